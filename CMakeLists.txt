@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.18)
+project(usher VERSION 0.1.0 LANGUAGES C CXX)
+
+option(USHER_TESTS "Build the unit tests" OFF)
+option(USHER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(USHER_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+  packs/policy.yaml src/*.table)
+embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
+
+add_library(usher_core STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded_files.c")
+target_include_directories(usher_core PUBLIC src)
+target_compile_definitions(usher_core PUBLIC _GNU_SOURCE USHER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(usher_core PUBLIC usher_dependencies)
+
+add_executable(usher src/cli/main.c)
+target_link_libraries(usher PRIVATE usher_core)
+
+if(USHER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,25 @@
+# Compiler and linker flags: warnings, hardening and sanitizers.
+
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
+  $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>
+  # Table rows give their first columns by position and leave the optional ones out.
+  -Wno-missing-field-initializers
+  # CEL's doubles must round after every step, as Go's do.
+  -ffp-contract=off)
+if(USHER_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+include(CheckPIESupported)
+check_pie_supported()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(USHER_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_options(-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+    -fno-semantic-interposition -ffunction-sections -fdata-sections)
+  add_link_options(LINKER:-z,relro,-z,now,--gc-sections,--as-needed)
+endif()

@@ -1,0 +1,9 @@
+// base/base64.h: standard, padded base64.
+#pragma once
+
+#include "base/buf.h"
+
+void base64_encode(Buf *out, Str bytes);
+
+// Skips line breaks, as Go does. False on any other stray character or wrong padding.
+MUST_USE bool base64_decode(Buf *out, Str text);

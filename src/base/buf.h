@@ -1,0 +1,44 @@
+// base/buf.h: a growable string that remembers its first failure, so that a run of appends needs
+// one check at the end.
+//
+// `Buf buf = {0}` lives on the heap and needs buf_free. buf_in(arena) lives in the arena.
+#pragma once
+
+#include "base/str.h"
+
+#include <stdarg.h>
+
+typedef struct {
+    char *ptr;
+    size_t len, cap;
+    Arena *arena;
+    bool failed; // an append was lost; all later ones are ignored
+} Buf;
+
+static inline Buf buf_in(Arena *arena) {
+    return (Buf){.arena = arena};
+}
+
+// Valid until the next append. Empty after a failure.
+static inline Str buf_str(const Buf *buf) {
+    return buf->failed || !buf->ptr ? STR("") : (Str){buf->ptr, buf->len};
+}
+
+// The contents with a NUL after them, which `len` does not count.
+const char *buf_cstr(Buf *buf);
+
+void buf_free(Buf *buf);
+void buf_clear(Buf *buf); // keeps the memory and forgets a failure
+
+// Makes room for `more` bytes and returns where they go, or NULL. The caller adds to `len`.
+MUST_USE char *buf_reserve(Buf *buf, size_t more);
+void buf_drop_front(Buf *buf, size_t count);
+
+void buf_add(Buf *buf, Str s);
+void buf_add_cstr(Buf *buf, const char *text);
+void buf_add_char(Buf *buf, char c);
+void buf_add_repeat(Buf *buf, char c, size_t count);
+void buf_add_int(Buf *buf, int64_t number);
+void buf_add_uint(Buf *buf, uint64_t number);
+void buf_printf(Buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+void buf_vprintf(Buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);

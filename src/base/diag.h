@@ -1,0 +1,52 @@
+// base/diag.h: the one way to fail. The code nearest the cause describes it in the caller's Diag
+// and returns false; only the edge prints.
+//
+// A Diag owns its text but only points at its Source, so render it before that is freed.
+#pragma once
+
+#include "base/buf.h"
+
+// A text that a user wrote, and what to call it.
+typedef struct {
+    Str name;
+    Str text;
+} Source;
+
+// A range of bytes in a source.
+typedef struct {
+    const Source *source; // NULL: no position
+    size_t start, len;
+} Span;
+
+#define NO_SPAN ((Span){0})
+
+// Both count from 1; columns count code points. Zero for NO_SPAN.
+typedef struct {
+    size_t line, column;
+} Position;
+
+Position span_position(Span span);
+
+// Start from {0}. Longer texts are cut.
+typedef struct {
+    Span span;
+    char message[1024];
+    char fix[512]; // empty if there is no advice
+} Diag;
+
+typedef VEC(Diag) DiagVec;
+
+// Leaves the fix alone, so that may be set before or after. The arguments may point into `diag`.
+void diag_set(Diag *diag, Span span, const char *format, ...) PRINTF_LIKE(3, 4);
+void diag_set_fix(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Macros, so that the compiler and the analyser can see that the result is false.
+#define diag_fail(...) (diag_set(__VA_ARGS__), false)
+#define diag_no_memory(diag) diag_fail((diag), NO_SPAN, "the memory limit was reached")
+
+// Several lines: "file:line:column: severity: message", the source line, a caret and the fix.
+// Without a position the first line starts with "usher: ".
+void diag_render(Buf *out, const Diag *diag, const char *severity);
+
+// One line with no newline and no source text: "file:line:column: message (fix)".
+void diag_render_brief(Buf *out, const Diag *diag);

@@ -1,0 +1,28 @@
+// base/utf8.h: code points in UTF-8, with Go's treatment of bad bytes: each is one U+FFFD.
+#pragma once
+
+#include "base/buf.h"
+
+#define UTF8_REPLACEMENT 0xFFFDu
+
+// Decodes the code point at *at, which must be inside `s`, and moves *at past it.
+uint32_t utf8_next(Str s, size_t *at);
+
+bool utf8_valid(Str s);
+size_t utf8_count(Str s);
+
+// The byte offset of code point number `index`; s.len if there are not that many.
+size_t utf8_offset(Str s, size_t index);
+
+// Surrogates and numbers past U+10FFFF are written as U+FFFD.
+void utf8_add(Buf *buf, uint32_t code_point);
+
+// Removes Unicode white space from both ends, as Go's strings.TrimSpace does.
+Str utf8_trim(Str s);
+
+// Appends `s` with control characters and bad bytes spelt as escapes, fit for a terminal or a log.
+void utf8_add_printable(Buf *buf, Str s);
+
+// Appends `s` in double quotes, as Go's %q writes it.
+void utf8_add_quoted(Buf *buf, Str s);
+Str utf8_quoted(Arena *arena, Str s);

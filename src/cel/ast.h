@@ -1,0 +1,58 @@
+// cel/ast.h: a parsed expression. The parser builds it, and the checker fills in types and what
+// each name means. Macros stay whole, as loops, and operators are calls: `a + b` is `_+_`(a, b).
+#pragma once
+
+#include "base/diag.h"
+#include "cel/type.h"
+
+typedef struct CelExpr CelExpr;
+struct CelOverload;
+
+typedef enum {
+    CEL_EXPR_LITERAL,  // `value`
+    CEL_EXPR_NAME,     // `name`, until the checker makes it one of the next two, or a literal type
+    CEL_EXPR_VARIABLE, // of the environment: `slot`
+    CEL_EXPR_LOCAL,    // of a loop: `slot`
+    CEL_EXPR_SELECT,   // args[0].name; `optional` for .?name
+    CEL_EXPR_HAS,      // has(args[0].name)
+    CEL_EXPR_CALL,     // name(args), or args[0].name(the rest) if `method`
+    CEL_EXPR_LIST,     // args
+    CEL_EXPR_MAP,      // args are key, value, key, value
+    CEL_EXPR_STRUCT,   // name{...}: args are a literal field name, its value, and so on
+    CEL_EXPR_LOOP,     // a macro: args are the range, the condition or NULL, and the body
+} CelExprKind;
+
+typedef enum {
+    CEL_LOOP_ALL,
+    CEL_LOOP_EXISTS,
+    CEL_LOOP_EXISTS_ONE,
+    CEL_LOOP_MAP, // and transformList
+    CEL_LOOP_FILTER,
+    CEL_LOOP_TRANSFORM_MAP,
+    CEL_LOOP_TRANSFORM_ENTRIES,
+    CEL_LOOP_SORT_BY,
+    CEL_LOOP_OPT_MAP,
+    CEL_LOOP_OPT_FLAT_MAP,
+} CelLoopKind;
+
+struct CelExpr {
+    CelExprKind kind;
+    Span span; // the part to underline: a name, an operator, a literal
+    const CelType *type;
+    CelExpr **args;
+    size_t arg_count;
+    Str name;
+    Value value;
+    size_t slot;
+    bool method;
+    bool optional;
+    bool optional_entry; // stands after a `?` in a list, map or struct literal
+    bool rooted;         // a name written with a leading dot
+    unsigned height;     // of the tree below, which the parser limits
+
+    CelLoopKind loop;
+    Str loop_names[2]; // the second is empty unless the macro has two variables
+
+    const struct CelOverload *overload; // of a call: the first row that fits
+    bool settled;                       // no other row fits
+};

@@ -1,0 +1,66 @@
+// cel/eval.h: the state of one evaluation, and what library functions may do with it.
+//
+// Evaluation is pure. Whatever it needs from outside comes through the host, and if the host does
+// not have the answer yet, it stops; the caller runs it again later.
+#pragma once
+
+#include "cel/value.h"
+
+// The API server's limit for one expression.
+#define CEL_COST_LIMIT 1000000
+
+// Why an evaluation was cut short. Unlike an error, nothing absorbs these.
+typedef enum {
+    CEL_RUNNING,
+    CEL_OVER_BUDGET,
+    CEL_OUT_OF_MEMORY,
+    CEL_NEEDS_FACT,
+} CelStop;
+
+// Either function may be NULL.
+typedef struct {
+    void *self;
+    // Answers the `spec` of a SubjectAccessReview with its `status`: {allowed, reason,
+    // evaluationError}. Absent if the answer is not known yet.
+    Value (*review_access)(void *self, Arena *arena, Value spec);
+    // The TZif file of an IANA zone, or empty if there is no such zone.
+    Str (*time_zone)(void *self, Str name);
+} CelHost;
+
+// Set the first group of members and leave the rest zero.
+struct CelEval {
+    Arena *arena;
+    const CelHost *host; // may be NULL
+    uint64_t cost_limit;
+    // One for each variable of the environment. For an absent one, `resolve` is asked, if set.
+    const Value *variables;
+    Value (*resolve)(CelEval *eval, size_t variable);
+    void *context; // for `resolve` and for the hooks of the caller's own types
+
+    uint64_t cost;
+    CelStop stop;
+    const void *prepared; // during a call: what the overload's `prepare` made, or NULL
+    Value *locals;
+};
+
+// Stops the evaluation, and returns the error that says why.
+Value cel_stop(CelEval *eval, CelStop reason);
+
+static inline Value cel_no_memory(CelEval *eval) {
+    return cel_stop(eval, CEL_OUT_OF_MEMORY);
+}
+
+// Adds to the cost. Once that gives false, return cel_stop(eval, CEL_OVER_BUDGET).
+MUST_USE bool cel_charge(CelEval *eval, uint64_t cost);
+
+// The size that costs are reckoned from: code points, bytes, items or members; otherwise 1.
+uint64_t cel_cost_size(Value value);
+
+// The product, rounded up, computed in doubles as the API server computes it.
+uint64_t cel_cost_scale(uint64_t size, double factor);
+
+// The product, or UINT64_MAX if that overflows.
+uint64_t cel_cost_product(uint64_t a, uint64_t b);
+
+// The usual cost of reading a string once: a tenth of the size of args[0].
+uint64_t cel_cost_scan(const Value *args, size_t count);

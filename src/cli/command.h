@@ -1,0 +1,68 @@
+// cli/command.h: a command is a table of flags and a function. Parsing and --help read the same
+// table. cli/commands.c lists the commands.
+#pragma once
+
+#include "base/diag.h"
+
+typedef enum {
+    EXIT_FINE = 0,
+    EXIT_FOUND = 1,  // a denial, a failed test or an error finding
+    EXIT_UNABLE = 2, // could not do the job; outranks EXIT_FOUND
+} ExitStatus;
+
+typedef struct {
+    const char *name;       // without the dashes; NULL ends a table
+    char letter;            // the short form, or 0
+    const char *value_name; // "PATH"; NULL for a switch
+    const char *help;
+    bool repeats;
+} Flag;
+
+typedef struct {
+    const char *title;
+    const Flag *flags; // NULL ends a list of groups
+} FlagGroup;
+
+typedef struct {
+    Str name, value;
+} GivenFlag;
+
+// All its strings are also NUL-terminated.
+typedef struct {
+    Arena *arena; // lasts as long as the command
+    StrVec operands;
+    VEC(GivenFlag) flags;
+} Args;
+
+typedef struct {
+    const char *name;        // "serve", or "pack show"
+    const char *operands;    // "FILE...", or NULL if it takes none
+    const char *summary;     // one line
+    const char *description; // paragraphs for --help
+    const char *examples;    // lines for --help
+    const FlagGroup *groups;
+    ExitStatus (*run)(const Args *args);
+} Command;
+
+// By a flag's long name.
+bool args_has(const Args *args, const char *name);
+Str args_text(const Args *args, const char *name, const char *fallback);
+StrVec args_all(const Args *args, const char *name);
+
+// These leave *inout alone if the flag was not given. A size is bytes, or has a unit: "32Mi".
+// A duration has a unit: "500ms", "90s", "2m".
+MUST_USE bool args_int(const Args *args, const char *name, int64_t min, int64_t max, int64_t *inout,
+                       Diag *diag);
+MUST_USE bool args_size(const Args *args, const char *name, size_t *inout, Diag *diag);
+MUST_USE bool args_millis(const Args *args, const char *name, uint64_t *inout, Diag *diag);
+
+// `choices` ends with NULL; *inout is an index into it.
+MUST_USE bool args_choice(const Args *args, const char *name, const char *const *choices,
+                          size_t *inout, Diag *diag);
+
+// Prints the error on standard error and gives EXIT_UNABLE.
+ExitStatus command_fail(const Diag *diag);
+void command_warn(const Diag *diag);
+
+// Writes a result to standard output. Fails if `text` is incomplete or cannot be written.
+MUST_USE bool command_print(const Buf *text, Diag *diag);

@@ -1,0 +1,13 @@
+// cli/policy_flags.h: the flags that choose policies, which several commands share.
+#pragma once
+
+#include "cli/command.h"
+#include "host/choice.h"
+
+// --policy, --pack, --set, the selectors, --exclude-namespace and --kubernetes-version.
+extern const Flag policy_flags[];
+
+// --with, for the commands that can take files for a cluster.
+extern const Flag with_flags[];
+
+MUST_USE bool policy_flags_read(const Args *args, PolicyChoice *out, Diag *diag);

@@ -1,0 +1,176 @@
+// data/value.h: the one tree for JSON, YAML and CEL.
+//
+// A Value is two words and is passed by value. What it points at is immutable and borrowed, so a
+// changed tree shares all unchanged parts with the old one, and threads share trees freely.
+//
+// Readers never fail: asking for what is not there gives an absent Value, and asking an absent
+// Value gives another. Builders give an absent Value when the arena is full.
+#pragma once
+
+#include "base/str.h"
+
+// The deepest tree that a reader accepts: the API server's 10,000 levels and a review around them.
+// Code that walks trees recurses, so its thread needs VALUE_STACK_SIZE.
+#define VALUE_MAX_DEPTH 10016
+#define VALUE_STACK_SIZE (32 * MIB)
+
+typedef enum {
+    VALUE_ABSENT, // no value at all, unlike null; what (Value){0} is
+    VALUE_NULL,
+    VALUE_BOOL,
+    VALUE_INT,
+    VALUE_DOUBLE,
+    VALUE_STRING,
+    VALUE_LIST,
+    VALUE_MAP,
+    // The rest exist only inside CEL: see cel/value.h.
+    VALUE_UINT,
+    VALUE_BYTES,
+    VALUE_DURATION,
+    VALUE_TIMESTAMP,
+    VALUE_TYPE,
+    VALUE_OPTIONAL,
+    VALUE_OPAQUE,
+    VALUE_ERROR,
+} ValueKind;
+
+typedef struct Value Value;
+typedef struct Member Member;
+
+// A double with the text that it was read from, so that writing it back loses no digit.
+typedef struct {
+    double number;
+    const char *text;
+} SpeltDouble;
+
+struct Value {
+    uint8_t kind;  // a ValueKind
+    int16_t extra; // a timestamp's offset from UTC, in minutes
+    uint32_t len;  // bytes, items or members; a timestamp's nanoseconds
+    union {
+        bool boolean;
+        int64_t integer; // also a duration's nanoseconds and a timestamp's seconds
+        uint64_t uinteger;
+        const char *chars;
+        const Value *items;
+        const Member *members; // in the order written
+        const void *ptr;
+        double plain_double;             // read both through value_as_double
+        const SpeltDouble *spelt_double; // when `len` is not 0
+    };
+};
+
+// In JSON and YAML every key is a string.
+struct Member {
+    Value key, value;
+};
+
+#define NO_VALUE ((Value){0})
+
+static inline Value value_null(void) {
+    return (Value){.kind = VALUE_NULL};
+}
+
+static inline Value value_bool(bool boolean) {
+    return (Value){.kind = VALUE_BOOL, .boolean = boolean};
+}
+
+static inline Value value_int(int64_t integer) {
+    return (Value){.kind = VALUE_INT, .integer = integer};
+}
+
+static inline Value value_double(double number) {
+    return (Value){.kind = VALUE_DOUBLE, .plain_double = number};
+}
+
+// Borrows the bytes. No arena or input may hold a string of 4 GiB.
+static inline Value value_string(Str s) {
+    return (Value){.kind = VALUE_STRING, .len = (uint32_t)s.len, .chars = str_chars(s)};
+}
+
+static inline Value value_cstr(const char *text) {
+    return value_string(str_from(text));
+}
+
+// Borrows the items.
+static inline Value value_list(const Value *items, size_t len) {
+    return (Value){.kind = VALUE_LIST, .len = (uint32_t)len, .items = items};
+}
+
+static inline Value value_empty_map(void) {
+    return (Value){.kind = VALUE_MAP};
+}
+
+static inline bool value_exists(Value value) {
+    return value.kind != VALUE_ABSENT;
+}
+
+// Neither absent nor null: Kubernetes treats the two alike in most fields.
+static inline bool value_is_set(Value value) {
+    return value.kind > VALUE_NULL;
+}
+
+static inline bool value_is_true(Value value) {
+    return value.kind == VALUE_BOOL && value.boolean;
+}
+
+// The bytes of a string or of CEL's bytes; empty for any other kind.
+static inline Str value_str(Value value) {
+    bool has_text = value.kind == VALUE_STRING || value.kind == VALUE_BYTES;
+    return has_text ? (Str){value.chars, value.len} : STR("");
+}
+
+// The value must be a double.
+static inline double value_as_double(Value value) {
+    return value.len ? value.spelt_double->number : value.plain_double;
+}
+
+// For loops: 0 unless the value is a list, or a map.
+static inline size_t value_item_count(Value value) {
+    return value.kind == VALUE_LIST ? value.len : 0;
+}
+
+static inline size_t value_member_count(Value value) {
+    return value.kind == VALUE_MAP ? value.len : 0;
+}
+
+static inline Value value_at(Value list, size_t index) {
+    return index < value_item_count(list) ? list.items[index] : NO_VALUE;
+}
+
+// Lookups take constant time: a large map carries a hash index.
+Value value_get(Value map, Str key);
+
+// By any key. Numbers match across int, uint and double.
+Value value_find(Value map, Value key);
+
+static inline Value value_field(Value map, const char *key) {
+    return value_get(map, str_from(key));
+}
+
+// Follows keys joined by dots: value_path(object, "metadata.name").
+Value value_path(Value root, const char *path);
+
+static inline Str value_text(Value root, const char *path) {
+    return value_str(value_path(root, path));
+}
+
+// Deep equality as JSON: map order is irrelevant, and numbers compare by value.
+// Not for CEL's own kinds, which cel_equal handles.
+bool value_equal(Value a, Value b);
+
+// Equal values have equal hashes.
+uint64_t value_hash(Value value);
+
+// Whether two values are one and the same in memory: a cheap way to see that nothing changed.
+bool value_same(Value a, Value b);
+
+// Orders two numbers of any of the three kinds exactly: -1, 0 or 1; or 2 if either is NaN.
+int value_compare_numbers(Value a, Value b);
+
+static inline bool value_is_number(Value value) {
+    return value.kind == VALUE_INT || value.kind == VALUE_DOUBLE || value.kind == VALUE_UINT;
+}
+
+// For messages: "a string", "a list", "null".
+const char *value_kind_name(Value value);

@@ -1,0 +1,11 @@
+// data/yaml.h: one YAML document to and from Value, with the scalar rules of kubectl's parser
+// (`on` is true, `0644` is 420, `1.0` is 1). data/documents.h reads whole files.
+#pragma once
+
+#include "data/node.h"
+
+// Reads the first document in `range`. An empty one gives null.
+MUST_USE bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag);
+
+// Block style, ending in a newline. Reading it back gives an equal value.
+void yaml_write(Buf *out, Value value);

@@ -1,0 +1,20 @@
+// host/files.h: reading and writing files. Failures name the path and the cause.
+#pragma once
+
+#include "data/node.h"
+
+// *out lives in `arena`. "-" is standard input.
+MUST_USE bool file_read(Arena *arena, Str path, Str *out, Diag *diag);
+
+// Writes beside `path` and renames, so that a reader sees the old contents or the new.
+MUST_USE bool file_replace(Str path, Str contents, unsigned mode, Diag *diag);
+
+// Makes a folder and any missing parents.
+MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
+
+// Appends `path` if it is a file; if it is a folder, the YAML and JSON files below it, by name.
+// Hidden entries are passed over, and with them the `..data` copies in a mounted ConfigMap.
+MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag);
+
+// Appends the documents of a file, with Lists flattened.
+MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);

@@ -1,0 +1,56 @@
+// policy/admit.h: the one engine. Policies, a request and a view of the cluster go in; a verdict,
+// warnings and the new object come out. It is pure, so it can be run again.
+#pragma once
+
+#include "policy/request.h"
+#include "policy/set.h"
+
+typedef enum {
+    PHASE_MUTATE = 1,
+    PHASE_VALIDATE = 2,
+    PHASE_BOTH = 3, // mutates, then validates the result
+} Phase;
+
+typedef enum {
+    POLICY_PASSED, // it ran, and neither objected nor changed anything
+    POLICY_MUTATED,
+    POLICY_WARNED, // a failure under a Warn or Audit binding
+    POLICY_DENIED,
+} PolicyEffect;
+
+// What one policy did under one binding.
+typedef struct {
+    Str policy, binding;
+    PolicyEffect effect;
+    Str error; // the first one, also if failurePolicy ignored it; may quote the object
+} PolicyOutcome;
+
+typedef struct {
+    bool allowed;
+    // Of a denial, as in-tree words them.
+    int code;
+    Str reason, message;
+    Value details;
+
+    StrVec warnings;
+    Value audit_annotations; // a map of strings, under their in-tree keys; may be absent
+    Value object;            // after mutation
+    bool excluded;           // the request is in an excluded namespace
+    VEC(PolicyOutcome) outcomes;
+} Verdict;
+
+typedef enum {
+    ADMIT_DONE,    // a denial is a success
+    ADMIT_PENDING, // the view has a question to settle first
+    ADMIT_FAILED,  // no verdict: see the Diag
+} AdmitResult;
+
+typedef struct {
+    Phase phase;
+    bool judge_excluded; // evaluate in an excluded namespace too, as a preview does
+} AdmitOptions;
+
+// All of *out lives in `arena`, or is borrowed from the arguments.
+MUST_USE AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,
+                           const ClusterView *view, const AdmitOptions *options, Verdict *out,
+                           Diag *diag);

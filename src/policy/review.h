@@ -1,0 +1,20 @@
+// policy/review.h: AdmissionReview, v1 and v1beta1: bytes in, bytes out.
+#pragma once
+
+#include "policy/admit.h"
+
+typedef struct {
+    Str api_version; // the one asked in, and so the one to answer in
+    Request request;
+} Review;
+
+bool review_is_document(Value document);
+
+// Fails, saying why, if `body` is not a review. *out points into `body`.
+MUST_USE bool review_parse(Arena *arena, Str body, const ClusterView *view, Review *out,
+                           Diag *diag);
+
+// Appends the reply. Its patch is the difference between the request's object and the verdict's.
+// False if the arena or `out` is full: then no part of it may be sent.
+MUST_USE bool review_write_reply(Arena *arena, const Review *review, const Verdict *verdict,
+                                 Buf *out);

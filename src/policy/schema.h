@@ -1,0 +1,38 @@
+// policy/schema.h: a kind's schema, and the three things that the API server does with it around
+// a mutation: merging, decoding and defaulting. A schema is immutable, so threads may share it.
+#pragma once
+
+#include "base/diag.h"
+#include "policy/kinds.h"
+
+typedef struct Schema Schema;
+
+// From the embedded table, or NULL. Safe on any thread; the result lasts as long as the process.
+const Schema *schema_builtin(Gvk gvk);
+
+// Of one version of a CustomResourceDefinition. May point into `crd`.
+MUST_USE bool schema_from_crd(Arena *arena, Value crd, Str version, const Schema **out, Diag *diag);
+
+// Of one kind in an API server's OpenAPI v3 document; *out is NULL if that lacks the kind.
+// Keeps no pointer into `document`.
+MUST_USE bool schema_from_openapi(Arena *arena, Value document, Gvk gvk, const Schema **out,
+                                  Diag *diag);
+
+// That of a custom resource that keeps unknown fields: maps merge and lists are replaced.
+const Schema *schema_schemaless(void);
+
+// Merges an ApplyConfiguration, given as JSON, into `object`. A failure has the API server's text,
+// less the prefix "error applying patch: ".
+MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
+                           Value *out, Diag *diag);
+
+// Does to a mutation's result what the API server does before the next mutation sees it. A
+// built-in kind passes through its Go type: empty optional fields go, quantities become canonical,
+// and defaults are filled in. A custom resource gets its schema's defaults.
+//
+// `before` is the object as it was, and parts still shared with it are left alone, so that fields
+// newer than the schema survive; if it is absent, the whole object is treated. With `strict`, as
+// after a JSONPatch, a new field that a built-in kind lacks is a failure. A failure has the API
+// server's text, less the prefix "Internal error occurred: ".
+MUST_USE bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after,
+                            bool strict, Value *out, Diag *diag);
