@@ -1,0 +1,38 @@
+"""Fixtures of the end-to-end tests. USHER names the binary under test (default: build/usher)."""
+
+import contextlib
+
+import pytest
+
+from support.cluster import Cluster
+from support.recorder import Recorder
+from support.usher import Server, Usher
+
+
+@pytest.fixture
+def usher(tmp_path):
+    """Runs commands in the test's own folder."""
+    return Usher(tmp_path)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """serve(*args) gives a ready `usher serve`, which is stopped after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(Server(tmp_path, *args, **options))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """The control plane that all tests share, since one takes seconds to start.
+
+    Leave it as you found it. A test that needs other flags or a restart makes its own Cluster.
+    """
+    with Cluster(tmp_path_factory.mktemp("cluster")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def recorder(tmp_path):
+    with Recorder(tmp_path) as webhook:
+        yield webhook
