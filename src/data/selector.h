@@ -1,0 +1,43 @@
+// data/selector.h: label selectors, held as the API holds them: a Value with `matchLabels` and
+// `matchExpressions`. An absent, null or empty selector matches everything.
+//
+// Only parsing allocates. Terms borrow from their selector.
+#pragma once
+
+#include "base/diag.h"
+#include "data/value.h"
+
+typedef enum {
+    SELECTOR_EQUALS, // an entry of matchLabels
+    SELECTOR_IN,
+    SELECTOR_NOT_IN,
+    SELECTOR_EXISTS,
+    SELECTOR_DOES_NOT_EXIST,
+    SELECTOR_UNKNOWN, // a misspelt operator, which matches nothing
+} SelectorOperator;
+
+typedef struct {
+    Str key;
+    SelectorOperator op;
+    const Value *values;
+    size_t value_count;
+} SelectorTerm;
+
+// Reads kubectl's syntax: "a=b,c notin (d),!e". *out points into `text`. A failure has no span.
+// `>` and `<` are refused, since the API's selectors cannot hold them.
+MUST_USE bool selector_parse(Arena *arena, Str text, Value *out, Diag *diag);
+
+// The entries of matchLabels come first, then those of matchExpressions.
+size_t selector_term_count(Value selector);
+SelectorTerm selector_term(Value selector, size_t index);
+
+// `labels` is a map of strings; anything else counts as no labels.
+bool selector_term_matches(SelectorTerm term, Value labels);
+bool selector_matches(Value selector, Value labels);
+
+// Finds the first term that `labels` fail. False if they match.
+bool selector_first_failure(Value selector, Value labels, SelectorTerm *out);
+
+// In kubectl's syntax. A selector with no terms writes nothing.
+void selector_write(Buf *out, Value selector);
+void selector_write_term(Buf *out, SelectorTerm term);
