@@ -1,0 +1,20 @@
+// host/clock.h: the time. Safe on any thread.
+#pragma once
+
+#include "base/buf.h"
+
+#define NANOS_PER_MILLI INT64_C(1000000)
+#define NANOS_PER_SECOND INT64_C(1000000000)
+#define SECONDS_PER_DAY INT64_C(86400)
+
+// Since 1970, in UTC. It can jump, so it is for dates and not for deadlines.
+int64_t clock_unix_nanos(void);
+int64_t clock_unix_seconds(void);
+
+// Since some moment in the past. It never goes back.
+uint64_t clock_steady_nanos(void);
+uint64_t clock_steady_millis(void);
+
+// Appends "2025-01-31T23:59:59Z", or with milliseconds "2025-01-31T23:59:59.250Z".
+void clock_add_date(Buf *out, int64_t unix_seconds);
+void clock_add_date_millis(Buf *out, int64_t unix_nanos);

@@ -1,0 +1,114 @@
+#include "host/log.h"
+
+#include "base/utf8.h"
+#include "data/json.h"
+#include "host/clock.h"
+
+#include <stdio.h>
+
+const char *const log_level_names[] = {"debug", "info", "warn", "error", NULL};
+const char *const log_format_names[] = {"text", "json", NULL};
+
+static LogFormat chosen_format = LOG_TEXT;
+static LogLevel least_level = LOG_INFO;
+
+void log_configure(LogFormat format, LogLevel least) {
+    chosen_format = format;
+    least_level = least;
+}
+
+bool log_enabled(LogLevel level) {
+    return level >= least_level;
+}
+
+static bool needs_quotes(Str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.ptr[i];
+        if (c <= ' ' || c > '~' || c == '"' || c == '\\' || c == '=')
+            return true;
+    }
+    return false;
+}
+
+static void add_text(Buf *out, LogFormat format, Str text) {
+    // Recoding replaces bad bytes, which a JSON reader would refuse.
+    Buf clean = {0};
+    size_t at = 0;
+    while (at < text.len && at < LOG_MAX_VALUE)
+        utf8_add(&clean, utf8_next(text, &at));
+    if (at < text.len)
+        buf_add_cstr(&clean, "...");
+
+    if (format == LOG_JSON)
+        json_write_string(out, buf_str(&clean));
+    else if (needs_quotes(buf_str(&clean)))
+        utf8_add_quoted(out, buf_str(&clean));
+    else
+        buf_add(out, buf_str(&clean));
+    buf_free(&clean);
+}
+
+void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, const char *message,
+                const LogField *fields, size_t count) {
+    bool json = format == LOG_JSON;
+    buf_add_cstr(out, json ? "{\"time\":\"" : "");
+    clock_add_date_millis(out, unix_nanos);
+    if (json) {
+        buf_printf(out, "\",\"level\":\"%s\",\"msg\":", log_level_names[level]);
+        json_write_string(out, str_from(message));
+    } else {
+        buf_printf(out, " %-5s %s", log_level_names[level], message);
+    }
+    for (const LogField *field = fields; field < fields + count; field++) {
+        if (!field->is_number && field->text.len == 0)
+            continue;
+        buf_printf(out, json ? ",\"%s\":" : " %s=", field->key);
+        if (field->is_number)
+            buf_add_int(out, field->number);
+        else
+            add_text(out, format, field->text);
+    }
+    buf_add_cstr(out, json ? "}\n" : "\n");
+}
+
+void log_write(LogLevel level, const char *message, const LogField *fields, size_t count) {
+    if (!log_enabled(level))
+        return;
+    Buf line = {0};
+    log_render(&line, chosen_format, clock_unix_nanos(), level, message, fields, count);
+    // One call, under the stream's lock, so that the lines of two threads never mix.
+    Str text = buf_str(&line);
+    fwrite(text.ptr, 1, text.len, stderr);
+    buf_free(&line);
+}
+
+void log_diag(LogLevel level, const char *message, const Diag *diag) {
+    Buf place = {0};
+    if (diag->span.source) {
+        Position position = span_position(diag->span);
+        buf_printf(&place, "%.*s:%zu:%zu", STR_ARG(diag->span.source->name), position.line,
+                   position.column);
+    }
+    LOG(level, message, log_str("position", buf_str(&place)), log_cstr("error", diag->message),
+        log_cstr("fix", diag->fix));
+    buf_free(&place);
+}
+
+void log_limit_report(LogLimit *limit, uint64_t steady_millis) {
+    uint64_t second = steady_millis / 1000;
+    if (second == limit->second)
+        return;
+    if (limit->dropped > 0)
+        LOG(LOG_WARN, "too many events to log", log_int("dropped", limit->dropped));
+    *limit = (LogLimit){.second = second};
+}
+
+bool log_limit_allows(LogLimit *limit, uint64_t steady_millis) {
+    log_limit_report(limit, steady_millis);
+    if (limit->written == LOG_LINES_PER_SECOND) {
+        limit->dropped++;
+        return false;
+    }
+    limit->written++;
+    return true;
+}

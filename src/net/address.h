@@ -1,0 +1,29 @@
+// net/address.h: IPv4 and IPv6 socket addresses, to and from text. No name is looked up.
+#pragma once
+
+#include "base/str.h"
+
+#include <netinet/in.h>
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} Address;
+
+typedef struct {
+    char text[64];
+} AddressText;
+
+// False unless `ip` is an address. IPv6 may be in brackets.
+MUST_USE bool address_parse(Str ip, uint16_t port, Address *out);
+
+socklen_t address_size(const struct sockaddr *address);
+uint16_t address_port(const Address *address);
+
+// The four or sixteen bytes of the IP address.
+Str address_bytes(const Address *address);
+
+// "::1"; and with the port, as a URL has it, "[::1]:443".
+AddressText address_ip_text(const Address *address);
+AddressText address_text(const Address *address);

@@ -1,0 +1,196 @@
+#include "net/http_head.h"
+
+#include "base/number.h"
+
+// What the fields that bear on framing have said.
+typedef struct {
+    bool has_length, chunked, close, keep_alive;
+    size_t hosts;
+} Seen;
+
+bool http_refuse(HttpParser *parser, int status, const char *error) {
+    parser->error = error;
+    parser->error_status = status;
+    return false;
+}
+
+static bool is_token(Str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        if (!char_is_alpha(c) && c != '-' && !char_is_digit(c) &&
+            str_find_char(STR("!#$%&'*+.^_`|~"), c) == STR_NPOS)
+            return false;
+    }
+    return text.len > 0;
+}
+
+bool http_is_field_value(Str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.ptr[i];
+        if ((c < ' ' && c != '\t') || c == 0x7F)
+            return false;
+    }
+    return true;
+}
+
+// A bare line feed ends a line too, as it does for Go, so that a request can be typed by hand.
+static Str next_line(Str *rest) {
+    Str line;
+    str_cut(*rest, '\n', &line, rest);
+    str_take_suffix(&line, STR("\r"));
+    return line;
+}
+
+static bool parse_version(HttpParser *parser, Str text) {
+    if (!str_take_prefix(&text, STR("HTTP/")) || text.len != 3 || !char_is_digit(text.ptr[0]) ||
+        text.ptr[1] != '.' || !char_is_digit(text.ptr[2]))
+        return http_refuse(parser, 400, "the first line is not HTTP");
+    if (text.ptr[0] != '1')
+        return http_refuse(parser, 505, "only HTTP/1.1 and HTTP/1.0 are spoken");
+    parser->head.is_http10 = text.ptr[2] == '0';
+    return true;
+}
+
+static bool parse_request_line(HttpParser *parser, Str line) {
+    HttpHead *head = &parser->head;
+    str_cut(line, ' ', &head->method, &line);
+    str_cut(line, ' ', &head->target, &line);
+    if (!is_token(head->method) || head->target.len == 0 || !http_is_field_value(head->target) ||
+        str_find_char(head->target, '\t') != STR_NPOS)
+        return http_refuse(parser, 400, "the first line is not HTTP");
+    return parse_version(parser, line);
+}
+
+static bool parse_status_line(HttpParser *parser, Str line) {
+    Str version, code;
+    uint64_t status = 0;
+    str_cut(line, ' ', &version, &line);
+    str_cut(line, ' ', &code, &parser->head.reason);
+    if (!parse_version(parser, version))
+        return false;
+    if (code.len != 3 || !number_parse_uint(code, 10, &status) || status < 100 ||
+        !http_is_field_value(parser->head.reason))
+        return http_refuse(parser, 400, "the status line is malformed");
+    parser->head.status = (int)status;
+    return true;
+}
+
+static bool note_length(HttpParser *parser, Seen *seen, Str value) {
+    uint64_t length = 0;
+    if (!number_parse_uint(value, 10, &length))
+        return http_refuse(parser, 400, "Content-Length is not a number");
+    if (seen->has_length && length != parser->head.content_length)
+        return http_refuse(parser, 400, "two Content-Length fields disagree");
+    seen->has_length = true;
+    parser->head.content_length = length;
+    return true;
+}
+
+static bool note_field(HttpParser *parser, Seen *seen, Str name, Str value) {
+    if (str_eq_nocase(name, STR("content-length")))
+        return note_length(parser, seen, value);
+    if (str_eq_nocase(name, STR("transfer-encoding"))) {
+        if (seen->chunked || !str_eq_nocase(value, STR("chunked")))
+            return http_refuse(parser, 501, "the only Transfer-Encoding known is chunked");
+        seen->chunked = true;
+    } else if (str_eq_nocase(name, STR("connection"))) {
+        for (Str option; str_next_part(&value, ',', &option);) {
+            seen->close |= str_eq_nocase(str_trim(option), STR("close"));
+            seen->keep_alive |= str_eq_nocase(str_trim(option), STR("keep-alive"));
+        }
+    } else if (str_eq_nocase(name, STR("host"))) {
+        seen->hosts++;
+    } else if (parser->side == HTTP_REQUESTS && str_eq_nocase(name, STR("expect"))) {
+        if (!str_eq_nocase(value, STR("100-continue")))
+            return http_refuse(parser, 417, "the only Expect known is 100-continue");
+        parser->head.expects_continue = !parser->head.is_http10;
+    }
+    return true;
+}
+
+static bool parse_fields(HttpParser *parser, Seen *seen, Str rest) {
+    for (Str line; (line = next_line(&rest)).len > 0;) {
+        Str name, value;
+        if (!str_cut(line, ':', &name, &value) || !is_token(name))
+            return http_refuse(parser, 400, "a header line is not 'Name: value'");
+        if (!http_is_field_value(value))
+            return http_refuse(parser, 400, "a header holds a control character");
+        if (!note_field(parser, seen, name, str_trim(value)))
+            return false;
+    }
+    return true;
+}
+
+static HttpFraming choose_framing(const HttpParser *parser, const Seen *seen) {
+    int status = parser->head.status;
+    bool is_response = parser->side == HTTP_RESPONSES;
+    if (is_response && (parser->answers_head || status < 200 || status == 204 || status == 304 ||
+                        (parser->answers_connect && status < 300)))
+        return HTTP_BODY_NONE;
+    if (seen->chunked)
+        return HTTP_BODY_CHUNKED;
+    if (seen->has_length)
+        return parser->head.content_length > 0 ? HTTP_BODY_SIZED : HTTP_BODY_NONE;
+    return is_response ? HTTP_BODY_UNTIL_CLOSE : HTTP_BODY_NONE;
+}
+
+bool http_head_parse(HttpParser *parser, Str text) {
+    HttpHead *head = &parser->head;
+    *head = (HttpHead){0};
+    Seen seen = {0};
+    bool is_request = parser->side == HTTP_REQUESTS;
+    Str line = next_line(&text);
+    if (!(is_request ? parse_request_line(parser, line) : parse_status_line(parser, line)) ||
+        !parse_fields(parser, &seen, text))
+        return false;
+    if (seen.chunked && seen.has_length)
+        return http_refuse(parser, 400, "both Content-Length and Transfer-Encoding are given");
+    if (seen.chunked && head->is_http10)
+        return http_refuse(parser, 400, "HTTP/1.0 has no Transfer-Encoding");
+    if (is_request && (seen.hosts > 1 || (seen.hosts == 0 && !head->is_http10)))
+        return http_refuse(parser, 400, "a request needs exactly one Host header");
+    head->fields = text;
+    head->framing = choose_framing(parser, &seen);
+    head->keep_alive = !seen.close && (!head->is_http10 || seen.keep_alive) &&
+                       head->framing != HTTP_BODY_UNTIL_CLOSE;
+    return true;
+}
+
+Str http_field(const HttpHead *head, const char *name) {
+    Str rest = head->fields;
+    for (Str line; (line = next_line(&rest)).len > 0;) {
+        Str key, value;
+        str_cut(line, ':', &key, &value);
+        if (str_eq_nocase(key, str_from(name)))
+            return str_trim(value);
+    }
+    return STR("");
+}
+
+const char *http_reason(int status) {
+    static const struct {
+        int status;
+        const char *reason;
+    } reasons[] = {
+        {200, "OK"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {408, "Request Timeout"},
+        {413, "Content Too Large"},
+        {415, "Unsupported Media Type"},
+        {417, "Expectation Failed"},
+        {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
+        {501, "Not Implemented"},
+        {503, "Service Unavailable"},
+        {504, "Gateway Timeout"},
+        {505, "HTTP Version Not Supported"},
+    };
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (reasons[i].status == status)
+            return reasons[i].reason;
+    return "Unknown";
+}

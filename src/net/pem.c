@@ -1,0 +1,108 @@
+#include "net/pem.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+const char *openssl_reason(void) {
+    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    ERR_clear_error();
+    return reason ? reason : "unknown error in OpenSSL";
+}
+
+static BIO *open_text(Str text) {
+    return BIO_new_mem_buf(str_chars(text), (int)size_min(text.len, INT_MAX));
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the type is OpenSSL's
+static int no_passphrase(char *buffer, int size, int writing, void *data) {
+    (void)buffer, (void)size, (void)writing, (void)data;
+    return -1;
+}
+
+void pem_free_certs(CertStack *certs) {
+    sk_X509_pop_free(certs, X509_free);
+}
+
+bool pem_read_certs(Pem pem, CertStack **out, Diag *diag) {
+    ERR_clear_error();
+    BIO *text = open_text(pem.text);
+    CertStack *certs = sk_X509_new_null();
+    for (X509 *cert;
+         text && certs && (cert = PEM_read_bio_X509(text, NULL, no_passphrase, NULL));) {
+        if (!sk_X509_push(certs, cert)) {
+            X509_free(cert);
+            break;
+        }
+    }
+    BIO_free(text);
+    bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    const char *reason = openssl_reason();
+    int count = sk_X509_num(certs);
+    if (at_end && count > 0) {
+        *out = certs;
+        return true;
+    }
+    pem_free_certs(certs);
+    if (!at_end)
+        return diag_fail(diag, NO_SPAN, "certificate %d in %.*s is damaged: %s", count + 1,
+                         STR_ARG(pem.name), reason);
+    diag_set_fix(diag, "%s",
+                 str_contains(pem.text, STR("PRIVATE KEY-----"))
+                     ? "it holds a private key: are the certificate and the key swapped?"
+                     : "it should have a line '-----BEGIN CERTIFICATE-----'");
+    return diag_fail(diag, NO_SPAN, "%.*s holds no PEM certificate", STR_ARG(pem.name));
+}
+
+bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag) {
+    BIO *text = open_text(pem.text);
+    *out = text ? PEM_read_bio_PrivateKey(text, NULL, no_passphrase, NULL) : NULL;
+    BIO_free(text);
+    ERR_clear_error();
+    if (*out)
+        return true;
+    if (str_contains(pem.text, STR("ENCRYPTED"))) {
+        diag_set_fix(diag, "remove the passphrase with 'openssl pkey'");
+        return diag_fail(diag, NO_SPAN, "the private key in %.*s is encrypted", STR_ARG(pem.name));
+    }
+    if (str_contains(pem.text, STR("PRIVATE KEY-----")))
+        return diag_fail(diag, NO_SPAN, "the private key in %.*s is damaged", STR_ARG(pem.name));
+    diag_set_fix(diag, "it should have a line such as '-----BEGIN PRIVATE KEY-----'");
+    return diag_fail(diag, NO_SPAN, "%.*s holds no PEM private key", STR_ARG(pem.name));
+}
+
+bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out, Diag *diag) {
+    if (!pem_read_certs(cert, certs_out, diag))
+        return false;
+    if (pem_read_key(key, key_out, diag)) {
+        if (X509_check_private_key(sk_X509_value(*certs_out, 0), *key_out) == 1)
+            return true;
+        ERR_clear_error();
+        EVP_PKEY_free(*key_out);
+        diag_set_fix(diag, "use the key that it was issued for; in a chain, it must come first");
+        diag_set(diag, NO_SPAN, "the private key in %.*s does not match the certificate in %.*s",
+                 STR_ARG(key.name), STR_ARG(cert.name));
+    }
+    pem_free_certs(*certs_out);
+    return false;
+}
+
+static void add_written(Buf *out, BIO *memory, bool written) {
+    char *text = NULL;
+    long length = written ? BIO_get_mem_data(memory, &text) : 0;
+    if (length > 0)
+        buf_add(out, (Str){text, (size_t)length});
+    else
+        out->failed = true;
+    BIO_free(memory);
+}
+
+void pem_add_cert(Buf *out, const X509 *cert) {
+    BIO *memory = BIO_new(BIO_s_mem());
+    add_written(out, memory, memory && PEM_write_bio_X509(memory, cert));
+}
+
+void pem_add_key(Buf *out, const EVP_PKEY *key) {
+    BIO *memory = BIO_new(BIO_s_mem());
+    add_written(out, memory,
+                memory && PEM_write_bio_PrivateKey(memory, key, NULL, NULL, 0, NULL, NULL));
+}

@@ -1,0 +1,29 @@
+// net/pem.h: PEM text in memory to and from OpenSSL's objects. The caller frees what it is given.
+#pragma once
+
+#include "base/diag.h"
+
+#include <openssl/x509.h>
+
+// PEM text, and what to call it in an error: a path, or a field of a Secret or a kubeconfig.
+typedef Source Pem;
+
+typedef STACK_OF(X509) CertStack;
+
+// Every certificate in the text, and at least one. Other blocks are passed over.
+MUST_USE bool pem_read_certs(Pem pem, CertStack **out, Diag *diag);
+void pem_free_certs(CertStack *certs);
+
+// Never asks for a passphrase.
+MUST_USE bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag);
+
+// Both, and fails unless the key belongs to the first certificate.
+MUST_USE bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out,
+                            Diag *diag);
+
+// A failure is remembered by `out`.
+void pem_add_cert(Buf *out, const X509 *cert);
+void pem_add_key(Buf *out, const EVP_PKEY *key);
+
+// Why the last OpenSSL call on this thread failed. Clears its queue of errors.
+const char *openssl_reason(void);

@@ -1,0 +1,453 @@
+#include "net/stream.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// What one stream may read before the others on its loop get a turn.
+#define READ_TURN (256 * KIB)
+
+// libuv only watches the socket. Reading it here lets OpenSSL fill its own buffer with no copy
+// between, and lets a short read stand for "empty" without a second system call.
+struct Stream {
+    uv_poll_t poll;
+    int fd, watched;
+    StreamHandler *handler;
+    void *owner;
+    SSL *tls;
+    size_t read_allowance; // 0 once the socket is known to be empty
+    Buf queue;             // as it goes on the wire
+    size_t queue_sent;
+    const char *error;
+    int error_number;
+    bool connecting, shaking_hands, paused, at_end, finishing, closed;
+};
+
+static void on_poll(uv_poll_t *poll, int status, int events);
+
+static void watch(Stream *stream) {
+    int events = 0;
+    if (!stream->error && !stream->closed) {
+        if (stream->connecting || stream_queued(stream) > 0)
+            events |= UV_WRITABLE;
+        if (!stream->connecting && !stream->at_end && (stream->shaking_hands || !stream->paused))
+            events |= UV_READABLE;
+    }
+    if (events == stream->watched)
+        return;
+    stream->watched = events;
+    if (events)
+        uv_poll_start(&stream->poll, events, on_poll);
+    else
+        uv_poll_stop(&stream->poll);
+}
+
+static void set_error(Stream *stream, const char *error) {
+    if (!stream->error)
+        stream->error = error;
+}
+
+static void set_errno(Stream *stream, int number) {
+    if (!stream->error)
+        stream->error_number = number;
+    set_error(stream, uv_strerror(uv_translate_sys_error(number)));
+}
+
+static StreamRead socket_read(Stream *stream, char *buffer, size_t size, size_t *count) {
+    if (stream->at_end)
+        return STREAM_END;
+    if (stream->read_allowance == 0)
+        return STREAM_WAIT;
+    ssize_t got = recv(stream->fd, buffer, size, 0);
+    if (got > 0) {
+        *count = (size_t)got;
+        bool more = *count == size && *count < stream->read_allowance;
+        stream->read_allowance = more ? stream->read_allowance - *count : 0;
+        return STREAM_DATA;
+    }
+    stream->read_allowance = 0;
+    if (got == 0) {
+        stream->at_end = true;
+        return STREAM_END;
+    }
+    if (errno == EAGAIN || errno == EINTR)
+        return STREAM_WAIT;
+    set_errno(stream, errno);
+    return STREAM_FAILED;
+}
+
+// Gives how much the socket took.
+static size_t socket_send(Stream *stream, Str bytes) {
+    ssize_t sent = send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        set_errno(stream, errno);
+    return sent < 0 ? 0 : (size_t)sent;
+}
+
+static bool socket_write(Stream *stream, Str bytes) {
+    if (stream_queued(stream) == 0)
+        bytes = str_skip(bytes, socket_send(stream, bytes));
+    if (bytes.len > 0 && !stream->error)
+        buf_add(&stream->queue, bytes);
+    if (stream->queue.failed)
+        set_errno(stream, ENOMEM);
+    return !stream->error;
+}
+
+// Says whether the queue is now empty.
+static bool flush_queue(Stream *stream) {
+    stream->queue_sent +=
+        socket_send(stream, str_skip(buf_str(&stream->queue), stream->queue_sent));
+    if (stream_queued(stream) > 0)
+        return false;
+    buf_free(&stream->queue);
+    stream->queue = (Buf){0};
+    stream->queue_sent = 0;
+    if (stream->finishing)
+        shutdown(stream->fd, SHUT_WR);
+    return true;
+}
+
+static int bio_read(BIO *bio, char *buffer, size_t size, size_t *count) {
+    StreamRead result = socket_read(BIO_get_data(bio), buffer, size, count);
+    BIO_clear_retry_flags(bio);
+    if (result == STREAM_WAIT)
+        BIO_set_retry_read(bio);
+    return result == STREAM_DATA;
+}
+
+static int bio_write(BIO *bio, const char *bytes, size_t size, size_t *count) {
+    BIO_clear_retry_flags(bio);
+    *count = size;
+    return socket_write(BIO_get_data(bio), (Str){bytes, size});
+}
+
+static long bio_control(BIO *bio, int command, long number, void *pointer) {
+    (void)number, (void)pointer;
+    const Stream *stream = BIO_get_data(bio);
+    return command == BIO_CTRL_FLUSH || (command == BIO_CTRL_EOF && stream->at_end);
+}
+
+static BIO_METHOD *bio_method;
+
+static void make_bio_method(void) {
+    bio_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "stream");
+    if (!bio_method)
+        return;
+    BIO_meth_set_read_ex(bio_method, bio_read);
+    BIO_meth_set_write_ex(bio_method, bio_write);
+    BIO_meth_set_ctrl(bio_method, bio_control);
+}
+
+static void set_tls_error(Stream *stream) {
+    int reason = ERR_GET_REASON(ERR_peek_error());
+    if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
+        set_error(stream, X509_verify_cert_error_string(SSL_get_verify_result(stream->tls)));
+    else if (reason == SSL_R_WRONG_VERSION_NUMBER && stream->shaking_hands)
+        set_error(stream, "the peer does not speak TLS");
+    else if (reason == 0 && stream->at_end)
+        set_error(stream, "the peer closed the connection");
+    set_error(stream, openssl_reason());
+}
+
+// Says whether the handler may be given more events.
+static bool emit(Stream *stream, StreamEvent event) {
+    watch(stream);
+    stream->handler(stream->owner, event);
+    return !stream->closed && !stream->error;
+}
+
+static bool shake_hands(Stream *stream) {
+    int result = SSL_do_handshake(stream->tls);
+    if (result == 1) {
+        stream->shaking_hands = false;
+        return emit(stream, STREAM_SECURED);
+    }
+    if (SSL_get_error(stream->tls, result) == SSL_ERROR_WANT_READ) {
+        watch(stream);
+        return false;
+    }
+    if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST) {
+        ERR_clear_error();
+        SSL_free(stream->tls);
+        stream->tls = NULL;
+        stream->shaking_hands = false;
+        return emit(stream, STREAM_NOT_TLS);
+    }
+    set_tls_error(stream);
+    return emit(stream, STREAM_BROKEN);
+}
+
+static void on_socket_error(Stream *stream) {
+    stream->watched = 0; // libuv has stopped watching
+    // What the peer wrote before its reset can still be read, and often says why.
+    if (!stream->connecting && (stream->shaking_hands || !stream->paused)) {
+        stream->read_allowance = SIZE_MAX;
+        if (stream->shaking_hands && !shake_hands(stream) && (stream->closed || stream->error))
+            return;
+        if (!stream->shaking_hands && !stream->paused && !emit(stream, STREAM_READABLE))
+            return;
+    }
+    int number = 0;
+    socklen_t size = sizeof number;
+    getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &number, &size);
+    set_errno(stream, number ? number : ECONNRESET);
+    emit(stream, STREAM_BROKEN);
+}
+
+static bool on_writable(Stream *stream) {
+    if (stream->connecting) {
+        stream->connecting = false;
+        return emit(stream, STREAM_CONNECTED);
+    }
+    if (stream_queued(stream) == 0)
+        return true;
+    bool emptied = flush_queue(stream);
+    if (stream->error)
+        return emit(stream, STREAM_BROKEN);
+    watch(stream);
+    return !emptied || stream->shaking_hands || emit(stream, STREAM_FLUSHED);
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events) {
+    Stream *stream = poll->data;
+    if (status < 0) {
+        on_socket_error(stream);
+        return;
+    }
+    if ((events & UV_WRITABLE) && !on_writable(stream))
+        return;
+    if (!(events & UV_READABLE))
+        return;
+    stream->read_allowance = READ_TURN;
+    if (stream->shaking_hands && !shake_hands(stream))
+        return;
+    if (!stream->paused && !stream->shaking_hands)
+        emit(stream, STREAM_READABLE);
+}
+
+Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owner, Diag *diag) {
+    Stream *stream = calloc(1, sizeof *stream);
+    int status = stream ? uv_poll_init_socket(loop, &stream->poll, fd) : UV_ENOMEM;
+    if (status < 0) {
+        diag_set(diag, NO_SPAN, "%s", uv_strerror(status));
+        free(stream);
+        close(fd);
+        return NULL;
+    }
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    stream->poll.data = stream;
+    stream->fd = fd;
+    stream_set_handler(stream, handler, owner);
+    watch(stream);
+    return stream;
+}
+
+// So that a watch, which is silent for minutes, notices a peer that has vanished.
+static void keep_alive(int fd) {
+    int on = 1, seconds = 15, probes = 3;
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &probes, sizeof probes);
+}
+
+Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHandler *handler,
+                       void *owner, Diag *diag) {
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, address, address_size(address)) < 0 && errno != EINPROGRESS)) {
+        diag_set(diag, NO_SPAN, "%s", uv_strerror(uv_translate_sys_error(errno)));
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    keep_alive(fd);
+    Stream *stream = stream_adopt(loop, fd, handler, owner, diag);
+    if (stream) {
+        stream->connecting = true;
+        watch(stream);
+    }
+    return stream;
+}
+
+static void on_closed(uv_handle_t *handle) {
+    Stream *stream = handle->data;
+    SSL_free(stream->tls);
+    buf_free(&stream->queue);
+    free(stream);
+}
+
+void stream_close(Stream *stream) {
+    if (!stream)
+        return;
+    if (stream->tls && stream_queued(stream) == 0)
+        stream_finish(stream);
+    stream->closed = true;
+    stream->watched = 0;
+    uv_close((uv_handle_t *)&stream->poll, on_closed);
+    close(stream->fd);
+}
+
+void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner) {
+    stream->handler = handler;
+    stream->owner = owner;
+}
+
+static bool attach_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, make_bio_method);
+    // OpenSSL judges each call by this thread's queue of errors, which so must be empty.
+    ERR_clear_error();
+    stream->tls = SSL_new(context);
+    BIO *bio = stream->tls && bio_method ? BIO_new(bio_method) : NULL;
+    stream->shaking_hands = true;
+    if (!bio)
+        return diag_fail(diag, NO_SPAN, "cannot start TLS: %s", openssl_reason());
+    BIO_set_data(bio, stream);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(stream->tls, bio, bio);
+    watch(stream);
+    return true;
+}
+
+bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
+    if (!attach_tls(stream, context, diag))
+        return false;
+    SSL_set_accept_state(stream->tls);
+    return true;
+}
+
+static bool expect_name(SSL *tls, Str name) {
+    X509_VERIFY_PARAM *checks = SSL_get0_param(tls);
+    Address address;
+    if (address_parse(name, 0, &address)) {
+        Str bytes = address_bytes(&address);
+        return X509_VERIFY_PARAM_set1_ip(checks, (const unsigned char *)bytes.ptr, bytes.len);
+    }
+    char host[256] = {0};
+    str_take_suffix(&name, STR("."));
+    if (name.len == 0 || name.len >= sizeof host)
+        return false;
+    memcpy(host, name.ptr, name.len);
+    // As in Go, only subjectAltName counts.
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT |
+                                                X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return X509_VERIFY_PARAM_set1_host(checks, host, name.len) &&
+           SSL_set_tlsext_host_name(tls, host);
+}
+
+bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag) {
+    if (!attach_tls(stream, context, diag))
+        return false;
+    if (!expect_name(stream->tls, name))
+        return diag_fail(diag, NO_SPAN, "'%.*s' is not a server's name", STR_ARG(name));
+    // With nothing to read, this sends the greeting and cannot finish the handshake.
+    stream->read_allowance = 0;
+    if (SSL_get_error(stream->tls, SSL_connect(stream->tls)) != SSL_ERROR_WANT_READ)
+        set_tls_error(stream);
+    watch(stream);
+    return !stream->error || diag_fail(diag, NO_SPAN, "%s", stream->error);
+}
+
+static StreamRead tls_read(Stream *stream, char *buffer, size_t size, size_t *count) {
+    if (stream->read_allowance == 0 && !stream->at_end && !SSL_has_pending(stream->tls))
+        return STREAM_WAIT;
+    if (SSL_read_ex(stream->tls, buffer, size, count))
+        return STREAM_DATA;
+    switch (SSL_get_error(stream->tls, 0)) {
+    case SSL_ERROR_WANT_READ:
+        return STREAM_WAIT;
+    case SSL_ERROR_ZERO_RETURN:
+        stream->at_end = true;
+        return STREAM_END;
+    default:
+        set_tls_error(stream);
+        return STREAM_FAILED;
+    }
+}
+
+StreamRead stream_read(Stream *stream, char *buffer, size_t size, Str *out) {
+    if (stream->error)
+        return STREAM_FAILED;
+    size_t count = 0;
+    StreamRead result = stream->tls && !stream->finishing
+                            ? tls_read(stream, buffer, size, &count)
+                            : socket_read(stream, buffer, size, &count);
+    *out = (Str){buffer, count};
+    watch(stream);
+    return result;
+}
+
+void stream_pause(Stream *stream) {
+    stream->paused = true;
+    watch(stream);
+}
+
+void stream_resume(Stream *stream) {
+    stream->paused = false;
+    stream->read_allowance = READ_TURN;
+    watch(stream);
+}
+
+bool stream_write(Stream *stream, Str bytes) {
+    size_t count = 0;
+    if (stream->error || bytes.len == 0)
+        return !stream->error;
+    if (!stream->tls)
+        socket_write(stream, bytes);
+    else if (!SSL_write_ex(stream->tls, bytes.ptr, bytes.len, &count))
+        set_tls_error(stream);
+    watch(stream);
+    return !stream->error;
+}
+
+size_t stream_queued(const Stream *stream) {
+    return stream->queue.len - stream->queue_sent;
+}
+
+void stream_finish(Stream *stream) {
+    if (stream->finishing || stream->error)
+        return;
+    stream->finishing = true;
+    if (stream->tls && !stream->shaking_hands && SSL_shutdown(stream->tls) < 0)
+        ERR_clear_error();
+    if (stream_queued(stream) == 0)
+        shutdown(stream->fd, SHUT_WR);
+    // A peer that is already gone shows in the next read.
+    stream->error = NULL;
+    stream->error_number = 0;
+    watch(stream);
+}
+
+const char *stream_error(const Stream *stream) {
+    return stream->error;
+}
+
+int stream_errno(const Stream *stream) {
+    return stream->error_number;
+}
+
+const char *stream_peer_problem(const Stream *stream) {
+    long result = stream->tls ? SSL_get_verify_result(stream->tls) : X509_V_OK;
+    if (result != X509_V_OK)
+        return X509_verify_cert_error_string(result);
+    return stream->tls && SSL_get0_peer_certificate(stream->tls) ? NULL : "none was presented";
+}
+
+void stream_add_peer_chain(const Stream *stream, Buf *out) {
+    const CertStack *chain = stream->tls ? SSL_get_peer_cert_chain(stream->tls) : NULL;
+    for (int i = 0; i < sk_X509_num(chain); i++)
+        pem_add_cert(out, sk_X509_value(chain, i));
+}
+
+AddressText stream_peer_address(const Stream *stream) {
+    Address address = {0};
+    socklen_t size = sizeof address;
+    if (getpeername(stream->fd, &address.any, &size) < 0)
+        return (AddressText){"unknown"};
+    return address_text(&address);
+}

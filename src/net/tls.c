@@ -1,0 +1,115 @@
+#include "net/tls.h"
+
+// ALPN's form: each name after its length.
+static const unsigned char protocols[] = "\x08http/1.1\x08http/1.0";
+#define HTTP11_LENGTH 9
+
+// For TLS 1.2: forward secrecy and authenticated encryption only.
+#define CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+
+static SSL_CTX *new_context(const SSL_METHOD *method, Diag *diag) {
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION)) {
+        SSL_CTX_free(context);
+        diag_set(diag, NO_SPAN, "cannot set up TLS: %s", openssl_reason());
+        return NULL;
+    }
+    // HTTP frames its own messages, and many peers close without TLS's farewell.
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    // An idle connection holds no buffers, and a record costs one system call, not two.
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    return context;
+}
+
+static bool use_pair(SSL_CTX *context, Pem cert, Pem key, Diag *diag) {
+    CertStack *chain = NULL;
+    EVP_PKEY *private_key = NULL;
+    if (!pem_read_pair(cert, key, &chain, &private_key, diag))
+        return false;
+    X509 *leaf = sk_X509_shift(chain);
+    bool used = SSL_CTX_use_cert_and_key(context, leaf, private_key, chain, 1) == 1;
+    X509_free(leaf);
+    pem_free_certs(chain);
+    EVP_PKEY_free(private_key);
+    return used || diag_fail(diag, NO_SPAN, "cannot use the certificate in %.*s: %s",
+                             STR_ARG(cert.name), openssl_reason());
+}
+
+static bool trust(SSL_CTX *context, Pem ca, Diag *diag) {
+    CertStack *certs = NULL;
+    if (!pem_read_certs(ca, &certs, diag))
+        return false;
+    X509_STORE *store = SSL_CTX_get_cert_store(context);
+    // As in Go, a chain may end at any trusted certificate, self-signed or not.
+    bool added = X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    for (int i = 0; added && i < sk_X509_num(certs); i++)
+        added = X509_STORE_add_cert(store, sk_X509_value(certs, i));
+    pem_free_certs(certs);
+    return added ||
+           diag_fail(diag, NO_SPAN, "cannot trust %.*s: %s", STR_ARG(ca.name), openssl_reason());
+}
+
+static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *out_length,
+                           const unsigned char *offered, unsigned offered_length, void *data) {
+    (void)ssl, (void)data;
+    unsigned char *chosen = NULL;
+    if (SSL_select_next_proto(&chosen, out_length, protocols, sizeof protocols - 1, offered,
+                              offered_length) != OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_ALERT_FATAL;
+    *out = chosen;
+    return SSL_TLSEXT_ERR_OK;
+}
+
+// OpenSSL still records what was wrong, for stream_peer_problem.
+static int carry_on(int verified, X509_STORE_CTX *store) {
+    (void)verified, (void)store;
+    return 1;
+}
+
+static bool set_up_server(SSL_CTX *context, const TlsServerOptions *options, Diag *diag) {
+    // The API server never resumes a session, so tickets would be wasted work.
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    if (!SSL_CTX_set_cipher_list(context, CIPHERS))
+        return diag_fail(diag, NO_SPAN, "cannot set up TLS: %s", openssl_reason());
+    if (!use_pair(context, options->cert, options->key, diag))
+        return false;
+    if (options->client_ca.name.len == 0)
+        return true;
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, carry_on);
+    return trust(context, options->client_ca, diag);
+}
+
+static bool set_up_client(SSL_CTX *context, const TlsClientOptions *options, Diag *diag) {
+    SSL_CTX_set_verify(context, options->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    if (SSL_CTX_set_alpn_protos(context, protocols, HTTP11_LENGTH) != 0)
+        return diag_no_memory(diag);
+    if ((options->cert.text.len > 0 || options->key.text.len > 0) &&
+        !use_pair(context, options->cert, options->key, diag))
+        return false;
+    if (options->ca.text.len > 0)
+        return trust(context, options->ca, diag);
+    return SSL_CTX_set_default_verify_paths(context) ||
+           diag_fail(diag, NO_SPAN, "cannot read the system's roots: %s", openssl_reason());
+}
+
+static bool hand_over(SSL_CTX *context, bool ready, SSL_CTX **out) {
+    if (ready)
+        *out = context;
+    else
+        SSL_CTX_free(context);
+    return ready;
+}
+
+bool tls_server_context(const TlsServerOptions *options, SSL_CTX **out, Diag *diag) {
+    SSL_CTX *context = new_context(TLS_server_method(), diag);
+    return hand_over(context, context && set_up_server(context, options, diag), out);
+}
+
+bool tls_client_context(const TlsClientOptions *options, SSL_CTX **out, Diag *diag) {
+    SSL_CTX *context = new_context(TLS_client_method(), diag);
+    return hand_over(context, context && set_up_client(context, options, diag), out);
+}
