@@ -33,7 +33,8 @@ void arena_free(Arena *arena);
 MUST_USE void *arena_alloc(Arena *arena, size_t count, size_t size, size_t align);
 MUST_USE void *arena_zeroed(Arena *arena, size_t count, size_t size, size_t align);
 
-// Enlarges an allocation, in place if it was the last one. `old` may be NULL.
+// Enlarges an allocation, in place if it was the last one. `old` may be NULL. As with realloc,
+// pointers into `old` must not be used afterwards, unless this fails.
 MUST_USE void *arena_grow(Arena *arena, void *old, size_t old_size, size_t new_size);
 
 // Runs `cleanup(data)` at reset or free, newest first. If that cannot be recorded, runs it now.

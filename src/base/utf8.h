@@ -17,6 +17,12 @@ size_t utf8_offset(Str s, size_t index);
 // Surrogates and numbers past U+10FFFF are written as U+FFFD.
 void utf8_add(Buf *buf, uint32_t code_point);
 
+// Appends `s` with each bad byte replaced.
+void utf8_add_repaired(Buf *buf, Str s);
+
+// False for controls, invisible formatting and every kind of space but ' '.
+bool utf8_is_printable(uint32_t code_point);
+
 // Removes Unicode white space from both ends, as Go's strings.TrimSpace does.
 Str utf8_trim(Str s);
 

@@ -1,5 +1,6 @@
 // data/patch.h: applies a JSON Patch as the API server does, which departs from RFC 6902: `replace`
 // adds a missing key, a negative index counts from the end, `copy` of a missing key copies null.
+// A `test` finds a missing or null key equal only to an operation that has no `value`.
 #pragma once
 
 #include "base/diag.h"

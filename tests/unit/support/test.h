@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#undef expect_value // one of its mocking macros, which these tests do not use
 
 #include "data/node.h"
 

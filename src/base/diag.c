@@ -1,0 +1,137 @@
+#include "base/diag.h"
+
+#include "base/utf8.h"
+
+#include <stdio.h>
+
+// How much of a long line is shown on each side of the place, in code points.
+#define CONTEXT 100
+
+static size_t line_start(Str text, size_t offset) {
+    size_t newline = str_find_last_char(str_slice(text, 0, offset), '\n');
+    return newline == STR_NPOS ? 0 : newline + 1;
+}
+
+Position span_position(Span span) {
+    if (!span.source)
+        return (Position){0};
+    Str before = str_slice(span.source->text, 0, span.start);
+    Position position = {1, 1};
+    for (size_t at; (at = str_find_char(before, '\n')) != STR_NPOS; position.line++)
+        before = str_skip(before, at + 1);
+    position.column += utf8_count(before);
+    return position;
+}
+
+// Through a copy, because the arguments may point into `out`.
+PRINTF_LIKE(3, 0)
+static void format_into(char *out, size_t size, const char *format, va_list args) {
+    char text[sizeof(Diag)];
+    int len = vsnprintf(text, size, format, args);
+    if (len < 0) {
+        text[0] = '\0';
+    } else if ((size_t)len >= size) {
+        size_t end = size - sizeof "...";
+        while (end > 0 && (text[end] & 0xC0) == 0x80)
+            end--;
+        memcpy(text + end, "...", sizeof "...");
+    }
+    memcpy(out, text, strlen(text) + 1);
+}
+
+void diag_set(Diag *diag, Span span, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    diag->span = span;
+    format_into(diag->message, sizeof diag->message, format, args);
+    va_end(args);
+}
+
+void diag_set_fix(Diag *diag, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    format_into(diag->fix, sizeof diag->fix, format, args);
+    va_end(args);
+}
+
+static void add_location(Buf *out, Span span) {
+    Position position = span_position(span);
+    utf8_add_printable(out, span.source->name);
+    buf_printf(out, ":%zu:%zu: ", position.line, position.column);
+}
+
+// Returns the columns that it took.
+static size_t add_source_text(Buf *out, Str text) {
+    size_t start = out->len;
+    for (Str part; text.len > 0;) {
+        bool tab = str_cut(text, '\t', &part, &text);
+        utf8_add_printable(out, part);
+        buf_add_cstr(out, tab ? " " : "");
+    }
+    return utf8_count(str_skip(buf_str(out), start));
+}
+
+static Str first_code_points(Str s, size_t count) {
+    return str_slice(s, 0, utf8_offset(s, count));
+}
+
+static void add_excerpt(Buf *out, Span span) {
+    Str text = span.source->text, rest, unused;
+    Str before = str_slice(text, line_start(text, span.start), span.start);
+    str_cut(str_skip(text, span.start), '\n', &rest, &unused);
+    size_t hidden = utf8_count(before) - size_min(utf8_count(before), CONTEXT);
+    Str shown = first_code_points(rest, CONTEXT);
+
+    size_t start = out->len;
+    buf_printf(out, "  %zu ", span_position(span).line);
+    size_t gutter = out->len - start;
+    buf_add(out, STR("| "));
+    size_t indent = add_source_text(out, hidden ? STR("...") : STR(""));
+    indent += add_source_text(out, str_skip(before, utf8_offset(before, hidden)));
+    size_t width = add_source_text(out, str_slice(shown, 0, span.len));
+    add_source_text(out, str_skip(shown, span.len));
+    buf_add_cstr(out, shown.len < rest.len ? "...\n" : "\n");
+
+    buf_add_repeat(out, ' ', gutter);
+    buf_add(out, STR("| "));
+    buf_add_repeat(out, ' ', indent);
+    buf_add_char(out, '^');
+    buf_add_repeat(out, '~', width ? width - 1 : 0);
+    buf_add_char(out, '\n');
+}
+
+// A message may have several lines, but no other control character.
+static void add_lines(Buf *out, const char *text) {
+    Str rest = str_from(text);
+    for (Str line; str_next_part(&rest, '\n', &line);) {
+        utf8_add_printable(out, line);
+        buf_add_cstr(out, rest.len ? "\n  " : "");
+    }
+    buf_add_char(out, '\n');
+}
+
+void diag_render(Buf *out, const Diag *diag, const char *severity) {
+    if (diag->span.source)
+        add_location(out, diag->span);
+    else
+        buf_add(out, STR("usher: "));
+    buf_printf(out, "%s: ", severity);
+    add_lines(out, diag->message);
+    if (diag->span.source)
+        add_excerpt(out, diag->span);
+    if (diag->fix[0]) {
+        buf_add(out, STR("  fix: "));
+        add_lines(out, diag->fix);
+    }
+}
+
+void diag_render_brief(Buf *out, const Diag *diag) {
+    if (diag->span.source)
+        add_location(out, diag->span);
+    utf8_add_printable(out, str_from(diag->message));
+    if (diag->fix[0]) {
+        buf_add(out, STR(" ("));
+        utf8_add_printable(out, str_from(diag->fix));
+        buf_add_char(out, ')');
+    }
+}

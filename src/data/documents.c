@@ -1,0 +1,131 @@
+#include "data/documents.h"
+
+#include "data/build.h"
+#include "data/encoding.h"
+#include "data/json.h"
+#include "data/json_places.h"
+#include "data/yaml.h"
+#include "data/yaml_scalar.h"
+
+typedef struct {
+    Arena *arena;
+    const Source *source;
+    unsigned options;
+    NodeVec *out;
+    Diag *diag;
+} Reading;
+
+// The API server leaves the type out of the items of a PodList.
+static Value inherit_type(Arena *arena, Value item, Value list) {
+    if (item.kind != VALUE_MAP || value_text(item, "kind").len ||
+        value_text(item, "apiVersion").len)
+        return item;
+    Str kind = value_text(list, "kind");
+    str_take_suffix(&kind, STR("List"));
+    if (kind.len == 0)
+        return item;
+    item = value_with(arena, item, STR("apiVersion"), value_field(list, "apiVersion"));
+    return value_with(arena, item, STR("kind"), value_string(kind));
+}
+
+static bool add_document(Reading *reading, Node document) {
+    if (document.value.kind == VALUE_NULL)
+        return true;
+    Value items = value_field(document.value, "items");
+    Str kind = value_text(document.value, "kind");
+    bool is_list =
+        kind.len > 0 && (items.kind == VALUE_LIST ||
+                         (items.kind == VALUE_NULL && str_has_suffix(kind, STR("List"))));
+    if (!is_list || !(reading->options & DOCUMENTS_FLATTEN_LISTS)) {
+        bool added = VEC_PUSH(reading->arena, reading->out, document);
+        return (added && !reading->arena->exhausted) || diag_no_memory(reading->diag);
+    }
+    Node list = node_field(document, "items");
+    for (size_t i = 0; i < value_item_count(items); i++) {
+        Node item = node_at(list, i);
+        item.value = inherit_type(reading->arena, item.value, document.value);
+        if (!add_document(reading, item))
+            return false;
+    }
+    return true;
+}
+
+static bool read_yaml_range(Reading *reading, size_t from, size_t to) {
+    Node document;
+    return from == to || (yaml_parse(reading->arena, (Span){reading->source, from, to - from},
+                                     &document, reading->diag) &&
+                          add_document(reading, document));
+}
+
+static bool read_yaml(Reading *reading, size_t start) {
+    Str text = reading->source->text, rest = str_skip(text, start);
+    for (Str line; str_next_part(&rest, '\n', &line);) {
+        size_t line_start = (size_t)(line.ptr - text.ptr);
+        if (!str_take_prefix(&line, STR("---")))
+            continue;
+        if (!read_yaml_range(reading, start, line_start))
+            return false;
+        line = str_trim(line);
+        if (line.len > 0 && line.ptr[0] != '#') {
+            diag_set_fix(reading->diag, "start the document on the next line");
+            Span span = {reading->source, (size_t)(line.ptr - text.ptr), line.len};
+            return diag_fail(reading->diag, span, "only a comment may follow '---'");
+        }
+        start = text.len - rest.len;
+    }
+    return read_yaml_range(reading, start, text.len);
+}
+
+// The tree has just been built here, so it may be changed in place.
+static void drop_points(Value *value) {
+    for (size_t i = 0; i < value_item_count(*value); i++)
+        drop_points((Value *)&value->items[i]);
+    for (size_t i = 0; i < value_member_count(*value); i++)
+        drop_points((Value *)&value->members[i].value);
+    *value = yaml_drop_point(*value);
+}
+
+// YAML in flow style starts with '{' too. If that fails as well, the error that fits is reported.
+static bool fall_back_to_yaml(Reading *reading, size_t start) {
+    Diag as_json = *reading->diag;
+    Str rest = str_skip(reading->source->text, start);
+    size_t documents = reading->out->len;
+    if (read_yaml(reading, start))
+        return true;
+    if (reading->out->len == documents && str_has_prefix(str_trim(str_skip(rest, 1)), STR("\"")))
+        *reading->diag = as_json;
+    return false;
+}
+
+static bool read_json(Reading *reading) {
+    for (size_t at = 0, count = 0; at < reading->source->text.len; count++) {
+        size_t start = at;
+        Value value;
+        if (!json_parse_next(reading->arena, reading->source, &at, &value, reading->diag))
+            return count < 2 && reading->diag->span.source && fall_back_to_yaml(reading, start);
+        // A captured review never went through kubectl.
+        if (!str_is(value_text(value, "kind"), "AdmissionReview"))
+            drop_points(&value);
+        const Place *place = json_places(reading->arena, reading->source, start);
+        if (!add_document(reading, node_make(value, place)))
+            return false;
+    }
+    return true;
+}
+
+bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out, Diag *diag) {
+    Source *source = ARENA_RAW(arena, Source, 1);
+    if (!source)
+        return diag_no_memory(diag);
+    *source = (Source){str_copy(arena, name), encoding_decode(arena, bytes)};
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    size_t nul = str_find_char(source->text, '\0');
+    if (nul != STR_NPOS) {
+        diag_set_fix(diag, "if it is UTF-16 with no byte order mark, save it as UTF-8");
+        return diag_fail(diag, ((Span){source, nul, 1}), "this is not text: it holds a zero byte");
+    }
+    Reading reading = {arena, source, options, out, diag};
+    return str_has_prefix(str_trim(source->text), STR("{")) ? read_json(&reading)
+                                                            : read_yaml(&reading, 0);
+}

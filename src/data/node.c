@@ -1,0 +1,114 @@
+#include "data/node.h"
+
+#include "base/number.h"
+#include "base/utf8.h"
+
+Node node_make(Value value, const Place *place) {
+    if (!place)
+        return (Node){.value = value};
+    return (Node){value, place->span, place->key_span.source ? place->key_span : place->span,
+                  place};
+}
+
+static Node child_node(Node parent, Value value, const Place *place) {
+    if (place && value_exists(value))
+        return node_make(value, place);
+    return (Node){value, parent.span, parent.key_span, NULL};
+}
+
+Node node_get(Node map, Str key) {
+    const Place *found = NULL;
+    // From the back, since the last of two equal keys wins.
+    for (size_t i = map.place ? map.place->child_count : 0; i > 0 && !found; i--)
+        if (str_eq(map.place->children[i - 1].key, key))
+            found = &map.place->children[i - 1];
+    return child_node(map, value_get(map.value, key), found);
+}
+
+Node node_at(Node list, size_t index) {
+    bool placed = list.place && index < list.place->child_count;
+    return child_node(list, value_at(list.value, index),
+                      placed ? &list.place->children[index] : NULL);
+}
+
+Node node_path(Node root, const char *path) {
+    Str rest = str_from(path);
+    for (Str key; str_next_part(&rest, '.', &key);)
+        root = node_get(root, key);
+    return root;
+}
+
+// Folding and indentation change only white space. So a place in a scalar's value is found in its
+// text by counting the characters that are not white space.
+typedef struct {
+    Str text;
+    size_t at;
+    char quote;
+} Scalar;
+
+static Scalar open_scalar(Str text) {
+    Scalar scalar = {.text = text};
+    while (scalar.at < text.len && (text.ptr[scalar.at] == '&' || text.ptr[scalar.at] == '!')) {
+        while (scalar.at < text.len && !char_is_space(text.ptr[scalar.at]))
+            scalar.at++;
+        while (scalar.at < text.len && char_is_space(text.ptr[scalar.at]))
+            scalar.at++;
+    }
+    Str rest = str_skip(text, scalar.at);
+    if (rest.len > 1 && (rest.ptr[0] == '"' || rest.ptr[0] == '\'')) {
+        scalar.quote = rest.ptr[0];
+        scalar.at++;
+        scalar.text.len--;
+    } else if (rest.len > 0 && (rest.ptr[0] == '|' || rest.ptr[0] == '>')) {
+        scalar.at += size_min(str_find_char(rest, '\n'), rest.len);
+    }
+    return scalar;
+}
+
+static bool step_over_escape(Scalar *scalar) {
+    char letter = scalar->text.ptr[scalar->at++];
+    size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
+    uint64_t code;
+    if (!number_parse_uint(str_slice(scalar->text, scalar->at, scalar->at + digits), 16, &code))
+        return !char_is_space(letter) && str_find_char(STR("tnvfr"), letter) == STR_NPOS;
+    scalar->at += digits;
+    bool first_of_pair = (code & ~0x3FFu) == 0xD800;
+    return !first_of_pair && !(code < 0x80 && char_is_space((int)code));
+}
+
+// Moves past one character, and says whether it counts.
+static bool step(Scalar *scalar) {
+    uint32_t c = utf8_next(scalar->text, &scalar->at);
+    if (scalar->at < scalar->text.len && c == '\\' && scalar->quote == '"')
+        return step_over_escape(scalar);
+    scalar->at += c == '\'' && scalar->quote == '\'';
+    return !char_is_space((int)c);
+}
+
+static size_t count_visible(Str text) {
+    size_t count = 0;
+    for (size_t at = 0; at < text.len;)
+        count += !char_is_space((int)utf8_next(text, &at));
+    return count;
+}
+
+Span node_span_within(Node string, size_t start, size_t len) {
+    if (!string.place || !string.span.source)
+        return string.span;
+    Span span = string.span;
+    Str value = value_str(string.value);
+    size_t before = count_visible(str_slice(value, 0, start));
+    size_t inside = size_max(count_visible(str_slice(value, start, start + len)), 1);
+    Scalar scalar = open_scalar(str_slice(span.source->text, span.start, span.start + span.len));
+    size_t from = scalar.at, to = scalar.at;
+    for (size_t seen = 0; seen < before + inside && scalar.at < scalar.text.len;) {
+        size_t here = scalar.at;
+        if (!step(&scalar))
+            continue;
+        to = scalar.at;
+        if (seen <= before)
+            from = seen == before ? here : to;
+        seen++;
+    }
+    return (Span){span.source, span.start + from, to - from};
+}

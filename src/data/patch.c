@@ -1,0 +1,320 @@
+#include "data/patch.h"
+
+#include "base/number.h"
+#include "base/utf8.h"
+#include "data/build.h"
+#include "data/pointer.h"
+
+// A container on an operation's path is opened once as a draft, which later operations change in
+// place. So a patch costs its own length plus the containers it touches, not their product.
+// In its parent, a draft stands as a VALUE_OPAQUE, a kind that no JSON document has.
+typedef struct {
+    bool is_list;
+    MapBuilder map;
+    ListBuilder list;
+} Draft;
+
+typedef struct {
+    Arena *arena;
+    Diag *diag;
+    Value root;
+    Str op, path, from;
+    Value value;
+    bool test_failed;
+} Patching;
+
+// A key in a container. `parent` is NULL if the path leads nowhere.
+typedef struct {
+    Draft *parent;
+    Str key;
+    size_t depth;
+} Target;
+
+static Draft *open_draft(Arena *arena, Value *slot) {
+    if (slot->kind == VALUE_OPAQUE)
+        return (Draft *)slot->ptr;
+    bool is_container = slot->kind == VALUE_MAP || slot->kind == VALUE_LIST;
+    Draft *draft = is_container ? ARENA_RAW(arena, Draft, 1) : NULL;
+    if (!draft)
+        return NULL;
+    *draft = (Draft){slot->kind == VALUE_LIST, map_builder_from(arena, *slot), {.arena = arena}};
+    for (size_t i = 0; i < value_item_count(*slot); i++)
+        list_add(&draft->list, slot->items[i]);
+    *slot = (Value){.kind = VALUE_OPAQUE, .ptr = draft};
+    return draft;
+}
+
+// Afterwards the draft must not be used.
+static Value close_draft(Value value) {
+    if (value.kind != VALUE_OPAQUE)
+        return value;
+    Draft *draft = (Draft *)value.ptr;
+    for (size_t i = 0; i < draft->list.len; i++)
+        draft->list.items[i] = close_draft(draft->list.items[i]);
+    for (size_t i = 0; i < draft->map.len; i++)
+        draft->map.members[i].value = close_draft(draft->map.members[i].value);
+    return draft->is_list ? list_finish(&draft->list) : map_finish(&draft->map);
+}
+
+static bool parse_index(Patching *patching, Str key, size_t len, size_t *out) {
+    int64_t index;
+    if (!number_parse_int(key, 10, &index)) {
+        uint64_t unused;
+        bool starts_as_number = number_parse_uint(str_slice(key, 1, 19), 10, &unused);
+        return diag_fail(patching->diag, NO_SPAN, "strconv.Atoi: parsing %.*s: %s",
+                         STR_ARG(utf8_quoted(patching->arena, key)),
+                         key.len >= 19 && starts_as_number ? "value out of range"
+                                                           : "invalid syntax");
+    }
+    if (index >= (int64_t)len || index < -(int64_t)len)
+        return diag_fail(patching->diag, NO_SPAN,
+                         "Unable to access invalid index: %lld: invalid index referenced",
+                         (long long)index);
+    *out = (size_t)(index < 0 ? index + (int64_t)len : index);
+    return true;
+}
+
+// A key that a map lacks gives an absent value; only a bad index fails.
+static bool get(Patching *patching, Target target, Value *out) {
+    size_t index;
+    if (!target.parent->is_list)
+        *out = map_find(&target.parent->map, value_string(target.key));
+    else if (parse_index(patching, target.key, target.parent->list.len, &index))
+        *out = target.parent->list.items[index];
+    else
+        return false;
+    return true;
+}
+
+// The target must have passed `get`.
+static void set(Patching *patching, Target target, Value value) {
+    size_t index;
+    if (!target.parent->is_list)
+        map_put(&target.parent->map, value_string(target.key), value);
+    else if (parse_index(patching, target.key, target.parent->list.len, &index))
+        target.parent->list.items[index] = value;
+}
+
+static bool insert(Patching *patching, Target target, Value value) {
+    ListBuilder *list = &target.parent->list;
+    size_t index = list->len;
+    if (!target.parent->is_list) {
+        set(patching, target, value);
+        return true;
+    }
+    if (!str_is(target.key, "-") && !parse_index(patching, target.key, list->len + 1, &index)) {
+        if (str_has_prefix(str_from(patching->diag->message), STR("strconv")))
+            diag_set(patching->diag, NO_SPAN, "value was not a proper array index: '%.*s': %s",
+                     STR_ARG(target.key), patching->diag->message);
+        return false;
+    }
+    if (!VEC_PUSH(patching->arena, list, value))
+        return diag_no_memory(patching->diag);
+    memmove(list->items + index + 1, list->items + index, (list->len - 1 - index) * sizeof value);
+    list->items[index] = value;
+    return true;
+}
+
+static bool take_out(Patching *patching, Target target, Value *out) {
+    ListBuilder *list = &target.parent->list;
+    size_t index;
+    if (!get(patching, target, out))
+        return false;
+    if (!value_exists(*out))
+        return diag_fail(patching->diag, NO_SPAN,
+                         "Unable to remove nonexistent key: %.*s: missing value",
+                         STR_ARG(target.key));
+    if (!target.parent->is_list)
+        set(patching, target, NO_VALUE);
+    else if (parse_index(patching, target.key, list->len, &index))
+        memmove(list->items + index, list->items + index + 1, (--list->len - index) * sizeof *out);
+    return true;
+}
+
+// Whatever stands before the first '/' is ignored, as the API server ignores it.
+static Target locate(Patching *patching, Str path) {
+    Target target = {0};
+    Str step;
+    if (str_cut(path, '/', &step, &path))
+        target.parent = open_draft(patching->arena, &patching->root);
+    for (bool more = true; more && target.parent; target.depth++) {
+        more = str_cut(path, '/', &step, &path);
+        target.key = pointer_unescape(patching->arena, step);
+        Value child = NO_VALUE;
+        Draft *next =
+            more && get(patching, target, &child) ? open_draft(patching->arena, &child) : NULL;
+        if (next)
+            set(patching, target, child);
+        if (more)
+            target.parent = next;
+    }
+    return target;
+}
+
+static bool missing(Patching *patching, const char *what, Str path) {
+    return diag_fail(patching->diag, NO_SPAN,
+                     "%.*s operation does not apply: %s: %.*s: missing value",
+                     STR_ARG(patching->op), what, STR_ARG(path));
+}
+
+static bool wrap_error(Patching *patching, const char *field, Str path) {
+    return diag_fail(patching->diag, NO_SPAN, "error in %.*s for %s: '%.*s': %s",
+                     STR_ARG(patching->op), field, STR_ARG(path), patching->diag->message);
+}
+
+static bool fits_depth(Value value, size_t depth) {
+    if (depth + (value.kind == VALUE_LIST || value.kind == VALUE_MAP) > VALUE_MAX_DEPTH)
+        return false;
+    for (size_t i = 0; i < value_item_count(value); i++)
+        if (!fits_depth(value.items[i], depth + 1))
+            return false;
+    for (size_t i = 0; i < value_member_count(value); i++)
+        if (!fits_depth(value.members[i].value, depth + 1))
+            return false;
+    return true;
+}
+
+// Makes `*value` fit to be stored at `target`.
+static bool admit_value(Patching *patching, Target target, Value *value) {
+    if (!value_exists(*value))
+        *value = value_null();
+    if (!fits_depth(*value, target.depth))
+        return diag_fail(patching->diag, NO_SPAN, "the result is nested more than 10000 deep");
+    return true;
+}
+
+static bool apply_add(Patching *patching) {
+    Target target = locate(patching, patching->path);
+    if (!target.parent)
+        return missing(patching, "doc is missing path",
+                       str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
+    return admit_value(patching, target, &patching->value) &&
+           (insert(patching, target, patching->value) ||
+            wrap_error(patching, "path", patching->path));
+}
+
+static bool apply_remove(Patching *patching) {
+    Target target = locate(patching, patching->path);
+    Value removed;
+    if (!target.parent)
+        return missing(patching, "doc is missing path",
+                       str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
+    return take_out(patching, target, &removed) || wrap_error(patching, "path", patching->path);
+}
+
+static bool apply_replace(Patching *patching) {
+    if (patching->path.len == 0) {
+        if (patching->value.kind != VALUE_MAP && patching->value.kind != VALUE_LIST)
+            return diag_fail(patching->diag, NO_SPAN,
+                             "replace operation value must be object or array");
+        patching->root = patching->value;
+        return true;
+    }
+    Target target = locate(patching, patching->path);
+    Value old;
+    if (!target.parent)
+        return missing(patching, "doc is missing path", patching->path);
+    if (!get(patching, target, &old))
+        return missing(patching, "doc is missing key", patching->path);
+    if (!admit_value(patching, target, &patching->value))
+        return false;
+    set(patching, target, patching->value);
+    return true;
+}
+
+// Reads a value as a finished tree, and puts that back in place of its draft.
+static bool get_closed(Patching *patching, Target target, Value *out) {
+    if (!get(patching, target, out))
+        return false;
+    *out = close_draft(*out);
+    set(patching, target, *out);
+    return true;
+}
+
+static bool apply_move(Patching *patching) {
+    Target source = locate(patching, patching->from);
+    Value value;
+    if (!source.parent)
+        return missing(patching, "doc is missing from path", patching->from);
+    if (!take_out(patching, source, &value))
+        return wrap_error(patching, "path", source.key);
+    value = close_draft(value);
+    Target target = locate(patching, patching->path);
+    if (!target.parent)
+        return missing(patching, "doc is missing destination path", patching->path);
+    return (target.depth <= source.depth || admit_value(patching, target, &value)) &&
+           (insert(patching, target, value) || wrap_error(patching, "path", patching->path));
+}
+
+static bool apply_copy(Patching *patching) {
+    Target source = locate(patching, patching->from);
+    Value value;
+    if (!source.parent)
+        return missing(patching, "doc is missing from path", patching->from);
+    if (!get_closed(patching, source, &value))
+        return wrap_error(patching, "from", patching->from);
+    Target target = locate(patching, patching->path);
+    if (!target.parent)
+        return missing(patching, "doc is missing destination path", patching->path);
+    // Not shared, so that the arena bounds what a run of copies can blow up to.
+    value = value_copy(patching->arena, value);
+    if (!admit_value(patching, target, &value))
+        return false;
+    return insert(patching, target, value) ||
+           diag_fail(patching->diag, NO_SPAN, "error while adding value during copy: %s",
+                     patching->diag->message);
+}
+
+static bool apply_test(Patching *patching) {
+    Value found;
+    if (patching->path.len == 0) {
+        found = patching->root = close_draft(patching->root);
+    } else {
+        Target target = locate(patching, patching->path);
+        if (!target.parent)
+            return missing(patching, "is missing path", patching->path);
+        if (!get_closed(patching, target, &found))
+            return wrap_error(patching, "path", patching->path);
+    }
+    if (value_is_set(found) ? value_equal(found, patching->value) : !value_exists(patching->value))
+        return true;
+    patching->test_failed = true;
+    return diag_fail(patching->diag, NO_SPAN, "testing value %.*s failed: test failed",
+                     STR_ARG(patching->path));
+}
+
+static bool apply_operation(Patching *patching, Value operation) {
+    static const struct {
+        Str op;
+        bool (*apply)(Patching *);
+    } kinds[] = {
+        {STR_INIT("add"), apply_add},         {STR_INIT("remove"), apply_remove},
+        {STR_INIT("replace"), apply_replace}, {STR_INIT("move"), apply_move},
+        {STR_INIT("copy"), apply_copy},       {STR_INIT("test"), apply_test},
+    };
+    patching->op = value_str(value_field(operation, "op"));
+    patching->path = value_str(value_field(operation, "path"));
+    patching->from = value_str(value_field(operation, "from"));
+    patching->value = value_field(operation, "value");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (str_eq(patching->op, kinds[i].op))
+            return kinds[i].apply(patching);
+    return diag_fail(patching->diag, NO_SPAN, "Unexpected kind: %.*s", STR_ARG(patching->op));
+}
+
+PatchResult patch_apply(Arena *arena, Value document, Value patch, Value *out, Diag *diag) {
+    Patching patching = {arena, diag, document};
+    bool fine = patch.kind == VALUE_LIST ||
+                diag_fail(diag, NO_SPAN, "a patch must be a list, not %s", value_kind_name(patch));
+    for (size_t i = 0; fine && i < patch.len && !arena->exhausted; i++)
+        fine = apply_operation(&patching, patch.items[i]);
+    Value result = fine ? close_draft(patching.root) : NO_VALUE;
+    if (arena->exhausted) {
+        (void)diag_no_memory(diag);
+        return PATCH_FAILED;
+    }
+    if (!fine)
+        return patching.test_failed ? PATCH_TEST_FAILED : PATCH_FAILED;
+    *out = result;
+    return PATCH_APPLIED;
+}
