@@ -48,6 +48,8 @@ typedef enum {
 typedef struct {
     Phase phase;
     bool judge_excluded; // evaluate in an excluded namespace too, as a preview does
+    bool warn_only; // neither deny nor change the object, but warn of what would have been done
+    bool warn_mutations; // warn of the paths that each policy changed
 } AdmitOptions;
 
 // All of *out lives in `arena`, or is borrowed from the arguments.

@@ -1,0 +1,23 @@
+// policy/evaluate.h: compiles and runs one expression outside any policy. It sees what a validation
+// sees, and may also build Object{} and JSONPatch{}.
+#pragma once
+
+#include "policy/admit.h"
+
+typedef struct {
+    const Source *source; // the expression; a compile error points into it
+    const Request *request;
+    Value params; // if absent, `params` is not declared
+    int release;  // as in PolicyOptions
+} Evaluation;
+
+typedef struct {
+    Value value; // as JSON; absent after a runtime error
+    Str error;   // the text of that error
+    uint64_t cost;
+} Evaluated;
+
+// A runtime error is a result. ADMIT_FAILED is for an expression that does not compile, a
+// Namespace that cannot be had, and a full arena.
+MUST_USE AdmitResult evaluate_expression(Arena *arena, const Evaluation *evaluation,
+                                         const ClusterView *view, Evaluated *out, Diag *diag);
