@@ -18,3 +18,12 @@ MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *dia
 
 // Appends the documents of a file, with Lists flattened.
 MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);
+
+// What messages call `path`: itself, or "<stdin>" for "-".
+Str file_display_name(Str path);
+
+bool file_is_folder(Str path);
+
+// Describes an errno as "cannot VERB PATH: cause".
+void file_describe_error(Diag *diag, const char *verb, Str path, int error);
+#define file_fail(...) (file_describe_error(__VA_ARGS__), false)

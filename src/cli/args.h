@@ -1,0 +1,14 @@
+// cli/args.h: parses a command line by a command's table of flags, in the way of kubectl:
+// `--flag value`, `--flag=value`, `-p value`, `-pvalue`, `--switch=false`, flags after operands,
+// and `--` before operands that look like flags.
+#pragma once
+
+#include "cli/command.h"
+
+// `words` are those after the command's name.
+bool args_ask_for_help(char *const *words, size_t count);
+
+// Set out->arena first. *out points into `words`. The number of operands is held to what the
+// command's `operands` says: "[X]" may be left out, and "X..." may be repeated.
+MUST_USE bool args_parse(const Command *command, char *const *words, size_t count, Args *out,
+                         Diag *diag);

@@ -1,0 +1,132 @@
+#include "cli/commands.h"
+
+#include "base/suggest.h"
+#include "cli/args.h"
+#include "cli/help.h"
+
+#include <stdio.h>
+
+const Command *const all_commands[] = {
+    &check_command,
+    &pack_list_command,
+    &pack_show_command,
+    NULL,
+};
+
+// For what a command keeps until it ends, loaded policies above all. Taken only as it is needed.
+#define COMMAND_MEMORY_LIMIT (2048 * MIB)
+
+// The words of the command line that have not been dealt with yet.
+typedef struct {
+    char **items;
+    size_t len;
+} Words;
+
+static Str word_at(Words words, size_t index) {
+    return index < words.len ? str_from(words.items[index]) : STR("");
+}
+
+static Words words_skip(Words words, size_t count) {
+    count = size_min(count, words.len);
+    return (Words){words.items + count, words.len - count};
+}
+
+static bool asks_for_help(Str word) {
+    return str_is(word, "help") || str_is(word, "--help") || str_is(word, "-h");
+}
+
+// Finds the command that *words starts with, and moves past its name.
+static const Command *take_command(Words *words) {
+    for (const Command *const *command = all_commands; *command; command++) {
+        Str first, second;
+        bool two_words = str_cut(str_from((*command)->name), ' ', &first, &second);
+        if (str_eq(first, word_at(*words, 0)) &&
+            (!two_words || str_eq(second, word_at(*words, 1)))) {
+            *words = words_skip(*words, two_words ? 2 : 1);
+            return *command;
+        }
+    }
+    return NULL;
+}
+
+// Whether `word` is the first of two, as "pack" is in "pack show".
+static bool is_family(Str word) {
+    for (const Command *const *command = all_commands; *command; command++) {
+        Str first, second;
+        if (str_cut(str_from((*command)->name), ' ', &first, &second) && str_eq(first, word))
+            return true;
+    }
+    return false;
+}
+
+static ExitStatus fail_unknown(Arena *arena, Words words) {
+    Diag diag = {0};
+    Str name = word_at(words, 0);
+    if (str_has_prefix(name, STR("-"))) {
+        diag_set(&diag, NO_SPAN, "expected a command, not '%.*s'", STR_ARG(name));
+        diag_set_fix(&diag, "flags go after the command; 'usher --help' lists the commands");
+        return command_fail(&diag);
+    }
+    bool in_family = is_family(name);
+    if (in_family)
+        name = str_format(arena, "%.*s %.*s", STR_ARG(name), STR_ARG(word_at(words, 1)));
+    Suggestion nearest = {.wrong = name};
+    for (const Command *const *command = all_commands; *command; command++) {
+        Str whole = str_from((*command)->name), first, second;
+        str_cut(whole, ' ', &first, &second);
+        suggest_offer(&nearest, in_family ? whole : first);
+    }
+    diag_set(&diag, NO_SPAN, "unknown command '%.*s'", STR_ARG(name));
+    if (!suggest_as_fix(&nearest, &diag))
+        diag_set_fix(&diag, "'usher --help' lists the commands");
+    return command_fail(&diag);
+}
+
+static ExitStatus print(const Buf *text) {
+    Diag diag = {0};
+    return command_print(text, &diag) ? EXIT_FINE : command_fail(&diag);
+}
+
+// For a command line that names no whole command: nothing, a family, or a mistake.
+static ExitStatus run_without_command(Arena *arena, Words words, bool help) {
+    Str family = is_family(word_at(words, 0)) ? word_at(words, 0) : STR("");
+    Words rest = words_skip(words, family.len ? 1 : 0);
+    if (rest.len && !asks_for_help(word_at(rest, 0)))
+        return fail_unknown(arena, words);
+    Buf text = buf_in(arena);
+    help_write_overview(&text, all_commands, family);
+    if (help || rest.len)
+        return print(&text);
+    fputs(buf_cstr(&text), stderr);
+    return EXIT_UNABLE;
+}
+
+static ExitStatus dispatch(Arena *arena, Words words) {
+    Buf text = buf_in(arena);
+    if (str_is(word_at(words, 0), "--version") || str_is(word_at(words, 0), "version")) {
+        buf_add_cstr(&text, "usher " USHER_VERSION "\n");
+        return print(&text);
+    }
+    bool help = asks_for_help(word_at(words, 0));
+    if (help)
+        words = words_skip(words, 1);
+    const Command *command = take_command(&words);
+    if (!command)
+        return run_without_command(arena, words, help);
+    if (help || args_ask_for_help(words.items, words.len)) {
+        help_write_command(&text, command);
+        return print(&text);
+    }
+    Args args = {.arena = arena};
+    Diag diag = {0};
+    if (!args_parse(command, words.items, words.len, &args, &diag))
+        return command_fail(&diag);
+    return command->run(&args);
+}
+
+ExitStatus commands_run(int argc, char **argv) {
+    Arena arena = arena_make(COMMAND_MEMORY_LIMIT);
+    ExitStatus status = dispatch(&arena, words_skip((Words){argv, (size_t)argc}, 1));
+    arena_free(&arena);
+    return status;
+}

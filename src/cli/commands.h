@@ -1,0 +1,16 @@
+// cli/commands.h: every command, and the way from a command line to one of them.
+// A new command is a file that defines its Command, a line here, and a line in commands.c.
+#pragma once
+
+#include "cli/command.h"
+
+extern const Command serve_command;
+extern const Command check_command;
+extern const Command eval_command;
+extern const Command pack_list_command;
+extern const Command pack_show_command;
+
+// In the order of --help, and ended by NULL.
+extern const Command *const all_commands[];
+
+ExitStatus commands_run(int argc, char **argv);

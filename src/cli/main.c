@@ -1,0 +1,58 @@
+// cli/main.c: sets the process up, and runs the command line on a stack that is large enough.
+#include "base/hash.h"
+#include "cli/commands.h"
+#include "data/value.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/random.h>
+
+typedef struct {
+    int argc;
+    char **argv;
+    ExitStatus status;
+} Invocation;
+
+static void *run(void *data) {
+    Invocation *invocation = data;
+    invocation->status = commands_run(invocation->argc, invocation->argv);
+    return NULL;
+}
+
+// The size of the first thread's stack is up to the user's ulimit; that of a new one is up to us.
+static bool run_on_large_stack(Invocation *invocation, Diag *diag) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (pthread_attr_init(&attributes) != 0)
+        return diag_no_memory(diag);
+    bool started = pthread_attr_setstacksize(&attributes, VALUE_STACK_SIZE) == 0 &&
+                   pthread_create(&thread, &attributes, run, invocation) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!started) {
+        diag_set_fix(diag, "raise the limit on processes or on virtual memory (ulimit -u, -v)");
+        return diag_fail(diag, NO_SPAN, "cannot start a thread with a stack of %zu MiB",
+                         VALUE_STACK_SIZE / MIB);
+    }
+    // Signals belong to the command, as they would if it ran on this thread.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_join(thread, NULL);
+    return true;
+}
+
+static bool seed_hashes(Diag *diag) {
+    uint64_t seed;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        return diag_fail(diag, NO_SPAN, "the system gives no random numbers (getrandom failed)");
+    hash_set_seed(seed);
+    return true;
+}
+
+int main(int argc, char **argv) {
+    Invocation invocation = {.argc = argc, .argv = argv};
+    Diag diag = {0};
+    if (!seed_hashes(&diag) || !run_on_large_stack(&invocation, &diag))
+        return (int)command_fail(&diag);
+    return (int)invocation.status;
+}

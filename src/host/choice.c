@@ -1,0 +1,92 @@
+#include "host/choice.h"
+
+#include "base/suggest.h"
+#include "host/files.h"
+#include "host/objects.h"
+#include "policy/pack.h"
+
+static bool load_pack(Arena *arena, const PolicyChoice *choice, Str name, LoadedPolicies *out,
+                      Diag *diag) {
+    Pack pack;
+    if (!pack_open(arena, name, &pack, diag) ||
+        !pack_fill(arena, &pack, &choice->settings, choice->options.release, diag))
+        return false;
+    for (size_t i = 0; i < pack.documents.len; i++)
+        if (!VEC_PUSH(arena, &out->documents, pack.documents.items[i]))
+            return diag_no_memory(diag);
+    return !pack.notice.len || VEC_PUSH(arena, &out->notices, pack.notice) || diag_no_memory(diag);
+}
+
+static bool load_packs(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out, Diag *diag) {
+    for (size_t i = 0; i < choice->packs.len; i++) {
+        StrVec earlier = {.items = choice->packs.items, .len = i};
+        if (!str_vec_has(&earlier, choice->packs.items[i]) &&
+            !load_pack(arena, choice, choice->packs.items[i], out, diag))
+            return false;
+    }
+    return pack_check_assignments(arena, &choice->settings, &choice->packs, diag);
+}
+
+// Any other object beside the policies is a param, so a slip in a kind would go unnoticed.
+static bool check_not_misspelt(Node object, Diag *diag) {
+    static const char *const kinds[] = {
+        "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy",
+        "MutatingAdmissionPolicyBinding"};
+    Node kind = node_field(object, "kind");
+    Suggestion nearest = {.wrong = value_str(kind.value)};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (str_is(nearest.wrong, kinds[i])) {
+            diag_set_fix(diag, "write 'admissionregistration.k8s.io/v1'");
+            return diag_fail(diag, node_field(object, "apiVersion").span,
+                             "a %s does not have this apiVersion", kinds[i]);
+        }
+        suggest_offer(&nearest, str_from(kinds[i]));
+    }
+    bool in_group = str_is(gvk_of(object.value).group, "admissionregistration.k8s.io");
+    if (!in_group || str_has_suffix(nearest.wrong, STR("WebhookConfiguration")))
+        return true;
+    suggest_as_fix(&nearest, diag);
+    return diag_fail(diag, kind.span, "unknown kind '%.*s'", STR_ARG(nearest.wrong));
+}
+
+// Sorts what the --policy paths hold into policies and `objects`.
+static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies *out,
+                              NodeVec *objects, Diag *diag) {
+    NodeVec read = {0};
+    for (size_t i = 0; i < paths->len; i++)
+        if (!objects_read(arena, paths->items[i], &read, &out->warnings, diag))
+            return false;
+    size_t before = out->documents.len;
+    for (size_t i = 0; i < read.len; i++) {
+        bool is_policy = policy_is_document(read.items[i].value);
+        if (!is_policy && !check_not_misspelt(read.items[i], diag))
+            return false;
+        NodeVec *home = is_policy ? &out->documents : objects;
+        if (!VEC_PUSH(arena, home, read.items[i]))
+            return diag_no_memory(diag);
+    }
+    if (paths->len == 0 || out->documents.len > before)
+        return true;
+    // This also keeps a reload from taking a file that is being rewritten for "enforce nothing".
+    diag_set_fix(diag, "--policy takes ValidatingAdmissionPolicy and MutatingAdmissionPolicy "
+                       "objects with their bindings");
+    return diag_fail(diag, NO_SPAN, "there is no policy in %.*s%s",
+                     STR_ARG(file_display_name(paths->items[0])),
+                     paths->len > 1 ? " or in the other --policy paths" : "");
+}
+
+bool choice_load(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out, Diag *diag) {
+    *out = (LoadedPolicies){0};
+    NodeVec objects = {0};
+    if (!load_packs(arena, choice, out, diag) ||
+        !load_policy_files(arena, &choice->policy_paths, out, &objects, diag))
+        return false;
+    for (size_t i = 0; i < choice->with_paths.len; i++)
+        if (!objects_read(arena, choice->with_paths.items[i], &objects, &out->warnings, diag))
+            return false;
+    out->cluster_object_count = objects.len;
+    return policy_set_load(arena, &out->documents, &choice->options, &out->set, &out->warnings,
+                           diag) &&
+           file_cluster_build(arena, &objects, &out->cluster, diag) &&
+           (!arena->exhausted || diag_no_memory(diag));
+}
