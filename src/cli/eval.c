@@ -1,0 +1,128 @@
+// cli/eval.c: `usher eval`.
+#include "cli/commands.h"
+#include "cli/policy_flags.h"
+#include "cli/preview.h"
+#include "data/json.h"
+#include "host/files.h"
+#include "host/objects.h"
+#include "policy/evaluate.h"
+
+// A longer value is spread over several lines.
+#define ONE_LINE_LIMIT 80
+
+static const Flag input_flags[] = {
+    {"object", 0, "FILE", "The manifest that is `object`, or a captured AdmissionReview"},
+    {"old", 0, "FILE", "`oldObject`: makes it an update, or without --object a deletion"},
+    {"params", 0, "FILE", "The object that is `params`"},
+    {NULL},
+};
+
+// *out has an absent value if the flag was not given.
+static bool read_one(const Args *args, const char *flag, Node *out, Diag *diag) {
+    *out = (Node){0};
+    if (!args_has(args, flag))
+        return true;
+    Str path = args_text(args, flag, "");
+    NodeVec documents = {0};
+    if (!file_read_documents(args->arena, path, &documents, diag))
+        return false;
+    if (documents.len != 1)
+        return diag_fail(diag, NO_SPAN, "--%s takes one object, but %.*s holds %zu", flag,
+                         STR_ARG(file_display_name(path)), documents.len);
+    *out = documents.items[0];
+    return true;
+}
+
+static bool read_object(const Args *args, const char *flag, Node *out, Diag *diag) {
+    return read_one(args, flag, out, diag) &&
+           (!value_exists(out->value) || document_sort(*out, diag) == DOCUMENT_OBJECT);
+}
+
+static bool make_request(const Args *args, const ClusterView *view, Request *out, Diag *diag) {
+    Node object, old;
+    if (!read_object(args, "object", &object, diag) || !read_object(args, "old", &old, diag))
+        return false;
+    RequestShape shape = request_flags_read(args);
+    if (value_exists(object.value)) {
+        shape.old_object = old.value;
+        return preview_request(args->arena, object, &shape, view, out, diag);
+    }
+    if (value_exists(old.value)) {
+        if (!preview_request(args->arena, old, &shape, view, out, diag))
+            return false;
+        out->operation = OPERATION_DELETE;
+        out->old_object = out->object;
+        out->object = out->options = value_null();
+        return true;
+    }
+    *out = (Request){.namespace_name = args_text(args, "namespace", ""),
+                     .object = value_null(),
+                     .old_object = value_null(),
+                     .options = value_null(),
+                     .user_info = shape.user_info};
+    return true;
+}
+
+static bool evaluate(const Args *args, const Source *expression, Evaluated *out, Diag *diag) {
+    PolicyChoice choice;
+    LoadedPolicies loaded;
+    if (!policy_flags_read(args, &choice, diag) ||
+        !choice_load(args->arena, &choice, &loaded, diag))
+        return false;
+    for (size_t i = 0; i < loaded.warnings.len; i++)
+        command_warn(&loaded.warnings.items[i]);
+    FileView state = {.cluster = loaded.cluster};
+    ClusterView view = preview_view(&state);
+    Request request;
+    Node params;
+    if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
+        return false;
+    Evaluation evaluation = {expression, &request, params.value, choice.options.release};
+    if (evaluate_expression(args->arena, &evaluation, &view, out, diag) != ADMIT_DONE)
+        return false;
+    for (size_t i = 0; i < state.assumptions.len; i++) {
+        Diag assumed = {0};
+        diag_set(&assumed, NO_SPAN, "%.*s", STR_ARG(state.assumptions.items[i]));
+        command_warn(&assumed);
+    }
+    return true;
+}
+
+static ExitStatus run(const Args *args) {
+    Source expression = {STR("<expression>"), args->operands.items[0]};
+    Evaluated result;
+    Diag diag = {0};
+    if (!evaluate(args, &expression, &result, &diag))
+        return command_fail(&diag);
+    if (!value_exists(result.value)) {
+        diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(result.error));
+        command_fail(&diag);
+        return EXIT_FOUND;
+    }
+    Buf text = buf_in(args->arena);
+    json_write(&text, result.value, JSON_COMPACT);
+    if (text.len > ONE_LINE_LIMIT) {
+        buf_clear(&text);
+        json_write(&text, result.value, JSON_PRETTY);
+    }
+    buf_add_char(&text, '\n');
+    return command_print(&text, &diag) ? EXIT_FINE : command_fail(&diag);
+}
+
+const Command eval_command = {
+    .name = "eval",
+    .operands = "EXPR",
+    .summary = "Print the value of a CEL expression",
+    .description = "Evaluates one expression as a policy would, with no cluster, and prints its "
+                   "value as JSON. It can read object, oldObject, params, request, namespaceObject "
+                   "and authorizer, which answers from the RBAC objects in --with.\n\n"
+                   "Exits 1 if the expression fails as it runs, and 2 if it does not compile.",
+    .examples = "usher eval \"quantity('1Gi').isGreaterThan(quantity('900M'))\"\n"
+                "usher eval 'object.spec.containers.map(c, c.image)' --object pod.yaml\n",
+    .groups = (const FlagGroup[]){{"Objects", input_flags},
+                                  {NULL, with_flags},
+                                  {"Request", request_flags},
+                                  {NULL, RELEASE_FLAGS},
+                                  {NULL}},
+    .run = run,
+};

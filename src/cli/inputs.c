@@ -1,0 +1,77 @@
+#include "cli/inputs.h"
+
+#include "host/files.h"
+#include "host/objects.h"
+
+// For one file's text, values and positions. A dump of a large cluster takes ten times its size.
+#define FILE_MEMORY_LIMIT (2048 * MIB)
+
+// Documents come in order, so their lines are counted in one pass over the file.
+typedef struct {
+    size_t offset, line;
+} LineCounter;
+
+static size_t line_of(LineCounter *counter, Span span) {
+    if (!span.source)
+        return 1;
+    if (span.start < counter->offset)
+        *counter = (LineCounter){0};
+    for (; counter->offset < span.start; counter->offset++)
+        counter->line += span.source->text.ptr[counter->offset] == '\n';
+    return counter->line + 1;
+}
+
+static bool hand_over(const Input *input, bool named, const InputHandler *handler) {
+    Diag diag = {0};
+    DocumentSort sort = document_sort(input->document, &diag);
+    if (sort == DOCUMENT_OBJECT)
+        return handler->input(handler->self, input);
+    if (sort == DOCUMENT_FOREIGN && !named) {
+        document_note_skipped(&diag);
+        handler->warning(handler->self, &diag);
+    } else {
+        handler->error(handler->self, input->file, &diag);
+    }
+    return true;
+}
+
+static bool read_file(Arena *arena, Str path, bool named, const InputHandler *handler) {
+    NodeVec documents = {0};
+    Diag diag = {0};
+    Str file = file_display_name(path);
+    bool complete = file_read_documents(arena, path, &documents, &diag);
+    LineCounter lines = {0};
+    for (size_t i = 0; i < documents.len; i++) {
+        Input input = {documents.items[i], file, line_of(&lines, documents.items[i].span)};
+        if (!hand_over(&input, named, handler))
+            return false;
+    }
+    if (!complete) {
+        handler->error(handler->self, file, &diag);
+    } else if (documents.len == 0 && named) {
+        diag_set(&diag, NO_SPAN, "%.*s holds no object", STR_ARG(file));
+        handler->warning(handler->self, &diag);
+    }
+    return true;
+}
+
+void inputs_read(Arena *arena, const StrVec *paths, const InputHandler *handler) {
+    Arena file_arena = arena_make(FILE_MEMORY_LIMIT);
+    bool going = true;
+    for (size_t i = 0; going && i < paths->len; i++) {
+        Str path = paths->items[i];
+        StrVec files = {0};
+        Diag diag = {0};
+        if (!file_list_manifests(arena, path, &files, &diag)) {
+            handler->error(handler->self, path, &diag);
+        } else if (files.len == 0) {
+            diag_set(&diag, NO_SPAN, "%.*s holds no .yaml, .yml or .json file", STR_ARG(path));
+            handler->warning(handler->self, &diag);
+        }
+        for (size_t j = 0; going && j < files.len; j++) {
+            going = read_file(&file_arena, files.items[j], str_eq(files.items[j], path), handler);
+            arena_reset(&file_arena);
+        }
+    }
+    arena_free(&file_arena);
+}

@@ -1,0 +1,116 @@
+// cli/report_text.c: the output for people. A line for each object, with whatever happened to it
+// below, then what was assumed, and a summary.
+#include "base/utf8.h"
+#include "cli/changes.h"
+#include "cli/report.h"
+
+// Messages may have several lines, and may quote the object.
+static void write_note(Buf *out, const char *label, Str text) {
+    buf_printf(out, "  %s", label);
+    size_t count = 0;
+    for (Str line; str_next_part(&text, '\n', &line); count++) {
+        buf_add_cstr(out, count ? "\n    " : "");
+        utf8_add_printable(out, line);
+    }
+    buf_add_char(out, '\n');
+}
+
+static void write_subject(Buf *out, const Result *result) {
+    const Request *request = &result->request;
+    utf8_add_printable(out, result->file);
+    buf_printf(out, ":%zu: ", result->line);
+    utf8_add_printable(out, request->kind.kind);
+    buf_add_char(out, ' ');
+    if (request->namespace_name.len && !str_is(request->resource.resource, "namespaces")) {
+        utf8_add_printable(out, request->namespace_name);
+        buf_add_char(out, '/');
+    }
+    utf8_add_printable(out, request->name);
+    if (!request->name.len) {
+        utf8_add_printable(out, value_text(result->given, "metadata.generateName"));
+        buf_add_char(out, '*');
+    }
+}
+
+static void write_mutators(Buf *out, const Verdict *verdict) {
+    const char *separator = " by ";
+    Str last = {0};
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
+        if (outcome->effect != POLICY_MUTATED || str_eq(outcome->policy, last))
+            continue;
+        buf_add_cstr(out, separator);
+        utf8_add_printable(out, outcome->policy);
+        separator = ", ";
+        last = outcome->policy;
+    }
+}
+
+static void write_headline(Buf *out, const Result *result) {
+    const Verdict *verdict = &result->verdict;
+    write_subject(out, result);
+    buf_add_cstr(out, verdict->allowed ? ": allowed" : ": denied");
+    if (value_item_count(result->patch)) {
+        buf_add_cstr(out, verdict->allowed ? ", mutated" : " after mutation");
+        write_mutators(out, verdict);
+    } else if (verdict->allowed && verdict->outcomes.len == 0) {
+        buf_add_cstr(out, ", no policy matched");
+    }
+    buf_add_cstr(out, verdict->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
+}
+
+static void write_result(const Report *report, Arena *scratch, const Result *result, Buf *out) {
+    (void)report;
+    const Verdict *verdict = &result->verdict;
+    write_headline(out, result);
+    changes_write(out, scratch, result->given, result->patch);
+    if (!verdict->allowed)
+        write_note(out, "", verdict->message);
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        write_note(out, "warning: ", verdict->warnings.items[i]);
+    for (size_t i = 0; i < value_member_count(verdict->audit_annotations); i++) {
+        Member entry = verdict->audit_annotations.members[i];
+        write_note(out, "audit: ",
+                   str_format(scratch, "%.*s: %.*s", STR_ARG(value_str(entry.key)),
+                              STR_ARG(value_str(entry.value))));
+    }
+    // A cluster says nothing of an error that failurePolicy ignores; an author wants to know.
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
+        bool ignored = outcome->effect == POLICY_PASSED || outcome->effect == POLICY_MUTATED;
+        if (ignored && outcome->error.len)
+            write_note(out, "ignored error: ",
+                       str_format(scratch, "policy '%.*s': %.*s", STR_ARG(outcome->policy),
+                                  STR_ARG(outcome->error)));
+    }
+}
+
+static void write_count(Buf *out, size_t count, const char *one, const char *many) {
+    buf_printf(out, "%zu %s", count, count == 1 ? one : many);
+}
+
+static void write_end(const Report *report, Buf *out) {
+    if (report->assumptions.len)
+        buf_add_cstr(out, "\nAssumed (--with gives the facts):\n");
+    for (size_t i = 0; i < report->assumptions.len; i++)
+        write_note(out, "", report->assumptions.items[i]);
+    buf_add_cstr(out, report->results ? "\n" : "");
+    write_count(out, report->policies, "policy, ", "policies, ");
+    write_count(out, report->results, "object", "objects");
+    if (report->results)
+        buf_printf(out, ": %zu allowed, %zu denied", report->results - report->denied,
+                   report->denied);
+    if (report->mutated)
+        buf_printf(out, "; %zu mutated", report->mutated);
+    if (report->warned)
+        buf_printf(out, "; %zu with warnings", report->warned);
+    if (report->unmatched)
+        buf_printf(out, "; %zu matched by no policy", report->unmatched);
+    if (report->errors.len) {
+        buf_add_cstr(out, "; ");
+        write_count(out, report->errors.len, "error", "errors");
+    }
+    buf_add_char(out, '\n');
+}
+
+const ReportFormat report_text = {"text", "", write_result, write_end};
