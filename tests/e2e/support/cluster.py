@@ -59,10 +59,12 @@ class Cluster:
     def _start_etcd(self):
         self.etcd_url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.etcd = Process([
-            self._etcd_program, f"--data-dir={self.folder}/etcd", "--unsafe-no-fsync",
+            self._etcd_program, f"--data-dir={self.folder}/etcd",
             f"--listen-client-urls={self.etcd_url}", f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
-            f"--initial-cluster=default={peer}"], self.folder / "etcd.log")
+            f"--initial-cluster=default={peer}"], self.folder / "etcd.log",
+            # As a flag it would stop an etcd too old to know it.
+            environment(ETCD_UNSAFE_NO_FSYNC="true"))
 
     def start_server(self):
         accounts_key = self.folder / "service-accounts.key"

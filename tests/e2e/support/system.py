@@ -35,7 +35,7 @@ def find_tool(name):
                cache / "usher" / f"kubernetes-{KUBERNETES_RELEASE}" / "bin"]
     if server := shutil.which("kube-apiserver"):
         folders.append(Path(server).parent)
-    folders.append(os.environ.get("PATH"))
+    folders += [os.environ.get("PATH"), cache / "usher" / "etcd" / "usr" / "bin"]
     found = shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder))
     if not found:
         unavailable(f"{name} was not found: run scripts/test, which installs it where it can, or "

@@ -1,0 +1,138 @@
+# What the scripts share: installing what is missing, and building. Sourced, not run.
+# shellcheck shell=bash disable=SC2034  # the scripts use the variables
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/usher
+kubernetes_release=1.34
+build_packages=(g++ cmake ninja-build pkg-config libssl-dev libuv1-dev libre2-dev libyaml-dev)
+
+# The Debian packages are for the system's Python, which need not be the first on PATH.
+python=/usr/bin/python3
+command -v dpkg-query >/dev/null || python=python3
+
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$@"; exit 2; }
+have() { command -v "$1" >/dev/null; }
+
+# Prints the comment at the top of the script.
+usage() { sed -n '2,/^$/s/^# \?//p' "$0"; }
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif have sudo; then
+    sudo "$@"
+  else
+    say "there is no sudo; as root, run: $*"
+    return 1
+  fi
+}
+
+# Once is enough for all the scripts that run within an hour.
+update_package_lists() {
+  local stamp=$root/build/package-lists-updated
+  [[ -z $(find "$stamp" -mmin -60 2>/dev/null) ]] || return 0
+  if as_root apt-get update -qq >&2; then
+    mkdir -p "$root/build" && touch "$stamp"
+  else
+    say "could not update the package lists; trying with those at hand"
+  fi
+}
+
+need_packages() {
+  if ! have dpkg-query; then
+    say "this is not Debian or Ubuntu; going on as if you had the equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 "${missing[@]}" >/dev/null || die "could not install ${missing[*]}"
+}
+
+# The package is only unpacked: installing it would start a system service.
+unpack_etcd() {
+  say "unpacking the package etcd-server into $cache/etcd"
+  update_package_lists
+  mkdir -p "$cache/etcd"
+  (cd "$cache/etcd" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" etcd-server &&
+    dpkg-deb -x etcd-server_*.deb . && rm etcd-server_*.deb) >&2
+}
+
+is_api_server() { [[ $("$1" --version 2>/dev/null) == *" v$kubernetes_release."* ]]; }
+
+install_kubernetes() {
+  local manager packages=("kubernetes-server=$kubernetes_release"
+    "kubernetes-client=$kubernetes_release" kubernetes-helm)
+  if ! manager=$(command -v micromamba || command -v conda); then
+    say "with micromamba or conda on PATH, this would install conda-forge's ${packages[*]}"
+    return 1
+  fi
+  say "installing conda-forge's ${packages[*]} into $1"
+  "$manager" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+    "${packages[@]}" >&2
+}
+
+# Finds or installs etcd, kube-apiserver and kubectl, and points the tests at them. What cannot be
+# had is left to the tests, each of which then says that it was skipped and why.
+need_kubernetes() {
+  local own=$cache/kubernetes-$kubernetes_release server
+  export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$cache/etcd/usr/bin
+  have etcd || { have apt-get && unpack_etcd; } || say "could not get etcd"
+  if server=$(command -v kube-apiserver) && is_api_server "$server" && have kubectl; then
+    export KUBEBUILDER_ASSETS=${server%/*}
+  elif is_api_server "$own/bin/kube-apiserver" || install_kubernetes "$own"; then
+    export KUBEBUILDER_ASSETS=$own/bin
+  else
+    say "could not get kube-apiserver $kubernetes_release and kubectl"
+  fi
+}
+
+# configure FOLDER [CMAKE OPTION...]. Quiet unless it fails.
+configure() {
+  local output
+  output=$(cmake -S "$root" -B "$1" -G Ninja "${@:2}" 2>&1) || die "cmake failed:"$'\n'"$output"
+}
+
+# compile FOLDER [TARGET...]. A log gets the compiler's messages, but no progress lines.
+compile() {
+  if [[ -t 2 ]]; then
+    ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
+  else
+    say "building in ${1#"$root"/}"
+    ninja -C "$1" -j "$(nproc)" "${@:2}" |
+      sed -E '/^(\[[0-9]+\/[0-9]+\]|ninja: (Entering|no work))/d' >&2
+  fi
+}
+
+# Runs the function `part_NAME` for each name, also after one has failed, and says which did.
+run_parts() {
+  local part failed=() status start
+  for part; do
+    say "== $part"
+    start=$SECONDS
+    # Not in an `if`, which would switch `set -e` off inside the part.
+    set +e
+    (set -e; "part_$part")
+    status=$?
+    set -e
+    ((status == 0)) || failed+=("$part")
+    say "== $part took $((SECONDS - start)) s"
+  done
+  ((${#failed[@]} == 0)) || { say "FAILED: ${failed[*]}"; return 1; }
+}
+
+build_release() {
+  need_packages "${build_packages[@]}"
+  configure "$root/build/release" -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$root/build"
+  compile "$root/build/release" usher
+}
