@@ -32,6 +32,8 @@ static bool fail_unknown_flag(const Parser *parser, Str written, Str name) {
     for (const FlagGroup *group = command->groups; group && group->flags; group++)
         for (const Flag *flag = group->flags; flag->name; flag++)
             suggest_offer(&nearest, str_from(flag->name));
+    if (find_flag(command, name, 0))
+        nearest.best = name; // only a dash is missing
     if (nearest.best.len && name.len > 1)
         diag_set_fix(parser->diag, "did you mean '--%.*s'?", STR_ARG(nearest.best));
     else

@@ -85,7 +85,7 @@ class Process:
     def log(self):
         return self.log_path.read_text(errors="replace")
 
-    def wait_until(self, condition, what):
+    def wait_until(self, condition, what, timeout=PATIENCE):
         """As wait_until, but fails at once, with the log, if the program ends."""
         def poll():
             status, result = self.popen.poll(), condition()
@@ -93,7 +93,7 @@ class Process:
                 pytest.fail(f"{self.command[0]} ended with status {status} before {what}:\n"
                             f"{self.log[-4000:]}", pytrace=False)
             return result
-        return wait_until(poll, f"{what} (see {self.log_path})")
+        return wait_until(poll, f"{what} (see {self.log_path})", timeout)
 
     def wait_for_log(self, text, times=1):
         self.wait_until(lambda: self.log.count(text) >= times, f"the log line {text!r}")
