@@ -1,0 +1,11 @@
+// cel/lib/go_numbers.h: reads a whole number, and words a failure as Go does, since several
+// libraries pass that text on to the user.
+#pragma once
+
+#include "cel/eval.h"
+
+// An int, or the error of strconv.Atoi.
+Value cel_go_atoi(CelEval *eval, Str text);
+
+// A uint, or the error of strconv.ParseUint.
+Value cel_go_parse_uint(CelEval *eval, Str text);

@@ -1,0 +1,171 @@
+// cel/lib/regex.c: matches, find and findAll.
+//
+// A constant pattern is compiled once, at load. A computed one, which usually comes from params
+// and so recurs, is kept in a small cache of the thread.
+#include "base/utf8.h"
+#include "cel/function.h"
+#include "cel/lib/costs.h"
+#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex_syntax.h"
+#include "data/build.h"
+
+// RE2 fills what a program leaves of its budget with states as it matches. So a pattern gets the
+// usual budget if it fits, and only otherwise the large one, which \pL{1000} needs.
+#define CONSTANT_BUDGET (2 * MIB)
+#define CACHED_BUDGET (256 * KIB)
+#define LARGE_BUDGET (32 * MIB)
+#define MAX_CACHED_PATTERN (4 * KIB)
+
+typedef Value (*Search)(CelEval *eval, const Regex *regex, const Value *args);
+
+typedef struct {
+    Regex *regex; // NULL if refused
+    bool is_large;
+    Str error;
+} Compiled;
+
+static Compiled compile(Arena *arena, Str pattern, size_t usual_budget) {
+    RegexSyntax syntax;
+    if (!regex_translate(arena, pattern, &syntax))
+        return (Compiled){.error = syntax.error};
+    const size_t budgets[] = {usual_budget, LARGE_BUDGET};
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len, budgets[i],
+                                     syntax.has_non_boundary);
+        if (regex)
+            return (Compiled){regex, .is_large = i > 0};
+    }
+    return (Compiled){.error = regex_too_large(arena, pattern)};
+}
+
+static bool prepare(Arena *arena, const Value *constants, const void **out, Diag *diag) {
+    *out = NULL;
+    if (constants[1].kind != VALUE_STRING)
+        return true;
+    Compiled compiled = compile(arena, value_str(constants[1]), CONSTANT_BUDGET);
+    if (!compiled.regex)
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
+    *out = compiled.regex;
+    return arena_defer(arena, regex_free, compiled.regex) || diag_no_memory(diag);
+}
+
+// The server examines the first argument between the parentheses, even in matches(text, pattern).
+static bool check_matches(Arena *arena, const CelExpr *call, Diag *diag) {
+    const CelExpr *argument = call->args[call->method ? 1 : 0];
+    RegexSyntax syntax;
+    if (argument->kind != CEL_EXPR_LITERAL ||
+        regex_translate(arena, value_str(argument->value), &syntax))
+        return true;
+    if (call->method)
+        diag_set_fix(diag, "%.*s", STR_ARG(syntax.error));
+    else
+        diag_set_fix(diag, "Kubernetes takes this for the pattern; write text.matches(pattern)");
+    return diag_fail(diag, argument->span, "invalid matches argument");
+}
+
+static Value search_with(CelEval *eval, const Value *args, Search search, Str error_prefix) {
+    if (eval->prepared)
+        return search(eval, eval->prepared, args);
+    Str pattern = value_str(args[1]);
+    const Regex *cached = regex_cache_find(pattern.ptr, pattern.len);
+    if (cached)
+        return search(eval, cached, args);
+    Compiled compiled = compile(eval->arena, pattern, CACHED_BUDGET);
+    if (!compiled.regex)
+        return cel_error_from(str_concat(eval->arena, error_prefix, compiled.error));
+    Value result = search(eval, compiled.regex, args);
+    if (compiled.is_large || pattern.len > MAX_CACHED_PATTERN ||
+        !regex_cache_keep(pattern.ptr, pattern.len, compiled.regex))
+        regex_free(compiled.regex);
+    return result;
+}
+
+static Value search_any(CelEval *eval, const Regex *regex, const Value *args) {
+    (void)eval;
+    Str text = value_str(args[0]);
+    return value_bool(regex_matches(regex, text.ptr, text.len));
+}
+
+static Value search_first(CelEval *eval, const Regex *regex, const Value *args) {
+    (void)eval;
+    Str text = value_str(args[0]);
+    size_t start, end;
+    bool found = regex_find(regex, text.ptr, text.len, 0, &start, &end);
+    return value_string(found ? str_slice(text, start, end) : STR(""));
+}
+
+static Value search_all(CelEval *eval, const Regex *regex, const Value *args) {
+    Str text = value_str(args[0]);
+    uint64_t limit = value_exists(args[2]) ? args[2].uinteger : UINT64_MAX; // negative is huge
+    ListBuilder found = {.arena = eval->arena};
+    size_t from = 0, previous_end = STR_NPOS, start, end;
+    while (found.len < limit && !found.failed &&
+           regex_find(regex, text.ptr, text.len, from, &start, &end)) {
+        // An empty match that touches the one before does not count.
+        if (end != previous_end)
+            list_add(&found, value_string(str_slice(text, start, end)));
+        previous_end = end;
+        if (end == text.len)
+            break;
+        from = end;
+        if (start == end)
+            utf8_next(text, &from);
+    }
+    return list_finish(&found);
+}
+
+static Value matches(CelEval *eval, const Value *args) {
+    if (args[0].kind != VALUE_STRING && !eval->prepared)
+        return cel_error(eval, "no such overload: matches");
+    if (args[0].kind != VALUE_STRING || args[1].kind != VALUE_STRING)
+        return cel_no_overload();
+    return search_with(eval, args, search_any, STR(""));
+}
+
+static Value find_with(CelEval *eval, const char *name, const Value *args, Search search) {
+    size_t count = value_exists(args[2]) ? 3 : 2;
+    if (args[0].kind != VALUE_STRING || args[1].kind != VALUE_STRING ||
+        (count == 3 && args[2].kind != VALUE_INT))
+        return eval->prepared ? cel_no_overload() : cel_no_overload_for(eval, name, args, count);
+    return search_with(eval, args, search, STR("Illegal regex: "));
+}
+
+static Value find(CelEval *eval, const Value *args) {
+    return find_with(eval, "find", args, search_first);
+}
+
+static Value find_all(CelEval *eval, const Value *args) {
+    return find_with(eval, "findAll", args, search_all);
+}
+
+static uint64_t search_cost(const Value *args, size_t count) {
+    (void)count;
+    return cel_cost_match(args[0], cel_cost_size(args[1]));
+}
+
+// clang-format off
+static const CelOverload overloads[] = {
+    {"matches", CEL_METHOD, {CEL_STRING, CEL_STRING}, CEL_BOOL, matches, search_cost,
+     CEL_UNGUARDED, .check = check_matches, .prepare = prepare,
+     .doc = "Whether the pattern matches anywhere in the string. Anchor it with `^` and `$`.",
+     .example = "'v1.34'.matches(r'^v\\d+\\.\\d+$')"},
+    {"matches", CEL_GLOBAL, {CEL_STRING, CEL_STRING}, CEL_BOOL, matches, NULL,
+     CEL_UNGUARDED, .check = check_matches, .prepare = prepare},
+    {"find", CEL_METHOD, {CEL_STRING, CEL_STRING}, CEL_STRING, find, search_cost,
+     CEL_UNGUARDED, .prepare = prepare,
+     .doc = "The first match, or `''`.",
+     .example = "'web-12-3'.find('[0-9]+') == '12'"},
+    {"findAll", CEL_METHOD, {CEL_STRING, CEL_STRING}, CEL_LIST(CEL_STRING), find_all, search_cost,
+     CEL_UNGUARDED, .prepare = prepare,
+     .doc = "All matches that do not overlap, or at most a number of them.",
+     .example = "'web-12-3'.findAll('[0-9]+') == ['12', '3']"},
+    {"findAll", CEL_METHOD, {CEL_STRING, CEL_STRING, CEL_INT}, CEL_LIST(CEL_STRING), find_all,
+     search_cost, CEL_UNGUARDED, .prepare = prepare},
+};
+// clang-format on
+
+const CelLibrary cel_regex_library = {
+    "Regular expressions",
+    "Patterns are in the syntax of Go and RE2, which has no lookaround and "
+    "no back references.",
+    overloads, COUNT_OF(overloads)};

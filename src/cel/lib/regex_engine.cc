@@ -1,0 +1,96 @@
+#include "cel/lib/regex_engine.h"
+
+#include <re2/re2.h>
+
+#include <array>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+
+struct Regex {
+    Regex(re2::StringPiece pattern, const RE2::Options &options, bool boundaries)
+        : compiled(pattern, options), at_boundaries(boundaries) {
+    }
+    RE2 compiled;
+    bool at_boundaries;
+};
+
+namespace {
+
+// Enough for the patterns in the params of several policies. The oldest entry makes way.
+constexpr size_t cache_size = 32;
+
+struct Cache {
+    struct Entry {
+        std::string key;
+        std::unique_ptr<Regex> regex;
+    };
+    std::array<Entry, cache_size> entries;
+    size_t oldest = 0;
+};
+
+Cache &thread_cache() {
+    thread_local Cache cache;
+    return cache;
+}
+
+} // namespace
+
+Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries) {
+    RE2::Options options;
+    options.set_log_errors(false);
+    options.set_never_capture(true);
+    options.set_max_mem(static_cast<int64_t>(budget));
+    try {
+        auto regex =
+            std::make_unique<Regex>(re2::StringPiece(pattern, len), options, at_boundaries);
+        return regex->compiled.ok() ? regex.release() : nullptr;
+    } catch (const std::bad_alloc &) {
+        return nullptr;
+    }
+}
+
+void regex_free(void *regex) {
+    delete static_cast<Regex *>(regex);
+}
+
+bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, size_t *start,
+                size_t *end) {
+    re2::StringPiece match;
+    while (regex->compiled.Match({text, len}, from, len, RE2::UNANCHORED, &match, 1)) {
+        *start = static_cast<size_t>(match.data() - text);
+        *end = *start + match.size();
+        if (*start == len || (text[*start] & 0xC0) != 0x80)
+            return true;
+        from = *start + 1;
+    }
+    return false;
+}
+
+bool regex_matches(const Regex *regex, const char *text, size_t len) {
+    size_t start = 0, end = 0;
+    if (regex->at_boundaries)
+        return regex_find(regex, text, len, 0, &start, &end);
+    return regex->compiled.Match({text, len}, 0, len, RE2::UNANCHORED, nullptr, 0);
+}
+
+const Regex *regex_cache_find(const char *key, size_t len) {
+    for (const Cache::Entry &entry : thread_cache().entries)
+        if (entry.regex && entry.key == std::string_view(key, len))
+            return entry.regex.get();
+    return nullptr;
+}
+
+bool regex_cache_keep(const char *key, size_t len, Regex *regex) {
+    Cache &cache = thread_cache();
+    Cache::Entry &entry = cache.entries[cache.oldest];
+    try {
+        entry.key.assign(key, len);
+    } catch (const std::bad_alloc &) {
+        return false;
+    }
+    entry.regex.reset(regex);
+    cache.oldest = (cache.oldest + 1) % cache_size;
+    return true;
+}

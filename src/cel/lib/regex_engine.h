@@ -1,0 +1,35 @@
+// cel/lib/regex_engine.h: RE2, for C. Patterns here are in RE2's own syntax: see regex_syntax.h.
+//
+// Matching takes time in proportion to the text. Threads may share a Regex. RE2 keeps its automata
+// on the heap, outside any arena, within the budget that a pattern was compiled with.
+#pragma once
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#else
+#include <stdbool.h>
+#endif
+
+typedef struct Regex Regex;
+
+// NULL if the pattern is wrong or does not fit `budget` bytes. `at_boundaries` must be set if the
+// pattern has \B, which RE2 would otherwise match between the bytes of one character.
+Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries);
+void regex_free(void *regex);
+
+bool regex_matches(const Regex *regex, const char *text, size_t len);
+
+// The leftmost match that starts at `from` or later. The text before `from` counts for ^ and \b.
+bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, size_t *start,
+                size_t *end);
+
+// Each thread keeps a few regexes, by any key. One that is found lasts until the thread next
+// keeps another. If keeping succeeds, the cache owns the regex.
+const Regex *regex_cache_find(const char *key, size_t len);
+bool regex_cache_keep(const char *key, size_t len, Regex *regex);
+
+#ifdef __cplusplus
+}
+#endif
