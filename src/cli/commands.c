@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 const Command *const all_commands[] = {
+    &serve_command,
     &check_command,
     &pack_list_command,
     &pack_show_command,

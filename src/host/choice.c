@@ -84,7 +84,7 @@ bool choice_load(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out, 
     for (size_t i = 0; i < choice->with_paths.len; i++)
         if (!objects_read(arena, choice->with_paths.items[i], &objects, &out->warnings, diag))
             return false;
-    out->cluster_object_count = objects.len;
+    out->objects = objects;
     return policy_set_load(arena, &out->documents, &choice->options, &out->set, &out->warnings,
                            diag) &&
            file_cluster_build(arena, &objects, &out->cluster, diag) &&

@@ -16,7 +16,7 @@ typedef struct {
     NodeVec documents; // of the packs, with their settings filled in, and of the policy files
     const PolicySet *set;
     const FileCluster *cluster; // the objects of `with_paths`, and those beside the policies
-    size_t cluster_object_count;
+    NodeVec objects;            // those objects
     DiagVec warnings;
     StrVec notices; // what the packs say that a user must be told
 } LoadedPolicies;

@@ -13,7 +13,7 @@
 // libuv only watches the socket. Reading it here lets OpenSSL fill its own buffer with no copy
 // between, and lets a short read stand for "empty" without a second system call.
 struct Stream {
-    uv_poll_t poll;
+    uv_poll_t *poll; // NULL between loops
     int fd, watched;
     StreamHandler *handler;
     void *owner;
@@ -23,14 +23,14 @@ struct Stream {
     size_t queue_sent;
     const char *error;
     int error_number;
-    bool connecting, shaking_hands, paused, at_end, finishing, closed;
+    bool connecting, shaking_hands, paused, has_received, at_end, finishing;
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
 static void watch(Stream *stream) {
     int events = 0;
-    if (!stream->error && !stream->closed) {
+    if (!stream->error && stream->poll) {
         if (stream->connecting || stream_queued(stream) > 0)
             events |= UV_WRITABLE;
         if (!stream->connecting && !stream->at_end && (stream->shaking_hands || !stream->paused))
@@ -40,9 +40,9 @@ static void watch(Stream *stream) {
         return;
     stream->watched = events;
     if (events)
-        uv_poll_start(&stream->poll, events, on_poll);
+        uv_poll_start(stream->poll, events, on_poll);
     else
-        uv_poll_stop(&stream->poll);
+        uv_poll_stop(stream->poll);
 }
 
 static void set_error(Stream *stream, const char *error) {
@@ -64,6 +64,7 @@ static StreamRead socket_read(Stream *stream, char *buffer, size_t size, size_t 
     ssize_t got = recv(stream->fd, buffer, size, 0);
     if (got > 0) {
         *count = (size_t)got;
+        stream->has_received = true;
         bool more = *count == size && *count < stream->read_allowance;
         stream->read_allowance = more ? stream->read_allowance - *count : 0;
         return STREAM_DATA;
@@ -157,7 +158,7 @@ static void set_tls_error(Stream *stream) {
 static bool emit(Stream *stream, StreamEvent event) {
     watch(stream);
     stream->handler(stream->owner, event);
-    return !stream->closed && !stream->error;
+    return stream->poll && !stream->error;
 }
 
 static bool shake_hands(Stream *stream) {
@@ -186,7 +187,7 @@ static void on_socket_error(Stream *stream) {
     // What the peer wrote before its reset can still be read, and often says why.
     if (!stream->connecting && (stream->shaking_hands || !stream->paused)) {
         stream->read_allowance = SIZE_MAX;
-        if (stream->shaking_hands && !shake_hands(stream) && (stream->closed || stream->error))
+        if (stream->shaking_hands && !shake_hands(stream) && (!stream->poll || stream->error))
             return;
         if (!stream->shaking_hands && !stream->paused && !emit(stream, STREAM_READABLE))
             return;
@@ -229,22 +230,58 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
         emit(stream, STREAM_READABLE);
 }
 
-Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owner, Diag *diag) {
-    Stream *stream = calloc(1, sizeof *stream);
-    int status = stream ? uv_poll_init_socket(loop, &stream->poll, fd) : UV_ENOMEM;
+static void free_stream(Stream *stream) {
+    SSL_free(stream->tls);
+    buf_free(&stream->queue);
+    free(stream);
+}
+
+// A closed stream goes with its handle, so that it outlasts the event in which it was closed.
+static void on_closed(uv_handle_t *handle) {
+    if (handle->data)
+        free_stream(handle->data);
+    free(handle);
+}
+
+static void drop_handle(Stream *stream, Stream *to_free) {
+    stream->poll->data = to_free;
+    uv_close((uv_handle_t *)stream->poll, on_closed);
+    stream->poll = NULL;
+    stream->watched = 0;
+}
+
+void stream_leave_loop(Stream *stream) {
+    drop_handle(stream, NULL);
+}
+
+bool stream_join_loop(Stream *stream, uv_loop_t *loop, Diag *diag) {
+    uv_poll_t *poll = malloc(sizeof *poll);
+    int status = poll ? uv_poll_init_socket(loop, poll, stream->fd) : UV_ENOMEM;
     if (status < 0) {
-        diag_set(diag, NO_SPAN, "%s", uv_strerror(status));
-        free(stream);
+        free(poll);
+        return diag_fail(diag, NO_SPAN, "%s", uv_strerror(status));
+    }
+    poll->data = stream;
+    stream->poll = poll;
+    watch(stream);
+    return true;
+}
+
+Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owner, Diag *diag) {
+    Stream *stream = malloc(sizeof *stream);
+    if (!stream) {
         close(fd);
+        diag_set(diag, NO_SPAN, "%s", uv_strerror(UV_ENOMEM));
         return NULL;
     }
+    *stream = (Stream){.fd = fd, .handler = handler, .owner = owner};
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    stream->poll.data = stream;
-    stream->fd = fd;
-    stream_set_handler(stream, handler, owner);
-    watch(stream);
-    return stream;
+    if (stream_join_loop(stream, loop, diag))
+        return stream;
+    close(fd);
+    free(stream);
+    return NULL;
 }
 
 // So that a watch, which is silent for minutes, notices a peer that has vanished.
@@ -274,22 +311,17 @@ Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHa
     return stream;
 }
 
-static void on_closed(uv_handle_t *handle) {
-    Stream *stream = handle->data;
-    SSL_free(stream->tls);
-    buf_free(&stream->queue);
-    free(stream);
-}
-
 void stream_close(Stream *stream) {
     if (!stream)
         return;
     if (stream->tls && stream_queued(stream) == 0)
         stream_finish(stream);
-    stream->closed = true;
-    stream->watched = 0;
-    uv_close((uv_handle_t *)&stream->poll, on_closed);
-    close(stream->fd);
+    int fd = stream->fd;
+    if (stream->poll)
+        drop_handle(stream, stream);
+    else
+        free_stream(stream);
+    close(fd);
 }
 
 void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner) {
@@ -421,6 +453,10 @@ void stream_finish(Stream *stream) {
     stream->error = NULL;
     stream->error_number = 0;
     watch(stream);
+}
+
+bool stream_has_received(const Stream *stream) {
+    return stream->has_received;
 }
 
 const char *stream_error(const Stream *stream) {

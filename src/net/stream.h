@@ -48,6 +48,10 @@ void stream_close(Stream *stream);
 // Passes the stream to another owner, as a pool of connections does.
 void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner);
 
+// Move a stream to another thread. Leave on the old one, from outside the stream's handler.
+void stream_leave_loop(Stream *stream);
+MUST_USE bool stream_join_loop(Stream *stream, uv_loop_t *loop, Diag *diag);
+
 // Start a handshake on a connected stream, which may have carried plain bytes, such as a proxy's
 // CONNECT. Do not read or write until STREAM_SECURED. `name` is the DNS name or the IP address that
 // the server's certificate must cover.
@@ -69,6 +73,9 @@ size_t stream_queued(const Stream *stream);
 // Tells the peer, after any queued writes, that no more will come. Later reads are good only for
 // waiting for STREAM_END, which keeps a reset from destroying what was last written.
 void stream_finish(Stream *stream);
+
+// Whether the peer has sent anything at all.
+bool stream_has_received(const Stream *stream);
 
 // Why it broke, such as "connection refused", or NULL. And the errno, if the system said so.
 const char *stream_error(const Stream *stream);

@@ -1,0 +1,20 @@
+// server/control.h: the life of `usher serve`: starting, reloading, signals and shutting down.
+//
+// It runs on the caller's thread, with an event loop of its own. It answers no request, so it may
+// take its time over files and compiling.
+#pragma once
+
+#include "server/credentials.h"
+
+typedef struct {
+    PolicyChoice policies;
+    Credentials credentials;
+    ListenOptions listen;
+    ServerOptions server;
+    uint64_t shutdown_delay_millis;
+    // Tells the user why the server cannot start, while the text that the Diag points at exists.
+    void (*report)(const Diag *diag);
+} ControlOptions;
+
+// Serves until SIGTERM or SIGINT. False, after a report, if it could not start.
+MUST_USE bool control_run(const ControlOptions *options);

@@ -1,0 +1,14 @@
+// server/credentials.h: from the files that hold the certificate to the server that presents it.
+#pragma once
+
+#include "server/server.h"
+
+typedef struct {
+    Str cert_path, key_path;
+    Str client_ca_path; // may be empty
+    Str own_folder;     // set if the pair is in a folder of server/cert_dir.h
+    StrVec names;       // that such a certificate must cover, beyond loopback
+} Credentials;
+
+// Reads the files afresh, and logs what the server now presents. A failure changes nothing.
+MUST_USE bool credentials_load(const Credentials *credentials, Server *server, Diag *diag);

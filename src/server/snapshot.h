@@ -1,0 +1,27 @@
+// server/snapshot.h: one loading of the policies. It never changes, and is freed by whichever
+// thread lets go of it last. Threads take a reference when it is published, not for each request.
+#pragma once
+
+#include "host/choice.h"
+
+#include <stdatomic.h>
+
+#define SNAPSHOT_MAX_MEMORY (1024 * MIB)
+
+typedef struct {
+    LoadedPolicies policies;
+    Arena arena;
+    atomic_size_t references;
+} Snapshot;
+
+// An empty snapshot with one reference, for the caller to fill from its arena. NULL: no memory.
+// A Diag about the policies points into that arena, so render it before the release.
+Snapshot *snapshot_new(void);
+
+Snapshot *snapshot_retain(Snapshot *snapshot);
+void snapshot_release(Snapshot *snapshot); // NULL is allowed
+
+// For a server with no cluster. Fails if a policy needs to know something about one, and neither
+// --with nor the objects beside the policies stand in for it.
+MUST_USE bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice,
+                                   Diag *diag);
