@@ -47,7 +47,6 @@ struct CelExpr {
     bool method;
     bool optional;
     bool optional_entry; // stands after a `?` in a list, map or struct literal
-    bool rooted;         // a name written with a leading dot
     unsigned height;     // of the tree below, which the parser limits
 
     CelLoopKind loop;

@@ -68,7 +68,23 @@ typedef struct {
 // In the order in which a call is dispatched at run time; ends with NULL.
 extern const CelLibrary *const cel_libraries[];
 
+// Walks the rows of one name, or all rows if the name is empty:
+//     for (CelRows rows = {name}; cel_next_row(&rows);) ... rows.row ...
+typedef struct {
+    Str name;
+    const CelOverload *row;
+    size_t library, next;
+} CelRows;
+
+bool cel_next_row(CelRows *rows);
+
+// "string.startsWith(string) -> bool"
+void cel_overload_write(Buf *out, const CelOverload *overload);
+
 size_t cel_overload_arity(const CelOverload *overload);
 
 // "no such overload: name(type, type)"
 Value cel_no_overload_for(CelEval *eval, const char *name, const Value *args, size_t count);
+
+// The error of an operator, or of `size`, on a first operand that has no such operation at all.
+Value cel_unsupported(CelEval *eval, const char *name, Value operand);

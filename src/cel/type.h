@@ -23,8 +23,8 @@ typedef enum {
     CEL_KIND_MAP,      // params: key, value
     CEL_KIND_OPTIONAL, // params: value
     CEL_KIND_TYPE,     // params: the type, or none
-    CEL_KIND_OPAQUE,   // a library's type that null does not fit, such as net.IP
-    CEL_KIND_STRUCT,   // a named type that null fits, and that may have fields
+    CEL_KIND_OPAQUE,   // a library's type with no fields, such as net.IP
+    CEL_KIND_STRUCT,   // a named type that may have fields
     CEL_KIND_PARAM,    // a type variable in a signature
 } CelKind;
 

@@ -5,7 +5,6 @@
 #include "data/json.h"
 #include "data/json_places.h"
 #include "data/yaml.h"
-#include "data/yaml_scalar.h"
 
 typedef struct {
     Arena *arena;
@@ -82,7 +81,7 @@ static void drop_points(Value *value) {
         drop_points((Value *)&value->items[i]);
     for (size_t i = 0; i < value_member_count(*value); i++)
         drop_points((Value *)&value->members[i].value);
-    *value = yaml_drop_point(*value);
+    *value = json_drop_point(*value);
 }
 
 // YAML in flow style starts with '{' too. If that fails as well, the error that fits is reported.

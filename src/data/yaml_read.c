@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "data/build.h"
+#include "data/json.h"
 #include "data/yaml.h"
 #include "data/yaml_scalar.h"
 
@@ -187,7 +188,7 @@ static bool make_json(Reader *reader, Item *item) {
         diag_set_fix(reader->diag, "put it in quotes");
         return diag_fail(reader->diag, item->place.span, "JSON has no infinity or NaN");
     }
-    item->value = yaml_drop_point(item->value);
+    item->value = json_drop_point(item->value);
     return true;
 }
 

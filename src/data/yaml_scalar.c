@@ -80,15 +80,3 @@ Value yaml_resolve(Str text) {
         value = resolve_number(text);
     return value_exists(value) ? value : value_string(text);
 }
-
-Value yaml_drop_point(Value number) {
-    if (number.kind != VALUE_DOUBLE || !(fabs(value_as_double(number)) <= 0x1p63) ||
-        value_as_double(number) != trunc(value_as_double(number)))
-        return number;
-    // By way of its shortest digits, as kubectl sends it: that matters past 2^53.
-    char chars[32];
-    Buf text = {.ptr = chars, .cap = sizeof chars};
-    number_add_double_plain(&text, value_as_double(number));
-    int64_t integer;
-    return number_parse_int(buf_str(&text), 10, &integer) ? value_int(integer) : number;
-}

@@ -5,6 +5,3 @@
 
 // Null, a bool, an int, a double (which may be infinite or NaN), or else the text as a string.
 Value yaml_resolve(Str text);
-
-// kubectl sends 2.0 as 2, so the API server takes it for an integer.
-Value yaml_drop_point(Value number);

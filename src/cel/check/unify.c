@@ -1,0 +1,163 @@
+#include "cel/check/unify.h"
+
+// Ten times what the longest expression of ordinary types needs.
+#define MAX_STEPS 20000000
+
+struct TypeVariable {
+    CelType type;
+    const CelType *bound;
+};
+
+bool unify_gave_up(const Unifier *unifier) {
+    return unifier->steps > MAX_STEPS || unifier->arena->exhausted;
+}
+
+static bool step(Unifier *unifier) {
+    unifier->steps++;
+    return !unify_gave_up(unifier);
+}
+
+static bool is_variable(const CelType *type) {
+    return type->kind == CEL_KIND_PARAM;
+}
+
+// Tables' own variables never get here: they are instantiated first.
+static TypeVariable *as_variable(const CelType *type) {
+    return (TypeVariable *)type;
+}
+
+const CelType *unify_fresh(Unifier *unifier) {
+    TypeVariable *variable = ARENA_NEW(unifier->arena, TypeVariable, 1);
+    if (!variable)
+        return CEL_DYN;
+    variable->type = (CelType){CEL_KIND_PARAM, "dyn"};
+    return &variable->type;
+}
+
+const CelType *unify_instantiate(Unifier *unifier, const CelType *type,
+                                 const CelType *variables[2]) {
+    if (!type)
+        return NULL;
+    if (is_variable(type)) {
+        const CelType **variable = &variables[type == CEL_B];
+        if (!*variable)
+            *variable = unify_fresh(unifier);
+        return *variable;
+    }
+    const CelType *first = unify_instantiate(unifier, type->params[0], variables);
+    return cel_type_with(unifier->arena, type, first,
+                         unify_instantiate(unifier, type->params[1], variables));
+}
+
+const CelType *unify_resolve(Unifier *unifier, const CelType *type, bool finish) {
+    if (!type)
+        return NULL;
+    if (!step(unifier))
+        return CEL_DYN;
+    if (is_variable(type) && as_variable(type)->bound)
+        return unify_resolve(unifier, as_variable(type)->bound, finish);
+    if (is_variable(type))
+        return finish ? CEL_DYN : type;
+    const CelType *first = unify_resolve(unifier, type->params[0], finish);
+    return cel_type_with(unifier->arena, type, first,
+                         unify_resolve(unifier, type->params[1], finish));
+}
+
+static bool mentions(Unifier *unifier, const CelType *type, const CelType *variable) {
+    if (!type)
+        return false;
+    if (type == variable || !step(unifier))
+        return true;
+    if (is_variable(type))
+        return mentions(unifier, as_variable(type)->bound, variable);
+    return mentions(unifier, type->params[0], variable) ||
+           mentions(unifier, type->params[1], variable);
+}
+
+static bool is_vague(const CelType *type) {
+    return type->kind == CEL_KIND_DYN || is_variable(type);
+}
+
+static bool same_head(const CelType *a, const CelType *b) {
+    return a->kind == b->kind && (a->name == b->name || strcmp(a->name, b->name) == 0);
+}
+
+static bool at_least_as_vague(Unifier *unifier, const CelType *a, const CelType *b) {
+    if (a == b || !step(unifier) || is_vague(a))
+        return true;
+    if (is_vague(b) || !same_head(a, b))
+        return false;
+    return a->kind == CEL_KIND_TYPE || (at_least_as_vague(unifier, a->params[0], b->params[0]) &&
+                                        at_least_as_vague(unifier, a->params[1], b->params[1]));
+}
+
+static const CelType *vaguer(Unifier *unifier, const CelType *a, const CelType *b) {
+    return at_least_as_vague(unifier, a, b) ? a : b;
+}
+
+// Refuses to make a type that holds itself.
+static bool bind(Unifier *unifier, const CelType *variable, const CelType *type) {
+    TypeChange change = {as_variable(variable), as_variable(variable)->bound};
+    if (mentions(unifier, type, variable) || !VEC_PUSH(unifier->arena, &unifier->trail, change))
+        return false;
+    change.variable->bound = type;
+    return true;
+}
+
+static bool fits(Unifier *unifier, const CelType *have, const CelType *want);
+
+static bool variable_takes(Unifier *unifier, const CelType *variable, const CelType *type) {
+    const CelType *bound = as_variable(variable)->bound;
+    if (!bound)
+        return bind(unifier, variable, type);
+    if (!fits(unifier, type, bound))
+        return false;
+    bind(unifier, variable, vaguer(unifier, type, bound));
+    return true;
+}
+
+static bool takes_null(const CelType *type) {
+    return type->kind == CEL_KIND_NULL || type->kind == CEL_KIND_OPAQUE ||
+           type->kind == CEL_KIND_STRUCT || type->kind == CEL_KIND_OPTIONAL ||
+           type->kind == CEL_KIND_DURATION || type->kind == CEL_KIND_TIMESTAMP;
+}
+
+static bool fits(Unifier *unifier, const CelType *have, const CelType *want) {
+    if (have == want)
+        return true;
+    if (!step(unifier))
+        return false;
+    if (is_variable(want)) {
+        bool was_bound = as_variable(want)->bound != NULL;
+        bool taken = variable_takes(unifier, want, have);
+        if (taken || was_bound)
+            return taken;
+    }
+    if (is_variable(have))
+        return variable_takes(unifier, have, want);
+    if (have->kind == CEL_KIND_DYN || want->kind == CEL_KIND_DYN)
+        return true;
+    if (have->kind == CEL_KIND_NULL || want->kind == CEL_KIND_NULL)
+        return takes_null(have) && takes_null(want);
+    if (!same_head(have, want))
+        return false;
+    return have->kind == CEL_KIND_TYPE || (fits(unifier, have->params[0], want->params[0]) &&
+                                           fits(unifier, have->params[1], want->params[1]));
+}
+
+bool unify_all(Unifier *unifier, const CelType *const *have, const CelType *const *want,
+               size_t count) {
+    unifier->trail.len = 0;
+    size_t fitted = 0;
+    while (fitted < count && fits(unifier, have[fitted], want[fitted]))
+        fitted++;
+    for (size_t i = unifier->trail.len; fitted < count && i > 0; i--)
+        unifier->trail.items[i - 1].variable->bound = unifier->trail.items[i - 1].before;
+    return fitted == count;
+}
+
+const CelType *unify_join(Unifier *unifier, const CelType *so_far, const CelType *next) {
+    if (!so_far)
+        return next;
+    return unify(unifier, so_far, next) ? vaguer(unifier, so_far, next) : CEL_DYN;
+}

@@ -1,0 +1,29 @@
+// cel/lexer.h: cuts an expression into tokens. Private to cel/.
+#pragma once
+
+#include "base/diag.h"
+#include "data/value.h"
+
+typedef enum {
+    TOKEN_END,
+    TOKEN_SYMBOL, // punctuation, an operator, or `in`
+    TOKEN_NAME,
+    TOKEN_LITERAL, // a string, bytes, true, false or null, in `value`
+    // The parser reads numbers from their text, because a minus sign before one is a part of it.
+    TOKEN_INT,
+    TOKEN_UINT,
+    TOKEN_DOUBLE,
+} TokenKind;
+
+typedef struct {
+    TokenKind kind;
+    Str text;
+    Value value;
+} Token;
+
+// The tokens end with TOKEN_END, and point into `source`.
+MUST_USE bool cel_tokenize(Arena *arena, const Source *source, const Token **out, Diag *diag);
+
+static inline Span token_span(const Source *source, const Token *token) {
+    return (Span){source, (size_t)(token->text.ptr - str_chars(source->text)), token->text.len};
+}

@@ -1,0 +1,380 @@
+#include "cel/parser.h"
+
+#include "base/number.h"
+#include "base/utf8.h"
+#include "cel/lexer.h"
+#include "cel/value.h"
+
+// Each parse_ function gives NULL after it has described the failure.
+typedef struct {
+    Arena *arena;
+    const Source *source;
+    const Token *next;
+    unsigned depth;
+    Diag *diag;
+} Parser;
+
+typedef VEC(CelExpr *) ExprVec;
+
+static CelExpr *parse_expression(Parser *parser);
+
+static bool is_symbol(const Token *token, const char *symbol) {
+    return token->kind == TOKEN_SYMBOL && str_is(token->text, symbol);
+}
+
+static bool take(Parser *parser, const char *symbol) {
+    bool found = is_symbol(parser->next, symbol);
+    parser->next += found;
+    return found;
+}
+
+static Span span_of(const Parser *parser, const Token *token) {
+    return token_span(parser->source, token);
+}
+
+static CelExpr *unexpected(Parser *parser, const char *wanted) {
+    Str found = parser->next->text;
+    Span span = span_of(parser, parser->next);
+    if (str_is(found, "and") || str_is(found, "or"))
+        diag_set_fix(parser->diag, "write '%s'", found.len == 3 ? "&&" : "||");
+    if (parser->next->kind == TOKEN_END)
+        diag_set(parser->diag, span, "Syntax error: expected %s, but the expression ends", wanted);
+    else
+        diag_set(parser->diag, span, "Syntax error: expected %s, found '%.*s'", wanted,
+                 STR_ARG(str_slice(found, 0, 60)));
+    return NULL;
+}
+
+static bool expect(Parser *parser, const char *symbol, const char *wanted) {
+    return take(parser, symbol) || unexpected(parser, wanted);
+}
+
+static bool push(Parser *parser, ExprVec *vec, CelExpr *expr) {
+    return expr && (VEC_PUSH(parser->arena, vec, expr) || diag_no_memory(parser->diag));
+}
+
+static CelExpr *make(Parser *parser, CelExprKind kind, const Token *token, ExprVec args) {
+    CelExpr *expr = ARENA_NEW(parser->arena, CelExpr, 1);
+    if (!expr) {
+        (void)diag_no_memory(parser->diag);
+        return NULL;
+    }
+    *expr = (CelExpr){kind, span_of(parser, token), CEL_DYN, args.items, args.len, token->text};
+    for (size_t i = 0; i < args.len; i++)
+        if (args.items[i]->height > expr->height)
+            expr->height = args.items[i]->height;
+    return expr;
+}
+
+// For the kinds of node that count towards the limit.
+static CelExpr *limit_height(Parser *parser, CelExpr *expr) {
+    if (!expr || ++expr->height <= CEL_MAX_NESTING)
+        return expr;
+    diag_set(parser->diag, expr->span, "max recursion depth exceeded");
+    return NULL;
+}
+
+static CelExpr *make_operator(Parser *parser, const Token *token, const char *name, ExprVec args) {
+    CelExpr *call = make(parser, CEL_EXPR_CALL, token, args);
+    if (call)
+        call->name = str_from(name);
+    return call;
+}
+
+static CelExpr *make_literal(Parser *parser, const Token *token, Value value) {
+    CelExpr *literal = make(parser, CEL_EXPR_LITERAL, token, (ExprVec){0});
+    if (literal)
+        literal->value = value;
+    return literal;
+}
+
+static Value number_value(const Token *token, bool negative) {
+    Str digits = str_slice(token->text, 0, token->text.len - (token->kind == TOKEN_UINT));
+    double number;
+    uint64_t magnitude;
+    if (token->kind == TOKEN_DOUBLE)
+        return number_parse_double(digits, &number) ? value_double(negative ? -number : number)
+                                                    : NO_VALUE;
+    unsigned base = str_take_prefix(&digits, STR("0x")) ? 16 : 10;
+    if (!number_parse_uint(digits, base, &magnitude))
+        return NO_VALUE;
+    if (token->kind == TOKEN_UINT)
+        return cel_uint(magnitude);
+    if (magnitude > (uint64_t)INT64_MAX + negative)
+        return NO_VALUE;
+    return value_int((int64_t)(negative ? 0 - magnitude : magnitude));
+}
+
+static bool at_negative_number(const Parser *parser) {
+    return is_symbol(parser->next, "-") &&
+           (parser->next[1].kind == TOKEN_INT || parser->next[1].kind == TOKEN_DOUBLE);
+}
+
+static CelExpr *parse_number(Parser *parser) {
+    bool negative = take(parser, "-");
+    const Token *token = parser->next++;
+    Value value = number_value(token, negative);
+    if (value_exists(value))
+        return make_literal(parser, token, value);
+    diag_set(parser->diag, span_of(parser, token), "invalid %s literal",
+             token->kind == TOKEN_INT    ? "int"
+             : token->kind == TOKEN_UINT ? "uint"
+                                         : "double");
+    return NULL;
+}
+
+// After the '('. `args` may already hold a receiver.
+static CelExpr *parse_call(Parser *parser, const Token *name, ExprVec args) {
+    bool method = args.len > 0;
+    if (!take(parser, ")")) {
+        do {
+            if (!push(parser, &args, parse_expression(parser)))
+                return NULL;
+        } while (take(parser, ","));
+        if (!expect(parser, ")", "',' or ')'"))
+            return NULL;
+    }
+    CelExpr *call = make(parser, CEL_EXPR_CALL, name, args);
+    if (call)
+        call->method = method;
+    return call && cel_expand_macro(call, parser->diag) ? call : NULL;
+}
+
+static CelExpr *parse_field_name(Parser *parser) {
+    if (parser->next->kind != TOKEN_NAME)
+        return unexpected(parser, "a field name");
+    const Token *name = parser->next++;
+    return make_literal(parser, name, value_string(name->text));
+}
+
+static bool parse_entry(Parser *parser, CelExprKind kind, ExprVec *args) {
+    bool optional = take(parser, "?");
+    if (kind != CEL_EXPR_LIST) {
+        CelExpr *key = kind == CEL_EXPR_MAP ? parse_expression(parser) : parse_field_name(parser);
+        if (!push(parser, args, key) || !expect(parser, ":", "':'"))
+            return false;
+    }
+    CelExpr *value = parse_expression(parser);
+    if (value)
+        value->optional_entry = optional;
+    return push(parser, args, value);
+}
+
+// A list, a map or a struct, after its opening bracket.
+static CelExpr *parse_entries(Parser *parser, CelExprKind kind, const Token *opener) {
+    const char *closer = kind == CEL_EXPR_LIST ? "]" : "}";
+    ExprVec args = {0};
+    bool more = !take(parser, ",");
+    while (more && !is_symbol(parser->next, closer)) {
+        if (!parse_entry(parser, kind, &args))
+            return NULL;
+        more = take(parser, ",");
+    }
+    if (!expect(parser, closer, kind == CEL_EXPR_LIST ? "',' or ']'" : "',' or '}'"))
+        return NULL;
+    return make(parser, kind, opener, args);
+}
+
+// Whether the tokens are `a.b.c {`.
+static bool at_struct(const Token *token) {
+    while (is_symbol(&token[1], ".") && token[2].kind == TOKEN_NAME)
+        token += 2;
+    return is_symbol(&token[1], "{");
+}
+
+static CelExpr *parse_struct(Parser *parser) {
+    const Token *first = parser->next;
+    Buf name = buf_in(parser->arena);
+    while (!take(parser, "{"))
+        buf_add(&name, parser->next++->text);
+    CelExpr *expr = parse_entries(parser, CEL_EXPR_STRUCT, first);
+    if (expr)
+        expr->name = buf_str(&name);
+    return expr;
+}
+
+static bool is_reserved(Str name) {
+    Str words = STR("as break const continue else for function if import let loop namespace "
+                    "package return var void while");
+    for (Str word; str_next_part(&words, ' ', &word);)
+        if (str_eq(word, name))
+            return true;
+    return false;
+}
+
+static CelExpr *parse_name(Parser *parser) {
+    // A leading dot names the outermost namespace, which is the only one here.
+    take(parser, ".");
+    if (parser->next->kind != TOKEN_NAME)
+        return unexpected(parser, "a value");
+    if (at_struct(parser->next))
+        return parse_struct(parser);
+    const Token *name = parser->next++;
+    if (is_reserved(name->text)) {
+        diag_set(parser->diag, span_of(parser, name), "reserved identifier: %.*s",
+                 STR_ARG(name->text));
+        return NULL;
+    }
+    return take(parser, "(") ? parse_call(parser, name, (ExprVec){0})
+                             : make(parser, CEL_EXPR_NAME, name, (ExprVec){0});
+}
+
+static CelExpr *parse_primary(Parser *parser) {
+    const Token *token = parser->next;
+    if (token->kind == TOKEN_LITERAL)
+        return make_literal(parser, parser->next++, token->value);
+    if (token->kind >= TOKEN_INT || at_negative_number(parser))
+        return parse_number(parser);
+    if (take(parser, "["))
+        return parse_entries(parser, CEL_EXPR_LIST, token);
+    if (take(parser, "{"))
+        return parse_entries(parser, CEL_EXPR_MAP, token);
+    if (!take(parser, "("))
+        return parse_name(parser);
+    CelExpr *inner = parse_expression(parser);
+    return inner && expect(parser, ")", "')'") ? inner : NULL;
+}
+
+// After the '.'.
+static CelExpr *parse_selection(Parser *parser, ExprVec args) {
+    bool optional = take(parser, "?");
+    if (parser->next->kind != TOKEN_NAME)
+        return unexpected(parser, "a field name");
+    const Token *name = parser->next++;
+    if (!optional && take(parser, "("))
+        return parse_call(parser, name, args);
+    CelExpr *select = make(parser, CEL_EXPR_SELECT, name, args);
+    if (select)
+        select->optional = optional;
+    return select;
+}
+
+// After the '['.
+static CelExpr *parse_index(Parser *parser, const Token *bracket, ExprVec args) {
+    bool optional = take(parser, "?");
+    if (!push(parser, &args, parse_expression(parser)) || !expect(parser, "]", "']'"))
+        return NULL;
+    CelExpr *index = make_operator(parser, bracket, optional ? "_[?_]" : "_[_]", args);
+    if (index)
+        index->optional = optional;
+    return index;
+}
+
+static CelExpr *parse_member(Parser *parser) {
+    CelExpr *expr = parse_primary(parser);
+    while (expr && (is_symbol(parser->next, ".") || is_symbol(parser->next, "["))) {
+        const Token *token = parser->next++;
+        ExprVec args = {0};
+        if (!push(parser, &args, expr))
+            return NULL;
+        expr = limit_height(parser, is_symbol(token, ".") ? parse_selection(parser, args)
+                                                          : parse_index(parser, token, args));
+    }
+    return expr;
+}
+
+static CelExpr *parse_unary(Parser *parser) {
+    const Token *token = parser->next;
+    bool negates = is_symbol(token, "-") && !at_negative_number(parser);
+    size_t count = 0;
+    while (take(parser, negates ? "-" : "!"))
+        count++;
+    CelExpr *operand = parse_member(parser);
+    ExprVec args = {0};
+    if (count % 2 == 0)
+        return operand;
+    return push(parser, &args, operand) ? make_operator(parser, token, negates ? "-_" : "!_", args)
+                                        : NULL;
+}
+
+typedef enum {
+    LEVEL_OR,
+    LEVEL_AND,
+    LEVEL_RELATION,
+    LEVEL_SUM,
+    LEVEL_PRODUCT,
+    LEVEL_UNARY,
+} Level;
+
+// The function that the next token stands for, if it is an operator of this level.
+static const char *operator_at(const Parser *parser, Level level) {
+    static const struct {
+        Level level;
+        const char *symbol, *name;
+    } operators[] = {
+        {LEVEL_OR, "||", "_||_"},       {LEVEL_AND, "&&", "_&&_"},
+        {LEVEL_RELATION, "==", "_==_"}, {LEVEL_RELATION, "!=", "_!=_"},
+        {LEVEL_RELATION, "<", "_<_"},   {LEVEL_RELATION, "<=", "_<=_"},
+        {LEVEL_RELATION, ">", "_>_"},   {LEVEL_RELATION, ">=", "_>=_"},
+        {LEVEL_RELATION, "in", "@in"},  {LEVEL_SUM, "+", "_+_"},
+        {LEVEL_SUM, "-", "_-_"},        {LEVEL_PRODUCT, "*", "_*_"},
+        {LEVEL_PRODUCT, "/", "_/_"},    {LEVEL_PRODUCT, "%", "_%_"},
+    };
+    for (size_t i = 0; i < COUNT_OF(operators); i++)
+        if (operators[i].level == level && is_symbol(parser->next, operators[i].symbol))
+            return operators[i].name;
+    return NULL;
+}
+
+// A run of `&&` or of `||` becomes one call with many arguments, so its length is not limited.
+static CelExpr *parse_binary(Parser *parser, Level level) {
+    if (level == LEVEL_UNARY)
+        return parse_unary(parser);
+    bool logical = level <= LEVEL_AND;
+    CelExpr *left = parse_binary(parser, level + 1);
+    for (const char *name; left && (name = operator_at(parser, level));) {
+        const Token *token = parser->next;
+        ExprVec args = {0};
+        if (!push(parser, &args, left))
+            return NULL;
+        do {
+            parser->next++;
+            if (!push(parser, &args, parse_binary(parser, level + 1)))
+                return NULL;
+        } while (logical && operator_at(parser, level));
+        left = make_operator(parser, token, name, args);
+        if (!logical)
+            left = limit_height(parser, left);
+    }
+    return left;
+}
+
+static CelExpr *parse_conditional(Parser *parser) {
+    CelExpr *condition = parse_binary(parser, LEVEL_OR);
+    const Token *token = parser->next;
+    ExprVec args = {0};
+    if (!condition || !take(parser, "?"))
+        return condition;
+    if (!push(parser, &args, condition) || !push(parser, &args, parse_binary(parser, LEVEL_OR)))
+        return NULL;
+    if (is_symbol(parser->next, "?"))
+        diag_set_fix(parser->diag, "put the inner conditional in parentheses");
+    if (!expect(parser, ":", "':'") || !push(parser, &args, parse_expression(parser)))
+        return NULL;
+    return limit_height(parser, make_operator(parser, token, "_?_:_", args));
+}
+
+static CelExpr *parse_expression(Parser *parser) {
+    if (parser->depth == CEL_MAX_NESTING) {
+        diag_set(parser->diag, span_of(parser, parser->next),
+                 "expression recursion limit exceeded: %d", CEL_MAX_NESTING);
+        return NULL;
+    }
+    parser->depth++;
+    CelExpr *expr = parse_conditional(parser);
+    parser->depth--;
+    return expr;
+}
+
+bool cel_parse(Arena *arena, const Source *source, CelExpr **out, Diag *diag) {
+    size_t size = utf8_count(source->text);
+    if (size > CEL_MAX_CODE_POINTS)
+        return diag_fail(diag, ((Span){source, 0, 1}),
+                         "expression code point size exceeds limit: size: %zu, limit %d", size,
+                         CEL_MAX_CODE_POINTS);
+    Parser parser = {arena, source, .diag = diag};
+    if (!cel_tokenize(arena, source, &parser.next, diag))
+        return false;
+    *out = parse_expression(&parser);
+    return *out && (parser.next->kind == TOKEN_END || unexpected(&parser, "an operator"));
+}

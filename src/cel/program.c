@@ -1,0 +1,58 @@
+#include "cel/program.h"
+
+#include "cel/check/check.h"
+#include "cel/parser.h"
+#include "cel/run/plan.h"
+
+// Enough for loops nested four deep; deeper ones take their slots from the arena.
+#define FEW_LOCALS 8
+
+struct CelProgram {
+    const CelExpr *tree;
+    const Step *root;
+    size_t local_count;
+};
+
+bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const CelProgram **out,
+                 Diag *diag) {
+    CelProgram *program = ARENA_NEW(arena, CelProgram, 1);
+    CelExpr *tree = NULL;
+    diag->span = NO_SPAN;
+    bool fine = program && cel_parse(arena, source, &tree, diag) &&
+                cel_check(arena, env, tree, &program->local_count, diag) &&
+                cel_plan(arena, env, tree, &program->root, diag);
+    if (!program || arena->exhausted)
+        return diag_no_memory(diag);
+    program->tree = tree;
+    *out = program;
+    return fine;
+}
+
+const CelType *cel_program_type(const CelProgram *program) {
+    return program->tree->type;
+}
+
+const CelExpr *cel_program_tree(const CelProgram *program) {
+    return program->tree;
+}
+
+static bool reads(const CelExpr *expr, size_t variable) {
+    for (size_t i = 0; i < expr->arg_count; i++)
+        if (expr->args[i] && reads(expr->args[i], variable))
+            return true;
+    return expr->kind == CEL_EXPR_VARIABLE && expr->slot == variable;
+}
+
+bool cel_program_reads(const CelProgram *program, size_t variable) {
+    return reads(program->tree, variable);
+}
+
+Value cel_run(const CelProgram *program, CelEval *eval) {
+    Value few[FEW_LOCALS];
+    eval->locals = program->local_count <= FEW_LOCALS
+                       ? few
+                       : ARENA_RAW(eval->arena, Value, program->local_count);
+    Value result = step_charge(eval, 0, eval->locals ? step_run(program->root, eval) : NO_VALUE);
+    eval->locals = NULL;
+    return eval->stop ? cel_stop(eval, eval->stop) : result;
+}

@@ -1,0 +1,84 @@
+// List, map and struct literals.
+#include "cel/lib/mutation.h"
+#include "cel/lib/protobuf.h"
+#include "cel/run/step.h"
+#include "data/build.h"
+
+// Members are gathered on the stack if there are no more than this.
+#define FEW_MEMBERS 8
+
+// The value of entry `index`: absent for `?x` where x is none. `key` is absent in a list.
+static Value run_entry(const Step *step, CelEval *eval, size_t index, Value key) {
+    Value value = step_run(step->args[index], eval);
+    if (!step->expr->args[index]->optional_entry || cel_is_error(value))
+        return value;
+    if (value.kind == VALUE_OPTIONAL)
+        return cel_optional_value(value);
+    Str text = cel_go_text(eval->arena, value);
+    if (!value_exists(key))
+        return cel_error(eval,
+                         "cannot initialize optional list element from non-optional value %.*s",
+                         STR_ARG(text));
+    Str name = cel_go_text(eval->arena, key);
+    return cel_error(eval, "cannot initialize optional entry '%.*s' from non-optional value %.*s",
+                     STR_ARG(name), STR_ARG(text));
+}
+
+static Value build_list(const Step *step, CelEval *eval) {
+    Value *items = ARENA_RAW(eval->arena, Value, step->arg_count);
+    if (!items)
+        return cel_no_memory(eval);
+    size_t len = 0;
+    for (size_t i = 0; i < step->arg_count; i++) {
+        items[len] = run_entry(step, eval, i, NO_VALUE);
+        if (cel_is_error(items[len]))
+            return items[len];
+        len += value_exists(items[len]);
+    }
+    return value_list(items, len);
+}
+
+// A later `?key: none` takes out an earlier entry with that key, so order matters.
+static Value map_of_members(CelEval *eval, const Member *members, size_t count, bool with_gaps) {
+    if (!with_gaps)
+        return value_map(eval->arena, members, count);
+    MapBuilder map = {.arena = eval->arena};
+    for (size_t i = 0; i < count; i++)
+        map_put(&map, members[i].key, members[i].value);
+    return map_finish(&map);
+}
+
+static Value build_map(const Step *step, CelEval *eval) {
+    size_t count = step->arg_count / 2;
+    Member few[FEW_MEMBERS];
+    Member *members = count <= FEW_MEMBERS ? few : ARENA_RAW(eval->arena, Member, count);
+    if (!members)
+        return cel_no_memory(eval);
+    bool with_gaps = false;
+    for (size_t i = 0; i < count; i++) {
+        Value key = step_run(step->args[2 * i], eval);
+        Value value = cel_is_error(key) ? key : run_entry(step, eval, 2 * i + 1, key);
+        if (cel_is_error(value))
+            return value;
+        members[i] = (Member){key, value};
+        with_gaps = with_gaps || !value_exists(value);
+    }
+    return count ? map_of_members(eval, members, count, with_gaps) : value_empty_map();
+}
+
+Value run_list(const Step *step, CelEval *eval) {
+    return step_charge(eval, COST_OF_LIST, build_list(step, eval));
+}
+
+Value run_map(const Step *step, CelEval *eval) {
+    return step_charge(eval, COST_OF_MAP, build_map(step, eval));
+}
+
+Value run_struct(const Step *step, CelEval *eval) {
+    const CelType *type = step->expr->value.ptr;
+    Value result = build_map(step, eval);
+    if (result.kind == VALUE_MAP)
+        result = cel_protobuf_result(type) == type ? cel_struct_make(eval, type, result)
+                                                   : cel_protobuf_make(eval, type, result);
+    return step_charge(eval, COST_OF_STRUCT, result);
+}

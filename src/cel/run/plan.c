@@ -1,0 +1,242 @@
+#include "cel/run/plan.h"
+
+#include "data/build.h"
+
+// The optMap loops around the expression being planned, innermost first.
+typedef struct Unwrapping {
+    const struct Unwrapping *outer;
+    size_t slot;
+} Unwrapping;
+
+// Each plan_ function gives NULL after it has described the failure.
+typedef struct {
+    Arena *arena;
+    bool unchecked; // then nothing is refused, and so nothing that can fail is done early
+    const Unwrapping *unwrapping;
+    Diag *diag;
+} Planner;
+
+static Step *plan(Planner *planner, const CelExpr *expr);
+
+static Step *no_memory(Planner *planner) {
+    (void)diag_no_memory(planner->diag);
+    return NULL;
+}
+
+static Step *make_step(Planner *planner, StepRun run, const CelExpr *expr, size_t arg_count) {
+    Step *step = ARENA_NEW(planner->arena, Step, 1);
+    const Step **args = ARENA_NEW(planner->arena, const Step *, arg_count);
+    if (!step || !args)
+        return no_memory(planner);
+    *step = (Step){run, args, arg_count, .expr = expr, .slot = expr->slot};
+    return step;
+}
+
+static Step *make_constant(Planner *planner, const CelExpr *expr, Value value) {
+    Step *step = make_step(planner, run_constant, expr, 0);
+    if (step)
+        step->constant = value;
+    return step;
+}
+
+static bool is_constant(const Step *step) {
+    return step->run == run_constant;
+}
+
+static Step *plan_with_args(Planner *planner, StepRun run, const CelExpr *expr) {
+    Step *step = make_step(planner, run, expr, expr->arg_count);
+    for (size_t i = 0; step && i < expr->arg_count; i++)
+        if (!(step->args[i] = plan(planner, expr->args[i])))
+            return NULL;
+    return step;
+}
+
+// Evaluates a step now if all its arguments are constants.
+static Step *fold(Planner *planner, Step *step) {
+    for (size_t i = 0; step && i < step->arg_count; i++)
+        if (!is_constant(step->args[i]))
+            return step;
+    if (!step)
+        return NULL;
+    CelEval eval = {planner->arena, .cost_limit = UINT64_MAX};
+    Value value = step_run(step, &eval);
+    if (cel_is_error(value) && step->run == run_call && !planner->unchecked) {
+        diag_set(planner->diag, step->expr->span, "%.*s", STR_ARG(cel_error_text(value)));
+        return NULL;
+    }
+    return make_constant(planner, step->expr, value);
+}
+
+static Step *plan_variable(Planner *planner, const CelExpr *expr) {
+    if (expr->type->kind == CEL_KIND_TYPE) {
+        diag_set_fix(planner->diag, "wrap the types in dyn()");
+        diag_set(planner->diag, expr->span, "reference to undefined type: %.*s",
+                 STR_ARG(expr->name));
+        return NULL;
+    }
+    Step *path = make_step(planner, run_path, expr, 0);
+    if (!path)
+        return NULL;
+    path->root = expr->kind == CEL_EXPR_LOCAL ? ROOT_LOCAL : ROOT_VARIABLE;
+    for (const Unwrapping *loop = planner->unwrapping; loop; loop = loop->outer)
+        if (expr->kind == CEL_EXPR_LOCAL && loop->slot == expr->slot)
+            path->root = ROOT_UNWRAPPED;
+    return path;
+}
+
+// Plans the operand of `expr` as a path, and adds one more step to that.
+static Step *extend_path(Planner *planner, const CelExpr *expr, Qualifier qualifier) {
+    Step *path = plan(planner, expr->args[0]);
+    if (path && path->run != run_path) {
+        const Step *start = path;
+        path = make_step(planner, run_path, expr, 1);
+        if (path) {
+            path->root = ROOT_VALUE;
+            path->args[0] = start;
+        }
+    }
+    if (!path)
+        return NULL;
+    if (qualifier.test)
+        path->run = run_has;
+    return VEC_PUSH(planner->arena, &path->qualifiers, qualifier) ? path : no_memory(planner);
+}
+
+static Step *plan_index(Planner *planner, const CelExpr *expr) {
+    const Step *index = plan(planner, expr->args[1]);
+    if (!index)
+        return NULL;
+    if (is_constant(index) && step_is_key_kind(index->constant))
+        return extend_path(planner, expr, (Qualifier){index->constant, NULL, expr->optional});
+    if (!is_constant(index) || planner->unchecked)
+        return extend_path(planner, expr, (Qualifier){NO_VALUE, index, expr->optional});
+    diag_set(planner->diag, expr->args[1]->span, "a value of type '%s' cannot be a key or an index",
+             cel_type_of(index->constant)->name);
+    return NULL;
+}
+
+// Gathers the rows that a call may end up in.
+static bool gather_rows(Planner *planner, Step *step, size_t arity) {
+    const CelOverload *first = step->expr->overload;
+    if (step->expr->settled || (first->flags & CEL_UNGUARDED))
+        return VEC_PUSH(planner->arena, &step->rows, first) || no_memory(planner);
+    for (CelRows rows = {str_from(first->name)}; cel_next_row(&rows);)
+        if (cel_overload_arity(rows.row) == arity &&
+            !VEC_PUSH(planner->arena, &step->rows, rows.row))
+            return no_memory(planner);
+    return true;
+}
+
+static bool prepare(Planner *planner, Step *call) {
+    Value constants[CEL_MAX_ARGS] = {0};
+    for (size_t i = 0; i < call->arg_count; i++)
+        if (is_constant(call->args[i]))
+            constants[i] = call->args[i]->constant;
+    if (call->expr->overload->prepare(planner->arena, constants, &call->prepared, planner->diag))
+        return true;
+    if (!planner->diag->span.source)
+        planner->diag->span = call->expr->span;
+    return false;
+}
+
+// `x in ['a', 'b']` becomes a lookup, which is free.
+static Step *plan_membership(Planner *planner, Step *call) {
+    Value list = call->args[1]->constant;
+    if (!call->expr->settled || !is_constant(call->args[1]) || list.kind != VALUE_LIST)
+        return call;
+    if (list.len == 0)
+        return make_constant(planner, call->expr, value_bool(false));
+    MapBuilder set = {.arena = planner->arena};
+    for (size_t i = 0; i < list.len; i++) {
+        if (!step_is_key_kind(list.items[i]))
+            return call;
+        map_put(&set, list.items[i], value_bool(true));
+    }
+    call->run = run_in_constants;
+    call->constant = map_finish(&set);
+    return call;
+}
+
+static Step *plan_function(Planner *planner, const CelExpr *expr) {
+    const CelOverload *row = expr->overload;
+    if (!row)
+        return make_constant(planner, expr, cel_no_overload());
+    Step *call = plan_with_args(planner, run_call, expr);
+    if (!call || !gather_rows(planner, call, call->arg_count) ||
+        (row->prepare && !prepare(planner, call)))
+        return NULL;
+    if (str_is(expr->name, "@in"))
+        return plan_membership(planner, call);
+    return row->flags & CEL_FOLDS ? fold(planner, call) : call;
+}
+
+static Step *plan_call(Planner *planner, const CelExpr *expr) {
+    static const struct {
+        const char *name;
+        StepRun run;
+    } lazy[] = {
+        {"_&&_", run_and},
+        {"_||_", run_or},
+        {"_?_:_", run_path},
+        {"or", run_optional_or},
+        {"orValue", run_optional_or_value},
+    };
+    if (str_has_prefix(expr->name, STR("_[")))
+        return plan_index(planner, expr);
+    for (size_t i = 0; i < COUNT_OF(lazy); i++) {
+        if (!str_is(expr->name, lazy[i].name) || expr->arg_count < 2)
+            continue;
+        Step *step = plan_with_args(planner, lazy[i].run, expr);
+        if (step && step->run == run_path)
+            step->root = ROOT_CONDITIONAL;
+        return step;
+    }
+    return plan_function(planner, expr);
+}
+
+static Step *plan_loop(Planner *planner, const CelExpr *expr) {
+    Step *loop = make_step(planner, run_loop, expr, expr->arg_count);
+    if (!loop || !(loop->args[0] = plan(planner, expr->args[0])) ||
+        (expr->args[1] && !(loop->args[1] = plan(planner, expr->args[1]))) ||
+        (expr->overload && !gather_rows(planner, loop, 2)))
+        return NULL;
+    Unwrapping unwrapping = {planner->unwrapping, expr->slot};
+    if (expr->loop == CEL_LOOP_OPT_MAP || expr->loop == CEL_LOOP_OPT_FLAT_MAP)
+        planner->unwrapping = &unwrapping;
+    loop->args[2] = plan(planner, expr->args[2]);
+    planner->unwrapping = unwrapping.outer;
+    return loop->args[2] ? loop : NULL;
+}
+
+static Step *plan(Planner *planner, const CelExpr *expr) {
+    switch (expr->kind) {
+    case CEL_EXPR_LITERAL:
+        return make_constant(planner, expr, expr->value);
+    case CEL_EXPR_VARIABLE:
+    case CEL_EXPR_LOCAL:
+        return plan_variable(planner, expr);
+    case CEL_EXPR_SELECT:
+    case CEL_EXPR_HAS:
+        return extend_path(planner, expr,
+                           (Qualifier){value_string(expr->name), NULL, expr->optional,
+                                       expr->kind == CEL_EXPR_HAS});
+    case CEL_EXPR_CALL:
+        return plan_call(planner, expr);
+    case CEL_EXPR_LIST:
+        return fold(planner, plan_with_args(planner, run_list, expr));
+    case CEL_EXPR_MAP:
+        return fold(planner, plan_with_args(planner, run_map, expr));
+    case CEL_EXPR_STRUCT:
+        return plan_with_args(planner, run_struct, expr);
+    case CEL_EXPR_LOOP:
+        return plan_loop(planner, expr);
+    default: // only an unchecked expression can have a name that means nothing
+        return make_constant(planner, expr, cel_error_from(STR("no such attribute")));
+    }
+}
+
+bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const Step **out, Diag *diag) {
+    Planner planner = {arena, env->unchecked, .diag = diag};
+    *out = plan(&planner, root);
+    return *out != NULL;
+}

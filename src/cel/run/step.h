@@ -1,0 +1,89 @@
+// cel/run/step.h: a compiled expression is a tree of steps, each with the function that runs it.
+// Private to cel/.
+//
+// Steps charge what the API server charges, which follows from how it builds its own programs:
+// a chain of selections is one step, and constant lists, maps and conversions are no step at all.
+#pragma once
+
+#include "cel/function.h"
+
+typedef struct Step Step;
+typedef Value (*StepRun)(const Step *step, CelEval *eval);
+
+// One selection or index in a path.
+typedef struct {
+    Value key;           // if it is constant
+    const Step *compute; // if it is not
+    bool optional;       // .?f or [?i]
+    bool test;           // the last of a has()
+} Qualifier;
+
+typedef enum {
+    ROOT_VARIABLE,    // `slot`
+    ROOT_LOCAL,       // `slot`
+    ROOT_UNWRAPPED,   // `slot`, of optMap: the slot after it holds what its first use costs
+    ROOT_VALUE,       // args[0]
+    ROOT_CONDITIONAL, // args[0] ? args[1] : args[2]
+} PathRoot;
+
+struct Step {
+    StepRun run;
+    const Step **args;
+    size_t arg_count;
+    Value constant;
+    const CelExpr *expr;
+
+    // Of a path.
+    PathRoot root;
+    size_t slot;
+    VEC(Qualifier) qualifiers;
+
+    // Of a call: its one row, or all that run-time dispatch may choose from.
+    VEC(const CelOverload *) rows;
+    const void *prepared;
+};
+
+static inline Value step_run(const Step *step, CelEval *eval) {
+    return step->run(step, eval);
+}
+
+// Adds a small cost, and gives `result` unless the evaluation must stop.
+static inline Value step_charge(CelEval *eval, unsigned cost, Value result) {
+    eval->cost += cost;
+    if (eval->cost <= eval->cost_limit && !eval->arena->exhausted)
+        return result;
+    return cel_stop(eval, eval->arena->exhausted ? CEL_OUT_OF_MEMORY : CEL_OVER_BUDGET);
+}
+
+// What `value` becomes where a bool is needed, when it is not one.
+static inline Value step_not_bool(Value value) {
+    return cel_is_error(value) ? value : cel_no_overload();
+}
+
+#define COST_OF_LIST 10
+#define COST_OF_MAP 30
+#define COST_OF_STRUCT 40
+
+// path.c
+Value run_path(const Step *step, CelEval *eval);
+Value run_has(const Step *step, CelEval *eval);
+bool step_is_key_kind(Value key);
+
+// call.c
+Value run_constant(const Step *step, CelEval *eval);
+Value run_call(const Step *step, CelEval *eval);
+Value run_and(const Step *step, CelEval *eval);
+Value run_or(const Step *step, CelEval *eval);
+Value run_optional_or(const Step *step, CelEval *eval);
+Value run_optional_or_value(const Step *step, CelEval *eval);
+Value run_in_constants(const Step *step, CelEval *eval); // `constant` has them as its keys
+// Calls one of the step's rows on arguments that have been evaluated.
+Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count);
+
+// construct.c
+Value run_list(const Step *step, CelEval *eval);
+Value run_map(const Step *step, CelEval *eval);
+Value run_struct(const Step *step, CelEval *eval);
+
+// loop.c
+Value run_loop(const Step *step, CelEval *eval);

@@ -1,0 +1,138 @@
+#include "cel/to_json.h"
+
+#include "base/base64.h"
+#include "cel/lib/mutation.h"
+#include "data/build.h"
+#include "data/json.h"
+
+#include <math.h>
+
+// The largest integer that every reader of JSON holds exactly.
+#define JSON_SAFE_INTEGER ((INT64_C(1) << 53) - 1)
+
+typedef struct {
+    CelEval *eval;
+    bool display;
+    size_t depth;
+} Mapping;
+
+static Value convert(Mapping *mapping, Value value);
+
+static Value convert_integer(Mapping *mapping, Value number) {
+    bool safe = number.kind == VALUE_UINT
+                    ? number.uinteger <= JSON_SAFE_INTEGER
+                    : number.integer >= -JSON_SAFE_INTEGER && number.integer <= JSON_SAFE_INTEGER;
+    if (safe)
+        return value_int(number.integer);
+    return mapping->display ? number : cel_to_string(mapping->eval, number);
+}
+
+static Value convert_double(Mapping *mapping, Value value) {
+    double number = value_as_double(value);
+    if (isfinite(number))
+        return mapping->display ? value : json_drop_point(value_double(number));
+    if (mapping->display)
+        return value_cstr(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+    return cel_error(mapping->eval, "proto: google.protobuf.Value.number_value: invalid %s value",
+                     isnan(number) ? "NaN"
+                     : number > 0  ? "+Inf"
+                                   : "-Inf");
+}
+
+// Always a copy, so that the arena bounds a tree which holds one part many times.
+static Value convert_list(Mapping *mapping, Value list) {
+    Value *items = ARENA_RAW(mapping->eval->arena, Value, list.len);
+    if (!items)
+        return cel_no_memory(mapping->eval);
+    for (size_t i = 0; i < list.len; i++) {
+        items[i] = convert(mapping, list.items[i]);
+        if (cel_is_error(items[i]))
+            return items[i];
+    }
+    return value_list(items, list.len);
+}
+
+static Value convert_key(Mapping *mapping, Value key) {
+    if (key.kind == VALUE_STRING)
+        return key;
+    if (mapping->display)
+        return value_string(cel_go_text(mapping->eval->arena, key));
+    return cel_error(mapping->eval, "unsupported type conversion from '%s' to string",
+                     cel_type_of(key)->name);
+}
+
+static Value convert_map(Mapping *mapping, Value map) {
+    Member *members = ARENA_RAW(mapping->eval->arena, Member, map.len);
+    if (!members)
+        return cel_no_memory(mapping->eval);
+    for (size_t i = 0; i < map.len; i++) {
+        members[i].key = convert_key(mapping, map.members[i].key);
+        if (cel_is_error(members[i].key))
+            return members[i].key;
+        members[i].value = convert(mapping, map.members[i].value);
+        if (cel_is_error(members[i].value))
+            return members[i].value;
+    }
+    return value_map(mapping->eval->arena, members, map.len);
+}
+
+static Value convert_container(Mapping *mapping, Value value) {
+    if (mapping->depth == VALUE_MAX_DEPTH)
+        return cel_error_from(STR("the value is nested more than 10000 levels deep"));
+    mapping->depth++;
+    value = value.kind == VALUE_LIST ? convert_list(mapping, value) : convert_map(mapping, value);
+    mapping->depth--;
+    return value;
+}
+
+static Value convert_bytes(Mapping *mapping, Value bytes) {
+    Buf text = buf_in(mapping->eval->arena);
+    base64_encode(&text, value_str(bytes));
+    return value_string(buf_str(&text));
+}
+
+static Value convert_named(Mapping *mapping, Value value) {
+    const CelStruct *object = cel_as_struct(value);
+    if (object)
+        return convert_container(mapping, object->fields);
+    if (mapping->display)
+        return value_string(cel_go_text(mapping->eval->arena, value));
+    if (value.kind == VALUE_TYPE)
+        return cel_error_from(STR("type conversion not supported for 'type'"));
+    const char *name = cel_type_of(value)->name, *dot = strrchr(name, '.');
+    return cel_error(mapping->eval, "type conversion error from '%s' to '*structpb.Value'",
+                     dot ? dot + 1 : name);
+}
+
+static Value convert(Mapping *mapping, Value value) {
+    switch (value.kind) {
+    case VALUE_INT:
+    case VALUE_UINT:
+        return convert_integer(mapping, value);
+    case VALUE_DOUBLE:
+        return convert_double(mapping, value);
+    case VALUE_BYTES:
+        return convert_bytes(mapping, value);
+    case VALUE_DURATION:
+    case VALUE_TIMESTAMP:
+        return cel_to_string(mapping->eval, value);
+    case VALUE_LIST:
+    case VALUE_MAP:
+        return convert_container(mapping, value);
+    case VALUE_OPTIONAL:
+        if (value.items)
+            return convert(mapping, *value.items);
+        return mapping->display ? value_null() : cel_error_from(STR("optional.none() dereference"));
+    case VALUE_TYPE:
+    case VALUE_OPAQUE:
+        return convert_named(mapping, value);
+    default:
+        return value;
+    }
+}
+
+Value cel_to_json(CelEval *eval, Value value, CelJsonMode mode) {
+    Mapping mapping = {eval, mode == CEL_JSON_DISPLAY};
+    value = convert(&mapping, value);
+    return eval->arena->exhausted ? cel_no_memory(eval) : value;
+}
