@@ -25,6 +25,9 @@ typedef struct {
     Str error; // the first one, also if failurePolicy ignored it; may quote the object
 } PolicyOutcome;
 
+// The audit annotation that holds a request's first failure under an Audit binding.
+#define AUDIT_FAILURE_KEY "validation.policy.admission.k8s.io/validation_failure"
+
 typedef struct {
     bool allowed;
     // Of a denial, as in-tree words them.
@@ -51,6 +54,9 @@ typedef struct {
     bool warn_only; // neither deny nor change the object, but warn of what would have been done
     bool warn_mutations; // warn of the paths that each policy changed
 } AdmitOptions;
+
+// Whether this is one of the resources that no policy sees: policies, bindings and reviews.
+bool admit_is_exempt(Str group, Str resource);
 
 // All of *out lives in `arena`, or is borrowed from the arguments.
 MUST_USE AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,

@@ -30,13 +30,28 @@ typedef struct {
     bool dry_run;
 } Request;
 
+// The label that the API server gives every Namespace.
+#define NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
+#define NAMESPACE_KIND ((Gvk){STR(""), STR("v1"), STR("Namespace")})
+
+Str operation_name(Operation operation);
+
+// A request for a Namespace has that as its `namespace_name`, and yet is not namespaced.
+bool request_is_for_namespace(const Request *request);
+bool request_is_namespaced(const Request *request);
+
+// The request as expressions see it, when it was matched as `resource` and `kind`.
+Value request_to_value(Arena *arena, const Request *request, Gvr resource, Gvk kind);
+
 // Reads the `request` of an AdmissionReview. In one typed by hand, what is missing comes from the
-// object and from `view`. Fails, saying why, if it is not a request.
+// object and from `view`. Fails, saying why, if it is not a request. It also fails if the view says
+// FACT_PENDING: call it again when the view has its answer.
 MUST_USE bool request_from_review(Arena *arena, Value review, const ClusterView *view, Request *out,
                                   Diag *diag);
 
 // The request that creating `object` would cause, or updating `old_object` to it if that is set.
-// `default_namespace` serves an object of a namespaced kind that names none.
+// `default_namespace` serves an object of a namespaced kind that names none. The objects of
+// *out have the namespace that the API server would give them. `user_info` may be absent.
 MUST_USE bool request_for_object(Arena *arena, Value object, Value old_object,
                                  Str default_namespace, Value user_info, const ClusterView *view,
                                  Request *out, Diag *diag);

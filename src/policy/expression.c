@@ -1,0 +1,224 @@
+#include "policy/expression.h"
+
+#include "base/utf8.h"
+#include "cel/lib/authorizer.h"
+#include "cel/lib/mutation.h"
+
+// These types are for the checker alone: at run time the values are ordinary maps.
+#define STRUCT_TYPE(type_name, ...)                                                                \
+    {                                                                                              \
+        CEL_KIND_STRUCT, (type_name),                                                              \
+            .fields = (const CelField[]){__VA_ARGS__},                                             \
+            .field_count = sizeof((const CelField[]){__VA_ARGS__}) / sizeof(CelField)              \
+    }
+
+static const CelType string_list = {CEL_KIND_LIST, "list", {CEL_STRING}};
+static const CelType string_map = {CEL_KIND_MAP, "map", {CEL_STRING, CEL_STRING}};
+static const CelType string_list_map = {CEL_KIND_MAP, "map", {CEL_STRING, &string_list}};
+
+// clang-format off
+static const CelType kind_type = STRUCT_TYPE("kubernetes.GroupVersionKind",
+    {"group", CEL_STRING}, {"version", CEL_STRING}, {"kind", CEL_STRING});
+static const CelType resource_type = STRUCT_TYPE("kubernetes.GroupVersionResource",
+    {"group", CEL_STRING}, {"version", CEL_STRING}, {"resource", CEL_STRING});
+static const CelType user_type = STRUCT_TYPE("kubernetes.UserInfo",
+    {"username", CEL_STRING}, {"uid", CEL_STRING}, {"groups", &string_list},
+    {"extra", &string_list_map});
+static const CelType request_type = STRUCT_TYPE("kubernetes.AdmissionRequest",
+    {"kind", &kind_type}, {"resource", &resource_type}, {"subResource", CEL_STRING},
+    {"requestKind", &kind_type}, {"requestResource", &resource_type},
+    {"requestSubResource", CEL_STRING}, {"name", CEL_STRING}, {"namespace", CEL_STRING},
+    {"operation", CEL_STRING}, {"userInfo", &user_type}, {"dryRun", CEL_BOOL},
+    {"options", CEL_DYN});
+
+static const CelType metadata_type = STRUCT_TYPE("kubernetes.NamespaceMetadata",
+    {"name", CEL_STRING}, {"generateName", CEL_STRING}, {"namespace", CEL_STRING},
+    {"labels", &string_map}, {"annotations", &string_map}, {"UID", CEL_STRING},
+    {"creationTimestamp", CEL_TIMESTAMP}, {"deletionGracePeriodSeconds", CEL_INT},
+    {"deletionTimestamp", CEL_TIMESTAMP}, {"generation", CEL_INT},
+    {"resourceVersion", CEL_STRING}, {"finalizers", &string_list});
+static const CelType spec_type = STRUCT_TYPE("kubernetes.NamespaceSpec",
+    {"finalizers", &string_list});
+static const CelType condition_type = STRUCT_TYPE("kubernetes.NamespaceCondition",
+    {"status", CEL_STRING}, {"type", CEL_STRING}, {"lastTransitionTime", CEL_TIMESTAMP},
+    {"message", CEL_STRING}, {"reason", CEL_STRING});
+static const CelType condition_list = {CEL_KIND_LIST, "list", {&condition_type}};
+static const CelType status_type = STRUCT_TYPE("kubernetes.NamespaceStatus",
+    {"conditions", &condition_list}, {"phase", CEL_STRING});
+static const CelType namespace_type = STRUCT_TYPE("kubernetes.Namespace",
+    {"metadata", &metadata_type}, {"spec", &spec_type}, {"status", &status_type});
+// clang-format on
+
+static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
+
+static const struct {
+    CelField field;
+    int since; // the first release whose policies could use it
+} inputs[INPUT_COUNT] = {
+    [INPUT_OBJECT] = {{"object", CEL_DYN}},
+    [INPUT_OLD_OBJECT] = {{"oldObject", CEL_DYN}},
+    [INPUT_REQUEST] = {{"request", &request_type}},
+    [INPUT_NAMESPACE_OBJECT] = {{"namespaceObject", &namespace_type}, 28},
+    [INPUT_PARAMS] = {{"params", CEL_DYN}},
+    [INPUT_VARIABLES] = {{"variables", NULL}, 28},
+    [INPUT_AUTHORIZER] = {{"authorizer", &cel_type_authorizer}, 27},
+    [INPUT_REQUEST_RESOURCE] = {{"authorizer.requestResource", &cel_type_resource_check}, 27},
+};
+
+// A role with no result type may give anything.
+static const struct {
+    const char *noun;
+    const CelType *result;
+    const char *advice_for_dyn;
+} roles[] = {
+    [ROLE_CONDITION] = {"a matchCondition", CEL_BOOL, "compare it, as in `(...) == true`"},
+    [ROLE_VARIABLE] = {"a variable"},
+    [ROLE_VALIDATION] = {"a validation", CEL_BOOL, "compare it, as in `(...) == true`"},
+    [ROLE_MESSAGE] = {"a messageExpression", CEL_STRING, "convert it, as in `string(...)`"},
+    [ROLE_AUDIT_VALUE] = {"a valueExpression", CEL_STRING, "convert it, as in `string(...)`"},
+    [ROLE_APPLY_CONFIGURATION] = {"an applyConfiguration", &cel_type_object,
+                                  "make every branch an `Object{...}`"},
+    [ROLE_JSON_PATCH] = {"a jsonPatch", &patch_list, "make every branch a `[JSONPatch{...}]`"},
+    [ROLE_FREE] = {"an expression"},
+};
+
+Str input_name(Input input) {
+    return str_from(inputs[input].field.name);
+}
+
+// Why `role` cannot name `input`, or NULL if it can.
+static const char *why_hidden(const Compiler *compiler, Role role, Input input) {
+    bool is_authorizer = input == INPUT_AUTHORIZER || input == INPUT_REQUEST_RESOURCE;
+    if (compiler->release && compiler->release < inputs[input].since)
+        return "it came with a later release of Kubernetes";
+    if (input == INPUT_PARAMS && !compiler->has_params)
+        return role == ROLE_FREE ? "give the parameter object" : "give the policy a paramKind";
+    if (input == INPUT_VARIABLES && role == ROLE_CONDITION)
+        return "matchConditions run before variables exist: write the variable's expression here";
+    if (input == INPUT_VARIABLES && role == ROLE_FREE)
+        return "only a policy has variables";
+    if (is_authorizer && role == ROLE_MESSAGE)
+        return "a messageExpression cannot use the authorizer";
+    return NULL;
+}
+
+static const CelField *declare_inputs(const Compiler *compiler, Role role) {
+    CelField *fields = ARENA_NEW(compiler->arena, CelField, INPUT_COUNT);
+    CelType *variables = ARENA_NEW(compiler->arena, CelType, 1);
+    if (!fields || !variables)
+        return NULL;
+    *variables =
+        (CelType){CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
+                  .field_count = compiler->variables.len};
+    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+        fields[input] = inputs[input].field;
+        if (why_hidden(compiler, role, input))
+            fields[input].type = NULL;
+        else if (input == INPUT_VARIABLES)
+            fields[input].type = variables;
+    }
+    return fields;
+}
+
+// The checker knows that a name is undeclared, but not why.
+static void advise_on_hidden_input(const Compiler *compiler, Role role, Diag *diag) {
+    Str message = str_from(diag->message);
+    if (!str_take_prefix(&message, STR("undeclared reference to '")))
+        return;
+    Str name, rest;
+    str_cut(message, '\'', &name, &rest);
+    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+        const char *why = why_hidden(compiler, role, input);
+        if (why && str_eq(name, input_name(input)))
+            diag_set_fix(diag, "%s", why);
+    }
+}
+
+static bool check_result(Arena *arena, Role role, const CelType *got, Span span, Diag *diag) {
+    const CelType *wanted = roles[role].result;
+    if (!wanted || cel_type_equal(got, wanted) ||
+        (role == ROLE_AUDIT_VALUE && got->kind == CEL_KIND_NULL))
+        return true;
+    if (got->kind == CEL_KIND_DYN)
+        diag_set_fix(diag, "the types of an object's fields are not known in advance: %s",
+                     roles[role].advice_for_dyn);
+    else if (role == ROLE_JSON_PATCH && cel_type_equal(got, &cel_type_json_patch))
+        diag_set_fix(diag, "put it in a list: `[JSONPatch{...}]`");
+    else if (role == ROLE_JSON_PATCH && got->kind == CEL_KIND_LIST)
+        diag_set_fix(diag, "every item must be a JSONPatch{...}, and `[]` needs a branch with one");
+    Str wanted_text = cel_type_text(arena, wanted);
+    Str got_text = cel_type_text(arena, got);
+    return diag_fail(diag, span, "%s must evaluate to %.*s but got %.*s", roles[role].noun,
+                     STR_ARG(wanted_text), STR_ARG(got_text));
+}
+
+bool expression_compile_source(Compiler *compiler, Role role, const Source *source, Expression *out,
+                               Diag *diag) {
+    CelEnv env = {
+        .variables = declare_inputs(compiler, role),
+        .variable_count = INPUT_COUNT,
+        .release = compiler->release,
+        .mutation =
+            role == ROLE_APPLY_CONFIGURATION || role == ROLE_JSON_PATCH || role == ROLE_FREE,
+    };
+    if (!env.variables)
+        return diag_no_memory(diag);
+    *out = (Expression){.text = source->text, .span = {source, 0, utf8_trim(source->text).len}};
+    if (!cel_compile(compiler->arena, &env, source, &out->program, diag)) {
+        advise_on_hidden_input(compiler, role, diag);
+        return false;
+    }
+    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+        // A condition's `namespaceObject` is always null.
+        bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT;
+        if (!is_null && cel_program_reads(out->program, input))
+            compiler->reads |= 1u << input;
+    }
+    return check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
+}
+
+bool expression_compile(Compiler *compiler, Role role, Node text, Expression *out, Diag *diag) {
+    Source *source = ARENA_NEW(compiler->arena, Source, 1);
+    if (!source)
+        return diag_no_memory(diag);
+    *source = (Source){STR("<input>"), value_str(text.value)};
+    if (!expression_compile_source(compiler, role, source, out, diag)) {
+        diag->span = diag->span.source == source
+                         ? node_span_within(text, diag->span.start, diag->span.len)
+                         : text.span;
+        return false;
+    }
+    out->span = text.span;
+    return true;
+}
+
+// The API server keeps a variable's type only as far as it is made of plain data.
+static const CelType *variable_type(Arena *arena, const CelType *type) {
+    switch (type->kind) {
+    case CEL_KIND_LIST:
+        return cel_type_with(arena, type, variable_type(arena, type->params[0]), NULL);
+    case CEL_KIND_MAP:
+        return cel_type_with(arena, type, variable_type(arena, type->params[0]),
+                             variable_type(arena, type->params[1]));
+    case CEL_KIND_OPTIONAL:
+    case CEL_KIND_TYPE:
+    case CEL_KIND_OPAQUE:
+    case CEL_KIND_STRUCT:
+    case CEL_KIND_PARAM:
+        return CEL_DYN;
+    default:
+        return type;
+    }
+}
+
+bool expression_declare_variable(Compiler *compiler, size_t slot, Str name,
+                                 const Expression *expression) {
+    Arena *arena = compiler->arena;
+    CelField field = {str_copy(arena, name).ptr,
+                      variable_type(arena, cel_program_type(expression->program))};
+    if (slot < compiler->variables.len)
+        compiler->variables.items[slot] = field;
+    else if (!VEC_PUSH(arena, &compiler->variables, field))
+        return false;
+    return !arena->exhausted;
+}

@@ -1,0 +1,183 @@
+// Names, metadata, selectors and rules: the parts that policies and bindings share.
+#include "policy/load/forms.h"
+
+// ---- Names and metadata ----
+
+#define MAX_ANNOTATION_BYTES (256 * KIB)
+
+bool form_check_name(NameRule rule, Str name, Span span, Diag *diag) {
+    const char *problem = names_problem(rule, name);
+    return !problem || diag_fail(diag, span, "'%.*s' is not valid: %s", STR_ARG(name), problem);
+}
+
+bool form_check_name_nocase(NameRule rule, Str name, Span span, Diag *diag) {
+    Buf lower = {0};
+    for (size_t i = 0; i < name.len; i++)
+        buf_add_char(&lower, char_lower(name.ptr[i]));
+    bool is_valid = form_check_name(rule, buf_str(&lower), span, diag);
+    buf_free(&lower);
+    return is_valid;
+}
+
+static bool check_subdomain(Node node, Diag *diag) {
+    return form_check_name(NAME_DNS_SUBDOMAIN, value_str(node.value), node.span, diag);
+}
+
+static bool check_qualified_name(Node node, Diag *diag) {
+    return form_check_name(NAME_QUALIFIED, value_str(node.value), node.span, diag);
+}
+
+static bool check_label_value(Node node, Diag *diag) {
+    return form_check_name(NAME_LABEL_VALUE, value_str(node.value), node.span, diag);
+}
+
+static bool check_path_segment(Node node, Diag *diag) {
+    Str name = value_str(node.value);
+    if (str_is(name, ".") || str_is(name, "..") || str_contains(name, STR("/")) ||
+        str_contains(name, STR("%")))
+        return diag_fail(diag, node.span, "a name cannot be '.' or '..', or contain '/' or '%%'");
+    return true;
+}
+
+static bool check_label_keys(Node labels, Diag *diag) {
+    for (size_t i = 0; i < value_member_count(labels.value); i++) {
+        Str key = value_str(labels.value.members[i].key);
+        if (!form_check_name(NAME_QUALIFIED, key, node_get(labels, key).key_span, diag))
+            return false;
+    }
+    return true;
+}
+
+static bool check_annotations(Node annotations, Diag *diag) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < value_member_count(annotations.value); i++) {
+        Member member = annotations.value.members[i];
+        Str key = value_str(member.key);
+        if (!form_check_name_nocase(NAME_QUALIFIED, key, node_get(annotations, key).key_span, diag))
+            return false;
+        bytes += key.len + value_str(member.value).len;
+    }
+    return bytes <= MAX_ANNOTATION_BYTES ||
+           diag_fail(diag, annotations.key_span, "they may have at most %zu bytes in all",
+                     MAX_ANNOTATION_BYTES);
+}
+
+const Form form_string = {VALUE_STRING};
+const Form form_subdomain = {VALUE_STRING, .check = check_subdomain};
+const Form form_qualified_name = {VALUE_STRING, .check = check_qualified_name};
+const Form form_path_segment = {VALUE_STRING, .check = check_path_segment};
+static const Form label_value = {VALUE_STRING, .check = check_label_value};
+static const Form labels = {VALUE_MAP, .item = &label_value, .check = check_label_keys};
+static const Form annotations = {VALUE_MAP, .item = &form_string, .check = check_annotations};
+
+// clang-format off
+const Form form_metadata = {VALUE_MAP, FORM_FIELDS(
+    {"name", &form_subdomain, REQUIRED},
+    {"labels", &labels},
+    {"annotations", &annotations},
+    {"generateName", &form_string},
+    {"namespace", &form_string},
+    {"finalizers", FORM_LIST(&form_qualified_name)},
+    // What a cluster adds.
+    {"uid"}, {"resourceVersion"}, {"generation"}, {"selfLink"}, {"creationTimestamp"},
+    {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"ownerReferences"}, {"managedFields"})};
+// clang-format on
+
+// ---- Selectors ----
+
+static bool check_requirement(Node requirement, Diag *diag) {
+    Node op = node_field(requirement, "operator");
+    Str name = value_str(op.value);
+    bool takes_values = str_is(name, "In") || str_is(name, "NotIn");
+    if (takes_values == (value_item_count(value_field(requirement.value, "values")) > 0))
+        return true;
+    diag_set_fix(diag, takes_values ? "add `values`, or use Exists or DoesNotExist"
+                                    : "remove `values`, or use In or NotIn");
+    return diag_fail(diag, op.span, "%.*s %s values", STR_ARG(name),
+                     takes_values ? "needs" : "takes no");
+}
+
+// clang-format off
+static const Form requirement = {VALUE_MAP, FORM_FIELDS(
+    {"key", &form_qualified_name, REQUIRED},
+    {"operator", FORM_ENUM("In", "NotIn", "Exists", "DoesNotExist"), REQUIRED},
+    {"values", FORM_LIST(&label_value)}), .check = check_requirement};
+
+const Form form_selector = {VALUE_MAP, FORM_FIELDS(
+    {"matchLabels", &labels},
+    {"matchExpressions", FORM_LIST(&requirement)})};
+// clang-format on
+
+// ---- Rules ----
+
+static bool check_not_empty(Node node, Diag *diag) {
+    return value_str(node.value).len > 0 || diag_fail(diag, node.span, "it must not be empty");
+}
+
+static bool check_lone_star(Node list, Diag *diag) {
+    size_t count = value_item_count(list.value);
+    for (size_t i = 0; count > 1 && i < count; i++)
+        if (str_is(value_str(list.value.items[i]), "*"))
+            return diag_fail(diag, node_at(list, i).span, "'*' must be the only item");
+    return true;
+}
+
+// Whether the API server finds `later` needless after `earlier`. It looks only backwards.
+static bool is_covered(Str earlier, Str later) {
+    Str resource, subresource, later_resource, later_subresource;
+    if (!str_cut(earlier, '/', &resource, &subresource) ||
+        !str_cut(later, '/', &later_resource, &later_subresource))
+        return false;
+    return (str_is(subresource, "*") && str_eq(resource, later_resource)) ||
+           (str_is(resource, "*") && str_eq(subresource, later_subresource));
+}
+
+static bool fail_on_overlap(Node item, Str wider, Diag *diag) {
+    diag_set_fix(diag, "remove one of them");
+    return diag_fail(diag, item.span, "'%.*s' already covers '%.*s'", STR_ARG(wider),
+                     STR_ARG(value_str(item.value)));
+}
+
+static bool check_resources(Node list, Diag *diag) {
+    size_t count = value_item_count(list.value);
+    size_t last_plain = count;
+    bool has_star = false;
+    for (size_t i = 0; i < count; i++) {
+        Str resource = value_str(list.value.items[i]);
+        if (str_is(resource, "*/*") && count > 1)
+            return fail_on_overlap(node_at(list, i == 0), resource, diag);
+        has_star = has_star || str_is(resource, "*");
+        if (!str_contains(resource, STR("/")))
+            last_plain = i;
+        if (!str_contains(resource, STR("*")))
+            continue;
+        for (size_t later = i + 1; later < count; later++)
+            if (is_covered(resource, value_str(list.value.items[later])))
+                return fail_on_overlap(node_at(list, later), resource, diag);
+    }
+    // The API server compares '*' with the last plain resource only.
+    if (has_star && !str_is(value_str(value_at(list.value, last_plain)), "*"))
+        return fail_on_overlap(node_at(list, last_plain), STR("*"), diag);
+    return true;
+}
+
+static const Form not_empty = {VALUE_STRING, .check = check_not_empty};
+static const Form operation = {
+    VALUE_STRING, .choices = FORM_CHOICES("CREATE", "UPDATE", "DELETE", "CONNECT", "*")};
+
+// clang-format off
+static const Form rule = {VALUE_MAP, FORM_FIELDS(
+    {"apiGroups", FORM_LIST(&form_string, .check = check_lone_star), REQUIRED},
+    {"apiVersions", FORM_LIST(&not_empty, .check = check_lone_star), REQUIRED},
+    {"operations", FORM_LIST(&operation, .check = check_lone_star), REQUIRED},
+    {"resources", FORM_LIST(&not_empty, .check = check_resources), REQUIRED},
+    {"resourceNames", FORM_LIST(&form_path_segment, .unique = "")},
+    {"scope", FORM_ENUM("Namespaced", "Cluster", "*")})};
+
+const Form form_match_resources = {VALUE_MAP, FORM_FIELDS(
+    {"resourceRules", FORM_LIST(&rule)},
+    {"excludeResourceRules", FORM_LIST(&rule)},
+    {"namespaceSelector", &form_selector},
+    {"objectSelector", &form_selector},
+    {"matchPolicy", FORM_ENUM("Equivalent", "Exact")})};
+// clang-format on

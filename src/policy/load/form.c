@@ -1,0 +1,186 @@
+#include "policy/load/form.h"
+
+#include "base/suggest.h"
+#include "base/utf8.h"
+#include "data/build.h"
+
+typedef struct {
+    Arena *arena;
+    int release;
+    Buf path; // of the node being checked
+    Diag *diag;
+} Walk;
+
+static bool check_node(Walk *walk, const Form *form, Node node);
+
+static Str path_of(const Walk *walk) {
+    return walk->path.len ? buf_str(&walk->path) : STR("the document");
+}
+
+// Returns the length that the path had.
+static size_t enter_key(Walk *walk, Str key) {
+    size_t before = walk->path.len;
+    if (before > 0)
+        buf_add_char(&walk->path, '.');
+    buf_add(&walk->path, key);
+    return before;
+}
+
+static void advise_choices(const char *lead, const StrVec *choices, Str wrong, Diag *diag) {
+    Suggestion nearest = {.wrong = wrong};
+    Buf all = {0};
+    for (size_t i = 0; i < choices->len; i++) {
+        suggest_offer(&nearest, choices->items[i]);
+        buf_printf(&all, "%s%.*s", i ? ", " : "", STR_ARG(choices->items[i]));
+    }
+    if (!suggest_as_fix(&nearest, diag))
+        diag_set_fix(diag, "%s %s", lead, buf_cstr(&all));
+    buf_free(&all);
+}
+
+#define MAX_CHOICES 24
+
+bool form_check_choice(Node node, Str what, const char *const *choices, Diag *diag) {
+    Str given = value_str(node.value);
+    Str names[MAX_CHOICES];
+    StrVec known = {names};
+    for (; known.len < MAX_CHOICES && choices[known.len]; known.len++) {
+        names[known.len] = str_from(choices[known.len]);
+        if (str_eq(given, names[known.len]))
+            return true;
+    }
+    advise_choices("use one of", &known, given, diag);
+    return diag_fail(diag, node.span, "%.*s cannot be '%.*s'", STR_ARG(what), STR_ARG(given));
+}
+
+static bool fail_on_kind(const Walk *walk, const Form *form, Node node) {
+    bool is_scalar = node.value.kind != VALUE_LIST && node.value.kind != VALUE_MAP;
+    if (form->kind == VALUE_STRING && is_scalar)
+        diag_set_fix(walk->diag, "put it in quotes");
+    else if (form->kind == VALUE_STRING && node.value.kind == VALUE_MAP)
+        diag_set_fix(walk->diag, "put it in quotes: to YAML, ': ' or '{' makes a map");
+    else if (form->kind == VALUE_STRING)
+        diag_set_fix(walk->diag, "give one value, in quotes if it starts with '['");
+    else if (form->kind == VALUE_LIST)
+        diag_set_fix(walk->diag, is_scalar ? "put it in [brackets]" : "start each item with '- '");
+    else if (form->kind == VALUE_MAP && !is_scalar)
+        diag_set_fix(walk->diag, "remove the '- ' or the brackets");
+    return diag_fail(walk->diag, node.span, "%.*s must be %s, not %s", STR_ARG(path_of(walk)),
+                     value_kind_name((Value){.kind = (uint8_t)form->kind}),
+                     value_kind_name(node.value));
+}
+
+static bool check_key(const Walk *walk, const FormField *fields, Str key, Span span) {
+    Str names[MAX_CHOICES];
+    StrVec known = {names};
+    for (const FormField *field = fields; field->name && known.len < MAX_CHOICES; field++) {
+        names[known.len++] = str_from(field->name);
+        if (!str_is(key, field->name))
+            continue;
+        if (!walk->release || walk->release >= field->since)
+            return true;
+        diag_set_fix(walk->diag, "it needs Kubernetes 1.%d", field->since);
+        return diag_fail(walk->diag, span, "Kubernetes 1.%d has no field '%s' in %.*s",
+                         walk->release, field->name, STR_ARG(path_of(walk)));
+    }
+    advise_choices("check the indentation; the fields here are", &known, key, walk->diag);
+    return diag_fail(walk->diag, span, "unknown field '%.*s' in %.*s", STR_ARG(key),
+                     STR_ARG(path_of(walk)));
+}
+
+static bool is_empty(Value value) {
+    return !value_is_set(value) || (value.kind == VALUE_LIST && value.len == 0) ||
+           (value.kind == VALUE_STRING && utf8_trim(value_str(value)).len == 0);
+}
+
+static bool check_field(Walk *walk, const FormField *field, Node map) {
+    Node node = node_field(map, field->name);
+    size_t before = enter_key(walk, str_from(field->name));
+    if (field->required && is_empty(node.value) &&
+        (!walk->release || walk->release >= field->since)) {
+        bool is_written = value_exists(node.value);
+        const char *const *choices =
+            field->form->item ? field->form->item->choices : field->form->choices;
+        if (choices)
+            diag_set_fix(walk->diag, "for example `%s: %s%s%s`", field->name,
+                         field->form->item ? "[" : "", choices[0], field->form->item ? "]" : "");
+        return diag_fail(walk->diag, is_written ? node.key_span : map.key_span, "%.*s %s",
+                         STR_ARG(path_of(walk)), is_written ? "must not be empty" : "is required");
+    }
+    if (value_is_set(node.value) && field->form && !check_node(walk, field->form, node))
+        return false;
+    walk->path.len = before;
+    return true;
+}
+
+// Unknown keys come first: a misspelt one also makes a required one seem missing.
+static bool check_map(Walk *walk, const Form *form, Node map) {
+    for (size_t i = 0; i < value_member_count(map.value); i++) {
+        Str key = value_str(map.value.members[i].key);
+        Node node = node_get(map, key);
+        if (form->fields) {
+            if (!check_key(walk, form->fields, key, node.key_span))
+                return false;
+            continue;
+        }
+        size_t before = enter_key(walk, key);
+        if (!check_node(walk, form->item, node))
+            return false;
+        walk->path.len = before;
+    }
+    for (const FormField *field = form->fields; field && field->name; field++)
+        if (!check_field(walk, field, map))
+            return false;
+    return true;
+}
+
+static bool check_unique(const Walk *walk, const Form *form, Node list) {
+    MapBuilder seen = {.arena = walk->arena};
+    for (size_t i = 0; i < value_item_count(list.value); i++) {
+        Node node = *form->unique ? node_field(node_at(list, i), form->unique) : node_at(list, i);
+        Str name = value_str(node.value);
+        if (value_exists(map_find(&seen, value_string(name)))) {
+            diag_set_fix(walk->diag, *form->unique ? "rename one of them" : "remove one of them");
+            return diag_fail(walk->diag, node.span, "%.*s has '%.*s' twice", STR_ARG(path_of(walk)),
+                             STR_ARG(name));
+        }
+        map_put(&seen, value_string(name), value_null());
+    }
+    return true;
+}
+
+static bool check_list(Walk *walk, const Form *form, Node list) {
+    size_t count = value_item_count(list.value);
+    if (form->max_items && count > form->max_items)
+        return diag_fail(walk->diag, list.key_span, "%.*s has %zu items, and may have at most %zu",
+                         STR_ARG(path_of(walk)), count, form->max_items);
+    for (size_t i = 0; i < count; i++) {
+        size_t before = walk->path.len;
+        buf_printf(&walk->path, "[%zu]", i);
+        if (!check_node(walk, form->item, node_at(list, i)))
+            return false;
+        walk->path.len = before;
+    }
+    return !form->unique || check_unique(walk, form, list);
+}
+
+// A null reaches this only as an item, where it stands for an empty string or map.
+static bool check_node(Walk *walk, const Form *form, Node node) {
+    if (value_is_set(node.value) && node.value.kind != form->kind)
+        return fail_on_kind(walk, form, node);
+    if ((form->kind == VALUE_MAP && !check_map(walk, form, node)) ||
+        (form->kind == VALUE_LIST && !check_list(walk, form, node)) ||
+        (form->choices && !form_check_choice(node, path_of(walk), form->choices, walk->diag)))
+        return false;
+    if (form->check && !form->check(node, walk->diag))
+        return diag_fail(walk->diag, walk->diag->span, "%.*s: %s", STR_ARG(path_of(walk)),
+                         walk->diag->message);
+    return true;
+}
+
+bool form_check(Arena *arena, const Form *form, Node document, int release, Diag *diag) {
+    Walk walk = {arena, release, .diag = diag};
+    bool fits = check_node(&walk, form, document);
+    buf_free(&walk.path);
+    return fits;
+}

@@ -1,0 +1,34 @@
+// policy/load/form.h: checks a document against a table that says what it may hold. A failure
+// points at the offending key or value, names its path, and suggests a fix.
+//
+// As for the API server, null counts as left out.
+#pragma once
+
+#include "data/node.h"
+
+typedef struct Form Form;
+
+typedef struct {
+    const char *name;
+    const Form *form; // NULL for anything at all
+    bool required;    // and not empty
+    int since;        // the minor release of Kubernetes that added it; 0 for always
+} FormField;
+
+struct Form {
+    ValueKind kind;
+    const FormField *fields;    // of a map with fixed keys; ends with a NULL name
+    const Form *item;           // of a list, or the values of a map with free keys
+    const char *const *choices; // of a string; ends with NULL
+    size_t max_items;           // 0 for no limit
+    // Of a list whose items must differ: the field to compare, or "" for the items themselves.
+    const char *unique;
+    // Runs once all else is in order. Its message is put after the node's path and a colon.
+    bool (*check)(Node node, Diag *diag);
+};
+
+// `release` is as in PolicyOptions. The arena is for scratch.
+MUST_USE bool form_check(Arena *arena, const Form *form, Node document, int release, Diag *diag);
+
+// Fails unless `node` is one of `choices`; `what` names it in the message.
+MUST_USE bool form_check_choice(Node node, Str what, const char *const *choices, Diag *diag);

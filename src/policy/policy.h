@@ -1,0 +1,90 @@
+// policy/policy.h: a loaded policy and its bindings, for the engine and for those who explain or
+// register them. All of it is immutable, lives in the arena of its set, and points into the
+// documents that it was read from.
+#pragma once
+
+#include "policy/expression.h"
+#include "policy/match.h"
+#include "policy/set.h"
+
+typedef struct {
+    Str name; // of a matchCondition or a variable; the key of an audit annotation
+    Expression expression;
+} NamedExpression;
+
+typedef VEC(NamedExpression) NamedExpressionVec;
+
+typedef struct {
+    Expression expression, message_expression;
+    Str message; // as written, or else made from the expression
+    Str reason;
+    int code;
+} Validation;
+
+typedef struct {
+    bool is_json_patch; // else an ApplyConfiguration
+    Expression expression;
+} Mutation;
+
+typedef enum {
+    ACTION_DENY = 1,
+    ACTION_WARN = 2,
+    ACTION_AUDIT = 4,
+} ValidationAction;
+
+typedef struct {
+    bool given;
+    Str name; // if empty, `selector` picks the params
+    Str namespace_name;
+    Value selector;
+    bool deny_if_missing;
+} ParamRef;
+
+typedef struct {
+    Node document;
+    Str name, policy_name;
+    bool mutating;
+    MatchCriteria match;
+    ParamRef param_ref;
+    unsigned actions; // ValidationAction, or-ed; none if `mutating`
+} Binding;
+
+typedef struct {
+    Node document;
+    Str name;
+    bool mutating;
+    bool fails_closed;
+    bool reinvoked; // reinvocationPolicy: IfNeeded
+    MatchCriteria match;
+    Gvk param_kind; // empty if there is none
+
+    NamedExpressionVec conditions, variables, audit_annotations;
+    Value variable_slots; // a map from each name that can be read to its place in `variables`
+    VEC(Validation) validations;
+    bool has_message_expressions;
+    VEC(Mutation) mutations;
+    unsigned reads; // 1 << Input, for each that some expression names
+
+    const Binding *bindings; // by name
+    size_t binding_count;
+} Policy;
+
+// Mutating policies come first, and each sort is ordered by name. There are policy_set_count.
+const Policy *policy_set_at(const PolicySet *set, size_t index);
+
+const PolicyOptions *policy_set_options(const PolicySet *set);
+
+// The selectors of the set's options, which narrow every binding; NULL if there are none.
+const MatchCriteria *policy_set_narrowing(const PolicySet *set);
+
+// Goes by name through the bound policies that have a rule for a resource or for all resources.
+typedef struct {
+    const PolicySet *set;
+    Value named, wildcard; // ascending lists of places in the set
+    size_t next_named, next_wildcard;
+} PolicyCursor;
+
+PolicyCursor policy_set_find(const PolicySet *set, bool mutating, Str resource);
+
+// NULL after the last.
+const Policy *policy_cursor_next(PolicyCursor *cursor);

@@ -1,0 +1,36 @@
+// policy/run/run.h: one call of admit: its two phases, and what they record in the verdict.
+// Nothing here reports a full arena, since admit checks for that at the end.
+#pragma once
+
+#include "data/build.h"
+#include "policy/admit.h"
+#include "policy/run/select.h"
+
+typedef struct {
+    Context context;
+    const PolicySet *set;
+    const AdmitOptions *options;
+    Verdict *verdict;
+    MapBuilder audit_annotations;
+} Run;
+
+// Leaves the new object in the context's matcher.
+void run_mutations(Run *run);
+void run_validations(Run *run);
+
+// Adds an outcome of POLICY_PASSED, and returns a number for run_record.
+size_t run_add_outcome(Run *run, const Application *application);
+
+// Keeps the gravest effect, and the first error that is not empty.
+void run_record(Run *run, size_t outcome, PolicyEffect effect, Str error);
+
+void run_warn(Run *run, Str warning);
+
+// All but the first denial are ignored. `details` may be absent.
+void run_deny(Run *run, int code, Str reason, Str message, Value details);
+
+// The details of a denial by policy: they name the object, and give each of `causes`.
+Value run_details(const Run *run, const Str *causes, size_t count);
+
+// What a denial calls the object.
+Str run_object_name(const Run *run);

@@ -1,0 +1,264 @@
+#include "policy/run/scope.h"
+
+#include "cel/lib/authorizer.h"
+#include "data/build.h"
+#include "policy/errors.h"
+
+// The API server's budgets.
+#define RUN_BUDGET 10000000
+#define CONDITION_BUDGET 2500000
+
+// A variable is evaluated on the stack of the expression that reads it. This bounds the levels of
+// all such expressions together, each of which counts for a few more than its height.
+#define MAX_VARIABLE_DEPTH 8192
+#define DEPTH_PER_VARIABLE 4
+
+// ---- The context ----
+
+static Value review_access(void *self, Arena *arena, Value spec) {
+    const ClusterView *view = ((Context *)self)->matcher.view;
+    Value status = NO_VALUE;
+    Fact fact = view->review_access(view->self, arena, spec, &status);
+    if (fact.state == FACT_KNOWN || fact.state == FACT_PENDING)
+        return fact.state == FACT_KNOWN ? status : NO_VALUE;
+    Str error = fact.error.len ? fact.error : STR("there is no authorizer to ask");
+    return MAP_OF(arena, FIELD("allowed", value_bool(false)),
+                  FIELD("evaluationError", value_string(error)));
+}
+
+static Str time_zone(void *self, Str name) {
+    const ClusterView *view = ((Context *)self)->matcher.view;
+    return view->time_zone ? view->time_zone(name) : STR("");
+}
+
+void context_init(Context *context, Arena *arena, const Request *request, const ClusterView *view) {
+    *context = (Context){
+        .arena = arena,
+        .matcher = {arena, view, request, request->object},
+        .host = {context, review_access, time_zone},
+    };
+}
+
+void context_halt(Context *context, Halt halt, Str error) {
+    if (context->halt != HALT_NONE)
+        return;
+    context->halt = halt;
+    context->halt_error = error;
+}
+
+AdmitResult context_result(const Context *context, Diag *diag) {
+    if (context->arena->exhausted) {
+        (void)diag_no_memory(diag);
+        return ADMIT_FAILED;
+    }
+    if (context->halt == HALT_FAILED) {
+        diag_set(diag, NO_SPAN, "%.*s", STR_ARG(context->halt_error));
+        return ADMIT_FAILED;
+    }
+    return context->halt == HALT_PENDING ? ADMIT_PENDING : ADMIT_DONE;
+}
+
+// ---- Inputs ----
+
+static bool gvr_eq(Gvr a, Gvr b) {
+    return str_eq(a.group, b.group) && str_eq(a.version, b.version) &&
+           str_eq(a.resource, b.resource);
+}
+
+static Value request_input(const Scope *scope) {
+    Context *context = scope->context;
+    const Request *request = context->matcher.request;
+    // Conditions are told the client's resource, even beside a converted kind.
+    Gvr resource =
+        scope->role == ROLE_CONDITION ? request->request_resource : scope->subject->resource;
+    if (!gvr_eq(scope->subject->resource, request->request_resource))
+        return request_to_value(context->arena, request, resource, scope->subject->kind);
+    if (!value_exists(context->request_value))
+        context->request_value =
+            request_to_value(context->arena, request, resource, scope->subject->kind);
+    return context->request_value;
+}
+
+static Value map_or_empty(Value value) {
+    return value.kind == VALUE_MAP ? value : value_empty_map();
+}
+
+static Value visible_namespace(Arena *arena, Value object, bool with_owners) {
+    static const char *const shown[] = {"name",
+                                        "generateName",
+                                        "uid",
+                                        "resourceVersion",
+                                        "generation",
+                                        "labels",
+                                        "annotations",
+                                        "finalizers",
+                                        "creationTimestamp",
+                                        "deletionTimestamp",
+                                        "deletionGracePeriodSeconds"};
+    Value metadata = value_field(object, "metadata");
+    MapBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        map_set(&kept, shown[i], value_field(metadata, shown[i]));
+    if (with_owners)
+        map_set(&kept, "ownerReferences", value_field(metadata, "ownerReferences"));
+    return MAP_OF(arena, FIELD("metadata", map_finish(&kept)),
+                  FIELD("spec", map_or_empty(value_field(object, "spec"))),
+                  FIELD("status", map_or_empty(value_field(object, "status"))));
+}
+
+static Value namespace_input(const Scope *scope, CelEval *eval) {
+    Context *context = scope->context;
+    if (scope->role == ROLE_CONDITION || !request_is_namespaced(context->matcher.request))
+        return value_null();
+    Value object;
+    Fact fact = match_namespace(&context->matcher, &object);
+    if (fact.state == FACT_KNOWN) {
+        bool is_trimmed = scope->role == ROLE_VALIDATION || scope->role == ROLE_MESSAGE ||
+                          scope->role == ROLE_FREE;
+        return visible_namespace(context->arena, object, !is_trimmed);
+    }
+    context_halt(context,
+                 fact.state == FACT_PENDING   ? HALT_PENDING
+                 : fact.state == FACT_MISSING ? HALT_NO_NAMESPACE
+                                              : HALT_FAILED,
+                 fact.error);
+    return cel_stop(eval, CEL_NEEDS_FACT);
+}
+
+static Value authorizer_input(const Scope *scope, CelEval *eval, Input input) {
+    const Request *request = scope->context->matcher.request;
+    if (scope->role == ROLE_MESSAGE || scope->role == ROLE_AUDIT_VALUE)
+        return cel_error(eval, "no such attribute(s): %.*s", STR_ARG(input_name(input)));
+    if (input == INPUT_AUTHORIZER)
+        return cel_authorizer(eval->arena, request->user_info);
+    return cel_resource_check(eval->arena, request->user_info, request->request_resource.group,
+                              request->request_resource.resource, request->request_subresource,
+                              request->namespace_name, request->name);
+}
+
+static Value resolve_input(CelEval *eval, size_t input) {
+    Scope *scope = eval->context;
+    Value value = input == INPUT_REQUEST            ? request_input(scope)
+                  : input == INPUT_NAMESPACE_OBJECT ? namespace_input(scope, eval)
+                                                    : authorizer_input(scope, eval, (Input)input);
+    if (!value_exists(value))
+        return cel_no_memory(eval);
+    if (!cel_is_error(value))
+        scope->inputs[input] = value;
+    return value;
+}
+
+// ---- Running ----
+
+static Value run_program(Scope *scope, const CelProgram *program) {
+    Context *context = scope->context;
+    CelEval eval = {context->arena, &context->host, CEL_COST_LIMIT,
+                    scope->inputs,  resolve_input,  scope};
+    Value result = cel_run(program, &eval);
+    if (eval.stop == CEL_NEEDS_FACT)
+        context_halt(context, HALT_PENDING, STR(""));
+    if (eval.stop == CEL_OUT_OF_MEMORY)
+        context_halt(context, HALT_FAILED, STR("the memory limit was reached"));
+    scope->cost = eval.cost > UINT64_MAX - scope->cost ? UINT64_MAX : scope->cost + eval.cost;
+    scope->spent = scope->cost > scope->budget;
+    return result;
+}
+
+static Value run_variable(Scope *scope, CelEval *reader, size_t slot) {
+    const NamedExpression *variable = &scope->policy->variables.items[slot];
+    const CelProgram *program = variable->expression.program;
+    size_t depth = cel_program_tree(program)->height + DEPTH_PER_VARIABLE;
+    Value value = cel_error_from(STR("variables are nested too deeply"));
+    if (scope->depth + depth <= MAX_VARIABLE_DEPTH) {
+        // What a read finds while the variable is being evaluated.
+        scope->variables[slot] = cel_error_from(STR("it depends on itself"));
+        scope->depth += depth;
+        value = run_program(scope, program);
+        scope->depth -= depth;
+    }
+    if (cel_is_error(value))
+        value = cel_error(reader, "composited variable \"%.*s\" fails to evaluate: %.*s",
+                          STR_ARG(variable->name), STR_ARG(cel_error_text(value)));
+    scope->variables[slot] = value;
+    return value;
+}
+
+static Value read_variable(CelEval *eval, Value self, Str name) {
+    (void)self;
+    Scope *scope = eval->context;
+    Value place = value_get(scope->policy->variable_slots, name);
+    if (!value_exists(place))
+        return NO_VALUE;
+    if (!scope->variables)
+        scope->variables = ARENA_NEW(eval->arena, Value, scope->policy->variables.len);
+    if (!scope->variables)
+        return cel_no_memory(eval);
+    size_t slot = (size_t)place.integer;
+    if (value_exists(scope->variables[slot]))
+        return scope->variables[slot];
+    Value value = run_variable(scope, eval, slot);
+    // The reader's result will not be used, so it need not go on.
+    if (scope->context->halt != HALT_NONE)
+        return cel_stop(eval, CEL_NEEDS_FACT);
+    return scope->spent ? cel_stop(eval, CEL_OVER_BUDGET) : value;
+}
+
+static const CelType variables_type = {CEL_KIND_STRUCT, "kubernetes.variables",
+                                       .field = read_variable, .go_name = "*lazy.MapValue"};
+
+void scope_begin(Scope *scope, Context *context, const Policy *policy, const Subject *subject,
+                 Role role) {
+    *scope = (Scope){
+        .type = &variables_type,
+        .context = context,
+        .policy = policy,
+        .subject = subject,
+        .role = role,
+        .inputs = {[INPUT_OBJECT] = subject->object,
+                   [INPUT_OLD_OBJECT] = subject->old_object,
+                   [INPUT_PARAMS] = subject->params,
+                   [INPUT_VARIABLES] = cel_opaque(scope)},
+        .budget = role == ROLE_CONDITION ? CONDITION_BUDGET : RUN_BUDGET,
+    };
+}
+
+Value scope_run_bare(Scope *scope, const Expression *expression) {
+    if (scope->spent || context_is_halted(scope->context))
+        return cel_error_from(STR("it was not run"));
+    return run_program(scope, expression->program);
+}
+
+Value scope_run(Scope *scope, const Expression *expression) {
+    Value result = scope_run_bare(scope, expression);
+    if (scope->spent)
+        return cel_error_from(STR(SCOPE_SPENT_TEXT));
+    if (!cel_is_error(result))
+        return result;
+    return cel_error_from(str_format(scope->context->arena,
+                                     "expression '%.*s' resulted in error: %.*s",
+                                     STR_ARG(expression->text), STR_ARG(cel_error_text(result))));
+}
+
+// All are run, even after one that is false: a spent budget outranks that.
+Conditions scope_run_conditions(Context *context, const NamedExpressionVec *conditions,
+                                const Subject *subject) {
+    if (conditions->len == 0)
+        return (Conditions){.hold = true};
+    Scope scope;
+    scope_begin(&scope, context, NULL, subject, ROLE_CONDITION);
+    Conditions out = {0};
+    ErrorList errors = errors_in(context->arena);
+    for (size_t i = 0; i < conditions->len; i++) {
+        Value result = scope_run(&scope, &conditions->items[i].expression);
+        if (scope.spent)
+            return (Conditions){.error = cel_error_text(result)};
+        if (cel_is_error(result))
+            errors_add(&errors, cel_error_text(result));
+        else if (result.kind == VALUE_BOOL && !result.boolean && !out.unmet)
+            out.unmet = &conditions->items[i];
+    }
+    if (!out.unmet)
+        out.error = errors_text(&errors);
+    out.hold = !out.unmet && errors.seen.len == 0;
+    return out;
+}

@@ -1,0 +1,195 @@
+#include "policy/run/select.h"
+
+#include "data/build.h"
+
+// The steps below give FACT_KNOWN to go on, FACT_MISSING if the policy or binding does not apply,
+// and FACT_FAILED for an error in its configuration.
+#define GO_ON ((Fact){FACT_KNOWN})
+#define SKIP ((Fact){FACT_MISSING})
+
+static Fact failure(Str error) {
+    return (Fact){FACT_FAILED, error};
+}
+
+static Fact check_match(Match match) {
+    switch (match.outcome) {
+    case MATCH_YES:
+        return GO_ON;
+    case MATCH_FAILED:
+        return failure(match.error);
+    case MATCH_PENDING:
+        return (Fact){FACT_PENDING};
+    default:
+        return SKIP;
+    }
+}
+
+// ---- Params ----
+
+static Fact find_param_kind(Context *context, const Policy *policy, KindInfo *out) {
+    const ClusterView *view = context->matcher.view;
+    Gvk kind = policy->param_kind;
+    if (kind.kind.len == 0)
+        return GO_ON;
+    Fact fact = view->kind(view->self, context->arena, kind, out);
+    // A kind that can only be guessed at exists if some object is of it.
+    if (fact.state == FACT_KNOWN && out->guessed) {
+        Value objects = NO_VALUE;
+        fact = view->list(view->self, context->arena, kind, STR(""), &objects);
+        if (fact.state == FACT_KNOWN && value_item_count(objects) == 0)
+            fact.state = FACT_MISSING;
+    }
+    if (fact.state != FACT_MISSING)
+        return fact;
+    return failure(str_format(
+        context->arena, "failed to find resource referenced by paramKind: '%.*s/%.*s, Kind=%.*s'",
+        STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind)));
+}
+
+// The API server holds params of a built-in kind in its caches, which keep less of them.
+static Value visible_param(Arena *arena, const Policy *policy, Value param) {
+    KindInfo info;
+    if (!kinds_builtin(policy->param_kind, &info))
+        return param;
+    if (value_exists(value_path(param, "metadata.managedFields")))
+        param = value_with_path(arena, param, "metadata.managedFields", NO_VALUE);
+    if (!policy->mutating)
+        return param;
+    return value_with(arena, value_with(arena, param, STR("apiVersion"), NO_VALUE), STR("kind"),
+                      NO_VALUE);
+}
+
+static Fact fetch_params(Context *context, const Policy *policy, const ParamRef *ref,
+                         Str namespace_name, ListBuilder *out) {
+    const ClusterView *view = context->matcher.view;
+    Arena *arena = context->arena;
+    Value found = NO_VALUE;
+    Fact fact =
+        ref->name.len
+            ? view->get(view->self, arena, policy->param_kind, namespace_name, ref->name, &found)
+            : view->list(view->self, arena, policy->param_kind, namespace_name, &found);
+    if (fact.state != FACT_KNOWN)
+        return fact.state == FACT_MISSING ? GO_ON : fact;
+    if (ref->name.len)
+        list_add(out, visible_param(arena, policy, found));
+    for (size_t i = 0; i < value_item_count(found); i++)
+        if (selector_matches(ref->selector, value_path(found.items[i], "metadata.labels")))
+            list_add(out, visible_param(arena, policy, found.items[i]));
+    return GO_ON;
+}
+
+static Fact collect_params(Context *context, const KindInfo *kind, Application *application) {
+    static const Value no_param = {VALUE_NULL};
+    const ParamRef *ref = &application->binding->param_ref;
+    if (!ref->given || application->policy->param_kind.kind.len == 0) {
+        application->params = value_list(&no_param, 1);
+        return GO_ON;
+    }
+    Str namespace_name = ref->namespace_name;
+    if (!kind->namespaced && namespace_name.len > 0)
+        return failure(
+            STR("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"));
+    if (kind->namespaced && namespace_name.len == 0)
+        namespace_name = context->matcher.request->namespace_name;
+    if (kind->namespaced && namespace_name.len == 0)
+        return failure(STR("cannot use namespaced paramRef in policy binding that matches "
+                           "cluster-scoped resources"));
+    ListBuilder params = {.arena = context->arena};
+    Fact fact = fetch_params(context, application->policy, ref, namespace_name, &params);
+    application->params = list_finish(&params);
+    if (fact.state != FACT_KNOWN || value_item_count(application->params) > 0)
+        return fact;
+    if (!ref->deny_if_missing)
+        return SKIP;
+    return failure(STR("no params found for policy binding with `Deny` parameterNotFoundAction"));
+}
+
+// ---- Versions ----
+
+static Fact check_conversion(Context *context, const Application *application) {
+    const Policy *policy = application->policy;
+    Gvk sent = context->matcher.request->kind;
+    bool reads_objects = policy->reads & (1u << INPUT_OBJECT | 1u << INPUT_OLD_OBJECT);
+    if (gvk_eq(sent, application->kind) || !(policy->mutating || reads_objects))
+        return GO_ON;
+    bool can_relabel;
+    Fact fact = match_can_relabel(&context->matcher, &can_relabel);
+    if (fact.state == FACT_PENDING || can_relabel)
+        return fact;
+    Str from = gvk_api_version(context->arena, sent);
+    Str to = gvk_api_version(context->arena, application->kind);
+    return failure(str_format(context->arena,
+                              "failed to convert object version: the policy matches %.*s as %.*s, "
+                              "but usher was given it as %.*s and cannot convert between the two",
+                              STR_ARG(sent.kind), STR_ARG(to), STR_ARG(from)));
+}
+
+Value relabel_object(Arena *arena, Value object, Gvk from, Gvk to) {
+    if (!value_is_set(object) || gvk_eq(from, to))
+        return object;
+    return value_with(arena, object, STR("apiVersion"), value_string(gvk_api_version(arena, to)));
+}
+
+Subject application_subject(Context *context, const Application *application, size_t param) {
+    const Request *request = context->matcher.request;
+    Gvk kind = application->kind;
+    return (Subject){
+        .resource = application->resource,
+        .kind = kind,
+        .object = relabel_object(context->arena, context->matcher.object, request->kind, kind),
+        .old_object = relabel_object(context->arena, request->old_object, request->kind, kind),
+        .params = value_at(application->params, param),
+    };
+}
+
+// ---- Selecting ----
+
+static void conclude(Context *context, Fact fact, Application application, ApplicationVec *out) {
+    if (fact.state == FACT_PENDING)
+        context_halt(context, HALT_PENDING, STR(""));
+    if (fact.state == FACT_PENDING || fact.state == FACT_MISSING)
+        return;
+    if (fact.state == FACT_FAILED)
+        application.error =
+            str_format(context->arena, "failed to configure %s: %.*s",
+                       application.binding ? "binding" : "policy", STR_ARG(fact.error));
+    (void)VEC_PUSH(context->arena, out, application); // a full arena halts the context
+}
+
+static Fact configure_binding(Context *context, const KindInfo *param_kind,
+                              Application *application) {
+    Fact fact = check_match(match_request(&context->matcher, &application->binding->match));
+    if (fact.state == FACT_KNOWN)
+        fact = collect_params(context, param_kind, application);
+    return fact.state == FACT_KNOWN ? check_conversion(context, application) : fact;
+}
+
+static void select_policy(Context *context, const MatchCriteria *narrowing, const Policy *policy,
+                          ApplicationVec *out) {
+    Match match = match_request(&context->matcher, &policy->match);
+    Application application = {policy, .resource = match.resource, .kind = match.kind};
+    Fact fact = check_match(match);
+    if (fact.state == FACT_KNOWN && narrowing)
+        fact = check_match(match_request(&context->matcher, narrowing));
+    KindInfo param_kind = {0};
+    if (fact.state == FACT_KNOWN)
+        fact = find_param_kind(context, policy, &param_kind);
+    if (fact.state != FACT_KNOWN) {
+        conclude(context, fact, application, out);
+        return;
+    }
+    for (size_t i = 0; i < policy->binding_count && !context_is_halted(context); i++) {
+        application.binding = &policy->bindings[i];
+        fact = configure_binding(context, &param_kind, &application);
+        conclude(context, fact, application, out);
+    }
+}
+
+void select_applications(Context *context, const PolicySet *set, bool mutating,
+                         ApplicationVec *out) {
+    PolicyCursor cursor =
+        policy_set_find(set, mutating, context->matcher.request->request_resource.resource);
+    for (const Policy *policy;
+         !context_is_halted(context) && (policy = policy_cursor_next(&cursor));)
+        select_policy(context, policy_set_narrowing(set), policy, out);
+}

@@ -1,0 +1,313 @@
+#include "policy/set.h"
+
+#include "base/suggest.h"
+#include "data/build.h"
+#include "policy/load/read.h"
+
+#include <stdlib.h>
+
+struct PolicySet {
+    const Policy *policies;
+    size_t count;
+    // For validating and for mutating policies: a map from a resource, or "*", to a list of places.
+    Value by_resource[2];
+    PolicyOptions options;
+    MatchCriteria narrowing;
+    bool is_narrowed;
+    PolicyNeeds needs;
+};
+
+// ---- Ordering and binding ----
+
+static int compare_named(bool a_mutating, Str a, bool b_mutating, Str b) {
+    return a_mutating != b_mutating ? b_mutating - a_mutating : str_compare(a, b);
+}
+
+static int compare_policies(const void *left, const void *right) {
+    const Policy *a = left, *b = right;
+    return compare_named(a->mutating, a->name, b->mutating, b->name);
+}
+
+static int compare_bindings(const void *left, const void *right) {
+    const Binding *a = left, *b = right;
+    int order = compare_named(a->mutating, a->policy_name, b->mutating, b->policy_name);
+    return order ? order : str_compare(a->name, b->name);
+}
+
+static const char *sort_of(bool mutating) {
+    return mutating ? "Mutating" : "Validating";
+}
+
+// `seen` maps each kind and name so far to its place among the documents.
+static bool check_unique(MapBuilder *seen, const NodeVec *documents, size_t at, Diag *diag) {
+    Node name = node_path(documents->items[at], "metadata.name");
+    Str kind = value_text(documents->items[at].value, "kind");
+    Str title =
+        str_format(seen->arena, "%.*s '%.*s'", STR_ARG(kind), STR_ARG(value_str(name.value)));
+    if (title.len == 0)
+        return diag_no_memory(diag);
+    Value earlier = map_find(seen, value_string(title));
+    if (!value_exists(earlier)) {
+        map_put(seen, value_string(title), value_int((int64_t)at));
+        return true;
+    }
+    Span first = node_path(documents->items[earlier.integer], "metadata.name").span;
+    if (first.source)
+        diag_set_fix(diag, "rename or remove one; the first is at %.*s:%zu",
+                     STR_ARG(first.source->name), span_position(first).line);
+    return diag_fail(diag, name.span, "there is a second %.*s", STR_ARG(title));
+}
+
+static bool read_documents(PolicyReader *reader, const NodeVec *documents) {
+    MapBuilder seen = {.arena = reader->arena};
+    for (size_t i = 0; i < documents->len; i++)
+        if (policy_is_document(documents->items[i].value) &&
+            !(policy_read_document(reader, documents->items[i]) &&
+              check_unique(&seen, documents, i, reader->diag)))
+            return false;
+    if (reader->policies.len > 0)
+        qsort(reader->policies.items, reader->policies.len, sizeof(Policy), compare_policies);
+    if (reader->bindings.len > 0)
+        qsort(reader->bindings.items, reader->bindings.len, sizeof(Binding), compare_bindings);
+    return true;
+}
+
+static bool warn_of_stray_binding(PolicyReader *reader, const Binding *binding) {
+    Diag warning = {0};
+    Suggestion nearest = {.wrong = binding->policy_name};
+    for (size_t i = 0; i < reader->policies.len; i++)
+        if (reader->policies.items[i].mutating == binding->mutating)
+            suggest_offer(&nearest, reader->policies.items[i].name);
+    suggest_as_fix(&nearest, &warning);
+    diag_set(&warning, node_path(binding->document, "spec.policyName").span,
+             "the binding '%.*s' does nothing: there is no %sAdmissionPolicy '%.*s'",
+             STR_ARG(binding->name), sort_of(binding->mutating), STR_ARG(binding->policy_name));
+    return policy_warn(reader, &warning);
+}
+
+static bool warn_of_unbound_policy(PolicyReader *reader, const Policy *policy) {
+    Diag warning = {0};
+    diag_set(&warning, node_path(policy->document, "metadata.name").span,
+             "the policy '%.*s' has no binding, so it does nothing", STR_ARG(policy->name));
+    diag_set_fix(&warning, "add a %sAdmissionPolicyBinding with `policyName: %.*s`",
+                 sort_of(policy->mutating), STR_ARG(policy->name));
+    return policy_warn(reader, &warning);
+}
+
+static bool warn_of_unused_params(PolicyReader *reader, const Binding *binding) {
+    Diag warning = {0};
+    diag_set(&warning, node_path(binding->document, "spec.paramRef").key_span,
+             "paramRef is ignored: the policy '%.*s' has no paramKind",
+             STR_ARG(binding->policy_name));
+    return policy_warn(reader, &warning);
+}
+
+// The API server drops a warning that has a line break, and this message quotes the expression.
+static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
+    for (size_t i = 0; i < policy->validations.len; i++) {
+        const Validation *validation = &policy->validations.items[i];
+        if (validation->message_expression.program || !str_contains(validation->message, STR("\n")))
+            continue;
+        Diag warning = {0};
+        diag_set(&warning, validation->expression.span,
+                 "a Warn binding cannot report this validation: its expression has several lines");
+        diag_set_fix(&warning, "give it a message");
+        if (!policy_warn(reader, &warning))
+            return false;
+    }
+    return true;
+}
+
+static bool warn_of_slips(PolicyReader *reader, const Policy *policy) {
+    if (policy->binding_count == 0)
+        return warn_of_unbound_policy(reader, policy);
+    unsigned actions = 0;
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        const Binding *binding = &policy->bindings[i];
+        actions |= binding->actions;
+        if (binding->param_ref.given && policy->param_kind.kind.len == 0 &&
+            !warn_of_unused_params(reader, binding))
+            return false;
+    }
+    return !(actions & ACTION_WARN) || warn_of_lost_warnings(reader, policy);
+}
+
+// The bindings of one policy stand together.
+static bool bind_policies(PolicyReader *reader) {
+    for (size_t i = 0; i < reader->bindings.len; i++) {
+        const Binding *binding = &reader->bindings.items[i];
+        Policy wanted = {.name = binding->policy_name, .mutating = binding->mutating};
+        Policy *policy = reader->policies.len == 0
+                             ? NULL
+                             : bsearch(&wanted, reader->policies.items, reader->policies.len,
+                                       sizeof(Policy), compare_policies);
+        if (!policy && !warn_of_stray_binding(reader, binding))
+            return false;
+        if (policy && policy->binding_count++ == 0)
+            policy->bindings = binding;
+    }
+    for (size_t i = 0; i < reader->policies.len; i++)
+        if (!warn_of_slips(reader, &reader->policies.items[i]))
+            return false;
+    return true;
+}
+
+// ---- The index ----
+
+typedef struct {
+    MapBuilder resources; // to places in `lists`
+    VEC(ListBuilder) lists;
+} IndexBuilder;
+
+static void index_add(IndexBuilder *index, Str resource, size_t place) {
+    Arena *arena = index->resources.arena;
+    Value known = map_find(&index->resources, value_string(resource));
+    size_t at = value_exists(known) ? (size_t)known.integer : index->lists.len;
+    if (at == index->lists.len) {
+        if (!VEC_PUSH(arena, &index->lists, (ListBuilder){.arena = arena}))
+            return;
+        map_put(&index->resources, value_string(resource), value_int((int64_t)at));
+    }
+    ListBuilder *list = &index->lists.items[at];
+    if (list->len == 0 || list->items[list->len - 1].integer != (int64_t)place)
+        list_add(list, value_int((int64_t)place));
+}
+
+// Groups and versions play no part, since every equivalent of a resource has the same name.
+static void index_policy(IndexBuilder *index, const Policy *policy, size_t place) {
+    for (size_t i = 0; i < policy->match.rules.len; i++) {
+        Value resources = policy->match.rules.items[i].resources;
+        for (size_t j = 0; j < value_item_count(resources); j++) {
+            Str resource, subresource;
+            str_cut(value_str(resources.items[j]), '/', &resource, &subresource);
+            index_add(index, resource, place);
+        }
+    }
+}
+
+static Value build_index(Arena *arena, const PolicySet *set, bool mutating) {
+    IndexBuilder index = {.resources = {.arena = arena}};
+    for (size_t i = 0; i < set->count; i++)
+        if (set->policies[i].mutating == mutating && set->policies[i].binding_count > 0)
+            index_policy(&index, &set->policies[i], i);
+    for (size_t i = 0; i < index.resources.len && i < index.lists.len; i++)
+        map_put(&index.resources, index.resources.members[i].key,
+                list_finish(&index.lists.items[i]));
+    return map_finish(&index.resources);
+}
+
+PolicyCursor policy_set_find(const PolicySet *set, bool mutating, Str resource) {
+    Value index = set->by_resource[mutating];
+    return (PolicyCursor){set, value_get(index, resource), value_get(index, STR("*"))};
+}
+
+static size_t place_at(Value list, size_t at) {
+    return at < value_item_count(list) ? (size_t)list.items[at].integer : SIZE_MAX;
+}
+
+const Policy *policy_cursor_next(PolicyCursor *cursor) {
+    size_t named = place_at(cursor->named, cursor->next_named);
+    size_t wildcard = place_at(cursor->wildcard, cursor->next_wildcard);
+    size_t place = size_min(named, wildcard);
+    if (place == SIZE_MAX)
+        return NULL;
+    cursor->next_named += named == place;
+    cursor->next_wildcard += wildcard == place;
+    return &cursor->set->policies[place];
+}
+
+// ---- Needs ----
+
+static void note_need(Str *need, bool is_needed, const Policy *policy) {
+    if (is_needed && need->len == 0)
+        *need = policy->name;
+}
+
+static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+    note_need(&needs->params, true, policy);
+    for (size_t i = 0; i < needs->param_kinds.len; i++)
+        if (gvk_eq(needs->param_kinds.items[i], policy->param_kind))
+            return true;
+    return VEC_PUSH(arena, &needs->param_kinds, policy->param_kind);
+}
+
+static bool note_needs(Arena *arena, PolicySet *set, const Policy *policy) {
+    PolicyNeeds *needs = &set->needs;
+    bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
+                           match_reads_namespace(&policy->match) ||
+                           match_reads_namespace(&set->narrowing);
+    bool has_params = false;
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        reads_namespace = reads_namespace || match_reads_namespace(&policy->bindings[i].match);
+        has_params = has_params || policy->bindings[i].param_ref.given;
+    }
+    note_need(&needs->namespaces, reads_namespace, policy);
+    note_need(&needs->authorizer,
+              policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
+    for (size_t i = 0; i < policy->mutations.len; i++)
+        note_need(&needs->schemas, !policy->mutations.items[i].is_json_patch, policy);
+    return !has_params || policy->param_kind.kind.len == 0 || note_param_kind(arena, needs, policy);
+}
+
+// ---- The set ----
+
+static bool read_selector(Arena *arena, const char *what, Str text, Value *out, Diag *diag) {
+    if (text.len == 0 || selector_parse(arena, text, out, diag))
+        return true;
+    return diag_fail(diag, NO_SPAN, "the %s selector is not valid: %s", what, diag->message);
+}
+
+static bool read_options(Arena *arena, const PolicyOptions *options, PolicySet *set, Diag *diag) {
+    set->options = (PolicyOptions){options->release, str_copy(arena, options->namespace_selector),
+                                   str_copy(arena, options->object_selector)};
+    for (size_t i = 0; i < options->excluded_namespaces.len; i++)
+        if (!VEC_PUSH(arena, &set->options.excluded_namespaces,
+                      str_copy(arena, options->excluded_namespaces.items[i])))
+            return diag_no_memory(diag);
+    set->narrowing.any_resource = true;
+    set->is_narrowed = options->namespace_selector.len > 0 || options->object_selector.len > 0;
+    return read_selector(arena, "namespace", set->options.namespace_selector,
+                         &set->narrowing.namespace_selector, diag) &&
+           read_selector(arena, "object", set->options.object_selector,
+                         &set->narrowing.object_selector, diag);
+}
+
+bool policy_set_load(Arena *arena, const NodeVec *documents, const PolicyOptions *options,
+                     const PolicySet **out, DiagVec *warnings, Diag *diag) {
+    PolicySet *set = ARENA_NEW(arena, PolicySet, 1);
+    if (!set)
+        return diag_no_memory(diag);
+    PolicyReader reader = {arena, options->release, warnings, diag};
+    if (!read_options(arena, options, set, diag) || !read_documents(&reader, documents) ||
+        !bind_policies(&reader))
+        return false;
+    set->policies = reader.policies.items;
+    set->count = reader.policies.len;
+    set->by_resource[false] = build_index(arena, set, false);
+    set->by_resource[true] = build_index(arena, set, true);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->policies[i].binding_count > 0 && !note_needs(arena, set, &set->policies[i]))
+            return diag_no_memory(diag);
+    *out = set;
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+size_t policy_set_count(const PolicySet *set) {
+    return set->count;
+}
+
+const Policy *policy_set_at(const PolicySet *set, size_t index) {
+    return &set->policies[index];
+}
+
+const PolicyOptions *policy_set_options(const PolicySet *set) {
+    return &set->options;
+}
+
+const MatchCriteria *policy_set_narrowing(const PolicySet *set) {
+    return set->is_narrowed ? &set->narrowing : NULL;
+}
+
+const PolicyNeeds *policy_set_needs(const PolicySet *set) {
+    return &set->needs;
+}
