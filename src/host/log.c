@@ -4,7 +4,9 @@
 #include "data/json.h"
 #include "host/clock.h"
 
+#include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 const char *const log_level_names[] = {"debug", "info", "warn", "error", NULL};
 const char *const log_format_names[] = {"text", "json", NULL};
@@ -71,15 +73,30 @@ void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, 
     buf_add_cstr(out, json ? "}\n" : "\n");
 }
 
-void log_write(LogLevel level, const char *message, const LogField *fields, size_t count) {
-    if (!log_enabled(level))
-        return;
+static void write_line(LogLevel level, const char *message, const LogField *fields, size_t count) {
     Buf line = {0};
     log_render(&line, chosen_format, clock_unix_nanos(), level, message, fields, count);
-    // One call, under the stream's lock, so that the lines of two threads never mix.
     Str text = buf_str(&line);
     fwrite(text.ptr, 1, text.len, stderr);
     buf_free(&line);
+}
+
+void log_write(LogLevel level, const char *message, const LogField *fields, size_t count) {
+    static int64_t lost; // under the stream's lock, which also keeps lines from mixing
+    if (!log_enabled(level))
+        return;
+    flockfile(stderr);
+    struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&stream, 1, lost > 0 ? 0 : LOG_PATIENCE_MILLIS) <= 0) {
+        lost++;
+    } else {
+        LogField how_many = log_int("dropped", lost);
+        if (lost > 0)
+            write_line(LOG_WARN, "standard error was not being read", &how_many, 1);
+        lost = 0;
+        write_line(level, message, fields, count);
+    }
+    funlockfile(stderr);
 }
 
 void log_diag(LogLevel level, const char *message, const Diag *diag) {

@@ -11,6 +11,10 @@
 
 #define LOG_MAX_VALUE (2 * KIB)
 
+// A reader that stops for this long loses lines, and is later told how many: it must not stall a
+// cluster's writes.
+#define LOG_PATIENCE_MILLIS 200
+
 typedef enum {
     LOG_DEBUG,
     LOG_INFO,

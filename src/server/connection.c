@@ -278,6 +278,15 @@ void connections_offer_room(Worker *worker) {
         exchange_start_body(connection);
         carry_on(connection);
     }
+    atomic_store(&worker->wants_room, false);
+}
+
+static uint64_t request_deadline(const Connection *connection) {
+    uint64_t allowed = limits_of(connection)->request_millis;
+    uint64_t deadline = connection->since + allowed;
+    if (connection->reserved == 0 || !room_is_wanted(connection->worker->server))
+        return deadline;
+    return size_min(deadline, connection->exchange.last_progress + allowed / LIMIT_STALL_DIVISOR);
 }
 
 static uint64_t deadline_of(const Connection *connection) {
@@ -296,7 +305,7 @@ static uint64_t deadline_of(const Connection *connection) {
         allowed = LIMIT_LINGER_MILLIS;
         break;
     default:
-        return connection->since + limits_of(connection)->request_millis;
+        return request_deadline(connection);
     }
     if (worker->stage != STAGE_DRAINING)
         return connection->since + allowed;
@@ -313,7 +322,6 @@ static void expire_hold(Connection *connection) {
         count_drop(worker->counters, DROP_BODY_MEMORY);
         exchange_abort(connection, 503,
                        "too many large reviews are in progress: see --max-bodies-in-flight");
-        worker_ring(worker); // the next in line may be smaller
     } else {
         exchange_abort(connection, 500,
                        "no verdict: the cluster did not answer a policy's question in time");
@@ -332,7 +340,8 @@ static void expire(Connection *connection) {
         expire_hold(connection);
     } else if (connection->step == STEP_HEAD || connection->step == STEP_BODY) {
         count_drop(connection->worker->counters, DROP_SLOW_CLIENT);
-        exchange_abort(connection, 408, "the request did not arrive within --request-timeout");
+        exchange_abort(connection, 408,
+                       "the request did not arrive in time: see --request-timeout");
     } else if (connection->step == STEP_HANDSHAKE && stream_has_received(connection->stream)) {
         drop(connection, DROP_HANDSHAKE, "a TLS handshake failed", "it took too long");
     } else {

@@ -30,7 +30,8 @@ typedef struct {
     RouteKind route;
     bool is_head;
     bool owes_continue;
-    uint64_t start_nanos, wait_deadline;
+    uint64_t start_nanos;
+    uint64_t last_progress, wait_deadline; // in the loop's milliseconds
     Str body; // in the worker's read buffer if it came in one piece, or else in `gathered`
     Buf gathered;
     Ticket ticket;

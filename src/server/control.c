@@ -173,7 +173,6 @@ static bool watch_files(Control *control, Diag *diag) {
 
 // Before the port opens, so that no signal can cut a request short.
 static bool catch_signals(Control *control, Diag *diag) {
-    signal(SIGPIPE, SIG_IGN); // a log that nobody reads must not end the server
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_t *handle = &control->signals[i];
         int status = uv_signal_init(&control->loop, handle);
@@ -246,6 +245,8 @@ static void close_handle(uv_handle_t *handle, void *data) {
 }
 
 bool control_run(const ControlOptions *options) {
+    signal(SIGPIPE, SIG_IGN); // a log that nobody reads must not end the server
+    signal(SIGHUP, SIG_IGN);  // until it is caught; a change made meanwhile is found anyway
     Control control = {.options = options, .arena = arena_make(16 * MIB)};
     int status = uv_loop_init(&control.loop);
     if (status < 0) {
@@ -258,6 +259,10 @@ bool control_run(const ControlOptions *options) {
     server_free(control.server);
     if (control.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);
+    // Closing the handles restores the default action, and one more signal would spoil the exit.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     uv_walk(&control.loop, close_handle, NULL);
     uv_run(&control.loop, UV_RUN_DEFAULT);
     uv_loop_close(&control.loop);

@@ -231,6 +231,7 @@ static bool gather(Connection *connection, Str data) {
     if (exchange->gathered.ptr || expected == 0 || buf_reserve(&exchange->gathered, expected))
         buf_add(&exchange->gathered, data);
     exchange->body = buf_str(&exchange->gathered);
+    exchange->last_progress = uv_now(&connection->worker->loop);
     if (!exchange->gathered.failed)
         return true;
     count_drop(connection->worker->counters, DROP_BODY_MEMORY);

@@ -36,6 +36,9 @@ typedef struct {
 // `request_millis` shortens it.
 #define LIMIT_WAIT_MILLIS 10000
 
+// While others wait for room, a large body may pause for only this part of `request_millis`.
+#define LIMIT_STALL_DIVISOR 10
+
 // After the last reply, how long the client's remaining bytes are read and dropped.
 #define LIMIT_LINGER_MILLIS 5000
 

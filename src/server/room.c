@@ -14,6 +14,7 @@ bool room_reserve(Connection *connection) {
     } while (!atomic_compare_exchange_weak(&server->reserved_bytes, &taken, taken + share));
     atomic_store(&connection->worker->wants_room, false);
     connection->reserved = share;
+    connection->exchange.last_progress = uv_now(&connection->worker->loop);
     return true;
 }
 
@@ -27,4 +28,11 @@ void room_release(Connection *connection) {
     for (size_t i = 0; i < server->thread_count; i++)
         if (atomic_load(&server->threads[i]->wants_room))
             worker_ring(server->threads[i]);
+}
+
+bool room_is_wanted(const Server *server) {
+    for (size_t i = 0; i < server->thread_count; i++)
+        if (atomic_load(&server->threads[i]->wants_room))
+            return true;
+    return false;
 }

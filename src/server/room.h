@@ -11,3 +11,6 @@
 MUST_USE bool room_reserve(Connection *connection);
 
 void room_release(Connection *connection);
+
+// Whether a request on any thread is waiting for room.
+bool room_is_wanted(const Server *server);

@@ -103,6 +103,7 @@ static void on_tick(uv_timer_t *timer) {
     Worker *worker = timer->data;
     atomic_store(&worker->last_tick, clock_steady_millis());
     connections_expire(worker);
+    connections_offer_room(worker); // the first in line may have gone
     if (worker->is_door)
         door_resume(worker);
     log_limit_report(&worker->log_limit, uv_now(&worker->loop));

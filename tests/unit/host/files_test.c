@@ -1,34 +1,10 @@
 #include "host/files.h"
-#include "support/test.h"
+#include "support/folder.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static int enter_new_folder(void **state) {
-    char *folder = (char *)str_copy(test_arena(), STR("/tmp/usher-files-XXXXXX")).ptr;
-    *state = folder;
-    return mkdtemp(folder) ? chdir(folder) : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static int remove_folder(void **state) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
-    return nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void put(const char *path, Str contents) {
-    Diag diag = {0};
-    Str name = str_from(path);
-    assert_true(file_make_folder(str_slice(name, 0, str_find_last_char(name, '/')), 0700, &diag));
-    assert_true(file_replace(name, contents, 0600, &diag));
-}
 
 static Str listed(const char *path) {
     StrVec files = {0};
@@ -46,7 +22,7 @@ static void replaces_and_reads_any_bytes(void **state) {
     buf_add_repeat(&large, '\0', 100000);
     const Str contents[] = {buf_str(&large), STR("a\0b"), STR("")};
     for (size_t i = 0; i < COUNT_OF(contents); i++) {
-        put("a/b/key", contents[i]);
+        put_file("a/b/key", contents[i]);
         Str read;
         Diag diag = {0};
         assert_true(file_read(test_arena(), STR("a/b/key"), &read, &diag));
@@ -59,7 +35,7 @@ static void replaces_and_reads_any_bytes(void **state) {
 
 static void lists_a_mounted_config_map_once(void **state) {
     (void)state;
-    put("mount/..2024/policy.yaml", STR(""));
+    put_file("mount/..2024/policy.yaml", STR(""));
     assert_int_equal(symlink("..2024", "mount/..data"), 0);
     assert_int_equal(symlink("..data/policy.yaml", "mount/policy.yaml"), 0);
     expect_text("mount", listed("mount/"), "mount/policy.yaml");
@@ -70,7 +46,7 @@ static void lists_manifests_by_name_despite_odd_entries(void **state) {
     static const char *const names[] = {"d/z.json", "d/b/A.YML", "d/a.yaml", "d/notes",
                                         "d/x.yaml~"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        put(names[i], STR(""));
+        put_file(names[i], STR(""));
     assert_int_equal(symlink("..", "d/b/loop"), 0);
     assert_int_equal(symlink("nowhere", "d/gone.yaml"), 0);
     assert_int_equal(mkfifo("d/pipe.yaml", 0600), 0);
@@ -80,7 +56,7 @@ static void lists_manifests_by_name_despite_odd_entries(void **state) {
 
 static void failures_name_the_path_and_the_cause(void **state) {
     (void)state;
-    put("d/file", STR("some text"));
+    put_file("d/file", STR("some text"));
     Diag diag = {0};
     Str text;
     assert_false(file_read(test_arena(), STR("d"), &text, &diag));
@@ -94,8 +70,6 @@ static void failures_name_the_path_and_the_cause(void **state) {
     assert_string_equal(diag.message, "cannot read d/file: cannot allocate memory");
     arena_free(&tiny);
 }
-
-#define IN_NEW_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -1,0 +1,34 @@
+#include "host/cpus.h"
+#include "support/folder.h"
+
+static void the_tightest_v2_quota_counts(void **state) {
+    (void)state;
+    assert_int_equal(cpus_quota("."), SIZE_MAX);
+    put_file("proc/self/cgroup", STR("0::/pods/one\n"));
+    put_file("sys/fs/cgroup/pods/one/cpu.max", STR("max 100000\n"));
+    assert_int_equal(cpus_quota("."), SIZE_MAX);
+    put_file("sys/fs/cgroup/pods/cpu.max", STR("250000 100000\n"));
+    assert_int_equal(cpus_quota("."), 3);
+    put_file("sys/fs/cgroup/pods/one/cpu.max", STR("200000 100000\n"));
+    assert_int_equal(cpus_quota("."), 2);
+    put_file("sys/fs/cgroup/cpu.max", STR("10000 100000\n"));
+    assert_int_equal(cpus_quota("."), 1);
+}
+
+static void a_v1_container_has_its_quota_at_the_mount(void **state) {
+    (void)state;
+    put_file("proc/self/cgroup", STR("5:cpuset:/a\n4:cpu,cpuacct:/docker/abc\n"));
+    put_file("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", STR("100000\n"));
+    put_file("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", STR("-1\n"));
+    assert_int_equal(cpus_quota("."), SIZE_MAX);
+    put_file("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", STR("150000\n"));
+    assert_int_equal(cpus_quota("."), 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        IN_NEW_FOLDER(the_tightest_v2_quota_counts),
+        IN_NEW_FOLDER(a_v1_container_has_its_quota_at_the_mount),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
