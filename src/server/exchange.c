@@ -276,7 +276,7 @@ void exchange_judge(Connection *connection) {
     else if (judgement == JUDGE_PENDING)
         park(connection);
     else if (judgement == JUDGE_NOT_REVIEW)
-        refuse(connection, 400, STR(TEXT_FIELDS), STEP_IDLE, "the body is not an AdmissionReview",
+        refuse(connection, 400, STR(TEXT_FIELDS), STEP_IDLE, "cannot read the AdmissionReview",
                &diag);
     else
         refuse(connection, 500, STR(TEXT_FIELDS), STEP_IDLE,

@@ -61,10 +61,10 @@ def test_reviews_without_the_usual_parts(server):
 
 
 @pytest.mark.parametrize("request_bytes, status, text", [
-    (post(b""), 400, "not an AdmissionReview"),
-    (post(b'{"kind": '), 400, "not an AdmissionReview"),
+    (post(b""), 400, "cannot read the AdmissionReview"),
+    (post(b'{"kind": '), 400, "byte 9"),
     (post(b"[]"), 400, "not an AdmissionReview"),
-    (post(json.dumps(config_map()).encode()), 400, "not an AdmissionReview"),
+    (post(json.dumps(config_map()).encode()), 400, "kind is not AdmissionReview"),
     (post(b'{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}'), 400, "request"),
     (post(b"{}", path="/mutated"), 404, "nothing at /mutated: the routes are POST /mutate"),
     (post(b"{}", path="/mutate/other"), 503, "no group of policies called 'other'"),
