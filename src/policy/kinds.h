@@ -29,8 +29,12 @@ Gvk gvk_of(Value object);
 Str gvk_api_version(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
 
-// The strings of *out are static.
+// The strings of *out are static. False for a kind that only a subresource has, such as Scale.
+// Safe on any thread.
 MUST_USE bool kinds_builtin(Gvk gvk, KindInfo *out);
+
+// The name of a built-in kind's type in schema/types.table, or empty. Subresources' kinds count.
+Str kinds_builtin_type(Gvk gvk);
 
 // Appends every served version of the built-in resource that is stored as `group`/`resource` is,
 // in any group: core events and those of events.k8s.io are one resource.

@@ -30,9 +30,15 @@ MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Val
 // built-in kind passes through its Go type: empty optional fields go, quantities become canonical,
 // and defaults are filled in. A custom resource gets its schema's defaults.
 //
-// `before` is the object as it was, and parts still shared with it are left alone, so that fields
-// newer than the schema survive; if it is absent, the whole object is treated. With `strict`, as
-// after a JSONPatch, a new field that a built-in kind lacks is a failure. A failure has the API
-// server's text, less the prefix "Internal error occurred: ".
+// `before` is the object as it was, and parts still shared with it are left alone. Fields that the
+// embedded table lacks are kept, since the cluster may be newer. With `strict`, as after a
+// JSONPatch, such a field is a failure unless `before` has its like.
+//
+// If `before` is absent, `after` is a client's manifest, and *out is what admission would see of
+// it. A custom resource then loses the fields that its schema lacks, or with `strict` fails.
+//
+// A failure has the API server's text. After a JSONPatch the server answers 500, "Internal error
+// occurred: " and that text, whatever the failurePolicy. After an ApplyConfiguration (not `strict`)
+// the text is the mutation's error, with no prefix, and the failurePolicy decides.
 MUST_USE bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after,
                             bool strict, Value *out, Diag *diag);

@@ -1,0 +1,81 @@
+// policy/schema/decode.c: schema_settle, and which of a walk's faults the server would report.
+#include "policy/schema/decode.h"
+
+#include "base/utf8.h"
+#include "data/json.h"
+
+const Member *decode_members(const Decoder *decoder, Value map) {
+    const Member *sorted = decoder->in_order ? wording_sorted(decoder->arena, map) : NULL;
+    return sorted ? sorted : map.members;
+}
+
+void decode_note_unknown(Decoder *decoder, const Trail *trail) {
+    if (wording_is_full(&decoder->unknown))
+        return;
+    Buf path = buf_in(decoder->arena);
+    wording_trail(&path, trail, TRAIL_STRICT);
+    buf_add_cstr(&decoder->unknown, ", unknown field ");
+    utf8_add_quoted(&decoder->unknown, buf_str(&path));
+}
+
+static bool has_fault(const Decoder *decoder) {
+    return decoder->refusal.len > 0 || decoder->mismatch.len > 0 || decoder->unknown.len > 0;
+}
+
+static bool report_fault(const Decoder *decoder, Gvk gvk, Diag *diag) {
+    Str text = buf_str(decoder->refusal.len > 0 ? &decoder->refusal : &decoder->mismatch);
+    if (text.len == 0)
+        return diag_fail(diag, NO_SPAN, "strict decoding error: %.*s",
+                         STR_ARG(str_skip(buf_str(&decoder->unknown), strlen(", "))));
+    if (decode_by_reflection(decoder))
+        return diag_fail(
+            diag, NO_SPAN, "unable to convert unstructured object to %.*s/%.*s, Kind=%.*s: %.*s",
+            STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind), STR_ARG(text));
+    return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(text));
+}
+
+// A Go type knows its own apiVersion and kind, so a mutation cannot remove them. One that changes
+// them fails on the server in a conversion, sooner or later, with one of many texts.
+static bool keep_identity(Arena *arena, const Schema *schema, Value before, Value *after,
+                          Diag *diag) {
+    static const char *const names[] = {"kind", "apiVersion"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Value old = value_field(before, names[i]), new = value_field(*after, names[i]);
+        if (!value_exists(old) || value_equal(old, new))
+            continue;
+        if (!schema->go_type || (value_is_set(new) && !value_equal(new, value_cstr(""))))
+            return diag_fail(diag, NO_SPAN, "a mutation may not change %s from %.*s to %.*s",
+                             names[i], STR_ARG(json_text(arena, old)),
+                             STR_ARG(json_text(arena, new)));
+        *after = value_with(arena, *after, str_from(names[i]), old);
+    }
+    return true;
+}
+
+static Value walk(Decoder *decoder, const Schema *schema, Value before, Value after) {
+    decoder->refusal = decoder->mismatch = decoder->unknown = buf_in(decoder->arena);
+    return schema->go_type ? decode_builtin(decoder, schema->go_type, before, after, NULL)
+                           : decode_custom(decoder, schema->root, before, after, NULL);
+}
+
+bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after, bool strict,
+                   Value *out, Diag *diag) {
+    if (after.kind != VALUE_MAP)
+        return diag_fail(diag, NO_SPAN, "the object must be a map, not %s", value_kind_name(after));
+    if (!keep_identity(arena, schema, before, &after, diag))
+        return false;
+    Decoder decoder = {
+        .arena = arena,
+        .strict = strict,
+        .is_manifest = !value_exists(before),
+        .newer = {arena, schema, schema->go_type ? schema->go_type : schema->root, before},
+    };
+    *out = walk(&decoder, schema, before, after);
+    if (has_fault(&decoder)) {
+        decoder.in_order = true;
+        walk(&decoder, schema, before, after);
+    }
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    return !has_fault(&decoder) || report_fault(&decoder, gvk_of(after), diag);
+}

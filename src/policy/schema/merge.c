@@ -1,0 +1,109 @@
+// policy/schema/merge.c: an ApplyConfiguration, merged as structured-merge-diff merges it.
+#include "policy/schema/conform.h"
+#include "policy/schema/edit.h"
+#include "policy/schema/items.h"
+
+static Value merge(Arena *arena, const SchemaType *type, Value old, Value patch);
+
+// A part of the patch as it is written into the object. The server builds an empty list as a nil
+// slice, which Go writes as null.
+static Value as_written(Arena *arena, Value patch) {
+    if (patch.kind == VALUE_LIST) {
+        ListEdit edit = {arena, patch};
+        for (size_t i = 0; i < patch.len; i++)
+            edit_item(&edit, i, as_written(arena, patch.items[i]));
+        return patch.len > 0 ? edit_list_result(&edit) : value_null();
+    }
+    MapEdit edit = {arena, patch};
+    for (size_t i = 0; i < value_member_count(patch); i++) {
+        Member member = patch.members[i];
+        edit_member(&edit, member.key, member.value, as_written(arena, member.value));
+    }
+    return edit_map_result(&edit);
+}
+
+static Value merge_members(Arena *arena, const SchemaType *type, Value old, Value patch) {
+    MapEdit edit = {arena, old};
+    for (size_t i = 0; i < value_member_count(patch); i++) {
+        Member member = patch.members[i];
+        const SchemaType *inner = type_of_member(type, value_str(member.key));
+        Value before = value_get(old, value_str(member.key));
+        edit_member(&edit, member.key, before,
+                    merge(arena, inner ? inner : &type_deduced, before, member.value));
+    }
+    return edit_map_result(&edit);
+}
+
+static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemIndex *out) {
+    if (!items_index(arena, type, list, out))
+        return false;
+    while (out->count < list.len)
+        items_add_next(out);
+    return true;
+}
+
+// The patch's items come out in the patch's order. Before each of them go the object's own items,
+// up to the next shared one that the patch has yet to write.
+static Value merge_items(Arena *arena, const SchemaType *type, Value old, Value patch) {
+    ItemIndex in_old, in_patch;
+    Value *partners = ARENA_RAW(arena, Value, patch.len);
+    if (!partners || !index_all(arena, type, old, &in_old) ||
+        !index_all(arena, type, patch, &in_patch))
+        return NO_VALUE;
+    for (size_t i = 0; i < patch.len; i++)
+        partners[i] = items_find(&in_old, patch.items[i]);
+
+    ListBuilder out = {.arena = arena};
+    size_t old_at = 0, shared_at = 0;
+    for (size_t i = 0; i <= patch.len; i++) {
+        shared_at = size_max(shared_at, i);
+        while (shared_at < patch.len && !value_exists(partners[shared_at]))
+            shared_at++;
+        for (; old_at < old.len; old_at++) {
+            Value item = old.items[old_at];
+            if (shared_at < patch.len && value_same(item, partners[shared_at]))
+                break;
+            if (!value_exists(items_find(&in_patch, item)))
+                list_add(&out, item);
+        }
+        if (i < patch.len)
+            list_add(&out, merge(arena, type->items, partners[i], patch.items[i]));
+    }
+
+    Value merged = list_finish(&out);
+    bool is_unchanged = value_item_count(merged) == old.len;
+    for (size_t i = 0; is_unchanged && i < old.len; i++)
+        is_unchanged = value_same(merged.items[i], old.items[i]);
+    return is_unchanged ? old : merged;
+}
+
+static Value merge(Arena *arena, const SchemaType *type, Value old, Value patch) {
+    // Null changes nothing in a collection that merges, unless that is empty.
+    bool is_mergeable = patch.kind == old.kind || patch.kind == VALUE_NULL;
+    if (is_mergeable && value_member_count(old) > 0 && !type->atomic)
+        return merge_members(arena, type, old, patch);
+    if (is_mergeable && value_item_count(old) > 0 && type->list_kind != LIST_ATOMIC)
+        return value_item_count(patch) > 0 ? merge_items(arena, type, old, patch) : old;
+    Value written = as_written(arena, patch);
+    return value_equal(old, written) ? old : written;
+}
+
+bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch, Value *out,
+                  Diag *diag) {
+    if (schema->root->unpublished) {
+        Gvk gvk = gvk_of(object);
+        return diag_fail(diag, NO_SPAN,
+                         "failed to convert patch object to typed object: no corresponding type "
+                         "for %.*s/%.*s, Kind=%.*s",
+                         STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind));
+    }
+    // The server overwrites these two with the object's.
+    MapEdit edit = {arena, patch};
+    edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
+    edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);
+    patch = edit_map_result(&edit);
+    if (!conform_for_merge(arena, schema, object, patch, diag))
+        return false;
+    *out = merge(arena, schema->root, object, patch);
+    return !arena->exhausted || diag_no_memory(diag);
+}
