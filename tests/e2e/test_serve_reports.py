@@ -16,7 +16,8 @@ SECRET = "hunter2"
 
 @pytest.fixture
 def start(serve, usher):
-    quotes = {"expression": "!('bad' in object.data)", "messageExpression": "object.data.bad"}
+    quotes = {"expression": "!('bad' in object.data)",
+              "messageExpression": "string(object.data.bad)"}
     # This error names the key that it did not find, which comes from the object.
     errs = {"expression": "!('odd' in object.data) || object.data[object.data.odd] == ''"}
     path = usher.write("policies.yaml", *stamp(), *forbid("bad", validations=[quotes]),
