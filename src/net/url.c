@@ -1,0 +1,157 @@
+#include "net/url.h"
+
+#include "base/number.h"
+
+#include <arpa/inet.h>
+
+static uint16_t default_port(Str scheme) {
+    if (str_is(scheme, "https"))
+        return 443;
+    if (str_is(scheme, "http"))
+        return 80;
+    return str_is(scheme, "socks5") ? 1080 : 0;
+}
+
+static bool unescape(Arena *arena, Str text, Str *out) {
+    Buf plain = buf_in(arena);
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        if (c == '%') {
+            int high = i + 2 < text.len ? char_hex_value(text.ptr[i + 1]) : -1;
+            int low = high >= 0 ? char_hex_value(text.ptr[i + 2]) : -1;
+            if (low < 0)
+                return false;
+            c = (char)(high * 16 + low);
+            i += 2;
+        }
+        buf_add_char(&plain, c);
+    }
+    *out = buf_str(&plain);
+    return true;
+}
+
+static bool is_unreserved(char c) {
+    return char_is_alpha(c) || char_is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~';
+}
+
+static bool is_host_name(Str host) {
+    for (size_t i = 0; i < host.len; i++) {
+        if (!is_unreserved(host.ptr[i]))
+            return false;
+    }
+    return host.len > 0 && host.len <= 253;
+}
+
+// Takes "[address%25zone]" off the front of *rest.
+static bool take_ipv6(Arena *arena, Str *rest, Str *host) {
+    Str inside, address, zone;
+    IpAddress ip;
+    if (!str_cut(str_skip(*rest, 1), ']', &inside, rest) || !unescape(arena, inside, host))
+        return false;
+    if (str_cut(*host, '%', &address, &zone) && !is_host_name(zone))
+        return false;
+    return str_contains(address, STR(":")) && url_parse_ip(address, &ip);
+}
+
+static bool parse_address(Arena *arena, Str address, Url *out, Diag *diag) {
+    Str host = str_slice(address, 0, str_find_char(address, ':'));
+    if (str_has_prefix(address, STR("["))) {
+        if (!take_ipv6(arena, &address, &host))
+            return diag_fail(diag, NO_SPAN, "the URL has no IPv6 address between its brackets");
+    } else if (is_host_name(host)) {
+        address = str_skip(address, host.len);
+    } else {
+        return diag_fail(diag, NO_SPAN, "the URL has no valid host");
+    }
+    out->host = str_lower(arena, host);
+
+    uint64_t port = default_port(out->scheme);
+    bool has_port = address.len > 0 && !str_is(address, ":");
+    if (has_port && (!str_take_prefix(&address, STR(":")) ||
+                     !number_parse_uint(address, 10, &port) || port == 0 || port > UINT16_MAX))
+        return diag_fail(diag, NO_SPAN, "the URL's port is not a number from 1 to 65535");
+    out->port = (uint16_t)port;
+    return true;
+}
+
+bool url_parse(Arena *arena, Str text, const char *default_scheme, Url *out, Diag *diag) {
+    *out = (Url){.scheme = str_from(default_scheme)};
+    for (size_t i = 0; i < text.len; i++) {
+        if ((unsigned char)text.ptr[i] <= ' ' || text.ptr[i] == 0x7f)
+            return diag_fail(diag, NO_SPAN, "the URL holds a space or a control character");
+    }
+    size_t scheme_end = str_find(text, STR("://"));
+    if (scheme_end != STR_NPOS) {
+        out->scheme = str_lower(arena, str_slice(text, 0, scheme_end));
+        text = str_skip(text, scheme_end + 3);
+    }
+    // Names are always left to the proxy to resolve, so the two spellings mean the same.
+    if (str_is(out->scheme, "socks5h"))
+        out->scheme = STR("socks5");
+    if (!default_port(out->scheme))
+        return diag_fail(diag, NO_SPAN, "the URL's scheme is not http, https or socks5");
+
+    text = str_slice(text, 0, str_find_char(text, '#'));
+    Str authority =
+        str_slice(text, 0, size_min(str_find_char(text, '/'), str_find_char(text, '?')));
+    out->path = str_copy(arena, str_skip(text, authority.len));
+    size_t at = str_find_last_char(authority, '@');
+    if (at != STR_NPOS) {
+        Str user, password;
+        str_cut(str_slice(authority, 0, at), ':', &user, &password);
+        if (!unescape(arena, user, &out->user) || !unescape(arena, password, &out->password))
+            return diag_fail(diag, NO_SPAN, "the URL's user or password has a bad %% escape");
+        authority = str_skip(authority, at + 1);
+    }
+    if (!parse_address(arena, authority, out, diag))
+        return false;
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+static Str bracketed(Arena *arena, Str host) {
+    return str_contains(host, STR(":")) ? str_format(arena, "[%.*s]", STR_ARG(host)) : host;
+}
+
+Str url_address(Arena *arena, const Url *url) {
+    Str host = bracketed(arena, url->host);
+    return str_format(arena, "%.*s:%u", STR_ARG(host), url->port);
+}
+
+Str url_origin(Arena *arena, const Url *url) {
+    Str address = url_address(arena, url);
+    return str_format(arena, "%.*s://%.*s", STR_ARG(url->scheme), STR_ARG(address));
+}
+
+Str url_host_header(Arena *arena, const Url *url) {
+    Url bare = *url;
+    bare.host = str_slice(url->host, 0, str_find_char(url->host, '%'));
+    bool is_default = url->port == default_port(url->scheme);
+    return is_default ? bracketed(arena, bare.host) : url_address(arena, &bare);
+}
+
+void url_add_escaped(Buf *out, Str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        if (is_unreserved(text.ptr[i]) || text.ptr[i] == ':')
+            buf_add_char(out, text.ptr[i]);
+        else
+            buf_printf(out, "%%%02X", (unsigned char)text.ptr[i]);
+    }
+}
+
+bool url_parse_ip(Str text, IpAddress *out) {
+    static const uint8_t mapped_ipv4[12] = {[10] = 0xff, [11] = 0xff};
+    char terminated[INET6_ADDRSTRLEN] = {0};
+    if (text.len >= sizeof terminated)
+        return false;
+    memcpy(terminated, str_chars(text), text.len);
+    *out = (IpAddress){.len = 4};
+    if (inet_pton(AF_INET, terminated, out->bytes) == 1)
+        return true;
+    if (inet_pton(AF_INET6, terminated, out->bytes) != 1)
+        return false;
+    if (memcmp(out->bytes, mapped_ipv4, sizeof mapped_ipv4) == 0)
+        memmove(out->bytes, out->bytes + sizeof mapped_ipv4, 4);
+    else
+        out->len = 16;
+    return true;
+}

@@ -1,0 +1,39 @@
+// net/url.h: the URLs of servers and proxies. One may hold a password, so no failure quotes it.
+#pragma once
+
+#include "base/diag.h"
+
+typedef struct {
+    Str scheme;         // http, https or socks5; empty in a Url that stands for none
+    Str user, password; // unescaped
+    Str host;           // lower case, without brackets, NUL-terminated
+    uint16_t port;      // the scheme's, if none is written
+    Str path;           // as written, with any query; may be empty
+} Url;
+
+// `default_scheme` serves a text that has none. *out lives in `arena`.
+MUST_USE bool url_parse(Arena *arena, Str text, const char *default_scheme, Url *out, Diag *diag);
+
+static inline bool url_is_https(const Url *url) {
+    return str_is(url->scheme, "https");
+}
+
+// "host:port", with brackets around an IPv6 address.
+Str url_address(Arena *arena, const Url *url);
+
+// "scheme://host:port", which is safe to print.
+Str url_origin(Arena *arena, const Url *url);
+
+// The value of a Host header: the address without a default port or an IPv6 zone.
+Str url_host_header(Arena *arena, const Url *url);
+
+// Appends `text` as one segment of a path, or as one value of a query.
+void url_add_escaped(Buf *out, Str text);
+
+typedef struct {
+    uint8_t bytes[16];
+    size_t len; // 4 or 16
+} IpAddress;
+
+// False if `text` is a name. An IPv4 address written as IPv6 gives four bytes.
+MUST_USE bool url_parse_ip(Str text, IpAddress *out);
