@@ -1,0 +1,11 @@
+// kube/openapi.h: where an API server (1.24 and later) publishes its OpenAPI v3 documents.
+// policy/schema.h reads them.
+#pragma once
+
+#include "kube/request.h"
+
+#define KUBE_OPENAPI_INDEX "/openapi/v3"
+
+// The path of the document for a kind's group version, given the reply to KUBE_OPENAPI_INDEX.
+// It changes whenever the document does. Empty if there is none, as for a moment after a CRD is made.
+Str kube_openapi_path(Arena *arena, Value index, Gvk gvk);

@@ -1,0 +1,55 @@
+// net/client.h: an HTTP/1.1 client for one server, on a libuv loop, with kept-alive connections.
+//
+// A client and its calls belong to the loop's thread. Handlers run only from the loop, never from
+// inside one of these functions, and may themselves call any of them.
+#pragma once
+
+#include "net/client_dial.h"
+#include "net/http.h"
+
+// Further calls wait their turn, and their deadlines run meanwhile.
+#define HTTP_CLIENT_MAX_CALLS 64
+
+typedef struct HttpClient HttpClient;
+typedef struct HttpCall HttpCall;
+
+typedef struct {
+    Url server;      // its path is not used
+    Url proxy;       // may be none
+    Str server_name; // to ask for and verify, if not the server's host
+    TlsClientOptions tls;
+} HttpClientOptions;
+
+typedef struct {
+    const char *method;
+    Str target;  // the path and query, escaped
+    Str headers; // whole lines, without Host and Content-Length
+    Str body;
+    uint64_t timeout_ms; // for all of it, from now until the end of the reply
+    bool repeatable;     // may be sent again if a kept connection turns out to be dead
+    bool long_lived;     // does not count towards HTTP_CLIENT_MAX_CALLS
+} HttpRequest;
+
+typedef struct {
+    void (*head)(void *data, const HttpHead *head);
+    void (*body)(void *data, Str piece);
+    // Always the last, and the call is gone by then. `failure` is NULL if the reply was whole.
+    void (*end)(void *data, const HttpFailure *failure);
+} HttpHandlers;
+
+// What `options` points at must outlive the client. Connects to nothing yet.
+MUST_USE bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpClient **out,
+                               Diag *diag);
+
+// Cancels all calls. The loop must run once more afterwards.
+void http_client_close(HttpClient *client);
+
+// Later calls present this certificate, or none if it has no text, and so use new connections.
+MUST_USE bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag);
+
+// Copies the request, but not `handlers`. NULL if memory has run out.
+MUST_USE HttpCall *http_client_send(HttpClient *client, const HttpRequest *request,
+                                    const HttpHandlers *handlers, void *data);
+
+// No handler runs afterwards.
+void http_call_cancel(HttpCall *call);

@@ -1,0 +1,310 @@
+#include "net/client_dial.h"
+
+#include "base/base64.h"
+#include "net/client_socks.h"
+#include "net/http.h"
+
+#include <stdlib.h>
+
+// How long a silent address may hold up the next one, as IPv6 does on a network that lacks it.
+#define ADDRESS_PATIENCE_MS 3000
+
+typedef enum {
+    LOOKING_UP,
+    CONNECTING,
+    SECURING_PROXY,
+    ASKING_PROXY,
+    SECURING,
+} Stage;
+
+struct Dial {
+    const DialRoute *route;
+    DialDone *done; // NULL once it is over
+    void *data;
+    Stage stage;
+    Arena arena;
+    uv_timer_t timer;
+    uv_getaddrinfo_t lookup;
+    int holds; // the timer, and a lookup under way
+    struct addrinfo *addresses, *next_address;
+    Stream *stream;
+    HttpParser parser;
+    SocksState socks;
+    Buf received;
+    HttpFailure failure;
+};
+
+static void try_next_address(Dial *dial);
+
+static bool uses_proxy(const Dial *dial) {
+    return dial->route->proxy.scheme.len > 0;
+}
+
+static const Url *first_hop(const Dial *dial) {
+    return uses_proxy(dial) ? &dial->route->proxy : &dial->route->server;
+}
+
+static void release(Dial *dial) {
+    if (--dial->holds > 0)
+        return;
+    uv_freeaddrinfo(dial->addresses);
+    http_parser_free(&dial->parser);
+    arena_free(&dial->arena);
+    free(dial);
+}
+
+static void on_timer_closed(uv_handle_t *timer) {
+    release(timer->data);
+}
+
+void dial_cancel(Dial *dial) {
+    dial->done = NULL;
+    if (dial->holds > 1)
+        uv_cancel((uv_req_t *)&dial->lookup);
+    stream_close(dial->stream);
+    uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
+}
+
+static void succeed(Dial *dial) {
+    DialDone *done = dial->done;
+    Stream *stream = dial->stream;
+    dial->stream = NULL;
+    dial_cancel(dial);
+    done(dial->data, stream, NULL);
+}
+
+// The cause is in dial->failure.diag already.
+static void fail(Dial *dial, HttpFailureKind kind) {
+    DialDone *done = dial->done;
+    Diag *diag = &dial->failure.diag;
+    dial->failure.kind = kind;
+    if (uses_proxy(dial) && dial->stage != SECURING) {
+        dial->failure.kind = HTTP_FAILED_PROXY;
+        diag_set(diag, NO_SPAN, "the proxy %s: %s",
+                 str_chars(url_origin(&dial->arena, &dial->route->proxy)), diag->message);
+    }
+    dial_cancel(dial);
+    done(dial->data, NULL, &dial->failure);
+}
+
+static void start_tls(Dial *dial, Stage stage, SSL_CTX *context, Str name) {
+    dial->stage = stage;
+    if (!stream_start_tls(dial->stream, context, name, &dial->failure.diag))
+        fail(dial, HTTP_FAILED_TLS);
+}
+
+static void greet_server(Dial *dial) {
+    const DialRoute *route = dial->route;
+    Str host = str_slice(route->server.host, 0, str_find_char(route->server.host, '%'));
+    if (url_is_https(&route->server))
+        start_tls(dial, SECURING, route->server_tls,
+                  route->server_name.len ? route->server_name : host);
+    else
+        succeed(dial);
+}
+
+static bool send_to_proxy(Dial *dial, const Buf *message) {
+    if (message->failed)
+        return diag_no_memory(&dial->failure.diag);
+    return stream_write(dial->stream, buf_str(message)) ||
+           diag_fail(&dial->failure.diag, NO_SPAN, "%s", stream_error(dial->stream));
+}
+
+static bool advance_socks(Dial *dial, Str piece) {
+    Buf message = buf_in(&dial->arena);
+    buf_add(&dial->received, piece);
+    return socks_advance(&dial->socks, &dial->route->proxy, &dial->route->server, &dial->received,
+                         &message, &dial->failure.diag) &&
+           send_to_proxy(dial, &message);
+}
+
+void dial_add_proxy_authorization(Buf *out, const Url *proxy) {
+    if (proxy->user.len == 0)
+        return;
+    Buf pair = {0};
+    buf_printf(&pair, "%.*s:%.*s", STR_ARG(proxy->user), STR_ARG(proxy->password));
+    buf_add_cstr(out, "Proxy-Authorization: Basic ");
+    base64_encode(out, buf_str(&pair));
+    buf_add_cstr(out, "\r\n");
+    buf_free(&pair);
+}
+
+static bool send_connect(Dial *dial) {
+    Str address = url_address(&dial->arena, &dial->route->server);
+    Buf request = buf_in(&dial->arena);
+    buf_printf(&request, "CONNECT %.*s HTTP/1.1\r\nHost: %.*s\r\n", STR_ARG(address),
+               STR_ARG(address));
+    dial_add_proxy_authorization(&request, &dial->route->proxy);
+    buf_add_cstr(&request, "\r\n");
+    http_parser_expect(&dial->parser, STR("CONNECT"));
+    return send_to_proxy(dial, &request);
+}
+
+static bool is_socks(const Dial *dial) {
+    return str_is(dial->route->proxy.scheme, "socks5");
+}
+
+static void ask_proxy(Dial *dial) {
+    dial->stage = ASKING_PROXY;
+    if (!is_socks(dial) && !url_is_https(&dial->route->server))
+        succeed(dial); // plain requests are forwarded, and need no tunnel
+    else if (!(is_socks(dial) ? advance_socks(dial, STR("")) : send_connect(dial)))
+        fail(dial, HTTP_FAILED_PROXY);
+}
+
+static bool read_connect_reply(Dial *dial, Str piece, bool *is_open) {
+    Diag *diag = &dial->failure.diag;
+    Str unused;
+    HttpEvent event = http_parse(&dial->parser, &piece, &unused);
+    if (event == HTTP_MORE)
+        return true;
+    if (event != HTTP_HEAD)
+        return diag_fail(diag, NO_SPAN, "it does not speak HTTP");
+    int status = dial->parser.head.status;
+    if (status == 407)
+        diag_set_fix(diag, "give its URL the right user and password");
+    *is_open = status / 100 == 2;
+    return *is_open ||
+           diag_fail(diag, NO_SPAN, "it answered CONNECT with %d %s", status, http_reason(status));
+}
+
+static void read_from_proxy(Dial *dial) {
+    char buffer[1024];
+    Str piece;
+    StreamRead result;
+    while ((result = stream_read(dial->stream, buffer, sizeof buffer, &piece)) == STREAM_DATA) {
+        bool is_open = false;
+        if (!(is_socks(dial) ? advance_socks(dial, piece)
+                             : read_connect_reply(dial, piece, &is_open))) {
+            fail(dial, HTTP_FAILED_PROXY);
+            return;
+        }
+        if (is_open || dial->socks == SOCKS_DONE) {
+            greet_server(dial);
+            return;
+        }
+    }
+    if (result == STREAM_WAIT)
+        return;
+    diag_set(&dial->failure.diag, NO_SPAN, "%s",
+             result == STREAM_END ? "it closed the connection" : stream_error(dial->stream));
+    fail(dial, HTTP_FAILED_PROXY);
+}
+
+static void on_connected(Dial *dial) {
+    const DialRoute *route = dial->route;
+    uv_timer_stop(&dial->timer);
+    if (!uses_proxy(dial))
+        greet_server(dial);
+    else if (url_is_https(&route->proxy))
+        start_tls(dial, SECURING_PROXY, route->proxy_tls, route->proxy.host);
+    else
+        ask_proxy(dial);
+}
+
+static void on_broken(Dial *dial) {
+    bool in_handshake = dial->stage == SECURING || dial->stage == SECURING_PROXY;
+    diag_set(&dial->failure.diag, NO_SPAN, "%s%s", in_handshake ? "TLS handshake failed: " : "",
+             stream_error(dial->stream));
+    if (dial->stage == CONNECTING)
+        try_next_address(dial);
+    else
+        fail(dial, HTTP_FAILED_TLS);
+}
+
+static void on_stream_event(void *owner, StreamEvent event) {
+    Dial *dial = owner;
+    if (event == STREAM_CONNECTED)
+        on_connected(dial);
+    else if (event == STREAM_SECURED && dial->stage == SECURING_PROXY)
+        ask_proxy(dial);
+    else if (event == STREAM_SECURED)
+        succeed(dial);
+    else if (event == STREAM_READABLE && dial->stage == ASKING_PROXY)
+        read_from_proxy(dial);
+    else if (event == STREAM_BROKEN || event == STREAM_NOT_TLS)
+        on_broken(dial);
+}
+
+static void on_address_silent(uv_timer_t *timer) {
+    try_next_address(timer->data);
+}
+
+static void try_next_address(Dial *dial) {
+    dial->stage = CONNECTING;
+    uv_timer_stop(&dial->timer);
+    stream_close(dial->stream);
+    dial->stream = NULL;
+    while (!dial->stream && dial->next_address) {
+        dial->stream = stream_connect(dial->timer.loop, dial->next_address->ai_addr,
+                                      on_stream_event, dial, &dial->failure.diag);
+        dial->next_address = dial->next_address->ai_next;
+    }
+    if (!dial->stream)
+        fail(dial, HTTP_FAILED_CONNECT);
+    else if (dial->next_address)
+        uv_timer_start(&dial->timer, on_address_silent, ADDRESS_PATIENCE_MS, 0);
+}
+
+static void use_addresses(Dial *dial, int status) {
+    dial->next_address = dial->addresses;
+    if (status == 0) {
+        try_next_address(dial);
+        return;
+    }
+    diag_set(&dial->failure.diag, NO_SPAN, "cannot look up %s: %s", first_hop(dial)->host.ptr,
+             uv_strerror(status));
+    fail(dial, HTTP_FAILED_LOOKUP);
+}
+
+static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses) {
+    Dial *dial = lookup->data;
+    dial->addresses = addresses;
+    if (!dial->done) {
+        release(dial);
+        return;
+    }
+    dial->holds--;
+    use_addresses(dial, status);
+}
+
+static void look_up(uv_timer_t *timer) {
+    Dial *dial = timer->data;
+    const Url *hop = first_hop(dial);
+    const char *port = str_chars(str_format(&dial->arena, "%u", hop->port));
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
+    // An address needs no resolver, and so no thread.
+    if (getaddrinfo(hop->host.ptr, port, &hints, &dial->addresses) == 0) {
+        use_addresses(dial, 0);
+        return;
+    }
+    hints.ai_flags = 0;
+    int status =
+        uv_getaddrinfo(timer->loop, &dial->lookup, on_looked_up, hop->host.ptr, port, &hints);
+    if (status == 0)
+        dial->holds++;
+    else
+        use_addresses(dial, status);
+}
+
+Dial *dial_start(uv_loop_t *loop, const DialRoute *route, DialDone *done, void *data) {
+    Dial *dial = malloc(sizeof *dial);
+    if (!dial)
+        return NULL;
+    *dial = (Dial){.route = route, .done = done, .data = data, .holds = 1};
+    dial->arena = arena_make(MIB);
+    dial->received = buf_in(&dial->arena);
+    dial->parser = http_parser(HTTP_RESPONSES);
+    uv_timer_init(loop, &dial->timer);
+    dial->timer.data = dial->lookup.data = dial;
+    uv_timer_start(&dial->timer, look_up, 0, 0);
+    return dial;
+}
+
+const char *dial_stage(const Dial *dial) {
+    if (dial->stage == SECURING)
+        return "shaking hands for TLS";
+    if (uses_proxy(dial))
+        return dial->stage == ASKING_PROXY ? "the proxy was connecting" : "connecting to the proxy";
+    return dial->stage == LOOKING_UP ? "looking up the name" : "connecting";
+}
