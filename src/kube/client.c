@@ -157,18 +157,6 @@ static bool retry_failure(KubeCall *call, const HttpFailure *failure) {
            retry_in(call, PAUSE_AFTER_RESET_MS);
 }
 
-static void on_head(void *data, const HttpHead *head) {
-    KubeCall *call = data;
-    call->status = head->status;
-    call->retry_after = str_copy(&call->own, http_field(head, "Retry-After"));
-    buf_add(&call->fields, head->fields);
-    if (call->request.stream && call->status / 100 == 2) {
-        // An empty piece tells a watcher that its watch was accepted.
-        Diag unused = {0};
-        (void)call->request.stream(call->request.stream_data, STR(""), &unused);
-    }
-}
-
 static void on_body(void *data, Str piece) {
     KubeCall *call = data;
     const KubeRequest *request = &call->request;
@@ -186,6 +174,14 @@ static void on_body(void *data, Str piece) {
     buf_add(&call->body, piece);
     if (call->body.failed)
         fail(call, "out of memory");
+}
+
+static void on_head(void *data, const HttpHead *head) {
+    KubeCall *call = data;
+    call->status = head->status;
+    call->retry_after = str_copy(&call->own, http_field(head, "Retry-After"));
+    buf_add(&call->fields, head->fields);
+    on_body(call, STR(""));
 }
 
 static void on_end(void *data, const HttpFailure *failure) {
@@ -326,7 +322,8 @@ bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeClient **ou
         http_client_close(http);
         return diag_no_memory(diag);
     }
-    *client = (KubeClient){*config, http, {loop, &client->config, http, on_credentials_ready, client}};
+    *client =
+        (KubeClient){*config, http, {loop, &client->config, http, on_credentials_ready, client}};
     TAILQ_INIT(&client->calls);
     *out = client;
     return true;

@@ -51,7 +51,8 @@ static bool read_impersonation(Arena *arena, Node user, Str *out, Diag *diag) {
         return false;
     for (size_t i = 0; i < value_member_count(extra.value); i++) {
         Str key = value_str(extra.value.members[i].key);
-        if (!add_headers(arena, &headers, extra_header_name(arena, key), node_get(extra, key), diag))
+        if (!add_headers(arena, &headers, extra_header_name(arena, key), node_get(extra, key),
+                         diag))
             return false;
     }
     if (headers.len && name.len == 0)

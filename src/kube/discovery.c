@@ -78,7 +78,8 @@ bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out) {
     Value resources = value_field(list, "resources");
     for (size_t i = 0; i < value_item_count(resources); i++) {
         Value item = resources.items[i];
-        KindInfo info = {.gvk = gvk_make(value_text(list, "groupVersion"), value_text(item, "kind")),
+        KindInfo info = {.gvk =
+                             gvk_make(value_text(list, "groupVersion"), value_text(item, "kind")),
                          .resource = value_text(item, "name"),
                          .namespaced = value_is_true(value_field(item, "namespaced"))};
         if (!str_contains(info.resource, STR("/")) &&
@@ -121,8 +122,8 @@ static bool add_aggregated(Arena *arena, Value groups, KubeDiscovery *out) {
 static bool plan_parts(KubeDiscovering *work, Value versions) {
     for (size_t i = 0; i < value_item_count(versions); i++) {
         Value version = versions.items[i];
-        Str name = version.kind == VALUE_MAP ? value_text(version, "groupVersion")
-                                             : value_str(version);
+        Str name =
+            version.kind == VALUE_MAP ? value_text(version, "groupVersion") : value_str(version);
         if (!VEC_PUSH(work->arena, &work->parts, (Part){work, name}))
             return false;
     }

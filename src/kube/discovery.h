@@ -6,8 +6,8 @@
 #include "kube/client.h"
 
 typedef struct {
-    KindInfo info; // discovery does not tell the conversion, so that is CONVERSION_OPAQUE
-    Value verbs;   // a list of strings
+    KindInfo info;  // discovery does not tell the conversion, so that is CONVERSION_OPAQUE
+    Value verbs;    // a list of strings
     bool preferred; // the best of the versions that serve this resource
 } KubeResource;
 

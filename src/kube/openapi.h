@@ -7,5 +7,6 @@
 #define KUBE_OPENAPI_INDEX "/openapi/v3"
 
 // The path of the document for a kind's group version, given the reply to KUBE_OPENAPI_INDEX.
-// It changes whenever the document does. Empty if there is none, as for a moment after a CRD is made.
+// It changes whenever the document does. Empty if there is none, as for a moment after a CRD is
+// made.
 Str kube_openapi_path(Arena *arena, Value index, Gvk gvk);

@@ -3,9 +3,9 @@
 #include "data/build.h"
 #include "data/documents.h"
 #include "data/json.h"
+#include "data/timetext.h"
 
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #define MAX_OUTPUT MIB
@@ -27,24 +27,20 @@ struct KubePluginRun {
     char incoming[4096];
 };
 
-static bool parse_time(Arena *arena, Str text, int64_t *out) {
-    struct tm parts = {0};
-    const char *rest = strptime(str_chars(str_copy(arena, text)), "%Y-%m-%dT%H:%M:%S", &parts);
-    if (rest && *rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    rest = rest ? strptime(rest, "%z", &parts) : NULL;
-    if (!rest || *rest)
+static bool parse_expiry(Str text, int64_t *out) {
+    uint32_t nanoseconds;
+    int offset_minutes;
+    if (!timetext_parse_rfc3339(text, out, &nanoseconds, &offset_minutes))
         return false;
-    int64_t offset = parts.tm_gmtoff;
-    int64_t seconds = timegm(&parts) - offset;
-    *out = seconds > 0 ? seconds : 1;
+    *out = *out > 0 ? *out : 1;
     return true;
 }
 
 bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *out, Diag *diag) {
     NodeVec documents = {0};
     Diag unsafe_to_show = {0};
-    if (!documents_read(arena, STR(""), output, DOCUMENTS_AS_WRITTEN, &documents, &unsafe_to_show) ||
+    if (!documents_read(arena, STR(""), output, DOCUMENTS_AS_WRITTEN, &documents,
+                        &unsafe_to_show) ||
         documents.len == 0 ||
         !str_is(value_text(documents.items[0].value, "kind"), "ExecCredential"))
         return diag_fail(diag, NO_SPAN, "did not print an ExecCredential");
@@ -62,7 +58,7 @@ bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *ou
     if (!out->token.len && !out->certificate.len)
         return diag_fail(diag, NO_SPAN, "gave neither a token nor a certificate");
     Value expiry = value_path(reply, "status.expirationTimestamp");
-    if (value_is_set(expiry) && !parse_time(arena, value_str(expiry), &out->expires_at))
+    if (value_is_set(expiry) && !parse_expiry(value_str(expiry), &out->expires_at))
         return diag_fail(diag, NO_SPAN, "gave an expirationTimestamp that is not RFC 3339");
     return true;
 }
@@ -152,8 +148,9 @@ static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *bytes) {
 static Str exec_info(Arena *arena, const KubePlugin *plugin, bool interactive) {
     Value spec = MAP_OF(arena, FIELD("cluster", plugin->cluster),
                         FIELD("interactive", value_bool(interactive)));
-    Value info = MAP_OF(arena, FIELD("kind", value_cstr("ExecCredential")),
-                        FIELD("apiVersion", value_string(plugin->api_version)), FIELD("spec", spec));
+    Value info =
+        MAP_OF(arena, FIELD("kind", value_cstr("ExecCredential")),
+               FIELD("apiVersion", value_string(plugin->api_version)), FIELD("spec", spec));
     return str_concat(arena, STR("KUBERNETES_EXEC_INFO="), json_text(arena, info));
 }
 

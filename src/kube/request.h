@@ -42,7 +42,8 @@ typedef struct {
     bool long_lived;     // a watch
     bool raw;            // the reply need not be JSON
 
-    // If set, is given the body of a successful reply piece by piece, and the reply has none.
+    // If set, is given the body of a successful reply piece by piece, and the reply has none. The
+    // first piece is empty, and says that the reply has begun.
     // Returning false ends the request as a failure, which `diag` describes.
     bool (*stream)(void *data, Str piece, Diag *diag);
     void *stream_data;

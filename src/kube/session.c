@@ -106,8 +106,9 @@ static void start_next(Lane *lane) {
 void kube_session_send_all(KubeSession *session, Arena *arena, const KubeRequest *requests,
                            size_t count, KubeReply *out, void (*progress)(void *data, size_t index),
                            void *data) {
-    Batch batch = {kube_session_client(session), arena, requests, out, count,
-                   .finished = count == 0, .progress = progress, .data = data};
+    Batch batch = {
+        kube_session_client(session), arena,       requests, out, count, .finished = count == 0,
+        .progress = progress,         .data = data};
     Lane lanes[HTTP_CLIENT_MAX_CALLS];
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
         lanes[i].batch = &batch;

@@ -18,6 +18,7 @@ struct Stream {
     StreamHandler *handler;
     void *owner;
     SSL *tls;
+    SSL *tunnel; // an earlier session, with a proxy, that carries `tls` and is owned by it
     size_t read_allowance; // 0 once the socket is known to be empty
     Buf queue;             // as it goes on the wire
     size_t queue_sent;
@@ -329,18 +330,39 @@ void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner) {
     stream->owner = owner;
 }
 
-static bool attach_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
+static BIO *socket_bio(Stream *stream) {
     static uv_once_t once = UV_ONCE_INIT;
     uv_once(&once, make_bio_method);
+    BIO *bio = bio_method ? BIO_new(bio_method) : NULL;
+    if (bio) {
+        BIO_set_data(bio, stream);
+        BIO_set_init(bio, 1);
+    }
+    return bio;
+}
+
+static BIO *tunnel_bio(Stream *stream) {
+    BIO *bio = BIO_new(BIO_f_ssl());
+    if (bio) {
+        stream->tunnel = stream->tls;
+        // It is freed after the socket is closed, and so must not say farewell then.
+        SSL_set_quiet_shutdown(stream->tunnel, 1);
+        BIO_set_ssl(bio, stream->tunnel, BIO_CLOSE);
+    }
+    return bio;
+}
+
+static bool attach_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
     // OpenSSL judges each call by this thread's queue of errors, which so must be empty.
     ERR_clear_error();
-    stream->tls = SSL_new(context);
-    BIO *bio = stream->tls && bio_method ? BIO_new(bio_method) : NULL;
+    SSL *tls = SSL_new(context);
+    BIO *bio = !tls ? NULL : stream->tls ? tunnel_bio(stream) : socket_bio(stream);
     stream->shaking_hands = true;
-    if (!bio)
+    if (!bio) {
+        SSL_free(tls);
         return diag_fail(diag, NO_SPAN, "cannot start TLS: %s", openssl_reason());
-    BIO_set_data(bio, stream);
-    BIO_set_init(bio, 1);
+    }
+    stream->tls = tls;
     SSL_set_bio(stream->tls, bio, bio);
     watch(stream);
     return true;
@@ -386,7 +408,8 @@ bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag) {
 }
 
 static StreamRead tls_read(Stream *stream, char *buffer, size_t size, size_t *count) {
-    if (stream->read_allowance == 0 && !stream->at_end && !SSL_has_pending(stream->tls))
+    bool held = SSL_has_pending(stream->tls) || (stream->tunnel && SSL_has_pending(stream->tunnel));
+    if (stream->read_allowance == 0 && !stream->at_end && !held)
         return STREAM_WAIT;
     if (SSL_read_ex(stream->tls, buffer, size, count))
         return STREAM_DATA;

@@ -54,7 +54,8 @@ MUST_USE bool stream_join_loop(Stream *stream, uv_loop_t *loop, Diag *diag);
 
 // Start a handshake on a connected stream, which may have carried plain bytes, such as a proxy's
 // CONNECT. Do not read or write until STREAM_SECURED. `name` is the DNS name or the IP address that
-// the server's certificate must cover.
+// the server's certificate must cover. A second handshake runs inside the first, for an HTTPS
+// proxy.
 MUST_USE bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag);
 MUST_USE bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag);
 

@@ -1,5 +1,10 @@
 #include "net/tls.h"
 
+#include "host/environment.h"
+
+#include <openssl/err.h>
+#include <unistd.h>
+
 // ALPN's form: each name after its length.
 static const unsigned char protocols[] = "\x08http/1.1\x08http/1.0";
 #define HTTP11_LENGTH 9
@@ -51,6 +56,26 @@ static bool trust(SSL_CTX *context, Pem ca, Diag *diag) {
            diag_fail(diag, NO_SPAN, "cannot trust %.*s: %s", STR_ARG(ca.name), openssl_reason());
 }
 
+// OpenSSL looks only where the distribution that built it keeps them, and a static binary may run
+// on any other.
+static bool trust_system(SSL_CTX *context, Diag *diag) {
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Arch, Alpine
+        "/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
+        "/etc/ssl/ca-bundle.pem",             // SUSE
+        "/etc/ssl/cert.pem",
+    };
+    if (!SSL_CTX_set_default_verify_paths(context))
+        return diag_fail(diag, NO_SPAN, "cannot read the system's roots: %s", openssl_reason());
+    if (environment_get("SSL_CERT_FILE").len || access(X509_get_default_cert_file(), R_OK) == 0)
+        return true;
+    size_t i = 0;
+    while (i < COUNT_OF(bundles) && !SSL_CTX_load_verify_file(context, bundles[i]))
+        i++;
+    ERR_clear_error();
+    return true;
+}
+
 static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *out_length,
                            const unsigned char *offered, unsigned offered_length, void *data) {
     (void)ssl, (void)data;
@@ -92,8 +117,7 @@ static bool set_up_client(SSL_CTX *context, const TlsClientOptions *options, Dia
         return false;
     if (options->ca.text.len > 0)
         return trust(context, options->ca, diag);
-    return SSL_CTX_set_default_verify_paths(context) ||
-           diag_fail(diag, NO_SPAN, "cannot read the system's roots: %s", openssl_reason());
+    return trust_system(context, diag);
 }
 
 static bool hand_over(SSL_CTX *context, bool ready, SSL_CTX **out) {

@@ -1,0 +1,152 @@
+#include "kube/store.h"
+
+#include "base/hash.h"
+#include "data/build.h"
+#include "data/pack.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+// A quarter of each level's entries reach the next, so this serves 16 million objects.
+#define LEVELS 12
+
+typedef struct Entry Entry;
+typedef _Atomic(Entry *) Link;
+
+// One allocation: this, its links, and the object. Only the links ever change.
+struct Entry {
+    Retired retired;
+    size_t size;
+    unsigned height;
+    Value object;
+    Str namespace_name, name;
+    Link next[];
+};
+
+struct KubeStore {
+    Retired retired;
+    KubeReaders *readers;
+    atomic_size_t count, bytes;
+    Link first[LEVELS];
+};
+
+KubeStore *kube_store_new(KubeReaders *readers) {
+    KubeStore *store = calloc(1, sizeof *store);
+    if (store)
+        store->readers = readers;
+    return store;
+}
+
+void kube_store_free(void *store) {
+    if (!store)
+        return;
+    for (Entry *entry = ((KubeStore *)store)->first[0], *next; entry; entry = next) {
+        next = entry->next[0];
+        free(entry);
+    }
+    free(store);
+}
+
+static int compare(const Entry *entry, Str namespace_name, Str name) {
+    int order = str_compare(entry->namespace_name, namespace_name);
+    return order ? order : str_compare(entry->name, name);
+}
+
+// The first entry that is not before the key. `links`, if given, gets the link that leads to that
+// place on each level.
+static Entry *seek(const KubeStore *store, Str namespace_name, Str name, Link **links) {
+    Link *row = (Link *)store->first;
+    Entry *next = NULL;
+    for (unsigned level = LEVELS; level-- > 0;) {
+        while ((next = atomic_load(&row[level])) && compare(next, namespace_name, name) < 0)
+            row = next->next;
+        if (links)
+            links[level] = &row[level];
+    }
+    return next;
+}
+
+static Entry *find(const KubeStore *store, Str namespace_name, Str name, Link **links) {
+    Entry *entry = seek(store, namespace_name, name, links);
+    return entry && compare(entry, namespace_name, name) == 0 ? entry : NULL;
+}
+
+// The hash is seeded, so nobody can choose names that make the list flat. A key keeps its height,
+// which lets a new entry take an old one's place link by link.
+static unsigned height_of(Str namespace_name, Str name) {
+    uint64_t bits = hash_combine(hash_str(namespace_name), hash_str(name));
+    unsigned height = 1;
+    for (; height < LEVELS && (bits & 3) == 0; bits >>= 2)
+        height++;
+    return height;
+}
+
+static Entry *make_entry(Value object) {
+    unsigned height =
+        height_of(value_text(object, "metadata.namespace"), value_text(object, "metadata.name"));
+    size_t head = sizeof(Entry) + height * sizeof(Link), packed = value_packed_size(object);
+    Entry *entry = malloc(head + packed);
+    if (!entry)
+        return NULL;
+    entry->size = head + packed;
+    entry->height = height;
+    entry->object = value_pack((char *)entry + head, packed, object);
+    entry->namespace_name = value_text(entry->object, "metadata.namespace");
+    entry->name = value_text(entry->object, "metadata.name");
+    return entry;
+}
+
+static void retire(KubeStore *store, Entry *entry) {
+    store->count--;
+    store->bytes -= entry->size;
+    kube_readers_retire(store->readers, entry, free);
+}
+
+bool kube_store_put(KubeStore *store, Value object) {
+    Entry *entry = make_entry(object);
+    if (!entry)
+        return false;
+    Link *links[LEVELS];
+    Entry *old = find(store, entry->namespace_name, entry->name, links);
+    for (unsigned level = 0; level < entry->height; level++)
+        atomic_init(&entry->next[level], atomic_load(old ? &old->next[level] : links[level]));
+    store->count++;
+    store->bytes += entry->size;
+    for (unsigned level = 0; level < entry->height; level++)
+        atomic_store(links[level], entry);
+    if (old)
+        retire(store, old);
+    return true;
+}
+
+void kube_store_remove(KubeStore *store, Str namespace_name, Str name) {
+    Link *links[LEVELS];
+    Entry *old = find(store, namespace_name, name, links);
+    if (!old)
+        return;
+    for (unsigned level = old->height; level-- > 0;)
+        atomic_store(links[level], atomic_load(&old->next[level]));
+    retire(store, old);
+}
+
+Value kube_store_get(const KubeStore *store, Str namespace_name, Str name) {
+    const Entry *entry = find(store, namespace_name, name, NULL);
+    return entry ? entry->object : NO_VALUE;
+}
+
+Value kube_store_list(const KubeStore *store, Arena *arena, Str namespace_name) {
+    ListBuilder list = {.arena = arena};
+    for (const Entry *entry = seek(store, namespace_name, STR(""), NULL);
+         entry && (namespace_name.len == 0 || str_eq(entry->namespace_name, namespace_name));
+         entry = atomic_load(&entry->next[0]))
+        list_add(&list, entry->object);
+    return list_finish(&list);
+}
+
+size_t kube_store_count(const KubeStore *store) {
+    return store->count;
+}
+
+size_t kube_store_bytes(const KubeStore *store) {
+    return store->bytes;
+}
