@@ -7,6 +7,7 @@
 // A builder never fails: what is wrong with its arguments, or a full arena, fails the request.
 #pragma once
 
+#include "base/diag.h"
 #include "policy/kinds.h"
 
 #define KUBE_DEFAULT_TIMEOUT_MS 30000
