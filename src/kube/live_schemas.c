@@ -13,6 +13,8 @@
 #define POLLS_PER_CRD_READ 12
 #define PATIENT_TRIES 25
 #define PATIENT_PAUSE_MS 100
+// So that a silent API server is known as such before the request that asked gives up.
+#define LOOKUP_TIMEOUT_MS 3000
 #define MAX_MOVES 3
 #define MAX_DEFINITIONS 4096
 #define MAX_FETCHES 64
@@ -106,6 +108,9 @@ static void publish(LiveSchemas *schemas, DefinitionKey key, Definition *definit
 
 // ---- Fetching one ----
 
+static void on_retry_due(uv_timer_t *timer);
+static KubeDone on_index, on_document;
+
 static void finish(Fetch *fetch, FactState state, Str error) {
     LiveSchemas *schemas = fetch->schemas;
     Definition *definition = fetch->definition;
@@ -128,13 +133,12 @@ static void fail(Fetch *fetch, const Diag *cause) {
 }
 
 static void send_request(Fetch *fetch, KubeRequest request, KubeDone *done) {
+    request.timeout_ms = done == on_document ? 0 : LOOKUP_TIMEOUT_MS;
     fetch->call = kube_send(fetch->schemas->client, &request, NULL, done, fetch);
     if (!fetch->call)
         finish(fetch, FACT_FAILED, STR("out of memory"));
 }
 
-static void on_retry_due(uv_timer_t *timer);
-static void on_index(void *data, const KubeReply *reply);
 
 static void note_unpublished(Fetch *fetch) {
     if (fetch->tries_left == 0) {
@@ -282,9 +286,10 @@ static void on_polled(void *data, const KubeReply *reply) {
     arena_free(&scratch);
 }
 
-// A built-in kind has the table to fall back on, so no request should wait for it twice.
+// The next request for it will look again. One for a built-in kind has the table to fall back on,
+// and one that failed is tried again in the background, so no request waits for those twice.
 static bool is_forgettable(const Definition *definition) {
-    return definition->key.source == FROM_OPENAPI && definition->fact.state != FACT_KNOWN &&
+    return definition->key.source == FROM_OPENAPI && definition->fact.state == FACT_MISSING &&
            !schema_builtin(definition->key.gvk);
 }
 
