@@ -1,12 +1,12 @@
 // cli/serve.c: `usher serve`: from its flags to the options of server/control.h.
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/policy_flags.h"
 #include "host/cpus.h"
+#include "host/environment.h"
 #include "host/log.h"
 #include "server/cert_dir.h"
 #include "server/control.h"
-
-#include <stdlib.h>
 
 // The one that a private GKE cluster's firewall lets the control plane reach.
 #define DEFAULT_PORT 10250
@@ -64,8 +64,7 @@ static const Flag log_flags[] = {
 // clang-format on
 
 static bool is_in_pod(void) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
-    return str_from(getenv("KUBERNETES_SERVICE_HOST")).len > 0;
+    return environment_get("KUBERNETES_SERVICE_HOST").len > 0;
 }
 
 static void report_as_text(const Diag *diag) {
@@ -187,6 +186,7 @@ static ExitStatus run(const Args *args) {
     Diag diag = {0};
     if (!read_logging(args, &options, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
+        !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
         !read_listening(args, &options, &diag) ||
         !read_credentials(args, &options.credentials, &diag) ||
         !read_limits(args, &options.server.limits, &diag) ||
@@ -206,6 +206,7 @@ const Command serve_command = {
         "and /metrics, all over TLS on one port. With no certificate it makes its own, and keeps "
         "it "
         "beside the ca.crt that verifies it.\n\n"
+        "Inside a pod, or with --kubeconfig, it reads what the policies need from the cluster.\n\n"
         "Policies and certificates are reloaded when their files change, and on SIGHUP; a broken "
         "one is logged, and the last good one stays. SIGTERM lets open requests finish.",
     .examples = "usher serve --pack argo-ttl --cert-dir certs\n"
@@ -213,6 +214,7 @@ const Command serve_command = {
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, with_flags},
                                   {NULL, mode_flags},
+                                  {"Cluster", cluster_flags},
                                   {"Listening", listen_flags},
                                   {"Certificates", tls_flags},
                                   {"Limits", limit_flags},

@@ -139,7 +139,6 @@ static void send_request(Fetch *fetch, KubeRequest request, KubeDone *done) {
         finish(fetch, FACT_FAILED, STR("out of memory"));
 }
 
-
 static void note_unpublished(Fetch *fetch) {
     if (fetch->tries_left == 0) {
         finish(fetch, FACT_MISSING, STR("the API server publishes no schema for it"));
@@ -161,7 +160,7 @@ static void on_document(void *data, const KubeReply *reply) {
     else if (kube_is_not_found(reply))
         note_unpublished(fetch);
     else if (!reply->ok || !schema_from_openapi(&definition->arena, reply->json,
-                                                  definition->key.gvk, &definition->schema, &cause))
+                                                definition->key.gvk, &definition->schema, &cause))
         fail(fetch, &cause);
     else if (!definition->schema)
         note_unpublished(fetch);

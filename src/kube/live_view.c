@@ -10,8 +10,8 @@
 // Gives the answer if this request has asked before; each thing is asked at most once for it.
 static Fact ask(KubeLiveRun *run, Topic topic, Gvk gvk, Str text, Value *out) {
     KubeQuestion *question = *run->questions;
-    while (question &&
-           !(question->topic == topic && gvk_eq(question->gvk, gvk) && str_eq(question->text, text)))
+    while (question && !(question->topic == topic && gvk_eq(question->gvk, gvk) &&
+                         str_eq(question->text, text)))
         question = question->older;
     if (!question) {
         question = live_post_question(run->live, run->waker, topic, gvk, text);
@@ -173,8 +173,8 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, const KubeSto
         fact = ask(run, ASK_CACHE, gvk, STR(""), NULL);
     if (fact.state == FACT_PENDING)
         return fact;
-    return (Fact){FACT_FAILED,
-                  str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind), STR_ARG(fact.error))};
+    return (Fact){FACT_FAILED, str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind),
+                                          STR_ARG(fact.error))};
 }
 
 // A watch runs a little behind, and a Namespace is often used the moment it is made.

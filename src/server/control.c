@@ -3,6 +3,7 @@
 #include "host/clock.h"
 #include "host/log.h"
 #include "server/cert_dir.h"
+#include "server/cluster_source.h"
 #include "server/file_watch.h"
 
 #include <signal.h>
@@ -22,6 +23,7 @@ typedef struct {
     const ControlOptions *options;
     Arena arena;
     Server *server;
+    ClusterSource *cluster; // may be NULL
     Reloadable sources[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -55,9 +57,11 @@ static bool load_policies(Control *control) {
     const PolicyChoice *choice = &control->options->policies;
     Diag diag = {0};
     Snapshot *snapshot = snapshot_new();
-    bool loaded = (snapshot || diag_no_memory(&diag)) &&
-                  choice_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
-                  snapshot_check_needs(snapshot, choice, &diag);
+    bool loaded =
+        (snapshot || diag_no_memory(&diag)) &&
+        choice_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
+        (control->cluster ? cluster_source_prepare(control->cluster, snapshot->policies.set, &diag)
+                          : snapshot_check_needs(snapshot, choice, &diag));
     if (loaded) {
         server_set_policies(control->server, snapshot);
         announce_policies(control, &snapshot->policies);
@@ -203,12 +207,24 @@ static bool fail(const Control *control, const Diag *diag) {
     return false;
 }
 
+static bool make_server(Control *control, Diag *diag) {
+    ServerOptions server = control->options->server;
+    const KubeConfig *config = control->options->cluster;
+    // The door reads the caches too, for health and metrics.
+    if (config && !cluster_source_open(&control->arena, &control->loop, config, server.threads + 1,
+                                       &control->cluster, diag))
+        return false;
+    if (config)
+        server.view = cluster_source_views(control->cluster);
+    control->server = server_new(&server, diag);
+    return control->server != NULL;
+}
+
 // The port opens last, so whatever can connect is answered under the policies.
 static bool start(Control *control) {
     const ControlOptions *options = control->options;
     Diag diag = {0};
-    control->server = server_new(&options->server, &diag);
-    if (!control->server || !watch_files(control, &diag))
+    if (!make_server(control, &diag) || !watch_files(control, &diag))
         return fail(control, &diag);
     if (!load(control, RELOAD_POLICIES))
         return false;
@@ -257,6 +273,7 @@ bool control_run(const ControlOptions *options) {
     if (start(&control))
         serve(&control);
     server_free(control.server);
+    cluster_source_close(control.cluster);
     if (control.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);
     // Closing the handles restores the default action, and one more signal would spoil the exit.

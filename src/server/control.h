@@ -4,10 +4,12 @@
 // take its time over files and compiling.
 #pragma once
 
+#include "kube/config.h"
 #include "server/credentials.h"
 
 typedef struct {
     PolicyChoice policies;
+    const KubeConfig *cluster; // if there is one, it takes the place of `server.view`
     Credentials credentials;
     ListenOptions listen;
     ServerOptions server;

@@ -66,6 +66,7 @@ int health_answer(const Route *route, const HealthCheck *checks, size_t count, B
         } else {
             buf_printf(out, "[+]%s ok\n", check->name);
         }
+        buf_add(out, check->notes);
     }
     Str query = route->query, ignored;
     if (healthy && !next_value(&query, "verbose", &ignored)) {

@@ -7,6 +7,7 @@
 typedef struct {
     const char *name;
     const char *problem; // NULL if all is well
+    Str notes;           // whole lines, shown after its own
 } HealthCheck;
 
 // Appends the body, and gives the HTTP status. Knows `?verbose`, `?exclude=NAME` and `/NAME`.

@@ -18,13 +18,18 @@ static int answer_health(const Server *server, const Route *route, Buf *out) {
         {"threads", has_stuck_thread(server) ? "a thread has stopped answering" : NULL},
     };
     size_t count = 2;
+    Buf notes = {0};
     if (route->kind == ROUTE_READYZ) {
         bool leaving = atomic_load(&server->stage) != STAGE_SERVING;
+        if (view->add_notes)
+            view->add_notes(view->self, &notes);
         if (view->problem)
-            checks[count++] = (HealthCheck){"cluster", view->problem(view->self)};
+            checks[count++] = (HealthCheck){"cluster", view->problem(view->self), buf_str(&notes)};
         checks[count++] = (HealthCheck){"shutdown", leaving ? "process is shutting down" : NULL};
     }
-    return health_answer(route, checks, count, out);
+    int status = health_answer(route, checks, count, out);
+    buf_free(&notes);
+    return status;
 }
 
 static void add_reloads(const Server *server, Buf *out) {

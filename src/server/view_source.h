@@ -33,6 +33,7 @@ typedef struct {
     void (*forget)(void *self, void *memo);
     // Why the server is not ready, as a constant, or NULL. It is the check `cluster` of /readyz.
     const char *(*problem)(void *self);
+    void (*add_notes)(void *self, Buf *out); // lines that follow that check in ?verbose
     void (*add_metrics)(void *self, Buf *out);
 } ViewSource;
 
