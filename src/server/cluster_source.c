@@ -53,7 +53,7 @@ static bool open_view(void *self, Arena *arena, const LoadedPolicies *policies, 
     KubeWaker waker = {wake, ticket->waker.worker, ticket->waker.request};
     state->live = (KubeLiveRun){source->live, waker, &ticket->memo, &ticket->waiting};
     *out = kube_live_view(&state->live);
-    if (policies->cluster_object_count > 0) {
+    if (policies->objects.len > 0) {
         state->layers = (LayeredView){policies->cluster, *out};
         *out = layered_view(&state->layers);
     }
