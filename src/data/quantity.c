@@ -164,9 +164,8 @@ static bool scale_up(int64_t number, int64_t powers_of_ten, int64_t *out) {
 // On entry, sum->scale is the finer of the two.
 static bool add_small(const Quantity *a, const Quantity *b, bool subtract, Quantity *sum) {
     int64_t scale = b->small == 0 ? a->scale : a->small == 0 ? b->scale : sum->scale;
-    int64_t left, right = b->small;
-    if (subtract && __builtin_sub_overflow(0, b->small, &right))
-        return false;
+    // As on the server, the most negative number keeps its sign.
+    int64_t left, right = subtract && b->small != INT64_MIN ? -b->small : b->small;
     if (!scale_up(a->small, a->scale - scale, &left) ||
         !scale_up(right, b->scale - scale, &right) ||
         __builtin_add_overflow(left, right, &sum->small))

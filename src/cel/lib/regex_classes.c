@@ -49,16 +49,26 @@ static const char *const categories[] = {
     "Zs spaceseparator",
 };
 
-#define VISIBLE "\\pL\\pM\\pN\\pP\\pS\\pZ"
+#define CASED "\\p{Lu}\\p{Ll}\\p{Lt}"
+#define UNCASED "\\p{Lm}\\p{Lo}\\pM\\pN\\pP\\pS\\pZ"
 
-// Classes that RE2 lacks or defines otherwise: what goes between brackets for the class, and for
-// its opposite. RE2's C leaves out the unassigned code points, which matters only outside brackets.
+// Classes that RE2 lacks or defines otherwise. It has no name for the unassigned code points, so a
+// class that holds them is written as "all but the others". Inside brackets that cannot be done,
+// and they are left out.
+typedef struct {
+    const char *assigned; // what goes between brackets for the assigned members
+    bool has_unassigned;
+} Members;
+
 static const struct {
-    const char *name, *members, *others;
+    const char *name;
+    Members inside, outside;
 } compounds[] = {
-    {"Ascii", "[:ascii:]", "[:^ascii:]"},  {"Assigned", VISIBLE "\\pC", NULL},
-    {"Cn", NULL, VISIBLE "\\pC"},          {"C", NULL, VISIBLE},
-    {"Lc", "\\p{Lu}\\p{Ll}\\p{Lt}", NULL},
+    {"Ascii", {"[:ascii:]"}, {"[:^ascii:]"}},
+    {"Assigned", {CASED UNCASED "\\pC"}, {"\\P{Any}", true}},
+    {"Cn", {"\\P{Any}", true}, {CASED UNCASED "\\pC"}},
+    {"C", {"\\pC", true}, {CASED UNCASED}},
+    {"Lc", {CASED}, {UNCASED "\\pC", true}},
 };
 
 static bool has_word(const char *words, Str wanted, bool (*equal)(Str, Str)) {
@@ -110,25 +120,26 @@ static bool engine_knows(Str name) {
     return known;
 }
 
-RegexClassResult regex_add_unicode_class(Buf *out, Str name, bool negated, bool in_brackets) {
+static void add_compound(Buf *out, Members wanted, Members others, bool in_brackets) {
+    if (in_brackets)
+        buf_add_cstr(out, wanted.assigned);
+    else if (wanted.has_unassigned)
+        buf_printf(out, "[^%s]", others.assigned);
+    else
+        buf_printf(out, "[%s]", wanted.assigned);
+}
+
+bool regex_add_unicode_class(Buf *out, Str name, bool negated, bool in_brackets) {
     char room[MAX_NAME];
     name = fold_name(name, room);
     bool is_category = find_category(&name);
     for (size_t i = 0; i < COUNT_OF(compounds); i++) {
-        if (!str_is(name, compounds[i].name))
-            continue;
-        const char *wanted = negated ? compounds[i].others : compounds[i].members;
-        const char *unwanted = negated ? compounds[i].members : compounds[i].others;
-        if (!in_brackets)
-            buf_printf(out, "[%s%s]", wanted ? "" : "^", wanted ? wanted : unwanted);
-        else if (wanted || str_is(name, "C"))
-            buf_add_cstr(out, wanted ? wanted : "\\pC");
-        else
-            return REGEX_CLASS_NOT_IN_BRACKETS;
-        return REGEX_CLASS_ADDED;
+        if (str_is(name, compounds[i].name)) {
+            Members inside = compounds[i].inside, outside = compounds[i].outside;
+            add_compound(out, negated ? outside : inside, negated ? inside : outside, in_brackets);
+            return true;
+        }
     }
-    if (!is_category && !engine_knows(name))
-        return REGEX_CLASS_UNKNOWN;
     buf_printf(out, "\\%c{%.*s}", negated ? 'P' : 'p', STR_ARG(name));
-    return REGEX_CLASS_ADDED;
+    return is_category || engine_knows(name);
 }

@@ -139,14 +139,8 @@ static bool read_unicode_class(Reader *reader, bool in_brackets) {
     negated ^= str_take_prefix(&name, STR("^"));
     if (++reader->unicode_classes > MAX_UNICODE_CLASSES)
         return fail(reader, "expression too large", 0, SIZE_MAX);
-    switch (regex_add_unicode_class(&reader->out, name, negated, in_brackets)) {
-    case REGEX_CLASS_UNKNOWN:
-        return fail(reader, BAD_RANGE, start, reader->at);
-    case REGEX_CLASS_NOT_IN_BRACKETS:
-        return fail(reader, "usher supports this class only outside brackets", start, reader->at);
-    default:
-        return true;
-    }
+    return regex_add_unicode_class(&reader->out, name, negated, in_brackets) ||
+ fail(reader, BAD_RANGE, start, reader->at);
 }
 
 static bool at_escape(const Reader *reader, const char *letters) {
@@ -384,7 +378,7 @@ bool regex_translate(Arena *arena, Str pattern, RegexSyntax *out) {
     Reader reader = {.pattern = pattern, .out = buf_in(arena), .result = out};
     if (pattern.len > MAX_PATTERN_BYTES)
         return fail(&reader, "expression too large", 0, SIZE_MAX);
-    if (first_bad_byte(pattern) != STR_NPOS)
+    if (!utf8_valid(pattern))
         return fail(&reader, "invalid UTF-8", first_bad_byte(pattern), SIZE_MAX);
     int weight;
     if (!read_sequence(&reader, 0, &weight))
