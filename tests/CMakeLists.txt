@@ -26,3 +26,6 @@ foreach(tool IN LISTS tools)
   target_link_libraries(${name} PRIVATE usher_core)
   add_dependencies(tools ${name})
 endforeach()
+
+add_test(NAME cel_reference_is_current
+  COMMAND cel_reference --check "${PROJECT_SOURCE_DIR}/docs/cel-functions.md")

@@ -10,10 +10,14 @@
 #include "data/build.h"
 
 // RE2 fills what a program leaves of its budget with states as it matches. So a pattern gets the
-// usual budget if it fits, and only otherwise the large one, which \pL{1000} needs.
-#define CONSTANT_BUDGET (2 * MIB)
-#define CACHED_BUDGET (256 * KIB)
-#define LARGE_BUDGET (32 * MIB)
+// usual budget if it fits, and only otherwise the large one, which a long run of \pL needs.
+typedef struct {
+    size_t usual, large;
+} Budgets;
+
+static const Budgets constant_budgets = {2 * MIB, 32 * MIB};
+static const Budgets computed_budgets = {256 * KIB, 8 * MIB};
+
 #define MAX_CACHED_PATTERN (4 * KIB)
 
 typedef Value (*Search)(CelEval *eval, const Regex *regex, const Value *args);
@@ -24,11 +28,11 @@ typedef struct {
     Str error;
 } Compiled;
 
-static Compiled compile(Arena *arena, Str pattern, size_t usual_budget) {
+static Compiled compile(Arena *arena, Str pattern, Budgets limits) {
     RegexSyntax syntax;
     if (!regex_translate(arena, pattern, &syntax))
         return (Compiled){.error = syntax.error};
-    const size_t budgets[] = {usual_budget, LARGE_BUDGET};
+    const size_t budgets[] = {limits.usual, limits.large};
     for (size_t i = 0; i < COUNT_OF(budgets); i++) {
         Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len, budgets[i],
                                      syntax.has_non_boundary);
@@ -42,7 +46,7 @@ static bool prepare(Arena *arena, const Value *constants, const void **out, Diag
     *out = NULL;
     if (constants[1].kind != VALUE_STRING)
         return true;
-    Compiled compiled = compile(arena, value_str(constants[1]), CONSTANT_BUDGET);
+    Compiled compiled = compile(arena, value_str(constants[1]), constant_budgets);
     if (!compiled.regex)
         return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
     *out = compiled.regex;
@@ -70,12 +74,12 @@ static Value search_with(CelEval *eval, const Value *args, Search search, Str er
     const Regex *cached = regex_cache_find(pattern.ptr, pattern.len);
     if (cached)
         return search(eval, cached, args);
-    Compiled compiled = compile(eval->arena, pattern, CACHED_BUDGET);
+    Compiled compiled = compile(eval->arena, pattern, computed_budgets);
     if (!compiled.regex)
         return cel_error_from(str_concat(eval->arena, error_prefix, compiled.error));
     Value result = search(eval, compiled.regex, args);
-    if (compiled.is_large || pattern.len > MAX_CACHED_PATTERN ||
-        !regex_cache_keep(pattern.ptr, pattern.len, compiled.regex))
+    if (pattern.len > MAX_CACHED_PATTERN ||
+        !regex_cache_keep(pattern.ptr, pattern.len, compiled.regex, compiled.is_large))
         regex_free(compiled.regex);
     return result;
 }

@@ -18,16 +18,18 @@ struct Regex {
 
 namespace {
 
-// Enough for the patterns in the params of several policies. The oldest entry makes way.
-constexpr size_t cache_size = 32;
+// Enough for the patterns in the params of several policies. Among the entries of its own size,
+// the oldest makes way.
+constexpr size_t small_entries = 32;
+constexpr size_t large_entries = 2;
 
 struct Cache {
     struct Entry {
         std::string key;
         std::unique_ptr<Regex> regex;
     };
-    std::array<Entry, cache_size> entries;
-    size_t oldest = 0;
+    std::array<Entry, small_entries + large_entries> entries;
+    size_t small_kept = 0, large_kept = 0;
 };
 
 Cache &thread_cache() {
@@ -82,15 +84,16 @@ const Regex *regex_cache_find(const char *key, size_t len) {
     return nullptr;
 }
 
-bool regex_cache_keep(const char *key, size_t len, Regex *regex) {
+bool regex_cache_keep(const char *key, size_t len, Regex *regex, bool is_large) {
     Cache &cache = thread_cache();
-    Cache::Entry &entry = cache.entries[cache.oldest];
+    size_t index = is_large ? small_entries + cache.large_kept++ % large_entries
+                            : cache.small_kept++ % small_entries;
+    Cache::Entry &entry = cache.entries[index];
     try {
         entry.key.assign(key, len);
     } catch (const std::bad_alloc &) {
         return false;
     }
     entry.regex.reset(regex);
-    cache.oldest = (cache.oldest + 1) % cache_size;
     return true;
 }

@@ -28,7 +28,7 @@ bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, s
 // Each thread keeps a few regexes, by any key. One that is found lasts until the thread next
 // keeps another. If keeping succeeds, the cache owns the regex.
 const Regex *regex_cache_find(const char *key, size_t len);
-bool regex_cache_keep(const char *key, size_t len, Regex *regex);
+bool regex_cache_keep(const char *key, size_t len, Regex *regex, bool is_large);
 
 #ifdef __cplusplus
 }

@@ -37,6 +37,7 @@ static void reads_ranges(void **state) {
         {"['::/129', '::/08', '::/+8', '::/', '::', '::%a/8', '::ffff:0:0/96'].exists(s, "
          "isCIDR(s))",
          .want = "false"},
+        {"cidr('::/128').containsIP(dyn('::'))", .want = "true", .cost = 5},
         {"cidr('::/0').containsIP('x')", .error = "no such overload"},
         {"cidr('::')",
          .error = "network address parse error during conversion from string: network address "

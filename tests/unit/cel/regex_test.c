@@ -76,6 +76,8 @@ static void runs_computed_patterns(void **state) {
         {"[1, 2].all(pass, lists.range(40).all(n, string(n).matches('^' + string(n) + '$')))",
          .want = "true"},
         {"'é'.matches(r'\\pL{1,100}' + '')", .want = "true"},
+        {"'a'.matches(r'\\pL{1000}' + '')",
+         .error = "error parsing regexp: expression too large: `\\pL{1000}`"},
         {"'0123456789'.matches('^[0-9]+$')", .want = "true", .cost = 4},
         {"matches('0123456789', '^[0-9]+$')", .want = "true", .cost = 1},
     };

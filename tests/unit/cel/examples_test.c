@@ -1,0 +1,107 @@
+// Holds every function table to what the reference page says of it.
+#include "cel/function.h"
+#include "cel/lib/authorizer.h"
+#include "data/build.h"
+#include "host/zones.h"
+#include "support/cel.h"
+
+static Value allow(void *self, Arena *arena, Value spec) {
+    (void)self, (void)spec;
+    return MAP_OF(arena, FIELD("allowed", value_bool(true)), FIELD("reason", value_cstr("RBAC")));
+}
+
+static Str find_zone(void *self, Str name) {
+    (void)self;
+    return zones_find(name);
+}
+
+static const CelHost host = {.review_access = allow, .time_zone = find_zone};
+
+static const CelField fields[] = {{"authorizer", &cel_type_authorizer},
+                                  {"authorizer.requestResource", &cel_type_resource_check}};
+
+// NULL if the release refuses it.
+static const CelProgram *compile(const char *example, int release) {
+    Source *source = ARENA_NEW(test_arena(), Source, 1);
+    if (!source)
+        return NULL;
+    *source = (Source){STR("example"), str_from(example)};
+    CelEnv env = {fields, COUNT_OF(fields), release, .mutation = true};
+    const CelProgram *program;
+    Diag diag = {0};
+    return cel_compile(test_arena(), &env, source, &program, &diag) ? program : NULL;
+}
+
+static Value run(const CelProgram *program, Arena *arena) {
+    Value user = value_empty_map();
+    Value variables[] = {
+        cel_authorizer(test_arena(), user),
+        cel_resource_check(test_arena(), user, STR(""), STR("pods"), STR(""), STR(""), STR(""))};
+    CelEval eval = {arena, &host, CEL_COST_LIMIT, variables};
+    return cel_run(program, &eval);
+}
+
+static void every_function_is_described(void **state) {
+    (void)state;
+    const char *previous = "";
+    for (CelRows rows = {0}; cel_next_row(&rows); previous = rows.row->name) {
+        const CelOverload *row = rows.row;
+        bool is_operator = !char_is_alpha(row->name[0]);
+        if (is_operator || (row->flags & CEL_HIDDEN) || strcmp(row->name, previous) == 0)
+            continue;
+        if (!row->doc || !row->example || !strstr(row->example, row->name))
+            fail_msg("%s needs a description, and an example that calls it", row->name);
+    }
+}
+
+static void every_example_is_true(void **state) {
+    (void)state;
+    for (CelRows rows = {0}; cel_next_row(&rows);) {
+        const char *example = rows.row->example;
+        if (!example)
+            continue;
+        const CelProgram *program = compile(example, 0);
+        if (!program || !value_is_true(run(program, test_arena())))
+            fail_msg("%s: %s", program ? "not true" : "refused", example);
+    }
+}
+
+static void a_function_is_refused_by_the_release_that_added_it(void **state) {
+    (void)state;
+    for (CelRows rows = {0}; cel_next_row(&rows);)
+        if (rows.row->example && rows.row->since && compile(rows.row->example, rows.row->since))
+            fail_msg("1.%d accepts %s", rows.row->since, rows.row->example);
+}
+
+// Leaves `room` bytes in the arena's block, and lets it take no other.
+static void leave_room(Arena *arena, size_t room) {
+    while (!arena->next || (size_t)(arena->end - arena->next) < room)
+        assert_non_null(ARENA_RAW(arena, char, 128));
+    arena->end = arena->next + room;
+    arena->limit = arena->reserved;
+}
+
+static void a_full_arena_gives_an_error_and_never_a_wrong_answer(void **state) {
+    (void)state;
+    for (CelRows rows = {0}; cel_next_row(&rows);) {
+        const CelProgram *program = rows.row->example ? compile(rows.row->example, 0) : NULL;
+        for (size_t room = 0; program && room <= 2 * KIB; room += 16) {
+            Arena arena = arena_make(MIB);
+            leave_room(&arena, room);
+            Value result = run(program, &arena);
+            if (!value_is_true(result) && !(cel_is_error(result) && arena.exhausted))
+                fail_msg("with %zu bytes: %s", room, rows.row->example);
+            arena_free(&arena);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_function_is_described),
+        cmocka_unit_test(every_example_is_true),
+        cmocka_unit_test(a_function_is_refused_by_the_release_that_added_it),
+        cmocka_unit_test(a_full_arena_gives_an_error_and_never_a_wrong_answer),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
