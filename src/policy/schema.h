@@ -37,8 +37,7 @@ MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Val
 // If `before` is absent, `after` is a client's manifest, and *out is what admission would see of
 // it. A custom resource then loses the fields that its schema lacks, or with `strict` fails.
 //
-// A failure has the API server's text. After a JSONPatch the server answers 500, "Internal error
-// occurred: " and that text, whatever the failurePolicy. After an ApplyConfiguration (not `strict`)
-// the text is the mutation's error, with no prefix, and the failurePolicy decides.
+// A failure has the API server's text, less the prefix "Internal error occurred: " or, after an
+// ApplyConfiguration, "unable to convert unstructured object to KIND: ".
 MUST_USE bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after,
                             bool strict, Value *out, Diag *diag);

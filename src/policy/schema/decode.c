@@ -2,7 +2,6 @@
 #include "policy/schema/decode.h"
 
 #include "base/utf8.h"
-#include "data/json.h"
 
 const Member *decode_members(const Decoder *decoder, Value map) {
     const Member *sorted = decoder->in_order ? wording_sorted(decoder->arena, map) : NULL;
@@ -22,34 +21,12 @@ static bool has_fault(const Decoder *decoder) {
     return decoder->refusal.len > 0 || decoder->mismatch.len > 0 || decoder->unknown.len > 0;
 }
 
-static bool report_fault(const Decoder *decoder, Gvk gvk, Diag *diag) {
+static bool report_fault(const Decoder *decoder, Diag *diag) {
     Str text = buf_str(decoder->refusal.len > 0 ? &decoder->refusal : &decoder->mismatch);
     if (text.len == 0)
         return diag_fail(diag, NO_SPAN, "strict decoding error: %.*s",
                          STR_ARG(str_skip(buf_str(&decoder->unknown), strlen(", "))));
-    if (decode_by_reflection(decoder))
-        return diag_fail(
-            diag, NO_SPAN, "unable to convert unstructured object to %.*s/%.*s, Kind=%.*s: %.*s",
-            STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind), STR_ARG(text));
     return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(text));
-}
-
-// A Go type knows its own apiVersion and kind, so a mutation cannot remove them. One that changes
-// them fails on the server in a conversion, sooner or later, with one of many texts.
-static bool keep_identity(Arena *arena, const Schema *schema, Value before, Value *after,
-                          Diag *diag) {
-    static const char *const names[] = {"kind", "apiVersion"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        Value old = value_field(before, names[i]), new = value_field(*after, names[i]);
-        if (!value_exists(old) || value_equal(old, new))
-            continue;
-        if (!schema->go_type || (value_is_set(new) && !value_equal(new, value_cstr(""))))
-            return diag_fail(diag, NO_SPAN, "a mutation may not change %s from %.*s to %.*s",
-                             names[i], STR_ARG(json_text(arena, old)),
-                             STR_ARG(json_text(arena, new)));
-        *after = value_with(arena, *after, str_from(names[i]), old);
-    }
-    return true;
 }
 
 static Value walk(Decoder *decoder, const Schema *schema, Value before, Value after) {
@@ -60,10 +37,6 @@ static Value walk(Decoder *decoder, const Schema *schema, Value before, Value af
 
 bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after, bool strict,
                    Value *out, Diag *diag) {
-    if (after.kind != VALUE_MAP)
-        return diag_fail(diag, NO_SPAN, "the object must be a map, not %s", value_kind_name(after));
-    if (!keep_identity(arena, schema, before, &after, diag))
-        return false;
     Decoder decoder = {
         .arena = arena,
         .strict = strict,
@@ -77,5 +50,5 @@ bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after
     }
     if (arena->exhausted)
         return diag_no_memory(diag);
-    return !has_fault(&decoder) || report_fault(&decoder, gvk_of(after), diag);
+    return !has_fault(&decoder) || report_fault(&decoder, diag);
 }

@@ -97,11 +97,6 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                          "for %.*s/%.*s, Kind=%.*s",
                          STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind));
     }
-    // The server overwrites these two with the object's.
-    MapEdit edit = {arena, patch};
-    edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
-    edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);
-    patch = edit_map_result(&edit);
     if (!conform_for_merge(arena, schema, object, patch, diag))
         return false;
     *out = merge(arena, schema->root, object, patch);
