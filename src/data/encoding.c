@@ -20,11 +20,14 @@ static void add_utf16(Buf *out, Str bytes, bool big_endian) {
     }
 }
 
-static void drop_carriage_returns(Buf *text) {
+// A lone CR ends a line in YAML too. kubectl sees no "---" after one, and loses the documents.
+static void unify_line_ends(Buf *text) {
     size_t len = size_min(str_find_char(buf_str(text), '\r'), text->len);
     for (size_t at = len; at < text->len; at++)
-        if (text->ptr[at] != '\r' || at + 1 == text->len || text->ptr[at + 1] != '\n')
+        if (text->ptr[at] != '\r')
             text->ptr[len++] = text->ptr[at];
+        else if (at + 1 == text->len || text->ptr[at + 1] != '\n')
+            text->ptr[len++] = '\n';
     text->len = len;
 }
 
@@ -41,6 +44,6 @@ Str encoding_decode(Arena *arena, Str bytes) {
         else
             utf8_add_repaired(&text, bytes);
     }
-    drop_carriage_returns(&text);
+    unify_line_ends(&text);
     return buf_str(&text);
 }

@@ -88,6 +88,12 @@ static bool syntax_error(Reader *reader) {
     if (parser->error != YAML_READER_ERROR)
         span.start = offset_of(reader, parser->problem_mark);
     advise(reader->diag, str_from(parser->problem), str_skip(span.source->text, span.start));
+    // Pasted from a web page, it makes a key part of a value, and the error shows on a later line.
+    Str before = str_slice(span.source->text, reader->range.start, span.start);
+    size_t no_break = str_find(before, STR(":\xC2\xA0"));
+    if (no_break != STR_NPOS)
+        diag_set_fix(reader->diag, "line %zu has a no-break space after ':'; make it a plain one",
+                     span_position((Span){span.source, reader->range.start + no_break}).line);
     if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
         return diag_fail(reader->diag, span, "invalid YAML: %s", parser->problem);
     return diag_fail(reader->diag, span, "invalid YAML: %s, %s that starts on line %zu",

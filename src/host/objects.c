@@ -26,6 +26,21 @@ static bool check_type_field(Node document, const char *key, Diag *diag) {
     return diag_fail(diag, span, "this is not a Kubernetes object: it has no %s", key);
 }
 
+// No API server has a kind with a space or a dot in it, so no policy could match the object.
+static bool check_kind(Node document, Diag *diag) {
+    Node kind = node_field(document, "kind");
+    Str name = value_str(kind.value);
+    for (size_t i = 0; i < name.len; i++)
+        if (!char_is_alpha(name.ptr[i]) && !char_is_digit(name.ptr[i]) && name.ptr[i] != '-')
+            return diag_fail(diag, kind.span,
+                             "'%.*s' is no kind: one has only ASCII letters and digits",
+                             STR_ARG(name));
+    if (str_has_prefix(value_text(document.value, "apiVersion"), STR("admission.k8s.io/")) &&
+        str_eq_nocase(name, STR("AdmissionReview")) && !str_is(name, "AdmissionReview"))
+        return diag_fail(diag, kind.span, "the kind must be written 'AdmissionReview'");
+    return true;
+}
+
 DocumentSort document_sort(Node document, Diag *diag) {
     Value value = document.value;
     if (value.kind != VALUE_MAP) {
@@ -36,7 +51,7 @@ DocumentSort document_sort(Node document, Diag *diag) {
         return DOCUMENT_FOREIGN;
     }
     if (check_type_field(document, "apiVersion", diag) && check_type_field(document, "kind", diag))
-        return DOCUMENT_OBJECT;
+        return check_kind(document, diag) ? DOCUMENT_OBJECT : DOCUMENT_BROKEN;
     // One mark alone proves nothing: a Chart.yaml has an apiVersion.
     int marks = value_exists(value_field(value, "apiVersion")) +
                 value_exists(value_field(value, "kind")) +

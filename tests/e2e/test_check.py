@@ -163,6 +163,25 @@ def test_bad_inputs_hide_no_result_and_outrank_a_denial(usher):
     assert "cannot read gone.yaml: no such file or directory" in result.stderr
 
 
+@pytest.mark.parametrize("line_end, encoding", [
+    ("\r\n", "utf-8-sig"), ("\r\n", "utf-16"), ("\r", "utf-8")])
+def test_the_way_a_file_was_saved_changes_nothing(usher, line_end, encoding):
+    text = (ROOT / "examples" / "argo-ttl" / "workflows.yaml").read_text()
+    usher.write("in.yaml", text)
+    clean = usher.check("--pack", "argo-ttl", "in.yaml")
+    usher.write("in.yaml", text.replace("\n", line_end).encode(encoding))
+    assert usher.check("--pack", "argo-ttl", "in.yaml") == clean and len(clean) == 2
+
+
+@pytest.mark.parametrize("text, message", [
+    ("apiVersion: v1\nkind: Pod.\n", "<stdin>:2:7: error: 'Pod.' is no kind"),
+    ("apiVersion: admission.k8s.io/v1\nkind: admissionReview\n", "written 'AdmissionReview'"),
+    ("apiVersion:\u00a0v1\nkind: Pod\n", "line 1 has a no-break space"),
+])
+def test_a_slip_in_a_manifest_is_not_a_pass(usher, text, message):
+    assert message in usher.run("check", "--pack", "argo-ttl", "-", stdin=text, status=2).stderr
+
+
 def test_empty_input_is_not_a_pass(usher):
     result = usher.run("check", "--pack", "argo-ttl", "-", stdin="# nothing\n", status=2)
     assert "there are no objects to check" in result.stderr
