@@ -87,6 +87,7 @@ static void drop_points(Value *value) {
 // YAML in flow style starts with '{' too. If that fails as well, the error that fits is reported.
 static bool fall_back_to_yaml(Reading *reading, size_t start) {
     Diag as_json = *reading->diag;
+    *reading->diag = (Diag){0};
     Str rest = str_skip(reading->source->text, start);
     size_t documents = reading->out->len;
     if (read_yaml(reading, start))

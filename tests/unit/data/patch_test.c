@@ -1,0 +1,147 @@
+#include "data/build.h"
+#include "data/diff.h"
+#include "data/json.h"
+#include "data/patch.h"
+#include "support/test.h"
+
+#define DOCUMENT "{m: {a: 1, z: null}, l: [1, 2]}"
+
+static void patches_apply_as_in_the_api_server(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"[{op: add, path: /m/b~1c~0, value: 2}]", "{m: {a: 1, z: null, b/c~: 2}, l: [1, 2]}"},
+        {"[{op: replace, path: x/m/b}]", "{m: {a: 1, z: null, b: null}, l: [1, 2]}"},
+        {"[{op: add, path: /l/-1, value: 3}, {op: add, path: /l/0, value: 0}, {op: remove, path: "
+         "/m}]",
+         "{l: [0, 1, 2, 3]}"},
+        {"[{op: remove, path: /l/-2}, {op: move, from: /m/a, path: /l/-}]",
+         "{m: {z: null}, l: [2, 1]}"},
+        {"[{op: copy, from: /m/nope, path: /m}]", "{m: null, l: [1, 2]}"},
+        {"[{op: add, path: /l/-, value: 3}, {op: copy, from: /l, path: /m}, {op: remove, path: "
+         "/l/0}]",
+         "{m: [1, 2, 3], l: [2, 3]}"},
+        {"[{op: remove, path: /m/a}, {op: test, path: /m, value: {z: null}}, {op: remove, path: "
+         "/m/z}]",
+         "{m: {}, l: [1, 2]}"},
+        {"[{op: replace, path: '', value: {}}, {op: test, path: '', value: {}}]", "{}"},
+    };
+    Value document = test_yaml(DOCUMENT);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Value result = NO_VALUE;
+        Diag diag = {0};
+        if (patch_apply(test_arena(), document, test_yaml(rows[i][0]), &result, &diag))
+            fail_msg("%s: %s", rows[i][0], diag.message);
+        expect_value(rows[i][0], result, test_yaml(rows[i][1]));
+        expect_value("the original", document, test_yaml(DOCUMENT));
+    }
+}
+
+static void failures_have_the_api_servers_words(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"[{op: add, path: /x/y}]",
+         "add operation does not apply: doc is missing path: \"/x/y\": missing value"},
+        {"[{op: replace, path: /m/z/y}]",
+         "replace operation does not apply: doc is missing path: /m/z/y: missing value"},
+        {"[{op: remove, path: /m/b}]",
+         "error in remove for path: '/m/b': Unable to remove nonexistent key: b: missing value"},
+        {"[{op: add, path: /l/3}]",
+         "error in add for path: '/l/3': Unable to access invalid index: "
+         "3: invalid index referenced"},
+        {"[{op: test, path: /x/y}]",
+         "test operation does not apply: is missing path: /x/y: missing value"},
+        {"[{op: test, path: /m/b, value: null}]", "testing value /m/b failed: test failed"},
+        {"[{op: merge}]", "Unexpected kind: merge"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Diag diag = {0};
+        PatchResult result = patch_apply(test_arena(), test_yaml(DOCUMENT), test_yaml(rows[i][0]),
+                                         &(Value){0}, &diag);
+        assert_int_equal(result,
+                         strstr(rows[i][1], "test failed") ? PATCH_TEST_FAILED : PATCH_FAILED);
+        expect_text(rows[i][0], str_from(diag.message), rows[i][1]);
+    }
+}
+
+static PatchResult repeat(const char *operation, size_t count, size_t limit, Diag *diag) {
+    ListBuilder patch = {.arena = test_arena()};
+    Value parsed = test_yaml(operation);
+    for (size_t i = 0; i < count; i++)
+        list_add(&patch, parsed);
+    Arena arena = arena_make(limit);
+    PatchResult result =
+        patch_apply(&arena, test_yaml(DOCUMENT), list_finish(&patch), &(Value){0}, diag);
+    arena_free(&arena);
+    return result;
+}
+
+static void memory_follows_the_result_and_not_the_operations(void **state) {
+    (void)state;
+    Diag diag = {0};
+    assert_int_equal(repeat("{op: add, path: /l/-, value: 1}", 50000, 2 * MIB, &diag),
+                     PATCH_APPLIED);
+    assert_int_equal(repeat("{op: copy, from: /l, path: /l/-}", 100, 2 * MIB, &diag), PATCH_FAILED);
+    expect_contains("doubling", str_from(diag.message), "memory limit");
+}
+
+static void a_diff_touches_only_what_changed(void **state) {
+    (void)state;
+    static const char *const rows[][3] = {
+        {"{a: {b: 1}}", "{a: {b: 1.0}}", "[]"},
+        {"{a: {b: 1}}", "{a: {b: 1, c/~: {d: 2}}}", "[{op: add, path: /a/c~1~0, value: {d: 2}}]"},
+        {"{a: 1, b: 2}", "{b: null}",
+         "[{op: replace, path: /b, value: null}, {op: remove, path: /a}]"},
+        {"[a, b, c]", "[a, x, b, c]", "[{op: add, path: /1, value: x}]"},
+        {"[a, b, c, d]", "[a, d]", "[{op: remove, path: /2}, {op: remove, path: /1}]"},
+        {"[{a: 1}]", "[{a: 2}, b]",
+         "[{op: replace, path: /0/a, value: 2}, {op: add, path: /1, value: b}]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        expect_value(rows[i][1],
+                     diff_patch(test_arena(), test_yaml(rows[i][0]), test_yaml(rows[i][1])),
+                     test_yaml(rows[i][2]));
+}
+
+static uint32_t next_random(uint64_t *seed, uint32_t bound) {
+    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(*seed >> 33) % bound;
+}
+
+// Few keys and scalars, so that two trees have much in common.
+static Value random_tree(uint64_t *seed, int depth) {
+    static const char *const keys[] = {"a", "", "~/", "0", "-"};
+    uint32_t kind = depth == 3 ? 3 : next_random(seed, depth > 0 ? 5 : 2);
+    if (kind < 2)
+        return kind ? value_int(next_random(seed, 3)) : value_null();
+    ListBuilder list = {.arena = test_arena()};
+    MapBuilder map = {.arena = test_arena()};
+    for (uint32_t count = next_random(seed, 5); count > 0; count--) {
+        Value child = random_tree(seed, depth - 1);
+        list_add(&list, child);
+        map_set(&map, keys[next_random(seed, COUNT_OF(keys))], child);
+    }
+    return kind == 2 ? list_finish(&list) : map_finish(&map);
+}
+
+static void a_diff_applied_to_its_input_gives_the_result(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 3000; i++) {
+        Value before = random_tree(&seed, 3), after = random_tree(&seed, 3), result = NO_VALUE;
+        Value patch = diff_patch(test_arena(), before, after);
+        assert_int_equal(patch_apply(test_arena(), before, patch, &result, &(Diag){0}),
+                         PATCH_APPLIED);
+        expect_value(json_text(test_arena(), before).ptr, result, after);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(patches_apply_as_in_the_api_server),
+        cmocka_unit_test(failures_have_the_api_servers_words),
+        cmocka_unit_test(memory_follows_the_result_and_not_the_operations),
+        cmocka_unit_test(a_diff_touches_only_what_changed),
+        cmocka_unit_test(a_diff_applied_to_its_input_gives_the_result),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
