@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/policy_flags.h"
 #include "cli/preview.h"
+#include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
 #include "host/objects.h"
@@ -14,6 +15,11 @@ static const Flag input_flags[] = {
     {"object", 0, "FILE", "The manifest that is `object`, or a captured AdmissionReview"},
     {"old", 0, "FILE", "`oldObject`: makes it an update, or without --object a deletion"},
     {"params", 0, "FILE", "The object that is `params`"},
+    {NULL},
+};
+
+static const Flag output_flags[] = {
+    {"cost", 0, NULL, "Print {value or error, cost}; the API server stops at a cost of 1000000"},
     {NULL},
 };
 
@@ -88,25 +94,37 @@ static bool evaluate(const Args *args, const Source *expression, Evaluated *out,
     return true;
 }
 
+static Value with_cost(Arena *arena, const Evaluated *result) {
+    Value error = value_exists(result->value) ? NO_VALUE : value_string(result->error);
+    return MAP_OF(arena, FIELD("value", result->value), FIELD("error", error),
+                  FIELD("cost", value_int((int64_t)result->cost)));
+}
+
+static bool print_json(Arena *arena, Value value, Diag *diag) {
+    Buf text = buf_in(arena);
+    json_write(&text, value, JSON_COMPACT);
+    if (text.len > ONE_LINE_LIMIT) {
+        buf_clear(&text);
+        json_write(&text, value, JSON_PRETTY);
+    }
+    buf_add_char(&text, '\n');
+    return command_print(&text, diag);
+}
+
 static ExitStatus run(const Args *args) {
     Source expression = {STR("<expression>"), args->operands.items[0]};
     Evaluated result;
     Diag diag = {0};
     if (!evaluate(args, &expression, &result, &diag))
         return command_fail(&diag);
-    if (!value_exists(result.value)) {
-        diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(result.error));
-        command_fail(&diag);
-        return EXIT_FOUND;
-    }
-    Buf text = buf_in(args->arena);
-    json_write(&text, result.value, JSON_COMPACT);
-    if (text.len > ONE_LINE_LIMIT) {
-        buf_clear(&text);
-        json_write(&text, result.value, JSON_PRETTY);
-    }
-    buf_add_char(&text, '\n');
-    return command_print(&text, &diag) ? EXIT_FINE : command_fail(&diag);
+    Value shown = args_has(args, "cost") ? with_cost(args->arena, &result) : result.value;
+    if (value_exists(shown) && !print_json(args->arena, shown, &diag))
+        return command_fail(&diag);
+    if (value_exists(result.value))
+        return EXIT_FINE;
+    diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(result.error));
+    command_fail(&diag);
+    return EXIT_FOUND;
 }
 
 const Command eval_command = {
@@ -123,6 +141,7 @@ const Command eval_command = {
                                   {NULL, with_flags},
                                   {"Request", request_flags},
                                   {NULL, RELEASE_FLAGS},
+                                  {"Output", output_flags},
                                   {NULL}},
     .run = run,
 };
