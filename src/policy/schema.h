@@ -21,6 +21,22 @@ MUST_USE bool schema_from_openapi(Arena *arena, Value document, Gvk gvk, const S
 // That of a custom resource that keeps unknown fields: maps merge and lists are replaced.
 const Schema *schema_schemaless(void);
 
+// Stands in a patch for a CEL value that JSON has no type for, and so fits no schema. The texts are
+// Go's %T, %v and %#v of it, for the error.
+typedef struct {
+    const char *type;
+    Str text, source;
+} SchemaMisfit;
+
+static inline Value schema_misfit(const SchemaMisfit *misfit) {
+    return (Value){.kind = VALUE_OPAQUE, .ptr = misfit};
+}
+
+// NULL for any value of JSON.
+static inline const SchemaMisfit *schema_as_misfit(Value value) {
+    return value.kind == VALUE_OPAQUE ? value.ptr : NULL;
+}
+
 // Merges an ApplyConfiguration, given as JSON, into `object`. A failure has the API server's text,
 // less the prefix "error applying patch: ".
 MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,

@@ -1,6 +1,7 @@
 // Optional values. Their syntax, and the macros optMap and optFlatMap, are in the core.
 #include "cel/function.h"
 #include "cel/lib/mutation.h"
+#include "cel/origin.h"
 #include "data/build.h"
 
 // The zero of a Go time.Time: the first second of the year 1.
@@ -71,7 +72,7 @@ static Value unwrap(CelEval *eval, const Value *args) {
                              STR_ARG(cel_go_text(eval->arena, item)));
         list_add(&present, cel_optional_value(item));
     }
-    return list_finish(&present);
+    return cel_with_origin(list_finish(&present), CEL_BUILT);
 }
 
 #define MAYBE_A CEL_OPTIONAL(CEL_A)

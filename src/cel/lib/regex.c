@@ -7,6 +7,7 @@
 #include "cel/lib/costs.h"
 #include "cel/lib/regex_engine.h"
 #include "cel/lib/regex_syntax.h"
+#include "cel/origin.h"
 #include "data/build.h"
 
 // RE2 fills what a program leaves of its budget with states as it matches. So a pattern gets the
@@ -115,7 +116,7 @@ static Value search_all(CelEval *eval, const Regex *regex, const Value *args) {
         if (start == end)
             utf8_next(text, &from);
     }
-    return list_finish(&found);
+    return cel_with_origin(list_finish(&found), CEL_BUILT_STRINGS);
 }
 
 static Value matches(CelEval *eval, const Value *args) {

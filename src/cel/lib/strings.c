@@ -4,6 +4,7 @@
 #include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/format.h"
+#include "cel/origin.h"
 #include "data/build.h"
 
 #include <inttypes.h>
@@ -138,7 +139,7 @@ static Value split(CelEval *eval, const Value *args) {
     Str rest = value_str(args[0]), separator = value_str(args[1]);
     uint64_t limit = limit_of(args[2]);
     if (limit == 0 || rest.len + separator.len == 0)
-        return value_list(NULL, 0);
+        return cel_with_origin(value_list(NULL, 0), CEL_BUILT_STRINGS);
     ListBuilder parts = {.arena = eval->arena};
     while (parts.len + 1 < limit && !parts.failed) {
         size_t end = separator.len ? str_find(rest, separator) : utf8_offset(rest, 1);
@@ -148,7 +149,7 @@ static Value split(CelEval *eval, const Value *args) {
         rest = str_skip(rest, end + separator.len);
     }
     list_add(&parts, value_string(rest));
-    return list_finish(&parts);
+    return cel_with_origin(list_finish(&parts), CEL_BUILT_STRINGS);
 }
 
 static Value substring(CelEval *eval, const Value *args) {

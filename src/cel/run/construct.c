@@ -1,6 +1,7 @@
 // List, map and struct literals.
 #include "cel/lib/mutation.h"
 #include "cel/lib/protobuf.h"
+#include "cel/origin.h"
 #include "cel/run/step.h"
 #include "data/build.h"
 
@@ -67,11 +68,11 @@ static Value build_map(const Step *step, CelEval *eval) {
 }
 
 Value run_list(const Step *step, CelEval *eval) {
-    return step_charge(eval, COST_OF_LIST, build_list(step, eval));
+    return step_charge(eval, COST_OF_LIST, cel_with_origin(build_list(step, eval), CEL_BUILT));
 }
 
 Value run_map(const Step *step, CelEval *eval) {
-    return step_charge(eval, COST_OF_MAP, build_map(step, eval));
+    return step_charge(eval, COST_OF_MAP, cel_with_origin(build_map(step, eval), CEL_BUILT));
 }
 
 Value run_struct(const Step *step, CelEval *eval) {

@@ -1,5 +1,6 @@
 // Macros. The API server expands each into a fold over an accumulator; the costs here, and which
 // of several errors is kept, are those of that expansion.
+#include "cel/origin.h"
 #include "cel/run/step.h"
 #include "data/build.h"
 
@@ -182,7 +183,7 @@ Value run_loop(const Step *step, CelEval *eval) {
     if (cel_is_error(loop.range))
         return loop.range;
     if (loop.range.kind == VALUE_LIST || loop.range.kind == VALUE_MAP) {
-        Value result = step_charge(eval, 1, fold(&loop));
+        Value result = step_charge(eval, 1, cel_with_origin(fold(&loop), CEL_BUILT));
         return eval->stop ? cel_stop(eval, eval->stop) : result;
     }
     if (step->expr->loop_names[1].len)

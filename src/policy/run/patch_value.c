@@ -1,17 +1,26 @@
 #include "policy/run/patch_value.h"
 
+#include "base/utf8.h"
 #include "cel/lib/mutation.h"
 #include "cel/origin.h"
 #include "cel/to_json.h"
 #include "data/build.h"
+#include "policy/schema.h"
+
+#include <inttypes.h>
 
 #define LAST_RELEASE_WITHOUT_NESTING 36
 #define NOT_JSON "JSONPath valueExpression evaluated to a type that could not marshal to JSON: "
 
 typedef struct {
+    size_t values, objects;
+} Census;
+
+typedef struct {
     CelEval eval; // for its arena
     bool refuses_nesting;
     bool for_json_patch;
+    Census census; // of all that it has been given
 } Converter;
 
 static Converter converter_for(Arena *arena, int release, bool for_json_patch) {
@@ -43,6 +52,28 @@ static Value unwrapped(Value value) {
 static const CelStruct *as_object(Value value) {
     const CelStruct *built = cel_as_struct(value);
     return built && built->type != &cel_type_json_patch ? built : NULL;
+}
+
+// ---- Size ----
+
+// Variables can build a tree that holds one part many times over, at next to no cost. No object
+// that an API server takes has as many values as this.
+#define MAX_VALUES (4 * MIB)
+#define TOO_LARGE cel_error_from(STR("the patch is too large or too deeply nested"))
+
+// False if the value is too large or too deep to convert.
+static bool take_census(Value value, size_t depth, Census *census) {
+    value = unwrapped(value);
+    const CelStruct *built = cel_as_struct(value);
+    census->objects += as_object(value) != NULL;
+    if (built)
+        value = built->fields;
+    if (++census->values > MAX_VALUES || depth > VALUE_MAX_DEPTH)
+        return false;
+    for (size_t i = 0; is_collection(value) && i < value.len; i++)
+        if (!take_census(child_at(value, i), depth + 1, census))
+            return false;
+    return true;
 }
 
 // ---- Type names ----
@@ -100,26 +131,37 @@ static const char *native_type(Value value) {
                                                              : cel_go_type_name(value);
 }
 
-// Go's %v of that value.
-static Str native_text(Arena *arena, Value value) {
-    if (value.kind == VALUE_NULL)
+static void add_entry(Buf *out, Value value, bool as_source) {
+    if (as_source && value.kind == VALUE_STRING)
+        utf8_add_quoted(out, value_str(value));
+    else if (as_source && value.kind == VALUE_UINT)
+        buf_printf(out, "0x%" PRIx64, value.uinteger);
+    else
+        buf_add(out, cel_go_text(out->arena, value));
+}
+
+// Go's %v of that value, or its %#v.
+static Str native_text(Arena *arena, Value value, bool as_source) {
+    if (value.kind == VALUE_NULL && !as_source)
         return STR("NULL_VALUE");
-    if (!is_collection(value) && value.kind != VALUE_BYTES)
-        return cel_go_text(arena, value);
     Buf text = buf_in(arena);
-    buf_add_cstr(&text, value.kind == VALUE_MAP ? "map[" : "[");
+    if (!is_collection(value) && value.kind != VALUE_BYTES) {
+        add_entry(&text, value, as_source);
+        return buf_str(&text);
+    }
+    buf_add_cstr(&text, as_source ? native_type(value) : value.kind == VALUE_MAP ? "map" : "");
+    buf_add_char(&text, as_source ? '{' : '[');
     for (size_t i = 0; i < value.len; i++) {
-        buf_add_cstr(&text, i ? " " : "");
+        buf_add_cstr(&text, i == 0 ? "" : as_source ? ", " : " ");
         if (value.kind == VALUE_MAP) {
-            buf_add(&text, cel_go_text(arena, value.members[i].key));
+            add_entry(&text, value.members[i].key, as_source);
             buf_add_char(&text, ':');
         }
-        if (value.kind == VALUE_BYTES)
-            buf_add_uint(&text, (unsigned char)value.chars[i]);
-        else
-            buf_add(&text, cel_go_text(arena, child_at(value, i)));
+        bool is_byte = value.kind == VALUE_BYTES;
+        add_entry(&text, is_byte ? cel_uint((unsigned char)value.chars[i]) : child_at(value, i),
+                  as_source);
     }
-    buf_add_char(&text, ']');
+    buf_add_char(&text, as_source ? '}' : ']');
     return buf_str(&text);
 }
 
@@ -127,8 +169,12 @@ static Value misfit(Converter *converter, Value value) {
     Arena *arena = converter->eval.arena;
     if (converter->for_json_patch)
         return cel_error(&converter->eval, "proto: invalid type: %s", native_type(value));
-    Str text = native_text(arena, value);
-    return cel_error(&converter->eval, "expected map, got &{%.*s}", STR_ARG(text));
+    SchemaMisfit *described = ARENA_NEW(arena, SchemaMisfit, 1);
+    if (!described)
+        return cel_no_memory(&converter->eval);
+    Str text = native_text(arena, value, false);
+    *described = (SchemaMisfit){native_type(value), text, native_text(arena, value, true)};
+    return schema_misfit(described);
 }
 
 // Inside an Object in a JSONPatch, every number passes through a double.
@@ -208,6 +254,8 @@ Value patch_configuration(Arena *arena, Value result, int release) {
         return cel_error(&converter.eval,
                          "unsupported return type from ApplyConfiguration expression: %s",
                          cel_type_of(result)->name);
+    if (!take_census(result, 0, &converter.census))
+        return TOO_LARGE;
     Value wrong_names = find_wrong_names(arena, result);
     if (cel_is_error(wrong_names))
         return wrong_names;
@@ -221,20 +269,15 @@ Value patch_configuration(Arena *arena, Value result, int release) {
 
 // ---- JSON Patch ----
 
-static bool holds_object(Value value) {
-    value = unwrapped(value);
-    for (size_t i = 0; is_collection(value) && i < value.len; i++)
-        if (holds_object(child_at(value, i)))
-            return true;
-    return as_object(value) != NULL;
-}
-
 static Value convert_operand(Converter *converter, Value value) {
+    size_t objects_before = converter->census.objects;
+    if (!take_census(value, 0, &converter->census))
+        return TOO_LARGE;
     Value wrong_names = find_wrong_names(converter->eval.arena, value);
     if (cel_is_error(wrong_names))
         return wrong_names;
     const CelStruct *object = as_object(unwrapped(value));
-    if (!object && converter->refuses_nesting && holds_object(value))
+    if (!object && converter->refuses_nesting && converter->census.objects > objects_before)
         return cel_error_from(
             STR("this release of Kubernetes aborts the request when a JSONPatch's "
                 "value is a list or map of Object{}: add them one at a time"));

@@ -129,7 +129,9 @@ static void check_items(Checker *checker, const SchemaType *type, Value list, co
 }
 
 static void check(Checker *checker, const SchemaType *type, Value value, const Trail *trail) {
-    if (value.kind == VALUE_NULL || type == &type_deduced || type == &type_opaque)
+    // Where anything goes, only a patch can hold something that does not.
+    bool is_open = type == &type_deduced || type == &type_opaque;
+    if (value.kind == VALUE_NULL || (is_open && !checker->newer))
         return;
     bool is_free = type->shape == SHAPE_ANY || type->shape == SHAPE_INT_OR_STRING;
     if (value.kind == VALUE_MAP && (is_free || type->shape == SHAPE_OBJECT))
@@ -138,6 +140,8 @@ static void check(Checker *checker, const SchemaType *type, Value value, const T
         check_items(checker, type, value, trail);
     else if (type->shape == SHAPE_OBJECT || type->shape == SHAPE_LIST)
         complain_of_type(checker, type->shape == SHAPE_LIST ? "list" : "map", value, trail);
+    else if (is_free && schema_as_misfit(value))
+        complain_of_type(checker, "map", value, trail);
     else if (!is_free)
         check_scalar(checker, type->shape, value, trail);
 }

@@ -43,7 +43,10 @@ static void add_collection(Buf *out, Value value, bool as_source) {
 }
 
 static void add_value(Buf *out, Value value, bool as_source) {
-    if (as_source && value.kind == VALUE_LIST && value.len == 0)
+    const SchemaMisfit *misfit = schema_as_misfit(value);
+    if (misfit)
+        buf_add(out, as_source ? misfit->source : misfit->text);
+    else if (as_source && value.kind == VALUE_LIST && value.len == 0)
         buf_add_cstr(out, "[]interface {}(nil)");
     else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP)
         add_collection(out, value, as_source);
@@ -67,6 +70,8 @@ void wording_go_value(Buf *out, Value value) {
 
 const char *wording_go_kind(Value value) {
     switch (value.kind) {
+    case VALUE_OPAQUE:
+        return schema_as_misfit(value)->type;
     case VALUE_BOOL:
         return "bool";
     case VALUE_INT:
