@@ -140,7 +140,7 @@ static bool read_unicode_class(Reader *reader, bool in_brackets) {
     if (++reader->unicode_classes > MAX_UNICODE_CLASSES)
         return fail(reader, "expression too large", 0, SIZE_MAX);
     return regex_add_unicode_class(&reader->out, name, negated, in_brackets) ||
- fail(reader, BAD_RANGE, start, reader->at);
+           fail(reader, BAD_RANGE, start, reader->at);
 }
 
 static bool at_escape(const Reader *reader, const char *letters) {

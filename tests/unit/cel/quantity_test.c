@@ -8,6 +8,7 @@ static void compares_and_adds(void **state) {
         {"quantity('0.1').add(quantity('0.2')) == quantity('300m')", .want = "true"},
         {"quantity('2') == quantity('1').add(1)", .error = "no such overload"},
         {"sign(quantity('1').sub(2))", .want = "-1"},
+        {"sign(quantity('0').sub(-9223372036854775808))", .want = "-1"}, // as the server has it
         {"quantity('9E').add(quantity('9E')).asApproximateFloat() == 18e18", .want = "true"},
         {"quantity('1e5000').add(1)", .error = "quantity would have more than 4096 digits"},
         {"quantity('1K')", .error = "unable to parse quantity's suffix"},
