@@ -5,6 +5,7 @@
 #include "host/clock.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -82,10 +83,11 @@ static void write_line(LogLevel level, const char *message, const LogField *fiel
 }
 
 void log_write(LogLevel level, const char *message, const LogField *fields, size_t count) {
-    static int64_t lost; // under the stream's lock, which also keeps lines from mixing
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int64_t lost;
     if (!log_enabled(level))
         return;
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
     if (poll(&stream, 1, lost > 0 ? 0 : LOG_PATIENCE_MILLIS) <= 0) {
         lost++;
@@ -96,7 +98,7 @@ void log_write(LogLevel level, const char *message, const LogField *fields, size
         lost = 0;
         write_line(level, message, fields, count);
     }
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 void log_diag(LogLevel level, const char *message, const Diag *diag) {

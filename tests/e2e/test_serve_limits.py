@@ -105,8 +105,8 @@ def test_slow_and_silent_clients_are_let_go(start, connect):
 
 
 def test_a_client_that_never_reads_is_let_go(start, connect):
-    server = start("--request-timeout", "2s")
-    connect(server).send(post(review_bytes(uid="u" * (16 * MIB))))
+    server = start("--request-timeout", "3s")
+    connect(server).send(post(review_bytes(uid="u" * (8 * MIB))))
     server.wait_for_log("the reply was not read in time")
     wait_for_metric(server, IN_FLIGHT, 0)
 

@@ -26,7 +26,7 @@ typedef struct {
     Server *server;
     Address address;
     SSL_CTX *client_tls;
-    uv_sem_t asked;
+    uv_sem_t asked, gate;
     Waker waker; // of the last request that asked
     atomic_int memos;
 } Rig;
@@ -38,8 +38,14 @@ static _Thread_local struct {
     ClusterView files;
 } current;
 
-// The namespace "slow" is pending the first time that a request asks for it.
+// The namespace "slow" is pending the first time that a request asks for it. "costly" keeps the
+// thread until the gate is opened.
 static Fact get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    if (str_is(name, "costly")) {
+        uv_sem_post(&current.rig->asked);
+        uv_sem_wait(&current.rig->gate);
+        uv_sem_post(&current.rig->gate);
+    }
     if (!str_is(name, "slow") || current.ticket->memo)
         return current.files.get(self, arena, gvk, namespace_name, name, out);
     current.ticket->memo = malloc(1);
@@ -92,6 +98,7 @@ static void give_certificate(Rig *rig) {
 static Rig *start(uint64_t request_millis) {
     Rig *rig = ARENA_NEW(test_arena(), Rig, 1);
     assert_int_equal(uv_sem_init(&rig->asked, 0), 0);
+    assert_int_equal(uv_sem_init(&rig->gate, 0), 0);
     ServerOptions options = {.threads = 1,
                              .limits = SERVER_DEFAULT_LIMITS,
                              .view = {rig, open_view, forget, problem, add_metrics}};
@@ -119,6 +126,7 @@ static void stop(Rig *rig) {
     server_free(rig->server);
     SSL_CTX_free(rig->client_tls);
     uv_sem_destroy(&rig->asked);
+    uv_sem_destroy(&rig->gate);
     assert_int_equal(rig->memos, 0);
 }
 
@@ -163,11 +171,11 @@ static void a_parked_request_lets_others_pass_and_is_run_again(void **state) {
     SSL *second = send_pod(rig, "second", "slow");
     uv_sem_wait(&rig->asked);
     expect_reply(send_pod(rig, "third", "quick"), "third in quick");
+    expect_reply(send_request(rig, "GET /metrics", STR("")), "\nmemos 2\n");
 
     waker_wake(rig->waker);
     expect_reply(second, "second in slow");
     waker_wake(rig->waker);
-    expect_reply(send_request(rig, "GET /metrics", STR("")), "\nmemos 1\n");
     waker_wake(wakes_first);
     expect_reply(first, "first in slow");
     stop(rig);
@@ -190,12 +198,24 @@ static void the_source_bears_on_readiness_and_is_told_of_a_stop(void **state) {
     SSL_free(parked);
 }
 
+static void health_is_answered_while_every_worker_is_busy(void **state) {
+    (void)state;
+    Rig *rig = start(60000);
+    SSL *costly = send_pod(rig, "first", "costly");
+    uv_sem_wait(&rig->asked);
+    expect_reply(send_request(rig, "GET /livez", STR("")), "HTTP/1.1 200 ");
+    uv_sem_post(&rig->gate);
+    expect_reply(costly, "first in costly");
+    stop(rig);
+}
+
 int main(void) {
     log_configure(LOG_TEXT, LOG_ERROR);
     const struct CMUnitTest tests[] = {
         IN_NEW_FOLDER(a_parked_request_lets_others_pass_and_is_run_again),
         IN_NEW_FOLDER(a_request_that_is_never_woken_gets_no_verdict),
         IN_NEW_FOLDER(the_source_bears_on_readiness_and_is_told_of_a_stop),
+        IN_NEW_FOLDER(health_is_answered_while_every_worker_is_busy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
