@@ -18,7 +18,7 @@
 #define SHORTEST_WATCH_SECONDS 300
 #define MAX_PAGE_MEMORY (2048 * MIB)
 
-const char *const kube_cache_state_names[] = {"starting", "current", "unreachable", "not-served",
+const char *const kube_cache_state_names[] = {"starting", "current", "failing", "not-served",
                                               "forbidden"};
 
 typedef struct {
@@ -123,18 +123,18 @@ static void back_off(KubeCache *cache) {
 static void fail(KubeCache *cache, int status, Diag cause) {
     KubeCacheState state = status == 403   ? KUBE_CACHE_FORBIDDEN
                            : status == 404 ? KUBE_CACHE_NOT_SERVED
-                                           : KUBE_CACHE_UNREACHABLE;
+                                           : KUBE_CACHE_FAILING;
     if (state == KUBE_CACHE_FORBIDDEN && cache->step != STEP_RESOLVE) {
         Str advice = kube_rule_advice(&cache->scratch, cache->options.gvk.group,
                                       buf_str(&cache->resource), "list,watch");
         diag_set_fix(&cause, "%.*s", STR_ARG(advice));
     }
-    if (state == KUBE_CACHE_UNREACHABLE)
+    if (state == KUBE_CACHE_FAILING)
         cache->refused_since = 0;
     else if (cache->refused_since == 0)
         cache->refused_since = now(cache);
     publish_state(cache, state, &cause);
-    if (cache->refused_since && now(cache) - cache->refused_since >= KUBE_CACHE_GRACE_MS &&
+    if (cache->refused_since && now(cache) - cache->refused_since >= cache->options.grace_ms &&
         cache->contents) {
         publish_contents(cache, NULL);
         start_over(cache);
@@ -340,6 +340,7 @@ KubeCache *kube_cache_start(KubeClient *client, const KubeCacheOptions *options)
                          .scratch = arena_make(MAX_PAGE_MEMORY),
                          .holds = 3};
     KubeCacheOptions *own = &cache->options;
+    own->grace_ms = own->grace_ms ? own->grace_ms : KUBE_CACHE_GRACE_MS;
     Str *const texts[] = {&own->gvk.group,      &own->gvk.version,    &own->gvk.kind,
                           &own->namespace_name, &own->label_selector, &own->field_selector};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -371,8 +372,8 @@ Str kube_cache_problem(const KubeCache *cache) {
     return str_from(problem ? problem->text : NULL);
 }
 
-Gvk kube_cache_kind(const KubeCache *cache) {
-    return cache->options.gvk;
+const KubeCacheOptions *kube_cache_options(const KubeCache *cache) {
+    return &cache->options;
 }
 
 uint64_t kube_cache_list_count(const KubeCache *cache) {

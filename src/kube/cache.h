@@ -18,15 +18,15 @@
 typedef struct KubeCache KubeCache;
 
 typedef enum {
-    KUBE_CACHE_STARTING,    // nothing has succeeded or failed yet
-    KUBE_CACHE_CURRENT,     // the watch is open
-    KUBE_CACHE_UNREACHABLE, // the API server does not answer, or fails
+    KUBE_CACHE_STARTING, // nothing has succeeded or failed yet
+    KUBE_CACHE_CURRENT,  // the watch is open
+    KUBE_CACHE_FAILING,  // the API server does not answer, or answers with an error
     KUBE_CACHE_NOT_SERVED,
     KUBE_CACHE_FORBIDDEN,
     KUBE_CACHE_STATE_COUNT,
 } KubeCacheState;
 
-// "starting", "current", "unreachable", "not-served", "forbidden".
+// "starting", "current", "failing", "not-served", "forbidden".
 extern const char *const kube_cache_state_names[KUBE_CACHE_STATE_COUNT];
 
 typedef struct {
@@ -42,6 +42,7 @@ typedef struct {
     void (*changed)(void *data);
     void *data;
 
+    uint64_t grace_ms;      // 0: KUBE_CACHE_GRACE_MS
     size_t page_size;       // 0: the default
     unsigned watch_seconds; // 0: from five to ten minutes
 } KubeCacheOptions;
@@ -61,7 +62,7 @@ KubeCacheState kube_cache_state(const KubeCache *cache);
 // Why it is not current, with any advice. Empty while it is starting.
 Str kube_cache_problem(const KubeCache *cache);
 
-Gvk kube_cache_kind(const KubeCache *cache);
+const KubeCacheOptions *kube_cache_options(const KubeCache *cache);
 
 // How often it has listed everything: once at first, and after each expired watch.
 uint64_t kube_cache_list_count(const KubeCache *cache);

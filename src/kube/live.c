@@ -4,18 +4,42 @@
 #include <stdlib.h>
 
 #define LINGER_MS 10000
+// Longer than a cache pauses between tries.
+#define RECOVERY_MS 4500
 
-static const Watched *find_watched(const WatchTable *table, Gvk gvk) {
+static WatchNeed need_of(const KubeCache *cache) {
+    const KubeCacheOptions *options = kube_cache_options(cache);
+    return (WatchNeed){options->gvk, options->namespace_name};
+}
+
+static const Watched *find_watched(const WatchTable *table, WatchNeed wanted) {
     for (size_t i = 0; i < table->count; i++) {
-        if (gvk_eq(kube_cache_kind(table->items[i].cache), gvk))
+        WatchNeed need = need_of(table->items[i].cache);
+        if (gvk_eq(need.gvk, wanted.gvk) && str_eq(need.namespace_name, wanted.namespace_name))
             return &table->items[i];
     }
     return NULL;
 }
 
-const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk) {
-    const Watched *watched = find_watched(live->watches, gvk);
-    return watched ? watched->cache : NULL;
+const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk, Str namespace_name) {
+    const WatchTable *table = live->watches;
+    for (size_t i = 0; i < table->count; i++) {
+        WatchNeed need = need_of(table->items[i].cache);
+        if (gvk_eq(need.gvk, gvk) &&
+            (need.namespace_name.len == 0 || str_eq(need.namespace_name, namespace_name)))
+            return table->items[i].cache;
+    }
+    return NULL;
+}
+
+bool live_knows_unserved(const KubeLive *live, Gvk gvk) {
+    const WatchTable *table = live->watches;
+    for (size_t i = 0; i < table->count; i++) {
+        const KubeCache *cache = table->items[i].cache;
+        if (gvk_eq(need_of(cache).gvk, gvk))
+            return kube_cache_state(cache) == KUBE_CACHE_NOT_SERVED && !kube_cache_contents(cache);
+    }
+    return false;
 }
 
 const KubeCache *kube_live_cache(const KubeLive *live, size_t index) {
@@ -23,9 +47,13 @@ const KubeCache *kube_live_cache(const KubeLive *live, size_t index) {
     return index < table->needed ? table->items[index].cache : NULL;
 }
 
-// One policy that lacks its kind or a permission must not keep the others from being served.
-static bool is_settled(const KubeCache *cache) {
+// One policy whose params are out of reach must not keep the others from being served. A cache
+// that fails while the API server answers has some such fault, as a dead conversion webhook is.
+static bool is_settled(const KubeLive *live, const KubeCache *cache) {
     KubeCacheState state = kube_cache_state(cache);
+    if (state == KUBE_CACHE_FAILING && live->reachable_since &&
+        uv_now(live->bell.loop) - live->reachable_since >= RECOVERY_MS)
+        return true;
     return kube_cache_contents(cache) || state == KUBE_CACHE_NOT_SERVED ||
            state == KUBE_CACHE_FORBIDDEN;
 }
@@ -33,9 +61,13 @@ static bool is_settled(const KubeCache *cache) {
 static void on_change(void *data) {
     KubeLive *live = data;
     const WatchTable *table = live->watches;
+    if (live->kinds.finished == 0 || live->kinds.error.message[0])
+        live->reachable_since = 0;
+    else if (live->reachable_since == 0)
+        live->reachable_since = uv_now(live->bell.loop);
     bool is_ready = live->knows_needs && (!live->needs_params || live->kinds.finished > 0);
     for (size_t i = 0; is_ready && i < table->needed; i++)
-        is_ready = is_settled(table->items[i].cache);
+        is_ready = is_settled(live, table->items[i].cache);
     if (is_ready && !live->is_ready)
         live->is_ready = true;
     live_review_questions(live);
@@ -47,7 +79,7 @@ static WatchTable *new_table(size_t capacity) {
 
 static void stop_those_not_in(const WatchTable *table, const WatchTable *kept) {
     for (size_t i = 0; i < table->count; i++) {
-        if (!find_watched(kept, kube_cache_kind(table->items[i].cache)))
+        if (!find_watched(kept, need_of(table->items[i].cache)))
             kube_cache_stop(table->items[i].cache);
     }
 }
@@ -62,7 +94,7 @@ static void replace_table(KubeLive *live, WatchTable *table) {
     for (size_t i = 0; i < old->count; i++) {
         Watched watched = old->items[i];
         watched.unneeded_since = watched.unneeded_since ? watched.unneeded_since : now;
-        if (!find_watched(table, kube_cache_kind(watched.cache)) &&
+        if (!find_watched(table, need_of(watched.cache)) &&
             now - watched.unneeded_since < LINGER_MS)
             table->items[table->count++] = watched;
     }
@@ -86,11 +118,12 @@ static void on_prune_due(uv_timer_t *timer) {
     replace_table(live, table);
 }
 
-static bool add_needed(KubeLive *live, WatchTable *table, Gvk gvk) {
-    if (find_watched(table, gvk))
+static bool add_needed(KubeLive *live, WatchTable *table, WatchNeed need) {
+    if (find_watched(table, need))
         return true;
-    const Watched *running = find_watched(live->watches, gvk);
-    KubeCacheOptions options = {gvk, .readers = live->readers, .changed = on_change, .data = live};
+    const Watched *running = find_watched(live->watches, need);
+    KubeCacheOptions options = {need.gvk, need.namespace_name, .readers = live->readers,
+                                .changed = on_change, .data = live};
     KubeCache *cache = running ? running->cache : kube_cache_start(live->client, &options);
     if (cache)
         table->items[table->count++] = (Watched){cache};
@@ -99,12 +132,13 @@ static bool add_needed(KubeLive *live, WatchTable *table, Gvk gvk) {
 
 bool kube_live_set_needs(KubeLive *live, const PolicyNeeds *needs) {
     const WatchTable *old = live->watches;
-    WatchTable *table = new_table(old->count + needs->param_kinds.len + 1);
+    WatchTable *table = new_table(old->count + needs->watches.len + 1);
     if (!table)
         return false;
-    bool started = needs->namespaces.len == 0 || add_needed(live, table, NAMESPACE_GVK);
-    for (size_t i = 0; started && i < needs->param_kinds.len; i++)
-        started = add_needed(live, table, needs->param_kinds.items[i]);
+    bool started =
+        needs->namespaces.len == 0 || add_needed(live, table, (WatchNeed){NAMESPACE_KIND});
+    for (size_t i = 0; started && i < needs->watches.len; i++)
+        started = add_needed(live, table, needs->watches.items[i]);
     if (!started) {
         stop_those_not_in(table, old);
         free(table);
@@ -112,7 +146,7 @@ bool kube_live_set_needs(KubeLive *live, const PolicyNeeds *needs) {
     }
     replace_table(live, table);
     live->knows_needs = true;
-    live->needs_params = needs->param_kinds.len > 0;
+    live->needs_params = needs->watches.len > 0;
     live->needs_schemas = needs->schemas.len > 0;
     on_change(live);
     return true;

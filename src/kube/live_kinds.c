@@ -1,5 +1,7 @@
 #include "kube/live_kinds.h"
 
+#include "host/log.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -39,6 +41,8 @@ static void schedule(LiveKinds *kinds) {
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
     LiveKinds *kinds = data;
+    if (error && !kinds->error.message[0])
+        log_diag(LOG_WARN, "cannot learn the cluster's kinds", error);
     kinds->error = error ? *error : (Diag){0};
     if (discovery) {
         kinds->next->discovery = discovery;

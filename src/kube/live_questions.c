@@ -144,7 +144,7 @@ static DefinitionKey key_of(const KubeQuestion *question) {
 static Fact progress_of(const KubeQuestion *question) {
     const KubeLive *live = question->live;
     if (question->topic == ASK_CACHE) {
-        const KubeCache *cache = live_find_cache(live, question->gvk);
+        const KubeCache *cache = live_find_cache(live, question->gvk, question->text);
         if (!cache || kube_cache_state(cache) != KUBE_CACHE_STARTING)
             return (Fact){FACT_KNOWN};
     } else if (question->topic == ASK_KINDS) {

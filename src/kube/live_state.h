@@ -4,16 +4,15 @@
 #include "kube/live.h"
 #include "kube/live_kinds.h"
 #include "kube/live_schemas.h"
+#include "policy/request.h"
 
 #include <stdatomic.h>
-
-#define NAMESPACE_GVK ((Gvk){STR(""), STR("v1"), STR("Namespace")})
 
 typedef enum {
     ASK_NAMESPACE, // `text` is its name
     ASK_ACCESS,    // `text` is the spec of a SubjectAccessReview, as JSON
     // These wait for something that all requests share, and the next run reads it from there.
-    ASK_CACHE,
+    ASK_CACHE, // `text` is the namespace
     ASK_KINDS,
     ASK_OPENAPI,
     ASK_CRD, // `text` is the resource
@@ -59,6 +58,7 @@ struct KubeLive {
     LiveKinds kinds;
     LiveSchemas *schemas;
     atomic_bool is_ready;
+    uint64_t reachable_since; // 0 while discovery fails
     bool knows_needs, needs_params, needs_schemas;
 
     _Atomic(KubeQuestion *) inbox; // newest first
@@ -69,8 +69,11 @@ struct KubeLive {
     int open_handles;
 };
 
-// For readers too. NULL if the kind is not watched.
-const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk);
+// For readers too. The cache that covers a namespace, or with "" all of them. NULL if none does.
+const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk, Str namespace_name);
+
+// Whether a cache has found that the kind is not served.
+bool live_knows_unserved(const KubeLive *live, Gvk gvk);
 
 // On a request's thread. NULL if memory has run out.
 KubeQuestion *live_post_question(KubeLive *live, KubeWaker waker, Topic topic, Gvk gvk, Str text);

@@ -46,8 +46,7 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     (void)arena;
     KubeLiveRun *run = self;
     // A cache is looking for its kind already, so no request need wait for another look.
-    const KubeCache *cache = live_find_cache(run->live, gvk);
-    if (cache && kube_cache_state(cache) == KUBE_CACHE_NOT_SERVED && !kube_cache_contents(cache))
+    if (live_knows_unserved(run->live, gvk))
         return MISSING;
     if (kinds_builtin(gvk, out) || is_discovered(run->live, gvk, out))
         return KNOWN;
@@ -159,8 +158,9 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
 
 // ---- Objects ----
 
-static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, const KubeStore **out) {
-    const KubeCache *cache = live_find_cache(run->live, gvk);
+static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, Str namespace_name,
+                          const KubeStore **out) {
+    const KubeCache *cache = live_find_cache(run->live, gvk, namespace_name);
     if (!cache)
         return (Fact){FACT_FAILED, str_format(arena, "%.*s is not watched", STR_ARG(gvk.kind))};
     // In this order: the contents are there before the state leaves STARTING.
@@ -170,7 +170,7 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, const KubeSto
         return KNOWN;
     Fact fact = {FACT_FAILED, kube_cache_problem(cache)};
     if (state == KUBE_CACHE_STARTING)
-        fact = ask(run, ASK_CACHE, gvk, STR(""), NULL);
+        fact = ask(run, ASK_CACHE, gvk, namespace_name, NULL);
     if (fact.state == FACT_PENDING)
         return fact;
     return (Fact){FACT_FAILED, str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind),
@@ -179,17 +179,17 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, const KubeSto
 
 // A watch runs a little behind, and a Namespace is often used the moment it is made.
 static Fact get_namespace(KubeLiveRun *run, Str name, Value *out) {
-    const KubeCache *cache = live_find_cache(run->live, NAMESPACE_GVK);
+    const KubeCache *cache = live_find_cache(run->live, NAMESPACE_KIND, STR(""));
     const KubeStore *contents = cache ? kube_cache_contents(cache) : NULL;
     *out = contents ? kube_store_get(contents, STR(""), name) : NO_VALUE;
-    return value_exists(*out) ? KNOWN : ask(run, ASK_NAMESPACE, NAMESPACE_GVK, name, out);
+    return value_exists(*out) ? KNOWN : ask(run, ASK_NAMESPACE, NAMESPACE_KIND, name, out);
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
-    if (gvk_eq(gvk, NAMESPACE_GVK))
+    if (gvk_eq(gvk, NAMESPACE_KIND))
         return get_namespace(self, name, out);
     const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, gvk, &contents);
+    Fact fact = find_contents(self, arena, gvk, namespace_name, &contents);
     if (!contents)
         return fact;
     *out = kube_store_get(contents, namespace_name, name);
@@ -198,7 +198,7 @@ static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str 
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
     const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, gvk, &contents);
+    Fact fact = find_contents(self, arena, gvk, namespace_name, &contents);
     if (!contents)
         return fact;
     *out = kube_store_list(contents, arena, namespace_name);

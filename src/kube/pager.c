@@ -2,6 +2,9 @@
 
 #include "data/build.h"
 
+// The API server's own limit: a page may be tens of megabytes.
+#define PAGE_TIMEOUT_MS 60000
+
 KubeRequest kube_pager_request(Arena *arena, const KubePager *pager) {
     KubeRequest request = kube_list(arena, pager->target);
     size_t size = pager->page_size ? pager->page_size : KUBE_PAGE_SIZE;
@@ -9,6 +12,7 @@ KubeRequest kube_pager_request(Arena *arena, const KubePager *pager) {
     kube_query(arena, &request, "labelSelector", pager->label_selector);
     kube_query(arena, &request, "fieldSelector", pager->field_selector);
     kube_query(arena, &request, "continue", buf_str(&pager->token));
+    request.timeout_ms = PAGE_TIMEOUT_MS;
     return request;
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
     Str group, resource;
     const char *verbs;
+    Str namespace_name;
 } Grant;
 
 typedef VEC(Grant) GrantVec;
@@ -30,7 +31,8 @@ Str kube_rule_advice(Arena *arena, Str group, Str resource, const char *verbs) {
 
 static int compare_grants(const void *left, const void *right) {
     const Grant *a = left, *b = right;
-    int order = str_compare(a->group, b->group);
+    int order = str_compare(a->namespace_name, b->namespace_name);
+    order = order ? order : str_compare(a->group, b->group);
     return order ? order : str_compare(a->resource, b->resource);
 }
 
@@ -53,28 +55,66 @@ static KindInfo resolve(Arena *arena, Gvk gvk, const KindInfoVec *known) {
     return kinds_guess(arena, gvk);
 }
 
-bool kube_rules_for_needs(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
-                          Value *out, KindInfoVec *guessed) {
+static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
+    for (size_t i = 0; i < guessed->len; i++) {
+        if (gvk_eq(guessed->items[i].gvk, info.gvk))
+            return true;
+    }
+    return !info.guessed || VEC_PUSH(arena, guessed, info);
+}
+
+static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
+                           bool narrow, GrantVec *out, KindInfoVec *guessed) {
     static const Grant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
     static const Grant reviews = {STR_INIT("authorization.k8s.io"),
                                   STR_INIT("subjectaccessreviews"), "create"};
-    GrantVec grants = {0};
-    if ((needs->namespaces.len && !grant(arena, &grants, namespaces)) ||
-        (needs->authorizer.len && !grant(arena, &grants, reviews)))
+    if ((needs->namespaces.len && !grant(arena, out, namespaces)) ||
+        (needs->authorizer.len && !grant(arena, out, reviews)))
         return false;
-    for (size_t i = 0; i < needs->param_kinds.len; i++) {
-        KindInfo info = resolve(arena, needs->param_kinds.items[i], known);
-        if ((info.guessed && !VEC_PUSH(arena, guessed, info)) ||
-            !grant(arena, &grants, (Grant){info.gvk.group, info.resource, "list,watch"}))
+    for (size_t i = 0; i < needs->watches.len; i++) {
+        WatchNeed need = needs->watches.items[i];
+        KindInfo info = resolve(arena, need.gvk, known);
+        Grant wanted = {info.gvk.group, info.resource, "list,watch",
+                        narrow && info.namespaced ? need.namespace_name : STR("")};
+        if (!note_guess(arena, info, guessed) || !grant(arena, out, wanted))
             return false;
     }
-    if (grants.len)
-        qsort(grants.items, grants.len, sizeof *grants.items, compare_grants);
+    if (out->len)
+        qsort(out->items, out->len, sizeof *out->items, compare_grants);
+    return true;
+}
+
+static Value rules_in(Arena *arena, const GrantVec *grants, Str namespace_name) {
     ListBuilder rules = {.arena = arena};
-    for (size_t i = 0; i < grants.len; i++) {
-        const Grant *item = &grants.items[i];
-        list_add(&rules, kube_rule(arena, item->group, item->resource, item->verbs));
+    for (size_t i = 0; i < grants->len; i++) {
+        const Grant *item = &grants->items[i];
+        if (str_eq(item->namespace_name, namespace_name))
+            list_add(&rules, kube_rule(arena, item->group, item->resource, item->verbs));
     }
-    *out = list_finish(&rules);
+    return list_finish(&rules);
+}
+
+bool kube_rules_for_needs(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
+                          Value *out, KindInfoVec *guessed) {
+    GrantVec grants = {0};
+    if (!collect_grants(arena, needs, known, false, &grants, guessed))
+        return false;
+    *out = rules_in(arena, &grants, STR(""));
+    return !arena->exhausted;
+}
+
+bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
+                             Value *out, KindInfoVec *guessed) {
+    GrantVec grants = {0};
+    if (!collect_grants(arena, needs, known, true, &grants, guessed))
+        return false;
+    MapBuilder roles = {.arena = arena};
+    map_set(&roles, "", rules_in(arena, &grants, STR("")));
+    for (size_t i = 0; i < grants.len; i++) {
+        Value name = value_string(grants.items[i].namespace_name);
+        if (!value_exists(map_find(&roles, name)))
+            map_put(&roles, name, rules_in(arena, &grants, value_str(name)));
+    }
+    *out = map_finish(&roles);
     return !arena->exhausted;
 }

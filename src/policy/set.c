@@ -223,8 +223,31 @@ static void note_need(Str *need, bool is_needed, const Policy *policy) {
         *need = policy->name;
 }
 
+static bool watch_covers(WatchNeed wide, WatchNeed narrow) {
+    return gvk_eq(wide.gvk, narrow.gvk) &&
+           (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
+}
+
+static bool note_watch(Arena *arena, PolicyNeeds *needs, WatchNeed wanted) {
+    for (size_t i = 0; i < needs->watches.len; i++)
+        if (watch_covers(needs->watches.items[i], wanted))
+            return true;
+    size_t kept = 0;
+    for (size_t i = 0; i < needs->watches.len; i++)
+        if (!watch_covers(wanted, needs->watches.items[i]))
+            needs->watches.items[kept++] = needs->watches.items[i];
+    needs->watches.len = kept;
+    return VEC_PUSH(arena, &needs->watches, wanted);
+}
+
 static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
     note_need(&needs->params, true, policy);
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        const ParamRef *ref = &policy->bindings[i].param_ref;
+        if (ref->given &&
+            !note_watch(arena, needs, (WatchNeed){policy->param_kind, ref->namespace_name}))
+            return false;
+    }
     for (size_t i = 0; i < needs->param_kinds.len; i++)
         if (gvk_eq(needs->param_kinds.items[i], policy->param_kind))
             return true;

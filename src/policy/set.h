@@ -24,6 +24,12 @@ MUST_USE bool policy_set_load(Arena *arena, const NodeVec *documents, const Poli
 
 size_t policy_set_count(const PolicySet *set);
 
+// Objects that a server must keep a copy of.
+typedef struct {
+    Gvk gvk;
+    Str namespace_name; // empty for all
+} WatchNeed;
+
 // What the bound policies need to know about the cluster. Each Str names one policy that has the
 // need, for messages, and is empty if none has.
 typedef struct {
@@ -32,6 +38,7 @@ typedef struct {
     Str schemas; // for an ApplyConfiguration
     Str params;
     VEC(Gvk) param_kinds;
+    VEC(WatchNeed) watches; // where those params can be; none covers another
 } PolicyNeeds;
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set);

@@ -77,9 +77,11 @@ static void add_notes(void *self, Buf *out) {
         return;
     const KubeCache *cache;
     for (size_t i = 0; (cache = kube_live_cache(source->live, i)); i++) {
-        Gvk gvk = kube_cache_kind(cache);
-        buf_printf(out, "    cache of %.*s%s%.*s %.*s: %s\n", STR_ARG(gvk.group),
+        Gvk gvk = kube_cache_options(cache)->gvk;
+        Str namespace_name = kube_cache_options(cache)->namespace_name;
+        buf_printf(out, "    cache of %.*s%s%.*s %.*s%s%.*s: %s\n", STR_ARG(gvk.group),
                    gvk.group.len ? "/" : "", STR_ARG(gvk.version), STR_ARG(gvk.kind),
+                   namespace_name.len ? " in " : "", STR_ARG(namespace_name),
                    kube_cache_state_names[kube_cache_state(cache)]);
     }
     leave(source);
@@ -87,8 +89,10 @@ static void add_notes(void *self, Buf *out) {
 
 // Leaves the braces open, for a further label.
 static void start_sample(Buf *out, const char *name, const KubeCache *cache) {
-    Gvk gvk = kube_cache_kind(cache);
+    Gvk gvk = kube_cache_options(cache)->gvk;
     buf_printf(out, "%s{", name);
+    metrics_add_label(out, "namespace", kube_cache_options(cache)->namespace_name);
+    buf_add_char(out, ',');
     metrics_add_label(out, "group", gvk.group);
     buf_add_char(out, ',');
     metrics_add_label(out, "version", gvk.version);

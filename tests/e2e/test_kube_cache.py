@@ -68,12 +68,15 @@ def test_a_watch_that_ends_or_is_cut_resumes_without_listing(cluster, tmp_path):
 
 def test_it_heals_when_its_kind_is_served(cluster, tmp_path):
     group = unique_name("g") + ".example.com"
-    with Cache(tmp_path, cluster.kubeconfig, apiVersion=f"{group}/v1", kind="Widget") as cache:
+    with Cache(tmp_path, cluster.kubeconfig, apiVersion=f"{group}/v1", kind="Widget",
+               graceMs=300) as cache:
         assert f"does not serve {group}/v1 Widget" in cache.wait_for("not-served")["problem"]
         with cluster.crd(widget_crd(group)):
             cluster.api.create(widget(group, "w"))
             cache.wait_for("current", ["w"])
-        cache.wait_for("not-served", [])
+        cache.wait_for("not-served", None)
+    assert {"state": "not-served", "objects": []} in [
+        {key: seen[key] for key in ("state", "objects")} for seen in cache.history], "no grace"
 
 
 def test_it_heals_when_permitted_and_needs_only_a_rule_for_one_name(cluster, tmp_path):

@@ -26,7 +26,7 @@ MAP_PARAMS = {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}
 def telling(expression, binding=None, rules=SECRETS, **spec):
     """A policy that denies, with the value of the expression as its message."""
     return validating_policy("tells", rules, binding, **spec, validations=[
-        {"expression": "false", "messageExpression": expression}])
+        {"expression": "false", "messageExpression": f"string({expression})"}])
 
 
 def param_ref(**fields):
@@ -142,7 +142,8 @@ def test_a_namespace_that_the_cache_lacks_is_fetched_and_holds_up_nobody(cluster
 def test_a_silent_api_server_fails_the_request_that_needs_it(live, behind):
     server = live(*TELLS_TEAM, kubeconfig=behind(
         lambda request: "/namespaces/" in request.path and [request.rfile.read(1)]))
-    assert "timed out" in told(server, "absent")
+    reply = server.client.request("POST", "/validate", review_of(secret("absent")))
+    assert reply.status == 500 and "timed out" in reply.text
 
 
 def test_params_follow_the_cluster(cluster, live):
@@ -155,6 +156,30 @@ def test_params_follow_the_cluster(cluster, live):
     wait_to_be_told(server, namespace, "two")
     cluster.api.delete(settings(namespace, "two"))
     wait_to_be_told(server, namespace, "parameterNotFoundAction")
+
+
+def test_params_are_watched_only_where_bindings_look(cluster, usher, live):
+    user, namespace = unique_name("user"), cluster.namespace()
+    cluster.api.create(settings(namespace, "one"))
+    cluster.kubectl("create", "rolebinding", "r", "-n", namespace, "--clusterrole=cluster-admin",
+                    "--user", user)
+    policy, binding = telling("params.data.word", param_ref(name="settings", namespace=namespace),
+                              **MAP_PARAMS)
+    server = live(policy, binding,
+                  kubeconfig=cluster.write_kubeconfig(user, {"token": cluster.token, "as": user}))
+    wait_to_be_told(server, "default", "one")
+
+    anywhere = {**TELLS_PARAM[1], "metadata": {"name": "wide"}}
+    usher.write("policies.yaml", policy, binding, anywhere)
+    wait_until(lambda: "[+]cluster ok\n    cache of v1 ConfigMap: forbidden\n[" in
+               server.client.request("GET", "/readyz?verbose").text, "one wider cache")
+
+
+def test_params_that_cannot_be_listed_do_not_keep_it_unready(live):
+    server = live(*telling("'unreached'", param_ref(name="a"), paramKind={
+        "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview"}))
+    assert states(server) == {"TokenReview": "failing"}
+    assert re.search("cannot watch TokenReview: GET .*: 405", told(server, "default"))
 
 
 def test_params_beside_the_policy_lie_over_the_clusters(cluster, live):
@@ -290,7 +315,7 @@ def test_through_a_restart_of_the_api_server(tmp_path, live):
                          param_ref(name="settings"), **MAP_PARAMS)
         server = live(*policy, kubeconfig=own.kubeconfig)
         own.stop_server()
-        wait_until(lambda: set(states(server).values()) == {"unreachable"}, "it to notice")
+        wait_until(lambda: set(states(server).values()) == {"failing"}, "it to notice")
         assert told(server, namespace).endswith("redone") and server.client.answers("/readyz")
 
         late = live(*policy, kubeconfig=own.kubeconfig, ready_path="/livez")

@@ -230,6 +230,7 @@ static Value run_cache(Driver *driver) {
                                 value_text(command, "fields"),
                                 .changed = print_cache,
                                 .data = &watching,
+                                .grace_ms = number(command, "graceMs"),
                                 .page_size = number(command, "pageSize"),
                                 .watch_seconds = (unsigned)number(command, "watchSeconds")};
     uv_signal_init(kube_client_loop(client), &watching.signal);

@@ -1,6 +1,7 @@
 // What is sent to the API server and read from it, and from plugins, with no I/O.
 #include "support/test.h"
 
+#include "data/build.h"
 #include "data/json.h"
 #include "kube/plugin.h"
 #include "kube/rbac.h"
@@ -114,7 +115,7 @@ static void rules_follow_from_needs(void **state) {
     KindInfo goose = {kinds[2], STR("geese")};
     needs = (PolicyNeeds){.namespaces = STR("p"), .authorizer = STR("p")};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        assert_true(VEC_PUSH(arena, &needs.param_kinds, kinds[i]));
+        assert_true(VEC_PUSH(arena, &needs.watches, (WatchNeed){kinds[i], STR("team")}));
     assert_true(
         kube_rules_for_needs(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &rules, &guessed));
     expect_value(
@@ -127,6 +128,13 @@ static void rules_follow_from_needs(void **state) {
                   "- {apiGroups: [b.test], resources: [geese], verbs: [list, watch]}\n"
                   "- {apiGroups: [z.test], resources: [policies], verbs: [list, watch]}\n"));
     assert_int_equal(guessed.len, 2);
+
+    Value roles;
+    assert_true(
+        kube_rules_by_namespace(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &roles, &guessed));
+    expect_value("narrowed", roles,
+                 MAP_OF(arena, FIELD("", value_list(rules.items + 1, 3)),
+                        FIELD("team", LIST_OF(arena, rules.items[0], rules.items[4]))));
 }
 
 int main(void) {
