@@ -99,9 +99,10 @@ static Rig *start(uint64_t request_millis) {
     Rig *rig = ARENA_NEW(test_arena(), Rig, 1);
     assert_int_equal(uv_sem_init(&rig->asked, 0), 0);
     assert_int_equal(uv_sem_init(&rig->gate, 0), 0);
-    ServerOptions options = {.threads = 1,
-                             .limits = SERVER_DEFAULT_LIMITS,
-                             .view = {rig, open_view, forget, problem, add_metrics}};
+    ServerOptions options = {
+        .threads = 1,
+        .limits = SERVER_DEFAULT_LIMITS,
+        .view = {rig, open_view, .forget = forget, .problem = problem, .add_metrics = add_metrics}};
     options.limits.request_millis = request_millis;
     Diag diag = {0};
     rig->server = server_new(&options, &diag);
