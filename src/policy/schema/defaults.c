@@ -150,6 +150,12 @@ static Value secret_string_data(Arena *arena, Value secret) {
     return put(arena, put(arena, secret, "stringData", NO_VALUE), "data", edit_map_result(&data));
 }
 
+// Not constants of its spec, since a VolumeAttachment has one too and gets none of this.
+static Value persistent_volume(Arena *arena, Value volume) {
+    volume = fill_text(arena, volume, "spec.persistentVolumeReclaimPolicy", "Retain");
+    return fill_text(arena, volume, "spec.volumeMode", "Filesystem");
+}
+
 static Value node_status(Arena *arena, Value status) {
     return defaults_fill(arena, status, "allocatable", value_field(status, "capacity"));
 }
@@ -230,8 +236,9 @@ static const DefaultRule rules[] = {
     {"core.v1.LimitRangeItem", limit_range_item},
     {"core.v1.Namespace", namespace_label},
     {"core.v1.NodeStatus", node_status},
+    {"core.v1.PersistentVolume", persistent_volume},
     {"core.v1.Pod", defaults_pod, .reads = "spec"},
-    {"core.v1.PodSpec", defaults_pod_spec},
+    {"core.v1.PodSpec", defaults_pod_spec, .only_from_client = true},
     {"core.v1.ReplicationController", replication_controller},
     {"core.v1.Secret", secret_string_data, .only_from_client = true},
     {"core.v1.Service", service},
