@@ -21,6 +21,10 @@ MUST_USE bool schema_from_openapi(Arena *arena, Value document, Gvk gvk, const S
 // That of a custom resource that keeps unknown fields: maps merge and lists are replaced.
 const Schema *schema_schemaless(void);
 
+// Stands for an empty list that the expression of an ApplyConfiguration built. The server merges
+// that as a list, so it is refused in an atomic field, but writes it as null.
+Value schema_nil_list(void);
+
 // Stands in a patch for a CEL value that JSON has no type for, and so fits no schema. The texts are
 // Go's %T, %v and %#v of it, for the error.
 typedef struct {
@@ -53,7 +57,8 @@ MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Val
 // If `before` is absent, `after` is a client's manifest, and *out is what admission would see of
 // it. A custom resource then loses the fields that its schema lacks, or with `strict` fails.
 //
-// A failure has the API server's text, less the prefix "Internal error occurred: " or, after an
-// ApplyConfiguration, "unable to convert unstructured object to KIND: ".
+// A failure has the API server's text. After a JSONPatch the server answers 500, "Internal error
+// occurred: " and that text, whatever the failurePolicy. After an ApplyConfiguration (not `strict`)
+// the text is the mutation's error, with no prefix, and the failurePolicy decides.
 MUST_USE bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after,
                             bool strict, Value *out, Diag *diag);

@@ -131,7 +131,9 @@ def replacement(rng, kind, condition):
 
 def configuration(rng, kind, condition):
     fault = rng.choice(["atomic", "spoilt", None, None, None, None])
-    body = kind.body(rng, 0.5, mergeable=fault != "atomic", nulls=0.05)
+    # An empty list in a custom resource is a known difference: see docs/schemas.md.
+    body = kind.body(rng, 0.25 if fault == "atomic" else 0.5, mergeable=fault != "atomic",
+                     nulls=0.05, min_items=int(kind.name == "Gadget"))
     if fault == "spoilt":
         spoil(rng, body)
     return apply_configuration(f"{condition} ? {cel_object(body)} : Object{{}}")

@@ -209,7 +209,7 @@ static Value convert_value(Converter *converter, Value value, bool is_field, boo
         (!is_field || value.extra == CEL_BUILT_STRINGS))
         return misfit(converter, value);
     bool is_nil = is_field && value.kind == VALUE_LIST && value.len == 0 && cel_is_built(value);
-    return is_nil && !converter->for_json_patch ? value_null()
+    return is_nil && !converter->for_json_patch ? schema_nil_list()
                                                 : convert_collection(converter, value);
 }
 

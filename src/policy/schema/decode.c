@@ -21,11 +21,15 @@ static bool has_fault(const Decoder *decoder) {
     return decoder->refusal.len > 0 || decoder->mismatch.len > 0 || decoder->unknown.len > 0;
 }
 
-static bool report_fault(const Decoder *decoder, Diag *diag) {
+static bool report_fault(const Decoder *decoder, Gvk gvk, Diag *diag) {
     Str text = buf_str(decoder->refusal.len > 0 ? &decoder->refusal : &decoder->mismatch);
     if (text.len == 0)
         return diag_fail(diag, NO_SPAN, "strict decoding error: %.*s",
                          STR_ARG(str_skip(buf_str(&decoder->unknown), strlen(", "))));
+    if (decode_by_reflection(decoder))
+        return diag_fail(
+            diag, NO_SPAN, "unable to convert unstructured object to %.*s/%.*s, Kind=%.*s: %.*s",
+            STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind), STR_ARG(text));
     return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(text));
 }
 
@@ -50,5 +54,5 @@ bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after
     }
     if (arena->exhausted)
         return diag_no_memory(diag);
-    return !has_fault(&decoder) || report_fault(&decoder, diag);
+    return !has_fault(&decoder) || report_fault(&decoder, gvk_of(after), diag);
 }

@@ -48,7 +48,7 @@ Value decode_note_mismatch(Decoder *decoder, const SchemaType *type, Value value
     if (decoder->mismatch.len > 0)
         return value;
     if (decode_by_reflection(decoder) && value_is_number(value)) {
-        buf_add_cstr(&decoder->mismatch, "unrecognized type: ");
+        buf_add_cstr(&decoder->mismatch, "cannot convert float64 to ");
         wording_go_type(&decoder->mismatch, type);
     } else {
         add_mismatch(&decoder->mismatch, type, value, trail);
@@ -163,9 +163,23 @@ static size_t bad_base64_offset(Str text) {
     return text.ptr[at + 1] == '=' ? at + 2 : at;
 }
 
-static Value decode_bytes(Decoder *decoder, Value value) {
+// Go takes bytes as a list of numbers too.
+static void read_byte_list(Decoder *decoder, Value list, const Trail *trail, Buf *out) {
+    static const SchemaType byte_type = {SHAPE_INT32, .go_name = STR_INIT("uint8")};
+    for (size_t i = 0; i < list.len; i++) {
+        int64_t byte = 0;
+        if (value_is_set(list.items[i]) &&
+            (!as_integer(list.items[i], &byte) || byte < 0 || byte > UINT8_MAX))
+            decode_note_mismatch(decoder, &byte_type, list.items[i], trail);
+        buf_add_char(out, (char)byte);
+    }
+}
+
+static Value decode_bytes(Decoder *decoder, Value value, const Trail *trail) {
     Buf bytes = buf_in(decoder->arena), text = buf_in(decoder->arena);
-    if (!base64_decode(&bytes, value_str(value))) {
+    if (value.kind == VALUE_LIST) {
+        read_byte_list(decoder, value, trail, &bytes);
+    } else if (!base64_decode(&bytes, value_str(value))) {
         if (decoder->mismatch.len == 0)
             buf_printf(&decoder->mismatch, "illegal base64 data at input byte %zu",
                        bad_base64_offset(value_str(value)));
@@ -192,8 +206,9 @@ Value decode_scalar(Decoder *decoder, const SchemaType *type, Value value, const
     case SHAPE_QUANTITY:
         return decode_quantity(decoder, value);
     case SHAPE_BYTES:
-        return is_string ? decode_bytes(decoder, value)
-                         : decode_note_mismatch(decoder, type, value, trail);
+        return is_string || value.kind == VALUE_LIST
+                   ? decode_bytes(decoder, value, trail)
+                   : decode_note_mismatch(decoder, type, value, trail);
     case SHAPE_TIME:
     case SHAPE_MICROTIME:
         return is_string ? decode_time(decoder, value, type->shape == SHAPE_MICROTIME)

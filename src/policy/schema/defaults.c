@@ -249,7 +249,6 @@ static const DefaultRule rules[] = {
     {"rbac.v1.Subject", rbac_subject},
     {"resource.v1.DeviceSubRequest", device_request},
     {"resource.v1.ExactDeviceRequest", device_request},
-    {"v1.ResourceList", defaults_resource_list},
 };
 
 const DefaultRule *defaults_rule_for(Str type) {

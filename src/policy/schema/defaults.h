@@ -8,7 +8,7 @@
 #include "policy/schema/type.h"
 
 struct DefaultRule {
-    const char *type; // a struct's name in the table, or a map's name in Go
+    const char *type; // a struct's name in the table
     Value (*apply)(Arena *arena, Value value);
     const char *reads;     // if not NULL, the rule only runs when this field has changed
     bool only_from_client; // part of a conversion, which does not run between mutations
@@ -27,9 +27,11 @@ Value defaults_each(Arena *arena, Value object, const char *path, Value (*rule)(
 // Adds to the map at `path` those members of `source` that it lacks.
 Value defaults_fill_members(Arena *arena, Value object, const char *path, Value source);
 
+// For a map of quantities that the table marks `milli`.
+extern const DefaultRule defaults_round_to_milli;
+
 // The rules in defaults_pod.c.
 Value defaults_container(Arena *arena, Value container);
 Value defaults_volume(Arena *arena, Value volume);
-Value defaults_resource_list(Arena *arena, Value resources);
 Value defaults_pod_spec(Arena *arena, Value spec);
 Value defaults_pod(Arena *arena, Value pod);

@@ -17,7 +17,7 @@ Value defaults_volume(Arena *arena, Value volume) {
     return sources > 0 ? volume : value_with(arena, volume, STR("emptyDir"), value_empty_map());
 }
 
-Value defaults_resource_list(Arena *arena, Value resources) {
+static Value round_to_milli(Arena *arena, Value resources) {
     MapEdit edit = {arena, resources};
     Diag ignored = {0}; // decoding has noted a bad quantity already
     for (size_t i = 0; i < value_member_count(resources); i++) {
@@ -28,6 +28,8 @@ Value defaults_resource_list(Arena *arena, Value resources) {
     }
     return edit_map_result(&edit);
 }
+
+const DefaultRule defaults_round_to_milli = {.apply = round_to_milli};
 
 // serviceAccount is an old name of serviceAccountName, and the two are kept equal.
 Value defaults_pod_spec(Arena *arena, Value spec) {

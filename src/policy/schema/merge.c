@@ -5,14 +5,20 @@
 
 static Value merge(Arena *arena, const SchemaType *type, Value old, Value patch);
 
-// A part of the patch as it is written into the object. The server builds an empty list as a nil
-// slice, which Go writes as null.
+Value schema_nil_list(void) {
+    static const Value marker = {0};
+    return value_list(&marker, 0);
+}
+
+// A part of the patch as it is written into the object.
 static Value as_written(Arena *arena, Value patch) {
+    if (value_same(patch, schema_nil_list()))
+        return value_null();
     if (patch.kind == VALUE_LIST) {
         ListEdit edit = {arena, patch};
         for (size_t i = 0; i < patch.len; i++)
             edit_item(&edit, i, as_written(arena, patch.items[i]));
-        return patch.len > 0 ? edit_list_result(&edit) : value_null();
+        return edit_list_result(&edit);
     }
     MapEdit edit = {arena, patch};
     for (size_t i = 0; i < value_member_count(patch); i++) {
@@ -97,6 +103,11 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                          "for %.*s/%.*s, Kind=%.*s",
                          STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind));
     }
+    // The server overwrites these two with the object's.
+    MapEdit edit = {arena, patch};
+    edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
+    edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);
+    patch = edit_map_result(&edit);
     if (!conform_for_merge(arena, schema, object, patch, diag))
         return false;
     *out = merge(arena, schema->root, object, patch);

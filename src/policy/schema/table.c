@@ -93,7 +93,6 @@ static const SchemaType *parse_type(Str text, Str go_name) {
     else
         return named_type(text);
     type.go_name = go_name;
-    type.rule = defaults_rule_for(go_name);
     return keep(&type);
 }
 
@@ -106,12 +105,14 @@ static Value parse_json(Str text) {
     return NO_VALUE;
 }
 
-// One of the words that say how a field merges.
-static const SchemaType *with_merging(const SchemaType *plain, Str word, Str argument) {
+// A field has at most one of these words.
+static const SchemaType *with_trait(const SchemaType *plain, Str word, Str argument) {
     SchemaType type = *plain;
     if (str_is(word, "keys")) {
         type.list_kind = LIST_KEYED;
         type.keys = parse_json(argument);
+    } else if (str_is(word, "milli")) {
+        type.rule = &defaults_round_to_milli;
     } else if (str_is(word, "set")) {
         type.list_kind = LIST_SET;
     } else {
@@ -123,7 +124,7 @@ static const SchemaType *with_merging(const SchemaType *plain, Str word, Str arg
 
 static SchemaField parse_field(Str line) {
     SchemaField field = {0};
-    Str type_text, go_name = {0}, merging = {0}, merging_argument = {0};
+    Str type_text, go_name = {0}, trait = {0}, trait_argument = {0};
     str_cut(str_skip(line, 1), ' ', &field.name, &line);
     str_cut(line, ' ', &type_text, &line);
     for (Str word, argument; str_next_part(&line, ' ', &word);) {
@@ -135,13 +136,13 @@ static SchemaField parse_field(Str line) {
         } else if (str_is(word, "default")) {
             field.fallback = parse_json(argument);
         } else {
-            merging = word;
-            merging_argument = argument;
+            trait = word;
+            trait_argument = argument;
         }
     }
     field.type = parse_type(type_text, go_name);
-    if (merging.len > 0)
-        field.type = with_merging(field.type, merging, merging_argument);
+    if (trait.len > 0)
+        field.type = with_trait(field.type, trait, trait_argument);
     return field;
 }
 

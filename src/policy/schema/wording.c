@@ -46,7 +46,7 @@ static void add_value(Buf *out, Value value, bool as_source) {
     const SchemaMisfit *misfit = schema_as_misfit(value);
     if (misfit)
         buf_add(out, as_source ? misfit->source : misfit->text);
-    else if (as_source && value.kind == VALUE_LIST && value.len == 0)
+    else if (as_source && value_same(value, schema_nil_list()))
         buf_add_cstr(out, "[]interface {}(nil)");
     else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP)
         add_collection(out, value, as_source);
@@ -88,10 +88,23 @@ const char *wording_go_kind(Value value) {
 }
 
 static void add_key_value(Buf *out, Value value) {
-    if (value.kind == VALUE_NULL)
+    if (value.kind == VALUE_LIST) {
+        buf_add_char(out, '[');
+        for (size_t i = 0; i < value.len && !wording_is_full(out); i++) {
+            buf_add_cstr(out, i > 0 ? "," : "");
+            add_key_value(out, value.items[i]);
+        }
+        buf_add_char(out, ']');
+    } else if (value.kind == VALUE_MAP) {
+        for (size_t i = 0; i < value.len && !wording_is_full(out); i++) {
+            buf_printf(out, "%.*s=", STR_ARG(value_str(value.members[i].key)));
+            add_key_value(out, value.members[i].value);
+        }
+    } else if (value.kind == VALUE_NULL) {
         buf_add_cstr(out, "null");
-    else
+    } else {
         add_value(out, value, true);
+    }
 }
 
 void wording_identity(Buf *out, const SchemaType *list_type, Value item) {

@@ -29,9 +29,9 @@ NEVER = {"apiVersion", "managedFields", "taints", "openAPIV3Schema"}
 class Sampler:
     """`rich` is the chance of each field. With `mergeable`, nothing atomic is made."""
 
-    def __init__(self, rng, definitions, rich, mergeable=False, nulls=0.0):
+    def __init__(self, rng, definitions, rich, mergeable=False, nulls=0.0, min_items=0):
         self.rng, self.definitions, self.rich = rng, definitions, rich
-        self.mergeable, self.nulls = mergeable, nulls
+        self.mergeable, self.nulls, self.min_items = mergeable, nulls, min_items
 
     def resolve(self, schema):
         """The schema that this one stands for, and the last part of its name."""
@@ -61,7 +61,7 @@ class Sampler:
         return choice([True, False] if kind == "boolean" else [0, 1, 80])
 
     def items(self, schema):
-        items = [self.value(schema["items"]) for _ in range(self.rng.choice([0, 1, 2, 2, 3]))]
+        items = [self.value(schema["items"]) for _ in range(self.rng.randint(self.min_items, 3))]
         if schema.get("x-kubernetes-list-type") == "set":
             return list(dict.fromkeys(items))
         if not (keys := schema.get("x-kubernetes-list-map-keys")):
