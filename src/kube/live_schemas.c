@@ -154,13 +154,13 @@ static void on_document(void *data, const KubeReply *reply) {
     Definition *definition = fetch->definition;
     Diag cause = reply->error;
     fetch->call = NULL;
+    bool is_read =
+        reply->ok && schema_from_openapi(&definition->arena, reply->json, definition->key.gvk,
+                                         &definition->schema, &cause);
     // The document moves, with a redirect, if it has changed since the index was read.
     if (reply->status == 301 && ++fetch->moves <= MAX_MOVES)
         send_request(fetch, (KubeRequest){.path = STR(KUBE_OPENAPI_INDEX)}, on_index);
-    else if (kube_is_not_found(reply))
-        note_unpublished(fetch);
-    else if (!reply->ok || !schema_from_openapi(&definition->arena, reply->json,
-                                                definition->key.gvk, &definition->schema, &cause))
+    else if (!is_read && !kube_is_not_found(reply))
         fail(fetch, &cause);
     else if (!definition->schema)
         note_unpublished(fetch);
@@ -201,7 +201,8 @@ static void on_crd(void *data, const KubeReply *reply) {
     Definition *definition = fetch->definition;
     Diag cause = reply->error;
     fetch->call = NULL;
-    if (reply->status == 403) {
+    definition->is_forbidden = reply->status == 403;
+    if (definition->is_forbidden) {
         Str advice = kube_rule_advice(&definition->arena, STR("apiextensions.k8s.io"),
                                       STR("customresourcedefinitions"), "get");
         diag_set_fix(&cause, "%.*s", STR_ARG(advice));
@@ -294,15 +295,17 @@ static bool is_forgettable(const Definition *definition) {
 
 static void on_poll_due(uv_timer_t *timer) {
     LiveSchemas *schemas = timer->data;
-    bool reads_crds = ++schemas->polls % POLLS_PER_CRD_READ == 0, uses_openapi = false;
+    bool reads_crds = ++schemas->polls % POLLS_PER_CRD_READ == 0, uses_openapi = false,
+         has_room = true;
     for (size_t i = ((Table *)schemas->table)->count; i-- > 0;) {
         const Definition *definition = ((Table *)schemas->table)->items[i];
         if (is_forgettable(definition))
             publish(schemas, definition->key, NULL);
         else if (definition->key.source == FROM_OPENAPI)
             uses_openapi = true;
-        else if (reads_crds)
-            reads_crds = live_schemas_fetch(schemas, definition->key, false);
+        else if (has_room && (reads_crds ||
+                              (definition->fact.state == FACT_FAILED && !definition->is_forbidden)))
+            has_room = live_schemas_fetch(schemas, definition->key, false);
     }
     KubeRequest request = {.path = STR(KUBE_OPENAPI_INDEX)};
     if (uses_openapi && !schemas->poll_call)

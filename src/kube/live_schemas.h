@@ -24,7 +24,7 @@ typedef struct {
     Arena arena;
     DefinitionKey key;
     Fact fact;
-    bool server_lacks_openapi;
+    bool server_lacks_openapi, is_forbidden;
     const Schema *schema;
     Conversion conversion;
     Str version; // the OpenAPI document's path, which holds its hash
@@ -41,5 +41,5 @@ void live_schemas_close(LiveSchemas *schemas);
 // served, and a `patient` fetch waits for that. False if too many are known or being fetched.
 MUST_USE bool live_schemas_fetch(LiveSchemas *schemas, DefinitionKey key, bool patient);
 
-// For readers too. NULL if it has not been fetched. A failure is remembered for a few seconds.
+// For readers too. NULL if it has not been fetched. A failure stands until the next poll.
 const Definition *live_schemas_find(const LiveSchemas *schemas, DefinitionKey key);

@@ -158,6 +158,26 @@ def test_params_follow_the_cluster(cluster, live):
     wait_to_be_told(server, namespace, "parameterNotFoundAction")
 
 
+def test_threads_read_a_param_while_it_changes(cluster, usher, serve):
+    namespace, last = cluster.namespace(), 60
+    cluster.api.create(settings(namespace, "0"))
+    server = serve("-p", usher.write("policies.yaml", *TELLS_PARAM), "--threads", 3,
+                   "--kubeconfig", cluster.kubeconfig)
+    wait_to_be_told(server, namespace, " 0")
+
+    def read_to_the_end(_):
+        seen = []
+        wait_until(lambda: seen.append(int(told(server, namespace).split()[-1]))
+                   or seen[-1] == last, "the last change")
+        return seen
+
+    with ThreadPoolExecutor(6) as pool:
+        readers = pool.map(read_to_the_end, range(6))
+        for number in range(last + 1):
+            cluster.api.update(settings(namespace, str(number)))
+        assert all(seen == sorted(seen) for seen in readers)
+
+
 def test_params_are_watched_only_where_bindings_look(cluster, usher, live):
     user, namespace = unique_name("user"), cluster.namespace()
     cluster.api.create(settings(namespace, "one"))
@@ -213,8 +233,8 @@ def test_only_what_the_loaded_policies_need_is_watched(cluster, usher, live):
     cluster.api.create(settings(namespace, "one"))
     server = live(*telling("'nothing'"))
     assert states(server) == {}
-    for policy, kind, ending in ((TELLS_PARAM, "ConfigMap", "one"), (TELLS_TEAM, "Namespace", "red"),
-                                 (TELLS_PARAM, "ConfigMap", "one")):
+    params, team = (TELLS_PARAM, "ConfigMap", "one"), (TELLS_TEAM, "Namespace", "red")
+    for policy, kind, ending in (params, team, params):
         before = told(server, namespace)
         usher.write("policies.yaml", *policy)
         server.send_signal(signal.SIGHUP)
@@ -279,8 +299,8 @@ def test_a_server_without_openapi_v3(cluster, live, behind):
     labels = apply_configuration("Object{metadata: Object.metadata{labels: {'a': 'b'}}}")
     config = behind(lambda request: "/openapi/" in request.path and [request.reply(404, "")])
     with cluster.crd(widget_crd(group)):
-        server = live(*adds(group, "parts"), *mutating_policy("labels", SECRETS, mutations=[labels]),
-                      kubeconfig=config)
+        server = live(*adds(group, "parts"), kubeconfig=config,
+                      *mutating_policy("labels", SECRETS, mutations=[labels]))
         assert mutate(server, secret("default"))[0]["value"] == {"a": "b"}
         steps = mutate(server, widget(group, "w", parts=[{"name": "a"}]))
         assert [(step["op"], step["value"]) for step in steps] == [("add", {"name": "b"})]
