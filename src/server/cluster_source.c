@@ -87,11 +87,11 @@ static void add_notes(void *self, Buf *out) {
     leave(source);
 }
 
-// Leaves the braces open, for a further label.
+// Leaves the braces open, for a further label. Prometheus keeps `namespace` for the pod's own.
 static void start_sample(Buf *out, const char *name, const KubeCache *cache) {
     Gvk gvk = kube_cache_options(cache)->gvk;
     buf_printf(out, "%s{", name);
-    metrics_add_label(out, "namespace", kube_cache_options(cache)->namespace_name);
+    metrics_add_label(out, "watched_namespace", kube_cache_options(cache)->namespace_name);
     buf_add_char(out, ',');
     metrics_add_label(out, "group", gvk.group);
     buf_add_char(out, ',');
