@@ -87,6 +87,12 @@ static void read_mail(Worker *worker) {
     buf_free(&mail.wakes);
 }
 
+static void trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 // The allocator keeps what a burst left behind, so hand it back once things are quiet.
 static void give_back_memory(Worker *worker) {
     bool is_quiet = worker->request_count == worker->requests_at_tick;
@@ -94,9 +100,7 @@ static void give_back_memory(Worker *worker) {
     if (!is_quiet || !worker->has_freed_memory)
         return;
     worker->has_freed_memory = false;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    trim_heap();
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -184,6 +188,9 @@ static void free_memory(Worker *worker) {
 }
 
 Worker *worker_new(Server *server, bool is_door, Diag *diag) {
+    // Where another allocator has taken its place, as a sanitizer's does, glibc's is set up by the
+    // first trim, and two threads doing that at once crash.
+    trim_heap();
     Worker *worker = malloc(sizeof *worker);
     if (!worker) {
         diag_set(diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(UV_ENOMEM));
