@@ -53,7 +53,8 @@ def test_what_show_prints_acts_as_the_pack_does(usher):
     assert as_pack["object"]["spec"]["ttlStrategy"] == {"secondsAfterCompletion": 5400}
 
 
-@pytest.mark.parametrize("command", [["pack", "show", "argo-ttl"], ["check", "--pack", "argo-ttl"]])
+@pytest.mark.parametrize("command", [
+    "pack show argo-ttl", "check --pack argo-ttl", "serve --pack argo-ttl --port 0 --cert-dir ."])
 @pytest.mark.parametrize("flags, message", [
     ("--set argo-ttl.default=-1", "argo-ttl.default must be at least 0 seconds, not '-1'"),
     ("--set argo-ttl.max=2147483648", "argo-ttl.max must be at most 2147483647 seconds"),
@@ -68,7 +69,7 @@ def test_what_show_prints_acts_as_the_pack_does(usher):
     ("--kubernetes-version 34", "written like 1.34"),
 ])
 def test_bad_choices_are_refused(usher, command, flags, message):
-    result = usher.run(*command, *flags.split(), status=2)
+    result = usher.run(*command.split(), *flags.split(), status=2)
     assert message in result.stderr and result.stdout == ""
 
 
