@@ -5,6 +5,8 @@
 #include "cli/command.h"
 
 extern const Command serve_command;
+extern const Command install_command;
+extern const Command uninstall_command;
 extern const Command check_command;
 extern const Command eval_command;
 extern const Command pack_list_command;

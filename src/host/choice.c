@@ -24,6 +24,7 @@ static bool load_packs(Arena *arena, const PolicyChoice *choice, LoadedPolicies 
             !load_pack(arena, choice, choice->packs.items[i], out, diag))
             return false;
     }
+    out->pack_document_count = out->documents.len;
     return pack_check_assignments(arena, &choice->settings, &choice->packs, diag);
 }
 

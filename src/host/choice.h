@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     NodeVec documents; // of the packs, with their settings filled in, and of the policy files
+    size_t pack_document_count; // those come first
     const PolicySet *set;
     const FileCluster *cluster; // the objects of `with_paths`, and those beside the policies
     NodeVec objects;            // those objects

@@ -1,0 +1,139 @@
+// cli/install.c: `usher install`.
+#include "cli/cluster_flags.h"
+#include "cli/commands.h"
+#include "cli/install_flags.h"
+#include "cli/policy_flags.h"
+#include "host/clock.h"
+#include "install/apply.h"
+#include "install/manifests.h"
+#include "install/proof.h"
+
+#include <stdio.h>
+
+#define DEFAULT_TIMEOUT_MS ((uint64_t)5 * 60 * 1000)
+
+// clang-format off
+static const Flag run_flags[] = {
+    {"print", 0, NULL, "Print the manifests instead; needs no cluster"},
+    {"timeout", 0, "DURATION", "How long to wait for the proof (default: 5m)"},
+    {NULL},
+};
+// clang-format on
+
+static void warn(const char *message, const char *fix) {
+    Diag diag = {0};
+    diag_set(&diag, NO_SPAN, "%s", message);
+    diag_set_fix(&diag, "%s", fix);
+    command_warn(&diag);
+}
+
+static bool make_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                           const KindInfoVec *known, Value *out, Diag *diag) {
+    DiagVec warnings = {0};
+    if (!manifests_make(arena, installation, loaded, known, out, &warnings, diag))
+        return false;
+    for (size_t i = 0; i < loaded->warnings.len; i++)
+        command_warn(&loaded->warnings.items[i]);
+    for (size_t i = 0; i < warnings.len; i++)
+        command_warn(&warnings.items[i]);
+    if (loaded->documents.len == 0)
+        warn("no policy is chosen, so nothing is enforced until a ConfigMap brings one",
+             "add --pack NAME or --policy PATH");
+    if (installation->replicas == 1)
+        warn("while the one replica is away, policies that fail closed refuse all that they match",
+             "leave out --replicas, for two");
+    return true;
+}
+
+static void write_notices(Buf *out, const LoadedPolicies *loaded) {
+    for (size_t i = 0; i < loaded->notices.len; i++)
+        buf_printf(out, "Notice: %.*s\n", STR_ARG(loaded->notices.items[i]));
+}
+
+static bool print_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                            Diag *diag) {
+    Value manifests;
+    if (!make_manifests(arena, installation, loaded, NULL, &manifests, diag))
+        return false;
+    Buf notices = buf_in(arena), text = buf_in(arena);
+    write_notices(&notices, loaded);
+    fputs(buf_cstr(&notices), stderr);
+    manifests_write(&text, manifests);
+    return command_print(&text, diag);
+}
+
+static bool report_success(const Site *site, const Installation *installation, Diag *diag) {
+    Buf text = buf_in(site->arena);
+    buf_printf(&text, "%.*s is installed in %.*s: the API server called it for a dry run.\n",
+               STR_ARG(site->id.name), STR_ARG(site->id.namespace_name));
+    if (installation->warn_only)
+        buf_add_cstr(&text, "It only warns: nothing is denied or changed.\n");
+    return proof_write_coverage(site, &text, diag) && command_print(&text, diag);
+}
+
+static bool report_troubles(const Site *site, const TroubleVec *troubles, Diag *diag) {
+    Buf text = buf_in(site->arena);
+    buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n", STR_ARG(site->id.name),
+               STR_ARG(site->id.namespace_name));
+    trouble_write(&text, troubles);
+    buf_add_cstr(&text, "Mend that and run this command again, or run 'usher uninstall'.\n");
+    return command_print(&text, diag);
+}
+
+static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
+                    TroubleVec *troubles, Diag *diag) {
+    uint64_t timeout = DEFAULT_TIMEOUT_MS;
+    Site site;
+    Value manifests;
+    if (!args_millis(args, "timeout", &timeout, diag) ||
+        !install_flags_open_site(args, installation->id, &site, diag) ||
+        !make_manifests(args->arena, installation, loaded, &site.kinds, &manifests, diag))
+        return false;
+    uint64_t deadline = clock_steady_millis() + size_min(timeout, UINT64_MAX / 2);
+    Buf notices = buf_in(args->arena);
+    write_notices(&notices, loaded);
+    ApplyPlan plan;
+    // The notices come first, since the packs act from then on whether or not the proof succeeds.
+    if (!apply_plan(&site, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
+        !apply_begin(&site, &plan, diag) ||
+        !proof_wait(&site, installation->port, deadline, troubles, diag))
+        return false;
+    if (troubles->len)
+        return report_troubles(&site, troubles, diag);
+    return apply_finish(&site, &plan, diag) && report_success(&site, installation, diag);
+}
+
+static ExitStatus run(const Args *args) {
+    Installation installation;
+    LoadedPolicies loaded;
+    TroubleVec troubles = {0};
+    Diag diag = {0};
+    if (!install_flags_read(args, &installation, &diag) ||
+        !choice_load(args->arena, &installation.policies, &loaded, &diag))
+        return command_fail(&diag);
+    if (args_has(args, "print") ? !print_manifests(args->arena, &installation, &loaded, &diag)
+                                : !install(args, &installation, &loaded, &troubles, &diag))
+        return command_fail(&diag);
+    return troubles.len ? EXIT_FOUND : EXIT_FINE;
+}
+
+const Command install_command = {
+    .name = "install",
+    .summary = "Install usher in a cluster, or upgrade it",
+    .description =
+        "Compiles the policies, applies everything, and proves with a dry run that the API server "
+        "calls usher. If it does not, this says why and exits with status 1.\n\n"
+        "Running it again upgrades. Give all the flags each time: a policy that is no longer "
+        "chosen is removed. ConfigMaps of policies that you applied yourself are left alone.",
+    .examples = "usher install --pack argo-ttl --image registry.example/usher:" USHER_VERSION "\n"
+                "usher install -p policies/ --port 8443 --print > usher.yaml\n",
+    .groups = (const FlagGroup[]){{"Policies", policy_flags},
+                                  {NULL, install_policy_flags},
+                                  {"Pods", install_pod_flags},
+                                  {"Certificates", install_certificate_flags},
+                                  {"Cluster", install_id_flags},
+                                  {NULL, cluster_flags},
+                                  {NULL, run_flags},
+                                  {NULL}},
+    .run = run,
+};

@@ -1,0 +1,51 @@
+#include "install/installation.h"
+
+#include "data/build.h"
+
+Str install_name(Arena *arena, InstallId id, const char *ending) {
+    return str_format(arena, "%.*s%s", STR_ARG(id.name), ending);
+}
+
+Value install_pod_labels(Arena *arena, InstallId id) {
+    return MAP_OF(arena, FIELD(LABEL_NAME, value_cstr("usher")),
+                  FIELD(LABEL_INSTANCE, value_string(id.name)));
+}
+
+Value install_labels(Arena *arena, InstallId id) {
+    MapBuilder labels = map_builder_from(arena, install_pod_labels(arena, id));
+    map_set(&labels, LABEL_MANAGED_BY, value_cstr("usher"));
+    map_set(&labels, LABEL_HOME, value_string(id.namespace_name));
+    return map_finish(&labels);
+}
+
+Value install_object(Arena *arena, InstallId id, const char *api_version, const char *kind,
+                     Str namespace_name, Str name) {
+    Value metadata =
+        MAP_OF(arena, FIELD("name", value_string(name)),
+               FIELD("namespace", namespace_name.len ? value_string(namespace_name) : NO_VALUE),
+               FIELD("labels", install_labels(arena, id)));
+    return MAP_OF(arena, FIELD("apiVersion", value_cstr(api_version)),
+                  FIELD("kind", value_cstr(kind)), FIELD("metadata", metadata));
+}
+
+static bool has_label(Value object, const char *key, Str wanted) {
+    return str_eq(value_str(value_field(value_path(object, "metadata.labels"), key)), wanted);
+}
+
+bool install_is_part(InstallId id, Value object) {
+    return has_label(object, LABEL_NAME, STR("usher")) &&
+           has_label(object, LABEL_INSTANCE, id.name);
+}
+
+bool install_owns(InstallId id, Value object) {
+    return install_is_part(id, object) && has_label(object, LABEL_MANAGED_BY, STR("usher")) &&
+           has_label(object, LABEL_HOME, id.namespace_name);
+}
+
+Str install_describe(Arena *arena, InstallId id, Value object) {
+    Str home = value_text(object, "metadata.namespace");
+    if (str_eq(home, id.namespace_name))
+        home = STR("");
+    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")), STR_ARG(home),
+                      home.len ? "/" : "", STR_ARG(value_text(object, "metadata.name")));
+}

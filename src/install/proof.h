@@ -1,0 +1,20 @@
+// install/proof.h: waits until an installation works, or finds out why it does not.
+//
+// It works once its pods are rolled out, the server has registered the ConfigMaps that are there
+// now, and a dry run comes back with a warning that only usher can have put on it.
+#pragma once
+
+#include "install/site.h"
+#include "install/trouble.h"
+
+// A lasting trouble ends the wait after this long, whatever time is left. It is longer than the
+// first pauses of a kubelet that tries a pull or a start again.
+#define PROOF_PATIENCE_MS 45000
+
+// *troubles is empty if it works. Fails only if the cluster cannot be asked.
+// `deadline` is of clock_steady_millis; finding the cause may take some seconds more.
+MUST_USE bool proof_wait(const Site *site, int64_t port, uint64_t deadline, TroubleVec *troubles,
+                         Diag *diag);
+
+// Appends the lines of install/coverage.h.
+MUST_USE bool proof_write_coverage(const Site *site, Buf *out, Diag *diag);
