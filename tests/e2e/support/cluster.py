@@ -28,6 +28,8 @@ def find_api_server():
 class Cluster:
     """Use it in a `with`. `flags` go to kube-apiserver, after the usual ones."""
 
+    launcher = ()  # the words before each program's own command
+
     def __init__(self, folder, flags=()):
         self.folder, self.flags = Path(folder), list(flags)
         self._etcd_program, self._server_program = find_tool("etcd"), find_api_server()
@@ -59,7 +61,7 @@ class Cluster:
     def _start_etcd(self):
         self.etcd_url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.etcd = Process([
-            self._etcd_program, f"--data-dir={self.folder}/etcd",
+            *self.launcher, self._etcd_program, f"--data-dir={self.folder}/etcd",
             f"--listen-client-urls={self.etcd_url}", f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}"], self.folder / "etcd.log",
@@ -69,7 +71,8 @@ class Cluster:
     def start_server(self):
         accounts_key = self.folder / "service-accounts.key"
         self.server = Process([
-            self._server_program, f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}",
+            *self.launcher, self._server_program,
+            f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}",
             "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.96.0.0/16",
             f"--tls-cert-file={self._serving.cert}", f"--tls-private-key-file={self._serving.key}",

@@ -1,0 +1,95 @@
+{{/* These templates yield what `usher install --print` does. A test holds the two equal. */}}
+
+{{- define "usher.podLabels" -}}
+app.kubernetes.io/name: usher
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "usher.labels" -}}
+{{ include "usher.podLabels" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+usher.internal/namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* Both take the context and then the ending of the name. The labels come last. */}}
+{{- define "usher.clusterMetadata" -}}
+metadata:
+  name: {{ print (first .).Release.Name (last .) | quote }}
+  labels: {{- include "usher.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{- define "usher.metadata" -}}
+metadata:
+  name: {{ print (first .).Release.Name (last .) | quote }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  labels: {{- include "usher.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{/* A number from a values file is a float, which would print as 1e+06. */}}
+{{- define "usher.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- if .Values.image.digest }}
+{{- .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else }}
+{{- .Values.image.repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}
+{{- end }}
+{{- end }}
+
+{{/* The Secret that the server only reads, or nothing if it keeps its own. */}}
+{{- define "usher.certSecret" -}}
+{{- $certificate := .Values.certificate }}
+{{- if eq $certificate.source "secret" }}
+{{- required "certificate.source is secret, so certificate.secretName is needed" $certificate.secretName }}
+{{- else if eq $certificate.source "cert-manager" }}
+{{- $certificate.secretName | default (print .Release.Name "-certificate") }}
+{{- end }}
+{{- end }}
+
+{{/* A selector of either form, in kubectl's syntax. */}}
+{{- define "usher.selector" -}}
+{{- if kindIs "map" . }}
+  {{- $terms := list }}
+  {{- range $key, $value := .matchLabels }}
+    {{- $terms = append $terms (print $key "=" $value) }}
+  {{- end }}
+  {{- range .matchExpressions }}
+    {{- if ne (empty .values) (hasSuffix "In" .operator | not) }}
+      {{- fail (printf "selector on %s: In and NotIn need values, and the others take none" .key) }}
+    {{- end }}
+    {{- $set := printf "%s %s (%s)" .key (lower .operator) (join "," .values) }}
+    {{- $forms := dict "In" $set "NotIn" $set "Exists" .key "DoesNotExist" (print "!" .key) }}
+    {{- $terms = append $terms (get $forms .operator) }}
+  {{- end }}
+  {{- join "," $terms }}
+{{- else if . }}
+  {{- . }}
+{{- end }}
+{{- end }}
+
+{{- define "usher.excluded" -}}
+{{- $always := .Values.includeKubeSystem | ternary list (list "kube-system") }}
+{{- concat $always (.Values.excludeNamespaces | default list) | uniq | sortAlpha | join "," }}
+{{- end }}
+
+{{/* What values.schema.json cannot say, or cannot give a reason for. */}}
+{{- define "usher.check" -}}
+{{- $port := int .Values.port }}
+{{- $certificate := .Values.certificate }}
+{{- if not (regexMatch "^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$" .Release.Name) }}
+  {{- fail "the release's name also names a Service: start it with a letter, use no dot, and keep it to 40 characters" }}
+{{- else if and .Values.hostNetwork (eq $port 10250) }}
+  {{- fail "hostNetwork cannot use port 10250: the kubelet listens there on every node; set port to a free one, such as 9443" }}
+{{- else if and .Values.hostNetwork (lt $port 1024) }}
+  {{- fail (printf "hostNetwork cannot use port %d: on a node only root may listen below 1024" $port) }}
+{{- else if contains "PRIVATE KEY" (.Values.clientCA | default "") }}
+  {{- fail "clientCA holds a private key, and would go into a ConfigMap" }}
+{{- else if and .Values.includeKubeSystem (has "kube-system" (.Values.excludeNamespaces | default list)) }}
+  {{- fail "kube-system is both included and excluded" }}
+{{- else if and $certificate.secretName (eq $certificate.source "usher") }}
+  {{- fail "certificate.secretName needs certificate.source secret or cert-manager" }}
+{{- else if and $certificate.issuerRef (ne $certificate.source "cert-manager") }}
+  {{- fail "certificate.issuerRef needs certificate.source cert-manager" }}
+{{- else if eq (include "usher.certSecret" .) (print .Release.Name "-tls") }}
+  {{- fail "certificate.secretName is the Secret that usher itself keeps; give yours another name" }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,98 @@
+{{/* Reading packs and policies. A template gives only text, so lists come back as JSON. */}}
+
+{{/* The objects in a file. Takes `text`, and `what` to call it. */}}
+{{- define "usher.documents" -}}
+{{- $found := list }}
+{{- range regexSplit "(?m)^---(\\s.*)?$" (replace "\r\n" "\n" .text) -1 }}
+  {{- $document := fromYaml . }}
+  {{- if hasKey $document "Error" }}
+    {{- fail (printf "%s: %s (give files with --set-file)" $.what $document.Error) }}
+  {{- else if $document }}
+    {{- $found = concat $found ($document.items | default (list $document)) }}
+  {{- end }}
+{{- end }}
+{{- range $found }}
+  {{- if not (regexMatch "^(Validating|Mutating)AdmissionPolicy(Binding)?$" (toString .kind)) }}
+    {{- fail (printf "%s holds a %v, which is no policy or binding; apply params yourself" $.what .kind) }}
+  {{- end }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}
+
+{{/* The chosen packs: each with `name`, `text`, `settings` and `documents`. */}}
+{{- define "usher.packs" -}}
+{{- $packs := list }}
+{{- range $name, $choice := .Values.packs }}
+  {{- $text := $.Files.Get (printf "packs/%s.yaml" $name) }}
+  {{- if not $text }}
+    {{- $names := list }}
+    {{- range $path, $_ := $.Files.Glob "packs/*.yaml" }}
+      {{- $names = append $names (base $path | trimSuffix ".yaml") }}
+    {{- end }}
+    {{- fail (printf "there is no pack '%s'; the packs are %s" $name (join ", " $names)) }}
+  {{- end }}
+  {{- if or $choice (kindIs "map" $choice) }}
+    {{- $documents := include "usher.documents" (dict "text" $text "what" $name) | fromJsonArray }}
+    {{- $settings := kindIs "map" $choice | ternary $choice dict }}
+    {{- $packs = append $packs (dict "name" $name "text" $text "settings" $settings "documents" $documents) }}
+  {{- end }}
+{{- end }}
+{{- toJson $packs }}
+{{- end }}
+
+{{/* Checks a pack's settings against what its policies declare, as the server will. */}}
+{{- define "usher.checkSettings" -}}
+{{- $declared := dict }}
+{{- range .documents }}
+  {{- $declared = merge $declared (dig "metadata" "annotations" "usher.internal/settings" "" . | fromYaml) }}
+{{- end }}
+{{- range $key, $setting := $declared }}
+  {{- if and $setting.required (not (hasKey $.settings $key)) }}
+    {{- fail (printf "packs.%s.%s is needed: %s" $.name $key $setting.description) }}
+  {{- end }}
+{{- end }}
+{{- range $key, $value := .settings }}
+  {{- $path := printf "packs.%s.%s" $.name $key }}
+  {{- if not (hasKey $declared $key) }}
+    {{- fail (printf "%s is no setting; the settings are %s" $path (keys $declared | sortAlpha | join ", ")) }}
+  {{- end }}
+  {{- include "usher.checkSetting" (dict "path" $path "value" $value "setting" (get $declared $key)) }}
+{{- end }}
+{{- end }}
+
+{{- define "usher.checkSetting" -}}
+{{- $value := .value }}
+{{- $type := .setting.type }}
+{{- if and (eq $type "seconds") (kindIs "string" $value) (regexMatch "^([0-9]+[smhd])+$" (toString $value)) }}
+  {{- $value = 0.0 }}
+  {{- range regexFindAll "[0-9]+[smhd]" .value -1 }}
+    {{- $unit := get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (trunc -1 .) }}
+    {{- $value = addf $value (mulf (regexFind "[0-9]+" .) $unit) }}
+  {{- end }}
+{{- end }}
+{{- $kind := get (dict "seconds" "float64" "int" "float64" "bool" "bool" "string" "string" "object" "map") $type }}
+{{- if not (kindIs $kind $value) }}
+  {{- fail (printf "%s must be of the type %s, not %s" .path $type (toJson .value)) }}
+{{- else if eq $kind "float64" }}
+  {{- if ne $value (floor $value) }}
+    {{- fail (printf "%s must be a whole number, not %s" .path (toJson .value)) }}
+  {{- else if lt $value (dig "minimum" $value .setting) }}
+    {{- fail (printf "%s must be at least %d" .path (int64 .setting.minimum)) }}
+  {{- else if gt $value (dig "maximum" $value .setting) }}
+    {{- fail (printf "%s must be at most %d" .path (int64 .setting.maximum)) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Every policy and binding, of the packs and of the files. */}}
+{{- define "usher.allDocuments" -}}
+{{- $all := list }}
+{{- range include "usher.packs" . | fromJsonArray }}
+  {{- $all = concat $all .documents }}
+{{- end }}
+{{- range $name, $text := .Values.policies }}
+  {{- $what := print "policies." $name }}
+  {{- $all = concat $all (include "usher.documents" (dict "text" $text "what" $what) | fromJsonArray) }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}

@@ -1,0 +1,66 @@
+{{/* The RBAC rules that the policies need, worked out as src/kube/rbac.c does. */}}
+
+{{/* All the CEL in a policy's spec, without its strings and comments. */}}
+{{- define "usher.expressions" -}}
+{{- $quoted := `(?s)\b[rR]'[^']*'|\b[rR]"[^"]*"|""".*?"""|'''.*?'''|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|//[^\n]*` }}
+{{- range list .matchConditions .variables .validations .auditAnnotations .mutations | compact }}
+  {{- range . }}
+    {{- $mutation := .jsonPatch | default .applyConfiguration | default dict }}
+    {{- range list .expression .messageExpression .valueExpression $mutation.expression | compact }}
+      {{- regexReplaceAll $quoted (toString .) " " }};
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if a selector in kubectl's syntax needs more of a namespace than its name. */}}
+{{- define "usher.readsLabels" -}}
+{{- range regexReplaceAll `\([^)]*\)` . "" | splitList "," }}
+  {{- regexFind `[^\s!=]+` . | trimPrefix "kubernetes.io/metadata.name" }}
+{{- end }}
+{{- end }}
+
+{{/* "GROUP RESOURCE" for a paramKind, by the rules of English. */}}
+{{- define "usher.resource" -}}
+{{- $kind := lower .kind }}
+{{- contains "/" .apiVersion | ternary (dir .apiVersion) "" }}{{ " " }}
+{{- if hasSuffix "endpoints" $kind }}{{ $kind }}
+{{- else if regexMatch "(s|x|z|ch|sh)$" $kind }}{{ $kind }}es
+{{- else if regexMatch "[^aeiou]y$" $kind }}{{ trimSuffix "y" $kind }}ies
+{{- else }}{{ $kind }}s
+{{- end }}
+{{- end }}
+
+{{- define "usher.policyRules" -}}
+{{- $documents := include "usher.allDocuments" . | fromJsonArray }}
+{{- $policies := dict }}
+{{- range $documents }}
+  {{- $_ := set $policies (print .kind "Binding/" (dig "metadata" "name" "" .)) .spec }}
+{{- end }}
+{{- $params := dict }}
+{{- $others := dict }}
+{{- range $binding := $documents }}
+  {{- with get $policies (print .kind "/" (dig "spec" "policyName" "" .)) }}
+    {{- $cel := include "usher.expressions" . }}
+    {{- $reads := include "usher.selector" $.Values.namespaceSelector | include "usher.readsLabels" }}
+    {{- range list .matchConstraints $binding.spec.matchResources | compact }}
+      {{- $reads = include "usher.selector" .namespaceSelector | include "usher.readsLabels" | print $reads }}
+    {{- end }}
+    {{- if or $reads (regexMatch `(^|[^.\w])namespaceObject\b` $cel) }}
+      {{- $_ := set $others " namespaces" (list "get" "list" "watch") }}
+    {{- end }}
+    {{- if regexMatch `(^|[^.\w])authorizer\b` $cel }}
+      {{- $_ := set $others "authorization.k8s.io subjectaccessreviews" (list "create") }}
+    {{- end }}
+    {{- if and .paramKind $binding.spec.paramRef }}
+      {{- $_ := set $params (include "usher.resource" .paramKind) (list "list" "watch") }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $rules := list }}
+{{- range $key, $verbs := merge $others $params }}
+  {{- $parts := splitList " " $key }}
+  {{- $rules = append $rules (dict "apiGroups" (initial $parts) "resources" (rest $parts) "verbs" $verbs) }}
+{{- end }}
+{{- toJson $rules }}
+{{- end }}

@@ -1,0 +1,17 @@
+{{- include "usher.check" . -}}
+apiVersion: v1
+kind: ConfigMap
+{{ include "usher.metadata" (list . "-config") }}
+data:
+  mode: {{ .Values.mode }}
+  warnMutations: {{ .Values.warnMutations | default false | quote }}
+  excludeNamespaces: {{ include "usher.excluded" . | quote }}
+  {{- with include "usher.selector" .Values.namespaceSelector }}
+  namespaceSelector: {{ quote . }}
+  {{- end }}
+  {{- with include "usher.selector" .Values.objectSelector }}
+  objectSelector: {{ quote . }}
+  {{- end }}
+  {{- with .Values.kubernetesVersion }}
+  kubernetesVersion: {{ quote . }}
+  {{- end }}

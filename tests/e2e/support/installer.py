@@ -1,0 +1,119 @@
+"""Runs `usher install` and Helm, and looks at what they leave in a cluster."""
+
+import re
+import shlex
+import signal
+import subprocess
+
+import yaml
+
+from support.admission import GROUP, json_patch, mutating_policy, rule
+from support.api import reference
+from support.kubelet import IMAGE
+from support.system import PATIENCE, ROOT, environment, find_tool, unique_name, wait_until
+
+CHART = ROOT / "deploy" / "chart"
+CONFIG_MAPS = [rule("", "v1", "configmaps")]
+CLUSTER_KINDS = "clusterroles,clusterrolebindings,mutatingwebhookconfigurations," \
+                "validatingwebhookconfigurations"
+NAMESPACED_KINDS = "deployments,replicasets,pods,services,endpointslices,configmaps,secrets," \
+                   "serviceaccounts,roles,rolebindings,networkpolicies,poddisruptionbudgets"
+
+
+def helm(folder, *args, kubeconfig=None, check=True):
+    env = environment(**{f"HELM_{part}_HOME": folder / "helm" for part in ("CACHE", "CONFIG", "DATA")},
+                      KUBECACHEDIR=folder / "helm")
+    if kubeconfig:
+        env["KUBECONFIG"] = str(kubeconfig)
+    result = subprocess.run([find_tool("helm"), *map(str, args)], capture_output=True, text=True,
+                            env=env, cwd=folder, timeout=PATIENCE)
+    assert (result.returncode == 0) == check, f"helm {args}: {result.stdout}{result.stderr}"
+    return result
+
+
+def by_name(text):
+    """The objects in YAML, by "KIND NAME"."""
+    objects = [obj for obj in yaml.safe_load_all(text) if obj]
+    named = {f"{obj['kind']} {obj['metadata']['name']}": obj for obj in objects}
+    assert len(named) == len(objects)
+    return named
+
+
+def stamp_policy(value, name="stamp"):
+    """Fails closed, and puts `value` in each ConfigMap that has the label `stamp`."""
+    patch = json_patch(f"[JSONPatch{{op: 'add', path: '/data', value: {{'stamp': '{value}'}}}}]")
+    wanted = {"matchExpressions": [{"key": "stamp", "operator": "Exists"}]}
+    return mutating_policy(name, CONFIG_MAPS, {"matchResources": {"objectSelector": wanted}},
+                           failurePolicy="Fail", mutations=[patch])
+
+
+def to_stamp(namespace="default"):
+    obj = reference("v1", "ConfigMap", unique_name("stamp"), namespace)
+    obj["metadata"]["labels"] = {"stamp": "yes"}
+    return obj
+
+
+class Installation:
+    """One name and namespace in a PodCluster."""
+
+    def __init__(self, cluster, usher, name=None, namespace=None):
+        self.cluster, self.api, self.usher = cluster, cluster.api, usher
+        self.name, self.namespace = name or unique_name("u"), namespace or unique_name("system")
+        self.flags = ["--kubeconfig", cluster.kubeconfig, "--name", self.name, "-n", self.namespace]
+
+    def install(self, *args, status=0):
+        return self.usher.run("install", *self.flags, "--image", f"{IMAGE}:1",
+                              "--timeout", f"{PATIENCE - 20}s", *args, status=status)
+
+    def uninstall(self, status=0):
+        return self.usher.run("uninstall", *self.flags, "--yes", status=status)
+
+    def helm(self, *args, check=True):
+        return helm(self.usher.folder, *args, "-n", self.namespace, check=check,
+                    kubeconfig=self.cluster.kubeconfig)
+
+    def helm_install(self, *args):
+        """Installs or upgrades, and waits as the chart's notes say to."""
+        notes = self.helm("upgrade", "--install", self.name, CHART, "--create-namespace", "--set",
+                          f"image.repository={IMAGE}", *args).stdout
+        self.cluster.kubectl(*shlex.split(re.search(r"kubectl (wait .*\\\n.*)", notes)[1]
+                                          .replace("\\\n", "")))
+        return notes
+
+    def own(self, kind, ending="", api_version="v1"):
+        return reference(api_version, kind, self.name + ending, self.namespace)
+
+    @property
+    def configurations(self):
+        return [reference(f"{GROUP}/v1", f"{phase}WebhookConfiguration", self.name)
+                for phase in ("Mutating", "Validating")]
+
+    @property
+    def webhooks(self):
+        return [webhook for configuration in self.configurations
+                for webhook in self.api.get(configuration).get("webhooks", [])]
+
+    @property
+    def pods(self):
+        return self.cluster.kubelet.pods(self.namespace)
+
+    def wait_for_pods(self, count=2, besides=()):
+        """Until there are just so many, all of them ready, and none of `besides`."""
+        def settled():
+            pods = self.pods
+            return len(pods) == count and all(p.ready and p not in besides for p in pods) and pods
+        return wait_until(settled, f"{count} ready pods")
+
+    def leftovers(self):
+        """Whatever has the installation's name in its own, Helm's records aside."""
+        listed = self.cluster.kubectl("get", f"{CLUSTER_KINDS},{NAMESPACED_KINDS}", "-o", "name",
+                                      "-n", self.namespace).stdout
+        return [line for line in listed.split() if line.split("/")[1].startswith(self.name)]
+
+    def discard(self):
+        """Clears the way for the next test, whatever state this one ended in."""
+        for obj in (*self.configurations, reference("v1", "Namespace", self.namespace)):
+            self.api.delete(obj)
+        for pod in self.pods:
+            if pod.process:
+                pod.process.send_signal(signal.SIGKILL)

@@ -1,0 +1,169 @@
+"""The Helm chart, with no cluster: above all, that it yields what `usher install --print` does."""
+
+import json
+
+import pytest
+import yaml
+
+from support.admission import json_patch, mutating_policy, validating_policy
+from support.certs import make_ca
+from support.installer import CHART, CONFIG_MAPS, by_name, helm
+from support.system import ROOT
+
+EXAMPLE = ROOT / "examples" / "no-latest-tag" / "policy.yaml"
+PACKS = sorted(path.parent.name for path in ROOT.glob("packs/*/policy.yaml"))
+
+
+def template(usher, values, *args, name="usher", namespace="usher-system", check=True):
+    return helm(usher.folder, "template", name, CHART, "-n", namespace, "-f",
+                usher.write("values.yaml", values), *args, check=check)
+
+
+def assert_same(usher, flags, values, *args, name="usher", namespace="usher-system"):
+    printed = by_name(usher.run("install", "--print", "--name", name, "-n", namespace,
+                                *flags).stdout)
+    del printed[f"Namespace {namespace}"]  # Helm has --create-namespace
+    for obj in printed.values():
+        obj["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "Helm"
+    rendered = template(usher, values, *args, name=name, namespace=namespace).stdout
+    assert by_name(rendered) == printed
+    return printed
+
+
+@pytest.mark.parametrize("flags, values", [
+    ("", {}),
+    ("--port 8443 --replicas 3 --image r.test/u:20250101 --image-pull-secret pull",
+     {"port": 8443, "replicaCount": 3, "image": {"repository": "r.test/u", "tag": 20250101},
+      "imagePullSecrets": [{"name": "pull"}]}),
+    (f"--port 443 --image usher@sha256:{'a' * 64}",
+     {"port": 443, "image": {"digest": f"sha256:{'a' * 64}"}}),
+    ("--host-network --port 9443 --cert-secret mine",
+     {"hostNetwork": True, "port": 9443, "certificate": {"source": "secret", "secretName": "mine"}}),
+    ("--pack argo-ttl --set argo-ttl.max=31536000 --set argo-ttl.default=1d12h "
+     "--set argo-ttl.onCreate=false",
+     {"packs": {"argo-ttl": {"default": "1d12h", "max": 31536000, "onCreate": False}}}),
+    ("--pack argo-ttl --namespace-selector mutateme=enabled --object-selector !skip --mode warn "
+     "--warn-mutations --exclude-namespace z --exclude-namespace a --kubernetes-version 1.34",
+     {"packs": {"argo-ttl": {}}, "namespaceSelector": {"matchLabels": {"mutateme": "enabled"}},
+      "objectSelector": {"matchExpressions": [{"key": "skip", "operator": "DoesNotExist"}]},
+      "mode": "warn", "warnMutations": True, "excludeNamespaces": ["z", "a"],
+      "kubernetesVersion": "1.34"}),
+    ("--include-kube-system", {"includeKubeSystem": True, "packs": {"argo-ttl": False}}),
+])
+def test_same_objects(usher, flags, values):
+    assert_same(usher, flags.split(), values)
+
+
+def test_same_objects_from_files_and_under_another_name(usher, tmp_path):
+    ca = make_ca(tmp_path).cert
+    assert_same(usher, ["-p", usher.write("No_Latest.yml", EXAMPLE.read_text()), "--client-ca", ca],
+                {}, "--set-file", f"policies.no-latest={EXAMPLE},clientCA={ca}",
+                name="on", namespace="1234")
+
+
+@pytest.mark.parametrize("pack", PACKS)
+def test_same_objects_for_each_pack(usher, pack):
+    samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b", "object": {"name": "x"}}
+    text = (ROOT / "packs" / pack / "policy.yaml").read_text()
+    settings = {
+        key: samples[setting["type"]] for document in yaml.safe_load_all(text)
+        for key, setting in yaml.safe_load(document["metadata"].get("annotations", {})
+                                           .get("usher.internal/settings", "{}")).items()
+        if setting.get("required")}
+    flags = [f"--set={pack}.{key}={json.dumps(value)}" for key, value in settings.items()]
+    assert_same(usher, ["--pack", pack, *flags], {"packs": {pack: settings or True}})
+
+
+def test_packs_are_copies_of_the_built_in_ones():
+    copies = {path.stem: path.read_text() for path in CHART.glob("packs/*")}
+    assert copies == {pack: (ROOT / "packs" / pack / "policy.yaml").read_text() for pack in PACKS}, \
+        "copy each packs/NAME/policy.yaml to deploy/chart/packs/NAME.yaml"
+
+
+def checking(expression, binding=None, name="p", **spec):
+    return validating_policy(name, CONFIG_MAPS, binding, validations=[{"expression": expression}],
+                             **spec)
+
+
+def with_params(api_version, kind):
+    return checking("true", {"paramRef": {"name": "x", "parameterNotFoundAction": "Allow"}},
+                    kind.lower(), paramKind={"apiVersion": api_version, "kind": kind})
+
+
+def in_namespaces(key):
+    term = {"key": key, "operator": "In", "values": ["a", "b"]}
+    return checking("true", {"matchResources": {"namespaceSelector": {"matchExpressions": [term]}}})
+
+
+@pytest.mark.parametrize("documents, resources", [
+    (checking("object.authorizer != 'authorizer' // namespaceObject\n && true"), []),
+    (checking("namespaceObject.metadata.name != ''")[:1], []),
+    (checking("true", paramKind={"apiVersion": "v1", "kind": "Secret"}), []),
+    (in_namespaces("kubernetes.io/metadata.name"), []),
+    (in_namespaces("team"), ["namespaces"]),
+    (checking("'it\\'s' != '' && authorizer.path('/').check('get').allowed()"),
+     ["subjectaccessreviews"]),
+    (mutating_policy("m", CONFIG_MAPS, mutations=[json_patch(
+        "[JSONPatch{op: 'add', path: '/x', value: namespaceObject.metadata.name}]")]),
+     ["namespaces"]),
+    (with_params("b.test/v1", "Proxy") + with_params("v1", "Endpoints")
+     + with_params("a.test/v2", "Class") + with_params("v1", "ConfigMap"),
+     ["configmaps", "endpoints", "classes", "proxies"]),
+])
+def test_rights_follow_from_the_policies(usher, documents, resources):
+    path = usher.write("mine.yaml", *documents)
+    objects = assert_same(usher, ["-p", path], {}, "--set-file", f"policies.mine={path}")
+    assert [rule["resources"][0] for rule in objects["ClusterRole usher"]["rules"][1:]] == resources
+
+
+def test_values_that_only_the_chart_has(usher):
+    extra = {"apiGroups": ["a.test"], "resources": ["geese"], "verbs": ["list", "watch"]}
+    scheduling = {"tolerations": [{"operator": "Exists"}], "priorityClassName": "high",
+                  "affinity": {"nodeAffinity": {}}, "topologySpreadConstraints": [{"maxSkew": 1}]}
+    issuer = {"kind": "ClusterIssuer", "name": "ca"}
+    objects = by_name(template(usher, {
+        **scheduling, "nodeSelector": {"pool": "system"}, "rbac": {"extraRules": [extra]},
+        "podLabels": {"team": "a", "app.kubernetes.io/name": "other"},
+        "podSecurityContext": {"runAsUser": None},
+        "certificate": {"source": "cert-manager", "issuerRef": issuer}}).stdout)
+    pod = objects["Deployment usher"]["spec"]["template"]
+    assert {key: pod["spec"][key] for key in scheduling} == scheduling
+    assert pod["spec"]["nodeSelector"] == {"kubernetes.io/os": "linux", "pool": "system"}
+    assert "runAsUser" not in pod["spec"]["securityContext"]
+    assert pod["metadata"]["labels"] == {**objects["Service usher"]["spec"]["selector"], "team": "a"}
+    assert objects["ClusterRole usher"]["rules"][1:] == [extra]
+    certificate = objects["Certificate usher"]["spec"]
+    assert (certificate["dnsNames"], certificate["issuerRef"]) == (["usher.usher-system.svc"], issuer)
+    assert pod["spec"]["containers"][0]["args"][-2:] == ["--cert-secret", certificate["secretName"]]
+    assert objects["Role usher"]["rules"][-1] == {
+        "apiGroups": [""], "resources": ["secrets"], "resourceNames": [certificate["secretName"]],
+        "verbs": ["get", "list", "watch"]}
+
+
+@pytest.mark.parametrize("values, message", [
+    ({"hostNetwork": True}, "the kubelet listens there"),
+    ({"hostNetwork": True, "port": 443}, "only root may listen"),
+    ({"port": 70000}, "port"),
+    ({"replicas": 3}, "replicas"),
+    ({"packs": {"argo": True}}, "there is no pack 'argo'; the packs are argo-ttl"),
+    ({"packs": {"argo-ttl": {"ttl": 1}}}, "no setting; the settings are default, max, onCreate"),
+    ({"packs": {"argo-ttl": {"max": "soon"}}}, "max must be of the type seconds"),
+    ({"packs": {"argo-ttl": {"max": 1.5}}}, "must be a whole number"),
+    ({"packs": {"argo-ttl": {"max": -1}}}, "must be at least 0"),
+    ({"packs": {"argo-ttl": {"max": "99999d"}}}, "must be at most 2147483647"),
+    ({"policies": {"mine": "policy.yaml"}}, "--set-file"),
+    ({"policies": {"mine": "{apiVersion: v1, kind: Secret}"}}, "holds a Secret"),
+    ({"objectSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "need values"),
+    ({"certificate": {"source": "secret"}}, "certificate.secretName is needed"),
+    ({"certificate": {"secretName": "mine"}}, "needs certificate.source"),
+    ({"certificate": {"source": "cert-manager"}}, "issuerRef.name is needed"),
+    ({"clientCA": "-----BEGIN PRIVATE KEY-----"}, "holds a private key"),
+])
+def test_bad_values(usher, values, message):
+    assert message in template(usher, values, check=False).stderr
+
+
+def test_chart_lints_and_has_the_version_of_the_binary(usher):
+    helm(usher.folder, "lint", "--strict", CHART, "--set", "packs.argo-ttl=true")
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert usher.run("--version").stdout == f"usher {chart['appVersion']}\n"
