@@ -19,6 +19,7 @@ import pytest
 import yaml
 
 from support.admission import apply_configuration, in_force, json_patch, mutating_policy, rule
+from support.api import reference
 from support.samples import Sampler, cel_object, cel_value, spoil
 from support.system import ROOT, environment, find_tool, wait_until
 from support.usher import review_of
@@ -139,10 +140,10 @@ def configuration(rng, kind, condition):
     return apply_configuration(f"{condition} ? {cel_object(body)} : Object{{}}")
 
 
-def admitted_sample(cluster, rng, kind, **options):
+def admitted_sample(cluster, rng, kind, name="sample", **options):
     """A manifest, and what policies see of it. The server's own plugins refuse some before that."""
     for _ in range(100):
-        manifest = kind.named(kind.body(rng, 0.5, **options))
+        manifest = kind.named(kind.body(rng, 0.5, **options), name)
         if isinstance(seen := outcome(cluster.api.dry_run(manifest).message), dict):
             return manifest, seen
     pytest.fail(f"no {kind.name} reached the policies: {seen}")
@@ -172,3 +173,38 @@ def test_a_mutation_gives_the_servers_object_or_error(cluster, usher, kinds, mut
                           usher.write("reviews.json", *reviews))
     expect_agreement([manager for manager, _ in cases], results, answers)
     assert len(answers) / 2 < sum(isinstance(answer, dict) for answer in answers) < len(answers)
+
+
+# What the server's own admission plugins add before any policy runs.
+FROM_PLUGINS = re.compile(r"^\.(spec\.(tolerations|priority|preemptionPolicy|taints)|"
+                          r"metadata\.finalizers):")
+
+
+def test_a_manifest_is_read_as_admission_would_see_it(cluster, usher, kinds):
+    rng, manifests, answers = random.Random(SEED), [], {}
+    quote_all = mutating_policy("quote", [rule("*", "*", "*")], mutations=[QUOTE],
+                                matchConditions=[{"name": "samples", "expression":
+                                                  "request.?name.orValue('').startsWith('sample')"}])
+    with in_force(cluster, *quote_all):
+        for kind in (kind for kind in kinds for _ in range(kind.sample_count)):
+            name = f"sample-{len(manifests)}"
+            manifest, answers[name] = admitted_sample(cluster, rng, kind, name, nulls=0.05)
+            manifests.append(manifest)
+
+    # Objects in --with are read whole. These policies copy each of them into one resource.
+    copy = json_patch("[JSONPatch{op: 'add', path: '/' + params.metadata.name, value: params}]")
+    policies = [obj for name, answer in answers.items() for obj in mutating_policy(
+        name, [rule("*", "*", "*")], {"paramRef": {"name": name, "parameterNotFoundAction": "Deny"}},
+        mutations=[copy], paramKind={key: answer[key] for key in ("apiVersion", "kind")})]
+    [result] = usher.check("-p", usher.write("policies.json", *policies), "--with", GADGET_FILE,
+                           "--with", usher.write("manifests.json", *manifests), "-",
+                           stdin=reference("test.usher.internal/v1", "Album", "album"))
+
+    assert result["allowed"], result["message"]
+    found = []
+    for name, answer in answers.items():
+        # As in-tree, a built-in param has lost these two.
+        ours = {"apiVersion": answer["apiVersion"], "kind": answer["kind"], **result["object"][name]}
+        found += [f"{answer['kind']} {line}" for line in differences(ours, answer)
+                  if not FROM_PLUGINS.match(line)]
+    assert not found, "\n".join(found)

@@ -12,6 +12,7 @@ typedef struct {
     bool strict;
     bool is_manifest; // the object comes from a client, and not from a mutation
     bool in_order;    // members are visited as Go would meet them, which decides the first fault
+    size_t defaults_depth;
     NewerFields newer;
     Buf refusal;  // the first by a type with a decoder of its own, which ends Go's decoding
     Buf mismatch; // the first value of the wrong type

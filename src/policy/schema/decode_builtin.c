@@ -45,7 +45,7 @@ static Value decode_field(Decoder *decoder, const SchemaField *field, Value befo
                           const Trail *trail) {
     if (value_is_set(value)) {
         value = decode_builtin(decoder, field->type, before, value, trail);
-        if (value_is_set(value) && (field->keeps_zero || !is_empty(field->type, value)))
+        if (field->keeps_zero || !is_empty(field->type, value))
             return value;
     }
     // A default struct gets the defaults of its own fields.

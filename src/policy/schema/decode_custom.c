@@ -4,6 +4,20 @@
 #include "policy/schema/edit.h"
 #include "policy/schema/items.h"
 
+// Defaults inside defaults. Only a schema that refers to itself comes near this.
+#define MAX_DEFAULTS_DEPTH 256
+
+static Value default_of(Decoder *decoder, const SchemaType *type, const Trail *trail) {
+    if (decoder->defaults_depth == MAX_DEFAULTS_DEPTH && decoder->refusal.len == 0)
+        buf_add_cstr(&decoder->refusal, "the schema's defaults contain themselves");
+    if (decoder->refusal.len > 0 || decoder->arena->exhausted)
+        return type->fallback;
+    decoder->defaults_depth++;
+    Value value = decode_custom(decoder, type, NO_VALUE, type->fallback, trail);
+    decoder->defaults_depth--;
+    return value;
+}
+
 static bool is_stray_null(const SchemaType *type, Value value) {
     return value.kind == VALUE_NULL && !type->nullable;
 }
@@ -38,7 +52,7 @@ static Value decode_object(Decoder *decoder, const SchemaType *type, Value befor
             continue;
         Trail step = {trail, type, field->name};
         edit_member(&edit, value_string(field->name), NO_VALUE,
-                    decode_custom(decoder, field->type, NO_VALUE, field->fallback, &step));
+                    default_of(decoder, field->type, &step));
     }
     return edit_map_result(&edit);
 }
@@ -51,7 +65,7 @@ Value decode_custom(Decoder *decoder, const SchemaType *type, Value before, Valu
     if (type_is_go_struct(type))
         return decoder->is_manifest ? decode_builtin(decoder, type, before, value, trail) : value;
     if (is_stray_null(type, value) && value_exists(type->fallback))
-        value = type->fallback;
+        return default_of(decoder, type, trail);
     if (value.kind == VALUE_MAP && (type->shape == SHAPE_OBJECT || type->shape == SHAPE_ANY))
         return decode_object(decoder, type, before, value, trail);
     if (value.kind != VALUE_LIST || !type->items)

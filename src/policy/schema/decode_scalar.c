@@ -181,7 +181,8 @@ static Value decode_bytes(Decoder *decoder, Value value, const Trail *trail) {
         read_byte_list(decoder, value, trail, &bytes);
     } else if (!base64_decode(&bytes, value_str(value))) {
         if (decoder->mismatch.len == 0)
-            buf_printf(&decoder->mismatch, "illegal base64 data at input byte %zu",
+            buf_printf(&decoder->mismatch, "%sillegal base64 data at input byte %zu",
+                       decode_by_reflection(decoder) ? "error decoding from json: " : "",
                        bad_base64_offset(value_str(value)));
         return value;
     }

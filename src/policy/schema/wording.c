@@ -208,6 +208,10 @@ static void add_bad_time_tail(Buf *out, Str rest, bool with_microseconds) {
     Str extra = str_skip(rest, has_offset ? 6 : 1);
     if (!has_offset && !str_has_prefix(rest, STR("Z"))) {
         add_unparsable(out, rest, "Z07:00", with_microseconds);
+    } else if (has_offset && str_compare(str_slice(rest, 1, 3), STR("24")) > 0) {
+        buf_add_cstr(out, ": time zone offset hour out of range");
+    } else if (has_offset && str_compare(str_slice(rest, 4, 6), STR("60")) > 0) {
+        buf_add_cstr(out, ": time zone offset minute out of range");
     } else if (extra.len > 0) {
         buf_add_cstr(out, ": extra text: ");
         utf8_add_quoted(out, extra);
