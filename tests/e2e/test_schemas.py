@@ -31,6 +31,7 @@ FAVOURED = {"Pod": 8, "Gadget": 8, "Service": 4, "Deployment": 2, "StatefulSet":
 
 TABLES = ROOT / "src" / "policy" / "schema"
 GADGET_FILE = Path(__file__).parent / "data" / "gadget-crd.yaml"
+EVERYTHING = [rule("*", "*", "*")]
 QUOTE = json_patch("[JSONPatch{op: object['<%s>'.format([object])]}]")
 
 
@@ -182,9 +183,10 @@ FROM_PLUGINS = re.compile(r"^\.(spec\.(tolerations|priority|preemptionPolicy|tai
 
 def test_a_manifest_is_read_as_admission_would_see_it(cluster, usher, kinds):
     rng, manifests, answers = random.Random(SEED), [], {}
-    quote_all = mutating_policy("quote", [rule("*", "*", "*")], mutations=[QUOTE],
-                                matchConditions=[{"name": "samples", "expression":
-                                                  "request.?name.orValue('').startsWith('sample')"}])
+    samples = {"name": "samples", "expression": "request.?name.orValue('').startsWith('sample')"}
+    quote_all = mutating_policy("quote", EVERYTHING, mutations=[QUOTE], matchConditions=[samples])
+    # In --with, a CustomResourceDefinition is a source of schemas, and is kept as written.
+    kinds = [kind for kind in kinds if kind.name != "CustomResourceDefinition"]
     with in_force(cluster, *quote_all):
         for kind in (kind for kind in kinds for _ in range(kind.sample_count)):
             name = f"sample-{len(manifests)}"
@@ -194,7 +196,7 @@ def test_a_manifest_is_read_as_admission_would_see_it(cluster, usher, kinds):
     # Objects in --with are read whole. These policies copy each of them into one resource.
     copy = json_patch("[JSONPatch{op: 'add', path: '/' + params.metadata.name, value: params}]")
     policies = [obj for name, answer in answers.items() for obj in mutating_policy(
-        name, [rule("*", "*", "*")], {"paramRef": {"name": name, "parameterNotFoundAction": "Deny"}},
+        name, EVERYTHING, {"paramRef": {"name": name, "parameterNotFoundAction": "Deny"}},
         mutations=[copy], paramKind={key: answer[key] for key in ("apiVersion", "kind")})]
     [result] = usher.check("-p", usher.write("policies.json", *policies), "--with", GADGET_FILE,
                            "--with", usher.write("manifests.json", *manifests), "-",
@@ -204,7 +206,7 @@ def test_a_manifest_is_read_as_admission_would_see_it(cluster, usher, kinds):
     found = []
     for name, answer in answers.items():
         # As in-tree, a built-in param has lost these two.
-        ours = {"apiVersion": answer["apiVersion"], "kind": answer["kind"], **result["object"][name]}
+        ours = {**result["object"][name], **{key: answer[key] for key in ("apiVersion", "kind")}}
         found += [f"{answer['kind']} {line}" for line in differences(ours, answer)
                   if not FROM_PLUGINS.match(line)]
     assert not found, "\n".join(found)

@@ -113,7 +113,7 @@ static Value decode_list(Decoder *decoder, const SchemaType *type, Value before,
 
 static Value apply_rule(const Decoder *decoder, const DefaultRule *rule, Value before,
                         Value value) {
-    if (!rule || (rule->only_from_client && !decoder->is_manifest))
+    if (!rule)
         return value;
     if (rule->reads &&
         value_same(value_field(before, rule->reads), value_field(value, rule->reads)))
@@ -137,5 +137,6 @@ Value decode_builtin(Decoder *decoder, const SchemaType *type, Value before, Val
         return decode_list(decoder, type, before, value, trail);
     value = type_is_go_struct(type) ? decode_struct(decoder, type, before, value, trail)
                                     : decode_map(decoder, type, before, value, trail);
-    return apply_rule(decoder, type->rule, before, value);
+    value = apply_rule(decoder, type->rule, before, value);
+    return decoder->is_manifest ? apply_rule(decoder, type->conversion, before, value) : value;
 }

@@ -1,6 +1,5 @@
 #include "policy/schema/defaults.h"
 
-#include "base/base64.h"
 #include "policy/schema/edit.h"
 
 static bool has(Value object, const char *path) {
@@ -11,14 +10,15 @@ static bool is(Value object, const char *path, const char *text) {
     return str_is(value_text(object, path), text);
 }
 
-static Value put(Arena *arena, Value object, const char *path, Value value) {
+Value defaults_put(Arena *arena, Value object, const char *path, Value value) {
     return value_same(value_path(object, path), value)
                ? object
                : value_with_path(arena, object, path, value);
 }
 
 Value defaults_fill(Arena *arena, Value object, const char *path, Value value) {
-    return has(object, path) || !value_exists(value) ? object : put(arena, object, path, value);
+    return has(object, path) || !value_exists(value) ? object
+                                                     : defaults_put(arena, object, path, value);
 }
 
 static Value fill_text(Arena *arena, Value object, const char *path, const char *text) {
@@ -27,14 +27,14 @@ static Value fill_text(Arena *arena, Value object, const char *path, const char 
 
 Value defaults_at(Arena *arena, Value object, const char *path, Value (*rule)(Arena *, Value)) {
     Value inner = value_path(object, path);
-    return value_is_set(inner) ? put(arena, object, path, rule(arena, inner)) : object;
+    return value_is_set(inner) ? defaults_put(arena, object, path, rule(arena, inner)) : object;
 }
 
 Value defaults_each(Arena *arena, Value object, const char *path, Value (*rule)(Arena *, Value)) {
     ListEdit edit = {arena, value_path(object, path)};
     for (size_t i = 0; i < value_item_count(edit.original); i++)
         edit_item(&edit, i, rule(arena, edit.original.items[i]));
-    return put(arena, object, path, edit_list_result(&edit));
+    return defaults_put(arena, object, path, edit_list_result(&edit));
 }
 
 Value defaults_fill_members(Arena *arena, Value object, const char *path, Value source) {
@@ -44,7 +44,7 @@ Value defaults_fill_members(Arena *arena, Value object, const char *path, Value 
         if (!value_exists(value_find(edit.original, member.key)))
             edit_member(&edit, member.key, NO_VALUE, member.value);
     }
-    return put(arena, object, path, edit_map_result(&edit));
+    return defaults_put(arena, object, path, edit_map_result(&edit));
 }
 
 static Value rolling_update(Arena *arena, Value strategy, Value unavailable, Value surge) {
@@ -100,12 +100,12 @@ static Value replication_controller(Arena *arena, Value object) {
 static Value service_port(Arena *arena, Value port) {
     Value target = value_field(port, "targetPort");
     bool is_unset = value_equal(target, value_int(0)) || value_equal(target, value_cstr(""));
-    return is_unset ? put(arena, port, "targetPort", value_field(port, "port")) : port;
+    return is_unset ? defaults_put(arena, port, "targetPort", value_field(port, "port")) : port;
 }
 
 static Value service_spec(Arena *arena, Value spec) {
     if (is(spec, "sessionAffinity", "None"))
-        spec = put(arena, spec, "sessionAffinityConfig", NO_VALUE);
+        spec = defaults_put(arena, spec, "sessionAffinityConfig", NO_VALUE);
     if (is(spec, "sessionAffinity", "ClientIP"))
         spec = defaults_fill(arena, spec, "sessionAffinityConfig.clientIP.timeoutSeconds",
                              value_int(3 * 60 * 60));
@@ -136,18 +136,7 @@ static Value namespace_label(Arena *arena, Value object) {
           labels = value_path(object, "metadata.labels");
     if (!value_is_set(name) || value_equal(value_get(labels, label), name))
         return object;
-    return put(arena, object, "metadata.labels", value_with(arena, labels, label, name));
-}
-
-static Value secret_string_data(Arena *arena, Value secret) {
-    Value plain = value_field(secret, "stringData");
-    MapEdit data = {arena, value_field(secret, "data")};
-    for (size_t i = 0; i < value_member_count(plain); i++) {
-        Buf encoded = buf_in(arena);
-        base64_encode(&encoded, value_str(plain.members[i].value));
-        edit_member(&data, plain.members[i].key, NO_VALUE, value_string(buf_str(&encoded)));
-    }
-    return put(arena, put(arena, secret, "stringData", NO_VALUE), "data", edit_map_result(&data));
+    return defaults_put(arena, object, "metadata.labels", value_with(arena, labels, label, name));
 }
 
 // Not constants of its spec, since a VolumeAttachment has one too and gets none of this.
@@ -178,7 +167,7 @@ static Value network_policy_spec(Arena *arena, Value spec) {
     if (has(spec, "policyTypes"))
         return spec;
     Value egress = has(spec, "egress") ? value_cstr("Egress") : NO_VALUE;
-    return put(arena, spec, "policyTypes", LIST_OF(arena, value_cstr("Ingress"), egress));
+    return defaults_put(arena, spec, "policyTypes", LIST_OF(arena, value_cstr("Ingress"), egress));
 }
 
 static Value scaling_policy(Arena *arena, const char *type, int64_t amount) {
@@ -218,8 +207,8 @@ static Value custom_resource_definition(Arena *arena, Value crd) {
         return crd;
     for (size_t i = 0; i < value_item_count(versions); i++) {
         if (value_is_true(value_field(versions.items[i], "storage")))
-            return put(arena, crd, "status.storedVersions",
-                       LIST_OF(arena, value_field(versions.items[i], "name")));
+            return defaults_put(arena, crd, "status.storedVersions",
+                                LIST_OF(arena, value_field(versions.items[i], "name")));
     }
     return crd;
 }
@@ -238,9 +227,7 @@ static const DefaultRule rules[] = {
     {"core.v1.NodeStatus", node_status},
     {"core.v1.PersistentVolume", persistent_volume},
     {"core.v1.Pod", defaults_pod, .reads = "spec"},
-    {"core.v1.PodSpec", defaults_pod_spec, .only_from_client = true},
     {"core.v1.ReplicationController", replication_controller},
-    {"core.v1.Secret", secret_string_data, .only_from_client = true},
     {"core.v1.Service", service},
     {"core.v1.ServicePort", service_port},
     {"core.v1.ServiceSpec", service_spec},
@@ -252,9 +239,13 @@ static const DefaultRule rules[] = {
 };
 
 const DefaultRule *defaults_rule_for(Str type) {
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (str_is(type, rules[i].type))
-            return &rules[i];
+    return defaults_find_rule(rules, COUNT_OF(rules), type);
+}
+
+const DefaultRule *defaults_find_rule(const DefaultRule *table, size_t count, Str type) {
+    for (size_t i = 0; i < count; i++) {
+        if (str_is(type, table[i].type))
+            return &table[i];
     }
     return NULL;
 }

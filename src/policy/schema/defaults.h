@@ -10,14 +10,18 @@
 struct DefaultRule {
     const char *type; // a struct's name in the table
     Value (*apply)(Arena *arena, Value value);
-    const char *reads;     // if not NULL, the rule only runs when this field has changed
-    bool only_from_client; // part of a conversion, which does not run between mutations
+    const char *reads; // if not NULL, the rule only runs when this field has changed
 };
 
 // NULL if the type has none.
 const DefaultRule *defaults_rule_for(Str type);
+const DefaultRule *defaults_conversion_for(Str type); // see conversions.c
+const DefaultRule *defaults_find_rule(const DefaultRule *table, size_t count, Str type);
 
-// Sets a path of keys joined by dots, unless it is set already or `value` is absent.
+// Sets a path of keys joined by dots, or removes it if `value` is absent.
+Value defaults_put(Arena *arena, Value object, const char *path, Value value);
+
+// The same, unless it is set already or `value` is absent.
 Value defaults_fill(Arena *arena, Value object, const char *path, Value value);
 
 // Applies `rule` to the value at a path, or to each item of the list there, if there is one.
@@ -33,5 +37,4 @@ extern const DefaultRule defaults_round_to_milli;
 // The rules in defaults_pod.c.
 Value defaults_container(Arena *arena, Value container);
 Value defaults_volume(Arena *arena, Value volume);
-Value defaults_pod_spec(Arena *arena, Value spec);
 Value defaults_pod(Arena *arena, Value pod);

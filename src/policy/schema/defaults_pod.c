@@ -31,16 +31,6 @@ static Value round_to_milli(Arena *arena, Value resources) {
 
 const DefaultRule defaults_round_to_milli = {.apply = round_to_milli};
 
-// serviceAccount is an old name of serviceAccountName, and the two are kept equal.
-Value defaults_pod_spec(Arena *arena, Value spec) {
-    Value alias = value_field(spec, "serviceAccount");
-    spec = defaults_fill(arena, spec, "serviceAccountName", alias);
-    Value name = value_field(spec, "serviceAccountName");
-    if (!value_exists(name) || value_equal(name, alias))
-        return spec;
-    return value_with(arena, spec, STR("serviceAccount"), name);
-}
-
 static Value requests_from_limits(Arena *arena, Value container) {
     return defaults_fill_members(arena, container, "resources.requests",
                                  value_path(container, "resources.limits"));
@@ -121,7 +111,7 @@ static Value pod_level_requests(Arena *arena, Value spec) {
     return defaults_fill_members(arena, spec, "resources.requests", map_finish(&requests));
 }
 
-// Not part of defaults_pod_spec, since a template gets none of this.
+// Not a rule of PodSpec, since a template gets none of this.
 static Value spec_of_pod(Arena *arena, Value spec) {
     static const char *const lists[] = {"containers", "initContainers"};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -156,6 +156,7 @@ static Entry declare_struct(Str *rest) {
     entry.type.atomic = str_contains(marks, STR("atomic"));
     entry.type.unpublished = str_contains(marks, STR("unpublished"));
     entry.type.rule = defaults_rule_for(entry.type.name);
+    entry.type.conversion = defaults_conversion_for(entry.type.name);
     entry.lines = *rest;
     for (; str_has_prefix(*rest, STR(" ")); entry.type.field_count++)
         str_cut(*rest, '\n', &line, rest);

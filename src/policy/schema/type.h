@@ -58,7 +58,7 @@ struct SchemaType {
     // These only in the embedded table.
     Str name;    // of a struct: "core.v1.Pod"
     Str go_name; // where it does not follow from the rest
-    const DefaultRule *rule;
+    const DefaultRule *rule, *conversion;
 };
 
 struct Schema {
