@@ -45,10 +45,11 @@ def requesting(name, cpu, **fields):
 
 
 DIGEST = "sha256:" + "a" * 64
-IMAGES = ["", "a", "A", "a:", "a:latest", "a:Latest", "a:latest:latest", "a/b", "A/b", "a/B", "a//b",
-          "a:80/b", "a:x/b", "localhost/b", "[::1]:80/b", "a_b.c/d", "a-.b/c", "a--b", "a___b", "a.",
-          "a" * 64, "g" * 64, "a" * 247, "a" * 248, "a.b/" + "c" * 255, "a.b/" + "c" * 256,
-          f"a@{DIGEST}", f"a:latest@{DIGEST}", f"a:1@{DIGEST}", "a:latest@md5:" + "a" * 32, "a b"]
+IMAGES = ["", "a", "A", "a:", "a:latest", "a:Latest", "a:latest:latest", "a/b", "A/b", "a/B", "a b",
+          "a//b", "a:80/b", "a:x/b", "localhost/b", "[::1]:80/b", "a_b.c/d", "a-.b/c", "a--b", "a.",
+          "a___b", "a" * 64, "g" * 64, "a" * 247, "a" * 248, "a.b/" + "c" * 255, "a.b/" + "c" * 256,
+          f"a@{DIGEST}", f"a:latest@{DIGEST}", f"a:1@{DIGEST}", "a:latest@md5:" + "a" * 32]
+BAD_BYTES = ["a", "abc", "a=", "ab=", "ab==c", "a b", [256]]
 TIMES = ["", "2024-1-1", "2024-02-30T00:00:00Z", "2024-01-01T24:00:00Z", "2024-01-01T00:00:00",
          "2024-01-01T00:00:00Zz", "2024-01-01T00:00:00+25:00", "0001-01-01T00:00:00Z"]
 SECRET = reference("v1", "Secret", "s")
@@ -59,11 +60,12 @@ CASES = [
     (pod(), merge(spec={"initContainers": [{"name": f"c{index}", "image": image}
                                            for index, image in enumerate(IMAGES)]})),
     *[(pod(), add("/status/startTime", time)) for time in TIMES],
-    *[(SECRET, add("/data", {"k": text})) for text in ("a", "abc", "a=", "ab=", "ab==c", "a b", [256])],
+    *[(SECRET, add("/data", {"k": text})) for text in BAD_BYTES],
     (SECRET, merge(data={"k": "a!"})),
     (pod(), in_container(args=[])),
     (pod(), in_container(ports=[{"containerPort": 2 ** 32 + 80}])),
-    (pod(), in_container(ports=[{"containerPort": 80.0}, {"containerPort": 80, "protocol": "TCP"}])),
+    (pod(), in_container(ports=[{"containerPort": 80.0},
+                                {"containerPort": 80, "protocol": "TCP"}])),
     (pod(), in_container(resources={"limits": {"cpu": "lots"}})),
     (pod(), in_container(resources={"limits": {"cpu": True}})),
     (pod(), in_container(livenessProbe={"tcpSocket": {"port": 1.5}})),

@@ -22,8 +22,12 @@ SPECIAL = {
 }
 FAULTS = ["text", "2024-13-01T00:00:00Z", "2024-01-01", "ab=c", 1.5, 2 ** 32 + 5, True, ["a"], [1],
           {"a": "b"}]
-# Left out of samples: what the request itself decides, and what the server fills from its clock.
-NEVER = {"apiVersion", "managedFields", "taints", "openAPIV3Schema"}
+# Left out of samples: what the request decides, what the server fills from its clock or copies to
+# an annotation, and a type that holds itself.
+NEVER = {"apiVersion", "managedFields", "taints", "currentCPUUtilizationPercentage",
+         "openAPIV3Schema"}
+# When one of these is empty, the server gives it its default only the next time that it is read.
+NEVER_EMPTY = {"policies", "allocatable"}
 
 
 class Sampler:
@@ -83,7 +87,8 @@ class Sampler:
             if self.rng.random() < self.nulls:
                 members[name] = None
             elif not (self.mergeable and self.is_atomic(inner)):
-                members[name] = self.value(inner, name)
+                if (value := self.value(inner, name)) or name not in NEVER_EMPTY:
+                    members[name] = value
         return members
 
 
