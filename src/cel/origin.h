@@ -8,7 +8,7 @@
 typedef enum {
     CEL_FROM_JSON,     // and what `+` makes of two lists, which behaves alike
     CEL_BUILT,         // by a literal or a macro
-    CEL_BUILT_STRINGS, // a list from `split` or `findAll`
+    CEL_BUILT_STRINGS, // a list of strings from a library's function, such as `split`
 } CelOrigin;
 
 // Anything but a list or a map is returned as it is.

@@ -296,6 +296,12 @@ static bool apply_operation(Patching *patching, Value operation) {
     patching->path = value_str(value_field(operation, "path"));
     patching->from = value_str(value_field(operation, "from"));
     patching->value = value_field(operation, "value");
+    bool needs_source = str_is(patching->op, "move") || str_is(patching->op, "copy");
+    if (needs_source && !value_exists(value_field(operation, "from")))
+        return diag_fail(
+            patching->diag, NO_SPAN,
+            "%.*s operation failed to decode from: operation, missing from field: missing value",
+            STR_ARG(patching->op));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (str_eq(patching->op, kinds[i].op))
             return kinds[i].apply(patching);

@@ -39,6 +39,20 @@ static bool mutate_in_silence(Run *run) {
     return unheard.allowed;
 }
 
+// The API server tells the validating phase of a name that a mutation has given the object.
+static void run_validations_by_name(Run *run) {
+    Matcher *matcher = &run->context.matcher;
+    const Request *request = matcher->request;
+    Request named = *request;
+    if (named.name.len == 0 && !value_same(matcher->object, request->object)) {
+        named.name = value_text(matcher->object, "metadata.name");
+        run->context.request_value = NO_VALUE;
+    }
+    matcher->request = &named;
+    run_validations(run);
+    matcher->request = request;
+}
+
 static void run_phases(Run *run) {
     Phase phase = run->options->phase;
     if (phase & PHASE_MUTATE)
@@ -46,7 +60,7 @@ static void run_phases(Run *run) {
     else if (run->options->warn_only && !mutate_in_silence(run))
         return;
     if ((phase & PHASE_VALIDATE) && run->verdict->allowed && !context_is_halted(&run->context))
-        run_validations(run);
+        run_validations_by_name(run);
 }
 
 // This ends the request whatever the failurePolicy, and whatever was found before.

@@ -94,9 +94,18 @@ static bool is_crd(Gvk gvk) {
            str_is(gvk.kind, "CustomResourceDefinition");
 }
 
+// To `matchPolicy: Equivalent`, a version that is not served is as good as any other.
+static Value with_all_versions_served(Arena *arena, Value crd) {
+    Value versions = value_path(crd, "spec.versions");
+    ListBuilder served = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        list_add(&served, value_with(arena, versions.items[i], STR("served"), value_bool(true)));
+    return value_with_path(arena, crd, "spec.versions", list_finish(&served));
+}
+
 static bool add_crd(Arena *arena, FileCluster *cluster, Node crd, Diag *diag) {
     KindInfoVec versions = {0};
-    if (!kinds_of_crd(arena, crd.value, &versions))
+    if (!kinds_of_crd(arena, with_all_versions_served(arena, crd.value), &versions))
         return diag_no_memory(diag);
     for (size_t i = 0; i < versions.len; i++) {
         CustomKind kind = {versions.items[i]};

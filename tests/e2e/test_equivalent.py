@@ -46,6 +46,7 @@ def reporters():
         *reporter("exact", {**only_v2, "matchPolicy": "Exact"}),
         *reporter("any", {"resourceRules": [widgets("*")]}),
         *reporter("unserved", {"resourceRules": [widgets("v4")]}),
+        *reporter("unknown", {"resourceRules": [widgets("v5")]}),
         *reporter("rule-order", {"resourceRules": [widgets("v3"), widgets("v2")]}),
         *reporter("version-order", {"resourceRules": [
             {**widgets("v2"), "apiVersions": ["v3", "v2"]}]}),

@@ -23,6 +23,13 @@ static bool check_subdomain(Node node, Diag *diag) {
     return form_check_name(NAME_DNS_SUBDOMAIN, value_str(node.value), node.span, diag);
 }
 
+static bool check_name_prefix(Node node, Diag *diag) {
+    Str prefix = value_str(node.value);
+    while (prefix.len > 1 && str_take_suffix(&prefix, STR("-")))
+        continue;
+    return prefix.len == 0 || form_check_name(NAME_DNS_SUBDOMAIN, prefix, node.span, diag);
+}
+
 static bool check_qualified_name(Node node, Diag *diag) {
     return form_check_name(NAME_QUALIFIED, value_str(node.value), node.span, diag);
 }
@@ -63,6 +70,8 @@ static bool check_annotations(Node annotations, Diag *diag) {
 }
 
 const Form form_string = {VALUE_STRING};
+const Form form_any_map = {VALUE_MAP};
+static const Form integer = {VALUE_INT};
 const Form form_subdomain = {VALUE_STRING, .check = check_subdomain};
 const Form form_qualified_name = {VALUE_STRING, .check = check_qualified_name};
 const Form form_path_segment = {VALUE_STRING, .check = check_path_segment};
@@ -75,12 +84,14 @@ const Form form_metadata = {VALUE_MAP, FORM_FIELDS(
     {"name", &form_subdomain, REQUIRED},
     {"labels", &labels},
     {"annotations", &annotations},
-    {"generateName", &form_string},
+    {"generateName", &(const Form){VALUE_STRING, .check = check_name_prefix}},
     {"namespace", &form_string},
     {"finalizers", FORM_LIST(&form_qualified_name)},
     // What a cluster adds.
-    {"uid"}, {"resourceVersion"}, {"generation"}, {"selfLink"}, {"creationTimestamp"},
-    {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"ownerReferences"}, {"managedFields"})};
+    {"uid", &form_string}, {"resourceVersion", &form_string}, {"selfLink", &form_string},
+    {"creationTimestamp", &form_string}, {"deletionTimestamp", &form_string},
+    {"generation", &integer}, {"deletionGracePeriodSeconds", &integer},
+    {"ownerReferences", FORM_LIST(&form_any_map)}, {"managedFields", FORM_LIST(&form_any_map)})};
 // clang-format on
 
 // ---- Selectors ----

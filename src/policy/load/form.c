@@ -7,6 +7,7 @@
 typedef struct {
     Arena *arena;
     int release;
+    DiagVec *warnings;
     Buf path; // of the node being checked
     Diag *diag;
 } Walk;
@@ -113,6 +114,24 @@ static bool check_field(Walk *walk, const FormField *field, Node map) {
     return true;
 }
 
+// kubectl keeps the last of two equal keys without a word. One that `<<` brought in from elsewhere
+// is meant to be overridden.
+static bool warn_of_repeated_key(const Walk *walk, Node map) {
+    if (!map.place || map.place->child_count == value_member_count(map.value))
+        return true;
+    for (size_t i = 0; i < map.place->child_count; i++) {
+        const Place *child = &map.place->children[i];
+        if (child->key_span.start < map.span.start || node_get(map, child->key).place == child)
+            continue;
+        Diag warning = {0};
+        diag_set(&warning, child->key_span, "this '%.*s' is ignored: %.*s has another further on",
+                 STR_ARG(child->key), STR_ARG(path_of(walk)));
+        diag_set_fix(&warning, "merge the two, or start a new item with '- '");
+        return VEC_PUSH(walk->arena, walk->warnings, warning) || diag_no_memory(walk->diag);
+    }
+    return true;
+}
+
 // Unknown keys come first: a misspelt one also makes a required one seem missing.
 static bool check_map(Walk *walk, const Form *form, Node map) {
     for (size_t i = 0; i < value_member_count(map.value); i++) {
@@ -124,14 +143,14 @@ static bool check_map(Walk *walk, const Form *form, Node map) {
             continue;
         }
         size_t before = enter_key(walk, key);
-        if (!check_node(walk, form->item, node))
+        if (form->item && !check_node(walk, form->item, node))
             return false;
         walk->path.len = before;
     }
     for (const FormField *field = form->fields; field && field->name; field++)
         if (!check_field(walk, field, map))
             return false;
-    return true;
+    return warn_of_repeated_key(walk, map);
 }
 
 static bool check_unique(const Walk *walk, const Form *form, Node list) {
@@ -178,8 +197,8 @@ static bool check_node(Walk *walk, const Form *form, Node node) {
     return true;
 }
 
-bool form_check(Arena *arena, const Form *form, Node document, int release, Diag *diag) {
-    Walk walk = {arena, release, .diag = diag};
+bool form_check(Arena *arena, const Form *form, Node document, int release, DiagVec *warnings, Diag *diag) {
+    Walk walk = {arena, release, warnings, .diag = diag};
     bool fits = check_node(&walk, form, document);
     buf_free(&walk.path);
     return fits;

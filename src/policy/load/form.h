@@ -18,7 +18,7 @@ typedef struct {
 struct Form {
     ValueKind kind;
     const FormField *fields;    // of a map with fixed keys; ends with a NULL name
-    const Form *item;           // of a list, or the values of a map with free keys
+    const Form *item;           // of a list; of the values of a map with free keys, or NULL
     const char *const *choices; // of a string; ends with NULL
     size_t max_items;           // 0 for no limit
     // Of a list whose items must differ: the field to compare, or "" for the items themselves.
@@ -27,8 +27,8 @@ struct Form {
     bool (*check)(Node node, Diag *diag);
 };
 
-// `release` is as in PolicyOptions. The arena is for scratch.
-MUST_USE bool form_check(Arena *arena, const Form *form, Node document, int release, Diag *diag);
+// `release` is as in PolicyOptions. A field that is written twice adds to *warnings.
+MUST_USE bool form_check(Arena *arena, const Form *form, Node document, int release, DiagVec *warnings, Diag *diag);
 
 // Fails unless `node` is one of `choices`; `what` names it in the message.
 MUST_USE bool form_check_choice(Node node, Str what, const char *const *choices, Diag *diag);

@@ -131,7 +131,7 @@ static const Form validating_spec = {VALUE_MAP, FORM_FIELDS(
      .since = 27}), .check = check_validating_spec};
 
 const Form form_validating_policy = {VALUE_MAP, FORM_FIELDS(
-    DOCUMENT_FIELDS(&validating_spec), {"status"})};
+    DOCUMENT_FIELDS(&validating_spec), {"status", &form_any_map})};
 // clang-format on
 
 // ---- MutatingAdmissionPolicy ----

@@ -8,6 +8,7 @@
 #include "policy/schema.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define LAST_RELEASE_WITHOUT_NESTING 36
 #define NOT_JSON "JSONPath valueExpression evaluated to a type that could not marshal to JSON: "
@@ -183,7 +184,8 @@ static Value convert_scalar(Converter *converter, Value value) {
         return value;
     if (value.kind == VALUE_TYPE)
         return value_cstr(((const CelType *)value.ptr)->name);
-    if (value.kind == VALUE_INT && !converter->for_json_patch)
+    bool is_finite = value.kind == VALUE_DOUBLE && isfinite(value_as_double(value));
+    if ((value.kind == VALUE_INT || is_finite) && !converter->for_json_patch)
         return value;
     if (value.kind == VALUE_INT)
         value = value_double((double)value.integer);
@@ -281,6 +283,8 @@ static Value convert_operand(Converter *converter, Value value) {
         return cel_error_from(
             STR("this release of Kubernetes aborts the request when a JSONPatch's "
                 "value is a list or map of Object{}: add them one at a time"));
+    if (!object && cel_as_struct(unwrapped(value)))
+        return cel_error_from(STR(NOT_JSON "cannot convert to native type: *structpb.Value"));
     Value json = object ? convert_object(converter, object)
                         : cel_to_json(&converter->eval, value, CEL_JSON_PATCH);
     return cel_is_error(json) ? prefixed(converter, STR(NOT_JSON), json) : json;

@@ -27,6 +27,7 @@ typedef struct {
     VEC(Failure) failures;
     VEC(Annotation) annotations;
     Str annotation_error; // the first
+    Str wrong_annotation; // the first that gave neither a string nor null, though it was typed so
 } Trial;
 
 // ---- Evaluating ----
@@ -39,7 +40,7 @@ static void add_failure(Trial *trial, Failure failure) {
 static void fail_whole(Trial *trial, Str error) {
     trial->failures.len = 0;
     trial->annotations.len = 0;
-    trial->annotation_error = STR("");
+    trial->annotation_error = trial->wrong_annotation = STR("");
     add_failure(trial, (Failure){0, error, .is_error = true});
 }
 
@@ -109,7 +110,12 @@ static void run_annotations(Trial *trial) {
         Str value = str_slice(utf8_trim(value_str(result)), 0, MAX_ANNOTATION_BYTES);
         if (cel_is_error(result) && trial->annotation_error.len == 0)
             trial->annotation_error = cel_error_text(result);
-        if (value.len > 0)
+        bool fits = cel_is_error(result) || result.kind == VALUE_STRING || result.kind == VALUE_NULL;
+        if (!fits && trial->wrong_annotation.len == 0)
+            trial->wrong_annotation = str_format(trial->run->context.arena,
+                "valueExpression '%.*s' resulted in unsupported return type: %s. Return type must be either string or null.",
+                STR_ARG(annotation->expression.text), cel_type_of(result)->name);
+        else if (value.len > 0)
             (void)VEC_PUSH(trial->run->context.arena, &trial->annotations,
                            (Annotation){annotation->name, value});
     }
@@ -274,6 +280,11 @@ static void run_application(Run *run, const Application *application, Collected 
             collect_annotation(collected, application->policy, trial.annotations.items[j]);
         if (trial.annotation_error.len > 0)
             act_on_hard_error(run, application, outcome, trial.annotation_error);
+        // Not even Ignore passes over this.
+        if (trial.wrong_annotation.len > 0) {
+            run_record(run, outcome, POLICY_DENIED, trial.wrong_annotation);
+            deny(run, application, 422, STR("Invalid"), trial.wrong_annotation);
+        }
     }
 }
 

@@ -82,7 +82,8 @@ static void equivalents(void **state) {
     static const MatchCase cases[] = {
         {"resourceRules: [" WIDGETS("v2") "]", WIDGET("v1"), MATCHES, "v2"},
         {"resourceRules: [" WIDGETS("v2") "], matchPolicy: Exact", WIDGET("v1"), BUT_NOT "version 'v1'"},
-        {"resourceRules: [" WIDGETS("v3") "]", WIDGET("v1"), BUT_NOT "version 'v1'"},
+        {"resourceRules: [" WIDGETS("v3") "]", WIDGET("v1"), MATCHES, "v3"},
+        {"resourceRules: [" WIDGETS("v4") "]", WIDGET("v1"), BUT_NOT "version 'v1'"},
         {"resourceRules: [" WIDGETS("v2") "," WIDGETS("v1") "]", WIDGET("v1"), "rule 2 matches", "v1"},
         {"excludeResourceRules: [" WIDGETS("v2") "]", WIDGET("v1"),
          "rule 1 of excludeResourceRules matches"},

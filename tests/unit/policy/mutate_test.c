@@ -91,6 +91,9 @@ static void patch_values(void **state) {
          .denied = "invalid type: []ref.Val"},
         {"a list of Objects", PATCHES("[Object{a: 1}]"), BECOMES("[{a: 1}]")},
         {"on which 1.34 aborts", PATCHES("[Object{a: 1}]"), ON_1_34, .denied = "one at a time"},
+        {"a JSONPatch is no value", PATCHES("JSONPatch{}"), .denied = "*structpb.Value"},
+        {"a move needs a source", "mutations: [" JSON_PATCH("JSONPatch{op: 'move', path: '/a'}") "]",
+         .denied = "move operation failed to decode from: operation, missing from field: missing value"},
         {"an item that is no JSONPatch",
          "mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{}] + object.spec.l'}}]",
          .request = WIDGET, .denied = "got element of int"},
@@ -115,6 +118,16 @@ static void apply_configurations(void **state) {
                    "matches field name path from root Object type"},
         {"optionals", APPLIES("[optional.of(1), optional.none()]"), BECOMES("[1, null]")},
         {"an empty literal is null", APPLIES("[]"), BECOMES("null")},
+        {"but an empty list of the object's is not",
+         "mutations: [" APPLY("Object{y: object.x}") "]",
+         .request = "object: {apiVersion: example.com/v1, kind: Widget, x: []}", .changes = "'y': []"},
+        {"an empty atomic list is refused", "mutations: [" APPLY("Object{spec: Object.spec{tolerations: []}}") "]",
+         .request = POD, .denied = "atomic arrays, maps or structs: .spec.tolerations"},
+        {"a value that its type cannot hold", "mutations: [" APPLY("Object{binaryData: {'b': '!'}}") "]",
+         .denied = "request: unable to convert unstructured object to /v1, Kind=ConfigMap: error "
+                   "decoding from json: illegal base64 data at input byte 0"},
+        {"a double stays one", "mutations: [" APPLY("Object{x: 2.0}") ","
+         APPLY("Object{x: type(object.x) == double}") "]", .request = WIDGET, .changes = "x: true"},
         {"null", APPLIES("null"), .denied = ".spec.x: expected map, got &{NULL_VALUE}"},
         {"a uint", APPLIES("1u"), .denied = ".spec.x: expected map, got &{1}"},
         {"a key that is no string", APPLIES("{1: 2}"), .denied = "not string"},
@@ -157,6 +170,10 @@ static void passes(void **state) {
          "mutations: [" JSON_PATCH("JSONPatch{op: 'remove', path: '/data/a'}") "], "
          "matchConditions: [{name: c, expression: \"object.data.a == '1'\"}]",
          .denied = "no such key: data"},
+        {"validation is told a new name", "mutations: [" JSON_PATCH(ADD("/metadata/name", "'new'")) "]",
+         .documents = LATER_POLICY("Validating", VALIDATES("request.name == 'new'"), "validationActions: [Deny]"),
+         .request = "object: {apiVersion: v1, kind: ConfigMap, metadata: {}}",
+         .changes = "metadata: {name: new}"},
         {"validation sees the result", "mutations: [" SET_B "]", .documents =
          LATER_POLICY("Validating", VALIDATES("has(object.data.b)"), "validationActions: [Deny]"),
          .changes = "data: {a: '1', b: '2'}"},
@@ -187,10 +204,27 @@ static void warning_modes(void **state) {
 }
 // clang-format on
 
+static void a_tree_that_repeats_itself_is_bounded(void **state) {
+    (void)state;
+    Buf spec = buf_in(test_arena());
+    buf_add_cstr(&spec, "mutations: [" APPLY(
+                            "Object{x: variables.v60}") "], "
+                                                        "variables: [{name: v0, expression: '1'}");
+    for (int i = 0; i < 60; i++)
+        buf_printf(&spec, ", {name: v%d, expression: 'dyn([variables.v%d, variables.v%d])'}", i + 1,
+                   i, i);
+    buf_add_char(&spec, ']');
+    expect_contains("message", admit_case(&(AdmitCase){"doubling", buf_cstr(&spec)}).message,
+                    "too large");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(json_patches),         cmocka_unit_test(patch_values),
-        cmocka_unit_test(apply_configurations), cmocka_unit_test(passes),
+        cmocka_unit_test(a_tree_that_repeats_itself_is_bounded),
+        cmocka_unit_test(json_patches),
+        cmocka_unit_test(patch_values),
+        cmocka_unit_test(apply_configurations),
+        cmocka_unit_test(passes),
         cmocka_unit_test(warning_modes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,6 +73,7 @@ static void shapes(void **state) {
         {VAP_HEAD TRUE_VALIDATION, "spec.matchConstraints is required"},
         {VAP_HEAD TRUE_VALIDATION "  matchConstraints: {}\n", "needs resourceRules"},
         {HEAD("v1", "ValidatingAdmissionPolicy", "P") RESOURCES("pods"), "metadata.name: 'P' is not valid"},
+        {HEAD("v1", "ValidatingAdmissionPolicy", "p, generateName: P-"), "generateName: 'P' is not valid"},
         {HEAD("v1", "ValidatingAdmissionPolicies", "p"), "did you mean 'ValidatingAdmissionPolicy'?"},
         {HEAD("v2", "ValidatingAdmissionPolicy", "p"), "test.yaml:1:13: apiVersion cannot be"},
         {VAP TRUE_VALIDATION "---\n" VAP TRUE_VALIDATION,
@@ -183,6 +184,9 @@ static void what_loads(void **state) {
         {HEAD("v1", "ValidatingAdmissionPolicy", "p, uid: u, managedFields: [{fieldsV1: {}}]")
          RESOURCES("pods, '*', pods/log, pods/*") TRUE_VALIDATION BOUND, ""},
         {"apiVersion: v1\nkind: ConfigMap\n", ""},
+        {VAP "  validations:\n  - expression: 'false'\n    expression: 'true'\n" BOUND,
+         "test.yaml:7:5: this 'expression' is ignored: spec.validations[0] has another further on"},
+        {VAP "  validations: [&v {expression: 'true'}, {<<: *v, expression: 'false'}]\n" BOUND, ""},
         {VAP TRUE_VALIDATION, "test.yaml:3:18: the policy 'p' has no binding, so it does nothing"},
         {MAP NEVER "  mutations: [" APPLY("Object{}") "]\n" BOUND, "there is no ValidatingAdmissionPolicy 'p'"},
         {VAP TRUE_VALIDATION "---\n" HEAD("v1alpha1", "ValidatingAdmissionPolicyBinding", "b") DENIES

@@ -97,6 +97,9 @@ static void actions(void **state) {
         {"unless it is ignored", "failurePolicy: Ignore, auditAnnotations: ["
          "{key: a, valueExpression: 'string(object.none)'}, {key: b, valueExpression: \"'x'\"}]",
          .audit_annotations = "p/b: x"},
+        {"no failurePolicy excuses one of the wrong type", "failurePolicy: Ignore, auditAnnotations: "
+         "[{key: a, valueExpression: \"(['a'] + dyn([1]))[1]\"}]",
+         .denied = "unsupported return type: int. Return type must be either string or null."},
         {"annotations have no authorizer", "auditAnnotations: [{key: a, valueExpression: "
          "\"authorizer.path('/').check('get').reason()\"}]",
          .denied = "no such attribute(s): authorizer"},
