@@ -1,8 +1,8 @@
 // cel/lib/named_formats.c: Kubernetes' library of named string formats.
-#include "cel/origin.h"
 #include "base/utf8.h"
 #include "cel/function.h"
 #include "cel/lib/costs.h"
+#include "cel/origin.h"
 #include "data/build.h"
 #include "data/names.h"
 #include "data/timetext.h"
@@ -186,7 +186,8 @@ static Value validate(CelEval *eval, const Value *args) {
     const Format *format = args[0].ptr;
     ListBuilder problems = {.arena = eval->arena};
     format->check(format, value_str(args[1]), &problems);
-    return problems.len ? cel_some(eval, cel_with_origin(list_finish(&problems), CEL_BUILT_STRINGS)) : cel_none();
+    return problems.len ? cel_some(eval, cel_with_origin(list_finish(&problems), CEL_BUILT_STRINGS))
+                        : cel_none();
 }
 
 static uint64_t validate_cost(const Value *args, size_t count) {

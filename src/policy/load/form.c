@@ -197,7 +197,8 @@ static bool check_node(Walk *walk, const Form *form, Node node) {
     return true;
 }
 
-bool form_check(Arena *arena, const Form *form, Node document, int release, DiagVec *warnings, Diag *diag) {
+bool form_check(Arena *arena, const Form *form, Node document, int release, DiagVec *warnings,
+                Diag *diag) {
     Walk walk = {arena, release, warnings, .diag = diag};
     bool fits = check_node(&walk, form, document);
     buf_free(&walk.path);

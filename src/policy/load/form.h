@@ -28,7 +28,8 @@ struct Form {
 };
 
 // `release` is as in PolicyOptions. A field that is written twice adds to *warnings.
-MUST_USE bool form_check(Arena *arena, const Form *form, Node document, int release, DiagVec *warnings, Diag *diag);
+MUST_USE bool form_check(Arena *arena, const Form *form, Node document, int release,
+                         DiagVec *warnings, Diag *diag);
 
 // Fails unless `node` is one of `choices`; `what` names it in the message.
 MUST_USE bool form_check_choice(Node node, Str what, const char *const *choices, Diag *diag);

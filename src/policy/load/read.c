@@ -271,7 +271,8 @@ bool policy_read_document(PolicyReader *reader, Node document) {
         return false;
     size_t at = place_in(kind_names, value_str(kind.value));
     if (!check_version(document, kinds[at].mutating, reader->release, reader->diag) ||
-        !form_check(reader->arena, kinds[at].form, document, reader->release, reader->warnings, reader->diag))
+        !form_check(reader->arena, kinds[at].form, document, reader->release, reader->warnings,
+                    reader->diag))
         return false;
     return kinds[at].is_binding ? read_binding(reader, document, kinds[at].mutating)
                                 : read_policy(reader, document, kinds[at].mutating);

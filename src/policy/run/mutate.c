@@ -142,17 +142,12 @@ static Str apply_configuration(Run *run, Value result, Subject *subject) {
     Fact fact = find_schema(run, kind, &schema);
     if (!schema)
         return deny_without_schema(run, kind, fact);
-    // The patch has no say in these two.
-    patch = value_with(arena, patch, STR("apiVersion"), NO_VALUE);
-    patch = value_with(arena, patch, STR("kind"), NO_VALUE);
     Diag diag = {0};
     Value merged;
     if (!schema_merge(arena, schema, subject->object, patch, &merged, &diag))
         return str_format(arena, "error applying patch: %s", diag.message);
     if (!schema_settle(arena, schema, subject->object, merged, false, &merged, &diag))
-        return str_format(
-            arena, "unable to convert unstructured object to %.*s/%.*s, Kind=%.*s: %s",
-            STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind), diag.message);
+        return str_copy(arena, str_from(diag.message));
     subject->object = merged;
     return STR("");
 }

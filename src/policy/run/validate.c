@@ -110,11 +110,14 @@ static void run_annotations(Trial *trial) {
         Str value = str_slice(utf8_trim(value_str(result)), 0, MAX_ANNOTATION_BYTES);
         if (cel_is_error(result) && trial->annotation_error.len == 0)
             trial->annotation_error = cel_error_text(result);
-        bool fits = cel_is_error(result) || result.kind == VALUE_STRING || result.kind == VALUE_NULL;
+        bool fits =
+            cel_is_error(result) || result.kind == VALUE_STRING || result.kind == VALUE_NULL;
         if (!fits && trial->wrong_annotation.len == 0)
-            trial->wrong_annotation = str_format(trial->run->context.arena,
-                "valueExpression '%.*s' resulted in unsupported return type: %s. Return type must be either string or null.",
-                STR_ARG(annotation->expression.text), cel_type_of(result)->name);
+            trial->wrong_annotation =
+                str_format(trial->run->context.arena,
+                           "valueExpression '%.*s' resulted in unsupported return type: %s. Return "
+                           "type must be either string or null.",
+                           STR_ARG(annotation->expression.text), cel_type_of(result)->name);
         else if (value.len > 0)
             (void)VEC_PUSH(trial->run->context.arena, &trial->annotations,
                            (Annotation){annotation->name, value});
