@@ -95,8 +95,10 @@ static void add_audit_annotations(Arena *arena, const Verdict *verdict, bool pat
         add_member(out, "auditAnnotations", map_finish(&annotations));
 }
 
-static void add_warnings(Arena *arena, const Verdict *verdict, Buf *out) {
+static void add_warnings(Arena *arena, const Request *request, const Verdict *verdict, Buf *out) {
     ListBuilder warnings = {.arena = arena};
+    if (request->operation == OPERATION_CONNECT && !value_same(request->object, verdict->object))
+        list_add(&warnings, value_cstr("a mutation was dropped: usher does not patch a CONNECT"));
     for (size_t i = 0; i < verdict->warnings.len; i++)
         list_add(&warnings, value_string(verdict->warnings.items[i]));
     if (warnings.len > 0)
@@ -137,7 +139,7 @@ bool review_write_reply(Arena *arena, const Review *review, const Verdict *verdi
         add_status(arena, verdict, out);
     bool patched = add_patch(arena, &review->request, verdict, out);
     add_audit_annotations(arena, verdict, patched, out);
-    add_warnings(arena, verdict, out);
+    add_warnings(arena, &review->request, verdict, out);
     buf_add(out, STR("}}"));
     return !arena->exhausted && !out->failed;
 }

@@ -123,9 +123,9 @@ static void apply_configurations(void **state) {
          .request = "object: {apiVersion: example.com/v1, kind: Widget, x: []}", .changes = "'y': []"},
         {"an empty atomic list is refused", "mutations: [" APPLY("Object{spec: Object.spec{tolerations: []}}") "]",
          .request = POD, .denied = "atomic arrays, maps or structs: .spec.tolerations"},
-        {"a value that its type cannot hold", "mutations: [" APPLY("Object{binaryData: {'b': '!'}}") "]",
-         .denied = "request: unable to convert unstructured object to /v1, Kind=ConfigMap: error "
-                   "decoding from json: illegal base64 data at input byte 0"},
+        {"a value that its type cannot hold", "mutations: [" APPLY("Object{spec: Object.spec{overhead: {'cpu': '1K'}}}") "]",
+         .request = POD, .denied = "request: unable to convert unstructured object to /v1, Kind=Pod: "
+                                   "unable to parse quantity's suffix"},
         {"a double stays one", "mutations: [" APPLY("Object{x: 2.0}") ","
          APPLY("Object{x: type(object.x) == double}") "]", .request = WIDGET, .changes = "x: true"},
         {"null", APPLIES("null"), .denied = ".spec.x: expected map, got &{NULL_VALUE}"},

@@ -101,7 +101,7 @@ static void a_manifest_gets_the_namespace_of_its_scope(void **state) {
 static Value reply_to(AdmitCase row) {
     Fixture fixture;
     fixture_load(&row, &fixture);
-    Verdict verdict = admit_case(&row);
+    Verdict verdict = admit_fixture(&row, &fixture);
     Buf reply = buf_in(test_arena());
     Review review = {STR("admission.k8s.io/v1beta1"), fixture.request};
     assert_true(review_write_reply(test_arena(), &review, &verdict, &reply));
@@ -134,7 +134,8 @@ static void replies(void **state) {
 
     Value connected = reply_to((AdmitCase){"connect", SETS_B, .request = "operation: CONNECT"});
     expect_value("CONNECT", value_field(connected, "response"),
-                 test_members("uid: u, allowed: true"));
+                 test_members("uid: u, allowed: true, warnings: ['a mutation was dropped: usher "
+                              "does not patch a CONNECT']"));
 }
 
 #define LONG_KEY "k23456789012345678901234567890123456789012345678901234567890xy"

@@ -64,7 +64,7 @@ void fixture_load(const AdmitCase *row, Fixture *out) {
         fail_msg("%s: %s", row->name, diag.message);
 }
 
-static Verdict admit_fixture(const AdmitCase *row, const Fixture *fixture) {
+Verdict admit_fixture(const AdmitCase *row, const Fixture *fixture) {
     AdmitOptions options = row->options;
     options.phase = options.phase ? options.phase : PHASE_BOTH;
     Verdict verdict;

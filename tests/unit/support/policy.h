@@ -35,7 +35,8 @@ typedef struct {
 
 void fixture_load(const AdmitCase *row, Fixture *out);
 
-// Runs a row whose expectations are not used, and fails the test if there is no verdict.
+// These run a row without its expectations, and fail the test if there is no verdict.
+Verdict admit_fixture(const AdmitCase *row, const Fixture *fixture);
 Verdict admit_case(const AdmitCase *row);
 
 void expect_admit_cases(const AdmitCase *cases, size_t count);
