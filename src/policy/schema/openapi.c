@@ -183,7 +183,7 @@ static bool compile_definition(Compiler *compiler, Str name, Str map_type, const
     }
     Value id = type_field_id(compiler->arena, name, map_type);
     Value index = map_find(&compiler->built, id);
-    if (value_exists(index)) {
+    if (value_exists(index) && (size_t)index.integer < compiler->types.len) {
         *out = compiler->types.items[index.integer];
         return true;
     }
