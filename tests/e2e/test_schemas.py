@@ -21,7 +21,7 @@ import yaml
 from support.admission import apply_configuration, in_force, json_patch, mutating_policy, rule
 from support.api import reference
 from support.samples import Sampler, cel_object, cel_value, spoil
-from support.system import ROOT, environment, find_tool, wait_until
+from support.system import KUBERNETES_RELEASE, ROOT, environment, find_tool, wait_until
 from support.usher import review_of
 
 SEED = int(os.environ.get("USHER_SCHEMA_SEED", "1"))
@@ -171,6 +171,7 @@ def test_a_mutation_gives_the_servers_object_or_error(cluster, usher, kinds, mut
             answers.append(outcome(reply.message))
 
     results = usher.check("-p", usher.write("policies.json", *policies), "--with", GADGET_FILE,
+                          "--kubernetes-version", KUBERNETES_RELEASE,
                           usher.write("reviews.json", *reviews))
     expect_agreement([manager for manager, _ in cases], results, answers)
     assert len(answers) / 2 < sum(isinstance(answer, dict) for answer in answers) < len(answers)

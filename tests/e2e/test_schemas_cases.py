@@ -10,6 +10,7 @@ import yaml
 from support.admission import apply_configuration, in_force, json_patch, mutating_policy, rule
 from support.api import reference
 from support.samples import cel_object, cel_value
+from support.system import KUBERNETES_RELEASE
 
 GADGET_FILE = Path(__file__).parent / "data" / "gadget-crd.yaml"
 RULES = [rule("", "v1", "pods"), rule("", "v1", "secrets"),
@@ -83,6 +84,7 @@ CASES = [
     (gadget(), merge(spec={"tags": [], "routes": [], "loose": {"list": []}})),
     (gadget(tags=["a"]), merge(spec={"tags": []})),
     (gadget(), merge(spec={"routes": [{"path": "/"}]})),
+    (gadget(), merge(spec={"tags": [["a"]]})),
     (gadget(), merge(spec={"anything": [1]})),
     (gadget(anything={"a": 1}), merge(spec={"anything": {"b": [1]}})),
     (gadget(loose={"x": [1], "y": {"a": 1}, "z": 1}),
@@ -119,6 +121,7 @@ def test_chosen_mutations_give_the_servers_object_or_error(cluster, usher, recor
                            else comparable(answer["request"]["object"]))
 
     results = usher.check("-p", usher.write("policies.json", *policies), "--with", GADGET_FILE,
+                          "--kubernetes-version", KUBERNETES_RELEASE,
                           usher.write("reviews.json", *reviews))
     ours = [comparable(r["object"]) if r["allowed"] else r["message"] for r in results]
     found = [f"{mutation}\n usher: {got}\n server: {want}"

@@ -102,6 +102,8 @@ static void add_key_value(Buf *out, Value value) {
         }
     } else if (value.kind == VALUE_NULL) {
         buf_add_cstr(out, "null");
+    } else if (schema_as_misfit(value)) {
+        buf_add_cstr(out, "{{undefined}}");
     } else {
         add_value(out, value, true);
     }
