@@ -96,7 +96,7 @@ static const CelType *vaguer(Unifier *unifier, const CelType *a, const CelType *
 }
 
 // Refuses to make a type that holds itself.
-static bool bind(Unifier *unifier, const CelType *variable, const CelType *type) {
+static bool assign(Unifier *unifier, const CelType *variable, const CelType *type) {
     TypeChange change = {as_variable(variable), as_variable(variable)->bound};
     if (mentions(unifier, type, variable) || !VEC_PUSH(unifier->arena, &unifier->trail, change))
         return false;
@@ -109,10 +109,10 @@ static bool fits(Unifier *unifier, const CelType *have, const CelType *want);
 static bool variable_takes(Unifier *unifier, const CelType *variable, const CelType *type) {
     const CelType *bound = as_variable(variable)->bound;
     if (!bound)
-        return bind(unifier, variable, type);
+        return assign(unifier, variable, type);
     if (!fits(unifier, type, bound))
         return false;
-    bind(unifier, variable, vaguer(unifier, type, bound));
+    assign(unifier, variable, vaguer(unifier, type, bound));
     return true;
 }
 
