@@ -55,3 +55,8 @@ struct CelExpr {
     const struct CelOverload *overload; // of a call: the first row that fits
     bool settled;                       // no other row fits
 };
+
+// Whether a loop is over an optional, and not over a list or a map.
+static inline bool cel_loop_unwraps(const CelExpr *loop) {
+    return loop->loop == CEL_LOOP_OPT_MAP || loop->loop == CEL_LOOP_OPT_FLAT_MAP;
+}

@@ -52,6 +52,8 @@ struct CelType {
     void (*write)(Buf *out, Value self);
     // Go's %T for such a value, which a few error texts quote.
     const char *go_name;
+    // The Go type that it wraps, if the API server cannot make a CEL value of that again.
+    const char *go_wrapped;
 };
 
 extern const CelType cel_type_dyn, cel_type_null, cel_type_bool, cel_type_int, cel_type_uint,

@@ -98,6 +98,9 @@ static bool maps_equal(CelEval *eval, Value a, Value b) {
 }
 
 Value cel_equal(CelEval *eval, Value a, Value b) {
+    // Only an optional can hold one.
+    if (cel_is_error(a))
+        return a;
     if (a.kind == VALUE_NULL || b.kind == VALUE_NULL)
         return value_bool(a.kind == b.kind);
     if (value_is_number(a) && value_is_number(b))

@@ -67,6 +67,12 @@ static inline Value cel_no_overload(void) {
     return cel_error_from(STR("no such overload"));
 }
 
+// The API server fails where it would look bytes up in a map of its own making.
+static inline Value cel_unhashable(void) {
+    return cel_error_from(
+        STR("internal error: runtime error: hash of unhashable type types.Bytes"));
+}
+
 // The runtime type, as type(x) gives it: a list's is plain `list`.
 const CelType *cel_type_of(Value value);
 

@@ -5,10 +5,6 @@
 // Every loop has two slots, whether or not it has two variables.
 #define SLOTS_PER_LOOP 2
 
-static bool is_over_optional(const CelExpr *loop) {
-    return loop->loop == CEL_LOOP_OPT_MAP || loop->loop == CEL_LOOP_OPT_FLAT_MAP;
-}
-
 // Whether `expr` is an optional, and of what.
 static bool check_optional(Checker *checker, const CelExpr *expr, const CelType **out) {
     const CelType *inner = unify_fresh(&checker->unifier);
@@ -20,7 +16,7 @@ static bool check_optional(Checker *checker, const CelExpr *expr, const CelType 
 
 static bool variable_types(Checker *checker, const CelExpr *loop, const CelType *types[2]) {
     const CelExpr *range = loop->args[0];
-    if (is_over_optional(loop))
+    if (cel_loop_unwraps(loop))
         return check_optional(checker, range, &types[0]);
     const CelType *type = unify_resolve(&checker->unifier, range->type, false);
     switch (type->kind) {

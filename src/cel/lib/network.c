@@ -44,10 +44,12 @@ static void write_network(Buf *out, Value self) {
         buf_printf(out, "/%u", network->bits);
 }
 
-static const CelType ip_type = {CEL_KIND_OPAQUE, "net.IP", .equal = equal, .write = write_network,
-                                .go_name = "cel.IP"};
-static const CelType cidr_type = {CEL_KIND_OPAQUE, "net.CIDR", .equal = equal,
-                                  .write = write_network, .go_name = "cel.CIDR"};
+static const CelType ip_type = {CEL_KIND_OPAQUE,     "net.IP",
+                                .equal = equal,      .write = write_network,
+                                .go_name = "cel.IP", .go_wrapped = "netip.Addr"};
+static const CelType cidr_type = {CEL_KIND_OPAQUE,       "net.CIDR",
+                                  .equal = equal,        .write = write_network,
+                                  .go_name = "cel.CIDR", .go_wrapped = "netip.Prefix"};
 
 static Value to_string(CelEval *eval, const Value *args) {
     Buf text = buf_in(eval->arena);

@@ -1,5 +1,6 @@
 // Equality, order, membership, negation, indexing and the conditional.
 #include "cel/function.h"
+#include "cel/origin.h"
 
 static Value equal(CelEval *eval, const Value *args) {
     return cel_equal(eval, args[0], args[1]);
@@ -34,6 +35,8 @@ static Value at_least(CelEval *eval, const Value *args) {
 }
 
 static Value is_in(CelEval *eval, const Value *args) {
+    if (args[1].kind == VALUE_MAP && args[0].kind == VALUE_BYTES && cel_is_built(args[1]))
+        return cel_unhashable();
     if (args[1].kind == VALUE_MAP)
         return value_bool(value_exists(value_find(args[1], args[0])));
     return args[1].kind == VALUE_LIST ? value_bool(cel_list_has(eval, args[1], args[0]))

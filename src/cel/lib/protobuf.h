@@ -1,5 +1,5 @@
 // cel/lib/protobuf.h: protobuf's well-known messages, such as google.protobuf.Int64Value{value: 1}.
-// The API server accepts their literals, and each stands for a plain value.
+// Those that stand for a scalar, a duration or a timestamp are known.
 #pragma once
 
 #include "cel/eval.h"

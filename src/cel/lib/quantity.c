@@ -30,8 +30,9 @@ static void write_quantity(Buf *out, Value self) {
     quantity_write(out, quantity_of(self));
 }
 
-static const CelType quantity_type = {CEL_KIND_STRUCT, "kubernetes.Quantity", .equal = equal,
-                                      .write = write_quantity, .go_name = "cel.Quantity"};
+static const CelType quantity_type = {
+    CEL_KIND_STRUCT,         "kubernetes.Quantity",     .equal = equal,
+    .write = write_quantity, .go_name = "cel.Quantity", .go_wrapped = "*resource.Quantity"};
 
 static Value to_quantity(CelEval *eval, const Value *args) {
     Amount amount = {&quantity_type};

@@ -63,8 +63,9 @@ static void write_version(Buf *out, Value self) {
                STR_ARG(version->build));
 }
 
-static const CelType semver_type = {CEL_KIND_STRUCT, "kubernetes.Semver", .equal = equal,
-                                    .write = write_version, .go_name = "cel.Semver"};
+static const CelType semver_type = {CEL_KIND_STRUCT,         "kubernetes.Semver",
+                                    .equal = equal,          .write = write_version,
+                                    .go_name = "cel.Semver", .go_wrapped = "semver.Version"};
 
 static Value bad_characters(CelEval *eval, const char *what, Str text) {
     Str quoted = utf8_quoted(eval->arena, text);

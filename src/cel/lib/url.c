@@ -25,8 +25,9 @@ static Value equal(CelEval *eval, Value self, Value other) {
     return value_bool(str_eq(buf_str(&left), buf_str(&right)));
 }
 
-static const CelType url_type = {CEL_KIND_STRUCT, "kubernetes.URL", .equal = equal,
-                                 .write = write_url, .go_name = "cel.URL"};
+static const CelType url_type = {CEL_KIND_STRUCT,      "kubernetes.URL",
+                                 .equal = equal,       .write = write_url,
+                                 .go_name = "cel.URL", .go_wrapped = "*url.URL"};
 
 static Value to_url(CelEval *eval, const Value *args) {
     Url url = {&url_type};

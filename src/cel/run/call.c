@@ -60,7 +60,7 @@ Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count
 
 Value run_call(const Step *step, CelEval *eval) {
     // An error does not keep the other operand of a plain binary call from being evaluated.
-    bool stops_early = step->arg_count > 2 || step->rows.len > 1;
+    bool stops_early = step->arg_count > 2 || step->rows.len > 1 || step->prepared;
     Value args[CEL_MAX_ARGS] = {0};
     for (size_t i = 0; i < step->arg_count; i++) {
         args[i] = step_run(step->args[i], eval);
@@ -107,5 +107,7 @@ Value run_in_constants(const Step *step, CelEval *eval) {
     Value item = step_run(step->args[0], eval);
     if (cel_is_error(item))
         return item;
+    if (item.kind == VALUE_BYTES)
+        return cel_unhashable();
     return value_bool(step_is_key_kind(item) && value_exists(value_find(step->constant, item)));
 }

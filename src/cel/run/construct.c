@@ -61,6 +61,8 @@ static Value build_map(const Step *step, CelEval *eval) {
         Value value = cel_is_error(key) ? key : run_entry(step, eval, 2 * i + 1, key);
         if (cel_is_error(value))
             return value;
+        if (key.kind == VALUE_BYTES)
+            return cel_unhashable();
         members[i] = (Member){key, value};
         with_gaps = with_gaps || !value_exists(value);
     }

@@ -139,9 +139,17 @@ static Value sort_by(Loop *loop) {
     return step_call(loop->step, loop->eval, (Value[CEL_MAX_ARGS]){loop->range, keys}, 2);
 }
 
+// The cost so far, and what the first uses of the variables around `loop` have yet to add to it.
+static uint64_t committed_cost(const Step *loop, const CelEval *eval) {
+    uint64_t cost = eval->cost;
+    for (const Step *outer = loop->unwrapping; outer; outer = outer->unwrapping)
+        cost += eval->locals[outer->slot + 1].uinteger;
+    return cost;
+}
+
 // The expansion evaluates the optional a second time, when its value is first used.
 static Value map_optional(const Step *step, CelEval *eval) {
-    uint64_t before = eval->cost;
+    uint64_t before = committed_cost(step, eval);
     Value optional = step_charge(eval, 1, step_run(step->args[0], eval));
     if (cel_is_error(optional))
         return optional;
@@ -150,7 +158,7 @@ static Value map_optional(const Step *step, CelEval *eval) {
     if (!optional.items)
         return step_charge(eval, 1, optional);
     eval->locals[step->slot] = *optional.items;
-    eval->locals[step->slot + 1] = cel_uint(eval->cost - before);
+    eval->locals[step->slot + 1] = cel_uint(committed_cost(step, eval) - before);
     Value result = step_run(step->args[2], eval);
     if (step->expr->loop == CEL_LOOP_OPT_FLAT_MAP)
         return result;
@@ -177,7 +185,7 @@ static Value fold(Loop *loop) {
 }
 
 Value run_loop(const Step *step, CelEval *eval) {
-    if (step->expr->loop == CEL_LOOP_OPT_MAP || step->expr->loop == CEL_LOOP_OPT_FLAT_MAP)
+    if (cel_loop_unwraps(step->expr))
         return map_optional(step, eval);
     Loop loop = {step, eval, step_run(step->args[0], eval)};
     if (cel_is_error(loop.range))

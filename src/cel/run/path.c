@@ -1,4 +1,5 @@
 // Variables, selections, indexes and conditionals.
+#include "cel/origin.h"
 #include "cel/run/step.h"
 
 #include <math.h>
@@ -38,19 +39,46 @@ static Value not_found(CelEval *eval, Value operand, Value key) {
                      STR_ARG(cel_go_text(eval->arena, key)));
 }
 
+// Where a path or a branch starts from an optional, the API server takes the Go value out of it and
+// makes a CEL value of that again. Optionals inside it are lost, and most libraries' values break.
+static Value repacked(CelEval *eval, Value optional) {
+    if (optional.kind != VALUE_OPTIONAL || !optional.items || optional.items->kind < VALUE_OPTIONAL)
+        return optional;
+    Value inner = *optional.items;
+    while (inner.kind == VALUE_OPTIONAL)
+        inner = inner.items ? *inner.items : value_null();
+    const char *wrapped = cel_type_of(inner)->go_wrapped;
+    if (wrapped)
+        inner = cel_error(eval, "unsupported conversion to ref.Val: (%s)%.*s", wrapped,
+                          STR_ARG(cel_go_text(eval->arena, inner)));
+    return cel_some(eval, inner);
+}
+
 static Value follow(const Step *path, CelEval *eval);
+
+static bool is_path(const Step *step) {
+    return step->run == run_path || step->run == run_has;
+}
 
 // A path inside another one is not charged for its own start.
 static Value run_nested(const Step *step, CelEval *eval) {
-    return step->run == run_path || step->run == run_has ? follow(step, eval)
-                                                         : step_run(step, eval);
+    return is_path(step) ? follow(step, eval) : repacked(eval, step_run(step, eval));
+}
+
+// Parts of an object are still plain Go values when they are used as a key.
+static const char *key_type_name(const Step *step, Value key) {
+    if (!is_path(step) || step->root != ROOT_VARIABLE || key.kind > VALUE_MAP || cel_is_built(key))
+        return cel_go_type_name(key);
+    return key.kind == VALUE_NULL   ? "<nil>"
+           : key.kind == VALUE_LIST ? "[]interface {}"
+                                    : "map[string]interface {}";
 }
 
 static Value computed_key(const Qualifier *qualifier, CelEval *eval) {
     Value key = run_nested(qualifier->compute, eval);
     if (cel_is_error(key) || step_is_key_kind(key))
         return key;
-    return cel_error(eval, "invalid qualifier type: %s", cel_go_type_name(key));
+    return cel_error(eval, "invalid qualifier type: %s", key_type_name(qualifier->compute, key));
 }
 
 // After the first optional step, or from an optional start, all later steps are optional too.
@@ -60,7 +88,7 @@ static Value qualify(const Step *path, CelEval *eval, Value value) {
         return value;
     if (optional)
         value = *value.items;
-    for (size_t i = 0; i < path->qualifiers.len; i++) {
+    for (size_t i = 0; !cel_is_error(value) && i < path->qualifiers.len; i++) {
         const Qualifier *qualifier = &path->qualifiers.items[i];
         Value key = qualifier->compute ? computed_key(qualifier, eval) : qualifier->key;
         Value found = cel_is_error(key) ? key : find(eval, value, key);
@@ -76,7 +104,7 @@ static Value qualify(const Step *path, CelEval *eval, Value value) {
             return not_found(eval, value, key);
         value = found;
     }
-    return optional ? cel_some(eval, value) : value;
+    return optional && !cel_is_error(value) ? cel_some(eval, value) : value;
 }
 
 static Value read_variable(const Step *path, CelEval *eval) {
@@ -106,6 +134,7 @@ static Value read_root(const Step *path, CelEval *eval) {
     case ROOT_LOCAL:
         return eval->locals[path->slot];
     case ROOT_VALUE:
+    case ROOT_OPTIONAL_MACRO:
         return step_run(path->args[0], eval);
     default:
         return choose_branch(path, eval);
@@ -114,16 +143,23 @@ static Value read_root(const Step *path, CelEval *eval) {
 
 static Value follow(const Step *path, CelEval *eval) {
     Value root = read_root(path, eval);
+    if (root.kind == VALUE_OPTIONAL && path->root != ROOT_CONDITIONAL)
+        root = repacked(eval, root);
     return path->qualifiers.len == 0 || cel_is_error(root) ? root : qualify(path, eval, root);
 }
 
+// optMap and optFlatMap are conditionals to the API server.
+static bool starts_free(const Step *path) {
+    return path->root == ROOT_CONDITIONAL || path->root == ROOT_OPTIONAL_MACRO;
+}
+
 Value run_path(const Step *step, CelEval *eval) {
-    return step_charge(eval, step->root != ROOT_CONDITIONAL, follow(step, eval));
+    return step_charge(eval, !starts_free(step), follow(step, eval));
 }
 
 Value run_has(const Step *step, CelEval *eval) {
     Value result = follow(step, eval);
     // The test itself is free. Elsewhere that cancels the cost of the path's start.
-    eval->cost -= step->root == ROOT_CONDITIONAL && eval->cost > 0;
+    eval->cost -= starts_free(step) && eval->cost > 0;
     return step_charge(eval, 0, result.kind == VALUE_OPTIONAL ? value_bool(result.items) : result);
 }

@@ -2,17 +2,11 @@
 
 #include "data/build.h"
 
-// The optMap loops around the expression being planned, innermost first.
-typedef struct Unwrapping {
-    const struct Unwrapping *outer;
-    size_t slot;
-} Unwrapping;
-
 // Each plan_ function gives NULL after it has described the failure.
 typedef struct {
     Arena *arena;
-    bool unchecked; // then nothing is refused, and so nothing that can fail is done early
-    const Unwrapping *unwrapping;
+    bool unchecked;         // then nothing is refused, and so nothing that can fail is done early
+    const Step *unwrapping; // the innermost optMap around the expression being planned
     Diag *diag;
 } Planner;
 
@@ -60,7 +54,7 @@ static Step *fold(Planner *planner, Step *step) {
         return NULL;
     CelEval eval = {planner->arena, .cost_limit = UINT64_MAX};
     Value value = step_run(step, &eval);
-    if (cel_is_error(value) && step->run == run_call && !planner->unchecked) {
+    if (cel_is_error(value) && step->run != run_list && !planner->unchecked) {
         diag_set(planner->diag, step->expr->span, "%.*s", STR_ARG(cel_error_text(value)));
         return NULL;
     }
@@ -78,23 +72,26 @@ static Step *plan_variable(Planner *planner, const CelExpr *expr) {
     if (!path)
         return NULL;
     path->root = expr->kind == CEL_EXPR_LOCAL ? ROOT_LOCAL : ROOT_VARIABLE;
-    for (const Unwrapping *loop = planner->unwrapping; loop; loop = loop->outer)
+    for (const Step *loop = planner->unwrapping; loop; loop = loop->unwrapping)
         if (expr->kind == CEL_EXPR_LOCAL && loop->slot == expr->slot)
             path->root = ROOT_UNWRAPPED;
+    return path;
+}
+
+static Step *start_path(Planner *planner, PathRoot root, const Step *start) {
+    Step *path = make_step(planner, run_path, start->expr, 1);
+    if (path) {
+        path->root = root;
+        path->args[0] = start;
+    }
     return path;
 }
 
 // Plans the operand of `expr` as a path, and adds one more step to that.
 static Step *extend_path(Planner *planner, const CelExpr *expr, Qualifier qualifier) {
     Step *path = plan(planner, expr->args[0]);
-    if (path && path->run != run_path) {
-        const Step *start = path;
-        path = make_step(planner, run_path, expr, 1);
-        if (path) {
-            path->root = ROOT_VALUE;
-            path->args[0] = start;
-        }
-    }
+    if (path && path->run != run_path)
+        path = start_path(planner, ROOT_VALUE, path);
     if (!path)
         return NULL;
     if (qualifier.test)
@@ -200,12 +197,14 @@ static Step *plan_loop(Planner *planner, const CelExpr *expr) {
         (expr->args[1] && !(loop->args[1] = plan(planner, expr->args[1]))) ||
         (expr->overload && !gather_rows(planner, loop, 2)))
         return NULL;
-    Unwrapping unwrapping = {planner->unwrapping, expr->slot};
-    if (expr->loop == CEL_LOOP_OPT_MAP || expr->loop == CEL_LOOP_OPT_FLAT_MAP)
-        planner->unwrapping = &unwrapping;
+    loop->unwrapping = planner->unwrapping;
+    if (cel_loop_unwraps(expr))
+        planner->unwrapping = loop;
     loop->args[2] = plan(planner, expr->args[2]);
-    planner->unwrapping = unwrapping.outer;
-    return loop->args[2] ? loop : NULL;
+    planner->unwrapping = loop->unwrapping;
+    if (!loop->args[2])
+        return NULL;
+    return cel_loop_unwraps(expr) ? start_path(planner, ROOT_OPTIONAL_MACRO, loop) : loop;
 }
 
 static Step *plan(Planner *planner, const CelExpr *expr) {

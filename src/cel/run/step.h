@@ -19,11 +19,12 @@ typedef struct {
 } Qualifier;
 
 typedef enum {
-    ROOT_VARIABLE,    // `slot`
-    ROOT_LOCAL,       // `slot`
-    ROOT_UNWRAPPED,   // `slot`, of optMap: the slot after it holds what its first use costs
-    ROOT_VALUE,       // args[0]
-    ROOT_CONDITIONAL, // args[0] ? args[1] : args[2]
+    ROOT_VARIABLE,       // `slot`
+    ROOT_LOCAL,          // `slot`
+    ROOT_UNWRAPPED,      // `slot`, of optMap: the slot after it holds what its first use costs
+    ROOT_VALUE,          // args[0]
+    ROOT_CONDITIONAL,    // args[0] ? args[1] : args[2]
+    ROOT_OPTIONAL_MACRO, // args[0], which is an optMap or an optFlatMap
 } PathRoot;
 
 struct Step {
@@ -37,6 +38,9 @@ struct Step {
     PathRoot root;
     size_t slot;
     VEC(Qualifier) qualifiers;
+
+    // Of a loop: the nearest optMap that it stands in the body of.
+    const Step *unwrapping;
 
     // Of a call: its one row, or all that run-time dispatch may choose from.
     VEC(const CelOverload *) rows;

@@ -82,6 +82,21 @@ static void macros(void **state) {
     expect_on_object(cases, COUNT_OF(cases));
 }
 
+static void the_api_servers_slips_are_kept(void **state) {
+    (void)state;
+    CelCase cases[] = {
+        {"object.?s.optMap(s, quantity('1')).value()",
+         .error = "unsupported conversion to ref.Val: (*resource.Quantity)1"},
+        {"[optional.of(optional.none())].map(x, x.value() == null)", "[true]"},
+        {"true ? has(object.?m.x) : false", "null"},
+        {"object.m[object.l]", .error = "invalid qualifier type: []interface {}"},
+        {"dyn(bytes(object.s)) in ['a']",
+         .error = "internal error: runtime error: hash of unhashable type types.Bytes"},
+        {"{b'a': 1}", .refused = "unhashable"},
+    };
+    expect_on_object(cases, COUNT_OF(cases));
+}
+
 static void costs_are_the_api_servers(void **state) {
     (void)state;
     CelCase cases[] = {
@@ -94,6 +109,8 @@ static void costs_are_the_api_servers(void **state) {
         {"object.?x.orValue(true)", "true", .cost = 1},
         {"object.t ? object.s : ''", "\"abc\"", .cost = 3},
         {"'more than ten letters' + object.s", "\"more than ten lettersabc\"", .cost = 5},
+        {"optional.of(object.?s).optMap(a, a.optMap(b, b))", "\"abc\"", .cost = 14},
+        {"object.?s.optMap(s, object).t", "true", .cost = 6},
         {"object.l.all(x, x > 0)", "true", .cost = 18},
         {"object.l.exists(x, x == 2)", "true", .cost = 18},
         {"object.l.exists_one(x, x == 2)", "true", .cost = 12},
@@ -139,6 +156,7 @@ int main(void) {
         cmocka_unit_test(selection),
         cmocka_unit_test(errors_are_absorbed_only_by_a_deciding_term),
         cmocka_unit_test(macros),
+        cmocka_unit_test(the_api_servers_slips_are_kept),
         cmocka_unit_test(costs_are_the_api_servers),
         cmocka_unit_test(nothing_absorbs_a_spent_budget),
         cmocka_unit_test(a_full_arena_stops_the_evaluation),
