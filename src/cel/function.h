@@ -25,8 +25,8 @@ typedef enum {
     CEL_MUTATION_ONLY = 8,
     // Stands behind a macro, and is left out of the reference.
     CEL_HIDDEN = 16,
-    // A call that is dispatched to this row at run time is priced as the first row that fitted.
-    CEL_COST_OF_FIRST = 32,
+    // A call that is dispatched to this row at run time is priced as the last row of its name.
+    CEL_COST_OF_LAST = 32,
 } CelOverloadFlag;
 
 typedef struct CelOverload {

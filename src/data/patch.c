@@ -30,6 +30,14 @@ typedef struct {
     size_t depth;
 } Target;
 
+// To the API server, a null that the patch itself wrote is not like one that was there before: it
+// passes a test for null, and reads as an empty map. Only a draft holds such a value.
+#define WRITTEN_NULL ((Value){VALUE_NULL, .extra = 1})
+
+static bool is_written_null(Value value) {
+    return value.kind == VALUE_NULL && value.extra;
+}
+
 static Draft *open_draft(Arena *arena, Value *slot) {
     if (slot->kind == VALUE_OPAQUE)
         return (Draft *)slot->ptr;
@@ -44,15 +52,21 @@ static Draft *open_draft(Arena *arena, Value *slot) {
     return draft;
 }
 
+static Value close_draft(Value value);
+
+static void close_child(Value *child) {
+    *child = is_written_null(*child) ? value_null() : close_draft(*child);
+}
+
 // Afterwards the draft must not be used.
 static Value close_draft(Value value) {
     if (value.kind != VALUE_OPAQUE)
         return value;
     Draft *draft = (Draft *)value.ptr;
     for (size_t i = 0; i < draft->list.len; i++)
-        draft->list.items[i] = close_draft(draft->list.items[i]);
+        close_child(&draft->list.items[i]);
     for (size_t i = 0; i < draft->map.len; i++)
-        draft->map.members[i].value = close_draft(draft->map.members[i].value);
+        close_child(&draft->map.members[i].value);
     return draft->is_list ? list_finish(&draft->list) : map_finish(&draft->map);
 }
 
@@ -131,8 +145,20 @@ static bool take_out(Patching *patching, Target target, Value *out) {
     return true;
 }
 
+static Draft *descend(Patching *patching, Target target, bool to_write) {
+    Value child;
+    if (!get(patching, target, &child))
+        return NULL;
+    if (is_written_null(child) && !to_write)
+        return open_draft(patching->arena, &(Value){VALUE_MAP});
+    Draft *draft = open_draft(patching->arena, &child);
+    if (draft)
+        set(patching, target, child);
+    return draft;
+}
+
 // Whatever stands before the first '/' is ignored, as the API server ignores it.
-static Target locate(Patching *patching, Str path) {
+static Target locate(Patching *patching, Str path, bool to_write) {
     Target target = {0};
     Str step;
     if (str_cut(path, '/', &step, &path))
@@ -140,13 +166,8 @@ static Target locate(Patching *patching, Str path) {
     for (bool more = true; more && target.parent; target.depth++) {
         more = str_cut(path, '/', &step, &path);
         target.key = pointer_unescape(patching->arena, step);
-        Value child = NO_VALUE;
-        Draft *next =
-            more && get(patching, target, &child) ? open_draft(patching->arena, &child) : NULL;
-        if (next)
-            set(patching, target, child);
         if (more)
-            target.parent = next;
+            target.parent = descend(patching, target, to_write);
     }
     return target;
 }
@@ -184,7 +205,7 @@ static bool admit_value(Patching *patching, Target target, Value *value) {
 }
 
 static bool apply_add(Patching *patching) {
-    Target target = locate(patching, patching->path);
+    Target target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing path",
                        str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
@@ -194,7 +215,7 @@ static bool apply_add(Patching *patching) {
 }
 
 static bool apply_remove(Patching *patching) {
-    Target target = locate(patching, patching->path);
+    Target target = locate(patching, patching->path, false);
     Value removed;
     if (!target.parent)
         return missing(patching, "doc is missing path",
@@ -204,13 +225,12 @@ static bool apply_remove(Patching *patching) {
 
 static bool apply_replace(Patching *patching) {
     if (patching->path.len == 0) {
-        if (patching->value.kind != VALUE_MAP && patching->value.kind != VALUE_LIST)
-            return diag_fail(patching->diag, NO_SPAN,
-                             "replace operation value must be object or array");
-        patching->root = patching->value;
+        // The API server passes over anything else in silence.
+        if (patching->value.kind == VALUE_MAP || patching->value.kind == VALUE_LIST)
+            patching->root = patching->value;
         return true;
     }
-    Target target = locate(patching, patching->path);
+    Target target = locate(patching, patching->path, true);
     Value old;
     if (!target.parent)
         return missing(patching, "doc is missing path", patching->path);
@@ -232,14 +252,14 @@ static bool get_closed(Patching *patching, Target target, Value *out) {
 }
 
 static bool apply_move(Patching *patching) {
-    Target source = locate(patching, patching->from);
+    Target source = locate(patching, patching->from, false);
     Value value;
     if (!source.parent)
         return missing(patching, "doc is missing from path", patching->from);
     if (!take_out(patching, source, &value))
         return wrap_error(patching, "path", source.key);
     value = close_draft(value);
-    Target target = locate(patching, patching->path);
+    Target target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing destination path", patching->path);
     return (target.depth <= source.depth || admit_value(patching, target, &value)) &&
@@ -247,13 +267,13 @@ static bool apply_move(Patching *patching) {
 }
 
 static bool apply_copy(Patching *patching) {
-    Target source = locate(patching, patching->from);
+    Target source = locate(patching, patching->from, false);
     Value value;
     if (!source.parent)
         return missing(patching, "doc is missing from path", patching->from);
     if (!get_closed(patching, source, &value))
         return wrap_error(patching, "from", patching->from);
-    Target target = locate(patching, patching->path);
+    Target target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing destination path", patching->path);
     // Not shared, so that the arena bounds what a run of copies can blow up to.
@@ -270,13 +290,14 @@ static bool apply_test(Patching *patching) {
     if (patching->path.len == 0) {
         found = patching->root = close_draft(patching->root);
     } else {
-        Target target = locate(patching, patching->path);
+        Target target = locate(patching, patching->path, false);
         if (!target.parent)
             return missing(patching, "is missing path", patching->path);
         if (!get_closed(patching, target, &found))
             return wrap_error(patching, "path", patching->path);
     }
-    if (value_is_set(found) ? value_equal(found, patching->value) : !value_exists(patching->value))
+    bool is_there = value_is_set(found) || is_written_null(found);
+    if (is_there ? value_equal(found, patching->value) : !value_exists(patching->value))
         return true;
     patching->test_failed = true;
     return diag_fail(patching->diag, NO_SPAN, "testing value %.*s failed: test failed",
@@ -296,6 +317,8 @@ static bool apply_operation(Patching *patching, Value operation) {
     patching->path = value_str(value_field(operation, "path"));
     patching->from = value_str(value_field(operation, "from"));
     patching->value = value_field(operation, "value");
+    if (patching->value.kind == VALUE_NULL)
+        patching->value = WRITTEN_NULL;
     bool needs_source = str_is(patching->op, "move") || str_is(patching->op, "copy");
     if (needs_source && !value_exists(value_field(operation, "from")))
         return diag_fail(

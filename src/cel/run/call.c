@@ -34,8 +34,8 @@ static const CelOverload *dispatch(const Step *step, const Value *args, size_t c
 }
 
 static uint64_t cost_of(const Step *step, const CelOverload *row, const Value *args, size_t count) {
-    if (row->flags & CEL_COST_OF_FIRST)
-        row = step->expr->overload;
+    if (row->flags & CEL_COST_OF_LAST)
+        row = step->rows.items[step->rows.len - 1];
     if (!row->cost || ((row->flags & CEL_COST_IF_SETTLED) && !step->expr->settled))
         return 1;
     return row->cost(args, count);

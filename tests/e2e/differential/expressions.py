@@ -51,7 +51,7 @@ class Generator:
         return self.fill(template[head], kind, 0, scope)
 
     def fill(self, template, kind, depth, scope):
-        variables = {"T": kind, "E": kind.partition(".")[2], "U": self.type(), "V": self.type(),
+        variables = {"T": kind, "E": kind.partition(".")[2], "U": self.type(),
                      "O": self.random.choice(ORDERED)}
 
         def resolve(pattern):
@@ -85,5 +85,6 @@ def shown(expression, kind, level=0):
     if head == "opt":
         return f"{expression}.optMap({name}, {inner}).orValue('none')"
     forms = {"quantity": "string(%s.asApproximateFloat())", "semver": "string(%s.patch())",
-             "url": "%s.getEscapedPath()", "bytes": "'%%x'.format([%s])", "dyn": "'%%s'.format([%s])"}
+             "url": "%s.getEscapedPath()", "bytes": "'%%x'.format([%s])",
+             "dyn": "'%%s'.format([%s])"}
     return forms.get(kind, "string(%s)") % expression

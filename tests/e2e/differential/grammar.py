@@ -2,7 +2,7 @@
 
 A type is its words joined by dots: `list.opt.int`. Every map has string keys. In a template,
 `#{type}` is a hole, and `#{type|x:type}` is one inside which a macro's variable is bound.
-T is the type that is wanted, E its element type, U and V are any types, and O is an ordered one.
+T is the type that is wanted, E its element type, U is any type, and O is an ordered one.
 
 The API server walks a map in random order, so macros range only over `single`: a map of one key.
 """
@@ -99,7 +99,8 @@ TEMPLATES = {
         "(#{dyn} in [1, 7])", "has(#{map.U}.a)", "has(#{dyn}.a)", "has(#{opt.map.U}.a)",
         "has(object.spec.deep.a.b)", "has(object.spec.?deep.x.y)", "#{opt.U}.hasValue()",
         "(type(#{dyn}) == type(#{U}))", "(type(#{dyn}) == string)", "bool(#{string})",
-        *(f"#{{list.U}}.{macro}(x, #{{bool|x:U}})" for macro in ("all", "exists", "exists_one") * 2),
+        *(f"#{{list.U}}.{macro}(x, #{{bool|x:U}})"
+          for macro in ("all", "exists", "exists_one") * 2),
         *(f"#{{list.U}}.{macro}(i, v, #{{bool|i:int,v:U}})"
           for macro in ("all", "exists", "existsOne")),
         "#{single.U}.all(k, #{bool|k:string})", "#{single.U}.exists(k, v, #{bool|k:string,v:U})",

@@ -11,7 +11,7 @@ POD_SPEC = {
          "resources": {"limits": {"cpu": "1"}}},
         {"name": "b", "image": "b"}],
     "volumes": [{"name": "a", "emptyDir": {}}],
-    "tolerations": [{"operator": "Exists"}],
+    "nodeSelector": {"disk": "ssd"},
 }
 
 # A dict is an object, a list holds the shape of its items, a tuple holds the choices for a value,

@@ -109,7 +109,7 @@ static void costs_are_the_api_servers(void **state) {
         {"object.?x.orValue(true)", "true", .cost = 1},
         {"object.t ? object.s : ''", "\"abc\"", .cost = 3},
         {"'more than ten letters' + object.s", "\"more than ten lettersabc\"", .cost = 5},
-        {"optional.of(object.?s).optMap(a, a.optMap(b, b))", "\"abc\"", .cost = 14},
+        {"optional.of(object.?s).optMap(a, a.optMap(b, b))", "\"abc\"", .cost = 15},
         {"object.?s.optMap(s, object).t", "true", .cost = 6},
         {"object.l.all(x, x > 0)", "true", .cost = 18},
         {"object.l.exists(x, x == 2)", "true", .cost = 18},

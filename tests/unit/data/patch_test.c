@@ -23,6 +23,10 @@ static void patches_apply_as_in_the_api_server(void **state) {
         {"[{op: remove, path: /m/a}, {op: test, path: /m, value: {z: null}}, {op: remove, path: "
          "/m/z}]",
          "{m: {}, l: [1, 2]}"},
+        {"[{op: add, path: /m, value: null}, {op: test, path: /m, value: null}, "
+         "{op: copy, from: /m/a, path: /l}]",
+         "{m: null, l: null}"},
+        {"[{op: replace, path: '', value: 1}]", DOCUMENT},
         {"[{op: replace, path: '', value: {}}, {op: test, path: '', value: {}}]", "{}"},
     };
     Value document = test_yaml(DOCUMENT);
