@@ -1,11 +1,7 @@
 #include "cli/policy_flags.h"
 
-#include "base/number.h"
 #include "data/names.h"
-
-// The oldest release that usher is written for.
-#define OLDEST_RELEASE 22
-#define RELEASE_LIMIT 1000
+#include "policy/release.h"
 
 // The header's macros count on this order.
 // clang-format off
@@ -30,24 +26,10 @@ const Flag with_flags[] = {
 };
 // clang-format on
 
-// Takes what `kubectl version` prints, too: "v1.34.3-gke.100".
 static bool read_release(const Args *args, int *out, Diag *diag) {
-    if (!args_has(args, "kubernetes-version"))
-        return true;
-    Str text = args_text(args, "kubernetes-version", ""), rest = text, minor;
-    str_take_prefix(&rest, STR("v"));
-    bool is_one = str_take_prefix(&rest, STR("1."));
-    str_cut(rest, '.', &minor, &rest);
-    str_take_suffix(&minor, STR("+"));
-    uint64_t release;
-    if (!is_one || !number_parse_uint(minor, 10, &release) || release < OLDEST_RELEASE ||
-        release >= RELEASE_LIMIT)
-        return diag_fail(
-            diag, NO_SPAN,
-            "--kubernetes-version must be 1.%d or later, written like 1.34, not '%.*s'",
-            OLDEST_RELEASE, STR_ARG(text));
-    *out = (int)release;
-    return true;
+    return !args_has(args, "kubernetes-version") ||
+           release_parse(args_text(args, "kubernetes-version", ""), out, diag) ||
+           diag_fail(diag, NO_SPAN, "--kubernetes-version %s", diag->message);
 }
 
 // A name that no Namespace can have would exclude nothing, and nobody would notice.

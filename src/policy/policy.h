@@ -77,6 +77,18 @@ const PolicyOptions *policy_set_options(const PolicySet *set);
 // The selectors of the set's options, which narrow every binding; NULL if there are none.
 const MatchCriteria *policy_set_narrowing(const PolicySet *set);
 
+typedef struct {
+    const Policy *policy;
+    const Binding *binding;
+} BoundPolicy;
+
+typedef VEC(BoundPolicy) BoundPolicyVec;
+
+// A set of just these members of `set`, which must be in its order. Nothing is compiled again:
+// *out lives in `arena` and points into `set`. False if the arena is full.
+MUST_USE bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec *members,
+                                const PolicySet **out);
+
 // Goes by name through the bound policies that have a rule for a resource or for all resources.
 typedef struct {
     const PolicySet *set;

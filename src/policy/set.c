@@ -295,6 +295,15 @@ static bool read_options(Arena *arena, const PolicyOptions *options, PolicySet *
                          &set->narrowing.object_selector, diag);
 }
 
+static bool finish_set(Arena *arena, PolicySet *set) {
+    set->by_resource[false] = build_index(arena, set, false);
+    set->by_resource[true] = build_index(arena, set, true);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->policies[i].binding_count > 0 && !note_needs(arena, set, &set->policies[i]))
+            return false;
+    return !arena->exhausted;
+}
+
 bool policy_set_load(Arena *arena, const NodeVec *documents, const PolicyOptions *options,
                      const PolicySet **out, DiagVec *warnings, Diag *diag) {
     PolicySet *set = ARENA_NEW(arena, PolicySet, 1);
@@ -306,13 +315,31 @@ bool policy_set_load(Arena *arena, const NodeVec *documents, const PolicyOptions
         return false;
     set->policies = reader.policies.items;
     set->count = reader.policies.len;
-    set->by_resource[false] = build_index(arena, set, false);
-    set->by_resource[true] = build_index(arena, set, true);
-    for (size_t i = 0; i < set->count; i++)
-        if (set->policies[i].binding_count > 0 && !note_needs(arena, set, &set->policies[i]))
-            return diag_no_memory(diag);
     *out = set;
-    return !arena->exhausted || diag_no_memory(diag);
+    return finish_set(arena, set) || diag_no_memory(diag);
+}
+
+bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec *members,
+                       const PolicySet **out) {
+    PolicySet *subset = ARENA_RAW(arena, PolicySet, 1);
+    Policy *policies = ARENA_RAW(arena, Policy, members->len);
+    Binding *bindings = ARENA_RAW(arena, Binding, members->len);
+    if (!subset || !policies || !bindings)
+        return false;
+    *subset = (PolicySet){policies, .options = set->options, .narrowing = set->narrowing,
+                          .is_narrowed = set->is_narrowed};
+    for (size_t i = 0; i < members->len; i++) {
+        bindings[i] = *members->items[i].binding;
+        if (i == 0 || members->items[i].policy != members->items[i - 1].policy) {
+            Policy *policy = &policies[subset->count++];
+            *policy = *members->items[i].policy;
+            policy->bindings = &bindings[i];
+            policy->binding_count = 0;
+        }
+        policies[subset->count - 1].binding_count++;
+    }
+    *out = subset;
+    return finish_set(arena, subset);
 }
 
 size_t policy_set_count(const PolicySet *set) {
