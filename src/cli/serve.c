@@ -2,6 +2,7 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/policy_flags.h"
+#include "cli/register_flags.h"
 #include "host/cpus.h"
 #include "host/environment.h"
 #include "host/log.h"
@@ -124,6 +125,8 @@ static bool read_credentials(const Args *args, Credentials *out, Diag *diag) {
         !read_path(args, "cert-dir", &out->own_folder, diag) ||
         !read_path(args, "client-ca", &out->client_ca_path, diag))
         return false;
+    if (args_has(args, "register"))
+        return true;
     if (out->cert_path.len > 0 || out->key_path.len > 0)
         return check_given_pair(out, diag);
     for (size_t i = 0; i < out->names.len; i++)
@@ -187,6 +190,7 @@ static ExitStatus run(const Args *args) {
     if (!read_logging(args, &options, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
         !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
+        !register_flags_read(args, options.cluster, &options.replica, &diag) ||
         !read_listening(args, &options, &diag) ||
         !read_credentials(args, &options.credentials, &diag) ||
         !read_limits(args, &options.server.limits, &diag) ||
@@ -215,6 +219,7 @@ const Command serve_command = {
                                   {NULL, with_flags},
                                   {NULL, mode_flags},
                                   {"Cluster", cluster_flags},
+                                  {NULL, register_flags},
                                   {"Listening", listen_flags},
                                   {"Certificates", tls_flags},
                                   {"Limits", limit_flags},

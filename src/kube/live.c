@@ -203,6 +203,10 @@ void kube_live_close(KubeLive *live) {
     uv_close((uv_handle_t *)&live->prune_timer, on_handle_closed);
 }
 
+const KubeDiscovery *kube_live_discovery(const KubeLive *live) {
+    return live_kinds_current(&live->kinds);
+}
+
 KubeReaders *kube_live_readers(const KubeLive *live) {
     return live->readers;
 }

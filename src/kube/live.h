@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kube/cache.h"
+#include "kube/discovery.h"
 #include "policy/set.h"
 #include "policy/view.h"
 
@@ -26,6 +27,9 @@ void kube_live_close(KubeLive *live);
 // Call it before the policies are put to use. A cache that is no longer needed stays for a few
 // seconds, for requests under the old policies. False, with nothing changed, if memory has run out.
 MUST_USE bool kube_live_set_needs(KubeLive *live, const PolicyNeeds *needs);
+
+// NULL until it has been read. Valid until the loop next runs.
+const KubeDiscovery *kube_live_discovery(const KubeLive *live);
 
 // ---- On any thread ----
 

@@ -190,3 +190,7 @@ bool cluster_source_prepare(ClusterSource *source, const PolicySet *set, Diag *d
 KubeClient *cluster_source_client(const ClusterSource *source) {
     return source->client;
 }
+
+KubeLive *cluster_source_live(const ClusterSource *source) {
+    return source->live;
+}

@@ -21,3 +21,4 @@ MUST_USE bool cluster_source_prepare(ClusterSource *source, const PolicySet *set
 
 // For other work on the same loop, which must be stopped before the source is closed.
 KubeClient *cluster_source_client(const ClusterSource *source);
+KubeLive *cluster_source_live(const ClusterSource *source);

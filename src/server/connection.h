@@ -28,6 +28,8 @@ typedef enum {
 // The request in hand.
 typedef struct {
     RouteKind route;
+    char group[DISPATCH_MAX_GROUP];
+    size_t group_len;
     bool is_head;
     bool owes_continue;
     uint64_t start_nanos;

@@ -24,6 +24,7 @@ typedef struct {
     Arena arena;
     Server *server;
     ClusterSource *cluster; // may be NULL
+    Replica *replica;       // likewise
     Reloadable sources[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -74,7 +75,8 @@ static bool load_policies(Control *control) {
 
 static bool load_certificate(Control *control) {
     Diag diag = {0};
-    if (credentials_load(&control->options->credentials, control->server, &diag))
+    if (control->replica ? replica_reload_tls(control->replica, &diag)
+                         : credentials_load(&control->options->credentials, control->server, &diag))
         return true;
     complain(control, RELOAD_CERTIFICATE, &diag);
     return false;
@@ -87,6 +89,8 @@ static bool load(Control *control, ReloadKind kind) {
 
 static void reload(Control *control, ReloadKind kind) {
     Str stream = control->sources[kind].stream;
+    if (control->replica && control->sources[kind].files.paths.len == 0)
+        return;
     if (stream.len > 0)
         LOG(LOG_WARN, "cannot reload what came through a pipe",
             log_cstr("what", server_reload_name(kind)), log_str("file", stream));
@@ -148,6 +152,8 @@ static void on_signal(uv_signal_t *handle, int number) {
         uint64_t delay = control->options->shutdown_delay_millis;
         control->is_leaving = true;
         server_enter(control->server, STAGE_LEAVING);
+        if (control->replica)
+            replica_leave(control->replica);
         LOG(LOG_INFO, "shutting down", log_cstr("signal", name),
             log_int("delay_ms", (int64_t)delay));
         uv_timer_start(&control->shutdown_timer, on_delay_over, delay, 0);
@@ -198,7 +204,9 @@ static void announce_listeners(Control *control, const Listeners *listeners) {
     LOG(LOG_INFO, "listening", log_str("urls", buf_str(&urls)),
         log_int("port", address_port(&listeners->items[0].address)),
         log_int("threads", (int64_t)options->server.threads),
-        log_cstr("mode", options->server.admit.warn_only ? "warn" : "enforce"),
+        log_cstr("mode", control->replica                  ? ""
+                         : options->server.admit.warn_only ? "warn"
+                                                           : "enforce"),
         log_str("cert_dir", folder));
 }
 
@@ -216,8 +224,27 @@ static bool make_server(Control *control, Diag *diag) {
         return false;
     if (config)
         server.view = cluster_source_views(control->cluster);
+    const ReplicaOptions *replica = control->options->replica;
+    if (replica &&
+        !replica_open(&control->arena, control->cluster, replica, &control->replica, diag))
+        return false;
+    if (replica)
+        server.dispatcher = replica_dispatcher(control->replica);
     control->server = server_new(&server, diag);
     return control->server != NULL;
+}
+
+static bool load_first(Control *control) {
+    Diag diag = {0};
+    if (control->replica) {
+        file_watch_mark(&control->sources[RELOAD_CERTIFICATE].files);
+        return replica_start(control->replica, control->server, &diag) || fail(control, &diag);
+    }
+    if (!load(control, RELOAD_POLICIES))
+        return false;
+    if (!prepare_certificate(&control->options->credentials, &diag))
+        return fail(control, &diag);
+    return load(control, RELOAD_CERTIFICATE);
 }
 
 // The port opens last, so whatever can connect is answered under the policies.
@@ -226,11 +253,7 @@ static bool start(Control *control) {
     Diag diag = {0};
     if (!make_server(control, &diag) || !watch_files(control, &diag))
         return fail(control, &diag);
-    if (!load(control, RELOAD_POLICIES))
-        return false;
-    if (!prepare_certificate(&options->credentials, &diag))
-        return fail(control, &diag);
-    if (!load(control, RELOAD_CERTIFICATE))
+    if (!load_first(control))
         return false;
     Listeners listeners;
     if (!catch_signals(control, &diag) || !listen_open(&options->listen, &listeners, &diag) ||
@@ -273,6 +296,7 @@ bool control_run(const ControlOptions *options) {
     if (start(&control))
         serve(&control);
     server_free(control.server);
+    replica_close(control.replica);
     cluster_source_close(control.cluster);
     if (control.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "kube/config.h"
+#include "server/cluster/replica.h"
 #include "server/credentials.h"
 
 typedef struct {
     PolicyChoice policies;
-    const KubeConfig *cluster; // if there is one, it takes the place of `server.view`
+    const KubeConfig *cluster;     // if there is one, it takes the place of `server.view`
+    const ReplicaOptions *replica; // if set, policies and certificate come from that cluster
     Credentials credentials;
     ListenOptions listen;
     ServerOptions server;

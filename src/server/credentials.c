@@ -41,26 +41,36 @@ static void announce(Arena *arena, Str path, const CertInfo *cert) {
             log_cstr("reason", problem));
 }
 
-static bool load(Arena *arena, const Credentials *credentials, Server *server, Diag *diag) {
-    TlsServerOptions options = {0};
+static bool present(Arena *arena, TlsServerOptions options, Str client_ca_path, Server *server,
+                    Diag *diag) {
     CertInfoVec chain = {0};
     SSL_CTX *context = NULL;
-    if (!read_pem(arena, credentials->cert_path, "the certificate", &options.cert, diag) ||
-        !read_pem(arena, credentials->key_path, "the private key", &options.key, diag) ||
-        !read_pem(arena, credentials->client_ca_path, "the CA of clients", &options.client_ca,
-                  diag) ||
+    if (!read_pem(arena, client_ca_path, "the CA of clients", &options.client_ca, diag) ||
         !cert_inspect(arena, options.cert, &chain, diag) ||
         !tls_server_context(&options, &context, diag))
         return false;
-    server_set_tls(server, context, chain.items[0].not_after);
+    bool is_stopgap = options.cert.name.len == 0;
+    server_set_tls(server, context, is_stopgap ? 0 : chain.items[0].not_after);
     SSL_CTX_free(context);
-    announce(arena, credentials->cert_path, chain.items);
+    if (!is_stopgap)
+        announce(arena, options.cert.name, chain.items);
     return true;
 }
 
 bool credentials_load(const Credentials *credentials, Server *server, Diag *diag) {
     Arena arena = arena_make(SCRATCH_LIMIT);
-    bool loaded = load(&arena, credentials, server, diag);
+    TlsServerOptions options = {0};
+    bool loaded =
+        read_pem(&arena, credentials->cert_path, "the certificate", &options.cert, diag) &&
+        read_pem(&arena, credentials->key_path, "the private key", &options.key, diag) &&
+        present(&arena, options, credentials->client_ca_path, server, diag);
     arena_free(&arena);
     return loaded;
+}
+
+bool credentials_present(Pem cert, Pem key, Str client_ca_path, Server *server, Diag *diag) {
+    Arena arena = arena_make(SCRATCH_LIMIT);
+    bool presented = present(&arena, (TlsServerOptions){cert, key}, client_ca_path, server, diag);
+    arena_free(&arena);
+    return presented;
 }

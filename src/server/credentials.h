@@ -1,6 +1,7 @@
 // server/credentials.h: from the files that hold the certificate to the server that presents it.
 #pragma once
 
+#include "net/pem.h"
 #include "server/server.h"
 
 typedef struct {
@@ -12,3 +13,8 @@ typedef struct {
 
 // Reads the files afresh, and logs what the server now presents. A failure changes nothing.
 MUST_USE bool credentials_load(const Credentials *credentials, Server *server, Diag *diag);
+
+// The same for a pair in memory. A certificate with no name is a stopgap, of which neither the log
+// nor the metrics speak.
+MUST_USE bool credentials_present(Pem cert, Pem key, Str client_ca_path, Server *server,
+                                  Diag *diag);

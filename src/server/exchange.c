@@ -29,6 +29,8 @@ void exchange_end(Connection *connection) {
     const ViewSource *view = &connection->worker->server->options.view;
     if (exchange->ticket.memo && view->forget)
         view->forget(view->self, exchange->ticket.memo);
+    if (exchange->ticket.errand)
+        connection->worker->server->options.dispatcher.forget(exchange->ticket.errand);
     buf_free(&exchange->gathered);
     *exchange = (Exchange){.route = ROUTE_UNKNOWN};
 }
@@ -174,7 +176,7 @@ static void begin_review(Connection *connection, const Route *route) {
     } else if (!str_is(head->method, "POST")) {
         refuse_head(connection, 405, STR(TEXT_FIELDS "Allow: POST\r\n"),
                     "/%s takes only a POST of an AdmissionReview", route_name(route->kind));
-    } else if (route->detail.len > 0) {
+    } else if (route->detail.len > (options->dispatcher.admit ? DISPATCH_MAX_GROUP : 0)) {
         refuse_head(connection, 503, STR(TEXT_FIELDS),
                     "there is no group of policies called '%.*s'",
                     STR_ARG(str_slice(route->detail, 0, MAX_SHOWN_PATH)));
@@ -184,6 +186,8 @@ static void begin_review(Connection *connection, const Route *route) {
         connection->step = STEP_BODY; // under the deadline that began with the head
         connection->exchange.start_nanos = clock_steady_nanos();
         connection->exchange.owes_continue = head->expects_continue;
+        connection->exchange.group_len = route->detail.len;
+        memcpy(connection->exchange.group, str_chars(route->detail), route->detail.len);
         if (connection->worker->is_door)
             move_to_worker(connection);
         else
@@ -266,7 +270,8 @@ void exchange_judge(Connection *connection) {
     diag.message[0] = diag.fix[0] = '\0';
     Buf reply = begin_reply(&worker->arena);
     Judgement judgement =
-        judge_review(worker, exchange->route, exchange->body, &exchange->ticket, &reply, &diag);
+        judge_review(worker, exchange->route, (Str){exchange->group, exchange->group_len},
+                     exchange->body, &exchange->ticket, &reply, &diag);
     if (judgement == JUDGED || judgement == JUDGE_FAILED)
         count_latency(worker->counters, exchange->route,
                       clock_steady_nanos() - exchange->start_nanos);
@@ -275,6 +280,9 @@ void exchange_judge(Connection *connection) {
         send_reply(connection, &reply, 200, STR(JSON_FIELDS), STEP_IDLE);
     else if (judgement == JUDGE_PENDING)
         park(connection);
+    else if (judgement == JUDGE_NO_GROUP)
+        refuse(connection, 503, STR(TEXT_FIELDS), STEP_IDLE, "there is no such group of policies",
+               NULL);
     else if (judgement == JUDGE_NOT_REVIEW)
         refuse(connection, 400, STR(TEXT_FIELDS), STEP_IDLE, "cannot read the AdmissionReview",
                &diag);

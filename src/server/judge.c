@@ -42,8 +42,8 @@ static void report(Worker *worker, RouteKind route, const Request *request,
         log_request(worker, LOG_INFO, "denied", route, request, denial);
 }
 
-static Judgement run(Worker *worker, RouteKind route, Str body, Ticket *ticket, Buf *reply,
-                     Diag *diag) {
+static Judgement run(Worker *worker, RouteKind route, Str group, Str body, Ticket *ticket,
+                     Buf *reply, Diag *diag) {
     const ServerOptions *options = &worker->server->options;
     const LoadedPolicies *policies = &worker->snapshot->policies;
     Arena *arena = &worker->arena;
@@ -59,8 +59,15 @@ static Judgement run(Worker *worker, RouteKind route, Str body, Ticket *ticket, 
     AdmitOptions admit_options = options->admit;
     admit_options.phase = route == ROUTE_MUTATE ? PHASE_MUTATE : PHASE_VALIDATE;
     Verdict verdict;
+    bool is_unknown = false;
+    Dispatch dispatch = {arena, worker->snapshot, admit_options.phase, group, &review.request,
+                         &view, ticket,           &is_unknown};
     AdmitResult result =
-        admit(arena, policies->set, &review.request, &view, &admit_options, &verdict, diag);
+        options->dispatcher.admit
+            ? options->dispatcher.admit(options->dispatcher.self, &dispatch, &verdict, diag)
+            : admit(arena, policies->set, &review.request, &view, &admit_options, &verdict, diag);
+    if (is_unknown)
+        return JUDGE_NO_GROUP;
     if (result != ADMIT_DONE)
         return result == ADMIT_PENDING ? JUDGE_PENDING : JUDGE_FAILED;
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {
@@ -71,10 +78,10 @@ static Judgement run(Worker *worker, RouteKind route, Str body, Ticket *ticket, 
     return JUDGED;
 }
 
-Judgement judge_review(Worker *worker, RouteKind route, Str body, Ticket *ticket, Buf *reply,
-                       Diag *diag) {
+Judgement judge_review(Worker *worker, RouteKind route, Str group, Str body, Ticket *ticket,
+                       Buf *reply, Diag *diag) {
     ticket->waiting = false;
-    Judgement judgement = run(worker, route, body, ticket, reply, diag);
+    Judgement judgement = run(worker, route, group, body, ticket, reply, diag);
     if (!worker->arena.exhausted)
         return judgement;
     // Whatever else was concluded rests on values that are missing.

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "policy/admit.h"
+#include "server/dispatcher.h"
 #include "server/limits.h"
 #include "server/listen.h"
 #include "server/snapshot.h"
@@ -23,6 +24,7 @@ typedef struct {
     AdmitOptions admit; // the route sets the phase
     bool needs_client_cert;
     ViewSource view;
+    Dispatcher dispatcher; // all zero if there is none; otherwise `admit` above is not used
 } ServerOptions;
 
 // It only moves forward.

@@ -10,6 +10,7 @@
 
 typedef struct {
     LoadedPolicies policies;
+    const void *extra; // its maker's own, such as the groups of a Dispatcher; may be NULL
     Arena arena;
     atomic_size_t references;
 } Snapshot;

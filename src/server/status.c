@@ -13,7 +13,8 @@ static bool has_stuck_thread(const Server *server) {
 
 static int answer_health(const Server *server, const Route *route, Buf *out) {
     const ViewSource *view = &server->options.view;
-    HealthCheck checks[4] = {
+    const Dispatcher *dispatcher = &server->options.dispatcher;
+    HealthCheck checks[5] = {
         {"ping"},
         {"threads", has_stuck_thread(server) ? "a thread has stopped answering" : NULL},
     };
@@ -25,6 +26,8 @@ static int answer_health(const Server *server, const Route *route, Buf *out) {
             view->add_notes(view->self, &notes);
         if (view->problem)
             checks[count++] = (HealthCheck){"cluster", view->problem(view->self), buf_str(&notes)};
+        if (dispatcher->problem)
+            checks[count++] = (HealthCheck){"replica", dispatcher->problem(dispatcher->self)};
         checks[count++] = (HealthCheck){"shutdown", leaving ? "process is shutting down" : NULL};
     }
     int status = health_answer(route, checks, count, out);
@@ -67,6 +70,9 @@ static void add_metrics(const Server *server, Buf *out) {
     const ViewSource *view = &server->options.view;
     if (view->add_metrics)
         view->add_metrics(view->self, out);
+    const Dispatcher *dispatcher = &server->options.dispatcher;
+    if (dispatcher->add_metrics)
+        dispatcher->add_metrics(dispatcher->self, out);
 }
 
 int status_answer(const Server *server, const Route *route, Buf *out) {

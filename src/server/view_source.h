@@ -20,6 +20,7 @@ void waker_wake(Waker waker);
 typedef struct {
     Waker waker;
     void *memo;   // the source's own, at first NULL: the answers that it fetched for this request
+    void *errand; // likewise, of a Dispatcher
     bool waiting; // the source sets this when it says FACT_PENDING
 } Ticket;
 
