@@ -20,9 +20,9 @@ include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
-list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/(main|standalone)\\.c$")
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-  packs/policy.yaml src/*.table)
+  packs/policy.yaml src/*.table src/cli/completion/usher.*)
 embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 
 add_library(usher_core STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded_files.c")
@@ -32,6 +32,9 @@ target_link_libraries(usher_core PUBLIC usher_dependencies)
 
 add_executable(usher src/cli/main.c)
 target_link_libraries(usher PRIVATE usher_core)
+
+include(cmake/static.cmake)
+include(cmake/install.cmake)
 
 if(USHER_TESTS)
   enable_testing()

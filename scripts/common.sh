@@ -130,9 +130,15 @@ run_parts() {
   ((${#failed[@]} == 0)) || { say "FAILED: ${failed[*]}"; return 1; }
 }
 
-build_release() {
+# Builds usher, optimised. Scripts that run at once take turns.
+build_release() { build_release_target usher; }
+
+build_release_target() (
   need_packages "${build_packages[@]}"
+  mkdir -p "$root/build/release"
+  exec 9>"$root/build/release/lock"
+  flock 9
   configure "$root/build/release" -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$root/build"
-  compile "$root/build/release" usher
-}
+  compile "$root/build/release" "$1"
+)

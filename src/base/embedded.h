@@ -1,5 +1,5 @@
 // base/embedded.h: files of the project that the build puts into the binary: each pack's
-// policy.yaml, and every *.table under src/.
+// policy.yaml, every *.table under src/, and the shells' completion scripts.
 #pragma once
 
 #include "base/str.h"

@@ -17,8 +17,7 @@ bool args_ask_for_help(char *const *words, size_t count) {
     return false;
 }
 
-// By its long name, or by its letter if that is not 0.
-static const Flag *find_flag(const Command *command, Str name, char letter) {
+const Flag *args_find_flag(const Command *command, Str name, char letter) {
     for (const FlagGroup *group = command->groups; group && group->flags; group++)
         for (const Flag *flag = group->flags; flag->name; flag++)
             if (letter ? flag->letter == letter : str_is(name, flag->name))
@@ -32,7 +31,7 @@ static bool fail_unknown_flag(const Parser *parser, Str written, Str name) {
     for (const FlagGroup *group = command->groups; group && group->flags; group++)
         for (const Flag *flag = group->flags; flag->name; flag++)
             suggest_offer(&nearest, str_from(flag->name));
-    if (find_flag(command, name, 0))
+    if (args_find_flag(command, name, 0))
         nearest.best = name; // only a dash is missing
     if (nearest.best.len && name.len > 1)
         diag_set_fix(parser->diag, "did you mean '--%.*s'?", STR_ARG(nearest.best));
@@ -86,7 +85,7 @@ static bool take_flag(Parser *parser, const Flag *flag, const Str *attached) {
 static bool take_long(Parser *parser, Str word) {
     Str written, value;
     bool has_value = str_cut(word, '=', &written, &value);
-    const Flag *flag = find_flag(parser->command, str_skip(written, 2), 0);
+    const Flag *flag = args_find_flag(parser->command, str_skip(written, 2), 0);
     if (!flag)
         return fail_unknown_flag(parser, written, str_skip(written, 2));
     return take_flag(parser, flag, has_value ? &value : NULL);
@@ -96,9 +95,9 @@ static bool take_short(Parser *parser, Str word) {
     Str written, ignored;
     str_cut(word, '=', &written, &ignored);
     Str name = str_skip(written, 1);
-    const Flag *flag = find_flag(parser->command, STR(""), word.ptr[1]);
+    const Flag *flag = args_find_flag(parser->command, STR(""), word.ptr[1]);
     // "-policy" is a slip for "--policy", and not "-p olicy".
-    if (!flag || find_flag(parser->command, name, 0))
+    if (!flag || args_find_flag(parser->command, name, 0))
         return fail_unknown_flag(parser, written, name);
     Str value = str_skip(word, 2);
     str_take_prefix(&value, STR("="));

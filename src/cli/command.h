@@ -1,5 +1,7 @@
-// cli/command.h: a command is a table of flags and a function. Parsing and --help read the same
-// table. cli/commands.c lists the commands.
+// cli/command.h: a command is a table of flags and a function. Parsing, --help, the man page and
+// completion read the same table. cli/commands.c lists the commands.
+//
+// A value or an operand is completed by its name: FILE, PATH, FOLDER, PACK, or choices like "a|b".
 #pragma once
 
 #include "base/diag.h"

@@ -2,13 +2,14 @@
 
 #include "base/suggest.h"
 #include "cli/args.h"
+#include "cli/complete.h"
 #include "cli/help.h"
 
 #include <stdio.h>
 
 const Command *const all_commands[] = {
-    &serve_command, &install_command,   &uninstall_command, &check_command,
-    &eval_command,  &pack_list_command, &pack_show_command, NULL,
+    &serve_command,     &install_command,   &uninstall_command,  &check_command,  &eval_command,
+    &pack_list_command, &pack_show_command, &completion_command, &manual_command, NULL,
 };
 
 // For what a command keeps until it ends, loaded policies above all. Taken only as it is needed.
@@ -103,6 +104,10 @@ static ExitStatus dispatch(Arena *arena, Words words) {
     Buf text = buf_in(arena);
     if (str_is(word_at(words, 0), "--version") || str_is(word_at(words, 0), "version")) {
         buf_add_cstr(&text, "usher " USHER_VERSION "\n");
+        return print(&text);
+    }
+    if (str_is(word_at(words, 0), COMPLETE_COMMAND)) {
+        complete_write(&text, all_commands, words.items + 1, words.len - 1);
         return print(&text);
     }
     bool help = asks_for_help(word_at(words, 0));

@@ -11,6 +11,8 @@ extern const Command check_command;
 extern const Command eval_command;
 extern const Command pack_list_command;
 extern const Command pack_show_command;
+extern const Command completion_command;
+extern const Command manual_command;
 
 // In the order of --help, and ended by NULL.
 extern const Command *const all_commands[];

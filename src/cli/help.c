@@ -48,17 +48,23 @@ static void write_indented(Buf *out, Str text, const char *indent) {
         buf_printf(out, "%s%.*s\n", line.len ? indent : "", STR_ARG(line));
 }
 
-// A paragraph with an indented line is a table or a list, and keeps its layout.
+bool help_next_paragraph(Str *rest, Str *paragraph, bool *verbatim) {
+    if (rest->len == 0)
+        return false;
+    *paragraph = str_slice(*rest, 0, str_find(*rest, STR("\n\n")));
+    *verbatim = str_has_prefix(*paragraph, STR(" ")) || str_contains(*paragraph, STR("\n "));
+    *rest = str_skip(*rest, paragraph->len + 2);
+    return true;
+}
+
 static void write_paragraphs(Buf *out, Str text) {
-    while (text.len) {
-        size_t end = size_min(str_find(text, STR("\n\n")), text.len);
-        Str paragraph = str_slice(text, 0, end);
+    Str paragraph;
+    for (bool verbatim; help_next_paragraph(&text, &paragraph, &verbatim);) {
         buf_add_char(out, '\n');
-        if (str_has_prefix(paragraph, STR(" ")) || str_contains(paragraph, STR("\n ")))
+        if (verbatim)
             write_indented(out, paragraph, "");
         else
             help_write_wrapped(out, paragraph, 0, 0);
-        text = str_skip(text, end + 2);
     }
 }
 

@@ -25,8 +25,8 @@ const Flag install_id_flags[] = {
 const Flag install_policy_flags[] = {
     {"include-kube-system", 0, NULL, "Enforce in kube-system too, where a policy that fails closed "
                                      "can stop the cluster"},
-    {"mode", 0, "MODE", "enforce (the default), or warn: deny and patch nothing, but say what "
-                        "would be done"},
+    {"mode", 0, "enforce|warn", "warn denies and patches nothing, but says what would be done "
+                                "(default: enforce)"},
     {"warn-mutations", 0, NULL, "Tell the kubectl user what was changed"},
     {NULL},
 };

@@ -84,13 +84,13 @@ const Command pack_list_command = {
     .name = "pack list",
     .summary = "List the built-in packs and their settings",
     .description = "Lists the built-in packs, each with its settings and their defaults. Choose a "
-                   "pack with --pack NAME, and change a setting with --set NAME.KEY=VALUE.",
+                   "pack with --pack PACK, and change a setting with --set PACK.KEY=VALUE.",
     .run = run_list,
 };
 
 const Command pack_show_command = {
     .name = "pack show",
-    .operands = "NAME",
+    .operands = "PACK",
     .summary = "Print a pack as plain policies",
     .description =
         "Prints a pack as the YAML of Kubernetes' own policies, with the settings filled in and "

@@ -7,7 +7,7 @@
 // clang-format off
 const Flag policy_flags[] = {
     {"policy", 'p', "PATH", "A file or folder of policies, bindings and their params", .repeats = true},
-    {"pack", 0, "NAME", "A built-in pack; see 'usher pack list'", .repeats = true},
+    {"pack", 0, "PACK", "A built-in pack; see 'usher pack list'", .repeats = true},
     {"set", 0, "PACK.KEY=VALUE", "A setting of a pack. VALUE is YAML; seconds may be written 90m, "
                                  "24h or 7d", .repeats = true},
     {"namespace-selector", 0, "SELECTOR", "Act only in namespaces with these labels, as in "

@@ -4,7 +4,7 @@
 static const ReportFormat *const formats[] = {&report_text, &report_json};
 
 const Flag report_flags[] = {
-    {"output", 'o', "FORMAT", "text (the default) or json"},
+    {"output", 'o', "text|json", "The format (default: text)"},
     {NULL},
 };
 

@@ -39,8 +39,8 @@ static const Flag tls_flags[] = {
 };
 
 static const Flag mode_flags[] = {
-    {"mode", 0, "MODE", "enforce (the default), or warn: deny and patch nothing, but say what "
-                        "would be done"},
+    {"mode", 0, "enforce|warn", "warn denies and patches nothing, but says what would be done "
+                                "(default: enforce)"},
     {"warn-mutations", 0, NULL, "Tell the kubectl user what was changed"},
     {NULL},
 };
@@ -57,9 +57,8 @@ static const Flag limit_flags[] = {
 };
 
 static const Flag log_flags[] = {
-    {"log-format", 0, "FORMAT", "text (the default) or json"},
-    {"log-level", 0, "LEVEL", "debug, which adds admitted requests, info (the default), warn or "
-                              "error"},
+    {"log-format", 0, "text|json", "The form of each line (default: text)"},
+    {"log-level", 0, "debug|info|warn|error", "debug adds admitted requests (default: info)"},
     {NULL},
 };
 // clang-format on

@@ -1,0 +1,12 @@
+// cli/standalone.c: linked into the static binary only. That runs on any distribution, whose
+// modules were built for another C library and another OpenSSL, so it must never load one.
+#include <nss.h>
+#include <openssl/crypto.h>
+
+// Neither call can fail but for want of memory, which the first real use then reports.
+__attribute__((constructor)) static void ignore_modules_of_host(void) {
+    // glibc has these two built in; nsswitch.conf may name others, such as mdns4 or resolve.
+    __nss_configure_lookup("hosts", "files dns");
+    // openssl.cnf may name providers and engines.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+}
