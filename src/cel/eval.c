@@ -33,6 +33,8 @@ uint64_t cel_cost_size(Value value) {
     case VALUE_LIST:
     case VALUE_MAP:
         return value.len;
+    case VALUE_OPAQUE:
+        return cel_type_of(value)->cost_size ? cel_type_of(value)->cost_size(value) : 1;
     default:
         return 1;
     }

@@ -53,7 +53,7 @@ static inline Value cel_no_memory(CelEval *eval) {
 // Adds to the cost. Once that gives false, return cel_stop(eval, CEL_OVER_BUDGET).
 MUST_USE bool cel_charge(CelEval *eval, uint64_t cost);
 
-// The size that costs are reckoned from: code points, bytes, items or members; otherwise 1.
+// The size that costs are reckoned from: code points, bytes, items or members; else mostly 1.
 uint64_t cel_cost_size(Value value);
 
 // The product, rounded up, computed in doubles as the API server computes it.

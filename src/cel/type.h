@@ -50,6 +50,8 @@ struct CelType {
     Value (*field)(CelEval *eval, Value self, Str name);
     // The value as a person would write it, such as "1Gi".
     void (*write)(Buf *out, Value self);
+    // The size that costs are reckoned from. Default: 1.
+    uint64_t (*cost_size)(Value self);
     // Go's %T for such a value, which a few error texts quote.
     const char *go_name;
     // The Go type that it wraps, if the API server cannot make a CEL value of that again.

@@ -44,12 +44,24 @@ static void write_network(Buf *out, Value self) {
         buf_printf(out, "/%u", network->bits);
 }
 
-static const CelType ip_type = {CEL_KIND_OPAQUE,     "net.IP",
-                                .equal = equal,      .write = write_network,
-                                .go_name = "cel.IP", .go_wrapped = "netip.Addr"};
-static const CelType cidr_type = {CEL_KIND_OPAQUE,       "net.CIDR",
-                                  .equal = equal,        .write = write_network,
-                                  .go_name = "cel.CIDR", .go_wrapped = "netip.Prefix"};
+static uint64_t prefix_bytes(Value self) {
+    return (((const Network *)self.ptr)->bits + 7) / 8;
+}
+
+static const CelType ip_type = {CEL_KIND_OPAQUE,
+                                "net.IP",
+                                .equal = equal,
+                                .write = write_network,
+                                .cost_size = prefix_bytes,
+                                .go_name = "cel.IP",
+                                .go_wrapped = "netip.Addr"};
+static const CelType cidr_type = {CEL_KIND_OPAQUE,
+                                  "net.CIDR",
+                                  .equal = equal,
+                                  .write = write_network,
+                                  .cost_size = prefix_bytes,
+                                  .go_name = "cel.CIDR",
+                                  .go_wrapped = "netip.Prefix"};
 
 static Value to_string(CelEval *eval, const Value *args) {
     Buf text = buf_in(eval->arena);
@@ -214,18 +226,13 @@ static Value prefix_length(CelEval *eval, const Value *args) {
     return value_int(network_of(args[0])->bits);
 }
 
-static uint64_t prefix_bytes(Value value) {
-    const Network *cidr = cel_opaque_as(value, &cidr_type);
-    return cidr ? (cidr->bits + 7) / 8 : cel_cost_size(value);
-}
-
 static uint64_t contains_ip_cost(const Value *args, size_t count) {
     (void)count;
-    return cel_cost_scale(2 * prefix_bytes(args[0]), CEL_SCAN_FACTOR);
+    return cel_cost_scale(2 * cel_cost_size(args[0]), CEL_SCAN_FACTOR);
 }
 
 static uint64_t contains_cidr_cost(const Value *args, size_t count) {
-    return contains_ip_cost(args, count) + cel_cost_scale(prefix_bytes(args[0]), CEL_SCAN_FACTOR) +
+    return contains_ip_cost(args, count) + cel_cost_scale(cel_cost_size(args[0]), CEL_SCAN_FACTOR) +
            1;
 }
 

@@ -38,6 +38,7 @@ static void reads_ranges(void **state) {
          "isCIDR(s))",
          .want = "false"},
         {"cidr('::/128').containsIP(dyn('::'))", .want = "true", .cost = 5},
+        {"ip('::1') != ip('::2')", .want = "true", .cost = 4},
         {"cidr('::/0').containsIP('x')", .error = "no such overload"},
         {"cidr('::')",
          .error = "network address parse error during conversion from string: network address "
