@@ -163,7 +163,7 @@ static void index_add(IndexBuilder *index, Str resource, size_t place) {
     Arena *arena = index->resources.arena;
     Value known = map_find(&index->resources, value_string(resource));
     size_t at = value_exists(known) ? (size_t)known.integer : index->lists.len;
-    if (at == index->lists.len) {
+    if (at >= index->lists.len) {
         if (!VEC_PUSH(arena, &index->lists, (ListBuilder){.arena = arena}))
             return;
         map_put(&index->resources, value_string(resource), value_int((int64_t)at));

@@ -126,6 +126,9 @@ static void apply_configurations(void **state) {
         {"a value that its type cannot hold", "mutations: [" APPLY("Object{spec: Object.spec{overhead: {'cpu': '1K'}}}") "]",
          .request = POD, .denied = "request: unable to convert unstructured object to /v1, Kind=Pod: "
                                    "unable to parse quantity's suffix"},
+        {"a Scale takes only a JSONPatch", "mutations: [" APPLY("Object{}") "]",
+         .request = "object: {apiVersion: autoscaling/v1, kind: Scale}",
+         .denied = "no corresponding type for autoscaling/v1, Kind=Scale"},
         {"a double stays one", "mutations: [" APPLY("Object{x: 2.0}") ","
          APPLY("Object{x: type(object.x) == double}") "]", .request = WIDGET, .changes = "x: true"},
         {"null", APPLIES("null"), .denied = ".spec.x: expected map, got &{NULL_VALUE}"},
