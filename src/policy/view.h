@@ -22,8 +22,8 @@ typedef struct {
 typedef struct {
     void *self;
     Fact (*kind)(void *self, Arena *arena, Gvk gvk, KindInfo *out);
-    // Appends every version of a resource, for `matchPolicy: Equivalent`. Those of a CRD come in
-    // its order, and count even if they are not served.
+    // Appends every version of a resource, for `matchPolicy: Equivalent`. The API server tries
+    // those of a CRD in the CRD's order, even if they are not served.
     Fact (*versions)(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out);
     Fact (*schema)(void *self, Arena *arena, Gvk gvk, const Schema **out);
     // Objects have their apiVersion and kind. The namespace is "" for a cluster-scoped kind.
