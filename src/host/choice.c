@@ -1,6 +1,5 @@
 #include "host/choice.h"
 
-#include "base/suggest.h"
 #include "host/files.h"
 #include "host/objects.h"
 #include "policy/pack.h"
@@ -28,28 +27,6 @@ static bool load_packs(Arena *arena, const PolicyChoice *choice, LoadedPolicies 
     return pack_check_assignments(arena, &choice->settings, &choice->packs, diag);
 }
 
-// Any other object beside the policies is a param, so a slip in a kind would go unnoticed.
-static bool check_not_misspelt(Node object, Diag *diag) {
-    static const char *const kinds[] = {
-        "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy",
-        "MutatingAdmissionPolicyBinding"};
-    Node kind = node_field(object, "kind");
-    Suggestion nearest = {.wrong = value_str(kind.value)};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (str_is(nearest.wrong, kinds[i])) {
-            diag_set_fix(diag, "write 'admissionregistration.k8s.io/v1'");
-            return diag_fail(diag, node_field(object, "apiVersion").span,
-                             "a %s does not have this apiVersion", kinds[i]);
-        }
-        suggest_offer(&nearest, str_from(kinds[i]));
-    }
-    bool in_group = str_is(gvk_of(object.value).group, "admissionregistration.k8s.io");
-    if (!in_group || str_has_suffix(nearest.wrong, STR("WebhookConfiguration")))
-        return true;
-    suggest_as_fix(&nearest, diag);
-    return diag_fail(diag, kind.span, "unknown kind '%.*s'", STR_ARG(nearest.wrong));
-}
-
 // Sorts what the --policy paths hold into policies and `objects`.
 static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies *out,
                               NodeVec *objects, Diag *diag) {
@@ -60,8 +37,6 @@ static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies 
     size_t before = out->documents.len;
     for (size_t i = 0; i < read.len; i++) {
         bool is_policy = policy_is_document(read.items[i].value);
-        if (!is_policy && !check_not_misspelt(read.items[i], diag))
-            return false;
         NodeVec *home = is_policy ? &out->documents : objects;
         if (!VEC_PUSH(arena, home, read.items[i]))
             return diag_no_memory(diag);
