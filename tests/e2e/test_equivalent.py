@@ -96,8 +96,9 @@ def test_a_mutation_is_made_in_its_own_version(cluster, served, usher, recorder)
     with in_force(cluster, *policy):
         in_tree = cluster.api.dry_run(widget("v1")).json
     (result,) = check_reviews(usher, policy, recorder.reviews)
-    assert in_tree["spec"]["seen"] == f"v2 v2 v1 v1 {GROUP}/v2 -"
-    assert result["patch"] == [{"op": "add", "path": "/spec/seen", "value": in_tree["spec"]["seen"]}]
+    seen = in_tree["spec"]["seen"]
+    assert seen == f"v2 v2 v1 v1 {GROUP}/v2 -"
+    assert result["patch"] == [{"op": "add", "path": "/spec/seen", "value": seen}]
 
 
 HPAS = "horizontalpodautoscalers"

@@ -138,19 +138,18 @@ static Arena arena_with_room(size_t room) {
 
 static void a_full_arena_gives_no_verdict(void **state) {
     (void)state;
+    // clang-format off
     static const AdmitCase cases[] = {
-        {"validating",
-         IGNORE "variables: [{name: v, expression: '[request.name].map(x, x + x)'}], "
-                "auditAnnotations: [{key: k, valueExpression: namespaceObject.metadata.name}], "
-                "matchConditions: [{name: c, expression: \"!" ASKS
-                ".allowed()\"}], " VALIDATES("size(variables.v) == 0"),
+        {"validating", IGNORE VALIDATES("size(variables.v) == 0")
+         ", variables: [{name: v, expression: '[request.name].map(x, x + x)'}]"
+         ", auditAnnotations: [{key: k, valueExpression: namespaceObject.metadata.name}]"
+         ", matchConditions: [{name: c, expression: \"!" ASKS ".allowed()\"}]",
          "validationActions: [Deny, Audit]"},
-        {"mutating",
-         IGNORE "reinvocationPolicy: IfNeeded, mutations: [" APPLY("Object{data: {'b': "
-                                                                   "request.name}}") "," JSON_PATCH(
-             "JSONPatch{op: 'add', "
-             "path: '/data/c', value: object.data.b}") "]"},
+        {"mutating", IGNORE "reinvocationPolicy: IfNeeded, mutations: ["
+         APPLY("Object{data: {'b': request.name}}") ","
+         JSON_PATCH("JSONPatch{op: 'add', path: '/data/c', value: object.data.b}") "]"},
     };
+    // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Fixture fixture;
         fixture_load(&cases[i], &fixture);

@@ -146,7 +146,8 @@ static const struct {
     {"user: 'system:serviceaccount:team:robot', " ON("namespace: team, verb: v, resource: r"), true,
      "RBAC: allowed by RoleBinding \"robot/team\" of ClusterRole \"cluster-admin\" to "
      "ServiceAccount \"robot/team\""},
-    {"user: 'system:serviceaccount:other:robot', " ON("namespace: team, verb: v, resource: r"), false, ""},
+    {"user: 'system:serviceaccount:other:robot', " ON("namespace: team, verb: v, resource: r"),
+     false, ""},
     {"groups: [ops], nonResourceAttributes: {verb: get, path: /logs/a}", true, BY_OPS},
     {"groups: [ops], nonResourceAttributes: {verb: get, path: /healthz/a}", false, ""},
     {"groups: [ops], nonResourceAttributes: {verb: delete, path: /healthz}", false, ""},

@@ -81,16 +81,20 @@ static void equivalents(void **state) {
     (void)state;
     static const MatchCase cases[] = {
         {"resourceRules: [" WIDGETS("v2") "]", WIDGET("v1"), MATCHES, "v2"},
-        {"resourceRules: [" WIDGETS("v2") "], matchPolicy: Exact", WIDGET("v1"), BUT_NOT "version 'v1'"},
+        {"resourceRules: [" WIDGETS("v2") "], matchPolicy: Exact", WIDGET("v1"),
+         BUT_NOT "version 'v1'"},
         {"resourceRules: [" WIDGETS("v3") "]", WIDGET("v1"), MATCHES, "v3"},
         {"resourceRules: [" WIDGETS("v4") "]", WIDGET("v1"), BUT_NOT "version 'v1'"},
-        {"resourceRules: [" WIDGETS("v2") "," WIDGETS("v1") "]", WIDGET("v1"), "rule 2 matches", "v1"},
+        {"resourceRules: [" WIDGETS("v2") "," WIDGETS("v1") "]", WIDGET("v1"), "rule 2 matches",
+         "v1"},
         {"excludeResourceRules: [" WIDGETS("v2") "]", WIDGET("v1"),
          "rule 1 of excludeResourceRules matches"},
-        {"resourceRules: [" WIDGETS("v2") "]", "object: " OBJECT("autoscaling/v1", "Scale", "name: w")
+        {"resourceRules: [" WIDGETS("v2") "]",
+         "object: " OBJECT("autoscaling/v1", "Scale", "name: w")
          ", resource: {group: example.com, version: v1, resource: widgets}, subResource: scale",
          MATCHES, "v1"},
-        {RULES("events.k8s.io", "v1", "*", "events", ""), "object: " OBJECT("v1", "Event", "name: e"),
+        {RULES("events.k8s.io", "v1", "*", "events", ""),
+         "object: " OBJECT("v1", "Event", "name: e"),
          MATCHES},
         {RESOURCE("gadgets"), GADGET_SENT_AS_V2, MATCHES, "v1"},
         {RULES("*", "v2", "*", "gadgets", ""), GADGET_SENT_AS_V2, MATCHES, "v2"},
@@ -121,7 +125,8 @@ static void selectors(void **state) {
          "the namespace's labels do not meet 'tier=tin'"},
         {TIER("tin"), "object: " NAMESPACE("") ", oldObject: " NAMESPACE("tier: tin")
          ", subResource: status", ANY},
-        {"namespaceSelector: {matchLabels: {" NAMESPACE_NAME_LABEL ": other}}", "namespace: other", ANY},
+        {"namespaceSelector: {matchLabels: {" NAMESPACE_NAME_LABEL ": other}}",
+         "namespace: other", ANY},
     };
     expect_matches(cases, COUNT_OF(cases));
 }
@@ -134,7 +139,8 @@ static void policies_see_their_own_version(void **state) {
     (void)state;
     static const AdmitCase cases[] = {
         {"relabelled", ONLY(WIDGETS("v2")) "validations: [{expression: 'false', messageExpression: "
-         "\"[string(object.apiVersion), request.kind.version, request.requestKind.version].join(' ')\"}]",
+         "\"[string(object.apiVersion), request.kind.version, request.requestKind.version].join(' "
+         "')\"}]",
          .documents = CLUSTER, .request = WIDGET("v1"), .denied = "example.com/v2 v2 v1"},
         {"and back after a mutation", ONLY(WIDGETS("v2")) "mutations: ["
          JSON_PATCH("JSONPatch{op: 'add', path: '/spec', value: {'seen': object.apiVersion}}") "]",
@@ -142,7 +148,8 @@ static void policies_see_their_own_version(void **state) {
         {"a conversion that only the server can make", HPA_V2 VALIDATES("has(object.spec)"),
          .request = HPA, .denied = "as autoscaling/v2, but usher was given it as autoscaling/v1 "
                                    "and cannot convert between the two"},
-        {"falls under the failurePolicy", HPA_V2 "failurePolicy: Ignore," VALIDATES("has(object.spec)"),
+        {"falls under the failurePolicy",
+         HPA_V2 "failurePolicy: Ignore," VALIDATES("has(object.spec)"),
          .request = HPA},
         {"and is not needed if no object is read", HPA_V2 VALIDATES("request.kind.version == 'v2'"),
          .request = HPA},

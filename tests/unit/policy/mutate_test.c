@@ -92,10 +92,13 @@ static void patch_values(void **state) {
         {"a list of Objects", PATCHES("[Object{a: 1}]"), BECOMES("[{a: 1}]")},
         {"on which 1.34 aborts", PATCHES("[Object{a: 1}]"), ON_1_34, .denied = "one at a time"},
         {"a JSONPatch is no value", PATCHES("JSONPatch{}"), .denied = "*structpb.Value"},
-        {"a move needs a source", "mutations: [" JSON_PATCH("JSONPatch{op: 'move', path: '/a'}") "]",
-         .denied = "move operation failed to decode from: operation, missing from field: missing value"},
+        {"a move needs a source",
+         "mutations: [" JSON_PATCH("JSONPatch{op: 'move', path: '/a'}") "]",
+         .denied = "move operation failed to decode from: operation, missing from field: missing "
+         "value"},
         {"an item that is no JSONPatch",
-         "mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{}] + object.spec.l'}}]",
+         "mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{}] + "
+         "object.spec.l'}}]",
          .request = WIDGET, .denied = "got element of int"},
     };
     EXPECT_ADMIT(cases);
@@ -120,11 +123,15 @@ static void apply_configurations(void **state) {
         {"an empty literal is null", APPLIES("[]"), BECOMES("null")},
         {"but an empty list of the object's is not",
          "mutations: [" APPLY("Object{y: object.x}") "]",
-         .request = "object: {apiVersion: example.com/v1, kind: Widget, x: []}", .changes = "'y': []"},
-        {"an empty atomic list is refused", "mutations: [" APPLY("Object{spec: Object.spec{tolerations: []}}") "]",
+         .request = "object: {apiVersion: example.com/v1, kind: Widget, x: []}",
+         .changes = "'y': []"},
+        {"an empty atomic list is refused",
+         "mutations: [" APPLY("Object{spec: Object.spec{tolerations: []}}") "]",
          .request = POD, .denied = "atomic arrays, maps or structs: .spec.tolerations"},
-        {"a value that its type cannot hold", "mutations: [" APPLY("Object{spec: Object.spec{overhead: {'cpu': '1K'}}}") "]",
-         .request = POD, .denied = "request: unable to convert unstructured object to /v1, Kind=Pod: "
+        {"a value that its type cannot hold",
+         "mutations: [" APPLY("Object{spec: Object.spec{overhead: {'cpu': '1K'}}}") "]",
+         .request = POD, .denied = "request: unable to convert unstructured object to /v1, "
+         "Kind=Pod: "
                                    "unable to parse quantity's suffix"},
         {"a Scale takes only a JSONPatch", "mutations: [" APPLY("Object{}") "]",
          .request = "object: {apiVersion: autoscaling/v1, kind: Scale}",
@@ -141,7 +148,8 @@ static void apply_configurations(void **state) {
          .denied = ".spec.x[0]: expected map, got &{[1]}"},
         {"as it does a split string", APPLIES("'a,b'.split(',')"), ON_1_34,
          .denied = ".spec.x: expected map, got &{[a b]}"},
-        {"but not a list of the object's", APPLIES("[object.spec.l, object.spec.l + object.spec.l]"),
+        {"but not a list of the object's",
+         APPLIES("[object.spec.l, object.spec.l + object.spec.l]"),
          ON_1_34, BECOMES("[[1], [1, 1]]")},
     };
     EXPECT_ADMIT(cases);
@@ -167,14 +175,17 @@ static void passes(void **state) {
          "matchResources: {objectSelector: {matchExpressions: [{key: l, operator: DoesNotExist}]}}",
          LATER_MUTATION(LABEL, ""), .changes = "data: {a: 1+}, " LABELLED},
         {"selectors are settled before the pass", "mutations: [" LABEL "]",
-         .documents = LATER_MUTATION(SET_B, "matchResources: {objectSelector: {matchLabels: {l: v}}}"),
+         .documents = LATER_MUTATION(SET_B, "matchResources: {objectSelector: {matchLabels: {l: "
+         "v}}}"),
          .changes = LABELLED},
         {"the conditions of Never run again",
          "mutations: [" JSON_PATCH("JSONPatch{op: 'remove', path: '/data/a'}") "], "
          "matchConditions: [{name: c, expression: \"object.data.a == '1'\"}]",
          .denied = "no such key: data"},
-        {"validation is told a new name", "mutations: [" JSON_PATCH(ADD("/metadata/name", "'new'")) "]",
-         .documents = LATER_POLICY("Validating", VALIDATES("request.name == 'new'"), "validationActions: [Deny]"),
+        {"validation is told a new name",
+         "mutations: [" JSON_PATCH(ADD("/metadata/name", "'new'")) "]",
+         .documents = LATER_POLICY("Validating", VALIDATES("request.name == "
+         "'new'"), "validationActions: [Deny]"),
          .request = "object: {apiVersion: v1, kind: ConfigMap, metadata: {}}",
          .changes = "metadata: {name: new}"},
         {"validation sees the result", "mutations: [" SET_B "]", .documents =

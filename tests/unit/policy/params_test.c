@@ -27,8 +27,10 @@ static void lookups(void **state) {
          .denied = ": shared"},
         {"cluster-scoped", LIMITS REPORTS, REF("name: global"), CLUSTER, .denied = ": global"},
         {"once for each that is selected, by name",
-         CONFIG_MAPS "auditAnnotations: [{key: k, valueExpression: 'string(params.metadata.name)'}]",
-         REF("selector: {matchLabels: {pick: me}}"), CLUSTER, .audit_annotations = "p/k: 'limits, z'"},
+         CONFIG_MAPS "auditAnnotations: [{key: k, valueExpression: "
+         "'string(params.metadata.name)'}]",
+         REF("selector: {matchLabels: {pick: me}}"), CLUSTER,
+         .audit_annotations = "p/k: 'limits, z'"},
         {"equal annotations are merged",
          CONFIG_MAPS "auditAnnotations: [{key: k, valueExpression: 'string(params.data.v)'}]",
          REF("selector: {}"), CLUSTER, .audit_annotations = "p/k: 'own, last'"},
@@ -37,7 +39,8 @@ static void lookups(void **state) {
         {"a built-in kind loses managedFields",
          CONFIG_MAPS VALIDATES("params.kind == 'ConfigMap' && !has(params.metadata.managedFields)"),
          REF("name: limits"), CLUSTER},
-        {"and for a mutation its kind", CONFIG_MAPS "mutations: [" JSON_PATCH("JSONPatch{op: 'add', "
+        {"and for a mutation its kind",
+         CONFIG_MAPS "mutations: [" JSON_PATCH("JSONPatch{op: 'add', "
          "path: '/data/a', value: object.data.a + params.?kind.orValue('-') + params.data.v}") "]",
          REF("selector: {matchLabels: {pick: me}}"), CLUSTER, .changes = "data: {a: 1-own-last}"},
     };
@@ -56,7 +59,8 @@ static void configuration_errors(void **state) {
          REF("name: none"), .denied = "policy 'p' with binding 'b' denied request: " NONE_FOUND,
          .code = 403, .reason = "Forbidden"},
         {"an unknown kind", LIMITS REPORTS,
-         .denied = "ValidatingAdmissionPolicy 'p' denied request: failed to configure policy: failed "
+         .denied = "ValidatingAdmissionPolicy 'p' denied request: failed to configure policy: "
+         "failed "
                    "to find resource referenced by paramKind: 'example.com/v1, Kind=Limit'"},
         {"the same for a mutation", LIMITS "mutations: [" APPLY("Object{}") "]",
          .denied = "policy \"p\" denied request: failed to configure policy: failed to find "

@@ -41,7 +41,8 @@ static void what_is_missing_comes_from_the_object(void **state) {
         {"object: {apiVersion: v1, kind: Pod}", "CREATE v1/pods as v1/pods v1, default/"},
         {"object: {apiVersion: v1, kind: Namespace, metadata: {name: x}}",
          "CREATE v1/namespaces as v1/namespaces v1, x/x"},
-        {"object: " POD ", name: a, namespace: b, operation: CONNECT, resource: {version: v9, resource: c}",
+        {"object: " POD ", name: a, namespace: b, operation: CONNECT, resource: {version: v9, "
+         "resource: c}",
          "CONNECT v9/c as v9/c v1, b/a"},
         // Deleting a collection.
         {"uid: u, userInfo: {}, operation: DELETE, oldObject: " POD ", " PODS,
@@ -56,7 +57,8 @@ static void what_is_missing_comes_from_the_object(void **state) {
          "CREATE v1/pods as v1/pods v1, team/web"},
         {"", "the request has neither a `kind` nor an object with apiVersion and kind"},
         {"object: []", "request.object must be a map, not a list"},
-        {"object: " POD ", operation: create", "request.operation must be CREATE, UPDATE, DELETE or CONNECT"},
+        {"object: " POD ", operation: create",
+         "request.operation must be CREATE, UPDATE, DELETE or CONNECT"},
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

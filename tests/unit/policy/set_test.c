@@ -63,18 +63,24 @@ static void shapes(void **state) {
          "test.yaml:6:3: unknown field 'validation' in spec (did you mean 'validations'?)"},
         {VAP TRUE_VALIDATION "  resourceRules: []\n", "check the indentation; the fields here are"},
         {VAP "  validations: [{expression: true}]\n",
-         "test.yaml:6:30: spec.validations[0].expression must be a string, not a boolean (put it in quotes)"},
-        {VAP "  validations: {expression: 'true'}\n", "must be a list, not a map (start each item with '- ')"},
-        {VAP "  validations: [{message: m}]\n", "test.yaml:6:17: spec.validations[0].expression is required"},
+         "test.yaml:6:30: spec.validations[0].expression must be a string, not a boolean (put it "
+         "in quotes)"},
+        {VAP "  validations: {expression: 'true'}\n",
+         "must be a list, not a map (start each item with '- ')"},
+        {VAP "  validations: [{message: m}]\n",
+         "test.yaml:6:17: spec.validations[0].expression is required"},
         {VAP "  validations: [{expression: ' '}]\n", "expression must not be empty"},
         {VAP TRUE_VALIDATION "  failurePolicy: ignore\n",
          "test.yaml:7:18: spec.failurePolicy cannot be 'ignore' (did you mean 'Ignore'?)"},
         {VAP, "test.yaml:4:1: spec: it needs validations or auditAnnotations"},
         {VAP_HEAD TRUE_VALIDATION, "spec.matchConstraints is required"},
         {VAP_HEAD TRUE_VALIDATION "  matchConstraints: {}\n", "needs resourceRules"},
-        {HEAD("v1", "ValidatingAdmissionPolicy", "P") RESOURCES("pods"), "metadata.name: 'P' is not valid"},
-        {HEAD("v1", "ValidatingAdmissionPolicy", "p, generateName: P-"), "generateName: 'P' is not valid"},
-        {HEAD("v1", "ValidatingAdmissionPolicies", "p"), "did you mean 'ValidatingAdmissionPolicy'?"},
+        {HEAD("v1", "ValidatingAdmissionPolicy", "P") RESOURCES("pods"),
+         "metadata.name: 'P' is not valid"},
+        {HEAD("v1", "ValidatingAdmissionPolicy", "p, generateName: P-"),
+         "generateName: 'P' is not valid"},
+        {HEAD("v1", "ValidatingAdmissionPolicies", "p"),
+         "did you mean 'ValidatingAdmissionPolicy'?"},
         {HEAD("v2", "ValidatingAdmissionPolicy", "p"), "test.yaml:1:13: apiVersion cannot be"},
         {VAP TRUE_VALIDATION "---\n" VAP TRUE_VALIDATION,
          "test.yaml:10:18: there is a second ValidatingAdmissionPolicy 'p' (rename or remove one; "
@@ -90,8 +96,10 @@ static void rules_and_selectors(void **state) {
     static const LoadCase cases[] = {
         {VAP_HEAD RULE("apiVersions: [v1]"), "resourceRules[0].apiGroups is required"},
         {VAP_HEAD RULE("apiGroups: ['*', apps]"), "apiGroups: '*' must be the only item"},
-        {VAP_HEAD RULE("apiGroups: [''], apiVersions: ['']"), "apiVersions[0]: it must not be empty"},
-        {VAP_HEAD RULE("apiGroups: [''], apiVersions: [v1], operations: [PATCH]"), "cannot be 'PATCH'"},
+        {VAP_HEAD RULE("apiGroups: [''], apiVersions: ['']"),
+         "apiVersions[0]: it must not be empty"},
+        {VAP_HEAD RULE("apiGroups: [''], apiVersions: [v1], operations: [PATCH]"),
+         "cannot be 'PATCH'"},
         {VAP_HEAD RESOURCES("'*', pods"), "'*' already covers 'pods'"},
         {VAP_HEAD RESOURCES("pods/log, '*/*'"), "'*/*' already covers 'pods/log'"},
         {VAP_HEAD RESOURCES("pods/*, pods/log"), "'pods/*' already covers 'pods/log'"},
@@ -101,7 +109,8 @@ static void rules_and_selectors(void **state) {
         {SELECTOR("{matchLabels: {a: true}}"), "matchLabels.a must be a string"},
         {SELECTOR("{matchLabels: {'a b': c}}"), "'a b' is not valid"},
         {SELECTOR("{matchExpressions: [{key: a, operator: In}]}"), "In needs values"},
-        {SELECTOR("{matchExpressions: [{key: a, operator: Exists, values: [b]}]}"), "takes no values"},
+        {SELECTOR("{matchExpressions: [{key: a, operator: Exists, values: [b]}]}"),
+         "takes no values"},
     };
     EXPECT_REFUSED(cases);
 }
@@ -111,9 +120,11 @@ static void rules_and_selectors(void **state) {
 static void parts_of_policies(void **state) {
     (void)state;
     static const LoadCase cases[] = {
-        {VAP "  validations: [{expression: 'true', reason: Unauthorized}]\n", "cannot be 'Unauthorized'"},
+        {VAP "  validations: [{expression: 'true', reason: Unauthorized}]\n",
+         "cannot be 'Unauthorized'"},
         {VAP "  validations: [{expression: 'true', message: \"a\\nb\"}]\n", "line breaks"},
-        {VAP "  validations: [{expression: 'true', messageExpression: ' '}]\n", "must not be blank"},
+        {VAP "  validations: [{expression: 'true', messageExpression: ' '}]\n",
+         "must not be blank"},
         {VAP "  matchConditions: [" CONDITION("a") CONDITION("a") "]\n", "has 'a' twice"},
         {VAP "  matchConditions: [" CONDITION("a b") "]\n", "'a b' is not valid"},
         {VAP "  variables: [" CONDITION("a-b") "]\n", "'a-b' is not a CEL identifier"},
@@ -126,7 +137,8 @@ static void parts_of_policies(void **state) {
         {MAP NEVER "  mutations: [{patchType: JSONPatch, applyConfiguration: {expression: a}}]\n",
          "takes `jsonPatch`, not `applyConfiguration`"},
         {HEAD("v1", "MutatingAdmissionPolicyBinding", "b") "  policyName: p\n  matchResources: "
-         "{resourceRules: [{apiGroups: [a], apiVersions: [v], operations: [DELETE], resources: [r]}]}",
+         "{resourceRules: [{apiGroups: [a], apiVersions: [v], operations: [DELETE], resources: "
+         "[r]}]}",
          "a DELETE cannot be mutated"},
         {BINDING, "spec.validationActions is required (for example `validationActions: [Deny]`)"},
         {BINDING "  validationActions: [Deny, Warn]\n", "Deny and Warn cannot go together"},
@@ -149,14 +161,17 @@ static void expressions(void **state) {
         {VAP "  " VALIDATES("Object{} == null"), "Object"},
         {VAP TRUE_VALIDATION "  matchConditions: [{name: c, expression: variables.a}]\n",
          "matchConditions run before variables exist"},
-        {VAP TRUE_VALIDATION "  variables: [{name: a, expression: variables.b}," CONDITION("b") "]\n",
+        {VAP TRUE_VALIDATION "  variables: [{name: a, expression: variables.b}," CONDITION("b")
+         "]\n",
          "undefined field 'b'"},
         {VAP "  variables: [{name: a, expression: '[1]'}]\n  " VALIDATES("variables.a[0] == 'x'"),
          "(int, string)"},
         {VAP "  validations: [{expression: 'true', messageExpression: string(authorizer)}]\n",
          "a messageExpression cannot use the authorizer"},
-        {MAP NEVER "  mutations: [" JSON_PATCH("") "]", "must evaluate to list(JSONPatch) but got list(dyn)"},
-        {MAP NEVER "  mutations: [" APPLY("Object.spec{}") "]", "must evaluate to Object but got Object.spec"},
+        {MAP NEVER "  mutations: [" JSON_PATCH("") "]",
+         "must evaluate to list(JSONPatch) but got list(dyn)"},
+        {MAP NEVER "  mutations: [" APPLY("Object.spec{}") "]",
+         "must evaluate to Object but got Object.spec"},
     };
     EXPECT_REFUSED(cases);
 }
@@ -188,8 +203,10 @@ static void what_loads(void **state) {
          "test.yaml:7:5: this 'expression' is ignored: spec.validations[0] has another further on"},
         {VAP "  validations: [&v {expression: 'true'}, {<<: *v, expression: 'false'}]\n" BOUND, ""},
         {VAP TRUE_VALIDATION, "test.yaml:3:18: the policy 'p' has no binding, so it does nothing"},
-        {MAP NEVER "  mutations: [" APPLY("Object{}") "]\n" BOUND, "there is no ValidatingAdmissionPolicy 'p'"},
-        {VAP TRUE_VALIDATION "---\n" HEAD("v1alpha1", "ValidatingAdmissionPolicyBinding", "b") DENIES
+        {MAP NEVER "  mutations: [" APPLY("Object{}") "]\n" BOUND,
+         "there is no ValidatingAdmissionPolicy 'p'"},
+        {VAP TRUE_VALIDATION "---\n" HEAD("v1alpha1", "ValidatingAdmissionPolicyBinding", "b")
+         DENIES
          "  policyName: p\n  paramRef: {name: a}\n", "paramRef is ignored"},
         {VAP TRUE_VALIDATION "  variables: [" CONDITION("a") CONDITION("a") "]\n" BOUND,
          "replaces an earlier one"},

@@ -56,7 +56,8 @@ static void denials(void **state) {
 }
 
 #define WITH_MESSAGE(expression) \
-    "validations: [{expression: 'false', message: ' plain ', messageExpression: \"" expression "\"}]"
+    "validations: [{expression: 'false', message: ' plain ', " \
+    "messageExpression: \"" expression "\"}]"
 
 static void messages(void **state) {
     (void)state;
@@ -68,7 +69,8 @@ static void messages(void **state) {
         {"5120 bytes fit", WITH_MESSAGE("lists.range(5120).map(i, 'x').join()"), .denied = "xxx"},
         {"5121 do not", WITH_MESSAGE("lists.range(5121).map(i, 'x').join()"), .denied = ": plain"},
         {"a variable has no authorizer here", WITH_MESSAGE("variables.v")
-         ", variables: [{name: v, expression: \"authorizer.path('/').check('get').reason() + 'x'\"}]",
+         ", variables: [{name: v, expression: \"authorizer.path('/').check('get').reason() + "
+         "'x'\"}]",
          .denied = ": plain"},
     };
     EXPECT_ADMIT(cases);
@@ -89,7 +91,8 @@ static void actions(void **state) {
                               "\"binding\":\"b\",\"expressionIndex\":1,"
                               "\"validationActions\":[\"Audit\"]}]'"},
         {"annotations are trimmed, and empty ones left out",
-         "auditAnnotations: [{key: a, valueExpression: \"' x '\"}, {key: b, valueExpression: 'null'},"
+         "auditAnnotations: [{key: a, valueExpression: \"' x '\"}, {key: b, valueExpression: "
+         "'null'},"
          "{key: c, valueExpression: \"''\"}]", .audit_annotations = "p/a: x"},
         {"an annotation's error denies under Warn",
          "auditAnnotations: [{key: a, valueExpression: 'string(object.none)'}]", WARN,
@@ -97,7 +100,8 @@ static void actions(void **state) {
         {"unless it is ignored", "failurePolicy: Ignore, auditAnnotations: ["
          "{key: a, valueExpression: 'string(object.none)'}, {key: b, valueExpression: \"'x'\"}]",
          .audit_annotations = "p/b: x"},
-        {"no failurePolicy excuses one of the wrong type", "failurePolicy: Ignore, auditAnnotations: "
+        {"no failurePolicy excuses one of the wrong type",
+         "failurePolicy: Ignore, auditAnnotations: "
          "[{key: a, valueExpression: \"(['a'] + dyn([1]))[1]\"}]",
          .denied = "unsupported return type: int. Return type must be either string or null."},
         {"annotations have no authorizer", "auditAnnotations: [{key: a, valueExpression: "
@@ -106,7 +110,8 @@ static void actions(void **state) {
         {"warn_only does not deny", "validations: [{expression: 'false', message: m}]",
          .options = {.warn_only = true},
          .warnings = "[\"this request would have been denied: configmaps \\\"settings\\\" is "
-                     "forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: m\"]"},
+                     "forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: "
+                     "m\"]"},
     };
     EXPECT_ADMIT(cases);
 }
@@ -123,7 +128,8 @@ static void conditions(void **state) {
          .denied = "request: " FAILURE},
         {"others are listed", CONDITIONS("object.none == 1", "object.x == 1"),
          .denied = "[" FAILURE ", expression 'object.x == 1' resulted in error: no such key: x]"},
-        {"Ignore skips the policy", CONDITIONS("object.none == 1", "true") ", failurePolicy: Ignore"},
+        {"Ignore skips the policy",
+         CONDITIONS("object.none == 1", "true") ", failurePolicy: Ignore"},
         {"namespaceObject is null", CONDITIONS("namespaceObject != null", "true")},
     };
     EXPECT_ADMIT(cases);
@@ -141,7 +147,8 @@ static void variables(void **state) {
         {"an error can be absorbed", VALIDATES("variables.bad == 1 || true")
          ", variables: [{name: bad, expression: object.none}]"},
         {"the last of one name wins everywhere", VALIDATES("variables.b == 2") ", variables: ["
-         "{name: a, expression: '1'}, {name: b, expression: variables.a}, {name: a, expression: '2'}]"},
+         "{name: a, expression: '1'}, {name: b, expression: variables.a}, {name: a, expression: "
+         "'2'}]"},
         {"a cycle is an error", VALIDATES("variables.a == 2")
          ", variables: [{name: a, expression: '1'}, {name: a, expression: variables.a + 1}]",
          .denied = "it depends on itself"},
@@ -175,7 +182,8 @@ static void inputs(void **state) {
 }
 
 // Each check costs 350,000, so this costs a little over 700,000.
-#define COSTLY "authorizer.path('/a').check('get').allowed() == authorizer.path('/b').check('get').allowed()"
+#define COSTLY "authorizer.path('/a').check('get').allowed() == " \
+    "authorizer.path('/b').check('get').allowed()"
 #define ITEM "{expression: \"" COSTLY "\"},"
 #define ITEMS_14 ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM ITEM
 #define CONDITION(name) "{name: " name ", expression: \"" COSTLY "\"},"
