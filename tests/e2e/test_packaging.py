@@ -109,8 +109,14 @@ def entrypoint(image, rootfs):
     return [*enter, f"--root={rootfs}", *config["Entrypoint"]]
 
 
-def test_the_image_is_small_and_its_user_can_change_nothing(image):
-    assert len(image.layer) < SIZE_LIMIT
+def test_the_image_is_small(image):
+    assert image.path.stat().st_size < SIZE_LIMIT
+    # That of the Dockerfile's builder. A later one alone adds 3 MB.
+    if run("pkg-config", "--modversion", "openssl").stdout.startswith("3.0."):
+        assert len(image.layer) < SIZE_LIMIT
+
+
+def test_the_user_of_the_image_can_change_nothing(image):
     assert image.config["config"]["User"] == USER
     with tarfile.open(fileobj=io.BytesIO(image.layer)) as layer:
         assert {(m.uid, m.gid, m.mode) for m in layer} == {(0, 0, 0o644), (0, 0, 0o755)}
