@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from support.cluster import Cluster
+from support.lab import Lab
 from support.recorder import Recorder
 from support.usher import Server, Usher
 
@@ -36,3 +37,16 @@ def cluster(tmp_path_factory):
 def recorder(tmp_path):
     with Recorder(tmp_path) as webhook:
         yield webhook
+
+
+@pytest.fixture(scope="session")
+def shared_lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="module")
+def lab(shared_lab):
+    """A cluster with no webhooks yet, for one module to fill: see support/lab.py."""
+    yield shared_lab
+    shared_lab.clear()

@@ -1,0 +1,171 @@
+#include "doctor/evidence.h"
+
+#include "data/timetext.h"
+
+Value evidence_namespace(const Evidence *evidence, Str name) {
+    return value_get(evidence->namespace_index, name);
+}
+
+static Cloud cloud_of_node(Value node) {
+    static const struct {
+        const char *label;
+        Cloud cloud;
+    } marks[] = {
+        {"cloud.google.com/gke-nodepool", CLOUD_GKE},
+        {"eks.amazonaws.com/nodegroup", CLOUD_EKS},
+        {"eks.amazonaws.com/compute-type", CLOUD_EKS},
+        {"alpha.eksctl.io/cluster-name", CLOUD_EKS},
+        {"kubernetes.azure.com/cluster", CLOUD_AKS},
+        {"kubernetes.azure.com/agentpool", CLOUD_AKS},
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (value_exists(value_field(value_path(node, "metadata.labels"), marks[i].label)))
+            return marks[i].cloud;
+    return CLOUD_UNKNOWN;
+}
+
+static Cloud cloud_of_version(Str version) {
+    return str_contains(version, STR("-gke"))   ? CLOUD_GKE
+           : str_contains(version, STR("-eks")) ? CLOUD_EKS
+                                                : CLOUD_UNKNOWN;
+}
+
+Cloud evidence_cloud(const Evidence *evidence) {
+    Cloud cloud = cloud_of_version(value_text(evidence->version.value, "gitVersion"));
+    Value nodes = evidence->nodes.value;
+    for (size_t i = 0; cloud == CLOUD_UNKNOWN && i < value_item_count(nodes); i++) {
+        cloud = cloud_of_node(nodes.items[i]);
+        if (cloud == CLOUD_UNKNOWN)
+            cloud = cloud_of_version(value_text(nodes.items[i], "status.nodeInfo.kubeletVersion"));
+    }
+    return cloud;
+}
+
+bool evidence_asks_about(const Evidence *evidence, Str name) {
+    return evidence->options.name.len == 0 || str_eq(evidence->options.name, name);
+}
+
+int64_t evidence_time(Value text) {
+    int64_t seconds;
+    uint32_t nanoseconds;
+    int offset;
+    return timetext_parse_rfc3339(value_str(text), &seconds, &nanoseconds, &offset) ? seconds : 0;
+}
+
+int64_t event_time(Value event) {
+    static const char *const fields[] = {"series.lastObservedTime", "lastTimestamp", "eventTime",
+                                         "metadata.creationTimestamp"};
+    int64_t time = 0;
+    for (size_t i = 0; time == 0 && i < COUNT_OF(fields); i++)
+        time = evidence_time(value_path(event, fields[i]));
+    return time;
+}
+
+Str event_subject(Arena *arena, Value event) {
+    Value subject = value_field(event, "involvedObject");
+    Str namespace_name = value_text(subject, "namespace");
+    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(subject, "kind")),
+                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
+                      STR_ARG(value_text(subject, "name")));
+}
+
+// ---- Metrics ----
+
+static bool has_label(Str labels, Str wanted) {
+    for (Str label; str_next_part(&labels, ',', &label);)
+        if (str_eq(label, wanted))
+            return true;
+    return false;
+}
+
+static bool is_of_hook(Str labels, const Hook *hook) {
+    if (has_label(labels,
+                  hook->kind == HOOK_MUTATING ? STR("type=\"validating\"") : STR("type=\"admit\"")))
+        return false;
+    for (Str label; str_next_part(&labels, ',', &label);)
+        if (str_take_prefix(&label, STR("name=\"")) && str_take_suffix(&label, STR("\"")))
+            return str_eq(label, hook->name);
+    return false;
+}
+
+double metrics_count(const Metrics *metrics, const char *name, const Hook *hook,
+                     const char *label) {
+    double sum = 0;
+    Str wanted = str_from(name);
+    for (size_t i = 0; i < metrics->counters.len; i++) {
+        const Metric *metric = &metrics->counters.items[i];
+        if (str_eq(metric->name, wanted) && is_of_hook(metric->labels, hook) &&
+            (!label || has_label(metric->labels, str_from(label))))
+            sum += metric->value;
+    }
+    return sum;
+}
+
+Had metrics_growth(const Evidence *evidence, const char *name, const Hook *hook, const char *label,
+                   double *out) {
+    const Metrics *before = &evidence->metrics_before, *after = &evidence->metrics_after;
+    *out = 0;
+    if (before->had.state != HAD_YES || after->had.state != HAD_YES)
+        return had_not(before->had.state != HAD_YES ? before->had.reason : after->had.reason);
+    if (before->process_start != after->process_start)
+        return had_not(STR("the two readings of /metrics came from different API servers"));
+    *out = metrics_count(after, name, hook, label) - metrics_count(before, name, hook, label);
+    return (Had){HAD_YES};
+}
+
+// ---- The view ----
+
+static Fact missing_unless(Had had) {
+    return had.state == HAD_YES ? (Fact){FACT_MISSING} : (Fact){FACT_FAILED, had.reason};
+}
+
+static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
+    (void)arena;
+    const Evidence *evidence = self;
+    const KubeResource *found = kube_discovery_kind(&evidence->discovery, gvk);
+    if (!found)
+        return missing_unless(evidence->discovered);
+    *out = found->info;
+    return (Fact){FACT_KNOWN};
+}
+
+static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
+    const Evidence *evidence = self;
+    size_t count;
+    const KubeResource *found =
+        kube_discovery_versions(&evidence->discovery, group, resource, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!VEC_PUSH(arena, out, found[i].info))
+            return (Fact){FACT_FAILED, STR("the memory limit was reached")};
+    return count ? (Fact){FACT_KNOWN} : missing_unless(evidence->discovered);
+}
+
+static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    (void)self, (void)arena;
+    *out = schema_builtin(gvk);
+    return *out ? (Fact){FACT_KNOWN} : (Fact){FACT_FAILED, STR("its schema was not read")};
+}
+
+static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    (void)arena, (void)namespace_name;
+    const Evidence *evidence = self;
+    if (!gvk_eq(gvk, NAMESPACE_KIND))
+        return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+    *out = evidence_namespace(evidence, name);
+    return value_exists(*out) ? (Fact){FACT_KNOWN} : missing_unless(evidence->namespaces.had);
+}
+
+static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    (void)self, (void)arena, (void)gvk, (void)namespace_name, (void)out;
+    return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+}
+
+static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
+    (void)self, (void)arena, (void)spec, (void)out;
+    return (Fact){FACT_PENDING};
+}
+
+ClusterView evidence_view(const Evidence *evidence) {
+    return (ClusterView){(void *)evidence, view_kind, view_versions,     view_schema,
+                         view_get,         view_list, view_review_access};
+}

@@ -1,0 +1,189 @@
+#include "doctor/findings.h"
+
+#include "base/utf8.h"
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/hook.h"
+
+// A webhook can put megabytes in a message.
+#define MAX_TEXT 1500
+
+Str text_printable(Arena *arena, Str text) {
+    Buf out = buf_in(arena);
+    size_t end = utf8_offset(text, MAX_TEXT);
+    utf8_add_printable(&out, str_slice(text, 0, end));
+    buf_add_cstr(&out, end < text.len ? "..." : "");
+    return buf_str(&out);
+}
+
+static bool is_plain_word(Str word) {
+    for (size_t i = 0; i < word.len; i++) {
+        char c = word.ptr[i];
+        if (!char_is_alpha(c) && !char_is_digit(c) && (c == '\0' || !strchr("_-./:=,@+", c)))
+            return false;
+    }
+    return word.len > 0 && word.ptr[0] != '='; // zsh expands a leading '='
+}
+
+void shell_add_word(Buf *out, Str word) {
+    if (is_plain_word(word)) {
+        buf_add(out, word);
+        return;
+    }
+    buf_add_char(out, '\'');
+    for (bool more = true; more;) {
+        Str part;
+        more = str_cut(word, '\'', &part, &word);
+        utf8_add_printable(out, part);
+        buf_add_cstr(out, more ? "'\\''" : "'");
+    }
+}
+
+PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
+    Buf text = buf_in(arena);
+    buf_vprintf(&text, format, args);
+    return text_printable(arena, buf_str(&text));
+}
+
+static Finding *add(Report *report, Severity severity, const Hook *hook, Str summary) {
+    Finding *finding = ARENA_NEW(report->arena, Finding, 1);
+    if (!finding || !VEC_PUSH(report->arena, &report->findings, finding))
+        finding = &report->spare;
+    *finding = (Finding){report, report->id, severity, hook, .summary = summary};
+    if (hook) {
+        finding->configuration = text_printable(report->arena, hook->configuration);
+        finding->webhook = text_printable(report->arena, hook->name);
+    }
+    return finding;
+}
+
+Finding *report_error(Report *report, const Hook *hook, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    Str summary = sentence(report->arena, format, args);
+    va_end(args);
+    return add(report, SEVERITY_ERROR, hook, summary);
+}
+
+Finding *report_warning(Report *report, const Hook *hook, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    Str summary = sentence(report->arena, format, args);
+    va_end(args);
+    return add(report, SEVERITY_WARNING, hook, summary);
+}
+
+Finding *report_about(Report *report, Severity severity, Str name, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    Finding *finding = add(report, severity, NULL, sentence(report->arena, format, args));
+    va_end(args);
+    finding->configuration = text_printable(report->arena, name);
+    return finding;
+}
+
+void report_unchecked(Report *report, const Hook *hook, Str reason) {
+    Arena *arena = report->arena;
+    Unchecked entry = {hook, .check = report->id,
+                       .reason = reason.len ? text_printable(arena, reason) : STR("was not tried")};
+    for (size_t i = report->unchecked.len; i-- > 0;) {
+        const Unchecked *other = &report->unchecked.items[i];
+        if (other->hook != hook || other->check != entry.check)
+            break;
+        if (str_eq(other->reason, entry.reason))
+            return;
+    }
+    if (hook) {
+        entry.configuration = text_printable(arena, hook->configuration);
+        entry.webhook = text_printable(arena, hook->name);
+    }
+    (void)VEC_PUSH(arena, &report->unchecked, entry);
+}
+
+bool report_needs(Report *report, const Hook *hook, Had had) {
+    if (!had_answer(had))
+        report_unchecked(report, hook, had.reason);
+    return had_answer(had);
+}
+
+const Finding *report_find(const Report *report, const Hook *hook, const char *id) {
+    for (size_t i = 0; i < report->findings.len; i++) {
+        const Finding *finding = report->findings.items[i];
+        if (finding->hook == hook && strcmp(finding->id, id) == 0)
+            return finding;
+    }
+    return NULL;
+}
+
+bool report_has_error(const Report *report) {
+    for (size_t i = 0; i < report->findings.len; i++)
+        if (report->findings.items[i]->severity == SEVERITY_ERROR)
+            return true;
+    return false;
+}
+
+void finding_evidence(Finding *finding, const char *format, ...) {
+    Arena *arena = finding->report->arena;
+    va_list args;
+    va_start(args, format);
+    Str text = sentence(arena, format, args);
+    va_end(args);
+    if (!str_vec_has(&finding->evidence, text))
+        (void)VEC_PUSH(arena, &finding->evidence, text);
+}
+
+void finding_failure(Finding *finding, const CallFailure *failure) {
+    if (!failure)
+        return;
+    Str cause = symptom_cause(failure->message);
+    finding_evidence(finding, "in %.*s, the API server's call failed: %.*s",
+                     STR_ARG(failure->where), STR_ARG(cause));
+}
+
+void finding_effect(Finding *finding, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    finding->effect = sentence(finding->report->arena, format, args);
+    va_end(args);
+}
+
+void finding_fix(Finding *finding, const char *format, ...) {
+    Arena *arena = finding->report->arena;
+    va_list args;
+    va_start(args, format);
+    FixLine line = {sentence(arena, format, args)};
+    va_end(args);
+    (void)VEC_PUSH(arena, &finding->fix, line);
+}
+
+void finding_command(Finding *finding, const char *pattern, const Str *words, size_t count) {
+    Arena *arena = finding->report->arena;
+    Str rest = str_from(pattern), flags = finding->report->evidence->options.kubectl_flags, part;
+    Buf out = buf_in(arena);
+    if (flags.len && str_take_prefix(&rest, STR("kubectl ")))
+        buf_printf(&out, "kubectl %.*s ", STR_ARG(flags));
+    for (size_t i = 0; i < count && str_cut(rest, '%', &part, &rest); i++) {
+        buf_add(&out, part);
+        shell_add_word(&out, words[i]);
+    }
+    buf_add(&out, rest);
+    (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
+}
+
+static Value operation(Arena *arena, const char *op, Str path, Value value) {
+    return MAP_OF(arena, FIELD("op", value_cstr(op)), FIELD("path", value_string(path)),
+                  FIELD("value", value));
+}
+
+void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+    Arena *arena = finding->report->arena;
+    Value guard =
+        hook->kind == HOOK_CONVERSION
+            ? NO_VALUE
+            : operation(arena, "test", hook_pointer(arena, hook, "name"), value_string(hook->name));
+    Value change = operation(arena, value_exists(value) ? "add" : "remove",
+                             hook_pointer(arena, hook, field), value);
+    finding_command(finding, "kubectl patch % % --type=json -p %",
+                    WORDS(hook_resource(hook), hook->configuration,
+                          json_text(arena, LIST_OF(arena, guard, change))));
+}

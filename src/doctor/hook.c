@@ -1,0 +1,178 @@
+#include "doctor/hook.h"
+
+#include "base/base64.h"
+#include "data/json.h"
+#include "policy/evaluate.h"
+
+#define DEFAULT_TIMEOUT_SECONDS 10
+#define CONVERSION_TIMEOUT_SECONDS 30
+#define DEFAULT_PORT 443
+
+static int64_t integer_or(Value value, int64_t fallback) {
+    return value.kind == VALUE_INT ? value.integer : fallback;
+}
+
+static void read_client(Arena *arena, Hook *hook) {
+    Value client = value_field(hook->spec, "clientConfig"),
+          service = value_field(client, "service");
+    Buf bundle = buf_in(arena);
+    Str encoded = value_text(client, "caBundle");
+    hook->ca_bundle = base64_decode(&bundle, encoded) ? buf_str(&bundle) : encoded;
+    Url url;
+    Diag unused = {0};
+    if (value_is_set(service)) {
+        hook->host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(value_text(service, "name")),
+                                STR_ARG(value_text(service, "namespace")));
+        hook->port = integer_or(value_field(service, "port"), DEFAULT_PORT);
+        hook->path = value_text(service, "path");
+    } else if (url_parse(arena, value_text(client, "url"), "https", &url, &unused)) {
+        hook->host = url.host;
+        hook->port = url.port;
+        hook->path = url.path;
+    }
+}
+
+bool hooks_read(Arena *arena, Value holder, HookVec *out) {
+    Str kind = value_text(holder, "kind");
+    Hook common = {.configuration = value_text(holder, "metadata.name"), .holder = holder};
+    if (str_is(kind, "CustomResourceDefinition")) {
+        if (!str_is(value_text(holder, "spec.conversion.strategy"), "Webhook"))
+            return true;
+        common.kind = HOOK_CONVERSION;
+        common.name = common.configuration;
+        common.spec = value_path(holder, "spec.conversion.webhook");
+        common.fails_closed = true;
+        common.timeout_seconds = CONVERSION_TIMEOUT_SECONDS;
+        read_client(arena, &common);
+        return VEC_PUSH(arena, out, common);
+    }
+    Value webhooks = value_field(holder, "webhooks");
+    for (size_t i = 0; i < value_item_count(webhooks); i++) {
+        Hook hook = common;
+        hook.kind = str_has_prefix(kind, STR("Mutating")) ? HOOK_MUTATING : HOOK_VALIDATING;
+        hook.spec = webhooks.items[i];
+        hook.index = i;
+        hook.name = value_text(hook.spec, "name");
+        hook.fails_closed = !str_is(value_text(hook.spec, "failurePolicy"), "Ignore");
+        hook.timeout_seconds =
+            integer_or(value_field(hook.spec, "timeoutSeconds"), DEFAULT_TIMEOUT_SECONDS);
+        read_client(arena, &hook);
+        if (!match_read_webhook(arena, hook.spec, &hook.criteria) || !VEC_PUSH(arena, out, hook))
+            return false;
+    }
+    return true;
+}
+
+const char *hook_kind_name(const Hook *hook) {
+    static const char *const names[] = {"mutating", "validating", "conversion"};
+    return names[hook->kind];
+}
+
+Str hook_resource(const Hook *hook) {
+    static const char *const names[] = {"mutatingwebhookconfiguration",
+                                        "validatingwebhookconfiguration", "crd"};
+    return str_from(names[hook->kind]);
+}
+
+Str hook_pointer(Arena *arena, const Hook *hook, const char *field) {
+    return hook->kind == HOOK_CONVERSION
+               ? str_format(arena, "/spec/conversion/webhook/%s", field)
+               : str_format(arena, "/webhooks/%zu/%s", hook->index, field);
+}
+
+Str hook_target(Arena *arena, const Hook *hook) {
+    Value service = value_path(hook->spec, "clientConfig.service");
+    if (!value_is_set(service))
+        return url_origin(arena,
+                          &(Url){STR("https"), .host = hook->host, .port = (uint16_t)hook->port});
+    return str_format(arena, "%.*s/%.*s:%d", STR_ARG(value_text(service, "namespace")),
+                      STR_ARG(value_text(service, "name")), (int)hook->port);
+}
+
+static Value owned_fields(Arena *arena, const Hook *hook, Value fields) {
+    if (hook->kind == HOOK_CONVERSION)
+        return value_path(fields, "f:spec.f:conversion.f:webhook");
+    Str name = json_text(arena, value_string(hook->name));
+    return value_get(value_field(fields, "f:webhooks"),
+                     str_format(arena, "k:{\"name\":%.*s}", STR_ARG(name)));
+}
+
+Str hook_field_manager(Arena *arena, const Hook *hook, const char *field) {
+    Value entries = value_path(hook->holder, "metadata.managedFields");
+    Str manager = STR("");
+    int64_t latest = -1;
+    for (size_t i = 0; i < value_item_count(entries); i++) {
+        Value entry = entries.items[i];
+        Value owned = owned_fields(arena, hook, value_field(entry, "fieldsV1"));
+        for (Str rest = str_from(field), step; str_next_part(&rest, '/', &step);)
+            owned = value_get(owned, str_concat(arena, STR("f:"), step));
+        int64_t time = evidence_time(value_field(entry, "time"));
+        if (value_exists(owned) && time >= latest) {
+            latest = time;
+            manager = value_text(entry, "manager");
+        }
+    }
+    return manager;
+}
+
+const CallFailure *hook_failure(const Hook *hook, Symptom symptom) {
+    for (size_t i = 0; i < hook->failures.len; i++)
+        if (hook->failures.items[i].symptom == symptom)
+            return &hook->failures.items[i];
+    return NULL;
+}
+
+const Endpoint *hook_answering_endpoint(const Hook *hook) {
+    for (size_t i = 0; hook->backend && i < hook->backend->ready_count; i++)
+        if (answer_came(&hook->backend->endpoints.items[i].knock))
+            return &hook->backend->endpoints.items[i];
+    return NULL;
+}
+
+static HookMatch try_condition(Arena *arena, const ClusterView *view, const Request *request,
+                               Value condition) {
+    Source source = {STR("matchConditions"), value_text(condition, "expression")};
+    Str name = value_text(condition, "name");
+    HookMatch out = {HOOK_CALLED, .condition = condition};
+    Evaluated result;
+    Diag diag = {0};
+    AdmitResult ran =
+        evaluate_expression(arena, &(Evaluation){&source, request}, view, &result, &diag);
+    if (ran != ADMIT_DONE) {
+        out.outcome = HOOK_MATCH_UNKNOWN;
+        out.why =
+            str_format(arena, "the condition '%.*s' cannot be evaluated here: %s", STR_ARG(name),
+                       ran == ADMIT_PENDING ? "it asks the authorizer" : diag.message);
+    } else if (result.value.kind != VALUE_BOOL) {
+        out.outcome = HOOK_CONDITION_ERROR;
+        out.why = str_format(arena, "the condition '%.*s' resulted in error: %.*s", STR_ARG(name),
+                             STR_ARG(result.error.len ? result.error : STR("not a bool")));
+    } else if (!result.value.boolean) {
+        out.outcome = HOOK_CONDITION_FALSE;
+        out.why = str_format(arena, "the condition '%.*s' is false", STR_ARG(name));
+    }
+    return out;
+}
+
+HookMatch hook_match(Arena *arena, const ClusterView *view, const Hook *hook,
+                     const Request *request) {
+    Matcher matcher = {arena, view, request, request->object};
+    Match match = match_request(&matcher, &hook->criteria);
+    if (match.outcome != MATCH_YES)
+        return (HookMatch){match.outcome >= MATCH_FAILED ? HOOK_MATCH_UNKNOWN : HOOK_NOT_MATCHED,
+                           match, .why = match_explain(&matcher, &hook->criteria, &match)};
+    // One false condition outweighs any number of errors.
+    HookMatch out = {HOOK_CALLED};
+    Value conditions = value_field(hook->spec, "matchConditions");
+    for (size_t i = 0; i < value_item_count(conditions); i++) {
+        HookMatch one = try_condition(arena, view, request, conditions.items[i]);
+        if (one.outcome == HOOK_CONDITION_FALSE) {
+            out = one;
+            break;
+        }
+        if (one.outcome > out.outcome)
+            out = one;
+    }
+    out.match = match;
+    return out;
+}
