@@ -7,6 +7,7 @@ import pytest
 from support.cluster import Cluster
 from support.lab import Lab
 from support.recorder import Recorder
+from support.replicas import Site
 from support.usher import Server, Usher
 
 
@@ -50,3 +51,10 @@ def lab(shared_lab):
     """A cluster with no webhooks yet, for one module to fill: see support/lab.py."""
     yield shared_lab
     shared_lab.clear()
+
+
+@pytest.fixture
+def site(cluster, tmp_path):
+    """An installation in the shared cluster, with no replica yet."""
+    with Site(cluster, tmp_path) as made:
+        yield made

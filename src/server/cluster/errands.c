@@ -125,23 +125,38 @@ static void ask_next(Errand *errand) {
         finish(errand);
 }
 
-static bool find_rules(Errand *errand) {
-    Arena *arena = &errand->arena;
+static bool find_rules(Errand *errand, Arena *arena, const PolicyNeeds *needs) {
     const KubeDiscovery *discovery = kube_live_discovery(errand->errands->live);
     KindInfoVec known = {0}, guessed = {0};
     for (size_t i = 0; discovery && i < discovery->resources.len; i++)
         if (!VEC_PUSH(arena, &known, discovery->resources.items[i].info))
             return false;
     Value places;
-    if (!kube_rules_by_namespace(arena, &errand->finding.needs, &known, &places, &guessed))
+    if (!kube_rules_by_namespace(arena, needs, &known, &places, &guessed))
         return false;
     ListBuilder rules = {.arena = arena};
     for (size_t i = 0; i < value_member_count(places); i++)
         for (size_t j = 0; j < value_item_count(places.members[i].value); j++)
             list_add(&rules, value_with(arena, places.members[i].value.items[j], STR("namespace"),
                                         places.members[i].key));
-    errand->rules = value_copy(arena, list_finish(&rules)); // discovery may be replaced meanwhile
+    errand->rules = value_copy(&errand->arena, list_finish(&rules));
     return true;
+}
+
+// The trial holds all the policies, so only its findings are kept while the errand goes on.
+static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
+    Arena scratch = arena_make(MAX_MEMORY), *own = &errand->arena;
+    GuardFinding found;
+    PolicyNeeds needs = {0};
+    bool checked = guard_check(&scratch, catalog, config_maps, errand->config_map, &found, &needs,
+                               &(Diag){0}) &&
+                   find_rules(errand, &scratch, &needs);
+    if (checked)
+        errand->finding.refusal = str_copy(own, found.refusal);
+    for (size_t i = 0; checked && i < found.warnings.len; i++)
+        checked = VEC_PUSH(own, &errand->finding.warnings, str_copy(own, found.warnings.items[i]));
+    arena_free(&scratch);
+    return checked && !own->exhausted;
 }
 
 // ---- The controlling thread ----
@@ -157,15 +172,11 @@ void errands_take(Errands *errands) {
 }
 
 void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps) {
-    static Str unchecked = STR_INIT("usher could not check this policy: see its log");
     for (Errand *errand; (errand = first_in(&errands->taken));) {
         list_append(&errands->checking, &errand->link);
-        if (value_exists(errand->config_map) &&
-            !(catalog &&
-              guard_check(&errand->arena, catalog, config_maps, errand->config_map,
-                          &errand->finding, &(Diag){0}) &&
-              find_rules(errand)))
-            errand->finding = (GuardFinding){.warnings = {&unchecked, 1, 1}};
+        if (value_exists(errand->config_map) && !(catalog && check(errand, catalog, config_maps)))
+            (void)VEC_PUSH(&errand->arena, &errand->finding.warnings,
+                           STR("usher could not check this policy: see its log"));
         ask_next(errand);
     }
 }

@@ -74,7 +74,7 @@ static bool find_needs(Arena *arena, const Catalog *catalog, Str name, PolicyNee
 }
 
 bool guard_check(Arena *arena, const Catalog *catalog, Value present, Value config_map,
-                 GuardFinding *out, Diag *diag) {
+                 GuardFinding *out, PolicyNeeds *needs, Diag *diag) {
     *out = (GuardFinding){0};
     Str name = value_text(config_map, "metadata.name");
     CatalogInput input = {catalog->config, with_newcomer(arena, present, config_map), catalog,
@@ -93,7 +93,7 @@ bool guard_check(Arena *arena, const Catalog *catalog, Value present, Value conf
         else if (out->warnings.len < MAX_WARNINGS)
             (void)VEC_PUSH(arena, &out->warnings, printable(arena, buf_str(&text)));
     }
-    return ((out->refusal.len > 0 || find_needs(arena, &trial, name, &out->needs)) &&
+    return ((out->refusal.len > 0 || find_needs(arena, &trial, name, needs)) &&
             !arena->exhausted) ||
            diag_no_memory(diag);
 }

@@ -15,12 +15,12 @@ bool guard_receive(Arena *arena, Str name, Str namespace_name, const Request *re
 typedef struct {
     Str refusal; // empty if there is none
     StrVec warnings;
-    PolicyNeeds needs; // of the bound policies that it has a part in
 } GuardFinding;
 
-// Loads `config_map` among the others, the list `present`, in place of any of its name.
+// Loads `config_map` among the others, the list `present`, in place of any of its name. Unless it
+// is refused, *needs is set to those of the bound policies that it has a part in.
 MUST_USE bool guard_check(Arena *arena, const Catalog *catalog, Value present, Value config_map,
-                          GuardFinding *out, Diag *diag);
+                          GuardFinding *out, PolicyNeeds *needs, Diag *diag);
 
 void guard_conclude(Arena *arena, const GuardFinding *finding, const Request *request,
                     Verdict *out);

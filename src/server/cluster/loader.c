@@ -102,7 +102,9 @@ static void make_plan(Replica *replica, bool mutating) {
     Value entries = record_own_entries(arena, registration->object);
     PlanInput input = {&current(replica)->config, mutating, replica->options.url,
                        claims_of(arena, current(replica), mutating, record->groups)};
-    if (!prober_has_proof(&replica->prober) && !record->is_cut)
+    // A record that was cut does not say who those are.
+    bool is_past_probing = record->is_cut && plan_fails_closed(entries);
+    if (!prober_has_proof(&replica->prober) && !is_past_probing)
         input.cleared = plan_closed_members(arena, record->groups, entries);
     registration->plan = plan_make(arena, &input);
 }

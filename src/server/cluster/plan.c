@@ -237,12 +237,22 @@ Str plan_group_of(Value entry) {
     return slash == STR_NPOS ? STR("") : str_skip(path, slash + 1);
 }
 
+static bool is_closed(Value entry) {
+    return str_has_prefix(plan_group_of(entry), STR("fail-"));
+}
+
+bool plan_fails_closed(Value entries) {
+    for (size_t i = 0; i < value_item_count(entries); i++)
+        if (is_closed(entries.items[i]))
+            return true;
+    return false;
+}
+
 Value plan_closed_members(Arena *arena, Value recorded_groups, Value entries) {
     MapBuilder members = {.arena = arena};
     for (size_t i = 0; i < value_item_count(entries); i++) {
-        Str group = plan_group_of(entries.items[i]);
-        Value claims = value_get(recorded_groups, group);
-        for (size_t j = 0; j < value_item_count(claims) && str_has_prefix(group, STR("fail-")); j++)
+        Value claims = value_get(recorded_groups, plan_group_of(entries.items[i]));
+        for (size_t j = 0; j < value_item_count(claims) && is_closed(entries.items[i]); j++)
             map_put(&members, value_string(claim_member(claims.items[j])), value_bool(true));
     }
     return map_finish(&members);

@@ -31,6 +31,9 @@ Plan plan_make(Arena *arena, const PlanInput *input);
 // The name of the group that an entry calls.
 Str plan_group_of(Value entry);
 
+// Whether any entry of the list fails closed.
+bool plan_fails_closed(Value entries);
+
 // The members that fail closed in a configuration now, as PlanInput.cleared takes them.
 Value plan_closed_members(Arena *arena, Value recorded_groups, Value entries);
 

@@ -80,11 +80,9 @@ void round_complain(Replica *replica, Trouble trouble, LogLevel level, const cha
 
 void round_note_refusal(Replica *replica, Trouble trouble, const char *message,
                         const KubeReply *reply) {
-    if (reply->status == 409 || kube_is_not_found(reply)) {
-        // Unless it is the namespace that has gone, the next round finds something else to do.
-        round_again_in(replica, reply->status == 409 ? 0 : LONGEST_RETRY_MS);
-        if (reply->status == 409)
-            return;
+    if (reply->status == 409) {
+        round_again_in(replica, 0);
+        return;
     }
     replica->round.has_failed = true;
     round_complain(replica, trouble, LOG_ERROR, message, &reply->error);

@@ -202,7 +202,7 @@ static void answer_for(Arena *arena, const Absentee *absentee, const ClusterConf
                        Verdict *verdict) {
     Str message = str_format(arena,
                              "policy '%.*s' with binding '%.*s' cannot be evaluated: the ConfigMap "
-                             "%.*s/%.*s is broken, and its Events say where",
+                             "%.*s/%.*s is broken, and usher's log says where",
                              STR_ARG(absentee->policy), STR_ARG(absentee->binding),
                              STR_ARG(config->namespace_name), STR_ARG(absentee->config_map));
     PolicyOutcome outcome = {absentee->policy, absentee->binding,

@@ -52,7 +52,7 @@ class Listener(socketserver.ThreadingTCPServer):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
-def _relay(client, port):
+def relay(client, port):
     with socket.create_connection(("127.0.0.1", port)) as server:
         while True:
             for source in select.select([client, server], [], [])[0]:
@@ -70,7 +70,7 @@ class _Connect(BaseHTTPRequestHandler):
         self.send_response(200 if allowed else 407)
         self.end_headers()
         if allowed:
-            _relay(self.connection, self.server.target)
+            relay(self.connection, self.server.target)
 
     def log_message(self, *_):
         pass
@@ -102,7 +102,7 @@ class _Socks(socketserver.BaseRequestHandler):
         host = self.read_counted().decode() if is_name else socket.inet_ntoa(self.read(4))
         self.server.asked.append(f"{host}:{int.from_bytes(self.read(2), 'big')}")
         self.request.sendall(bytes([5, 0, 0, 1, 127, 0, 0, 1, 0, 0]))
-        _relay(self.request, self.server.target)
+        relay(self.request, self.server.target)
 
 
 def proxy(scheme, target_port, login=None, certificate=None):
