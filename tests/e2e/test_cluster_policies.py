@@ -149,6 +149,19 @@ def test_a_broken_policy_is_not_a_missing_one(site, damage):
     assert metrics(fresh)["usher_broken_configmaps"] == 0
 
 
+def test_a_broken_policy_keeps_its_entry_in_a_set_too_large_to_record(site):
+    wordy = [{"name": "wordy", "expression": f"object.metadata.name != '{'x' * 80000}'"}]
+    site.put("large", *(doc for name in "abc" for doc in refusing(name, matchConditions=wordy)))
+    site.stop(site.start())
+    before = site.entries("Validating")
+    assert '"cut":true' in site.annotation("record") and before[0]["failurePolicy"] == "Fail"
+    site.put("large", **{"policy.yaml": NOT_YAML})
+    site.admit(site.launch())
+    site.wait("incomplete")
+    assert site.api.dry_run(sample(site.workplace())).status == 500
+    assert site.entries("Validating") == before
+
+
 def test_a_broken_config_leaves_the_last_good_one_in_force(site):
     site.put("policy", *appending("one"))
     site.start()

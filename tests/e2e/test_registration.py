@@ -84,7 +84,8 @@ def mixed_set(group, site_name):
         *annotating("as-v2", [rule(group, "v2", "widgetry")], "object.apiVersion"),
         *(document for version in ("v1", "v2") for document in validating_policy(
             f"sees-{version}", [rule(group, version, "widgetry")], {"validationActions": ["Warn"]},
-            validations=[{"expression": "false", "messageExpression": "string(object.apiVersion)"}])),
+            validations=[{"expression": "false",
+                          "messageExpression": "string(object.apiVersion)"}])),
     ]
     for document in documents[1::2]:
         document["spec"].setdefault("matchResources", {})["namespaceSelector"] = {
@@ -137,7 +138,8 @@ def test_warnings_never_fail_closed(site):
     assert [entry["failurePolicy"] for entry in site.entries("Validating")] == ["Fail", "Ignore"]
     with site.changing():
         site.configure(mode="warn")
-    assert {entry["failurePolicy"] for phase in PHASES for entry in site.entries(phase)} == {"Ignore"}
+    assert all(entry["failurePolicy"] == "Ignore"
+               for phase in PHASES for entry in site.entries(phase))
     reply = site.api.dry_run(sample(site.workplace(), bad="yes"))
     assert succeeded(reply)["data"]["trail"] == ""
     assert all(words in "".join(reply.warnings)

@@ -45,7 +45,7 @@ def test_no_write_fails_or_is_mutated_twice_while_policies_move_between_groups(s
     site.start(kubeconfig=site.account("deaf", reading=["get", "list"]))
     site.balancer.cut()
     with site.stream(site.workplace(), app="web") as trails:
-        wait_until(lambda: all(replica.calls("mutate") for replica in site.replicas), "calls to both")
+        wait_until(lambda: all(replica.calls("mutate") for replica in site.replicas), "calls")
         for form in forms:
             with site.changing():
                 site.put("moving", *form)
@@ -91,7 +91,8 @@ def test_replicas_agree_and_one_that_lags_undoes_nothing(site):
     deaf = site.launch(kubeconfig=site.account("deaf", reading=["get", "list"]))
     deaf.wait_until(deaf.is_ready, "it was ready")
     with site.changing():
-        site.put("policy", *appending("one"), *refusing("three", [rule("apps", "v1", "deployments")]))
+        site.put("policy", *appending("one"),
+                 *refusing("three", [rule("apps", "v1", "deployments")]))
     before = versions(site)
     for replica in [*site.replicas, site.start()] * 2:
         look_again(replica)
@@ -130,8 +131,8 @@ def test_what_others_take_away_is_put_back(site, cluster):
                 edit_entries(site, phase, damage)
             else:
                 site.api.patch(site.references[phase], {"webhooks": None})
-        wait_until(lambda: [site.configuration(phase).get("webhooks") for phase in PHASES] == before,
-                   "the entries to be as they were")
+        wait_until(lambda: [site.configuration(phase).get("webhooks")
+                            for phase in PHASES] == before, "the entries to be as they were")
     site.wait()
     assert site.trail(site.workplace()) == "x"
 

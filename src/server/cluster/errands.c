@@ -162,6 +162,7 @@ static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
 // ---- The controlling thread ----
 
 static Errand *first_in(Link *list) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an errand leaves its list before it is freed
     return list_is_empty(list) ? NULL : LIST_ITEM(list->next, Errand, link);
 }
 

@@ -107,6 +107,11 @@ static void make_plan(Replica *replica, bool mutating) {
     if (!prober_has_proof(&replica->prober) && !is_past_probing)
         input.cleared = plan_closed_members(arena, record->groups, entries);
     registration->plan = plan_make(arena, &input);
+    // Nor does it say which entries were those of a broken ConfigMap.
+    registration->is_frozen =
+        record->is_cut && replica->broken_count > 0 && value_item_count(entries) > 0;
+    if (registration->is_frozen)
+        registration->plan = (Plan){registration->plan.groups, entries};
 }
 
 static bool publish_routes(Replica *replica, Diag *diag) {

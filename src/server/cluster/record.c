@@ -64,7 +64,7 @@ Str record_write(Arena *arena, const Record *old, Record next, int64_t now) {
         next.retired = NO_VALUE;
         text = text_of(arena, &next);
     }
-    if (text.len > RECORD_MAX_SIZE)
+    if (text.len > RECORD_MAX_SIZE || next.is_cut)
         text = text_of(arena, &(Record){.authorities = next.authorities, .is_cut = true});
     return text;
 }

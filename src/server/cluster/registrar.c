@@ -39,7 +39,8 @@ static const char *progress(const Round *round) {
     if (holds_back(round))
         return "probing";
     bool is_missing = !value_exists(mutating->object) && value_item_count(mutating->plan.entries);
-    return is_missing ? "incomplete" : "complete";
+    bool is_frozen = mutating->is_frozen || round->registrations[false].is_frozen;
+    return is_missing || is_frozen ? "incomplete" : "complete";
 }
 
 static void end(Replica *replica, bool is_in_place) {
@@ -80,7 +81,9 @@ static Published next_trust(Replica *replica, int64_t now) {
 static Value annotations_of(Replica *replica, const Published *trust, int64_t now) {
     Round *round = &replica->round;
     const Registration *registration = in_hand(replica);
-    Record next = {.groups = registration->plan.groups, .authorities = trust->authorities};
+    Record next = {.groups = registration->plan.groups,
+                   .authorities = trust->authorities,
+                   .is_cut = registration->is_frozen};
     if (!round->mutating)
         next.config = catalog_of(replica)->config.data;
     MapBuilder annotations = {.arena = &round->arena};
@@ -101,15 +104,6 @@ static void note_narrowing(Replica *replica, Str entry) {
     round_complain(
         replica, replica->round.mutating ? TROUBLE_NARROWED_MUTATING : TROUBLE_NARROWED_VALIDATING,
         LOG_WARN, "another writer has narrowed an entry", entry.len ? &diag : NULL);
-}
-
-// With no record, nobody can tell which entries were those of a broken ConfigMap.
-static Value wanted_entries(Replica *replica) {
-    const Registration *registration = in_hand(replica);
-    Value present = record_own_entries(&replica->round.arena, registration->object);
-    bool is_frozen =
-        registration->record.is_cut && replica->broken_count > 0 && value_item_count(present) > 0;
-    return is_frozen ? present : registration->plan.entries;
 }
 
 static bool is_in_place(Value object, Value entries, Value annotations) {
@@ -258,7 +252,7 @@ static void write_configuration(Replica *replica) {
     int64_t now = clock_unix_seconds();
     Published trust = next_trust(replica, now);
     Str narrowed = {0};
-    Value wanted = wanted_entries(replica);
+    Value wanted = registration->plan.entries;
     Value entries =
         record_merge_entries(arena, registration->object, wanted, trust.bundle, &narrowed);
     Value annotations = annotations_of(replica, &trust, now);

@@ -33,6 +33,7 @@ typedef struct {
     Value object; // absent if it does not exist
     Record record;
     Plan plan;
+    bool is_frozen; // the plan is the entries that it has
     bool is_vetted; // the API server has shown what it makes of the plan's conditions
     uint64_t aim;   // a hash of what it is to hold
 } Registration;

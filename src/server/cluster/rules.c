@@ -21,8 +21,13 @@ static Value sorted(Arena *arena, Value list) {
 }
 
 static bool has_events(Value patterns) {
-    return names_cover(patterns, STR("events")) || names_include(patterns, STR("events/*")) ||
-           names_include(patterns, STR("*/*"));
+    for (size_t i = 0; i < value_item_count(patterns); i++) {
+        Str resource, subresource;
+        str_cut(value_str(patterns.items[i]), '/', &resource, &subresource);
+        if (str_is(resource, "events") || str_is(resource, "*"))
+            return true;
+    }
+    return false;
 }
 
 // ---- Narrowing ----

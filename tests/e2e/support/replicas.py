@@ -102,8 +102,9 @@ class Site:
         self.balancer.ports, self.balancer.turns = [], itertools.count()
         self.replicas, self._stack = [], contextlib.ExitStack()
         self.secret = reference("v1", "Secret", f"{self.name}-tls", self.namespace)
-        self.references = {phase: reference(f"{GROUP}/v1", f"{phase}WebhookConfiguration", self.name)
-                           for phase in PHASES}
+        self.references = {
+            phase: reference(f"{GROUP}/v1", f"{phase}WebhookConfiguration", self.name)
+            for phase in PHASES}
 
     def __enter__(self):
         self._stack.enter_context(self.balancer)

@@ -56,8 +56,8 @@ static const char *const objects[] = {
 };
 // clang-format on
 
-// Gives how many requests the bound policy matched.
-static size_t compare_matches(const char *text, const ClusterView *view) {
+// Gives how many requests the bound policy matched, and adds those that only the entry did.
+static size_t compare_matches(const char *text, const ClusterView *view, size_t *needless) {
     Arena *arena = test_arena();
     const BoundPolicy *bound =
         test_catalog("{}", LIST_OF(arena, test_config_map("c", text)), NULL)->bound.items;
@@ -77,9 +77,10 @@ static size_t compare_matches(const char *text, const ClusterView *view) {
         Match called = match_request(&matcher, &entry);
         bool applies = own.outcome == MATCH_YES &&
                        match_request(&matcher, &bound->binding->match).outcome == MATCH_YES;
-        if (applies != (called.outcome == MATCH_YES) || (applies && !gvk_eq(own.kind, called.kind)))
+        if (applies && (called.outcome != MATCH_YES || !gvk_eq(own.kind, called.kind)))
             fail_msg("request %zu for %s differs under\n%s", i % 6, objects[i / 6], text);
         matched += applies;
+        *needless += !applies && called.outcome == MATCH_YES;
     }
     return matched;
 }
@@ -90,15 +91,18 @@ static void entry_takes_in_what_policy_and_binding_both_match(void **state) {
     FileView files = {0};
     assert_true(file_cluster_build(arena, &(NodeVec){0}, &files.cluster, &(Diag){0}));
     ClusterView view = file_view(&files);
-    size_t matched = 0;
+    size_t matched = 0, needless = 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         for (size_t j = 0; j < COUNT_OF(rules); j++) {
             Str match = str_format(arena, "{resourceRules: [%s]}", rules[i]);
             Str binding = str_format(arena, "matchResources: {resourceRules: [%s]}", rules[j]);
-            matched += compare_matches(test_policy("p", match.ptr, "", binding.ptr), &view);
+            matched +=
+                compare_matches(test_policy("p", match.ptr, "", binding.ptr), &view, &needless);
         }
     }
     assert_true(matched > 100);
+    // A binding is not narrowed by its versions, nor by its group where it may mean Events.
+    assert_in_range(needless, 0, matched / 10);
 }
 
 static void policies_share_an_entry_only_if_they_see_the_same(void **state) {
