@@ -7,6 +7,7 @@
 Value cel_stop(CelEval *eval, CelStop reason) {
     static const Str texts[] = {
         [CEL_OVER_BUDGET] = STR_INIT("operation cancelled: actual cost limit exceeded"),
+        [CEL_OVERWORKED] = STR_INIT("operation cancelled: it would take too long"),
         [CEL_OUT_OF_MEMORY] = STR_INIT("operation cancelled: the memory limit was reached"),
         [CEL_NEEDS_FACT] = STR_INIT("operation cancelled: waiting for the cluster"),
     };
@@ -23,6 +24,16 @@ bool cel_charge(CelEval *eval, uint64_t cost) {
         return true;
     cel_stop(eval, CEL_OVER_BUDGET);
     return false;
+}
+
+bool cel_work_on_tree(CelEval *eval, Value value) {
+    bool fine = cel_work(eval, 1);
+    for (size_t i = 0; fine && i < value_item_count(value); i++)
+        fine = cel_work_on_tree(eval, value.items[i]);
+    for (size_t i = 0; fine && i < value_member_count(value); i++)
+        fine = cel_work_on_tree(eval, value.members[i].key) &&
+               cel_work_on_tree(eval, value.members[i].value);
+    return fine;
 }
 
 uint64_t cel_cost_size(Value value) {

@@ -9,10 +9,17 @@
 // The API server's limit for one expression.
 #define CEL_COST_LIMIT 1000000
 
+// Its cost model leaves some work unpaid: `==` on trees, `in` on a dyn list, size() of a string.
+// There the request's deadline ends such work. Here there is no clock, so it is counted in steps,
+// each about one comparison or 16 bytes read. This many take a second or so.
+#define CEL_STEP_LIMIT 100000000
+#define CEL_BYTES_PER_STEP 16
+
 // Why an evaluation was cut short. Unlike an error, nothing absorbs these.
 typedef enum {
     CEL_RUNNING,
     CEL_OVER_BUDGET,
+    CEL_OVERWORKED,
     CEL_OUT_OF_MEMORY,
     CEL_NEEDS_FACT,
 } CelStop;
@@ -37,7 +44,7 @@ struct CelEval {
     Value (*resolve)(CelEval *eval, size_t variable);
     void *context; // for `resolve` and for the hooks of the caller's own types
 
-    uint64_t cost;
+    uint64_t cost, steps;
     CelStop stop;
     const void *prepared; // during a call: what the overload's `prepare` made, or NULL
     Value *locals;
@@ -52,6 +59,22 @@ static inline Value cel_no_memory(CelEval *eval) {
 
 // Adds to the cost. Once that gives false, return cel_stop(eval, CEL_OVER_BUDGET).
 MUST_USE bool cel_charge(CelEval *eval, uint64_t cost);
+
+// Counts unpaid work. Once that gives false the evaluation has stopped, and any result will do.
+static inline bool cel_work(CelEval *eval, uint64_t steps) {
+    eval->steps += steps;
+    if (eval->steps > CEL_STEP_LIMIT)
+        cel_stop(eval, CEL_OVERWORKED);
+    return eval->steps <= CEL_STEP_LIMIT;
+}
+
+// The same, for reading `value` if it is a string or bytes.
+static inline bool cel_work_on_text(CelEval *eval, Value value) {
+    return cel_work(eval, value_str(value).len / CEL_BYTES_PER_STEP);
+}
+
+// The same, for visiting every entry of its lists and maps.
+bool cel_work_on_tree(CelEval *eval, Value value);
 
 // The size that costs are reckoned from: code points, bytes, items or members; else mostly 1.
 uint64_t cel_cost_size(Value value);

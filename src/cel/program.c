@@ -10,8 +10,18 @@
 struct CelProgram {
     const CelExpr *tree;
     const Step *root;
-    size_t local_count;
+    size_t local_count, nesting;
 };
+
+// A loop's body can wrap what its range gave, so theirs add up.
+static size_t nesting_of(const CelExpr *expr) {
+    size_t inner = 0;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        size_t own = expr->args[i] ? nesting_of(expr->args[i]) : 0;
+        inner = expr->kind == CEL_EXPR_LOOP ? inner + own : size_max(inner, own);
+    }
+    return inner + (expr->arg_count > 0 && expr->kind != CEL_EXPR_SELECT);
+}
 
 bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const CelProgram **out,
                  Diag *diag) {
@@ -24,6 +34,7 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
     if (!program || arena->exhausted)
         return diag_no_memory(diag);
     program->tree = tree;
+    program->nesting = fine ? nesting_of(tree) : 0;
     *out = program;
     return fine;
 }
@@ -34,6 +45,10 @@ const CelType *cel_program_type(const CelProgram *program) {
 
 const CelExpr *cel_program_tree(const CelProgram *program) {
     return program->tree;
+}
+
+size_t cel_program_nesting(const CelProgram *program) {
+    return program->nesting;
 }
 
 static bool reads(const CelExpr *expr, size_t variable) {

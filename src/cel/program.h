@@ -32,6 +32,9 @@ const CelType *cel_program_type(const CelProgram *program);
 // The checked tree, for those who ask what an expression uses.
 const CelExpr *cel_program_tree(const CelProgram *program);
 
+// About how many levels its result can lie around the values that it reads; never far fewer.
+size_t cel_program_nesting(const CelProgram *program);
+
 // Whether the expression names variable number `variable` of its environment.
 bool cel_program_reads(const CelProgram *program, size_t variable);
 

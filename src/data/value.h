@@ -141,7 +141,7 @@ static inline Value value_at(Value list, size_t index) {
 // Lookups take constant time: a large map carries a hash index.
 Value value_get(Value map, Str key);
 
-// By any key. Numbers match across int, uint and double.
+// By any key. Numbers match across int, uint and double; a list or a map matches only itself.
 Value value_find(Value map, Value key);
 
 static inline Value value_field(Value map, const char *key) {

@@ -7,6 +7,7 @@
 
 // The call itself and the list that it builds.
 #define NEW_LIST_COST 11
+#define SORT_STEPS_PER_ITEM 16
 
 // Two items that have no order between them, such as a number and a string, count as level.
 static int order(Value a, Value b) {
@@ -138,10 +139,10 @@ static Value range(CelEval *eval, const Value *args) {
     return value_list(items, count);
 }
 
-static void add_flattened(ListBuilder *out, Value list, int64_t depth) {
-    for (size_t i = 0; i < list.len && !out->failed; i++) {
+static void add_flattened(CelEval *eval, ListBuilder *out, Value list, int64_t depth) {
+    for (size_t i = 0; i < list.len && !out->failed && cel_work(eval, 1); i++) {
         if (depth > 0 && list.items[i].kind == VALUE_LIST)
-            add_flattened(out, list.items[i], depth - 1);
+            add_flattened(eval, out, list.items[i], depth - 1);
         else
             list_add(out, list.items[i]);
     }
@@ -155,7 +156,7 @@ static Value flatten(CelEval *eval, const Value *args) {
     if (has_depth && args[1].integer < 0)
         return cel_error(eval, "level must be non-negative");
     ListBuilder result = {.arena = eval->arena};
-    add_flattened(&result, args[0], has_depth ? args[1].integer : 1);
+    add_flattened(eval, &result, args[0], has_depth ? args[1].integer : 1);
     return list_finish(&result);
 }
 
@@ -202,6 +203,8 @@ static Value sort_by_keys(CelEval *eval, const Value *args) {
         return cel_error(eval, "no such overload: @sortByAssociatedKeys");
     if (list.len > 0 && !cel_is_ordered(keys.items[0]))
         return cel_error(eval, "list elements must be comparable");
+    // Unpaid if the list is dyn. Sorting compares each item a few times.
+    cel_work(eval, (uint64_t)list.len * SORT_STEPS_PER_ITEM);
     Member *entries = ARENA_RAW(eval->arena, Member, (size_t)list.len + list.len / 2);
     Value *items = ARENA_RAW(eval->arena, Value, list.len);
     if (!entries || !items)
@@ -209,6 +212,8 @@ static Value sort_by_keys(CelEval *eval, const Value *args) {
     for (size_t i = 0; i < list.len; i++) {
         if (keys.items[i].kind != keys.items[0].kind)
             return cel_error(eval, "list elements must have the same type");
+        if (!cel_work_on_text(eval, keys.items[i]))
+            return cel_stop(eval, eval->stop);
         entries[i] = (Member){keys.items[i], list.items[i]};
     }
     merge_sort(entries, list.len, entries + list.len);

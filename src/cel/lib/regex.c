@@ -20,6 +20,7 @@ static const Budgets constant_budgets = {2 * MIB, 32 * MIB};
 static const Budgets computed_budgets = {256 * KIB, 8 * MIB};
 
 #define MAX_CACHED_PATTERN (4 * KIB)
+#define STEPS_PER_INSTRUCTION 16
 
 typedef Value (*Search)(CelEval *eval, const Regex *regex, const Value *args);
 
@@ -27,6 +28,7 @@ typedef struct {
     Regex *regex; // NULL if refused
     bool is_large;
     Str error;
+    uint64_t steps; // the work that it took
 } Compiled;
 
 static Compiled compile(Arena *arena, Str pattern, Budgets limits) {
@@ -38,9 +40,10 @@ static Compiled compile(Arena *arena, Str pattern, Budgets limits) {
         Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len, budgets[i],
                                      syntax.has_non_boundary);
         if (regex)
-            return (Compiled){regex, .is_large = i > 0};
+            return (Compiled){regex, .is_large = i > 0,
+                              .steps = regex_size(regex) * STEPS_PER_INSTRUCTION};
     }
-    return (Compiled){.error = regex_too_large(arena, pattern)};
+    return (Compiled){.error = regex_too_large(arena, pattern), .steps = limits.large};
 }
 
 static bool prepare(Arena *arena, const Value *constants, const void **out, Diag *diag) {
@@ -76,6 +79,7 @@ static Value search_with(CelEval *eval, const Value *args, Search search, Str er
     if (cached)
         return search(eval, cached, args);
     Compiled compiled = compile(eval->arena, pattern, computed_budgets);
+    cel_work(eval, compiled.steps);
     if (!compiled.regex)
         return cel_error_from(str_concat(eval->arena, error_prefix, compiled.error));
     Value result = search(eval, compiled.regex, args);

@@ -57,6 +57,10 @@ void regex_free(void *regex) {
     delete static_cast<Regex *>(regex);
 }
 
+size_t regex_size(const Regex *regex) {
+    return static_cast<size_t>(regex->compiled.ProgramSize());
+}
+
 bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, size_t *start,
                 size_t *end) {
     re2::StringPiece match;

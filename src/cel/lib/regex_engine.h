@@ -19,6 +19,9 @@ typedef struct Regex Regex;
 Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries);
 void regex_free(void *regex);
 
+// The instructions of its program.
+size_t regex_size(const Regex *regex);
+
 bool regex_matches(const Regex *regex, const char *text, size_t len);
 
 // The leftmost match that starts at `from` or later. The text before `from` counts for ^ and \b.

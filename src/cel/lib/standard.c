@@ -29,7 +29,14 @@ static Value ends_with(CelEval *eval, const Value *args) {
     return test_strings(args, str_has_suffix);
 }
 
+static bool is_empty_string(Value value) {
+    return value.kind == VALUE_STRING && value.len == 0;
+}
+
 static uint64_t cost_of_contains(const Value *args, size_t count) {
+    // Where one is empty the call is free, so the other must not be counted.
+    if (is_empty_string(args[0]) || is_empty_string(args[1]))
+        return 0;
     return cel_cost_product(cel_cost_scan(args, count), cel_cost_scan(args + 1, 1));
 }
 

@@ -1,4 +1,5 @@
 // Calls, and the operators that do not evaluate all their arguments.
+#include "cel/lib/costs.h"
 #include "cel/run/step.h"
 
 Value run_constant(const Step *step, CelEval *eval) {
@@ -33,12 +34,20 @@ static const CelOverload *dispatch(const Step *step, const Value *args, size_t c
     return NULL;
 }
 
-static uint64_t cost_of(const Step *step, const CelOverload *row, const Value *args, size_t count) {
+// False if the evaluation has stopped.
+static bool pay(const Step *step, CelEval *eval, const CelOverload *row, const Value *args,
+                size_t count) {
     if (row->flags & CEL_COST_OF_LAST)
         row = step->rows.items[step->rows.len - 1];
-    if (!row->cost || ((row->flags & CEL_COST_IF_SETTLED) && !step->expr->settled))
-        return 1;
-    return row->cost(args, count);
+    // Short strings and empty lists are free, so this price does not bound the walk that finds it.
+    if (row->cost == cel_cost_traverse && !cel_work_on_tree(eval, args[0]))
+        return false;
+    if (row->cost && (!(row->flags & CEL_COST_IF_SETTLED) || step->expr->settled))
+        return cel_charge(eval, row->cost(args, count));
+    for (size_t i = 0; i < count; i++)
+        if (!cel_work_on_text(eval, args[i]))
+            return false;
+    return cel_charge(eval, 1);
 }
 
 Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count) {
@@ -47,8 +56,8 @@ Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count
     while (fine < count && !cel_is_error(args[fine]))
         fine++;
     const CelOverload *row = fine == count ? dispatch(step, args, count) : NULL;
-    if (!cel_charge(eval, cost_of(step, row ? row : first, args, count)))
-        return cel_stop(eval, CEL_OVER_BUDGET);
+    if (!pay(step, eval, row ? row : first, args, count))
+        return cel_stop(eval, eval->stop);
     if (fine < count)
         return args[fine];
     if (!row)
@@ -109,5 +118,6 @@ Value run_in_constants(const Step *step, CelEval *eval) {
         return item;
     if (item.kind == VALUE_BYTES)
         return cel_unhashable();
+    cel_work_on_text(eval, item);
     return value_bool(step_is_key_kind(item) && value_exists(value_find(step->constant, item)));
 }

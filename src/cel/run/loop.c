@@ -13,7 +13,7 @@ typedef struct {
 
 // Binds the variables to the next entry. False at the end, or if the evaluation has stopped.
 static inline bool next_entry(Loop *loop) {
-    if (loop->done == loop->range.len || loop->eval->stop)
+    if (loop->done == loop->range.len || loop->eval->stop || !cel_work(loop->eval, 1))
         return false;
     Value *variables = &loop->eval->locals[loop->step->slot];
     size_t at = loop->done++;
@@ -94,6 +94,7 @@ static Value map_to_list(Loop *loop) {
 static Value insert_new(CelEval *eval, MapBuilder *map, Value key, Value value) {
     if (cel_is_error(value))
         return value;
+    cel_work_on_text(eval, key);
     if (value_exists(map_find(map, key)))
         return cel_error(eval, "insert failed: key %.*s already exists",
                          STR_ARG(cel_go_text(eval->arena, key)));

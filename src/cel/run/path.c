@@ -76,6 +76,7 @@ static const char *key_type_name(const Step *step, Value key) {
 
 static Value computed_key(const Qualifier *qualifier, CelEval *eval) {
     Value key = run_nested(qualifier->compute, eval);
+    cel_work_on_text(eval, key);
     if (cel_is_error(key) || step_is_key_kind(key))
         return key;
     return cel_error(eval, "invalid qualifier type: %s", key_type_name(qualifier->compute, key));

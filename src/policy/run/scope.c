@@ -12,6 +12,8 @@
 // all such expressions together, each of which counts for a few more than its height.
 #define MAX_VARIABLE_DEPTH 8192
 #define DEPTH_PER_VARIABLE 4
+// Each variable can wrap the value of the last, and what walks a value recurses.
+#define MAX_VARIABLE_NESTING 20000
 
 // ---- The context ----
 
@@ -169,7 +171,8 @@ static Value run_variable(Scope *scope, CelEval *reader, size_t slot) {
     const CelProgram *program = variable->expression.program;
     size_t depth = cel_program_tree(program)->height + DEPTH_PER_VARIABLE;
     Value value = cel_error_from(STR("variables are nested too deeply"));
-    if (scope->depth + depth <= MAX_VARIABLE_DEPTH) {
+    scope->nesting += cel_program_nesting(program);
+    if (scope->depth + depth <= MAX_VARIABLE_DEPTH && scope->nesting <= MAX_VARIABLE_NESTING) {
         // What a read finds while the variable is being evaluated.
         scope->variables[slot] = cel_error_from(STR("it depends on itself"));
         scope->depth += depth;

@@ -53,7 +53,7 @@ typedef struct {
     Role role;
     Value inputs[INPUT_COUNT];
     Value *variables;
-    size_t depth;
+    size_t depth, nesting;
     uint64_t budget, cost;
     bool spent; // the budget ran out, so results mean nothing
 } Scope;

@@ -235,6 +235,30 @@ static void a_chain_of_variables_is_bounded(void **state) {
     expect_contains("too long", admit_chain_of_variables(2100).message, "nested too deeply");
 }
 
+// Each is read in turn, so none runs inside another.
+static Verdict admit_wrapping_variables(int count) {
+    Buf spec = buf_in(test_arena());
+    buf_add_cstr(&spec, "variables: [{name: v0, expression: '1'}");
+    for (int i = 1; i <= count; i++) {
+        buf_printf(&spec, ", {name: v%d, expression: 'dyn(", i);
+        buf_add_repeat(&spec, '[', 99);
+        buf_printf(&spec, "variables.v%d", i - 1);
+        buf_add_repeat(&spec, ']', 99);
+        buf_add_cstr(&spec, ")'}");
+    }
+    buf_add_cstr(&spec, "], validations: [");
+    for (int i = 1; i <= count; i++)
+        buf_printf(&spec, "{expression: 'size(variables.v%d) == 1'},", i);
+    buf_add_char(&spec, ']');
+    return admit_case(&(AdmitCase){"wrapping", buf_cstr(&spec)});
+}
+
+static void variables_cannot_build_a_bottomless_value(void **state) {
+    (void)state;
+    assert_true(admit_wrapping_variables(200).allowed);
+    expect_contains("too deep", admit_wrapping_variables(201).message, "nested too deeply");
+}
+
 static Verdict admit_warnings(int count, int length) {
     Buf spec = buf_in(test_arena());
     buf_add_cstr(&spec, "validations: [");
@@ -287,6 +311,7 @@ int main(void) {
         cmocka_unit_test(inputs),
         cmocka_unit_test(budgets),
         cmocka_unit_test(a_chain_of_variables_is_bounded),
+        cmocka_unit_test(variables_cannot_build_a_bottomless_value),
         cmocka_unit_test(many_warnings_are_cut_as_the_server_cuts_them),
         cmocka_unit_test(outcomes_say_what_each_policy_did),
     };

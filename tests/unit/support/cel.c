@@ -40,6 +40,7 @@ static bool run_case(Arena *arena, const CelCase *row, const CelHost *host) {
     }
     Value object = row->object ? test_json(row->object) : value_null();
     CelEval eval = {arena, host, CEL_COST_LIMIT, &object};
+    eval.steps = row->steps_left ? CEL_STEP_LIMIT - row->steps_left : 0;
     if (!check_result(row, &eval, cel_run(program, &eval)))
         return false;
     uint64_t want = row->cost == CEL_FREE ? 0 : row->cost;

@@ -12,6 +12,7 @@ typedef struct {
     const char *refused; // part of the compile error
     uint64_t cost;       // checked unless 0; CEL_FREE for a cost of 0
     const char *object;  // JSON for the variable `object`
+    uint64_t steps_left; // unless 0, stands in for CEL_STEP_LIMIT
     int release;
     bool mutation;
 } CelCase;
