@@ -1,6 +1,9 @@
 // Names, metadata, selectors and rules: the parts that policies and bindings share.
 #include "policy/load/forms.h"
 
+#include "data/timetext.h"
+#include "policy/name_list.h"
+
 // ---- Names and metadata ----
 
 #define MAX_ANNOTATION_BYTES (256 * KIB)
@@ -69,9 +72,46 @@ static bool check_annotations(Node annotations, Diag *diag) {
                      MAX_ANNOTATION_BYTES);
 }
 
+static bool check_time(Node node, Diag *diag) {
+    int64_t seconds;
+    uint32_t nanoseconds;
+    int offset;
+    return timetext_parse_rfc3339(value_str(node.value), &seconds, &nanoseconds, &offset) ||
+           diag_fail(diag, node.span, "it must be a time such as 2025-01-31T09:30:00Z");
+}
+
+static bool check_owner(Node owner, Diag *diag) {
+    Node api_version = node_field(owner, "apiVersion");
+    Str group, version;
+    if (str_cut(value_str(api_version.value), '/', &group, &version) &&
+        (version.len == 0 || str_contains(version, STR("/"))))
+        return diag_fail(diag, api_version.span, "its apiVersion must be GROUP/VERSION or VERSION");
+    if (str_is(value_str(api_version.value), "v1") &&
+        str_is(value_text(owner.value, "kind"), "Event"))
+        return diag_fail(diag, owner.span, "an Event cannot be an owner");
+    return true;
+}
+
+static bool check_one_controller(Node owners, Diag *diag) {
+    for (size_t i = 0, found = 0; i < value_item_count(owners.value); i++) {
+        Node flag = node_field(node_at(owners, i), "controller");
+        if (value_is_true(flag.value) && ++found > 1)
+            return diag_fail(diag, flag.span, "only one owner can be the controller");
+    }
+    return true;
+}
+
+static bool check_finalizers(Node list, Diag *diag) {
+    if (names_include(list.value, STR("orphan")) &&
+        names_include(list.value, STR("foregroundDeletion")))
+        return diag_fail(diag, list.span, "orphan and foregroundDeletion cannot go together");
+    return true;
+}
+
 const Form form_string = {VALUE_STRING};
-const Form form_any_map = {VALUE_MAP};
-static const Form integer = {VALUE_INT};
+const Form form_integer = {VALUE_INT};
+const Form form_time = {VALUE_STRING, .check = check_time};
+static const Form boolean = {VALUE_BOOL};
 const Form form_subdomain = {VALUE_STRING, .check = check_subdomain};
 const Form form_qualified_name = {VALUE_STRING, .check = check_qualified_name};
 const Form form_path_segment = {VALUE_STRING, .check = check_path_segment};
@@ -80,18 +120,29 @@ static const Form labels = {VALUE_MAP, .item = &label_value, .check = check_labe
 static const Form annotations = {VALUE_MAP, .item = &form_string, .check = check_annotations};
 
 // clang-format off
+static const Form owner = {VALUE_MAP, FORM_FIELDS(
+    {"apiVersion", &form_string, REQUIRED}, {"kind", &form_string, REQUIRED},
+    {"name", &form_string, REQUIRED}, {"uid", &form_string, REQUIRED},
+    {"controller", &boolean}, {"blockOwnerDeletion", &boolean}), .check = check_owner};
+
+static const Form manager = {VALUE_MAP, FORM_FIELDS(
+    {"manager", &form_string}, {"operation", &form_string}, {"apiVersion", &form_string},
+    {"time", &form_time}, {"fieldsType", &form_string}, {"fieldsV1"},
+    {"subresource", &form_string})};
+
 const Form form_metadata = {VALUE_MAP, FORM_FIELDS(
     {"name", &form_subdomain, REQUIRED},
     {"labels", &labels},
     {"annotations", &annotations},
     {"generateName", &(const Form){VALUE_STRING, .check = check_name_prefix}},
     {"namespace", &form_string},
-    {"finalizers", FORM_LIST(&form_qualified_name)},
+    {"finalizers", FORM_LIST(&form_qualified_name, .check = check_finalizers)},
     // What a cluster adds.
     {"uid", &form_string}, {"resourceVersion", &form_string}, {"selfLink", &form_string},
-    {"creationTimestamp", &form_string}, {"deletionTimestamp", &form_string},
-    {"generation", &integer}, {"deletionGracePeriodSeconds", &integer},
-    {"ownerReferences", FORM_LIST(&form_any_map)}, {"managedFields", FORM_LIST(&form_any_map)})};
+    {"creationTimestamp", &form_time}, {"deletionTimestamp", &form_time},
+    {"generation", &form_integer}, {"deletionGracePeriodSeconds", &form_integer},
+    {"ownerReferences", FORM_LIST(&owner, .check = check_one_controller)},
+    {"managedFields", FORM_LIST(&manager)})};
 // clang-format on
 
 // ---- Selectors ----

@@ -9,8 +9,8 @@ extern const Form form_validating_policy, form_validating_binding;
 extern const Form form_mutating_policy, form_mutating_binding;
 
 // The parts that they share.
-extern const Form form_string, form_any_map, form_metadata, form_selector, form_path_segment,
-    form_subdomain, form_qualified_name, form_match_resources;
+extern const Form form_string, form_integer, form_time, form_metadata, form_selector,
+    form_path_segment, form_subdomain, form_qualified_name, form_match_resources;
 
 // For tables at file scope.
 #define FORM_FIELDS(...) ((const FormField[]){__VA_ARGS__, {NULL}})

@@ -130,8 +130,25 @@ static const Form validating_spec = {VALUE_MAP, FORM_FIELDS(
      FORM_LIST(&audit_annotation, .unique = "key", .max_items = MAX_AUDIT_ANNOTATIONS),
      .since = 27}), .check = check_validating_spec};
 
+// The API server decodes it, and then drops it.
+static const Form status_condition = {VALUE_MAP, FORM_FIELDS(
+    {"type", &form_string}, {"status", &form_string}, {"reason", &form_string},
+    {"message", &form_string}, {"observedGeneration", &form_integer},
+    {"lastTransitionTime", &form_time})};
+
+static const Form type_warning = {VALUE_MAP, FORM_FIELDS(
+    {"fieldRef", &form_string}, {"warning", &form_string})};
+
+static const Form type_checking = {VALUE_MAP, FORM_FIELDS(
+    {"expressionWarnings", FORM_LIST(&type_warning)})};
+
+static const Form status = {VALUE_MAP, FORM_FIELDS(
+    {"observedGeneration", &form_integer},
+    {"typeChecking", &type_checking},
+    {"conditions", FORM_LIST(&status_condition)})};
+
 const Form form_validating_policy = {VALUE_MAP, FORM_FIELDS(
-    DOCUMENT_FIELDS(&validating_spec), {"status", &form_any_map})};
+    DOCUMENT_FIELDS(&validating_spec), {"status", &status})};
 // clang-format on
 
 // ---- MutatingAdmissionPolicy ----

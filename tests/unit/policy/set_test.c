@@ -89,6 +89,26 @@ static void shapes(void **state) {
     EXPECT_REFUSED(cases);
 }
 
+#define METADATA(members) HEAD("v1", "ValidatingAdmissionPolicy", "p, " members)
+#define OWNER(version, kind) "{apiVersion: " version ", kind: " kind ", name: a, uid: u, controller: true}"
+
+static void what_a_cluster_adds(void **state) {
+    (void)state;
+    static const LoadCase cases[] = {
+        {METADATA("creationTimestamp: today"), "creationTimestamp: it must be a time"},
+        {METADATA("managedFields: [{tim: x}]"), "did you mean 'time'?"},
+        {METADATA("finalizers: [orphan, foregroundDeletion]"), "cannot go together"},
+        {METADATA("ownerReferences: [{}]"), "ownerReferences[0].apiVersion is required"},
+        {METADATA("ownerReferences: [" OWNER("a/b/c", "A") "]"), "must be GROUP/VERSION"},
+        {METADATA("ownerReferences: [" OWNER("v1", "Event") "]"), "an Event cannot be an owner"},
+        {METADATA("ownerReferences: [" OWNER("v1", "A") "," OWNER("a/v1", "Event") "]"),
+         "only one owner can be the controller"},
+        {VAP TRUE_VALIDATION "status: {validations: []}", "unknown field 'validations' in status"},
+        {VAP TRUE_VALIDATION "status: {conditions: [{lastTransitionTime: x}]}", "must be a time"},
+    };
+    EXPECT_REFUSED(cases);
+}
+
 #define SELECTOR(text) BINDING DENIES "  matchResources: {objectSelector: " text "}\n"
 
 static void rules_and_selectors(void **state) {
@@ -302,6 +322,7 @@ static void needs(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes),
+        cmocka_unit_test(what_a_cluster_adds),
         cmocka_unit_test(rules_and_selectors),
         cmocka_unit_test(parts_of_policies),
         cmocka_unit_test(expressions),
