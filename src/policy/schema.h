@@ -22,7 +22,7 @@ MUST_USE bool schema_from_openapi(Arena *arena, Value document, Gvk gvk, const S
 const Schema *schema_schemaless(void);
 
 // Stands for an empty list that the expression of an ApplyConfiguration built. The server merges
-// that as a list, so it is refused in an atomic field, but writes it as null.
+// that as a list, so it is refused in an atomic field, but stores it as null.
 Value schema_nil_list(void);
 
 // Stands in a patch for a CEL value that JSON has no type for, and so fits no schema. The texts are

@@ -3,41 +3,55 @@
 #include "policy/schema/edit.h"
 #include "policy/schema/items.h"
 
-static Value merge(Arena *arena, const SchemaType *type, Value old, Value patch);
+typedef struct {
+    Arena *arena;
+    bool is_custom;
+} Merger;
+
+static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch);
 
 Value schema_nil_list(void) {
     static const Value marker = {0};
     return value_list(&marker, 0);
 }
 
-// A part of the patch as it is written into the object.
-static Value as_written(Arena *arena, Value patch) {
-    if (value_same(patch, schema_nil_list()))
+// In-tree an empty list is validated as one and stored as null, which is pruned when it is read.
+// From a webhook that null would fail validation, so the member is left out where that is as valid.
+static Value written_nil_list(const Merger *merger, const SchemaType *holder, Str key) {
+    const SchemaType *type = type_of_member(holder, key);
+    if (!merger->is_custom || !type || type->shape != SHAPE_LIST || type->nullable)
         return value_null();
-    if (patch.kind == VALUE_LIST) {
-        ListEdit edit = {arena, patch};
-        for (size_t i = 0; i < patch.len; i++)
-            edit_item(&edit, i, as_written(arena, patch.items[i]));
-        return edit_list_result(&edit);
-    }
-    MapEdit edit = {arena, patch};
+    const SchemaField *field = type_field(holder, key);
+    return type->needs_items || (field && field->required) ? value_list(NULL, 0) : NO_VALUE;
+}
+
+// `old` is NO_VALUE for a map that is written whole.
+static Value merge_members(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+    MapEdit edit = {merger->arena, value_exists(old) ? old : patch};
     for (size_t i = 0; i < value_member_count(patch); i++) {
         Member member = patch.members[i];
-        edit_member(&edit, member.key, member.value, as_written(arena, member.value));
+        Str key = value_str(member.key);
+        const SchemaType *inner = type_of_member(type, key);
+        Value before = value_get(old, key);
+        Value after = merge(merger, inner ? inner : &type_deduced, before, member.value);
+        if (after.kind == VALUE_NULL && value_same(member.value, schema_nil_list()))
+            after = written_nil_list(merger, type, key);
+        edit_member(&edit, member.key, value_get(edit.original, key), after);
     }
     return edit_map_result(&edit);
 }
 
-static Value merge_members(Arena *arena, const SchemaType *type, Value old, Value patch) {
-    MapEdit edit = {arena, old};
-    for (size_t i = 0; i < value_member_count(patch); i++) {
-        Member member = patch.members[i];
-        const SchemaType *inner = type_of_member(type, value_str(member.key));
-        Value before = value_get(old, value_str(member.key));
-        edit_member(&edit, member.key, before,
-                    merge(arena, inner ? inner : &type_deduced, before, member.value));
-    }
-    return edit_map_result(&edit);
+// A part of the patch as it is written into the object.
+static Value as_written(const Merger *merger, const SchemaType *type, Value patch) {
+    if (value_same(patch, schema_nil_list()))
+        return value_null();
+    if (patch.kind != VALUE_LIST)
+        return merge_members(merger, type, NO_VALUE, patch);
+    ListEdit edit = {merger->arena, patch};
+    for (size_t i = 0; i < patch.len; i++)
+        edit_item(&edit, i,
+                  as_written(merger, type->items ? type->items : &type_opaque, patch.items[i]));
+    return edit_list_result(&edit);
 }
 
 static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemIndex *out) {
@@ -50,7 +64,8 @@ static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemInde
 
 // The patch's items come out in the patch's order. Before each of them go the object's own items,
 // up to the next shared one that the patch has yet to write.
-static Value merge_items(Arena *arena, const SchemaType *type, Value old, Value patch) {
+static Value merge_items(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+    Arena *arena = merger->arena;
     ItemIndex in_old, in_patch;
     Value *partners = ARENA_RAW(arena, Value, patch.len);
     if (!partners || !index_all(arena, type, old, &in_old) ||
@@ -73,7 +88,7 @@ static Value merge_items(Arena *arena, const SchemaType *type, Value old, Value 
                 list_add(&out, item);
         }
         if (i < patch.len)
-            list_add(&out, merge(arena, type->items, partners[i], patch.items[i]));
+            list_add(&out, merge(merger, type->items, partners[i], patch.items[i]));
     }
 
     Value merged = list_finish(&out);
@@ -83,14 +98,14 @@ static Value merge_items(Arena *arena, const SchemaType *type, Value old, Value 
     return is_unchanged ? old : merged;
 }
 
-static Value merge(Arena *arena, const SchemaType *type, Value old, Value patch) {
+static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch) {
     // Null changes nothing in a collection that merges, unless that is empty.
     bool is_mergeable = patch.kind == old.kind || patch.kind == VALUE_NULL;
     if (is_mergeable && value_member_count(old) > 0 && !type->atomic)
-        return merge_members(arena, type, old, patch);
+        return merge_members(merger, type, old, patch);
     if (is_mergeable && value_item_count(old) > 0 && type->list_kind != LIST_ATOMIC)
-        return value_item_count(patch) > 0 ? merge_items(arena, type, old, patch) : old;
-    Value written = as_written(arena, patch);
+        return value_item_count(patch) > 0 ? merge_items(merger, type, old, patch) : old;
+    Value written = as_written(merger, type, patch);
     return value_equal(old, written) ? old : written;
 }
 
@@ -110,6 +125,6 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
     patch = edit_map_result(&edit);
     if (!conform_for_merge(arena, schema, object, patch, diag))
         return false;
-    *out = merge(arena, schema->root, object, patch);
+    *out = merge(&(Merger){arena, !schema->go_type}, schema->root, object, patch);
     return !arena->exhausted || diag_no_memory(diag);
 }

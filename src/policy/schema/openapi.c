@@ -85,6 +85,12 @@ static bool compile_fields(Compiler *compiler, Value node, Setting setting, Sche
         field->fallback = field->type->fallback;
     }
     qsort(type->fields, type->field_count, sizeof *type->fields, compare_fields);
+    Value required = value_field(node, "required");
+    for (size_t i = 0; i < value_item_count(required); i++) {
+        const SchemaField *field = type_field(type, value_str(required.items[i]));
+        if (field)
+            type->fields[field - type->fields].required = true;
+    }
     return true;
 }
 
@@ -118,6 +124,8 @@ static Value keys_with_defaults(const Compiler *compiler, Value names, Value ite
 
 static bool compile_list(Compiler *compiler, Value node, Setting setting, SchemaType *type) {
     Value item = value_field(node, "items");
+    Value fewest = value_field(node, "minItems");
+    type->needs_items = fewest.kind == VALUE_INT && fewest.integer > 0;
     type->items = &type_opaque;
     if (item.kind == VALUE_MAP && !compile(compiler, item, setting.preserves, &type->items))
         return false;

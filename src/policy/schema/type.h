@@ -36,6 +36,7 @@ typedef struct {
     const SchemaType *type;
     Value fallback;  // what it gets when it is left out; absent if nothing
     bool keeps_zero; // Go writes it even when it is "", 0, false or empty
+    bool required;   // only from OpenAPI
 } SchemaField;
 
 struct SchemaType {
@@ -50,6 +51,7 @@ struct SchemaType {
     const SchemaType *others; // of members that are not fields; NULL if there may be none
 
     const SchemaType *items;
+    bool needs_items; // by its minItems
     ListKind list_kind;
     Value keys; // maps each key field to its default, or to null
 
