@@ -6,6 +6,7 @@
 #include "host/cpus.h"
 #include "host/environment.h"
 #include "host/log.h"
+#include "net/address.h"
 #include "server/cert_dir.h"
 #include "server/control.h"
 
@@ -117,6 +118,21 @@ static bool check_given_pair(const Credentials *given, Diag *diag) {
                      given->own_folder.len > 0 ? "cert-dir" : "dns-name");
 }
 
+// Clients will dial these. A wildcard names no host, and a bad address is refused on listening.
+static bool add_bound_addresses(const Args *args, StrVec *names) {
+    StrVec bound = args_all(args, "bind");
+    for (size_t i = 0; i < bound.len; i++) {
+        Address address;
+        if (!address_parse(bound.items[i], 0, &address))
+            continue;
+        AddressText ip = address_ip_text(&address);
+        Str name = str_copy(args->arena, str_from(ip.text));
+        if (!str_is(name, "0.0.0.0") && !str_is(name, "::") && !VEC_PUSH(args->arena, names, name))
+            return false;
+    }
+    return true;
+}
+
 static bool read_credentials(const Args *args, Credentials *out, Diag *diag) {
     out->names = args_all(args, "dns-name");
     if (!read_path(args, "tls-cert", &out->cert_path, diag) ||
@@ -131,6 +147,8 @@ static bool read_credentials(const Args *args, Credentials *out, Diag *diag) {
     for (size_t i = 0; i < out->names.len; i++)
         if (!cert_check_name(out->names.items[i], diag))
             return diag_fail(diag, NO_SPAN, "--dns-name: %s", diag->message);
+    if (!add_bound_addresses(args, &out->addresses))
+        return diag_no_memory(diag);
     if (out->own_folder.len == 0 && !cert_dir_default(args->arena, &out->own_folder, diag))
         return false;
     out->cert_path = cert_dir_path(args->arena, out->own_folder, "tls.crt");

@@ -172,7 +172,8 @@ static bool renew(Folder *folder, const StrVec *names, Diag *diag) {
     return true;
 }
 
-static bool prepare(Folder *folder, const StrVec *extra_names, Diag *diag) {
+static bool prepare(Folder *folder, const StrVec *extra_names, const StrVec *addresses,
+                    Diag *diag) {
     const Stored *leaf = &folder->leaf;
     if (!read_stored(folder, "tls.crt", "tls.key", &folder->leaf, diag))
         return false;
@@ -182,7 +183,8 @@ static bool prepare(Folder *folder, const StrVec *extra_names, Diag *diag) {
     Str loopback[] = {STR("localhost"), STR("127.0.0.1"), STR("::1")};
     StrVec names = {0};
     if (!add_names(folder->arena, &names, &(StrVec){loopback, COUNT_OF(loopback)}) ||
-        !add_names(folder->arena, &names, extra_names))
+        !add_names(folder->arena, &names, extra_names) ||
+        !add_names(folder->arena, &names, addresses))
         return diag_no_memory(diag);
     if (!read_stored(folder, "ca.crt", "ca.key", &folder->ca, diag))
         return false;
@@ -202,7 +204,8 @@ static bool prepare(Folder *folder, const StrVec *extra_names, Diag *diag) {
     return !cert_is_due(leaf->chain.items, folder->now) || renew(folder, &names, diag);
 }
 
-bool cert_dir_prepare(Str folder, const StrVec *names, int64_t now, Diag *diag) {
+bool cert_dir_prepare(Str folder, const StrVec *names, const StrVec *addresses, int64_t now,
+                      Diag *diag) {
     if (!file_make_folder(folder, 0755, diag)) {
         diag_set_fix(diag, "pass a --cert-dir that can be written, or --tls-cert and --tls-key");
         return false;
@@ -212,7 +215,7 @@ bool cert_dir_prepare(Str folder, const StrVec *names, int64_t now, Diag *diag) 
     int lock = open(str_chars(str_copy(&arena, folder)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock >= 0)
         flock(lock, LOCK_EX);
-    bool prepared = prepare(&(Folder){&arena, folder, now}, names, diag);
+    bool prepared = prepare(&(Folder){&arena, folder, now}, names, addresses, diag);
     if (lock >= 0)
         close(lock);
     arena_free(&arena);

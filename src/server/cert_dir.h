@@ -16,6 +16,8 @@ MUST_USE bool cert_dir_default(Arena *arena, Str *out, Diag *diag);
 Str cert_dir_path(Arena *arena, Str folder, const char *file);
 
 // Makes a certificate if there is none, or if usher's own is due or lacks localhost, a loopback
-// address or one of `names`. Somebody else's is left as it is, and must cover `names`.
+// address, or one of `names` and `addresses`. Somebody else's is left as it is, and must cover
+// `names`.
 // One that is due but cannot be replaced is logged and stays, until it has ended.
-MUST_USE bool cert_dir_prepare(Str folder, const StrVec *names, int64_t now, Diag *diag);
+MUST_USE bool cert_dir_prepare(Str folder, const StrVec *names, const StrVec *addresses,
+                               int64_t now, Diag *diag);

@@ -115,8 +115,8 @@ static void on_look(uv_timer_t *timer) {
 
 static bool prepare_certificate(const Credentials *credentials, Diag *diag) {
     return credentials->own_folder.len == 0 ||
-           cert_dir_prepare(credentials->own_folder, &credentials->names, clock_unix_seconds(),
-                            diag);
+           cert_dir_prepare(credentials->own_folder, &credentials->names, &credentials->addresses,
+                            clock_unix_seconds(), diag);
 }
 
 // A renewed certificate is then found like any other change.

@@ -9,6 +9,7 @@ typedef struct {
     Str client_ca_path; // may be empty
     Str own_folder;     // set if the pair is in a folder of server/cert_dir.h
     StrVec names;       // that such a certificate must cover, beyond loopback
+    StrVec addresses;   // that it covers too, if usher makes it
 } Credentials;
 
 // Reads the files afresh, and logs what the server now presents. A failure changes nothing.

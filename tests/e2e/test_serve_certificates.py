@@ -7,6 +7,7 @@ import ssl
 import pytest
 
 from support.certs import make_ca, make_leaf, openssl
+from support.https import Client
 from support.wire import Wire, head, metrics, post, review_bytes
 
 HEALTH = head(path="/healthz", method="GET")
@@ -41,10 +42,18 @@ def test_its_own_certificate_is_kept_and_gains_names(serve, tmp_path):
     assert (folder / "ca.crt").read_text() == ca_text
 
 
+def test_its_own_certificate_covers_the_bound_addresses(serve):
+    server = serve("--bind", "127.0.0.1", "--bind", "127.0.0.7")
+    client = Client(server.port, server.ca_file, host="127.0.0.7")
+    assert client.request("GET", "/readyz").ok
+    client.close()
+
+
 def test_somebody_elses_certificate_in_the_folder_is_used(usher, serve, ca, tmp_path):
     leaf = make_leaf(tmp_path, ca)
     before = leaf.cert.read_text()
-    assert common_name(serve("--cert-dir", tmp_path, ca_file=ca.cert)) == "tls"
+    bound = ["--bind", "127.0.0.1", "--bind", "127.0.0.7"]
+    assert common_name(serve("--cert-dir", tmp_path, *bound, ca_file=ca.cert)) == "tls"
     error = usher.run("serve", "--cert-dir", ".", "--dns-name", "a.svc", status=2).stderr
     assert "./tls.crt does not cover a.svc, and usher did not make it" in error
     assert leaf.cert.read_text() == before

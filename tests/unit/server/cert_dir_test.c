@@ -27,7 +27,7 @@ static CertInfoVec inspect(const char *path) {
 static Str prepare(int64_t now, const char *name) {
     Str extra = str_from(name);
     Diag diag = {0};
-    if (!cert_dir_prepare(STR("d"), &(StrVec){&extra, name != NULL}, now, &diag) ||
+    if (!cert_dir_prepare(STR("d"), &(StrVec){&extra, name != NULL}, &(StrVec){0}, now, &diag) ||
         !cert_check_pair(read_pem("d/tls.crt"), read_pem("d/tls.key"), &diag) ||
         !cert_verify(read_pem("d/tls.crt"), read_pem("d/ca.crt"), now, &diag))
         fail_msg("%s", diag.message);
@@ -36,7 +36,7 @@ static Str prepare(int64_t now, const char *name) {
 
 static void expect_refusal(const char *error) {
     Diag diag = {0};
-    assert_false(cert_dir_prepare(STR("d"), &(StrVec){0}, DAY(0), &diag));
+    assert_false(cert_dir_prepare(STR("d"), &(StrVec){0}, &(StrVec){0}, DAY(0), &diag));
     expect_contains("error", str_from(diag.message), error);
 }
 
