@@ -90,7 +90,8 @@ static void shapes(void **state) {
 }
 
 #define METADATA(members) HEAD("v1", "ValidatingAdmissionPolicy", "p, " members)
-#define OWNER(version, kind) "{apiVersion: " version ", kind: " kind ", name: a, uid: u, controller: true}"
+#define OWNER(version, kind) \
+    "{apiVersion: " version ", kind: " kind ", name: a, uid: u, controller: true}"
 
 static void what_a_cluster_adds(void **state) {
     (void)state;
