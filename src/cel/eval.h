@@ -24,7 +24,9 @@ typedef enum {
     CEL_NEEDS_FACT,
 } CelStop;
 
-// Either function may be NULL.
+typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
+
+// Any function may be NULL.
 typedef struct {
     void *self;
     // Answers the `spec` of a SubjectAccessReview with its `status`: {allowed, reason,
@@ -32,6 +34,9 @@ typedef struct {
     Value (*review_access)(void *self, Arena *arena, Value spec);
     // The TZif file of an IANA zone, or empty if there is no such zone.
     Str (*time_zone)(void *self, Str name);
+    // The list of objects that a lookup finds, or an error. Absent if the answer is not known yet.
+    Value (*look_up)(void *self, Arena *arena, const CelLookup *lookup);
+    Value now; // a timestamp; may be absent
 } CelHost;
 
 // Set the first group of members and leave the rest zero.

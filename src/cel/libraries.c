@@ -18,12 +18,18 @@ extern const CelLibrary cel_named_formats_library;
 extern const CelLibrary cel_semver_library;
 extern const CelLibrary cel_authorizer_library;
 extern const CelLibrary cel_mutation_library;
+extern const CelLibrary cel_lookups_library;
+extern const CelLibrary cel_extras_library;
 
 const CelLibrary *const cel_libraries[] = {
-    &cel_arithmetic_library,  &cel_operators_library,     &cel_standard_library,
-    &cel_conversions_library, &cel_optionals_library,     &cel_strings_library,
-    &cel_regex_library,       &cel_lists_library,         &cel_sets_library,
-    &cel_time_library,        &cel_url_library,           &cel_quantity_library,
-    &cel_network_library,     &cel_named_formats_library, &cel_semver_library,
-    &cel_authorizer_library,  &cel_mutation_library,      NULL,
+    &cel_arithmetic_library, &cel_operators_library,
+    &cel_standard_library,   &cel_conversions_library,
+    &cel_optionals_library,  &cel_strings_library,
+    &cel_regex_library,      &cel_lists_library,
+    &cel_sets_library,       &cel_time_library,
+    &cel_url_library,        &cel_quantity_library,
+    &cel_network_library,    &cel_named_formats_library,
+    &cel_semver_library,     &cel_authorizer_library,
+    &cel_mutation_library,   &cel_lookups_library,
+    &cel_extras_library,     NULL,
 };

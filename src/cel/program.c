@@ -62,6 +62,19 @@ bool cel_program_reads(const CelProgram *program, size_t variable) {
     return reads(program->tree, variable);
 }
 
+static const char *find_extension(const CelExpr *expr) {
+    if (expr->overload && str_has_prefix(str_from(expr->overload->name), STR("usher.")))
+        return expr->overload->name;
+    const char *name = NULL;
+    for (size_t i = 0; i < expr->arg_count && !name; i++)
+        name = expr->args[i] ? find_extension(expr->args[i]) : NULL;
+    return name;
+}
+
+const char *cel_program_extension(const CelProgram *program) {
+    return find_extension(program->tree);
+}
+
 Value cel_run(const CelProgram *program, CelEval *eval) {
     Value few[FEW_LOCALS];
     eval->locals = program->local_count <= FEW_LOCALS

@@ -38,6 +38,9 @@ size_t cel_program_nesting(const CelProgram *program);
 // Whether the expression names variable number `variable` of its environment.
 bool cel_program_reads(const CelProgram *program, size_t variable);
 
+// The name of a function that the expression calls and that Kubernetes lacks, or NULL.
+const char *cel_program_extension(const CelProgram *program);
+
 // The result, or an error value. Afterwards eval->cost holds the cost, and eval->stop says whether
 // the error is one that nothing may absorb. A hook that evaluates needs a CelEval of its own.
 Value cel_run(const CelProgram *program, CelEval *eval);

@@ -1,6 +1,7 @@
 #include "cel/to_json.h"
 
 #include "base/base64.h"
+#include "cel/lib/costs.h"
 #include "cel/lib/mutation.h"
 #include "data/build.h"
 #include "data/json.h"
@@ -12,11 +13,17 @@
 
 typedef struct {
     CelEval *eval;
-    bool display;
+    bool display, for_text;
     size_t depth;
 } Mapping;
 
 static Value convert(Mapping *mapping, Value value);
+
+// For one key or value. False once the budget is spent.
+static bool charge(const Mapping *mapping, Value value) {
+    return !mapping->for_text ||
+           cel_charge(mapping->eval, 1 + cel_cost_scale(value_str(value).len, CEL_SCAN_FACTOR));
+}
 
 static Value convert_integer(Mapping *mapping, Value number) {
     bool safe = number.kind == VALUE_UINT
@@ -24,15 +31,18 @@ static Value convert_integer(Mapping *mapping, Value number) {
                     : number.integer >= -JSON_SAFE_INTEGER && number.integer <= JSON_SAFE_INTEGER;
     if (safe)
         return value_int(number.integer);
-    return mapping->display ? number : cel_to_string(mapping->eval, number);
+    return mapping->display || mapping->for_text ? number : cel_to_string(mapping->eval, number);
 }
 
 static Value convert_double(Mapping *mapping, Value value) {
     double number = value_as_double(value);
     if (isfinite(number))
-        return mapping->display ? value : json_drop_point(value_double(number));
+        return mapping->display || mapping->for_text ? value
+                                                     : json_drop_point(value_double(number));
     if (mapping->display)
         return value_cstr(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+    if (mapping->for_text)
+        return cel_error_from(STR("JSON cannot hold a number that is not finite"));
     return cel_error(mapping->eval, "proto: google.protobuf.Value.number_value: invalid %s value",
                      isnan(number) ? "NaN"
                      : number > 0  ? "+Inf"
@@ -53,6 +63,8 @@ static Value convert_list(Mapping *mapping, Value list) {
 }
 
 static Value convert_key(Mapping *mapping, Value key) {
+    if (!charge(mapping, key))
+        return cel_stop(mapping->eval, CEL_OVER_BUDGET);
     if (key.kind == VALUE_STRING)
         return key;
     if (mapping->display)
@@ -105,6 +117,8 @@ static Value convert_named(Mapping *mapping, Value value) {
 }
 
 static Value convert(Mapping *mapping, Value value) {
+    if (!charge(mapping, value))
+        return cel_stop(mapping->eval, CEL_OVER_BUDGET);
     switch (value.kind) {
     case VALUE_INT:
     case VALUE_UINT:
@@ -132,7 +146,7 @@ static Value convert(Mapping *mapping, Value value) {
 }
 
 Value cel_to_json(CelEval *eval, Value value, CelJsonMode mode) {
-    Mapping mapping = {eval, mode == CEL_JSON_DISPLAY};
+    Mapping mapping = {eval, mode == CEL_JSON_DISPLAY, mode == CEL_JSON_TEXT};
     value = convert(&mapping, value);
     return eval->arena->exhausted ? cel_no_memory(eval) : value;
 }

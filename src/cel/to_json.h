@@ -9,6 +9,8 @@ typedef enum {
     CEL_JSON_PATCH,
     // For people: integers stay numbers, none is null, and a library's value is its text.
     CEL_JSON_DISPLAY,
+    // As for a patch, but numbers stay as they are, and the work is charged to the evaluation.
+    CEL_JSON_TEXT,
 } CelJsonMode;
 
 // The tree, or an error value.

@@ -50,7 +50,8 @@ static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
 static ExitStatus run(const Args *args) {
     Check check = {.shape = request_flags_read(args), .scratch = arena_make(OBJECT_MEMORY_LIMIT)};
     Diag diag = {0};
-    if (!load_policies(args, &check.policies, &diag) ||
+    if (!now_flags_read(args, &check.shape, &diag) ||
+        !load_policies(args, &check.policies, &diag) ||
         !report_start(args, policy_set_count(check.policies.set), &check.report, &diag))
         return command_fail(&diag);
     inputs_read(args->arena, &args->operands,
@@ -78,6 +79,7 @@ const Command check_command = {
                 "helm template ./chart | usher check -p policies/ -o json -\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {"Request", request_flags},
+                                  {NULL, now_flags},
                                   {NULL, with_flags},
                                   {"Output", report_flags},
                                   {NULL}},

@@ -49,6 +49,8 @@ static bool make_request(const Args *args, const ClusterView *view, Request *out
     if (!read_object(args, "object", &object, diag) || !read_object(args, "old", &old, diag))
         return false;
     RequestShape shape = request_flags_read(args);
+    if (!now_flags_read(args, &shape, diag))
+        return false;
     if (value_exists(object.value)) {
         shape.old_object = old.value;
         return preview_request(args->arena, object, &shape, view, out, diag);
@@ -65,7 +67,8 @@ static bool make_request(const Args *args, const ClusterView *view, Request *out
                      .object = value_null(),
                      .old_object = value_null(),
                      .options = value_null(),
-                     .user_info = shape.user_info};
+                     .user_info = shape.user_info,
+                     .time = shape.time};
     return true;
 }
 
@@ -140,6 +143,7 @@ const Command eval_command = {
     .groups = (const FlagGroup[]){{"Objects", input_flags},
                                   {NULL, with_flags},
                                   {"Request", request_flags},
+                                  {NULL, now_flags},
                                   {NULL, RELEASE_FLAGS},
                                   {"Output", output_flags},
                                   {NULL}},

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/policy_flags.h"
+#include "policy/policy.h"
 
 #define DESCRIPTION_COLUMN 32
 
@@ -52,6 +53,17 @@ static ExitStatus run_list(const Args *args) {
     return list_packs(args->arena, &diag) ? EXIT_FINE : command_fail(&diag);
 }
 
+// As a comment, so that it stays with a copy, and the output is still what `--policy` takes.
+static void write_extensions(Buf *out, const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        if (policy->extension)
+            buf_printf(
+                out, "# Only usher can run the policy %.*s: it calls %s, which Kubernetes lacks.\n",
+                STR_ARG(policy->name), policy->extension);
+    }
+}
+
 static bool show_pack(const Args *args, Diag *diag) {
     Arena *arena = args->arena;
     PolicyChoice choice;
@@ -71,6 +83,7 @@ static bool show_pack(const Args *args, Diag *diag) {
     for (size_t i = 0; i < warnings.len; i++)
         command_warn(&warnings.items[i]);
     Buf text = buf_in(arena);
+    write_extensions(&text, set);
     buf_add(&text, pack.text);
     return command_print(&text, diag);
 }
@@ -96,7 +109,8 @@ const Command pack_show_command = {
         "Prints a pack as the YAML of Kubernetes' own policies, with the settings filled in and "
         "the selectors written into the bindings. Edit it and give it to --policy, or apply it to "
         "a cluster that evaluates such policies itself. --kubernetes-version picks the apiVersion "
-        "of that release; without it, that is v1.",
+        "of that release; without it, that is v1.\n\n"
+        "A policy that calls an usher. function cannot move in-tree; the first lines then say so.",
     .examples = "usher pack show argo-ttl --set argo-ttl.default=10h > ttl.yaml\n"
                 "usher pack show argo-ttl --kubernetes-version 1.34 | kubectl apply -f -\n",
     .groups = (const FlagGroup[]){{"Flags", PACK_OPTION_FLAGS}, {NULL}},

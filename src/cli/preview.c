@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/diff.h"
+#include "host/clock.h"
 #include "host/zones.h"
 #include "policy/review.h"
 
@@ -11,6 +12,11 @@ const Flag request_flags[] = {
     {"namespace", 'n', "NAME", "The namespace of objects that name none (default: default)"},
     {"as", 0, "USER", "The user who makes the request (default: " DEFAULT_USER ")"},
     {"as-group", 0, "GROUP", "A group of that user", .repeats = true},
+    {NULL},
+};
+
+const Flag now_flags[] = {
+    {"now", 0, "TIME", "What usher.now() gives, as 2025-01-31T12:00:00Z (default: the present)"},
     {NULL},
 };
 
@@ -40,7 +46,18 @@ RequestShape request_flags_read(const Args *args) {
         .namespace_name = args_text(args, "namespace", "default"),
         .user_info = MAP_OF(arena, FIELD("username", value_string(user)),
                             FIELD("groups", groups_of(arena, user, &groups))),
+        .time = request_time(clock_unix_nanos()),
     };
+}
+
+bool now_flags_read(const Args *args, RequestShape *shape, Diag *diag) {
+    if (!args_has(args, "now"))
+        return true;
+    Str text = args_text(args, "now", "");
+    shape->time = request_parse_time(text);
+    return value_exists(shape->time) ||
+           diag_fail(diag, NO_SPAN, "--now must be a time such as 2025-01-31T12:00:00Z, not '%.*s'",
+                     STR_ARG(text));
 }
 
 ClusterView preview_view(FileView *state) {
@@ -57,12 +74,13 @@ static bool fail_at(Node document, Diag *diag) {
 
 bool preview_request(Arena *arena, Node document, const RequestShape *shape,
                      const ClusterView *view, Request *out, Diag *diag) {
-    if (review_is_document(document.value))
-        return request_from_review(arena, document.value, view, out, diag) ||
-               fail_at(document, diag);
-    return request_for_object(arena, document.value, shape->old_object, shape->namespace_name,
-                              shape->user_info, view, out, diag) ||
-           fail_at(document, diag);
+    bool is_made =
+        review_is_document(document.value)
+            ? request_from_review(arena, document.value, view, out, diag)
+            : request_for_object(arena, document.value, shape->old_object, shape->namespace_name,
+                                 shape->user_info, view, out, diag);
+    out->time = shape->time;
+    return is_made || fail_at(document, diag);
 }
 
 // The request's object has the namespace that the API server would give it. That was only

@@ -10,12 +10,19 @@ typedef struct {
     Str namespace_name; // for an object that names none
     Value user_info;
     Value old_object; // if set, the request is an update
+    Value time;       // usher.now(), also for a review
 } RequestShape;
 
 // --namespace, --as and --as-group.
 extern const Flag request_flags[];
 
+// The time is the present.
 RequestShape request_flags_read(const Args *args);
+
+// --now, which replaces the time in *shape.
+extern const Flag now_flags[];
+
+MUST_USE bool now_flags_read(const Args *args, RequestShape *shape, Diag *diag);
 
 // The view of the cluster that `state` gives, with the system's time zones.
 ClusterView preview_view(FileView *state);

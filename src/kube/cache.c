@@ -98,6 +98,7 @@ static void publish_state(KubeCache *cache, KubeCacheState state, const Diag *ca
     LOG(cause ? LOG_WARN : LOG_INFO, cause ? "cannot watch a kind" : "watching a kind",
         log_str("apiVersion", gvk_api_version(&cache->scratch, gvk)), log_str("kind", gvk.kind),
         log_str("namespace", cache->options.namespace_name),
+        log_str("selector", cache->options.label_selector),
         log_cstr("state", kube_cache_state_names[state]),
         log_cstr("error", cause ? cause->message : ""), log_cstr("fix", cause ? cause->fix : ""));
 }

@@ -9,24 +9,22 @@
 
 static WatchNeed need_of(const KubeCache *cache) {
     const KubeCacheOptions *options = kube_cache_options(cache);
-    return (WatchNeed){options->gvk, options->namespace_name};
+    return (WatchNeed){options->gvk, options->namespace_name, options->label_selector};
 }
 
 static const Watched *find_watched(const WatchTable *table, WatchNeed wanted) {
     for (size_t i = 0; i < table->count; i++) {
         WatchNeed need = need_of(table->items[i].cache);
-        if (gvk_eq(need.gvk, wanted.gvk) && str_eq(need.namespace_name, wanted.namespace_name))
+        if (watch_covers(need, wanted) && watch_covers(wanted, need))
             return &table->items[i];
     }
     return NULL;
 }
 
-const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk, Str namespace_name) {
+const KubeCache *live_find_cache(const KubeLive *live, WatchNeed wanted) {
     const WatchTable *table = live->watches;
     for (size_t i = 0; i < table->count; i++) {
-        WatchNeed need = need_of(table->items[i].cache);
-        if (gvk_eq(need.gvk, gvk) &&
-            (need.namespace_name.len == 0 || str_eq(need.namespace_name, namespace_name)))
+        if (watch_covers(need_of(table->items[i].cache), wanted))
             return table->items[i].cache;
     }
     return NULL;
@@ -122,8 +120,12 @@ static bool add_needed(KubeLive *live, WatchTable *table, WatchNeed need) {
     if (find_watched(table, need))
         return true;
     const Watched *running = find_watched(live->watches, need);
-    KubeCacheOptions options = {need.gvk, need.namespace_name, .readers = live->readers,
-                                .changed = on_change, .data = live};
+    KubeCacheOptions options = {need.gvk,
+                                need.namespace_name,
+                                need.label_selector,
+                                .readers = live->readers,
+                                .changed = on_change,
+                                .data = live};
     KubeCache *cache = running ? running->cache : kube_cache_start(live->client, &options);
     if (cache)
         table->items[table->count++] = (Watched){cache};

@@ -144,7 +144,9 @@ static DefinitionKey key_of(const KubeQuestion *question) {
 static Fact progress_of(const KubeQuestion *question) {
     const KubeLive *live = question->live;
     if (question->topic == ASK_CACHE) {
-        const KubeCache *cache = live_find_cache(live, question->gvk, question->text);
+        WatchNeed need = {question->gvk};
+        str_cut(question->text, '\n', &need.namespace_name, &need.label_selector);
+        const KubeCache *cache = live_find_cache(live, need);
         if (!cache || kube_cache_state(cache) != KUBE_CACHE_STARTING)
             return (Fact){FACT_KNOWN};
     } else if (question->topic == ASK_KINDS) {
@@ -167,7 +169,10 @@ void live_review_questions(KubeLive *live) {
         if (fact.state != FACT_PENDING)
             answer(question, fact.state, fact.error);
         else if (now >= question->deadline)
-            answer(question, FACT_FAILED, STR("the API server did not answer in time"));
+            answer(question, FACT_FAILED,
+                   question->topic == ASK_CACHE
+                       ? STR("the first list from the API server is not complete yet")
+                       : STR("the API server did not answer in time"));
     }
     if (!live->open)
         uv_timer_stop(&live->deadline_timer);

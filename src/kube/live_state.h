@@ -12,7 +12,7 @@ typedef enum {
     ASK_NAMESPACE, // `text` is its name
     ASK_ACCESS,    // `text` is the spec of a SubjectAccessReview, as JSON
     // These wait for something that all requests share, and the next run reads it from there.
-    ASK_CACHE, // `text` is the namespace
+    ASK_CACHE, // `text` is the cache's namespace, a line feed and its selector
     ASK_KINDS,
     ASK_OPENAPI,
     ASK_CRD, // `text` is the resource
@@ -69,8 +69,8 @@ struct KubeLive {
     int open_handles;
 };
 
-// For readers too. The cache that covers a namespace, or with "" all of them. NULL if none does.
-const KubeCache *live_find_cache(const KubeLive *live, Gvk gvk, Str namespace_name);
+// For readers too. The cache that covers a need. NULL if none does.
+const KubeCache *live_find_cache(const KubeLive *live, WatchNeed wanted);
 
 // Whether a cache has found that the kind is not served.
 bool live_knows_unserved(const KubeLive *live, Gvk gvk);

@@ -1,7 +1,9 @@
 // kube/live_view.c: the live view as a request's thread sees it.
 #include "kube/live_state.h"
 
+#include "data/build.h"
 #include "data/json.h"
+#include "policy/lookup.h"
 
 #define KNOWN ((Fact){FACT_KNOWN})
 #define MISSING ((Fact){FACT_MISSING})
@@ -158,9 +160,16 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
 
 // ---- Objects ----
 
-static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, Str namespace_name,
-                          const KubeStore **out) {
-    const KubeCache *cache = live_find_cache(run->live, gvk, namespace_name);
+static Fact await_cache(KubeLiveRun *run, Arena *arena, const KubeCache *cache) {
+    const KubeCacheOptions *options = kube_cache_options(cache);
+    Str key = str_format(arena, "%.*s\n%.*s", STR_ARG(options->namespace_name),
+                         STR_ARG(options->label_selector));
+    return key.len ? ask(run, ASK_CACHE, options->gvk, key, NULL) : NO_MEMORY;
+}
+
+static Fact find_contents(KubeLiveRun *run, Arena *arena, WatchNeed need, const KubeStore **out) {
+    Gvk gvk = need.gvk;
+    const KubeCache *cache = live_find_cache(run->live, need);
     if (!cache)
         return (Fact){FACT_FAILED, str_format(arena, "%.*s is not watched", STR_ARG(gvk.kind))};
     // In this order: the contents are there before the state leaves STARTING.
@@ -170,7 +179,7 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, Str namespace
         return KNOWN;
     Fact fact = {FACT_FAILED, kube_cache_problem(cache)};
     if (state == KUBE_CACHE_STARTING)
-        fact = ask(run, ASK_CACHE, gvk, namespace_name, NULL);
+        fact = await_cache(run, arena, cache);
     if (fact.state == FACT_PENDING)
         return fact;
     return (Fact){FACT_FAILED, str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind),
@@ -179,7 +188,7 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, Gvk gvk, Str namespace
 
 // A watch runs a little behind, and a Namespace is often used the moment it is made.
 static Fact get_namespace(KubeLiveRun *run, Str name, Value *out) {
-    const KubeCache *cache = live_find_cache(run->live, NAMESPACE_KIND, STR(""));
+    const KubeCache *cache = live_find_cache(run->live, (WatchNeed){NAMESPACE_KIND});
     const KubeStore *contents = cache ? kube_cache_contents(cache) : NULL;
     *out = contents ? kube_store_get(contents, STR(""), name) : NO_VALUE;
     return value_exists(*out) ? KNOWN : ask(run, ASK_NAMESPACE, NAMESPACE_KIND, name, out);
@@ -189,7 +198,7 @@ static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str 
     if (gvk_eq(gvk, NAMESPACE_KIND))
         return get_namespace(self, name, out);
     const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, gvk, namespace_name, &contents);
+    Fact fact = find_contents(self, arena, (WatchNeed){gvk, namespace_name}, &contents);
     if (!contents)
         return fact;
     *out = kube_store_get(contents, namespace_name, name);
@@ -198,10 +207,22 @@ static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str 
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
     const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, gvk, namespace_name, &contents);
+    Fact fact = find_contents(self, arena, (WatchNeed){gvk, namespace_name}, &contents);
     if (!contents)
         return fact;
     *out = kube_store_list(contents, arena, namespace_name);
+    return value_exists(*out) ? KNOWN : NO_MEMORY;
+}
+
+static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
+    WatchNeed need = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
+    const KubeStore *contents = NULL;
+    Fact fact = find_contents(self, arena, need, &contents);
+    if (!contents)
+        return fact;
+    *out = lookup->by_name
+               ? LIST_OF(arena, kube_store_get(contents, need.namespace_name, lookup->name))
+               : kube_store_list(contents, arena, need.namespace_name);
     return value_exists(*out) ? KNOWN : NO_MEMORY;
 }
 
@@ -211,6 +232,6 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 ClusterView kube_live_view(KubeLiveRun *run) {
-    return (ClusterView){run,      view_kind, view_versions,     view_schema,
-                         view_get, view_list, view_review_access};
+    return (ClusterView){run,      view_kind, view_versions,      view_schema,
+                         view_get, view_list, view_review_access, .look_up = view_look_up};
 }

@@ -174,7 +174,11 @@ bool expression_compile_source(Compiler *compiler, Role role, const Source *sour
         if (!is_null && cel_program_reads(out->program, input))
             compiler->reads |= 1u << input;
     }
-    return check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
+    if (!compiler->extension)
+        compiler->extension = cel_program_extension(out->program);
+    return cel_find_lookups(compiler->arena, cel_program_tree(out->program), &compiler->lookups,
+                            diag) &&
+           check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
 }
 
 bool expression_compile(Compiler *compiler, Role role, Node text, Expression *out, Diag *diag) {

@@ -2,6 +2,7 @@
 // and compiling one so that an error points into the user's file.
 #pragma once
 
+#include "cel/lib/lookups.h"
 #include "cel/program.h"
 #include "data/node.h"
 
@@ -44,6 +45,8 @@ typedef struct {
 
     VEC(CelField) variables; // those declared so far
     unsigned reads;          // 1 << Input, for each that some expression has named
+    CelLookupVec lookups;
+    const char *extension; // the first function that Kubernetes lacks, or NULL
 } Compiler;
 
 // `text` is a string. *out lives in the compiler's arena and points into that string.

@@ -1,6 +1,7 @@
 #include "policy/file_view.h"
 
 #include "data/build.h"
+#include "policy/lookup.h"
 #include "policy/rbac.h"
 #include "policy/request.h"
 
@@ -305,6 +306,20 @@ static Fact convert(const FileCluster *cluster, Arena *arena, Gvk gvk, Value *ob
                              STR_ARG(value_text(*object, "apiVersion")), STR_ARG(wanted))};
 }
 
+static Fact convert_all(const FileCluster *cluster, Arena *arena, Gvk gvk, Value objects,
+                        Value *out) {
+    ListBuilder converted = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(objects); i++) {
+        Value object = objects.items[i];
+        Fact fact = convert(cluster, arena, gvk, &object);
+        if (fact.state != FACT_KNOWN)
+            return fact;
+        list_add(&converted, object);
+    }
+    *out = list_finish(&converted);
+    return KNOWN;
+}
+
 static Value assume_namespace(FileView *state, Arena *arena, Str name) {
     assume(state, arena,
            str_format(arena,
@@ -337,16 +352,20 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
         alike++;
     if (alike == out->len)
         return KNOWN;
-    ListBuilder converted = {.arena = arena};
-    for (size_t i = 0; i < out->len; i++) {
-        Value object = out->items[i];
-        Fact fact = convert(cluster, arena, gvk, &object);
-        if (fact.state != FACT_KNOWN)
-            return fact;
-        list_add(&converted, object);
-    }
-    *out = list_finish(&converted);
-    return KNOWN;
+    return convert_all(cluster, arena, gvk, *out, out);
+}
+
+// Unlike `get`, it does not make up a Namespace: a policy may be asking whether one exists.
+static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
+    FileView *state = self;
+    Entry key = {lookup_kind(lookup), lookup->namespace_name, lookup->name};
+    Depth depth = lookup->by_name ? BY_NAME : key.namespace_name.len ? BY_NAMESPACE : BY_KIND;
+    Value found = lookup_narrow(arena, lookup, find_objects(state->cluster, key, depth));
+    if (found.len == 0 && find_objects(state->cluster, key, BY_KIND).len == 0)
+        assume(state, arena,
+               str_format(arena, "no %.*s (%.*s) was given, so lookups find none",
+                          STR_ARG(lookup->kind), STR_ARG(gvk_api_version(arena, key.gvk))));
+    return convert_all(state->cluster, arena, key.gvk, found, out);
 }
 
 static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
@@ -373,5 +392,6 @@ ClusterView file_view(FileView *state) {
         .get = view_get,
         .list = view_list,
         .review_access = view_review_access,
+        .look_up = view_look_up,
     };
 }

@@ -1,6 +1,7 @@
 #include "policy/layered_view.h"
 
 #include "data/build.h"
+#include "policy/lookup.h"
 
 // `out` is an empty list if they hold none.
 static Fact list_files(const LayeredView *layers, Arena *arena, Gvk gvk, Str namespace_name,
@@ -76,6 +77,21 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
     return fact;
 }
 
+// A file hides the cluster's object even if its labels fail the selector, so narrowing comes last.
+static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
+    const LayeredView *layers = self;
+    Value given;
+    Fact fact = list_files(layers, arena, lookup_kind(lookup), lookup->namespace_name, &given);
+    if (fact.state != FACT_KNOWN)
+        return fact;
+    *out = value_list(NULL, 0);
+    if (!is_only_in_files(layers, arena, lookup_kind(lookup)))
+        fact = lookup_find(arena, &layers->cluster, lookup, out);
+    if (fact.state == FACT_KNOWN && value_item_count(given) > 0)
+        *out = lookup_narrow(arena, lookup, merge(arena, given, *out));
+    return fact;
+}
+
 static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
     const ClusterView *cluster = &((LayeredView *)self)->cluster;
     return cluster->versions(cluster->self, arena, group, resource, out);
@@ -92,6 +108,7 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 ClusterView layered_view(LayeredView *layers) {
-    return (ClusterView){layers,   view_kind, view_versions,      view_schema,
-                         view_get, view_list, view_review_access, layers->cluster.time_zone};
+    return (ClusterView){layers,      view_kind, view_versions,      view_schema,
+                         view_get,    view_list, view_review_access, layers->cluster.time_zone,
+                         view_look_up};
 }

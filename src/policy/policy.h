@@ -64,6 +64,8 @@ typedef struct {
     bool has_message_expressions;
     VEC(Mutation) mutations;
     unsigned reads; // 1 << Input, for each that some expression names
+    CelLookupVec lookups;
+    const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
 
     const Binding *bindings; // by name
     size_t binding_count;

@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "data/build.h"
+#include "data/timetext.h"
 
 static const Str operation_names[] = {
     [OPERATION_CREATE] = STR_INIT("CREATE"),
@@ -12,6 +13,20 @@ static const Str operation_names[] = {
 
 Str operation_name(Operation operation) {
     return operation_names[operation];
+}
+
+Value request_time(int64_t unix_nanos) {
+    int64_t part = unix_nanos % NANOS_PER_SECOND;
+    return cel_timestamp(unix_nanos / NANOS_PER_SECOND - (part < 0),
+                         (uint32_t)(part < 0 ? part + NANOS_PER_SECOND : part), 0);
+}
+
+Value request_parse_time(Str text) {
+    int64_t seconds;
+    uint32_t nanoseconds;
+    int offset;
+    bool is_time = timetext_parse_rfc3339(text, &seconds, &nanoseconds, &offset);
+    return is_time ? cel_timestamp(seconds, nanoseconds, 0) : NO_VALUE;
 }
 
 bool request_is_for_namespace(const Request *request) {

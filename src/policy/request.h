@@ -28,6 +28,7 @@ typedef struct {
     Value object, old_object; // null if there is none
     Value user_info, options;
     bool dry_run;
+    Value time; // usher.now(): absent until the caller, who has a clock, sets it
 } Request;
 
 // The label that the API server gives every Namespace.
@@ -35,6 +36,10 @@ typedef struct {
 #define NAMESPACE_KIND ((Gvk){STR(""), STR("v1"), STR("Namespace")})
 
 Str operation_name(Operation operation);
+
+// What to put in `time`. The second takes RFC 3339, and gives an absent Value for other text.
+Value request_time(int64_t unix_nanos);
+Value request_parse_time(Str text);
 
 // A request for a Namespace has that as its `namespace_name`, and yet is not namespaced.
 bool request_is_for_namespace(const Request *request);

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "policy/load/read.h"
+#include "policy/lookup.h"
 
 #include <stdlib.h>
 
@@ -223,8 +224,8 @@ static void note_need(Str *need, bool is_needed, const Policy *policy) {
         *need = policy->name;
 }
 
-static bool watch_covers(WatchNeed wide, WatchNeed narrow) {
-    return gvk_eq(wide.gvk, narrow.gvk) &&
+bool watch_covers(WatchNeed wide, WatchNeed narrow) {
+    return gvk_eq(wide.gvk, narrow.gvk) && str_eq(wide.label_selector, narrow.label_selector) &&
            (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
 }
 
@@ -254,6 +255,19 @@ static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *poli
     return VEC_PUSH(arena, &needs->param_kinds, policy->param_kind);
 }
 
+static bool note_lookups(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+    for (size_t i = 0; i < policy->lookups.len; i++) {
+        const CelLookup *lookup = &policy->lookups.items[i];
+        if (needs->lookups.len == 0)
+            needs->lookup_kind = lookup_kind(lookup);
+        note_need(&needs->lookups, true, policy);
+        WatchNeed wanted = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
+        if (!note_watch(arena, needs, wanted))
+            return false;
+    }
+    return true;
+}
+
 static bool note_needs(Arena *arena, PolicySet *set, const Policy *policy) {
     PolicyNeeds *needs = &set->needs;
     bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
@@ -269,7 +283,9 @@ static bool note_needs(Arena *arena, PolicySet *set, const Policy *policy) {
               policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
     for (size_t i = 0; i < policy->mutations.len; i++)
         note_need(&needs->schemas, !policy->mutations.items[i].is_json_patch, policy);
-    return !has_params || policy->param_kind.kind.len == 0 || note_param_kind(arena, needs, policy);
+    has_params = has_params && policy->param_kind.kind.len > 0;
+    return (!has_params || note_param_kind(arena, needs, policy)) &&
+           note_lookups(arena, needs, policy);
 }
 
 // ---- The set ----

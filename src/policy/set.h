@@ -28,7 +28,12 @@ size_t policy_set_count(const PolicySet *set);
 typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
+    Str label_selector; // empty for none
 } WatchNeed;
+
+// Whether the copy that is kept for `wide` also serves `narrow`. One with another selector never
+// does, so that a lookup need not go through objects that it does not ask for.
+bool watch_covers(WatchNeed wide, WatchNeed narrow);
 
 // What the bound policies need to know about the cluster. Each Str names one policy that has the
 // need, for messages, and is empty if none has.
@@ -38,7 +43,9 @@ typedef struct {
     Str schemas; // for an ApplyConfiguration
     Str params;
     VEC(Gvk) param_kinds;
-    VEC(WatchNeed) watches; // where those params can be; none covers another
+    VEC(WatchNeed) watches; // where params and the objects of lookups can be; none covers another
+    Str lookups;
+    Gvk lookup_kind; // one that this policy looks up
 } PolicyNeeds;
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set);

@@ -5,6 +5,7 @@
 // What a view gives must stay valid and unchanged until that evaluation's reply is written.
 #pragma once
 
+#include "cel/lib/lookups.h"
 #include "policy/schema.h"
 
 typedef enum {
@@ -34,4 +35,7 @@ typedef struct {
     Fact (*review_access)(void *self, Arena *arena, Value spec, Value *out);
     // The TZif file of an IANA zone, or empty. May be NULL.
     Str (*time_zone)(Str name);
+    // The objects that usher.get or usher.list asks for, as a list in the order of `list`, with no
+    // managedFields. A kind that cannot be read is FACT_FAILED. If NULL, `list` is narrowed down.
+    Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
 } ClusterView;

@@ -79,9 +79,11 @@ static void add_notes(void *self, Buf *out) {
     for (size_t i = 0; (cache = kube_live_cache(source->live, i)); i++) {
         Gvk gvk = kube_cache_options(cache)->gvk;
         Str namespace_name = kube_cache_options(cache)->namespace_name;
-        buf_printf(out, "    cache of %.*s%s%.*s %.*s%s%.*s: %s\n", STR_ARG(gvk.group),
+        Str selector = kube_cache_options(cache)->label_selector;
+        buf_printf(out, "    cache of %.*s%s%.*s %.*s%s%.*s%s%.*s: %s\n", STR_ARG(gvk.group),
                    gvk.group.len ? "/" : "", STR_ARG(gvk.version), STR_ARG(gvk.kind),
                    namespace_name.len ? " in " : "", STR_ARG(namespace_name),
+                   selector.len ? " with " : "", STR_ARG(selector),
                    kube_cache_state_names[kube_cache_state(cache)]);
     }
     leave(source);
@@ -91,6 +93,10 @@ static void add_notes(void *self, Buf *out) {
 static void start_sample(Buf *out, const char *name, const KubeCache *cache) {
     Gvk gvk = kube_cache_options(cache)->gvk;
     buf_printf(out, "%s{", name);
+    if (kube_cache_options(cache)->label_selector.len > 0) {
+        metrics_add_label(out, "selector", kube_cache_options(cache)->label_selector);
+        buf_add_char(out, ',');
+    }
     metrics_add_label(out, "watched_namespace", kube_cache_options(cache)->namespace_name);
     buf_add_char(out, ',');
     metrics_add_label(out, "group", gvk.group);

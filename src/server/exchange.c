@@ -299,6 +299,7 @@ static void on_end(Connection *connection) {
         return;
     }
     connection->exchange.ticket.waker = (Waker){worker, ++worker->request_count};
+    connection->exchange.ticket.unix_nanos = clock_unix_nanos();
     exchange_judge(connection);
 }
 

@@ -55,6 +55,7 @@ static Judgement run(Worker *worker, RouteKind route, Str group, Str body, Ticke
     Review review;
     if (!review_parse(arena, body, &view, &review, diag))
         return ticket->waiting ? JUDGE_PENDING : JUDGE_NOT_REVIEW;
+    review.request.time = request_time(ticket->unix_nanos);
 
     AdmitOptions admit_options = options->admit;
     admit_options.phase = route == ROUTE_MUTATE ? PHASE_MUTATE : PHASE_VALIDATE;

@@ -44,6 +44,8 @@ bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice, 
     const PolicyNeeds *needs = policy_set_needs(policies->set);
     if (choice->with_paths.len > 0)
         return true;
+    if (needs->lookups.len > 0)
+        return refuse(diag, needs->lookups, "lookups", needs->lookup_kind.kind);
     if (needs->namespaces.len > 0 && !has_kind(policies, STR("Namespace")))
         return refuse(diag, needs->namespaces, "Namespace labels", STR("Namespace"));
     if (needs->authorizer.len > 0 && !has_kind(policies, STR("RoleBinding")) &&

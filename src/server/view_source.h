@@ -22,6 +22,7 @@ typedef struct {
     void *memo;   // the source's own, at first NULL: the answers that it fetched for this request
     void *errand; // likewise, of a Dispatcher
     bool waiting; // the source sets this when it says FACT_PENDING
+    int64_t unix_nanos; // when the request was complete, so that every run has the same time
 } Ticket;
 
 // Threads call these at the same time. All but `open` may be NULL.

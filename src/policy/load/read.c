@@ -212,6 +212,8 @@ static bool read_policy(PolicyReader *reader, Node document, bool mutating) {
         !read_mutations(&compiler, node_field(spec, "mutations"), &policy, diag))
         return false;
     policy.reads = compiler.reads;
+    policy.lookups = compiler.lookups;
+    policy.extension = compiler.extension;
     Value constraints = value_field(spec.value, "matchConstraints");
     return (match_read_resources(reader->arena, constraints, &policy.match) &&
             VEC_PUSH(reader->arena, &reader->policies, policy)) ||

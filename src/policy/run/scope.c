@@ -3,6 +3,7 @@
 #include "cel/lib/authorizer.h"
 #include "data/build.h"
 #include "policy/errors.h"
+#include "policy/lookup.h"
 
 // The API server's budgets.
 #define RUN_BUDGET 10000000
@@ -33,11 +34,15 @@ static Str time_zone(void *self, Str name) {
     return view->time_zone ? view->time_zone(name) : STR("");
 }
 
+static Value look_up(void *self, Arena *arena, const CelLookup *lookup) {
+    return lookup_answer(arena, ((Context *)self)->matcher.view, lookup);
+}
+
 void context_init(Context *context, Arena *arena, const Request *request, const ClusterView *view) {
     *context = (Context){
         .arena = arena,
         .matcher = {arena, view, request, request->object},
-        .host = {context, review_access, time_zone},
+        .host = {context, review_access, time_zone, look_up, request->time},
     };
 }
 

@@ -40,20 +40,10 @@ Value claim_add_terms(Arena *arena, Value terms, Value selector) {
 
 // ---- Conditions ----
 
-// A string that merely looks like a call only costs the push-down.
-static bool calls_usher(Str text) {
-    for (size_t at; (at = str_find(text, STR("usher."))) != STR_NPOS;) {
-        text = str_skip(text, at + strlen("usher."));
-        if (!str_has_prefix(text, STR("internal")))
-            return true;
-    }
-    return false;
-}
-
 static bool runs_in_api_server(const Expression *expression) {
     return !cel_program_reads(expression->program, INPUT_PARAMS) &&
            !cel_program_reads(expression->program, INPUT_NAMESPACE_OBJECT) &&
-           !calls_usher(expression->text);
+           !cel_program_extension(expression->program);
 }
 
 // Whether the policy's conditions would be run for every request that the entry takes in.

@@ -15,7 +15,15 @@ static Str find_zone(void *self, Str name) {
     return zones_find(name);
 }
 
-static const CelHost host = {.review_access = allow, .time_zone = find_zone};
+static Value find_nothing(void *self, Arena *arena, const CelLookup *lookup) {
+    (void)self, (void)arena, (void)lookup;
+    return value_list(NULL, 0);
+}
+
+static const CelHost host = {.review_access = allow,
+                             .time_zone = find_zone,
+                             .look_up = find_nothing,
+                             .now = {VALUE_TIMESTAMP, .integer = 1700000000}};
 
 static const CelField fields[] = {{"authorizer", &cel_type_authorizer},
                                   {"authorizer.requestResource", &cel_type_resource_check}};
