@@ -109,6 +109,14 @@ def in_namespaces(key):
     (with_params("b.test/v1", "Proxy") + with_params("v1", "Endpoints")
      + with_params("a.test/v2", "Class") + with_params("v1", "ConfigMap"),
      ["configmaps", "endpoints", "classes", "proxies"]),
+    (checking("""usher.list("apps/v1", 'Deployment', '', 'a=b').size() == usher // 'a'
+                   .list( // of 'pods'
+                     'v1', r'Pod', request.namespace).size()
+                 && usher.get('a.test/v1', 'Proxy', 'team', 'x').hasValue()
+                 && "usher.list('v1', 'Secret', '')" != '' // usher.list('v1', 'Node', '')"""),
+     ["pods", "proxies", "deployments"]),
+    (checking("usher.list('v1', 'Namespace', '').size() > size(namespaceObject.metadata.name)"),
+     ["namespaces"]),
 ])
 def test_rights_follow_from_the_policies(usher, documents, resources):
     path = usher.write("mine.yaml", *documents)

@@ -1,13 +1,17 @@
 {{/* The RBAC rules that the policies need, worked out as src/kube/rbac.c does. */}}
 
-{{/* All the CEL in a policy's spec, without its strings and comments. */}}
+{{/* All the CEL in a policy's spec, without its strings and comments. A lookup keeps its first two
+strings, as @APIVERSION KIND@. */}}
 {{- define "usher.expressions" -}}
 {{- $quoted := `(?s)\b[rR]'[^']*'|\b[rR]"[^"]*"|""".*?"""|'''.*?'''|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|//[^\n]*` }}
+{{- $gap := `(?:\s|//[^\n]*)*` }}
+{{- $literal := printf `%s[rR]?['"]+([\w./-]+)['"]+%s` $gap $gap }}
+{{- $lookup := printf `\busher%s\.%s(?:get|list)%s\(%s,%s` $gap $gap $gap $literal $literal }}
 {{- range list .matchConditions .variables .validations .auditAnnotations .mutations | compact }}
   {{- range . }}
     {{- $mutation := .jsonPatch | default .applyConfiguration | default dict }}
     {{- range list .expression .messageExpression .valueExpression $mutation.expression | compact }}
-      {{- regexReplaceAll $quoted (toString .) " " }};
+      {{- regexReplaceAll (print $lookup "|" $quoted) (toString .) " @${1} ${2}@ " }};
     {{- end }}
   {{- end }}
 {{- end }}
@@ -20,7 +24,7 @@
 {{- end }}
 {{- end }}
 
-{{/* "GROUP RESOURCE" for a paramKind, by the rules of English. */}}
+{{/* "GROUP RESOURCE" for an apiVersion and kind, by the rules of English. */}}
 {{- define "usher.resource" -}}
 {{- $kind := lower .kind }}
 {{- contains "/" .apiVersion | ternary (dir .apiVersion) "" }}{{ " " }}
@@ -37,7 +41,7 @@
 {{- range $documents }}
   {{- $_ := set $policies (print .kind "Binding/" (dig "metadata" "name" "" .)) .spec }}
 {{- end }}
-{{- $params := dict }}
+{{- $watched := dict }}
 {{- $others := dict }}
 {{- range $binding := $documents }}
   {{- with get $policies (print .kind "/" (dig "spec" "policyName" "" .)) }}
@@ -52,13 +56,18 @@
     {{- if regexMatch `(^|[^.\w])authorizer\b` $cel }}
       {{- $_ := set $others "authorization.k8s.io subjectaccessreviews" (list "create") }}
     {{- end }}
+    {{- range regexFindAll `@[\w./-]+ [\w-]+@` $cel -1 }}
+      {{- $names := trimAll "@" . | splitList " " }}
+      {{- $kind := dict "apiVersion" (first $names) "kind" (last $names) }}
+      {{- $_ := set $watched (include "usher.resource" $kind) (list "list" "watch") }}
+    {{- end }}
     {{- if and .paramKind $binding.spec.paramRef }}
-      {{- $_ := set $params (include "usher.resource" .paramKind) (list "list" "watch") }}
+      {{- $_ := set $watched (include "usher.resource" .paramKind) (list "list" "watch") }}
     {{- end }}
   {{- end }}
 {{- end }}
 {{- $rules := list }}
-{{- range $key, $verbs := merge $others $params }}
+{{- range $key, $verbs := merge $others $watched }}
   {{- $parts := splitList " " $key }}
   {{- $rules = append $rules (dict "apiGroups" (initial $parts) "resources" (rest $parts) "verbs" $verbs) }}
 {{- end }}
