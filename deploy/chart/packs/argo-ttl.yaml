@@ -64,8 +64,11 @@ spec:
     # A TTL of its own would hide the template's, which is not known until the workflow has run.
     - name: timeToAct
       expression: >-
-        request.operation != 'CREATE' || variables.onCreate &&
-        (variables.hasOwnTTL || variables.spec.?workflowTemplateRef.orValue(null) == null)
+        type(variables.spec) == map &&
+        (request.operation != 'CREATE' || variables.onCreate &&
+          (variables.hasOwnTTL || variables.spec.?workflowTemplateRef.orValue(null) == null))
+    - name: fallback
+      expression: 'variables.default < variables.max ? variables.default : variables.max'
 
     # What the user asked for: in the workflow or else in its template, and never a mix of the two.
     - name: source
@@ -76,49 +79,58 @@ spec:
       expression: variables.source.?ttlStrategy.orValue(null)
     - name: completion
       expression: variables.strategy.?secondsAfterCompletion.orValue(null)
-    - name: success
-      expression: variables.strategy.?secondsAfterSuccess.orValue(null)
-    - name: failure
-      expression: variables.strategy.?secondsAfterFailure.orValue(null)
-    # A TTL such as "1h" is left for Argo to complain about.
-    - name: wellFormed
-      expression: >-
-        type(variables.spec) == map &&
-        (variables.strategy == null || type(variables.strategy) == map) &&
-        [variables.oldField, variables.completion, variables.success, variables.failure]
-        .all(seconds, seconds == null || type(seconds) == int)
 
-    # The fields to write, each cut to the maximum. The first two stand in for each other.
-    - name: fields
+    # The fields that get a value. The first two stand in for each other.
+    - name: asked
       expression: >-
         {
           '/ttlSecondsAfterFinished':
             variables.oldField != null ? variables.oldField :
-            variables.completion != null ? variables.completion : variables.default,
+            variables.completion != null ? variables.completion : variables.fallback,
           '/ttlStrategy/secondsAfterCompletion':
             variables.completion != null ? variables.completion :
-            variables.oldField != null ? variables.oldField : variables.default,
-          '/ttlStrategy/secondsAfterSuccess': variables.success,
-          '/ttlStrategy/secondsAfterFailure': variables.failure
-        }.transformMap(path, seconds, seconds != null,
-                       seconds > variables.max ? variables.max : seconds)
+            variables.oldField != null ? variables.oldField : variables.fallback,
+          '/ttlStrategy/secondsAfterSuccess': variables.strategy.?secondsAfterSuccess.orValue(null),
+          '/ttlStrategy/secondsAfterFailure': variables.strategy.?secondsAfterFailure.orValue(null)
+        }
+    - name: fields
+      expression: variables.asked.filter(field, variables.asked[field] != null)
+    # A TTL such as "1h" is left for Argo to complain about.
+    - name: wellFormed
+      expression: >-
+        (variables.strategy == null || type(variables.strategy) == map) &&
+        variables.fields.all(field, type(variables.asked[field]) == int)
   mutations:
-    # Argo's Secure mode fails a workflow whose spec and stored copy differ, so both get the fields.
     - patchType: JSONPatch
       jsonPatch:
-        expression: >-
-          !variables.wellFormed || !variables.timeToAct ? [] :
+        expression: |-
+          !variables.timeToAct ? [] :
+
+          // The usual case: no TTL, and no template.
+          !variables.hasOwnTTL && variables.stored == null ? [
+            JSONPatch{op: 'add', path: '/spec/ttlStrategy',
+                      value: {'secondsAfterCompletion': variables.fallback}},
+            JSONPatch{op: 'add', path: '/spec/ttlSecondsAfterFinished', value: variables.fallback}
+          ] :
+
+          !variables.wellFormed ? [] :
+
+          // Write the fields one by one, each cut to the maximum.
           (type(variables.spec.?ttlStrategy.orValue(null)) == map ? [] :
             [JSONPatch{op: 'add', path: '/spec/ttlStrategy', value: {}}]) +
-          variables.fields.transformList(path, seconds,
-            JSONPatch{op: 'add', path: '/spec' + path, value: seconds}) +
+          variables.fields.map(field, JSONPatch{
+            op: 'add', path: '/spec' + field,
+            value: variables.asked[field] < variables.max ? variables.asked[field] : variables.max
+          }) +
+
+          // Argo's Secure mode fails a workflow whose stored spec differs, so copy them there.
           (type(variables.stored) != map ? [] :
             (type(variables.stored.?ttlStrategy.orValue(null)) == map ? [] :
               [JSONPatch{op: 'add', path: '/status/storedWorkflowTemplateSpec/ttlStrategy',
                          value: {}}]) +
-            variables.fields.transformList(path, seconds,
-              JSONPatch{op: 'add', path: '/status/storedWorkflowTemplateSpec' + path,
-                        value: seconds}))
+            variables.fields.map(field, JSONPatch{
+              op: 'copy', from: '/spec' + field, path: '/status/storedWorkflowTemplateSpec' + field
+            }))
 ---
 # Puts the policy in force.
 apiVersion: admissionregistration.k8s.io/v1
