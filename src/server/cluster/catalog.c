@@ -20,7 +20,7 @@ typedef struct {
     Catalog *catalog;
     VEC(Shelf) shelves;
     NodeVec documents;
-    MapBuilder good, broken, homes;
+    MapBuilder good, broken, homes, installers;
     MapBuilder files; // from the address of a Source to the name of its ConfigMap
 } Loader;
 
@@ -120,6 +120,14 @@ static int compare_shelves(const void *left, const void *right) {
     return order ? order : str_compare(a->name, b->name);
 }
 
+// The label alone will not do, since it comes along when a user copies such a ConfigMap.
+static bool is_installers(const Loader *loader, const Shelf *shelf) {
+    Value labels = value_path(shelf->object, "metadata.labels");
+    Str rest = shelf->name;
+    return value_exists(value_field(labels, CONTRACT_HOME_LABEL)) &&
+           str_take_prefix(&rest, loader->catalog->config.name) && str_has_prefix(rest, STR("-"));
+}
+
 static void take_document(Loader *loader, const Shelf *shelf, Node document) {
     Node name = node_path(document, "metadata.name");
     Str title = title_of(loader->arena, value_text(document.value, "kind"), value_str(name.value));
@@ -127,12 +135,16 @@ static void take_document(Loader *loader, const Shelf *shelf, Node document) {
     if (!value_exists(home)) {
         map_put(&loader->homes, value_string(title), value_string(shelf->name));
         map_put(&loader->files, file_key(document.span), value_string(shelf->name));
+        if (is_installers(loader, shelf))
+            map_put(&loader->installers, value_string(shelf->name), value_bool(true));
         (void)VEC_PUSH(loader->arena, &loader->documents, document);
     } else if (!shelf->is_broken) {
         Diag diag = {.fix = "rename one of the two, or remove the other first"};
         diag_set(&diag, name.span, "the ConfigMap '%.*s' already has a %.*s",
                  STR_ARG(value_str(home)), STR_ARG(title));
-        remark(loader, shelf->name, true, &diag);
+        // An upgrade that moves a policy writes its new home before it empties the old one.
+        if (!is_installers(loader, shelf) || !value_exists(map_find(&loader->installers, home)))
+            remark(loader, shelf->name, true, &diag);
     }
 }
 
@@ -182,6 +194,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
     const ClusterConfig *config = &input->config;
     Loader loader = {arena, input, out};
     loader.good.arena = loader.broken.arena = loader.homes.arena = loader.files.arena = arena;
+    loader.installers.arena = arena;
     if (!config_read(arena, str_copy(arena, config->name), str_copy(arena, config->namespace_name),
                      value_copy(arena, config->data), &out->config, diag))
         return false;

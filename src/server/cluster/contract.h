@@ -6,6 +6,8 @@
 #include "data/value.h"
 
 #define CONTRACT_POLICY_LABEL "usher.internal/policy"
+// On all that an installer writes. It tells apart installations that have one name.
+#define CONTRACT_HOME_LABEL "usher.internal/namespace"
 #define CONTRACT_SETTINGS_KEY "settings"
 #define CONTRACT_PACK_KEY "policy.yaml"
 
