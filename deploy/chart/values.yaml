@@ -36,6 +36,8 @@ objectSelector: null
 excludeNamespaces: []
 # Enforce in kube-system too, where a policy that fails closed can stop the cluster.
 includeKubeSystem: false
+# Enforce on Leases too, where a slow answer can cost a controller its leadership.
+includeLeases: false
 # enforce, or warn: deny and patch nothing, but say what would be done.
 mode: enforce
 # Tell the kubectl user what was changed.

@@ -5,6 +5,7 @@
 #include "cli/policy_flags.h"
 #include "host/clock.h"
 #include "install/apply.h"
+#include "install/forecast.h"
 #include "install/manifests.h"
 #include "install/proof.h"
 
@@ -27,15 +28,15 @@ static void warn(const char *message, const char *fix) {
     command_warn(&diag);
 }
 
+// `present` lists the ConfigMaps in the namespace. It and `known` are empty without a cluster.
 static bool make_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
-                           const KindInfoVec *known, Value *out, Diag *diag) {
-    DiagVec warnings = {0};
-    if (!manifests_make(arena, installation, loaded, known, out, &warnings, diag))
+                           const KindInfoVec *known, Value present, Value *out, Diag *diag) {
+    DiagVec *warnings = &loaded->warnings;
+    if (!manifests_make(arena, installation, loaded, known, out, warnings, diag) ||
+        !forecast_check(arena, installation->id, *out, present, warnings, diag))
         return false;
-    for (size_t i = 0; i < loaded->warnings.len; i++)
-        command_warn(&loaded->warnings.items[i]);
-    for (size_t i = 0; i < warnings.len; i++)
-        command_warn(&warnings.items[i]);
+    for (size_t i = 0; i < warnings->len; i++)
+        command_warn(&warnings->items[i]);
     if (loaded->documents.len == 0)
         warn("no policy is chosen, so nothing is enforced until a ConfigMap brings one",
              "add --pack NAME or --policy PATH");
@@ -53,7 +54,7 @@ static void write_notices(Buf *out, const LoadedPolicies *loaded) {
 static bool print_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
                             Diag *diag) {
     Value manifests;
-    if (!make_manifests(arena, installation, loaded, NULL, &manifests, diag))
+    if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
         return false;
     Buf notices = buf_in(arena), text = buf_in(arena);
     write_notices(&notices, loaded);
@@ -80,6 +81,16 @@ static bool report_troubles(const Site *site, const TroubleVec *troubles, Diag *
     return command_print(&text, diag);
 }
 
+static bool manifests_for(const Site *site, const Installation *installation,
+                          LoadedPolicies *loaded, Value *out, Diag *diag) {
+    Arena *arena = site->arena;
+    KubeTarget config_maps = kube_target("v1", "configmaps", site->id.namespace_name, STR(""));
+    Value present, manifests;
+    return kube_session_list(site->session, arena, config_maps, STR(""), &present, diag) &&
+           make_manifests(arena, installation, loaded, &site->kinds, present, &manifests, diag) &&
+           forecast_order(arena, site->id, manifests, present, out, diag);
+}
+
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
                     TroubleVec *troubles, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
@@ -87,7 +98,7 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     Value manifests;
     if (!args_millis(args, "timeout", &timeout, diag) ||
         !install_flags_open_site(args, installation->id, &site, diag) ||
-        !make_manifests(args->arena, installation, loaded, &site.kinds, &manifests, diag))
+        !manifests_for(&site, installation, loaded, &manifests, diag))
         return false;
     uint64_t deadline = clock_steady_millis() + size_min(timeout, UINT64_MAX / 2);
     Buf notices = buf_in(args->arena);
@@ -96,7 +107,7 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     // The notices come first, since the packs act from then on whether or not the proof succeeds.
     if (!apply_plan(&site, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
         !apply_begin(&site, &plan, diag) ||
-        !proof_wait(&site, installation->port, deadline, troubles, diag))
+        !proof_wait(&site, installation, deadline, troubles, diag))
         return false;
     if (troubles->len)
         return report_troubles(&site, troubles, diag);

@@ -6,7 +6,6 @@
 #include "data/names.h"
 #include "host/files.h"
 #include "net/cert.h"
-#include "server/cluster/contract.h"
 
 #include <stdio.h>
 
@@ -25,6 +24,8 @@ const Flag install_id_flags[] = {
 const Flag install_policy_flags[] = {
     {"include-kube-system", 0, NULL, "Enforce in kube-system too, where a policy that fails closed "
                                      "can stop the cluster"},
+    {"include-leases", 0, NULL, "Enforce on Leases too, where a slow answer can cost a controller "
+                                "its leadership"},
     {"mode", 0, "enforce|warn", "warn denies and patches nothing, but says what would be done "
                                 "(default: enforce)"},
     {"warn-mutations", 0, NULL, "Tell the kubectl user what was changed"},
@@ -90,6 +91,7 @@ static bool read_policies(const Args *args, Installation *out, Diag *diag) {
         !read_excluded(args, &out->policies.options.excluded_namespaces, diag) ||
         !args_choice(args, "mode", modes, &mode, diag))
         return false;
+    out->includes_leases = args_has(args, "include-leases");
     out->warn_only = mode == 1;
     out->warn_mutations = args_has(args, "warn-mutations");
     return true;

@@ -1,8 +1,6 @@
 #include "install/apply.h"
 
 #include "data/build.h"
-#include "install/contents.h"
-#include "server/cluster/contract.h"
 
 #define NAMESPACE_POLL_MS 500
 
@@ -130,8 +128,7 @@ static bool rehearse(const Site *site, const ApplyPlan *plan, Diag *diag) {
         Value object = plan->wanted.items[i];
         bool at_home = str_eq(value_text(object, "metadata.namespace"), site->id.namespace_name);
         KubeReply reply;
-        if ((plan->has_namespace || !at_home) && !is_policy(object) &&
-            !value_exists(value_field(object, "roleRef")) &&
+        if ((plan->has_namespace || !at_home) && !value_exists(value_field(object, "roleRef")) &&
             !send_apply(site, object, true, &reply, diag))
             return false;
     }

@@ -4,7 +4,6 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "data/yaml.h"
-#include "server/cluster/contract.h"
 
 // Leaves room in a name for the installation's, and for a number.
 #define MAX_STEM 180

@@ -3,9 +3,6 @@
 
 #include "install/installation.h"
 
-// Marks a param that the installer wrote. It may be of any kind, and in any namespace.
-#define LABEL_PARAM "usher.internal/param"
-
 // The API server's limit for the data of a ConfigMap.
 #define CONTENTS_MAX_FILE MIB
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "host/choice.h"
+#include "server/cluster/contract.h"
 
 #define INSTALL_DEFAULT_NAME "usher"
 #define INSTALL_DEFAULT_NAMESPACE "usher-system"
@@ -16,8 +17,8 @@
 #define LABEL_NAME "app.kubernetes.io/name"
 #define LABEL_INSTANCE "app.kubernetes.io/instance"
 #define LABEL_MANAGED_BY "app.kubernetes.io/managed-by"
-// Tells apart the cluster-scoped objects of two installations with one name.
-#define LABEL_HOME "usher.internal/namespace"
+// Marks a param that the installer wrote. It may be of any kind and name, and in any namespace.
+#define LABEL_PARAM "usher.internal/param"
 
 typedef struct {
     Str name, namespace_name;
@@ -26,7 +27,7 @@ typedef struct {
 typedef struct {
     InstallId id;
     PolicyChoice policies; // whose excluded namespaces include kube-system, unless it is wanted
-    bool warn_only, warn_mutations;
+    bool warn_only, warn_mutations, includes_leases;
 
     Str image;
     StrVec pull_secrets;
@@ -52,8 +53,12 @@ Value install_object(Arena *arena, InstallId id, const char *api_version, const 
 // Kubernetes' controllers derive from it.
 bool install_is_part(InstallId id, Value object);
 
-// Whether the installer wrote it, and so may change and delete it.
+// Whether it has the installer's labels, so that the installer may apply over it.
 bool install_owns(InstallId id, Value object);
+
+// Whether the installer may also delete it. Labels come along when somebody copies an object or an
+// operator derives one from it, so this asks for the installer's kind of name, and for no owner.
+bool install_may_prune(InstallId id, Value object);
 
 // "Deployment usher", with "NAMESPACE/" before the name if that is not the installation's.
 Str install_describe(Arena *arena, InstallId id, Value object);

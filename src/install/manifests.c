@@ -5,7 +5,6 @@
 #include "install/contents.h"
 #include "install/workload.h"
 #include "kube/rbac.h"
-#include "server/cluster/contract.h"
 
 // --print cannot tell a namespace that exists from a new one. So it leaves out those of Kubernetes,
 // and sets a Pod Security level only on the one that is surely not shared with other pods.
@@ -88,13 +87,14 @@ static Value config(Arena *arena, const Installation *installation) {
         buf_printf(&excluded, "%s%.*s", i ? "," : "",
                    STR_ARG(options->excluded_namespaces.items[i]));
     Str release = options->release ? str_format(arena, "1.%d", options->release) : STR("");
-    Value data =
-        MAP_OF(arena, FIELD("mode", value_cstr(installation->warn_only ? "warn" : "enforce")),
-               FIELD("warnMutations", value_cstr(installation->warn_mutations ? "true" : "false")),
-               FIELD("excludeNamespaces", value_string(buf_str(&excluded))),
-               FIELD("namespaceSelector", text_or_nothing(options->namespace_selector)),
-               FIELD("objectSelector", text_or_nothing(options->object_selector)),
-               FIELD("kubernetesVersion", text_or_nothing(release)));
+    Value data = MAP_OF(
+        arena, FIELD("mode", value_cstr(installation->warn_only ? "warn" : "enforce")),
+        FIELD("warnMutations", value_cstr(installation->warn_mutations ? "true" : "false")),
+        FIELD("excludeNamespaces", value_string(buf_str(&excluded))),
+        FIELD("includeLeases", installation->includes_leases ? value_cstr("true") : NO_VALUE),
+        FIELD("namespaceSelector", text_or_nothing(options->namespace_selector)),
+        FIELD("objectSelector", text_or_nothing(options->object_selector)),
+        FIELD("kubernetesVersion", text_or_nothing(release)));
     InstallId id = installation->id;
     Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
                                   install_name(arena, id, CONTRACT_CONFIG_SUFFIX));

@@ -4,7 +4,6 @@
 #include "host/clock.h"
 #include "install/apply.h"
 #include "install/manifests.h"
-#include "server/cluster/contract.h"
 
 #include <inttypes.h>
 
@@ -45,7 +44,7 @@ static Value twin_of(Arena *arena, InstallId id, Value webhook, Str token) {
                         FIELD("operations", LIST_OF(arena, value_cstr("CREATE"))));
     Value labels = MAP_OF(arena, FIELD(CONTRACT_PROBE_ANNOTATION, value_string(token)));
     Value twin =
-        MAP_OF(arena, FIELD("name", value_cstr("probe.usher.internal")),
+        MAP_OF(arena, FIELD("name", value_cstr(PROBE_WEBHOOK)),
                FIELD("clientConfig", value_field(webhook, "clientConfig")),
                FIELD("rules", LIST_OF(arena, rule)),
                FIELD("objectSelector", MAP_OF(arena, FIELD("matchLabels", labels))),

@@ -3,6 +3,9 @@
 
 #include "install/site.h"
 
+// The name of the twin below.
+#define PROBE_WEBHOOK "probe.usher.internal"
+
 // Whether a dry run came back with usher's answer to it.
 bool probe_arrives(const Site *site, Arena *arena);
 

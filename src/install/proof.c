@@ -7,7 +7,7 @@
 #include "install/manifests.h"
 #include "install/probe.h"
 #include "install/reach.h"
-#include "server/cluster/contract.h"
+#include "server/cluster/secret.h"
 
 #define FIRST_POLL_MS 100
 #define LONGEST_POLL_MS 1000
@@ -127,16 +127,59 @@ static Trouble unexplained(const Site *site, Arena *arena, const Look *look) {
                      fix};
 }
 
+static Trouble trouble_of_probe(Str error) {
+    if (str_contains(error, STR(PROBE_WEBHOOK)))
+        return reach_trouble_of_call(error);
+    return (Trouble){
+        "probe-refused", STR("the dry run of a ConfigMap, which is the proof, was refused"), error,
+        STR("have whatever is named there admit ConfigMaps in usher's namespace"), true};
+}
+
+// By the server's own test of it.
+static bool check_users_secret(const Site *site, Arena *arena, Str name, TroubleVec *out,
+                               Diag *diag) {
+    InstallId id = site->id;
+    Value secret;
+    if (!kube_session_get(site->session, arena,
+                          kube_target("v1", "secrets", id.namespace_name, name), &secret, diag))
+        return false;
+    Str host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(id.name), STR_ARG(id.namespace_name));
+    Diag why = {.message = "it does not exist"};
+    if (value_exists(secret) &&
+        material_check(arena, material_read(arena, secret), host, clock_unix_seconds(), &why))
+        return true;
+    trouble_add(
+        arena, out,
+        (Trouble){"secret-unusable",
+                  str_format(arena, "usher cannot serve the Secret %.*s/%.*s",
+                             STR_ARG(id.namespace_name), STR_ARG(name)),
+                  str_copy(arena, str_from(why.message)),
+                  str_format(arena,
+                             "put in it tls.crt for %.*s, its tls.key, and the issuer's ca.crt",
+                             STR_ARG(host)),
+                  true});
+    return true;
+}
+
 // From the pods outwards, since the deepest cause is the one to name.
-static bool diagnose(const Site *site, Arena *arena, int64_t port, Look *look, Diag *diag) {
+static bool diagnose(const Site *site, Arena *arena, const Installation *installation, Look *look,
+                     Diag *diag) {
+    TroubleVec of_secret = {0};
+    if (installation->cert_secret.len &&
+        !check_users_secret(site, arena, installation->cert_secret, &of_secret, diag))
+        return false;
+    if (of_secret.len && !any_lasting(&look->troubles)) {
+        look->troubles = of_secret;
+        return true;
+    }
     Value pods = trouble_current_pods(arena, &look->workload);
-    reach_pods(site->session, arena, pods, port, "/readyz?verbose", &look->troubles);
+    reach_pods(site->session, arena, pods, installation->port, "/readyz?verbose", &look->troubles);
     if (look->troubles.len == 0 && look->stage != STAGE_PODS) {
         Str error;
         if (!probe_find_error(site, arena, look->configuration, &error, diag))
             return false;
         if (error.len)
-            trouble_add(arena, &look->troubles, reach_trouble_of_call(error));
+            trouble_add(arena, &look->troubles, trouble_of_probe(error));
     }
     if (look->troubles.len == 0)
         trouble_add(arena, &look->troubles, unexplained(site, arena, look));
@@ -154,8 +197,8 @@ static bool keep(Arena *arena, const TroubleVec *troubles, TroubleVec *out, Diag
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-static bool wait_in(const Site *site, Arena *scratch, int64_t port, uint64_t deadline,
-                    TroubleVec *troubles, Diag *diag) {
+static bool wait_in(const Site *site, Arena *scratch, const Installation *installation,
+                    uint64_t deadline, TroubleVec *troubles, Diag *diag) {
     Str said = {0};
     uint64_t since = 0, pause = FIRST_POLL_MS;
     for (;; arena_reset(scratch), pause = size_min(pause + pause / 4, LONGEST_POLL_MS)) {
@@ -172,7 +215,7 @@ static bool wait_in(const Site *site, Arena *scratch, int64_t port, uint64_t dea
         }
         bool late = clock_steady_millis() >= deadline;
         if (late || clock_steady_millis() - since >= PROOF_PATIENCE_MS) {
-            if (!diagnose(site, scratch, port, &look, diag))
+            if (!diagnose(site, scratch, installation, &look, diag))
                 return false;
             if (late || any_lasting(&look.troubles))
                 return keep(site->arena, &look.troubles, troubles, diag);
@@ -182,10 +225,10 @@ static bool wait_in(const Site *site, Arena *scratch, int64_t port, uint64_t dea
     }
 }
 
-bool proof_wait(const Site *site, int64_t port, uint64_t deadline, TroubleVec *troubles,
-                Diag *diag) {
+bool proof_wait(const Site *site, const Installation *installation, uint64_t deadline,
+                TroubleVec *troubles, Diag *diag) {
     Arena scratch = arena_make(SITE_SCRATCH_LIMIT);
-    bool ok = wait_in(site, &scratch, port, deadline, troubles, diag);
+    bool ok = wait_in(site, &scratch, installation, deadline, troubles, diag);
     arena_free(&scratch);
     return ok;
 }

@@ -13,8 +13,8 @@
 
 // *troubles is empty if it works. Fails only if the cluster cannot be asked.
 // `deadline` is of clock_steady_millis; finding the cause may take some seconds more.
-MUST_USE bool proof_wait(const Site *site, int64_t port, uint64_t deadline, TroubleVec *troubles,
-                         Diag *diag);
+MUST_USE bool proof_wait(const Site *site, const Installation *installation, uint64_t deadline,
+                         TroubleVec *troubles, Diag *diag);
 
 // Appends the lines of install/coverage.h.
 MUST_USE bool proof_write_coverage(const Site *site, Buf *out, Diag *diag);

@@ -2,20 +2,25 @@
 
 #include "data/build.h"
 #include "install/manifests.h"
-#include "server/cluster/contract.h"
 
-// For the API server to notice that the pods have lost their rights.
-#define SETTLE_MS 500
 #define MAX_NAMED 3
 
-static bool find_secret(const Site *site, Value *out, Diag *diag) {
-    KubeTarget target = kube_target("v1", "secrets", site->id.namespace_name,
-                                    install_name(site->arena, site->id, CONTRACT_SECRET_SUFFIX));
-    if (!kube_session_get(site->session, site->arena, target, out, diag))
+// What the server made: its Secret, and its Events about the ConfigMaps.
+static bool add_servers_objects(const Site *site, ListBuilder *out, Diag *diag) {
+    Arena *arena = site->arena;
+    Str home = site->id.namespace_name;
+    Value secret, events;
+    KubeTarget target =
+        kube_target("v1", "secrets", home, install_name(arena, site->id, CONTRACT_SECRET_SUFFIX));
+    if (!kube_session_get(site->session, arena, target, &secret, diag) ||
+        !kube_session_list(site->session, arena, kube_target("v1", "events", home, STR("")),
+                           STR(""), &events, diag))
         return false;
-    // The user may have given that very name to --cert-secret.
-    if (!str_is(label_of(*out, LABEL_MANAGED_BY), "usher"))
-        *out = NO_VALUE;
+    if (install_is_part(site->id, secret))
+        list_add(out, secret);
+    for (size_t i = 0; i < value_item_count(events) && out->len > 0; i++)
+        if (str_is(value_text(events.items[i], "source.component"), "usher"))
+            list_add(out, events.items[i]);
     return true;
 }
 
@@ -110,15 +115,15 @@ static bool check_not_elsewhere(const Site *site, Diag *diag) {
 
 bool removal_plan(const Site *site, Removal *out, Diag *diag) {
     *out = (Removal){0};
-    Value installed, secret;
+    Value installed;
     if (!site_inventory(site, site->arena, &installed, diag) ||
-        (value_item_count(installed) == 0 && !check_not_elsewhere(site, diag)) ||
-        !find_secret(site, &secret, diag))
+        (value_item_count(installed) == 0 && !check_not_elsewhere(site, diag)))
         return false;
     ListBuilder objects = {.arena = site->arena};
     for (size_t i = 0; i < value_item_count(installed); i++)
         list_add(&objects, installed.items[i]);
-    list_add(&objects, secret);
+    if (!add_servers_objects(site, &objects, diag))
+        return false;
     out->objects = list_finish(&objects);
     return plan_namespace(site, out, diag) && (!site->arena->exhausted || diag_no_memory(diag));
 }
@@ -127,11 +132,6 @@ bool removal_run(const Site *site, const Removal *removal, Diag *diag) {
     for (size_t i = 0; i < value_item_count(removal->objects); i++)
         if (!site_delete(site, removal->objects.items[i], diag))
             return false;
-    if (value_exists(removal->namespace_object))
-        return site_delete(site, removal->namespace_object, diag);
-    // A pod that is still ending makes a new Secret when it sees the old one go.
-    site_pause(SETTLE_MS, UINT64_MAX);
-    Value secret;
-    return find_secret(site, &secret, diag) &&
-           (!value_exists(secret) || site_delete(site, secret, diag));
+    return !value_exists(removal->namespace_object) ||
+           site_delete(site, removal->namespace_object, diag);
 }

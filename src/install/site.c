@@ -45,15 +45,9 @@ static bool add_found(const Site *site, KubeTarget where, bool params, ListBuild
     Value found;
     if (!kube_session_list(site->session, arena, where, buf_str(&selector), &found, diag))
         return false;
-    for (size_t i = 0; i < value_item_count(found); i++) {
-        Value object = found.items[i];
-        // Labels come along when somebody copies an object, or an operator derives one from it.
-        Str name = value_text(object, "metadata.name");
-        bool named_so = str_take_prefix(&name, site->id.name) && (!name.len || name.ptr[0] == '-');
-        if ((params || named_so) && install_owns(site->id, object) && !is_being_deleted(object) &&
-            value_item_count(value_path(object, "metadata.ownerReferences")) == 0)
-            list_add(out, object);
-    }
+    for (size_t i = 0; i < value_item_count(found); i++)
+        if (install_may_prune(site->id, found.items[i]) && !is_being_deleted(found.items[i]))
+            list_add(out, found.items[i]);
     return true;
 }
 
@@ -136,7 +130,7 @@ bool site_check_owner(const Site *site, Value object, Diag *diag) {
     if (!value_exists(object) || install_owns(site->id, object))
         return true;
     Str what = install_describe(site->arena, site->id, object);
-    Str home = label_of(object, LABEL_HOME), release = label_of(object, LABEL_INSTANCE);
+    Str home = label_of(object, CONTRACT_HOME_LABEL), release = label_of(object, LABEL_INSTANCE);
     if (!str_is(label_of(object, LABEL_NAME), "usher") || home.len == 0) {
         diag_set_fix(diag, "delete it, or choose another name for this installation with --name");
         return diag_fail(diag, NO_SPAN, "%.*s exists, and usher did not make it", STR_ARG(what));

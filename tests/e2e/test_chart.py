@@ -38,7 +38,8 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
     (f"--port 443 --image usher@sha256:{'a' * 64}",
      {"port": 443, "image": {"digest": f"sha256:{'a' * 64}"}}),
     ("--host-network --port 9443 --cert-secret mine",
-     {"hostNetwork": True, "port": 9443, "certificate": {"source": "secret", "secretName": "mine"}}),
+     {"hostNetwork": True, "port": 9443,
+      "certificate": {"source": "secret", "secretName": "mine"}}),
     ("--pack argo-ttl --set argo-ttl.max=31536000 --set argo-ttl.default=1d12h "
      "--set argo-ttl.onCreate=false",
      {"packs": {"argo-ttl": {"default": "1d12h", "max": 31536000, "onCreate": False}}}),
@@ -48,7 +49,8 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
       "objectSelector": {"matchExpressions": [{"key": "skip", "operator": "DoesNotExist"}]},
       "mode": "warn", "warnMutations": True, "excludeNamespaces": ["z", "a"],
       "kubernetesVersion": "1.34"}),
-    ("--include-kube-system", {"includeKubeSystem": True, "packs": {"argo-ttl": False}}),
+    ("--include-kube-system --include-leases",
+     {"includeKubeSystem": True, "includeLeases": True, "packs": {"argo-ttl": False}}),
 ])
 def test_same_objects(usher, flags, values):
     assert_same(usher, flags.split(), values)
@@ -76,8 +78,8 @@ def test_same_objects_for_each_pack(usher, pack):
 
 def test_packs_are_copies_of_the_built_in_ones():
     copies = {path.stem: path.read_text() for path in CHART.glob("packs/*")}
-    assert copies == {pack: (ROOT / "packs" / pack / "policy.yaml").read_text() for pack in PACKS}, \
-        "copy each packs/NAME/policy.yaml to deploy/chart/packs/NAME.yaml"
+    originals = {pack: (ROOT / "packs" / pack / "policy.yaml").read_text() for pack in PACKS}
+    assert copies == originals, "copy each packs/NAME/policy.yaml to deploy/chart/packs/NAME.yaml"
 
 
 def checking(expression, binding=None, name="p", **spec):
@@ -138,10 +140,12 @@ def test_values_that_only_the_chart_has(usher):
     assert {key: pod["spec"][key] for key in scheduling} == scheduling
     assert pod["spec"]["nodeSelector"] == {"kubernetes.io/os": "linux", "pool": "system"}
     assert "runAsUser" not in pod["spec"]["securityContext"]
-    assert pod["metadata"]["labels"] == {**objects["Service usher"]["spec"]["selector"], "team": "a"}
+    selector = objects["Service usher"]["spec"]["selector"]
+    assert pod["metadata"]["labels"] == {**selector, "team": "a"}
     assert objects["ClusterRole usher"]["rules"][1:] == [extra]
     certificate = objects["Certificate usher"]["spec"]
-    assert (certificate["dnsNames"], certificate["issuerRef"]) == (["usher.usher-system.svc"], issuer)
+    assert certificate["dnsNames"] == ["usher.usher-system.svc"]
+    assert certificate["issuerRef"] == issuer
     assert pod["spec"]["containers"][0]["args"][-2:] == ["--cert-secret", certificate["secretName"]]
     assert objects["Role usher"]["rules"][-1] == {
         "apiGroups": [""], "resources": ["secrets"], "resourceNames": [certificate["secretName"]],
@@ -161,6 +165,7 @@ def test_values_that_only_the_chart_has(usher):
     ({"packs": {"argo-ttl": {"max": "99999d"}}}, "must be at most 2147483647"),
     ({"policies": {"mine": "policy.yaml"}}, "--set-file"),
     ({"policies": {"mine": "{apiVersion: v1, kind: Secret}"}}, "holds a Secret"),
+    ({"policies": dict.fromkeys("ab", EXAMPLE.read_text())}, "'no-latest-tag' twice"),
     ({"objectSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "need values"),
     ({"certificate": {"source": "secret"}}, "certificate.secretName is needed"),
     ({"certificate": {"secretName": "mine"}}, "needs certificate.source"),

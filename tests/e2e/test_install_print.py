@@ -7,7 +7,7 @@ from support.admission import validating_policy
 from support.api import reference
 from support.certs import make_ca
 from support.installer import CONFIG_MAPS, by_name, stamp_policy
-from support.system import ROOT, unique_name
+from support.system import ROOT
 
 
 def printed(usher, *args):
@@ -51,7 +51,7 @@ def test_files_whose_names_would_clash_stay_apart(usher):
     for number, name in enumerate(["a/Policy.yaml", "a_policy.json", "b/policy.yaml", "ü.yaml"]):
         usher.write(f"mine/{name}", *stamp_policy(1, f"p{number}"))
     assert [name for name in printed(usher, "-p", "mine") if "-policy" in name] == [
-        f"ConfigMap usher-policy{ending}" for ending in ("", "-a-policy", "-a-policy-2", "-b-policy")]
+        f"ConfigMap usher-policy{end}" for end in ("", "-a-policy", "-a-policy-2", "-b-policy")]
 
 
 def test_params_are_installed_and_all_else_is_named(usher):
@@ -74,6 +74,16 @@ def test_params_are_installed_and_all_else_is_named(usher):
         "install", "--print", "-p", "all.yaml", status=2).stderr
 
 
+def test_a_policy_that_aims_at_what_is_left_out_is_warned_of(usher):
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}
+    usher.write("system.yaml", *validating_policy(
+        "system", CONFIG_MAPS, {"matchResources": {"namespaceSelector": selector}},
+        validations=[{"expression": "true"}]))
+    command = ["install", "--print", "-p", "system.yaml"]
+    assert "kube-system" in usher.run(*command).stderr
+    assert usher.run(*command, "--include-kube-system").stderr == ""
+
+
 def test_a_namespace_that_may_be_shared_gets_no_pod_security_level(usher):
     level = "pod-security.kubernetes.io/enforce"
     assert printed(usher)["Namespace usher-system"]["metadata"]["labels"][level] == "restricted"
@@ -88,7 +98,7 @@ def test_pods_meet_the_restricted_level(usher, cluster, flags, allowed):
     make_ca(usher.folder)
     namespace = cluster.namespace({"pod-security.kubernetes.io/enforce": "restricted"})
     spec = printed(usher, *flags)["Deployment usher"]["spec"]["template"]["spec"]
-    reply = cluster.api.dry_run({**reference("v1", "Pod", unique_name("p"), namespace), "spec": spec})
+    reply = cluster.api.dry_run({**reference("v1", "Pod", "p", namespace), "spec": spec})
     assert (reply.ok, "violates PodSecurity" in reply.text) == (allowed, not allowed), reply.text
 
 

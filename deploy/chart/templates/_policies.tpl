@@ -94,5 +94,13 @@
   {{- $what := print "policies." $name }}
   {{- $all = concat $all (include "usher.documents" (dict "text" $text "what" $what) | fromJsonArray) }}
 {{- end }}
+{{- $seen := dict }}
+{{- range $all }}
+  {{- $title := printf "%s '%v'" .kind (dig "metadata" "name" "" .) }}
+  {{- if hasKey $seen $title }}
+    {{- fail (printf "the packs and policies have the %s twice" $title) }}
+  {{- end }}
+  {{- $_ := set $seen $title true }}
+{{- end }}
 {{- toJson $all }}
 {{- end }}

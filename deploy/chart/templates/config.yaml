@@ -6,6 +6,9 @@ data:
   mode: {{ .Values.mode }}
   warnMutations: {{ .Values.warnMutations | default false | quote }}
   excludeNamespaces: {{ include "usher.excluded" . | quote }}
+  {{- if .Values.includeLeases }}
+  includeLeases: "true"
+  {{- end }}
   {{- with include "usher.selector" .Values.namespaceSelector }}
   namespaceSelector: {{ quote . }}
   {{- end }}
