@@ -5,7 +5,9 @@ import contextlib
 import pytest
 
 from support.cluster import Cluster
+from support.installer import Installation
 from support.lab import Lab
+from support.pod_cluster import PodCluster
 from support.recorder import Recorder
 from support.replicas import Site
 from support.usher import Server, Usher
@@ -58,3 +60,19 @@ def site(cluster, tmp_path):
     """An installation in the shared cluster, with no replica yet."""
     with Site(cluster, tmp_path) as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def pod_cluster(tmp_path_factory):
+    """A cluster that runs pods, for the tests of one file."""
+    with PodCluster(tmp_path_factory.mktemp("pods")) as own:
+        yield own
+    assert not own.kubelet.faults
+
+
+@pytest.fixture
+def here(pod_cluster, usher):
+    """A fresh name and namespace in that cluster, to install usher under."""
+    installation = Installation(pod_cluster, usher)
+    yield installation
+    installation.discard()

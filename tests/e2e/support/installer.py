@@ -1,7 +1,7 @@
 """Runs `usher install` and Helm, and looks at what they leave in a cluster."""
 
+import os
 import re
-import shlex
 import signal
 import subprocess
 
@@ -9,6 +9,7 @@ import yaml
 
 from support.admission import GROUP, json_patch, mutating_policy, rule
 from support.api import reference
+from support.certs import make_ca, make_leaf
 from support.kubelet import IMAGE
 from support.system import PATIENCE, ROOT, environment, find_tool, unique_name, wait_until
 
@@ -20,11 +21,9 @@ NAMESPACED_KINDS = "deployments,replicasets,pods,services,endpointslices,configm
                    "serviceaccounts,roles,rolebindings,networkpolicies,poddisruptionbudgets"
 
 
-def helm(folder, *args, kubeconfig=None, check=True):
-    env = environment(**{f"HELM_{part}_HOME": folder / "helm" for part in ("CACHE", "CONFIG", "DATA")},
-                      KUBECACHEDIR=folder / "helm")
-    if kubeconfig:
-        env["KUBECONFIG"] = str(kubeconfig)
+def helm(folder, *args, kubeconfig=os.devnull, check=True):
+    homes = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR")
+    env = environment(KUBECONFIG=kubeconfig, **dict.fromkeys(homes, folder / "helm"))
     result = subprocess.run([find_tool("helm"), *map(str, args)], capture_output=True, text=True,
                             env=env, cwd=folder, timeout=PATIENCE)
     assert (result.returncode == 0) == check, f"helm {args}: {result.stdout}{result.stderr}"
@@ -62,8 +61,9 @@ class Installation:
         self.flags = ["--kubeconfig", cluster.kubeconfig, "--name", self.name, "-n", self.namespace]
 
     def install(self, *args, status=0):
-        return self.usher.run("install", *self.flags, "--image", f"{IMAGE}:1",
-                              "--timeout", f"{PATIENCE - 20}s", *args, status=status)
+        usual = {"--image": f"{IMAGE}:1", "--timeout": f"{PATIENCE - 20}s"}
+        more = [f"{flag}={value}" for flag, value in usual.items() if flag not in args]
+        return self.usher.run("install", *self.flags, *more, *args, status=status)
 
     def uninstall(self, status=0):
         return self.usher.run("uninstall", *self.flags, "--yes", status=status)
@@ -76,9 +76,18 @@ class Installation:
         """Installs or upgrades, and waits as the chart's notes say to."""
         notes = self.helm("upgrade", "--install", self.name, CHART, "--create-namespace", "--set",
                           f"image.repository={IMAGE}", *args).stdout
-        self.cluster.kubectl(*shlex.split(re.search(r"kubectl (wait .*\\\n.*)", notes)[1]
-                                          .replace("\\\n", "")))
+        probe, command = re.search(r"echo '([^']*)' \|\s*kubectl (.*)", notes).groups()
+        wait_until(lambda: "usher: probe helm arrived" in self.cluster.kubectl(
+            *command.split(), stdin=probe).stderr, "the dry run of the notes to get its answer")
         return notes
+
+    def add_secret(self, name, host):
+        """A Secret of the user's, with a certificate for `host`."""
+        ca = make_ca(self.usher.folder)
+        leaf = make_leaf(self.usher.folder, ca, hosts=[host])
+        files = {"tls.crt": leaf.cert, "tls.key": leaf.key, "ca.crt": ca.cert}
+        return self.api.create({**reference("v1", "Secret", name, self.namespace),
+                                "stringData": {k: path.read_text() for k, path in files.items()}})
 
     def own(self, kind, ending="", api_version="v1"):
         return reference(api_version, kind, self.name + ending, self.namespace)
