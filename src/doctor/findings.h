@@ -11,6 +11,7 @@
 #pragma once
 
 #include "doctor/evidence.h"
+#include "doctor/text.h"
 
 typedef enum {
     SEVERITY_ERROR,   // requests fail, or the webhook is skipped, now
@@ -91,9 +92,3 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
 // The command that sets one field of a hook, such as "timeoutSeconds" or "clientConfig/caBundle",
 // or removes it if `value` is absent. It does nothing if the webhooks have changed places.
 void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value);
-
-// Appends `word` so that a POSIX shell reads it as one word. Control characters are spelt out.
-void shell_add_word(Buf *out, Str word);
-
-// With control characters and bad bytes spelt out, and cut if it is very long.
-Str text_printable(Arena *arena, Str text);

@@ -1,0 +1,10 @@
+// doctor/text.h: makes what strangers wrote safe for a terminal and for a shell.
+#pragma once
+
+#include "base/buf.h"
+
+// Appends `word` so that a POSIX shell reads it as one word. Control characters are spelt out.
+void shell_add_word(Buf *out, Str word);
+
+// With control characters and bad bytes spelt out, and cut if it is very long.
+Str text_printable(Arena *arena, Str text);
