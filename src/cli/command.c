@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/suggest.h"
+#include "cli/plugin.h"
 #include "host/files.h"
 
 #include <errno.h>
@@ -115,8 +116,12 @@ bool args_choice(const Args *args, const char *name, const char *const *choices,
 }
 
 static void print_diag(const Diag *diag, const char *severity) {
+    Diag shown = *diag;
     Buf text = {0};
-    diag_render(&text, diag, severity);
+    plugin_add_renamed(&text, str_from(diag->fix));
+    diag_set_fix(&shown, "%s", buf_cstr(&text));
+    buf_clear(&text);
+    diag_render(&text, &shown, severity);
     if (text.failed)
         fprintf(stderr, "usher: %s: %s\n", severity, diag->message);
     else

@@ -4,12 +4,14 @@
 #include "cli/args.h"
 #include "cli/complete.h"
 #include "cli/help.h"
+#include "cli/plugin.h"
 
 #include <stdio.h>
 
 const Command *const all_commands[] = {
-    &serve_command,     &install_command,   &uninstall_command,  &check_command,  &eval_command,
-    &pack_list_command, &pack_show_command, &completion_command, &manual_command, NULL,
+    &serve_command, &install_command,   &uninstall_command, &check_command,      &eval_command,
+    &probe_command, &pack_list_command, &pack_show_command, &completion_command, &manual_command,
+    NULL,
 };
 
 // For what a command keeps until it ends, loaded policies above all. Taken only as it is needed.
@@ -83,7 +85,10 @@ static ExitStatus fail_unknown(Arena *arena, Words words) {
 
 static ExitStatus print(const Buf *text) {
     Diag diag = {0};
-    return command_print(text, &diag) ? EXIT_FINE : command_fail(&diag);
+    Buf renamed = buf_in(text->arena);
+    plugin_add_renamed(&renamed, buf_str(text));
+    renamed.failed |= text->failed;
+    return command_print(&renamed, &diag) ? EXIT_FINE : command_fail(&diag);
 }
 
 // For a command line that names no whole command: nothing, a family, or a mistake.
@@ -96,7 +101,9 @@ static ExitStatus run_without_command(Arena *arena, Words words, bool help) {
     help_write_overview(&text, all_commands, family);
     if (help || rest.len)
         return print(&text);
-    fputs(buf_cstr(&text), stderr);
+    Buf renamed = buf_in(arena);
+    plugin_add_renamed(&renamed, buf_str(&text));
+    fputs(buf_cstr(&renamed), stderr);
     return EXIT_UNABLE;
 }
 

@@ -1,6 +1,7 @@
 // cli/main.c: sets the process up, and runs the command line on a stack that is large enough.
 #include "base/hash.h"
 #include "cli/commands.h"
+#include "cli/plugin.h"
 #include "data/value.h"
 
 #include <pthread.h>
@@ -52,6 +53,7 @@ static bool seed_hashes(Diag *diag) {
 int main(int argc, char **argv) {
     Invocation invocation = {.argc = argc, .argv = argv};
     Diag diag = {0};
+    plugin_detect(str_from(argv[0]));
     if (!seed_hashes(&diag) || !run_on_large_stack(&invocation, &diag))
         return (int)command_fail(&diag);
     return (int)invocation.status;

@@ -330,7 +330,8 @@ bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpCli
     *client = (HttpClient){.loop = loop,
                            .arena = arena_make(MIB),
                            .tls = options->tls,
-                           .route = {options->server, options->proxy, options->server_name}};
+                           .route = {options->server, options->proxy, options->server_name,
+                                     .server_chain = options->server_chain}};
     TAILQ_INIT(&client->waiting);
     TAILQ_INIT(&client->running);
     if (!set_up(client, diag)) {

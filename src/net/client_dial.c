@@ -214,6 +214,10 @@ static void on_broken(Dial *dial) {
 
 static void on_stream_event(void *owner, StreamEvent event) {
     Dial *dial = owner;
+    if (dial->stage == SECURING && dial->route->server_chain) {
+        buf_clear(dial->route->server_chain);
+        stream_add_peer_chain(dial->stream, dial->route->server_chain);
+    }
     if (event == STREAM_CONNECTED)
         on_connected(dial);
     else if (event == STREAM_SECURED && dial->stage == SECURING_PROXY)

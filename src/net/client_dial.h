@@ -25,6 +25,7 @@ typedef struct {
     Url server, proxy;
     Str server_name;
     SSL_CTX *server_tls, *proxy_tls; // each only for https
+    Buf *server_chain; // may be NULL; gets the PEM that the server last showed, trusted or not
 } DialRoute;
 
 typedef struct Dial Dial;
