@@ -63,6 +63,8 @@ static bool load_policies(Control *control) {
         choice_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
         (control->cluster ? cluster_source_prepare(control->cluster, snapshot->policies.set, &diag)
                           : snapshot_check_needs(snapshot, choice, &diag));
+    if (loaded && !control->cluster)
+        snapshot_warn_of_missing_schemas(snapshot);
     if (loaded) {
         server_set_policies(control->server, snapshot);
         announce_policies(control, &snapshot->policies);

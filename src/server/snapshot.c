@@ -1,5 +1,8 @@
 #include "server/snapshot.h"
 
+#include "host/log.h"
+#include "policy/policy.h"
+
 #include <stdlib.h>
 
 Snapshot *snapshot_new(void) {
@@ -64,4 +67,42 @@ bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice, 
                          STR_ARG(kind));
     }
     return true;
+}
+
+static bool merges(const Policy *policy) {
+    for (size_t i = 0; i < policy->mutations.len; i++)
+        if (!policy->mutations.items[i].is_json_patch)
+            return policy->binding_count > 0;
+    return false;
+}
+
+static void warn_of_rule(Snapshot *snapshot, const Policy *policy, const MatchRule *rule) {
+    FileView state = {.cluster = snapshot->policies.cluster};
+    ClusterView view = file_view(&state);
+    for (size_t i = 0; i < value_item_count(rule->resources); i++) {
+        Str resource, subresource;
+        str_cut(value_str(rule->resources.items[i]), '/', &resource, &subresource);
+        bool is_known = str_is(resource, "*");
+        for (size_t j = 0; !is_known && j < value_item_count(rule->groups); j++) {
+            Str group = value_str(rule->groups.items[j]);
+            KindInfoVec versions = {0};
+            Fact fact = view.versions(view.self, &snapshot->arena, group, resource, &versions);
+            is_known = str_is(group, "*") || fact.state == FACT_KNOWN;
+        }
+        if (!is_known)
+            LOG(LOG_WARN,
+                "with no schema, an ApplyConfiguration replaces lists that it should merge",
+                log_str("policy", policy->name), log_str("resource", resource),
+                log_cstr("fix",
+                         "give the CustomResourceDefinition in --with, or pass --kubeconfig"));
+    }
+}
+
+void snapshot_warn_of_missing_schemas(Snapshot *snapshot) {
+    const PolicySet *set = snapshot->policies.set;
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        for (size_t j = 0; merges(policy) && j < policy->match.rules.len; j++)
+            warn_of_rule(snapshot, policy, &policy->match.rules.items[j]);
+    }
 }

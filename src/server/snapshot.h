@@ -26,3 +26,7 @@ void snapshot_release(Snapshot *snapshot); // NULL is allowed
 // --with nor the objects beside the policies stand in for it.
 MUST_USE bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice,
                                    Diag *diag);
+
+// Also for a server with no cluster, and before the snapshot is shared. Logs each custom resource
+// that a policy names and merges into, but that no CRD was given for.
+void snapshot_warn_of_missing_schemas(Snapshot *snapshot);
