@@ -25,6 +25,13 @@ const Schema *schema_schemaless(void);
 // that as a list, so it is refused in an atomic field, but stores it as null.
 Value schema_nil_list(void);
 
+// In a custom resource such lists stay after the merge, since expressions read them as empty.
+bool schema_is_nil_list(Value value);
+
+// Turns them into null, as writing JSON does. With `prune`, leaves out those that would be gone
+// when the stored object is read.
+Value schema_end_nil_lists(Arena *arena, Value object, bool prune);
+
 // Stands in a patch for a CEL value that JSON has no type for, and so fits no schema. The texts are
 // Go's %T, %v and %#v of it, for the error.
 typedef struct {

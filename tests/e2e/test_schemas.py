@@ -133,7 +133,7 @@ def replacement(rng, kind, condition):
 
 def configuration(rng, kind, condition):
     fault = rng.choice(["atomic", "spoilt", None, None, None, None])
-    # An empty list in a custom resource is a known difference: see docs/differences.md.
+    # Some empty lists in a custom resource are a known difference: see docs/differences.md.
     body = kind.body(rng, 0.25 if fault == "atomic" else 0.5, mergeable=fault != "atomic",
                      nulls=0.05, min_items=int(kind.name == "Gadget"))
     if fault == "spoilt":

@@ -29,6 +29,14 @@ def stored_specs(cluster):
     return [cluster.api.get(reply.json)["spec"] if reply.ok else reply.message for reply in replies]
 
 
+def test_serve_warns_of_a_merge_that_lacks_its_schema(usher, serve):
+    policy = usher.write("p.yaml", *mutating_policy(
+        "merges", [*RULES, rule("", "v1", "pods")], mutations=[apply_configuration("Object{}")]))
+    (warning,) = (line for line in serve("-p", policy).log.splitlines() if "no schema" in line)
+    assert "policy=merges resource=widgetry" in warning
+    assert "no schema" not in serve("-p", policy, "--with", usher.write("crd.yaml", CRD)).log
+
+
 def test_an_empty_list_in_a_custom_resource(cluster, usher, serve):
     policy = mutating_policy("empty-lists", RULES, mutations=[
         apply_configuration(f"object.metadata.name == 'case-{index}' ? "

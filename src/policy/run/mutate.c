@@ -95,6 +95,10 @@ static Str check_identity(Arena *arena, Value before, Value *after) {
     return STR("");
 }
 
+static Value without_nil_lists(const Run *run, Value object, bool prune) {
+    return run->has_merged ? schema_end_nil_lists(run->context.arena, object, prune) : object;
+}
+
 static Str apply_json_patch(Run *run, Value result, Subject *subject) {
     Arena *arena = run->context.arena;
     Value patch = patch_operations(arena, result, policy_set_options(run->set)->release);
@@ -104,7 +108,8 @@ static Str apply_json_patch(Run *run, Value result, Subject *subject) {
         return STR("");
     Diag diag = {0};
     Value patched;
-    PatchResult outcome = patch_apply(arena, subject->object, patch, &patched, &diag);
+    PatchResult outcome =
+        patch_apply(arena, without_nil_lists(run, subject->object, false), patch, &patched, &diag);
     if (outcome != PATCH_APPLIED)
         return outcome == PATCH_TEST_FAILED ? STR("")
                                             : str_format(arena, "JSON Patch: %s", diag.message);
@@ -149,6 +154,7 @@ static Str apply_configuration(Run *run, Value result, Subject *subject) {
     if (!schema_settle(arena, schema, subject->object, merged, false, &merged, &diag))
         return str_copy(arena, str_from(diag.message));
     subject->object = merged;
+    run->has_merged = run->has_merged || !schema_builtin(kind);
     return STR("");
 }
 
@@ -195,12 +201,14 @@ static void apply_mutations(Pass *pass, const Application *application, Record *
         else if (error.len > 0)
             add_error(pass, application, own, STR("Invalid"), error);
     }
-    if (is_over(pass) || value_equal(before, subject->object))
+    before = without_nil_lists(run, before, true);
+    Value after = without_nil_lists(run, subject->object, true);
+    if (is_over(pass) || value_equal(before, after))
         return;
     pass->changed = true;
     record(pass, application, own, POLICY_MUTATED, STR(""));
     if (run->options->warn_only || run->options->warn_mutations)
-        warn_of_change(run, policy, before, subject->object);
+        warn_of_change(run, policy, before, after);
     Matcher *matcher = &run->context.matcher;
     matcher->object =
         relabel_object(matcher->arena, subject->object, subject->kind, matcher->request->kind);
@@ -279,8 +287,9 @@ void run_mutations(Run *run) {
     Pass pass = {run};
     run_pass(&pass);
     // If nothing changed, the API server's second pass can only repeat the first.
-    if (!pass.changed || is_over(&pass))
-        return;
-    pass.is_second = true;
-    run_pass(&pass);
+    pass.is_second = pass.changed && !is_over(&pass);
+    if (pass.is_second)
+        run_pass(&pass);
+    Matcher *matcher = &run->context.matcher;
+    matcher->object = without_nil_lists(run, matcher->object, true);
 }

@@ -210,7 +210,8 @@ static Value convert_value(Converter *converter, Value value, bool is_field, boo
     if (converter->refuses_nesting && cel_is_built(value) &&
         (!is_field || value.extra == CEL_BUILT_STRINGS))
         return misfit(converter, value);
-    bool is_nil = is_field && value.kind == VALUE_LIST && value.len == 0 && cel_is_built(value);
+    bool is_nil = schema_is_nil_list(value) ||
+                  (is_field && value.kind == VALUE_LIST && value.len == 0 && cel_is_built(value));
     return is_nil && !converter->for_json_patch ? schema_nil_list()
                                                 : convert_collection(converter, value);
 }

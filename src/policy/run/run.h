@@ -12,6 +12,7 @@ typedef struct {
     const AdmitOptions *options;
     Verdict *verdict;
     MapBuilder audit_annotations;
+    bool has_merged; // into a custom resource, which may since hold a schema_nil_list
 } Run;
 
 // Leaves the new object in the context's matcher.

@@ -10,19 +10,49 @@ typedef struct {
 
 static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch);
 
+// Empty lists that are told apart by address.
+static const Value markers[2];
+#define NIL_LIST value_list(&markers[0], 0)
+#define PRUNED_LIST value_list(&markers[1], 0)
+
 Value schema_nil_list(void) {
-    static const Value marker = {0};
-    return value_list(&marker, 0);
+    return NIL_LIST;
+}
+
+bool schema_is_nil_list(Value value) {
+    return value_same(value, NIL_LIST) || value_same(value, PRUNED_LIST);
+}
+
+Value schema_end_nil_lists(Arena *arena, Value value, bool prune) {
+    if (schema_is_nil_list(value))
+        return prune && value_same(value, PRUNED_LIST) ? NO_VALUE : value_null();
+    if (value.kind == VALUE_LIST) {
+        ListEdit edit = {arena, value};
+        for (size_t i = 0; i < value.len; i++)
+            edit_item(&edit, i, schema_end_nil_lists(arena, value.items[i], prune));
+        return edit_list_result(&edit);
+    }
+    MapEdit edit = {arena, value};
+    for (size_t i = 0; i < value_member_count(value); i++) {
+        Member member = value.members[i];
+        edit_member(&edit, member.key, member.value,
+                    schema_end_nil_lists(arena, member.value, prune));
+    }
+    return edit_map_result(&edit);
 }
 
 // In-tree an empty list is validated as one and stored as null, which is pruned when it is read.
 // From a webhook that null would fail validation, so the member is left out where that is as valid.
 static Value written_nil_list(const Merger *merger, const SchemaType *holder, Str key) {
     const SchemaType *type = type_of_member(holder, key);
-    if (!merger->is_custom || !type || type->shape != SHAPE_LIST || type->nullable)
+    if (!merger->is_custom)
         return value_null();
+    if (!type || type->shape != SHAPE_LIST || type->nullable)
+        return NIL_LIST;
     const SchemaField *field = type_field(holder, key);
-    return type->needs_items || (field && field->required) ? value_list(NULL, 0) : NO_VALUE;
+    if (type->needs_items || (field && field->required))
+        return value_list(NULL, 0);
+    return value_exists(type->fallback) ? NO_VALUE : PRUNED_LIST;
 }
 
 // `old` is NO_VALUE for a map that is written whole.
@@ -34,7 +64,7 @@ static Value merge_members(const Merger *merger, const SchemaType *type, Value o
         const SchemaType *inner = type_of_member(type, key);
         Value before = value_get(old, key);
         Value after = merge(merger, inner ? inner : &type_deduced, before, member.value);
-        if (after.kind == VALUE_NULL && value_same(member.value, schema_nil_list()))
+        if (after.kind == VALUE_NULL && value_same(member.value, NIL_LIST))
             after = written_nil_list(merger, type, key);
         edit_member(&edit, member.key, value_get(edit.original, key), after);
     }
@@ -43,7 +73,7 @@ static Value merge_members(const Merger *merger, const SchemaType *type, Value o
 
 // A part of the patch as it is written into the object.
 static Value as_written(const Merger *merger, const SchemaType *type, Value patch) {
-    if (value_same(patch, schema_nil_list()))
+    if (value_same(patch, NIL_LIST))
         return value_null();
     if (patch.kind != VALUE_LIST)
         return merge_members(merger, type, NO_VALUE, patch);
