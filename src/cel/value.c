@@ -99,7 +99,7 @@ static bool maps_equal(CelEval *eval, Value a, Value b) {
 }
 
 Value cel_equal(CelEval *eval, Value a, Value b) {
-    // Only an optional can hold one.
+    // A container can hold one: see step_repacked.
     if (cel_is_error(a))
         return a;
     if (!cel_work(eval, 1))

@@ -70,15 +70,15 @@ def outcome(message):
 def refused_in_tree(cluster, expressions):
     policy, _ = validating_policy("differential", [SAMPLES],
                                   validations=[{"expression": text} for text in expressions])
-    reply = cluster.api.dry_run(policy)
-    if reply.ok:
-        return set()
-    if reply.status == 422:
-        fields = [cause["field"] for cause in reply.json["details"]["causes"]]
-        return {expressions[int(re.search(r"\[(\d+)\]", field)[1])] for field in fields}
-    # A few expressions make the API server panic, which takes the others with it.
-    return set(expressions) if len(expressions) == 1 else (
-        refused_in_tree(cluster, expressions[::2]) | refused_in_tree(cluster, expressions[1::2]))
+    try:
+        reply = cluster.api.dry_run(policy)
+    except ConnectionError:
+        # A few expressions make the API server panic, which takes the others with it.
+        return set(expressions) if len(expressions) == 1 else (
+            refused_in_tree(cluster, expressions[::2])
+            | refused_in_tree(cluster, expressions[1::2]))
+    causes = [] if reply.ok else reply.json["details"]["causes"]
+    return {expressions[int(re.search(r"\[(\d+)\]", cause["field"])[1])] for cause in causes}
 
 
 def evaluate(usher, name, expression):
@@ -98,8 +98,11 @@ def compare_evaluation(cluster, name, error, cost):
     at_limit = ask(COST_LIMIT - cost)
     if at_limit == OVER_LIMIT:
         return f"costs more in-tree than usher's {cost}"
-    if at_limit != error:
+    # Whether a Go value is held by pointer shows in the name of its type.
+    if at_limit.replace("*cel.", "cel.") != error:
         return f"in-tree: {at_limit!r}, usher: {error!r}"
+    if error.startswith("internal error"):
+        return None  # a panic, which ends the count early
     return ask(COST_LIMIT - cost + 1) != OVER_LIMIT and f"costs less in-tree than usher's {cost}"
 
 
@@ -156,13 +159,19 @@ def comparable(obj):
     return json.dumps(obj, sort_keys=True)
 
 
+def comparable_refusal(status):
+    """In-tree lists several faults in random order."""
+    first, *faults = status["message"].split("\n")
+    return "\n".join([f"{status['code']} {first}", *sorted(faults)])
+
+
 def compare_mutation(usher, policy, review, in_tree):
     files = ["-p", usher.write("policy.json", *policy), "--with", usher.write("crd.json", CRD)]
     (result,) = usher.check(*RELEASE, *files, "-", stdin=review)
     got = comparable(result["object"]) if result["allowed"] else (
-        f"{result['code']} {result['message']}")
+        comparable_refusal(result))
     want = comparable(in_tree["request"]["object"]) if "request" in in_tree else (
-        f"{in_tree['code']} {in_tree['message']}")
+        comparable_refusal(in_tree))
     start = max(len(os.path.commonprefix([got, want])) - 60, 0)
     return got != want and (f"{json.dumps(policy[0]['spec'])}\n    in-tree: {want[start:][:300]}"
                             f"\n      usher: {got[start:][:300]}")

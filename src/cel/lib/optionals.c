@@ -70,8 +70,6 @@ static Value unwrap(CelEval *eval, const Value *args) {
         if (item.kind != VALUE_OPTIONAL)
             return cel_error(eval, "value %.*s is not optional",
                              STR_ARG(cel_go_text(eval->arena, item)));
-        if (cel_is_error(cel_optional_value(item)))
-            return *item.items;
         list_add(&present, cel_optional_value(item));
     }
     return cel_with_origin(list_finish(&present), CEL_BUILT);

@@ -8,13 +8,12 @@
 // Members are gathered on the stack if there are no more than this.
 #define FEW_MEMBERS 8
 
-// The value of entry `index`: absent for `?x` where x is none. `key` is absent in a list.
+// The value of entry `index`, or an error. For `?x` it is the optional. `key` is absent in a list.
 static Value run_entry(const Step *step, CelEval *eval, size_t index, Value key) {
     Value value = step_run(step->args[index], eval);
-    if (!step->expr->args[index]->optional_entry || cel_is_error(value))
+    if (!step->expr->args[index]->optional_entry || cel_is_error(value) ||
+        value.kind == VALUE_OPTIONAL)
         return value;
-    if (value.kind == VALUE_OPTIONAL)
-        return cel_optional_value(value);
     Str text = cel_go_text(eval->arena, value);
     if (!value_exists(key))
         return cel_error(eval,
@@ -25,15 +24,21 @@ static Value run_entry(const Step *step, CelEval *eval, size_t index, Value key)
                      STR_ARG(name), STR_ARG(text));
 }
 
+// Absent for `?x` where x is none. An error that an optional holds is stored like any value.
+static Value stored(const Step *step, size_t index, Value entry) {
+    return step->expr->args[index]->optional_entry ? cel_optional_value(entry) : entry;
+}
+
 static Value build_list(const Step *step, CelEval *eval) {
     Value *items = ARENA_RAW(eval->arena, Value, step->arg_count);
     if (!items)
         return cel_no_memory(eval);
     size_t len = 0;
     for (size_t i = 0; i < step->arg_count; i++) {
-        items[len] = run_entry(step, eval, i, NO_VALUE);
-        if (cel_is_error(items[len]))
-            return items[len];
+        Value item = run_entry(step, eval, i, NO_VALUE);
+        if (cel_is_error(item))
+            return item;
+        items[len] = stored(step, i, item);
         len += value_exists(items[len]);
     }
     return value_list(items, len);
@@ -63,8 +68,8 @@ static Value build_map(const Step *step, CelEval *eval) {
             return value;
         if (key.kind == VALUE_BYTES)
             return cel_unhashable();
-        members[i] = (Member){key, value};
-        with_gaps = with_gaps || !value_exists(value);
+        members[i] = (Member){key, stored(step, 2 * i + 1, value)};
+        with_gaps = with_gaps || !value_exists(members[i].value);
     }
     return count ? map_of_members(eval, members, count, with_gaps) : value_empty_map();
 }

@@ -70,8 +70,9 @@ static Value filter(Loop *loop) {
     Value error = NO_VALUE;
     while (next_entry(loop))
         if (holds(loop, loop->step->args[2], &error))
-            list_add(&kept, step_charge(loop->eval, COST_OF_LIST + 3,
-                                        loop->eval->locals[loop->step->slot]));
+            list_add(&kept,
+                     step_charge(loop->eval, COST_OF_LIST + 3,
+                                 step_repacked(loop->eval, loop->eval->locals[loop->step->slot])));
     return value_exists(error) ? error : list_finish(&kept);
 }
 

@@ -39,9 +39,7 @@ static Value not_found(CelEval *eval, Value operand, Value key) {
                      STR_ARG(cel_go_text(eval->arena, key)));
 }
 
-// Where a path or a branch starts from an optional, the API server takes the Go value out of it and
-// makes a CEL value of that again. Optionals inside it are lost, and most libraries' values break.
-static Value repacked(CelEval *eval, Value optional) {
+Value step_repacked(CelEval *eval, Value optional) {
     if (optional.kind != VALUE_OPTIONAL || !optional.items || optional.items->kind < VALUE_OPTIONAL)
         return optional;
     Value inner = *optional.items;
@@ -62,7 +60,7 @@ static bool is_path(const Step *step) {
 
 // A path inside another one is not charged for its own start.
 static Value run_nested(const Step *step, CelEval *eval) {
-    return is_path(step) ? follow(step, eval) : repacked(eval, step_run(step, eval));
+    return is_path(step) ? follow(step, eval) : step_repacked(eval, step_run(step, eval));
 }
 
 // Parts of an object are still plain Go values when they are used as a key.
@@ -145,7 +143,7 @@ static Value read_root(const Step *path, CelEval *eval) {
 static Value follow(const Step *path, CelEval *eval) {
     Value root = read_root(path, eval);
     if (root.kind == VALUE_OPTIONAL && path->root != ROOT_CONDITIONAL)
-        root = repacked(eval, root);
+        root = step_repacked(eval, root);
     return path->qualifiers.len == 0 || cel_is_error(root) ? root : qualify(path, eval, root);
 }
 

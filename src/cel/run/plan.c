@@ -87,16 +87,26 @@ static Step *start_path(Planner *planner, PathRoot root, const Step *start) {
     return path;
 }
 
-// Plans the operand of `expr` as a path, and adds one more step to that.
-static Step *extend_path(Planner *planner, const CelExpr *expr, Qualifier qualifier) {
-    Step *path = plan(planner, expr->args[0]);
-    if (path && path->run != run_path)
-        path = start_path(planner, ROOT_VALUE, path);
+// A qualifier on a conditional goes onto each of its branches, as in the API server.
+static Step *add_qualifier(Planner *planner, Step *step, Qualifier qualifier) {
+    Step *path = step->run == run_path ? step : start_path(planner, ROOT_VALUE, step);
     if (!path)
         return NULL;
-    if (qualifier.test)
+    if (path->root != ROOT_CONDITIONAL)
+        return VEC_PUSH(planner->arena, &path->qualifiers, qualifier) ? path : no_memory(planner);
+    for (size_t i = 1; i < path->arg_count; i++)
+        if (!(path->args[i] = add_qualifier(planner, (Step *)path->args[i], qualifier)))
+            return NULL;
+    return path;
+}
+
+// Plans the operand of `expr` as a path, and adds one more step to that.
+static Step *extend_path(Planner *planner, const CelExpr *expr, Qualifier qualifier) {
+    Step *operand = plan(planner, expr->args[0]);
+    Step *path = operand ? add_qualifier(planner, operand, qualifier) : NULL;
+    if (path && qualifier.test)
         path->run = run_has;
-    return VEC_PUSH(planner->arena, &path->qualifiers, qualifier) ? path : no_memory(planner);
+    return path;
 }
 
 static Step *plan_index(Planner *planner, const CelExpr *expr) {

@@ -72,6 +72,9 @@ static inline Value step_not_bool(Value value) {
 Value run_path(const Step *step, CelEval *eval);
 Value run_has(const Step *step, CelEval *eval);
 bool step_is_key_kind(Value key);
+// Where a path or a branch starts from an optional, the API server takes the Go value out of it and
+// makes a CEL value of that again. Optionals inside it are lost, and most libraries' values break.
+Value step_repacked(CelEval *eval, Value optional);
 
 // call.c
 Value run_constant(const Step *step, CelEval *eval);
