@@ -77,5 +77,9 @@ Value cel_protobuf_make(CelEval *eval, const CelType *type, Value fields) {
     if (type->field_count > 1)
         return make_time(eval, message->zero, fields);
     Value value = fields.len ? fields.members[0].value : message->zero;
-    return message->narrow ? narrowed(value) : value;
+    value = message->narrow ? narrowed(value) : value;
+    if (!cel_is_error(value))
+        return value;
+    return cel_error(eval, "field type conversion error for %s.value value type: %.*s", type->name,
+                     STR_ARG(cel_error_text(value)));
 }
