@@ -12,6 +12,9 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
+// -1, 0 or 1. Evaluates each number twice.
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
 static inline size_t size_min(size_t a, size_t b) {
     return a < b ? a : b;
 }

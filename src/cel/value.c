@@ -35,8 +35,6 @@ const CelType *cel_type_of(Value value) {
     return value.kind == VALUE_OPAQUE ? *(const CelType *const *)value.ptr : types[value.kind];
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static double rounded_to_double(Value number) {
     if (number.kind == VALUE_DOUBLE)
         return value_as_double(number);

@@ -89,10 +89,6 @@ static void write_members(Buf *out, const Member *members, size_t count, unsigne
     buf_add_char(out, '}');
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return str_compare(value_str(((const Member *)a)->key), value_str(((const Member *)b)->key));
-}
-
 static void write_sorted_map(Buf *out, Value map, unsigned style, size_t depth) {
     Member *sorted =
         out->arena ? ARENA_RAW(out->arena, Member, map.len) : malloc(map.len * sizeof *sorted);
@@ -102,7 +98,7 @@ static void write_sorted_map(Buf *out, Value map, unsigned style, size_t depth) 
     }
     bool on_heap = !out->arena;
     memcpy(sorted, map.members, map.len * sizeof *sorted);
-    qsort(sorted, map.len, sizeof *sorted, compare_keys);
+    qsort(sorted, map.len, sizeof *sorted, member_order);
     write_members(out, sorted, map.len, style, depth);
     if (on_heap)
         free(sorted);

@@ -6,19 +6,15 @@ size_t map_slot_count(size_t capacity) {
     return (size_t)1 << (64 - __builtin_clzll(2 * capacity - 1));
 }
 
-// Only CEL makes keys of these. As in the API server they match by address, so no tree is walked.
-static bool is_collection(Value key) {
-    return key.kind == VALUE_LIST || key.kind == VALUE_MAP;
-}
-
+// Only CEL makes a key of a list or a map. As in the API server, that matches by address.
 static inline bool keys_equal(Value a, Value b) {
     if (a.kind != VALUE_STRING)
-        return is_collection(a) ? value_same(a, b) : value_equal(a, b);
+        return value_is_collection(a) ? value_same(a, b) : value_equal(a, b);
     return b.kind == VALUE_STRING && a.len == b.len && memcmp(a.chars, b.chars, a.len) == 0;
 }
 
 size_t map_probe(const Member *members, const uint32_t *slots, size_t slot_count, Value key) {
-    Value hashed = is_collection(key) ? value_int(key.integer) : key;
+    Value hashed = value_is_collection(key) ? value_int(key.integer) : key;
     size_t slot = value_hash(hashed) & (slot_count - 1);
     while (slots[slot] && !keys_equal(key, members[slots[slot] - 1].key))
         slot = (slot + 1) & (slot_count - 1);

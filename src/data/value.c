@@ -35,8 +35,6 @@ bool value_same(Value a, Value b) {
     return a.kind <= VALUE_NULL || a.uinteger == b.uinteger;
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 // Holds every int and every uint.
 __extension__ typedef __int128 Wide;
 
@@ -126,6 +124,10 @@ uint64_t value_hash(Value value) {
     default:
         return hash_combine(0, value.uinteger);
     }
+}
+
+int member_order(const void *a, const void *b) {
+    return str_compare(value_str(((const Member *)a)->key), value_str(((const Member *)b)->key));
 }
 
 const char *value_kind_name(Value value) {

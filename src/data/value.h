@@ -172,5 +172,12 @@ static inline bool value_is_number(Value value) {
     return value.kind == VALUE_INT || value.kind == VALUE_DOUBLE || value.kind == VALUE_UINT;
 }
 
+static inline bool value_is_collection(Value value) {
+    return value.kind == VALUE_LIST || value.kind == VALUE_MAP;
+}
+
+// For qsort: orders two Members by the text of their keys.
+int member_order(const void *a, const void *b);
+
 // For messages: "a string", "a list", "null".
 const char *value_kind_name(Value value);

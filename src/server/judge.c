@@ -2,13 +2,6 @@
 
 #include "policy/review.h"
 
-static const char *const operation_names[] = {
-    [OPERATION_CREATE] = "CREATE",
-    [OPERATION_UPDATE] = "UPDATE",
-    [OPERATION_DELETE] = "DELETE",
-    [OPERATION_CONNECT] = "CONNECT",
-};
-
 // Says which object it was, and nothing that is in it. Even a denial's message may quote it.
 static void log_request(Worker *worker, LogLevel level, const char *message, RouteKind route,
                         const Request *request, PolicyOutcome outcome) {
@@ -16,7 +9,7 @@ static void log_request(Worker *worker, LogLevel level, const char *message, Rou
         return;
     LOG(level, message, log_cstr("route", route_name(route)), log_str("policy", outcome.policy),
         log_str("binding", outcome.binding),
-        log_cstr("operation", operation_names[request->operation]),
+        log_str("operation", operation_name(request->operation)),
         log_str("kind", request->kind.kind), log_str("namespace", request->namespace_name),
         log_str("name", request->name), log_str("uid", request->uid));
 }

@@ -219,10 +219,6 @@ static bool add_list(Formatter *formatter, Value list) {
     return true;
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return str_compare(value_str(((const Member *)a)->key), value_str(((const Member *)b)->key));
-}
-
 static bool add_map(Formatter *formatter, Value map) {
     Member *written = ARENA_RAW(formatter->eval->arena, Member, map.len);
     if (!written) {
@@ -238,7 +234,7 @@ static bool add_map(Formatter *formatter, Value map) {
         add_value(&key, map.members[i].key, true);
         written[i] = (Member){value_string(buf_str(&key.out)), map.members[i].value};
     }
-    qsort(written, map.len, sizeof *written, compare_keys);
+    qsort(written, map.len, sizeof *written, member_order);
     buf_add_char(&formatter->out, '{');
     for (size_t i = 0; i < map.len && !formatter->out.failed; i++) {
         buf_printf(&formatter->out, "%s%.*s:", i ? ", " : "", STR_ARG(value_str(written[i].key)));

@@ -34,10 +34,6 @@ static Value prefixed(Converter *converter, Str prefix, Value error) {
     return cel_error_from(str_concat(converter->eval.arena, prefix, cel_error_text(error)));
 }
 
-static bool is_collection(Value value) {
-    return value.kind == VALUE_LIST || value.kind == VALUE_MAP;
-}
-
 static Value child_at(Value collection, size_t index) {
     return collection.kind == VALUE_LIST ? collection.items[index]
                                          : collection.members[index].value;
@@ -71,7 +67,7 @@ static bool take_census(Value value, size_t depth, Census *census) {
         value = built->fields;
     if (++census->values > MAX_VALUES || depth > VALUE_MAX_DEPTH)
         return false;
-    for (size_t i = 0; is_collection(value) && i < value.len; i++)
+    for (size_t i = 0; value_is_collection(value) && i < value.len; i++)
         if (!take_census(child_at(value, i), depth + 1, census))
             return false;
     return true;
@@ -84,7 +80,7 @@ static void check_names(Value value, Buf *path, Buf *errors) {
     const CelStruct *object = as_object(value);
     if (!object) {
         value = unwrapped(value);
-        for (size_t i = 0; is_collection(value) && cel_is_built(value) && i < value.len; i++)
+        for (size_t i = 0; value_is_collection(value) && cel_is_built(value) && i < value.len; i++)
             check_names(child_at(value, i), path, errors);
         return;
     }
@@ -146,7 +142,7 @@ static Str native_text(Arena *arena, Value value, bool as_source) {
     if (value.kind == VALUE_NULL && !as_source)
         return STR("NULL_VALUE");
     Buf text = buf_in(arena);
-    if (!is_collection(value) && value.kind != VALUE_BYTES) {
+    if (!value_is_collection(value) && value.kind != VALUE_BYTES) {
         add_entry(&text, value, as_source);
         return buf_str(&text);
     }
@@ -205,7 +201,7 @@ static Value convert_value(Converter *converter, Value value, bool is_field, boo
     const CelStruct *object = as_object(value);
     if (object)
         return convert_object(converter, object);
-    if (!is_collection(value))
+    if (!value_is_collection(value))
         return convert_scalar(converter, value);
     if (converter->refuses_nesting && cel_is_built(value) &&
         (!is_field || value.extra == CEL_BUILT_STRINGS))

@@ -7,16 +7,12 @@
 
 #include <stdlib.h>
 
-static int compare_members(const void *a, const void *b) {
-    return str_compare(value_str(((const Member *)a)->key), value_str(((const Member *)b)->key));
-}
-
 const Member *wording_sorted(Arena *arena, Value map) {
     size_t count = value_member_count(map);
     Member *sorted = ARENA_RAW(arena, Member, count);
     if (sorted && count > 0) {
         memcpy(sorted, map.members, count * sizeof *sorted);
-        qsort(sorted, count, sizeof *sorted, compare_members);
+        qsort(sorted, count, sizeof *sorted, member_order);
     }
     return sorted;
 }

@@ -30,11 +30,6 @@ Value value_set_sorted(const ValueSet *set) {
     return values_by_key(set->by_text.arena, map_finish(&set->by_text));
 }
 
-static int compare_keys(const void *left, const void *right) {
-    return str_compare(value_str(((const Member *)left)->key),
-                       value_str(((const Member *)right)->key));
-}
-
 Value values_by_key(Arena *arena, Value map) {
     size_t count = value_member_count(map);
     Member *members = ARENA_RAW(arena, Member, count);
@@ -42,6 +37,6 @@ Value values_by_key(Arena *arena, Value map) {
         return NO_VALUE;
     for (size_t i = 0; i < count; i++)
         members[i] = map.members[i];
-    qsort(members, count, sizeof *members, compare_keys);
+    qsort(members, count, sizeof *members, member_order);
     return values_of(arena, members, count);
 }
