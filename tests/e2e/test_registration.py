@@ -1,6 +1,7 @@
 """What `serve --register` writes into its two webhook configurations."""
 
 import json
+import signal
 
 import pytest
 
@@ -10,7 +11,7 @@ from support.api import reference, succeeded
 from support.replicas import CONFIG_MAPS, PHASES, appending, refusing, sample
 from support.system import ROOT, unique_name, wait_until
 from support.widgets import widget, widget_crd
-from support.wire import metrics
+from support.wire import metrics, wait_for_metric
 
 EVERYTHING = [rule("*", "*", "*", ["CREATE"])]
 
@@ -236,6 +237,22 @@ def test_leases_can_be_asked_for(site):
     with site.changing():
         site.configure(includeLeases="true")
     assert site.entries("Validating")[0]["rules"][0]["resources"] == ["leases"]
+
+
+def test_entries_for_the_service_are_stored_as_they_are_written(site, cluster):
+    site.url = None
+    site.put("open", *appending("open", failurePolicy="Ignore"))
+    site.admit(site.launch())
+    wait_until(lambda: site.annotation("registration"), "a registration")
+    service = site.entries("Mutating")[0]["clientConfig"]["service"]
+    assert (service["name"], service["namespace"]) == (site.name, site.namespace)
+    second = site.admit(site.launch("--client-ca", cluster.ca.cert))
+    wait_for_metric(second, "usher_registration_complete", 1)
+    assert metrics(second)["usher_registration_writes_total"] == 0
+    assert f"names={site.name}.{site.namespace}.svc" in second.log
+    second.send_signal(signal.SIGHUP)
+    second.wait_for_log("loaded the certificate", times=2)
+    assert second.client.request("POST", service["path"], {}).status == 403
 
 
 def test_it_never_creates_a_configuration(site):

@@ -50,10 +50,11 @@ def test_no_write_fails_or_is_mutated_twice_while_policies_move_between_groups(s
             with site.changing():
                 site.put("moving", *form)
         # And faster than anybody can follow.
-        for form in forms[:3] * 3:
+        for form in [*forms[:3], forms[1], forms[3], appending("again", "m"), forms[1]] * 2:
             site.put("moving", *form)
-        with site.changing():
-            site.put("moving", *forms[3])
+        site.put("moving", *appending("last", "m"))
+        wait_until(lambda: "last/last" in site.annotation("record", "Mutating"), "the last form")
+        site.wait()
     assert {"".join(sorted(trail)) for trail in trails} == {"ms"}
 
 
@@ -80,9 +81,17 @@ def test_a_replica_that_never_saw_a_retired_group_answers_for_it(site):
     [old] = site.entries("Mutating")
     with site.changing():
         site.put("second", *appending("second", "2"))
-    late = site.start()
-    reply = late.client.request("POST", path_of(old), review_of(sample(site.workplace())))
-    assert [step["value"] for step in patch_of(reply.json["response"])] == ["1"]
+    review = review_of(sample(site.workplace()))
+
+    def trails():
+        late = site.admit(site.launch())
+        response = late.client.request("POST", path_of(old), review).json["response"]
+        return [step["value"] for step in patch_of(response)]
+
+    assert trails() == ["1"]
+    with site.changing():
+        site.put("first", *appending("renamed", "r", failurePolicy="Ignore"))
+    assert trails() == ["1"]
 
 
 def test_replicas_agree_and_one_that_lags_undoes_nothing(site):

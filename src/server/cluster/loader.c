@@ -5,7 +5,6 @@
 #include "host/clock.h"
 #include "server/cluster/claims.h"
 #include "server/cluster/contract.h"
-#include "server/cluster/routes.h"
 
 #define KEY_DIGITS 32
 
@@ -114,33 +113,69 @@ static void make_plan(Replica *replica, bool mutating) {
         registration->plan = (Plan){registration->plan.groups, entries};
 }
 
-static bool publish_routes(Replica *replica, Diag *diag) {
+static void fail(Replica *replica, const Diag *diag) {
+    log_diag(LOG_ERROR, "cannot load the policies; the last good ones stay", diag);
+    server_count_reload(replica->server, RELOAD_POLICIES, false);
+    replica->round.has_failed = true;
+    round_end(replica);
+}
+
+static void publish_routes(Replica *replica) {
     Round *round = &replica->round;
-    RoutesInput input = {replica->catalog, replica->routes, .now = clock_unix_seconds()};
-    for (size_t mutating = 0; mutating < 2; mutating++) {
-        make_plan(replica, mutating);
-        input.planned[mutating] = round->registrations[mutating].plan.groups;
-        input.records[mutating] = round->registrations[mutating].record;
+    Snapshot *routes = round->arena.exhausted ? NULL : routes_build(&round->routes);
+    if (!routes) {
+        fail(replica, &(Diag){.message = "out of memory"});
+        return;
     }
-    Snapshot *routes = round->arena.exhausted ? NULL : routes_build(&input);
-    if (!routes)
-        return diag_no_memory(diag);
     server_set_policies(replica->server, routes);
     snapshot_release(replica->routes);
     replica->routes = routes;
     replica->has_policies = true;
-    return true;
+    errands_answer(&replica->errands, current(replica), round->config_maps);
+    keeper_run(replica);
+}
+
+static void fetch_past(Replica *replica);
+
+static void on_past(Replica *replica) {
+    Round *round = &replica->round;
+    const KubeReply *reply = &round->calls[CALL_PAST].reply;
+    CatalogInput input = {current(replica)->config, value_field(reply->json, "items"),
+                          current(replica)};
+    Snapshot *past = reply->ok ? routes_load_catalog(&input, &(Diag){0}) : NULL;
+    if (past && arena_defer(&round->arena, routes_release, past))
+        round->routes.pasts[round->routes.past_count - 1].catalog = past;
+    fetch_past(replica);
+}
+
+// The API server keeps its history for some minutes.
+static void fetch_past(Replica *replica) {
+    Round *round = &replica->round;
+    Str version = routes_lacking_version(&round->arena, &round->routes);
+    if (version.len == 0 || round->routes.past_count == ROUTES_MAX_PASTS) {
+        publish_routes(replica);
+        return;
+    }
+    round->routes.pasts[round->routes.past_count++].version = version;
+    KubeRequest request = round_list_policies(replica);
+    kube_query(&round->arena, &request, "resourceVersion", version);
+    kube_query(&round->arena, &request, "resourceVersionMatch", STR("Exact"));
+    request.once = true;
+    round_send(replica, CALL_PAST, request, on_past);
 }
 
 void loader_run(Replica *replica) {
+    Round *round = &replica->round;
     Diag diag = {0};
-    if (!load_catalog(replica, &diag) || !publish_routes(replica, &diag)) {
-        log_diag(LOG_ERROR, "cannot load the policies; the last good ones stay", &diag);
-        server_count_reload(replica->server, RELOAD_POLICIES, false);
-        replica->round.has_failed = true;
-        round_end(replica);
+    if (!load_catalog(replica, &diag)) {
+        fail(replica, &diag);
         return;
     }
-    errands_answer(&replica->errands, current(replica), replica->round.config_maps);
-    keeper_run(replica);
+    round->routes = (RoutesInput){replica->catalog, replica->routes, .now = clock_unix_seconds()};
+    for (size_t mutating = 0; mutating < 2; mutating++) {
+        make_plan(replica, mutating);
+        round->routes.planned[mutating] = round->registrations[mutating].plan.groups;
+        round->routes.records[mutating] = round->registrations[mutating].record;
+    }
+    fetch_past(replica);
 }

@@ -17,16 +17,38 @@ Record record_read(Arena *arena, Value configuration) {
     if (!json_parse_text(arena, value_str(text), &json, &(Diag){0}) ||
         !value_equal(value_field(json, "format"), value_int(FORMAT)))
         return (Record){0};
-    return (Record){value_field(json, "groups"), value_field(json, "retired"),
-                    value_field(json, "config"), value_field(json, "authorities"),
-                    value_is_true(value_field(json, "cut"))};
+    return (Record){value_field(json, "groups"),  value_field(json, "retired"),
+                    value_field(json, "config"),  value_field(json, "authorities"),
+                    value_field(json, "version"), value_is_true(value_field(json, "cut"))};
 }
 
-static Value retire(Arena *arena, Value claims, int64_t now) {
+RecordedGroupVec record_groups(Arena *arena, const Record *record) {
+    RecordedGroupVec all = {0};
+    for (size_t i = 0; i < value_member_count(record->groups); i++) {
+        Member group = record->groups.members[i];
+        (void)VEC_PUSH(arena, &all,
+                       (RecordedGroup){value_str(group.key), group.value, record->version});
+    }
+    for (size_t i = 0; i < value_member_count(record->retired); i++) {
+        Member group = record->retired.members[i];
+        Value members = value_field(group.value, "members"), at = value_field(group.value, "at");
+        ListBuilder claims = {.arena = arena};
+        for (size_t j = 0; j < value_item_count(members); j++)
+            list_add(&claims, MAP_OF(arena, FIELD("member", members.items[j])));
+        if (at.kind == VALUE_INT && at.integer > 0)
+            (void)VEC_PUSH(arena, &all,
+                           (RecordedGroup){value_str(group.key), list_finish(&claims),
+                                           value_field(group.value, "version"), at.integer});
+    }
+    return all;
+}
+
+static Value retire(Arena *arena, Value claims, Value version, int64_t now) {
     ListBuilder members = {.arena = arena};
     for (size_t i = 0; i < value_item_count(claims); i++)
         list_add(&members, value_string(claim_member(claims.items[i])));
-    return MAP_OF(arena, FIELD("at", value_int(now)), FIELD("members", list_finish(&members)));
+    return MAP_OF(arena, FIELD("at", value_int(now)), FIELD("version", version),
+                  FIELD("members", list_finish(&members)));
 }
 
 // The newest come first.
@@ -35,7 +57,7 @@ static Value retired_groups(Arena *arena, const Record *old, Value groups, int64
     for (size_t i = 0; i < value_member_count(old->groups); i++) {
         Member group = old->groups.members[i];
         if (!value_exists(value_find(groups, group.key)))
-            map_put(&retired, group.key, retire(arena, group.value, now));
+            map_put(&retired, group.key, retire(arena, group.value, old->version, now));
     }
     if (retired.len == 0)
         return old->retired;
@@ -50,14 +72,23 @@ static Value retired_groups(Arena *arena, const Record *old, Value groups, int64
 }
 
 static Str text_of(Arena *arena, const Record *record) {
-    return json_text(arena, MAP_OF(arena, FIELD("format", value_int(FORMAT)),
-                                   FIELD("config", record->config), FIELD("groups", record->groups),
-                                   FIELD("retired", record->retired),
-                                   FIELD("authorities", record->authorities),
-                                   FIELD("cut", record->is_cut ? value_bool(true) : NO_VALUE)));
+    return json_text(
+        arena, MAP_OF(arena, FIELD("format", value_int(FORMAT)), FIELD("config", record->config),
+                      FIELD("groups", record->groups), FIELD("version", record->version),
+                      FIELD("retired", record->retired), FIELD("authorities", record->authorities),
+                      FIELD("cut", record->is_cut ? value_bool(true) : NO_VALUE)));
+}
+
+static bool has_same_keys(Value a, Value b) {
+    for (size_t i = 0; i < value_member_count(a); i++)
+        if (!value_exists(value_find(b, a.members[i].key)))
+            return false;
+    return value_member_count(a) == value_member_count(b);
 }
 
 Str record_write(Arena *arena, const Record *old, Record next, int64_t now) {
+    if (has_same_keys(old->groups, next.groups))
+        next.version = old->version;
     next.retired = retired_groups(arena, old, next.groups, now);
     Str text = text_of(arena, &next);
     if (text.len > RECORD_MAX_SIZE) {

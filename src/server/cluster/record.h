@@ -15,9 +15,10 @@
 
 typedef struct {
     Value groups;      // as in a Plan
-    Value retired;     // a map from a group to {"at": seconds, "members": [...]}
+    Value retired;     // a map from a group to {"at": seconds, "version": ..., "members": [...]}
     Value config;      // the data of the last good NAME-config
     Value authorities; // see server/cluster/trust.h
+    Value version;     // a resourceVersion of the ConfigMaps from which those groups follow
     bool is_cut;       // the groups were too large to record
 } Record;
 
@@ -25,8 +26,20 @@ typedef struct {
 Record record_read(Arena *arena, Value configuration);
 
 // The annotation that follows `old`, for `next` with its retired groups still to be worked out.
-// If the groups are the same, so are those.
+// If no group has come or gone, those and the version stay as they were.
 Str record_write(Arena *arena, const Record *old, Record next, int64_t now);
+
+typedef struct {
+    Str name;
+    Value claims; // of a retired group, with only their `member`
+    Value version;
+    int64_t retired_at; // or 0
+} RecordedGroup;
+
+typedef VEC(RecordedGroup) RecordedGroupVec;
+
+// The present groups, and then the retired ones, newest first.
+RecordedGroupVec record_groups(Arena *arena, const Record *record);
 
 // The entries of a configuration that are usher's.
 Value record_own_entries(Arena *arena, Value configuration);

@@ -84,6 +84,7 @@ static Value annotations_of(Replica *replica, const Published *trust, int64_t no
     Record next = {.groups = registration->plan.groups,
                    .authorities = trust->authorities,
                    .is_cut = registration->is_frozen};
+    next.version = value_path(round->calls[CALL_POLICIES].reply.json, "metadata.resourceVersion");
     if (!round->mutating)
         next.config = catalog_of(replica)->config.data;
     MapBuilder annotations = {.arena = &round->arena};

@@ -7,6 +7,7 @@
 #include "server/cluster/herald.h"
 #include "server/cluster/prober.h"
 #include "server/cluster/replica.h"
+#include "server/cluster/routes.h"
 
 // One of a round's requests.
 typedef struct {
@@ -21,6 +22,7 @@ typedef enum {
     CALL_POLICIES,
     CALL_CONFIG,
     CALL_SECRET,
+    CALL_PAST,
     CALL_GROUPS,
     CALL_WRITE,
     CALL_COUNT,
@@ -48,6 +50,7 @@ typedef struct {
     Trust trust;
     Value config_maps; // a list: the policies, and NAME-config
     Str sources;
+    RoutesInput routes;
     bool mutating; // which configuration is being written
     Material written;
     const char *secret_change;
@@ -138,6 +141,7 @@ void round_note_refusal(Replica *replica, Trouble trouble, const char *message,
 // Whether to repair now. If not, asks for a round at the time to.
 bool round_may_repair(Replica *replica, Repairs *repairs);
 
+KubeRequest round_list_policies(Replica *replica);
 KubeTarget round_configuration(const Replica *replica, bool mutating);
 
 // ---- The steps, in order. Each goes on to the next, or ends the round. ----

@@ -60,6 +60,14 @@ void round_cancel(Replica *replica) {
     arena_free(&replica->round.arena);
 }
 
+KubeRequest round_list_policies(Replica *replica) {
+    Arena *arena = &replica->round.arena;
+    KubeRequest request =
+        kube_list(arena, kube_target("v1", "configmaps", replica->options.namespace_name, STR("")));
+    kube_query(arena, &request, "labelSelector", STR(CONTRACT_POLICY_LABEL));
+    return request;
+}
+
 KubeTarget round_configuration(const Replica *replica, bool mutating) {
     return kube_target("admissionregistration.k8s.io/v1",
                        mutating ? "mutatingwebhookconfigurations"
@@ -156,9 +164,7 @@ static void on_configurations(Replica *replica) {
             trust_read(arena, registration->object, &registration->record);
     }
     Str home = replica->options.namespace_name;
-    KubeRequest policies = kube_list(arena, kube_target("v1", "configmaps", home, STR("")));
-    kube_query(arena, &policies, "labelSelector", STR(CONTRACT_POLICY_LABEL));
-    round_send(replica, CALL_POLICIES, policies, on_sources);
+    round_send(replica, CALL_POLICIES, round_list_policies(replica), on_sources);
     round_send(replica, CALL_CONFIG,
                kube_get(arena, kube_target("v1", "configmaps", home, replica->config_name)),
                on_sources);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 // Bounds the memory that a burst of changes can hold. An older group gets the present policies.
-#define MAX_OLD_CATALOGS 8
+#define MAX_OLD_CATALOGS 16
 
 // A member that is registered, but whose ConfigMap was already broken when this replica started.
 typedef struct {
@@ -20,6 +20,7 @@ struct RouteGroup {
     const PolicySet *set;
     VEC(Absentee) absentees;
     Value claims;
+    Value version;      // under which it is recorded, if it is
     int64_t retired_at; // when it left the plan, or 0
 };
 
@@ -51,7 +52,7 @@ Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag) {
 
 // ---- Building ----
 
-static void release(void *snapshot) {
+void routes_release(void *snapshot) {
     snapshot_release(snapshot);
 }
 
@@ -60,7 +61,7 @@ static bool hold(Builder *builder, Snapshot *home) {
         if (builder->homes.items[i] == home)
             return true;
     return builder->homes.len <= MAX_OLD_CATALOGS &&
-           arena_defer(builder->arena, release, snapshot_retain(home)) &&
+           arena_defer(builder->arena, routes_release, snapshot_retain(home)) &&
            VEC_PUSH(builder->arena, &builder->homes, home);
 }
 
@@ -109,6 +110,7 @@ static void add_group(Builder *builder, bool mutating, Value name, RouteGroup gr
     if (!hold(builder, group.home))
         group.home = builder->input->catalog;
     group.claims = value_copy(arena, group.claims);
+    group.version = value_copy(arena, group.version);
     Value place = value_int((int64_t)builder->routes->groups.len);
     if (resolve(arena, mutating, &group) && VEC_PUSH(arena, &builder->routes->groups, group))
         map_put(&builder->places[mutating], value_copy(arena, name), place);
@@ -128,7 +130,7 @@ static void add_planned(Builder *builder, bool mutating) {
               (RouteGroup){builder->input->catalog, .claims = list_finish(&all)});
 }
 
-// The newest come first, and so have the first call on the old catalogs.
+// Such as those that a record had no room for.
 static void add_previous(Builder *builder, bool mutating) {
     const RoutesInput *input = builder->input;
     const Routes *previous = input->previous ? input->previous->extra : NULL;
@@ -142,29 +144,69 @@ static void add_previous(Builder *builder, bool mutating) {
     }
 }
 
-static Value claims_by_name(Arena *arena, Value members) {
-    ListBuilder claims = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(members); i++)
-        list_add(&claims, MAP_OF(arena, FIELD("member", members.items[i])));
-    return list_finish(&claims);
+// ---- Groups that are recorded, but not planned ----
+
+static bool has_members(const Snapshot *home, bool mutating, Value claims) {
+    for (size_t i = 0; i < value_item_count(claims); i++)
+        if (!catalog_find(home->extra, mutating, claim_member(claims.items[i])) &&
+            claim_broken_source(home->extra, claims.items[i]).len == 0)
+            return false;
+    return true;
 }
 
-// These were planned by another replica, from ConfigMaps that this one has never seen.
-static void add_recorded(Builder *builder, bool mutating) {
-    const RoutesInput *input = builder->input;
-    const Record *record = &input->records[mutating];
-    // They count as long retired, so that each round gives them the policies of that moment.
-    RouteGroup group = {input->catalog, .retired_at = input->now - RECORD_RETIRED_SECONDS};
-    for (size_t i = 0; i < value_member_count(record->groups); i++) {
-        group.claims = record->groups.members[i].value;
-        add_group(builder, mutating, record->groups.members[i].key, group);
-    }
-    for (size_t i = 0; i < value_member_count(record->retired); i++) {
-        Member retired = record->retired.members[i];
-        group.claims = claims_by_name(builder->arena, value_field(retired.value, "members"));
-        add_group(builder, mutating, retired.key, group);
-    }
+static const PastCatalog *find_past(const RoutesInput *input, Value version) {
+    for (size_t i = 0; i < input->past_count; i++)
+        if (str_eq(input->pasts[i].version, value_str(version)))
+            return &input->pasts[i];
+    return NULL;
 }
+
+// Sets *is_lacking if only the ConfigMaps of the group's version could give it all its members.
+static RouteGroup place_recorded(const RoutesInput *input, bool mutating,
+                                 const RecordedGroup *recorded, bool *is_lacking) {
+    RouteGroup group = {input->catalog, .claims = recorded->claims, .version = recorded->version,
+                        .retired_at = recorded->retired_at ? recorded->retired_at : input->now};
+    const RouteGroup *old =
+        input->previous
+            ? routes_find(input->previous, mutating ? PHASE_MUTATE : PHASE_VALIDATE, recorded->name)
+            : NULL;
+    if (old && old->retired_at && value_equal(old->version, recorded->version))
+        group.retired_at = old->retired_at;
+    // If the entries cannot be written, a policy must not outlive its ConfigMap for ever.
+    if (input->now - group.retired_at >= RECORD_RETIRED_SECONDS)
+        return group;
+    const PastCatalog *past = find_past(input, recorded->version);
+    if (old && has_members(old->home, mutating, group.claims))
+        group.home = old->home;
+    else if (past && past->catalog)
+        group.home = past->catalog;
+    else
+        *is_lacking = !past && !has_members(group.home, mutating, group.claims);
+    return group;
+}
+
+static void add_recorded(Builder *builder, bool mutating) {
+    RecordedGroupVec all = record_groups(builder->arena, &builder->input->records[mutating]);
+    for (size_t i = 0; i < all.len; i++)
+        add_group(builder, mutating, value_string(all.items[i].name),
+                  place_recorded(builder->input, mutating, &all.items[i], &(bool){false}));
+}
+
+Str routes_lacking_version(Arena *arena, const RoutesInput *input) {
+    for (size_t mutating = 0; mutating < 2; mutating++) {
+        RecordedGroupVec all = record_groups(arena, &input->records[mutating]);
+        for (size_t i = 0; i < all.len; i++) {
+            bool is_lacking = false;
+            if (!value_exists(value_get(input->planned[mutating], all.items[i].name)))
+                place_recorded(input, mutating, &all.items[i], &is_lacking);
+            if (is_lacking && value_str(all.items[i].version).len > 0)
+                return value_str(all.items[i].version);
+        }
+    }
+    return STR("");
+}
+
+// ---- The snapshot ----
 
 Snapshot *routes_build(const RoutesInput *input) {
     Snapshot *snapshot = snapshot_new();
@@ -175,8 +217,10 @@ Snapshot *routes_build(const RoutesInput *input) {
     bool can_build = builder.routes && hold(&builder, input->catalog);
     for (size_t mutating = 0; can_build && mutating < 2; mutating++) {
         add_planned(&builder, mutating);
-        add_previous(&builder, mutating);
         add_recorded(&builder, mutating);
+    }
+    for (size_t mutating = 0; can_build && mutating < 2; mutating++) {
+        add_previous(&builder, mutating);
         builder.routes->places[mutating] = map_finish(&builder.places[mutating]);
     }
     if (!can_build || arena->exhausted) {

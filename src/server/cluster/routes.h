@@ -13,6 +13,17 @@
 // A snapshot that holds a catalog, which is its `extra`. NULL on failure.
 Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag);
 
+// snapshot_release, as arena_defer takes it.
+void routes_release(void *snapshot);
+
+// The ConfigMaps as they were at a resourceVersion.
+typedef struct {
+    Str version;
+    Snapshot *catalog; // NULL if they are no longer to be had
+} PastCatalog;
+
+#define ROUTES_MAX_PASTS 8
+
 typedef struct {
     Snapshot *catalog;
     const Snapshot *previous; // of routes_build; may be NULL
@@ -20,7 +31,13 @@ typedef struct {
     Value planned[2]; // Plan.groups
     Record records[2];
     int64_t now; // seconds since 1970
+    PastCatalog pasts[ROUTES_MAX_PASTS];
+    size_t past_count;
 } RoutesInput;
+
+// Another replica may have registered a version of the ConfigMaps that was replaced before this one
+// read it. Gives such a version if a recorded group needs it and `pasts` lacks it, or else "".
+Str routes_lacking_version(Arena *arena, const RoutesInput *input);
 
 // The snapshot to give the server. It keeps alive what it needs. NULL if memory has run out.
 Snapshot *routes_build(const RoutesInput *input);

@@ -74,7 +74,7 @@ class Replica(Process):
         super().__init__(
             [find_usher(), "serve", "--port", self.port, "--threads", 2, "--kubeconfig", kubeconfig,
              "--register", site.name, "--usher-namespace", site.namespace,
-             "--register-url", f"https://127.0.0.1:{site.balancer.port}", *flags],
+             *(["--register-url", site.url] if site.url else []), *flags],
             site.folder / f"{unique_name('replica')}.log", usher_environment())
 
     def is_ready(self):
@@ -100,6 +100,7 @@ class Site:
         self.name, self.namespace = unique_name("usher"), cluster.namespace()
         self.balancer = Listener(_Balanced)
         self.balancer.ports, self.balancer.turns = [], itertools.count()
+        self.url = f"https://127.0.0.1:{self.balancer.port}"
         self.replicas, self._stack = [], contextlib.ExitStack()
         self.secret = reference("v1", "Secret", f"{self.name}-tls", self.namespace)
         self.references = {
