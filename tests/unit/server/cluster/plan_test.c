@@ -147,6 +147,7 @@ static void conditions_go_to_the_api_server_only_where_safe(void **state) {
         {"{mode: warn}", PODS, OPEN ONLY("true"), "", 1},
         {"{}", PODS, PARAMS TWO, "", 0},
         {"{}", PODS, OPEN ONLY("namespaceObject == null"), "", 0},
+        {"{}", PODS, OPEN ONLY("usher.sha256(request.name) != request.name"), "", 0},
         {"{}", PODS, ONLY("true"), "validationActions: [Warn]", 0},
         {"{}", PODS, ONLY("true"), "validationActions: [Deny, Audit]", 0},
         {"{mode: warn}", PODS, ONLY("true"), "", 0},
