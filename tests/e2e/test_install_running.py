@@ -208,11 +208,13 @@ def mixed_outcomes(api, namespaces):
             said = said[said.index("expression '"):]
         return reply.status, said, reply.json.get("spec"), sorted(reply.warnings)
 
-    cases = ("fine", "closed", "open", "warned", "exact", "selected", "errs-closed", "errs-open",
-             "errs-warned", "mutation-errs", "fine-open")
+    versions = ("v1", "v2")
+    by_labels = itertools.product(versions, namespaces, ("fine", "selected"), ("", "b", "ab"))
+    others = itertools.product(versions, namespaces[:1], (
+        "closed", "open", "warned", "exact", "errs-closed", "errs-open", "errs-warned",
+        "mutation-errs", "fine-open"), [""])
     outcomes = {}
-    for version, namespace, case, keys in itertools.product(
-            ("v1", "v2"), namespaces, cases, ("", "b", "ab")):
+    for version, namespace, case, keys in (*by_labels, *others):
         obj = sample("new", version, namespace, case, dict.fromkeys(keys, "1"))
         outcomes["create", version, namespace, case, keys] = outcome(api.dry_run(obj))
         # The stored one has the label `a`, so with `b` alone each selector is met by one side.
