@@ -81,7 +81,8 @@ CASES = [
     (pod(containers=[requesting("a", "1"), requesting("b", "500m")],
          initContainers=[requesting("c", "1", restartPolicy="Always"), requesting("d", "2")]),
      merge(spec={"resources": {"limits": {"cpu": "8", "memory": "1Gi", "other": "1"}}})),
-    (gadget(), merge(spec={"tags": [], "routes": [], "loose": {"list": []}})),
+    # For an empty list that the CRD declares, see test_stored_objects.py.
+    (gadget(), merge(spec={"loose": {"list": []}})),
     (gadget(tags=["a"]), merge(spec={"tags": []})),
     (gadget(), merge(spec={"routes": [{"path": "/"}]})),
     (gadget(), merge(spec={"tags": [["a"]]})),

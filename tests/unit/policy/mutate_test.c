@@ -122,7 +122,8 @@ static void apply_configurations(void **state) {
         {"optionals", APPLIES("[optional.of(1), optional.none()]"), BECOMES("[1, null]")},
         {"an empty literal is null", APPLIES("[]"), BECOMES("null")},
         {"which the next mutation reads as a list",
-         "mutations: [" APPLY("Object{x: []}") "," APPLY("Object{z: object.x, s: size(object.x)}") "]",
+         "mutations: [" APPLY("Object{x: []}") ","
+         APPLY("Object{z: object.x, s: size(object.x)}") "]",
          .request = "object: {apiVersion: example.com/v1, kind: Widget}",
          .changes = "x: null, z: null, s: 0"},
         {"but an empty list of the object's is not",
