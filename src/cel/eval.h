@@ -11,7 +11,7 @@
 
 // Its cost model leaves some work unpaid: `==` on trees, `in` on a dyn list, size() of a string.
 // There the request's deadline ends such work. Here there is no clock, so it is counted in steps,
-// each about one comparison or 16 bytes read. This many take a second or so.
+// each about one comparison or 16 bytes read. This many take a few seconds at most.
 #define CEL_STEP_LIMIT 100000000
 #define CEL_BYTES_PER_STEP 16
 
