@@ -3,12 +3,18 @@
 #include "data/build.h"
 #include "data/selector.h"
 
+static bool is_asked_for(const CelLookup *lookup, Value metadata) {
+    if (!lookup->by_name)
+        return selector_matches(lookup->selector, value_field(metadata, "labels"));
+    return str_eq(value_text(metadata, "name"), lookup->name) &&
+           str_eq(value_text(metadata, "namespace"), lookup->namespace_name);
+}
+
 Value lookup_narrow(Arena *arena, const CelLookup *lookup, Value objects) {
     ListBuilder kept = {.arena = arena};
     for (size_t i = 0; i < value_item_count(objects); i++) {
         Value object = objects.items[i], metadata = value_field(object, "metadata");
-        if ((lookup->by_name && !str_eq(value_text(metadata, "name"), lookup->name)) ||
-            !selector_matches(lookup->selector, value_field(metadata, "labels")))
+        if (!is_asked_for(lookup, metadata))
             continue;
         if (value_exists(value_field(metadata, "managedFields")))
             object = value_with_path(arena, object, "metadata.managedFields", NO_VALUE);

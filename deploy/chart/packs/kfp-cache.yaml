@@ -93,12 +93,11 @@ spec:
     # Only this goes through every finished step of the namespace, so it tests as little as it can.
     - name: sameStep
       expression: >-
-        [variables.key].map(key,
-          usher.list('v1', 'Pod', request.namespace,
-            'pipelines.kubeflow.org/cache_enabled=true,workflows.argoproj.io/completed=true,!pipelines.kubeflow.org/reused_from_cache'
-          ).filter(pod,
-            pod.metadata.?annotations[?'pipelines.kubeflow.org/execution_cache_key'].orValue('') == key)
-        )[0]
+        usher.list('v1', 'Pod', request.namespace,
+          'pipelines.kubeflow.org/cache_enabled=true,workflows.argoproj.io/completed=true,!pipelines.kubeflow.org/reused_from_cache'
+        ).filter(pod, variables.key ==
+          pod.metadata.?annotations[?'pipelines.kubeflow.org/execution_cache_key'].orValue(''))
+    # Those that succeeded. An age counts from the end of the container main, or else from creation.
     - name: results
       expression: >-
         variables.sameStep.filter(pod,
