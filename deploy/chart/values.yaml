@@ -20,6 +20,9 @@ port: 10250
 # Needs another port, a node for each replica, and the Pod Security level "privileged".
 hostNetwork: false
 replicaCount: 2
+# Who the NetworkPolicy lets reach the pods: address ranges such as 10.0.0.0/28, and namespaces.
+# Empty: everybody, who can then learn what lookups return.
+allowFrom: []
 
 # Built-in packs: true, false, or the pack's settings, which `usher pack list` describes.
 #   packs:
@@ -58,7 +61,7 @@ clientCA: ""
 
 rbac:
   # Added to the ClusterRole, which otherwise has just what `packs` and `policies` need. For
-  # policies in ConfigMaps of your own, and for params whose resource is not their kind's plural.
+  # policies in ConfigMaps of your own, and for kinds whose resource is not their plural.
   extraRules: []
 
 # The memory limit is what the server's own limits add up to. There is none for CPU, since

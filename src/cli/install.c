@@ -16,6 +16,7 @@
 // clang-format off
 static const Flag run_flags[] = {
     {"print", 0, NULL, "Print the manifests instead; needs no cluster"},
+    {"print-rbac", 0, NULL, "Print only the ServiceAccount, its roles and their bindings"},
     {"timeout", 0, "DURATION", "How long to wait for the proof (default: 5m)"},
     {NULL},
 };
@@ -60,6 +61,16 @@ static bool print_manifests(Arena *arena, const Installation *installation, Load
     write_notices(&notices, loaded);
     fputs(buf_cstr(&notices), stderr);
     manifests_write(&text, manifests);
+    return command_print(&text, diag);
+}
+
+static bool print_rights(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                         Diag *diag) {
+    Value manifests;
+    if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
+        return false;
+    Buf text = buf_in(arena);
+    manifests_write(&text, manifests_rights(arena, manifests));
     return command_print(&text, diag);
 }
 
@@ -122,8 +133,11 @@ static ExitStatus run(const Args *args) {
     if (!install_flags_read(args, &installation, &diag) ||
         !choice_load(args->arena, &installation.policies, &loaded, &diag))
         return command_fail(&diag);
-    if (args_has(args, "print") ? !print_manifests(args->arena, &installation, &loaded, &diag)
-                                : !install(args, &installation, &loaded, &troubles, &diag))
+    bool is_done =
+        args_has(args, "print-rbac") ? print_rights(args->arena, &installation, &loaded, &diag)
+        : args_has(args, "print")    ? print_manifests(args->arena, &installation, &loaded, &diag)
+                                     : install(args, &installation, &loaded, &troubles, &diag);
+    if (!is_done)
         return command_fail(&diag);
     return troubles.len ? EXIT_FOUND : EXIT_FINE;
 }

@@ -1,8 +1,10 @@
 #include "cli/install_flags.h"
 
+#include "base/number.h"
 #include "base/utf8.h"
 #include "cli/cluster_flags.h"
 #include "cli/policy_flags.h"
+#include "data/ip.h"
 #include "data/names.h"
 #include "host/files.h"
 #include "net/cert.h"
@@ -39,6 +41,8 @@ const Flag install_pod_flags[] = {
     {"port", 0, "PORT", "The pods' one port, which the control plane must reach (default: 10250)"},
     {"replicas", 0, "N", "How many pods (default: 2)"},
     {"host-network", 0, NULL, "Use the nodes' network, where the control plane cannot reach pods"},
+    {"allow-from", 0, "CIDR|NAMESPACE", "Who the NetworkPolicy lets reach the pods (default: everybody)",
+     .repeats = true},
     {NULL},
 };
 
@@ -115,6 +119,37 @@ static bool check_image(Str image, Diag *diag) {
                              STR_ARG(image));
 }
 
+static bool is_address_range(Str text) {
+    Str address, length;
+    str_cut(text, '/', &address, &length);
+    IpParse parsed = ip_parse(address);
+    uint64_t bits;
+    if (parsed.problem || parsed.has_zone || !number_parse_uint(length, 10, &bits) ||
+        bits > UINT64_C(8) * parsed.address.len)
+        return false;
+    IpAddress first = ip_masked(&parsed.address, (unsigned)bits);
+    return memcmp(first.bytes, parsed.address.bytes, first.len) == 0;
+}
+
+static bool read_allowed_sources(const Args *args, Installation *out, Diag *diag) {
+    out->allowed_sources = args_all(args, "allow-from");
+    if (out->allowed_sources.len > 0 && out->host_network) {
+        diag_set_fix(diag, "use the nodes' firewall, or --client-ca");
+        return diag_fail(
+            diag, NO_SPAN,
+            "--allow-from needs a NetworkPolicy, and none applies with --host-network");
+    }
+    for (size_t i = 0; i < out->allowed_sources.len; i++) {
+        Str source = out->allowed_sources.items[i];
+        if (!is_address_range(source) && names_problem(NAME_DNS_LABEL, source))
+            return diag_fail(diag, NO_SPAN,
+                             "--allow-from must be a namespace, or a range such as 10.0.0.0/28 or "
+                             "10.0.0.1/32, not '%.*s'",
+                             STR_ARG(source));
+    }
+    return true;
+}
+
 static bool read_pods(const Args *args, Installation *out, Diag *diag) {
     out->image = args_text(args, "image", "usher:" USHER_VERSION);
     out->pull_secrets = args_all(args, "image-pull-secret");
@@ -124,7 +159,7 @@ static bool read_pods(const Args *args, Installation *out, Diag *diag) {
     for (size_t i = 0; i < out->pull_secrets.len; i++)
         if (!check_name("image-pull-secret", NAME_DNS_SUBDOMAIN, out->pull_secrets.items[i], diag))
             return false;
-    return check_image(out->image, diag) &&
+    return check_image(out->image, diag) && read_allowed_sources(args, out, diag) &&
            args_int(args, "port", 1, UINT16_MAX, &out->port, diag) &&
            args_int(args, "replicas", 1, MAX_REPLICAS, &out->replicas, diag) &&
            (!out->host_network || check_host_port(out->port, diag));

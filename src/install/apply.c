@@ -154,9 +154,14 @@ Value apply_widen(Arena *arena, Value wanted, Value current) {
     ListBuilder both = {.arena = arena};
     for (size_t i = 0; i < value_item_count(rules); i++)
         list_add(&both, rules.items[i]);
-    for (size_t i = 0; i < value_item_count(old_rules); i++)
-        if (!holds(rules, old_rules.items[i], value_equal))
-            list_add(&both, old_rules.items[i]);
+    for (size_t i = 0; i < value_item_count(old_rules); i++) {
+        Value old = old_rules.items[i];
+        // The old port stays, but not the old sources: the proof must show that the new ones do.
+        if (!is_role)
+            old = value_with(arena, old, STR("from"), value_field(value_at(rules, 0), "from"));
+        if (!holds(rules, old, value_equal))
+            list_add(&both, old);
+    }
     return both.len > value_item_count(rules)
                ? value_with_path(arena, wanted, path, list_finish(&both))
                : wanted;

@@ -33,6 +33,7 @@ typedef struct {
     StrVec pull_secrets;
     int64_t port, replicas;
     bool host_network;
+    StrVec allowed_sources; // address ranges and namespaces; none admits everybody
 
     Str cert_secret; // empty: the server keeps its own
     Str client_ca;   // PEM, or empty

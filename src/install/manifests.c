@@ -137,6 +137,19 @@ bool manifests_make(Arena *arena, const Installation *installation, const Loaded
     return !arena->exhausted || diag_no_memory(diag);
 }
 
+Value manifests_rights(Arena *arena, Value manifests) {
+    ListBuilder rights = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(manifests); i++) {
+        Value object = manifests.items[i];
+        bool is_param =
+            value_exists(value_field(value_path(object, "metadata.labels"), LABEL_PARAM));
+        if (!is_param && (str_is(value_text(object, "apiVersion"), RBAC_API) ||
+                          str_is(value_text(object, "kind"), "ServiceAccount")))
+            list_add(&rights, object);
+    }
+    return list_finish(&rights);
+}
+
 void manifests_write(Buf *out, Value manifests) {
     for (size_t i = 0; i < value_item_count(manifests); i++) {
         buf_add_cstr(out, "---\n");

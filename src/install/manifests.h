@@ -14,5 +14,8 @@ MUST_USE bool manifests_make(Arena *arena, const Installation *installation,
                              const LoadedPolicies *loaded, const KindInfoVec *known, Value *out,
                              DiagVec *warnings, Diag *diag);
 
+// Those of them that are the ServiceAccount, its roles and their bindings.
+Value manifests_rights(Arena *arena, Value manifests);
+
 // As YAML documents.
 void manifests_write(Buf *out, Value manifests);

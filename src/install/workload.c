@@ -1,6 +1,7 @@
 #include "install/workload.h"
 
 #include "data/build.h"
+#include "policy/request.h"
 
 #define PORT_NAME "https"
 #define CLIENT_CA "client-ca"
@@ -174,13 +175,24 @@ Value workload_disruption_budget(Arena *arena, const Installation *installation)
 }
 
 // From anywhere, since no selector can name the API server.
+static Value peer(Arena *arena, Str source) {
+    if (str_contains(source, STR("/")))
+        return value_with_path(arena, NO_VALUE, "ipBlock.cidr", value_string(source));
+    return value_with_path(arena, NO_VALUE, "namespaceSelector.matchLabels",
+                           MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(source))));
+}
+
 Value workload_network_policy(Arena *arena, const Installation *installation) {
     Value port = MAP_OF(arena, FIELD("port", value_int(installation->port)),
                         FIELD("protocol", value_cstr("TCP")));
-    Value spec = MAP_OF(
-        arena, FIELD("podSelector", pod_selector(arena, installation->id)),
-        FIELD("policyTypes", LIST_OF(arena, value_cstr("Ingress"))),
-        FIELD("ingress", LIST_OF(arena, MAP_OF(arena, FIELD("ports", LIST_OF(arena, port))))));
+    ListBuilder peers = {.arena = arena};
+    for (size_t i = 0; i < installation->allowed_sources.len; i++)
+        list_add(&peers, peer(arena, installation->allowed_sources.items[i]));
+    Value rule = MAP_OF(arena, FIELD("from", only_if(peers.len, list_finish(&peers))),
+                        FIELD("ports", LIST_OF(arena, port)));
+    Value spec = MAP_OF(arena, FIELD("podSelector", pod_selector(arena, installation->id)),
+                        FIELD("policyTypes", LIST_OF(arena, value_cstr("Ingress"))),
+                        FIELD("ingress", LIST_OF(arena, rule)));
     return only_if(
         !installation->host_network,
         own_object(arena, installation->id, "networking.k8s.io/v1", "NetworkPolicy", spec));

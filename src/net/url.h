@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "data/ip.h"
 
 typedef struct {
     Str scheme;         // http, https or socks5; empty in a Url that stands for none
@@ -29,11 +30,6 @@ Str url_host_header(Arena *arena, const Url *url);
 
 // Appends `text` as one segment of a path, or as one value of a query.
 void url_add_escaped(Buf *out, Str text);
-
-typedef struct {
-    uint8_t bytes[16];
-    size_t len; // 4 or 16
-} IpAddress;
 
 // False if `text` is a name. An IPv4 address written as IPv6 gives four bytes.
 MUST_USE bool url_parse_ip(Str text, IpAddress *out);

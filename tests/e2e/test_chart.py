@@ -49,6 +49,8 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
       "objectSelector": {"matchExpressions": [{"key": "skip", "operator": "DoesNotExist"}]},
       "mode": "warn", "warnMutations": True, "excludeNamespaces": ["z", "a"],
       "kubernetesVersion": "1.34"}),
+    ("--allow-from 10.0.0.0/28 --allow-from 123 --allow-from fd00::/8",
+     {"allowFrom": ["10.0.0.0/28", "123", "fd00::/8"]}),
     ("--include-kube-system --include-leases",
      {"includeKubeSystem": True, "includeLeases": True, "packs": {"argo-ttl": False}}),
 ])
@@ -155,6 +157,8 @@ def test_values_that_only_the_chart_has(usher):
 @pytest.mark.parametrize("values, message", [
     ({"hostNetwork": True}, "the kubelet listens there"),
     ({"hostNetwork": True, "port": 443}, "only root may listen"),
+    ({"hostNetwork": True, "port": 9443, "allowFrom": ["a"]}, "none applies with hostNetwork"),
+    ({"allowFrom": ["10.0.0.1"]}, "allowFrom"),
     ({"port": 70000}, "port"),
     ({"replicas": 3}, "replicas"),
     ({"packs": {"argo": True}}, "there is no pack 'argo'; the packs are argo-ttl"),

@@ -47,6 +47,27 @@ def test_one_port_moves_everything(usher):
         {"ports": [{"port": 8443, "protocol": "TCP"}]}]
 
 
+def test_the_network_policy_can_be_narrowed(usher):
+    objects = printed(usher, "--allow-from", "10.0.0.0/28", "--allow-from", "kube-system")
+    (rule,) = objects["NetworkPolicy usher"]["spec"]["ingress"]
+    assert rule["from"] == [
+        {"ipBlock": {"cidr": "10.0.0.0/28"}},
+        {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}]
+    for flags in (["10.0.0.1"], ["10.0.0.1/8"], ["10.0.0.0/33"], ["a/8"], [""],
+                  ["a", "--host-network", "--port=9443"]):
+        refusal = usher.run("install", "--print", "--allow-from", *flags, status=2).stderr
+        assert "--allow-from " in refusal
+
+
+def test_print_rbac_gives_the_rights_alone(usher):
+    rights = by_name(usher.run("install", "--print-rbac", "--pack", "kfp-cache").stdout)
+    assert list(rights) == [f"{kind} usher" for kind in (
+        "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")]
+    assert rights.items() <= printed(usher, "--pack", "kfp-cache").items()
+    assert rights["ClusterRole usher"]["rules"][1:] == [
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}]
+
+
 def test_files_whose_names_would_clash_stay_apart(usher):
     for number, name in enumerate(["a/Policy.yaml", "a_policy.json", "b/policy.yaml", "ü.yaml"]):
         usher.write(f"mine/{name}", *stamp_policy(1, f"p{number}"))

@@ -7,13 +7,16 @@ import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import yaml
 
-from support.admission import rule, validating_policy
+from support.admission import in_force, rule, validating_policy
 from support.api import reference
+from support.certs import make_ca, make_leaf
+from support.cluster import Cluster
 from support.driver import write_kubeconfig
 from support.middlemen import scripted
 from support.replicas import refusing
-from support.system import PATIENCE, unique_name
+from support.system import PATIENCE, ROOT, unique_name
 from support.usher import review_of
 from support.widgets import widget, widget_crd
 
@@ -101,11 +104,12 @@ def test_now_can_be_set(usher):
 
 
 def test_lookups_follow_the_cluster(cluster, live):
-    mark, here, there = unique_name("mark"), cluster.namespace(), cluster.namespace()
+    mark = unique_name("mark")
+    here, there = sorted(cluster.namespace() for _ in range(2))
     server = live(*reporting(f"""[
         usher.list('v1', 'ConfigMap', request.namespace){NAMES},
         usher.list('v1', 'ConfigMap', request.namespace, '{mark}=yes'){NAMES},
-        usher.list('v1', 'ConfigMap', '', '{mark}=yes'){NAMES}.sort(),
+        usher.list('v1', 'ConfigMap', '', '{mark}=yes'){NAMES},
         [?usher.get('v1', 'ConfigMap', request.namespace, 'b')].map(o, has(o.metadata.managedFields)
             ? 'managed' : o.kind),
         [?usher.get('v1', 'Namespace', '', request.namespace)]{NAMES}]"""))
@@ -184,3 +188,22 @@ def test_conditions_that_only_usher_can_run_stay_out_of_the_registration(site):
     assert [(entry["failurePolicy"], entry["matchConditions"])
             for entry in site.entries("Validating") if "matchConditions" in entry] == [
                 ("Ignore", [plain])]
+
+
+def test_the_security_pages_files_let_only_the_api_server_ask(tmp_path, usher, serve):
+    page = (ROOT / "docs/security.md").read_text().replace("/etc/kubernetes/pki", str(tmp_path))
+    admission, credentials = re.findall(r"```yaml\n(.*?)```",
+                                        page.replace("/etc/kubernetes", str(tmp_path)), re.S)
+    ca = make_ca(tmp_path, "clients")
+    make_leaf(tmp_path, ca, "usher-client")
+    policies = reporting("usher.list('v1', 'ConfigMap', '')" + NAMES)
+    server = serve("-p", usher.write("p.yaml", *policies), "--client-ca", ca.cert,
+                   "--with", usher.write("c.yaml", labelled("hidden", "b")))
+    credentials = yaml.safe_load(credentials)
+    credentials["users"][0]["name"] = f"127.0.0.1:{server.port}"  # a URL, in place of the Service
+    usher.write("webhooks.kubeconfig", credentials)
+    flag = f"--admission-control-config-file={usher.write('admission.yaml', admission)}"
+    secret = reference("v1", "Secret", "s", "default")
+    with Cluster(tmp_path, [flag]) as own, in_force(own, server.configuration("Validating", SECRETS)):
+        assert own.api.dry_run(secret).message.endswith('["hidden"]')
+    assert server.client.request("POST", "/validate", review_of(secret)).status == 403
