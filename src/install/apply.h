@@ -24,5 +24,6 @@ MUST_USE bool apply_plan(const Site *site, Value manifests, uint64_t deadline, A
 MUST_USE bool apply_begin(const Site *site, const ApplyPlan *plan, Diag *diag);
 MUST_USE bool apply_finish(const Site *site, const ApplyPlan *plan, Diag *diag);
 
-// `wanted`, with those rules of a role or of a NetworkPolicy that only `current` has.
+// `wanted`, with those rules of a role or of a NetworkPolicy that only `current` has. A
+// NetworkPolicy's get the sources of `wanted`.
 Value apply_widen(Arena *arena, Value wanted, Value current);

@@ -40,10 +40,12 @@ def test_image_not_pulled_and_then_mended(here):
 def test_a_failed_upgrade_leaves_the_old_pods_at_work(here, usher):
     policy = usher.write("stamp.yaml", *stamp_policy(1))
     here.install("-p", policy)
-    account(here, "image-not-pulled", "-p", policy, "--image", "typo", "--port", 8443)
+    account(here, "image-not-pulled", "-p", policy, "--image", "typo", "--port", 8443,
+            "--allow-from", "10.0.0.0/8")
     assert here.api.dry_run(to_stamp()).json["data"] == {"stamp": "1"}
     ingress = here.api.get(here.own("NetworkPolicy", "", "networking.k8s.io/v1"))["spec"]["ingress"]
     assert [entry["ports"][0]["port"] for entry in ingress] == [8443, 10250]
+    assert [entry["from"] for entry in ingress] == [[{"ipBlock": {"cidr": "10.0.0.0/8"}}]] * 2
 
 
 def test_pod_security(here):

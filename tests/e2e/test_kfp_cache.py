@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from support.admission import in_force, rule
 from support.api import reference
@@ -43,9 +44,19 @@ def admitted(usher, *flags):
     return result["object"]["metadata"]
 
 
-def test_the_second_run_of_a_step_is_a_hit(cluster, serve):
+@pytest.fixture
+def account(cluster, usher):
+    """A kubeconfig with just the rights that the installer gives for the pack."""
+    home = cluster.namespace()
+    rights = usher.run("install", "--print-rbac", "--pack", "kfp-cache", "--name", home, "-n", home)
+    with cluster.objects(*yaml.safe_load_all(rights.stdout)):
+        yield cluster.write_kubeconfig(
+            home, {"token": cluster.token, "as": f"system:serviceaccount:{home}:{home}"})
+
+
+def test_the_second_run_of_a_step_is_a_hit(cluster, serve, account):
     api, namespace = cluster.api, cluster.namespace()
-    server = serve("--pack", "kfp-cache", "--kubeconfig", cluster.kubeconfig)
+    server = serve("--pack", "kfp-cache", "--kubeconfig", account)
 
     def hits(pod):
         return REUSED in api.create(pod, dryRun="All")["metadata"]["labels"]

@@ -15,8 +15,8 @@ from support.certs import make_ca, make_leaf
 from support.cluster import Cluster
 from support.driver import write_kubeconfig
 from support.middlemen import scripted
-from support.replicas import refusing
-from support.system import PATIENCE, ROOT, unique_name
+from support.replicas import refusing, sample
+from support.system import PATIENCE, ROOT, unique_name, wait_until
 from support.usher import review_of
 from support.widgets import widget, widget_crd
 
@@ -179,15 +179,22 @@ def test_a_kind_that_is_not_permitted_yet(cluster, usher, serve):
         wait_for_report(server, "default", False)
 
 
-def test_conditions_that_only_usher_can_run_stay_out_of_the_registration(site):
-    own = {"name": "own", "expression": "usher\n  .sha256(object.metadata.name) != ''"}
-    plain = {"name": "plain", "expression": "object.metadata.name != 'usher.now()'"}
-    site.put("mixed", *refusing("closed", matchConditions=[own, plain]),
-             *refusing("open", matchConditions=[own, plain], failurePolicy="Ignore"))
+def test_a_registered_policy_keeps_its_lookup_out_of_the_api_server(site):
+    frozen = "usher\n  .get('v1', 'ServiceAccount', request.namespace, 'freeze').hasValue()"
+    namespace = site.workplace()
     site.start()
-    assert [(entry["failurePolicy"], entry["matchConditions"])
-            for entry in site.entries("Validating") if "matchConditions" in entry] == [
-                ("Ignore", [plain])]
+    with site.changing():
+        (warning,) = site.put("freeze", *refusing(
+            "freeze", matchConditions=[{"name": "frozen", "expression": frozen}]))
+    assert "resources: [serviceaccounts], verbs: [list,watch]" in warning
+    assert ["matchConditions" in entry for entry in site.entries("Validating")] == [False]
+
+    bad = sample(namespace, bad="1")
+    wait_until(lambda: "cannot watch ServiceAccount" in site.api.dry_run(bad).text, "the error")
+    site.grant([{"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["list", "watch"]}])
+    wait_until(lambda: site.api.dry_run(bad).ok, "the permission to be used")
+    site.api.create(reference("v1", "ServiceAccount", "freeze", namespace))
+    wait_until(lambda: "freeze says no" in site.api.dry_run(bad).text, "the lookup to find it")
 
 
 def test_the_security_pages_files_let_only_the_api_server_ask(tmp_path, usher, serve):
