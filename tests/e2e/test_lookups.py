@@ -70,7 +70,8 @@ def relay(cluster, tmp_path):
         if "/configmaps" in request.path:
             server.lists.append(request.path)
             server.may_list.wait(PATIENCE)
-        reply = cluster.api.request("GET", request.path, None, {"Accept": request.headers["Accept"]})
+        reply = cluster.api.request("GET", request.path, None,
+                                    {"Accept": request.headers["Accept"]})
         request.reply(reply.status, reply.text)
 
     with scripted(pass_on) as server:
@@ -85,7 +86,8 @@ def test_serve_needs_a_cluster_or_files(usher, serve):
     policies = usher.write("p.yaml", *reporting("usher.list('v1', 'ConfigMap', '')" + NAMES))
     refusal = usher.run("serve", "-p", policies, status=2).stderr
     assert "policy 'reports' needs lookups" in refusal and "the ConfigMap objects" in refusal
-    assert report(serve("-p", policies, "--with", usher.write("c.yaml", labelled("a", "b")))) == ["a"]
+    server = serve("-p", policies, "--with", usher.write("c.yaml", labelled("a", "b")))
+    assert report(server) == ["a"]
 
 
 def test_an_argument_that_varies_is_refused_where_it_stands(usher):
@@ -142,13 +144,13 @@ def test_the_server_filters_and_a_request_never_lists(cluster, live, relay):
 def test_a_request_waits_for_the_first_list_and_keeps_its_time(live, relay):
     lookup, warns = "usher.list('v1', 'ConfigMap', 'absent', 'a')", {"validationActions": ["Warn"]}
     server = live(*reporting(lookup),
-                  *reporting("double(usher.now().getMilliseconds()) / 1e3 + double(int(usher.now()))",
-                             "clock", binding=warns),
+                  *reporting("int(usher.now())", "clock", binding=warns),
                   kubeconfig=relay.kubeconfig, ready_path="/livez")
+    sent = int(time.time())
     response = server.review("/validate", review_of(reference("v1", "Secret", "s", "default")))
     assert "cannot watch ConfigMap: the first list" in response["status"]["message"]
     # The error comes from a second run, no sooner than four seconds after the first.
-    assert float(response["warnings"][0].split()[-1]) < time.time() - 3
+    assert sent <= int(response["warnings"][0].split()[-1]) < time.time() - 3.5
     relay.may_list.set()
     wait_for_report(server, "default", [])
 
@@ -211,6 +213,7 @@ def test_the_security_pages_files_let_only_the_api_server_ask(tmp_path, usher, s
     usher.write("webhooks.kubeconfig", credentials)
     flag = f"--admission-control-config-file={usher.write('admission.yaml', admission)}"
     secret = reference("v1", "Secret", "s", "default")
-    with Cluster(tmp_path, [flag]) as own, in_force(own, server.configuration("Validating", SECRETS)):
+    webhook = server.configuration("Validating", SECRETS)
+    with Cluster(tmp_path, [flag]) as own, in_force(own, webhook):
         assert own.api.dry_run(secret).message.endswith('["hidden"]')
     assert server.client.request("POST", "/validate", review_of(secret)).status == 403

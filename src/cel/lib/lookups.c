@@ -116,14 +116,17 @@ static bool prepare_list(Arena *arena, const Value *constants, const void **out,
 }
 
 bool cel_find_lookups(Arena *arena, const CelExpr *tree, CelLookupVec *out, Diag *diag) {
+    if (tree->overload && tree->overload->check == check) {
+        CelLookup lookup;
+        if (!read_call(arena, tree, &lookup, diag))
+            return false;
+        if (!VEC_PUSH(arena, out, lookup))
+            return diag_no_memory(diag);
+    }
     for (size_t i = 0; i < tree->arg_count; i++)
         if (tree->args[i] && !cel_find_lookups(arena, tree->args[i], out, diag))
             return false;
-    if (!tree->overload || tree->overload->check != check)
-        return true;
-    CelLookup lookup;
-    return read_call(arena, tree, &lookup, diag) &&
-           (VEC_PUSH(arena, out, lookup) || diag_no_memory(diag));
+    return true;
 }
 
 // ---- For a request ----
