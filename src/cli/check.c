@@ -22,12 +22,12 @@ static bool on_input(void *self, const Input *input) {
     if (preview_admit(&check->scratch, &check->policies, input->document, &check->shape, &result,
                       &diag))
         return report_result(&check->report, &check->scratch, &result);
-    report_error(&check->report, input->file, &diag);
+    report_bad_input(&check->report, input->file, &diag);
     return true;
 }
 
 static void on_error(void *self, Str file, const Diag *diag) {
-    report_error(&((Check *)self)->report, file, diag);
+    report_bad_input(&((Check *)self)->report, file, diag);
 }
 
 static void on_warning(void *self, const Diag *diag) {
@@ -60,7 +60,7 @@ static ExitStatus run(const Args *args) {
     // A pipeline whose first stage failed must not pass for one with nothing wrong.
     if (args->operands.len && check.report.results == 0 && check.report.errors.len == 0) {
         diag_set(&diag, NO_SPAN, "there are no objects to check");
-        report_error(&check.report, args->operands.items[0], &diag);
+        report_bad_input(&check.report, args->operands.items[0], &diag);
     }
     return report_finish(&check.report);
 }

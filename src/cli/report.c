@@ -54,7 +54,7 @@ bool report_result(Report *report, Arena *scratch, const Result *result) {
     return !report->broken;
 }
 
-void report_error(Report *report, Str file, const Diag *diag) {
+void report_bad_input(Report *report, Str file, const Diag *diag) {
     command_fail(diag);
     Arena *arena = report->arena;
     size_t line = span_position(diag->span).line;

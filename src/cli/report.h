@@ -57,6 +57,6 @@ MUST_USE bool report_start(const Args *args, size_t policies, Report *out, Diag 
 MUST_USE bool report_result(Report *report, Arena *scratch, const Result *result);
 
 // Prints the error on standard error, and keeps it for the formats that list errors.
-void report_error(Report *report, Str file, const Diag *diag);
+void report_bad_input(Report *report, Str file, const Diag *diag);
 
 ExitStatus report_finish(Report *report);

@@ -1,12 +1,34 @@
 #include "doctor/check.h"
 
+#include "doctor/checks/calls.h"
+
 // clang-format off
 const DoctorCheck *const doctor_checks[] = {
     // The API server cannot reach it.
+    &check_service_missing,
+    &check_service_port_missing,
+    &check_no_ready_endpoints,
+    &check_tunnel_down,
+    &check_proxy_intercepts,
+    &check_pod_network_unreachable,
+    &check_service_selects_wrong_pods,
+    &check_port_not_listening,
+    &check_network_policy_blocks,
+    &check_port_blocked,
+    &check_mesh_intercepts,
+    &check_tls_handshake_failed,
 
     // The API server does not trust it.
+    &check_ca_bundle_missing,
+    &check_cert_expired,
+    &check_cert_name_mismatch,
+    &check_ca_mismatch,
 
     // It answers, but wrongly.
+
+    // What is left when no cause is found, and what matters only while calls succeed.
+    &check_call_failed,
+    &check_cert_expiring,
 
     // It is never called.
 
@@ -25,7 +47,8 @@ static bool is_call_fault(const char *id) {
 const Finding *doctor_call_fault(const Report *report, const Hook *hook) {
     for (size_t i = 0; i < report->findings.len; i++) {
         const Finding *finding = report->findings.items[i];
-        if (finding->hook == hook && finding->severity == SEVERITY_ERROR &&
+        if (finding->hook == hook &&
+            (finding->severity == SEVERITY_ERROR || hook_is_dormant(hook)) &&
             is_call_fault(finding->id))
             return finding;
     }
@@ -48,12 +71,26 @@ static void check_hook(const DoctorCheck *check, const Hook *hook, Report *repor
     check->of_hook(report->evidence, hook, report);
     for (size_t i = first; i < report->findings.len; i++) {
         Finding *finding = report->findings.items[i];
-        if (check->call_fault && finding->severity == SEVERITY_ERROR && !finding->effect.len)
+        if (!check->call_fault || finding->severity != SEVERITY_ERROR)
+            continue;
+        if (hook_is_dormant(hook)) {
+            finding->severity = SEVERITY_WARNING;
+            finding->effect = STR("nothing fails yet, since no request needs this webhook");
+        } else if (!finding->effect.len) {
             finding->effect = effect_of_failed_calls(hook);
+        }
     }
 }
 
+static void note_unread(Report *report, const char *what, const Fetched *list) {
+    report->id = what;
+    report_needs(report, NULL, list->had);
+}
+
 void doctor_check(Report *report) {
+    note_unread(report, "mutating-webhooks", &report->evidence->mutating);
+    note_unread(report, "validating-webhooks", &report->evidence->validating);
+    note_unread(report, "conversion-webhooks", &report->evidence->crds);
     const HookVec *hooks = &report->evidence->hooks;
     for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
         report->id = (*check)->id;

@@ -6,6 +6,28 @@ Value evidence_namespace(const Evidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);
 }
 
+Chain chain_read(Arena *arena, Str source, Str text) {
+    Chain chain = {{HAD_YES}, source};
+    Diag diag = {0};
+    if (!cert_inspect(arena, (Pem){source, text}, &chain.certs, &diag))
+        return (Chain){had_not(str_copy(arena, str_from(diag.message))), source};
+    Buf pem = buf_in(arena);
+    for (size_t i = 0; i < chain.certs.len; i++)
+        buf_add(&pem, chain.certs.items[i].pem);
+    chain.pem = buf_str(&pem);
+    return chain;
+}
+
+Str endpoint_name(Arena *arena, const Endpoint *endpoint) {
+    return endpoint->pod_name.len ? str_concat(arena, STR("pod "), endpoint->pod_name)
+                                  : endpoint->address;
+}
+
+bool backend_has_pods(const Backend *backend) {
+    return !str_is(value_text(backend->service.value, "spec.type"), "ExternalName") &&
+           !(str_is(backend->namespace_name, "default") && str_is(backend->name, "kubernetes"));
+}
+
 static Cloud cloud_of_node(Value node) {
     static const struct {
         const char *label;

@@ -61,6 +61,9 @@ typedef struct {
     CertInfoVec certs; // the leaf first; not empty if it was had
 } Chain;
 
+// Keeps the certificates in `text` and nothing else of it. It was not had if there are none.
+Chain chain_read(Arena *arena, Str source, Str text);
+
 // A TLS connection from this machine, made only with --dial.
 typedef struct {
     Had had;
@@ -84,10 +87,14 @@ typedef struct {
     Handshake handshake;
 } Endpoint;
 
+// "pod web-0", or the address of what is no pod.
+Str endpoint_name(Arena *arena, const Endpoint *endpoint);
+
 // One port of one Service, which any number of hooks may share.
 typedef struct {
     Str namespace_name, name;
     int64_t port;
+    bool examined; // one of its hooks is
     Fetched service;
     Value service_port;      // its entry in spec.ports, or absent
     Fetched slices;          // EndpointSlices
@@ -103,16 +110,28 @@ typedef struct {
 
     Had secrets;              // needs --read-secrets
     VEC(Chain) stored_chains; // from the Secrets that the pods mount; keys are never kept
+    VEC(Chain) stored_roots;  // the CAs among them
 } Backend;
+
+#define MAX_ENDPOINTS_PROBED 10
+
+// How many of the first endpoints are knocked on.
+static inline size_t backend_probed_count(const Backend *backend) {
+    return size_min(backend->ready_count, MAX_ENDPOINTS_PROBED);
+}
+
+// Not for an ExternalName, nor for the API server's own Service, which it calls by loopback.
+bool backend_has_pods(const Backend *backend);
 
 // A request that a hook would be sent. It never holds a real Secret.
 typedef struct {
     Had had;
     Request request;
     KindInfo kind;
-    bool stored;     // the object was read from the cluster, and not made up
-    Had can_dry_run; // not for a DELETE, a CONNECT, or an UPDATE of a made-up object
-    Str description; // "CREATE of pods in default"
+    bool stored;         // the object was read from the cluster, and not made up
+    Had can_dry_run;     // not for a DELETE, a CONNECT, or an UPDATE of a made-up object
+    Str description;     // "CREATE of pods in default"
+    bool surely_matches; // false if a condition could not be evaluated here
 } Sample;
 
 // What came of a write with dryRun=All. Success alone proves nothing: see hook_is_proven.
@@ -176,6 +195,7 @@ typedef struct {
     Sample sample;
     const DryRun *dry_run;     // of the sample; never NULL once gathering is over
     VEC(DirectReview) reviews; // of the sample, one for each endpoint that answered the knock
+    bool was_reviewed;         // one of them was answered
     Had twin;                  // HAD_YES with no failure SEEN_BY_TWIN: a new handshake succeeded
     // Live ones first. An Event counts only if it is recent, nothing has changed since, and no call
     // is known to have succeeded now.
@@ -238,7 +258,7 @@ typedef struct {
 
     VEC(DryRun *) dry_runs;
     Metrics metrics_before, metrics_after; // the probes
-    StrVec leftovers;                      // twins that could not be removed
+    StrVec leftovers;                      // twins of this run or an earlier one that remain
 } Evidence;
 
 // Absent if there is none, or if Namespaces could not be listed.

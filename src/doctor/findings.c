@@ -121,17 +121,24 @@ void finding_fix(Finding *finding, const char *format, ...) {
     (void)VEC_PUSH(arena, &finding->fix, line);
 }
 
+static void add_literal(Buf *out, Str text, Str kubectl_flags) {
+    size_t at = str_find(text, STR("kubectl "));
+    if (at != STR_NPOS && kubectl_flags.len) {
+        buf_printf(out, "%.*skubectl %.*s", (int)at, text.ptr, STR_ARG(kubectl_flags));
+        text = str_skip(text, at + strlen("kubectl"));
+    }
+    buf_add(out, text);
+}
+
 void finding_command(Finding *finding, const char *pattern, const Str *words, size_t count) {
     Arena *arena = finding->report->arena;
     Str rest = str_from(pattern), flags = finding->report->evidence->options.kubectl_flags, part;
     Buf out = buf_in(arena);
-    if (flags.len && str_take_prefix(&rest, STR("kubectl ")))
-        buf_printf(&out, "kubectl %.*s ", STR_ARG(flags));
     for (size_t i = 0; i < count && str_cut(rest, '%', &part, &rest); i++) {
-        buf_add(&out, part);
+        add_literal(&out, part, flags);
         shell_add_word(&out, words[i]);
     }
-    buf_add(&out, rest);
+    add_literal(&out, rest, flags);
     (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
 }
 

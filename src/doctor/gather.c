@@ -6,6 +6,7 @@
 // A probe may hang for seconds at no cost to the API server, so more of those run at once.
 #define MAX_READS_AT_ONCE 24
 #define MAX_PROBES_AT_ONCE 128
+#define OPTIONAL_TIMEOUT_MS 3000
 #define MAX_PAGE_MEMORY (1024 * MIB)
 
 typedef struct Pending Pending;
@@ -60,6 +61,10 @@ void gather_release(Gather *gather) {
 
 uv_loop_t *gather_loop(const Gather *gather) {
     return kube_client_loop(gather->state->client);
+}
+
+KubeClient *gather_client(const Gather *gather) {
+    return gather->state->client;
 }
 
 void gather_fail(Gather *gather, const Diag *why) {
@@ -121,6 +126,10 @@ static void enqueue(Gather *gather, const KubeRequest *request, Arena *reply_are
 
 void gather_send(Gather *gather, const KubeRequest *request, GatherReplied *replied, void *data) {
     enqueue(gather, request, gather->arena, replied, data);
+}
+
+void gather_peek(Gather *gather, const KubeRequest *request, GatherReplied *replied, void *data) {
+    enqueue(gather, request, NULL, replied, data);
 }
 
 static void on_later(uv_timer_t *timer) {
@@ -244,7 +253,11 @@ static void on_page(Gather *gather, void *data, const KubeReply *reply) {
 
 static void ask_for_page(Gather *gather, Fetch *fetch) {
     KubeRequest request = kube_pager_request(gather->arena, &fetch->pager);
-    enqueue(gather, &request, NULL, on_page, fetch);
+    if (fetch->listing.is_optional) {
+        request.timeout_ms = OPTIONAL_TIMEOUT_MS;
+        request.once = true;
+    }
+    gather_peek(gather, &request, on_page, fetch);
 }
 
 void gather_list(Gather *gather, const Listing *listing, Fetched *out, GatherThen *then,

@@ -15,7 +15,7 @@
 #include "kube/session.h"
 
 // Just over the ten seconds after which the API server gives up on a TLS handshake, and by default
-// on a webhook. No probe should wait longer.
+// on a webhook.
 #define PROBE_TIMEOUT_MS 11000
 
 typedef struct GatherState GatherState;
@@ -59,6 +59,9 @@ typedef void GatherThen(Gather *gather, void *data);
 // What `request` points at must live in the arena.
 void gather_send(Gather *gather, const KubeRequest *request, GatherReplied *replied, void *data);
 
+// The same for a reply that must not be kept: it lasts only for the callback.
+void gather_peek(Gather *gather, const KubeRequest *request, GatherReplied *replied, void *data);
+
 // Whether a reply was had. After a 403 the reason names `verb` on `target`.
 Had gather_had(Gather *gather, const KubeReply *reply, const char *verb, KubeTarget target);
 
@@ -70,6 +73,7 @@ typedef struct {
     Str label_selector, field_selector;
     size_t page_size; // 0: the default
     size_t most;      // stop when this many have been read; 0: never
+    bool is_optional; // not worth a long wait, which a broken conversion webhook can cause
     // Gives what to keep of an item, or absent. Its arena lasts for one page. NULL keeps all.
     Value (*keep)(Arena *scratch, Value item);
 } Listing;
@@ -86,3 +90,6 @@ void gather_later(Gather *gather, uint64_t delay_ms, const bool *needless, Gathe
 void gather_hold(Gather *gather);
 void gather_release(Gather *gather);
 uv_loop_t *gather_loop(const Gather *gather);
+
+// Past the gate: for discovery, and for the twins.
+KubeClient *gather_client(const Gather *gather);

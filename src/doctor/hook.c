@@ -115,6 +115,25 @@ Str hook_field_manager(Arena *arena, const Hook *hook, const char *field) {
     return manager;
 }
 
+Str hook_stored_version(const Hook *hook) {
+    Value versions = value_path(hook->holder, "spec.versions");
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        if (value_is_true(value_field(versions.items[i], "storage")))
+            return value_text(versions.items[i], "name");
+    return STR("");
+}
+
+bool hook_is_dormant(const Hook *hook) {
+    if (hook->kind != HOOK_CONVERSION)
+        return hook->criteria.rules.len == 0;
+    Value versions = value_path(hook->holder, "spec.versions");
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        if (value_is_true(value_field(versions.items[i], "served")) &&
+            !value_is_true(value_field(versions.items[i], "storage")))
+            return false;
+    return value_item_count(value_path(hook->holder, "status.storedVersions")) <= 1;
+}
+
 const CallFailure *hook_failure(const Hook *hook, Symptom symptom) {
     for (size_t i = 0; i < hook->failures.len; i++)
         if (hook->failures.items[i].symptom == symptom)

@@ -22,6 +22,12 @@ Str hook_target(Arena *arena, const Hook *hook);
 // The field manager that last wrote one of its fields, such as "namespaceSelector", or empty.
 Str hook_field_manager(Arena *arena, const Hook *hook, const char *field);
 
+// The version in which a conversion webhook's CRD stores its objects.
+Str hook_stored_version(const Hook *hook);
+
+// Whether no request can call it: it has no rules, or its CRD has one version.
+bool hook_is_dormant(const Hook *hook);
+
 // Whether the API server is known to have had an answer from it just now. That may have come over
 // an old connection, and from one replica.
 static inline bool hook_is_proven(const Hook *hook) {

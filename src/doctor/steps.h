@@ -6,6 +6,9 @@
 // Runs every step. Set gather->evidence->options and `now` first.
 MUST_USE bool doctor_gather(Gather *gather, Diag *diag);
 
+// Marks the temporary configuration that holds the twins.
+#define TWIN_LABEL "usher.internal/twin"
+
 void step_configurations(Gather *gather); // webhook configurations, CRDs and in-tree policies
 void step_cluster(Gather *gather);        // discovery, version, user, Namespaces and Nodes
 void step_hooks(Gather *gather);          // reads the hooks; must be first in STAGE_WIRING

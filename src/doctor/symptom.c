@@ -14,6 +14,7 @@ static const struct {
     {"unable to load root certificates", SYMPTOM_BUNDLE_NOT_PEM},
     {"no service port ", SYMPTOM_NO_SERVICE_PORT},
     {"no endpoints available for service", SYMPTOM_NO_ENDPOINTS},
+    {"unsupported service type", SYMPTOM_NO_ENDPOINTS},
     {"No agent available", SYMPTOM_NO_TUNNEL},
     {"proxyconnect ", SYMPTOM_PROXY},
     {"no such host", SYMPTOM_NO_SUCH_HOST},

@@ -144,7 +144,10 @@ class Webhook:
 
 
 class Lab(Cluster):
-    """`doctor_kubeconfig` is that of an administrator whose requests are in the `audit()`."""
+    """`doctor_kubeconfig` is that of an administrator whose requests are in the `audit()`.
+
+    The API server sends calls for a URL with a host name to a proxy, which a test may serve.
+    """
 
     def __init__(self, folder):
         (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
@@ -160,7 +163,8 @@ class Lab(Cluster):
 
     def __enter__(self):
         self.network = Network()
-        self.launcher = self.network.enter
+        self.launcher = [*self.network.enter, "env", f"HTTPS_PROXY=http://{CONTROL_PLANE}:3128",
+                         "NO_PROXY=.svc,.invalid,10.0.0.0/8"]
         self.network.publish(self.port)
         # Pods' addresses are local, and rules that come before the local table act as a firewall.
         self.network.ip(f"route add local 10.245.0.0/16 dev lo src {CONTROL_PLANE}",
@@ -276,4 +280,5 @@ class Lab(Cluster):
 
     def audit(self):
         """Every request so far that was made with `doctor_kubeconfig`."""
-        return [json.loads(line) for line in (self.folder / "audit.log").read_text().splitlines()]
+        log = self.folder / "audit.log"
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []

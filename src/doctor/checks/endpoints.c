@@ -1,0 +1,144 @@
+// doctor/checks/endpoints.c: the Service has no ready endpoint, and which of the causes it is.
+#include "data/build.h"
+#include "doctor/checks/sighting.h"
+
+#define MAX_PODS_NAMED 3
+
+static Value selector_of(Arena *arena, const Backend *backend) {
+    return MAP_OF(arena, FIELD("matchLabels", value_path(backend->service.value, "spec.selector")));
+}
+
+static Value workload_behind(Arena *arena, const Backend *backend) {
+    Value all = backend->workloads.value;
+    for (size_t i = 0; i < value_item_count(all); i++)
+        if (selector_matches(selector_of(arena, backend),
+                             value_path(all.items[i], "spec.template.metadata.labels")))
+            return all.items[i];
+    return NO_VALUE;
+}
+
+static void explain_workload(Finding *finding, const Backend *backend, Value workload) {
+    Arena *arena = finding->report->arena;
+    Str name =
+        str_format(arena, "%.*s/%.*s", STR_ARG(str_lower(arena, value_text(workload, "kind"))),
+                   STR_ARG(value_text(workload, "metadata.name")));
+    if (value_equal(value_path(workload, "spec.replicas"), value_int(0))) {
+        finding_evidence(finding, "%.*s is scaled to zero replicas", STR_ARG(name));
+        finding_fix(finding, "Start it again:");
+        finding_command(finding, "kubectl -n % scale % --replicas=1",
+                        WORDS(backend->namespace_name, name));
+        return;
+    }
+    finding_evidence(finding, "%.*s has made no pod", STR_ARG(name));
+    Value failure = pod_condition(workload, "ReplicaFailure");
+    if (value_exists(failure))
+        finding_evidence(finding, "it says: %.*s", STR_ARG(value_text(failure, "message")));
+    finding_fix(finding, "See what keeps its pods from being created:");
+    finding_command(finding, "kubectl -n % get events --field-selector reason=FailedCreate",
+                    WORDS(backend->namespace_name));
+}
+
+static void explain_no_pods(Finding *finding, const Backend *backend) {
+    Arena *arena = finding->report->arena;
+    Value workload = workload_behind(arena, backend);
+    if (value_exists(workload)) {
+        explain_workload(finding, backend, workload);
+        return;
+    }
+    Buf selector = buf_in(arena);
+    selector_write(&selector, selector_of(arena, backend));
+    finding_evidence(finding, "its selector (%s) matches no pod", buf_cstr(&selector));
+    finding_fix(finding, "Install the webhook's pods, or correct the selector to their labels:");
+    finding_command(finding, "kubectl -n % get pods --show-labels", WORDS(backend->namespace_name));
+}
+
+static bool explain_port_name(Finding *finding, const Backend *backend) {
+    Str name = value_text(backend->service_port, "targetPort");
+    Value pods = backend->pods.value;
+    for (size_t i = 0; i < value_item_count(pods); i++)
+        if (!name.len || pod_declares_port(pods.items[i], name))
+            return false;
+    finding_evidence(finding, "its targetPort is the name '%.*s', which no container declares",
+                     STR_ARG(name));
+    PortVec ports = pod_likely_ports(finding->report->arena, pods.items[0]);
+    if (ports.len) {
+        finding_fix(finding, "Give the number on which the process listens, which seems to be %d:",
+                    (int)ports.items[0]);
+        fix_target_port(finding, backend, ports.items[0]);
+    }
+    return true;
+}
+
+static void explain_pods(Finding *finding, const Backend *backend) {
+    Value pods = backend->pods.value;
+    Str first = STR("");
+    for (size_t i = 0, named = 0; i < value_item_count(pods) && named < MAX_PODS_NAMED; i++) {
+        Str name = value_text(pods.items[i], "metadata.name");
+        if (str_is(value_text(pod_condition(pods.items[i], "Ready"), "status"), "True") &&
+            !value_is_set(value_path(pods.items[i], "metadata.deletionTimestamp")))
+            continue;
+        first = named++ ? first : name;
+        finding_evidence(finding, "pod %.*s %.*s", STR_ARG(name),
+                         STR_ARG(pod_trouble(finding->report->arena, pods.items[i])));
+    }
+    if (first.len) {
+        finding_fix(finding, "Find out why, from its Events and its log:");
+        finding_command(finding, "kubectl -n % describe pod %",
+                        WORDS(backend->namespace_name, first));
+        return;
+    }
+    finding_evidence(finding, "its pods are ready, but no EndpointSlice lists them for this port");
+    finding_fix(finding, "Check that kube-controller-manager runs, and that no webhook refuses its "
+                         "writes to EndpointSlices.");
+}
+
+static void explain(Finding *finding, const Backend *backend) {
+    if (backend->pods.had.state == HAD_ABSENT) {
+        finding_evidence(finding, "it has no selector, and no EndpointSlice has a ready address");
+        finding_fix(finding, "Give the Service a selector, or write its EndpointSlice with a port "
+                             "of the same name.");
+    } else if (backend->pods.had.state == HAD_NOT) {
+        finding_fix(finding, "Look at the pods that it selects (that %.*s).",
+                    STR_ARG(backend->pods.had.reason));
+    } else if (value_item_count(backend->pods.value) == 0) {
+        explain_no_pods(finding, backend);
+    } else if (!explain_port_name(finding, backend)) {
+        explain_pods(finding, backend);
+    }
+}
+
+// An API server that dials endpoints, as with --enable-aggregator-routing, has none to dial.
+static void report_external_name(const Hook *hook, const Sighting *seen, Report *report) {
+    Str host = value_text(hook->backend->service.value, "spec.externalName");
+    Finding *finding = sighting_report(
+        report, hook, seen, STR("this API server cannot call a Service of the type ExternalName"));
+    finding_fix(finding,
+                "Replace clientConfig.service with the url https://%.*s:%d%.*s, and have "
+                "the certificate cover that host.",
+                STR_ARG(host), (int)hook->port, STR_ARG(hook->path));
+}
+
+static void no_ready_endpoints(const Evidence *evidence, const Hook *hook, Report *report) {
+    (void)evidence;
+    const Backend *backend = hook->backend;
+    uint32_t symptoms = SYMPTOM_BIT(SYMPTOM_NO_ENDPOINTS);
+    Sighting seen = {symptoms, hook_failure(hook, SYMPTOM_NO_ENDPOINTS)};
+    if (backend && !backend_has_pods(backend) && seen.failure)
+        report_external_name(hook, &seen, report);
+    if (!backend || !backend_has_pods(backend) || backend->ready_count > 0)
+        return;
+    if (!seen.failure && !had_answer(backend->slices.had)) {
+        if (!calls_get_past(hook, symptoms))
+            report_needs(report, hook, backend->slices.had);
+        return;
+    }
+    // Where calls go to the cluster IP, kube-proxy refuses or drops them.
+    seen.symptoms |= SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT);
+    seen.failure = sighting_of(hook, (SYMPTOM_BIT(SYMPTOM_DEADLINE) << 1) - symptoms).failure;
+    Str summary = str_format(report->arena, "the Service %.*s/%.*s has no ready endpoint",
+                             STR_ARG(backend->namespace_name), STR_ARG(backend->name));
+    explain(sighting_report(report, hook, &seen, summary), backend);
+}
+
+const DoctorCheck check_no_ready_endpoints = {"no-ready-endpoints", no_ready_endpoints,
+                                              .call_fault = true, .conversions = true};
