@@ -57,7 +57,8 @@ static KindInfo resolve(Arena *arena, Gvk gvk, const KindInfoVec *known) {
 
 static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
     for (size_t i = 0; i < guessed->len; i++) {
-        if (gvk_eq(guessed->items[i].gvk, info.gvk))
+        Gvk noted = guessed->items[i].gvk;
+        if (str_eq(noted.group, info.gvk.group) && str_eq(noted.kind, info.gvk.kind))
             return true;
     }
     return !info.guessed || VEC_PUSH(arena, guessed, info);

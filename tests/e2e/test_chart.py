@@ -128,6 +128,14 @@ def test_rights_follow_from_the_policies(usher, documents, resources):
     assert [rule["resources"][0] for rule in objects["ClusterRole usher"]["rules"][1:]] == resources
 
 
+def test_two_versions_of_a_kind_need_one_rule_in_documents_of_one_line(usher):
+    documents = checking("usher.list('a.test/v1', 'Toy', '') == usher.list('a.test/v2', 'Toy', '')")
+    path = usher.write("mine.yaml", "".join(f"---\n{json.dumps(item)}\n" for item in documents))
+    objects = assert_same(usher, ["-p", path], {}, "--set-file", f"policies.mine={path}")
+    assert [rule["resources"] for rule in objects["ClusterRole usher"]["rules"][1:]] == [["toys"]]
+    assert usher.run("install", "--print-rbac", "-p", path).stderr.count("is 'toys'") == 1
+
+
 def test_values_that_only_the_chart_has(usher):
     extra = {"apiGroups": ["a.test"], "resources": ["geese"], "verbs": ["list", "watch"]}
     scheduling = {"tolerations": [{"operator": "Exists"}], "priorityClassName": "high",

@@ -3,7 +3,7 @@
 {{/* The objects in a file. Takes `text`, and `what` to call it. */}}
 {{- define "usher.documents" -}}
 {{- $found := list }}
-{{- range regexSplit "(?m)^---(\\s.*)?$" (replace "\r\n" "\n" .text) -1 }}
+{{- range regexSplit "(?m)^---([ \\t].*)?$" (replace "\r\n" "\n" .text) -1 }}
   {{- $document := fromYaml . }}
   {{- if hasKey $document "Error" }}
     {{- fail (printf "%s: %s (give files with --set-file)" $.what $document.Error) }}

@@ -127,7 +127,7 @@ static void rules_follow_from_needs(void **state) {
                   "  verbs: [create]\n"
                   "- {apiGroups: [b.test], resources: [geese], verbs: [list, watch]}\n"
                   "- {apiGroups: [z.test], resources: [policies], verbs: [list, watch]}\n"));
-    assert_int_equal(guessed.len, 2);
+    assert_int_equal(guessed.len, 1); // one guess serves both versions
 
     Value roles;
     assert_true(
