@@ -10,6 +10,7 @@ extern const Command uninstall_command;
 extern const Command check_command;
 extern const Command eval_command;
 extern const Command doctor_command;
+extern const Command explain_command;
 extern const Command probe_command;
 extern const Command pack_list_command;
 extern const Command pack_show_command;

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.api import reference
 from support.system import find_tool
 from support.usher import usher_environment
 
@@ -38,3 +39,10 @@ def test_advice_names_the_plugin_and_the_status_comes_through(kubectl_usher):
     # A plain-HTTP URL is never dialled.
     assert "then: kubectl usher probe https://127.0.0.1:10259/healthz" in kubectl_usher(
         "probe", "http://127.0.0.1:10251", status=1)
+
+
+def test_doctor_and_explain_reach_a_cluster(usher, cluster, kubectl_usher):
+    access = ["--kubeconfig", cluster.kubeconfig]
+    assert '"findings"' in kubectl_usher("doctor", "--read-only", "-o", "json", *access)
+    manifest = usher.write("a.yaml", reference("v1", "ConfigMap", "plugin"))
+    assert "Allowed, in a server-side dry run" in kubectl_usher("explain", manifest, *access)

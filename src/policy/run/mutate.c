@@ -287,7 +287,7 @@ void run_mutations(Run *run) {
     Pass pass = {run};
     run_pass(&pass);
     // If nothing changed, the API server's second pass can only repeat the first.
-    pass.is_second = pass.changed && !is_over(&pass);
+    pass.is_second = pass.changed && !is_over(&pass) && !run->options->single_pass;
     if (pass.is_second)
         run_pass(&pass);
     Matcher *matcher = &run->context.matcher;
