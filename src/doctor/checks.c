@@ -1,6 +1,7 @@
 #include "doctor/check.h"
 
 #include "doctor/checks/calls.h"
+#include "doctor/checks/conduct.h"
 
 // clang-format off
 const DoctorCheck *const doctor_checks[] = {
@@ -25,14 +26,37 @@ const DoctorCheck *const doctor_checks[] = {
     &check_ca_mismatch,
 
     // It answers, but wrongly.
+    &check_webhook_timeout,
+    &check_path_not_found,
+    &check_bad_response,
+    &check_bad_patch,
+    &check_rejects_unknown_fields,
+    &check_drops_unknown_fields,
+    &check_not_idempotent,
+    &check_mutates_immutable_fields,
 
     // What is left when no cause is found, and what matters only while calls succeed.
     &check_call_failed,
+    &check_failing_open,
     &check_cert_expiring,
 
     // It is never called.
+    &check_aks_enforcer_excludes_namespace,
+    &check_namespace_not_selected,
+    &check_object_not_selected,
+    &check_rule_matches_nothing,
+    &check_subresource_not_covered,
+    &check_expression_error,
+    &check_policy_not_bound,
+    &check_policy_params_missing,
 
     // It can take the cluster down, or its effect is lost.
+    &check_self_deadlock,
+    &check_blocks_control_plane,
+    &check_timeouts_add_up,
+    &check_blocks_deletion,
+    &check_single_replica,
+    &check_argo_cannot_delete_workflows,
     NULL,
 };
 // clang-format on

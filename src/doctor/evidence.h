@@ -167,6 +167,13 @@ typedef struct {
     Symptom symptom;
 } CallFailure;
 
+// Evidence that only a few checks read.
+typedef struct Trials Trials;         // doctor/trials.h
+typedef struct PodUpdates PodUpdates; // doctor/trials.h
+typedef struct InTree InTree;         // doctor/checkpoint.h
+typedef struct Residents Residents;   // doctor/residents.h
+typedef struct Argo Argo;             // doctor/argo.h
+
 typedef enum {
     HOOK_MUTATING,
     HOOK_VALIDATING,
@@ -201,6 +208,9 @@ typedef struct {
     // is known to have succeeded now.
     VEC(CallFailure) failures;
     Str proof; // how we know that the API server has just had an answer from it, or empty
+
+    Trials *trials;          // NULL for a conversion
+    PodUpdates *pod_updates; // NULL unless it mutates Pods on UPDATE
 } Hook;
 
 typedef VEC(Hook) HookVec;
@@ -259,6 +269,10 @@ typedef struct {
     VEC(DryRun *) dry_runs;
     Metrics metrics_before, metrics_after; // the probes
     StrVec leftovers;                      // twins of this run or an earlier one that remain
+
+    InTree *in_tree; // any of these three may be NULL
+    Residents *residents;
+    Argo *argo;
 } Evidence;
 
 // Absent if there is none, or if Namespaces could not be listed.
@@ -275,6 +289,9 @@ bool evidence_asks_about(const Evidence *evidence, Str name);
 
 // Seconds since 1970 of an RFC 3339 text, or 0.
 int64_t evidence_time(Value text);
+
+// Controllers retry a refused write for ever, but at most about this far apart.
+#define EVENT_LIFE_SECONDS (20 * 60)
 
 // When an Event was last seen, and "ReplicaSet shop/web-5d".
 int64_t event_time(Value event);

@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "data/json.h"
+#include "doctor/pod.h"
 #include "policy/evaluate.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 10
@@ -132,6 +133,21 @@ bool hook_is_dormant(const Hook *hook) {
             !value_is_true(value_field(versions.items[i], "storage")))
             return false;
     return value_item_count(value_path(hook->holder, "status.storedVersions")) <= 1;
+}
+
+int64_t hook_last_change(const Hook *hook) {
+    int64_t last = evidence_time(value_path(hook->holder, "metadata.creationTimestamp"));
+    Value entries = value_path(hook->holder, "metadata.managedFields");
+    for (size_t i = 0; i < value_item_count(entries); i++) {
+        int64_t time = evidence_time(value_field(entries.items[i], "time"));
+        last = time > last ? time : last;
+    }
+    for (size_t i = 0; hook->backend && i < hook->backend->ready_count; i++) {
+        Value ready = pod_condition(hook->backend->endpoints.items[i].pod, "Ready");
+        int64_t time = evidence_time(value_field(ready, "lastTransitionTime"));
+        last = time > last ? time : last;
+    }
+    return last;
 }
 
 const CallFailure *hook_failure(const Hook *hook, Symptom symptom) {

@@ -34,6 +34,9 @@ static inline bool hook_is_proven(const Hook *hook) {
     return hook->proof.len > 0;
 }
 
+// When the configuration or a pod last changed, either of which may have been the cure.
+int64_t hook_last_change(const Hook *hook);
+
 // The first failed call with that symptom, or NULL.
 const CallFailure *hook_failure(const Hook *hook, Symptom symptom);
 

@@ -9,6 +9,9 @@ static const GatherStep steps[] = {
     {STAGE_WIRING, step_backends},
     {STAGE_WIRING, step_surroundings},
     {STAGE_WIRING, step_samples},
+    {STAGE_WIRING, step_params},
+    {STAGE_WIRING, step_residents},
+    {STAGE_WIRING, step_argo},
 
     {STAGE_BASELINE, step_metrics_before},
     {STAGE_BASELINE, step_secrets},
@@ -16,14 +19,20 @@ static const GatherStep steps[] = {
     {STAGE_PROBES, step_knocks},
     {STAGE_PROBES, step_dry_runs},
     {STAGE_PROBES, step_handshakes},
+    {STAGE_PROBES, step_pod_updates},
+    {STAGE_PROBES, step_rehearsals},
 
     {STAGE_FOLLOW_UP, step_metrics_after},
     {STAGE_FOLLOW_UP, step_twins},
+    {STAGE_FOLLOW_UP, step_trials_by_dry_run},
 
     {STAGE_CONCLUSION, step_calls},
+    {STAGE_CONCLUSION, step_review_rehearsals},
 };
 
 static void (*const after_review[])(Gather *, Hook *, const DirectReview *) = {
+    step_trials_direct,
+    step_pod_updates_direct,
     NULL,
 };
 // clang-format on

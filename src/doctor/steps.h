@@ -24,7 +24,18 @@ void step_metrics_after(Gather *gather);
 void step_twins(Gather *gather);
 void step_calls(Gather *gather);
 
+void step_params(Gather *gather);    // reads the in-tree policies, and fetches their params
+void step_residents(Gather *gather); // must follow step_params
+void step_argo(Gather *gather);
+void step_pod_updates(Gather *gather);
+void step_rehearsals(Gather *gather);
+void step_trials_by_dry_run(Gather *gather); // for hooks that no direct review has reached
+void step_review_rehearsals(Gather *gather);
+
 // Called once for each examined hook, during STAGE_PROBES, when a pod has answered the review of
 // its sample. A step that sends more reviews belongs in this list in steps.c, and not in a later
 // stage, so that its waiting overlaps with that for black holes.
 void steps_after_review(Gather *gather, Hook *hook, const DirectReview *review);
+
+void step_trials_direct(Gather *gather, Hook *hook, const DirectReview *review);
+void step_pod_updates_direct(Gather *gather, Hook *hook, const DirectReview *review);

@@ -1,11 +1,7 @@
 // doctor/steps/calls.c: works out, from dry runs, metrics and Events, which calls by the API server
 // failed and which are known to have succeeded.
 #include "doctor/hook.h"
-#include "doctor/pod.h"
 #include "doctor/steps.h"
-
-// Controllers retry a refused write for ever, but at most about this far apart.
-#define EVENT_LIFE_SECONDS (20 * 60)
 
 // Two configurations may each have a webhook of one name. The error then tells them apart by the
 // Service or the URL, if at all.
@@ -60,25 +56,9 @@ static void add_failure(Gather *gather, Hook *hook, SeenIn seen_in, Str where, S
         (void)VEC_PUSH(gather->arena, &hook->failures, failure);
 }
 
-// When the configuration or a pod last changed, either of which may have been the cure.
-static int64_t last_change(const Hook *hook) {
-    int64_t last = evidence_time(value_path(hook->holder, "metadata.creationTimestamp"));
-    Value entries = value_path(hook->holder, "metadata.managedFields");
-    for (size_t i = 0; i < value_item_count(entries); i++) {
-        int64_t time = evidence_time(value_field(entries.items[i], "time"));
-        last = time > last ? time : last;
-    }
-    for (size_t i = 0; hook->backend && i < hook->backend->ready_count; i++) {
-        Value ready = pod_condition(hook->backend->endpoints.items[i].pod, "Ready");
-        int64_t time = evidence_time(value_field(ready, "lastTransitionTime"));
-        last = time > last ? time : last;
-    }
-    return last;
-}
-
 static void add_events(Gather *gather, Hook *hook) {
     const Evidence *evidence = gather->evidence;
-    int64_t since = last_change(hook), oldest = evidence->now - (int64_t)EVENT_LIFE_SECONDS;
+    int64_t since = hook_last_change(hook), oldest = evidence->now - (int64_t)EVENT_LIFE_SECONDS;
     for (size_t i = 0; i < value_item_count(evidence->events.value); i++) {
         Value event = evidence->events.value.items[i];
         Str message = value_text(event, "message");

@@ -1,0 +1,66 @@
+#include "doctor/checks/remedy.h"
+
+#include "data/build.h"
+#include "data/json.h"
+
+#define MAX_NAMES_SHOWN 5
+
+Value remedy_operation(Arena *arena, const char *op, Str path, Value value) {
+    return MAP_OF(arena, FIELD("op", value_cstr(op)), FIELD("path", value_string(path)),
+                  FIELD("value", value));
+}
+
+void remedy_patch(Finding *finding, Value document, Value operations) {
+    Arena *arena = finding->report->arena;
+    finding_command(finding, "kubectl patch % % --type=json -p %",
+                    WORDS(in_tree_resource(arena, document), value_text(document, "metadata.name"),
+                          json_text(arena, operations)));
+}
+
+void remedy_set_in_rules(Finding *finding, const Checkpoint *checkpoint, Str pointer, Value value) {
+    Arena *arena = finding->report->arena;
+    if (checkpoint->hook) {
+        finding_patch_hook(finding, checkpoint->hook,
+                           str_chars(str_concat(arena, STR("rules"), pointer)), value);
+        return;
+    }
+    Str path = str_concat(arena, STR("/spec/matchConstraints/resourceRules"), pointer);
+    remedy_patch(finding, checkpoint->policy->document,
+                 LIST_OF(arena, remedy_operation(arena, "add", path, value)));
+}
+
+void remedy_append(Finding *finding, const Hook *hook, const char *path, Value item) {
+    Arena *arena = finding->report->arena;
+    Buf pointer = buf_in(arena);
+    for (const char *at = path; *at; at++)
+        buf_add_char(&pointer, (char)(*at == '.' ? '/' : *at));
+    bool exists = value_item_count(value_path(hook->spec, path)) > 0;
+    buf_add_cstr(&pointer, exists ? "/-" : "");
+    finding_patch_hook(finding, hook, buf_cstr(&pointer), exists ? item : LIST_OF(arena, item));
+}
+
+Value remedy_exclusion(Arena *arena, const StrVec *namespaces) {
+    ListBuilder names = {.arena = arena};
+    for (size_t i = 0; i < namespaces->len; i++)
+        list_add(&names, value_string(namespaces->items[i]));
+    return MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
+                  FIELD("operator", value_cstr("NotIn")), FIELD("values", list_finish(&names)));
+}
+
+Str remedy_image(Arena *arena, const Hook *hook) {
+    Value pod = hook && hook->backend ? value_at(hook->backend->pods.value, 0) : NO_VALUE;
+    Str image = value_text(value_at(value_path(pod, "spec.containers"), 0), "image");
+    return image.len ? str_format(arena, " (now %.*s)", STR_ARG(image)) : STR("");
+}
+
+Str remedy_names(Arena *arena, const StrVec *names) {
+    Buf out = buf_in(arena);
+    size_t shown = size_min(names->len, MAX_NAMES_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        buf_add_cstr(&out, i == 0 ? "" : i + 1 == names->len ? " and " : ", ");
+        buf_add(&out, names->items[i]);
+    }
+    if (shown < names->len)
+        buf_printf(&out, " and %zu more", names->len - shown);
+    return buf_str(&out);
+}

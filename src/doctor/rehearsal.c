@@ -1,0 +1,239 @@
+#include "doctor/rehearsal.h"
+
+#include "data/build.h"
+#include "doctor/hook.h"
+#include "policy/admit.h"
+
+// A rule with wildcards covers hundreds of kinds, and the first few show what is wrong with it.
+#define MAX_TARGETS 12
+
+Request ordinary_request(Arena *arena, const Evidence *evidence, const SampleTarget *target,
+                         Str namespace_name, Value labels) {
+    Value object = sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels), settled;
+    const Schema *schema = schema_builtin(target->kind.gvk);
+    Diag unused = {0};
+    if (schema && schema_settle(arena, schema, NO_VALUE, object, false, &settled, &unused))
+        object = settled;
+    return sample_request(arena, evidence, target, object);
+}
+
+Request request_made_by(Arena *arena, Request request, const char *user, const char *group) {
+    Value groups =
+        LIST_OF(arena, value_cstr("system:authenticated"), group ? value_cstr(group) : NO_VALUE);
+    request.user_info = MAP_OF(arena, FIELD("username", value_cstr(user)), FIELD("groups", groups));
+    return request;
+}
+
+// ---- Which errors count ----
+
+static bool misses_one_of(Str error, const char *const *keys, size_t count) {
+    size_t at = str_find(error, STR("no such key: "));
+    Str key = at == STR_NPOS ? STR("") : str_skip(error, at + strlen("no such key: "));
+    for (size_t i = 0; i < count; i++)
+        if (str_is(key, keys[i]))
+            return true;
+    return false;
+}
+
+// A real object of that kind may have fields that a made-up one lacks: those that its schema
+// requires, and those that the API server and its own plugins fill in.
+static bool would_really_fail(const Request *request, Str error) {
+    static const char *const anybodys[] = {"labels", "annotations", "metadata", "ownerReferences",
+                                           "finalizers"};
+    static const char *const filled_in[] = {
+        "uid",         "creationTimestamp", "generation", "resourceVersion",    "managedFields",
+        "status",      "volumes",           "priority",   "serviceAccountName", "volumeMounts",
+        "tolerations", "clusterIPs",        "ipFamilies", "storageClassName",   "extra"};
+    return sample_is_known(request->kind) ? !misses_one_of(error, filled_in, COUNT_OF(filled_in))
+                                          : misses_one_of(error, anybodys, COUNT_OF(anybodys));
+}
+
+// Gives the error on one request, or empty. *out says whether it was run at all.
+typedef Str Attempt(Arena *arena, const void *data, const Request *request, Had *out);
+
+static void try_request(Arena *arena, const Request *request, Attempt *attempt, const void *data,
+                        Rehearsal *out) {
+    Had ran = {HAD_YES};
+    Str error = attempt(arena, data, request, &ran);
+    bool fails = error.len && would_really_fail(request, error);
+    if (ran.state == HAD_NOT)
+        out->had = ran;
+    else if (error.len && !fails)
+        out->had = had_not(str_format(arena, "a made-up %.*s lacks what a real one may have: %.*s",
+                                      STR_ARG(request->kind.kind), STR_ARG(error)));
+    if (fails)
+        *out = (Rehearsal){{HAD_YES}, true, *request, error};
+    else if (ran.state == HAD_YES && !out->has_request)
+        *out = (Rehearsal){out->had, true, *request};
+}
+
+static Rehearsal rehearse(Arena *arena, const Evidence *evidence, const MatchCriteria *criteria,
+                          Str namespace_name, Attempt *attempt, const void *data) {
+    Rehearsal out = {evidence->discovered};
+    Value labels = sample_labels(arena, criteria->object_selector);
+    // One operation at a time, or the many kinds of a wildcard would crowd out DELETE.
+    for (Operation operation = 0; operation < OPERATION_CONNECT && !out.error.len; operation++) {
+        for (size_t i = 0; i < criteria->rules.len && !out.error.len; i++) {
+            MatchRule rule = criteria->rules.items[i];
+            rule.operations &= 1u << operation;
+            SampleTargetVec targets =
+                sample_targets(arena, evidence, &(MatchCriteria){{&rule, 1}}, MAX_TARGETS);
+            for (size_t j = 0; j < targets.len && !out.error.len; j++) {
+                const SampleTarget *target = &targets.items[j];
+                if (target->subresource.len || (target->kind.namespaced && !namespace_name.len))
+                    continue;
+                Request request = ordinary_request(arena, evidence, target, namespace_name, labels);
+                try_request(arena, &request, attempt, data, &out);
+            }
+        }
+    }
+    if (!out.has_request && !namespace_name.len && !had_answer(evidence->namespaces.had))
+        out.had = evidence->namespaces.had;
+    return out;
+}
+
+// ---- Webhooks ----
+
+typedef struct {
+    ClusterView view;
+    const Hook *hook;
+} HookStage;
+
+static Str attempt_hook(Arena *arena, const void *data, const Request *request, Had *out) {
+    const HookStage *stage = data;
+    HookMatch match = hook_match(arena, &stage->view, stage->hook, request);
+    if (match.outcome == HOOK_MATCH_UNKNOWN)
+        *out = had_not(match.why);
+    return match.outcome == HOOK_CONDITION_ERROR ? match.why : STR("");
+}
+
+Rehearsal rehearse_conditions(Arena *arena, const Evidence *evidence, const Hook *hook) {
+    HookStage stage = {evidence_view(evidence), hook};
+    return rehearse(arena, evidence, &hook->criteria,
+                    sample_namespace(arena, evidence, &hook->criteria), attempt_hook, &stage);
+}
+
+// ---- Policies ----
+
+// It starts with a copy of the evidence, so that the calls of evidence_view can be given it.
+typedef struct {
+    Evidence evidence;
+    const InTreePolicy *policy;
+    const InTreeBinding *binding;
+    const PolicySet *set;
+} PolicyStage;
+
+static Fact list_params(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    const PolicyStage *stage = self;
+    if (!gvk_eq(gvk, stage->policy->param_kind))
+        return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+    Value params = stage->binding->params.value;
+    ListBuilder found = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(params); i++)
+        if (!namespace_name.len ||
+            str_eq(value_text(params.items[i], "metadata.namespace"), namespace_name))
+            list_add(&found, params.items[i]);
+    *out = list_finish(&found);
+    return (Fact){FACT_KNOWN};
+}
+
+static Fact get_object(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name,
+                       Value *out) {
+    if (gvk_eq(gvk, NAMESPACE_KIND))
+        return evidence_view(self).get(self, arena, gvk, namespace_name, name, out);
+    Value found = NO_VALUE;
+    Fact fact = list_params(self, arena, gvk, namespace_name, &found);
+    *out = value_at(found, 0); // they were fetched by name
+    return fact.state == FACT_KNOWN && !value_exists(*out) ? (Fact){FACT_MISSING} : fact;
+}
+
+static Fact any_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    (void)self, (void)arena;
+    *out = schema_builtin(gvk) ? schema_builtin(gvk) : schema_schemaless();
+    return (Fact){FACT_KNOWN};
+}
+
+static Str attempt_policy(Arena *arena, const void *data, const Request *request, Had *out) {
+    const PolicyStage *stage = data;
+    ClusterView view = evidence_view(&stage->evidence);
+    view.get = get_object;
+    view.list = list_params;
+    view.schema = any_schema;
+    Verdict verdict;
+    Diag diag = {0};
+    AdmitResult result =
+        admit(arena, stage->set, request, &view, &(AdmitOptions){PHASE_BOTH}, &verdict, &diag);
+    if (result != ADMIT_DONE) {
+        *out = had_not(result == ADMIT_PENDING ? STR("it asks the authorizer")
+                                               : str_copy(arena, str_from(diag.message)));
+        return STR("");
+    }
+    if (verdict.outcomes.len == 0)
+        out->state = HAD_ABSENT;
+    for (size_t i = 0; i < verdict.outcomes.len; i++)
+        if (str_contains(verdict.outcomes.items[i].error, STR("resulted in error")))
+            return verdict.outcomes.items[i].error;
+    return STR("");
+}
+
+static Had load(Arena *arena, PolicyStage *stage) {
+    NodeVec documents = {0};
+    DiagVec warnings = {0};
+    Diag diag = {0};
+    if (VEC_PUSH(arena, &documents, node_make(stage->policy->document, NULL)) &&
+        VEC_PUSH(arena, &documents, node_make(stage->binding->document, NULL)) &&
+        policy_set_load(arena, &documents, &(PolicyOptions){0}, &stage->set, &warnings, &diag))
+        return (Had){HAD_YES};
+    return had_not(str_format(arena, "usher cannot run it: %s", diag.message));
+}
+
+// Where params are looked up beside the object, only a namespace that has some will do.
+static Str namespace_for(Arena *arena, const Evidence *evidence, const InTreeBinding *binding) {
+    Value params = binding->params.value;
+    bool is_fixed = value_text(binding->document, "spec.paramRef.namespace").len > 0;
+    for (size_t i = 0; !is_fixed && i < value_item_count(params); i++) {
+        Str name = value_text(params.items[i], "metadata.namespace");
+        Value labels = value_path(evidence_namespace(evidence, name), "metadata.labels");
+        if (name.len && selector_matches(binding->criteria.namespace_selector, labels))
+            return name;
+    }
+    return sample_namespace(arena, evidence, &binding->criteria);
+}
+
+Rehearsal rehearse_policy(Arena *arena, const Evidence *evidence, const InTreePolicy *policy,
+                          const InTreeBinding *binding) {
+    if (!had_answer(binding->params.had))
+        return (Rehearsal){binding->params.had};
+    if (policy->param_kind.group.len == 0 && str_is(policy->param_kind.kind, "Secret"))
+        return (Rehearsal){had_not(STR("its params are Secrets, whose data is never kept"))};
+    PolicyStage stage = {*evidence, policy, binding};
+    Had loaded = load(arena, &stage);
+    if (loaded.state != HAD_YES)
+        return (Rehearsal){loaded};
+    Str namespace_name = namespace_for(arena, evidence, binding);
+    MatchCriteria criteria = binding->criteria;
+    Rehearsal out = rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+    if (out.has_request || binding->own.any_resource)
+        return out;
+    criteria.rules = binding->own.rules;
+    return rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+}
+
+void rehearsal_review(Arena *arena, const Evidence *evidence, const InTreePolicy *policy,
+                      InTreeBinding *binding) {
+    Rehearsal *rehearsal = &binding->rehearsal;
+    if (!rehearsal->error.len || !rehearsal->dry_run.ok)
+        return;
+    if (policy->mutating) {
+        if (policy->fails_closed)
+            rehearsal->error = STR("");
+        return;
+    }
+    // Validation sees what mutation has made of the object.
+    PolicyStage stage = {*evidence, policy, binding};
+    Request request = rehearsal->request;
+    request.object = rehearsal->dry_run.object;
+    Had ran = load(arena, &stage);
+    if (ran.state == HAD_YES)
+        rehearsal->error = attempt_policy(arena, &stage, &request, &ran);
+}

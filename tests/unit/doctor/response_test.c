@@ -1,0 +1,98 @@
+#include "support/test.h"
+
+#include "base/base64.h"
+#include "doctor/response.h"
+
+#define V1 "admission.k8s.io/v1"
+#define BETA "admission.k8s.io/v1beta1"
+#define REPLY(fields) "{apiVersion: " V1 ", kind: AdmissionReview, response: {uid: u, " fields "}}"
+#define PATCHED REPLY("allowed: true, patchType: JSONPatch, patch: '%s'")
+
+typedef struct {
+    const char *name, *answer, *patch; // the patch goes where the answer has %s
+    ResponseKind want;
+    const char *words;
+    const char *version;
+    HookKind kind;
+} Case;
+
+// clang-format off
+static const Case cases[] = {
+    {"allowed", REPLY("allowed: true"), .want = RESPONSE_ALLOWED},
+    {"no verdict is a denial", REPLY("status: {message: no way}"), .want = RESPONSE_DENIED,
+     "no way"},
+    {"null fields", REPLY("allowed: true, patch: null, patchType: null"), .want = RESPONSE_ALLOWED},
+    {"a verdict in quotes", REPLY("allowed: 'true'"), .want = RESPONSE_MALFORMED,
+     "response.allowed"},
+    {"a patch that is not encoded", REPLY("allowed: true, patch: []"), .want = RESPONSE_MALFORMED,
+     "response.patch is a list"},
+    {"a type with no patch", REPLY("allowed: true, patchType: JSONPatch"),
+     .want = RESPONSE_MALFORMED, "but not response.patch"},
+    {"another type", REPLY("allowed: true, patchType: Merge, patch: W10="),
+     .want = RESPONSE_MALFORMED, "not JSONPatch"},
+    {"a patch that is no list", PATCHED, "{}", RESPONSE_MALFORMED, "not a JSON list"},
+    {"a null patch", PATCHED, "null", RESPONSE_ALLOWED},
+    {"a validator's patch", PATCHED, "[]", RESPONSE_MALFORMED, "validating", V1, HOOK_VALIDATING},
+    {"an older version", "{apiVersion: " BETA ", response: {uid: u}}", .want = RESPONSE_MALFORMED,
+     "answers in " BETA},
+    {"a newer version", REPLY("allowed: true"), .want = RESPONSE_MALFORMED, "answers in " V1, BETA},
+    {"v1beta1 needs no envelope, uid or type", "{response: {allowed: true, patch: W10=}}",
+     .want = RESPONSE_ALLOWED, .version = BETA},
+    {"but it needs a response", "{}", .want = RESPONSE_MALFORMED, "no response", BETA},
+};
+// clang-format on
+
+static Response respond(const Case *one) {
+    Arena *arena = test_arena();
+    Buf text = buf_in(arena);
+    Str before, after;
+    bool has_patch = str_cut(str_from(one->answer), '%', &before, &after);
+    buf_add(&text, before);
+    base64_encode(&text, str_from(one->patch));
+    buf_add(&text, str_skip(after, has_patch));
+    Str sent = str_format(arena, "{apiVersion: %s, request: {uid: u, object: {a: {}}}}",
+                          one->version ? one->version : V1);
+    DirectReview review = {.sent = test_yaml(sent.ptr),
+                           {{HAD_YES}, .status = 200, .json = test_yaml(buf_cstr(&text))}};
+    return response_of_review(arena, &(Hook){one->kind}, &review);
+}
+
+static void answers_are_judged_as_the_api_server_would(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Response got = respond(&cases[i]);
+        if (got.kind != cases[i].want)
+            fail_msg("%s: kind %d, not %d: %.*s", cases[i].name, got.kind, cases[i].want,
+                     STR_ARG(got.text));
+        if (cases[i].words)
+            expect_contains(cases[i].name, got.text, cases[i].words);
+    }
+}
+
+static void the_first_failing_operation_is_named(void **state) {
+    (void)state;
+    Response got = respond(&(Case){.answer = PATCHED,
+                                   "[{\"op\":\"add\",\"path\":\"/a/b\",\"value\":{}},"
+                                   "{\"op\":\"add\",\"path\":\"/a/b/c\",\"value\":1},"
+                                   "{\"op\":\"add\",\"path\":\"/x/y\",\"value\":1},"
+                                   "{\"op\":\"remove\",\"path\":\"/z\"}]"});
+    assert_int_equal(got.kind, RESPONSE_BAD_PATCH);
+    expect_text("path", value_text(got.operation, "path"), "/x/y");
+}
+
+static void a_denial_may_quote_a_patch_error(void **state) {
+    (void)state;
+    assert_true(
+        response_is_patch_error(STR("Internal error occurred: add operation does not apply")));
+    assert_false(response_is_patch_error(
+        STR("admission webhook \"a\" denied the request: add operation does not apply")));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(answers_are_judged_as_the_api_server_would),
+        cmocka_unit_test(the_first_failing_operation_is_named),
+        cmocka_unit_test(a_denial_may_quote_a_patch_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
