@@ -9,11 +9,13 @@ void ports_add(Arena *arena, PortVec *ports, int64_t port) {
     (void)VEC_PUSH(arena, ports, port);
 }
 
-// Of "9443", ":9443" or "0.0.0.0:9443"; else 0. A URL is somebody else's address.
+// Of "9443", ":9443" or "0.0.0.0:9443"; else 0. Any other host is somebody else's.
 static int64_t port_at_end(Str text) {
     size_t colon = str_find_last_char(text, ':');
+    Str host = colon == STR_NPOS ? STR("") : str_slice(text, 0, colon);
     uint64_t port;
-    if (str_contains(text, STR("/")) || str_contains(text, STR("@")) ||
+    if ((host.len && !str_is(host, "0.0.0.0") && !str_is(host, "[::]") &&
+         !str_is(host, "127.0.0.1") && !str_is(host, "localhost")) ||
         !number_parse_uint(colon == STR_NPOS ? text : str_skip(text, colon + 1), 10, &port) ||
         port > UINT16_MAX)
         return 0;
@@ -31,7 +33,8 @@ static bool mentions(Str name, const char *words) {
 static int likelihood(Arena *arena, Str name) {
     name = str_lower(arena, name);
     if (!mentions(name, "port addr listen bind") ||
-        mentions(name, "metric health probe prof debug status report service-port service_port"))
+        mentions(name, "metric health probe prof debug status service-port service_port") ||
+        mentions(name, "report import export support transport"))
         return 0;
     return mentions(name, "webhook admission") ? 3 : mentions(name, "secure tls https") ? 2 : 1;
 }

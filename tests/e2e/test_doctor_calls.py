@@ -77,7 +77,8 @@ def deployment(hook, replicas=1, **container):
 def crd(group, plural, kind, versions, **spec):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return {**reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}"),
-            "spec": {"group": group, "scope": "Namespaced", "names": {"plural": plural, "kind": kind},
+            "spec": {"group": group, "scope": "Namespaced",
+                     "names": {"plural": plural, "kind": kind},
                      "versions": [{"name": name, "served": True, "storage": name == versions[0],
                                    "schema": schema} for name in versions], **spec}}
 
@@ -88,13 +89,13 @@ def converted(plural, client, versions=("v1", "v2")):
         "webhook": {"clientConfig": client, "conversionReviewVersions": ["v1"]}})
 
 
-def by_url(lab, name, url=None, ca_bundle=None, timeoutSeconds=10, **server):
+def by_url(lab, name, url=None, ca_bundle=None, fields=None, **server):
     address = lab.new_address()
     if server:
         lab.serve(address, 443, cert=lab.certificate([address]), **server)
     client = {"url": url or f"https://{address}/hook",
               "caBundle": bundle(lab.webhook_ca) if ca_bundle is None else ca_bundle}
-    return lab.site(name).register(clientConfig=client, timeoutSeconds=timeoutSeconds)
+    return lab.site(name).register(clientConfig=client, **(fields or {}))
 
 
 def with_certificate(lab, name, hosts=None, fields=None, pod=None, **options):
@@ -163,7 +164,8 @@ def sound_webhooks(lab):
 def unwired_webhooks(lab):
     yield lab.site("no-service").register()
     hook = lab.backend("moved")
-    lab.api.create({**reference("v1", "Service", "rare", "moved"), "spec": {"ports": [{"port": 1}]}})
+    lab.api.create({**reference("v1", "Service", "rare", "moved"),
+                    "spec": {"ports": [{"port": 1}]}})
     yield hook.register(clientConfig=hook.client(namespace="gone", name="rare"))
     yield by_url(lab, "no-host", "https://nowhere.invalid/hook")
     hook = lab.backend("no-port")
@@ -195,7 +197,8 @@ def unreachable_webhooks(lab):
     yield lab.backend("other-port", **on_9876).register()
     yield lab.backend("ignored-refusal", listen=None).register(failurePolicy="Ignore")
     yield by_url(lab, "url-refuses")
-    yield by_url(lab, "url-silent", raw=lambda connection: time.sleep(5), timeoutSeconds=1)
+    yield by_url(lab, "url-silent", raw=lambda connection: time.sleep(30),
+                 fields={"timeoutSeconds": 1})
 
     hook = lab.backend("strays", metadata={"labels": {"app": "web", "role": "webhook"}})
     hook.add_pod(listen=None, container={"image": "dashboard"})
@@ -242,7 +245,8 @@ def untrusted_webhooks(lab):
     hook = lab.backend("expired-ca", cert=lab.certificate(["web.expired-ca.svc"], old))
     yield hook.register(clientConfig=hook.client(bundle(old)))
     yield with_certificate(lab, "wrong-name", ["web.wrong-name.svc.cluster.local"])
-    yield lab.backend("common-name", cert=lab.certificate([], name="web.common-name.svc")).register()
+    cert = lab.certificate([], name="web.common-name.svc")
+    yield lab.backend("common-name", cert=cert).register()
     yield with_certificate(lab, "kubelet", ["node-0"], pod={"listen": 10250, "target_port": 10250})
 
 
@@ -250,6 +254,7 @@ def hidden_faults(lab):
     """A default run cannot see these."""
     ignore = {"failurePolicy": "Ignore"}
     yield with_certificate(lab, "ignored-name", ["other.svc"], ignore)
+    yield by_url(lab, "ignored-url", fields=ignore)
     yield with_certificate(lab, "expiring", days=(-80, 10))
     hook = lab.backend("odd-replica")
     hook.add_pod(cert=lab.certificate([hook.host], certificate(lab.folder)))
@@ -352,11 +357,13 @@ def test_a_finding_gives_the_particulars(scene, name, words):
 
 @pytest.mark.parametrize("name, severity, fault", [
     ("ignored-name", "error", "cert-name-mismatch"), ("odd-replica", "error", "ca-mismatch"),
+    ("ignored-url", "error", "port-not-listening"),
     ("expiring", "warning", "cert-expiring"), ("stale", "warning", "cert-expiring")])
 def test_what_takes_a_handshake_is_unchecked_until_one_is_allowed(scene, name, severity, fault):
     assert fault in scene.deep.ids(name, severity)
     assert fault not in scene.default.ids(name, None)
-    assert name == "odd-replica" or fault in scene.default.unchecked(name)
+    assert name == "odd-replica" or fault in scene.default.unchecked(name) or (
+        "failing-open" in scene.default.ids(name))
 
 
 def test_warnings(scene):

@@ -73,7 +73,6 @@ static void ca_bundle_missing(const Evidence *evidence, const Hook *hook, Report
     bool is_empty = hook->ca_bundle.len == 0;
     const CallFailure *failure =
         hook_failure(hook, is_empty ? SYMPTOM_UNKNOWN_AUTHORITY : SYMPTOM_BUNDLE_NOT_PEM);
-    // Go passes over a block that it cannot parse, so one good certificate is enough.
     if (!failure && (trust.bundle.had.state == HAD_YES ||
                      calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)) ||
                      (!is_empty && calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_BUNDLE_NOT_PEM)))))

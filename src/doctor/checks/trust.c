@@ -20,9 +20,20 @@ static void add_served(Arena *arena, Trust *trust, const Chain *chain, const End
         (void)VEC_PUSH(arena, &trust->judged, ((Shown){chain, endpoint}));
 }
 
+// Go passes over a block that it cannot parse, so one good certificate is enough.
+static Chain read_bundle(Arena *arena, Str text) {
+    const Str end_mark = STR("-----END CERTIFICATE-----");
+    Buf good = buf_in(arena);
+    for (size_t end; (end = str_find(text, end_mark)) != STR_NPOS;) {
+        end += end_mark.len;
+        buf_add(&good, chain_read(arena, STR("caBundle"), str_slice(text, 0, end)).pem);
+        text = str_skip(text, end);
+    }
+    return chain_read(arena, STR("caBundle"), buf_str(&good));
+}
+
 Trust trust_of(Arena *arena, const Hook *hook) {
-    Trust trust = {chain_read(arena, STR("caBundle"), hook->ca_bundle),
-                   .stored = stored_chain(hook)};
+    Trust trust = {read_bundle(arena, hook->ca_bundle), .stored = stored_chain(hook)};
     add_served(arena, &trust, &hook->handshake.chain, NULL);
     for (size_t i = 0; hook->backend && i < backend_probed_count(hook->backend); i++) {
         const Endpoint *endpoint = &hook->backend->endpoints.items[i];

@@ -71,6 +71,19 @@ static void add_events(Gather *gather, Hook *hook) {
     }
 }
 
+// Under Ignore the API server keeps its error to itself. If it counts failures at a URL that cannot
+// be dialled from here either, the cause is taken to be the same.
+static void add_failed_dial(Gather *gather, Hook *hook) {
+    const Handshake *dial = &hook->handshake;
+    double failed_open;
+    metrics_growth(gather->evidence, "webhook_fail_open_count", hook, NULL, &failed_open);
+    if (failed_open > 0 && dial->symptom != SYMPTOM_NONE && !hook->failures.len)
+        (void)VEC_PUSH(
+            gather->arena, &hook->failures,
+            ((CallFailure){SEEN_IN_DRY_RUN, STR("the metrics (with the error that --dial got)"),
+                           dial->error, dial->symptom}));
+}
+
 static bool counted_a_success(const Evidence *evidence, const Hook *hook) {
     double allowed, denied;
     metrics_growth(evidence, "webhook_request_total", hook, "code=\"200\"", &allowed);
@@ -134,6 +147,7 @@ void step_calls(Gather *gather) {
         add_dry_run(gather, hook, hook->dry_run);
         for (size_t j = 0; j < evidence->dry_runs.len; j++)
             add_dry_run(gather, hook, evidence->dry_runs.items[j]);
+        add_failed_dial(gather, hook);
         hook->proof = proof_of(gather, hook);
         if (!hook_is_proven(hook))
             add_events(gather, hook);

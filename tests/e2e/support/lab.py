@@ -28,8 +28,9 @@ from support.system import PATIENCE, environment, find_tool, unique_name, wait_u
 from support.usher import find_usher, usher_environment
 
 AUDIT_POLICY = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy",
-                "omitStages": ["ResponseStarted", "ResponseComplete"],
-                "rules": [{"level": "Metadata", "users": ["doctor"]}]}
+                "omitStages": ["ResponseStarted"],
+                "rules": [{"level": "Request", "users": ["doctor"], "verbs": ["delete"]},
+                          {"level": "Metadata", "users": ["doctor"]}]}
 CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -281,4 +282,7 @@ class Lab(Cluster):
     def audit(self):
         """Every request so far that was made with `doctor_kubeconfig`."""
         log = self.folder / "audit.log"
-        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+        lines = log.read_text().split("\n")[:-1] if log.exists() else []
+        # Every request is logged when it arrives, but a DELETE's body only when it is over.
+        return [entry for entry in map(json.loads, lines)
+                if (entry["stage"] == "RequestReceived") != (entry["verb"] == "delete")]

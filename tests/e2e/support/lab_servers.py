@@ -119,13 +119,17 @@ class WebhookServer:
         self.answer, self.path, self.reviews = answer, path, []
         self._listener, self._raw, self._context, self._connections = listener, raw, None, []
         if cert:
-            self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            self._context.load_cert_chain(cert.cert, cert.key)
+            self.present(cert)
         if client_ca:
             self._context.verify_mode = ssl.CERT_REQUIRED
             self._context.load_verify_locations(client_ca.cert)
         listener.listen(128)
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def present(self, cert):
+        """On connections from now on."""
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._context.load_cert_chain(cert.cert, cert.key)
 
     def _accept(self):
         with contextlib.suppress(OSError):
