@@ -83,7 +83,7 @@ def add_selectors(lab):
     add_injector(lab, "opt-in", namespaceSelector=labelled(store="yes"),
                  objectSelector=labelled(proxy="on"))
     lab.api.create(deployment("till", "store", {"proxy": "on"}))
-    lab.api.create(reference("v1", "ConfigMap", "prices", "store"))
+    lab.api.create(reference("v1", "ConfigMap", "kube-root-ca.crt", "store"))
     lab.webhook("picky", namespaceSelector=labelled(store="yes"), objectSelector=labelled(a="b"))
     lab.webhook("unpicky", namespaceSelector=labelled(store="yes"))
 
@@ -343,7 +343,8 @@ def test_asking_about_a_namespace(lab, seen):
 
 
 def test_asking_why_one_webhook_takes_nothing_in_a_namespace(lab, seen):
-    assert lab.doctor("unpicky", "-n", "store").ids("unpicky") == []
+    assert lab.doctor("picky", "-n", "store").ids("picky") == []
+    lab.api.create(reference("v1", "ConfigMap", "prices", "store"))
     cure(lab, lab.doctor("picky", "-n", "store"), "picky", "object-not-selected")
     assert lab.doctor("picky", "-n", "store").ids("picky") == []
 

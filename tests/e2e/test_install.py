@@ -238,3 +238,9 @@ def test_nothing_is_taken_or_deleted_unasked(here, usher):
     assert here.api.try_get(here.configurations[0]).ok
     assert answer_uninstall(here, b"y\n").returncode == 0
     assert here.api.try_get(here.configurations[0]).status == 404
+
+
+def test_doctor_has_nothing_against_an_installation(here, usher, kubeflow):
+    here.install("--pack", "argo-ttl", "-p", usher.write("stamp.yaml", *stamp_policy("a")))
+    said = usher.run("doctor", here.name, "-n", kubeflow, "--kubeconfig", here.cluster.kubeconfig)
+    assert "0 errors, 0 warnings" in said.stdout

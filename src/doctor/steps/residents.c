@@ -10,7 +10,13 @@
 
 #define MAX_RESIDENTS 500
 
-static Value without_managers(Arena *arena, Value object) {
+// What controllers put in every namespace is nobody's work, and no selector is meant for it.
+static Value if_somebodys(Arena *arena, Value object) {
+    Str kind = value_text(object, "kind"), name = value_text(object, "metadata.name");
+    if ((str_is(kind, "ServiceAccount") && str_is(name, "default")) ||
+        (str_is(kind, "ConfigMap") &&
+         (str_has_suffix(name, STR("-ca.crt")) || str_is(name, "istio-ca-root-cert"))))
+        return NO_VALUE;
     return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
 }
 
@@ -24,7 +30,7 @@ static void fetch(Gather *gather, Gvk gvk) {
         return;
     kind->kind = served->info;
     Listing listing = {kube_target_of_kind(&kind->kind, evidence->options.namespace_name, STR("")),
-                       .page_size = 100, .most = MAX_RESIDENTS, .keep = without_managers};
+                       .page_size = 100, .most = MAX_RESIDENTS, .keep = if_somebodys};
     if (gvk.group.len == 0 && str_is(gvk.kind, "Secret"))
         kind->objects.had = had_not(STR("it is about Secrets, which are not listed"));
     else
