@@ -1,73 +1,55 @@
-// Reads a webhook's answer as the API server does.
+// Turns a webhook's answer into its step's outcome.
 #include "doctor/explain/walk.h"
 
-#include "doctor/probe.h"
-
-#define EXCERPT_LENGTH 200
+#include "doctor/response.h"
+#include "policy/run/select.h"
 
 void answer_fail(Step *step, const Hook *hook, Str why) {
     step->outcome = hook->fails_closed ? STEP_FAILED : STEP_FAILED_OPEN;
     step->reason = why;
 }
 
-// What is wrong with the envelope, or NULL. v1beta1 is held to almost nothing.
-static const char *find_flaw(const Hook *hook, const DirectReview *review) {
-    Value json = review->answer.json, response = value_field(json, "response");
-    if (response.kind != VALUE_MAP)
-        return "its answer is no AdmissionReview with a response";
-    if (!str_is(probe_review_version(hook), "v1"))
-        return NULL;
-    if (!str_eq(value_text(json, "apiVersion"), value_text(review->sent, "apiVersion")) ||
-        !str_is(value_text(json, "kind"), "AdmissionReview"))
-        return "its answer lacks the apiVersion and kind of the request";
-    if (!str_eq(value_text(response, "uid"), value_text(review->sent, "request.uid")))
-        return "its answer does not repeat the uid of the request";
-    bool has_patch = value_text(response, "patch").len > 0;
-    bool has_type = value_is_set(value_field(response, "patchType"));
-    if (hook->kind == HOOK_VALIDATING && (has_patch || has_type))
-        return "it answers with a patch, which a validating webhook may not";
-    if (has_patch != has_type)
-        return "its answer has only one of patch and patchType";
-    if (has_type && !str_is(value_text(response, "patchType"), "JSONPatch"))
-        return "its patchType is not JSONPatch";
-    return NULL;
+// This ends the request whatever the failurePolicy.
+static void refuse_patch(Walk *walk, Step *step, Str why) {
+    step->outcome = STEP_FAILED;
+    step->reason = str_concat(walk->arena, STR("its patch does not apply: "), why);
 }
 
-static Str find_failure(Arena *arena, const Hook *hook, const DirectReview *review) {
-    const Answer *answer = &review->answer;
-    if (!answer_came(answer))
-        return answer->error;
-    if (answer->status < 200 || answer->status > 206)
-        return str_format(arena, "it answers HTTP %d: %.*s", answer->status,
-                          STR_ARG(str_trim(str_slice(answer->body, 0, EXCERPT_LENGTH))));
-    return str_from(find_flaw(hook, review));
+// `seen` and `patched` are in the version that the webhook matched.
+static void take_patched(Walk *walk, Step *step, Value seen, Value patched) {
+    Value before = walk->request.object, after = before;
+    Diag diag = {0};
+    if (value_same(seen, patched) ||
+        walk_settle(walk, before,
+                    relabel_object(walk->arena, patched, gvk_of(seen), walk->request.kind), &after,
+                    &diag))
+        walk_mutate(walk, step, after);
+    else
+        refuse_patch(walk, step, str_from(diag.message));
 }
 
-Value answer_read(Walk *walk, Step *step, const Hook *hook, const DirectReview *review) {
-    Value response = value_field(review->answer.json, "response");
-    Str failure = find_failure(walk->arena, hook, review);
+void answer_read(Walk *walk, Step *step, const Hook *hook, const DirectReview *review) {
+    Response response = response_of_review(walk->arena, hook, review);
     step->learnt_from = "review";
-    if (failure.len) {
-        answer_fail(step, hook, failure);
-        return NO_VALUE;
+    if (response.kind == RESPONSE_BAD_PATCH) {
+        refuse_patch(walk, step, response.text);
+        return;
     }
-    Value warnings = value_field(response, "warnings");
+    if (response.kind != RESPONSE_ALLOWED && response.kind != RESPONSE_DENIED) {
+        answer_fail(step, hook, response.text);
+        return;
+    }
+    Value warnings = value_path(review->answer.json, "response.warnings");
     for (size_t i = 0; i < value_item_count(warnings); i++)
         walk_note(walk, &step->warnings, value_str(warnings.items[i]));
-    if (!value_is_true(value_field(response, "allowed"))) {
-        Str message = value_text(response, "status.message");
-        message = message.len ? message : value_text(response, "status.reason");
+    if (response.kind == RESPONSE_DENIED) {
         step->outcome = STEP_DENIED;
         step->reason = str_format(
             walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s", STR_ARG(hook->name),
-            message.len ? ": " : " without explanation", STR_ARG(message));
-        return NO_VALUE;
+            response.text.len ? ": " : " without explanation", STR_ARG(response.text));
+        return;
     }
     step->outcome = step->warnings.len ? STEP_WARNED : STEP_ALLOWED;
-    if (hook->kind != HOOK_MUTATING)
-        return NO_VALUE;
-    Value patch = probe_patch_of(walk->arena, &review->answer);
-    if (!value_exists(patch))
-        answer_fail(step, hook, STR("its patch cannot be decoded"));
-    return patch;
+    if (hook->kind == HOOK_MUTATING)
+        take_patched(walk, step, value_path(review->sent, "request.object"), response.object);
 }

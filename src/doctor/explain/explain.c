@@ -1,5 +1,4 @@
 // The order of things: decoding, the mutating passes, the API server's own checks, validation.
-#include "base/number.h"
 #include "data/diff.h"
 #include "data/pointer.h"
 #include "doctor/explain/live.h"
@@ -69,25 +68,13 @@ static void mutate(Walk *walk) {
 
 // ---- Against the dry run ----
 
-static Value value_at_pointer(Arena *arena, Value value, Str pointer) {
-    for (bool more = str_take_prefix(&pointer, STR("/")); more;) {
-        Str key;
-        uint64_t index;
-        more = str_cut(pointer, '/', &key, &pointer);
-        value = value.kind == VALUE_LIST && number_parse_uint(key, 10, &index)
-                    ? value_at(value, index)
-                    : value_get(value, pointer_unescape(arena, key));
-    }
-    return value;
-}
-
 // Whether `result` is, at each place that the step changed, as if no step had run.
 static bool is_lost(const Walk *walk, const Step *step, Value result) {
     for (size_t i = 0; i < value_item_count(step->patch); i++) {
         Str path = value_text(step->patch.items[i], "path");
-        Value got = value_at_pointer(walk->arena, result, path);
-        if (!value_equal(got, value_at_pointer(walk->arena, step->before, path)) ||
-            value_equal(got, value_at_pointer(walk->arena, walk->trace->mutated, path)))
+        Value got = pointer_get(walk->arena, result, path);
+        if (!value_equal(got, pointer_get(walk->arena, step->before, path)) ||
+            value_equal(got, pointer_get(walk->arena, walk->trace->mutated, path)))
             return false;
     }
     return value_item_count(step->patch) > 0;

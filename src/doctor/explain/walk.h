@@ -85,9 +85,9 @@ void walk_validating_webhooks(Walk *walk);
 
 // ---- answer.c ----
 
-// Gives the step the outcome that the API server would make of a webhook's answer. Returns the
-// patch that is to be applied: a list, or absent.
-Value answer_read(Walk *walk, Step *step, const Hook *hook, const DirectReview *review);
+// Gives the step the outcome that the API server would make of a webhook's answer, and applies
+// its patch.
+void answer_read(Walk *walk, Step *step, const Hook *hook, const DirectReview *review);
 
 // Records a failed call, under the hook's failurePolicy.
 void answer_fail(Step *step, const Hook *hook, Str why);

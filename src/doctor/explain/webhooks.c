@@ -1,5 +1,4 @@
 // Matches webhooks, asks each for its own answer, and holds that against the dry run.
-#include "data/patch.h"
 #include "doctor/explain/live.h"
 #include "doctor/explain/walk.h"
 #include "doctor/hook.h"
@@ -98,27 +97,6 @@ static LiveCall plan_call(Walk *walk, Step *step, const Hook *hook) {
     return call;
 }
 
-// A patch that cannot be used ends the request whatever the failurePolicy.
-static void apply_patch(Walk *walk, Step *step, Value seen, Value patch) {
-    Value before = walk->request.object, after = before;
-    Diag diag = {0};
-    if (value_item_count(patch) == 0) {
-        walk_mutate(walk, step, before);
-        return;
-    }
-    if (!value_is_set(before)) {
-        diag_set(&diag, NO_SPAN, "this operation has no object to change");
-    } else if (patch_apply(walk->arena, seen, patch, &after, &diag) == PATCH_APPLIED) {
-        after = relabel_object(walk->arena, after, gvk_of(seen), walk->request.kind);
-        if (walk_settle(walk, before, after, &after, &diag)) {
-            walk_mutate(walk, step, after);
-            return;
-        }
-    }
-    step->outcome = STEP_FAILED;
-    step->reason = str_format(walk->arena, "its patch does not apply: %s", diag.message);
-}
-
 // The hooks that a name could mean. Names need be unique only within one configuration.
 typedef struct {
     const Hook *first;
@@ -190,13 +168,10 @@ static void consult_dry_run(Walk *walk, Step *step, const Hook *hook) {
 }
 
 static void conclude_call(Walk *walk, Step *step, const LiveCall *call) {
-    if (call->endpoint && call->review.answer.had.state != HAD_YES) {
+    if (call->endpoint && call->review.answer.had.state != HAD_YES)
         walk_give_up(walk, step, STEP_CALLED, call->review.answer.had.reason);
-    } else if (call->endpoint) {
-        Value patch = answer_read(walk, step, call->hook, &call->review);
-        if (value_exists(patch))
-            apply_patch(walk, step, value_path(call->sent, "request.object"), patch);
-    }
+    else if (call->endpoint)
+        answer_read(walk, step, call->hook, &call->review);
     consult_dry_run(walk, step, call->hook);
     if (step->outcome >= STEP_FAILED)
         walk_end(walk, step->reason);
