@@ -34,10 +34,10 @@ static bool has_kind(const LoadedPolicies *policies, Str kind) {
 }
 
 static bool refuse(Diag *diag, Str policy, const char *need, Str objects) {
-    diag_set_fix(
-        diag,
-        "pass --with PATH, a file or folder that holds the %.*s objects, or --kubeconfig FILE",
-        STR_ARG(objects));
+    diag_set_fix(diag,
+                 "pass --kubeconfig FILE, or --with PATH, a file or folder that holds the %.*s "
+                 "objects (--with /dev/null if there are none)",
+                 STR_ARG(objects));
     return diag_fail(diag, NO_SPAN, "policy '%.*s' needs %s, and there is no cluster to ask",
                      STR_ARG(policy), need);
 }

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-import yaml
 
 from support.admission import in_force, rule
 from support.api import reference
+from support.packs import account_for
 from support.system import wait_until
 from support.usher import patch_of, review_of
 
@@ -46,12 +46,8 @@ def admitted(usher, *flags):
 
 @pytest.fixture
 def account(cluster, usher):
-    """A kubeconfig with just the rights that the installer gives for the pack."""
-    home = cluster.namespace()
-    rights = usher.run("install", "--print-rbac", "--pack", "kfp-cache", "--name", home, "-n", home)
-    with cluster.objects(*yaml.safe_load_all(rights.stdout)):
-        yield cluster.write_kubeconfig(
-            home, {"token": cluster.token, "as": f"system:serviceaccount:{home}:{home}"})
+    with account_for(cluster, usher, "--pack", "kfp-cache") as kubeconfig:
+        yield kubeconfig
 
 
 def test_the_second_run_of_a_step_is_a_hit(cluster, serve, account):
