@@ -3,9 +3,11 @@
 #include "data/build.h"
 #include "doctor/gate.h"
 
-// A probe may hang for seconds at no cost to the API server, so more of those run at once.
-#define MAX_READS_AT_ONCE 24
-#define MAX_PROBES_AT_ONCE 128
+// A burst of requests, each on a new connection, would slow the API server and spoil the probes'
+// timing. But a probe may hang for seconds at no cost, so after a tick it gives up its place.
+#define PLACES 16
+#define TICK_MS 300
+#define MAX_IN_FLIGHT 128
 #define OPTIONAL_TIMEOUT_MS 3000
 #define MAX_PAGE_MEMORY (1024 * MIB)
 
@@ -16,6 +18,7 @@ struct Pending {
     Arena *reply_arena;
     GatherReplied *replied;
     void *data;
+    size_t tick; // in which it was sent
     Pending *next;
 };
 
@@ -32,6 +35,8 @@ struct GatherState {
     Stage stage;
     Pending *first, *last; // waiting for their turn
     size_t in_flight, holds, started, ended;
+    uv_timer_t ticker;
+    size_t tick, places_taken;
     VEC(Later *) laters;
     bool idle, failed;
     Diag failure;
@@ -83,6 +88,7 @@ static void on_reply(void *data, const KubeReply *reply) {
     if (pending->request.invalid)
         diag_set(&given.error, NO_SPAN, "%s", pending->request.invalid);
     state->in_flight--;
+    state->places_taken -= pending->tick == state->tick;
     state->ended++;
     pending->replied(gather, pending->data, &given);
     if (gather->progress)
@@ -94,17 +100,25 @@ static void on_reply(void *data, const KubeReply *reply) {
 
 static void send_waiting(Gather *gather) {
     GatherState *state = gather->state;
-    size_t most = state->stage >= STAGE_PROBES ? MAX_PROBES_AT_ONCE : MAX_READS_AT_ONCE;
-    while (state->first && state->in_flight < most) {
+    while (state->first && state->places_taken < PLACES && state->in_flight < MAX_IN_FLIGHT) {
         Pending *pending = state->first;
         state->first = pending->next;
         if (kube_send(state->client, &pending->request, pending->reply_arena, on_reply, pending)) {
             state->in_flight++;
+            state->places_taken++;
+            pending->tick = state->tick;
         } else {
             gather_fail(gather, &(Diag){.message = "out of memory"});
             gather_release(gather);
         }
     }
+}
+
+static void on_tick(uv_timer_t *timer) {
+    Gather *gather = timer->data;
+    gather->state->tick++;
+    gather->state->places_taken = 0;
+    send_waiting(gather);
 }
 
 static void enqueue(Gather *gather, const KubeRequest *request, Arena *reply_arena,
@@ -152,6 +166,9 @@ void gather_later(Gather *gather, uint64_t delay_ms, const bool *needless, Gathe
 bool gather_run(Gather *gather, const GatherStep *steps, size_t count, Diag *diag) {
     GatherState state = {kube_session_client(gather->session)};
     gather->state = &state;
+    uv_timer_init(gather_loop(gather), &state.ticker);
+    state.ticker.data = gather;
+    uv_timer_start(&state.ticker, on_tick, TICK_MS, TICK_MS);
     for (; state.stage < STAGE_COUNT && !state.failed && !gather->arena->exhausted; state.stage++) {
         state.started = state.ended = 0;
         gather_hold(gather);
@@ -161,6 +178,8 @@ bool gather_run(Gather *gather, const GatherStep *steps, size_t count, Diag *dia
         gather_release(gather);
         kube_session_wait(gather->session, &state.idle);
     }
+    uv_close((uv_handle_t *)&state.ticker, NULL);
+    kube_session_wait(gather->session, &(bool){true}); // lets go of the ticker
     gather->state = NULL;
     if (state.failed)
         *diag = state.failure;

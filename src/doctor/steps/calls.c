@@ -140,8 +140,20 @@ static void add_dry_run(Gather *gather, Hook *hook, const DryRun *run) {
                     run->message);
 }
 
+// A server that takes our connection and says nothing would explain the knock's silence too.
+static void revise_knocks(Backend *backend) {
+    for (size_t i = 0; i < backend_probed_count(backend); i++) {
+        Endpoint *endpoint = &backend->endpoints.items[i];
+        if (endpoint->knock.symptom == SYMPTOM_DIAL_TIMEOUT &&
+            endpoint->handshake.symptom == SYMPTOM_HANDSHAKE_TIMEOUT)
+            endpoint->knock.symptom = SYMPTOM_HANDSHAKE_TIMEOUT;
+    }
+}
+
 void step_calls(Gather *gather) {
     Evidence *evidence = gather->evidence;
+    for (size_t i = 0; i < evidence->backends.len; i++)
+        revise_knocks(evidence->backends.items[i]);
     for (size_t i = 0; i < evidence->hooks.len; i++) {
         Hook *hook = &evidence->hooks.items[i];
         add_dry_run(gather, hook, hook->dry_run);

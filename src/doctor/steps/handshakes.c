@@ -4,6 +4,8 @@
 #include "doctor/steps.h"
 
 #define DIAL_TIMEOUT_MS 4000
+// Handshakes keep the loop busy, which must not hold up the knocks: those are timed.
+#define HEAD_START_MS 1000
 #define MAX_DIALS_AT_ONCE 128
 
 typedef struct Dialling Dialling;
@@ -119,9 +121,9 @@ static void free_context(void *context) {
     SSL_CTX_free(context);
 }
 
-void step_handshakes(Gather *gather) {
+static void dial_all(Gather *gather) {
     Evidence *evidence = gather->evidence;
-    Dialling *all = evidence->options.dial ? ARENA_NEW(gather->arena, Dialling, 1) : NULL;
+    Dialling *all = ARENA_NEW(gather->arena, Dialling, 1);
     Diag diag = {0};
     if (!all)
         return;
@@ -137,4 +139,19 @@ void step_handshakes(Gather *gather) {
             plan_hook(all, &evidence->hooks.items[i]);
     for (size_t i = 0; i < MAX_DIALS_AT_ONCE; i++)
         start_next(all);
+}
+
+static void on_due(Gather *gather, void *data) {
+    (void)data;
+    dial_all(gather);
+    gather_release(gather);
+}
+
+void step_handshakes(Gather *gather) {
+    static const bool never = false;
+    if (!gather->evidence->options.dial)
+        return;
+    gather_later(gather, HEAD_START_MS, &never, on_due, NULL);
+    if (!gather->arena->exhausted)
+        gather_hold(gather);
 }

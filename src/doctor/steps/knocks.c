@@ -112,8 +112,17 @@ static bool takes_connections(const Answer *plain) {
     return answer_came(plain) || (plain->had.state == HAD_YES && plain->symptom > SYMPTOM_DEADLINE);
 }
 
+// Either request may be the last to end.
+static void judge_silence(const Visit *visit) {
+    Answer *knock = &visit->endpoint->knock;
+    if (knock->symptom == SYMPTOM_DEADLINE && visit->plain.had.state == HAD_YES &&
+        !takes_connections(&visit->plain))
+        knock->symptom = SYMPTOM_DIAL_TIMEOUT;
+}
+
 static void on_plain(Gather *gather, void *data) {
     Visit *visit = data;
+    judge_silence(visit);
     if (takes_connections(&visit->plain) && !visit->ended)
         send_reviews(gather, visit);
 }
@@ -129,9 +138,7 @@ static void on_knock(Gather *gather, void *data) {
     Visit *visit = data;
     Answer *knock = &visit->endpoint->knock;
     visit->ended = true;
-    if (knock->symptom == SYMPTOM_DEADLINE && visit->plain.had.state == HAD_YES &&
-        !takes_connections(&visit->plain))
-        knock->symptom = SYMPTOM_DIAL_TIMEOUT;
+    judge_silence(visit);
     if (answer_came(knock))
         send_reviews(gather, visit);
     else if (knock->had.state == HAD_YES)
