@@ -1,4 +1,4 @@
-# From the top of the repository:  docker build -f deploy/Dockerfile -t usher:0.1.0 .
+# From the top of the repository:  docker build -f deploy/Dockerfile -t localhost/usher:0.1.0 .
 # scripts/image makes the same image with no Docker engine.
 
 ARG BUILDER=debian:12-slim

@@ -2,7 +2,7 @@
 
 image:
   # No image is published: push your own, or load it on the nodes under this name.
-  repository: usher
+  repository: localhost/usher
   # Empty: the chart's appVersion.
   tag: ""
   # "sha256:...", which then takes the place of the tag.

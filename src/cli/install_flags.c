@@ -11,6 +11,8 @@
 
 #include <stdio.h>
 
+// With no registry in its name, a node would pull whatever a public one has under it.
+#define DEFAULT_IMAGE "localhost/usher:" USHER_VERSION
 #define DEFAULT_REPLICAS 2
 #define MAX_REPLICAS 100
 
@@ -35,7 +37,7 @@ const Flag install_policy_flags[] = {
 };
 
 const Flag install_pod_flags[] = {
-    {"image", 0, "REF", "Where you pushed usher's image (default: usher:" USHER_VERSION ", for one "
+    {"image", 0, "REF", "Where you pushed usher's image (default: " DEFAULT_IMAGE ", for one "
                         "that is loaded on the nodes)"},
     {"image-pull-secret", 0, "NAME", "A Secret in usher's namespace for pulling it", .repeats = true},
     {"port", 0, "PORT", "The pods' one port, which the control plane must reach (default: 10250)"},
@@ -151,7 +153,7 @@ static bool read_allowed_sources(const Args *args, Installation *out, Diag *diag
 }
 
 static bool read_pods(const Args *args, Installation *out, Diag *diag) {
-    out->image = args_text(args, "image", "usher:" USHER_VERSION);
+    out->image = args_text(args, "image", DEFAULT_IMAGE);
     out->pull_secrets = args_all(args, "image-pull-secret");
     out->host_network = args_has(args, "host-network");
     out->port = KUBELET_PORT;

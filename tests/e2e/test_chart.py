@@ -35,7 +35,7 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
     ("--port 8443 --replicas 3 --image r.test/u:20250101 --image-pull-secret pull",
      {"port": 8443, "replicaCount": 3, "image": {"repository": "r.test/u", "tag": 20250101},
       "imagePullSecrets": [{"name": "pull"}]}),
-    (f"--port 443 --image usher@sha256:{'a' * 64}",
+    (f"--port 443 --image localhost/usher@sha256:{'a' * 64}",
      {"port": 443, "image": {"digest": f"sha256:{'a' * 64}"}}),
     ("--host-network --port 9443 --cert-secret mine",
      {"hostNetwork": True, "port": 9443,

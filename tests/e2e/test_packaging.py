@@ -196,9 +196,10 @@ def test_skopeo_copies_the_image(image, tmp_path, transport):
 
 
 def test_the_image_has_the_name_that_install_asks_for(image, usher):
-    [short] = json.loads(image.files["manifest.json"])[0]["RepoTags"]
-    assert re.search(rf'image: "?{short}"?\n', usher.run("install", "--print").stdout)
-    assert image.entry["annotations"]["io.containerd.image.name"].endswith(f"/library/{short}")
+    [name] = json.loads(image.files["manifest.json"])[0]["RepoTags"]
+    assert re.search(rf'image: "?{name}"?\n', usher.run("install", "--print").stdout)
+    assert image.entry["annotations"]["io.containerd.image.name"] == name
+    assert name.startswith("localhost/usher:")
 
 
 def test_a_tag_with_a_registry_is_kept(tmp_path):
@@ -207,8 +208,8 @@ def test_a_tag_with_a_registry_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize("words, message", [
-    ("--tag usher", "must be NAME:TAG"),
-    ('--tag a":1', "must be NAME:TAG"),
+    *((f"--tag {tag}", "must be REGISTRY/NAME:TAG")
+      for tag in ("usher:1", "team/usher:1", "localhost/usher", 'localhost/a":1')),
     ("--output", "needs a value"),
     ("--rootfs .", "is there already"),
     ("--push", "unknown argument"),
