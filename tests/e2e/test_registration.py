@@ -60,7 +60,7 @@ def outcome(reply):
     """Less the words that the API server puts before a webhook's denial."""
     if reply.ok:
         return reply.json["metadata"].get("annotations"), sorted(reply.warnings)
-    return "denied", "says no" in reply.message, "no such key" in reply.message
+    return reply.status, "says no" in reply.message, "no such key" in reply.message
 
 
 def annotating(name, rules, value, **spec):
@@ -70,6 +70,7 @@ def annotating(name, rules, value, **spec):
 
 def mixed_set(group, site_name):
     erring = condition("object.metadata.labels.level == 'high'")
+    spares = [{"name": "spares", "expression": "!('system:nodes' in request.userInfo.groups)"}]
     both = refusing("both-selectors", binding=selecting(second="yes"))
     both[0]["spec"]["matchConstraints"]["objectSelector"] = {"matchLabels": {"first": "yes"}}
     named = [{**CONFIG_MAPS[0], "resourceNames": ["special"]}]
@@ -81,6 +82,9 @@ def mixed_set(group, site_name):
         *refusing("errs-warns", matchConditions=erring,
                   binding={"validationActions": ["Warn"], **selecting(kind="warns")}),
         *refusing("errs-by-name", named, matchConditions=erring, binding=selecting(kind="named")),
+        *refusing("by-whom", matchConditions=[*erring, *spares], binding=selecting(kind="whom")),
+        *annotating("errs-mutating", CONFIG_MAPS, "'yes'", matchConditions=erring,
+                    binding=selecting(kind="mutating")),
         *annotating("high", CONFIG_MAPS, "'yes'", matchConditions=erring, failurePolicy="Ignore"),
         *annotating("as-v2", [rule(group, "v2", "widgetry")], "object.apiVersion"),
         *(document for version in ("v1", "v2") for document in validating_policy(
@@ -100,7 +104,7 @@ def outcomes(site, group, namespace, stored):
         return obj
 
     replies = {}
-    for kind in ("closed", "open", "warns", "named"):
+    for kind in ("closed", "open", "warns", "named", "whom", "mutating"):
         for name in ("plain", "special"):
             for more in ({}, {"level": "low"}, {"level": "high"}, {"level": "high", "bad": "1"}):
                 obj = annotated(sample(namespace, name, kind=kind, **more))
@@ -123,13 +127,22 @@ def test_a_mixed_set_has_the_outcomes_that_it_has_in_tree(site, cluster):
         site.put("mixed", *documents)
         site.start()
         assert outcomes(site, group, namespace, stored) == in_tree
-    assert in_tree["relabelled"] == ("denied", True, False)
+    assert in_tree["relabelled"] == (422, True, False)
     assert in_tree["v1"][0]["as-v2"] == f"{group}/v2"
     assert [warning[-2:] for warning in in_tree["v1"][1]] == ["v1", "v2"]
     pushed = {members[0].split("/")[0] for phase in PHASES
               for members, entry in zip(site.groups(phase), site.entries(phase))
               if "matchConditions" in entry}
-    assert pushed == {"errs-closed", "errs-open", "high"}
+    assert pushed == {"by-whom", "errs-mutating", "errs-open", "high"}
+
+
+def test_a_mutating_selector_sees_the_labels_that_an_earlier_entry_added(site):
+    """Unlike in-tree, as docs/differences.md says."""
+    label = json_patch("[JSONPatch{op: 'add', path: '/metadata/labels/added', value: 'yes'}]")
+    site.put("both", *mutating_policy("a", CONFIG_MAPS, mutations=[label]),
+             *appending("b", "b", binding=selecting(added="yes")))
+    site.start()
+    assert site.trail(site.workplace(), any="label") == "b"
 
 
 def test_warnings_never_fail_closed(site):
@@ -216,8 +229,8 @@ def test_with_every_replica_dead_its_own_namespace_and_kube_system_work(site):
 
 def test_a_condition_that_the_api_server_refuses_stays_with_usher(site):
     too_new = condition("object.metadata.name.includes('judged')")
-    site.put("new", *refusing("new", matchConditions=too_new))
-    site.put("old", *refusing("old", matchConditions=condition("false"), failurePolicy="Ignore"))
+    site.put("new", *refusing("new", matchConditions=too_new, failurePolicy="Ignore"))
+    site.put("old", *refusing("old", matchConditions=condition("false")))
     site.start()
     assert metrics(site.start())["usher_registration_writes_total"] == 0
     assert ["matchConditions" in entry for entry in site.entries("Validating")] == [False, True]

@@ -1,10 +1,12 @@
 #include "server/cluster/claims.h"
 
+#include "cel/infallible.h"
 #include "server/cluster/rules.h"
 #include "server/cluster/value_set.h"
 
 // A webhook may have 64, and one is kept for usher's own.
 #define MAX_PUSHED_CONDITIONS 63
+#define MAX_CONDITION_MEMORY (16 * MIB)
 
 static Value flag(bool is_set) {
     return is_set ? value_bool(true) : NO_VALUE;
@@ -46,6 +48,19 @@ static bool runs_in_api_server(const Expression *expression) {
            !cel_program_extension(expression->program);
 }
 
+// The API server leaves the other fields of a request out when they are empty.
+static bool cannot_err(const Expression *expression) {
+    static const char *const strings[] = {
+        "request.operation",        "request.userInfo.username", "request.kind.group",
+        "request.kind.version",     "request.kind.kind",         "request.resource.group",
+        "request.resource.version", "request.resource.resource", NULL};
+    static const char *const lists[] = {"request.userInfo.groups", NULL};
+    Arena scratch = arena_make(MAX_CONDITION_MEMORY);
+    bool is_sure = cel_is_infallible(&scratch, expression->text, &(CelSureFields){strings, lists});
+    arena_free(&scratch);
+    return is_sure;
+}
+
 // Whether the policy's conditions would be run for every request that the entry takes in.
 static bool entry_matches_exactly(BoundPolicy bound) {
     const MatchCriteria *own = &bound.policy->match, *by = &bound.binding->match;
@@ -53,27 +68,30 @@ static bool entry_matches_exactly(BoundPolicy bound) {
         if (value_item_count(own->rules.items[i].names) > 0)
             return false;
     return own->excluded.len == 0 && by->excluded.len == 0 && by->any_resource &&
-           bound.policy->param_kind.kind.len == 0 &&
            (selector_term_count(own->object_selector) == 0 ||
             selector_term_count(by->object_selector) == 0);
 }
 
 // Under Ignore, an error skips the policy as `false` does, so any of its conditions may go. Under
-// Fail the API server refuses the request, which is right only where the policy would have denied
-// it, and only if no condition that stayed behind could have been false.
+// Fail the API server refuses the request with a 403. That is right only where the policy would
+// have done so, as a mutating one does, and only if no condition that stayed behind could have been
+// false. A validating one gives a 422, so it parts only with conditions that cannot err.
 static Value safe_conditions(Arena *arena, BoundPolicy bound) {
     const Policy *policy = bound.policy;
     ListBuilder pushed = {.arena = arena};
     for (size_t i = 0; i < policy->conditions.len && pushed.len < MAX_PUSHED_CONDITIONS; i++) {
         const NamedExpression *condition = &policy->conditions.items[i];
-        if (runs_in_api_server(&condition->expression))
+        if (runs_in_api_server(&condition->expression) &&
+            (policy->mutating || !policy->fails_closed || cannot_err(&condition->expression)))
             list_add(&pushed,
                      MAP_OF(arena, FIELD("name", value_string(condition->name)),
                             FIELD("expression", value_string(condition->expression.text))));
     }
-    bool only_denies = policy->mutating || bound.binding->actions == ACTION_DENY;
-    bool is_safe = !policy->fails_closed || (only_denies && pushed.len == policy->conditions.len &&
-                                             entry_matches_exactly(bound));
+    // Params are looked for first, and their absence can deny whatever the conditions say.
+    bool is_safe = !policy->fails_closed ||
+                   (policy->param_kind.kind.len == 0 &&
+                    (!policy->mutating ||
+                     (pushed.len == policy->conditions.len && entry_matches_exactly(bound))));
     return is_safe ? unless_empty(list_finish(&pushed)) : NO_VALUE;
 }
 
@@ -90,13 +108,13 @@ static Value derive(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
     Value objects = claim_add_terms(arena, NO_VALUE, binding->match.object_selector);
     if (!value_exists(objects))
         objects = claim_add_terms(arena, NO_VALUE, policy->match.object_selector);
-    bool mutating = policy->mutating, can_deny = mutating || (binding->actions & ACTION_DENY);
+    bool mutating = policy->mutating;
     Value from =
         LIST_OF(arena, value_string(catalog_home(arena, catalog, mutating, false, policy->name)),
                 value_string(catalog_home(arena, catalog, mutating, true, binding->name)));
     return MAP_OF(
         arena, FIELD("member", value_string(catalog_member(arena, policy->name, binding->name))),
-        FIELD("from", from), FIELD("fails", flag(policy->fails_closed && can_deny)),
+        FIELD("from", from), FIELD("fails", flag(bound_fails_closed(bound))),
         FIELD("reinvoked", flag(policy->reinvoked)), FIELD("exact", flag(policy->match.exact)),
         FIELD("versions", value_string(rules_versions(arena, policy))), FIELD("rules", rules),
         FIELD("namespaces", claim_add_terms(arena, namespaces, binding->match.namespace_selector)),

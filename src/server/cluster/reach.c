@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "policy/name_list.h"
+#include "server/cluster/rules.h"
 
 typedef enum {
     OUT_UNSEEN, // by any webhook
@@ -129,10 +130,52 @@ static void warn_of_match(const Warner *warner, Node match) {
     }
 }
 
+static bool takes_in_creation(Value rule, const char *group, const char *resource) {
+    Value patterns = value_field(rule, "resources");
+    bool is_named = false;
+    for (size_t i = 0; i < value_item_count(patterns); i++) {
+        Str pattern = value_str(patterns.items[i]);
+        str_take_suffix(&pattern, STR("/*"));
+        is_named |= str_is(pattern, "*") || str_is(pattern, resource);
+    }
+    return is_named && names_cover(value_field(rule, "apiGroups"), str_from(group)) &&
+           names_include(value_field(rule, "operations"), STR("CREATE")) &&
+           !str_is(value_text(rule, "scope"), "Namespaced");
+}
+
+static bool can_keep_nodes_out(const Warner *warner, BoundPolicy bound) {
+    if (!bound_fails_closed(bound) || warner->config->warn_only)
+        return false;
+    Value rules = rules_of(warner->arena, warner->config, bound);
+    for (size_t i = 0; i < value_item_count(rules); i++)
+        if (takes_in_creation(rules.items[i], "", "nodes") ||
+            takes_in_creation(rules.items[i], "certificates.k8s.io", "certificatesigningrequests"))
+            return true;
+    return false;
+}
+
+// No namespace's exclusion helps here, and usher's pods need a node to come back on.
+static void warn_of_nodes(const Warner *warner, const Policy *policy) {
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        if (!can_keep_nodes_out(warner, (BoundPolicy){policy, &policy->bindings[i]}))
+            continue;
+        Diag warning = {.fix =
+                            "give its rules `scope: Namespaced`, or name other resources, or use "
+                            "`failurePolicy: Ignore`"};
+        diag_set(&warning, node_path(policy->document, "spec.matchConstraints").key_span,
+                 "the policy '%.*s' fails closed on Nodes or their certificate requests, so while "
+                 "usher is down it can keep new nodes from joining",
+                 STR_ARG(policy->name));
+        (void)VEC_PUSH(warner->arena, warner->out, warning);
+        return;
+    }
+}
+
 void reach_warn(Arena *arena, const ClusterConfig *config, const Policy *policy, DiagVec *out) {
     Warner warner = {arena, config, policy->name, out};
     if (policy->binding_count > 0)
         warn_of_match(&warner, node_path(policy->document, "spec.matchConstraints"));
     for (size_t i = 0; i < policy->binding_count; i++)
         warn_of_match(&warner, node_path(policy->bindings[i].document, "spec.matchResources"));
+    warn_of_nodes(&warner, policy);
 }

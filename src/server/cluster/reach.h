@@ -13,5 +13,6 @@ bool reach_is_too_wide(const ClusterConfig *config, Value rule);
 // The matchCondition that makes up for such a rule.
 Value reach_condition(Arena *arena, const ClusterConfig *config);
 
-// Appends a warning for each place where a bound policy names something out of reach.
+// Appends a warning for each place where a bound policy names something out of reach, and one
+// if it could keep nodes from joining.
 void reach_warn(Arena *arena, const ClusterConfig *config, const Policy *policy, DiagVec *out);

@@ -5,6 +5,12 @@
 #include "policy/policy.h"
 #include "server/cluster/config.h"
 
+// Whether a request that cannot be judged is to be refused.
+static inline bool bound_fails_closed(BoundPolicy bound) {
+    return bound.policy->fails_closed &&
+           (bound.policy->mutating || (bound.binding->actions & ACTION_DENY));
+}
+
 // A list of RuleWithOperations, with the defaults written out: the policy's rules, narrowed by the
 // binding's, less what is out of reach. Names and excluded rules are left to usher's own matching.
 Value rules_of(Arena *arena, const ClusterConfig *config, BoundPolicy bound);

@@ -6,15 +6,20 @@
 
 const char *test_policy(const char *name, const char *match, const char *spec,
                         const char *binding) {
-    const char *actions = strstr(binding, "validationActions") ? "" : "validationActions: [Deny], ";
+    bool mutating = strstr(spec, "mutations");
+    const char *kind = mutating ? "Mutating" : "Validating", *version = mutating ? "v1beta1" : "v1";
+    const char *body = mutating ? "" : "validations: [{expression: 'false'}], ";
+    const char *actions =
+        mutating || strstr(binding, "validationActions") ? "" : "validationActions: [Deny], ";
     return str_format(test_arena(),
-                      "---\napiVersion: admissionregistration.k8s.io/v1\n"
-                      "kind: ValidatingAdmissionPolicy\nmetadata: {name: %s}\n"
-                      "spec: {validations: [{expression: 'false'}], matchConstraints: %s, %s}\n"
-                      "---\napiVersion: admissionregistration.k8s.io/v1\n"
-                      "kind: ValidatingAdmissionPolicyBinding\nmetadata: {name: %s}\n"
+                      "---\napiVersion: admissionregistration.k8s.io/%s\n"
+                      "kind: %sAdmissionPolicy\nmetadata: {name: %s}\n"
+                      "spec: {%smatchConstraints: %s, %s}\n"
+                      "---\napiVersion: admissionregistration.k8s.io/%s\n"
+                      "kind: %sAdmissionPolicyBinding\nmetadata: {name: %s}\n"
                       "spec: {policyName: %s, %s%s}\n",
-                      name, match, spec, name, name, actions, binding)
+                      version, kind, name, body, match, spec, version, kind, name, name, actions,
+                      binding)
         .ptr;
 }
 

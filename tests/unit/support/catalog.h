@@ -5,6 +5,7 @@
 
 // YAML for a ValidatingAdmissionPolicy and its binding, both called `name`. `match` is the policy's
 // matchConstraints; `spec` and `binding` are further fields of their specs, in flow style.
+// If `spec` has mutations, the two are of the mutating kinds.
 const char *test_policy(const char *name, const char *match, const char *spec, const char *binding);
 
 // A ConfigMap with the label of policies, and `text` under the key p.yaml.

@@ -22,14 +22,16 @@ static Plan plan_of(const char *config, const char *text, Value cleared) {
     const Catalog *catalog = test_catalog(config, LIST_OF(arena, test_config_map("c", text)), NULL);
     if (catalog_is_broken(catalog, STR("c")))
         fail_msg("%s\n%s", text, catalog->remarks.items[0].diag.message);
-    PlanInput input = {&catalog->config, .claims = claims_of(arena, catalog, false, NO_VALUE),
-                       .cleared = cleared};
+    bool mutating = catalog->bound.items[0].policy->mutating;
+    PlanInput input = {&catalog->config, mutating,
+                       .claims = claims_of(arena, catalog, mutating, NO_VALUE), .cleared = cleared};
     return plan_make(arena, &input);
 }
 
-// The first after the guard.
+// The first that is not the guard.
 static Value entry_of(const char *config, const char *text) {
-    return value_at(plan_of(config, text, NO_VALUE).entries, 1);
+    Value entries = plan_of(config, text, NO_VALUE).entries;
+    return value_at(entries, str_is(plan_group_of(value_at(entries, 0)), PLAN_GUARD));
 }
 
 static const char *joined(const char *a, const char *b) {
@@ -135,6 +137,9 @@ static void conditions_go_to_the_api_server_only_where_safe(void **state) {
     // clang-format off
 #define OPEN "failurePolicy: Ignore, "
 #define PARAMS "paramKind: {apiVersion: v1, kind: ConfigMap}, "
+#define MAY_ERR ONLY("object.spec.a == 1")
+#define MUTATES "reinvocationPolicy: Never, mutations: [{patchType: JSONPatch, " \
+                "jsonPatch: {expression: '[JSONPatch{}]'}}], "
 #define TWO "matchConditions: [{name: a, expression: 'true'}, {name: b, expression: 'params == null'}]"
     static const struct {
         const char *config, *match, *spec, *binding;
@@ -142,30 +147,69 @@ static void conditions_go_to_the_api_server_only_where_safe(void **state) {
     } cases[] = {
         {"{}", PODS, ONLY("true"), "", 1},
         {"{}", PODS, ONLY("true"), "matchResources: {" BY_LABEL "}", 1},
-        {"{}", PODS, OPEN ONLY("true"), "validationActions: [Warn]", 1},
+        {"{}", PODS, OPEN MAY_ERR, "validationActions: [Warn]", 1},
         {"{}", PODS, OPEN PARAMS TWO, "", 1},
-        {"{mode: warn}", PODS, OPEN ONLY("true"), "", 1},
+        {"{mode: warn}", PODS, OPEN MAY_ERR, "", 1},
         {"{}", PODS, PARAMS TWO, "", 0},
         {"{}", PODS, OPEN ONLY("namespaceObject == null"), "", 0},
         {"{}", PODS, OPEN ONLY("usher.sha256(request.name) != request.name"), "", 0},
-        {"{}", PODS, ONLY("true"), "validationActions: [Warn]", 0},
-        {"{}", PODS, ONLY("true"), "validationActions: [Deny, Audit]", 0},
-        {"{mode: warn}", PODS, ONLY("true"), "", 0},
-        {"{objectSelector: c=d}", PODS, ONLY("true"), "matchResources: {" BY_LABEL "}", 0},
-        {"{}", "{" BY_LABEL ", resourceRules: [" POD_RULE "]}", ONLY("true"),
+        {"{}", PODS, MAY_ERR, "", 0},
+        {"{}", PODS, MAY_ERR, "validationActions: [Warn]", 0},
+        {"{}", PODS, ONLY("request.namespace != \"a\""), "", 0},
+        {"{}", PODS, ONLY("request.operation.matches(request.kind.kind)"), "", 0},
+        {"{}", PODS, ONLY("object.request.operation == \"a\" || false"), "", 0},
+        {"{}", PODS, ONLY("!request.userInfo.username.startsWith(\"system:\") && "
+                          "(\"a\" in request.userInfo.groups || request.operation in [\"b\"])"),
+         "validationActions: [Deny, Audit]", 1},
+        {"{}", PODS, MUTATES MAY_ERR, "", 1},
+        {"{}", PODS, MUTATES MAY_ERR, "matchResources: {" BY_LABEL "}", 1},
+        {"{}", PODS, MUTATES PARAMS MAY_ERR, "", 0},
+        {"{mode: warn}", PODS, MUTATES MAY_ERR, "", 0},
+        {"{objectSelector: c=d}", PODS, MUTATES MAY_ERR, "matchResources: {" BY_LABEL "}", 0},
+        {"{}", "{" BY_LABEL ", resourceRules: [" POD_RULE "]}", MUTATES MAY_ERR,
          "matchResources: {" BY_LABEL "}", 0},
-        {"{}", PODS, ONLY("true"), "matchResources: {excludeResourceRules: [" POD_RULE "]}", 0},
+        {"{}", PODS, MUTATES MAY_ERR, "matchResources: {excludeResourceRules: [" POD_RULE "]}", 0},
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
-        if (value_item_count(value_field(entry_of(cases[i].config, text), "matchConditions")) !=
-            cases[i].pushed)
+        Value entry = entry_of(cases[i].config, text);
+        if (!value_exists(entry) ||
+            value_item_count(value_field(entry, "matchConditions")) != cases[i].pushed)
             fail_msg("case %zu:\n%s", i, text);
     }
     const char *two =
         joined(test_policy("p", PODS, ONLY("true"), ""), test_policy("q", PODS, ONLY("true"), ""));
     assert_false(value_exists(value_field(entry_of("{}", two), "matchConditions")));
+}
+
+static void failing_closed_on_nodes_is_warned_of(void **state) {
+    (void)state;
+    // clang-format off
+#define ALL(more) "{resourceRules: [" RULE("'*'", "'*'", "'*/*'", more) "]}"
+    static const struct {
+        const char *config, *match, *spec, *binding;
+        size_t warnings;
+    } cases[] = {
+        {"{}", ALL(CREATE), "", "", 1},
+        {"{}", "{resourceRules: [" RULE("''", "v1", "nodes", CREATE) "]}", "", "", 1},
+        {"{}", "{resourceRules: [" RULE("certificates.k8s.io", "v1", "'*'", CREATE) "]}", "", "", 1},
+        {"{}", ALL(CREATE ", scope: Namespaced"), "", "", 0},
+        {"{}", ALL("operations: [DELETE]"), "", "", 0},
+        {"{}", ALL(CREATE), "failurePolicy: Ignore", "", 0},
+        {"{}", ALL(CREATE), "", "validationActions: [Warn]", 0},
+        {"{}", ALL(CREATE), "", "matchResources: " PODS, 0},
+        {"{mode: warn}", ALL(CREATE), "", "", 0},
+    };
+    // clang-format on
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
+        Value config_maps = LIST_OF(test_arena(), test_config_map("c", text));
+        RemarkVec remarks = test_catalog(cases[i].config, config_maps, NULL)->remarks;
+        if (remarks.len != cases[i].warnings ||
+            (remarks.len > 0 && !strstr(remarks.items[0].diag.message, "keep new nodes")))
+            fail_msg("case %zu:\n%s", i, text);
+    }
 }
 
 static void path_follows_members_and_name_does_not(void **state) {
@@ -225,6 +269,7 @@ int main(void) {
         cmocka_unit_test(entry_takes_in_what_policy_and_binding_both_match),
         cmocka_unit_test(policies_share_an_entry_only_if_they_see_the_same),
         cmocka_unit_test(conditions_go_to_the_api_server_only_where_safe),
+        cmocka_unit_test(failing_closed_on_nodes_is_warned_of),
         cmocka_unit_test(path_follows_members_and_name_does_not),
         cmocka_unit_test(only_cleared_members_fail_closed),
         cmocka_unit_test(record_is_stable_and_bounded),

@@ -1,0 +1,73 @@
+#include "cel/infallible.h"
+
+#include "cel/parser.h"
+
+// What an expression is sure to give.
+typedef enum {
+    UNSURE,
+    BOOLEAN,
+    STRING,
+    STRINGS
+} Sure;
+
+static bool is_field(const CelExpr *expr, Str path) {
+    for (; expr->kind == CEL_EXPR_SELECT && !expr->optional; expr = expr->args[0])
+        if (!str_take_suffix(&path, expr->name) || !str_take_suffix(&path, STR(".")))
+            return false;
+    return expr->kind == CEL_EXPR_NAME && str_eq(expr->name, path);
+}
+
+static bool is_one_of(const CelExpr *expr, const char *const *paths) {
+    while (*paths && !is_field(expr, str_from(*paths)))
+        paths++;
+    return *paths != NULL;
+}
+
+static Sure result_of(Str function, Sure first, Sure last) {
+    static const struct {
+        const char *name;
+        Sure first, last;
+    } calls[] = {
+        {"!_", BOOLEAN, BOOLEAN},       {"_&&_", BOOLEAN, BOOLEAN},   {"_||_", BOOLEAN, BOOLEAN},
+        {"_==_", STRING, STRING},       {"_!=_", STRING, STRING},     {"@in", STRING, STRINGS},
+        {"startsWith", STRING, STRING}, {"endsWith", STRING, STRING}, {"contains", STRING, STRING},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (str_is(function, calls[i].name) && first == calls[i].first && last == calls[i].last)
+            return BOOLEAN;
+    return UNSURE;
+}
+
+// The parser limits the depth.
+static Sure judge(const CelExpr *expr, const CelSureFields *fields) {
+    switch (expr->kind) {
+    case CEL_EXPR_LITERAL:
+        return expr->value.kind == VALUE_STRING ? STRING
+               : expr->value.kind == VALUE_BOOL ? BOOLEAN
+                                                : UNSURE;
+    case CEL_EXPR_SELECT:
+        return is_one_of(expr, fields->strings)        ? STRING
+               : is_one_of(expr, fields->string_lists) ? STRINGS
+                                                       : UNSURE;
+    case CEL_EXPR_LIST:
+        for (size_t i = 0; i < expr->arg_count; i++)
+            if (expr->args[i]->optional_entry || judge(expr->args[i], fields) != STRING)
+                return UNSURE;
+        return STRINGS;
+    case CEL_EXPR_CALL: {
+        if (expr->arg_count < 1 || expr->arg_count > 2)
+            return UNSURE;
+        Sure first = judge(expr->args[0], fields);
+        return result_of(expr->name, first,
+                         expr->arg_count == 2 ? judge(expr->args[1], fields) : first);
+    }
+    default:
+        return UNSURE;
+    }
+}
+
+bool cel_is_infallible(Arena *scratch, Str condition, const CelSureFields *fields) {
+    Source source = {.text = condition};
+    CelExpr *tree;
+    return cel_parse(scratch, &source, &tree, &(Diag){0}) && judge(tree, fields) == BOOLEAN;
+}
