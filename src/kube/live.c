@@ -21,13 +21,23 @@ static const Watched *find_watched(const WatchTable *table, WatchNeed wanted) {
     return NULL;
 }
 
+static int usefulness(const KubeCache *cache) {
+    KubeCacheState state = kube_cache_state(cache);
+    return state == KUBE_CACHE_CURRENT  ? 3
+           : kube_cache_contents(cache) ? 2
+                                        : state == KUBE_CACHE_STARTING;
+}
+
+// A wide one that is forbidden, or still listing, must not hide a narrow one that works.
 const KubeCache *live_find_cache(const KubeLive *live, WatchNeed wanted) {
     const WatchTable *table = live->watches;
+    const KubeCache *best = NULL;
     for (size_t i = 0; i < table->count; i++) {
-        if (watch_covers(need_of(table->items[i].cache), wanted))
-            return table->items[i].cache;
+        const KubeCache *cache = table->items[i].cache;
+        if (watch_covers(need_of(cache), wanted) && (!best || usefulness(cache) > usefulness(best)))
+            best = cache;
     }
-    return NULL;
+    return best;
 }
 
 bool live_knows_unserved(const KubeLive *live, Gvk gvk) {

@@ -229,15 +229,12 @@ bool watch_covers(WatchNeed wide, WatchNeed narrow) {
            (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
 }
 
+// One that a wider one covers stays, since usher may have the right to only the narrow one.
 static bool note_watch(Arena *arena, PolicyNeeds *needs, WatchNeed wanted) {
     for (size_t i = 0; i < needs->watches.len; i++)
-        if (watch_covers(needs->watches.items[i], wanted))
+        if (watch_covers(needs->watches.items[i], wanted) &&
+            watch_covers(wanted, needs->watches.items[i]))
             return true;
-    size_t kept = 0;
-    for (size_t i = 0; i < needs->watches.len; i++)
-        if (!watch_covers(wanted, needs->watches.items[i]))
-            needs->watches.items[kept++] = needs->watches.items[i];
-    needs->watches.len = kept;
     return VEC_PUSH(arena, &needs->watches, wanted);
 }
 

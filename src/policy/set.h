@@ -43,7 +43,7 @@ typedef struct {
     Str schemas; // for an ApplyConfiguration
     Str params;
     VEC(Gvk) param_kinds;
-    VEC(WatchNeed) watches; // where params and the objects of lookups can be; none covers another
+    VEC(WatchNeed) watches; // where params and the objects of lookups can be, each once
     Str lookups;
     Gvk lookup_kind; // one that this policy looks up
 } PolicyNeeds;

@@ -98,6 +98,7 @@ def test_a_missing_permission_is_named_and_harms_no_other_policy(site):
         [warning] = site.put("needy", *needy)
     assert ("{apiGroups: [''], resources: [limitranges], verbs: [list,watch]} in the namespace "
             + params) in warning
+    assert wait_until(site.events, "an Event") == [("Doubtful", "needy", warning)]
     site.stop(site.replicas[0])
     site.start()
     namespace = site.workplace()
@@ -108,6 +109,18 @@ def test_a_missing_permission_is_named_and_harms_no_other_policy(site):
                namespace=params)
     wait_until(lambda: site.api.dry_run(account).ok, "the permission to be used")
     assert site.put("needy", *needy, **{"more.yaml": ""}) == []
+
+    # Another now wants that kind in every namespace, which the Role does not allow.
+    with site.changing():
+        [wider] = site.put("greedy", *refusing(
+            "greedy", [rule("", "v1", "secrets")], paramKind=needy[0]["spec"]["paramKind"],
+            binding={"paramRef": {"name": "limits", "parameterNotFoundAction": "Allow"}}))
+    site.stop(site.replicas[0])
+    site.start()
+    assert site.api.dry_run(account).ok
+    assert "limitranges" in site.api.dry_run(reference("v1", "Secret", "s", namespace)).message
+    wait_until(lambda: sorted(site.events()) == [
+        ("Doubtful", "greedy", wider), ("Doubtful", "needy", warning)], "an Event for it alone")
 
 
 @pytest.mark.parametrize("damage", [MISSPELT, NOT_YAML], ids=["misspelt", "not YAML"])
@@ -150,7 +163,7 @@ def test_a_broken_policy_is_not_a_missing_one(site, damage):
 
 
 def test_a_broken_policy_keeps_its_entry_in_a_set_too_large_to_record(site):
-    wordy = [{"name": "wordy", "expression": f"object.metadata.name != '{'x' * 80000}'"}]
+    wordy = [{"name": "wordy", "expression": f"request.operation != '{'x' * 80000}'"}]
     site.put("large", *(doc for name in "abc" for doc in refusing(name, matchConditions=wordy)))
     site.stop(site.start())
     before = site.entries("Validating")

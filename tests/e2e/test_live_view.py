@@ -191,8 +191,8 @@ def test_params_are_watched_only_where_bindings_look(cluster, usher, live):
 
     anywhere = {**TELLS_PARAM[1], "metadata": {"name": "wide"}}
     usher.write("policies.yaml", policy, binding, anywhere)
-    wait_until(lambda: "[+]cluster ok\n    cache of v1 ConfigMap: forbidden\n[" in
-               server.client.request("GET", "/readyz?verbose").text, "one wider cache")
+    wait_until(lambda: "    cache of v1 ConfigMap: forbidden\n" in
+               server.client.request("GET", "/readyz?verbose").text, "a wider cache")
 
 
 def test_params_that_cannot_be_listed_do_not_keep_it_unready(live):

@@ -1,14 +1,11 @@
 #include "server/cluster/errands.h"
 
-#include "data/build.h"
-#include "kube/rbac.h"
+#include "server/cluster/rights.h"
 
 #include <stdlib.h>
 
 #define MAX_OPEN 4096
 #define MAX_MEMORY (1024 * MIB)
-// Well inside the guard's own timeout.
-#define REVIEW_TIMEOUT_MS 2000
 
 struct Errand {
     Link link;
@@ -19,12 +16,10 @@ struct Errand {
     Arena arena;
     Value config_map;
     GuardFinding finding;
-
-    // The rights that its policies need, and how far they have been asked about.
-    Value rules;
-    size_t rule, verb;
-    KubeCall *call;
+    RightsCheck rights; // that its policies need
 };
+
+static void on_rights_checked(void *data);
 
 Errand *errands_post(Errands *errands, Waker waker, Value config_map) {
     Errand *errand = errands->open_count < MAX_OPEN ? malloc(sizeof *errand) : NULL;
@@ -32,6 +27,8 @@ Errand *errands_post(Errands *errands, Waker waker, Value config_map) {
         return NULL;
     *errand = (Errand){.errands = errands, waker, 2, .arena = arena_make(MAX_MEMORY)};
     errand->config_map = value_copy(&errand->arena, config_map);
+    errand->rights =
+        (RightsCheck){errands->client, .done = on_rights_checked, errand, {&errand->arena}};
     list_init(&errand->link);
     errands->open_count++;
     uv_mutex_lock(&errands->lock);
@@ -61,86 +58,19 @@ static void finish(Errand *errand) {
     errand_forget(errand);
 }
 
-// ---- Rights ----
+// ---- Checking a ConfigMap ----
 
-static void ask_next(Errand *errand);
-
-static Str first_of(Value rule, const char *key) {
-    return value_str(value_at(value_field(rule, key), 0));
-}
-
-static void warn_of_missing(Errand *errand, Value rule) {
-    Arena *arena = &errand->arena;
-    Value verbs = value_field(rule, "verbs");
-    Buf joined = buf_in(arena);
-    for (size_t i = 0; i < value_item_count(verbs); i++)
-        buf_printf(&joined, "%s%.*s", i ? "," : "", STR_ARG(value_str(verbs.items[i])));
-    Str advice = kube_rule_advice(arena, first_of(rule, "apiGroups"), first_of(rule, "resources"),
-                                  buf_cstr(&joined));
-    Str where = value_text(rule, "namespace");
-    (void)VEC_PUSH(arena, &errand->finding.warnings,
-                   str_format(arena, "this policy needs a permission that usher lacks: %.*s%s%.*s",
-                              STR_ARG(advice), where.len ? " in the namespace " : "",
-                              STR_ARG(where)));
-}
-
-static void on_reviewed(void *data, const KubeReply *reply) {
+static void on_rights_checked(void *data) {
     Errand *errand = data;
-    Value rule = value_at(errand->rules, errand->rule);
-    bool is_allowed = value_is_true(value_path(reply->json, "status.allowed"));
-    errand->call = NULL;
-    if (!reply->ok) {
-        (void)VEC_PUSH(&errand->arena, &errand->finding.warnings,
-                       STR("usher could not learn whether it has the permissions for this policy"));
-        finish(errand);
-        return;
-    }
-    if (!is_allowed)
-        warn_of_missing(errand, rule);
-    if (!is_allowed || ++errand->verb == value_item_count(value_field(rule, "verbs"))) {
-        errand->rule++;
-        errand->verb = 0;
-    }
-    ask_next(errand);
-}
-
-// Everyone may ask about their own rights.
-static void ask_next(Errand *errand) {
     Arena *arena = &errand->arena;
-    Value rule = value_at(errand->rules, errand->rule);
-    if (value_exists(rule)) {
-        Value wanted = MAP_OF(arena, FIELD("group", value_string(first_of(rule, "apiGroups"))),
-                              FIELD("resource", value_string(first_of(rule, "resources"))),
-                              FIELD("namespace", value_field(rule, "namespace")),
-                              FIELD("verb", value_at(value_field(rule, "verbs"), errand->verb)));
-        KubeRequest request = kube_create(
-            arena,
-            kube_target("authorization.k8s.io/v1", "selfsubjectaccessreviews", STR(""), STR("")),
-            value_with_path(arena, NO_VALUE, "spec.resourceAttributes", wanted));
-        request.timeout_ms = REVIEW_TIMEOUT_MS;
-        request.repeatable = true;
-        errand->call = kube_send(errand->errands->client, &request, NULL, on_reviewed, errand);
-    }
-    if (!errand->call)
-        finish(errand);
-}
-
-static bool find_rules(Errand *errand, Arena *arena, const PolicyNeeds *needs) {
-    const KubeDiscovery *discovery = kube_live_discovery(errand->errands->live);
-    KindInfoVec known = {0}, guessed = {0};
-    for (size_t i = 0; discovery && i < discovery->resources.len; i++)
-        if (!VEC_PUSH(arena, &known, discovery->resources.items[i].info))
-            return false;
-    Value places;
-    if (!kube_rules_by_namespace(arena, needs, &known, &places, &guessed))
-        return false;
-    ListBuilder rules = {.arena = arena};
-    for (size_t i = 0; i < value_member_count(places); i++)
-        for (size_t j = 0; j < value_item_count(places.members[i].value); j++)
-            list_add(&rules, value_with(arena, places.members[i].value.items[j], STR("namespace"),
-                                        places.members[i].key));
-    errand->rules = value_copy(&errand->arena, list_finish(&rules));
-    return true;
+    const RightsCheck *check = &errand->rights;
+    for (size_t i = 0; i < check->missing.len; i++)
+        (void)VEC_PUSH(arena, &errand->finding.warnings,
+                       rights_describe(arena, check->missing.items[i]));
+    if (check->has_failed)
+        (void)VEC_PUSH(arena, &errand->finding.warnings,
+                       STR("usher could not learn whether it has the permissions for this policy"));
+    finish(errand);
 }
 
 // The trial holds all the policies, so only its findings are kept while the errand goes on.
@@ -148,11 +78,14 @@ static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
     Arena scratch = arena_make(MAX_MEMORY), *own = &errand->arena;
     GuardFinding found;
     PolicyNeeds needs = {0};
-    bool checked = guard_check(&scratch, catalog, config_maps, errand->config_map, &found, &needs,
-                               &(Diag){0}) &&
-                   find_rules(errand, &scratch, &needs);
-    if (checked)
+    bool checked =
+        guard_check(&scratch, catalog, config_maps, errand->config_map, &found, &needs, &(Diag){0});
+    if (checked) {
         errand->finding.refusal = str_copy(own, found.refusal);
+        errand->rights.rights =
+            value_copy(own, rights_needed(&scratch, errand->errands->live, &needs));
+        checked = !scratch.exhausted;
+    }
     for (size_t i = 0; checked && i < found.warnings.len; i++)
         checked = VEC_PUSH(own, &errand->finding.warnings, str_copy(own, found.warnings.items[i]));
     arena_free(&scratch);
@@ -178,7 +111,7 @@ void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps)
         if (value_exists(errand->config_map) && !(catalog && check(errand, catalog, config_maps)))
             (void)VEC_PUSH(&errand->arena, &errand->finding.warnings,
                            STR("usher could not check this policy: see its log"));
-        ask_next(errand);
+        rights_check(&errand->rights);
     }
 }
 
@@ -204,7 +137,7 @@ void errands_close(Errands *errands) {
     list_append_all(&errands->taken, &errands->checking);
     for (Errand *errand; (errand = first_in(&errands->taken));) {
         list_remove(&errand->link);
-        kube_cancel(errand->call);
+        kube_cancel(errand->rights.call);
         errand_forget(errand);
     }
     uv_mutex_destroy(&errands->lock);

@@ -74,8 +74,9 @@ void herald_tell(Herald *herald, const RemarkVec *remarks, Value config_maps) {
         const Remark *remark = &remarks->items[i];
         Value event = event_of(&scratch, herald, remark, value_get(uids, remark->config_map));
         Value name = value_path(event, "metadata.name");
+        bool is_repeat = value_exists(map_find(&told, name));
         map_put(&told, name, value_bool(true));
-        if (value_exists(value_find(herald->told, name)))
+        if (is_repeat || value_exists(value_find(herald->told, name)))
             continue;
         log_remark(remark, event);
         list_add(&events, event);

@@ -90,6 +90,7 @@ static bool load_catalog(Replica *replica, Diag *diag) {
     buf_clear(&replica->catalog_key);
     buf_add(&replica->catalog_key, key);
     announce(replica, remarks, is_first);
+    replica->audit.is_due = true;
     return true;
 }
 
@@ -171,6 +172,7 @@ void loader_run(Replica *replica) {
         fail(replica, &diag);
         return;
     }
+    audit_run(replica);
     round->routes = (RoutesInput){replica->catalog, replica->routes, .now = clock_unix_seconds()};
     for (size_t mutating = 0; mutating < 2; mutating++) {
         make_plan(replica, mutating);

@@ -104,6 +104,7 @@ bool replica_open(Arena *arena, ClusterSource *source, const ReplicaOptions *opt
         .errands = {client, cluster_source_live(source), round_want, replica},
         .prober = {client, options->namespace_name, round_want, replica},
         .herald = {client, options->namespace_name},
+        .audit.herald = {client, options->namespace_name},
     };
     if (!errands_open(&replica->errands, diag))
         return false;
@@ -187,6 +188,7 @@ void replica_close(Replica *replica) {
     errands_close(&replica->errands);
     prober_close(&replica->prober);
     herald_close(&replica->herald);
+    audit_close(replica);
     uv_close((uv_handle_t *)&replica->timer, NULL);
     snapshot_release(replica->routes);
     snapshot_release(replica->catalog);

@@ -7,6 +7,7 @@
 #include "server/cluster/herald.h"
 #include "server/cluster/prober.h"
 #include "server/cluster/replica.h"
+#include "server/cluster/rights.h"
 #include "server/cluster/routes.h"
 
 // One of a round's requests.
@@ -70,6 +71,14 @@ typedef struct {
     Material material;
 } Kept;
 
+// Whether usher has the rights that the catalog needs, asked once for each catalog.
+typedef struct {
+    Arena arena;
+    RightsCheck check;
+    Herald herald;
+    bool is_due, has_news;
+} Audit;
+
 // The two configurations, the policies, NAME-config and the Secret.
 #define WATCH_COUNT 5
 
@@ -94,6 +103,7 @@ struct Replica {
     Errands errands;
     Prober prober;
     Herald herald;
+    Audit audit;
 
     Round round;
     uv_timer_t timer;
@@ -149,6 +159,12 @@ KubeTarget round_configuration(const Replica *replica, bool mutating);
 void loader_run(Replica *replica);
 void keeper_run(Replica *replica);
 void registrar_run(Replica *replica);
+
+// ---- audit.c ----
+
+// In each round, once the catalog is loaded. It makes an Event of each right that is missing.
+void audit_run(Replica *replica);
+void audit_close(Replica *replica);
 
 // ---- keeper.c ----
 
