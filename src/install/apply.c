@@ -104,6 +104,8 @@ static bool fail_to_apply(const Site *site, Value object, const KubeReply *reply
     if (str_contains(reply->message, STR("failed calling webhook")))
         diag_set_fix(diag, "that webhook is down and fails closed; mend it, or delete its "
                            "configuration, which installing again restores if it is usher's");
+    else if (str_is(value_text(reply->json, "details.kind"), "namespaces") && reply->status == 404)
+        diag_set_fix(diag, "a policy reads from that namespace, so create it first");
     else if (reply->status == 403 && str_contains(reply->message, STR("User \"")))
         diag_set_fix(diag, "installing takes the rights of a cluster administrator; 'usher install "
                            "--print' gives the manifests to hand to one");
@@ -211,7 +213,7 @@ bool apply_begin(const Site *site, const ApplyPlan *plan, Diag *diag) {
 }
 
 bool apply_finish(const Site *site, const ApplyPlan *plan, Diag *diag) {
-    // First, since the ClusterRole is what leads to the params.
+    // First, since the roles are what leads to the params.
     if (!prune(site, plan, false, diag))
         return false;
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {

@@ -28,18 +28,18 @@ static void add_all(ListBuilder *list, Value items) {
 }
 
 // `namespace_name` is empty for a ClusterRole.
-static void add_role(ListBuilder *out, InstallId id, Str namespace_name, Value rules) {
+static void add_role(ListBuilder *out, InstallId id, Str namespace_name, Str name, Value rules) {
     Arena *arena = out->arena;
     const char *kind = namespace_name.len ? "Role" : "ClusterRole";
-    Value role = install_object(arena, id, RBAC_API, kind, namespace_name, id.name);
+    Value role = install_object(arena, id, RBAC_API, kind, namespace_name, name);
     list_add(out, value_with(arena, role, STR("rules"), rules));
 
     const char *binding_kind = namespace_name.len ? "RoleBinding" : "ClusterRoleBinding";
     MapBuilder binding = map_builder_from(
-        arena, install_object(arena, id, RBAC_API, binding_kind, namespace_name, id.name));
+        arena, install_object(arena, id, RBAC_API, binding_kind, namespace_name, name));
     map_set(&binding, "roleRef",
             MAP_OF(arena, FIELD("apiGroup", value_cstr("rbac.authorization.k8s.io")),
-                   FIELD("kind", value_cstr(kind)), FIELD("name", value_string(id.name))));
+                   FIELD("kind", value_cstr(kind)), FIELD("name", value_string(name))));
     map_set(&binding, "subjects",
             LIST_OF(arena, MAP_OF(arena, FIELD("kind", value_cstr("ServiceAccount")),
                                   FIELD("name", value_string(id.name)),
@@ -50,11 +50,11 @@ static void add_role(ListBuilder *out, InstallId id, Str namespace_name, Value r
 static bool policy_rules(Arena *arena, const PolicySet *set, const KindInfoVec *known, Value *out,
                          DiagVec *warnings) {
     KindInfoVec guessed = {0};
-    if (!kube_rules_for_needs(arena, policy_set_needs(set), known, out, &guessed))
+    if (!kube_rules_by_namespace(arena, policy_set_needs(set), known, out, &guessed))
         return false;
     for (size_t i = 0; i < guessed.len; i++) {
         Diag warning = {0};
-        diag_set(&warning, NO_SPAN, "the ClusterRole assumes that the resource of %.*s is '%.*s'",
+        diag_set(&warning, NO_SPAN, "usher's role assumes that the resource of %.*s is '%.*s'",
                  STR_ARG(guessed.items[i].gvk.kind), STR_ARG(guessed.items[i].resource));
         if (known)
             diag_set_fix(&warning, "apply its CustomResourceDefinition, and install again");
@@ -64,16 +64,20 @@ static bool policy_rules(Arena *arena, const PolicySet *set, const KindInfoVec *
     return true;
 }
 
+// `for_policies` is as kube_rules_by_namespace gives it.
 static void add_rights(ListBuilder *out, const Installation *installation, Value for_policies) {
     Arena *arena = out->arena;
     InstallId id = installation->id;
     list_add(out, install_object(arena, id, "v1", "ServiceAccount", id.namespace_name, id.name));
-    add_role(out, id, id.namespace_name,
+    add_role(out, id, id.namespace_name, id.name,
              contract_role_rules(arena, id.name, installation->cert_secret));
     ListBuilder rules = {.arena = arena};
     add_all(&rules, contract_cluster_role_rules(arena, id.name));
-    add_all(&rules, for_policies);
-    add_role(out, id, STR(""), list_finish(&rules));
+    add_all(&rules, value_field(for_policies, ""));
+    add_role(out, id, STR(""), id.name, list_finish(&rules));
+    for (size_t i = 1; i < value_member_count(for_policies); i++)
+        add_role(out, id, value_str(for_policies.members[i].key),
+                 install_name(arena, id, "-reader"), for_policies.members[i].value);
 }
 
 static Value text_or_nothing(Str text) {

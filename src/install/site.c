@@ -5,6 +5,7 @@
 #include "host/clock.h"
 #include "install/contents.h"
 #include "install/manifests.h"
+#include "policy/name_list.h"
 
 // How long the API server may go on calling a webhook whose configuration was deleted.
 #define STALE_WEBHOOK_MS 5000
@@ -51,24 +52,36 @@ static bool add_found(const Site *site, KubeTarget where, bool params, ListBuild
     return true;
 }
 
-// The ClusterRole lets the server read every kind of param, so it also tells where to look.
+// Adds the params of a rule's resource, unless `seen` has that.
+static bool add_readable(const Site *site, Value rule, MapBuilder *seen, ListBuilder *out,
+                         Diag *diag) {
+    Str group = value_str(value_at(value_field(rule, "apiGroups"), 0));
+    Str resource = value_str(value_at(value_field(rule, "resources"), 0));
+    Value key =
+        value_string(str_format(out->arena, "%.*s.%.*s", STR_ARG(resource), STR_ARG(group)));
+    size_t count;
+    const KubeResource *served = kube_discovery_versions(&site->discovery, group, resource, &count);
+    if (count == 0 || !kube_resource_has_verb(served, "list") ||
+        !names_include(value_field(rule, "verbs"), STR("list")) ||
+        value_exists(value_field(rule, "resourceNames")) || value_exists(map_find(seen, key)))
+        return true;
+    map_put(seen, key, key);
+    return add_found(site, kube_target_of_kind(&served->info, STR(""), STR("")), true, out, diag);
+}
+
+// The roles let the server read every kind of param, so they also tell where to look.
 static bool add_params(const Site *site, ListBuilder *out, Diag *diag) {
-    Value role;
-    KubeTarget target = kube_target(RBAC_API, "clusterroles", STR(""), site->id.name);
-    if (!kube_session_get(site->session, out->arena, target, &role, diag))
+    ListBuilder roles = {.arena = out->arena};
+    MapBuilder seen = {.arena = out->arena};
+    if (!add_found(site, kube_target(RBAC_API, "clusterroles", STR(""), STR("")), false, &roles,
+                   diag) ||
+        !add_found(site, kube_target(RBAC_API, "roles", STR(""), STR("")), false, &roles, diag))
         return false;
-    Value rules = install_owns(site->id, role) ? value_field(role, "rules") : NO_VALUE;
-    for (size_t i = 0; i < value_item_count(rules); i++) {
-        Value rule = rules.items[i];
-        size_t count;
-        const KubeResource *served = kube_discovery_versions(
-            &site->discovery, value_str(value_at(value_field(rule, "apiGroups"), 0)),
-            value_str(value_at(value_field(rule, "resources"), 0)), &count);
-        if (count == 0 || !kube_resource_has_verb(served, "list") ||
-            value_exists(value_field(rule, "resourceNames")))
-            continue;
-        if (!add_found(site, kube_target_of_kind(&served->info, STR(""), STR("")), true, out, diag))
-            return false;
+    for (size_t i = 0; i < roles.len; i++) {
+        Value rules = value_field(roles.items[i], "rules");
+        for (size_t j = 0; j < value_item_count(rules); j++)
+            if (!add_readable(site, rules.items[j], &seen, out, diag))
+                return false;
     }
     return true;
 }
@@ -77,7 +90,7 @@ bool site_inventory(const Site *site, Arena *arena, Value *out, Diag *diag) {
     // Until the webhooks have gone, they can refuse the deletion of anything else.
     static const struct {
         const char *api_version, *resource; // NULL: the params
-        bool namespaced;
+        bool at_home;
     } places[] = {
         {REGISTRATION_API, "validatingwebhookconfigurations", false},
         {REGISTRATION_API, "mutatingwebhookconfigurations", false},
@@ -89,13 +102,13 @@ bool site_inventory(const Site *site, Arena *arena, Value *out, Diag *diag) {
         {NULL, NULL, false},
         {RBAC_API, "clusterrolebindings", false},
         {RBAC_API, "clusterroles", false},
-        {RBAC_API, "rolebindings", true},
-        {RBAC_API, "roles", true},
+        {RBAC_API, "rolebindings", false},
+        {RBAC_API, "roles", false},
         {"v1", "serviceaccounts", true},
     };
     ListBuilder found = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        Str home = places[i].namespaced ? site->id.namespace_name : STR("");
+        Str home = places[i].at_home ? site->id.namespace_name : STR("");
         KubeTarget where = kube_target(places[i].api_version, places[i].resource, home, STR(""));
         if (places[i].resource ? !add_found(site, where, false, &found, diag)
                                : !add_params(site, &found, diag))

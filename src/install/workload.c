@@ -174,7 +174,6 @@ Value workload_disruption_budget(Arena *arena, const Installation *installation)
                              FIELD("selector", pod_selector(arena, installation->id))));
 }
 
-// From anywhere, since no selector can name the API server.
 static Value peer(Arena *arena, Str source) {
     if (str_contains(source, STR("/")))
         return value_with_path(arena, NO_VALUE, "ipBlock.cidr", value_string(source));
@@ -182,6 +181,7 @@ static Value peer(Arena *arena, Str source) {
                            MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(source))));
 }
 
+// By default from anywhere, since no selector can name the API server.
 Value workload_network_policy(Arena *arena, const Installation *installation) {
     Value port = MAP_OF(arena, FIELD("port", value_int(installation->port)),
                         FIELD("protocol", value_cstr("TCP")));

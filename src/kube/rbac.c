@@ -12,13 +12,17 @@ typedef struct {
 
 typedef VEC(Grant) GrantVec;
 
-Value kube_rule(Arena *arena, Str group, Str resource, const char *verbs) {
+static Value words(Arena *arena, Str joined) {
     ListBuilder list = {.arena = arena};
-    for (Str rest = str_from(verbs), verb; str_next_part(&rest, ',', &verb);)
-        list_add(&list, value_string(verb));
+    for (Str word; str_next_part(&joined, ',', &word);)
+        list_add(&list, value_string(word));
+    return list_finish(&list);
+}
+
+Value kube_rule(Arena *arena, Str group, Str resources, const char *verbs) {
     return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(group))),
-                  FIELD("resources", LIST_OF(arena, value_string(resource))),
-                  FIELD("verbs", list_finish(&list)));
+                  FIELD("resources", words(arena, resources)),
+                  FIELD("verbs", words(arena, str_from(verbs))));
 }
 
 // YAML with no double quote, which a log line would escape.
@@ -65,7 +69,7 @@ static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
 }
 
 static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
-                           bool narrow, GrantVec *out, KindInfoVec *guessed) {
+                           GrantVec *out, KindInfoVec *guessed) {
     static const Grant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
     static const Grant reviews = {STR_INIT("authorization.k8s.io"),
                                   STR_INIT("subjectaccessreviews"), "create"};
@@ -76,7 +80,7 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
         WatchNeed need = needs->watches.items[i];
         KindInfo info = resolve(arena, need.gvk, known);
         Grant wanted = {info.gvk.group, info.resource, "list,watch",
-                        narrow && info.namespaced ? need.namespace_name : STR("")};
+                        info.namespaced ? need.namespace_name : STR("")};
         if (!note_guess(arena, info, guessed) || !grant(arena, out, wanted))
             return false;
     }
@@ -95,19 +99,10 @@ static Value rules_in(Arena *arena, const GrantVec *grants, Str namespace_name) 
     return list_finish(&rules);
 }
 
-bool kube_rules_for_needs(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
-                          Value *out, KindInfoVec *guessed) {
-    GrantVec grants = {0};
-    if (!collect_grants(arena, needs, known, false, &grants, guessed))
-        return false;
-    *out = rules_in(arena, &grants, STR(""));
-    return !arena->exhausted;
-}
-
 bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
                              Value *out, KindInfoVec *guessed) {
     GrantVec grants = {0};
-    if (!collect_grants(arena, needs, known, true, &grants, guessed))
+    if (!collect_grants(arena, needs, known, &grants, guessed))
         return false;
     MapBuilder roles = {.arena = arena};
     map_set(&roles, "", rules_in(arena, &grants, STR("")));

@@ -1,6 +1,7 @@
 """The Helm chart, with no cluster: above all, that it yields what `usher install --print` does."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -89,9 +90,10 @@ def checking(expression, binding=None, name="p", **spec):
                              **spec)
 
 
-def with_params(api_version, kind):
-    return checking("true", {"paramRef": {"name": "x", "parameterNotFoundAction": "Allow"}},
-                    kind.lower(), paramKind={"apiVersion": api_version, "kind": kind})
+def with_params(api_version, kind, **where):
+    ref = {"name": "x", "parameterNotFoundAction": "Allow", **where}
+    return checking("true", {"paramRef": ref}, "-".join([kind.lower(), *where.values()]),
+                    paramKind={"apiVersion": api_version, "kind": kind})
 
 
 def in_namespaces(key):
@@ -118,14 +120,21 @@ def in_namespaces(key):
                      'v1', r'Pod', request.namespace).size()
                  && usher.get('a.test/v1', 'Proxy', 'team', 'x').hasValue()
                  && "usher.list('v1', 'Secret', '')" != '' // usher.list('v1', 'Node', '')"""),
-     ["pods", "proxies", "deployments"]),
+     ["pods", "deployments", "team/proxies"]),
+    (with_params("v1", "Secret", namespace="a-b") + with_params("v1", "Secret", namespace="a")
+     + with_params("v1", "ConfigMap", namespace="a") + with_params("v1", "ConfigMap")
+     + checking("usher.list('v1', 'Pod', 'usher-system') == usher.list('v1', 'Pod', 'a' + 'b')"),
+     ["configmaps", "pods", "a/configmaps", "a/secrets", "a-b/secrets", "usher-system/pods"]),
     (checking("usher.list('v1', 'Namespace', '').size() > size(namespaceObject.metadata.name)"),
      ["namespaces"]),
 ])
 def test_rights_follow_from_the_policies(usher, documents, resources):
     path = usher.write("mine.yaml", *documents)
     objects = assert_same(usher, ["-p", path], {}, "--set-file", f"policies.mine={path}")
-    assert [rule["resources"][0] for rule in objects["ClusterRole usher"]["rules"][1:]] == resources
+    everywhere = [rule["resources"][0] for rule in objects["ClusterRole usher"]["rules"][1:]]
+    assert everywhere + [f"{obj['metadata']['namespace']}/{rule['resources'][0]}"
+                         for title, obj in objects.items() if re.match("Role .*-reader", title)
+                         for rule in obj["rules"]] == resources
 
 
 def test_two_versions_of_a_kind_need_one_rule_in_documents_of_one_line(usher):

@@ -44,7 +44,8 @@ def test_replicas_that_race_end_up_with_one_ca(site):
 
 
 def test_no_write_fails_through_a_renewal_and_a_rotation(site, stream):
-    flags = ["--cert-lifetime", "9s", "--ca-lifetime", "18s", "--ca-overlap", "4s"]
+    # Each is replaced with a third of its life left, which must outlast a stall of a busy machine.
+    flags = ["--cert-lifetime", "15s", "--ca-lifetime", "24s", "--ca-overlap", "4s"]
     for replica in [site.launch(*flags), site.launch(*flags)]:
         site.admit(replica)
     first = site.stored()

@@ -4,14 +4,17 @@ import os
 import pty
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from support.admission import rule, settle, validating_policy
 from support.api import reference
 from support.argo import workflow, workflow_crd
 from support.installer import CONFIG_MAPS, Installation, stamp_policy, to_stamp
 from support.kubelet import IMAGE
+from support.pod_cluster import MUTUAL_TLS
 from support.system import PATIENCE, wait_until
 from support.usher import usher_environment
 
@@ -131,14 +134,20 @@ def test_upgrade_prunes_its_own_and_nothing_else(here, usher):
     large = {**reference("v1", "ConfigMap", "large", team), "data": {"a": "", "b": ""}}
     large["metadata"]["labels"] = {"limited": "yes"}
     role = reference("rbac.authorization.k8s.io/v1", "ClusterRole", here.name)
+    reader = [reference(role["apiVersion"], kind, f"{here.name}-reader", team)
+              for kind in ("Role", "RoleBinding")]
 
+    misspelt = usher.write("limit.yaml", yaml.safe_dump_all(limit).replace(team, "nowhere"))
+    assert "reads from that namespace, so create" in here.install("-p", misspelt, status=2).stderr
+    assert here.api.try_get(role).status == 404
     result = here.install("-p", usher.write("old.yaml", *stamp_policy(1)), "--pack", "argo-ttl",
                           "-p", usher.write("limit.yaml", *limit, param),
                           "--namespace-selector", "team=a")
     assert f"Namespaces covered: {team}\n" in result.stdout
     assert (stamp_in(here, team), stamp_in(here)) == ("1", None)
     assert "failed expression: size" in here.api.dry_run(large).message
-    assert len(here.api.get(role)["rules"]) == 3
+    assert [rule["resources"] for rule in here.api.get(role)["rules"][1:]] == [["namespaces"]]
+    assert here.api.get(reader[0])["rules"][0]["resources"] == ["configmaps"]
 
     # A copy of one of the installer's, as a user might start from, labels and all.
     mine = here.api.get(here.own("ConfigMap", "-policy-old"))
@@ -154,7 +163,8 @@ def test_upgrade_prunes_its_own_and_nothing_else(here, usher):
     assert stamp_in(here) == "2" and here.api.dry_run(large).ok
     assert names_of(here, "configmaps") == {"-config", "-policy-renamed", "mine",
                                             "kube-root-ca.crt"}
-    assert here.api.try_get(param).status == 404 and len(here.api.get(role)["rules"]) == 1
+    assert {here.api.try_get(obj).status for obj in (param, *reader)} == {404}
+    assert len(here.api.get(role)["rules"]) == 1
 
     assert "The namespace stays, because it holds ConfigMap mine." in here.uninstall().stdout
     assert names_of(here, "configmaps") == {"mine", "kube-root-ca.crt"}
@@ -197,6 +207,15 @@ def test_on_the_hosts_network_with_a_certificate_of_the_users(here, usher):
     assert here.api.get(secret) == secret
 
 
+def test_client_ca_admits_the_api_server_alone(pod_cluster, usher):
+    here = Installation(pod_cluster, usher, namespace=MUTUAL_TLS)
+    here.install("-p", usher.write("stamp.yaml", *stamp_policy(1)),
+                 "--client-ca", pod_cluster.ca.cert)
+    assert stamp_in(here) == "1"
+    assert here.pods[0].get("/mutate", method="POST")[0] == 403
+    here.discard()
+
+
 def test_printed_manifests_work_and_can_be_taken_over(here, usher):
     flags = ["-p", usher.write("stamp.yaml", *stamp_policy(1)), "--port", 443]
     here.cluster.kubectl("apply", "-f", "-", stdin=here.install(*flags, "--print").stdout)
@@ -204,6 +223,27 @@ def test_printed_manifests_work_and_can_be_taken_over(here, usher):
     here.install(*flags, "--mode", "warn")
     reply = here.api.dry_run(to_stamp())
     assert "data" not in reply.json and reply.warnings
+
+
+def test_with_no_controllers_and_a_pod_made_by_hand(here, usher):
+    deployment = here.own("Deployment", "", "apps/v1")
+    with here.cluster.without_controllers(), ThreadPoolExecutor() as pool:
+        installing = pool.submit(here.install, "-p", usher.write("stamp.yaml", *stamp_policy(1)))
+        wait_until(lambda: here.api.try_get(deployment).ok, "the Deployment")
+        template = here.api.get(deployment)["spec"]["template"]
+        pod = {**here.own("Pod"), "spec": {**template["spec"], "nodeName": "node-a"}}
+        pod["metadata"]["labels"] = template["metadata"]["labels"]
+        here.api.create(pod)
+        (running,) = here.wait_for_pods(1)
+        endpoints = {**here.own("EndpointSlice", "", "discovery.k8s.io/v1"), "addressType": "IPv4",
+                     "endpoints": [{"addresses": [running.host.address]}],
+                     "ports": [{"name": "https", "port": 10250}]}
+        endpoints["metadata"]["labels"] = {"kubernetes.io/service-name": here.name}
+        here.api.create(endpoints)
+        assert "is installed" in installing.result().stdout and stamp_in(here) == "1"
+        here.uninstall()
+        assert here.leftovers() == [f"pod/{here.name}",
+                                    f"endpointslice.discovery.k8s.io/{here.name}"]
 
 
 def answer_uninstall(here, answer):

@@ -1,3 +1,4 @@
+{{- $needed := include "usher.policyRules" . | fromJson -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "usher.metadata" (list . "") }}
@@ -31,20 +32,18 @@ rules:
     resourceNames: [{{ .Release.Name | quote }}]
     verbs: [get, list, watch, patch]
   {{- $extra := dig "rbac" "extraRules" list .Values.AsMap }}
-  {{- with concat (include "usher.policyRules" . | fromJsonArray) $extra }}
+  {{- with concat (get $needed "") $extra }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-{{- range $kind, $metadata := dict "Role" "usher.metadata" "ClusterRole" "usher.clusterMetadata" }}
+{{- include "usher.binding" (list . "Role" (include "usher.metadata" (list . ""))) }}
+{{- include "usher.binding" (list . "ClusterRole" (include "usher.clusterMetadata" (list . ""))) }}
+{{- range $namespace, $rules := omit $needed "" }}
+{{- $metadata := include "usher.clusterMetadata" (list $ "-reader") }}
+{{- $metadata = printf "%s\n  namespace: %q" $metadata $namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-{{ include $metadata (list $ "") }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
-  name: {{ $.Release.Name | quote }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ $.Release.Name | quote }}
-    namespace: {{ $.Release.Namespace | quote }}
+kind: Role
+{{ $metadata }}
+rules: {{- toYaml $rules | nindent 2 }}
+{{- include "usher.binding" (list $ "Role" $metadata) }}
 {{- end }}

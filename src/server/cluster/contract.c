@@ -2,24 +2,17 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "kube/rbac.h"
 
 #include <openssl/sha.h>
 
 #define SOURCES_DIGITS 32
 
-static Value words(Arena *arena, const char *joined) {
-    ListBuilder list = {.arena = arena};
-    for (Str rest = str_from(joined), word; str_next_part(&rest, ',', &word);)
-        list_add(&list, value_string(word));
-    return list_finish(&list);
-}
-
 static Value rule(Arena *arena, const char *group, const char *resources, Str name,
                   const char *verbs) {
-    return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_cstr(group))),
-                  FIELD("resources", words(arena, resources)),
-                  FIELD("resourceNames", name.len ? LIST_OF(arena, value_string(name)) : NO_VALUE),
-                  FIELD("verbs", words(arena, verbs)));
+    return value_with(arena, kube_rule(arena, str_from(group), str_from(resources), verbs),
+                      STR("resourceNames"),
+                      name.len ? LIST_OF(arena, value_string(name)) : NO_VALUE);
 }
 
 Value contract_role_rules(Arena *arena, Str name, Str cert_secret) {

@@ -19,6 +19,9 @@ def rule(group, version, resource, operations=("CREATE", "UPDATE")):
             "operations": list(operations)}
 
 
+CONFIG_MAPS = [rule("", "v1", "configmaps")]
+
+
 def _policy(kind, version, name, rules, spec, binding):
     api_version = f"{GROUP}/{version}"
     return [{**reference(api_version, kind, name),

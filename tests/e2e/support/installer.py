@@ -7,14 +7,13 @@ import subprocess
 
 import yaml
 
-from support.admission import GROUP, json_patch, mutating_policy, rule
+from support.admission import CONFIG_MAPS, GROUP, json_patch, mutating_policy
 from support.api import reference
 from support.certs import make_ca, make_leaf
 from support.kubelet import IMAGE
 from support.system import PATIENCE, ROOT, environment, find_tool, unique_name, wait_until
 
 CHART = ROOT / "deploy" / "chart"
-CONFIG_MAPS = [rule("", "v1", "configmaps")]
 CLUSTER_KINDS = "clusterroles,clusterrolebindings,mutatingwebhookconfigurations," \
                 "validatingwebhookconfigurations"
 NAMESPACED_KINDS = "deployments,replicasets,pods,services,endpointslices,configmaps,secrets," \
@@ -31,9 +30,12 @@ def helm(folder, *args, kubeconfig=os.devnull, check=True):
 
 
 def by_name(text):
-    """The objects in YAML, by "KIND NAME"."""
+    """The objects in YAML, by "KIND NAME"; a reader's role has "NAMESPACE/" before its name."""
+    def title(kind, name, namespace="", **_):
+        return f"{kind} {namespace}/{name}" if name.endswith("-reader") else f"{kind} {name}"
+
     objects = [obj for obj in yaml.safe_load_all(text) if obj]
-    named = {f"{obj['kind']} {obj['metadata']['name']}": obj for obj in objects}
+    named = {title(obj["kind"], **obj["metadata"]): obj for obj in objects}
     assert len(named) == len(objects)
     return named
 

@@ -90,8 +90,8 @@ class Pod:
              security["runAsUser"], security["runAsGroup"], find_usher(), *self.container["args"]],
             home / "log", env)
 
-    def get(self, path, port=None):
-        """The status and text of a GET, with no check of the certificate, as a kubelet has it."""
+    def get(self, path, port=None, method="GET"):
+        """The status and text of a reply, with no check of the certificate, as a kubelet has it."""
         probe = self.container["readinessProbe"]
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -99,7 +99,7 @@ class Pod:
             connection.sock = context.wrap_socket(self._cluster.network.connect(
                 self.host.address, port or probe["httpGet"]["port"], probe["timeoutSeconds"]))
             self.certificate = connection.sock.getpeercert(binary_form=True)
-            connection.request("GET", path)
+            connection.request(method, path, body="{}" if method == "POST" else None)
             reply = connection.getresponse()
             return reply.status, reply.read().decode()
 

@@ -3,6 +3,8 @@
 The API server calls a webhook at a pod's address, which it takes from the Service's endpoints.
 """
 
+import contextlib
+import json
 import signal
 
 from support.api import reference
@@ -15,6 +17,8 @@ from support.system import Process, find_tool, wait_until
 CONTROLLERS = ("deployment,replicaset,endpointslice,garbagecollector,namespace,serviceaccount,"
                "root-ca-cert-publisher,resourcequota,disruption")
 NODES = ("node-a", "node-b")
+# To webhooks in this namespace, the API server shows a client certificate from the cluster's CA.
+MUTUAL_TLS = "mutual-tls"
 
 
 class PodCluster(Cluster):
@@ -24,6 +28,23 @@ class PodCluster(Cluster):
         self._programs = [find_tool("kube-controller-manager"), find_tool("kube-scheduler")]
         self.network = self.kubelet = None
         self._controllers = []
+        self.flags.append(f"--admission-control-config-file={self._write_admission_config()}")
+
+    def _write_admission_config(self):
+        leaf = make_leaf(self.folder, self.ca, "webhook-client")
+        kubeconfig = self.write_kubeconfig(
+            f"*.{MUTUAL_TLS}.svc",
+            {"client-certificate": str(leaf.cert), "client-key": str(leaf.key)})
+        # A current context would serve for every other webhook too.
+        kubeconfig.write_text(
+            json.dumps({**json.loads(kubeconfig.read_text()), "current-context": ""}))
+        version, path = "apiserver.config.k8s.io/v1", self.folder / "admission.json"
+        plugins = [{"name": f"{phase}AdmissionWebhook", "configuration": {
+            "apiVersion": version, "kind": "WebhookAdmissionConfiguration",
+            "kubeConfigFile": str(kubeconfig)}} for phase in ("Mutating", "Validating")]
+        path.write_text(json.dumps(
+            {"apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins}))
+        return path
 
     def __enter__(self):
         self.network = Network()
@@ -59,6 +80,14 @@ class PodCluster(Cluster):
         self._controllers = [
             Process([*self.launcher, manager, *common, *own], self.folder / "controllers.log"),
             Process([*self.launcher, scheduler, *common], self.folder / "scheduler.log")]
+
+    @contextlib.contextmanager
+    def without_controllers(self):
+        with contextlib.ExitStack() as stack:
+            for process in self._controllers:
+                process.send_signal(signal.SIGSTOP)
+                stack.callback(process.send_signal, signal.SIGCONT)
+            yield
 
     def _add_node(self, name):
         node = reference("v1", "Node", name)

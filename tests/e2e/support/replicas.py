@@ -17,7 +17,8 @@ from pathlib import Path
 
 import yaml
 
-from support.admission import GROUP, json_patch, mutating_policy, rule, settle, validating_policy
+from support.admission import (CONFIG_MAPS, GROUP, json_patch, mutating_policy, settle,
+                               validating_policy)
 from support.api import reference, succeeded
 from support.https import Client
 from support.middlemen import Listener, relay
@@ -26,7 +27,6 @@ from support.usher import find_usher, usher_environment
 from support.wire import metrics
 
 LABEL = "usher.internal/policy"
-CONFIG_MAPS = [rule("", "v1", "configmaps")]
 PHASES = ("Mutating", "Validating")
 RBAC = "rbac.authorization.k8s.io"
 

@@ -106,8 +106,8 @@ static void rules_follow_from_needs(void **state) {
     PolicyNeeds needs = {.schemas = STR("p")};
     KindInfoVec guessed = {0};
     Value rules;
-    assert_true(kube_rules_for_needs(arena, &needs, NULL, &rules, &guessed));
-    expect_json("none", rules, "[]");
+    assert_true(kube_rules_by_namespace(arena, &needs, NULL, &rules, &guessed));
+    expect_json("none", rules, "{\"\":[]}");
 
     Gvk kinds[] = {gvk_make(STR("z.test/v1"), STR("Policy")), gvk_make(STR("v1"), STR("Namespace")),
                    gvk_make(STR("b.test/v1"), STR("Goose")), gvk_make(STR("v1"), STR("ConfigMap")),
@@ -117,24 +117,19 @@ static void rules_follow_from_needs(void **state) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         assert_true(VEC_PUSH(arena, &needs.watches, (WatchNeed){kinds[i], STR("team")}));
     assert_true(
-        kube_rules_for_needs(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &rules, &guessed));
+        kube_rules_by_namespace(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &rules, &guessed));
     expect_value(
         "all", rules,
-        test_yaml("- {apiGroups: [''], resources: [configmaps], verbs: [list, watch]}\n"
+        test_yaml("'':\n"
                   "- {apiGroups: [''], resources: [namespaces], verbs: [get, list, watch]}\n"
                   "- apiGroups: [authorization.k8s.io]\n"
                   "  resources: [subjectaccessreviews]\n"
                   "  verbs: [create]\n"
                   "- {apiGroups: [b.test], resources: [geese], verbs: [list, watch]}\n"
+                  "team:\n"
+                  "- {apiGroups: [''], resources: [configmaps], verbs: [list, watch]}\n"
                   "- {apiGroups: [z.test], resources: [policies], verbs: [list, watch]}\n"));
     assert_int_equal(guessed.len, 1); // one guess serves both versions
-
-    Value roles;
-    assert_true(
-        kube_rules_by_namespace(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &roles, &guessed));
-    expect_value("narrowed", roles,
-                 MAP_OF(arena, FIELD("", value_list(rules.items + 1, 3)),
-                        FIELD("team", LIST_OF(arena, rules.items[0], rules.items[4]))));
 }
 
 int main(void) {
