@@ -60,7 +60,7 @@ certificate:
 clientCA: ""
 
 rbac:
-  # Added to the ClusterRole, which otherwise has just what `packs` and `policies` need. For
+  # Added to the ClusterRole. The roles otherwise have just what `packs` and `policies` need. For
   # policies in ConfigMaps of your own, and for kinds whose resource is not their plural.
   extraRules: []
 

@@ -208,9 +208,9 @@ def test_on_the_hosts_network_with_a_certificate_of_the_users(here, usher):
 
 
 def test_client_ca_admits_the_api_server_alone(pod_cluster, usher):
-    here = Installation(pod_cluster, usher, namespace=MUTUAL_TLS)
+    here = Installation(pod_cluster, usher, MUTUAL_TLS, MUTUAL_TLS)
     here.install("-p", usher.write("stamp.yaml", *stamp_policy(1)),
-                 "--client-ca", pod_cluster.ca.cert)
+                 "--client-ca", pod_cluster.client_ca.cert)
     assert stamp_in(here) == "1"
     assert here.pods[0].get("/mutate", method="POST")[0] == 403
     here.discard()

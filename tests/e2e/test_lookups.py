@@ -7,16 +7,13 @@ import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-import yaml
 
-from support.admission import in_force, rule, validating_policy
+from support.admission import rule, validating_policy
 from support.api import reference
-from support.certs import make_ca, make_leaf
-from support.cluster import Cluster
 from support.driver import write_kubeconfig
 from support.middlemen import scripted
 from support.replicas import refusing, sample
-from support.system import PATIENCE, ROOT, unique_name, wait_until
+from support.system import PATIENCE, unique_name, wait_until
 from support.usher import review_of
 from support.widgets import widget, widget_crd
 
@@ -197,23 +194,3 @@ def test_a_registered_policy_keeps_its_lookup_out_of_the_api_server(site):
     wait_until(lambda: site.api.dry_run(bad).ok, "the permission to be used")
     site.api.create(reference("v1", "ServiceAccount", "freeze", namespace))
     wait_until(lambda: "freeze says no" in site.api.dry_run(bad).text, "the lookup to find it")
-
-
-def test_the_security_pages_files_let_only_the_api_server_ask(tmp_path, usher, serve):
-    page = (ROOT / "docs/security.md").read_text().replace("/etc/kubernetes/pki", str(tmp_path))
-    admission, credentials = re.findall(r"```yaml\n(.*?)```",
-                                        page.replace("/etc/kubernetes", str(tmp_path)), re.S)
-    ca = make_ca(tmp_path, "clients")
-    make_leaf(tmp_path, ca, "usher-client")
-    policies = reporting("usher.list('v1', 'ConfigMap', '')" + NAMES)
-    server = serve("-p", usher.write("p.yaml", *policies), "--client-ca", ca.cert,
-                   "--with", usher.write("c.yaml", labelled("hidden", "b")))
-    credentials = yaml.safe_load(credentials)
-    credentials["users"][0]["name"] = f"127.0.0.1:{server.port}"  # a URL, in place of the Service
-    usher.write("webhooks.kubeconfig", credentials)
-    flag = f"--admission-control-config-file={usher.write('admission.yaml', admission)}"
-    secret = reference("v1", "Secret", "s", "default")
-    webhook = server.configuration("Validating", SECRETS)
-    with Cluster(tmp_path, [flag]) as own, in_force(own, webhook):
-        assert own.api.dry_run(secret).message.endswith('["hidden"]')
-    assert server.client.request("POST", "/validate", review_of(secret)).status == 403

@@ -4,20 +4,20 @@ The API server calls a webhook at a pod's address, which it takes from the Servi
 """
 
 import contextlib
-import json
+import re
 import signal
 
 from support.api import reference
-from support.certs import make_leaf
+from support.certs import make_ca, make_leaf
 from support.cluster import Cluster
 from support.kubelet import Kubelet
 from support.network import NODE, Network
-from support.system import Process, find_tool, wait_until
+from support.system import ROOT, Process, find_tool, wait_until
 
 CONTROLLERS = ("deployment,replicaset,endpointslice,garbagecollector,namespace,serviceaccount,"
                "root-ca-cert-publisher,resourcequota,disruption")
 NODES = ("node-a", "node-b")
-# To webhooks in this namespace, the API server shows a client certificate from the cluster's CA.
+# The API server shows a certificate from `client_ca` to the Service of this name and namespace.
 MUTUAL_TLS = "mutual-tls"
 
 
@@ -31,20 +31,16 @@ class PodCluster(Cluster):
         self.flags.append(f"--admission-control-config-file={self._write_admission_config()}")
 
     def _write_admission_config(self):
-        leaf = make_leaf(self.folder, self.ca, "webhook-client")
-        kubeconfig = self.write_kubeconfig(
-            f"*.{MUTUAL_TLS}.svc",
-            {"client-certificate": str(leaf.cert), "client-key": str(leaf.key)})
-        # A current context would serve for every other webhook too.
-        kubeconfig.write_text(
-            json.dumps({**json.loads(kubeconfig.read_text()), "current-context": ""}))
-        version, path = "apiserver.config.k8s.io/v1", self.folder / "admission.json"
-        plugins = [{"name": f"{phase}AdmissionWebhook", "configuration": {
-            "apiVersion": version, "kind": "WebhookAdmissionConfiguration",
-            "kubeConfigFile": str(kubeconfig)}} for phase in ("Mutating", "Validating")]
-        path.write_text(json.dumps(
-            {"apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins}))
-        return path
+        """From the two files on the page about security, so that those are known to work."""
+        self.client_ca = make_ca(self.folder, "webhook-clients")
+        make_leaf(self.folder, self.client_ca, "usher-client")
+        page = re.sub("/etc/kubernetes(/pki)?", str(self.folder),
+                      (ROOT / "docs/security.md").read_text())
+        page = page.replace("usher.usher-system.svc", f"{MUTUAL_TLS}.{MUTUAL_TLS}.svc")
+        admission, credentials = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+        (self.folder / "webhooks.kubeconfig").write_text(credentials)
+        (self.folder / "admission.yaml").write_text(admission)
+        return self.folder / "admission.yaml"
 
     def __enter__(self):
         self.network = Network()
