@@ -107,7 +107,8 @@ static void watches_follow_from_every_expression(void **state) {
         buf_printf(&text, "%.*s/%.*s/%.*s ", STR_ARG(need.gvk.kind), STR_ARG(need.namespace_name),
                    STR_ARG(need.label_selector));
     }
-    assert_string_equal(buf_cstr(&text), "Pod//a=b Secret/c/ Pod// ");
+    // A narrow one stays beside a wide one, which usher may have no right to.
+    assert_string_equal(buf_cstr(&text), "Pod/a/ Pod//a=b Pod/b/a=b Secret/c/ Pod// ");
     assert_true(str_is(needs->lookups, "p"));
 }
 
