@@ -9,7 +9,7 @@
     "{metadata: {name: web-0, labels: {app: web}}, spec: {containers: [{name: " name "}]}}"
 #define POLICY(rule)                                                                               \
     "[{metadata: {name: p}, spec: {podSelector: {}, policyTypes: [Ingress], ingress: [" rule "]}}" \
-                                                                                             "]"
+    "]"
 #define PEER(namespace_name, spec) "{metadata: {namespace: " namespace_name "}, spec: " spec "}"
 #define STRICT_MESH PEER("istio-system", "{mtls: {mode: STRICT}}")
 #define API_SERVER(no_proxy)                                                                       \
@@ -117,8 +117,7 @@ static void run_case(const Case *test, Str ca, int64_t now) {
     Report report = {arena, &evidence};
     for (const DoctorCheck *const *check = doctor_checks; *check && !report.findings.len; check++) {
         report.id = (*check)->id;
-        // Those of answers have tests of their own.
-        if ((*check)->call_fault && (*check)->of_hook && strcmp(report.id, "webhook-timeout") != 0)
+        if ((*check)->call_fault && (*check)->of_hook)
             (*check)->of_hook(&evidence, hook, &report);
     }
     const Finding *first = report.findings.len ? report.findings.items[0] : NULL;
