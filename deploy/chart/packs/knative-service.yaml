@@ -220,7 +220,7 @@ spec:
   variables:
     - name: blank
       expression: "[dyn(null), dyn(''), dyn([]), dyn({})]"
-    # Parts of the Service and of its old self, without blank fields.
+    # Parts of the Service and of its old self, without blank fields. An empty annotation is still one.
     - name: parts
       expression: |-
         [object, oldObject].map(o, {
@@ -229,8 +229,8 @@ spec:
           'spec': o.?spec.orValue(null),
           'revision': o.?spec.?template.?metadata.orValue(null),
           'pod': o.?spec.?template.?spec.orValue(null)
-        }.transformMap(_, part,
-          part == null ? {} : part.transformMap(k, v, !(v in variables.blank), v)))
+        }.transformMap(name, part, part == null ? {} :
+          part.transformMap(k, v, !(v in variables.blank) || name == 'annotations' && v == '', v)))
     - name: new
       expression: variables.parts[0]
     - name: old
@@ -370,12 +370,19 @@ spec:
             'readinessProbe.' + field + ': needs a periodSeconds above 0'))
     - name: volumes
       expression: variables.new.pod.?volumes.orValue([]).map(volume, volume.?name.orValue(''))
-    # /data, /data/ and /./data are one place. A path that is not absolute becomes ''.
+    # /data, /data/, /./data and /tmp/../data are one place. A path that is not absolute becomes ''.
+    # A step is undone by ".." if the path later rises above it. [X].map(x, ...)[0] gives X a name.
     - name: mountPaths
-      expression: >-
+      expression: |-
         variables.containers.map(c, c.?volumeMounts.orValue([]).map(m, m.?mountPath.orValue(''))
           .map(path, path == null || !path.startsWith('/') ? '' :
-            '/' + path.split('/').filter(step, !(step in ['', '.'])).join('/')))
+            '/' + [path.split('/').filter(step, !(step in ['', '.']))].map(steps,
+              !('..' in steps) ? steps :
+              [steps.transformList(i, _,
+                steps.transformList(j, step, j <= i, step == '..' ? -1 : 1).sum())
+              ].map(depths, steps.transformList(i, step,
+                step != '..' && depths.all(j, depth, j <= i || depth >= depths[i]), step))[0]
+            )[0].join('/')))
     - name: mountFaults
       expression: |-
         variables.containers.transformList(i, c,
