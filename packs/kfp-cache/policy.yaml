@@ -62,12 +62,14 @@ spec:
           c.command[c.command.size() - 1]
             .endsWith('tfx/orchestration/kubeflow/container_entrypoint.py'))
 
+    - name: env
+      expression: 'object.spec.containers[?0].?env[?0].hasValue() ? object.spec.containers[0].env : []'
     # Argo's description of the step: in the first container from Argo 3.2, before that in an
     # annotation. It is null if there is none, or if it is not JSON.
     - name: template
       expression: >-
         usher.parseJSON(
-          object.spec.containers[?0].?env.orValue([]).filter(e, e.name == 'ARGO_TEMPLATE')[?0]
+          variables.env.filter(e, e.name == 'ARGO_TEMPLATE')[?0]
             .optMap(e, e.?value.orValue(''))
             .or(object.metadata.?annotations[?'workflows.argoproj.io/template'])
             .orValue('')
