@@ -57,6 +57,16 @@ static int64_t int_or(Value value, int64_t fallback) {
     return value.kind == VALUE_INT ? value.integer : fallback;
 }
 
+static bool required_keys_are_valid(const PackSetting *setting) {
+    Value keys = setting->required_keys;
+    for (size_t i = 0; i < value_member_count(keys); i++) {
+        SettingType type;
+        if (!find_type(value_str(keys.members[i].value), &type) || type == SETTING_SECONDS)
+            return false;
+    }
+    return !value_exists(keys) || (keys.kind == VALUE_MAP && setting->type == SETTING_OBJECT);
+}
+
 bool settings_of_policy(Arena *arena, Node policy, PackSettingVec *out, Diag *diag) {
     Node annotation =
         node_field(node_path(policy, "metadata.annotations"), "usher.internal/settings");
@@ -71,10 +81,16 @@ bool settings_of_policy(Arena *arena, Node policy, PackSettingVec *out, Diag *di
             .minimum = int_or(value_field(fields, "minimum"), INT64_MIN),
             .maximum = int_or(value_field(fields, "maximum"), INT64_MAX),
             .required = value_is_true(value_field(fields, "required")),
+            .required_keys = value_field(fields, "requiredKeys"),
         };
         if (!find_type(value_text(fields, "type"), &setting.type))
             return diag_fail(diag, annotation.span,
                              "the type of '%.*s' must be seconds, int, bool, string or object",
+                             STR_ARG(setting.name));
+        if (!required_keys_are_valid(&setting))
+            return diag_fail(diag, annotation.span,
+                             "to have requiredKeys, '%.*s' must be an object, and map each to int, "
+                             "bool, string or object",
                              STR_ARG(setting.name));
         if (!find_expression(policy, setting.name, &setting.expression))
             return diag_fail(diag, annotation.span, "the policy has no variable '%.*s'",
@@ -189,6 +205,24 @@ static bool check_value(const PackSetting *setting, Str typed, Value value, Diag
                      setting->type == SETTING_SECONDS ? " seconds" : "", STR_ARG(typed));
 }
 
+static bool check_required_keys(const PackSetting *setting, Value object, Diag *diag) {
+    Value keys = setting->required_keys;
+    for (size_t i = 0; i < value_member_count(keys); i++) {
+        Str key = value_str(keys.members[i].key);
+        SettingType type;
+        find_type(value_str(keys.members[i].value), &type);
+        Value given = value_get(object, key);
+        if (!value_exists(given))
+            return diag_fail(diag, NO_SPAN, "must have the key '%.*s'", STR_ARG(key));
+        if (given.kind != types[type].kind)
+            return diag_fail(diag, NO_SPAN, "must have %s as its '%.*s'", types[type].wanted,
+                             STR_ARG(key));
+        if (type == SETTING_STRING && given.len == 0)
+            return diag_fail(diag, NO_SPAN, "must not have an empty '%.*s'", STR_ARG(key));
+    }
+    return true;
+}
+
 bool setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out, Diag *diag) {
     Value value = value_string(typed);
     // YAML reads nothing as null, but `KEY=` is how people write an empty string.
@@ -198,7 +232,7 @@ bool setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *o
     int64_t seconds;
     if (setting->type == SETTING_SECONDS && parse_seconds(value_str(value), &seconds))
         value = value_int(seconds);
-    if (!check_value(setting, typed, value, diag))
+    if (!check_value(setting, typed, value, diag) || !check_required_keys(setting, value, diag))
         return false;
     // As dyn, an object has the same type whatever its fields are, so the policy always compiles.
     Buf literal = buf_in(arena);

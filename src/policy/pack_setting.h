@@ -2,8 +2,11 @@
 //
 // A setting is a variable of a policy, whose expression (a scalar on one line) is its default. The
 // policy's annotation usher.internal/settings maps its name to `type` (seconds, int, bool, string
-// or object), `description`, and optionally `minimum`, `maximum` and `required`. What a user sets
-// is parsed, checked and then written as a CEL literal, so it can never be anything but a value.
+// or object), `description`, and optionally `minimum`, `maximum` and `required`. An object may have
+// `requiredKeys`, which maps each key that it must have to a type other than seconds.
+//
+// What a user sets is parsed, checked and then written as a CEL literal, so it can never be
+// anything but a value.
 #pragma once
 
 #include "data/node.h"
@@ -21,6 +24,7 @@ typedef struct {
     SettingType type;
     int64_t minimum, maximum; // of seconds and int
     bool required;
+    Value required_keys; // of an object
     Node expression;
 } PackSetting;
 

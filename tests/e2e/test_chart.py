@@ -68,7 +68,8 @@ def test_same_objects_from_files_and_under_another_name(usher, tmp_path):
 
 @pytest.mark.parametrize("pack", PACKS)
 def test_same_objects_for_each_pack(usher, pack):
-    samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b", "object": {"name": "x"}}
+    samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b",
+               "object": {"name": "x", "image": "x"}}
     text = (ROOT / "packs" / pack / "policy.yaml").read_text()
     settings = {
         key: samples[setting["type"]] for document in yaml.safe_load_all(text)
@@ -184,6 +185,8 @@ def test_values_that_only_the_chart_has(usher):
     ({"packs": {"argo-ttl": {"max": 1.5}}}, "must be a whole number"),
     ({"packs": {"argo-ttl": {"max": -1}}}, "must be at least 0"),
     ({"packs": {"argo-ttl": {"max": "99999d"}}}, "must be at most 2147483647"),
+    ({"packs": {"sidecar": {"container": {"name": "a"}}}}, "sidecar.container.image is needed"),
+    ({"packs": {"sidecar": {"container": {"name": 1, "image": "a"}}}}, "name must be of the type"),
     ({"policies": {"mine": "policy.yaml"}}, "--set-file"),
     ({"policies": {"mine": "{apiVersion: v1, kind: Secret}"}}, "holds a Secret"),
     ({"policies": dict.fromkeys("ab", EXAMPLE.read_text())}, "'no-latest-tag' twice"),

@@ -76,3 +76,16 @@ def test_a_selector_narrows_every_way_to_opt_in(usher):
 
 def test_the_container_is_required(usher):
     assert "sidecar.container" in usher.run("check", "--pack", "sidecar", status=2).stderr
+
+
+@pytest.mark.parametrize("container, complaint", [
+    ("{image: a}", "must have the key 'name'"),
+    ("{name: a}", "must have the key 'image'"),
+    ("{name: 1, image: a}", "must have a string as its 'name'"),
+    ("{name: a, image: null}", "must have a string as its 'image'"),
+    ("{name: '', image: a}", "must not have an empty 'name'"),
+])
+def test_a_container_that_no_pod_could_have_is_refused_at_load(usher, container, complaint):
+    refusal = usher.run("pack", "show", "sidecar", "--set", f"sidecar.container={container}",
+                        status=2)
+    assert f"sidecar.container {complaint}" in refusal.stderr

@@ -15,6 +15,7 @@ metadata:
       container:
         type: object
         required: true
+        requiredKeys: {name: string, image: string}
         description: The container to add, as in a pod; it needs a name and an image
       native:
         type: bool

@@ -82,6 +82,14 @@
     {{- fail (printf "%s must be at most %d" .path (int64 .setting.maximum)) }}
   {{- end }}
 {{- end }}
+{{- range $key, $keyType := .setting.requiredKeys }}
+  {{- $path := printf "%s.%s" $.path $key }}
+  {{- /* `get` gives "" for a missing key too. */}}
+  {{- if eq (toJson (get $value $key)) `""` }}
+    {{- fail (printf "%s is needed" $path) }}
+  {{- end }}
+  {{- include "usher.checkSetting" (dict "path" $path "value" (get $value $key) "setting" (dict "type" $keyType)) }}
+{{- end }}
 {{- end }}
 
 {{/* Every policy and binding, of the packs and of the files. */}}
