@@ -30,15 +30,27 @@ as_root() {
   fi
 }
 
+# Runs a command while no other script of this checkout uses apt, which would fail and not wait.
+with_apt() {
+  mkdir -p "$root/build"
+  (flock 9 && "$@") 9>"$root/build/apt.lock"
+}
+
 # Once is enough for all the scripts that run within an hour.
 update_package_lists() {
   local stamp=$root/build/package-lists-updated
   [[ -z $(find "$stamp" -mmin -60 2>/dev/null) ]] || return 0
   if as_root apt-get update -qq >&2; then
-    mkdir -p "$root/build" && touch "$stamp"
+    touch "$stamp"
   else
     say "could not update the package lists; trying with those at hand"
   fi
+}
+
+install_packages() {
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 "$@" >/dev/null
 }
 
 need_packages() {
@@ -53,9 +65,7 @@ need_packages() {
   done
   ((${#missing[@]})) || return 0
   say "installing ${missing[*]}"
-  update_package_lists
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    -o DPkg::Lock::Timeout=120 "${missing[@]}" >/dev/null || die "could not install ${missing[*]}"
+  with_apt install_packages "${missing[@]}" || die "could not install ${missing[*]}"
 }
 
 # The package is only unpacked: installing it would start a system service.
@@ -86,7 +96,7 @@ install_kubernetes() {
 need_kubernetes() {
   local own=$cache/kubernetes-$kubernetes_release server
   export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$cache/etcd/usr/bin
-  have etcd || { have apt-get && unpack_etcd; } || say "could not get etcd"
+  have etcd || { have apt-get && with_apt unpack_etcd; } || say "could not get etcd"
   if server=$(command -v kube-apiserver) && is_api_server "$server" && have kubectl; then
     export KUBEBUILDER_ASSETS=${server%/*}
   elif is_api_server "$own/bin/kube-apiserver" || install_kubernetes "$own"; then
