@@ -1,5 +1,7 @@
 #include "cli/cluster_flags.h"
 
+#include "doctor/text.h"
+
 const Flag cluster_flags[] = {
     {"kubeconfig", 0, "FILE", "The kubeconfig file that names the cluster and the credentials"},
     {"context", 0, "NAME", "The context of the kubeconfig to use, in place of the current one"},
@@ -33,4 +35,16 @@ bool cluster_flags_read_explicit(const Args *args, const KubeConfig **out, Diag 
     if (has_file)
         return cluster_flags_read(args, config, diag);
     return kube_config_of_pod(args->arena, STR(KUBE_SERVICE_ACCOUNT_FOLDER), config, diag);
+}
+
+Str cluster_flags_for_kubectl(const Args *args) {
+    Buf flags = buf_in(args->arena);
+    for (const Flag *flag = cluster_flags; flag->name; flag++) {
+        Str value = args_text(args, flag->name, "");
+        if (value.len) {
+            buf_printf(&flags, "%s--%s ", flags.len ? " " : "", flag->name);
+            shell_add_word(&flags, value);
+        }
+    }
+    return buf_str(&flags);
 }

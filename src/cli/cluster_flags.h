@@ -16,3 +16,6 @@ MUST_USE bool cluster_flags_open(const Args *args, KubeSession **out, Diag *diag
 // For `serve`, which reads a cluster only when given --kubeconfig or inside a pod, and never
 // looks at KUBECONFIG. *out is NULL if there is none.
 MUST_USE bool cluster_flags_read_explicit(const Args *args, const KubeConfig **out, Diag *diag);
+
+// Those that were given, quoted, for a printed command that must reach the same cluster.
+Str cluster_flags_for_kubectl(const Args *args);

@@ -23,18 +23,6 @@ static const Flag doctor_flags[] = {
 };
 // clang-format on
 
-static Str kubectl_flags(const Args *args) {
-    Buf flags = buf_in(args->arena);
-    for (const Flag *flag = cluster_flags; flag->name; flag++) {
-        Str value = args_text(args, flag->name, "");
-        if (value.len) {
-            buf_printf(&flags, "%s--%s ", flags.len ? " " : "", flag->name);
-            shell_add_word(&flags, value);
-        }
-    }
-    return buf_str(&flags);
-}
-
 static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
     *out = (DoctorOptions){.name = args->operands.len ? args->operands.items[0] : STR(""),
                            .namespace_name = args_text(args, "namespace", ""),
@@ -42,7 +30,7 @@ static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
                            .read_secrets = args_has(args, "read-secrets"),
                            .dial = args_has(args, "dial"),
                            .twin = args_has(args, "twin"),
-                           .kubectl_flags = kubectl_flags(args)};
+                           .kubectl_flags = cluster_flags_for_kubectl(args)};
     return !(out->twin && out->read_only) ||
            diag_fail(diag, NO_SPAN, "--twin writes to the cluster, which --read-only forbids");
 }
@@ -50,20 +38,6 @@ static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
 static void show_progress(void *data, const char *stage, size_t ended, size_t started) {
     (void)data;
     fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
-}
-
-static void warn_of_leftovers(Arena *arena, const Evidence *evidence) {
-    for (size_t i = 0; i < evidence->leftovers.len; i++) {
-        Buf name = buf_in(arena);
-        shell_add_word(&name, evidence->leftovers.items[i]);
-        Diag diag = {0};
-        diag_set(&diag, NO_SPAN,
-                 "a twin of usher's is still registered; it matches no real request");
-        Str flags = evidence->options.kubectl_flags;
-        diag_set_fix(&diag, "kubectl %.*s%sdelete mutatingwebhookconfiguration %s", STR_ARG(flags),
-                     flags.len ? " " : "", buf_cstr(&name));
-        command_warn(&diag);
-    }
 }
 
 static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
@@ -79,7 +53,7 @@ static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
     bool gathered = doctor_gather(&gather, diag);
     if (gather.progress)
         fputs("\r\033[K", stderr);
-    warn_of_leftovers(args->arena, evidence);
+    doctor_warn_of_leftovers(args->arena, evidence);
     return gathered;
 }
 

@@ -17,6 +17,12 @@ void doctor_write_text(Buf *out, const Report *report, TextStyle style);
 // Only the findings. Those that differ in nothing but the webhook are written once.
 void doctor_write_findings(Buf *out, const Report *report, TextStyle style);
 
+// Only what was not checked.
+void doctor_write_unchecked(Buf *out, const Report *report, TextStyle style);
+
+// On standard error, of twins that are still registered.
+void doctor_warn_of_leftovers(Arena *arena, const Evidence *evidence);
+
 void doctor_write_json(Buf *out, const Report *report);
 
 // "error", "warning", "ok", or "unchecked" if no call to it is known to have been answered.

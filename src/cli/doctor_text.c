@@ -1,6 +1,7 @@
 #include "cli/doctor_output.h"
 
 #include "base/utf8.h"
+#include "cli/command.h"
 #include "doctor/hook.h"
 #include "host/environment.h"
 
@@ -230,24 +231,19 @@ static Str joined(Arena *arena, const StrVec *items, size_t most) {
     return buf_str(&text);
 }
 
-static void add_once(Arena *arena, StrVec *items, Str item) {
-    if (item.len && !str_vec_has(items, item))
-        (void)VEC_PUSH(arena, items, item);
-}
-
 static void write_unchecked(const Page *page) {
     const Report *report = page->report;
     Arena *arena = report->arena;
     StrVec reasons = {0};
     for (size_t i = 0; i < report->unchecked.len; i++)
-        add_once(arena, &reasons, report->unchecked.items[i].reason);
+        text_add_once(arena, &reasons, report->unchecked.items[i].reason);
     for (size_t i = 0; i < reasons.len; i++) {
         StrVec checks = {0}, webhooks = {0};
         for (size_t j = 0; j < report->unchecked.len; j++) {
             const Unchecked *entry = &report->unchecked.items[j];
             if (str_eq(entry->reason, reasons.items[i])) {
-                add_once(arena, &checks, str_from(entry->check));
-                add_once(arena, &webhooks, entry->webhook);
+                text_add_once(arena, &checks, str_from(entry->check));
+                text_add_once(arena, &webhooks, entry->webhook);
             }
         }
         paint(page, BOLD, STR("not checked"));
@@ -257,6 +253,10 @@ static void write_unchecked(const Page *page) {
             write_labelled(page, "of", joined(arena, &webhooks, MAX_WEBHOOKS_NAMED));
     }
     buf_add_cstr(page->out, reasons.len ? "\n" : "");
+}
+
+void doctor_write_unchecked(Buf *out, const Report *report, TextStyle style) {
+    write_unchecked(&(Page){out, report, style});
 }
 
 static void write_count(Buf *out, size_t count, const char *one, const char *many) {
@@ -284,4 +284,18 @@ void doctor_write_text(Buf *out, const Report *report, TextStyle style) {
     write_count(out, errors, "error, ", "errors, ");
     write_count(out, report->findings.len - errors, "warning, ", "warnings, ");
     write_count(out, report->unchecked.len, "check not made.\n", "checks not made.\n");
+}
+
+void doctor_warn_of_leftovers(Arena *arena, const Evidence *evidence) {
+    for (size_t i = 0; i < evidence->leftovers.len; i++) {
+        Buf name = buf_in(arena);
+        shell_add_word(&name, evidence->leftovers.items[i]);
+        Diag diag = {0};
+        diag_set(&diag, NO_SPAN,
+                 "a twin of usher's is still registered; it matches no real request");
+        Str flags = evidence->options.kubectl_flags;
+        diag_set_fix(&diag, "kubectl %.*s%sdelete mutatingwebhookconfiguration %s", STR_ARG(flags),
+                     flags.len ? " " : "", buf_cstr(&name));
+        command_warn(&diag);
+    }
 }

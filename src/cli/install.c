@@ -1,8 +1,10 @@
 // cli/install.c: `usher install`.
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
+#include "cli/doctor_output.h"
 #include "cli/install_flags.h"
 #include "cli/policy_flags.h"
+#include "doctor/foresight.h"
 #include "host/clock.h"
 #include "install/apply.h"
 #include "install/forecast.h"
@@ -83,12 +85,26 @@ static bool report_success(const Site *site, const Installation *installation, D
     return proof_write_coverage(site, &text, diag) && command_print(&text, diag);
 }
 
-static bool report_troubles(const Site *site, const TroubleVec *troubles, Diag *diag) {
+static bool report_failure(const Site *site, const Report *failure, Diag *diag) {
     Buf text = buf_in(site->arena);
-    buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n", STR_ARG(site->id.name),
+    doctor_warn_of_leftovers(site->arena, failure->evidence);
+    buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n\n", STR_ARG(site->id.name),
                STR_ARG(site->id.namespace_name));
-    trouble_write(&text, troubles);
+    doctor_write_findings(&text, failure, doctor_text_style());
     buf_add_cstr(&text, "Mend that and run this command again, or run 'usher uninstall'.\n");
+    return command_print(&text, diag);
+}
+
+// What would keep a policy from having its effect. It does not fail the installation.
+static bool report_foresight(const Site *site, const PolicySet *policies, Diag *diag) {
+    Report *report;
+    if (!foresight_check(site->arena, site->session, policies,
+                         &(DoctorOptions){.kubectl_flags = site->kubectl_flags},
+                         clock_unix_seconds(), &report, diag))
+        return false;
+    Buf text = buf_in(site->arena);
+    doctor_write_findings(&text, report, doctor_text_style());
+    doctor_write_unchecked(&text, report, doctor_text_style());
     return command_print(&text, diag);
 }
 
@@ -103,7 +119,7 @@ static bool manifests_for(const Site *site, const Installation *installation,
 }
 
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
-                    TroubleVec *troubles, Diag *diag) {
+                    bool *works, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
     Site site;
     Value manifests;
@@ -117,18 +133,24 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     ApplyPlan plan;
     // The notices come first, since the packs act from then on whether or not the proof succeeds.
     if (!apply_plan(&site, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
-        !apply_begin(&site, &plan, diag) ||
-        !proof_wait(&site, installation, deadline, troubles, diag))
+        !apply_begin(&site, &plan, diag))
         return false;
-    if (troubles->len)
-        return report_troubles(&site, troubles, diag);
-    return apply_finish(&site, &plan, diag) && report_success(&site, installation, diag);
+    Arena scratch = arena_make(SITE_SCRATCH_LIMIT);
+    const Report *failure = NULL;
+    bool ok =
+        proof_wait(&site, &scratch, installation, deadline, &failure, diag) &&
+        report_foresight(&site, loaded->set, diag) &&
+        (failure ? report_failure(&site, failure, diag)
+                 : apply_finish(&site, &plan, diag) && report_success(&site, installation, diag));
+    *works = failure == NULL;
+    arena_free(&scratch);
+    return ok;
 }
 
 static ExitStatus run(const Args *args) {
     Installation installation;
     LoadedPolicies loaded;
-    TroubleVec troubles = {0};
+    bool works = true;
     Diag diag = {0};
     if (!install_flags_read(args, &installation, &diag) ||
         !choice_load(args->arena, &installation.policies, &loaded, &diag))
@@ -136,10 +158,10 @@ static ExitStatus run(const Args *args) {
     bool is_done =
         args_has(args, "print-rbac") ? print_rights(args->arena, &installation, &loaded, &diag)
         : args_has(args, "print")    ? print_manifests(args->arena, &installation, &loaded, &diag)
-                                     : install(args, &installation, &loaded, &troubles, &diag);
+                                     : install(args, &installation, &loaded, &works, &diag);
     if (!is_done)
         return command_fail(&diag);
-    return troubles.len ? EXIT_FOUND : EXIT_FINE;
+    return works ? EXIT_FINE : EXIT_FOUND;
 }
 
 const Command install_command = {

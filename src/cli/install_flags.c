@@ -209,6 +209,9 @@ static void say(Str line) {
 }
 
 bool install_flags_open_site(const Args *args, InstallId id, Site *out, Diag *diag) {
-    *out = (Site){.arena = args->arena, .id = id, .say = say};
+    *out = (Site){.arena = args->arena,
+                  .id = id,
+                  .say = say,
+                  .kubectl_flags = cluster_flags_for_kubectl(args)};
     return cluster_flags_open(args, &out->session, diag) && site_survey(out, diag);
 }

@@ -2,8 +2,7 @@
 // steps/argo.c gathers this, with reads and access reviews alone.
 #pragma once
 
-#include "doctor/findings.h"
-#include "kube/session.h"
+#include "doctor/evidence.h"
 
 typedef struct {
     Str namespace_name, deployment, account;
@@ -29,8 +28,3 @@ struct Argo {
     Fetched deployments;
     VEC(ArgoNamespace) namespaces;
 };
-
-// Runs this check alone, as if Workflows had a TTL, for whoever is about to give them one.
-// *out lives in `arena`. It has no finding if Argo is not installed. `now` is seconds since 1970.
-MUST_USE bool argo_check_alone(Arena *arena, KubeSession *session, const DoctorOptions *options,
-                               int64_t now, Report **out, Diag *diag);

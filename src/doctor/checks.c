@@ -108,13 +108,17 @@ static void check_hook(const DoctorCheck *check, const Hook *hook, Report *repor
 
 static void note_unread(Report *report, const char *what, const Fetched *list) {
     report->id = what;
-    report_needs(report, NULL, list->had);
+    if (report_needs(report, NULL, list->had) && list->partial)
+        report_unchecked(report, NULL, STR("there are too many, so only the first were read"));
 }
 
 void doctor_check(Report *report) {
     note_unread(report, "mutating-webhooks", &report->evidence->mutating);
     note_unread(report, "validating-webhooks", &report->evidence->validating);
     note_unread(report, "conversion-webhooks", &report->evidence->crds);
+    // Some faults show nowhere else, and no check can tell whether it would have needed them.
+    if (report->evidence->hooks.len)
+        note_unread(report, "events", &report->evidence->events);
     const HookVec *hooks = &report->evidence->hooks;
     for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
         report->id = (*check)->id;

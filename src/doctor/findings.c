@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "doctor/checks/remedy.h"
 #include "doctor/hook.h"
 
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
@@ -93,8 +94,7 @@ void finding_evidence(Finding *finding, const char *format, ...) {
     va_start(args, format);
     Str text = sentence(arena, format, args);
     va_end(args);
-    if (!str_vec_has(&finding->evidence, text))
-        (void)VEC_PUSH(arena, &finding->evidence, text);
+    text_add_once(arena, &finding->evidence, text);
 }
 
 void finding_failure(Finding *finding, const CallFailure *failure) {
@@ -121,11 +121,16 @@ void finding_fix(Finding *finding, const char *format, ...) {
     (void)VEC_PUSH(arena, &finding->fix, line);
 }
 
+// Pasted without the flags, a command would act on whichever cluster is the current one.
 static void add_literal(Buf *out, Str text, Str kubectl_flags) {
-    size_t at = str_find(text, STR("kubectl "));
-    if (at != STR_NPOS && kubectl_flags.len) {
-        buf_printf(out, "%.*skubectl %.*s", (int)at, text.ptr, STR_ARG(kubectl_flags));
-        text = str_skip(text, at + strlen("kubectl"));
+    static const char *const programs[] = {"kubectl ", "usher doctor "};
+    for (size_t i = 0; i < COUNT_OF(programs) && kubectl_flags.len; i++) {
+        size_t at = str_find(text, str_from(programs[i]));
+        if (at == STR_NPOS)
+            continue;
+        at += strlen(programs[i]);
+        buf_printf(out, "%.*s%.*s ", (int)at, text.ptr, STR_ARG(kubectl_flags));
+        text = str_skip(text, at);
     }
     buf_add(out, text);
 }
@@ -142,19 +147,14 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
     (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
 }
 
-static Value operation(Arena *arena, const char *op, Str path, Value value) {
-    return MAP_OF(arena, FIELD("op", value_cstr(op)), FIELD("path", value_string(path)),
-                  FIELD("value", value));
-}
-
 void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
     Arena *arena = finding->report->arena;
-    Value guard =
-        hook->kind == HOOK_CONVERSION
-            ? NO_VALUE
-            : operation(arena, "test", hook_pointer(arena, hook, "name"), value_string(hook->name));
-    Value change = operation(arena, value_exists(value) ? "add" : "remove",
-                             hook_pointer(arena, hook, field), value);
+    Value guard = hook->kind == HOOK_CONVERSION
+                      ? NO_VALUE
+                      : remedy_operation(arena, "test", hook_pointer(arena, hook, "name"),
+                                         value_string(hook->name));
+    Value change = remedy_operation(arena, value_exists(value) ? "add" : "remove",
+                                    hook_pointer(arena, hook, field), value);
     finding_command(finding, "kubectl patch % % --type=json -p %",
                     WORDS(hook_resource(hook), hook->configuration,
                           json_text(arena, LIST_OF(arena, guard, change))));

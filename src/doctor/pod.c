@@ -155,37 +155,3 @@ Str pod_workload(Arena *arena, Value pod) {
 Value pod_condition(Value pod, const char *type) {
     return item_where(value_path(pod, "status.conditions"), "type", str_from(type));
 }
-
-static Str container_trouble(Arena *arena, Value status) {
-    Str name = value_text(status, "name"), waiting = value_text(status, "state.waiting.reason");
-    Value last = value_path(status, "lastState.terminated"), code = value_field(last, "exitCode");
-    if (!waiting.len || str_is(waiting, "PodInitializing"))
-        return STR("");
-    if (code.kind != VALUE_INT)
-        return str_format(arena, "has its container %.*s in %.*s", STR_ARG(name), STR_ARG(waiting));
-    return str_format(arena, "has its container %.*s in %.*s (last exit: %.*s, status %d)",
-                      STR_ARG(name), STR_ARG(waiting), STR_ARG(value_text(last, "reason")),
-                      (int)code.integer);
-}
-
-Str pod_trouble(Arena *arena, Value pod) {
-    static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
-    Value scheduled = pod_condition(pod, "PodScheduled");
-    if (value_is_set(value_path(pod, "metadata.deletionTimestamp")))
-        return STR("is being deleted");
-    if (str_is(value_text(scheduled, "status"), "False"))
-        return str_concat(arena, STR("cannot be scheduled: "), value_text(scheduled, "message"));
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        Value statuses = value_path(pod, lists[i]);
-        for (size_t j = 0; j < value_item_count(statuses); j++) {
-            Str trouble = container_trouble(arena, statuses.items[j]);
-            if (trouble.len)
-                return trouble;
-        }
-    }
-    Str phase = value_text(pod, "status.phase");
-    if (!str_is(phase, "Running"))
-        return str_concat(arena, STR("is "), phase.len ? phase : STR("not running"));
-    Str why = value_text(pod_condition(pod, "Ready"), "message");
-    return str_format(arena, "is running but not ready%s%.*s", why.len ? ": " : "", STR_ARG(why));
-}

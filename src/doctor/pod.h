@@ -1,4 +1,4 @@
-// doctor/pod.h: what a Pod says about itself: its ports, its owner, and why it is not ready.
+// doctor/pod.h: what a Pod says about itself: its ports, its owner and its conditions.
 #pragma once
 
 #include "data/value.h"
@@ -33,9 +33,6 @@ Str pod_workload(Arena *arena, Value pod);
 
 // The entry of status.conditions, or absent.
 Value pod_condition(Value pod, const char *type);
-
-// To follow its name: "is in CrashLoopBackOff (container web)".
-Str pod_trouble(Arena *arena, Value pod);
 
 // Among its containers and init containers.
 bool pod_has_container(Value pod, const char *name);

@@ -124,7 +124,7 @@ static void on_answer(Gather *gather, void *data, const KubeReply *reply) {
         probe->then(gather, probe->data);
 }
 
-static KubeRequest proxy_request(Arena *arena, Knock knock, Str path, KubeTarget *target) {
+KubeRequest probe_proxy_request(Arena *arena, Knock knock, Str path, KubeTarget *target) {
     Str name =
         str_format(arena, "%s:%.*s:%d", knock.scheme, STR_ARG(knock.pod_name), (int)knock.port);
     *target = kube_target("v1", "pods", knock.namespace_name, name);
@@ -152,7 +152,7 @@ static KubeRequest proxy_request(Arena *arena, Knock knock, Str path, KubeTarget
 
 void probe_knock(Gather *gather, Knock knock, Answer *out, GatherThen *then, void *data) {
     Probe probe = {.verb = "get", out, then, data};
-    KubeRequest request = proxy_request(gather->arena, knock, STR("/"), &probe.target);
+    KubeRequest request = probe_proxy_request(gather->arena, knock, STR("/"), &probe.target);
     *out = (Answer){.port = knock.port};
     send_probe(gather, &request, on_answer, probe);
 }
@@ -168,7 +168,7 @@ void probe_review(Gather *gather, const Hook *hook, const Endpoint *endpoint, Va
     Knock knock = {hook->backend->namespace_name, endpoint->pod_name, "https", endpoint->port,
                    size_min(patience, PROBE_TIMEOUT_MS)};
     Probe probe = {.verb = "create", &out->answer, then, data};
-    KubeRequest request = proxy_request(gather->arena, knock, hook->path, &probe.target);
+    KubeRequest request = probe_proxy_request(gather->arena, knock, hook->path, &probe.target);
     request.method = "POST";
     request.body = json_text(gather->arena, review);
     if (may_have_side_effects(hook))

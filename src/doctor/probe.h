@@ -36,5 +36,8 @@ typedef struct {
 
 void probe_knock(Gather *gather, Knock knock, Answer *out, GatherThen *then, void *data);
 
+// The GET of `path` through the pod's proxy. *target is what it needs permission for.
+KubeRequest probe_proxy_request(Arena *arena, Knock knock, Str path, KubeTarget *target);
+
 // The JSON Patch in an answer: an empty list if it has none, and absent if it cannot be decoded.
 Value probe_patch_of(Arena *arena, const Answer *answer);

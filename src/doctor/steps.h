@@ -27,6 +27,7 @@ void step_calls(Gather *gather);
 void step_params(Gather *gather);    // reads the in-tree policies, and fetches their params
 void step_residents(Gather *gather); // must follow step_params
 void step_argo(Gather *gather);
+void step_argo_expecting_ttl(Gather *gather); // for doctor/foresight.h; it needs no other step
 void step_pod_updates(Gather *gather);
 void step_rehearsals(Gather *gather);
 void step_trials_by_dry_run(Gather *gather); // for hooks that no direct review has reached

@@ -43,6 +43,7 @@ static const struct {
     {"Client.Timeout exceeded", SYMPTOM_DEADLINE},
     {"connection reset by peer", SYMPTOM_HUNG_UP},
     {"broken pipe", SYMPTOM_HUNG_UP},
+    {"client certificate", SYMPTOM_CLIENT_CERTIFICATE}, // demanded in HTTP, as usher does
 };
 
 // Go's transport gives nothing but the status line of a proxy that refuses a CONNECT.

@@ -35,3 +35,8 @@ void shell_add_word(Buf *out, Str word) {
         buf_add_cstr(out, more ? "'\\''" : "'");
     }
 }
+
+void text_add_once(Arena *arena, StrVec *texts, Str text) {
+    if (text.len && !str_vec_has(texts, text))
+        (void)VEC_PUSH(arena, texts, text);
+}

@@ -8,3 +8,6 @@ void shell_add_word(Buf *out, Str word);
 
 // With control characters and bad bytes spelt out, and cut if it is very long.
 Str text_printable(Arena *arena, Str text);
+
+// Unless it is empty, or there already. If the arena is full it is lost, and the arena says so.
+void text_add_once(Arena *arena, StrVec *texts, Str text);

@@ -176,7 +176,7 @@ void trial_prepare(Arena *arena, const Evidence *evidence, const Hook *hook, Tri
     Trial *trial = &trials->of[kind];
     Request *request = &trial->request;
     *request = trials->of[TRIAL_PLAIN].request;
-    if (request->operation > OPERATION_UPDATE || (variants[kind].direct_only && !trials->direct))
+    if (request->operation > OPERATION_UPDATE)
         return;
     Editor editor = {arena, evidence, hook,
                      request->subresource.len ? NULL : trial_pod_spec_path(request->kind)};
@@ -185,7 +185,9 @@ void trial_prepare(Arena *arena, const Evidence *evidence, const Hook *hook, Tri
                                       : prepare_edit(&editor, trials, kind, request);
     ClusterView view = evidence_view(evidence);
     HookOutcome outcome = made ? hook_match(arena, &view, hook, request).outcome : HOOK_NOT_MATCHED;
-    trial->applies = outcome == HOOK_CALLED || outcome == HOOK_MATCH_UNKNOWN;
+    bool matches = outcome == HOOK_CALLED || outcome == HOOK_MATCH_UNKNOWN;
+    trial->is_out_of_reach = matches && variants[kind].direct_only && !trials->direct;
+    trial->applies = matches && !trial->is_out_of_reach;
 }
 
 Response trial_response(Arena *arena, const Hook *hook, const Trials *trials, TrialKind kind) {

@@ -27,6 +27,7 @@ typedef struct {
     Request request;
     DirectReview review;
     DryRun dry_run;
+    bool is_out_of_reach; // it would apply, but takes a direct review, and none can be sent
 } Trial;
 
 struct Trials {

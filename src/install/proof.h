@@ -4,17 +4,18 @@
 // now, and a dry run comes back with a warning that only usher can have put on it.
 #pragma once
 
+#include "doctor/findings.h"
 #include "install/site.h"
-#include "install/trouble.h"
 
 // A lasting trouble ends the wait after this long, whatever time is left. It is longer than the
 // first pauses of a kubelet that tries a pull or a start again.
 #define PROOF_PATIENCE_MS 45000
 
-// *troubles is empty if it works. Fails only if the cluster cannot be asked.
-// `deadline` is of clock_steady_millis; finding the cause may take some seconds more.
-MUST_USE bool proof_wait(const Site *site, const Installation *installation, uint64_t deadline,
-                         TroubleVec *troubles, Diag *diag);
+// *failure is NULL if it works, and else lives in `scratch`, which this resets as it goes. Fails
+// only if the cluster cannot be asked. `deadline` is of clock_steady_millis; finding the cause may
+// take some seconds more.
+MUST_USE bool proof_wait(const Site *site, Arena *scratch, const Installation *installation,
+                         uint64_t deadline, const Report **failure, Diag *diag);
 
 // Appends the lines of install/coverage.h.
 MUST_USE bool proof_write_coverage(const Site *site, Buf *out, Diag *diag);

@@ -12,12 +12,13 @@ typedef struct {
     KubeSession *session;
     InstallId id;
     void (*say)(Str line); // tells the user of progress
+    Str kubectl_flags;     // that make a printed command reach the same cluster, quoted
 
     KubeDiscovery discovery;
     KindInfoVec kinds; // the same, as manifests_make takes them
 } Site;
 
-// Given the first four members, fills in the rest.
+// Given the first five members, fills in the rest.
 MUST_USE bool site_survey(Site *site, Diag *diag);
 
 void site_say(const Site *site, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -6,6 +6,7 @@
 // Annotations of a pack's policies:
 //   kubernetes.io/description   one line about the pack
 //   usher.internal/notice       what a user must be told before it acts
+//   usher.internal/check        what `usher install` checks for it: see doctor/foresight.h
 //   usher.internal/settings     YAML: see policy/pack_setting.h
 #pragma once
 

@@ -7,7 +7,7 @@ import pytest
 from support import misfits
 from support.admission import rule
 from support.api import reference
-from support.lab import Lab, bundle
+from support.lab import Lab, bundle, pod_in
 from support.lab_servers import allow, respond
 from support.misfits import add, edited, patching
 from support.system import wait_until
@@ -157,7 +157,11 @@ def test_warning(seen, name):
 @pytest.mark.parametrize("name", [*SOUND, *(f"{name}-url" for name in SOUND_BY_URL)])
 def test_sound_webhook(seen, name):
     assert seen.ids(name) == [] and own_ids(seen, name, "warning") == []
-    assert not IDS & set(seen.unchecked(name))
+    unchecked = {check: why for check, why in seen.unchecked(name).items() if check in IDS}
+    if name.endswith("-url"):
+        assert "a url has none" in unchecked.pop("bad-response")
+        assert name == "denying-url" or "a url has none" in unchecked.pop("bad-patch")
+    assert unchecked == {}
 
 
 def test_wrong_path(seen):
@@ -167,6 +171,12 @@ def test_wrong_path(seen):
 
 def test_failure_that_only_the_metrics_show(seen):
     assert seen.ids("silent-failure") == ["failing-open"]
+
+
+def test_a_printed_run_of_doctor_keeps_to_the_same_cluster(lab, hooks):
+    again = lab.doctor("silent-failure", "--kubeconfig", lab.doctor_kubeconfig)
+    assert again.finding("silent-failure", "failing-open")["commands"] == [
+        f"usher doctor --kubeconfig {lab.doctor_kubeconfig} silent-failure.lab.test --twin"]
 
 
 def test_one_bad_replica(seen):
@@ -209,11 +219,6 @@ def test_the_strict_decoder_really_refuses_an_object_whose_status_was_written(la
     assert 'unknown field \\"subresource\\"' in refusal.text
     hook.servers[0].answer = allow  # the upgrade that it advises
     assert lab.doctor(hook.name).ids(hook.name) == []
-
-
-def pod_in(namespace):
-    return {**reference("v1", "Pod", "new", namespace),
-            "spec": {"containers": [{"name": "main", "image": "main"}]}}
 
 
 @pytest.mark.parametrize("name, fault, write", [

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import subprocess
 
 import pytest
 
@@ -10,9 +9,8 @@ from support import argo, misfits
 from support.admission import (GROUP, in_force, json_patch, mutating_policy, rule,
                                validating_policy)
 from support.api import reference
-from support.lab import Lab
-from support.system import unavailable, wait_until
-from support.usher import find_usher, usher_environment
+from support.lab import Lab, pod_in
+from support.system import wait_until
 
 PODS = [rule("", "v1", "pods", ["CREATE"])]
 CONFIG_MAPS = [rule("", "v1", "configmaps", ["CREATE"])]
@@ -33,12 +31,6 @@ def named(*namespaces):
 
 def condition(expression):
     return [{"name": "only", "expression": expression}]
-
-
-def pod_in(namespace, **labels):
-    pod = reference("v1", "Pod", "new", namespace)
-    pod["metadata"]["labels"] = labels
-    return {**pod, "spec": {"containers": [{"name": "main", "image": "main"}]}}
 
 
 def deployment(name, namespace, labels=None, account=None, **container):
@@ -132,6 +124,8 @@ def add_rules(lab):
 
 def add_risks(lab):
     lab.webhook("gatekeeper", rules=PODS, replicas=2)
+    by_hand = lab.webhook("by-hand", rules=PODS, replicas=2)
+    lab.api.patch(by_hand.service, {"spec": {"selector": None}})
     lab.backend("locked-out", ready=False).register(rules=PODS)
     left, right = lab.backend("left"), lab.backend("right")
     left.register(rules=PODS, namespaceSelector=named("right"))
@@ -280,6 +274,7 @@ FAULTS = {
     "no-param-kind": ("policy-params-missing", "error", "Limit of lab.test/v1"),
     "params-here-only": ("policy-params-missing", "error", "limits in ungoverned"),
     "gatekeeper": ("self-deadlock", "warning", "its own pods"),
+    "by-hand": ("self-deadlock", "warning", "its own pods"),
     "locked-out": ("self-deadlock", "error", "no endpoint is ready"),
     "left": ("self-deadlock", "warning", "right.lab.test"),
     "on-leases": ("blocks-control-plane", "warning", "even under Ignore"),
@@ -357,7 +352,17 @@ def test_what_may_not_be_read_is_listed(lab, seen):
     assert "get on configmaps in governed" in blind.unchecked("no-params")["policy-params-missing"]
     assert "list on deployments.apps" in next(
         entry["reason"] for entry in blind.json["unchecked"] if entry["check"].startswith("argo"))
+    assert [entry["reason"] for entry in blind.json["unchecked"]
+            if entry["check"] == "events"] == ["needs list on events"]
     assert blind.ids("unselected") == blind.ids("no-params") == []
+
+
+def test_a_printed_command_names_the_cluster_once(lab, seen, tmp_path):
+    odd = tmp_path / "100% mine"
+    odd.write_text(lab.doctor_kubeconfig.read_text())
+    (command,) = lab.doctor("unbound", "--kubeconfig", odd).finding(
+        "unbound", "policy-not-bound")["commands"]
+    assert command.endswith(f"}}' | kubectl --kubeconfig '{odd}' create -f -")
 
 
 def test_injector_that_never_fires_in_kubeflow_on_aks(lab, seen):
@@ -368,17 +373,19 @@ def test_injector_that_never_fires_in_kubeflow_on_aks(lab, seen):
     assert stored["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
 
 
-def test_argo_check_alone_needs_no_workflow(lab, seen):
-    tool = find_usher().parent / "tests" / "argo_check"
-    if not tool.exists():
-        unavailable(f"no program at {tool}: build with -DUSHER_TESTS=ON, as scripts/test does")
-    lab.site("fresh")
+def test_installing_argo_ttl_asks_whether_argo_may_delete(lab, seen):
+    def install(*flags):
+        try:
+            return lab.usher("install", "-n", "admission", "--timeout", "0", *flags).stdout
+        finally:
+            lab.usher("uninstall", "-n", "admission", "--yes")
+    lab.site("fresh")  # with no Workflow yet
+    lab.site("admission")
     with lab.objects(deployment("argo-workflow-controller", "fresh")):
-        result = subprocess.run([tool], env=usher_environment(KUBECONFIG=lab.kubeconfig), text=True,
-                                capture_output=True, check=True)
-    commands = result.stdout.splitlines()
-    assert any("--serviceaccount=fresh:default" in command for command in commands), commands
-    assert not any("tidy" in command for command in commands)
+        assert "argo-cannot" not in install()
+        report = install("--pack", "argo-ttl")
+    assert "warning[argo-cannot-delete-workflows]" in report and "error[argo" not in report
+    assert "--serviceaccount=fresh:default" in report and "tidy" not in report
 
 
 def test_workflows_that_outlive_their_ttl(lab, seen):

@@ -49,6 +49,18 @@ def wait_until_gone(here):
     wait_until(lambda: not here.leftovers(), "all of it to go")
 
 
+def test_argo_that_may_not_delete_is_a_warning(here, kubeflow):
+    labels = {"app": "argo"}
+    pod = {"containers": [{"name": "main", "image": "argoproj/workflow-controller"}]}
+    controller = here.api.create({**reference("apps/v1", "Deployment", "argo", kubeflow), "spec": {
+        "replicas": 0, "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": pod}}})
+    report = here.install("--pack", "argo-ttl").stdout
+    here.api.delete(controller)
+    assert "warning[argo-cannot-delete-workflows]" in report and "is installed" in report
+    assert f"--serviceaccount={kubeflow}:default" in report
+
+
 def test_one_command_with_the_defaults(pod_cluster, usher, kubeflow):
     here = Installation(pod_cluster, usher, "usher", "usher-system")
     here.flags = ["--kubeconfig", pod_cluster.kubeconfig]

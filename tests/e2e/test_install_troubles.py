@@ -1,6 +1,7 @@
 """What `usher install` says when what it has applied does not work."""
 
 import contextlib
+import re
 import signal
 import sys
 
@@ -24,8 +25,7 @@ def account(here, trouble, *flags):
     """The report of a run that names this trouble, and no other."""
     def run():
         report = here.install(*flags, "--timeout", "1s", status=1).stdout
-        named = [line.split(":")[0].strip() for line in report.splitlines()
-                 if line.startswith("  ") and not line.startswith("   ")]
+        named = re.findall(r"^error\[(.*?)\]", report, re.MULTILINE)
         print(report)
         return named == [trouble] and report
     return wait_until(run, f"a report of {trouble}")
@@ -33,7 +33,7 @@ def account(here, trouble, *flags):
 
 def test_image_not_pulled_and_then_mended(here):
     report = account(here, "image-not-pulled", "--image", "registry.test/typo:1")
-    assert "cannot pull the image registry.test/typo:1" in report and "fix: " in report
+    assert "cannot pull the image registry.test/typo:1" in report and "  fix  " in report
     assert "is installed" in here.install().stdout
 
 
@@ -94,7 +94,8 @@ def test_port_blocked_and_nothing_fails_closed(here, usher, monkeypatch):
     here.install(*flags, "--timeout", "0", status=1)
     pods = here.wait_for_pods()
     report = account(here, "port-blocked", *flags)
-    assert "open TCP port 8443 from the control plane" in report and "10250" in report
+    assert "Open TCP port 8443 from the control plane" in report and "10250" in report
+    assert "packets to" in report and "  evidence  " in report and "--port moves" in report
     assert {webhook["failurePolicy"] for webhook in here.webhooks} == {"Ignore"}
 
     for pod in pods:
@@ -109,8 +110,9 @@ def test_port_blocked_and_nothing_fails_closed(here, usher, monkeypatch):
 
 
 def test_client_ca_that_the_api_server_has_no_certificate_from(here, usher):
-    account(here, "client-certificate", "--client-ca", make_ca(usher.folder).cert)
-    assert not [name for name in here.leftovers() if "-probe-" in name]
+    report = account(here, "tls-handshake-failed", "--client-ca", make_ca(usher.folder).cert)
+    assert "demands a client certificate" in report
+    assert "twin" not in here.cluster.kubectl("get", "mutatingwebhookconfigurations").stdout
 
 
 def test_a_refused_probe_is_not_blamed_on_the_network(here):

@@ -11,6 +11,7 @@ metadata:
     usher.internal/notice: >-
       Argo will now delete workflows once they have been finished for their time to live. One that
       finished earlier gets a TTL on its next update, and is deleted at once if it is past it.
+    usher.internal/check: argo-cannot-delete-workflows
     usher.internal/settings: |
       default:
         type: seconds

@@ -38,10 +38,27 @@ const Trials *report_needs_trials(Report *report, const Hook *hook) {
     return NULL;
 }
 
+static Str why_no_review(const Hook *hook) {
+    if (!hook->backend)
+        return STR("a url has none");
+    if (hook->reviews.len && !had_answer(hook->reviews.items[0].answer.had))
+        return hook->reviews.items[0].answer.had.reason;
+    if (hook->backend->ready_count && !had_answer(hook->backend->endpoints.items[0].knock.had))
+        return hook->backend->endpoints.items[0].knock.had.reason;
+    return hook->backend->slices.had.reason.len ? hook->backend->slices.had.reason
+                                                : STR("none answered");
+}
+
 Response report_needs_trial(Report *report, const Hook *hook, TrialKind kind) {
     Response response = trial_response(report->arena, hook, hook->trials, kind);
     if (hook->trials->of[kind].applies && response.kind == RESPONSE_NONE)
         report_unchecked(report, hook, response.text);
+    if (hook->trials->of[kind].is_out_of_reach)
+        report_unchecked(report, hook,
+                         str_concat(report->arena,
+                                    STR("a DELETE and an unwelcome object are tried only by a "
+                                        "review sent to a pod: "),
+                                    why_no_review(hook)));
     return response;
 }
 

@@ -1,6 +1,7 @@
 // doctor/checks/control_plane.c: the control plane's way into the cluster is broken: its tunnel, an
 // HTTP proxy that takes its calls, or the route to pods.
 #include "doctor/checks/sighting.h"
+#include "doctor/trouble.h"
 
 static void tunnel_down(const Evidence *evidence, const Hook *hook, Report *report) {
     Sighting seen = sighting_of(hook, SYMPTOM_BIT(SYMPTOM_NO_TUNNEL));
@@ -11,11 +12,10 @@ static void tunnel_down(const Evidence *evidence, const Hook *hook, Report *repo
     Value pods = evidence->tunnel_pods.value;
     if (evidence->tunnel_pods.had.state == HAD_YES && value_item_count(pods) == 0)
         finding_evidence(finding, "kube-system has no konnectivity-agent pod");
+    Trouble trouble;
     for (size_t i = 0; i < size_min(value_item_count(pods), 3); i++)
-        if (!str_is(value_text(pod_condition(pods.items[i], "Ready"), "status"), "True"))
-            finding_evidence(finding, "pod kube-system/%.*s %.*s",
-                             STR_ARG(value_text(pods.items[i], "metadata.name")),
-                             STR_ARG(pod_trouble(report->arena, pods.items[i])));
+        if (trouble_of_pod(report->arena, pods.items[i], &trouble))
+            trouble_as_evidence(finding, &trouble);
     finding_fix(finding, "Get the agents running. If a webhook refuses their pods, make it leave "
                          "out kube-system:");
     finding_command(finding, "kubectl -n % describe pods -l k8s-app=konnectivity-agent",

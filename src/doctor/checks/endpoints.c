@@ -1,6 +1,7 @@
 // doctor/checks/endpoints.c: the Service has no ready endpoint, and which of the causes it is.
 #include "data/build.h"
 #include "doctor/checks/sighting.h"
+#include "doctor/trouble.h"
 
 #define MAX_PODS_NAMED 3
 
@@ -30,9 +31,12 @@ static void explain_workload(Finding *finding, const Backend *backend, Value wor
         return;
     }
     finding_evidence(finding, "%.*s has made no pod", STR_ARG(name));
-    Value failure = pod_condition(workload, "ReplicaFailure");
-    if (value_exists(failure))
-        finding_evidence(finding, "it says: %.*s", STR_ARG(value_text(failure, "message")));
+    Trouble trouble;
+    if (trouble_of_creation(workload, &trouble)) {
+        trouble_as_evidence(finding, &trouble);
+        trouble_as_fix(finding, &trouble);
+        return;
+    }
     finding_fix(finding, "See what keeps its pods from being created:");
     finding_command(finding, "kubectl -n % get events --field-selector reason=FailedCreate",
                     WORDS(backend->namespace_name));
@@ -71,22 +75,17 @@ static bool explain_port_name(Finding *finding, const Backend *backend) {
 
 static void explain_pods(Finding *finding, const Backend *backend) {
     Value pods = backend->pods.value;
-    Str first = STR("");
-    for (size_t i = 0, named = 0; i < value_item_count(pods) && named < MAX_PODS_NAMED; i++) {
-        Str name = value_text(pods.items[i], "metadata.name");
-        if (str_is(value_text(pod_condition(pods.items[i], "Ready"), "status"), "True") &&
-            !value_is_set(value_path(pods.items[i], "metadata.deletionTimestamp")))
+    size_t named = 0;
+    for (size_t i = 0; i < value_item_count(pods) && named < MAX_PODS_NAMED; i++) {
+        Trouble trouble;
+        if (!trouble_of_pod(finding->report->arena, pods.items[i], &trouble))
             continue;
-        first = named++ ? first : name;
-        finding_evidence(finding, "pod %.*s %.*s", STR_ARG(name),
-                         STR_ARG(pod_trouble(finding->report->arena, pods.items[i])));
+        trouble_as_evidence(finding, &trouble);
+        if (named++ == 0)
+            trouble_as_fix(finding, &trouble);
     }
-    if (first.len) {
-        finding_fix(finding, "Find out why, from its Events and its log:");
-        finding_command(finding, "kubectl -n % describe pod %",
-                        WORDS(backend->namespace_name, first));
+    if (named > 0)
         return;
-    }
     finding_evidence(finding, "its pods are ready, but no EndpointSlice lists them for this port");
     finding_fix(finding, "Check that kube-controller-manager runs, and that no webhook refuses its "
                          "writes to EndpointSlices.");

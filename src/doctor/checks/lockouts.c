@@ -36,6 +36,8 @@ static Value own_pod(Arena *arena, const Backend *backend) {
     if (!backend || backend->service.had.state != HAD_YES)
         return NO_VALUE;
     Value pod = value_at(backend->pods.value, 0);
+    if (!value_exists(pod) && backend->endpoints.len) // its EndpointSlices are written by hand
+        pod = backend->endpoints.items[0].pod;
     if (value_exists(pod) || value_member_count(selector) == 0)
         return pod;
     pod = sample_object(arena, &POD_KIND, NO_VALUE, backend->namespace_name, selector);
@@ -144,11 +146,6 @@ typedef struct {
     bool has_leases;
 } Reach;
 
-static void add_once(Arena *arena, StrVec *vec, Str text) {
-    if (!str_vec_has(vec, text))
-        (void)VEC_PUSH(arena, vec, text);
-}
-
 static void find_vitals(Report *report, const Hook *hook, Reach *reach) {
     Arena *arena = report->arena;
     for (size_t i = 0; i < COUNT_OF(vitals); i++) {
@@ -166,10 +163,10 @@ static void find_vitals(Report *report, const Hook *hook, Reach *reach) {
         if (!is_called(report, hook, &request))
             continue;
         reach->has_leases = reach->has_leases || is_lease;
-        add_once(arena, &reach->requests, sample_describe(arena, &request));
-        add_once(arena, &reach->resources,
-                 str_format(arena, "%.*s/%.*s", STR_ARG(target.kind.gvk.group),
-                            STR_ARG(target.kind.resource)));
+        text_add_once(arena, &reach->requests, sample_describe(arena, &request));
+        text_add_once(arena, &reach->resources,
+                      str_format(arena, "%.*s/%.*s", STR_ARG(target.kind.gvk.group),
+                                 STR_ARG(target.kind.resource)));
     }
 }
 
@@ -186,8 +183,8 @@ static void find_system_pods(Report *report, const Hook *hook, Reach *reach) {
                                        sample_object(arena, &POD_KIND, NO_VALUE, name, NO_VALUE));
         if (!is_called(report, hook, &request))
             continue;
-        add_once(arena, &reach->requests, sample_describe(arena, &request));
-        add_once(arena, &reach->namespaces, name);
+        text_add_once(arena, &reach->requests, sample_describe(arena, &request));
+        text_add_once(arena, &reach->namespaces, name);
     }
 }
 
@@ -196,7 +193,7 @@ static void advise_exclusion(Finding *finding, const Hook *hook, Reach *reach) {
     if (reach->namespaces.len) {
         // Where there is no list yet, this command replaces the one that the other fix has made.
         if (hook->backend && report_find(finding->report, hook, check_self_deadlock.id))
-            add_once(arena, &reach->namespaces, hook->backend->namespace_name);
+            text_add_once(arena, &reach->namespaces, hook->backend->namespace_name);
         finding_fix(finding, "Leave those namespaces out:");
         remedy_append(finding, hook, EXCLUSIONS, remedy_exclusion(arena, &reach->namespaces));
     }
@@ -297,7 +294,7 @@ static void find_blocked_deletion(const Evidence *evidence, const Hook *hook, Re
             if (!str_is(value_text(conditions.items[j], "status"), "True") ||
                 !blames(report, hook, message))
                 continue;
-            add_once(report->arena, &stuck, value_text(one, "metadata.name"));
+            text_add_once(report->arena, &stuck, value_text(one, "metadata.name"));
             quote = quote.len ? quote : message;
         }
     }

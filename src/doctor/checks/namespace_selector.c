@@ -4,11 +4,11 @@
 #include "doctor/checks/conduct.h"
 
 #include "data/build.h"
+#include "doctor/aks.h"
 #include "doctor/checks/blame.h"
 #include "doctor/checks/remedy.h"
 #include "doctor/sample.h"
 
-#define ENFORCER "admissionsenforcer"
 #define OPT_OUT "admissions.enforcer/disabled"
 
 static Value labels_of(Value object) {
@@ -21,11 +21,6 @@ static Str name_of(Value object) {
 
 static bool selects(const Checkpoint *checkpoint, Value namespace_object) {
     return selector_matches(checkpoint->criteria->namespace_selector, labels_of(namespace_object));
-}
-
-static bool is_term(SelectorTerm term, const char *key, SelectorOperator op, const char *value) {
-    return str_is(term.key, key) && term.op == op &&
-           (!value || (term.value_count == 1 && str_is(value_str(term.values[0]), value)));
 }
 
 static void add_term_and_labels(Finding *finding, Value selector, Value namespace_object) {
@@ -81,18 +76,12 @@ static bool kin_takes(const CheckpointVec *all, const Checkpoint *own, Value nam
 
 // ---- aks-enforcer-excludes-namespace ----
 
-static bool is_enforcers(SelectorTerm term) {
-    return is_term(term, "control-plane", SELECTOR_DOES_NOT_EXIST, NULL) ||
-           is_term(term, "control-plane", SELECTOR_NOT_IN, "true") ||
-           is_term(term, "kubernetes.azure.com/managedby", SELECTOR_NOT_IN, "aks");
-}
-
 static Value without_enforcers(Arena *arena, Value selector) {
     Value expressions = value_field(selector, "matchExpressions");
     size_t first = selector_term_count(selector) - value_item_count(expressions);
     ListBuilder kept = {.arena = arena};
     for (size_t i = 0; i < value_item_count(expressions); i++)
-        if (!is_enforcers(selector_term(selector, first + i)))
+        if (!aks_adds_term(selector_term(selector, first + i)))
             list_add(&kept, expressions.items[i]);
     return value_with(arena, selector, STR("matchExpressions"), list_finish(&kept));
 }
@@ -105,8 +94,8 @@ static bool has_opted_out(const Hook *hook) {
 
 // Charts write such terms too. Gives how we know that AKS did, or empty.
 static Str why_enforcer(Report *report, const Hook *hook) {
-    if (str_is(hook_field_manager(report->arena, hook, "namespaceSelector"), ENFORCER))
-        return STR("the selector was last written by " ENFORCER);
+    if (str_is(hook_field_manager(report->arena, hook, "namespaceSelector"), AKS_ENFORCER))
+        return STR("the selector was last written by " AKS_ENFORCER);
     if (has_opted_out(hook))
         return STR("");
     if (evidence_cloud(report->evidence) == CLOUD_AKS)

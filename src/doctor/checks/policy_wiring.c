@@ -83,10 +83,7 @@ static void report_unbound(Report *report, const InTreePolicy *policy) {
     finding_fix(finding, "%s",
                 policy->mutating ? "This puts it in force everywhere:"
                                  : "This binds it to warn. Change Warn to Deny to enforce it:");
-    Str flags = report->evidence->options.kubectl_flags;
-    Str pattern = str_format(arena, "echo %% | kubectl %.*s%screate -f -", STR_ARG(flags),
-                             flags.len ? " " : "");
-    finding_command(finding, str_chars(pattern), WORDS(json_text(arena, binding)));
+    finding_command(finding, "echo % | kubectl create -f -", WORDS(json_text(arena, binding)));
 }
 
 static void find_unbound(const Evidence *evidence, Report *report) {

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "doctor/checks/remedy.h"
 
 #define MAX_PODS_NAMED 3
 
@@ -166,11 +167,6 @@ void fix_target_port(Finding *finding, const Backend *backend, int64_t port) {
                     WORDS(backend->namespace_name, backend->name, json_text(arena, patch)));
 }
 
-static Value patch_operation(Arena *arena, const char *op, Str path, Str text) {
-    return MAP_OF(arena, FIELD("op", value_cstr(op)), FIELD("path", value_string(path)),
-                  FIELD("value", value_string(text)));
-}
-
 // Only the one item is printed: its neighbours may hold secrets.
 bool fix_listener(Finding *finding, const Backend *backend, Value pod, const PortSetting *setting,
                   int64_t port) {
@@ -190,8 +186,8 @@ bool fix_listener(Finding *finding, const Backend *backend, Value pod, const Por
     }
     Str path = str_format(arena, "/spec/template/spec/containers/%zu/%s/%zu",
                           setting->container_index, setting->field, setting->index);
-    Value patch = LIST_OF(arena, patch_operation(arena, "test", path, setting->text),
-                          patch_operation(arena, "replace", path, text));
+    Value patch = LIST_OF(arena, remedy_operation(arena, "test", path, value_string(setting->text)),
+                          remedy_operation(arena, "replace", path, value_string(text)));
     finding_command(finding, "kubectl -n % patch % --type=json -p %",
                     WORDS(backend->namespace_name, workload, json_text(arena, patch)));
     return true;

@@ -2,9 +2,8 @@
 #include "doctor/explain/walk.h"
 
 #include "data/build.h"
+#include "doctor/aks.h"
 #include "doctor/hook.h"
-
-#define AKS_MANAGER "admissionsenforcer"
 
 void why_skipped(Step *step, const char *by, Str reason) {
     step->outcome = STEP_SKIPPED;
@@ -32,14 +31,6 @@ static Str manager_of(Arena *arena, const Criteria *criteria, const char *field)
                           : spec_manager(arena, criteria->holder, criteria->member);
 }
 
-static bool is_aks_term(SelectorTerm term) {
-    Str only =
-        term.value_count == 1 && term.op == SELECTOR_NOT_IN ? value_str(term.values[0]) : STR("");
-    if (str_is(term.key, "control-plane"))
-        return term.op == SELECTOR_DOES_NOT_EXIST || str_is(only, "true");
-    return str_is(term.key, "kubernetes.azure.com/managedby") && str_is(only, "aks");
-}
-
 static Value labels_of(Value object) {
     Value labels = value_path(object, "metadata.labels");
     return !value_is_set(object) ? NO_VALUE : labels.kind == VALUE_MAP ? labels : value_empty_map();
@@ -53,7 +44,7 @@ static void describe_namespace(Walk *walk, Skip *skip, Matcher *matcher, Selecto
     walk_take_unanswered(walk); // the name alone was enough to decide
     skip->labels = value_with(walk->arena, labels_of(holder), STR(NAMESPACE_NAME_LABEL),
                               value_string(request->namespace_name));
-    if (is_aks_term(term) && str_is(skip->manager, AKS_MANAGER))
+    if (aks_adds_term(term) && str_is(skip->manager, AKS_ENFORCER))
         skip->advice = STR("AKS adds this term, and adds it again if it is removed. Annotate the "
                            "configuration with admissions.enforcer/disabled=true and then remove "
                            "the term, or take the label off the namespace");

@@ -1,7 +1,6 @@
 #include "doctor/argo.h"
 
 #include "data/build.h"
-#include "doctor/checks/conduct.h"
 #include "doctor/steps.h"
 #include "policy/name_list.h"
 
@@ -243,22 +242,6 @@ void step_argo(Gather *gather) {
         start(gather, false);
 }
 
-static void step_argo_alone(Gather *gather) {
+void step_argo_expecting_ttl(Gather *gather) {
     start(gather, true);
-}
-
-bool argo_check_alone(Arena *arena, KubeSession *session, const DoctorOptions *options, int64_t now,
-                      Report **out, Diag *diag) {
-    Evidence *evidence = ARENA_NEW(arena, Evidence, 1);
-    Report *report = ARENA_NEW(arena, Report, 1);
-    if (!evidence || !report)
-        return diag_no_memory(diag);
-    *evidence = (Evidence){*options, now};
-    Gather gather = {arena, evidence, session};
-    if (!gather_run(&gather, &(GatherStep){STAGE_WIRING, step_argo_alone}, 1, diag))
-        return false;
-    *report = (Report){arena, evidence, .id = check_argo_cannot_delete_workflows.id};
-    check_argo_cannot_delete_workflows.of_cluster(evidence, report);
-    *out = report;
-    return !arena->exhausted || diag_no_memory(diag);
 }

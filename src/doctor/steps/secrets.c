@@ -2,6 +2,7 @@
 // pods mount. Nothing else of a Secret is kept.
 #include "base/base64.h"
 #include "doctor/steps.h"
+#include "doctor/text.h"
 
 #define MAX_SECRETS 10
 
@@ -43,8 +44,8 @@ static void on_secret(Gather *gather, void *data, const KubeReply *reply) {
 }
 
 static void add_name(Arena *arena, StrVec *names, Str name) {
-    if (name.len && names->len < MAX_SECRETS && !str_vec_has(names, name))
-        (void)VEC_PUSH(arena, names, name);
+    if (names->len < MAX_SECRETS)
+        text_add_once(arena, names, name);
 }
 
 static StrVec mounted_secrets(Arena *arena, const Backend *backend) {

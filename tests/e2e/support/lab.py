@@ -39,6 +39,12 @@ def bundle(*certificates):
     return base64.b64encode(b"".join(each.cert.read_bytes() for each in certificates)).decode()
 
 
+def pod_in(namespace, **labels):
+    pod = reference("v1", "Pod", "new", namespace)
+    pod["metadata"]["labels"] = labels
+    return {**pod, "spec": {"containers": [{"name": "main", "image": "main"}]}}
+
+
 class Diagnosis:
     """What `usher doctor -o json` said. A `name` is that of a configuration or a policy."""
 

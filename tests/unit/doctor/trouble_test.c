@@ -1,10 +1,23 @@
-#include "install/trouble.h"
+#include "cli/doctor_output.h"
+#include "doctor/trouble.h"
 #include "support/test.h"
 
-static Str report_of(const TroubleVec *troubles) {
+static Report new_report(void) {
+    static const Evidence evidence = {.options.kubectl_flags = STR_INIT("--context far")};
+    return (Report){test_arena(), &evidence};
+}
+
+static Str text_of(const Report *report) {
     Buf text = buf_in(test_arena());
-    trouble_write(&text, troubles);
+    doctor_write_findings(&text, report, (TextStyle){0});
     return buf_str(&text);
+}
+
+static Str report_of(const Trouble *troubles, size_t count) {
+    Report report = new_report();
+    for (size_t i = 0; i < count; i++)
+        trouble_report(&report, &troubles[i]);
+    return text_of(&report);
 }
 
 #define WAITING(reason) "{containerStatuses: [{image: i, state: {waiting: {reason: " reason "}}}]}"
@@ -21,13 +34,16 @@ static void names_what_ails_a_pod(void **state) {
         {WAITING("ErrImagePull"), "image-not-pulled", "pull secret", true},
         {WAITING("ErrImageNeverPull"), "image-not-pulled", "pushed", true},
         {WAITING("InvalidImageName"), "image-not-pulled", "lower case", true},
-        {WAITING("CreateContainerConfigError"), "container-not-started", "supply", true},
+        {WAITING("CreateContainerConfigError"), "container-not-started", "Supply", true},
         {WAITING("ContainerCreating"), "not-started", "-n home describe pod p", false},
-        {ENDED("exitCode: 2"), "crash-loop", "-n home logs --previous p", true},
+        {ENDED("exitCode: 2"), "crash-loop", "kubectl --context far -n home logs --previous p",
+         true},
         {ENDED("exitCode: 137, reason: OOMKilled"), "crash-loop", "out of memory", true},
         {ENDED("exitCode: 137"), "crash-loop", "liveness", true},
         {ENDED("exitCode: 128, reason: StartError"), "crash-loop", "right image", true},
         {ENDED("message: 'exec /usher: exec format error'"), "crash-loop", "processor", true},
+        {"{initContainerStatuses: [{state: {terminated: {exitCode: 1}}}]}", "crash-loop",
+         "status 1", true},
         {"{phase: Running, containerStatuses: [{state: {running: {}}}]}", "not-ready", "logs p"},
         {"{conditions: [{type: PodScheduled, status: 'False'}]}", "unschedulable", "taints"},
     };
@@ -37,7 +53,7 @@ static void names_what_ails_a_pod(void **state) {
         Trouble trouble;
         assert_true(trouble_of_pod(test_arena(), test_yaml(pod.ptr), &trouble));
         expect_text(cases[i].status, str_from(trouble.id), cases[i].id);
-        expect_contains(cases[i].status, trouble.fix, cases[i].advice);
+        expect_contains(cases[i].status, report_of(&trouble, 1), cases[i].advice);
         assert_int_equal(trouble.lasting, cases[i].lasting);
     }
 }
@@ -56,7 +72,7 @@ static Str report_on(const char *pods) {
         test_yaml(pods)};
     TroubleVec troubles = {0};
     trouble_of_workload(test_arena(), &workload, &troubles);
-    return report_of(&troubles);
+    return report_of(troubles.items, troubles.len);
 }
 
 static void only_the_newest_pods_count(void **state) {
@@ -67,7 +83,7 @@ static void only_the_newest_pods_count(void **state) {
                                     "- metadata: {" OWNER("new") "}\n"
                                     "  status: {conditions: [{type: Ready, status: 'True'}]}\n"),
                 "");
-    expect_contains("none yet", report_on("[{metadata: {" OWNER("old") "}}]"), "no-pods: ");
+    expect_contains("none yet", report_on("[{metadata: {" OWNER("old") "}}]"), "error[no-pods]: ");
 }
 
 // clang-format on
@@ -78,9 +94,25 @@ static void reports_each_once_with_the_end_of_a_log_made_safe(void **state) {
     Trouble trouble = {"id", STR("what"), STR("1\n2\n3\n4\n5\n6\n7\n8\n9\x1b\n"), STR("how")};
     trouble_add(test_arena(), &troubles, trouble);
     trouble_add(test_arena(), &troubles, trouble);
-    expect_text("report", report_of(&troubles),
-                "  id: what\n    2\n    3\n    4\n    5\n    6\n    7\n    8\n    9\\x1b\n"
-                "    fix: how\n");
+    expect_text("report", report_of(troubles.items, troubles.len),
+                "error[id]: what\n  evidence  2\n            3\n            4\n            5\n"
+                "            6\n            7\n            8\n            9\\x1b\n"
+                "  fix       how\n\n");
+}
+
+static void keeps_a_strangers_log_out_of_other_findings(void **state) {
+    (void)state;
+    Trouble trouble;
+    Value pod = test_yaml("{metadata: {name: p}, status: " ENDED("message: token=hunter2") "}");
+    assert_true(trouble_of_pod(test_arena(), pod, &trouble));
+    Report report = new_report();
+    report.id = "no-ready-endpoints";
+    Finding *finding = report_error(&report, NULL, "none is ready");
+    trouble_as_evidence(finding, &trouble);
+    trouble_as_fix(finding, &trouble);
+    expect_contains("state", text_of(&report), "CrashLoopBackOff");
+    assert_false(str_contains(text_of(&report), STR("hunter2")));
+    expect_contains("one's own", report_of(&trouble, 1), "hunter2");
 }
 
 int main(void) {
@@ -88,6 +120,7 @@ int main(void) {
         cmocka_unit_test(names_what_ails_a_pod),
         cmocka_unit_test(only_the_newest_pods_count),
         cmocka_unit_test(reports_each_once_with_the_end_of_a_log_made_safe),
+        cmocka_unit_test(keeps_a_strangers_log_out_of_other_findings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
