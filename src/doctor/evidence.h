@@ -242,6 +242,7 @@ typedef struct {
     Str default_namespace; // the kubeconfig's
     bool read_only, read_secrets, dial, twin;
     Str kubectl_flags; // that make a printed command reach the same cluster, quoted
+    Value expected;    // a configuration to examine although it is not registered, or absent
 } DoctorOptions;
 
 typedef struct {

@@ -1,9 +1,11 @@
 #include "install/cause.h"
 
-#include "doctor/check.h"
+#include "data/build.h"
+#include "doctor/checks/calls.h"
 #include "doctor/probe.h"
 #include "doctor/steps.h"
 #include "host/clock.h"
+#include "install/manifests.h"
 #include "install/probe.h"
 #include "server/cluster/secret.h"
 
@@ -101,6 +103,27 @@ static bool has_id(const Report *report, const char *id) {
     return false;
 }
 
+static Value one(Arena *arena, const char *text) {
+    return LIST_OF(arena, value_cstr(text));
+}
+
+// Until the server has registered its webhooks, this stands in, so that the way to the pods is
+// tried.
+static Value stand_in(Arena *arena, InstallId id) {
+    Value service = MAP_OF(arena, FIELD("namespace", value_string(id.namespace_name)),
+                           FIELD("name", value_string(id.name)));
+    Value rule = MAP_OF(
+        arena, FIELD("apiGroups", one(arena, "")), FIELD("apiVersions", one(arena, "v1")),
+        FIELD("resources", one(arena, "configmaps")), FIELD("operations", one(arena, "CREATE")));
+    Value webhook =
+        MAP_OF(arena, FIELD("name", value_cstr("(none is registered yet)")),
+               FIELD("clientConfig", MAP_OF(arena, FIELD("service", service))),
+               FIELD("rules", LIST_OF(arena, rule)), FIELD("failurePolicy", value_cstr("Ignore")));
+    Value object = install_object(arena, id, REGISTRATION_API, "ValidatingWebhookConfiguration",
+                                  STR(""), id.name);
+    return value_with(arena, object, STR("webhooks"), LIST_OF(arena, webhook));
+}
+
 // All of usher's webhooks have one server, so each fault is told once.
 static bool report_calls(Gather *gather, Cause *cause, Diag *diag) {
     Report all = {gather->arena, gather->evidence};
@@ -111,6 +134,10 @@ static bool report_calls(Gather *gather, Cause *cause, Diag *diag) {
         Finding *finding = all.findings.items[i];
         if (!finding->hook || doctor_call_fault(&all, finding->hook) != finding ||
             has_id(cause->report, finding->id))
+            continue;
+        // The stand-in has no caBundle, and no deeper fault was found.
+        if (value_exists(gather->evidence->options.expected) &&
+            finding->id == check_ca_bundle_missing.id)
             continue;
         finding->report = cause->report;
         advise_flags(finding);
@@ -137,6 +164,10 @@ bool cause_find(const Site *site, Arena *arena, const Installation *installation
     *evidence = (Evidence){{site->id.name, site->id.namespace_name, site->id.namespace_name,
                             .twin = signs->is_rolled_out, .kubectl_flags = site->kubectl_flags},
                            clock_unix_seconds()};
+    if (!signs->has_webhooks) {
+        evidence->options.expected = stand_in(arena, site->id);
+        evidence->options.read_only = true;
+    }
     *report = (Report){arena, evidence};
     *out = (Cause){report};
     if (!report_pods(site, installation, signs->troubles, out, diag))

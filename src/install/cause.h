@@ -9,6 +9,7 @@ typedef struct {
     Workload workload;
     TroubleVec troubles; // of the workload
     bool is_rolled_out;
+    bool has_webhooks; // the server has registered some
 } Signs;
 
 typedef struct {

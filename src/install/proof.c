@@ -79,6 +79,7 @@ static bool look_at(const Site *site, Arena *arena, Look *out, Diag *diag) {
         !get_configuration(site, arena, "validatingwebhookconfigurations", &configuration, diag))
         return false;
     trouble_of_workload(arena, &signs->workload, &signs->troubles);
+    signs->has_webhooks = value_item_count(value_field(configuration, "webhooks")) > 0;
     signs->is_rolled_out = is_rolled_out(signs->workload.deployment);
     if (!signs->is_rolled_out)
         return true;

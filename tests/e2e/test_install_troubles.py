@@ -107,6 +107,9 @@ def test_port_blocked_and_nothing_fails_closed(here, usher, monkeypatch):
         for pod in pods:
             pod.process.stop(signal.SIGKILL)
         assert "connection refused" in account(here, "port-not-listening", *flags)
+        for configuration in here.configurations:
+            here.api.patch(configuration, {"webhooks": None})
+        assert "none is registered yet" in account(here, "port-not-listening", *flags)
 
 
 def test_client_ca_that_the_api_server_has_no_certificate_from(here, usher):

@@ -185,6 +185,8 @@ void step_hooks(Gather *gather) {
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
             read_holder(gather, lists[i]->value.items[j]);
+    if (value_exists(evidence->options.expected))
+        read_holder(gather, evidence->options.expected);
     static const DryRun not_tried = {.had.reason = STR_INIT("no dry run was tried")};
     for (size_t i = 0; i < evidence->hooks.len; i++) {
         Hook *hook = &evidence->hooks.items[i];
