@@ -29,7 +29,8 @@ void help_write_wrapped(Buf *out, Str text, size_t column, size_t indent) {
 }
 
 void help_write_overview(Buf *out, const Command *const *commands, Str family) {
-    buf_add_cstr(out, "usher enforces and previews Kubernetes admission policies.\n\n"
+    buf_add_cstr(out, "usher enforces and previews Kubernetes admission policies, and diagnoses\n"
+                      "webhooks.\n\n"
                       "Usage: usher COMMAND [FLAGS]\n\nCommands:\n");
     for (const Command *const *command = commands; *command; command++) {
         if (!str_has_prefix(str_from((*command)->name), family))
