@@ -140,8 +140,9 @@ run_parts() {
   ((${#failed[@]} == 0)) || { say "FAILED: ${failed[*]}"; return 1; }
 }
 
-# Builds usher, optimised. Scripts that run at once take turns.
-build_release() { build_release_target usher; }
+# Builds usher, optimised; arguments are CMake options. Scripts that run at once take turns.
+# shellcheck disable=SC2120  # most callers have none
+build_release() { build_release_target usher "$@"; }
 
 build_release_target() (
   need_packages "${build_packages[@]}"
@@ -149,6 +150,6 @@ build_release_target() (
   exec 9>"$root/build/release/lock"
   flock 9
   configure "$root/build/release" -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$root/build"
+    -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$root/build" "${@:2}"
   compile "$root/build/release" "$1"
 )
