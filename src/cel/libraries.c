@@ -21,11 +21,12 @@ extern const CelLibrary cel_mutation_library;
 extern const CelLibrary cel_lookups_library;
 extern const CelLibrary cel_extras_library;
 
+// Lists come before strings, as in the API server: that decides `indexOf` on an open type.
 const CelLibrary *const cel_libraries[] = {
     &cel_arithmetic_library, &cel_operators_library,
     &cel_standard_library,   &cel_conversions_library,
-    &cel_optionals_library,  &cel_strings_library,
-    &cel_regex_library,      &cel_lists_library,
+    &cel_optionals_library,  &cel_lists_library,
+    &cel_strings_library,    &cel_regex_library,
     &cel_sets_library,       &cel_time_library,
     &cel_url_library,        &cel_quantity_library,
     &cel_network_library,    &cel_named_formats_library,

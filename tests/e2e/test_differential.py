@@ -146,9 +146,15 @@ def mutation_case(rng, name):
 
 
 def recorded(cluster, recorder, obj):
-    """The review that a webhook gets after in-tree mutation, or else the refusal."""
+    """The review that a webhook gets after in-tree mutation, or else the refusal.
+
+    None if the API server panics, as it does on a patch that adds below a null that it wrote.
+    """
     recorder.reviews.clear()
-    reply = cluster.api.dry_run(obj)
+    try:
+        reply = cluster.api.dry_run(obj)
+    except ConnectionError:
+        return None
     # A 422 is the kind's own validation, which comes after mutation.
     return recorder.reviews[-1] if reply.ok or reply.status == 422 else reply.json
 
@@ -160,16 +166,15 @@ def comparable(obj):
 
 
 def comparable_refusal(status):
-    """In-tree lists several faults in random order."""
-    first, *faults = status["message"].split("\n")
+    """In-tree lists several faults in random order, or in that of a Go struct."""
+    first, *faults = re.split(r"\n|, |(?<=structs): |(?<=decoding error): ", status["message"])
     return "\n".join([f"{status['code']} {first}", *sorted(faults)])
 
 
 def compare_mutation(usher, policy, review, in_tree):
     files = ["-p", usher.write("policy.json", *policy), "--with", usher.write("crd.json", CRD)]
     (result,) = usher.check(*RELEASE, *files, "-", stdin=review)
-    got = comparable(result["object"]) if result["allowed"] else (
-        comparable_refusal(result))
+    got = comparable(result["object"]) if result["allowed"] else comparable_refusal(result)
     want = comparable(in_tree["request"]["object"]) if "request" in in_tree else (
         comparable_refusal(in_tree))
     start = max(len(os.path.commonprefix([got, want])) - 60, 0)
@@ -190,5 +195,6 @@ def test_mutations_agree_in_object_and_error(cluster, usher, recorder, seed, cou
         with in_force(cluster, *(document for _, policy in cases for document in policy)):
             after = [recorded(cluster, recorder, obj) for obj, _ in cases]
     faults = [compare_mutation(usher, policy, review, in_tree)
-              for (_, policy), review, in_tree in zip(cases, before, after)]
+              for (_, policy), review, in_tree in zip(cases, before, after) if in_tree]
+    assert len(faults) > count / 2
     assert not any(faults), "\n".join(filter(None, faults))

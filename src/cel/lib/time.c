@@ -143,19 +143,20 @@ static Value total_milliseconds(CelEval *eval, const Value *args) {
     {name, CEL_METHOD, {CEL_TIMESTAMP}, CEL_INT, run, __VA_ARGS__}, \
     {name, CEL_METHOD, {CEL_TIMESTAMP, CEL_STRING}, CEL_INT, run}
 
+// An argument whose type is still open takes that of the first row, so that is the API server's.
 static const CelOverload overloads[] = {
-    {CONVERSION("duration", CEL_STRING, CEL_DURATION, to_duration),
+    {CONVERSION("duration", CEL_DURATION, CEL_DURATION, to_duration),
      .doc = "Reads numbers with the units `h`, `m`, `s`, `ms`, `us` and `ns`. There are no days.",
      .example = "duration('1h30m') == duration('5400s')"},
-    {CONVERSION("duration", CEL_DURATION, CEL_DURATION, to_duration)},
+    {CONVERSION("duration", CEL_STRING, CEL_DURATION, to_duration)},
     // Kubernetes declares this one, though it always fails.
     {"duration", CEL_GLOBAL, {CEL_INT}, CEL_DURATION, to_duration, NULL, CEL_FOLDS | CEL_HIDDEN,
      .check = check_literal},
-    {CONVERSION("timestamp", CEL_STRING, CEL_TIMESTAMP, to_timestamp),
+    {CONVERSION("timestamp", CEL_TIMESTAMP, CEL_TIMESTAMP, to_timestamp),
      .doc = "From RFC 3339 text or Unix seconds, in the years 1 to 9999.",
      .example = "timestamp('1970-01-01T01:00:00+01:00') == timestamp(0)"},
     {CONVERSION("timestamp", CEL_INT, CEL_TIMESTAMP, to_timestamp)},
-    {CONVERSION("timestamp", CEL_TIMESTAMP, CEL_TIMESTAMP, to_timestamp)},
+    {CONVERSION("timestamp", CEL_STRING, CEL_TIMESTAMP, to_timestamp)},
     PART("getFullYear", get_full_year,
      .doc = "The year.",
      .example = "timestamp(0).getFullYear('-01:00') == 1969"),

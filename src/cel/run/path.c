@@ -45,7 +45,8 @@ Value step_repacked(CelEval *eval, Value optional) {
     Value inner = *optional.items;
     while (inner.kind == VALUE_OPTIONAL)
         inner = inner.items ? *inner.items : value_null();
-    const char *wrapped = cel_type_of(inner)->go_wrapped;
+    const char *wrapped =
+        cel_is_error(inner) ? "*errors.errorString" : cel_type_of(inner)->go_wrapped;
     if (wrapped)
         inner = cel_error(eval, "unsupported conversion to ref.Val: (%s)%.*s", wrapped,
                           STR_ARG(cel_go_text(eval->arena, inner)));

@@ -54,7 +54,11 @@ static Step *fold(Planner *planner, Step *step) {
         return NULL;
     CelEval eval = {planner->arena, .cost_limit = UINT64_MAX};
     Value value = step_run(step, &eval);
-    if (cel_is_error(value) && step->run != run_list && !planner->unchecked) {
+    // Of a literal's failures only one refuses it; the others stay errors of run time.
+    bool refuses =
+        cel_is_error(value) &&
+        (step->run == run_call || str_eq(cel_error_text(value), cel_error_text(cel_unhashable())));
+    if (refuses && !planner->unchecked) {
         diag_set(planner->diag, step->expr->span, "%.*s", STR_ARG(cel_error_text(value)));
         return NULL;
     }

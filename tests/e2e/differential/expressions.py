@@ -34,7 +34,10 @@ class Generator:
             return f"object.spec.{self.random.choice(FIELDS['dyn'])}"
         if roll < 0.015:
             return f"dyn({self.expression(self.random.choice(ORDERED), 0, scope)})"
-        if roll < 0.04:
+        if roll < 0.025:
+            # Its type is open, so the first overload that it meets decides it.
+            return f"dyn(optional.of({self.expression(kind, depth - 1, scope)})).value()"
+        if roll < 0.05:
             return f"dyn({self.expression(kind, depth - 1, scope)})"
         if depth <= 0 or roll < 0.15:
             return self.leaf(kind, scope)

@@ -95,6 +95,9 @@ static void the_api_servers_slips_are_kept(void **state) {
         {"object.m[object.l]", .error = "invalid qualifier type: []interface {}"},
         {"dyn(bytes(object.s)) in ['a']",
          .error = "internal error: runtime error: hash of unhashable type types.Bytes"},
+        {"duration(object[?'s'].value())", .error = "no such overload: duration(string)"},
+        {"true || '%s'.format([{?'b': dyn(1)}]) == ''", "true"},
+        {"object[?'s'].value().indexOf('a')", .error = "no such overload: indexOf(string, string)"},
         {"{b'a': 1}", .refused = "unhashable"},
     };
     expect_on_object(cases, COUNT_OF(cases));
