@@ -108,7 +108,8 @@ def test_a_missing_permission_is_named_and_harms_no_other_policy(site):
     site.grant([{"apiGroups": [""], "resources": ["limitranges"], "verbs": ["list", "watch"]}],
                namespace=params)
     wait_until(lambda: site.api.dry_run(account).ok, "the permission to be used")
-    assert site.put("needy", *needy, **{"more.yaml": ""}) == []
+    with site.changing():
+        assert site.put("needy", *needy, **{"more.yaml": ""}) == []
 
     # Another now wants that kind in every namespace, which the Role does not allow.
     with site.changing():
