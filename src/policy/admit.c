@@ -109,6 +109,8 @@ AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,
     };
     Run run = {.set = set, .options = options, .verdict = out, .audit_annotations = {arena}};
     context_init(&run.context, arena, request, view);
+    run.context.observer = options->observer;
+    TRACE(&run.context, TRACE_BEGIN);
     if ((!out->excluded || options->judge_excluded) &&
         !admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         run_phases(&run);

@@ -54,6 +54,7 @@ typedef struct {
     bool warn_only; // neither deny nor change the object, but warn of what would have been done
     bool warn_mutations; // warn of the paths that each policy changed
     bool single_pass;    // leave reinvocation to the caller, who has webhooks to call before it
+    const struct TraceObserver *observer; // may be NULL; see policy/trace.h
 } AdmitOptions;
 
 // Whether this is one of the resources that no policy sees: policies, bindings and reviews.

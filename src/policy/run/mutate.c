@@ -187,6 +187,19 @@ static void warn_of_change(Run *run, const Policy *policy, Value before, Value a
     run_warn(run, buf_str(&text));
 }
 
+// `subject` is what the mutation saw, and `object` what it left.
+static void trace_mutation(Run *run, const Application *application, size_t index, Str error,
+                           const Subject *subject, Value object) {
+    object = without_nil_lists(run, object, true);
+    bool changed = !value_equal(without_nil_lists(run, subject->object, true), object);
+    TRACE(&run->context, TRACE_MUTATION,
+          error.len > 0 ? TRACE_ERROR
+          : changed     ? TRACE_CHANGED
+                        : TRACE_PASSED,
+          application->policy, application->binding, index, error, .subject = subject,
+          .changed = changed ? object : NO_VALUE);
+}
+
 // A mutation that fails is passed over, and those after it still run.
 static void apply_mutations(Pass *pass, const Application *application, Record *own,
                             Subject *subject) {
@@ -195,7 +208,10 @@ static void apply_mutations(Pass *pass, const Application *application, Record *
     Value before = subject->object;
     record(pass, application, own, POLICY_PASSED, STR(""));
     for (size_t i = 0; i < policy->mutations.len && value_is_set(before) && !is_over(pass); i++) {
+        Subject seen = *subject;
         Str error = apply_mutation(run, policy, &policy->mutations.items[i], subject);
+        if (run->context.observer)
+            trace_mutation(run, application, i, error, &seen, subject->object);
         if (!run->verdict->allowed)
             record(pass, application, own, POLICY_DENIED, error);
         else if (error.len > 0)
@@ -223,7 +239,7 @@ static void run_application(Pass *pass, const Application *application, Record *
         if (!is_due && !policy->fails_closed)
             continue;
         Subject subject = application_subject(context, application, i);
-        Conditions conditions = scope_run_conditions(context, &policy->conditions, &subject);
+        Conditions conditions = application_conditions(context, application, &subject);
         if (conditions.error.len > 0)
             add_error(pass, application, own, STR("Invalid"), conditions.error);
         if (!conditions.hold || !is_due)
@@ -288,8 +304,10 @@ void run_mutations(Run *run) {
     run_pass(&pass);
     // If nothing changed, the API server's second pass can only repeat the first.
     pass.is_second = pass.changed && !is_over(&pass) && !run->options->single_pass;
-    if (pass.is_second)
+    if (pass.is_second) {
+        TRACE(&run->context, TRACE_SECOND_PASS);
         run_pass(&pass);
+    }
     Matcher *matcher = &run->context.matcher;
     matcher->object = without_nil_lists(run, matcher->object, true);
 }

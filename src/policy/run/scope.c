@@ -53,6 +53,12 @@ void context_halt(Context *context, Halt halt, Str error) {
     context->halt_error = error;
 }
 
+void context_trace(const Context *context, TraceEvent event) {
+    event.matcher = &context->matcher;
+    if (!context_is_halted(context))
+        context->observer->observe(context->observer->self, &event);
+}
+
 AdmitResult context_result(const Context *context, Diag *diag) {
     if (context->arena->exhausted) {
         (void)diag_no_memory(diag);
@@ -259,10 +265,13 @@ Conditions scope_run_conditions(Context *context, const NamedExpressionVec *cond
     for (size_t i = 0; i < conditions->len; i++) {
         Value result = scope_run(&scope, &conditions->items[i].expression);
         if (scope.spent)
-            return (Conditions){.error = cel_error_text(result)};
+            return (Conditions){.error = cel_error_text(result), .deciding = i};
+        bool is_false = result.kind == VALUE_BOOL && !result.boolean;
+        if (!out.unmet && (is_false || errors.seen.len == 0))
+            out.deciding = i;
         if (cel_is_error(result))
             errors_add(&errors, cel_error_text(result));
-        else if (result.kind == VALUE_BOOL && !result.boolean && !out.unmet)
+        else if (is_false && !out.unmet)
             out.unmet = &conditions->items[i];
     }
     if (!out.unmet)

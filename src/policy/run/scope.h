@@ -5,7 +5,7 @@
 #pragma once
 
 #include "policy/admit.h"
-#include "policy/policy.h"
+#include "policy/trace.h"
 
 // Why there can be no ordinary verdict. Once it is set, results mean nothing.
 typedef enum {
@@ -22,7 +22,8 @@ typedef struct {
     CelHost host;
     Halt halt;
     Str halt_error;
-    Value request_value; // in the request's own version, once it has been built
+    Value request_value;           // in the request's own version, once it has been built
+    const TraceObserver *observer; // may be NULL
 } Context;
 
 void context_init(Context *context, Arena *arena, const Request *request, const ClusterView *view);
@@ -34,11 +35,18 @@ static inline bool context_is_halted(const Context *context) {
     return context->halt != HALT_NONE || context->arena->exhausted;
 }
 
+// Tells the observer of the TraceEvent with these members. They are not evaluated if there is none.
+#define TRACE(context, ...)                                                                        \
+    ((context)->observer ? context_trace(context, (TraceEvent){__VA_ARGS__}) : (void)0)
+
+// Once the context has halted, nothing is told.
+void context_trace(const Context *context, TraceEvent event);
+
 // How the request's evaluation ended. A missing Namespace counts as ADMIT_DONE: it is a denial.
 MUST_USE AdmitResult context_result(const Context *context, Diag *diag);
 
 // What one run of a policy looks at.
-typedef struct {
+typedef struct Subject {
     Gvr resource; // as matched
     Gvk kind;
     Value object, old_object, params; // null if there is none
@@ -75,6 +83,7 @@ typedef struct {
     bool hold;
     const NamedExpression *unmet; // the first that is false, if any is
     Str error;                    // if none is false and some failed
+    size_t deciding;              // the place of `unmet`, or else of the first that failed
 } Conditions;
 
 Conditions scope_run_conditions(Context *context, const NamedExpressionVec *conditions,

@@ -11,17 +11,27 @@ static Fact failure(Str error) {
     return (Fact){FACT_FAILED, error};
 }
 
-static Fact check_match(Match match) {
-    switch (match.outcome) {
+static Fact fact_of_match(const Match *match) {
+    switch (match->outcome) {
     case MATCH_YES:
         return GO_ON;
     case MATCH_FAILED:
-        return failure(match.error);
+        return failure(match->error);
     case MATCH_PENDING:
         return (Fact){FACT_PENDING};
     default:
         return SKIP;
     }
+}
+
+static Fact check_match(Context *context, TraceStep step, const Application *application,
+                        const MatchCriteria *criteria, Match *match) {
+    *match = match_request(&context->matcher, criteria);
+    Fact fact = fact_of_match(match);
+    if (fact.state == FACT_KNOWN || fact.state == FACT_MISSING)
+        TRACE(context, step, fact.state == FACT_KNOWN ? TRACE_PASSED : TRACE_FAILED,
+              application->policy, application->binding, .criteria = criteria, .match = match);
+    return fact;
 }
 
 // ---- Params ----
@@ -99,9 +109,11 @@ static Fact collect_params(Context *context, const KindInfo *kind, Application *
     application->params = list_finish(&params);
     if (fact.state != FACT_KNOWN || value_item_count(application->params) > 0)
         return fact;
-    if (!ref->deny_if_missing)
-        return SKIP;
-    return failure(STR("no params found for policy binding with `Deny` parameterNotFoundAction"));
+    if (ref->deny_if_missing)
+        return failure(
+            STR("no params found for policy binding with `Deny` parameterNotFoundAction"));
+    TRACE(context, TRACE_NO_PARAMS, TRACE_FAILED, application->policy, application->binding);
+    return SKIP;
 }
 
 // ---- Versions ----
@@ -142,6 +154,19 @@ Subject application_subject(Context *context, const Application *application, si
     };
 }
 
+Conditions application_conditions(Context *context, const Application *application,
+                                  const Subject *subject) {
+    Conditions conditions =
+        scope_run_conditions(context, &application->policy->conditions, subject);
+    TRACE(context, TRACE_CONDITIONS,
+          conditions.hold    ? TRACE_PASSED
+          : conditions.unmet ? TRACE_FAILED
+                             : TRACE_ERROR,
+          application->policy, application->binding, conditions.deciding, conditions.error,
+          .subject = subject);
+    return conditions;
+}
+
 // ---- Selecting ----
 
 static void conclude(Context *context, Fact fact, Application application, ApplicationVec *out) {
@@ -149,16 +174,21 @@ static void conclude(Context *context, Fact fact, Application application, Appli
         context_halt(context, HALT_PENDING, STR(""));
     if (fact.state == FACT_PENDING || fact.state == FACT_MISSING)
         return;
-    if (fact.state == FACT_FAILED)
+    if (fact.state == FACT_FAILED) {
         application.error =
             str_format(context->arena, "failed to configure %s: %.*s",
                        application.binding ? "binding" : "policy", STR_ARG(fact.error));
+        TRACE(context, TRACE_MISCONFIGURED, TRACE_ERROR, application.policy, application.binding,
+              .error = application.error);
+    }
     (void)VEC_PUSH(context->arena, out, application); // a full arena halts the context
 }
 
 static Fact configure_binding(Context *context, const KindInfo *param_kind,
                               Application *application) {
-    Fact fact = check_match(match_request(&context->matcher, &application->binding->match));
+    Match match;
+    Fact fact = check_match(context, TRACE_BINDING_MATCH, application, &application->binding->match,
+                            &match);
     if (fact.state == FACT_KNOWN)
         fact = collect_params(context, param_kind, application);
     return fact.state == FACT_KNOWN ? check_conversion(context, application) : fact;
@@ -166,11 +196,13 @@ static Fact configure_binding(Context *context, const KindInfo *param_kind,
 
 static void select_policy(Context *context, const MatchCriteria *narrowing, const Policy *policy,
                           ApplicationVec *out) {
-    Match match = match_request(&context->matcher, &policy->match);
-    Application application = {policy, .resource = match.resource, .kind = match.kind};
-    Fact fact = check_match(match);
+    Application application = {policy};
+    Match match;
+    Fact fact = check_match(context, TRACE_POLICY_MATCH, &application, &policy->match, &match);
+    application.resource = match.resource;
+    application.kind = match.kind;
     if (fact.state == FACT_KNOWN && narrowing)
-        fact = check_match(match_request(&context->matcher, narrowing));
+        fact = check_match(context, TRACE_NARROWING_MATCH, &application, narrowing, &match);
     KindInfo param_kind = {0};
     if (fact.state == FACT_KNOWN)
         fact = find_param_kind(context, policy, &param_kind);

@@ -23,5 +23,9 @@ void select_applications(Context *context, const PolicySet *set, bool mutating,
 // The objects in the application's version, with its param number `param`.
 Subject application_subject(Context *context, const Application *application, size_t param);
 
+// Runs the policy's matchConditions.
+Conditions application_conditions(Context *context, const Application *application,
+                                  const Subject *subject);
+
 // `object`, of the kind `from`, as the kind `to`.
 Value relabel_object(Arena *arena, Value object, Gvk from, Gvk to);

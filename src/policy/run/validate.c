@@ -32,6 +32,16 @@ typedef struct {
 
 // ---- Evaluating ----
 
+// `result` is what an expression gave, and `passed` whether that will do.
+static void trace(const Trial *trial, TraceStep step, size_t index, Value result, bool passed) {
+    TRACE(&trial->run->context, step,
+          cel_is_error(result) ? TRACE_ERROR
+          : passed             ? TRACE_PASSED
+                               : TRACE_FAILED,
+          trial->application->policy, trial->application->binding, index,
+          cel_is_error(result) ? cel_error_text(result) : STR(""), .subject = &trial->subject);
+}
+
 static void add_failure(Trial *trial, Failure failure) {
     (void)VEC_PUSH(trial->run->context.arena, &trial->failures, failure);
 }
@@ -49,6 +59,7 @@ static void run_expressions(Trial *trial, Scope *scope) {
     for (size_t i = 0; i < policy->validations.len && !scope->spent; i++) {
         const Validation *validation = &policy->validations.items[i];
         Value result = scope_run(scope, &validation->expression);
+        trace(trial, TRACE_VALIDATION, i, result, value_is_true(result));
         if (cel_is_error(result))
             add_failure(trial, (Failure){i, cel_error_text(result), .is_error = true});
         else if (!value_is_true(result))
@@ -88,9 +99,10 @@ static void run_message_expressions(Trial *trial, uint64_t budget) {
         if (!expression->program)
             continue;
         Value result = scope_run_bare(&scope, expression);
-        if (!failure || failure->is_error || result.kind != VALUE_STRING)
+        if (!failure || failure->is_error)
             continue;
-        Str message = utf8_trim(value_str(result));
+        Str message = result.kind == VALUE_STRING ? utf8_trim(value_str(result)) : STR("");
+        trace(trial, TRACE_MESSAGE, i, result, is_usable_message(message));
         if (is_usable_message(message))
             failure->message = message;
     }
@@ -112,6 +124,7 @@ static void run_annotations(Trial *trial) {
             trial->annotation_error = cel_error_text(result);
         bool fits =
             cel_is_error(result) || result.kind == VALUE_STRING || result.kind == VALUE_NULL;
+        trace(trial, TRACE_AUDIT_ANNOTATION, i, result, fits);
         if (!fits && trial->wrong_annotation.len == 0)
             trial->wrong_annotation =
                 str_format(trial->run->context.arena,
@@ -130,7 +143,7 @@ static void run_annotations(Trial *trial) {
 static bool run_trial(Trial *trial) {
     Context *context = &trial->run->context;
     const Policy *policy = trial->application->policy;
-    Conditions conditions = scope_run_conditions(context, &policy->conditions, &trial->subject);
+    Conditions conditions = application_conditions(context, trial->application, &trial->subject);
     if (conditions.error.len > 0)
         fail_whole(trial, conditions.error);
     if (!conditions.hold)
