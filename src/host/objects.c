@@ -63,12 +63,19 @@ void document_note_skipped(Diag *diag) {
     diag_set(diag, diag->span, "skipped: %s", diag->message);
 }
 
+bool document_is_test(Value document) {
+    return str_is(value_text(document, "kind"), TEST_KIND) &&
+           str_has_prefix(value_text(document, "apiVersion"), STR(TEST_API_GROUP "/"));
+}
+
 static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec *warnings,
                       Diag *diag) {
     NodeVec documents = {0};
     if (!file_read_documents(arena, path, &documents, diag))
         return false;
     for (size_t i = 0; i < documents.len; i++) {
+        if (document_is_test(documents.items[i].value))
+            continue;
         Diag lack = {0};
         DocumentSort sort = document_sort(documents.items[i], &lack);
         if (sort == DOCUMENT_OBJECT) {

@@ -16,5 +16,12 @@ MUST_USE DocumentSort document_sort(Node document, Diag *diag);
 // Turns what document_sort said of a foreign document into that warning.
 void document_note_skipped(Diag *diag);
 
-// Appends the objects in a file or folder.
+#define TEST_API_GROUP "usher.internal"
+#define TEST_KIND "PolicyTest"
+
+// Whether it is for `usher test`, of whatever version. Such documents lie among policies and
+// manifests, so every other reader passes over them without a word.
+bool document_is_test(Value document);
+
+// Appends the objects in a file or folder, less the tests.
 MUST_USE bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag);

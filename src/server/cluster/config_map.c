@@ -2,6 +2,7 @@
 
 #include "data/documents.h"
 #include "data/json.h"
+#include "host/objects.h"
 #include "policy/pack.h"
 #include "server/cluster/contract.h"
 
@@ -13,6 +14,8 @@ static bool take_document(Arena *arena, Node document, NodeVec *out, DiagVec *wa
                           Diag *diag) {
     if (policy_is_document(document.value))
         return VEC_PUSH(arena, out, document) || diag_no_memory(diag);
+    if (document_is_test(document.value))
+        return true;
     Node kind = node_field(document, "kind");
     if (value_str(kind.value).len == 0) {
         diag_set_fix(diag, "each key of a policy ConfigMap is a file of policies and bindings");
