@@ -49,7 +49,8 @@ typedef struct {
 
     // Of running.
     const struct Subject *subject; // see policy/run/scope.h
-    Value changed;                 // the object after a mutation that changed it
+    // Of a mutation that changed the object: that as it was, as the patch left it, and defaulted.
+    Value before, patched, changed;
 } TraceEvent;
 
 typedef struct TraceObserver {

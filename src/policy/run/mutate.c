@@ -119,6 +119,7 @@ static Str apply_json_patch(Run *run, Value result, Subject *subject) {
     // A patch needs no schema. Without one, the API server still decodes and defaults the reply.
     const Schema *schema;
     find_schema(run, subject->kind, &schema);
+    run->patched = patched;
     if (schema && !schema_settle(arena, schema, subject->object, patched, true, &patched, &diag))
         return deny_as_internal(run, str_copy(arena, str_from(diag.message)));
     subject->object = patched;
@@ -151,6 +152,7 @@ static Str apply_configuration(Run *run, Value result, Subject *subject) {
     Value merged;
     if (!schema_merge(arena, schema, subject->object, patch, &merged, &diag))
         return str_format(arena, "error applying patch: %s", diag.message);
+    run->patched = merged;
     if (!schema_settle(arena, schema, subject->object, merged, false, &merged, &diag))
         return str_copy(arena, str_from(diag.message));
     subject->object = merged;
@@ -191,12 +193,16 @@ static void warn_of_change(Run *run, const Policy *policy, Value before, Value a
 static void trace_mutation(Run *run, const Application *application, size_t index, Str error,
                            const Subject *subject, Value object) {
     object = without_nil_lists(run, object, true);
-    bool changed = !value_equal(without_nil_lists(run, subject->object, true), object);
+    Value before = without_nil_lists(run, subject->object, true);
+    bool changed = !value_equal(before, object);
     TRACE(&run->context, TRACE_MUTATION,
           error.len > 0 ? TRACE_ERROR
           : changed     ? TRACE_CHANGED
                         : TRACE_PASSED,
           application->policy, application->binding, index, error, .subject = subject,
+          .before = before,
+          .patched =
+              changed ? schema_end_nil_lists(run->context.arena, run->patched, true) : NO_VALUE,
           .changed = changed ? object : NO_VALUE);
 }
 

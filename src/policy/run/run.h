@@ -13,6 +13,7 @@ typedef struct {
     Verdict *verdict;
     MapBuilder audit_annotations;
     bool has_merged; // into a custom resource, which may since hold a schema_nil_list
+    Value patched;   // what the last mutation made, before it was defaulted
 } Run;
 
 // Leaves the new object in the context's matcher.
