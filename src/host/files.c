@@ -215,6 +215,21 @@ bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag) {
     return VEC_PUSH(arena, out, str_copy(arena, path)) || diag_no_memory(diag);
 }
 
+bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag) {
+    Str here = folder.len ? STR("") : STR("./");
+    StrVec entries = {0};
+    if (!list_entries(arena, folder.len ? folder : here, &entries, diag))
+        return false;
+    for (size_t i = 0; i < entries.len; i++) {
+        Str entry = str_skip(entries.items[i], here.len);
+        struct stat status;
+        if (has_manifest_extension(entry) &&
+            (!stat_path(entry, &status) || S_ISREG(status.st_mode)) && !VEC_PUSH(arena, out, entry))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
 bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
     // The documents keep a copy of the text, so the bytes as read need not stay.
     Arena scratch = arena_make(arena->limit);

@@ -16,6 +16,9 @@ MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
 // Hidden entries are passed over, and with them the `..data` copies in a mounted ConfigMap.
 MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag);
 
+// Appends the YAML and JSON files in the folder itself, by name. "" is the working folder.
+MUST_USE bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag);
+
 // Appends the documents of a file, with Lists flattened.
 MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);
 
