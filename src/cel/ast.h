@@ -54,7 +54,27 @@ struct CelExpr {
 
     const struct CelOverload *overload; // of a call: the first row that fits
     bool settled;                       // no other row fits
+
+    Str text; // all of it as written, less any parentheses around it
 };
+
+static inline bool cel_is_call(const CelExpr *expr, const char *name) {
+    return expr->kind == CEL_EXPR_CALL && str_is(expr->name, name);
+}
+
+// a[b] or a[?b].
+static inline bool cel_is_index(const CelExpr *expr) {
+    return expr->kind == CEL_EXPR_CALL && str_has_prefix(expr->name, STR("_["));
+}
+
+// The name in a.name, has(a.name) or a['name']; absent for anything else.
+static inline Value cel_selected_name(const CelExpr *expr) {
+    if (expr->kind == CEL_EXPR_SELECT || expr->kind == CEL_EXPR_HAS)
+        return value_string(expr->name);
+    bool is_literal = cel_is_index(expr) && expr->args[1]->kind == CEL_EXPR_LITERAL;
+    return is_literal && expr->args[1]->value.kind == VALUE_STRING ? expr->args[1]->value
+                                                                   : NO_VALUE;
+}
 
 // Whether a loop is over an optional, and not over a list or a map.
 static inline bool cel_loop_unwraps(const CelExpr *loop) {

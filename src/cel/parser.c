@@ -74,6 +74,15 @@ static CelExpr *limit_height(Parser *parser, CelExpr *expr) {
     return NULL;
 }
 
+// `expr` began at `first`, and ends with the last token that was taken.
+static CelExpr *ended(const Parser *parser, const Token *first, CelExpr *expr) {
+    if (expr) {
+        Str last = parser->next[-1].text;
+        expr->text = (Str){first->text.ptr, (size_t)(last.ptr - first->text.ptr) + last.len};
+    }
+    return expr;
+}
+
 static CelExpr *make_operator(Parser *parser, const Token *token, const char *name, ExprVec args) {
     CelExpr *call = make(parser, CEL_EXPR_CALL, token, args);
     if (call)
@@ -261,7 +270,10 @@ static CelExpr *parse_index(Parser *parser, const Token *bracket, ExprVec args) 
 }
 
 static CelExpr *parse_member(Parser *parser) {
+    const Token *first = parser->next;
     CelExpr *expr = parse_primary(parser);
+    if (!is_symbol(first, "("))
+        ended(parser, first, expr);
     while (expr && (is_symbol(parser->next, ".") || is_symbol(parser->next, "["))) {
         const Token *token = parser->next++;
         ExprVec args = {0};
@@ -269,6 +281,7 @@ static CelExpr *parse_member(Parser *parser) {
             return NULL;
         expr = limit_height(parser, is_symbol(token, ".") ? parse_selection(parser, args)
                                                           : parse_index(parser, token, args));
+        ended(parser, first, expr);
     }
     return expr;
 }
@@ -283,8 +296,9 @@ static CelExpr *parse_unary(Parser *parser) {
     ExprVec args = {0};
     if (count % 2 == 0)
         return operand;
-    return push(parser, &args, operand) ? make_operator(parser, token, negates ? "-_" : "!_", args)
-                                        : NULL;
+    if (!push(parser, &args, operand))
+        return NULL;
+    return ended(parser, token, make_operator(parser, token, negates ? "-_" : "!_", args));
 }
 
 typedef enum {
@@ -321,6 +335,7 @@ static CelExpr *parse_binary(Parser *parser, Level level) {
     if (level == LEVEL_UNARY)
         return parse_unary(parser);
     bool logical = level <= LEVEL_AND;
+    const Token *first = parser->next;
     CelExpr *left = parse_binary(parser, level + 1);
     for (const char *name; left && (name = operator_at(parser, level));) {
         const Token *token = parser->next;
@@ -332,7 +347,7 @@ static CelExpr *parse_binary(Parser *parser, Level level) {
             if (!push(parser, &args, parse_binary(parser, level + 1)))
                 return NULL;
         } while (logical && operator_at(parser, level));
-        left = make_operator(parser, token, name, args);
+        left = ended(parser, first, make_operator(parser, token, name, args));
         if (!logical)
             left = limit_height(parser, left);
     }
@@ -340,6 +355,7 @@ static CelExpr *parse_binary(Parser *parser, Level level) {
 }
 
 static CelExpr *parse_conditional(Parser *parser) {
+    const Token *first = parser->next;
     CelExpr *condition = parse_binary(parser, LEVEL_OR);
     const Token *token = parser->next;
     ExprVec args = {0};
@@ -351,7 +367,7 @@ static CelExpr *parse_conditional(Parser *parser) {
         diag_set_fix(parser->diag, "put the inner conditional in parentheses");
     if (!expect(parser, ":", "':'") || !push(parser, &args, parse_expression(parser)))
         return NULL;
-    return limit_height(parser, make_operator(parser, token, "_?_:_", args));
+    return limit_height(parser, ended(parser, first, make_operator(parser, token, "_?_:_", args)));
 }
 
 static CelExpr *parse_expression(Parser *parser) {

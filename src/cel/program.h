@@ -41,6 +41,17 @@ bool cel_program_reads(const CelProgram *program, size_t variable);
 // The name of a function that the expression calls and that Kubernetes lacks, or NULL.
 const char *cel_program_extension(const CelProgram *program);
 
+// How many slots the variables of its loops take.
+size_t cel_program_local_count(const CelProgram *program);
+
+// A program for one `part` of the tree of `whole`, to see what that part gives. Each run takes the
+// variables of the loops around the part from `locals`, by slot. NULL if the arena is full.
+const CelProgram *cel_program_part(Arena *arena, const CelProgram *whole, const CelExpr *part,
+                                   const Value *locals);
+
+// The text of `part` on one line, with no comments.
+Str cel_part_text(Arena *arena, const CelExpr *part);
+
 // The result, or an error value. Afterwards eval->cost holds the cost, and eval->stop says whether
 // the error is one that nothing may absorb. A hook that evaluates needs a CelEval of its own.
 Value cel_run(const CelProgram *program, CelEval *eval);

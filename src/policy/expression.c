@@ -196,6 +196,17 @@ bool expression_compile(Compiler *compiler, Role role, Node text, Expression *ou
     return true;
 }
 
+Span expression_locate(const Expression *expression, Str part) {
+    Node text = node_make(value_string(expression->text), &(Place){expression->span});
+    return node_span_within(text, (size_t)(part.ptr - expression->text.ptr), part.len);
+}
+
+Value expression_variable_name(const CelExpr *expr) {
+    bool is_read = expr->kind == CEL_EXPR_SELECT && expr->args[0]->kind == CEL_EXPR_VARIABLE &&
+                   expr->args[0]->slot == INPUT_VARIABLES;
+    return is_read ? value_string(expr->name) : NO_VALUE;
+}
+
 // The API server keeps a variable's type only as far as it is made of plain data.
 static const CelType *variable_type(Arena *arena, const CelType *type) {
     switch (type->kind) {

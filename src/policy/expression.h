@@ -62,4 +62,10 @@ MUST_USE bool expression_compile_source(Compiler *compiler, Role role, const Sou
 MUST_USE bool expression_declare_variable(Compiler *compiler, size_t slot, Str name,
                                           const Expression *expression);
 
+// Where `part`, which is a slice of the expression's text, stands in the user's file.
+Span expression_locate(const Expression *expression, Str part);
+
+// The name in `variables.name`, if that is what `expr` is; else absent.
+Value expression_variable_name(const CelExpr *expr);
+
 Str input_name(Input input);

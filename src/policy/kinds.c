@@ -83,6 +83,11 @@ bool kinds_builtin(Gvk gvk, KindInfo *out) {
     return true;
 }
 
+const KindInfo *kinds_builtin_at(size_t index) {
+    pthread_once(&rows_once, load_rows);
+    return index < row_count ? &rows[index].info : NULL;
+}
+
 Str kinds_builtin_type(Gvk gvk) {
     const Row *row = find_row(gvk);
     return row ? row->type_name : STR("");

@@ -33,6 +33,10 @@ bool gvk_eq(Gvk a, Gvk b);
 // Safe on any thread.
 MUST_USE bool kinds_builtin(Gvk gvk, KindInfo *out);
 
+// Row number `index` of the table, or NULL past the last. The kinds of subresources are among them,
+// each under one `resource` that has it: "pods/exec".
+const KindInfo *kinds_builtin_at(size_t index);
+
 // The name of a built-in kind's type in schema/types.table, or empty. Subresources' kinds count.
 Str kinds_builtin_type(Gvk gvk);
 
