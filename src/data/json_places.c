@@ -63,6 +63,8 @@ static bool walk_value(Walk *walk, Place *place) {
         walk->at++;
         place->children = children.items;
         place->child_count = children.len;
+        if (opener == '{' && !place_index_keys(walk->arena, place))
+            return false;
     } else {
         skip_scalar(walk);
     }

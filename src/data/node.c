@@ -2,6 +2,36 @@
 
 #include "base/number.h"
 #include "base/utf8.h"
+#include "data/build.h"
+
+// Up to this many children are searched in order.
+#define FEW_CHILDREN 64
+
+bool place_index_keys(Arena *arena, Place *map) {
+    if (map->child_count <= FEW_CHILDREN)
+        return true;
+    Member *members = ARENA_RAW(arena, Member, map->child_count);
+    Value *positions = ARENA_RAW(arena, Value, 1);
+    if (!members || !positions)
+        return false;
+    for (size_t i = 0; i < map->child_count; i++)
+        members[i] = (Member){value_string(map->children[i].key), value_int((int64_t)i)};
+    *positions = value_map(arena, members, map->child_count);
+    map->positions = positions;
+    return value_exists(*positions);
+}
+
+// The last of two equal keys wins.
+static const Place *find_child(const Place *map, Str key) {
+    if (map->positions) {
+        Value position = value_get(*map->positions, key);
+        return value_exists(position) ? &map->children[position.integer] : NULL;
+    }
+    for (size_t i = map->child_count; i > 0; i--)
+        if (str_eq(map->children[i - 1].key, key))
+            return &map->children[i - 1];
+    return NULL;
+}
 
 Node node_make(Value value, const Place *place) {
     if (!place)
@@ -17,11 +47,8 @@ static Node child_node(Node parent, Value value, const Place *place) {
 }
 
 Node node_get(Node map, Str key) {
-    const Place *found = NULL;
-    // From the back, since the last of two equal keys wins.
-    for (size_t i = map.place ? map.place->child_count : 0; i > 0 && !found; i--)
-        if (str_eq(map.place->children[i - 1].key, key))
-            found = &map.place->children[i - 1];
+    const Place *found =
+        map.place && map.value.kind == VALUE_MAP ? find_child(map.place, key) : NULL;
     return child_node(map, value_get(map.value, key), found);
 }
 

@@ -13,7 +13,11 @@ struct Place {
     Span key_span;
     const Place *children;
     size_t child_count;
+    const Value *positions; // of a large map: from each key to its child; else NULL
 };
+
+// For readers, once a map's place has its children: lets node_get find one in constant time.
+MUST_USE bool place_index_keys(Arena *arena, Place *map);
 
 // A child that is absent, or was not read from a file, has the span of its nearest ancestor.
 typedef struct {

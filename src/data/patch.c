@@ -4,6 +4,11 @@
 #include "base/utf8.h"
 #include "data/build.h"
 #include "data/pointer.h"
+#include "data/rope.h"
+
+// A value that is stored deeper than it was must be walked, and a patch could move a large one up
+// and down again and again. No object that an API server takes has a tenth as many values.
+#define MAX_VALUES_WALKED (32 * MIB)
 
 // A container on an operation's path is opened once as a draft, which later operations change in
 // place. So a patch costs its own length plus the containers it touches, not their product.
@@ -11,7 +16,7 @@
 typedef struct {
     bool is_list;
     MapBuilder map;
-    ListBuilder list;
+    Rope list;
 } Draft;
 
 typedef struct {
@@ -20,6 +25,7 @@ typedef struct {
     Value root;
     Str op, path, from;
     Value value;
+    size_t values_walked;
     bool test_failed;
 } Patching;
 
@@ -45,9 +51,8 @@ static Draft *open_draft(Arena *arena, Value *slot) {
     Draft *draft = is_container ? ARENA_RAW(arena, Draft, 1) : NULL;
     if (!draft)
         return NULL;
-    *draft = (Draft){slot->kind == VALUE_LIST, map_builder_from(arena, *slot), {.arena = arena}};
-    for (size_t i = 0; i < value_item_count(*slot); i++)
-        list_add(&draft->list, slot->items[i]);
+    *draft =
+        (Draft){slot->kind == VALUE_LIST, map_builder_from(arena, *slot), rope_from(arena, *slot)};
     *slot = (Value){.kind = VALUE_OPAQUE, .ptr = draft};
     return draft;
 }
@@ -58,16 +63,24 @@ static void close_child(Value *child) {
     *child = is_written_null(*child) ? value_null() : close_draft(*child);
 }
 
+static Value close_list(const Rope *list) {
+    size_t len = rope_len(list);
+    Value *items = rope_flatten(list);
+    for (size_t i = 0; items && i < len; i++)
+        close_child(&items[i]);
+    return items ? value_list(items, len) : NO_VALUE;
+}
+
 // Afterwards the draft must not be used.
 static Value close_draft(Value value) {
     if (value.kind != VALUE_OPAQUE)
         return value;
     Draft *draft = (Draft *)value.ptr;
-    for (size_t i = 0; i < draft->list.len; i++)
-        close_child(&draft->list.items[i]);
+    if (draft->is_list)
+        return close_list(&draft->list);
     for (size_t i = 0; i < draft->map.len; i++)
         close_child(&draft->map.members[i].value);
-    return draft->is_list ? list_finish(&draft->list) : map_finish(&draft->map);
+    return map_finish(&draft->map);
 }
 
 static bool parse_index(Patching *patching, Str key, size_t len, size_t *out) {
@@ -93,55 +106,48 @@ static bool get(Patching *patching, Target target, Value *out) {
     size_t index;
     if (!target.parent->is_list)
         *out = map_find(&target.parent->map, value_string(target.key));
-    else if (parse_index(patching, target.key, target.parent->list.len, &index))
-        *out = target.parent->list.items[index];
+    else if (parse_index(patching, target.key, rope_len(&target.parent->list), &index))
+        *out = rope_at(&target.parent->list, index);
     else
         return false;
     return true;
 }
 
-// The target must have passed `get`.
+// The target must have passed `get`. An absent value removes it.
 static void set(Patching *patching, Target target, Value value) {
     size_t index;
     if (!target.parent->is_list)
         map_put(&target.parent->map, value_string(target.key), value);
-    else if (parse_index(patching, target.key, target.parent->list.len, &index))
-        target.parent->list.items[index] = value;
+    else if (parse_index(patching, target.key, rope_len(&target.parent->list), &index))
+        rope_splice(&target.parent->list, index, 1, value);
 }
 
 static bool insert(Patching *patching, Target target, Value value) {
-    ListBuilder *list = &target.parent->list;
-    size_t index = list->len;
+    Rope *list = &target.parent->list;
+    size_t index = rope_len(list);
     if (!target.parent->is_list) {
         set(patching, target, value);
         return true;
     }
-    if (!str_is(target.key, "-") && !parse_index(patching, target.key, list->len + 1, &index)) {
+    if (!str_is(target.key, "-") &&
+        !parse_index(patching, target.key, rope_len(list) + 1, &index)) {
         if (str_has_prefix(str_from(patching->diag->message), STR("strconv")))
             diag_set(patching->diag, NO_SPAN, "value was not a proper array index: '%.*s': %s",
                      STR_ARG(target.key), patching->diag->message);
         return false;
     }
-    if (!VEC_PUSH(patching->arena, list, value))
-        return diag_no_memory(patching->diag);
-    memmove(list->items + index + 1, list->items + index, (list->len - 1 - index) * sizeof value);
-    list->items[index] = value;
+    rope_splice(list, index, 0, value);
     return true;
 }
 
 static bool take_out(Patching *patching, Target target, Value *out) {
-    ListBuilder *list = &target.parent->list;
-    size_t index;
     if (!get(patching, target, out))
         return false;
     if (!value_exists(*out))
         return diag_fail(patching->diag, NO_SPAN,
                          "Unable to remove nonexistent key: %.*s: missing value",
                          STR_ARG(target.key));
-    if (!target.parent->is_list)
-        set(patching, target, NO_VALUE);
-    else if (parse_index(patching, target.key, list->len, &index))
-        memmove(list->items + index, list->items + index + 1, (--list->len - index) * sizeof *out);
+    set(patching, target, NO_VALUE);
     return true;
 }
 
@@ -151,8 +157,9 @@ static Draft *descend(Patching *patching, Target target, bool to_write) {
         return NULL;
     if (is_written_null(child) && !to_write)
         return open_draft(patching->arena, &(Value){VALUE_MAP});
+    bool was_open = child.kind == VALUE_OPAQUE;
     Draft *draft = open_draft(patching->arena, &child);
-    if (draft)
+    if (draft && !was_open)
         set(patching, target, child);
     return draft;
 }
@@ -183,14 +190,15 @@ static bool wrap_error(Patching *patching, const char *field, Str path) {
                      STR_ARG(patching->op), field, STR_ARG(path), patching->diag->message);
 }
 
-static bool fits_depth(Value value, size_t depth) {
+static bool fits_depth(Value value, size_t depth, size_t *walked) {
+    ++*walked;
     if (depth + (value.kind == VALUE_LIST || value.kind == VALUE_MAP) > VALUE_MAX_DEPTH)
         return false;
     for (size_t i = 0; i < value_item_count(value); i++)
-        if (!fits_depth(value.items[i], depth + 1))
+        if (!fits_depth(value.items[i], depth + 1, walked))
             return false;
     for (size_t i = 0; i < value_member_count(value); i++)
-        if (!fits_depth(value.members[i].value, depth + 1))
+        if (!fits_depth(value.members[i].value, depth + 1, walked))
             return false;
     return true;
 }
@@ -199,8 +207,10 @@ static bool fits_depth(Value value, size_t depth) {
 static bool admit_value(Patching *patching, Target target, Value *value) {
     if (!value_exists(*value))
         *value = value_null();
-    if (!fits_depth(*value, target.depth))
+    if (!fits_depth(*value, target.depth, &patching->values_walked))
         return diag_fail(patching->diag, NO_SPAN, "the result is nested more than 10000 deep");
+    if (patching->values_walked > MAX_VALUES_WALKED)
+        return diag_fail(patching->diag, NO_SPAN, "the patch moves too many values");
     return true;
 }
 

@@ -311,7 +311,7 @@ static bool read_collection(Reader *reader, Item *item) {
     item->place.span.len = offset_of(reader, reader->event.end_mark) - item->place.span.start;
     item->place.children = places.items;
     item->place.child_count = places.len;
-    return true;
+    return !is_map || place_index_keys(reader->arena, &item->place) || diag_no_memory(reader->diag);
 }
 
 static Str anchor_of(const yaml_event_t *event) {

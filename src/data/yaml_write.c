@@ -6,6 +6,9 @@
 // A parser looks no further than 1024 characters for the colon, and an escape takes up to four.
 #define LONGEST_SIMPLE_KEY 250
 
+// What is deeper goes on one line, or the text would grow with the depth squared.
+#define DEEPEST_INDENT 200
+
 static bool is_printable(Str text, bool allow_newline) {
     for (size_t at = 0; at < text.len;) {
         uint32_t c = utf8_next(text, &at);
@@ -59,6 +62,34 @@ static void write_block_string(Buf *out, Str text, size_t indent) {
     }
 }
 
+static void write_flow(Buf *out, Value value) {
+    if (value.kind == VALUE_STRING) {
+        utf8_add_quoted(out, value_str(value));
+        return;
+    }
+    if (!value_is_collection(value)) {
+        json_write(out, value, JSON_COMPACT);
+        return;
+    }
+    bool is_map = value.kind == VALUE_MAP;
+    buf_add_char(out, is_map ? '{' : '[');
+    for (size_t i = 0; i < value.len && !out->failed; i++) {
+        buf_add_cstr(out, i > 0 ? ", " : "");
+        if (is_map) {
+            buf_add_cstr(out, value.members[i].key.len > LONGEST_SIMPLE_KEY ? "? " : "");
+            write_flow(out, value.members[i].key);
+            buf_add(out, STR(": "));
+        }
+        write_flow(out, is_map ? value.members[i].value : value.items[i]);
+    }
+    buf_add_char(out, is_map ? '}' : ']');
+}
+
+// How many entries get lines of their own.
+static size_t block_entries(Value value, size_t indent) {
+    return value_is_collection(value) && indent <= DEEPEST_INDENT ? value.len : 0;
+}
+
 static void write_value(Buf *out, Value value, size_t indent);
 
 static void write_member(Buf *out, Member member, size_t indent) {
@@ -71,7 +102,7 @@ static void write_member(Buf *out, Member member, size_t indent) {
     }
     // As kubectl has it, a list is indented no further than its key.
     size_t inner = value_item_count(member.value) > 0 ? indent : indent + 2;
-    bool below = value_item_count(member.value) + value_member_count(member.value) > 0;
+    bool below = block_entries(member.value, inner) > 0;
     buf_add_cstr(out, below ? ":\n" : ": ");
     buf_add_repeat(out, ' ', below ? inner : 0);
     write_value(out, member.value, inner);
@@ -79,7 +110,7 @@ static void write_member(Buf *out, Member member, size_t indent) {
 
 // The first line has been indented already.
 static void write_value(Buf *out, Value value, size_t indent) {
-    size_t count = value_item_count(value) + value_member_count(value);
+    size_t count = block_entries(value, indent);
     for (size_t i = 0; i < count && !out->failed; i++) {
         buf_add_repeat(out, ' ', i > 0 ? indent : 0);
         if (value.kind == VALUE_MAP) {
@@ -98,7 +129,7 @@ static void write_value(Buf *out, Value value, size_t indent) {
     if (value.kind == VALUE_STRING)
         write_inline_string(out, value_str(value));
     else
-        json_write(out, value, JSON_COMPACT);
+        write_flow(out, value);
     buf_add_char(out, '\n');
 }
 
