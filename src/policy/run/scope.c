@@ -9,6 +9,11 @@
 #define RUN_BUDGET 10000000
 #define CONDITION_BUDGET 2500000
 
+// Those are for one run of one policy, of which a request may have any number. The API server ends
+// it at its deadline. Here its cost and its steps are added up, and this many take some seconds.
+#define MAX_REQUEST_WORK (3 * (uint64_t)CEL_STEP_LIMIT)
+#define TOO_MUCH_WORK "the policies would take too long over this request"
+
 // A variable is evaluated on the stack of the expression that reads it. This bounds the levels of
 // all such expressions together, each of which counts for a few more than its height.
 #define MAX_VARIABLE_DEPTH 8192
@@ -163,11 +168,20 @@ static Value resolve_input(CelEval *eval, size_t input) {
 
 // ---- Running ----
 
+// The charge that passed a limit was for work that was then not done.
+static void count_work(Context *context, const CelEval *eval) {
+    context->work += (eval->cost < eval->cost_limit ? eval->cost : eval->cost_limit) +
+                     (eval->steps < CEL_STEP_LIMIT ? eval->steps : CEL_STEP_LIMIT);
+    if (context->work > MAX_REQUEST_WORK)
+        context_halt(context, HALT_FAILED, STR(TOO_MUCH_WORK));
+}
+
 static Value run_program(Scope *scope, const CelProgram *program) {
     Context *context = scope->context;
     CelEval eval = {context->arena, &context->host, CEL_COST_LIMIT,
                     scope->inputs,  resolve_input,  scope};
     Value result = cel_run(program, &eval);
+    count_work(context, &eval);
     if (eval.stop == CEL_NEEDS_FACT)
         context_halt(context, HALT_PENDING, STR(""));
     if (eval.stop == CEL_OUT_OF_MEMORY)

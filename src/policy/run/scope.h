@@ -22,6 +22,7 @@ typedef struct {
     CelHost host;
     Halt halt;
     Str halt_error;
+    uint64_t work;                 // the cost and the steps of all expressions so far
     Value request_value;           // in the request's own version, once it has been built
     const TraceObserver *observer; // may be NULL
 } Context;
