@@ -3,9 +3,9 @@
 #include "cli/commands.h"
 #include "cli/policy_flags.h"
 #include "cli/register_flags.h"
-#include "host/cpus.h"
 #include "host/environment.h"
 #include "host/log.h"
+#include "host/quota.h"
 #include "net/address.h"
 #include "server/cert_dir.h"
 #include "server/control.h"
@@ -47,9 +47,11 @@ static const Flag mode_flags[] = {
 };
 
 static const Flag limit_flags[] = {
+    {"max-memory", 0, "SIZE", "Lower the defaults below until they fit in this (default: the "
+                              "cgroup's memory limit)"},
     {"max-body", 0, "SIZE", "The largest review (default: 32Mi)"},
     {"max-bodies-in-flight", 0, "SIZE", "Memory for all large reviews at once; others wait "
-                                        "(default: 64Mi, or twice --max-body if that is more)"},
+                                        "(default: 64Mi, or more for a larger --max-body)"},
     {"max-request-memory", 0, "SIZE", "Memory for judging one review (default: 256Mi)"},
     {"max-connections", 0, "N", "Connections that carry reviews (default: 2048)"},
     {"request-timeout", 0, "DURATION", "Time for a client to send a request (default: 30s)"},
@@ -88,7 +90,7 @@ static bool read_logging(const Args *args, ControlOptions *out, Diag *diag) {
 
 static bool read_listening(const Args *args, ControlOptions *out, Diag *diag) {
     int64_t port = DEFAULT_PORT;
-    int64_t threads = (int64_t)size_min(cpus_available(), LIMIT_DEFAULT_THREADS);
+    int64_t threads = (int64_t)size_min(quota_available_cpus(), LIMIT_DEFAULT_THREADS);
     out->shutdown_delay_millis = is_in_pod() ? POD_SHUTDOWN_DELAY_MILLIS : 0;
     if (!args_int(args, "port", 0, UINT16_MAX, &port, diag) ||
         !args_int(args, "threads", 1, MAX_THREADS, &threads, diag) ||
@@ -168,14 +170,18 @@ static bool read_timeout(const Args *args, const char *name, uint64_t *inout, Di
     return args_millis(args, name, inout, diag) && check_positive(name, *inout, diag);
 }
 
-static bool read_limits(const Args *args, ServerLimits *out, Diag *diag) {
-    *out = SERVER_DEFAULT_LIMITS;
+static bool read_limits(const Args *args, size_t threads, ServerLimits *out, Diag *diag) {
+    size_t memory = quota_memory("");
+    if (!read_size(args, "max-memory", &memory, diag))
+        return false;
+    *out = limits_within(memory, threads);
     if (!read_size(args, "max-body", &out->body, diag))
         return false;
     if (out->body > LIMIT_LARGEST_BODY)
         return diag_fail(diag, NO_SPAN, "--max-body can be at most %zuMi",
                          LIMIT_LARGEST_BODY / MIB);
-    out->bodies = size_max(out->bodies, 2 * out->body);
+    size_t bodies_wanted = memory == SIZE_MAX ? 2 : 1;
+    out->bodies = size_max(out->bodies, bodies_wanted * out->body);
     int64_t connections = (int64_t)out->connections;
     if (!read_size(args, "max-bodies-in-flight", &out->bodies, diag) ||
         !read_size(args, "max-request-memory", &out->request_memory, diag) ||
@@ -210,7 +216,7 @@ static ExitStatus run(const Args *args) {
         !register_flags_read(args, options.cluster, &options.replica, &diag) ||
         !read_listening(args, &options, &diag) ||
         !read_credentials(args, &options.credentials, &diag) ||
-        !read_limits(args, &options.server.limits, &diag) ||
+        !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
         !read_mode(args, &options.server.admit, &diag)) {
         options.report(&diag);
         return EXIT_UNABLE;

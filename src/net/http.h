@@ -79,6 +79,11 @@ HttpEvent http_parse_close(HttpParser *parser);
 // Whether no part of a further message has come.
 bool http_parser_is_idle(const HttpParser *parser);
 
+// The bytes that it has allocated, for a head that came in pieces.
+static inline size_t http_parser_memory(const HttpParser *parser) {
+    return parser->partial.cap;
+}
+
 // The first field of that name, in any case, without the space around it. Empty if there is none.
 Str http_field(const HttpHead *head, const char *name);
 

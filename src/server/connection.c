@@ -40,6 +40,7 @@ void connection_close(Connection *connection) {
     room_release(connection);
     stream_close(connection->stream);
     connection->step = STEP_CLOSED;
+    room_count_buffers(connection);
     list_remove(&connection->queue);
     list_append(&worker->closed, &connection->place);
     if (connection->destination)
@@ -138,6 +139,20 @@ static StreamRead fill(Connection *connection, Str *input) {
     return result;
 }
 
+static void shed(Connection *connection) {
+    static const char reason[] = "too many requests and replies are part-way: see --max-memory";
+    if (connection->step != STEP_HEAD && connection->step != STEP_BODY) {
+        drop(connection, DROP_BODY_MEMORY, "closed a connection", reason);
+        return;
+    }
+    count_drop(connection->worker->counters, DROP_BODY_MEMORY);
+    lift_hold(connection);
+    buf_free(&connection->unread);
+    http_parser_free(&connection->parser);
+    exchange_abort(connection, 503, reason);
+    room_count_buffers(connection);
+}
+
 static void read_on(Connection *connection) {
     for (StreamRead result = STREAM_DATA; result == STREAM_DATA && is_reading(connection);) {
         Str input;
@@ -151,16 +166,18 @@ static void read_on(Connection *connection) {
             exchange_handle(connection, http_parse_close(&connection->parser), STR(""));
         connection_close(connection);
     }
+    if (!room_count_buffers(connection))
+        shed(connection);
 }
 
 // After a hold was lifted.
 static void carry_on(Connection *connection) {
-    if (!is_reading(connection))
-        return;
-    Buf unread = connection->unread;
-    connection->unread = (Buf){0};
-    consume(connection, buf_str(&unread));
-    buf_free(&unread);
+    if (is_reading(connection)) {
+        Buf unread = connection->unread;
+        connection->unread = (Buf){0};
+        consume(connection, buf_str(&unread));
+        buf_free(&unread);
+    }
     read_on(connection);
 }
 
@@ -198,21 +215,21 @@ static void on_event(void *owner, StreamEvent event) {
     }
 }
 
-// The oldest makes way, so that clients who only sit there cannot lock out a health check.
-static void make_way(Worker *door) {
-    if (atomic_load(&door->connection_count) < door->server->options.limits.connections)
-        return;
+bool connection_evict(Worker *door, const char *reason) {
     for (Link *link = door->connections.next; link != &door->connections; link = link->next) {
         if (IN_PLACE(link)->hold != HOLD_MOVE) {
-            drop(IN_PLACE(link), DROP_CONNECTION_LIMIT, "closed a connection to make room",
-                 "too many connections have sent no review");
-            return;
+            drop(IN_PLACE(link), DROP_CONNECTION_LIMIT, "closed a connection to make room", reason);
+            return true;
         }
     }
+    return false;
 }
 
 void connection_open(Worker *door, int fd) {
-    make_way(door);
+    // The oldest makes way, so that clients who only sit there cannot lock out a health check.
+    const ServerLimits *limits = &door->server->options.limits;
+    if (atomic_load(&door->connection_count) >= size_min(limits->newcomers, limits->connections))
+        connection_evict(door, "too many connections have sent no review");
     Connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);

@@ -51,11 +51,15 @@ typedef struct {
     uint64_t since;    // when the step began, in the loop's milliseconds
     uint64_t deadline; // of the hold
     size_t reserved;   // its share of the room for bodies
+    size_t buffered;   // what else it was last counted to keep
     Exchange exchange;
 } Connection;
 
 // Takes over a socket that the door has accepted.
 void connection_open(Worker *door, int fd);
+
+// Closes the oldest of the door's connections, if it has one.
+bool connection_evict(Worker *door, const char *reason);
 
 // The memory stays until connections_tidy, so callers up the stack may still look at `step`.
 void connection_close(Connection *connection);

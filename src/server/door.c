@@ -3,6 +3,7 @@
 #include "server/connection.h"
 
 #include <errno.h>
+#include <poll.h>
 
 // So that a flood of new connections does not keep the door from those that it has.
 #define ACCEPTS_PER_TURN 32
@@ -16,6 +17,11 @@ static bool accept_one(Worker *door, uv_poll_t *acceptor) {
         return true;
     }
     int error = errno;
+    // This error also comes when nobody is waiting, and then nobody need make way.
+    if (error == EMFILE && poll(&(struct pollfd){listener, POLLIN}, 1, 0) <= 0)
+        return false;
+    if (error == EMFILE && connection_evict(door, "there are no more file descriptors"))
+        return true;
     if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM) {
         uv_poll_stop(acceptor); // or the loop would spin
         if (worker_may_log(door, LOG_ERROR))

@@ -262,22 +262,43 @@ static void park(Connection *connection) {
     connection_hold(connection, HOLD_FACT, exchange->wait_deadline);
 }
 
+static Judgement judge_once(Connection *connection, Buf *reply, Diag *diag) {
+    Exchange *exchange = &connection->exchange;
+    diag->span = NO_SPAN; // clearing all of it would cost more than the rest of this function
+    diag->message[0] = diag->fix[0] = '\0';
+    *reply = begin_reply(&connection->worker->arena);
+    return judge_review(connection->worker, exchange->route,
+                        (Str){exchange->group, exchange->group_len}, exchange->body,
+                        &exchange->ticket, reply, diag);
+}
+
+static void send_verdict(Connection *connection, Buf *reply) {
+    buf_free(&connection->exchange.gathered); // the reply may take its place
+    if (room_fits_reply(connection, reply->len)) {
+        send_reply(connection, reply, 200, STR(JSON_FIELDS), STEP_IDLE);
+        return;
+    }
+    count_drop(connection->worker->counters, DROP_BODY_MEMORY);
+    refuse(connection, 503, STR(BUSY_FIELDS), STEP_IDLE,
+           "there is no room for so large a reply: see --max-memory", NULL);
+}
+
 void exchange_judge(Connection *connection) {
     Worker *worker = connection->worker;
     Exchange *exchange = &connection->exchange;
     Diag diag;
-    diag.span = NO_SPAN; // clearing all of it would cost more than the rest of this function
-    diag.message[0] = diag.fix[0] = '\0';
-    Buf reply = begin_reply(&worker->arena);
-    Judgement judgement =
-        judge_review(worker, exchange->route, (Str){exchange->group, exchange->group_len},
-                     exchange->body, &exchange->ticket, &reply, &diag);
+    Buf reply;
+    Judgement judgement = judge_once(connection, &reply, &diag);
+    if (worker->arena.exhausted && room_enlarge_arena(worker))
+        judgement = judge_once(connection, &reply, &diag);
+    uint64_t now = clock_steady_nanos();
+    // A thread with a long queue is busy, not stuck, and a restart would only add to the load.
+    atomic_store_explicit(&worker->last_tick, now / NANOS_PER_MILLI, memory_order_relaxed);
     if (judgement == JUDGED || judgement == JUDGE_FAILED)
-        count_latency(worker->counters, exchange->route,
-                      clock_steady_nanos() - exchange->start_nanos);
+        count_latency(worker->counters, exchange->route, now - exchange->start_nanos);
 
     if (judgement == JUDGED)
-        send_reply(connection, &reply, 200, STR(JSON_FIELDS), STEP_IDLE);
+        send_verdict(connection, &reply);
     else if (judgement == JUDGE_PENDING)
         park(connection);
     else if (judgement == JUDGE_NO_GROUP)
@@ -289,7 +310,7 @@ void exchange_judge(Connection *connection) {
     else
         refuse(connection, 500, STR(TEXT_FIELDS), STEP_IDLE,
                worker->arena.exhausted ? "no verdict, for want of memory" : "no verdict", &diag);
-    arena_reset(&worker->arena);
+    room_reset_arena(worker);
 }
 
 static void on_end(Connection *connection) {

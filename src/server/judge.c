@@ -80,6 +80,9 @@ Judgement judge_review(Worker *worker, RouteKind route, Str group, Str body, Tic
         return judgement;
     // Whatever else was concluded rests on values that are missing.
     diag_set(diag, NO_SPAN, "the review needs more than %zu bytes of memory", worker->arena.limit);
-    diag_set_fix(diag, "raise --max-request-memory");
+    diag_set_fix(diag, worker->server->options.limits.request_memory <
+                               SERVER_DEFAULT_LIMITS.request_memory
+                           ? "raise the memory limit, or --max-request-memory if that is set"
+                           : "raise --max-request-memory");
     return JUDGE_FAILED;
 }

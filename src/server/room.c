@@ -36,3 +36,55 @@ bool room_is_wanted(const Server *server) {
             return true;
     return false;
 }
+
+static size_t beyond_share(const Connection *connection, size_t size) {
+    return size - size_min(size, connection->reserved);
+}
+
+static size_t buffered_by(const Connection *connection) {
+    if (connection->step == STEP_CLOSED)
+        return 0;
+    size_t body = connection->reserved > 0 ? 0 : connection->exchange.gathered.cap;
+    return body + connection->unread.cap + http_parser_memory(&connection->parser) +
+           beyond_share(connection, stream_queued(connection->stream));
+}
+
+bool room_count_buffers(Connection *connection) {
+    size_t before = connection->buffered, now = buffered_by(connection);
+    if (now == before)
+        return true;
+    Server *server = connection->worker->server;
+    connection->buffered = now;
+    size_t total = atomic_fetch_add(&server->buffered_bytes, now - before) + (now - before);
+    return now < before || total <= server->options.limits.buffers;
+}
+
+bool room_fits_reply(const Connection *connection, size_t size) {
+    const Server *server = connection->worker->server;
+    size_t extra = beyond_share(connection, size);
+    return extra <= LIMIT_SMALL_BODY ||
+           atomic_load(&server->buffered_bytes) + extra <= server->options.limits.buffers;
+}
+
+bool room_enlarge_arena(Worker *worker) {
+    Server *server = worker->server;
+    if (worker->arena.limit >= server->options.limits.request_memory)
+        return false;
+    arena_free(&worker->arena);
+    uv_mutex_lock(&server->large_arena);
+    worker->arena = arena_make(server->options.limits.request_memory);
+    worker->has_large_arena = true;
+    return true;
+}
+
+void room_reset_arena(Worker *worker) {
+    if (!worker->has_large_arena) {
+        arena_reset(&worker->arena);
+        return;
+    }
+    arena_free(&worker->arena);
+    worker->arena = arena_make(worker->server->options.limits.thread_memory);
+    worker->has_large_arena = false;
+    worker_trim_heap(); // each thread has a heap of its own, which the next cannot reuse
+    uv_mutex_unlock(&worker->server->large_arena);
+}

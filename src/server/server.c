@@ -41,6 +41,22 @@ static void fit_descriptors(ServerOptions *options) {
         log_int("connections", (int64_t)options->limits.connections));
 }
 
+static void announce_memory(const ServerOptions *options) {
+    const ServerLimits *limits = &options->limits;
+    if (limits->memory == SIZE_MAX)
+        return;
+    LOG(LOG_INFO, "fitted the limits to the memory", log_int("memory", (int64_t)limits->memory),
+        log_int("max_body", (int64_t)limits->body),
+        log_int("max_bodies_in_flight", (int64_t)limits->bodies),
+        log_int("max_request_memory", (int64_t)limits->request_memory),
+        log_int("max_connections", (int64_t)limits->connections));
+    size_t least = limits_least_memory(options->threads);
+    if (limits->memory < least)
+        LOG(LOG_WARN, "there is so little memory that load could exhaust it",
+            log_int("needed", (int64_t)least),
+            log_cstr("fix", "raise the memory limit, or lower --threads"));
+}
+
 static bool make_workers(Server *server, Diag *diag) {
     size_t count = 1 + server->options.threads;
     server->threads = calloc(count, sizeof(Worker *));
@@ -58,17 +74,23 @@ static bool make_workers(Server *server, Diag *diag) {
 
 Server *server_new(const ServerOptions *options, Diag *diag) {
     Server *server = calloc(1, sizeof *server);
-    if (!server) {
+    if (!server || uv_mutex_init(&server->large_arena) < 0) {
+        free(server);
         diag_set(diag, NO_SPAN, "cannot make the server: %s", uv_strerror(UV_ENOMEM));
         return NULL;
     }
     server->options = *options;
     tune_allocator();
     fit_descriptors(&server->options);
+    announce_memory(&server->options);
     if (make_workers(server, diag))
         return server;
     server_free(server);
     return NULL;
+}
+
+const ServerLimits *server_limits(const Server *server) {
+    return &server->options.limits;
 }
 
 void server_set_policies(Server *server, Snapshot *snapshot) {
@@ -122,6 +144,7 @@ void server_free(Server *server) {
         worker_join(server->threads[i]);
     for (size_t i = 0; i < server->thread_count; i++)
         worker_free(server->threads[i]);
+    uv_mutex_destroy(&server->large_arena);
     free(server->threads);
     free(server->counters);
     free(server);

@@ -44,6 +44,8 @@ typedef enum {
 // NULL on failure. It needs policies and a certificate before it is started.
 Server *server_new(const ServerOptions *options, Diag *diag);
 
+const ServerLimits *server_limits(const Server *server);
+
 // Both take a reference of their own. Open connections keep the certificate that they began with.
 void server_set_policies(Server *server, Snapshot *snapshot);
 void server_set_tls(Server *server, SSL_CTX *context, int64_t not_after);

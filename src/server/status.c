@@ -60,6 +60,9 @@ static void add_metrics(const Server *server, Buf *out) {
                       "When the serving certificate ends.", atomic_load(&server->certificate_end));
     metrics_add_gauge(out, "usher_body_bytes_in_flight", "Bytes set aside for large bodies.",
                       (int64_t)atomic_load(&server->reserved_bytes));
+    metrics_add_gauge(out, "usher_buffered_bytes",
+                      "Bytes of heads, small bodies and replies that are part-way.",
+                      (int64_t)atomic_load(&server->buffered_bytes));
     metrics_add_heading(out, "usher_connections", "gauge",
                         "Open connections. Thread 0 has those that have sent no review.");
     for (size_t i = 0; i < server->thread_count; i++)

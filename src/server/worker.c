@@ -87,7 +87,7 @@ static void read_mail(Worker *worker) {
     buf_free(&mail.wakes);
 }
 
-static void trim_heap(void) {
+void worker_trim_heap(void) {
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
@@ -100,7 +100,7 @@ static void give_back_memory(Worker *worker) {
     if (!is_quiet || !worker->has_freed_memory)
         return;
     worker->has_freed_memory = false;
-    trim_heap();
+    worker_trim_heap();
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -190,19 +190,20 @@ static void free_memory(Worker *worker) {
 Worker *worker_new(Server *server, bool is_door, Diag *diag) {
     // Where another allocator has taken its place, as a sanitizer's does, glibc's is set up by the
     // first trim, and two threads doing that at once crash.
-    trim_heap();
+    worker_trim_heap();
     Worker *worker = malloc(sizeof *worker);
     if (!worker) {
         diag_set(diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(UV_ENOMEM));
         return NULL;
     }
+    const ServerLimits *limits = &server->options.limits;
     *worker = (Worker){
         .server = server,
         .is_door = is_door,
         .mailbox_is_open = true,
         .counters = counters_new(),
         .last_tick = clock_steady_millis(),
-        .arena = arena_make(server->options.limits.request_memory),
+        .arena = arena_make(size_min(limits->thread_memory, limits->request_memory)),
         .read_buffer = malloc(WORKER_READ_BUFFER),
     };
     Link *lists[] = {&worker->mailbox.arrivals, &worker->connections, &worker->awaiting_room,

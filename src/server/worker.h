@@ -40,14 +40,14 @@ struct Worker {
     Counters *counters;
     atomic_size_t connection_count;
     atomic_bool wants_room;
-    _Atomic uint64_t last_tick; // steady milliseconds
+    _Atomic uint64_t last_tick; // or the end of the last review, in steady milliseconds
 
     Link connections; // oldest first
     Link awaiting_room, awaiting_facts, departing, closed;
     Snapshot *snapshot;
     Stage stage; // the last one acted on
     uint64_t drain_start, request_count, requests_at_tick;
-    bool has_freed_memory;
+    bool has_freed_memory, has_large_arena;
     Arena arena;
     LogLimit log_limit;
     char *read_buffer;
@@ -72,6 +72,8 @@ struct Server {
     atomic_bool is_listening;
     _Atomic Stage stage;
     atomic_size_t reserved_bytes; // for large bodies
+    atomic_size_t buffered_bytes;
+    uv_mutex_t large_arena; // see room_enlarge_arena
     atomic_size_t policy_count;
     _Atomic int64_t certificate_end;
     ReloadCounts reloads[RELOAD_KINDS];
@@ -88,6 +90,9 @@ void worker_ring(Worker *worker);
 void worker_send_snapshot(Worker *worker, Snapshot *snapshot);
 void worker_send_tls(Worker *worker, SSL_CTX *context);
 void worker_send_connection(Worker *worker, Link *connection);
+
+// Hands the free memory of all threads back to the system.
+void worker_trim_heap(void);
 
 // Whether to log an event that a client caused.
 static inline bool worker_may_log(Worker *worker, LogLevel level) {

@@ -1,21 +1,28 @@
 """Each limit of `usher serve`, from both sides."""
 
 import contextlib
+import os
+import resource
 import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.system import PATIENCE
-from support.wire import (Wire, chunked, forbid, head, metrics, post, review_bytes,
-                          wait_for_metric)
+from support.admission import json_patch, mutating_policy
+from support.system import PATIENCE, find_tool, unavailable
+from support.wire import (CONFIG_MAPS, Wire, chunked, forbid, head, metrics, post, review_bytes,
+                          wait_for_metric, zeros)
 
-MIB = 1024 * 1024
+KIB, MIB = 1024, 1024 * 1024
+BUFFERED = "usher_buffered_bytes"
 IN_FLIGHT = "usher_body_bytes_in_flight"
 
 
 @pytest.fixture
 def start(serve, usher):
-    return lambda *args: serve("-p", usher.write("policy.yaml", *forbid("bad")), *args)
+    policy = usher.write("policy.yaml", *forbid("bad"))
+    return lambda *args, **options: serve("-p", policy, *args, **options)
 
 
 @pytest.fixture
@@ -48,8 +55,7 @@ def test_a_client_that_sends_too_much_before_reading_gets_its_413(start, connect
 
 def test_a_review_that_runs_out_of_memory_is_not_allowed(start, connect):
     wire = connect(start("--max-request-memory", "1Mi"))
-    wide = review_bytes().replace(b'"data"', b'"list": [' + b"0," * 200_000 + b'0], "data"')
-    reply = wire.ask(post(wide))
+    reply = wire.ask(post(zeros(200_000)))
     assert reply.status == 500 and "--max-request-memory" in reply.text
     assert wire.ask(post(review_bytes())).json["response"]["allowed"]
 
@@ -136,3 +142,106 @@ def test_idle_strangers_lock_nobody_out(start, connect):
     assert strangers[0].is_closed()
     assert connect(server).ask(head(path="/readyz", method="GET")).text == "ok"
     assert working.ask(post(review_bytes())).status == 200
+
+
+def test_the_head_limit(start, connect):
+    server = start()
+
+    def of_size(size):
+        return head(path="/healthz", method="GET", X="x" * (size - len(head(
+            path="/healthz", method="GET", X=""))))
+
+    assert connect(server).ask(of_size(64 * KIB)).status == 200
+    assert connect(server).ask(of_size(64 * KIB + 1)).status == 431
+
+
+def test_few_descriptors_mean_few_connections(start, connect):
+    server = start("--threads", "1", prefix=["prlimit", "--nofile=80"])
+    assert "files=80 connections=5" in server.log
+    wires = [connect(server).send(post(review_bytes())) for _ in range(5)]
+    assert [wire.reply().status for wire in wires] == [200] * 5
+    assert connect(server).ask(post(review_bytes())).status == 503
+
+
+def test_with_no_descriptor_left_a_stranger_makes_way_and_then_callers_wait(start, connect):
+    server = start()
+    first = connect(server)
+    assert first.ask(post(review_bytes())).status == 200
+    stranger = connect(server)
+    # Only lower numbers are given out, and all of those are in use.
+    in_use = {int(fd) for fd in os.listdir(f"/proc/{server.popen.pid}/fd")}
+    lowest_free = min(set(range(len(in_use) + 1)) - in_use)
+    resource.prlimit(server.popen.pid, resource.RLIMIT_NOFILE, (lowest_free, lowest_free))
+
+    # One takes the place of the connection that asked for /readyz, and one the stranger's.
+    for _ in range(2):
+        assert connect(server).ask(post(review_bytes())).status == 200
+    assert stranger.is_closed()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(lambda: connect(server).ask(post(review_bytes())).status)
+        server.wait_for_log("cannot accept a connection")
+        first.close()
+        assert waiting.result() == 200
+
+
+def test_a_review_that_needs_more_than_a_threads_share_gets_its_turn(start, connect):
+    server = start("--max-memory", "64Mi", "--threads", "4")
+    assert "max_body=5242880 " in server.log and "max_request_memory=11796480 " in server.log
+    wires = [connect(server) for _ in range(8)]
+    for wire in wires:
+        wire.send(post(zeros(100_000, bad="")))
+    assert all("no bad" in wire.reply().text for wire in wires)
+    reply = wires[0].ask(post(zeros(1_000_000)))
+    assert reply.status == 500 and "raise the memory limit" in reply.text
+    assert metrics(server)['usher_reviews_total{route="validate",verdict="denied"}'] == 8
+
+
+def test_flags_outrank_the_memory_limit(start):
+    server = start("--max-memory", "16Mi", "--max-body", "8Mi", "--max-connections", "999")
+    assert "max_body=8388608 max_bodies_in_flight=8388608" in server.log
+    assert "max_connections=999" in server.log and "load could exhaust it" in server.log
+
+
+def test_the_memory_limit_is_that_of_the_cgroup(start):
+    script = ("mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory && "
+              'echo 134217728 | tee memory.max memory/memory.limit_in_bytes && exec "$@"')
+    unshare = [find_tool("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "sh", "-c", script, "-", "true"], capture_output=True).returncode:
+        unavailable("standing in for the cgroup's files needs user namespaces")
+    assert " memory=134217728 " in start(prefix=[*unshare, "sh", "-c", script, "-"]).log
+
+
+def test_unfinished_small_requests_are_limited_together(start, connect):
+    # That leaves 1 MiB for them.
+    server = start("--max-memory", "28Mi", "--threads", "1", "--request-timeout", "1h")
+    request = post(review_bytes(64 * KIB))
+    held = [connect(server).begin(64 * KIB).send(request[-64 * KIB:-1]) for _ in range(16)]
+    wait_for_metric(server, BUFFERED, MIB)
+    refused = connect(server).begin(64 * KIB).ask(b"{")
+    assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+    assert connect(server).ask(head(path="/livez", method="GET")).status == 200
+    assert {wire.ask(request[-1:]).status for wire in held} == {200}
+    wait_for_metric(server, BUFFERED, 0)
+
+
+def test_a_reply_needs_room_too(serve, usher, connect):
+    copies = json_patch("lists.range(int(object.data.copies)).map(i, JSONPatch{op: 'copy', "
+                        "from: '/data/filler', path: '/data/k' + string(i)})")
+    policy = usher.write("p.yaml", *mutating_policy("copy", CONFIG_MAPS, mutations=[copies]))
+    wire = connect(serve("-p", policy, "--max-memory", "44Mi", "--threads", "1"))
+    # That leaves 2 MiB for replies, and base64 adds a third.
+    for copies, status in (24, 200), (28, 503), (1, 200):
+        assert wire.ask(post(review_bytes(60_000, copies=str(copies)),
+                             path="/mutate")).status == status
+
+
+@pytest.mark.parametrize("bindings, status", [(2, 200), (4, 500)])
+def test_the_work_of_all_policies_on_a_request_is_limited(serve, usher, connect, bindings, status):
+    # Each lookup counts as reading the key, so one run spends all the steps of an expression.
+    costly = {"expression": "lists.range(2000).all(i, !{'a': 1}[?object.data.filler].hasValue())"}
+    policy, binding = forbid("", validations=[costly], failurePolicy="Ignore")
+    copies = [{**binding, "metadata": {"name": f"b{i}"}} for i in range(bindings)]
+    wire = connect(serve("-p", usher.write("policy.yaml", policy, *copies)))
+    reply = wire.ask(post(review_bytes(MIB)))
+    assert reply.status == status
+    assert ("would take too long over this request" in reply.text) == (status == 500)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #define MAX_OPEN 4096
-#define MAX_MEMORY (1024 * MIB)
 
 struct Errand {
     Link link;
@@ -15,6 +14,7 @@ struct Errand {
     atomic_bool is_answered;
     Arena arena;
     Value config_map;
+    size_t bytes; // of that
     GuardFinding finding;
     RightsCheck rights; // that its policies need
 };
@@ -25,8 +25,17 @@ Errand *errands_post(Errands *errands, Waker waker, Value config_map) {
     Errand *errand = errands->open_count < MAX_OPEN ? malloc(sizeof *errand) : NULL;
     if (!errand)
         return NULL;
-    *errand = (Errand){.errands = errands, waker, 2, .arena = arena_make(MAX_MEMORY)};
+    size_t room = errands->memory / 2 - size_min(errands->memory / 2, errands->open_bytes);
+    *errand = (Errand){.errands = errands, waker, 2, .arena = arena_make(room)};
     errand->config_map = value_copy(&errand->arena, config_map);
+    if (errand->arena.exhausted) {
+        arena_free(&errand->arena);
+        free(errand);
+        return NULL;
+    }
+    errand->bytes = errand->arena.reserved;
+    errand->arena.limit = errands->memory / 2; // the findings go there too
+    errands->open_bytes += errand->bytes;
     errand->rights =
         (RightsCheck){errands->client, .done = on_rights_checked, errand, {&errand->arena}};
     list_init(&errand->link);
@@ -53,6 +62,7 @@ void errand_forget(void *data) {
 static void finish(Errand *errand) {
     list_remove(&errand->link);
     errand->errands->open_count--;
+    errand->errands->open_bytes -= errand->bytes;
     errand->is_answered = true;
     waker_wake(errand->waker);
     errand_forget(errand);
@@ -75,7 +85,7 @@ static void on_rights_checked(void *data) {
 
 // The trial holds all the policies, so only its findings are kept while the errand goes on.
 static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
-    Arena scratch = arena_make(MAX_MEMORY), *own = &errand->arena;
+    Arena scratch = arena_make(errand->errands->memory / 2), *own = &errand->arena;
     GuardFinding found;
     PolicyNeeds needs = {0};
     bool checked =

@@ -20,11 +20,14 @@ typedef struct {
     void (*arrived)(void *data); // on the loop
     void *data;
 
+    // Half is for the ConfigMaps that wait, and half for checking one. Set before the first post.
+    size_t memory;
+
     // Private.
     uv_async_t bell;
     uv_mutex_t lock;
     Link inbox, taken, checking;
-    atomic_size_t open_count;
+    atomic_size_t open_count, open_bytes;
 } Errands;
 
 // ---- On a request's thread ----

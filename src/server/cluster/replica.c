@@ -160,6 +160,7 @@ static bool set_no_policies(Server *server, Diag *diag) {
 }
 
 bool replica_start(Replica *replica, Server *server, Diag *diag) {
+    replica->errands.memory = server_limits(server)->guard_memory;
     Arena scratch = arena_make(MIB);
     replica->server = server;
     bool started = set_no_policies(server, diag) && present_stopgap(replica, &scratch, diag) &&

@@ -1,6 +1,7 @@
 """Runs the binary under test. A crash or a sanitizer's report always fails the test."""
 
 import base64
+import functools
 import json
 import os
 import subprocess
@@ -28,6 +29,16 @@ def find_usher():
     if not os.access(path, os.X_OK):
         pytest.exit(f"no program at {path}: run scripts/build, or name the binary in USHER", 2)
     return path
+
+
+@functools.cache
+def release_binary(name="usher"):
+    """The optimised `usher` or `usher-static`, for what sanitizers would change, such as memory."""
+    build = f"source scripts/common.sh && build_release_target {name}"
+    result = subprocess.run(["bash", "-c", build], cwd=ROOT, capture_output=True, text=True,
+                            timeout=900)
+    assert result.returncode == 0, result.stderr
+    return ROOT / "build" / name
 
 
 def review_of(obj, operation="CREATE", old=None, **request):
@@ -82,15 +93,17 @@ class Server(Process):
     """`usher serve` on a free port, with a certificate of its own unless `ca_file` is given.
 
     It is ready at the start of a `with` block, and must end cleanly at its end.
+    `prefix` is a command that runs the rest of its arguments.
     """
 
-    def __init__(self, folder, *args, port=None, ca_file=None, env=None, ready_path="/readyz"):
+    def __init__(self, folder, *args, port=None, ca_file=None, env=None, ready_path="/readyz",
+                 program=None, prefix=()):
         home = Path(folder, unique_name("serve"))
         home.mkdir()
         self.port, self.ca_file = port or free_port(), ca_file or home / "ca.crt"
         self.url = f"https://127.0.0.1:{self.port}"
         self.client, self._ready_path = Client(self.port, self.ca_file), ready_path
-        command = [find_usher(), "serve", "--port", self.port,
+        command = [*prefix, program or find_usher(), "serve", "--port", self.port,
                    *([] if ca_file else ["--cert-dir", home]), *args]
         super().__init__(command, home / "usher.log", usher_environment(**(env or {})))
 

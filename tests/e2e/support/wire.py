@@ -37,6 +37,11 @@ def review_bytes(size=None, uid="test", **data):
     return encode("x" * (size - len(encode(""))) if size else "")
 
 
+def zeros(count, **data):
+    """A review that grows the most when it is parsed: two bytes become a value of sixteen."""
+    return review_bytes(**data).replace(b'"data"', b'"list": [' + b"0," * count + b'0], "data"')
+
+
 def head(length=None, path="/validate", method="POST", **fields):
     """A request's head. A field's underscores become dashes."""
     if length is not None:
