@@ -29,3 +29,9 @@ endforeach()
 
 add_test(NAME cel_reference_is_current
   COMMAND cel_reference --check "${PROJECT_SOURCE_DIR}/docs/cel-functions.md")
+
+# Never built: this tells clang-tidy how to read the fuzz targets, which have a build of their own.
+file(GLOB_RECURSE fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_include_directories(fuzz_sources PRIVATE fuzz)
+target_link_libraries(fuzz_sources PRIVATE test_support)

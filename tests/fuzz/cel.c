@@ -1,0 +1,56 @@
+// A CEL expression, compiled and evaluated: once with types checked, as a mutation has it, and once
+// without, which hands every function the arguments that only `dyn` could smuggle in.
+#include "cel/program.h"
+#include "cel/to_json.h"
+#include "data/json.h"
+#include "support/fuzz.h"
+
+// Far below the real limits, which take seconds to reach.
+#define COST_LIMIT 3000
+#define STEP_LIMIT 30000
+
+static const CelField variables[] = {{"object", CEL_DYN}, {"name", CEL_STRING}, {"n", CEL_INT}};
+
+static const Str object_json = STR_INIT(
+    "{\"metadata\":{\"name\":\"web\",\"labels\":{\"a/b\":\"c\",\"\":\"\"}},\"none\":null,"
+    "\"ints\":[3,-1,9223372036854775807],\"mixed\":[1,2.5,\"x\",null,[true],{\"k\":1e300}],"
+    "\"spec\":{\"containers\":[{\"name\":\"a\",\"image\":\"a:1\"},{\"name\":\"\\u00e9\"}]}}");
+
+static Str evaluate(Arena *arena, const CelProgram *program, const Value *values) {
+    CelHost host = {.now = cel_timestamp(1700000000, 0, 0)};
+    CelEval eval = {arena, &host, COST_LIMIT, values, .steps = CEL_STEP_LIMIT - STEP_LIMIT};
+    Value result = cel_run(program, &eval);
+    REQUIRE(arena, value_exists(result), "the result is absent");
+    REQUIRE(arena, cel_is_error(result) || (eval.stop == CEL_RUNNING && eval.cost <= COST_LIMIT),
+            "a spent budget was absorbed");
+    if (arena->exhausted || cel_is_error(result))
+        return cel_is_error(result) ? cel_error_text(result) : STR("");
+    Value json = cel_to_json(&eval, result, CEL_JSON_DISPLAY);
+    if (cel_is_error(json))
+        return cel_error_text(json);
+    Str text = json_text(arena, json);
+    require_json(arena, "the result", text);
+    return text;
+}
+
+static Str run(Arena *arena, const CelEnv *env, const Source *source, const Value *values) {
+    const CelProgram *program;
+    Diag diag = {0};
+    if (!cel_compile(arena, env, source, &program, &diag))
+        return require_described(arena, &diag);
+    if (arena->exhausted)
+        return STR("");
+    Str first = evaluate(arena, program, values);
+    require_text(arena, "a second evaluation", evaluate(arena, program, values), first);
+    return first;
+}
+
+Str fuzz_one(Arena *arena, Str input) {
+    Value values[] = {require_json(arena, "the object", object_json), value_cstr("h\xc3\xa9-1"),
+                      value_int(2)};
+    Source source = {STR("input"), input};
+    CelEnv checked = {variables, COUNT_OF(variables), .mutation = true}, unchecked = checked;
+    unchecked.unchecked = true;
+    return str_concat(arena, run(arena, &checked, &source, values),
+                      run(arena, &unchecked, &source, values));
+}

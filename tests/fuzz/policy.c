@@ -1,0 +1,89 @@
+// A file of policies and of a cluster's objects. Each object is then created and updated under the
+// policies. If the first document has `set`, the file is read as the pack `p` with that setting.
+#include "data/build.h"
+#include "data/documents.h"
+#include "data/json.h"
+#include "policy/pack.h"
+#include "support/answer.h"
+#include "support/fuzz.h"
+#include "support/mutate.h"
+
+// Aliases can make a tree far larger than its text.
+#define MAX_NODES 4000
+
+static bool is_small(Value value, size_t *nodes) {
+    bool small = ++*nodes <= MAX_NODES;
+    for (size_t i = 0; small && i < value_item_count(value); i++)
+        small = is_small(value.items[i], nodes);
+    for (size_t i = 0; small && i < value_member_count(value); i++)
+        small = is_small(value.members[i].value, nodes);
+    return small;
+}
+
+static bool read_as_pack(Arena *arena, Str text, Str setting, NodeVec *out, Diag *diag) {
+    Pack pack;
+    if (!pack_read(arena, STR("p"), text, &pack, diag) ||
+        !pack_fill(arena, &pack, &(StrVec){&setting, 1}, 0, diag))
+        return false;
+    *out = pack.documents;
+    return true;
+}
+
+// As `usher check` prepares a manifest: decoded by its schema, with defaults.
+static Value as_stored(Arena *arena, const Engine *engine, Value object, Buf *outcome) {
+    FileView files = {engine->cluster};
+    ClusterView view = file_view(&files);
+    Request request;
+    const Schema *schema;
+    Value settled;
+    Diag diag = {0};
+    if (!request_for_object(arena, object, NO_VALUE, STR("team"), NO_VALUE, &view, &request,
+                            &diag)) {
+        buf_add(outcome, require_described(arena, &diag));
+        return NO_VALUE;
+    }
+    if (view.schema(view.self, arena, request.kind, &schema).state != FACT_KNOWN)
+        return request.object;
+    if (schema_settle(arena, schema, NO_VALUE, request.object, false, &settled, &diag))
+        return settled;
+    buf_add(outcome, require_described(arena, &diag));
+    return request.object;
+}
+
+static void admit_object(Arena *arena, const Engine *engine, Value manifest, Buf *outcome) {
+    Value object = as_stored(arena, engine, manifest, outcome);
+    for (int is_update = 0; is_update < 2 && value_exists(object); is_update++) {
+        Value request =
+            MAP_OF(arena, FIELD("uid", value_cstr("u")), FIELD("object", object),
+                   FIELD("operation", value_cstr(is_update ? "UPDATE" : "CREATE")),
+                   FIELD("oldObject", is_update ? manifest : NO_VALUE),
+                   FIELD("userInfo", MAP_OF(arena, FIELD("username", value_cstr("dev")))));
+        Str body = json_text(arena, MAP_OF(arena, FIELD("request", request)));
+        require_sound_answer(arena, engine, body, &(AdmitOptions){PHASE_BOTH}, outcome);
+    }
+}
+
+Str fuzz_one(Arena *arena, Str input) {
+    NodeVec documents = {0};
+    Engine engine;
+    Diag diag = {0};
+    if (!documents_read(arena, STR("input"), input, DOCUMENTS_FLATTEN_LISTS, &documents, &diag))
+        return STR("");
+    size_t nodes = 0;
+    for (size_t i = 0; i < documents.len; i++)
+        if (!is_small(documents.items[i].value, &nodes))
+            return STR("");
+    Str setting = documents.len ? value_text(documents.items[0].value, "set") : STR("");
+    if ((setting.len && !read_as_pack(arena, input, setting, &documents, &diag)) ||
+        !engine_load(arena, &documents, 0, &engine, &diag))
+        return require_described(arena, &diag);
+    Buf outcome = buf_in(arena);
+    for (size_t i = 0; i < documents.len; i++)
+        if (!policy_is_document(documents.items[i].value))
+            admit_object(arena, &engine, documents.items[i].value, &outcome);
+    return buf_str(&outcome);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
+    return mutate_documents(data, size, max_size, seed);
+}
