@@ -1,0 +1,309 @@
+#include "policy/tracer.h"
+
+#include "data/build.h"
+#include "data/diff.h"
+#include "policy/trace/clues.h"
+#include "policy/trace/shown.h"
+
+// One policy under one binding and with one param, or as far as matching got.
+typedef struct {
+    const Binding *binding;
+    bool matched, has_run, is_second;
+    Str reason;
+    Value params;
+    ListBuilder steps;
+} Entry;
+
+typedef struct {
+    VEC(Entry) entries;
+    Str reason; // why its matchConstraints took the request in
+} Account;
+
+typedef struct {
+    Arena *arena;
+    const TraceOptions *options;
+    MapBuilder places; // from the address of a policy to its place in the set
+    Account *accounts; // by that place
+    bool is_second;
+} Tracer;
+
+static Value address_of(const Policy *policy) {
+    return value_int((int64_t)(intptr_t)policy);
+}
+
+static bool is_wanted(const Tracer *tracer, const Policy *policy) {
+    const StrVec *names = &tracer->options->policies;
+    return names->len == 0 || str_vec_has(names, policy->name);
+}
+
+// ---- Steps ----
+
+typedef struct {
+    const char *sort;
+    const char *results[TRACE_CHANGED + 1];
+    Role role;
+    const Expression *expression;
+    Str name;
+} Step;
+
+static Step step_of(const TraceEvent *event) {
+    const Policy *policy = event->policy;
+    size_t at = event->index;
+    switch (event->step) {
+    case TRACE_CONDITIONS:
+        return (Step){"matchCondition",
+                      {"true", "false", "error"},
+                      ROLE_CONDITION,
+                      &policy->conditions.items[at].expression,
+                      policy->conditions.items[at].name};
+    case TRACE_VALIDATION:
+        return (Step){"validation",
+                      {"true", "false", "error"},
+                      ROLE_VALIDATION,
+                      &policy->validations.items[at].expression};
+    case TRACE_MESSAGE:
+        return (Step){"messageExpression",
+                      {NULL, "unusable", "error"},
+                      ROLE_MESSAGE,
+                      &policy->validations.items[at].message_expression};
+    case TRACE_AUDIT_ANNOTATION:
+        return (Step){"auditAnnotation",
+                      {NULL, "unusable", "error"},
+                      ROLE_AUDIT_VALUE,
+                      &policy->audit_annotations.items[at].expression,
+                      policy->audit_annotations.items[at].name};
+    default:
+        return (Step){"mutation",
+                      {"unchanged", NULL, "error", "changed"},
+                      policy->mutations.items[at].is_json_patch ? ROLE_JSON_PATCH
+                                                                : ROLE_APPLY_CONFIGURATION,
+                      &policy->mutations.items[at].expression};
+    }
+}
+
+static Value changed_paths(Arena *arena, const TraceEvent *event) {
+    if (event->result != TRACE_CHANGED)
+        return NO_VALUE;
+    Value patch = diff_patch(arena, event->before, event->changed);
+    ListBuilder paths = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(patch); i++)
+        list_add(&paths, value_field(patch.items[i], "path"));
+    return list_finish(&paths);
+}
+
+// The error of a step whose expression has a value: a patch that does not apply, a spent budget.
+static Value outer_error(const TraceEvent *event, Value clue) {
+    Str shown = value_text(clue, "value");
+    if (event->error.len == 0 || (value_exists(clue) && shown.len == 0))
+        return NO_VALUE;
+    return str_contains(shown, STR(SHOWN_HIDDEN)) ? value_cstr(SHOWN_HIDDEN)
+                                                  : value_string(event->error);
+}
+
+static void add_step(const Tracer *tracer, Entry *entry, const TraceEvent *event) {
+    Arena *arena = tracer->arena;
+    Step step = step_of(event);
+    bool is_idle = event->step == TRACE_MUTATION && event->result == TRACE_PASSED;
+    bool is_explained = event->result == TRACE_FAILED || event->result == TRACE_ERROR ||
+                        (is_idle && !tracer->is_second) || tracer->options->policies.len > 0;
+    Value clue = is_explained ? clues_find(arena, event, step.role, step.expression) : NO_VALUE;
+    Str text = cel_program_tree(step.expression->program)->text;
+    list_add(&entry->steps,
+             MAP_OF(arena, FIELD("step", value_cstr(step.sort)),
+                    FIELD("index", value_int((int64_t)event->index)),
+                    FIELD("name", step.name.len ? value_string(step.name) : NO_VALUE),
+                    FIELD("source", shown_place(arena, expression_locate(step.expression, text))),
+                    FIELD("result", value_cstr(step.results[event->result])),
+                    FIELD("changed", changed_paths(arena, event)),
+                    FIELD("error", outer_error(event, clue)), FIELD("explanation", clue)));
+}
+
+// ---- Events ----
+
+static void add_entry(const Tracer *tracer, Account *account, const Binding *binding, bool matched,
+                      Str reason) {
+    (void)VEC_PUSH(tracer->arena, &account->entries,
+                   (Entry){binding, matched, .is_second = tracer->is_second, .reason = reason,
+                           .steps = {.arena = tracer->arena}});
+}
+
+static void note_match(const Tracer *tracer, Account *account, const TraceEvent *event) {
+    static const char *const leads[] = {
+        [TRACE_POLICY_MATCH] = "",
+        [TRACE_NARROWING_MATCH] = "by --namespace-selector or --object-selector, ",
+        [TRACE_BINDING_MATCH] = "by the binding's matchResources, ",
+    };
+    Str reason = match_explain(event->matcher, event->criteria, event->match);
+    if (event->result == TRACE_FAILED)
+        add_entry(tracer, account, event->binding, false,
+                  str_concat(tracer->arena, str_from(leads[event->step]), reason));
+    else if (event->step == TRACE_POLICY_MATCH)
+        account->reason = reason;
+    else if (event->step == TRACE_BINDING_MATCH)
+        add_entry(tracer, account, event->binding, true, account->reason);
+}
+
+// The last entry of a binding in this pass; with `is_fresh`, one that nothing has run under.
+// NULL if the arena is full.
+static Entry *find_entry(const Tracer *tracer, Account *account, const Binding *binding,
+                         bool is_fresh) {
+    size_t count = account->entries.len;
+    for (size_t i = count; i > 0; i--) {
+        Entry *entry = &account->entries.items[i - 1];
+        if (entry->binding != binding || entry->is_second != tracer->is_second)
+            continue;
+        if (!is_fresh || !entry->has_run)
+            return entry;
+        break;
+    }
+    add_entry(tracer, account, binding, true, account->reason);
+    return account->entries.len > count ? &account->entries.items[count] : NULL;
+}
+
+static Value name_of_params(Arena *arena, Value params) {
+    Str home = value_text(params, "metadata.namespace"), name = value_text(params, "metadata.name");
+    if (name.len == 0)
+        return NO_VALUE;
+    return value_string(
+        str_format(arena, "%.*s%s%.*s", STR_ARG(home), home.len ? "/" : "", STR_ARG(name)));
+}
+
+static void note_conditions(const Tracer *tracer, Entry *entry, const TraceEvent *event) {
+    entry->params = name_of_params(tracer->arena, event->subject->params);
+    if (event->result != TRACE_PASSED) {
+        entry->matched = event->result == TRACE_ERROR;
+        if (!entry->matched)
+            entry->reason = STR("a matchCondition is false");
+        add_step(tracer, entry, event);
+        return;
+    }
+    bool is_detailed = tracer->options->policies.len > 0 && !tracer->is_second;
+    for (TraceEvent one = *event;
+         is_detailed && entry->steps.len < event->policy->conditions.len && !entry->steps.failed;) {
+        one.index = entry->steps.len;
+        add_step(tracer, entry, &one);
+    }
+}
+
+static void note_run(const Tracer *tracer, Account *account, const TraceEvent *event) {
+    Entry *entry = find_entry(tracer, account, event->binding, event->step == TRACE_CONDITIONS);
+    if (!entry)
+        return;
+    entry->has_run = true;
+    if (event->step == TRACE_NO_PARAMS) {
+        entry->matched = false;
+        entry->reason = STR("the binding's paramRef finds nothing, and its "
+                            "parameterNotFoundAction is Allow");
+    } else if (event->step == TRACE_MISCONFIGURED) {
+        list_add(&entry->steps, MAP_OF(tracer->arena, FIELD("step", value_cstr("configuration")),
+                                       FIELD("result", value_cstr("error")),
+                                       FIELD("error", value_string(event->error))));
+    } else if (event->step == TRACE_CONDITIONS) {
+        note_conditions(tracer, entry, event);
+    } else if (event->step == TRACE_VALIDATION || event->step == TRACE_MUTATION ||
+               event->result != TRACE_PASSED) {
+        add_step(tracer, entry, event);
+    }
+}
+
+static void observe(void *self, const TraceEvent *event) {
+    Tracer *tracer = self;
+    tracer->is_second |= event->step == TRACE_SECOND_PASS;
+    if (!event->policy)
+        return;
+    tracer->is_second &= event->policy->mutating;
+    Value place = map_find(&tracer->places, address_of(event->policy));
+    if (!value_exists(place))
+        return;
+    if (event->match)
+        note_match(tracer, &tracer->accounts[place.integer], event);
+    else
+        note_run(tracer, &tracer->accounts[place.integer], event);
+}
+
+// ---- The account ----
+
+// Why the engine said nothing of a policy.
+static Str why_unvisited(Matcher *matcher, const Policy *policy, const AdmitOptions *options,
+                         const Verdict *verdict) {
+    Gvr asked = matcher->request->request_resource;
+    if (policy->binding_count == 0)
+        return STR("it has no binding");
+    if (admit_is_exempt(asked.group, asked.resource))
+        return STR("no policy ever sees this resource");
+    Match match = match_request(matcher, &policy->match);
+    if (match.outcome == MATCH_NO_RULE)
+        return match_explain(matcher, &policy->match, &match);
+    if (verdict->excluded && !options->judge_excluded)
+        return STR("the namespace is excluded");
+    if (!(options->phase & (policy->mutating ? PHASE_MUTATE : PHASE_VALIDATE)))
+        return STR("its phase was not run");
+    if (policy->mutating && matcher->request->operation == OPERATION_DELETE)
+        return STR("mutating policies do not run on a DELETE");
+    return STR("the request was denied before its turn");
+}
+
+// In the second pass every policy is matched again, and few do anything.
+static bool is_news(const Entry *entry) {
+    return !entry->is_second || (entry->matched && entry->steps.len > 0);
+}
+
+static Value entry_value(Arena *arena, const Policy *policy, const Entry *entry) {
+    Str reason = entry->reason.len ? entry->reason : STR("it could not be matched");
+    if (entry->matched && !entry->has_run)
+        reason = str_concat(arena, reason, STR(", but the request was denied before its turn"));
+    return MAP_OF(arena, FIELD("policy", value_string(policy->name)),
+                  FIELD("type", value_cstr(policy->mutating ? "mutating" : "validating")),
+                  FIELD("binding", entry->binding ? value_string(entry->binding->name) : NO_VALUE),
+                  FIELD("params", entry->params),
+                  FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
+                  FIELD("matched", value_bool(entry->matched)),
+                  FIELD("reason", value_string(reason)),
+                  FIELD("steps", entry->steps.len ? list_finish(&entry->steps) : NO_VALUE));
+}
+
+// In the order in which they ran: mutating policies, their second pass, validating policies.
+static Value list_entries(const Tracer *tracer, const PolicySet *set) {
+    ListBuilder list = {.arena = tracer->arena};
+    for (int round = 0; round < 3; round++) {
+        for (size_t i = 0; i < policy_set_count(set); i++) {
+            const Policy *policy = policy_set_at(set, i);
+            for (size_t j = 0; j < tracer->accounts[i].entries.len; j++) {
+                const Entry *entry = &tracer->accounts[i].entries.items[j];
+                if (round == (policy->mutating ? entry->is_second : 2) && is_news(entry))
+                    list_add(&list, entry_value(tracer->arena, policy, entry));
+            }
+        }
+    }
+    return list_finish(&list);
+}
+
+bool tracer_run(Arena *arena, const PolicySet *set, const Request *request, const ClusterView *view,
+                const AdmitOptions *admit_options, const TraceOptions *options, Value *out,
+                Diag *diag) {
+    size_t count = policy_set_count(set);
+    Tracer tracer = {arena, options, {.arena = arena}, ARENA_NEW(arena, Account, count)};
+    if (!tracer.accounts)
+        return diag_no_memory(diag);
+    for (size_t i = 0; i < count; i++)
+        if (is_wanted(&tracer, policy_set_at(set, i)))
+            map_put(&tracer.places, address_of(policy_set_at(set, i)), value_int((int64_t)i));
+
+    AdmitOptions watched = *admit_options;
+    watched.observer = &(TraceObserver){&tracer, observe};
+    Verdict verdict;
+    AdmitResult result = admit(arena, set, request, view, &watched, &verdict, diag);
+    if (result != ADMIT_DONE)
+        return result == ADMIT_PENDING && diag_fail(diag, NO_SPAN, "the cluster has yet to answer");
+
+    tracer.is_second = false;
+    Matcher matcher = {arena, view, request, verdict.object};
+    for (size_t i = 0; i < count; i++) {
+        const Policy *policy = policy_set_at(set, i);
+        if (tracer.accounts[i].entries.len == 0 && is_wanted(&tracer, policy))
+            add_entry(&tracer, &tracer.accounts[i], NULL, false,
+                      why_unvisited(&matcher, policy, admit_options, &verdict));
+    }
+    *out = list_entries(&tracer, set);
+    return !arena->exhausted || diag_no_memory(diag);
+}
