@@ -5,6 +5,8 @@
 #include "policy/trace/clues.h"
 #include "policy/trace/shown.h"
 
+#define TRACE_MEMORY_LIMIT (1024 * MIB)
+
 // One policy under one binding and with one param, or as far as matching got.
 typedef struct {
     const Binding *binding;
@@ -19,13 +21,17 @@ typedef struct {
     Str reason; // why its matchConstraints took the request in
 } Account;
 
-typedef struct {
+struct Tracer {
     Arena *arena;
+    const PolicySet *set;
+    const ClusterView *view;
     const TraceOptions *options;
+    AdmitOptions admit_options; // as the caller had them
+    TraceObserver observer;
     MapBuilder places; // from the address of a policy to its place in the set
     Account *accounts; // by that place
     bool is_second;
-} Tracer;
+};
 
 static Value address_of(const Policy *policy) {
     return value_int((int64_t)(intptr_t)policy);
@@ -84,7 +90,7 @@ static Step step_of(const TraceEvent *event) {
 static Value changed_paths(Arena *arena, const TraceEvent *event) {
     if (event->result != TRACE_CHANGED)
         return NO_VALUE;
-    Value patch = diff_patch(arena, event->before, event->changed);
+    Value patch = diff_patch(arena, event->before, event->patched);
     ListBuilder paths = {.arena = arena};
     for (size_t i = 0; i < value_item_count(patch); i++)
         list_add(&paths, value_field(patch.items[i], "path"));
@@ -208,6 +214,9 @@ static void note_run(const Tracer *tracer, Account *account, const TraceEvent *e
 
 static void observe(void *self, const TraceEvent *event) {
     Tracer *tracer = self;
+    const TraceObserver *next = tracer->admit_options.observer;
+    if (next)
+        next->observe(next->self, event);
     tracer->is_second |= event->step == TRACE_SECOND_PASS;
     if (!event->policy)
         return;
@@ -215,17 +224,21 @@ static void observe(void *self, const TraceEvent *event) {
     Value place = map_find(&tracer->places, address_of(event->policy));
     if (!value_exists(place))
         return;
+    TraceEvent own = *event;
+    own.matcher =
+        &(Matcher){tracer->arena, tracer->view, event->matcher->request, event->matcher->object};
     if (event->match)
-        note_match(tracer, &tracer->accounts[place.integer], event);
+        note_match(tracer, &tracer->accounts[place.integer], &own);
     else
-        note_run(tracer, &tracer->accounts[place.integer], event);
+        note_run(tracer, &tracer->accounts[place.integer], &own);
 }
 
 // ---- The account ----
 
 // Why the engine said nothing of a policy.
-static Str why_unvisited(Matcher *matcher, const Policy *policy, const AdmitOptions *options,
-                         const Verdict *verdict) {
+static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *policy) {
+    const AdmitOptions *options = &tracer->admit_options;
+    const StrVec *excluded = &policy_set_options(tracer->set)->excluded_namespaces;
     Gvr asked = matcher->request->request_resource;
     if (policy->binding_count == 0)
         return STR("it has no binding");
@@ -234,7 +247,7 @@ static Str why_unvisited(Matcher *matcher, const Policy *policy, const AdmitOpti
     Match match = match_request(matcher, &policy->match);
     if (match.outcome == MATCH_NO_RULE)
         return match_explain(matcher, &policy->match, &match);
-    if (verdict->excluded && !options->judge_excluded)
+    if (!options->judge_excluded && str_vec_has(excluded, matcher->request->namespace_name))
         return STR("the namespace is excluded");
     if (!(options->phase & (policy->mutating ? PHASE_MUTATE : PHASE_VALIDATE)))
         return STR("its phase was not run");
@@ -263,7 +276,8 @@ static Value entry_value(Arena *arena, const Policy *policy, const Entry *entry)
 }
 
 // In the order in which they ran: mutating policies, their second pass, validating policies.
-static Value list_entries(const Tracer *tracer, const PolicySet *set) {
+static Value list_entries(const Tracer *tracer) {
+    const PolicySet *set = tracer->set;
     ListBuilder list = {.arena = tracer->arena};
     for (int round = 0; round < 3; round++) {
         for (size_t i = 0; i < policy_set_count(set); i++) {
@@ -278,32 +292,40 @@ static Value list_entries(const Tracer *tracer, const PolicySet *set) {
     return list_finish(&list);
 }
 
-bool tracer_run(Arena *arena, const PolicySet *set, const Request *request, const ClusterView *view,
-                const AdmitOptions *admit_options, const TraceOptions *options, Value *out,
-                Diag *diag) {
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view,
+                     const TraceOptions *options, AdmitOptions *admit_options) {
     size_t count = policy_set_count(set);
-    Tracer tracer = {arena, options, {.arena = arena}, ARENA_NEW(arena, Account, count)};
-    if (!tracer.accounts)
-        return diag_no_memory(diag);
+    Tracer *tracer = ARENA_NEW(arena, Tracer, 1);
+    Arena *own = ARENA_NEW(arena, Arena, 1);
+    Account *accounts = ARENA_NEW(arena, Account, count);
+    if (!tracer || !own || !accounts)
+        return NULL;
+    *own = arena_make(TRACE_MEMORY_LIMIT);
+    if (!arena_defer(arena, free_arena, own))
+        return NULL;
+    *tracer = (Tracer){
+        own, set, view, options, *admit_options, {tracer, observe}, {.arena = own}, accounts};
+    admit_options->observer = &tracer->observer;
     for (size_t i = 0; i < count; i++)
-        if (is_wanted(&tracer, policy_set_at(set, i)))
-            map_put(&tracer.places, address_of(policy_set_at(set, i)), value_int((int64_t)i));
+        if (is_wanted(tracer, policy_set_at(set, i)))
+            map_put(&tracer->places, address_of(policy_set_at(set, i)), value_int((int64_t)i));
+    return tracer;
+}
 
-    AdmitOptions watched = *admit_options;
-    watched.observer = &(TraceObserver){&tracer, observe};
-    Verdict verdict;
-    AdmitResult result = admit(arena, set, request, view, &watched, &verdict, diag);
-    if (result != ADMIT_DONE)
-        return result == ADMIT_PENDING && diag_fail(diag, NO_SPAN, "the cluster has yet to answer");
-
-    tracer.is_second = false;
-    Matcher matcher = {arena, view, request, verdict.object};
-    for (size_t i = 0; i < count; i++) {
-        const Policy *policy = policy_set_at(set, i);
-        if (tracer.accounts[i].entries.len == 0 && is_wanted(&tracer, policy))
-            add_entry(&tracer, &tracer.accounts[i], NULL, false,
-                      why_unvisited(&matcher, policy, admit_options, &verdict));
+bool tracer_finish(Tracer *tracer, const Request *request, Value *out, Diag *diag) {
+    tracer->is_second = false;
+    Matcher matcher = {tracer->arena, tracer->view, request, request->object};
+    for (size_t i = 0; i < policy_set_count(tracer->set); i++) {
+        const Policy *policy = policy_set_at(tracer->set, i);
+        if (tracer->accounts[i].entries.len == 0 && is_wanted(tracer, policy))
+            add_entry(tracer, &tracer->accounts[i], NULL, false,
+                      why_unvisited(tracer, &matcher, policy));
     }
-    *out = list_entries(&tracer, set);
-    return !arena->exhausted || diag_no_memory(diag);
+    *out = list_entries(tracer);
+    return !tracer->arena->exhausted ||
+           diag_fail(diag, NO_SPAN, "the trace needs more than %zu MiB", TRACE_MEMORY_LIMIT / MIB);
 }

@@ -10,8 +10,13 @@ static Str trace_of(const AdmitCase *row, const char *only) {
     TraceOptions options = {{&name, only ? 1 : 0}};
     Value trace;
     Diag diag = {0};
-    if (!tracer_run(test_arena(), fixture.set, &fixture.request, &fixture.view,
-                    &(AdmitOptions){PHASE_BOTH}, &options, &trace, &diag))
+    AdmitCase watched = *row;
+    watched.options.phase = PHASE_BOTH;
+    Tracer *tracer =
+        tracer_start(test_arena(), fixture.set, &fixture.view, &options, &watched.options);
+    assert_non_null(tracer);
+    admit_fixture(&watched, &fixture);
+    if (!tracer_finish(tracer, &fixture.request, &trace, &diag))
         fail_msg("%s", diag.message);
     Buf text = buf_in(test_arena());
     trace_text_write(&text, test_arena(), trace, 0);
