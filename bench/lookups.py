@@ -1,4 +1,4 @@
-"""Does a lookup cost more when other namespaces hold more objects? Run `scripts/bench lookups`.
+"""Does a lookup cost more when other namespaces hold more objects?
 
 Two servers watch one real API server, with policies that differ only in their selector: one caches
 1,000 pods in other namespaces and the other 10,000. Both answer the same small review, which lists
@@ -6,29 +6,26 @@ the 10 pods of its own namespace. A lookup that went through the whole cache wou
 ratio of their CPU times.
 """
 
-import contextlib
-import functools
 import json
 import re
 import statistics
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from measure import cpu_per_call, describe_machine, describe_ratio, interleave, resident_bytes
+from measure import cpu_per_call, interleave, ratios, resident_bytes
+from report import Report, show_bytes, show_ratio, show_time
 from support.admission import rule, validating_policy
 from support.api import reference
 from support.cluster import Cluster
 from support.usher import Server, Usher, review_of
+from workload import Object, compact
 
 FEW, MANY, OWN, NAMESPACES = 1_000, 10_000, 10, 100
 HOME = "team-50-home"  # in the middle of the cache's order
 SELECTORS = {FEW: "share=few", MANY: "share"}
 ROUNDS, REVIEWS_PER_ROUND = 20, 500
-
-Object = dict[str, Any]
 
 
 def step_pod(number: int, namespace: str, share: str) -> Object:
@@ -57,7 +54,7 @@ def fill(cluster: Any) -> int:
     with ThreadPoolExecutor(4) as pool:
         *_, last = pool.map(cluster.api.create, pods)
     del last["metadata"]["managedFields"]
-    return len(json.dumps(last, separators=(",", ":")))
+    return len(compact(last))
 
 
 def start(folder: Path, cluster: Any, others: int) -> Any:
@@ -84,30 +81,22 @@ def cpu_per_review(server: Any) -> float:
     return cpu_per_call(server.popen.pid, review, REVIEWS_PER_ROUND)
 
 
-def compare(few: Any, many: Any, json_bytes: int) -> None:
+def compare(few: Any, many: Any, json_bytes: int, report: Report) -> None:
     for server, others in (few, FEW), (many, MANY):
         if (cached := gauge(server, "usher_cache_objects")) != others + OWN:
             sys.exit(f"{cached} pods are cached, not {others + OWN}")
-    times = interleave([functools.partial(cpu_per_review, s) for s in (few, many)], ROUNDS)
-    resident = [resident_bytes(server.popen.pid) for server in (few, many)]
-    print(f"{describe_machine()}; {ROUNDS} interleaved rounds of {REVIEWS_PER_ROUND} reviews")
-    for others, series, size in zip((FEW, MANY), times, resident):
-        print(f"{others:6} pods in other namespaces: {statistics.median(series) * 1e6:.1f} µs of "
-              f"CPU per review, {size / 2**20:.1f} MiB resident")
-    print(f"CPU per review, {MANY} against {FEW}: {describe_ratio(times[1], times[0])}")
-    print(f"Bytes per cached pod: {gauge(many, 'usher_cache_bytes') // (MANY + OWN)} in the cache, "
-          f"{(resident[1] - resident[0]) // (MANY - FEW)} resident, for {json_bytes} of JSON")
+    times = interleave([few, many], cpu_per_review, ROUNDS)
+    table = report.table("Lookups", "Pods cached in other namespaces", "CPU per review", "Ratio",
+                         "Resident memory", f"Cache for each pod of {json_bytes:,} bytes")
+    for server, others, series in zip((few, many), (FEW, MANY), times):
+        table.add(f"{others:,}", show_time(statistics.median(series)),
+                  show_ratio(statistics.median(ratios(series, times[0]))),
+                  show_bytes(resident_bytes(server.popen.pid)),
+                  f"{gauge(server, 'usher_cache_bytes') // (others + OWN):,} bytes")
 
 
-def main() -> None:
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        cluster = stack.enter_context(Cluster(folder))
-        print(f"creating {MANY + OWN} pods", file=sys.stderr)
+def run(folder: Path, report: Report) -> None:
+    with Cluster(folder) as cluster:
         json_bytes = fill(cluster)
-        few, many = (stack.enter_context(start(folder, cluster, others)) for others in (FEW, MANY))
-        compare(few, many, json_bytes)
-
-
-if __name__ == "__main__":
-    main()
+        with start(folder, cluster, FEW) as few, start(folder, cluster, MANY) as many:
+            compare(few, many, json_bytes, report)

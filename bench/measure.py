@@ -1,12 +1,19 @@
 """What the benchmarks share: the CPU time and memory of a process, and interleaved rounds."""
 
+import contextlib
 import os
 import platform
 import re
-import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+MIB = 2**20
+CLIENT_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+Entrant = TypeVar("Entrant")
+Result = TypeVar("Result")
 
 
 def cpu_seconds(pid: int) -> float:
@@ -15,8 +22,17 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(process_clock)
 
 
+def _status_bytes(pid: int, name: str) -> int:
+    (kib,) = re.findall(rf"^{name}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.M)
+    return int(kib) * 1024
+
+
 def resident_bytes(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return _status_bytes(pid, "VmRSS")
+
+
+def peak_resident_bytes(pid: int) -> int:
+    return _status_bytes(pid, "VmHWM")
 
 
 def cpu_per_call(pid: int, call: Callable[[], object], count: int) -> float:
@@ -27,22 +43,33 @@ def cpu_per_call(pid: int, call: Callable[[], object], count: int) -> float:
     return (cpu_seconds(pid) - before) / count
 
 
-def interleave(trials: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
-    """The results of each trial. They take turns, so that other load falls on all alike.
+@contextlib.contextmanager
+def on_cpu(cpu: int) -> Iterator[None]:
+    """Keeps this thread on one CPU for a while, and for good any program that it starts then."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cpu})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def interleave(entrants: Sequence[Entrant], trial: Callable[[Entrant], Result],
+               rounds: int) -> list[list[Result]]:
+    """The results of each entrant. They take turns, so that other load falls on all alike.
 
     The order is reversed in every other round, and a first round only warms up.
     """
-    results: list[list[float]] = [[] for _ in trials]
+    results: list[list[Result]] = [[] for _ in entrants]
     for number in range(rounds + 1):
-        for trial, series in list(zip(trials, results))[::1 if number % 2 else -1]:
-            series.append(trial())
+        for entrant, series in list(zip(entrants, results))[::1 if number % 2 else -1]:
+            series.append(trial(entrant))
     return [series[1:] for series in results]
 
 
-def describe_ratio(tops: Sequence[float], bottoms: Sequence[float]) -> str:
-    """Round by round: the median, and the range of the middle half."""
-    low, median, high = statistics.quantiles([a / b for a, b in zip(tops, bottoms)], n=4)
-    return f"{median:.2f} (quartiles {low:.2f} to {high:.2f})"
+def ratios(tops: Sequence[float], bottoms: Sequence[float]) -> list[float]:
+    """Round by round."""
+    return [top / bottom for top, bottom in zip(tops, bottoms)]
 
 
 def describe_machine() -> str:

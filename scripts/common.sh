@@ -68,27 +68,33 @@ need_packages() {
   with_apt install_packages "${missing[@]}" || die "could not install ${missing[*]}"
 }
 
-# The package is only unpacked: installing it would start a system service.
-unpack_etcd() {
-  say "unpacking the package etcd-server into $cache/etcd"
+# unpack_packages FOLDER PACKAGE... For those whose installation would start a system service.
+unpack_packages() {
+  local file
+  say "unpacking ${*:2} into $1"
   update_package_lists
-  mkdir -p "$cache/etcd"
-  (cd "$cache/etcd" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" etcd-server &&
-    dpkg-deb -x etcd-server_*.deb . && rm etcd-server_*.deb) >&2
+  mkdir -p "$1"
+  (cd "$1" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:2}" &&
+    for file in *.deb; do dpkg-deb -x "$file" . && rm "$file" || exit; done) >&2
+}
+
+# install_from_conda_forge FOLDER PACKAGE...
+install_from_conda_forge() {
+  local manager
+  if ! manager=$(command -v micromamba || command -v conda); then
+    say "with micromamba or conda on PATH, this would install conda-forge's ${*:2}"
+    return 1
+  fi
+  say "installing conda-forge's ${*:2} into $1"
+  "$manager" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+    "${@:2}" >&2
 }
 
 is_api_server() { [[ $("$1" --version 2>/dev/null) == *" v$kubernetes_release."* ]]; }
 
 install_kubernetes() {
-  local manager packages=("kubernetes-server=$kubernetes_release"
-    "kubernetes-client=$kubernetes_release" kubernetes-helm)
-  if ! manager=$(command -v micromamba || command -v conda); then
-    say "with micromamba or conda on PATH, this would install conda-forge's ${packages[*]}"
-    return 1
-  fi
-  say "installing conda-forge's ${packages[*]} into $1"
-  "$manager" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2
+  install_from_conda_forge "$1" "kubernetes-server=$kubernetes_release" \
+    "kubernetes-client=$kubernetes_release" kubernetes-helm
 }
 
 # Finds or installs etcd, kube-apiserver and kubectl, and points the tests at them. What cannot be
@@ -96,7 +102,8 @@ install_kubernetes() {
 need_kubernetes() {
   local own=$cache/kubernetes-$kubernetes_release server
   export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$cache/etcd/usr/bin
-  have etcd || { have apt-get && with_apt unpack_etcd; } || say "could not get etcd"
+  have etcd || { have apt-get && with_apt unpack_packages "$cache/etcd" etcd-server; } ||
+    say "could not get etcd"
   if server=$(command -v kube-apiserver) && is_api_server "$server" && have kubectl; then
     export KUBEBUILDER_ASSETS=${server%/*}
   elif is_api_server "$own/bin/kube-apiserver" || install_kubernetes "$own"; then
@@ -153,3 +160,14 @@ build_release_target() (
     -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$root/build" "${@:2}"
   compile "$root/build/release" "$1"
 )
+
+# Builds build/usher-static.
+# The linker warns that some functions of glibc load modules, which src/cli/standalone.c prevents.
+build_static() {
+  local output
+  build_release
+  # A newer OpenSSL is built with compression, but its package does not bring those archives.
+  [[ $(pkg-config --static --libs openssl) != *-lz* ]] || need_packages zlib1g-dev libzstd-dev
+  output=$(build_release_target usher-static 2>&1) ||
+    die "the static link failed:"$'\n'"$output"
+}

@@ -1,0 +1,38 @@
+"""Runs the named parts and prints their tables. scripts/bench prepares what this needs."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import check
+import large
+import lookups
+import memory
+import reviews
+import start
+import writes
+from measure import describe_machine
+from report import Report
+from servers import describe_peers
+
+PARTS = {"reviews": reviews.run, "large": large.run, "memory": memory.run, "start": start.run,
+         "check": check.run, "writes": writes.run, "lookups": lookups.run}
+
+
+def main(names: list[str]) -> None:
+    report = Report()
+    for name in names:
+        began = time.monotonic()
+        print(f"bench: == {name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="usher-bench-") as folder:
+            PARTS[name](Path(folder), report)
+        print(f"bench: == {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    print(f"Measured on {describe_machine()}.")
+    if names != ["lookups"]:
+        print(f"Peers: {describe_peers()}.")
+    print(f"\n{report}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
