@@ -45,24 +45,13 @@ typedef struct {
 
 // ---- Flags ----
 
-static bool read_operation(const Args *args, Operation *out, Diag *diag) {
-    Str given = args_text(args, "operation", args_has(args, "old") ? "UPDATE" : "CREATE");
-    for (*out = OPERATION_CREATE; *out <= OPERATION_DELETE; (*out)++)
-        if (str_eq_nocase(given, operation_name(*out)))
-            return *out == OPERATION_UPDATE || !args_has(args, "old") ||
-                   diag_fail(diag, NO_SPAN, "--old goes only with --operation UPDATE");
-    diag_set_fix(diag, "for a CONNECT or a subresource, give an AdmissionReview as the FILE");
-    return diag_fail(diag, NO_SPAN, "--operation must be CREATE, UPDATE or DELETE, not '%.*s'",
-                     STR_ARG(given));
-}
-
 static bool read_question(const Args *args, Question *out, Diag *diag) {
     if (args_has(args, "as-group") && !args_has(args, "as"))
         return diag_fail(diag, NO_SPAN, "--as-group needs --as");
     if (args_has(args, "as") || args_has(args, "with"))
         out->user_info = request_flags_read(args).user_info;
     out->default_namespace = args_text(args, "namespace", "");
-    if (!read_operation(args, &out->operation, diag))
+    if (!operation_flag_read(args, &out->operation, diag))
         return false;
     if (!args_has(args, "old"))
         return true;
@@ -146,7 +135,7 @@ static void print(Explaining *work, Buf *text) {
         work->status = command_fail(&diag);
 }
 
-static bool on_input(void *self, const Input *input) {
+static bool on_input(void *self, const InputDocument *input) {
     Explaining *work = self;
     Arena *arena = work->arena;
     Str source = str_format(arena, "%.*s:%zu", STR_ARG(input->file), input->line);

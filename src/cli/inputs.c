@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "cli/slips.h"
 #include "host/files.h"
 #include "host/objects.h"
 
@@ -21,9 +22,13 @@ static size_t line_of(LineCounter *counter, Span span) {
     return counter->line + 1;
 }
 
-static bool hand_over(const Input *input, bool named, const InputHandler *handler) {
+static bool hand_over(const InputDocument *input, bool named, const InputHandler *handler) {
+    if (document_is_test(input->document.value))
+        return true;
     Diag diag = {0};
     DocumentSort sort = document_sort(input->document, &diag);
+    if (sort == DOCUMENT_OBJECT && slip_is_tool_file(input->document, &diag))
+        sort = DOCUMENT_FOREIGN;
     if (sort == DOCUMENT_OBJECT)
         return handler->input(handler->self, input);
     if (sort == DOCUMENT_FOREIGN && !named) {
@@ -42,7 +47,7 @@ static bool read_file(Arena *arena, Str path, bool named, const InputHandler *ha
     bool complete = file_read_documents(arena, path, &documents, &diag);
     LineCounter lines = {0};
     for (size_t i = 0; i < documents.len; i++) {
-        Input input = {documents.items[i], file, line_of(&lines, documents.items[i].span)};
+        InputDocument input = {documents.items[i], file, line_of(&lines, documents.items[i].span)};
         if (!hand_over(&input, named, handler))
             return false;
     }

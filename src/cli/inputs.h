@@ -8,12 +8,12 @@ typedef struct {
     Node document; // has an apiVersion and a kind
     Str file;
     size_t line;
-} Input;
+} InputDocument;
 
 // What the calls are given lasts only until they return.
 typedef struct {
     void *self;
-    bool (*input)(void *self, const Input *input); // false stops the reading
+    bool (*input)(void *self, const InputDocument *input); // false stops the reading
     void (*error)(void *self, Str file, const Diag *diag);
     void (*warning)(void *self, const Diag *diag);
 } InputHandler;

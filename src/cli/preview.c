@@ -4,6 +4,8 @@
 #include "data/diff.h"
 #include "host/clock.h"
 #include "host/zones.h"
+#include "policy/policy.h"
+#include "policy/preview/workload.h"
 #include "policy/review.h"
 
 #define DEFAULT_USER "usher"
@@ -38,16 +40,29 @@ static Value groups_of(Arena *arena, Str user, const StrVec *given) {
     return list_finish(&groups);
 }
 
+Value preview_user(Arena *arena, Str name, const StrVec *groups) {
+    return MAP_OF(arena, FIELD("username", value_string(name)),
+                  FIELD("groups", groups_of(arena, name, groups)));
+}
+
 RequestShape request_flags_read(const Args *args) {
-    Arena *arena = args->arena;
-    Str user = args_text(args, "as", DEFAULT_USER);
     StrVec groups = args_all(args, "as-group");
     return (RequestShape){
         .namespace_name = args_text(args, "namespace", "default"),
-        .user_info = MAP_OF(arena, FIELD("username", value_string(user)),
-                            FIELD("groups", groups_of(arena, user, &groups))),
+        .user_info = preview_user(args->arena, args_text(args, "as", DEFAULT_USER), &groups),
         .time = request_time(clock_unix_nanos()),
     };
+}
+
+bool operation_flag_read(const Args *args, Operation *out, Diag *diag) {
+    Str given = args_text(args, "operation", args_has(args, "old") ? "UPDATE" : "CREATE");
+    for (*out = OPERATION_CREATE; *out <= OPERATION_DELETE; (*out)++)
+        if (str_eq_nocase(given, operation_name(*out)))
+            return *out == OPERATION_UPDATE || !args_has(args, "old") ||
+                   diag_fail(diag, NO_SPAN, "--old goes only with --operation UPDATE");
+    diag_set_fix(diag, "for a CONNECT or a subresource, give an AdmissionReview as the FILE");
+    return diag_fail(diag, NO_SPAN, "--operation must be CREATE, UPDATE or DELETE, not '%.*s'",
+                     STR_ARG(given));
 }
 
 bool now_flags_read(const Args *args, RequestShape *shape, Diag *diag) {
@@ -83,33 +98,89 @@ bool preview_request(Arena *arena, Node document, const RequestShape *shape,
     return is_made || fail_at(document, diag);
 }
 
-// The request's object has the namespace that the API server would give it. That was only
-// assumed, so the result goes back to what the manifest said.
-static Value restore_namespace(Arena *arena, Value given, Value sent, Value result) {
-    static const char path[] = "metadata.namespace";
-    if (value_same(sent, result))
-        return given;
-    Value written = value_path(given, path), assumed = value_path(sent, path);
-    if (value_same(written, assumed) || !value_equal(assumed, value_path(result, path)))
-        return result;
-    return value_with_path(arena, result, path, written);
+static bool admit_review(Arena *arena, const PolicySet *set, Node review, const RequestShape *shape,
+                         const ClusterView *view, AdmitOptions options, Result *out, Diag *diag) {
+    if (!preview_request(arena, review, shape, view, &out->request, diag) ||
+        admit(arena, set, &out->request, view, &options, &out->verdict, diag) != ADMIT_DONE)
+        return false;
+    out->given = out->request.object;
+    out->object = out->verdict.object;
+    return true;
+}
+
+static bool admit_manifest(Arena *arena, const PolicySet *set, Node manifest,
+                           const RequestShape *shape, const ClusterView *view, AdmitOptions options,
+                           Result *out, Diag *diag) {
+    Write write;
+    if (!write_manifest(arena, set, manifest, shape, view, options, &write, &out->unknown_fields,
+                        diag))
+        return false;
+    out->request = write.request;
+    out->verdict = write.verdict;
+    out->given = value_is_set(write.written) ? manifest.value : value_null();
+    out->object = write.written;
+    return true;
+}
+
+static bool finish(Arena *arena, Node document, Result *result, Diag *diag) {
+    result->patch = diff_patch(arena, result->given, result->object);
+    return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
+}
+
+static AdmitOptions options_for(const RequestShape *shape) {
+    return (AdmitOptions){.phase = PHASE_BOTH, .judge_excluded = true, .observer = shape->observer};
 }
 
 bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
                    const RequestShape *shape, Result *out, Diag *diag) {
-    static const AdmitOptions options = {.phase = PHASE_BOTH, .judge_excluded = true};
     FileView state = {.cluster = policies->cluster};
     ClusterView view = preview_view(&state);
-    if (!preview_request(arena, document, shape, &view, &out->request, diag))
-        return false;
-    if (admit(arena, policies->set, &out->request, &view, &options, &out->verdict, diag) !=
-        ADMIT_DONE)
+    out->is_review = review_is_document(document.value);
+    if (!(out->is_review ? admit_review : admit_manifest)(arena, policies->set, document, shape,
+                                                          &view, options_for(shape), out, diag))
         return fail_at(document, diag);
-    Value sent = out->request.object;
-    out->given = review_is_document(document.value) ? sent : document.value;
-    out->object = restore_namespace(arena, out->given, sent,
-                                    value_exists(out->verdict.object) ? out->verdict.object : sent);
-    out->patch = diff_patch(arena, out->given, out->object);
     out->assumptions = state.assumptions;
-    return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
+    return finish(arena, document, out, diag);
+}
+
+// Counting from the top of the file each time would be quadratic in a large one.
+static size_t lines_between(Span first, Span later) {
+    size_t count = 0;
+    for (size_t i = first.start; first.source && i < later.start; i++)
+        count += first.source->text.ptr[i] == '\n';
+    return count;
+}
+
+static bool has_rule_for_pods(const PolicySet *set) {
+    PolicyCursor mutating = policy_set_find(set, true, STR("pods"));
+    PolicyCursor validating = policy_set_find(set, false, STR("pods"));
+    return policy_cursor_next(&mutating) || policy_cursor_next(&validating);
+}
+
+bool preview_template(Arena *arena, const LoadedPolicies *policies, Node document,
+                      const RequestShape *shape, Result *workload, Diag *diag) {
+    WorkloadPod pod;
+    document.value = workload->object;
+    if (workload->is_review || !has_rule_for_pods(policies->set) ||
+        !workload_pod(arena, document, workload->verdict.object, &pod))
+        return true;
+    Result *result = ARENA_NEW(arena, Result, 1);
+    if (!result)
+        return diag_no_memory(diag);
+    *result = (Result){workload->file, workload->line, .workload = workload, .path = pod.path};
+    FileView state = {.cluster = policies->cluster, .assumptions = workload->assumptions};
+    ClusterView view = preview_view(&state);
+    RequestShape creation = {.user_info = pod.user_info, .time = shape->time};
+    Write write;
+    if (!write_derived(arena, policies->set, pod.pod, pod.manifest, &creation, &view,
+                       options_for(shape), &write, diag))
+        return fail_at(pod.template, diag);
+    result->request = write.request;
+    result->verdict = write.verdict;
+    result->given = pod.manifest;
+    result->object = write.written;
+    result->line += lines_between(document.span, pod.template.key_span);
+    workload->assumptions = state.assumptions;
+    workload->template = result;
+    return finish(arena, document, result, diag);
 }

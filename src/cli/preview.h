@@ -4,14 +4,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "host/choice.h"
-
-// What a manifest does not say about the request that would carry it. A review says it all.
-typedef struct {
-    Str namespace_name; // for an object that names none
-    Value user_info;
-    Value old_object; // if set, the request is an update
-    Value time;       // usher.now(), also for a review
-} RequestShape;
+#include "policy/preview/write.h"
 
 // --namespace, --as and --as-group.
 extern const Flag request_flags[];
@@ -19,18 +12,29 @@ extern const Flag request_flags[];
 // The time is the present.
 RequestShape request_flags_read(const Args *args);
 
+// A user as the API server makes one for `kubectl --as`.
+Value preview_user(Arena *arena, Str name, const StrVec *groups);
+
 // --now, which replaces the time in *shape.
 extern const Flag now_flags[];
 
 MUST_USE bool now_flags_read(const Args *args, RequestShape *shape, Diag *diag);
 
+// --operation, which is UPDATE if there is an --old and CREATE if not.
+MUST_USE bool operation_flag_read(const Args *args, Operation *out, Diag *diag);
+
 // The view of the cluster that `state` gives, with the system's time zones.
 ClusterView preview_view(FileView *state);
 
-// A failure points at the document.
+// The request with the document as it is written. A failure points at the document.
 MUST_USE bool preview_request(Arena *arena, Node document, const RequestShape *shape,
                               const ClusterView *view, Request *out, Diag *diag);
 
-// Fills all of *out but its place. A denial is a success. *out lives in `arena`.
+// Fills all of *out but its place and its template. A manifest gets the server's defaults first.
+// A denial is a success. *out lives in `arena`.
 MUST_USE bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
                             const RequestShape *shape, Result *out, Diag *diag);
+
+// Gives the result of a workload that of its pod template, if any policy has a rule for pods.
+MUST_USE bool preview_template(Arena *arena, const LoadedPolicies *policies, Node document,
+                               const RequestShape *shape, Result *workload, Diag *diag);

@@ -1,10 +1,11 @@
 #include "cli/report.h"
 
 // The first is the default.
-static const ReportFormat *const formats[] = {&report_text, &report_json};
+static const ReportFormat *const formats[] = {&report_text, &report_yaml, &report_json,
+                                              &report_sarif, &report_junit};
 
 const Flag report_flags[] = {
-    {"output", 'o', "text|json", "The format (default: text)"},
+    {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
     {NULL},
 };
 
@@ -16,9 +17,13 @@ bool report_start(const Args *args, size_t policies, Report *out, Diag *diag) {
     if (!args_choice(args, "output", names, &chosen, diag))
         return false;
     Arena *arena = args->arena;
-    *out = (Report){arena, formats[chosen], policies, .assumed.arena = arena};
+    const ReportFormat *format = formats[chosen];
+    void *state = ARENA_NEW(arena, max_align_t, format->state_size / sizeof(max_align_t) + 1);
+    if (!state)
+        return diag_no_memory(diag);
+    *out = (Report){arena, format, state, policies, .assumed.arena = arena};
     Buf text = buf_in(arena);
-    buf_add_cstr(&text, out->format->opening);
+    buf_add_cstr(&text, format->opening);
     return command_print(&text, diag);
 }
 
@@ -30,12 +35,23 @@ static void print(Report *report, const Buf *text) {
     }
 }
 
-static void keep_assumption(Report *report, Str assumption) {
-    if (value_exists(map_find(&report->assumed, value_string(assumption))))
+void report_assumption(Report *report, Str sentence) {
+    if (value_exists(map_find(&report->assumed, value_string(sentence))))
         return;
-    assumption = str_copy(report->arena, assumption);
-    if (VEC_PUSH(report->arena, &report->assumptions, assumption))
-        map_put(&report->assumed, value_string(assumption), value_null());
+    sentence = str_copy(report->arena, sentence);
+    if (VEC_PUSH(report->arena, &report->assumptions, sentence))
+        map_put(&report->assumed, value_string(sentence), value_null());
+}
+
+static void count(Report *report, const Result *result) {
+    const Verdict *verdict = &result->verdict;
+    const Verdict *pod = result->template ? &result->template->verdict : NULL;
+    report->results++;
+    report->denied += !verdict->allowed;
+    report->denied_templates += pod && !pod->allowed;
+    report->mutated += verdict->allowed && value_item_count(result->patch) > 0;
+    report->warned += verdict->warnings.len > 0 || (pod && pod->warnings.len > 0);
+    report->unmatched += !result_is_matched(result);
 }
 
 bool report_result(Report *report, Arena *scratch, const Result *result) {
@@ -43,27 +59,29 @@ bool report_result(Report *report, Arena *scratch, const Result *result) {
     report->format->result(report, scratch, result, &text);
     text.failed |= scratch->exhausted;
     print(report, &text);
-    const Verdict *verdict = &result->verdict;
-    report->results++;
-    report->denied += !verdict->allowed;
-    report->mutated += verdict->allowed && value_item_count(result->patch) > 0;
-    report->warned += verdict->warnings.len > 0;
-    report->unmatched += verdict->allowed && verdict->outcomes.len == 0;
+    count(report, result);
     for (size_t i = 0; i < result->assumptions.len; i++)
-        keep_assumption(report, result->assumptions.items[i]);
+        report_assumption(report, result->assumptions.items[i]);
     return !report->broken;
+}
+
+static void keep_note(Report *report, ReportNoteVec *notes, Str file, const Diag *diag) {
+    Arena *arena = report->arena;
+    Position position = span_position(diag->span);
+    ReportNote note = {str_copy(arena, diag->span.source ? diag->span.source->name : file),
+                       position.line, position.column, str_copy(arena, str_from(diag->message)),
+                       str_copy(arena, str_from(diag->fix))};
+    report->broken |= !VEC_PUSH(arena, notes, note);
 }
 
 void report_bad_input(Report *report, Str file, const Diag *diag) {
     command_fail(diag);
-    Arena *arena = report->arena;
-    size_t line = span_position(diag->span).line;
-    ReportError error = {
-        .source = line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : str_copy(arena, file),
-        .message = str_copy(arena, str_from(diag->message)),
-        .fix = str_copy(arena, str_from(diag->fix)),
-    };
-    report->broken |= !VEC_PUSH(arena, &report->errors, error);
+    keep_note(report, &report->errors, file, diag);
+}
+
+void report_add_warning(Report *report, const Diag *diag) {
+    command_warn(diag);
+    keep_note(report, &report->warnings, STR(""), diag);
 }
 
 ExitStatus report_finish(Report *report) {
@@ -73,5 +91,9 @@ ExitStatus report_finish(Report *report) {
     print(report, &text);
     if (report->broken || report->errors.len)
         return EXIT_UNABLE;
-    return report->denied ? EXIT_FOUND : EXIT_FINE;
+    return report->denied || report->denied_templates ? EXIT_FOUND : EXIT_FINE;
+}
+
+Str report_source(Arena *arena, Str file, size_t line) {
+    return line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file;
 }

@@ -1,29 +1,22 @@
 // cli/report.h: the verdicts on many objects, in one of several formats.
 //
-// Results are printed as they come, so memory does not grow with their number. A format is a
-// ReportFormat in a file of its own, and a line in report.c.
+// Results are printed as they come, so memory does not grow with their number; only JUnit, whose
+// counts come first, must wait. A format is a ReportFormat in a file of its own, and a line in
+// report.c.
 #pragma once
 
 #include "cli/command.h"
+#include "cli/result.h"
 #include "data/build.h"
-#include "policy/admit.h"
 
-// What admission does with one object.
+// Something to say of a file rather than of a verdict: an input that got none, or a slip.
 typedef struct {
-    Str file;
-    size_t line;
-    Request request;
-    Verdict verdict;
-    Value given, object; // before and after mutation, without what was only assumed
-    Value patch;         // from the one to the other
-    StrVec assumptions;
-} Result;
-
-// An input that got no verdict.
-typedef struct {
-    Str source; // file:line, or the file alone
+    Str file;            // may be empty
+    size_t line, column; // 0 if unknown
     Str message, fix;
-} ReportError;
+} ReportNote;
+
+typedef VEC(ReportNote) ReportNoteVec;
 
 typedef struct ReportFormat ReportFormat;
 
@@ -31,9 +24,10 @@ typedef struct ReportFormat ReportFormat;
 typedef struct {
     Arena *arena;
     const ReportFormat *format;
+    void *state; // the format's own, in `arena`
     size_t policies;
-    size_t results, denied, mutated, warned, unmatched;
-    VEC(ReportError) errors;
+    size_t results, denied, denied_templates, mutated, warned, unmatched;
+    ReportNoteVec errors, warnings;
     StrVec assumptions; // each once
     MapBuilder assumed; // the same, as a set
     bool broken;        // the output could not be written, and that has been said
@@ -42,21 +36,30 @@ typedef struct {
 struct ReportFormat {
     const char *name;
     const char *opening; // printed first
-    void (*result)(const Report *report, Arena *scratch, const Result *result, Buf *out);
-    void (*end)(const Report *report, Buf *out);
+    void (*result)(Report *report, Arena *scratch, const Result *result, Buf *out);
+    void (*end)(Report *report, Buf *out);
+    size_t state_size; // it starts as zeros
 };
 
-extern const ReportFormat report_text, report_json;
+extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
 
 // --output.
 extern const Flag report_flags[];
 
+// Once this has succeeded, report_finish must be called.
 MUST_USE bool report_start(const Args *args, size_t policies, Report *out, Diag *diag);
 
 // Keeps nothing of `result`. False if the output is broken, and there is no use in going on.
 MUST_USE bool report_result(Report *report, Arena *scratch, const Result *result);
 
-// Prints the error on standard error, and keeps it for the formats that list errors.
+// These print on standard error, and keep the text for the formats that list such things.
 void report_bad_input(Report *report, Str file, const Diag *diag);
+void report_add_warning(Report *report, const Diag *diag);
+
+// Has the text output say this at its end, once.
+void report_assumption(Report *report, Str sentence);
 
 ExitStatus report_finish(Report *report);
+
+// "file:line", or the file alone if the line is 0.
+Str report_source(Arena *arena, Str file, size_t line);

@@ -31,16 +31,17 @@ static Value outcomes_of(Arena *arena, const Verdict *verdict) {
     return list_finish(&list);
 }
 
-static void write_result(const Report *report, Arena *scratch, const Result *result, Buf *out) {
+static Value result_value(Arena *scratch, const Result *result) {
     const Request *request = &result->request;
     const Verdict *verdict = &result->verdict;
     MapBuilder map = {.arena = scratch};
-    map_set(&map, "source",
-            value_string(str_format(scratch, "%.*s:%zu", STR_ARG(result->file), result->line)));
+    map_set(&map, "source", string_if_any(report_source(scratch, result->file, result->line)));
+    map_set(&map, "template", string_if_any(str_from(result->path)));
     map_set(&map, "apiVersion", value_string(gvk_api_version(scratch, request->kind)));
     map_set(&map, "kind", value_string(request->kind.kind));
     map_set(&map, "namespace", value_string(request->namespace_name));
     map_set(&map, "name", value_string(request->name));
+    map_set(&map, "operation", value_string(operation_name(request->operation)));
     map_set(&map, "allowed", value_bool(verdict->allowed));
     if (!verdict->allowed) {
         map_set(&map, "code", value_int(verdict->code));
@@ -55,22 +56,39 @@ static void write_result(const Report *report, Arena *scratch, const Result *res
     map_set(&map, "assumptions", string_list(scratch, &result->assumptions));
     map_set(&map, "patch", result->patch);
     map_set(&map, "object", result->object);
-    buf_add_cstr(out, report->results ? ",\n" : "\n");
-    json_write(out, map_finish(&map), JSON_COMPACT);
+    if (result->template)
+        map_set(&map, "templates", LIST_OF(scratch, result_value(scratch, result->template)));
+    else if (!result->workload)
+        map_set(&map, "templates", value_list(NULL, 0));
+    return map_finish(&map);
 }
 
-static void write_end(const Report *report, Buf *out) {
-    buf_add_cstr(out, "\n], \"errors\": [");
-    for (size_t i = 0; i < report->errors.len; i++) {
-        const ReportError *error = &report->errors.items[i];
+static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+    buf_add_cstr(out, report->results ? ",\n" : "\n");
+    json_write(out, result_value(scratch, result), JSON_COMPACT);
+}
+
+static void write_notes(Arena *arena, const char *name, const ReportNoteVec *notes, Buf *out) {
+    buf_printf(out, ", \"%s\": [", name);
+    for (size_t i = 0; i < notes->len; i++) {
+        const ReportNote *note = &notes->items[i];
         buf_add_cstr(out, i ? ",\n" : "\n");
-        json_write(out,
-                   MAP_OF(report->arena, FIELD("source", value_string(error->source)),
-                          FIELD("message", value_string(error->message)),
-                          FIELD("fix", string_if_any(error->fix))),
-                   JSON_COMPACT);
+        json_write(
+            out,
+            MAP_OF(arena,
+                   FIELD("source", value_string(report_source(arena, note->file, note->line))),
+                   FIELD("message", value_string(note->message)),
+                   FIELD("fix", string_if_any(note->fix))),
+            JSON_COMPACT);
     }
-    buf_add_cstr(out, report->errors.len ? "\n]}\n" : "]}\n");
+    buf_add_cstr(out, notes->len ? "\n]" : "]");
+}
+
+static void write_end(Report *report, Buf *out) {
+    buf_add_cstr(out, "\n]");
+    write_notes(report->arena, "errors", &report->errors, out);
+    write_notes(report->arena, "warnings", &report->warnings, out);
+    buf_add_cstr(out, "}\n");
 }
 
 const ReportFormat report_json = {"json", "{\"results\": [", write_result, write_end};

@@ -15,54 +15,26 @@ static void write_note(Buf *out, const char *label, Str text) {
     buf_add_char(out, '\n');
 }
 
-static void write_subject(Buf *out, const Result *result) {
-    const Request *request = &result->request;
-    utf8_add_printable(out, result->file);
-    buf_printf(out, ":%zu: ", result->line);
-    utf8_add_printable(out, request->kind.kind);
-    buf_add_char(out, ' ');
-    if (request->namespace_name.len && !str_is(request->resource.resource, "namespaces")) {
-        utf8_add_printable(out, request->namespace_name);
-        buf_add_char(out, '/');
-    }
-    utf8_add_printable(out, request->name);
-    if (!request->name.len) {
-        utf8_add_printable(out, value_text(result->given, "metadata.generateName"));
-        buf_add_char(out, '*');
-    }
-}
-
-static void write_mutators(Buf *out, const Verdict *verdict) {
-    const char *separator = " by ";
-    Str last = {0};
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
-        if (outcome->effect != POLICY_MUTATED || str_eq(outcome->policy, last))
-            continue;
-        buf_add_cstr(out, separator);
-        utf8_add_printable(out, outcome->policy);
-        separator = ", ";
-        last = outcome->policy;
-    }
-}
-
-static void write_headline(Buf *out, const Result *result) {
+static void write_headline(Buf *out, Arena *scratch, const Result *result) {
     const Verdict *verdict = &result->verdict;
-    write_subject(out, result);
+    if (result->file.len) {
+        utf8_add_printable(out, report_source(scratch, result->file, result->line));
+        buf_add_cstr(out, ": ");
+    }
+    utf8_add_printable(out, result_subject(scratch, result));
     buf_add_cstr(out, verdict->allowed ? ": allowed" : ": denied");
-    if (value_item_count(result->patch)) {
-        buf_add_cstr(out, verdict->allowed ? ", mutated" : " after mutation");
-        write_mutators(out, verdict);
-    } else if (verdict->allowed && verdict->outcomes.len == 0) {
+    if (verdict->allowed && !result_is_matched(result))
         buf_add_cstr(out, ", no policy matched");
+    if (result_mutators(scratch, result).len) {
+        buf_add_cstr(out, verdict->allowed ? ", mutated by " : " after mutation by ");
+        utf8_add_printable(out, result_mutators(scratch, result));
     }
     buf_add_cstr(out, verdict->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
 }
 
-static void write_result(const Report *report, Arena *scratch, const Result *result, Buf *out) {
-    (void)report;
+static void write_one(Arena *scratch, const Result *result, Buf *out) {
     const Verdict *verdict = &result->verdict;
-    write_headline(out, result);
+    write_headline(out, scratch, result);
     changes_write(out, scratch, result->given, result->patch);
     if (!verdict->allowed)
         write_note(out, "", verdict->message);
@@ -85,13 +57,20 @@ static void write_result(const Report *report, Arena *scratch, const Result *res
     }
 }
 
+static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+    (void)report;
+    write_one(scratch, result, out);
+    if (result->template && result_is_matched(result->template))
+        write_one(scratch, result->template, out);
+}
+
 static void write_count(Buf *out, size_t count, const char *one, const char *many) {
     buf_printf(out, "%zu %s", count, count == 1 ? one : many);
 }
 
-static void write_end(const Report *report, Buf *out) {
+static void write_end(Report *report, Buf *out) {
     if (report->assumptions.len)
-        buf_add_cstr(out, "\nAssumed (--with gives the facts):\n");
+        buf_add_cstr(out, "\nAssumed:\n");
     for (size_t i = 0; i < report->assumptions.len; i++)
         write_note(out, "", report->assumptions.items[i]);
     buf_add_cstr(out, report->results ? "\n" : "");
@@ -100,6 +79,10 @@ static void write_end(const Report *report, Buf *out) {
     if (report->results)
         buf_printf(out, ": %zu allowed, %zu denied", report->results - report->denied,
                    report->denied);
+    if (report->denied_templates) {
+        buf_add_cstr(out, "; ");
+        write_count(out, report->denied_templates, "pod template denied", "pod templates denied");
+    }
     if (report->mutated)
         buf_printf(out, "; %zu mutated", report->mutated);
     if (report->warned)

@@ -270,6 +270,15 @@ static Value in_namespace(Arena *arena, Value object, Str name) {
     return value_with_path(arena, object, "metadata.namespace", unless_empty(name));
 }
 
+void request_set_operation(Arena *arena, Request *request, Operation operation) {
+    static const char *const options[] = {"CreateOptions", "UpdateOptions", "DeleteOptions"};
+    request->operation = operation;
+    request->options = operation == OPERATION_CONNECT
+                           ? value_null()
+                           : MAP_OF(arena, FIELD("kind", value_cstr(options[operation])),
+                                    FIELD("apiVersion", value_cstr("meta.k8s.io/v1")));
+}
+
 bool request_for_object(Arena *arena, Value object, Value old_object, Str default_namespace,
                         Value user_info, const ClusterView *view, Request *out, Diag *diag) {
     Gvk kind = gvk_of(object);
@@ -284,10 +293,8 @@ bool request_for_object(Arena *arena, Value object, Value old_object, Str defaul
                          : written.len           ? written
                          : default_namespace.len ? default_namespace
                                                  : STR("default");
-    bool is_update = value_is_set(old_object);
     Gvr resource = {kind.group, kind.version, info.resource};
     *out = (Request){
-        .operation = is_update ? OPERATION_UPDATE : OPERATION_CREATE,
         .kind = kind,
         .resource = resource,
         .request_kind = kind,
@@ -297,10 +304,9 @@ bool request_for_object(Arena *arena, Value object, Value old_object, Str defaul
         .object = in_namespace(arena, object, namespace_name),
         .old_object = in_namespace(arena, old_object, namespace_name),
         .user_info = user_or_default(arena, user_info),
-        .options =
-            MAP_OF(arena, FIELD("kind", value_cstr(is_update ? "UpdateOptions" : "CreateOptions")),
-                   FIELD("apiVersion", value_cstr("meta.k8s.io/v1"))),
     };
+    request_set_operation(arena, out,
+                          value_is_set(old_object) ? OPERATION_UPDATE : OPERATION_CREATE);
     if (request_is_for_namespace(out))
         out->namespace_name = out->name;
     return !arena->exhausted || diag_no_memory(diag);

@@ -60,3 +60,6 @@ MUST_USE bool request_from_review(Arena *arena, Value review, const ClusterView 
 MUST_USE bool request_for_object(Arena *arena, Value object, Value old_object,
                                  Str default_namespace, Value user_info, const ClusterView *view,
                                  Request *out, Diag *diag);
+
+// Also sets the options that go with it.
+void request_set_operation(Arena *arena, Request *request, Operation operation);

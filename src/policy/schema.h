@@ -2,7 +2,7 @@
 // a mutation: merging, decoding and defaulting. A schema is immutable, so threads may share it.
 #pragma once
 
-#include "base/diag.h"
+#include "data/node.h"
 #include "policy/kinds.h"
 
 typedef struct Schema Schema;
@@ -12,6 +12,9 @@ const Schema *schema_builtin(Gvk gvk);
 
 // Of one version of a CustomResourceDefinition. May point into `crd`.
 MUST_USE bool schema_from_crd(Arena *arena, Value crd, Str version, const Schema **out, Diag *diag);
+
+// Whether the schema came from a CustomResourceDefinition that declares a status subresource.
+bool schema_has_status(const Schema *schema);
 
 // Of one kind in an API server's OpenAPI v3 document; *out is NULL if that lacks the kind.
 // Keeps no pointer into `document`.
@@ -69,3 +72,12 @@ MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Val
 // the text is the mutation's error, with no prefix, and the failurePolicy decides.
 MUST_USE bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after,
                             bool strict, Value *out, Diag *diag);
+
+// schema_settle for a manifest that a user wrote. A fault is told in plain words, at its place in
+// the file. A field that the schema lacks is no failure, but is appended to *unknown.
+MUST_USE bool schema_read_manifest(Arena *arena, const Schema *schema, Node manifest, Value *out,
+                                   DiagVec *unknown, Diag *diag);
+
+// What `kubectl apply` makes of the object `live`, given `manifest` now and `last` the time before:
+// what has left the manifest goes, and what others have set stays.
+Value schema_apply(Arena *arena, const Schema *schema, Value last, Value manifest, Value live);

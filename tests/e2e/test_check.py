@@ -47,7 +47,7 @@ examples/argo-ttl/workflows.yaml:15: Workflow kubeflow/keep-for-a-year: allowed,
   + spec.ttlStrategy.secondsAfterCompletion: 604800
   + spec.ttlSecondsAfterFinished: 604800
 
-Assumed (--with gives the facts):
+Assumed:
 """)
     assert text.endswith("\n1 policy, 2 objects: 2 allowed, 0 denied; 2 mutated\n")
 
@@ -85,7 +85,8 @@ def test_json_has_a_result_for_each_object_in_order(usher):
         "source": "in.yaml:1", "apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop",
         "name": "good", "allowed": True, "enforced": True, "warnings": [], "assumptions": [],
         "policies": [{"policy": "p", "binding": "p", "effect": "passed"}],
-        "patch": [], "object": config_map("good", "shop", ok="1")}
+        "operation": "CREATE", "patch": [], "object": config_map("good", "shop", ok="1"),
+        "templates": []}
     assert (bad["source"], bad["allowed"], bad["code"]) == ("in.yaml:9", False, 422)
     assert bad["message"].endswith("'p' with binding 'p' denied request: refused")
 

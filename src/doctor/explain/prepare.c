@@ -147,7 +147,6 @@ static bool add_old_object(Walk *walk, const Question *question, Request *reques
 }
 
 static bool from_manifest(Walk *walk, const Question *question, Request *out, Diag *diag) {
-    static const char *const options[] = {"CreateOptions", "UpdateOptions", "DeleteOptions"};
     Arena *arena = walk->arena;
     const ClusterView *view = &walk->admission->view;
     Gvk gvk = gvk_of(question->document);
@@ -160,9 +159,7 @@ static bool from_manifest(Walk *walk, const Question *question, Request *out, Di
     if (!request_for_object(arena, question->document, NO_VALUE, question->default_namespace,
                             find_user(walk, question), view, out, diag))
         return false;
-    out->operation = question->operation;
-    out->options =
-        value_with(arena, out->options, STR("kind"), value_cstr(options[out->operation]));
+    request_set_operation(arena, out, question->operation);
     walk->request = *out;
     if (out->operation != OPERATION_CREATE && !add_old_object(walk, question, out, diag))
         return false;

@@ -9,6 +9,8 @@ const Member *decode_members(const Decoder *decoder, Value map) {
 }
 
 void decode_note_unknown(Decoder *decoder, const Trail *trail) {
+    if (decoder->faults)
+        manifest_note_unknown(decoder, trail);
     if (wording_is_full(&decoder->unknown))
         return;
     Buf path = buf_in(decoder->arena);
@@ -33,7 +35,7 @@ static bool report_fault(const Decoder *decoder, Gvk gvk, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(text));
 }
 
-static Value walk(Decoder *decoder, const Schema *schema, Value before, Value after) {
+Value decode_object_by(Decoder *decoder, const Schema *schema, Value before, Value after) {
     decoder->refusal = decoder->mismatch = decoder->unknown = buf_in(decoder->arena);
     return schema->go_type ? decode_builtin(decoder, schema->go_type, before, after, NULL)
                            : decode_custom(decoder, schema->root, before, after, NULL);
@@ -47,10 +49,10 @@ bool schema_settle(Arena *arena, const Schema *schema, Value before, Value after
         .is_manifest = !value_exists(before),
         .newer = {arena, schema, schema->go_type ? schema->go_type : schema->root, before},
     };
-    *out = walk(&decoder, schema, before, after);
+    *out = decode_object_by(&decoder, schema, before, after);
     if (has_fault(&decoder)) {
         decoder.in_order = true;
-        walk(&decoder, schema, before, after);
+        decode_object_by(&decoder, schema, before, after);
     }
     if (arena->exhausted)
         return diag_no_memory(diag);

@@ -17,6 +17,7 @@ typedef struct {
     Buf refusal;  // the first by a type with a decoder of its own, which ends Go's decoding
     Buf mismatch; // the first value of the wrong type
     Buf unknown;  // every unknown field, each after ", "
+    struct ManifestFaults *faults; // if not NULL, they are told there too: see manifest.c
 } Decoder;
 
 // After an ApplyConfiguration the server fills its Go type by reflection, and otherwise from JSON.
@@ -27,6 +28,14 @@ static inline bool decode_by_reflection(const Decoder *decoder) {
 
 // The members of a map, in the order in which to visit them.
 const Member *decode_members(const Decoder *decoder, Value map);
+
+// One pass over a whole object.
+Value decode_object_by(Decoder *decoder, const Schema *schema, Value before, Value after);
+
+// Both are for a Decoder that has `faults`. The second follows every value that may be at fault.
+void manifest_note_unknown(const Decoder *decoder, const Trail *trail);
+void manifest_note_fault(const Decoder *decoder, const SchemaType *type, Value value,
+                         const Trail *trail);
 
 void decode_note_unknown(Decoder *decoder, const Trail *trail);
 

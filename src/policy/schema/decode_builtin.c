@@ -121,6 +121,22 @@ static Value apply_rule(const Decoder *decoder, const DefaultRule *rule, Value b
     return rule->apply(decoder->arena, value);
 }
 
+static bool is_collection_of(const SchemaType *type, Value value) {
+    return (type->shape == SHAPE_OBJECT && value.kind == VALUE_MAP) ||
+           (type->shape == SHAPE_LIST && value.kind == VALUE_LIST);
+}
+
+// A scalar, or what stands in the place of a collection and is none.
+static Value decode_leaf(Decoder *decoder, const SchemaType *type, Value value,
+                         const Trail *trail) {
+    Value decoded = type->shape == SHAPE_OBJECT || type->shape == SHAPE_LIST
+                        ? decode_note_mismatch(decoder, type, value, trail)
+                        : decode_scalar(decoder, type, value, trail);
+    if (decoder->faults)
+        manifest_note_fault(decoder, type, value, trail);
+    return decoded;
+}
+
 Value decode_builtin(Decoder *decoder, const SchemaType *type, Value before, Value value,
                      const Trail *trail) {
     if (value_same(before, value))
@@ -129,10 +145,8 @@ Value decode_builtin(Decoder *decoder, const SchemaType *type, Value before, Val
         value = zero_of(type);
     if (value.kind == VALUE_NULL)
         return value;
-    if (type->shape != SHAPE_OBJECT && type->shape != SHAPE_LIST)
-        return decode_scalar(decoder, type, value, trail);
-    if (value.kind != (type->shape == SHAPE_LIST ? VALUE_LIST : VALUE_MAP))
-        return decode_note_mismatch(decoder, type, value, trail);
+    if (!is_collection_of(type, value))
+        return decode_leaf(decoder, type, value, trail);
     if (type->shape == SHAPE_LIST)
         return decode_list(decoder, type, before, value, trail);
     value = type_is_go_struct(type) ? decode_struct(decoder, type, before, value, trail)

@@ -264,7 +264,12 @@ bool schema_from_crd(Arena *arena, Value crd, Str version, const Schema **out, D
     if (!compile_into(&compiler, node, (Setting){.is_resource = true}, root))
         return diag_fail(diag, NO_SPAN, "CustomResourceDefinition %.*s, version %.*s: %s",
                          STR_ARG(name), STR_ARG(version), diag->message);
-    return finish(&compiler, (Schema){.root = root}, out);
+    bool has_status = value_is_set(value_path(entry, "subresources.status"));
+    return finish(&compiler, (Schema){.root = root, .has_status = has_status}, out);
+}
+
+bool schema_has_status(const Schema *schema) {
+    return schema->has_status;
 }
 
 static bool defines_kind(Value definition, Gvk gvk) {

@@ -67,6 +67,7 @@ struct Schema {
     const SchemaType *root;    // for merging
     const SchemaType *go_type; // from the embedded table; NULL for a custom resource
     Value newer_fields;        // has a type_field_id for what the cluster has and the table lacks
+    bool has_status;           // its CustomResourceDefinition declares that subresource
 };
 
 // Without a schema: objects merge member by member, and all else is replaced.

@@ -29,6 +29,8 @@ class Cluster:
     """Use it in a `with`. `flags` go to kube-apiserver, after the usual ones."""
 
     launcher = ()  # the words before each program's own command
+    # No controller makes the default account that this plugin wants for each pod.
+    disabled_plugins = "ServiceAccount"
 
     def __init__(self, folder, flags=()):
         self.folder, self.flags = Path(folder), list(flags)
@@ -81,8 +83,7 @@ class Cluster:
             f"--service-account-key-file={accounts_key}",
             f"--service-account-signing-key-file={accounts_key}",
             "--service-account-issuer=https://kubernetes.default.svc",
-            # No controller makes the default account that this plugin wants for each pod.
-            "--disable-admission-plugins=ServiceAccount",
+            f"--disable-admission-plugins={self.disabled_plugins}",
             "--feature-gates=MutatingAdmissionPolicy=true",
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
             *self.flags], self.folder / "kube-apiserver.log")

@@ -1,0 +1,41 @@
+#include "cli/result.h"
+
+bool result_is_matched(const Result *result) {
+    return result->verdict.outcomes.len > 0 || !result->verdict.allowed ||
+           (result->template && result_is_matched(result->template));
+}
+
+Str result_subject(Arena *arena, const Result *result) {
+    if (result->workload)
+        return str_concat(arena, STR("pod template of "), result_subject(arena, result->workload));
+    const Request *request = &result->request;
+    Buf text = buf_in(arena);
+    if (request->operation != OPERATION_CREATE)
+        buf_printf(&text, "%.*s of ", STR_ARG(operation_name(request->operation)));
+    buf_add(&text, request->kind.kind);
+    buf_add_char(&text, ' ');
+    if (request_is_namespaced(request)) {
+        buf_add(&text, request->namespace_name);
+        buf_add_char(&text, '/');
+    }
+    buf_add(&text, request->name);
+    if (!request->name.len) {
+        buf_add(&text, value_text(result->given, "metadata.generateName"));
+        buf_add_char(&text, '*');
+    }
+    return buf_str(&text);
+}
+
+Str result_mutators(Arena *arena, const Result *result) {
+    Buf text = buf_in(arena);
+    Str last = {0};
+    for (size_t i = 0; i < result->verdict.outcomes.len; i++) {
+        const PolicyOutcome *outcome = &result->verdict.outcomes.items[i];
+        if (outcome->effect != POLICY_MUTATED || str_eq(outcome->policy, last))
+            continue;
+        buf_add_cstr(&text, text.len ? ", " : "");
+        buf_add(&text, outcome->policy);
+        last = outcome->policy;
+    }
+    return buf_str(&text);
+}

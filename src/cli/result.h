@@ -1,0 +1,31 @@
+// cli/result.h: what admission does with one object, and the words for it that all formats share.
+#pragma once
+
+#include "base/diag.h"
+#include "policy/admit.h"
+
+typedef struct Result {
+    Str file; // empty for an object of a cluster
+    size_t line;
+    Request request;
+    Verdict verdict;
+    Value given, object; // before and after mutation, without what was only assumed
+    Value patch;         // from the one to the other
+    StrVec assumptions;
+    DiagVec unknown_fields; // of a manifest
+    bool is_review;
+
+    const struct Result *template; // of a workload: the pod that it would make; may be NULL
+    // Of that pod.
+    const struct Result *workload;
+    const char *path; // "spec.template"
+} Result;
+
+// Whether any policy ran on the object or on its template.
+bool result_is_matched(const Result *result);
+
+// "Pod shop/web", or "pod template of Deployment shop/web". It may hold any character.
+Str result_subject(Arena *arena, const Result *result);
+
+// The policies that changed the object, with commas between them.
+Str result_mutators(Arena *arena, const Result *result);

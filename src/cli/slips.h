@@ -1,0 +1,21 @@
+// cli/slips.h: faults in a manifest that kubectl would stop at, before any policy saw it. Without
+// these a misspelt kind would pass as an object that no policy matches.
+#pragma once
+
+#include "cli/result.h"
+#include "data/node.h"
+
+typedef enum {
+    SLIP_NONE,
+    SLIP_LIKELY, // an older or a newer cluster may take it
+    SLIP_CERTAIN,
+} Slip;
+
+// Of a kind that Kubernetes does not have, in a group that is its own.
+Slip slip_in_kind(Arena *arena, Node manifest, Diag *diag);
+
+// Of an object that has no name even after mutation, or a namespace that cannot exist.
+Slip slip_in_name(Node manifest, const Result *result, Diag *diag);
+
+// Whether a document is the settings of some tool, such as a Kustomization, which have a kind too.
+bool slip_is_tool_file(Node document, Diag *diag);

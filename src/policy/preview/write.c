@@ -1,0 +1,182 @@
+#include "policy/preview/write.h"
+
+#include "data/build.h"
+#include "data/json.h"
+#include "policy/preview/carry.h"
+#include "policy/preview/plugins.h"
+#include "policy/preview/storage.h"
+#include "policy/run/warnings.h"
+#include "policy/trace.h"
+
+#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+
+typedef struct {
+    Arena *arena;
+    const ClusterView *view;
+    const RequestShape *shape;
+    Storage storage;
+    const TraceObserver *observer; // the caller's
+    Write *out;
+} Writing;
+
+// ---- The request ----
+
+static bool decode(const Writing *writing, Value object, Value *out, Diag *diag) {
+    return schema_settle(writing->arena, writing->storage.schema, NO_VALUE, object, false, out,
+                         diag);
+}
+
+static Value with_plugins(const Writing *writing, Value object) {
+    return plugins_mutate(writing->arena, writing->view, object);
+}
+
+// An object with no uid has never been stored, so it gets what its creation would have given it.
+static bool as_stored(const Writing *writing, Value object, Value *out, Diag *diag) {
+    if (!decode(writing, object, out, diag))
+        return false;
+    if (value_text(*out, "metadata.uid").len == 0)
+        *out = storage_existing(&writing->storage, with_plugins(writing, *out));
+    return true;
+}
+
+static bool prepare_update(const Writing *writing, Request *request, Diag *diag) {
+    Arena *arena = writing->arena;
+    Value old = value_is_set(request->old_object) ? request->old_object : request->object;
+    if (!as_stored(writing, old, &request->old_object, diag))
+        return diag_fail(diag, NO_SPAN, "the old object: %s", diag->message);
+    // What kubectl noted when it last applied the object tells its fields from those of others.
+    Value note = value_field(value_path(old, "metadata.annotations"), LAST_APPLIED), last;
+    if (!value_exists(note) || !json_parse_text(arena, value_str(note), &last, &(Diag){0}))
+        last = old;
+    Value applied =
+        schema_apply(arena, writing->storage.schema, last, request->object, request->old_object);
+    return decode(writing, storage_keep_identity(arena, applied, request->old_object),
+                  &request->object, diag);
+}
+
+static bool begin(Writing *writing, Value manifest, Diag *diag) {
+    Arena *arena = writing->arena;
+    const RequestShape *shape = writing->shape;
+    const ClusterView *view = writing->view;
+    Request *request = &writing->out->request;
+    if (!request_for_object(arena, manifest, shape->old_object, shape->namespace_name,
+                            shape->user_info, view, request, diag))
+        return false;
+    if (shape->operation != OPERATION_CREATE)
+        request_set_operation(arena, request, shape->operation);
+    request->subresource = request->request_subresource = shape->subresource;
+    request->time = shape->time;
+    Storage *storage = &writing->storage;
+    *storage = (Storage){arena, request->kind, .now = shape->time};
+    if (view->schema(view->self, arena, request->kind, &storage->schema).state != FACT_KNOWN)
+        storage->schema = schema_schemaless();
+    return true;
+}
+
+static bool prepare(Writing *writing, Node manifest, DiagVec *unknown, Diag *diag) {
+    if (!begin(writing, manifest.value, diag))
+        return false;
+    Request *request = &writing->out->request;
+    Value decoded;
+    manifest.value = request->object;
+    if (!schema_read_manifest(writing->arena, writing->storage.schema, manifest, &decoded, unknown,
+                              diag))
+        return false;
+    if (request->operation == OPERATION_UPDATE)
+        return prepare_update(writing, request, diag);
+    if (request->operation == OPERATION_DELETE) {
+        request->object = value_null();
+        return as_stored(writing, manifest.value, &request->old_object, diag);
+    }
+    request->object = decoded;
+    if (request->operation == OPERATION_CREATE && request->subresource.len == 0)
+        request->object = with_plugins(writing, storage_drop_identity(writing->arena, decoded));
+    return true;
+}
+
+// ---- Admission ----
+
+// The result of a mutation is defaulted before the next one, so each is caught before that.
+static void observe(void *self, const TraceEvent *event) {
+    Writing *writing = self;
+    if (event->step == TRACE_MUTATION && event->result == TRACE_CHANGED)
+        writing->out->written =
+            carry_change(writing->arena, writing->out->written, event->before, event->patched);
+    if (writing->observer)
+        writing->observer->observe(writing->observer->self, event);
+}
+
+static Request request_to_validate(const Writing *writing) {
+    Request request = writing->out->request;
+    Value mutated = writing->out->verdict.object;
+    if (request.subresource.len == 0 && request.operation == OPERATION_CREATE) {
+        // The plugins run once more if a policy changed the object, for the containers it added.
+        if (!value_same(mutated, request.object))
+            mutated = with_plugins(writing, mutated);
+        mutated = storage_create(&writing->storage, mutated);
+    } else if (request.subresource.len == 0 && request.operation == OPERATION_UPDATE) {
+        mutated = storage_update(&writing->storage, mutated, request.old_object);
+    }
+    request.object = mutated;
+    if (request.name.len == 0)
+        request.name = value_text(mutated, "metadata.name");
+    if (request_is_for_namespace(&request))
+        request.namespace_name = request.name;
+    return request;
+}
+
+// Puts what the mutating phase had to say before what `verdict` has from the validating one.
+static bool prepend(Arena *arena, Verdict first, Verdict *verdict) {
+    bool has_room = true;
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        has_room &= VEC_PUSH(arena, &first.warnings, verdict->warnings.items[i]);
+    for (size_t i = 0; i < verdict->outcomes.len; i++)
+        has_room &= VEC_PUSH(arena, &first.outcomes, verdict->outcomes.items[i]);
+    warnings_filter(arena, &first.warnings);
+    verdict->warnings = first.warnings;
+    verdict->outcomes = first.outcomes;
+    return has_room;
+}
+
+static bool run_admission(Writing *writing, const PolicySet *set, Value given, AdmitOptions options,
+                          Diag *diag) {
+    Arena *arena = writing->arena;
+    Write *out = writing->out;
+    out->written = given;
+    writing->observer = options.observer;
+    AdmitOptions mutating = options;
+    mutating.phase = PHASE_MUTATE;
+    mutating.observer = &(TraceObserver){writing, observe};
+    if (admit(arena, set, &out->request, writing->view, &mutating, &out->verdict, diag) !=
+        ADMIT_DONE)
+        return false;
+    if (out->verdict.allowed) {
+        Verdict mutation = out->verdict;
+        Request request = request_to_validate(writing);
+        options.phase = PHASE_VALIDATE;
+        if (admit(arena, set, &request, writing->view, &options, &out->verdict, diag) != ADMIT_DONE)
+            return false;
+        if (!prepend(arena, mutation, &out->verdict))
+            return diag_no_memory(diag);
+    }
+    if (!out->verdict.allowed)
+        out->written = given;
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+bool write_manifest(Arena *arena, const PolicySet *set, Node manifest, const RequestShape *shape,
+                    const ClusterView *view, AdmitOptions options, Write *out, DiagVec *unknown,
+                    Diag *diag) {
+    Writing writing = {arena, view, shape, .out = out};
+    Value given = shape->operation == OPERATION_DELETE ? value_null() : manifest.value;
+    return prepare(&writing, manifest, unknown, diag) &&
+           run_admission(&writing, set, given, options, diag);
+}
+
+bool write_derived(Arena *arena, const PolicySet *set, Value object, Value written,
+                   const RequestShape *shape, const ClusterView *view, AdmitOptions options,
+                   Write *out, Diag *diag) {
+    Writing writing = {arena, view, shape, .out = out};
+    return prepare(&writing, node_make(object, NULL), &(DiagVec){0}, diag) &&
+           run_admission(&writing, set, written, options, diag);
+}
