@@ -79,7 +79,7 @@ def test_text_from_an_object_cannot_drive_the_terminal(usher):
 
 
 def test_json_has_a_result_for_each_object_in_order(usher):
-    usher.write("in.yaml", config_map("good", "shop", ok="1"), config_map("bad"))
+    usher.write("in.yaml", config_map("good", "shop", ok="1"), config_map("bad", no="1"))
     good, bad = usher.check(*requires(usher, "has(object.data.ok)"), "in.yaml")
     assert good | {"assumptions": []} == {
         "source": "in.yaml:1", "apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop",
