@@ -5,7 +5,8 @@
 #include "cli/predecessors.h"
 #include "cli/preview.h"
 #include "cli/slips.h"
-#include "policy/policy.h"
+#include "cli/trace_flags.h"
+#include "policy/lint.h"
 #include "policy/release.h"
 #include "policy/review.h"
 
@@ -125,12 +126,27 @@ static void on_warning(void *self, const Diag *diag) {
 
 // ---- The command ----
 
+// The packs' fields are not the user's to mend, whichever release of a CRD is given.
+static bool lint_policies(Arena *arena, LoadedPolicies *policies, Diag *diag) {
+    FileView state = {.cluster = policies->cluster};
+    ClusterView view = file_view(&state);
+    for (size_t i = 0; i < policy_set_count(policies->set); i++) {
+        const Policy *policy = policy_set_at(policies->set, i);
+        bool is_packed = false;
+        for (size_t j = 0; j < policies->pack_document_count; j++)
+            is_packed |= value_same(policies->documents.items[j].value, policy->document.value);
+        if (!is_packed && !lint_policy(arena, policy, &view, &policies->warnings))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
 static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
     PolicyChoice choice;
     if (!policy_flags_read(args, &choice, diag) || !choice_load(args->arena, &choice, out, diag))
         return false;
     if (out->documents.len)
-        return true;
+        return lint_policies(args->arena, out, diag);
     diag_set_fix(diag, "name some with --policy PATH or --pack NAME");
     return diag_fail(diag, NO_SPAN, "there are no policies to check against");
 }
@@ -150,6 +166,7 @@ static bool start(Check *check, Diag *diag) {
     if (!now_flags_read(args, &check->shape, diag) ||
         !operation_flag_read(args, &check->shape.operation, diag) ||
         !load_policies(args, &check->policies, diag) || !read_old(check, diag) ||
+        !trace_flags_read(args, check->policies.set, &check->shape.trace, diag) ||
         !report_start(args, policy_set_count(check->policies.set), &check->report, diag))
         return false;
     for (size_t i = 0; i < check->policies.warnings.len; i++)
@@ -184,12 +201,13 @@ const Command check_command = {
         "Gives each object the API server's defaults, mutates it, and validates the result, as "
         "a dry run in a cluster would. Pod policies also run on the templates of workloads. A FILE "
         "is YAML or JSON, a folder of such files, or '-' for standard input. A captured "
-        "AdmissionReview is taken exactly as given. With no FILE, only the policies are "
-        "checked.\n\n"
+        "AdmissionReview is taken exactly as given. A field or a resource that a policy names, and "
+        "that does not exist, is a warning. With no FILE, only the policies are checked.\n\n"
         "Exits 0 if all are allowed, 1 if an object or a template is denied, and 2 if an input or "
         "a policy is bad.",
     .examples = "usher check --pack argo-ttl workflow.yaml\n"
                 "helm template ./chart | usher check -p policies/ -o sarif - > usher.sarif\n"
+                "usher check -p policies/ --trace pod.yaml\n"
                 "usher check -p policies/ --old deployed/ manifests/\n"
                 "usher check -p policies/ -o yaml manifests/ | kubectl apply -f -\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
@@ -198,6 +216,7 @@ const Command check_command = {
                                   {NULL, now_flags},
                                   {NULL, with_flags},
                                   {"Output", report_flags},
+                                  {NULL, trace_flags},
                                   {NULL}},
     .run = run,
 };

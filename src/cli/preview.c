@@ -122,13 +122,30 @@ static bool admit_manifest(Arena *arena, const PolicySet *set, Node manifest,
     return true;
 }
 
-static bool finish(Arena *arena, Node document, Result *result, Diag *diag) {
-    result->patch = diff_patch(arena, result->given, result->object);
-    return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
+// A trace has a view of its own, so that what it asks adds no assumption.
+typedef struct {
+    AdmitOptions options;
+    FileView trace_state;
+    ClusterView trace_view;
+    Tracer *tracer;
+} Watch;
+
+static bool start_watch(Arena *arena, const LoadedPolicies *policies, const RequestShape *shape,
+                        Watch *out, Diag *diag) {
+    *out = (Watch){{.phase = PHASE_BOTH, .judge_excluded = true, .observer = shape->observer},
+                   {policies->cluster},
+                   preview_view(&out->trace_state)};
+    if (!shape->trace)
+        return true;
+    out->tracer = tracer_start(arena, policies->set, &out->trace_view, shape->trace, &out->options);
+    return out->tracer || diag_no_memory(diag);
 }
 
-static AdmitOptions options_for(const RequestShape *shape) {
-    return (AdmitOptions){.phase = PHASE_BOTH, .judge_excluded = true, .observer = shape->observer};
+static bool finish(Arena *arena, Node document, const Watch *watch, Result *result, Diag *diag) {
+    if (watch->tracer && !tracer_finish(watch->tracer, &result->request, &result->trace, diag))
+        return fail_at(document, diag);
+    result->patch = diff_patch(arena, result->given, result->object);
+    return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
 }
 
 bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
@@ -136,11 +153,13 @@ bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
     FileView state = {.cluster = policies->cluster};
     ClusterView view = preview_view(&state);
     out->is_review = review_is_document(document.value);
-    if (!(out->is_review ? admit_review : admit_manifest)(arena, policies->set, document, shape,
-                                                          &view, options_for(shape), out, diag))
+    Watch watch;
+    if (!start_watch(arena, policies, shape, &watch, diag) ||
+        !(out->is_review ? admit_review : admit_manifest)(arena, policies->set, document, shape,
+                                                          &view, watch.options, out, diag))
         return fail_at(document, diag);
     out->assumptions = state.assumptions;
-    return finish(arena, document, out, diag);
+    return finish(arena, document, &watch, out, diag);
 }
 
 // Counting from the top of the file each time would be quadratic in a large one.
@@ -172,8 +191,10 @@ bool preview_template(Arena *arena, const LoadedPolicies *policies, Node documen
     ClusterView view = preview_view(&state);
     RequestShape creation = {.user_info = pod.user_info, .time = shape->time};
     Write write;
-    if (!write_derived(arena, policies->set, pod.pod, pod.manifest, &creation, &view,
-                       options_for(shape), &write, diag))
+    Watch watch;
+    if (!start_watch(arena, policies, shape, &watch, diag) ||
+        !write_derived(arena, policies->set, pod.pod, pod.manifest, &creation, &view, watch.options,
+                       &write, diag))
         return fail_at(pod.template, diag);
     result->request = write.request;
     result->verdict = write.verdict;
@@ -182,5 +203,5 @@ bool preview_template(Arena *arena, const LoadedPolicies *policies, Node documen
     result->line += lines_between(document.span, pod.template.key_span);
     workload->assumptions = state.assumptions;
     workload->template = result;
-    return finish(arena, document, result, diag);
+    return finish(arena, document, &watch, result, diag);
 }

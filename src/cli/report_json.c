@@ -54,6 +54,7 @@ static Value result_value(Arena *scratch, const Result *result) {
         map_set(&map, "auditAnnotations", verdict->audit_annotations);
     map_set(&map, "policies", outcomes_of(scratch, verdict));
     map_set(&map, "assumptions", string_list(scratch, &result->assumptions));
+    map_set(&map, "trace", result->trace);
     map_set(&map, "patch", result->patch);
     map_set(&map, "object", result->object);
     if (result->template)

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "cli/changes.h"
 #include "cli/report.h"
+#include "cli/trace_text.h"
 
 // Messages may have several lines, and may quote the object.
 static void write_note(Buf *out, const char *label, Str text) {
@@ -55,12 +56,16 @@ static void write_one(Arena *scratch, const Result *result, Buf *out) {
                        str_format(scratch, "policy '%.*s': %.*s", STR_ARG(outcome->policy),
                                   STR_ARG(outcome->error)));
     }
+    if (value_exists(result->trace)) {
+        buf_add(out, STR("  trace:\n"));
+        trace_text_write(out, scratch, result->trace, 4);
+    }
 }
 
 static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
     (void)report;
     write_one(scratch, result, out);
-    if (result->template && result_is_matched(result->template))
+    if (result->template && (result_is_matched(result->template) || value_exists(result->trace)))
         write_one(scratch, result->template, out);
 }
 

@@ -16,7 +16,7 @@ static void tell(const Buf *text) {
 
 static bool needs_a_word(const Result *result) {
     return !result->verdict.allowed || result->verdict.warnings.len > 0 ||
-           (result->template && needs_a_word(result->template));
+           value_exists(result->trace) || (result->template && needs_a_word(result->template));
 }
 
 static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {

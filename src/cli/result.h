@@ -14,6 +14,7 @@ typedef struct Result {
     StrVec assumptions;
     DiagVec unknown_fields; // of a manifest
     bool is_review;
+    Value trace; // if one was asked for: see policy/tracer.h
 
     const struct Result *template; // of a workload: the pod that it would make; may be NULL
     // Of that pod.

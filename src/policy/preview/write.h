@@ -4,7 +4,7 @@
 // Policies see all that they would see in a cluster. The user gets back only what they wrote.
 #pragma once
 
-#include "policy/admit.h"
+#include "policy/tracer.h"
 
 // What a manifest does not say about the request that would carry it. A review says it all.
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
     Value user_info;
     Value time;                           // usher.now(), also for a review
     const struct TraceObserver *observer; // may be NULL
+    const TraceOptions *trace;            // for cli/preview.h; NULL if no trace is wanted
 } RequestShape;
 
 typedef struct {
