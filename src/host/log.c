@@ -1,7 +1,6 @@
 #include "host/log.h"
 
 #include "base/utf8.h"
-#include "data/json.h"
 #include "host/clock.h"
 
 #include <poll.h>
@@ -33,6 +32,21 @@ static bool needs_quotes(Str text) {
     return false;
 }
 
+// JSON may hold any character, but some would end the line for a reader, or steer a terminal.
+static void add_json_string(Buf *out, Str text) {
+    buf_add_char(out, '"');
+    for (size_t at = 0; at < text.len;) {
+        uint32_t c = utf8_next(text, &at);
+        if (c == '"' || c == '\\' || c == '\n')
+            buf_printf(out, "\\%c", c == '\n' ? 'n' : (char)c);
+        else if (c > 0xFFFF || utf8_is_printable(c))
+            utf8_add(out, c);
+        else
+            buf_printf(out, "\\u%04x", c);
+    }
+    buf_add_char(out, '"');
+}
+
 static void add_text(Buf *out, LogFormat format, Str text) {
     // Recoding replaces bad bytes, which a JSON reader would refuse.
     Buf clean = {0};
@@ -43,7 +57,7 @@ static void add_text(Buf *out, LogFormat format, Str text) {
         buf_add_cstr(&clean, "...");
 
     if (format == LOG_JSON)
-        json_write_string(out, buf_str(&clean));
+        add_json_string(out, buf_str(&clean));
     else if (needs_quotes(buf_str(&clean)))
         utf8_add_quoted(out, buf_str(&clean));
     else
@@ -58,7 +72,7 @@ void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, 
     clock_add_date_millis(out, unix_nanos);
     if (json) {
         buf_printf(out, "\",\"level\":\"%s\",\"msg\":", log_level_names[level]);
-        json_write_string(out, str_from(message));
+        add_json_string(out, str_from(message));
     } else {
         buf_printf(out, " %-5s %s", log_level_names[level], message);
     }
