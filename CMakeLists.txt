@@ -4,6 +4,7 @@ project(usher VERSION 0.1.0 LANGUAGES C CXX)
 option(USHER_TESTS "Build the unit tests" OFF)
 option(USHER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(USHER_FUZZ "Build the fuzz targets; needs clang" OFF)
+option(USHER_SANITIZE_THREADS "Build with ThreadSanitizer instead" OFF)
 option(USHER_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
