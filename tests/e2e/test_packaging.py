@@ -18,7 +18,7 @@ from support.certs import make_ca, make_leaf
 from support.https import Client
 from support.system import (PATIENCE, ROOT, Process, environment, find_tool, free_port,
                             unavailable)
-from support.usher import patch_of
+from support.usher import patch_of, release_binary
 
 USER = "65532:65532"
 SIZE_LIMIT = 10_000_000
@@ -165,11 +165,29 @@ def test_the_static_binary_finds_hosts_whatever_modules_the_system_names(entrypo
             client.stop()
 
 
+def read_hardened(binary):
+    elf = run(find_tool("readelf"), "--wide", "--segments", "--dynamic", "--dyn-syms", binary).stdout
+    assert "GNU_RELRO" in elf and "BIND_NOW" in elf and re.search(r"Flags: NOW PIE", elf)
+    assert re.search(r"GNU_STACK.* RW ", elf) and "TEXTREL" not in elf
+    return elf
+
+
+# What code calls only if it was compiled with stack protection, and with _FORTIFY_SOURCE.
+CHECKED_CALLS = ["__stack_chk_fail", "__snprintf_chk", "__vsnprintf_chk"]
+
+
+def test_the_release_binary_is_hardened():
+    elf = read_hardened(release_binary())
+    assert all(f" {name}@" in elf for name in CHECKED_CALLS)
+
+
 def test_the_static_binary_is_hardened(rootfs):
-    elf = run(find_tool("readelf"), "--wide", "--segments", "--dynamic", rootfs / "usher").stdout
+    elf = read_hardened(rootfs / "usher")
     assert "INTERP" not in elf and "NEEDED" not in elf
-    assert "GNU_RELRO" in elf and re.search(r"Flags: NOW PIE", elf)
-    assert re.search(r"GNU_STACK.* RW ", elf)
+    # It is stripped, and its C library has those functions anyway. So ask what it was linked from.
+    archive = ROOT / "build/release/libusher_core.a"
+    assert f"{archive.name}(json_read.c.o)" in (archive.parent / "usher-static.map").read_text()
+    assert set(CHECKED_CALLS) <= set(run(find_tool("nm"), "--undefined-only", archive).stdout.split())
 
 
 def test_the_image_has_the_licence_of_all_that_it_holds(rootfs):

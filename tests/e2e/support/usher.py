@@ -56,8 +56,8 @@ def patch_of(response):
 class Usher:
     """Runs commands in `folder`, so that messages name files by short paths."""
 
-    def __init__(self, folder):
-        self.path, self.folder = find_usher(), Path(folder)
+    def __init__(self, folder, program=None, prefix=()):
+        self.path, self.folder, self.prefix = program or find_usher(), Path(folder), prefix
 
     def write(self, name, *documents):
         """Writes text, bytes or objects to a file in the folder, and returns its whole path."""
@@ -75,7 +75,8 @@ class Usher:
     def run(self, *args, stdin="", status=0, env=None):
         """`stdin` is text, or an object to send as JSON. `status` is that expected, or None."""
         result = subprocess.run(
-            [self.path, *map(str, args)], cwd=self.folder, env=usher_environment(**(env or {})),
+            [*self.prefix, self.path, *map(str, args)], cwd=self.folder,
+            env=usher_environment(**(env or {})),
             input=stdin if isinstance(stdin, str) else json.dumps(stdin),
             capture_output=True, encoding="utf-8", errors="replace", timeout=PATIENCE)
         assert result.returncode in ((0, 1, 2) if status is None else (status,)), (

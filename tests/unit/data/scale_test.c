@@ -7,7 +7,7 @@
 #include "data/yaml.h"
 #include "support/test.h"
 
-#define WIDE 150000
+#define WIDE 300000
 
 static Value key_of(size_t number) {
     Buf text = buf_in(test_arena());
@@ -81,10 +81,10 @@ static void a_wide_map_is_compared_and_patched(void **state) {
     assert_true(value_equal(patched(before, patch), after));
 }
 
-// In an array, each of these would move 32 MB.
+// In an array, each of these would move 64 MB.
 static void a_long_list_is_patched_at_both_ends(void **state) {
     (void)state;
-    size_t len = 2000000, times = 50000;
+    size_t len = 4000000, times = 100000;
     Value list = numbers(len), rotate = test_yaml("[{op: move, from: /0, path: /-}]");
     Value result = patched(list, repeated(rotate, times));
     assert_int_equal(result.len, len);
