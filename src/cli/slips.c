@@ -51,22 +51,38 @@ Slip slip_in_kind(Arena *arena, Node manifest, Diag *diag) {
     return is_stable(gvk.version) ? SLIP_CERTAIN : SLIP_LIKELY;
 }
 
+// The others take names such as system:node.
+static bool has_dns_names(const Request *request) {
+    Str group = request->kind.group;
+    return request_is_namespaced(request) && !str_is(group, "rbac.authorization.k8s.io") &&
+           !str_is(group, "policy") && !str_is(request->kind.kind, "Event");
+}
+
+static Slip slip_in_text(Node field, Str text, NameRule rule, const char *what, Diag *diag) {
+    if (text.len == 0 || !names_problem(rule, text))
+        return SLIP_NONE;
+    diag_set(diag, field.span, "no %s can be called '%.*s'", what, STR_ARG(text));
+    diag_set_fix(diag, "use lower-case letters, digits and '-', at most %d of them",
+                 rule == NAME_DNS_LABEL ? 63 : 253);
+    return SLIP_LIKELY;
+}
+
 Slip slip_in_name(Node manifest, const Result *result, Diag *diag) {
     const Request *request = &result->request;
     Value object = value_is_set(result->object) ? result->object : manifest.value;
+    Node metadata = node_field(manifest, "metadata");
     if (value_text(object, "metadata.name").len == 0 &&
         value_text(object, "metadata.generateName").len == 0) {
-        Span span = node_field(manifest, "metadata").key_span;
-        diag_set(diag, (Span){span.source, span.start, 1}, "this %.*s has no metadata.name",
-                 STR_ARG(request->kind.kind));
+        diag_set(diag, (Span){metadata.key_span.source, metadata.key_span.start, 1},
+                 "this %.*s has no metadata.name", STR_ARG(request->kind.kind));
         return SLIP_LIKELY;
     }
-    if (!request_is_namespaced(request) || !names_problem(NAME_DNS_LABEL, request->namespace_name))
-        return SLIP_NONE;
-    diag_set(diag, node_path(manifest, "metadata.namespace").span,
-             "no namespace can be called '%.*s'", STR_ARG(request->namespace_name));
-    diag_set_fix(diag, "a name has at most 63 lower-case letters, digits and hyphens");
-    return SLIP_CERTAIN;
+    Node home = node_field(metadata, request_is_namespaced(request) ? "namespace" : "name");
+    Slip slip = slip_in_text(home, request->namespace_name, NAME_DNS_LABEL, "namespace", diag);
+    if (slip != SLIP_NONE || !has_dns_names(request))
+        return slip;
+    return slip_in_text(node_field(metadata, "name"), value_text(object, "metadata.name"),
+                        NAME_DNS_SUBDOMAIN, "object of this kind", diag);
 }
 
 bool slip_is_tool_file(Node document, Diag *diag) {

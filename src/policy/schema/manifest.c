@@ -28,26 +28,31 @@ static Str path_of(Arena *arena, const Trail *trail) {
     return buf_str(&path);
 }
 
-static void suggest_field(const Trail *trail, Diag *diag) {
-    Suggestion nearest = {.wrong = trail->name};
-    const SchemaType *holder = trail->holder;
-    for (size_t i = 0; i < holder->field_count; i++)
-        suggest_offer(&nearest, holder->fields[i].name);
-    if (suggest_as_fix(&nearest, diag))
-        return;
-    // A field one level up or down has been indented wrongly.
-    for (size_t i = 0; i < holder->field_count; i++) {
-        const SchemaType *inner = holder->fields[i].type;
-        if (type_field(inner->items ? inner->items : inner, trail->name)) {
-            diag_set_fix(diag, "does it belong under '%.*s'?", STR_ARG(holder->fields[i].name));
-            return;
-        }
-    }
+// A field that exists one level up or down has been indented wrongly.
+static bool suggest_level(const Trail *trail, Diag *diag) {
     const Trail *outer = trail->parent;
     if (outer && value_exists(outer->item))
         outer = outer->parent;
-    if (outer && type_field(outer->holder, trail->name))
+    if (outer && type_field(outer->holder, trail->name)) {
         diag_set_fix(diag, "does it belong beside '%.*s'?", STR_ARG(outer->name));
+        return true;
+    }
+    for (size_t i = 0; i < trail->holder->field_count; i++) {
+        const SchemaField *field = &trail->holder->fields[i];
+        if (type_field(field->type->items ? field->type->items : field->type, trail->name)) {
+            diag_set_fix(diag, "does it belong under '%.*s'?", STR_ARG(field->name));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void suggest_field(const Trail *trail, Diag *diag) {
+    Suggestion nearest = {.wrong = trail->name};
+    for (size_t i = 0; i < trail->holder->field_count; i++)
+        suggest_offer(&nearest, trail->holder->fields[i].name);
+    if (!suggest_level(trail, diag))
+        suggest_as_fix(&nearest, diag);
 }
 
 void manifest_note_unknown(const Decoder *decoder, const Trail *trail) {
@@ -55,7 +60,8 @@ void manifest_note_unknown(const Decoder *decoder, const Trail *trail) {
     if (faults->unknown_count++ >= MAX_UNKNOWN_FIELDS)
         return;
     Diag diag = {0};
-    diag_set(&diag, node_of(faults->manifest, trail).key_span, "a %.*s has no field %.*s",
+    diag_set(&diag, node_of(faults->manifest, trail).key_span,
+             "kubectl would refuse this %.*s: unknown field %.*s",
              STR_ARG(value_text(faults->manifest.value, "kind")),
              STR_ARG(path_of(decoder->arena, trail)));
     suggest_field(trail, &diag);
