@@ -141,8 +141,11 @@ void *arena_grow(Arena *arena, void *old, size_t old_size, size_t new_size) {
     if (own)
         return grow_own_block(arena, own, new_size);
     void *moved = arena_alloc(arena, new_size, 1, _Alignof(max_align_t));
-    if (moved && old)
+    if (moved && old) {
         memcpy(moved, old, old_size);
+        // A large one would have been freed, so a stale pointer is a fault at any size.
+        POISON(old, old_size);
+    }
     return moved;
 }
 

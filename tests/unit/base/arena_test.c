@@ -1,6 +1,10 @@
 #include "base/buf.h"
 #include "support/test.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 static void the_limit_is_kept_and_failure_sticks(void **state) {
     (void)state;
     Arena arena = arena_make(64 * KIB);
@@ -75,6 +79,24 @@ static void cleanups_run_once_newest_first(void **state) {
     assert_string_equal(order, "cba");
 }
 
+static void asan_sees_what_is_out_of_bounds_outgrown_or_dropped(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    Arena arena = arena_make(MIB);
+    char *first = ARENA_RAW(&arena, char, 5), *second = ARENA_RAW(&arena, char, 5);
+    assert_null(__asan_region_is_poisoned(first, 5));
+    assert_true(__asan_address_is_poisoned(first + 5) && __asan_address_is_poisoned(second + 5));
+    char *grown = arena_grow(&arena, first, 5, 9);
+    assert_null(__asan_region_is_poisoned(grown, 9));
+    assert_true(__asan_address_is_poisoned(first));
+    arena_reset(&arena);
+    assert_true(__asan_address_is_poisoned(grown));
+    arena_free(&arena);
+#else
+    skip();
+#endif
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_limit_is_kept_and_failure_sticks),
@@ -83,6 +105,7 @@ int main(void) {
         cmocka_unit_test(growing_keeps_the_contents_and_wastes_little),
         cmocka_unit_test(a_full_arena_loses_no_earlier_items),
         cmocka_unit_test(cleanups_run_once_newest_first),
+        cmocka_unit_test(asan_sees_what_is_out_of_bounds_outgrown_or_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -65,7 +65,7 @@ static void the_order_of_keys_changes_neither_equality_nor_hash(Random *random) 
     Buf text = buf_in(arena);
     json_write(&text, value, JSON_GO);
     Value sorted = read_json(arena, buf_str(&text));
-    expect_value(buf_cstr(&text), sorted, value);
+    expect_value("with sorted keys", sorted, value);
     assert_int_equal(value_hash(sorted), value_hash(value));
 }
 
