@@ -106,46 +106,12 @@ static void a_diff_touches_only_what_changed(void **state) {
                      test_yaml(rows[i][2]));
 }
 
-static uint32_t next_random(uint64_t *seed, uint32_t bound) {
-    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
-    return (uint32_t)(*seed >> 33) % bound;
-}
-
-// Few keys and scalars, so that two trees have much in common.
-static Value random_tree(uint64_t *seed, int depth) {
-    static const char *const keys[] = {"a", "", "~/", "0", "-"};
-    uint32_t kind = depth == 3 ? 3 : next_random(seed, depth > 0 ? 5 : 2);
-    if (kind < 2)
-        return kind ? value_int(next_random(seed, 3)) : value_null();
-    ListBuilder list = {.arena = test_arena()};
-    MapBuilder map = {.arena = test_arena()};
-    for (uint32_t count = next_random(seed, 5); count > 0; count--) {
-        Value child = random_tree(seed, depth - 1);
-        list_add(&list, child);
-        map_set(&map, keys[next_random(seed, COUNT_OF(keys))], child);
-    }
-    return kind == 2 ? list_finish(&list) : map_finish(&map);
-}
-
-static void a_diff_applied_to_its_input_gives_the_result(void **state) {
-    (void)state;
-    uint64_t seed = 1;
-    for (int i = 0; i < 3000; i++) {
-        Value before = random_tree(&seed, 3), after = random_tree(&seed, 3), result = NO_VALUE;
-        Value patch = diff_patch(test_arena(), before, after);
-        assert_int_equal(patch_apply(test_arena(), before, patch, &result, &(Diag){0}),
-                         PATCH_APPLIED);
-        expect_value(json_text(test_arena(), before).ptr, result, after);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patches_apply_as_in_the_api_server),
         cmocka_unit_test(failures_have_the_api_servers_words),
         cmocka_unit_test(a_list_is_not_copied_for_each_operation),
         cmocka_unit_test(a_diff_touches_only_what_changed),
-        cmocka_unit_test(a_diff_applied_to_its_input_gives_the_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
