@@ -10,7 +10,8 @@ metadata:
     kubernetes.io/description: Gives every Argo Workflow a bounded time to live
     usher.internal/notice: >-
       Argo will now delete workflows once they have been finished for their time to live. One that
-      finished earlier gets a TTL on its next update, and is deleted at once if it is past it.
+      finished earlier gets a TTL on its next update, or from `usher audit --fix`, and workflows
+      already past their new TTL will be deleted by Argo at once.
     usher.internal/check: argo-cannot-delete-workflows
     usher.internal/settings: |
       default:

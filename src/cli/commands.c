@@ -14,6 +14,7 @@ const Command *const all_commands[] = {
     &uninstall_command,
     &check_command,
     &eval_command,
+    &audit_command,
     &doctor_command,
     &explain_command,
     &probe_command,

@@ -9,6 +9,7 @@ extern const Command install_command;
 extern const Command uninstall_command;
 extern const Command check_command;
 extern const Command eval_command;
+extern const Command audit_command;
 extern const Command doctor_command;
 extern const Command explain_command;
 extern const Command probe_command;

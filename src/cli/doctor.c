@@ -2,13 +2,12 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/doctor_output.h"
+#include "cli/terminal.h"
 #include "doctor/check.h"
 #include "doctor/steps.h"
 #include "host/clock.h"
-#include "host/environment.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 // clang-format off
 static const Flag doctor_flags[] = {
@@ -48,7 +47,7 @@ static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
     evidence->options.default_namespace =
         kube_client_config(kube_session_client(gather.session))->namespace_name;
     evidence->now = clock_unix_seconds();
-    if (isatty(STDERR_FILENO) && !str_is(environment_get("TERM"), "dumb"))
+    if (terminal_shows_progress())
         gather.progress = show_progress;
     bool gathered = doctor_gather(&gather, diag);
     if (gather.progress)

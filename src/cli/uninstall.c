@@ -2,10 +2,8 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/install_flags.h"
+#include "cli/terminal.h"
 #include "install/removal.h"
-
-#include <stdio.h>
-#include <unistd.h>
 
 static const Flag uninstall_flags[] = {
     {"yes", 'y', NULL, "Do not ask first"},
@@ -20,16 +18,7 @@ static bool confirm(const Site *site, const Removal *removal, Diag *diag) {
                  STR_ARG(install_describe(site->arena, site->id, removal->objects.items[i])));
     if (value_exists(removal->namespace_object))
         site_say(site, "  Namespace %.*s", STR_ARG(site->id.namespace_name));
-    if (!isatty(STDIN_FILENO)) {
-        diag_set_fix(diag, "add --yes");
-        return diag_fail(diag, NO_SPAN,
-                         "nothing was deleted: there is no terminal on which to ask");
-    }
-    fputs("Go on? [y/N] ", stderr);
-    char line[64];
-    Str answer = str_trim(str_from(fgets(line, sizeof line, stdin)));
-    return str_eq_nocase(answer, STR("y")) || str_eq_nocase(answer, STR("yes")) ||
-           diag_fail(diag, NO_SPAN, "nothing was deleted");
+    return terminal_confirm("nothing was deleted", diag);
 }
 
 static bool uninstall(const Args *args, Diag *diag) {

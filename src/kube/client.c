@@ -168,6 +168,7 @@ static void on_body(void *data, Str piece) {
     }
     if (call->body.len + piece.len > request->reply_limit) {
         Str cause = str_format(&call->own, "the reply is over %zu bytes", request->reply_limit);
+        call->reply.too_large = true;
         fail(call, str_chars(cause));
         return;
     }

@@ -8,6 +8,7 @@ typedef struct {
     bool ok;    // a whole reply came, with a status of 2xx
     int status; // 0 if no whole reply came
     bool timed_out;
+    bool too_large;      // for the request's `reply_limit`
     uint64_t elapsed_ms; // of the last attempt
 
     Str body;

@@ -122,7 +122,7 @@ class _Scripted(BaseHTTPRequestHandler):
         self.server.asked.append((self.command, self.path, self.headers))
         self.server.answer(self)
 
-    do_POST = do_GET
+    do_POST = do_PATCH = do_GET
 
     def reply(self, status, body, headers=None):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()

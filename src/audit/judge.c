@@ -1,0 +1,234 @@
+#include "audit/judge.h"
+
+#include "data/build.h"
+#include "data/diff.h"
+#include "data/json.h"
+#include "data/patch.h"
+#include "policy/admit.h"
+
+// Mutations that build on one another may take a few updates to come to rest.
+#define MAX_SETTLING_UPDATES 4
+
+static void add(AuditCase *work, Str policy, Str binding, AuditEffect effect, Str message) {
+    (void)VEC_PUSH(work->arena, &work->result.outcomes,
+                   (AuditOutcome){policy, binding, effect, message});
+}
+
+static void add_unchecked(AuditCase *work, Str policy, const Diag *cause) {
+    if (!work->trouble.message[0])
+        work->trouble = *cause;
+    add(work, policy, STR(""), AUDIT_UNCHECKED, str_copy(work->arena, str_from(cause->message)));
+}
+
+KubeTarget audit_case_target(const AuditCase *work, const KindInfo *version) {
+    return kube_target_of_kind(version, work->result.namespace_name, work->result.name);
+}
+
+// False if there is no verdict, or one that rests on something that could not be read.
+static bool run(AuditCase *work, const PolicySet *set, Phase phase, Value object, Verdict *out,
+                Diag *diag) {
+    AuditCluster *cluster = work->cluster;
+    AdmitOptions options = {.phase = phase, .judge_excluded = true};
+    Request request;
+    cluster->has_trouble = false;
+    if (!request_for_object(work->arena, object, phase == PHASE_MUTATE ? object : NO_VALUE, STR(""),
+                            NO_VALUE, &cluster->view, &request, diag))
+        return false;
+    request.time = work->time;
+    bool is_done =
+        admit(work->arena, set, &request, &cluster->view, &options, out, diag) == ADMIT_DONE;
+    work->result.excluded = out->excluded;
+    if (cluster->has_trouble)
+        *diag = cluster->trouble;
+    return is_done && !cluster->has_trouble;
+}
+
+// ---- Validation ----
+
+static Str audited_message(Arena *arena, const Verdict *verdict) {
+    Str text = value_str(value_field(verdict->audit_annotations, AUDIT_FAILURE_KEY));
+    Value failures;
+    return json_parse_text(arena, text, &failures, &(Diag){0})
+               ? value_text(value_at(failures, 0), "message")
+               : STR("");
+}
+
+// The outcome names the object, the policy and the binding already.
+static Str after(Str message, Str lead) {
+    size_t at = str_find(message, lead);
+    return at == STR_NPOS ? message : str_skip(message, at + lead.len);
+}
+
+static void record_validation(AuditCase *work, const AuditValidator *validator,
+                              const Verdict *verdict) {
+    Str policy = validator->policy, binding = validator->binding;
+    if (!verdict->allowed) {
+        add(work, policy, binding, AUDIT_DENIED, after(verdict->message, STR(" denied request: ")));
+        return;
+    }
+    if (verdict->outcomes.len == 0)
+        return;
+    const PolicyOutcome *outcome = &verdict->outcomes.items[0];
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        add(work, policy, binding, AUDIT_WARNED, after(verdict->warnings.items[i], STR("': ")));
+    if (outcome->effect == POLICY_WARNED && verdict->warnings.len == 0)
+        add(work, policy, binding, AUDIT_WARNED, audited_message(work->arena, verdict));
+    if (outcome->effect == POLICY_PASSED)
+        add(work, policy, binding, outcome->error.len ? AUDIT_IGNORED : AUDIT_PASSED,
+            outcome->error);
+}
+
+// Only the server can convert. *out is absent if the object has gone.
+static bool read_as(AuditCase *work, const KindInfo *version, Value *out, Diag *diag) {
+    KubeTarget target = audit_case_target(work, version);
+    KubeRequest request = kube_get(work->arena, target);
+    KubeReply reply;
+    kube_session_send(work->cluster->session, work->arena, &request, &reply);
+    *out = reply.ok ? reply.json : NO_VALUE;
+    if (reply.ok || kube_is_not_found(&reply))
+        return true;
+    *diag = audit_explain(&reply, "get", target);
+    return false;
+}
+
+void audit_validate(AuditCase *work, Value object) {
+    const AuditTarget *target = work->target;
+    const KindInfo *fetched_version = NULL;
+    Value fetched = NO_VALUE;
+    for (size_t i = 0; i < target->validators.len; i++) {
+        const AuditValidator *validator = &target->validators.items[i];
+        bool is_listed = validator->version == target->version;
+        Diag diag = {0};
+        if (!is_listed && validator->version != fetched_version) {
+            fetched_version =
+                read_as(work, validator->version, &fetched, &diag) ? validator->version : NULL;
+            if (!fetched_version) {
+                add_unchecked(work, validator->policy, &diag);
+                continue;
+            }
+        }
+        Value seen = is_listed ? object : fetched;
+        Verdict verdict = {0};
+        if (!value_exists(seen))
+            continue;
+        if (run(work, validator->set, PHASE_VALIDATE, seen, &verdict, &diag))
+            record_validation(work, validator, &verdict);
+        else
+            add_unchecked(work, validator->policy, &diag);
+    }
+}
+
+// ---- Mutation ----
+
+// Both sides are pruned, and only their difference is applied. So a stored field is never lost
+// for being missing from the schema, whatever the schema that usher was given.
+static Value pruned(Arena *arena, const Schema *schema, Value stored, Value mutated) {
+    Value before, after, result;
+    Diag diag = {0};
+    bool is_pruned = schema_settle(arena, schema, NO_VALUE, stored, false, &before, &diag) &&
+                     schema_settle(arena, schema, NO_VALUE, mutated, false, &after, &diag) &&
+                     patch_apply(arena, stored, diff_patch(arena, before, after), &result, &diag) ==
+                         PATCH_APPLIED;
+    return is_pruned ? result : mutated; // the server will say what is wrong with it
+}
+
+static Value with_stored(Arena *arena, Value stored, Value mutated, const char *path) {
+    Value kept = value_path(stored, path);
+    return value_same(kept, value_path(mutated, path))
+               ? mutated
+               : value_with_path(arena, mutated, path, kept);
+}
+
+// Takes from *mutated what the server would not store.
+static bool keep_storable(AuditCase *work, Value stored, Value *mutated, Diag *diag) {
+    static const char *const servers_own[] = {"metadata.resourceVersion", "metadata.generation",
+                                              "metadata.creationTimestamp"};
+    Arena *arena = work->arena;
+    AuditCluster *cluster = work->cluster;
+    const KindInfo *kind = work->target->version;
+    if (value_equal(stored, *mutated))
+        return true;
+    // The engine has put a built-in kind through its type already.
+    if (!schema_builtin(kind->gvk)) {
+        const Schema *schema = NULL;
+        if (cluster->view.schema(cluster->view.self, arena, kind->gvk, &schema).state ==
+            FACT_FAILED) {
+            *diag = cluster->trouble;
+            return false;
+        }
+        *mutated = schema ? pruned(arena, schema, stored, *mutated) : *mutated;
+    }
+    for (size_t i = 0; i < COUNT_OF(servers_own); i++)
+        *mutated = with_stored(arena, stored, *mutated, servers_own[i]);
+    if (value_equal(value_field(stored, "status"), value_field(*mutated, "status")))
+        return true;
+    bool has_status;
+    if (!audit_cluster_has_status(cluster, kind, &has_status, diag))
+        return false;
+    *mutated = has_status ? with_stored(arena, stored, *mutated, "status") : *mutated;
+    return true;
+}
+
+static bool update(AuditCase *work, Value stored, Verdict *out, Diag *diag) {
+    return run(work, work->target->mutators, PHASE_MUTATE, stored, out, diag) &&
+           keep_storable(work, stored, &out->object, diag);
+}
+
+// A mutation that appends, say, would do so again on every run. Where usher is installed it would
+// also do so twice, since the patch is an update.
+static bool comes_to_rest(AuditCase *work, Value object) {
+    for (size_t i = 0; i < MAX_SETTLING_UPDATES; i++) {
+        Verdict verdict = {0};
+        if (!update(work, object, &verdict, &(Diag){0}) || value_equal(object, verdict.object))
+            return true;
+        object = verdict.object;
+    }
+    return false;
+}
+
+static void record_mutation(AuditCase *work, const PolicyOutcome *outcome, bool is_changed) {
+    Str policy = outcome->policy, binding = outcome->binding;
+    if (outcome->effect == POLICY_DENIED) {
+        add(work, policy, binding, AUDIT_DENIED, outcome->error);
+        return;
+    }
+    bool changes = outcome->effect == POLICY_MUTATED && is_changed;
+    add(work, policy, binding, changes ? AUDIT_WOULD_CHANGE : AUDIT_PASSED, STR(""));
+    if (outcome->error.len)
+        add(work, policy, binding, AUDIT_IGNORED, outcome->error);
+}
+
+void audit_settle_changes(AuditResult *result, AuditEffect effect, Str message) {
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        AuditOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect == AUDIT_WOULD_CHANGE) {
+            outcome->effect = effect;
+            outcome->message = message;
+        }
+    }
+}
+
+void audit_mutate(AuditCase *work, Value object) {
+    const PolicySet *mutators = work->target->mutators;
+    AuditResult *result = &work->result;
+    *result = (AuditResult){work->target->version->gvk, value_text(object, "metadata.namespace"),
+                            value_text(object, "metadata.name")};
+    if (!mutators)
+        return;
+    Verdict verdict = {0};
+    Diag diag = {0};
+    if (!update(work, object, &verdict, &diag)) {
+        // Each sees what the others made, so none of them can be trusted.
+        for (size_t i = 0; i < policy_set_count(mutators); i++)
+            add_unchecked(work, policy_set_at(mutators, i)->name, &diag);
+        return;
+    }
+    result->before = object;
+    result->patch = diff_patch(work->arena, object, verdict.object);
+    bool is_changed = value_item_count(result->patch) > 0;
+    for (size_t i = 0; i < verdict.outcomes.len; i++)
+        record_mutation(work, &verdict.outcomes.items[i], is_changed);
+    if (is_changed && !comes_to_rest(work, verdict.object))
+        audit_settle_changes(result, AUDIT_REFUSED,
+                             STR("every update would change it again, so --fix leaves it alone"));
+}

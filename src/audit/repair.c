@@ -1,0 +1,148 @@
+#include "audit/repair.h"
+
+#include "data/build.h"
+#include "host/clock.h"
+
+#include <time.h>
+
+#define FIELD_MANAGER "usher-audit"
+#define MAX_TRIES 16
+#define MAX_UNANSWERED 3
+// For a 429 that the client has given up on, or that named no time. It doubles.
+#define FIRST_BACKOFF_NANOS (250 * NANOS_PER_MILLI)
+#define MAX_BACKOFFS 7
+
+// False if it was interrupted.
+static bool wait_for_turn(AuditRepairer *repairer) {
+    uint64_t now;
+    while (!*repairer->interrupted && (now = clock_steady_nanos()) < repairer->next_at) {
+        int64_t left = (int64_t)(repairer->next_at - now);
+        nanosleep(&(struct timespec){left / NANOS_PER_SECOND, left % NANOS_PER_SECOND}, NULL);
+    }
+    repairer->next_at = clock_steady_nanos() + NANOS_PER_SECOND / repairer->per_second;
+    return !*repairer->interrupted;
+}
+
+static void ask(AuditRepairer *repairer, AuditCase *work, KubeRequest request, KubeReply *out) {
+    for (unsigned backoffs = 0;; backoffs++) {
+        kube_session_send(work->cluster->session, work->arena, &request, out);
+        if (out->status != 429 || backoffs == MAX_BACKOFFS)
+            break;
+        repairer->next_at = clock_steady_nanos() + ((uint64_t)FIRST_BACKOFF_NANOS << backoffs);
+        if (!wait_for_turn(repairer))
+            break;
+    }
+    repairer->unanswered = out->status == 0 || out->status == 401 ? repairer->unanswered + 1 : 0;
+}
+
+bool audit_repairer_is_cut_off(const AuditRepairer *repairer) {
+    return repairer->unanswered >= MAX_UNANSWERED;
+}
+
+static Value version_of(Value object) {
+    return value_path(object, "metadata.resourceVersion");
+}
+
+// With the old resourceVersion in the result, the server answers 409 if the object has moved on.
+// A `test` would give a 422, as an invalid object does.
+static KubeRequest patch_request(const AuditCase *work, KubeTarget target, Value object) {
+    Arena *arena = work->arena;
+    ListBuilder operations = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(work->result.patch); i++)
+        list_add(&operations, work->result.patch.items[i]);
+    list_add(&operations, MAP_OF(arena, FIELD("op", value_cstr("replace")),
+                                 FIELD("path", value_cstr("/metadata/resourceVersion")),
+                                 FIELD("value", version_of(object))));
+    KubeRequest request = kube_json_patch(arena, target, list_finish(&operations));
+    kube_query(arena, &request, "fieldManager", STR(FIELD_MANAGER));
+    return request;
+}
+
+static void refuse(AuditCase *work, const KubeReply *reply, const char *verb, KubeTarget target) {
+    // These are no verdict on the object: the job could not be done.
+    if (reply->status == 0 || reply->status == 401 || audit_lacks_permission(reply))
+        work->trouble = audit_explain(reply, verb, target);
+    Str why = reply->message.len ? reply->message : str_from(reply->error.message);
+    audit_settle_changes(&work->result, AUDIT_REFUSED, str_copy(work->arena, why));
+}
+
+// The first path of the patch that mutation would still change in `stored`, or empty.
+static Str path_not_stored(const AuditCase *work, Value stored) {
+    AuditCase again = *work;
+    audit_mutate(&again, stored);
+    MapBuilder pending = {.arena = work->arena};
+    for (size_t i = 0; i < value_item_count(again.result.patch); i++)
+        map_put(&pending, value_field(again.result.patch.items[i], "path"), value_null());
+    for (size_t i = 0; i < value_item_count(work->result.patch); i++) {
+        Value path = value_field(work->result.patch.items[i], "path");
+        if (value_exists(map_find(&pending, path)))
+            return value_str(path);
+    }
+    return STR("");
+}
+
+// A 200 does not show that the change was kept.
+static void note_stored(AuditCase *work, Value stored) {
+    Str path = path_not_stored(work, stored);
+    if (path.len == 0)
+        audit_settle_changes(&work->result, AUDIT_FIXED, STR(""));
+    else
+        audit_settle_changes(&work->result, AUDIT_REFUSED,
+                             str_format(work->arena,
+                                        "the server took the patch, but did not keep the change of "
+                                        "%.*s: it drops that field, or admission undoes the change",
+                                        STR_ARG(path)));
+}
+
+// A patch whose paths no longer exist is a 422, and a webhook may answer with any status. So only
+// reading the object tells whether it has changed or gone.
+static bool may_be_stale(const KubeReply *reply) {
+    return reply->status == 409 || reply->status == 422 || reply->status == 404;
+}
+
+// True if the object has changed, has been judged again, and still needs a patch.
+static bool catch_up(AuditRepairer *repairer, AuditCase *work, const KubeReply *refusal,
+                     KubeTarget target, Value *object) {
+    KubeReply current;
+    ask(repairer, work, kube_get(work->arena, target), &current);
+    if (kube_is_not_found(&current)) {
+        *object = NO_VALUE;
+        return false;
+    }
+    if (!current.ok) {
+        refuse(work, kube_is_conflict(refusal) ? &current : refusal, "get", target);
+        return false;
+    }
+    if (value_equal(version_of(current.json), version_of(*object))) {
+        refuse(work, refusal, "patch", target);
+        return false;
+    }
+    *object = current.json;
+    audit_mutate(work, *object);
+    return audit_result_has(&work->result, AUDIT_WOULD_CHANGE);
+}
+
+void audit_repair(AuditRepairer *repairer, AuditCase *work, Value *object) {
+    KubeTarget target = audit_case_target(work, work->target->version);
+    if (value_str(version_of(*object)).len == 0) {
+        audit_settle_changes(&work->result, AUDIT_REFUSED,
+                             STR("it has no resourceVersion, so a patch could undo another write"));
+        return;
+    }
+    // The wait comes before the reading, to leave other writers the least time.
+    KubeReply reply;
+    for (size_t tries = 0; wait_for_turn(repairer); tries++) {
+        if (tries > 0 && !catch_up(repairer, work, &reply, target, object))
+            return;
+        ask(repairer, work, patch_request(work, target, *object), &reply);
+        if (reply.ok) {
+            note_stored(work, reply.json);
+            *object = reply.json;
+            return;
+        }
+        if (!may_be_stale(&reply) || tries + 1 == MAX_TRIES) {
+            refuse(work, &reply, "patch", target);
+            return;
+        }
+    }
+}

@@ -1,0 +1,24 @@
+// audit/repair.h: writes what mutation would change, without losing anybody else's write. A patch
+// holds only for the resourceVersion that was judged; after a conflict the object is read and
+// judged again. One request is under way at a time.
+#pragma once
+
+#include "audit/judge.h"
+
+#include <signal.h>
+
+// Set the first two members, and zero the rest.
+typedef struct {
+    uint64_t per_second;                      // patches, at most
+    const volatile sig_atomic_t *interrupted; // ends any wait
+
+    uint64_t next_at;    // on the steady clock
+    unsigned unanswered; // requests in a row
+} AuditRepairer;
+
+// For a case whose result has a change to make, and *object as it was judged. Afterwards the result
+// says how that went, and *object is as the server last gave it, or absent if it has been deleted.
+void audit_repair(AuditRepairer *repairer, AuditCase *work, Value *object);
+
+// Whether the server has stopped answering, or accepting the credentials.
+bool audit_repairer_is_cut_off(const AuditRepairer *repairer);

@@ -1,0 +1,94 @@
+#include "cli/audit_report.h"
+
+// The first is the default.
+static const AuditFormat *const formats[] = {&audit_text, &audit_yaml, &audit_json, &audit_sarif,
+                                             &audit_junit};
+
+const Flag audit_report_flags[] = {
+    {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
+    {NULL},
+};
+
+const AuditWords audit_words[AUDIT_EFFECT_COUNT] = {
+    [AUDIT_PASSED] = {"passed"},
+    [AUDIT_DENIED] = {"denied", "DENIED", "denied by", "denied"},
+    [AUDIT_WARNED] = {"warned", "WARNED", "warning from", "with warnings"},
+    [AUDIT_WOULD_CHANGE] = {"wouldChange", "TO CHANGE", "would be changed by", "to change"},
+    [AUDIT_FIXED] = {"fixed", "FIXED", "fixed by", "fixed"},
+    [AUDIT_REFUSED] = {"refused", "REFUSED", "cannot be fixed by", "refused"},
+    [AUDIT_IGNORED] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
+    [AUDIT_UNCHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
+};
+
+bool audit_report_start(const Args *args, AuditReport *out, Diag *diag) {
+    const char *names[COUNT_OF(formats) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        names[i] = formats[i]->name;
+    size_t chosen = 0;
+    if (!args_choice(args, "output", names, &chosen, diag))
+        return false;
+    *out = (AuditReport){args->arena, formats[chosen], .fixes = args_has(args, "fix"),
+                         .tally.places.arena = args->arena};
+    return true;
+}
+
+static void print(AuditReport *report, const Buf *text) {
+    Diag diag = {0};
+    if (!report->broken && !command_print(text, &diag)) {
+        command_fail(&diag);
+        report->broken = true;
+    }
+}
+
+// Not sooner, so that a run that is called off leaves no half of a document.
+static void begin_once(AuditReport *report, Buf *out) {
+    if (!report->has_begun && report->format->begin)
+        report->format->begin(report, out);
+    report->has_begun = true;
+}
+
+// What keeps one object from being checked is an error, and is said once for them all.
+bool audit_report_shows(const AuditResult *result) {
+    return audit_result_effects(result) & ~(1u << AUDIT_PASSED | 1u << AUDIT_UNCHECKED);
+}
+
+bool audit_report_result(AuditReport *report, Arena *scratch, const AuditResult *result) {
+    if (result->outcomes.len > 0)
+        audit_counts_add(&report->totals, audit_result_effects(result));
+    audit_tally_add_policies(&report->tally, scratch, result);
+    if (!audit_report_shows(result))
+        return true;
+    Buf text = buf_in(scratch);
+    begin_once(report, &text);
+    report->format->result(report, scratch, result, &text);
+    report->shown++;
+    text.failed |= scratch->exhausted;
+    print(report, &text);
+    return !report->broken;
+}
+
+void audit_report_error(AuditReport *report, Str source, const Diag *diag) {
+    for (size_t i = 0; i < report->errors.len; i++)
+        if (str_eq(report->errors.items[i].source, source) &&
+            str_is(report->errors.items[i].message, diag->message))
+            return;
+    command_fail(diag);
+    Arena *arena = report->arena;
+    AuditError error = {str_copy(arena, source), str_copy(arena, str_from(diag->message)),
+                        str_copy(arena, str_from(diag->fix))};
+    report->broken |= !VEC_PUSH(arena, &report->errors, error);
+}
+
+ExitStatus audit_report_finish(AuditReport *report) {
+    Buf text = buf_in(report->arena);
+    audit_tally_sort(&report->tally);
+    begin_once(report, &text);
+    report->format->end(report, &text);
+    text.failed |= report->arena->exhausted;
+    print(report, &text);
+    if (report->broken || report->errors.len)
+        return EXIT_UNABLE;
+    const size_t *counts = report->totals.effects;
+    return counts[AUDIT_DENIED] || (report->fixes && counts[AUDIT_REFUSED]) ? EXIT_FOUND
+                                                                            : EXIT_FINE;
+}

@@ -1,0 +1,131 @@
+"""Runs `usher audit`, straight against the API server or through a relay that can interfere."""
+
+import contextlib
+import json
+import os
+import subprocess
+
+from support.admission import CONFIG_MAPS, json_patch, mutating_policy, validating_policy
+from support.api import reference
+from support.middlemen import scripted
+from support.system import find_tool, unique_name, wait_until
+from support.usher import usher_environment
+
+
+def config_map(name, namespace, labels=None, **data):
+    made = {**reference("v1", "ConfigMap", name, namespace), "data": data}
+    made["metadata"]["labels"] = labels or {}
+    return made
+
+
+def requiring(name, expression, rules=CONFIG_MAPS, binding=None, **spec):
+    return validating_policy(name, rules, binding, **spec,
+                             validations=[{"expression": expression, "message": f"{name} failed"}])
+
+
+def adding(name, path, value, rules=CONFIG_MAPS, binding=None, **spec):
+    """`value` is an expression."""
+    patch = json_patch(f"[JSONPatch{{op: 'add', path: '{path}', value: {value}}}]")
+    return mutating_policy(name, rules, binding, mutations=[patch], **spec)
+
+
+def effects(report):
+    """From the name of each object that is listed to what the policies made of it."""
+    found = {result["name"]: sorted((p["policy"], p["effect"]) for p in result["policies"])
+             for result in report["results"]}
+    assert len(found) == len(report["results"]), "an object is listed twice"
+    return found
+
+
+class Auditor:
+    def __init__(self, usher, cluster, kubeconfig=None):
+        self.usher, self.cluster = usher, cluster
+        self.kubeconfig = kubeconfig or cluster.kubeconfig
+
+    def words(self, *args, policies=()):
+        chosen = ["-p", self.usher.write("policies.yaml", *policies)] if policies else []
+        return ["audit", "--kubeconfig", self.kubeconfig, *chosen, *args]
+
+    def run(self, *args, policies=(), status=0):
+        return self.usher.run(*self.words(*args, policies=policies), status=status)
+
+    def report(self, *args, **options):
+        return json.loads(self.run("-o", "json", *args, **options).stdout)
+
+    def start(self, *args, policies=(), **streams):
+        command = [self.usher.path, *map(str, self.words(*args, policies=policies))]
+        return subprocess.Popen(command, env=usher_environment(TERM="xterm"), **streams)
+
+    def measure(self, *args, policies=(), status=0, on_line=lambda line: None):
+        """Gives the output, and the peak resident memory in KiB."""
+        env = usher_environment()
+        # The sanitizer would hold on to what is freed.
+        env["ASAN_OPTIONS"] += ":quarantine_size_mb=0"
+        peak, lines = self.usher.folder / "peak", []
+        # A child of this process would start with the peak of this process.
+        command = [find_tool("time"), "--format=%M", f"--output={peak}", self.usher.path,
+                   *map(str, self.words(*args, policies=policies))]
+        with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                              encoding="utf-8") as process:
+            for line in process.stdout:
+                on_line(line)
+                lines.append(line)
+        assert process.returncode == status
+        return "".join(lines), int(peak.read_text().split()[-1])
+
+    def _with_kubeconfig(self, change):
+        config = json.loads(self.cluster.kubeconfig.read_text())
+        change(config)
+        return Auditor(self.usher, self.cluster,
+                       self.usher.write(f"{unique_name('kubeconfig')}.json", config))
+
+    @contextlib.contextmanager
+    def allowed_only(self, *rules):
+        """An Auditor with these rights: (group, resource, verbs)."""
+        name, group = unique_name("auditor"), "rbac.authorization.k8s.io"
+        role = {**reference(f"{group}/v1", "ClusterRole", name),
+                "rules": [{"apiGroups": [g], "resources": [r], "verbs": v} for g, r, v in rules]}
+        binding = {**reference(f"{group}/v1", "ClusterRoleBinding", name),
+                   "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
+                   "subjects": [{"apiGroup": group, "kind": "User", "name": name}]}
+        first = {"group": rules[0][0], "resource": rules[0][1], "verb": rules[0][2][0]}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview",
+                  "spec": {"user": name, "resourceAttributes": first}}
+        with self.cluster.objects(role, binding):
+            wait_until(lambda: self.cluster.api.create(review)["status"]["allowed"], "the rights")
+            yield self._with_kubeconfig(lambda c: c["users"][0]["user"].update({"as": name}))
+
+    @contextlib.contextmanager
+    def relayed(self, interfere=lambda request: False):
+        """An Auditor whose requests pass interfere(request), which says whether it has answered.
+
+        Its `asked` lists them as (method, path, headers).
+        """
+        def answer(request):
+            if interfere(request):
+                return
+            headers = {name: request.headers[name] for name in ("Accept", "Content-Type")
+                       if name in request.headers}
+            reply = self.cluster.api.request(request.command, request.path, request.body or None,
+                                             headers)
+            request.reply(reply.status, reply.text, {"Content-Type": reply.headers["Content-Type"]})
+
+        with scripted(answer) as relay:
+            server = {"server": f"http://127.0.0.1:{relay.port}"}
+            auditor = self._with_kubeconfig(lambda c: c["clusters"][0].update(cluster=server))
+            auditor.asked = relay.asked
+            yield auditor
+
+
+def status_of(code, reason, **fields):
+    return {"kind": "Status", "apiVersion": "v1", "code": code, "reason": reason,
+            "message": reason, **fields}
+
+
+def read_terminal(descriptor, until=None):
+    """What a terminal shows, up to a text, or else until its program ends."""
+    shown = b""
+    with contextlib.suppress(OSError):
+        while not (until and until.encode() in shown):
+            shown += os.read(descriptor, 4096)
+    return shown.decode()

@@ -1,0 +1,224 @@
+"""`usher audit --fix`: the plan, the question, and all that can happen to a patch."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from support.admission import CONFIG_MAPS, in_force, rule
+from support.api import reference
+from support.audit import (Auditor, adding, config_map, effects, read_terminal, requiring,
+                           status_of)
+from support.system import PATIENCE, unique_name
+from support.widgets import widget, widget_crd
+
+DOUBLED = adding("doubled", "/data/twice", "object.data.once + object.data.once")
+FIXED, REFUSED = [("doubled", "fixed")], [("doubled", "refused")]
+FIX = ("--fix", "--yes")
+
+
+@pytest.fixture
+def audit(usher, cluster):
+    return Auditor(usher, cluster)
+
+
+class Maps:
+    """The ConfigMaps a, b and c in a namespace of their own."""
+
+    def __init__(self, cluster, labels=None):
+        self.api, self.namespace = cluster.api, cluster.namespace(labels)
+        self.flags = ("-n", self.namespace)
+        for name in "abc":
+            self.api.create(config_map(name, self.namespace, once=name))
+
+    def __getitem__(self, name):
+        return reference("v1", "ConfigMap", name, self.namespace)
+
+    def doubles(self):
+        items = self.api.request("GET", self.api.url(self["a"], named=False)).json["items"]
+        return [item["data"].get("twice") for item in items]
+
+
+@pytest.fixture
+def maps(cluster):
+    return Maps(cluster)
+
+
+def patched_name(request):
+    return request.command == "PATCH" and request.path.partition("?")[0].rpartition("/")[2]
+
+
+def test_with_no_terminal_and_no_yes_the_plan_is_shown_and_nothing_changes(audit, maps):
+    policies = [{**DOUBLED[0], "metadata": {"name": "doubled", "annotations": {
+        "usher.internal/notice": "Mind the gap."}}}, DOUBLED[1]]
+    result = audit.run(*maps.flags, "--fix", "--rate", 7, "-o", "json", policies=policies, status=2)
+    assert result.stderr.startswith(f"""\
+This changes 3 objects in the context test, at most 7 a second:
+
+RESOURCE    NAMESPACE      OBJECTS
+configmaps  {maps.namespace}        3
+
+For example:
+ConfigMap {maps.namespace}/a
+  would be changed by doubled
+  + data.twice: aa
+
+Notice: Mind the gap.
+
+usher: error: nothing was changed: there is no terminal on which to ask
+""")
+    assert not result.stdout and maps.doubles() == [None] * 3
+
+
+@pytest.mark.parametrize("answer, status, doubles",
+                         [("", 2, [None] * 3), ("y", 0, ["aa", "bb", "cc"])])
+def test_on_a_terminal_it_asks_and_shows_progress(audit, maps, answer, status, doubles):
+    ours, theirs = pty.openpty()
+    process = audit.start(*maps.flags, "--fix", policies=DOUBLED, stdin=theirs,
+                          stdout=subprocess.DEVNULL, stderr=theirs)
+    os.close(theirs)
+    assert "planning configmaps: " in read_terminal(ours, until="Go on? [y/N]")
+    os.write(ours, f"{answer}\n".encode())
+    rest = read_terminal(ours)
+    os.close(ours)
+    assert (process.wait(PATIENCE), maps.doubles()) == (status, doubles)
+    assert ("fixing configmaps: " if answer else "nothing was changed") in rest
+
+
+def test_validations_judge_the_object_as_the_fix_left_it(audit, maps):
+    policies = [*DOUBLED, *requiring("short", "object.data.twice != 'bb'")]
+    report = audit.report(*maps.flags, *FIX, policies=policies, status=1)
+    assert effects(report) == {"a": FIXED, "b": [*FIXED, ("short", "denied")], "c": FIXED}
+
+
+def test_excluded_namespaces_and_those_that_the_plan_lacked_are_left_alone(audit, cluster):
+    mark = unique_name("audit")
+    kept, fixed, late = Maps(cluster, {mark: ""}), Maps(cluster, {mark: ""}), []
+    listings = []
+
+    def add_after_the_plan(request):
+        listings.extend([request.path] * request.path.startswith("/api/v1/configmaps"))
+        if len(listings) == 2 and not late:
+            late.append(Maps(cluster, {mark: ""}))
+
+    with audit.relayed(add_after_the_plan) as relayed:
+        result = relayed.run("--namespace-selector", mark, "--exclude-namespace", kept.namespace,
+                             *FIX, policies=DOUBLED)
+    assert f"{kept.namespace}        3  excluded, and left alone" in result.stderr
+    assert result.stdout.endswith("9 objects: 6 to change, 3 fixed\n")
+    assert kept.doubles() == late[0].doubles() == [None] * 3
+    assert fixed.doubles() == ["aa", "bb", "cc"]
+
+
+def test_an_object_that_changes_or_goes_before_its_patch_is_judged_again(audit, cluster, maps):
+    cluster.api.create(config_map("d", maps.namespace, once="d"))
+    rivals = {"a": lambda: cluster.api.patch(maps["a"], {"data": {"once": "z"}}),
+              "b": lambda: cluster.api.delete(maps["b"]),
+              "c": lambda: cluster.api.patch(maps["c"], {"data": {"twice": "cc"}}),
+              # The patch no longer applies at all, which is not a 409.
+              "d": lambda: cluster.api.patch(maps["d"], {"data": None})}
+
+    def get_there_first(request):
+        rivals.pop(patched_name(request), lambda: None)()
+
+    policies = [{**DOUBLED[0], "spec": {**DOUBLED[0]["spec"], "matchConditions": [
+        {"name": "has-data", "expression": "has(object.data)"}]}}, DOUBLED[1]]
+    with audit.relayed(get_there_first) as relayed:
+        report = relayed.report(*maps.flags, *FIX, policies=policies)
+    assert effects(report) == {"a": FIXED} and not rivals
+    assert cluster.api.get(maps["a"])["data"] == {"once": "z", "twice": "zz"}
+    assert "data" not in cluster.api.get(maps["d"])
+
+
+def test_too_many_requests_is_waited_out(audit, maps):
+    refusals = {"a": {"Retry-After": "0"}, "b": {}}
+
+    def throttle(request):
+        headers = refusals.pop(patched_name(request), None)
+        return headers is not None and not request.reply(429, status_of(429, "Busy"), headers)
+
+    with audit.relayed(throttle) as relayed:
+        relayed.run(*maps.flags, *FIX, policies=DOUBLED)
+    assert maps.doubles() == ["aa", "bb", "cc"] and not refusals
+
+
+def test_an_interrupted_run_says_what_it_did_and_the_next_does_the_rest(audit, maps):
+    running = []
+
+    def interrupt(request):
+        if patched_name(request) == "a":
+            running[0].send_signal(signal.SIGINT)
+
+    with audit.relayed(interrupt) as relayed:
+        running.append(relayed.start(*maps.flags, *FIX, "-o", "json", policies=DOUBLED,
+                                     stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        report = json.loads(running[0].communicate(timeout=PATIENCE)[0])
+    assert running[0].returncode == 2 and "interrupted" in report["errors"][0]["message"]
+    assert effects(report) == {"a": FIXED}
+    assert effects(audit.report(*maps.flags, *FIX, policies=DOUBLED)) == {"b": FIXED, "c": FIXED}
+
+
+def test_it_stops_when_the_server_is_gone(audit, cluster, maps):
+    cluster.api.create(config_map("d", maps.namespace, once="d"))
+
+    def hang_up(request):
+        request.close_connection = request.command == "PATCH"
+        return request.close_connection
+
+    with audit.relayed(hang_up) as relayed:
+        report = relayed.report(*maps.flags, *FIX, policies=DOUBLED, status=2)
+    assert effects(report) == dict.fromkeys("abc", REFUSED)
+    assert "no longer takes requests" in report["errors"][-1]["message"]
+
+
+def test_what_the_server_refuses_or_drops_is_reported_and_the_rest_is_done(audit, cluster, maps):
+    here = {"matchResources": {"namespaceSelector": {
+        "matchLabels": {"kubernetes.io/metadata.name": maps.namespace}}}}
+    guard = requiring(unique_name("guard"), "object.metadata.name != 'a'", binding=here)
+    undo = adding(unique_name("undo"), "/data", "{'once': 'b'}", binding=here,
+                  matchConditions=[{"name": "b", "expression": "object.metadata.name == 'b'"}])
+    pod = {**reference("v1", "Pod", "pod", maps.namespace),
+           "spec": {"containers": [{"name": "app", "image": "app"}]}}
+    policies = [*DOUBLED, *adding("host", "/spec/hostname", "'h'", [rule("", "v1", "pods")])]
+    with cluster.objects(pod), in_force(cluster, *guard, *undo):
+        report = audit.report(*maps.flags, *FIX, policies=policies, status=1)
+    assert effects(report) == {"a": REFUSED, "b": REFUSED, "c": FIXED, "pod": [("host", "refused")]}
+    why = {result["name"]: result["policies"][0].get("message") for result in report["results"]}
+    assert guard[0]["metadata"]["name"] in why["a"] and "did not keep" in why["b"]
+    assert "pod updates may not change fields" in why["pod"]
+
+
+def test_a_missing_right_to_patch_is_named(audit, maps):
+    with audit.allowed_only(("", "configmaps", ["list"])) as limited:
+        result = limited.run(*maps.flags, *FIX, policies=DOUBLED, status=2)
+    assert result.stderr.count("resources: [configmaps], verbs: [patch]") == 1
+
+
+def test_a_mutation_that_never_comes_to_rest_is_not_applied(audit, cluster, maps):
+    growing = adding("growing", "/data/once", "object.data.once + '!'", CONFIG_MAPS)
+    result = audit.run(*maps.flags, *FIX, policies=growing, status=1)
+    assert result.stdout.count("every update would change it again") == 3
+    assert cluster.api.get(maps["a"])["data"] == {"once": "a"}
+
+
+def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
+    group, namespace = f"{unique_name('audit')}.test", cluster.namespace()
+    crd = widget_crd(group, known={"type": "string"})
+    version = crd["spec"]["versions"][0]
+    version["subresources"] = {"status": {}}
+    version["schema"]["openAPIV3Schema"]["properties"]["status"] = {"type": "string"}
+    rules = [rule(group, "v1", "widgetry")]
+    policies = [made for name, path in (("known", "/spec/known"), ("unknown", "/spec/unknown"),
+                                        ("status", "/status"))
+                for made in adding(name, path, "'x'", rules)]
+    with cluster.crd(crd):
+        cluster.api.create(widget(group, "w", namespace))
+        (result,) = audit.report(*FIX, policies=policies)["results"]
+        assert result["patch"] == [{"op": "add", "path": "/spec/known", "value": "x"}]
+        assert audit.report(*FIX, policies=policies)["results"] == []
+        # One who may not read the definition gets the schema from OpenAPI.
+        with audit.allowed_only((group, "widgetry", ["list"])) as limited:
+            assert limited.report(policies=policies)["results"] == []
