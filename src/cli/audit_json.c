@@ -80,11 +80,6 @@ Value audit_summary_value(const AuditReport *report) {
 
 // ---- JSON ----
 
-static void begin_json(AuditReport *report, Buf *out) {
-    (void)report;
-    buf_add_cstr(out, "{\"results\":[");
-}
-
 static void write_json_result(AuditReport *report, Arena *scratch, const AuditResult *result,
                               Buf *out) {
     buf_add_cstr(out, report->shown ? ",\n" : "\n");
@@ -101,7 +96,7 @@ static void end_json(AuditReport *report, Buf *out) {
     buf_add_cstr(out, "}\n");
 }
 
-const AuditFormat audit_json = {"json", begin_json, write_json_result, end_json};
+const AuditFormat audit_json = {"json", "{\"results\":[", write_json_result, end_json};
 
 // ---- YAML ----
 
@@ -116,4 +111,4 @@ static void end_yaml(AuditReport *report, Buf *out) {
     yaml_write(out, audit_summary_value(report));
 }
 
-const AuditFormat audit_yaml = {"yaml", NULL, write_yaml_result, end_yaml};
+const AuditFormat audit_yaml = {"yaml", "", write_yaml_result, end_yaml};

@@ -20,18 +20,10 @@ static Str key_of(Arena *arena, Str policy, Str namespace_name, bool excluded) {
     return str_format(arena, "%d%.*s/%.*s", excluded, STR_ARG(namespace_name), STR_ARG(policy));
 }
 
-static void begin(AuditReport *report, Buf *out) {
-    Findings *findings = report->state = ARENA_NEW(report->arena, Findings, 1);
-    if (findings)
-        findings->places.arena = report->arena;
-    out->failed |= !findings;
-}
-
 // NULL if the arena is full.
 static Listed *list_for(const AuditReport *report, Str key) {
     Findings *findings = report->state;
-    if (!findings)
-        return NULL;
+    findings->places.arena = report->arena;
     Value place = map_find(&findings->places, value_string(key));
     if (!value_exists(place)) {
         place = value_int((int64_t)findings->lists.len);
@@ -115,4 +107,4 @@ static void end(AuditReport *report, Buf *out) {
     junit_finish(&junit, STR("usher audit"), out);
 }
 
-const AuditFormat audit_junit = {"junit", begin, keep_result, end};
+const AuditFormat audit_junit = {"junit", "", keep_result, end, sizeof(Findings)};

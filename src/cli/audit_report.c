@@ -29,7 +29,8 @@ bool audit_report_start(const Args *args, AuditReport *out, Diag *diag) {
         return false;
     *out = (AuditReport){args->arena, formats[chosen], .fixes = args_has(args, "fix"),
                          .tally.places.arena = args->arena};
-    return true;
+    out->state = arena_zeroed(args->arena, 1, out->format->state_size, _Alignof(max_align_t));
+    return out->state || diag_no_memory(diag);
 }
 
 static void print(AuditReport *report, const Buf *text) {
@@ -42,8 +43,7 @@ static void print(AuditReport *report, const Buf *text) {
 
 // Not sooner, so that a run that is called off leaves no half of a document.
 static void begin_once(AuditReport *report, Buf *out) {
-    if (!report->has_begun && report->format->begin)
-        report->format->begin(report, out);
+    buf_add_cstr(out, report->has_begun ? "" : report->format->opening);
     report->has_begun = true;
 }
 

@@ -30,9 +30,10 @@ typedef struct {
 
 struct AuditFormat {
     const char *name;
-    void (*begin)(AuditReport *report, Buf *out); // may be NULL
+    const char *opening; // printed first
     void (*result)(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out);
     void (*end)(AuditReport *report, Buf *out);
+    size_t state_size; // it starts as zeros
 };
 
 extern const AuditFormat audit_text, audit_yaml, audit_json, audit_sarif, audit_junit;

@@ -107,10 +107,11 @@ def test_all_formats_tell_the_same(audit, shop):
     assert yaml.safe_load(printed("yaml")) == report
 
     (run,) = json.loads(printed("sarif"))["runs"]
-    assert [(r["ruleId"], r["level"], r["locations"][0]["logicalLocations"][0]["name"])
-            for r in run["results"]] == [("owned", "error", "bad"), ("owned", "error", "worse")]
+    assert [(r["ruleId"], r["level"], r["message"]["text"]) for r in run["results"]] == [
+        ("owned", "error", f"ConfigMap {first}/bad: denied by owned: owned failed"),
+        ("owned", "error", f"ConfigMap {second}/worse: denied by owned: owned failed"),
+        ("who", "warning", "not checked: it needs a requesting user (request.userInfo)")]
     assert run["properties"]["summary"] == report["summary"]
-    assert "who was not checked" in json.dumps(run["invocations"])
 
     junit = ElementTree.fromstring(printed("junit"))
     assert [junit.get(name) for name in ("tests", "failures", "skipped")] == ["3", "2", "1"]
