@@ -13,6 +13,7 @@ metadata:
       finished earlier gets a TTL on its next update, or from `usher audit --fix`, and workflows
       already past their new TTL will be deleted by Argo at once.
     usher.internal/check: argo-cannot-delete-workflows
+    usher.internal/known-fields: ttlSecondsAfterFinished, ttlStrategy
     usher.internal/settings: |
       default:
         type: seconds
