@@ -101,7 +101,6 @@ static Value place_of(const Frame *frame, const CelExpr *expr) {
 
 static Value make_clue(const Frame *frame, Value text, const char *key, Str result,
                        const Findings *found) {
-    frame->search->clue_count++;
     return MAP_OF(frame->search->arena, FIELD("expression", text),
                   FIELD(key, result.len ? value_string(result) : NO_VALUE),
                   FIELD("note", found->note.len ? value_string(found->note) : NO_VALUE),
@@ -148,6 +147,7 @@ static void add_clue(Frame *frame, const CelExpr *expr, Value value, Findings *o
     if (!value_exists(value) || (!is_error && (is_constant(expr) || expr->kind == CEL_EXPR_LOCAL)))
         return;
     out->inherits_error |= is_error;
+    frame->search->clue_count += !is_error;
     Findings found = no_findings(frame);
     take_apart(frame, expr, value, &found);
     if (!found.inherits_error || !is_error || value_exists(expression_variable_name(expr))) {
@@ -232,7 +232,10 @@ static bool is_selection(const CelExpr *expr) {
 // A path needs no explaining, but for its computed keys and a computed start.
 static void add_path_inputs(Frame *frame, const CelExpr *expr, Findings *out) {
     if (!is_selection(expr)) {
-        if (expr->kind != CEL_EXPR_VARIABLE)
+        Value variable = expression_variable_name(expr);
+        bool is_shown =
+            value_exists(variable) && value_exists(map_find(&frame->search->explained, variable));
+        if (expr->kind != CEL_EXPR_VARIABLE && !is_shown)
             add_part(frame, expr, out);
         return;
     }
@@ -325,6 +328,7 @@ static bool is_reason(const CelExpr *loop, Value value, const CelExpr *part, Val
 
 static void add_entry(Frame *frame, const CelExpr *loop, Value range, size_t at, Findings *out) {
     Arena *arena = frame->search->arena;
+    frame->search->clue_count++;
     Buf text = buf_in(arena), shown = buf_in(arena);
     for (size_t i = 0; i < 2 && loop->loop_names[i].len; i++) {
         buf_printf(&text, "%s%.*s", i ? ", " : "", STR_ARG(loop->loop_names[i]));

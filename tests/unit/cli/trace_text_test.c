@@ -27,7 +27,8 @@ static Str trace_of(const AdmitCase *row, const char *only) {
     "object: {apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}}, spec: "        \
     "{priority: 7, containers: [{image: 'a:1', name: a}, {image: b, name: b, tty: true}]}}"
 #define VARIABLES                                                                                  \
-    "variables: [{name: limit, expression: '5'}, {name: high, expression: "                        \
+    "variables: [{name: labels, expression: object.metadata.labels}, {name: limit, expression: "   \
+    "'5'}, {name: high, expression: "                                                              \
     "'object.spec.priority > variables.limit'}, {name: broken, expression: object.spec.nope + "    \
     "1}], "
 
@@ -99,6 +100,11 @@ static void the_parts_that_decided_are_shown(void **state) {
          "  c = object.spec.containers[0]  => {\"name\": \"a\", \"image\": \"a:1\"}\n"
          "    c.tty  => error: no such key: tty\n"
          "      note: c has: image, name\n"},
+        {"has(variables.labels.a) || has(variables.labels.b)",
+         "  has(variables.labels.a)  => false\n"
+         "    variables.labels  => {\"app\": \"web\"}\n"
+         "      object.metadata.labels  => {\"app\": \"web\"}\n"
+         "  has(variables.labels.b)  => false\n"},
         {"variables.broken == 1 || false", "  variables.broken  => error\n"
                                            "    object.spec.nope  => error: no such key: nope\n"
                                            "      note: object.spec has: priority, containers\n"},
@@ -142,10 +148,20 @@ static void values_are_cut_and_printable(void **state) {
     assert_in_range(text.len, 0, 200);
 }
 
-static void a_costly_expression_ends_the_search(void **state) {
+static void a_costly_or_long_expression_ends_the_search(void **state) {
     (void)state;
     Str text = explanation_of("lists.range(900).all(a, lists.range(900).all(b, a + b >= 0))", POD);
     expect_contains("error", text, "error: operation cancelled: actual cost limit exceeded");
+    Buf sum = buf_in(test_arena());
+    buf_add_cstr(&sum, "0 == size(object.kind)");
+    for (int i = 0; i < 200; i++)
+        buf_add_cstr(&sum, " + 1");
+    size_t lines = 0;
+    text = explanation_of(buf_cstr(&sum), POD);
+    expect_contains("note", text, "there is too much to show it all");
+    for (Str line; str_next_part(&text, '\n', &line);)
+        lines++;
+    assert_in_range(lines, 70, 90);
 }
 
 #define SECRET                                                                                     \
@@ -297,7 +313,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_that_decided_are_shown),
         cmocka_unit_test(values_are_cut_and_printable),
-        cmocka_unit_test(a_costly_expression_ends_the_search),
+        cmocka_unit_test(a_costly_or_long_expression_ends_the_search),
         cmocka_unit_test(the_data_of_a_secret_is_hidden),
         cmocka_unit_test(every_policy_says_why),
         cmocka_unit_test(many_policies_share_lines_unless_one_is_named),

@@ -223,6 +223,27 @@ static void a_warning_points_at_the_name_unless_that_is_declared(void **state) {
                 "test.yaml:12:33: Pod has no field 'spec.hostnam' (did you mean 'hostname'?)");
 }
 
+static void a_full_arena_is_a_failure(void **state) {
+    (void)state;
+    Fixture fixture;
+    fixture_load(
+        &(AdmitCase){"full", WORKLOADS PATCHES(
+                                 "path: '/spec/x', value: object.spec.containers.map(c, c.y)")},
+        &fixture);
+    bool fits = false;
+    size_t failures = 0;
+    for (size_t limit = 0; !fits; limit += 256) {
+        Arena arena = arena_make(limit);
+        DiagVec warnings = {0};
+        fits = lint_policy(&arena, policy_set_at(fixture.set, 0), &fixture.view, &warnings);
+        assert_true(!fits || warnings.len == 2);
+        failures += !fits;
+        fixture.files.assumptions = (StrVec){0};
+        arena_free(&arena);
+    }
+    assert_true(failures > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_read_is_followed_to_its_schema),
@@ -230,6 +251,7 @@ int main(void) {
         cmocka_unit_test(what_may_exist_is_not_warned_of),
         cmocka_unit_test(a_rule_must_name_a_resource_that_exists),
         cmocka_unit_test(a_warning_points_at_the_name_unless_that_is_declared),
+        cmocka_unit_test(a_full_arena_is_a_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
