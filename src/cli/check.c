@@ -6,7 +6,7 @@
 #include "cli/preview.h"
 #include "cli/slips.h"
 #include "cli/trace_flags.h"
-#include "policy/lint.h"
+#include "policy/policy.h"
 #include "policy/release.h"
 #include "policy/review.h"
 
@@ -126,27 +126,12 @@ static void on_warning(void *self, const Diag *diag) {
 
 // ---- The command ----
 
-// The packs' fields are not the user's to mend, whichever release of a CRD is given.
-static bool lint_policies(Arena *arena, LoadedPolicies *policies, Diag *diag) {
-    FileView state = {.cluster = policies->cluster};
-    ClusterView view = file_view(&state);
-    for (size_t i = 0; i < policy_set_count(policies->set); i++) {
-        const Policy *policy = policy_set_at(policies->set, i);
-        bool is_packed = false;
-        for (size_t j = 0; j < policies->pack_document_count; j++)
-            is_packed |= value_same(policies->documents.items[j].value, policy->document.value);
-        if (!is_packed && !lint_policy(arena, policy, &view, &policies->warnings))
-            return diag_no_memory(diag);
-    }
-    return true;
-}
-
 static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
     PolicyChoice choice;
     if (!policy_flags_read(args, &choice, diag) || !choice_load(args->arena, &choice, out, diag))
         return false;
     if (out->documents.len)
-        return lint_policies(args->arena, out, diag);
+        return preview_lint(args->arena, out, diag);
     diag_set_fix(diag, "name some with --policy PATH or --pack NAME");
     return diag_fail(diag, NO_SPAN, "there are no policies to check against");
 }

@@ -13,6 +13,7 @@ const Command *const all_commands[] = {
     &install_command,
     &uninstall_command,
     &check_command,
+    &test_command,
     &eval_command,
     &audit_command,
     &doctor_command,

@@ -8,6 +8,7 @@ extern const Command serve_command;
 extern const Command install_command;
 extern const Command uninstall_command;
 extern const Command check_command;
+extern const Command test_command;
 extern const Command eval_command;
 extern const Command audit_command;
 extern const Command doctor_command;

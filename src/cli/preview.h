@@ -26,6 +26,9 @@ MUST_USE bool operation_flag_read(const Args *args, Operation *out, Diag *diag);
 // The view of the cluster that `state` gives, with the system's time zones.
 ClusterView preview_view(FileView *state);
 
+// Adds to policies->warnings the fields and resources that the user's policies name in vain.
+MUST_USE bool preview_lint(Arena *arena, LoadedPolicies *policies, Diag *diag);
+
 // The request with the document as it is written. A failure points at the document.
 MUST_USE bool preview_request(Arena *arena, Node document, const RequestShape *shape,
                               const ClusterView *view, Request *out, Diag *diag);
