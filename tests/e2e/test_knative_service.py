@@ -5,7 +5,7 @@ import yaml
 
 from support.admission import in_force
 from support.api import reference
-from support.packs import assert_outcome, cases_of, loose_crd, shown
+from support.packs import assert_outcome, cases_of, dry_run, loose_crd, shown
 from support.system import ROOT
 from support.usher import review_of
 
@@ -70,8 +70,7 @@ def test_its_cases_hold_in_tree(cluster, usher, user):
             case["oldObject"]["metadata"]["namespace"] = metadata["namespace"]
             stored = api.create(case["oldObject"])
             metadata["resourceVersion"] = stored["metadata"]["resourceVersion"]
+    unmutated = [dry_run(api, case) for case in cases]
     with in_force(cluster, *shown(usher, "knative-service")):
-        for case in cases:
-            write = api.try_update if "oldObject" in case else api.try_create
-            reply = write(case["object"], dryRun="All")
-            assert_outcome(case, reply.ok, "" if reply.ok else reply.message, reply.json)
+        for case, plain in zip(cases, unmutated):
+            assert_outcome(case, dry_run(api, case), plain)

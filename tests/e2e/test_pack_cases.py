@@ -1,31 +1,25 @@
-"""Runs the cases of every pack through `usher check`: see support/packs.py."""
+"""Runs packs/PACK/test.yaml with `usher test`."""
+
+import json
 
 import pytest
+import yaml
 
-from support.packs import FOLDER, assert_outcome, cases_of, setting_flags
-from support.usher import review_of
+from support.system import ROOT
 
-
-def load_cases():
-    for file in sorted(FOLDER.glob("*.jsonl")):
-        for case in cases_of(file.stem):
-            yield pytest.param(file.stem, case, id=f"{file.stem}: {case['name']}")
+PACKS = sorted(path.parent for path in ROOT.glob("packs/*/policy.yaml"))
 
 
-@pytest.mark.parametrize("pack, case", load_cases())
-def test_case(usher, pack, case):
-    flags = ["--pack", pack, "--kubernetes-version", "1.34",
-             *setting_flags(pack, case.get("settings", {}))]
-    if case.get("cluster"):
-        flags += ["--with", usher.write("cluster.json", *case["cluster"])]
+@pytest.mark.parametrize("folder", PACKS, ids=lambda folder: folder.name)
+def test_the_cases_pass_and_trigger_every_rule(usher, folder):
+    result = usher.run("test", folder, "--kubernetes-version", "1.34", "--require-coverage",
+                       "-o", "json", status=None)
+    report = json.loads(result.stdout)
+    assert [test for test in report["tests"] if not test["passed"]] == []
+    assert (result.returncode, result.stderr) == (0, ""), report["coverage"]
 
-    def admit(obj):
-        review = review_of(obj, case["operation"], case.get("oldObject"),
-                           userInfo={"username": "tester"})
-        (result,) = usher.check(*flags, "-", stdin=review)
-        return result
-
-    result = admit(case["object"])
-    assert_outcome(case, result["allowed"], result.get("message"), result["object"])
-    if result["allowed"] and result["patch"]:
-        assert admit(result["object"])["patch"] == [], "it changes its own output"
+    suites = list(yaml.safe_load_all((folder / "test.yaml").read_text()))
+    assert len(report["tests"]) == sum(len(suite["tests"]) for suite in suites)
+    assert all(suite["packs"] == [folder.name] for suite in suites)
+    if any(rule["type"] == "mutation" for rule in report["coverage"]):
+        assert all(suite.get("idempotent") for suite in suites)

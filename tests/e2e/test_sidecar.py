@@ -4,7 +4,7 @@ import pytest
 
 from support.admission import in_force
 from support.api import reference
-from support.packs import assert_outcome, cases_of, setting_flags, shown
+from support.packs import assert_outcome, cases_of, dry_run, setting_flags, shown
 
 PROXY = {"name": "proxy", "image": "proxy:1"}
 FLAGS = setting_flags("sidecar", {"container": PROXY})
@@ -40,7 +40,7 @@ def test_a_pod_in_kubeflows_namespace_gets_its_sidecar(cluster, usher, site):
 
 @pytest.mark.parametrize("native", [False, True], ids=["classic", "native"])
 def test_its_cases_hold_in_tree(cluster, usher, native):
-    cases = [case for case in cases_of("sidecar") if case["operation"] == "CREATE" and
+    cases = [case for case in cases_of("sidecar") if "oldObject" not in case and
              case["object"]["metadata"]["namespace"] in ("shop", "kubeflow", "kube-system") and
              case["object"]["spec"]["containers"] and
              {"native": False, **case["settings"]} == {"container": PROXY, "native": native}]
@@ -51,13 +51,12 @@ def test_its_cases_hold_in_tree(cluster, usher, native):
             given = case["cluster"][0]["metadata"]["labels"] if "cluster" in case else {}
             metadata["namespace"] = cluster.namespace(given)
     flags = setting_flags("sidecar", {"container": PROXY, "native": native})
+    unmutated = [dry_run(cluster.api, case) for case in cases]
     with in_force(cluster, *shown(usher, "sidecar", *flags)):
-        for case in cases:
-            reply = cluster.api.dry_run(case["object"])
-            assert reply.ok, reply.text
+        for case, plain in zip(cases, unmutated):
             # The API server has filled in the defaults of the pod's own container.
-            case["expect"].pop("/spec/containers/0", None)
-            assert_outcome(case, reply.ok, "", reply.json)
+            case["expect"].get("fields", {}).pop("spec.containers[0]", None)
+            assert_outcome(case, dry_run(cluster.api, case), plain)
 
 
 def test_check_says_that_it_assumed_the_namespace(usher):

@@ -1,50 +1,94 @@
-"""For tests of packs. The cases in tests/packs/PACK.jsonl are model-written, one a line.
+"""For tests of packs. Their cases are in packs/PACK/test.yaml, which `usher test` runs.
 
-`expect` maps JSON Pointers to what stands there after mutation (null: nothing). `settings` go to
-the pack, and `cluster` holds the other objects that exist. A denial must name `field` (one, or a
-list), and must not hold `absent`.
+Here they are read again, so that the same cases can be put to a real API server.
 """
 
 import contextlib
+import copy
 import json
+import re
 
 import yaml
 
 from support.api import reference
 from support.system import ROOT
 
-FOLDER = ROOT / "tests" / "packs"
+
+def steps_of(path):
+    steps = re.findall(r'\["(.*?)"\]|\[(\d+)\]|([^.[]+)', path)
+    return [int(index) if index else quoted or name for quoted, index, name in steps]
+
+
+def look_up(node, path):
+    for step in steps_of(path):
+        try:
+            node = node[step]
+        except (LookupError, TypeError):
+            return None
+    return node
+
+
+def changed(obj, changes):
+    """A copy with the `set` or the `update` of a test applied. Each parent must exist."""
+    obj = copy.deepcopy(obj)
+    for path, value in changes.items():
+        *parents, last = steps_of(path)
+        node = obj
+        for step in parents:
+            node = node[step]
+        if value is None:
+            del node[last]
+        elif isinstance(node, list):
+            node[last:last + 1] = [copy.deepcopy(value)]
+        else:
+            node[last] = copy.deepcopy(value)
+    return obj
 
 
 def cases_of(pack, user="tester"):
-    text = (FOLDER / f"{pack}.jsonl").read_text().replace('"tester"', json.dumps(user))
-    return [json.loads(line) for line in text.splitlines()]
+    """Each test with its whole `object`, `settings` and, if it is an update, `oldObject`."""
+    text = re.sub(r"\btester\b", json.dumps(user),
+                  (ROOT / "packs" / pack / "test.yaml").read_text())
+    cases = []
+    for suite in yaml.safe_load_all(text):
+        defaults = suite["defaults"]
+        for test in suite["tests"]:
+            case = {**defaults, **test,
+                    "settings": {**defaults.get("settings", {}), **test.get("settings", {})}}
+            case["object"] = changed(case["object"], test.get("set", {}))
+            if "update" in test:
+                case["oldObject"] = case["object"]
+                case["object"] = changed(case["object"], test["update"])
+            cases.append(case)
+    return cases
 
 
 def setting_flags(pack, settings):
     return [f"--set={pack}.{key}={json.dumps(value)}" for key, value in settings.items()]
 
 
-def look_up(node, pointer):
-    for step in pointer.split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
-        try:
-            node = node[int(step) if isinstance(node, list) else step]
-        except (LookupError, TypeError):
-            return None
-    return node
+def dry_run(api, case):
+    write = api.try_update if "oldObject" in case else api.try_create
+    return write(case["object"], dryRun="All")
 
 
-def assert_outcome(case, allowed, message, obj):
-    name = case["name"]
-    assert allowed == case["allowed"], f"{name}: {message}"
-    found = {pointer: look_up(obj, pointer) for pointer in case["expect"]}
-    assert found == case["expect"], f"{name}: {found}"
-    fields = case.get("field", [])
-    for field in [fields] if isinstance(fields, str) else fields:
-        # An error quotes its expression, which may well name the field.
-        assert field in message and "resulted in error" not in message, f"{name}: {message}"
-    assert "absent" not in case or case["absent"] not in message, f"{name}: {message}"
+def assert_outcome(case, reply, unmutated):
+    """`reply` is that to dry_run with the pack in force, and `unmutated` that without it."""
+    name, expect = case["name"], dict(case["expect"])
+    message = "" if reply.ok else reply.message
+    assert reply.ok == expect.pop("allowed", True), f"{name}: {message}"
+    # An error quotes its expression, which may well name the field.
+    assert "resulted in error" not in message, f"{name}: {message}"
+    for key, wanted in (("messageContains", True), ("messageLacks", False)):
+        parts = expect.pop(key, [])
+        for part in [parts] if isinstance(parts, str) else parts:
+            assert (part in message) == wanted, f"{name}: {message}"
+    fields = expect.pop("fields", {})
+    if expect.pop("unchanged", False) or not expect.pop("matched", True):
+        fields = {path: look_up(unmutated.json, path)
+                  for path in ("metadata.labels", "metadata.annotations", "spec")}
+    assert {path: look_up(reply.json, path) for path in fields} == fields, name
+    assert not expect, f"{name}: these are not checked here"
 
 
 def loose_crd(group, kind, *versions):

@@ -1,8 +1,10 @@
 // Each allocation of a review fails in turn. The review then has no verdict, or just the right one.
 //
-// ALL_PACK_CASES=1 does this for every case in tests/packs, which takes minutes.
+// ALL_PACK_CASES=1 does this for every test of a pack, which takes minutes.
 #include "server/judge.h"
 
+#include "cli/test/scene.h"
+#include "cli/test/subject.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "host/environment.h"
@@ -98,57 +100,58 @@ static void in_validation_and_mutation(void **state) {
     }
 }
 
-static LoadedPolicies load_pack(Str name, Value row) {
+static LoadedPolicies load_pack(const Suite *suite, Node test) {
     Arena *arena = test_arena();
-    PolicyChoice choice = {.packs = {&name, 1}};
-    Value settings = value_field(row, "settings"), cluster = value_field(row, "cluster");
-    for (size_t i = 0; i < value_member_count(settings); i++) {
-        Str key = value_str(settings.members[i].key);
-        Str value = json_text(arena, settings.members[i].value);
-        assert_true(VEC_PUSH(
-            arena, &choice.settings,
-            str_format(arena, "%.*s.%.*s=%.*s", STR_ARG(name), STR_ARG(key), STR_ARG(value))));
-    }
-    NodeVec objects = {0};
-    for (size_t i = 0; i < value_item_count(cluster); i++)
-        assert_true(VEC_PUSH(arena, &objects, node_make(cluster.items[i], NULL)));
-    LoadedPolicies policies;
+    PolicyChoice choice = {0};
+    LoadedPolicies policies = {0};
     Diag diag = {0};
-    if (!choice_load(arena, &choice, &policies, &diag) ||
-        !file_cluster_build(arena, &objects, &policies.cluster, &diag))
+    if (!subject_choose(arena, suite, &choice, &diag) ||
+        !subject_settings(arena, suite, test, &choice, &choice.settings, &diag) ||
+        !choice_load(arena, &choice, &policies, &diag) ||
+        !scene_add_cluster(arena, suite, suite_field(suite, test, "cluster"), &policies.objects,
+                           &policies.warnings, &diag) ||
+        !file_cluster_build(arena, &policies.objects, &policies.cluster, &diag))
         fail_msg("%s", diag.message);
     return policies;
 }
 
 // Says whether the pack denies or patches in this case.
-static bool sweep_case(Str pack, Value row) {
-    Value request = MAP_OF(test_arena(), FIELD("operation", value_field(row, "operation")),
-                           FIELD("object", value_field(row, "object")),
-                           FIELD("oldObject", value_field(row, "oldObject")));
-    bool is_allowed = value_is_true(value_field(row, "allowed"));
-    const char *name = str_copy(test_arena(), value_text(row, "name")).ptr;
+static bool sweep_case(const Suite *suite, Node test, bool is_denied) {
+    Scene scene;
+    assert_true(scene_read(test_arena(), suite, test, &(RequestShape){0}, &scene, &(Diag){0}));
+    Value request = MAP_OF(test_arena(), FIELD("object", scene.object.value),
+                           FIELD("oldObject", scene.shape.old_object));
+    const char *name = str_copy(test_arena(), value_text(test.value, "name")).ptr;
     Str reply =
-        sweep(name, load_pack(pack, row), is_allowed ? ROUTE_MUTATE : ROUTE_VALIDATE, request);
-    return str_contains(reply, is_allowed ? STR("\"patch\"") : STR("\"allowed\":false"));
+        sweep(name, load_pack(suite, test), is_denied ? ROUTE_VALIDATE : ROUTE_MUTATE, request);
+    return str_contains(reply, is_denied ? STR("\"allowed\":false") : STR("\"patch\""));
+}
+
+static void sweep_suite(Str path, Node document, bool has_acted[2]) {
+    bool wants_all = environment_get("ALL_PACK_CASES").len > 0;
+    Suite suite;
+    assert_true(suite_open(test_arena(), path, document, &suite, &(Diag){0}));
+    Node tests = node_field(document, "tests");
+    for (size_t i = 0; i < suite_count(tests); i++) {
+        bool is_denied = suite_expects_denial(node_field(node_at(tests, i), "expect"));
+        if (wants_all || !has_acted[is_denied])
+            has_acted[is_denied] |= sweep_case(&suite, node_at(tests, i), is_denied);
+    }
 }
 
 // Of each pack, the first case that it patches and the first that it denies.
 static void in_each_pack(void **state) {
     (void)state;
-    bool wants_all = environment_get("ALL_PACK_CASES").len > 0;
     StrVec packs = {0};
     assert_true(pack_names(test_arena(), &packs));
     for (size_t i = 0; i < packs.len; i++) {
-        Str lines, path = str_format(test_arena(), PROJECT_ROOT "/tests/packs/%.*s.jsonl",
-                                     STR_ARG(packs.items[i]));
-        assert_true(file_read(test_arena(), path, &lines, &(Diag){0}));
+        Str path =
+            str_format(test_arena(), PROJECT_ROOT "/packs/%.*s/test.yaml", STR_ARG(packs.items[i]));
+        NodeVec documents = {0};
+        assert_true(file_read_documents(test_arena(), path, &documents, &(Diag){0}));
         bool has_acted[2] = {false, false};
-        for (Str line; str_next_part(&lines, '\n', &line) && line.len > 0;) {
-            Value row = test_json(str_copy(test_arena(), line).ptr);
-            bool *acted = &has_acted[value_is_true(value_field(row, "allowed"))];
-            if (wants_all || !*acted)
-                *acted |= sweep_case(packs.items[i], row);
-        }
+        for (size_t j = 0; j < documents.len; j++)
+            sweep_suite(path, documents.items[j], has_acted);
         assert_true(has_acted[false] || has_acted[true]);
     }
 }
