@@ -14,7 +14,7 @@ PAGE = (ROOT / "docs" / "writing-policies.md").read_text()
 
 
 def test_the_page_does_what_it_says(usher):
-    for text, name in re.findall(r"```(?:yaml|sh)\n(# (\S+)\n.*?)```", PAGE, re.S):
+    for text, name in re.findall(r"```yaml\n(# (\S+)\n.*?)```", PAGE, re.S):
         usher.write(name, text)
     (usher.folder / "usher").symlink_to(usher.path)
     env = usher_environment(PATH=f"{usher.folder}:{os.environ['PATH']}")
@@ -38,4 +38,4 @@ def test_the_page_does_what_it_says(usher):
     policy = (usher.folder / "policy.yaml").read_text()
     for right, wrong in (("size() == 0", "size() >= 0"), (".?rules.orValue([])", ".rules")):
         usher.write("policy.yaml", policy.replace(right, wrong))
-        assert run("sh test.sh").returncode != 0, f"the page's test misses {wrong}"
+        assert run("usher test").returncode == 1, f"the page's test misses {wrong}"
