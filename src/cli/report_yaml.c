@@ -26,10 +26,12 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
         report_text.result(report, scratch, result, &text);
         tell(&text);
     }
-    if (!result->verdict.allowed || !value_is_set(result->object))
+    // Where nothing is enforced, a cluster stores the object as it is.
+    Value stored = result->verdict.excluded ? result->given : result->object;
+    if (!(result->verdict.allowed || result->verdict.excluded) || !value_is_set(stored))
         return;
     buf_add_cstr(out, yaml->written++ ? "---\n" : "");
-    yaml_write(out, result->object);
+    yaml_write(out, stored);
 }
 
 static void write_end(Report *report, Buf *out) {

@@ -174,9 +174,9 @@ def test_the_mutated_manifests_give_the_cluster_the_same_objects(usher, usual, w
 
 
 def workloads():
+    names = ("web", "db", "agent", "bare", "legacy", "migrate")
     return [pytest.param(index, id=manifest["kind"]) for index, manifest in enumerate(MANIFESTS)
-            if manifest["metadata"].get("name") in ("web", "db", "agent", "bare", "legacy", "migrate")
-            and "template" in manifest["spec"]]
+            if manifest["metadata"].get("name") in names and "template" in manifest["spec"]]
 
 
 @pytest.mark.parametrize("index", workloads())
@@ -197,6 +197,7 @@ def edited(name, kind, old, new):
                if (manifest["metadata"].get("name"), manifest["kind"]) == (name, kind)]
     assert old in text
     text = text.replace(f"name: {name}", f"name: {name}-edited", 1)
+    text = re.sub(r"  (uid|creationTimestamp): .*\n", "", text)
     return pytest.param(text, text.replace(old, new), id=f"{kind}-{name}")
 
 
@@ -209,7 +210,6 @@ def edited(name, kind, old, new):
     edited("low", "Dial", "level: 1.0", "level: 2"),
 ])
 def test_an_update_is_what_kubectl_apply_would_send(usher, usual, watched, before, after):
-    before, after = (re.sub(r"  (uid|creationTimestamp): .*\n", "", text) for text in (before, after))
     assert send(usual, before).returncode == 0
     name = yaml.safe_load(before)["metadata"]["name"]
     usual.api.patch(yaml.safe_load(before), {"metadata": {"annotations": {"by": "another"}}})

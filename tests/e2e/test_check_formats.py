@@ -20,7 +20,7 @@ def config_map(name, **data):
 def forbids(name, action, rules=CONFIG_MAPS, expression=None):
     return validating_policy(name, rules, {"validationActions": [action]}, validations=[
         {"expression": expression or f"!has(object.data.{name})",
-         "messageExpression": f"object.?data.{name}.orValue('no')"}])
+         "messageExpression": f"string(object.?data.{name}.orValue('no'))"}])
 
 
 DEPLOYMENT = {**reference("apps/v1", "Deployment", "web"),
@@ -33,7 +33,8 @@ INPUTS = [config_map("plain"), config_map("denied", deny="see [this](elsewhere) 
 @pytest.fixture
 def run(usher):
     usher.write("policies.yaml", *forbids("deny", "Deny"), *forbids("warn", "Warn"),
-                *forbids("audit", "Audit"), *forbids("pods", "Deny", [rule("", "v1", "pods")], "false"),
+                *forbids("audit", "Audit"),
+                *forbids("pods", "Deny", [rule("", "v1", "pods")], "false"),
                 *mutating_policy("copy", CONFIG_MAPS, mutations=[json_patch(
                     "has(object.data.b) ? [JSONPatch{op: 'copy', from: '/data/b', path: '/data/c'}]"
                     " : []")]))
@@ -50,6 +51,20 @@ def test_yaml_has_only_what_would_be_stored(run):
     for told in ("ConfigMap default/denied: denied", "careful", "pod template of", "7 objects: "):
         assert told in result.stderr
     assert "default/plain" not in result.stderr
+
+
+def test_yaml_passes_on_unchanged_what_is_in_an_excluded_namespace(run):
+    result = run("-oyaml", "--exclude-namespace=default", FILE, status=1)
+    assert list(yaml.safe_load_all(result.stdout)) == INPUTS
+
+
+def test_a_policy_that_does_not_load_is_in_the_report_that_ci_reads(usher, run):
+    usher.write("more.yaml", *forbids("typo", "Deny", expression="objekt.a"))
+    (only,) = json.loads(run("-pmore.yaml", "-osarif", FILE, status=2).stdout)["runs"]
+    place = only["results"][0]["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == "more.yaml" and place["region"]["startLine"] > 1
+    root = ElementTree.fromstring(run("-pmore.yaml", "-ojunit", FILE, status=2).stdout)
+    assert "objekt" in root.find("testsuite/testcase/error").get("message")
 
 
 def test_sarif_has_a_result_for_each_thing_to_look_at(usher, run):

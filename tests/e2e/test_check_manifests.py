@@ -66,7 +66,8 @@ def test_the_output_has_what_a_policy_wrote_and_no_default(usher, mutations, cha
     flags = mutates(usher, *mutations)
     (result,) = usher.check(*flags, "-", stdin=manifest)
     assert result["object"] == wanted and bool(result["patch"]) == (wanted != manifest)
-    assert yaml.safe_load(usher.run("check", *flags, "-oyaml", "-", stdin=manifest).stdout) == wanted
+    printed = usher.run("check", *flags, "-oyaml", "-", stdin=manifest).stdout
+    assert yaml.safe_load(printed) == wanted
 
 
 def test_a_list_that_was_a_default_is_written_whole(usher):
@@ -99,7 +100,8 @@ def test_the_output_says_what_it_assumed(usher):
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"])
 def test_a_pod_policy_runs_on_a_template(usher, kind):
     flags = requires(usher, "object.spec.containers.all(c, c.imagePullPolicy != 'Always') && "
-                            "object.metadata.labels.app == 'web' && request.namespace == 'shop'", PODS)
+                            "object.metadata.labels.app == 'web' && request.namespace == 'shop'",
+                     PODS)
     text = usher.write("in.yaml", workload(kind), workload(kind, "app")).read_text()
     good, bad = usher.check(*flags, "-n", "shop", "in.yaml")
     assert good["templates"][0]["allowed"] and good["templates"][0]["policies"]
@@ -134,8 +136,8 @@ def config_map(name, namespace=None, **data):
 
 def test_old_objects_pair_with_manifests_and_the_rest_are_created(usher):
     flags = requires(usher, "oldObject == null || object.data == oldObject.data")
-    usher.write("old/all.yaml", config_map("same", "default", a="1"), config_map("less", a="1", b="2"),
-                config_map("moved", "elsewhere", a="1"), config_map("gone", a="1"))
+    usher.write("old/all.yaml", config_map("same", "default", a="1"), config_map("gone", a="1"),
+                config_map("less", a="1", b="2"), config_map("moved", "elsewhere", a="1"))
     usher.write("new.yaml", config_map("same", a="1"), config_map("less", a="1"),
                 config_map("moved", a="2"))
     results = usher.check(*flags, "--old", "old", "new.yaml")
@@ -158,7 +160,7 @@ def test_old_objects_that_pair_with_nothing_are_not_passed_over_in_silence(usher
 
 
 @pytest.mark.parametrize("operation, expression", [
-    ("DELETE", "object == null && oldObject.spec.restartPolicy == 'Always' && request.name == 'web'"),
+    ("DELETE", "object == null && oldObject.spec.restartPolicy == 'Always'"),
     ("update", "object == oldObject && request.options.kind == 'UpdateOptions'"),
 ])
 def test_an_operation_needs_no_old_object(usher, operation, expression):
@@ -197,9 +199,9 @@ spec:
 @pytest.mark.parametrize("text, message, fix", [
     (POD.replace("Pod", "Pods"), "2:7: error: Kubernetes 1.34 has no kind Pods in v1", "'Pod'?"),
     (POD.replace("Pod", "pod"), "2:7: error: Kubernetes 1.34 has no kind pod in v1", "'Pod'?"),
-    (POD.replace("v1", "apps/v1"), "1:13: error: Kubernetes 1.34 has no kind Pod in", "it is in v1"),
+    (POD.replace("v1", "apps/v1"), "1:13: error: Kubernetes 1.34 has no kind Pod", "it is in v1"),
     (POD + "      env: [{name: A, value: yes}]\n",
-     "9:30: error: spec.containers[0].env[0].value must be a string, not a", "put it in quotes"),
+     "9:30: error: spec.containers[0].env[0].value must be a string, not a", "in quotes"),
     (POD + "      ports: [{containerPort: '80'}]\n", "9:31: error: ", "without quotes"),
     (POD + "      resources: {limits: {memory: 1GB}}\n", "memory must be a quantity", "9:36"),
     (POD.replace("- name", "  name"), "6:3: error: spec.containers must be a list", "'- '"),

@@ -102,9 +102,10 @@ static size_t *pair_changed(Arena *arena, Value before, Value after) {
         return NULL;
     for (size_t i = 0; i < after.len; i++)
         from[i] = take_origin(&origins, after.items[i]);
-    // An item that was changed in its place has lost its identity.
+    // A nameless item that was changed in its place has lost its identity.
     for (size_t i = 0; before.len == after.len && i < after.len; i++)
-        if (from[i] == SIZE_MAX && !origins.taken[i])
+        if (from[i] == SIZE_MAX && !origins.taken[i] &&
+            !value_exists(value_field(after.items[i], "name")))
             from[i] = i;
     return from;
 }
