@@ -1,4 +1,5 @@
 // cli/check.c: `usher check`. Reading is in inputs.c, judging in preview.c, printing in report*.c.
+#include "audit/user.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/policy_flags.h"
@@ -26,6 +27,7 @@ typedef struct {
     LoadedPolicies policies;
     RequestShape shape;
     Predecessors old;
+    bool assumes_user; // none was named, and some policy decides by it
     Report report;
     Arena scratch;
 } Check;
@@ -68,7 +70,7 @@ static void add_assumptions(Check *check, Node manifest, const RequestShape *sha
     };
     bool holds[] = {
         schema_builtin(request->kind) != NULL,
-        !args_has(check->args, "as"),
+        check->assumes_user,
         request_is_namespaced(request) && !args_has(check->args, "namespace") &&
             value_text(manifest.value, "metadata.namespace").len == 0,
         request->operation == OPERATION_UPDATE && !value_exists(shape->old_object),
@@ -146,6 +148,13 @@ static bool read_old(Check *check, Diag *diag) {
                              &check->old, &check->policies.warnings, diag);
 }
 
+static bool needs_user(Arena *arena, const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++)
+        if (audit_user_need(arena, policy_set_at(set, i)))
+            return true;
+    return false;
+}
+
 static bool start(Check *check, Diag *diag) {
     const Args *args = check->args;
     if (!now_flags_read(args, &check->shape, diag) ||
@@ -154,6 +163,7 @@ static bool start(Check *check, Diag *diag) {
         !trace_flags_read(args, check->policies.set, &check->shape.trace, diag) ||
         !report_start(args, policy_set_count(check->policies.set), &check->report, diag))
         return false;
+    check->assumes_user = !args_has(args, "as") && needs_user(args->arena, check->policies.set);
     for (size_t i = 0; i < check->policies.warnings.len; i++)
         report_add_warning(&check->report, &check->policies.warnings.items[i]);
     return true;
@@ -164,7 +174,7 @@ static ExitStatus run(const Args *args) {
                    .scratch = arena_make(OBJECT_MEMORY_LIMIT)};
     Diag diag = {0};
     if (!start(&check, &diag))
-        return command_fail(&diag);
+        return report_failure(args, &diag);
     inputs_read(args->arena, &args->operands,
                 &(InputHandler){&check, on_input, on_error, on_warning});
     arena_free(&check.scratch);

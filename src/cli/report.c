@@ -9,15 +9,22 @@ const Flag report_flags[] = {
     {NULL},
 };
 
-bool report_start(const Args *args, size_t policies, Report *out, Diag *diag) {
+static bool choose_format(const Args *args, const ReportFormat **out, Diag *diag) {
     const char *names[COUNT_OF(formats) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         names[i] = formats[i]->name;
     size_t chosen = 0;
     if (!args_choice(args, "output", names, &chosen, diag))
         return false;
+    *out = formats[chosen];
+    return true;
+}
+
+bool report_start(const Args *args, size_t policies, Report *out, Diag *diag) {
     Arena *arena = args->arena;
-    const ReportFormat *format = formats[chosen];
+    const ReportFormat *format;
+    if (!choose_format(args, &format, diag))
+        return false;
     void *state = ARENA_NEW(arena, max_align_t, format->state_size / sizeof(max_align_t) + 1);
     if (!state)
         return diag_no_memory(diag);
@@ -92,6 +99,17 @@ ExitStatus report_finish(Report *report) {
     if (report->broken || report->errors.len)
         return EXIT_UNABLE;
     return report->denied || report->denied_templates ? EXIT_FOUND : EXIT_FINE;
+}
+
+ExitStatus report_failure(const Args *args, const Diag *diag) {
+    const ReportFormat *format;
+    Report report;
+    Diag ignored = {0};
+    if (!choose_format(args, &format, &ignored) || !format->is_for_ci ||
+        !report_start(args, 0, &report, &ignored))
+        return command_fail(diag);
+    report_bad_input(&report, STR(""), diag);
+    return report_finish(&report);
 }
 
 Str report_source(Arena *arena, Str file, size_t line) {

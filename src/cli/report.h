@@ -39,6 +39,7 @@ struct ReportFormat {
     void (*result)(Report *report, Arena *scratch, const Result *result, Buf *out);
     void (*end)(Report *report, Buf *out);
     size_t state_size; // it starts as zeros
+    bool is_for_ci;    // a later step reads it, whatever has happened
 };
 
 extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
@@ -60,6 +61,9 @@ void report_add_warning(Report *report, const Diag *diag);
 void report_assumption(Report *report, Str sentence);
 
 ExitStatus report_finish(Report *report);
+
+// In place of a report that was never started: prints the error, and for CI a report of just that.
+ExitStatus report_failure(const Args *args, const Diag *diag);
 
 // "file:line", or the file alone if the line is 0.
 Str report_source(Arena *arena, Str file, size_t line);

@@ -54,4 +54,5 @@ static void write_end(Report *report, Buf *out) {
     junit_finish(&((Cases *)report->state)->junit, STR("usher"), out);
 }
 
-const ReportFormat report_junit = {"junit", "", write_result, write_end, sizeof(Cases)};
+const ReportFormat report_junit = {"junit",          "", write_result, write_end, sizeof(Cases),
+                                   .is_for_ci = true};

@@ -64,4 +64,5 @@ static void write_end(Report *report, Buf *out) {
     sarif_finish(report->state, report->arena, report->errors.len == 0, NO_VALUE, out);
 }
 
-const ReportFormat report_sarif = {"sarif", SARIF_OPENING, write_result, write_end, sizeof(Sarif)};
+const ReportFormat report_sarif = {"sarif",   SARIF_OPENING, write_result,
+                                   write_end, sizeof(Sarif), .is_for_ci = true};
