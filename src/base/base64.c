@@ -2,18 +2,27 @@
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+static inline void encode_group(char *to, const unsigned char from[3]) {
+    uint32_t group = (uint32_t)(from[0] << 16 | from[1] << 8 | from[2]);
+    to[0] = alphabet[group >> 18];
+    to[1] = alphabet[group >> 12 & 63];
+    to[2] = alphabet[group >> 6 & 63];
+    to[3] = alphabet[group & 63];
+}
+
 void base64_encode(Buf *out, Str bytes) {
-    size_t len = (bytes.len + 2) / 3 * 4;
+    size_t len = (bytes.len + 2) / 3 * 4, at = 0;
     char *to = buf_reserve(out, len);
     if (!to)
         return;
-    for (size_t at = 0; at < bytes.len; at += 3, to += 4) {
-        size_t count = size_min(3, bytes.len - at);
-        uint32_t group = 0;
-        for (size_t i = 0; i < count; i++)
-            group |= (uint32_t)(unsigned char)bytes.ptr[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            to[i] = (char)(i <= count ? alphabet[group >> (18 - 6 * i) & 63] : '=');
+    for (; at + 3 <= bytes.len; at += 3, to += 4)
+        encode_group(to, (const unsigned char *)bytes.ptr + at);
+    if (at < bytes.len) {
+        unsigned char last[3] = {0};
+        size_t count = bytes.len - at;
+        memcpy(last, bytes.ptr + at, count);
+        encode_group(to, last);
+        memset(to + count + 1, '=', 3 - count);
     }
     out->len += len;
 }

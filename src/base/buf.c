@@ -16,9 +16,8 @@ static bool grow(Buf *buf, size_t more) {
     return true;
 }
 
-char *buf_reserve(Buf *buf, size_t more) {
-    if (!buf->failed && (!buf->ptr || more > buf->cap - buf->len) && !grow(buf, more))
-        buf->failed = true;
+char *buf_enlarge(Buf *buf, size_t more) {
+    buf->failed = buf->failed || !grow(buf, more);
     return buf->failed ? NULL : buf->ptr + buf->len;
 }
 
@@ -48,24 +47,8 @@ void buf_drop_front(Buf *buf, size_t count) {
         memmove(buf->ptr, buf->ptr + count, buf->len);
 }
 
-void buf_add(Buf *buf, Str s) {
-    char *to = s.len ? buf_reserve(buf, s.len) : NULL;
-    if (to) {
-        memcpy(to, s.ptr, s.len);
-        buf->len += s.len;
-    }
-}
-
 void buf_add_cstr(Buf *buf, const char *text) {
     buf_add(buf, str_from(text));
-}
-
-void buf_add_char(Buf *buf, char c) {
-    char *to = buf_reserve(buf, 1);
-    if (to) {
-        *to = c;
-        buf->len++;
-    }
 }
 
 void buf_add_repeat(Buf *buf, char c, size_t count) {

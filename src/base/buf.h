@@ -30,13 +30,33 @@ const char *buf_cstr(Buf *buf);
 void buf_free(Buf *buf);
 void buf_clear(Buf *buf); // keeps the memory and forgets a failure
 
-// Makes room for `more` bytes and returns where they go, or NULL. The caller adds to `len`.
-MUST_USE char *buf_reserve(Buf *buf, size_t more);
-void buf_drop_front(Buf *buf, size_t count);
+// The slow part of buf_reserve.
+MUST_USE char *buf_enlarge(Buf *buf, size_t more);
 
-void buf_add(Buf *buf, Str s);
+// Makes room for `more` bytes and returns where they go, or NULL. The caller adds to `len`.
+MUST_USE static inline char *buf_reserve(Buf *buf, size_t more) {
+    bool has_room = !buf->failed && buf->ptr && more <= buf->cap - buf->len;
+    return has_room ? buf->ptr + buf->len : buf_enlarge(buf, more);
+}
+
+static inline void buf_add(Buf *buf, Str s) {
+    char *to = s.len ? buf_reserve(buf, s.len) : NULL;
+    if (to) {
+        memcpy(to, s.ptr, s.len);
+        buf->len += s.len;
+    }
+}
+
+static inline void buf_add_char(Buf *buf, char c) {
+    char *to = buf_reserve(buf, 1);
+    if (to) {
+        *to = c;
+        buf->len++;
+    }
+}
+
+void buf_drop_front(Buf *buf, size_t count);
 void buf_add_cstr(Buf *buf, const char *text);
-void buf_add_char(Buf *buf, char c);
 void buf_add_repeat(Buf *buf, char c, size_t count);
 void buf_add_int(Buf *buf, int64_t number);
 void buf_add_uint(Buf *buf, uint64_t number);

@@ -19,14 +19,28 @@ uint64_t hash_combine(uint64_t a, uint64_t b) {
     return fold_product(fold_product(a ^ keys[0], b ^ keys[1]), SPREAD);
 }
 
+// Differs for any two strings of one length, of less than a word.
+static uint64_t short_word(Str s) {
+    uint32_t first = 0, last = 0;
+    if (s.len >= sizeof first) {
+        memcpy(&first, s.ptr, sizeof first);
+        memcpy(&last, s.ptr + s.len - sizeof last, sizeof last);
+    } else {
+        for (size_t i = 0; i < s.len; i++)
+            first = first << 8 | (unsigned char)s.ptr[i];
+    }
+    return (uint64_t)first << 32 | last;
+}
+
 uint64_t hash_str(Str s) {
     uint64_t hash = s.len, word;
-    size_t at = 0;
-    for (; at + sizeof word <= s.len; at += sizeof word) {
+    if (s.len < sizeof word)
+        return hash_combine(hash, short_word(s));
+    for (size_t at = 0; at + sizeof word < s.len; at += sizeof word) {
         memcpy(&word, s.ptr + at, sizeof word);
         hash = hash_combine(hash, word);
     }
-    for (word = 0; at < s.len; at++)
-        word = word << 8 | (unsigned char)s.ptr[at];
+    // The last word may overlap the one before it.
+    memcpy(&word, s.ptr + s.len - sizeof word, sizeof word);
     return hash_combine(hash, word);
 }

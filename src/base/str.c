@@ -4,14 +4,6 @@
 
 #include <stdlib.h>
 
-int char_hex_value(int c) {
-    if (char_is_digit(c))
-        return c - '0';
-    if (c >= 'a' && c <= 'f')
-        return c - 'a' + 10;
-    return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
-}
-
 int str_compare(Str a, Str b) {
     int order = memcmp(str_chars(a), str_chars(b), size_min(a.len, b.len));
     if (order != 0)
@@ -26,10 +18,6 @@ bool str_eq_nocase(Str a, Str b) {
         if (char_lower(a.ptr[i]) != char_lower(b.ptr[i]))
             return false;
     return true;
-}
-
-bool str_has_prefix(Str s, Str prefix) {
-    return str_eq(str_slice(s, 0, prefix.len), prefix);
 }
 
 bool str_has_suffix(Str s, Str suffix) {
@@ -54,13 +42,6 @@ size_t str_find_char(Str s, char c) {
 
 size_t str_find_last_char(Str s, char c) {
     return s.len ? offset_in(s, memrchr(s.ptr, c, s.len)) : STR_NPOS;
-}
-
-bool str_take_prefix(Str *s, Str prefix) {
-    if (!str_has_prefix(*s, prefix))
-        return false;
-    *s = str_skip(*s, prefix.len);
-    return true;
 }
 
 bool str_take_suffix(Str *s, Str suffix) {

@@ -68,11 +68,20 @@ static inline char char_lower(char c) {
 }
 
 // 0 to 15, or -1.
-int char_hex_value(int c);
+static inline int char_hex_value(int c) {
+    if (char_is_digit(c))
+        return c - '0';
+    if (c >= 'a' && c <= 'f')
+        return c - 'a' + 10;
+    return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
+}
+
+static inline bool str_has_prefix(Str s, Str prefix) {
+    return s.len >= prefix.len && str_eq((Str){s.ptr, prefix.len}, prefix);
+}
 
 int str_compare(Str a, Str b); // bytewise: -1, 0 or 1
 bool str_eq_nocase(Str a, Str b);
-bool str_has_prefix(Str s, Str prefix);
 bool str_has_suffix(Str s, Str suffix);
 bool str_contains(Str s, Str part);
 
@@ -82,7 +91,13 @@ size_t str_find_char(Str s, char c);
 size_t str_find_last_char(Str s, char c);
 
 // Remove the affix from *s if it is there, and say whether it was.
-bool str_take_prefix(Str *s, Str prefix);
+static inline bool str_take_prefix(Str *s, Str prefix) {
+    if (!str_has_prefix(*s, prefix))
+        return false;
+    *s = str_skip(*s, prefix.len);
+    return true;
+}
+
 bool str_take_suffix(Str *s, Str suffix);
 
 // Splits at the first `separator`. Without one: *before is all, *after is empty, and false.

@@ -3,23 +3,23 @@
 #include "data/map_index.h"
 
 // One bit of 64 for a key, so that most keys of a small map are seen to be new with no search.
-static uint64_t key_bit(Value key) {
-    if (key.kind != VALUE_STRING || key.len == 0)
+static inline uint64_t key_bit(const Value *key) {
+    if (key->kind != VALUE_STRING || key->len == 0)
         return 1;
-    size_t first = (unsigned char)key.chars[0], last = (unsigned char)key.chars[key.len - 1];
-    return (uint64_t)1 << ((first + 5 * last + 11 * key.len) & 63);
+    return (uint64_t)1 << (((unsigned char)key->chars[key->len - 1] + 9 * key->len) & 63);
 }
 
 static size_t fill_small(Member *out, const Member *members, size_t count) {
     uint64_t seen = 0;
     size_t len = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!value_exists(members[i].value))
+        const Member *member = &members[i];
+        if (!value_exists(member->value))
             continue;
-        uint64_t bit = key_bit(members[i].key);
-        size_t at = seen & bit ? map_search(out, len, members[i].key) : len;
+        uint64_t bit = key_bit(&member->key);
+        size_t at = seen & bit ? map_search(out, len, member->key) : len;
         seen |= bit;
-        out[at] = members[i];
+        out[at] = *member;
         len += at == len;
     }
     return len;

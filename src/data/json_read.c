@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "data/build.h"
 #include "data/json.h"
+#include "data/json_scan.h"
 
 #include <math.h>
 
@@ -10,145 +11,130 @@
 _Static_assert(sizeof(Member) == 2 * sizeof(Value), "a member is two values");
 #define FIRST_STACK 256
 
+
 typedef struct {
     Arena *arena;
-    const char *at, *end;
-    Value *stack;
-    size_t stack_len, stack_cap;
+    Scanner text;
+    Value *stack, *top, *stack_end;
     unsigned depth;
-    const char *problem; // at `at`; NULL if the arena is full
+    const char *problem, *problem_at; // NULL if the arena is full
 } Reader;
 
-static Value fail(Reader *reader, const char *problem) {
+// Each read_ function pushes the value at `at` and gives the place after it, or NULL. The place is
+// passed along, not kept in the Reader, so that it stays in a register.
+
+static const char *fail(Reader *reader, const char *at, const char *problem) {
     reader->problem = problem;
-    return NO_VALUE;
+    reader->problem_at = at;
+    return NULL;
 }
 
-// The next byte that is not white space, or -1.
-static inline int peek(Reader *reader) {
-    for (; reader->at < reader->end; reader->at++) {
-        unsigned char c = (unsigned char)*reader->at;
-        if (c > ' ' || (c != ' ' && c != '\n' && c != '\t' && c != '\r'))
-            return c;
-    }
-    return -1;
-}
-
-static inline bool take(Reader *reader, int c) {
-    bool found = peek(reader) == c;
-    reader->at += found;
-    return found;
-}
-
-static bool grow_stack(Reader *reader) {
-    size_t size = reader->stack_cap * sizeof(Value);
-    Value *stack = arena_grow(reader->arena, reader->stack, size, size * 2);
-    if (!stack)
-        return false;
-    reader->stack = stack;
-    reader->stack_cap *= 2;
-    return true;
-}
-
-static inline bool push(Reader *reader, Value value) {
-    if (!value_exists(value) || (reader->stack_len == reader->stack_cap && !grow_stack(reader)))
-        return false;
-    reader->stack[reader->stack_len++] = value;
-    return true;
-}
-
-// The first byte from `at` that is a quote, a backslash, a control character or not ASCII.
-static inline const char *skip_plain(const char *at, const char *end) {
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    const uint64_t ones = 0x0101010101010101u;
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, sizeof word);
-        uint64_t marks = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) |
-                         (word - ones * ' ') | word;
-        if (marks & ones * 0x80)
-            return at + __builtin_ctzll(marks & ones * 0x80) / 8;
-    }
-#endif
-    while (at < end && *at != '"' && *at != '\\' && (signed char)*at >= ' ')
+static inline const char *skip_space(const Reader *reader, const char *at) {
+    while (at < reader->text.end && (unsigned char)*at <= ' ' &&
+           (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'))
         at++;
     return at;
 }
 
-static Str remaining(const Reader *reader) {
-    return (Str){reader->at, (size_t)(reader->end - reader->at)};
-}
-
-static bool parse_unicode_escape(Str text, uint64_t *unit) {
-    return text.len >= 6 && str_has_prefix(text, STR("\\u")) &&
-           number_parse_uint(str_slice(text, 2, 6), 16, unit);
-}
-
-static bool read_escape(Reader *reader, Buf *out) {
-    Str rest = remaining(reader);
-    uint64_t unit, low;
-    if (parse_unicode_escape(rest, &unit)) {
-        reader->at += 6;
-        if ((unit & 0xFC00) == 0xD800 && parse_unicode_escape(str_skip(rest, 6), &low) &&
-            (low & 0xFC00) == 0xDC00) {
-            unit = 0x10000 + ((unit & 0x3FF) << 10 | (low & 0x3FF));
-            reader->at += 6;
-        }
-        utf8_add(out, (uint32_t)unit);
-        return true;
-    }
-    size_t which = rest.len > 1 ? str_find_char(STR("\"\\/bfnrt"), rest.ptr[1]) : STR_NPOS;
-    if (which == STR_NPOS)
+static inline bool take_here(const Reader *reader, const char **at, char c) {
+    if (*at == reader->text.end || **at != c)
         return false;
-    buf_add_char(out, "\"\\/\b\f\n\r\t"[which]);
-    reader->at += 2;
+    ++*at;
     return true;
 }
 
-// The slow way, for a string that cannot be borrowed as it stands.
-static Value read_escaped_string(Reader *reader) {
-    Buf out = buf_in(reader->arena);
-    for (;;) {
-        const char *stop = skip_plain(reader->at, reader->end);
-        buf_add(&out, (Str){reader->at, (size_t)(stop - reader->at)});
-        reader->at = stop;
-        if (stop == reader->end)
-            return fail(reader, "a string is not closed");
-        if (*stop == '"')
-            break;
-        if ((unsigned char)*stop < ' ')
-            return fail(reader, "a string holds a line break or another control character");
-        if (*stop != '\\') {
-            size_t used = 0;
-            utf8_add(&out, utf8_next(remaining(reader), &used));
-            reader->at += used;
-        } else if (!read_escape(reader, &out)) {
-            return fail(reader, "a string holds an invalid escape");
-        }
+// Moves past white space, of which an API server sends none, and then past `c` if it is there.
+static inline bool take(const Reader *reader, const char **at, char c) {
+    if (take_here(reader, at, c))
+        return true;
+    if (LIKELY(*at == reader->text.end || **at > ' '))
+        return false;
+    *at = skip_space(reader, *at);
+    return take_here(reader, at, c);
+}
+
+static Str remaining(const Reader *reader, const char *at) {
+    return (Str){at, (size_t)(reader->text.end - at)};
+}
+
+static bool grow_stack(Reader *reader) {
+    size_t count = (size_t)(reader->top - reader->stack), size = count * sizeof(Value);
+    Value *stack = arena_grow(reader->arena, reader->stack, size, size * 2);
+    if (!stack)
+        return false;
+    reader->stack = stack;
+    reader->top = stack + count;
+    reader->stack_end = stack + count * 2;
+    return true;
+}
+
+static inline const char *push(Reader *reader, Value value, const char *after) {
+    if (!value_exists(value) || !(LIKELY(reader->top < reader->stack_end) || grow_stack(reader)))
+        return NULL;
+    *reader->top++ = value;
+    return after;
+}
+
+// ---- Strings ----
+
+static bool parse_unicode_escape(Str text, uint64_t *unit) {
+    return text.len >= 6 && text.ptr[0] == '\\' && text.ptr[1] == 'u' &&
+           number_parse_uint(str_slice(text, 2, 6), 16, unit);
+}
+
+// Gives the length of the escape that `text` starts with, or 0 if it is invalid.
+static size_t add_escape(Buf *out, Str text) {
+    static const char meanings[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    size_t letter = text.len > 1 ? (unsigned char)text.ptr[1] : 0;
+    if (letter < sizeof meanings && meanings[letter]) {
+        buf_add_char(out, meanings[letter]);
+        return 2;
     }
-    reader->at++;
-    return out.failed ? NO_VALUE : value_string(buf_str(&out));
+    uint64_t unit, low;
+    if (!parse_unicode_escape(text, &unit))
+        return 0;
+    bool is_pair = (unit & 0xFC00) == 0xD800 && parse_unicode_escape(str_skip(text, 6), &low) &&
+                   (low & 0xFC00) == 0xDC00;
+    utf8_add(out, (uint32_t)(is_pair ? 0x10000 + ((unit & 0x3FF) << 10 | (low & 0x3FF)) : unit));
+    return is_pair ? 12 : 6;
 }
 
-static inline Value read_string(Reader *reader) {
-    const char *start = ++reader->at;
-    const char *stop = skip_plain(start, reader->end);
-    if (stop == reader->end || *stop != '"')
-        return read_escaped_string(reader);
-    reader->at = stop + 1;
-    return value_string((Str){start, (size_t)(stop - start)});
+// The slow way, for a string that cannot be borrowed as it stands.
+static const char *read_escaped_string(Reader *reader, const char *at, const char *stop) {
+    Buf out = buf_in(reader->arena);
+    for (;; stop = scan_to_stop(&reader->text, at)) {
+        buf_add(&out, (Str){at, (size_t)(stop - at)});
+        if (stop == reader->text.end)
+            return fail(reader, stop, "a string is not closed");
+        if (*stop == '"')
+            return out.failed ? NULL : push(reader, value_string(buf_str(&out)), stop + 1);
+        if ((unsigned char)*stop < ' ')
+            return fail(reader, stop, "a string holds a line break or another control character");
+        size_t used = 0;
+        if (*stop != '\\')
+            utf8_add(&out, utf8_next(remaining(reader, stop), &used));
+        else if ((used = add_escape(&out, remaining(reader, stop))) == 0)
+            return fail(reader, stop, "a string holds an invalid escape");
+        at = stop + used;
+    }
 }
 
-static bool take_one_of(Reader *reader, char a, char b) {
-    bool found = reader->at < reader->end && (*reader->at == a || *reader->at == b);
-    reader->at += found;
-    return found;
+// `at` is past the opening quote.
+static ALWAYS_INLINE const char *read_string(Reader *reader, const char *at) {
+    const char *stop = scan_to_stop(&reader->text, at);
+    if (LIKELY(stop < reader->text.end && *stop == '"'))
+        return push(reader, value_string((Str){at, (size_t)(stop - at)}), stop + 1);
+    return read_escaped_string(reader, at, stop);
 }
 
-static bool take_digits(Reader *reader) {
-    const char *start = reader->at;
-    while (reader->at < reader->end && char_is_digit(*reader->at))
-        reader->at++;
-    return reader->at > start;
+// ---- Numbers and words ----
+
+static bool take_digits(const Reader *reader, const char **at) {
+    const char *start = *at;
+    while (*at < reader->text.end && char_is_digit(**at))
+        ++*at;
+    return *at > start;
 }
 
 static Value spelt_double(Reader *reader, Str text) {
@@ -161,93 +147,87 @@ static Value spelt_double(Reader *reader, Str text) {
     return (Value){.kind = VALUE_DOUBLE, .len = (uint32_t)text.len, .spelt_double = spelt};
 }
 
-static Value read_number(Reader *reader) {
-    const char *start = reader->at;
-    take_one_of(reader, '-', '-');
-    bool fine = take_one_of(reader, '0', '0') || take_digits(reader);
-    if (fine && take_one_of(reader, '.', '.'))
-        fine = take_digits(reader);
-    if (fine && take_one_of(reader, 'e', 'E')) {
-        take_one_of(reader, '+', '-');
-        fine = take_digits(reader);
+static const char *read_number(Reader *reader, const char *start) {
+    const char *at = start;
+    take_here(reader, &at, '-');
+    bool fine = take_here(reader, &at, '0') || take_digits(reader, &at);
+    if (fine && take_here(reader, &at, '.'))
+        fine = take_digits(reader, &at);
+    if (fine && (take_here(reader, &at, 'e') || take_here(reader, &at, 'E'))) {
+        if (!take_here(reader, &at, '+'))
+            take_here(reader, &at, '-');
+        fine = take_digits(reader, &at);
     }
     if (!fine)
-        return fail(reader, reader->at == start ? "expected a value" : "expected a digit");
-    Str text = {start, (size_t)(reader->at - start)};
+        return fail(reader, at, at == start ? "expected a value" : "expected a digit");
+    Str text = {start, (size_t)(at - start)};
     int64_t integer;
-    return number_parse_int(text, 10, &integer) ? value_int(integer) : spelt_double(reader, text);
+    bool is_integer = number_parse_int(text, 10, &integer);
+    return push(reader, is_integer ? value_int(integer) : spelt_double(reader, text), at);
 }
 
-static Value read_word(Reader *reader, Str word, Value value) {
-    if (!str_has_prefix(remaining(reader), word))
-        return fail(reader, "expected a value");
-    reader->at += word.len;
-    return value;
+static const char *read_word_or_number(Reader *reader, const char *at) {
+    Str rest = remaining(reader, at);
+    if (str_take_prefix(&rest, STR("true")))
+        return push(reader, value_bool(true), rest.ptr);
+    if (str_take_prefix(&rest, STR("false")))
+        return push(reader, value_bool(false), rest.ptr);
+    if (str_take_prefix(&rest, STR("null")))
+        return push(reader, value_null(), rest.ptr);
+    return read_number(reader, at);
 }
 
-static Value read_value(Reader *reader);
+// ---- Containers ----
 
-static Value read_list(Reader *reader) {
-    if (take(reader, ']'))
-        return value_list(NULL, 0);
-    size_t first = reader->stack_len;
-    do {
-        if (!push(reader, read_value(reader)))
-            return NO_VALUE;
-    } while (take(reader, ','));
-    if (!take(reader, ']'))
-        return fail(reader, "expected ',' or ']'");
-    size_t count = reader->stack_len - first;
-    reader->stack_len = first;
-    return value_list_copy(reader->arena, reader->stack + first, count);
-}
+static const char *read_list(Reader *reader, const char *at);
+static const char *read_map(Reader *reader, const char *at);
 
-static Value read_map(Reader *reader) {
-    if (take(reader, '}'))
-        return value_empty_map();
-    size_t first = reader->stack_len;
-    do {
-        if (peek(reader) != '"')
-            return fail(reader, "expected a key in double quotes");
-        if (!push(reader, read_string(reader)))
-            return NO_VALUE;
-        if (!take(reader, ':'))
-            return fail(reader, "expected ':'");
-        if (!push(reader, read_value(reader)))
-            return NO_VALUE;
-    } while (take(reader, ','));
-    if (!take(reader, '}'))
-        return fail(reader, "expected ',' or '}'");
-    size_t count = (reader->stack_len - first) / 2;
-    reader->stack_len = first;
-    return value_map(reader->arena, (const Member *)(reader->stack + first), count);
-}
-
-static Value read_container(Reader *reader) {
+static ALWAYS_INLINE const char *read_value(Reader *reader, const char *at) {
+    if (take(reader, &at, '"'))
+        return read_string(reader, at);
+    if (at == reader->text.end || (*at != '{' && *at != '['))
+        return read_word_or_number(reader, at);
     if (reader->depth == VALUE_MAX_DEPTH)
-        return fail(reader, "nested more than 10000 levels deep");
-    reader->depth++;
-    Value value = *reader->at++ == '{' ? read_map(reader) : read_list(reader);
-    reader->depth--;
-    return value;
+        return fail(reader, at, "nested more than 10000 levels deep");
+    if (*at++ == '{')
+        return take(reader, &at, '}') ? push(reader, value_empty_map(), at) : read_map(reader, at);
+    return take(reader, &at, ']') ? push(reader, value_list(NULL, 0), at) : read_list(reader, at);
 }
 
-static Value read_value(Reader *reader) {
-    switch (peek(reader)) {
-    case '"':
-        return read_string(reader);
-    case '{':
-    case '[':
-        return read_container(reader);
-    case 't':
-        return read_word(reader, STR("true"), value_bool(true));
-    case 'f':
-        return read_word(reader, STR("false"), value_bool(false));
-    case 'n':
-        return read_word(reader, STR("null"), value_null());
-    default:
-        return read_number(reader);
-    }
+static const char *read_list(Reader *reader, const char *at) {
+    size_t count = 0;
+    reader->depth++;
+    do {
+        if (!(at = read_value(reader, at)))
+            return NULL;
+        count++;
+    } while (take(reader, &at, ','));
+    if (!take_here(reader, &at, ']'))
+        return fail(reader, at, "expected ',' or ']'");
+    reader->depth--;
+    reader->top -= count;
+    return push(reader, value_list_copy(reader->arena, reader->top, count), at);
+}
+
+static const char *read_map(Reader *reader, const char *at) {
+    size_t count = 0;
+    reader->depth++;
+    do {
+        if (!take(reader, &at, '"'))
+            return fail(reader, at, "expected a key in double quotes");
+        if (!(at = read_string(reader, at)))
+            return NULL;
+        if (!take(reader, &at, ':'))
+            return fail(reader, at, "expected ':'");
+        if (!(at = read_value(reader, at)))
+            return NULL;
+        count++;
+    } while (take(reader, &at, ','));
+    if (!take_here(reader, &at, '}'))
+        return fail(reader, at, "expected ',' or '}'");
+    reader->depth--;
+    reader->top -= 2 * count;
+    return push(reader, value_map(reader->arena, (const Member *)reader->top, count), at);
 }
 
 bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out, Diag *diag) {
@@ -255,18 +235,18 @@ bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
         return diag_fail(diag, NO_SPAN, "JSON of 4 GiB or more cannot be read");
     Value stack[FIRST_STACK];
     const char *start = str_chars(source->text);
-    Reader reader = {arena, start + *at, start + source->text.len, stack, .stack_cap = FIRST_STACK};
-    Value value = read_value(&reader);
-    if (value_exists(value)) {
-        peek(&reader);
-        *at = (size_t)(reader.at - start);
-        *out = value;
+    Reader reader = {arena, scan_begin(source->text), stack, stack, stack + FIRST_STACK};
+    const char *after = read_value(&reader, start + *at);
+    if (after) {
+        *at = (size_t)(skip_space(&reader, after) - start);
+        *out = reader.stack[0];
         return true;
     }
     if (!reader.problem)
         return diag_no_memory(diag);
-    return diag_fail(diag, ((Span){source, (size_t)(reader.at - start), 1}), "invalid JSON: %s%s",
-                     reader.problem, reader.at == reader.end ? ", but the text ends" : "");
+    Span span = {source, (size_t)(reader.problem_at - start), 1};
+    return diag_fail(diag, span, "invalid JSON: %s%s", reader.problem,
+                     reader.problem_at == reader.text.end ? ", but the text ends" : "");
 }
 
 bool json_parse(Arena *arena, const Source *source, Value *out, Diag *diag) {

@@ -8,7 +8,7 @@
 // Past this depth lines are indented no further, or the text would grow with the depth squared.
 #define DEEPEST_INDENT 100
 
-static bool is_plain(unsigned char c, bool as_go) {
+static inline bool is_plain(unsigned char c, bool as_go) {
     if (c < ' ' || c >= 0x80 || c == '"' || c == '\\')
         return false;
     return !as_go || (c != '<' && c != '>' && c != '&');

@@ -5,25 +5,36 @@
 
 #include <math.h>
 
-Value value_find(Value map, Value key) {
-    size_t count = value_member_count(map);
-    if (count <= MAP_SEARCHED_IN_ORDER) {
-        size_t at = map_search(map.members, count, key);
-        return at < count ? map.members[at].value : NO_VALUE;
-    }
-    const uint32_t *slots = (const uint32_t *)(map.members + count);
-    uint32_t found = slots[map_probe(map.members, slots, map_slot_count(count), key)];
+static Value find_indexed(Value map, Value key) {
+    const uint32_t *slots = (const uint32_t *)(map.members + map.len);
+    uint32_t found = slots[map_probe(map.members, slots, map_slot_count(map.len), key)];
     return found ? map.members[found - 1].value : NO_VALUE;
 }
 
 Value value_get(Value map, Str key) {
-    return value_find(map, value_string(key));
+    size_t count = value_member_count(map);
+    if (count > MAP_SEARCHED_IN_ORDER)
+        return find_indexed(map, value_string(key));
+    size_t at = map_search_text(map.members, count, key);
+    return at < count ? map.members[at].value : NO_VALUE;
+}
+
+Value value_find(Value map, Value key) {
+    if (key.kind == VALUE_STRING)
+        return value_get(map, value_str(key));
+    size_t count = value_member_count(map);
+    if (count > MAP_SEARCHED_IN_ORDER)
+        return find_indexed(map, key);
+    size_t at = map_search(map.members, count, key);
+    return at < count ? map.members[at].value : NO_VALUE;
 }
 
 Value value_path(Value root, const char *path) {
-    Str rest = str_from(path);
-    for (Str key; str_next_part(&rest, '.', &key);)
-        root = value_get(root, key);
+    while (*path) {
+        const char *end = strchrnul(path, '.');
+        root = value_get(root, (Str){path, (size_t)(end - path)});
+        path = *end ? end + 1 : end;
+    }
     return root;
 }
 

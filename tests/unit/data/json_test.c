@@ -1,4 +1,5 @@
 #include "data/json.h"
+#include "data/json_scan.h"
 #include "support/test.h"
 
 static void what_is_read_is_written_back(void **state) {
@@ -44,6 +45,24 @@ static void errors_say_what_and_where(void **state) {
         Diag diag = {0};
         assert_false(json_parse_text(test_arena(), str_from(rows[i][0]), &(Value){0}, &diag));
         expect_contains(rows[i][0], str_from(diag.message), rows[i][1]);
+    }
+}
+
+// Where there is SSE2, nothing else runs scan_word.
+static void every_stop_is_found_at_every_place(void **state) {
+    (void)state;
+    char text[2 * SCAN_WINDOW + 20];
+    for (int byte = 0; byte < 256; byte++) {
+        bool stops = byte == '"' || byte == '\\' || byte < ' ' || byte >= 0x80;
+        for (size_t at = 0; at < sizeof text; at++) {
+            memset(text, at % 2 ? ' ' : 0x7F, sizeof text);
+            text[at] = (char)byte;
+            Scanner scanner = scan_begin((Str){text, sizeof text});
+            for (size_t from = 0; from <= sizeof text; from += 37)
+                assert_int_equal(scan_to_stop(&scanner, text + from) - text,
+                                 stops && from <= at ? at : sizeof text);
+            assert_int_equal(scan_word(text), stops && at < 8 ? 1u << at : 0);
+        }
     }
 }
 
@@ -98,6 +117,7 @@ int main(void) {
         cmocka_unit_test(what_is_read_is_written_back),
         cmocka_unit_test(only_a_whole_number_that_fits_is_an_int),
         cmocka_unit_test(errors_say_what_and_where),
+        cmocka_unit_test(every_stop_is_found_at_every_place),
         cmocka_unit_test(nesting_is_limited),
         cmocka_unit_test(a_full_arena_is_an_error_at_every_size),
         cmocka_unit_test(styles),
