@@ -59,9 +59,14 @@ static Str remaining(const Reader *reader, const char *at) {
 
 static bool grow_stack(Reader *reader) {
     size_t count = (size_t)(reader->top - reader->stack), size = count * sizeof(Value);
-    Value *stack = arena_grow(reader->arena, reader->stack, size, size * 2);
+    // The first is the caller's array, and the arena may be given only what came from it.
+    bool is_first = count == FIRST_STACK;
+    Value *stack = is_first ? ARENA_RAW(reader->arena, Value, count * 2)
+                            : arena_grow(reader->arena, reader->stack, size, size * 2);
     if (!stack)
         return false;
+    if (is_first)
+        memcpy(stack, reader->stack, size);
     reader->stack = stack;
     reader->top = stack + count;
     reader->stack_end = stack + count * 2;
