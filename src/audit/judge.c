@@ -14,9 +14,14 @@ static void add(AuditCase *work, Str policy, Str binding, AuditEffect effect, St
                    (AuditOutcome){policy, binding, effect, message});
 }
 
+void audit_add_trouble(AuditCase *work, const char *verb, Diag cause) {
+    diag_set(&cause, NO_SPAN, "cannot %s some %.*s: %s", verb, STR_ARG(work->target->name),
+             cause.message);
+    (void)VEC_PUSH(work->arena, &work->troubles, cause);
+}
+
 static void add_unchecked(AuditCase *work, Str policy, const Diag *cause) {
-    if (!work->trouble.message[0])
-        work->trouble = *cause;
+    audit_add_trouble(work, "check", *cause);
     add(work, policy, STR(""), AUDIT_UNCHECKED, str_copy(work->arena, str_from(cause->message)));
 }
 

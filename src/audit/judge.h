@@ -12,8 +12,7 @@ typedef struct {
     const AuditTarget *target;
     Value time; // usher.now()
     AuditResult result;
-    // If some outcome is AUDIT_UNCHECKED or the server could not be asked: the first cause.
-    Diag trouble;
+    DiagVec troubles; // why it could not be checked or fixed, where that is no fault of its own
 } AuditCase;
 
 // Runs the mutations as for an update that changes nothing, and keeps of their changes what the
@@ -25,6 +24,9 @@ void audit_validate(AuditCase *work, Value object);
 
 // Turns each AUDIT_WOULD_CHANGE into `effect`.
 void audit_settle_changes(AuditResult *result, AuditEffect effect, Str message);
+
+// `verb` is "check" or "fix".
+void audit_add_trouble(AuditCase *work, const char *verb, Diag cause);
 
 // The object that the case is about.
 KubeTarget audit_case_target(const AuditCase *work, const KindInfo *version);

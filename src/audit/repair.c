@@ -61,14 +61,14 @@ static KubeRequest patch_request(const AuditCase *work, KubeTarget target, Value
 static void refuse(AuditCase *work, const KubeReply *reply, const char *verb, KubeTarget target) {
     // These are no verdict on the object: the job could not be done.
     if (reply->status == 0 || reply->status == 401 || audit_lacks_permission(reply))
-        work->trouble = audit_explain(reply, verb, target);
+        audit_add_trouble(work, "fix", audit_explain(reply, verb, target));
     Str why = reply->message.len ? reply->message : str_from(reply->error.message);
     audit_settle_changes(&work->result, AUDIT_REFUSED, str_copy(work->arena, why));
 }
 
 // The first path of the patch that mutation would still change in `stored`, or empty.
 static Str path_not_stored(const AuditCase *work, Value stored) {
-    AuditCase again = *work;
+    AuditCase again = {work->arena, work->cluster, work->target, work->time};
     audit_mutate(&again, stored);
     MapBuilder pending = {.arena = work->arena};
     for (size_t i = 0; i < value_item_count(again.result.patch); i++)

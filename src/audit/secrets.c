@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "data/build.h"
+#include "data/json.h"
 
 #include <stdlib.h>
 
@@ -19,9 +20,16 @@ static bool is_secret(Gvk kind) {
     return kind.group.len == 0 && str_is(kind.kind, "Secret");
 }
 
+// A message that quotes a whole object has the text as JSON spells it.
 static void learn_text(Censor *censor, Str text) {
-    if (text.len >= MIN_HIDDEN_BYTES)
-        (void)VEC_PUSH(censor->arena, &censor->texts, text);
+    if (text.len < MIN_HIDDEN_BYTES)
+        return;
+    (void)VEC_PUSH(censor->arena, &censor->texts, text);
+    Buf quoted = buf_in(censor->arena);
+    json_write(&quoted, value_string(text), JSON_GO);
+    if (buf_str(&quoted).len > text.len + 2)
+        (void)VEC_PUSH(censor->arena, &censor->texts,
+                       str_slice(buf_str(&quoted), 1, quoted.len - 1));
 }
 
 static void learn(Censor *censor, Value secret) {

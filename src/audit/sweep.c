@@ -2,18 +2,20 @@
 
 #include "audit/listing.h"
 #include "audit/secrets.h"
+#include "base/hash.h"
 #include "host/clock.h"
 
 // For judging one object and printing the result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)
+#define MAX_TROUBLES_TOLD 8
 
 typedef struct {
     const AuditSweep *sweep;
     const AuditHandler *handler;
     AuditRepairer repairer;
     Arena scratch;
-    // What keeps one object from being judged mostly keeps all of its kind, so it is said once.
-    bool has_told_trouble;
+    uint64_t told[MAX_TROUBLES_TOLD]; // hashes of the troubles of this resource
+    size_t told_count;
 } Sweeper;
 
 static bool is_due_for_repair(Sweeper *sweeper, const AuditCase *work) {
@@ -22,15 +24,17 @@ static bool is_due_for_repair(Sweeper *sweeper, const AuditCase *work) {
            audit_tally_has(plan, &sweeper->scratch, work->target->name, &work->result);
 }
 
-static void tell_trouble(Sweeper *sweeper, const AuditCase *work) {
-    if (!work->trouble.message[0] || sweeper->has_told_trouble)
+// What stands in the way of one object mostly does so for all of its kind. The message may name
+// the object, so troubles are told apart by their fix.
+static void tell_trouble(Sweeper *sweeper, const AuditTarget *target, const Diag *trouble) {
+    uint64_t hash = hash_str(str_from(trouble->fix));
+    for (size_t i = 0; i < sweeper->told_count; i++)
+        if (sweeper->told[i] == hash)
+            return;
+    if (sweeper->told_count == MAX_TROUBLES_TOLD)
         return;
-    sweeper->has_told_trouble = true;
-    Diag diag = work->trouble;
-    diag_set(&diag, NO_SPAN, "cannot %s some %.*s: %s",
-             audit_result_has(&work->result, AUDIT_UNCHECKED) ? "check" : "fix",
-             STR_ARG(work->target->name), diag.message);
-    sweeper->handler->error(sweeper->handler->self, work->target, &diag);
+    sweeper->told[sweeper->told_count++] = hash;
+    sweeper->handler->error(sweeper->handler->self, target, trouble);
 }
 
 static bool visit(Sweeper *sweeper, const AuditTarget *target, Value object) {
@@ -48,7 +52,8 @@ static bool visit(Sweeper *sweeper, const AuditTarget *target, Value object) {
     if (!sweep->mutations_only)
         audit_validate(&work, object);
     audit_hide_secrets(scratch, object, audit_cluster_secrets(sweep->cluster), &work.result);
-    tell_trouble(sweeper, &work);
+    for (size_t i = 0; i < work.troubles.len; i++)
+        tell_trouble(sweeper, target, &work.troubles.items[i]);
     if (!scratch->exhausted)
         return handler->result(handler->self, scratch, target, &work.result);
     Diag diag = {0};
@@ -68,7 +73,7 @@ static bool sweep_target(Sweeper *sweeper, const AuditTarget *target) {
     AuditListing listing = {sweep->cluster->session,
                             {kube_target_of_kind(target->version, sweep->namespace_name, STR("")),
                              target->label_selector, .page_size = sweep->page_size}};
-    sweeper->has_told_trouble = false;
+    sweeper->told_count = 0;
     bool goes_on = true;
     while (goes_on) {
         handler->progress(handler->self, target, listing.given, audit_listing_total(&listing));

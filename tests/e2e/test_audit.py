@@ -232,16 +232,18 @@ def test_params_lookups_and_namespaces_come_from_the_cluster_or_from_files(audit
 def test_what_may_not_be_read_is_an_error_that_names_the_permission(audit, shop):
     policies = [*requiring("owned", OWNED), *requiring("secrets", "true", SECRETS),
                 *requiring("quiet", "size(usher.list('v1', 'Service', '')) > 0",
-                           failurePolicy="Ignore")]
+                           failurePolicy="Ignore"),
+                *requiring("spaces", "namespaceObject != null")]
     with audit.allowed_only(("", "configmaps", ["list"])) as limited:
         report = limited.report("-n", shop[0], policies=policies, status=2)
-    assert effects(report) == {"bad": [("owned", "denied"), ("quiet", "notChecked")]}
+    assert effects(report) == {
+        "bad": [("owned", "denied"), ("quiet", "notChecked"), ("spaces", "notChecked")]}
     assert report["totals"]["notChecked"] == 2
-    assert {error["source"]: error["fix"] for error in report["errors"]} == {
-        "configmaps": "you need the RBAC rule {apiGroups: [''], resources: [services], "
-                      "verbs: [list]} in the whole cluster",
-        "secrets": "you need the RBAC rule {apiGroups: [''], resources: [secrets], "
-                   f"verbs: [list]}} in the namespace {shop[0]}"}
+    lead = "you need the RBAC rule {apiGroups: [''], resources: "
+    assert [(error["source"], error["fix"].removeprefix(lead)) for error in report["errors"]] == [
+        ("configmaps", "[services], verbs: [list]} in the whole cluster"),
+        ("configmaps", "[namespaces], verbs: [get]} in the whole cluster"),
+        ("secrets", f"[secrets], verbs: [list]}} in the namespace {shop[0]}")]
 
 
 def test_an_api_that_does_not_answer_is_an_error(audit, cluster, shop):
@@ -282,7 +284,7 @@ def test_the_installed_policies_are_taken_when_none_is_chosen(audit, cluster, sh
 
 
 def test_the_data_of_secrets_is_never_printed(audit, cluster):
-    namespace, values = cluster.namespace(), {"pin": "123", "key": "123-correct-horse"}
+    namespace, values = cluster.namespace(), {"pin": "123", "key": "123-correct-horse\n<staple>"}
     secret = {**reference("v1", "Secret", "keys", namespace), "stringData": values}
     cluster.kubectl("apply", "-f", "-", stdin=secret)
     cluster.api.create(config_map("copy", namespace, a="b"))
@@ -293,7 +295,7 @@ def test_the_data_of_secrets_is_never_printed(audit, cluster):
         *adding("rewrites", "/metadata/annotations", "{'a': string(object.data.pin)}", SECRETS),
         *adding("copies", "/data/a",
                 f"usher.get('v1', 'Secret', '{namespace}', 'keys').value().data.key")]
-    hidden = ["correct-horse", "bmV3LXZhbHVl", "MTIz", base64.b64encode(b"-correct-").decode()]
+    hidden = ["correct-horse", '123\\', "bmV3LXZhbHVl", "MTIz", base64.b64encode(b"-correct-").decode()]
     for output in ("text", "json", "sarif", "junit"):
         result = audit.run("-n", namespace, "-o", output, policies=policies, status=1)
         assert "(hidden)" in result.stdout and not [t for t in hidden if t in result.stdout]
