@@ -191,6 +191,40 @@ static bool comes_to_rest(AuditCase *work, Value object) {
     return false;
 }
 
+// Whether the policy, run by itself, changes only what the server would not store.
+static bool changes_in_vain(AuditCase *work, Value stored, Str name) {
+    const PolicySet *mutators = work->target->mutators, *alone;
+    BoundPolicyVec members = {0};
+    for (size_t i = 0; i < policy_set_count(mutators); i++) {
+        const Policy *policy = policy_set_at(mutators, i);
+        for (size_t j = 0; str_eq(policy->name, name) && j < policy->binding_count; j++)
+            (void)VEC_PUSH(work->arena, &members, (BoundPolicy){policy, &policy->bindings[j]});
+    }
+    Verdict verdict = {0};
+    Diag diag = {0};
+    return policy_set_subset(work->arena, mutators, &members, &alone) &&
+           run(work, alone, PHASE_MUTATE, stored, &verdict, &diag) &&
+           !value_equal(stored, verdict.object) &&
+           keep_storable(work, stored, &verdict.object, &diag) &&
+           value_equal(stored, verdict.object);
+}
+
+// Of several policies that changed the object, some may have no part in what is left of the change.
+static void drop_vain_changes(AuditCase *work, Value stored) {
+    AuditResult *result = &work->result;
+    size_t changers = 0;
+    for (size_t i = 0; i < result->outcomes.len; i++)
+        changers += result->outcomes.items[i].effect == AUDIT_WOULD_CHANGE;
+    for (size_t i = 0; changers > 1 && i < result->outcomes.len; i++) {
+        AuditOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect == AUDIT_WOULD_CHANGE &&
+            changes_in_vain(work, stored, outcome->policy)) {
+            outcome->effect = AUDIT_PASSED;
+            changers--;
+        }
+    }
+}
+
 static void record_mutation(AuditCase *work, const PolicyOutcome *outcome, bool is_changed) {
     Str policy = outcome->policy, binding = outcome->binding;
     if (outcome->effect == POLICY_DENIED) {
@@ -233,6 +267,7 @@ void audit_mutate(AuditCase *work, Value object) {
     bool is_changed = value_item_count(result->patch) > 0;
     for (size_t i = 0; i < verdict.outcomes.len; i++)
         record_mutation(work, &verdict.outcomes.items[i], is_changed);
+    drop_vain_changes(work, object);
     if (is_changed && !comes_to_rest(work, verdict.object))
         audit_settle_changes(result, AUDIT_REFUSED,
                              STR("every update would change it again, so --fix leaves it alone"));

@@ -283,7 +283,9 @@ static bool plan_targets(Planner *planner) {
     Arena *arena = planner->arena;
     const KubeDiscovery *discovery = &planner->cluster->discovery;
     MapBuilder places = {.arena = arena};
-    VEC(Versions) resources = {0};
+    Versions *resources = ARENA_NEW(arena, Versions, discovery->resources.len);
+    if (!resources)
+        return false;
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KubeResource *served = &discovery->resources.items[i];
         if (!is_auditable(planner, served))
@@ -291,16 +293,14 @@ static bool plan_targets(Planner *planner) {
         Value key = value_string(storage_of(arena, &served->info));
         Value place = map_find(&places, key);
         if (!value_exists(place)) {
-            place = value_int((int64_t)resources.len);
+            place = value_int((int64_t)places.len);
             map_put(&places, key, place);
-            if (!VEC_PUSH(arena, &resources, (Versions){0}))
-                return false;
         }
-        if (!VEC_PUSH(arena, &resources.items[place.integer], served))
+        if (!VEC_PUSH(arena, &resources[place.integer], served))
             return false;
     }
-    for (size_t i = 0; i < resources.len; i++)
-        if (!plan_target(planner, &resources.items[i]))
+    for (size_t i = 0; i < places.len; i++)
+        if (!plan_target(planner, &resources[i]))
             return false;
     return true;
 }

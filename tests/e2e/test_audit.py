@@ -295,7 +295,8 @@ def test_the_data_of_secrets_is_never_printed(audit, cluster):
         *adding("rewrites", "/metadata/annotations", "{'a': string(object.data.pin)}", SECRETS),
         *adding("copies", "/data/a",
                 f"usher.get('v1', 'Secret', '{namespace}', 'keys').value().data.key")]
-    hidden = ["correct-horse", '123\\', "bmV3LXZhbHVl", "MTIz", base64.b64encode(b"-correct-").decode()]
+    hidden = ["correct-horse", '123\\', "bmV3LXZhbHVl", "MTIz",
+              base64.b64encode(b"-correct-").decode()]
     for output in ("text", "json", "sarif", "junit"):
         result = audit.run("-n", namespace, "-o", output, policies=policies, status=1)
         assert "(hidden)" in result.stdout and not [t for t in hidden if t in result.stdout]

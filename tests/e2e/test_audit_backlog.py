@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.argo import COMPLETED, OLD_FIELD, STORED, workflow, workflow_crd
+from support.argo import API_VERSION, COMPLETED, OLD_FIELD, STORED, workflow, workflow_crd
 from support.audit import Auditor, config_map
-from support.system import ROOT
+from support.cluster import Cluster
+from support.system import ROOT, wait_until
 
 SIZE = int(os.environ.get("AUDIT_WORKFLOWS", 150))
 # A small backlog gets small pages, so that it still has several.
@@ -81,9 +82,24 @@ class Rival:
                                                   {"spec": lasting(index)})
 
 
+@pytest.fixture
+def with_argo(request, tmp_path, typed):
+    """A cluster that serves Workflows. Deleting thousands takes minutes, so those get their own."""
+    crd = workflow_crd(typed)
+    if SIZE < 1000:
+        shared = request.getfixturevalue("cluster")
+        with shared.crd(crd):
+            yield shared
+        return
+    with Cluster(tmp_path) as own:
+        own.api.create(crd)
+        wait_until(lambda: own.api.discover(API_VERSION, "Workflow"), "the CRD to be served")
+        yield own
+
+
 @pytest.mark.parametrize("typed", [False, True], ids=["schemaless", "typed"])
-def test_the_backlog_gets_a_ttl_and_nothing_else_changes(usher, cluster, typed):
-    audit = Auditor(usher, cluster)
+def test_the_backlog_gets_a_ttl_and_nothing_else_changes(usher, with_argo, typed):
+    cluster, audit = with_argo, Auditor(usher, with_argo)
 
     def fix(namespace, **options):
         output, peak = audit.measure("--pack", "argo-ttl", "-n", namespace, *FIX, **options)
@@ -92,18 +108,17 @@ def test_the_backlog_gets_a_ttl_and_nothing_else_changes(usher, cluster, typed):
     def stored():
         return cluster.api.request("GET", cluster.api.url(before[0], named=False)).json["items"]
 
-    with cluster.crd(workflow_crd(typed)):
-        few, _ = fill(cluster, SIZE // 10)
-        namespace, before = fill(cluster, SIZE)
-        running = cluster.api.create(workflow("still-running", namespace))
-        _, small_peak = fix(few)
-        with ThreadPoolExecutor(1) as pool:
-            rival = Rival(cluster, before, pool)
-            report, peak = fix(namespace, on_line=rival.on_line)
-        written = [index for index, write in rival.writes.items() if write.result()]
-        after = stored()
-        again, _ = fix(namespace)
-        assert stored() == after
+    few, _ = fill(cluster, SIZE // 10)
+    namespace, before = fill(cluster, SIZE)
+    running = cluster.api.create(workflow("still-running", namespace))
+    _, small_peak = fix(few)
+    with ThreadPoolExecutor(1) as pool:
+        rival = Rival(cluster, before, pool)
+        report, peak = fix(namespace, on_line=rival.on_line)
+    written = [index for index, write in rival.writes.items() if write.result()]
+    after = stored()
+    again, _ = fix(namespace)
+    assert stored() == after
 
     print(f"\npeak memory: {small_peak} KiB for {SIZE // 10}, {peak} KiB for {SIZE}; "
           f"the rival wrote to {len(written)}")

@@ -218,6 +218,7 @@ def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
         cluster.api.create(widget(group, "w", namespace))
         (result,) = audit.report(*FIX, policies=policies)["results"]
         assert result["patch"] == [{"op": "add", "path": "/spec/known", "value": "x"}]
+        assert [entry["policy"] for entry in result["policies"]] == ["known"]
         assert audit.report(*FIX, policies=policies)["results"] == []
         # One who may not read the definition gets the schema from OpenAPI.
         with audit.allowed_only((group, "widgetry", ["list"])) as limited:
