@@ -4,6 +4,7 @@
 #include "cli/plugin.h"
 #include "data/value.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/random.h>
@@ -50,9 +51,18 @@ static bool seed_hashes(Diag *diag) {
     return true;
 }
 
+// glibc would enlarge a thread's heap a page or two at a time, with a system call for each step.
+// Pages that are not used take no memory.
+static void start_heaps_large(void) {
+#ifdef __GLIBC__
+    mallopt(M_TOP_PAD, MIB); // NOLINT(concurrency-mt-unsafe): there is one thread
+#endif
+}
+
 int main(int argc, char **argv) {
     Invocation invocation = {.argc = argc, .argv = argv};
     Diag diag = {0};
+    start_heaps_large();
     plugin_detect(str_from(argv[0]));
     if (!seed_hashes(&diag) || !run_on_large_stack(&invocation, &diag))
         return (int)command_fail(&diag);

@@ -7,6 +7,7 @@
 __attribute__((constructor)) static void ignore_modules_of_host(void) {
     // glibc has these two built in; nsswitch.conf may name others, such as mdns4 or resolve.
     __nss_configure_lookup("hosts", "files dns");
-    // openssl.cnf may name providers and engines.
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    // openssl.cnf may name providers and engines. Ciphers come from the built-in provider, so the
+    // table of their older names would only delay the start.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ADD_ALL_CIPHERS, NULL);
 }

@@ -61,7 +61,7 @@ static bool add_name(Arena *arena, const GENERAL_NAME *name, CertInfo *info) {
     return VEC_PUSH(arena, &info->ips, str_copy(arena, str_from(ip.text)));
 }
 
-static bool describe(Arena *arena, X509 *cert, CertInfo *info) {
+bool cert_describe(Arena *arena, X509 *cert, CertInfo *info) {
     Buf pem = buf_in(arena);
     pem_add_cert(&pem, cert);
     *info = (CertInfo){
@@ -91,7 +91,7 @@ bool cert_inspect(Arena *arena, Pem pem, CertInfoVec *out, Diag *diag) {
     bool whole = true;
     for (int i = 0; whole && i < sk_X509_num(certs); i++) {
         CertInfo info;
-        whole = describe(arena, sk_X509_value(certs, i), &info) && VEC_PUSH(arena, out, info);
+        whole = cert_describe(arena, sk_X509_value(certs, i), &info) && VEC_PUSH(arena, out, info);
     }
     pem_free_certs(certs);
     return whole || diag_no_memory(diag);

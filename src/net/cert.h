@@ -35,6 +35,9 @@ typedef struct {
 
 typedef VEC(CertInfo) CertInfoVec;
 
+// False if the arena is full.
+MUST_USE bool cert_describe(Arena *arena, X509 *cert, CertInfo *info);
+
 // Appends every certificate in `pem`, in order. Fails if there is none.
 MUST_USE bool cert_inspect(Arena *arena, Pem pem, CertInfoVec *out, Diag *diag);
 

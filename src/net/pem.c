@@ -70,11 +70,29 @@ bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "%.*s holds no PEM private key", STR_ARG(pem.name));
 }
 
+// Told what kind of key to expect, OpenSSL sets up few decoders, and takes a third of the time.
+static bool read_key_like(Pem pem, const EVP_PKEY *public_key, EVP_PKEY **out) {
+    *out = NULL;
+    BIO *text = public_key ? open_text(pem.text) : NULL;
+    unsigned char *der = NULL;
+    long length = 0;
+    if (text &&
+        PEM_bytes_read_bio(&der, &length, NULL, PEM_STRING_EVP_PKEY, text, no_passphrase, NULL)) {
+        const unsigned char *at = der;
+        *out = d2i_PrivateKey(EVP_PKEY_get_base_id(public_key), NULL, &at, length);
+        OPENSSL_clear_free(der, (size_t)length);
+    }
+    BIO_free(text);
+    ERR_clear_error();
+    return *out != NULL;
+}
+
 bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out, Diag *diag) {
     if (!pem_read_certs(cert, certs_out, diag))
         return false;
-    if (pem_read_key(key, key_out, diag)) {
-        if (X509_check_private_key(sk_X509_value(*certs_out, 0), *key_out) == 1)
+    X509 *leaf = sk_X509_value(*certs_out, 0);
+    if (read_key_like(key, X509_get0_pubkey(leaf), key_out) || pem_read_key(key, key_out, diag)) {
+        if (X509_check_private_key(leaf, *key_out) == 1)
             return true;
         ERR_clear_error();
         EVP_PKEY_free(*key_out);

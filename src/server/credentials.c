@@ -43,18 +43,19 @@ static void announce(Arena *arena, Str path, const CertInfo *cert) {
 
 static bool present(Arena *arena, TlsServerOptions options, Str client_ca_path, Server *server,
                     Diag *diag) {
-    CertInfoVec chain = {0};
     SSL_CTX *context = NULL;
     if (!read_pem(arena, client_ca_path, "the CA of clients", &options.client_ca, diag) ||
-        !cert_inspect(arena, options.cert, &chain, diag) ||
         !tls_server_context(&options, &context, diag))
         return false;
+    CertInfo leaf;
+    bool described = cert_describe(arena, SSL_CTX_get0_certificate(context), &leaf);
     bool is_stopgap = options.cert.name.len == 0;
-    server_set_tls(server, context, is_stopgap ? 0 : chain.items[0].not_after);
+    if (described)
+        server_set_tls(server, context, is_stopgap ? 0 : leaf.not_after);
     SSL_CTX_free(context);
-    if (!is_stopgap)
-        announce(arena, options.cert.name, chain.items);
-    return true;
+    if (described && !is_stopgap)
+        announce(arena, options.cert.name, &leaf);
+    return described || diag_no_memory(diag);
 }
 
 bool credentials_load(const Credentials *credentials, Server *server, Diag *diag) {

@@ -71,6 +71,17 @@ def test_an_rsa_key_and_an_intermediate(serve, ca, tmp_path):
     assert common_name(server) == "leaf"
 
 
+@pytest.mark.parametrize("making", [
+    "ecparam -name secp384r1 -genkey", "genrsa -traditional", "genpkey -algorithm ed25519"])
+def test_a_key_in_each_form_and_in_one_file_with_its_certificate(serve, ca, tmp_path, making):
+    key, both = tmp_path / "key", tmp_path / "both"
+    openssl(*making.split(), "-out", key)
+    openssl("req", "-x509", "-key", key, "-subj", "/CN=leaf", "-CA", ca.cert, "-CAkey", ca.key,
+            "-addext", "subjectAltName=IP:127.0.0.1", "-out", both)
+    both.write_text(both.read_text() + key.read_text())
+    assert common_name(serve("--tls-cert", both, "--tls-key", both, ca_file=ca.cert)) == "leaf"
+
+
 @pytest.mark.parametrize("args, text", [
     ("--tls-cert tls.crt", "--tls-cert needs --tls-key"),
     ("--tls-cert tls.crt --tls-key absent.key", "cannot read absent.key: no such file"),

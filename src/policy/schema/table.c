@@ -1,11 +1,12 @@
-// policy/schema/table.c: reads types.table, the first time that a built-in schema is asked for.
-// docs/schemas.md describes its format.
+// policy/schema/table.c: reads types.table, whose format docs/schemas.md describes. A type is read
+// when it, or one that holds it, is first asked for: most runs need few of them.
 #include "base/embedded.h"
 #include "data/json.h"
 #include "policy/schema/defaults.h"
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 // The table of Kubernetes 1.34 takes a tenth of this.
@@ -13,13 +14,15 @@
 
 typedef struct {
     SchemaType type;
-    Schema schema; // in case it is the type of a kind
-    Str lines;     // of its fields
+    Schema schema;        // in case it is the type of a kind
+    Str lines;            // of its fields
+    atomic_bool is_whole; // it and all that it holds have been read, so no lock is needed
 } Entry;
 
 static Arena table_arena;
-static VEC(Entry) entries; // sorted by name; empty if memory ran out
+static VEC(Entry) entries; // sorted by name
 static pthread_once_t table_once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 
 static SchemaField schemaless_metadata = {STR_INIT("metadata"), &type_deduced};
 static const SchemaType schemaless_root = {SHAPE_OBJECT, .fields = &schemaless_metadata,
@@ -51,18 +54,21 @@ static int compare_entry(const void *name, const void *entry) {
     return str_compare(*(const Str *)name, ((const Entry *)entry)->type.name);
 }
 
-static const Entry *find_entry(Str name) {
+static Entry *find_entry(Str name) {
     return entries.len ? bsearch(&name, entries.items, entries.len, sizeof(Entry), compare_entry)
                        : NULL;
 }
+
+static void read_fields(Entry *entry);
 
 static const SchemaType *named_type(Str name) {
     for (size_t i = 0; i < COUNT_OF(basic_types); i++) {
         if (str_is(name, basic_types[i].name))
             return &basic_types[i].type;
     }
-    const Entry *entry = find_entry(name);
+    Entry *entry = find_entry(name);
     assert(entry);
+    read_fields(entry);
     return &entry->type;
 }
 
@@ -146,8 +152,23 @@ static SchemaField parse_field(Str line) {
     return field;
 }
 
-// Takes a struct's line, and those of its fields, from *rest. The fields are read later, when
-// every type that they may name exists.
+// Types may hold each other, so all but the fields themselves is in place before those are read.
+static void read_fields(Entry *entry) {
+    if (entry->schema.root)
+        return;
+    SchemaType *type = &entry->type;
+    entry->schema = (Schema){.root = type, .go_type = type};
+    type->rule = defaults_rule_for(type->name);
+    type->conversion = defaults_conversion_for(type->name);
+    type->fields = ARENA_NEW(&table_arena, SchemaField, type->field_count);
+    Str lines = entry->lines, line;
+    for (size_t i = 0; type->fields && i < type->field_count; i++) {
+        str_cut(lines, '\n', &line, &lines);
+        type->fields[i] = parse_field(line);
+    }
+}
+
+// Takes a struct's line, and those of its fields, from *rest.
 static Entry declare_struct(Str *rest) {
     Entry entry = {.type = {SHAPE_OBJECT}};
     Str line, marks;
@@ -155,12 +176,9 @@ static Entry declare_struct(Str *rest) {
     str_cut(line, ' ', &entry.type.name, &marks);
     entry.type.atomic = str_contains(marks, STR("atomic"));
     entry.type.unpublished = str_contains(marks, STR("unpublished"));
-    entry.type.rule = defaults_rule_for(entry.type.name);
-    entry.type.conversion = defaults_conversion_for(entry.type.name);
     entry.lines = *rest;
     for (; str_has_prefix(*rest, STR(" ")); entry.type.field_count++)
         str_cut(*rest, '\n', &line, rest);
-    entry.type.fields = ARENA_NEW(&table_arena, SchemaField, entry.type.field_count);
     return entry;
 }
 
@@ -170,33 +188,35 @@ static void load_table(void) {
     str_cut(embedded_text(STR("src/policy/schema/types.table")), '\n', &heading, &rest);
     while (rest.len > 0 && VEC_PUSH(&table_arena, &entries, declare_struct(&rest)))
         continue;
-    for (size_t i = 0; i < entries.len && !table_arena.exhausted; i++) {
-        Entry *entry = &entries.items[i];
-        entry->schema = (Schema){.root = &entry->type, .go_type = &entry->type};
-        Str line;
-        for (size_t j = 0; j < entry->type.field_count; j++) {
-            str_cut(entry->lines, '\n', &line, &entry->lines);
-            entry->type.fields[j] = parse_field(line);
-        }
-    }
-    if (table_arena.exhausted)
-        entries.len = 0;
-    else
+    if (!table_arena.exhausted)
         schemaless_metadata.type = named_type(STR("meta.v1.ObjectMeta"));
+    if (table_arena.exhausted)
+        schemaless_metadata.type = &type_deduced;
+}
+
+// NULL if there is none, or if memory ran out.
+static const Entry *whole_entry(Str name) {
+    pthread_once(&table_once, load_table);
+    Entry *entry = find_entry(name);
+    if (!entry || atomic_load(&entry->is_whole))
+        return entry;
+    pthread_mutex_lock(&reading);
+    read_fields(entry);
+    bool is_whole = !table_arena.exhausted;
+    if (is_whole)
+        atomic_store(&entry->is_whole, true);
+    pthread_mutex_unlock(&reading);
+    return is_whole ? entry : NULL;
 }
 
 const SchemaType *type_from_table(Str name) {
-    pthread_once(&table_once, load_table);
-    const Entry *entry = find_entry(name);
+    const Entry *entry = whole_entry(name);
     return entry ? &entry->type : NULL;
 }
 
 const Schema *schema_builtin(Gvk gvk) {
     Str name = kinds_builtin_type(gvk);
-    if (name.len == 0)
-        return NULL;
-    pthread_once(&table_once, load_table);
-    const Entry *entry = find_entry(name);
+    const Entry *entry = name.len ? whole_entry(name) : NULL;
     return entry ? &entry->schema : NULL;
 }
 
