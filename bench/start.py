@@ -43,6 +43,8 @@ def time_first_answer(begin: Callable[[], Server], context: ssl.SSLContext) -> f
 def run(folder: Path, report: Report) -> None:
     with Servers(folder) as servers, on_cpu(CLIENT_CPU):
         context = ssl.create_default_context(cafile=servers.ca.cert)
+        # Or the system might prefer P-384, which no API server does, and which takes longer.
+        context.set_ecdh_curve("prime256v1")
         own, go = interleave([servers.usher_ttl, servers.go],
                              lambda begin: time_first_answer(begin, context), ROUNDS)
     report.compare("Start to first answer", own, ("Go", go, 1.2))

@@ -48,10 +48,16 @@ def _node(workflow: str, number: int) -> Object:
     parameters = [{"name": "shard", "value": str(number)}, {"name": "date", "value": "2026-01-14"}]
     artifacts = [{"name": "out", "path": "/tmp/out", "s3": {"key": f"{key}.tgz"}},
                  {"name": "main-logs", "s3": {"key": f"{key}/main.log"}}]
+    summary = json.dumps({"shard": number, "rows": 18_000 + number * 7, "rejected": number % 3,
+                          "table": "warehouse.orders_2026_01", "partition": "date=2026-01-14",
+                          "checksum": f"{number * 2654435761:040x}"})
+    results = [{"name": "summary", "value": summary,
+                "valueFrom": {"default": "{}", "path": "/scratch/results/summary.json"}}]
+    outputs = {"artifacts": artifacts, "exitCode": "0", "parameters": results}
     return {"boundaryID": workflow, "children": [step_id(1)], "displayName": step,
             "finishedAt": "2026-01-15T02:07:41Z", "hostNodeName": f"worker-{number % 40}.example",
             "id": step_id(0), "inputs": {"parameters": parameters}, "message": "",
-            "name": f"{workflow}.{step}", "outputs": {"artifacts": artifacts, "exitCode": "0"},
+            "name": f"{workflow}.{step}", "outputs": outputs,
             "phase": "Succeeded", "progress": "1/1",
             "resourcesDuration": {"cpu": 21 + number % 9, "memory": 430 + number % 70},
             "startedAt": "2026-01-15T02:06:58Z", "templateName": "extract",
