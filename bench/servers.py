@@ -1,17 +1,18 @@
 """Starts usher and its peers: on one CPU, on a free port of loopback, with one certificate."""
 
 import contextlib
+import os
 import re
 import signal
 import string
 import subprocess
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
-from measure import SERVER_CPU, on_cpu
+from measure import SERVER_CPU
 from support.certs import make_ca, make_leaf
 from support.https import Client
 from support.system import Process, find_tool, free_port, unique_name
@@ -28,6 +29,7 @@ class Server:
     path: str
     process: Any
     client: Any
+    began: float  # on the monotonic clock
 
     @property
     def url(self) -> str:
@@ -57,14 +59,19 @@ class Servers:
     def __enter__(self) -> "Servers":
         return self
 
-    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         for server in self._started:
             server.stop()
 
     def _start(self, name: str, port: int, path: str, command: Sequence[object]) -> Server:
-        with on_cpu(SERVER_CPU):
-            process = Process(command, self.folder / f"{unique_name('server')}.log")
-        self._started.append(Server(name, port, path, process, Client(port, self.ca.cert)))
+        # It waits on its own CPU for the signal, so that its time counts from its execution.
+        process = Process(["sh", "-c", 'kill -STOP $$; exec "$@"', "sh", *command],
+                          self.folder / f"{unique_name('server')}.log")
+        os.waitid(os.P_PID, process.popen.pid, os.WSTOPPED)
+        os.sched_setaffinity(process.popen.pid, {SERVER_CPU})
+        self._started.append(
+            Server(name, port, path, process, Client(port, self.ca.cert), time.monotonic()))
+        process.send_signal(signal.SIGCONT)
         return self._started[-1]
 
     def _usher(self, path: str, *policies: object) -> Server:

@@ -20,8 +20,7 @@ POLL_SECONDS = 0.0001
 
 def time_first_answer(begin: Callable[[], Server], context: ssl.SSLContext) -> float:
     body = WORKFLOW_REVIEW.read_bytes()
-    server = begin()  # which returns once the program has been executed
-    began = time.monotonic()
+    server = begin()
     connection = http.client.HTTPSConnection("127.0.0.1", server.port, context=context,
                                              timeout=PATIENCE)
     while True:
@@ -29,11 +28,11 @@ def time_first_answer(begin: Callable[[], Server], context: ssl.SSLContext) -> f
             connection.connect()
             break
         except ConnectionRefusedError:
-            require(time.monotonic() - began < PATIENCE, server.name, server.process.log)
+            require(time.monotonic() - server.began < PATIENCE, server.name, server.process.log)
             time.sleep(POLL_SECONDS)
     connection.request("POST", server.path, body, {"Content-Type": "application/json"})
     answer = connection.getresponse().read()
-    took = time.monotonic() - began
+    took = time.monotonic() - server.began
     connection.close()
     server.stop()
     require(adds_ttl(json.loads(answer)["response"]), server.name, answer)
