@@ -7,20 +7,38 @@
 // How much of a long line is shown on each side of the place, in code points.
 #define CONTEXT 100
 
-static size_t line_start(Str text, size_t offset) {
-    size_t newline = str_find_last_char(str_slice(text, 0, offset), '\n');
-    return newline == STR_NPOS ? 0 : newline + 1;
+// The bytes from one of a source's marks to the next.
+#define MARK_STEP (4 * KIB)
+
+// `text` may begin or end inside a code point, which is counted at its first byte.
+static Position position_after(Position position, Str text) {
+    for (size_t at; (at = str_find_char(text, '\n')) != STR_NPOS; text = str_skip(text, at + 1))
+        position = (Position){position.line + 1, 1};
+    for (size_t i = 0; i < text.len; i++)
+        position.column += (text.ptr[i] & 0xC0) != 0x80;
+    return position;
+}
+
+bool source_index(Arena *arena, Source *source) {
+    size_t count = source->text.len / MARK_STEP + 1;
+    Position *marks = ARENA_RAW(arena, Position, count);
+    if (!marks)
+        return false;
+    marks[0] = (Position){1, 1};
+    for (size_t i = 1; i < count; i++)
+        marks[i] = position_after(marks[i - 1],
+                                  str_slice(source->text, (i - 1) * MARK_STEP, i * MARK_STEP));
+    source->marks = marks;
+    return true;
 }
 
 Position span_position(Span span) {
-    if (!span.source)
+    const Source *source = span.source;
+    if (!source)
         return (Position){0};
-    Str before = str_slice(span.source->text, 0, span.start);
-    Position position = {1, 1};
-    for (size_t at; (at = str_find_char(before, '\n')) != STR_NPOS; position.line++)
-        before = str_skip(before, at + 1);
-    position.column += utf8_count(before);
-    return position;
+    size_t mark = source->marks ? size_min(span.start, source->text.len) / MARK_STEP : 0;
+    return position_after(mark ? source->marks[mark] : (Position){1, 1},
+                          str_slice(source->text, mark * MARK_STEP, span.start));
 }
 
 // Through a copy, because the arguments may point into `out`.
@@ -76,9 +94,13 @@ static Str first_code_points(Str s, size_t count) {
 }
 
 static void add_excerpt(Buf *out, Span span) {
+    // More than is shown, and no more: a whole file of JSON may be one line.
+    const size_t reach = 8 * (size_t)CONTEXT;
     Str text = span.source->text, rest, unused;
-    Str before = str_slice(text, line_start(text, span.start), span.start);
-    str_cut(str_skip(text, span.start), '\n', &rest, &unused);
+    Str before = str_slice(text, span.start - size_min(span.start, reach), span.start);
+    size_t newline = str_find_last_char(before, '\n');
+    before = newline == STR_NPOS ? before : str_skip(before, newline + 1);
+    str_cut(str_slice(text, span.start, span.start + reach), '\n', &rest, &unused);
     size_t hidden = utf8_count(before) - size_min(utf8_count(before), CONTEXT);
     Str shown = first_code_points(rest, CONTEXT);
 

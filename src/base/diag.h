@@ -6,10 +6,16 @@
 
 #include "base/buf.h"
 
+// Both count from 1; columns count code points.
+typedef struct {
+    size_t line, column;
+} Position;
+
 // A text that a user wrote, and what to call it.
 typedef struct {
     Str name;
     Str text;
+    const Position *marks; // from source_index; may be NULL
 } Source;
 
 // A range of bytes in a source.
@@ -20,12 +26,11 @@ typedef struct {
 
 #define NO_SPAN ((Span){0})
 
-// Both count from 1; columns count code points. Zero for NO_SPAN.
-typedef struct {
-    size_t line, column;
-} Position;
-
+// Zero for NO_SPAN.
 Position span_position(Span span);
+
+// Spares span_position the count from the top, which in a long text with many spans is quadratic.
+MUST_USE bool source_index(Arena *arena, Source *source);
 
 // Start from {0}. Longer texts are cut.
 typedef struct {

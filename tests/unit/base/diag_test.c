@@ -34,6 +34,22 @@ static void a_long_line_is_shown_only_around_the_place(void **state) {
     assert_in_range(rendered(&diag).len, 200, 400);
 }
 
+static void an_index_changes_no_position(void **state) {
+    (void)state;
+    Buf text = buf_in(test_arena());
+    for (size_t i = 0; i < 6000; i++)
+        buf_add_cstr(&text, i == 1 || i == 4000 ? "\n" : "€");
+    Source plain = {STR("f"), buf_str(&text)}, indexed = plain;
+    assert_true(source_index(test_arena(), &indexed));
+    for (size_t at = 0; at < text.len + 5000; at += 64) {
+        Position wanted = span_position((Span){&plain, at});
+        Position found = span_position((Span){&indexed, at});
+        assert_int_equal(found.line, wanted.line);
+        assert_int_equal(found.column, wanted.column);
+    }
+    assert_int_equal(span_position((Span){&indexed, text.len}).column, 2000);
+}
+
 static void control_characters_never_reach_the_terminal(void **state) {
     (void)state;
     Diag diag = {0};
@@ -71,6 +87,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_caret_stands_under_the_place),
         cmocka_unit_test(a_long_line_is_shown_only_around_the_place),
+        cmocka_unit_test(an_index_changes_no_position),
         cmocka_unit_test(control_characters_never_reach_the_terminal),
         cmocka_unit_test(a_message_may_quote_itself_and_is_cut_whole),
         cmocka_unit_test(only_near_names_are_suggested),
