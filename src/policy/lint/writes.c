@@ -19,12 +19,12 @@ static void check_members(const Walk *walk, const CelExpr *literal, Outline targ
     }
 }
 
-static void check_variable(Lint *lint, Value name, Outline target) {
-    Value slot = value_find(lint->policy->variable_slots, name);
+// NULL if `expr` is not a variable, or is not to be followed.
+static const Expression *follow_variable(Lint *lint, const CelExpr *expr) {
+    Value slot = value_find(lint->policy->variable_slots, expression_variable_name(expr));
     if (!value_exists(slot) || ++lint->writes_followed > MAX_WRITES_FOLLOWED)
-        return;
-    const Expression *definition = &lint->policy->variables.items[slot.integer].expression;
-    writes_check(&(Walk){lint, definition}, cel_program_tree(definition->program), target);
+        return NULL;
+    return &lint->policy->variables.items[slot.integer].expression;
 }
 
 static bool gives_an_argument(const CelExpr *expr) {
@@ -37,10 +37,12 @@ static bool gives_an_argument(const CelExpr *expr) {
 
 void writes_check(const Walk *walk, const CelExpr *expr, Outline target) {
     Arena *arena = walk->lint->arena;
+    const Expression *definition = follow_variable(walk->lint, expr);
     if (expr->kind == CEL_EXPR_STRUCT || expr->kind == CEL_EXPR_MAP)
         check_members(walk, expr, target);
-    else if (value_exists(expression_variable_name(expr)))
-        check_variable(walk->lint, expression_variable_name(expr), target);
+    else if (definition)
+        writes_check(&(Walk){walk->lint, definition}, cel_program_tree(definition->program),
+                     target);
     else if (expr->kind == CEL_EXPR_LOOP && cel_loop_unwraps(expr))
         writes_check(walk, expr->args[2], target);
     else if (expr->kind == CEL_EXPR_LOOP && expr->loop == CEL_LOOP_MAP)
@@ -55,7 +57,7 @@ void writes_check(const Walk *walk, const CelExpr *expr, Outline target) {
 
 // A pointer is read piece by piece, as in '/spec/containers/' + string(i) + '/image'.
 typedef struct {
-    const Walk *walk;
+    Walk walk; // of the expression that holds `written`
     Outline place;
     Buf step;     // the text since the last '/'
     Str written;  // where that stands in the expression
@@ -71,25 +73,27 @@ static bool is_list_step(Str step) {
 }
 
 static void end_step(Pointer *pointer) {
-    Arena *arena = pointer->walk->lint->arena;
+    Arena *arena = pointer->walk.lint->arena;
     Str name = pointer_unescape(arena, buf_str(&pointer->step));
     bool is_item = is_list_step(name) && outline_items(arena, pointer->place).count > 0;
     if (pointer->is_computed || is_item)
         pointer->place = outline_entries(arena, pointer->place);
     else if (pointer->is_open)
-        pointer->place = walk_field(pointer->walk, pointer->place, name, pointer->written);
+        pointer->place = walk_field(&pointer->walk, pointer->place, name, pointer->written);
     *pointer = (Pointer){pointer->walk, pointer->place, buf_in(arena), .is_open = true};
 }
 
-static void read_literal(Pointer *pointer, const CelExpr *literal) {
+static void read_literal(Pointer *pointer, const Walk *walk, const CelExpr *literal) {
     Str rest = value_str(literal->value), unread = literal->text;
     for (bool more = true; more;) {
         Str part;
         more = str_cut(rest, '/', &part, &rest);
         size_t at = str_find(unread, part);
-        if (part.len > 0 || pointer->step.len == 0)
+        if (part.len > 0 || pointer->step.len == 0) {
+            pointer->walk = *walk;
             pointer->written =
                 at == STR_NPOS ? literal->text : str_slice(unread, at, at + part.len);
+        }
         unread = at == STR_NPOS ? unread : str_skip(unread, at + part.len);
         buf_add(&pointer->step, part);
         if (more)
@@ -97,19 +101,25 @@ static void read_literal(Pointer *pointer, const CelExpr *literal) {
     }
 }
 
-static void read_pieces(Pointer *pointer, const CelExpr *expr) {
+static void read_pieces(Pointer *pointer, const Walk *walk, const CelExpr *expr) {
+    const Expression *definition = follow_variable(walk->lint, expr);
+    if (definition) {
+        read_pieces(pointer, &(Walk){walk->lint, definition},
+                    cel_program_tree(definition->program));
+        return;
+    }
     if (cel_is_call(expr, "_+_")) {
-        read_pieces(pointer, expr->args[0]);
-        read_pieces(pointer, expr->args[1]);
+        read_pieces(pointer, walk, expr->args[0]);
+        read_pieces(pointer, walk, expr->args[1]);
         return;
     }
     if (expr->kind == CEL_EXPR_LITERAL) {
-        read_literal(pointer, expr);
+        read_literal(pointer, walk, expr);
         return;
     }
     // Any other text may hold a '/'.
     bool is_index = cel_is_call(expr, "string") && expr->args[0]->type->kind != CEL_KIND_STRING &&
-                    outline_items(pointer->walk->lint->arena, pointer->place).count > 0;
+                    outline_items(walk->lint->arena, pointer->place).count > 0;
     if (!pointer->is_open || !(is_index || cel_is_call(expr, "jsonpatch.escapeKey")))
         pointer->place = outline_unknown();
     pointer->is_computed = true;
@@ -121,8 +131,8 @@ static Outline follow_pointer(const Walk *walk, const CelExpr *expr) {
         Outline first = follow_pointer(walk, expr->args[1]);
         return outline_either(arena, first, follow_pointer(walk, expr->args[2]));
     }
-    Pointer pointer = {walk, walk->lint->inputs[INPUT_OBJECT], buf_in(arena)};
-    read_pieces(&pointer, expr);
+    Pointer pointer = {*walk, walk->lint->inputs[INPUT_OBJECT], buf_in(arena)};
+    read_pieces(&pointer, walk, expr);
     end_step(&pointer);
     return pointer.place;
 }

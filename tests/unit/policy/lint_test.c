@@ -127,6 +127,12 @@ static void a_write_is_followed_to_its_schema(void **state) {
          IMAGE},
         {PODS PATCHES("path: '/spec/containers/0/imagee', value: ''"), IMAGE},
         {PODS PATCHES("path: '/spec/containers/' + string(1) + '/imagee', value: ''"), IMAGE},
+        {PODS "variables: [{name: p, expression: \"'/spec/containers/0/imagee'\"}], " PATCHES(
+             "path: variables.p, value: ''"),
+         IMAGE},
+        {PODS "variables: [{name: p, expression: \"'/spec/containers/0'\"}], " PATCHES(
+             "path: variables.p + '/imagee', value: ''"),
+         IMAGE},
         {PODS PATCHES("value: {'imagee': ''}, path: '/spec/containers/-'"), IMAGE},
         {PODS PATCHES("path: '/spec/nodeName', from: '/spec/containers/0/imagee'"), IMAGE},
         {PODS PATCHES("path: true ? '/spec' : '/spec/containers/0/imagee', value: 1"), IMAGE},
