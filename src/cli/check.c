@@ -67,6 +67,8 @@ static void add_assumptions(Check *check, Node manifest, const RequestShape *sha
         STR("the user is 'usher' (--as names another)"),
         STR("a manifest with no namespace is in 'default' (-n names another)"),
         STR("an update with no old object changes nothing (--old gives them)"),
+        STR("as with kubectl apply, a stored object that has no last-applied-configuration keeps "
+            "the fields that its manifest lacks"),
     };
     bool holds[] = {
         schema_builtin(request->kind) != NULL,
@@ -74,6 +76,7 @@ static void add_assumptions(Check *check, Node manifest, const RequestShape *sha
         request_is_namespaced(request) && !args_has(check->args, "namespace") &&
             value_text(manifest.value, "metadata.namespace").len == 0,
         request->operation == OPERATION_UPDATE && !value_exists(shape->old_object),
+        result->removes_nothing,
     };
     StrVec all = {0};
     // The arena remembers a failure.

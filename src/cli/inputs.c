@@ -7,21 +7,6 @@
 // For one file's text, values and positions. A dump of a large cluster takes ten times its size.
 #define FILE_MEMORY_LIMIT (2048 * MIB)
 
-// Documents come in order, so their lines are counted in one pass over the file.
-typedef struct {
-    size_t offset, line;
-} LineCounter;
-
-static size_t line_of(LineCounter *counter, Span span) {
-    if (!span.source)
-        return 1;
-    if (span.start < counter->offset)
-        *counter = (LineCounter){0};
-    for (; counter->offset < span.start; counter->offset++)
-        counter->line += span.source->text.ptr[counter->offset] == '\n';
-    return counter->line + 1;
-}
-
 static bool hand_over(const InputDocument *input, bool named, const InputHandler *handler) {
     if (document_is_test(input->document.value))
         return true;
@@ -42,18 +27,21 @@ static bool hand_over(const InputDocument *input, bool named, const InputHandler
 
 static bool read_file(Arena *arena, Str path, bool named, const InputHandler *handler) {
     NodeVec documents = {0};
+    DiagVec faults = {0};
     Diag diag = {0};
     Str file = file_display_name(path);
-    bool complete = file_read_documents(arena, path, &documents, &diag);
-    LineCounter lines = {0};
+    bool complete = file_read_most(arena, path, &documents, &faults, &diag);
     for (size_t i = 0; i < documents.len; i++) {
-        InputDocument input = {documents.items[i], file, line_of(&lines, documents.items[i].span)};
+        InputDocument input = {documents.items[i], file,
+                               span_position(documents.items[i].span).line};
         if (!hand_over(&input, named, handler))
             return false;
     }
+    for (size_t i = 0; i < faults.len; i++)
+        handler->error(handler->self, file, &faults.items[i]);
     if (!complete) {
         handler->error(handler->self, file, &diag);
-    } else if (documents.len == 0 && named) {
+    } else if (documents.len + faults.len == 0 && named) {
         diag_set(&diag, NO_SPAN, "%.*s holds no object", STR_ARG(file));
         handler->warning(handler->self, &diag);
     }

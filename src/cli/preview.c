@@ -120,7 +120,7 @@ static bool admit_review(Arena *arena, const PolicySet *set, Node review, const 
         admit(arena, set, &out->request, view, &options, &out->verdict, diag) != ADMIT_DONE)
         return false;
     out->given = out->request.object;
-    out->object = out->verdict.object;
+    out->object = out->sendable = out->verdict.object;
     return true;
 }
 
@@ -135,6 +135,8 @@ static bool admit_manifest(Arena *arena, const PolicySet *set, Node manifest,
     out->verdict = write.verdict;
     out->given = value_is_set(write.written) ? manifest.value : value_null();
     out->object = write.written;
+    out->sendable = write.sendable;
+    out->removes_nothing = write.removes_nothing;
     return true;
 }
 
@@ -178,14 +180,6 @@ bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
     return finish(arena, document, &watch, out, diag);
 }
 
-// Counting from the top of the file each time would be quadratic in a large one.
-static size_t lines_between(Span first, Span later) {
-    size_t count = 0;
-    for (size_t i = first.start; first.source && i < later.start; i++)
-        count += first.source->text.ptr[i] == '\n';
-    return count;
-}
-
 static bool has_rule_for_pods(const PolicySet *set) {
     PolicyCursor mutating = policy_set_find(set, true, STR("pods"));
     PolicyCursor validating = policy_set_find(set, false, STR("pods"));
@@ -202,7 +196,8 @@ bool preview_template(Arena *arena, const LoadedPolicies *policies, Node documen
     Result *result = ARENA_NEW(arena, Result, 1);
     if (!result)
         return diag_no_memory(diag);
-    *result = (Result){workload->file, workload->line, .workload = workload, .path = pod.path};
+    *result = (Result){workload->file, span_position(pod.template.key_span).line,
+                       .workload = workload, .path = pod.path};
     FileView state = {.cluster = policies->cluster, .assumptions = workload->assumptions};
     ClusterView view = preview_view(&state);
     RequestShape creation = {.user_info = pod.user_info, .time = shape->time};
@@ -216,7 +211,6 @@ bool preview_template(Arena *arena, const LoadedPolicies *policies, Node documen
     result->verdict = write.verdict;
     result->given = pod.manifest;
     result->object = write.written;
-    result->line += lines_between(document.span, pod.template.key_span);
     workload->assumptions = state.assumptions;
     workload->template = result;
     return finish(arena, document, &watch, result, diag);

@@ -35,7 +35,7 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
     } else if (!result_is_matched(result)) {
         test.outcome = JUNIT_SKIPPED;
         test.message = STR("no policy matched");
-    } else if (verdict->warnings.len > 0 || value_item_count(result->patch) > 0) {
+    } else if (result_has_remarks(result) || value_item_count(result->patch) > 0) {
         test.output = buf_str(&story);
     }
     add_case(report, &test);

@@ -18,6 +18,21 @@ static Str policy_named(const Verdict *verdict, Str text) {
     return denier;
 }
 
+static bool has_warning_from(const Verdict *verdict, Str policy) {
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        if (str_eq(policy_named(verdict, verdict->warnings.items[i]), policy))
+            return true;
+    return false;
+}
+
+static Str note_on(const Verdict *verdict, const PolicyOutcome *outcome) {
+    if (verdict->allowed && outcome->effect == POLICY_MUTATED)
+        return STR("the policy would change it");
+    if (outcome->effect == POLICY_WARNED && !has_warning_from(verdict, outcome->policy))
+        return STR("it fails the policy, which only audits");
+    return STR("");
+}
+
 static void add(Report *report, Arena *scratch, const Result *result, SarifEntry entry, Buf *out) {
     entry.subject = result_subject(scratch, result);
     entry.file = result->file;
@@ -35,14 +50,13 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
         add(report, scratch, result, (SarifEntry){policy_named(verdict, text), "warning", text},
             out);
     }
-    for (size_t i = 0; verdict->allowed && i < verdict->outcomes.len; i++) {
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
         const PolicyOutcome *outcome = &verdict->outcomes.items[i];
-        Str text = outcome->effect == POLICY_MUTATED ? STR("the policy would change it")
-                   : outcome->effect == POLICY_WARNED && verdict->warnings.len == 0
-                       ? STR("it fails the policy, which only audits")
-                       : STR("");
-        if (text.len > 0)
-            add(report, scratch, result, (SarifEntry){outcome->policy, "note", text}, out);
+        Str ignored = result_ignored_error(scratch, outcome), note = note_on(verdict, outcome);
+        if (ignored.len > 0)
+            add(report, scratch, result, (SarifEntry){outcome->policy, "warning", ignored}, out);
+        if (note.len > 0)
+            add(report, scratch, result, (SarifEntry){outcome->policy, "note", note}, out);
     }
     if (result->template)
         write_result(report, scratch, result->template, out);

@@ -47,14 +47,10 @@ static void write_one(Arena *scratch, const Result *result, Buf *out) {
                    str_format(scratch, "%.*s: %.*s", STR_ARG(value_str(entry.key)),
                               STR_ARG(value_str(entry.value))));
     }
-    // A cluster says nothing of an error that failurePolicy ignores; an author wants to know.
     for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
-        bool ignored = outcome->effect == POLICY_PASSED || outcome->effect == POLICY_MUTATED;
-        if (ignored && outcome->error.len)
-            write_note(out, "ignored error: ",
-                       str_format(scratch, "policy '%.*s': %.*s", STR_ARG(outcome->policy),
-                                  STR_ARG(outcome->error)));
+        Str ignored = result_ignored_error(scratch, &verdict->outcomes.items[i]);
+        if (ignored.len)
+            write_note(out, "", ignored);
     }
     if (value_exists(result->trace)) {
         buf_add(out, STR("  trace:\n"));

@@ -15,8 +15,8 @@ static void tell(const Buf *text) {
 }
 
 static bool needs_a_word(const Result *result) {
-    return !result->verdict.allowed || result->verdict.warnings.len > 0 ||
-           value_exists(result->trace) || (result->template && needs_a_word(result->template));
+    return result_has_remarks(result) || value_exists(result->trace) ||
+           (result->template && needs_a_word(result->template));
 }
 
 static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
@@ -27,7 +27,7 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
         tell(&text);
     }
     // Where nothing is enforced, a cluster stores the object as it is.
-    Value stored = result->verdict.excluded ? result->given : result->object;
+    Value stored = result->verdict.excluded ? result->given : result->sendable;
     if (!(result->verdict.allowed || result->verdict.excluded) || !value_is_set(stored))
         return;
     buf_add_cstr(out, yaml->written++ ? "---\n" : "");

@@ -26,6 +26,26 @@ Str result_subject(Arena *arena, const Result *result) {
     return buf_str(&text);
 }
 
+static bool has_ignored_error(const PolicyOutcome *outcome) {
+    return outcome->error.len > 0 &&
+           (outcome->effect == POLICY_PASSED || outcome->effect == POLICY_MUTATED);
+}
+
+Str result_ignored_error(Arena *arena, const PolicyOutcome *outcome) {
+    if (!has_ignored_error(outcome))
+        return STR("");
+    return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(outcome->policy),
+                      STR_ARG(outcome->error));
+}
+
+bool result_has_remarks(const Result *result) {
+    const Verdict *verdict = &result->verdict;
+    for (size_t i = 0; i < verdict->outcomes.len; i++)
+        if (has_ignored_error(&verdict->outcomes.items[i]))
+            return true;
+    return !verdict->allowed || verdict->warnings.len > 0;
+}
+
 Str result_mutators(Arena *arena, const Result *result) {
     Buf text = buf_in(arena);
     Str last = {0};

@@ -28,14 +28,14 @@ static Value in_file(Arena *arena, Str file, size_t line, size_t column) {
 }
 
 // SARIF reads `[text](target)` in any message as a link, and a manifest must not be able to make
-// one.
+// one. A single brace would begin a placeholder.
 static Value message_of(Arena *arena, Str text) {
     Buf plain = buf_in(arena);
     bool may_link = str_contains(text, STR("]("));
     for (size_t i = 0; i < text.len; i++) {
         if (may_link && str_find_char(STR("[]\\"), text.ptr[i]) != STR_NPOS)
             buf_add_char(&plain, '\\');
-        buf_add_char(&plain, text.ptr[i]);
+        buf_add_repeat(&plain, text.ptr[i], text.ptr[i] == '{' || text.ptr[i] == '}' ? 2 : 1);
     }
     return MAP_OF(arena, FIELD("text", value_string(buf_str(&plain))));
 }
@@ -90,6 +90,7 @@ void sarif_finish(const Sarif *sarif, Arena *arena, bool is_successful, Value pr
         list_add(&rules, rule_of(arena, sarif->rules.members[i].key));
     buf_printf(out, "\n], \"invocations\": [{\"executionSuccessful\": %s}], ",
                is_successful ? "true" : "false");
+    buf_add_cstr(out, "\"columnKind\": \"unicodeCodePoints\", ");
     if (value_exists(properties)) {
         buf_add_cstr(out, "\"properties\": ");
         json_write(out, properties, JSON_COMPACT);

@@ -12,6 +12,7 @@ typedef struct {
     unsigned options;
     NodeVec *out;
     Diag *diag;
+    DiagVec *faults; // may be NULL
 } Reading;
 
 // The API server leaves the type out of the items of a PodList.
@@ -49,11 +50,24 @@ static bool add_document(Reading *reading, Node document) {
     return true;
 }
 
+// Sets the failure aside, if the caller wants to go on and it is the fault of the text.
+static bool survive(Reading *reading) {
+    if (!reading->faults || reading->arena->exhausted)
+        return false;
+    if (!VEC_PUSH(reading->arena, reading->faults, *reading->diag))
+        return diag_no_memory(reading->diag);
+    *reading->diag = (Diag){0};
+    return true;
+}
+
 static bool read_yaml_range(Reading *reading, size_t from, size_t to) {
     Node document;
-    return from == to || (yaml_parse(reading->arena, (Span){reading->source, from, to - from},
-                                     &document, reading->diag) &&
-                          add_document(reading, document));
+    if (from == to)
+        return true;
+    Span range = {reading->source, from, to - from};
+    return yaml_parse(reading->arena, range, &document, reading->diag)
+               ? add_document(reading, document)
+               : survive(reading);
 }
 
 static bool read_yaml(Reading *reading, size_t start) {
@@ -113,12 +127,13 @@ static bool read_json(Reading *reading) {
     return true;
 }
 
-bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out, Diag *diag) {
+bool documents_read_most(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out,
+                         DiagVec *faults, Diag *diag) {
     Source *source = ARENA_RAW(arena, Source, 1);
     if (!source)
         return diag_no_memory(diag);
     *source = (Source){str_copy(arena, name), encoding_decode(arena, bytes)};
-    if (arena->exhausted)
+    if (arena->exhausted || !source_index(arena, source))
         return diag_no_memory(diag);
     size_t nul = str_find_char(source->text, '\0');
     if (nul != STR_NPOS) {
@@ -126,6 +141,12 @@ bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec
         return diag_fail(diag, ((Span){source, nul, 1}), "this is not text: it holds a zero byte");
     }
     Reading reading = {arena, source, options, out, diag};
-    return str_has_prefix(str_trim(source->text), STR("{")) ? read_json(&reading)
-                                                            : read_yaml(&reading, 0);
+    if (str_has_prefix(str_trim(source->text), STR("{")))
+        return read_json(&reading);
+    reading.faults = faults;
+    return read_yaml(&reading, 0);
+}
+
+bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out, Diag *diag) {
+    return documents_read_most(arena, name, bytes, options, out, NULL, diag);
 }

@@ -230,13 +230,17 @@ bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     return true;
 }
 
-bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
+bool file_read_most(Arena *arena, Str path, NodeVec *out, DiagVec *faults, Diag *diag) {
     // The documents keep a copy of the text, so the bytes as read need not stay.
     Arena scratch = arena_make(arena->limit);
     Str bytes;
-    bool read =
-        file_read(&scratch, path, &bytes, diag) &&
-        documents_read(arena, file_display_name(path), bytes, DOCUMENTS_FLATTEN_LISTS, out, diag);
+    bool read = file_read(&scratch, path, &bytes, diag) &&
+                documents_read_most(arena, file_display_name(path), bytes, DOCUMENTS_FLATTEN_LISTS,
+                                    out, faults, diag);
     arena_free(&scratch);
     return read;
+}
+
+bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
+    return file_read_most(arena, path, out, NULL, diag);
 }

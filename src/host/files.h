@@ -22,6 +22,9 @@ MUST_USE bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag
 // Appends the documents of a file, with Lists flattened.
 MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);
 
+// The same, going on after a bad document as documents_read_most does.
+MUST_USE bool file_read_most(Arena *arena, Str path, NodeVec *out, DiagVec *faults, Diag *diag);
+
 // What messages call `path`: itself, or "<stdin>" for "-".
 Str file_display_name(Str path);
 

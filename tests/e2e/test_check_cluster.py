@@ -7,7 +7,7 @@ import signal
 import pytest
 import yaml
 
-from support.admission import (apply_configuration, in_force, mutating_policy, rule,
+from support.admission import (apply_configuration, in_force, json_patch, mutating_policy, rule,
                                validating_policy)
 from support.api import reference
 from support.cluster import Cluster
@@ -173,6 +173,50 @@ def test_the_mutated_manifests_give_the_cluster_the_same_objects(usher, usual, w
             == without_chance(usual.api.dry_run(MANIFESTS[index]).json))
 
 
+POD = {**reference("v1", "Pod", ""), "spec": {"containers": [
+    {"name": "a", "image": "nginx", "resources": {"limits": {"cpu": 0.5}}}]}}
+SECRET = {**reference("v1", "Secret", ""), "stringData": {"a": "1", "b": "2"}}
+SERVICE = {**reference("v1", "Service", ""), "spec": {"ports": [{"port": 80}]}}
+FIRST = "/spec/containers/0"
+# Changes that a manifest cannot simply take over, as they meet what the server has made of it.
+CHANGES = {
+    "secret-changed": (SECRET, "op: 'replace', path: '/data/a', value: 'bmV3'"),
+    "secret-removed": (SECRET, "op: 'remove', path: '/data/a'"),
+    "secret-plain": (SECRET, "op: 'add', path: '/stringData', value: {'b': '3', 'c': '4'}"),
+    "tag-pinned": (POD, f"op: 'replace', path: '{FIRST}/image', value: 'nginx:1'"),
+    "limit-raised": (POD, f"op: 'replace', path: '{FIRST}/resources/limits/cpu', value: '2'"),
+    "renamed": (POD, f"op: 'replace', path: '{FIRST}/name', value: 'b'"),
+    "copied": (POD, f"op: 'copy', from: '{FIRST}', path: '/spec/containers/1'",
+               "op: 'replace', path: '/spec/containers/1/name', value: 'b'"),
+    "token-moved": (POD, f"op: 'add', path: '{FIRST}/volumeMounts/0/subPath', value: 'token'"),
+    "port-moved": (SERVICE, "op: 'replace', path: '/spec/ports/0/port', value: 81"),
+    "pruned": ({**reference("check.usher.internal/v1", "Dial", ""), "spec": {}},
+               "op: 'add', path: '/spec/note', value: 'a'", "op: 'add', path: '/spec/x', value: 1"),
+}
+
+
+def test_the_yaml_output_needs_no_policy_to_give_the_same_objects(usher, usual):
+    manifests = [{**obj, "metadata": {"name": name}} for name, (obj, *_) in CHANGES.items()]
+    patches = ", ".join(f"'{name}': [" + ", ".join("JSONPatch{%s}" % step for step in steps) + "]"
+                        for name, (_, *steps) in CHANGES.items())
+    policy = mutating_policy(
+        "changes", [rule(group, "v1", "*", ["CREATE"]) for group in ("", "check.usher.internal")],
+        mutations=[json_patch("{%s}[?object.metadata.?name.orValue('')].orValue([])" % patches)])
+
+    def stored(text):
+        answer = usual.kubectl("create", "--dry-run=server", "-oyaml", "-f", "-", stdin=text)
+        return [without_chance(obj) for obj in yaml.safe_load_all(answer.stdout)]
+    path = usher.write("in.yaml", *manifests)
+    output = usher.run("check", "-p", usher.write("policy.yaml", *policy), "--with",
+                       DATA / "cluster.yaml", "-oyaml", path)
+    assert f"{len(CHANGES)} mutated" in output.stderr
+    without_policy = stored(output.stdout)
+    with in_force(usual, *policy):
+        # The server learns of a custom kind's schema in its own time.
+        wait_until(lambda: usual.api.dry_run(manifests[-1]).ok, "the policy to know the schema")
+        assert stored(path.read_text()) == without_policy
+
+
 def workloads():
     names = ("web", "db", "agent", "bare", "legacy", "migrate")
     return [pytest.param(index, id=manifest["kind"]) for index, manifest in enumerate(MANIFESTS)
@@ -222,3 +266,29 @@ def test_an_update_is_what_kubectl_apply_would_send(usher, usual, watched, befor
     assert result["operation"] == real["operation"] == "UPDATE"
     assert without_chance(seen_by(result)) == without_chance(real["object"])
     assert result["object"] == yaml.safe_load(after)
+
+
+TEMPLATED = {**reference("apps/v1", "Deployment", ""), "spec": {
+    "selector": {"matchLabels": {"a": "b"}},
+    "template": {"metadata": {"labels": {"a": "b"}}, "spec": POD["spec"]}, "replicas": 0}}
+
+
+@pytest.mark.parametrize("verb, obj, change", [
+    ("apply", TEMPLATED, {"strategy": {"type": "Recreate"}}),
+    ("apply", {**POD, "spec": {**POD["spec"], "tolerations": [{"operator": "Exists", "key": "k"}]}},
+     {}),
+    ("create", POD, {"activeDeadlineSeconds": 5}),
+])
+def test_an_update_keeps_what_the_manifest_never_had(usher, usual, watched, verb, obj, change):
+    before = {**obj, "metadata": {"name": f"by-{verb}"}}
+    after = {**before, "spec": {**before["spec"], **change}}
+    usual.kubectl(verb, "-f", "-", stdin=before)
+    usual.api.patch({**before, "metadata": {**before["metadata"], "namespace": "default"}},
+                    {"metadata": {"annotations": {"by": "another"}}})
+    usual.kubectl("apply", "--dry-run=server", "-f", "-", stdin=after)
+    real = next(r["request"] for r in reversed(watched) if r["request"]["dryRun"])
+    (result,) = check(usher, SPY, "--old", usher.write("old.yaml", real["oldObject"]), "-",
+                      stdin=after)
+    seen, wanted = (without_chance(each) for each in (seen_by(result), real["object"]))
+    assert seen == wanted and seen[1]["by"] == "another"
+    assert any("last-applied" in line for line in result["assumptions"]) == (verb == "create")

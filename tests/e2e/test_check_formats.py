@@ -58,6 +58,24 @@ def test_yaml_passes_on_unchanged_what_is_in_an_excluded_namespace(run):
     assert list(yaml.safe_load_all(result.stdout)) == INPUTS
 
 
+@pytest.mark.parametrize("output, stream", [
+    ("yaml", "stderr"), ("sarif", "stdout"), ("junit", "stdout")])
+def test_an_error_that_is_ignored_is_told_of(usher, output, stream):
+    usher.write("policy.yaml", *mutating_policy(
+        "lax", CONFIG_MAPS, failurePolicy="Ignore",
+        mutations=[json_patch("[JSONPatch{op: 'remove', path: '/data/b'}]")]))
+    result = usher.run("check", "-ppolicy.yaml", "-o", output, "-", stdin=config_map("a"))
+    assert "ignored error: policy 'lax'" in getattr(result, stream)
+
+
+def test_sarif_doubles_braces_and_has_an_audit_beside_a_warning(usher, run):
+    usher.write("both.yaml", config_map("both", warn="{0}", audit="noted"))
+    (only,) = json.loads(run("-osarif", "both.yaml", status=0).stdout)["runs"]
+    warning, note = (r for r in only["results"] if r["ruleId"] != "usher/warning")
+    assert warning["message"]["text"].endswith("{{0}}") and note["ruleId"] == "audit"
+    assert only["columnKind"] == "unicodeCodePoints"
+
+
 def test_a_policy_that_does_not_load_is_in_the_report_that_ci_reads(usher, run):
     usher.write("more.yaml", *forbids("typo", "Deny", expression="objekt.a"))
     (only,) = json.loads(run("-pmore.yaml", "-osarif", FILE, status=2).stdout)["runs"]

@@ -70,6 +70,31 @@ def test_the_output_has_what_a_policy_wrote_and_no_default(usher, mutations, cha
     assert yaml.safe_load(printed) == wanted
 
 
+def test_an_item_that_is_renamed_or_edited_gains_no_default(usher):
+    manifest = pod()
+    manifest["spec"]["containers"][0]["ports"] = [{"containerPort": 80}]
+    first = "/spec/containers/0"
+    flags = mutates(usher, add(f"{first}/name", "'main'"), add(f"{first}/ports/0/name", "'http'"))
+    (result,) = usher.check(*flags, "-", stdin=manifest)
+    assert result["object"]["spec"] == {"containers": [
+        {"name": "main", "image": "app:1", "ports": [{"containerPort": 80, "name": "http"}]}]}
+
+
+def test_a_map_that_was_a_default_keeps_what_a_policy_left_of_it(usher):
+    options = {"type": "object", "default": {"a": 1, "b": 2},
+               "additionalProperties": {"type": "integer"}}
+    crd = reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", "boxes.a.io")
+    crd["spec"] = {
+        "group": "a.io", "scope": "Cluster", "names": {"kind": "Box", "plural": "boxes"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {
+            "type": "object", "properties": {"more": options, "less": options}}}}]}
+    flags = mutates(usher, add("/more/c", "3"),
+                    json_patch("[JSONPatch{op: 'remove', path: '/less/a'}]"), rules=ALL)
+    box = reference("a.io/v1", "Box", "a")
+    (result,) = usher.check(*flags, "--with", usher.write("crd.yaml", crd), "-", stdin=box)
+    assert result["object"] == {**box, "more": {"a": 1, "b": 2, "c": 3}, "less": {"b": 2}}
+
+
 def test_a_list_that_was_a_default_is_written_whole(usher):
     manifest = {**reference("networking.k8s.io/v1", "NetworkPolicy", "a"), "spec": {}}
     (result,) = usher.check(*mutates(usher, add("/spec/policyTypes/-", "'Egress'"), rules=ALL), "-",
@@ -230,6 +255,23 @@ def test_what_another_release_may_take_is_a_warning_unless_the_release_is_named(
     assert report["results"][0]["object"] == yaml.safe_load(text)
     result = usher.run("check", "--kubernetes-version=1.34", *flags, stdin=text, status=2)
     assert message in result.stderr
+
+
+def test_a_document_that_does_not_parse_hides_no_other(usher):
+    text = "---\n".join([POD, "a: [\n", POD, "a: b: c\n", POD])
+    report = json.loads(usher.run("check", *requires(usher, "true"), "-ojson", "-", stdin=text,
+                                  status=2).stdout)
+    assert [r["source"] for r in report["results"]] == ["<stdin>:1", "<stdin>:12", "<stdin>:23"]
+    assert len(report["errors"]) == 2 and report["errors"][1]["source"] == "<stdin>:21"
+
+
+def test_a_template_that_is_an_alias_has_a_line_of_its_own_file(usher):
+    first, second = workload("Deployment"), workload("StatefulSet")
+    second["spec"] = first["spec"]
+    text = yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [first, second]})
+    results = usher.check(*requires(usher, "true", PODS), "-", stdin=text)
+    line = text.splitlines().index("    template:") + 1
+    assert [r["templates"][0]["source"] for r in results] == [f"<stdin>:{line}"] * 2
 
 
 def test_a_folder_may_hold_the_files_of_kustomize(usher):

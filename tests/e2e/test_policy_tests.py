@@ -152,6 +152,17 @@ def test_the_request_is_the_one_that_the_test_describes(usher):
     assert usher.run("test").stdout == "11 tests: 11 passed, 0 failed\n"
 
 
+def test_an_update_removes_a_field_whoever_wrote_it(usher):
+    note = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(POD)}
+    stored = {**POD, "metadata": {"name": "web", "uid": "1", "labels": {"a": "b"},
+                                  "annotations": note}}
+    usher.write("policy.yaml", *validating_policy("labelled", PODS, validations=[
+        {"expression": "has(object.metadata.labels)", "message": "no labels"}]))
+    usher.write("test.yaml", suite({"object": stored, "update": {"metadata.labels": None},
+                                    "expect": {"message": "no labels"}}))
+    assert report_of(usher, status=0)["summary"]["passed"] == 1
+
+
 def test_settings_are_merged_over_the_defaults(usher):
     def ttl(settings, seconds):
         return {"settings": settings,
@@ -210,6 +221,8 @@ MISTAKES = [
      "did you mean 'spec'?"),
     ("- {name: a, set: {spec.nodeNme: a}, expect: {code: 1}}", "5:19", "did you mean 'nodeName'?"),
     ("- {name: a, update: {spec.os: {name: 1}}, expect: {code: 1}}", "5:38", "spec.os.name must"),
+    ("- {name: a, namespace: b, set: {metadata.namespace: c}, expect: {code: 1}}", "5:24",
+     "the object is in the namespace 'c'"),
     ("- {name: a, cluster: [no.yaml], expect: {code: 1}}", "5:23", "no such file"),
     ("- {name: a, settings: {max: 1}, expect: {code: 1}}", "5:24", "settings are for 'packs'"),
     ("- {name: a, update: {}, operation: DELETE, expect: {code: 1}}", "5:13", "cannot go with"),
@@ -243,11 +256,13 @@ def test_what_was_meant_as_a_test_is_never_passed_over(usher):
     usher.write("d/test.yaml", sound)
     usher.write("e/test.yaml", suite(*[{"expect": {"allowed": True}}] * 3))
     usher.write("e/policy.yaml", *validating_policy("p", PODS, validations=[{"expression": "1 +"}]))
+    usher.write("f/test.yaml", {"tests": sound["tests"]})
+    usher.write("chart/tests.yaml", {"suite": "helm", "tests": [{"it": "works", "asserts": []}]})
     usher.write("chart/template.yaml", "a: {{ .Values.a | b }}: [\n")
     usher.write("chart/other.yaml", {"apiVersion": "example.com/v1", "kind": "PolicyTest"})
     errors = [error["message"] for error in report_of(usher, status=2)["errors"]]
     parts = ["cannot read tests of 'usher.internal/v2'", "did you mean 'PolicyTest'?",
-             "apiVersion cannot be 'v1'", "no policy beside", "e/policy.yaml:"]
+             "apiVersion cannot be 'v1'", "no policy beside", "e/policy.yaml:", "apiVersion"]
     assert len(errors) == len(parts) and all(map(str.__contains__, errors, parts)), errors
 
 

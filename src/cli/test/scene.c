@@ -106,7 +106,19 @@ static bool read_update(Arena *arena, const Suite *suite, Node test, Scene *scen
     if (value_is_set(written.value) && !scene_read_object(arena, suite, written, &old, diag))
         return false;
     scene->shape.old_object = old.value;
+    scene->shape.is_edit = true;
     return apply_changes(arena, node_field(test, "update"), &scene->object, diag);
+}
+
+// The object's own would win, and the test would not be about the namespace that it names.
+static bool check_namespace(Node test, Value object, Diag *diag) {
+    Node named = node_field(test, "namespace");
+    Str own = value_text(object, "metadata.namespace");
+    if (!value_is_set(named.value) || own.len == 0 || str_eq(own, value_str(named.value)))
+        return true;
+    diag_set_fix(diag, "move it with `set: {metadata.namespace: %.*s}`",
+                 STR_ARG(value_str(named.value)));
+    return diag_fail(diag, named.span, "the object is in the namespace '%.*s'", STR_ARG(own));
 }
 
 static bool read_shape(Arena *arena, const Suite *suite, Node test, Scene *scene, Diag *diag) {
@@ -146,7 +158,8 @@ bool scene_read(Arena *arena, const Suite *suite, Node test, const RequestShape 
     if (review_is_document(out->object.value))
         return refuse_keys(test, said_by_review, "an AdmissionReview, which is taken as given",
                            diag);
-    return read_shape(arena, suite, test, out, diag);
+    return check_namespace(test, out->object.value, diag) &&
+           read_shape(arena, suite, test, out, diag);
 }
 
 // ---- The cluster ----

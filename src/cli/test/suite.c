@@ -150,6 +150,10 @@ bool suite_is_meant(Value document) {
     Str api_version = value_text(document, "apiVersion");
     if (str_has_prefix(api_version, STR(TEST_API_GROUP)))
         return true;
+    // Tests that lack the heading, as after a `---`, must not be passed over.
+    if (api_version.len == 0 &&
+        value_exists(value_field(value_at(value_field(document, "tests"), 0), "expect")))
+        return true;
     return str_eq_nocase(value_text(document, "kind"), STR(TEST_KIND)) &&
            (str_find_char(api_version, '/') == STR_NPOS || str_contains(api_version, STR("usher")));
 }

@@ -1,6 +1,10 @@
 #include "policy/preview/carry.h"
 
 #include "data/build.h"
+#include "policy/kinds.h"
+#include "policy/schema/defaults.h"
+
+#define SECRET_TYPE "core.v1.Secret"
 
 // The server's plugins add to these lists, whatever they hold. Any other list is a default only
 // while it is empty, so once it is written it must be written whole.
@@ -102,11 +106,14 @@ static size_t *pair_changed(Arena *arena, Value before, Value after) {
         return NULL;
     for (size_t i = 0; i < after.len; i++)
         from[i] = take_origin(&origins, after.items[i]);
-    // A nameless item that was changed in its place has lost its identity.
-    for (size_t i = 0; before.len == after.len && i < after.len; i++)
-        if (from[i] == SIZE_MAX && !origins.taken[i] &&
-            !value_exists(value_field(after.items[i], "name")))
-            from[i] = i;
+    // An item that was edited or renamed has lost its identity, but still follows its neighbour.
+    for (size_t i = 0, next = 0; i < after.len; i++) {
+        if (from[i] == SIZE_MAX && next < before.len && !origins.taken[next]) {
+            from[i] = next;
+            origins.taken[next] = true;
+        }
+        next = from[i] == SIZE_MAX ? next : from[i] + 1;
+    }
     return from;
 }
 
@@ -131,11 +138,20 @@ static bool is_appended_to(Str key) {
     return false;
 }
 
+static bool has_lost_member(Value before, Value after) {
+    for (size_t i = 0; i < before.len; i++)
+        if (!value_exists(value_find(after, before.members[i].key)))
+            return true;
+    return false;
+}
+
 // Any of the three may be absent, and so may the result.
 static Value carry(Arena *arena, Str key, Value written, Value before, Value after) {
     if (value_same(before, after) || arena->exhausted)
         return written;
-    if (before.kind == VALUE_MAP && after.kind == VALUE_MAP)
+    // Where a whole map is a default, only writing the rest of it can take a member away.
+    if (before.kind == VALUE_MAP && after.kind == VALUE_MAP &&
+        (written.kind == VALUE_MAP || !has_lost_member(before, after)))
         return carry_members(arena, written, before, after);
     if (before.kind == VALUE_LIST && after.kind == VALUE_LIST &&
         (value_item_count(written) > 0 || is_appended_to(key)))
@@ -143,6 +159,27 @@ static Value carry(Arena *arena, Str key, Value written, Value before, Value aft
     return value_equal(before, after) ? written : after;
 }
 
+// A server moves stringData into data, where it wins. So an entry leaves it once it is changed.
+static Value carry_secret(Arena *arena, Value written, Value before, Value after) {
+    const DefaultRule *conversion = defaults_conversion_for(STR(SECRET_TYPE));
+    before = conversion->apply(arena, before);
+    after = conversion->apply(arena, after);
+    Value plain = value_field(written, "stringData");
+    MapBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(plain); i++) {
+        Member entry = plain.members[i];
+        if (value_equal(value_find(value_field(before, "data"), entry.key),
+                        value_find(value_field(after, "data"), entry.key)))
+            map_put(&kept, entry.key, entry.value);
+    }
+    written = carry(arena, STR(""), written, before, after);
+    if (kept.len == value_member_count(plain))
+        return written;
+    return defaults_put(arena, written, "stringData", kept.len ? map_finish(&kept) : NO_VALUE);
+}
+
 Value carry_change(Arena *arena, Value written, Value before, Value after) {
+    if (str_is(kinds_builtin_type(gvk_of(written)), SECRET_TYPE))
+        return carry_secret(arena, written, before, after);
     return carry(arena, STR(""), written, before, after);
 }

@@ -3,6 +3,7 @@
 #include "policy/preview/fill.h"
 
 #define TOKEN_VOLUME "kube-api-access-"
+#define MADE_UP_TOKEN TOKEN_VOLUME MADE_UP_SUFFIX
 #define TOKEN_PATH "/var/run/secrets/kubernetes.io/serviceaccount"
 #define NOT_READY "node.kubernetes.io/not-ready"
 
@@ -78,6 +79,11 @@ static Value token_volume(Arena *arena, Value name) {
                                             FIELD("defaultMode", value_int(0644)))));
 }
 
+static Value token_mount(Arena *arena, Value name) {
+    return MAP_OF(arena, FIELD("name", name), FIELD("readOnly", value_bool(true)),
+                  TEXT("mountPath", TOKEN_PATH));
+}
+
 static Value with_token_mount(Arena *arena, Value container, Value mount) {
     if (fill_has_item(value_field(container, "volumeMounts"), "mountPath", STR(TOKEN_PATH)))
         return container;
@@ -89,13 +95,46 @@ static Value mount_token(Arena *arena, Value spec) {
     for (size_t i = 0; i < value_item_count(volumes) && !value_exists(own); i++)
         if (str_has_prefix(value_text(volumes.items[i], "name"), STR(TOKEN_VOLUME)))
             own = value_field(volumes.items[i], "name");
-    Value name = value_exists(own) ? own : value_cstr(TOKEN_VOLUME MADE_UP_SUFFIX);
-    Value mount = MAP_OF(arena, FIELD("name", name), FIELD("readOnly", value_bool(true)),
-                         TEXT("mountPath", TOKEN_PATH));
-    Value mounted = each_container(arena, spec, with_token_mount, mount);
+    Value name = value_exists(own) ? own : value_cstr(MADE_UP_TOKEN);
+    Value mounted = each_container(arena, spec, with_token_mount, token_mount(arena, name));
     if (value_exists(own) || value_same(mounted, spec))
         return mounted;
     return fill_append(arena, mounted, "volumes", token_volume(arena, name));
+}
+
+static Value without_item(Arena *arena, Value holder, const char *key, Value item) {
+    Value list = value_field(holder, key);
+    ListBuilder rest = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(list); i++)
+        if (!value_equal(list.items[i], item))
+            list_add(&rest, list.items[i]);
+    if (rest.len == value_item_count(list))
+        return holder;
+    return defaults_put(arena, holder, key, rest.len ? list_finish(&rest) : NO_VALUE);
+}
+
+static Value without_mount(Arena *arena, Value container, Value mount) {
+    return without_item(arena, container, "volumeMounts", mount);
+}
+
+static bool mounts_made_up_token(Value containers) {
+    for (size_t i = 0; i < value_item_count(containers); i++)
+        if (fill_has_item(value_field(containers.items[i], "volumeMounts"), "name",
+                          STR(MADE_UP_TOKEN)))
+            return true;
+    return false;
+}
+
+// A mount that a policy has changed stays, and then it needs its volume.
+static Value unmount_token(Arena *arena, Value spec) {
+    Value name = value_cstr(MADE_UP_TOKEN), volume = token_volume(arena, name);
+    spec = each_container(arena, spec, without_mount, token_mount(arena, name));
+    if (!mounts_made_up_token(value_field(spec, "containers")) &&
+        !mounts_made_up_token(value_field(spec, "initContainers")))
+        return without_item(arena, spec, "volumes", volume);
+    if (fill_has_item(value_field(spec, "volumes"), "name", STR(MADE_UP_TOKEN)))
+        return spec;
+    return fill_append(arena, spec, "volumes", volume);
 }
 
 static Value service_account(const Plugins *plugins, Value spec) {
@@ -156,14 +195,17 @@ static Value tolerate(Arena *arena, Value spec, const char *taint) {
                               FIELD("tolerationSeconds", value_int(300))));
 }
 
+static Value tolerate_outages(Arena *arena, Value spec) {
+    return tolerate(arena, tolerate(arena, spec, NOT_READY), "node.kubernetes.io/unreachable");
+}
+
 // ---- By kind ----
 
 static Value pod(const Plugins *plugins, Value object) {
     Arena *arena = plugins->arena;
     Value spec = limit_ranger(plugins, value_field(object, "spec"));
     spec = priority(plugins, service_account(plugins, spec));
-    spec = tolerate(arena, tolerate(arena, spec, NOT_READY), "node.kubernetes.io/unreachable");
-    return defaults_put(arena, object, "spec", spec);
+    return defaults_put(arena, object, "spec", tolerate_outages(arena, spec));
 }
 
 static Value with_default_class(const Plugins *plugins, Value object, const char *path, Gvk kind,
@@ -229,4 +271,16 @@ Value plugins_mutate(Arena *arena, const ClusterView *view, Value object) {
         if (str_is(type, by_type[i].type))
             return by_type[i].mutate(&plugins, object);
     return object;
+}
+
+static bool is_pod(Value object) {
+    return str_is(kinds_builtin_type(gvk_of(object)), "core.v1.Pod");
+}
+
+Value plugins_mutate_update(Arena *arena, Value object) {
+    return is_pod(object) ? defaults_at(arena, object, "spec", tolerate_outages) : object;
+}
+
+Value plugins_drop_token(Arena *arena, Value manifest) {
+    return is_pod(manifest) ? defaults_at(arena, manifest, "spec", unmount_token) : manifest;
 }

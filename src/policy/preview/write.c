@@ -6,6 +6,7 @@
 #include "policy/preview/plugins.h"
 #include "policy/preview/storage.h"
 #include "policy/run/warnings.h"
+#include "policy/schema/defaults.h"
 #include "policy/trace.h"
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
@@ -17,9 +18,15 @@ typedef struct {
     Storage storage;
     const TraceObserver *observer; // the caller's
     Write *out;
+    bool is_derived;
+    Value mutated; // by the policies and the plugins
 } Writing;
 
 // ---- The request ----
+
+static bool is_creation(const Request *request) {
+    return request->operation == OPERATION_CREATE && request->subresource.len == 0;
+}
 
 static bool decode(const Writing *writing, Value object, Value *out, Diag *diag) {
     return schema_settle(writing->arena, writing->storage.schema, NO_VALUE, object, false, out,
@@ -30,13 +37,28 @@ static Value with_plugins(const Writing *writing, Value object) {
     return plugins_mutate(writing->arena, writing->view, object);
 }
 
-// An object with no uid has never been stored, so it gets what its creation would have given it.
+static bool is_stored(Value object) {
+    return value_text(object, "metadata.uid").len > 0;
+}
+
+// An object that has never been stored gets what its creation would have given it.
 static bool as_stored(const Writing *writing, Value object, Value *out, Diag *diag) {
     if (!decode(writing, object, out, diag))
         return false;
-    if (value_text(*out, "metadata.uid").len == 0)
+    if (!is_stored(*out))
         *out = storage_existing(&writing->storage, with_plugins(writing, *out));
     return true;
+}
+
+// What tells the manifest's own fields in `old` from those of the server and of other writers.
+static Value last_applied(const Writing *writing, Value manifest, Value old) {
+    Value note = value_field(value_path(old, "metadata.annotations"), LAST_APPLIED), last;
+    if (writing->shape->is_edit)
+        return old;
+    if (value_exists(note) && json_parse_text(writing->arena, value_str(note), &last, &(Diag){0}))
+        return last;
+    // A stored object is no earlier version of a manifest, unless that is an edited copy of it.
+    return is_stored(old) && !is_stored(manifest) ? NO_VALUE : old;
 }
 
 static bool prepare_update(const Writing *writing, Request *request, Diag *diag) {
@@ -44,14 +66,19 @@ static bool prepare_update(const Writing *writing, Request *request, Diag *diag)
     Value old = value_is_set(request->old_object) ? request->old_object : request->object;
     if (!as_stored(writing, old, &request->old_object, diag))
         return diag_fail(diag, NO_SPAN, "the old object: %s", diag->message);
-    // What kubectl noted when it last applied the object tells its fields from those of others.
-    Value note = value_field(value_path(old, "metadata.annotations"), LAST_APPLIED), last;
-    if (!value_exists(note) || !json_parse_text(arena, value_str(note), &last, &(Diag){0}))
-        last = old;
-    Value applied =
-        schema_apply(arena, writing->storage.schema, last, request->object, request->old_object);
-    return decode(writing, storage_keep_identity(arena, applied, request->old_object),
-                  &request->object, diag);
+    Value last = last_applied(writing, request->object, old);
+    writing->out->removes_nothing = !value_exists(last);
+    // kubectl's note is an annotation, so it never removes those of others along with its own.
+    Value sent = request->object;
+    if (value_member_count(value_path(request->old_object, "metadata.annotations")) > 0)
+        sent = defaults_fill(arena, sent, "metadata.annotations", value_empty_map());
+    Value applied = schema_apply(arena, writing->storage.schema, last, sent, request->old_object);
+    if (!decode(writing, storage_keep_identity(arena, applied, request->old_object),
+                &request->object, diag))
+        return false;
+    if (request->subresource.len == 0)
+        request->object = plugins_mutate_update(arena, request->object);
+    return true;
 }
 
 static bool begin(Writing *writing, Value manifest, Diag *diag) {
@@ -59,6 +86,7 @@ static bool begin(Writing *writing, Value manifest, Diag *diag) {
     const RequestShape *shape = writing->shape;
     const ClusterView *view = writing->view;
     Request *request = &writing->out->request;
+    *writing->out = (Write){0};
     if (!request_for_object(arena, manifest, shape->old_object, shape->namespace_name,
                             shape->user_info, view, request, diag))
         return false;
@@ -89,7 +117,7 @@ static bool prepare(Writing *writing, Node manifest, DiagVec *unknown, Diag *dia
         return as_stored(writing, manifest.value, &request->old_object, diag);
     }
     request->object = decoded;
-    if (request->operation == OPERATION_CREATE && request->subresource.len == 0)
+    if (is_creation(request))
         request->object = with_plugins(writing, storage_drop_identity(writing->arena, decoded));
     return true;
 }
@@ -108,15 +136,11 @@ static void observe(void *self, const TraceEvent *event) {
 
 static Request request_to_validate(const Writing *writing) {
     Request request = writing->out->request;
-    Value mutated = writing->out->verdict.object;
-    if (request.subresource.len == 0 && request.operation == OPERATION_CREATE) {
-        // The plugins run once more if a policy changed the object, for the containers it added.
-        if (!value_same(mutated, request.object))
-            mutated = with_plugins(writing, mutated);
+    Value mutated = writing->mutated;
+    if (is_creation(&request))
         mutated = storage_create(&writing->storage, mutated);
-    } else if (request.subresource.len == 0 && request.operation == OPERATION_UPDATE) {
+    else if (request.subresource.len == 0 && request.operation == OPERATION_UPDATE)
         mutated = storage_update(&writing->storage, mutated, request.old_object);
-    }
     request.object = mutated;
     if (request.name.len == 0)
         request.name = value_text(mutated, "metadata.name");
@@ -138,6 +162,43 @@ static bool prepend(Arena *arena, Verdict first, Verdict *verdict) {
     return has_room;
 }
 
+// ---- The manifest that is given back ----
+
+// A default may follow from what a policy has changed, as imagePullPolicy does from the image's
+// tag. A cluster fills it in first, so the manifest must now say it to give the same object.
+static Value pin_defaults(const Writing *writing, Value written) {
+    Arena *arena = writing->arena;
+    Value mutated = writing->mutated, fresh = storage_drop_identity(arena, written);
+    fresh =
+        defaults_put(arena, fresh, "metadata.namespace", value_path(mutated, "metadata.namespace"));
+    if (!decode(writing, fresh, &fresh, &(Diag){0}))
+        return written;
+    return carry_change(arena, written, with_plugins(writing, fresh), mutated);
+}
+
+// A cluster drops what a mutation adds beyond a custom resource's schema, but kubectl refuses it.
+static Value without_pruned(const Writing *writing, Value written) {
+    Value pruned;
+    if (schema_builtin(writing->storage.kind) ||
+        !decode(writing, writing->mutated, &pruned, &(Diag){0}))
+        return written;
+    return carry_change(writing->arena, written, writing->mutated, pruned);
+}
+
+static void finish_written(const Writing *writing, Value given) {
+    Write *out = writing->out;
+    if (!out->verdict.allowed || value_same(out->written, given)) {
+        out->written = out->sendable = given;
+        return;
+    }
+    if (is_creation(&out->request) && !writing->is_derived)
+        out->written = pin_defaults(writing, out->written);
+    out->written = plugins_drop_token(writing->arena, out->written);
+    out->sendable = without_pruned(writing, out->written);
+}
+
+// ---- The whole way ----
+
 static bool run_admission(Writing *writing, const PolicySet *set, Value given, AdmitOptions options,
                           Diag *diag) {
     Arena *arena = writing->arena;
@@ -152,6 +213,10 @@ static bool run_admission(Writing *writing, const PolicySet *set, Value given, A
         return false;
     if (out->verdict.allowed) {
         Verdict mutation = out->verdict;
+        writing->mutated = mutation.object;
+        // The plugins run once more if a policy changed the object, for the containers it added.
+        if (is_creation(&out->request) && !value_same(mutation.object, out->request.object))
+            writing->mutated = with_plugins(writing, mutation.object);
         Request request = request_to_validate(writing);
         options.phase = PHASE_VALIDATE;
         if (admit(arena, set, &request, writing->view, &options, &out->verdict, diag) != ADMIT_DONE)
@@ -159,8 +224,7 @@ static bool run_admission(Writing *writing, const PolicySet *set, Value given, A
         if (!prepend(arena, mutation, &out->verdict))
             return diag_no_memory(diag);
     }
-    if (!out->verdict.allowed)
-        out->written = given;
+    finish_written(writing, given);
     return !arena->exhausted || diag_no_memory(diag);
 }
 
@@ -176,7 +240,7 @@ bool write_manifest(Arena *arena, const PolicySet *set, Node manifest, const Req
 bool write_derived(Arena *arena, const PolicySet *set, Value object, Value written,
                    const RequestShape *shape, const ClusterView *view, AdmitOptions options,
                    Write *out, Diag *diag) {
-    Writing writing = {arena, view, shape, .out = out};
+    Writing writing = {arena, view, shape, .out = out, .is_derived = true};
     return prepare(&writing, node_make(object, NULL), &(DiagVec){0}, diag) &&
            run_admission(&writing, set, written, options, diag);
 }

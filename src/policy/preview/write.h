@@ -10,6 +10,7 @@
 typedef struct {
     Operation operation; // for a DELETE, the manifest is what is deleted
     Value old_object;    // as stored, or the manifest that made it; turns a CREATE into an UPDATE
+    bool is_edit;        // what the manifest lacks of the old object goes, whoever wrote it
     Str subresource;
     Str namespace_name; // for an object that names none
     Value user_info;
@@ -21,7 +22,9 @@ typedef struct {
 typedef struct {
     Request request; // as the first mutation sees it
     Verdict verdict; // its `object` is what validation saw
-    Value written;   // the manifest with the changes of the policies, and with no default
+    Value written; // the manifest with the policies' changes, and no default that it can do without
+    Value sendable;       // the same, less what they added and a custom resource's schema lacks
+    bool removes_nothing; // an update, with no way to tell what has left the manifest
 } Write;
 
 // `options.phase` is ignored. Fails, at the place in `manifest`, if a server could not decode it;

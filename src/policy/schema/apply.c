@@ -49,8 +49,15 @@ static Value apply_items(Arena *arena, const SchemaType *type, Value last, Value
     return list_finish(&out);
 }
 
+// kubectl keeps only the manifest's keys in a Deployment's strategy, so that the rollingUpdate
+// that was a default does not outlive its type.
+static bool retains_keys(const SchemaType *type, Value own) {
+    return type && str_is(type->name, "apps.v1.DeploymentStrategy") &&
+           str_is(value_text(own, "type"), "Recreate");
+}
+
 static Value apply(Arena *arena, const SchemaType *type, Value last, Value own, Value live) {
-    if (own.kind == VALUE_MAP && live.kind == VALUE_MAP)
+    if (own.kind == VALUE_MAP && live.kind == VALUE_MAP && !retains_keys(type, own))
         return apply_members(arena, type, last, own, live);
     if (own.kind == VALUE_LIST && live.kind == VALUE_LIST && type && type->list_kind != LIST_ATOMIC)
         return apply_items(arena, type, last, own, live);
