@@ -28,7 +28,7 @@ static Value groups_of(Arena *arena, Str user, const StrVec *given) {
     ListBuilder groups = {.arena = arena};
     for (size_t i = 0; i < given->len; i++)
         list_add(&groups, value_string(given->items[i]));
-    Str account = user, home, name;
+    Str account = {str_chars(user), user.len}, home, name;
     if (given->len == 0 && str_take_prefix(&account, STR("system:serviceaccount:")) &&
         str_cut(account, ':', &home, &name)) {
         list_add(&groups, value_cstr("system:serviceaccounts"));
