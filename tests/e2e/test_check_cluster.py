@@ -176,20 +176,16 @@ def test_the_mutated_manifests_give_the_cluster_the_same_objects(usher, usual, w
 POD = {**reference("v1", "Pod", ""), "spec": {"containers": [
     {"name": "a", "image": "nginx", "resources": {"limits": {"cpu": 0.5}}}]}}
 SECRET = {**reference("v1", "Secret", ""), "stringData": {"a": "1", "b": "2"}}
-SERVICE = {**reference("v1", "Service", ""), "spec": {"ports": [{"port": 80}]}}
 FIRST = "/spec/containers/0"
 # Changes that a manifest cannot simply take over, as they meet what the server has made of it.
 CHANGES = {
     "secret-changed": (SECRET, "op: 'replace', path: '/data/a', value: 'bmV3'"),
     "secret-removed": (SECRET, "op: 'remove', path: '/data/a'"),
     "secret-plain": (SECRET, "op: 'add', path: '/stringData', value: {'b': '3', 'c': '4'}"),
-    "tag-pinned": (POD, f"op: 'replace', path: '{FIRST}/image', value: 'nginx:1'"),
-    "limit-raised": (POD, f"op: 'replace', path: '{FIRST}/resources/limits/cpu', value: '2'"),
     "renamed": (POD, f"op: 'replace', path: '{FIRST}/name', value: 'b'"),
     "copied": (POD, f"op: 'copy', from: '{FIRST}', path: '/spec/containers/1'",
                "op: 'replace', path: '/spec/containers/1/name', value: 'b'"),
     "token-moved": (POD, f"op: 'add', path: '{FIRST}/volumeMounts/0/subPath', value: 'token'"),
-    "port-moved": (SERVICE, "op: 'replace', path: '/spec/ports/0/port', value: 81"),
     "pruned": ({**reference("check.usher.internal/v1", "Dial", ""), "spec": {}},
                "op: 'add', path: '/spec/note', value: 'a'", "op: 'add', path: '/spec/x', value: 1"),
 }

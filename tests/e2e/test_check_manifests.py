@@ -55,6 +55,8 @@ def add(path, value):
      lambda spec: spec.update(containers=[
          {"name": "a", "image": "a:1", "imagePullPolicy": "IfNotPresent"},
          {"name": "app", "image": "app:2"}])),
+    ([add("/spec/containers/0/image", "'app:latest'")],
+     lambda spec: spec["containers"][0].update(image="app:latest")),
     ([apply_configuration("Object{spec: Object.spec{dnsPolicy: 'Default'}}")],
      lambda spec: spec.update(dnsPolicy="Default")),
     ([apply_configuration("Object{spec: Object.spec{dnsPolicy: 'ClusterFirst'}}")], lambda _: None),

@@ -18,7 +18,6 @@ typedef struct {
     Storage storage;
     const TraceObserver *observer; // the caller's
     Write *out;
-    bool is_derived;
     Value mutated; // by the policies and the plugins
 } Writing;
 
@@ -164,16 +163,15 @@ static bool prepend(Arena *arena, Verdict first, Verdict *verdict) {
 
 // ---- The manifest that is given back ----
 
-// A default may follow from what a policy has changed, as imagePullPolicy does from the image's
-// tag. A cluster fills it in first, so the manifest must now say it to give the same object.
-static Value pin_defaults(const Writing *writing, Value written) {
+// A custom resource's schema may give a whole map as a default. That no longer applies once a
+// policy has added to the map, so the rest of it must then be written too.
+static Value with_whole_maps(const Writing *writing, Value written) {
     Arena *arena = writing->arena;
-    Value mutated = writing->mutated, fresh = storage_drop_identity(arena, written);
-    fresh =
-        defaults_put(arena, fresh, "metadata.namespace", value_path(mutated, "metadata.namespace"));
-    if (!decode(writing, fresh, &fresh, &(Diag){0}))
+    Value fresh =
+        value_with(arena, written, STR("metadata"), value_field(writing->mutated, "metadata"));
+    if (schema_builtin(writing->storage.kind) || !decode(writing, fresh, &fresh, &(Diag){0}))
         return written;
-    return carry_change(arena, written, with_plugins(writing, fresh), mutated);
+    return carry_change(arena, written, fresh, writing->mutated);
 }
 
 // A cluster drops what a mutation adds beyond a custom resource's schema, but kubectl refuses it.
@@ -191,8 +189,8 @@ static void finish_written(const Writing *writing, Value given) {
         out->written = out->sendable = given;
         return;
     }
-    if (is_creation(&out->request) && !writing->is_derived)
-        out->written = pin_defaults(writing, out->written);
+    if (is_creation(&out->request))
+        out->written = with_whole_maps(writing, out->written);
     out->written = plugins_drop_token(writing->arena, out->written);
     out->sendable = without_pruned(writing, out->written);
 }
@@ -240,7 +238,7 @@ bool write_manifest(Arena *arena, const PolicySet *set, Node manifest, const Req
 bool write_derived(Arena *arena, const PolicySet *set, Value object, Value written,
                    const RequestShape *shape, const ClusterView *view, AdmitOptions options,
                    Write *out, Diag *diag) {
-    Writing writing = {arena, view, shape, .out = out, .is_derived = true};
+    Writing writing = {arena, view, shape, .out = out};
     return prepare(&writing, node_make(object, NULL), &(DiagVec){0}, diag) &&
            run_admission(&writing, set, written, options, diag);
 }

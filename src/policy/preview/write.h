@@ -20,9 +20,9 @@ typedef struct {
 } RequestShape;
 
 typedef struct {
-    Request request; // as the first mutation sees it
-    Verdict verdict; // its `object` is what validation saw
-    Value written; // the manifest with the policies' changes, and no default that it can do without
+    Request request;      // as the first mutation sees it
+    Verdict verdict;      // its `object` is what validation saw
+    Value written;        // the manifest with the policies' changes, and with no default
     Value sendable;       // the same, less what they added and a custom resource's schema lacks
     bool removes_nothing; // an update, with no way to tell what has left the manifest
 } Write;
