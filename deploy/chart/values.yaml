@@ -64,7 +64,7 @@ rbac:
   # policies in ConfigMaps of your own, and for kinds whose resource is not their plural.
   extraRules: []
 
-# The memory limit is what the server's own limits add up to. There is none for CPU, since
+# usher fits its own limits to the memory limit: see docs/limits.md. There is none for CPU, since
 # throttling would hold up every write to the cluster.
 resources:
   requests:

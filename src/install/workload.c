@@ -49,7 +49,7 @@ static Value probe(Arena *arena, const char *path, int64_t port, int64_t period)
                   FIELD("timeoutSeconds", value_int(5)));
 }
 
-// The limit is what the server's own limits add up to (server/limits.h), with room for caches.
+// Within this limit the server need lower none of its flags' defaults: see server/limits.h.
 // There is none for CPU, since throttling would hold up every write to the cluster.
 static Value resources(Arena *arena) {
     Value requests =
