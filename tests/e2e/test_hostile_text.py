@@ -2,6 +2,8 @@
 
 import json
 import re
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
 
 import pytest
 
@@ -92,3 +94,58 @@ def test_a_manifest_cannot_steer_the_terminal(usher):
     result = usher.run("check", "-p", policies, usher.write("m.json", manifest), status=1)
     assert "X-Forged" in result.stdout and "\nX-Forged" not in result.stdout + result.stderr
     assert not CONTROL.search(result.stdout + result.stderr)
+
+
+# With a link, which SARIF allows in a message, and a character that XML cannot hold.
+MESSAGE = HOSTILE.replace("\n", "") + '[x](y)\uffff<testcase name="forged"/>!'
+
+
+def expect_one_failure(form, output):
+    """Gives the one result."""
+    if form == "sarif":
+        [result] = [result for result in json.loads(output)["runs"][0]["results"]
+                    if result["level"] == "error"]
+        assert "X-Forged" in result["message"]["text"]
+        assert not re.search(r"(?<!\\)\]\(", result["message"]["text"])
+        return result
+    [case] = ElementTree.fromstring(output.encode()).iter("testcase")
+    [failure] = case
+    assert failure.tag == "failure" and '<testcase name="forged"/>' in failure.text
+    return case
+
+
+@pytest.mark.parametrize("form", ["sarif", "junit"])
+def test_a_manifest_cannot_forge_a_result(usher, form):
+    manifest, file = config_map(text=MESSAGE), 'a b"<#?%\n.json'
+    manifest["metadata"]["name"] = MESSAGE
+    usher.write(file, manifest)
+    output = usher.run("check", "-p", usher.write("p.yaml", *quoting()), "-o", form, file, status=1)
+    result = expect_one_failure(form, output.stdout)
+    if form == "sarif":
+        uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+        assert unquote(urlsplit(uri).path) == file
+    else:
+        assert result.get("file") == file
+
+
+@pytest.mark.parametrize("form", ["text", "sarif", "junit"])
+def test_a_stored_object_cannot_forge_a_result(usher, cluster, form):
+    stored = config_map(text=MESSAGE)
+    home = stored["metadata"]["namespace"] = cluster.namespace()
+    cluster.api.create(stored)
+    output = usher.run("audit", "-p", usher.write("p.yaml", *quoting()), "-n", home, "-o", form,
+                       "--kubeconfig", cluster.kubeconfig, status=1)
+    if form == "text":
+        assert "X-Forged" in output.stdout and not CONTROL.search(output.stdout + output.stderr)
+    else:
+        expect_one_failure(form, output.stdout)
+
+
+def test_a_policy_test_cannot_forge_a_result(usher):
+    usher.write("policy.yaml", *quoting())
+    case = {"name": MESSAGE, "object": config_map(text=MESSAGE), "expect": {"allowed": True}}
+    usher.write("test.yaml", {"apiVersion": "usher.internal/v1", "kind": "PolicyTest",
+                              "tests": [case]})
+    expect_one_failure("junit", usher.run("test", ".", "-o", "junit", status=1).stdout)
+    text = usher.run("test", ".", status=1)
+    assert "X-Forged" in text.stdout and not CONTROL.search(text.stdout + text.stderr)

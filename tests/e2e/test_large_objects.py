@@ -87,12 +87,13 @@ def test_the_deepest_object_is_mutated_and_validated(serve, usher, program):
     assert refused.status == 400 and "nested more than" in refused.text
 
 
-@pytest.mark.parametrize("output", ["text", "json"])
+@pytest.mark.parametrize("output", ["text", "json", "yaml", "sarif", "junit"])
 def test_the_deepest_object_is_checked_and_printed(usher, program, output):
     policies, small = deep_policies(usher), Usher(usher.folder, program, SMALL_STACK)
     result = small.run("check", "-p", policies, "-o", output, usher.write("t.json", DEEPEST),
                        status=1)
-    assert "object == oldObject" in result.stdout and len(result.stdout) < 200 * len(DEEPEST)
+    assert "object == oldObject" in result.stdout + result.stderr
+    assert len(result.stdout) < 200 * len(DEEPEST)
 
 
 def test_the_deepest_object_gets_its_defaults(serve, usher, program):
