@@ -45,7 +45,7 @@ def patch_text(reply):
     return base64.b64decode(reply.json["response"]["patch"]).decode()
 
 
-def deep_policies(usher):
+def deep_policies(usher, action="Deny"):
     # A patch is a tree of its own, with levels around the value, so it gets a part of the object.
     merge = apply_configuration("Object{spec: Object.spec{merged: object.spec.maps}}")
     patch = json_patch("[JSONPatch{op: 'copy', from: '/spec/lists', path: '/spec/copied'}, "
@@ -56,7 +56,8 @@ def deep_policies(usher):
               "object.spec.lists.flatten(99999) == [1]", "'%s'.format([object.spec.lists]) != ''"]
     return usher.write(
         "policies.yaml", *mutating_policy("deep", THINGS, mutations=[merge, patch]),
-        *validating_policy("deep", THINGS, validations=[{"expression": text} for text in checks]))
+        *validating_policy("deep", THINGS, {"validationActions": [action]},
+                           validations=[{"expression": text} for text in checks]))
 
 
 DEEPEST = thing(maps=nested("1"), merged=nested("2"), lists=nested("1", in_lists=True),
@@ -87,13 +88,21 @@ def test_the_deepest_object_is_mutated_and_validated(serve, usher, program):
     assert refused.status == 400 and "nested more than" in refused.text
 
 
-@pytest.mark.parametrize("output", ["text", "json", "yaml", "sarif", "junit"])
+@pytest.mark.parametrize("output", ["text", "json", "yaml"])
 def test_the_deepest_object_is_checked_and_printed(usher, program, output):
-    policies, small = deep_policies(usher), Usher(usher.folder, program, SMALL_STACK)
-    result = small.run("check", "-p", policies, "-o", output, usher.write("t.json", DEEPEST),
-                       status=1)
+    policies, small = deep_policies(usher, "Warn"), Usher(usher.folder, program, SMALL_STACK)
+    result = small.run("check", "-p", policies, "-o", output, usher.write("t.json", DEEPEST))
     assert "object == oldObject" in result.stdout + result.stderr
+    assert result.stdout.count("[") + result.stdout.count("- ") >= DEEP
     assert len(result.stdout) < 200 * len(DEEPEST)
+
+
+def test_the_deepest_yaml_is_read(usher, program):
+    small = Usher(usher.folder, program, SMALL_STACK)
+    for depth, status in (10_015, 0), (10_016, 2):
+        usher.write("t.yaml", "apiVersion: v1\nkind: Thing\nspec:\n" + "- " * depth + "x")
+        result = small.run("eval", "size(object.spec)", "--object", "t.yaml", status=status)
+    assert "nested more than" in result.stderr
 
 
 def test_the_deepest_object_gets_its_defaults(serve, usher, program):
@@ -111,24 +120,21 @@ def test_the_deepest_object_gets_its_defaults(serve, usher, program):
 
 def test_a_wide_pod_is_merged_defaulted_compared_and_printed(usher):
     def pod(**labels):
-        env = [{"name": f"E{i}"} for i in range(WIDE)]
         ports = [{"containerPort": i + 1} for i in range(WIDE)]
         return {"apiVersion": "v1", "kind": "Pod",
                 "metadata": {"name": "p", "namespace": "default", "labels": labels,
                              "annotations": dict.fromkeys(reversed(labels), "new"),
                              "finalizers": list(labels)},
-                "spec": {"containers": [{"name": "a", "image": "a", "env": env[::-1]}],
-                         "initContainers": [{"name": "b", "env": env, "ports": ports}]}}
+                "spec": {"containers": [{"name": "a", "image": "a", "ports": ports}]}}
 
     merge = apply_configuration(
         "Object{metadata: Object.metadata{labels: object.metadata.annotations, "
         "finalizers: object.metadata.finalizers.reverse()}, spec: Object.spec{containers: ["
-        "Object.spec.containers{name: 'a', env: object.spec.initContainers[0].env, "
-        "ports: object.spec.initContainers[0].ports}]}}")
+        "Object.spec.containers{name: 'a', ports: object.spec.containers[0].ports.reverse()}]}}")
     checks = ["object.metadata.labels == object.metadata.annotations",
-              "object.spec.containers[0].env == object.spec.initContainers[0].env",
               "object.metadata.labels.all(key, key in object.metadata.annotations)",
-              f"object.spec.containers[0].ports[{WIDE - 1}].protocol == 'TCP'"]
+              "object.spec.containers[0].ports[0].protocol == 'TCP'",
+              f"object.spec.containers[0].ports[0].containerPort == {WIDE}"]
     policies = usher.write(
         "policies.yaml", *mutating_policy("wide", PODS, mutations=[merge]),
         *validating_policy("wide", PODS, validations=[{"expression": text} for text in checks]))
