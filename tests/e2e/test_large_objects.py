@@ -51,7 +51,8 @@ def deep_policies(usher, action="Deny"):
     patch = json_patch("[JSONPatch{op: 'copy', from: '/spec/lists', path: '/spec/copied'}, "
                        "JSONPatch{op: 'replace', path: '/spec/other', value: object.spec.lists}, "
                        "JSONPatch{op: 'replace', path: object.spec.path, value: 3}]")
-    checks = ["object == oldObject", "[object.spec.maps, oldObject.spec.maps].distinct().size() == 1",
+    checks = ["object == oldObject",
+              "[object.spec.maps, oldObject.spec.maps].distinct().size() == 1",
               "usher.parseJSON(usher.toJSON(object)).value() == object",
               "object.spec.lists.flatten(99999) == [1]", "'%s'.format([object.spec.lists]) != ''"]
     return usher.write(
@@ -95,6 +96,14 @@ def test_the_deepest_object_is_checked_and_printed(usher, program, output):
     assert "object == oldObject" in result.stdout + result.stderr
     assert result.stdout.count("[") + result.stdout.count("- ") >= DEEP
     assert len(result.stdout) < 200 * len(DEEPEST)
+
+
+def test_a_change_to_a_deep_and_wide_list_is_printed(usher):
+    patch = json_patch("[JSONPatch{op: 'replace', path: object.spec.path, value: 1}]")
+    policy = usher.write("policy.yaml", *mutating_policy("both", THINGS, mutations=[patch]))
+    obj = thing(lists=nested(",".join("0" * 10 * WIDE), in_lists=True),
+                path=f'"/spec/lists{"/0" * DEEP}"')
+    assert "[0][0]: 1" in usher.run("check", "-p", policy, usher.write("t.json", obj)).stdout
 
 
 def test_the_deepest_yaml_is_read(usher, program):

@@ -166,7 +166,8 @@ def test_the_static_binary_finds_hosts_whatever_modules_the_system_names(entrypo
 
 
 def read_hardened(binary):
-    elf = run(find_tool("readelf"), "--wide", "--segments", "--dynamic", "--dyn-syms", binary).stdout
+    parts = ["--segments", "--dynamic", "--dyn-syms"]
+    elf = run(find_tool("readelf"), "--wide", *parts, binary).stdout
     assert "GNU_RELRO" in elf and "BIND_NOW" in elf and re.search(r"Flags: NOW PIE", elf)
     assert re.search(r"GNU_STACK.* RW ", elf) and "TEXTREL" not in elf
     return elf
@@ -187,7 +188,8 @@ def test_the_static_binary_is_hardened(rootfs):
     # It is stripped, and its C library has those functions anyway. So ask what it was linked from.
     archive = ROOT / "build/release/libusher_core.a"
     assert f"{archive.name}(json_read.c.o)" in (archive.parent / "usher-static.map").read_text()
-    assert set(CHECKED_CALLS) <= set(run(find_tool("nm"), "--undefined-only", archive).stdout.split())
+    called = run(find_tool("nm"), "--undefined-only", archive).stdout.split()
+    assert set(CHECKED_CALLS) <= set(called)
 
 
 def test_the_image_has_the_licence_of_all_that_it_holds(rootfs):

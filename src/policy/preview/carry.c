@@ -153,6 +153,9 @@ static Value carry(Arena *arena, Str key, Value written, Value before, Value aft
     if (before.kind == VALUE_MAP && after.kind == VALUE_MAP &&
         (written.kind == VALUE_MAP || !has_lost_member(before, after)))
         return carry_members(arena, written, before, after);
+    // Nothing in it was assumed. Pairing would hash what lists in lists hold, once for each level.
+    if (before.kind == VALUE_LIST && value_same(written, before))
+        return value_equal(before, after) ? written : after;
     if (before.kind == VALUE_LIST && after.kind == VALUE_LIST &&
         (value_item_count(written) > 0 || is_appended_to(key)))
         return carry_items(arena, written, before, after);
