@@ -11,7 +11,6 @@
 _Static_assert(sizeof(Member) == 2 * sizeof(Value), "a member is two values");
 #define FIRST_STACK 256
 
-
 typedef struct {
     Arena *arena;
     Scanner text;

@@ -47,18 +47,24 @@ static Str range_text(Span range) {
 // libyaml counts characters where spans count bytes. Marks come in order, so one pass serves.
 static size_t offset_of(Reader *reader, yaml_mark_t mark) {
     Str text = range_text(reader->range);
-    while (
-        reader->offset < text.len &&
-        (reader->line < mark.line || (reader->line == mark.line && reader->column < mark.column))) {
-        uint32_t c = (unsigned char)text.ptr[reader->offset];
-        if (c < 0x80)
-            reader->offset++;
-        else
-            c = utf8_next(text, &reader->offset);
-        bool breaks = c == '\n' || c == '\r' || c == 0x85 || c == 0x2028 || c == 0x2029;
-        reader->line += breaks;
-        reader->column = breaks ? 0 : reader->column + 1;
+    size_t offset = reader->offset, line = reader->line, column = reader->column;
+    while (offset < text.len && (line < mark.line || (line == mark.line && column < mark.column))) {
+        column++;
+        if (LIKELY((signed char)text.ptr[offset] >= ' ')) {
+            offset++;
+            continue;
+        }
+        size_t next = offset;
+        uint32_t c = utf8_next(text, &next);
+        offset = next;
+        if (c == '\n' || c == '\r' || c == 0x85 || c == 0x2028 || c == 0x2029) {
+            line++;
+            column = 0;
+        }
     }
+    reader->offset = offset;
+    reader->line = line;
+    reader->column = column;
     return reader->range.start + reader->offset;
 }
 

@@ -7,26 +7,48 @@
 // A longer scalar is taken for a string without a look: no double needs this many digits.
 #define LONGEST_NUMBER 400
 
-static bool is_one_of(Str text, const char *words) {
-    Str rest = str_from(words);
-    for (Str word; str_next_part(&rest, ' ', &word);)
-        if (str_eq(word, text))
-            return true;
-    return false;
+// Whether `text` is the word in lower case, in upper case, or with only its first letter in that.
+static bool is_spelling_of(Str text, Str word) {
+    if (!str_eq_nocase(text, word))
+        return false;
+    size_t capitals = 0;
+    for (size_t i = 0; i < text.len; i++)
+        capitals += text.ptr[i] != word.ptr[i];
+    return capitals == 0 || capitals == text.len || (capitals == 1 && text.ptr[0] != word.ptr[0]);
+}
+
+static Value resolve_infinity_or_nan(Str text) {
+    if (str_is(text, ".nan") || str_is(text, ".NaN") || str_is(text, ".NAN"))
+        return value_double(NAN);
+    bool minus = !str_take_prefix(&text, STR("+")) && str_take_prefix(&text, STR("-"));
+    if (str_take_prefix(&text, STR(".")) && is_spelling_of(text, STR("inf")))
+        return value_double(minus ? -INFINITY : INFINITY);
+    return NO_VALUE;
 }
 
 static Value resolve_word(Str text) {
-    if (text.len > 5 || str_find_char(STR("~nNyYtTfFoO.+-"), text.ptr[0]) == STR_NPOS)
+    static const struct {
+        Str word;
+        Value value;
+    } words[] = {
+        {STR_INIT("null"), {VALUE_NULL}},
+        {STR_INIT("true"), {VALUE_BOOL, .boolean = true}},
+        {STR_INIT("y"), {VALUE_BOOL, .boolean = true}},
+        {STR_INIT("yes"), {VALUE_BOOL, .boolean = true}},
+        {STR_INIT("on"), {VALUE_BOOL, .boolean = true}},
+        {STR_INIT("false"), {VALUE_BOOL}},
+        {STR_INIT("n"), {VALUE_BOOL}},
+        {STR_INIT("no"), {VALUE_BOOL}},
+        {STR_INIT("off"), {VALUE_BOOL}},
+    };
+    if (text.len > 5)
         return NO_VALUE;
-    if (is_one_of(text, "~ null Null NULL"))
-        return value_null();
-    if (is_one_of(text, "true True TRUE y Y yes Yes YES on On ON"))
-        return value_bool(true);
-    if (is_one_of(text, "false False FALSE n N no No NO off Off OFF"))
-        return value_bool(false);
-    if (is_one_of(text, ".inf .Inf .INF +.inf +.Inf +.INF -.inf -.Inf -.INF"))
-        return value_double(text.ptr[0] == '-' ? -INFINITY : INFINITY);
-    return is_one_of(text, ".nan .NaN .NAN") ? value_double(NAN) : NO_VALUE;
+    if (!char_is_alpha(text.ptr[0]))
+        return str_is(text, "~") ? value_null() : resolve_infinity_or_nan(text);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (text.len == words[i].word.len && is_spelling_of(text, words[i].word))
+            return words[i].value;
+    return NO_VALUE;
 }
 
 static unsigned take_base(Str *digits) {

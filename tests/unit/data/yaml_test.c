@@ -23,6 +23,9 @@ static void expect_rows(const char *const (*rows)[2], size_t count) {
 static void scalars_mean_what_they_mean_to_kubectl(void **state) {
     (void)state;
     static const char *const rows[][2] = {
+        {"[TRUE, True, tRUE, TRue, NO, nO, Y, NULL, nul, .iNf, +.nan, .Nan, ~a]",
+         "[true,true,\"tRUE\",\"TRue\",false,\"nO\",true,null,\"nul\",\".iNf\",\"+.nan\",\".Nan\","
+         "\"~a\"]"},
         {"[y, Yes, ON, n, off, yEs, 'yes', ~, Null]",
          "[true,true,true,false,false,\"yEs\",\"yes\",null,null]"},
         {"[0644, 0o644, 0X1f, -0b11, 1_000, 089, +1, _1]", "[420,420,31,-3,1000,89,1,\"_1\"]"},
