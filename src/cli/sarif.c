@@ -90,7 +90,6 @@ void sarif_finish(const Sarif *sarif, Arena *arena, bool is_successful, Value pr
         list_add(&rules, rule_of(arena, sarif->rules.members[i].key));
     buf_printf(out, "\n], \"invocations\": [{\"executionSuccessful\": %s}], ",
                is_successful ? "true" : "false");
-    buf_add_cstr(out, "\"columnKind\": \"unicodeCodePoints\", ");
     if (value_exists(properties)) {
         buf_add_cstr(out, "\"properties\": ");
         json_write(out, properties, JSON_COMPACT);
