@@ -8,30 +8,26 @@
 #define FIELD_MANAGER "usher-audit"
 #define MAX_TRIES 16
 #define MAX_UNANSWERED 3
-// For a 429 that the client has given up on, or that named no time. It doubles.
-#define FIRST_BACKOFF_NANOS (250 * NANOS_PER_MILLI)
-#define MAX_BACKOFFS 7
 
 // False if it was interrupted.
 static bool wait_for_turn(AuditRepairer *repairer) {
-    uint64_t now;
-    while (!*repairer->interrupted && (now = clock_steady_nanos()) < repairer->next_at) {
-        int64_t left = (int64_t)(repairer->next_at - now);
+    while (!*repairer->interrupted) {
+        int64_t left = (int64_t)audit_pace_take(&repairer->pace, clock_steady_nanos());
+        if (left == 0)
+            return true;
         nanosleep(&(struct timespec){left / NANOS_PER_SECOND, left % NANOS_PER_SECOND}, NULL);
     }
-    repairer->next_at = clock_steady_nanos() + NANOS_PER_SECOND / repairer->per_second;
-    return !*repairer->interrupted;
+    return false;
 }
 
+// A 429 gets here if it named no time, or the client has given up on it.
 static void ask(AuditRepairer *repairer, AuditCase *work, KubeRequest request, KubeReply *out) {
-    for (unsigned backoffs = 0;; backoffs++) {
+    unsigned backoffs = 0;
+    do {
         kube_session_send(work->cluster->session, work->arena, &request, out);
-        if (out->status != 429 || backoffs == MAX_BACKOFFS)
-            break;
-        repairer->next_at = clock_steady_nanos() + ((uint64_t)FIRST_BACKOFF_NANOS << backoffs);
-        if (!wait_for_turn(repairer))
-            break;
-    }
+    } while (out->status == 429 &&
+             audit_pace_back_off(&repairer->pace, clock_steady_nanos(), backoffs++) &&
+             wait_for_turn(repairer));
     repairer->unanswered = out->status == 0 || out->status == 401 ? repairer->unanswered + 1 : 0;
 }
 

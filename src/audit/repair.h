@@ -4,15 +4,15 @@
 #pragma once
 
 #include "audit/judge.h"
+#include "audit/pace.h"
 
 #include <signal.h>
 
 // Set the first two members, and zero the rest.
 typedef struct {
-    uint64_t per_second;                      // patches, at most
+    AuditPace pace;
     const volatile sig_atomic_t *interrupted; // ends any wait
 
-    uint64_t next_at;    // on the steady clock
     unsigned unanswered; // requests in a row
 } AuditRepairer;
 

@@ -96,7 +96,7 @@ static bool sweep_target(Sweeper *sweeper, const AuditTarget *target) {
 bool audit_sweep(const AuditSweep *sweep, const AuditHandler *handler) {
     Sweeper sweeper = {sweep,
                        handler,
-                       {sweep->patches_per_second, sweep->interrupted},
+                       {{sweep->patches_per_second}, sweep->interrupted},
                        arena_make(OBJECT_MEMORY_LIMIT)};
     bool is_whole = true;
     for (size_t i = 0; is_whole && i < sweep->scope->targets.len; i++) {
