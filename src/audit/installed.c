@@ -2,6 +2,7 @@
 
 #include "audit/cluster.h"
 #include "data/build.h"
+#include "install/installation.h"
 #include "server/cluster/contract.h"
 
 static bool list_config_maps(Arena *arena, KubeSession *session, Str namespace_name, Value *out,
@@ -18,8 +19,25 @@ static bool list_config_maps(Arena *arena, KubeSession *session, Str namespace_n
     return diag_fail(diag, NO_SPAN, "cannot read the installed policies: %s", diag->message);
 }
 
+// To go on with the default configuration would lose an installation's mode, selectors and
+// exclusions. Only policies that no installer wrote may do without one.
+static bool check_no_installer(Value config_maps, Str name, Diag *diag) {
+    for (size_t i = 0; i < value_item_count(config_maps); i++) {
+        Value labels = value_path(config_maps.items[i], "metadata.labels");
+        Str owner = value_str(value_field(labels, LABEL_INSTANCE));
+        if (!value_exists(value_field(labels, CONTRACT_HOME_LABEL)))
+            continue;
+        if (owner.len == 0 || str_eq(owner, name))
+            diag_set_fix(diag, "install again, or choose policies with --policy or --pack");
+        else
+            diag_set_fix(diag, "add --name %.*s", STR_ARG(owner));
+        return diag_fail(diag, NO_SPAN, "there is none, and it says where the policies apply");
+    }
+    return true;
+}
+
 static bool read_config(Arena *arena, KubeSession *session, Str name, Str namespace_name,
-                        ClusterConfig *out, Diag *diag) {
+                        CatalogInput *input, Diag *diag) {
     KubeTarget target = kube_target("v1", "configmaps", namespace_name,
                                     str_concat(arena, name, STR(CONTRACT_CONFIG_SUFFIX)));
     KubeRequest request = kube_get(arena, target);
@@ -28,7 +46,8 @@ static bool read_config(Arena *arena, KubeSession *session, Str name, Str namesp
     Value data = reply.ok ? value_field(reply.json, "data") : NO_VALUE;
     if (!reply.ok && !kube_is_not_found(&reply))
         *diag = audit_explain(&reply, "get", target);
-    else if (config_read(arena, name, namespace_name, data, out, diag))
+    else if ((reply.ok || check_no_installer(input->config_maps, name, diag)) &&
+             config_read(arena, name, namespace_name, data, &input->config, diag))
         return true;
     return diag_fail(diag, NO_SPAN, "cannot read the ConfigMap %.*s/%.*s: %s",
                      STR_ARG(namespace_name), STR_ARG(target.name), diag->message);
@@ -67,8 +86,19 @@ bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str name
         return diag_fail(diag, NO_SPAN, "no policies were chosen, and none are installed in %.*s",
                          STR_ARG(namespace_name));
     }
-    if (!read_config(arena, session, name, namespace_name, &input.config, diag))
+    if (!read_config(arena, session, name, namespace_name, &input, diag))
         return false;
     input.config.data = narrowed(arena, &input.config, narrowing);
     return catalog_load(arena, &input, out, diag);
+}
+
+bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
+                              Str pack) {
+    Str config_map =
+        str_format(arena, "%.*s" CONTRACT_PACK_INFIX "%.*s", STR_ARG(name), STR_ARG(pack));
+    KubeRequest request =
+        kube_get(arena, kube_target("v1", "configmaps", namespace_name, config_map));
+    KubeReply reply;
+    kube_session_send(session, arena, &request, &reply);
+    return reply.ok;
 }

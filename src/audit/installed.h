@@ -9,3 +9,7 @@
 // installation. A broken ConfigMap is no failure, but an error among the catalog's remarks.
 MUST_USE bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str namespace_name,
                                    const PolicyOptions *narrowing, Catalog *out, Diag *diag);
+
+// False also if the user may not know.
+bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
+                              Str pack);

@@ -48,6 +48,17 @@ static bool run(AuditCase *work, const PolicySet *set, Phase phase, Value object
     return is_done && !cluster->has_trouble;
 }
 
+static void keep_answer(AuditCase *work, const Verdict *verdict) {
+    AuditResult *result = &work->result;
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        (void)VEC_PUSH(work->arena, &result->warnings, verdict->warnings.items[i]);
+    if (verdict->allowed || result->code)
+        return;
+    result->code = verdict->code;
+    result->reason = verdict->reason;
+    result->message = verdict->message;
+}
+
 // ---- Validation ----
 
 static Str audited_message(Arena *arena, const Verdict *verdict) {
@@ -67,6 +78,7 @@ static Str after(Str message, Str lead) {
 static void record_validation(AuditCase *work, const AuditValidator *validator,
                               const Verdict *verdict) {
     Str policy = validator->policy, binding = validator->binding;
+    keep_answer(work, verdict);
     if (!verdict->allowed) {
         add(work, policy, binding, AUDIT_DENIED, after(verdict->message, STR(" denied request: ")));
         return;
@@ -125,16 +137,17 @@ void audit_validate(AuditCase *work, Value object) {
 
 // ---- Mutation ----
 
-// Both sides are pruned, and only their difference is applied. So a stored field is never lost
-// for being missing from the schema, whatever the schema that usher was given.
-static Value pruned(Arena *arena, const Schema *schema, Value stored, Value mutated) {
+// Decoding prunes a custom resource, and moves a Secret's stringData into its data. Both sides are
+// decoded, and only their difference is applied. So a stored field is never lost for being missing
+// from the schema, whatever the schema that usher was given.
+static Value as_decoded(Arena *arena, const Schema *schema, Value stored, Value mutated) {
     Value before, after, result;
     Diag diag = {0};
-    bool is_pruned = schema_settle(arena, schema, NO_VALUE, stored, false, &before, &diag) &&
-                     schema_settle(arena, schema, NO_VALUE, mutated, false, &after, &diag) &&
-                     patch_apply(arena, stored, diff_patch(arena, before, after), &result, &diag) ==
-                         PATCH_APPLIED;
-    return is_pruned ? result : mutated; // the server will say what is wrong with it
+    bool is_decoded = schema_settle(arena, schema, NO_VALUE, stored, false, &before, &diag) &&
+                      schema_settle(arena, schema, NO_VALUE, mutated, false, &after, &diag) &&
+                      patch_apply(arena, stored, diff_patch(arena, before, after), &result,
+                                  &diag) == PATCH_APPLIED;
+    return is_decoded ? result : mutated; // the server will say what is wrong with it
 }
 
 static Value with_stored(Arena *arena, Value stored, Value mutated, const char *path) {
@@ -153,16 +166,12 @@ static bool keep_storable(AuditCase *work, Value stored, Value *mutated, Diag *d
     const KindInfo *kind = work->target->version;
     if (value_equal(stored, *mutated))
         return true;
-    // The engine has put a built-in kind through its type already.
-    if (!schema_builtin(kind->gvk)) {
-        const Schema *schema = NULL;
-        if (cluster->view.schema(cluster->view.self, arena, kind->gvk, &schema).state ==
-            FACT_FAILED) {
-            *diag = cluster->trouble;
-            return false;
-        }
-        *mutated = schema ? pruned(arena, schema, stored, *mutated) : *mutated;
+    const Schema *schema = NULL;
+    if (cluster->view.schema(cluster->view.self, arena, kind->gvk, &schema).state == FACT_FAILED) {
+        *diag = cluster->trouble;
+        return false;
     }
+    *mutated = schema ? as_decoded(arena, schema, stored, *mutated) : *mutated;
     for (size_t i = 0; i < COUNT_OF(servers_own); i++)
         *mutated = with_stored(arena, stored, *mutated, servers_own[i]);
     if (value_equal(value_field(stored, "status"), value_field(*mutated, "status")))
@@ -179,14 +188,33 @@ static bool update(AuditCase *work, Value stored, Verdict *out, Diag *diag) {
            keep_storable(work, stored, &out->object, diag);
 }
 
-// A mutation that appends, say, would do so again on every run. Where usher is installed it would
-// also do so twice, since the patch is an update.
-static bool comes_to_rest(AuditCase *work, Value object) {
+static void credit_change(Arena *arena, Verdict *verdict, PolicyOutcome change) {
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        PolicyOutcome *known = &verdict->outcomes.items[i];
+        if (str_eq(known->policy, change.policy) && str_eq(known->binding, change.binding)) {
+            known->effect = POLICY_MUTATED;
+            return;
+        }
+    }
+    (void)VEC_PUSH(arena, &verdict->outcomes, change);
+}
+
+// Takes in what further updates would change, so that the next run finds nothing. False if there
+// is no end to that, as with a mutation that appends or that notes the time.
+static bool bring_to_rest(AuditCase *work, Verdict *verdict) {
+    AuditCase later = {work->arena, work->cluster, work->target, work->time};
+    Value object = verdict->object;
     for (size_t i = 0; i < MAX_SETTLING_UPDATES; i++) {
-        Verdict verdict = {0};
-        if (!update(work, object, &verdict, &(Diag){0}) || value_equal(object, verdict.object))
+        Verdict next = {0};
+        later.time.integer++; // a second
+        if (!update(&later, object, &next, &(Diag){0}) || value_equal(object, next.object)) {
+            verdict->object = object;
             return true;
-        object = verdict.object;
+        }
+        object = next.object;
+        for (size_t j = 0; j < next.outcomes.len; j++)
+            if (next.outcomes.items[j].effect == POLICY_MUTATED)
+                credit_change(work->arena, verdict, next.outcomes.items[j]);
     }
     return false;
 }
@@ -225,12 +253,17 @@ static void drop_vain_changes(AuditCase *work, Value stored) {
     }
 }
 
-static void record_mutation(AuditCase *work, const PolicyOutcome *outcome, bool is_changed) {
+static void record_mutation(AuditCase *work, const Verdict *verdict, const PolicyOutcome *outcome) {
     Str policy = outcome->policy, binding = outcome->binding;
     if (outcome->effect == POLICY_DENIED) {
         add(work, policy, binding, AUDIT_DENIED, outcome->error);
         return;
     }
+    if (outcome->effect == POLICY_MUTATED && !verdict->allowed) {
+        add(work, policy, binding, AUDIT_REFUSED, STR("another mutation denies the update"));
+        return;
+    }
+    bool is_changed = value_item_count(work->result.patch) > 0;
     bool changes = outcome->effect == POLICY_MUTATED && is_changed;
     add(work, policy, binding, changes ? AUDIT_WOULD_CHANGE : AUDIT_PASSED, STR(""));
     if (outcome->error.len)
@@ -252,7 +285,8 @@ void audit_mutate(AuditCase *work, Value object) {
     AuditResult *result = &work->result;
     *result = (AuditResult){work->target->version->gvk, value_text(object, "metadata.namespace"),
                             value_text(object, "metadata.name")};
-    if (!mutators)
+    // A write to an object that is being deleted could only get in its finalizers' way.
+    if (!mutators || value_is_set(value_path(object, "metadata.deletionTimestamp")))
         return;
     Verdict verdict = {0};
     Diag diag = {0};
@@ -262,13 +296,14 @@ void audit_mutate(AuditCase *work, Value object) {
             add_unchecked(work, policy_set_at(mutators, i)->name, &diag);
         return;
     }
+    bool is_at_rest = value_equal(object, verdict.object) || bring_to_rest(work, &verdict);
     result->before = object;
     result->patch = diff_patch(work->arena, object, verdict.object);
-    bool is_changed = value_item_count(result->patch) > 0;
+    keep_answer(work, &verdict);
     for (size_t i = 0; i < verdict.outcomes.len; i++)
-        record_mutation(work, &verdict.outcomes.items[i], is_changed);
+        record_mutation(work, &verdict, &verdict.outcomes.items[i]);
     drop_vain_changes(work, object);
-    if (is_changed && !comes_to_rest(work, verdict.object))
+    if (!is_at_rest)
         audit_settle_changes(result, AUDIT_REFUSED,
                              STR("every update would change it again, so --fix leaves it alone"));
 }

@@ -15,8 +15,8 @@ typedef struct {
     DiagVec troubles; // why it could not be checked or fixed, where that is no fault of its own
 } AuditCase;
 
-// Runs the mutations as for an update that changes nothing, and keeps of their changes what the
-// server would store. It starts the result afresh.
+// Runs the mutations as for updates that change nothing, until they rest, and keeps of their
+// changes what the server would store. It starts the result afresh.
 void audit_mutate(AuditCase *work, Value object);
 
 // Runs the validations as for the creation of the object as it is, and adds to the result.

@@ -28,6 +28,10 @@ typedef struct {
     Str name;
     bool excluded; // its namespace is, so nothing is enforced and nothing fixed
     VEC(AuditOutcome) outcomes;
+    // As a client would be told them: the first denial, whose code is else 0, and the warnings.
+    int code;
+    Str reason, message;
+    StrVec warnings;
     Value before, patch; // what mutation changes, as diff_patch gives it; both may be absent
 } AuditResult;
 

@@ -118,6 +118,9 @@ void audit_hide_secrets(Arena *arena, Value object, Value others, AuditResult *r
     for (size_t i = 0; i < result->outcomes.len; i++)
         result->outcomes.items[i].message =
             hide_in_text(&censor, result->outcomes.items[i].message);
+    result->message = hide_in_text(&censor, result->message);
+    for (size_t i = 0; i < result->warnings.len; i++)
+        result->warnings.items[i] = hide_in_text(&censor, result->warnings.items[i]);
     if (value_item_count(result->patch) > 0)
         hide_in_changes(&censor, result);
 }

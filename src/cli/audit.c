@@ -68,7 +68,9 @@ static bool agree_on_plan(const Args *args, Audit *audit, Diag *diag) {
     if (!is_whole || args->arena->exhausted)
         return diag_no_memory(diag);
     if (audit->plan.changes == 0) {
-        fputs(audit->report.errors.len ? "" : "There is nothing to fix.\n", stderr);
+        if (audit->report.errors.len == 0)
+            fprintf(stderr, "There is nothing to fix%s.\n",
+                    audit->plan.tally.rows.len ? " outside the excluded namespaces" : "");
         return true;
     }
     Buf text = buf_in(args->arena);
@@ -96,13 +98,14 @@ static void tell_early_end(Audit *audit) {
 static ExitStatus run(const Args *args) {
     Audit audit = {.plan = audit_plan_make(args->arena), .progress = audit_progress_make()};
     Diag diag = {0};
-    if (!audit_report_start(args, &audit.report, &diag) ||
-        !audit_setup(args, &audit.report, &audit.setup, &diag))
+    if (!audit_report_start(args, &audit.report, &diag))
         return command_fail(&diag);
+    if (!audit_setup(args, &audit.report, &audit.setup, &diag))
+        return audit_report_give_up(&audit.report, &diag);
     AuditSweep *sweep = &audit.setup.sweep;
     sweep->interrupted = &interrupted;
     if (audit.report.fixes && !agree_on_plan(args, &audit, &diag))
-        return command_fail(&diag);
+        return audit_report_give_up(&audit.report, &diag);
     catch_signals();
     audit.verb = sweep->plan ? "fixing" : "auditing";
     bool is_whole = audit_sweep(sweep, &(AuditHandler){&audit, on_result, on_error, on_progress});
@@ -119,9 +122,10 @@ const Command audit_command = {
         "Lists what the policies match, and runs the validations on each object as for its "
         "creation, and the mutations as for an update that changes nothing. With no --policy and "
         "no --pack, it takes the policies that are installed in the cluster. It writes nothing, "
-        "unless --fix is given.\n\n"
+        "unless --fix is given. Chosen policies do not fix kube-system or usher's own namespace, "
+        "unless -n names it.\n\n"
         "Exits 0 if nothing is denied, 1 if an object is denied or a fix is refused, and 2 if "
-        "something could not be read, or no policy could be checked.",
+        "something could not be read, no policy could be checked, or the plan was not agreed to.",
     .examples = "usher audit\n"
                 "usher audit -p policies/ -n shop -o json\n"
                 "usher audit --pack argo-ttl --fix\n",

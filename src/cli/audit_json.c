@@ -21,27 +21,34 @@ static Value outcomes_of(Arena *arena, const AuditResult *result) {
     return list_finish(&outcomes);
 }
 
-static Value messages_of(Arena *arena, const AuditResult *result, AuditEffect effect) {
-    ListBuilder messages = {.arena = arena};
-    for (size_t i = 0; i < result->outcomes.len; i++)
-        if (result->outcomes.items[i].effect == effect)
-            list_add(&messages, value_string(result->outcomes.items[i].message));
-    return list_finish(&messages);
-}
-
-// The fields have the names that `usher check` gives them.
-static Value result_of(Arena *arena, const AuditResult *result) {
+// The fields that `usher check` has too hold what they hold there.
+static Value result_of(const AuditReport *report, Arena *arena, const AuditResult *result) {
+    ListBuilder warnings = {.arena = arena};
+    for (size_t i = 0; i < result->warnings.len; i++)
+        list_add(&warnings, value_string(result->warnings.items[i]));
     return MAP_OF(
         arena, FIELD("apiVersion", value_string(gvk_api_version(arena, result->kind))),
         FIELD("kind", value_string(result->kind.kind)),
         FIELD("namespace", value_string(result->namespace_name)),
         FIELD("name", value_string(result->name)),
         FIELD("allowed", value_bool(!audit_result_has(result, AUDIT_DENIED))),
-        FIELD("message", value_at(messages_of(arena, result, AUDIT_DENIED), 0)),
-        FIELD("enforced", value_bool(!result->excluded)),
-        FIELD("warnings", messages_of(arena, result, AUDIT_WARNED)),
-        FIELD("policies", outcomes_of(arena, result)),
+        FIELD("code", result->code ? value_int(result->code) : NO_VALUE),
+        FIELD("reason", unless_empty(result->reason)),
+        FIELD("message", unless_empty(result->message)),
+        FIELD("enforced", value_bool(audit_report_enforces(report, result->excluded))),
+        FIELD("warnings", list_finish(&warnings)), FIELD("policies", outcomes_of(arena, result)),
         FIELD("patch", value_exists(result->patch) ? result->patch : value_list(NULL, 0)));
+}
+
+static Value notes_of(Arena *arena, const AuditNoteVec *notes) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < notes->len; i++) {
+        const AuditNote *note = &notes->items[i];
+        list_add(&list, MAP_OF(arena, FIELD("source", value_string(note->source)),
+                               FIELD("message", value_string(note->message)),
+                               FIELD("fix", unless_empty(note->fix))));
+    }
+    return list_finish(&list);
 }
 
 static Value with_counts(Arena *arena, Value map, const AuditCounts *counts) {
@@ -54,12 +61,13 @@ static Value with_counts(Arena *arena, Value map, const AuditCounts *counts) {
 
 Value audit_summary_value(const AuditReport *report) {
     Arena *arena = report->arena;
-    ListBuilder rows = {.arena = arena}, skips = {.arena = arena}, errors = {.arena = arena};
+    ListBuilder rows = {.arena = arena}, skips = {.arena = arena};
     for (size_t i = 0; i < report->tally.rows.len; i++) {
         const AuditRow *row = &report->tally.rows.items[i];
-        Value names = MAP_OF(arena, FIELD("policy", value_string(row->name)),
-                             FIELD("namespace", value_string(row->namespace_name)),
-                             FIELD("enforced", value_bool(!row->excluded)));
+        Value names =
+            MAP_OF(arena, FIELD("policy", value_string(row->name)),
+                   FIELD("namespace", value_string(row->namespace_name)),
+                   FIELD("enforced", value_bool(audit_report_enforces(report, row->excluded))));
         list_add(&rows, with_counts(arena, names, &row->counts));
     }
     for (size_t i = 0; i < report->scope->skips.len; i++) {
@@ -67,15 +75,11 @@ Value audit_summary_value(const AuditReport *report) {
         list_add(&skips, MAP_OF(arena, FIELD("policy", value_string(skip->policy)),
                                 FIELD("reason", value_string(skip->reason))));
     }
-    for (size_t i = 0; i < report->errors.len; i++) {
-        const AuditError *error = &report->errors.items[i];
-        list_add(&errors, MAP_OF(arena, FIELD("source", unless_empty(error->source)),
-                                 FIELD("message", value_string(error->message)),
-                                 FIELD("fix", unless_empty(error->fix))));
-    }
     return MAP_OF(arena, FIELD("summary", list_finish(&rows)),
                   FIELD("totals", with_counts(arena, value_empty_map(), &report->totals)),
-                  FIELD("notChecked", list_finish(&skips)), FIELD("errors", list_finish(&errors)));
+                  FIELD("notChecked", list_finish(&skips)),
+                  FIELD("errors", notes_of(arena, &report->errors)),
+                  FIELD("warnings", notes_of(arena, &report->warnings)));
 }
 
 // ---- JSON ----
@@ -83,7 +87,7 @@ Value audit_summary_value(const AuditReport *report) {
 static void write_json_result(AuditReport *report, Arena *scratch, const AuditResult *result,
                               Buf *out) {
     buf_add_cstr(out, report->shown ? ",\n" : "\n");
-    json_write(out, result_of(scratch, result), JSON_COMPACT);
+    json_write(out, result_of(report, scratch, result), JSON_COMPACT);
 }
 
 static void end_json(AuditReport *report, Buf *out) {
@@ -103,7 +107,7 @@ const AuditFormat audit_json = {"json", "{\"results\":[", write_json_result, end
 static void write_yaml_result(AuditReport *report, Arena *scratch, const AuditResult *result,
                               Buf *out) {
     buf_add_cstr(out, report->shown ? "" : "results:\n");
-    yaml_write(out, LIST_OF(scratch, result_of(scratch, result)));
+    yaml_write(out, LIST_OF(scratch, result_of(report, scratch, result)));
 }
 
 static void end_yaml(AuditReport *report, Buf *out) {

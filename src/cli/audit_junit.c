@@ -42,7 +42,7 @@ static void keep_result(AuditReport *report, Arena *scratch, const AuditResult *
             continue;
         Listed *listed = list_for(
             report, key_of(scratch, outcome->policy, result->namespace_name, result->excluded));
-        bool fails = outcome->effect == AUDIT_DENIED || outcome->effect == AUDIT_REFUSED;
+        bool fails = audit_report_fails_on(report, outcome->effect);
         if (!listed || listed->counts[fails]++ >= MAX_LISTED)
             continue;
         audit_write_subject(&listed->text, result);
@@ -70,9 +70,10 @@ static void add_row(const AuditReport *report, Junit *junit, const AuditRow *row
     Buf message = buf_in(report->arena);
     buf_printf(&message, "of %zu objects: ", row->counts.objects);
     audit_write_counts(&message, &row->counts, "all passed");
-    JunitCase test = {str_concat(report->arena, audit_row_namespace(row),
-                                 row->excluded ? STR(" (not enforced)") : STR("")),
-                      row->name, .message = buf_str(&message)};
+    JunitCase test = {
+        str_concat(report->arena, audit_row_namespace(row),
+                   audit_report_enforces(report, row->excluded) ? STR("") : STR(" (not enforced)")),
+        row->name, .message = buf_str(&message)};
     if (counts[AUDIT_UNCHECKED])
         test.outcome = JUNIT_ERROR;
     else if (counts[AUDIT_DENIED] || (report->fixes && counts[AUDIT_REFUSED]))
@@ -99,7 +100,7 @@ static void end(AuditReport *report, Buf *out) {
     if (report->errors.len)
         junit_begin_suite(&junit, STR("errors"));
     for (size_t i = 0; i < report->errors.len; i++) {
-        const AuditError *error = &report->errors.items[i];
+        const AuditNote *error = &report->errors.items[i];
         junit_add(&junit, &(JunitCase){error->source.len ? error->source : STR("audit"),
                                        STR("errors"), .outcome = JUNIT_ERROR,
                                        .message = error->message, .details = error->fix});
@@ -107,4 +108,5 @@ static void end(AuditReport *report, Buf *out) {
     junit_finish(&junit, STR("usher audit"), out);
 }
 
-const AuditFormat audit_junit = {"junit", "", keep_result, end, sizeof(Findings)};
+const AuditFormat audit_junit = {"junit",          "", keep_result, end, sizeof(Findings),
+                                 .is_for_ci = true};

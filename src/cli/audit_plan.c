@@ -3,7 +3,8 @@
 #include "base/utf8.h"
 #include "cli/audit_report.h"
 
-// For each resource. They differ in the fields that they change.
+// For each resource. They differ in the fields that they change. No policy goes without one,
+// though.
 #define MAX_SAMPLES 3
 
 AuditPlan audit_plan_make(Arena *arena) {
@@ -18,16 +19,25 @@ static Str shape_of(Arena *arena, Value patch) {
     return buf_str(&shape);
 }
 
-static void offer_sample(AuditPlan *plan, Arena *scratch, const AuditTarget *target,
-                         const AuditResult *result) {
+// Whether the result has a change by a policy that the plan had not met.
+static bool note_policies(AuditPlan *plan, const AuditResult *result) {
+    size_t known = plan->policies.len;
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        const AuditOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect == AUDIT_WOULD_CHANGE && !str_vec_has(&plan->policies, outcome->policy))
+            (void)VEC_PUSH(plan->arena, &plan->policies, str_copy(plan->arena, outcome->policy));
+    }
+    return plan->policies.len > known;
+}
+
+static bool note_shape(AuditPlan *plan, Arena *scratch, const AuditTarget *target, Value patch) {
     if (!str_eq(plan->sampled_resource, target->name)) {
         plan->sampled_resource = target->name;
         plan->sampled_shapes.len = 0;
     }
-    Str shape = shape_of(scratch, result->patch);
-    if (plan->sampled_shapes.len < MAX_SAMPLES && !str_vec_has(&plan->sampled_shapes, shape) &&
-        VEC_PUSH(plan->arena, &plan->sampled_shapes, str_copy(plan->arena, shape)))
-        audit_write_result(&plan->samples, scratch, result);
+    Str shape = shape_of(scratch, patch);
+    return plan->sampled_shapes.len < MAX_SAMPLES && !str_vec_has(&plan->sampled_shapes, shape) &&
+           VEC_PUSH(plan->arena, &plan->sampled_shapes, str_copy(plan->arena, shape));
 }
 
 void audit_plan_add(AuditPlan *plan, Arena *scratch, const AuditTarget *target,
@@ -38,12 +48,9 @@ void audit_plan_add(AuditPlan *plan, Arena *scratch, const AuditTarget *target,
     if (result->excluded)
         return;
     plan->changes++;
-    offer_sample(plan, scratch, target, result);
-    for (size_t i = 0; i < result->outcomes.len; i++) {
-        const AuditOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect == AUDIT_WOULD_CHANGE && !str_vec_has(&plan->policies, outcome->policy))
-            (void)VEC_PUSH(plan->arena, &plan->policies, str_copy(plan->arena, outcome->policy));
-    }
+    bool has_new_policy = note_policies(plan, result);
+    if (note_shape(plan, scratch, target, result->patch) || has_new_policy)
+        audit_write_result(&plan->samples, scratch, result);
 }
 
 static void write_rows(Buf *out, const AuditPlan *plan) {

@@ -1,5 +1,7 @@
 #include "cli/audit_report.h"
 
+#include "cli/report.h"
+
 // The first is the default.
 static const AuditFormat *const formats[] = {&audit_text, &audit_yaml, &audit_json, &audit_sarif,
                                              &audit_junit};
@@ -67,16 +69,35 @@ bool audit_report_result(AuditReport *report, Arena *scratch, const AuditResult 
     return !report->broken;
 }
 
+bool audit_report_enforces(const AuditReport *report, bool excluded) {
+    return !excluded && !report->only_warns;
+}
+
+bool audit_report_fails_on(const AuditReport *report, AuditEffect effect) {
+    return effect == AUDIT_DENIED || (effect == AUDIT_REFUSED && report->fixes);
+}
+
+static void keep_note(AuditReport *report, AuditNoteVec *notes, Str source, const Diag *diag) {
+    Arena *arena = report->arena;
+    if (source.len == 0 && diag->span.source)
+        source = report_source(arena, diag->span.source->name, span_position(diag->span).line);
+    AuditNote note = {str_copy(arena, source), str_copy(arena, str_from(diag->message)),
+                      str_copy(arena, str_from(diag->fix))};
+    report->broken |= !VEC_PUSH(arena, notes, note);
+}
+
+void audit_report_warning(AuditReport *report, const Diag *diag) {
+    command_warn(diag);
+    keep_note(report, &report->warnings, STR(""), diag);
+}
+
 void audit_report_error(AuditReport *report, Str source, const Diag *diag) {
     for (size_t i = 0; i < report->errors.len; i++)
         if (str_eq(report->errors.items[i].source, source) &&
             str_is(report->errors.items[i].message, diag->message))
             return;
     command_fail(diag);
-    Arena *arena = report->arena;
-    AuditError error = {str_copy(arena, source), str_copy(arena, str_from(diag->message)),
-                        str_copy(arena, str_from(diag->fix))};
-    report->broken |= !VEC_PUSH(arena, &report->errors, error);
+    keep_note(report, &report->errors, source, diag);
 }
 
 ExitStatus audit_report_finish(AuditReport *report) {
@@ -88,7 +109,15 @@ ExitStatus audit_report_finish(AuditReport *report) {
     print(report, &text);
     if (report->broken || report->errors.len)
         return EXIT_UNABLE;
-    const size_t *counts = report->totals.effects;
-    return counts[AUDIT_DENIED] || (report->fixes && counts[AUDIT_REFUSED]) ? EXIT_FOUND
-                                                                            : EXIT_FINE;
+    for (AuditEffect effect = AUDIT_DENIED; effect < AUDIT_EFFECT_COUNT; effect++)
+        if (report->totals.effects[effect] && audit_report_fails_on(report, effect))
+            return EXIT_FOUND;
+    return EXIT_FINE;
+}
+
+ExitStatus audit_report_give_up(AuditReport *report, const Diag *diag) {
+    if (!report->format->is_for_ci)
+        return command_fail(diag);
+    audit_report_error(report, STR(""), diag);
+    return audit_report_finish(report);
 }

@@ -8,11 +8,13 @@
 
 typedef struct AuditFormat AuditFormat;
 
-// Something that could not be done.
+// Something that could not be done, or a slip in the policies.
 typedef struct {
-    Str source; // a resource, or a ConfigMap of policies; may be empty
+    Str source; // a resource, a ConfigMap of policies, or file:line; may be empty
     Str message, fix;
-} AuditError;
+} AuditNote;
+
+typedef VEC(AuditNote) AuditNoteVec;
 
 typedef struct {
     Arena *arena;
@@ -20,11 +22,12 @@ typedef struct {
     void *state; // the format's own
     const AuditScope *scope;
     bool fixes;
+    bool only_warns; // the policies are those of an installation in the mode 'warn'
 
     AuditTally tally;   // by policy
     AuditCounts totals; // of the objects that some policy matched
     size_t shown;       // the results that the format has been given
-    VEC(AuditError) errors;
+    AuditNoteVec errors, warnings;
     bool has_begun, broken; // the output could not be written, and that has been said
 } AuditReport;
 
@@ -34,6 +37,7 @@ struct AuditFormat {
     void (*result)(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out);
     void (*end)(AuditReport *report, Buf *out);
     size_t state_size; // it starts as zeros
+    bool is_for_ci;    // a later step reads it, whatever has happened
 };
 
 extern const AuditFormat audit_text, audit_yaml, audit_json, audit_sarif, audit_junit;
@@ -53,7 +57,13 @@ MUST_USE bool audit_report_result(AuditReport *report, Arena *scratch, const Aud
 // Prints the error on standard error and keeps it, unless it has been reported already.
 void audit_report_error(AuditReport *report, Str source, const Diag *diag);
 
+// Prints the warning on standard error, and keeps it.
+void audit_report_warning(AuditReport *report, const Diag *diag);
+
 ExitStatus audit_report_finish(AuditReport *report);
+
+// In place of that, before any result: prints the error, and for CI a report of just that.
+ExitStatus audit_report_give_up(AuditReport *report, const Diag *diag);
 
 // ---- For the formats ----
 
@@ -65,6 +75,12 @@ typedef struct {
 } AuditWords;
 
 extern const AuditWords audit_words[AUDIT_EFFECT_COUNT];
+
+// Whether admission would act on what is found, in a namespace that is `excluded` or not.
+bool audit_report_enforces(const AuditReport *report, bool excluded);
+
+// Whether this effect makes the exit status 1.
+bool audit_report_fails_on(const AuditReport *report, AuditEffect effect);
 
 // "Deployment shop/web", safe for a terminal.
 void audit_write_subject(Buf *out, const AuditResult *result);

@@ -3,6 +3,7 @@
 #include "audit/installed.h"
 #include "cli/cluster_flags.h"
 #include "cli/policy_flags.h"
+#include "cli/preview.h"
 #include "data/names.h"
 #include "install/installation.h"
 
@@ -25,7 +26,7 @@ const Flag audit_fix_flags[] = {
 };
 
 const Flag audit_installation_flags[] = {
-    {"usher-namespace", 0, "NAME", "Where the installed policies are (default: "
+    {"usher-namespace", 0, "NAME", "Where usher is installed (default: "
                                    INSTALL_DEFAULT_NAMESPACE ")"},
     {"name", 0, "NAME", "The installation's name (default: " INSTALL_DEFAULT_NAME ")"},
     {NULL},
@@ -65,11 +66,44 @@ static void tell_remarks(AuditReport *report, const Catalog *catalog) {
         if (remark->is_error)
             audit_report_error(report, remark->config_map, &diag);
         else
-            command_warn(&diag);
+            audit_report_warning(report, &diag);
     }
-    if (catalog->config.warn_only && report->fixes)
-        command_warn(&(Diag){.message = "the installation is in the mode 'warn' and changes "
-                                        "nothing itself, but --fix applies its mutations"});
+}
+
+static InstallId installation_of(const Args *args) {
+    return (InstallId){args_text(args, "name", INSTALL_DEFAULT_NAME),
+                       args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE)};
+}
+
+// Policies are tried out as they would be installed: not on the cluster's own parts, nor on
+// usher's. Naming one of those namespaces with -n is asking for it.
+static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *diag) {
+    Str names[] = {STR("kube-system"), installation_of(args).namespace_name};
+    StrVec all = {0};
+    for (size_t i = 0; i < excluded->len; i++)
+        (void)VEC_PUSH(args->arena, &all, excluded->items[i]);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!str_eq(names[i], args_text(args, "namespace", "")))
+            (void)VEC_PUSH(args->arena, &all, names[i]);
+    *excluded = all;
+    return !args->arena->exhausted || diag_no_memory(diag);
+}
+
+// With a pack's defaults in place of the installed settings, a fix could cut every TTL short.
+static void warn_of_installed_packs(const Args *args, KubeSession *session, const StrVec *packs,
+                                    AuditReport *report) {
+    InstallId id = installation_of(args);
+    for (size_t i = 0; i < packs->len; i++) {
+        if (!audit_installed_has_pack(args->arena, session, id.name, id.namespace_name,
+                                      packs->items[i]))
+            continue;
+        Diag diag = {.fix = "with no --pack and no --policy, it takes what is installed"};
+        diag_set(&diag, NO_SPAN,
+                 "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
+                 "selectors and exclusions that it has there",
+                 STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
+        audit_report_warning(report, &diag);
+    }
 }
 
 static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *narrowing,
@@ -77,14 +111,19 @@ static bool load_installed(const Args *args, KubeSession *session, const PolicyO
     Catalog *catalog = ARENA_NEW(args->arena, Catalog, 1);
     if (!catalog)
         return diag_no_memory(diag);
-    if (!audit_installed_load(args->arena, session, args_text(args, "name", INSTALL_DEFAULT_NAME),
-                              args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE),
-                              narrowing, catalog, diag))
+    InstallId id = installation_of(args);
+    if (!audit_installed_load(args->arena, session, id.name, id.namespace_name, narrowing, catalog,
+                              diag))
         return false;
     tell_remarks(report, catalog);
     out->set = catalog->set;
     out->installation = &catalog->config;
-    return true;
+    report->only_warns = catalog->config.warn_only;
+    if (!report->only_warns || !report->fixes)
+        return true;
+    diag_set_fix(diag, "leave out --fix to see the changes, or install with --mode enforce first");
+    return diag_fail(diag, NO_SPAN,
+                     "the installation is in the mode 'warn', in which it changes no object");
 }
 
 // A misspelt namespace lists as empty, which would pass for clean. Not everybody may ask, though.
@@ -115,23 +154,28 @@ bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *d
     PolicyChoice chosen;
     LoadedPolicies loaded;
     KubeSession *session;
-    if (!read_flags(args, &out->sweep, diag) || !policy_flags_read(args, &chosen, diag) ||
+    report->scope = &out->scope;
+    if (!read_flags(args, &out->sweep, diag) || !policy_flags_read(args, &chosen, diag))
+        return false;
+    bool is_chosen = chosen.policy_paths.len > 0 || chosen.packs.len > 0;
+    if ((is_chosen &&
+         !exclude_system_namespaces(args, &chosen.options.excluded_namespaces, diag)) ||
         !choice_load(arena, &chosen, &loaded, diag))
         return false;
-    for (size_t i = 0; i < loaded.warnings.len; i++)
-        command_warn(&loaded.warnings.items[i]);
     out->choice = (AuditChoice){loaded.set, .namespace_name = out->sweep.namespace_name};
     if (!cluster_flags_open(args, &session, diag) ||
         !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
                             &out->cluster, diag) ||
-        !check_namespace_exists(arena, session, out->choice.namespace_name, diag))
+        !check_namespace_exists(arena, session, out->choice.namespace_name, diag) ||
+        !preview_lint_against(arena, &loaded, &out->cluster.view, diag))
         return false;
-    if (loaded.documents.len == 0 &&
-        !load_installed(args, session, &chosen.options, report, &out->choice, diag))
+    for (size_t i = 0; i < loaded.warnings.len; i++)
+        audit_report_warning(report, &loaded.warnings.items[i]);
+    warn_of_installed_packs(args, session, &chosen.packs, report);
+    if (!is_chosen && !load_installed(args, session, &chosen.options, report, &out->choice, diag))
         return false;
     if (!audit_scope(arena, &out->cluster, &out->choice, &out->scope, diag))
         return false;
-    report->scope = &out->scope;
     tell_gaps(report, &out->scope);
     return true;
 }

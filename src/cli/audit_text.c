@@ -79,7 +79,7 @@ static Value summary_line(const AuditReport *report, const AuditRow *row) {
         if (report->totals.effects[i])
             list_add(&cells, value_string(row ? str_format(arena, "%zu", row->counts.effects[i])
                                               : str_from(audit_words[i].heading)));
-    if (row && row->excluded)
+    if (row && !audit_report_enforces(report, row->excluded))
         list_add(&cells, value_cstr("not enforced"));
     return list_finish(&cells);
 }
@@ -114,9 +114,13 @@ static void write_end(AuditReport *report, Buf *out) {
         write_summary(report, out);
     if (report->scope->skips.len)
         write_skips(report->scope, out);
+    if (report->only_warns)
+        buf_add_cstr(out, "The installation is in the mode 'warn', and enforces none of this.\n\n");
     buf_printf(out, "%zu %s, %zu object%s%s", policies, policies == 1 ? "policy" : "policies",
                objects, objects == 1 ? "" : "s", objects ? ": " : "");
     audit_write_counts(out, &report->totals, objects ? "all passed" : "");
+    if (policies && report->scope->skips.len)
+        buf_add_cstr(out, "; not every policy was checked");
     if (report->errors.len)
         buf_printf(out, "; incomplete, with %zu error%s", report->errors.len,
                    report->errors.len == 1 ? "" : "s");

@@ -83,18 +83,23 @@ ClusterView preview_view(FileView *state) {
 }
 
 // The packs' fields are not the user's to mend, whichever release of a CRD is given.
-bool preview_lint(Arena *arena, LoadedPolicies *policies, Diag *diag) {
-    FileView state = {.cluster = policies->cluster};
-    ClusterView view = file_view(&state);
+bool preview_lint_against(Arena *arena, LoadedPolicies *policies, const ClusterView *view,
+                          Diag *diag) {
     for (size_t i = 0; i < policy_set_count(policies->set); i++) {
         const Policy *policy = policy_set_at(policies->set, i);
         bool is_packed = false;
         for (size_t j = 0; j < policies->pack_document_count; j++)
             is_packed |= value_same(policies->documents.items[j].value, policy->document.value);
-        if (!is_packed && !lint_policy(arena, policy, &view, &policies->warnings))
+        if (!is_packed && !lint_policy(arena, policy, view, &policies->warnings))
             return diag_no_memory(diag);
     }
     return true;
+}
+
+bool preview_lint(Arena *arena, LoadedPolicies *policies, Diag *diag) {
+    FileView state = {.cluster = policies->cluster};
+    ClusterView view = file_view(&state);
+    return preview_lint_against(arena, policies, &view, diag);
 }
 
 static bool fail_at(Node document, Diag *diag) {

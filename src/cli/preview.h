@@ -29,6 +29,10 @@ ClusterView preview_view(FileView *state);
 // Adds to policies->warnings the fields and resources that the user's policies name in vain.
 MUST_USE bool preview_lint(Arena *arena, LoadedPolicies *policies, Diag *diag);
 
+// The same, with the kinds and schemas of `view` in place of those of the files.
+MUST_USE bool preview_lint_against(Arena *arena, LoadedPolicies *policies, const ClusterView *view,
+                                   Diag *diag);
+
 // The request with the document as it is written. A failure points at the document.
 MUST_USE bool preview_request(Arena *arena, Node document, const RequestShape *shape,
                               const ClusterView *view, Request *out, Diag *diag);

@@ -106,7 +106,11 @@ def test_all_formats_tell_the_same(audit, shop):
         (first, 2, 1), (second, 1, 1)]
     assert yaml.safe_load(printed("yaml")) == report
 
-    (run,) = json.loads(printed("sarif"))["runs"]
+    def no_key_twice(pairs):
+        assert len(dict(pairs)) == len(pairs)
+        return dict(pairs)
+
+    (run,) = json.loads(printed("sarif"), object_pairs_hook=no_key_twice)["runs"]
     assert [(r["ruleId"], r["level"], r["message"]["text"]) for r in run["results"]] == [
         ("owned", "error", f"ConfigMap {first}/bad: denied by owned: owned failed"),
         ("owned", "error", f"ConfigMap {second}/worse: denied by owned: owned failed"),
@@ -117,6 +121,26 @@ def test_all_formats_tell_the_same(audit, shop):
     assert [junit.get(name) for name in ("tests", "failures", "skipped")] == ["3", "2", "1"]
     failure = junit.find(f"testsuite[@name='owned']/testcase[@name='{first}']/failure")
     assert failure.text == f"ConfigMap {first}/bad: denied by owned: owned failed\n"
+
+
+def test_a_verdict_is_worded_as_check_words_it(audit, usher, cluster, shop):
+    policies = [*requiring("a", OWNED), *requiring("b", OWNED),
+                *requiring("c", OWNED, binding={"validationActions": ["Warn"]})]
+    (result,) = audit.report("-n", shop[1], policies=policies, status=1)["results"]
+    (checked,) = json.loads(usher.run(
+        "check", "-p", usher.write("same.yaml", *policies), "-o", "json", "-", status=1,
+        stdin=cluster.api.get(config_map("worse", shop[1]))).stdout)["results"]
+    del result["policies"]
+    assert result == {name: checked[name] for name in result} and result["code"] == 422
+
+
+def test_an_audit_that_cannot_start_still_gives_ci_a_report(audit):
+    def printed(name):
+        return audit.run("-o", name, policies=requiring("typo", "objetc"), status=2).stdout
+
+    (run,) = json.loads(printed("sarif"))["runs"]
+    assert [result["ruleId"] for result in run["results"]] == ["usher/error"]
+    assert ElementTree.fromstring(printed("junit")).get("errors") == "1"
 
 
 def test_policies_that_cannot_be_judged_are_reported_as_not_checked(audit, shop):
@@ -152,6 +176,8 @@ def test_policies_that_cannot_be_judged_are_reported_as_not_checked(audit, shop)
     assert reasons.keys() == expected.keys()
     assert not {name: reasons[name] for name in expected if expected[name] not in reasons[name]}
     assert [row["policy"] for row in report["summary"]] == ["worded"]
+    assert audit.run("-n", shop[0], policies=policies).stdout.endswith(
+        "all passed; not every policy was checked\n")
     assert "no policy could be checked" in audit.run(policies=policies[:2], status=2).stderr
 
 

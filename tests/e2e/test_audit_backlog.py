@@ -41,6 +41,7 @@ SORTS = [
 def finished(index, namespace):
     spec, template, _ = SORTS[index % len(SORTS)]
     made = workflow(f"run-{index:05}", namespace, **spec)
+    made["spec"]["odd"] = {"big": 2**53 + 1, "huge": 2**70, "part": 0.1, "list": [None, {}]}
     made["metadata"].update(labels={COMPLETED: "true"}, annotations={"log": "é" * 1000})
     return {**made, "status": {"phase": "Succeeded", **({STORED: template} if template else {})}}
 
@@ -145,7 +146,9 @@ def test_the_plan_warns_that_argo_will_delete_whether_the_pack_is_chosen_or_inst
                       **{"policy.yaml": (ROOT / "packs/argo-ttl/policy.yaml").read_text()})
     with cluster.crd(workflow_crd()), cluster.objects(pack):
         fill(cluster, 1)
-        chosen = audit.run("--pack", "argo-ttl", "--fix", status=2).stderr
+        chosen = audit.run("--usher-namespace", home, "--pack", "argo-ttl", "--fix",
+                           status=2).stderr
         installed = audit.run("--usher-namespace", home, "--fix", status=2).stderr
     assert NOTICE in chosen and NOTICE in installed
     assert f"{OLD_FIELD}: 3600" in installed
+    assert f"argo-ttl is installed in {home}, but this run takes none of the settings" in chosen

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+import yaml
 
 from support.admission import CONFIG_MAPS, in_force, rule
 from support.api import reference
@@ -113,6 +114,54 @@ def test_excluded_namespaces_and_those_that_the_plan_lacked_are_left_alone(audit
     assert fixed.doubles() == ["aa", "bb", "cc"]
 
 
+def test_system_namespaces_are_fixed_only_when_named(audit, cluster, maps):
+    mark, home = unique_name("audit"), cluster.namespace()
+    made = [config_map(mark, namespace, {mark: ""}, once="x")
+            for namespace in ("kube-system", home, maps.namespace)]
+    flags = ("--object-selector", mark, "--usher-namespace", home, *FIX)
+
+    def fixed():
+        return ["twice" in cluster.api.get(obj)["data"] for obj in made]
+
+    with cluster.objects(*made):
+        report = audit.report(*flags, policies=DOUBLED)
+        assert {r["namespace"] for r in report["results"] if not r["enforced"]} == {
+            "kube-system", home}
+        assert fixed() == [False, False, True]
+        assert "outside the excluded namespaces" in audit.run(*flags, policies=DOUBLED).stderr
+        audit.run(*flags, "-n", "kube-system", policies=DOUBLED)
+        assert fixed() == [True, False, True]
+
+
+def test_an_object_that_is_being_deleted_is_not_written_to(audit, cluster, maps):
+    cluster.api.patch(maps["b"], {"metadata": {"finalizers": ["usher.test/hold"]}})
+    cluster.api.request("DELETE", cluster.api.url(maps["b"]))
+    assert effects(audit.report(*maps.flags, *FIX, policies=DOUBLED)) == {"a": FIXED, "c": FIXED}
+    assert maps.doubles() == ["aa", None, "cc"]
+
+
+def test_an_installation_s_mode_and_name_are_not_passed_over(audit, usher, cluster, maps):
+    home = cluster.namespace()
+    printed = usher.run("install", "--print", "-n", home, "--name", "other", "--mode", "warn",
+                        "-p", usher.write("doubled.yaml", *DOUBLED)).stdout
+    flags = (*maps.flags, "--usher-namespace", home)
+    with cluster.objects(*(o for o in yaml.safe_load_all(printed) if o["kind"] == "ConfigMap")):
+        assert "add --name other" in audit.run(*flags, *FIX, status=2).stderr
+        assert "mode 'warn'" in audit.run(*flags, "--name", "other", *FIX, status=2).stderr
+        report = audit.report(*flags, "--name", "other")
+    assert maps.doubles() == [None] * 3
+    assert [entry["enforced"] for entry in report["results"] + report["summary"]] == [False] * 4
+
+
+def test_the_plan_has_a_sample_of_every_policy(audit, cluster, maps):
+    cluster.api.create(config_map("d", maps.namespace, once="d"))
+    policies = [made for name in "abcd" for made in adding(
+        f"for-{name}", f"/data/{name}", "'x'",
+        matchConditions=[{"name": "own", "expression": f"object.metadata.name == '{name}'"}])]
+    plan = audit.run(*maps.flags, "--fix", policies=policies, status=2).stderr
+    assert plan.count("would be changed by for-") == 4
+
+
 def test_an_object_that_changes_or_goes_before_its_patch_is_judged_again(audit, cluster, maps):
     cluster.api.create(config_map("d", maps.namespace, once="d"))
     rivals = {"a": lambda: cluster.api.patch(maps["a"], {"data": {"once": "z"}}),
@@ -197,11 +246,35 @@ def test_a_missing_right_to_patch_is_named(audit, maps):
     assert result.stderr.count("resources: [configmaps], verbs: [patch]") == 1
 
 
-def test_a_mutation_that_never_comes_to_rest_is_not_applied(audit, cluster, maps):
-    growing = adding("growing", "/data/once", "object.data.once + '!'", CONFIG_MAPS)
+def test_mutations_that_build_on_one_another_leave_nothing_for_a_second_run(audit, maps):
+    policies = [*DOUBLED, *adding("after", "/data/copy", "object.data.twice", matchConditions=[
+        {"name": "doubled", "expression": "has(object.data.twice)"}])]
+    report = audit.report(*maps.flags, *FIX, policies=policies)
+    assert effects(report) == dict.fromkeys("abc", [("after", "fixed"), *FIXED])
+    assert audit.report(*maps.flags, *FIX, policies=policies)["results"] == []
+
+
+def test_a_change_that_another_mutation_blocks_does_not_pass_for_clean(audit, maps):
+    policies = [*DOUBLED, *adding("faulty", "/data/x", "object.data.missing")]
+    report = audit.report(*maps.flags, *FIX, policies=policies, status=1)
+    assert effects(report) == dict.fromkeys("abc", [*REFUSED, ("faulty", "denied")])
+
+
+@pytest.mark.parametrize("value", ["object.data.once + '!'", "string(usher.now())"])
+def test_a_mutation_that_never_comes_to_rest_is_not_applied(audit, cluster, maps, value):
+    growing = adding("growing", "/data/once", value, CONFIG_MAPS)
     result = audit.run(*maps.flags, *FIX, policies=growing, status=1)
     assert result.stdout.count("every update would change it again") == 3
     assert cluster.api.get(maps["a"])["data"] == {"once": "a"}
+
+
+def test_a_field_that_the_server_converts_is_written_as_it_is_stored(audit, cluster, maps):
+    secret = cluster.api.create(reference("v1", "Secret", "keys", maps.namespace))
+    policies = adding("plain", "/stringData", "{'a': 'b'}", [rule("", "v1", "secrets")])
+    report = audit.report(*maps.flags, *FIX, policies=policies)
+    assert effects(report) == {"keys": [("plain", "fixed")]}
+    assert cluster.api.get(secret)["data"] == {"a": "Yg=="}
+    assert audit.report(*maps.flags, policies=policies)["results"] == []
 
 
 def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
@@ -216,7 +289,9 @@ def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
                 for made in adding(name, path, "'x'", rules)]
     with cluster.crd(crd):
         cluster.api.create(widget(group, "w", namespace))
-        (result,) = audit.report(*FIX, policies=policies)["results"]
+        report = audit.report(*FIX, policies=policies)
+        (result,), (warning,) = report["results"], report["warnings"]
+        assert "'spec.unknown'" in warning["message"] and "policies.yaml:" in warning["source"]
         assert result["patch"] == [{"op": "add", "path": "/spec/known", "value": "x"}]
         assert [entry["policy"] for entry in result["policies"]] == ["known"]
         assert audit.report(*FIX, policies=policies)["results"] == []
