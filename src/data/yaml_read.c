@@ -14,6 +14,10 @@
 // An alias shares its anchor's tree, but whoever walks the result pays for every use. kubectl
 // limits the share of nodes that come from aliases; the bytes are limited here as well.
 #define MAX_ALIASED_BYTES (64 * MIB)
+// For each token, libyaml goes through all the brackets that are open. So the levels of all nodes
+// are added up, past those that any ordinary file has. The deepest map that is allowed needs half.
+#define FREE_LEVELS 100
+#define MAX_LEVELS_IN_ALL 200000000
 #define STANDARD_TAG "tag:yaml.org,2002:"
 
 // How large a tree is once its aliases are expanded.
@@ -37,7 +41,7 @@ typedef struct {
     MapBuilder anchor_numbers;
     VEC(Item) anchors;
     Extent read, aliased;
-    size_t depth;
+    size_t depth, levels_in_all;
 } Reader;
 
 static Str range_text(Span range) {
@@ -331,6 +335,10 @@ static Str anchor_of(const yaml_event_t *event) {
 static bool within_depth(Reader *reader, const Item *item) {
     if (reader->depth + item->extent.height > VALUE_MAX_DEPTH)
         return diag_fail(reader->diag, item->place.span, "nested more than 10000 levels deep");
+    if (reader->levels_in_all > MAX_LEVELS_IN_ALL) {
+        diag_set_fix(reader->diag, "write it as JSON");
+        return diag_fail(reader->diag, item->place.span, "too many values are nested too deeply");
+    }
     return true;
 }
 
@@ -338,6 +346,7 @@ static bool within_depth(Reader *reader, const Item *item) {
 static bool read_item(Reader *reader, Item *item) {
     *item = (Item){.place.span = event_span(reader), .extent.nodes = 1};
     reader->read.nodes++;
+    reader->levels_in_all += reader->depth - size_min(reader->depth, FREE_LEVELS);
     if (reader->event.type == YAML_ALIAS_EVENT)
         return read_alias(reader, item) && within_depth(reader, item);
     Str anchor = anchor_of(&reader->event);

@@ -164,6 +164,24 @@ static void aliases_may_stand_for_64_mib(void **state) {
     assert_false(reads_aliases_of(256 * KIB, 257));
 }
 
+// Mostly in block style, for which libyaml is quick.
+static bool reads_yaml_of(size_t depth, size_t items) {
+    Buf text = buf_in(test_arena());
+    for (size_t i = 1; i < depth; i++)
+        buf_add_cstr(&text, "- ");
+    for (size_t i = 0; i < items; i++)
+        buf_add_cstr(&text, i == 0 ? "[0" : ",0");
+    buf_add_char(&text, ']');
+    Source source = {.name = STR("test.yaml"), .text = buf_str(&text)};
+    return yaml_parse(test_arena(), (Span){&source, 0, text.len}, &(Node){0}, &(Diag){0});
+}
+
+static void yaml_may_be_deep_or_wide_but_not_both(void **state) {
+    (void)state;
+    assert_true(reads_yaml_of(2100, 98000));
+    assert_false(reads_yaml_of(2100, 100000));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rope_does_what_an_array_does),
@@ -173,6 +191,7 @@ int main(void) {
         cmocka_unit_test(each_key_of_a_wide_file_has_its_place),
         cmocka_unit_test(deep_yaml_grows_in_step_and_reads_back),
         cmocka_unit_test(aliases_may_stand_for_64_mib),
+        cmocka_unit_test(yaml_may_be_deep_or_wide_but_not_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
