@@ -48,7 +48,7 @@ static Value result_value(Arena *scratch, const Result *result) {
         map_set(&map, "reason", value_string(verdict->reason));
         map_set(&map, "message", value_string(verdict->message));
     }
-    map_set(&map, "enforced", value_bool(!verdict->excluded));
+    map_set(&map, "enforced", value_bool(!result_exemption(result)));
     map_set(&map, "warnings", string_list(scratch, &verdict->warnings));
     if (value_member_count(verdict->audit_annotations))
         map_set(&map, "auditAnnotations", verdict->audit_annotations);

@@ -30,7 +30,9 @@ static void write_headline(Buf *out, Arena *scratch, const Result *result) {
         buf_add_cstr(out, verdict->allowed ? ", mutated by " : " after mutation by ");
         utf8_add_printable(out, result_mutators(scratch, result));
     }
-    buf_add_cstr(out, verdict->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
+    if (result_exemption(result) && result_is_matched(result))
+        buf_printf(out, " (not enforced: %s)", result_exemption(result));
+    buf_add_char(out, '\n');
 }
 
 static void write_one(Arena *scratch, const Result *result, Buf *out) {

@@ -1,8 +1,19 @@
 #include "cli/result.h"
 
+#include "install/installation.h"
+
 bool result_is_matched(const Result *result) {
     return result->verdict.outcomes.len > 0 || !result->verdict.allowed ||
            (result->template && result_is_matched(result->template));
+}
+
+const char *result_exemption(const Result *result) {
+    Str home = result->request.namespace_name;
+    if (result->verdict.excluded)
+        return "the namespace is excluded";
+    if (str_is(home, "kube-system") || str_is(home, INSTALL_DEFAULT_NAMESPACE))
+        return "an installation leaves this namespace out by default";
+    return NULL;
 }
 
 Str result_subject(Arena *arena, const Result *result) {

@@ -27,6 +27,9 @@ typedef struct Result {
 // Whether any policy ran on the object or on its template.
 bool result_is_matched(const Result *result);
 
+// Why no webhook would act on the verdict, or NULL if one would.
+const char *result_exemption(const Result *result);
+
 // "Pod shop/web", or "pod template of Deployment shop/web". It may hold any character.
 Str result_subject(Arena *arena, const Result *result);
 

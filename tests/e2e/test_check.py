@@ -117,6 +117,14 @@ def test_an_excluded_namespace_gets_its_verdict_marked_as_not_enforced(usher):
     assert "denied (not enforced" in text
 
 
+def test_what_an_installation_leaves_out_is_marked_too(usher):
+    flags = (*requires(usher, "false"), "-")
+    (result,) = usher.check(*flags, stdin=config_map("a", "kube-system"))
+    assert (result["allowed"], result["enforced"]) == (False, False)
+    text = usher.run("check", *flags, stdin=config_map("a", "usher-system"), status=1).stdout
+    assert "denied (not enforced: an installation leaves" in text
+
+
 def test_a_namespace_comes_from_with_or_is_said_to_be_assumed(usher):
     flags = ("--pack", "argo-ttl", "--namespace-selector", "mutateme=enabled", "-")
     (unknown,) = usher.check(*flags, stdin=workflow("run", "ml"))
