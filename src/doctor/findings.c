@@ -147,7 +147,8 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
     (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
 }
 
-void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+static void patch_hook(Finding *finding, const Hook *hook, const char *field, Value value,
+                       Value condition) {
     Arena *arena = finding->report->arena;
     Value guard = hook->kind == HOOK_CONVERSION
                       ? NO_VALUE
@@ -157,5 +158,15 @@ void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, V
                                     hook_pointer(arena, hook, field), value);
     finding_command(finding, "kubectl patch % % --type=json -p %",
                     WORDS(hook_resource(hook), hook->configuration,
-                          json_text(arena, LIST_OF(arena, guard, change))));
+                          json_text(arena, LIST_OF(arena, guard, condition, change))));
+}
+
+void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+    patch_hook(finding, hook, field, value, NO_VALUE);
+}
+
+void finding_create_in_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+    Arena *arena = finding->report->arena;
+    patch_hook(finding, hook, field, value,
+               remedy_operation(arena, "test", hook_pointer(arena, hook, field), value_null()));
 }

@@ -92,3 +92,6 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
 // The command that sets one field of a hook, such as "timeoutSeconds" or "clientConfig/caBundle",
 // or removes it if `value` is absent. It does nothing if the webhooks have changed places.
 void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value);
+
+// The same for a field that is missing. It fails if that has been set since, as by another fix.
+void finding_create_in_hook(Finding *finding, const Hook *hook, const char *field, Value value);

@@ -410,3 +410,6 @@ def test_the_printed_fixes_cure(lab, seen):
     after = lab.doctor("--read-only")
     assert [name for name in CURABLE if FAULTS[name][0] in after.ids(name, None)] == []
     assert lab.api.dry_run(pod_in("locked-out")).ok
+    # A fix that starts a list must not replace what another has put there since.
+    with pytest.raises(AssertionError, match="rejected our request|test(ing)? .*failed"):
+        cure(lab, seen, "on-nodes", "blocks-control-plane")

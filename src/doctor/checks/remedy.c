@@ -34,9 +34,15 @@ void remedy_append(Finding *finding, const Hook *hook, const char *path, Value i
     Buf pointer = buf_in(arena);
     for (const char *at = path; *at; at++)
         buf_add_char(&pointer, (char)(*at == '.' ? '/' : *at));
-    bool exists = value_item_count(value_path(hook->spec, path)) > 0;
-    buf_add_cstr(&pointer, exists ? "/-" : "");
-    finding_patch_hook(finding, hook, buf_cstr(&pointer), exists ? item : LIST_OF(arena, item));
+    if (value_item_count(value_path(hook->spec, path)) == 0) {
+        // Of two fixes that exclude namespaces, the later holds those of the earlier.
+        bool may_clash = strcmp(path, "matchConditions") == 0;
+        (may_clash ? finding_create_in_hook : finding_patch_hook)(finding, hook, buf_cstr(&pointer),
+                                                                  LIST_OF(arena, item));
+        return;
+    }
+    buf_add_cstr(&pointer, "/-");
+    finding_patch_hook(finding, hook, buf_cstr(&pointer), item);
 }
 
 Value remedy_exclusion(Arena *arena, const StrVec *namespaces) {
