@@ -85,13 +85,26 @@ static bool report_success(const Site *site, const Installation *installation, D
     return proof_write_coverage(site, &text, diag) && command_print(&text, diag);
 }
 
+// Pasted without its flags, the command would remove another installation, or one elsewhere.
+static void write_uninstall_command(Buf *out, const Site *site) {
+    buf_add_cstr(out, "usher uninstall");
+    if (site->kubectl_flags.len)
+        buf_printf(out, " %.*s", STR_ARG(site->kubectl_flags));
+    if (!str_eq(site->id.namespace_name, STR(INSTALL_DEFAULT_NAMESPACE)))
+        buf_printf(out, " -n %.*s", STR_ARG(site->id.namespace_name));
+    if (!str_eq(site->id.name, STR(INSTALL_DEFAULT_NAME)))
+        buf_printf(out, " --name %.*s", STR_ARG(site->id.name));
+}
+
 static bool report_failure(const Site *site, const Report *failure, Diag *diag) {
     Buf text = buf_in(site->arena);
     doctor_warn_of_leftovers(site->arena, failure->evidence);
     buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n\n", STR_ARG(site->id.name),
                STR_ARG(site->id.namespace_name));
     doctor_write_findings(&text, failure, doctor_text_style());
-    buf_add_cstr(&text, "Mend that and run this command again, or run 'usher uninstall'.\n");
+    buf_add_cstr(&text, "Mend that and run this command again, or remove it:\n  ");
+    write_uninstall_command(&text, site);
+    buf_add_char(&text, '\n');
     return command_print(&text, diag);
 }
 

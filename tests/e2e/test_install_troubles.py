@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 import signal
 import sys
 
@@ -130,3 +131,9 @@ def test_too_few_rights_are_found_before_anything_is_written(here, usher):
     here.flags[1] = user
     assert 'User "dev" cannot' in here.install(status=2).stderr
     assert here.api.try_get(reference("v1", "Namespace", here.namespace)).status == 404
+
+
+def test_the_way_out_removes_this_installation(here, usher):
+    report = account(here, "image-not-pulled", "--image", "registry.test/typo:1")
+    _, *words = shlex.split(report.splitlines()[-1])
+    assert f"is removed from {here.namespace}" in usher.run(*words, "--yes").stdout
