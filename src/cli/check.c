@@ -17,7 +17,8 @@
 static const Flag manifest_flags[] = {
     {"old", 0, "PATH", "The objects as they are now: a manifest that has one there is an update",
      .repeats = true},
-    {"operation", 0, "CREATE|UPDATE|DELETE", "What is done with each manifest (default: CREATE)"},
+    {"operation", 0, "CREATE|UPDATE|DELETE",
+     "What is done with each manifest (default: CREATE, or UPDATE if --old has it)"},
     {"no-expand", 0, NULL, "Do not run pod policies on the templates of workloads"},
     {NULL},
 };
