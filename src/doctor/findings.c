@@ -4,6 +4,7 @@
 #include "data/json.h"
 #include "doctor/checks/remedy.h"
 #include "doctor/hook.h"
+#include "server/cluster/record.h"
 
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
     Buf text = buf_in(arena);
@@ -147,6 +148,22 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
     (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
 }
 
+// The patch is still given, since it is the way out while no replica runs. In selectors, usher
+// leaves the terms of other writers alone.
+static void warn_of_undoing(Finding *finding, const Hook *hook, const char *field) {
+    static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
+                                  "change the policy, or the installation's flags.";
+    Value annotations = value_path(hook->holder, "metadata.annotations");
+    if (!str_has_suffix(hook->name, STR(PLAN_DOMAIN)) ||
+        !value_exists(value_field(annotations, RECORD_ANNOTATION)) ||
+        str_contains(str_from(field), STR("Selector")))
+        return;
+    for (size_t i = 0; i < finding->fix.len; i++)
+        if (str_eq(finding->fix.items[i].text, str_from(warning)))
+            return;
+    finding_fix(finding, "%s", warning);
+}
+
 static void patch_hook(Finding *finding, const Hook *hook, const char *field, Value value,
                        Value condition) {
     Arena *arena = finding->report->arena;
@@ -159,6 +176,7 @@ static void patch_hook(Finding *finding, const Hook *hook, const char *field, Va
     finding_command(finding, "kubectl patch % % --type=json -p %",
                     WORDS(hook_resource(hook), hook->configuration,
                           json_text(arena, LIST_OF(arena, guard, condition, change))));
+    warn_of_undoing(finding, hook, field);
 }
 
 void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {

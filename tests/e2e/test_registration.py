@@ -293,3 +293,21 @@ def test_it_never_creates_a_configuration(site):
 def test_bad_flags(usher, cluster, flags, words):
     flags = [f"--kubeconfig={cluster.kubeconfig}" if flag == "KUBE" else flag for flag in flags]
     assert words in usher.run("serve", *flags, status=2).stderr
+
+
+def test_doctor_says_that_a_patch_to_an_entry_would_be_undone(site, cluster, usher, recorder):
+    def fix(name):
+        report = usher.run("doctor", name, "--read-only", "-o", "json",
+                           "--kubeconfig", cluster.kubeconfig, status=None)
+        [finding] = [finding for finding in json.loads(report.stdout)["findings"]
+                     if finding["id"] == "subresource-not-covered"]
+        assert "kubectl" in finding["commands"][0]
+        return finding["fix"]
+
+    pods = [rule("", "v1", "pods")]
+    site.put("pods", *refusing("pods", pods))
+    site.start()
+    assert "undoes such a patch" in fix(site.name)
+    other = recorder.configuration("Validating", pods)
+    with cluster.objects(other):
+        assert "undoes" not in fix(other["metadata"]["name"])
