@@ -3,6 +3,8 @@
 #include "data/documents.h"
 #include "support/fuzz.h"
 
+#include <math.h>
+
 // Aliases can make a tree far larger than its text, and walking that would be all that a run does.
 #define MAX_NODES 4000
 
@@ -21,6 +23,16 @@ static bool require_places(Arena *arena, Node node, size_t *nodes) {
         if (!require_places(arena, node_get(node, value_str(node.value.members[i].key)), nodes))
             return false;
     return true;
+}
+
+// JSON can spell a number that is too large for a double. To kubectl's YAML that is a string.
+static bool has_infinity(Value value) {
+    bool found = value.kind == VALUE_DOUBLE && isinf(value_as_double(value));
+    for (size_t i = 0; i < value_item_count(value); i++)
+        found |= has_infinity(value.items[i]);
+    for (size_t i = 0; i < value_member_count(value); i++)
+        found |= has_infinity(value.members[i].value);
+    return found;
 }
 
 static void require_yaml_round_trip(Arena *arena, Value value) {
@@ -48,7 +60,8 @@ Str fuzz_one(Arena *arena, Str input) {
         if (!require_places(arena, documents.items[i], &nodes))
             break;
         buf_add(&outcome, require_json_round_trip(arena, documents.items[i].value));
-        require_yaml_round_trip(arena, documents.items[i].value);
+        if (!has_infinity(documents.items[i].value))
+            require_yaml_round_trip(arena, documents.items[i].value);
     }
     return buf_str(&outcome);
 }
