@@ -40,12 +40,14 @@ static const Engine *loaded_engine(void) {
     return &engine;
 }
 
-// A second opinion on the policy `sealed`, which fails closed.
+// A second opinion on the policy `sealed`, which fails closed. A resource with no version counts
+// as not given, and is taken from the kind.
 static bool must_be_denied(Arena *arena, Str body) {
     Value review;
     Diag diag = {0};
     return json_parse_text(arena, body, &review, &diag) &&
            str_is(value_text(review, "request.resource.resource"), "secrets") &&
+           value_text(review, "request.resource.version").len > 0 &&
            !value_is_set(value_path(review, "request.subResource")) &&
            !value_is_true(value_path(review, "request.object.immutable"));
 }
