@@ -226,10 +226,6 @@ bool connection_evict(Worker *door, const char *reason) {
 }
 
 void connection_open(Worker *door, int fd) {
-    // The oldest makes way, so that clients who only sit there cannot lock out a health check.
-    const ServerLimits *limits = &door->server->options.limits;
-    if (atomic_load(&door->connection_count) >= size_min(limits->newcomers, limits->connections))
-        connection_evict(door, "too many connections have sent no review");
     Connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);
@@ -240,6 +236,7 @@ void connection_open(Worker *door, int fd) {
         .worker = door,
         .stream = stream_adopt(&door->loop, fd, on_event, connection, &diag),
         .parser = http_parser(HTTP_REQUESTS),
+        .opened = uv_now(&door->loop),
         .exchange.route = ROUTE_UNKNOWN,
     };
     list_init(&connection->place);

@@ -48,7 +48,8 @@ typedef struct {
     Buf unread; // what had been read beyond the point where it was held
     Step step;
     Hold hold;
-    uint64_t since;    // when the step began, in the loop's milliseconds
+    uint64_t opened;   // in the loop's milliseconds
+    uint64_t since;    // when the step began
     uint64_t deadline; // of the hold
     size_t reserved;   // its share of the room for bodies
     size_t buffered;   // what else it was last counted to keep

@@ -8,11 +8,29 @@
 // So that a flood of new connections does not keep the door from those that it has.
 #define ACCEPTS_PER_TURN 32
 
+#define RECHECK_MILLIS 5
+
+static int socket_of(const Worker *door, const uv_poll_t *acceptor) {
+    return door->server->listeners.items[acceptor - door->acceptors].fd;
+}
+
+static size_t most_newcomers(const Worker *door) {
+    const ServerLimits *limits = &door->server->options.limits;
+    return size_min(limits->newcomers, limits->connections);
+}
+
+static bool is_full(const Worker *door) {
+    return atomic_load(&door->connection_count) >= most_newcomers(door);
+}
+
 // Says whether more may be waiting.
 static bool accept_one(Worker *door, uv_poll_t *acceptor) {
-    int listener = door->server->listeners.items[acceptor - door->acceptors].fd;
+    int listener = socket_of(door, acceptor);
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0) {
+        // The oldest makes way, so that clients who only sit there cannot lock out a health check.
+        if (is_full(door))
+            connection_evict(door, "too many connections have sent no review");
         connection_open(door, fd);
         return true;
     }
@@ -31,14 +49,42 @@ static bool accept_one(Worker *door, uv_poll_t *acceptor) {
     return error == ECONNABORTED || error == EINTR;
 }
 
+// An API server opens many connections at once, and fails the write of each one that is closed. So
+// callers are left in the kernel's queue while the newcomers before them shake hands. The queue is
+// kept short, or a flood would hold a health check there.
+static bool should_wait(Worker *door, const uv_poll_t *acceptor) {
+    if (!is_full(door))
+        return false;
+    const Connection *oldest = LIST_ITEM(door->connections.next, Connection, place);
+    if (uv_now(&door->loop) - oldest->opened >= LIMIT_NEWCOMER_MILLIS)
+        return false;
+    size_t turn = most_newcomers(door), all = door->server->options.limits.connections;
+    return listen_queue_is_within(socket_of(door, acceptor),
+                                  size_min(LIMIT_QUEUE_TURNS * turn, all - turn));
+}
+
+static void on_recheck(uv_timer_t *timer) {
+    door_resume(timer->data);
+}
+
 static void on_knock(uv_poll_t *acceptor, int status, int events) {
     (void)status, (void)events;
-    for (int i = 0; i < ACCEPTS_PER_TURN && accept_one(acceptor->data, acceptor); i++)
-        continue;
+    Worker *door = acceptor->data;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (should_wait(door, acceptor)) {
+            uv_poll_stop(acceptor);
+            uv_timer_start(&door->recheck, on_recheck, RECHECK_MILLIS, 0);
+            return;
+        }
+        if (!accept_one(door, acceptor))
+            return;
+    }
 }
 
 bool door_open(Worker *door, Diag *diag) {
     const Listeners *listeners = &door->server->listeners;
+    uv_timer_init(&door->loop, &door->recheck);
+    door->recheck.data = door;
     for (size_t i = 0; i < listeners->len; i++) {
         int status = uv_poll_init_socket(&door->loop, &door->acceptors[i], listeners->items[i].fd);
         if (status < 0)
@@ -63,6 +109,8 @@ void door_close(Worker *door) {
             allowance--;
         uv_close((uv_handle_t *)&door->acceptors[i], NULL);
     }
+    if (door->recheck.data && !uv_is_closing((uv_handle_t *)&door->recheck))
+        uv_close((uv_handle_t *)&door->recheck, NULL);
     listen_close(&server->listeners);
     atomic_store(&server->is_listening, false);
 }

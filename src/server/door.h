@@ -6,7 +6,7 @@
 // Before its thread starts. It watches the server's listeners.
 MUST_USE bool door_open(Worker *door, Diag *diag);
 
-// Accepts again, after a pause for want of file descriptors.
+// Accepts again, after a pause for want of a vacancy or of file descriptors.
 void door_resume(Worker *door);
 
 // Accepts what is already queued, so that nobody is reset, and stops listening.

@@ -53,6 +53,12 @@ size_t limits_least_memory(size_t threads);
 // `request_millis` shortens it.
 #define LIMIT_WAIT_MILLIS 10000
 
+// How long a newcomer keeps its place while a few others wait in the kernel's queue for one.
+#define LIMIT_NEWCOMER_MILLIS 1500
+
+// That queue may be this many times the newcomers. So many turns must fit in a probe's timeout.
+#define LIMIT_QUEUE_TURNS 2
+
 // While others wait for room, a large body may pause for only this part of `request_millis`.
 #define LIMIT_STALL_DIVISOR 10
 

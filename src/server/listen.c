@@ -1,6 +1,7 @@
 #include "server/listen.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -117,6 +118,15 @@ bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag) {
             return false;
         }
     }
+}
+
+bool listen_queue_is_within(int fd, size_t most) {
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+        return false;
+    // For a listening socket, Linux puts the queue's length and its capacity in these fields.
+    return info.tcpi_unacked <= most && info.tcpi_unacked < info.tcpi_sacked / 2;
 }
 
 void listen_close(Listeners *listeners) {

@@ -25,4 +25,8 @@ typedef struct {
 // The sockets do not block. IPv6 is left out where the machine lacks it, unless asked for by
 // address. A port that anything else listens on is an error.
 MUST_USE bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag);
+
+// Whether no more than `most` callers wait to be accepted, and they fill under half of the queue.
+bool listen_queue_is_within(int fd, size_t most);
+
 void listen_close(Listeners *listeners);

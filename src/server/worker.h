@@ -55,6 +55,7 @@ struct Worker {
     // The door's own.
     SSL_CTX *tls;
     uv_poll_t acceptors[LISTEN_MAX_ADDRESSES];
+    uv_timer_t recheck; // runs while callers are left in the kernel's queue
     size_t next_worker;
 };
 

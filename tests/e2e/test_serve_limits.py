@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import socket
+import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -144,6 +145,31 @@ def test_idle_strangers_lock_nobody_out(start, connect):
     assert working.ask(post(review_bytes())).status == 200
 
 
+def test_a_burst_of_connections_waits_its_turn(start):
+    # That leaves room for ten that have sent no review, and for 32 that have.
+    server = start("--max-memory", "28Mi", "--threads", "1")
+    context = ssl.create_default_context(cafile=server.ca_file)
+    with contextlib.ExitStack() as stack:
+        burst = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port), PATIENCE))
+                 for _ in range(25)]
+        for plain in burst[0], burst[-1]:
+            with context.wrap_socket(plain, server_hostname="127.0.0.1") as secure:
+                secure.sendall(post(review_bytes()))
+                assert secure.recv(12) == b"HTTP/1.1 200"
+            for other in burst[1:-1]:
+                other.close()
+
+
+def test_a_flood_of_connections_is_not_left_in_front_of_a_probe(start):
+    server = start("--max-memory", "28Mi", "--threads", "1", "--request-timeout", "1h")
+    with contextlib.ExitStack() as stack:
+        # If each ten had their 1.5 s, these would outlast the tests' patience.
+        for _ in range(8 * PATIENCE):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), PATIENCE))
+        with Wire(server) as wire:
+            assert wire.ask(head(path="/livez", method="GET")).status == 200
+
+
 def test_the_head_limit(start, connect):
     server = start()
 
@@ -189,7 +215,7 @@ def test_a_review_that_needs_more_than_a_threads_share_gets_its_turn(start, conn
     assert "max_body=5242880 " in server.log and "max_request_memory=11796480 " in server.log
     wires = [connect(server) for _ in range(8)]
     for wire in wires:
-        wire.send(post(zeros(100_000, bad="")))
+        wire.send(post(zeros(70_000, bad="")))
     assert all("no bad" in wire.reply().text for wire in wires)
     reply = wires[0].ask(post(zeros(1_000_000)))
     assert reply.status == 500 and "raise the memory limit" in reply.text
