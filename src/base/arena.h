@@ -37,6 +37,13 @@ MUST_USE void *arena_zeroed(Arena *arena, size_t count, size_t size, size_t alig
 // pointers into `old` must not be used afterwards, unless this fails.
 MUST_USE void *arena_grow(Arena *arena, void *old, size_t old_size, size_t new_size);
 
+// How much more it may take from the system.
+size_t arena_room(const Arena *arena);
+
+// Counts memory that lives as long as the arena, but that a library allocated. It fails as an
+// allocation does.
+MUST_USE bool arena_charge(Arena *arena, size_t bytes);
+
 // Runs `cleanup(data)` at reset or free, newest first. If that cannot be recorded, runs it now.
 MUST_USE bool arena_defer(Arena *arena, void (*cleanup)(void *), void *data);
 

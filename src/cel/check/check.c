@@ -90,10 +90,13 @@ static bool finish(Checker *checker, CelExpr *expr, bool in_format) {
 }
 
 bool cel_check(Arena *arena, const CelEnv *env, CelExpr *root, size_t *local_count, Diag *diag) {
-    Arena scratch = arena_make(SCRATCH_LIMIT);
+    Arena scratch = arena_make(size_min(SCRATCH_LIMIT, arena_room(arena)));
     Checker checker = {arena, env, diag, .unifier.arena = &scratch};
     bool fine = check_expr(&checker, root) && finish(&checker, root, false);
-    if (unify_gave_up(&checker.unifier)) {
+    if (scratch.exhausted && scratch.limit < SCRATCH_LIMIT) {
+        arena->exhausted = true;
+        fine = diag_no_memory(diag);
+    } else if (unify_gave_up(&checker.unifier)) {
         diag->fix[0] = '\0';
         fine = diag_fail(diag, root->span, "the types in this expression are too large to check");
     }

@@ -22,6 +22,16 @@ static const Budgets computed_budgets = {256 * KIB, 8 * MIB};
 #define MAX_CACHED_PATTERN (4 * KIB)
 #define STEPS_PER_INSTRUCTION 16
 
+// RE2's memory is on the heap, so it is estimated. While it compiles, it takes several times its
+// budget, and it writes out every repetition before it looks at that budget.
+#define PEAK_PER_BUDGET 8
+#define BUDGET_PER_REPETITION 32
+// Afterwards it keeps the program and the pattern's tree.
+#define BYTES_PER_REGEX KIB
+#define BYTES_PER_INSTRUCTION 16
+#define BYTES_PER_CHARACTER 32
+#define BYTES_PER_UNICODE_CLASS (6 * KIB)
+
 typedef Value (*Search)(CelEval *eval, const Regex *regex, const Value *args);
 
 typedef struct {
@@ -29,19 +39,36 @@ typedef struct {
     bool is_large;
     Str error;
     uint64_t steps; // the work that it took
+    size_t bytes;   // that it keeps
 } Compiled;
 
+static Compiled compile_within(const RegexSyntax *syntax, size_t budget) {
+    if (syntax->repetitions > budget / BUDGET_PER_REPETITION)
+        return (Compiled){0};
+    Regex *regex = regex_compile(str_chars(syntax->pattern), syntax->pattern.len, budget,
+                                 syntax->has_non_boundary);
+    if (!regex)
+        return (Compiled){0};
+    return (Compiled){regex, .steps = regex_size(regex) * STEPS_PER_INSTRUCTION,
+                      .bytes = BYTES_PER_REGEX + regex_size(regex) * BYTES_PER_INSTRUCTION +
+                               syntax->pattern.len * BYTES_PER_CHARACTER +
+                               syntax->unicode_classes * BYTES_PER_UNICODE_CLASS};
+}
+
+// A pattern that might fit its budget, but not the room that the arena has, exhausts the arena.
 static Compiled compile(Arena *arena, Str pattern, Budgets limits) {
     RegexSyntax syntax;
     if (!regex_translate(arena, pattern, &syntax))
         return (Compiled){.error = syntax.error};
+    // To RE2, a budget of nothing means no limit.
+    size_t affordable = size_max(arena_room(arena) / PEAK_PER_BUDGET, KIB);
     const size_t budgets[] = {limits.usual, limits.large};
-    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
-        Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len, budgets[i],
-                                     syntax.has_non_boundary);
-        if (regex)
-            return (Compiled){regex, .is_large = i > 0,
-                              .steps = regex_size(regex) * STEPS_PER_INSTRUCTION};
+    for (size_t i = 0; i < COUNT_OF(budgets) && !arena->exhausted; i++) {
+        Compiled compiled = compile_within(&syntax, size_min(budgets[i], affordable));
+        compiled.is_large = i > 0;
+        if (compiled.regex)
+            return compiled;
+        arena->exhausted = affordable < budgets[i];
     }
     return (Compiled){.error = regex_too_large(arena, pattern), .steps = limits.large};
 }
@@ -52,9 +79,12 @@ static bool prepare(Arena *arena, const Value *constants, const void **out, Diag
         return true;
     Compiled compiled = compile(arena, value_str(constants[1]), constant_budgets);
     if (!compiled.regex)
-        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
+        return arena->exhausted ? diag_no_memory(diag)
+                                : diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
     *out = compiled.regex;
-    return arena_defer(arena, regex_free, compiled.regex) || diag_no_memory(diag);
+    return (arena_defer(arena, regex_free, compiled.regex) &&
+            arena_charge(arena, compiled.bytes)) ||
+           diag_no_memory(diag);
 }
 
 // The server examines the first argument between the parentheses, even in matches(text, pattern).
@@ -81,7 +111,9 @@ static Value search_with(CelEval *eval, const Value *args, Search search, Str er
     Compiled compiled = compile(eval->arena, pattern, computed_budgets);
     cel_work(eval, compiled.steps);
     if (!compiled.regex)
-        return cel_error_from(str_concat(eval->arena, error_prefix, compiled.error));
+        return eval->arena->exhausted
+                   ? cel_no_memory(eval)
+                   : cel_error_from(str_concat(eval->arena, error_prefix, compiled.error));
     Value result = search(eval, compiled.regex, args);
     if (pattern.len > MAX_CACHED_PATTERN ||
         !regex_cache_keep(pattern.ptr, pattern.len, compiled.regex, compiled.is_large))

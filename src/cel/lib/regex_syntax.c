@@ -21,7 +21,6 @@ typedef struct {
     size_t at;
     Buf out;
     RegexSyntax *result;
-    size_t unicode_classes;
     bool no_named_classes; // no ":]" is left, so there is no need to look for one again
 } Reader;
 
@@ -137,7 +136,7 @@ static bool read_unicode_class(Reader *reader, bool in_brackets) {
         name = str_slice(reader->pattern, name_start, reader->at);
     }
     negated ^= str_take_prefix(&name, STR("^"));
-    if (++reader->unicode_classes > MAX_UNICODE_CLASSES)
+    if (++reader->result->unicode_classes > MAX_UNICODE_CLASSES)
         return fail(reader, "expression too large", 0, SIZE_MAX);
     return regex_add_unicode_class(&reader->out, name, negated, in_brackets) ||
            fail(reader, BAD_RANGE, start, reader->at);
@@ -256,6 +255,7 @@ static bool apply_repeat(Reader *reader, Sequence *sequence, size_t start, int l
     int count = most >= 0 ? most : least > 0 ? least : 1;
     sequence->last_weight = count > 0 ? sequence->last_weight * count : 1;
     sequence->last_repeat = start;
+    reader->result->repetitions += count > 1 ? (size_t)count : 0;
     copy_from(reader, start);
     return sequence->last_weight <= MAX_REPEAT || fail(reader, BAD_COUNT, start, reader->at);
 }

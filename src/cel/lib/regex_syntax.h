@@ -10,6 +10,8 @@ typedef struct {
     Str pattern;           // for RE2
     bool has_non_boundary; // \B
     Str error;             // Go's text, if the pattern is refused
+    size_t unicode_classes;
+    size_t repetitions; // the sum of all counts, such as the 5 of {2,5}
 } RegexSyntax;
 
 // Both strings of *out live in the arena.

@@ -84,12 +84,54 @@ static void runs_computed_patterns(void **state) {
     EXPECT_CEL(cases);
 }
 
+// Compiles `count` copies of `part` between two texts. Gives the error; empty if there is none.
+static Str refusal(size_t memory, const char *before, const char *part, size_t count,
+                   const char *after) {
+    Buf text = buf_in(test_arena());
+    buf_add_cstr(&text, before);
+    for (size_t i = 0; i < count; i++)
+        buf_add_cstr(&text, part);
+    buf_add_cstr(&text, after);
+    Arena arena = arena_make(memory);
+    const CelProgram *program;
+    Diag diag = {0};
+    bool compiled =
+        cel_compile(&arena, &(CelEnv){0}, &(Source){STR("test"), buf_str(&text)}, &program, &diag);
+    Str error = arena.exhausted ? STR("no memory") : str_from(diag.message);
+    arena_free(&arena);
+    return compiled ? STR("") : str_copy(test_arena(), error);
+}
+
+static void counts_the_engines_memory(void **state) {
+    (void)state;
+    static const struct {
+        const char *call;
+        size_t fitting, too_many;
+    } cases[] = {
+        {"'a'.matches(r'\\pL{2}'),", 2, 40},
+        {"'a'.matches(r'(\\pL\\pL\\pL\\pL){0}'),", 2, 50},
+        {"'a'.matches(r'\\pL{100}'),", 0, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        expect_text(cases[i].call, refusal(MIB, "[", cases[i].call, cases[i].fitting, "]"), "");
+        expect_text(cases[i].call, refusal(MIB, "[", cases[i].call, cases[i].too_many, "]"),
+                    "no memory");
+    }
+}
+
+// Under {0} they add nothing to the program, so only their count can refuse them.
+static void limits_repetitions(void **state) {
+    (void)state;
+    expect_text("at it", refusal(1024 * MIB, "'a'.matches('(", "a{1000}b", 1048, "){0}')"), "");
+    expect_contains("over it", refusal(1024 * MIB, "'a'.matches('(", "a{1000}b", 1049, "){0}')"),
+                    "expression too large");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(matches_as_go_does),
-        cmocka_unit_test(words_errors_as_go_does),
-        cmocka_unit_test(runs_computed_patterns),
-        cmocka_unit_test(limits_patterns),
+        cmocka_unit_test(matches_as_go_does),     cmocka_unit_test(words_errors_as_go_does),
+        cmocka_unit_test(runs_computed_patterns), cmocka_unit_test(limits_patterns),
+        cmocka_unit_test(limits_repetitions),     cmocka_unit_test(counts_the_engines_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
