@@ -9,6 +9,7 @@ from support.admission import rule, validating_policy
 from support.api import reference, succeeded
 from support.replicas import CONFIG_MAPS, LABEL, PHASES, appending, refusing, sample
 from support.system import ROOT, wait_until
+from support.usher import review_of
 from support.wire import metrics, wait_for_metric
 
 ARGO_TTL = (ROOT / "packs/argo-ttl/policy.yaml").read_text()
@@ -84,6 +85,24 @@ def test_the_guard_warns_of_what_is_out_of_reach(site):
                   "token and access reviews"):
         assert sum(words in warning for warning in warnings) == 1, warnings
     wait_until(lambda: sorted(event[2] for event in site.events()) == sorted(warnings), "Events")
+
+
+def test_the_guard_keeps_to_its_memory(site):
+    # That leaves 1 MiB for ConfigMaps that wait, and 1 MiB for checking one.
+    replica = site.start("--max-memory", "32Mi")
+
+    def matching(name, pattern):
+        check = {"expression": f"object.metadata.name.matches(r'{pattern}')"}
+        return site.config_map(name, *validating_policy(name, CONFIG_MAPS, validations=[check]))
+
+    assert site.api.dry_run(matching("wrong", "(")).status == 422
+    assert site.api.dry_run(matching("small", r"\pL+")).warnings == []
+    assert site.api.dry_run(matching("large", r"\pL{1000}")).warnings == [
+        "usher could not check this policy: that needs a higher memory limit"]
+    wide = {**site.config_map("wide"), "data": {f"k{i}": "" for i in range(30_000)}}
+    reply = replica.client.request("POST", "/validate/guard", review_of(wide))
+    assert reply.status == 500 and "too many ConfigMaps" in reply.text
+    assert site.api.dry_run(matching("wrong", "(")).status == 422
 
 
 def test_a_missing_permission_is_named_and_harms_no_other_policy(site):

@@ -46,9 +46,12 @@ static bool compiles(const Loader *loader, Str name, Value data, const NodeVec *
     if (previous && previous->config.options.release == options->release &&
         value_equal(value_get(previous->good, name), data))
         return true;
-    Arena scratch = arena_make(loader->arena->limit);
+    Arena scratch = arena_make(arena_room(loader->arena));
     const PolicySet *set;
     bool compiled = policy_set_load(&scratch, documents, options, &set, &(DiagVec){0}, diag);
+    // The guard has less memory than a load has, so running out says nothing against a newcomer.
+    if (scratch.exhausted && str_eq(name, loader->input->newcomer))
+        loader->arena->exhausted = true;
     arena_free(&scratch);
     return compiled;
 }

@@ -6,6 +6,9 @@
 
 #define MAX_OPEN 4096
 
+#define NO_CATALOG "see its log"
+#define NO_MEMORY "that needs a higher memory limit"
+
 struct Errand {
     Link link;
     Errands *errands;
@@ -84,7 +87,10 @@ static void on_rights_checked(void *data) {
 }
 
 // The trial holds all the policies, so only its findings are kept while the errand goes on.
-static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
+// Gives what prevented the check, or NULL.
+static const char *check(Errand *errand, const Catalog *catalog, Value config_maps) {
+    if (!catalog)
+        return NO_CATALOG;
     Arena scratch = arena_make(errand->errands->memory / 2), *own = &errand->arena;
     GuardFinding found;
     PolicyNeeds needs = {0};
@@ -98,8 +104,9 @@ static bool check(Errand *errand, const Catalog *catalog, Value config_maps) {
     }
     for (size_t i = 0; checked && i < found.warnings.len; i++)
         checked = VEC_PUSH(own, &errand->finding.warnings, str_copy(own, found.warnings.items[i]));
+    bool lacks_memory = scratch.exhausted || own->exhausted;
     arena_free(&scratch);
-    return checked && !own->exhausted;
+    return lacks_memory ? NO_MEMORY : checked ? NULL : NO_CATALOG;
 }
 
 // ---- The controlling thread ----
@@ -118,9 +125,12 @@ void errands_take(Errands *errands) {
 void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps) {
     for (Errand *errand; (errand = first_in(&errands->taken));) {
         list_append(&errands->checking, &errand->link);
-        if (value_exists(errand->config_map) && !(catalog && check(errand, catalog, config_maps)))
-            (void)VEC_PUSH(&errand->arena, &errand->finding.warnings,
-                           STR("usher could not check this policy: see its log"));
+        const char *obstacle =
+            value_exists(errand->config_map) ? check(errand, catalog, config_maps) : NULL;
+        if (obstacle)
+            (void)VEC_PUSH(
+                &errand->arena, &errand->finding.warnings,
+                str_format(&errand->arena, "usher could not check this policy: %s", obstacle));
         rights_check(&errand->rights);
     }
 }
