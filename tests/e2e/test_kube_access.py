@@ -168,6 +168,8 @@ def test_an_interactive_plugin_reads_the_terminal(cluster, kubeconfig, tmp_path)
     ("", {"interactiveMode": "Always"}, "standard input is not a terminal"),
     ("echo hunter2", {}, "did not print an ExecCredential"),
     ("echo hunter2; echo please log in >&2; exit 3", {}, "exited with status 3"),
+    ("yes hunter2 | head -c 1048576", {}, "did not print an ExecCredential"),
+    ("yes hunter2 | head -c 1048577", {}, "printed more than 1 MiB"),
     ("exec yes hunter2", {}, "printed more than 1 MiB"),
 ])
 def test_a_failing_plugin_is_explained(connect, tmp_path, script, fields, told):

@@ -107,6 +107,12 @@ def test_a_bad_reply_is_explained(against, sent, told):
     assert told in client.send(limit=100)["error"]
 
 
+def test_a_reply_may_be_as_large_as_its_limit(against):
+    sent = b"HTTP/1.1 200 OK\r\n\r\n{}" + b" " * 98
+    client, _ = against(lambda request: (request.wfile.write(sent), hang_up(request)))
+    assert client.send(limit=100)["status"] == 200
+
+
 def test_a_silent_server_meets_the_deadline(against, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         entry = {"server": f"https://127.0.0.1:{mute.getsockname()[1]}",
@@ -121,10 +127,18 @@ def test_a_silent_server_meets_the_deadline(against, tmp_path):
     assert "while waiting for the reply" in client.send(timeoutMs=100)["error"]
 
 
-def test_requests_run_side_by_side(against):
-    together = threading.Barrier(50, timeout=PATIENCE)
-    client, _ = against(lambda request: (together.wait(), fine(request)), "http://127.0.0.1:{}")
-    assert [reply["status"] for reply in client.send(copies=150)] == [200] * 150
+def test_64_requests_run_side_by_side_and_the_others_wait(against):
+    together, places = threading.Barrier(64, timeout=PATIENCE), threading.Semaphore(64)
+
+    def answer(request):
+        if not places.acquire(blocking=False):
+            together.abort()
+        together.wait()
+        places.release()
+        fine(request)
+
+    client, _ = against(answer, "http://127.0.0.1:{}")
+    assert [reply["status"] for reply in client.send(copies=128)] == [200] * 128
 
 
 def test_discovery_of_an_old_server_equals_the_aggregated_one(cluster, against, tmp_path):
