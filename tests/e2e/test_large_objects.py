@@ -148,4 +148,5 @@ def test_a_wide_pod_is_merged_defaulted_compared_and_printed(usher):
         "policies.yaml", *mutating_policy("wide", PODS, mutations=[merge]),
         *validating_policy("wide", PODS, validations=[{"expression": text} for text in checks]))
     manifest = usher.write("pod.json", json.dumps(pod(**{f"k{i}": "old" for i in range(WIDE)})))
-    assert "allowed, mutated by wide" in usher.run("check", "-p", policies, manifest).stdout
+    fast = Usher(usher.folder, release_binary("usher-static"))
+    assert "allowed, mutated by wide" in fast.run("check", "-p", policies, manifest).stdout
