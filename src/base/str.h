@@ -33,6 +33,7 @@ static inline Str str_from(const char *text) {
 }
 
 static inline bool str_eq(Str a, Str b) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): `ptr` is NULL only if `len` is 0
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 

@@ -5,6 +5,6 @@
 #include "base/buf.h"
 #include "data/value.h"
 
-// `trace` is what tracer_finish gave. Each line is indented by at least `indent` spaces, and safe for
-// a terminal.
+// `trace` is what tracer_finish gave. Each line is indented by at least `indent` spaces, and safe
+// for a terminal.
 void trace_text_write(Buf *out, Arena *scratch, Value trace, size_t indent);
