@@ -110,7 +110,9 @@ def test_the_api_servers_own_certificate_and_no_anonymous_access(node):
         etcd.stop(signal.SIGKILL)
         result = node.first_failure(process, "kube-apiserver", *trust, *identity)
         assert result["cause"] == "unhealthy"
-        assert "etcd" in [check["name"] for check in result["checks"] if not check["ok"]]
+        # The server has two checks of etcd, and either may notice first.
+        failed = {check["name"] for check in result["checks"] if not check["ok"]}
+        assert failed & {"etcd", "etcd-readiness"}
 
 
 def test_an_api_server_with_a_configured_certificate(usher, cluster):
