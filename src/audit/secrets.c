@@ -16,10 +16,6 @@ typedef struct {
     StrVec texts;
 } Censor;
 
-static bool is_secret(Gvk kind) {
-    return kind.group.len == 0 && str_is(kind.kind, "Secret");
-}
-
 // A message that quotes a whole object has the text as JSON spells it.
 static void learn_text(Censor *censor, Str text) {
     if (text.len < MIN_HIDDEN_BYTES)
@@ -93,7 +89,7 @@ static void hide_in_changes(const Censor *censor, AuditResult *result) {
     ListBuilder patch = {.arena = arena};
     for (size_t i = 0; i < value_item_count(result->patch); i++) {
         Value operation = result->patch.items[i];
-        bool all = is_secret(result->kind) && holds_data(value_text(operation, "path"));
+        bool all = gvk_is_secret(result->kind) && holds_data(value_text(operation, "path"));
         list_add(&patch, value_with(arena, operation, STR("value"),
                                     hide_in_value(censor, value_field(operation, "value"), all)));
     }
@@ -105,13 +101,13 @@ void audit_hide_secrets(Arena *arena, Value object, Value others, AuditResult *r
     if (!(audit_result_effects(result) & ~(1u << AUDIT_PASSED)))
         return;
     Censor censor = {arena};
-    if (is_secret(result->kind)) {
+    if (gvk_is_secret(result->kind)) {
         learn(&censor, object);
         learn(&censor, result->before);
     }
     for (size_t i = 0; i < value_item_count(others); i++)
         learn(&censor, others.items[i]);
-    if (censor.texts.len == 0 && !is_secret(result->kind))
+    if (censor.texts.len == 0 && !gvk_is_secret(result->kind))
         return;
     if (censor.texts.len > 0)
         qsort(censor.texts.items, censor.texts.len, sizeof(Str), longest_first);

@@ -5,6 +5,7 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/policy_flags.h"
+#include "cli/report.h"
 #include "cli/terminal.h"
 
 #include <stdio.h>
@@ -134,7 +135,7 @@ const Command audit_command = {
                                   {"Policies", policy_flags},
                                   {NULL, with_flags},
                                   {NULL, audit_installation_flags},
-                                  {"Output", audit_report_flags},
+                                  {"Output", report_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL}},
     .run = run,

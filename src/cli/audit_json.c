@@ -100,7 +100,7 @@ static void end_json(AuditReport *report, Buf *out) {
     buf_add_cstr(out, "}\n");
 }
 
-const AuditFormat audit_json = {"json", "{\"results\":[", write_json_result, end_json};
+const AuditFormat audit_json = {"{\"results\":[", write_json_result, end_json};
 
 // ---- YAML ----
 
@@ -115,4 +115,4 @@ static void end_yaml(AuditReport *report, Buf *out) {
     yaml_write(out, audit_summary_value(report));
 }
 
-const AuditFormat audit_yaml = {"yaml", "", write_yaml_result, end_yaml};
+const AuditFormat audit_yaml = {"", write_yaml_result, end_yaml};

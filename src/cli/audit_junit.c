@@ -108,5 +108,4 @@ static void end(AuditReport *report, Buf *out) {
     junit_finish(&junit, STR("usher audit"), out);
 }
 
-const AuditFormat audit_junit = {"junit",          "", keep_result, end, sizeof(Findings),
-                                 .is_for_ci = true};
+const AuditFormat audit_junit = {"", keep_result, end, sizeof(Findings), .is_for_ci = true};

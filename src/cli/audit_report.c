@@ -2,13 +2,9 @@
 
 #include "cli/report.h"
 
-// The first is the default.
-static const AuditFormat *const formats[] = {&audit_text, &audit_yaml, &audit_json, &audit_sarif,
-                                             &audit_junit};
-
-const Flag audit_report_flags[] = {
-    {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
-    {NULL},
+static const AuditFormat *const formats[REPORT_CHOICE_COUNT] = {
+    [REPORT_TEXT] = &audit_text,   [REPORT_YAML] = &audit_yaml,   [REPORT_JSON] = &audit_json,
+    [REPORT_SARIF] = &audit_sarif, [REPORT_JUNIT] = &audit_junit,
 };
 
 const AuditWords audit_words[AUDIT_EFFECT_COUNT] = {
@@ -23,11 +19,8 @@ const AuditWords audit_words[AUDIT_EFFECT_COUNT] = {
 };
 
 bool audit_report_start(const Args *args, AuditReport *out, Diag *diag) {
-    const char *names[COUNT_OF(formats) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        names[i] = formats[i]->name;
-    size_t chosen = 0;
-    if (!args_choice(args, "output", names, &chosen, diag))
+    ReportChoice chosen;
+    if (!report_flags_read(args, &chosen, diag))
         return false;
     *out = (AuditReport){args->arena, formats[chosen], .fixes = args_has(args, "fix"),
                          .tally.places.arena = args->arena};

@@ -32,7 +32,6 @@ typedef struct {
 } AuditReport;
 
 struct AuditFormat {
-    const char *name;
     const char *opening; // printed first
     void (*result)(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out);
     void (*end)(AuditReport *report, Buf *out);
@@ -41,9 +40,6 @@ struct AuditFormat {
 };
 
 extern const AuditFormat audit_text, audit_yaml, audit_json, audit_sarif, audit_junit;
-
-// --output.
-extern const Flag audit_report_flags[];
 
 // Prints nothing yet. *out must not move, and needs its `scope` before the first result.
 MUST_USE bool audit_report_start(const Args *args, AuditReport *out, Diag *diag);

@@ -46,5 +46,5 @@ static void end(AuditReport *report, Buf *out) {
     sarif_finish(report->state, arena, report->errors.len == 0, audit_summary_value(report), out);
 }
 
-const AuditFormat audit_sarif = {"sarif", SARIF_OPENING, write_result,
-                                 end,     sizeof(Sarif), .is_for_ci = true};
+const AuditFormat audit_sarif = {SARIF_OPENING, write_result, end, sizeof(Sarif),
+                                 .is_for_ci = true};

@@ -127,4 +127,4 @@ static void write_end(AuditReport *report, Buf *out) {
     buf_add_char(out, '\n');
 }
 
-const AuditFormat audit_text = {"text", "", write_result, write_end};
+const AuditFormat audit_text = {"", write_result, write_end};

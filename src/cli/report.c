@@ -1,31 +1,33 @@
 #include "cli/report.h"
 
-// The first is the default.
-static const ReportFormat *const formats[] = {&report_text, &report_yaml, &report_json,
-                                              &report_sarif, &report_junit};
+static const ReportFormat *const formats[REPORT_CHOICE_COUNT] = {
+    [REPORT_TEXT] = &report_text,   [REPORT_YAML] = &report_yaml,   [REPORT_JSON] = &report_json,
+    [REPORT_SARIF] = &report_sarif, [REPORT_JUNIT] = &report_junit,
+};
 
 const Flag report_flags[] = {
     {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
     {NULL},
 };
 
-static bool choose_format(const Args *args, const ReportFormat **out, Diag *diag) {
+bool report_flags_read(const Args *args, ReportChoice *out, Diag *diag) {
     const char *names[COUNT_OF(formats) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         names[i] = formats[i]->name;
     size_t chosen = 0;
     if (!args_choice(args, "output", names, &chosen, diag))
         return false;
-    *out = formats[chosen];
+    *out = (ReportChoice)chosen;
     return true;
 }
 
 bool report_start(const Args *args, size_t policies, Report *out, Diag *diag) {
     Arena *arena = args->arena;
-    const ReportFormat *format;
-    if (!choose_format(args, &format, diag))
+    ReportChoice choice;
+    if (!report_flags_read(args, &choice, diag))
         return false;
-    void *state = ARENA_NEW(arena, max_align_t, format->state_size / sizeof(max_align_t) + 1);
+    const ReportFormat *format = formats[choice];
+    void *state = arena_zeroed(arena, 1, format->state_size, _Alignof(max_align_t));
     if (!state)
         return diag_no_memory(diag);
     *out = (Report){arena, format, state, policies, .assumed.arena = arena};
@@ -42,7 +44,7 @@ static void print(Report *report, const Buf *text) {
     }
 }
 
-void report_assumption(Report *report, Str sentence) {
+static void keep_assumption(Report *report, Str sentence) {
     if (value_exists(map_find(&report->assumed, value_string(sentence))))
         return;
     sentence = str_copy(report->arena, sentence);
@@ -68,7 +70,7 @@ bool report_result(Report *report, Arena *scratch, const Result *result) {
     print(report, &text);
     count(report, result);
     for (size_t i = 0; i < result->assumptions.len; i++)
-        report_assumption(report, result->assumptions.items[i]);
+        keep_assumption(report, result->assumptions.items[i]);
     return !report->broken;
 }
 
@@ -102,10 +104,10 @@ ExitStatus report_finish(Report *report) {
 }
 
 ExitStatus report_failure(const Args *args, const Diag *diag) {
-    const ReportFormat *format;
+    ReportChoice choice;
     Report report;
     Diag ignored = {0};
-    if (!choose_format(args, &format, &ignored) || !format->is_for_ci ||
+    if (!report_flags_read(args, &choice, &ignored) || !formats[choice]->is_for_ci ||
         !report_start(args, 0, &report, &ignored))
         return command_fail(diag);
     report_bad_input(&report, STR(""), diag);

@@ -44,8 +44,20 @@ struct ReportFormat {
 
 extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
 
-// --output.
+// The first is the default.
+typedef enum {
+    REPORT_TEXT,
+    REPORT_YAML,
+    REPORT_JSON,
+    REPORT_SARIF,
+    REPORT_JUNIT,
+    REPORT_CHOICE_COUNT,
+} ReportChoice;
+
+// --output, which audit has too.
 extern const Flag report_flags[];
+
+MUST_USE bool report_flags_read(const Args *args, ReportChoice *out, Diag *diag);
 
 // Once this has succeeded, report_finish must be called.
 MUST_USE bool report_start(const Args *args, size_t policies, Report *out, Diag *diag);
@@ -56,9 +68,6 @@ MUST_USE bool report_result(Report *report, Arena *scratch, const Result *result
 // These print on standard error, and keep the text for the formats that list such things.
 void report_bad_input(Report *report, Str file, const Diag *diag);
 void report_add_warning(Report *report, const Diag *diag);
-
-// Has the text output say this at its end, once.
-void report_assumption(Report *report, Str sentence);
 
 ExitStatus report_finish(Report *report);
 

@@ -35,7 +35,7 @@ static Value result_value(Arena *scratch, const Result *result) {
     const Request *request = &result->request;
     const Verdict *verdict = &result->verdict;
     MapBuilder map = {.arena = scratch};
-    map_set(&map, "source", string_if_any(report_source(scratch, result->file, result->line)));
+    map_set(&map, "source", value_string(report_source(scratch, result->file, result->line)));
     map_set(&map, "template", string_if_any(str_from(result->path)));
     map_set(&map, "apiVersion", value_string(gvk_api_version(scratch, request->kind)));
     map_set(&map, "kind", value_string(request->kind.kind));

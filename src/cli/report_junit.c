@@ -24,7 +24,7 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
     const Verdict *verdict = &result->verdict;
     JunitCase test = {
         .name = result_subject(scratch, result),
-        .classname = result->file.len ? result->file : result->request.kind.kind,
+        .classname = result->file,
         .file = result->file,
         .line = result->line,
     };

@@ -18,10 +18,8 @@ static void write_note(Buf *out, const char *label, Str text) {
 
 static void write_headline(Buf *out, Arena *scratch, const Result *result) {
     const Verdict *verdict = &result->verdict;
-    if (result->file.len) {
-        utf8_add_printable(out, report_source(scratch, result->file, result->line));
-        buf_add_cstr(out, ": ");
-    }
+    utf8_add_printable(out, report_source(scratch, result->file, result->line));
+    buf_add_cstr(out, ": ");
     utf8_add_printable(out, result_subject(scratch, result));
     buf_add_cstr(out, verdict->allowed ? ": allowed" : ": denied");
     if (verdict->allowed && !result_is_matched(result))

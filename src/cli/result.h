@@ -5,7 +5,7 @@
 #include "policy/admit.h"
 
 typedef struct Result {
-    Str file; // empty for an object of a cluster
+    Str file;
     size_t line;
     Request request;
     Verdict verdict;

@@ -40,6 +40,10 @@ bool gvk_eq(Gvk a, Gvk b) {
     return str_eq(a.kind, b.kind) && str_eq(a.group, b.group) && str_eq(a.version, b.version);
 }
 
+bool gvk_is_secret(Gvk gvk) {
+    return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
+}
+
 static Row parse_row(Str line) {
     Str words[6] = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)

@@ -28,6 +28,7 @@ Gvk gvk_make(Str api_version, Str kind);
 Gvk gvk_of(Value object);
 Str gvk_api_version(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
+bool gvk_is_secret(Gvk gvk);
 
 // The strings of *out are static. False for a kind that only a subresource has, such as Scale.
 // Safe on any thread.

@@ -45,16 +45,11 @@ Value secret_redacted(Arena *arena, Value secret) {
     return with_all_values(arena, secret, "stringData", PLACEHOLDER);
 }
 
-static bool is_secret(Value object) {
-    Gvk gvk = gvk_of(object);
-    return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
-}
-
 static void hide_secret(Walk *walk, Request *request) {
     bool is_resource =
         request->resource.group.len == 0 && str_is(request->resource.resource, "secrets");
-    if (!walk->admission->live ||
-        !(is_resource || is_secret(request->object) || is_secret(request->old_object)))
+    if (!walk->admission->live || !(is_resource || gvk_is_secret(gvk_of(request->object)) ||
+                                    gvk_is_secret(gvk_of(request->old_object))))
         return;
     request->object = secret_redacted(walk->arena, request->object);
     request->old_object = secret_redacted(walk->arena, request->old_object);

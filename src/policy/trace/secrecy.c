@@ -2,10 +2,6 @@
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
-static bool is_secret_kind(Gvk kind) {
-    return kind.group.len == 0 && str_is(kind.kind, "Secret");
-}
-
 // Of a value that is one of the two.
 static Secrecy either(Secrecy a, Secrecy b) {
     return a == SECRECY_NONE ? b : b == SECRECY_NONE || a == b ? a : SECRECY_ALL;
@@ -65,7 +61,7 @@ static Secrecy of_loop(const Secrets *secrets, const CelExpr *loop, Secrecy *loc
 
 static bool looks_up_secrets(const CelExpr *call) {
     return (cel_is_call(call, "usher.get") || cel_is_call(call, "usher.list")) &&
-           is_secret_kind(
+           gvk_is_secret(
                gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value)));
 }
 
@@ -112,12 +108,12 @@ Secrecy secrecy_of(const Secrets *secrets, const CelExpr *expr, Secrecy *locals)
 
 bool secrets_find(Arena *arena, const Policy *policy, const Subject *subject, Secrets *out) {
     size_t count = policy->variables.len;
-    Secrecy object = is_secret_kind(subject->kind) ? SECRECY_OBJECT : SECRECY_NONE;
+    Secrecy object = gvk_is_secret(subject->kind) ? SECRECY_OBJECT : SECRECY_NONE;
     *out = (Secrets){
         policy,
         {[INPUT_OBJECT] = object,
          [INPUT_OLD_OBJECT] = object,
-         [INPUT_PARAMS] = is_secret_kind(policy->param_kind) ? SECRECY_OBJECT : SECRECY_NONE,
+         [INPUT_PARAMS] = gvk_is_secret(policy->param_kind) ? SECRECY_OBJECT : SECRECY_NONE,
          [INPUT_VARIABLES] = SECRECY_ALL},
         ARENA_NEW(arena, Secrecy, count),
     };
