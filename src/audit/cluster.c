@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/selector.h"
 #include "host/zones.h"
-#include "policy/lookup.h"
+#include "k8s/lookup.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kube/session.h"
-#include "policy/layered_view.h"
+#include "offline/layered_view.h"
 
 // Private.
 typedef struct AuditMemory AuditMemory;

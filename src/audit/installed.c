@@ -3,7 +3,7 @@
 #include "audit/cluster.h"
 #include "data/build.h"
 #include "install/installation.h"
-#include "server/cluster/contract.h"
+#include "source/contract.h"
 
 static bool list_config_maps(Arena *arena, KubeSession *session, Str namespace_name, Value *out,
                              Diag *diag) {

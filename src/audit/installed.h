@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kube/session.h"
-#include "server/cluster/catalog.h"
+#include "source/catalog.h"
 
 // *out lives in `arena`. `narrowing` adds its selectors and its excluded namespaces to those of the
 // installation. A broken ConfigMap is no failure, but an error among the catalog's remarks.

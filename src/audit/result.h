@@ -1,7 +1,7 @@
 // audit/result.h: what an audit finds out about one object.
 #pragma once
 
-#include "policy/kinds.h"
+#include "k8s/kinds.h"
 
 typedef enum {
     AUDIT_PASSED,

@@ -1,10 +1,10 @@
 #include "audit/scope.h"
 
 #include "audit/user.h"
+#include "controller/reach.h"
 #include "data/build.h"
+#include "k8s/name_list.h"
 #include "policy/admit.h"
-#include "policy/name_list.h"
-#include "server/cluster/reach.h"
 
 #define SCRATCH_LIMIT (256 * MIB)
 

@@ -4,7 +4,7 @@
 
 #include "audit/cluster.h"
 #include "policy/policy.h"
-#include "server/cluster/config.h"
+#include "source/config.h"
 
 // A validating policy under one binding. Each runs alone, since a verdict words only its first
 // denial.

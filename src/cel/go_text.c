@@ -1,7 +1,7 @@
 // Values as Go's fmt prints them, which the API server's error texts quote.
 #include "base/number.h"
 #include "cel/value.h"
-#include "data/timetext.h"
+#include "data/scalar/time_text.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/suggest.h"
 #include "cli/args.h"
-#include "cli/complete.h"
-#include "cli/help.h"
+#include "cli/completion/candidates.h"
+#include "cli/help/help.h"
 #include "cli/plugin.h"
 
 #include <stdio.h>

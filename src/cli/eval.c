@@ -1,12 +1,12 @@
 // cli/eval.c: `usher eval`.
 #include "cli/commands.h"
-#include "cli/policy_flags.h"
+#include "cli/flags/policy.h"
 #include "cli/preview.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
-#include "host/objects.h"
 #include "policy/evaluate.h"
+#include "source/objects.h"
 
 // A longer value is spread over several lines.
 #define ONE_LINE_LIMIT 80

@@ -1,8 +1,8 @@
 #include "cli/inputs.h"
 
-#include "cli/slips.h"
+#include "cli/check/manifest_lint.h"
 #include "host/files.h"
-#include "host/objects.h"
+#include "source/objects.h"
 
 // For one file's text, values and positions. A dump of a large cluster takes ten times its size.
 #define FILE_MEMORY_LIMIT (2048 * MIB)

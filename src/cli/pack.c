@@ -1,8 +1,8 @@
 // cli/pack.c: `usher pack list` and `usher pack show`.
-#include "policy/pack.h"
+#include "policy/pack/pack.h"
 #include "cli/commands.h"
-#include "cli/help.h"
-#include "cli/policy_flags.h"
+#include "cli/flags/policy.h"
+#include "cli/help/help.h"
 #include "policy/policy.h"
 
 #define DESCRIPTION_COLUMN 32

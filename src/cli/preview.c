@@ -4,9 +4,9 @@
 #include "data/diff.h"
 #include "host/clock.h"
 #include "host/zones.h"
-#include "policy/lint.h"
+#include "offline/dry_run/workload.h"
+#include "offline/lint/lint.h"
 #include "policy/policy.h"
-#include "policy/preview/workload.h"
 #include "policy/review.h"
 
 #define DEFAULT_USER "usher"

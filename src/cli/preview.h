@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/report.h"
-#include "host/choice.h"
-#include "policy/preview/write.h"
+#include "offline/dry_run/write.h"
+#include "report/report.h"
+#include "source/files.h"
 
 // --namespace, --as and --as-group.
 extern const Flag request_flags[];

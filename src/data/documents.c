@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/encoding.h"
 #include "data/json.h"
-#include "data/json_places.h"
+#include "data/json/places.h"
 #include "data/yaml.h"
 
 typedef struct {

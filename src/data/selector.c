@@ -2,7 +2,7 @@
 
 #include "base/utf8.h"
 #include "data/build.h"
-#include "data/names.h"
+#include "data/scalar/names.h"
 
 static const char *const operator_names[] = {
     [SELECTOR_IN] = "In",

@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "doctor/hook.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 #define MATCH_MEMORY (64 * MIB)
 

@@ -1,6 +1,6 @@
 #include "doctor/evidence.h"
 
-#include "data/timetext.h"
+#include "data/scalar/time_text.h"
 
 Value evidence_namespace(const Evidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);

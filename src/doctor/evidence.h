@@ -5,9 +5,9 @@
 #pragma once
 
 #include "doctor/symptom.h"
+#include "k8s/match.h"
 #include "kube/discovery.h"
 #include "net/cert.h"
-#include "policy/match.h"
 
 typedef enum {
     HAD_NOT,    // it was not asked for, or the request failed: see `reason`
@@ -281,7 +281,7 @@ Value evidence_namespace(const Evidence *evidence, Str name);
 
 Cloud evidence_cloud(const Evidence *evidence);
 
-// For policy/match.h and policy/evaluate.h. It knows kinds and Namespaces. An access review stays
+// For k8s/match.h and policy/evaluate.h. It knows kinds and Namespaces. An access review stays
 // pending for ever, so that a condition which needs one is unknown rather than false.
 ClusterView evidence_view(const Evidence *evidence);
 

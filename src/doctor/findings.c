@@ -1,10 +1,10 @@
 #include "doctor/findings.h"
 
+#include "controller/record.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/remedy.h"
 #include "doctor/hook.h"
-#include "server/cluster/record.h"
 
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
     Buf text = buf_in(arena);

@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "doctor/skeleton.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 // ---- Targets ----
 

@@ -1,7 +1,7 @@
 // doctor/skeleton.h: the least that an object needs, beside its metadata, to be valid.
 #pragma once
 
-#include "policy/kinds.h"
+#include "k8s/kinds.h"
 
 #define SKELETON_UNKNOWN 64
 

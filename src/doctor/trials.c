@@ -1,7 +1,7 @@
 #include "doctor/trials.h"
 
 #include "data/build.h"
-#include "data/timetext.h"
+#include "data/scalar/time_text.h"
 #include "doctor/hook.h"
 #include "doctor/sample.h"
 

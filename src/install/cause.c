@@ -1,5 +1,6 @@
 #include "install/cause.h"
 
+#include "controller/secret.h"
 #include "data/build.h"
 #include "doctor/checks/calls.h"
 #include "doctor/probe.h"
@@ -7,7 +8,6 @@
 #include "host/clock.h"
 #include "install/manifests.h"
 #include "install/probe.h"
-#include "server/cluster/secret.h"
 
 #define READINESS_TIMEOUT_MS 5000
 

@@ -1,7 +1,7 @@
 #include "install/forecast.h"
 
 #include "data/build.h"
-#include "server/cluster/catalog.h"
+#include "source/catalog.h"
 
 // Of two ConfigMaps with one policy, the server prefers the older.
 #define NOT_YET_CREATED "9999"

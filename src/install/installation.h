@@ -3,8 +3,8 @@
 // Everything under install/ runs on one thread, and puts what it makes in the caller's arena.
 #pragma once
 
-#include "host/choice.h"
-#include "server/cluster/contract.h"
+#include "source/contract.h"
+#include "source/files.h"
 
 #define INSTALL_DEFAULT_NAME "usher"
 #define INSTALL_DEFAULT_NAMESPACE "usher-system"

@@ -5,7 +5,7 @@
 #include "host/clock.h"
 #include "install/contents.h"
 #include "install/manifests.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 // How long the API server may go on calling a webhook whose configuration was deleted.
 #define STALE_WEBHOOK_MS 5000

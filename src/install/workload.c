@@ -1,7 +1,7 @@
 #include "install/workload.h"
 
 #include "data/build.h"
-#include "policy/request.h"
+#include "k8s/request.h"
 
 #define PORT_NAME "https"
 #define CLIENT_CA "client-ca"
@@ -49,7 +49,7 @@ static Value probe(Arena *arena, const char *path, int64_t port, int64_t period)
                   FIELD("timeoutSeconds", value_int(5)));
 }
 
-// Within this limit the server need lower none of its flags' defaults: see server/limits.h.
+// Within this limit the server need lower none of its flags' defaults: see webhook/limits.h.
 // There is none for CPU, since throttling would hold up every write to the cluster.
 static Value resources(Arena *arena) {
     Value requests =

@@ -1,7 +1,7 @@
 #include "kube/client.h"
 
 #include "base/number.h"
-#include "kube/credentials.h"
+#include "kube/config/credentials.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>

@@ -7,7 +7,7 @@
 // inside one of these functions, and may themselves call any of them.
 #pragma once
 
-#include "kube/config.h"
+#include "kube/config/config.h"
 #include "kube/reply.h"
 #include "kube/request.h"
 

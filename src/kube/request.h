@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/diag.h"
-#include "policy/kinds.h"
+#include "k8s/kinds.h"
 
 #define KUBE_DEFAULT_TIMEOUT_MS 30000
 #define KUBE_DEFAULT_REPLY_LIMIT (256 * MIB)

@@ -5,10 +5,10 @@
 //     if (!kube_session_call(session, arena, &request, &created, diag)) ...
 #pragma once
 
+#include "k8s/schema.h"
 #include "kube/discovery.h"
 #include "kube/pager.h"
 #include "kube/update.h"
-#include "policy/schema.h"
 
 typedef struct KubeSession KubeSession;
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "data/build.h"
-#include "data/pack.h"
+#include "data/value_compact.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// kube/watch.h: one watch request, and its stream cut into events. kube/cache.h keeps one going.
+// kube/watch.h: one watch request, and its stream cut into events. kube/informer.h keeps one going.
 #pragma once
 
 #include "kube/pager.h"

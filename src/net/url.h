@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
-#include "data/ip.h"
+#include "data/scalar/ip.h"
 
 typedef struct {
     Str scheme;         // http, https or socks5; empty in a Url that stands for none

@@ -2,7 +2,7 @@
 // warnings and the new object come out. It is pure, so it can be run again.
 #pragma once
 
-#include "policy/request.h"
+#include "k8s/request.h"
 #include "policy/set.h"
 
 typedef enum {

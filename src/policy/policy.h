@@ -3,8 +3,8 @@
 // documents that it was read from.
 #pragma once
 
+#include "k8s/match.h"
 #include "policy/expression.h"
-#include "policy/match.h"
 #include "policy/set.h"
 
 typedef struct {

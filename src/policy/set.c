@@ -2,8 +2,8 @@
 
 #include "base/suggest.h"
 #include "data/build.h"
+#include "k8s/lookup.h"
 #include "policy/load/read.h"
-#include "policy/lookup.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/node.h"
-#include "policy/kinds.h"
+#include "k8s/kinds.h"
 
 typedef struct PolicySet PolicySet;
 

@@ -2,7 +2,7 @@
 //
 // A tracer watches admit, which may be called once for each phase. It has its own memory, budgets
 // and view, so it cannot change a verdict. The account is JSON, with a map for each policy, binding
-// and param: docs/debugging-policies.md lists the fields. cli/trace_text.h writes it for people.
+// and param: docs/debugging-policies.md lists the fields. report/trace_text.h writes it for people.
 #pragma once
 
 #include "policy/admit.h"

@@ -2,8 +2,8 @@
 #include "data/json.h"
 #include "base/utf8.h"
 #include "data/build.h"
-#include "data/json_places.h"
-#include "data/pack.h"
+#include "data/json/places.h"
+#include "data/value_compact.h"
 #include "support/fuzz.h"
 
 static void require_copies_equal(Arena *arena, Value value) {

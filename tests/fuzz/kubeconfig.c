@@ -1,6 +1,6 @@
 // A kubeconfig file. Loading one runs no plugin and dials nothing, and it gets its files from here.
 #include "host/files.h"
-#include "kube/config.h"
+#include "kube/config/config.h"
 #include "net/http.h"
 #include "support/fuzz.h"
 #include "support/mutate.h"

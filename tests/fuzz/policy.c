@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/documents.h"
 #include "data/json.h"
-#include "policy/pack.h"
+#include "policy/pack/pack.h"
 #include "support/answer.h"
 #include "support/fuzz.h"
 #include "support/mutate.h"

@@ -6,7 +6,7 @@
 // of JSON in answer, but for `cache`, which prints one at each change until SIGTERM.
 #include "data/build.h"
 #include "data/json.h"
-#include "kube/cache.h"
+#include "kube/informer.h"
 #include "kube/session.h"
 
 #include <stdio.h>

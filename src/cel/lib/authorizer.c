@@ -5,7 +5,7 @@
 #include "cel/lib/costs.h"
 #include "cel/lib/opaque.h"
 #include "data/build.h"
-#include "data/names.h"
+#include "data/scalar/names.h"
 #include "data/selector.h"
 
 // So that an expression can afford two checks.

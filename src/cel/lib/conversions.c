@@ -2,7 +2,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "cel/function.h"
-#include "data/timetext.h"
+#include "data/scalar/time_text.h"
 
 #define NANOS_PER_SECOND 1000000000
 

@@ -6,8 +6,8 @@
 #include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/to_json.h"
-#include "data/iso_duration.h"
 #include "data/json.h"
+#include "data/scalar/iso_duration.h"
 
 #include <openssl/sha.h>
 

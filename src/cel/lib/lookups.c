@@ -1,7 +1,7 @@
 #include "cel/lib/lookups.h"
 
 #include "cel/function.h"
-#include "data/names.h"
+#include "data/scalar/names.h"
 #include "data/selector.h"
 
 // For finding the place in a cache. Each object that is found costs 1 more.

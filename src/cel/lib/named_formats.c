@@ -4,9 +4,9 @@
 #include "cel/lib/costs.h"
 #include "cel/origin.h"
 #include "data/build.h"
-#include "data/names.h"
-#include "data/timetext.h"
-#include "data/uri.h"
+#include "data/scalar/names.h"
+#include "data/scalar/time_text.h"
+#include "data/scalar/uri.h"
 
 typedef struct Format Format;
 

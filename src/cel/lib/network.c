@@ -4,7 +4,7 @@
 #include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/opaque.h"
-#include "data/ip.h"
+#include "data/scalar/ip.h"
 
 #define BAD_CIDR "network address parse error during conversion from string: "
 

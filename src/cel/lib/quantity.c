@@ -1,5 +1,5 @@
 // cel/lib/quantity.c: Kubernetes' quantity library.
-#include "data/quantity.h"
+#include "data/scalar/quantity.h"
 #include "cel/function.h"
 #include "cel/lib/opaque.h"
 

@@ -1,8 +1,8 @@
 // cel/lib/time.c: makes timestamps and durations, and takes them apart.
 #include "cel/function.h"
 #include "cel/lib/go_numbers.h"
-#include "data/timetext.h"
-#include "data/tzif.h"
+#include "data/scalar/time_text.h"
+#include "data/scalar/tzif.h"
 
 // The years 1 to 9999.
 #define FIRST_SECOND (-62135596800)

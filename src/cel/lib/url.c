@@ -1,7 +1,7 @@
 // cel/lib/url.c: Kubernetes' URL library.
 #include "cel/function.h"
 #include "cel/lib/opaque.h"
-#include "data/uri.h"
+#include "data/scalar/uri.h"
 
 typedef struct {
     const CelType *type;

@@ -1,10 +1,10 @@
 #include "cli/test/expect.h"
 
 #include "base/utf8.h"
-#include "cli/changes.h"
 #include "cli/test/field_path.h"
 #include "cli/test/scene.h"
 #include "data/diff.h"
+#include "report/changes.h"
 
 #define LEGEND " (- expected, + actual)"
 

@@ -1,4 +1,4 @@
-// cli/test/field_path.h: paths into an object, as tests write them and as cli/changes.h prints
+// cli/test/field_path.h: paths into an object, as tests write them and as report/changes.h prints
 // them: spec.containers[0].image, metadata.labels["app.kubernetes.io/name"].
 #pragma once
 

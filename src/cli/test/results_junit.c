@@ -1,6 +1,6 @@
 #include "cli/test/results.h"
 
-#include "cli/junit.h"
+#include "report/junit.h"
 
 static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
     JunitCase entry = {test->name.len ? test->name : test->file, test->file, test->file,

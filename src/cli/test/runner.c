@@ -1,12 +1,12 @@
 #include "cli/test/runner.h"
 
-#include "cli/slips.h"
+#include "cli/check/manifest_lint.h"
 #include "cli/test/scene.h"
 #include "cli/test/subject.h"
-#include "cli/trace_text.h"
 #include "host/files.h"
 #include "policy/review.h"
 #include "policy/tracer.h"
+#include "report/trace_text.h"
 
 // For a test file and its policies, and again for one test.
 #define MEMORY_LIMIT (1024 * MIB)

@@ -3,8 +3,8 @@
 #include "cli/test/field_path.h"
 #include "data/build.h"
 #include "host/files.h"
-#include "host/objects.h"
 #include "policy/review.h"
+#include "source/objects.h"
 
 // ---- Objects ----
 

@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
-#include "policy/pack.h"
+#include "policy/pack/pack.h"
 
 // ---- The files beside a suite ----
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/test/suite.h"
-#include "host/choice.h"
+#include "source/files.h"
 
 // Fills in the paths and the packs of *out: those that the suite names, or else the files beside it
 // that hold a policy, a binding, a param of theirs or a CRD. The other files there are likely the

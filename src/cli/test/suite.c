@@ -1,9 +1,9 @@
 #include "cli/test/suite.h"
 
 #include "host/files.h"
-#include "host/objects.h"
+#include "k8s/request.h"
 #include "policy/load/forms.h"
-#include "policy/request.h"
+#include "source/objects.h"
 
 #define API_VERSION TEST_API_GROUP "/v1"
 

@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/sighting.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 #define KUBELET_PORT 10250
 

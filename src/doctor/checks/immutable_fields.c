@@ -5,7 +5,7 @@
 #include "data/diff.h"
 #include "doctor/checks/blame.h"
 #include "doctor/checks/remedy.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 #define REFUSAL "pod updates may not "
 #define SUMMARY "it changes the spec of Pods on UPDATE, which Kubernetes forbids"

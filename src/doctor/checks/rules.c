@@ -7,7 +7,7 @@
 #include "data/json.h"
 #include "doctor/checks/blame.h"
 #include "doctor/checks/remedy.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 // Those of a policy are the same under each of its bindings.
 static bool is_first_of_its_rules(const Checkpoint *checkpoint) {

@@ -1,6 +1,6 @@
 #include "doctor/checks/trust.h"
 
-#include "data/timetext.h"
+#include "data/scalar/time_text.h"
 
 static const Chain *stored_chain(const Hook *hook) {
     const Backend *backend = hook->backend;

@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "doctor/steps.h"
-#include "policy/name_list.h"
+#include "k8s/name_list.h"
 
 #define ARGO_GROUP "argoproj.io"
 #define CONTROLLER "workflow-controller"

@@ -1,8 +1,8 @@
 // Names, metadata, selectors and rules: the parts that policies and bindings share.
 #include "policy/load/forms.h"
 
-#include "data/timetext.h"
-#include "policy/name_list.h"
+#include "data/scalar/time_text.h"
+#include "k8s/name_list.h"
 
 // ---- Names and metadata ----
 

@@ -2,7 +2,7 @@
 // from the expressions.
 #pragma once
 
-#include "data/names.h"
+#include "data/scalar/names.h"
 #include "policy/load/form.h"
 
 extern const Form form_validating_policy, form_validating_binding;

@@ -5,7 +5,7 @@
 #include "cel/origin.h"
 #include "cel/to_json.h"
 #include "data/build.h"
-#include "policy/schema.h"
+#include "k8s/schema.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,8 +2,8 @@
 
 #include "cel/lib/authorizer.h"
 #include "data/build.h"
-#include "policy/errors.h"
-#include "policy/lookup.h"
+#include "k8s/error_list.h"
+#include "k8s/lookup.h"
 
 // The API server's budgets.
 #define RUN_BUDGET 10000000

@@ -1,7 +1,7 @@
 // support/answer.h: the review path as a server runs it, with checks on all that it gives.
 #pragma once
 
-#include "policy/file_view.h"
+#include "offline/file_view.h"
 #include "policy/review.h"
 
 typedef struct {

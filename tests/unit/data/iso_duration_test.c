@@ -1,4 +1,4 @@
-#include "data/iso_duration.h"
+#include "data/scalar/iso_duration.h"
 #include "support/test.h"
 
 #define SECOND INT64_C(1000000000)

@@ -1,5 +1,5 @@
 #include "data/json.h"
-#include "data/json_scan.h"
+#include "data/json/scan.h"
 #include "support/test.h"
 
 static void what_is_read_is_written_back(void **state) {

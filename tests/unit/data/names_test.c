@@ -1,4 +1,4 @@
-#include "data/names.h"
+#include "data/scalar/names.h"
 #include "support/test.h"
 
 static void applies_each_rule(void **state) {

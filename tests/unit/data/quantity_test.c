@@ -1,4 +1,4 @@
-#include "data/quantity.h"
+#include "data/scalar/quantity.h"
 #include "support/test.h"
 
 static Quantity parsed(const char *text) {

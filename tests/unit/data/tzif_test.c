@@ -1,5 +1,5 @@
-#include "data/timetext.h"
-#include "data/tzif.h"
+#include "data/scalar/time_text.h"
+#include "data/scalar/tzif.h"
 #include "support/test.h"
 
 // A file with no transitions and one type, a minute ahead of UTC, and then `rule`.

@@ -1,4 +1,4 @@
-#include "cli/doctor_output.h"
+#include "cli/doctor/output.h"
 #include "doctor/trouble.h"
 #include "support/test.h"
 

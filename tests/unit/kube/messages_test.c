@@ -3,7 +3,7 @@
 
 #include "data/build.h"
 #include "data/json.h"
-#include "kube/plugin.h"
+#include "kube/config/exec_plugin.h"
 #include "kube/rbac.h"
 #include "kube/watch.h"
 

@@ -1,6 +1,6 @@
 #include "data/json.h"
+#include "offline/layered_view.h"
 #include "policy/evaluate.h"
-#include "policy/layered_view.h"
 #include "support/policy.h"
 
 #define POD(where, name, labels)                                                                   \

@@ -1,6 +1,6 @@
 #include "cel/program.h"
 #include "cel/to_json.h"
-#include "policy/pack.h"
+#include "policy/pack/pack.h"
 #include "support/test.h"
 
 static const char sample[] = "apiVersion: admissionregistration.k8s.io/v1\n"

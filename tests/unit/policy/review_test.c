@@ -1,7 +1,7 @@
 #include "base/base64.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "data/names.h"
+#include "data/scalar/names.h"
 #include "policy/review.h"
 #include "support/policy.h"
 

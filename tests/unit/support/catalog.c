@@ -1,7 +1,7 @@
 #include "support/catalog.h"
 
 #include "data/build.h"
-#include "server/cluster/contract.h"
+#include "source/contract.h"
 #include "support/test.h"
 
 const char *test_policy(const char *name, const char *match, const char *spec,

@@ -1,7 +1,7 @@
 // support/catalog.h: an installation called usher, in usher-system, made of texts.
 #pragma once
 
-#include "server/cluster/catalog.h"
+#include "source/catalog.h"
 
 // YAML for a ValidatingAdmissionPolicy and its binding, both called `name`. `match` is the policy's
 // matchConstraints; `spec` and `binding` are further fields of their specs, in flow style.

@@ -1,8 +1,8 @@
 // support/policy.h: tests of policies are table rows. Every text is YAML.
 #pragma once
 
+#include "offline/file_view.h"
 #include "policy/admit.h"
-#include "policy/file_view.h"
 #include "support/test.h"
 
 typedef struct {

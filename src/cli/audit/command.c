@@ -1,0 +1,143 @@
+// cli/audit/command.c: `usher audit`. The work is in src/audit; the flags are read in
+// audit_setup.c.
+#include "cli/audit/plan.h"
+#include "cli/audit/progress.h"
+#include "cli/audit/setup.h"
+#include "cli/commands.h"
+#include "cli/flags/cluster.h"
+#include "cli/flags/policy.h"
+#include "cli/terminal.h"
+#include "report/report.h"
+
+#include <stdio.h>
+
+typedef struct {
+    AuditSetup setup;
+    AuditReport report;
+    AuditPlan plan;
+    AuditProgress progress;
+    const char *verb; // of the pass that is under way
+} Audit;
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number) {
+    (void)number;
+    interrupted = 1;
+}
+
+// The first signal lets the output be finished, with what was changed so far. A second one kills.
+static void catch_signals(void) {
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void on_progress(void *self, const AuditTarget *target, size_t done, size_t total) {
+    Audit *audit = self;
+    audit_progress_show(&audit->progress, audit->verb, target->name, done, total);
+}
+
+static void on_error(void *self, const AuditTarget *target, const Diag *diag) {
+    Audit *audit = self;
+    audit_progress_clear(&audit->progress);
+    audit_report_error(&audit->report, target->name, diag);
+}
+
+static bool on_planned(void *self, Arena *scratch, const AuditTarget *target,
+                       const AuditResult *result) {
+    audit_plan_add(&((Audit *)self)->plan, scratch, target, result);
+    return true;
+}
+
+static bool on_result(void *self, Arena *scratch, const AuditTarget *target,
+                      const AuditResult *result) {
+    (void)target;
+    Audit *audit = self;
+    if (audit_report_shows(result))
+        audit_progress_clear(&audit->progress);
+    return audit_report_result(&audit->report, scratch, result);
+}
+
+// The plan keeps only counts, so the objects are listed a second time to be fixed.
+static bool agree_on_plan(const Args *args, Audit *audit, Diag *diag) {
+    AuditSetup *setup = &audit->setup;
+    AuditSweep sweep = setup->sweep;
+    sweep.mutations_only = true;
+    audit->verb = "planning";
+    bool is_whole = audit_sweep(&sweep, &(AuditHandler){audit, on_planned, on_error, on_progress});
+    audit_progress_clear(&audit->progress);
+    if (!is_whole || args->arena->exhausted)
+        return diag_no_memory(diag);
+    if (audit->plan.changes == 0) {
+        if (audit->report.errors.len == 0)
+            fprintf(stderr, "There is nothing to fix%s.\n",
+                    audit->plan.tally.rows.len ? " outside the excluded namespaces" : "");
+        return true;
+    }
+    Buf text = buf_in(args->arena);
+    audit_plan_write(&text, &audit->plan, setup->choice.set,
+                     kube_client_config(kube_session_client(setup->cluster.session))->context,
+                     sweep.patches_per_second);
+    if (args->arena->exhausted)
+        return diag_no_memory(diag);
+    fputs(buf_cstr(&text), stderr);
+    if (!args_has(args, "yes") && !terminal_confirm("nothing was changed", diag))
+        return false;
+    setup->sweep.plan = &audit->plan.tally;
+    return true;
+}
+
+static void tell_early_end(Audit *audit) {
+    Diag diag = {0};
+    diag_set(&diag, NO_SPAN, "%s, so some objects were not reached",
+             interrupted ? "the audit was interrupted" : "the API server no longer takes requests");
+    if (audit->report.fixes)
+        diag_set_fix(&diag, "run the command again, and it does the rest");
+    audit_report_error(&audit->report, STR(""), &diag);
+}
+
+static ExitStatus run(const Args *args) {
+    Audit audit = {.plan = audit_plan_make(args->arena), .progress = audit_progress_make()};
+    Diag diag = {0};
+    if (!audit_report_start(args, &audit.report, &diag))
+        return command_fail(&diag);
+    if (!audit_setup(args, &audit.report, &audit.setup, &diag))
+        return audit_report_give_up(&audit.report, &diag);
+    AuditSweep *sweep = &audit.setup.sweep;
+    sweep->interrupted = &interrupted;
+    if (audit.report.fixes && !agree_on_plan(args, &audit, &diag))
+        return audit_report_give_up(&audit.report, &diag);
+    catch_signals();
+    audit.verb = sweep->plan ? "fixing" : "auditing";
+    bool is_whole = audit_sweep(sweep, &(AuditHandler){&audit, on_result, on_error, on_progress});
+    audit_progress_clear(&audit.progress);
+    if (!is_whole && !audit.report.broken)
+        tell_early_end(&audit);
+    return audit_report_finish(&audit.report);
+}
+
+const Command audit_command = {
+    .name = "audit",
+    .summary = "Run policies over the objects that a cluster already holds",
+    .description =
+        "Lists what the policies match, and runs the validations on each object as for its "
+        "creation, and the mutations as for an update that changes nothing. With no --policy and "
+        "no --pack, it takes the policies that are installed in the cluster. It writes nothing, "
+        "unless --fix is given. Chosen policies do not fix kube-system or usher's own namespace, "
+        "unless -n names it.\n\n"
+        "Exits 0 if nothing is denied, 1 if an object is denied or a fix is refused, and 2 if "
+        "something could not be read, no policy could be checked, or the plan was not agreed to.",
+    .examples = "usher audit\n"
+                "usher audit -p policies/ -n shop -o json\n"
+                "usher audit --pack argo-ttl --fix\n",
+    .groups = (const FlagGroup[]){{"Objects", audit_object_flags},
+                                  {"Fixing", audit_fix_flags},
+                                  {"Policies", policy_flags},
+                                  {NULL, with_flags},
+                                  {NULL, audit_installation_flags},
+                                  {"Output", report_flags},
+                                  {"Cluster", cluster_flags},
+                                  {NULL}},
+    .run = run,
+};

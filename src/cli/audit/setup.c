@@ -1,0 +1,181 @@
+#include "cli/audit/setup.h"
+
+#include "audit/installed.h"
+#include "cli/flags/cluster.h"
+#include "cli/flags/policy.h"
+#include "cli/preview.h"
+#include "data/scalar/names.h"
+#include "install/installation.h"
+
+#define DEFAULT_CHUNK_SIZE 250
+#define DEFAULT_RATE 100
+#define MAX_FLAG_NUMBER 100000
+
+// clang-format off
+const Flag audit_object_flags[] = {
+    {"namespace", 'n', "NAME", "Only the objects in this namespace (default: the whole cluster)"},
+    {"chunk-size", 0, "N", "How many objects to list at a time (default: 250)"},
+    {NULL},
+};
+
+const Flag audit_fix_flags[] = {
+    {"fix", 0, NULL, "Apply the mutations to the objects, after showing the plan and asking"},
+    {"yes", 'y', NULL, "Do not ask first"},
+    {"rate", 0, "N", "The most patches to send in a second (default: 100)"},
+    {NULL},
+};
+
+const Flag audit_installation_flags[] = {
+    {"usher-namespace", 0, "NAME", "Where usher is installed (default: "
+                                   INSTALL_DEFAULT_NAMESPACE ")"},
+    {"name", 0, "NAME", "The installation's name (default: " INSTALL_DEFAULT_NAME ")"},
+    {NULL},
+};
+// clang-format on
+
+// An empty -n, from a shell variable that is not set, must not come to mean the whole cluster.
+static bool check_name(const Args *args, const char *flag, Diag *diag) {
+    Str name = args_text(args, flag, "");
+    const char *problem = args_has(args, flag) ? names_problem(NAME_DNS_LABEL, name) : NULL;
+    return !problem ||
+           diag_fail(diag, NO_SPAN, "--%s: '%.*s' will not do: %s", flag, STR_ARG(name), problem);
+}
+
+static bool read_flags(const Args *args, AuditSweep *out, Diag *diag) {
+    int64_t chunk_size = DEFAULT_CHUNK_SIZE, rate = DEFAULT_RATE;
+    for (const Flag *flag = audit_fix_flags + 1; flag->name; flag++)
+        if (args_has(args, flag->name) && !args_has(args, "fix"))
+            return diag_fail(diag, NO_SPAN, "--%s needs --fix", flag->name);
+    if (!check_name(args, "namespace", diag) || !check_name(args, "usher-namespace", diag) ||
+        !check_name(args, "name", diag) ||
+        !args_int(args, "chunk-size", 1, MAX_FLAG_NUMBER, &chunk_size, diag) ||
+        !args_int(args, "rate", 1, MAX_FLAG_NUMBER, &rate, diag))
+        return false;
+    out->namespace_name = args_text(args, "namespace", "");
+    out->page_size = (size_t)chunk_size;
+    out->patches_per_second = (uint64_t)rate;
+    return true;
+}
+
+static void tell_remarks(AuditReport *report, const Catalog *catalog) {
+    for (size_t i = 0; i < catalog->remarks.len; i++) {
+        const Remark *remark = &catalog->remarks.items[i];
+        Diag diag = remark->diag;
+        diag_set(&diag, diag.span, "the installed ConfigMap '%.*s'%s: %s",
+                 STR_ARG(remark->config_map), remark->is_error ? " is broken" : "", diag.message);
+        if (remark->is_error)
+            audit_report_error(report, remark->config_map, &diag);
+        else
+            audit_report_warning(report, &diag);
+    }
+}
+
+static InstallId installation_of(const Args *args) {
+    return (InstallId){args_text(args, "name", INSTALL_DEFAULT_NAME),
+                       args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE)};
+}
+
+// Policies are tried out as they would be installed: not on the cluster's own parts, nor on
+// usher's. Naming one of those namespaces with -n is asking for it.
+static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *diag) {
+    Str names[] = {STR("kube-system"), installation_of(args).namespace_name};
+    StrVec all = {0};
+    for (size_t i = 0; i < excluded->len; i++)
+        (void)VEC_PUSH(args->arena, &all, excluded->items[i]);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!str_eq(names[i], args_text(args, "namespace", "")))
+            (void)VEC_PUSH(args->arena, &all, names[i]);
+    *excluded = all;
+    return !args->arena->exhausted || diag_no_memory(diag);
+}
+
+// With a pack's defaults in place of the installed settings, a fix could cut every TTL short.
+static void warn_of_installed_packs(const Args *args, KubeSession *session, const StrVec *packs,
+                                    AuditReport *report) {
+    InstallId id = installation_of(args);
+    for (size_t i = 0; i < packs->len; i++) {
+        if (!audit_installed_has_pack(args->arena, session, id.name, id.namespace_name,
+                                      packs->items[i]))
+            continue;
+        Diag diag = {.fix = "with no --pack and no --policy, it takes what is installed"};
+        diag_set(&diag, NO_SPAN,
+                 "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
+                 "selectors and exclusions that it has there",
+                 STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
+        audit_report_warning(report, &diag);
+    }
+}
+
+static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *narrowing,
+                           AuditReport *report, AuditChoice *out, Diag *diag) {
+    Catalog *catalog = ARENA_NEW(args->arena, Catalog, 1);
+    if (!catalog)
+        return diag_no_memory(diag);
+    InstallId id = installation_of(args);
+    if (!audit_installed_load(args->arena, session, id.name, id.namespace_name, narrowing, catalog,
+                              diag))
+        return false;
+    tell_remarks(report, catalog);
+    out->set = catalog->set;
+    out->installation = &catalog->config;
+    report->only_warns = catalog->config.warn_only;
+    if (!report->only_warns || !report->fixes)
+        return true;
+    diag_set_fix(diag, "leave out --fix to see the changes, or install with --mode enforce first");
+    return diag_fail(diag, NO_SPAN,
+                     "the installation is in the mode 'warn', in which it changes no object");
+}
+
+// A misspelt namespace lists as empty, which would pass for clean. Not everybody may ask, though.
+static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name, Diag *diag) {
+    if (name.len == 0)
+        return true;
+    KubeRequest request = kube_get(arena, kube_target("v1", "namespaces", STR(""), name));
+    KubeReply reply;
+    kube_session_send(session, arena, &request, &reply);
+    return !kube_is_not_found(&reply) ||
+           diag_fail(diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(name));
+}
+
+static void tell_gaps(AuditReport *report, const AuditScope *scope) {
+    for (size_t i = 0; i < scope->unavailable.len; i++) {
+        Diag diag = {.fix = "'kubectl get apiservices' shows why"};
+        diag_set(&diag, NO_SPAN, "cannot list anything of the API %.*s, which does not answer",
+                 STR_ARG(scope->unavailable.items[i]));
+        audit_report_error(report, scope->unavailable.items[i], &diag);
+    }
+    if (scope->targets.len == 0)
+        audit_report_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
+}
+
+bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *diag) {
+    Arena *arena = args->arena;
+    *out = (AuditSetup){.sweep = {&out->cluster, &out->scope}};
+    PolicyChoice chosen;
+    LoadedPolicies loaded;
+    KubeSession *session;
+    report->scope = &out->scope;
+    if (!read_flags(args, &out->sweep, diag) || !policy_flags_read(args, &chosen, diag))
+        return false;
+    bool is_chosen = chosen.policy_paths.len > 0 || chosen.packs.len > 0;
+    if ((is_chosen &&
+         !exclude_system_namespaces(args, &chosen.options.excluded_namespaces, diag)) ||
+        !choice_load(arena, &chosen, &loaded, diag))
+        return false;
+    out->choice = (AuditChoice){loaded.set, .namespace_name = out->sweep.namespace_name};
+    if (!cluster_flags_open(args, &session, diag) ||
+        !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
+                            &out->cluster, diag) ||
+        !check_namespace_exists(arena, session, out->choice.namespace_name, diag) ||
+        !preview_lint_against(arena, &loaded, &out->cluster.view, diag))
+        return false;
+    for (size_t i = 0; i < loaded.warnings.len; i++)
+        audit_report_warning(report, &loaded.warnings.items[i]);
+    warn_of_installed_packs(args, session, &chosen.packs, report);
+    if (!is_chosen && !load_installed(args, session, &chosen.options, report, &out->choice, diag))
+        return false;
+    if (!audit_scope(arena, &out->cluster, &out->choice, &out->scope, diag))
+        return false;
+    tell_gaps(report, &out->scope);
+    return true;
+}

@@ -1,0 +1,18 @@
+// cli/audit/setup.h: from the flags of `usher audit` to a cluster, its policies and their scope.
+#pragma once
+
+#include "audit/sweep.h"
+#include "report/audit_report.h"
+
+extern const Flag audit_object_flags[], audit_fix_flags[], audit_installation_flags[];
+
+typedef struct {
+    AuditCluster cluster;
+    AuditChoice choice;
+    AuditScope scope;
+    AuditSweep sweep; // one that changes nothing
+} AuditSetup;
+
+// *out lives in the command's arena, and must not move. What is wrong without stopping the audit,
+// such as a broken installed policy, goes to `report`.
+MUST_USE bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *diag);

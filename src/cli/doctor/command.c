@@ -1,0 +1,109 @@
+// cli/doctor/command.c: `usher doctor`.
+#include "cli/commands.h"
+#include "cli/doctor/output.h"
+#include "cli/flags/cluster.h"
+#include "cli/terminal.h"
+#include "doctor/check.h"
+#include "doctor/steps.h"
+#include "host/clock.h"
+
+#include <stdio.h>
+
+// clang-format off
+static const Flag doctor_flags[] = {
+    {"namespace", 'n', "NS", "Try webhooks in this namespace, and say which of them skip it"},
+    {"output", 'o', "FORMAT", "text or json"},
+    {"read-only", 0, NULL, "Make no dry run and send no review"},
+    {"read-secrets", 0, NULL, "Read the certificates in the Secrets that the webhooks' pods mount"},
+    {"dial", 0, NULL, "Shake hands with pods and URLs from this machine, to see their certificates"},
+    {"twin", 0, NULL, "Register a copy of each webhook for a moment, to hear the errors that "
+                      "Ignore hides. This is a real write"},
+    {NULL},
+};
+// clang-format on
+
+static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
+    *out = (DoctorOptions){.name = args->operands.len ? args->operands.items[0] : STR(""),
+                           .namespace_name = args_text(args, "namespace", ""),
+                           .read_only = args_has(args, "read-only"),
+                           .read_secrets = args_has(args, "read-secrets"),
+                           .dial = args_has(args, "dial"),
+                           .twin = args_has(args, "twin"),
+                           .kubectl_flags = cluster_flags_for_kubectl(args)};
+    return !(out->twin && out->read_only) ||
+           diag_fail(diag, NO_SPAN, "--twin writes to the cluster, which --read-only forbids");
+}
+
+static void show_progress(void *data, const char *stage, size_t ended, size_t started) {
+    (void)data;
+    fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
+}
+
+static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
+    Gather gather = {args->arena, evidence};
+    if (!read_options(args, &evidence->options, diag) ||
+        !cluster_flags_open(args, &gather.session, diag))
+        return false;
+    evidence->options.default_namespace =
+        kube_client_config(kube_session_client(gather.session))->namespace_name;
+    evidence->now = clock_unix_seconds();
+    if (terminal_shows_progress())
+        gather.progress = show_progress;
+    bool gathered = doctor_gather(&gather, diag);
+    if (gather.progress)
+        fputs("\r\033[K", stderr);
+    doctor_warn_of_leftovers(args->arena, evidence);
+    return gathered;
+}
+
+static bool could_check_anything(const Evidence *evidence, Diag *diag) {
+    if (evidence->mutating.had.state == HAD_YES || evidence->validating.had.state == HAD_YES ||
+        evidence->hooks.len || value_item_count(evidence->validating_policies.value) ||
+        value_item_count(evidence->mutating_policies.value))
+        return true;
+    diag_set_fix(diag, "docs/doctor.md has a ClusterRole with all that doctor reads");
+    return diag_fail(diag, NO_SPAN, "nothing could be checked: %.*s; %.*s",
+                     STR_ARG(evidence->mutating.had.reason),
+                     STR_ARG(evidence->validating.had.reason));
+}
+
+static ExitStatus run(const Args *args) {
+    static const char *const formats[] = {"text", "json", NULL};
+    Evidence evidence = {0};
+    Report report = {args->arena, &evidence};
+    Diag diag = {0};
+    size_t format = 0;
+    if (!args_choice(args, "output", formats, &format, &diag) ||
+        !gather_evidence(args, &evidence, &diag))
+        return command_fail(&diag);
+    doctor_check(&report);
+    Buf text = buf_in(args->arena);
+    bool is_able = could_check_anything(&evidence, &diag);
+    if (format == 1)
+        doctor_write_json(&text, &report);
+    else if (is_able)
+        doctor_write_text(&text, &report, doctor_text_style());
+    text.failed |= args->arena->exhausted;
+    if (!command_print(&text, &diag) || !is_able)
+        return command_fail(&diag);
+    return report_has_error(&report) ? EXIT_FOUND : EXIT_FINE;
+}
+
+const Command doctor_command = {
+    .name = "doctor",
+    .operands = "[NAME]",
+    .summary = "Find what is wrong with a cluster's webhooks and admission policies",
+    .description =
+        "Examines anybody's mutating, validating and conversion webhooks and in-tree policies, or "
+        "only the configuration, webhook or policy called NAME. For each fault it gives the "
+        "deepest "
+        "cause, the evidence and a fix. What it lacks the permission to check, it lists.\n\n"
+        "It reads objects and metrics, makes dry runs, and sends reviews to the webhooks' pods "
+        "through the API server. It stores nothing, and sends no real Secret anywhere. It exits 1 "
+        "if it finds an error.",
+    .examples = "usher doctor\n"
+                "usher doctor -n kubeflow\n"
+                "usher doctor cert-manager-webhook --read-secrets --twin\n",
+    .groups = (const FlagGroup[]){{"Flags", doctor_flags}, {"Cluster", cluster_flags}, {NULL}},
+    .run = run,
+};

@@ -1,0 +1,301 @@
+#include "cli/doctor/output.h"
+
+#include "base/utf8.h"
+#include "cli/command.h"
+#include "doctor/hook.h"
+#include "host/environment.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define RED "1;31"
+#define YELLOW "1;33"
+#define GREEN "32"
+#define CYAN "36"
+#define BOLD "1"
+#define DIM "2"
+
+#define LABEL_WIDTH 12
+#define MIN_WIDTH 60
+#define MAX_WIDTH 120
+#define MAX_WEBHOOKS_NAMED 4
+#define COLUMNS 6
+
+typedef struct {
+    Buf *out;
+    const Report *report;
+    TextStyle style;
+} Page;
+
+TextStyle doctor_text_style(void) {
+    struct winsize size = {0};
+    if (!isatty(STDOUT_FILENO))
+        return (TextStyle){0};
+    bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= MIN_WIDTH;
+    return (TextStyle){!environment_get("NO_COLOR").len && !str_is(environment_get("TERM"), "dumb"),
+                       is_known ? size_min(size.ws_col, MAX_WIDTH) : 0};
+}
+
+static void paint(const Page *page, const char *colour, Str text) {
+    if (page->style.colour && colour)
+        buf_printf(page->out, "\033[%sm%.*s\033[0m", colour, STR_ARG(text));
+    else
+        buf_add(page->out, text);
+}
+
+// The line so far is `indent` wide.
+static void write_folded(const Page *page, size_t indent, Str text) {
+    size_t column = indent;
+    for (Str word; str_next_part(&text, ' ', &word);) {
+        size_t width = utf8_count(word);
+        if (column > indent && page->style.width && column + 1 + width > page->style.width) {
+            buf_add_char(page->out, '\n');
+            buf_add_repeat(page->out, ' ', column = indent);
+        } else if (column > indent) {
+            buf_add_char(page->out, ' ');
+            column++;
+        }
+        buf_add(page->out, word);
+        column += width;
+    }
+    buf_add_char(page->out, '\n');
+}
+
+static void write_label(const Page *page, const char *label) {
+    buf_add_cstr(page->out, "  ");
+    paint(page, label[0] ? DIM : NULL, str_from(label));
+    buf_add_repeat(page->out, ' ', LABEL_WIDTH - 2 - strlen(label));
+}
+
+static void write_labelled(const Page *page, const char *label, Str text) {
+    write_label(page, label);
+    write_folded(page, LABEL_WIDTH, text);
+}
+
+// ---- The table ----
+
+// The first of its gravest findings, or NULL.
+static const Finding *gravest(const Report *report, const Hook *hook, size_t *count) {
+    const Finding *worst = NULL;
+    *count = 0;
+    for (size_t i = 0; i < report->findings.len; i++) {
+        const Finding *finding = report->findings.items[i];
+        *count += finding->hook == hook;
+        if (finding->hook == hook && (!worst || finding->severity < worst->severity))
+            worst = finding;
+    }
+    return worst;
+}
+
+const char *doctor_hook_status(const Report *report, const Hook *hook) {
+    size_t count;
+    const Finding *worst = gravest(report, hook, &count);
+    if (worst)
+        return worst->severity == SEVERITY_ERROR ? "error" : "warning";
+    return hook_is_proven(hook) ? "ok" : "unchecked";
+}
+
+typedef struct {
+    Str cells[COLUMNS];
+    const char *colour; // of the first cell
+} Row;
+
+static Row row_of(const Report *report, const Hook *hook) {
+    Arena *arena = report->arena;
+    size_t count;
+    const Finding *worst = gravest(report, hook, &count);
+    Str status = str_from(doctor_hook_status(report, hook)), faults = STR("");
+    if (worst)
+        faults =
+            count > 1 ? str_format(arena, "%s +%zu", worst->id, count - 1) : str_from(worst->id);
+    Str target = hook_target(arena, hook);
+    if (hook->backend && hook->backend->slices.had.state == HAD_YES)
+        target = str_format(arena, "%.*s (%zu/%zu)", STR_ARG(target), hook->backend->ready_count,
+                            hook->backend->endpoints.len);
+    return (Row){{status, text_printable(arena, hook->name), str_from(hook_kind_name(hook)),
+                  str_from(hook->fails_closed ? "Fail" : "Ignore"), text_printable(arena, target),
+                  faults},
+                 !worst                              ? (hook_is_proven(hook) ? GREEN : DIM)
+                 : worst->severity == SEVERITY_ERROR ? RED
+                                                     : YELLOW};
+}
+
+static void write_row(const Page *page, const Row *row, const size_t *widths) {
+    for (size_t i = 0; i < COLUMNS && row->cells[i].len; i++) {
+        if (i > 0)
+            buf_add_repeat(page->out, ' ', widths[i - 1] - utf8_count(row->cells[i - 1]) + 2);
+        paint(page, i == 0 ? row->colour : NULL, row->cells[i]);
+    }
+    buf_add_char(page->out, '\n');
+}
+
+static size_t write_table(const Page *page) {
+    const HookVec *hooks = &page->report->evidence->hooks;
+    Arena *arena = page->report->arena;
+    VEC(Row) rows = {0};
+    Row head = {{STR("STATUS"), STR("WEBHOOK"), STR("KIND"), STR("POLICY"), STR("TARGET (READY)"),
+                 STR("FINDINGS")}};
+    if (!VEC_PUSH(arena, &rows, head))
+        return 0;
+    for (size_t i = 0; i < hooks->len; i++)
+        if (hooks->items[i].examined)
+            (void)VEC_PUSH(arena, &rows, row_of(page->report, &hooks->items[i]));
+    size_t widths[COLUMNS] = {0};
+    for (size_t i = 0; i < rows.len; i++)
+        for (size_t j = 0; j < COLUMNS; j++)
+            widths[j] = size_max(widths[j], utf8_count(rows.items[i].cells[j]));
+    for (size_t i = 0; rows.len > 1 && i < rows.len; i++)
+        write_row(page, &rows.items[i], widths);
+    buf_add_cstr(page->out, rows.len > 1 ? "\n" : "");
+    return rows.len - 1;
+}
+
+// ---- Findings ----
+
+static bool are_alike(const Finding *a, const Finding *b) {
+    if (a->id != b->id || a->severity != b->severity || !a->hook || !b->hook ||
+        a->hook->backend != b->hook->backend || !str_eq(a->summary, b->summary) ||
+        !str_eq(a->effect, b->effect) || a->fix.len != b->fix.len)
+        return false;
+    for (size_t i = 0; i < a->fix.len; i++)
+        if (!str_eq(a->fix.items[i].text, b->fix.items[i].text))
+            return false;
+    return true;
+}
+
+static void write_subject(const Page *page, const Finding *finding, const char *label) {
+    Arena *arena = page->report->arena;
+    const Hook *hook = finding->hook;
+    if (hook && hook->kind != HOOK_CONVERSION)
+        write_labelled(page, label,
+                       str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook),
+                                  STR_ARG(hook_resource(hook)), STR_ARG(finding->configuration)));
+    else if (finding->configuration.len)
+        write_labelled(page, label,
+                       str_concat(arena, str_from(hook ? "the conversion of crd/" : ""),
+                                  finding->configuration));
+}
+
+static void write_finding(const Page *page, size_t index, bool *written) {
+    const Report *report = page->report;
+    const Finding *finding = report->findings.items[index];
+    bool is_error = finding->severity == SEVERITY_ERROR;
+    paint(page, is_error ? RED : YELLOW,
+          str_format(report->arena, "%s[%s]", is_error ? "error" : "warning", finding->id));
+    buf_add_cstr(page->out, ": ");
+    paint(page, BOLD, finding->summary);
+    buf_add_char(page->out, '\n');
+    for (size_t i = index; i < report->findings.len; i++) {
+        if (i != index && !are_alike(finding, report->findings.items[i]))
+            continue;
+        write_subject(page, report->findings.items[i],
+                      i != index      ? ""
+                      : finding->hook ? "webhook"
+                                      : "about");
+        written[i] = true;
+    }
+    for (size_t i = 0; i < finding->evidence.len; i++)
+        write_labelled(page, i ? "" : "evidence", finding->evidence.items[i]);
+    if (finding->effect.len)
+        write_labelled(page, "effect", finding->effect);
+    for (size_t i = 0; i < finding->fix.len; i++) {
+        const FixLine *line = &finding->fix.items[i];
+        if (!line->is_command) {
+            write_labelled(page, i ? "" : "fix", line->text);
+            continue;
+        }
+        write_label(page, i ? "" : "fix");
+        buf_add_cstr(page->out, "  ");
+        paint(page, CYAN, line->text);
+        buf_add_char(page->out, '\n');
+    }
+    buf_add_char(page->out, '\n');
+}
+
+void doctor_write_findings(Buf *out, const Report *report, TextStyle style) {
+    bool *written = ARENA_NEW(report->arena, bool, report->findings.len);
+    for (Severity severity = SEVERITY_ERROR; written && severity <= SEVERITY_WARNING; severity++)
+        for (size_t i = 0; i < report->findings.len; i++)
+            if (!written[i] && report->findings.items[i]->severity == severity)
+                write_finding(&(Page){out, report, style}, i, written);
+}
+
+// ---- What was not checked ----
+
+static Str joined(Arena *arena, const StrVec *items, size_t most) {
+    Buf text = buf_in(arena);
+    for (size_t i = 0; i < size_min(items->len, most); i++)
+        buf_printf(&text, "%s%.*s", i ? ", " : "", STR_ARG(items->items[i]));
+    if (items->len > most)
+        buf_printf(&text, " and %zu more", items->len - most);
+    return buf_str(&text);
+}
+
+static void write_unchecked(const Page *page) {
+    const Report *report = page->report;
+    Arena *arena = report->arena;
+    StrVec reasons = {0};
+    for (size_t i = 0; i < report->unchecked.len; i++)
+        text_add_once(arena, &reasons, report->unchecked.items[i].reason);
+    for (size_t i = 0; i < reasons.len; i++) {
+        StrVec checks = {0}, webhooks = {0};
+        for (size_t j = 0; j < report->unchecked.len; j++) {
+            const Unchecked *entry = &report->unchecked.items[j];
+            if (str_eq(entry->reason, reasons.items[i])) {
+                text_add_once(arena, &checks, str_from(entry->check));
+                text_add_once(arena, &webhooks, entry->webhook);
+            }
+        }
+        paint(page, BOLD, STR("not checked"));
+        buf_printf(page->out, ": %.*s\n", STR_ARG(reasons.items[i]));
+        write_labelled(page, "checks", joined(arena, &checks, SIZE_MAX));
+        if (webhooks.len)
+            write_labelled(page, "of", joined(arena, &webhooks, MAX_WEBHOOKS_NAMED));
+    }
+    buf_add_cstr(page->out, reasons.len ? "\n" : "");
+}
+
+void doctor_write_unchecked(Buf *out, const Report *report, TextStyle style) {
+    write_unchecked(&(Page){out, report, style});
+}
+
+static void write_count(Buf *out, size_t count, const char *one, const char *many) {
+    buf_printf(out, "%zu %s", count, count == 1 ? one : many);
+}
+
+static size_t count_policies(const Evidence *evidence) {
+    const Value lists[] = {evidence->validating_policies.value, evidence->mutating_policies.value};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t j = 0; j < value_item_count(lists[i]); j++)
+            count += evidence_asks_about(evidence, value_text(lists[i].items[j], "metadata.name"));
+    return count;
+}
+
+void doctor_write_text(Buf *out, const Report *report, TextStyle style) {
+    Page page = {out, report, style};
+    size_t hooks = write_table(&page), errors = 0;
+    doctor_write_findings(out, report, style);
+    write_unchecked(&page);
+    for (size_t i = 0; i < report->findings.len; i++)
+        errors += report->findings.items[i]->severity == SEVERITY_ERROR;
+    write_count(out, hooks, "webhook and ", "webhooks and ");
+    write_count(out, count_policies(report->evidence), "policy: ", "policies: ");
+    write_count(out, errors, "error, ", "errors, ");
+    write_count(out, report->findings.len - errors, "warning, ", "warnings, ");
+    write_count(out, report->unchecked.len, "check not made.\n", "checks not made.\n");
+}
+
+void doctor_warn_of_leftovers(Arena *arena, const Evidence *evidence) {
+    for (size_t i = 0; i < evidence->leftovers.len; i++) {
+        Buf name = buf_in(arena);
+        shell_add_word(&name, evidence->leftovers.items[i]);
+        Diag diag = {0};
+        diag_set(&diag, NO_SPAN,
+                 "a twin of usher's is still registered; it matches no real request");
+        Str flags = evidence->options.kubectl_flags;
+        diag_set_fix(&diag, "kubectl %.*s%sdelete mutatingwebhookconfiguration %s", STR_ARG(flags),
+                     flags.len ? " " : "", buf_cstr(&name));
+        command_warn(&diag);
+    }
+}

@@ -1,0 +1,215 @@
+// cli/explain/command.c: `usher explain`. The work is in explain/, and printing in
+// explain_*.c.
+#include "explain/explain.h"
+
+#include "cli/commands.h"
+#include "cli/explain/output.h"
+#include "cli/flags/cluster.h"
+#include "cli/inputs.h"
+#include "cli/preview.h"
+#include "doctor/text.h"
+#include "net/http.h"
+#include "source/objects.h"
+
+// clang-format off
+static const Flag question_flags[] = {
+    {"operation", 0, "OPERATION", "CREATE, UPDATE or DELETE (default: CREATE; with --old, UPDATE)"},
+    {"old", 0, "FILE", "The object as it was (default: the stored one)"},
+    {"namespace", 'n', "NAME", "The namespace of objects that name none (default: the context's)"},
+    {"as", 0, "USER", "The user who makes the request (default: you)"},
+    {"as-group", 0, "GROUP", "A group of that user", .repeats = true},
+    {NULL},
+};
+
+static const Flag source_flags[] = {
+    {"read-only", 0, NULL, "Make no dry run, and send no review to a webhook"},
+    {"with", 0, "PATH", "Use no cluster, but these files of webhook configurations, policies, "
+                        "Namespaces, params, CRDs and RBAC", .repeats = true},
+    {NULL},
+};
+
+static const Flag output_flags[] = {
+    {"output", 'o', "FORMAT", "text or json (default: text)"},
+    {NULL},
+};
+// clang-format on
+
+typedef struct {
+    Arena *arena;
+    Admission admission;
+    Question question;
+    bool as_json, broken;
+    size_t explained;
+    ListBuilder results, errors;
+    ExitStatus status;
+} Explaining;
+
+// ---- Flags ----
+
+static bool read_question(const Args *args, Question *out, Diag *diag) {
+    if (args_has(args, "as-group") && !args_has(args, "as"))
+        return diag_fail(diag, NO_SPAN, "--as-group needs --as");
+    if (args_has(args, "as") || args_has(args, "with"))
+        out->user_info = request_flags_read(args).user_info;
+    out->default_namespace = args_text(args, "namespace", "");
+    if (!operation_flag_read(args, &out->operation, diag))
+        return false;
+    if (!args_has(args, "old"))
+        return true;
+    NodeVec old = {0};
+    DiagVec warnings = {0};
+    if (!objects_read(args->arena, args_text(args, "old", ""), &old, &warnings, diag))
+        return false;
+    if (old.len != 1)
+        return diag_fail(diag, NO_SPAN, "--old must hold one object, not %zu", old.len);
+    out->old_object = old.items[0].value;
+    return true;
+}
+
+static bool open_files(const Args *args, Admission *out, Diag *diag) {
+    if (args_has(args, "kubeconfig") || args_has(args, "context"))
+        return diag_fail(diag, NO_SPAN, "--with uses no cluster, so --%s has no meaning",
+                         args_has(args, "context") ? "context" : "kubeconfig");
+    LoadedPolicies files;
+    PolicyChoice choice = {.with_paths = args_all(args, "with")};
+    if (!choice_load(args->arena, &choice, &files, diag) ||
+        !admission_from_files(args->arena, &files, out, diag))
+        return false;
+    for (size_t i = 0; i < files.warnings.len; i++)
+        command_warn(&files.warnings.items[i]);
+    return true;
+}
+
+static bool impersonate(const Args *args, KubeConfig *config, Diag *diag) {
+    Buf headers = buf_in(args->arena);
+    StrVec groups = args_all(args, "as-group");
+    for (size_t i = 0; i <= groups.len; i++) {
+        Str name = i == 0 ? args_text(args, "as", "") : groups.items[i - 1];
+        if (name.len == 0 || !http_is_field_value(name))
+            return diag_fail(diag, NO_SPAN, "--as and --as-group take a name that can be printed");
+        buf_printf(&headers, "Impersonate-%s: %.*s\r\n", i == 0 ? "User" : "Group", STR_ARG(name));
+    }
+    config->impersonation = buf_str(&headers);
+    return !headers.failed || diag_no_memory(diag);
+}
+
+// Only the dry run is made as the user of --as: that one may well be unable to list webhooks.
+static bool open_cluster(const Args *args, Explaining *work, Diag *diag) {
+    KubeConfig config;
+    ClusterAccess access = {.read_only = args_has(args, "read-only")};
+    if (!cluster_flags_read(args, &config, diag))
+        return false;
+    config.stdin_is_taken =
+        str_vec_has(&args->operands, STR("-")) || str_is(args_text(args, "old", ""), "-");
+    if (work->question.default_namespace.len == 0)
+        work->question.default_namespace = config.namespace_name;
+    if (!kube_session_open(args->arena, &config, &access.session, diag))
+        return false;
+    access.writer = access.session;
+    if (args_has(args, "as") && (!impersonate(args, &config, diag) ||
+                                 !kube_session_open(args->arena, &config, &access.writer, diag)))
+        return false;
+    return admission_from_cluster(args->arena, access, &work->admission, diag);
+}
+
+// ---- Objects ----
+
+static void on_error(void *self, Str file, const Diag *diag) {
+    Explaining *work = self;
+    Arena *arena = work->arena;
+    work->status = command_fail(diag);
+    list_add(&work->errors,
+             MAP_OF(arena, FIELD("source", value_string(str_copy(arena, file))),
+                    FIELD("message", value_string(str_copy(arena, str_from(diag->message))))));
+}
+
+static void on_warning(void *self, const Diag *diag) {
+    (void)self;
+    command_warn(diag);
+}
+
+static void print(Explaining *work, Buf *text) {
+    Diag diag = {0};
+    text->failed |= work->arena->exhausted;
+    work->broken = !command_print(text, &diag);
+    if (work->broken)
+        work->status = command_fail(&diag);
+}
+
+static bool on_input(void *self, const InputDocument *input) {
+    Explaining *work = self;
+    Arena *arena = work->arena;
+    Str source = str_format(arena, "%.*s:%zu", STR_ARG(input->file), input->line);
+    Trace trace;
+    Diag diag = {0};
+    work->question.document = value_copy(arena, input->document.value);
+    if (!explain(&work->admission, &work->question, &trace, &diag)) {
+        // No span: the line that it would print may be a Secret's.
+        diag_set(&diag, NO_SPAN, "%.*s: %.*s", STR_ARG(source),
+                 STR_ARG(text_printable(arena, str_from(diag.message))));
+        on_error(work, source, &diag);
+        return !arena->exhausted;
+    }
+    if (work->admission.is_blind && trace.dry_run.had.state != HAD_YES)
+        work->status = EXIT_UNABLE;
+    if (trace.fate == FATE_DENIED && work->status == EXIT_FINE)
+        work->status = EXIT_FOUND;
+    if (work->as_json) {
+        list_add(&work->results, explain_to_value(arena, source, &trace));
+    } else {
+        Buf text = buf_in(arena);
+        buf_add_cstr(&text, work->explained ? "\n" : "");
+        explain_write_text(&text, arena, source, &trace);
+        print(work, &text);
+    }
+    work->explained++;
+    return !work->broken;
+}
+
+static ExitStatus run(const Args *args) {
+    static const char *const formats[] = {"text", "json", NULL};
+    Arena *arena = args->arena;
+    Explaining work = {arena, .results.arena = arena, .errors.arena = arena};
+    size_t format = 0;
+    Diag diag = {0};
+    if (!args_choice(args, "output", formats, &format, &diag) ||
+        !read_question(args, &work.question, &diag) ||
+        !(args_has(args, "with") ? open_files(args, &work.admission, &diag)
+                                 : open_cluster(args, &work, &diag)))
+        return command_fail(&diag);
+    work.as_json = format == 1;
+    inputs_read(arena, &args->operands, &(InputHandler){&work, on_input, on_error, on_warning});
+    if (work.explained == 0 && work.status == EXIT_FINE)
+        on_error(&work, args->operands.items[0],
+                 &(Diag){.message = "there is no object to explain"});
+    if (work.as_json) {
+        Buf text = buf_in(arena);
+        explain_write_json(&text, arena,
+                           MAP_OF(arena, FIELD("results", list_finish(&work.results)),
+                                  FIELD("errors", list_finish(&work.errors))));
+        print(&work, &text);
+    }
+    return work.status;
+}
+
+const Command explain_command = {
+    .name = "explain",
+    .operands = "FILE...",
+    .summary = "Show which webhooks and policies an object reaches, and why the others skip it",
+    .description =
+        "Follows each object through a cluster's admission, in the API server's order. For a "
+        "webhook or in-tree policy that skips it, shows the rule, selector term or condition, and "
+        "who wrote that. For the others, shows what each one changes or says. A server-side dry "
+        "run has the last word.\n\n"
+        "Nothing is stored, no DELETE is sent, and a Secret's values never leave this machine.\n\n"
+        "Exits 1 if an object is denied, and 2 if an input is bad or nothing could be learnt.",
+    .examples = "usher explain pod.yaml -n kubeflow\n"
+                "kubectl get deploy web -o yaml | usher explain --operation DELETE -\n"
+                "usher explain pod.yaml --with webhooks.yaml --with namespaces.yaml\n",
+    .groups = (const FlagGroup[]){{"Request", question_flags},
+                                  {"Cluster", cluster_flags},
+                                  {NULL, source_flags},
+                                  {"Output", output_flags},
+                                  {NULL}},
+    .run = run,
+};

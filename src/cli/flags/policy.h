@@ -1,0 +1,17 @@
+// cli/flags/policy.h: the flags that choose policies, which several commands share.
+#pragma once
+
+#include "cli/command.h"
+#include "source/files.h"
+
+// --policy, --pack, --set, the selectors, --exclude-namespace and --kubernetes-version.
+extern const Flag policy_flags[];
+
+// Tails of that table: from --set on, and --kubernetes-version alone.
+#define PACK_OPTION_FLAGS (policy_flags + 2)
+#define RELEASE_FLAGS (policy_flags + 6)
+
+// --with, for the commands that can take files for a cluster.
+extern const Flag with_flags[];
+
+MUST_USE bool policy_flags_read(const Args *args, PolicyChoice *out, Diag *diag);

@@ -1,0 +1,24 @@
+// cli/serve/lifecycle.h: the life of `usher serve`: starting, reloading, signals and shutting down.
+//
+// It runs on the caller's thread, with an event loop of its own. It answers no request, so it may
+// take its time over files and compiling.
+#pragma once
+
+#include "controller/replica.h"
+#include "kube/config/config.h"
+#include "webhook/credentials.h"
+
+typedef struct {
+    PolicyChoice policies;
+    const KubeConfig *cluster;     // if there is one, it takes the place of `server.view`
+    const ReplicaOptions *replica; // if set, policies and certificate come from that cluster
+    Credentials credentials;
+    ListenOptions listen;
+    ServerOptions server;
+    uint64_t shutdown_delay_millis;
+    // Tells the user why the server cannot start, while the text that the Diag points at exists.
+    void (*report)(const Diag *diag);
+} ControlOptions;
+
+// Serves until SIGTERM or SIGINT. False, after a report, if it could not start.
+MUST_USE bool control_run(const ControlOptions *options);

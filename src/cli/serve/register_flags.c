@@ -1,0 +1,132 @@
+#include "cli/serve/register_flags.h"
+
+#include "data/scalar/names.h"
+#include "host/clock.h"
+#include "net/cert.h"
+
+#define DEFAULT_NAMESPACE "usher-system"
+#define DEFAULT_LEAF_LIFETIME (90 * SECONDS_PER_DAY)
+#define DEFAULT_CA_LIFETIME (SECONDS_PER_DAY * 5 * 365)
+#define DEFAULT_OVERLAP 600
+#define LONGEST_DURATION (SECONDS_PER_DAY * 100 * 365)
+
+// clang-format off
+const Flag register_flags[] = {
+    {"register", 0, "NAME", "Be a replica of this installation: take the policies from its "
+                            "ConfigMaps, and keep its certificate and webhook configurations"},
+    {"usher-namespace", 0, "NAME", "Its namespace (default: the pod's own, else usher-system)"},
+    {"register-url", 0, "URL", "Have the API server call this https URL, not the Service NAME"},
+    {"cert-secret", 0, "NAME", "Serve this Secret (tls.crt, tls.key, ca.crt) and make none"},
+    {"cert-lifetime", 0, "DURATION", "Of the certificate that it makes (default: 2160h)"},
+    {"ca-lifetime", 0, "DURATION", "Of the CA that it makes (default: 43800h)"},
+    {"ca-overlap", 0, "DURATION", "How long a replaced CA stays in caBundle (default: 10m, or a "
+                                  "third of --ca-lifetime if that is less)"},
+    {NULL},
+};
+// clang-format on
+
+// Replicas with different arguments would each register their own idea.
+static bool check_no_rivals(const Args *args, Diag *diag) {
+    static const struct {
+        const char *flags, *instead;
+    } rivals[] = {
+        {"policy,pack,set", "put policies in ConfigMaps with the label usher.internal/policy"},
+        {"with", "apply those objects to the cluster"},
+        {"namespace-selector,object-selector,exclude-namespace,kubernetes-version,mode,"
+         "warn-mutations",
+         "set it in the ConfigMap NAME-config"},
+        {"tls-cert,tls-key,cert-dir,dns-name", "for a certificate of your own, use --cert-secret"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
+        for (Str rest = str_from(rivals[i].flags), name; str_next_part(&rest, ',', &name);) {
+            if (!args_has(args, str_chars(str_copy(args->arena, name))))
+                continue;
+            diag_set_fix(diag, "%s", rivals[i].instead);
+            return diag_fail(diag, NO_SPAN, "--%.*s cannot go with --register", STR_ARG(name));
+        }
+    }
+    return true;
+}
+
+static bool read_name(const Args *args, const char *flag, NameRule rule, Str *inout, Diag *diag) {
+    if (!args_has(args, flag))
+        return true;
+    *inout = args_text(args, flag, "");
+    const char *problem = names_problem(rule, *inout);
+    return !problem || diag_fail(diag, NO_SPAN, "--%s '%.*s': %s", flag, STR_ARG(*inout), problem);
+}
+
+static bool read_address(const Args *args, ReplicaOptions *out, Diag *diag) {
+    if (!args_has(args, "register-url")) {
+        out->certs.host = str_format(args->arena, "%.*s.%.*s.svc", STR_ARG(out->name),
+                                     STR_ARG(out->namespace_name));
+        return true;
+    }
+    Url url;
+    if (!url_parse(args->arena, args_text(args, "register-url", ""), "https", &url, diag) ||
+        !cert_check_name(url.host, diag))
+        return diag_fail(diag, NO_SPAN, "--register-url: %s", diag->message);
+    if (!url_is_https(&url) || url.user.len > 0 || (url.path.len > 0 && !str_is(url.path, "/")))
+        return diag_fail(diag, NO_SPAN, "--register-url must be https://HOST[:PORT] and no more");
+    out->url = url_origin(args->arena, &url);
+    out->certs.host = url.host;
+    return true;
+}
+
+static bool read_seconds(const Args *args, const char *flag, int64_t least, int64_t *inout,
+                         Diag *diag) {
+    uint64_t millis = (uint64_t)*inout * 1000;
+    if (!args_millis(args, flag, &millis, diag))
+        return false;
+    *inout = (int64_t)(millis / 1000);
+    return (*inout >= least && *inout <= LONGEST_DURATION) ||
+           diag_fail(diag, NO_SPAN, "--%s must be from %ds to 100 years", flag, (int)least);
+}
+
+static bool read_lifetimes(const Args *args, ReplicaOptions *out, Diag *diag) {
+    CertRules *rules = &out->certs;
+    if (out->cert_secret.len && (args_has(args, "cert-lifetime") || args_has(args, "ca-lifetime")))
+        return diag_fail(diag, NO_SPAN,
+                         "lifetimes are for certificates that usher makes, not for --cert-secret");
+    rules->leaf_lifetime = DEFAULT_LEAF_LIFETIME;
+    rules->ca_lifetime = DEFAULT_CA_LIFETIME;
+    if (!read_seconds(args, "cert-lifetime", SECRET_LEAST_LEAF_LIFETIME, &rules->leaf_lifetime,
+                      diag) ||
+        !read_seconds(args, "ca-lifetime", SECRET_LEAST_CA_LIFETIME, &rules->ca_lifetime, diag))
+        return false;
+    int64_t third = rules->ca_lifetime / 3;
+    rules->overlap = third < DEFAULT_OVERLAP ? third : DEFAULT_OVERLAP;
+    if (!read_seconds(args, "ca-overlap", SECRET_LEAST_OVERLAP, &rules->overlap, diag))
+        return false;
+    // A rotation begins when a third of the CA's life is left, and must end within that.
+    return rules->overlap <= third ||
+           diag_fail(diag, NO_SPAN, "--ca-overlap can be at most a third of --ca-lifetime");
+}
+
+bool register_flags_read(const Args *args, const KubeConfig *cluster, const ReplicaOptions **out,
+                         Diag *diag) {
+    *out = NULL;
+    if (!args_has(args, "register")) {
+        for (const Flag *flag = register_flags; flag->name; flag++)
+            if (args_has(args, flag->name))
+                return diag_fail(diag, NO_SPAN, "--%s needs --register", flag->name);
+        return true;
+    }
+    if (!cluster) {
+        diag_set_fix(diag, "outside a pod, add --kubeconfig FILE");
+        return diag_fail(diag, NO_SPAN, "--register needs a cluster");
+    }
+    ReplicaOptions *options = ARENA_NEW(args->arena, ReplicaOptions, 1);
+    if (!options)
+        return diag_no_memory(diag);
+    bool is_pods = !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;
+    options->namespace_name = is_pods ? cluster->namespace_name : STR(DEFAULT_NAMESPACE);
+    options->client_ca_path = args_text(args, "client-ca", "");
+    *out = options;
+    return check_no_rivals(args, diag) &&
+           read_name(args, "register", NAME_DNS_1035_LABEL, &options->name, diag) &&
+           read_name(args, "usher-namespace", NAME_DNS_LABEL, &options->namespace_name, diag) &&
+           read_name(args, "cert-secret", NAME_DNS_SUBDOMAIN, &options->cert_secret, diag) &&
+           read_address(args, options, diag) && read_lifetimes(args, options, diag) &&
+           (!args->arena->exhausted || diag_no_memory(diag));
+}

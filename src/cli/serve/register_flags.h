@@ -1,0 +1,11 @@
+// cli/serve/register_flags.h: the flags that make `usher serve` one replica of an installation.
+#pragma once
+
+#include "cli/command.h"
+#include "controller/replica.h"
+
+extern const Flag register_flags[];
+
+// `cluster` may be NULL. *out lives in the command's arena, and is NULL without --register.
+MUST_USE bool register_flags_read(const Args *args, const KubeConfig *cluster,
+                                  const ReplicaOptions **out, Diag *diag);

@@ -1,0 +1,26 @@
+// data/scalar/names.h: Kubernetes' rules for names, label keys and label values, with the messages
+// that the API server gives. Nothing here allocates.
+#pragma once
+
+#include "base/str.h"
+
+typedef enum {
+    NAME_DNS_LABEL,      // RFC 1123: a namespace, a container
+    NAME_DNS_SUBDOMAIN,  // most objects
+    NAME_DNS_1035_LABEL, // a Service: a label that starts with a letter
+    NAME_QUALIFIED,      // the key of a label or annotation: [subdomain/]name
+    NAME_LABEL_VALUE,
+} NameRule;
+
+// The messages are static, and in the server's order. There are none if the name is valid.
+typedef struct {
+    size_t count;
+    const char *messages[4];
+} NameProblems;
+
+NameProblems names_check(NameRule rule, Str name);
+
+// The first message, or NULL if the name is valid.
+static inline const char *names_problem(NameRule rule, Str name) {
+    return names_check(rule, name).messages[0];
+}

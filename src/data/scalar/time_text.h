@@ -1,0 +1,39 @@
+// data/scalar/time_text.h: times and durations to and from text, as Go reads and writes them, and
+// the calendar arithmetic behind that. Nothing here allocates or reads a clock.
+#pragma once
+
+#include "base/buf.h"
+
+#define SECONDS_PER_DAY 86400
+#define NANOS_PER_SECOND 1000000000
+
+// A moment as a calendar and a clock show it. The calendar is Gregorian for all years.
+typedef struct {
+    int64_t year;
+    int month, day; // both from 1
+    int hour, minute, second;
+    int weekday;     // Sunday is 0
+    int day_of_year; // from 0
+} CivilTime;
+
+CivilTime timetext_civil(int64_t unix_seconds);
+
+// Days from 1970-01-01 to a date.
+int64_t timetext_days_from_date(int64_t year, int month, int day);
+int timetext_days_in_month(int64_t year, int month);
+
+// Go's RFC3339Nano: the fraction has no trailing zeros, and an offset of 0 is "Z".
+void timetext_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes);
+
+// Like Go, also takes an hour of one digit, and a comma before the fraction.
+MUST_USE bool timetext_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
+                                     int *offset_minutes);
+
+// Whether `text` is a real day, written YYYY-MM-DD.
+bool timetext_is_date(Str text);
+
+// Go's ParseDuration: "1h30m", "-1.5s", "0".
+MUST_USE bool timetext_parse_duration(Str text, int64_t *nanoseconds);
+
+// Go's Duration.String: "1h30m0s", "1.5ms".
+void timetext_add_duration(Buf *out, int64_t nanoseconds);

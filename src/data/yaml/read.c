@@ -1,0 +1,390 @@
+#include "base/base64.h"
+#include "base/number.h"
+#include "base/utf8.h"
+#include "data/build.h"
+#include "data/json.h"
+#include "data/yaml.h"
+#include "data/yaml/scalar.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <yaml.h>
+
+// An alias shares its anchor's tree, but whoever walks the result pays for every use. kubectl
+// limits the share of nodes that come from aliases; the bytes are limited here as well.
+#define MAX_ALIASED_BYTES (64 * MIB)
+// For each token, libyaml goes through all the brackets that are open. So the levels of all nodes
+// are added up, past those that any ordinary file has. The deepest map that is allowed needs half.
+#define FREE_LEVELS 100
+#define MAX_LEVELS_IN_ALL 200000000
+#define STANDARD_TAG "tag:yaml.org,2002:"
+
+// How large a tree is once its aliases are expanded.
+typedef struct {
+    size_t nodes, bytes, height;
+} Extent;
+
+typedef struct {
+    Value value;
+    Place place;
+    Extent extent;
+} Item;
+
+typedef struct {
+    Arena *arena;
+    Diag *diag;
+    Span range;
+    yaml_parser_t parser;
+    yaml_event_t event;
+    size_t line, column, offset; // of the last mark, from the start of the range
+    MapBuilder anchor_numbers;
+    VEC(Item) anchors;
+    Extent read, aliased;
+    size_t depth, levels_in_all;
+} Reader;
+
+static Str range_text(Span range) {
+    return str_slice(range.source->text, range.start, range.start + range.len);
+}
+
+// libyaml counts characters where spans count bytes. Marks come in order, so one pass serves.
+static size_t offset_of(Reader *reader, yaml_mark_t mark) {
+    Str text = range_text(reader->range);
+    size_t offset = reader->offset, line = reader->line, column = reader->column;
+    while (offset < text.len && (line < mark.line || (line == mark.line && column < mark.column))) {
+        column++;
+        if (LIKELY((signed char)text.ptr[offset] >= ' ')) {
+            offset++;
+            continue;
+        }
+        size_t next = offset;
+        uint32_t c = utf8_next(text, &next);
+        offset = next;
+        if (c == '\n' || c == '\r' || c == 0x85 || c == 0x2028 || c == 0x2029) {
+            line++;
+            column = 0;
+        }
+    }
+    reader->offset = offset;
+    reader->line = line;
+    reader->column = column;
+    return reader->range.start + reader->offset;
+}
+
+static Span event_span(Reader *reader) {
+    size_t start = offset_of(reader, reader->event.start_mark);
+    return (Span){reader->range.source, start, offset_of(reader, reader->event.end_mark) - start};
+}
+
+static void advise(Diag *diag, Str problem, Str found) {
+    if (str_has_prefix(found, STR("\t")) || str_contains(problem, STR("tab character")))
+        diag_set_fix(diag, "indent with spaces, not tabs");
+    else if (str_contains(problem, STR("mapping values are not allowed")))
+        diag_set_fix(diag, "check the indentation; a value that holds ': ' needs quotes or '>-'");
+    else if (str_contains(problem, STR("unknown escape")))
+        diag_set_fix(diag, "double the backslash, or use single quotes");
+    else if (str_contains(problem, STR("did not find expected key")) ||
+             str_contains(problem, STR("did not find expected '-'")))
+        diag_set_fix(diag, "check the indentation; a value that starts with a quote or a bracket "
+                           "and goes on after it needs quotes of its own, or '>-'");
+}
+
+static bool syntax_error(Reader *reader) {
+    const yaml_parser_t *parser = &reader->parser;
+    if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
+        return diag_no_memory(reader->diag);
+    Span span = {reader->range.source, reader->range.start + parser->problem_offset, 1};
+    if (parser->error != YAML_READER_ERROR)
+        span.start = offset_of(reader, parser->problem_mark);
+    advise(reader->diag, str_from(parser->problem), str_skip(span.source->text, span.start));
+    // Pasted from a web page, it makes a key part of a value, and the error shows on a later line.
+    Str before = str_slice(span.source->text, reader->range.start, span.start);
+    size_t no_break = str_find(before, STR(":\xC2\xA0"));
+    if (no_break != STR_NPOS)
+        diag_set_fix(reader->diag, "line %zu has a no-break space after ':'; make it a plain one",
+                     span_position((Span){span.source, reader->range.start + no_break}).line);
+    if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
+        return diag_fail(reader->diag, span, "invalid YAML: %s", parser->problem);
+    return diag_fail(reader->diag, span, "invalid YAML: %s, %s that starts on line %zu",
+                     parser->problem, parser->context,
+                     span_position(reader->range).line + parser->context_mark.line);
+}
+
+static bool advance(Reader *reader) {
+    yaml_event_delete(&reader->event);
+    return yaml_parser_parse(&reader->parser, &reader->event) || syntax_error(reader);
+}
+
+static Str library_text(const yaml_char_t *text) {
+    return str_from((const char *)text);
+}
+
+static bool decode_binary(Reader *reader, Str text, Item *item) {
+    Buf bytes = buf_in(reader->arena), repaired = buf_in(reader->arena);
+    if (!base64_decode(&bytes, text))
+        return diag_fail(reader->diag, item->place.span, "a !!binary value must be base64");
+    utf8_add_repaired(&repaired, buf_str(&bytes));
+    item->value = value_string(buf_str(&repaired));
+    return true;
+}
+
+static bool apply_tag(Reader *reader, Str tag, Str text, Item *item) {
+    static const struct {
+        const char *name;
+        ValueKind kind;
+    } typed[] = {
+        {"int", VALUE_INT}, {"float", VALUE_DOUBLE}, {"bool", VALUE_BOOL}, {"null", VALUE_NULL}};
+    if (!str_take_prefix(&tag, STR(STANDARD_TAG)))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(typed); i++) {
+        if (!str_is(tag, typed[i].name))
+            continue;
+        item->value = yaml_resolve(text);
+        if (typed[i].kind == VALUE_DOUBLE && item->value.kind == VALUE_INT)
+            item->value = value_double((double)item->value.integer);
+        if (item->value.kind != typed[i].kind)
+            return diag_fail(reader->diag, item->place.span, "'%.*s' is not a !!%s", STR_ARG(text),
+                             typed[i].name);
+    }
+    return !str_is(tag, "binary") || decode_binary(reader, text, item);
+}
+
+static Str scalar_text(const yaml_event_t *event) {
+    return (Str){(const char *)event->data.scalar.value, event->data.scalar.length};
+}
+
+static bool read_scalar(Reader *reader, Item *item) {
+    Str text = str_copy(reader->arena, scalar_text(&reader->event));
+    Str tag = library_text(reader->event.data.scalar.tag);
+    bool plain = tag.len == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    item->value = plain ? yaml_resolve(text) : value_string(text);
+    item->extent.bytes = text.len;
+    return apply_tag(reader, tag, text, item);
+}
+
+static bool too_much_aliasing(const Reader *reader) {
+    double nodes = (double)(reader->read.nodes + reader->aliased.nodes);
+    double allowed = 0.99 - 0.89 * fmin(fmax((nodes - 400000) / 3600000, 0), 1);
+    return reader->aliased.bytes > MAX_ALIASED_BYTES ||
+           (nodes > 1000 && (double)reader->aliased.nodes / nodes > allowed);
+}
+
+static bool read_alias(Reader *reader, Item *item) {
+    Str name = library_text(reader->event.data.alias.anchor);
+    Span span = item->place.span;
+    Value number = map_find(&reader->anchor_numbers, value_string(name));
+    if (!value_exists(number)) {
+        diag_set_fix(reader->diag, "an anchor must be complete before its alias, and in the same "
+                                   "document; text that starts with '*' needs quotes");
+        return diag_fail(reader->diag, span, "unknown anchor '%.*s'", STR_ARG(name));
+    }
+    *item = reader->anchors.items[number.integer];
+    reader->aliased.nodes += item->extent.nodes;
+    reader->aliased.bytes += item->extent.bytes;
+    if (too_much_aliasing(reader))
+        return diag_fail(reader->diag, span, "document contains excessive aliasing");
+    return true;
+}
+
+static bool read_item(Reader *reader, Item *item);
+
+// Reads the item at the current event as a part of `parent`, and moves past it.
+static bool read_child(Reader *reader, Item *parent, Item *child) {
+    if (!read_item(reader, child))
+        return false;
+    parent->extent.nodes += child->extent.nodes;
+    parent->extent.bytes += child->extent.bytes;
+    parent->extent.height = size_max(parent->extent.height, child->extent.height + 1);
+    return advance(reader);
+}
+
+static bool make_json(Reader *reader, Item *item) {
+    if (item->value.kind == VALUE_DOUBLE && !isfinite(value_as_double(item->value))) {
+        diag_set_fix(reader->diag, "put it in quotes");
+        return diag_fail(reader->diag, item->place.span, "JSON has no infinity or NaN");
+    }
+    item->value = json_drop_point(item->value);
+    return true;
+}
+
+typedef VEC(Place) PlaceVec;
+
+static bool read_sequence(Reader *reader, Item *list, PlaceVec *places) {
+    ListBuilder items = {.arena = reader->arena};
+    while (reader->event.type != YAML_SEQUENCE_END_EVENT) {
+        Item item;
+        if (!read_child(reader, list, &item) || !make_json(reader, &item))
+            return false;
+        list_add(&items, item.value);
+        if (!VEC_PUSH(reader->arena, places, item.place))
+            return diag_no_memory(reader->diag);
+    }
+    list->value = list_finish(&items);
+    return true;
+}
+
+// kubectl writes a fractional key with the precision of a 32-bit float.
+static void add_float_key(Buf *out, float number) {
+    if (!isfinite(number)) {
+        buf_add_cstr(out, isnan(number) ? ".nan" : number > 0 ? ".inf" : "-.inf");
+        return;
+    }
+    char text[32];
+    for (int digits = 0; digits < 9; digits++) {
+        snprintf(text, sizeof text, "%.*e", digits, (double)number);
+        if (strtof(text, NULL) == number)
+            break;
+    }
+    number_add_double_g(out, strtod(text, NULL));
+}
+
+static bool make_key(Reader *reader, Item *key) {
+    Buf text = buf_in(reader->arena);
+    if (key->value.kind == VALUE_STRING)
+        return true;
+    if (key->value.kind == VALUE_BOOL) {
+        buf_add_cstr(&text, key->value.boolean ? "true" : "false");
+    } else if (key->value.kind == VALUE_INT) {
+        buf_add_int(&text, key->value.integer);
+    } else if (key->value.kind == VALUE_DOUBLE) {
+        add_float_key(&text, (float)value_as_double(key->value));
+    } else {
+        if (key->value.kind == VALUE_MAP)
+            diag_set_fix(reader->diag, "if this is a template's {{ ... }}, render it first");
+        return diag_fail(reader->diag, key->place.span, "a key cannot be %s",
+                         value_kind_name(key->value));
+    }
+    key->value = value_string(buf_str(&text));
+    return true;
+}
+
+static bool merge_map(Reader *reader, Node from, MapBuilder *members, PlaceVec *places) {
+    if (from.value.kind != VALUE_MAP)
+        return diag_fail(reader->diag, from.span, "'<<' takes a map, or a list of maps");
+    for (size_t i = 0; i < from.value.len; i++)
+        map_put(members, from.value.members[i].key, from.value.members[i].value);
+    for (size_t i = 0; i < from.place->child_count; i++)
+        if (!VEC_PUSH(reader->arena, places, from.place->children[i]))
+            return diag_no_memory(reader->diag);
+    return true;
+}
+
+// Of several maps the first wins, so it is merged last.
+static bool merge(Reader *reader, Node from, MapBuilder *members, PlaceVec *places) {
+    if (from.value.kind != VALUE_LIST)
+        return merge_map(reader, from, members, places);
+    for (size_t i = from.value.len; i > 0; i--)
+        if (!merge_map(reader, node_at(from, i - 1), members, places))
+            return false;
+    return true;
+}
+
+static bool at_merge_key(const yaml_event_t *event) {
+    return event->type == YAML_SCALAR_EVENT && str_is(scalar_text(event), "<<") &&
+           (event->data.scalar.plain_implicit ||
+            str_is(library_text(event->data.scalar.tag), STANDARD_TAG "merge"));
+}
+
+static bool read_mapping(Reader *reader, Item *map, PlaceVec *places) {
+    MapBuilder members = {.arena = reader->arena};
+    while (reader->event.type != YAML_MAPPING_END_EVENT) {
+        bool merges = at_merge_key(&reader->event);
+        Item key, item;
+        if (!read_child(reader, map, &key) || !make_key(reader, &key) ||
+            !read_child(reader, map, &item) || !make_json(reader, &item))
+            return false;
+        if (merges) {
+            if (!merge(reader, node_make(item.value, &item.place), &members, places))
+                return false;
+            continue;
+        }
+        item.place.key = value_str(key.value);
+        item.place.key_span = key.place.span;
+        map_put(&members, key.value, item.value);
+        if (!VEC_PUSH(reader->arena, places, item.place))
+            return diag_no_memory(reader->diag);
+    }
+    map->value = map_finish(&members);
+    return true;
+}
+
+static bool read_collection(Reader *reader, Item *item) {
+    bool is_map = reader->event.type == YAML_MAPPING_START_EVENT;
+    PlaceVec places = {0};
+    item->extent.height = 1;
+    reader->depth++;
+    if (!advance(reader) ||
+        !(is_map ? read_mapping(reader, item, &places) : read_sequence(reader, item, &places)))
+        return false;
+    reader->depth--;
+    item->place.span.len = offset_of(reader, reader->event.end_mark) - item->place.span.start;
+    item->place.children = places.items;
+    item->place.child_count = places.len;
+    return !is_map || place_index_keys(reader->arena, &item->place) || diag_no_memory(reader->diag);
+}
+
+static Str anchor_of(const yaml_event_t *event) {
+    if (event->type == YAML_SCALAR_EVENT)
+        return library_text(event->data.scalar.anchor);
+    if (event->type == YAML_MAPPING_START_EVENT)
+        return library_text(event->data.mapping_start.anchor);
+    return library_text(event->data.sequence_start.anchor);
+}
+
+static bool within_depth(Reader *reader, const Item *item) {
+    if (reader->depth + item->extent.height > VALUE_MAX_DEPTH)
+        return diag_fail(reader->diag, item->place.span, "nested more than 10000 levels deep");
+    if (reader->levels_in_all > MAX_LEVELS_IN_ALL) {
+        diag_set_fix(reader->diag, "write it as JSON");
+        return diag_fail(reader->diag, item->place.span, "too many values are nested too deeply");
+    }
+    return true;
+}
+
+// Starts at the item's first event and stops at its last.
+static bool read_item(Reader *reader, Item *item) {
+    *item = (Item){.place.span = event_span(reader), .extent.nodes = 1};
+    reader->read.nodes++;
+    reader->levels_in_all += reader->depth - size_min(reader->depth, FREE_LEVELS);
+    if (reader->event.type == YAML_ALIAS_EVENT)
+        return read_alias(reader, item) && within_depth(reader, item);
+    Str anchor = anchor_of(&reader->event);
+    if (anchor.len > 0)
+        anchor = str_copy(reader->arena, anchor);
+    bool is_scalar = reader->event.type == YAML_SCALAR_EVENT;
+    if (!within_depth(reader, item) ||
+        !(is_scalar ? read_scalar(reader, item) : read_collection(reader, item)))
+        return false;
+    if (anchor.len > 0 && VEC_PUSH(reader->arena, &reader->anchors, *item))
+        map_put(&reader->anchor_numbers, value_string(anchor),
+                value_int((int64_t)reader->anchors.len - 1));
+    return !reader->arena->exhausted || diag_no_memory(reader->diag);
+}
+
+static bool read_document(Reader *reader, Item *root) {
+    do {
+        if (!advance(reader))
+            return false;
+    } while (reader->event.type == YAML_STREAM_START_EVENT);
+    if (reader->event.type == YAML_STREAM_END_EVENT)
+        return true;
+    return advance(reader) && read_item(reader, root) && make_json(reader, root) && advance(reader);
+}
+
+bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag) {
+    Reader reader = {arena, diag, range, .anchor_numbers.arena = arena};
+    Place *place = ARENA_RAW(arena, Place, 1);
+    if (!place || !yaml_parser_initialize(&reader.parser))
+        return diag_no_memory(diag);
+    Str text = range_text(range);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text.ptr, text.len);
+    Item root = {.value = value_null(), .place.span = range};
+    bool fine = read_document(&reader, &root);
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    *place = root.place;
+    if (fine)
+        *out = node_make(root.value, place);
+    return fine;
+}

@@ -1,0 +1,55 @@
+// Turns a webhook's answer into its step's outcome.
+#include "explain/walk.h"
+
+#include "doctor/response.h"
+#include "policy/run/select.h"
+
+void answer_fail(Step *step, const Hook *hook, Str why) {
+    step->outcome = hook->fails_closed ? STEP_FAILED : STEP_FAILED_OPEN;
+    step->reason = why;
+}
+
+// This ends the request whatever the failurePolicy.
+static void refuse_patch(Walk *walk, Step *step, Str why) {
+    step->outcome = STEP_FAILED;
+    step->reason = str_concat(walk->arena, STR("its patch does not apply: "), why);
+}
+
+// `seen` and `patched` are in the version that the webhook matched.
+static void take_patched(Walk *walk, Step *step, Value seen, Value patched) {
+    Value before = walk->request.object, after = before;
+    Diag diag = {0};
+    if (value_same(seen, patched) ||
+        walk_settle(walk, before,
+                    relabel_object(walk->arena, patched, gvk_of(seen), walk->request.kind), &after,
+                    &diag))
+        walk_mutate(walk, step, after);
+    else
+        refuse_patch(walk, step, str_from(diag.message));
+}
+
+void answer_read(Walk *walk, Step *step, const Hook *hook, const DirectReview *review) {
+    Response response = response_of_review(walk->arena, hook, review);
+    step->learnt_from = "review";
+    if (response.kind == RESPONSE_BAD_PATCH) {
+        refuse_patch(walk, step, response.text);
+        return;
+    }
+    if (response.kind != RESPONSE_ALLOWED && response.kind != RESPONSE_DENIED) {
+        answer_fail(step, hook, response.text);
+        return;
+    }
+    Value warnings = value_path(review->answer.json, "response.warnings");
+    for (size_t i = 0; i < value_item_count(warnings); i++)
+        walk_note(walk, &step->warnings, value_str(warnings.items[i]));
+    if (response.kind == RESPONSE_DENIED) {
+        step->outcome = STEP_DENIED;
+        step->reason = str_format(
+            walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s", STR_ARG(hook->name),
+            response.text.len ? ": " : " without explanation", STR_ARG(response.text));
+        return;
+    }
+    step->outcome = step->warnings.len ? STEP_WARNED : STEP_ALLOWED;
+    if (hook->kind == HOOK_MUTATING)
+        take_patched(walk, step, value_path(review->sent, "request.object"), response.object);
+}

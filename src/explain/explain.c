@@ -1,0 +1,170 @@
+// The order of things: decoding, the mutating passes, the API server's own checks, validation.
+#include "data/diff.h"
+#include "data/pointer.h"
+#include "explain/live.h"
+#include "explain/walk.h"
+#include "policy/review.h"
+
+// It comes first, so that each step can be held against it.
+static void make_dry_run(Walk *walk) {
+    Live *live = walk->admission->live;
+    DryRun *out = &walk->trace->dry_run;
+    if (!live)
+        out->had = had_not(STR("there is no cluster"));
+    else if (live->access.read_only)
+        out->had = had_not(STR("--read-only makes none"));
+    else if (walk->no_dry_run.len)
+        out->had = had_not(walk->no_dry_run);
+    else
+        live_dry_run(live, &walk->write, out);
+}
+
+// Whether the dry run was refused by neither a webhook nor a policy.
+static bool is_refused_by_server(const Walk *walk) {
+    const DryRun *dry_run = &walk->trace->dry_run;
+    return dry_run->had.state == HAD_YES && !walk_is_admitted(walk) &&
+           !symptom_failed_webhook(dry_run->message).len &&
+           !str_contains(dry_run->message, STR("admission webhook \"")) &&
+           !str_contains(dry_run->message, STR(" denied request: "));
+}
+
+// NamespaceLifecycle runs before any webhook or policy.
+static void check_namespace(Walk *walk) {
+    Matcher matcher = {walk->arena, &walk->admission->view, &walk->request};
+    Value found;
+    if (!walk->admission->live || walk->request.operation != OPERATION_CREATE ||
+        !request_is_namespaced(&walk->request))
+        return;
+    Fact fact = match_namespace(&matcher, &found);
+    if (fact.state == FACT_MISSING)
+        walk_end(walk, fact.error);
+    else if (str_is(value_text(found, "status.phase"), "Terminating"))
+        walk_end(walk, STR("the namespace is being terminated"));
+}
+
+static void decode(Walk *walk) {
+    const DryRun *dry_run = &walk->trace->dry_run;
+    Value settled;
+    Diag diag = {0};
+    if (is_refused_by_server(walk) && (dry_run->status == 400 || dry_run->status == 404))
+        walk_end(walk, dry_run->message);
+    if (!value_is_set(walk->request.object))
+        return;
+    if (walk_settle(walk, NO_VALUE, walk->request.object, &settled, &diag))
+        walk->request.object = settled;
+    else
+        walk_end(walk, str_copy(walk->arena, str_from(diag.message)));
+}
+
+static void mutate(Walk *walk) {
+    walk_policies(walk, STEP_MUTATING_POLICY, false);
+    walk_mutating_webhooks(walk, false);
+    if (walk->changed) {
+        walk_policies(walk, STEP_MUTATING_POLICY, true);
+        walk_mutating_webhooks(walk, true);
+    }
+    walk->trace->mutated = walk->trace->object = walk->request.object;
+}
+
+// ---- Against the dry run ----
+
+// Whether `result` is, at each place that the step changed, as if no step had run.
+static bool is_lost(const Walk *walk, const Step *step, Value result) {
+    for (size_t i = 0; i < value_item_count(step->patch); i++) {
+        Str path = value_text(step->patch.items[i], "path");
+        Value got = pointer_get(walk->arena, result, path);
+        if (!value_equal(got, pointer_get(walk->arena, step->before, path)) ||
+            value_equal(got, pointer_get(walk->arena, walk->trace->mutated, path)))
+            return false;
+    }
+    return value_item_count(step->patch) > 0;
+}
+
+static Value without_bookkeeping(Arena *arena, Value object) {
+    static const char *const paths[] = {
+        "metadata.uid",        "metadata.resourceVersion", "metadata.creationTimestamp",
+        "metadata.generation", "metadata.managedFields",   "status"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        object = value_with_path(arena, object, paths[i], NO_VALUE);
+    return object;
+}
+
+// What validation sees is known exactly if the dry run passed.
+static void adopt_result(Walk *walk, Value result) {
+    Trace *trace = walk->trace;
+    for (size_t i = 0; i < trace->steps.len; i++)
+        if (step_is_webhook(trace->steps.items[i]) && is_lost(walk, trace->steps.items[i], result))
+            walk_note(walk, &trace->steps.items[i]->notes,
+                      STR("the dry run's result lacks this change, so the API server's own call "
+                          "may be failing open: run doctor"));
+    trace->unexplained = diff_patch(walk->arena, without_bookkeeping(walk->arena, trace->mutated),
+                                    without_bookkeeping(walk->arena, result));
+    trace->object = walk->request.object = result;
+    walk->doubt = STR("");
+}
+
+static void prepare_validation(Walk *walk) {
+    const DryRun *dry_run = &walk->trace->dry_run;
+    Request *request = &walk->request;
+    if (dry_run->ok)
+        adopt_result(walk, dry_run->object);
+    if (is_refused_by_server(walk) &&
+        (dry_run->status == 422 || str_contains(dry_run->message, STR("violates PodSecurity"))))
+        walk_end(walk, dry_run->message);
+    if (request->operation != OPERATION_CREATE || request->name.len)
+        return;
+    request->name = value_text(request->object, "metadata.name");
+    Str prefix = value_text(request->object, "metadata.generateName");
+    if (request->name.len || prefix.len == 0)
+        return;
+    request->name = str_concat(walk->arena, prefix, STR("xxxxx"));
+    request->object =
+        value_with_path(walk->arena, request->object, "metadata.name", value_string(request->name));
+}
+
+static void conclude(Walk *walk) {
+    Trace *trace = walk->trace;
+    bool all_known = trace->unchecked.len == 0;
+    for (size_t i = 0; i < trace->steps.len; i++) {
+        Step *step = trace->steps.items[i];
+        all_known = all_known && step->outcome != STEP_CALLED && step->outcome != STEP_UNDECIDED;
+        if (step->outcome == STEP_DENIED && walk_is_admitted(walk))
+            walk_note(walk, &step->notes, STR("and yet the dry run passed it"));
+    }
+    if (walk->dry_run_is_partial && walk_is_admitted(walk))
+        trace->dry_run.had = had_not(STR("one passed, but a webhook may have sat it out"));
+    if (trace->dry_run.had.state != HAD_YES) {
+        trace->fate = walk->ended ? FATE_DENIED : all_known ? FATE_ALLOWED : FATE_UNKNOWN;
+    } else if (walk_is_admitted(walk)) {
+        trace->fate = FATE_ALLOWED;
+    } else {
+        trace->fate = FATE_DENIED;
+        trace->refusal = trace->dry_run.message;
+    }
+    if (walk_is_admitted(walk) && !trace->dry_run.ok)
+        walk_note(walk, &trace->notes,
+                  STR("the object exists already: try --operation UPDATE for a change to it"));
+    FileView *files = walk->admission->files;
+    for (size_t i = 0; files && i < files->assumptions.len; i++)
+        walk_note(walk, &trace->notes, files->assumptions.items[i]);
+}
+
+bool explain(Admission *admission, const Question *question, Trace *out, Diag *diag) {
+    Walk walk = {admission->arena, admission, out};
+    *out = (Trace){.unchecked = admission->unchecked};
+    if (admission->files)
+        admission->files->assumptions = (StrVec){0};
+    if (!walk_prepare(&walk, question, diag))
+        return false;
+    make_dry_run(&walk);
+    if (!review_is_document(question->document))
+        decode(&walk);
+    check_namespace(&walk);
+    out->request = walk.request;
+    mutate(&walk);
+    prepare_validation(&walk);
+    walk_policies(&walk, STEP_VALIDATING_POLICY, false);
+    walk_validating_webhooks(&walk);
+    conclude(&walk);
+    return !admission->arena->exhausted || diag_no_memory(diag);
+}

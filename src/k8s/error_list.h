@@ -1,0 +1,19 @@
+// k8s/error_list.h: several errors as one text, as Kubernetes writes them: each once, and within
+// brackets if there is more than one.
+#pragma once
+
+#include "data/build.h"
+
+typedef struct {
+    MapBuilder seen;
+} ErrorList;
+
+static inline ErrorList errors_in(Arena *arena) {
+    return (ErrorList){{.arena = arena}};
+}
+
+// Borrows the text.
+void errors_add(ErrorList *errors, Str error);
+
+// Empty if there are none.
+Str errors_text(const ErrorList *errors);

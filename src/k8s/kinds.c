@@ -1,0 +1,156 @@
+#include "k8s/kinds.h"
+
+#include "base/embedded.h"
+
+#include <assert.h>
+#include <pthread.h>
+
+// Room for about twice the kinds of Kubernetes 1.34.
+#define MAX_BUILTIN_KINDS 160
+
+typedef struct {
+    KindInfo info;
+    bool is_subresource;
+    Str type_name;
+    Str stored_group, stored_resource;
+} Row;
+
+static Row rows[MAX_BUILTIN_KINDS];
+static size_t row_count;
+static pthread_once_t rows_once = PTHREAD_ONCE_INIT;
+
+Gvk gvk_make(Str api_version, Str kind) {
+    Gvk gvk = {.kind = kind};
+    if (!str_cut(api_version, '/', &gvk.group, &gvk.version))
+        return (Gvk){STR(""), api_version, kind};
+    return gvk;
+}
+
+Gvk gvk_of(Value object) {
+    return gvk_make(value_text(object, "apiVersion"), value_text(object, "kind"));
+}
+
+Str gvk_api_version(Arena *arena, Gvk gvk) {
+    if (gvk.group.len == 0)
+        return gvk.version;
+    return str_format(arena, "%.*s/%.*s", STR_ARG(gvk.group), STR_ARG(gvk.version));
+}
+
+bool gvk_eq(Gvk a, Gvk b) {
+    return str_eq(a.kind, b.kind) && str_eq(a.group, b.group) && str_eq(a.version, b.version);
+}
+
+bool gvk_is_secret(Gvk gvk) {
+    return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
+}
+
+static Row parse_row(Str line) {
+    Str words[6] = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        str_cut(line, ' ', &words[i], &line);
+    Row row = {
+        .info = {gvk_make(words[0], words[1]), words[2], str_is(words[3], "namespaced")},
+        .is_subresource = str_contains(words[2], STR("/")),
+        .type_name = str_is(words[4], "-") ? STR("") : words[4],
+    };
+    row.stored_group = row.info.gvk.group;
+    row.stored_resource = row.info.resource;
+    if (words[5].len > 0)
+        str_cut(words[5], '.', &row.stored_resource, &row.stored_group);
+    return row;
+}
+
+static void load_rows(void) {
+    Str rest = embedded_text(STR("src/k8s/schema/kinds.table"));
+    for (Str line; str_next_part(&rest, '\n', &line);) {
+        if (str_has_prefix(line, STR("#")))
+            continue;
+        assert(row_count < MAX_BUILTIN_KINDS);
+        rows[row_count++] = parse_row(line);
+    }
+}
+
+static const Row *find_row(Gvk gvk) {
+    pthread_once(&rows_once, load_rows);
+    for (size_t i = 0; i < row_count; i++) {
+        if (gvk_eq(rows[i].info.gvk, gvk))
+            return &rows[i];
+    }
+    return NULL;
+}
+
+bool kinds_builtin(Gvk gvk, KindInfo *out) {
+    const Row *row = find_row(gvk);
+    if (!row || row->is_subresource)
+        return false;
+    *out = row->info;
+    return true;
+}
+
+const KindInfo *kinds_builtin_at(size_t index) {
+    pthread_once(&rows_once, load_rows);
+    return index < row_count ? &rows[index].info : NULL;
+}
+
+Str kinds_builtin_type(Gvk gvk) {
+    const Row *row = find_row(gvk);
+    return row ? row->type_name : STR("");
+}
+
+bool kinds_builtin_versions(Arena *arena, Str group, Str resource, KindInfoVec *out) {
+    pthread_once(&rows_once, load_rows);
+    const Row *asked = NULL;
+    for (size_t i = 0; i < row_count && !asked; i++) {
+        if (str_eq(rows[i].info.resource, resource) && str_eq(rows[i].info.gvk.group, group))
+            asked = &rows[i];
+    }
+    if (!asked || asked->is_subresource)
+        return true;
+    for (size_t i = 0; i < row_count; i++) {
+        bool equivalent = str_eq(rows[i].stored_resource, asked->stored_resource) &&
+                          str_eq(rows[i].stored_group, asked->stored_group);
+        if (equivalent && !VEC_PUSH(arena, out, rows[i].info))
+            return false;
+    }
+    return true;
+}
+
+bool kinds_of_crd(Arena *arena, Value crd, KindInfoVec *out) {
+    Value spec = value_field(crd, "spec");
+    bool by_webhook = str_is(value_text(spec, "conversion.strategy"), "Webhook");
+    KindInfo info = {
+        .gvk = {.group = value_text(spec, "group"), .kind = value_text(spec, "names.kind")},
+        .resource = value_text(spec, "names.plural"),
+        .namespaced = !str_is(value_text(spec, "scope"), "Cluster"),
+        .conversion = by_webhook ? CONVERSION_OPAQUE : CONVERSION_RELABEL,
+    };
+    Value versions = value_field(spec, "versions");
+    for (size_t i = 0; i < value_item_count(versions); i++) {
+        info.gvk.version = value_text(versions.items[i], "name");
+        if (value_is_true(value_field(versions.items[i], "served")) && !VEC_PUSH(arena, out, info))
+            return false;
+    }
+    return true;
+}
+
+static Str english_plural(Arena *arena, Str word) {
+    static const char *const hissing[] = {"s", "x", "z", "ch", "sh"};
+    if (word.len == 0 || str_has_suffix(word, STR("endpoints")))
+        return word;
+    for (size_t i = 0; i < COUNT_OF(hissing); i++) {
+        if (str_has_suffix(word, str_from(hissing[i])))
+            return str_concat(arena, word, STR("es"));
+    }
+    Str stem = word;
+    if (str_take_suffix(&stem, STR("y")) && stem.len > 0 &&
+        !str_contains(STR("aeiou"), str_skip(stem, stem.len - 1)))
+        return str_concat(arena, stem, STR("ies"));
+    return str_concat(arena, word, STR("s"));
+}
+
+KindInfo kinds_guess(Arena *arena, Gvk gvk) {
+    return (KindInfo){.gvk = gvk,
+                      .resource = english_plural(arena, str_lower(arena, gvk.kind)),
+                      .namespaced = true,
+                      .guessed = true};
+}

@@ -1,0 +1,332 @@
+#include "k8s/match.h"
+
+#include "data/build.h"
+#include "k8s/name_list.h"
+
+// ---- Reading ----
+
+static MatchRule read_rule(Value rule) {
+    Str scope = value_text(rule, "scope");
+    MatchRule out = {
+        .groups = value_field(rule, "apiGroups"),
+        .versions = value_field(rule, "apiVersions"),
+        .resources = value_field(rule, "resources"),
+        .names = value_field(rule, "resourceNames"),
+        .scope = str_is(scope, "Namespaced") ? SCOPE_NAMESPACED
+                 : str_is(scope, "Cluster")  ? SCOPE_CLUSTER
+                                             : SCOPE_ANY,
+    };
+    for (Operation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT; operation++)
+        if (names_cover(value_field(rule, "operations"), operation_name(operation)))
+            out.operations |= 1u << operation;
+    return out;
+}
+
+static bool read_rules(Arena *arena, Value list, MatchRules *out) {
+    size_t count = value_item_count(list);
+    MatchRule *rules = ARENA_NEW(arena, MatchRule, count);
+    if (!rules)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        rules[i] = read_rule(list.items[i]);
+    *out = (MatchRules){rules, count};
+    return true;
+}
+
+static MatchCriteria read_common(Value holder) {
+    return (MatchCriteria){
+        .exact = str_is(value_text(holder, "matchPolicy"), "Exact"),
+        .namespace_selector = value_field(holder, "namespaceSelector"),
+        .object_selector = value_field(holder, "objectSelector"),
+    };
+}
+
+bool match_read_resources(Arena *arena, Value resources, MatchCriteria *out) {
+    Value rules = value_field(resources, "resourceRules");
+    *out = read_common(resources);
+    out->any_resource = value_item_count(rules) == 0;
+    return read_rules(arena, rules, &out->rules) &&
+           read_rules(arena, value_field(resources, "excludeResourceRules"), &out->excluded);
+}
+
+bool match_read_webhook(Arena *arena, Value webhook, MatchCriteria *out) {
+    *out = read_common(webhook);
+    return read_rules(arena, value_field(webhook, "rules"), &out->rules);
+}
+
+bool match_reads_namespace(const MatchCriteria *criteria) {
+    Value selector = criteria->namespace_selector;
+    for (size_t i = 0, count = selector_term_count(selector); i < count; i++)
+        if (!str_is(selector_term(selector, i).key, NAMESPACE_NAME_LABEL))
+            return true;
+    return false;
+}
+
+// ---- Facts ----
+
+Fact match_namespace(Matcher *matcher, Value *out) {
+    if (!matcher->asked_namespace) {
+        const ClusterView *view = matcher->view;
+        Str name = matcher->request->namespace_name;
+        Fact fact = view->get(view->self, matcher->arena, NAMESPACE_KIND, STR(""), name,
+                              &matcher->namespace_object);
+        if (fact.state == FACT_MISSING)
+            fact.error = str_format(matcher->arena, "namespaces \"%.*s\" not found", STR_ARG(name));
+        matcher->namespace_fact = fact;
+        matcher->asked_namespace = true;
+    }
+    *out = matcher->namespace_object;
+    return matcher->namespace_fact;
+}
+
+static Fact ask_versions(Matcher *matcher) {
+    if (!matcher->asked_versions) {
+        const ClusterView *view = matcher->view;
+        Gvr asked = matcher->request->request_resource;
+        matcher->versions_fact = view->versions(view->self, matcher->arena, asked.group,
+                                                asked.resource, &matcher->versions);
+        matcher->asked_versions = true;
+    }
+    return matcher->versions_fact;
+}
+
+Fact match_can_relabel(Matcher *matcher, bool *out) {
+    Fact fact = ask_versions(matcher);
+    *out = matcher->versions.len > 0 && matcher->versions.items[0].conversion == CONVERSION_RELABEL;
+    return fact;
+}
+
+// True if the fact stops the match, which then says so.
+static bool is_stopped(Fact fact, Match *match) {
+    if (fact.state == FACT_KNOWN)
+        return false;
+    match->outcome = fact.state == FACT_PENDING ? MATCH_PENDING : MATCH_FAILED;
+    match->error = fact.error;
+    return true;
+}
+
+// ---- Rules ----
+
+static bool covers_resource(Value patterns, Str resource, Str subresource) {
+    for (size_t i = 0; i < value_item_count(patterns); i++) {
+        Str first, second;
+        str_cut(value_str(patterns.items[i]), '/', &first, &second);
+        if ((str_eq(first, resource) || str_eq(first, STR("*"))) &&
+            (str_eq(second, subresource) || str_eq(second, STR("*"))))
+            return true;
+    }
+    return false;
+}
+
+static bool covers_version(const MatchRule *rule, Str group, Str version) {
+    return names_cover(rule->groups, group) && names_cover(rule->versions, version);
+}
+
+static RulePart compare_rule(const MatchRule *rule, const Request *request) {
+    Gvr asked = request->request_resource;
+    if (!covers_resource(rule->resources, asked.resource, request->request_subresource))
+        return RULE_RESOURCES;
+    if (!(rule->operations & (1u << request->operation)))
+        return RULE_OPERATIONS;
+    if (rule->scope != SCOPE_ANY &&
+        (rule->scope == SCOPE_NAMESPACED) != request_is_namespaced(request))
+        return RULE_SCOPE;
+    if (value_item_count(rule->names) > 0 && !names_include(rule->names, request->name))
+        return RULE_NAMES;
+    if (!names_cover(rule->groups, asked.group))
+        return RULE_GROUPS;
+    return names_cover(rule->versions, asked.version) ? RULE_FITS : RULE_VERSIONS;
+}
+
+// Only built-in resources are served in two groups, so no cluster need be asked about the others.
+static bool spans_groups(Matcher *matcher) {
+    Gvr asked = matcher->request->request_resource;
+    KindInfoVec versions = {0};
+    if (!kinds_builtin_versions(matcher->arena, asked.group, asked.resource, &versions))
+        return false;
+    for (size_t i = 0; i < versions.len; i++)
+        if (!str_eq(versions.items[i].gvk.group, asked.group))
+            return true;
+    return false;
+}
+
+// A subresource such as `scale` has a kind of its own, which is the same in every version.
+static Gvk kind_in_version(const Request *request, const KindInfo *version) {
+    return str_eq(request->request_kind.kind, version->gvk.kind) ? version->gvk
+                                                                 : request->request_kind;
+}
+
+static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *match) {
+    const Request *request = matcher->request;
+    Fact fact = ask_versions(matcher);
+    if (fact.state != FACT_MISSING && is_stopped(fact, match))
+        return;
+    for (size_t i = 0; i < matcher->versions.len; i++) {
+        const KindInfo *other = &matcher->versions.items[i];
+        if (covers_version(rule, other->gvk.group, other->gvk.version)) {
+            match->outcome = MATCH_YES;
+            match->resource = (Gvr){other->gvk.group, other->gvk.version, other->resource};
+            match->kind = kind_in_version(request, other);
+            return;
+        }
+    }
+    // The review itself shows that its version is served, whatever the view knows.
+    if (covers_version(rule, request->resource.group, request->resource.version)) {
+        match->outcome = MATCH_YES;
+        match->resource = request->resource;
+        match->kind = request->kind;
+    }
+}
+
+static Match match_rules(Matcher *matcher, MatchRules rules, bool exact) {
+    const Request *request = matcher->request;
+    Match match = {MATCH_NO_RULE, .resource = request->request_resource,
+                   .kind = request->request_kind};
+    for (size_t i = 0; i < rules.len && match.part != RULE_FITS; i++) {
+        RulePart part = compare_rule(&rules.items[i], request);
+        if (part > match.part) {
+            match.part = part;
+            match.rule = i;
+        }
+    }
+    if (match.part == RULE_FITS)
+        match.outcome = MATCH_YES;
+    if (match.part == RULE_FITS || match.part < RULE_GROUPS || exact)
+        return match;
+
+    RulePart least = spans_groups(matcher) ? RULE_GROUPS : RULE_VERSIONS;
+    for (size_t i = 0; i < rules.len && match.outcome == MATCH_NO_RULE; i++) {
+        if (compare_rule(&rules.items[i], request) >= least)
+            try_other_versions(matcher, &rules.items[i], &match);
+        if (match.outcome == MATCH_YES)
+            match.rule = i;
+    }
+    return match;
+}
+
+// ---- Selectors ----
+
+static void match_object(const Matcher *matcher, Value selector, Match *match) {
+    if (selector_term_count(selector) == 0)
+        return;
+    // The new object comes last, so that a failure is explained by it.
+    const Value objects[] = {matcher->request->old_object, matcher->object};
+    for (size_t i = 0; i < COUNT_OF(objects); i++) {
+        // The options object of a CONNECT has no metadata, and so fails even DoesNotExist.
+        if (!value_is_set(objects[i]) || matcher->request->operation == OPERATION_CONNECT)
+            continue;
+        if (!selector_first_failure(selector, value_path(objects[i], "metadata.labels"),
+                                    &match->term))
+            return;
+    }
+    match->outcome = MATCH_NOT_OBJECT;
+}
+
+// A request about a Namespace carries the object that the selector is to read.
+static Value own_namespace(const Matcher *matcher) {
+    const Request *request = matcher->request;
+    bool is_written = request->subresource.len == 0 && request->operation != OPERATION_DELETE;
+    return is_written ? matcher->object : request->old_object;
+}
+
+static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criteria, Match *match) {
+    const Request *request = matcher->request;
+    bool is_namespace = request_is_for_namespace(request);
+    if (selector_term_count(criteria->namespace_selector) == 0 ||
+        (request->namespace_name.len == 0 && !is_namespace))
+        return;
+    Value holder = is_namespace ? own_namespace(matcher) : NO_VALUE;
+    if (!value_is_set(holder) && match_reads_namespace(criteria) &&
+        is_stopped(match_namespace(matcher, &holder), match))
+        return;
+    Value labels = value_path(holder, "metadata.labels");
+    if (request->namespace_name.len > 0 && !value_exists(value_field(labels, NAMESPACE_NAME_LABEL)))
+        labels = value_with(matcher->arena, labels, STR(NAMESPACE_NAME_LABEL),
+                            value_string(request->namespace_name));
+    if (selector_first_failure(criteria->namespace_selector, labels, &match->term))
+        match->outcome = MATCH_NOT_NAMESPACE;
+}
+
+// The API server starts with the selectors, but counts their errors only if all else matches. So
+// this order gives the same answers, and asks for a Namespace last.
+Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
+    const Request *request = matcher->request;
+    Match match = {MATCH_YES, .resource = request->request_resource, .kind = request->request_kind};
+    if (!criteria->any_resource)
+        match = match_rules(matcher, criteria->rules, criteria->exact);
+    if (match.outcome == MATCH_YES && criteria->excluded.len > 0) {
+        Match excluded = match_rules(matcher, criteria->excluded, criteria->exact);
+        if (excluded.outcome == MATCH_YES)
+            excluded.outcome = MATCH_EXCLUDED;
+        if (excluded.outcome != MATCH_NO_RULE)
+            return excluded;
+    }
+    if (match.outcome == MATCH_YES)
+        match_object(matcher, criteria->object_selector, &match);
+    if (match.outcome == MATCH_YES)
+        match_namespace_labels(matcher, criteria, &match);
+    return match;
+}
+
+// ---- Explaining ----
+
+static void explain_nearest_rule(Buf *out, const Request *request, const Match *match) {
+    Gvr asked = request->request_resource;
+    Str subresource = request->request_subresource;
+    if (match->part == RULE_RESOURCES) {
+        buf_printf(out, "no rule lists the resource '%.*s%s%.*s'", STR_ARG(asked.resource),
+                   subresource.len ? "/" : "", STR_ARG(subresource));
+        return;
+    }
+    const struct {
+        const char *noun;
+        Str value;
+    } parts[] = {
+        [RULE_OPERATIONS] = {"operation", operation_name(request->operation)},
+        [RULE_SCOPE] = {"scope",
+                        str_from(request_is_namespaced(request) ? "Namespaced" : "Cluster")},
+        [RULE_NAMES] = {"name", request->name},
+        [RULE_GROUPS] = {"group", asked.group},
+        [RULE_VERSIONS] = {"version", asked.version},
+    };
+    buf_printf(out, "rule %zu lists the resource, but not the %s '%.*s'", match->rule + 1,
+               parts[match->part].noun, STR_ARG(parts[match->part].value));
+}
+
+static void explain_selector(Buf *out, const char *whose, SelectorTerm term) {
+    if (term.key.len == 0) {
+        buf_printf(out, "the %sSelector has no object with labels to read", whose);
+        return;
+    }
+    buf_printf(out, "the %s's labels do not meet '", whose);
+    selector_write_term(out, term);
+    buf_add_char(out, '\'');
+}
+
+Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const Match *match) {
+    Buf out = buf_in(matcher->arena);
+    switch (match->outcome) {
+    case MATCH_YES:
+        if (criteria->any_resource)
+            return STR("it takes in every resource");
+        buf_printf(&out, "rule %zu matches", match->rule + 1);
+        break;
+    case MATCH_NO_RULE:
+        explain_nearest_rule(&out, matcher->request, match);
+        break;
+    case MATCH_EXCLUDED:
+        buf_printf(&out, "rule %zu of excludeResourceRules matches", match->rule + 1);
+        break;
+    case MATCH_NOT_OBJECT:
+        explain_selector(&out, "object", match->term);
+        break;
+    case MATCH_NOT_NAMESPACE:
+        explain_selector(&out, "namespace", match->term);
+        break;
+    case MATCH_FAILED:
+        return match->error;
+    case MATCH_PENDING:
+        return STR("the cluster has yet to answer");
+    }
+    return buf_str(&out);
+}

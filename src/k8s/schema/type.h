@@ -1,0 +1,92 @@
+// k8s/schema/type.h: what a Schema is made of, whichever source it came from.
+// Private to this folder. Types are immutable once built, and may form cycles.
+#pragma once
+
+#include "k8s/schema.h"
+
+typedef enum {
+    SHAPE_ANY, // a scalar, an atomic list or an object
+    SHAPE_OBJECT,
+    SHAPE_LIST,
+    SHAPE_STRING,
+    SHAPE_BOOL,
+    SHAPE_INT32,
+    SHAPE_INT64,
+    SHAPE_NUMBER,
+    SHAPE_SCALAR, // a string with a format: merging takes any scalar for it
+    // Go types with a JSON form of their own.
+    SHAPE_BYTES,
+    SHAPE_QUANTITY,
+    SHAPE_INT_OR_STRING,
+    SHAPE_TIME,
+    SHAPE_MICROTIME,
+} Shape;
+
+typedef enum {
+    LIST_ATOMIC,
+    LIST_SET,
+    LIST_KEYED,
+} ListKind;
+
+typedef struct SchemaType SchemaType;
+typedef struct DefaultRule DefaultRule;
+
+typedef struct {
+    Str name;
+    const SchemaType *type;
+    Value fallback;  // what it gets when it is left out; absent if nothing
+    bool keeps_zero; // Go writes it even when it is "", 0, false or empty
+    bool required;   // only from OpenAPI
+} SchemaField;
+
+struct SchemaType {
+    Shape shape;
+    bool atomic;      // an object that is replaced whole
+    bool nullable;    // in a custom resource, null is a value here
+    bool prunes;      // in a custom resource, members without a type are dropped
+    bool unpublished; // missing from the server's OpenAPI, so nothing can be merged into it
+
+    SchemaField *fields; // sorted by name
+    size_t field_count;
+    const SchemaType *others; // of members that are not fields; NULL if there may be none
+
+    const SchemaType *items;
+    bool needs_items; // by its minItems
+    ListKind list_kind;
+    Value keys; // maps each key field to its default, or to null
+
+    Value fallback; // a custom resource's `default`
+
+    // These only in the embedded table.
+    Str name;    // of a struct: "core.v1.Pod"
+    Str go_name; // where it does not follow from the rest
+    const DefaultRule *rule, *conversion;
+};
+
+struct Schema {
+    const SchemaType *root;    // for merging
+    const SchemaType *go_type; // from the embedded table; NULL for a custom resource
+    Value newer_fields;        // has a type_field_id for what the cluster has and the table lacks
+    bool has_status;           // its CustomResourceDefinition declares that subresource
+};
+
+// Without a schema: objects merge member by member, and all else is replaced.
+extern const SchemaType type_deduced;
+// Replaced whole, whatever it is.
+extern const SchemaType type_opaque;
+
+const SchemaField *type_field(const SchemaType *type, Str name);
+
+// Of a field or any other member. NULL if there may be no such member.
+const SchemaType *type_of_member(const SchemaType *type, Str name);
+
+// Whether this is a struct of the embedded table, which a newer cluster may have added fields to.
+static inline bool type_is_go_struct(const SchemaType *type) {
+    return type->name.len > 0;
+}
+
+// Names one field of one Go struct.
+Value type_field_id(Arena *arena, Str type_name, Str field_name);
+
+// A struct of the embedded table, or NULL.
+const SchemaType *type_from_table(Str name);

@@ -1,0 +1,41 @@
+// k8s/view.h: all that evaluation may know about the cluster.
+//
+// A view answers at once. If it has to ask the API server, it remembers the question and says
+// FACT_PENDING; evaluation then stops, and the caller runs it again when the answer has come.
+// What a view gives must stay valid and unchanged until that evaluation's reply is written.
+#pragma once
+
+#include "cel/lib/lookups.h"
+#include "k8s/schema.h"
+
+typedef enum {
+    FACT_KNOWN,
+    FACT_MISSING, // there is no such thing
+    FACT_FAILED,  // it could not be learnt: see `error`
+    FACT_PENDING,
+} FactState;
+
+typedef struct {
+    FactState state;
+    Str error;
+} Fact;
+
+typedef struct {
+    void *self;
+    Fact (*kind)(void *self, Arena *arena, Gvk gvk, KindInfo *out);
+    // Appends every version of a resource, for `matchPolicy: Equivalent`. The API server tries
+    // those of a CRD in the CRD's order, even if they are not served.
+    Fact (*versions)(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out);
+    Fact (*schema)(void *self, Arena *arena, Gvk gvk, const Schema **out);
+    // Objects have their apiVersion and kind. The namespace is "" for a cluster-scoped kind.
+    Fact (*get)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out);
+    // A list, ordered by namespace and name; "" means all namespaces.
+    Fact (*list)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out);
+    // Answers the `spec` of a SubjectAccessReview with its `status`.
+    Fact (*review_access)(void *self, Arena *arena, Value spec, Value *out);
+    // The TZif file of an IANA zone, or empty. May be NULL.
+    Str (*time_zone)(Str name);
+    // The objects that usher.get or usher.list asks for, as a list in the order of `list`, with no
+    // managedFields. A kind that cannot be read is FACT_FAILED. If NULL, `list` is narrowed down.
+    Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
+} ClusterView;

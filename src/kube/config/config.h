@@ -1,0 +1,70 @@
+// kube/config/config.h: where the API server is and who we are to it: from kubeconfig files, read
+// as kubectl reads them, or from a pod's service account.
+//
+// A failure names the file, line and column in its message and has no span, since the line that a
+// span would print may hold a credential.
+#pragma once
+
+#include "data/value.h"
+#include "net/url.h"
+
+#define KUBE_SERVICE_ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount"
+
+typedef enum {
+    KUBE_INTERACTIVE_NEVER,
+    KUBE_INTERACTIVE_IF_AVAILABLE,
+    KUBE_INTERACTIVE_ALWAYS,
+} KubeInteractive;
+
+// A program that prints credentials.
+typedef struct {
+    Str command; // empty if there is none
+    StrVec args;
+    StrVec env; // NAME=VALUE
+    Str api_version;
+    Str install_hint;
+    KubeInteractive interactive;
+    Value cluster;       // what it is told about the cluster, or absent
+    uint64_t timeout_ms; // 0: the default
+} KubePlugin;
+
+// PEM, given in place or in a file.
+typedef struct {
+    Str data, path;
+} KubePem;
+
+typedef struct {
+    Str context; // for messages; empty in a pod
+    Str user;    // likewise
+    Str namespace_name;
+
+    Url server;
+    Url proxy;
+    Str server_name; // to ask for and verify, if not the server's host
+    Str ca;          // PEM; empty for the system's roots
+    bool insecure;
+
+    Str token, token_path;
+    Str username, password;
+    KubePem certificate, key;
+    KubePlugin plugin;
+    Str impersonation; // header lines
+
+    // Set by a command that reads standard input itself, so that no plugin is handed it.
+    bool stdin_is_taken;
+} KubeConfig;
+
+typedef struct {
+    Str path;    // --kubeconfig; if empty, the files of KUBECONFIG, else ~/.kube/config
+    Str context; // --context; if empty, the current one
+} KubeChoice;
+
+// Falls back on the pod's service account if nothing is chosen and no file names a context.
+// All of *out lives in `arena`, as it does below.
+MUST_USE bool kube_config_load(Arena *arena, const KubeChoice *choice, KubeConfig *out, Diag *diag);
+
+// Whether the environment is that of a pod, and the pod was given a token.
+bool kube_config_in_pod(void);
+
+// `folder` is KUBE_SERVICE_ACCOUNT_FOLDER.
+MUST_USE bool kube_config_of_pod(Arena *arena, Str folder, KubeConfig *out, Diag *diag);

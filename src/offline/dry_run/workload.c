@@ -1,0 +1,190 @@
+#include "offline/dry_run/workload.h"
+
+#include "offline/dry_run/fill.h"
+
+// A Job that a CronJob starts is named after the minute at which it was due.
+#define MADE_UP_MINUTE "29000000"
+
+typedef struct {
+    Arena *arena;
+    Value workload;
+    Str name; // of the pod's owner
+} Making;
+
+static Value with_labels(const Making *making, Value pod, Value labels) {
+    return defaults_fill_members(making->arena, pod, "metadata.labels", labels);
+}
+
+static Value for_deployment(const Making *making, Value pod) {
+    return with_labels(making, pod, MAP_OF(making->arena, TEXT("pod-template-hash", MADE_UP_HASH)));
+}
+
+// ---- StatefulSets ----
+
+// Each claim comes first, in place of a volume of its name.
+static Value claim_volumes(const Making *making, Value volumes, Str pod_name) {
+    Arena *arena = making->arena;
+    Value claims = value_path(making->workload, "spec.volumeClaimTemplates");
+    ListBuilder all = {.arena = arena};
+    MapBuilder claimed = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(claims); i++) {
+        Value name = value_path(claims.items[i], "metadata.name");
+        Str claim = str_format(arena, "%.*s-%.*s", STR_ARG(value_str(name)), STR_ARG(pod_name));
+        Value source = MAP_OF(arena, FIELD("claimName", value_string(claim)));
+        list_add(&all, MAP_OF(arena, FIELD("name", name), FIELD("persistentVolumeClaim", source)));
+        map_put(&claimed, value_string(value_str(name)), value_null());
+    }
+    for (size_t i = 0; i < value_item_count(volumes); i++)
+        if (!value_exists(map_find(&claimed, value_string(value_text(volumes.items[i], "name")))))
+            list_add(&all, volumes.items[i]);
+    return all.len ? list_finish(&all) : NO_VALUE;
+}
+
+static Value for_stateful_set(const Making *making, Value pod) {
+    Arena *arena = making->arena;
+    Value start = value_path(making->workload, "spec.ordinals.start");
+    Str index = str_format(arena, "%lld", start.kind == VALUE_INT ? (long long)start.integer : 0);
+    Value name =
+        value_string(str_format(arena, "%.*s-%.*s", STR_ARG(making->name), STR_ARG(index)));
+    Str revision = str_concat(arena, making->name, STR("-" MADE_UP_HASH));
+    pod = with_labels(making, pod,
+                      MAP_OF(arena, FIELD("apps.kubernetes.io/pod-index", value_string(index)),
+                             FIELD("controller-revision-hash", value_string(revision)),
+                             FIELD("statefulset.kubernetes.io/pod-name", name)));
+    pod = defaults_put(arena, pod, "metadata.name", name);
+    pod = defaults_put(arena, pod, "spec.hostname", name);
+    pod = defaults_put(arena, pod, "spec.subdomain",
+                       value_path(making->workload, "spec.serviceName"));
+    return defaults_put(arena, pod, "spec.volumes",
+                        claim_volumes(making, value_path(pod, "spec.volumes"), value_str(name)));
+}
+
+// ---- DaemonSets ----
+
+static Value tolerate(Arena *arena, Value pod, const char *condition, const char *effect) {
+    Str key = str_format(arena, "node.kubernetes.io/%s", condition);
+    if (fill_has_item(value_path(pod, "spec.tolerations"), "key", key))
+        return pod;
+    return fill_append(arena, pod, "spec.tolerations",
+                       MAP_OF(arena, FIELD("key", value_string(key)), TEXT("operator", "Exists"),
+                              TEXT("effect", effect)));
+}
+
+static Value pin_to_node(Arena *arena, Value pod) {
+    Value field = MAP_OF(arena, TEXT("key", "metadata.name"), TEXT("operator", "In"),
+                         FIELD("values", LIST_OF(arena, value_cstr("node-" MADE_UP_SUFFIX))));
+    return defaults_put(arena, pod,
+                        "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution."
+                        "nodeSelectorTerms",
+                        LIST_OF(arena, MAP_OF(arena, FIELD("matchFields", LIST_OF(arena, field)))));
+}
+
+static Value for_daemon_set(const Making *making, Value pod) {
+    static const char *const pressures[] = {"disk-pressure", "memory-pressure", "pid-pressure",
+                                            "unschedulable"};
+    Arena *arena = making->arena;
+    pod =
+        tolerate(arena, tolerate(arena, pod, "not-ready", "NoExecute"), "unreachable", "NoExecute");
+    for (size_t i = 0; i < COUNT_OF(pressures); i++)
+        pod = tolerate(arena, pod, pressures[i], "NoSchedule");
+    if (value_is_true(value_path(pod, "spec.hostNetwork")))
+        pod = tolerate(arena, pod, "network-unavailable", "NoSchedule");
+    return with_labels(making, pin_to_node(arena, pod),
+                       MAP_OF(arena, TEXT("controller-revision-hash", MADE_UP_HASH),
+                              TEXT("pod-template-generation", "1")));
+}
+
+// ---- Jobs ----
+
+static Value for_job(const Making *making, Value pod) {
+    return fill_include(making->arena, pod, "metadata.finalizers",
+                        "batch.kubernetes.io/job-tracking");
+}
+
+static Value for_cron_job(const Making *making, Value pod) {
+    Value labels = fill_job_labels(making->arena, value_string(making->name));
+    return for_job(making, with_labels(making, pod, labels));
+}
+
+// ---- Any workload ----
+
+typedef struct {
+    const char *api_version, *kind;
+    const char *path;
+    // What owns the pod, and what its name adds to the workload's.
+    const char *owner, *suffix;
+    const char *controller;
+    Value (*finish)(const Making *making, Value pod);
+} WorkloadKind;
+
+// clang-format off
+static const WorkloadKind kinds[] = {
+    {"apps/v1", "Deployment", "spec.template", "ReplicaSet", "-" MADE_UP_HASH,
+     "replicaset-controller", for_deployment},
+    {"apps/v1", "ReplicaSet", "spec.template", "ReplicaSet", "", "replicaset-controller"},
+    {"apps/v1", "StatefulSet", "spec.template", "StatefulSet", "", "statefulset-controller",
+     for_stateful_set},
+    {"apps/v1", "DaemonSet", "spec.template", "DaemonSet", "", "daemon-set-controller",
+     for_daemon_set},
+    {"batch/v1", "Job", "spec.template", "Job", "", "job-controller", for_job},
+    {"batch/v1", "CronJob", "spec.jobTemplate.spec.template", "Job", "-" MADE_UP_MINUTE,
+     "job-controller", for_cron_job},
+    {"v1", "ReplicationController", "spec.template", "ReplicationController", "",
+     "replication-controller"},
+};
+// clang-format on
+
+static const WorkloadKind *find_kind(Value object) {
+    Str api_version = value_text(object, "apiVersion"), kind = value_text(object, "kind");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (str_is(kind, kinds[i].kind) && str_is(api_version, kinds[i].api_version))
+            return &kinds[i];
+    return NULL;
+}
+
+// A controller takes no name or namespace from the template.
+static Value pod_of(Arena *arena, Value template) {
+    Value given = value_field(template, "metadata");
+    Value metadata = MAP_OF(arena, FIELD("labels", value_field(given, "labels")),
+                            FIELD("annotations", value_field(given, "annotations")),
+                            FIELD("finalizers", value_field(given, "finalizers")));
+    return MAP_OF(arena, TEXT("apiVersion", "v1"), TEXT("kind", "Pod"), FIELD("metadata", metadata),
+                  FIELD("spec", value_field(template, "spec")));
+}
+
+static Value owned_pod(const Making *making, const WorkloadKind *kind) {
+    Arena *arena = making->arena;
+    Value owner = MAP_OF(arena, TEXT("apiVersion", kind->api_version), TEXT("kind", kind->owner),
+                         FIELD("name", value_string(making->name)), TEXT("uid", MADE_UP_UID),
+                         FIELD("controller", value_bool(true)),
+                         FIELD("blockOwnerDeletion", value_bool(true)));
+    Value added = MAP_OF(
+        arena, FIELD("generateName", value_string(str_concat(arena, making->name, STR("-")))),
+        FIELD("namespace", value_path(making->workload, "metadata.namespace")),
+        FIELD("ownerReferences", LIST_OF(arena, owner)));
+    Value pod = pod_of(arena, value_path(making->workload, kind->path));
+    pod = defaults_fill_members(arena, pod, "metadata", added);
+    return kind->finish ? kind->finish(making, pod) : pod;
+}
+
+static Value controller_user(Arena *arena, const char *account) {
+    Str name = str_format(arena, "system:serviceaccount:kube-system:%s", account);
+    return MAP_OF(arena, FIELD("username", value_string(name)),
+                  FIELD("groups", LIST_OF(arena, value_cstr("system:serviceaccounts"),
+                                          value_cstr("system:serviceaccounts:kube-system"),
+                                          value_cstr("system:authenticated"))));
+}
+
+bool workload_pod(Arena *arena, Node written, Value stored, WorkloadPod *out) {
+    const WorkloadKind *kind = find_kind(stored);
+    if (!kind)
+        return false;
+    Node template = node_path(written, kind->path);
+    if (template.value.kind != VALUE_MAP)
+        return false;
+    Str name = str_concat(arena, value_text(stored, "metadata.name"), str_from(kind->suffix));
+    *out = (WorkloadPod){template, kind->path, pod_of(arena, template.value),
+                         owned_pod(&(Making){arena, stored, name}, kind),
+                         controller_user(arena, kind->controller)};
+    return true;
+}

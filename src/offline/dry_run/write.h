@@ -1,0 +1,39 @@
+// offline/dry_run/write.h: a manifest's whole way through an API server, with no server: decoding
+// and defaults, the built-in plugins, mutation, what the server fills in, and validation.
+//
+// Policies see all that they would see in a cluster. The user gets back only what they wrote.
+#pragma once
+
+#include "policy/tracer.h"
+
+// What a manifest does not say about the request that would carry it. A review says it all.
+typedef struct {
+    Operation operation; // for a DELETE, the manifest is what is deleted
+    Value old_object;    // as stored, or the manifest that made it; turns a CREATE into an UPDATE
+    bool is_edit;        // what the manifest lacks of the old object goes, whoever wrote it
+    Str subresource;
+    Str namespace_name; // for an object that names none
+    Value user_info;
+    Value time;                           // usher.now(), also for a review
+    const struct TraceObserver *observer; // may be NULL
+    const TraceOptions *trace;            // for cli/preview.h; NULL if no trace is wanted
+} RequestShape;
+
+typedef struct {
+    Request request;      // as the first mutation sees it
+    Verdict verdict;      // its `object` is what validation saw
+    Value written;        // the manifest with the policies' changes, and with no default
+    Value sendable;       // the same, less what they added and a custom resource's schema lacks
+    bool removes_nothing; // an update, with no way to tell what has left the manifest
+} Write;
+
+// `options.phase` is ignored. Fails, at the place in `manifest`, if a server could not decode it;
+// fields that the kind lacks are only appended to *unknown. The view must never be pending.
+MUST_USE bool write_manifest(Arena *arena, const PolicySet *set, Node manifest,
+                             const RequestShape *shape, const ClusterView *view,
+                             AdmitOptions options, Write *out, DiagVec *unknown, Diag *diag);
+
+// The same for an object that a controller would make from `written`, by adding to it.
+MUST_USE bool write_derived(Arena *arena, const PolicySet *set, Value object, Value written,
+                            const RequestShape *shape, const ClusterView *view,
+                            AdmitOptions options, Write *out, Diag *diag);

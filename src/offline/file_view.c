@@ -1,0 +1,397 @@
+#include "offline/file_view.h"
+
+#include "data/build.h"
+#include "k8s/lookup.h"
+#include "k8s/request.h"
+#include "offline/rbac_authorizer.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    KindInfo info;
+    const Schema *schema;
+} CustomKind;
+
+typedef struct {
+    Gvk gvk;
+    Str namespace_name, name;
+    Node node;
+    size_t given_at; // keeps equal entries in the user's order
+} Entry;
+
+struct FileCluster {
+    VEC(CustomKind) kinds; // the versions of one CRD stand together
+    // Both by group, kind, namespace and name, so that a list is a slice of `objects`.
+    Entry *entries;
+    Value *objects;
+    size_t count;
+    const Rbac *rbac;
+};
+
+#define KNOWN ((Fact){FACT_KNOWN})
+
+// ---- Looking up ----
+
+// How much of an entry to compare.
+typedef enum {
+    BY_KIND = 2,
+    BY_NAMESPACE,
+    BY_NAME,
+} Depth;
+
+static int compare_to_depth(const Entry *a, const Entry *b, Depth depth) {
+    const Str left[] = {a->gvk.group, a->gvk.kind, a->namespace_name, a->name};
+    const Str right[] = {b->gvk.group, b->gvk.kind, b->namespace_name, b->name};
+    int order = 0;
+    for (size_t i = 0; i < (size_t)depth && order == 0; i++)
+        order = str_compare(left[i], right[i]);
+    return order;
+}
+
+// The place of the first entry that compares to `key` as `least` or more.
+static size_t find_bound(const FileCluster *cluster, const Entry *key, Depth depth, int least) {
+    size_t low = 0, high = cluster->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_to_depth(&cluster->entries[middle], key, depth) < least)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// In whatever versions they were given.
+static Value find_objects(const FileCluster *cluster, Entry key, Depth depth) {
+    size_t first = find_bound(cluster, &key, depth, 0);
+    return value_list(cluster->objects + first, find_bound(cluster, &key, depth, 1) - first);
+}
+
+static const CustomKind *find_custom_kind(const FileCluster *cluster, Gvk gvk) {
+    for (size_t i = 0; i < cluster->kinds.len; i++)
+        if (gvk_eq(cluster->kinds.items[i].info.gvk, gvk))
+            return &cluster->kinds.items[i];
+    return NULL;
+}
+
+static bool find_kind(const FileCluster *cluster, Gvk gvk, KindInfo *out) {
+    if (kinds_builtin(gvk, out))
+        return true;
+    const CustomKind *custom = find_custom_kind(cluster, gvk);
+    if (custom)
+        *out = custom->info;
+    return custom != NULL;
+}
+
+static const Schema *find_schema(const FileCluster *cluster, Gvk gvk) {
+    const CustomKind *custom = find_custom_kind(cluster, gvk);
+    return custom ? custom->schema : schema_builtin(gvk);
+}
+
+// ---- Building ----
+
+static bool is_crd(Gvk gvk) {
+    return str_is(gvk.group, "apiextensions.k8s.io") &&
+           str_is(gvk.kind, "CustomResourceDefinition");
+}
+
+// To `matchPolicy: Equivalent`, a version that is not served is as good as any other.
+static Value with_all_versions_served(Arena *arena, Value crd) {
+    Value versions = value_path(crd, "spec.versions");
+    ListBuilder served = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        list_add(&served, value_with(arena, versions.items[i], STR("served"), value_bool(true)));
+    return value_with_path(arena, crd, "spec.versions", list_finish(&served));
+}
+
+static bool add_crd(Arena *arena, FileCluster *cluster, Node crd, Diag *diag) {
+    KindInfoVec versions = {0};
+    if (!kinds_of_crd(arena, with_all_versions_served(arena, crd.value), &versions))
+        return diag_no_memory(diag);
+    for (size_t i = 0; i < versions.len; i++) {
+        CustomKind kind = {versions.items[i]};
+        if (find_custom_kind(cluster, kind.info.gvk))
+            continue;
+        if (!schema_from_crd(arena, crd.value, kind.info.gvk.version, &kind.schema, diag)) {
+            diag->span = node_path(crd, "metadata.name").span;
+            return false;
+        }
+        if (!VEC_PUSH(arena, &cluster->kinds, kind))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
+static Value with_name_label(Arena *arena, Value namespace_object, Str name) {
+    Value labels = value_with(arena, value_path(namespace_object, "metadata.labels"),
+                              STR(NAMESPACE_NAME_LABEL), value_string(name));
+    return value_with_path(arena, namespace_object, "metadata.labels", labels);
+}
+
+// Gives the entry's object what `kubectl apply` would: a namespace that fits its scope, and
+// defaults.
+static bool store(Arena *arena, const FileCluster *cluster, Entry *entry, Diag *diag) {
+    Value *object = &entry->node.value;
+    KindInfo info;
+    if (!find_kind(cluster, entry->gvk, &info) || is_crd(entry->gvk))
+        return true;
+    if (info.namespaced != (entry->namespace_name.len > 0)) {
+        entry->namespace_name = str_from(info.namespaced ? "default" : "");
+        *object = value_with_path(arena, *object, "metadata.namespace",
+                                  info.namespaced ? value_string(entry->namespace_name) : NO_VALUE);
+    }
+    if (gvk_eq(entry->gvk, NAMESPACE_KIND))
+        *object = with_name_label(arena, *object, entry->name);
+    const Schema *schema = find_schema(cluster, entry->gvk);
+    if (schema && !schema_settle(arena, schema, NO_VALUE, *object, false, object, diag))
+        return diag_fail(diag, node_path(entry->node, "metadata.name").span,
+                         "a cluster would refuse this %.*s: %s", STR_ARG(entry->gvk.kind),
+                         diag->message);
+    return true;
+}
+
+static bool read_entry(Node node, Entry *out, Diag *diag) {
+    *out = (Entry){gvk_of(node.value), value_text(node.value, "metadata.namespace"),
+                   value_text(node.value, "metadata.name"), node};
+    const char *missing = out->gvk.version.len == 0 ? "apiVersion"
+                          : out->gvk.kind.len == 0  ? "kind"
+                          : out->name.len == 0      ? "metadata.name"
+                                                    : NULL;
+    return !missing ||
+           diag_fail(diag, node.span, "this is not a Kubernetes object: it has no %s", missing);
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const Entry *a = left, *b = right;
+    int order = compare_to_depth(a, b, BY_NAME);
+    return order ? order : (a->given_at > b->given_at) - (a->given_at < b->given_at);
+}
+
+// The same object may be given twice, as when a folder holds both policies and their params.
+static bool drop_repeats(FileCluster *cluster, size_t given, Diag *diag) {
+    for (size_t i = 0; i < given; i++) {
+        const Entry *entry = &cluster->entries[i];
+        const Entry *last = cluster->count ? &cluster->entries[cluster->count - 1] : NULL;
+        if (!last || compare_to_depth(last, entry, BY_NAME) != 0) {
+            cluster->objects[cluster->count] = entry->node.value;
+            cluster->entries[cluster->count++] = *entry;
+        } else if (!value_equal(last->node.value, entry->node.value)) {
+            Span first = last->node.span;
+            if (first.source)
+                diag_set_fix(diag, "keep one; the first is at %.*s:%zu",
+                             STR_ARG(first.source->name), span_position(first).line);
+            return diag_fail(diag, node_path(entry->node, "metadata.name").span,
+                             "there is a second, different %.*s '%.*s'", STR_ARG(entry->gvk.kind),
+                             STR_ARG(entry->name));
+        }
+    }
+    return true;
+}
+
+static Value rbac_objects(const FileCluster *cluster, const char *kind) {
+    Entry key = {{STR("rbac.authorization.k8s.io"), STR(""), str_from(kind)}};
+    return find_objects(cluster, key, BY_KIND);
+}
+
+static bool read_entries(Arena *arena, FileCluster *cluster, const NodeVec *objects, Diag *diag) {
+    for (size_t i = 0; i < objects->len; i++) {
+        Entry *entry = &cluster->entries[i];
+        if (!read_entry(objects->items[i], entry, diag) ||
+            (is_crd(entry->gvk) && !add_crd(arena, cluster, entry->node, diag)))
+            return false;
+        entry->given_at = i;
+    }
+    for (size_t i = 0; i < objects->len; i++)
+        if (!store(arena, cluster, &cluster->entries[i], diag))
+            return false;
+    qsort(cluster->entries, objects->len, sizeof(Entry), compare_entries);
+    return drop_repeats(cluster, objects->len, diag);
+}
+
+bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster **out, Diag *diag) {
+    FileCluster *cluster = ARENA_NEW(arena, FileCluster, 1);
+    Entry *entries = ARENA_NEW(arena, Entry, objects->len);
+    Value *values = ARENA_NEW(arena, Value, objects->len);
+    if (!cluster || !entries || !values)
+        return diag_no_memory(diag);
+    *cluster = (FileCluster){.entries = entries, .objects = values};
+    if (!read_entries(arena, cluster, objects, diag))
+        return false;
+    RbacObjects rbac = {rbac_objects(cluster, "Role"), rbac_objects(cluster, "RoleBinding"),
+                        rbac_objects(cluster, "ClusterRole"),
+                        rbac_objects(cluster, "ClusterRoleBinding")};
+    cluster->rbac = rbac_build(arena, &rbac);
+    *out = cluster;
+    return cluster->rbac || diag_no_memory(diag);
+}
+
+// ---- The view ----
+
+static void assume(FileView *state, Arena *arena, Str sentence) {
+    if (!str_vec_has(&state->assumptions, sentence))
+        (void)VEC_PUSH(arena, &state->assumptions, sentence); // the arena remembers a failure
+}
+
+// How each sentence about an unknown kind starts, so that one of them is enough.
+static Str unknown_kind_lead(Arena *arena, Gvk gvk) {
+    const Str parts[] = {STR("no CustomResourceDefinition was given for "), gvk.kind, STR(" ("),
+                         gvk_api_version(arena, gvk), STR("), so it is taken ")};
+    Buf lead = buf_in(arena);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        buf_add(&lead, parts[i]);
+    return buf_str(&lead);
+}
+
+static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
+    FileView *state = self;
+    if (find_kind(state->cluster, gvk, out))
+        return KNOWN;
+    *out = kinds_guess(arena, gvk);
+    // Objects with no namespace come first, so the last one tells.
+    Value given = find_objects(state->cluster, (Entry){gvk}, BY_KIND);
+    if (given.len > 0)
+        out->namespaced = value_text(given.items[given.len - 1], "metadata.namespace").len > 0;
+    Str lead = unknown_kind_lead(arena, gvk);
+    assume(state, arena,
+           str_format(arena, "%.*sto be the %s resource '%.*s', with no schema", STR_ARG(lead),
+                      out->namespaced ? "namespaced" : "cluster-scoped", STR_ARG(out->resource)));
+    return KNOWN;
+}
+
+static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    FileView *state = self;
+    *out = find_schema(state->cluster, gvk);
+    if (*out)
+        return KNOWN;
+    *out = schema_schemaless();
+    Str lead = unknown_kind_lead(arena, gvk);
+    for (size_t i = 0; i < state->assumptions.len; i++)
+        if (str_has_prefix(state->assumptions.items[i], lead))
+            return KNOWN;
+    assume(state, arena, str_concat(arena, lead, STR("to have no schema")));
+    return KNOWN;
+}
+
+static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
+    FileView *state = self;
+    size_t before = out->len;
+    bool has_room = kinds_builtin_versions(arena, group, resource, out);
+    for (size_t i = 0; has_room && i < state->cluster->kinds.len; i++) {
+        KindInfo info = state->cluster->kinds.items[i].info;
+        if (str_eq(info.gvk.group, group) && str_eq(info.resource, resource))
+            has_room = VEC_PUSH(arena, out, info);
+    }
+    if (out->len > before)
+        return KNOWN;
+    assume(state, arena,
+           str_format(arena,
+                      "no CustomResourceDefinition was given for %.*s.%.*s, so a rule for another "
+                      "of its versions is taken not to match",
+                      STR_ARG(resource), STR_ARG(group)));
+    return (Fact){FACT_MISSING};
+}
+
+static Fact convert(const FileCluster *cluster, Arena *arena, Gvk gvk, Value *object) {
+    if (gvk_eq(gvk_of(*object), gvk))
+        return KNOWN;
+    Str wanted = gvk_api_version(arena, gvk);
+    KindInfo info;
+    if (find_kind(cluster, gvk, &info) && info.conversion == CONVERSION_RELABEL) {
+        *object = value_with(arena, *object, STR("apiVersion"), value_string(wanted));
+        return KNOWN;
+    }
+    return (Fact){FACT_FAILED,
+                  str_format(arena, "the %.*s '%.*s' was given as %.*s, and is needed as %.*s",
+                             STR_ARG(gvk.kind), STR_ARG(value_text(*object, "metadata.name")),
+                             STR_ARG(value_text(*object, "apiVersion")), STR_ARG(wanted))};
+}
+
+static Fact convert_all(const FileCluster *cluster, Arena *arena, Gvk gvk, Value objects,
+                        Value *out) {
+    ListBuilder converted = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(objects); i++) {
+        Value object = objects.items[i];
+        Fact fact = convert(cluster, arena, gvk, &object);
+        if (fact.state != FACT_KNOWN)
+            return fact;
+        list_add(&converted, object);
+    }
+    *out = list_finish(&converted);
+    return KNOWN;
+}
+
+static Value assume_namespace(FileView *state, Arena *arena, Str name) {
+    assume(state, arena,
+           str_format(arena,
+                      "the Namespace '%.*s' was not given, so its only label is taken to be %s",
+                      STR_ARG(name), NAMESPACE_NAME_LABEL));
+    Value object =
+        MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Namespace")),
+               FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))));
+    return with_name_label(arena, object, name);
+}
+
+static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    FileView *state = self;
+    *out = value_at(find_objects(state->cluster, (Entry){gvk, namespace_name, name}, BY_NAME), 0);
+    if (value_exists(*out))
+        return convert(state->cluster, arena, gvk, out);
+    if (!gvk_eq(gvk, NAMESPACE_KIND))
+        return (Fact){FACT_MISSING};
+    *out = assume_namespace(state, arena, name);
+    return KNOWN;
+}
+
+static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    const FileCluster *cluster = ((FileView *)self)->cluster;
+    *out = find_objects(cluster, (Entry){gvk, namespace_name},
+                        namespace_name.len ? BY_NAMESPACE : BY_KIND);
+    const Entry *entries = cluster->entries + (out->items - cluster->objects);
+    size_t alike = 0;
+    while (alike < out->len && str_eq(entries[alike].gvk.version, gvk.version))
+        alike++;
+    if (alike == out->len)
+        return KNOWN;
+    return convert_all(cluster, arena, gvk, *out, out);
+}
+
+// Unlike `get`, it does not make up a Namespace: a policy may be asking whether one exists.
+static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
+    FileView *state = self;
+    Entry key = {lookup_kind(lookup), lookup->namespace_name, lookup->name};
+    Depth depth = lookup->by_name ? BY_NAME : key.namespace_name.len ? BY_NAMESPACE : BY_KIND;
+    Value found = lookup_narrow(arena, lookup, find_objects(state->cluster, key, depth));
+    if (found.len == 0 && find_objects(state->cluster, key, BY_KIND).len == 0)
+        assume(state, arena,
+               str_format(arena, "no %.*s (%.*s) was given, so lookups find none",
+                          STR_ARG(lookup->kind), STR_ARG(gvk_api_version(arena, key.gvk))));
+    return convert_all(state->cluster, arena, key.gvk, found, out);
+}
+
+static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
+    FileView *state = self;
+    Str missing_roles;
+    *out = rbac_review(arena, state->cluster->rbac, spec, &missing_roles);
+    if (!value_is_true(value_field(*out, "allowed")))
+        assume(state, arena,
+               STR("users are taken to have only the rights that the given RBAC "
+                   "objects grant"));
+    if (missing_roles.len > 0)
+        assume(state, arena,
+               str_concat(arena, STR("a role that was not given is taken to grant nothing: "),
+                          missing_roles));
+    return KNOWN;
+}
+
+ClusterView file_view(FileView *state) {
+    return (ClusterView){
+        .self = state,
+        .kind = view_kind,
+        .versions = view_versions,
+        .schema = view_schema,
+        .get = view_get,
+        .list = view_list,
+        .review_access = view_review_access,
+        .look_up = view_look_up,
+    };
+}

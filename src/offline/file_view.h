@@ -1,0 +1,23 @@
+// offline/file_view.h: a view of a cluster that is made of files: Namespaces, params, CRDs and
+// RBAC. It never says FACT_PENDING. What the files do not say is assumed: a Namespace has only its
+// name label, a kind's resource is guessed, and an unknown kind keeps unknown fields.
+#pragma once
+
+#include "data/node.h"
+#include "k8s/view.h"
+
+// Immutable, so threads may share it.
+typedef struct FileCluster FileCluster;
+
+// *out lives in `arena` and points into the objects.
+MUST_USE bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster **out,
+                                 Diag *diag);
+
+// One evaluation's use of a FileCluster.
+typedef struct {
+    const FileCluster *cluster;
+    StrVec assumptions; // sentences for the user, each once, in the evaluation's arena
+} FileView;
+
+// The result points at `state`. Its `time_zone` is left for the caller to set.
+ClusterView file_view(FileView *state);

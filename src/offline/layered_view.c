@@ -1,0 +1,114 @@
+#include "offline/layered_view.h"
+
+#include "data/build.h"
+#include "k8s/lookup.h"
+
+// `out` is an empty list if they hold none.
+static Fact list_files(const LayeredView *layers, Arena *arena, Gvk gvk, Str namespace_name,
+                       Value *out) {
+    FileView state = {layers->files};
+    ClusterView files = file_view(&state);
+    return files.list(files.self, arena, gvk, namespace_name, out);
+}
+
+static bool files_hold_kind(const LayeredView *layers, Arena *arena, Gvk gvk) {
+    Value objects = NO_VALUE;
+    return list_files(layers, arena, gvk, STR(""), &objects).state != FACT_KNOWN ||
+           value_item_count(objects) > 0;
+}
+
+static bool is_only_in_files(const LayeredView *layers, Arena *arena, Gvk gvk) {
+    KindInfo info;
+    return files_hold_kind(layers, arena, gvk) &&
+           layers->cluster.kind(layers->cluster.self, arena, gvk, &info).state == FACT_MISSING;
+}
+
+static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
+    const LayeredView *layers = self;
+    Fact fact = layers->cluster.kind(layers->cluster.self, arena, gvk, out);
+    if (fact.state != FACT_MISSING || !files_hold_kind(layers, arena, gvk))
+        return fact;
+    FileView state = {layers->files};
+    return file_view(&state).kind(&state, arena, gvk, out);
+}
+
+static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    const LayeredView *layers = self;
+    if (files_hold_kind(layers, arena, gvk)) {
+        FileView state = {layers->files};
+        Fact fact = file_view(&state).get(&state, arena, gvk, namespace_name, name, out);
+        if ((fact.state != FACT_MISSING && state.assumptions.len == 0) ||
+            is_only_in_files(layers, arena, gvk))
+            return fact;
+    }
+    return layers->cluster.get(layers->cluster.self, arena, gvk, namespace_name, name, out);
+}
+
+static int compare_names(Value a, Value b) {
+    int order =
+        str_compare(value_text(a, "metadata.namespace"), value_text(b, "metadata.namespace"));
+    return order ? order
+                 : str_compare(value_text(a, "metadata.name"), value_text(b, "metadata.name"));
+}
+
+static Value merge(Arena *arena, Value over, Value under) {
+    ListBuilder merged = {.arena = arena};
+    size_t i = 0, j = 0;
+    while (i < over.len || j < under.len) {
+        int order = i == over.len    ? 1
+                    : j == under.len ? -1
+                                     : compare_names(over.items[i], under.items[j]);
+        list_add(&merged, order <= 0 ? over.items[i] : under.items[j]);
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return list_finish(&merged);
+}
+
+static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    const LayeredView *layers = self;
+    Fact fact = list_files(layers, arena, gvk, namespace_name, out);
+    if (fact.state != FACT_KNOWN || is_only_in_files(layers, arena, gvk))
+        return fact;
+    Value given = *out;
+    fact = layers->cluster.list(layers->cluster.self, arena, gvk, namespace_name, out);
+    if (fact.state == FACT_KNOWN && value_item_count(given) > 0)
+        *out = merge(arena, given, *out);
+    return fact;
+}
+
+// A file hides the cluster's object even if its labels fail the selector, so narrowing comes last.
+static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
+    const LayeredView *layers = self;
+    Value given;
+    Fact fact = list_files(layers, arena, lookup_kind(lookup), lookup->namespace_name, &given);
+    if (fact.state != FACT_KNOWN)
+        return fact;
+    *out = value_list(NULL, 0);
+    if (!is_only_in_files(layers, arena, lookup_kind(lookup)))
+        fact = lookup_find(arena, &layers->cluster, lookup, out);
+    if (fact.state == FACT_KNOWN && value_item_count(given) > 0)
+        *out = lookup_narrow(arena, lookup, merge(arena, given, *out));
+    return fact;
+}
+
+static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
+    const ClusterView *cluster = &((LayeredView *)self)->cluster;
+    return cluster->versions(cluster->self, arena, group, resource, out);
+}
+
+static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    const ClusterView *cluster = &((LayeredView *)self)->cluster;
+    return cluster->schema(cluster->self, arena, gvk, out);
+}
+
+static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
+    const ClusterView *cluster = &((LayeredView *)self)->cluster;
+    return cluster->review_access(cluster->self, arena, spec, out);
+}
+
+ClusterView layered_view(LayeredView *layers) {
+    return (ClusterView){layers,      view_kind, view_versions,      view_schema,
+                         view_get,    view_list, view_review_access, layers->cluster.time_zone,
+                         view_look_up};
+}

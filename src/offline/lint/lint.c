@@ -1,0 +1,94 @@
+#include "offline/lint/rules.h"
+#include "offline/lint/walk.h"
+
+static bool is_declared_known(const Policy *policy, Str name) {
+    Value annotations = value_path(policy->document.value, "metadata.annotations");
+    Str rest = value_str(value_field(annotations, LINT_KNOWN_FIELDS));
+    for (Str known; str_next_part(&rest, ',', &known);)
+        if (str_eq(str_trim(known), name))
+            return true;
+    return false;
+}
+
+// In `has(a.typo) && a.typo == 1` once is enough.
+static void warn_once(const Walk *walk, Diag *warning, Str written) {
+    Lint *lint = walk->lint;
+    Value key = value_string(
+        str_format(lint->arena, "%p %s", (const void *)walk->expression, warning->message));
+    if (value_exists(map_find(&lint->warned, key)))
+        return;
+    map_put(&lint->warned, key, value_null());
+    warning->span = expression_locate(walk->expression, written);
+    (void)VEC_PUSH(lint->arena, lint->warnings, *warning);
+}
+
+Outline walk_field(const Walk *walk, Outline holder, Str name, Str written) {
+    Arena *arena = walk->lint->arena;
+    Outline field = outline_field(arena, holder, name);
+    if (field.count > 0 || holder.count == 0)
+        return field;
+    if (!is_declared_known(walk->lint->policy, name)) {
+        Diag warning = {0};
+        diag_set_fix(&warning,
+                     "if it exists in your cluster, name it in the policy's annotation %s",
+                     LINT_KNOWN_FIELDS);
+        outline_describe_missing(arena, holder, name, &warning);
+        warn_once(walk, &warning, written);
+    }
+    return outline_unknown();
+}
+
+static void outline_inputs(Lint *lint) {
+    const Policy *policy = lint->policy;
+    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++)
+        lint->inputs[input] = outline_unknown();
+    lint->inputs[INPUT_OBJECT] = rules_outline(lint->arena, lint->view, policy->match.rules);
+    lint->inputs[INPUT_OLD_OBJECT] = lint->inputs[INPUT_OBJECT];
+    lint->inputs[INPUT_NAMESPACE_OBJECT] =
+        rules_outline_of_kind(lint->arena, lint->view, NAMESPACE_KIND);
+    if (policy->param_kind.kind.len > 0)
+        lint->inputs[INPUT_PARAMS] =
+            rules_outline_of_kind(lint->arena, lint->view, policy->param_kind);
+}
+
+static void check_expressions(Lint *lint) {
+    const Policy *policy = lint->policy;
+    for (size_t i = 0; i < policy->conditions.len; i++)
+        reads_check(lint, &policy->conditions.items[i].expression);
+    // A variable that replaces an earlier one can read those after it.
+    for (size_t i = 0; i < policy->variables.len; i++)
+        lint->variables[i] = outline_unknown();
+    for (size_t i = 0; i < policy->variables.len; i++)
+        lint->variables[i] = reads_check(lint, &policy->variables.items[i].expression);
+    for (size_t i = 0; i < policy->validations.len; i++) {
+        reads_check(lint, &policy->validations.items[i].expression);
+        reads_check(lint, &policy->validations.items[i].message_expression);
+    }
+    for (size_t i = 0; i < policy->audit_annotations.len; i++)
+        reads_check(lint, &policy->audit_annotations.items[i].expression);
+    for (size_t i = 0; i < policy->mutations.len; i++) {
+        const Expression *expression = &policy->mutations.items[i].expression;
+        reads_check(lint, expression);
+        if (!policy->mutations.items[i].is_json_patch)
+            writes_check(&(Walk){lint, expression}, cel_program_tree(expression->program),
+                         lint->inputs[INPUT_OBJECT]);
+    }
+}
+
+bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, DiagVec *warnings) {
+    Lint lint = {arena,
+                 policy,
+                 view,
+                 .variables = ARENA_NEW(arena, Outline, policy->variables.len),
+                 .warnings = warnings,
+                 .warned = {.arena = arena}};
+    if (!lint.variables)
+        return false;
+    rules_check(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
+    outline_inputs(&lint);
+    check_expressions(&lint);
+    for (size_t i = 0; i < policy->binding_count; i++)
+        rules_check(arena, view, node_path(policy->bindings[i].document, "spec.matchResources"),
+                    warnings);
+    return !arena->exhausted;
+}

@@ -1,0 +1,141 @@
+#include "policy/pack/edit.h"
+
+#include "data/build.h"
+#include "data/selector.h"
+#include "data/yaml.h"
+
+#include <stdlib.h>
+
+static int compare_edits(const void *a, const void *b) {
+    size_t first = ((const PackEdit *)a)->span.start, second = ((const PackEdit *)b)->span.start;
+    return (first > second) - (first < second);
+}
+
+bool pack_apply_edits(Arena *arena, Pack *pack, PackEditVec *edits, Diag *diag) {
+    if (edits->len == 0)
+        return true;
+    qsort(edits->items, edits->len, sizeof *edits->items, compare_edits);
+    Buf text = buf_in(arena);
+    size_t done = 0;
+    for (size_t i = 0; i < edits->len; i++) {
+        buf_add(&text, str_slice(pack->text, done, edits->items[i].span.start));
+        buf_add(&text, edits->items[i].replacement);
+        done = edits->items[i].span.start + edits->items[i].span.len;
+    }
+    buf_add(&text, str_skip(pack->text, done));
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    return pack_read(arena, pack->name, buf_str(&text), pack, diag);
+}
+
+// The minor releases in which a policy and its binding reached each stage.
+typedef struct {
+    int alpha, beta, stable;
+} Stages;
+
+static Stages stages_of(Value document) {
+    bool mutating = str_has_prefix(value_text(document, "kind"), STR("Mutating"));
+    return mutating ? (Stages){32, 34, 36} : (Stages){26, 28, 30};
+}
+
+bool pack_edit_versions(Arena *arena, const Pack *pack, int release, PackEditVec *edits,
+                        Diag *diag) {
+    for (size_t i = 0; release && i < pack->documents.len; i++) {
+        Node document = pack->documents.items[i];
+        Stages stages = stages_of(document.value);
+        const char *version = release >= stages.stable ? "v1"
+                              : release >= stages.beta ? "v1beta1"
+                                                       : "v1alpha1";
+        PackEdit edit = {node_field(document, "apiVersion").span,
+                         str_format(arena, "admissionregistration.k8s.io/%s", version)};
+        if (policy_is_document(document.value) && !VEC_PUSH(arena, edits, edit))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
+static Value add_expression(Arena *arena, Value selector, Value expression) {
+    Value before = value_field(selector, "matchExpressions");
+    ListBuilder after = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(before); i++)
+        list_add(&after, before.items[i]);
+    list_add(&after, expression);
+    return value_with(arena, selector, STR("matchExpressions"), list_finish(&after));
+}
+
+static Value make_expression(Arena *arena, Value key, const char *op, Value values) {
+    return MAP_OF(arena, FIELD("key", key), FIELD("operator", value_cstr(op)),
+                  FIELD("values", values));
+}
+
+// The selector that matches what both do.
+static Value intersect(Arena *arena, Value selector, Value other) {
+    if (selector_term_count(other) == 0)
+        return selector;
+    if (selector_term_count(selector) == 0)
+        return other;
+    // As expressions, since both may name the same key in their matchLabels.
+    Value labels = value_field(other, "matchLabels");
+    for (size_t i = 0; i < value_member_count(labels); i++) {
+        Member label = labels.members[i];
+        selector = add_expression(
+            arena, selector, make_expression(arena, label.key, "In", LIST_OF(arena, label.value)));
+    }
+    Value expressions = value_field(other, "matchExpressions");
+    for (size_t i = 0; i < value_item_count(expressions); i++)
+        selector = add_expression(arena, selector, expressions.items[i]);
+    return selector;
+}
+
+static bool parse_selector(Arena *arena, const char *flag, Str text, Value *out, Diag *diag) {
+    return selector_parse(arena, text, out, diag) ||
+           diag_fail(diag, NO_SPAN, "%s: %s", flag, diag->message);
+}
+
+static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excluded) {
+    if (excluded->len == 0)
+        return selector;
+    ListBuilder names = {.arena = arena};
+    for (size_t i = 0; i < excluded->len; i++)
+        list_add(&names, value_string(excluded->items[i]));
+    Value key = value_cstr("kubernetes.io/metadata.name");
+    return add_expression(arena, selector,
+                          make_expression(arena, key, "NotIn", list_finish(&names)));
+}
+
+static Value narrow(Arena *arena, Value binding, const char *path, Value selector) {
+    if (selector_term_count(selector) == 0)
+        return binding;
+    return value_with_path(arena, binding, path,
+                           intersect(arena, value_path(binding, path), selector));
+}
+
+bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag) {
+    Value namespaces, objects;
+    if (!parse_selector(arena, "--namespace-selector", options->namespace_selector, &namespaces,
+                        diag) ||
+        !parse_selector(arena, "--object-selector", options->object_selector, &objects, diag))
+        return false;
+    namespaces = exclude_namespaces(arena, namespaces, &options->excluded_namespaces);
+    PackEditVec edits = {0};
+    for (size_t i = 0; i < pack->documents.len; i++) {
+        Node document = pack->documents.items[i];
+        Str kind = value_text(document.value, "kind");
+        int since = stages_of(document.value).alpha;
+        if (options->release && options->release < since) {
+            diag_set_fix(diag, "leave out --kubernetes-version, and let 'usher serve' enforce it");
+            return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %.*s, which came with 1.%d",
+                             options->release, STR_ARG(kind), since);
+        }
+        Value narrowed =
+            narrow(arena, document.value, "spec.matchResources.namespaceSelector", namespaces);
+        narrowed = narrow(arena, narrowed, "spec.matchResources.objectSelector", objects);
+        if (!str_has_suffix(kind, STR("Binding")) || value_same(narrowed, document.value))
+            continue;
+        Buf text = buf_in(arena);
+        yaml_write(&text, narrowed);
+        if (!VEC_PUSH(arena, &edits, (PackEdit){document.span, buf_str(&text)}))
+            return diag_no_memory(diag);
+    }
+    return pack_apply_edits(arena, pack, &edits, diag);
+}

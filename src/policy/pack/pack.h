@@ -1,0 +1,43 @@
+// policy/pack/pack.h: the built-in packs, which are the files packs/NAME/policy.yaml.
+//
+// A pack is its text. Filling in settings edits that text and reads it again, so what `pack show`
+// prints, comments and all, is what runs. Everything here lives in the caller's arena.
+//
+// Annotations of a pack's policies:
+//   kubernetes.io/description   one line about the pack
+//   usher.internal/notice       what a user must be told before it acts
+//   usher.internal/check        what `usher install` checks for it: see doctor/foresight.h
+//   usher.internal/settings     YAML: see policy/pack/setting.h
+#pragma once
+
+#include "policy/pack/setting.h"
+#include "policy/set.h"
+
+typedef struct {
+    Str name, summary, notice;
+    Str text;
+    NodeVec documents;
+    // A setting that several of the pack's policies declare is listed for each of them.
+    PackSettingVec settings;
+} Pack;
+
+// Appends the names, in order.
+MUST_USE bool pack_names(Arena *arena, StrVec *out);
+
+MUST_USE bool pack_open(Arena *arena, Str name, Pack *out, Diag *diag);
+
+// The same for a text of the caller's.
+MUST_USE bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag);
+
+// Applies those of `assignments` (PACK.KEY=VALUE) that are for this pack; of two for one key, the
+// later wins. Unless `release` is 0, gives each document the apiVersion of that minor release.
+MUST_USE bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release,
+                        Diag *diag);
+
+// Fails if an assignment is malformed, or is not for one of the `chosen` packs.
+MUST_USE bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVec *chosen,
+                                     Diag *diag);
+
+// Makes the pack fit to be applied to a cluster by itself: writes the selectors and the excluded
+// namespaces into its bindings. Fails if the release lacks one of its kinds.
+MUST_USE bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag);

@@ -1,0 +1,41 @@
+// policy/pack/setting.h: the typed settings of a pack.
+//
+// A setting is a variable of a policy, whose expression (a scalar on one line) is its default. The
+// policy's annotation usher.internal/settings maps its name to `type` (seconds, int, bool, string
+// or object), `description`, and optionally `minimum`, `maximum` and `required`. An object may have
+// `requiredKeys`, which maps each key that it must have to a type other than seconds.
+//
+// What a user sets is parsed, checked and then written as a CEL literal, so it can never be
+// anything but a value.
+#pragma once
+
+#include "data/node.h"
+
+typedef enum {
+    SETTING_SECONDS,
+    SETTING_INT,
+    SETTING_BOOL,
+    SETTING_STRING,
+    SETTING_OBJECT,
+} SettingType;
+
+typedef struct {
+    Str name, description;
+    SettingType type;
+    int64_t minimum, maximum; // of seconds and int
+    bool required;
+    Value required_keys; // of an object
+    Node expression;
+} PackSetting;
+
+typedef VEC(PackSetting) PackSettingVec;
+
+const char *setting_type_name(SettingType type);
+
+// Appends the settings that a policy declares.
+MUST_USE bool settings_of_policy(Arena *arena, Node policy, PackSettingVec *out, Diag *diag);
+
+// Turns what a user typed into a CEL literal, in printable ASCII. A failure has no span, and its
+// message reads on from the setting's name: "must be ...".
+MUST_USE bool setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
+                              Diag *diag);

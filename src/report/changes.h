@@ -1,0 +1,12 @@
+// report/changes.h: shows a person what a patch changes.
+//
+//     - spec.containers[0].image: nginx
+//     + spec.containers[0].image: registry.example/nginx
+//     + metadata.labels["app.kubernetes.io/name"]: web
+#pragma once
+
+#include "base/buf.h"
+#include "data/value.h"
+
+// `patch` is what diff_patch made of `before`. Each line is indented, and safe for a terminal.
+void changes_write(Buf *out, Arena *scratch, Value before, Value patch);

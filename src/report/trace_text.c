@@ -1,0 +1,150 @@
+#include "report/trace_text.h"
+
+#include "base/utf8.h"
+#include "data/build.h"
+
+#define INDENT 2
+// How many policies, or changed paths, one line names. More policies than this that passed share a
+// line too.
+#define MAX_NAMES 6
+
+static void add_field(Buf *out, const char *before, Value holder, const char *key) {
+    Value text = value_field(holder, key);
+    if (!value_exists(text))
+        return;
+    buf_add_cstr(out, before);
+    utf8_add_printable(out, value_str(text));
+}
+
+static void end_with_source(Buf *out, Value holder) {
+    add_field(out, "  (", holder, "source");
+    buf_add_cstr(out, value_exists(value_field(holder, "source")) ? ")\n" : "\n");
+}
+
+static void add_line(Buf *out, size_t indent, const char *label, Value holder, const char *key) {
+    if (!value_exists(value_field(holder, key)))
+        return;
+    buf_add_repeat(out, ' ', indent);
+    add_field(out, label, holder, key);
+    buf_add_char(out, '\n');
+}
+
+static void add_names(Buf *out, const Value *names, size_t count) {
+    for (size_t i = 0; i < size_min(count, MAX_NAMES); i++) {
+        buf_add_cstr(out, i ? ", " : "");
+        utf8_add_printable(out, value_str(names[i]));
+    }
+    if (count > MAX_NAMES)
+        buf_printf(out, " and %zu more", count - MAX_NAMES);
+}
+
+static void write_clue(Buf *out, Value clue, size_t indent) {
+    buf_add_repeat(out, ' ', indent);
+    add_field(out, "", clue, "expression");
+    add_field(out, "  => ", clue, "value");
+    if (!value_exists(value_field(clue, "value")))
+        buf_add(out, STR("  => error"));
+    add_field(out, ": ", clue, "error");
+    end_with_source(out, clue);
+    Value parts = value_field(clue, "parts");
+    for (size_t i = 0; i < value_item_count(parts); i++)
+        write_clue(out, parts.items[i], indent + INDENT);
+    add_line(out, indent + INDENT, "note: ", clue, "note");
+}
+
+static void write_step(Buf *out, Value step, size_t indent) {
+    buf_add_repeat(out, ' ', indent);
+    add_field(out, "", step, "step");
+    Value index = value_field(step, "index"), changed = value_field(step, "changed");
+    if (value_exists(value_field(step, "name")))
+        add_field(out, " ", step, "name");
+    else if (value_exists(index))
+        buf_printf(out, " %lld", (long long)index.integer + 1);
+    add_field(out, ": ", step, "result");
+    buf_add_cstr(out, value_item_count(changed) ? " " : "");
+    add_names(out, changed.items, value_item_count(changed));
+    end_with_source(out, step);
+    if (value_exists(value_field(step, "explanation")))
+        write_clue(out, value_field(step, "explanation"), indent + INDENT);
+    add_line(out, indent + INDENT, "", step, "error");
+}
+
+// A binding is named only if it has a name of its own.
+static Str label_of(Arena *arena, Value entry) {
+    Buf label = buf_in(arena);
+    add_field(&label, "", entry, "policy");
+    Str binding = value_text(entry, "binding");
+    if (!str_eq(binding, value_text(entry, "policy")))
+        add_field(&label, " with binding ", entry, "binding");
+    add_field(&label, " and params ", entry, "params");
+    return buf_str(&label);
+}
+
+static void write_entry(Buf *out, Arena *scratch, Value entry, size_t indent) {
+    buf_add_repeat(out, ' ', indent);
+    buf_add(out, label_of(scratch, entry));
+    if (value_is_true(value_field(entry, "reinvoked")))
+        buf_add(out, STR(": run again, since the object has changed"));
+    else if (value_is_true(value_field(entry, "matched")))
+        add_field(out, ": ", entry, "reason");
+    else
+        add_field(out, ": not matched: ", entry, "reason");
+    buf_add_char(out, '\n');
+    Value steps = value_field(entry, "steps");
+    for (size_t i = 0; i < value_item_count(steps); i++)
+        write_step(out, steps.items[i], indent + INDENT);
+}
+
+static bool has_passed(Value entry) {
+    Value steps = value_field(entry, "steps");
+    for (size_t i = 0; i < value_item_count(steps); i++)
+        if (value_exists(value_field(steps.items[i], "explanation")) ||
+            !str_is(value_text(steps.items[i], "result"), "true"))
+            return false;
+    return value_item_count(steps) > 0;
+}
+
+// The labels of the entries that share each line.
+typedef struct {
+    MapBuilder places; // from the text of a line to its place in `labels`
+    VEC(ListBuilder) labels;
+} Groups;
+
+static void add_to_group(Groups *groups, Str line, Value entry) {
+    Arena *arena = groups->places.arena;
+    Value place = map_find(&groups->places, value_string(line));
+    if (!value_exists(place)) {
+        place = value_int((int64_t)groups->labels.len);
+        if (!VEC_PUSH(arena, &groups->labels, (ListBuilder){.arena = arena}))
+            return;
+        map_put(&groups->places, value_string(line), place);
+    }
+    list_add(&groups->labels.items[place.integer], value_string(label_of(arena, entry)));
+}
+
+void trace_text_write(Buf *out, Arena *scratch, Value trace, size_t indent) {
+    size_t passed = 0;
+    for (size_t i = 0; i < value_item_count(trace); i++)
+        passed += has_passed(trace.items[i]);
+    Groups groups = {{.arena = scratch}};
+    for (size_t i = 0; i < value_item_count(trace); i++) {
+        Value entry = trace.items[i];
+        if (passed > MAX_NAMES && has_passed(entry))
+            add_to_group(&groups, STR("matched and passed"), entry);
+        else if (value_is_true(value_field(entry, "matched")) ||
+                 value_exists(value_field(entry, "steps")))
+            write_entry(out, scratch, entry, indent);
+        else
+            add_to_group(&groups,
+                         str_concat(scratch, STR("not matched: "), value_text(entry, "reason")),
+                         entry);
+    }
+    for (size_t i = 0; i < groups.places.len; i++) {
+        const ListBuilder *labels = &groups.labels.items[groups.places.members[i].value.integer];
+        buf_add_repeat(out, ' ', indent);
+        add_names(out, labels->items, labels->len);
+        buf_add(out, STR(": "));
+        utf8_add_printable(out, value_str(groups.places.members[i].key));
+        buf_add_char(out, '\n');
+    }
+}

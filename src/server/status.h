@@ -1,7 +1,0 @@
-// server/status.h: the server's account of itself: the health routes and /metrics. For any thread.
-#pragma once
-
-#include "server/worker.h"
-
-// Appends the body, and gives the HTTP status.
-int status_answer(const Server *server, const Route *route, Buf *out);

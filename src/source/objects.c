@@ -1,0 +1,104 @@
+#include "source/objects.h"
+
+#include "base/suggest.h"
+#include "host/files.h"
+
+// The span of a whole document would have the caret underline its first line for no reason.
+static Span start_of(Node node) {
+    return (Span){node.span.source, node.span.start, 1};
+}
+
+static bool check_type_field(Node document, const char *key, Diag *diag) {
+    Node field = node_field(document, key);
+    if (value_str(field.value).len)
+        return true;
+    if (value_is_set(field.value) && field.value.kind != VALUE_STRING)
+        return diag_fail(diag, field.span, "%s must be a string, not %s", key,
+                         value_kind_name(field.value));
+    Suggestion nearest = {.wrong = str_from(key)};
+    for (size_t i = 0; i < value_member_count(document.value); i++)
+        suggest_offer(&nearest, value_str(document.value.members[i].key));
+    Span span = start_of(document);
+    if (nearest.best.len && !value_exists(field.value)) {
+        span = node_get(document, nearest.best).key_span;
+        diag_set_fix(diag, "did you mean '%s'?", key);
+    }
+    return diag_fail(diag, span, "this is not a Kubernetes object: it has no %s", key);
+}
+
+// No API server has a kind with a space or a dot in it, so no policy could match the object.
+static bool check_kind(Node document, Diag *diag) {
+    Node kind = node_field(document, "kind");
+    Str name = value_str(kind.value);
+    for (size_t i = 0; i < name.len; i++)
+        if (!char_is_alpha(name.ptr[i]) && !char_is_digit(name.ptr[i]) && name.ptr[i] != '-')
+            return diag_fail(diag, kind.span,
+                             "'%.*s' is no kind: one has only ASCII letters and digits",
+                             STR_ARG(name));
+    if (str_has_prefix(value_text(document.value, "apiVersion"), STR("admission.k8s.io/")) &&
+        str_eq_nocase(name, STR("AdmissionReview")) && !str_is(name, "AdmissionReview"))
+        return diag_fail(diag, kind.span, "the kind must be written 'AdmissionReview'");
+    return true;
+}
+
+DocumentSort document_sort(Node document, Diag *diag) {
+    Value value = document.value;
+    if (value.kind != VALUE_MAP) {
+        if (value.kind == VALUE_LIST)
+            diag_set_fix(diag, "separate objects with '---', or put them in the items of a List");
+        diag_set(diag, start_of(document), "this is not a Kubernetes object: it is %s",
+                 value_kind_name(value));
+        return DOCUMENT_FOREIGN;
+    }
+    if (check_type_field(document, "apiVersion", diag) && check_type_field(document, "kind", diag))
+        return check_kind(document, diag) ? DOCUMENT_OBJECT : DOCUMENT_BROKEN;
+    // One mark alone proves nothing: a Chart.yaml has an apiVersion.
+    int marks = value_exists(value_field(value, "apiVersion")) +
+                value_exists(value_field(value, "kind")) +
+                value_exists(value_field(value, "metadata"));
+    return marks > 1 ? DOCUMENT_BROKEN : DOCUMENT_FOREIGN;
+}
+
+void document_note_skipped(Diag *diag) {
+    diag_set(diag, diag->span, "skipped: %s", diag->message);
+}
+
+bool document_is_test(Value document) {
+    return str_is(value_text(document, "kind"), TEST_KIND) &&
+           str_has_prefix(value_text(document, "apiVersion"), STR(TEST_API_GROUP "/"));
+}
+
+static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec *warnings,
+                      Diag *diag) {
+    NodeVec documents = {0};
+    if (!file_read_documents(arena, path, &documents, diag))
+        return false;
+    for (size_t i = 0; i < documents.len; i++) {
+        if (document_is_test(documents.items[i].value))
+            continue;
+        Diag lack = {0};
+        DocumentSort sort = document_sort(documents.items[i], &lack);
+        if (sort == DOCUMENT_OBJECT) {
+            if (!VEC_PUSH(arena, out, documents.items[i]))
+                return diag_no_memory(diag);
+        } else if (sort == DOCUMENT_FOREIGN && !named) {
+            document_note_skipped(&lack);
+            if (!VEC_PUSH(arena, warnings, lack))
+                return diag_no_memory(diag);
+        } else {
+            *diag = lack;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag) {
+    StrVec files = {0};
+    if (!file_list_manifests(arena, path, &files, diag))
+        return false;
+    for (size_t i = 0; i < files.len; i++)
+        if (!read_file(arena, files.items[i], str_eq(files.items[i], path), out, warnings, diag))
+            return false;
+    return true;
+}

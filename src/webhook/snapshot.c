@@ -1,0 +1,108 @@
+#include "webhook/snapshot.h"
+
+#include "host/log.h"
+#include "policy/policy.h"
+
+#include <stdlib.h>
+
+Snapshot *snapshot_new(void) {
+    Snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (snapshot) {
+        snapshot->arena = arena_make(SNAPSHOT_MAX_MEMORY);
+        atomic_init(&snapshot->references, 1);
+    }
+    return snapshot;
+}
+
+Snapshot *snapshot_retain(Snapshot *snapshot) {
+    atomic_fetch_add(&snapshot->references, 1);
+    return snapshot;
+}
+
+void snapshot_release(Snapshot *snapshot) {
+    if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
+        return;
+    arena_free(&snapshot->arena);
+    free(snapshot);
+}
+
+static bool has_kind(const LoadedPolicies *policies, Str kind) {
+    for (size_t i = 0; i < policies->objects.len; i++)
+        if (str_eq(value_text(policies->objects.items[i].value, "kind"), kind))
+            return true;
+    return false;
+}
+
+static bool refuse(Diag *diag, Str policy, const char *need, Str objects) {
+    diag_set_fix(diag,
+                 "pass --kubeconfig FILE, or --with PATH, a file or folder that holds the %.*s "
+                 "objects (--with /dev/null if there are none)",
+                 STR_ARG(objects));
+    return diag_fail(diag, NO_SPAN, "policy '%.*s' needs %s, and there is no cluster to ask",
+                     STR_ARG(policy), need);
+}
+
+bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice, Diag *diag) {
+    const LoadedPolicies *policies = &snapshot->policies;
+    const PolicyNeeds *needs = policy_set_needs(policies->set);
+    if (choice->with_paths.len > 0)
+        return true;
+    if (needs->lookups.len > 0)
+        return refuse(diag, needs->lookups, "lookups", needs->lookup_kind.kind);
+    if (needs->namespaces.len > 0 && !has_kind(policies, STR("Namespace")))
+        return refuse(diag, needs->namespaces, "Namespace labels", STR("Namespace"));
+    if (needs->authorizer.len > 0 && !has_kind(policies, STR("RoleBinding")) &&
+        !has_kind(policies, STR("ClusterRoleBinding")))
+        return refuse(diag, needs->authorizer, "the authorizer", STR("RBAC"));
+    for (size_t i = 0; i < needs->param_kinds.len; i++) {
+        Str kind = needs->param_kinds.items[i].kind;
+        if (has_kind(policies, kind))
+            continue;
+        if (needs->param_kinds.len == 1)
+            return refuse(diag, needs->params, "params", kind);
+        // It may be another policy that wants this kind.
+        refuse(diag, needs->params, "params", kind);
+        return diag_fail(diag, NO_SPAN,
+                         "a policy needs params of kind %.*s, and there is no cluster to ask",
+                         STR_ARG(kind));
+    }
+    return true;
+}
+
+static bool merges(const Policy *policy) {
+    for (size_t i = 0; i < policy->mutations.len; i++)
+        if (!policy->mutations.items[i].is_json_patch)
+            return policy->binding_count > 0;
+    return false;
+}
+
+static void warn_of_rule(Snapshot *snapshot, const Policy *policy, const MatchRule *rule) {
+    FileView state = {.cluster = snapshot->policies.cluster};
+    ClusterView view = file_view(&state);
+    for (size_t i = 0; i < value_item_count(rule->resources); i++) {
+        Str resource, subresource;
+        str_cut(value_str(rule->resources.items[i]), '/', &resource, &subresource);
+        bool is_known = str_is(resource, "*");
+        for (size_t j = 0; !is_known && j < value_item_count(rule->groups); j++) {
+            Str group = value_str(rule->groups.items[j]);
+            KindInfoVec versions = {0};
+            Fact fact = view.versions(view.self, &snapshot->arena, group, resource, &versions);
+            is_known = str_is(group, "*") || fact.state == FACT_KNOWN;
+        }
+        if (!is_known)
+            LOG(LOG_WARN,
+                "with no schema, an ApplyConfiguration replaces lists that it should merge",
+                log_str("policy", policy->name), log_str("resource", resource),
+                log_cstr("fix",
+                         "give the CustomResourceDefinition in --with, or pass --kubeconfig"));
+    }
+}
+
+void snapshot_warn_of_missing_schemas(Snapshot *snapshot) {
+    const PolicySet *set = snapshot->policies.set;
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        for (size_t j = 0; merges(policy) && j < policy->match.rules.len; j++)
+            warn_of_rule(snapshot, policy, &policy->match.rules.items[j]);
+    }
+}

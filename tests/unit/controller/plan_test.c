@@ -1,0 +1,278 @@
+#include "controller/plan.h"
+
+#include "controller/claims.h"
+#include "controller/record.h"
+#include "data/build.h"
+#include "offline/file_view.h"
+#include "support/catalog.h"
+#include "support/test.h"
+
+// clang-format off
+#define RULE(groups, versions, resources, more) \
+    "{apiGroups: [" groups "], apiVersions: [" versions "], resources: [" resources "], " more "}"
+#define CREATE "operations: [CREATE]"
+#define POD_RULE RULE("''", "v1", "pods", CREATE)
+#define PODS "{resourceRules: [" POD_RULE "]}"
+#define ONLY(expression) "matchConditions: [{name: a, expression: '" expression "'}]"
+#define BY_LABEL "objectSelector: {matchLabels: {a: b}}"
+// clang-format on
+
+static Plan plan_of(const char *config, const char *text, Value cleared) {
+    Arena *arena = test_arena();
+    const Catalog *catalog = test_catalog(config, LIST_OF(arena, test_config_map("c", text)), NULL);
+    if (catalog_is_broken(catalog, STR("c")))
+        fail_msg("%s\n%s", text, catalog->remarks.items[0].diag.message);
+    bool mutating = catalog->bound.items[0].policy->mutating;
+    PlanInput input = {&catalog->config, mutating,
+                       .claims = claims_of(arena, catalog, mutating, NO_VALUE), .cleared = cleared};
+    return plan_make(arena, &input);
+}
+
+// The first that is not the guard.
+static Value entry_of(const char *config, const char *text) {
+    Value entries = plan_of(config, text, NO_VALUE).entries;
+    return value_at(entries, str_is(plan_group_of(value_at(entries, 0)), PLAN_GUARD));
+}
+
+static const char *joined(const char *a, const char *b) {
+    return str_concat(test_arena(), str_from(a), str_from(b)).ptr;
+}
+
+// clang-format off
+static const char *const rules[] = {
+    POD_RULE,
+    RULE("''", "v1", "'pods/*', events", "operations: ['*']"),
+    RULE("'*'", "'*'", "'*'", "operations: [UPDATE, DELETE], scope: Cluster"),
+    RULE("'*'", "'*'", "'*/*'", CREATE ", scope: Namespaced"),
+    RULE("apps, ''", "'*'", "'*/status', deployments", "operations: [CREATE, UPDATE]"),
+    RULE("events.k8s.io", "v1", "'*'", CREATE),
+    RULE("autoscaling", "v1", "horizontalpodautoscalers", CREATE),
+    RULE("autoscaling", "v2", "'*/*'", "operations: ['*']"),
+};
+
+static const char *const objects[] = {
+    "{apiVersion: v1, kind: Pod}", "{apiVersion: v1, kind: Node}", "{apiVersion: v1, kind: Event}",
+    "{apiVersion: events.k8s.io/v1, kind: Event}", "{apiVersion: apps/v1, kind: Deployment}",
+    "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler}",
+    "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler}",
+};
+// clang-format on
+
+// Gives how many requests the bound policy matched, and adds those that only the entry did.
+static size_t compare_matches(const char *text, const ClusterView *view, size_t *needless) {
+    Arena *arena = test_arena();
+    const BoundPolicy *bound =
+        test_catalog("{}", LIST_OF(arena, test_config_map("c", text)), NULL)->bound.items;
+    MatchCriteria entry;
+    assert_true(match_read_webhook(arena, entry_of("{}", text), &entry));
+    size_t matched = 0;
+    for (size_t i = 0; i < COUNT_OF(objects) * 6; i++) {
+        Request request;
+        Value object =
+            value_with_path(arena, test_yaml(objects[i / 6]), "metadata.name", value_cstr("x"));
+        assert_true(request_for_object(arena, object, NO_VALUE, STR("default"), NO_VALUE, view,
+                                       &request, &(Diag){0}));
+        request.operation = (Operation)(i % 3);
+        request.subresource = request.request_subresource = str_from(i % 6 < 3 ? "" : "status");
+        Matcher matcher = {arena, view, &request, request.object};
+        Match own = match_request(&matcher, &bound->policy->match);
+        Match called = match_request(&matcher, &entry);
+        bool applies = own.outcome == MATCH_YES &&
+                       match_request(&matcher, &bound->binding->match).outcome == MATCH_YES;
+        if (applies && (called.outcome != MATCH_YES || !gvk_eq(own.kind, called.kind)))
+            fail_msg("request %zu for %s differs under\n%s", i % 6, objects[i / 6], text);
+        matched += applies;
+        *needless += !applies && called.outcome == MATCH_YES;
+    }
+    return matched;
+}
+
+static void entry_takes_in_what_policy_and_binding_both_match(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    FileView files = {0};
+    assert_true(file_cluster_build(arena, &(NodeVec){0}, &files.cluster, &(Diag){0}));
+    ClusterView view = file_view(&files);
+    size_t matched = 0, needless = 0;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        for (size_t j = 0; j < COUNT_OF(rules); j++) {
+            Str match = str_format(arena, "{resourceRules: [%s]}", rules[i]);
+            Str binding = str_format(arena, "matchResources: {resourceRules: [%s]}", rules[j]);
+            matched +=
+                compare_matches(test_policy("p", match.ptr, "", binding.ptr), &view, &needless);
+        }
+    }
+    assert_true(matched > 100);
+    // A binding is not narrowed by its versions, nor by its group where it may mean Events.
+    assert_in_range(needless, 0, matched / 10);
+}
+
+static void policies_share_an_entry_only_if_they_see_the_same(void **state) {
+    (void)state;
+    // clang-format off
+    static const struct {
+        const char *match, *spec, *binding;
+        size_t entries; // beside one for PODS
+    } cases[] = {
+        {"{resourceRules: [" RULE("apps", "v1", "deployments", CREATE) "]}", "", "", 1},
+        {"{matchPolicy: Exact, resourceRules: [" POD_RULE "]}", "", "", 1},
+        {"{resourceRules: [" RULE("autoscaling", "v2", "'*'", CREATE) "]}", "", "", 2},
+        {"{resourceRules: [" RULE("events.k8s.io", "v1", "events", CREATE) "]}", "", "", 2},
+        {PODS, "failurePolicy: Ignore", "", 2},
+        {PODS, "", "validationActions: [Audit]", 2},
+        {PODS, "", "matchResources: {" BY_LABEL "}", 2},
+        {"{resourceRules: [" RULE("authorization.k8s.io", "v2", "'*'", CREATE) "]}", "", "", 1},
+    };
+    // clang-format on
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *second = test_policy("q", cases[i].match, cases[i].spec, cases[i].binding);
+        Plan plan = plan_of("{}", joined(test_policy("p", PODS, "", ""), second), NO_VALUE);
+        if (value_member_count(plan.groups) != cases[i].entries)
+            fail_msg("%zu entries with\n%s", value_member_count(plan.groups), second);
+    }
+}
+
+static void conditions_go_to_the_api_server_only_where_safe(void **state) {
+    (void)state;
+    // clang-format off
+#define OPEN "failurePolicy: Ignore, "
+#define PARAMS "paramKind: {apiVersion: v1, kind: ConfigMap}, "
+#define MAY_ERR ONLY("object.spec.a == 1")
+#define MUTATES "reinvocationPolicy: Never, mutations: [{patchType: JSONPatch, " \
+                "jsonPatch: {expression: '[JSONPatch{}]'}}], "
+#define TWO "matchConditions: [{name: a, expression: 'true'}, {name: b, expression: 'params == null'}]"
+    static const struct {
+        const char *config, *match, *spec, *binding;
+        size_t pushed;
+    } cases[] = {
+        {"{}", PODS, ONLY("true"), "", 1},
+        {"{}", PODS, ONLY("true"), "matchResources: {" BY_LABEL "}", 1},
+        {"{}", PODS, OPEN MAY_ERR, "validationActions: [Warn]", 1},
+        {"{}", PODS, OPEN PARAMS TWO, "", 1},
+        {"{mode: warn}", PODS, OPEN MAY_ERR, "", 1},
+        {"{}", PODS, PARAMS TWO, "", 0},
+        {"{}", PODS, OPEN ONLY("namespaceObject == null"), "", 0},
+        {"{}", PODS, OPEN ONLY("usher.sha256(request.name) != request.name"), "", 0},
+        {"{}", PODS, MAY_ERR, "", 0},
+        {"{}", PODS, MAY_ERR, "validationActions: [Warn]", 0},
+        {"{}", PODS, ONLY("request.namespace != \"a\""), "", 0},
+        {"{}", PODS, ONLY("request.operation.matches(request.kind.kind)"), "", 0},
+        {"{}", PODS, ONLY("object.request.operation == \"a\" || false"), "", 0},
+        {"{}", PODS, ONLY("!request.userInfo.username.startsWith(\"system:\") && "
+                          "(\"a\" in request.userInfo.groups || request.operation in [\"b\"])"),
+         "validationActions: [Deny, Audit]", 1},
+        {"{}", PODS, MUTATES MAY_ERR, "", 1},
+        {"{}", PODS, MUTATES MAY_ERR, "matchResources: {" BY_LABEL "}", 1},
+        {"{}", PODS, MUTATES PARAMS MAY_ERR, "", 0},
+        {"{mode: warn}", PODS, MUTATES MAY_ERR, "", 0},
+        {"{objectSelector: c=d}", PODS, MUTATES MAY_ERR, "matchResources: {" BY_LABEL "}", 0},
+        {"{}", "{" BY_LABEL ", resourceRules: [" POD_RULE "]}", MUTATES MAY_ERR,
+         "matchResources: {" BY_LABEL "}", 0},
+        {"{}", PODS, MUTATES MAY_ERR, "matchResources: {excludeResourceRules: [" POD_RULE "]}", 0},
+    };
+    // clang-format on
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
+        Value entry = entry_of(cases[i].config, text);
+        if (!value_exists(entry) ||
+            value_item_count(value_field(entry, "matchConditions")) != cases[i].pushed)
+            fail_msg("case %zu:\n%s", i, text);
+    }
+    const char *two =
+        joined(test_policy("p", PODS, ONLY("true"), ""), test_policy("q", PODS, ONLY("true"), ""));
+    assert_false(value_exists(value_field(entry_of("{}", two), "matchConditions")));
+}
+
+static void failing_closed_on_nodes_is_warned_of(void **state) {
+    (void)state;
+    // clang-format off
+#define ALL(more) "{resourceRules: [" RULE("'*'", "'*'", "'*/*'", more) "]}"
+    static const struct {
+        const char *config, *match, *spec, *binding;
+        size_t warnings;
+    } cases[] = {
+        {"{}", ALL(CREATE), "", "", 1},
+        {"{}", "{resourceRules: [" RULE("''", "v1", "nodes", CREATE) "]}", "", "", 1},
+        {"{}", "{resourceRules: [" RULE("certificates.k8s.io", "v1", "'*'", CREATE) "]}", "", "", 1},
+        {"{}", ALL(CREATE ", scope: Namespaced"), "", "", 0},
+        {"{}", ALL("operations: [DELETE]"), "", "", 0},
+        {"{}", ALL(CREATE), "failurePolicy: Ignore", "", 0},
+        {"{}", ALL(CREATE), "", "validationActions: [Warn]", 0},
+        {"{}", ALL(CREATE), "", "matchResources: " PODS, 0},
+        {"{mode: warn}", ALL(CREATE), "", "", 0},
+    };
+    // clang-format on
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
+        Value config_maps = LIST_OF(test_arena(), test_config_map("c", text));
+        RemarkVec remarks = test_catalog(cases[i].config, config_maps, NULL)->remarks;
+        if (remarks.len != cases[i].warnings ||
+            (remarks.len > 0 && !strstr(remarks.items[0].diag.message, "keep new nodes")))
+            fail_msg("case %zu:\n%s", i, text);
+    }
+}
+
+static void path_follows_members_and_name_does_not(void **state) {
+    (void)state;
+    const char *p = test_policy("p", PODS, "", ""), *q = test_policy("q", PODS, "", "");
+    Value one = entry_of("{}", p), both = entry_of("{}", joined(p, q));
+    expect_value("order", entry_of("{}", joined(q, p)), both);
+    expect_value("name", value_field(one, "name"), value_field(both, "name"));
+    assert_false(str_eq(plan_group_of(one), plan_group_of(both)));
+    expect_value(
+        "edit",
+        value_field(entry_of("{}", test_policy("p", PODS, ONLY("true"), "")), "clientConfig"),
+        value_field(one, "clientConfig"));
+}
+
+static void only_cleared_members_fail_closed(void **state) {
+    (void)state;
+    const char *p = test_policy("p", PODS, "", ""), *q = test_policy("q", PODS, "", "");
+    Plan first = plan_of("{}", p, value_empty_map()), closed = plan_of("{}", p, NO_VALUE);
+    assert_true(first.holds_back && !plan_fails_closed(first.entries));
+    assert_true(!closed.holds_back && plan_fails_closed(closed.entries));
+    Plan next = plan_of("{}", joined(p, q),
+                        plan_closed_members(test_arena(), closed.groups, closed.entries));
+    assert_true(next.holds_back);
+    expect_value("kept", value_at(next.entries, 1), value_at(closed.entries, 1));
+}
+
+static Record written(const Record *old, Value groups, int64_t now, Str *text) {
+    Arena *arena = test_arena();
+    *text = record_write(arena, old, (Record){groups}, now);
+    Value annotations = MAP_OF(arena, FIELD(RECORD_ANNOTATION, value_string(*text)));
+    return record_read(arena,
+                       value_with_path(arena, NO_VALUE, "metadata.annotations", annotations));
+}
+
+static void record_is_stable_and_bounded(void **state) {
+    (void)state;
+    Value a = test_yaml("{a: [{member: p/p}]}"), b = test_yaml("{b: [{member: q/q}]}");
+    Str text, again;
+    Record record = written(&(Record){0}, a, 100, &text);
+    record = written(&record, b, 200, &text);
+    expect_json("retired", record.retired, "{\"a\":{\"at\":200,\"members\":[\"p/p\"]}}");
+    written(&record, b, 900, &again);
+    assert_true(str_eq(text, again));
+    expect_json("pruned", written(&record, value_empty_map(), 900, &text).retired,
+                "{\"b\":{\"at\":900,\"members\":[\"q/q\"]}}");
+
+    Buf large = buf_in(test_arena());
+    buf_add_repeat(&large, 'x', RECORD_MAX_SIZE);
+    Value groups = MAP_OF(test_arena(), FIELD("a", value_string(buf_str(&large))));
+    assert_true(written(&record, groups, 900, &text).is_cut);
+    assert_true(text.len < KIB);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(entry_takes_in_what_policy_and_binding_both_match),
+        cmocka_unit_test(policies_share_an_entry_only_if_they_see_the_same),
+        cmocka_unit_test(conditions_go_to_the_api_server_only_where_safe),
+        cmocka_unit_test(failing_closed_on_nodes_is_warned_of),
+        cmocka_unit_test(path_follows_members_and_name_does_not),
+        cmocka_unit_test(only_cleared_members_fail_closed),
+        cmocka_unit_test(record_is_stable_and_bounded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,24 @@
+#include "source/config_map.h"
+
+#include "support/test.h"
+
+// As `kubectl create configmap --from-file=FOLDER` makes it.
+static void passes_over_tests_but_not_other_objects(void **state) {
+    (void)state;
+    Value data = test_yaml("policy.yaml: '{apiVersion: admissionregistration.k8s.io/v1, "
+                           "kind: ValidatingAdmissionPolicy}'\n"
+                           "test.yaml: '{apiVersion: usher.internal/v1, kind: PolicyTest}'\n"
+                           "params.yaml: '{apiVersion: v1, kind: ConfigMap}'\n");
+    NodeVec documents = {0};
+    DiagVec warnings = {0};
+    assert_true(config_map_read(test_arena(), &(ClusterConfig){.name = STR("usher")}, STR("own"),
+                                data, &documents, &warnings, &(Diag){0}));
+    assert_int_equal(documents.len, 1);
+    assert_int_equal(warnings.len, 1);
+    expect_contains("the warning", str_from(warnings.items[0].message), "ConfigMap is ignored");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(passes_over_tests_but_not_other_objects)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
