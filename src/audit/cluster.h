@@ -1,5 +1,5 @@
 // audit/cluster.h: the cluster as an audit's policies see it. Each fact is fetched when it is first
-// asked for, so the view never says FACT_PENDING, and needs no right to watch. One thread only.
+// asked for, so the view is never pending, and needs no right to watch. One thread only.
 #pragma once
 
 #include "kube/session.h"

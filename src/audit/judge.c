@@ -40,8 +40,7 @@ static bool run(AuditCase *work, const PolicySet *set, Phase phase, Value object
                             NO_VALUE, &cluster->view, &request, diag))
         return false;
     request.time = work->time;
-    bool is_done =
-        admit(work->arena, set, &request, &cluster->view, &options, out, diag) == ADMIT_DONE;
+    bool is_done = admit(work->arena, set, &request, &cluster->view, &options, out, diag);
     work->result.excluded = out->excluded;
     if (cluster->has_trouble)
         *diag = cluster->trouble;

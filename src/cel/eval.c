@@ -9,7 +9,7 @@ Value cel_stop(CelEval *eval, CelStop reason) {
         [CEL_OVER_BUDGET] = STR_INIT("operation cancelled: actual cost limit exceeded"),
         [CEL_OVERWORKED] = STR_INIT("operation cancelled: it would take too long"),
         [CEL_OUT_OF_MEMORY] = STR_INIT("operation cancelled: the memory limit was reached"),
-        [CEL_NEEDS_FACT] = STR_INIT("operation cancelled: waiting for the cluster"),
+        [CEL_CANCELLED] = STR_INIT("operation cancelled: the request has no verdict"),
     };
     if (eval->stop == CEL_RUNNING)
         eval->stop = reason;

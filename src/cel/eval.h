@@ -1,7 +1,6 @@
 // cel/eval.h: the state of one evaluation, and what library functions may do with it.
 //
-// Evaluation is pure. Whatever it needs from outside comes through the host, and if the host does
-// not have the answer yet, it stops; the caller runs it again later.
+// Evaluation is pure. Whatever it needs from outside comes through the host.
 #pragma once
 
 #include "cel/value.h"
@@ -21,7 +20,7 @@ typedef enum {
     CEL_OVER_BUDGET,
     CEL_OVERWORKED,
     CEL_OUT_OF_MEMORY,
-    CEL_NEEDS_FACT,
+    CEL_CANCELLED, // by the caller, who will not use the result
 } CelStop;
 
 typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
@@ -30,11 +29,11 @@ typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
 typedef struct {
     void *self;
     // Answers the `spec` of a SubjectAccessReview with its `status`: {allowed, reason,
-    // evaluationError}. Absent if the answer is not known yet.
+    // evaluationError}, or with an error.
     Value (*review_access)(void *self, Arena *arena, Value spec);
     // The TZif file of an IANA zone, or empty if there is no such zone.
     Str (*time_zone)(void *self, Str name);
-    // The list of objects that a lookup finds, or an error. Absent if the answer is not known yet.
+    // The list of objects that a lookup finds, or an error.
     Value (*look_up)(void *self, Arena *arena, const CelLookup *lookup);
     Value now; // a timestamp; may be absent
 } CelHost;

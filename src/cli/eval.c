@@ -87,7 +87,7 @@ static bool evaluate(const Args *args, const Source *expression, Evaluated *out,
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
         return false;
     Evaluation evaluation = {expression, &request, params.value, choice.options.release};
-    if (evaluate_expression(args->arena, &evaluation, &view, out, diag) != ADMIT_DONE)
+    if (!evaluate_expression(args->arena, &evaluation, &view, out, diag))
         return false;
     for (size_t i = 0; i < state.assumptions.len; i++) {
         Diag assumed = {0};

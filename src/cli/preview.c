@@ -122,7 +122,7 @@ bool preview_request(Arena *arena, Node document, const RequestShape *shape,
 static bool admit_review(Arena *arena, const PolicySet *set, Node review, const RequestShape *shape,
                          const ClusterView *view, AdmitOptions options, Result *out, Diag *diag) {
     if (!preview_request(arena, review, shape, view, &out->request, diag) ||
-        admit(arena, set, &out->request, view, &options, &out->verdict, diag) != ADMIT_DONE)
+        !admit(arena, set, &out->request, view, &options, &out->verdict, diag))
         return false;
     out->given = out->request.object;
     out->object = out->sendable = out->verdict.object;

@@ -18,24 +18,25 @@ static const GuardFinding *run_errand(Replica *replica, Ticket *ticket, Value co
     return ticket->errand ? errand_answer(ticket->errand) : NULL;
 }
 
-static AdmitResult admit_to_guard(Replica *replica, const Dispatch *dispatch, Verdict *out,
-                                  Diag *diag) {
+static bool admit_to_guard(Replica *replica, const Dispatch *dispatch, Verdict *out, Diag *diag) {
     const Request *request = dispatch->request;
     if (!guard_receive(dispatch->arena, replica->options.name, replica->options.namespace_name,
                        request, out))
-        return ADMIT_DONE;
+        return true;
     bool failed;
     const GuardFinding *finding = run_errand(replica, dispatch->ticket, request->object, &failed);
     if (failed)
         diag_set(diag, NO_SPAN, "too many ConfigMaps are waiting to be checked");
-    if (!finding)
-        return failed ? ADMIT_FAILED : ADMIT_PENDING;
+    if (!finding) {
+        dispatch->ticket->waiting = !failed;
+        return false;
+    }
     guard_conclude(dispatch->arena, finding, request, out);
-    return ADMIT_DONE;
+    return true;
 }
 
 // Another replica may have registered a group before this one has heard of the change.
-static AdmitResult admit_to_group(void *self, const Dispatch *dispatch, Verdict *out, Diag *diag) {
+static bool admit_to_group(void *self, const Dispatch *dispatch, Verdict *out, Diag *diag) {
     if (dispatch->phase == PHASE_VALIDATE && str_is(dispatch->group, PLAN_GUARD))
         return admit_to_guard(self, dispatch, out, diag);
     const RouteGroup *group = routes_find(dispatch->snapshot, dispatch->phase, dispatch->group);
@@ -47,7 +48,8 @@ static AdmitResult admit_to_group(void *self, const Dispatch *dispatch, Verdict 
     if (!has_waited)
         run_errand(self, ticket, NO_VALUE, &failed);
     *dispatch->is_unknown = has_waited || failed;
-    return *dispatch->is_unknown ? ADMIT_FAILED : ADMIT_PENDING;
+    ticket->waiting = !*dispatch->is_unknown;
+    return false;
 }
 
 static const char *problem(void *self) {

@@ -263,24 +263,21 @@ static void answer_for(Arena *arena, const Absentee *absentee, const ClusterConf
     }
 }
 
-AdmitResult routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out,
-                         Diag *diag) {
+bool routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out, Diag *diag) {
     const ClusterConfig *config = &((const Catalog *)group->home->extra)->config;
     const Request *request = dispatch->request;
     AdmitOptions options = {dispatch->phase, .warn_only = config->warn_only,
                             .warn_mutations = config->warn_mutations};
-    AdmitResult result =
-        admit(dispatch->arena, group->set, request, dispatch->view, &options, out, diag);
-    if (result != ADMIT_DONE || group->absentees.len == 0 || out->excluded ||
+    if (!admit(dispatch->arena, group->set, request, dispatch->view, &options, out, diag))
+        return false;
+    if (group->absentees.len == 0 || out->excluded ||
         admit_is_exempt(request->request_resource.group, request->request_resource.resource))
-        return result;
+        return true;
     Matcher matcher = {dispatch->arena, dispatch->view, request, request->object};
     for (size_t i = 0; i < group->absentees.len; i++) {
         MatchOutcome outcome = match_request(&matcher, &group->absentees.items[i].match).outcome;
-        if (outcome == MATCH_PENDING)
-            return ADMIT_PENDING;
         if (outcome == MATCH_YES || outcome == MATCH_FAILED)
             answer_for(dispatch->arena, &group->absentees.items[i], config, out);
     }
-    return ADMIT_DONE;
+    return !view_is_pending(dispatch->view);
 }

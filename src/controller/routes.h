@@ -48,5 +48,5 @@ typedef struct RouteGroup RouteGroup;
 const RouteGroup *routes_find(const Snapshot *snapshot, Phase phase, Str group);
 
 // As `admit`, under the config that the group's policies were loaded with.
-MUST_USE AdmitResult routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out,
-                                  Diag *diag);
+MUST_USE bool routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out,
+                           Diag *diag);

@@ -182,12 +182,7 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
     return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
 }
 
-static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
-    (void)self, (void)arena, (void)spec, (void)out;
-    return (Fact){FACT_PENDING};
-}
-
 ClusterView evidence_view(const Evidence *evidence) {
-    return (ClusterView){(void *)evidence, view_kind, view_versions,     view_schema,
-                         view_get,         view_list, view_review_access};
+    return (ClusterView){(void *)evidence, view_kind, view_versions,
+                         view_schema,      view_get,  view_list};
 }

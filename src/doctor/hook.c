@@ -171,13 +171,10 @@ static HookMatch try_condition(Arena *arena, const ClusterView *view, const Requ
     HookMatch out = {HOOK_CALLED, .condition = condition};
     Evaluated result;
     Diag diag = {0};
-    AdmitResult ran =
-        evaluate_expression(arena, &(Evaluation){&source, request}, view, &result, &diag);
-    if (ran != ADMIT_DONE) {
+    if (!evaluate_expression(arena, &(Evaluation){&source, request}, view, &result, &diag)) {
         out.outcome = HOOK_MATCH_UNKNOWN;
-        out.why =
-            str_format(arena, "the condition '%.*s' cannot be evaluated here: %s", STR_ARG(name),
-                       ran == ADMIT_PENDING ? "it asks the authorizer" : diag.message);
+        out.why = str_format(arena, "the condition '%.*s' cannot be evaluated here: %s",
+                             STR_ARG(name), diag.message);
     } else if (result.value.kind != VALUE_BOOL) {
         out.outcome = HOOK_CONDITION_ERROR;
         out.why = str_format(arena, "the condition '%.*s' resulted in error: %.*s", STR_ARG(name),

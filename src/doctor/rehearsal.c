@@ -161,11 +161,8 @@ static Str attempt_policy(Arena *arena, const void *data, const Request *request
     view.schema = any_schema;
     Verdict verdict;
     Diag diag = {0};
-    AdmitResult result =
-        admit(arena, stage->set, request, &view, &(AdmitOptions){PHASE_BOTH}, &verdict, &diag);
-    if (result != ADMIT_DONE) {
-        *out = had_not(result == ADMIT_PENDING ? STR("it asks the authorizer")
-                                               : str_copy(arena, str_from(diag.message)));
+    if (!admit(arena, stage->set, request, &view, &(AdmitOptions){PHASE_BOTH}, &verdict, &diag)) {
+        *out = had_not(str_copy(arena, str_from(diag.message)));
         return STR("");
     }
     if (verdict.outcomes.len == 0)

@@ -39,5 +39,5 @@ void live_review(Live *live, LiveCall *calls, size_t count);
 
 void live_dry_run(Live *live, const Request *request, DryRun *out);
 
-// It never says FACT_PENDING. It reads no Secret, since a policy could copy one into the object.
+// It is never pending. It reads no Secret, since a policy could copy one into the object.
 ClusterView live_view(Live *live);

@@ -152,9 +152,9 @@ static void run_pair(Walk *walk, Step *step, const PolicyPair *pair) {
     Verdict verdict;
     Diag diag = {0};
     walk_take_unanswered(walk);
-    bool ran = load(walk, pair, &set, &diag) &&
-               admit(walk->arena, set, &walk->request, &walk->admission->view, &options, &verdict,
-                     &diag) == ADMIT_DONE;
+    bool ran =
+        load(walk, pair, &set, &diag) &&
+        admit(walk->arena, set, &walk->request, &walk->admission->view, &options, &verdict, &diag);
     Str unanswered = walk_take_unanswered(walk);
     if (unanswered.len || !ran)
         walk_give_up(walk, step, STEP_CALLED,

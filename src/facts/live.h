@@ -2,7 +2,7 @@
 //
 // A control thread, that of the client's loop, keeps watch caches of what the policies need, and
 // the cluster's kinds and schemas. Request threads read those with no lock (kube/readers.h). For
-// anything else the view posts a question to the control thread and says FACT_PENDING; the
+// anything else the view posts a question to the control thread and becomes pending; the
 // request's waker is called when there is an answer, or after KUBE_LIVE_PATIENCE_MS a failure.
 #pragma once
 
@@ -58,7 +58,7 @@ typedef struct {
     KubeLive *live;
     KubeWaker waker;
     void **questions; // the request's, kept from run to run; at first NULL
-    bool *waiting;    // set whenever the view says FACT_PENDING
+    bool *waiting;    // set whenever the view posts a question
 } KubeLiveRun;
 
 // The result points at `run`. Its `time_zone` is left for the caller to set.

@@ -141,32 +141,34 @@ static DefinitionKey key_of(const KubeQuestion *question) {
     return live_definition_key(question->topic, question->gvk, question->text);
 }
 
-static Fact progress_of(const KubeQuestion *question) {
+static bool is_finished(const KubeQuestion *question, Fact *out) {
     const KubeLive *live = question->live;
+    *out = (Fact){FACT_KNOWN};
     if (question->topic == ASK_CACHE) {
         WatchNeed need = {question->gvk};
         str_cut(question->text, '\n', &need.namespace_name, &need.label_selector);
         const KubeCache *cache = live_find_cache(live, need);
-        if (!cache || kube_cache_state(cache) != KUBE_CACHE_STARTING)
-            return (Fact){FACT_KNOWN};
-    } else if (question->topic == ASK_KINDS) {
-        Str error = str_from(live->kinds.error.message);
-        if (live->kinds.finished >= question->kinds_attempt)
-            return (Fact){error.len ? FACT_FAILED : FACT_KNOWN, error};
-    } else if (question->topic == ASK_OPENAPI || question->topic == ASK_CRD) {
-        const Definition *definition = live_schemas_find(live->schemas, key_of(question));
-        if (definition)
-            return definition->fact;
+        return !cache || kube_cache_state(cache) != KUBE_CACHE_STARTING;
     }
-    return (Fact){FACT_PENDING};
+    if (question->topic == ASK_KINDS) {
+        Str error = str_from(live->kinds.error.message);
+        *out = (Fact){error.len ? FACT_FAILED : FACT_KNOWN, error};
+        return live->kinds.finished >= question->kinds_attempt;
+    }
+    const Definition *definition = question->topic == ASK_OPENAPI || question->topic == ASK_CRD
+                                       ? live_schemas_find(live->schemas, key_of(question))
+                                       : NULL;
+    if (definition)
+        *out = definition->fact;
+    return definition != NULL;
 }
 
 void live_review_questions(KubeLive *live) {
     uint64_t now = uv_now(live->bell.loop);
     for (KubeQuestion *question = live->open, *next; question; question = next) {
         next = question->next;
-        Fact fact = progress_of(question);
-        if (fact.state != FACT_PENDING)
+        Fact fact;
+        if (is_finished(question, &fact))
             answer(question, fact.state, fact.error);
         else if (now >= question->deadline)
             answer(question, FACT_FAILED,
@@ -216,10 +218,8 @@ void live_take_questions(uv_async_t *bell) {
          question = next) {
         next = question->next;
         open_question(live, question);
-        Fact fact = start_work(question)
-                        ? progress_of(question)
-                        : (Fact){FACT_FAILED, STR("too much is being asked of the API server")};
-        if (fact.state != FACT_PENDING)
+        Fact fact = {FACT_FAILED, STR("too much is being asked of the API server")};
+        if (!start_work(question) || is_finished(question, &fact))
             answer(question, fact.state, fact.error);
     }
     if (!uv_is_active((uv_handle_t *)&live->deadline_timer))

@@ -27,7 +27,7 @@ static Fact ask(KubeLiveRun *run, Topic topic, Gvk gvk, Str text, Value *out) {
         return question->fact;
     }
     *run->waiting = true;
-    return (Fact){FACT_PENDING};
+    return (Fact){FACT_FAILED, STR("the cluster has yet to answer")};
 }
 
 // ---- Kinds ----
@@ -63,8 +63,6 @@ static Fact find_definition(KubeLiveRun *run, Topic topic, Gvk gvk, Str resource
         return (*out)->fact;
     Fact fact = ask(run, topic, gvk, resource, NULL);
     *out = live_schemas_find(run->live->schemas, live_definition_key(topic, gvk, resource));
-    if (fact.state == FACT_PENDING)
-        *out = NULL;
     return *out ? (*out)->fact : fact.state == FACT_KNOWN ? MISSING : fact;
 }
 
@@ -114,9 +112,8 @@ static Fact add_custom_versions(KubeLiveRun *run, Arena *arena, Str group, Str r
         return MISSING;
 
     const Definition *crd = NULL;
-    if (count > 1 &&
-        find_definition(run, ASK_CRD, served->info.gvk, resource, &crd).state == FACT_PENDING)
-        return (Fact){FACT_PENDING};
+    if (count > 1)
+        find_definition(run, ASK_CRD, served->info.gvk, resource, &crd);
     for (size_t i = 0; i < count; i++) {
         KindInfo info = served[i].info;
         info.conversion = crd ? crd->conversion : CONVERSION_OPAQUE;
@@ -141,8 +138,6 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
     KubeLiveRun *run = self;
     const Definition *definition;
     Fact fact = find_definition(run, ASK_OPENAPI, gvk, STR(""), &definition);
-    if (fact.state == FACT_PENDING)
-        return fact;
     *out = fact.state == FACT_KNOWN ? definition->schema : schema_builtin(gvk);
     if (*out)
         return KNOWN;
@@ -180,8 +175,6 @@ static Fact find_contents(KubeLiveRun *run, Arena *arena, WatchNeed need, const 
     Fact fact = {FACT_FAILED, kube_cache_problem(cache)};
     if (state == KUBE_CACHE_STARTING)
         fact = await_cache(run, arena, cache);
-    if (fact.state == FACT_PENDING)
-        return fact;
     return (Fact){FACT_FAILED, str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind),
                                           STR_ARG(fact.error))};
 }
@@ -232,6 +225,13 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 ClusterView kube_live_view(KubeLiveRun *run) {
-    return (ClusterView){run,      view_kind, view_versions,      view_schema,
-                         view_get, view_list, view_review_access, .look_up = view_look_up};
+    return (ClusterView){run,
+                         view_kind,
+                         view_versions,
+                         view_schema,
+                         view_get,
+                         view_list,
+                         view_review_access,
+                         .look_up = view_look_up,
+                         .pending = run->waiting};
 }

@@ -41,8 +41,6 @@ static Fact check_scope(Arena *arena, const ClusterView *view, const CelLookup *
         return (Fact){FACT_KNOWN};
     KindInfo info;
     Fact fact = view->kind(view->self, arena, lookup_kind(lookup), &info);
-    if (fact.state == FACT_PENDING)
-        return fact;
     if (fact.state != FACT_KNOWN || info.guessed || info.namespaced == has_namespace)
         return (Fact){FACT_KNOWN};
     return (Fact){FACT_FAILED,
@@ -56,8 +54,8 @@ Value lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *look
     Fact fact = lookup_find(arena, view, lookup, &found);
     if (fact.state == FACT_KNOWN && value_item_count(found) == 0)
         fact = check_scope(arena, view, lookup);
-    if (fact.state == FACT_KNOWN || fact.state == FACT_PENDING)
-        return fact.state == FACT_KNOWN ? found : NO_VALUE;
+    if (fact.state == FACT_KNOWN)
+        return found;
     return cel_error_from(
         str_format(arena, "usher.%s: %.*s", lookup->by_name ? "get" : "list", STR_ARG(fact.error)));
 }

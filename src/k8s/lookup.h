@@ -14,5 +14,5 @@ Value lookup_narrow(Arena *arena, const CelLookup *lookup, Value objects);
 // Through the view's `look_up`, or failing that its `list`.
 Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup, Value *out);
 
-// A list, or an error that names the call. Absent if the view has a question to settle first.
+// A list, or an error that names the call.
 Value lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *lookup);

@@ -100,7 +100,7 @@ Fact match_can_relabel(Matcher *matcher, bool *out) {
 static bool is_stopped(Fact fact, Match *match) {
     if (fact.state == FACT_KNOWN)
         return false;
-    match->outcome = fact.state == FACT_PENDING ? MATCH_PENDING : MATCH_FAILED;
+    match->outcome = MATCH_FAILED;
     match->error = fact.error;
     return true;
 }
@@ -325,8 +325,6 @@ Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const M
         break;
     case MATCH_FAILED:
         return match->error;
-    case MATCH_PENDING:
-        return STR("the cluster has yet to answer");
     }
     return buf_str(&out);
 }

@@ -49,7 +49,6 @@ typedef enum {
     MATCH_NOT_OBJECT,    // by the objectSelector
     MATCH_NOT_NAMESPACE, // by the namespaceSelector
     MATCH_FAILED,
-    MATCH_PENDING, // the view has a question to settle first
 } MatchOutcome;
 
 // The parts of a rule, in the order in which they are compared.
@@ -92,7 +91,7 @@ Match match_request(Matcher *matcher, const MatchCriteria *criteria);
 // One sentence, with no full stop.
 Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const Match *match);
 
-// The Namespace that the request is in. Unless it is known or pending, the Fact's error says why.
+// The Namespace that the request is in. Unless it is known, the Fact's error says why.
 Fact match_namespace(Matcher *matcher, Value *out);
 
 // Whether the request's objects become another version by a change of apiVersion alone.

@@ -94,7 +94,7 @@ static bool is_whole_resource(Gvr resource) {
 
 static bool find_kind(Arena *arena, const ClusterView *view, Gvk kind, KindInfo *out, Diag *diag) {
     Fact fact = view->kind(view->self, arena, kind, out);
-    if (fact.state == FACT_PENDING)
+    if (view_is_pending(view))
         return diag_fail(diag, NO_SPAN, "the resource of the kind %.*s is not known yet",
                          STR_ARG(kind.kind));
     if (fact.state != FACT_KNOWN && !kinds_builtin(kind, out))

@@ -49,8 +49,8 @@ bool request_is_namespaced(const Request *request);
 Value request_to_value(Arena *arena, const Request *request, Gvr resource, Gvk kind);
 
 // Reads the `request` of an AdmissionReview. In one typed by hand, what is missing comes from the
-// object and from `view`. Fails, saying why, if it is not a request. It also fails if the view says
-// FACT_PENDING: call it again when the view has its answer.
+// object and from `view`. Fails, saying why, if it is not a request. It also fails if the view
+// becomes pending: call it again when the view has its answer.
 MUST_USE bool request_from_review(Arena *arena, Value review, const ClusterView *view, Request *out,
                                   Diag *diag);
 

@@ -1,7 +1,10 @@
 // k8s/view.h: all that evaluation may know about the cluster.
 //
-// A view answers at once. If it has to ask the API server, it remembers the question and says
-// FACT_PENDING; evaluation then stops, and the caller runs it again when the answer has come.
+// A view answers at once. When it lacks a fact that the API server can supply, it records the
+// question, becomes pending, and answers FACT_FAILED for now. Evaluation goes on, so that one run
+// collects every question that does not depend on another. The result of a run whose view is
+// pending means nothing: the caller runs the evaluation again when the answers have come.
+//
 // What a view gives must stay valid and unchanged until that evaluation's reply is written.
 #pragma once
 
@@ -12,7 +15,6 @@ typedef enum {
     FACT_KNOWN,
     FACT_MISSING, // there is no such thing
     FACT_FAILED,  // it could not be learnt: see `error`
-    FACT_PENDING,
 } FactState;
 
 typedef struct {
@@ -31,11 +33,19 @@ typedef struct {
     Fact (*get)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out);
     // A list, ordered by namespace and name; "" means all namespaces.
     Fact (*list)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out);
-    // Answers the `spec` of a SubjectAccessReview with its `status`.
+    // Answers the `spec` of a SubjectAccessReview with its `status`. If this is NULL, an
+    // evaluation that uses the authorizer fails.
     Fact (*review_access)(void *self, Arena *arena, Value spec, Value *out);
     // The TZif file of an IANA zone, or empty. May be NULL.
     Str (*time_zone)(Str name);
     // The objects that usher.get or usher.list asks for, as a list in the order of `list`, with no
     // managedFields. A kind that cannot be read is FACT_FAILED. If NULL, `list` is narrowed down.
     Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
+    // The view sets this flag when it records a question. NULL if the view never has to ask.
+    const bool *pending;
 } ClusterView;
+
+// Whether an answer that the view has given in this run only stands in for one that is on its way.
+static inline bool view_is_pending(const ClusterView *view) {
+    return view->pending && *view->pending;
+}

@@ -1,5 +1,5 @@
 // offline/file_view.h: a view of a cluster that is made of files: Namespaces, params, CRDs and
-// RBAC. It never says FACT_PENDING. What the files do not say is assumed: a Namespace has only its
+// RBAC. It is never pending. What the files do not say is assumed: a Namespace has only its
 // name label, a kind's resource is guessed, and an unknown kind keeps unknown fields.
 #pragma once
 

@@ -108,7 +108,14 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 ClusterView layered_view(LayeredView *layers) {
-    return (ClusterView){layers,      view_kind, view_versions,      view_schema,
-                         view_get,    view_list, view_review_access, layers->cluster.time_zone,
-                         view_look_up};
+    return (ClusterView){layers,
+                         view_kind,
+                         view_versions,
+                         view_schema,
+                         view_get,
+                         view_list,
+                         view_review_access,
+                         layers->cluster.time_zone,
+                         view_look_up,
+                         layers->cluster.pending};
 }

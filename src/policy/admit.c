@@ -99,8 +99,8 @@ static void conclude(Run *run) {
     warnings_filter(run->context.arena, &verdict->warnings);
 }
 
-AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,
-                  const ClusterView *view, const AdmitOptions *options, Verdict *out, Diag *diag) {
+bool admit(Arena *arena, const PolicySet *set, const Request *request, const ClusterView *view,
+           const AdmitOptions *options, Verdict *out, Diag *diag) {
     *out = (Verdict){
         .allowed = true,
         .excluded =
@@ -115,7 +115,7 @@ AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,
         !admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         run_phases(&run);
     conclude(&run);
-    AdmitResult result = context_result(&run.context, diag);
-    out->allowed = out->allowed && result == ADMIT_DONE;
-    return result;
+    bool has_verdict = context_result(&run.context, diag);
+    out->allowed = out->allowed && has_verdict;
+    return has_verdict;
 }

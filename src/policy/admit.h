@@ -42,12 +42,6 @@ typedef struct {
     VEC(PolicyOutcome) outcomes;
 } Verdict;
 
-typedef enum {
-    ADMIT_DONE,    // a denial is a success
-    ADMIT_PENDING, // the view has a question to settle first
-    ADMIT_FAILED,  // no verdict: see the Diag
-} AdmitResult;
-
 typedef struct {
     Phase phase;
     bool judge_excluded; // evaluate in an excluded namespace too, as a preview does
@@ -60,7 +54,8 @@ typedef struct {
 // Whether this is one of the resources that no policy sees: policies, bindings and reviews.
 bool admit_is_exempt(Str group, Str resource);
 
-// All of *out lives in `arena`, or is borrowed from the arguments.
-MUST_USE AdmitResult admit(Arena *arena, const PolicySet *set, const Request *request,
-                           const ClusterView *view, const AdmitOptions *options, Verdict *out,
-                           Diag *diag);
+// All of *out lives in `arena`, or is borrowed from the arguments. A denial is a success. False
+// means that there is no verdict; if the view is then pending, call this again once it has its
+// answers.
+MUST_USE bool admit(Arena *arena, const PolicySet *set, const Request *request,
+                    const ClusterView *view, const AdmitOptions *options, Verdict *out, Diag *diag);

@@ -3,14 +3,14 @@
 #include "cel/to_json.h"
 #include "policy/run/scope.h"
 
-AdmitResult evaluate_expression(Arena *arena, const Evaluation *evaluation, const ClusterView *view,
-                                Evaluated *out, Diag *diag) {
+bool evaluate_expression(Arena *arena, const Evaluation *evaluation, const ClusterView *view,
+                         Evaluated *out, Diag *diag) {
     const Request *request = evaluation->request;
     bool has_params = value_exists(evaluation->params);
     Compiler compiler = {arena, evaluation->release, has_params};
     Expression expression;
     if (!expression_compile_source(&compiler, ROLE_FREE, evaluation->source, &expression, diag))
-        return ADMIT_FAILED;
+        return false;
 
     Context context;
     context_init(&context, arena, request, view);

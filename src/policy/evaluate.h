@@ -17,7 +17,7 @@ typedef struct {
     uint64_t cost;
 } Evaluated;
 
-// A runtime error is a result. ADMIT_FAILED is for an expression that does not compile, a
-// Namespace that cannot be had, and a full arena.
-MUST_USE AdmitResult evaluate_expression(Arena *arena, const Evaluation *evaluation,
-                                         const ClusterView *view, Evaluated *out, Diag *diag);
+// A runtime error is a result. The call fails if the expression does not compile, the Namespace
+// cannot be read, the view is pending or the arena is full.
+MUST_USE bool evaluate_expression(Arena *arena, const Evaluation *evaluation,
+                                  const ClusterView *view, Evaluated *out, Diag *diag);

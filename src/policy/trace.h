@@ -5,7 +5,8 @@
 #include "policy/policy.h"
 
 typedef enum {
-    // admit has been called. After ADMIT_PENDING it is called again, and all is told again.
+    // admit has been called. After a run whose view was pending, it is called again, and all is
+    // told again.
     TRACE_BEGIN,
     // The mutating policies are gone through once more, since one of them changed the object.
     TRACE_SECOND_PASS,

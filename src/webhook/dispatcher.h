@@ -19,12 +19,12 @@ typedef struct {
     const Request *request;
     const ClusterView *view;
     Ticket *ticket;
-    bool *is_unknown; // set with ADMIT_FAILED if there is no such group
+    bool *is_unknown; // set on failure if there is no such group
 } Dispatch;
 
 typedef struct {
     void *self;
-    AdmitResult (*admit)(void *self, const Dispatch *dispatch, Verdict *out, Diag *diag);
+    bool (*admit)(void *self, const Dispatch *dispatch, Verdict *out, Diag *diag);
     // The request is over, answered or not. Called only if its ticket has an errand.
     void (*forget)(void *errand);
     // Why the server is not ready, as a constant, or NULL. It is the check `replica` of /readyz.

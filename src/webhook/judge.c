@@ -56,14 +56,14 @@ static Judgement run(Worker *worker, RouteKind route, Str group, Str body, Ticke
     bool is_unknown = false;
     Dispatch dispatch = {arena, worker->snapshot, admit_options.phase, group, &review.request,
                          &view, ticket,           &is_unknown};
-    AdmitResult result =
+    bool has_verdict =
         options->dispatcher.admit
             ? options->dispatcher.admit(options->dispatcher.self, &dispatch, &verdict, diag)
             : admit(arena, policies->set, &review.request, &view, &admit_options, &verdict, diag);
     if (is_unknown)
         return JUDGE_NO_GROUP;
-    if (result != ADMIT_DONE)
-        return result == ADMIT_PENDING ? JUDGE_PENDING : JUDGE_FAILED;
+    if (!has_verdict)
+        return ticket->waiting ? JUDGE_PENDING : JUDGE_FAILED;
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {
         diag_set(diag, NO_SPAN, "the reply could not be written");
         return JUDGE_FAILED;

@@ -1,6 +1,6 @@
 // webhook/view_source.h: where the server gets its view of the cluster, for each run of a review.
 //
-// A source that has to ask the API server says FACT_PENDING and keeps the ticket's waker. The
+// A source that has to ask the API server makes its view pending and keeps the ticket's waker. The
 // request is then parked, while its thread serves others, and is run again from its bytes when the
 // waker is called. If that does not happen within LIMIT_WAIT_MILLIS, it is answered with a 500.
 #pragma once
@@ -21,7 +21,7 @@ typedef struct {
     Waker waker;
     void *memo;   // the source's own, at first NULL: the answers that it fetched for this request
     void *errand; // likewise, of a Dispatcher
-    bool waiting; // the source sets this when it says FACT_PENDING
+    bool waiting; // the source sets this when it posts a question
     int64_t unix_nanos; // when the request was complete, so that every run has the same time
 } Ticket;
 

@@ -169,7 +169,9 @@ static Value check(CelEval *eval, const Value *args) {
         return cel_no_memory(eval);
     Decision decision = {&decision_type, host->review_access(host->self, eval->arena, spec)};
     if (!value_exists(decision.status))
-        return cel_stop(eval, eval->arena->exhausted ? CEL_OUT_OF_MEMORY : CEL_NEEDS_FACT);
+        return cel_no_memory(eval);
+    if (cel_is_error(decision.status))
+        return decision.status;
     return cel_opaque_copy(eval->arena, &decision, sizeof decision);
 }
 

@@ -146,8 +146,6 @@ static Value list(CelEval *eval, const Value *args) {
     Value found = host->look_up(host->self, eval->arena, &lookup);
     if (eval->arena->exhausted)
         return cel_no_memory(eval);
-    if (!value_exists(found))
-        return cel_stop(eval, CEL_NEEDS_FACT);
     return cel_charge(eval, value_item_count(found)) ? found : cel_stop(eval, CEL_OVER_BUDGET);
 }
 

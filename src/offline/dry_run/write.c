@@ -206,8 +206,7 @@ static bool run_admission(Writing *writing, const PolicySet *set, Value given, A
     AdmitOptions mutating = options;
     mutating.phase = PHASE_MUTATE;
     mutating.observer = &(TraceObserver){writing, observe};
-    if (admit(arena, set, &out->request, writing->view, &mutating, &out->verdict, diag) !=
-        ADMIT_DONE)
+    if (!admit(arena, set, &out->request, writing->view, &mutating, &out->verdict, diag))
         return false;
     if (out->verdict.allowed) {
         Verdict mutation = out->verdict;
@@ -217,7 +216,7 @@ static bool run_admission(Writing *writing, const PolicySet *set, Value given, A
             writing->mutated = with_plugins(writing, mutation.object);
         Request request = request_to_validate(writing);
         options.phase = PHASE_VALIDATE;
-        if (admit(arena, set, &request, writing->view, &options, &out->verdict, diag) != ADMIT_DONE)
+        if (!admit(arena, set, &request, writing->view, &options, &out->verdict, diag))
             return false;
         if (!prepend(arena, mutation, &out->verdict))
             return diag_no_memory(diag);

@@ -70,8 +70,6 @@ static Str deny_as_internal(Run *run, Str error) {
 static Fact find_schema(Run *run, Gvk kind, const Schema **out) {
     const ClusterView *view = run->context.matcher.view;
     Fact fact = view->schema(view->self, run->context.arena, kind, out);
-    if (fact.state == FACT_PENDING)
-        context_halt(&run->context, HALT_PENDING, STR(""));
     if (fact.state != FACT_KNOWN)
         *out = schema_builtin(kind);
     return fact;

@@ -25,10 +25,17 @@
 
 static Value review_access(void *self, Arena *arena, Value spec) {
     const ClusterView *view = ((Context *)self)->matcher.view;
+    if (!view->review_access) {
+        context_halt(self, HALT_FAILED, STR("it asks the authorizer"));
+        return cel_error_from(STR("there is no authorizer to ask"));
+    }
     Value status = NO_VALUE;
     Fact fact = view->review_access(view->self, arena, spec, &status);
-    if (fact.state == FACT_KNOWN || fact.state == FACT_PENDING)
-        return fact.state == FACT_KNOWN ? status : NO_VALUE;
+    if (fact.state == FACT_KNOWN)
+        return status;
+    // A made-up decision would lead the expression on to questions that the real one may not need.
+    if (view_is_pending(view))
+        return cel_error_from(fact.error);
     Str error = fact.error.len ? fact.error : STR("there is no authorizer to ask");
     return MAP_OF(arena, FIELD("allowed", value_bool(false)),
                   FIELD("evaluationError", value_string(error)));
@@ -64,16 +71,14 @@ void context_trace(const Context *context, TraceEvent event) {
         context->observer->observe(context->observer->self, &event);
 }
 
-AdmitResult context_result(const Context *context, Diag *diag) {
-    if (context->arena->exhausted) {
-        (void)diag_no_memory(diag);
-        return ADMIT_FAILED;
-    }
-    if (context->halt == HALT_FAILED) {
-        diag_set(diag, NO_SPAN, "%.*s", STR_ARG(context->halt_error));
-        return ADMIT_FAILED;
-    }
-    return context->halt == HALT_PENDING ? ADMIT_PENDING : ADMIT_DONE;
+bool context_result(const Context *context, Diag *diag) {
+    if (context->arena->exhausted)
+        return diag_no_memory(diag);
+    if (view_is_pending(context->matcher.view))
+        return diag_fail(diag, NO_SPAN, "the cluster has yet to answer");
+    if (context->halt == HALT_FAILED)
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(context->halt_error));
+    return true;
 }
 
 // ---- Inputs ----
@@ -135,12 +140,8 @@ static Value namespace_input(const Scope *scope, CelEval *eval) {
                           scope->role == ROLE_FREE;
         return visible_namespace(context->arena, object, !is_trimmed);
     }
-    context_halt(context,
-                 fact.state == FACT_PENDING   ? HALT_PENDING
-                 : fact.state == FACT_MISSING ? HALT_NO_NAMESPACE
-                                              : HALT_FAILED,
-                 fact.error);
-    return cel_stop(eval, CEL_NEEDS_FACT);
+    context_halt(context, fact.state == FACT_MISSING ? HALT_NO_NAMESPACE : HALT_FAILED, fact.error);
+    return cel_stop(eval, CEL_CANCELLED);
 }
 
 static Value authorizer_input(const Scope *scope, CelEval *eval, Input input) {
@@ -182,8 +183,6 @@ static Value run_program(Scope *scope, const CelProgram *program) {
                     scope->inputs,  resolve_input,  scope};
     Value result = cel_run(program, &eval);
     count_work(context, &eval);
-    if (eval.stop == CEL_NEEDS_FACT)
-        context_halt(context, HALT_PENDING, STR(""));
     if (eval.stop == CEL_OUT_OF_MEMORY)
         context_halt(context, HALT_FAILED, STR("the memory limit was reached"));
     scope->cost = eval.cost > UINT64_MAX - scope->cost ? UINT64_MAX : scope->cost + eval.cost;
@@ -227,7 +226,7 @@ static Value read_variable(CelEval *eval, Value self, Str name) {
     Value value = run_variable(scope, eval, slot);
     // The reader's result will not be used, so it need not go on.
     if (scope->context->halt != HALT_NONE)
-        return cel_stop(eval, CEL_NEEDS_FACT);
+        return cel_stop(eval, CEL_CANCELLED);
     return scope->spent ? cel_stop(eval, CEL_OVER_BUDGET) : value;
 }
 

@@ -10,7 +10,6 @@
 // Why there can be no ordinary verdict. Once it is set, results mean nothing.
 typedef enum {
     HALT_NONE,
-    HALT_PENDING,
     HALT_NO_NAMESPACE,
     HALT_FAILED,
 } Halt;
@@ -43,8 +42,8 @@ static inline bool context_is_halted(const Context *context) {
 // Once the context has halted, nothing is told.
 void context_trace(const Context *context, TraceEvent event);
 
-// How the request's evaluation ended. A missing Namespace counts as ADMIT_DONE: it is a denial.
-MUST_USE AdmitResult context_result(const Context *context, Diag *diag);
+// Whether the evaluation reached a verdict. A missing Namespace does: the verdict is a denial.
+MUST_USE bool context_result(const Context *context, Diag *diag);
 
 // What one run of a policy looks at.
 typedef struct Subject {

@@ -17,8 +17,6 @@ static Fact fact_of_match(const Match *match) {
         return GO_ON;
     case MATCH_FAILED:
         return failure(match->error);
-    case MATCH_PENDING:
-        return (Fact){FACT_PENDING};
     default:
         return SKIP;
     }
@@ -126,7 +124,7 @@ static Fact check_conversion(Context *context, const Application *application) {
         return GO_ON;
     bool can_relabel;
     Fact fact = match_can_relabel(&context->matcher, &can_relabel);
-    if (fact.state == FACT_PENDING || can_relabel)
+    if (can_relabel)
         return fact;
     Str from = gvk_api_version(context->arena, sent);
     Str to = gvk_api_version(context->arena, application->kind);
@@ -170,9 +168,7 @@ Conditions application_conditions(Context *context, const Application *applicati
 // ---- Selecting ----
 
 static void conclude(Context *context, Fact fact, Application application, ApplicationVec *out) {
-    if (fact.state == FACT_PENDING)
-        context_halt(context, HALT_PENDING, STR(""));
-    if (fact.state == FACT_PENDING || fact.state == FACT_MISSING)
+    if (fact.state == FACT_MISSING)
         return;
     if (fact.state == FACT_FAILED) {
         application.error =

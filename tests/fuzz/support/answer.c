@@ -62,12 +62,11 @@ bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const Ad
     }
     review.request.time = request_time(0);
     Str before = json_text(arena, review.request.object);
-    AdmitResult result =
-        admit(arena, engine->set, &review.request, &view, options, &verdict, &diag);
-    REQUIRE(arena, result == ADMIT_DONE, "no verdict: %s", diag.message);
+    bool has_verdict = admit(arena, engine->set, &review.request, &view, options, &verdict, &diag);
+    REQUIRE(arena, has_verdict, "no verdict: %s", diag.message);
     require_text(arena, "the object afterwards", json_text(arena, review.request.object), before);
     Buf reply = buf_in(arena);
-    if (result != ADMIT_DONE || !review_write_reply(arena, &review, &verdict, &reply)) {
+    if (!has_verdict || !review_write_reply(arena, &review, &verdict, &reply)) {
         REQUIRE(arena, false, "no reply");
         return false;
     }

@@ -82,12 +82,11 @@ static void reads_the_status(void **state) {
     expect_json("decision", result, "[\"false because true down\"]");
 }
 
-static void stops_until_the_answer_is_known(void **state) {
+static void an_error_of_the_host_is_no_decision(void **state) {
     (void)state;
-    Reviewer reviewer = {0};
-    assert_true(
-        cel_is_error(run(&reviewer, "authorizer.path('/').check('get').allowed() || true")));
-    assert_int_equal(reviewer.stop, CEL_NEEDS_FACT);
+    Reviewer reviewer = {cel_error_from(STR("not yet"))};
+    Value result = run(&reviewer, "authorizer.path('/').check('get').allowed()");
+    expect_text("error", cel_error_text(result), "not yet");
 }
 
 static void affords_two_checks(void **state) {
@@ -119,7 +118,7 @@ int main(void) {
         cmocka_unit_test(asks_for_a_subject_access_review),
         cmocka_unit_test(passes_on_only_selectors_that_parse),
         cmocka_unit_test(reads_the_status),
-        cmocka_unit_test(stops_until_the_answer_is_known),
+        cmocka_unit_test(an_error_of_the_host_is_no_decision),
         cmocka_unit_test(affords_two_checks),
         cmocka_unit_test(refuses_bad_names),
     };

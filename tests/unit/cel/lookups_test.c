@@ -5,8 +5,6 @@
 // Finds as many objects as the namespace says, each of which spells out the lookup.
 static Value echo(void *self, Arena *arena, const CelLookup *lookup) {
     (void)self;
-    if (str_is(lookup->namespace_name, "pending"))
-        return NO_VALUE;
     if (str_is(lookup->namespace_name, "refused"))
         return cel_error_from(STR("refused"));
     Str text = str_format(arena, "%.*s|%.*s|%.*s|%.*s|%.*s", STR_ARG(lookup->group),
@@ -32,8 +30,6 @@ static void asks_the_host(void **state) {
          .error = "no such overload: usher.list(string, string, int)"},
         {"usher.get('v1', 'Pod', 'refused', 'x').hasValue()", .error = "refused"},
         {"usher.list('v1', 'Pod', 'refused') == [] || true", "true"},
-        {"usher.list('v1', 'Pod', 'pending') == [] || true",
-         .error = "operation cancelled: waiting for the cluster"},
     };
     expect_cel_cases(cases, COUNT_OF(cases), &(CelHost){.look_up = echo});
 }

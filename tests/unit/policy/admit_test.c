@@ -5,9 +5,16 @@
 // What every question gets from the view below, and how many it was asked.
 static FactState answer;
 static int questions;
+static bool pending;
+
+// As an answer, this makes the view pending.
+#define NOT_YET ((FactState)-1)
 
 static Fact unanswered(void) {
     questions++;
+    pending = answer == NOT_YET;
+    if (pending)
+        return (Fact){FACT_FAILED, STR("not yet")};
     return (Fact){answer, answer == FACT_FAILED ? STR("no connection") : STR("")};
 }
 
@@ -36,14 +43,20 @@ static Fact no_access(void *self, Arena *arena, Value spec, Value *out) {
     return unanswered();
 }
 
-static AdmitResult admit_blind(AdmitCase row, FactState state, Verdict *verdict) {
-    static const ClusterView view = {NULL,      no_kind,   no_versions,
-                                     no_schema, no_object, .review_access = no_access};
+static bool admit_blind(AdmitCase row, FactState state, Verdict *verdict) {
+    static const ClusterView view = {NULL,
+                                     no_kind,
+                                     no_versions,
+                                     no_schema,
+                                     no_object,
+                                     .review_access = no_access,
+                                     .pending = &pending};
     row.request = "object: {apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}";
     Fixture fixture;
     fixture_load(&row, &fixture);
     answer = state;
     questions = 0;
+    pending = false;
     Diag diag = {0};
     return admit(test_arena(), fixture.set, &fixture.request, &view, &(AdmitOptions){PHASE_BOTH},
                  verdict, &diag);
@@ -74,7 +87,7 @@ static void a_pending_fact_is_never_absorbed(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Verdict verdict;
-        if (admit_blind(cases[i], FACT_PENDING, &verdict) != ADMIT_PENDING || verdict.allowed)
+        if (admit_blind(cases[i], NOT_YET, &verdict) || !pending || verdict.allowed)
             fail_msg("%s", cases[i].name);
     }
 }
@@ -92,7 +105,7 @@ static void the_view_is_asked_only_what_matters(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Verdict verdict;
-        if (admit_blind(cases[i], FACT_PENDING, &verdict) != ADMIT_DONE || questions > 0)
+        if (!admit_blind(cases[i], NOT_YET, &verdict) || questions > 0)
             fail_msg("%s", cases[i].name);
     }
 }
@@ -118,12 +131,11 @@ static void missing_and_failed_facts(void **state) {
     Verdict verdict;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const AdmitCase *row = &cases[i].row;
-        assert_int_equal(admit_blind(*row, cases[i].state, &verdict), ADMIT_DONE);
+        assert_true(admit_blind(*row, cases[i].state, &verdict));
         expect_contains(row->name, verdict.message, row->denied ? row->denied : "");
         assert_int_equal(verdict.code, row->code);
     }
-    assert_int_equal(admit_blind((AdmitCase){"failed", READS_NAMESPACE}, FACT_FAILED, &verdict),
-                     ADMIT_FAILED);
+    assert_false(admit_blind((AdmitCase){"failed", READS_NAMESPACE}, FACT_FAILED, &verdict));
 }
 
 // Leaves `room` bytes in an arena that can take no more from the system.
@@ -154,15 +166,15 @@ static void a_full_arena_gives_no_verdict(void **state) {
         Fixture fixture;
         fixture_load(&cases[i], &fixture);
         Verdict want = admit_case(&cases[i]), got;
-        AdmitResult result = ADMIT_FAILED;
-        for (size_t room = 0; result == ADMIT_FAILED; room += 16) {
+        bool has_verdict = false;
+        for (size_t room = 0; !has_verdict; room += 16) {
             Arena arena = arena_with_room(room);
             Diag diag = {0};
             fixture.files.assumptions = (StrVec){0};
-            result = admit(&arena, fixture.set, &fixture.request, &fixture.view,
-                           &(AdmitOptions){PHASE_BOTH}, &got, &diag);
-            assert_int_equal(got.allowed, result == ADMIT_DONE && want.allowed);
-            if (result == ADMIT_DONE)
+            has_verdict = admit(&arena, fixture.set, &fixture.request, &fixture.view,
+                                &(AdmitOptions){PHASE_BOTH}, &got, &diag);
+            assert_int_equal(got.allowed, has_verdict && want.allowed);
+            if (has_verdict)
                 expect_value(cases[i].name, got.object, want.object);
             else
                 expect_text(cases[i].name, str_from(diag.message), "the memory limit was reached");
@@ -171,7 +183,7 @@ static void a_full_arena_gives_no_verdict(void **state) {
     }
 }
 
-static AdmitResult evaluate(const char *text, Value params, Evaluated *out, Diag *diag) {
+static bool evaluate(const char *text, Value params, Evaluated *out, Diag *diag) {
     static Source source;
     source = (Source){STR("expression"), str_from(text)};
     Fixture fixture;
@@ -184,14 +196,13 @@ static void one_expression_on_its_own(void **state) {
     (void)state;
     Evaluated out;
     Diag diag = {0};
-    assert_int_equal(evaluate("Object{a: [namespaceObject.metadata.name, request.name], b: params}",
-                              value_int(1), &out, &diag),
-                     ADMIT_DONE);
+    assert_true(evaluate("Object{a: [namespaceObject.metadata.name, request.name], b: params}",
+                         value_int(1), &out, &diag));
     expect_json("value", out.value, "{\"a\": [\"team\", \"settings\"], \"b\": 1}");
-    assert_int_equal(evaluate("object.none", NO_VALUE, &out, &diag), ADMIT_DONE);
+    assert_true(evaluate("object.none", NO_VALUE, &out, &diag));
     expect_text("error", out.error, "no such key: none");
     assert_int_equal(out.cost, 2);
-    assert_int_equal(evaluate("1 + params", NO_VALUE, &out, &diag), ADMIT_FAILED);
+    assert_false(evaluate("1 + params", NO_VALUE, &out, &diag));
     assert_int_equal(diag.span.start, 4);
 }
 

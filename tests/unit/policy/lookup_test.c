@@ -14,8 +14,8 @@ static const char *evaluated(const Fixture *fixture, const ClusterView *view, co
     Source source = {STR("test"), str_from(text)};
     Evaluated got;
     Diag diag = {0};
-    if (evaluate_expression(test_arena(), &(Evaluation){&source, &fixture->request}, view, &got,
-                            &diag) != ADMIT_DONE)
+    if (!evaluate_expression(test_arena(), &(Evaluation){&source, &fixture->request}, view, &got,
+                             &diag))
         fail_msg("%s: %s", text, diag.message);
     return value_exists(got.value) ? json_text(test_arena(), got.value).ptr
                                    : str_copy(test_arena(), got.error).ptr;

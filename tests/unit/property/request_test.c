@@ -72,9 +72,8 @@ static bool answer(Str body, Buf *replies) {
     Diag diag = {0};
     bool is_review = review_parse(&arena, body, &view, &review, &diag);
     if (is_review) {
-        assert_int_equal(admit(&arena, fixture.set, &review.request, &view,
-                               &(AdmitOptions){PHASE_BOTH}, &verdict, &diag),
-                         ADMIT_DONE);
+        assert_true(admit(&arena, fixture.set, &review.request, &view, &(AdmitOptions){PHASE_BOTH},
+                          &verdict, &diag));
         assert_true(review_write_reply(&arena, &review, &verdict, replies));
     }
     arena_free(&arena);

@@ -69,8 +69,8 @@ Verdict admit_fixture(const AdmitCase *row, const Fixture *fixture) {
     options.phase = options.phase ? options.phase : PHASE_BOTH;
     Verdict verdict;
     Diag diag = {0};
-    if (admit(test_arena(), fixture->set, &fixture->request, &fixture->view, &options, &verdict,
-              &diag) != ADMIT_DONE)
+    if (!admit(test_arena(), fixture->set, &fixture->request, &fixture->view, &options, &verdict,
+               &diag))
         fail_msg("%s: no verdict: %s", row->name, diag.message);
     return verdict;
 }

@@ -53,7 +53,7 @@ static Fact get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name,
     current.rig->memos++;
     current.rig->waker = current.ticket->waker;
     uv_sem_post(&current.rig->asked);
-    return (Fact){FACT_PENDING};
+    return (Fact){FACT_FAILED};
 }
 
 static bool open_view(void *self, Arena *arena, const LoadedPolicies *policies, Ticket *ticket,
@@ -63,6 +63,7 @@ static bool open_view(void *self, Arena *arena, const LoadedPolicies *policies, 
     bool opened = file_view_source.open(NULL, arena, policies, ticket, &current.files);
     *out = current.files;
     out->get = get;
+    out->pending = &ticket->waiting;
     return opened;
 }
 
