@@ -57,9 +57,10 @@ static void format_into(char *out, size_t size, const char *format, va_list args
     memcpy(out, text, strlen(text) + 1);
 }
 
-void diag_set(Diag *diag, Span span, const char *format, ...) {
+void diag_set_code(Diag *diag, DiagCode code, Span span, const char *format, ...) {
     va_list args;
     va_start(args, format);
+    diag->code = code;
     diag->span = span;
     format_into(diag->message, sizeof diag->message, format, args);
     va_end(args);

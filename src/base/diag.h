@@ -32,22 +32,33 @@ Position span_position(Span span);
 // Spares span_position the count from the top, which in a long text with many spans is quadratic.
 MUST_USE bool source_index(Arena *arena, Source *source);
 
+// The causes that some caller has to tell apart. Code branches on these, never on a message's text.
+typedef enum {
+    DIAG_OTHER,
+    DIAG_NO_MEMORY,
+} DiagCode;
+
 // Start from {0}. Longer texts are cut.
 typedef struct {
     Span span;
     char message[1024];
     char fix[512]; // empty if there is no advice
+    DiagCode code;
 } Diag;
 
 typedef VEC(Diag) DiagVec;
 
 // Leaves the fix alone, so that may be set before or after. The arguments may point into `diag`.
-void diag_set(Diag *diag, Span span, const char *format, ...) PRINTF_LIKE(3, 4);
+// To reword a failure and keep its cause, pass `diag->code`.
+void diag_set_code(Diag *diag, DiagCode code, Span span, const char *format, ...) PRINTF_LIKE(4, 5);
+#define diag_set(diag, ...) diag_set_code((diag), DIAG_OTHER, __VA_ARGS__)
 void diag_set_fix(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Macros, so that the compiler and the analyser can see that the result is false.
 #define diag_fail(...) (diag_set(__VA_ARGS__), false)
-#define diag_no_memory(diag) diag_fail((diag), NO_SPAN, "the memory limit was reached")
+#define diag_fail_code(...) (diag_set_code(__VA_ARGS__), false)
+#define diag_no_memory(diag)                                                                       \
+    diag_fail_code((diag), DIAG_NO_MEMORY, NO_SPAN, "the memory limit was reached")
 
 // Several lines: "file:line:column: severity: message", the source line, a caret and the fix.
 // Without a position the first line starts with "usher: ".
