@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "data/selector.h"
-#include "host/zones.h"
+#include "host/time_zones.h"
 #include "k8s/lookup.h"
 
 #include <stdlib.h>
@@ -293,7 +293,7 @@ static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Valu
         selector_write(&selector, lookup->selector);
         fact = list_selected(self, arena, gvk, lookup->namespace_name, buf_str(&selector), &found);
     }
-    *out = lookup_narrow(arena, lookup, found);
+    *out = lookup_filter(arena, lookup, found);
     return fact.state == FACT_MISSING ? KNOWN : fact;
 }
 
@@ -323,8 +323,8 @@ bool audit_cluster_open(Arena *arena, KubeSession *session, const FileCluster *f
     shelf_empty(&memory->objects);
     memory->passing = arena_make(SHELF_LIMIT);
     memory->secrets.arena = &memory->passing;
-    ClusterView own = {out,       view_kind,          view_versions, view_schema, view_get,
-                       view_list, view_review_access, zones_find,    view_look_up};
+    ClusterView own = {out,       view_kind,          view_versions,   view_schema, view_get,
+                       view_list, view_review_access, time_zones_find, view_look_up};
     memory->layers = (LayeredView){files, own};
     *out = (AuditCluster){session, .view = files ? layered_view(&memory->layers) : own,
                           .memory = memory};

@@ -3,13 +3,13 @@
 #include "audit/cluster.h"
 #include "data/build.h"
 #include "install/installation.h"
-#include "source/contract.h"
+#include "source/well_known.h"
 
 static bool list_config_maps(Arena *arena, KubeSession *session, Str namespace_name, Value *out,
                              Diag *diag) {
     KubeTarget target = kube_target("v1", "configmaps", namespace_name, STR(""));
     KubeRequest request = kube_list(arena, target);
-    kube_query(arena, &request, "labelSelector", STR(CONTRACT_POLICY_LABEL));
+    kube_query(arena, &request, "labelSelector", STR(USHER_POLICY_LABEL));
     KubeReply reply;
     kube_session_send(session, arena, &request, &reply);
     *out = value_field(reply.json, "items");
@@ -25,7 +25,7 @@ static bool check_no_installer(Value config_maps, Str name, Diag *diag) {
     for (size_t i = 0; i < value_item_count(config_maps); i++) {
         Value labels = value_path(config_maps.items[i], "metadata.labels");
         Str owner = value_str(value_field(labels, LABEL_INSTANCE));
-        if (!value_exists(value_field(labels, CONTRACT_HOME_LABEL)))
+        if (!value_exists(value_field(labels, USHER_NAMESPACE_LABEL)))
             continue;
         if (owner.len == 0 || str_eq(owner, name))
             diag_set_fix(diag, "install again, or choose policies with --policy or --pack");
@@ -39,7 +39,7 @@ static bool check_no_installer(Value config_maps, Str name, Diag *diag) {
 static bool read_config(Arena *arena, KubeSession *session, Str name, Str namespace_name,
                         CatalogInput *input, Diag *diag) {
     KubeTarget target = kube_target("v1", "configmaps", namespace_name,
-                                    str_concat(arena, name, STR(CONTRACT_CONFIG_SUFFIX)));
+                                    str_concat(arena, name, STR(USHER_CONFIG_SUFFIX)));
     KubeRequest request = kube_get(arena, target);
     KubeReply reply;
     kube_session_send(session, arena, &request, &reply);
@@ -47,7 +47,7 @@ static bool read_config(Arena *arena, KubeSession *session, Str name, Str namesp
     if (!reply.ok && !kube_is_not_found(&reply))
         *diag = audit_explain(&reply, "get", target);
     else if ((reply.ok || check_no_installer(input->config_maps, name, diag)) &&
-             config_read(arena, name, namespace_name, data, &input->config, diag))
+             usher_config_read(arena, name, namespace_name, data, &input->config, diag))
         return true;
     return diag_fail(diag, NO_SPAN, "cannot read the ConfigMap %.*s/%.*s: %s",
                      STR_ARG(namespace_name), STR_ARG(target.name), diag->message);
@@ -62,7 +62,7 @@ static Value with_more(Arena *arena, Value data, const char *key, Str more) {
     return value_with(arena, data, str_from(key), value_string(joined));
 }
 
-static Value narrowed(Arena *arena, const ClusterConfig *config, const PolicyOptions *narrowing) {
+static Value narrowed(Arena *arena, const UsherConfig *config, const PolicyOptions *narrowing) {
     Value data = value_with(arena, config->data, STR("excludeNamespaces"), value_cstr(""));
     const StrVec *lists[] = {&config->options.excluded_namespaces, &narrowing->excluded_namespaces};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -95,7 +95,7 @@ bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str name
 bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
                               Str pack) {
     Str config_map =
-        str_format(arena, "%.*s" CONTRACT_PACK_INFIX "%.*s", STR_ARG(name), STR_ARG(pack));
+        str_format(arena, "%.*s" USHER_PACK_INFIX "%.*s", STR_ARG(name), STR_ARG(pack));
     KubeRequest request =
         kube_get(arena, kube_target("v1", "configmaps", namespace_name, config_map));
     KubeReply reply;

@@ -47,12 +47,12 @@ static void *exhaust(Arena *arena) {
     return NULL;
 }
 
-size_t arena_room(const Arena *arena) {
+size_t arena_available(const Arena *arena) {
     return arena->limit > arena->reserved ? arena->limit - arena->reserved : 0;
 }
 
 bool arena_charge(Arena *arena, size_t bytes) {
-    if (bytes > arena_room(arena)) {
+    if (bytes > arena_available(arena)) {
         exhaust(arena);
         return false;
     }
@@ -61,7 +61,7 @@ bool arena_charge(Arena *arena, size_t bytes) {
 }
 
 static ArenaBlock *add_block(Arena *arena, size_t size, bool shared) {
-    if (size > arena_room(arena) || size > SIZE_MAX / 2)
+    if (size > arena_available(arena) || size > SIZE_MAX / 2)
         return exhaust(arena);
     ArenaBlock *block = malloc(sizeof *block + size);
     if (!block)
@@ -87,7 +87,7 @@ static void *alloc_in_new_block(Arena *arena, size_t bytes) {
     }
     size_t wanted = size_min(size_max(arena->reserved * 2, FIRST_BLOCK), LARGEST_BLOCK);
     ArenaBlock *block =
-        add_block(arena, size_max(size_min(wanted, arena_room(arena)), bytes), true);
+        add_block(arena, size_max(size_min(wanted, arena_available(arena)), bytes), true);
     if (!block)
         return NULL;
     start_using(arena, block);
@@ -127,7 +127,7 @@ static ArenaBlock **find_own_block(Arena *arena, const void *memory) {
 static void *grow_own_block(Arena *arena, ArenaBlock **link, size_t size) {
     if (size <= (*link)->size)
         return (*link)->data;
-    if (size - (*link)->size > arena_room(arena) || size > SIZE_MAX / 2)
+    if (size - (*link)->size > arena_available(arena) || size > SIZE_MAX / 2)
         return exhaust(arena);
     ArenaBlock *block = realloc(*link, sizeof *block + size);
     if (!block)

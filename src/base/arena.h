@@ -38,7 +38,7 @@ MUST_USE void *arena_zeroed(Arena *arena, size_t count, size_t size, size_t alig
 MUST_USE void *arena_grow(Arena *arena, void *old, size_t old_size, size_t new_size);
 
 // How much more it may take from the system.
-size_t arena_room(const Arena *arena);
+size_t arena_available(const Arena *arena);
 
 // Counts memory that lives as long as the arena, but that a library allocated. It fails as an
 // allocation does.

@@ -11,9 +11,9 @@
 #define MARK_STEP (4 * KIB)
 
 // `text` may begin or end inside a code point, which is counted at its first byte.
-static Position position_after(Position position, Str text) {
+static SourcePosition position_after(SourcePosition position, Str text) {
     for (size_t at; (at = str_find_char(text, '\n')) != STR_NPOS; text = str_skip(text, at + 1))
-        position = (Position){position.line + 1, 1};
+        position = (SourcePosition){position.line + 1, 1};
     for (size_t i = 0; i < text.len; i++)
         position.column += (text.ptr[i] & 0xC0) != 0x80;
     return position;
@@ -21,10 +21,10 @@ static Position position_after(Position position, Str text) {
 
 bool source_index(Arena *arena, Source *source) {
     size_t count = source->text.len / MARK_STEP + 1;
-    Position *marks = ARENA_RAW(arena, Position, count);
+    SourcePosition *marks = ARENA_RAW(arena, SourcePosition, count);
     if (!marks)
         return false;
-    marks[0] = (Position){1, 1};
+    marks[0] = (SourcePosition){1, 1};
     for (size_t i = 1; i < count; i++)
         marks[i] = position_after(marks[i - 1],
                                   str_slice(source->text, (i - 1) * MARK_STEP, i * MARK_STEP));
@@ -32,12 +32,12 @@ bool source_index(Arena *arena, Source *source) {
     return true;
 }
 
-Position span_position(Span span) {
+SourcePosition span_position(Span span) {
     const Source *source = span.source;
     if (!source)
-        return (Position){0};
+        return (SourcePosition){0};
     size_t mark = source->marks ? size_min(span.start, source->text.len) / MARK_STEP : 0;
-    return position_after(mark ? source->marks[mark] : (Position){1, 1},
+    return position_after(mark ? source->marks[mark] : (SourcePosition){1, 1},
                           str_slice(source->text, mark * MARK_STEP, span.start));
 }
 
@@ -74,7 +74,7 @@ void diag_set_fix(Diag *diag, const char *format, ...) {
 }
 
 static void add_location(Buf *out, Span span) {
-    Position position = span_position(span);
+    SourcePosition position = span_position(span);
     utf8_add_printable(out, span.source->name);
     buf_printf(out, ":%zu:%zu: ", position.line, position.column);
 }

@@ -9,13 +9,13 @@
 // Both count from 1; columns count code points.
 typedef struct {
     size_t line, column;
-} Position;
+} SourcePosition;
 
 // A text that a user wrote, and what to call it.
 typedef struct {
     Str name;
     Str text;
-    const Position *marks; // from source_index; may be NULL
+    const SourcePosition *marks; // from source_index; may be NULL
 } Source;
 
 // A range of bytes in a source.
@@ -27,7 +27,7 @@ typedef struct {
 #define NO_SPAN ((Span){0})
 
 // Zero for NO_SPAN.
-Position span_position(Span span);
+SourcePosition span_position(Span span);
 
 // Spares span_position the count from the top, which in a long text with many spans is quadratic.
 MUST_USE bool source_index(Arena *arena, Source *source);

@@ -85,27 +85,27 @@ typedef struct {
     char digits[18];
     size_t count;
     int exponent;
-} Decimal;
+} FloatDigits;
 
-static Decimal round_to_digits(double magnitude, size_t count) {
+static FloatDigits round_to_digits(double magnitude, size_t count) {
     char text[32];
     snprintf(text, sizeof text, "%#.*e", (int)count - 1, magnitude);
-    Decimal decimal = {.digits = {text[0]}, .count = count};
+    FloatDigits decimal = {.digits = {text[0]}, .count = count};
     memcpy(decimal.digits + 1, text + 2, count - 1);
     decimal.exponent = (int)strtol(text + count + 2, NULL, 10);
     return decimal;
 }
 
-static bool reads_back_as(const Decimal *decimal, double magnitude) {
+static bool reads_back_as(const FloatDigits *decimal, double magnitude) {
     char text[40];
     snprintf(text, sizeof text, "0.%.*se%d", (int)decimal->count, decimal->digits,
              decimal->exponent + 1);
     return strtod(text, NULL) == magnitude;
 }
 
-static Decimal shortest_digits(double magnitude) {
+static FloatDigits shortest_digits(double magnitude) {
     for (size_t count = 1; count < 17; count++) {
-        Decimal decimal = round_to_digits(magnitude, count);
+        FloatDigits decimal = round_to_digits(magnitude, count);
         if (reads_back_as(&decimal, magnitude))
             return decimal;
         // Above a power of two the doubles are twice as far apart as below it, so the next decimal
@@ -139,7 +139,7 @@ static void add_shortest(Buf *buf, double number, int low, int high, int width) 
     }
     if (signbit(number))
         buf_add_char(buf, '-');
-    Decimal decimal = shortest_digits(fabs(number));
+    FloatDigits decimal = shortest_digits(fabs(number));
     Str digits = {decimal.digits, decimal.count};
     bool positional = decimal.exponent >= low && decimal.exponent < high;
     add_positional(buf, digits, positional ? decimal.exponent : 0);

@@ -53,7 +53,7 @@ struct CelExpr {
     Str loop_names[2]; // the second is empty unless the macro has two variables
 
     const struct CelOverload *overload; // of a call: the first row that fits
-    bool settled;                       // no other row fits
+    bool unambiguous;                   // no other row fits
 
     Str text; // all of it as written, less any parentheses around it
 };

@@ -7,7 +7,7 @@
 Value cel_stop(CelEval *eval, CelStop reason) {
     static const Str texts[] = {
         [CEL_OVER_BUDGET] = STR_INIT("operation cancelled: actual cost limit exceeded"),
-        [CEL_OVERWORKED] = STR_INIT("operation cancelled: it would take too long"),
+        [CEL_OVER_STEP_LIMIT] = STR_INIT("operation cancelled: it would take too long"),
         [CEL_OUT_OF_MEMORY] = STR_INIT("operation cancelled: the memory limit was reached"),
         [CEL_CANCELLED] = STR_INIT("operation cancelled: the request has no verdict"),
     };
@@ -26,13 +26,13 @@ bool cel_charge(CelEval *eval, uint64_t cost) {
     return false;
 }
 
-bool cel_work_on_tree(CelEval *eval, Value value) {
-    bool fine = cel_work(eval, 1);
+bool cel_count_tree_steps(CelEval *eval, Value value) {
+    bool fine = cel_count_steps(eval, 1);
     for (size_t i = 0; fine && i < value_item_count(value); i++)
-        fine = cel_work_on_tree(eval, value.items[i]);
+        fine = cel_count_tree_steps(eval, value.items[i]);
     for (size_t i = 0; fine && i < value_member_count(value); i++)
-        fine = cel_work_on_tree(eval, value.members[i].key) &&
-               cel_work_on_tree(eval, value.members[i].value);
+        fine = cel_count_tree_steps(eval, value.members[i].key) &&
+               cel_count_tree_steps(eval, value.members[i].value);
     return fine;
 }
 

@@ -18,7 +18,7 @@
 typedef enum {
     CEL_RUNNING,
     CEL_OVER_BUDGET,
-    CEL_OVERWORKED,
+    CEL_OVER_STEP_LIMIT,
     CEL_OUT_OF_MEMORY,
     CEL_CANCELLED, // by the caller, who will not use the result
 } CelStop;
@@ -65,20 +65,20 @@ static inline Value cel_no_memory(CelEval *eval) {
 MUST_USE bool cel_charge(CelEval *eval, uint64_t cost);
 
 // Counts unpaid work. Once that gives false the evaluation has stopped, and any result will do.
-static inline bool cel_work(CelEval *eval, uint64_t steps) {
+static inline bool cel_count_steps(CelEval *eval, uint64_t steps) {
     eval->steps += steps;
     if (eval->steps > CEL_STEP_LIMIT)
-        cel_stop(eval, CEL_OVERWORKED);
+        cel_stop(eval, CEL_OVER_STEP_LIMIT);
     return eval->steps <= CEL_STEP_LIMIT;
 }
 
 // The same, for reading `value` if it is a string or bytes.
-static inline bool cel_work_on_text(CelEval *eval, Value value) {
-    return cel_work(eval, value_str(value).len / CEL_BYTES_PER_STEP);
+static inline bool cel_count_text_steps(CelEval *eval, Value value) {
+    return cel_count_steps(eval, value_str(value).len / CEL_BYTES_PER_STEP);
 }
 
 // The same, for visiting every entry of its lists and maps.
-bool cel_work_on_tree(CelEval *eval, Value value);
+bool cel_count_tree_steps(CelEval *eval, Value value);
 
 // The size that costs are reckoned from: code points, bytes, items or members; else mostly 1.
 uint64_t cel_cost_size(Value value);

@@ -1,6 +1,6 @@
 #include "cel/function.h"
 
-bool cel_next_row(CelRows *rows) {
+bool cel_next_overload(CelOverloadIter *rows) {
     for (const CelLibrary *library; (library = cel_libraries[rows->library]); rows->library++) {
         while (rows->next < library->count) {
             rows->row = &library->overloads[rows->next++];

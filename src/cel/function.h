@@ -16,7 +16,7 @@ typedef enum {
 typedef enum {
     // `cost` applies only where the checker settled on this one row; a call that is dispatched at
     // run time costs 1. So it is with cel-go's own functions, while Kubernetes' cost by name.
-    CEL_COST_IF_SETTLED = 1,
+    CEL_COST_IF_UNAMBIGUOUS = 1,
     // `run` takes arguments of any type, and gives its own error for a wrong one.
     CEL_UNGUARDED = 2,
     // A call on constants is evaluated at load, is free, and refuses the policy if it fails.
@@ -71,14 +71,14 @@ typedef struct {
 extern const CelLibrary *const cel_libraries[];
 
 // Walks the rows of one name, or all rows if the name is empty:
-//     for (CelRows rows = {name}; cel_next_row(&rows);) ... rows.row ...
+//     for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) ... rows.row ...
 typedef struct {
     Str name;
     const CelOverload *row;
     size_t library, next;
-} CelRows;
+} CelOverloadIter;
 
-bool cel_next_row(CelRows *rows);
+bool cel_next_overload(CelOverloadIter *rows);
 
 // "string.startsWith(string) -> bool"
 void cel_overload_write(Buf *out, const CelOverload *overload);

@@ -32,7 +32,7 @@ const char *cel_go_type_name(Value value) {
 // "2024-05-01 10:00:00 +0000 UTC"
 static void write_timestamp(Buf *out, Value timestamp) {
     size_t start = out->len;
-    timetext_add_rfc3339(out, timestamp.integer + timestamp.extra * 60, timestamp.len, 0);
+    time_text_add_rfc3339(out, timestamp.integer + timestamp.extra * 60, timestamp.len, 0);
     if (out->failed)
         return;
     out->ptr[start + str_find_char(str_skip(buf_str(out), start), 'T')] = ' ';
@@ -93,7 +93,7 @@ static void write_value(Buf *out, Value value) {
         write_collection(out, value);
         break;
     case VALUE_DURATION:
-        timetext_add_duration(out, value.integer);
+        time_text_add_duration(out, value.integer);
         break;
     case VALUE_TIMESTAMP:
         write_timestamp(out, value);

@@ -4,11 +4,11 @@
 
 // What an expression is sure to give.
 typedef enum {
-    UNSURE,
+    UNKNOWN,
     BOOLEAN,
     STRING,
     STRINGS
-} Sure;
+} StaticType;
 
 static bool is_field(const CelExpr *expr, Str path) {
     for (; expr->kind == CEL_EXPR_SELECT && !expr->optional; expr = expr->args[0])
@@ -23,10 +23,10 @@ static bool is_one_of(const CelExpr *expr, const char *const *paths) {
     return *paths != NULL;
 }
 
-static Sure result_of(Str function, Sure first, Sure last) {
+static StaticType result_of(Str function, StaticType first, StaticType last) {
     static const struct {
         const char *name;
-        Sure first, last;
+        StaticType first, last;
     } calls[] = {
         {"!_", BOOLEAN, BOOLEAN},       {"_&&_", BOOLEAN, BOOLEAN},   {"_||_", BOOLEAN, BOOLEAN},
         {"_==_", STRING, STRING},       {"_!=_", STRING, STRING},     {"@in", STRING, STRINGS},
@@ -35,39 +35,39 @@ static Sure result_of(Str function, Sure first, Sure last) {
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (str_is(function, calls[i].name) && first == calls[i].first && last == calls[i].last)
             return BOOLEAN;
-    return UNSURE;
+    return UNKNOWN;
 }
 
 // The parser limits the depth.
-static Sure judge(const CelExpr *expr, const CelSureFields *fields) {
+static StaticType infer_type(const CelExpr *expr, const CelRequiredFields *fields) {
     switch (expr->kind) {
     case CEL_EXPR_LITERAL:
         return expr->value.kind == VALUE_STRING ? STRING
                : expr->value.kind == VALUE_BOOL ? BOOLEAN
-                                                : UNSURE;
+                                                : UNKNOWN;
     case CEL_EXPR_SELECT:
         return is_one_of(expr, fields->strings)        ? STRING
                : is_one_of(expr, fields->string_lists) ? STRINGS
-                                                       : UNSURE;
+                                                       : UNKNOWN;
     case CEL_EXPR_LIST:
         for (size_t i = 0; i < expr->arg_count; i++)
-            if (expr->args[i]->optional_entry || judge(expr->args[i], fields) != STRING)
-                return UNSURE;
+            if (expr->args[i]->optional_entry || infer_type(expr->args[i], fields) != STRING)
+                return UNKNOWN;
         return STRINGS;
     case CEL_EXPR_CALL: {
         if (expr->arg_count < 1 || expr->arg_count > 2)
-            return UNSURE;
-        Sure first = judge(expr->args[0], fields);
+            return UNKNOWN;
+        StaticType first = infer_type(expr->args[0], fields);
         return result_of(expr->name, first,
-                         expr->arg_count == 2 ? judge(expr->args[1], fields) : first);
+                         expr->arg_count == 2 ? infer_type(expr->args[1], fields) : first);
     }
     default:
-        return UNSURE;
+        return UNKNOWN;
     }
 }
 
-bool cel_is_infallible(Arena *scratch, Str condition, const CelSureFields *fields) {
+bool cel_is_infallible(Arena *scratch, Str condition, const CelRequiredFields *fields) {
     Source source = {.text = condition};
     CelExpr *tree;
-    return cel_parse(scratch, &source, &tree, &(Diag){0}) && judge(tree, fields) == BOOLEAN;
+    return cel_parse(scratch, &source, &tree, &(Diag){0}) && infer_type(tree, fields) == BOOLEAN;
 }

@@ -10,6 +10,6 @@
 // Fields that are always present, by their paths such as "request.operation". Each ends in NULL.
 typedef struct {
     const char *const *strings, *const *string_lists;
-} CelSureFields;
+} CelRequiredFields;
 
-bool cel_is_infallible(Arena *scratch, Str condition, const CelSureFields *fields);
+bool cel_is_infallible(Arena *scratch, Str condition, const CelRequiredFields *fields);

@@ -51,7 +51,7 @@ static bool take_exponent(Lexer *lexer) {
     return true;
 }
 
-static TokenKind read_number(Lexer *lexer) {
+static CelTokenKind read_number(Lexer *lexer) {
     if (str_has_prefix(rest_of(lexer), STR("0x")) && char_hex_value(ahead(lexer, 2)) >= 0) {
         for (lexer->at += 2; char_hex_value(ahead(lexer, 0)) >= 0;)
             lexer->at++;
@@ -127,7 +127,7 @@ static bool is_name_char(char c) {
     return char_is_alpha(c) || char_is_digit(c) || c == '_';
 }
 
-static void read_word(Lexer *lexer, Token *token) {
+static void read_word(Lexer *lexer, CelToken *token) {
     size_t start = lexer->at;
     while (is_name_char(ahead(lexer, 0)))
         lexer->at++;
@@ -173,7 +173,7 @@ static bool read_symbol(Lexer *lexer) {
     return true;
 }
 
-static bool read_token(Lexer *lexer, Token *token) {
+static bool read_token(Lexer *lexer, CelToken *token) {
     char c = ahead(lexer, 0);
     size_t is_bytes = char_lower(c) == 'b';
     size_t raw = char_lower(ahead(lexer, is_bytes)) == 'r';
@@ -194,14 +194,14 @@ static bool read_token(Lexer *lexer, Token *token) {
     return true;
 }
 
-bool cel_tokenize(Arena *arena, const Source *source, const Token **out, Diag *diag) {
+bool cel_tokenize(Arena *arena, const Source *source, const CelToken **out, Diag *diag) {
     Lexer lexer = {arena, source, 0, diag};
-    VEC(Token) tokens = {0};
-    Token token;
+    VEC(CelToken) tokens = {0};
+    CelToken token;
     do {
         skip_blanks(&lexer);
         size_t start = lexer.at;
-        token = (Token){TOKEN_END};
+        token = (CelToken){TOKEN_END};
         if (!read_token(&lexer, &token))
             return false;
         token.text = str_slice(source->text, start, lexer.at);

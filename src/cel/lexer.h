@@ -13,17 +13,17 @@ typedef enum {
     TOKEN_INT,
     TOKEN_UINT,
     TOKEN_DOUBLE,
-} TokenKind;
+} CelTokenKind;
 
 typedef struct {
-    TokenKind kind;
+    CelTokenKind kind;
     Str text;
     Value value;
-} Token;
+} CelToken;
 
 // The tokens end with TOKEN_END, and point into `source`.
-MUST_USE bool cel_tokenize(Arena *arena, const Source *source, const Token **out, Diag *diag);
+MUST_USE bool cel_tokenize(Arena *arena, const Source *source, const CelToken **out, Diag *diag);
 
-static inline Span token_span(const Source *source, const Token *token) {
+static inline Span token_span(const Source *source, const CelToken *token) {
     return (Span){source, (size_t)(token->text.ptr - str_chars(source->text)), token->text.len};
 }

@@ -9,30 +9,30 @@
 typedef struct {
     Arena *arena;
     const Source *source;
-    const Token *next;
+    const CelToken *next;
     unsigned depth;
     Diag *diag;
-} Parser;
+} CelParser;
 
 typedef VEC(CelExpr *) ExprVec;
 
-static CelExpr *parse_expression(Parser *parser);
+static CelExpr *parse_expression(CelParser *parser);
 
-static bool is_symbol(const Token *token, const char *symbol) {
+static bool is_symbol(const CelToken *token, const char *symbol) {
     return token->kind == TOKEN_SYMBOL && str_is(token->text, symbol);
 }
 
-static bool take(Parser *parser, const char *symbol) {
+static bool take(CelParser *parser, const char *symbol) {
     bool found = is_symbol(parser->next, symbol);
     parser->next += found;
     return found;
 }
 
-static Span span_of(const Parser *parser, const Token *token) {
+static Span span_of(const CelParser *parser, const CelToken *token) {
     return token_span(parser->source, token);
 }
 
-static CelExpr *unexpected(Parser *parser, const char *wanted) {
+static CelExpr *unexpected(CelParser *parser, const char *wanted) {
     Str found = parser->next->text;
     Span span = span_of(parser, parser->next);
     if (str_is(found, "and") || str_is(found, "or"))
@@ -45,15 +45,15 @@ static CelExpr *unexpected(Parser *parser, const char *wanted) {
     return NULL;
 }
 
-static bool expect(Parser *parser, const char *symbol, const char *wanted) {
+static bool expect(CelParser *parser, const char *symbol, const char *wanted) {
     return take(parser, symbol) || unexpected(parser, wanted);
 }
 
-static bool push(Parser *parser, ExprVec *vec, CelExpr *expr) {
+static bool push(CelParser *parser, ExprVec *vec, CelExpr *expr) {
     return expr && (VEC_PUSH(parser->arena, vec, expr) || diag_no_memory(parser->diag));
 }
 
-static CelExpr *make(Parser *parser, CelExprKind kind, const Token *token, ExprVec args) {
+static CelExpr *make(CelParser *parser, CelExprKind kind, const CelToken *token, ExprVec args) {
     CelExpr *expr = ARENA_NEW(parser->arena, CelExpr, 1);
     if (!expr) {
         (void)diag_no_memory(parser->diag);
@@ -67,7 +67,7 @@ static CelExpr *make(Parser *parser, CelExprKind kind, const Token *token, ExprV
 }
 
 // For the kinds of node that count towards the limit.
-static CelExpr *limit_height(Parser *parser, CelExpr *expr) {
+static CelExpr *limit_height(CelParser *parser, CelExpr *expr) {
     if (!expr || ++expr->height <= CEL_MAX_NESTING)
         return expr;
     diag_set(parser->diag, expr->span, "max recursion depth exceeded");
@@ -75,7 +75,7 @@ static CelExpr *limit_height(Parser *parser, CelExpr *expr) {
 }
 
 // `expr` began at `first`, and ends with the last token that was taken.
-static CelExpr *ended(const Parser *parser, const Token *first, CelExpr *expr) {
+static CelExpr *ended(const CelParser *parser, const CelToken *first, CelExpr *expr) {
     if (expr) {
         Str last = parser->next[-1].text;
         expr->text = (Str){first->text.ptr, (size_t)(last.ptr - first->text.ptr) + last.len};
@@ -83,21 +83,22 @@ static CelExpr *ended(const Parser *parser, const Token *first, CelExpr *expr) {
     return expr;
 }
 
-static CelExpr *make_operator(Parser *parser, const Token *token, const char *name, ExprVec args) {
+static CelExpr *make_operator(CelParser *parser, const CelToken *token, const char *name,
+                              ExprVec args) {
     CelExpr *call = make(parser, CEL_EXPR_CALL, token, args);
     if (call)
         call->name = str_from(name);
     return call;
 }
 
-static CelExpr *make_literal(Parser *parser, const Token *token, Value value) {
+static CelExpr *make_literal(CelParser *parser, const CelToken *token, Value value) {
     CelExpr *literal = make(parser, CEL_EXPR_LITERAL, token, (ExprVec){0});
     if (literal)
         literal->value = value;
     return literal;
 }
 
-static Value number_value(const Token *token, bool negative) {
+static Value number_value(const CelToken *token, bool negative) {
     Str digits = str_slice(token->text, 0, token->text.len - (token->kind == TOKEN_UINT));
     double number;
     uint64_t magnitude;
@@ -114,14 +115,14 @@ static Value number_value(const Token *token, bool negative) {
     return value_int((int64_t)(negative ? 0 - magnitude : magnitude));
 }
 
-static bool at_negative_number(const Parser *parser) {
+static bool at_negative_number(const CelParser *parser) {
     return is_symbol(parser->next, "-") &&
            (parser->next[1].kind == TOKEN_INT || parser->next[1].kind == TOKEN_DOUBLE);
 }
 
-static CelExpr *parse_number(Parser *parser) {
+static CelExpr *parse_number(CelParser *parser) {
     bool negative = take(parser, "-");
-    const Token *token = parser->next++;
+    const CelToken *token = parser->next++;
     Value value = number_value(token, negative);
     if (value_exists(value))
         return make_literal(parser, token, value);
@@ -133,7 +134,7 @@ static CelExpr *parse_number(Parser *parser) {
 }
 
 // After the '('. `args` may already hold a receiver.
-static CelExpr *parse_call(Parser *parser, const Token *name, ExprVec args) {
+static CelExpr *parse_call(CelParser *parser, const CelToken *name, ExprVec args) {
     bool method = args.len > 0;
     if (!take(parser, ")")) {
         do {
@@ -149,14 +150,14 @@ static CelExpr *parse_call(Parser *parser, const Token *name, ExprVec args) {
     return call && cel_expand_macro(call, parser->diag) ? call : NULL;
 }
 
-static CelExpr *parse_field_name(Parser *parser) {
+static CelExpr *parse_field_name(CelParser *parser) {
     if (parser->next->kind != TOKEN_NAME)
         return unexpected(parser, "a field name");
-    const Token *name = parser->next++;
+    const CelToken *name = parser->next++;
     return make_literal(parser, name, value_string(name->text));
 }
 
-static bool parse_entry(Parser *parser, CelExprKind kind, ExprVec *args) {
+static bool parse_entry(CelParser *parser, CelExprKind kind, ExprVec *args) {
     bool optional = take(parser, "?");
     if (kind != CEL_EXPR_LIST) {
         CelExpr *key = kind == CEL_EXPR_MAP ? parse_expression(parser) : parse_field_name(parser);
@@ -170,7 +171,7 @@ static bool parse_entry(Parser *parser, CelExprKind kind, ExprVec *args) {
 }
 
 // A list, a map or a struct, after its opening bracket.
-static CelExpr *parse_entries(Parser *parser, CelExprKind kind, const Token *opener) {
+static CelExpr *parse_entries(CelParser *parser, CelExprKind kind, const CelToken *opener) {
     const char *closer = kind == CEL_EXPR_LIST ? "]" : "}";
     ExprVec args = {0};
     bool more = !take(parser, ",");
@@ -185,14 +186,14 @@ static CelExpr *parse_entries(Parser *parser, CelExprKind kind, const Token *ope
 }
 
 // Whether the tokens are `a.b.c {`.
-static bool at_struct(const Token *token) {
+static bool at_struct(const CelToken *token) {
     while (is_symbol(&token[1], ".") && token[2].kind == TOKEN_NAME)
         token += 2;
     return is_symbol(&token[1], "{");
 }
 
-static CelExpr *parse_struct(Parser *parser) {
-    const Token *first = parser->next;
+static CelExpr *parse_struct(CelParser *parser) {
+    const CelToken *first = parser->next;
     Buf name = buf_in(parser->arena);
     while (!take(parser, "{"))
         buf_add(&name, parser->next++->text);
@@ -211,14 +212,14 @@ static bool is_reserved(Str name) {
     return false;
 }
 
-static CelExpr *parse_name(Parser *parser) {
+static CelExpr *parse_name(CelParser *parser) {
     // A leading dot names the outermost namespace, which is the only one here.
     take(parser, ".");
     if (parser->next->kind != TOKEN_NAME)
         return unexpected(parser, "a value");
     if (at_struct(parser->next))
         return parse_struct(parser);
-    const Token *name = parser->next++;
+    const CelToken *name = parser->next++;
     if (is_reserved(name->text)) {
         diag_set(parser->diag, span_of(parser, name), "reserved identifier: %.*s",
                  STR_ARG(name->text));
@@ -228,8 +229,8 @@ static CelExpr *parse_name(Parser *parser) {
                              : make(parser, CEL_EXPR_NAME, name, (ExprVec){0});
 }
 
-static CelExpr *parse_primary(Parser *parser) {
-    const Token *token = parser->next;
+static CelExpr *parse_primary(CelParser *parser) {
+    const CelToken *token = parser->next;
     if (token->kind == TOKEN_LITERAL)
         return make_literal(parser, parser->next++, token->value);
     if (token->kind >= TOKEN_INT || at_negative_number(parser))
@@ -245,11 +246,11 @@ static CelExpr *parse_primary(Parser *parser) {
 }
 
 // After the '.'.
-static CelExpr *parse_selection(Parser *parser, ExprVec args) {
+static CelExpr *parse_selection(CelParser *parser, ExprVec args) {
     bool optional = take(parser, "?");
     if (parser->next->kind != TOKEN_NAME)
         return unexpected(parser, "a field name");
-    const Token *name = parser->next++;
+    const CelToken *name = parser->next++;
     if (!optional && take(parser, "("))
         return parse_call(parser, name, args);
     CelExpr *select = make(parser, CEL_EXPR_SELECT, name, args);
@@ -259,7 +260,7 @@ static CelExpr *parse_selection(Parser *parser, ExprVec args) {
 }
 
 // After the '['.
-static CelExpr *parse_index(Parser *parser, const Token *bracket, ExprVec args) {
+static CelExpr *parse_index(CelParser *parser, const CelToken *bracket, ExprVec args) {
     bool optional = take(parser, "?");
     if (!push(parser, &args, parse_expression(parser)) || !expect(parser, "]", "']'"))
         return NULL;
@@ -269,13 +270,13 @@ static CelExpr *parse_index(Parser *parser, const Token *bracket, ExprVec args) 
     return index;
 }
 
-static CelExpr *parse_member(Parser *parser) {
-    const Token *first = parser->next;
+static CelExpr *parse_member(CelParser *parser) {
+    const CelToken *first = parser->next;
     CelExpr *expr = parse_primary(parser);
     if (!is_symbol(first, "("))
         ended(parser, first, expr);
     while (expr && (is_symbol(parser->next, ".") || is_symbol(parser->next, "["))) {
-        const Token *token = parser->next++;
+        const CelToken *token = parser->next++;
         ExprVec args = {0};
         if (!push(parser, &args, expr))
             return NULL;
@@ -286,8 +287,8 @@ static CelExpr *parse_member(Parser *parser) {
     return expr;
 }
 
-static CelExpr *parse_unary(Parser *parser) {
-    const Token *token = parser->next;
+static CelExpr *parse_unary(CelParser *parser) {
+    const CelToken *token = parser->next;
     bool negates = is_symbol(token, "-") && !at_negative_number(parser);
     size_t count = 0;
     while (take(parser, negates ? "-" : "!"))
@@ -311,7 +312,7 @@ typedef enum {
 } Level;
 
 // The function that the next token stands for, if it is an operator of this level.
-static const char *operator_at(const Parser *parser, Level level) {
+static const char *operator_at(const CelParser *parser, Level level) {
     static const struct {
         Level level;
         const char *symbol, *name;
@@ -331,14 +332,14 @@ static const char *operator_at(const Parser *parser, Level level) {
 }
 
 // A run of `&&` or of `||` becomes one call with many arguments, so its length is not limited.
-static CelExpr *parse_binary(Parser *parser, Level level) {
+static CelExpr *parse_binary(CelParser *parser, Level level) {
     if (level == LEVEL_UNARY)
         return parse_unary(parser);
     bool logical = level <= LEVEL_AND;
-    const Token *first = parser->next;
+    const CelToken *first = parser->next;
     CelExpr *left = parse_binary(parser, level + 1);
     for (const char *name; left && (name = operator_at(parser, level));) {
-        const Token *token = parser->next;
+        const CelToken *token = parser->next;
         ExprVec args = {0};
         if (!push(parser, &args, left))
             return NULL;
@@ -354,10 +355,10 @@ static CelExpr *parse_binary(Parser *parser, Level level) {
     return left;
 }
 
-static CelExpr *parse_conditional(Parser *parser) {
-    const Token *first = parser->next;
+static CelExpr *parse_conditional(CelParser *parser) {
+    const CelToken *first = parser->next;
     CelExpr *condition = parse_binary(parser, LEVEL_OR);
-    const Token *token = parser->next;
+    const CelToken *token = parser->next;
     ExprVec args = {0};
     if (!condition || !take(parser, "?"))
         return condition;
@@ -370,7 +371,7 @@ static CelExpr *parse_conditional(Parser *parser) {
     return limit_height(parser, ended(parser, first, make_operator(parser, token, "_?_:_", args)));
 }
 
-static CelExpr *parse_expression(Parser *parser) {
+static CelExpr *parse_expression(CelParser *parser) {
     if (parser->depth == CEL_MAX_NESTING) {
         diag_set(parser->diag, span_of(parser, parser->next),
                  "expression recursion limit exceeded: %d", CEL_MAX_NESTING);
@@ -388,7 +389,7 @@ bool cel_parse(Arena *arena, const Source *source, CelExpr **out, Diag *diag) {
         return diag_fail(diag, ((Span){source, 0, 1}),
                          "expression code point size exceeds limit: size: %zu, limit %d", size,
                          CEL_MAX_CODE_POINTS);
-    Parser parser = {arena, source, .diag = diag};
+    CelParser parser = {arena, source, .diag = diag};
     if (!cel_tokenize(arena, source, &parser.next, diag))
         return false;
     *out = parse_expression(&parser);

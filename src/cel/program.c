@@ -10,7 +10,7 @@
 
 struct CelProgram {
     const CelExpr *tree;
-    const Step *root;
+    const CelStep *root;
     size_t local_count, nesting;
 };
 
@@ -80,34 +80,34 @@ size_t cel_program_local_count(const CelProgram *program) {
     return program->local_count;
 }
 
-static Value run_among_locals(const Step *step, CelEval *eval) {
+static Value run_among_locals(const CelStep *step, CelEval *eval) {
     for (size_t i = 0; i < step->constant.len; i++)
         eval->locals[i] = step->constant.items[i];
     return step_run(step->args[0], eval);
 }
 
-const CelProgram *cel_program_part(Arena *arena, const CelProgram *whole, const CelExpr *part,
-                                   const Value *locals) {
+const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whole,
+                                            const CelExpr *part, const Value *locals) {
     CelProgram *program = ARENA_NEW(arena, CelProgram, 1);
-    Step *root = ARENA_NEW(arena, Step, 1);
-    const Step **inner = ARENA_NEW(arena, const Step *, 1);
+    CelStep *root = ARENA_NEW(arena, CelStep, 1);
+    const CelStep **inner = ARENA_NEW(arena, const CelStep *, 1);
     Diag diag = {0};
     if (!program || !root || !inner || !cel_plan(arena, &(CelEnv){0}, part, inner, &diag))
         return NULL;
-    *root = (Step){run_among_locals, inner, 1, value_list(locals, whole->local_count), part};
+    *root = (CelStep){run_among_locals, inner, 1, value_list(locals, whole->local_count), part};
     *program = *whole;
     program->tree = part;
     program->root = root;
     return program;
 }
 
-Str cel_part_text(Arena *arena, const CelExpr *part) {
-    const Token *tokens;
+Str cel_expr_text(Arena *arena, const CelExpr *part) {
+    const CelToken *tokens;
     Diag diag = {0};
     if (!cel_tokenize(arena, &(Source){.text = part->text}, &tokens, &diag))
         return part->text;
     Buf text = buf_in(arena);
-    for (const Token *token = tokens; token->kind != TOKEN_END; token++) {
+    for (const CelToken *token = tokens; token->kind != TOKEN_END; token++) {
         if (token > tokens && token[-1].text.ptr + token[-1].text.len != token->text.ptr)
             buf_add_char(&text, ' ');
         buf_add(&text, token->text);

@@ -46,11 +46,11 @@ size_t cel_program_local_count(const CelProgram *program);
 
 // A program for one `part` of the tree of `whole`, to see what that part gives. Each run takes the
 // variables of the loops around the part from `locals`, by slot. NULL if the arena is full.
-const CelProgram *cel_program_part(Arena *arena, const CelProgram *whole, const CelExpr *part,
-                                   const Value *locals);
+const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whole,
+                                            const CelExpr *part, const Value *locals);
 
 // The text of `part` on one line, with no comments.
-Str cel_part_text(Arena *arena, const CelExpr *part);
+Str cel_expr_text(Arena *arena, const CelExpr *part);
 
 // The result, or an error value. Afterwards eval->cost holds the cost, and eval->stop says whether
 // the error is one that nothing may absorb. A hook that evaluates needs a CelEval of its own.

@@ -15,17 +15,17 @@ typedef struct {
     CelEval *eval;
     bool display, for_text;
     size_t depth;
-} Mapping;
+} JsonConverter;
 
-static Value convert(Mapping *mapping, Value value);
+static Value convert(JsonConverter *mapping, Value value);
 
 // For one key or value. False once the budget is spent.
-static bool charge(const Mapping *mapping, Value value) {
+static bool charge(const JsonConverter *mapping, Value value) {
     return !mapping->for_text ||
            cel_charge(mapping->eval, 1 + cel_cost_scale(value_str(value).len, CEL_SCAN_FACTOR));
 }
 
-static Value convert_integer(Mapping *mapping, Value number) {
+static Value convert_integer(JsonConverter *mapping, Value number) {
     bool safe = number.kind == VALUE_UINT
                     ? number.uinteger <= JSON_SAFE_INTEGER
                     : number.integer >= -JSON_SAFE_INTEGER && number.integer <= JSON_SAFE_INTEGER;
@@ -34,11 +34,11 @@ static Value convert_integer(Mapping *mapping, Value number) {
     return mapping->display || mapping->for_text ? number : cel_to_string(mapping->eval, number);
 }
 
-static Value convert_double(Mapping *mapping, Value value) {
+static Value convert_double(JsonConverter *mapping, Value value) {
     double number = value_as_double(value);
     if (isfinite(number))
         return mapping->display || mapping->for_text ? value
-                                                     : json_drop_point(value_double(number));
+                                                     : json_normalize_number(value_double(number));
     if (mapping->display)
         return value_cstr(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
     if (mapping->for_text)
@@ -50,7 +50,7 @@ static Value convert_double(Mapping *mapping, Value value) {
 }
 
 // Always a copy, so that the arena bounds a tree which holds one part many times.
-static Value convert_list(Mapping *mapping, Value list) {
+static Value convert_list(JsonConverter *mapping, Value list) {
     Value *items = ARENA_RAW(mapping->eval->arena, Value, list.len);
     if (!items)
         return cel_no_memory(mapping->eval);
@@ -62,7 +62,7 @@ static Value convert_list(Mapping *mapping, Value list) {
     return value_list(items, list.len);
 }
 
-static Value convert_key(Mapping *mapping, Value key) {
+static Value convert_key(JsonConverter *mapping, Value key) {
     if (!charge(mapping, key))
         return cel_stop(mapping->eval, CEL_OVER_BUDGET);
     if (key.kind == VALUE_STRING)
@@ -73,7 +73,7 @@ static Value convert_key(Mapping *mapping, Value key) {
                      cel_type_of(key)->name);
 }
 
-static Value convert_map(Mapping *mapping, Value map) {
+static Value convert_map(JsonConverter *mapping, Value map) {
     Member *members = ARENA_RAW(mapping->eval->arena, Member, map.len);
     if (!members)
         return cel_no_memory(mapping->eval);
@@ -88,7 +88,7 @@ static Value convert_map(Mapping *mapping, Value map) {
     return value_map(mapping->eval->arena, members, map.len);
 }
 
-static Value convert_container(Mapping *mapping, Value value) {
+static Value convert_container(JsonConverter *mapping, Value value) {
     if (mapping->depth == VALUE_MAX_DEPTH)
         return cel_error_from(STR("the value is nested more than 10000 levels deep"));
     mapping->depth++;
@@ -97,13 +97,13 @@ static Value convert_container(Mapping *mapping, Value value) {
     return value;
 }
 
-static Value convert_bytes(Mapping *mapping, Value bytes) {
+static Value convert_bytes(JsonConverter *mapping, Value bytes) {
     Buf text = buf_in(mapping->eval->arena);
     base64_encode(&text, value_str(bytes));
     return value_string(buf_str(&text));
 }
 
-static Value convert_named(Mapping *mapping, Value value) {
+static Value convert_named(JsonConverter *mapping, Value value) {
     const CelStruct *object = cel_as_struct(value);
     if (object)
         return convert_container(mapping, object->fields);
@@ -116,7 +116,7 @@ static Value convert_named(Mapping *mapping, Value value) {
                      dot ? dot + 1 : name);
 }
 
-static Value convert(Mapping *mapping, Value value) {
+static Value convert(JsonConverter *mapping, Value value) {
     if (!charge(mapping, value))
         return cel_stop(mapping->eval, CEL_OVER_BUDGET);
     switch (value.kind) {
@@ -146,7 +146,7 @@ static Value convert(Mapping *mapping, Value value) {
 }
 
 Value cel_to_json(CelEval *eval, Value value, CelJsonMode mode) {
-    Mapping mapping = {eval, mode == CEL_JSON_DISPLAY, mode == CEL_JSON_TEXT};
+    JsonConverter mapping = {eval, mode == CEL_JSON_DISPLAY, mode == CEL_JSON_TEXT};
     value = convert(&mapping, value);
     return eval->arena->exhausted ? cel_no_memory(eval) : value;
 }

@@ -89,7 +89,7 @@ static bool lists_equal(CelEval *eval, Value a, Value b) {
 static bool maps_equal(CelEval *eval, Value a, Value b) {
     for (size_t i = 0; i < a.len; i++) {
         Value other = value_find(b, a.members[i].key);
-        if (!value_exists(other) || !cel_work_on_text(eval, a.members[i].key) ||
+        if (!value_exists(other) || !cel_count_text_steps(eval, a.members[i].key) ||
             differ(eval, a.members[i].value, other))
             return false;
     }
@@ -100,7 +100,7 @@ Value cel_equal(CelEval *eval, Value a, Value b) {
     // A container can hold one: see step_repacked.
     if (cel_is_error(a))
         return a;
-    if (!cel_work(eval, 1))
+    if (!cel_count_steps(eval, 1))
         return value_bool(false);
     if (a.kind == VALUE_NULL || b.kind == VALUE_NULL)
         return value_bool(a.kind == b.kind);
@@ -113,7 +113,7 @@ Value cel_equal(CelEval *eval, Value a, Value b) {
     switch (a.kind) {
     case VALUE_STRING:
     case VALUE_BYTES:
-        return value_bool(cel_work_on_text(eval, a) && str_eq(value_str(a), value_str(b)));
+        return value_bool(cel_count_text_steps(eval, a) && str_eq(value_str(a), value_str(b)));
     case VALUE_LIST:
         return value_bool(lists_equal(eval, a, b));
     case VALUE_MAP:

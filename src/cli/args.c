@@ -8,7 +8,7 @@ typedef struct {
     size_t count, next;
     Args *args;
     Diag *diag;
-} Parser;
+} ArgsParser;
 
 bool args_ask_for_help(char *const *words, size_t count) {
     for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++)
@@ -25,7 +25,7 @@ const Flag *args_find_flag(const Command *command, Str name, char letter) {
     return NULL;
 }
 
-static bool fail_unknown_flag(const Parser *parser, Str written, Str name) {
+static bool fail_unknown_flag(const ArgsParser *parser, Str written, Str name) {
     const Command *command = parser->command;
     Suggestion nearest = {.wrong = name};
     for (const FlagGroup *group = command->groups; group && group->flags; group++)
@@ -41,13 +41,13 @@ static bool fail_unknown_flag(const Parser *parser, Str written, Str name) {
                      STR_ARG(written));
 }
 
-static bool add_flag(Parser *parser, const Flag *flag, Str value) {
+static bool add_flag(ArgsParser *parser, const Flag *flag, Str value) {
     GivenFlag given = {str_from(flag->name), value};
     return VEC_PUSH(parser->args->arena, &parser->args->flags, given) ||
            diag_no_memory(parser->diag);
 }
 
-static bool take_switch(Parser *parser, const Flag *flag, Str value) {
+static bool take_switch(ArgsParser *parser, const Flag *flag, Str value) {
     if (str_eq_nocase(value, STR("true")))
         return add_flag(parser, flag, STR("true"));
     if (!str_eq_nocase(value, STR("false")))
@@ -63,7 +63,7 @@ static bool take_switch(Parser *parser, const Flag *flag, Str value) {
 }
 
 // `attached` is the value that stood in the flag's own word, or NULL.
-static bool take_flag(Parser *parser, const Flag *flag, const Str *attached) {
+static bool take_flag(ArgsParser *parser, const Flag *flag, const Str *attached) {
     if (!flag->value_name)
         return take_switch(parser, flag, attached ? *attached : STR("true"));
     if (!attached && (parser->next == parser->count ||
@@ -82,7 +82,7 @@ static bool take_flag(Parser *parser, const Flag *flag, const Str *attached) {
     return add_flag(parser, flag, value);
 }
 
-static bool take_long(Parser *parser, Str word) {
+static bool take_long(ArgsParser *parser, Str word) {
     Str written, value;
     bool has_value = str_cut(word, '=', &written, &value);
     const Flag *flag = args_find_flag(parser->command, str_skip(written, 2), 0);
@@ -91,7 +91,7 @@ static bool take_long(Parser *parser, Str word) {
     return take_flag(parser, flag, has_value ? &value : NULL);
 }
 
-static bool take_short(Parser *parser, Str word) {
+static bool take_short(ArgsParser *parser, Str word) {
     Str written, ignored;
     str_cut(word, '=', &written, &ignored);
     Str name = str_skip(written, 1);
@@ -121,7 +121,8 @@ static bool check_operands(const Command *command, const StrVec *operands, Diag 
 }
 
 bool args_parse(const Command *command, char *const *words, size_t count, Args *out, Diag *diag) {
-    Parser parser = {.command = command, .words = words, .count = count, .args = out, .diag = diag};
+    ArgsParser parser = {
+        .command = command, .words = words, .count = count, .args = out, .diag = diag};
     bool flags_ended = false;
     while (parser.next < count) {
         Str word = str_from(words[parser.next++]);

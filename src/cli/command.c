@@ -51,11 +51,11 @@ bool args_int(const Args *args, const char *name, int64_t min, int64_t max, int6
 typedef struct {
     const char *suffix; // NULL ends a table
     uint64_t factor;
-} Unit;
+} FlagUnit;
 
 // Digits and then one of the units. The result leaves room for callers to add to it.
-static bool parse_with_unit(Str text, const Unit *units, uint64_t *out) {
-    for (const Unit *unit = units; unit->suffix; unit++) {
+static bool parse_with_unit(Str text, const FlagUnit *units, uint64_t *out) {
+    for (const FlagUnit *unit = units; unit->suffix; unit++) {
         Str digits = text;
         uint64_t count;
         if (str_take_suffix(&digits, str_from(unit->suffix)) &&
@@ -68,7 +68,7 @@ static bool parse_with_unit(Str text, const Unit *units, uint64_t *out) {
 }
 
 bool args_size(const Args *args, const char *name, size_t *inout, Diag *diag) {
-    static const Unit units[] = {
+    static const FlagUnit units[] = {
         {"", 1},      {"Ki", KIB},        {"Mi", MIB}, {"Gi", KIB * MIB}, {"KiB", KIB},
         {"MiB", MIB}, {"GiB", KIB * MIB}, {"k", 1000}, {"M", 1000000},    {"G", 1000000000},
         {NULL},
@@ -84,7 +84,7 @@ bool args_size(const Args *args, const char *name, size_t *inout, Diag *diag) {
 }
 
 bool args_millis(const Args *args, const char *name, uint64_t *inout, Diag *diag) {
-    static const Unit units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {NULL}};
+    static const FlagUnit units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {NULL}};
     const GivenFlag *given = last_given(args, name);
     if (given && str_is(given->value, "0"))
         *inout = 0;
@@ -131,7 +131,7 @@ static void print_diag(const Diag *diag, const char *severity) {
 
 ExitStatus command_fail(const Diag *diag) {
     print_diag(diag, "error");
-    return EXIT_UNABLE;
+    return EXIT_ERROR;
 }
 
 void command_warn(const Diag *diag) {

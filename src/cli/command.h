@@ -7,9 +7,9 @@
 #include "base/diag.h"
 
 typedef enum {
-    EXIT_FINE = 0,
-    EXIT_FOUND = 1,  // a denial, a failed test or an error finding
-    EXIT_UNABLE = 2, // could not do the job; outranks EXIT_FOUND
+    EXIT_OK = 0,
+    EXIT_FINDINGS = 1, // a denial, a failed test or an error finding
+    EXIT_ERROR = 2,    // could not do the job; outranks EXIT_FINDINGS
 } ExitStatus;
 
 typedef struct {
@@ -62,7 +62,7 @@ MUST_USE bool args_millis(const Args *args, const char *name, uint64_t *inout, D
 MUST_USE bool args_choice(const Args *args, const char *name, const char *const *choices,
                           size_t *inout, Diag *diag);
 
-// Prints the error on standard error and gives EXIT_UNABLE.
+// Prints the error on standard error and gives EXIT_ERROR.
 ExitStatus command_fail(const Diag *diag);
 void command_warn(const Diag *diag);
 

@@ -21,15 +21,15 @@ const Command *const all_commands[] = {
 typedef struct {
     char **items;
     size_t len;
-} Words;
+} CommandWords;
 
-static Str word_at(Words words, size_t index) {
+static Str word_at(CommandWords words, size_t index) {
     return index < words.len ? str_from(words.items[index]) : STR("");
 }
 
-static Words words_skip(Words words, size_t count) {
+static CommandWords words_skip(CommandWords words, size_t count) {
     count = size_min(count, words.len);
-    return (Words){words.items + count, words.len - count};
+    return (CommandWords){words.items + count, words.len - count};
 }
 
 static bool asks_for_help(Str word) {
@@ -37,7 +37,7 @@ static bool asks_for_help(Str word) {
 }
 
 // Finds the command that *words starts with, and moves past its name.
-static const Command *take_command(Words *words) {
+static const Command *take_command(CommandWords *words) {
     for (const Command *const *command = all_commands; *command; command++) {
         Str first, second;
         bool two_words = str_cut(str_from((*command)->name), ' ', &first, &second);
@@ -60,7 +60,7 @@ static bool is_family(Str word) {
     return false;
 }
 
-static ExitStatus fail_unknown(Arena *arena, Words words) {
+static ExitStatus fail_unknown(Arena *arena, CommandWords words) {
     Diag diag = {0};
     Str name = word_at(words, 0);
     if (str_has_prefix(name, STR("-"))) {
@@ -88,13 +88,13 @@ static ExitStatus print(const Buf *text) {
     Buf renamed = buf_in(text->arena);
     plugin_add_renamed(&renamed, buf_str(text));
     renamed.failed |= text->failed;
-    return command_print(&renamed, &diag) ? EXIT_FINE : command_fail(&diag);
+    return command_print(&renamed, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 // For a command line that names no whole command: nothing, a family, or a mistake.
-static ExitStatus run_without_command(Arena *arena, Words words, bool help) {
+static ExitStatus run_without_command(Arena *arena, CommandWords words, bool help) {
     Str family = is_family(word_at(words, 0)) ? word_at(words, 0) : STR("");
-    Words rest = words_skip(words, family.len ? 1 : 0);
+    CommandWords rest = words_skip(words, family.len ? 1 : 0);
     if (rest.len && !asks_for_help(word_at(rest, 0)))
         return fail_unknown(arena, words);
     Buf text = buf_in(arena);
@@ -104,10 +104,10 @@ static ExitStatus run_without_command(Arena *arena, Words words, bool help) {
     Buf renamed = buf_in(arena);
     plugin_add_renamed(&renamed, buf_str(&text));
     fputs(buf_cstr(&renamed), stderr);
-    return EXIT_UNABLE;
+    return EXIT_ERROR;
 }
 
-static ExitStatus dispatch(Arena *arena, Words words) {
+static ExitStatus dispatch(Arena *arena, CommandWords words) {
     Buf text = buf_in(arena);
     if (str_is(word_at(words, 0), "--version") || str_is(word_at(words, 0), "version")) {
         buf_add_cstr(&text, "usher " USHER_VERSION "\n");
@@ -136,7 +136,7 @@ static ExitStatus dispatch(Arena *arena, Words words) {
 
 ExitStatus commands_run(int argc, char **argv) {
     Arena arena = arena_make(COMMAND_MEMORY_LIMIT);
-    ExitStatus status = dispatch(&arena, words_skip((Words){argv, (size_t)argc}, 1));
+    ExitStatus status = dispatch(&arena, words_skip((CommandWords){argv, (size_t)argc}, 1));
     arena_free(&arena);
     return status;
 }

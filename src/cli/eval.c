@@ -1,11 +1,11 @@
 // cli/eval.c: `usher eval`.
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
-#include "cli/preview.h"
+#include "cli/flags/request.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
-#include "policy/evaluate.h"
+#include "policy/standalone.h"
 #include "source/objects.h"
 
 // A longer value is spread over several lines.
@@ -41,14 +41,15 @@ static bool read_one(const Args *args, const char *flag, Node *out, Diag *diag) 
 
 static bool read_object(const Args *args, const char *flag, Node *out, Diag *diag) {
     return read_one(args, flag, out, diag) &&
-           (!value_exists(out->value) || document_sort(*out, diag) == DOCUMENT_OBJECT);
+           (!value_exists(out->value) || document_classify(*out, diag) == DOCUMENT_OBJECT);
 }
 
-static bool make_request(const Args *args, const ClusterView *view, Request *out, Diag *diag) {
+static bool make_request(const Args *args, const ClusterView *view, AdmissionRequest *out,
+                         Diag *diag) {
     Node object, old;
     if (!read_object(args, "object", &object, diag) || !read_object(args, "old", &old, diag))
         return false;
-    RequestShape shape = request_flags_read(args);
+    DryRunOptions shape = request_flags_read(args);
     if (!now_flags_read(args, &shape, diag))
         return false;
     if (value_exists(object.value)) {
@@ -63,31 +64,32 @@ static bool make_request(const Args *args, const ClusterView *view, Request *out
         out->object = out->options = value_null();
         return true;
     }
-    *out = (Request){.namespace_name = args_text(args, "namespace", ""),
-                     .object = value_null(),
-                     .old_object = value_null(),
-                     .options = value_null(),
-                     .user_info = shape.user_info,
-                     .time = shape.time};
+    *out = (AdmissionRequest){.namespace_name = args_text(args, "namespace", ""),
+                              .object = value_null(),
+                              .old_object = value_null(),
+                              .options = value_null(),
+                              .user_info = shape.user_info,
+                              .time = shape.time};
     return true;
 }
 
-static bool evaluate(const Args *args, const Source *expression, Evaluated *out, Diag *diag) {
-    PolicyChoice choice;
+static bool evaluate(const Args *args, const Source *expression, StandaloneResult *out,
+                     Diag *diag) {
+    PolicyFiles choice;
     LoadedPolicies loaded;
     if (!policy_flags_read(args, &choice, diag) ||
-        !choice_load(args->arena, &choice, &loaded, diag))
+        !policy_files_load(args->arena, &choice, &loaded, diag))
         return false;
     for (size_t i = 0; i < loaded.warnings.len; i++)
         command_warn(&loaded.warnings.items[i]);
     FileView state = {.cluster = loaded.cluster};
     ClusterView view = preview_view(&state);
-    Request request;
+    AdmissionRequest request;
     Node params;
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
         return false;
-    Evaluation evaluation = {expression, &request, params.value, choice.options.release};
-    if (!evaluate_expression(args->arena, &evaluation, &view, out, diag))
+    StandaloneExpression evaluation = {expression, &request, params.value, choice.options.release};
+    if (!standalone_evaluate(args->arena, &evaluation, &view, out, diag))
         return false;
     for (size_t i = 0; i < state.assumptions.len; i++) {
         Diag assumed = {0};
@@ -97,7 +99,7 @@ static bool evaluate(const Args *args, const Source *expression, Evaluated *out,
     return true;
 }
 
-static Value with_cost(Arena *arena, const Evaluated *result) {
+static Value with_cost(Arena *arena, const StandaloneResult *result) {
     Value error = value_exists(result->value) ? NO_VALUE : value_string(result->error);
     return MAP_OF(arena, FIELD("value", result->value), FIELD("error", error),
                   FIELD("cost", value_int((int64_t)result->cost)));
@@ -116,7 +118,7 @@ static bool print_json(Arena *arena, Value value, Diag *diag) {
 
 static ExitStatus run(const Args *args) {
     Source expression = {STR("<expression>"), args->operands.items[0]};
-    Evaluated result;
+    StandaloneResult result;
     Diag diag = {0};
     if (!evaluate(args, &expression, &result, &diag))
         return command_fail(&diag);
@@ -124,10 +126,10 @@ static ExitStatus run(const Args *args) {
     if (value_exists(shown) && !print_json(args->arena, shown, &diag))
         return command_fail(&diag);
     if (value_exists(result.value))
-        return EXIT_FINE;
+        return EXIT_OK;
     diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(result.error));
     command_fail(&diag);
-    return EXIT_FOUND;
+    return EXIT_FINDINGS;
 }
 
 const Command eval_command = {

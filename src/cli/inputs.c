@@ -1,7 +1,7 @@
 #include "cli/inputs.h"
 
-#include "cli/check/manifest_lint.h"
 #include "host/files.h"
+#include "offline/manifest_lint.h"
 #include "source/objects.h"
 
 // For one file's text, values and positions. A dump of a large cluster takes ten times its size.
@@ -11,8 +11,8 @@ static bool hand_over(const InputDocument *input, bool named, const InputHandler
     if (document_is_test(input->document.value))
         return true;
     Diag diag = {0};
-    DocumentSort sort = document_sort(input->document, &diag);
-    if (sort == DOCUMENT_OBJECT && slip_is_tool_file(input->document, &diag))
+    DocumentClass sort = document_classify(input->document, &diag);
+    if (sort == DOCUMENT_OBJECT && manifest_is_tool_config(input->document, &diag))
         sort = DOCUMENT_FOREIGN;
     if (sort == DOCUMENT_OBJECT)
         return handler->input(handler->self, input);
@@ -30,7 +30,7 @@ static bool read_file(Arena *arena, Str path, bool named, const InputHandler *ha
     DiagVec faults = {0};
     Diag diag = {0};
     Str file = file_display_name(path);
-    bool complete = file_read_most(arena, path, &documents, &faults, &diag);
+    bool complete = file_read_documents_lenient(arena, path, &documents, &faults, &diag);
     for (size_t i = 0; i < documents.len; i++) {
         InputDocument input = {documents.items[i], file,
                                span_position(documents.items[i].span).line};

@@ -11,10 +11,10 @@ static void write_setting(Buf *out, const PackSetting *setting) {
     size_t start = out->len;
     buf_printf(out, "  %.*s", STR_ARG(setting->name));
     if (setting->required)
-        buf_printf(out, " (%s, required)", setting_type_name(setting->type));
+        buf_printf(out, " (%s, required)", pack_setting_type_name(setting->type));
     else
         buf_printf(out, "=%.*s (%s)", STR_ARG(value_str(setting->expression.value)),
-                   setting_type_name(setting->type));
+                   pack_setting_type_name(setting->type));
     help_write_wrapped(out, setting->description, out->len - start, DESCRIPTION_COLUMN);
 }
 
@@ -50,7 +50,7 @@ static bool list_packs(Arena *arena, Diag *diag) {
 
 static ExitStatus run_list(const Args *args) {
     Diag diag = {0};
-    return list_packs(args->arena, &diag) ? EXIT_FINE : command_fail(&diag);
+    return list_packs(args->arena, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 // As a comment, so that it stays with a copy, and the output is still what `--policy` takes.
@@ -66,7 +66,7 @@ static void write_extensions(Buf *out, const PolicySet *set) {
 
 static bool show_pack(const Args *args, Diag *diag) {
     Arena *arena = args->arena;
-    PolicyChoice choice;
+    PolicyFiles choice;
     Pack pack;
     if (!policy_flags_read(args, &choice, diag) ||
         !pack_open(arena, args->operands.items[0], &pack, diag) ||
@@ -90,7 +90,7 @@ static bool show_pack(const Args *args, Diag *diag) {
 
 static ExitStatus run_show(const Args *args) {
     Diag diag = {0};
-    return show_pack(args, &diag) ? EXIT_FINE : command_fail(&diag);
+    return show_pack(args, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 const Command pack_list_command = {

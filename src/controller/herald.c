@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "host/clock.h"
 #include "host/log.h"
-#include "source/contract.h"
+#include "source/well_known.h"
 
 #define MAX_MEMORY (256 * MIB)
 #define NAME_DIGITS 16
@@ -28,7 +28,7 @@ static void send_next(Herald *herald) {
     herald->call = kube_send(herald->client, &request, NULL, on_sent, herald);
 }
 
-static Value event_of(Arena *arena, const Herald *herald, const Remark *remark, Value uid) {
+static Value event_of(Arena *arena, const Herald *herald, const SourceProblem *remark, Value uid) {
     Buf message = buf_in(arena), date = buf_in(arena);
     diag_render_brief(&message, &remark->diag);
     clock_add_date(&date, clock_unix_seconds());
@@ -39,7 +39,7 @@ static Value event_of(Arena *arena, const Herald *herald, const Remark *remark, 
                FIELD("uid", value_copy(arena, uid)));
     Value text = value_string(buf_str(&message)), when = value_string(buf_str(&date));
     Str name = str_concat(arena, STR("usher."),
-                          contract_digest(arena, LIST_OF(arena, about, text), NAME_DIGITS));
+                          usher_digest(arena, LIST_OF(arena, about, text), NAME_DIGITS));
     return MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Event")),
                   FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
                   FIELD("involvedObject", about), FIELD("type", value_cstr("Warning")),
@@ -57,21 +57,21 @@ static Value uids_by_name(Arena *arena, Value config_maps) {
     return map_finish(&uids);
 }
 
-static void log_remark(const Remark *remark, Value event) {
+static void log_remark(const SourceProblem *remark, Value event) {
     LOG(remark->is_error ? LOG_ERROR : LOG_WARN,
         remark->is_error ? "a ConfigMap is broken" : "a policy may not do what is meant",
         log_str("configmap", remark->config_map), log_str("problem", value_text(event, "message")));
 }
 
-void herald_tell(Herald *herald, const RemarkVec *remarks, Value config_maps) {
+void herald_tell(Herald *herald, const SourceProblemVec *problems, Value config_maps) {
     Arena scratch = arena_make(MAX_MEMORY);
     Value uids = uids_by_name(&scratch, config_maps);
     MapBuilder told = {.arena = &scratch};
     ListBuilder events = {.arena = &scratch};
     for (size_t i = herald->sent; i < value_item_count(herald->events); i++)
         list_add(&events, value_copy(&scratch, herald->events.items[i]));
-    for (size_t i = 0; i < remarks->len; i++) {
-        const Remark *remark = &remarks->items[i];
+    for (size_t i = 0; i < problems->len; i++) {
+        const SourceProblem *remark = &problems->items[i];
         Value event = event_of(&scratch, herald, remark, value_get(uids, remark->config_map));
         Value name = value_path(event, "metadata.name");
         bool is_repeat = value_exists(map_find(&told, name));

@@ -20,6 +20,6 @@ typedef struct {
 } Herald;
 
 // Passes over what it was told the last time. `config_maps` is a list of those that are named.
-void herald_tell(Herald *herald, const RemarkVec *remarks, Value config_maps);
+void herald_tell(Herald *herald, const SourceProblemVec *problems, Value config_maps);
 
 void herald_close(Herald *herald);

@@ -1,18 +1,18 @@
-// controller/replica_state.h: what the files of controller/replica.h share.
+// controller/replica_state.h: what the files of controller/manager.h share.
 // Arrays of two are for validating and for mutating, in that order.
 #pragma once
 
-#include "controller/errands.h"
 #include "controller/herald.h"
-#include "controller/prober.h"
-#include "controller/replica.h"
-#include "controller/rights.h"
-#include "controller/routes.h"
+#include "controller/manager.h"
+#include "controller/permissions/check.h"
+#include "controller/policies/groups.h"
+#include "controller/policies/handler.h"
+#include "controller/registration/connectivity.h"
 #include "host/log.h"
 
 // One of a round's requests.
 typedef struct {
-    Replica *replica;
+    Manager *replica;
     KubeCall *call;
     KubeReply reply;
 } Exchanged;
@@ -29,7 +29,7 @@ typedef enum {
     CALL_COUNT,
 } CallSlot;
 
-typedef void RoundStep(Replica *replica);
+typedef void RoundStep(Manager *replica);
 
 // One webhook configuration, in one round.
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
     Str sources;
     RoutesInput routes;
     bool mutating; // which configuration is being written
-    Material written;
+    TlsBundle written;
     const char *secret_change;
     bool has_failed, is_contested;
     uint64_t again_in; // milliseconds
@@ -68,7 +68,7 @@ typedef struct {
 // Material that outlives a round.
 typedef struct {
     Arena arena;
-    Material material;
+    TlsBundle material;
 } Kept;
 
 // Whether usher has the rights that the catalog needs, asked once for each catalog.
@@ -93,13 +93,13 @@ typedef enum {
     TROUBLE_COUNT,
 } Trouble;
 
-struct Replica {
-    ReplicaOptions options;
+struct Manager {
+    ManagerOptions options;
     Str config_name, secret_name;
     ClusterSource *source;
     KubeClient *client;
-    Server *server;
-    KubeCache *watches[WATCH_COUNT];
+    WebhookServer *server;
+    KubeInformer *watches[WATCH_COUNT];
     Errands errands;
     Prober prober;
     Herald herald;
@@ -129,45 +129,45 @@ struct Replica {
 
 // Starts a round soon, or after the one under way. Takes the replica.
 void round_want(void *data);
-void round_cancel(Replica *replica);
+void round_cancel(Manager *replica);
 
 // Sends one of a step's requests. When all have their replies, `next` runs.
-void round_send(Replica *replica, CallSlot slot, KubeRequest request, RoundStep *next);
+void round_send(Manager *replica, CallSlot slot, KubeRequest request, RoundStep *next);
 
 // Every chain of steps ends in this.
-void round_end(Replica *replica);
+void round_end(Manager *replica);
 
-void round_again_in(Replica *replica, uint64_t millis);
-void round_again_at(Replica *replica, int64_t unix_seconds);
+void round_again_in(Manager *replica, uint64_t millis);
+void round_again_at(Manager *replica, int64_t unix_seconds);
 
 // Logs, unless this trouble was the same the last time. NULL says that it is over.
-void round_complain(Replica *replica, Trouble trouble, LogLevel level, const char *message,
+void round_complain(Manager *replica, Trouble trouble, LogLevel level, const char *message,
                     const Diag *diag);
 
 // Notes a failed write. A conflict is no failure: it only calls for another round.
-void round_note_refusal(Replica *replica, Trouble trouble, const char *message,
+void round_note_refusal(Manager *replica, Trouble trouble, const char *message,
                         const KubeReply *reply);
 
 // Whether to repair now. If not, asks for a round at the time to.
-bool round_may_repair(Replica *replica, Repairs *repairs);
+bool round_may_repair(Manager *replica, Repairs *repairs);
 
-KubeRequest round_list_policies(Replica *replica);
-KubeTarget round_configuration(const Replica *replica, bool mutating);
+KubeRequest round_list_policies(Manager *replica);
+KubeTarget round_configuration(const Manager *replica, bool mutating);
 
 // ---- The steps, in order. Each goes on to the next, or ends the round. ----
 
-void loader_run(Replica *replica);
-void keeper_run(Replica *replica);
-void registrar_run(Replica *replica);
+void loader_run(Manager *replica);
+void keeper_run(Manager *replica);
+void registrar_run(Manager *replica);
 
 // ---- audit.c ----
 
 // In each round, once the catalog is loaded. It makes an Event of each right that is missing.
-void audit_run(Replica *replica);
-void audit_close(Replica *replica);
+void audit_run(Manager *replica);
+void audit_close(Manager *replica);
 
 // ---- keeper.c ----
 
-// As credentials_present does with `name`.
-MUST_USE bool keeper_present(Replica *replica, Str name, Material material, Diag *diag);
-void keeper_check_trust(Replica *replica);
+// As serving_cert_set does with `name`.
+MUST_USE bool keeper_present(Manager *replica, Str name, TlsBundle material, Diag *diag);
+void keeper_check_trust(Manager *replica);

@@ -90,12 +90,12 @@ Value value_with_path(Arena *arena, Value root, const char *path, Value value) {
 }
 
 static Value copy_double(Arena *arena, Value value) {
-    SpeltDouble *spelt = ARENA_RAW(arena, SpeltDouble, 1);
+    DoubleWithText *spelt = ARENA_RAW(arena, DoubleWithText, 1);
     if (!spelt)
         return NO_VALUE;
-    Str text = {value.spelt_double->text, value.len};
-    *spelt = (SpeltDouble){value.spelt_double->number, str_copy(arena, text).ptr};
-    value.spelt_double = spelt;
+    Str text = {value.double_with_text->text, value.len};
+    *spelt = (DoubleWithText){value.double_with_text->number, str_copy(arena, text).ptr};
+    value.double_with_text = spelt;
     return value;
 }
 

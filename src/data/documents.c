@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/encoding.h"
 #include "data/json.h"
-#include "data/json/places.h"
+#include "data/json/spans.h"
 #include "data/yaml.h"
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     NodeVec *out;
     Diag *diag;
     DiagVec *faults; // may be NULL
-} Reading;
+} DocumentReader;
 
 // The API server leaves the type out of the items of a PodList.
 static Value inherit_type(Arena *arena, Value item, Value list) {
@@ -28,7 +28,7 @@ static Value inherit_type(Arena *arena, Value item, Value list) {
     return value_with(arena, item, STR("kind"), value_string(kind));
 }
 
-static bool add_document(Reading *reading, Node document) {
+static bool add_document(DocumentReader *reading, Node document) {
     if (document.value.kind == VALUE_NULL)
         return true;
     Value items = value_field(document.value, "items");
@@ -51,7 +51,7 @@ static bool add_document(Reading *reading, Node document) {
 }
 
 // Sets the failure aside, if the caller wants to go on and it is the fault of the text.
-static bool survive(Reading *reading) {
+static bool survive(DocumentReader *reading) {
     if (!reading->faults || reading->arena->exhausted)
         return false;
     if (!VEC_PUSH(reading->arena, reading->faults, *reading->diag))
@@ -60,7 +60,7 @@ static bool survive(Reading *reading) {
     return true;
 }
 
-static bool read_yaml_range(Reading *reading, size_t from, size_t to) {
+static bool read_yaml_range(DocumentReader *reading, size_t from, size_t to) {
     Node document;
     if (from == to)
         return true;
@@ -70,7 +70,7 @@ static bool read_yaml_range(Reading *reading, size_t from, size_t to) {
                : survive(reading);
 }
 
-static bool read_yaml(Reading *reading, size_t start) {
+static bool read_yaml(DocumentReader *reading, size_t start) {
     Str text = reading->source->text, rest = str_skip(text, start);
     for (Str line; str_next_part(&rest, '\n', &line);) {
         size_t line_start = (size_t)(line.ptr - text.ptr);
@@ -95,11 +95,11 @@ static void drop_points(Value *value) {
         drop_points((Value *)&value->items[i]);
     for (size_t i = 0; i < value_member_count(*value); i++)
         drop_points((Value *)&value->members[i].value);
-    *value = json_drop_point(*value);
+    *value = json_normalize_number(*value);
 }
 
 // YAML in flow style starts with '{' too. If that fails as well, the error that fits is reported.
-static bool fall_back_to_yaml(Reading *reading, size_t start) {
+static bool fall_back_to_yaml(DocumentReader *reading, size_t start) {
     Diag as_json = *reading->diag;
     *reading->diag = (Diag){0};
     Str rest = str_skip(reading->source->text, start);
@@ -111,7 +111,7 @@ static bool fall_back_to_yaml(Reading *reading, size_t start) {
     return false;
 }
 
-static bool read_json(Reading *reading) {
+static bool read_json(DocumentReader *reading) {
     for (size_t at = 0, count = 0; at < reading->source->text.len; count++) {
         size_t start = at;
         Value value;
@@ -120,15 +120,15 @@ static bool read_json(Reading *reading) {
         // A captured review never went through kubectl.
         if (!str_is(value_text(value, "kind"), "AdmissionReview"))
             drop_points(&value);
-        const Place *place = json_places(reading->arena, reading->source, start);
+        const SpanTree *place = json_spans(reading->arena, reading->source, start);
         if (!add_document(reading, node_make(value, place)))
             return false;
     }
     return true;
 }
 
-bool documents_read_most(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out,
-                         DiagVec *faults, Diag *diag) {
+bool documents_read_lenient(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out,
+                            DiagVec *faults, Diag *diag) {
     Source *source = ARENA_RAW(arena, Source, 1);
     if (!source)
         return diag_no_memory(diag);
@@ -140,7 +140,7 @@ bool documents_read_most(Arena *arena, Str name, Str bytes, unsigned options, No
         diag_set_fix(diag, "if it is UTF-16 with no byte order mark, save it as UTF-8");
         return diag_fail(diag, ((Span){source, nul, 1}), "this is not text: it holds a zero byte");
     }
-    Reading reading = {arena, source, options, out, diag};
+    DocumentReader reading = {arena, source, options, out, diag};
     if (str_has_prefix(str_trim(source->text), STR("{")))
         return read_json(&reading);
     reading.faults = faults;
@@ -148,5 +148,5 @@ bool documents_read_most(Arena *arena, Str name, Str bytes, unsigned options, No
 }
 
 bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out, Diag *diag) {
-    return documents_read_most(arena, name, bytes, options, out, NULL, diag);
+    return documents_read_lenient(arena, name, bytes, options, out, NULL, diag);
 }

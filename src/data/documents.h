@@ -18,5 +18,5 @@ MUST_USE bool documents_read(Arena *arena, Str name, Str bytes, unsigned options
 
 // The same, but a YAML document that does not parse is appended to *faults, unless that is NULL,
 // and those after it are still read. In JSON there is no telling where the next one starts.
-MUST_USE bool documents_read_most(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out,
-                                  DiagVec *faults, Diag *diag);
+MUST_USE bool documents_read_lenient(Arena *arena, Str name, Str bytes, unsigned options,
+                                     NodeVec *out, DiagVec *faults, Diag *diag);

@@ -32,4 +32,4 @@ void json_write_string(Buf *out, Str text);
 Str json_text(Arena *arena, Value value);
 
 // What a number is after Go has written it as JSON: 2.0 comes out as 2, and so is an integer.
-Value json_drop_point(Value number);
+Value json_normalize_number(Value number);

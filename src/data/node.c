@@ -7,7 +7,7 @@
 // Up to this many children are searched in order.
 #define FEW_CHILDREN 64
 
-bool place_index_keys(Arena *arena, Place *map) {
+bool span_tree_index_keys(Arena *arena, SpanTree *map) {
     if (map->child_count <= FEW_CHILDREN)
         return true;
     Member *members = ARENA_RAW(arena, Member, map->child_count);
@@ -22,7 +22,7 @@ bool place_index_keys(Arena *arena, Place *map) {
 }
 
 // The last of two equal keys wins.
-static const Place *find_child(const Place *map, Str key) {
+static const SpanTree *find_child(const SpanTree *map, Str key) {
     if (map->positions) {
         Value position = value_get(*map->positions, key);
         return value_exists(position) ? &map->children[position.integer] : NULL;
@@ -33,21 +33,21 @@ static const Place *find_child(const Place *map, Str key) {
     return NULL;
 }
 
-Node node_make(Value value, const Place *place) {
+Node node_make(Value value, const SpanTree *place) {
     if (!place)
         return (Node){.value = value};
     return (Node){value, place->span, place->key_span.source ? place->key_span : place->span,
                   place};
 }
 
-static Node child_node(Node parent, Value value, const Place *place) {
+static Node child_node(Node parent, Value value, const SpanTree *place) {
     if (place && value_exists(value))
         return node_make(value, place);
     return (Node){value, parent.span, parent.key_span, NULL};
 }
 
 Node node_get(Node map, Str key) {
-    const Place *found =
+    const SpanTree *found =
         map.place && map.value.kind == VALUE_MAP ? find_child(map.place, key) : NULL;
     return child_node(map, value_get(map.value, key), found);
 }

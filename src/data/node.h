@@ -5,32 +5,32 @@
 #include "base/diag.h"
 #include "data/value.h"
 
-typedef struct Place Place;
+typedef struct SpanTree SpanTree;
 
-struct Place {
+struct SpanTree {
     Span span;
     Str key; // of a map's member
     Span key_span;
-    const Place *children;
+    const SpanTree *children;
     size_t child_count;
     const Value *positions; // of a large map: from each key to its child; else NULL
 };
 
 // For readers, once a map's place has its children: lets node_get find one in constant time.
-MUST_USE bool place_index_keys(Arena *arena, Place *map);
+MUST_USE bool span_tree_index_keys(Arena *arena, SpanTree *map);
 
 // A child that is absent, or was not read from a file, has the span of its nearest ancestor.
 typedef struct {
     Value value;
     Span span;
     Span key_span; // of the key that it stands under, else the same as `span`
-    const Place *place;
+    const SpanTree *place;
 } Node;
 
 typedef VEC(Node) NodeVec;
 
 // `place` may be NULL, for a value that no file holds.
-Node node_make(Value value, const Place *place);
+Node node_make(Value value, const SpanTree *place);
 
 Node node_get(Node map, Str key);
 Node node_at(Node list, size_t index);

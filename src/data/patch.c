@@ -27,14 +27,14 @@ typedef struct {
     Value value;
     size_t values_walked;
     bool test_failed;
-} Patching;
+} Patcher;
 
 // A key in a container. `parent` is NULL if the path leads nowhere.
 typedef struct {
     Draft *parent;
     Str key;
     size_t depth;
-} Target;
+} PatchTarget;
 
 // To the API server, a null that the patch itself wrote is not like one that was there before: it
 // passes a test for null, and reads as an empty map. Only a draft holds such a value.
@@ -83,7 +83,7 @@ static Value close_draft(Value value) {
     return map_finish(&draft->map);
 }
 
-static bool parse_index(Patching *patching, Str key, size_t len, size_t *out) {
+static bool parse_index(Patcher *patching, Str key, size_t len, size_t *out) {
     int64_t index;
     if (!number_parse_int(key, 10, &index)) {
         uint64_t unused;
@@ -102,7 +102,7 @@ static bool parse_index(Patching *patching, Str key, size_t len, size_t *out) {
 }
 
 // A key that a map lacks gives an absent value; only a bad index fails.
-static bool get(Patching *patching, Target target, Value *out) {
+static bool get(Patcher *patching, PatchTarget target, Value *out) {
     size_t index;
     if (!target.parent->is_list)
         *out = map_find(&target.parent->map, value_string(target.key));
@@ -114,7 +114,7 @@ static bool get(Patching *patching, Target target, Value *out) {
 }
 
 // The target must have passed `get`. An absent value removes it.
-static void set(Patching *patching, Target target, Value value) {
+static void set(Patcher *patching, PatchTarget target, Value value) {
     size_t index;
     if (!target.parent->is_list)
         map_put(&target.parent->map, value_string(target.key), value);
@@ -122,7 +122,7 @@ static void set(Patching *patching, Target target, Value value) {
         rope_splice(&target.parent->list, index, 1, value);
 }
 
-static bool insert(Patching *patching, Target target, Value value) {
+static bool insert(Patcher *patching, PatchTarget target, Value value) {
     Rope *list = &target.parent->list;
     size_t index = rope_len(list);
     if (!target.parent->is_list) {
@@ -140,7 +140,7 @@ static bool insert(Patching *patching, Target target, Value value) {
     return true;
 }
 
-static bool take_out(Patching *patching, Target target, Value *out) {
+static bool take_out(Patcher *patching, PatchTarget target, Value *out) {
     if (!get(patching, target, out))
         return false;
     if (!value_exists(*out))
@@ -151,7 +151,7 @@ static bool take_out(Patching *patching, Target target, Value *out) {
     return true;
 }
 
-static Draft *descend(Patching *patching, Target target, bool to_write) {
+static Draft *descend(Patcher *patching, PatchTarget target, bool to_write) {
     Value child;
     if (!get(patching, target, &child))
         return NULL;
@@ -165,8 +165,8 @@ static Draft *descend(Patching *patching, Target target, bool to_write) {
 }
 
 // Whatever stands before the first '/' is ignored, as the API server ignores it.
-static Target locate(Patching *patching, Str path, bool to_write) {
-    Target target = {0};
+static PatchTarget locate(Patcher *patching, Str path, bool to_write) {
+    PatchTarget target = {0};
     Str step;
     if (str_cut(path, '/', &step, &path))
         target.parent = open_draft(patching->arena, &patching->root);
@@ -179,13 +179,13 @@ static Target locate(Patching *patching, Str path, bool to_write) {
     return target;
 }
 
-static bool missing(Patching *patching, const char *what, Str path) {
+static bool missing(Patcher *patching, const char *what, Str path) {
     return diag_fail(patching->diag, NO_SPAN,
                      "%.*s operation does not apply: %s: %.*s: missing value",
                      STR_ARG(patching->op), what, STR_ARG(path));
 }
 
-static bool wrap_error(Patching *patching, const char *field, Str path) {
+static bool wrap_error(Patcher *patching, const char *field, Str path) {
     return diag_fail(patching->diag, NO_SPAN, "error in %.*s for %s: '%.*s': %s",
                      STR_ARG(patching->op), field, STR_ARG(path), patching->diag->message);
 }
@@ -204,7 +204,7 @@ static bool fits_depth(Value value, size_t depth, size_t *walked) {
 }
 
 // Makes `*value` fit to be stored at `target`.
-static bool admit_value(Patching *patching, Target target, Value *value) {
+static bool admit_value(Patcher *patching, PatchTarget target, Value *value) {
     if (!value_exists(*value))
         *value = value_null();
     if (!fits_depth(*value, target.depth, &patching->values_walked))
@@ -214,8 +214,8 @@ static bool admit_value(Patching *patching, Target target, Value *value) {
     return true;
 }
 
-static bool apply_add(Patching *patching) {
-    Target target = locate(patching, patching->path, true);
+static bool apply_add(Patcher *patching) {
+    PatchTarget target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing path",
                        str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
@@ -224,8 +224,8 @@ static bool apply_add(Patching *patching) {
             wrap_error(patching, "path", patching->path));
 }
 
-static bool apply_remove(Patching *patching) {
-    Target target = locate(patching, patching->path, false);
+static bool apply_remove(Patcher *patching) {
+    PatchTarget target = locate(patching, patching->path, false);
     Value removed;
     if (!target.parent)
         return missing(patching, "doc is missing path",
@@ -233,14 +233,14 @@ static bool apply_remove(Patching *patching) {
     return take_out(patching, target, &removed) || wrap_error(patching, "path", patching->path);
 }
 
-static bool apply_replace(Patching *patching) {
+static bool apply_replace(Patcher *patching) {
     if (patching->path.len == 0) {
         // The API server passes over anything else in silence.
         if (patching->value.kind == VALUE_MAP || patching->value.kind == VALUE_LIST)
             patching->root = patching->value;
         return true;
     }
-    Target target = locate(patching, patching->path, true);
+    PatchTarget target = locate(patching, patching->path, true);
     Value old;
     if (!target.parent)
         return missing(patching, "doc is missing path", patching->path);
@@ -253,7 +253,7 @@ static bool apply_replace(Patching *patching) {
 }
 
 // Reads a value as a finished tree, and puts that back in place of its draft.
-static bool get_closed(Patching *patching, Target target, Value *out) {
+static bool get_closed(Patcher *patching, PatchTarget target, Value *out) {
     if (!get(patching, target, out))
         return false;
     *out = close_draft(*out);
@@ -261,29 +261,29 @@ static bool get_closed(Patching *patching, Target target, Value *out) {
     return true;
 }
 
-static bool apply_move(Patching *patching) {
-    Target source = locate(patching, patching->from, false);
+static bool apply_move(Patcher *patching) {
+    PatchTarget source = locate(patching, patching->from, false);
     Value value;
     if (!source.parent)
         return missing(patching, "doc is missing from path", patching->from);
     if (!take_out(patching, source, &value))
         return wrap_error(patching, "path", source.key);
     value = close_draft(value);
-    Target target = locate(patching, patching->path, true);
+    PatchTarget target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing destination path", patching->path);
     return (target.depth <= source.depth || admit_value(patching, target, &value)) &&
            (insert(patching, target, value) || wrap_error(patching, "path", patching->path));
 }
 
-static bool apply_copy(Patching *patching) {
-    Target source = locate(patching, patching->from, false);
+static bool apply_copy(Patcher *patching) {
+    PatchTarget source = locate(patching, patching->from, false);
     Value value;
     if (!source.parent)
         return missing(patching, "doc is missing from path", patching->from);
     if (!get_closed(patching, source, &value))
         return wrap_error(patching, "from", patching->from);
-    Target target = locate(patching, patching->path, true);
+    PatchTarget target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing destination path", patching->path);
     // Not shared, so that the arena bounds what a run of copies can blow up to.
@@ -295,12 +295,12 @@ static bool apply_copy(Patching *patching) {
                      patching->diag->message);
 }
 
-static bool apply_test(Patching *patching) {
+static bool apply_test(Patcher *patching) {
     Value found;
     if (patching->path.len == 0) {
         found = patching->root = close_draft(patching->root);
     } else {
-        Target target = locate(patching, patching->path, false);
+        PatchTarget target = locate(patching, patching->path, false);
         if (!target.parent)
             return missing(patching, "is missing path", patching->path);
         if (!get_closed(patching, target, &found))
@@ -314,10 +314,10 @@ static bool apply_test(Patching *patching) {
                      STR_ARG(patching->path));
 }
 
-static bool apply_operation(Patching *patching, Value operation) {
+static bool apply_operation(Patcher *patching, Value operation) {
     static const struct {
         Str op;
-        bool (*apply)(Patching *);
+        bool (*apply)(Patcher *);
     } kinds[] = {
         {STR_INIT("add"), apply_add},         {STR_INIT("remove"), apply_remove},
         {STR_INIT("replace"), apply_replace}, {STR_INIT("move"), apply_move},
@@ -342,7 +342,7 @@ static bool apply_operation(Patching *patching, Value operation) {
 }
 
 PatchResult patch_apply(Arena *arena, Value document, Value patch, Value *out, Diag *diag) {
-    Patching patching = {arena, diag, document};
+    Patcher patching = {arena, diag, document};
     bool fine = patch.kind == VALUE_LIST ||
                 diag_fail(diag, NO_SPAN, "a patch must be a list, not %s", value_kind_name(patch));
     for (size_t i = 0; fine && i < patch.len && !arena->exhausted; i++)

@@ -126,16 +126,16 @@ typedef struct {
     MapBuilder labels;
     ListBuilder expressions;
     Diag *diag;
-} Parser;
+} SelectorParser;
 
-static bool take(Parser *parser, const char *symbol) {
+static bool take(SelectorParser *parser, const char *symbol) {
     if (!str_take_prefix(&parser->rest, str_from(symbol)))
         return false;
     parser->rest = str_trim(parser->rest);
     return true;
 }
 
-static Str next_word(const Parser *parser) {
+static Str next_word(const SelectorParser *parser) {
     size_t len = 0;
     while (len < parser->rest.len && !char_is_space(parser->rest.ptr[len]) &&
            str_find_char(STR("=!(),<>"), parser->rest.ptr[len]) == STR_NPOS)
@@ -143,11 +143,11 @@ static Str next_word(const Parser *parser) {
     return str_slice(parser->rest, 0, len);
 }
 
-static bool take_keyword(Parser *parser, const char *keyword) {
+static bool take_keyword(SelectorParser *parser, const char *keyword) {
     return str_is(next_word(parser), keyword) && take(parser, keyword);
 }
 
-static bool expected(Parser *parser, const char *what) {
+static bool expected(SelectorParser *parser, const char *what) {
     diag_set_fix(parser->diag, "terms look like a=b, a!=b, a in (b,c), a notin (b,c), a and !a, "
                                "with commas between them");
     if (parser->rest.len == 0)
@@ -157,7 +157,7 @@ static bool expected(Parser *parser, const char *what) {
                      STR_ARG(found));
 }
 
-static bool take_name(Parser *parser, NameRule rule, Value *out) {
+static bool take_name(SelectorParser *parser, NameRule rule, Value *out) {
     Str word = next_word(parser);
     if (word.len == 0 && rule == NAME_QUALIFIED)
         return expected(parser, "a label key");
@@ -172,14 +172,14 @@ static bool take_name(Parser *parser, NameRule rule, Value *out) {
     return true;
 }
 
-static bool add_expression(Parser *parser, Value key, SelectorOperator op, Value values) {
+static bool add_expression(SelectorParser *parser, Value key, SelectorOperator op, Value values) {
     list_add(&parser->expressions,
              MAP_OF(parser->arena, FIELD("key", key),
                     FIELD("operator", value_cstr(operator_names[op])), FIELD("values", values)));
     return true;
 }
 
-static bool parse_set(Parser *parser, Value key, SelectorOperator op) {
+static bool parse_set(SelectorParser *parser, Value key, SelectorOperator op) {
     if (!take(parser, "("))
         return expected(parser, "'('");
     ListBuilder values = {.arena = parser->arena};
@@ -194,7 +194,7 @@ static bool parse_set(Parser *parser, Value key, SelectorOperator op) {
     return add_expression(parser, key, op, list_finish(&values));
 }
 
-static bool parse_one_value(Parser *parser, Value key, SelectorOperator op) {
+static bool parse_one_value(SelectorParser *parser, Value key, SelectorOperator op) {
     Value value;
     if (!take_name(parser, NAME_LABEL_VALUE, &value))
         return false;
@@ -205,7 +205,7 @@ static bool parse_one_value(Parser *parser, Value key, SelectorOperator op) {
     return true;
 }
 
-static bool parse_term(Parser *parser) {
+static bool parse_term(SelectorParser *parser) {
     bool negated = take(parser, "!");
     Value key;
     if (!take_name(parser, NAME_QUALIFIED, &key))
@@ -226,7 +226,7 @@ static bool parse_term(Parser *parser) {
 }
 
 bool selector_parse(Arena *arena, Str text, Value *out, Diag *diag) {
-    Parser parser = {arena, str_trim(text), {.arena = arena}, {.arena = arena}, diag};
+    SelectorParser parser = {arena, str_trim(text), {.arena = arena}, {.arena = arena}, diag};
     for (bool more = parser.rest.len > 0; more; more = take(&parser, ","))
         if (!parse_term(&parser))
             return false;

@@ -137,7 +137,7 @@ uint64_t value_hash(Value value) {
     }
 }
 
-int member_order(const void *a, const void *b) {
+int member_compare_keys(const void *a, const void *b) {
     return str_compare(value_str(((const Member *)a)->key), value_str(((const Member *)b)->key));
 }
 

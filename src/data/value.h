@@ -41,7 +41,7 @@ typedef struct Member Member;
 typedef struct {
     double number;
     const char *text;
-} SpeltDouble;
+} DoubleWithText;
 
 struct Value {
     uint8_t kind;  // a ValueKind
@@ -55,8 +55,8 @@ struct Value {
         const Value *items;
         const Member *members; // in the order written
         const void *ptr;
-        double plain_double;             // read both through value_as_double
-        const SpeltDouble *spelt_double; // when `len` is not 0
+        double plain_double;                    // read both through value_as_double
+        const DoubleWithText *double_with_text; // when `len` is not 0
     };
 };
 
@@ -122,7 +122,7 @@ static inline Str value_str(Value value) {
 
 // The value must be a double.
 static inline double value_as_double(Value value) {
-    return value.len ? value.spelt_double->number : value.plain_double;
+    return value.len ? value.double_with_text->number : value.plain_double;
 }
 
 // For loops: 0 unless the value is a list, or a map.
@@ -177,7 +177,7 @@ static inline bool value_is_collection(Value value) {
 }
 
 // For qsort: orders two Members by the text of their keys.
-int member_order(const void *a, const void *b);
+int member_compare_keys(const void *a, const void *b);
 
 // For messages: "a string", "a list", "null".
 const char *value_kind_name(Value value);

@@ -5,44 +5,45 @@
 // Nodes fill the block from the front and text from the back, so that neither needs padding.
 typedef struct {
     char *front, *back;
-} Block;
+} CompactBlock;
 
 static size_t map_size(Value map) {
     return map.len * sizeof(Member) + map_slot_count(map.len) * sizeof(uint32_t);
 }
 
-size_t value_packed_size(Value value) {
+size_t value_compact_size(Value value) {
     if (value.kind == VALUE_STRING)
         return value.len;
     if (value.kind == VALUE_DOUBLE && value.len)
-        return sizeof(SpeltDouble) + value.len;
+        return sizeof(DoubleWithText) + value.len;
     size_t size = value.kind == VALUE_MAP ? map_size(value) : 0;
     for (size_t i = 0; i < value_item_count(value); i++)
-        size += sizeof(Value) + value_packed_size(value.items[i]);
+        size += sizeof(Value) + value_compact_size(value.items[i]);
     for (size_t i = 0; i < value_member_count(value); i++)
-        size += value_packed_size(value.members[i].key) + value_packed_size(value.members[i].value);
+        size +=
+            value_compact_size(value.members[i].key) + value_compact_size(value.members[i].value);
     return size;
 }
 
-static void *put_nodes(Block *block, const void *nodes, size_t size) {
+static void *put_nodes(CompactBlock *block, const void *nodes, size_t size) {
     char *copy = block->front;
     block->front += size;
     return size ? memcpy(copy, nodes, size) : copy;
 }
 
-static const char *put_text(Block *block, const char *text, size_t size) {
+static const char *put_text(CompactBlock *block, const char *text, size_t size) {
     block->back -= size;
     return size ? memcpy(block->back, text, size) : "";
 }
 
 // Makes *value, which is in the block already or is the root, point into the block.
-static void move_in(Block *block, Value *value) {
+static void move_in(CompactBlock *block, Value *value) {
     if (value->kind == VALUE_STRING) {
         value->chars = put_text(block, value->chars, value->len);
     } else if (value->kind == VALUE_DOUBLE && value->len) {
-        SpeltDouble *spelt = put_nodes(block, value->spelt_double, sizeof *spelt);
+        DoubleWithText *spelt = put_nodes(block, value->double_with_text, sizeof *spelt);
         spelt->text = put_text(block, spelt->text, value->len);
-        value->spelt_double = spelt;
+        value->double_with_text = spelt;
     } else if (value->kind == VALUE_LIST) {
         Value *items = put_nodes(block, value->items, value->len * sizeof *items);
         for (size_t i = 0; i < value->len; i++)
@@ -58,7 +59,7 @@ static void move_in(Block *block, Value *value) {
     }
 }
 
-Value value_pack(void *memory, size_t size, Value value) {
-    move_in(&(Block){memory, (char *)memory + size}, &value);
+Value value_compact_copy(void *memory, size_t size, Value value) {
+    move_in(&(CompactBlock){memory, (char *)memory + size}, &value);
     return value;
 }

@@ -5,7 +5,7 @@
 
 #include "data/value.h"
 
-size_t value_packed_size(Value value);
+size_t value_compact_size(Value value);
 
-// `memory` has value_packed_size bytes, aligned for a Value. The copy points nowhere else.
-Value value_pack(void *memory, size_t size, Value value);
+// `memory` has value_compact_size bytes, aligned for a Value. The copy points nowhere else.
+Value value_compact_copy(void *memory, size_t size, Value value);

@@ -1,4 +1,4 @@
-#include "doctor/check.h"
+#include "doctor/checks.h"
 
 #include "doctor/checks/calls.h"
 #include "doctor/checks/conduct.h"
@@ -68,36 +68,36 @@ static bool is_call_fault(const char *id) {
     return false;
 }
 
-const Finding *doctor_call_fault(const Report *report, const Hook *hook) {
+const DoctorFinding *doctor_call_fault(const DoctorReport *report, const DoctorWebhook *hook) {
     for (size_t i = 0; i < report->findings.len; i++) {
-        const Finding *finding = report->findings.items[i];
+        const DoctorFinding *finding = report->findings.items[i];
         if (finding->hook == hook &&
-            (finding->severity == SEVERITY_ERROR || hook_is_dormant(hook)) &&
+            (finding->severity == SEVERITY_ERROR || doctor_is_never_called(hook)) &&
             is_call_fault(finding->id))
             return finding;
     }
     return NULL;
 }
 
-static Str effect_of_failed_calls(const Hook *hook) {
-    if (hook->kind == HOOK_CONVERSION)
+static Str effect_of_failed_calls(const DoctorWebhook *hook) {
+    if (hook->kind == WEBHOOK_CONVERSION)
         return STR("reads and writes that need another version of this resource fail");
     return hook->fails_closed
                ? STR("requests that it matches are refused (failurePolicy: Fail)")
                : STR("requests that it matches pass unchecked (failurePolicy: Ignore)");
 }
 
-static void check_hook(const DoctorCheck *check, const Hook *hook, Report *report) {
-    if (!hook->examined || (hook->kind == HOOK_CONVERSION && !check->conversions) ||
+static void check_hook(const DoctorCheck *check, const DoctorWebhook *hook, DoctorReport *report) {
+    if (!hook->examined || (hook->kind == WEBHOOK_CONVERSION && !check->conversions) ||
         (check->call_fault && doctor_call_fault(report, hook)))
         return;
     size_t first = report->findings.len;
     check->of_hook(report->evidence, hook, report);
     for (size_t i = first; i < report->findings.len; i++) {
-        Finding *finding = report->findings.items[i];
+        DoctorFinding *finding = report->findings.items[i];
         if (!check->call_fault || finding->severity != SEVERITY_ERROR)
             continue;
-        if (hook_is_dormant(hook)) {
+        if (doctor_is_never_called(hook)) {
             finding->severity = SEVERITY_WARNING;
             finding->effect = STR("nothing fails yet, since no request needs this webhook");
         } else if (!finding->effect.len) {
@@ -106,20 +106,20 @@ static void check_hook(const DoctorCheck *check, const Hook *hook, Report *repor
     }
 }
 
-static void note_unread(Report *report, const char *what, const Fetched *list) {
+static void note_unread(DoctorReport *report, const char *what, const KubeFetched *list) {
     report->id = what;
-    if (report_needs(report, NULL, list->had) && list->partial)
-        report_unchecked(report, NULL, STR("there are too many, so only the first were read"));
+    if (doctor_require(report, NULL, list->fetch) && list->partial)
+        doctor_unchecked(report, NULL, STR("there are too many, so only the first were read"));
 }
 
-void doctor_check(Report *report) {
+void doctor_run_checks(DoctorReport *report) {
     note_unread(report, "mutating-webhooks", &report->evidence->mutating);
     note_unread(report, "validating-webhooks", &report->evidence->validating);
     note_unread(report, "conversion-webhooks", &report->evidence->crds);
     // Some faults show nowhere else, and no check can tell whether it would have needed them.
     if (report->evidence->hooks.len)
         note_unread(report, "events", &report->evidence->events);
-    const HookVec *hooks = &report->evidence->hooks;
+    const DoctorWebhookVec *hooks = &report->evidence->hooks;
     for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
         report->id = (*check)->id;
         for (size_t i = 0; (*check)->of_hook && i < hooks->len; i++)

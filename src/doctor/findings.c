@@ -1,30 +1,32 @@
 #include "doctor/findings.h"
 
-#include "controller/record.h"
+#include "controller/registration/state.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/checks/remedy.h"
-#include "doctor/hook.h"
+#include "doctor/checks/fixes.h"
+#include "doctor/evidence/webhook.h"
 
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
     Buf text = buf_in(arena);
     buf_vprintf(&text, format, args);
-    return text_printable(arena, buf_str(&text));
+    return str_printable(arena, buf_str(&text));
 }
 
-static Finding *add(Report *report, Severity severity, const Hook *hook, Str summary) {
-    Finding *finding = ARENA_NEW(report->arena, Finding, 1);
+static DoctorFinding *add(DoctorReport *report, DoctorSeverity severity, const DoctorWebhook *hook,
+                          Str summary) {
+    DoctorFinding *finding = ARENA_NEW(report->arena, DoctorFinding, 1);
     if (!finding || !VEC_PUSH(report->arena, &report->findings, finding))
         finding = &report->spare;
-    *finding = (Finding){report, report->id, severity, hook, .summary = summary};
+    *finding = (DoctorFinding){report, report->id, severity, hook, .summary = summary};
     if (hook) {
-        finding->configuration = text_printable(report->arena, hook->configuration);
-        finding->webhook = text_printable(report->arena, hook->name);
+        finding->configuration = str_printable(report->arena, hook->configuration);
+        finding->webhook = str_printable(report->arena, hook->name);
     }
     return finding;
 }
 
-Finding *report_error(Report *report, const Hook *hook, const char *format, ...) {
+DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *hook, const char *format,
+                            ...) {
     va_list args;
     va_start(args, format);
     Str summary = sentence(report->arena, format, args);
@@ -32,7 +34,8 @@ Finding *report_error(Report *report, const Hook *hook, const char *format, ...)
     return add(report, SEVERITY_ERROR, hook, summary);
 }
 
-Finding *report_warning(Report *report, const Hook *hook, const char *format, ...) {
+DoctorFinding *doctor_warning(DoctorReport *report, const DoctorWebhook *hook, const char *format,
+                              ...) {
     va_list args;
     va_start(args, format);
     Str summary = sentence(report->arena, format, args);
@@ -40,65 +43,68 @@ Finding *report_warning(Report *report, const Hook *hook, const char *format, ..
     return add(report, SEVERITY_WARNING, hook, summary);
 }
 
-Finding *report_about(Report *report, Severity severity, Str name, const char *format, ...) {
+DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
+                                    const char *format, ...) {
     va_list args;
     va_start(args, format);
-    Finding *finding = add(report, severity, NULL, sentence(report->arena, format, args));
+    DoctorFinding *finding = add(report, severity, NULL, sentence(report->arena, format, args));
     va_end(args);
-    finding->configuration = text_printable(report->arena, name);
+    finding->configuration = str_printable(report->arena, name);
     return finding;
 }
 
-void report_unchecked(Report *report, const Hook *hook, Str reason) {
+void doctor_unchecked(DoctorReport *report, const DoctorWebhook *hook, Str reason) {
     Arena *arena = report->arena;
-    Unchecked entry = {hook, .check = report->id,
-                       .reason = reason.len ? text_printable(arena, reason) : STR("was not tried")};
+    DoctorUnchecked entry = {hook, .check = report->id,
+                             .reason =
+                                 reason.len ? str_printable(arena, reason) : STR("was not tried")};
     for (size_t i = report->unchecked.len; i-- > 0;) {
-        const Unchecked *other = &report->unchecked.items[i];
+        const DoctorUnchecked *other = &report->unchecked.items[i];
         if (other->hook != hook || other->check != entry.check)
             break;
         if (str_eq(other->reason, entry.reason))
             return;
     }
     if (hook) {
-        entry.configuration = text_printable(arena, hook->configuration);
-        entry.webhook = text_printable(arena, hook->name);
+        entry.configuration = str_printable(arena, hook->configuration);
+        entry.webhook = str_printable(arena, hook->name);
     }
     (void)VEC_PUSH(arena, &report->unchecked, entry);
 }
 
-bool report_needs(Report *report, const Hook *hook, Had had) {
-    if (!had_answer(had))
-        report_unchecked(report, hook, had.reason);
-    return had_answer(had);
+bool doctor_require(DoctorReport *report, const DoctorWebhook *hook, KubeFetchStatus fetch) {
+    if (!kube_fetch_answered(fetch))
+        doctor_unchecked(report, hook, fetch.reason);
+    return kube_fetch_answered(fetch);
 }
 
-const Finding *report_find(const Report *report, const Hook *hook, const char *id) {
+const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *hook,
+                                 const char *id) {
     for (size_t i = 0; i < report->findings.len; i++) {
-        const Finding *finding = report->findings.items[i];
+        const DoctorFinding *finding = report->findings.items[i];
         if (finding->hook == hook && strcmp(finding->id, id) == 0)
             return finding;
     }
     return NULL;
 }
 
-bool report_has_error(const Report *report) {
+bool doctor_has_error(const DoctorReport *report) {
     for (size_t i = 0; i < report->findings.len; i++)
         if (report->findings.items[i]->severity == SEVERITY_ERROR)
             return true;
     return false;
 }
 
-void finding_evidence(Finding *finding, const char *format, ...) {
+void finding_evidence(DoctorFinding *finding, const char *format, ...) {
     Arena *arena = finding->report->arena;
     va_list args;
     va_start(args, format);
     Str text = sentence(arena, format, args);
     va_end(args);
-    text_add_once(arena, &finding->evidence, text);
+    str_vec_add_unique(arena, &finding->evidence, text);
 }
 
-void finding_failure(Finding *finding, const CallFailure *failure) {
+void finding_failure(DoctorFinding *finding, const DoctorCallFailure *failure) {
     if (!failure)
         return;
     Str cause = symptom_cause(failure->message);
@@ -106,18 +112,18 @@ void finding_failure(Finding *finding, const CallFailure *failure) {
                      STR_ARG(failure->where), STR_ARG(cause));
 }
 
-void finding_effect(Finding *finding, const char *format, ...) {
+void finding_effect(DoctorFinding *finding, const char *format, ...) {
     va_list args;
     va_start(args, format);
     finding->effect = sentence(finding->report->arena, format, args);
     va_end(args);
 }
 
-void finding_fix(Finding *finding, const char *format, ...) {
+void finding_fix(DoctorFinding *finding, const char *format, ...) {
     Arena *arena = finding->report->arena;
     va_list args;
     va_start(args, format);
-    FixLine line = {sentence(arena, format, args)};
+    DoctorFixLine line = {sentence(arena, format, args)};
     va_end(args);
     (void)VEC_PUSH(arena, &finding->fix, line);
 }
@@ -136,7 +142,7 @@ static void add_literal(Buf *out, Str text, Str kubectl_flags) {
     buf_add(out, text);
 }
 
-void finding_command(Finding *finding, const char *pattern, const Str *words, size_t count) {
+void finding_command(DoctorFinding *finding, const char *pattern, const Str *words, size_t count) {
     Arena *arena = finding->report->arena;
     Str rest = str_from(pattern), flags = finding->report->evidence->options.kubectl_flags, part;
     Buf out = buf_in(arena);
@@ -145,17 +151,17 @@ void finding_command(Finding *finding, const char *pattern, const Str *words, si
         shell_add_word(&out, words[i]);
     }
     add_literal(&out, rest, flags);
-    (void)VEC_PUSH(arena, &finding->fix, ((FixLine){buf_str(&out), .is_command = true}));
+    (void)VEC_PUSH(arena, &finding->fix, ((DoctorFixLine){buf_str(&out), .is_command = true}));
 }
 
 // The patch is still given, since it is the way out while no replica runs. In selectors, usher
 // leaves the terms of other writers alone.
-static void warn_of_undoing(Finding *finding, const Hook *hook, const char *field) {
+static void warn_of_undoing(DoctorFinding *finding, const DoctorWebhook *hook, const char *field) {
     static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
                                   "change the policy, or the installation's flags.";
     Value annotations = value_path(hook->holder, "metadata.annotations");
-    if (!str_has_suffix(hook->name, STR(PLAN_DOMAIN)) ||
-        !value_exists(value_field(annotations, RECORD_ANNOTATION)) ||
+    if (!str_has_suffix(hook->name, STR(USHER_WEBHOOK_SUFFIX)) ||
+        !value_exists(value_field(annotations, USHER_STATE_ANNOTATION)) ||
         str_contains(str_from(field), STR("Selector")))
         return;
     for (size_t i = 0; i < finding->fix.len; i++)
@@ -164,27 +170,31 @@ static void warn_of_undoing(Finding *finding, const Hook *hook, const char *fiel
     finding_fix(finding, "%s", warning);
 }
 
-static void patch_hook(Finding *finding, const Hook *hook, const char *field, Value value,
-                       Value condition) {
+static void patch_hook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
+                       Value value, Value condition) {
     Arena *arena = finding->report->arena;
-    Value guard = hook->kind == HOOK_CONVERSION
-                      ? NO_VALUE
-                      : remedy_operation(arena, "test", hook_pointer(arena, hook, "name"),
-                                         value_string(hook->name));
-    Value change = remedy_operation(arena, value_exists(value) ? "add" : "remove",
-                                    hook_pointer(arena, hook, field), value);
+    Value guard =
+        hook->kind == WEBHOOK_CONVERSION
+            ? NO_VALUE
+            : fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, hook, "name"),
+                                  value_string(hook->name));
+    Value change = fix_patch_operation(arena, value_exists(value) ? "add" : "remove",
+                                       doctor_webhook_pointer(arena, hook, field), value);
     finding_command(finding, "kubectl patch % % --type=json -p %",
-                    WORDS(hook_resource(hook), hook->configuration,
+                    WORDS(doctor_webhook_resource(hook), hook->configuration,
                           json_text(arena, LIST_OF(arena, guard, condition, change))));
     warn_of_undoing(finding, hook, field);
 }
 
-void finding_patch_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
+                       Value value) {
     patch_hook(finding, hook, field, value, NO_VALUE);
 }
 
-void finding_create_in_hook(Finding *finding, const Hook *hook, const char *field, Value value) {
+void fix_create_in_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
+                           Value value) {
     Arena *arena = finding->report->arena;
     patch_hook(finding, hook, field, value,
-               remedy_operation(arena, "test", hook_pointer(arena, hook, field), value_null()));
+               fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, hook, field),
+                                   value_null()));
 }

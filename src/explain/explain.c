@@ -1,38 +1,38 @@
 // The order of things: decoding, the mutating passes, the API server's own checks, validation.
 #include "data/diff.h"
 #include "data/pointer.h"
-#include "explain/live.h"
+#include "explain/cluster.h"
 #include "explain/walk.h"
 #include "policy/review.h"
 
 // It comes first, so that each step can be held against it.
-static void make_dry_run(Walk *walk) {
-    Live *live = walk->admission->live;
-    DryRun *out = &walk->trace->dry_run;
+static void make_dry_run(ExplainWalk *walk) {
+    ExplainCluster *live = walk->chain->live;
+    DoctorDryRun *out = &walk->explanation->dry_run;
     if (!live)
-        out->had = had_not(STR("there is no cluster"));
+        out->fetch = kube_fetch_failed(STR("there is no cluster"));
     else if (live->access.read_only)
-        out->had = had_not(STR("--read-only makes none"));
+        out->fetch = kube_fetch_failed(STR("--read-only makes none"));
     else if (walk->no_dry_run.len)
-        out->had = had_not(walk->no_dry_run);
+        out->fetch = kube_fetch_failed(walk->no_dry_run);
     else
-        live_dry_run(live, &walk->write, out);
+        explain_dry_run(live, &walk->write, out);
 }
 
 // Whether the dry run was refused by neither a webhook nor a policy.
-static bool is_refused_by_server(const Walk *walk) {
-    const DryRun *dry_run = &walk->trace->dry_run;
-    return dry_run->had.state == HAD_YES && !walk_is_admitted(walk) &&
+static bool is_refused_by_server(const ExplainWalk *walk) {
+    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
+    return dry_run->fetch.state == KUBE_FETCH_OK && !walk_is_admitted(walk) &&
            !symptom_failed_webhook(dry_run->message).len &&
            !str_contains(dry_run->message, STR("admission webhook \"")) &&
            !str_contains(dry_run->message, STR(" denied request: "));
 }
 
 // NamespaceLifecycle runs before any webhook or policy.
-static void check_namespace(Walk *walk) {
-    Matcher matcher = {walk->arena, &walk->admission->view, &walk->request};
+static void check_namespace(ExplainWalk *walk) {
+    Matcher matcher = {walk->arena, &walk->chain->view, &walk->request};
     Value found;
-    if (!walk->admission->live || walk->request.operation != OPERATION_CREATE ||
+    if (!walk->chain->live || walk->request.operation != OPERATION_CREATE ||
         !request_is_namespaced(&walk->request))
         return;
     Fact fact = match_namespace(&matcher, &found);
@@ -42,39 +42,39 @@ static void check_namespace(Walk *walk) {
         walk_end(walk, STR("the namespace is being terminated"));
 }
 
-static void decode(Walk *walk) {
-    const DryRun *dry_run = &walk->trace->dry_run;
+static void decode(ExplainWalk *walk) {
+    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
     Value settled;
     Diag diag = {0};
     if (is_refused_by_server(walk) && (dry_run->status == 400 || dry_run->status == 404))
         walk_end(walk, dry_run->message);
     if (!value_is_set(walk->request.object))
         return;
-    if (walk_settle(walk, NO_VALUE, walk->request.object, &settled, &diag))
+    if (walk_decode(walk, NO_VALUE, walk->request.object, &settled, &diag))
         walk->request.object = settled;
     else
         walk_end(walk, str_copy(walk->arena, str_from(diag.message)));
 }
 
-static void mutate(Walk *walk) {
-    walk_policies(walk, STEP_MUTATING_POLICY, false);
+static void mutate(ExplainWalk *walk) {
+    walk_policies(walk, EXPLAIN_MUTATING_POLICY, false);
     walk_mutating_webhooks(walk, false);
     if (walk->changed) {
-        walk_policies(walk, STEP_MUTATING_POLICY, true);
+        walk_policies(walk, EXPLAIN_MUTATING_POLICY, true);
         walk_mutating_webhooks(walk, true);
     }
-    walk->trace->mutated = walk->trace->object = walk->request.object;
+    walk->explanation->mutated = walk->explanation->object = walk->request.object;
 }
 
 // ---- Against the dry run ----
 
 // Whether `result` is, at each place that the step changed, as if no step had run.
-static bool is_lost(const Walk *walk, const Step *step, Value result) {
+static bool is_lost(const ExplainWalk *walk, const ExplainStep *step, Value result) {
     for (size_t i = 0; i < value_item_count(step->patch); i++) {
         Str path = value_text(step->patch.items[i], "path");
         Value got = pointer_get(walk->arena, result, path);
         if (!value_equal(got, pointer_get(walk->arena, step->before, path)) ||
-            value_equal(got, pointer_get(walk->arena, walk->trace->mutated, path)))
+            value_equal(got, pointer_get(walk->arena, walk->explanation->mutated, path)))
             return false;
     }
     return value_item_count(step->patch) > 0;
@@ -90,22 +90,24 @@ static Value without_bookkeeping(Arena *arena, Value object) {
 }
 
 // What validation sees is known exactly if the dry run passed.
-static void adopt_result(Walk *walk, Value result) {
-    Trace *trace = walk->trace;
-    for (size_t i = 0; i < trace->steps.len; i++)
-        if (step_is_webhook(trace->steps.items[i]) && is_lost(walk, trace->steps.items[i], result))
-            walk_note(walk, &trace->steps.items[i]->notes,
+static void adopt_result(ExplainWalk *walk, Value result) {
+    Explanation *explanation = walk->explanation;
+    for (size_t i = 0; i < explanation->steps.len; i++)
+        if (explain_step_is_webhook(explanation->steps.items[i]) &&
+            is_lost(walk, explanation->steps.items[i], result))
+            walk_note(walk, &explanation->steps.items[i]->notes,
                       STR("the dry run's result lacks this change, so the API server's own call "
                           "may be failing open: run doctor"));
-    trace->unexplained = diff_patch(walk->arena, without_bookkeeping(walk->arena, trace->mutated),
-                                    without_bookkeeping(walk->arena, result));
-    trace->object = walk->request.object = result;
-    walk->doubt = STR("");
+    explanation->unexplained =
+        diff_patch(walk->arena, without_bookkeeping(walk->arena, explanation->mutated),
+                   without_bookkeeping(walk->arena, result));
+    explanation->object = walk->request.object = result;
+    walk->unknown_mutator = STR("");
 }
 
-static void prepare_validation(Walk *walk) {
-    const DryRun *dry_run = &walk->trace->dry_run;
-    Request *request = &walk->request;
+static void prepare_validation(ExplainWalk *walk) {
+    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
+    AdmissionRequest *request = &walk->request;
     if (dry_run->ok)
         adopt_result(walk, dry_run->object);
     if (is_refused_by_server(walk) &&
@@ -122,39 +124,43 @@ static void prepare_validation(Walk *walk) {
         value_with_path(walk->arena, request->object, "metadata.name", value_string(request->name));
 }
 
-static void conclude(Walk *walk) {
-    Trace *trace = walk->trace;
-    bool all_known = trace->unchecked.len == 0;
-    for (size_t i = 0; i < trace->steps.len; i++) {
-        Step *step = trace->steps.items[i];
-        all_known = all_known && step->outcome != STEP_CALLED && step->outcome != STEP_UNDECIDED;
-        if (step->outcome == STEP_DENIED && walk_is_admitted(walk))
+static void conclude(ExplainWalk *walk) {
+    Explanation *explanation = walk->explanation;
+    bool all_known = explanation->unchecked.len == 0;
+    for (size_t i = 0; i < explanation->steps.len; i++) {
+        ExplainStep *step = explanation->steps.items[i];
+        all_known =
+            all_known && step->outcome != EXPLAIN_CALLED && step->outcome != EXPLAIN_UNDECIDED;
+        if (step->outcome == EXPLAIN_DENIED && walk_is_admitted(walk))
             walk_note(walk, &step->notes, STR("and yet the dry run passed it"));
     }
     if (walk->dry_run_is_partial && walk_is_admitted(walk))
-        trace->dry_run.had = had_not(STR("one passed, but a webhook may have sat it out"));
-    if (trace->dry_run.had.state != HAD_YES) {
-        trace->fate = walk->ended ? FATE_DENIED : all_known ? FATE_ALLOWED : FATE_UNKNOWN;
+        explanation->dry_run.fetch =
+            kube_fetch_failed(STR("one passed, but a webhook may have sat it out"));
+    if (explanation->dry_run.fetch.state != KUBE_FETCH_OK) {
+        explanation->verdict = walk->ended ? EXPLAIN_VERDICT_DENIED
+                               : all_known ? EXPLAIN_VERDICT_ALLOWED
+                                           : EXPLAIN_VERDICT_UNKNOWN;
     } else if (walk_is_admitted(walk)) {
-        trace->fate = FATE_ALLOWED;
+        explanation->verdict = EXPLAIN_VERDICT_ALLOWED;
     } else {
-        trace->fate = FATE_DENIED;
-        trace->refusal = trace->dry_run.message;
+        explanation->verdict = EXPLAIN_VERDICT_DENIED;
+        explanation->refusal = explanation->dry_run.message;
     }
-    if (walk_is_admitted(walk) && !trace->dry_run.ok)
-        walk_note(walk, &trace->notes,
+    if (walk_is_admitted(walk) && !explanation->dry_run.ok)
+        walk_note(walk, &explanation->notes,
                   STR("the object exists already: try --operation UPDATE for a change to it"));
-    FileView *files = walk->admission->files;
+    FileView *files = walk->chain->files;
     for (size_t i = 0; files && i < files->assumptions.len; i++)
-        walk_note(walk, &trace->notes, files->assumptions.items[i]);
+        walk_note(walk, &explanation->notes, files->assumptions.items[i]);
 }
 
-bool explain(Admission *admission, const Question *question, Trace *out, Diag *diag) {
-    Walk walk = {admission->arena, admission, out};
-    *out = (Trace){.unchecked = admission->unchecked};
-    if (admission->files)
-        admission->files->assumptions = (StrVec){0};
-    if (!walk_prepare(&walk, question, diag))
+bool explain(ExplainChain *chain, const ExplainInput *question, Explanation *out, Diag *diag) {
+    ExplainWalk walk = {chain->arena, chain, out};
+    *out = (Explanation){.unchecked = chain->unchecked};
+    if (chain->files)
+        chain->files->assumptions = (StrVec){0};
+    if (!walk_build_request(&walk, question, diag))
         return false;
     make_dry_run(&walk);
     if (!review_is_document(question->document))
@@ -163,8 +169,8 @@ bool explain(Admission *admission, const Question *question, Trace *out, Diag *d
     out->request = walk.request;
     mutate(&walk);
     prepare_validation(&walk);
-    walk_policies(&walk, STEP_VALIDATING_POLICY, false);
+    walk_policies(&walk, EXPLAIN_VALIDATING_POLICY, false);
     walk_validating_webhooks(&walk);
     conclude(&walk);
-    return !admission->arena->exhausted || diag_no_memory(diag);
+    return !chain->arena->exhausted || diag_no_memory(diag);
 }

@@ -1,8 +1,8 @@
 #include "explain/walk.h"
 
 #include "data/build.h"
-#include "doctor/hook.h"
-#include "host/zones.h"
+#include "doctor/evidence/webhook.h"
+#include "host/time_zones.h"
 
 #include <stdlib.h>
 
@@ -34,21 +34,21 @@ static void check_configuration(Arena *arena, Node node, DiagVec *warnings) {
     Value settled;
     Diag diag = {0};
     if (!schema || !str_has_suffix(value_text(node.value, "kind"), STR("WebhookConfiguration")) ||
-        schema_settle(arena, schema, NO_VALUE, node.value, true, &settled, &diag))
+        schema_decode(arena, schema, NO_VALUE, node.value, true, &settled, &diag))
         return;
     diag_set(&diag, node_field(node, "kind").span, "the API server would refuse this: %s",
              diag.message);
     (void)VEC_PUSH(arena, warnings, diag);
 }
 
-static bool add_hooks(Arena *arena, Value configurations, HookVec *out) {
+static bool add_hooks(Arena *arena, Value configurations, DoctorWebhookVec *out) {
     for (size_t i = 0; i < value_item_count(configurations); i++)
-        if (!hooks_read(arena, configurations.items[i], out))
+        if (!doctor_read_webhooks(arena, configurations.items[i], out))
             return false;
     return true;
 }
 
-bool admission_from_files(Arena *arena, LoadedPolicies *files, Admission *out, Diag *diag) {
+bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out, Diag *diag) {
     // Policies are compiled again when they are met. This is for errors that point into the files.
     const PolicySet *set;
     DiagVec unbound = {0};
@@ -58,17 +58,17 @@ bool admission_from_files(Arena *arena, LoadedPolicies *files, Admission *out, D
         check_configuration(arena, files->objects.items[i], &files->warnings);
 
     FileView *state = ARENA_NEW(arena, FileView, 1);
-    HookVec hooks = {0};
+    DoctorWebhookVec hooks = {0};
     if (!state ||
         !add_hooks(arena, list_of(arena, files, "MutatingWebhookConfiguration"), &hooks) ||
         !add_hooks(arena, list_of(arena, files, "ValidatingWebhookConfiguration"), &hooks))
         return diag_no_memory(diag);
     state->cluster = files->cluster;
-    *out = (Admission){arena, file_view(state), hooks.items, hooks.len, .files = state};
-    out->view.time_zone = zones_find;
-    admission_add_policies(out, true, list_of(arena, files, "MutatingAdmissionPolicy"),
-                           list_of(arena, files, "MutatingAdmissionPolicyBinding"));
-    admission_add_policies(out, false, list_of(arena, files, "ValidatingAdmissionPolicy"),
-                           list_of(arena, files, "ValidatingAdmissionPolicyBinding"));
+    *out = (ExplainChain){arena, file_view(state), hooks.items, hooks.len, .files = state};
+    out->view.time_zone = time_zones_find;
+    explain_chain_add_policies(out, true, list_of(arena, files, "MutatingAdmissionPolicy"),
+                               list_of(arena, files, "MutatingAdmissionPolicyBinding"));
+    explain_chain_add_policies(out, false, list_of(arena, files, "ValidatingAdmissionPolicy"),
+                               list_of(arena, files, "ValidatingAdmissionPolicyBinding"));
     return !arena->exhausted || diag_no_memory(diag);
 }

@@ -1,42 +1,43 @@
-#include "explain/live.h"
+#include "explain/cluster.h"
 
-#include "host/zones.h"
+#include "host/time_zones.h"
 
 #define KNOWN ((Fact){FACT_KNOWN})
 #define MISSING ((Fact){FACT_MISSING})
 
 // The engine takes a failed fact for the API server's own failure, so the walk must be told.
-static Fact unanswered(Live *live, Str why) {
+static Fact unanswered(ExplainCluster *live, Str why) {
     if (live->unanswered.len == 0)
         live->unanswered = why;
     return (Fact){FACT_FAILED, why};
 }
 
-static Fact fact_of(Live *live, Fetched fetched, Value *out) {
+static Fact fact_of(ExplainCluster *live, KubeFetched fetched, Value *out) {
     *out = fetched.value;
-    if (!had_answer(fetched.had))
-        return unanswered(live, fetched.had.reason);
-    return fetched.had.state == HAD_YES ? KNOWN : MISSING;
+    if (!kube_fetch_answered(fetched.fetch))
+        return unanswered(live, fetched.fetch.reason);
+    return fetched.fetch.state == KUBE_FETCH_OK ? KNOWN : MISSING;
 }
 
 static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     (void)arena;
-    const KubeResource *served = kube_discovery_kind(&((Live *)self)->evidence.discovery, gvk);
+    const KubeResource *served =
+        kube_discovery_kind(&((ExplainCluster *)self)->evidence.discovery, gvk);
     if (served)
         *out = served->info;
     return served ? KNOWN : MISSING;
 }
 
 // Absent if it is not a custom resource, or the user may not read its definition.
-static Value definition_of(Live *live, Arena *arena, Str group, Str resource) {
+static Value definition_of(ExplainCluster *live, Arena *arena, Str group, Str resource) {
     Str name = str_format(arena, "%.*s.%.*s", STR_ARG(resource), STR_ARG(group));
-    return live_fetch(live, kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions",
-                                        STR(""), name))
+    return explain_fetch(live, kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions",
+                                           STR(""), name))
         .value;
 }
 
 static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
-    Live *live = self;
+    ExplainCluster *live = self;
     const KubeDiscovery *discovery = &live->evidence.discovery;
     KindInfoVec builtin = {0};
     bool has_room = kinds_builtin_versions(arena, group, resource, &builtin);
@@ -56,7 +57,7 @@ static Fact view_versions(void *self, Arena *arena, Str group, Str resource, Kin
 }
 
 static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
-    Live *live = self;
+    ExplainCluster *live = self;
     KindInfo kind;
     *out = schema_builtin(gvk);
     if (*out)
@@ -73,13 +74,14 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
-    Live *live = self;
+    ExplainCluster *live = self;
     KindInfo kind;
     if (gvk.group.len == 0 && str_is(gvk.kind, "Secret"))
         return unanswered(live, STR("it takes a Secret, which is not read"));
     if (view_kind(live, arena, gvk, &kind).state != FACT_KNOWN)
         return MISSING;
-    return fact_of(live, live_fetch(live, kube_target_of_kind(&kind, namespace_name, name)), out);
+    return fact_of(live, explain_fetch(live, kube_target_of_kind(&kind, namespace_name, name)),
+                   out);
 }
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
@@ -89,12 +91,12 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
 static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
     (void)arena;
     return fact_of(self,
-                   live_ask(self, "authorization.k8s.io/v1", "SubjectAccessReview",
-                            "subjectaccessreviews", spec),
+                   explain_create_review(self, "authorization.k8s.io/v1", "SubjectAccessReview",
+                                         "subjectaccessreviews", spec),
                    out);
 }
 
-ClusterView live_view(Live *live) {
+ClusterView live_view(ExplainCluster *live) {
     return (ClusterView){live,     view_kind, view_versions,      view_schema,
-                         view_get, view_list, view_review_access, zones_find};
+                         view_get, view_list, view_review_access, time_zones_find};
 }

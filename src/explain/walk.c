@@ -1,68 +1,68 @@
 #include "explain/walk.h"
 
 #include "data/diff.h"
-#include "explain/live.h"
+#include "explain/cluster.h"
 
-const char *step_outcome_name(StepOutcome outcome) {
+const char *explain_outcome_name(ExplainOutcome outcome) {
     static const char *const names[] = {"skipped", "undecided", "not-reached", "called", "allowed",
                                         "mutated", "warned",    "failed-open", "failed", "denied"};
     return names[outcome];
 }
 
-const char *step_kind_name(StepKind kind) {
+const char *explain_step_kind_name(ExplainStepKind kind) {
     static const char *const names[] = {"mutating-policy", "mutating-webhook", "validating-policy",
                                         "validating-webhook"};
     return names[kind];
 }
 
-Step *walk_add_step(Walk *walk, StepKind kind, Str name, Str holder) {
-    Step *step = ARENA_NEW(walk->arena, Step, 1);
-    if (!step || !VEC_PUSH(walk->arena, &walk->trace->steps, step))
+ExplainStep *walk_add_step(ExplainWalk *walk, ExplainStepKind kind, Str name, Str holder) {
+    ExplainStep *step = ARENA_NEW(walk->arena, ExplainStep, 1);
+    if (!step || !VEC_PUSH(walk->arena, &walk->explanation->steps, step))
         return NULL;
-    *step = (Step){kind, name, holder};
+    *step = (ExplainStep){kind, name, holder};
     return step;
 }
 
-void walk_note(Walk *walk, StrVec *notes, Str text) {
+void walk_note(ExplainWalk *walk, StrVec *notes, Str text) {
     (void)VEC_PUSH(walk->arena, notes, text);
 }
 
-void walk_end(Walk *walk, Str refusal) {
+void walk_end(ExplainWalk *walk, Str refusal) {
     if (walk_is_admitted(walk) && !walk->dry_run_is_partial)
         return;
     if (!walk->ended)
-        walk->trace->refusal = refusal;
+        walk->explanation->refusal = refusal;
     walk->ended = true;
 }
 
-void walk_mutate(Walk *walk, Step *step, Value after) {
+void walk_mutate(ExplainWalk *walk, ExplainStep *step, Value after) {
     step->before = walk->request.object;
     step->after = walk->request.object = after;
     step->patch = diff_patch(walk->arena, step->before, after);
     if (value_item_count(step->patch) == 0)
         return;
-    step->outcome = STEP_MUTATED;
+    step->outcome = EXPLAIN_MUTATED;
     walk->changed = true;
 }
 
-void walk_give_up(Walk *walk, Step *step, StepOutcome outcome, Str why) {
+void walk_mark_unknown(ExplainWalk *walk, ExplainStep *step, ExplainOutcome outcome, Str why) {
     step->outcome = outcome;
     step->unchecked = why;
     step->reason = STR("");
     step->learnt_from = NULL;
-    if (step->kind <= STEP_MUTATING_WEBHOOK && walk->doubt.len == 0)
-        walk->doubt = step->name;
+    if (step->kind <= EXPLAIN_MUTATING_WEBHOOK && walk->unknown_mutator.len == 0)
+        walk->unknown_mutator = step->name;
 }
 
-void walk_note_doubt(Walk *walk, Step *step) {
-    if (walk->doubt.len && value_is_set(walk->request.object))
-        walk_note(
-            walk, &step->notes,
-            str_format(walk->arena, "this leaves out any change by %.*s", STR_ARG(walk->doubt)));
+void walk_note_unknown_mutation(ExplainWalk *walk, ExplainStep *step) {
+    if (walk->unknown_mutator.len && value_is_set(walk->request.object))
+        walk_note(walk, &step->notes,
+                  str_format(walk->arena, "this leaves out any change by %.*s",
+                             STR_ARG(walk->unknown_mutator)));
 }
 
-Str walk_take_unanswered(Walk *walk) {
-    Live *live = walk->admission->live;
+Str walk_take_unanswered(ExplainWalk *walk) {
+    ExplainCluster *live = walk->chain->live;
     if (!live)
         return STR("");
     Str unanswered = live->unanswered;
@@ -70,33 +70,33 @@ Str walk_take_unanswered(Walk *walk) {
     return unanswered;
 }
 
-bool walk_settle(Walk *walk, Value before, Value after, Value *out, Diag *diag) {
-    const ClusterView *view = &walk->admission->view;
+bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag *diag) {
+    const ClusterView *view = &walk->chain->view;
     const Schema *schema = NULL;
     *out = after;
     if (view->schema(view->self, walk->arena, walk->request.kind, &schema).state != FACT_KNOWN)
         return true;
-    return schema_settle(walk->arena, schema, before, after, false, out, diag);
+    return schema_decode(walk->arena, schema, before, after, false, out, diag);
 }
 
-bool walk_can_convert(Walk *walk, Step *step, const Match *match) {
-    Matcher matcher = {walk->arena, &walk->admission->view, &walk->request, walk->request.object};
+bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match) {
+    Matcher matcher = {walk->arena, &walk->chain->view, &walk->request, walk->request.object};
     bool can_relabel = gvk_eq(match->kind, walk->request.kind);
     if (!can_relabel)
-        match_can_relabel(&matcher, &can_relabel);
+        match_converts_by_api_version(&matcher, &can_relabel);
     if (!can_relabel)
-        walk_give_up(
-            walk, step, STEP_CALLED,
+        walk_mark_unknown(
+            walk, step, EXPLAIN_CALLED,
             str_format(walk->arena,
                        "it sees the object as %.*s, and only the API server can convert it",
                        STR_ARG(gvk_api_version(walk->arena, match->kind))));
     return can_relabel;
 }
 
-bool walk_is_admitted(const Walk *walk) {
-    const DryRun *dry_run = &walk->trace->dry_run;
+bool walk_is_admitted(const ExplainWalk *walk) {
+    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
     // Storage is the last to object, to a name that is taken.
-    return dry_run->had.state == HAD_YES &&
+    return dry_run->fetch.state == KUBE_FETCH_OK &&
            (dry_run->ok ||
             (dry_run->status == 409 && str_has_suffix(dry_run->message, STR("already exists")) &&
              !symptom_denying_webhook(dry_run->message).len));

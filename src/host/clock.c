@@ -16,12 +16,12 @@ int64_t clock_unix_seconds(void) {
     return clock_unix_nanos() / NANOS_PER_SECOND;
 }
 
-uint64_t clock_steady_nanos(void) {
+uint64_t clock_monotonic_nanos(void) {
     return (uint64_t)read_nanos(CLOCK_MONOTONIC);
 }
 
-uint64_t clock_steady_millis(void) {
-    return clock_steady_nanos() / NANOS_PER_MILLI;
+uint64_t clock_monotonic_millis(void) {
+    return clock_monotonic_nanos() / NANOS_PER_MILLI;
 }
 
 static void add_date_without_zone(Buf *out, int64_t unix_seconds) {

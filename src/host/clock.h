@@ -12,8 +12,8 @@ int64_t clock_unix_nanos(void);
 int64_t clock_unix_seconds(void);
 
 // Since some moment in the past. It never goes back.
-uint64_t clock_steady_nanos(void);
-uint64_t clock_steady_millis(void);
+uint64_t clock_monotonic_nanos(void);
+uint64_t clock_monotonic_millis(void);
 
 // Appends "2025-01-31T23:59:59Z", or with milliseconds "2025-01-31T23:59:59.250Z".
 void clock_add_date(Buf *out, int64_t unix_seconds);

@@ -215,7 +215,7 @@ bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag) {
     return VEC_PUSH(arena, out, str_copy(arena, path)) || diag_no_memory(diag);
 }
 
-bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag) {
+bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     Str here = folder.len ? STR("") : STR("./");
     StrVec entries = {0};
     if (!list_entries(arena, folder.len ? folder : here, &entries, diag))
@@ -230,17 +230,18 @@ bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     return true;
 }
 
-bool file_read_most(Arena *arena, Str path, NodeVec *out, DiagVec *faults, Diag *diag) {
+bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, DiagVec *faults,
+                                 Diag *diag) {
     // The documents keep a copy of the text, so the bytes as read need not stay.
     Arena scratch = arena_make(arena->limit);
     Str bytes;
     bool read = file_read(&scratch, path, &bytes, diag) &&
-                documents_read_most(arena, file_display_name(path), bytes, DOCUMENTS_FLATTEN_LISTS,
-                                    out, faults, diag);
+                documents_read_lenient(arena, file_display_name(path), bytes,
+                                       DOCUMENTS_FLATTEN_LISTS, out, faults, diag);
     arena_free(&scratch);
     return read;
 }
 
 bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
-    return file_read_most(arena, path, out, NULL, diag);
+    return file_read_documents_lenient(arena, path, out, NULL, diag);
 }

@@ -17,13 +17,14 @@ MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
 MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag);
 
 // Appends the YAML and JSON files in the folder itself, by name. "" is the working folder.
-MUST_USE bool file_list_beside(Arena *arena, Str folder, StrVec *out, Diag *diag);
+MUST_USE bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag);
 
 // Appends the documents of a file, with Lists flattened.
 MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);
 
-// The same, going on after a bad document as documents_read_most does.
-MUST_USE bool file_read_most(Arena *arena, Str path, NodeVec *out, DiagVec *faults, Diag *diag);
+// The same, going on after a bad document as documents_read_lenient does.
+MUST_USE bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, DiagVec *faults,
+                                          Diag *diag);
 
 // What messages call `path`: itself, or "<stdin>" for "-".
 Str file_display_name(Str path);

@@ -103,7 +103,7 @@ void log_write(LogLevel level, const char *message, const LogField *fields, size
         return;
     pthread_mutex_lock(&lock);
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&stream, 1, lost > 0 ? 0 : LOG_PATIENCE_MILLIS) <= 0) {
+    if (poll(&stream, 1, lost > 0 ? 0 : LOG_WRITE_TIMEOUT_MILLIS) <= 0) {
         lost++;
     } else {
         LogField how_many = log_int("dropped", lost);
@@ -118,7 +118,7 @@ void log_write(LogLevel level, const char *message, const LogField *fields, size
 void log_diag(LogLevel level, const char *message, const Diag *diag) {
     Buf place = {0};
     if (diag->span.source) {
-        Position position = span_position(diag->span);
+        SourcePosition position = span_position(diag->span);
         buf_printf(&place, "%.*s:%zu:%zu", STR_ARG(diag->span.source->name), position.line,
                    position.column);
     }
@@ -127,8 +127,8 @@ void log_diag(LogLevel level, const char *message, const Diag *diag) {
     buf_free(&place);
 }
 
-void log_limit_report(LogLimit *limit, uint64_t steady_millis) {
-    uint64_t second = steady_millis / 1000;
+void log_limit_report(LogLimit *limit, uint64_t monotonic_millis) {
+    uint64_t second = monotonic_millis / 1000;
     if (second == limit->second)
         return;
     if (limit->dropped > 0)
@@ -136,8 +136,8 @@ void log_limit_report(LogLimit *limit, uint64_t steady_millis) {
     *limit = (LogLimit){.second = second};
 }
 
-bool log_limit_allows(LogLimit *limit, uint64_t steady_millis) {
-    log_limit_report(limit, steady_millis);
+bool log_limit_allows(LogLimit *limit, uint64_t monotonic_millis) {
+    log_limit_report(limit, monotonic_millis);
     if (limit->written == LOG_LINES_PER_SECOND) {
         limit->dropped++;
         return false;

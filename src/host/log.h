@@ -13,7 +13,7 @@
 
 // A reader that stops for this long loses lines, and is later told how many: it must not stall a
 // cluster's writes.
-#define LOG_PATIENCE_MILLIS 200
+#define LOG_WRITE_TIMEOUT_MILLIS 200
 
 typedef enum {
     LOG_DEBUG,
@@ -80,7 +80,7 @@ typedef struct {
 #define LOG_LINES_PER_SECOND 50
 
 // Whether one more line may be written.
-bool log_limit_allows(LogLimit *limit, uint64_t steady_millis);
+bool log_limit_allows(LogLimit *limit, uint64_t monotonic_millis);
 
 // Logs how many lines were held back in an earlier second, if any. Call it now and then.
-void log_limit_report(LogLimit *limit, uint64_t steady_millis);
+void log_limit_report(LogLimit *limit, uint64_t monotonic_millis);

@@ -4,7 +4,8 @@
 
 #define NAMESPACE_POLL_MS 500
 
-static bool wait_for_namespace(const Site *site, uint64_t deadline, Value *out, Diag *diag) {
+static bool wait_for_namespace(const InstallTarget *site, uint64_t deadline, Value *out,
+                               Diag *diag) {
     Str name = site->id.namespace_name;
     KubeTarget target = kube_target("v1", "namespaces", STR(""), name);
     for (bool first = true;; first = false) {
@@ -13,8 +14,9 @@ static bool wait_for_namespace(const Site *site, uint64_t deadline, Value *out, 
         if (!is_being_deleted(*out))
             return true;
         if (first)
-            site_say(site, "%-10s for the old Namespace %.*s to go", "waiting", STR_ARG(name));
-        if (!site_pause(NAMESPACE_POLL_MS, deadline)) {
+            install_target_report(site, "%-10s for the old Namespace %.*s to go", "waiting",
+                                  STR_ARG(name));
+        if (!install_sleep(NAMESPACE_POLL_MS, deadline)) {
             diag_set_fix(diag, "'kubectl describe namespace %.*s' says what holds it up",
                          STR_ARG(name));
             return diag_fail(diag, NO_SPAN, "the namespace %.*s is still being deleted",
@@ -28,7 +30,7 @@ static bool is_param(Value object) {
 }
 
 static bool is_policy(Value object) {
-    return is_of_kind(object, "ConfigMap") && label_of(object, CONTRACT_POLICY_LABEL).len > 0;
+    return is_of_kind(object, "ConfigMap") && label_of(object, USHER_POLICY_LABEL).len > 0;
 }
 
 static bool holds(Value list, Value item, bool (*equal)(Value, Value)) {
@@ -42,19 +44,19 @@ static bool same_uid(Value a, Value b) {
     return str_eq(value_text(a, "metadata.uid"), value_text(b, "metadata.uid"));
 }
 
-static bool find_current(const Site *site, Value manifests, Value namespace_object, ApplyPlan *out,
-                         Diag *diag) {
+static bool find_current(const InstallTarget *site, Value manifests, Value namespace_object,
+                         ApplyPlan *out, Diag *diag) {
     ListBuilder wanted = {.arena = site->arena}, current = {.arena = site->arena};
     for (size_t i = 0; i < value_item_count(manifests); i++) {
         Value object = manifests.items[i], found = namespace_object;
         if (is_of_kind(object, "Namespace")) {
             if (value_exists(found) && !install_owns(site->id, found))
                 continue;
-        } else if (!kube_session_get(site->session, site->arena, site_target(site, object), &found,
-                                     diag)) {
+        } else if (!kube_session_get(site->session, site->arena,
+                                     install_target_locate(site, object), &found, diag)) {
             return false;
         }
-        if (!site_check_owner(site, found, diag)) {
+        if (!install_target_check_owner(site, found, diag)) {
             if (is_param(object))
                 diag_set_fix(diag, "to go on keeping that param yourself, take it out of the "
                                    "--policy files; to hand it to usher, delete it first");
@@ -68,9 +70,9 @@ static bool find_current(const Site *site, Value manifests, Value namespace_obje
     return !site->arena->exhausted || diag_no_memory(diag);
 }
 
-static bool find_surplus(const Site *site, ApplyPlan *plan, Diag *diag) {
+static bool find_surplus(const InstallTarget *site, ApplyPlan *plan, Diag *diag) {
     Value installed;
-    if (!site_inventory(site, site->arena, &installed, diag))
+    if (!install_target_inventory(site, site->arena, &installed, diag))
         return false;
     ListBuilder surplus = {.arena = site->arena};
     for (size_t i = 0; i < value_item_count(installed); i++)
@@ -88,18 +90,19 @@ static bool any_policy(Value objects) {
 }
 
 // `usher install --image NEW` looks like an upgrade, and must not turn everything off.
-static bool check_policies_kept(const Site *site, const ApplyPlan *plan, Diag *diag) {
+static bool check_policies_kept(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
     if (any_policy(plan->wanted) || !any_policy(plan->surplus))
         return true;
     diag_set_fix(diag,
                  "give every --pack and --policy again; to remove them all, first run 'kubectl -n "
-                 "%.*s delete configmap -l " CONTRACT_POLICY_LABEL "," LABEL_INSTANCE "=%.*s'",
+                 "%.*s delete configmap -l " USHER_POLICY_LABEL "," LABEL_INSTANCE "=%.*s'",
                  STR_ARG(site->id.namespace_name), STR_ARG(site->id.name));
     return diag_fail(diag, NO_SPAN,
                      "no policy is chosen, which would remove all that are installed");
 }
 
-static bool fail_to_apply(const Site *site, Value object, const KubeReply *reply, Diag *diag) {
+static bool fail_to_apply(const InstallTarget *site, Value object, const KubeReply *reply,
+                          Diag *diag) {
     *diag = reply->error;
     if (str_contains(reply->message, STR("failed calling webhook")))
         diag_set_fix(diag, "that webhook is down and fails closed; mend it, or delete its "
@@ -113,10 +116,11 @@ static bool fail_to_apply(const Site *site, Value object, const KubeReply *reply
                      STR_ARG(install_describe(site->arena, site->id, object)), diag->message);
 }
 
-static bool send_apply(const Site *site, Value object, bool dry_run, KubeReply *reply, Diag *diag) {
+static bool send_apply(const InstallTarget *site, Value object, bool dry_run, KubeReply *reply,
+                       Diag *diag) {
     // Forced, since what was changed by hand is meant to give way to the flags.
     KubeRequest request =
-        kube_apply(site->arena, site_target(site, object), object, APPLY_MANAGER, true);
+        kube_apply(site->arena, install_target_locate(site, object), object, APPLY_MANAGER, true);
     kube_query(site->arena, &request, "fieldValidation", STR("Strict"));
     if (dry_run)
         kube_dry_run(site->arena, &request);
@@ -125,7 +129,7 @@ static bool send_apply(const Site *site, Value object, bool dry_run, KubeReply *
 }
 
 // Leaves out what can only be judged once the objects before it are there.
-static bool rehearse(const Site *site, const ApplyPlan *plan, Diag *diag) {
+static bool rehearse(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value object = plan->wanted.items[i];
         bool at_home = str_eq(value_text(object, "metadata.namespace"), site->id.namespace_name);
@@ -137,7 +141,8 @@ static bool rehearse(const Site *site, const ApplyPlan *plan, Diag *diag) {
     return true;
 }
 
-bool apply_plan(const Site *site, Value manifests, uint64_t deadline, ApplyPlan *out, Diag *diag) {
+bool apply_plan(const InstallTarget *site, Value manifests, uint64_t deadline, ApplyPlan *out,
+                Diag *diag) {
     Value namespace_object;
     if (!wait_for_namespace(site, deadline, &namespace_object, diag))
         return false;
@@ -181,28 +186,29 @@ static bool differs(Value wanted, Value before, Value after) {
     return false;
 }
 
-static bool apply_one(const Site *site, Value object, Value current, Diag *diag) {
+static bool apply_one(const InstallTarget *site, Value object, Value current, Diag *diag) {
     KubeReply reply;
     if (!send_apply(site, object, false, &reply, diag))
         return false;
     const char *outcome = !value_is_set(current)                 ? "created"
                           : differs(object, current, reply.json) ? "changed"
                                                                  : "unchanged";
-    site_say(site, "%-10s %.*s", outcome, STR_ARG(install_describe(site->arena, site->id, object)));
+    install_target_report(site, "%-10s %.*s", outcome,
+                          STR_ARG(install_describe(site->arena, site->id, object)));
     for (size_t i = 0; i < reply.warnings.len; i++)
-        site_say(site, "%-10s %.*s", "warning", STR_ARG(reply.warnings.items[i]));
+        install_target_report(site, "%-10s %.*s", "warning", STR_ARG(reply.warnings.items[i]));
     return true;
 }
 
-static bool prune(const Site *site, const ApplyPlan *plan, bool policies, Diag *diag) {
+static bool prune(const InstallTarget *site, const ApplyPlan *plan, bool policies, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->surplus); i++)
         if (is_policy(plan->surplus.items[i]) == policies &&
-            !site_delete(site, plan->surplus.items[i], diag))
+            !install_target_delete(site, plan->surplus.items[i], diag))
             return false;
     return true;
 }
 
-bool apply_begin(const Site *site, const ApplyPlan *plan, Diag *diag) {
+bool apply_begin(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value current = value_at(plan->current, i);
         if (!apply_one(site, apply_widen(site->arena, plan->wanted.items[i], current), current,
@@ -212,7 +218,7 @@ bool apply_begin(const Site *site, const ApplyPlan *plan, Diag *diag) {
     return prune(site, plan, true, diag);
 }
 
-bool apply_finish(const Site *site, const ApplyPlan *plan, Diag *diag) {
+bool apply_finish(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
     // First, since the roles are what leads to the params.
     if (!prune(site, plan, false, diag))
         return false;
@@ -223,8 +229,8 @@ bool apply_finish(const Site *site, const ApplyPlan *plan, Diag *diag) {
             continue;
         if (!send_apply(site, object, false, &reply, diag))
             return false;
-        site_say(site, "%-10s %.*s", "narrowed",
-                 STR_ARG(install_describe(site->arena, site->id, object)));
+        install_target_report(site, "%-10s %.*s", "narrowed",
+                              STR_ARG(install_describe(site->arena, site->id, object)));
     }
     return true;
 }

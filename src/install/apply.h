@@ -4,7 +4,7 @@
 // apply_begin only adds, but for policies, and apply_finish takes away once they have gone.
 #pragma once
 
-#include "install/site.h"
+#include "install/target.h"
 
 // The field manager.
 #define APPLY_MANAGER "usher-install"
@@ -18,11 +18,11 @@ typedef struct {
 
 // Writes nothing. Fails if an object is somebody else's, or if a dry run of one is refused.
 // Waits until `deadline` for a namespace that is being deleted.
-MUST_USE bool apply_plan(const Site *site, Value manifests, uint64_t deadline, ApplyPlan *out,
-                         Diag *diag);
+MUST_USE bool apply_plan(const InstallTarget *site, Value manifests, uint64_t deadline,
+                         ApplyPlan *out, Diag *diag);
 
-MUST_USE bool apply_begin(const Site *site, const ApplyPlan *plan, Diag *diag);
-MUST_USE bool apply_finish(const Site *site, const ApplyPlan *plan, Diag *diag);
+MUST_USE bool apply_begin(const InstallTarget *site, const ApplyPlan *plan, Diag *diag);
+MUST_USE bool apply_finish(const InstallTarget *site, const ApplyPlan *plan, Diag *diag);
 
 // `wanted`, with those rules of a role or of a NetworkPolicy that only `current` has. A
 // NetworkPolicy's get the sources of `wanted`.

@@ -14,7 +14,7 @@ Value install_pod_labels(Arena *arena, InstallId id) {
 Value install_labels(Arena *arena, InstallId id) {
     MapBuilder labels = map_builder_from(arena, install_pod_labels(arena, id));
     map_set(&labels, LABEL_MANAGED_BY, value_cstr("usher"));
-    map_set(&labels, CONTRACT_HOME_LABEL, value_string(id.namespace_name));
+    map_set(&labels, USHER_NAMESPACE_LABEL, value_string(id.namespace_name));
     return map_finish(&labels);
 }
 
@@ -39,7 +39,7 @@ bool install_is_part(InstallId id, Value object) {
 
 bool install_owns(InstallId id, Value object) {
     return install_is_part(id, object) && has_label(object, LABEL_MANAGED_BY, STR("usher")) &&
-           has_label(object, CONTRACT_HOME_LABEL, id.namespace_name);
+           has_label(object, USHER_NAMESPACE_LABEL, id.namespace_name);
 }
 
 bool install_may_prune(InstallId id, Value object) {

@@ -3,8 +3,8 @@
 // Everything under install/ runs on one thread, and puts what it makes in the caller's arena.
 #pragma once
 
-#include "source/contract.h"
 #include "source/files.h"
+#include "source/well_known.h"
 
 #define INSTALL_DEFAULT_NAME "usher"
 #define INSTALL_DEFAULT_NAMESPACE "usher-system"
@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     InstallId id;
-    PolicyChoice policies; // whose excluded namespaces include kube-system, unless it is wanted
+    PolicyFiles policies; // whose excluded namespaces include kube-system, unless it is wanted
     bool warn_only, warn_mutations, includes_leases;
 
     Str image;

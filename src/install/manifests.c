@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "data/yaml.h"
-#include "install/contents.h"
+#include "install/policy_objects.h"
 #include "install/workload.h"
 #include "kube/rbac.h"
 
@@ -70,9 +70,9 @@ static void add_rights(ListBuilder *out, const Installation *installation, Value
     InstallId id = installation->id;
     list_add(out, install_object(arena, id, "v1", "ServiceAccount", id.namespace_name, id.name));
     add_role(out, id, id.namespace_name, id.name,
-             contract_role_rules(arena, id.name, installation->cert_secret));
+             usher_role_rules(arena, id.name, installation->cert_secret));
     ListBuilder rules = {.arena = arena};
-    add_all(&rules, contract_cluster_role_rules(arena, id.name));
+    add_all(&rules, usher_cluster_role_rules(arena, id.name));
     add_all(&rules, value_field(for_policies, ""));
     add_role(out, id, STR(""), id.name, list_finish(&rules));
     for (size_t i = 1; i < value_member_count(for_policies); i++)
@@ -101,7 +101,7 @@ static Value config(Arena *arena, const Installation *installation) {
         FIELD("kubernetesVersion", text_or_nothing(release)));
     InstallId id = installation->id;
     Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
-                                  install_name(arena, id, CONTRACT_CONFIG_SUFFIX));
+                                  install_name(arena, id, USHER_CONFIG_SUFFIX));
     return value_with(arena, object, STR("data"), data);
 }
 
@@ -117,8 +117,8 @@ static Value configuration(Arena *arena, InstallId id, const char *kind) {
 bool manifests_make(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
                     const KindInfoVec *known, Value *out, DiagVec *warnings, Diag *diag) {
     Value policies, params, rules;
-    if (!contents_config_maps(arena, installation, loaded, &policies, diag) ||
-        !contents_params(arena, installation->id, loaded, known, &params, warnings, diag))
+    if (!policy_objects_config_maps(arena, installation, loaded, &policies, diag) ||
+        !policy_objects_params(arena, installation->id, loaded, known, &params, warnings, diag))
         return false;
     if (!policy_rules(arena, loaded->set, known, &rules, warnings))
         return diag_no_memory(diag);
@@ -141,7 +141,7 @@ bool manifests_make(Arena *arena, const Installation *installation, const Loaded
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-Value manifests_rights(Arena *arena, Value manifests) {
+Value manifests_rbac(Arena *arena, Value manifests) {
     ListBuilder rights = {.arena = arena};
     for (size_t i = 0; i < value_item_count(manifests); i++) {
         Value object = manifests.items[i];

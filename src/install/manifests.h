@@ -15,7 +15,7 @@ MUST_USE bool manifests_make(Arena *arena, const Installation *installation,
                              DiagVec *warnings, Diag *diag);
 
 // Those of them that are the ServiceAccount, its roles and their bindings.
-Value manifests_rights(Arena *arena, Value manifests);
+Value manifests_rbac(Arena *arena, Value manifests);
 
 // As YAML documents.
 void manifests_write(Buf *out, Value manifests);

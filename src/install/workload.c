@@ -81,7 +81,8 @@ static Value container(Arena *arena, const Installation *installation) {
         FIELD("readinessProbe", probe(arena, "/readyz", number, 2)),
         FIELD("livenessProbe", probe(arena, "/livez", number, 20)),
         FIELD("resources", resources(arena)), FIELD("securityContext", container_security(arena)),
-        // This puts the reason for a crash in the pod's status, where doctor/trouble.h reads it.
+        // This puts the reason for a crash in the pod's status, where doctor/pod_problem.h reads
+        // it.
         FIELD("terminationMessagePolicy", value_cstr("FallbackToLogsOnError")),
         FIELD("volumeMounts", only_if(installation->client_ca.len, LIST_OF(arena, mount))));
 }

@@ -2,11 +2,11 @@
 
 #include "base/buf.h"
 
-void errors_add(ErrorList *errors, Str error) {
+void error_list_add(ErrorList *errors, Str error) {
     map_put(&errors->seen, value_string(error), value_null());
 }
 
-Str errors_text(const ErrorList *errors) {
+Str error_list_text(const ErrorList *errors) {
     const MapBuilder *seen = &errors->seen;
     if (seen->len < 2)
         return seen->len ? value_str(seen->members[0].key) : STR("");

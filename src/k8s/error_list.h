@@ -8,12 +8,12 @@ typedef struct {
     MapBuilder seen;
 } ErrorList;
 
-static inline ErrorList errors_in(Arena *arena) {
+static inline ErrorList error_list_make(Arena *arena) {
     return (ErrorList){{.arena = arena}};
 }
 
 // Borrows the text.
-void errors_add(ErrorList *errors, Str error);
+void error_list_add(ErrorList *errors, Str error);
 
 // Empty if there are none.
-Str errors_text(const ErrorList *errors);
+Str error_list_text(const ErrorList *errors);

@@ -122,7 +122,7 @@ bool kinds_of_crd(Arena *arena, Value crd, KindInfoVec *out) {
         .gvk = {.group = value_text(spec, "group"), .kind = value_text(spec, "names.kind")},
         .resource = value_text(spec, "names.plural"),
         .namespaced = !str_is(value_text(spec, "scope"), "Cluster"),
-        .conversion = by_webhook ? CONVERSION_OPAQUE : CONVERSION_RELABEL,
+        .conversion = by_webhook ? CONVERSION_OPAQUE : CONVERSION_API_VERSION_ONLY,
     };
     Value versions = value_field(spec, "versions");
     for (size_t i = 0; i < value_item_count(versions); i++) {

@@ -10,16 +10,16 @@ typedef struct {
 
 // How objects get from one served version of a resource to another.
 typedef enum {
-    CONVERSION_OPAQUE,  // by code in the API server, or by a webhook
-    CONVERSION_RELABEL, // a CRD with the strategy None: only apiVersion changes
-} Conversion;
+    CONVERSION_OPAQUE,           // by code in the API server, or by a webhook
+    CONVERSION_API_VERSION_ONLY, // a CRD with the strategy None: only apiVersion changes
+} KindConversion;
 
 typedef struct {
     Gvk gvk;
     Str resource; // the plural
     bool namespaced;
     bool guessed; // from the kind's name alone
-    Conversion conversion;
+    KindConversion conversion;
 } KindInfo;
 
 typedef VEC(KindInfo) KindInfoVec;

@@ -10,7 +10,7 @@ static bool is_asked_for(const CelLookup *lookup, Value metadata) {
            str_eq(value_text(metadata, "namespace"), lookup->namespace_name);
 }
 
-Value lookup_narrow(Arena *arena, const CelLookup *lookup, Value objects) {
+Value lookup_filter(Arena *arena, const CelLookup *lookup, Value objects) {
     ListBuilder kept = {.arena = arena};
     for (size_t i = 0; i < value_item_count(objects); i++) {
         Value object = objects.items[i], metadata = value_field(object, "metadata");
@@ -28,7 +28,7 @@ Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup,
         return view->look_up(view->self, arena, lookup, out);
     Value all = NO_VALUE;
     Fact fact = view->list(view->self, arena, lookup_kind(lookup), lookup->namespace_name, &all);
-    *out = lookup_narrow(arena, lookup, all);
+    *out = lookup_filter(arena, lookup, all);
     if (fact.state == FACT_MISSING)
         fact.error = str_format(arena, "the cluster does not serve %.*s", STR_ARG(lookup->kind));
     return fact;

@@ -9,7 +9,7 @@ static inline Gvk lookup_kind(const CelLookup *lookup) {
 
 // The objects of a list that the lookup asks for, as a cache would hold them: with no
 // managedFields. For a view that has no such cache.
-Value lookup_narrow(Arena *arena, const CelLookup *lookup, Value objects);
+Value lookup_filter(Arena *arena, const CelLookup *lookup, Value objects);
 
 // Through the view's `look_up`, or failing that its `list`.
 Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup, Value *out);

@@ -12,12 +12,13 @@ static MatchRule read_rule(Value rule) {
         .versions = value_field(rule, "apiVersions"),
         .resources = value_field(rule, "resources"),
         .names = value_field(rule, "resourceNames"),
-        .scope = str_is(scope, "Namespaced") ? SCOPE_NAMESPACED
-                 : str_is(scope, "Cluster")  ? SCOPE_CLUSTER
-                                             : SCOPE_ANY,
+        .scope = str_is(scope, "Namespaced") ? MATCH_SCOPE_NAMESPACED
+                 : str_is(scope, "Cluster")  ? MATCH_SCOPE_CLUSTER
+                                             : MATCH_SCOPE_ANY,
     };
-    for (Operation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT; operation++)
-        if (names_cover(value_field(rule, "operations"), operation_name(operation)))
+    for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
+         operation++)
+        if (name_list_matches(value_field(rule, "operations"), operation_name(operation)))
             out.operations |= 1u << operation;
     return out;
 }
@@ -90,9 +91,10 @@ static Fact ask_versions(Matcher *matcher) {
     return matcher->versions_fact;
 }
 
-Fact match_can_relabel(Matcher *matcher, bool *out) {
+Fact match_converts_by_api_version(Matcher *matcher, bool *out) {
     Fact fact = ask_versions(matcher);
-    *out = matcher->versions.len > 0 && matcher->versions.items[0].conversion == CONVERSION_RELABEL;
+    *out = matcher->versions.len > 0 &&
+           matcher->versions.items[0].conversion == CONVERSION_API_VERSION_ONLY;
     return fact;
 }
 
@@ -119,23 +121,23 @@ static bool covers_resource(Value patterns, Str resource, Str subresource) {
 }
 
 static bool covers_version(const MatchRule *rule, Str group, Str version) {
-    return names_cover(rule->groups, group) && names_cover(rule->versions, version);
+    return name_list_matches(rule->groups, group) && name_list_matches(rule->versions, version);
 }
 
-static RulePart compare_rule(const MatchRule *rule, const Request *request) {
+static MatchRulePart compare_rule(const MatchRule *rule, const AdmissionRequest *request) {
     Gvr asked = request->request_resource;
     if (!covers_resource(rule->resources, asked.resource, request->request_subresource))
         return RULE_RESOURCES;
     if (!(rule->operations & (1u << request->operation)))
         return RULE_OPERATIONS;
-    if (rule->scope != SCOPE_ANY &&
-        (rule->scope == SCOPE_NAMESPACED) != request_is_namespaced(request))
+    if (rule->scope != MATCH_SCOPE_ANY &&
+        (rule->scope == MATCH_SCOPE_NAMESPACED) != request_is_namespaced(request))
         return RULE_SCOPE;
-    if (value_item_count(rule->names) > 0 && !names_include(rule->names, request->name))
+    if (value_item_count(rule->names) > 0 && !name_list_has(rule->names, request->name))
         return RULE_NAMES;
-    if (!names_cover(rule->groups, asked.group))
+    if (!name_list_matches(rule->groups, asked.group))
         return RULE_GROUPS;
-    return names_cover(rule->versions, asked.version) ? RULE_FITS : RULE_VERSIONS;
+    return name_list_matches(rule->versions, asked.version) ? RULE_MATCHES : RULE_VERSIONS;
 }
 
 // Only built-in resources are served in two groups, so no cluster need be asked about the others.
@@ -151,13 +153,13 @@ static bool spans_groups(Matcher *matcher) {
 }
 
 // A subresource such as `scale` has a kind of its own, which is the same in every version.
-static Gvk kind_in_version(const Request *request, const KindInfo *version) {
+static Gvk kind_in_version(const AdmissionRequest *request, const KindInfo *version) {
     return str_eq(request->request_kind.kind, version->gvk.kind) ? version->gvk
                                                                  : request->request_kind;
 }
 
 static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *match) {
-    const Request *request = matcher->request;
+    const AdmissionRequest *request = matcher->request;
     Fact fact = ask_versions(matcher);
     if (fact.state != FACT_MISSING && is_stopped(fact, match))
         return;
@@ -179,22 +181,22 @@ static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *m
 }
 
 static Match match_rules(Matcher *matcher, MatchRules rules, bool exact) {
-    const Request *request = matcher->request;
+    const AdmissionRequest *request = matcher->request;
     Match match = {MATCH_NO_RULE, .resource = request->request_resource,
                    .kind = request->request_kind};
-    for (size_t i = 0; i < rules.len && match.part != RULE_FITS; i++) {
-        RulePart part = compare_rule(&rules.items[i], request);
+    for (size_t i = 0; i < rules.len && match.part != RULE_MATCHES; i++) {
+        MatchRulePart part = compare_rule(&rules.items[i], request);
         if (part > match.part) {
             match.part = part;
             match.rule = i;
         }
     }
-    if (match.part == RULE_FITS)
+    if (match.part == RULE_MATCHES)
         match.outcome = MATCH_YES;
-    if (match.part == RULE_FITS || match.part < RULE_GROUPS || exact)
+    if (match.part == RULE_MATCHES || match.part < RULE_GROUPS || exact)
         return match;
 
-    RulePart least = spans_groups(matcher) ? RULE_GROUPS : RULE_VERSIONS;
+    MatchRulePart least = spans_groups(matcher) ? RULE_GROUPS : RULE_VERSIONS;
     for (size_t i = 0; i < rules.len && match.outcome == MATCH_NO_RULE; i++) {
         if (compare_rule(&rules.items[i], request) >= least)
             try_other_versions(matcher, &rules.items[i], &match);
@@ -224,13 +226,13 @@ static void match_object(const Matcher *matcher, Value selector, Match *match) {
 
 // A request about a Namespace carries the object that the selector is to read.
 static Value own_namespace(const Matcher *matcher) {
-    const Request *request = matcher->request;
+    const AdmissionRequest *request = matcher->request;
     bool is_written = request->subresource.len == 0 && request->operation != OPERATION_DELETE;
     return is_written ? matcher->object : request->old_object;
 }
 
 static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criteria, Match *match) {
-    const Request *request = matcher->request;
+    const AdmissionRequest *request = matcher->request;
     bool is_namespace = request_is_for_namespace(request);
     if (selector_term_count(criteria->namespace_selector) == 0 ||
         (request->namespace_name.len == 0 && !is_namespace))
@@ -250,7 +252,7 @@ static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criter
 // The API server starts with the selectors, but counts their errors only if all else matches. So
 // this order gives the same answers, and asks for a Namespace last.
 Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
-    const Request *request = matcher->request;
+    const AdmissionRequest *request = matcher->request;
     Match match = {MATCH_YES, .resource = request->request_resource, .kind = request->request_kind};
     if (!criteria->any_resource)
         match = match_rules(matcher, criteria->rules, criteria->exact);
@@ -270,7 +272,7 @@ Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
 
 // ---- Explaining ----
 
-static void explain_nearest_rule(Buf *out, const Request *request, const Match *match) {
+static void explain_nearest_rule(Buf *out, const AdmissionRequest *request, const Match *match) {
     Gvr asked = request->request_resource;
     Str subresource = request->request_subresource;
     if (match->part == RULE_RESOURCES) {

@@ -9,16 +9,16 @@
 #include "k8s/request.h"
 
 typedef enum {
-    SCOPE_ANY,
-    SCOPE_NAMESPACED,
-    SCOPE_CLUSTER,
-} RuleScope;
+    MATCH_SCOPE_ANY,
+    MATCH_SCOPE_NAMESPACED,
+    MATCH_SCOPE_CLUSTER,
+} MatchRuleScope;
 
 typedef struct {
     unsigned operations;               // 1 << Operation, for each that is listed
     Value groups, versions, resources; // lists of strings, as written
     Value names;                       // empty for any name
-    RuleScope scope;
+    MatchRuleScope scope;
 } MatchRule;
 
 typedef struct {
@@ -59,13 +59,13 @@ typedef enum {
     RULE_NAMES,
     RULE_GROUPS,
     RULE_VERSIONS,
-    RULE_FITS,
-} RulePart;
+    RULE_MATCHES,
+} MatchRulePart;
 
 typedef struct {
     MatchOutcome outcome;
-    size_t rule;       // the one that matched or excluded, or else the one that came nearest
-    RulePart part;     // where that nearest rule failed
+    size_t rule;        // the one that matched or excluded, or else the one that came nearest
+    MatchRulePart part; // where that nearest rule failed
     SelectorTerm term; // that a selector failed on; its key is empty if there are no labels to read
     Str error;
     // On a match: the version that the objects are to be seen in.
@@ -77,7 +77,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const ClusterView *view;
-    const Request *request;
+    const AdmissionRequest *request;
     Value object; // the request's, or what mutation has made of it
 
     bool asked_namespace, asked_versions;
@@ -95,4 +95,4 @@ Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const M
 Fact match_namespace(Matcher *matcher, Value *out);
 
 // Whether the request's objects become another version by a change of apiVersion alone.
-Fact match_can_relabel(Matcher *matcher, bool *out);
+Fact match_converts_by_api_version(Matcher *matcher, bool *out);

@@ -3,7 +3,7 @@
 
 #include "data/value.h"
 
-static inline bool names_include(Value list, Str name) {
+static inline bool name_list_has(Value list, Str name) {
     for (size_t i = 0; i < value_item_count(list); i++)
         if (str_eq(value_str(list.items[i]), name))
             return true;
@@ -11,6 +11,6 @@ static inline bool names_include(Value list, Str name) {
 }
 
 // The same, where "*" stands for every name.
-static inline bool names_cover(Value list, Str name) {
-    return names_include(list, name) || names_include(list, STR("*"));
+static inline bool name_list_matches(Value list, Str name) {
+    return name_list_has(list, name) || name_list_has(list, STR("*"));
 }

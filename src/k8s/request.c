@@ -11,7 +11,7 @@ static const Str operation_names[] = {
     [OPERATION_CONNECT] = STR_INIT("CONNECT"),
 };
 
-Str operation_name(Operation operation) {
+Str operation_name(AdmissionOperation operation) {
     return operation_names[operation];
 }
 
@@ -25,15 +25,15 @@ Value request_parse_time(Str text) {
     int64_t seconds;
     uint32_t nanoseconds;
     int offset;
-    bool is_time = timetext_parse_rfc3339(text, &seconds, &nanoseconds, &offset);
+    bool is_time = time_text_parse_rfc3339(text, &seconds, &nanoseconds, &offset);
     return is_time ? cel_timestamp(seconds, nanoseconds, 0) : NO_VALUE;
 }
 
-bool request_is_for_namespace(const Request *request) {
+bool request_is_for_namespace(const AdmissionRequest *request) {
     return request->resource.group.len == 0 && str_is(request->resource.resource, "namespaces");
 }
 
-bool request_is_namespaced(const Request *request) {
+bool request_is_namespaced(const AdmissionRequest *request) {
     return request->namespace_name.len > 0 && !request_is_for_namespace(request);
 }
 
@@ -55,7 +55,7 @@ static Value resource_value(Arena *arena, Gvr resource) {
                   FIELD("resource", value_string(resource.resource)));
 }
 
-Value request_to_value(Arena *arena, const Request *request, Gvr resource, Gvk kind) {
+Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resource, Gvk kind) {
     return MAP_OF(arena, FIELD("uid", value_cstr("")), FIELD("kind", kind_value(arena, kind)),
                   FIELD("resource", resource_value(arena, resource)),
                   FIELD("subResource", unless_empty(request->subresource)),
@@ -130,7 +130,7 @@ static bool check_types(Value request, Diag *diag) {
     return true;
 }
 
-static bool read_operation(Str name, Request *request, Diag *diag) {
+static bool read_operation(Str name, AdmissionRequest *request, Diag *diag) {
     if (name.len == 0) {
         request->operation = !value_is_set(request->old_object) ? OPERATION_CREATE
                              : value_is_set(request->object)    ? OPERATION_UPDATE
@@ -138,7 +138,8 @@ static bool read_operation(Str name, Request *request, Diag *diag) {
         return true;
     }
     Suggestion nearest = {.wrong = name};
-    for (Operation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT; operation++) {
+    for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
+         operation++) {
         request->operation = operation;
         if (str_eq(name, operation_name(operation)))
             return true;
@@ -172,7 +173,7 @@ static bool is_same_resource(Arena *arena, Gvr asked, Gvr sent) {
     return false;
 }
 
-static void read_client_version(Arena *arena, Value given, Request *request) {
+static void read_client_version(Arena *arena, Value given, AdmissionRequest *request) {
     Gvr asked = read_resource(value_field(given, "requestResource"));
     Gvr sent = request->resource;
     bool is_converted = !str_eq(asked.version, sent.version) || !str_eq(asked.group, sent.group);
@@ -186,13 +187,13 @@ static void read_client_version(Arena *arena, Value given, Request *request) {
         request->request_kind = (Gvk){asked.group, asked.version, request->kind.kind};
 }
 
-static Value subject_of(const Request *request) {
+static Value subject_of(const AdmissionRequest *request) {
     return value_is_set(request->object) ? request->object : request->old_object;
 }
 
 // Sets *namespaced only if the resource had to be looked up.
-static bool read_types(Arena *arena, Value given, const ClusterView *view, Request *request,
-                       bool *namespaced, Diag *diag) {
+static bool read_types(Arena *arena, Value given, const ClusterView *view,
+                       AdmissionRequest *request, bool *namespaced, Diag *diag) {
     request->kind = read_kind(value_field(given, "kind"));
     if (!is_whole_kind(request->kind))
         request->kind = gvk_of(subject_of(request));
@@ -217,7 +218,7 @@ static bool read_types(Arena *arena, Value given, const ClusterView *view, Reque
 }
 
 // An API server leaves the name out when it deletes a collection and before it generates one.
-static bool is_nameless_by_design(Value given, const Request *request) {
+static bool is_nameless_by_design(Value given, const AdmissionRequest *request) {
     if (request->uid.len == 0 || !value_is_set(value_field(given, "resource")) ||
         !value_is_set(value_field(given, "userInfo")))
         return false;
@@ -225,7 +226,7 @@ static bool is_nameless_by_design(Value given, const Request *request) {
            value_text(request->object, "metadata.generateName").len > 0;
 }
 
-static void fill_names(Value given, bool namespaced, Request *request) {
+static void fill_names(Value given, bool namespaced, AdmissionRequest *request) {
     if (request->name.len == 0 && !is_nameless_by_design(given, request))
         request->name = value_text(subject_of(request), "metadata.name");
     if (request->namespace_name.len == 0)
@@ -236,12 +237,12 @@ static void fill_names(Value given, bool namespaced, Request *request) {
         request->namespace_name = STR("default");
 }
 
-bool request_from_review(Arena *arena, Value review, const ClusterView *view, Request *out,
+bool request_from_review(Arena *arena, Value review, const ClusterView *view, AdmissionRequest *out,
                          Diag *diag) {
     Value given = value_field(review, "request");
     if (!check_types(given, diag))
         return false;
-    *out = (Request){
+    *out = (AdmissionRequest){
         .uid = value_text(given, "uid"),
         .subresource = value_text(given, "subResource"),
         .name = value_text(given, "name"),
@@ -270,7 +271,7 @@ static Value in_namespace(Arena *arena, Value object, Str name) {
     return value_with_path(arena, object, "metadata.namespace", unless_empty(name));
 }
 
-void request_set_operation(Arena *arena, Request *request, Operation operation) {
+void request_set_operation(Arena *arena, AdmissionRequest *request, AdmissionOperation operation) {
     static const char *const options[] = {"CreateOptions", "UpdateOptions", "DeleteOptions"};
     request->operation = operation;
     request->options = operation == OPERATION_CONNECT
@@ -280,7 +281,8 @@ void request_set_operation(Arena *arena, Request *request, Operation operation) 
 }
 
 bool request_for_object(Arena *arena, Value object, Value old_object, Str default_namespace,
-                        Value user_info, const ClusterView *view, Request *out, Diag *diag) {
+                        Value user_info, const ClusterView *view, AdmissionRequest *out,
+                        Diag *diag) {
     Gvk kind = gvk_of(object);
     if (!is_whole_kind(kind))
         return diag_fail(diag, NO_SPAN, "the object has no %s",
@@ -294,7 +296,7 @@ bool request_for_object(Arena *arena, Value object, Value old_object, Str defaul
                          : default_namespace.len ? default_namespace
                                                  : STR("default");
     Gvr resource = {kind.group, kind.version, info.resource};
-    *out = (Request){
+    *out = (AdmissionRequest){
         .kind = kind,
         .resource = resource,
         .request_kind = kind,

@@ -9,7 +9,7 @@ typedef enum {
     OPERATION_UPDATE,
     OPERATION_DELETE,
     OPERATION_CONNECT,
-} Operation;
+} AdmissionOperation;
 
 typedef struct {
     Str group, version, resource;
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     Str uid;
-    Operation operation;
+    AdmissionOperation operation;
     Gvk kind; // of the objects below
     Gvr resource;
     Str subresource;
@@ -29,37 +29,37 @@ typedef struct {
     Value user_info, options;
     bool dry_run;
     Value time; // usher.now(): absent until the caller, who has a clock, sets it
-} Request;
+} AdmissionRequest;
 
 // The label that the API server gives every Namespace.
 #define NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
 #define NAMESPACE_KIND ((Gvk){STR(""), STR("v1"), STR("Namespace")})
 
-Str operation_name(Operation operation);
+Str operation_name(AdmissionOperation operation);
 
 // What to put in `time`. The second takes RFC 3339, and gives an absent Value for other text.
 Value request_time(int64_t unix_nanos);
 Value request_parse_time(Str text);
 
 // A request for a Namespace has that as its `namespace_name`, and yet is not namespaced.
-bool request_is_for_namespace(const Request *request);
-bool request_is_namespaced(const Request *request);
+bool request_is_for_namespace(const AdmissionRequest *request);
+bool request_is_namespaced(const AdmissionRequest *request);
 
 // The request as expressions see it, when it was matched as `resource` and `kind`.
-Value request_to_value(Arena *arena, const Request *request, Gvr resource, Gvk kind);
+Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resource, Gvk kind);
 
 // Reads the `request` of an AdmissionReview. In one typed by hand, what is missing comes from the
 // object and from `view`. Fails, saying why, if it is not a request. It also fails if the view
 // becomes pending: call it again when the view has its answer.
-MUST_USE bool request_from_review(Arena *arena, Value review, const ClusterView *view, Request *out,
-                                  Diag *diag);
+MUST_USE bool request_from_review(Arena *arena, Value review, const ClusterView *view,
+                                  AdmissionRequest *out, Diag *diag);
 
 // The request that creating `object` would cause, or updating `old_object` to it if that is set.
 // `default_namespace` serves an object of a namespaced kind that names none. The objects of
 // *out have the namespace that the API server would give them. `user_info` may be absent.
 MUST_USE bool request_for_object(Arena *arena, Value object, Value old_object,
                                  Str default_namespace, Value user_info, const ClusterView *view,
-                                 Request *out, Diag *diag);
+                                 AdmissionRequest *out, Diag *diag);
 
 // Also sets the options that go with it.
-void request_set_operation(Arena *arena, Request *request, Operation operation);
+void request_set_operation(Arena *arena, AdmissionRequest *request, AdmissionOperation operation);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "cel/lib/lookups.h"
-#include "k8s/schema.h"
+#include "k8s/schema/schema.h"
 
 typedef enum {
     FACT_KNOWN,

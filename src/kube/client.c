@@ -12,13 +12,13 @@
 // Parsed, JSON takes a few times the room of its text.
 #define OWN_ARENA_FACTOR 4
 
-typedef TAILQ_HEAD(CallList, KubeCall) CallList;
+typedef TAILQ_HEAD(KubeCallList, KubeCall) KubeCallList;
 
 struct KubeClient {
     KubeConfig config;
     HttpClient *http;
     KubeCredentials credentials;
-    CallList calls;
+    KubeCallList calls;
 };
 
 struct KubeCall {
@@ -245,12 +245,12 @@ static void on_attempt_due(uv_timer_t *timer) {
         fail(call, call->request.invalid);
         return;
     }
-    CredentialsState state =
+    KubeCredentialsState state =
         kube_credentials_refresh(&call->client->credentials, &call->reply.error);
-    call->wants_credentials = state == CREDENTIALS_PENDING;
-    if (state == CREDENTIALS_READY)
+    call->wants_credentials = state == KUBE_CREDENTIALS_PENDING;
+    if (state == KUBE_CREDENTIALS_READY)
         send_attempt(timer);
-    else if (state == CREDENTIALS_FAILED)
+    else if (state == KUBE_CREDENTIALS_FAILED)
         finish(call);
 }
 
@@ -333,7 +333,7 @@ bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeClient **ou
 void kube_client_close(KubeClient *client) {
     // Newest first, so that no waiting call is started only to be cancelled.
     while (!TAILQ_EMPTY(&client->calls))
-        kube_cancel(TAILQ_LAST(&client->calls, CallList));
+        kube_cancel(TAILQ_LAST(&client->calls, KubeCallList));
     kube_credentials_free(&client->credentials);
     http_client_close(client->http);
     free(client);

@@ -10,19 +10,19 @@
 
 // The request for one group version, where discovery is not aggregated.
 typedef struct {
-    KubeDiscovering *work;
+    KubeDiscoveryCall *work;
     Str api_version;
     KubeCall *call;
     Value list;
-} Part;
+} GroupVersionCall;
 
-struct KubeDiscovering {
+struct KubeDiscoveryCall {
     KubeClient *client;
     Arena *arena;
-    KubeDiscovered *done;
+    KubeDiscoveryDone *done;
     void *data;
     KubeCall *call;
-    VEC(Part) parts; // best version first
+    VEC(GroupVersionCall) parts; // best version first
     size_t unanswered;
     KubeDiscovery result;
 };
@@ -119,19 +119,19 @@ static bool add_aggregated(Arena *arena, Value groups, KubeDiscovery *out) {
     return true;
 }
 
-static bool plan_parts(KubeDiscovering *work, Value versions) {
+static bool plan_parts(KubeDiscoveryCall *work, Value versions) {
     for (size_t i = 0; i < value_item_count(versions); i++) {
         Value version = versions.items[i];
         Str name =
             version.kind == VALUE_MAP ? value_text(version, "groupVersion") : value_str(version);
-        if (!VEC_PUSH(work->arena, &work->parts, (Part){work, name}))
+        if (!VEC_PUSH(work->arena, &work->parts, (GroupVersionCall){work, name}))
             return false;
     }
     return true;
 }
 
 // Takes the reply to /api or /apis, in either form.
-static bool take_root(KubeDiscovering *work, const KubeReply *reply, Diag *diag) {
+static bool take_root(KubeDiscoveryCall *work, const KubeReply *reply, Diag *diag) {
     *diag = reply->error;
     if (!reply->ok)
         return false;
@@ -173,10 +173,10 @@ static bool sort_resources(Arena *arena, KubeDiscovery *discovery) {
     return true;
 }
 
-static void finish(KubeDiscovering *work) {
+static void finish(KubeDiscoveryCall *work) {
     bool fits = true;
     for (size_t i = 0; fits && i < work->parts.len; i++) {
-        const Part *part = &work->parts.items[i];
+        const GroupVersionCall *part = &work->parts.items[i];
         fits = value_exists(part->list)
                    ? kube_discovery_add_list(work->arena, part->list, &work->result)
                    : VEC_PUSH(work->arena, &work->result.unavailable, part->api_version);
@@ -188,7 +188,7 @@ static void finish(KubeDiscovering *work) {
 }
 
 static void on_part(void *data, const KubeReply *reply) {
-    Part *part = data;
+    GroupVersionCall *part = data;
     part->call = NULL;
     if (reply->ok)
         part->list = reply->json;
@@ -197,7 +197,7 @@ static void on_part(void *data, const KubeReply *reply) {
 }
 
 static void on_core(void *data, const KubeReply *reply) {
-    KubeDiscovering *work = data;
+    KubeDiscoveryCall *work = data;
     Diag error;
     work->call = NULL;
     if (!take_root(work, reply, &error)) {
@@ -205,7 +205,7 @@ static void on_core(void *data, const KubeReply *reply) {
         return;
     }
     for (size_t i = 0; i < work->parts.len; i++) {
-        Part *part = &work->parts.items[i];
+        GroupVersionCall *part = &work->parts.items[i];
         Gvk gvk = gvk_make(part->api_version, STR(""));
         KubeRequest request = kube_list(work->arena, (KubeTarget){gvk.group, gvk.version});
         request.timeout_ms = GROUP_TIMEOUT_MS;
@@ -217,7 +217,7 @@ static void on_core(void *data, const KubeReply *reply) {
 }
 
 static void on_groups(void *data, const KubeReply *reply) {
-    KubeDiscovering *work = data;
+    KubeDiscoveryCall *work = data;
     Diag error;
     work->call = NULL;
     // The core group changes only with the release, and then the others do too.
@@ -235,12 +235,12 @@ static void on_groups(void *data, const KubeReply *reply) {
         work->done(work->data, NULL, &error);
 }
 
-KubeDiscovering *kube_discover(KubeClient *client, Arena *arena, Str etag, KubeDiscovered *done,
-                               void *data) {
-    KubeDiscovering *work = ARENA_NEW(arena, KubeDiscovering, 1);
+KubeDiscoveryCall *kube_discover(KubeClient *client, Arena *arena, Str etag,
+                                 KubeDiscoveryDone *done, void *data) {
+    KubeDiscoveryCall *work = ARENA_NEW(arena, KubeDiscoveryCall, 1);
     if (!work)
         return NULL;
-    *work = (KubeDiscovering){client, arena, done, data};
+    *work = (KubeDiscoveryCall){client, arena, done, data};
     KubeRequest request = {.path = STR("/apis"), .accept = ACCEPT};
     if (etag.len)
         request.headers = str_format(arena, "If-None-Match: %.*s\r\n", STR_ARG(etag));
@@ -248,7 +248,7 @@ KubeDiscovering *kube_discover(KubeClient *client, Arena *arena, Str etag, KubeD
     return work->call ? work : NULL;
 }
 
-void kube_discover_cancel(KubeDiscovering *work) {
+void kube_discover_cancel(KubeDiscoveryCall *work) {
     kube_cancel(work->call);
     for (size_t i = 0; i < work->parts.len; i++)
         kube_cancel(work->parts.items[i].call);

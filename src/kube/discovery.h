@@ -29,14 +29,14 @@ bool kube_resource_has_verb(const KubeResource *resource, const char *verb);
 // Appends the resources of an APIResourceList, the reply to /api/v1 or /apis/GROUP/VERSION.
 MUST_USE bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out);
 
-typedef struct KubeDiscovering KubeDiscovering;
+typedef struct KubeDiscoveryCall KubeDiscoveryCall;
 
 // Both are NULL if nothing has changed since `etag`.
-typedef void KubeDiscovered(void *data, const KubeDiscovery *discovery, const Diag *error);
+typedef void KubeDiscoveryDone(void *data, const KubeDiscovery *discovery, const Diag *error);
 
 // `etag` is that of an earlier result, or empty. The result and the work live in `arena`.
 // NULL if that is full.
-MUST_USE KubeDiscovering *kube_discover(KubeClient *client, Arena *arena, Str etag,
-                                        KubeDiscovered *done, void *data);
+MUST_USE KubeDiscoveryCall *kube_discover(KubeClient *client, Arena *arena, Str etag,
+                                          KubeDiscoveryDone *done, void *data);
 
-void kube_discover_cancel(KubeDiscovering *work);
+void kube_discover_cancel(KubeDiscoveryCall *work);

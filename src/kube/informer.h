@@ -5,7 +5,7 @@
 // the RBAC rule to add if one is missing. Objects have apiVersion and kind, and no managedFields.
 //
 // A cache belongs to the thread of its client's loop. Other threads may call the functions that
-// take a const cache, as readers (kube/readers.h).
+// take a const cache, as readers (kube/rcu.h).
 #pragma once
 
 #include "kube/client.h"
@@ -13,21 +13,21 @@
 
 // An API server that is starting refuses what it will soon allow, so a cache keeps its contents
 // until a refusal has lasted this long.
-#define KUBE_CACHE_GRACE_MS 10000
+#define KUBE_INFORMER_GRACE_MS 10000
 
-typedef struct KubeCache KubeCache;
+typedef struct KubeInformer KubeInformer;
 
 typedef enum {
-    KUBE_CACHE_STARTING, // nothing has succeeded or failed yet
-    KUBE_CACHE_CURRENT,  // the watch is open
-    KUBE_CACHE_FAILING,  // the API server does not answer, or answers with an error
-    KUBE_CACHE_NOT_SERVED,
-    KUBE_CACHE_FORBIDDEN,
-    KUBE_CACHE_STATE_COUNT,
-} KubeCacheState;
+    KUBE_INFORMER_STARTING, // nothing has succeeded or failed yet
+    KUBE_INFORMER_CURRENT,  // the watch is open
+    KUBE_INFORMER_FAILING,  // the API server does not answer, or answers with an error
+    KUBE_INFORMER_NOT_SERVED,
+    KUBE_INFORMER_FORBIDDEN,
+    KUBE_INFORMER_STATE_COUNT,
+} KubeInformerState;
 
 // "starting", "current", "failing", "not-served", "forbidden".
-extern const char *const kube_cache_state_names[KUBE_CACHE_STATE_COUNT];
+extern const char *const kube_informer_state_names[KUBE_INFORMER_STATE_COUNT];
 
 typedef struct {
     Gvk gvk;
@@ -35,34 +35,34 @@ typedef struct {
     Str label_selector;
     Str field_selector; // "metadata.name=NAME" needs only a rule with that resourceName
     bool keep_managed_fields;
-    KubeReaders *readers; // NULL if no other thread reads it
+    KubeRcu *readers; // NULL if no other thread reads it
 
     // Called from the loop after the contents or the state have changed, once for a run of changes.
     // It may stop the cache. May be NULL.
     void (*changed)(void *data);
     void *data;
 
-    uint64_t grace_ms;      // 0: KUBE_CACHE_GRACE_MS
+    uint64_t grace_ms;      // 0: KUBE_INFORMER_GRACE_MS
     size_t page_size;       // 0: the default
     unsigned watch_seconds; // 0: from five to ten minutes
-} KubeCacheOptions;
+} KubeInformerOptions;
 
 // Copies the options. NULL if memory has run out.
-MUST_USE KubeCache *kube_cache_start(KubeClient *client, const KubeCacheOptions *options);
+MUST_USE KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions *options);
 
 // Readers that are inside may go on using it. The loop must run once more afterwards.
-void kube_cache_stop(KubeCache *cache);
+void kube_informer_stop(KubeInformer *informer);
 
 // NULL until the first list is whole, and after a lasting refusal. On the cache's own thread, it
 // and its objects are valid until the loop next runs.
-const KubeStore *kube_cache_contents(const KubeCache *cache);
+const KubeStore *kube_informer_store(const KubeInformer *informer);
 
-KubeCacheState kube_cache_state(const KubeCache *cache);
+KubeInformerState kube_informer_state(const KubeInformer *informer);
 
 // Why it is not current, with any advice. Empty while it is starting.
-Str kube_cache_problem(const KubeCache *cache);
+Str kube_informer_error(const KubeInformer *informer);
 
-const KubeCacheOptions *kube_cache_options(const KubeCache *cache);
+const KubeInformerOptions *kube_informer_options(const KubeInformer *informer);
 
 // How often it has listed everything: once at first, and after each expired watch.
-uint64_t kube_cache_list_count(const KubeCache *cache);
+uint64_t kube_informer_list_count(const KubeInformer *informer);

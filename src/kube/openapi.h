@@ -1,5 +1,5 @@
 // kube/openapi.h: where an API server (1.24 and later) publishes its OpenAPI v3 documents.
-// k8s/schema.h reads them.
+// k8s/schema/schema.h reads them.
 #pragma once
 
 #include "kube/request.h"

@@ -8,9 +8,9 @@ typedef struct {
     Str group, resource;
     const char *verbs;
     Str namespace_name;
-} Grant;
+} RbacGrant;
 
-typedef VEC(Grant) GrantVec;
+typedef VEC(RbacGrant) RbacGrantVec;
 
 static Value words(Arena *arena, Str joined) {
     ListBuilder list = {.arena = arena};
@@ -34,13 +34,13 @@ Str kube_rule_advice(Arena *arena, Str group, Str resource, const char *verbs) {
 }
 
 static int compare_grants(const void *left, const void *right) {
-    const Grant *a = left, *b = right;
+    const RbacGrant *a = left, *b = right;
     int order = str_compare(a->namespace_name, b->namespace_name);
     order = order ? order : str_compare(a->group, b->group);
     return order ? order : str_compare(a->resource, b->resource);
 }
 
-static bool grant(Arena *arena, GrantVec *grants, Grant wanted) {
+static bool grant(Arena *arena, RbacGrantVec *grants, RbacGrant wanted) {
     for (size_t i = 0; i < grants->len; i++) {
         if (compare_grants(&grants->items[i], &wanted) == 0)
             return true;
@@ -69,18 +69,18 @@ static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
 }
 
 static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
-                           GrantVec *out, KindInfoVec *guessed) {
-    static const Grant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
-    static const Grant reviews = {STR_INIT("authorization.k8s.io"),
-                                  STR_INIT("subjectaccessreviews"), "create"};
+                           RbacGrantVec *out, KindInfoVec *guessed) {
+    static const RbacGrant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
+    static const RbacGrant reviews = {STR_INIT("authorization.k8s.io"),
+                                      STR_INIT("subjectaccessreviews"), "create"};
     if ((needs->namespaces.len && !grant(arena, out, namespaces)) ||
         (needs->authorizer.len && !grant(arena, out, reviews)))
         return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
-        WatchNeed need = needs->watches.items[i];
+        PolicyWatch need = needs->watches.items[i];
         KindInfo info = resolve(arena, need.gvk, known);
-        Grant wanted = {info.gvk.group, info.resource, "list,watch",
-                        info.namespaced ? need.namespace_name : STR("")};
+        RbacGrant wanted = {info.gvk.group, info.resource, "list,watch",
+                            info.namespaced ? need.namespace_name : STR("")};
         if (!note_guess(arena, info, guessed) || !grant(arena, out, wanted))
             return false;
     }
@@ -89,10 +89,10 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
     return true;
 }
 
-static Value rules_in(Arena *arena, const GrantVec *grants, Str namespace_name) {
+static Value rules_in(Arena *arena, const RbacGrantVec *grants, Str namespace_name) {
     ListBuilder rules = {.arena = arena};
     for (size_t i = 0; i < grants->len; i++) {
-        const Grant *item = &grants->items[i];
+        const RbacGrant *item = &grants->items[i];
         if (str_eq(item->namespace_name, namespace_name))
             list_add(&rules, kube_rule(arena, item->group, item->resource, item->verbs));
     }
@@ -101,7 +101,7 @@ static Value rules_in(Arena *arena, const GrantVec *grants, Str namespace_name) 
 
 bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
                              Value *out, KindInfoVec *guessed) {
-    GrantVec grants = {0};
+    RbacGrantVec grants = {0};
     if (!collect_grants(arena, needs, known, &grants, guessed))
         return false;
     MapBuilder roles = {.arena = arena};

@@ -42,16 +42,16 @@ KubeClient *kube_session_client(KubeSession *session) {
 typedef struct {
     uv_prepare_t handle;
     const bool *until;
-} Waiter;
+} SessionWaiter;
 
 // A flag that a timer sets must keep the same turn of the loop from going to sleep.
 static void stop_if_done(uv_prepare_t *handle) {
-    if (*((Waiter *)handle)->until)
+    if (*((SessionWaiter *)handle)->until)
         uv_stop(handle->loop);
 }
 
 void kube_session_wait(KubeSession *session, const bool *until) {
-    Waiter waiter = {.until = until};
+    SessionWaiter waiter = {.until = until};
     uv_prepare_init(&session->loop, &waiter.handle);
     uv_prepare_start(&waiter.handle, stop_if_done);
     while (!*until)
@@ -200,10 +200,10 @@ typedef struct {
     KubeDiscovery *out;
     Diag *diag;
     bool finished, found;
-} Discovering;
+} DiscoveryWait;
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
-    Discovering *discovering = data;
+    DiscoveryWait *discovering = data;
     discovering->finished = true;
     discovering->found = discovery != NULL;
     if (discovery)
@@ -213,7 +213,7 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
 }
 
 bool kube_session_discover(KubeSession *session, Arena *arena, KubeDiscovery *out, Diag *diag) {
-    Discovering discovering = {out, diag};
+    DiscoveryWait discovering = {out, diag};
     if (!kube_discover(kube_session_client(session), arena, STR(""), on_discovered, &discovering))
         return diag_no_memory(diag);
     kube_session_wait(session, &discovering.finished);

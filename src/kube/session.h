@@ -5,7 +5,7 @@
 //     if (!kube_session_call(session, arena, &request, &created, diag)) ...
 #pragma once
 
-#include "k8s/schema.h"
+#include "k8s/schema/schema.h"
 #include "kube/discovery.h"
 #include "kube/pager.h"
 #include "kube/update.h"

@@ -10,27 +10,27 @@
 // A quarter of each level's entries reach the next, so this serves 16 million objects.
 #define LEVELS 12
 
-typedef struct Entry Entry;
-typedef _Atomic(Entry *) Link;
+typedef struct StoreEntry StoreEntry;
+typedef _Atomic(StoreEntry *) StoreLink;
 
 // One allocation: this, its links, and the object. Only the links ever change.
-struct Entry {
-    Retired retired;
+struct StoreEntry {
+    KubeRcuHead retired;
     size_t size;
     unsigned height;
     Value object;
     Str namespace_name, name;
-    Link next[];
+    StoreLink next[];
 };
 
 struct KubeStore {
-    Retired retired;
-    KubeReaders *readers;
+    KubeRcuHead retired;
+    KubeRcu *readers;
     atomic_size_t count, bytes;
-    Link first[LEVELS];
+    StoreLink first[LEVELS];
 };
 
-KubeStore *kube_store_new(KubeReaders *readers) {
+KubeStore *kube_store_new(KubeRcu *readers) {
     KubeStore *store = calloc(1, sizeof *store);
     if (store)
         store->readers = readers;
@@ -40,23 +40,23 @@ KubeStore *kube_store_new(KubeReaders *readers) {
 void kube_store_free(void *store) {
     if (!store)
         return;
-    for (Entry *entry = ((KubeStore *)store)->first[0], *next; entry; entry = next) {
+    for (StoreEntry *entry = ((KubeStore *)store)->first[0], *next; entry; entry = next) {
         next = entry->next[0];
         free(entry);
     }
     free(store);
 }
 
-static int compare(const Entry *entry, Str namespace_name, Str name) {
+static int compare(const StoreEntry *entry, Str namespace_name, Str name) {
     int order = str_compare(entry->namespace_name, namespace_name);
     return order ? order : str_compare(entry->name, name);
 }
 
 // The first entry that is not before the key. `links`, if given, gets the link that leads to that
 // place on each level.
-static Entry *seek(const KubeStore *store, Str namespace_name, Str name, Link **links) {
-    Link *row = (Link *)store->first;
-    Entry *next = NULL;
+static StoreEntry *seek(const KubeStore *store, Str namespace_name, Str name, StoreLink **links) {
+    StoreLink *row = (StoreLink *)store->first;
+    StoreEntry *next = NULL;
     for (unsigned level = LEVELS; level-- > 0;) {
         while ((next = atomic_load(&row[level])) && compare(next, namespace_name, name) < 0)
             row = next->next;
@@ -66,8 +66,8 @@ static Entry *seek(const KubeStore *store, Str namespace_name, Str name, Link **
     return next;
 }
 
-static Entry *find(const KubeStore *store, Str namespace_name, Str name, Link **links) {
-    Entry *entry = seek(store, namespace_name, name, links);
+static StoreEntry *find(const KubeStore *store, Str namespace_name, Str name, StoreLink **links) {
+    StoreEntry *entry = seek(store, namespace_name, name, links);
     return entry && compare(entry, namespace_name, name) == 0 ? entry : NULL;
 }
 
@@ -81,33 +81,34 @@ static unsigned height_of(Str namespace_name, Str name) {
     return height;
 }
 
-static Entry *make_entry(Value object) {
+static StoreEntry *make_entry(Value object) {
     unsigned height =
         height_of(value_text(object, "metadata.namespace"), value_text(object, "metadata.name"));
-    size_t head = sizeof(Entry) + height * sizeof(Link), packed = value_packed_size(object);
-    Entry *entry = malloc(head + packed);
+    size_t head = sizeof(StoreEntry) + height * sizeof(StoreLink),
+           packed = value_compact_size(object);
+    StoreEntry *entry = malloc(head + packed);
     if (!entry)
         return NULL;
     entry->size = head + packed;
     entry->height = height;
-    entry->object = value_pack((char *)entry + head, packed, object);
+    entry->object = value_compact_copy((char *)entry + head, packed, object);
     entry->namespace_name = value_text(entry->object, "metadata.namespace");
     entry->name = value_text(entry->object, "metadata.name");
     return entry;
 }
 
-static void retire(KubeStore *store, Entry *entry) {
+static void retire(KubeStore *store, StoreEntry *entry) {
     store->count--;
     store->bytes -= entry->size;
-    kube_readers_retire(store->readers, entry, free);
+    kube_rcu_retire(store->readers, entry, free);
 }
 
 bool kube_store_put(KubeStore *store, Value object) {
-    Entry *entry = make_entry(object);
+    StoreEntry *entry = make_entry(object);
     if (!entry)
         return false;
-    Link *links[LEVELS];
-    Entry *old = find(store, entry->namespace_name, entry->name, links);
+    StoreLink *links[LEVELS];
+    StoreEntry *old = find(store, entry->namespace_name, entry->name, links);
     for (unsigned level = 0; level < entry->height; level++)
         atomic_init(&entry->next[level], atomic_load(old ? &old->next[level] : links[level]));
     store->count++;
@@ -120,8 +121,8 @@ bool kube_store_put(KubeStore *store, Value object) {
 }
 
 void kube_store_remove(KubeStore *store, Str namespace_name, Str name) {
-    Link *links[LEVELS];
-    Entry *old = find(store, namespace_name, name, links);
+    StoreLink *links[LEVELS];
+    StoreEntry *old = find(store, namespace_name, name, links);
     if (!old)
         return;
     for (unsigned level = old->height; level-- > 0;)
@@ -130,13 +131,13 @@ void kube_store_remove(KubeStore *store, Str namespace_name, Str name) {
 }
 
 Value kube_store_get(const KubeStore *store, Str namespace_name, Str name) {
-    const Entry *entry = find(store, namespace_name, name, NULL);
+    const StoreEntry *entry = find(store, namespace_name, name, NULL);
     return entry ? entry->object : NO_VALUE;
 }
 
 Value kube_store_list(const KubeStore *store, Arena *arena, Str namespace_name) {
     ListBuilder list = {.arena = arena};
-    for (const Entry *entry = seek(store, namespace_name, STR(""), NULL);
+    for (const StoreEntry *entry = seek(store, namespace_name, STR(""), NULL);
          entry && (namespace_name.len == 0 || str_eq(entry->namespace_name, namespace_name));
          entry = atomic_load(&entry->next[0]))
         list_add(&list, entry->object);

@@ -1,18 +1,18 @@
 // kube/store.h: objects in the order of their namespaces and names.
 //
-// It is a skip list with one writer and any number of readers (kube/readers.h). A lookup and a
+// It is a skip list with one writer and any number of readers (kube/rcu.h). A lookup and a
 // change take O(log n), and a change copies only the object that changed. What a reader is given
 // stays valid until it leaves; on the writer's thread, until the next change.
 #pragma once
 
 #include "data/value.h"
-#include "kube/readers.h"
+#include "kube/rcu.h"
 
-// It starts with a Retired, so it can be retired with kube_store_free.
+// It starts with a KubeRcuHead, so it can be retired with kube_store_free.
 typedef struct KubeStore KubeStore;
 
 // `readers` may be NULL. The result is NULL if memory has run out.
-MUST_USE KubeStore *kube_store_new(KubeReaders *readers);
+MUST_USE KubeStore *kube_store_new(KubeRcu *readers);
 void kube_store_free(void *store);
 
 // Adds or replaces a copy of the object. False if memory has run out.

@@ -18,10 +18,10 @@ KubeRequest kube_watch_request(Arena *arena, const KubePager *list, unsigned sec
     return request;
 }
 
-static bool handle_line(Str line, KubeEventHandler *handler, void *data, Diag *diag) {
+static bool handle_line(Str line, KubeWatchHandler *handler, void *data, Diag *diag) {
     if (str_trim(line).len == 0)
         return true;
-    Arena arena = arena_make(16 * KUBE_MAX_EVENT);
+    Arena arena = arena_make(16 * KUBE_MAX_WATCH_EVENT);
     Value event;
     bool handled;
     if (!json_parse_text(&arena, line, &event, diag))
@@ -35,12 +35,13 @@ static bool handle_line(Str line, KubeEventHandler *handler, void *data, Diag *d
     return handled;
 }
 
-bool kube_watch_feed(Buf *partial, Str piece, KubeEventHandler *handler, void *data, Diag *diag) {
+bool kube_watch_feed(Buf *partial, Str piece, KubeWatchHandler *handler, void *data, Diag *diag) {
     while (piece.len > 0) {
         Str line;
         bool is_whole = str_cut(piece, '\n', &line, &piece);
-        if (partial->len + line.len > KUBE_MAX_EVENT)
-            return diag_fail(diag, NO_SPAN, "a watch event is over %zu MiB", KUBE_MAX_EVENT / MIB);
+        if (partial->len + line.len > KUBE_MAX_WATCH_EVENT)
+            return diag_fail(diag, NO_SPAN, "a watch event is over %zu MiB",
+                             KUBE_MAX_WATCH_EVENT / MIB);
         if (partial->len > 0 || !is_whole) {
             buf_add(partial, line);
             line = buf_str(partial);

@@ -9,21 +9,21 @@ typedef union {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
-} Address;
+} SocketAddress;
 
 typedef struct {
     char text[64];
 } AddressText;
 
 // False unless `ip` is an address. IPv6 may be in brackets.
-MUST_USE bool address_parse(Str ip, uint16_t port, Address *out);
+MUST_USE bool address_parse(Str ip, uint16_t port, SocketAddress *out);
 
 socklen_t address_size(const struct sockaddr *address);
-uint16_t address_port(const Address *address);
+uint16_t address_port(const SocketAddress *address);
 
 // The four or sixteen bytes of the IP address.
-Str address_bytes(const Address *address);
+Str address_bytes(const SocketAddress *address);
 
 // "::1"; and with the port, as a URL has it, "[::1]:443".
-AddressText address_ip_text(const Address *address);
-AddressText address_text(const Address *address);
+AddressText address_ip_text(const SocketAddress *address);
+AddressText address_text(const SocketAddress *address);

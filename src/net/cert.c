@@ -48,7 +48,7 @@ static bool add_name(Arena *arena, const GENERAL_NAME *name, CertInfo *info) {
     if (name->type != GEN_IPADD)
         return true;
     Str bytes = asn1_bytes(name->d.iPAddress);
-    Address address = {.v6 = {.sin6_family = AF_INET6}};
+    SocketAddress address = {.v6 = {.sin6_family = AF_INET6}};
     if (bytes.len == sizeof address.v6.sin6_addr) {
         memcpy(&address.v6.sin6_addr, bytes.ptr, bytes.len);
     } else if (bytes.len == sizeof address.v4.sin_addr) {
@@ -106,7 +106,7 @@ static bool dns_name_matches(Str pattern, Str name) {
 }
 
 bool cert_covers(const CertInfo *cert, Str name) {
-    Address address;
+    SocketAddress address;
     if (address_parse(name, 0, &address)) {
         AddressText ip = address_ip_text(&address);
         return str_vec_has(&cert->ips, str_from(ip.text));
@@ -118,7 +118,7 @@ bool cert_covers(const CertInfo *cert, Str name) {
     return false;
 }
 
-bool cert_is_due(const CertInfo *cert, int64_t now) {
+bool cert_needs_renewal(const CertInfo *cert, int64_t now) {
     return now < cert->not_before ||
            now >= cert->not_after - (cert->not_after - cert->not_before) / 3;
 }

@@ -45,7 +45,7 @@ MUST_USE bool cert_inspect(Arena *arena, Pem pem, CertInfoVec *out, Diag *diag);
 bool cert_covers(const CertInfo *cert, Str name);
 
 // Whether it has used up two thirds of its life, or that life has not begun.
-bool cert_is_due(const CertInfo *cert, int64_t now);
+bool cert_needs_renewal(const CertInfo *cert, int64_t now);
 
 // Fails unless `key` belongs to the first certificate of `cert`.
 MUST_USE bool cert_check_pair(Pem cert, Pem key, Diag *diag);

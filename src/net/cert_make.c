@@ -10,7 +10,7 @@
 typedef struct {
     X509 *cert;
     EVP_PKEY *key;
-} Identity;
+} CertIdentity;
 
 static bool is_dns_label(Str label) {
     for (size_t i = 0; i < label.len; i++) {
@@ -22,7 +22,7 @@ static bool is_dns_label(Str label) {
 }
 
 bool cert_check_name(Str name, Diag *diag) {
-    Address address;
+    SocketAddress address;
     if (address_parse(name, 0, &address))
         return true;
     Str rest = name;
@@ -60,7 +60,7 @@ static bool add_extension(X509 *cert, X509 *issuer, int nid, const char *value) 
 }
 
 // Fills in all that a CA and a leaf have in common. The caller frees *out, also after a failure.
-static bool begin(Identity *out, Str common_name, int64_t now, int64_t lifetime) {
+static bool begin(CertIdentity *out, Str common_name, int64_t now, int64_t lifetime) {
     out->key = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
     X509 *cert = out->cert = X509_new();
     return out->key && cert && X509_set_version(cert, X509_VERSION_3) && set_random_serial(cert) &&
@@ -73,7 +73,7 @@ static bool begin(Identity *out, Str common_name, int64_t now, int64_t lifetime)
 }
 
 // Signs `made` if it is `ready`, and frees it.
-static bool finish(Arena *arena, Identity made, bool ready, Identity issuer, CertPair *out,
+static bool finish(Arena *arena, CertIdentity made, bool ready, CertIdentity issuer, CertPair *out,
                    Diag *diag) {
     bool done = ready && X509_set_issuer_name(made.cert, X509_get_subject_name(issuer.cert)) &&
                 X509_sign(made.cert, issuer.key, EVP_sha256()) > 0;
@@ -91,7 +91,7 @@ static bool finish(Arena *arena, Identity made, bool ready, Identity issuer, Cer
 }
 
 bool cert_make_ca(Arena *arena, int64_t now, int64_t lifetime, CertPair *out, Diag *diag) {
-    Identity ca = {0};
+    CertIdentity ca = {0};
     // The time in its name tells the old CA from the new while a bundle holds both.
     Str name = str_format(arena, "usher CA %lld", (long long)now);
     bool ready =
@@ -105,7 +105,7 @@ bool cert_make_ca(Arena *arena, int64_t now, int64_t lifetime, CertPair *out, Di
 static const char *alternative_names(Arena *arena, const StrVec *names) {
     Buf text = buf_in(arena);
     for (size_t i = 0; i < names->len; i++) {
-        Address address;
+        SocketAddress address;
         buf_add_cstr(&text, i > 0 ? "," : "");
         if (address_parse(names->items[i], 0, &address)) {
             AddressText ip = address_ip_text(&address);
@@ -130,7 +130,7 @@ bool cert_issue(Arena *arena, CertPair ca, const StrVec *names, int64_t now, int
         if (!cert_check_name(names->items[i], diag))
             return false;
     CertStack *chain = NULL;
-    Identity issuer = {0}, leaf = {0};
+    CertIdentity issuer = {0}, leaf = {0};
     if (!pem_read_pair((Pem){STR("the CA"), ca.cert}, (Pem){STR("the CA's key"), ca.key}, &chain,
                        &issuer.key, diag))
         return false;

@@ -10,19 +10,19 @@
 typedef struct {
     Stream *stream; // NULL: the place is free
     uint64_t since;
-} Idle;
+} IdleConnection;
 
-typedef TAILQ_HEAD(CallList, HttpCall) CallList;
+typedef TAILQ_HEAD(HttpCallList, HttpCall) HttpCallList;
 
 struct HttpClient {
     uv_loop_t *loop;
     Arena arena;
     TlsClientOptions tls;
-    DialRoute route;
+    DialOptions route;
     Str target_prefix, common_headers;
     unsigned identity; // counts the changes of certificate
-    Idle idle[MAX_IDLE];
-    CallList waiting, running;
+    IdleConnection idle[MAX_IDLE];
+    HttpCallList waiting, running;
     size_t counted; // the running calls that are not long-lived
 };
 
@@ -45,7 +45,7 @@ struct HttpCall {
 static void connect_call(HttpCall *call);
 static void start_dial(HttpCall *call);
 
-static void drop_idle(Idle *idle) {
+static void drop_idle(IdleConnection *idle) {
     stream_close(idle->stream);
     idle->stream = NULL;
 }
@@ -57,17 +57,17 @@ static void drop_all_idle(HttpClient *client) {
 
 // All that may come on an idle connection is TLS's own talk, or the end.
 static void on_idle_event(void *owner, StreamEvent event) {
-    Idle *idle = owner;
+    IdleConnection *idle = owner;
     char byte;
     Str piece;
-    if (event == STREAM_BROKEN || stream_read(idle->stream, &byte, 1, &piece) != STREAM_WAIT)
+    if (event == STREAM_ERROR || stream_read(idle->stream, &byte, 1, &piece) != STREAM_WAIT)
         drop_idle(idle);
 }
 
 static void keep_idle(HttpClient *client, Stream *stream) {
-    for (Idle *idle = client->idle; idle < client->idle + MAX_IDLE; idle++) {
+    for (IdleConnection *idle = client->idle; idle < client->idle + MAX_IDLE; idle++) {
         if (!idle->stream) {
-            *idle = (Idle){stream, uv_now(client->loop)};
+            *idle = (IdleConnection){stream, uv_now(client->loop)};
             stream_set_handler(stream, on_idle_event, idle);
             return;
         }
@@ -76,7 +76,7 @@ static void keep_idle(HttpClient *client, Stream *stream) {
 }
 
 static Stream *take_idle(HttpClient *client) {
-    for (Idle *idle = client->idle; idle < client->idle + MAX_IDLE; idle++) {
+    for (IdleConnection *idle = client->idle; idle < client->idle + MAX_IDLE; idle++) {
         if (uv_now(client->loop) - idle->since > MAX_IDLE_MS)
             drop_idle(idle);
         Stream *stream = idle->stream;
@@ -302,7 +302,7 @@ bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag)
 }
 
 static bool set_up(HttpClient *client, Diag *diag) {
-    DialRoute *route = &client->route;
+    DialOptions *route = &client->route;
     Arena *arena = &client->arena;
     Buf headers = buf_in(arena);
     Str host = url_host_header(arena, &route->server);
@@ -344,7 +344,7 @@ bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpCli
 
 void http_client_close(HttpClient *client) {
     while (!TAILQ_EMPTY(&client->waiting))
-        http_call_cancel(TAILQ_LAST(&client->waiting, CallList));
+        http_call_cancel(TAILQ_LAST(&client->waiting, HttpCallList));
     while (!TAILQ_EMPTY(&client->running))
         http_call_cancel(TAILQ_FIRST(&client->running));
     drop_all_idle(client);

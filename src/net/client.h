@@ -18,7 +18,7 @@ typedef struct {
     Url proxy;       // may be none
     Str server_name; // to ask for and verify, if not the server's host
     TlsClientOptions tls;
-    Buf *server_chain; // see DialRoute
+    Buf *server_chain; // see DialOptions
 } HttpClientOptions;
 
 typedef struct {

@@ -15,13 +15,13 @@ typedef enum {
     SECURING_PROXY,
     ASKING_PROXY,
     SECURING,
-} Stage;
+} DialStage;
 
 struct Dial {
-    const DialRoute *route;
+    const DialOptions *route;
     DialDone *done; // NULL once it is over
     void *data;
-    Stage stage;
+    DialStage stage;
     Arena arena;
     uv_timer_t timer;
     uv_getaddrinfo_t lookup;
@@ -87,14 +87,14 @@ static void fail(Dial *dial, HttpFailureKind kind) {
     done(dial->data, NULL, &dial->failure);
 }
 
-static void start_tls(Dial *dial, Stage stage, SSL_CTX *context, Str name) {
+static void start_tls(Dial *dial, DialStage stage, SSL_CTX *context, Str name) {
     dial->stage = stage;
     if (!stream_start_tls(dial->stream, context, name, &dial->failure.diag))
         fail(dial, HTTP_FAILED_TLS);
 }
 
 static void greet_server(Dial *dial) {
-    const DialRoute *route = dial->route;
+    const DialOptions *route = dial->route;
     Str host = str_slice(route->server.host, 0, str_find_char(route->server.host, '%'));
     if (url_is_https(&route->server))
         start_tls(dial, SECURING, route->server_tls,
@@ -192,7 +192,7 @@ static void read_from_proxy(Dial *dial) {
 }
 
 static void on_connected(Dial *dial) {
-    const DialRoute *route = dial->route;
+    const DialOptions *route = dial->route;
     uv_timer_stop(&dial->timer);
     if (!uses_proxy(dial))
         greet_server(dial);
@@ -220,13 +220,13 @@ static void on_stream_event(void *owner, StreamEvent event) {
     }
     if (event == STREAM_CONNECTED)
         on_connected(dial);
-    else if (event == STREAM_SECURED && dial->stage == SECURING_PROXY)
+    else if (event == STREAM_TLS_READY && dial->stage == SECURING_PROXY)
         ask_proxy(dial);
-    else if (event == STREAM_SECURED)
+    else if (event == STREAM_TLS_READY)
         succeed(dial);
     else if (event == STREAM_READABLE && dial->stage == ASKING_PROXY)
         read_from_proxy(dial);
-    else if (event == STREAM_BROKEN || event == STREAM_NOT_TLS)
+    else if (event == STREAM_ERROR || event == STREAM_NOT_TLS)
         on_broken(dial);
 }
 
@@ -291,7 +291,7 @@ static void look_up(uv_timer_t *timer) {
         use_addresses(dial, status);
 }
 
-Dial *dial_start(uv_loop_t *loop, const DialRoute *route, DialDone *done, void *data) {
+Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void *data) {
     Dial *dial = malloc(sizeof *dial);
     if (!dial)
         return NULL;

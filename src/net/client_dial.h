@@ -26,7 +26,7 @@ typedef struct {
     Str server_name;
     SSL_CTX *server_tls, *proxy_tls; // each only for https
     Buf *server_chain; // may be NULL; gets the PEM that the server last showed, trusted or not
-} DialRoute;
+} DialOptions;
 
 typedef struct Dial Dial;
 
@@ -34,7 +34,7 @@ typedef struct Dial Dial;
 typedef void DialDone(void *data, Stream *stream, const HttpFailure *failure);
 
 // `route` must outlive the dial. `done` runs only from the loop. NULL if memory has run out.
-MUST_USE Dial *dial_start(uv_loop_t *loop, const DialRoute *route, DialDone *done, void *data);
+MUST_USE Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void *data);
 void dial_cancel(Dial *dial);
 
 // What it is waiting for, to end "timed out while ...".

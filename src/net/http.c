@@ -33,7 +33,7 @@ bool http_parser_is_idle(const HttpParser *parser) {
 }
 
 static HttpEvent fail(HttpParser *parser, int status, const char *error) {
-    http_refuse(parser, status, error);
+    http_parser_fail(parser, status, error);
     return HTTP_ERROR;
 }
 
@@ -44,13 +44,13 @@ static bool gather(HttpParser *parser, Str *input, size_t count, bool whole, Str
     *input = str_skip(*input, count);
     if (parser->skipped + parser->partial.len + count > HTTP_MAX_HEAD)
         return parser->state == IN_HEAD
-                   ? http_refuse(parser, 431, "the headers are longer than 64 KiB")
-                   : http_refuse(parser, 400, "a chunk's line or the trailers are too long");
+                   ? http_parser_fail(parser, 431, "the headers are longer than 64 KiB")
+                   : http_parser_fail(parser, 400, "a chunk's line or the trailers are too long");
     if (whole && parser->partial.len == 0)
         return true;
     buf_add(&parser->partial, *out);
     if (parser->partial.failed)
-        return http_refuse(parser, 503, "out of memory");
+        return http_parser_fail(parser, 503, "out of memory");
     *out = buf_str(&parser->partial);
     if (whole)
         parser->partial.len = 0; // the bytes stay where they are until the next call

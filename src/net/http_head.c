@@ -6,9 +6,9 @@
 typedef struct {
     bool has_length, chunked, close, keep_alive;
     size_t hosts;
-} Seen;
+} FramingFields;
 
-bool http_refuse(HttpParser *parser, int status, const char *error) {
+bool http_parser_fail(HttpParser *parser, int status, const char *error) {
     parser->error = error;
     parser->error_status = status;
     return false;
@@ -44,9 +44,9 @@ static Str next_line(Str *rest) {
 static bool parse_version(HttpParser *parser, Str text) {
     if (!str_take_prefix(&text, STR("HTTP/")) || text.len != 3 || !char_is_digit(text.ptr[0]) ||
         text.ptr[1] != '.' || !char_is_digit(text.ptr[2]))
-        return http_refuse(parser, 400, "the first line is not HTTP");
+        return http_parser_fail(parser, 400, "the first line is not HTTP");
     if (text.ptr[0] != '1')
-        return http_refuse(parser, 505, "only HTTP/1.1 and HTTP/1.0 are spoken");
+        return http_parser_fail(parser, 505, "only HTTP/1.1 and HTTP/1.0 are spoken");
     parser->head.is_http10 = text.ptr[2] == '0';
     return true;
 }
@@ -57,7 +57,7 @@ static bool parse_request_line(HttpParser *parser, Str line) {
     str_cut(line, ' ', &head->target, &line);
     if (!is_token(head->method) || head->target.len == 0 || !http_is_field_value(head->target) ||
         str_find_char(head->target, '\t') != STR_NPOS)
-        return http_refuse(parser, 400, "the first line is not HTTP");
+        return http_parser_fail(parser, 400, "the first line is not HTTP");
     return parse_version(parser, line);
 }
 
@@ -70,28 +70,28 @@ static bool parse_status_line(HttpParser *parser, Str line) {
         return false;
     if (code.len != 3 || !number_parse_uint(code, 10, &status) || status < 100 ||
         !http_is_field_value(parser->head.reason))
-        return http_refuse(parser, 400, "the status line is malformed");
+        return http_parser_fail(parser, 400, "the status line is malformed");
     parser->head.status = (int)status;
     return true;
 }
 
-static bool note_length(HttpParser *parser, Seen *seen, Str value) {
+static bool note_length(HttpParser *parser, FramingFields *seen, Str value) {
     uint64_t length = 0;
     if (!number_parse_uint(value, 10, &length))
-        return http_refuse(parser, 400, "Content-Length is not a number");
+        return http_parser_fail(parser, 400, "Content-Length is not a number");
     if (seen->has_length && length != parser->head.content_length)
-        return http_refuse(parser, 400, "two Content-Length fields disagree");
+        return http_parser_fail(parser, 400, "two Content-Length fields disagree");
     seen->has_length = true;
     parser->head.content_length = length;
     return true;
 }
 
-static bool note_field(HttpParser *parser, Seen *seen, Str name, Str value) {
+static bool note_field(HttpParser *parser, FramingFields *seen, Str name, Str value) {
     if (str_eq_nocase(name, STR("content-length")))
         return note_length(parser, seen, value);
     if (str_eq_nocase(name, STR("transfer-encoding"))) {
         if (seen->chunked || !str_eq_nocase(value, STR("chunked")))
-            return http_refuse(parser, 501, "the only Transfer-Encoding known is chunked");
+            return http_parser_fail(parser, 501, "the only Transfer-Encoding known is chunked");
         seen->chunked = true;
     } else if (str_eq_nocase(name, STR("connection"))) {
         for (Str option; str_next_part(&value, ',', &option);) {
@@ -102,26 +102,26 @@ static bool note_field(HttpParser *parser, Seen *seen, Str name, Str value) {
         seen->hosts++;
     } else if (parser->side == HTTP_REQUESTS && str_eq_nocase(name, STR("expect"))) {
         if (!str_eq_nocase(value, STR("100-continue")))
-            return http_refuse(parser, 417, "the only Expect known is 100-continue");
+            return http_parser_fail(parser, 417, "the only Expect known is 100-continue");
         parser->head.expects_continue = !parser->head.is_http10;
     }
     return true;
 }
 
-static bool parse_fields(HttpParser *parser, Seen *seen, Str rest) {
+static bool parse_fields(HttpParser *parser, FramingFields *seen, Str rest) {
     for (Str line; (line = next_line(&rest)).len > 0;) {
         Str name, value;
         if (!str_cut(line, ':', &name, &value) || !is_token(name))
-            return http_refuse(parser, 400, "a header line is not 'Name: value'");
+            return http_parser_fail(parser, 400, "a header line is not 'Name: value'");
         if (!http_is_field_value(value))
-            return http_refuse(parser, 400, "a header holds a control character");
+            return http_parser_fail(parser, 400, "a header holds a control character");
         if (!note_field(parser, seen, name, str_trim(value)))
             return false;
     }
     return true;
 }
 
-static HttpFraming choose_framing(const HttpParser *parser, const Seen *seen) {
+static HttpFraming choose_framing(const HttpParser *parser, const FramingFields *seen) {
     int status = parser->head.status;
     bool is_response = parser->side == HTTP_RESPONSES;
     if (is_response && (parser->answers_head || status < 200 || status == 204 || status == 304 ||
@@ -137,18 +137,18 @@ static HttpFraming choose_framing(const HttpParser *parser, const Seen *seen) {
 bool http_head_parse(HttpParser *parser, Str text) {
     HttpHead *head = &parser->head;
     *head = (HttpHead){0};
-    Seen seen = {0};
+    FramingFields seen = {0};
     bool is_request = parser->side == HTTP_REQUESTS;
     Str line = next_line(&text);
     if (!(is_request ? parse_request_line(parser, line) : parse_status_line(parser, line)) ||
         !parse_fields(parser, &seen, text))
         return false;
     if (seen.chunked && seen.has_length)
-        return http_refuse(parser, 400, "both Content-Length and Transfer-Encoding are given");
+        return http_parser_fail(parser, 400, "both Content-Length and Transfer-Encoding are given");
     if (seen.chunked && head->is_http10)
-        return http_refuse(parser, 400, "HTTP/1.0 has no Transfer-Encoding");
+        return http_parser_fail(parser, 400, "HTTP/1.0 has no Transfer-Encoding");
     if (is_request && (seen.hosts > 1 || (seen.hosts == 0 && !head->is_http10)))
-        return http_refuse(parser, 400, "a request needs exactly one Host header");
+        return http_parser_fail(parser, 400, "a request needs exactly one Host header");
     head->fields = text;
     head->framing = choose_framing(parser, &seen);
     head->keep_alive = !seen.close && (!head->is_http10 || seen.keep_alive) &&

@@ -7,4 +7,4 @@
 MUST_USE bool http_head_parse(HttpParser *parser, Str text);
 
 // Sets the parser's error and gives false.
-bool http_refuse(HttpParser *parser, int status, const char *error);
+bool http_parser_fail(HttpParser *parser, int status, const char *error);

@@ -166,7 +166,7 @@ static bool shake_hands(Stream *stream) {
     int result = SSL_do_handshake(stream->tls);
     if (result == 1) {
         stream->shaking_hands = false;
-        return emit(stream, STREAM_SECURED);
+        return emit(stream, STREAM_TLS_READY);
     }
     if (SSL_get_error(stream->tls, result) == SSL_ERROR_WANT_READ) {
         watch(stream);
@@ -180,7 +180,7 @@ static bool shake_hands(Stream *stream) {
         return emit(stream, STREAM_NOT_TLS);
     }
     set_tls_error(stream);
-    return emit(stream, STREAM_BROKEN);
+    return emit(stream, STREAM_ERROR);
 }
 
 static void on_socket_error(Stream *stream) {
@@ -197,7 +197,7 @@ static void on_socket_error(Stream *stream) {
     socklen_t size = sizeof number;
     getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &number, &size);
     set_errno(stream, number ? number : ECONNRESET);
-    emit(stream, STREAM_BROKEN);
+    emit(stream, STREAM_ERROR);
 }
 
 static bool on_writable(Stream *stream) {
@@ -209,7 +209,7 @@ static bool on_writable(Stream *stream) {
         return true;
     bool emptied = flush_queue(stream);
     if (stream->error)
-        return emit(stream, STREAM_BROKEN);
+        return emit(stream, STREAM_ERROR);
     watch(stream);
     return !emptied || stream->shaking_hands || emit(stream, STREAM_FLUSHED);
 }
@@ -251,11 +251,11 @@ static void drop_handle(Stream *stream, Stream *to_free) {
     stream->watched = 0;
 }
 
-void stream_leave_loop(Stream *stream) {
+void stream_detach(Stream *stream) {
     drop_handle(stream, NULL);
 }
 
-bool stream_join_loop(Stream *stream, uv_loop_t *loop, Diag *diag) {
+bool stream_attach(Stream *stream, uv_loop_t *loop, Diag *diag) {
     uv_poll_t *poll = malloc(sizeof *poll);
     int status = poll ? uv_poll_init_socket(loop, poll, stream->fd) : UV_ENOMEM;
     if (status < 0) {
@@ -278,7 +278,7 @@ Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owne
     *stream = (Stream){.fd = fd, .handler = handler, .owner = owner};
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (stream_join_loop(stream, loop, diag))
+    if (stream_attach(stream, loop, diag))
         return stream;
     close(fd);
     free(stream);
@@ -316,7 +316,7 @@ void stream_close(Stream *stream) {
     if (!stream)
         return;
     if (stream->tls && stream_queued(stream) == 0)
-        stream_finish(stream);
+        stream_shutdown(stream);
     int fd = stream->fd;
     if (stream->poll)
         drop_handle(stream, stream);
@@ -377,7 +377,7 @@ bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
 
 static bool expect_name(SSL *tls, Str name) {
     X509_VERIFY_PARAM *checks = SSL_get0_param(tls);
-    Address address;
+    SocketAddress address;
     if (address_parse(name, 0, &address)) {
         Str bytes = address_bytes(&address);
         return X509_VERIFY_PARAM_set1_ip(checks, (const unsigned char *)bytes.ptr, bytes.len);
@@ -464,7 +464,7 @@ size_t stream_queued(const Stream *stream) {
     return stream->queue.len - stream->queue_sent;
 }
 
-void stream_finish(Stream *stream) {
+void stream_shutdown(Stream *stream) {
     if (stream->finishing || stream->error)
         return;
     stream->finishing = true;
@@ -490,7 +490,7 @@ int stream_errno(const Stream *stream) {
     return stream->error_number;
 }
 
-const char *stream_peer_problem(const Stream *stream) {
+const char *stream_verify_error(const Stream *stream) {
     long result = stream->tls ? SSL_get_verify_result(stream->tls) : X509_V_OK;
     if (result != X509_V_OK)
         return X509_verify_cert_error_string(result);
@@ -504,7 +504,7 @@ void stream_add_peer_chain(const Stream *stream, Buf *out) {
 }
 
 AddressText stream_peer_address(const Stream *stream) {
-    Address address = {0};
+    SocketAddress address = {0};
     socklen_t size = sizeof address;
     if (getpeername(stream->fd, &address.any, &size) < 0)
         return (AddressText){"unknown"};

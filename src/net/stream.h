@@ -17,12 +17,12 @@ typedef struct Stream Stream;
 
 typedef enum {
     STREAM_CONNECTED, // stream_connect has succeeded
-    STREAM_SECURED,   // the TLS handshake is done
+    STREAM_TLS_READY, // the TLS handshake is done
     STREAM_READABLE,
     STREAM_FLUSHED, // the queue of writes has emptied
     // A server's handshake met an HTTP request. The stream is now plain, so that it can say so.
     STREAM_NOT_TLS,
-    STREAM_BROKEN, // connecting, the handshake or a queued write failed: see stream_error
+    STREAM_ERROR, // connecting, the handshake or a queued write failed: see stream_error
 } StreamEvent;
 
 typedef enum {
@@ -49,12 +49,12 @@ void stream_close(Stream *stream);
 void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner);
 
 // Move a stream to another thread. Leave on the old one, from outside the stream's handler.
-void stream_leave_loop(Stream *stream);
-MUST_USE bool stream_join_loop(Stream *stream, uv_loop_t *loop, Diag *diag);
+void stream_detach(Stream *stream);
+MUST_USE bool stream_attach(Stream *stream, uv_loop_t *loop, Diag *diag);
 
 // Start a handshake on a connected stream, which may have carried plain bytes, such as a proxy's
-// CONNECT. Do not read or write until STREAM_SECURED. `name` is the DNS name or the IP address that
-// the server's certificate must cover. A second handshake runs inside the first, for an HTTPS
+// CONNECT. Do not read or write until STREAM_TLS_READY. `name` is the DNS name or the IP address
+// that the server's certificate must cover. A second handshake runs inside the first, for an HTTPS
 // proxy.
 MUST_USE bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag);
 MUST_USE bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag);
@@ -73,7 +73,7 @@ size_t stream_queued(const Stream *stream);
 
 // Tells the peer, after any queued writes, that no more will come. Later reads are good only for
 // waiting for STREAM_END, which keeps a reset from destroying what was last written.
-void stream_finish(Stream *stream);
+void stream_shutdown(Stream *stream);
 
 // Whether the peer has sent anything at all.
 bool stream_has_received(const Stream *stream);
@@ -83,7 +83,7 @@ const char *stream_error(const Stream *stream);
 int stream_errno(const Stream *stream);
 
 // Why the peer's certificate is not to be trusted, or NULL if it was verified.
-const char *stream_peer_problem(const Stream *stream);
+const char *stream_verify_error(const Stream *stream);
 
 // Appends the certificates that a server showed, as PEM, also after a failed handshake.
 void stream_add_peer_chain(const Stream *stream, Buf *out);

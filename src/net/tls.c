@@ -87,7 +87,7 @@ static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *o
     return SSL_TLSEXT_ERR_OK;
 }
 
-// OpenSSL still records what was wrong, for stream_peer_problem.
+// OpenSSL still records what was wrong, for stream_verify_error.
 static int carry_on(int verified, X509_STORE_CTX *store) {
     (void)verified, (void)store;
     return 1;

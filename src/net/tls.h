@@ -11,7 +11,7 @@
 typedef struct {
     Pem cert, key; // the certificate may be followed by its chain
     // If this has a name, clients are asked for a certificate. The handshake succeeds without a
-    // good one, so that each route can decide: see stream_peer_problem.
+    // good one, so that each route can decide: see stream_verify_error.
     Pem client_ca;
 } TlsServerOptions;
 

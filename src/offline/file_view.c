@@ -17,15 +17,15 @@ typedef struct {
     Str namespace_name, name;
     Node node;
     size_t given_at; // keeps equal entries in the user's order
-} Entry;
+} FileObject;
 
 struct FileCluster {
     VEC(CustomKind) kinds; // the versions of one CRD stand together
     // Both by group, kind, namespace and name, so that a list is a slice of `objects`.
-    Entry *entries;
+    FileObject *entries;
     Value *objects;
     size_t count;
-    const Rbac *rbac;
+    const RbacAuthorizer *rbac;
 };
 
 #define KNOWN ((Fact){FACT_KNOWN})
@@ -37,9 +37,9 @@ typedef enum {
     BY_KIND = 2,
     BY_NAMESPACE,
     BY_NAME,
-} Depth;
+} KeyPart;
 
-static int compare_to_depth(const Entry *a, const Entry *b, Depth depth) {
+static int compare_to_depth(const FileObject *a, const FileObject *b, KeyPart depth) {
     const Str left[] = {a->gvk.group, a->gvk.kind, a->namespace_name, a->name};
     const Str right[] = {b->gvk.group, b->gvk.kind, b->namespace_name, b->name};
     int order = 0;
@@ -49,7 +49,8 @@ static int compare_to_depth(const Entry *a, const Entry *b, Depth depth) {
 }
 
 // The place of the first entry that compares to `key` as `least` or more.
-static size_t find_bound(const FileCluster *cluster, const Entry *key, Depth depth, int least) {
+static size_t find_bound(const FileCluster *cluster, const FileObject *key, KeyPart depth,
+                         int least) {
     size_t low = 0, high = cluster->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -62,7 +63,7 @@ static size_t find_bound(const FileCluster *cluster, const Entry *key, Depth dep
 }
 
 // In whatever versions they were given.
-static Value find_objects(const FileCluster *cluster, Entry key, Depth depth) {
+static Value find_objects(const FileCluster *cluster, FileObject key, KeyPart depth) {
     size_t first = find_bound(cluster, &key, depth, 0);
     return value_list(cluster->objects + first, find_bound(cluster, &key, depth, 1) - first);
 }
@@ -130,7 +131,7 @@ static Value with_name_label(Arena *arena, Value namespace_object, Str name) {
 
 // Gives the entry's object what `kubectl apply` would: a namespace that fits its scope, and
 // defaults.
-static bool store(Arena *arena, const FileCluster *cluster, Entry *entry, Diag *diag) {
+static bool store(Arena *arena, const FileCluster *cluster, FileObject *entry, Diag *diag) {
     Value *object = &entry->node.value;
     KindInfo info;
     if (!find_kind(cluster, entry->gvk, &info) || is_crd(entry->gvk))
@@ -143,16 +144,16 @@ static bool store(Arena *arena, const FileCluster *cluster, Entry *entry, Diag *
     if (gvk_eq(entry->gvk, NAMESPACE_KIND))
         *object = with_name_label(arena, *object, entry->name);
     const Schema *schema = find_schema(cluster, entry->gvk);
-    if (schema && !schema_settle(arena, schema, NO_VALUE, *object, false, object, diag))
+    if (schema && !schema_decode(arena, schema, NO_VALUE, *object, false, object, diag))
         return diag_fail(diag, node_path(entry->node, "metadata.name").span,
                          "a cluster would refuse this %.*s: %s", STR_ARG(entry->gvk.kind),
                          diag->message);
     return true;
 }
 
-static bool read_entry(Node node, Entry *out, Diag *diag) {
-    *out = (Entry){gvk_of(node.value), value_text(node.value, "metadata.namespace"),
-                   value_text(node.value, "metadata.name"), node};
+static bool read_entry(Node node, FileObject *out, Diag *diag) {
+    *out = (FileObject){gvk_of(node.value), value_text(node.value, "metadata.namespace"),
+                        value_text(node.value, "metadata.name"), node};
     const char *missing = out->gvk.version.len == 0 ? "apiVersion"
                           : out->gvk.kind.len == 0  ? "kind"
                           : out->name.len == 0      ? "metadata.name"
@@ -162,7 +163,7 @@ static bool read_entry(Node node, Entry *out, Diag *diag) {
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const Entry *a = left, *b = right;
+    const FileObject *a = left, *b = right;
     int order = compare_to_depth(a, b, BY_NAME);
     return order ? order : (a->given_at > b->given_at) - (a->given_at < b->given_at);
 }
@@ -170,8 +171,8 @@ static int compare_entries(const void *left, const void *right) {
 // The same object may be given twice, as when a folder holds both policies and their params.
 static bool drop_repeats(FileCluster *cluster, size_t given, Diag *diag) {
     for (size_t i = 0; i < given; i++) {
-        const Entry *entry = &cluster->entries[i];
-        const Entry *last = cluster->count ? &cluster->entries[cluster->count - 1] : NULL;
+        const FileObject *entry = &cluster->entries[i];
+        const FileObject *last = cluster->count ? &cluster->entries[cluster->count - 1] : NULL;
         if (!last || compare_to_depth(last, entry, BY_NAME) != 0) {
             cluster->objects[cluster->count] = entry->node.value;
             cluster->entries[cluster->count++] = *entry;
@@ -189,13 +190,13 @@ static bool drop_repeats(FileCluster *cluster, size_t given, Diag *diag) {
 }
 
 static Value rbac_objects(const FileCluster *cluster, const char *kind) {
-    Entry key = {{STR("rbac.authorization.k8s.io"), STR(""), str_from(kind)}};
+    FileObject key = {{STR("rbac.authorization.k8s.io"), STR(""), str_from(kind)}};
     return find_objects(cluster, key, BY_KIND);
 }
 
 static bool read_entries(Arena *arena, FileCluster *cluster, const NodeVec *objects, Diag *diag) {
     for (size_t i = 0; i < objects->len; i++) {
-        Entry *entry = &cluster->entries[i];
+        FileObject *entry = &cluster->entries[i];
         if (!read_entry(objects->items[i], entry, diag) ||
             (is_crd(entry->gvk) && !add_crd(arena, cluster, entry->node, diag)))
             return false;
@@ -204,13 +205,13 @@ static bool read_entries(Arena *arena, FileCluster *cluster, const NodeVec *obje
     for (size_t i = 0; i < objects->len; i++)
         if (!store(arena, cluster, &cluster->entries[i], diag))
             return false;
-    qsort(cluster->entries, objects->len, sizeof(Entry), compare_entries);
+    qsort(cluster->entries, objects->len, sizeof(FileObject), compare_entries);
     return drop_repeats(cluster, objects->len, diag);
 }
 
 bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster **out, Diag *diag) {
     FileCluster *cluster = ARENA_NEW(arena, FileCluster, 1);
-    Entry *entries = ARENA_NEW(arena, Entry, objects->len);
+    FileObject *entries = ARENA_NEW(arena, FileObject, objects->len);
     Value *values = ARENA_NEW(arena, Value, objects->len);
     if (!cluster || !entries || !values)
         return diag_no_memory(diag);
@@ -248,7 +249,7 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
         return KNOWN;
     *out = kinds_guess(arena, gvk);
     // Objects with no namespace come first, so the last one tells.
-    Value given = find_objects(state->cluster, (Entry){gvk}, BY_KIND);
+    Value given = find_objects(state->cluster, (FileObject){gvk}, BY_KIND);
     if (given.len > 0)
         out->namespaced = value_text(given.items[given.len - 1], "metadata.namespace").len > 0;
     Str lead = unknown_kind_lead(arena, gvk);
@@ -296,7 +297,7 @@ static Fact convert(const FileCluster *cluster, Arena *arena, Gvk gvk, Value *ob
         return KNOWN;
     Str wanted = gvk_api_version(arena, gvk);
     KindInfo info;
-    if (find_kind(cluster, gvk, &info) && info.conversion == CONVERSION_RELABEL) {
+    if (find_kind(cluster, gvk, &info) && info.conversion == CONVERSION_API_VERSION_ONLY) {
         *object = value_with(arena, *object, STR("apiVersion"), value_string(wanted));
         return KNOWN;
     }
@@ -333,7 +334,8 @@ static Value assume_namespace(FileView *state, Arena *arena, Str name) {
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
     FileView *state = self;
-    *out = value_at(find_objects(state->cluster, (Entry){gvk, namespace_name, name}, BY_NAME), 0);
+    *out =
+        value_at(find_objects(state->cluster, (FileObject){gvk, namespace_name, name}, BY_NAME), 0);
     if (value_exists(*out))
         return convert(state->cluster, arena, gvk, out);
     if (!gvk_eq(gvk, NAMESPACE_KIND))
@@ -344,9 +346,9 @@ static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str 
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
     const FileCluster *cluster = ((FileView *)self)->cluster;
-    *out = find_objects(cluster, (Entry){gvk, namespace_name},
+    *out = find_objects(cluster, (FileObject){gvk, namespace_name},
                         namespace_name.len ? BY_NAMESPACE : BY_KIND);
-    const Entry *entries = cluster->entries + (out->items - cluster->objects);
+    const FileObject *entries = cluster->entries + (out->items - cluster->objects);
     size_t alike = 0;
     while (alike < out->len && str_eq(entries[alike].gvk.version, gvk.version))
         alike++;
@@ -358,9 +360,9 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
 // Unlike `get`, it does not make up a Namespace: a policy may be asking whether one exists.
 static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
     FileView *state = self;
-    Entry key = {lookup_kind(lookup), lookup->namespace_name, lookup->name};
-    Depth depth = lookup->by_name ? BY_NAME : key.namespace_name.len ? BY_NAMESPACE : BY_KIND;
-    Value found = lookup_narrow(arena, lookup, find_objects(state->cluster, key, depth));
+    FileObject key = {lookup_kind(lookup), lookup->namespace_name, lookup->name};
+    KeyPart depth = lookup->by_name ? BY_NAME : key.namespace_name.len ? BY_NAMESPACE : BY_KIND;
+    Value found = lookup_filter(arena, lookup, find_objects(state->cluster, key, depth));
     if (found.len == 0 && find_objects(state->cluster, key, BY_KIND).len == 0)
         assume(state, arena,
                str_format(arena, "no %.*s (%.*s) was given, so lookups find none",

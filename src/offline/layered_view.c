@@ -88,7 +88,7 @@ static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Valu
     if (!is_only_in_files(layers, arena, lookup_kind(lookup)))
         fact = lookup_find(arena, &layers->cluster, lookup, out);
     if (fact.state == FACT_KNOWN && value_item_count(given) > 0)
-        *out = lookup_narrow(arena, lookup, merge(arena, given, *out));
+        *out = lookup_filter(arena, lookup, merge(arena, given, *out));
     return fact;
 }
 

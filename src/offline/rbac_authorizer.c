@@ -5,7 +5,7 @@
 #include "k8s/error_list.h"
 #include "k8s/name_list.h"
 
-struct Rbac {
+struct RbacAuthorizer {
     RbacObjects objects;
     Value rules; // from "namespace/name" to a role's rules; a ClusterRole's namespace is empty
 };
@@ -76,8 +76,8 @@ static void add_role(MapBuilder *table, Value role, Value rules) {
             value_exists(rules) ? rules : value_null());
 }
 
-const Rbac *rbac_build(Arena *arena, const RbacObjects *objects) {
-    Rbac *rbac = ARENA_NEW(arena, Rbac, 1);
+const RbacAuthorizer *rbac_build(Arena *arena, const RbacObjects *objects) {
+    RbacAuthorizer *rbac = ARENA_NEW(arena, RbacAuthorizer, 1);
     if (!rbac)
         return NULL;
     MapBuilder table = {.arena = arena};
@@ -87,7 +87,7 @@ const Rbac *rbac_build(Arena *arena, const RbacObjects *objects) {
                  gather_rules(arena, objects->cluster_roles, i));
     for (size_t i = 0; i < value_item_count(objects->roles); i++)
         add_role(&table, objects->roles.items[i], value_field(objects->roles.items[i], "rules"));
-    *rbac = (Rbac){*objects, map_finish(&table)};
+    *rbac = (RbacAuthorizer){*objects, map_finish(&table)};
     return arena->exhausted ? NULL : rbac;
 }
 
@@ -122,15 +122,15 @@ static bool rule_allows(Value rule, Value spec) {
     Value wanted = value_field(spec, "resourceAttributes");
     if (!value_is_set(wanted)) {
         wanted = value_field(spec, "nonResourceAttributes");
-        return names_cover(value_field(rule, "verbs"), value_text(wanted, "verb")) &&
+        return name_list_matches(value_field(rule, "verbs"), value_text(wanted, "verb")) &&
                covers_path(value_field(rule, "nonResourceURLs"), value_text(wanted, "path"));
     }
     Value names = value_field(rule, "resourceNames");
-    return names_cover(value_field(rule, "verbs"), value_text(wanted, "verb")) &&
-           names_cover(value_field(rule, "apiGroups"), value_text(wanted, "group")) &&
+    return name_list_matches(value_field(rule, "verbs"), value_text(wanted, "verb")) &&
+           name_list_matches(value_field(rule, "apiGroups"), value_text(wanted, "group")) &&
            covers_resource(value_field(rule, "resources"), value_text(wanted, "resource"),
                            value_text(wanted, "subresource")) &&
-           (value_item_count(names) == 0 || names_include(names, value_text(wanted, "name")));
+           (value_item_count(names) == 0 || name_list_has(names, value_text(wanted, "name")));
 }
 
 // ---- Bindings ----
@@ -145,7 +145,7 @@ static bool is_subject(Value subject, Value binding, Value spec) {
     Str kind = value_text(subject, "kind"), name = value_text(subject, "name");
     Str user = value_text(spec, "user");
     if (str_is(kind, "Group"))
-        return names_include(value_field(spec, "groups"), name);
+        return name_list_has(value_field(spec, "groups"), name);
     if (str_is(kind, "User"))
         return str_eq(user, name);
     Str namespace_name = account_namespace(subject, binding);
@@ -186,7 +186,7 @@ static Str describe_grant(Arena *arena, Value binding, Value subject) {
 }
 
 // The reason why `binding` allows the access, or empty.
-static Str try_binding(Arena *arena, const Rbac *rbac, Value binding, Value spec,
+static Str try_binding(Arena *arena, const RbacAuthorizer *rbac, Value binding, Value spec,
                        ErrorList *errors) {
     Value subject = find_subject(binding, spec);
     if (!value_exists(subject))
@@ -196,8 +196,8 @@ static Str try_binding(Arena *arena, const Rbac *rbac, Value binding, Value spec
     Str namespace_name = is_local ? value_text(binding, "metadata.namespace") : STR("");
     Value rules = value_find(rbac->rules, role_key(arena, namespace_name, name));
     if (!value_exists(rules))
-        errors_add(errors, str_format(arena, "%s.rbac.authorization.k8s.io \"%.*s\" not found",
-                                      is_local ? "role" : "clusterrole", STR_ARG(name)));
+        error_list_add(errors, str_format(arena, "%s.rbac.authorization.k8s.io \"%.*s\" not found",
+                                          is_local ? "role" : "clusterrole", STR_ARG(name)));
     for (size_t i = 0; i < value_item_count(rules); i++)
         if (rule_allows(rules.items[i], spec))
             return describe_grant(arena, binding, subject);
@@ -209,11 +209,11 @@ static Value status(Arena *arena, bool allowed, Str reason) {
                   FIELD("reason", value_string(reason)));
 }
 
-Value rbac_review(Arena *arena, const Rbac *rbac, Value spec, Str *missing_roles) {
+Value rbac_review(Arena *arena, const RbacAuthorizer *rbac, Value spec, Str *missing_roles) {
     *missing_roles = STR("");
-    if (names_include(value_field(spec, "groups"), STR("system:masters")))
+    if (name_list_has(value_field(spec, "groups"), STR("system:masters")))
         return status(arena, true, STR(""));
-    ErrorList errors = errors_in(arena);
+    ErrorList errors = error_list_make(arena);
     Str asked_in = value_text(spec, "resourceAttributes.namespace");
     const Value lists[] = {rbac->objects.cluster_role_bindings, rbac->objects.role_bindings};
     for (size_t list = 0; list < COUNT_OF(lists); list++)
@@ -226,7 +226,7 @@ Value rbac_review(Arena *arena, const Rbac *rbac, Value spec, Str *missing_roles
             if (reason.len > 0)
                 return status(arena, true, reason);
         }
-    *missing_roles = errors_text(&errors);
+    *missing_roles = error_list_text(&errors);
     return status(arena, false,
                   missing_roles->len ? str_concat(arena, STR("RBAC: "), *missing_roles) : STR(""));
 }

@@ -1,8 +1,8 @@
 #include "policy/admit.h"
 
 #include "base/utf8.h"
-#include "policy/run/run.h"
-#include "policy/run/warnings.h"
+#include "k8s/warnings.h"
+#include "policy/eval/run.h"
 
 // In-tree policies never see these: they would lock out their own repair, or judge mere questions.
 static const struct {
@@ -30,7 +30,7 @@ bool admit_is_exempt(Str group, Str resource) {
 
 // With `warn_only` no patch was sent, so the object lacks what the mutations would have given it.
 // The mutating phase has said all there is to say about them.
-static bool mutate_in_silence(Run *run) {
+static bool mutate_in_silence(EvalRun *run) {
     Verdict *verdict = run->verdict;
     Verdict unheard = {.allowed = true};
     run->verdict = &unheard;
@@ -40,10 +40,10 @@ static bool mutate_in_silence(Run *run) {
 }
 
 // The API server tells the validating phase of a name that a mutation has given the object.
-static void run_validations_by_name(Run *run) {
+static void run_validations_by_name(EvalRun *run) {
     Matcher *matcher = &run->context.matcher;
-    const Request *request = matcher->request;
-    Request named = *request;
+    const AdmissionRequest *request = matcher->request;
+    AdmissionRequest named = *request;
     if (named.name.len == 0 && !value_same(matcher->object, request->object)) {
         named.name = value_text(matcher->object, "metadata.name");
         run->context.request_value = NO_VALUE;
@@ -53,19 +53,19 @@ static void run_validations_by_name(Run *run) {
     matcher->request = request;
 }
 
-static void run_phases(Run *run) {
-    Phase phase = run->options->phase;
-    if (phase & PHASE_MUTATE)
+static void run_phases(EvalRun *run) {
+    AdmitPhases phase = run->options->phase;
+    if (phase & ADMIT_MUTATE)
         run_mutations(run);
     else if (run->options->warn_only && !mutate_in_silence(run))
         return;
-    if ((phase & PHASE_VALIDATE) && run->verdict->allowed && !context_is_halted(&run->context))
+    if ((phase & ADMIT_VALIDATE) && run->verdict->allowed && !context_is_halted(&run->context))
         run_validations_by_name(run);
 }
 
 // This ends the request whatever the failurePolicy, and whatever was found before.
-static void deny_without_namespace(Run *run) {
-    Context *context = &run->context;
+static void deny_without_namespace(EvalRun *run) {
+    EvalContext *context = &run->context;
     run->verdict->allowed = true;
     run_deny(run, 404, STR("NotFound"), context->halt_error,
              MAP_OF(context->arena,
@@ -73,7 +73,7 @@ static void deny_without_namespace(Run *run) {
                     FIELD("kind", value_cstr("namespaces"))));
 }
 
-static void turn_denial_into_warning(Run *run) {
+static void turn_denial_into_warning(EvalRun *run) {
     Verdict *verdict = run->verdict;
     Buf text = buf_in(run->context.arena);
     buf_add(&text, STR("this request would have been denied: "));
@@ -85,7 +85,7 @@ static void turn_denial_into_warning(Run *run) {
                          .outcomes = verdict->outcomes};
 }
 
-static void conclude(Run *run) {
+static void conclude(EvalRun *run) {
     Verdict *verdict = run->verdict;
     const Matcher *matcher = &run->context.matcher;
     if (run->context.halt == HALT_NO_NAMESPACE)
@@ -99,19 +99,19 @@ static void conclude(Run *run) {
     warnings_filter(run->context.arena, &verdict->warnings);
 }
 
-bool admit(Arena *arena, const PolicySet *set, const Request *request, const ClusterView *view,
-           const AdmitOptions *options, Verdict *out, Diag *diag) {
+bool admit(Arena *arena, const PolicySet *set, const AdmissionRequest *request,
+           const ClusterView *view, const AdmitOptions *options, Verdict *out, Diag *diag) {
     *out = (Verdict){
         .allowed = true,
         .excluded =
             request->namespace_name.len > 0 &&
             str_vec_has(&policy_set_options(set)->excluded_namespaces, request->namespace_name),
     };
-    Run run = {.set = set, .options = options, .verdict = out, .audit_annotations = {arena}};
+    EvalRun run = {.set = set, .options = options, .verdict = out, .audit_annotations = {arena}};
     context_init(&run.context, arena, request, view);
     run.context.observer = options->observer;
-    TRACE(&run.context, TRACE_BEGIN);
-    if ((!out->excluded || options->judge_excluded) &&
+    NOTIFY(&run.context, POLICY_EVENT_BEGIN);
+    if ((!out->excluded || options->evaluate_excluded) &&
         !admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         run_phases(&run);
     conclude(&run);

@@ -79,30 +79,32 @@ static const struct {
     [ROLE_APPLY_CONFIGURATION] = {"an applyConfiguration", &cel_type_object,
                                   "make every branch an `Object{...}`"},
     [ROLE_JSON_PATCH] = {"a jsonPatch", &patch_list, "make every branch a `[JSONPatch{...}]`"},
-    [ROLE_FREE] = {"an expression"},
+    [ROLE_STANDALONE] = {"an expression"},
 };
 
-Str input_name(Input input) {
+Str expression_input_name(ExpressionInput input) {
     return str_from(inputs[input].field.name);
 }
 
 // Why `role` cannot name `input`, or NULL if it can.
-static const char *why_hidden(const Compiler *compiler, Role role, Input input) {
+static const char *why_hidden(const ExpressionCompiler *compiler, ExpressionRole role,
+                              ExpressionInput input) {
     bool is_authorizer = input == INPUT_AUTHORIZER || input == INPUT_REQUEST_RESOURCE;
     if (compiler->release && compiler->release < inputs[input].since)
         return "it came with a later release of Kubernetes";
     if (input == INPUT_PARAMS && !compiler->has_params)
-        return role == ROLE_FREE ? "give the parameter object" : "give the policy a paramKind";
+        return role == ROLE_STANDALONE ? "give the parameter object"
+                                       : "give the policy a paramKind";
     if (input == INPUT_VARIABLES && role == ROLE_CONDITION)
         return "matchConditions run before variables exist: write the variable's expression here";
-    if (input == INPUT_VARIABLES && role == ROLE_FREE)
+    if (input == INPUT_VARIABLES && role == ROLE_STANDALONE)
         return "only a policy has variables";
     if (is_authorizer && role == ROLE_MESSAGE)
         return "a messageExpression cannot use the authorizer";
     return NULL;
 }
 
-static const CelField *declare_inputs(const Compiler *compiler, Role role) {
+static const CelField *declare_inputs(const ExpressionCompiler *compiler, ExpressionRole role) {
     CelField *fields = ARENA_NEW(compiler->arena, CelField, INPUT_COUNT);
     CelType *variables = ARENA_NEW(compiler->arena, CelType, 1);
     if (!fields || !variables)
@@ -110,7 +112,7 @@ static const CelField *declare_inputs(const Compiler *compiler, Role role) {
     *variables =
         (CelType){CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
                   .field_count = compiler->variables.len};
-    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         fields[input] = inputs[input].field;
         if (why_hidden(compiler, role, input))
             fields[input].type = NULL;
@@ -121,20 +123,22 @@ static const CelField *declare_inputs(const Compiler *compiler, Role role) {
 }
 
 // The checker knows that a name is undeclared, but not why.
-static void advise_on_hidden_input(const Compiler *compiler, Role role, Diag *diag) {
+static void advise_on_hidden_input(const ExpressionCompiler *compiler, ExpressionRole role,
+                                   Diag *diag) {
     Str message = str_from(diag->message);
     if (!str_take_prefix(&message, STR("undeclared reference to '")))
         return;
     Str name, rest;
     str_cut(message, '\'', &name, &rest);
-    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         const char *why = why_hidden(compiler, role, input);
-        if (why && str_eq(name, input_name(input)))
+        if (why && str_eq(name, expression_input_name(input)))
             diag_set_fix(diag, "%s", why);
     }
 }
 
-static bool check_result(Arena *arena, Role role, const CelType *got, Span span, Diag *diag) {
+static bool check_result(Arena *arena, ExpressionRole role, const CelType *got, Span span,
+                         Diag *diag) {
     const CelType *wanted = roles[role].result;
     if (!wanted || cel_type_equal(got, wanted) ||
         (role == ROLE_AUDIT_VALUE && got->kind == CEL_KIND_NULL))
@@ -152,14 +156,14 @@ static bool check_result(Arena *arena, Role role, const CelType *got, Span span,
                      STR_ARG(wanted_text), STR_ARG(got_text));
 }
 
-bool expression_compile_source(Compiler *compiler, Role role, const Source *source, Expression *out,
-                               Diag *diag) {
+bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
+                               const Source *source, Expression *out, Diag *diag) {
     CelEnv env = {
         .variables = declare_inputs(compiler, role),
         .variable_count = INPUT_COUNT,
         .release = compiler->release,
         .mutation =
-            role == ROLE_APPLY_CONFIGURATION || role == ROLE_JSON_PATCH || role == ROLE_FREE,
+            role == ROLE_APPLY_CONFIGURATION || role == ROLE_JSON_PATCH || role == ROLE_STANDALONE,
     };
     if (!env.variables)
         return diag_no_memory(diag);
@@ -168,7 +172,7 @@ bool expression_compile_source(Compiler *compiler, Role role, const Source *sour
         advise_on_hidden_input(compiler, role, diag);
         return false;
     }
-    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         // A condition's `namespaceObject` is always null.
         bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT;
         if (!is_null && cel_program_reads(out->program, input))
@@ -181,7 +185,8 @@ bool expression_compile_source(Compiler *compiler, Role role, const Source *sour
            check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
 }
 
-bool expression_compile(Compiler *compiler, Role role, Node text, Expression *out, Diag *diag) {
+bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
+                        Expression *out, Diag *diag) {
     Source *source = ARENA_NEW(compiler->arena, Source, 1);
     if (!source)
         return diag_no_memory(diag);
@@ -197,7 +202,7 @@ bool expression_compile(Compiler *compiler, Role role, Node text, Expression *ou
 }
 
 Span expression_locate(const Expression *expression, Str part) {
-    Node text = node_make(value_string(expression->text), &(Place){expression->span});
+    Node text = node_make(value_string(expression->text), &(SpanTree){expression->span});
     return node_span_within(text, (size_t)(part.ptr - expression->text.ptr), part.len);
 }
 
@@ -226,7 +231,7 @@ static const CelType *variable_type(Arena *arena, const CelType *type) {
     }
 }
 
-bool expression_declare_variable(Compiler *compiler, size_t slot, Str name,
+bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str name,
                                  const Expression *expression) {
     Arena *arena = compiler->arena;
     CelField field = {str_copy(arena, name).ptr,

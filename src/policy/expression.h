@@ -17,7 +17,7 @@ typedef enum {
     INPUT_AUTHORIZER,
     INPUT_REQUEST_RESOURCE,
     INPUT_COUNT,
-} Input;
+} ExpressionInput;
 
 typedef enum {
     ROLE_CONDITION,
@@ -27,8 +27,8 @@ typedef enum {
     ROLE_AUDIT_VALUE,
     ROLE_APPLY_CONFIGURATION,
     ROLE_JSON_PATCH,
-    ROLE_FREE, // stands in no policy: it may use anything but `variables`, and give anything
-} Role;
+    ROLE_STANDALONE, // stands in no policy: it may use anything but `variables`, and give anything
+} ExpressionRole;
 
 // Immutable, so threads share it.
 typedef struct {
@@ -47,19 +47,19 @@ typedef struct {
     unsigned reads;          // 1 << Input, for each that some expression has named
     CelLookupVec lookups;
     const char *extension; // the first function that Kubernetes lacks, or NULL
-} Compiler;
+} ExpressionCompiler;
 
 // `text` is a string. *out lives in the compiler's arena and points into that string.
-MUST_USE bool expression_compile(Compiler *compiler, Role role, Node text, Expression *out,
-                                 Diag *diag);
+MUST_USE bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
+                                 Expression *out, Diag *diag);
 
 // The same for a text that stands alone; a failure points into `source`.
-MUST_USE bool expression_compile_source(Compiler *compiler, Role role, const Source *source,
-                                        Expression *out, Diag *diag);
+MUST_USE bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
+                                        const Source *source, Expression *out, Diag *diag);
 
 // Lets later expressions read `variables.<name>`. `slot` is the number of variables declared so
 // far, or that of an earlier one with the same name.
-MUST_USE bool expression_declare_variable(Compiler *compiler, size_t slot, Str name,
+MUST_USE bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str name,
                                           const Expression *expression);
 
 // Where `part`, which is a slice of the expression's text, stands in the user's file.
@@ -68,4 +68,4 @@ Span expression_locate(const Expression *expression, Str part);
 // The name in `variables.name`, if that is what `expr` is; else absent.
 Value expression_variable_name(const CelExpr *expr);
 
-Str input_name(Input input);
+Str expression_input_name(ExpressionInput input);

@@ -19,12 +19,12 @@ typedef struct {
     Str message; // as written, or else made from the expression
     Str reason;
     int code;
-} Validation;
+} PolicyValidation;
 
 typedef struct {
     bool is_json_patch; // else an ApplyConfiguration
     Expression expression;
-} Mutation;
+} PolicyMutation;
 
 typedef enum {
     ACTION_DENY = 1,
@@ -38,16 +38,16 @@ typedef struct {
     Str namespace_name;
     Value selector;
     bool deny_if_missing;
-} ParamRef;
+} PolicyParamRef;
 
 typedef struct {
     Node document;
     Str name, policy_name;
     bool mutating;
     MatchCriteria match;
-    ParamRef param_ref;
+    PolicyParamRef param_ref;
     unsigned actions; // ValidationAction, or-ed; none if `mutating`
-} Binding;
+} PolicyBinding;
 
 typedef struct {
     Node document;
@@ -60,14 +60,14 @@ typedef struct {
 
     NamedExpressionVec conditions, variables, audit_annotations;
     Value variable_slots; // a map from each name that can be read to its place in `variables`
-    VEC(Validation) validations;
+    VEC(PolicyValidation) validations;
     bool has_message_expressions;
-    VEC(Mutation) mutations;
+    VEC(PolicyMutation) mutations;
     unsigned reads; // 1 << Input, for each that some expression names
     CelLookupVec lookups;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
 
-    const Binding *bindings; // by name
+    const PolicyBinding *bindings; // by name
     size_t binding_count;
 } Policy;
 
@@ -77,11 +77,11 @@ const Policy *policy_set_at(const PolicySet *set, size_t index);
 const PolicyOptions *policy_set_options(const PolicySet *set);
 
 // The selectors of the set's options, which narrow every binding; NULL if there are none.
-const MatchCriteria *policy_set_narrowing(const PolicySet *set);
+const MatchCriteria *policy_set_selectors(const PolicySet *set);
 
 typedef struct {
     const Policy *policy;
-    const Binding *binding;
+    const PolicyBinding *binding;
 } BoundPolicy;
 
 typedef VEC(BoundPolicy) BoundPolicyVec;

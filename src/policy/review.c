@@ -14,7 +14,7 @@ bool review_is_document(Value document) {
     return str_is(value_text(document, "kind"), "AdmissionReview");
 }
 
-static bool read_envelope(Value document, Review *out, Diag *diag) {
+static bool read_envelope(Value document, AdmissionReview *out, Diag *diag) {
     if (document.kind != VALUE_MAP)
         return diag_fail(diag, NO_SPAN, "the body is %s, not an AdmissionReview",
                          value_kind_name(document));
@@ -32,7 +32,8 @@ static bool read_envelope(Value document, Review *out, Diag *diag) {
     return true;
 }
 
-bool review_parse(Arena *arena, Str body, const ClusterView *view, Review *out, Diag *diag) {
+bool review_parse(Arena *arena, Str body, const ClusterView *view, AdmissionReview *out,
+                  Diag *diag) {
     Value document;
     return json_parse_text(arena, body, &document, diag) && read_envelope(document, out, diag) &&
            request_from_review(arena, document, view, &out->request, diag);
@@ -64,8 +65,8 @@ static Str mutating_policies(Arena *arena, const Verdict *verdict) {
     Buf names = buf_in(arena);
     Str last = {0};
     for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
-        if (outcome->effect != POLICY_MUTATED || str_eq(outcome->policy, last))
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
+        if (outcome->effect != POLICY_EFFECT_MUTATED || str_eq(outcome->policy, last))
             continue;
         if (names.len > 0)
             buf_add(&names, STR(", "));
@@ -95,7 +96,8 @@ static void add_audit_annotations(Arena *arena, const Verdict *verdict, bool pat
         add_member(out, "auditAnnotations", map_finish(&annotations));
 }
 
-static void add_warnings(Arena *arena, const Request *request, const Verdict *verdict, Buf *out) {
+static void add_warnings(Arena *arena, const AdmissionRequest *request, const Verdict *verdict,
+                         Buf *out) {
     ListBuilder warnings = {.arena = arena};
     if (request->operation == OPERATION_CONNECT && !value_same(request->object, verdict->object))
         list_add(&warnings, value_cstr("a mutation was dropped: usher does not patch a CONNECT"));
@@ -114,7 +116,8 @@ static void add_status(Arena *arena, const Verdict *verdict, Buf *out) {
 }
 
 // Says whether there was a patch to add.
-static bool add_patch(Arena *arena, const Request *request, const Verdict *verdict, Buf *out) {
+static bool add_patch(Arena *arena, const AdmissionRequest *request, const Verdict *verdict,
+                      Buf *out) {
     bool is_write =
         request->operation == OPERATION_CREATE || request->operation == OPERATION_UPDATE;
     if (!is_write || !verdict->allowed || !value_is_set(verdict->object) ||
@@ -129,7 +132,8 @@ static bool add_patch(Arena *arena, const Request *request, const Verdict *verdi
     return true;
 }
 
-bool review_write_reply(Arena *arena, const Review *review, const Verdict *verdict, Buf *out) {
+bool review_write_reply(Arena *arena, const AdmissionReview *review, const Verdict *verdict,
+                        Buf *out) {
     buf_add(out, STR("{\"apiVersion\":"));
     json_write_string(out, review->api_version);
     buf_add(out, STR(",\"kind\":\"AdmissionReview\",\"response\":{\"uid\":"));

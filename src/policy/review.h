@@ -5,16 +5,16 @@
 
 typedef struct {
     Str api_version; // the one asked in, and so the one to answer in
-    Request request;
-} Review;
+    AdmissionRequest request;
+} AdmissionReview;
 
 bool review_is_document(Value document);
 
 // Fails, saying why, if `body` is not a review. *out points into `body`.
-MUST_USE bool review_parse(Arena *arena, Str body, const ClusterView *view, Review *out,
+MUST_USE bool review_parse(Arena *arena, Str body, const ClusterView *view, AdmissionReview *out,
                            Diag *diag);
 
 // Appends the reply. Its patch is the difference between the request's object and the verdict's.
 // False if the arena or `out` is full: then no part of it may be sent.
-MUST_USE bool review_write_reply(Arena *arena, const Review *review, const Verdict *verdict,
-                                 Buf *out);
+MUST_USE bool review_write_reply(Arena *arena, const AdmissionReview *review,
+                                 const Verdict *verdict, Buf *out);

@@ -3,7 +3,7 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "k8s/lookup.h"
-#include "policy/load/read.h"
+#include "policy/dialect/native/read.h"
 
 #include <stdlib.h>
 
@@ -30,7 +30,7 @@ static int compare_policies(const void *left, const void *right) {
 }
 
 static int compare_bindings(const void *left, const void *right) {
-    const Binding *a = left, *b = right;
+    const PolicyBinding *a = left, *b = right;
     int order = compare_named(a->mutating, a->policy_name, b->mutating, b->policy_name);
     return order ? order : str_compare(a->name, b->name);
 }
@@ -69,11 +69,12 @@ static bool read_documents(PolicyReader *reader, const NodeVec *documents) {
     if (reader->policies.len > 0)
         qsort(reader->policies.items, reader->policies.len, sizeof(Policy), compare_policies);
     if (reader->bindings.len > 0)
-        qsort(reader->bindings.items, reader->bindings.len, sizeof(Binding), compare_bindings);
+        qsort(reader->bindings.items, reader->bindings.len, sizeof(PolicyBinding),
+              compare_bindings);
     return true;
 }
 
-static bool warn_of_stray_binding(PolicyReader *reader, const Binding *binding) {
+static bool warn_of_stray_binding(PolicyReader *reader, const PolicyBinding *binding) {
     Diag warning = {0};
     Suggestion nearest = {.wrong = binding->policy_name};
     for (size_t i = 0; i < reader->policies.len; i++)
@@ -95,7 +96,7 @@ static bool warn_of_unbound_policy(PolicyReader *reader, const Policy *policy) {
     return policy_warn(reader, &warning);
 }
 
-static bool warn_of_unused_params(PolicyReader *reader, const Binding *binding) {
+static bool warn_of_unused_params(PolicyReader *reader, const PolicyBinding *binding) {
     Diag warning = {0};
     diag_set(&warning, node_path(binding->document, "spec.paramRef").key_span,
              "paramRef is ignored: the policy '%.*s' has no paramKind",
@@ -106,7 +107,7 @@ static bool warn_of_unused_params(PolicyReader *reader, const Binding *binding) 
 // The API server drops a warning that has a line break, and this message quotes the expression.
 static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
     for (size_t i = 0; i < policy->validations.len; i++) {
-        const Validation *validation = &policy->validations.items[i];
+        const PolicyValidation *validation = &policy->validations.items[i];
         if (validation->message_expression.program || !str_contains(validation->message, STR("\n")))
             continue;
         Diag warning = {0};
@@ -124,7 +125,7 @@ static bool warn_of_slips(PolicyReader *reader, const Policy *policy) {
         return warn_of_unbound_policy(reader, policy);
     unsigned actions = 0;
     for (size_t i = 0; i < policy->binding_count; i++) {
-        const Binding *binding = &policy->bindings[i];
+        const PolicyBinding *binding = &policy->bindings[i];
         actions |= binding->actions;
         if (binding->param_ref.given && policy->param_kind.kind.len == 0 &&
             !warn_of_unused_params(reader, binding))
@@ -136,7 +137,7 @@ static bool warn_of_slips(PolicyReader *reader, const Policy *policy) {
 // The bindings of one policy stand together.
 static bool bind_policies(PolicyReader *reader) {
     for (size_t i = 0; i < reader->bindings.len; i++) {
-        const Binding *binding = &reader->bindings.items[i];
+        const PolicyBinding *binding = &reader->bindings.items[i];
         Policy wanted = {.name = binding->policy_name, .mutating = binding->mutating};
         Policy *policy = reader->policies.len == 0
                              ? NULL
@@ -224,16 +225,16 @@ static void note_need(Str *need, bool is_needed, const Policy *policy) {
         *need = policy->name;
 }
 
-bool watch_covers(WatchNeed wide, WatchNeed narrow) {
+bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow) {
     return gvk_eq(wide.gvk, narrow.gvk) && str_eq(wide.label_selector, narrow.label_selector) &&
            (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
 }
 
 // One that a wider one covers stays, since usher may have the right to only the narrow one.
-static bool note_watch(Arena *arena, PolicyNeeds *needs, WatchNeed wanted) {
+static bool note_watch(Arena *arena, PolicyNeeds *needs, PolicyWatch wanted) {
     for (size_t i = 0; i < needs->watches.len; i++)
-        if (watch_covers(needs->watches.items[i], wanted) &&
-            watch_covers(wanted, needs->watches.items[i]))
+        if (policy_watch_covers(needs->watches.items[i], wanted) &&
+            policy_watch_covers(wanted, needs->watches.items[i]))
             return true;
     return VEC_PUSH(arena, &needs->watches, wanted);
 }
@@ -241,9 +242,9 @@ static bool note_watch(Arena *arena, PolicyNeeds *needs, WatchNeed wanted) {
 static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
     note_need(&needs->params, true, policy);
     for (size_t i = 0; i < policy->binding_count; i++) {
-        const ParamRef *ref = &policy->bindings[i].param_ref;
+        const PolicyParamRef *ref = &policy->bindings[i].param_ref;
         if (ref->given &&
-            !note_watch(arena, needs, (WatchNeed){policy->param_kind, ref->namespace_name}))
+            !note_watch(arena, needs, (PolicyWatch){policy->param_kind, ref->namespace_name}))
             return false;
     }
     for (size_t i = 0; i < needs->param_kinds.len; i++)
@@ -258,7 +259,7 @@ static bool note_lookups(Arena *arena, PolicyNeeds *needs, const Policy *policy)
         if (needs->lookups.len == 0)
             needs->lookup_kind = lookup_kind(lookup);
         note_need(&needs->lookups, true, policy);
-        WatchNeed wanted = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
+        PolicyWatch wanted = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
         if (!note_watch(arena, needs, wanted))
             return false;
     }
@@ -336,7 +337,7 @@ bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec 
                        const PolicySet **out) {
     PolicySet *subset = ARENA_RAW(arena, PolicySet, 1);
     Policy *policies = ARENA_RAW(arena, Policy, members->len);
-    Binding *bindings = ARENA_RAW(arena, Binding, members->len);
+    PolicyBinding *bindings = ARENA_RAW(arena, PolicyBinding, members->len);
     if (!subset || !policies || !bindings)
         return false;
     *subset = (PolicySet){policies, .options = set->options, .narrowing = set->narrowing,
@@ -367,7 +368,7 @@ const PolicyOptions *policy_set_options(const PolicySet *set) {
     return &set->options;
 }
 
-const MatchCriteria *policy_set_narrowing(const PolicySet *set) {
+const MatchCriteria *policy_set_selectors(const PolicySet *set) {
     return set->is_narrowed ? &set->narrowing : NULL;
 }
 

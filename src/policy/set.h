@@ -29,11 +29,11 @@ typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
     Str label_selector; // empty for none
-} WatchNeed;
+} PolicyWatch;
 
 // Whether the copy that is kept for `wide` also serves `narrow`. One with another selector never
 // does, so that a lookup need not go through objects that it does not ask for.
-bool watch_covers(WatchNeed wide, WatchNeed narrow);
+bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow);
 
 // What the bound policies need to know about the cluster. Each Str names one policy that has the
 // need, for messages, and is empty if none has.
@@ -43,7 +43,7 @@ typedef struct {
     Str schemas; // for an ApplyConfiguration
     Str params;
     VEC(Gvk) param_kinds;
-    VEC(WatchNeed) watches; // where params and the objects of lookups can be, each once
+    VEC(PolicyWatch) watches; // where params and the objects of lookups can be, each once
     Str lookups;
     Gvk lookup_kind; // one that this policy looks up
 } PolicyNeeds;

@@ -11,7 +11,7 @@
 // What the user said about TLS. Each may be empty.
 typedef struct {
     Str ca_path, cert_path, key_path, server_name;
-} HealthTrust;
+} HealthTlsOptions;
 
 // What came of one attempt.
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
     Str fix;
     // The probe to try once the fix is made. There is none if the target is empty.
     Str next_target;
-    HealthTrust next_trust;
+    HealthTlsOptions next_tls_options;
 
     int status;
     VEC(HealthCheck) checks;
@@ -46,8 +46,8 @@ typedef struct {
 } HealthVerdict;
 
 // `attempt` is NULL for a plain-HTTP target, which is never dialled. The result lives in `arena`.
-HealthVerdict health_judge(Arena *arena, const HealthTarget *target, const HealthTrust *trust,
-                           const HealthAttempt *attempt);
+HealthVerdict health_diagnose(Arena *arena, const HealthTarget *target,
+                              const HealthTlsOptions *tls_options, const HealthAttempt *attempt);
 
 typedef struct {
     HealthTarget target;
@@ -57,7 +57,7 @@ typedef struct {
 } HealthProbe;
 
 typedef struct {
-    HealthTrust trust;
+    HealthTlsOptions tls_options;
     uint64_t timeout_ms; // for one attempt
     uint64_t wait_ms;    // no attempt starts later than this; 0 allows one
     // Told once of each new reason to go on waiting.

@@ -20,43 +20,43 @@ typedef struct {
     HttpFailure failure;
     Buf chain, body;
     uint64_t started_ms;
-    const char *told; // the cause that `waiting` was last told of
-} Slot;
+    const char *reported_cause; // the cause that `waiting` was last told of
+} ProbeTask;
 
 typedef struct {
     Arena *arena;
     const HealthOptions *options;
     uv_loop_t loop;
     TlsClientOptions tls;
-    Slot *slots;
+    ProbeTask *tasks;
     size_t count;
-} Run;
+} ProbeRun;
 
 static void on_head(void *data, const HttpHead *head) {
-    Slot *slot = data;
-    slot->attempt.status = head->status;
-    slot->attempt.location = str_copy(&slot->arena, http_field(head, "Location"));
+    ProbeTask *task = data;
+    task->attempt.status = head->status;
+    task->attempt.location = str_copy(&task->arena, http_field(head, "Location"));
 }
 
 static void on_body(void *data, Str piece) {
-    Slot *slot = data;
-    buf_add(&slot->body, str_slice(piece, 0, BODY_LIMIT - slot->body.len));
+    ProbeTask *task = data;
+    buf_add(&task->body, str_slice(piece, 0, BODY_LIMIT - task->body.len));
 }
 
 static void on_end(void *data, const HttpFailure *failure) {
-    Slot *slot = data;
+    ProbeTask *task = data;
     if (failure) {
-        slot->failure = *failure;
-        slot->attempt.failure = &slot->failure;
+        task->failure = *failure;
+        task->attempt.failure = &task->failure;
     }
-    slot->probe->elapsed_ms = clock_steady_millis() - slot->started_ms;
-    http_client_close(slot->client);
-    slot->client = NULL;
+    task->probe->elapsed_ms = clock_monotonic_millis() - task->started_ms;
+    http_client_close(task->client);
+    task->client = NULL;
 }
 
 // A component writes its --cert-dir as it starts, so a file may appear or change during the wait.
 // A pipe can be read only once.
-static bool read_pem(Run *run, Str path, Pem *pem, Diag *diag) {
+static bool read_pem(ProbeRun *run, Str path, Pem *pem, Diag *diag) {
     struct stat info;
     if (path.len == 0 || (pem->text.len && (stat(path.ptr, &info) != 0 || !S_ISREG(info.st_mode))))
         return true;
@@ -70,87 +70,87 @@ static bool read_pem(Run *run, Str path, Pem *pem, Diag *diag) {
     return read && (pem->text.len || diag_fail(diag, NO_SPAN, "%.*s is empty", STR_ARG(path)));
 }
 
-static bool start(Run *run, Slot *slot, Diag *diag) {
+static bool start(ProbeRun *run, ProbeTask *task, Diag *diag) {
     static const HttpHandlers handlers = {on_head, on_body, on_end};
-    const Url *url = &slot->probe->target.url;
-    arena_reset(&slot->arena);
-    slot->chain = slot->body = buf_in(&slot->arena);
-    slot->attempt = (HealthAttempt){.ca = run->tls.ca.text};
-    slot->probe->attempts++;
-    slot->started_ms = clock_steady_millis();
+    const Url *url = &task->probe->target.url;
+    arena_reset(&task->arena);
+    task->chain = task->body = buf_in(&task->arena);
+    task->attempt = (HealthAttempt){.ca = run->tls.ca.text};
+    task->probe->attempts++;
+    task->started_ms = clock_monotonic_millis();
     ProxySettings proxies = proxy_settings_from_environment();
-    HttpClientOptions client = {*url, .server_name = run->options->trust.server_name,
-                                .tls = run->tls, .server_chain = &slot->chain};
-    if (!proxy_choose(&slot->arena, &proxies, url, &client.proxy, diag) ||
-        !http_client_open(&run->loop, &client, &slot->client, diag))
+    HttpClientOptions client = {*url, .server_name = run->options->tls_options.server_name,
+                                .tls = run->tls, .server_chain = &task->chain};
+    if (!proxy_choose(&task->arena, &proxies, url, &client.proxy, diag) ||
+        !http_client_open(&run->loop, &client, &task->client, diag))
         return false;
     HttpRequest request = {"GET", url->path, .timeout_ms = run->options->timeout_ms};
     uv_update_time(&run->loop);
-    return http_client_send(slot->client, &request, &handlers, slot) || diag_no_memory(diag);
+    return http_client_send(task->client, &request, &handlers, task) || diag_no_memory(diag);
 }
 
-static bool needs_attempt(const Slot *slot) {
-    const HealthProbe *probe = slot->probe;
+static bool needs_attempt(const ProbeTask *task) {
+    const HealthProbe *probe = task->probe;
     return url_is_https(&probe->target.url) && (probe->attempts == 0 || probe->verdict.cause);
 }
 
-static bool run_round(Run *run, Diag *diag) {
-    const HealthTrust *trust = &run->options->trust;
-    bool started = read_pem(run, trust->ca_path, &run->tls.ca, diag) &&
-                   read_pem(run, trust->cert_path, &run->tls.cert, diag) &&
-                   read_pem(run, trust->key_path, &run->tls.key, diag);
-    Slot *end = run->slots + run->count;
-    for (Slot *slot = run->slots; started && slot < end; slot++) {
-        if (needs_attempt(slot)) {
-            slot->probe->verdict = (HealthVerdict){.cause = "untried"};
-            started = start(run, slot, diag);
+static bool attempt_all(ProbeRun *run, Diag *diag) {
+    const HealthTlsOptions *tls_options = &run->options->tls_options;
+    bool started = read_pem(run, tls_options->ca_path, &run->tls.ca, diag) &&
+                   read_pem(run, tls_options->cert_path, &run->tls.cert, diag) &&
+                   read_pem(run, tls_options->key_path, &run->tls.key, diag);
+    ProbeTask *end = run->tasks + run->count;
+    for (ProbeTask *task = run->tasks; started && task < end; task++) {
+        if (needs_attempt(task)) {
+            task->probe->verdict = (HealthVerdict){.cause = "untried"};
+            started = start(run, task, diag);
         }
     }
-    for (Slot *slot = run->slots; !started && slot < end; slot++) {
-        if (slot->client)
-            http_client_close(slot->client);
-        slot->client = NULL;
+    for (ProbeTask *task = run->tasks; !started && task < end; task++) {
+        if (task->client)
+            http_client_close(task->client);
+        task->client = NULL;
     }
     uv_run(&run->loop, UV_RUN_DEFAULT);
-    for (Slot *slot = run->slots; started && slot < end; slot++) {
-        if (!needs_attempt(slot))
+    for (ProbeTask *task = run->tasks; started && task < end; task++) {
+        if (!needs_attempt(task))
             continue;
-        slot->attempt.chain = buf_str(&slot->chain);
-        slot->attempt.body = buf_str(&slot->body);
-        slot->attempt.now = clock_unix_seconds();
-        slot->probe->verdict =
-            health_judge(&slot->arena, &slot->probe->target, trust, &slot->attempt);
-        started = !slot->arena.exhausted || diag_no_memory(diag);
+        task->attempt.chain = buf_str(&task->chain);
+        task->attempt.body = buf_str(&task->body);
+        task->attempt.now = clock_unix_seconds();
+        task->probe->verdict =
+            health_diagnose(&task->arena, &task->probe->target, tls_options, &task->attempt);
+        started = !task->arena.exhausted || diag_no_memory(diag);
     }
     return started;
 }
 
 // Says whether there is anything to wait for.
-static bool tell_of_waiting(Run *run) {
+static bool report_waiting(ProbeRun *run) {
     bool any = false;
-    for (Slot *slot = run->slots; slot < run->slots + run->count; slot++) {
-        const HealthVerdict *verdict = &slot->probe->verdict;
-        if (!needs_attempt(slot))
+    for (ProbeTask *task = run->tasks; task < run->tasks + run->count; task++) {
+        const HealthVerdict *verdict = &task->probe->verdict;
+        if (!needs_attempt(task))
             continue;
-        if (!str_is(str_from(slot->told), verdict->cause))
-            run->options->waiting(slot->probe->target.given, verdict->summary);
-        slot->told = verdict->cause;
+        if (!str_is(str_from(task->reported_cause), verdict->cause))
+            run->options->waiting(task->probe->target.given, verdict->summary);
+        task->reported_cause = verdict->cause;
         any = true;
     }
     return any;
 }
 
-static bool run_rounds(Run *run, Diag *diag) {
-    uint64_t deadline = clock_steady_millis() + run->options->wait_ms;
-    for (bool told_of_files = false;;) {
+static bool attempt_until_healthy(ProbeRun *run, Diag *diag) {
+    uint64_t deadline = clock_monotonic_millis() + run->options->wait_ms;
+    for (bool reported_files = false;;) {
         *diag = (Diag){0};
-        bool tried = run_round(run, diag);
-        uint64_t now = clock_steady_millis();
-        if (now >= deadline || (tried && !tell_of_waiting(run)))
+        bool tried = attempt_all(run, diag);
+        uint64_t now = clock_monotonic_millis();
+        if (now >= deadline || (tried && !report_waiting(run)))
             return tried;
-        if (!tried && !told_of_files)
+        if (!tried && !reported_files)
             run->options->waiting(STR("its files"), str_from(diag->message));
-        told_of_files = !tried;
+        reported_files = !tried;
         uv_sleep((unsigned)size_min(PAUSE_MS, deadline - now));
     }
 }
@@ -161,20 +161,21 @@ static void free_arena(void *arena) {
 
 bool health_run(Arena *arena, const HealthOptions *options, HealthProbe *probes, size_t count,
                 Diag *diag) {
-    Run run = {arena, options, .slots = ARENA_NEW(arena, Slot, count), .count = count};
-    if (!run.slots)
+    ProbeRun run = {arena, options, .tasks = ARENA_NEW(arena, ProbeTask, count), .count = count};
+    if (!run.tasks)
         return diag_no_memory(diag);
     for (size_t i = 0; i < count; i++) {
-        run.slots[i] = (Slot){&probes[i], arena_make(ATTEMPT_MEMORY_LIMIT)};
-        if (!arena_defer(arena, free_arena, &run.slots[i].arena))
+        run.tasks[i] = (ProbeTask){&probes[i], arena_make(ATTEMPT_MEMORY_LIMIT)};
+        if (!arena_defer(arena, free_arena, &run.tasks[i].arena))
             return diag_no_memory(diag);
         if (!url_is_https(&probes[i].target.url))
-            probes[i].verdict = health_judge(arena, &probes[i].target, &options->trust, NULL);
+            probes[i].verdict =
+                health_diagnose(arena, &probes[i].target, &options->tls_options, NULL);
     }
     int status = uv_loop_init(&run.loop);
     if (status != 0)
         return diag_fail(diag, NO_SPAN, "cannot start an event loop: %s", uv_strerror(status));
-    bool done = run_rounds(&run, diag);
+    bool done = attempt_until_healthy(&run, diag);
     uv_loop_close(&run.loop);
     return done;
 }

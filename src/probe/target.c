@@ -5,14 +5,14 @@
 #define LOOPBACK "127.0.0.1"
 #define DEFAULT_PATH "/healthz"
 
-static const Component components[] = {
+static const HealthComponent components[] = {
     {"kube-apiserver", 6443, 8080, "/readyz", "apiserver.crt"},
     {"kube-scheduler", 10259, 10251, "/healthz", "kube-scheduler.crt"},
     {"kube-controller-manager", 10257, 10252, "/healthz", "kube-controller-manager.crt"},
 };
 
-static const Component *component_at(uint16_t port) {
-    for (const Component *it = components; it < components + COUNT_OF(components); it++)
+static const HealthComponent *component_at(uint16_t port) {
+    for (const HealthComponent *it = components; it < components + COUNT_OF(components); it++)
         // Too much else listens on 8080 to take that for an API server.
         if (port == it->port || (port == it->retired_port && port != 8080))
             return it;
@@ -27,7 +27,7 @@ static size_t find_any(Str text, const char *characters) {
 }
 
 // `rest` is what follows the component's name.
-static Str expand(Arena *arena, const Component *component, Str rest) {
+static Str expand(Arena *arena, const HealthComponent *component, Str rest) {
     size_t end = find_any(rest, "/?");
     Str address = str_slice(rest, 0, end), path = str_skip(rest, end);
     if (!str_take_prefix(&address, STR("@")))
@@ -41,7 +41,7 @@ static Str expand(Arena *arena, const Component *component, Str rest) {
 static bool read_shorthand(Arena *arena, HealthTarget *out, Str *url, Diag *diag) {
     size_t end = find_any(out->given, "@:/?");
     Suggestion nearest = {.wrong = str_slice(out->given, 0, end)};
-    for (const Component *it = components; it < components + COUNT_OF(components); it++) {
+    for (const HealthComponent *it = components; it < components + COUNT_OF(components); it++) {
         if (str_is(nearest.wrong, it->name)) {
             out->component = it;
             out->is_shorthand = true;

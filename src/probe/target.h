@@ -10,11 +10,11 @@ typedef struct {
     uint16_t retired_port; // where it once served plain HTTP
     const char *path;      // one that every supported release serves
     const char *own_cert;  // the file in --cert-dir that holds the certificate it made itself
-} Component;
+} HealthComponent;
 
 typedef struct {
     Str given;
-    const Component *component; // named, or guessed from the port; else NULL
+    const HealthComponent *component; // named, or guessed from the port; else NULL
     bool is_shorthand;
     Url url; // its path is never empty, and asks for ?verbose where that means something
 } HealthTarget;

@@ -7,11 +7,11 @@ static Value unless_empty(Str text) {
     return text.len ? value_string(text) : NO_VALUE;
 }
 
-static Value outcomes_of(Arena *arena, const AuditResult *result) {
+static Value outcomes_of(Arena *arena, const ScanResult *result) {
     ListBuilder outcomes = {.arena = arena};
     for (size_t i = 0; i < result->outcomes.len; i++) {
-        const AuditOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect != AUDIT_PASSED)
+        const ScanOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect != SCAN_PASSED)
             list_add(&outcomes,
                      MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
                             FIELD("binding", unless_empty(outcome->binding)),
@@ -22,7 +22,7 @@ static Value outcomes_of(Arena *arena, const AuditResult *result) {
 }
 
 // The fields that `usher check` has too hold what they hold there.
-static Value result_of(const AuditReport *report, Arena *arena, const AuditResult *result) {
+static Value result_of(const AuditReport *report, Arena *arena, const ScanResult *result) {
     ListBuilder warnings = {.arena = arena};
     for (size_t i = 0; i < result->warnings.len; i++)
         list_add(&warnings, value_string(result->warnings.items[i]));
@@ -31,7 +31,7 @@ static Value result_of(const AuditReport *report, Arena *arena, const AuditResul
         FIELD("kind", value_string(result->kind.kind)),
         FIELD("namespace", value_string(result->namespace_name)),
         FIELD("name", value_string(result->name)),
-        FIELD("allowed", value_bool(!audit_result_has(result, AUDIT_DENIED))),
+        FIELD("allowed", value_bool(!scan_result_has(result, SCAN_DENIED))),
         FIELD("code", result->code ? value_int(result->code) : NO_VALUE),
         FIELD("reason", unless_empty(result->reason)),
         FIELD("message", unless_empty(result->message)),
@@ -51,10 +51,10 @@ static Value notes_of(Arena *arena, const AuditNoteVec *notes) {
     return list_finish(&list);
 }
 
-static Value with_counts(Arena *arena, Value map, const AuditCounts *counts) {
+static Value with_counts(Arena *arena, Value map, const ScanCounts *counts) {
     MapBuilder fields = map_builder_from(arena, map);
     map_set(&fields, "objects", value_int((int64_t)counts->objects));
-    for (size_t i = AUDIT_DENIED; i < AUDIT_EFFECT_COUNT; i++)
+    for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
         map_set(&fields, audit_words[i].key, value_int((int64_t)counts->effects[i]));
     return map_finish(&fields);
 }
@@ -63,7 +63,7 @@ Value audit_summary_value(const AuditReport *report) {
     Arena *arena = report->arena;
     ListBuilder rows = {.arena = arena}, skips = {.arena = arena};
     for (size_t i = 0; i < report->tally.rows.len; i++) {
-        const AuditRow *row = &report->tally.rows.items[i];
+        const ScanTallyRow *row = &report->tally.rows.items[i];
         Value names =
             MAP_OF(arena, FIELD("policy", value_string(row->name)),
                    FIELD("namespace", value_string(row->namespace_name)),
@@ -71,7 +71,7 @@ Value audit_summary_value(const AuditReport *report) {
         list_add(&rows, with_counts(arena, names, &row->counts));
     }
     for (size_t i = 0; i < report->scope->skips.len; i++) {
-        const AuditSkip *skip = &report->scope->skips.items[i];
+        const ScanSkip *skip = &report->scope->skips.items[i];
         list_add(&skips, MAP_OF(arena, FIELD("policy", value_string(skip->policy)),
                                 FIELD("reason", value_string(skip->reason))));
     }
@@ -84,7 +84,7 @@ Value audit_summary_value(const AuditReport *report) {
 
 // ---- JSON ----
 
-static void write_json_result(AuditReport *report, Arena *scratch, const AuditResult *result,
+static void write_json_result(AuditReport *report, Arena *scratch, const ScanResult *result,
                               Buf *out) {
     buf_add_cstr(out, report->shown ? ",\n" : "\n");
     json_write(out, result_of(report, scratch, result), JSON_COMPACT);
@@ -104,7 +104,7 @@ const AuditFormat audit_json = {"{\"results\":[", write_json_result, end_json};
 
 // ---- YAML ----
 
-static void write_yaml_result(AuditReport *report, Arena *scratch, const AuditResult *result,
+static void write_yaml_result(AuditReport *report, Arena *scratch, const ScanResult *result,
                               Buf *out) {
     buf_add_cstr(out, report->shown ? "" : "results:\n");
     yaml_write(out, LIST_OF(scratch, result_of(report, scratch, result)));

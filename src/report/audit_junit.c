@@ -35,11 +35,11 @@ static Listed *list_for(const AuditReport *report, Str key) {
     return &findings->lists.items[place.integer];
 }
 
-static void keep_result(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out) {
+static void keep_result(AuditReport *report, Arena *scratch, const ScanResult *result, Buf *out) {
     (void)out;
     for (size_t i = 0; i < result->outcomes.len; i++) {
-        const AuditOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect == AUDIT_PASSED)
+        const ScanOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect == SCAN_PASSED)
             continue;
         Listed *listed = list_for(
             report, key_of(scratch, outcome->policy, result->namespace_name, result->excluded));
@@ -53,7 +53,7 @@ static void keep_result(AuditReport *report, Arena *scratch, const AuditResult *
     }
 }
 
-static Str listing_of(const AuditReport *report, const AuditRow *row) {
+static Str listing_of(const AuditReport *report, const ScanTallyRow *row) {
     Listed *listed =
         list_for(report, key_of(report->arena, row->name, row->namespace_name, row->excluded));
     if (!listed)
@@ -66,7 +66,7 @@ static Str listing_of(const AuditReport *report, const AuditRow *row) {
     return buf_str(&listed->text);
 }
 
-static void add_row(const AuditReport *report, Junit *junit, const AuditRow *row) {
+static void add_row(const AuditReport *report, Junit *junit, const ScanTallyRow *row) {
     const size_t *counts = row->counts.effects;
     Buf message = buf_in(report->arena);
     buf_printf(&message, "of %zu objects: ", row->counts.objects);
@@ -75,9 +75,9 @@ static void add_row(const AuditReport *report, Junit *junit, const AuditRow *row
         str_concat(report->arena, audit_row_namespace(row),
                    audit_report_enforces(report, row->excluded) ? STR("") : STR(" (not enforced)")),
         row->name, .message = buf_str(&message)};
-    if (counts[AUDIT_UNCHECKED])
+    if (counts[SCAN_NOT_CHECKED])
         test.outcome = JUNIT_ERROR;
-    else if (counts[AUDIT_DENIED] || (report->fixes && counts[AUDIT_REFUSED]))
+    else if (counts[SCAN_DENIED] || (report->fixes && counts[SCAN_REFUSED]))
         test.outcome = JUNIT_FAILURE;
     *(test.outcome == JUNIT_PASSED ? &test.output : &test.details) = listing_of(report, row);
     junit_add(junit, &test);
@@ -85,7 +85,7 @@ static void add_row(const AuditReport *report, Junit *junit, const AuditRow *row
 
 static void end(AuditReport *report, Buf *out) {
     Junit junit = {0};
-    const AuditRow *rows = report->tally.rows.items;
+    const ScanTallyRow *rows = report->tally.rows.items;
     for (size_t i = 0; i < report->tally.rows.len; i++) {
         if (i == 0 || !str_eq(rows[i].name, rows[i - 1].name))
             junit_begin_suite(&junit, rows[i].name);
@@ -94,7 +94,7 @@ static void end(AuditReport *report, Buf *out) {
     if (report->scope->skips.len)
         junit_begin_suite(&junit, STR("not checked"));
     for (size_t i = 0; i < report->scope->skips.len; i++) {
-        const AuditSkip *skip = &report->scope->skips.items[i];
+        const ScanSkip *skip = &report->scope->skips.items[i];
         junit_add(&junit, &(JunitCase){skip->policy, STR("not checked"), .outcome = JUNIT_SKIPPED,
                                        .message = skip->reason});
     }

@@ -7,15 +7,15 @@ static const AuditFormat *const formats[REPORT_CHOICE_COUNT] = {
     [REPORT_SARIF] = &audit_sarif, [REPORT_JUNIT] = &audit_junit,
 };
 
-const AuditWords audit_words[AUDIT_EFFECT_COUNT] = {
-    [AUDIT_PASSED] = {"passed"},
-    [AUDIT_DENIED] = {"denied", "DENIED", "denied by", "denied"},
-    [AUDIT_WARNED] = {"warned", "WARNED", "warning from", "with warnings"},
-    [AUDIT_WOULD_CHANGE] = {"wouldChange", "TO CHANGE", "would be changed by", "to change"},
-    [AUDIT_FIXED] = {"fixed", "FIXED", "fixed by", "fixed"},
-    [AUDIT_REFUSED] = {"refused", "REFUSED", "cannot be fixed by", "refused"},
-    [AUDIT_IGNORED] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
-    [AUDIT_UNCHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
+const AuditWords audit_words[SCAN_EFFECT_COUNT] = {
+    [SCAN_PASSED] = {"passed"},
+    [SCAN_DENIED] = {"denied", "DENIED", "denied by", "denied"},
+    [SCAN_WARNED] = {"warned", "WARNED", "warning from", "with warnings"},
+    [SCAN_WOULD_CHANGE] = {"wouldChange", "TO CHANGE", "would be changed by", "to change"},
+    [SCAN_FIXED] = {"fixed", "FIXED", "fixed by", "fixed"},
+    [SCAN_REFUSED] = {"refused", "REFUSED", "cannot be fixed by", "refused"},
+    [SCAN_IGNORED_ERROR] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
+    [SCAN_NOT_CHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
 };
 
 bool audit_report_start(const Args *args, AuditReport *out, Diag *diag) {
@@ -43,14 +43,14 @@ static void begin_once(AuditReport *report, Buf *out) {
 }
 
 // What keeps one object from being checked is an error, and is said once for them all.
-bool audit_report_shows(const AuditResult *result) {
-    return audit_result_effects(result) & ~(1u << AUDIT_PASSED | 1u << AUDIT_UNCHECKED);
+bool audit_report_shows(const ScanResult *result) {
+    return scan_result_effects(result) & ~(1u << SCAN_PASSED | 1u << SCAN_NOT_CHECKED);
 }
 
-bool audit_report_result(AuditReport *report, Arena *scratch, const AuditResult *result) {
+bool audit_report_result(AuditReport *report, Arena *scratch, const ScanResult *result) {
     if (result->outcomes.len > 0)
-        audit_counts_add(&report->totals, audit_result_effects(result));
-    audit_tally_add_policies(&report->tally, scratch, result);
+        scan_counts_add(&report->totals, scan_result_effects(result));
+    scan_tally_add_policies(&report->tally, scratch, result);
     if (!audit_report_shows(result))
         return true;
     Buf text = buf_in(scratch);
@@ -66,8 +66,8 @@ bool audit_report_enforces(const AuditReport *report, bool excluded) {
     return !excluded && !report->only_warns;
 }
 
-bool audit_report_fails_on(const AuditReport *report, AuditEffect effect) {
-    return effect == AUDIT_DENIED || (effect == AUDIT_REFUSED && report->fixes);
+bool audit_report_fails_on(const AuditReport *report, ScanEffect effect) {
+    return effect == SCAN_DENIED || (effect == SCAN_REFUSED && report->fixes);
 }
 
 static void keep_note(AuditReport *report, AuditNoteVec *notes, Str source, const Diag *diag) {
@@ -95,17 +95,17 @@ void audit_report_error(AuditReport *report, Str source, const Diag *diag) {
 
 ExitStatus audit_report_finish(AuditReport *report) {
     Buf text = buf_in(report->arena);
-    audit_tally_sort(&report->tally);
+    scan_tally_sort(&report->tally);
     begin_once(report, &text);
     report->format->end(report, &text);
     text.failed |= report->arena->exhausted;
     print(report, &text);
     if (report->broken || report->errors.len)
-        return EXIT_UNABLE;
-    for (AuditEffect effect = AUDIT_DENIED; effect < AUDIT_EFFECT_COUNT; effect++)
+        return EXIT_ERROR;
+    for (ScanEffect effect = SCAN_DENIED; effect < SCAN_EFFECT_COUNT; effect++)
         if (report->totals.effects[effect] && audit_report_fails_on(report, effect))
-            return EXIT_FOUND;
-    return EXIT_FINE;
+            return EXIT_FINDINGS;
+    return EXIT_OK;
 }
 
 ExitStatus audit_report_give_up(AuditReport *report, const Diag *diag) {

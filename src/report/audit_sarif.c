@@ -2,18 +2,18 @@
 #include "report/audit_report.h"
 #include "report/sarif.h"
 
-static const char *level_of(const AuditReport *report, AuditEffect effect) {
-    return audit_report_fails_on(report, effect)                   ? "error"
-           : effect == AUDIT_FIXED || effect == AUDIT_WOULD_CHANGE ? "note"
-                                                                   : "warning";
+static const char *level_of(const AuditReport *report, ScanEffect effect) {
+    return audit_report_fails_on(report, effect)                 ? "error"
+           : effect == SCAN_FIXED || effect == SCAN_WOULD_CHANGE ? "note"
+                                                                 : "warning";
 }
 
-static void write_result(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out) {
+static void write_result(AuditReport *report, Arena *scratch, const ScanResult *result, Buf *out) {
     Buf subject = buf_in(scratch);
     audit_write_subject(&subject, result);
     for (size_t i = 0; i < result->outcomes.len; i++) {
-        const AuditOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect == AUDIT_PASSED)
+        const ScanOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect == SCAN_PASSED)
             continue;
         Buf text = buf_in(scratch);
         audit_write_outcome(&text, outcome);
@@ -37,7 +37,7 @@ static void write_notes(AuditReport *report, const AuditNoteVec *notes, Str rule
 static void end(AuditReport *report, Buf *out) {
     Arena *arena = report->arena;
     for (size_t i = 0; i < report->scope->skips.len; i++) {
-        const AuditSkip *skip = &report->scope->skips.items[i];
+        const ScanSkip *skip = &report->scope->skips.items[i];
         Str text = str_concat(arena, STR("not checked: "), skip->reason);
         sarif_add(report->state, arena, arena, (SarifEntry){skip->policy, "warning", text}, out);
     }

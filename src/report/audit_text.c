@@ -3,9 +3,9 @@
 #include "report/audit_report.h"
 #include "report/changes.h"
 
-#define MAX_COLUMNS (AUDIT_EFFECT_COUNT + 4)
+#define MAX_COLUMNS (SCAN_EFFECT_COUNT + 4)
 
-void audit_write_subject(Buf *out, const AuditResult *result) {
+void audit_write_subject(Buf *out, const ScanResult *result) {
     utf8_add_printable(out, result->kind.kind);
     buf_add_char(out, ' ');
     utf8_add_printable(out, result->namespace_name);
@@ -13,7 +13,7 @@ void audit_write_subject(Buf *out, const AuditResult *result) {
     utf8_add_printable(out, result->name);
 }
 
-void audit_write_outcome(Buf *out, const AuditOutcome *outcome) {
+void audit_write_outcome(Buf *out, const ScanOutcome *outcome) {
     buf_printf(out, "%s %.*s", audit_words[outcome->effect].phrase, STR_ARG(outcome->policy));
     if (outcome->binding.len && !str_eq(outcome->binding, outcome->policy))
         buf_printf(out, " (binding %.*s)", STR_ARG(outcome->binding));
@@ -24,11 +24,11 @@ void audit_write_outcome(Buf *out, const AuditOutcome *outcome) {
     }
 }
 
-void audit_write_result(Buf *out, Arena *scratch, const AuditResult *result) {
+void audit_write_result(Buf *out, Arena *scratch, const ScanResult *result) {
     audit_write_subject(out, result);
     buf_add_cstr(out, result->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
     for (size_t i = 0; i < result->outcomes.len; i++) {
-        if (result->outcomes.items[i].effect == AUDIT_PASSED)
+        if (result->outcomes.items[i].effect == SCAN_PASSED)
             continue;
         buf_add_cstr(out, "  ");
         audit_write_outcome(out, &result->outcomes.items[i]);
@@ -37,16 +37,16 @@ void audit_write_result(Buf *out, Arena *scratch, const AuditResult *result) {
     changes_write(out, scratch, result->before, result->patch);
 }
 
-void audit_write_counts(Buf *out, const AuditCounts *counts, const char *otherwise) {
+void audit_write_counts(Buf *out, const ScanCounts *counts, const char *otherwise) {
     size_t written = 0;
-    for (size_t i = AUDIT_DENIED; i < AUDIT_EFFECT_COUNT; i++)
+    for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
         if (counts->effects[i])
             buf_printf(out, "%s%zu %s", written++ ? ", " : "", counts->effects[i],
                        audit_words[i].counted);
     buf_add_cstr(out, written ? "" : otherwise);
 }
 
-Str audit_row_namespace(const AuditRow *row) {
+Str audit_row_namespace(const ScanTallyRow *row) {
     return row->namespace_name.len ? row->namespace_name : STR("(cluster)");
 }
 
@@ -68,14 +68,14 @@ void audit_write_table(Buf *out, Value rows, size_t numbers) {
 }
 
 // With a NULL row, the headings. Only the effects that some object has get a column.
-static Value summary_line(const AuditReport *report, const AuditRow *row) {
+static Value summary_line(const AuditReport *report, const ScanTallyRow *row) {
     Arena *arena = report->arena;
     ListBuilder cells = {.arena = arena};
     list_add(&cells, value_string(row ? row->name : STR("POLICY")));
     list_add(&cells, value_string(row ? audit_row_namespace(row) : STR("NAMESPACE")));
     list_add(&cells,
              value_string(row ? str_format(arena, "%zu", row->counts.objects) : STR("OBJECTS")));
-    for (size_t i = AUDIT_DENIED; i < AUDIT_EFFECT_COUNT; i++)
+    for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
         if (report->totals.effects[i])
             list_add(&cells, value_string(row ? str_format(arena, "%zu", row->counts.effects[i])
                                               : str_from(audit_words[i].heading)));
@@ -94,7 +94,7 @@ static void write_summary(const AuditReport *report, Buf *out) {
     buf_add_char(out, '\n');
 }
 
-static void write_skips(const AuditScope *scope, Buf *out) {
+static void write_skips(const ScanPlan *scope, Buf *out) {
     buf_add_cstr(out, "Not checked:\n");
     for (size_t i = 0; i < scope->skips.len; i++)
         buf_printf(out, "  %.*s: %.*s\n", STR_ARG(scope->skips.items[i].policy),
@@ -102,7 +102,7 @@ static void write_skips(const AuditScope *scope, Buf *out) {
     buf_add_char(out, '\n');
 }
 
-static void write_result(AuditReport *report, Arena *scratch, const AuditResult *result, Buf *out) {
+static void write_result(AuditReport *report, Arena *scratch, const ScanResult *result, Buf *out) {
     (void)report;
     audit_write_result(out, scratch, result);
 }

@@ -15,14 +15,14 @@ static Value string_list(Arena *arena, const StrVec *strings) {
 
 static Value outcomes_of(Arena *arena, const Verdict *verdict) {
     static const char *const effects[] = {
-        [POLICY_PASSED] = "passed",
-        [POLICY_MUTATED] = "mutated",
-        [POLICY_WARNED] = "warned",
-        [POLICY_DENIED] = "denied",
+        [POLICY_EFFECT_PASSED] = "passed",
+        [POLICY_EFFECT_MUTATED] = "mutated",
+        [POLICY_EFFECT_WARNED] = "warned",
+        [POLICY_EFFECT_DENIED] = "denied",
     };
     ListBuilder list = {.arena = arena};
     for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
         list_add(&list, MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
                                FIELD("binding", value_string(outcome->binding)),
                                FIELD("effect", value_cstr(effects[outcome->effect])),
@@ -31,8 +31,8 @@ static Value outcomes_of(Arena *arena, const Verdict *verdict) {
     return list_finish(&list);
 }
 
-static Value result_value(Arena *scratch, const Result *result) {
-    const Request *request = &result->request;
+static Value result_value(Arena *scratch, const PreviewResult *result) {
+    const AdmissionRequest *request = &result->request;
     const Verdict *verdict = &result->verdict;
     MapBuilder map = {.arena = scratch};
     map_set(&map, "source", value_string(report_source(scratch, result->file, result->line)));
@@ -64,7 +64,7 @@ static Value result_value(Arena *scratch, const Result *result) {
     return map_finish(&map);
 }
 
-static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+static void write_result(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
     buf_add_cstr(out, report->results ? ",\n" : "\n");
     json_write(out, result_value(scratch, result), JSON_COMPACT);
 }

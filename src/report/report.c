@@ -52,7 +52,7 @@ static void keep_assumption(Report *report, Str sentence) {
         map_put(&report->assumed, value_string(sentence), value_null());
 }
 
-static void count(Report *report, const Result *result) {
+static void count(Report *report, const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     const Verdict *pod = result->template ? &result->template->verdict : NULL;
     report->results++;
@@ -63,7 +63,7 @@ static void count(Report *report, const Result *result) {
     report->unmatched += !result_is_matched(result);
 }
 
-bool report_result(Report *report, Arena *scratch, const Result *result) {
+bool report_result(Report *report, Arena *scratch, const PreviewResult *result) {
     Buf text = buf_in(scratch);
     report->format->result(report, scratch, result, &text);
     text.failed |= scratch->exhausted;
@@ -76,7 +76,7 @@ bool report_result(Report *report, Arena *scratch, const Result *result) {
 
 static void keep_note(Report *report, ReportNoteVec *notes, Str file, const Diag *diag) {
     Arena *arena = report->arena;
-    Position position = span_position(diag->span);
+    SourcePosition position = span_position(diag->span);
     ReportNote note = {str_copy(arena, diag->span.source ? diag->span.source->name : file),
                        position.line, position.column, str_copy(arena, str_from(diag->message)),
                        str_copy(arena, str_from(diag->fix))};
@@ -99,8 +99,8 @@ ExitStatus report_finish(Report *report) {
     text.failed |= report->arena->exhausted;
     print(report, &text);
     if (report->broken || report->errors.len)
-        return EXIT_UNABLE;
-    return report->denied || report->denied_templates ? EXIT_FOUND : EXIT_FINE;
+        return EXIT_ERROR;
+    return report->denied || report->denied_templates ? EXIT_FINDINGS : EXIT_OK;
 }
 
 ExitStatus report_failure(const Args *args, const Diag *diag) {

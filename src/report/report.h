@@ -36,7 +36,7 @@ typedef struct {
 struct ReportFormat {
     const char *name;
     const char *opening; // printed first
-    void (*result)(Report *report, Arena *scratch, const Result *result, Buf *out);
+    void (*result)(Report *report, Arena *scratch, const PreviewResult *result, Buf *out);
     void (*end)(Report *report, Buf *out);
     size_t state_size; // it starts as zeros
     bool is_for_ci;    // a later step reads it, whatever has happened
@@ -63,7 +63,7 @@ MUST_USE bool report_flags_read(const Args *args, ReportChoice *out, Diag *diag)
 MUST_USE bool report_start(const Args *args, size_t policies, Report *out, Diag *diag);
 
 // Keeps nothing of `result`. False if the output is broken, and there is no use in going on.
-MUST_USE bool report_result(Report *report, Arena *scratch, const Result *result);
+MUST_USE bool report_result(Report *report, Arena *scratch, const PreviewResult *result);
 
 // These print on standard error, and keep the text for the formats that list such things.
 void report_bad_input(Report *report, Str file, const Diag *diag);

@@ -16,8 +16,8 @@ static void add_case(Report *report, const JunitCase *test) {
     junit_add(&cases->junit, test);
 }
 
-static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
-    Result alone = *result;
+static void write_result(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
+    PreviewResult alone = *result;
     alone.template = NULL;
     Buf story = buf_in(scratch);
     report_text.result(report, scratch, &alone, &story);

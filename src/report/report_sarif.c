@@ -9,10 +9,10 @@ static Str policy_named(const Verdict *verdict, Str text) {
     str_cut(text, '\'', &name, &text);
     Str denier = STR(SARIF_RULE_ADMISSION);
     for (size_t i = verdict->outcomes.len; i-- > 0;) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
         if (str_eq(outcome->policy, name))
             return name;
-        if (outcome->effect == POLICY_DENIED)
+        if (outcome->effect == POLICY_EFFECT_DENIED)
             denier = outcome->policy;
     }
     return denier;
@@ -25,22 +25,23 @@ static bool has_warning_from(const Verdict *verdict, Str policy) {
     return false;
 }
 
-static Str note_on(const Verdict *verdict, const PolicyOutcome *outcome) {
-    if (verdict->allowed && outcome->effect == POLICY_MUTATED)
+static Str note_on(const Verdict *verdict, const PolicySummary *outcome) {
+    if (verdict->allowed && outcome->effect == POLICY_EFFECT_MUTATED)
         return STR("the policy would change it");
-    if (outcome->effect == POLICY_WARNED && !has_warning_from(verdict, outcome->policy))
+    if (outcome->effect == POLICY_EFFECT_WARNED && !has_warning_from(verdict, outcome->policy))
         return STR("it fails the policy, which only audits");
     return STR("");
 }
 
-static void add(Report *report, Arena *scratch, const Result *result, SarifEntry entry, Buf *out) {
+static void add(Report *report, Arena *scratch, const PreviewResult *result, SarifEntry entry,
+                Buf *out) {
     entry.subject = result_subject(scratch, result);
     entry.file = result->file;
     entry.line = result->line;
     sarif_add(report->state, report->arena, scratch, entry, out);
 }
 
-static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+static void write_result(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
     const Verdict *verdict = &result->verdict;
     if (!verdict->allowed)
         add(report, scratch, result,
@@ -51,7 +52,7 @@ static void write_result(Report *report, Arena *scratch, const Result *result, B
             out);
     }
     for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicyOutcome *outcome = &verdict->outcomes.items[i];
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
         Str ignored = result_ignored_error(scratch, outcome), note = note_on(verdict, outcome);
         if (ignored.len > 0)
             add(report, scratch, result, (SarifEntry){outcome->policy, "warning", ignored}, out);

@@ -2,12 +2,12 @@
 
 #include "install/installation.h"
 
-bool result_is_matched(const Result *result) {
+bool result_is_matched(const PreviewResult *result) {
     return result->verdict.outcomes.len > 0 || !result->verdict.allowed ||
            (result->template && result_is_matched(result->template));
 }
 
-const char *result_exemption(const Result *result) {
+const char *result_exemption(const PreviewResult *result) {
     Str home = result->request.namespace_name;
     if (result->verdict.excluded)
         return "the namespace is excluded";
@@ -16,10 +16,10 @@ const char *result_exemption(const Result *result) {
     return NULL;
 }
 
-Str result_subject(Arena *arena, const Result *result) {
+Str result_subject(Arena *arena, const PreviewResult *result) {
     if (result->workload)
         return str_concat(arena, STR("pod template of "), result_subject(arena, result->workload));
-    const Request *request = &result->request;
+    const AdmissionRequest *request = &result->request;
     Buf text = buf_in(arena);
     if (request->operation != OPERATION_CREATE)
         buf_printf(&text, "%.*s of ", STR_ARG(operation_name(request->operation)));
@@ -37,19 +37,19 @@ Str result_subject(Arena *arena, const Result *result) {
     return buf_str(&text);
 }
 
-static bool has_ignored_error(const PolicyOutcome *outcome) {
+static bool has_ignored_error(const PolicySummary *outcome) {
     return outcome->error.len > 0 &&
-           (outcome->effect == POLICY_PASSED || outcome->effect == POLICY_MUTATED);
+           (outcome->effect == POLICY_EFFECT_PASSED || outcome->effect == POLICY_EFFECT_MUTATED);
 }
 
-Str result_ignored_error(Arena *arena, const PolicyOutcome *outcome) {
+Str result_ignored_error(Arena *arena, const PolicySummary *outcome) {
     if (!has_ignored_error(outcome))
         return STR("");
     return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(outcome->policy),
                       STR_ARG(outcome->error));
 }
 
-bool result_has_remarks(const Result *result) {
+bool result_has_remarks(const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     for (size_t i = 0; i < verdict->outcomes.len; i++)
         if (has_ignored_error(&verdict->outcomes.items[i]))
@@ -57,12 +57,12 @@ bool result_has_remarks(const Result *result) {
     return !verdict->allowed || verdict->warnings.len > 0;
 }
 
-Str result_mutators(Arena *arena, const Result *result) {
+Str result_mutators(Arena *arena, const PreviewResult *result) {
     Buf text = buf_in(arena);
     Str last = {0};
     for (size_t i = 0; i < result->verdict.outcomes.len; i++) {
-        const PolicyOutcome *outcome = &result->verdict.outcomes.items[i];
-        if (outcome->effect != POLICY_MUTATED || str_eq(outcome->policy, last))
+        const PolicySummary *outcome = &result->verdict.outcomes.items[i];
+        if (outcome->effect != POLICY_EFFECT_MUTATED || str_eq(outcome->policy, last))
             continue;
         buf_add_cstr(&text, text.len ? ", " : "");
         buf_add(&text, outcome->policy);

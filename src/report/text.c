@@ -16,7 +16,7 @@ static void write_note(Buf *out, const char *label, Str text) {
     buf_add_char(out, '\n');
 }
 
-static void write_headline(Buf *out, Arena *scratch, const Result *result) {
+static void write_headline(Buf *out, Arena *scratch, const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     utf8_add_printable(out, report_source(scratch, result->file, result->line));
     buf_add_cstr(out, ": ");
@@ -33,7 +33,7 @@ static void write_headline(Buf *out, Arena *scratch, const Result *result) {
     buf_add_char(out, '\n');
 }
 
-static void write_one(Arena *scratch, const Result *result, Buf *out) {
+static void write_one(Arena *scratch, const PreviewResult *result, Buf *out) {
     const Verdict *verdict = &result->verdict;
     write_headline(out, scratch, result);
     changes_write(out, scratch, result->given, result->patch);
@@ -58,7 +58,7 @@ static void write_one(Arena *scratch, const Result *result, Buf *out) {
     }
 }
 
-static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+static void write_result(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
     (void)report;
     write_one(scratch, result, out);
     if (result->template && (result_is_matched(result->template) || value_exists(result->trace)))

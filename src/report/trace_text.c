@@ -108,9 +108,9 @@ static bool has_passed(Value entry) {
 typedef struct {
     MapBuilder places; // from the text of a line to its place in `labels`
     VEC(ListBuilder) labels;
-} Groups;
+} TraceLineGroups;
 
-static void add_to_group(Groups *groups, Str line, Value entry) {
+static void add_to_group(TraceLineGroups *groups, Str line, Value entry) {
     Arena *arena = groups->places.arena;
     Value place = map_find(&groups->places, value_string(line));
     if (!value_exists(place)) {
@@ -126,7 +126,7 @@ void trace_text_write(Buf *out, Arena *scratch, Value trace, size_t indent) {
     size_t passed = 0;
     for (size_t i = 0; i < value_item_count(trace); i++)
         passed += has_passed(trace.items[i]);
-    Groups groups = {{.arena = scratch}};
+    TraceLineGroups groups = {{.arena = scratch}};
     for (size_t i = 0; i < value_item_count(trace); i++) {
         Value entry = trace.items[i];
         if (passed > MAX_NAMES && has_passed(entry))

@@ -14,12 +14,12 @@ static void tell(const Buf *text) {
     fwrite(bytes.ptr, 1, bytes.len, stderr);
 }
 
-static bool needs_a_word(const Result *result) {
+static bool needs_a_word(const PreviewResult *result) {
     return result_has_remarks(result) || value_exists(result->trace) ||
            (result->template && needs_a_word(result->template));
 }
 
-static void write_result(Report *report, Arena *scratch, const Result *result, Buf *out) {
+static void write_result(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
     Yaml *yaml = report->state;
     if (needs_a_word(result)) {
         Buf text = buf_in(scratch);

@@ -1,9 +1,9 @@
 #include "source/catalog.h"
 
-#include "controller/reach.h"
 #include "data/build.h"
 #include "source/config_map.h"
-#include "source/contract.h"
+#include "source/exclusions.h"
+#include "source/well_known.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,8 @@ typedef struct {
 
 // A full arena is noticed at the end.
 static void remark(Loader *loader, Str config_map, bool is_error, const Diag *diag) {
-    (void)VEC_PUSH(loader->arena, &loader->catalog->remarks, (Remark){config_map, is_error, *diag});
+    (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
+                   (SourceProblem){config_map, is_error, *diag});
 }
 
 static Value file_key(Span span) {
@@ -46,7 +47,7 @@ static bool compiles(const Loader *loader, Str name, Value data, const NodeVec *
     if (previous && previous->config.options.release == options->release &&
         value_equal(value_get(previous->good, name), data))
         return true;
-    Arena scratch = arena_make(arena_room(loader->arena));
+    Arena scratch = arena_make(arena_available(loader->arena));
     const PolicySet *set;
     bool compiled = policy_set_load(&scratch, documents, options, &set, &(DiagVec){0}, diag);
     // The guard has less memory than a load has, so running out says nothing against a newcomer.
@@ -100,7 +101,7 @@ static void read_shelf(Loader *loader, Shelf *shelf) {
 static bool find_shelves(Loader *loader) {
     Value objects = loader->input->config_maps;
     for (size_t i = 0; i < value_item_count(objects); i++) {
-        if (!contract_is_policy(loader->catalog->config.name, objects.items[i]))
+        if (!usher_is_policy_config_map(loader->catalog->config.name, objects.items[i]))
             continue;
         Str name = str_copy(loader->arena, value_text(objects.items[i], "metadata.name"));
         Shelf shelf = {objects.items[i], name, str_eq(name, loader->input->newcomer)};
@@ -127,7 +128,7 @@ static int compare_shelves(const void *left, const void *right) {
 static bool is_installers(const Loader *loader, const Shelf *shelf) {
     Value labels = value_path(shelf->object, "metadata.labels");
     Str rest = shelf->name;
-    return value_exists(value_field(labels, CONTRACT_HOME_LABEL)) &&
+    return value_exists(value_field(labels, USHER_NAMESPACE_LABEL)) &&
            str_take_prefix(&rest, loader->catalog->config.name) && str_has_prefix(rest, STR("-"));
 }
 
@@ -158,14 +159,14 @@ static bool index_bindings(Loader *loader, DiagVec *warnings) {
     for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
         const Policy *policy = policy_set_at(catalog->set, i);
         for (size_t j = 0; j < policy->binding_count; j++) {
-            const Binding *binding = &policy->bindings[j];
+            const PolicyBinding *binding = &policy->bindings[j];
             map_put(&places[policy->mutating],
                     value_string(catalog_member(arena, policy->name, binding->name)),
                     value_int((int64_t)catalog->bound.len));
             if (!VEC_PUSH(arena, &catalog->bound, (BoundPolicy){policy, binding}))
                 return false;
         }
-        reach_warn(arena, &catalog->config, policy, warnings);
+        exclusions_warn(arena, &catalog->config, policy, warnings);
     }
     for (size_t i = 0; i < COUNT_OF(places); i++)
         catalog->places[i] = map_finish(&places[i]);
@@ -194,12 +195,13 @@ static bool load_set(Loader *loader, Diag *diag) {
 
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
     *out = (Catalog){0};
-    const ClusterConfig *config = &input->config;
+    const UsherConfig *config = &input->config;
     Loader loader = {arena, input, out};
     loader.good.arena = loader.broken.arena = loader.homes.arena = loader.files.arena = arena;
     loader.installers.arena = arena;
-    if (!config_read(arena, str_copy(arena, config->name), str_copy(arena, config->namespace_name),
-                     value_copy(arena, config->data), &out->config, diag))
+    if (!usher_config_read(arena, str_copy(arena, config->name),
+                           str_copy(arena, config->namespace_name), value_copy(arena, config->data),
+                           &out->config, diag))
         return false;
     if (!find_shelves(&loader))
         return diag_no_memory(diag);
@@ -213,7 +215,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
 
 // ---- Questions ----
 
-bool catalog_is_broken(const Catalog *catalog, Str config_map) {
+bool catalog_is_invalid(const Catalog *catalog, Str config_map) {
     return value_exists(value_get(catalog->broken, config_map));
 }
 

@@ -6,22 +6,22 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "source/config.h"
+#include "source/usher_config.h"
 
 // Something to tell the owner of a ConfigMap.
 typedef struct {
     Str config_map;
     bool is_error;
     Diag diag;
-} Remark;
+} SourceProblem;
 
-typedef VEC(Remark) RemarkVec;
+typedef VEC(SourceProblem) SourceProblemVec;
 
 typedef struct {
-    ClusterConfig config;
+    UsherConfig config;
     const PolicySet *set;
     BoundPolicyVec bound; // in the order of the set
-    RemarkVec remarks;
+    SourceProblemVec problems;
 
     // Private. All are maps.
     Value good;      // from a ConfigMap's name to its last good data
@@ -31,7 +31,7 @@ typedef struct {
 } Catalog;
 
 typedef struct {
-    ClusterConfig config;
+    UsherConfig config;
     Value config_maps;       // a list; those that hold no policies are passed over
     const Catalog *previous; // may be NULL
     Str newcomer;            // a ConfigMap that counts as the youngest, or empty
@@ -40,7 +40,7 @@ typedef struct {
 // Copies what it needs of the input. Fails only for want of memory.
 MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag);
 
-bool catalog_is_broken(const Catalog *catalog, Str config_map);
+bool catalog_is_invalid(const Catalog *catalog, Str config_map);
 
 // The ConfigMap that a loaded policy or binding came from, or empty.
 Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name);

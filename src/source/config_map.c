@@ -3,8 +3,8 @@
 #include "data/documents.h"
 #include "data/json.h"
 #include "policy/pack/pack.h"
-#include "source/contract.h"
 #include "source/objects.h"
+#include "source/well_known.h"
 
 static Str file_name(Arena *arena, Str config_map, Str key) {
     return str_format(arena, "%.*s/%.*s", STR_ARG(config_map), STR_ARG(key));
@@ -29,19 +29,19 @@ static bool take_document(Arena *arena, Node document, NodeVec *out, DiagVec *wa
 }
 
 // A ConfigMap's name may have dots, which would end a pack's name in PACK.KEY=VALUE.
-static bool is_pack(const ClusterConfig *config, Str name, Value data, Str *pack) {
+static bool is_pack(const UsherConfig *config, Str name, Value data, Str *pack) {
     Str rest = name, ignored;
     bool is_named = str_take_prefix(&rest, config->name) &&
-                    str_take_prefix(&rest, STR(CONTRACT_PACK_INFIX)) &&
-                    value_exists(value_field(data, CONTRACT_PACK_KEY));
+                    str_take_prefix(&rest, STR(USHER_PACK_INFIX)) &&
+                    value_exists(value_field(data, USHER_PACK_KEY));
     str_cut(is_named ? rest : name, '.', pack, &ignored);
-    return is_named || value_exists(value_field(data, CONTRACT_SETTINGS_KEY));
+    return is_named || value_exists(value_field(data, USHER_SETTINGS_KEY));
 }
 
 static bool read_settings(Arena *arena, Str name, Value data, Node *out, Diag *diag) {
     NodeVec read = {0};
-    if (!documents_read(arena, file_name(arena, name, STR(CONTRACT_SETTINGS_KEY)),
-                        value_text(data, CONTRACT_SETTINGS_KEY), DOCUMENTS_AS_WRITTEN, &read, diag))
+    if (!documents_read(arena, file_name(arena, name, STR(USHER_SETTINGS_KEY)),
+                        value_text(data, USHER_SETTINGS_KEY), DOCUMENTS_AS_WRITTEN, &read, diag))
         return false;
     *out = read.len > 0 ? read.items[0] : (Node){0};
     if (read.len == 0 || (read.len == 1 && out->value.kind == VALUE_MAP))
@@ -64,16 +64,16 @@ static Span blame_setting(Arena *arena, Str pack, Node settings, const Diag *dia
     return settings.span;
 }
 
-static bool read_pack(Arena *arena, const ClusterConfig *config, Str name, Str pack_name,
-                      Value data, NodeVec *out, Diag *diag) {
+static bool read_pack(Arena *arena, const UsherConfig *config, Str name, Str pack_name, Value data,
+                      NodeVec *out, Diag *diag) {
     Node settings;
     if (!read_settings(arena, name, data, &settings, diag))
         return false;
-    Value text = value_field(data, CONTRACT_PACK_KEY);
+    Value text = value_field(data, USHER_PACK_KEY);
     if (!value_exists(text)) {
-        diag_set_fix(diag, "a file of policies needs another key than '" CONTRACT_SETTINGS_KEY "'");
+        diag_set_fix(diag, "a file of policies needs another key than '" USHER_SETTINGS_KEY "'");
         return diag_fail(diag, settings.span,
-                         "settings are for a pack, but there is no key '" CONTRACT_PACK_KEY "'");
+                         "settings are for a pack, but there is no key '" USHER_PACK_KEY "'");
     }
     StrVec assignments = {0};
     for (size_t i = 0; i < value_member_count(settings.value); i++) {
@@ -96,7 +96,7 @@ static bool read_pack(Arena *arena, const ClusterConfig *config, Str name, Str p
     return false;
 }
 
-bool config_map_read(Arena *arena, const ClusterConfig *config, Str name, Value data, NodeVec *out,
+bool config_map_read(Arena *arena, const UsherConfig *config, Str name, Value data, NodeVec *out,
                      DiagVec *warnings, Diag *diag) {
     NodeVec read = {0};
     Str pack;
@@ -105,7 +105,7 @@ bool config_map_read(Arena *arena, const ClusterConfig *config, Str name, Value 
         return false;
     for (size_t i = 0; i < value_member_count(data); i++) {
         Str key = value_str(data.members[i].key);
-        if (has_pack && (str_is(key, CONTRACT_PACK_KEY) || str_is(key, CONTRACT_SETTINGS_KEY)))
+        if (has_pack && (str_is(key, USHER_PACK_KEY) || str_is(key, USHER_SETTINGS_KEY)))
             continue;
         if (!documents_read(arena, file_name(arena, name, key), value_str(data.members[i].value),
                             DOCUMENTS_FLATTEN_LISTS, &read, diag))

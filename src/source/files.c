@@ -4,7 +4,7 @@
 #include "policy/pack/pack.h"
 #include "source/objects.h"
 
-static bool load_pack(Arena *arena, const PolicyChoice *choice, Str name, LoadedPolicies *out,
+static bool load_pack(Arena *arena, const PolicyFiles *choice, Str name, LoadedPolicies *out,
                       Diag *diag) {
     Pack pack;
     if (!pack_open(arena, name, &pack, diag) ||
@@ -16,7 +16,7 @@ static bool load_pack(Arena *arena, const PolicyChoice *choice, Str name, Loaded
     return !pack.notice.len || VEC_PUSH(arena, &out->notices, pack.notice) || diag_no_memory(diag);
 }
 
-static bool load_packs(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out, Diag *diag) {
+static bool load_packs(Arena *arena, const PolicyFiles *choice, LoadedPolicies *out, Diag *diag) {
     for (size_t i = 0; i < choice->packs.len; i++) {
         StrVec earlier = {.items = choice->packs.items, .len = i};
         if (!str_vec_has(&earlier, choice->packs.items[i]) &&
@@ -51,7 +51,7 @@ static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies 
                      paths->len > 1 ? " or in the other --policy paths" : "");
 }
 
-bool choice_load(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out, Diag *diag) {
+bool policy_files_load(Arena *arena, const PolicyFiles *choice, LoadedPolicies *out, Diag *diag) {
     *out = (LoadedPolicies){0};
     NodeVec objects = {0};
     if (!load_packs(arena, choice, out, diag) ||

@@ -10,7 +10,7 @@ typedef struct {
     StrVec settings; // PACK.KEY=VALUE
     StrVec with_paths;
     PolicyOptions options;
-} PolicyChoice;
+} PolicyFiles;
 
 typedef struct {
     NodeVec documents; // of the packs, with their settings filled in, and of the policy files
@@ -23,5 +23,5 @@ typedef struct {
 } LoadedPolicies;
 
 // Reads every file afresh, so it serves for reloads too. All of *out lives in `arena`.
-MUST_USE bool choice_load(Arena *arena, const PolicyChoice *choice, LoadedPolicies *out,
-                          Diag *diag);
+MUST_USE bool policy_files_load(Arena *arena, const PolicyFiles *choice, LoadedPolicies *out,
+                                Diag *diag);

@@ -41,7 +41,7 @@ static bool check_kind(Node document, Diag *diag) {
     return true;
 }
 
-DocumentSort document_sort(Node document, Diag *diag) {
+DocumentClass document_classify(Node document, Diag *diag) {
     Value value = document.value;
     if (value.kind != VALUE_MAP) {
         if (value.kind == VALUE_LIST)
@@ -51,12 +51,12 @@ DocumentSort document_sort(Node document, Diag *diag) {
         return DOCUMENT_FOREIGN;
     }
     if (check_type_field(document, "apiVersion", diag) && check_type_field(document, "kind", diag))
-        return check_kind(document, diag) ? DOCUMENT_OBJECT : DOCUMENT_BROKEN;
+        return check_kind(document, diag) ? DOCUMENT_OBJECT : DOCUMENT_INVALID;
     // One mark alone proves nothing: a Chart.yaml has an apiVersion.
     int marks = value_exists(value_field(value, "apiVersion")) +
                 value_exists(value_field(value, "kind")) +
                 value_exists(value_field(value, "metadata"));
-    return marks > 1 ? DOCUMENT_BROKEN : DOCUMENT_FOREIGN;
+    return marks > 1 ? DOCUMENT_INVALID : DOCUMENT_FOREIGN;
 }
 
 void document_note_skipped(Diag *diag) {
@@ -77,7 +77,7 @@ static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec 
         if (document_is_test(documents.items[i].value))
             continue;
         Diag lack = {0};
-        DocumentSort sort = document_sort(documents.items[i], &lack);
+        DocumentClass sort = document_classify(documents.items[i], &lack);
         if (sort == DOCUMENT_OBJECT) {
             if (!VEC_PUSH(arena, out, documents.items[i]))
                 return diag_no_memory(diag);

@@ -6,14 +6,14 @@
 typedef enum {
     DOCUMENT_OBJECT,
     DOCUMENT_FOREIGN, // something else altogether, such as a Helm values file
-    DOCUMENT_BROKEN,  // meant as an object, but its apiVersion or kind is amiss
-} DocumentSort;
+    DOCUMENT_INVALID, // meant as an object, but its apiVersion or kind is amiss
+} DocumentClass;
 
 // Unless it is an object, `diag` says what it lacks. A foreign document is an error in a file
 // that the user named, and is only worth a warning in one that was found in a folder.
-MUST_USE DocumentSort document_sort(Node document, Diag *diag);
+MUST_USE DocumentClass document_classify(Node document, Diag *diag);
 
-// Turns what document_sort said of a foreign document into that warning.
+// Turns what document_classify said of a foreign document into that warning.
 void document_note_skipped(Diag *diag);
 
 #define TEST_API_GROUP "usher.internal"

@@ -1,8 +1,8 @@
-// webhook/cluster_source.h: a running cluster as the server's source of views (facts/live.h).
+// webhook/cluster_source.h: a running cluster as the server's source of views (facts/resolver.h).
 // It belongs to the controlling thread, whose loop keeps the caches.
 #pragma once
 
-#include "facts/live.h"
+#include "facts/resolver.h"
 #include "webhook/view_source.h"
 
 typedef struct ClusterSource ClusterSource;
@@ -21,4 +21,4 @@ MUST_USE bool cluster_source_prepare(ClusterSource *source, const PolicySet *set
 
 // For other work on the same loop, which must be stopped before the source is closed.
 KubeClient *cluster_source_client(const ClusterSource *source);
-KubeLive *cluster_source_live(const ClusterSource *source);
+FactResolver *cluster_source_live(const ClusterSource *source);

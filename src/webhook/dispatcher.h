@@ -14,9 +14,9 @@
 typedef struct {
     Arena *arena;
     const Snapshot *snapshot;
-    Phase phase;
+    AdmitPhases phase;
     Str group; // empty for all the policies
-    const Request *request;
+    const AdmissionRequest *request;
     const ClusterView *view;
     Ticket *ticket;
     bool *is_unknown; // set on failure if there is no such group

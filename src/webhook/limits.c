@@ -7,17 +7,17 @@
 // What OpenSSL may hold for one connection: its state and a record each way; and during the
 // handshake, a greeting of the largest size too.
 #define CONNECTION_MEMORY (64 * KIB)
-#define NEWCOMER_MEMORY (192 * KIB)
+#define NEW_CONNECTION_MEMORY (192 * KIB)
 
 // The rest of the memory is dealt out in sixteenths. Policies and caches have what is left over.
 enum {
     PARTS = 16,
-    PARTS_FOR_JUDGING = 6,
+    PARTS_FOR_EVALUATION = 6,
     PARTS_FOR_BODIES = 2,
     PARTS_FOR_CONNECTIONS = 2,
-    PARTS_FOR_NEWCOMERS = 2,
+    PARTS_FOR_NEW_CONNECTIONS = 2,
     PARTS_FOR_BUFFERS = 1,
-    PARTS_FOR_GUARD = 2,
+    PARTS_FOR_POLICY_VALIDATOR = 2,
 };
 
 #define SMALLEST_PART MIB
@@ -27,7 +27,7 @@ static void lower(size_t *limit, size_t most) {
 }
 
 // Most goes to the one review that is costly at a time, since an even split would let none be.
-static void share_judging(ServerLimits *limits, size_t memory, size_t threads) {
+static void share_evaluation_memory(WebhookLimits *limits, size_t memory, size_t threads) {
     if (threads == 1 || limits->request_memory <= memory / threads) {
         lower(&limits->request_memory, memory);
         return;
@@ -36,21 +36,22 @@ static void share_judging(ServerLimits *limits, size_t memory, size_t threads) {
     limits->thread_memory = (memory - limits->request_memory) / threads;
 }
 
-size_t limits_least_memory(size_t threads) {
+size_t webhook_limits_least_memory(size_t threads) {
     return PROGRAM_MEMORY + threads * STACK_MEMORY + PARTS * SMALLEST_PART;
 }
 
-ServerLimits limits_within(size_t memory, size_t threads) {
-    size_t spare = size_max(memory, limits_least_memory(threads)) - limits_least_memory(threads);
+WebhookLimits webhook_limits_within(size_t memory, size_t threads) {
+    size_t spare = size_max(memory, webhook_limits_least_memory(threads)) -
+                   webhook_limits_least_memory(threads);
     size_t part = SMALLEST_PART + spare / PARTS;
-    ServerLimits limits = SERVER_DEFAULT_LIMITS;
+    WebhookLimits limits = WEBHOOK_DEFAULT_LIMITS;
     limits.memory = memory;
-    share_judging(&limits, PARTS_FOR_JUDGING * part, threads);
+    share_evaluation_memory(&limits, PARTS_FOR_EVALUATION * part, threads);
     lower(&limits.bodies, PARTS_FOR_BODIES * part);
     lower(&limits.body, limits.bodies);
     lower(&limits.connections, PARTS_FOR_CONNECTIONS * part / CONNECTION_MEMORY);
-    lower(&limits.newcomers, PARTS_FOR_NEWCOMERS * part / NEWCOMER_MEMORY);
+    lower(&limits.new_connections, PARTS_FOR_NEW_CONNECTIONS * part / NEW_CONNECTION_MEMORY);
     lower(&limits.buffers, PARTS_FOR_BUFFERS * part);
-    lower(&limits.guard_memory, PARTS_FOR_GUARD * part);
+    lower(&limits.policy_validator_memory, PARTS_FOR_POLICY_VALIDATOR * part);
     return limits;
 }

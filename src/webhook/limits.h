@@ -5,21 +5,21 @@
 #include "base/util.h"
 
 typedef struct {
-    size_t memory;           // of the process, which the others were fitted to; or SIZE_MAX
-    size_t body;             // bytes of one request
-    size_t bodies;           // bytes of all large bodies that are being read or answered
-    size_t buffers;          // bytes of all else that connections keep: see room_count_buffers
-    size_t request_memory;   // the arena of one evaluation
-    size_t thread_memory;    // of that, what all threads may have at once; the rest, one at a time
-    size_t guard_memory;     // for the ConfigMaps that the guard is checking
-    size_t connections;      // that carry reviews
-    size_t newcomers;        // connections that have sent none
-    uint64_t request_millis; // to send a request, from its first byte; and to take the reply
-    uint64_t idle_millis;    // between requests
-} ServerLimits;
+    size_t memory;  // of the process, which the others were fitted to; or SIZE_MAX
+    size_t body;    // bytes of one request
+    size_t bodies;  // bytes of all large bodies that are being read or answered
+    size_t buffers; // bytes of all else that connections keep: see memory_budget_count_buffers
+    size_t request_memory; // the arena of one evaluation
+    size_t thread_memory;  // of that, what all threads may have at once; the rest, one at a time
+    size_t policy_validator_memory; // for the ConfigMaps that the guard is checking
+    size_t connections;             // that carry reviews
+    size_t new_connections;         // connections that have sent none
+    uint64_t request_millis;        // to send a request, from its first byte; and to take the reply
+    uint64_t idle_millis;           // between requests
+} WebhookLimits;
 
 // clang-format off
-#define SERVER_DEFAULT_LIMITS ((ServerLimits){                                                     \
+#define WEBHOOK_DEFAULT_LIMITS ((WebhookLimits){                                                     \
     .memory = SIZE_MAX,                                                                            \
     /* Two objects of 3 MiB, of which Go may write some characters as six bytes. */                \
     .body = 32 * MIB,                                                                              \
@@ -27,9 +27,9 @@ typedef struct {
     .buffers = 256 * MIB,                                                                          \
     .request_memory = 256 * MIB,                                                                   \
     .thread_memory = SIZE_MAX,                                                                     \
-    .guard_memory = 1024 * MIB,                                                                    \
+    .policy_validator_memory = 1024 * MIB,                                                                    \
     .connections = 2048,                                                                           \
-    .newcomers = SIZE_MAX, /* never more than `connections` */                                     \
+    .new_connections = SIZE_MAX, /* never more than `connections` */                                     \
     /* The longest timeoutSeconds that a webhook may have. */                                      \
     .request_millis = 30000,                                                                       \
     /* The API server keeps a connection for 90 s, and does not retry if we close first. */        \
@@ -38,9 +38,9 @@ typedef struct {
 // clang-format on
 
 // The defaults, lowered until all that they allow at once fits in `memory`, which may be SIZE_MAX.
-// Below limits_least_memory they are lowered no further, and so do not fit.
-ServerLimits limits_within(size_t memory, size_t threads);
-size_t limits_least_memory(size_t threads);
+// Below webhook_limits_least_memory they are lowered no further, and so do not fit.
+WebhookLimits webhook_limits_within(size_t memory, size_t threads);
+size_t webhook_limits_least_memory(size_t threads);
 
 // A Value holds a length of 32 bits.
 #define LIMIT_LARGEST_BODY (1024 * MIB)
@@ -54,7 +54,7 @@ size_t limits_least_memory(size_t threads);
 #define LIMIT_WAIT_MILLIS 10000
 
 // How long a newcomer keeps its place while a few others wait in the kernel's queue for one.
-#define LIMIT_NEWCOMER_MILLIS 1500
+#define LIMIT_NEW_CONNECTION_MILLIS 1500
 
 // That queue may be this many times the newcomers. So many turns must fit in a probe's timeout.
 #define LIMIT_QUEUE_TURNS 2

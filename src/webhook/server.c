@@ -1,6 +1,6 @@
 #include "webhook/server.h"
 
-#include "webhook/door.h"
+#include "webhook/http/acceptor.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #define SPARE_DESCRIPTORS 64
 #define DESCRIPTORS_PER_THREAD 6
 
-const char *server_reload_name(ReloadKind kind) {
+const char *webhook_reload_name(WebhookReloadKind kind) {
     return kind == RELOAD_POLICIES ? "policies" : "certificate";
 }
 
@@ -25,7 +25,7 @@ static void tune_allocator(void) {
 }
 
 // Running out of descriptors would lock out the health checks, so the limit must bite first.
-static void fit_descriptors(ServerOptions *options) {
+static void fit_descriptors(WebhookServerOptions *options) {
     size_t spare = SPARE_DESCRIPTORS + DESCRIPTORS_PER_THREAD * options->threads;
     size_t wanted = 2 * options->limits.connections + spare;
     struct rlimit limit;
@@ -41,8 +41,8 @@ static void fit_descriptors(ServerOptions *options) {
         log_int("connections", (int64_t)options->limits.connections));
 }
 
-static void announce_memory(const ServerOptions *options) {
-    const ServerLimits *limits = &options->limits;
+static void announce_memory(const WebhookServerOptions *options) {
+    const WebhookLimits *limits = &options->limits;
     if (limits->memory == SIZE_MAX)
         return;
     LOG(LOG_INFO, "fitted the limits to the memory", log_int("memory", (int64_t)limits->memory),
@@ -50,17 +50,17 @@ static void announce_memory(const ServerOptions *options) {
         log_int("max_bodies_in_flight", (int64_t)limits->bodies),
         log_int("max_request_memory", (int64_t)limits->request_memory),
         log_int("max_connections", (int64_t)limits->connections));
-    size_t least = limits_least_memory(options->threads);
+    size_t least = webhook_limits_least_memory(options->threads);
     if (limits->memory < least)
         LOG(LOG_WARN, "there is so little memory that load could exhaust it",
             log_int("needed", (int64_t)least),
             log_cstr("fix", "raise the memory limit, or lower --threads"));
 }
 
-static bool make_workers(Server *server, Diag *diag) {
+static bool make_workers(WebhookServer *server, Diag *diag) {
     size_t count = 1 + server->options.threads;
     server->threads = calloc(count, sizeof(Worker *));
-    server->counters = calloc(count, sizeof(Counters *));
+    server->counters = calloc(count, sizeof(WebhookCounters *));
     if (!server->threads || !server->counters)
         return diag_no_memory(diag);
     for (size_t i = 0; i < count; i++) {
@@ -72,8 +72,8 @@ static bool make_workers(Server *server, Diag *diag) {
     return true;
 }
 
-Server *server_new(const ServerOptions *options, Diag *diag) {
-    Server *server = calloc(1, sizeof *server);
+WebhookServer *webhook_server_new(const WebhookServerOptions *options, Diag *diag) {
+    WebhookServer *server = calloc(1, sizeof *server);
     if (!server || uv_mutex_init(&server->large_arena) < 0) {
         free(server);
         diag_set(diag, NO_SPAN, "cannot make the server: %s", uv_strerror(UV_ENOMEM));
@@ -85,29 +85,29 @@ Server *server_new(const ServerOptions *options, Diag *diag) {
     announce_memory(&server->options);
     if (make_workers(server, diag))
         return server;
-    server_free(server);
+    webhook_server_free(server);
     return NULL;
 }
 
-const ServerLimits *server_limits(const Server *server) {
+const WebhookLimits *webhook_server_limits(const WebhookServer *server) {
     return &server->options.limits;
 }
 
-void server_set_policies(Server *server, Snapshot *snapshot) {
+void server_set_policies(WebhookServer *server, Snapshot *snapshot) {
     atomic_store(&server->policy_count, policy_set_count(snapshot->policies.set));
     for (size_t i = 1; i < server->thread_count; i++)
         worker_send_snapshot(server->threads[i], snapshot);
 }
 
-void server_set_tls(Server *server, SSL_CTX *context, int64_t not_after) {
+void webhook_server_set_tls(WebhookServer *server, SSL_CTX *context, int64_t not_after) {
     atomic_store(&server->certificate_end, not_after);
     worker_send_tls(server->threads[0], context);
 }
 
-bool server_start(Server *server, const Listeners *listeners, Diag *diag) {
+bool webhook_server_start(WebhookServer *server, const Listeners *listeners, Diag *diag) {
     server->listeners = *listeners;
     atomic_store(&server->is_listening, true);
-    if (!door_open(server->threads[0], diag))
+    if (!acceptor_open(server->threads[0], diag))
         return false;
     // The door comes last, since it hands connections to the others.
     for (size_t i = server->thread_count; i > 0; i--)
@@ -116,19 +116,19 @@ bool server_start(Server *server, const Listeners *listeners, Diag *diag) {
     return true;
 }
 
-void server_count_reload(Server *server, ReloadKind kind, bool succeeded) {
+void webhook_server_count_reload(WebhookServer *server, WebhookReloadKind kind, bool succeeded) {
     ReloadCounts *counts = &server->reloads[kind];
     atomic_store(&counts->is_stale, !succeeded);
     atomic_fetch_add(succeeded ? &counts->successes : &counts->failures, 1);
 }
 
-void server_enter(Server *server, Stage stage) {
-    atomic_store(&server->stage, stage);
+void webhook_server_set_state(WebhookServer *server, WebhookServerState state) {
+    atomic_store(&server->state, state);
     for (size_t i = 0; i < server->thread_count; i++)
-        worker_ring(server->threads[i]);
+        worker_wake(server->threads[i]);
 }
 
-size_t server_open_sockets(const Server *server) {
+size_t webhook_server_open_sockets(const WebhookServer *server) {
     // In the order in which a connection moves, so that none is missed on its way.
     size_t count = atomic_load(&server->is_listening);
     for (size_t i = 0; i < server->thread_count; i++)
@@ -136,10 +136,10 @@ size_t server_open_sockets(const Server *server) {
     return count;
 }
 
-void server_free(Server *server) {
+void webhook_server_free(WebhookServer *server) {
     if (!server)
         return;
-    server_enter(server, STAGE_STOPPED);
+    webhook_server_set_state(server, WEBHOOK_STOPPED);
     for (size_t i = 0; i < server->thread_count; i++)
         worker_join(server->threads[i]);
     for (size_t i = 0; i < server->thread_count; i++)

@@ -9,60 +9,60 @@
 
 #include "policy/admit.h"
 #include "webhook/dispatcher.h"
+#include "webhook/http/listen.h"
 #include "webhook/limits.h"
-#include "webhook/listen.h"
 #include "webhook/snapshot.h"
 #include "webhook/view_source.h"
 
 #include <openssl/ssl.h>
 
-typedef struct Server Server;
+typedef struct WebhookServer WebhookServer;
 
 typedef struct {
     size_t threads; // workers
-    ServerLimits limits;
+    WebhookLimits limits;
     AdmitOptions admit; // the route sets the phase
     bool needs_client_cert;
     ViewSource view;
     Dispatcher dispatcher; // all zero if there is none; otherwise `admit` above is not used
-} ServerOptions;
+} WebhookServerOptions;
 
 // It only moves forward.
 typedef enum {
-    STAGE_SERVING,
-    STAGE_LEAVING,  // not ready, and every reply closes its connection
-    STAGE_DRAINING, // also no longer listening, and closing silent connections
-    STAGE_STOPPED,  // open requests are dropped and the threads end
-} Stage;
+    WEBHOOK_SERVING,
+    WEBHOOK_TERMINATING, // not ready, and every reply closes its connection
+    WEBHOOK_DRAINING,    // also no longer listening, and closing silent connections
+    WEBHOOK_STOPPED,     // open requests are dropped and the threads end
+} WebhookServerState;
 
 typedef enum {
     RELOAD_POLICIES,
     RELOAD_CERTIFICATE,
     RELOAD_KINDS,
-} ReloadKind;
+} WebhookReloadKind;
 
 // NULL on failure. It needs policies and a certificate before it is started.
-Server *server_new(const ServerOptions *options, Diag *diag);
+WebhookServer *webhook_server_new(const WebhookServerOptions *options, Diag *diag);
 
-const ServerLimits *server_limits(const Server *server);
+const WebhookLimits *webhook_server_limits(const WebhookServer *server);
 
 // Both take a reference of their own. Open connections keep the certificate that they began with.
-void server_set_policies(Server *server, Snapshot *snapshot);
-void server_set_tls(Server *server, SSL_CTX *context, int64_t not_after);
+void server_set_policies(WebhookServer *server, Snapshot *snapshot);
+void webhook_server_set_tls(WebhookServer *server, SSL_CTX *context, int64_t not_after);
 
 // Takes over the sockets, also if it fails.
-MUST_USE bool server_start(Server *server, const Listeners *listeners, Diag *diag);
+MUST_USE bool webhook_server_start(WebhookServer *server, const Listeners *listeners, Diag *diag);
 
 // For the metrics.
-void server_count_reload(Server *server, ReloadKind kind, bool succeeded);
+void webhook_server_count_reload(WebhookServer *server, WebhookReloadKind kind, bool succeeded);
 
-void server_enter(Server *server, Stage stage);
+void webhook_server_set_state(WebhookServer *server, WebhookServerState state);
 
 // Listening sockets count too, so this is 0 only once the server has drained.
-size_t server_open_sockets(const Server *server);
+size_t webhook_server_open_sockets(const WebhookServer *server);
 
 // Stops the threads and waits for them. NULL is allowed.
-void server_free(Server *server);
+void webhook_server_free(WebhookServer *server);
 
 // "policies" or "certificate".
-const char *server_reload_name(ReloadKind kind);
+const char *webhook_reload_name(WebhookReloadKind kind);

@@ -42,7 +42,7 @@ static bool refuse(Diag *diag, Str policy, const char *need, Str objects) {
                      STR_ARG(policy), need);
 }
 
-bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice, Diag *diag) {
+bool snapshot_check_needs(const Snapshot *snapshot, const PolicyFiles *choice, Diag *diag) {
     const LoadedPolicies *policies = &snapshot->policies;
     const PolicyNeeds *needs = policy_set_needs(policies->set);
     if (choice->with_paths.len > 0)

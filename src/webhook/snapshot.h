@@ -24,8 +24,7 @@ void snapshot_release(Snapshot *snapshot); // NULL is allowed
 
 // For a server with no cluster. Fails if a policy needs to know something about one, and neither
 // --with nor the objects beside the policies stand in for it.
-MUST_USE bool snapshot_check_needs(const Snapshot *snapshot, const PolicyChoice *choice,
-                                   Diag *diag);
+MUST_USE bool snapshot_check_needs(const Snapshot *snapshot, const PolicyFiles *choice, Diag *diag);
 
 // Also for a server with no cluster, and before the snapshot is shared. Logs each custom resource
 // that a policy names and merges into, but that no CRD was given for.

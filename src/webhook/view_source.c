@@ -1,6 +1,6 @@
 #include "webhook/view_source.h"
 
-#include "host/zones.h"
+#include "host/time_zones.h"
 
 static bool open_files(void *self, Arena *arena, const LoadedPolicies *policies, Ticket *ticket,
                        ClusterView *out) {
@@ -10,7 +10,7 @@ static bool open_files(void *self, Arena *arena, const LoadedPolicies *policies,
         return false;
     state->cluster = policies->cluster;
     *out = file_view(state);
-    out->time_zone = zones_find;
+    out->time_zone = time_zones_find;
     return true;
 }
 

@@ -7,7 +7,7 @@
 
 #include "source/files.h"
 
-// Names a request. It may be copied, and used late or twice, until server_free.
+// Names a request. It may be copied, and used late or twice, until webhook_server_free.
 typedef struct {
     struct Worker *worker;
     uint64_t request;

@@ -14,13 +14,13 @@
 #include "data/scalar/uri.h"
 #include "data/selector.h"
 #include "k8s/release.h"
-#include "k8s/schema/image.h"
+#include "k8s/schema/defaults/image.h"
 #include "net/address.h"
 #include "net/client_socks.h"
 #include "net/proxy.h"
 #include "probe/target.h"
 #include "support/fuzz.h"
-#include "webhook/route.h"
+#include "webhook/http/route.h"
 
 #include <arpa/inet.h>
 #include <math.h>
@@ -130,7 +130,7 @@ static bool ip(Arena *arena, Str text, Buf *out) {
 }
 
 static bool address(Arena *arena, Str text, Buf *out) {
-    Address parsed;
+    SocketAddress parsed;
     if (!address_parse(text, 443, &parsed))
         return false;
     REQUIRE(arena, str_find_char(text, '\0') == STR_NPOS, "what follows a NUL was ignored");
@@ -209,10 +209,10 @@ static bool socks(Arena *arena, Str text, Buf *out) {
 
 static bool duration(Arena *arena, Str text, Buf *out) {
     int64_t nanoseconds, again;
-    if (!timetext_parse_duration(text, &nanoseconds))
+    if (!time_text_parse_duration(text, &nanoseconds))
         return false;
-    timetext_add_duration(out, nanoseconds);
-    REQUIRE(arena, timetext_parse_duration(buf_str(out), &again) && again == nanoseconds,
+    time_text_add_duration(out, nanoseconds);
+    REQUIRE(arena, time_text_parse_duration(buf_str(out), &again) && again == nanoseconds,
             "%s is another duration", buf_cstr(out));
     return true;
 }
@@ -230,11 +230,11 @@ static bool timestamp(Arena *arena, Str text, Buf *out) {
     int64_t seconds;
     uint32_t nanoseconds;
     int offset;
-    bool has_date = timetext_is_date(str_slice(text, 0, strlen("2000-01-01")));
-    if (!timetext_parse_rfc3339(text, &seconds, &nanoseconds, &offset))
+    bool has_date = time_text_is_date(str_slice(text, 0, strlen("2000-01-01")));
+    if (!time_text_parse_rfc3339(text, &seconds, &nanoseconds, &offset))
         return false;
     REQUIRE(arena, has_date && nanoseconds < NANOS_PER_SECOND, "no such time");
-    timetext_add_rfc3339(out, seconds, nanoseconds, offset);
+    time_text_add_rfc3339(out, seconds, nanoseconds, offset);
     require_text(arena, "the date", str_slice(buf_str(out), 0, 10), str_slice(text, 0, 10));
     return true;
 }
@@ -290,9 +290,9 @@ static bool release(Arena *arena, Str text, Buf *out) {
 }
 
 static bool route(Arena *arena, Str text, Buf *out) {
-    Route found = route_find(text);
+    WebhookRoute found = webhook_route_parse(text);
     REQUIRE(arena, found.path.len + found.query.len <= text.len, "the parts exceed the target");
-    buf_printf(out, "%s %.*s", route_name(found.kind), STR_ARG(found.detail));
+    buf_printf(out, "%s %.*s", webhook_route_name(found.kind), STR_ARG(found.detail));
     return true;
 }
 

@@ -2,7 +2,7 @@
 #include "data/json.h"
 #include "base/utf8.h"
 #include "data/build.h"
-#include "data/json/places.h"
+#include "data/json/spans.h"
 #include "data/value_compact.h"
 #include "support/fuzz.h"
 
@@ -10,10 +10,10 @@ static void require_copies_equal(Arena *arena, Value value) {
     Value copy = value_copy(arena, value);
     require_value(arena, "a copy", copy, value);
     REQUIRE(arena, value_hash(copy) == value_hash(value), "a copy has another hash");
-    size_t size = value_packed_size(value);
+    size_t size = value_compact_size(value);
     void *memory = arena_alloc(arena, size, 1, _Alignof(Value));
     if (memory && !arena->exhausted)
-        require_value(arena, "a packed copy", value_pack(memory, size, value), value);
+        require_value(arena, "a packed copy", value_compact_copy(memory, size, value), value);
 }
 
 // The text at a value's place reads as that value.
@@ -55,7 +55,7 @@ Str fuzz_one(Arena *arena, Str input) {
     require_copies_equal(arena, value);
     require_go_style_settles(arena, value);
     // Only files have places, and theirs is repaired text.
-    const Place *place = utf8_valid(input) ? json_places(arena, &source, 0) : NULL;
+    const SpanTree *place = utf8_valid(input) ? json_spans(arena, &source, 0) : NULL;
     if (place && !arena->exhausted)
         require_places(arena, node_make(value, place));
     return require_json_round_trip(arena, value);

@@ -32,7 +32,7 @@ Str fuzz_one(Arena *arena, Str input) {
     kubeconfig = input;
     KubeConfig config;
     Diag diag = {0};
-    if (!kube_config_load(arena, &(KubeChoice){STR(PATH)}, &config, &diag)) {
+    if (!kube_config_load(arena, &(KubeConfigOverrides){STR(PATH)}, &config, &diag)) {
         REQUIRE(arena, !diag.span.source, "a failure would print a line of the file");
         return require_described(arena, &diag);
     }

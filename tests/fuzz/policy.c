@@ -33,7 +33,7 @@ static bool read_as_pack(Arena *arena, Str text, Str setting, NodeVec *out, Diag
 static Value as_stored(Arena *arena, const Engine *engine, Value object, Buf *outcome) {
     FileView files = {engine->cluster};
     ClusterView view = file_view(&files);
-    Request request;
+    AdmissionRequest request;
     const Schema *schema;
     Value settled;
     Diag diag = {0};
@@ -44,7 +44,7 @@ static Value as_stored(Arena *arena, const Engine *engine, Value object, Buf *ou
     }
     if (view.schema(view.self, arena, request.kind, &schema).state != FACT_KNOWN)
         return request.object;
-    if (schema_settle(arena, schema, NO_VALUE, request.object, false, &settled, &diag))
+    if (schema_decode(arena, schema, NO_VALUE, request.object, false, &settled, &diag))
         return settled;
     buf_add(outcome, require_described(arena, &diag));
     return request.object;
@@ -59,7 +59,7 @@ static void admit_object(Arena *arena, const Engine *engine, Value manifest, Buf
                    FIELD("oldObject", is_update ? manifest : NO_VALUE),
                    FIELD("userInfo", MAP_OF(arena, FIELD("username", value_cstr("dev")))));
         Str body = json_text(arena, MAP_OF(arena, FIELD("request", request)));
-        require_sound_answer(arena, engine, body, &(AdmitOptions){PHASE_BOTH}, outcome);
+        require_sound_answer(arena, engine, body, &(AdmitOptions){ADMIT_BOTH}, outcome);
     }
 }
 

@@ -55,11 +55,11 @@ static bool must_be_denied(Arena *arena, Str body) {
 Str fuzz_one(Arena *arena, Str input) {
     const Engine *engine = loaded_engine();
     Buf outcome = buf_in(arena);
-    AdmitOptions options = {PHASE_MUTATE, .warn_only = input.len % 8 == 0,
+    AdmitOptions options = {ADMIT_MUTATE, .warn_only = input.len % 8 == 0,
                             .warn_mutations = input.len % 8 == 1};
     require_sound_answer(arena, engine, input, &options, &outcome);
     bool allowed =
-        require_sound_answer(arena, engine, input, &(AdmitOptions){PHASE_VALIDATE}, &outcome);
+        require_sound_answer(arena, engine, input, &(AdmitOptions){ADMIT_VALIDATE}, &outcome);
     REQUIRE(arena, !allowed || !must_be_denied(arena, input), "allowed against the policy");
     return buf_str(&outcome);
 }

@@ -9,7 +9,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
-#include "host/zones.h"
+#include "host/time_zones.h"
 
 #include <stdio.h>
 
@@ -78,7 +78,7 @@ static bool identical(Arena *arena, Value got, Value want) {
 
 static Str find_zone(void *self, Str name) {
     (void)self;
-    return zones_find(name);
+    return time_zones_find(name);
 }
 
 // Absent if the expression is refused.

@@ -194,28 +194,29 @@ static Value run_merge(Driver *driver) {
 }
 
 typedef struct {
-    KubeCache *cache;
+    KubeInformer *informer;
     uv_signal_t signal;
     bool stopped;
 } Watching;
 
 static void print_cache(void *data) {
-    const KubeCache *cache = ((Watching *)data)->cache;
-    const KubeStore *store = kube_cache_contents(cache);
+    const KubeInformer *informer = ((Watching *)data)->informer;
+    const KubeStore *store = kube_informer_store(informer);
     Arena arena = arena_make(256 * MIB);
-    print(&arena,
-          MAP_OF(&arena,
-                 FIELD("state", value_cstr(kube_cache_state_names[kube_cache_state(cache)])),
-                 FIELD("problem", value_string(kube_cache_problem(cache))),
-                 FIELD("lists", value_int((int64_t)kube_cache_list_count(cache))),
-                 FIELD("objects", store ? kube_store_list(store, &arena, STR("")) : value_null())));
+    print(
+        &arena,
+        MAP_OF(&arena,
+               FIELD("state", value_cstr(kube_informer_state_names[kube_informer_state(informer)])),
+               FIELD("problem", value_string(kube_informer_error(informer))),
+               FIELD("lists", value_int((int64_t)kube_informer_list_count(informer))),
+               FIELD("objects", store ? kube_store_list(store, &arena, STR("")) : value_null())));
     arena_free(&arena);
 }
 
 static void stop_watching(uv_signal_t *signal, int signal_number) {
     (void)signal_number;
     Watching *watching = signal->data;
-    kube_cache_stop(watching->cache);
+    kube_informer_stop(watching->informer);
     uv_close((uv_handle_t *)signal, NULL);
     watching->stopped = true;
 }
@@ -224,19 +225,19 @@ static Value run_cache(Driver *driver) {
     Value command = driver->command;
     KubeClient *client = kube_session_client(driver->session);
     Watching watching = {0};
-    KubeCacheOptions options = {kind_of(driver),
-                                value_text(command, "namespace"),
-                                value_text(command, "labels"),
-                                value_text(command, "fields"),
-                                .changed = print_cache,
-                                .data = &watching,
-                                .grace_ms = number(command, "graceMs"),
-                                .page_size = number(command, "pageSize"),
-                                .watch_seconds = (unsigned)number(command, "watchSeconds")};
+    KubeInformerOptions options = {kind_of(driver),
+                                   value_text(command, "namespace"),
+                                   value_text(command, "labels"),
+                                   value_text(command, "fields"),
+                                   .changed = print_cache,
+                                   .data = &watching,
+                                   .grace_ms = number(command, "graceMs"),
+                                   .page_size = number(command, "pageSize"),
+                                   .watch_seconds = (unsigned)number(command, "watchSeconds")};
     uv_signal_init(kube_client_loop(client), &watching.signal);
     watching.signal.data = &watching;
     uv_signal_start(&watching.signal, stop_watching, SIGTERM);
-    watching.cache = kube_cache_start(client, &options);
+    watching.informer = kube_informer_start(client, &options);
     kube_session_wait(driver->session, &watching.stopped);
     return value_null();
 }
@@ -267,7 +268,8 @@ static bool open_driver(Arena *arena, const char *options_text, Driver *driver, 
     KubeConfig config;
     if (!json_parse_text(arena, str_from(options_text), &options, diag))
         return false;
-    KubeChoice choice = {value_text(options, "kubeconfig"), value_text(options, "context")};
+    KubeConfigOverrides choice = {value_text(options, "kubeconfig"),
+                                  value_text(options, "context")};
     Str pod_folder = value_text(options, "podFolder");
     if (pod_folder.len ? !kube_config_of_pod(arena, pod_folder, &config, diag)
                        : !kube_config_load(arena, &choice, &config, diag))

@@ -5,13 +5,13 @@
 
 #define MOST_SIGNATURES_SHOWN 4
 
-static bool is_declared(const Checker *checker, const CelOverload *row) {
+static bool is_declared(const CelChecker *checker, const CelOverload *row) {
     return checker->env->mutation || !(row->flags & CEL_MUTATION_ONLY);
 }
 
 static bool is_function(Str name) {
-    CelRows rows = {name};
-    return name.len > 0 && cel_next_row(&rows);
+    CelOverloadIter rows = {name};
+    return name.len > 0 && cel_next_overload(&rows);
 }
 
 static bool is_operator(Str name) {
@@ -19,11 +19,11 @@ static bool is_operator(Str name) {
 }
 
 // The row's result type if the arguments fit it, else NULL.
-static const CelType *try_row(Checker *checker, const CelOverload *row, bool method,
+static const CelType *try_row(CelChecker *checker, const CelOverload *row, bool method,
                               const CelType *const *types, size_t count) {
     if ((row->style == CEL_METHOD) != method || cel_overload_arity(row) != count)
         return NULL;
-    Unifier *unifier = &checker->unifier;
+    CelUnifier *unifier = &checker->unifier;
     const CelType *variables[2] = {0}, *params[CEL_MAX_ARGS];
     for (size_t i = 0; i < count; i++)
         params[i] = unify_instantiate(unifier, row->params[i], variables);
@@ -32,7 +32,7 @@ static const CelType *try_row(Checker *checker, const CelOverload *row, bool met
     return unify_resolve(unifier, unify_instantiate(unifier, row->result, variables), false);
 }
 
-static void advise_on_operator(Checker *checker, Str name, const CelType *const *types,
+static void advise_on_operator(CelChecker *checker, Str name, const CelType *const *types,
                                size_t count) {
     bool with_null = false, with_optional = false;
     for (size_t i = 0; i < count; i++) {
@@ -50,10 +50,11 @@ static void advise_on_operator(Checker *checker, Str name, const CelType *const 
         diag_set_fix(checker->diag, "convert one side, with int(), double(), string() or dyn()");
 }
 
-static void list_signatures(Checker *checker, Str name) {
+static void list_signatures(CelChecker *checker, Str name) {
     Buf text = buf_in(check_scratch(checker));
     size_t count = 0;
-    for (CelRows rows = {name}; cel_next_row(&rows) && count <= MOST_SIGNATURES_SHOWN; count++) {
+    for (CelOverloadIter rows = {name}; cel_next_overload(&rows) && count <= MOST_SIGNATURES_SHOWN;
+         count++) {
         buf_add_cstr(&text, count > 0 ? "; " : "");
         if (count < MOST_SIGNATURES_SHOWN)
             cel_overload_write(&text, rows.row);
@@ -63,7 +64,7 @@ static void list_signatures(Checker *checker, Str name) {
     diag_set_fix(checker->diag, "there is %s", buf_cstr(&text));
 }
 
-static bool no_overload(Checker *checker, const CelExpr *call, Str name,
+static bool no_overload(CelChecker *checker, const CelExpr *call, Str name,
                         const CelType *const *types, size_t count) {
     Buf given = buf_in(check_scratch(checker));
     size_t first = call->method;
@@ -83,9 +84,9 @@ static bool no_overload(Checker *checker, const CelExpr *call, Str name,
 }
 
 // No usable row fits. One that is out of reach here may, and that is the better thing to say.
-static bool explain_miss(Checker *checker, const CelExpr *call, Str name,
+static bool explain_miss(CelChecker *checker, const CelExpr *call, Str name,
                          const CelType *const *types, size_t count) {
-    for (CelRows rows = {name}; cel_next_row(&rows);) {
+    for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) {
         if (!try_row(checker, rows.row, call->method, types, count))
             continue;
         if (is_declared(checker, rows.row))
@@ -96,26 +97,26 @@ static bool explain_miss(Checker *checker, const CelExpr *call, Str name,
     return no_overload(checker, call, name, types, count);
 }
 
-bool check_overloads(Checker *checker, CelExpr *call, Str name, const CelType *const *types,
+bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType *const *types,
                      size_t count) {
-    for (CelRows rows = {name}; cel_next_row(&rows);) {
+    for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) {
         if (!is_declared(checker, rows.row) || !check_is_released(checker, rows.row->since))
             continue;
         const CelType *result = try_row(checker, rows.row, call->method, types, count);
         if (!result)
             continue;
-        call->settled = !call->overload;
-        if (call->settled)
+        call->unambiguous = !call->overload;
+        if (call->unambiguous)
             call->overload = rows.row;
-        call->type = call->settled || cel_type_equal(call->type, result) ? result : CEL_DYN;
+        call->type = call->unambiguous || cel_type_equal(call->type, result) ? result : CEL_DYN;
     }
     return call->overload || checker->env->unchecked ||
            explain_miss(checker, call, name, types, count);
 }
 
-static bool unknown_function(Checker *checker, const CelExpr *call, Str name) {
+static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name) {
     Suggestion nearest = {.wrong = name};
-    for (CelRows rows = {0}; cel_next_row(&rows);)
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
         if (!is_operator(str_from(rows.row->name)) && !(rows.row->flags & CEL_HIDDEN))
             suggest_offer(&nearest, str_from(rows.row->name));
     bool is_macro = str_is(name, "has");
@@ -132,7 +133,7 @@ static bool unknown_function(Checker *checker, const CelExpr *call, Str name) {
 }
 
 static bool starts_a_function(Str prefix) {
-    for (CelRows rows = {0}; cel_next_row(&rows);)
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
         if (str_has_prefix(str_from(rows.row->name), prefix))
             return true;
     return false;
@@ -140,13 +141,13 @@ static bool starts_a_function(Str prefix) {
 
 // `sets.contains(a, b)` parses as a method of `sets`. If it is a function with a dotted name, it
 // is made one. The result is the name to report if there is no such function.
-static Str join_dotted_name(Checker *checker, CelExpr *call) {
+static Str join_dotted_name(CelChecker *checker, CelExpr *call) {
     Str receiver = call->method ? check_dotted_name(checker, call->args[0]) : STR("");
     if (receiver.len == 0)
         return call->name;
     Str prefix = str_concat(check_scratch(checker), receiver, STR("."));
-    CelRows rows = {str_concat(check_scratch(checker), prefix, call->name)};
-    if (rows.name.len == 0 || !cel_next_row(&rows))
+    CelOverloadIter rows = {str_concat(check_scratch(checker), prefix, call->name)};
+    if (rows.name.len == 0 || !cel_next_overload(&rows))
         return !is_function(call->name) && starts_a_function(prefix) ? rows.name : call->name;
     call->name = str_from(rows.row->name);
     call->method = false;
@@ -155,7 +156,7 @@ static Str join_dotted_name(Checker *checker, CelExpr *call) {
     return call->name;
 }
 
-static bool check_logical(Checker *checker, CelExpr *call) {
+static bool check_logical(CelChecker *checker, CelExpr *call) {
     for (size_t i = 0; i < call->arg_count; i++)
         if (!check_fits(checker, call->args[i], CEL_BOOL))
             return false;
@@ -163,7 +164,7 @@ static bool check_logical(Checker *checker, CelExpr *call) {
     return true;
 }
 
-bool check_call(Checker *checker, CelExpr *call) {
+bool check_call(CelChecker *checker, CelExpr *call) {
     Str written = join_dotted_name(checker, call);
     bool logical = str_is(call->name, "_&&_") || str_is(call->name, "_||_");
     if (!logical && !is_function(call->name) && !checker->env->unchecked)

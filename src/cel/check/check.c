@@ -3,22 +3,22 @@
 // Far more than the longest expression of ordinary types needs.
 #define SCRATCH_LIMIT (256 * MIB)
 
-bool check_mismatch(Checker *checker, Span span, const CelType *want, const CelType *have) {
+bool check_mismatch(CelChecker *checker, Span span, const CelType *want, const CelType *have) {
     return diag_fail(checker->diag, span, "expected type '%.*s' but found '%.*s'",
                      STR_ARG(check_type_text(checker, want)),
                      STR_ARG(check_type_text(checker, have)));
 }
 
-bool check_fits(Checker *checker, const CelExpr *expr, const CelType *want) {
+bool check_fits(CelChecker *checker, const CelExpr *expr, const CelType *want) {
     return unify(&checker->unifier, expr->type, want) ||
            check_mismatch(checker, expr->span, want, expr->type);
 }
 
-bool check_is_released(const Checker *checker, int since) {
+bool check_is_released(const CelChecker *checker, int since) {
     return since == 0 || checker->env->release == 0 || since < checker->env->release;
 }
 
-bool check_release(Checker *checker, int since, Span span, Str feature) {
+bool check_release(CelChecker *checker, int since, Span span, Str feature) {
     if (check_is_released(checker, since))
         return true;
     diag_set_fix(checker->diag, "Kubernetes 1.%d is the first release that accepts it", since + 1);
@@ -26,7 +26,7 @@ bool check_release(Checker *checker, int since, Span span, Str feature) {
                      checker->env->release, STR_ARG(feature));
 }
 
-static bool check_kind(Checker *checker, CelExpr *expr) {
+static bool check_kind(CelChecker *checker, CelExpr *expr) {
     switch (expr->kind) {
     case CEL_EXPR_NAME:
         return check_name(checker, expr);
@@ -49,7 +49,7 @@ static bool check_kind(Checker *checker, CelExpr *expr) {
     }
 }
 
-bool check_expr(Checker *checker, CelExpr *expr) {
+bool check_expr(CelChecker *checker, CelExpr *expr) {
     if ((expr->optional || expr->optional_entry) &&
         !check_release(checker, CEL_SINCE_OPTIONALS, expr->span, STR("?")))
         return false;
@@ -61,7 +61,7 @@ bool check_expr(Checker *checker, CelExpr *expr) {
 }
 
 // Moves a resolved type out of the scratch arena. Those with no parameters never live there.
-static const CelType *keep_type(Checker *checker, const CelType *type) {
+static const CelType *keep_type(CelChecker *checker, const CelType *type) {
     if (!type || !type->params[0] || checker->arena->exhausted)
         return type;
     const CelType *first = keep_type(checker, type->params[0]);
@@ -74,7 +74,7 @@ static const CelType *keep_type(Checker *checker, const CelType *type) {
 }
 
 // The rules that need final types. The arguments of `format` may be of mixed types.
-static bool finish(Checker *checker, CelExpr *expr, bool in_format) {
+static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
     bool is_call = expr->kind == CEL_EXPR_CALL;
     in_format = in_format || (is_call && str_is(expr->name, "format"));
     expr->type = keep_type(checker, unify_resolve(&checker->unifier, expr->type, true));
@@ -90,8 +90,8 @@ static bool finish(Checker *checker, CelExpr *expr, bool in_format) {
 }
 
 bool cel_check(Arena *arena, const CelEnv *env, CelExpr *root, size_t *local_count, Diag *diag) {
-    Arena scratch = arena_make(size_min(SCRATCH_LIMIT, arena_room(arena)));
-    Checker checker = {arena, env, diag, .unifier.arena = &scratch};
+    Arena scratch = arena_make(size_min(SCRATCH_LIMIT, arena_available(arena)));
+    CelChecker checker = {arena, env, diag, .unifier.arena = &scratch};
     bool fine = check_expr(&checker, root) && finish(&checker, root, false);
     if (scratch.exhausted && scratch.limit < SCRATCH_LIMIT) {
         arena->exhausted = true;

@@ -8,65 +8,66 @@
 #define CEL_SINCE_OPTIONALS 28
 
 // A loop's variable. The innermost comes first.
-typedef struct Scope {
-    const struct Scope *outer;
+typedef struct CelLocal {
+    const struct CelLocal *outer;
     Str name;
     const CelType *type;
     size_t slot;
-} Scope;
+} CelLocal;
 
 typedef struct {
     Arena *arena; // the program's
     const CelEnv *env;
     Diag *diag;
-    Unifier unifier; // its arena is scratch
-    const Scope *scope;
+    CelUnifier unifier; // its arena is scratch
+    const CelLocal *scope;
     size_t slots_in_use, slot_count;
-} Checker;
+} CelChecker;
 
-MUST_USE bool check_expr(Checker *checker, CelExpr *expr);
-MUST_USE bool check_name(Checker *checker, CelExpr *name);
-MUST_USE bool check_select(Checker *checker, CelExpr *select);
-MUST_USE bool check_call(Checker *checker, CelExpr *call);
-MUST_USE bool check_loop(Checker *checker, CelExpr *loop);
-MUST_USE bool check_list(Checker *checker, CelExpr *list);
-MUST_USE bool check_map(Checker *checker, CelExpr *map);
-MUST_USE bool check_struct(Checker *checker, CelExpr *expr);
+MUST_USE bool check_expr(CelChecker *checker, CelExpr *expr);
+MUST_USE bool check_name(CelChecker *checker, CelExpr *name);
+MUST_USE bool check_select(CelChecker *checker, CelExpr *select);
+MUST_USE bool check_call(CelChecker *checker, CelExpr *call);
+MUST_USE bool check_loop(CelChecker *checker, CelExpr *loop);
+MUST_USE bool check_list(CelChecker *checker, CelExpr *list);
+MUST_USE bool check_map(CelChecker *checker, CelExpr *map);
+MUST_USE bool check_struct(CelChecker *checker, CelExpr *expr);
 
 // Once types are final: the entries of a list or map literal must all have one type.
-MUST_USE bool check_uniform(Checker *checker, const CelExpr *literal);
+MUST_USE bool check_uniform(CelChecker *checker, const CelExpr *literal);
 
 // Gives `call` the row that fits these argument types, and that row's result type.
-MUST_USE bool check_overloads(Checker *checker, CelExpr *call, Str name,
+MUST_USE bool check_overloads(CelChecker *checker, CelExpr *call, Str name,
                               const CelType *const *types, size_t count);
 
 // The type of a field of a struct type.
-MUST_USE bool check_field(Checker *checker, const CelType *type, Str name, Span span,
+MUST_USE bool check_field(CelChecker *checker, const CelType *type, Str name, Span span,
                           const CelType **out);
 
 // Fails with "expected type ... but found ..." unless the checked `expr` fits `want`.
-MUST_USE bool check_fits(Checker *checker, const CelExpr *expr, const CelType *want);
-MUST_USE bool check_mismatch(Checker *checker, Span span, const CelType *want, const CelType *have);
+MUST_USE bool check_fits(CelChecker *checker, const CelExpr *expr, const CelType *want);
+MUST_USE bool check_mismatch(CelChecker *checker, Span span, const CelType *want,
+                             const CelType *have);
 
-bool check_is_released(const Checker *checker, int since);
-MUST_USE bool check_release(Checker *checker, int since, Span span, Str feature);
+bool check_is_released(const CelChecker *checker, int since);
+MUST_USE bool check_release(CelChecker *checker, int since, Span span, Str feature);
 
 // "a.b.c" if `expr` is only names and dots, else empty.
-Str check_dotted_name(Checker *checker, const CelExpr *expr);
+Str check_dotted_name(CelChecker *checker, const CelExpr *expr);
 
 // Fails with "undeclared reference".
-MUST_USE bool check_undeclared(Checker *checker, Span span, Str name);
+MUST_USE bool check_undeclared(CelChecker *checker, Span span, Str name);
 
-static inline Arena *check_scratch(Checker *checker) {
+static inline Arena *check_scratch(CelChecker *checker) {
     return checker->unifier.arena;
 }
 
-static inline const CelType *check_wrap(Checker *checker, const CelType *shape,
+static inline const CelType *check_wrap(CelChecker *checker, const CelType *shape,
                                         const CelType *param) {
     return cel_type_with(check_scratch(checker), shape, param, NULL);
 }
 
 // As it stands now, for a message.
-static inline Str check_type_text(Checker *checker, const CelType *type) {
+static inline Str check_type_text(CelChecker *checker, const CelType *type) {
     return cel_type_text(check_scratch(checker), unify_resolve(&checker->unifier, type, true));
 }

@@ -4,7 +4,7 @@
 #include "cel/lib/protobuf.h"
 
 // The type that an entry adds to its literal: for `?x`, what the optional holds.
-static bool check_entry(Checker *checker, CelExpr *entry, const CelType **out) {
+static bool check_entry(CelChecker *checker, CelExpr *entry, const CelType **out) {
     if (!check_expr(checker, entry))
         return false;
     *out = entry->type;
@@ -18,7 +18,8 @@ static bool check_entry(Checker *checker, CelExpr *entry, const CelType **out) {
 }
 
 // `width` is 1 for a list, and 2 for a map with its keys and values.
-static bool check_entries(Checker *checker, CelExpr *literal, const CelType *shape, size_t width) {
+static bool check_entries(CelChecker *checker, CelExpr *literal, const CelType *shape,
+                          size_t width) {
     const CelType *joined[2] = {0};
     for (size_t i = 0; i < literal->arg_count; i++) {
         const CelType *type;
@@ -32,11 +33,11 @@ static bool check_entries(Checker *checker, CelExpr *literal, const CelType *sha
     return true;
 }
 
-bool check_list(Checker *checker, CelExpr *list) {
+bool check_list(CelChecker *checker, CelExpr *list) {
     return check_entries(checker, list, &cel_type_list, 1);
 }
 
-bool check_map(Checker *checker, CelExpr *map) {
+bool check_map(CelChecker *checker, CelExpr *map) {
     return check_entries(checker, map, &cel_type_map, 2);
 }
 
@@ -44,7 +45,7 @@ static const CelType *entry_type(const CelExpr *entry) {
     return entry->optional_entry ? entry->type->params[0] : entry->type;
 }
 
-bool check_uniform(Checker *checker, const CelExpr *literal) {
+bool check_uniform(CelChecker *checker, const CelExpr *literal) {
     size_t width = literal->kind == CEL_EXPR_MAP ? 2 : 1;
     for (size_t i = 0; i < literal->arg_count; i++) {
         const CelExpr *entry = literal->args[i];
@@ -62,7 +63,7 @@ bool check_uniform(Checker *checker, const CelExpr *literal) {
     return true;
 }
 
-static const CelType *find_struct_type(Checker *checker, const CelExpr *expr) {
+static const CelType *find_struct_type(CelChecker *checker, const CelExpr *expr) {
     const CelType *type = cel_protobuf_type(expr->name);
     if (type)
         return type;
@@ -72,7 +73,7 @@ static const CelType *find_struct_type(Checker *checker, const CelExpr *expr) {
     return checker->env->mutation ? type : NULL;
 }
 
-bool check_struct(Checker *checker, CelExpr *expr) {
+bool check_struct(CelChecker *checker, CelExpr *expr) {
     const CelType *type = find_struct_type(checker, expr);
     if (!type)
         return check_undeclared(checker, expr->span, expr->name);

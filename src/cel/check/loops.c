@@ -6,7 +6,7 @@
 #define SLOTS_PER_LOOP 2
 
 // Whether `expr` is an optional, and of what.
-static bool check_optional(Checker *checker, const CelExpr *expr, const CelType **out) {
+static bool check_optional(CelChecker *checker, const CelExpr *expr, const CelType **out) {
     const CelType *inner = unify_fresh(&checker->unifier);
     if (!check_fits(checker, expr, check_wrap(checker, &cel_type_optional, inner)))
         return false;
@@ -14,7 +14,7 @@ static bool check_optional(Checker *checker, const CelExpr *expr, const CelType 
     return true;
 }
 
-static bool variable_types(Checker *checker, const CelExpr *loop, const CelType *types[2]) {
+static bool variable_types(CelChecker *checker, const CelExpr *loop, const CelType *types[2]) {
     const CelExpr *range = loop->args[0];
     if (cel_loop_unwraps(loop))
         return check_optional(checker, range, &types[0]);
@@ -42,13 +42,13 @@ static bool variable_types(Checker *checker, const CelExpr *loop, const CelType 
     }
 }
 
-static bool check_entries_result(Checker *checker, CelExpr *loop) {
+static bool check_entries_result(CelChecker *checker, CelExpr *loop) {
     const CelType *key = unify_fresh(&checker->unifier), *value = unify_fresh(&checker->unifier);
     loop->type = cel_type_with(check_scratch(checker), &cel_type_map, key, value);
     return check_fits(checker, loop->args[2], loop->type);
 }
 
-static bool check_result(Checker *checker, CelExpr *loop, const CelType *variable) {
+static bool check_result(CelChecker *checker, CelExpr *loop, const CelType *variable) {
     const CelExpr *body = loop->args[2];
     const CelType *list_of_body = check_wrap(checker, &cel_type_list, body->type), *inner;
     switch (loop->loop) {
@@ -78,10 +78,10 @@ static bool check_result(Checker *checker, CelExpr *loop, const CelType *variabl
     }
 }
 
-static bool check_body(Checker *checker, CelExpr *loop, const CelType *const types[2]) {
+static bool check_body(CelChecker *checker, CelExpr *loop, const CelType *const types[2]) {
     CelExpr *condition = loop->args[1];
-    Scope first = {checker->scope, loop->loop_names[0], types[0], loop->slot};
-    Scope second = {&first, loop->loop_names[1], types[1], loop->slot + 1};
+    CelLocal first = {checker->scope, loop->loop_names[0], types[0], loop->slot};
+    CelLocal second = {&first, loop->loop_names[1], types[1], loop->slot + 1};
     checker->scope = &second;
     checker->slots_in_use += SLOTS_PER_LOOP;
     checker->slot_count = size_max(checker->slot_count, checker->slots_in_use);
@@ -93,7 +93,7 @@ static bool check_body(Checker *checker, CelExpr *loop, const CelType *const typ
     return fine;
 }
 
-bool check_loop(Checker *checker, CelExpr *loop) {
+bool check_loop(CelChecker *checker, CelExpr *loop) {
     const CelType *types[2] = {CEL_DYN, CEL_DYN};
     loop->slot = checker->slots_in_use;
     if (!check_release(checker, cel_macro_since(loop), loop->span, loop->name) ||

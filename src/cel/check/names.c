@@ -2,8 +2,8 @@
 #include "base/suggest.h"
 #include "cel/check/checker.h"
 
-static const Scope *find_local(const Checker *checker, Str name) {
-    const Scope *scope = checker->scope;
+static const CelLocal *find_local(const CelChecker *checker, Str name) {
+    const CelLocal *scope = checker->scope;
     while (scope && !str_eq(scope->name, name))
         scope = scope->outer;
     return scope;
@@ -23,7 +23,7 @@ static void add_dotted(Buf *out, const CelExpr *expr) {
     buf_add(out, expr->name);
 }
 
-Str check_dotted_name(Checker *checker, const CelExpr *expr) {
+Str check_dotted_name(CelChecker *checker, const CelExpr *expr) {
     Buf name = buf_in(check_scratch(checker));
     if (first_name(expr))
         add_dotted(&name, expr);
@@ -39,7 +39,7 @@ static const CelType *find_type(Str name) {
 }
 
 // Makes `expr` the variable or the type of that name, if there is one.
-static bool resolve_global(Checker *checker, CelExpr *expr, Str name) {
+static bool resolve_global(CelChecker *checker, CelExpr *expr, Str name) {
     const CelEnv *env = checker->env;
     for (size_t i = 0; i < env->variable_count; i++) {
         if (env->variables[i].type && str_is(name, env->variables[i].name)) {
@@ -61,13 +61,13 @@ static bool resolve_global(Checker *checker, CelExpr *expr, Str name) {
     return type != NULL;
 }
 
-bool check_undeclared(Checker *checker, Span span, Str name) {
+bool check_undeclared(CelChecker *checker, Span span, Str name) {
     return diag_fail(checker->diag, span, "undeclared reference to '%.*s'", STR_ARG(name));
 }
 
-static void suggest_name(Checker *checker, Str name) {
+static void suggest_name(CelChecker *checker, Str name) {
     Suggestion nearest = {.wrong = name};
-    for (const Scope *scope = checker->scope; scope; scope = scope->outer)
+    for (const CelLocal *scope = checker->scope; scope; scope = scope->outer)
         suggest_offer(&nearest, scope->name);
     Buf all = buf_in(check_scratch(checker));
     for (size_t i = 0; i < checker->env->variable_count; i++) {
@@ -84,8 +84,8 @@ static void suggest_name(Checker *checker, Str name) {
         diag_set_fix(checker->diag, "text needs quotes; the variables here are %s", buf_cstr(&all));
 }
 
-bool check_name(Checker *checker, CelExpr *name) {
-    const Scope *local = find_local(checker, name->name);
+bool check_name(CelChecker *checker, CelExpr *name) {
+    const CelLocal *local = find_local(checker, name->name);
     if (local) {
         name->kind = CEL_EXPR_LOCAL;
         name->slot = local->slot;
@@ -98,7 +98,8 @@ bool check_name(Checker *checker, CelExpr *name) {
     return check_undeclared(checker, name->span, name->name);
 }
 
-bool check_field(Checker *checker, const CelType *type, Str name, Span span, const CelType **out) {
+bool check_field(CelChecker *checker, const CelType *type, Str name, Span span,
+                 const CelType **out) {
     *out = type->open ? CEL_DYN : NULL;
     for (size_t i = 0; i < type->field_count && !*out; i++)
         if (str_is(name, type->fields[i].name))
@@ -112,7 +113,7 @@ bool check_field(Checker *checker, const CelType *type, Str name, Span span, con
     return diag_fail(checker->diag, span, "undefined field '%.*s'", STR_ARG(name));
 }
 
-static bool selected_type(Checker *checker, const CelExpr *select, const CelType *operand,
+static bool selected_type(CelChecker *checker, const CelExpr *select, const CelType *operand,
                           const CelType **out) {
     switch (operand->kind) {
     case CEL_KIND_MAP:
@@ -126,7 +127,7 @@ static bool selected_type(Checker *checker, const CelExpr *select, const CelType
         unify(&checker->unifier, CEL_DYN, operand);
         return true;
     default:
-        for (CelRows rows = {select->name}; cel_next_row(&rows);)
+        for (CelOverloadIter rows = {select->name}; cel_next_overload(&rows);)
             if (rows.row->style == CEL_METHOD)
                 diag_set_fix(checker->diag, "a function needs parentheses: %s()", rows.row->name);
         return diag_fail(checker->diag, select->span,
@@ -135,7 +136,7 @@ static bool selected_type(Checker *checker, const CelExpr *select, const CelType
     }
 }
 
-bool check_select(Checker *checker, CelExpr *select) {
+bool check_select(CelChecker *checker, CelExpr *select) {
     const CelExpr *first = first_name(select);
     if (first && !find_local(checker, first->name) &&
         resolve_global(checker, select, check_dotted_name(checker, select)))

@@ -3,16 +3,16 @@
 // Ten times what the longest expression of ordinary types needs.
 #define MAX_STEPS 20000000
 
-struct TypeVariable {
+struct CelTypeVariable {
     CelType type;
     const CelType *bound;
 };
 
-bool unify_gave_up(const Unifier *unifier) {
+bool unify_gave_up(const CelUnifier *unifier) {
     return unifier->steps > MAX_STEPS || unifier->arena->exhausted;
 }
 
-static bool step(Unifier *unifier) {
+static bool step(CelUnifier *unifier) {
     unifier->steps++;
     return !unify_gave_up(unifier);
 }
@@ -22,19 +22,19 @@ static bool is_variable(const CelType *type) {
 }
 
 // Tables' own variables never get here: they are instantiated first.
-static TypeVariable *as_variable(const CelType *type) {
-    return (TypeVariable *)type;
+static CelTypeVariable *as_variable(const CelType *type) {
+    return (CelTypeVariable *)type;
 }
 
-const CelType *unify_fresh(Unifier *unifier) {
-    TypeVariable *variable = ARENA_NEW(unifier->arena, TypeVariable, 1);
+const CelType *unify_fresh(CelUnifier *unifier) {
+    CelTypeVariable *variable = ARENA_NEW(unifier->arena, CelTypeVariable, 1);
     if (!variable)
         return CEL_DYN;
     variable->type = (CelType){CEL_KIND_PARAM, "dyn"};
     return &variable->type;
 }
 
-const CelType *unify_instantiate(Unifier *unifier, const CelType *type,
+const CelType *unify_instantiate(CelUnifier *unifier, const CelType *type,
                                  const CelType *variables[2]) {
     if (!type)
         return NULL;
@@ -49,7 +49,7 @@ const CelType *unify_instantiate(Unifier *unifier, const CelType *type,
                          unify_instantiate(unifier, type->params[1], variables));
 }
 
-const CelType *unify_resolve(Unifier *unifier, const CelType *type, bool finish) {
+const CelType *unify_resolve(CelUnifier *unifier, const CelType *type, bool finish) {
     if (!type)
         return NULL;
     if (!step(unifier))
@@ -63,7 +63,7 @@ const CelType *unify_resolve(Unifier *unifier, const CelType *type, bool finish)
                          unify_resolve(unifier, type->params[1], finish));
 }
 
-static bool mentions(Unifier *unifier, const CelType *type, const CelType *variable) {
+static bool mentions(CelUnifier *unifier, const CelType *type, const CelType *variable) {
     if (!type)
         return false;
     if (type == variable || !step(unifier))
@@ -82,7 +82,7 @@ static bool same_head(const CelType *a, const CelType *b) {
     return a->kind == b->kind && (a->name == b->name || strcmp(a->name, b->name) == 0);
 }
 
-static bool at_least_as_vague(Unifier *unifier, const CelType *a, const CelType *b) {
+static bool at_least_as_vague(CelUnifier *unifier, const CelType *a, const CelType *b) {
     if (a == b || !step(unifier) || is_vague(a))
         return true;
     if (is_vague(b) || !same_head(a, b))
@@ -91,22 +91,22 @@ static bool at_least_as_vague(Unifier *unifier, const CelType *a, const CelType 
                                         at_least_as_vague(unifier, a->params[1], b->params[1]));
 }
 
-static const CelType *vaguer(Unifier *unifier, const CelType *a, const CelType *b) {
+static const CelType *vaguer(CelUnifier *unifier, const CelType *a, const CelType *b) {
     return at_least_as_vague(unifier, a, b) ? a : b;
 }
 
 // Refuses to make a type that holds itself.
-static bool assign(Unifier *unifier, const CelType *variable, const CelType *type) {
-    TypeChange change = {as_variable(variable), as_variable(variable)->bound};
+static bool assign(CelUnifier *unifier, const CelType *variable, const CelType *type) {
+    CelTypeChange change = {as_variable(variable), as_variable(variable)->bound};
     if (mentions(unifier, type, variable) || !VEC_PUSH(unifier->arena, &unifier->trail, change))
         return false;
     change.variable->bound = type;
     return true;
 }
 
-static bool fits(Unifier *unifier, const CelType *have, const CelType *want);
+static bool fits(CelUnifier *unifier, const CelType *have, const CelType *want);
 
-static bool variable_takes(Unifier *unifier, const CelType *variable, const CelType *type) {
+static bool variable_takes(CelUnifier *unifier, const CelType *variable, const CelType *type) {
     const CelType *bound = as_variable(variable)->bound;
     if (!bound)
         return assign(unifier, variable, type);
@@ -122,7 +122,7 @@ static bool takes_null(const CelType *type) {
            type->kind == CEL_KIND_DURATION || type->kind == CEL_KIND_TIMESTAMP;
 }
 
-static bool fits(Unifier *unifier, const CelType *have, const CelType *want) {
+static bool fits(CelUnifier *unifier, const CelType *have, const CelType *want) {
     if (have == want)
         return true;
     if (!step(unifier))
@@ -145,7 +145,7 @@ static bool fits(Unifier *unifier, const CelType *have, const CelType *want) {
                                            fits(unifier, have->params[1], want->params[1]));
 }
 
-bool unify_all(Unifier *unifier, const CelType *const *have, const CelType *const *want,
+bool unify_all(CelUnifier *unifier, const CelType *const *have, const CelType *const *want,
                size_t count) {
     unifier->trail.len = 0;
     size_t fitted = 0;
@@ -156,7 +156,7 @@ bool unify_all(Unifier *unifier, const CelType *const *have, const CelType *cons
     return fitted == count;
 }
 
-const CelType *unify_join(Unifier *unifier, const CelType *so_far, const CelType *next) {
+const CelType *unify_join(CelUnifier *unifier, const CelType *so_far, const CelType *next) {
     if (!so_far)
         return next;
     return unify(unifier, so_far, next) ? vaguer(unifier, so_far, next) : CEL_DYN;

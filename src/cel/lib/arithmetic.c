@@ -150,7 +150,7 @@ static uint64_t cost_of_joining(const Value *args, size_t count) {
 }
 
 #define ROW(name, left, right, result, run, cost)                                                  \
-    { name, CEL_GLOBAL, {left, right}, result, run, cost, CEL_UNGUARDED | CEL_COST_IF_SETTLED }
+    { name, CEL_GLOBAL, {left, right}, result, run, cost, CEL_UNGUARDED | CEL_COST_IF_UNAMBIGUOUS }
 #define SAME(name, type, run) ROW(name, type, type, type, run, NULL)
 
 // clang-format off

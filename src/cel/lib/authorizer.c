@@ -16,12 +16,12 @@ typedef struct {
     const CelType *type;
     Value user_info;
     Str path, group, resource, subresource, namespace_name, name, field_selector, label_selector;
-} Question;
+} AccessCheck;
 
 typedef struct {
     const CelType *type;
     Value status; // of the SubjectAccessReview
-} Decision;
+} AccessDecision;
 
 static Value never_equal(CelEval *eval, Value self, Value other) {
     (void)eval, (void)self, (void)other;
@@ -39,20 +39,22 @@ static const CelType group_check_type = AUTHORIZATION_TYPE("GroupCheck", "librar
 static const CelType decision_type = AUTHORIZATION_TYPE("Decision", "library.decisionVal");
 
 Value cel_authorizer(Arena *arena, Value user_info) {
-    return cel_opaque_copy(arena, &(Question){&cel_type_authorizer, user_info}, sizeof(Question));
+    return cel_opaque_copy(arena, &(AccessCheck){&cel_type_authorizer, user_info},
+                           sizeof(AccessCheck));
 }
 
 Value cel_resource_check(Arena *arena, Value user_info, Str group, Str resource, Str subresource,
                          Str namespace_name, Str name) {
-    Question question = {&cel_type_resource_check, user_info, .group = group, resource, subresource,
-                         namespace_name,           name};
+    AccessCheck question = {
+        &cel_type_resource_check, user_info, .group = group, resource, subresource,
+        namespace_name,           name};
     return cel_opaque_copy(arena, &question, sizeof question);
 }
 
 // Defines a method that copies its receiver as a `result_type`, with `member` set.
 #define SETTER(function, result_type, member)                                                      \
     static Value function(CelEval *eval, const Value *args) {                                      \
-        Question question = *(const Question *)args[0].ptr;                                        \
+        AccessCheck question = *(const AccessCheck *)args[0].ptr;                                  \
         question.type = &(result_type);                                                            \
         question.member = value_str(args[1]);                                                      \
         return cel_opaque_copy(eval->arena, &question, sizeof question);                           \
@@ -133,7 +135,7 @@ static Value selector_attribute(Arena *arena, Str text, bool parses) {
     return text.len && parses ? MAP_OF(arena, FIELD("rawSelector", value_string(text))) : NO_VALUE;
 }
 
-static Value resource_attributes(Arena *arena, const Question *question, Value verb) {
+static Value resource_attributes(Arena *arena, const AccessCheck *question, Value verb) {
     Str fields = question->field_selector, labels = question->label_selector;
     return MAP_OF(
         arena, FIELD("verb", verb), FIELD("group", unless_empty(question->group)),
@@ -146,7 +148,7 @@ static Value resource_attributes(Arena *arena, const Question *question, Value v
               selector_attribute(arena, labels, is_label_selector(arena, labels))));
 }
 
-static Value review_spec(Arena *arena, const Question *question, Value verb) {
+static Value review_spec(Arena *arena, const AccessCheck *question, Value verb) {
     Member attributes =
         question->type == &path_check_type
             ? FIELD("nonResourceAttributes",
@@ -167,7 +169,7 @@ static Value check(CelEval *eval, const Value *args) {
     // A question that lost a part must never be asked.
     if (eval->arena->exhausted)
         return cel_no_memory(eval);
-    Decision decision = {&decision_type, host->review_access(host->self, eval->arena, spec)};
+    AccessDecision decision = {&decision_type, host->review_access(host->self, eval->arena, spec)};
     if (!value_exists(decision.status))
         return cel_no_memory(eval);
     if (cel_is_error(decision.status))
@@ -176,7 +178,7 @@ static Value check(CelEval *eval, const Value *args) {
 }
 
 static Value status_field(Value decision, const char *name) {
-    return value_field(((const Decision *)decision.ptr)->status, name);
+    return value_field(((const AccessDecision *)decision.ptr)->status, name);
 }
 
 static Value allowed(CelEval *eval, const Value *args) {

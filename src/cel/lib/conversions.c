@@ -90,7 +90,7 @@ Value cel_to_string(CelEval *eval, Value value) {
         add_seconds(&text, value.integer);
         break;
     case VALUE_TIMESTAMP:
-        timetext_add_rfc3339(&text, value.integer, value.len, value.extra);
+        time_text_add_rfc3339(&text, value.integer, value.len, value.extra);
         break;
     default:
         return cel_no_overload_for(eval, "string", &value, 1);
@@ -114,7 +114,7 @@ static Value to_type(CelEval *eval, const Value *args) {
 
 #define FROM(name, from, to, run) name, CEL_GLOBAL, {from}, to, run, .flags = CEL_FOLDS
 #define SCANNING(name, from, to, run)                                                              \
-    name, CEL_GLOBAL, {from}, to, run, cel_cost_scan, CEL_FOLDS | CEL_COST_IF_SETTLED
+    name, CEL_GLOBAL, {from}, to, run, cel_cost_scan, CEL_FOLDS | CEL_COST_IF_UNAMBIGUOUS
 
 // clang-format off
 static const CelOverload overloads[] = {

@@ -26,10 +26,10 @@ typedef struct {
     const char *letters;
     unsigned kinds;
     const char *complaint;
-} Verb;
+} FormatVerb;
 
 // The clauses for doubles take strings for the sake of "NaN", "Infinity" and "-Infinity".
-static const Verb verbs[] = {
+static const FormatVerb verbs[] = {
     {"s", PLAIN_VALUES,
      "string clause can only be used on strings, bools, bytes, ints, doubles, maps, lists, "
      "types, durations, and timestamps"},
@@ -43,7 +43,7 @@ static const Verb verbs[] = {
 };
 
 typedef struct {
-    const Verb *verb;
+    const FormatVerb *verb;
     char letter;
     int64_t precision;
 } Clause;
@@ -61,7 +61,7 @@ static bool takes(unsigned kinds, const CelType *type) {
     return kinds >> type->kind & 1;
 }
 
-static bool fail_type(Formatter *formatter, const Verb *verb, const CelType *type) {
+static bool fail_type(Formatter *formatter, const FormatVerb *verb, const CelType *type) {
     return fail(formatter, BAD_VALUE "%s, was given %s", verb->complaint, type->name);
 }
 
@@ -234,7 +234,7 @@ static bool add_map(Formatter *formatter, Value map) {
         add_value(&key, map.members[i].key, true);
         written[i] = (Member){value_string(buf_str(&key.out)), map.members[i].value};
     }
-    qsort(written, map.len, sizeof *written, member_order);
+    qsort(written, map.len, sizeof *written, member_compare_keys);
     buf_add_char(&formatter->out, '{');
     for (size_t i = 0; i < map.len && !formatter->out.failed; i++) {
         buf_printf(&formatter->out, "%s%.*s:", i ? ", " : "", STR_ARG(value_str(written[i].key)));
@@ -308,7 +308,7 @@ Value cel_format(CelEval *eval, const Value *args) {
 }
 
 // The part of `item` whose type does not suit the verb, or NULL.
-static const CelExpr *find_misfit(const Verb *verb, const CelExpr *item) {
+static const CelExpr *find_misfit(const FormatVerb *verb, const CelExpr *item) {
     if (!takes(verb->kinds | KIND(DYN), item->type))
         return item;
     bool has_parts = item->kind == CEL_EXPR_LIST || item->kind == CEL_EXPR_MAP;

@@ -140,7 +140,7 @@ static Value range(CelEval *eval, const Value *args) {
 }
 
 static void add_flattened(CelEval *eval, ListBuilder *out, Value list, int64_t depth) {
-    for (size_t i = 0; i < list.len && !out->failed && cel_work(eval, 1); i++) {
+    for (size_t i = 0; i < list.len && !out->failed && cel_count_steps(eval, 1); i++) {
         if (depth > 0 && list.items[i].kind == VALUE_LIST)
             add_flattened(eval, out, list.items[i], depth - 1);
         else
@@ -204,7 +204,7 @@ static Value sort_by_keys(CelEval *eval, const Value *args) {
     if (list.len > 0 && !cel_is_ordered(keys.items[0]))
         return cel_error(eval, "list elements must be comparable");
     // Unpaid if the list is dyn. Sorting compares each item a few times.
-    cel_work(eval, (uint64_t)list.len * SORT_STEPS_PER_ITEM);
+    cel_count_steps(eval, (uint64_t)list.len * SORT_STEPS_PER_ITEM);
     Member *entries = ARENA_RAW(eval->arena, Member, (size_t)list.len + list.len / 2);
     Value *items = ARENA_RAW(eval->arena, Value, list.len);
     if (!entries || !items)
@@ -212,7 +212,7 @@ static Value sort_by_keys(CelEval *eval, const Value *args) {
     for (size_t i = 0; i < list.len; i++) {
         if (keys.items[i].kind != keys.items[0].kind)
             return cel_error(eval, "list elements must have the same type");
-        if (!cel_work_on_text(eval, keys.items[i]))
+        if (!cel_count_text_steps(eval, keys.items[i]))
             return cel_stop(eval, eval->stop);
         entries[i] = (Member){keys.items[i], list.items[i]};
     }
@@ -238,10 +238,10 @@ static Value sort(CelEval *eval, const Value *args) {
 #define MIN(T) "min", CEL_METHOD, {CEL_LIST(T)}, T, min, cel_cost_traverse
 #define MAX(T) "max", CEL_METHOD, {CEL_LIST(T)}, T, max, cel_cost_traverse
 #define SORT(T) "sort", CEL_METHOD, {CEL_LIST(T)}, CEL_LIST(T), sort, pairwise_cost, \
-    CEL_COST_IF_SETTLED | CEL_UNGUARDED, .since = 34
+    CEL_COST_IF_UNAMBIGUOUS | CEL_UNGUARDED, .since = 34
 #define SORT_BY(T) "@sortByAssociatedKeys", CEL_METHOD, {CEL_LIST(CEL_A), CEL_LIST(T)}, \
     CEL_LIST(CEL_A), sort_by_keys, pairwise_cost, \
-    CEL_COST_IF_SETTLED | CEL_UNGUARDED | CEL_HIDDEN, .since = 34
+    CEL_COST_IF_UNAMBIGUOUS | CEL_UNGUARDED | CEL_HIDDEN, .since = 34
 
 static const CelOverload overloads[] = {
     ORDERED(IS_SORTED,

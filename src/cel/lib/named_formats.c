@@ -8,13 +8,13 @@
 #include "data/scalar/time_text.h"
 #include "data/scalar/uri.h"
 
-typedef struct Format Format;
+typedef struct NamedFormat NamedFormat;
 
-struct Format {
+struct NamedFormat {
     const CelType *type;
     const char *name;
     uint64_t pattern_size; // of the regular expression that the server prices it as
-    void (*check)(const Format *format, Str text, ListBuilder *problems);
+    void (*check)(const NamedFormat *format, Str text, ListBuilder *problems);
     NameRule rule;
 };
 
@@ -23,20 +23,20 @@ static void note(ListBuilder *problems, bool valid, const char *message) {
         list_add(problems, value_cstr(message));
 }
 
-static void check_name(const Format *format, Str text, ListBuilder *problems) {
+static void check_name(const NamedFormat *format, Str text, ListBuilder *problems) {
     NameProblems found = names_check(format->rule, text);
     for (size_t i = 0; i < found.count; i++)
         list_add(problems, value_cstr(found.messages[i]));
 }
 
 // The server lets a final hyphen pass by putting one letter in place of the last two bytes.
-static void check_prefix(const Format *format, Str text, ListBuilder *problems) {
+static void check_prefix(const NamedFormat *format, Str text, ListBuilder *problems) {
     if (text.len > 1 && str_has_suffix(text, STR("-")))
         text = str_concat(problems->arena, str_slice(text, 0, text.len - 2), STR("a"));
     check_name(format, text, problems);
 }
 
-static void check_uri(const Format *format, Str text, ListBuilder *problems) {
+static void check_uri(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
     Str error;
     if (!uri_check_request(problems->arena, text, &error))
@@ -61,13 +61,13 @@ static bool has_shape(Str text, const char *shape) {
     return take_shape(&text, shape) && text.len == 0;
 }
 
-static void check_uuid(const Format *format, Str text, ListBuilder *problems) {
+static void check_uuid(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
     note(problems, has_shape(text, "ffffffff-ffff-ffff-ffff-ffffffffffff"),
          "does not match the UUID format");
 }
 
-static void check_base64(const Format *format, Str text, ListBuilder *problems) {
+static void check_base64(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
     bool valid = text.len > 0 && text.len % 4 == 0;
     if (!str_take_suffix(&text, STR("==")))
@@ -79,9 +79,9 @@ static void check_base64(const Format *format, Str text, ListBuilder *problems) 
     note(problems, valid, "invalid base64");
 }
 
-static void check_date(const Format *format, Str text, ListBuilder *problems) {
+static void check_date(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
-    note(problems, timetext_is_date(text), "invalid date");
+    note(problems, time_text_is_date(text), "invalid date");
 }
 
 static bool take_zone_suffix(Str *text) {
@@ -111,12 +111,12 @@ static bool is_clock(Str text) {
            (rest.len == 0 || is_fraction(rest));
 }
 
-static void check_datetime(const Format *format, Str text, ListBuilder *problems) {
+static void check_datetime(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
     Str date, clock, unread; // the server does not look past a second T
     str_cut(str_lower(problems->arena, text), 't', &date, &clock);
     str_cut(clock, 't', &clock, &unread);
-    note(problems, timetext_is_date(date) && is_clock(clock), "invalid datetime");
+    note(problems, time_text_is_date(date) && is_clock(clock), "invalid datetime");
 }
 
 static Value equal(CelEval *eval, Value self, Value other) {
@@ -127,7 +127,7 @@ static Value equal(CelEval *eval, Value self, Value other) {
 }
 
 static void write_format(Buf *out, Value self) {
-    buf_add_cstr(out, ((const Format *)self.ptr)->name);
+    buf_add_cstr(out, ((const NamedFormat *)self.ptr)->name);
 }
 
 static const CelType format_type = {CEL_KIND_STRUCT, "kubernetes.NamedFormat", .equal = equal,
@@ -159,7 +159,7 @@ static const CelType format_type = {CEL_KIND_STRUCT, "kubernetes.NamedFormat", .
     X(datetime, 71, check_datetime, 0, "An RFC 3339 time.", "2024-02-29T12:00:00Z")
 
 #define DEFINE_FORMAT(name, size, check, rule, accepts, sample) \
-    static const Format name##_format = {&format_type, #name, size, check, rule}; \
+    static const NamedFormat name##_format = {&format_type, #name, size, check, rule}; \
     static Value get_##name(CelEval *eval, const Value *args) { \
         (void)eval; \
         (void)args; \
@@ -172,7 +172,7 @@ static const CelType format_type = {CEL_KIND_STRUCT, "kubernetes.NamedFormat", .
 
 FORMATS(DEFINE_FORMAT)
 
-static const Format *const formats[] = {FORMATS(FORMAT_ADDRESS)};
+static const NamedFormat *const formats[] = {FORMATS(FORMAT_ADDRESS)};
 // clang-format on
 
 static Value named(CelEval *eval, const Value *args) {
@@ -183,7 +183,7 @@ static Value named(CelEval *eval, const Value *args) {
 }
 
 static Value validate(CelEval *eval, const Value *args) {
-    const Format *format = args[0].ptr;
+    const NamedFormat *format = args[0].ptr;
     ListBuilder problems = {.arena = eval->arena};
     format->check(format, value_str(args[1]), &problems);
     return problems.len ? cel_some(eval, cel_with_origin(list_finish(&problems), CEL_BUILT_STRINGS))
@@ -192,7 +192,7 @@ static Value validate(CelEval *eval, const Value *args) {
 
 static uint64_t validate_cost(const Value *args, size_t count) {
     (void)count;
-    const Format *format = cel_opaque_as(args[0], &format_type);
+    const NamedFormat *format = cel_opaque_as(args[0], &format_type);
     return format ? cel_cost_match(args[1], format->pattern_size) : 1;
 }
 

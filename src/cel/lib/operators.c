@@ -78,7 +78,7 @@ static uint64_t cost_of_searching(const Value *args, size_t count) {
     return cel_cost_size(args[1]);
 }
 
-#define FLAGS (CEL_UNGUARDED | CEL_COST_IF_SETTLED)
+#define FLAGS (CEL_UNGUARDED | CEL_COST_IF_UNAMBIGUOUS)
 #define MIXED(name, run, left, right)                                                              \
     { name, CEL_GLOBAL, {left, right}, CEL_BOOL, run, NULL, FLAGS, 28 }
 #define SAME(name, run, type, cost)                                                                \

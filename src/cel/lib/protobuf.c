@@ -7,7 +7,7 @@ typedef struct {
     const CelType *result;
     Value zero;
     bool narrow; // holds 32 bits
-} Message;
+} ProtobufMessage;
 
 #define MESSAGE(name, ...)                                                                         \
     {                                                                                              \
@@ -18,7 +18,7 @@ typedef struct {
 #define WRAPPER(name, type) MESSAGE(name, {"value", type}), type
 
 // clang-format off
-static const Message messages[] = {
+static const ProtobufMessage messages[] = {
     {WRAPPER("BoolValue", CEL_BOOL), {VALUE_BOOL}},
     {WRAPPER("BytesValue", CEL_BYTES), {VALUE_BYTES, .chars = ""}},
     {WRAPPER("StringValue", CEL_STRING), {VALUE_STRING, .chars = ""}},
@@ -42,7 +42,7 @@ const CelType *cel_protobuf_type(Str name) {
 }
 
 const CelType *cel_protobuf_result(const CelType *type) {
-    return type->field ? type : ((const Message *)type)->result;
+    return type->field ? type : ((const ProtobufMessage *)type)->result;
 }
 
 static Value narrowed(Value value) {
@@ -69,7 +69,7 @@ static Value make_time(CelEval *eval, Value zero, Value fields) {
 }
 
 Value cel_protobuf_make(CelEval *eval, const CelType *type, Value fields) {
-    const Message *message = (const Message *)type;
+    const ProtobufMessage *message = (const ProtobufMessage *)type;
     for (size_t i = 0; i < fields.len; i++)
         if (cel_type_of(fields.members[i].value)->kind != type->fields[0].type->kind)
             return cel_error(eval, "field type conversion error for %s.%.*s", type->name,

@@ -7,10 +7,10 @@ typedef struct {
     const CelType *type;
     Quantity quantity;
     bool computed; // the result of add or sub
-} Amount;
+} QuantityValue;
 
 static const Quantity *quantity_of(Value value) {
-    return &((const Amount *)value.ptr)->quantity;
+    return &((const QuantityValue *)value.ptr)->quantity;
 }
 
 static int compare(const Value *args) {
@@ -20,7 +20,7 @@ static int compare(const Value *args) {
 static Value equal(CelEval *eval, Value self, Value other) {
     (void)eval;
     // The server does not recognise a computed quantity on the right.
-    const Amount *right = cel_opaque_as(other, cel_type_of(self));
+    const QuantityValue *right = cel_opaque_as(other, cel_type_of(self));
     if (!right || right->computed)
         return cel_no_overload();
     return value_bool(compare((Value[]){self, other}) == 0);
@@ -35,7 +35,7 @@ static const CelType quantity_type = {
     .write = write_quantity, .go_name = "cel.Quantity", .go_wrapped = "*resource.Quantity"};
 
 static Value to_quantity(CelEval *eval, const Value *args) {
-    Amount amount = {&quantity_type};
+    QuantityValue amount = {&quantity_type};
     const char *problem = quantity_parse(eval->arena, value_str(args[0]), &amount.quantity);
     if (problem)
         return cel_error_from(str_from(problem));
@@ -71,7 +71,7 @@ static Value combine(CelEval *eval, const Value *args,
                      bool (*operation)(Arena *, const Quantity *, const Quantity *, Quantity *)) {
     Quantity other =
         args[1].kind == VALUE_INT ? quantity_from_int(args[1].integer) : *quantity_of(args[1]);
-    Amount result = {&quantity_type, .computed = true};
+    QuantityValue result = {&quantity_type, .computed = true};
     if (!operation(eval->arena, quantity_of(args[0]), &other, &result.quantity))
         return cel_error(eval, "quantity would have more than %d digits", QUANTITY_MAX_DIGITS);
     return cel_opaque_copy(eval->arena, &result, sizeof result);

@@ -14,10 +14,10 @@
 // usual budget if it fits, and only otherwise the large one, which a long run of \pL needs.
 typedef struct {
     size_t usual, large;
-} Budgets;
+} RegexBudgets;
 
-static const Budgets constant_budgets = {2 * MIB, 32 * MIB};
-static const Budgets computed_budgets = {256 * KIB, 8 * MIB};
+static const RegexBudgets constant_budgets = {2 * MIB, 32 * MIB};
+static const RegexBudgets computed_budgets = {256 * KIB, 8 * MIB};
 
 #define MAX_CACHED_PATTERN (4 * KIB)
 #define STEPS_PER_INSTRUCTION 16
@@ -32,7 +32,7 @@ static const Budgets computed_budgets = {256 * KIB, 8 * MIB};
 #define BYTES_PER_CHARACTER 32
 #define BYTES_PER_UNICODE_CLASS (6 * KIB)
 
-typedef Value (*Search)(CelEval *eval, const Regex *regex, const Value *args);
+typedef Value (*RegexSearch)(CelEval *eval, const Regex *regex, const Value *args);
 
 typedef struct {
     Regex *regex; // NULL if refused
@@ -40,44 +40,44 @@ typedef struct {
     Str error;
     uint64_t steps; // the work that it took
     size_t bytes;   // that it keeps
-} Compiled;
+} CompiledRegex;
 
-static Compiled compile_within(const RegexSyntax *syntax, size_t budget) {
+static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget) {
     if (syntax->repetitions > budget / BUDGET_PER_REPETITION)
-        return (Compiled){0};
+        return (CompiledRegex){0};
     Regex *regex = regex_compile(str_chars(syntax->pattern), syntax->pattern.len, budget,
                                  syntax->has_non_boundary);
     if (!regex)
-        return (Compiled){0};
-    return (Compiled){regex, .steps = regex_size(regex) * STEPS_PER_INSTRUCTION,
-                      .bytes = BYTES_PER_REGEX + regex_size(regex) * BYTES_PER_INSTRUCTION +
-                               syntax->pattern.len * BYTES_PER_CHARACTER +
-                               syntax->unicode_classes * BYTES_PER_UNICODE_CLASS};
+        return (CompiledRegex){0};
+    return (CompiledRegex){regex, .steps = regex_size(regex) * STEPS_PER_INSTRUCTION,
+                           .bytes = BYTES_PER_REGEX + regex_size(regex) * BYTES_PER_INSTRUCTION +
+                                    syntax->pattern.len * BYTES_PER_CHARACTER +
+                                    syntax->unicode_classes * BYTES_PER_UNICODE_CLASS};
 }
 
 // A pattern that might fit its budget, but not the room that the arena has, exhausts the arena.
-static Compiled compile(Arena *arena, Str pattern, Budgets limits) {
+static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits) {
     RegexSyntax syntax;
     if (!regex_translate(arena, pattern, &syntax))
-        return (Compiled){.error = syntax.error};
+        return (CompiledRegex){.error = syntax.error};
     // To RE2, a budget of nothing means no limit.
-    size_t affordable = size_max(arena_room(arena) / PEAK_PER_BUDGET, KIB);
+    size_t affordable = size_max(arena_available(arena) / PEAK_PER_BUDGET, KIB);
     const size_t budgets[] = {limits.usual, limits.large};
     for (size_t i = 0; i < COUNT_OF(budgets) && !arena->exhausted; i++) {
-        Compiled compiled = compile_within(&syntax, size_min(budgets[i], affordable));
+        CompiledRegex compiled = compile_within(&syntax, size_min(budgets[i], affordable));
         compiled.is_large = i > 0;
         if (compiled.regex)
             return compiled;
         arena->exhausted = affordable < budgets[i];
     }
-    return (Compiled){.error = regex_too_large(arena, pattern), .steps = limits.large};
+    return (CompiledRegex){.error = regex_too_large(arena, pattern), .steps = limits.large};
 }
 
 static bool prepare(Arena *arena, const Value *constants, const void **out, Diag *diag) {
     *out = NULL;
     if (constants[1].kind != VALUE_STRING)
         return true;
-    Compiled compiled = compile(arena, value_str(constants[1]), constant_budgets);
+    CompiledRegex compiled = compile(arena, value_str(constants[1]), constant_budgets);
     if (!compiled.regex)
         return arena->exhausted ? diag_no_memory(diag)
                                 : diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
@@ -101,15 +101,15 @@ static bool check_matches(Arena *arena, const CelExpr *call, Diag *diag) {
     return diag_fail(diag, argument->span, "invalid matches argument");
 }
 
-static Value search_with(CelEval *eval, const Value *args, Search search, Str error_prefix) {
+static Value search_with(CelEval *eval, const Value *args, RegexSearch search, Str error_prefix) {
     if (eval->prepared)
         return search(eval, eval->prepared, args);
     Str pattern = value_str(args[1]);
     const Regex *cached = regex_cache_find(pattern.ptr, pattern.len);
     if (cached)
         return search(eval, cached, args);
-    Compiled compiled = compile(eval->arena, pattern, computed_budgets);
-    cel_work(eval, compiled.steps);
+    CompiledRegex compiled = compile(eval->arena, pattern, computed_budgets);
+    cel_count_steps(eval, compiled.steps);
     if (!compiled.regex)
         return eval->arena->exhausted
                    ? cel_no_memory(eval)
@@ -163,7 +163,7 @@ static Value matches(CelEval *eval, const Value *args) {
     return search_with(eval, args, search_any, STR(""));
 }
 
-static Value find_with(CelEval *eval, const char *name, const Value *args, Search search) {
+static Value find_with(CelEval *eval, const char *name, const Value *args, RegexSearch search) {
     size_t count = value_exists(args[2]) ? 3 : 2;
     if (args[0].kind != VALUE_STRING || args[1].kind != VALUE_STRING ||
         (count == 3 && args[2].kind != VALUE_INT))

@@ -22,7 +22,7 @@ typedef struct {
     Buf out;
     RegexSyntax *result;
     bool no_named_classes; // no ":]" is left, so there is no need to look for one again
-} Reader;
+} RegexReader;
 
 static Str describe(Arena *arena, const char *problem, Str part) {
     Buf text = buf_in(arena);
@@ -36,28 +36,28 @@ Str regex_too_large(Arena *arena, Str pattern) {
     return describe(arena, "expression too large", pattern);
 }
 
-static bool fail(Reader *reader, const char *problem, size_t from, size_t to) {
+static bool fail(RegexReader *reader, const char *problem, size_t from, size_t to) {
     reader->result->error =
         describe(reader->out.arena, problem, str_slice(reader->pattern, from, to));
     return false;
 }
 
-static Str rest(const Reader *reader) {
+static Str rest(const RegexReader *reader) {
     return str_skip(reader->pattern, reader->at);
 }
 
 // -1 past the end.
-static int peek(const Reader *reader, size_t ahead) {
+static int peek(const RegexReader *reader, size_t ahead) {
     return ahead < rest(reader).len ? (unsigned char)rest(reader).ptr[ahead] : -1;
 }
 
-static bool take(Reader *reader, const char *text) {
+static bool take(RegexReader *reader, const char *text) {
     bool found = str_has_prefix(rest(reader), str_from(text));
     reader->at += found ? strlen(text) : 0;
     return found;
 }
 
-static int take_char(Reader *reader) {
+static int take_char(RegexReader *reader) {
     return peek(reader, 0) < 0 ? -1 : (int)utf8_next(reader->pattern, &reader->at);
 }
 
@@ -65,11 +65,11 @@ static bool is_one_of(int c, const char *set) {
     return c > 0 && c < 0x80 && strchr(set, c);
 }
 
-static void copy_from(Reader *reader, size_t start) {
+static void copy_from(RegexReader *reader, size_t start) {
     buf_add(&reader->out, str_slice(reader->pattern, start, reader->at));
 }
 
-static void add_literal(Reader *reader, int c) {
+static void add_literal(RegexReader *reader, int c) {
     if (char_is_alpha(c) || char_is_digit(c))
         buf_add_char(&reader->out, (char)c);
     else
@@ -77,7 +77,7 @@ static void add_literal(Reader *reader, int c) {
 }
 
 // After "\x". Negative if malformed.
-static int read_hex(Reader *reader) {
+static int read_hex(RegexReader *reader) {
     if (!take(reader, "{")) {
         int high = char_hex_value(take_char(reader)), low = char_hex_value(take_char(reader));
         return high < 0 || low < 0 ? -1 : high * 16 + low;
@@ -93,7 +93,7 @@ static int read_hex(Reader *reader) {
 }
 
 // After a backslash. Negative if it stands for no one character.
-static int read_escape(Reader *reader) {
+static int read_escape(RegexReader *reader) {
     static const char letters[] = "afnrtv", controls[] = "\a\f\n\r\t\v", octal[] = "01234567";
     int c = take_char(reader);
     if (c == 'x')
@@ -111,7 +111,7 @@ static int read_escape(Reader *reader) {
 }
 
 // One character, plain or escaped. The pattern must not be at its end.
-static bool read_literal(Reader *reader, int *out) {
+static bool read_literal(RegexReader *reader, int *out) {
     size_t start = reader->at;
     *out = take_char(reader);
     if (*out == '\\' && peek(reader, 0) < 0)
@@ -122,7 +122,7 @@ static bool read_literal(Reader *reader, int *out) {
     return *out >= 0 || fail(reader, "invalid escape sequence", start, reader->at);
 }
 
-static bool read_unicode_class(Reader *reader, bool in_brackets) {
+static bool read_unicode_class(RegexReader *reader, bool in_brackets) {
     size_t start = reader->at, name_start = start + 2;
     bool negated = peek(reader, 1) == 'P';
     reader->at = name_start;
@@ -142,18 +142,18 @@ static bool read_unicode_class(Reader *reader, bool in_brackets) {
            fail(reader, BAD_RANGE, start, reader->at);
 }
 
-static bool at_escape(const Reader *reader, const char *letters) {
+static bool at_escape(const RegexReader *reader, const char *letters) {
     return peek(reader, 0) == '\\' && is_one_of(peek(reader, 1), letters);
 }
 
-static bool copy_escape(Reader *reader) {
+static bool copy_escape(RegexReader *reader) {
     reader->at += 2;
     copy_from(reader, reader->at - 2);
     return true;
 }
 
 // The length of a "[:name:]" here, or 0.
-static size_t named_class_length(Reader *reader) {
+static size_t named_class_length(RegexReader *reader) {
     if (reader->no_named_classes || !str_has_prefix(rest(reader), STR("[:")))
         return 0;
     size_t name_len = str_find(str_skip(rest(reader), 2), STR(":]"));
@@ -161,7 +161,7 @@ static size_t named_class_length(Reader *reader) {
     return reader->no_named_classes ? 0 : name_len + 4;
 }
 
-static bool read_class_item(Reader *reader) {
+static bool read_class_item(RegexReader *reader) {
     size_t start = reader->at, named = named_class_length(reader);
     if (named > 0) {
         reader->at += named;
@@ -184,7 +184,7 @@ static bool read_class_item(Reader *reader) {
            (low <= high || fail(reader, BAD_RANGE, start, reader->at));
 }
 
-static bool read_class(Reader *reader) {
+static bool read_class(RegexReader *reader) {
     size_t start = reader->at++;
     take(reader, "^");
     copy_from(reader, start);
@@ -199,7 +199,7 @@ static bool read_class(Reader *reader) {
 }
 
 // A number without leading zeros. One that is too large for any use is given as such.
-static bool read_count(Reader *reader, int *out) {
+static bool read_count(RegexReader *reader, int *out) {
     if (!char_is_digit(peek(reader, 0)) ||
         (peek(reader, 0) == '0' && char_is_digit(peek(reader, 1))))
         return false;
@@ -210,7 +210,7 @@ static bool read_count(Reader *reader, int *out) {
 }
 
 // *most is -1 for no limit. A brace that starts no well-formed count is an ordinary character.
-static bool take_repeat(Reader *reader, int *least, int *most) {
+static bool take_repeat(RegexReader *reader, int *least, int *most) {
     *least = 0;
     *most = -1;
     if (take(reader, "*") || take(reader, "+") || take(reader, "?"))
@@ -243,7 +243,8 @@ static bool add_term(Sequence *sequence, int weight) {
     return true;
 }
 
-static bool apply_repeat(Reader *reader, Sequence *sequence, size_t start, int least, int most) {
+static bool apply_repeat(RegexReader *reader, Sequence *sequence, size_t start, int least,
+                         int most) {
     if (least > MAX_REPEAT || most > MAX_REPEAT || (most >= 0 && least > most))
         return fail(reader, BAD_COUNT, start, reader->at);
     take(reader, "?");
@@ -261,7 +262,7 @@ static bool apply_repeat(Reader *reader, Sequence *sequence, size_t start, int l
 }
 
 // Nothing is captured, so the name is only checked.
-static bool read_group_name(Reader *reader, size_t start) {
+static bool read_group_name(RegexReader *reader, size_t start) {
     Str name, after;
     if (!str_cut(rest(reader), '>', &name, &after))
         return fail(reader, "invalid named capture", start, SIZE_MAX);
@@ -273,7 +274,7 @@ static bool read_group_name(Reader *reader, size_t start) {
     return valid || fail(reader, "invalid named capture", start, reader->at);
 }
 
-static size_t skip_flags(Reader *reader) {
+static size_t skip_flags(RegexReader *reader) {
     size_t start = reader->at;
     while (is_one_of(peek(reader, 0), "imsU"))
         reader->at++;
@@ -281,7 +282,7 @@ static size_t skip_flags(Reader *reader) {
 }
 
 // Reads the opening of a group, or all of a setting of flags such as (?i).
-static bool read_opening(Reader *reader, bool *opens) {
+static bool read_opening(RegexReader *reader, bool *opens) {
     size_t start = reader->at++;
     *opens = true;
     if ((peek(reader, 3) >= 0 && take(reader, "?P<")) ||
@@ -299,9 +300,9 @@ static bool read_opening(Reader *reader, bool *opens) {
     return true;
 }
 
-static bool read_sequence(Reader *reader, unsigned depth, int *weight);
+static bool read_sequence(RegexReader *reader, unsigned depth, int *weight);
 
-static bool read_group(Reader *reader, Sequence *sequence, unsigned depth) {
+static bool read_group(RegexReader *reader, Sequence *sequence, unsigned depth) {
     bool opens;
     int weight;
     if (!read_opening(reader, &opens))
@@ -318,7 +319,7 @@ static bool read_group(Reader *reader, Sequence *sequence, unsigned depth) {
     return add_term(sequence, weight);
 }
 
-static bool read_term(Reader *reader, Sequence *sequence, unsigned depth) {
+static bool read_term(RegexReader *reader, Sequence *sequence, unsigned depth) {
     int c = peek(reader, 0);
     if (c == '(')
         return read_group(reader, sequence, depth);
@@ -345,7 +346,7 @@ static bool read_term(Reader *reader, Sequence *sequence, unsigned depth) {
 }
 
 // Reads to the end of the pattern or of the group.
-static bool read_sequence(Reader *reader, unsigned depth, int *weight) {
+static bool read_sequence(RegexReader *reader, unsigned depth, int *weight) {
     Sequence sequence = {.weight = 1, .last_repeat = STR_NPOS};
     while (peek(reader, 0) >= 0 && peek(reader, 0) != ')') {
         size_t start = reader->at;
@@ -375,7 +376,7 @@ static size_t first_bad_byte(Str s) {
 
 bool regex_translate(Arena *arena, Str pattern, RegexSyntax *out) {
     *out = (RegexSyntax){0};
-    Reader reader = {.pattern = pattern, .out = buf_in(arena), .result = out};
+    RegexReader reader = {.pattern = pattern, .out = buf_in(arena), .result = out};
     if (pattern.len > MAX_PATTERN_BYTES)
         return fail(&reader, "expression too large", 0, SIZE_MAX);
     if (!utf8_valid(pattern))

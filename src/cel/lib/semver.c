@@ -10,7 +10,7 @@ typedef struct {
     const CelType *type;
     uint64_t numbers[3];
     Str prerelease, build; // identifiers joined by dots; empty if there are none
-} Version;
+} SemverValue;
 
 static bool has_only(Str text, bool letters) {
     for (size_t i = 0; i < text.len; i++) {
@@ -31,7 +31,7 @@ static int compare_identifiers(Str a, Str b) {
 }
 
 static int compare(Value left, Value right) {
-    const Version *a = left.ptr, *b = right.ptr;
+    const SemverValue *a = left.ptr, *b = right.ptr;
     for (size_t i = 0; i < COUNT_OF(a->numbers); i++)
         if (a->numbers[i] != b->numbers[i])
             return a->numbers[i] < b->numbers[i] ? -1 : 1;
@@ -56,7 +56,7 @@ static Value equal(CelEval *eval, Value self, Value other) {
 }
 
 static void write_version(Buf *out, Value self) {
-    const Version *version = self.ptr;
+    const SemverValue *version = self.ptr;
     buf_printf(out, "%" PRIu64 ".%" PRIu64 ".%" PRIu64 "%s%.*s%s%.*s", version->numbers[0],
                version->numbers[1], version->numbers[2], version->prerelease.len ? "-" : "",
                STR_ARG(version->prerelease), version->build.len ? "+" : "",
@@ -108,7 +108,7 @@ static Value read_parts(CelEval *eval, Str parts[3]) {
     static const char *const names[][2] = {{"major number", "Major number"},
                                            {"minor number", "Minor number"},
                                            {"patch number", "Patch number"}};
-    Version version = {&semver_type};
+    SemverValue version = {&semver_type};
     bool has_build = str_cut(parts[2], '+', &parts[2], &version.build);
     bool has_prerelease = str_cut(parts[2], '-', &parts[2], &version.prerelease);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -161,7 +161,7 @@ static Value is_semver(CelEval *eval, const Value *args) {
 }
 
 static Value number_at(Value version, size_t index) {
-    return value_int((int64_t)((const Version *)version.ptr)->numbers[index]);
+    return value_int((int64_t)((const SemverValue *)version.ptr)->numbers[index]);
 }
 
 static Value get_major(CelEval *eval, const Value *args) {

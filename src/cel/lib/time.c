@@ -19,7 +19,7 @@ static Value to_duration(CelEval *eval, const Value *args) {
     int64_t nanoseconds;
     if (args[0].kind == VALUE_DURATION)
         return args[0];
-    if (args[0].kind != VALUE_STRING || !timetext_parse_duration(value_str(args[0]), &nanoseconds))
+    if (args[0].kind != VALUE_STRING || !time_text_parse_duration(value_str(args[0]), &nanoseconds))
         return cannot_convert(eval, args[0], CEL_DURATION);
     return cel_duration(nanoseconds);
 }
@@ -32,7 +32,7 @@ static Value to_timestamp(CelEval *eval, const Value *args) {
     int offset = 0;
     if (args[0].kind == VALUE_INT)
         seconds = args[0].integer;
-    else if (!timetext_parse_rfc3339(value_str(args[0]), &seconds, &nanoseconds, &offset))
+    else if (!time_text_parse_rfc3339(value_str(args[0]), &seconds, &nanoseconds, &offset))
         return cannot_convert(eval, args[0], CEL_TIMESTAMP);
     if (seconds < FIRST_SECOND || seconds > LAST_SECOND)
         return cel_error_from(STR("timestamp overflow"));
@@ -89,7 +89,7 @@ static Value zone_offset(CelEval *eval, Str zone, int64_t moment) {
         Value offset = zone_offset(eval, value_str(args[1]), args[0].integer);                     \
         if (cel_is_error(offset))                                                                  \
             return offset;                                                                         \
-        CivilTime local = timetext_civil(args[0].integer + offset.integer);                        \
+        CivilTime local = time_text_civil(args[0].integer + offset.integer);                       \
         return value_int(part);                                                                    \
     }
 

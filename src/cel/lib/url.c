@@ -6,10 +6,10 @@
 typedef struct {
     const CelType *type;
     Uri uri;
-} Url;
+} UrlValue;
 
 static const Uri *uri_of(Value value) {
-    return &((const Url *)value.ptr)->uri;
+    return &((const UrlValue *)value.ptr)->uri;
 }
 
 static void write_url(Buf *out, Value self) {
@@ -30,7 +30,7 @@ static const CelType url_type = {CEL_KIND_STRUCT,      "kubernetes.URL",
                                  .go_name = "cel.URL", .go_wrapped = "*url.URL"};
 
 static Value to_url(CelEval *eval, const Value *args) {
-    Url url = {&url_type};
+    UrlValue url = {&url_type};
     Str text = value_str(args[0]), error;
     if (!uri_check_request(eval->arena, text, &error) ||
         !uri_parse(eval->arena, text, &url.uri, &error))

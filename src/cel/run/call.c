@@ -2,7 +2,7 @@
 #include "cel/lib/costs.h"
 #include "cel/run/step.h"
 
-Value run_constant(const Step *step, CelEval *eval) {
+Value run_constant(const CelStep *step, CelEval *eval) {
     (void)eval;
     return step->constant;
 }
@@ -22,7 +22,7 @@ static bool has_type(Value value, const CelType *type) {
     return value.kind != VALUE_OPAQUE || actual == type || strcmp(actual->name, type->name) == 0;
 }
 
-static const CelOverload *dispatch(const Step *step, const Value *args, size_t count) {
+static const CelOverload *dispatch(const CelStep *step, const Value *args, size_t count) {
     for (size_t i = 0; i < step->rows.len; i++) {
         const CelOverload *row = step->rows.items[i];
         size_t fitting = row->flags & CEL_UNGUARDED ? count : 0;
@@ -35,22 +35,22 @@ static const CelOverload *dispatch(const Step *step, const Value *args, size_t c
 }
 
 // False if the evaluation has stopped.
-static bool pay(const Step *step, CelEval *eval, const CelOverload *row, const Value *args,
+static bool pay(const CelStep *step, CelEval *eval, const CelOverload *row, const Value *args,
                 size_t count) {
     if (row->flags & CEL_COST_OF_LAST)
         row = step->rows.items[step->rows.len - 1];
     // Short strings and empty lists are free, so this price does not bound the walk that finds it.
-    if (row->cost == cel_cost_traverse && !cel_work_on_tree(eval, args[0]))
+    if (row->cost == cel_cost_traverse && !cel_count_tree_steps(eval, args[0]))
         return false;
-    if (row->cost && (!(row->flags & CEL_COST_IF_SETTLED) || step->expr->settled))
+    if (row->cost && (!(row->flags & CEL_COST_IF_UNAMBIGUOUS) || step->expr->unambiguous))
         return cel_charge(eval, row->cost(args, count));
     for (size_t i = 0; i < count; i++)
-        if (!cel_work_on_text(eval, args[i]))
+        if (!cel_count_text_steps(eval, args[i]))
             return false;
     return cel_charge(eval, 1);
 }
 
-Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count) {
+Value step_call(const CelStep *step, CelEval *eval, const Value *args, size_t count) {
     const CelOverload *first = step->expr->overload;
     size_t fine = 0;
     while (fine < count && !cel_is_error(args[fine]))
@@ -67,7 +67,7 @@ Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count
     return value_exists(result) ? step_charge(eval, 0, result) : cel_no_memory(eval);
 }
 
-Value run_call(const Step *step, CelEval *eval) {
+Value run_call(const CelStep *step, CelEval *eval) {
     // An error does not keep the other operand of a plain binary call from being evaluated.
     bool stops_early = step->arg_count > 2 || step->rows.len > 1 || step->prepared;
     Value args[CEL_MAX_ARGS] = {0};
@@ -80,7 +80,7 @@ Value run_call(const Step *step, CelEval *eval) {
 }
 
 // A term that is `decisive` settles the result, whatever errors the others give.
-static Value run_logical(const Step *step, CelEval *eval, bool decisive) {
+static Value run_logical(const CelStep *step, CelEval *eval, bool decisive) {
     Value result = value_bool(!decisive);
     for (size_t i = 0; i < step->arg_count; i++) {
         Value term = step_run(step->args[i], eval);
@@ -92,32 +92,32 @@ static Value run_logical(const Step *step, CelEval *eval, bool decisive) {
     return result;
 }
 
-Value run_and(const Step *step, CelEval *eval) {
+Value run_and(const CelStep *step, CelEval *eval) {
     return run_logical(step, eval, false);
 }
 
-Value run_or(const Step *step, CelEval *eval) {
+Value run_or(const CelStep *step, CelEval *eval) {
     return run_logical(step, eval, true);
 }
 
-Value run_optional_or(const Step *step, CelEval *eval) {
+Value run_optional_or(const CelStep *step, CelEval *eval) {
     Value left = step_run(step->args[0], eval);
     return left.kind == VALUE_OPTIONAL && !left.items ? step_run(step->args[1], eval) : left;
 }
 
-Value run_optional_or_value(const Step *step, CelEval *eval) {
+Value run_optional_or_value(const CelStep *step, CelEval *eval) {
     Value left = step_run(step->args[0], eval);
     if (left.kind != VALUE_OPTIONAL)
         return left;
     return left.items ? *left.items : step_run(step->args[1], eval);
 }
 
-Value run_in_constants(const Step *step, CelEval *eval) {
+Value run_in_constants(const CelStep *step, CelEval *eval) {
     Value item = step_run(step->args[0], eval);
     if (cel_is_error(item))
         return item;
     if (item.kind == VALUE_BYTES)
         return cel_unhashable();
-    cel_work_on_text(eval, item);
+    cel_count_text_steps(eval, item);
     return value_bool(step_is_key_kind(item) && value_exists(value_find(step->constant, item)));
 }

@@ -9,7 +9,7 @@
 #define FEW_MEMBERS 8
 
 // The value of entry `index`, or an error. For `?x` it is the optional. `key` is absent in a list.
-static Value run_entry(const Step *step, CelEval *eval, size_t index, Value key) {
+static Value run_entry(const CelStep *step, CelEval *eval, size_t index, Value key) {
     Value value = step_run(step->args[index], eval);
     if (!step->expr->args[index]->optional_entry || cel_is_error(value) ||
         value.kind == VALUE_OPTIONAL)
@@ -25,11 +25,11 @@ static Value run_entry(const Step *step, CelEval *eval, size_t index, Value key)
 }
 
 // Absent for `?x` where x is none. An error that an optional holds is stored like any value.
-static Value stored(const Step *step, size_t index, Value entry) {
+static Value stored(const CelStep *step, size_t index, Value entry) {
     return step->expr->args[index]->optional_entry ? cel_optional_value(entry) : entry;
 }
 
-static Value build_list(const Step *step, CelEval *eval) {
+static Value build_list(const CelStep *step, CelEval *eval) {
     Value *items = ARENA_RAW(eval->arena, Value, step->arg_count);
     if (!items)
         return cel_no_memory(eval);
@@ -54,7 +54,7 @@ static Value map_of_members(CelEval *eval, const Member *members, size_t count, 
     return map_finish(&map);
 }
 
-static Value build_map(const Step *step, CelEval *eval) {
+static Value build_map(const CelStep *step, CelEval *eval) {
     size_t count = step->arg_count / 2;
     Member few[FEW_MEMBERS];
     Member *members = count <= FEW_MEMBERS ? few : ARENA_RAW(eval->arena, Member, count);
@@ -74,15 +74,15 @@ static Value build_map(const Step *step, CelEval *eval) {
     return count ? map_of_members(eval, members, count, with_gaps) : value_empty_map();
 }
 
-Value run_list(const Step *step, CelEval *eval) {
+Value run_list(const CelStep *step, CelEval *eval) {
     return step_charge(eval, COST_OF_LIST, cel_with_origin(build_list(step, eval), CEL_BUILT));
 }
 
-Value run_map(const Step *step, CelEval *eval) {
+Value run_map(const CelStep *step, CelEval *eval) {
     return step_charge(eval, COST_OF_MAP, cel_with_origin(build_map(step, eval), CEL_BUILT));
 }
 
-Value run_struct(const Step *step, CelEval *eval) {
+Value run_struct(const CelStep *step, CelEval *eval) {
     const CelType *type = step->expr->value.ptr;
     Value result = build_map(step, eval);
     if (result.kind == VALUE_MAP)

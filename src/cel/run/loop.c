@@ -5,7 +5,7 @@
 #include "data/build.h"
 
 typedef struct {
-    const Step *step;
+    const CelStep *step;
     CelEval *eval;
     Value range;
     size_t done;
@@ -13,7 +13,7 @@ typedef struct {
 
 // Binds the variables to the next entry. False at the end, or if the evaluation has stopped.
 static inline bool next_entry(Loop *loop) {
-    if (loop->done == loop->range.len || loop->eval->stop || !cel_work(loop->eval, 1))
+    if (loop->done == loop->range.len || loop->eval->stop || !cel_count_steps(loop->eval, 1))
         return false;
     Value *variables = &loop->eval->locals[loop->step->slot];
     size_t at = loop->done++;
@@ -32,7 +32,7 @@ static Value run_body(const Loop *loop, unsigned cost) {
 }
 
 // Whether `test` holds; with no test, true. A failure replaces any earlier one in *error.
-static bool holds(const Loop *loop, const Step *test, Value *error) {
+static bool holds(const Loop *loop, const CelStep *test, Value *error) {
     Value result = test ? step_run(test, loop->eval) : value_bool(true);
     if (result.kind != VALUE_BOOL)
         *error = step_not_bool(result);
@@ -95,7 +95,7 @@ static Value map_to_list(Loop *loop) {
 static Value insert_new(CelEval *eval, MapBuilder *map, Value key, Value value) {
     if (cel_is_error(value))
         return value;
-    cel_work_on_text(eval, key);
+    cel_count_text_steps(eval, key);
     if (value_exists(map_find(map, key)))
         return cel_error(eval, "insert failed: key %.*s already exists",
                          STR_ARG(cel_go_text(eval->arena, key)));
@@ -142,15 +142,15 @@ static Value sort_by(Loop *loop) {
 }
 
 // The cost so far, and what the first uses of the variables around `loop` have yet to add to it.
-static uint64_t committed_cost(const Step *loop, const CelEval *eval) {
+static uint64_t committed_cost(const CelStep *loop, const CelEval *eval) {
     uint64_t cost = eval->cost;
-    for (const Step *outer = loop->unwrapping; outer; outer = outer->unwrapping)
+    for (const CelStep *outer = loop->unwrapping; outer; outer = outer->unwrapping)
         cost += eval->locals[outer->slot + 1].uinteger;
     return cost;
 }
 
 // The expansion evaluates the optional a second time, when its value is first used.
-static Value map_optional(const Step *step, CelEval *eval) {
+static Value map_optional(const CelStep *step, CelEval *eval) {
     uint64_t before = committed_cost(step, eval);
     Value optional = step_charge(eval, 1, step_run(step->args[0], eval));
     if (cel_is_error(optional))
@@ -186,7 +186,7 @@ static Value fold(Loop *loop) {
     }
 }
 
-Value run_loop(const Step *step, CelEval *eval) {
+Value run_loop(const CelStep *step, CelEval *eval) {
     if (cel_loop_unwraps(step->expr))
         return map_optional(step, eval);
     Loop loop = {step, eval, step_run(step->args[0], eval)};

@@ -53,19 +53,19 @@ Value step_repacked(CelEval *eval, Value optional) {
     return cel_some(eval, inner);
 }
 
-static Value follow(const Step *path, CelEval *eval);
+static Value follow(const CelStep *path, CelEval *eval);
 
-static bool is_path(const Step *step) {
+static bool is_path(const CelStep *step) {
     return step->run == run_path || step->run == run_has;
 }
 
 // A path inside another one is not charged for its own start.
-static Value run_nested(const Step *step, CelEval *eval) {
+static Value run_nested(const CelStep *step, CelEval *eval) {
     return is_path(step) ? follow(step, eval) : step_repacked(eval, step_run(step, eval));
 }
 
 // Parts of an object are still plain Go values when they are used as a key.
-static const char *key_type_name(const Step *step, Value key) {
+static const char *key_type_name(const CelStep *step, Value key) {
     if (!is_path(step) || step->root != ROOT_VARIABLE || key.kind > VALUE_MAP || cel_is_built(key))
         return cel_go_type_name(key);
     return key.kind == VALUE_NULL   ? "<nil>"
@@ -73,23 +73,23 @@ static const char *key_type_name(const Step *step, Value key) {
                                     : "map[string]interface {}";
 }
 
-static Value computed_key(const Qualifier *qualifier, CelEval *eval) {
+static Value computed_key(const CelQualifier *qualifier, CelEval *eval) {
     Value key = run_nested(qualifier->compute, eval);
-    cel_work_on_text(eval, key);
+    cel_count_text_steps(eval, key);
     if (cel_is_error(key) || step_is_key_kind(key))
         return key;
     return cel_error(eval, "invalid qualifier type: %s", key_type_name(qualifier->compute, key));
 }
 
 // After the first optional step, or from an optional start, all later steps are optional too.
-static Value qualify(const Step *path, CelEval *eval, Value value) {
+static Value qualify(const CelStep *path, CelEval *eval, Value value) {
     bool optional = value.kind == VALUE_OPTIONAL;
     if (optional && !value.items)
         return value;
     if (optional)
         value = *value.items;
     for (size_t i = 0; !cel_is_error(value) && i < path->qualifiers.len; i++) {
-        const Qualifier *qualifier = &path->qualifiers.items[i];
+        const CelQualifier *qualifier = &path->qualifiers.items[i];
         Value key = qualifier->compute ? computed_key(qualifier, eval) : qualifier->key;
         Value found = cel_is_error(key) ? key : find(eval, value, key);
         optional = optional || qualifier->optional;
@@ -107,7 +107,7 @@ static Value qualify(const Step *path, CelEval *eval, Value value) {
     return optional && !cel_is_error(value) ? cel_some(eval, value) : value;
 }
 
-static Value read_variable(const Step *path, CelEval *eval) {
+static Value read_variable(const CelStep *path, CelEval *eval) {
     Value value = eval->variables ? eval->variables[path->slot] : NO_VALUE;
     if (!value_exists(value) && eval->resolve)
         value = eval->resolve(eval, path->slot);
@@ -116,14 +116,14 @@ static Value read_variable(const Step *path, CelEval *eval) {
     return cel_error(eval, "no such attribute(s): %.*s", STR_ARG(path->expr->name));
 }
 
-static Value choose_branch(const Step *path, CelEval *eval) {
+static Value choose_branch(const CelStep *path, CelEval *eval) {
     Value condition = step_run(path->args[0], eval);
     if (condition.kind != VALUE_BOOL)
         return step_not_bool(condition);
     return run_nested(path->args[condition.boolean ? 1 : 2], eval);
 }
 
-static Value read_root(const Step *path, CelEval *eval) {
+static Value read_root(const CelStep *path, CelEval *eval) {
     switch (path->root) {
     case ROOT_VARIABLE:
         return read_variable(path, eval);
@@ -141,7 +141,7 @@ static Value read_root(const Step *path, CelEval *eval) {
     }
 }
 
-static Value follow(const Step *path, CelEval *eval) {
+static Value follow(const CelStep *path, CelEval *eval) {
     Value root = read_root(path, eval);
     if (root.kind == VALUE_OPTIONAL && path->root != ROOT_CONDITIONAL)
         root = step_repacked(eval, root);
@@ -149,15 +149,15 @@ static Value follow(const Step *path, CelEval *eval) {
 }
 
 // optMap and optFlatMap are conditionals to the API server.
-static bool starts_free(const Step *path) {
+static bool starts_free(const CelStep *path) {
     return path->root == ROOT_CONDITIONAL || path->root == ROOT_OPTIONAL_MACRO;
 }
 
-Value run_path(const Step *step, CelEval *eval) {
+Value run_path(const CelStep *step, CelEval *eval) {
     return step_charge(eval, !starts_free(step), follow(step, eval));
 }
 
-Value run_has(const Step *step, CelEval *eval) {
+Value run_has(const CelStep *step, CelEval *eval) {
     Value result = follow(step, eval);
     // The test itself is free. Elsewhere that cancels the cost of the path's start.
     eval->cost -= starts_free(step) && eval->cost > 0;

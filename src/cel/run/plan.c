@@ -5,40 +5,41 @@
 // Each plan_ function gives NULL after it has described the failure.
 typedef struct {
     Arena *arena;
-    bool unchecked;         // then nothing is refused, and so nothing that can fail is done early
-    const Step *unwrapping; // the innermost optMap around the expression being planned
+    bool unchecked; // then nothing is refused, and so nothing that can fail is done early
+    const CelStep *unwrapping; // the innermost optMap around the expression being planned
     Diag *diag;
-} Planner;
+} CelPlanner;
 
-static Step *plan(Planner *planner, const CelExpr *expr);
+static CelStep *plan(CelPlanner *planner, const CelExpr *expr);
 
-static Step *no_memory(Planner *planner) {
+static CelStep *no_memory(CelPlanner *planner) {
     (void)diag_no_memory(planner->diag);
     return NULL;
 }
 
-static Step *make_step(Planner *planner, StepRun run, const CelExpr *expr, size_t arg_count) {
-    Step *step = ARENA_NEW(planner->arena, Step, 1);
-    const Step **args = ARENA_NEW(planner->arena, const Step *, arg_count);
+static CelStep *make_step(CelPlanner *planner, CelStepRun run, const CelExpr *expr,
+                          size_t arg_count) {
+    CelStep *step = ARENA_NEW(planner->arena, CelStep, 1);
+    const CelStep **args = ARENA_NEW(planner->arena, const CelStep *, arg_count);
     if (!step || !args)
         return no_memory(planner);
-    *step = (Step){run, args, arg_count, .expr = expr, .slot = expr->slot};
+    *step = (CelStep){run, args, arg_count, .expr = expr, .slot = expr->slot};
     return step;
 }
 
-static Step *make_constant(Planner *planner, const CelExpr *expr, Value value) {
-    Step *step = make_step(planner, run_constant, expr, 0);
+static CelStep *make_constant(CelPlanner *planner, const CelExpr *expr, Value value) {
+    CelStep *step = make_step(planner, run_constant, expr, 0);
     if (step)
         step->constant = value;
     return step;
 }
 
-static bool is_constant(const Step *step) {
+static bool is_constant(const CelStep *step) {
     return step->run == run_constant;
 }
 
-static Step *plan_with_args(Planner *planner, StepRun run, const CelExpr *expr) {
-    Step *step = make_step(planner, run, expr, expr->arg_count);
+static CelStep *plan_with_args(CelPlanner *planner, CelStepRun run, const CelExpr *expr) {
+    CelStep *step = make_step(planner, run, expr, expr->arg_count);
     for (size_t i = 0; step && i < expr->arg_count; i++)
         if (!(step->args[i] = plan(planner, expr->args[i])))
             return NULL;
@@ -46,7 +47,7 @@ static Step *plan_with_args(Planner *planner, StepRun run, const CelExpr *expr) 
 }
 
 // Evaluates a step now if all its arguments are constants.
-static Step *fold(Planner *planner, Step *step) {
+static CelStep *fold(CelPlanner *planner, CelStep *step) {
     for (size_t i = 0; step && i < step->arg_count; i++)
         if (!is_constant(step->args[i]))
             return step;
@@ -65,25 +66,25 @@ static Step *fold(Planner *planner, Step *step) {
     return make_constant(planner, step->expr, value);
 }
 
-static Step *plan_variable(Planner *planner, const CelExpr *expr) {
+static CelStep *plan_variable(CelPlanner *planner, const CelExpr *expr) {
     if (expr->type->kind == CEL_KIND_TYPE) {
         diag_set_fix(planner->diag, "wrap the types in dyn()");
         diag_set(planner->diag, expr->span, "reference to undefined type: %.*s",
                  STR_ARG(expr->name));
         return NULL;
     }
-    Step *path = make_step(planner, run_path, expr, 0);
+    CelStep *path = make_step(planner, run_path, expr, 0);
     if (!path)
         return NULL;
     path->root = expr->kind == CEL_EXPR_LOCAL ? ROOT_LOCAL : ROOT_VARIABLE;
-    for (const Step *loop = planner->unwrapping; loop; loop = loop->unwrapping)
+    for (const CelStep *loop = planner->unwrapping; loop; loop = loop->unwrapping)
         if (expr->kind == CEL_EXPR_LOCAL && loop->slot == expr->slot)
             path->root = ROOT_UNWRAPPED;
     return path;
 }
 
-static Step *start_path(Planner *planner, PathRoot root, const Step *start) {
-    Step *path = make_step(planner, run_path, start->expr, 1);
+static CelStep *start_path(CelPlanner *planner, CelPathRoot root, const CelStep *start) {
+    CelStep *path = make_step(planner, run_path, start->expr, 1);
     if (path) {
         path->root = root;
         path->args[0] = start;
@@ -92,53 +93,53 @@ static Step *start_path(Planner *planner, PathRoot root, const Step *start) {
 }
 
 // A qualifier on a conditional goes onto each of its branches, as in the API server.
-static Step *add_qualifier(Planner *planner, Step *step, Qualifier qualifier) {
-    Step *path = step->run == run_path ? step : start_path(planner, ROOT_VALUE, step);
+static CelStep *add_qualifier(CelPlanner *planner, CelStep *step, CelQualifier qualifier) {
+    CelStep *path = step->run == run_path ? step : start_path(planner, ROOT_VALUE, step);
     if (!path)
         return NULL;
     if (path->root != ROOT_CONDITIONAL)
         return VEC_PUSH(planner->arena, &path->qualifiers, qualifier) ? path : no_memory(planner);
     for (size_t i = 1; i < path->arg_count; i++)
-        if (!(path->args[i] = add_qualifier(planner, (Step *)path->args[i], qualifier)))
+        if (!(path->args[i] = add_qualifier(planner, (CelStep *)path->args[i], qualifier)))
             return NULL;
     return path;
 }
 
 // Plans the operand of `expr` as a path, and adds one more step to that.
-static Step *extend_path(Planner *planner, const CelExpr *expr, Qualifier qualifier) {
-    Step *operand = plan(planner, expr->args[0]);
-    Step *path = operand ? add_qualifier(planner, operand, qualifier) : NULL;
+static CelStep *extend_path(CelPlanner *planner, const CelExpr *expr, CelQualifier qualifier) {
+    CelStep *operand = plan(planner, expr->args[0]);
+    CelStep *path = operand ? add_qualifier(planner, operand, qualifier) : NULL;
     if (path && qualifier.test)
         path->run = run_has;
     return path;
 }
 
-static Step *plan_index(Planner *planner, const CelExpr *expr) {
-    const Step *index = plan(planner, expr->args[1]);
+static CelStep *plan_index(CelPlanner *planner, const CelExpr *expr) {
+    const CelStep *index = plan(planner, expr->args[1]);
     if (!index)
         return NULL;
     if (is_constant(index) && step_is_key_kind(index->constant))
-        return extend_path(planner, expr, (Qualifier){index->constant, NULL, expr->optional});
+        return extend_path(planner, expr, (CelQualifier){index->constant, NULL, expr->optional});
     if (!is_constant(index) || planner->unchecked)
-        return extend_path(planner, expr, (Qualifier){NO_VALUE, index, expr->optional});
+        return extend_path(planner, expr, (CelQualifier){NO_VALUE, index, expr->optional});
     diag_set(planner->diag, expr->args[1]->span, "a value of type '%s' cannot be a key or an index",
              cel_type_of(index->constant)->name);
     return NULL;
 }
 
 // Gathers the rows that a call may end up in.
-static bool gather_rows(Planner *planner, Step *step, size_t arity) {
+static bool gather_rows(CelPlanner *planner, CelStep *step, size_t arity) {
     const CelOverload *first = step->expr->overload;
-    if (step->expr->settled || (first->flags & CEL_UNGUARDED))
+    if (step->expr->unambiguous || (first->flags & CEL_UNGUARDED))
         return VEC_PUSH(planner->arena, &step->rows, first) || no_memory(planner);
-    for (CelRows rows = {str_from(first->name)}; cel_next_row(&rows);)
+    for (CelOverloadIter rows = {str_from(first->name)}; cel_next_overload(&rows);)
         if (cel_overload_arity(rows.row) == arity &&
             !VEC_PUSH(planner->arena, &step->rows, rows.row))
             return no_memory(planner);
     return true;
 }
 
-static bool prepare(Planner *planner, Step *call) {
+static bool prepare(CelPlanner *planner, CelStep *call) {
     Value constants[CEL_MAX_ARGS] = {0};
     for (size_t i = 0; i < call->arg_count; i++)
         if (is_constant(call->args[i]))
@@ -151,9 +152,9 @@ static bool prepare(Planner *planner, Step *call) {
 }
 
 // `x in ['a', 'b']` becomes a lookup, which is free.
-static Step *plan_membership(Planner *planner, Step *call) {
+static CelStep *plan_membership(CelPlanner *planner, CelStep *call) {
     Value list = call->args[1]->constant;
-    if (!call->expr->settled || !is_constant(call->args[1]) || list.kind != VALUE_LIST)
+    if (!call->expr->unambiguous || !is_constant(call->args[1]) || list.kind != VALUE_LIST)
         return call;
     if (list.len == 0)
         return make_constant(planner, call->expr, value_bool(false));
@@ -168,11 +169,11 @@ static Step *plan_membership(Planner *planner, Step *call) {
     return call;
 }
 
-static Step *plan_function(Planner *planner, const CelExpr *expr) {
+static CelStep *plan_function(CelPlanner *planner, const CelExpr *expr) {
     const CelOverload *row = expr->overload;
     if (!row)
         return make_constant(planner, expr, cel_no_overload());
-    Step *call = plan_with_args(planner, run_call, expr);
+    CelStep *call = plan_with_args(planner, run_call, expr);
     if (!call || !gather_rows(planner, call, call->arg_count) ||
         (row->prepare && !prepare(planner, call)))
         return NULL;
@@ -181,10 +182,10 @@ static Step *plan_function(Planner *planner, const CelExpr *expr) {
     return row->flags & CEL_FOLDS ? fold(planner, call) : call;
 }
 
-static Step *plan_call(Planner *planner, const CelExpr *expr) {
+static CelStep *plan_call(CelPlanner *planner, const CelExpr *expr) {
     static const struct {
         const char *name;
-        StepRun run;
+        CelStepRun run;
     } lazy[] = {
         {"_&&_", run_and},
         {"_||_", run_or},
@@ -197,7 +198,7 @@ static Step *plan_call(Planner *planner, const CelExpr *expr) {
     for (size_t i = 0; i < COUNT_OF(lazy); i++) {
         if (!str_is(expr->name, lazy[i].name) || expr->arg_count < 2)
             continue;
-        Step *step = plan_with_args(planner, lazy[i].run, expr);
+        CelStep *step = plan_with_args(planner, lazy[i].run, expr);
         if (step && step->run == run_path)
             step->root = ROOT_CONDITIONAL;
         return step;
@@ -205,8 +206,8 @@ static Step *plan_call(Planner *planner, const CelExpr *expr) {
     return plan_function(planner, expr);
 }
 
-static Step *plan_loop(Planner *planner, const CelExpr *expr) {
-    Step *loop = make_step(planner, run_loop, expr, expr->arg_count);
+static CelStep *plan_loop(CelPlanner *planner, const CelExpr *expr) {
+    CelStep *loop = make_step(planner, run_loop, expr, expr->arg_count);
     if (!loop || !(loop->args[0] = plan(planner, expr->args[0])) ||
         (expr->args[1] && !(loop->args[1] = plan(planner, expr->args[1]))) ||
         (expr->overload && !gather_rows(planner, loop, 2)))
@@ -221,7 +222,7 @@ static Step *plan_loop(Planner *planner, const CelExpr *expr) {
     return cel_loop_unwraps(expr) ? start_path(planner, ROOT_OPTIONAL_MACRO, loop) : loop;
 }
 
-static Step *plan(Planner *planner, const CelExpr *expr) {
+static CelStep *plan(CelPlanner *planner, const CelExpr *expr) {
     switch (expr->kind) {
     case CEL_EXPR_LITERAL:
         return make_constant(planner, expr, expr->value);
@@ -231,8 +232,8 @@ static Step *plan(Planner *planner, const CelExpr *expr) {
     case CEL_EXPR_SELECT:
     case CEL_EXPR_HAS:
         return extend_path(planner, expr,
-                           (Qualifier){value_string(expr->name), NULL, expr->optional,
-                                       expr->kind == CEL_EXPR_HAS});
+                           (CelQualifier){value_string(expr->name), NULL, expr->optional,
+                                          expr->kind == CEL_EXPR_HAS});
     case CEL_EXPR_CALL:
         return plan_call(planner, expr);
     case CEL_EXPR_LIST:
@@ -248,8 +249,9 @@ static Step *plan(Planner *planner, const CelExpr *expr) {
     }
 }
 
-bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const Step **out, Diag *diag) {
-    Planner planner = {arena, env->unchecked, .diag = diag};
+bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const CelStep **out,
+              Diag *diag) {
+    CelPlanner planner = {arena, env->unchecked, .diag = diag};
     *out = plan(&planner, root);
     return *out != NULL;
 }

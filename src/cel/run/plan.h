@@ -7,5 +7,5 @@
 
 // Fails where the API server cannot build a program: on a constant conversion that fails, a bad
 // constant pattern or a constant key of an impossible type.
-MUST_USE bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const Step **out,
+MUST_USE bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const CelStep **out,
                        Diag *diag);

@@ -7,16 +7,16 @@
 
 #include "cel/function.h"
 
-typedef struct Step Step;
-typedef Value (*StepRun)(const Step *step, CelEval *eval);
+typedef struct CelStep CelStep;
+typedef Value (*CelStepRun)(const CelStep *step, CelEval *eval);
 
 // One selection or index in a path.
 typedef struct {
-    Value key;           // if it is constant
-    const Step *compute; // if it is not
-    bool optional;       // .?f or [?i]
-    bool test;           // the last of a has()
-} Qualifier;
+    Value key;              // if it is constant
+    const CelStep *compute; // if it is not
+    bool optional;          // .?f or [?i]
+    bool test;              // the last of a has()
+} CelQualifier;
 
 typedef enum {
     ROOT_VARIABLE,       // `slot`
@@ -25,29 +25,29 @@ typedef enum {
     ROOT_VALUE,          // args[0]
     ROOT_CONDITIONAL,    // args[0] ? args[1] : args[2]
     ROOT_OPTIONAL_MACRO, // args[0], which is an optMap or an optFlatMap
-} PathRoot;
+} CelPathRoot;
 
-struct Step {
-    StepRun run;
-    const Step **args;
+struct CelStep {
+    CelStepRun run;
+    const CelStep **args;
     size_t arg_count;
     Value constant;
     const CelExpr *expr;
 
     // Of a path.
-    PathRoot root;
+    CelPathRoot root;
     size_t slot;
-    VEC(Qualifier) qualifiers;
+    VEC(CelQualifier) qualifiers;
 
     // Of a loop: the nearest optMap that it stands in the body of.
-    const Step *unwrapping;
+    const CelStep *unwrapping;
 
     // Of a call: its one row, or all that run-time dispatch may choose from.
     VEC(const CelOverload *) rows;
     const void *prepared;
 };
 
-static inline Value step_run(const Step *step, CelEval *eval) {
+static inline Value step_run(const CelStep *step, CelEval *eval) {
     return step->run(step, eval);
 }
 
@@ -69,28 +69,28 @@ static inline Value step_not_bool(Value value) {
 #define COST_OF_STRUCT 40
 
 // path.c
-Value run_path(const Step *step, CelEval *eval);
-Value run_has(const Step *step, CelEval *eval);
+Value run_path(const CelStep *step, CelEval *eval);
+Value run_has(const CelStep *step, CelEval *eval);
 bool step_is_key_kind(Value key);
 // Where a path or a branch starts from an optional, the API server takes the Go value out of it and
 // makes a CEL value of that again. Optionals inside it are lost, and most libraries' values break.
 Value step_repacked(CelEval *eval, Value optional);
 
 // call.c
-Value run_constant(const Step *step, CelEval *eval);
-Value run_call(const Step *step, CelEval *eval);
-Value run_and(const Step *step, CelEval *eval);
-Value run_or(const Step *step, CelEval *eval);
-Value run_optional_or(const Step *step, CelEval *eval);
-Value run_optional_or_value(const Step *step, CelEval *eval);
-Value run_in_constants(const Step *step, CelEval *eval); // `constant` has them as its keys
+Value run_constant(const CelStep *step, CelEval *eval);
+Value run_call(const CelStep *step, CelEval *eval);
+Value run_and(const CelStep *step, CelEval *eval);
+Value run_or(const CelStep *step, CelEval *eval);
+Value run_optional_or(const CelStep *step, CelEval *eval);
+Value run_optional_or_value(const CelStep *step, CelEval *eval);
+Value run_in_constants(const CelStep *step, CelEval *eval); // `constant` has them as its keys
 // Calls one of the step's rows on arguments that have been evaluated.
-Value step_call(const Step *step, CelEval *eval, const Value *args, size_t count);
+Value step_call(const CelStep *step, CelEval *eval, const Value *args, size_t count);
 
 // construct.c
-Value run_list(const Step *step, CelEval *eval);
-Value run_map(const Step *step, CelEval *eval);
-Value run_struct(const Step *step, CelEval *eval);
+Value run_list(const CelStep *step, CelEval *eval);
+Value run_map(const CelStep *step, CelEval *eval);
+Value run_struct(const CelStep *step, CelEval *eval);
 
 // loop.c
-Value run_loop(const Step *step, CelEval *eval);
+Value run_loop(const CelStep *step, CelEval *eval);

@@ -1,6 +1,6 @@
 // cli/audit/command.c: `usher audit`. The work is in src/audit; the flags are read in
 // audit_setup.c.
-#include "cli/audit/plan.h"
+#include "cli/audit/fix_plan.h"
 #include "cli/audit/progress.h"
 #include "cli/audit/setup.h"
 #include "cli/commands.h"
@@ -14,10 +14,10 @@
 typedef struct {
     AuditSetup setup;
     AuditReport report;
-    AuditPlan plan;
+    AuditFixPlan plan;
     AuditProgress progress;
     const char *verb; // of the pass that is under way
-} Audit;
+} AuditCommand;
 
 static volatile sig_atomic_t interrupted;
 
@@ -33,39 +33,39 @@ static void catch_signals(void) {
     sigaction(SIGTERM, &action, NULL);
 }
 
-static void on_progress(void *self, const AuditTarget *target, size_t done, size_t total) {
-    Audit *audit = self;
+static void on_progress(void *self, const ScanTarget *target, size_t done, size_t total) {
+    AuditCommand *audit = self;
     audit_progress_show(&audit->progress, audit->verb, target->name, done, total);
 }
 
-static void on_error(void *self, const AuditTarget *target, const Diag *diag) {
-    Audit *audit = self;
+static void on_error(void *self, const ScanTarget *target, const Diag *diag) {
+    AuditCommand *audit = self;
     audit_progress_clear(&audit->progress);
     audit_report_error(&audit->report, target->name, diag);
 }
 
-static bool on_planned(void *self, Arena *scratch, const AuditTarget *target,
-                       const AuditResult *result) {
-    audit_plan_add(&((Audit *)self)->plan, scratch, target, result);
+static bool on_planned(void *self, Arena *scratch, const ScanTarget *target,
+                       const ScanResult *result) {
+    audit_fix_plan_add(&((AuditCommand *)self)->plan, scratch, target, result);
     return true;
 }
 
-static bool on_result(void *self, Arena *scratch, const AuditTarget *target,
-                      const AuditResult *result) {
+static bool on_result(void *self, Arena *scratch, const ScanTarget *target,
+                      const ScanResult *result) {
     (void)target;
-    Audit *audit = self;
+    AuditCommand *audit = self;
     if (audit_report_shows(result))
         audit_progress_clear(&audit->progress);
     return audit_report_result(&audit->report, scratch, result);
 }
 
 // The plan keeps only counts, so the objects are listed a second time to be fixed.
-static bool agree_on_plan(const Args *args, Audit *audit, Diag *diag) {
+static bool agree_on_plan(const Args *args, AuditCommand *audit, Diag *diag) {
     AuditSetup *setup = &audit->setup;
-    AuditSweep sweep = setup->sweep;
+    AuditScan sweep = setup->sweep;
     sweep.mutations_only = true;
     audit->verb = "planning";
-    bool is_whole = audit_sweep(&sweep, &(AuditHandler){audit, on_planned, on_error, on_progress});
+    bool is_whole = audit_scan(&sweep, &(AuditHandler){audit, on_planned, on_error, on_progress});
     audit_progress_clear(&audit->progress);
     if (!is_whole || args->arena->exhausted)
         return diag_no_memory(diag);
@@ -76,9 +76,9 @@ static bool agree_on_plan(const Args *args, Audit *audit, Diag *diag) {
         return true;
     }
     Buf text = buf_in(args->arena);
-    audit_plan_write(&text, &audit->plan, setup->choice.set,
-                     kube_client_config(kube_session_client(setup->cluster.session))->context,
-                     sweep.patches_per_second);
+    audit_fix_plan_write(&text, &audit->plan, setup->choice.set,
+                         kube_client_config(kube_session_client(setup->cluster.session))->context,
+                         sweep.patches_per_second);
     if (args->arena->exhausted)
         return diag_no_memory(diag);
     fputs(buf_cstr(&text), stderr);
@@ -88,7 +88,7 @@ static bool agree_on_plan(const Args *args, Audit *audit, Diag *diag) {
     return true;
 }
 
-static void tell_early_end(Audit *audit) {
+static void tell_early_end(AuditCommand *audit) {
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "%s, so some objects were not reached",
              interrupted ? "the audit was interrupted" : "the API server no longer takes requests");
@@ -98,19 +98,20 @@ static void tell_early_end(Audit *audit) {
 }
 
 static ExitStatus run(const Args *args) {
-    Audit audit = {.plan = audit_plan_make(args->arena), .progress = audit_progress_make()};
+    AuditCommand audit = {.plan = audit_fix_plan_make(args->arena),
+                          .progress = audit_progress_make()};
     Diag diag = {0};
     if (!audit_report_start(args, &audit.report, &diag))
         return command_fail(&diag);
     if (!audit_setup(args, &audit.report, &audit.setup, &diag))
         return audit_report_give_up(&audit.report, &diag);
-    AuditSweep *sweep = &audit.setup.sweep;
+    AuditScan *sweep = &audit.setup.sweep;
     sweep->interrupted = &interrupted;
     if (audit.report.fixes && !agree_on_plan(args, &audit, &diag))
         return audit_report_give_up(&audit.report, &diag);
     catch_signals();
     audit.verb = sweep->plan ? "fixing" : "auditing";
-    bool is_whole = audit_sweep(sweep, &(AuditHandler){&audit, on_result, on_error, on_progress});
+    bool is_whole = audit_scan(sweep, &(AuditHandler){&audit, on_result, on_error, on_progress});
     audit_progress_clear(&audit.progress);
     if (!is_whole && !audit.report.broken)
         tell_early_end(&audit);

@@ -16,7 +16,7 @@ void audit_progress_show(AuditProgress *progress, const char *verb, Str resource
                          size_t total) {
     if (!progress->is_wanted)
         return;
-    uint64_t now = clock_steady_millis();
+    uint64_t now = clock_monotonic_millis();
     if (progress->is_on_screen && done > 0 && now - progress->drawn_at < REDRAW_MS)
         return;
     progress->is_on_screen = true;

@@ -3,7 +3,7 @@
 #include "audit/installed.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
-#include "cli/preview.h"
+#include "cli/flags/request.h"
 #include "data/scalar/names.h"
 #include "install/installation.h"
 
@@ -41,7 +41,7 @@ static bool check_name(const Args *args, const char *flag, Diag *diag) {
            diag_fail(diag, NO_SPAN, "--%s: '%.*s' will not do: %s", flag, STR_ARG(name), problem);
 }
 
-static bool read_flags(const Args *args, AuditSweep *out, Diag *diag) {
+static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
     int64_t chunk_size = DEFAULT_CHUNK_SIZE, rate = DEFAULT_RATE;
     for (const Flag *flag = audit_fix_flags + 1; flag->name; flag++)
         if (args_has(args, flag->name) && !args_has(args, "fix"))
@@ -58,8 +58,8 @@ static bool read_flags(const Args *args, AuditSweep *out, Diag *diag) {
 }
 
 static void tell_remarks(AuditReport *report, const Catalog *catalog) {
-    for (size_t i = 0; i < catalog->remarks.len; i++) {
-        const Remark *remark = &catalog->remarks.items[i];
+    for (size_t i = 0; i < catalog->problems.len; i++) {
+        const SourceProblem *remark = &catalog->problems.items[i];
         Diag diag = remark->diag;
         diag_set(&diag, diag.span, "the installed ConfigMap '%.*s'%s: %s",
                  STR_ARG(remark->config_map), remark->is_error ? " is broken" : "", diag.message);
@@ -107,7 +107,7 @@ static void warn_of_installed_packs(const Args *args, KubeSession *session, cons
 }
 
 static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *narrowing,
-                           AuditReport *report, AuditChoice *out, Diag *diag) {
+                           AuditReport *report, ScanPlanInput *out, Diag *diag) {
     Catalog *catalog = ARENA_NEW(args->arena, Catalog, 1);
     if (!catalog)
         return diag_no_memory(diag);
@@ -137,7 +137,7 @@ static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name,
            diag_fail(diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(name));
 }
 
-static void tell_gaps(AuditReport *report, const AuditScope *scope) {
+static void tell_gaps(AuditReport *report, const ScanPlan *scope) {
     for (size_t i = 0; i < scope->unavailable.len; i++) {
         Diag diag = {.fix = "'kubectl get apiservices' shows why"};
         diag_set(&diag, NO_SPAN, "cannot list anything of the API %.*s, which does not answer",
@@ -151,7 +151,7 @@ static void tell_gaps(AuditReport *report, const AuditScope *scope) {
 bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *diag) {
     Arena *arena = args->arena;
     *out = (AuditSetup){.sweep = {&out->cluster, &out->scope}};
-    PolicyChoice chosen;
+    PolicyFiles chosen;
     LoadedPolicies loaded;
     KubeSession *session;
     report->scope = &out->scope;
@@ -160,9 +160,9 @@ bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *d
     bool is_chosen = chosen.policy_paths.len > 0 || chosen.packs.len > 0;
     if ((is_chosen &&
          !exclude_system_namespaces(args, &chosen.options.excluded_namespaces, diag)) ||
-        !choice_load(arena, &chosen, &loaded, diag))
+        !policy_files_load(arena, &chosen, &loaded, diag))
         return false;
-    out->choice = (AuditChoice){loaded.set, .namespace_name = out->sweep.namespace_name};
+    out->choice = (ScanPlanInput){loaded.set, .namespace_name = out->sweep.namespace_name};
     if (!cluster_flags_open(args, &session, diag) ||
         !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
                             &out->cluster, diag) ||
@@ -174,7 +174,7 @@ bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *d
     warn_of_installed_packs(args, session, &chosen.packs, report);
     if (!is_chosen && !load_installed(args, session, &chosen.options, report, &out->choice, diag))
         return false;
-    if (!audit_scope(arena, &out->cluster, &out->choice, &out->scope, diag))
+    if (!scan_plan(arena, &out->cluster, &out->choice, &out->scope, diag))
         return false;
     tell_gaps(report, &out->scope);
     return true;

@@ -1,16 +1,16 @@
 // cli/audit/setup.h: from the flags of `usher audit` to a cluster, its policies and their scope.
 #pragma once
 
-#include "audit/sweep.h"
+#include "audit/scan.h"
 #include "report/audit_report.h"
 
 extern const Flag audit_object_flags[], audit_fix_flags[], audit_installation_flags[];
 
 typedef struct {
     AuditCluster cluster;
-    AuditChoice choice;
-    AuditScope scope;
-    AuditSweep sweep; // one that changes nothing
+    ScanPlanInput choice;
+    ScanPlan scope;
+    AuditScan sweep; // one that changes nothing
 } AuditSetup;
 
 // *out lives in the command's arena, and must not move. What is wrong without stopping the audit,

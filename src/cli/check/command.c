@@ -1,16 +1,16 @@
 // cli/check/command.c: `usher check`. Reading is in inputs.c, judging in preview.c, printing in
 // report*.c.
-#include "audit/user.h"
-#include "cli/check/manifest_lint.h"
 #include "cli/check/old_objects.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/request.h"
 #include "cli/flags/trace.h"
 #include "cli/inputs.h"
-#include "cli/preview.h"
 #include "k8s/release.h"
+#include "offline/manifest_lint.h"
 #include "policy/policy.h"
 #include "policy/review.h"
+#include "scan/user.h"
 
 // For judging one object and printing the result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)
@@ -27,30 +27,31 @@ static const Flag manifest_flags[] = {
 typedef struct {
     const Args *args;
     LoadedPolicies policies;
-    RequestShape shape;
-    Predecessors old;
+    DryRunOptions shape;
+    OldObjects old;
     bool assumes_user; // none was named, and some policy decides by it
     Report report;
     Arena scratch;
-} Check;
+} CheckCommand;
 
 // ---- One object ----
 
 // With the release named, there is no doubt about what the cluster has.
-static bool passes(Check *check, Slip slip, Diag *diag) {
+static bool passes(CheckCommand *check, ManifestLintSeverity slip, Diag *diag) {
     int release = policy_set_options(check->policies.set)->release;
-    if (slip == SLIP_CERTAIN || (slip == SLIP_LIKELY && release == KINDS_MINOR_RELEASE))
+    if (slip == MANIFEST_LINT_ERROR ||
+        (slip == MANIFEST_LINT_WARNING && release == KINDS_MINOR_RELEASE))
         return false;
-    if (slip == SLIP_LIKELY)
+    if (slip == MANIFEST_LINT_WARNING)
         report_add_warning(&check->report, diag);
     *diag = (Diag){0};
     return true;
 }
 
-static bool shape_request(Check *check, Node manifest, RequestShape *shape, Diag *diag) {
+static bool shape_request(CheckCommand *check, Node manifest, DryRunOptions *shape, Diag *diag) {
     FileView state = {.cluster = check->policies.cluster};
     ClusterView view = file_view(&state);
-    if (!predecessors_take(&check->scratch, &check->old, manifest, &view, &shape->old_object, diag))
+    if (!old_objects_take(&check->scratch, &check->old, manifest, &view, &shape->old_object, diag))
         return false;
     // As for `kubectl apply`, what is not there yet is created.
     if (!value_exists(shape->old_object) && !args_has(check->args, "operation"))
@@ -59,10 +60,10 @@ static bool shape_request(Check *check, Node manifest, RequestShape *shape, Diag
 }
 
 // These come before what the view has assumed.
-static void add_assumptions(Check *check, Node manifest, const RequestShape *shape,
-                            Result *result) {
+static void add_assumptions(CheckCommand *check, Node manifest, const DryRunOptions *shape,
+                            PreviewResult *result) {
     Arena *arena = &check->scratch;
-    const Request *request = &result->request;
+    const AdmissionRequest *request = &result->request;
     Str own[] = {
         STR("manifests get the defaults of Kubernetes " KINDS_RELEASE
             ", which the output leaves out"),
@@ -89,19 +90,19 @@ static void add_assumptions(Check *check, Node manifest, const RequestShape *sha
     result->assumptions = all;
 }
 
-static bool judge_manifest(Check *check, Node manifest, Result *result, Diag *diag) {
+static bool judge_manifest(CheckCommand *check, Node manifest, PreviewResult *result, Diag *diag) {
     Arena *arena = &check->scratch;
-    RequestShape shape = check->shape;
-    if (!passes(check, slip_in_kind(arena, manifest, diag), diag) ||
+    DryRunOptions shape = check->shape;
+    if (!passes(check, manifest_lint_kind(arena, manifest, diag), diag) ||
         !shape_request(check, manifest, &shape, diag) ||
         !preview_admit(arena, &check->policies, manifest, &shape, result, diag))
         return false;
     for (size_t i = 0; i < result->unknown_fields.len; i++) {
         *diag = result->unknown_fields.items[i];
-        if (!passes(check, SLIP_LIKELY, diag))
+        if (!passes(check, MANIFEST_LINT_WARNING, diag))
             return false;
     }
-    if (!passes(check, slip_in_name(manifest, result, diag), diag) ||
+    if (!passes(check, manifest_lint_name(manifest, result, diag), diag) ||
         (!args_has(check->args, "no-expand") &&
          !preview_template(arena, &check->policies, manifest, &shape, result, diag)))
         return false;
@@ -110,10 +111,10 @@ static bool judge_manifest(Check *check, Node manifest, Result *result, Diag *di
 }
 
 static bool on_input(void *self, const InputDocument *input) {
-    Check *check = self;
+    CheckCommand *check = self;
     Arena *arena = &check->scratch;
     arena_reset(arena);
-    Result result = {.file = input->file, .line = input->line};
+    PreviewResult result = {.file = input->file, .line = input->line};
     Diag diag = {0};
     if (review_is_document(input->document.value)
             ? preview_admit(arena, &check->policies, input->document, &check->shape, &result, &diag)
@@ -124,18 +125,19 @@ static bool on_input(void *self, const InputDocument *input) {
 }
 
 static void on_error(void *self, Str file, const Diag *diag) {
-    report_bad_input(&((Check *)self)->report, file, diag);
+    report_bad_input(&((CheckCommand *)self)->report, file, diag);
 }
 
 static void on_warning(void *self, const Diag *diag) {
-    report_add_warning(&((Check *)self)->report, diag);
+    report_add_warning(&((CheckCommand *)self)->report, diag);
 }
 
 // ---- The command ----
 
 static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
-    PolicyChoice choice;
-    if (!policy_flags_read(args, &choice, diag) || !choice_load(args->arena, &choice, out, diag))
+    PolicyFiles choice;
+    if (!policy_flags_read(args, &choice, diag) ||
+        !policy_files_load(args->arena, &choice, out, diag))
         return false;
     if (out->documents.len)
         return preview_lint(args->arena, out, diag);
@@ -143,24 +145,24 @@ static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "there are no policies to check against");
 }
 
-static bool read_old(Check *check, Diag *diag) {
+static bool read_old(CheckCommand *check, Diag *diag) {
     FileView state = {.cluster = check->policies.cluster};
     ClusterView view = file_view(&state);
     StrVec paths = args_all(check->args, "old");
     if (str_vec_has(&paths, STR("-")) && str_vec_has(&check->args->operands, STR("-")))
         return diag_fail(diag, NO_SPAN, "standard input cannot hold both --old and the manifests");
-    return predecessors_read(check->args->arena, &paths, check->shape.namespace_name, &view,
-                             &check->old, &check->policies.warnings, diag);
+    return old_objects_read(check->args->arena, &paths, check->shape.namespace_name, &view,
+                            &check->old, &check->policies.warnings, diag);
 }
 
 static bool needs_user(Arena *arena, const PolicySet *set) {
     for (size_t i = 0; i < policy_set_count(set); i++)
-        if (audit_user_need(arena, policy_set_at(set, i)))
+        if (scan_user_dependency(arena, policy_set_at(set, i)))
             return true;
     return false;
 }
 
-static bool start(Check *check, Diag *diag) {
+static bool start(CheckCommand *check, Diag *diag) {
     const Args *args = check->args;
     if (!now_flags_read(args, &check->shape, diag) ||
         !operation_flag_read(args, &check->shape.operation, diag) ||
@@ -175,8 +177,8 @@ static bool start(Check *check, Diag *diag) {
 }
 
 static ExitStatus run(const Args *args) {
-    Check check = {args, .shape = request_flags_read(args),
-                   .scratch = arena_make(OBJECT_MEMORY_LIMIT)};
+    CheckCommand check = {args, .shape = request_flags_read(args),
+                          .scratch = arena_make(OBJECT_MEMORY_LIMIT)};
     Diag diag = {0};
     if (!start(&check, &diag))
         return report_failure(args, &diag);
@@ -187,7 +189,7 @@ static ExitStatus run(const Args *args) {
     if (args->operands.len && check.report.results == 0 && check.report.errors.len == 0) {
         diag_set(&diag, NO_SPAN, "there are no objects to check");
         report_bad_input(&check.report, args->operands.items[0], &diag);
-    } else if (predecessors_are_unused(&check.old, &diag)) {
+    } else if (old_objects_are_unused(&check.old, &diag)) {
         report_add_warning(&check.report, &diag);
     }
     return report_finish(&check.report);

@@ -7,7 +7,7 @@ static Str name_of(Value object) {
     return name.len ? name : value_text(object, "metadata.generateName");
 }
 
-static Value identity_of(Arena *arena, const Predecessors *all, Value object,
+static Value identity_of(Arena *arena, const OldObjects *all, Value object,
                          const ClusterView *view) {
     Gvk gvk = gvk_of(object);
     KindInfo kind = {.namespaced = true};
@@ -18,9 +18,9 @@ static Value identity_of(Arena *arena, const Predecessors *all, Value object,
                                    STR_ARG(gvk.kind), STR_ARG(home), STR_ARG(name_of(object))));
 }
 
-bool predecessors_read(Arena *arena, const StrVec *paths, Str default_namespace,
-                       const ClusterView *view, Predecessors *out, DiagVec *warnings, Diag *diag) {
-    *out = (Predecessors){.places.arena = arena, .default_namespace = default_namespace};
+bool old_objects_read(Arena *arena, const StrVec *paths, Str default_namespace,
+                      const ClusterView *view, OldObjects *out, DiagVec *warnings, Diag *diag) {
+    *out = (OldObjects){.places.arena = arena, .default_namespace = default_namespace};
     for (size_t i = 0; i < paths->len; i++)
         if (!objects_read(arena, paths->items[i], &out->objects, warnings, diag))
             return false;
@@ -36,8 +36,8 @@ bool predecessors_read(Arena *arena, const StrVec *paths, Str default_namespace,
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-bool predecessors_take(Arena *scratch, Predecessors *all, Node manifest, const ClusterView *view,
-                       Value *out, Diag *diag) {
+bool old_objects_take(Arena *scratch, OldObjects *all, Node manifest, const ClusterView *view,
+                      Value *out, Diag *diag) {
     *out = NO_VALUE;
     if (all->objects.len == 0)
         return true;
@@ -51,7 +51,7 @@ bool predecessors_take(Arena *scratch, Predecessors *all, Node manifest, const C
         return true;
     KindInfo kind = {0};
     view->kind(view->self, scratch, gvk_of(manifest.value), &kind);
-    if (kind.conversion == CONVERSION_RELABEL) {
+    if (kind.conversion == CONVERSION_API_VERSION_ONLY) {
         *out = value_with(scratch, *out, STR("apiVersion"), version.value);
         return true;
     }
@@ -61,7 +61,7 @@ bool predecessors_take(Arena *scratch, Predecessors *all, Node manifest, const C
                      STR_ARG(value_text(*out, "apiVersion")));
 }
 
-bool predecessors_are_unused(const Predecessors *all, Diag *diag) {
+bool old_objects_are_unused(const OldObjects *all, Diag *diag) {
     if (all->any_taken || all->objects.len == 0)
         return false;
     diag_set(diag, node_path(all->objects.items[0], "metadata.name").span,

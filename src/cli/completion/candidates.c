@@ -10,9 +10,9 @@ typedef struct {
     const char *kind;
     Buf lines;
     StrVec offered;
-} Offers;
+} Completions;
 
-static void offer(Offers *offers, Str word, Str description) {
+static void offer(Completions *offers, Str word, Str description) {
     if (!str_has_prefix(word, offers->typed) || str_vec_has(&offers->offered, word) ||
         !VEC_PUSH(offers->arena, &offers->offered, word))
         return;
@@ -22,7 +22,7 @@ static void offer(Offers *offers, Str word, Str description) {
                STR_ARG(first_line));
 }
 
-static void offer_packs(Offers *offers, bool settings) {
+static void offer_packs(Completions *offers, bool settings) {
     StrVec names = {0};
     if (!pack_names(offers->arena, &names))
         return;
@@ -44,7 +44,7 @@ static void offer_packs(Offers *offers, bool settings) {
 }
 
 // By what --help calls the value: "FILE", "[PATH...]", "bash|zsh|fish".
-static void offer_by_placeholder(Offers *offers, Str name) {
+static void offer_by_placeholder(Completions *offers, Str name) {
     if (str_contains(name, STR("FILE")) || str_contains(name, STR("PATH")))
         offers->kind = "files";
     else if (str_contains(name, STR("FOLDER")))
@@ -56,14 +56,14 @@ static void offer_by_placeholder(Offers *offers, Str name) {
             offer(offers, choice, STR(""));
 }
 
-static void offer_flags(Offers *offers, const Command *command) {
+static void offer_flags(Completions *offers, const Command *command) {
     for (const FlagGroup *group = command->groups; group && group->flags; group++)
         for (const Flag *flag = group->flags; flag->name; flag++)
             offer(offers, str_format(offers->arena, "--%s", flag->name), str_from(flag->help));
     offer(offers, STR("--help"), STR("Describe this command"));
 }
 
-static void offer_operand(Offers *offers, const Command *command, size_t position) {
+static void offer_operand(Completions *offers, const Command *command, size_t position) {
     Str rest = str_from(command->operands);
     for (Str name; str_next_part(&rest, ' ', &name); position--)
         if (position == 0 || str_contains(name, STR("..."))) {
@@ -85,7 +85,7 @@ static const Flag *flag_with_value(const Command *command, Str word) {
 }
 
 // `words` are those between the command's name and the one being typed.
-static void offer_arguments(Offers *offers, const Command *command, char *const *words,
+static void offer_arguments(Completions *offers, const Command *command, char *const *words,
                             size_t count) {
     const Flag *waiting = NULL;
     size_t operands = 0;
@@ -119,7 +119,7 @@ static void offer_arguments(Offers *offers, const Command *command, char *const 
 }
 
 // `words` are those before the one being typed.
-static void offer_next(Offers *offers, const Command *const *commands, char *const *words,
+static void offer_next(Completions *offers, const Command *const *commands, char *const *words,
                        size_t count) {
     for (const Command *const *command = commands; *command; command++) {
         Str rest = str_from((*command)->name), part = {0};
@@ -141,7 +141,7 @@ static void offer_next(Offers *offers, const Command *const *commands, char *con
 
 void complete_write(Buf *out, const Command *const *commands, char *const *words, size_t count) {
     Arena *arena = out->arena;
-    Offers offers = {arena, .kind = "words", .lines = buf_in(arena)};
+    Completions offers = {arena, .kind = "words", .lines = buf_in(arena)};
     if (count > 0)
         offers.typed = str_from(words[--count]);
     size_t skipped = count > 0 && strcmp(words[0], "help") == 0;

@@ -12,7 +12,7 @@ static ExitStatus run(const Args *args) {
         diag_set(&diag, NO_SPAN, "the shell must be bash, zsh or fish, not '%.*s'", STR_ARG(shell));
         return command_fail(&diag);
     }
-    return command_print(&text, &diag) ? EXIT_FINE : command_fail(&diag);
+    return command_print(&text, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 const Command completion_command = {

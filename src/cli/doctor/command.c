@@ -3,8 +3,8 @@
 #include "cli/doctor/output.h"
 #include "cli/flags/cluster.h"
 #include "cli/terminal.h"
-#include "doctor/check.h"
-#include "doctor/steps.h"
+#include "doctor/checks.h"
+#include "doctor/collect/steps.h"
 #include "host/clock.h"
 
 #include <stdio.h>
@@ -39,8 +39,8 @@ static void show_progress(void *data, const char *stage, size_t ended, size_t st
     fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
 }
 
-static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
-    Gather gather = {args->arena, evidence};
+static bool gather_evidence(const Args *args, DoctorEvidence *evidence, Diag *diag) {
+    DoctorCollector gather = {args->arena, evidence};
     if (!read_options(args, &evidence->options, diag) ||
         !cluster_flags_open(args, &gather.session, diag))
         return false;
@@ -49,34 +49,35 @@ static bool gather_evidence(const Args *args, Evidence *evidence, Diag *diag) {
     evidence->now = clock_unix_seconds();
     if (terminal_shows_progress())
         gather.progress = show_progress;
-    bool gathered = doctor_gather(&gather, diag);
+    bool gathered = doctor_collect(&gather, diag);
     if (gather.progress)
         fputs("\r\033[K", stderr);
     doctor_warn_of_leftovers(args->arena, evidence);
     return gathered;
 }
 
-static bool could_check_anything(const Evidence *evidence, Diag *diag) {
-    if (evidence->mutating.had.state == HAD_YES || evidence->validating.had.state == HAD_YES ||
-        evidence->hooks.len || value_item_count(evidence->validating_policies.value) ||
+static bool could_check_anything(const DoctorEvidence *evidence, Diag *diag) {
+    if (evidence->mutating.fetch.state == KUBE_FETCH_OK ||
+        evidence->validating.fetch.state == KUBE_FETCH_OK || evidence->hooks.len ||
+        value_item_count(evidence->validating_policies.value) ||
         value_item_count(evidence->mutating_policies.value))
         return true;
     diag_set_fix(diag, "docs/doctor.md has a ClusterRole with all that doctor reads");
     return diag_fail(diag, NO_SPAN, "nothing could be checked: %.*s; %.*s",
-                     STR_ARG(evidence->mutating.had.reason),
-                     STR_ARG(evidence->validating.had.reason));
+                     STR_ARG(evidence->mutating.fetch.reason),
+                     STR_ARG(evidence->validating.fetch.reason));
 }
 
 static ExitStatus run(const Args *args) {
     static const char *const formats[] = {"text", "json", NULL};
-    Evidence evidence = {0};
-    Report report = {args->arena, &evidence};
+    DoctorEvidence evidence = {0};
+    DoctorReport report = {args->arena, &evidence};
     Diag diag = {0};
     size_t format = 0;
     if (!args_choice(args, "output", formats, &format, &diag) ||
         !gather_evidence(args, &evidence, &diag))
         return command_fail(&diag);
-    doctor_check(&report);
+    doctor_run_checks(&report);
     Buf text = buf_in(args->arena);
     bool is_able = could_check_anything(&evidence, &diag);
     if (format == 1)
@@ -86,7 +87,7 @@ static ExitStatus run(const Args *args) {
     text.failed |= args->arena->exhausted;
     if (!command_print(&text, &diag) || !is_able)
         return command_fail(&diag);
-    return report_has_error(&report) ? EXIT_FOUND : EXIT_FINE;
+    return doctor_has_error(&report) ? EXIT_FINDINGS : EXIT_OK;
 }
 
 const Command doctor_command = {

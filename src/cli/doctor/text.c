@@ -2,7 +2,7 @@
 
 #include "base/utf8.h"
 #include "cli/command.h"
-#include "doctor/hook.h"
+#include "doctor/evidence/webhook.h"
 #include "host/environment.h"
 
 #include <sys/ioctl.h>
@@ -23,20 +23,21 @@
 
 typedef struct {
     Buf *out;
-    const Report *report;
-    TextStyle style;
-} Page;
+    const DoctorReport *report;
+    DoctorTextStyle style;
+} DoctorPage;
 
-TextStyle doctor_text_style(void) {
+DoctorTextStyle doctor_text_style(void) {
     struct winsize size = {0};
     if (!isatty(STDOUT_FILENO))
-        return (TextStyle){0};
+        return (DoctorTextStyle){0};
     bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= MIN_WIDTH;
-    return (TextStyle){!environment_get("NO_COLOR").len && !str_is(environment_get("TERM"), "dumb"),
-                       is_known ? size_min(size.ws_col, MAX_WIDTH) : 0};
+    return (DoctorTextStyle){!environment_get("NO_COLOR").len &&
+                                 !str_is(environment_get("TERM"), "dumb"),
+                             is_known ? size_min(size.ws_col, MAX_WIDTH) : 0};
 }
 
-static void paint(const Page *page, const char *colour, Str text) {
+static void paint(const DoctorPage *page, const char *colour, Str text) {
     if (page->style.colour && colour)
         buf_printf(page->out, "\033[%sm%.*s\033[0m", colour, STR_ARG(text));
     else
@@ -44,7 +45,7 @@ static void paint(const Page *page, const char *colour, Str text) {
 }
 
 // The line so far is `indent` wide.
-static void write_folded(const Page *page, size_t indent, Str text) {
+static void write_folded(const DoctorPage *page, size_t indent, Str text) {
     size_t column = indent;
     for (Str word; str_next_part(&text, ' ', &word);) {
         size_t width = utf8_count(word);
@@ -61,13 +62,13 @@ static void write_folded(const Page *page, size_t indent, Str text) {
     buf_add_char(page->out, '\n');
 }
 
-static void write_label(const Page *page, const char *label) {
+static void write_label(const DoctorPage *page, const char *label) {
     buf_add_cstr(page->out, "  ");
     paint(page, label[0] ? DIM : NULL, str_from(label));
     buf_add_repeat(page->out, ' ', LABEL_WIDTH - 2 - strlen(label));
 }
 
-static void write_labelled(const Page *page, const char *label, Str text) {
+static void write_labelled(const DoctorPage *page, const char *label, Str text) {
     write_label(page, label);
     write_folded(page, LABEL_WIDTH, text);
 }
@@ -75,11 +76,12 @@ static void write_labelled(const Page *page, const char *label, Str text) {
 // ---- The table ----
 
 // The first of its gravest findings, or NULL.
-static const Finding *gravest(const Report *report, const Hook *hook, size_t *count) {
-    const Finding *worst = NULL;
+static const DoctorFinding *gravest(const DoctorReport *report, const DoctorWebhook *hook,
+                                    size_t *count) {
+    const DoctorFinding *worst = NULL;
     *count = 0;
     for (size_t i = 0; i < report->findings.len; i++) {
-        const Finding *finding = report->findings.items[i];
+        const DoctorFinding *finding = report->findings.items[i];
         *count += finding->hook == hook;
         if (finding->hook == hook && (!worst || finding->severity < worst->severity))
             worst = finding;
@@ -87,40 +89,40 @@ static const Finding *gravest(const Report *report, const Hook *hook, size_t *co
     return worst;
 }
 
-const char *doctor_hook_status(const Report *report, const Hook *hook) {
+const char *doctor_hook_status(const DoctorReport *report, const DoctorWebhook *hook) {
     size_t count;
-    const Finding *worst = gravest(report, hook, &count);
+    const DoctorFinding *worst = gravest(report, hook, &count);
     if (worst)
         return worst->severity == SEVERITY_ERROR ? "error" : "warning";
-    return hook_is_proven(hook) ? "ok" : "unchecked";
+    return doctor_call_succeeded(hook) ? "ok" : "unchecked";
 }
 
 typedef struct {
     Str cells[COLUMNS];
     const char *colour; // of the first cell
-} Row;
+} WebhookRow;
 
-static Row row_of(const Report *report, const Hook *hook) {
+static WebhookRow row_of(const DoctorReport *report, const DoctorWebhook *hook) {
     Arena *arena = report->arena;
     size_t count;
-    const Finding *worst = gravest(report, hook, &count);
+    const DoctorFinding *worst = gravest(report, hook, &count);
     Str status = str_from(doctor_hook_status(report, hook)), faults = STR("");
     if (worst)
         faults =
             count > 1 ? str_format(arena, "%s +%zu", worst->id, count - 1) : str_from(worst->id);
-    Str target = hook_target(arena, hook);
-    if (hook->backend && hook->backend->slices.had.state == HAD_YES)
+    Str target = doctor_webhook_target(arena, hook);
+    if (hook->backend && hook->backend->slices.fetch.state == KUBE_FETCH_OK)
         target = str_format(arena, "%.*s (%zu/%zu)", STR_ARG(target), hook->backend->ready_count,
                             hook->backend->endpoints.len);
-    return (Row){{status, text_printable(arena, hook->name), str_from(hook_kind_name(hook)),
-                  str_from(hook->fails_closed ? "Fail" : "Ignore"), text_printable(arena, target),
-                  faults},
-                 !worst                              ? (hook_is_proven(hook) ? GREEN : DIM)
-                 : worst->severity == SEVERITY_ERROR ? RED
-                                                     : YELLOW};
+    return (WebhookRow){
+        {status, str_printable(arena, hook->name), str_from(doctor_webhook_kind(hook)),
+         str_from(hook->fails_closed ? "Fail" : "Ignore"), str_printable(arena, target), faults},
+        !worst                              ? (doctor_call_succeeded(hook) ? GREEN : DIM)
+        : worst->severity == SEVERITY_ERROR ? RED
+                                            : YELLOW};
 }
 
-static void write_row(const Page *page, const Row *row, const size_t *widths) {
+static void write_row(const DoctorPage *page, const WebhookRow *row, const size_t *widths) {
     for (size_t i = 0; i < COLUMNS && row->cells[i].len; i++) {
         if (i > 0)
             buf_add_repeat(page->out, ' ', widths[i - 1] - utf8_count(row->cells[i - 1]) + 2);
@@ -129,12 +131,12 @@ static void write_row(const Page *page, const Row *row, const size_t *widths) {
     buf_add_char(page->out, '\n');
 }
 
-static size_t write_table(const Page *page) {
-    const HookVec *hooks = &page->report->evidence->hooks;
+static size_t write_table(const DoctorPage *page) {
+    const DoctorWebhookVec *hooks = &page->report->evidence->hooks;
     Arena *arena = page->report->arena;
-    VEC(Row) rows = {0};
-    Row head = {{STR("STATUS"), STR("WEBHOOK"), STR("KIND"), STR("POLICY"), STR("TARGET (READY)"),
-                 STR("FINDINGS")}};
+    VEC(WebhookRow) rows = {0};
+    WebhookRow head = {{STR("STATUS"), STR("WEBHOOK"), STR("KIND"), STR("POLICY"),
+                        STR("TARGET (READY)"), STR("FINDINGS")}};
     if (!VEC_PUSH(arena, &rows, head))
         return 0;
     for (size_t i = 0; i < hooks->len; i++)
@@ -152,7 +154,7 @@ static size_t write_table(const Page *page) {
 
 // ---- Findings ----
 
-static bool are_alike(const Finding *a, const Finding *b) {
+static bool are_alike(const DoctorFinding *a, const DoctorFinding *b) {
     if (a->id != b->id || a->severity != b->severity || !a->hook || !b->hook ||
         a->hook->backend != b->hook->backend || !str_eq(a->summary, b->summary) ||
         !str_eq(a->effect, b->effect) || a->fix.len != b->fix.len)
@@ -163,22 +165,23 @@ static bool are_alike(const Finding *a, const Finding *b) {
     return true;
 }
 
-static void write_subject(const Page *page, const Finding *finding, const char *label) {
+static void write_subject(const DoctorPage *page, const DoctorFinding *finding, const char *label) {
     Arena *arena = page->report->arena;
-    const Hook *hook = finding->hook;
-    if (hook && hook->kind != HOOK_CONVERSION)
+    const DoctorWebhook *hook = finding->hook;
+    if (hook && hook->kind != WEBHOOK_CONVERSION)
         write_labelled(page, label,
                        str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook),
-                                  STR_ARG(hook_resource(hook)), STR_ARG(finding->configuration)));
+                                  STR_ARG(doctor_webhook_resource(hook)),
+                                  STR_ARG(finding->configuration)));
     else if (finding->configuration.len)
         write_labelled(page, label,
                        str_concat(arena, str_from(hook ? "the conversion of crd/" : ""),
                                   finding->configuration));
 }
 
-static void write_finding(const Page *page, size_t index, bool *written) {
-    const Report *report = page->report;
-    const Finding *finding = report->findings.items[index];
+static void write_finding(const DoctorPage *page, size_t index, bool *written) {
+    const DoctorReport *report = page->report;
+    const DoctorFinding *finding = report->findings.items[index];
     bool is_error = finding->severity == SEVERITY_ERROR;
     paint(page, is_error ? RED : YELLOW,
           str_format(report->arena, "%s[%s]", is_error ? "error" : "warning", finding->id));
@@ -199,7 +202,7 @@ static void write_finding(const Page *page, size_t index, bool *written) {
     if (finding->effect.len)
         write_labelled(page, "effect", finding->effect);
     for (size_t i = 0; i < finding->fix.len; i++) {
-        const FixLine *line = &finding->fix.items[i];
+        const DoctorFixLine *line = &finding->fix.items[i];
         if (!line->is_command) {
             write_labelled(page, i ? "" : "fix", line->text);
             continue;
@@ -212,12 +215,13 @@ static void write_finding(const Page *page, size_t index, bool *written) {
     buf_add_char(page->out, '\n');
 }
 
-void doctor_write_findings(Buf *out, const Report *report, TextStyle style) {
+void doctor_write_findings(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
     bool *written = ARENA_NEW(report->arena, bool, report->findings.len);
-    for (Severity severity = SEVERITY_ERROR; written && severity <= SEVERITY_WARNING; severity++)
+    for (DoctorSeverity severity = SEVERITY_ERROR; written && severity <= SEVERITY_WARNING;
+         severity++)
         for (size_t i = 0; i < report->findings.len; i++)
             if (!written[i] && report->findings.items[i]->severity == severity)
-                write_finding(&(Page){out, report, style}, i, written);
+                write_finding(&(DoctorPage){out, report, style}, i, written);
 }
 
 // ---- What was not checked ----
@@ -231,19 +235,19 @@ static Str joined(Arena *arena, const StrVec *items, size_t most) {
     return buf_str(&text);
 }
 
-static void write_unchecked(const Page *page) {
-    const Report *report = page->report;
+static void write_unchecked(const DoctorPage *page) {
+    const DoctorReport *report = page->report;
     Arena *arena = report->arena;
     StrVec reasons = {0};
     for (size_t i = 0; i < report->unchecked.len; i++)
-        text_add_once(arena, &reasons, report->unchecked.items[i].reason);
+        str_vec_add_unique(arena, &reasons, report->unchecked.items[i].reason);
     for (size_t i = 0; i < reasons.len; i++) {
         StrVec checks = {0}, webhooks = {0};
         for (size_t j = 0; j < report->unchecked.len; j++) {
-            const Unchecked *entry = &report->unchecked.items[j];
+            const DoctorUnchecked *entry = &report->unchecked.items[j];
             if (str_eq(entry->reason, reasons.items[i])) {
-                text_add_once(arena, &checks, str_from(entry->check));
-                text_add_once(arena, &webhooks, entry->webhook);
+                str_vec_add_unique(arena, &checks, str_from(entry->check));
+                str_vec_add_unique(arena, &webhooks, entry->webhook);
             }
         }
         paint(page, BOLD, STR("not checked"));
@@ -255,15 +259,15 @@ static void write_unchecked(const Page *page) {
     buf_add_cstr(page->out, reasons.len ? "\n" : "");
 }
 
-void doctor_write_unchecked(Buf *out, const Report *report, TextStyle style) {
-    write_unchecked(&(Page){out, report, style});
+void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
+    write_unchecked(&(DoctorPage){out, report, style});
 }
 
 static void write_count(Buf *out, size_t count, const char *one, const char *many) {
     buf_printf(out, "%zu %s", count, count == 1 ? one : many);
 }
 
-static size_t count_policies(const Evidence *evidence) {
+static size_t count_policies(const DoctorEvidence *evidence) {
     const Value lists[] = {evidence->validating_policies.value, evidence->mutating_policies.value};
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -272,8 +276,8 @@ static size_t count_policies(const Evidence *evidence) {
     return count;
 }
 
-void doctor_write_text(Buf *out, const Report *report, TextStyle style) {
-    Page page = {out, report, style};
+void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
+    DoctorPage page = {out, report, style};
     size_t hooks = write_table(&page), errors = 0;
     doctor_write_findings(out, report, style);
     write_unchecked(&page);
@@ -286,7 +290,7 @@ void doctor_write_text(Buf *out, const Report *report, TextStyle style) {
     write_count(out, report->unchecked.len, "check not made.\n", "checks not made.\n");
 }
 
-void doctor_warn_of_leftovers(Arena *arena, const Evidence *evidence) {
+void doctor_warn_of_leftovers(Arena *arena, const DoctorEvidence *evidence) {
     for (size_t i = 0; i < evidence->leftovers.len; i++) {
         Buf name = buf_in(arena);
         shell_add_word(&name, evidence->leftovers.items[i]);

@@ -2,12 +2,12 @@
 // explain_*.c.
 #include "explain/explain.h"
 
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/explain/output.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/request.h"
 #include "cli/inputs.h"
-#include "cli/preview.h"
-#include "doctor/text.h"
 #include "net/http.h"
 #include "source/objects.h"
 
@@ -36,17 +36,17 @@ static const Flag output_flags[] = {
 
 typedef struct {
     Arena *arena;
-    Admission admission;
-    Question question;
+    ExplainChain chain;
+    ExplainInput question;
     bool as_json, broken;
     size_t explained;
     ListBuilder results, errors;
     ExitStatus status;
-} Explaining;
+} ExplainCommand;
 
 // ---- Flags ----
 
-static bool read_question(const Args *args, Question *out, Diag *diag) {
+static bool read_question(const Args *args, ExplainInput *out, Diag *diag) {
     if (args_has(args, "as-group") && !args_has(args, "as"))
         return diag_fail(diag, NO_SPAN, "--as-group needs --as");
     if (args_has(args, "as") || args_has(args, "with"))
@@ -66,14 +66,14 @@ static bool read_question(const Args *args, Question *out, Diag *diag) {
     return true;
 }
 
-static bool open_files(const Args *args, Admission *out, Diag *diag) {
+static bool open_files(const Args *args, ExplainChain *out, Diag *diag) {
     if (args_has(args, "kubeconfig") || args_has(args, "context"))
         return diag_fail(diag, NO_SPAN, "--with uses no cluster, so --%s has no meaning",
                          args_has(args, "context") ? "context" : "kubeconfig");
     LoadedPolicies files;
-    PolicyChoice choice = {.with_paths = args_all(args, "with")};
-    if (!choice_load(args->arena, &choice, &files, diag) ||
-        !admission_from_files(args->arena, &files, out, diag))
+    PolicyFiles choice = {.with_paths = args_all(args, "with")};
+    if (!policy_files_load(args->arena, &choice, &files, diag) ||
+        !explain_chain_from_files(args->arena, &files, out, diag))
         return false;
     for (size_t i = 0; i < files.warnings.len; i++)
         command_warn(&files.warnings.items[i]);
@@ -94,9 +94,9 @@ static bool impersonate(const Args *args, KubeConfig *config, Diag *diag) {
 }
 
 // Only the dry run is made as the user of --as: that one may well be unable to list webhooks.
-static bool open_cluster(const Args *args, Explaining *work, Diag *diag) {
+static bool open_cluster(const Args *args, ExplainCommand *work, Diag *diag) {
     KubeConfig config;
-    ClusterAccess access = {.read_only = args_has(args, "read-only")};
+    ExplainAccess access = {.read_only = args_has(args, "read-only")};
     if (!cluster_flags_read(args, &config, diag))
         return false;
     config.stdin_is_taken =
@@ -109,13 +109,13 @@ static bool open_cluster(const Args *args, Explaining *work, Diag *diag) {
     if (args_has(args, "as") && (!impersonate(args, &config, diag) ||
                                  !kube_session_open(args->arena, &config, &access.writer, diag)))
         return false;
-    return admission_from_cluster(args->arena, access, &work->admission, diag);
+    return explain_chain_from_cluster(args->arena, access, &work->chain, diag);
 }
 
 // ---- Objects ----
 
 static void on_error(void *self, Str file, const Diag *diag) {
-    Explaining *work = self;
+    ExplainCommand *work = self;
     Arena *arena = work->arena;
     work->status = command_fail(diag);
     list_add(&work->errors,
@@ -128,7 +128,7 @@ static void on_warning(void *self, const Diag *diag) {
     command_warn(diag);
 }
 
-static void print(Explaining *work, Buf *text) {
+static void print(ExplainCommand *work, Buf *text) {
     Diag diag = {0};
     text->failed |= work->arena->exhausted;
     work->broken = !command_print(text, &diag);
@@ -137,29 +137,29 @@ static void print(Explaining *work, Buf *text) {
 }
 
 static bool on_input(void *self, const InputDocument *input) {
-    Explaining *work = self;
+    ExplainCommand *work = self;
     Arena *arena = work->arena;
     Str source = str_format(arena, "%.*s:%zu", STR_ARG(input->file), input->line);
-    Trace trace;
+    Explanation explanation;
     Diag diag = {0};
     work->question.document = value_copy(arena, input->document.value);
-    if (!explain(&work->admission, &work->question, &trace, &diag)) {
+    if (!explain(&work->chain, &work->question, &explanation, &diag)) {
         // No span: the line that it would print may be a Secret's.
         diag_set(&diag, NO_SPAN, "%.*s: %.*s", STR_ARG(source),
-                 STR_ARG(text_printable(arena, str_from(diag.message))));
+                 STR_ARG(str_printable(arena, str_from(diag.message))));
         on_error(work, source, &diag);
         return !arena->exhausted;
     }
-    if (work->admission.is_blind && trace.dry_run.had.state != HAD_YES)
-        work->status = EXIT_UNABLE;
-    if (trace.fate == FATE_DENIED && work->status == EXIT_FINE)
-        work->status = EXIT_FOUND;
+    if (work->chain.nothing_listed && explanation.dry_run.fetch.state != KUBE_FETCH_OK)
+        work->status = EXIT_ERROR;
+    if (explanation.verdict == EXPLAIN_VERDICT_DENIED && work->status == EXIT_OK)
+        work->status = EXIT_FINDINGS;
     if (work->as_json) {
-        list_add(&work->results, explain_to_value(arena, source, &trace));
+        list_add(&work->results, explain_to_value(arena, source, &explanation));
     } else {
         Buf text = buf_in(arena);
         buf_add_cstr(&text, work->explained ? "\n" : "");
-        explain_write_text(&text, arena, source, &trace);
+        explain_write_text(&text, arena, source, &explanation);
         print(work, &text);
     }
     work->explained++;
@@ -169,17 +169,17 @@ static bool on_input(void *self, const InputDocument *input) {
 static ExitStatus run(const Args *args) {
     static const char *const formats[] = {"text", "json", NULL};
     Arena *arena = args->arena;
-    Explaining work = {arena, .results.arena = arena, .errors.arena = arena};
+    ExplainCommand work = {arena, .results.arena = arena, .errors.arena = arena};
     size_t format = 0;
     Diag diag = {0};
     if (!args_choice(args, "output", formats, &format, &diag) ||
         !read_question(args, &work.question, &diag) ||
-        !(args_has(args, "with") ? open_files(args, &work.admission, &diag)
+        !(args_has(args, "with") ? open_files(args, &work.chain, &diag)
                                  : open_cluster(args, &work, &diag)))
         return command_fail(&diag);
     work.as_json = format == 1;
     inputs_read(arena, &args->operands, &(InputHandler){&work, on_input, on_error, on_warning});
-    if (work.explained == 0 && work.status == EXIT_FINE)
+    if (work.explained == 0 && work.status == EXIT_OK)
         on_error(&work, args->operands.items[0],
                  &(Diag){.message = "there is no object to explain"});
     if (work.as_json) {

@@ -1,22 +1,22 @@
 #include "cli/explain/output.h"
 
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/text.h"
 
 static Value text(Arena *arena, Str said) {
-    return said.len ? value_string(text_printable(arena, said)) : NO_VALUE;
+    return said.len ? value_string(str_printable(arena, said)) : NO_VALUE;
 }
 
 static Value texts(Arena *arena, const StrVec *said) {
     ListBuilder list = {.arena = arena};
     for (size_t i = 0; i < said->len; i++)
-        list_add(&list, value_string(text_printable(arena, said->items[i])));
+        list_add(&list, value_string(str_printable(arena, said->items[i])));
     return list_finish(&list);
 }
 
-static Value skip_value(Arena *arena, const Skip *skip) {
+static Value skip_value(Arena *arena, const ExplainSkip *skip) {
     if (!skip->by)
         return NO_VALUE;
     return MAP_OF(
@@ -27,35 +27,36 @@ static Value skip_value(Arena *arena, const Skip *skip) {
         FIELD("manager", text(arena, skip->manager)), FIELD("advice", text(arena, skip->advice)));
 }
 
-static Value step_value(Arena *arena, const Step *step) {
-    return MAP_OF(
-        arena, FIELD("type", value_cstr(step_kind_name(step->kind))),
-        FIELD("name", text(arena, step->name)),
-        FIELD(step_is_webhook(step) ? "configuration" : "binding", text(arena, step->holder)),
-        FIELD("reinvoked", step->reinvoked ? value_bool(true) : NO_VALUE),
-        FIELD("outcome", value_cstr(step_outcome_name(step->outcome))),
-        FIELD("reason", text(arena, step->reason)), FIELD("skip", skip_value(arena, &step->skip)),
-        FIELD("learntFrom", text(arena, str_from(step->learnt_from))),
-        FIELD("unchecked", text(arena, step->unchecked)), FIELD("patch", step->patch),
-        FIELD("warnings", texts(arena, &step->warnings)),
-        FIELD("notes", texts(arena, &step->notes)));
+static Value step_value(Arena *arena, const ExplainStep *step) {
+    return MAP_OF(arena, FIELD("type", value_cstr(explain_step_kind_name(step->kind))),
+                  FIELD("name", text(arena, step->name)),
+                  FIELD(explain_step_is_webhook(step) ? "configuration" : "binding",
+                        text(arena, step->holder)),
+                  FIELD("reinvoked", step->reinvoked ? value_bool(true) : NO_VALUE),
+                  FIELD("outcome", value_cstr(explain_outcome_name(step->outcome))),
+                  FIELD("reason", text(arena, step->reason)),
+                  FIELD("skip", skip_value(arena, &step->skip)),
+                  FIELD("learntFrom", text(arena, str_from(step->learnt_from))),
+                  FIELD("unchecked", text(arena, step->unchecked)), FIELD("patch", step->patch),
+                  FIELD("warnings", texts(arena, &step->warnings)),
+                  FIELD("notes", texts(arena, &step->notes)));
 }
 
-static Value dry_run_value(Arena *arena, const Trace *trace) {
-    const DryRun *dry_run = &trace->dry_run;
-    if (dry_run->had.state != HAD_YES)
+static Value dry_run_value(Arena *arena, const Explanation *explanation) {
+    const DoctorDryRun *dry_run = &explanation->dry_run;
+    if (dry_run->fetch.state != KUBE_FETCH_OK)
         return MAP_OF(arena, FIELD("made", value_bool(false)),
-                      FIELD("reason", text(arena, dry_run->had.reason)));
+                      FIELD("reason", text(arena, dry_run->fetch.reason)));
     return MAP_OF(arena, FIELD("made", value_bool(true)), FIELD("code", value_int(dry_run->status)),
                   FIELD("warnings", texts(arena, &dry_run->warnings)),
-                  FIELD("patch", trace->unexplained));
+                  FIELD("patch", explanation->unexplained));
 }
 
-Value explain_to_value(Arena *arena, Str source, const Trace *trace) {
-    const Request *request = &trace->request;
+Value explain_to_value(Arena *arena, Str source, const Explanation *explanation) {
+    const AdmissionRequest *request = &explanation->request;
     ListBuilder steps = {.arena = arena};
-    for (size_t i = 0; i < trace->steps.len; i++)
-        list_add(&steps, step_value(arena, trace->steps.items[i]));
+    for (size_t i = 0; i < explanation->steps.len; i++)
+        list_add(&steps, step_value(arena, explanation->steps.items[i]));
     return MAP_OF(
         arena, FIELD("source", value_string(source)),
         FIELD("operation", value_string(operation_name(request->operation))),
@@ -65,12 +66,13 @@ Value explain_to_value(Arena *arena, Str source, const Trace *trace) {
               request_is_namespaced(request) ? text(arena, request->namespace_name) : NO_VALUE),
         FIELD("name", text(arena, request->name)),
         FIELD("user", text(arena, value_text(request->user_info, "username"))),
-        FIELD("allowed",
-              trace->fate == FATE_UNKNOWN ? value_null() : value_bool(trace->fate == FATE_ALLOWED)),
-        FIELD("message", text(arena, trace->refusal)), FIELD("steps", list_finish(&steps)),
-        FIELD("dryRun", dry_run_value(arena, trace)),
-        FIELD("unchecked", texts(arena, &trace->unchecked)),
-        FIELD("notes", texts(arena, &trace->notes)), FIELD("object", trace->object));
+        FIELD("allowed", explanation->verdict == EXPLAIN_VERDICT_UNKNOWN
+                             ? value_null()
+                             : value_bool(explanation->verdict == EXPLAIN_VERDICT_ALLOWED)),
+        FIELD("message", text(arena, explanation->refusal)), FIELD("steps", list_finish(&steps)),
+        FIELD("dryRun", dry_run_value(arena, explanation)),
+        FIELD("unchecked", texts(arena, &explanation->unchecked)),
+        FIELD("notes", texts(arena, &explanation->notes)), FIELD("object", explanation->object));
 }
 
 void explain_write_json(Buf *out, Arena *arena, Value value) {

@@ -1,6 +1,6 @@
 #include "cli/flags/cluster.h"
 
-#include "doctor/text.h"
+#include "base/printable.h"
 
 const Flag cluster_flags[] = {
     {"kubeconfig", 0, "FILE", "The kubeconfig file that names the cluster and the credentials"},
@@ -9,7 +9,8 @@ const Flag cluster_flags[] = {
 };
 
 bool cluster_flags_read(const Args *args, KubeConfig *out, Diag *diag) {
-    KubeChoice choice = {args_text(args, "kubeconfig", ""), args_text(args, "context", "")};
+    KubeConfigOverrides choice = {args_text(args, "kubeconfig", ""),
+                                  args_text(args, "context", "")};
     return kube_config_load(args->arena, &choice, out, diag);
 }
 

@@ -42,8 +42,8 @@ static bool check_namespace_name(Str name, Diag *diag) {
                      STR_ARG(name));
 }
 
-bool policy_flags_read(const Args *args, PolicyChoice *out, Diag *diag) {
-    *out = (PolicyChoice){
+bool policy_flags_read(const Args *args, PolicyFiles *out, Diag *diag) {
+    *out = (PolicyFiles){
         .policy_paths = args_all(args, "policy"),
         .packs = args_all(args, "pack"),
         .settings = args_all(args, "set"),

@@ -14,4 +14,4 @@ extern const Flag policy_flags[];
 // --with, for the commands that can take files for a cluster.
 extern const Flag with_flags[];
 
-MUST_USE bool policy_flags_read(const Args *args, PolicyChoice *out, Diag *diag);
+MUST_USE bool policy_flags_read(const Args *args, PolicyFiles *out, Diag *diag);

@@ -22,7 +22,7 @@ static bool check_name(const PolicySet *set, Str name, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "--trace-policy: there is no policy '%.*s'", STR_ARG(name));
 }
 
-bool trace_flags_read(const Args *args, const PolicySet *set, const TraceOptions **out,
+bool trace_flags_read(const Args *args, const PolicySet *set, const TracerOptions **out,
                       Diag *diag) {
     *out = NULL;
     if (!args_has(args, "trace") && !args_has(args, "trace-policy"))
@@ -31,7 +31,7 @@ bool trace_flags_read(const Args *args, const PolicySet *set, const TraceOptions
         diag_set_fix(diag, "use -o json, or the text");
         return diag_fail(diag, NO_SPAN, "SARIF has no place for a trace");
     }
-    TraceOptions *options = ARENA_NEW(args->arena, TraceOptions, 1);
+    TracerOptions *options = ARENA_NEW(args->arena, TracerOptions, 1);
     if (!options)
         return diag_no_memory(diag);
     options->policies = args_all(args, "trace-policy");

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/command.h"
-#include "policy/tracer.h"
+#include "policy/trace/tracer.h"
 
 extern const Flag trace_flags[];
 
 // *out is NULL if no trace is wanted. Fails if a policy is named that `set` lacks.
-MUST_USE bool trace_flags_read(const Args *args, const PolicySet *set, const TraceOptions **out,
+MUST_USE bool trace_flags_read(const Args *args, const PolicySet *set, const TracerOptions **out,
                                Diag *diag);

@@ -138,7 +138,7 @@ static ExitStatus run(const Args *args) {
     for (const Command *const *command = all_commands; *command; command++)
         write_command(&page, *command);
     buf_add_cstr(&page, closing);
-    return command_print(&page, &diag) ? EXIT_FINE : command_fail(&diag);
+    return command_print(&page, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 const Command manual_command = {

@@ -186,7 +186,7 @@ static bool read_cert_secret(const Args *args, Installation *out, Diag *diag) {
     if (!args_has(args, "cert-secret"))
         return true;
     out->cert_secret = args_text(args, "cert-secret", "");
-    if (str_eq(out->cert_secret, install_name(args->arena, out->id, CONTRACT_SECRET_SUFFIX))) {
+    if (str_eq(out->cert_secret, install_name(args->arena, out->id, USHER_SECRET_SUFFIX))) {
         diag_set_fix(diag, "give yours another name");
         return diag_fail(diag, NO_SPAN, "--cert-secret: %.*s is the Secret that usher itself keeps",
                          STR_ARG(out->cert_secret));
@@ -208,10 +208,10 @@ static void say(Str line) {
     buf_free(&text);
 }
 
-bool install_flags_open_site(const Args *args, InstallId id, Site *out, Diag *diag) {
-    *out = (Site){.arena = args->arena,
-                  .id = id,
-                  .say = say,
-                  .kubectl_flags = cluster_flags_for_kubectl(args)};
-    return cluster_flags_open(args, &out->session, diag) && site_survey(out, diag);
+bool install_flags_open_target(const Args *args, InstallId id, InstallTarget *out, Diag *diag) {
+    *out = (InstallTarget){.arena = args->arena,
+                           .id = id,
+                           .say = say,
+                           .kubectl_flags = cluster_flags_for_kubectl(args)};
+    return cluster_flags_open(args, &out->session, diag) && install_target_discover(out, diag);
 }

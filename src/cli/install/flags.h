@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "install/site.h"
+#include "install/target.h"
 
 // Which installation: --namespace (or --usher-namespace) and --name.
 extern const Flag install_id_flags[];
@@ -17,4 +17,5 @@ MUST_USE bool install_flags_read_id(const Args *args, InstallId *out, Diag *diag
 MUST_USE bool install_flags_read(const Args *args, Installation *out, Diag *diag);
 
 // Connects to the cluster of cli/flags/cluster.h. Progress goes to standard error.
-MUST_USE bool install_flags_open_site(const Args *args, InstallId id, Site *out, Diag *diag);
+MUST_USE bool install_flags_open_target(const Args *args, InstallId id, InstallTarget *out,
+                                        Diag *diag);

@@ -4,12 +4,12 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/install/flags.h"
-#include "doctor/foresight.h"
+#include "doctor/preinstall.h"
 #include "host/clock.h"
 #include "install/apply.h"
-#include "install/forecast.h"
 #include "install/manifests.h"
-#include "install/proof.h"
+#include "install/preflight.h"
+#include "install/verify.h"
 
 #include <stdio.h>
 
@@ -36,7 +36,7 @@ static bool make_manifests(Arena *arena, const Installation *installation, Loade
                            const KindInfoVec *known, Value present, Value *out, Diag *diag) {
     DiagVec *warnings = &loaded->warnings;
     if (!manifests_make(arena, installation, loaded, known, out, warnings, diag) ||
-        !forecast_check(arena, installation->id, *out, present, warnings, diag))
+        !preflight_check(arena, installation->id, *out, present, warnings, diag))
         return false;
     for (size_t i = 0; i < warnings->len; i++)
         command_warn(&warnings->items[i]);
@@ -72,21 +72,22 @@ static bool print_rights(Arena *arena, const Installation *installation, LoadedP
     if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
         return false;
     Buf text = buf_in(arena);
-    manifests_write(&text, manifests_rights(arena, manifests));
+    manifests_write(&text, manifests_rbac(arena, manifests));
     return command_print(&text, diag);
 }
 
-static bool report_success(const Site *site, const Installation *installation, Diag *diag) {
+static bool report_success(const InstallTarget *site, const Installation *installation,
+                           Diag *diag) {
     Buf text = buf_in(site->arena);
     buf_printf(&text, "%.*s is installed in %.*s: the API server called it for a dry run.\n",
                STR_ARG(site->id.name), STR_ARG(site->id.namespace_name));
     if (installation->warn_only)
         buf_add_cstr(&text, "It only warns: nothing is denied or changed.\n");
-    return proof_write_coverage(site, &text, diag) && command_print(&text, diag);
+    return install_write_covered_namespaces(site, &text, diag) && command_print(&text, diag);
 }
 
 // Pasted without its flags, the command would remove another installation, or one elsewhere.
-static void write_uninstall_command(Buf *out, const Site *site) {
+static void write_uninstall_command(Buf *out, const InstallTarget *site) {
     buf_add_cstr(out, "usher uninstall");
     if (site->kubectl_flags.len)
         buf_printf(out, " %.*s", STR_ARG(site->kubectl_flags));
@@ -96,7 +97,7 @@ static void write_uninstall_command(Buf *out, const Site *site) {
         buf_printf(out, " --name %.*s", STR_ARG(site->id.name));
 }
 
-static bool report_failure(const Site *site, const Report *failure, Diag *diag) {
+static bool report_failure(const InstallTarget *site, const DoctorReport *failure, Diag *diag) {
     Buf text = buf_in(site->arena);
     doctor_warn_of_leftovers(site->arena, failure->evidence);
     buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n\n", STR_ARG(site->id.name),
@@ -109,11 +110,11 @@ static bool report_failure(const Site *site, const Report *failure, Diag *diag) 
 }
 
 // What would keep a policy from having its effect. It does not fail the installation.
-static bool report_foresight(const Site *site, const PolicySet *policies, Diag *diag) {
-    Report *report;
-    if (!foresight_check(site->arena, site->session, policies,
-                         &(DoctorOptions){.kubectl_flags = site->kubectl_flags},
-                         clock_unix_seconds(), &report, diag))
+static bool report_foresight(const InstallTarget *site, const PolicySet *policies, Diag *diag) {
+    DoctorReport *report;
+    if (!doctor_preinstall_check(site->arena, site->session, policies,
+                                 &(DoctorOptions){.kubectl_flags = site->kubectl_flags},
+                                 clock_unix_seconds(), &report, diag))
         return false;
     Buf text = buf_in(site->arena);
     doctor_write_findings(&text, report, doctor_text_style());
@@ -121,26 +122,26 @@ static bool report_foresight(const Site *site, const PolicySet *policies, Diag *
     return command_print(&text, diag);
 }
 
-static bool manifests_for(const Site *site, const Installation *installation,
+static bool manifests_for(const InstallTarget *site, const Installation *installation,
                           LoadedPolicies *loaded, Value *out, Diag *diag) {
     Arena *arena = site->arena;
     KubeTarget config_maps = kube_target("v1", "configmaps", site->id.namespace_name, STR(""));
     Value present, manifests;
     return kube_session_list(site->session, arena, config_maps, STR(""), &present, diag) &&
            make_manifests(arena, installation, loaded, &site->kinds, present, &manifests, diag) &&
-           forecast_order(arena, site->id, manifests, present, out, diag);
+           preflight_order(arena, site->id, manifests, present, out, diag);
 }
 
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
                     bool *works, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
-    Site site;
+    InstallTarget site;
     Value manifests;
     if (!args_millis(args, "timeout", &timeout, diag) ||
-        !install_flags_open_site(args, installation->id, &site, diag) ||
+        !install_flags_open_target(args, installation->id, &site, diag) ||
         !manifests_for(&site, installation, loaded, &manifests, diag))
         return false;
-    uint64_t deadline = clock_steady_millis() + size_min(timeout, UINT64_MAX / 2);
+    uint64_t deadline = clock_monotonic_millis() + size_min(timeout, UINT64_MAX / 2);
     Buf notices = buf_in(args->arena);
     write_notices(&notices, loaded);
     ApplyPlan plan;
@@ -148,10 +149,10 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     if (!apply_plan(&site, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
         !apply_begin(&site, &plan, diag))
         return false;
-    Arena scratch = arena_make(SITE_SCRATCH_LIMIT);
-    const Report *failure = NULL;
+    Arena scratch = arena_make(INSTALL_SCRATCH_LIMIT);
+    const DoctorReport *failure = NULL;
     bool ok =
-        proof_wait(&site, &scratch, installation, deadline, &failure, diag) &&
+        install_verify(&site, &scratch, installation, deadline, &failure, diag) &&
         report_foresight(&site, loaded->set, diag) &&
         (failure ? report_failure(&site, failure, diag)
                  : apply_finish(&site, &plan, diag) && report_success(&site, installation, diag));
@@ -166,7 +167,7 @@ static ExitStatus run(const Args *args) {
     bool works = true;
     Diag diag = {0};
     if (!install_flags_read(args, &installation, &diag) ||
-        !choice_load(args->arena, &installation.policies, &loaded, &diag))
+        !policy_files_load(args->arena, &installation.policies, &loaded, &diag))
         return command_fail(&diag);
     bool is_done =
         args_has(args, "print-rbac") ? print_rights(args->arena, &installation, &loaded, &diag)
@@ -174,7 +175,7 @@ static ExitStatus run(const Args *args) {
                                      : install(args, &installation, &loaded, &works, &diag);
     if (!is_done)
         return command_fail(&diag);
-    return works ? EXIT_FINE : EXIT_FOUND;
+    return works ? EXIT_OK : EXIT_FINDINGS;
 }
 
 const Command install_command = {

@@ -1,52 +1,54 @@
 // cli/install/uninstall.c: `usher uninstall`.
+#include "install/uninstall.h"
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
 #include "cli/install/flags.h"
 #include "cli/terminal.h"
-#include "install/removal.h"
 
 static const Flag uninstall_flags[] = {
     {"yes", 'y', NULL, "Do not ask first"},
     {NULL},
 };
 
-static bool confirm(const Site *site, const Removal *removal, Diag *diag) {
+static bool confirm(const InstallTarget *site, const UninstallPlan *plan, Diag *diag) {
     Str context = kube_client_config(kube_session_client(site->session))->context;
-    site_say(site, "This deletes%s%.*s:", context.len ? ", in the context " : "", STR_ARG(context));
-    for (size_t i = 0; i < value_item_count(removal->objects); i++)
-        site_say(site, "  %.*s",
-                 STR_ARG(install_describe(site->arena, site->id, removal->objects.items[i])));
-    if (value_exists(removal->namespace_object))
-        site_say(site, "  Namespace %.*s", STR_ARG(site->id.namespace_name));
+    install_target_report(site, "This deletes%s%.*s:", context.len ? ", in the context " : "",
+                          STR_ARG(context));
+    for (size_t i = 0; i < value_item_count(plan->objects); i++)
+        install_target_report(
+            site, "  %.*s",
+            STR_ARG(install_describe(site->arena, site->id, plan->objects.items[i])));
+    if (value_exists(plan->namespace_object))
+        install_target_report(site, "  Namespace %.*s", STR_ARG(site->id.namespace_name));
     return terminal_confirm("nothing was deleted", diag);
 }
 
 static bool uninstall(const Args *args, Diag *diag) {
     InstallId id;
-    Site site;
-    Removal removal;
+    InstallTarget site;
+    UninstallPlan plan;
     if (!install_flags_read_id(args, &id, diag) ||
-        !install_flags_open_site(args, id, &site, diag) || !removal_plan(&site, &removal, diag))
+        !install_flags_open_target(args, id, &site, diag) || !uninstall_plan(&site, &plan, diag))
         return false;
-    bool found = value_item_count(removal.objects) || value_exists(removal.namespace_object);
+    bool found = value_item_count(plan.objects) || value_exists(plan.namespace_object);
     if (found && !args_has(args, "yes")) {
         // The namespace may have gained something of the user's while the question stood.
-        if (!confirm(&site, &removal, diag) || !removal_plan(&site, &removal, diag))
+        if (!confirm(&site, &plan, diag) || !uninstall_plan(&site, &plan, diag))
             return false;
     }
-    if (found && !removal_run(&site, &removal, diag))
+    if (found && !uninstall_run(&site, &plan, diag))
         return false;
     Buf text = buf_in(args->arena);
     buf_printf(&text, found ? "%.*s is removed from %.*s.\n" : "%.*s is not installed in %.*s.\n",
                STR_ARG(id.name), STR_ARG(id.namespace_name));
-    if (removal.why_kept.len)
-        buf_printf(&text, "The namespace stays, because %.*s.\n", STR_ARG(removal.why_kept));
+    if (plan.why_kept.len)
+        buf_printf(&text, "The namespace stays, because %.*s.\n", STR_ARG(plan.why_kept));
     return command_print(&text, diag);
 }
 
 static ExitStatus run(const Args *args) {
     Diag diag = {0};
-    return uninstall(args, &diag) ? EXIT_FINE : command_fail(&diag);
+    return uninstall(args, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
 const Command uninstall_command = {

@@ -34,9 +34,9 @@ static void on_waiting(Str subject, Str reason) {
 
 static bool read_options(const Args *args, HealthOptions *out, Diag *diag) {
     *out = (HealthOptions){
-        .trust = {args_text(args, "ca", ""), args_text(args, "cert", ""),
-                  args_text(args, "key", str_chars(args_text(args, "cert", ""))),
-                  args_text(args, "server-name", "")},
+        .tls_options = {args_text(args, "ca", ""), args_text(args, "cert", ""),
+                        args_text(args, "key", str_chars(args_text(args, "cert", ""))),
+                        args_text(args, "server-name", "")},
         .timeout_ms = DEFAULT_TIMEOUT_MS,
         .waiting = on_waiting,
     };
@@ -46,7 +46,7 @@ static bool read_options(const Args *args, HealthOptions *out, Diag *diag) {
             return diag_fail(diag, NO_SPAN, "--%s is empty", flag->name);
     if (args_has(args, "key") && !args_has(args, "cert"))
         return diag_fail(diag, NO_SPAN, "--key needs --cert");
-    if (out->trust.server_name.len && !cert_check_name(out->trust.server_name, diag))
+    if (out->tls_options.server_name.len && !cert_check_name(out->tls_options.server_name, diag))
         return false;
     if (!args_millis(args, "wait", &out->wait_ms, diag) ||
         !args_millis(args, "timeout", &out->timeout_ms, diag))
@@ -84,8 +84,8 @@ static ExitStatus run(const Args *args) {
         return command_fail(&diag);
     for (size_t i = 0; i < count; i++)
         if (probes[i].verdict.cause)
-            return EXIT_FOUND;
-    return EXIT_FINE;
+            return EXIT_FINDINGS;
+    return EXIT_OK;
 }
 
 const Command probe_command = {

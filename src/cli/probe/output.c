@@ -1,10 +1,10 @@
 #include "cli/probe/output.h"
 
+#include "base/printable.h"
 #include "cli/help/help.h"
 #include "cli/plugin.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/text.h"
 #include "host/clock.h"
 
 #define INDENT 8
@@ -18,17 +18,17 @@ static void add_flag(Buf *out, const char *name, Str value) {
 
 // Empty if the verdict suggests none.
 static Str next_command(Arena *arena, const HealthVerdict *verdict) {
-    const HealthTrust *trust = &verdict->next_trust;
+    const HealthTlsOptions *tls_options = &verdict->next_tls_options;
     Buf out = buf_in(arena);
     if (verdict->next_target.len == 0)
         return STR("");
     buf_printf(&out, "%s probe ", plugin_program());
     shell_add_word(&out, verdict->next_target);
-    add_flag(&out, "ca", trust->ca_path);
-    add_flag(&out, "server-name", trust->server_name);
-    add_flag(&out, "cert", trust->cert_path);
-    if (!str_eq(trust->key_path, trust->cert_path))
-        add_flag(&out, "key", trust->key_path);
+    add_flag(&out, "ca", tls_options->ca_path);
+    add_flag(&out, "server-name", tls_options->server_name);
+    add_flag(&out, "cert", tls_options->cert_path);
+    if (!str_eq(tls_options->key_path, tls_options->cert_path))
+        add_flag(&out, "key", tls_options->key_path);
     return buf_str(&out);
 }
 
@@ -39,7 +39,7 @@ static Str date_of(Arena *arena, int64_t seconds) {
 }
 
 static void write_line(Buf *out, Arena *arena, const char *lead, Str text) {
-    buf_printf(out, "%*s%s%.*s\n", INDENT, "", lead, STR_ARG(text_printable(arena, text)));
+    buf_printf(out, "%*s%s%.*s\n", INDENT, "", lead, STR_ARG(str_printable(arena, text)));
 }
 
 static void write_failure(Buf *out, Arena *arena, const HealthVerdict *verdict) {
@@ -54,7 +54,7 @@ static void write_failure(Buf *out, Arena *arena, const HealthVerdict *verdict) 
     }
     for (size_t i = 0; i < verdict->evidence.len; i++)
         write_line(out, arena, "- ", verdict->evidence.items[i]);
-    help_write_wrapped(out, str_concat(arena, STR("fix: "), text_printable(arena, verdict->fix)), 0,
+    help_write_wrapped(out, str_concat(arena, STR("fix: "), str_printable(arena, verdict->fix)), 0,
                        INDENT);
     if (verdict->next_target.len)
         buf_printf(out, "%*sthen: %.*s\n", INDENT, "", STR_ARG(next_command(arena, verdict)));
@@ -64,7 +64,7 @@ void probe_write_text(Buf *out, Arena *arena, const HealthProbe *probes, size_t 
     for (const HealthProbe *probe = probes; probe < probes + count; probe++) {
         const HealthVerdict *verdict = &probe->verdict;
         buf_printf(out, "%-*s%.*s", INDENT, verdict->cause ? "FAILED" : "ok",
-                   STR_ARG(text_printable(arena, health_target_url(arena, &probe->target))));
+                   STR_ARG(str_printable(arena, health_target_url(arena, &probe->target))));
         if (probe->target.is_shorthand)
             buf_printf(out, " (%s)", probe->target.component->name);
         if (!verdict->cause && verdict->checks.len)
@@ -80,12 +80,12 @@ void probe_write_text(Buf *out, Arena *arena, const HealthProbe *probes, size_t 
 }
 
 static Value text_or_absent(Arena *arena, Str text) {
-    return text.len ? value_string(text_printable(arena, text)) : NO_VALUE;
+    return text.len ? value_string(str_printable(arena, text)) : NO_VALUE;
 }
 
 static void add_texts(ListBuilder *list, const StrVec *texts) {
     for (size_t i = 0; i < texts->len; i++)
-        list_add(list, value_string(text_printable(list->arena, texts->items[i])));
+        list_add(list, value_string(str_printable(list->arena, texts->items[i])));
 }
 
 static Value certificate_value(Arena *arena, const CertInfo *cert) {

@@ -8,7 +8,7 @@
 #include "host/log.h"
 #include "host/quota.h"
 #include "net/address.h"
-#include "webhook/cert_dir.h"
+#include "webhook/tls/cert_dir.h"
 
 // The one that a private GKE cluster's firewall lets the control plane reach.
 #define DEFAULT_PORT 10250
@@ -78,7 +78,7 @@ static void report_as_json(const Diag *diag) {
     log_diag(LOG_ERROR, "cannot start", diag);
 }
 
-static bool read_logging(const Args *args, ControlOptions *out, Diag *diag) {
+static bool read_logging(const Args *args, ServeOptions *out, Diag *diag) {
     size_t format = LOG_TEXT, level = LOG_INFO;
     if (!args_choice(args, "log-format", log_format_names, &format, diag) ||
         !args_choice(args, "log-level", log_level_names, &level, diag))
@@ -88,7 +88,7 @@ static bool read_logging(const Args *args, ControlOptions *out, Diag *diag) {
     return true;
 }
 
-static bool read_listening(const Args *args, ControlOptions *out, Diag *diag) {
+static bool read_listening(const Args *args, ServeOptions *out, Diag *diag) {
     int64_t port = DEFAULT_PORT;
     int64_t threads = (int64_t)size_min(quota_available_cpus(), LIMIT_DEFAULT_THREADS);
     out->shutdown_delay_millis = is_in_pod() ? POD_SHUTDOWN_DELAY_MILLIS : 0;
@@ -107,7 +107,7 @@ static bool read_path(const Args *args, const char *name, Str *out, Diag *diag) 
     return out->len > 0 || !args_has(args, name) || diag_fail(diag, NO_SPAN, "--%s is empty", name);
 }
 
-static bool check_given_pair(const Credentials *given, Diag *diag) {
+static bool check_given_pair(const ServingCertOptions *given, Diag *diag) {
     if (given->cert_path.len == 0)
         return diag_fail(diag, NO_SPAN, "--tls-key needs --tls-cert, the certificate for that key");
     if (given->key_path.len == 0)
@@ -124,7 +124,7 @@ static bool check_given_pair(const Credentials *given, Diag *diag) {
 static bool add_bound_addresses(const Args *args, StrVec *names) {
     StrVec bound = args_all(args, "bind");
     for (size_t i = 0; i < bound.len; i++) {
-        Address address;
+        SocketAddress address;
         if (!address_parse(bound.items[i], 0, &address))
             continue;
         AddressText ip = address_ip_text(&address);
@@ -135,7 +135,7 @@ static bool add_bound_addresses(const Args *args, StrVec *names) {
     return true;
 }
 
-static bool read_credentials(const Args *args, Credentials *out, Diag *diag) {
+static bool read_credentials(const Args *args, ServingCertOptions *out, Diag *diag) {
     out->names = args_all(args, "dns-name");
     if (!read_path(args, "tls-cert", &out->cert_path, diag) ||
         !read_path(args, "tls-key", &out->key_path, diag) ||
@@ -170,11 +170,11 @@ static bool read_timeout(const Args *args, const char *name, uint64_t *inout, Di
     return args_millis(args, name, inout, diag) && check_positive(name, *inout, diag);
 }
 
-static bool read_limits(const Args *args, size_t threads, ServerLimits *out, Diag *diag) {
+static bool read_limits(const Args *args, size_t threads, WebhookLimits *out, Diag *diag) {
     size_t memory = quota_memory("");
     if (!read_size(args, "max-memory", &memory, diag))
         return false;
-    *out = limits_within(memory, threads);
+    *out = webhook_limits_within(memory, threads);
     if (!read_size(args, "max-body", &out->body, diag))
         return false;
     if (out->body > LIMIT_LARGEST_BODY)
@@ -208,7 +208,7 @@ static bool read_mode(const Args *args, AdmitOptions *out, Diag *diag) {
 }
 
 static ExitStatus run(const Args *args) {
-    ControlOptions options = {.server.view = file_view_source, .report = report_as_text};
+    ServeOptions options = {.server.view = file_view_source, .report = report_as_text};
     Diag diag = {0};
     if (!read_logging(args, &options, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
@@ -219,10 +219,10 @@ static ExitStatus run(const Args *args) {
         !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
         !read_mode(args, &options.server.admit, &diag)) {
         options.report(&diag);
-        return EXIT_UNABLE;
+        return EXIT_ERROR;
     }
     options.server.needs_client_cert = options.credentials.client_ca_path.len > 0;
-    return control_run(&options) ? EXIT_FINE : EXIT_UNABLE;
+    return serve_run(&options) ? EXIT_OK : EXIT_ERROR;
 }
 
 const Command serve_command = {

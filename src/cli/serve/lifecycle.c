@@ -1,10 +1,10 @@
 #include "cli/serve/lifecycle.h"
 
 #include "host/clock.h"
+#include "host/file_watch.h"
 #include "host/log.h"
-#include "webhook/cert_dir.h"
 #include "webhook/cluster_source.h"
-#include "webhook/file_watch.h"
+#include "webhook/tls/cert_dir.h"
 
 #include <signal.h>
 #include <uv.h>
@@ -20,19 +20,19 @@ typedef struct {
 } Reloadable;
 
 typedef struct {
-    const ControlOptions *options;
+    const ServeOptions *options;
     Arena arena;
-    Server *server;
+    WebhookServer *server;
     ClusterSource *cluster; // may be NULL
-    Replica *replica;       // likewise
+    Manager *replica;       // likewise
     Reloadable sources[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     uv_timer_t look_timer, renewal_timer, shutdown_timer;
     bool has_started, is_leaving;
-} Control;
+} ServeProcess;
 
-static void complain(const Control *control, ReloadKind kind, const Diag *diag) {
+static void complain(const ServeProcess *control, WebhookReloadKind kind, const Diag *diag) {
     if (!control->has_started)
         control->options->report(diag);
     else if (kind == RELOAD_POLICIES)
@@ -41,7 +41,7 @@ static void complain(const Control *control, ReloadKind kind, const Diag *diag) 
         log_diag(LOG_ERROR, "cannot reload the certificate; the last good one stays", diag);
 }
 
-static void announce_policies(const Control *control, const LoadedPolicies *policies) {
+static void announce_policies(const ServeProcess *control, const LoadedPolicies *policies) {
     size_t count = policy_set_count(policies->set);
     for (size_t i = 0; i < policies->warnings.len; i++)
         log_diag(LOG_WARN, "a policy may not do what is meant", &policies->warnings.items[i]);
@@ -54,13 +54,13 @@ static void announce_policies(const Control *control, const LoadedPolicies *poli
             log_cstr("fix", "name some with --policy PATH or --pack NAME"));
 }
 
-static bool load_policies(Control *control) {
-    const PolicyChoice *choice = &control->options->policies;
+static bool load_policies(ServeProcess *control) {
+    const PolicyFiles *choice = &control->options->policies;
     Diag diag = {0};
     Snapshot *snapshot = snapshot_new();
     bool loaded =
         (snapshot || diag_no_memory(&diag)) &&
-        choice_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
+        policy_files_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
         (control->cluster ? cluster_source_prepare(control->cluster, snapshot->policies.set, &diag)
                           : snapshot_check_needs(snapshot, choice, &diag));
     if (loaded && !control->cluster)
@@ -75,37 +75,38 @@ static bool load_policies(Control *control) {
     return loaded;
 }
 
-static bool load_certificate(Control *control) {
+static bool load_certificate(ServeProcess *control) {
     Diag diag = {0};
-    if (control->replica ? replica_reload_tls(control->replica, &diag)
-                         : credentials_load(&control->options->credentials, control->server, &diag))
+    if (control->replica
+            ? manager_reload_tls(control->replica, &diag)
+            : serving_cert_load(&control->options->credentials, control->server, &diag))
         return true;
     complain(control, RELOAD_CERTIFICATE, &diag);
     return false;
 }
 
-static bool load(Control *control, ReloadKind kind) {
+static bool load(ServeProcess *control, WebhookReloadKind kind) {
     file_watch_mark(&control->sources[kind].files);
     return kind == RELOAD_POLICIES ? load_policies(control) : load_certificate(control);
 }
 
-static void reload(Control *control, ReloadKind kind) {
+static void reload(ServeProcess *control, WebhookReloadKind kind) {
     Str stream = control->sources[kind].stream;
     if (control->replica && control->sources[kind].files.paths.len == 0)
         return;
     if (stream.len > 0)
         LOG(LOG_WARN, "cannot reload what came through a pipe",
-            log_cstr("what", server_reload_name(kind)), log_str("file", stream));
+            log_cstr("what", webhook_reload_name(kind)), log_str("file", stream));
     else
-        server_count_reload(control->server, kind, load(control, kind));
+        webhook_server_count_reload(control->server, kind, load(control, kind));
 }
 
 static void on_look(uv_timer_t *timer) {
-    Control *control = timer->data;
+    ServeProcess *control = timer->data;
     uint64_t pause = FILE_WATCH_MILLIS;
-    for (ReloadKind kind = 0; kind < RELOAD_KINDS; kind++) {
+    for (WebhookReloadKind kind = 0; kind < RELOAD_KINDS; kind++) {
         Reloadable *source = &control->sources[kind];
-        FileChange change = source->stream.len ? FILES_SAME : file_watch_look(&source->files);
+        FileChange change = source->stream.len ? FILES_SAME : file_watch_poll(&source->files);
         if (change == FILES_CHANGED)
             reload(control, kind);
         else if (change == FILES_CHANGING)
@@ -115,7 +116,7 @@ static void on_look(uv_timer_t *timer) {
     uv_timer_start(timer, on_look, pause, 0);
 }
 
-static bool prepare_certificate(const Credentials *credentials, Diag *diag) {
+static bool prepare_certificate(const ServingCertOptions *credentials, Diag *diag) {
     return credentials->own_folder.len == 0 ||
            cert_dir_prepare(credentials->own_folder, &credentials->names, &credentials->addresses,
                             clock_unix_seconds(), diag);
@@ -123,29 +124,29 @@ static bool prepare_certificate(const Credentials *credentials, Diag *diag) {
 
 // A renewed certificate is then found like any other change.
 static void on_renewal_check(uv_timer_t *timer) {
-    const Control *control = timer->data;
+    const ServeProcess *control = timer->data;
     Diag diag = {0};
     if (!prepare_certificate(&control->options->credentials, &diag))
         log_diag(LOG_ERROR, "cannot renew the certificate", &diag);
 }
 
 static void on_drain_check(uv_timer_t *timer) {
-    Control *control = timer->data;
-    if (server_open_sockets(control->server) == 0)
+    ServeProcess *control = timer->data;
+    if (webhook_server_open_sockets(control->server) == 0)
         uv_stop(&control->loop);
 }
 
 static void on_delay_over(uv_timer_t *timer) {
-    Control *control = timer->data;
-    server_enter(control->server, STAGE_DRAINING);
+    ServeProcess *control = timer->data;
+    webhook_server_set_state(control->server, WEBHOOK_DRAINING);
     uv_timer_start(timer, on_drain_check, DRAIN_CHECK_MILLIS, DRAIN_CHECK_MILLIS);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
-    Control *control = handle->data;
+    ServeProcess *control = handle->data;
     const char *name = number == SIGINT ? "SIGINT" : "SIGTERM";
     if (number == SIGHUP) {
-        for (ReloadKind kind = 0; kind < RELOAD_KINDS; kind++)
+        for (WebhookReloadKind kind = 0; kind < RELOAD_KINDS; kind++)
             reload(control, kind);
     } else if (control->is_leaving) {
         LOG(LOG_WARN, "stopping at once, after a second signal", log_cstr("signal", name));
@@ -153,16 +154,17 @@ static void on_signal(uv_signal_t *handle, int number) {
     } else {
         uint64_t delay = control->options->shutdown_delay_millis;
         control->is_leaving = true;
-        server_enter(control->server, STAGE_LEAVING);
+        webhook_server_set_state(control->server, WEBHOOK_TERMINATING);
         if (control->replica)
-            replica_leave(control->replica);
+            manager_stop_writing(control->replica);
         LOG(LOG_INFO, "shutting down", log_cstr("signal", name),
             log_int("delay_ms", (int64_t)delay));
         uv_timer_start(&control->shutdown_timer, on_delay_over, delay, 0);
     }
 }
 
-static bool watch_paths(Control *control, ReloadKind kind, const Str *paths, size_t count) {
+static bool watch_paths(ServeProcess *control, WebhookReloadKind kind, const Str *paths,
+                        size_t count) {
     Reloadable *source = &control->sources[kind];
     for (size_t i = 0; i < count; i++)
         if (paths[i].len > 0 && !VEC_PUSH(&control->arena, &source->files.paths, paths[i]))
@@ -171,9 +173,9 @@ static bool watch_paths(Control *control, ReloadKind kind, const Str *paths, siz
     return true;
 }
 
-static bool watch_files(Control *control, Diag *diag) {
-    const PolicyChoice *choice = &control->options->policies;
-    const Credentials *tls = &control->options->credentials;
+static bool watch_files(ServeProcess *control, Diag *diag) {
+    const PolicyFiles *choice = &control->options->policies;
+    const ServingCertOptions *tls = &control->options->credentials;
     Str tls_paths[] = {tls->cert_path, tls->key_path, tls->client_ca_path};
     return (watch_paths(control, RELOAD_POLICIES, choice->policy_paths.items,
                         choice->policy_paths.len) &&
@@ -184,7 +186,7 @@ static bool watch_files(Control *control, Diag *diag) {
 }
 
 // Before the port opens, so that no signal can cut a request short.
-static bool catch_signals(Control *control, Diag *diag) {
+static bool catch_signals(ServeProcess *control, Diag *diag) {
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_t *handle = &control->signals[i];
         int status = uv_signal_init(&control->loop, handle);
@@ -195,8 +197,8 @@ static bool catch_signals(Control *control, Diag *diag) {
     return true;
 }
 
-static void announce_listeners(Control *control, const Listeners *listeners) {
-    const ControlOptions *options = control->options;
+static void announce_listeners(ServeProcess *control, const Listeners *listeners) {
+    const ServeOptions *options = control->options;
     Str folder = options->credentials.own_folder;
     Buf urls = buf_in(&control->arena);
     for (size_t i = 0; i < listeners->len; i++) {
@@ -212,13 +214,13 @@ static void announce_listeners(Control *control, const Listeners *listeners) {
         log_str("cert_dir", folder));
 }
 
-static bool fail(const Control *control, const Diag *diag) {
+static bool fail(const ServeProcess *control, const Diag *diag) {
     control->options->report(diag);
     return false;
 }
 
-static bool make_server(Control *control, Diag *diag) {
-    ServerOptions server = control->options->server;
+static bool make_server(ServeProcess *control, Diag *diag) {
+    WebhookServerOptions server = control->options->server;
     const KubeConfig *config = control->options->cluster;
     // The door reads the caches too, for health and metrics.
     if (config && !cluster_source_open(&control->arena, &control->loop, config, server.threads + 1,
@@ -226,21 +228,21 @@ static bool make_server(Control *control, Diag *diag) {
         return false;
     if (config)
         server.view = cluster_source_views(control->cluster);
-    const ReplicaOptions *replica = control->options->replica;
+    const ManagerOptions *replica = control->options->replica;
     if (replica &&
-        !replica_open(&control->arena, control->cluster, replica, &control->replica, diag))
+        !manager_open(&control->arena, control->cluster, replica, &control->replica, diag))
         return false;
     if (replica)
         server.dispatcher = replica_dispatcher(control->replica);
-    control->server = server_new(&server, diag);
+    control->server = webhook_server_new(&server, diag);
     return control->server != NULL;
 }
 
-static bool load_first(Control *control) {
+static bool load_first(ServeProcess *control) {
     Diag diag = {0};
     if (control->replica) {
         file_watch_mark(&control->sources[RELOAD_CERTIFICATE].files);
-        return replica_start(control->replica, control->server, &diag) || fail(control, &diag);
+        return manager_start(control->replica, control->server, &diag) || fail(control, &diag);
     }
     if (!load(control, RELOAD_POLICIES))
         return false;
@@ -250,8 +252,8 @@ static bool load_first(Control *control) {
 }
 
 // The port opens last, so whatever can connect is answered under the policies.
-static bool start(Control *control) {
-    const ControlOptions *options = control->options;
+static bool start(ServeProcess *control) {
+    const ServeOptions *options = control->options;
     Diag diag = {0};
     if (!make_server(control, &diag) || !watch_files(control, &diag))
         return fail(control, &diag);
@@ -259,14 +261,14 @@ static bool start(Control *control) {
         return false;
     Listeners listeners;
     if (!catch_signals(control, &diag) || !listen_open(&options->listen, &listeners, &diag) ||
-        !server_start(control->server, &listeners, &diag))
+        !webhook_server_start(control->server, &listeners, &diag))
         return fail(control, &diag);
     announce_listeners(control, &listeners);
     control->has_started = true;
     return true;
 }
 
-static void serve(Control *control) {
+static void serve(ServeProcess *control) {
     uv_timer_t *timers[] = {&control->look_timer, &control->renewal_timer,
                             &control->shutdown_timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
@@ -285,10 +287,10 @@ static void close_handle(uv_handle_t *handle, void *data) {
         uv_close(handle, NULL);
 }
 
-bool control_run(const ControlOptions *options) {
+bool serve_run(const ServeOptions *options) {
     signal(SIGPIPE, SIG_IGN); // a log that nobody reads must not end the server
     signal(SIGHUP, SIG_IGN);  // until it is caught; a change made meanwhile is found anyway
-    Control control = {.options = options, .arena = arena_make(16 * MIB)};
+    ServeProcess control = {.options = options, .arena = arena_make(16 * MIB)};
     int status = uv_loop_init(&control.loop);
     if (status < 0) {
         Diag diag = {0};
@@ -297,8 +299,8 @@ bool control_run(const ControlOptions *options) {
     }
     if (start(&control))
         serve(&control);
-    server_free(control.server);
-    replica_close(control.replica);
+    webhook_server_free(control.server);
+    manager_close(control.replica);
     cluster_source_close(control.cluster);
     if (control.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);

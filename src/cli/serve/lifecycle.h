@@ -4,21 +4,21 @@
 // take its time over files and compiling.
 #pragma once
 
-#include "controller/replica.h"
+#include "controller/manager.h"
 #include "kube/config/config.h"
-#include "webhook/credentials.h"
+#include "webhook/tls/serving_cert.h"
 
 typedef struct {
-    PolicyChoice policies;
+    PolicyFiles policies;
     const KubeConfig *cluster;     // if there is one, it takes the place of `server.view`
-    const ReplicaOptions *replica; // if set, policies and certificate come from that cluster
-    Credentials credentials;
+    const ManagerOptions *replica; // if set, policies and certificate come from that cluster
+    ServingCertOptions credentials;
     ListenOptions listen;
-    ServerOptions server;
+    WebhookServerOptions server;
     uint64_t shutdown_delay_millis;
     // Tells the user why the server cannot start, while the text that the Diag points at exists.
     void (*report)(const Diag *diag);
-} ControlOptions;
+} ServeOptions;
 
 // Serves until SIGTERM or SIGINT. False, after a report, if it could not start.
-MUST_USE bool control_run(const ControlOptions *options);
+MUST_USE bool serve_run(const ServeOptions *options);

@@ -56,7 +56,7 @@ static bool read_name(const Args *args, const char *flag, NameRule rule, Str *in
     return !problem || diag_fail(diag, NO_SPAN, "--%s '%.*s': %s", flag, STR_ARG(*inout), problem);
 }
 
-static bool read_address(const Args *args, ReplicaOptions *out, Diag *diag) {
+static bool read_address(const Args *args, ManagerOptions *out, Diag *diag) {
     if (!args_has(args, "register-url")) {
         out->certs.host = str_format(args->arena, "%.*s.%.*s.svc", STR_ARG(out->name),
                                      STR_ARG(out->namespace_name));
@@ -83,27 +83,26 @@ static bool read_seconds(const Args *args, const char *flag, int64_t least, int6
            diag_fail(diag, NO_SPAN, "--%s must be from %ds to 100 years", flag, (int)least);
 }
 
-static bool read_lifetimes(const Args *args, ReplicaOptions *out, Diag *diag) {
-    CertRules *rules = &out->certs;
+static bool read_lifetimes(const Args *args, ManagerOptions *out, Diag *diag) {
+    CertOptions *rules = &out->certs;
     if (out->cert_secret.len && (args_has(args, "cert-lifetime") || args_has(args, "ca-lifetime")))
         return diag_fail(diag, NO_SPAN,
                          "lifetimes are for certificates that usher makes, not for --cert-secret");
     rules->leaf_lifetime = DEFAULT_LEAF_LIFETIME;
     rules->ca_lifetime = DEFAULT_CA_LIFETIME;
-    if (!read_seconds(args, "cert-lifetime", SECRET_LEAST_LEAF_LIFETIME, &rules->leaf_lifetime,
-                      diag) ||
-        !read_seconds(args, "ca-lifetime", SECRET_LEAST_CA_LIFETIME, &rules->ca_lifetime, diag))
+    if (!read_seconds(args, "cert-lifetime", CERT_MIN_LEAF_LIFETIME, &rules->leaf_lifetime, diag) ||
+        !read_seconds(args, "ca-lifetime", CERT_MIN_CA_LIFETIME, &rules->ca_lifetime, diag))
         return false;
     int64_t third = rules->ca_lifetime / 3;
     rules->overlap = third < DEFAULT_OVERLAP ? third : DEFAULT_OVERLAP;
-    if (!read_seconds(args, "ca-overlap", SECRET_LEAST_OVERLAP, &rules->overlap, diag))
+    if (!read_seconds(args, "ca-overlap", CERT_MIN_OVERLAP, &rules->overlap, diag))
         return false;
     // A rotation begins when a third of the CA's life is left, and must end within that.
     return rules->overlap <= third ||
            diag_fail(diag, NO_SPAN, "--ca-overlap can be at most a third of --ca-lifetime");
 }
 
-bool register_flags_read(const Args *args, const KubeConfig *cluster, const ReplicaOptions **out,
+bool register_flags_read(const Args *args, const KubeConfig *cluster, const ManagerOptions **out,
                          Diag *diag) {
     *out = NULL;
     if (!args_has(args, "register")) {
@@ -116,7 +115,7 @@ bool register_flags_read(const Args *args, const KubeConfig *cluster, const Repl
         diag_set_fix(diag, "outside a pod, add --kubeconfig FILE");
         return diag_fail(diag, NO_SPAN, "--register needs a cluster");
     }
-    ReplicaOptions *options = ARENA_NEW(args->arena, ReplicaOptions, 1);
+    ManagerOptions *options = ARENA_NEW(args->arena, ManagerOptions, 1);
     if (!options)
         return diag_no_memory(diag);
     bool is_pods = !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/command.h"
-#include "controller/replica.h"
+#include "controller/manager.h"
 
 extern const Flag register_flags[];
 
 // `cluster` may be NULL. *out lives in the command's arena, and is NULL without --register.
 MUST_USE bool register_flags_read(const Args *args, const KubeConfig *cluster,
-                                  const ReplicaOptions **out, Diag *diag);
+                                  const ManagerOptions **out, Diag *diag);

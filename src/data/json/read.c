@@ -13,29 +13,29 @@ _Static_assert(sizeof(Member) == 2 * sizeof(Value), "a member is two values");
 
 typedef struct {
     Arena *arena;
-    Scanner text;
+    JsonScanner text;
     Value *stack, *top, *stack_end;
     unsigned depth;
     const char *problem, *problem_at; // NULL if the arena is full
-} Reader;
+} JsonReader;
 
 // Each read_ function pushes the value at `at` and gives the place after it, or NULL. The place is
-// passed along, not kept in the Reader, so that it stays in a register.
+// passed along, not kept in the JsonReader, so that it stays in a register.
 
-static const char *fail(Reader *reader, const char *at, const char *problem) {
+static const char *fail(JsonReader *reader, const char *at, const char *problem) {
     reader->problem = problem;
     reader->problem_at = at;
     return NULL;
 }
 
-static inline const char *skip_space(const Reader *reader, const char *at) {
+static inline const char *skip_space(const JsonReader *reader, const char *at) {
     while (at < reader->text.end && (unsigned char)*at <= ' ' &&
            (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'))
         at++;
     return at;
 }
 
-static inline bool take_here(const Reader *reader, const char **at, char c) {
+static inline bool take_here(const JsonReader *reader, const char **at, char c) {
     if (*at == reader->text.end || **at != c)
         return false;
     ++*at;
@@ -43,7 +43,7 @@ static inline bool take_here(const Reader *reader, const char **at, char c) {
 }
 
 // Moves past white space, of which an API server sends none, and then past `c` if it is there.
-static inline bool take(const Reader *reader, const char **at, char c) {
+static inline bool take(const JsonReader *reader, const char **at, char c) {
     if (take_here(reader, at, c))
         return true;
     if (LIKELY(*at == reader->text.end || **at > ' '))
@@ -52,11 +52,11 @@ static inline bool take(const Reader *reader, const char **at, char c) {
     return take_here(reader, at, c);
 }
 
-static Str remaining(const Reader *reader, const char *at) {
+static Str remaining(const JsonReader *reader, const char *at) {
     return (Str){at, (size_t)(reader->text.end - at)};
 }
 
-static bool grow_stack(Reader *reader) {
+static bool grow_stack(JsonReader *reader) {
     size_t count = (size_t)(reader->top - reader->stack), size = count * sizeof(Value);
     // The first is the caller's array, and the arena may be given only what came from it.
     bool is_first = count == FIRST_STACK;
@@ -72,7 +72,7 @@ static bool grow_stack(Reader *reader) {
     return true;
 }
 
-static inline const char *push(Reader *reader, Value value, const char *after) {
+static inline const char *push(JsonReader *reader, Value value, const char *after) {
     if (!value_exists(value) || !(LIKELY(reader->top < reader->stack_end) || grow_stack(reader)))
         return NULL;
     *reader->top++ = value;
@@ -105,7 +105,7 @@ static size_t add_escape(Buf *out, Str text) {
 }
 
 // The slow way, for a string that cannot be borrowed as it stands.
-static const char *read_escaped_string(Reader *reader, const char *at, const char *stop) {
+static const char *read_escaped_string(JsonReader *reader, const char *at, const char *stop) {
     Buf out = buf_in(reader->arena);
     for (;; stop = scan_to_stop(&reader->text, at)) {
         buf_add(&out, (Str){at, (size_t)(stop - at)});
@@ -125,7 +125,7 @@ static const char *read_escaped_string(Reader *reader, const char *at, const cha
 }
 
 // `at` is past the opening quote.
-static ALWAYS_INLINE const char *read_string(Reader *reader, const char *at) {
+static ALWAYS_INLINE const char *read_string(JsonReader *reader, const char *at) {
     const char *stop = scan_to_stop(&reader->text, at);
     if (LIKELY(stop < reader->text.end && *stop == '"'))
         return push(reader, value_string((Str){at, (size_t)(stop - at)}), stop + 1);
@@ -134,24 +134,24 @@ static ALWAYS_INLINE const char *read_string(Reader *reader, const char *at) {
 
 // ---- Numbers and words ----
 
-static bool take_digits(const Reader *reader, const char **at) {
+static bool take_digits(const JsonReader *reader, const char **at) {
     const char *start = *at;
     while (*at < reader->text.end && char_is_digit(**at))
         ++*at;
     return *at > start;
 }
 
-static Value spelt_double(Reader *reader, Str text) {
-    SpeltDouble *spelt = ARENA_RAW(reader->arena, SpeltDouble, 1);
+static Value double_with_text(JsonReader *reader, Str text) {
+    DoubleWithText *spelt = ARENA_RAW(reader->arena, DoubleWithText, 1);
     if (!spelt)
         return NO_VALUE;
     spelt->text = text.ptr;
     if (!number_parse_double(text, &spelt->number))
         spelt->number = text.ptr[0] == '-' ? -INFINITY : INFINITY;
-    return (Value){.kind = VALUE_DOUBLE, .len = (uint32_t)text.len, .spelt_double = spelt};
+    return (Value){.kind = VALUE_DOUBLE, .len = (uint32_t)text.len, .double_with_text = spelt};
 }
 
-static const char *read_number(Reader *reader, const char *start) {
+static const char *read_number(JsonReader *reader, const char *start) {
     const char *at = start;
     take_here(reader, &at, '-');
     bool fine = take_here(reader, &at, '0') || take_digits(reader, &at);
@@ -167,10 +167,10 @@ static const char *read_number(Reader *reader, const char *start) {
     Str text = {start, (size_t)(at - start)};
     int64_t integer;
     bool is_integer = number_parse_int(text, 10, &integer);
-    return push(reader, is_integer ? value_int(integer) : spelt_double(reader, text), at);
+    return push(reader, is_integer ? value_int(integer) : double_with_text(reader, text), at);
 }
 
-static const char *read_word_or_number(Reader *reader, const char *at) {
+static const char *read_word_or_number(JsonReader *reader, const char *at) {
     Str rest = remaining(reader, at);
     if (str_take_prefix(&rest, STR("true")))
         return push(reader, value_bool(true), rest.ptr);
@@ -183,10 +183,10 @@ static const char *read_word_or_number(Reader *reader, const char *at) {
 
 // ---- Containers ----
 
-static const char *read_list(Reader *reader, const char *at);
-static const char *read_map(Reader *reader, const char *at);
+static const char *read_list(JsonReader *reader, const char *at);
+static const char *read_map(JsonReader *reader, const char *at);
 
-static ALWAYS_INLINE const char *read_value(Reader *reader, const char *at) {
+static ALWAYS_INLINE const char *read_value(JsonReader *reader, const char *at) {
     if (take(reader, &at, '"'))
         return read_string(reader, at);
     if (at == reader->text.end || (*at != '{' && *at != '['))
@@ -198,7 +198,7 @@ static ALWAYS_INLINE const char *read_value(Reader *reader, const char *at) {
     return take(reader, &at, ']') ? push(reader, value_list(NULL, 0), at) : read_list(reader, at);
 }
 
-static const char *read_list(Reader *reader, const char *at) {
+static const char *read_list(JsonReader *reader, const char *at) {
     size_t count = 0;
     reader->depth++;
     do {
@@ -213,7 +213,7 @@ static const char *read_list(Reader *reader, const char *at) {
     return push(reader, value_list_copy(reader->arena, reader->top, count), at);
 }
 
-static const char *read_map(Reader *reader, const char *at) {
+static const char *read_map(JsonReader *reader, const char *at) {
     size_t count = 0;
     reader->depth++;
     do {
@@ -239,7 +239,7 @@ bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
         return diag_fail(diag, NO_SPAN, "JSON of 4 GiB or more cannot be read");
     Value stack[FIRST_STACK];
     const char *start = str_chars(source->text);
-    Reader reader = {arena, scan_begin(source->text), stack, stack, stack + FIRST_STACK};
+    JsonReader reader = {arena, scan_begin(source->text), stack, stack, stack + FIRST_STACK};
     const char *after = read_value(&reader, start + *at);
     if (after) {
         *at = (size_t)(skip_space(&reader, after) - start);

@@ -15,7 +15,7 @@
 typedef struct {
     const char *window, *end;
     uint64_t stops; // a bit for each byte from `window`, the first lowest
-} Scanner;
+} JsonScanner;
 
 static inline bool scan_is_stop(char c) {
     return c == '"' || c == '\\' || (signed char)c < ' ';
@@ -48,7 +48,7 @@ static inline uint64_t scan_block(const char *at) {
 #endif
 }
 
-static inline const char *scan_new_window(Scanner *scanner, const char *at) {
+static inline const char *scan_new_window(JsonScanner *scanner, const char *at) {
     for (; scanner->end - at >= SCAN_WINDOW; at += SCAN_WINDOW) {
         uint64_t stops = scan_block(at) | scan_block(at + 16) << 16 | scan_block(at + 32) << 32 |
                          scan_block(at + 48) << 48;
@@ -63,12 +63,12 @@ static inline const char *scan_new_window(Scanner *scanner, const char *at) {
     return at;
 }
 
-static inline Scanner scan_begin(Str text) {
-    return (Scanner){str_chars(text), str_chars(text) + text.len};
+static inline JsonScanner scan_begin(Str text) {
+    return (JsonScanner){str_chars(text), str_chars(text) + text.len};
 }
 
 // The first stop from `at`, or the end of the text.
-static ALWAYS_INLINE const char *scan_to_stop(Scanner *scanner, const char *at) {
+static ALWAYS_INLINE const char *scan_to_stop(JsonScanner *scanner, const char *at) {
     size_t offset = (size_t)(at - scanner->window);
     uint64_t ahead = offset < SCAN_WINDOW ? scanner->stops >> offset : 0;
     return LIKELY(ahead) ? at + __builtin_ctzll(ahead) : scan_new_window(scanner, at);

@@ -44,7 +44,7 @@ void json_write_string(Buf *out, Str text) {
 static void write_double(Buf *out, Value value, unsigned style) {
     double number = value_as_double(value);
     if (value.len && !((style & JSON_GO) && isfinite(number)))
-        buf_add(out, (Str){value.spelt_double->text, value.len});
+        buf_add(out, (Str){value.double_with_text->text, value.len});
     else if (isfinite(number))
         number_add_double_json(out, number);
     else
@@ -98,7 +98,7 @@ static void write_sorted_map(Buf *out, Value map, unsigned style, size_t depth) 
     }
     bool on_heap = !out->arena;
     memcpy(sorted, map.members, map.len * sizeof *sorted);
-    qsort(sorted, map.len, sizeof *sorted, member_order);
+    qsort(sorted, map.len, sizeof *sorted, member_compare_keys);
     write_members(out, sorted, map.len, style, depth);
     if (on_heap)
         free(sorted);
@@ -146,7 +146,7 @@ Str json_text(Arena *arena, Value value) {
     return buf_str(&out);
 }
 
-Value json_drop_point(Value number) {
+Value json_normalize_number(Value number) {
     if (number.kind != VALUE_DOUBLE || !(fabs(value_as_double(number)) <= 0x1p63) ||
         value_as_double(number) != trunc(value_as_double(number)))
         return number;

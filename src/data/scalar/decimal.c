@@ -15,7 +15,7 @@ Decimal decimal_make(bool negative, Str digits, int64_t exponent) {
     return digits.len ? (Decimal){digits, exponent, negative} : (Decimal){0};
 }
 
-Decimal decimal_from_int(DecimalRoom *room, int64_t number, int64_t exponent) {
+Decimal decimal_from_int(DecimalBuffer *room, int64_t number, int64_t exponent) {
     uint64_t size = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
     size_t start = sizeof room->digits;
     for (; size > 0; size /= 10)
@@ -104,7 +104,7 @@ Decimal decimal_add(Arena *arena, Decimal a, Decimal b) {
 }
 
 Decimal decimal_times_power_of_two(Arena *arena, Decimal number, unsigned bits) {
-    size_t width = number.digits.len + sizeof(DecimalRoom);
+    size_t width = number.digits.len + sizeof(DecimalBuffer);
     char *digits = ARENA_RAW(arena, char, width);
     if (!digits)
         return (Decimal){0};

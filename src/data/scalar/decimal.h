@@ -15,13 +15,13 @@ typedef struct {
 // Room for the digits of any 64-bit number.
 typedef struct {
     char digits[20];
-} DecimalRoom;
+} DecimalBuffer;
 
 // `digits` x 10^exponent. Borrows the digits, which may have zeros at either end.
 Decimal decimal_make(bool negative, Str digits, int64_t exponent);
 
 // The result points into `room`.
-Decimal decimal_from_int(DecimalRoom *room, int64_t number, int64_t exponent);
+Decimal decimal_from_int(DecimalBuffer *room, int64_t number, int64_t exponent);
 
 // False unless the number is whole and fits.
 MUST_USE bool decimal_to_int(Decimal number, int64_t *out);

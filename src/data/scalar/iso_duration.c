@@ -6,13 +6,13 @@
 typedef struct {
     char letter;
     int64_t nanoseconds;
-} Unit;
+} DurationUnit;
 
-static const Unit date_units[] = {{'Y', HOUR / 100 * 876581},
-                                  {'M', HOUR / 10000000 * 7304841667},
-                                  {'W', 168 * HOUR},
-                                  {'D', 24 * HOUR}};
-static const Unit time_units[] = {{'H', HOUR}, {'M', 60 * SECOND}, {'S', SECOND}};
+static const DurationUnit date_units[] = {{'Y', HOUR / 100 * 876581},
+                                          {'M', HOUR / 10000000 * 7304841667},
+                                          {'W', 168 * HOUR},
+                                          {'D', 24 * HOUR}};
+static const DurationUnit time_units[] = {{'H', HOUR}, {'M', 60 * SECOND}, {'S', SECOND}};
 
 // a * b + c, or the largest number. None of them is negative.
 static int64_t scale_and_add(int64_t a, int64_t b, int64_t c) {
@@ -42,7 +42,7 @@ static int64_t amount_of(Str whole, Str fraction, int64_t unit) {
 }
 
 // Each unit may come once, and in its order.
-static bool add_parts(Str text, const Unit *units, size_t count, int64_t *total) {
+static bool add_parts(Str text, const DurationUnit *units, size_t count, int64_t *total) {
     for (size_t at = 0; text.len > 0; at++) {
         Str whole = take_digits(&text), fraction = STR("");
         if (str_take_prefix(&text, STR(".")) || str_take_prefix(&text, STR(",")))

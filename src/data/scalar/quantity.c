@@ -138,19 +138,19 @@ Quantity quantity_from_int(int64_t number) {
     return (Quantity){.style = QUANTITY_EXPONENT, .small = number};
 }
 
-static Decimal exact(const Quantity *quantity, DecimalRoom *room) {
+static Decimal exact(const Quantity *quantity, DecimalBuffer *room) {
     if (quantity->is_big)
         return quantity->big;
     return decimal_from_int(room, quantity->small, quantity->scale);
 }
 
 int quantity_sign(const Quantity *quantity) {
-    DecimalRoom room;
+    DecimalBuffer room;
     return decimal_sign(exact(quantity, &room));
 }
 
 int quantity_compare(const Quantity *a, const Quantity *b) {
-    DecimalRoom room_a, room_b;
+    DecimalBuffer room_a, room_b;
     return decimal_compare(exact(a, &room_a), exact(b, &room_b));
 }
 
@@ -179,7 +179,7 @@ static bool combine(Arena *arena, const Quantity *a, const Quantity *b, bool sub
     Quantity sum = {.style = quantity_sign(a) ? a->style : b->style,
                     .scale = a->scale < b->scale ? a->scale : b->scale};
     if (a->is_big || b->is_big || !add_small(a, b, subtract, &sum)) {
-        DecimalRoom room_a, room_b;
+        DecimalBuffer room_a, room_b;
         Decimal left = exact(a, &room_a), right = exact(b, &room_b);
         right.negative ^= subtract;
         if (decimal_sum_width(left, right) > QUANTITY_MAX_DIGITS)
@@ -241,7 +241,7 @@ static void write_decimal(Buf *out, Decimal number, QuantityStyle style) {
 }
 
 void quantity_write(Buf *out, const Quantity *quantity) {
-    DecimalRoom room;
+    DecimalBuffer room;
     Decimal number = exact(quantity, &room);
     int64_t whole;
     if (quantity->spelling.len > 0) {
@@ -268,7 +268,7 @@ static bool canonical(Arena *arena, Str text, int64_t finest, Str *out, Diag *di
         diag_set_fix(diag, "write a number with an optional suffix, such as 500m, 2 or 1.5Gi");
         return diag_fail(diag, NO_SPAN, "%.*s is not a quantity: %s", STR_ARG(quoted), problem);
     }
-    DecimalRoom room;
+    DecimalBuffer room;
     if (quantity.scale < finest) {
         Decimal rounded = decimal_round_up(arena, exact(&quantity, &room), finest);
         quantity = (Quantity){quantity.style, true, finest, .big = rounded};

@@ -17,13 +17,13 @@ static int floor_remainder(int64_t a, int b) {
     return (int)((a % b + b) % b);
 }
 
-int timetext_days_in_month(int64_t year, int month) {
+int time_text_days_in_month(int64_t year, int month) {
     if (month == 2)
         return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) ? 29 : 28;
     return month == 4 || month == 6 || month == 9 || month == 11 ? 30 : 31;
 }
 
-int64_t timetext_days_from_date(int64_t year, int month, int day) {
+int64_t time_text_days_from_date(int64_t year, int month, int day) {
     year -= month <= 2;
     int year_of_era = floor_remainder(year, 400);
     int day_from_march = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
@@ -31,7 +31,7 @@ int64_t timetext_days_from_date(int64_t year, int month, int day) {
     return floor_divide(year, 400) * DAYS_PER_ERA + day_of_era - DAYS_FROM_YEAR_0_MARCH_TO_1970;
 }
 
-CivilTime timetext_civil(int64_t unix_seconds) {
+CivilTime time_text_civil(int64_t unix_seconds) {
     int64_t days = floor_divide(unix_seconds, SECONDS_PER_DAY);
     int clock = floor_remainder(unix_seconds, SECONDS_PER_DAY);
     CivilTime civil = {.hour = clock / 3600, .minute = clock / 60 % 60, .second = clock % 60};
@@ -39,12 +39,12 @@ CivilTime timetext_civil(int64_t unix_seconds) {
 
     // The mean length of a year gives a guess that is at most one off.
     civil.year = 1970 + floor_divide(days * 400, DAYS_PER_ERA) + 1;
-    while (timetext_days_from_date(civil.year, 1, 1) > days)
+    while (time_text_days_from_date(civil.year, 1, 1) > days)
         civil.year--;
-    civil.day_of_year = (int)(days - timetext_days_from_date(civil.year, 1, 1));
+    civil.day_of_year = (int)(days - time_text_days_from_date(civil.year, 1, 1));
     civil.day = civil.day_of_year + 1;
-    for (civil.month = 1; civil.day > timetext_days_in_month(civil.year, civil.month);)
-        civil.day -= timetext_days_in_month(civil.year, civil.month++);
+    for (civil.month = 1; civil.day > time_text_days_in_month(civil.year, civil.month);)
+        civil.day -= time_text_days_in_month(civil.year, civil.month++);
     return civil;
 }
 
@@ -58,8 +58,8 @@ static void add_fraction(Buf *out, uint64_t fraction, uint64_t unit) {
     }
 }
 
-void timetext_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes) {
-    CivilTime civil = timetext_civil(seconds + (int64_t)offset_minutes * 60);
+void time_text_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes) {
+    CivilTime civil = time_text_civil(seconds + (int64_t)offset_minutes * 60);
     buf_printf(out, "%.4" PRId64 "-%02d-%02dT%02d:%02d:%02d", civil.year, civil.month, civil.day,
                civil.hour, civil.minute, civil.second);
     add_fraction(out, nanoseconds, NANOS_PER_SECOND);
@@ -93,10 +93,10 @@ static bool take_date(Str *rest, int64_t *days) {
     int year, month, day;
     bool ok = take_number(rest, 4, 4, 9999, &year) && str_take_prefix(rest, STR("-")) &&
               take_number(rest, 2, 2, 12, &month) && str_take_prefix(rest, STR("-")) &&
-              take_number(rest, 2, 2, timetext_days_in_month(year, month), &day);
+              take_number(rest, 2, 2, time_text_days_in_month(year, month), &day);
     if (!ok || month == 0 || day == 0)
         return false;
-    *days = timetext_days_from_date(year, month, day);
+    *days = time_text_days_from_date(year, month, day);
     return true;
 }
 
@@ -124,8 +124,8 @@ static bool take_offset(Str *rest, int *out) {
     return true;
 }
 
-bool timetext_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
-                            int *offset_minutes) {
+bool time_text_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
+                             int *offset_minutes) {
     int64_t days;
     int hour, minute, second;
     bool ok = take_date(&text, &days) && str_take_prefix(&text, STR("T")) &&
@@ -139,7 +139,7 @@ bool timetext_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
     return true;
 }
 
-bool timetext_is_date(Str text) {
+bool time_text_is_date(Str text) {
     int64_t days;
     return take_date(&text, &days) && text.len == 0;
 }
@@ -198,7 +198,7 @@ static bool take_duration_part(Str *rest, uint64_t *out) {
     return *out <= DURATION_LIMIT;
 }
 
-bool timetext_parse_duration(Str text, int64_t *nanoseconds) {
+bool time_text_parse_duration(Str text, int64_t *nanoseconds) {
     bool negative = str_take_prefix(&text, STR("-"));
     if (!negative)
         str_take_prefix(&text, STR("+"));
@@ -223,7 +223,7 @@ static void add_in_unit(Buf *out, uint64_t nanoseconds, uint64_t unit, const cha
     buf_add_cstr(out, name);
 }
 
-void timetext_add_duration(Buf *out, int64_t nanoseconds) {
+void time_text_add_duration(Buf *out, int64_t nanoseconds) {
     const uint64_t minute = 60ULL * NANOS_PER_SECOND, hour = 60 * minute;
     uint64_t size = nanoseconds < 0 ? 0 - (uint64_t)nanoseconds : (uint64_t)nanoseconds;
     if (nanoseconds < 0)

@@ -16,24 +16,24 @@ typedef struct {
     int day_of_year; // from 0
 } CivilTime;
 
-CivilTime timetext_civil(int64_t unix_seconds);
+CivilTime time_text_civil(int64_t unix_seconds);
 
 // Days from 1970-01-01 to a date.
-int64_t timetext_days_from_date(int64_t year, int month, int day);
-int timetext_days_in_month(int64_t year, int month);
+int64_t time_text_days_from_date(int64_t year, int month, int day);
+int time_text_days_in_month(int64_t year, int month);
 
 // Go's RFC3339Nano: the fraction has no trailing zeros, and an offset of 0 is "Z".
-void timetext_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes);
+void time_text_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes);
 
 // Like Go, also takes an hour of one digit, and a comma before the fraction.
-MUST_USE bool timetext_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
-                                     int *offset_minutes);
+MUST_USE bool time_text_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
+                                      int *offset_minutes);
 
 // Whether `text` is a real day, written YYYY-MM-DD.
-bool timetext_is_date(Str text);
+bool time_text_is_date(Str text);
 
 // Go's ParseDuration: "1h30m", "-1.5s", "0".
-MUST_USE bool timetext_parse_duration(Str text, int64_t *nanoseconds);
+MUST_USE bool time_text_parse_duration(Str text, int64_t *nanoseconds);
 
 // Go's Duration.String: "1h30m0s", "1.5ms".
-void timetext_add_duration(Buf *out, int64_t nanoseconds);
+void time_text_add_duration(Buf *out, int64_t nanoseconds);

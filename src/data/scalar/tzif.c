@@ -10,7 +10,7 @@
 typedef struct {
     size_t time_size, transition_count, type_count;
     Str times, type_indexes, types;
-} Block;
+} TzifBlock;
 
 static uint64_t number_at(Str bytes, size_t at, size_t size) {
     uint64_t number = 0;
@@ -27,13 +27,13 @@ static bool take_bytes(Str *rest, uint64_t count, Str *out) {
     return true;
 }
 
-static bool take_block(Str *rest, size_t time_size, Block *block) {
+static bool take_block(Str *rest, size_t time_size, TzifBlock *block) {
     Str header, unused;
     if (!take_bytes(rest, HEADER_SIZE, &header) || !str_has_prefix(header, STR("TZif")))
         return false;
     uint64_t flags = number_at(header, 20, 4) + number_at(header, 24, 4);
     uint64_t leap_seconds = number_at(header, 28, 4), names = number_at(header, 40, 4);
-    *block = (Block){time_size, number_at(header, 32, 4), number_at(header, 36, 4)};
+    *block = (TzifBlock){time_size, number_at(header, 32, 4), number_at(header, 36, 4)};
     return block->type_count > 0 &&
            take_bytes(rest, (uint64_t)block->transition_count * time_size, &block->times) &&
            take_bytes(rest, block->transition_count, &block->type_indexes) &&
@@ -41,7 +41,7 @@ static bool take_block(Str *rest, size_t time_size, Block *block) {
            take_bytes(rest, names + leap_seconds * (time_size + 4) + flags, &unused);
 }
 
-static size_t count_transitions_until(const Block *block, int64_t moment) {
+static size_t count_transitions_until(const TzifBlock *block, int64_t moment) {
     size_t low = 0, high = block->transition_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -94,10 +94,10 @@ static bool take_weekday_of_month(Str *rest, int64_t year, int64_t *day) {
         !take_number(rest, 1, 5, &week) || !str_take_prefix(rest, STR(".")) ||
         !take_number(rest, 0, 6, &weekday))
         return false;
-    int64_t first = timetext_days_from_date(year, month, 1);
+    int64_t first = time_text_days_from_date(year, month, 1);
     int later =
-        (weekday - timetext_civil(first * SECONDS_PER_DAY).weekday + 7) % 7 + 7 * (week - 1);
-    *day = first + (later < timetext_days_in_month(year, month) ? later : later - 7);
+        (weekday - time_text_civil(first * SECONDS_PER_DAY).weekday + 7) % 7 + 7 * (week - 1);
+    *day = first + (later < time_text_days_in_month(year, month) ? later : later - 7);
     return true;
 }
 
@@ -110,9 +110,9 @@ static bool take_day(Str *rest, int64_t year, int64_t *day) {
     if (!take_number(rest, julian, 365, &number))
         return false;
     if (julian && number >= 60)
-        *day = timetext_days_from_date(year, 3, 1) + number - 60;
+        *day = time_text_days_from_date(year, 3, 1) + number - 60;
     else
-        *day = timetext_days_from_date(year, 1, 1) + number - julian;
+        *day = time_text_days_from_date(year, 1, 1) + number - julian;
     return true;
 }
 
@@ -137,7 +137,7 @@ static void apply_rule(Str rule, int64_t moment, int32_t *offset) {
         return;
     }
     int32_t summer = winter - HOUR;
-    int64_t year = timetext_civil(moment).year, start, end;
+    int64_t year = time_text_civil(moment).year, start, end;
     if (!skip_name(&rule) || (!str_has_prefix(rule, STR(",")) && !take_clock(&rule, &summer)) ||
         !take_change(&rule, year, &start) || !take_change(&rule, year, &end))
         return;
@@ -150,7 +150,7 @@ static void apply_rule(Str rule, int64_t moment, int32_t *offset) {
 }
 
 bool tzif_offset(Str file, int64_t unix_seconds, int32_t *offset) {
-    Block block;
+    TzifBlock block;
     Str rest = file;
     if (!take_block(&rest, 4, &block))
         return false;

@@ -17,19 +17,19 @@ typedef enum {
     IN_QUERY,
     IN_HOST,
     IN_ZONE,
-} Place;
+} UriPart;
 
 typedef struct {
     Arena *arena;
     Buf problem;
-} Reader;
+} UriReader;
 
-static bool fail(Reader *reader, const char *problem) {
+static bool fail(UriReader *reader, const char *problem) {
     buf_add_cstr(&reader->problem, problem);
     return false;
 }
 
-static bool fail_quoting(Reader *reader, const char *before, Str part, const char *after) {
+static bool fail_quoting(UriReader *reader, const char *before, Str part, const char *after) {
     buf_add_cstr(&reader->problem, before);
     utf8_add_quoted(&reader->problem, part);
     return fail(reader, after);
@@ -41,7 +41,7 @@ static bool is_plain(int c, const char *marks) {
 }
 
 // The byte that the "%XX" at the start of `text` stands for, or -1.
-static int escaped_byte(Str text, Place place) {
+static int escaped_byte(Str text, UriPart place) {
     if (text.len < 3 || char_hex_value(text.ptr[1]) < 0 || char_hex_value(text.ptr[2]) < 0)
         return -1;
     int byte = char_hex_value(text.ptr[1]) * 16 + char_hex_value(text.ptr[2]);
@@ -53,7 +53,7 @@ static int escaped_byte(Str text, Place place) {
 }
 
 // Appends the decoded text to `out`, unless that is NULL.
-static bool decode(Reader *reader, Str text, Place place, Buf *out) {
+static bool decode(UriReader *reader, Str text, UriPart place, Buf *out) {
     for (size_t i = 0; i < text.len; i++) {
         int c = (unsigned char)text.ptr[i];
         if (c == '%') {
@@ -73,7 +73,7 @@ static bool decode(Reader *reader, Str text, Place place, Buf *out) {
     return true;
 }
 
-static bool decode_in_place(Reader *reader, Str *text, Place place) {
+static bool decode_in_place(UriReader *reader, Str *text, UriPart place) {
     bool changes = str_find_char(*text, '%') != STR_NPOS || str_find_char(*text, '+') != STR_NPOS;
     Buf out = buf_in(reader->arena);
     if (!decode(reader, *text, place, changes ? &out : NULL))
@@ -91,12 +91,12 @@ static bool is_port_suffix(Str text) {
     return true;
 }
 
-static bool check_port(Reader *reader, Str suffix) {
+static bool check_port(UriReader *reader, Str suffix) {
     return is_port_suffix(suffix) || fail_quoting(reader, "invalid port ", suffix, " after host");
 }
 
 // Like Go, drops whatever stands before the bracket.
-static bool read_bracketed_host(Reader *reader, Str *host, size_t open) {
+static bool read_bracketed_host(UriReader *reader, Str *host, size_t open) {
     size_t close = str_find_last_char(*host, ']');
     if (close == STR_NPOS)
         return fail(reader, "missing ']' in host");
@@ -117,7 +117,7 @@ static bool read_bracketed_host(Reader *reader, Str *host, size_t open) {
     return parse.address.len == 16 || fail(reader, "invalid IP-literal");
 }
 
-static bool read_host(Reader *reader, Str *host) {
+static bool read_host(UriReader *reader, Str *host) {
     size_t open = str_find_last_char(*host, '[');
     if (open != STR_NPOS)
         return read_bracketed_host(reader, host, open);
@@ -125,7 +125,7 @@ static bool read_host(Reader *reader, Str *host) {
            decode_in_place(reader, host, IN_HOST);
 }
 
-static bool read_authority(Reader *reader, Str text, Uri *uri) {
+static bool read_authority(UriReader *reader, Str text, Uri *uri) {
     size_t at = str_find_last_char(text, '@');
     uri->has_authority = true;
     uri->has_user = at != STR_NPOS;
@@ -141,7 +141,7 @@ static bool read_authority(Reader *reader, Str text, Uri *uri) {
            decode_in_place(reader, &uri->password, IN_TEXT);
 }
 
-static bool take_scheme(Reader *reader, Str *rest, Uri *uri) {
+static bool take_scheme(UriReader *reader, Str *rest, Uri *uri) {
     if (str_has_prefix(*rest, STR(":")))
         return fail(reader, "missing protocol scheme");
     for (size_t i = 0; i < rest->len; i++) {
@@ -158,7 +158,7 @@ static bool take_scheme(Reader *reader, Str *rest, Uri *uri) {
     return true;
 }
 
-static bool read_uri(Reader *reader, Str rest, bool as_request, Uri *uri) {
+static bool read_uri(UriReader *reader, Str rest, bool as_request, Uri *uri) {
     *uri = (Uri){0};
     for (size_t i = 0; i < rest.len; i++)
         if ((unsigned char)rest.ptr[i] < ' ' || rest.ptr[i] == 0x7F)
@@ -189,7 +189,7 @@ static bool read_uri(Reader *reader, Str rest, bool as_request, Uri *uri) {
     return decode(reader, rest, IN_TEXT, NULL);
 }
 
-static bool report(const Reader *reader, Str text, Str *error) {
+static bool report(const UriReader *reader, Str text, Str *error) {
     Str quoted = utf8_quoted(reader->arena, text);
     *error = str_format(reader->arena, "parse %.*s: %.*s", STR_ARG(quoted),
                         STR_ARG(buf_str(&reader->problem)));
@@ -197,13 +197,13 @@ static bool report(const Reader *reader, Str text, Str *error) {
 }
 
 bool uri_check_request(Arena *arena, Str text, Str *error) {
-    Reader reader = {arena, buf_in(arena)};
+    UriReader reader = {arena, buf_in(arena)};
     Uri uri;
     return read_uri(&reader, text, true, &uri) || report(&reader, text, error);
 }
 
 bool uri_parse(Arena *arena, Str text, Uri *out, Str *error) {
-    Reader reader = {arena, buf_in(arena)};
+    UriReader reader = {arena, buf_in(arena)};
     Str main_part, fragment;
     str_cut(text, '#', &main_part, &fragment);
     if (!read_uri(&reader, main_part, false, out))
@@ -252,7 +252,7 @@ void uri_add_escaped_path(Buf *out, const Uri *uri) {
 }
 
 Value uri_query(Arena *arena, const Uri *uri) {
-    Reader reader = {arena, buf_in(arena)};
+    UriReader reader = {arena, buf_in(arena)};
     MapBuilder map = {.arena = arena}; // holds indexes into `lists`, until the end
     VEC(ListBuilder) lists = {0};
     Str rest = uri->query;

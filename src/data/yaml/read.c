@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     Value value;
-    Place place;
+    SpanTree place;
     Extent extent;
 } Item;
 
@@ -42,14 +42,14 @@ typedef struct {
     VEC(Item) anchors;
     Extent read, aliased;
     size_t depth, levels_in_all;
-} Reader;
+} YamlReader;
 
 static Str range_text(Span range) {
     return str_slice(range.source->text, range.start, range.start + range.len);
 }
 
 // libyaml counts characters where spans count bytes. Marks come in order, so one pass serves.
-static size_t offset_of(Reader *reader, yaml_mark_t mark) {
+static size_t offset_of(YamlReader *reader, yaml_mark_t mark) {
     Str text = range_text(reader->range);
     size_t offset = reader->offset, line = reader->line, column = reader->column;
     while (offset < text.len && (line < mark.line || (line == mark.line && column < mark.column))) {
@@ -72,7 +72,7 @@ static size_t offset_of(Reader *reader, yaml_mark_t mark) {
     return reader->range.start + reader->offset;
 }
 
-static Span event_span(Reader *reader) {
+static Span event_span(YamlReader *reader) {
     size_t start = offset_of(reader, reader->event.start_mark);
     return (Span){reader->range.source, start, offset_of(reader, reader->event.end_mark) - start};
 }
@@ -90,7 +90,7 @@ static void advise(Diag *diag, Str problem, Str found) {
                            "and goes on after it needs quotes of its own, or '>-'");
 }
 
-static bool syntax_error(Reader *reader) {
+static bool syntax_error(YamlReader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
         return diag_no_memory(reader->diag);
@@ -111,7 +111,7 @@ static bool syntax_error(Reader *reader) {
                      span_position(reader->range).line + parser->context_mark.line);
 }
 
-static bool advance(Reader *reader) {
+static bool advance(YamlReader *reader) {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) || syntax_error(reader);
 }
@@ -120,7 +120,7 @@ static Str library_text(const yaml_char_t *text) {
     return str_from((const char *)text);
 }
 
-static bool decode_binary(Reader *reader, Str text, Item *item) {
+static bool decode_binary(YamlReader *reader, Str text, Item *item) {
     Buf bytes = buf_in(reader->arena), repaired = buf_in(reader->arena);
     if (!base64_decode(&bytes, text))
         return diag_fail(reader->diag, item->place.span, "a !!binary value must be base64");
@@ -129,7 +129,7 @@ static bool decode_binary(Reader *reader, Str text, Item *item) {
     return true;
 }
 
-static bool apply_tag(Reader *reader, Str tag, Str text, Item *item) {
+static bool apply_tag(YamlReader *reader, Str tag, Str text, Item *item) {
     static const struct {
         const char *name;
         ValueKind kind;
@@ -154,7 +154,7 @@ static Str scalar_text(const yaml_event_t *event) {
     return (Str){(const char *)event->data.scalar.value, event->data.scalar.length};
 }
 
-static bool read_scalar(Reader *reader, Item *item) {
+static bool read_scalar(YamlReader *reader, Item *item) {
     Str text = str_copy(reader->arena, scalar_text(&reader->event));
     Str tag = library_text(reader->event.data.scalar.tag);
     bool plain = tag.len == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
@@ -163,14 +163,14 @@ static bool read_scalar(Reader *reader, Item *item) {
     return apply_tag(reader, tag, text, item);
 }
 
-static bool too_much_aliasing(const Reader *reader) {
+static bool too_much_aliasing(const YamlReader *reader) {
     double nodes = (double)(reader->read.nodes + reader->aliased.nodes);
     double allowed = 0.99 - 0.89 * fmin(fmax((nodes - 400000) / 3600000, 0), 1);
     return reader->aliased.bytes > MAX_ALIASED_BYTES ||
            (nodes > 1000 && (double)reader->aliased.nodes / nodes > allowed);
 }
 
-static bool read_alias(Reader *reader, Item *item) {
+static bool read_alias(YamlReader *reader, Item *item) {
     Str name = library_text(reader->event.data.alias.anchor);
     Span span = item->place.span;
     Value number = map_find(&reader->anchor_numbers, value_string(name));
@@ -187,10 +187,10 @@ static bool read_alias(Reader *reader, Item *item) {
     return true;
 }
 
-static bool read_item(Reader *reader, Item *item);
+static bool read_item(YamlReader *reader, Item *item);
 
 // Reads the item at the current event as a part of `parent`, and moves past it.
-static bool read_child(Reader *reader, Item *parent, Item *child) {
+static bool read_child(YamlReader *reader, Item *parent, Item *child) {
     if (!read_item(reader, child))
         return false;
     parent->extent.nodes += child->extent.nodes;
@@ -199,18 +199,18 @@ static bool read_child(Reader *reader, Item *parent, Item *child) {
     return advance(reader);
 }
 
-static bool make_json(Reader *reader, Item *item) {
+static bool make_json(YamlReader *reader, Item *item) {
     if (item->value.kind == VALUE_DOUBLE && !isfinite(value_as_double(item->value))) {
         diag_set_fix(reader->diag, "put it in quotes");
         return diag_fail(reader->diag, item->place.span, "JSON has no infinity or NaN");
     }
-    item->value = json_drop_point(item->value);
+    item->value = json_normalize_number(item->value);
     return true;
 }
 
-typedef VEC(Place) PlaceVec;
+typedef VEC(SpanTree) SpanTreeVec;
 
-static bool read_sequence(Reader *reader, Item *list, PlaceVec *places) {
+static bool read_sequence(YamlReader *reader, Item *list, SpanTreeVec *places) {
     ListBuilder items = {.arena = reader->arena};
     while (reader->event.type != YAML_SEQUENCE_END_EVENT) {
         Item item;
@@ -239,7 +239,7 @@ static void add_float_key(Buf *out, float number) {
     number_add_double_g(out, strtod(text, NULL));
 }
 
-static bool make_key(Reader *reader, Item *key) {
+static bool make_key(YamlReader *reader, Item *key) {
     Buf text = buf_in(reader->arena);
     if (key->value.kind == VALUE_STRING)
         return true;
@@ -259,7 +259,7 @@ static bool make_key(Reader *reader, Item *key) {
     return true;
 }
 
-static bool merge_map(Reader *reader, Node from, MapBuilder *members, PlaceVec *places) {
+static bool merge_map(YamlReader *reader, Node from, MapBuilder *members, SpanTreeVec *places) {
     if (from.value.kind != VALUE_MAP)
         return diag_fail(reader->diag, from.span, "'<<' takes a map, or a list of maps");
     for (size_t i = 0; i < from.value.len; i++)
@@ -271,7 +271,7 @@ static bool merge_map(Reader *reader, Node from, MapBuilder *members, PlaceVec *
 }
 
 // Of several maps the first wins, so it is merged last.
-static bool merge(Reader *reader, Node from, MapBuilder *members, PlaceVec *places) {
+static bool merge(YamlReader *reader, Node from, MapBuilder *members, SpanTreeVec *places) {
     if (from.value.kind != VALUE_LIST)
         return merge_map(reader, from, members, places);
     for (size_t i = from.value.len; i > 0; i--)
@@ -286,7 +286,7 @@ static bool at_merge_key(const yaml_event_t *event) {
             str_is(library_text(event->data.scalar.tag), STANDARD_TAG "merge"));
 }
 
-static bool read_mapping(Reader *reader, Item *map, PlaceVec *places) {
+static bool read_mapping(YamlReader *reader, Item *map, SpanTreeVec *places) {
     MapBuilder members = {.arena = reader->arena};
     while (reader->event.type != YAML_MAPPING_END_EVENT) {
         bool merges = at_merge_key(&reader->event);
@@ -309,9 +309,9 @@ static bool read_mapping(Reader *reader, Item *map, PlaceVec *places) {
     return true;
 }
 
-static bool read_collection(Reader *reader, Item *item) {
+static bool read_collection(YamlReader *reader, Item *item) {
     bool is_map = reader->event.type == YAML_MAPPING_START_EVENT;
-    PlaceVec places = {0};
+    SpanTreeVec places = {0};
     item->extent.height = 1;
     reader->depth++;
     if (!advance(reader) ||
@@ -321,7 +321,8 @@ static bool read_collection(Reader *reader, Item *item) {
     item->place.span.len = offset_of(reader, reader->event.end_mark) - item->place.span.start;
     item->place.children = places.items;
     item->place.child_count = places.len;
-    return !is_map || place_index_keys(reader->arena, &item->place) || diag_no_memory(reader->diag);
+    return !is_map || span_tree_index_keys(reader->arena, &item->place) ||
+           diag_no_memory(reader->diag);
 }
 
 static Str anchor_of(const yaml_event_t *event) {
@@ -332,7 +333,7 @@ static Str anchor_of(const yaml_event_t *event) {
     return library_text(event->data.sequence_start.anchor);
 }
 
-static bool within_depth(Reader *reader, const Item *item) {
+static bool within_depth(YamlReader *reader, const Item *item) {
     if (reader->depth + item->extent.height > VALUE_MAX_DEPTH)
         return diag_fail(reader->diag, item->place.span, "nested more than 10000 levels deep");
     if (reader->levels_in_all > MAX_LEVELS_IN_ALL) {
@@ -343,7 +344,7 @@ static bool within_depth(Reader *reader, const Item *item) {
 }
 
 // Starts at the item's first event and stops at its last.
-static bool read_item(Reader *reader, Item *item) {
+static bool read_item(YamlReader *reader, Item *item) {
     *item = (Item){.place.span = event_span(reader), .extent.nodes = 1};
     reader->read.nodes++;
     reader->levels_in_all += reader->depth - size_min(reader->depth, FREE_LEVELS);
@@ -362,7 +363,7 @@ static bool read_item(Reader *reader, Item *item) {
     return !reader->arena->exhausted || diag_no_memory(reader->diag);
 }
 
-static bool read_document(Reader *reader, Item *root) {
+static bool read_document(YamlReader *reader, Item *root) {
     do {
         if (!advance(reader))
             return false;
@@ -373,8 +374,8 @@ static bool read_document(Reader *reader, Item *root) {
 }
 
 bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag) {
-    Reader reader = {arena, diag, range, .anchor_numbers.arena = arena};
-    Place *place = ARENA_RAW(arena, Place, 1);
+    YamlReader reader = {arena, diag, range, .anchor_numbers.arena = arena};
+    SpanTree *place = ARENA_RAW(arena, SpanTree, 1);
     if (!place || !yaml_parser_initialize(&reader.parser))
         return diag_no_memory(diag);
     Str text = range_text(range);

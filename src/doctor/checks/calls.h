@@ -1,7 +1,7 @@
 // doctor/checks/calls.h: the checks of whether the API server can reach a webhook and trusts it.
 #pragma once
 
-#include "doctor/check.h"
+#include "doctor/checks.h"
 
 extern const DoctorCheck check_service_missing;
 extern const DoctorCheck check_service_port_missing;

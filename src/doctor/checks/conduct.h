@@ -2,7 +2,7 @@
 // reached: how they answer, what they are never asked, and what they put at risk.
 #pragma once
 
-#include "doctor/check.h"
+#include "doctor/checks.h"
 
 extern const DoctorCheck check_webhook_timeout, check_path_not_found, check_bad_response,
     check_bad_patch, check_rejects_unknown_fields, check_drops_unknown_fields, check_not_idempotent,

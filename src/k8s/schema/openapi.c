@@ -25,7 +25,7 @@ static const SchemaType string_type = {SHAPE_STRING};
 
 static bool compile(Compiler *compiler, Value node, bool preserves, const SchemaType **out);
 
-static Shape shape_of(Value node) {
+static SchemaShape shape_of(Value node) {
     Str type = value_text(node, "type"), format = value_text(node, "format");
     if (str_is(type, "object"))
         return SHAPE_OBJECT;

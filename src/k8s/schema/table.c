@@ -2,7 +2,7 @@
 // when it, or one that holds it, is first asked for: most runs need few of them.
 #include "base/embedded.h"
 #include "data/json.h"
-#include "k8s/schema/defaults.h"
+#include "k8s/schema/defaults/defaults.h"
 
 #include <assert.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 // Private to this folder. Types are immutable once built, and may form cycles.
 #pragma once
 
-#include "k8s/schema.h"
+#include "k8s/schema/schema.h"
 
 typedef enum {
     SHAPE_ANY, // a scalar, an atomic list or an object
@@ -20,16 +20,16 @@ typedef enum {
     SHAPE_INT_OR_STRING,
     SHAPE_TIME,
     SHAPE_MICROTIME,
-} Shape;
+} SchemaShape;
 
 typedef enum {
     LIST_ATOMIC,
     LIST_SET,
     LIST_KEYED,
-} ListKind;
+} SchemaListType;
 
 typedef struct SchemaType SchemaType;
-typedef struct DefaultRule DefaultRule;
+typedef struct DefaultsRule DefaultsRule;
 
 typedef struct {
     Str name;
@@ -40,7 +40,7 @@ typedef struct {
 } SchemaField;
 
 struct SchemaType {
-    Shape shape;
+    SchemaShape shape;
     bool atomic;      // an object that is replaced whole
     bool nullable;    // in a custom resource, null is a value here
     bool prunes;      // in a custom resource, members without a type are dropped
@@ -52,7 +52,7 @@ struct SchemaType {
 
     const SchemaType *items;
     bool needs_items; // by its minItems
-    ListKind list_kind;
+    SchemaListType list_kind;
     Value keys; // maps each key field to its default, or to null
 
     Value fallback; // a custom resource's `default`
@@ -60,7 +60,7 @@ struct SchemaType {
     // These only in the embedded table.
     Str name;    // of a struct: "core.v1.Pod"
     Str go_name; // where it does not follow from the rest
-    const DefaultRule *rule, *conversion;
+    const DefaultsRule *rule, *conversion;
 };
 
 struct Schema {

@@ -15,18 +15,18 @@ static bool choose_proxy(Arena *arena, KubeConfig *config, Diag *diag) {
 static bool read_url(Arena *arena, Node map, const char *key, const char *default_scheme, Url *out,
                      Diag *diag) {
     Node text;
-    if (!config_field(map, key, VALUE_STRING, &text, diag))
+    if (!kubeconfig_field(map, key, VALUE_STRING, &text, diag))
         return false;
     return value_str(text.value).len == 0 ||
            url_parse(arena, value_str(text.value), default_scheme, out, diag) ||
            diag_fail(diag, text.span, "%s: %s", key, diag->message);
 }
 
-static bool read_trust(Arena *arena, const ConfigEntry *cluster, KubeConfig *out, Diag *diag) {
+static bool read_trust(Arena *arena, const KubeconfigEntry *cluster, KubeConfig *out, Diag *diag) {
     KubePem ca;
-    if (!config_pem(arena, cluster, "certificate-authority", &ca, diag) ||
-        !config_flag(cluster->body, "insecure-skip-tls-verify", &out->insecure, diag) ||
-        !config_text(cluster->body, "tls-server-name", &out->server_name, diag))
+    if (!kubeconfig_pem(arena, cluster, "certificate-authority", &ca, diag) ||
+        !kubeconfig_flag(cluster->body, "insecure-skip-tls-verify", &out->insecure, diag) ||
+        !kubeconfig_text(cluster->body, "tls-server-name", &out->server_name, diag))
         return false;
     out->ca = ca.data;
     if ((ca.path.len || ca.data.len) && !str_contains(ca.data, STR("-----BEGIN CERTIFICATE-----")))
@@ -41,7 +41,8 @@ static bool read_trust(Arena *arena, const ConfigEntry *cluster, KubeConfig *out
     return true;
 }
 
-static bool read_address(Arena *arena, const ConfigEntry *cluster, KubeConfig *out, Diag *diag) {
+static bool read_address(Arena *arena, const KubeconfigEntry *cluster, KubeConfig *out,
+                         Diag *diag) {
     bool implies_tls = out->ca.len || out->insecure || out->certificate.data.len;
     if (!read_url(arena, cluster->body, "server", implies_tls ? "https" : "http", &out->server,
                   diag) ||
@@ -58,30 +59,30 @@ static bool read_address(Arena *arena, const ConfigEntry *cluster, KubeConfig *o
     return out->proxy.scheme.len || choose_proxy(arena, out, diag);
 }
 
-static bool read_context(Arena *arena, const ConfigFiles *files, const ConfigEntry *context,
+static bool read_context(Arena *arena, const KubeconfigFiles *files, const KubeconfigEntry *context,
                          KubeConfig *out, Diag *diag) {
     Node body = context->body;
     Str cluster_name;
-    const ConfigEntry *cluster, *user;
+    const KubeconfigEntry *cluster, *user;
     *out = (KubeConfig){.context = context->name};
-    if (!config_text(body, "cluster", &cluster_name, diag) ||
-        !config_text(body, "user", &out->user, diag) ||
-        !config_text(body, "namespace", &out->namespace_name, diag) ||
-        !config_files_find(files, CONFIG_CLUSTERS, cluster_name, node_field(body, "cluster").span,
-                           &cluster, diag) ||
+    if (!kubeconfig_text(body, "cluster", &cluster_name, diag) ||
+        !kubeconfig_text(body, "user", &out->user, diag) ||
+        !kubeconfig_text(body, "namespace", &out->namespace_name, diag) ||
+        !kubeconfig_find(files, KUBECONFIG_CLUSTERS, cluster_name, node_field(body, "cluster").span,
+                         &cluster, diag) ||
         !read_trust(arena, cluster, out, diag))
         return false;
     if (out->namespace_name.len == 0)
         out->namespace_name = STR("default");
-    if (out->user.len && (!config_files_find(files, CONFIG_USERS, out->user,
-                                             node_field(body, "user").span, &user, diag) ||
-                          !config_read_user(arena, user, cluster, out, diag)))
+    if (out->user.len && (!kubeconfig_find(files, KUBECONFIG_USERS, out->user,
+                                           node_field(body, "user").span, &user, diag) ||
+                          !kubeconfig_read_user(arena, user, cluster, out, diag)))
         return false;
     return read_address(arena, cluster, out, diag);
 }
 
-static bool fail_without_context(const ConfigFiles *files, Diag *diag) {
-    const ConfigEntryVec *contexts = &files->sections[CONFIG_CONTEXTS];
+static bool fail_without_context(const KubeconfigFiles *files, Diag *diag) {
+    const KubeconfigEntryVec *contexts = &files->sections[KUBECONFIG_CONTEXTS];
     if (contexts->len == 0) {
         diag_set_fix(diag, "name a kubeconfig file with --kubeconfig or KUBECONFIG");
         return diag_fail(diag, NO_SPAN, "no cluster is configured in %.*s",
@@ -91,27 +92,28 @@ static bool fail_without_context(const ConfigFiles *files, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "no current-context is set in %.*s", STR_ARG(files->searched));
 }
 
-static bool load(Arena *arena, const KubeChoice *choice, KubeConfig *out, Diag *diag) {
-    ConfigFiles files;
-    if (!config_files_read(arena, choice->path, &files, diag))
+static bool load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out, Diag *diag) {
+    KubeconfigFiles files;
+    if (!kubeconfig_read_files(arena, choice->path, &files, diag))
         return false;
     Str name = choice->context.len ? choice->context : value_str(files.current_context.value);
     if (name.len == 0 && choice->path.len == 0 && kube_config_in_pod())
         return kube_config_of_pod(arena, STR(KUBE_SERVICE_ACCOUNT_FOLDER), out, diag);
     if (name.len == 0)
         return fail_without_context(&files, diag);
-    const ConfigEntry *context;
+    const KubeconfigEntry *context;
     Span named_at = choice->context.len ? NO_SPAN : files.current_context.span;
-    return config_files_find(&files, CONFIG_CONTEXTS, name, named_at, &context, diag) &&
+    return kubeconfig_find(&files, KUBECONFIG_CONTEXTS, name, named_at, &context, diag) &&
            read_context(arena, &files, context, out, diag);
 }
 
-bool kube_config_load(Arena *arena, const KubeChoice *choice, KubeConfig *out, Diag *diag) {
+bool kube_config_load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out,
+                      Diag *diag) {
     if (load(arena, choice, out, diag))
         return !arena->exhausted || diag_no_memory(diag);
     if (!diag->span.source)
         return false;
-    Position at = span_position(diag->span);
+    SourcePosition at = span_position(diag->span);
     return diag_fail(diag, NO_SPAN, "%.*s:%zu:%zu: %s", STR_ARG(diag->span.source->name), at.line,
                      at.column, diag->message);
 }

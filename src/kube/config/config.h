@@ -26,7 +26,7 @@ typedef struct {
     KubeInteractive interactive;
     Value cluster;       // what it is told about the cluster, or absent
     uint64_t timeout_ms; // 0: the default
-} KubePlugin;
+} KubeExecPlugin;
 
 // PEM, given in place or in a file.
 typedef struct {
@@ -47,7 +47,7 @@ typedef struct {
     Str token, token_path;
     Str username, password;
     KubePem certificate, key;
-    KubePlugin plugin;
+    KubeExecPlugin plugin;
     Str impersonation; // header lines
 
     // Set by a command that reads standard input itself, so that no plugin is handed it.
@@ -57,11 +57,12 @@ typedef struct {
 typedef struct {
     Str path;    // --kubeconfig; if empty, the files of KUBECONFIG, else ~/.kube/config
     Str context; // --context; if empty, the current one
-} KubeChoice;
+} KubeConfigOverrides;
 
 // Falls back on the pod's service account if nothing is chosen and no file names a context.
 // All of *out lives in `arena`, as it does below.
-MUST_USE bool kube_config_load(Arena *arena, const KubeChoice *choice, KubeConfig *out, Diag *diag);
+MUST_USE bool kube_config_load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out,
+                               Diag *diag);
 
 // Whether the environment is that of a pod, and the pod was given a token.
 bool kube_config_in_pod(void);

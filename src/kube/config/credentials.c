@@ -94,7 +94,7 @@ static bool load_files(KubeCredentials *credentials, Diag *diag) {
     return true;
 }
 
-static void on_plugin_done(void *data, const KubeIssued *issued, const Diag *error) {
+static void on_plugin_done(void *data, const KubeExecCredential *issued, const Diag *error) {
     KubeCredentials *credentials = data;
     Diag unusable = {0};
     credentials->run = NULL;
@@ -112,22 +112,23 @@ static void on_plugin_done(void *data, const KubeIssued *issued, const Diag *err
     credentials->ready(credentials->data, error);
 }
 
-CredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag) {
+KubeCredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag) {
     const KubeConfig *config = credentials->config;
     bool usable = credentials->loaded && !credentials->refused;
     // As in kubectl, nothing secret is sent in the clear.
     if (!url_is_https(&config->server))
-        return CREDENTIALS_READY;
+        return KUBE_CREDENTIALS_READY;
     if (config->plugin.command.len == 0) {
         bool is_recent = usable && uv_now(credentials->loop) - credentials->loaded_at < REREAD_MS;
-        return is_recent || load_files(credentials, diag) ? CREDENTIALS_READY : CREDENTIALS_FAILED;
+        return is_recent || load_files(credentials, diag) ? KUBE_CREDENTIALS_READY
+                                                          : KUBE_CREDENTIALS_FAILED;
     }
     if (usable && (credentials->expires_at == 0 || clock_unix_seconds() < credentials->expires_at))
-        return CREDENTIALS_READY;
+        return KUBE_CREDENTIALS_READY;
     if (!credentials->run)
         credentials->run =
-            kube_plugin_run(credentials->loop, config, on_plugin_done, credentials, diag);
-    return credentials->run ? CREDENTIALS_PENDING : CREDENTIALS_FAILED;
+            kube_exec_run(credentials->loop, config, on_plugin_done, credentials, diag);
+    return credentials->run ? KUBE_CREDENTIALS_PENDING : KUBE_CREDENTIALS_FAILED;
 }
 
 void kube_credentials_refused(KubeCredentials *credentials, unsigned serial) {
@@ -137,7 +138,7 @@ void kube_credentials_refused(KubeCredentials *credentials, unsigned serial) {
 
 void kube_credentials_free(KubeCredentials *credentials) {
     if (credentials->run)
-        kube_plugin_cancel(credentials->run);
+        kube_exec_cancel(credentials->run);
     buf_free(&credentials->header);
     buf_free(&credentials->certificate);
 }

@@ -25,16 +25,16 @@ typedef struct {
     bool loaded, refused;
     uint64_t loaded_at;
     int64_t expires_at;
-    KubePluginRun *run;
+    KubeExecRun *run;
 } KubeCredentials;
 
 typedef enum {
-    CREDENTIALS_READY,
-    CREDENTIALS_PENDING, // a plugin is running, and `ready` will be called
-    CREDENTIALS_FAILED,
-} CredentialsState;
+    KUBE_CREDENTIALS_READY,
+    KUBE_CREDENTIALS_PENDING, // a plugin is running, and `ready` will be called
+    KUBE_CREDENTIALS_FAILED,
+} KubeCredentialsState;
 
-MUST_USE CredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag);
+MUST_USE KubeCredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag);
 
 // Notes a 401 for the credentials that had this serial.
 void kube_credentials_refused(KubeCredentials *credentials, unsigned serial);

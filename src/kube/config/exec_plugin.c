@@ -13,9 +13,9 @@
 // end of file. This is how long the rest of its output may take to be read.
 #define DRAIN_MS 200
 
-struct KubePluginRun {
-    const KubePlugin *plugin;
-    KubePluginDone *done; // NULL once the run is over
+struct KubeExecRun {
+    const KubeExecPlugin *plugin;
+    KubeExecDone *done; // NULL once the run is over
     void *data;
     Arena arena;
     Buf output;
@@ -30,13 +30,14 @@ struct KubePluginRun {
 static bool parse_expiry(Str text, int64_t *out) {
     uint32_t nanoseconds;
     int offset_minutes;
-    if (!timetext_parse_rfc3339(text, out, &nanoseconds, &offset_minutes))
+    if (!time_text_parse_rfc3339(text, out, &nanoseconds, &offset_minutes))
         return false;
     *out = *out > 0 ? *out : 1;
     return true;
 }
 
-bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *out, Diag *diag) {
+bool kube_exec_parse(Arena *arena, Str api_version, Str output, KubeExecCredential *out,
+                     Diag *diag) {
     NodeVec documents = {0};
     Diag unsafe_to_show = {0};
     if (!documents_read(arena, STR(""), output, DOCUMENTS_AS_WRITTEN, &documents,
@@ -50,9 +51,9 @@ bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *ou
         return diag_fail(diag, NO_SPAN, "answered in '%.*s', but the kubeconfig asks for %.*s",
                          STR_ARG(value_text(reply, "apiVersion")), STR_ARG(api_version));
     }
-    *out = (KubeIssued){.token = value_text(reply, "status.token"),
-                        .certificate = value_text(reply, "status.clientCertificateData"),
-                        .key = value_text(reply, "status.clientKeyData")};
+    *out = (KubeExecCredential){.token = value_text(reply, "status.token"),
+                                .certificate = value_text(reply, "status.clientCertificateData"),
+                                .key = value_text(reply, "status.clientKeyData")};
     if (!out->certificate.len != !out->key.len)
         return diag_fail(diag, NO_SPAN, "gave only one of a certificate and its key");
     if (!out->token.len && !out->certificate.len)
@@ -64,7 +65,7 @@ bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *ou
 }
 
 static void on_closed(uv_handle_t *handle) {
-    KubePluginRun *run = handle->data;
+    KubeExecRun *run = handle->data;
     if (--run->open_handles > 0)
         return;
     arena_free(&run->arena);
@@ -72,7 +73,7 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 // The process's handle stays open until it has exited, so that it is reaped.
-void kube_plugin_cancel(KubePluginRun *run) {
+void kube_exec_cancel(KubeExecRun *run) {
     run->done = NULL;
     uv_close((uv_handle_t *)&run->pipe, on_closed);
     uv_close((uv_handle_t *)&run->timer, on_closed);
@@ -80,27 +81,27 @@ void kube_plugin_cancel(KubePluginRun *run) {
         uv_process_kill(&run->process, SIGKILL);
 }
 
-static void finish(KubePluginRun *run, const KubeIssued *issued, Diag *error) {
-    KubePluginDone *done = run->done;
+static void finish(KubeExecRun *run, const KubeExecCredential *issued, Diag *error) {
+    KubeExecDone *done = run->done;
     if (error)
         diag_set(error, NO_SPAN, "the credential plugin %s %s", run->plugin->command.ptr,
                  error->message);
-    kube_plugin_cancel(run);
+    kube_exec_cancel(run);
     done(run->data, issued, error);
 }
 
-static void finish_with_output(KubePluginRun *run) {
-    KubeIssued issued;
+static void finish_with_output(KubeExecRun *run) {
+    KubeExecCredential issued;
     Diag error = {0};
-    if (kube_plugin_parse(&run->arena, run->plugin->api_version, buf_str(&run->output), &issued,
-                          &error))
+    if (kube_exec_parse(&run->arena, run->plugin->api_version, buf_str(&run->output), &issued,
+                        &error))
         finish(run, &issued, NULL);
     else
         finish(run, NULL, &error);
 }
 
 static void on_timer(uv_timer_t *timer) {
-    KubePluginRun *run = timer->data;
+    KubeExecRun *run = timer->data;
     if (run->exited) {
         finish_with_output(run);
         return;
@@ -109,7 +110,7 @@ static void on_timer(uv_timer_t *timer) {
 }
 
 static void on_process_exit(uv_process_t *process, int64_t status, int signal_number) {
-    KubePluginRun *run = process->data;
+    KubeExecRun *run = process->data;
     run->exited = true;
     uv_close((uv_handle_t *)process, on_closed);
     if (!run->done)
@@ -128,12 +129,12 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal_nu
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *out) {
     (void)suggested;
-    KubePluginRun *run = handle->data;
+    KubeExecRun *run = handle->data;
     *out = uv_buf_init(run->incoming, sizeof run->incoming);
 }
 
 static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *bytes) {
-    KubePluginRun *run = pipe->data;
+    KubeExecRun *run = pipe->data;
     if (count < 0) {
         run->output_ended = true;
         if (run->exited)
@@ -145,7 +146,7 @@ static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *bytes) {
         finish(run, NULL, &(Diag){.message = "printed more than 1 MiB"});
 }
 
-static Str exec_info(Arena *arena, const KubePlugin *plugin, bool interactive) {
+static Str exec_info(Arena *arena, const KubeExecPlugin *plugin, bool interactive) {
     Value spec = MAP_OF(arena, FIELD("cluster", plugin->cluster),
                         FIELD("interactive", value_bool(interactive)));
     Value info =
@@ -164,7 +165,7 @@ static void set_variable(char **variables, size_t *count, Str variable) {
     *count = size_max(*count, at + 1);
 }
 
-static char **make_environment(Arena *arena, const KubePlugin *plugin, bool interactive) {
+static char **make_environment(Arena *arena, const KubeExecPlugin *plugin, bool interactive) {
     size_t count = 0;
     while (environ[count])
         count++;
@@ -178,15 +179,15 @@ static char **make_environment(Arena *arena, const KubePlugin *plugin, bool inte
     return variables;
 }
 
-static char **make_arguments(Arena *arena, const KubePlugin *plugin) {
+static char **make_arguments(Arena *arena, const KubeExecPlugin *plugin) {
     char **arguments = ARENA_NEW(arena, char *, plugin->args.len + 2);
     for (size_t i = 0; arguments && i <= plugin->args.len; i++)
         arguments[i] = (char *)str_chars(i ? plugin->args.items[i - 1] : plugin->command);
     return arguments;
 }
 
-static bool spawn(KubePluginRun *run, bool interactive, Diag *diag) {
-    const KubePlugin *plugin = run->plugin;
+static bool spawn(KubeExecRun *run, bool interactive, Diag *diag) {
+    const KubeExecPlugin *plugin = run->plugin;
     uv_stdio_container_t stdio[] = {
         {.flags = interactive ? UV_INHERIT_FD : UV_IGNORE, .data.fd = STDIN_FILENO},
         {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&run->pipe},
@@ -214,9 +215,9 @@ static bool spawn(KubePluginRun *run, bool interactive, Diag *diag) {
                      uv_strerror(status));
 }
 
-KubePluginRun *kube_plugin_run(uv_loop_t *loop, const KubeConfig *config, KubePluginDone *done,
-                               void *data, Diag *diag) {
-    const KubePlugin *plugin = &config->plugin;
+KubeExecRun *kube_exec_run(uv_loop_t *loop, const KubeConfig *config, KubeExecDone *done,
+                           void *data, Diag *diag) {
+    const KubeExecPlugin *plugin = &config->plugin;
     bool interactive = plugin->interactive != KUBE_INTERACTIVE_NEVER && !config->stdin_is_taken &&
                        isatty(STDIN_FILENO);
     if (plugin->interactive == KUBE_INTERACTIVE_ALWAYS && !interactive) {
@@ -225,12 +226,12 @@ KubePluginRun *kube_plugin_run(uv_loop_t *loop, const KubeConfig *config, KubePl
                  plugin->command.ptr, config->stdin_is_taken ? "in use" : "not a terminal");
         return NULL;
     }
-    KubePluginRun *run = malloc(sizeof *run);
+    KubeExecRun *run = malloc(sizeof *run);
     if (!run) {
         (void)diag_no_memory(diag);
         return NULL;
     }
-    *run = (KubePluginRun){.plugin = plugin, .done = done, .data = data, .open_handles = 2};
+    *run = (KubeExecRun){.plugin = plugin, .done = done, .data = data, .open_handles = 2};
     run->arena = arena_make(32 * MAX_OUTPUT);
     run->output = buf_in(&run->arena);
     uv_pipe_init(loop, &run->pipe, 0);
@@ -238,11 +239,11 @@ KubePluginRun *kube_plugin_run(uv_loop_t *loop, const KubeConfig *config, KubePl
     run->pipe.data = run->timer.data = run;
     if (!spawn(run, interactive, diag)) {
         run->exited = true;
-        kube_plugin_cancel(run);
+        kube_exec_cancel(run);
         return NULL;
     }
     uv_read_start((uv_stream_t *)&run->pipe, lend_buffer, on_output);
     uv_timer_start(&run->timer, on_timer,
-                   plugin->timeout_ms ? plugin->timeout_ms : KUBE_PLUGIN_TIMEOUT_MS, 0);
+                   plugin->timeout_ms ? plugin->timeout_ms : KUBE_EXEC_TIMEOUT_MS, 0);
     return run;
 }

@@ -8,26 +8,26 @@
 #include <uv.h>
 
 // Long enough for a person to log in through a browser.
-#define KUBE_PLUGIN_TIMEOUT_MS ((uint64_t)5 * 60 * 1000)
+#define KUBE_EXEC_TIMEOUT_MS ((uint64_t)5 * 60 * 1000)
 
 typedef struct {
     Str token;
     Str certificate, key; // PEM
     int64_t expires_at;   // seconds since 1970, or 0 for never
-} KubeIssued;
+} KubeExecCredential;
 
-typedef struct KubePluginRun KubePluginRun;
+typedef struct KubeExecRun KubeExecRun;
 
 // One of `issued` and `error` is NULL. Both last only for the call, and the run is then gone.
-typedef void KubePluginDone(void *data, const KubeIssued *issued, const Diag *error);
+typedef void KubeExecDone(void *data, const KubeExecCredential *issued, const Diag *error);
 
 // NULL if it could not be started. `config` must outlive the run.
-MUST_USE KubePluginRun *kube_plugin_run(uv_loop_t *loop, const KubeConfig *config,
-                                        KubePluginDone *done, void *data, Diag *diag);
+MUST_USE KubeExecRun *kube_exec_run(uv_loop_t *loop, const KubeConfig *config, KubeExecDone *done,
+                                    void *data, Diag *diag);
 
 // Kills the plugin. `done` is not called.
-void kube_plugin_cancel(KubePluginRun *run);
+void kube_exec_cancel(KubeExecRun *run);
 
 // Reads an ExecCredential. *out lives in `arena` and may point into `output`.
-MUST_USE bool kube_plugin_parse(Arena *arena, Str api_version, Str output, KubeIssued *out,
-                                Diag *diag);
+MUST_USE bool kube_exec_parse(Arena *arena, Str api_version, Str output, KubeExecCredential *out,
+                              Diag *diag);

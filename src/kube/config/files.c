@@ -12,13 +12,13 @@
 
 static const struct {
     const char *list, *item;
-} section_keys[CONFIG_SECTION_COUNT] = {
-    [CONFIG_CLUSTERS] = {"clusters", "cluster"},
-    [CONFIG_USERS] = {"users", "user"},
-    [CONFIG_CONTEXTS] = {"contexts", "context"},
+} section_keys[KUBECONFIG_SECTION_COUNT] = {
+    [KUBECONFIG_CLUSTERS] = {"clusters", "cluster"},
+    [KUBECONFIG_USERS] = {"users", "user"},
+    [KUBECONFIG_CONTEXTS] = {"contexts", "context"},
 };
 
-bool config_field(Node map, const char *key, ValueKind kind, Node *out, Diag *diag) {
+bool kubeconfig_field(Node map, const char *key, ValueKind kind, Node *out, Diag *diag) {
     *out = node_field(map, key);
     if (!value_is_set(out->value) || out->value.kind == kind)
         return true;
@@ -28,23 +28,23 @@ bool config_field(Node map, const char *key, ValueKind kind, Node *out, Diag *di
                      value_kind_name((Value){.kind = (uint8_t)kind}), value_kind_name(out->value));
 }
 
-bool config_text(Node map, const char *key, Str *out, Diag *diag) {
+bool kubeconfig_text(Node map, const char *key, Str *out, Diag *diag) {
     Node field;
-    if (!config_field(map, key, VALUE_STRING, &field, diag))
+    if (!kubeconfig_field(map, key, VALUE_STRING, &field, diag))
         return false;
     *out = value_str(field.value);
     return true;
 }
 
-bool config_flag(Node map, const char *key, bool *out, Diag *diag) {
+bool kubeconfig_flag(Node map, const char *key, bool *out, Diag *diag) {
     Node field;
-    if (!config_field(map, key, VALUE_BOOL, &field, diag))
+    if (!kubeconfig_field(map, key, VALUE_BOOL, &field, diag))
         return false;
     *out = value_is_true(field.value);
     return true;
 }
 
-bool config_texts(Arena *arena, Node list, StrVec *out, Diag *diag) {
+bool kubeconfig_texts(Arena *arena, Node list, StrVec *out, Diag *diag) {
     if (value_is_set(list.value) && list.value.kind != VALUE_LIST)
         return diag_fail(diag, list.span, "expected a list, not %s", value_kind_name(list.value));
     for (size_t i = 0; i < value_item_count(list.value); i++) {
@@ -60,23 +60,24 @@ bool config_texts(Arena *arena, Node list, StrVec *out, Diag *diag) {
     return true;
 }
 
-Str config_resolve_path(Arena *arena, const ConfigEntry *entry, Str path) {
+Str kubeconfig_resolve_path(Arena *arena, const KubeconfigEntry *entry, Str path) {
     bool is_relative = path.len > 0 && path.ptr[0] != '/';
     return str_concat(arena, is_relative ? entry->folder : STR(""), path);
 }
 
-bool config_pem(Arena *arena, const ConfigEntry *entry, const char *key, KubePem *out, Diag *diag) {
+bool kubeconfig_pem(Arena *arena, const KubeconfigEntry *entry, const char *key, KubePem *out,
+                    Diag *diag) {
     const char *data_key = str_chars(str_format(arena, "%s-data", key));
     Str path, encoded;
-    if (!config_text(entry->body, key, &path, diag) ||
-        !config_text(entry->body, data_key, &encoded, diag))
+    if (!kubeconfig_text(entry->body, key, &path, diag) ||
+        !kubeconfig_text(entry->body, data_key, &encoded, diag))
         return false;
     Span path_span = node_field(entry->body, key).span;
     if (path.len && encoded.len) {
         diag_set_fix(diag, "remove one of them");
         return diag_fail(diag, path_span, "both %s and %s are set", key, data_key);
     }
-    *out = (KubePem){.path = config_resolve_path(arena, entry, path)};
+    *out = (KubePem){.path = kubeconfig_resolve_path(arena, entry, path)};
     if (path.len) {
         return file_read(arena, out->path, &out->data, diag) ||
                diag_fail(diag, path_span, "%s: %s", key, diag->message);
@@ -89,7 +90,7 @@ bool config_pem(Arena *arena, const ConfigEntry *entry, const char *key, KubePem
     return true;
 }
 
-static const ConfigEntry *find_from(const ConfigEntryVec *entries, size_t first, Str name) {
+static const KubeconfigEntry *find_from(const KubeconfigEntryVec *entries, size_t first, Str name) {
     for (size_t i = first; i < entries->len; i++) {
         if (str_eq(entries->items[i].name, name))
             return &entries->items[i];
@@ -97,9 +98,9 @@ static const ConfigEntry *find_from(const ConfigEntryVec *entries, size_t first,
     return NULL;
 }
 
-bool config_files_find(const ConfigFiles *files, ConfigSection section, Str name, Span wanted_at,
-                       const ConfigEntry **out, Diag *diag) {
-    const ConfigEntryVec *entries = &files->sections[section];
+bool kubeconfig_find(const KubeconfigFiles *files, KubeconfigSection section, Str name,
+                     Span wanted_at, const KubeconfigEntry **out, Diag *diag) {
+    const KubeconfigEntryVec *entries = &files->sections[section];
     *out = find_from(entries, 0, name);
     if (*out)
         return true;
@@ -112,20 +113,20 @@ bool config_files_find(const ConfigFiles *files, ConfigSection section, Str name
                      STR_ARG(name), STR_ARG(files->searched));
 }
 
-static bool add_section(Arena *arena, Node document, Str folder, ConfigSection section,
-                        ConfigEntryVec *entries, Diag *diag) {
+static bool add_section(Arena *arena, Node document, Str folder, KubeconfigSection section,
+                        KubeconfigEntryVec *entries, Diag *diag) {
     const char *item_key = section_keys[section].item;
     size_t first_of_file = entries->len;
     Node list;
-    if (!config_field(document, section_keys[section].list, VALUE_LIST, &list, diag))
+    if (!kubeconfig_field(document, section_keys[section].list, VALUE_LIST, &list, diag))
         return false;
     for (size_t i = 0; i < value_item_count(list.value); i++) {
         Node item = node_at(list, i);
-        ConfigEntry entry = {.folder = folder};
+        KubeconfigEntry entry = {.folder = folder};
         if (item.value.kind != VALUE_MAP)
             return diag_fail(diag, item.span, "expected a map with 'name' and '%s'", item_key);
-        if (!config_text(item, "name", &entry.name, diag) ||
-            !config_field(item, item_key, VALUE_MAP, &entry.body, diag))
+        if (!kubeconfig_text(item, "name", &entry.name, diag) ||
+            !kubeconfig_field(item, item_key, VALUE_MAP, &entry.body, diag))
             return false;
         if (find_from(entries, first_of_file, entry.name))
             return diag_fail(diag, node_field(item, "name").span, "a second %s is named '%.*s'",
@@ -147,7 +148,7 @@ static Str folder_of(Arena *arena, Str path) {
                       STR_ARG(folder));
 }
 
-static bool add_file(Arena *arena, Str path, ConfigFiles *files, Diag *diag) {
+static bool add_file(Arena *arena, Str path, KubeconfigFiles *files, Diag *diag) {
     Str text;
     NodeVec documents = {0};
     if (!file_read(arena, path, &text, diag) ||
@@ -161,26 +162,26 @@ static bool add_file(Arena *arena, Str path, ConfigFiles *files, Diag *diag) {
         return diag_fail(diag, document.span, "this is not a kubeconfig file");
 
     Node current;
-    if (!config_field(document, "current-context", VALUE_STRING, &current, diag))
+    if (!kubeconfig_field(document, "current-context", VALUE_STRING, &current, diag))
         return false;
     if (value_str(files->current_context.value).len == 0)
         files->current_context = current;
     Str folder = folder_of(arena, path);
-    for (ConfigSection section = 0; section < CONFIG_SECTION_COUNT; section++) {
+    for (KubeconfigSection section = 0; section < KUBECONFIG_SECTION_COUNT; section++) {
         if (!add_section(arena, document, folder, section, &files->sections[section], diag))
             return false;
     }
     return true;
 }
 
-static bool add_file_if_present(Arena *arena, Str path, ConfigFiles *files, Diag *diag) {
+static bool add_file_if_present(Arena *arena, Str path, KubeconfigFiles *files, Diag *diag) {
     path = str_copy(arena, path);
     bool is_missing = access(str_chars(path), F_OK) != 0 && errno == ENOENT;
     return is_missing || add_file(arena, path, files, diag);
 }
 
-bool config_files_read(Arena *arena, Str explicit_path, ConfigFiles *out, Diag *diag) {
-    *out = (ConfigFiles){.searched = explicit_path};
+bool kubeconfig_read_files(Arena *arena, Str explicit_path, KubeconfigFiles *out, Diag *diag) {
+    *out = (KubeconfigFiles){.searched = explicit_path};
     if (explicit_path.len)
         return add_file(arena, explicit_path, out, diag);
 

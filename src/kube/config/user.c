@@ -18,7 +18,7 @@ static bool add_header(Buf *out, Str name, Str value, Span span, Diag *diag) {
 
 static bool add_headers(Arena *arena, Buf *out, Str name, Node list, Diag *diag) {
     StrVec values = {0};
-    if (!config_texts(arena, list, &values, diag))
+    if (!kubeconfig_texts(arena, list, &values, diag))
         return false;
     for (size_t i = 0; i < values.len; i++) {
         if (!add_header(out, name, values.items[i], node_at(list, i).span, diag))
@@ -43,8 +43,8 @@ static bool read_impersonation(Arena *arena, Node user, Str *out, Diag *diag) {
     Buf headers = buf_in(arena);
     Str name, uid;
     Node extra;
-    if (!config_text(user, "as", &name, diag) || !config_text(user, "as-uid", &uid, diag) ||
-        !config_field(user, "as-user-extra", VALUE_MAP, &extra, diag) ||
+    if (!kubeconfig_text(user, "as", &name, diag) || !kubeconfig_text(user, "as-uid", &uid, diag) ||
+        !kubeconfig_field(user, "as-user-extra", VALUE_MAP, &extra, diag) ||
         !add_header(&headers, STR("User"), name, node_field(user, "as").span, diag) ||
         !add_header(&headers, STR("Uid"), uid, node_field(user, "as-uid").span, diag) ||
         !add_headers(arena, &headers, STR("Group"), node_field(user, "as-groups"), diag))
@@ -61,9 +61,9 @@ static bool read_impersonation(Arena *arena, Node user, Str *out, Diag *diag) {
     return true;
 }
 
-static bool read_interactive_mode(Node exec, KubePlugin *out, Diag *diag) {
+static bool read_interactive_mode(Node exec, KubeExecPlugin *out, Diag *diag) {
     Str mode;
-    if (!config_text(exec, "interactiveMode", &mode, diag))
+    if (!kubeconfig_text(exec, "interactiveMode", &mode, diag))
         return false;
     if (str_is(mode, "Never"))
         out->interactive = KUBE_INTERACTIVE_NEVER;
@@ -79,12 +79,13 @@ static bool read_interactive_mode(Node exec, KubePlugin *out, Diag *diag) {
 
 static bool read_plugin_env(Arena *arena, Node exec, StrVec *out, Diag *diag) {
     Node env;
-    if (!config_field(exec, "env", VALUE_LIST, &env, diag))
+    if (!kubeconfig_field(exec, "env", VALUE_LIST, &env, diag))
         return false;
     for (size_t i = 0; i < value_item_count(env.value); i++) {
         Node item = node_at(env, i);
         Str name, value;
-        if (!config_text(item, "name", &name, diag) || !config_text(item, "value", &value, diag))
+        if (!kubeconfig_text(item, "name", &name, diag) ||
+            !kubeconfig_text(item, "value", &value, diag))
             return false;
         if (name.len == 0)
             return diag_fail(diag, item.span, "an environment variable needs a name");
@@ -112,21 +113,21 @@ static Value cluster_for_plugin(Arena *arena, Value cluster, Str ca) {
     return map_finish(&info);
 }
 
-static bool read_plugin(Arena *arena, const ConfigEntry *user, const ConfigEntry *cluster,
+static bool read_plugin(Arena *arena, const KubeconfigEntry *user, const KubeconfigEntry *cluster,
                         KubeConfig *config, Diag *diag) {
-    KubePlugin *plugin = &config->plugin;
+    KubeExecPlugin *plugin = &config->plugin;
     Node exec;
     Str command;
     bool wants_cluster;
-    if (!config_field(user->body, "exec", VALUE_MAP, &exec, diag))
+    if (!kubeconfig_field(user->body, "exec", VALUE_MAP, &exec, diag))
         return false;
     if (!value_is_set(exec.value))
         return true;
-    if (!config_text(exec, "command", &command, diag) ||
-        !config_text(exec, "apiVersion", &plugin->api_version, diag) ||
-        !config_text(exec, "installHint", &plugin->install_hint, diag) ||
-        !config_flag(exec, "provideClusterInfo", &wants_cluster, diag) ||
-        !config_texts(arena, node_field(exec, "args"), &plugin->args, diag) ||
+    if (!kubeconfig_text(exec, "command", &command, diag) ||
+        !kubeconfig_text(exec, "apiVersion", &plugin->api_version, diag) ||
+        !kubeconfig_text(exec, "installHint", &plugin->install_hint, diag) ||
+        !kubeconfig_flag(exec, "provideClusterInfo", &wants_cluster, diag) ||
+        !kubeconfig_texts(arena, node_field(exec, "args"), &plugin->args, diag) ||
         !read_plugin_env(arena, exec, &plugin->env, diag))
         return false;
     if (command.len == 0)
@@ -136,8 +137,9 @@ static bool read_plugin(Arena *arena, const ConfigEntry *user, const ConfigEntry
         return diag_fail(diag, node_field(exec, "apiVersion").span,
                          "exec's apiVersion must be " PLUGIN_V1 " or " PLUGIN_V1BETA1);
     }
-    plugin->command = str_contains(command, STR("/")) ? config_resolve_path(arena, user, command)
-                                                      : str_copy(arena, command);
+    plugin->command = str_contains(command, STR("/"))
+                          ? kubeconfig_resolve_path(arena, user, command)
+                          : str_copy(arena, command);
     if (wants_cluster)
         plugin->cluster = cluster_for_plugin(arena, cluster->body.value, config->ca);
     return read_interactive_mode(exec, plugin, diag);
@@ -164,19 +166,19 @@ static bool read_auth_provider(Node user, KubeConfig *config, Diag *diag) {
     return diag_fail(diag, provider.span, "the oidc auth-provider has no id-token");
 }
 
-bool config_read_user(Arena *arena, const ConfigEntry *user, const ConfigEntry *cluster,
-                      KubeConfig *config, Diag *diag) {
+bool kubeconfig_read_user(Arena *arena, const KubeconfigEntry *user, const KubeconfigEntry *cluster,
+                          KubeConfig *config, Diag *diag) {
     Node body = user->body;
-    if (!config_text(body, "token", &config->token, diag) ||
-        !config_text(body, "tokenFile", &config->token_path, diag) ||
-        !config_text(body, "username", &config->username, diag) ||
-        !config_text(body, "password", &config->password, diag) ||
-        !config_pem(arena, user, "client-certificate", &config->certificate, diag) ||
-        !config_pem(arena, user, "client-key", &config->key, diag) ||
+    if (!kubeconfig_text(body, "token", &config->token, diag) ||
+        !kubeconfig_text(body, "tokenFile", &config->token_path, diag) ||
+        !kubeconfig_text(body, "username", &config->username, diag) ||
+        !kubeconfig_text(body, "password", &config->password, diag) ||
+        !kubeconfig_pem(arena, user, "client-certificate", &config->certificate, diag) ||
+        !kubeconfig_pem(arena, user, "client-key", &config->key, diag) ||
         !read_impersonation(arena, body, &config->impersonation, diag) ||
         !read_plugin(arena, user, cluster, config, diag) || !read_auth_provider(body, config, diag))
         return false;
-    config->token_path = config_resolve_path(arena, user, config->token_path);
+    config->token_path = kubeconfig_resolve_path(arena, user, config->token_path);
 
     bool has_token = config->token.len || config->token_path.len;
     bool has_password = config->username.len || config->password.len;
@@ -188,6 +190,6 @@ bool config_read_user(Arena *arena, const ConfigEntry *user, const ConfigEntry *
                          STR_ARG(user->name));
     // As in kubectl, a credential that is at hand wins over a plugin.
     if (has_token || has_password || config->certificate.data.len)
-        config->plugin = (KubePlugin){0};
+        config->plugin = (KubeExecPlugin){0};
     return true;
 }

@@ -25,7 +25,7 @@ Value fill_include(Arena *arena, Value object, const char *path, const char *tex
 }
 
 Value fill_job_labels(Arena *arena, Value name) {
-    return MAP_OF(arena, TEXT(JOB_UID_LABEL, MADE_UP_UID),
-                  FIELD("batch.kubernetes.io/job-name", name), TEXT("controller-uid", MADE_UP_UID),
-                  FIELD("job-name", name));
+    return MAP_OF(arena, TEXT(JOB_UID_LABEL, PLACEHOLDER_UID),
+                  FIELD("batch.kubernetes.io/job-name", name),
+                  TEXT("controller-uid", PLACEHOLDER_UID), FIELD("job-name", name));
 }

@@ -1,14 +1,14 @@
 // offline/dry_run/fill.h: small edits, for the files of this folder that imitate a cluster.
 #pragma once
 
-#include "k8s/schema/defaults.h"
+#include "k8s/schema/defaults/defaults.h"
 #include "k8s/schema/edit.h"
 
 // What stands for the parts that a cluster picks at random. They are fixed, so that a check gives
 // the same output every time.
-#define MADE_UP_SUFFIX "xxxxx"
-#define MADE_UP_HASH "xxxxxxxxxx"
-#define MADE_UP_UID "00000000-0000-4000-8000-000000000000"
+#define PLACEHOLDER_SUFFIX "xxxxx"
+#define PLACEHOLDER_HASH "xxxxxxxxxx"
+#define PLACEHOLDER_UID "00000000-0000-4000-8000-000000000000"
 
 #define JOB_UID_LABEL "batch.kubernetes.io/controller-uid"
 

@@ -3,7 +3,7 @@
 #include "offline/dry_run/fill.h"
 
 #define TOKEN_VOLUME "kube-api-access-"
-#define MADE_UP_TOKEN TOKEN_VOLUME MADE_UP_SUFFIX
+#define MADE_UP_TOKEN TOKEN_VOLUME PLACEHOLDER_SUFFIX
 #define TOKEN_PATH "/var/run/secrets/kubernetes.io/serviceaccount"
 #define NOT_READY "node.kubernetes.io/not-ready"
 
@@ -11,17 +11,17 @@ typedef struct {
     Arena *arena;
     const ClusterView *view;
     Str namespace_name;
-} Plugins;
+} PluginContext;
 
 // Absent if there is none.
-static Value find_one(const Plugins *plugins, Gvk kind, Str namespace_name, Str name) {
+static Value find_one(const PluginContext *plugins, Gvk kind, Str namespace_name, Str name) {
     const ClusterView *view = plugins->view;
     Value found;
     Fact fact = view->get(view->self, plugins->arena, kind, namespace_name, name, &found);
     return fact.state == FACT_KNOWN ? found : NO_VALUE;
 }
 
-static Value find_all(const Plugins *plugins, Gvk kind, Str namespace_name) {
+static Value find_all(const PluginContext *plugins, Gvk kind, Str namespace_name) {
     const ClusterView *view = plugins->view;
     Value found;
     Fact fact = view->list(view->self, plugins->arena, kind, namespace_name, &found);
@@ -49,7 +49,7 @@ static Value with_limit_defaults(Arena *arena, Value container, Value limit) {
                                  value_field(limit, "defaultRequest"));
 }
 
-static Value limit_ranger(const Plugins *plugins, Value spec) {
+static Value limit_ranger(const PluginContext *plugins, Value spec) {
     Value ranges =
         find_all(plugins, gvk_make(STR("v1"), STR("LimitRange")), plugins->namespace_name);
     for (size_t i = 0; i < value_item_count(ranges); i++) {
@@ -137,7 +137,7 @@ static Value unmount_token(Arena *arena, Value spec) {
     return fill_append(arena, spec, "volumes", volume);
 }
 
-static Value service_account(const Plugins *plugins, Value spec) {
+static Value service_account(const PluginContext *plugins, Value spec) {
     Arena *arena = plugins->arena;
     spec = defaults_fill(arena, spec, "serviceAccountName", value_cstr("default"));
     Value name = value_field(spec, "serviceAccountName");
@@ -153,7 +153,7 @@ static Value service_account(const Plugins *plugins, Value spec) {
 
 // ---- Priority ----
 
-static Value find_priority_class(const Plugins *plugins, Str name) {
+static Value find_priority_class(const PluginContext *plugins, Str name) {
     Gvk kind = gvk_make(STR("scheduling.k8s.io/v1"), STR("PriorityClass"));
     if (str_is(name, "system-cluster-critical") || str_is(name, "system-node-critical")) {
         int64_t priority = str_is(name, "system-node-critical") ? 2000001000 : 2000000000;
@@ -168,7 +168,7 @@ static Value find_priority_class(const Plugins *plugins, Str name) {
     return NO_VALUE;
 }
 
-static Value priority(const Plugins *plugins, Value spec) {
+static Value priority(const PluginContext *plugins, Value spec) {
     Arena *arena = plugins->arena;
     Value class = find_priority_class(plugins, value_text(spec, "priorityClassName"));
     spec = defaults_fill(arena, spec, "priorityClassName", value_path(class, "metadata.name"));
@@ -201,15 +201,15 @@ static Value tolerate_outages(Arena *arena, Value spec) {
 
 // ---- By kind ----
 
-static Value pod(const Plugins *plugins, Value object) {
+static Value pod(const PluginContext *plugins, Value object) {
     Arena *arena = plugins->arena;
     Value spec = limit_ranger(plugins, value_field(object, "spec"));
     spec = priority(plugins, service_account(plugins, spec));
     return defaults_put(arena, object, "spec", tolerate_outages(arena, spec));
 }
 
-static Value with_default_class(const Plugins *plugins, Value object, const char *path, Gvk kind,
-                                const char *mark) {
+static Value with_default_class(const PluginContext *plugins, Value object, const char *path,
+                                Gvk kind, const char *mark) {
     Value classes = find_all(plugins, kind, STR(""));
     for (size_t i = 0; i < value_item_count(classes); i++) {
         Value metadata = value_field(classes.items[i], "metadata");
@@ -223,7 +223,7 @@ static bool has_annotation(Value object, const char *key) {
     return value_exists(value_field(value_path(object, "metadata.annotations"), key));
 }
 
-static Value claim(const Plugins *plugins, Value object) {
+static Value claim(const PluginContext *plugins, Value object) {
     if (!has_annotation(object, "volume.beta.kubernetes.io/storage-class"))
         object = with_default_class(plugins, object, "spec.storageClassName",
                                     gvk_make(STR("storage.k8s.io/v1"), STR("StorageClass")),
@@ -232,12 +232,12 @@ static Value claim(const Plugins *plugins, Value object) {
                         "kubernetes.io/pvc-protection");
 }
 
-static Value volume(const Plugins *plugins, Value object) {
+static Value volume(const PluginContext *plugins, Value object) {
     return fill_include(plugins->arena, object, "metadata.finalizers",
                         "kubernetes.io/pv-protection");
 }
 
-static Value ingress(const Plugins *plugins, Value object) {
+static Value ingress(const PluginContext *plugins, Value object) {
     if (has_annotation(object, "kubernetes.io/ingress.class"))
         return object;
     return with_default_class(plugins, object, "spec.ingressClassName",
@@ -245,7 +245,7 @@ static Value ingress(const Plugins *plugins, Value object) {
                               "ingressclass.kubernetes.io/is-default-class");
 }
 
-static Value node(const Plugins *plugins, Value object) {
+static Value node(const PluginContext *plugins, Value object) {
     Arena *arena = plugins->arena;
     if (fill_has_item(value_path(object, "spec.taints"), "key", STR(NOT_READY)))
         return object;
@@ -255,7 +255,7 @@ static Value node(const Plugins *plugins, Value object) {
 
 static const struct {
     const char *type;
-    Value (*mutate)(const Plugins *plugins, Value object);
+    Value (*mutate)(const PluginContext *plugins, Value object);
 } by_type[] = {
     {"core.v1.Pod", pod},
     {"core.v1.PersistentVolumeClaim", claim},
@@ -265,7 +265,7 @@ static const struct {
 };
 
 Value plugins_mutate(Arena *arena, const ClusterView *view, Value object) {
-    Plugins plugins = {arena, view, value_text(object, "metadata.namespace")};
+    PluginContext plugins = {arena, view, value_text(object, "metadata.namespace")};
     Str type = kinds_builtin_type(gvk_of(object));
     for (size_t i = 0; i < COUNT_OF(by_type); i++)
         if (str_is(type, by_type[i].type))

@@ -2,7 +2,7 @@
 
 #include "data/scalar/time_text.h"
 #include "offline/dry_run/fill.h"
-#include "offline/dry_run/storage_kinds.h"
+#include "offline/dry_run/strategy.h"
 
 // A name has at most 63 characters, five of which are random.
 #define MAX_NAME_PREFIX 58
@@ -37,34 +37,34 @@ Value storage_keep_identity(Arena *arena, Value object, Value stored) {
 
 static Value time_text(Arena *arena, Value time) {
     Buf text = buf_in(arena);
-    timetext_add_rfc3339(&text, time.integer, 0, 0);
+    time_text_add_rfc3339(&text, time.integer, 0, 0);
     return value_string(buf_str(&text));
 }
 
-static Value with_identity(const Storage *storage, Value object) {
+static Value with_identity(const StorageContext *storage, Value object) {
     Arena *arena = storage->arena;
     Str prefix = str_slice(value_text(object, "metadata.generateName"), 0, MAX_NAME_PREFIX);
     if (prefix.len > 0)
         object = defaults_fill(arena, object, "metadata.name",
-                               value_string(str_concat(arena, prefix, STR(MADE_UP_SUFFIX))));
-    object = defaults_put(arena, object, "metadata.uid", value_cstr(MADE_UP_UID));
+                               value_string(str_concat(arena, prefix, STR(PLACEHOLDER_SUFFIX))));
+    object = defaults_put(arena, object, "metadata.uid", value_cstr(PLACEHOLDER_UID));
     return defaults_put(arena, object, "metadata.creationTimestamp",
                         time_text(arena, storage->now));
 }
 
 // Of a built-in kind it is not always `{}`: Go writes some counts even when they are zero.
-static Value blank_status(const Storage *storage, Value object) {
+static Value blank_status(const StorageContext *storage, Value object) {
     Value bare = MAP_OF(storage->arena, FIELD("apiVersion", value_field(object, "apiVersion")),
                         FIELD("kind", value_field(object, "kind")));
     if (!schema_builtin(storage->kind) ||
-        !schema_settle(storage->arena, storage->schema, NO_VALUE, bare, false, &bare, &(Diag){0}))
+        !schema_decode(storage->arena, storage->schema, NO_VALUE, bare, false, &bare, &(Diag){0}))
         return NO_VALUE;
     return value_field(bare, "status");
 }
 
-Value storage_create(const Storage *storage, Value object) {
+Value storage_create(const StorageContext *storage, Value object) {
     Arena *arena = storage->arena;
-    StorageKind rules = storage_kind(storage);
+    StorageStrategy rules = storage_strategy(storage);
     object = with_identity(storage, object);
     if (rules.owns_status)
         object = defaults_put(arena, object, "status", blank_status(storage, object));
@@ -77,9 +77,9 @@ static Value content_of(Arena *arena, Value object) {
     return value_with(arena, object, STR("metadata"), NO_VALUE);
 }
 
-Value storage_update(const Storage *storage, Value object, Value stored) {
+Value storage_update(const StorageContext *storage, Value object, Value stored) {
     Arena *arena = storage->arena;
-    StorageKind rules = storage_kind(storage);
+    StorageStrategy rules = storage_strategy(storage);
     if (rules.owns_status)
         object = with_field_of(arena, object, stored, "status");
     if (rules.update)
@@ -92,7 +92,7 @@ Value storage_update(const Storage *storage, Value object, Value stored) {
     return defaults_put(arena, object, "metadata.generation", value_int(generation.integer + 1));
 }
 
-Value storage_existing(const Storage *storage, Value object) {
+Value storage_existing(const StorageContext *storage, Value object) {
     static const char *const believed[] = {"metadata.creationTimestamp", "metadata.generation"};
     Arena *arena = storage->arena;
     Value stored = storage_create(storage, object), status = value_field(object, "status");

@@ -9,20 +9,21 @@ typedef struct {
     Arena *arena;
     Value workload;
     Str name; // of the pod's owner
-} Making;
+} PodBuilder;
 
-static Value with_labels(const Making *making, Value pod, Value labels) {
+static Value with_labels(const PodBuilder *making, Value pod, Value labels) {
     return defaults_fill_members(making->arena, pod, "metadata.labels", labels);
 }
 
-static Value for_deployment(const Making *making, Value pod) {
-    return with_labels(making, pod, MAP_OF(making->arena, TEXT("pod-template-hash", MADE_UP_HASH)));
+static Value for_deployment(const PodBuilder *making, Value pod) {
+    return with_labels(making, pod,
+                       MAP_OF(making->arena, TEXT("pod-template-hash", PLACEHOLDER_HASH)));
 }
 
 // ---- StatefulSets ----
 
 // Each claim comes first, in place of a volume of its name.
-static Value claim_volumes(const Making *making, Value volumes, Str pod_name) {
+static Value claim_volumes(const PodBuilder *making, Value volumes, Str pod_name) {
     Arena *arena = making->arena;
     Value claims = value_path(making->workload, "spec.volumeClaimTemplates");
     ListBuilder all = {.arena = arena};
@@ -40,13 +41,13 @@ static Value claim_volumes(const Making *making, Value volumes, Str pod_name) {
     return all.len ? list_finish(&all) : NO_VALUE;
 }
 
-static Value for_stateful_set(const Making *making, Value pod) {
+static Value for_stateful_set(const PodBuilder *making, Value pod) {
     Arena *arena = making->arena;
     Value start = value_path(making->workload, "spec.ordinals.start");
     Str index = str_format(arena, "%lld", start.kind == VALUE_INT ? (long long)start.integer : 0);
     Value name =
         value_string(str_format(arena, "%.*s-%.*s", STR_ARG(making->name), STR_ARG(index)));
-    Str revision = str_concat(arena, making->name, STR("-" MADE_UP_HASH));
+    Str revision = str_concat(arena, making->name, STR("-" PLACEHOLDER_HASH));
     pod = with_labels(making, pod,
                       MAP_OF(arena, FIELD("apps.kubernetes.io/pod-index", value_string(index)),
                              FIELD("controller-revision-hash", value_string(revision)),
@@ -72,14 +73,14 @@ static Value tolerate(Arena *arena, Value pod, const char *condition, const char
 
 static Value pin_to_node(Arena *arena, Value pod) {
     Value field = MAP_OF(arena, TEXT("key", "metadata.name"), TEXT("operator", "In"),
-                         FIELD("values", LIST_OF(arena, value_cstr("node-" MADE_UP_SUFFIX))));
+                         FIELD("values", LIST_OF(arena, value_cstr("node-" PLACEHOLDER_SUFFIX))));
     return defaults_put(arena, pod,
                         "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution."
                         "nodeSelectorTerms",
                         LIST_OF(arena, MAP_OF(arena, FIELD("matchFields", LIST_OF(arena, field)))));
 }
 
-static Value for_daemon_set(const Making *making, Value pod) {
+static Value for_daemon_set(const PodBuilder *making, Value pod) {
     static const char *const pressures[] = {"disk-pressure", "memory-pressure", "pid-pressure",
                                             "unschedulable"};
     Arena *arena = making->arena;
@@ -90,18 +91,18 @@ static Value for_daemon_set(const Making *making, Value pod) {
     if (value_is_true(value_path(pod, "spec.hostNetwork")))
         pod = tolerate(arena, pod, "network-unavailable", "NoSchedule");
     return with_labels(making, pin_to_node(arena, pod),
-                       MAP_OF(arena, TEXT("controller-revision-hash", MADE_UP_HASH),
+                       MAP_OF(arena, TEXT("controller-revision-hash", PLACEHOLDER_HASH),
                               TEXT("pod-template-generation", "1")));
 }
 
 // ---- Jobs ----
 
-static Value for_job(const Making *making, Value pod) {
+static Value for_job(const PodBuilder *making, Value pod) {
     return fill_include(making->arena, pod, "metadata.finalizers",
                         "batch.kubernetes.io/job-tracking");
 }
 
-static Value for_cron_job(const Making *making, Value pod) {
+static Value for_cron_job(const PodBuilder *making, Value pod) {
     Value labels = fill_job_labels(making->arena, value_string(making->name));
     return for_job(making, with_labels(making, pod, labels));
 }
@@ -114,12 +115,12 @@ typedef struct {
     // What owns the pod, and what its name adds to the workload's.
     const char *owner, *suffix;
     const char *controller;
-    Value (*finish)(const Making *making, Value pod);
+    Value (*finish)(const PodBuilder *making, Value pod);
 } WorkloadKind;
 
 // clang-format off
 static const WorkloadKind kinds[] = {
-    {"apps/v1", "Deployment", "spec.template", "ReplicaSet", "-" MADE_UP_HASH,
+    {"apps/v1", "Deployment", "spec.template", "ReplicaSet", "-" PLACEHOLDER_HASH,
      "replicaset-controller", for_deployment},
     {"apps/v1", "ReplicaSet", "spec.template", "ReplicaSet", "", "replicaset-controller"},
     {"apps/v1", "StatefulSet", "spec.template", "StatefulSet", "", "statefulset-controller",
@@ -152,10 +153,10 @@ static Value pod_of(Arena *arena, Value template) {
                   FIELD("spec", value_field(template, "spec")));
 }
 
-static Value owned_pod(const Making *making, const WorkloadKind *kind) {
+static Value owned_pod(const PodBuilder *making, const WorkloadKind *kind) {
     Arena *arena = making->arena;
     Value owner = MAP_OF(arena, TEXT("apiVersion", kind->api_version), TEXT("kind", kind->owner),
-                         FIELD("name", value_string(making->name)), TEXT("uid", MADE_UP_UID),
+                         FIELD("name", value_string(making->name)), TEXT("uid", PLACEHOLDER_UID),
                          FIELD("controller", value_bool(true)),
                          FIELD("blockOwnerDeletion", value_bool(true)));
     Value added = MAP_OF(
@@ -184,7 +185,7 @@ bool workload_pod(Arena *arena, Node written, Value stored, WorkloadPod *out) {
         return false;
     Str name = str_concat(arena, value_text(stored, "metadata.name"), str_from(kind->suffix));
     *out = (WorkloadPod){template, kind->path, pod_of(arena, template.value),
-                         owned_pod(&(Making){arena, stored, name}, kind),
+                         owned_pod(&(PodBuilder){arena, stored, name}, kind),
                          controller_user(arena, kind->controller)};
     return true;
 }

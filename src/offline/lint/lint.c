@@ -1,5 +1,5 @@
+#include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
-#include "offline/lint/walk.h"
 
 static bool is_declared_known(const Policy *policy, Str name) {
     Value annotations = value_path(policy->document.value, "metadata.annotations");
@@ -11,8 +11,8 @@ static bool is_declared_known(const Policy *policy, Str name) {
 }
 
 // In `has(a.typo) && a.typo == 1` once is enough.
-static void warn_once(const Walk *walk, Diag *warning, Str written) {
-    Lint *lint = walk->lint;
+static void warn_once(const LintExpression *walk, Diag *warning, Str written) {
+    LintPolicy *lint = walk->lint;
     Value key = value_string(
         str_format(lint->arena, "%p %s", (const void *)walk->expression, warning->message));
     if (value_exists(map_find(&lint->warned, key)))
@@ -22,9 +22,9 @@ static void warn_once(const Walk *walk, Diag *warning, Str written) {
     (void)VEC_PUSH(lint->arena, lint->warnings, *warning);
 }
 
-Outline walk_field(const Walk *walk, Outline holder, Str name, Str written) {
+TypeUnion lint_field(const LintExpression *walk, TypeUnion holder, Str name, Str written) {
     Arena *arena = walk->lint->arena;
-    Outline field = outline_field(arena, holder, name);
+    TypeUnion field = type_union_field(arena, holder, name);
     if (field.count > 0 || holder.count == 0)
         return field;
     if (!is_declared_known(walk->lint->policy, name)) {
@@ -32,63 +32,62 @@ Outline walk_field(const Walk *walk, Outline holder, Str name, Str written) {
         diag_set_fix(&warning,
                      "if it exists in your cluster, name it in the policy's annotation %s",
                      LINT_KNOWN_FIELDS);
-        outline_describe_missing(arena, holder, name, &warning);
+        type_union_describe_missing(arena, holder, name, &warning);
         warn_once(walk, &warning, written);
     }
-    return outline_unknown();
+    return type_union_unknown();
 }
 
-static void outline_inputs(Lint *lint) {
+static void outline_inputs(LintPolicy *lint) {
     const Policy *policy = lint->policy;
-    for (Input input = INPUT_OBJECT; input < INPUT_COUNT; input++)
-        lint->inputs[input] = outline_unknown();
-    lint->inputs[INPUT_OBJECT] = rules_outline(lint->arena, lint->view, policy->match.rules);
+    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++)
+        lint->inputs[input] = type_union_unknown();
+    lint->inputs[INPUT_OBJECT] = lint_rules_outline(lint->arena, lint->view, policy->match.rules);
     lint->inputs[INPUT_OLD_OBJECT] = lint->inputs[INPUT_OBJECT];
     lint->inputs[INPUT_NAMESPACE_OBJECT] =
-        rules_outline_of_kind(lint->arena, lint->view, NAMESPACE_KIND);
+        lint_kind_outline(lint->arena, lint->view, NAMESPACE_KIND);
     if (policy->param_kind.kind.len > 0)
-        lint->inputs[INPUT_PARAMS] =
-            rules_outline_of_kind(lint->arena, lint->view, policy->param_kind);
+        lint->inputs[INPUT_PARAMS] = lint_kind_outline(lint->arena, lint->view, policy->param_kind);
 }
 
-static void check_expressions(Lint *lint) {
+static void check_expressions(LintPolicy *lint) {
     const Policy *policy = lint->policy;
     for (size_t i = 0; i < policy->conditions.len; i++)
-        reads_check(lint, &policy->conditions.items[i].expression);
+        lint_reads(lint, &policy->conditions.items[i].expression);
     // A variable that replaces an earlier one can read those after it.
     for (size_t i = 0; i < policy->variables.len; i++)
-        lint->variables[i] = outline_unknown();
+        lint->variables[i] = type_union_unknown();
     for (size_t i = 0; i < policy->variables.len; i++)
-        lint->variables[i] = reads_check(lint, &policy->variables.items[i].expression);
+        lint->variables[i] = lint_reads(lint, &policy->variables.items[i].expression);
     for (size_t i = 0; i < policy->validations.len; i++) {
-        reads_check(lint, &policy->validations.items[i].expression);
-        reads_check(lint, &policy->validations.items[i].message_expression);
+        lint_reads(lint, &policy->validations.items[i].expression);
+        lint_reads(lint, &policy->validations.items[i].message_expression);
     }
     for (size_t i = 0; i < policy->audit_annotations.len; i++)
-        reads_check(lint, &policy->audit_annotations.items[i].expression);
+        lint_reads(lint, &policy->audit_annotations.items[i].expression);
     for (size_t i = 0; i < policy->mutations.len; i++) {
         const Expression *expression = &policy->mutations.items[i].expression;
-        reads_check(lint, expression);
+        lint_reads(lint, expression);
         if (!policy->mutations.items[i].is_json_patch)
-            writes_check(&(Walk){lint, expression}, cel_program_tree(expression->program),
-                         lint->inputs[INPUT_OBJECT]);
+            lint_writes(&(LintExpression){lint, expression}, cel_program_tree(expression->program),
+                        lint->inputs[INPUT_OBJECT]);
     }
 }
 
 bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, DiagVec *warnings) {
-    Lint lint = {arena,
-                 policy,
-                 view,
-                 .variables = ARENA_NEW(arena, Outline, policy->variables.len),
-                 .warnings = warnings,
-                 .warned = {.arena = arena}};
+    LintPolicy lint = {arena,
+                       policy,
+                       view,
+                       .variables = ARENA_NEW(arena, TypeUnion, policy->variables.len),
+                       .warnings = warnings,
+                       .warned = {.arena = arena}};
     if (!lint.variables)
         return false;
-    rules_check(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
+    lint_rules(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
     outline_inputs(&lint);
     check_expressions(&lint);
     for (size_t i = 0; i < policy->binding_count; i++)
-        rules_check(arena, view, node_path(policy->bindings[i].document, "spec.matchResources"),
-                    warnings);
+        lint_rules(arena, view, node_path(policy->bindings[i].document, "spec.matchResources"),
+                   warnings);
     return !arena->exhausted;
 }

@@ -37,21 +37,21 @@ static KindInfoVec versions_of(Arena *arena, const ClusterView *view, Str group,
 // ---- Outlines ----
 
 // Whatever else it has, its metadata is that of every object.
-static Outline any_object(Arena *arena) {
-    return outline_of_kind(arena, STR(""), schema_schemaless());
+static TypeUnion any_object(Arena *arena) {
+    return type_union_of_kind(arena, STR(""), schema_schemaless());
 }
 
-Outline rules_outline_of_kind(Arena *arena, const ClusterView *view, Gvk kind) {
+TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind) {
     const Schema *schema = NULL;
     if (view->schema(view->self, arena, kind, &schema).state != FACT_KNOWN || !schema)
         schema = schema_schemaless();
-    return outline_of_kind(arena, kind.kind, schema);
+    return type_union_of_kind(arena, kind.kind, schema);
 }
 
 // The kinds that requests for a subresource carry, where that is not the resource's own.
-static Outline outline_of_subresource(Arena *arena, const ClusterView *view, Str resource,
-                                      Str subresource) {
-    Outline all = {0};
+static TypeUnion outline_of_subresource(Arena *arena, const ClusterView *view, Str resource,
+                                        Str subresource) {
+    TypeUnion all = {0};
     const KindInfo *row;
     for (size_t i = 0; (row = kinds_builtin_at(i)); i++) {
         Str owner, name;
@@ -61,13 +61,13 @@ static Outline outline_of_subresource(Arena *arena, const ClusterView *view, Str
             continue;
         if ((str_eq(owner, resource) || str_is(name, "scale")) &&
             (str_eq(name, subresource) || str_is(subresource, "*")))
-            all = outline_either(arena, all, rules_outline_of_kind(arena, view, row->gvk));
+            all = type_union_join(arena, all, lint_kind_outline(arena, view, row->gvk));
     }
     return all;
 }
 
-static Outline outline_of_resource(Arena *arena, const ClusterView *view, const MatchRule *rule,
-                                   Str group, Str pattern) {
+static TypeUnion outline_of_resource(Arena *arena, const ClusterView *view, const MatchRule *rule,
+                                     Str group, Str pattern) {
     Str resource, subresource;
     str_cut(pattern, '/', &resource, &subresource);
     if (str_is(group, "*") || str_is(resource, "*"))
@@ -84,27 +84,27 @@ static Outline outline_of_resource(Arena *arena, const ClusterView *view, const 
             (!is_builtin_group(other) || versions_of(arena, view, other, resource).len > 0);
     }
     if (versions.len == 0)
-        return is_elsewhere && !is_open ? (Outline){0} : any_object(arena);
+        return is_elsewhere && !is_open ? (TypeUnion){0} : any_object(arena);
 
-    Outline all = outline_of_subresource(arena, view, resource, subresource);
+    TypeUnion all = outline_of_subresource(arena, view, resource, subresource);
     if (all.count > 0 && !str_is(subresource, "*"))
         return all;
     for (size_t i = 0; i < versions.len; i++)
-        if (names_cover(rule->versions, versions.items[i].gvk.version))
-            all = outline_either(arena, all,
-                                 rules_outline_of_kind(arena, view, versions.items[i].gvk));
-    return is_open ? outline_either(arena, all, any_object(arena)) : all;
+        if (name_list_matches(rule->versions, versions.items[i].gvk.version))
+            all =
+                type_union_join(arena, all, lint_kind_outline(arena, view, versions.items[i].gvk));
+    return is_open ? type_union_join(arena, all, any_object(arena)) : all;
 }
 
-Outline rules_outline(Arena *arena, const ClusterView *view, MatchRules rules) {
-    Outline all = {0};
+TypeUnion lint_rules_outline(Arena *arena, const ClusterView *view, MatchRules rules) {
+    TypeUnion all = {0};
     for (const MatchRule *rule = rules.items; rule < rules.items + rules.len; rule++)
         for (size_t i = 0; i < value_item_count(rule->groups); i++)
             for (size_t j = 0; j < value_item_count(rule->resources); j++)
-                all = outline_either(arena, all,
-                                     outline_of_resource(arena, view, rule,
-                                                         value_str(rule->groups.items[i]),
-                                                         value_str(rule->resources.items[j])));
+                all = type_union_join(arena, all,
+                                      outline_of_resource(arena, view, rule,
+                                                          value_str(rule->groups.items[i]),
+                                                          value_str(rule->resources.items[j])));
     return all;
 }
 
@@ -114,14 +114,14 @@ typedef struct {
     Arena *arena;
     const ClusterView *view;
     Value groups, versions;
-} Rule;
+} LintRule;
 
 // The versions of a resource in all of the rule's groups; for '*', in the built-in ones.
-static KindInfoVec find_resource(const Rule *rule, Str resource) {
+static KindInfoVec find_resource(const LintRule *rule, Str resource) {
     KindInfoVec all = {0};
     const KindInfo *row;
     for (size_t i = 0; (row = kinds_builtin_at(i)); i++)
-        if (str_eq(row->resource, resource) && names_cover(rule->groups, row->gvk.group))
+        if (str_eq(row->resource, resource) && name_list_matches(rule->groups, row->gvk.group))
             (void)VEC_PUSH(rule->arena, &all, *row);
     for (size_t i = 0; i < value_item_count(rule->groups); i++) {
         Str group = value_str(rule->groups.items[i]);
@@ -135,7 +135,7 @@ static KindInfoVec find_resource(const Rule *rule, Str resource) {
 }
 
 // The name of a custom resource's group has a dot.
-static bool has_only_known_groups(const Rule *rule, bool even_with_dots) {
+static bool has_only_known_groups(const LintRule *rule, bool even_with_dots) {
     for (size_t i = 0; i < value_item_count(rule->groups); i++) {
         Str group = value_str(rule->groups.items[i]);
         if (str_is(group, "*") ||
@@ -157,17 +157,18 @@ static bool suggest_group(Str resource, Str plural, Diag *warning) {
     return false;
 }
 
-static bool suggest_spelling(const Rule *rule, Str resource, Diag *warning) {
+static bool suggest_spelling(const LintRule *rule, Str resource, Diag *warning) {
     Suggestion nearest = {.wrong = resource};
     const KindInfo *row;
     for (size_t i = 0; (row = kinds_builtin_at(i)); i++)
-        if (names_cover(rule->groups, row->gvk.group) && !str_contains(row->resource, STR("/")))
+        if (name_list_matches(rule->groups, row->gvk.group) &&
+            !str_contains(row->resource, STR("/")))
             suggest_offer(&nearest, row->resource);
     return suggest_as_fix(&nearest, warning);
 }
 
 // Whether a resource that was not found is surely a slip. If so, this may set the fix.
-static bool is_slip(const Rule *rule, Str resource, Diag *warning) {
+static bool is_slip(const LintRule *rule, Str resource, Diag *warning) {
     Str plural = kinds_guess(rule->arena, (Gvk){.kind = resource}).resource;
     const Str meant[] = {str_lower(rule->arena, resource), plural};
     for (size_t i = 0; i < COUNT_OF(meant); i++)
@@ -181,17 +182,17 @@ static bool is_slip(const Rule *rule, Str resource, Diag *warning) {
     if (lists_prerelease(rule->versions))
         return false;
     return suggest_spelling(rule, resource, warning) ||
-           (has_only_known_groups(rule, false) && !names_include(rule->versions, STR("*")));
+           (has_only_known_groups(rule, false) && !name_list_has(rule->versions, STR("*")));
 }
 
-static bool lacks_version(const Rule *rule, const KindInfoVec *found) {
+static bool lacks_version(const LintRule *rule, const KindInfoVec *found) {
     for (size_t i = 0; i < found->len; i++)
-        if (names_cover(rule->versions, found->items[i].gvk.version))
+        if (name_list_matches(rule->versions, found->items[i].gvk.version))
             return false;
     return has_only_known_groups(rule, true) && !lists_prerelease(rule->versions);
 }
 
-static void check_resource(const Rule *rule, Node pattern, DiagVec *warnings) {
+static void check_resource(const LintRule *rule, Node pattern, DiagVec *warnings) {
     Str resource, subresource;
     str_cut(value_str(pattern.value), '/', &resource, &subresource);
     if (str_is(resource, "*"))
@@ -211,14 +212,14 @@ static void check_resource(const Rule *rule, Node pattern, DiagVec *warnings) {
     (void)VEC_PUSH(rule->arena, warnings, warning); // the arena remembers a failure
 }
 
-void rules_check(Arena *arena, const ClusterView *view, Node resources, DiagVec *warnings) {
+void lint_rules(Arena *arena, const ClusterView *view, Node resources, DiagVec *warnings) {
     static const char *const keys[] = {"resourceRules", "excludeResourceRules"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         Node rules = node_field(resources, keys[i]);
         for (size_t j = 0; j < value_item_count(rules.value); j++) {
             Node written = node_at(rules, j), patterns = node_field(written, "resources");
-            Rule rule = {arena, view, value_field(written.value, "apiGroups"),
-                         value_field(written.value, "apiVersions")};
+            LintRule rule = {arena, view, value_field(written.value, "apiGroups"),
+                             value_field(written.value, "apiVersions")};
             for (size_t k = 0; k < value_item_count(patterns.value); k++)
                 check_resource(&rule, node_at(patterns, k), warnings);
         }

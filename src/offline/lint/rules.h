@@ -3,13 +3,13 @@
 
 #include "data/node.h"
 #include "k8s/match.h"
-#include "k8s/schema/outline.h"
+#include "k8s/schema/type_union.h"
 
 // Of the objects of one kind.
-Outline rules_outline_of_kind(Arena *arena, const ClusterView *view, Gvk kind);
+TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind);
 
 // Of the objects that the rules take in.
-Outline rules_outline(Arena *arena, const ClusterView *view, MatchRules rules);
+TypeUnion lint_rules_outline(Arena *arena, const ClusterView *view, MatchRules rules);
 
 // `resources` is a policy's matchConstraints or a binding's matchResources.
-void rules_check(Arena *arena, const ClusterView *view, Node resources, DiagVec *warnings);
+void lint_rules(Arena *arena, const ClusterView *view, Node resources, DiagVec *warnings);

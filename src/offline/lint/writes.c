@@ -1,6 +1,6 @@
 // Follows a place in the object down into the literals that a mutation puts there.
 #include "data/pointer.h"
-#include "offline/lint/walk.h"
+#include "offline/lint/expressions.h"
 
 // How often the writes of one policy are followed into a variable. Variables that each use the one
 // before twice would otherwise take time without end.
@@ -8,19 +8,19 @@
 
 // ---- Values ----
 
-static void check_members(const Walk *walk, const CelExpr *literal, Outline target) {
+static void check_members(const LintExpression *walk, const CelExpr *literal, TypeUnion target) {
     for (size_t i = 0; i + 1 < literal->arg_count; i += 2) {
         const CelExpr *key = literal->args[i];
         Str written = literal->kind == CEL_EXPR_STRUCT ? value_str(key->value) : key->text;
         bool is_named = key->kind == CEL_EXPR_LITERAL && key->value.kind == VALUE_STRING;
-        writes_check(walk, literal->args[i + 1],
-                     is_named ? walk_field(walk, target, value_str(key->value), written)
-                              : outline_entries(walk->lint->arena, target));
+        lint_writes(walk, literal->args[i + 1],
+                    is_named ? lint_field(walk, target, value_str(key->value), written)
+                             : type_union_entries(walk->lint->arena, target));
     }
 }
 
 // NULL if `expr` is not a variable, or is not to be followed.
-static const Expression *follow_variable(Lint *lint, const CelExpr *expr) {
+static const Expression *follow_variable(LintPolicy *lint, const CelExpr *expr) {
     Value slot = value_find(lint->policy->variable_slots, expression_variable_name(expr));
     if (!value_exists(slot) || ++lint->writes_followed > MAX_WRITES_FOLLOWED)
         return NULL;
@@ -35,35 +35,35 @@ static bool gives_an_argument(const CelExpr *expr) {
     return false;
 }
 
-void writes_check(const Walk *walk, const CelExpr *expr, Outline target) {
+void lint_writes(const LintExpression *walk, const CelExpr *expr, TypeUnion target) {
     Arena *arena = walk->lint->arena;
     const Expression *definition = follow_variable(walk->lint, expr);
     if (expr->kind == CEL_EXPR_STRUCT || expr->kind == CEL_EXPR_MAP)
         check_members(walk, expr, target);
     else if (definition)
-        writes_check(&(Walk){walk->lint, definition}, cel_program_tree(definition->program),
-                     target);
+        lint_writes(&(LintExpression){walk->lint, definition},
+                    cel_program_tree(definition->program), target);
     else if (expr->kind == CEL_EXPR_LOOP && cel_loop_unwraps(expr))
-        writes_check(walk, expr->args[2], target);
+        lint_writes(walk, expr->args[2], target);
     else if (expr->kind == CEL_EXPR_LOOP && expr->loop == CEL_LOOP_MAP)
-        writes_check(walk, expr->args[2], outline_items(arena, target));
+        lint_writes(walk, expr->args[2], type_union_items(arena, target));
     else if (expr->kind == CEL_EXPR_LIST || gives_an_argument(expr))
         for (size_t i = cel_is_call(expr, "_?_:_"); i < expr->arg_count; i++)
-            writes_check(walk, expr->args[i],
-                         expr->kind == CEL_EXPR_LIST ? outline_items(arena, target) : target);
+            lint_writes(walk, expr->args[i],
+                        expr->kind == CEL_EXPR_LIST ? type_union_items(arena, target) : target);
 }
 
 // ---- JSON Pointers ----
 
 // A pointer is read piece by piece, as in '/spec/containers/' + string(i) + '/image'.
 typedef struct {
-    Walk walk; // of the expression that holds `written`
-    Outline place;
+    LintExpression walk; // of the expression that holds `written`
+    TypeUnion place;
     Buf step;     // the text since the last '/'
     Str written;  // where that stands in the expression
     bool is_open; // a step has begun
     bool is_computed;
-} Pointer;
+} PatchPath;
 
 static bool is_list_step(Str step) {
     for (size_t i = 0; i < step.len; i++)
@@ -72,18 +72,18 @@ static bool is_list_step(Str step) {
     return step.len > 0;
 }
 
-static void end_step(Pointer *pointer) {
+static void end_step(PatchPath *pointer) {
     Arena *arena = pointer->walk.lint->arena;
     Str name = pointer_unescape(arena, buf_str(&pointer->step));
-    bool is_item = is_list_step(name) && outline_items(arena, pointer->place).count > 0;
+    bool is_item = is_list_step(name) && type_union_items(arena, pointer->place).count > 0;
     if (pointer->is_computed || is_item)
-        pointer->place = outline_entries(arena, pointer->place);
+        pointer->place = type_union_entries(arena, pointer->place);
     else if (pointer->is_open)
-        pointer->place = walk_field(&pointer->walk, pointer->place, name, pointer->written);
-    *pointer = (Pointer){pointer->walk, pointer->place, buf_in(arena), .is_open = true};
+        pointer->place = lint_field(&pointer->walk, pointer->place, name, pointer->written);
+    *pointer = (PatchPath){pointer->walk, pointer->place, buf_in(arena), .is_open = true};
 }
 
-static void read_literal(Pointer *pointer, const Walk *walk, const CelExpr *literal) {
+static void read_literal(PatchPath *pointer, const LintExpression *walk, const CelExpr *literal) {
     Str rest = value_str(literal->value), unread = literal->text;
     for (bool more = true; more;) {
         Str part;
@@ -101,10 +101,10 @@ static void read_literal(Pointer *pointer, const Walk *walk, const CelExpr *lite
     }
 }
 
-static void read_pieces(Pointer *pointer, const Walk *walk, const CelExpr *expr) {
+static void read_pieces(PatchPath *pointer, const LintExpression *walk, const CelExpr *expr) {
     const Expression *definition = follow_variable(walk->lint, expr);
     if (definition) {
-        read_pieces(pointer, &(Walk){walk->lint, definition},
+        read_pieces(pointer, &(LintExpression){walk->lint, definition},
                     cel_program_tree(definition->program));
         return;
     }
@@ -119,26 +119,26 @@ static void read_pieces(Pointer *pointer, const Walk *walk, const CelExpr *expr)
     }
     // Any other text may hold a '/'.
     bool is_index = cel_is_call(expr, "string") && expr->args[0]->type->kind != CEL_KIND_STRING &&
-                    outline_items(walk->lint->arena, pointer->place).count > 0;
+                    type_union_items(walk->lint->arena, pointer->place).count > 0;
     if (!pointer->is_open || !(is_index || cel_is_call(expr, "jsonpatch.escapeKey")))
-        pointer->place = outline_unknown();
+        pointer->place = type_union_unknown();
     pointer->is_computed = true;
 }
 
-static Outline follow_pointer(const Walk *walk, const CelExpr *expr) {
+static TypeUnion follow_pointer(const LintExpression *walk, const CelExpr *expr) {
     Arena *arena = walk->lint->arena;
     if (cel_is_call(expr, "_?_:_")) {
-        Outline first = follow_pointer(walk, expr->args[1]);
-        return outline_either(arena, first, follow_pointer(walk, expr->args[2]));
+        TypeUnion first = follow_pointer(walk, expr->args[1]);
+        return type_union_join(arena, first, follow_pointer(walk, expr->args[2]));
     }
-    Pointer pointer = {*walk, walk->lint->inputs[INPUT_OBJECT], buf_in(arena)};
+    PatchPath pointer = {*walk, walk->lint->inputs[INPUT_OBJECT], buf_in(arena)};
     read_pieces(&pointer, walk, expr);
     end_step(&pointer);
     return pointer.place;
 }
 
-void writes_check_patch(const Walk *walk, const CelExpr *patch) {
-    Outline target = {0};
+void lint_patch_writes(const LintExpression *walk, const CelExpr *patch) {
+    TypeUnion target = {0};
     const CelExpr *value = NULL;
     for (size_t i = 0; i + 1 < patch->arg_count; i += 2) {
         Str field = value_str(patch->args[i]->value);
@@ -150,5 +150,5 @@ void writes_check_patch(const Walk *walk, const CelExpr *patch) {
             value = patch->args[i + 1];
     }
     if (value)
-        writes_check(walk, value, target);
+        lint_writes(walk, value, target);
 }

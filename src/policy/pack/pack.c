@@ -61,7 +61,7 @@ bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag) {
             out->summary = value_str(value_field(annotations, "kubernetes.io/description"));
         if (!out->notice.len)
             out->notice = value_str(value_field(annotations, "usher.internal/notice"));
-        if (!settings_of_policy(arena, document, &out->settings, diag))
+        if (!pack_settings_read(arena, document, &out->settings, diag))
             return false;
     }
     return true;
@@ -104,7 +104,7 @@ static bool assign(Arena *arena, const Pack *pack, Assignment assignment, Str *l
         if (!str_vec_has(&names, setting->name) && !VEC_PUSH(arena, &names, setting->name))
             return diag_no_memory(diag);
         if (str_eq(setting->name, assignment.key) &&
-            !setting_literal(arena, setting, assignment.value, &literals[i], diag))
+            !pack_setting_literal(arena, setting, assignment.value, &literals[i], diag))
             return diag_fail(diag, NO_SPAN, "%.*s.%.*s %s", STR_ARG(pack->name),
                              STR_ARG(setting->name), diag->message);
     }
@@ -135,7 +135,7 @@ static bool edit_settings(Arena *arena, const Pack *pack, const Str *literals, P
                 return diag_no_memory(diag);
         } else if (setting->required) {
             diag_set_fix(diag, "add --set %.*s.%.*s=VALUE (%s: %.*s)", STR_ARG(pack->name),
-                         STR_ARG(setting->name), setting_type_name(setting->type),
+                         STR_ARG(setting->name), pack_setting_type_name(setting->type),
                          STR_ARG(setting->description));
             return diag_fail(diag, NO_SPAN, "the pack %.*s needs the setting '%.*s'",
                              STR_ARG(pack->name), STR_ARG(setting->name));

@@ -6,7 +6,7 @@
 // Annotations of a pack's policies:
 //   kubernetes.io/description   one line about the pack
 //   usher.internal/notice       what a user must be told before it acts
-//   usher.internal/check        what `usher install` checks for it: see doctor/foresight.h
+//   usher.internal/check        what `usher install` checks for it: see doctor/preinstall.h
 //   usher.internal/settings     YAML: see policy/pack/setting.h
 #pragma once
 

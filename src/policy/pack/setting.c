@@ -18,7 +18,7 @@ static const struct {
     [SETTING_OBJECT] = {"object", VALUE_MAP, "an object such as {\"name\": \"value\"}"},
 };
 
-const char *setting_type_name(SettingType type) {
+const char *pack_setting_type_name(PackSettingType type) {
     return types[type].name;
 }
 
@@ -34,9 +34,9 @@ static bool parse_yaml(Arena *arena, Str text, Value *out, Diag *diag) {
     return true;
 }
 
-static bool find_type(Str name, SettingType *out) {
+static bool find_type(Str name, PackSettingType *out) {
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        *out = (SettingType)i;
+        *out = (PackSettingType)i;
         if (str_is(name, types[i].name))
             return true;
     }
@@ -60,14 +60,14 @@ static int64_t int_or(Value value, int64_t fallback) {
 static bool required_keys_are_valid(const PackSetting *setting) {
     Value keys = setting->required_keys;
     for (size_t i = 0; i < value_member_count(keys); i++) {
-        SettingType type;
+        PackSettingType type;
         if (!find_type(value_str(keys.members[i].value), &type) || type == SETTING_SECONDS)
             return false;
     }
     return !value_exists(keys) || (keys.kind == VALUE_MAP && setting->type == SETTING_OBJECT);
 }
 
-bool settings_of_policy(Arena *arena, Node policy, PackSettingVec *out, Diag *diag) {
+bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *diag) {
     Node annotation =
         node_field(node_path(policy, "metadata.annotations"), "usher.internal/settings");
     Value declared;
@@ -209,7 +209,7 @@ static bool check_required_keys(const PackSetting *setting, Value object, Diag *
     Value keys = setting->required_keys;
     for (size_t i = 0; i < value_member_count(keys); i++) {
         Str key = value_str(keys.members[i].key);
-        SettingType type;
+        PackSettingType type;
         find_type(value_str(keys.members[i].value), &type);
         Value given = value_get(object, key);
         if (!value_exists(given))
@@ -223,7 +223,8 @@ static bool check_required_keys(const PackSetting *setting, Value object, Diag *
     return true;
 }
 
-bool setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out, Diag *diag) {
+bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
+                          Diag *diag) {
     Value value = value_string(typed);
     // YAML reads nothing as null, but `KEY=` is how people write an empty string.
     if (typed.len && !parse_yaml(arena, typed, &value, diag))

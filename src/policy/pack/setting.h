@@ -17,11 +17,11 @@ typedef enum {
     SETTING_BOOL,
     SETTING_STRING,
     SETTING_OBJECT,
-} SettingType;
+} PackSettingType;
 
 typedef struct {
     Str name, description;
-    SettingType type;
+    PackSettingType type;
     int64_t minimum, maximum; // of seconds and int
     bool required;
     Value required_keys; // of an object
@@ -30,12 +30,12 @@ typedef struct {
 
 typedef VEC(PackSetting) PackSettingVec;
 
-const char *setting_type_name(SettingType type);
+const char *pack_setting_type_name(PackSettingType type);
 
 // Appends the settings that a policy declares.
-MUST_USE bool settings_of_policy(Arena *arena, Node policy, PackSettingVec *out, Diag *diag);
+MUST_USE bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *diag);
 
 // Turns what a user typed into a CEL literal, in printable ASCII. A failure has no span, and its
 // message reads on from the setting's name: "must be ...".
-MUST_USE bool setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
-                              Diag *diag);
+MUST_USE bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
+                                   Diag *diag);

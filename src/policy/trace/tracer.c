@@ -1,15 +1,15 @@
-#include "policy/tracer.h"
+#include "policy/trace/tracer.h"
 
 #include "data/build.h"
 #include "data/diff.h"
-#include "policy/trace/clues.h"
-#include "policy/trace/shown.h"
+#include "policy/trace/breakdown.h"
+#include "policy/trace/format.h"
 
 #define TRACE_MEMORY_LIMIT (1024 * MIB)
 
 // One policy under one binding and with one param, or as far as matching got.
 typedef struct {
-    const Binding *binding;
+    const PolicyBinding *binding;
     bool matched, has_run, is_second;
     Str reason;
     Value params;
@@ -25,9 +25,9 @@ struct Tracer {
     Arena *arena;
     const PolicySet *set;
     const ClusterView *view;
-    const TraceOptions *options;
+    const TracerOptions *options;
     AdmitOptions admit_options; // as the caller had them
-    TraceObserver observer;
+    PolicyObserver observer;
     MapBuilder places; // from the address of a policy to its place in the set
     Account *accounts; // by that place
     bool is_second;
@@ -46,33 +46,33 @@ static bool is_wanted(const Tracer *tracer, const Policy *policy) {
 
 typedef struct {
     const char *sort;
-    const char *results[TRACE_CHANGED + 1];
-    Role role;
+    const char *results[POLICY_OUTCOME_MUTATED + 1];
+    ExpressionRole role;
     const Expression *expression;
     Str name;
 } Step;
 
-static Step step_of(const TraceEvent *event) {
+static Step step_of(const PolicyEvent *event) {
     const Policy *policy = event->policy;
     size_t at = event->index;
     switch (event->step) {
-    case TRACE_CONDITIONS:
+    case POLICY_EVENT_CONDITIONS:
         return (Step){"matchCondition",
                       {"true", "false", "error"},
                       ROLE_CONDITION,
                       &policy->conditions.items[at].expression,
                       policy->conditions.items[at].name};
-    case TRACE_VALIDATION:
+    case POLICY_EVENT_VALIDATION:
         return (Step){"validation",
                       {"true", "false", "error"},
                       ROLE_VALIDATION,
                       &policy->validations.items[at].expression};
-    case TRACE_MESSAGE:
+    case POLICY_EVENT_MESSAGE:
         return (Step){"messageExpression",
                       {NULL, "unusable", "error"},
                       ROLE_MESSAGE,
                       &policy->validations.items[at].message_expression};
-    case TRACE_AUDIT_ANNOTATION:
+    case POLICY_EVENT_AUDIT_ANNOTATION:
         return (Step){"auditAnnotation",
                       {NULL, "unusable", "error"},
                       ROLE_AUDIT_VALUE,
@@ -87,8 +87,8 @@ static Step step_of(const TraceEvent *event) {
     }
 }
 
-static Value changed_paths(Arena *arena, const TraceEvent *event) {
-    if (event->result != TRACE_CHANGED)
+static Value changed_paths(Arena *arena, const PolicyEvent *event) {
+    if (event->result != POLICY_OUTCOME_MUTATED)
         return NO_VALUE;
     Value patch = diff_patch(arena, event->before, event->patched);
     ListBuilder paths = {.arena = arena};
@@ -98,7 +98,7 @@ static Value changed_paths(Arena *arena, const TraceEvent *event) {
 }
 
 // The error of a step whose expression has a value: a patch that does not apply, a spent budget.
-static Value outer_error(const TraceEvent *event, Value clue) {
+static Value outer_error(const PolicyEvent *event, Value clue) {
     Str shown = value_text(clue, "value");
     if (event->error.len == 0 || (value_exists(clue) && shown.len == 0))
         return NO_VALUE;
@@ -106,19 +106,22 @@ static Value outer_error(const TraceEvent *event, Value clue) {
                                                   : value_string(event->error);
 }
 
-static void add_step(const Tracer *tracer, Entry *entry, const TraceEvent *event) {
+static void add_step(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
     Arena *arena = tracer->arena;
     Step step = step_of(event);
-    bool is_idle = event->step == TRACE_MUTATION && event->result == TRACE_PASSED;
-    bool is_explained = event->result == TRACE_FAILED || event->result == TRACE_ERROR ||
-                        (is_idle && !tracer->is_second) || tracer->options->policies.len > 0;
-    Value clue = is_explained ? clues_find(arena, event, step.role, step.expression) : NO_VALUE;
+    bool is_idle = event->step == POLICY_EVENT_MUTATION && event->result == POLICY_OUTCOME_PASS;
+    bool is_explained = event->result == POLICY_OUTCOME_FAIL ||
+                        event->result == POLICY_OUTCOME_ERROR || (is_idle && !tracer->is_second) ||
+                        tracer->options->policies.len > 0;
+    Value clue =
+        is_explained ? breakdown_expression(arena, event, step.role, step.expression) : NO_VALUE;
     Str text = cel_program_tree(step.expression->program)->text;
     list_add(&entry->steps,
              MAP_OF(arena, FIELD("step", value_cstr(step.sort)),
                     FIELD("index", value_int((int64_t)event->index)),
                     FIELD("name", step.name.len ? value_string(step.name) : NO_VALUE),
-                    FIELD("source", shown_place(arena, expression_locate(step.expression, text))),
+                    FIELD("source",
+                          trace_format_location(arena, expression_locate(step.expression, text))),
                     FIELD("result", value_cstr(step.results[event->result])),
                     FIELD("changed", changed_paths(arena, event)),
                     FIELD("error", outer_error(event, clue)), FIELD("explanation", clue)));
@@ -126,32 +129,32 @@ static void add_step(const Tracer *tracer, Entry *entry, const TraceEvent *event
 
 // ---- Events ----
 
-static void add_entry(const Tracer *tracer, Account *account, const Binding *binding, bool matched,
-                      Str reason) {
+static void add_entry(const Tracer *tracer, Account *account, const PolicyBinding *binding,
+                      bool matched, Str reason) {
     (void)VEC_PUSH(tracer->arena, &account->entries,
                    (Entry){binding, matched, .is_second = tracer->is_second, .reason = reason,
                            .steps = {.arena = tracer->arena}});
 }
 
-static void note_match(const Tracer *tracer, Account *account, const TraceEvent *event) {
+static void note_match(const Tracer *tracer, Account *account, const PolicyEvent *event) {
     static const char *const leads[] = {
-        [TRACE_POLICY_MATCH] = "",
-        [TRACE_NARROWING_MATCH] = "by --namespace-selector or --object-selector, ",
-        [TRACE_BINDING_MATCH] = "by the binding's matchResources, ",
+        [POLICY_EVENT_POLICY_MATCH] = "",
+        [POLICY_EVENT_SELECTORS_MATCH] = "by --namespace-selector or --object-selector, ",
+        [POLICY_EVENT_BINDING_MATCH] = "by the binding's matchResources, ",
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
-    if (event->result == TRACE_FAILED)
+    if (event->result == POLICY_OUTCOME_FAIL)
         add_entry(tracer, account, event->binding, false,
                   str_concat(tracer->arena, str_from(leads[event->step]), reason));
-    else if (event->step == TRACE_POLICY_MATCH)
+    else if (event->step == POLICY_EVENT_POLICY_MATCH)
         account->reason = reason;
-    else if (event->step == TRACE_BINDING_MATCH)
+    else if (event->step == POLICY_EVENT_BINDING_MATCH)
         add_entry(tracer, account, event->binding, true, account->reason);
 }
 
 // The last entry of a binding in this pass; with `is_fresh`, one that nothing has run under.
 // NULL if the arena is full.
-static Entry *find_entry(const Tracer *tracer, Account *account, const Binding *binding,
+static Entry *find_entry(const Tracer *tracer, Account *account, const PolicyBinding *binding,
                          bool is_fresh) {
     size_t count = account->entries.len;
     for (size_t i = count; i > 0; i--) {
@@ -174,57 +177,58 @@ static Value name_of_params(Arena *arena, Value params) {
         str_format(arena, "%.*s%s%.*s", STR_ARG(home), home.len ? "/" : "", STR_ARG(name)));
 }
 
-static void note_conditions(const Tracer *tracer, Entry *entry, const TraceEvent *event) {
+static void note_conditions(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
     entry->params = name_of_params(tracer->arena, event->subject->params);
-    if (event->result != TRACE_PASSED) {
-        entry->matched = event->result == TRACE_ERROR;
+    if (event->result != POLICY_OUTCOME_PASS) {
+        entry->matched = event->result == POLICY_OUTCOME_ERROR;
         if (!entry->matched)
             entry->reason = STR("a matchCondition is false");
         add_step(tracer, entry, event);
         return;
     }
     bool is_detailed = tracer->options->policies.len > 0 && !tracer->is_second;
-    for (TraceEvent one = *event;
+    for (PolicyEvent one = *event;
          is_detailed && entry->steps.len < event->policy->conditions.len && !entry->steps.failed;) {
         one.index = entry->steps.len;
         add_step(tracer, entry, &one);
     }
 }
 
-static void note_run(const Tracer *tracer, Account *account, const TraceEvent *event) {
-    Entry *entry = find_entry(tracer, account, event->binding, event->step == TRACE_CONDITIONS);
+static void note_run(const Tracer *tracer, Account *account, const PolicyEvent *event) {
+    Entry *entry =
+        find_entry(tracer, account, event->binding, event->step == POLICY_EVENT_CONDITIONS);
     if (!entry)
         return;
     entry->has_run = true;
-    if (event->step == TRACE_NO_PARAMS) {
+    if (event->step == POLICY_EVENT_NO_PARAMS) {
         entry->matched = false;
         entry->reason = STR("the binding's paramRef finds nothing, and its "
                             "parameterNotFoundAction is Allow");
-    } else if (event->step == TRACE_MISCONFIGURED) {
+    } else if (event->step == POLICY_EVENT_MISCONFIGURED) {
         list_add(&entry->steps, MAP_OF(tracer->arena, FIELD("step", value_cstr("configuration")),
                                        FIELD("result", value_cstr("error")),
                                        FIELD("error", value_string(event->error))));
-    } else if (event->step == TRACE_CONDITIONS) {
+    } else if (event->step == POLICY_EVENT_CONDITIONS) {
         note_conditions(tracer, entry, event);
-    } else if (event->step == TRACE_VALIDATION || event->step == TRACE_MUTATION ||
-               event->result != TRACE_PASSED) {
+    } else if (event->step == POLICY_EVENT_VALIDATION || event->step == POLICY_EVENT_MUTATION ||
+               event->result != POLICY_OUTCOME_PASS) {
         add_step(tracer, entry, event);
     }
 }
 
-static void observe(void *self, const TraceEvent *event) {
+static void observe(void *self, const PolicyEvent *event) {
     Tracer *tracer = self;
-    const TraceObserver *next = tracer->admit_options.observer;
+    const PolicyObserver *next = tracer->admit_options.observer;
     if (next)
         next->observe(next->self, event);
-    tracer->is_second |= event->step == TRACE_SECOND_PASS;
+    tracer->is_second |= event->step == POLICY_EVENT_SECOND_PASS;
     if (!event->policy)
         return;
     tracer->is_second &= event->policy->mutating;
     Value place = map_find(&tracer->places, address_of(event->policy));
     if (!value_exists(place))
         return;
-    TraceEvent own = *event;
+    PolicyEvent own = *event;
     own.matcher =
         &(Matcher){tracer->arena, tracer->view, event->matcher->request, event->matcher->object};
     if (event->match)
@@ -247,9 +251,9 @@ static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *p
     Match match = match_request(matcher, &policy->match);
     if (match.outcome == MATCH_NO_RULE)
         return match_explain(matcher, &policy->match, &match);
-    if (!options->judge_excluded && str_vec_has(excluded, matcher->request->namespace_name))
+    if (!options->evaluate_excluded && str_vec_has(excluded, matcher->request->namespace_name))
         return STR("the namespace is excluded");
-    if (!(options->phase & (policy->mutating ? PHASE_MUTATE : PHASE_VALIDATE)))
+    if (!(options->phase & (policy->mutating ? ADMIT_MUTATE : ADMIT_VALIDATE)))
         return STR("its phase was not run");
     if (policy->mutating && matcher->request->operation == OPERATION_DELETE)
         return STR("mutating policies do not run on a DELETE");
@@ -297,7 +301,7 @@ static void free_arena(void *arena) {
 }
 
 Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view,
-                     const TraceOptions *options, AdmitOptions *admit_options) {
+                     const TracerOptions *options, AdmitOptions *admit_options) {
     size_t count = policy_set_count(set);
     Tracer *tracer = ARENA_NEW(arena, Tracer, 1);
     Arena *own = ARENA_NEW(arena, Arena, 1);
@@ -316,7 +320,7 @@ Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view
     return tracer;
 }
 
-bool tracer_finish(Tracer *tracer, const Request *request, Value *out, Diag *diag) {
+bool tracer_finish(Tracer *tracer, const AdmissionRequest *request, Value *out, Diag *diag) {
     tracer->is_second = false;
     Matcher matcher = {tracer->arena, tracer->view, request, request->object};
     for (size_t i = 0; i < policy_set_count(tracer->set); i++) {

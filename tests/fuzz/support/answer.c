@@ -34,7 +34,7 @@ static Value patched(Arena *arena, Value object, Value response) {
     return result;
 }
 
-static void require_reply(Arena *arena, const Request *request, const Verdict *verdict,
+static void require_reply(Arena *arena, const AdmissionRequest *request, const Verdict *verdict,
                           bool may_patch, Str reply) {
     Value response = value_field(require_json(arena, "the reply", reply), "response");
     require_text(arena, "the uid", value_text(response, "uid"), request->uid);
@@ -53,7 +53,7 @@ bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const Ad
                           Buf *outcome) {
     FileView files = {engine->cluster};
     ClusterView view = file_view(&files);
-    Review review;
+    AdmissionReview review;
     Verdict verdict;
     Diag diag = {0};
     if (!review_parse(arena, body, &view, &review, &diag)) {
@@ -71,7 +71,7 @@ bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const Ad
         return false;
     }
     require_reply(arena, &review.request, &verdict,
-                  (options->phase & PHASE_MUTATE) && !options->warn_only, buf_str(&reply));
+                  (options->phase & ADMIT_MUTATE) && !options->warn_only, buf_str(&reply));
     buf_add(outcome, buf_str(&reply));
     return verdict.allowed;
 }

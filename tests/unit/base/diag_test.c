@@ -42,8 +42,8 @@ static void an_index_changes_no_position(void **state) {
     Source plain = {STR("f"), buf_str(&text)}, indexed = plain;
     assert_true(source_index(test_arena(), &indexed));
     for (size_t at = 0; at < text.len + 5000; at += 64) {
-        Position wanted = span_position((Span){&plain, at});
-        Position found = span_position((Span){&indexed, at});
+        SourcePosition wanted = span_position((Span){&plain, at});
+        SourcePosition found = span_position((Span){&indexed, at});
         assert_int_equal(found.line, wanted.line);
         assert_int_equal(found.column, wanted.column);
     }

@@ -2,7 +2,7 @@
 #include "cel/function.h"
 #include "cel/lib/authorizer.h"
 #include "data/build.h"
-#include "host/zones.h"
+#include "host/time_zones.h"
 #include "support/cel.h"
 
 static Value allow(void *self, Arena *arena, Value spec) {
@@ -12,7 +12,7 @@ static Value allow(void *self, Arena *arena, Value spec) {
 
 static Str find_zone(void *self, Str name) {
     (void)self;
-    return zones_find(name);
+    return time_zones_find(name);
 }
 
 static Value find_nothing(void *self, Arena *arena, const CelLookup *lookup) {
@@ -52,7 +52,7 @@ static Value run(const CelProgram *program, Arena *arena) {
 static void every_function_is_described(void **state) {
     (void)state;
     const char *previous = "";
-    for (CelRows rows = {0}; cel_next_row(&rows); previous = rows.row->name) {
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows); previous = rows.row->name) {
         const CelOverload *row = rows.row;
         bool is_operator = !char_is_alpha(row->name[0]);
         if (is_operator || (row->flags & CEL_HIDDEN) || strcmp(row->name, previous) == 0)
@@ -64,7 +64,7 @@ static void every_function_is_described(void **state) {
 
 static void every_example_is_true(void **state) {
     (void)state;
-    for (CelRows rows = {0}; cel_next_row(&rows);) {
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);) {
         const char *example = rows.row->example;
         if (!example)
             continue;
@@ -76,7 +76,7 @@ static void every_example_is_true(void **state) {
 
 static void a_function_is_refused_by_the_release_that_added_it(void **state) {
     (void)state;
-    for (CelRows rows = {0}; cel_next_row(&rows);)
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
         if (rows.row->example && rows.row->since && compile(rows.row->example, rows.row->since))
             fail_msg("1.%d accepts %s", rows.row->since, rows.row->example);
 }
@@ -91,7 +91,7 @@ static void leave_room(Arena *arena, size_t room) {
 
 static void a_full_arena_gives_an_error_and_never_a_wrong_answer(void **state) {
     (void)state;
-    for (CelRows rows = {0}; cel_next_row(&rows);) {
+    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);) {
         const CelProgram *program = rows.row->example ? compile(rows.row->example, 0) : NULL;
         for (size_t room = 0; program && room <= 2 * KIB; room += 16) {
             Arena arena = arena_make(MIB);

@@ -1,10 +1,10 @@
 #include "support/cel.h"
 
-#include "host/zones.h"
+#include "host/time_zones.h"
 
 static Str find_zone(void *self, Str name) {
     (void)self;
-    return zones_find(name);
+    return time_zones_find(name);
 }
 
 static const CelHost host = {.time_zone = find_zone};

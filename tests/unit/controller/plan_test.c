@@ -1,7 +1,7 @@
-#include "controller/plan.h"
+#include "controller/registration/plan.h"
 
-#include "controller/claims.h"
-#include "controller/record.h"
+#include "controller/registration/requirement.h"
+#include "controller/registration/state.h"
 #include "data/build.h"
 #include "offline/file_view.h"
 #include "support/catalog.h"
@@ -20,8 +20,8 @@
 static Plan plan_of(const char *config, const char *text, Value cleared) {
     Arena *arena = test_arena();
     const Catalog *catalog = test_catalog(config, LIST_OF(arena, test_config_map("c", text)), NULL);
-    if (catalog_is_broken(catalog, STR("c")))
-        fail_msg("%s\n%s", text, catalog->remarks.items[0].diag.message);
+    if (catalog_is_invalid(catalog, STR("c")))
+        fail_msg("%s\n%s", text, catalog->problems.items[0].diag.message);
     bool mutating = catalog->bound.items[0].policy->mutating;
     PlanInput input = {&catalog->config, mutating,
                        .claims = claims_of(arena, catalog, mutating, NO_VALUE), .cleared = cleared};
@@ -31,7 +31,7 @@ static Plan plan_of(const char *config, const char *text, Value cleared) {
 // The first that is not the guard.
 static Value entry_of(const char *config, const char *text) {
     Value entries = plan_of(config, text, NO_VALUE).entries;
-    return value_at(entries, str_is(plan_group_of(value_at(entries, 0)), PLAN_GUARD));
+    return value_at(entries, str_is(plan_group_of(value_at(entries, 0)), USHER_VALIDATOR_GROUP));
 }
 
 static const char *joined(const char *a, const char *b) {
@@ -67,12 +67,12 @@ static size_t compare_matches(const char *text, const ClusterView *view, size_t 
     assert_true(match_read_webhook(arena, entry_of("{}", text), &entry));
     size_t matched = 0;
     for (size_t i = 0; i < COUNT_OF(objects) * 6; i++) {
-        Request request;
+        AdmissionRequest request;
         Value object =
             value_with_path(arena, test_yaml(objects[i / 6]), "metadata.name", value_cstr("x"));
         assert_true(request_for_object(arena, object, NO_VALUE, STR("default"), NO_VALUE, view,
                                        &request, &(Diag){0}));
-        request.operation = (Operation)(i % 3);
+        request.operation = (AdmissionOperation)(i % 3);
         request.subresource = request.request_subresource = str_from(i % 6 < 3 ? "" : "status");
         Matcher matcher = {arena, view, &request, request.object};
         Match own = match_request(&matcher, &bound->policy->match);
@@ -205,9 +205,9 @@ static void failing_closed_on_nodes_is_warned_of(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
         Value config_maps = LIST_OF(test_arena(), test_config_map("c", text));
-        RemarkVec remarks = test_catalog(cases[i].config, config_maps, NULL)->remarks;
-        if (remarks.len != cases[i].warnings ||
-            (remarks.len > 0 && !strstr(remarks.items[0].diag.message, "keep new nodes")))
+        SourceProblemVec problems = test_catalog(cases[i].config, config_maps, NULL)->problems;
+        if (problems.len != cases[i].warnings ||
+            (problems.len > 0 && !strstr(problems.items[0].diag.message, "keep new nodes")))
             fail_msg("case %zu:\n%s", i, text);
     }
 }
@@ -240,7 +240,7 @@ static void only_cleared_members_fail_closed(void **state) {
 static Record written(const Record *old, Value groups, int64_t now, Str *text) {
     Arena *arena = test_arena();
     *text = record_write(arena, old, (Record){groups}, now);
-    Value annotations = MAP_OF(arena, FIELD(RECORD_ANNOTATION, value_string(*text)));
+    Value annotations = MAP_OF(arena, FIELD(USHER_STATE_ANNOTATION, value_string(*text)));
     return record_read(arena,
                        value_with_path(arena, NO_VALUE, "metadata.annotations", annotations));
 }

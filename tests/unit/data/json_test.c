@@ -23,7 +23,7 @@ static void only_a_whole_number_that_fits_is_an_int(void **state) {
     assert_int_equal(test_json("9223372036854775807").kind, VALUE_INT);
     assert_int_equal(test_json("9223372036854775808").kind, VALUE_DOUBLE);
     assert_int_equal(test_json("1e3").kind, VALUE_DOUBLE);
-    assert_int_equal(json_drop_point(test_json("1e3")).kind, VALUE_INT);
+    assert_int_equal(json_normalize_number(test_json("1e3")).kind, VALUE_INT);
 }
 
 static void errors_say_what_and_where(void **state) {
@@ -57,7 +57,7 @@ static void every_stop_is_found_at_every_place(void **state) {
         for (size_t at = 0; at < sizeof text; at++) {
             memset(text, at % 2 ? ' ' : 0x7F, sizeof text);
             text[at] = (char)byte;
-            Scanner scanner = scan_begin((Str){text, sizeof text});
+            JsonScanner scanner = scan_begin((Str){text, sizeof text});
             for (size_t from = 0; from <= sizeof text; from += 37)
                 assert_int_equal(scan_to_stop(&scanner, text + from) - text,
                                  stops && from <= at ? at : sizeof text);

@@ -8,7 +8,7 @@ static void agrees_with_the_c_library_on_the_calendar(void **state) {
     for (time_t moment = -62200000000; moment < 253500000000; moment += 9876543) {
         struct tm want;
         gmtime_r(&moment, &want);
-        CivilTime got = timetext_civil(moment);
+        CivilTime got = time_text_civil(moment);
         assert_int_equal(got.year, want.tm_year + 1900);
         assert_int_equal(got.month, want.tm_mon + 1);
         assert_int_equal(got.day, want.tm_mday);
@@ -39,8 +39,8 @@ static void reads_and_writes_times(void **state) {
         int64_t seconds;
         uint32_t nanoseconds;
         int offset;
-        if (timetext_parse_rfc3339(str_from(cases[i][0]), &seconds, &nanoseconds, &offset))
-            timetext_add_rfc3339(&text, seconds, nanoseconds, offset);
+        if (time_text_parse_rfc3339(str_from(cases[i][0]), &seconds, &nanoseconds, &offset))
+            time_text_add_rfc3339(&text, seconds, nanoseconds, offset);
         expect_text(cases[i][0], buf_str(&text), cases[i][1]);
     }
 }
@@ -67,8 +67,8 @@ static void reads_and_writes_durations(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Buf text = buf_in(test_arena());
         int64_t nanoseconds;
-        if (timetext_parse_duration(str_from(cases[i][0]), &nanoseconds))
-            timetext_add_duration(&text, nanoseconds);
+        if (time_text_parse_duration(str_from(cases[i][0]), &nanoseconds))
+            time_text_add_duration(&text, nanoseconds);
         expect_text(cases[i][0], buf_str(&text), cases[i][1]);
     }
 }

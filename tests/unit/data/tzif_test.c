@@ -36,7 +36,7 @@ static void follows_the_posix_rule(void **state) {
         int unused;
         int32_t offset;
         assert_true(
-            timetext_parse_rfc3339(str_from(cases[i].time), &moment, &nanoseconds, &unused));
+            time_text_parse_rfc3339(str_from(cases[i].time), &moment, &nanoseconds, &unused));
         assert_true(tzif_offset(zone_file(cases[i].rule), moment, &offset));
         if (offset != cases[i].minutes * 60)
             fail_msg("%s at %s: %d seconds", cases[i].rule, cases[i].time, offset);

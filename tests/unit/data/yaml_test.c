@@ -106,7 +106,7 @@ static void aliases_cannot_blow_up(void **state) {
 static void expect_place(const char *file, const char *want) {
     Node node = node_path(test_documents(file).items[0], "a.b");
     Span span = node_span_within(node, str_find(value_str(node.value), STR("here")), 4);
-    Position position = span_position(span);
+    SourcePosition position = span_position(span);
     Str text = str_slice(span.source->text, span.start, span.start + span.len);
     expect_text(
         file,

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "data/build.h"
-#include "doctor/check.h"
+#include "doctor/checks.h"
 
 #define POD "{metadata: {name: web-0, labels: {app: web}}, spec: {containers: [{name: web}]}}"
 #define SIDECAR(name)                                                                              \
@@ -23,7 +23,7 @@ typedef struct {
     const char *want;    // its first call fault, with "?" after a warning; NULL for none
     const char *failure; // of the API server's call
     bool knocked, proven, external;
-    Symptom knock;
+    DoctorSymptom knock;
     int64_t port; // 0: 9443
     const char *version, *pod, *policies, *peers, *api_servers, *bundle_prefix;
 } Case;
@@ -69,14 +69,15 @@ static const Case cases[] = {
 };
 // clang-format on
 
-static Fetched fetched(const char *yaml) {
-    return yaml ? (Fetched){{HAD_YES}, test_yaml(yaml)} : (Fetched){{HAD_ABSENT}};
+static KubeFetched fetched(const char *yaml) {
+    return yaml ? (KubeFetched){{KUBE_FETCH_OK}, test_yaml(yaml)}
+                : (KubeFetched){{KUBE_FETCH_NOT_FOUND}};
 }
 
-static Backend *backend_of(Arena *arena, const Case *test) {
-    Backend *backend = ARENA_NEW(arena, Backend, 1);
+static DoctorBackend *backend_of(Arena *arena, const Case *test) {
+    DoctorBackend *backend = ARENA_NEW(arena, DoctorBackend, 1);
     assert_non_null(backend);
-    *backend = (Backend){STR("hooks"), STR("web"), 443};
+    *backend = (DoctorBackend){STR("hooks"), STR("web"), 443};
     backend->service = fetched(test->external ? "spec: {type: ExternalName, externalName: a.test}"
                                               : "spec: {clusterIP: 10.96.0.9}");
     if (test->external)
@@ -85,25 +86,27 @@ static Backend *backend_of(Arena *arena, const Case *test) {
     backend->slices = backend->pods = fetched("[]");
     backend->network_policies = fetched(test->policies);
     backend->peer_authentications = fetched(test->peers);
-    Endpoint endpoint = {STR("10.0.0.1"), .port = test->port ? test->port : 9443, .ready = true,
-                         .pod_name = STR("web-0"), .pod = test_yaml(test->pod ? test->pod : POD)};
-    endpoint.knock = (Answer){{test->knocked ? HAD_YES : HAD_NOT}, .symptom = test->knock};
+    DoctorEndpoint endpoint = {STR("10.0.0.1"), .port = test->port ? test->port : 9443,
+                               .ready = true, .pod_name = STR("web-0"),
+                               .pod = test_yaml(test->pod ? test->pod : POD)};
+    endpoint.knock = (DoctorProxyReply){{test->knocked ? KUBE_FETCH_OK : KUBE_FETCH_FAILED},
+                                        .symptom = test->knock};
     assert_true(VEC_PUSH(arena, &backend->endpoints, endpoint));
     backend->ready_count = 1;
     return backend;
 }
 
 static void run_case(const Case *test, Str ca, int64_t now) {
-    static const DryRun untried;
+    static const DoctorDryRun untried;
     Arena *arena = test_arena();
-    Evidence evidence = {.now = now, .api_server_pods = fetched(test->api_servers)};
+    DoctorEvidence evidence = {.now = now, .api_server_pods = fetched(test->api_servers)};
     evidence.version.value = MAP_OF(arena, FIELD("gitVersion", value_cstr(test->version)));
-    assert_true(hooks_read(arena,
-                           test_yaml("{kind: ValidatingWebhookConfiguration, webhooks: [{"
-                                     "rules: [{}], clientConfig: {service: "
-                                     "{namespace: hooks, name: web}}}]}"),
-                           &evidence.hooks));
-    Hook *hook = evidence.hooks.items;
+    assert_true(doctor_read_webhooks(arena,
+                                     test_yaml("{kind: ValidatingWebhookConfiguration, webhooks: [{"
+                                               "rules: [{}], clientConfig: {service: "
+                                               "{namespace: hooks, name: web}}}]}"),
+                                     &evidence.hooks));
+    DoctorWebhook *hook = evidence.hooks.items;
     hook->examined = true;
     hook->dry_run = &untried;
     hook->backend = backend_of(arena, test);
@@ -111,16 +114,17 @@ static void run_case(const Case *test, Str ca, int64_t now) {
     hook->proof = str_from(test->proven ? "it answered" : "");
     Str message = str_from(test->failure);
     if (message.len)
-        assert_true(VEC_PUSH(arena, &hook->failures,
-                             ((CallFailure){.message = message, .symptom = symptom_of(message)})));
+        assert_true(
+            VEC_PUSH(arena, &hook->failures,
+                     ((DoctorCallFailure){.message = message, .symptom = symptom_of(message)})));
 
-    Report report = {arena, &evidence};
+    DoctorReport report = {arena, &evidence};
     for (const DoctorCheck *const *check = doctor_checks; *check && !report.findings.len; check++) {
         report.id = (*check)->id;
         if ((*check)->call_fault && (*check)->of_hook)
             (*check)->of_hook(&evidence, hook, &report);
     }
-    const Finding *first = report.findings.len ? report.findings.items[0] : NULL;
+    const DoctorFinding *first = report.findings.len ? report.findings.items[0] : NULL;
     expect_text(test->name,
                 first ? str_concat(arena, str_from(first->id),
                                    str_from(first->severity == SEVERITY_ERROR ? "" : "?"))

@@ -1,10 +1,10 @@
 #include "support/test.h"
 
-#include "doctor/check.h"
-#include "doctor/gate.h"
-#include "doctor/pod.h"
-#include "doctor/sample.h"
-#include "doctor/skeleton.h"
+#include "doctor/checks.h"
+#include "doctor/collect/read_only_guard.h"
+#include "doctor/evidence/pod.h"
+#include "doctor/samples/minimal_object.h"
+#include "doctor/samples/sample.h"
 #include "host/files.h"
 
 #define CALL                                                                                       \
@@ -15,7 +15,7 @@ static void errors_are_told_apart(void **state) {
     (void)state;
     static const struct {
         const char *message;
-        Symptom want;
+        DoctorSymptom want;
     } cases[] = {
         {CALL "context deadline exceeded", SYMPTOM_DEADLINE},
         {CALL "dial tcp 10.0.0.1:9876: i/o timeout", SYMPTOM_DIAL_TIMEOUT},
@@ -65,17 +65,17 @@ static void the_gate_lets_no_write_pass(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         KubeRequest request = {cases[i].method, str_from(cases[i].path)};
-        if (!gate_refusal(&request, false) != cases[i].passes ||
-            !gate_refusal(&request, true) != cases[i].passes_read_only)
+        if (!read_only_guard_refusal(&request, false) != cases[i].passes ||
+            !read_only_guard_refusal(&request, true) != cases[i].passes_read_only)
             fail_msg("%s %s", cases[i].method, cases[i].path);
     }
 }
 
 static void a_command_takes_each_word_whole(void **state) {
     (void)state;
-    Evidence evidence = {.options.kubectl_flags = STR("--context c")};
-    Report report = {test_arena(), &evidence, .id = "test"};
-    Finding *finding = report_error(&report, NULL, "%s", "a\033[2J");
+    DoctorEvidence evidence = {.options.kubectl_flags = STR("--context c")};
+    DoctorReport report = {test_arena(), &evidence, .id = "test"};
+    DoctorFinding *finding = doctor_error(&report, NULL, "%s", "a\033[2J");
     finding_command(finding, "echo % % % | kubectl get %",
                     WORDS(STR("it's $(x) 100%"), STR(""), STR("a\nb"), STR("deployment/web")));
     expect_text("the command", finding->fix.items[0].text,
@@ -115,11 +115,11 @@ static void samples_meet_selectors_and_schemas(void **state) {
                   "properties: {a: {type: string, enum: [one]}, d: {type: string},"
                   "b: {type: integer, minimum: 3, exclusiveMinimum: true},"
                   "c: {type: array, minItems: 1, items: {type: string, maxLength: 2}}}}}}");
-    expect_value("a skeleton", skeleton_of_schema(test_arena(), schema),
+    expect_value("a skeleton", minimal_object_of_schema(test_arena(), schema),
                  test_yaml("spec: {a: one, b: 4, c: [pr]}"));
     Value huge = test_yaml("{type: array, minItems: 999999999, items: "
                            "{type: array, minItems: 999999999, items: {type: boolean}}}");
-    assert_int_equal(value_item_count(skeleton_of_schema(test_arena(), huge)), 1);
+    assert_int_equal(value_item_count(minimal_object_of_schema(test_arena(), huge)), 1);
 }
 
 static void every_id_has_an_entry_and_every_entry_an_id(void **state) {

@@ -1,7 +1,7 @@
 #include "support/test.h"
 
 #include "base/base64.h"
-#include "doctor/response.h"
+#include "doctor/evidence/response.h"
 
 #define V1 "admission.k8s.io/v1"
 #define BETA "admission.k8s.io/v1beta1"
@@ -10,10 +10,10 @@
 
 typedef struct {
     const char *name, *answer, *patch; // the patch goes where the answer has %s
-    ResponseKind want;
+    DoctorResponseKind want;
     const char *words;
     const char *version;
-    HookKind kind;
+    DoctorWebhookKind kind;
 } Case;
 
 // clang-format off
@@ -32,7 +32,7 @@ static const Case cases[] = {
      .want = RESPONSE_MALFORMED, "not JSONPatch"},
     {"a patch that is no list", PATCHED, "{}", RESPONSE_MALFORMED, "not a JSON list"},
     {"a null patch", PATCHED, "null", RESPONSE_ALLOWED},
-    {"a validator's patch", PATCHED, "[]", RESPONSE_MALFORMED, "validating", V1, HOOK_VALIDATING},
+    {"a validator's patch", PATCHED, "[]", RESPONSE_MALFORMED, "validating", V1, WEBHOOK_VALIDATING},
     {"an older version", "{apiVersion: " BETA ", response: {uid: u}}", .want = RESPONSE_MALFORMED,
      "answers in " BETA},
     {"a newer version", REPLY("allowed: true"), .want = RESPONSE_MALFORMED, "answers in " V1, BETA},
@@ -42,7 +42,7 @@ static const Case cases[] = {
 };
 // clang-format on
 
-static Response respond(const Case *one) {
+static DoctorResponse respond(const Case *one) {
     Arena *arena = test_arena();
     Buf text = buf_in(arena);
     Str before, after;
@@ -52,15 +52,15 @@ static Response respond(const Case *one) {
     buf_add(&text, str_skip(after, has_patch));
     Str sent = str_format(arena, "{apiVersion: %s, request: {uid: u, object: {a: {}}}}",
                           one->version ? one->version : V1);
-    DirectReview review = {.sent = test_yaml(sent.ptr),
-                           {{HAD_YES}, .status = 200, .json = test_yaml(buf_cstr(&text))}};
-    return response_of_review(arena, &(Hook){one->kind}, &review);
+    DoctorReview review = {.sent = test_yaml(sent.ptr),
+                           {{KUBE_FETCH_OK}, .status = 200, .json = test_yaml(buf_cstr(&text))}};
+    return response_of_review(arena, &(DoctorWebhook){one->kind}, &review);
 }
 
 static void answers_are_judged_as_the_api_server_would(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Response got = respond(&cases[i]);
+        DoctorResponse got = respond(&cases[i]);
         if (got.kind != cases[i].want)
             fail_msg("%s: kind %d, not %d: %.*s", cases[i].name, got.kind, cases[i].want,
                      STR_ARG(got.text));
@@ -71,11 +71,11 @@ static void answers_are_judged_as_the_api_server_would(void **state) {
 
 static void the_first_failing_operation_is_named(void **state) {
     (void)state;
-    Response got = respond(&(Case){.answer = PATCHED,
-                                   "[{\"op\":\"add\",\"path\":\"/a/b\",\"value\":{}},"
-                                   "{\"op\":\"add\",\"path\":\"/a/b/c\",\"value\":1},"
-                                   "{\"op\":\"add\",\"path\":\"/x/y\",\"value\":1},"
-                                   "{\"op\":\"remove\",\"path\":\"/z\"}]"});
+    DoctorResponse got = respond(&(Case){.answer = PATCHED,
+                                         "[{\"op\":\"add\",\"path\":\"/a/b\",\"value\":{}},"
+                                         "{\"op\":\"add\",\"path\":\"/a/b/c\",\"value\":1},"
+                                         "{\"op\":\"add\",\"path\":\"/x/y\",\"value\":1},"
+                                         "{\"op\":\"remove\",\"path\":\"/z\"}]"});
     assert_int_equal(got.kind, RESPONSE_BAD_PATCH);
     expect_text("path", value_text(got.operation, "path"), "/x/y");
 }

@@ -56,7 +56,7 @@ static void served_versions_of_a_crd(void **state) {
     KindInfoVec kinds = {0};
     assert_true(kinds_of_crd(test_arena(), crd, &kinds));
     expect_text("versions", describe(&kinds), "a.io/v1 oxen cluster;");
-    assert_int_equal(kinds.items[0].conversion, CONVERSION_RELABEL);
+    assert_int_equal(kinds.items[0].conversion, CONVERSION_API_VERSION_ONLY);
 }
 
 static void guessed_plurals(void **state) {

@@ -170,7 +170,7 @@ static void options_narrow_every_binding(void **state) {
          .policy_options = {.object_selector = STR_INIT("a=b")}},
         {"excluded", VALIDATES("false"), .policy_options = {.excluded_namespaces = {&team, 1}}},
         {"but judged", VALIDATES("false"), .policy_options = {.excluded_namespaces = {&team, 1}},
-         .options = {.judge_excluded = true}, .denied = "false"},
+         .options = {.evaluate_excluded = true}, .denied = "false"},
     };
     EXPECT_ADMIT(cases);
     assert_true(admit_case(&cases[4]).excluded);

@@ -2,7 +2,7 @@
 // can give are compared in tests/e2e/test_schemas*.py.
 #include "data/build.h"
 #include "data/json.h"
-#include "k8s/schema.h"
+#include "k8s/schema/schema.h"
 #include "support/test.h"
 
 static const Gvk pod_kind = {STR_INIT(""), STR_INIT("v1"), STR_INIT("Pod")};
@@ -23,7 +23,7 @@ static Str merged(const Schema *schema, const char *object, const char *patch) {
 static Str settled(const Schema *schema, Value before, const char *after, bool strict) {
     Value out;
     Diag diag = {0};
-    if (schema_settle(test_arena(), schema, before, test_yaml(after), strict, &out, &diag))
+    if (schema_decode(test_arena(), schema, before, test_yaml(after), strict, &out, &diag))
         return json_text(test_arena(), out);
     return str_copy(test_arena(), str_from(diag.message));
 }
@@ -58,18 +58,18 @@ static void unchanged_parts_stay_shared(void **state) {
     Arena *arena = test_arena();
     Diag diag = {0};
     Value pod, same, changed;
-    assert_true(schema_settle(arena, pod_schema(), NO_VALUE,
+    assert_true(schema_decode(arena, pod_schema(), NO_VALUE,
                               test_yaml("spec: {containers: [{name: a}, {name: b, resources: "
                                         "{limits: {cpu: 1}}}], volumes: [{name: v}]}"),
                               true, &pod, &diag));
-    assert_true(schema_settle(arena, pod_schema(), NO_VALUE, pod, true, &same, &diag));
+    assert_true(schema_decode(arena, pod_schema(), NO_VALUE, pod, true, &same, &diag));
     assert_true(value_same(same, pod));
     assert_true(schema_merge(arena, pod_schema(), pod, value_copy(arena, pod), &same, &diag));
     assert_true(value_same(same, pod));
 
     Value patch = test_yaml("spec: {containers: [{name: a, image: x}]}");
     assert_true(schema_merge(arena, pod_schema(), pod, patch, &changed, &diag));
-    assert_true(schema_settle(arena, pod_schema(), pod, changed, false, &changed, &diag));
+    assert_true(schema_decode(arena, pod_schema(), pod, changed, false, &changed, &diag));
     assert_false(value_equal(changed, pod));
     assert_true(value_same(value_path(changed, "spec.volumes"), value_path(pod, "spec.volumes")));
     assert_true(value_same(value_at(value_path(changed, "spec.containers"), 1),
@@ -100,7 +100,7 @@ static void an_older_cluster_gets_no_stray_changes(void **state) {
     Value before = test_yaml("{metadata: {creationTimestamp: null}, spec: {containers: []}}"), out;
     Value after = value_with_path(test_arena(), before, "metadata.name", value_cstr("p"));
     Diag diag = {0};
-    assert_true(schema_settle(test_arena(), pod_schema(), before, after, true, &out, &diag));
+    assert_true(schema_decode(test_arena(), pod_schema(), before, after, true, &out, &diag));
     assert_true(value_same(out, after));
 }
 
@@ -218,7 +218,7 @@ static void long_lists(void **state) {
     assert_true(schema_merge(&arena, pod_schema(), pod,
                              value_with_path(&arena, NO_VALUE, "spec.volumes", list_finish(&patch)),
                              &out, &diag));
-    assert_true(schema_settle(&arena, pod_schema(), pod, out, false, &out, &diag));
+    assert_true(schema_decode(&arena, pod_schema(), pod, out, false, &out, &diag));
     assert_int_equal(value_item_count(value_path(out, "spec.volumes")), COUNT + COUNT / 2);
     arena_free(&arena);
 }
@@ -239,7 +239,7 @@ static void a_full_arena_is_a_failure(void **state) {
         const Schema *schema;
         Diag diag = {0};
         if (schema_merge(&arena, pod_schema(), pod, patch, &out, &diag) &&
-            schema_settle(&arena, pod_schema(), pod, out, false, &out, &diag) &&
+            schema_decode(&arena, pod_schema(), pod, out, false, &out, &diag) &&
             schema_from_crd(&arena, definition, STR("v1"), &schema, &diag) &&
             schema_from_openapi(&arena, openapi, pod_kind, &schema, &diag)) {
             want = value_exists(want) ? want : value_copy(test_arena(), out);

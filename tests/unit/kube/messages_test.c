@@ -67,7 +67,7 @@ static void events_are_the_same_however_the_stream_is_cut(void **state) {
 static void an_event_has_a_size_limit(void **state) {
     (void)state;
     Buf line = {0};
-    buf_add_repeat(&line, 'x', KUBE_MAX_EVENT + 1);
+    buf_add_repeat(&line, 'x', KUBE_MAX_WATCH_EVENT + 1);
     expect_text("at it", feed(str_skip(buf_str(&line), 1), 8 * MIB), "");
     expect_text("over it", feed(buf_str(&line), 8 * MIB), "a watch event is over 32 MiB");
     buf_free(&line);
@@ -91,9 +91,9 @@ static void a_plugins_answer_is_checked(void **state) {
         Arena *arena = test_arena();
         Str output = str_format(arena, "kind: ExecCredential\napiVersion: %s\nstatus: %s",
                                 cases[i][0], cases[i][1]);
-        KubeIssued issued;
+        KubeExecCredential issued;
         Diag diag = {0};
-        Str got = kube_plugin_parse(arena, STR("v"), output, &issued, &diag)
+        Str got = kube_exec_parse(arena, STR("v"), output, &issued, &diag)
                       ? str_format(arena, "%lld", (long long)issued.expires_at)
                       : str_from(diag.message);
         expect_text(cases[i][1], got, cases[i][2]);
@@ -115,7 +115,7 @@ static void rules_follow_from_needs(void **state) {
     KindInfo goose = {kinds[2], STR("geese")};
     needs = (PolicyNeeds){.namespaces = STR("p"), .authorizer = STR("p")};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        assert_true(VEC_PUSH(arena, &needs.watches, (WatchNeed){kinds[i], STR("team")}));
+        assert_true(VEC_PUSH(arena, &needs.watches, (PolicyWatch){kinds[i], STR("team")}));
     assert_true(
         kube_rules_by_namespace(arena, &needs, &(KindInfoVec){&goose, 1, 1}, &rules, &guessed));
     expect_value(

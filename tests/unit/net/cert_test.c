@@ -46,9 +46,9 @@ static void a_chain_is_described(void **state) {
     assert_int_equal(first->not_after, NOW + 30 * DAY);
     assert_true(first->made_by_usher && !first->is_ca && chain.items[1].is_ca);
 
-    assert_true(cert_is_due(first, NOW - DAY));
-    assert_false(cert_is_due(first, NOW + 19 * DAY));
-    assert_true(cert_is_due(first, NOW + 20 * DAY));
+    assert_true(cert_needs_renewal(first, NOW - DAY));
+    assert_false(cert_needs_renewal(first, NOW + 19 * DAY));
+    assert_true(cert_needs_renewal(first, NOW + 20 * DAY));
 }
 
 static void a_leaf_ends_with_its_ca(void **state) {

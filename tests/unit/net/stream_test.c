@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     uv_loop_t loop;
-    Address address;
+    SocketAddress address;
     End client, server;
     CertPair ca, leaf;
 } Link;
@@ -23,10 +23,10 @@ typedef struct {
 static void on_event(void *owner, StreamEvent event) {
     End *end = owner;
     end->connected |= event == STREAM_CONNECTED;
-    end->secured |= event == STREAM_SECURED;
+    end->secured |= event == STREAM_TLS_READY;
     end->flushed |= event == STREAM_FLUSHED;
     end->not_tls |= event == STREAM_NOT_TLS;
-    end->broken |= event == STREAM_BROKEN;
+    end->broken |= event == STREAM_ERROR;
     if (event != STREAM_READABLE)
         return;
     char buffer[5000];
@@ -114,10 +114,10 @@ static void tls_follows_plain_bytes(void **state) {
     accept_tls(link);
     start_tls(link, "127.0.0.1");
     run_until(link, &link->client.secured);
-    assert_null(stream_peer_problem(link->client.stream));
+    assert_null(stream_verify_error(link->client.stream));
     assert_true(stream_write(link->client.stream, STR("secret")));
     expect_received(link, &link->server, STR("secret"));
-    assert_string_equal(stream_peer_problem(link->server.stream), "none was presented");
+    assert_string_equal(stream_verify_error(link->server.stream), "none was presented");
 }
 
 static void a_large_write_is_queued_and_ends_whole(void **state) {
@@ -130,7 +130,7 @@ static void a_large_write_is_queued_and_ends_whole(void **state) {
         buf_add_uint(&text, i * 1000003);
     assert_true(stream_write(link->server.stream, buf_str(&text)));
     assert_true(stream_queued(link->server.stream) > 0);
-    stream_finish(link->server.stream);
+    stream_shutdown(link->server.stream);
     run_until(link, &link->client.ended);
     assert_true(link->server.flushed);
     expect_received(link, &link->client, buf_str(&text));

@@ -1,5 +1,5 @@
 // What admit does when the view has no answer, or the arena no room.
-#include "policy/evaluate.h"
+#include "policy/standalone.h"
 #include "support/policy.h"
 
 // What every question gets from the view below, and how many it was asked.
@@ -58,7 +58,7 @@ static bool admit_blind(AdmitCase row, FactState state, Verdict *verdict) {
     questions = 0;
     pending = false;
     Diag diag = {0};
-    return admit(test_arena(), fixture.set, &fixture.request, &view, &(AdmitOptions){PHASE_BOTH},
+    return admit(test_arena(), fixture.set, &fixture.request, &view, &(AdmitOptions){ADMIT_BOTH},
                  verdict, &diag);
 }
 
@@ -172,7 +172,7 @@ static void a_full_arena_gives_no_verdict(void **state) {
             Diag diag = {0};
             fixture.files.assumptions = (StrVec){0};
             has_verdict = admit(&arena, fixture.set, &fixture.request, &fixture.view,
-                                &(AdmitOptions){PHASE_BOTH}, &got, &diag);
+                                &(AdmitOptions){ADMIT_BOTH}, &got, &diag);
             assert_int_equal(got.allowed, has_verdict && want.allowed);
             if (has_verdict)
                 expect_value(cases[i].name, got.object, want.object);
@@ -183,18 +183,18 @@ static void a_full_arena_gives_no_verdict(void **state) {
     }
 }
 
-static bool evaluate(const char *text, Value params, Evaluated *out, Diag *diag) {
+static bool evaluate(const char *text, Value params, StandaloneResult *out, Diag *diag) {
     static Source source;
     source = (Source){STR("expression"), str_from(text)};
     Fixture fixture;
     fixture_load(&(AdmitCase){text}, &fixture);
-    Evaluation evaluation = {&source, &fixture.request, params};
-    return evaluate_expression(test_arena(), &evaluation, &fixture.view, out, diag);
+    StandaloneExpression evaluation = {&source, &fixture.request, params};
+    return standalone_evaluate(test_arena(), &evaluation, &fixture.view, out, diag);
 }
 
 static void one_expression_on_its_own(void **state) {
     (void)state;
-    Evaluated out;
+    StandaloneResult out;
     Diag diag = {0};
     assert_true(evaluate("Object{a: [namespaceObject.metadata.name, request.name], b: params}",
                          value_int(1), &out, &diag));

@@ -1,6 +1,6 @@
 #include "data/json.h"
 #include "offline/layered_view.h"
-#include "policy/evaluate.h"
+#include "policy/standalone.h"
 #include "support/policy.h"
 
 #define POD(where, name, labels)                                                                   \
@@ -12,10 +12,10 @@
 // The value as JSON, or the error.
 static const char *evaluated(const Fixture *fixture, const ClusterView *view, const char *text) {
     Source source = {STR("test"), str_from(text)};
-    Evaluated got;
+    StandaloneResult got;
     Diag diag = {0};
-    if (!evaluate_expression(test_arena(), &(Evaluation){&source, &fixture->request}, view, &got,
-                             &diag))
+    if (!standalone_evaluate(test_arena(), &(StandaloneExpression){&source, &fixture->request},
+                             view, &got, &diag))
         fail_msg("%s: %s", text, diag.message);
     return value_exists(got.value) ? json_text(test_arena(), got.value).ptr
                                    : str_copy(test_arena(), got.error).ptr;
@@ -103,7 +103,7 @@ static void watches_follow_from_every_expression(void **state) {
     const PolicyNeeds *needs = policy_set_needs(fixture.set);
     Buf text = buf_in(test_arena());
     for (size_t i = 0; i < needs->watches.len; i++) {
-        WatchNeed need = needs->watches.items[i];
+        PolicyWatch need = needs->watches.items[i];
         buf_printf(&text, "%.*s/%.*s/%.*s ", STR_ARG(need.gvk.kind), STR_ARG(need.namespace_name),
                    STR_ARG(need.label_selector));
     }

@@ -62,7 +62,7 @@ static void json_patches(void **state) {
          "expression: 'object.x == 1'}]",
          .request = "object: null, oldObject: {apiVersion: v1, kind: Pod, metadata: {name: x}}"},
         {"the validating phase does not mutate", "mutations: [" SET_B "]",
-         .options = {PHASE_VALIDATE}},
+         .options = {ADMIT_VALIDATE}},
     };
     EXPECT_ADMIT(cases);
 }
@@ -217,7 +217,7 @@ static void warning_modes(void **state) {
                      "/data/e, /data/f and 1 more\"]"},
         {"and validates what would have been", "mutations: [" SET_B "]", .documents =
          LATER_POLICY("Validating", VALIDATES("has(object.data.b)"), "validationActions: [Deny]"),
-         .options = {PHASE_VALIDATE, .warn_only = true}},
+         .options = {ADMIT_VALIDATE, .warn_only = true}},
     };
     EXPECT_ADMIT(cases);
 }

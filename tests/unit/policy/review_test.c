@@ -11,7 +11,7 @@
     "{group: autoscaling, version: " version ", resource: horizontalpodautoscalers}"
 #define PODS "resource: {version: v1, resource: pods}"
 
-static Str describe(const Request *request) {
+static Str describe(const AdmissionRequest *request) {
     return str_format(
         test_arena(), "%.*s %.*s/%.*s as %.*s/%.*s %.*s, %.*s/%.*s",
         STR_ARG(operation_name(request->operation)), STR_ARG(request->resource.version),
@@ -24,7 +24,7 @@ static Str describe(const Request *request) {
 static Str parse(Str body) {
     Fixture fixture;
     fixture_load(&(AdmitCase){"view"}, &fixture);
-    Review review;
+    AdmissionReview review;
     Diag diag = {0};
     if (!review_parse(test_arena(), body, &fixture.view, &review, &diag))
         return str_copy(test_arena(), str_from(diag.message));
@@ -90,7 +90,7 @@ static void a_manifest_gets_the_namespace_of_its_scope(void **state) {
     Fixture fixture;
     fixture_load(&(AdmitCase){"view"}, &fixture);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Request request;
+        AdmissionRequest request;
         Diag diag = {0};
         assert_true(request_for_object(test_arena(), test_yaml(cases[i][0]), NO_VALUE,
                                        STR("context"), NO_VALUE, &fixture.view, &request, &diag));
@@ -105,7 +105,7 @@ static Value reply_to(AdmitCase row) {
     fixture_load(&row, &fixture);
     Verdict verdict = admit_fixture(&row, &fixture);
     Buf reply = buf_in(test_arena());
-    Review review = {STR("admission.k8s.io/v1beta1"), fixture.request};
+    AdmissionReview review = {STR("admission.k8s.io/v1beta1"), fixture.request};
     assert_true(review_write_reply(test_arena(), &review, &verdict, &reply));
     return test_json(buf_cstr(&reply));
 }

@@ -50,7 +50,7 @@ static void denials(void **state) {
          .denied = "failed expression: false"},
         {"reviews are exempt", FALSE_VALIDATION,
          .request = "object: {apiVersion: authentication.k8s.io/v1, kind: TokenReview}"},
-        {"the mutating phase does not validate", FALSE_VALIDATION, .options = {PHASE_MUTATE}},
+        {"the mutating phase does not validate", FALSE_VALIDATION, .options = {ADMIT_MUTATE}},
     };
     EXPECT_ADMIT(cases);
 }
@@ -286,10 +286,10 @@ static void outcomes_say_what_each_policy_did(void **state) {
         PolicyEffect effect;
         const char *error;
     } cases[] = {
-        {{"passed", VALIDATES("true")}, POLICY_PASSED, ""},
-        {{"denied", FALSE_VALIDATION}, POLICY_DENIED, ""},
-        {{"warned", FAILING, WARN}, POLICY_WARNED, FAILURE},
-        {{"ignored", FAILING ", failurePolicy: Ignore"}, POLICY_PASSED, FAILURE},
+        {{"passed", VALIDATES("true")}, POLICY_EFFECT_PASSED, ""},
+        {{"denied", FALSE_VALIDATION}, POLICY_EFFECT_DENIED, ""},
+        {{"warned", FAILING, WARN}, POLICY_EFFECT_WARNED, FAILURE},
+        {{"ignored", FAILING ", failurePolicy: Ignore"}, POLICY_EFFECT_PASSED, FAILURE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Verdict verdict = admit_case(&cases[i].row);

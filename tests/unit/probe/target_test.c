@@ -53,8 +53,8 @@ static void failures_get_their_causes(void **state) {
     Diag diag = {0};
     assert_true(health_target_parse(test_arena(), STR("kube-apiserver@a.example"), &target, &diag));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        HealthVerdict verdict = health_judge(test_arena(), &target, &(HealthTrust){0},
-                                             &(HealthAttempt){&cases[i].failure});
+        HealthVerdict verdict = health_diagnose(test_arena(), &target, &(HealthTlsOptions){0},
+                                                &(HealthAttempt){&cases[i].failure});
         assert_string_equal(verdict.cause, cases[i].cause);
         assert_true(str_contains(verdict.fix, str_from(cases[i].fix)));
     }

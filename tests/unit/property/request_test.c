@@ -67,12 +67,12 @@ static bool answer(Str body, Buf *replies) {
     Arena arena = arena_make(16 * MIB);
     FileView files = {fixture.files.cluster};
     ClusterView view = file_view(&files);
-    Review review;
+    AdmissionReview review;
     Verdict verdict;
     Diag diag = {0};
     bool is_review = review_parse(&arena, body, &view, &review, &diag);
     if (is_review) {
-        assert_true(admit(&arena, fixture.set, &review.request, &view, &(AdmitOptions){PHASE_BOTH},
+        assert_true(admit(&arena, fixture.set, &review.request, &view, &(AdmitOptions){ADMIT_BOTH},
                           &verdict, &diag));
         assert_true(review_write_reply(&arena, &review, &verdict, replies));
     }

@@ -1,5 +1,5 @@
 // Traces, from the policy to the text that a person reads.
-#include "policy/tracer.h"
+#include "policy/trace/tracer.h"
 #include "report/trace_text.h"
 #include "support/policy.h"
 
@@ -7,11 +7,11 @@ static Str trace_of(const AdmitCase *row, const char *only) {
     Fixture fixture;
     fixture_load(row, &fixture);
     Str name = str_from(only);
-    TraceOptions options = {{&name, only ? 1 : 0}};
+    TracerOptions options = {{&name, only ? 1 : 0}};
     Value trace;
     Diag diag = {0};
     AdmitCase watched = *row;
-    watched.options.phase = PHASE_BOTH;
+    watched.options.phase = ADMIT_BOTH;
     Tracer *tracer =
         tracer_start(test_arena(), fixture.set, &fixture.view, &options, &watched.options);
     assert_non_null(tracer);

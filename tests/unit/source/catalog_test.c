@@ -1,8 +1,8 @@
 #include "source/catalog.h"
 
-#include "controller/claims.h"
+#include "controller/registration/requirement.h"
 #include "data/build.h"
-#include "source/contract.h"
+#include "source/well_known.h"
 #include "support/catalog.h"
 #include "support/test.h"
 
@@ -32,8 +32,8 @@ static void last_good_version_stands_in(void **state) {
     for (int again = 0; again < 2; again++) {
         catalog = test_catalog("{}", broken, catalog);
         assert_int_equal(catalog->bound.len, 2);
-        assert_true(catalog_is_broken(catalog, STR("a")));
-        assert_int_equal(catalog->remarks.len, 1);
+        assert_true(catalog_is_invalid(catalog, STR("a")));
+        assert_int_equal(catalog->problems.len, 1);
     }
     assert_int_equal(test_catalog("{}", broken, NULL)->bound.len, 1);
     catalog = test_catalog("{}", ALL(holding("b", "q")), catalog);
@@ -46,8 +46,8 @@ static void older_config_map_keeps_a_name(void **state) {
           old = made_at(holding("b", "p"), "2025-01");
     const Catalog *catalog = test_catalog("{}", ALL(young, old), NULL);
     expect_text("home", home_of(catalog, "p"), "b");
-    expect_text("blamed", catalog->remarks.items[0].config_map, "a");
-    assert_true(catalog->remarks.items[0].is_error);
+    expect_text("blamed", catalog->problems.items[0].config_map, "a");
+    assert_true(catalog->problems.items[0].is_error);
 
     Value broken = made_at(test_config_map("b", BROKEN), "2025-01");
     expect_text("over a last good one",
@@ -97,10 +97,10 @@ static void config_is_checked(void **state) {
         {"{kubernetesVersion: '2'}", .error = "kubernetesVersion: must be 1.22"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        ClusterConfig config;
+        UsherConfig config;
         Diag diag = {0};
-        bool read = config_read(test_arena(), STR("usher"), STR("own"), test_yaml(cases[i].data),
-                                &config, &diag);
+        bool read = usher_config_read(test_arena(), STR("usher"), STR("own"),
+                                      test_yaml(cases[i].data), &config, &diag);
         assert_int_equal(read, !cases[i].error);
         Buf excluded = buf_in(test_arena());
         for (size_t j = 0; read && j < config.options.excluded_namespaces.len; j++)
@@ -118,12 +118,12 @@ static void sources_count_only_names_and_data(void **state) {
     Value a = test_config_map("a", "1"), b = test_config_map("b", "2");
     Value other = test_yaml("{metadata: {name: kube-root-ca.crt}, data: {a: b}}");
     Value config = test_yaml("{metadata: {name: usher-config}, data: {mode: warn}}");
-    Str plain = contract_sources(arena, STR("usher"), ALL(a, b));
+    Str plain = usher_sources_digest(arena, STR("usher"), ALL(a, b));
     // An installer of one release must recognise what a server of another has registered.
     expect_text("pinned", plain, "62087e35e406b31b1738d2e35108ae2b");
     assert_true(
-        str_eq(plain, contract_sources(arena, STR("usher"), ALL(made_at(b, "x"), other, a))));
-    assert_false(str_eq(plain, contract_sources(arena, STR("usher"), ALL(a, b, config))));
+        str_eq(plain, usher_sources_digest(arena, STR("usher"), ALL(made_at(b, "x"), other, a))));
+    assert_false(str_eq(plain, usher_sources_digest(arena, STR("usher"), ALL(a, b, config))));
 }
 
 int main(void) {

@@ -11,7 +11,7 @@ static void passes_over_tests_but_not_other_objects(void **state) {
                            "params.yaml: '{apiVersion: v1, kind: ConfigMap}'\n");
     NodeVec documents = {0};
     DiagVec warnings = {0};
-    assert_true(config_map_read(test_arena(), &(ClusterConfig){.name = STR("usher")}, STR("own"),
+    assert_true(config_map_read(test_arena(), &(UsherConfig){.name = STR("usher")}, STR("own"),
                                 data, &documents, &warnings, &(Diag){0}));
     assert_int_equal(documents.len, 1);
     assert_int_equal(warnings.len, 1);

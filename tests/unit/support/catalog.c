@@ -1,7 +1,7 @@
 #include "support/catalog.h"
 
 #include "data/build.h"
-#include "source/contract.h"
+#include "source/well_known.h"
 #include "support/test.h"
 
 const char *test_policy(const char *name, const char *match, const char *spec,
@@ -25,7 +25,7 @@ const char *test_policy(const char *name, const char *match, const char *spec,
 
 Value test_config_map(const char *name, const char *text) {
     Arena *arena = test_arena();
-    Value labels = MAP_OF(arena, FIELD(CONTRACT_POLICY_LABEL, value_cstr("")));
+    Value labels = MAP_OF(arena, FIELD(USHER_POLICY_LABEL, value_cstr("")));
     return MAP_OF(
         arena,
         FIELD("metadata", MAP_OF(arena, FIELD("name", value_cstr(name)), FIELD("labels", labels))),
@@ -37,8 +37,8 @@ const Catalog *test_catalog(const char *config, Value config_maps, const Catalog
     Catalog *catalog = ARENA_NEW(test_arena(), Catalog, 1);
     Diag diag = {0};
     if (!catalog ||
-        !config_read(test_arena(), STR("usher"), STR("usher-system"), test_yaml(config),
-                     &input.config, &diag) ||
+        !usher_config_read(test_arena(), STR("usher"), STR("usher-system"), test_yaml(config),
+                           &input.config, &diag) ||
         !catalog_load(test_arena(), &input, catalog, &diag))
         fail_msg("cannot load the catalog: %s", diag.message);
     return catalog;

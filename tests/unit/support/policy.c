@@ -66,7 +66,7 @@ void fixture_load(const AdmitCase *row, Fixture *out) {
 
 Verdict admit_fixture(const AdmitCase *row, const Fixture *fixture) {
     AdmitOptions options = row->options;
-    options.phase = options.phase ? options.phase : PHASE_BOTH;
+    options.phase = options.phase ? options.phase : ADMIT_BOTH;
     Verdict verdict;
     Diag diag = {0};
     if (!admit(test_arena(), fixture->set, &fixture->request, &fixture->view, &options, &verdict,

@@ -30,7 +30,7 @@ typedef struct {
     const PolicySet *set;
     FileView files;
     ClusterView view;
-    Request request;
+    AdmissionRequest request;
 } Fixture;
 
 void fixture_load(const AdmitCase *row, Fixture *out);

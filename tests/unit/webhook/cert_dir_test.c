@@ -1,4 +1,4 @@
-#include "webhook/cert_dir.h"
+#include "webhook/tls/cert_dir.h"
 
 #include "host/clock.h"
 #include "host/files.h"

@@ -1,9 +1,9 @@
 #include "support/test.h"
-#include "webhook/health.h"
+#include "webhook/status/health.h"
 
 static void answers_are_the_api_servers(void **state) {
     (void)state;
-    static const HealthCheck checks[] = {{"ping"}, {"disk", "it is full"}};
+    static const WebhookHealthCheck checks[] = {{"ping"}, {"disk", "it is full"}};
     static const struct {
         const char *target;
         int status;
@@ -20,7 +20,7 @@ static void answers_are_the_api_servers(void **state) {
         {"/readyz/other", 404, "there is no such health check\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Route route = route_find(str_from(cases[i].target));
+        WebhookRoute route = webhook_route_parse(str_from(cases[i].target));
         Buf body = buf_in(test_arena());
         int status = health_answer(&route, checks, COUNT_OF(checks), &body);
         expect_text(cases[i].target, buf_str(&body), cases[i].body);

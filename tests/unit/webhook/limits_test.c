@@ -1,18 +1,18 @@
 #include "host/clock.h"
 #include "support/test.h"
-#include "webhook/status.h"
+#include "webhook/status/status.h"
 
 static void with_no_memory_limit_the_defaults_stand(void **state) {
     (void)state;
-    ServerLimits limits = limits_within(SIZE_MAX, 256), defaults = SERVER_DEFAULT_LIMITS;
-    assert_true(limits.newcomers >= limits.connections);
-    limits.newcomers = defaults.newcomers;
+    WebhookLimits limits = webhook_limits_within(SIZE_MAX, 256), defaults = WEBHOOK_DEFAULT_LIMITS;
+    assert_true(limits.new_connections >= limits.connections);
+    limits.new_connections = defaults.new_connections;
     assert_memory_equal(&limits, &defaults, sizeof limits);
 }
 
 static void an_installation_takes_all_that_an_api_server_sends(void **state) {
     (void)state;
-    ServerLimits limits = limits_within(1280 * MIB, LIMIT_DEFAULT_THREADS);
+    WebhookLimits limits = webhook_limits_within(1280 * MIB, LIMIT_DEFAULT_THREADS);
     assert_int_equal(limits.body, 32 * MIB);
     assert_int_equal(limits.bodies, 64 * MIB);
     assert_int_equal(limits.request_memory, 256 * MIB);
@@ -22,13 +22,14 @@ static void an_installation_takes_all_that_an_api_server_sends(void **state) {
 static void all_that_is_allowed_at_once_fits(void **state) {
     (void)state;
     for (size_t threads = 1; threads <= 256; threads *= 2) {
-        for (size_t memory = limits_least_memory(threads); memory < 64000 * MIB; memory *= 2) {
-            ServerLimits limits = limits_within(memory, threads);
+        for (size_t memory = webhook_limits_least_memory(threads); memory < 64000 * MIB;
+             memory *= 2) {
+            WebhookLimits limits = webhook_limits_within(memory, threads);
             size_t arenas = limits.request_memory +
                             (threads - 1) * size_min(limits.thread_memory, limits.request_memory);
-            size_t sum = arenas + limits.bodies + limits.buffers + limits.guard_memory +
+            size_t sum = arenas + limits.bodies + limits.buffers + limits.policy_validator_memory +
                          limits.connections * 64 * KIB +
-                         size_min(limits.newcomers, limits.connections) * 192 * KIB;
+                         size_min(limits.new_connections, limits.connections) * 192 * KIB;
             assert_in_range(sum, 1, memory - threads * 4 * MIB);
             assert_in_range(limits.body, 2 * MIB, limits.bodies);
         }
@@ -36,10 +37,10 @@ static void all_that_is_allowed_at_once_fits(void **state) {
 }
 
 static int health_after(uint64_t silent_millis, const char *target, const char *text) {
-    Worker door = {.last_tick = clock_steady_millis()};
-    Worker worker = {.last_tick = clock_steady_millis() - silent_millis};
-    Server server = {.threads = (Worker *[]){&door, &worker}, .thread_count = 2};
-    Route route = route_find(str_from(target));
+    Worker acceptor = {.last_tick = clock_monotonic_millis()};
+    Worker worker = {.last_tick = clock_monotonic_millis() - silent_millis};
+    WebhookServer server = {.threads = (Worker *[]){&acceptor, &worker}, .thread_count = 2};
+    WebhookRoute route = webhook_route_parse(str_from(target));
     Buf out = buf_in(test_arena());
     int status = status_answer(&server, &route, &out);
     expect_contains(target, buf_str(&out), text);

@@ -1,6 +1,6 @@
 // Each test has a network namespace of its own, so that "every address" reaches nobody.
 #include "support/test.h"
-#include "webhook/listen.h"
+#include "webhook/http/listen.h"
 
 #include <net/if.h>
 #include <sched.h>

@@ -1,26 +1,26 @@
 #include "support/test.h"
-#include "webhook/metrics.h"
+#include "webhook/status/metrics.h"
 
-static void count_denial(Counters *counters, Str policy) {
-    PolicyOutcome outcome = {.policy = policy, .effect = POLICY_DENIED};
-    count_verdict(counters, ROUTE_VALIDATE, &(Verdict){.outcomes = {&outcome, 1}}, false);
+static void count_denial(WebhookCounters *counters, Str policy) {
+    PolicySummary outcome = {.policy = policy, .effect = POLICY_EFFECT_DENIED};
+    webhook_count_verdict(counters, ROUTE_VALIDATE, &(Verdict){.outcomes = {&outcome, 1}}, false);
 }
 
 // Frees the counters.
-static Str render(Counters **threads, size_t count) {
+static Str render(WebhookCounters **threads, size_t count) {
     Buf out = buf_in(test_arena());
-    metrics_add_counters(&out, threads, count);
+    webhook_counters_write(&out, threads, count);
     for (size_t i = 0; i < count; i++)
-        counters_free(threads[i]);
+        webhook_counters_free(threads[i]);
     return buf_str(&out);
 }
 
 static void threads_add_up_and_labels_are_escaped(void **state) {
     (void)state;
-    Counters *threads[] = {counters_new(), counters_new()};
+    WebhookCounters *threads[] = {webhook_counters_new(), webhook_counters_new()};
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
         count_denial(threads[i], STR("a\"\\\n"));
-        count_latency(threads[i], ROUTE_MUTATE, 100000 + i);
+        webhook_count_latency(threads[i], ROUTE_MUTATE, 100000 + i);
     }
     Str text = render(threads, COUNT_OF(threads));
     expect_contains("policy", text, "{policy=\"a\\\"\\\\\\n\",result=\"denied\"} 2\n");
@@ -31,7 +31,7 @@ static void threads_add_up_and_labels_are_escaped(void **state) {
 
 static void policy_names_are_limited(void **state) {
     (void)state;
-    Counters *counters = counters_new();
+    WebhookCounters *counters = webhook_counters_new();
     for (int i = 1; i <= METRICS_MAX_POLICIES + 3; i++)
         count_denial(counters, str_format(test_arena(), "p%d", i));
     count_denial(counters, str_format(test_arena(), "p%d", METRICS_MAX_POLICIES));

@@ -1,5 +1,5 @@
 #include "support/test.h"
-#include "webhook/route.h"
+#include "webhook/http/route.h"
 
 static void targets_find_their_routes(void **state) {
     (void)state;
@@ -22,8 +22,8 @@ static void targets_find_their_routes(void **state) {
         {"https://usher.svc", "unknown", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Route route = route_find(str_from(cases[i].target));
-        expect_text(cases[i].target, str_from(route_name(route.kind)), cases[i].route);
+        WebhookRoute route = webhook_route_parse(str_from(cases[i].target));
+        expect_text(cases[i].target, str_from(webhook_route_name(route.kind)), cases[i].route);
         expect_text(cases[i].target, route.detail, cases[i].detail);
     }
 }

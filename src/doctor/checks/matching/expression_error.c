@@ -1,0 +1,129 @@
+// A match condition or a policy's expression fails on an ordinary object, such as one with no
+// labels.
+#include "doctor/checks/conduct.h"
+
+#include "doctor/checks/attribution.h"
+#include "doctor/checks/fixes.h"
+#include "doctor/samples/offline_evaluation.h"
+
+#define MARK "resulted in error"
+
+static void advise(DoctorFinding *finding, Value document, Str error) {
+    Arena *arena = finding->report->arena;
+    Str key = text_between(str_concat(arena, error, STR("\n")), "no such key: ", "\n");
+    if (str_is(key, "metadata"))
+        finding_fix(finding,
+                    "On DELETE 'object' is null, and on CREATE 'oldObject' is. Test for that "
+                    "first, as in object == null || ...:");
+    else if (str_is(key, "labels") || str_is(key, "annotations"))
+        finding_fix(finding,
+                    "Guard the field with has(object.metadata.%.*s), or read it as "
+                    "object.metadata.?%.*s[?'KEY'].orValue(''):",
+                    STR_ARG(key), STR_ARG(key));
+    else if (key.len)
+        finding_fix(finding, "Guard '%.*s' with has(), or read it with .? or [?] and orValue():",
+                    STR_ARG(key));
+    else
+        finding_fix(finding, "Mend the expression:");
+    finding_command(
+        finding, "kubectl edit % %",
+        WORDS(kubectl_resource_of(arena, document), value_text(document, "metadata.name")));
+}
+
+static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter *checkpoint,
+                                     const DoctorEvaluation *rehearsal, Value event, bool refuses) {
+    DoctorFinding *finding =
+        doctor_finding_for(report, checkpoint, SEVERITY_ERROR,
+                           checkpoint->hook ? STR("a match condition fails on an ordinary object")
+                                            : STR("an expression fails on an ordinary object"));
+    Str what = sample_describe(report->arena, &rehearsal->request);
+    if (rehearsal->error.len)
+        finding_evidence(finding, "for a plain %.*s, %.*s", STR_ARG(what),
+                         STR_ARG(rehearsal->error));
+    finding_event(finding, event);
+    finding_effect(finding, "such requests %s",
+                   refuses ? "are refused (failurePolicy: Fail)" : "pass unchecked");
+    advise(finding, checkpoint->hook ? checkpoint->hook->holder : checkpoint->policy->document,
+           rehearsal->error.len ? rehearsal->error : value_text(event, "message"));
+    return finding;
+}
+
+// An Event quotes the expression, so one that has been mended since is not found.
+static Value event_quoting(DoctorReport *report, Value list, const char *path, Str name) {
+    for (size_t i = 0; i < value_item_count(list); i++) {
+        Str quote = str_format(report->arena, "expression '%.*s' " MARK,
+                               STR_ARG(value_text(list.items[i], path)));
+        Value event = event_about(report->evidence, 0, quote, name);
+        if (value_exists(event))
+            return event;
+    }
+    return NO_VALUE;
+}
+
+static void of_hook(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                    DoctorReport *report) {
+    Value conditions = value_field(hook->spec, "matchConditions");
+    if (value_item_count(conditions) == 0)
+        return;
+    DoctorEvaluation rehearsal = doctor_evaluate_conditions(report->arena, evidence, hook);
+    Value event =
+        hook->fails_closed ? event_quoting(report, conditions, "expression", STR("")) : NO_VALUE;
+    if (!rehearsal.error.len && !value_exists(event)) {
+        doctor_require(report, hook, rehearsal.fetch);
+        return;
+    }
+    DoctorFinding *finding =
+        report_failure(report, &(DoctorAdmitter){hook}, &rehearsal, event, hook->fails_closed);
+    ClusterView view = evidence_view(evidence);
+    if (rehearsal.error.len) {
+        Value condition =
+            doctor_match_webhook(report->arena, &view, hook, &rehearsal.request).condition;
+        finding_evidence(finding, "its expression is: %.*s",
+                         STR_ARG(value_text(condition, "expression")));
+    }
+}
+
+static Value event_of_policy(DoctorReport *report, const DoctorPolicy *policy) {
+    static const char *const places[][2] = {{"spec.matchConditions", "expression"},
+                                            {"spec.validations", "expression"},
+                                            {"spec.mutations", "jsonPatch.expression"},
+                                            {"spec.mutations", "applyConfiguration.expression"}};
+    Str name = str_format(report->arena, "'%.*s'", STR_ARG(policy->name));
+    Value event = NO_VALUE;
+    for (size_t i = 0; !value_exists(event) && i < COUNT_OF(places); i++)
+        event =
+            event_quoting(report, value_path(policy->document, places[i][0]), places[i][1], name);
+    return event;
+}
+
+static void check_policy(DoctorReport *report, const DoctorPolicy *policy) {
+    DoctorAdmitter checkpoint = {.policy = policy, policy->bindings.items};
+    for (size_t i = policy->bindings.len; i-- > 0;)
+        if (policy->bindings.items[i].rehearsal.error.len)
+            checkpoint.binding = &policy->bindings.items[i];
+    const DoctorEvaluation *rehearsal = &checkpoint.binding->rehearsal;
+    Value event = event_of_policy(report, policy);
+    if (!rehearsal->error.len && !value_exists(event)) {
+        for (size_t i = 0; i < policy->bindings.len; i++)
+            doctor_require_for(report, &checkpoint, policy->bindings.items[i].rehearsal.fetch);
+        return;
+    }
+    Value actions = value_path(checkpoint.binding->document, "spec.validationActions");
+    bool denies = policy->mutating;
+    for (size_t i = 0; i < value_item_count(actions); i++)
+        denies = denies || str_is(value_str(actions.items[i]), "Deny");
+    DoctorFinding *finding =
+        report_failure(report, &checkpoint, rehearsal, event, policy->fails_closed && denies);
+    if (str_contains(rehearsal->dry_run.message, rehearsal->error) && rehearsal->error.len)
+        finding_evidence(finding, "a dry run of it was refused with that error");
+}
+
+static void of_policies(const DoctorEvidence *evidence, DoctorReport *report) {
+    for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
+        if (policy->examined && policy->bindings.len)
+            check_policy(report, policy);
+    }
+}
+
+const DoctorCheck check_expression_error = {"expression-error", of_hook, of_policies};

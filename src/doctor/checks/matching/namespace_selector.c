@@ -1,0 +1,354 @@
+// namespace-not-selected and aks-enforcer-excludes-namespace. Leaving namespaces out is normal, so
+// these speak of the namespace that was asked about. Unasked, they speak only of a selector that
+// takes no namespace at all, and of a user's namespace that nothing but AKS's terms keep out.
+#include "doctor/checks/conduct.h"
+
+#include "data/build.h"
+#include "doctor/checks/attribution.h"
+#include "doctor/checks/fixes.h"
+#include "doctor/evidence/aks.h"
+#include "doctor/samples/sample.h"
+
+#define OPT_OUT "admissions.enforcer/disabled"
+
+static Value labels_of(Value object) {
+    return value_path(object, "metadata.labels");
+}
+
+static Str name_of(Value object) {
+    return value_text(object, "metadata.name");
+}
+
+static bool selects(const DoctorAdmitter *checkpoint, Value namespace_object) {
+    return selector_matches(checkpoint->criteria->namespace_selector, labels_of(namespace_object));
+}
+
+static void add_term_and_labels(DoctorFinding *finding, Value selector, Value namespace_object) {
+    Arena *arena = finding->report->arena;
+    Value labels = labels_of(namespace_object);
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        Buf term = buf_in(arena);
+        selector_write_term(&term, selector_term(selector, i));
+        if (!selector_term_matches(selector_term(selector, i), labels))
+            finding_evidence(finding, "its namespaceSelector demands '%.*s'",
+                             STR_ARG(buf_str(&term)));
+    }
+    Buf text = buf_in(arena);
+    selector_write(&text, MAP_OF(arena, FIELD("matchLabels", labels)));
+    finding_evidence(finding, "namespace %.*s has the labels %.*s",
+                     STR_ARG(name_of(namespace_object)), STR_ARG(buf_str(&text)));
+}
+
+// A namespaceSelector has no say over other cluster-scoped objects.
+static bool is_in_question(DoctorReport *report, const DoctorAdmitter *checkpoint) {
+    const DoctorEvidence *evidence = report->evidence;
+    if (!checkpoint->examined || selector_term_count(checkpoint->criteria->namespace_selector) == 0)
+        return false;
+    for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
+        const KindInfo *kind = &evidence->discovery.resources.items[i].info;
+        for (size_t j = 0; kind->namespaced && j < checkpoint->criteria->rules.len; j++) {
+            MatchRule rule = checkpoint->criteria->rules.items[j];
+            for (size_t k = 0; k < value_item_count(rule.resources); k++) {
+                Str resource, subresource;
+                str_cut(value_str(rule.resources.items[k]), '/', &resource, &subresource);
+                if ((str_is(resource, "*") || str_eq(resource, kind->resource)) &&
+                    rule_covers(&rule, kind, subresource, ANY_OPERATION))
+                    return true;
+            }
+        }
+    }
+    doctor_require_for(report, checkpoint, evidence->discovered);
+    return false;
+}
+
+// Whether a plain object there gets to the same server, or policy, by another entry.
+static bool kin_takes(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
+                      Value namespace_object) {
+    for (size_t i = 0; i < all->len; i++) {
+        const DoctorAdmitter *other = &all->items[i];
+        Value objects = other->criteria->object_selector;
+        if (admitters_are_siblings(own, other) && selects(other, namespace_object) &&
+            (selector_matches(objects, NO_VALUE) ||
+             value_equal(objects, own->criteria->object_selector)))
+            return true;
+    }
+    return false;
+}
+
+// ---- aks-enforcer-excludes-namespace ----
+
+static Value without_enforcers(Arena *arena, Value selector) {
+    Value expressions = value_field(selector, "matchExpressions");
+    size_t first = selector_term_count(selector) - value_item_count(expressions);
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(expressions); i++)
+        if (!aks_enforcer_adds_term(selector_term(selector, first + i)))
+            list_add(&kept, expressions.items[i]);
+    return value_with(arena, selector, STR("matchExpressions"), list_finish(&kept));
+}
+
+static bool has_opted_out(const DoctorWebhook *hook) {
+    return str_is(value_str(value_field(value_path(hook->holder, "metadata.annotations"), OPT_OUT)),
+                  "true") ||
+           str_is(value_str(value_field(labels_of(hook->holder), OPT_OUT)), "true");
+}
+
+// Charts write such terms too. Gives how we know that AKS did, or empty.
+static Str why_enforcer(DoctorReport *report, const DoctorWebhook *hook) {
+    if (str_is(doctor_field_manager(report->arena, hook, "namespaceSelector"),
+               AKS_ENFORCER_MANAGER))
+        return STR("the selector was last written by " AKS_ENFORCER_MANAGER);
+    if (has_opted_out(hook))
+        return STR("");
+    if (evidence_cloud(report->evidence) == CLOUD_AKS)
+        return STR(
+            "the nodes are AKS's, whose admissions enforcer adds this term to every webhook");
+    doctor_require(report, hook, report->evidence->nodes.fetch);
+    return STR("");
+}
+
+static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *hook, Value rest,
+                               Value victim) {
+    Arena *arena = finding->report->arena;
+    const DoctorEvidence *evidence = finding->report->evidence;
+    StrVec spared = {0};
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
+        Value other = evidence->namespaces.value.items[i];
+        bool was_out = !selector_matches(hook->criteria.namespace_selector, labels_of(other));
+        if ((str_is(name_of(other), "kube-system") ||
+             (was_out && namespace_is_system(name_of(other)))) &&
+            selector_matches(rest, labels_of(other)) && !value_same(other, victim))
+            (void)VEC_PUSH(arena, &spared, name_of(other));
+    }
+    ListBuilder terms = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(value_field(rest, "matchExpressions")); i++)
+        list_add(&terms, value_field(rest, "matchExpressions").items[i]);
+    if (spared.len)
+        list_add(&terms, fix_namespace_exclusion(arena, &spared));
+    finding_fix(finding,
+                "Turn the enforcer off for this configuration, or it puts the term back. "
+                "Then remove its terms%s:",
+                spared.len ? ", and leave the system's namespaces out by name" : "");
+    finding_command(finding, "kubectl annotate % % " OPT_OUT "=true --overwrite",
+                    WORDS(doctor_webhook_resource(hook), hook->configuration));
+    fix_patch_webhook(finding, hook, "namespaceSelector",
+                      value_with(arena, rest, STR("matchExpressions"), list_finish(&terms)));
+    SelectorTerm term = {0};
+    selector_first_failure(hook->criteria.namespace_selector, labels_of(victim), &term);
+    finding_fix(finding,
+                "Or take the label %.*s off the namespace. Either way, existing Pods must "
+                "be recreated.",
+                STR_ARG(term.key));
+}
+
+static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
+                           const DoctorAdmitter *checkpoint) {
+    Arena *arena = report->arena;
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorWebhook *hook = checkpoint->hook;
+    Value selector = hook->criteria.namespace_selector, rest = without_enforcers(arena, selector);
+    if (selector_term_count(rest) == selector_term_count(selector) ||
+        !is_in_question(report, checkpoint) ||
+        !doctor_require(report, hook, evidence->namespaces.fetch))
+        return;
+    StrVec names = {0};
+    Value victim = NO_VALUE;
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
+        Value one = evidence->namespaces.value.items[i];
+        Str asked = evidence->options.namespace_name;
+        if ((asked.len ? !str_eq(name_of(one), asked) : namespace_is_system(name_of(one))) ||
+            !selector_matches(rest, labels_of(one)) || kin_takes(all, checkpoint, one))
+            continue;
+        victim = names.len ? victim : one;
+        (void)VEC_PUSH(arena, &names, name_of(one));
+    }
+    Str why = names.len ? why_enforcer(report, hook) : STR("");
+    if (why.len == 0)
+        return;
+    Str list = doctor_join_names(arena, &names);
+    DoctorFinding *finding = doctor_error(
+        report, hook, "it is never called in %.*s, because of a term that AKS adds", STR_ARG(list));
+    add_term_and_labels(finding, selector, victim);
+    finding_evidence(finding, "%.*s", STR_ARG(why));
+    finding_effect(finding, "requests there pass unchecked, with no warning");
+    advise_on_enforcer(finding, hook, rest, victim);
+}
+
+static void find_enforcer(const DoctorEvidence *evidence, DoctorReport *report) {
+    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
+    for (size_t i = 0; i < all.len; i++)
+        if (all.items[i].hook)
+            check_enforcer(report, &all, &all.items[i]);
+}
+
+const DoctorCheck check_aks_enforcer_excludes_namespace = {"aks-enforcer-excludes-namespace",
+                                                           .of_cluster = find_enforcer};
+
+// ---- namespace-not-selected ----
+
+static size_t count_failures(Value selector, Value labels) {
+    size_t count = 0;
+    for (size_t i = 0; i < selector_term_count(selector); i++)
+        count += !selector_term_matches(selector_term(selector, i), labels);
+    return count;
+}
+
+// Istio switches a webhook off with a label that nothing has.
+static bool is_switched_off(const DoctorAdmitter *checkpoint) {
+    Value selector = checkpoint->criteria->namespace_selector;
+    for (size_t i = 0; i < selector_term_count(selector); i++)
+        if (selector_term(selector, i).value_count == 1 &&
+            str_is(value_str(selector_term(selector, i).values[0]), "never-match"))
+            return true;
+    return false;
+}
+
+// Many products have a webhook that guards only their own settings.
+static bool stays_at_home(const DoctorAdmitter *checkpoint) {
+    const DoctorBackend *backend = checkpoint->hook ? checkpoint->hook->backend : NULL;
+    Value selector = checkpoint->criteria->namespace_selector;
+    for (size_t i = 0; backend && i < selector_term_count(selector); i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (str_is(term.key, NAMESPACE_NAME_LABEL) && term.op <= SELECTOR_IN &&
+            term.value_count == 1 && str_eq(value_str(term.values[0]), backend->namespace_name))
+            return true;
+    }
+    return false;
+}
+
+// Of kin, the one that comes nearest to selecting the namespace speaks for all.
+static bool speaks_for_kin(const DoctorReport *report, const DoctorAdmitterVec *all,
+                           const DoctorAdmitter *own, Value labels) {
+    size_t failures = count_failures(own->criteria->namespace_selector, labels);
+    for (const DoctorAdmitter *other = all->items; other < all->items + all->len; other++) {
+        if (other == own || !other->examined || !admitters_are_siblings(own, other))
+            continue;
+        size_t theirs = count_failures(other->criteria->namespace_selector, labels);
+        if ((other->hook &&
+             doctor_find(report, other->hook, check_aks_enforcer_excludes_namespace.id)) ||
+            (theirs > 0 && !is_switched_off(other) &&
+             (theirs < failures || (theirs == failures && other < own))))
+            return false;
+    }
+    return true;
+}
+
+// The object that has a term which these labels fail.
+static Value home_of_selector(const DoctorAdmitter *checkpoint, Value labels) {
+    if (checkpoint->hook)
+        return checkpoint->hook->holder;
+    if (!checkpoint->binding)
+        return NO_VALUE;
+    return selector_matches(checkpoint->binding->own.namespace_selector, labels)
+               ? checkpoint->policy->document
+               : checkpoint->binding->document;
+}
+
+static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *checkpoint,
+                          Value namespace_object) {
+    Arena *arena = finding->report->arena;
+    Value selector = checkpoint->criteria->namespace_selector,
+          wanted = sample_labels(arena, selector);
+    Value labels = labels_of(namespace_object);
+    StrVec changes = {0};
+    bool is_by_name = false;
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (selector_term_matches(term, labels))
+            continue;
+        Value value = value_get(wanted, term.key);
+        is_by_name = is_by_name || str_is(term.key, NAMESPACE_NAME_LABEL);
+        (void)VEC_PUSH(arena, &changes,
+                       value_exists(value) ? str_format(arena, "%.*s=%.*s", STR_ARG(term.key),
+                                                        STR_ARG(value_str(value)))
+                                           : str_concat(arena, term.key, STR("-")));
+        labels = value_with(arena, labels, term.key, value);
+    }
+    Str name = name_of(namespace_object);
+    if (is_by_name || !selector_matches(selector, labels)) {
+        Value document = home_of_selector(checkpoint, labels_of(namespace_object));
+        finding_fix(finding,
+                    "No label can change that. If it is meant for %.*s, change the selector:",
+                    STR_ARG(name));
+        finding_command(finding, "kubectl edit % %",
+                        WORDS(kubectl_resource_of(arena, document), name_of(document)));
+        return;
+    }
+    finding_fix(finding,
+                "If it is meant for %.*s, label that namespace. Existing Pods must then be "
+                "recreated:",
+                STR_ARG(name));
+    for (size_t i = 0; i < changes.len; i++)
+        finding_command(finding, "kubectl label namespace % % --overwrite",
+                        WORDS(name, changes.items[i]));
+}
+
+// The namespace that was most likely meant: one with a wrong value for a key that is asked for.
+static Value likeliest_namespace(const DoctorEvidence *evidence, Value selector) {
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
+        Value one = evidence->namespaces.value.items[i];
+        for (size_t j = 0; !namespace_is_system(name_of(one)) && j < selector_term_count(selector);
+             j++) {
+            SelectorTerm term = selector_term(selector, j);
+            if (term.op <= SELECTOR_IN && !str_is(term.key, NAMESPACE_NAME_LABEL) &&
+                value_exists(value_get(labels_of(one), term.key)))
+                return one;
+        }
+    }
+    Value own = evidence_namespace(evidence, evidence->options.default_namespace);
+    return value_exists(own) ? own : evidence_namespace(evidence, STR("default"));
+}
+
+static bool kin_selects_any(const DoctorEvidence *evidence, const DoctorAdmitterVec *all,
+                            const DoctorAdmitter *own) {
+    for (size_t i = 0; i < all->len; i++) {
+        if (!admitters_are_siblings(own, &all->items[i]))
+            continue;
+        for (size_t j = 0; j < value_item_count(evidence->namespaces.value); j++)
+            if (selects(&all->items[i], evidence->namespaces.value.items[j]))
+                return true;
+    }
+    return false;
+}
+
+static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
+                            const DoctorAdmitter *checkpoint) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorWebhook *hook = checkpoint->hook;
+    Str asked = evidence->options.namespace_name;
+    bool is_named = hook && str_eq(hook->name, evidence->options.name);
+    if (!is_in_question(report, checkpoint) ||
+        (!is_named && (is_switched_off(checkpoint) || stays_at_home(checkpoint))) ||
+        (hook && doctor_find(report, hook, check_aks_enforcer_excludes_namespace.id)) ||
+        !doctor_require_for(report, checkpoint, evidence->namespaces.fetch))
+        return;
+    Value selector = checkpoint->criteria->namespace_selector;
+    Value subject =
+        asked.len ? evidence_namespace(evidence, asked) : likeliest_namespace(evidence, selector);
+    if (!value_exists(subject) ||
+        (asked.len ? kin_takes(all, checkpoint, subject)
+                   : kin_selects_any(evidence, all, checkpoint)) ||
+        !speaks_for_kin(report, all, checkpoint, labels_of(subject)))
+        return;
+    DoctorFinding *finding = doctor_finding_for(
+        report, checkpoint, SEVERITY_ERROR,
+        asked.len
+            ? str_format(report->arena, "its namespaceSelector leaves out %.*s", STR_ARG(asked))
+            : STR("its namespaceSelector selects no namespace at all"));
+    if (checkpoint->binding)
+        finding_evidence(finding, "of its bindings, %.*s comes nearest",
+                         STR_ARG(checkpoint->binding->name));
+    add_term_and_labels(finding, selector, subject);
+    finding_effect(finding, "requests %s pass unchecked, with no warning",
+                   asked.len ? "there" : "in every namespace");
+    advise_labels(finding, checkpoint, subject);
+}
+
+static void find_unselected(const DoctorEvidence *evidence, DoctorReport *report) {
+    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
+    for (size_t i = 0; i < all.len; i++)
+        check_selection(report, &all, &all.items[i]);
+}
+
+const DoctorCheck check_namespace_not_selected = {"namespace-not-selected",
+                                                  .of_cluster = find_unselected};

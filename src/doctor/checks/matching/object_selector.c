@@ -1,0 +1,218 @@
+// object-not-selected. Leaving objects out is normal, so this speaks only of the namespace that was
+// asked about: of a workload there that has the label where its Pods need it, and, for a webhook or
+// a policy that was named too, of it taking none of the objects there.
+#include "doctor/checks/conduct.h"
+
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/checks/attribution.h"
+#include "doctor/checks/fixes.h"
+#include "doctor/evidence/existing_objects.h"
+
+#define EFFECT "such requests pass unchecked, with no warning"
+
+static Value labels_of(Value object) {
+    return value_path(object, "metadata.labels");
+}
+
+static Str text_of(Arena *arena, Value selector) {
+    Buf text = buf_in(arena);
+    selector_write(&text, selector);
+    return text.len ? buf_str(&text) : STR("(none)");
+}
+
+static void add_labels(DoctorFinding *finding, Value selector, Value labels, const char *whose) {
+    Arena *arena = finding->report->arena;
+    Str wanted = text_of(arena, selector),
+        got = text_of(arena, MAP_OF(arena, FIELD("matchLabels", labels)));
+    finding_evidence(finding, "its objectSelector demands '%.*s'", STR_ARG(wanted));
+    finding_evidence(finding, "%s has the labels %.*s", whose, STR_ARG(got));
+}
+
+typedef struct {
+    DoctorReport *report;
+    DoctorAdmitterVec all;
+    const DoctorAdmitter *own;
+    Value namespace_labels;
+} SelectorCheck;
+
+// The first of its kin, itself included, that takes an object with these labels; or NULL.
+static const DoctorAdmitter *kin_taking(const SelectorCheck *question, Value labels,
+                                        const AdmissionRequest *request) {
+    const DoctorEvidence *evidence = question->report->evidence;
+    ClusterView view = evidence_view(evidence);
+    for (size_t i = 0; i < question->all.len; i++) {
+        const DoctorAdmitter *other = &question->all.items[i];
+        if (!admitters_are_siblings(question->own, other) ||
+            !selector_matches(other->criteria->namespace_selector, question->namespace_labels) ||
+            !selector_matches(other->criteria->object_selector, labels))
+            continue;
+        DoctorMatchOutcome outcome =
+            request && other->hook
+                ? doctor_match_webhook(question->report->arena, &view, other->hook, request).outcome
+                : WEBHOOK_CALLED;
+        if (outcome != WEBHOOK_NOT_MATCHED && outcome != WEBHOOK_CONDITION_FALSE)
+            return other;
+    }
+    return NULL;
+}
+
+// ---- A label on the workload, and not on its template ----
+
+static void report_misplaced(const SelectorCheck *question, const KindInfo *kind, Value workload) {
+    Arena *arena = question->report->arena;
+    Value selector = question->own->criteria->object_selector, needed = NO_VALUE;
+    Str name = value_text(workload, "metadata.name");
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        Str key = selector_term(selector, i).key;
+        needed = value_with(arena, needed, key, value_get(labels_of(workload), key));
+    }
+    DoctorFinding *finding = doctor_finding_for(
+        question->report, question->own, SEVERITY_ERROR,
+        str_format(arena,
+                   "it skips the Pods of %.*s %.*s, which has the label but does not pass it on",
+                   STR_ARG(kind->gvk.kind), STR_ARG(name)));
+    add_labels(finding, selector, labels_of(value_path(workload, "spec.template")),
+               "the Pod template");
+    finding_effect(finding, EFFECT);
+    finding_fix(finding, "The label belongs on the template. This also replaces the Pods:");
+    Value patch = value_with_path(arena, NO_VALUE, "spec.template.metadata.labels", needed);
+    finding_command(finding, "kubectl patch % % -n % --type=merge -p %",
+                    WORDS(kind->resource, name, value_text(workload, "metadata.namespace"),
+                          json_text(arena, patch)));
+}
+
+static bool find_misplaced(const SelectorCheck *question) {
+    const DoctorExistingObjects *residents = question->report->evidence->residents;
+    const MatchCriteria *criteria = question->own->criteria;
+    bool found = false;
+    if (!rules_cover(criteria->rules, &POD_KIND, STR(""), 1u << OPERATION_CREATE) ||
+        selector_matches(criteria->object_selector, NO_VALUE))
+        return false;
+    for (size_t i = 0; residents && i < residents->kinds.len; i++) {
+        const DoctorExistingKind *workloads = residents->kinds.items[i];
+        if (!str_is(workloads->kind.gvk.group, "apps") ||
+            rules_cover(criteria->rules, &workloads->kind, STR(""), ANY_OPERATION) ||
+            !doctor_require_for(question->report, question->own, workloads->objects.fetch))
+            continue;
+        for (size_t j = 0; j < value_item_count(workloads->objects.value); j++) {
+            Value workload = workloads->objects.value.items[j];
+            Value template_labels = labels_of(value_path(workload, "spec.template"));
+            SelectorTerm term = {0};
+            // A template that gives the key another value has opted out.
+            if (!selector_first_failure(criteria->object_selector, template_labels, &term) ||
+                value_exists(value_get(template_labels, term.key)) ||
+                kin_taking(question, labels_of(workload), NULL) != question->own ||
+                kin_taking(question, template_labels, NULL))
+                continue;
+            report_misplaced(question, &workloads->kind, workload);
+            found = true;
+        }
+    }
+    return found;
+}
+
+// ---- None of the objects there ----
+
+static void advise_label(DoctorFinding *finding, const AdmissionRequest *request, Value selector,
+                         Value object) {
+    Arena *arena = finding->report->arena;
+    SelectorTerm term = {0};
+    selector_first_failure(selector, labels_of(object), &term);
+    Value value = value_get(sample_labels(arena, selector), term.key);
+    Str change = value_exists(value)
+                     ? str_format(arena, "%.*s=%.*s", STR_ARG(term.key), STR_ARG(value_str(value)))
+                     : str_concat(arena, term.key, STR("-"));
+    Gvr resource = request->resource;
+    if (resource.group.len == 0 && str_is(resource.resource, "pods")) {
+        finding_fix(finding,
+                    "Give the Pod template, not the Deployment, the change of label %.*s, "
+                    "and have the Pods recreated.",
+                    STR_ARG(change));
+        return;
+    }
+    finding_fix(finding, "Label the objects that it is meant for:");
+    finding_command(finding, "kubectl label % % -n % % --overwrite",
+                    WORDS(str_format(arena, "%.*s%s%.*s", STR_ARG(resource.resource),
+                                     resource.group.len ? "." : "", STR_ARG(resource.group)),
+                          request->name, request->namespace_name, change));
+}
+
+static void report_none(const SelectorCheck *question, const AdmissionRequest *request,
+                        Value object, size_t count) {
+    Arena *arena = question->report->arena;
+    const DoctorAdmitter *own = question->own;
+    Value selector = own->criteria->object_selector;
+    DoctorFinding *finding = doctor_finding_for(
+        question->report, own, SEVERITY_ERROR,
+        str_format(arena, "it takes none of the %.*s in %.*s", STR_ARG(request->resource.resource),
+                   STR_ARG(request->namespace_name)));
+    finding_evidence(finding, "%zu tried, such as %.*s", count, STR_ARG(request->name));
+    finding_effect(finding, EFFECT);
+    if (!own->hook || !selector_matches(selector, labels_of(object))) {
+        add_labels(finding, selector, labels_of(object), "that one");
+        advise_label(finding, request, selector, object);
+        return;
+    }
+    ClusterView view = evidence_view(question->report->evidence);
+    DoctorMatch match = doctor_match_webhook(arena, &view, own->hook, request);
+    Str expression = value_text(match.condition, "expression");
+    finding_evidence(finding, "%.*s%s%.*s", STR_ARG(match.why), expression.len ? ": " : "",
+                     STR_ARG(expression));
+    finding_fix(finding,
+                "If it is meant for them, change the %s:", expression.len ? "condition" : "rule");
+    finding_command(finding, "kubectl edit % %",
+                    WORDS(doctor_webhook_resource(own->hook), own->hook->configuration));
+}
+
+static bool is_first_of_kin_there(const SelectorCheck *question) {
+    for (const DoctorAdmitter *other = question->all.items; other < question->own; other++)
+        if (other->examined && admitters_are_siblings(question->own, other) &&
+            selector_matches(other->criteria->namespace_selector, question->namespace_labels))
+            return false;
+    return true;
+}
+
+static void find_none(const SelectorCheck *question) {
+    DoctorReport *report = question->report;
+    const DoctorEvidence *evidence = report->evidence;
+    SampleTarget target;
+    if (!evidence->options.name.len || !is_first_of_kin_there(question) ||
+        !existing_objects_target(report->arena, evidence, question->own->criteria, &target) ||
+        target.subresource.len)
+        return;
+    const KubeFetched *objects = existing_objects_find(evidence, target.kind.gvk);
+    if (!objects || !doctor_require_for(report, question->own, objects->fetch))
+        return;
+    size_t count = value_item_count(objects->value);
+    AdmissionRequest request = {0};
+    for (size_t i = count; i-- > 0;) {
+        request = sample_request(report->arena, evidence, &target, objects->value.items[i]);
+        if (kin_taking(question, labels_of(objects->value.items[i]), &request))
+            return;
+    }
+    if (objects->partial)
+        doctor_require_for(report, question->own,
+                           kube_fetch_failed(str_format(
+                               report->arena, "it takes none of the first %zu objects", count)));
+    else if (count)
+        report_none(question, &request, objects->value.items[0], count);
+}
+
+static void run(const DoctorEvidence *evidence, DoctorReport *report) {
+    Value asked = evidence_namespace(evidence, evidence->options.namespace_name);
+    if (!value_exists(asked))
+        return;
+    SelectorCheck question = {report, doctor_admitters(report->arena, evidence),
+                              .namespace_labels = labels_of(asked)};
+    for (size_t i = 0; i < question.all.len; i++) {
+        question.own = &question.all.items[i];
+        if (question.own->examined &&
+            selector_matches(question.own->criteria->namespace_selector,
+                             question.namespace_labels) &&
+            !find_misplaced(&question))
+            find_none(&question);
+    }
+}
+
+const DoctorCheck check_object_not_selected = {"object-not-selected", .of_cluster = run};

@@ -1,0 +1,280 @@
+// policy-not-bound and policy-params-missing: an in-tree policy, its binding and its params are
+// three objects, and the API server stores each whether or not the others exist.
+#include "doctor/checks/conduct.h"
+
+#include "base/suggest.h"
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/checks/attribution.h"
+#include "doctor/checks/fixes.h"
+
+// ---- policy-not-bound ----
+
+static bool is_mutating(Value document) {
+    return str_has_prefix(value_text(document, "kind"), STR("Mutating"));
+}
+
+// It takes both lists to know that something is missing from either.
+static bool knows_sort(const DoctorEvidence *evidence, bool mutating) {
+    return mutating ? kube_fetch_answered(evidence->mutating_policies.fetch) &&
+                          kube_fetch_answered(evidence->mutating_bindings.fetch)
+                    : kube_fetch_answered(evidence->validating_policies.fetch) &&
+                          kube_fetch_answered(evidence->validating_bindings.fetch);
+}
+
+// The policy that a stray binding probably meant, or NULL.
+static const DoctorPolicy *meant_by(const DoctorPolicies *in_tree, Value binding) {
+    Suggestion nearest = {.wrong = value_text(binding, "spec.policyName")};
+    const DoctorPolicy *best = NULL;
+    for (size_t i = 0; i < in_tree->policies.len; i++) {
+        const DoctorPolicy *policy = &in_tree->policies.items[i];
+        if (policy->mutating != is_mutating(binding) || policy->bindings.len)
+            continue;
+        suggest_offer(&nearest, policy->name);
+        if (nearest.distance <= 2 && str_eq(nearest.best, policy->name))
+            best = policy;
+    }
+    return best;
+}
+
+static void report_stray(DoctorReport *report, Value binding, const DoctorPolicy *meant) {
+    Arena *arena = report->arena;
+    Str name = value_text(binding, "metadata.name");
+    DoctorFinding *finding = doctor_finding_about(report, SEVERITY_ERROR, name,
+                                                  "this binding names the policy %.*s, which "
+                                                  "does not exist",
+                                                  STR_ARG(value_text(binding, "spec.policyName")));
+    finding_effect(finding, "it does nothing: requests pass unchecked, with no warning");
+    if (!meant) {
+        finding_evidence(finding, "no unbound policy has a name like that");
+        finding_fix(finding,
+                    "Create the policy or correct policyName. If the binding is a leftover:");
+        finding_command(finding, "kubectl delete % %",
+                        WORDS(kubectl_resource_of(arena, binding), name));
+        return;
+    }
+    finding_evidence(finding, "the policy %.*s has no binding", STR_ARG(meant->name));
+    finding_fix(finding, "If that was meant, this puts it in force:");
+    fix_patch_object(finding, binding,
+                     LIST_OF(arena, fix_patch_operation(arena, "replace", STR("/spec/policyName"),
+                                                        value_string(meant->name))));
+}
+
+static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
+    Arena *arena = report->arena;
+    Str kind = str_concat(arena, value_text(policy->document, "kind"), STR("Binding"));
+    DoctorFinding *finding =
+        doctor_finding_about(report, SEVERITY_ERROR, policy->name, "this policy has no binding");
+    finding_evidence(finding, "no %.*s has it as its policyName", STR_ARG(kind));
+    finding_effect(finding, "it does nothing: requests pass unchecked, with no warning");
+    if (policy->param_kind.kind.len) {
+        finding_fix(finding, "Create a %.*s with policyName: %.*s, whose paramRef names a %.*s.",
+                    STR_ARG(kind), STR_ARG(policy->name), STR_ARG(policy->param_kind.kind));
+        return;
+    }
+    Value name = value_string(policy->name);
+    Value actions =
+        policy->mutating ? NO_VALUE : LIST_OF(arena, value_cstr("Warn"), value_cstr("Audit"));
+    Value binding = MAP_OF(arena, FIELD("apiVersion", value_field(policy->document, "apiVersion")),
+                           FIELD("kind", value_string(kind)),
+                           FIELD("metadata", MAP_OF(arena, FIELD("name", name))),
+                           FIELD("spec", MAP_OF(arena, FIELD("policyName", name),
+                                                FIELD("validationActions", actions))));
+    finding_fix(finding, "%s",
+                policy->mutating ? "This puts it in force everywhere:"
+                                 : "This binds it to warn. Change Warn to Deny to enforce it:");
+    finding_command(finding, "echo % | kubectl create -f -", WORDS(json_text(arena, binding)));
+}
+
+static void find_unbound(const DoctorEvidence *evidence, DoctorReport *report) {
+    const DoctorPolicies *in_tree = evidence->in_tree;
+    const KubeFetched *lists[] = {&evidence->validating_policies, &evidence->validating_bindings,
+                                  &evidence->mutating_policies, &evidence->mutating_bindings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        doctor_require(report, NULL, lists[i]->fetch);
+    if (!in_tree)
+        return;
+    bool *is_explained = ARENA_NEW(report->arena, bool, in_tree->policies.len);
+    for (size_t i = 0; is_explained && i < in_tree->stray_bindings.len; i++) {
+        Value binding = in_tree->stray_bindings.items[i];
+        const DoctorPolicy *meant = meant_by(in_tree, binding);
+        if (meant)
+            is_explained[meant - in_tree->policies.items] = true;
+        if (knows_sort(evidence, is_mutating(binding)) &&
+            (evidence_asks_about(evidence, value_text(binding, "metadata.name")) ||
+             (meant && meant->examined)))
+            report_stray(report, binding, meant);
+    }
+    for (size_t i = 0; is_explained && i < in_tree->policies.len; i++) {
+        const DoctorPolicy *policy = &in_tree->policies.items[i];
+        if (policy->examined && policy->bindings.len == 0 && !is_explained[i] &&
+            knows_sort(evidence, policy->mutating))
+            report_unbound(report, policy);
+    }
+}
+
+const DoctorCheck check_policy_not_bound = {"policy-not-bound", .of_cluster = find_unbound};
+
+// ---- policy-params-missing ----
+
+static DoctorFinding *report_params(DoctorReport *report, const DoctorPolicy *policy, bool denies,
+                                    Str summary) {
+    DoctorFinding *finding =
+        doctor_finding_for(report, &(DoctorAdmitter){.policy = policy}, SEVERITY_ERROR, summary);
+    finding_effect(finding, "requests that it matches %s",
+                   denies && policy->fails_closed ? "are refused"
+                                                  : "pass unchecked, with no warning");
+    return finding;
+}
+
+static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *policy) {
+    const DoctorEvidence *evidence = report->evidence;
+    Gvk kind = policy->param_kind;
+    Str version = gvk_api_version(report->arena, kind);
+    if (str_vec_has(&evidence->discovery.unavailable, version)) {
+        doctor_require_for(report, &(DoctorAdmitter){.policy = policy},
+                           kube_fetch_failed(str_format(report->arena, "discovery of %.*s failed",
+                                                        STR_ARG(version))));
+        return;
+    }
+    DoctorFinding *finding =
+        report_params(report, policy, true,
+                      str_format(report->arena, "its paramKind, %.*s of %.*s, is not served",
+                                 STR_ARG(kind.kind), STR_ARG(version)));
+    finding_evidence(finding, "the API server's discovery has no such kind");
+    for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
+        Gvk served = evidence->discovery.resources.items[i].info.gvk;
+        if (!str_eq_nocase(served.kind, kind.kind))
+            continue;
+        Value right =
+            MAP_OF(report->arena,
+                   FIELD("apiVersion", value_string(gvk_api_version(report->arena, served))),
+                   FIELD("kind", value_string(served.kind)));
+        finding_fix(finding, "A kind of that name is served, however. If that was meant:");
+        fix_patch_object(
+            finding, policy->document,
+            LIST_OF(report->arena,
+                    fix_patch_operation(report->arena, "replace", STR("/spec/paramKind"), right)));
+        return;
+    }
+    finding_fix(finding, "Install the CRD of %.*s, or correct paramKind.", STR_ARG(kind.kind));
+}
+
+// With no namespace in paramRef, each namespace has params of its own.
+static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *binding) {
+    const DoctorEvidence *evidence = report->evidence;
+    MapBuilder having = {.arena = report->arena};
+    for (size_t i = 0; i < value_item_count(binding->params.value); i++)
+        map_put(&having, value_path(binding->params.value.items[i], "metadata.namespace"),
+                value_bool(true));
+    StrVec out = {0};
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
+        Value metadata = value_field(evidence->namespaces.value.items[i], "metadata");
+        Str name = value_text(metadata, "name"), asked = evidence->options.namespace_name;
+        if ((!asked.len || str_eq(asked, name)) &&
+            !value_exists(map_find(&having, value_string(name))) &&
+            selector_matches(binding->criteria.namespace_selector, value_field(metadata, "labels")))
+            (void)VEC_PUSH(report->arena, &out, name);
+    }
+    return out;
+}
+
+static void report_absent(DoctorReport *report, const DoctorAdmitter *checkpoint, bool denies,
+                          const StrVec *places) {
+    Arena *arena = report->arena;
+    Value ref = value_path(checkpoint->binding->document, "spec.paramRef");
+    Str kind = checkpoint->policy->param_kind.kind, name = value_text(ref, "name");
+    Buf what = buf_in(arena);
+    buf_printf(&what, "%.*s %s%.*s", STR_ARG(kind), name.len ? "" : "with the labels ",
+               STR_ARG(name));
+    selector_write(&what, value_field(ref, "selector"));
+    buf_add_cstr(&what, places->len ? " in " : "");
+    buf_add(&what, doctor_join_names(arena, places));
+    DoctorFinding *finding = report_params(
+        report, checkpoint->policy, denies,
+        str_format(arena, "its binding %.*s finds no params", STR_ARG(checkpoint->binding->name)));
+    finding_evidence(finding, "there is no %.*s", STR_ARG(buf_str(&what)));
+    finding_evidence(finding, "parameterNotFoundAction is %s", denies ? "Deny" : "Allow");
+    finding_fix(finding, "Create that %.*s, or correct paramRef:", STR_ARG(kind));
+    finding_command(finding, "kubectl edit % %",
+                    WORDS(kubectl_resource_of(arena, checkpoint->binding->document),
+                          checkpoint->binding->name));
+}
+
+static void check_sight(DoctorReport *report, const DoctorAdmitter *checkpoint) {
+    static const char *const marks[] = {"no params found",
+                                        "failed to find resource referenced by paramKind"};
+    const DoctorBinding *binding = checkpoint->binding;
+    const DoctorDryRun *run = &binding->rehearsal.dry_run;
+    Str name = str_format(report->arena, "'%.*s'", STR_ARG(checkpoint->policy->name));
+    Value first = value_at(binding->params.value, 0);
+    int64_t since = evidence_time(value_path(first, "metadata.creationTimestamp")) + 1;
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        bool is_refused =
+            str_contains(run->message, name) && str_contains(run->message, str_from(marks[i])) &&
+            (i > 0 || str_contains(run->message, str_format(report->arena, "binding '%.*s'",
+                                                            STR_ARG(binding->name))));
+        Value event = kube_fetch_answered(run->fetch) || checkpoint->policy->bindings.len > 1
+                          ? NO_VALUE
+                          : event_about(report->evidence, since, name, str_from(marks[i]));
+        if (!is_refused && !value_exists(event))
+            continue;
+        DoctorFinding *finding =
+            report_params(report, checkpoint->policy, true,
+                          STR("its params exist, but the API server does not see them"));
+        finding_evidence(finding, "%.*s %.*s exists", STR_ARG(checkpoint->policy->param_kind.kind),
+                         STR_ARG(value_text(first, "metadata.name")));
+        if (is_refused)
+            finding_evidence(finding, "a dry run (%.*s) was refused: %.*s",
+                             STR_ARG(run->description), STR_ARG(run->message));
+        finding_event(finding, event);
+        finding_fix(
+            finding,
+            "Unless they were created a moment ago, this is a known bug of the API server's, "
+            "seen after a policy is deleted and made again with its binding and params. "
+            "Restart the API servers.");
+        return;
+    }
+}
+
+static void check_binding(DoctorReport *report, const DoctorAdmitter *checkpoint,
+                          const KindInfo *kind) {
+    const DoctorBinding *binding = checkpoint->binding;
+    Value ref = value_path(binding->document, "spec.paramRef");
+    if (!value_is_set(ref) || !doctor_require_for(report, checkpoint, binding->params.fetch))
+        return;
+    bool denies = !str_is(value_text(ref, "parameterNotFoundAction"), "Allow");
+    Str fixed = value_text(ref, "namespace");
+    bool is_missing = value_item_count(binding->params.value) == 0;
+    StrVec places = {0};
+    if (kind->namespaced && fixed.len) {
+        (void)VEC_PUSH(report->arena, &places, fixed);
+    } else if (kind->namespaced && !binding->params.partial &&
+               doctor_require_for(report, checkpoint, report->evidence->namespaces.fetch)) {
+        places = namespaces_without(report, binding);
+        // Under Allow, a namespace opts in by having params.
+        is_missing =
+            places.len && (is_missing || denies || report->evidence->options.namespace_name.len);
+    }
+    if (is_missing)
+        report_absent(report, checkpoint, denies, &places);
+    else
+        check_sight(report, checkpoint);
+}
+
+static void find_missing_params(const DoctorEvidence *evidence, DoctorReport *report) {
+    for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
+        if (!policy->examined || !policy->param_kind.kind.len || !policy->bindings.len)
+            continue;
+        const KubeResource *served = kube_discovery_kind(&evidence->discovery, policy->param_kind);
+        if (!served)
+            report_unserved_kind(report, policy);
+        for (size_t j = 0; served && j < policy->bindings.len; j++)
+            check_binding(report, &(DoctorAdmitter){.policy = policy, &policy->bindings.items[j]},
+                          &served->info);
+    }
+}
+
+const DoctorCheck check_policy_params_missing = {"policy-params-missing",
+                                                 .of_cluster = find_missing_params};

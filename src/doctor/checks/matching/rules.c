@@ -1,0 +1,297 @@
+// rule-matches-nothing and subresource-not-covered: the API server stores any rule without a word,
+// whether or not a request can ever match it.
+#include "doctor/checks/conduct.h"
+
+#include "base/suggest.h"
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/checks/attribution.h"
+#include "doctor/checks/fixes.h"
+#include "k8s/name_list.h"
+
+// Those of a policy are the same under each of its bindings.
+static bool is_first_of_its_rules(const DoctorAdmitter *checkpoint) {
+    return checkpoint->examined &&
+           (checkpoint->hook || checkpoint->binding == checkpoint->policy->bindings.items);
+}
+
+// By itself, or by another webhook of its configuration.
+static bool is_covered_nearby(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
+                              const KindInfo *kind, Str subresource, unsigned operations) {
+    for (size_t i = 0; own->hook && i < all->len; i++) {
+        const DoctorWebhook *other = all->items[i].hook;
+        if (other && other->kind == own->hook->kind &&
+            str_eq(other->configuration, own->hook->configuration) &&
+            rules_cover(other->criteria.rules, kind, subresource, operations))
+            return true;
+    }
+    return rules_cover(own->criteria->rules, kind, subresource, operations);
+}
+
+// ---- rule-matches-nothing ----
+
+// One resource of one rule. Rules list several groups and versions to suit several clusters, so it
+// is enough that one combination is served.
+typedef struct {
+    const MatchRule *rule;
+    size_t rule_index, index;
+    Str resource, subresource;
+} RuleResource;
+
+static bool lists(const RuleResource *entry, const KindInfo *kind) {
+    return str_is(entry->resource, "*") || str_eq(entry->resource, kind->resource);
+}
+
+// Under matchPolicy: Equivalent, a version that a CRD no longer serves still stands for the others.
+static bool is_retired_version(const DoctorEvidence *evidence, const RuleResource *entry) {
+    for (size_t i = 0; i < value_item_count(evidence->crds.value); i++) {
+        Value spec = value_field(evidence->crds.value.items[i], "spec");
+        Value versions = value_field(spec, "versions");
+        if (!name_list_matches(entry->rule->groups, value_text(spec, "group")) ||
+            !str_eq(entry->resource, value_text(spec, "names.plural")))
+            continue;
+        for (size_t j = 0; j < value_item_count(versions); j++)
+            if (name_list_matches(entry->rule->versions, value_text(versions.items[j], "name")))
+                return true;
+    }
+    return false;
+}
+
+static bool is_served(const DoctorEvidence *evidence, const RuleResource *entry, bool exact) {
+    for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
+        const KindInfo *kind = &evidence->discovery.resources.items[i].info;
+        if (lists(entry, kind) && name_list_matches(entry->rule->groups, kind->gvk.group) &&
+            name_list_matches(entry->rule->versions, kind->gvk.version))
+            return true;
+    }
+    return !exact && is_retired_version(evidence, entry);
+}
+
+static Str unavailable_group(const DoctorEvidence *evidence, const RuleResource *entry) {
+    for (size_t i = 0; i < evidence->discovery.unavailable.len; i++) {
+        Str group, version;
+        str_cut(evidence->discovery.unavailable.items[i], '/', &group, &version);
+        if (name_list_has(entry->rule->groups, group))
+            return evidence->discovery.unavailable.items[i];
+    }
+    return STR("");
+}
+
+// Only one slip: sibling resources such as tcproutes and udproutes differ by little more.
+static bool is_slip_for(Str written, Str real) {
+    Suggestion nearest = {.wrong = written};
+    suggest_offer(&nearest, real);
+    return nearest.best.len && nearest.distance <= 1;
+}
+
+// A group with a dot is somebody's own, and a namesake of its resource elsewhere is no near match.
+static bool is_near_group(const RuleResource *entry, const KindInfo *kind) {
+    Value groups = entry->rule->groups;
+    KindInfo unused;
+    bool may_be_namesake = !str_is(entry->resource, "*") && kinds_builtin(kind->gvk, &unused);
+    for (size_t i = 0; i < value_item_count(groups); i++) {
+        Str group, version;
+        str_cut(value_str(groups.items[i]), '/', &group, &version);
+        if (str_eq(group, kind->gvk.group) || is_slip_for(group, kind->gvk.group) ||
+            (kind->gvk.group.len == 0 && (str_is(group, "core") || str_is(group, "v1"))) ||
+            (may_be_namesake && str_find_char(group, '.') == STR_NPOS))
+            return true;
+    }
+    return false;
+}
+
+// 0 if it is not near; otherwise the higher, the nearer.
+static unsigned nearness(const RuleResource *entry, const KubeResource *served) {
+    const KindInfo *kind = &served->info;
+    bool has_group = name_list_matches(entry->rule->groups, kind->gvk.group);
+    bool has_version = name_list_matches(entry->rule->versions, kind->gvk.version);
+    bool is_listed = lists(entry, kind);
+    if (!has_group && !is_near_group(entry, kind))
+        return 0;
+    if (!is_listed && !str_eq_nocase(entry->resource, kind->gvk.kind) &&
+        !is_slip_for(entry->resource, kind->resource))
+        return 0;
+    return 1u + served->preferred + 2u * has_version + 4u * is_listed + 8u * has_group;
+}
+
+static const KindInfo *nearest_served(const DoctorEvidence *evidence, const RuleResource *entry) {
+    const KindInfo *best = NULL;
+    unsigned best_score = 0;
+    for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
+        const KubeResource *served = &evidence->discovery.resources.items[i];
+        unsigned score = nearness(entry, served);
+        if (score > best_score) {
+            best = &served->info;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+// Discovery's subresources are not kept, but those of Pods are what rules name.
+static Str misspelt_pod_subresource(const RuleResource *entry) {
+    static const char *const known[] = {"ephemeralcontainers",
+                                        "exec",
+                                        "attach",
+                                        "portforward",
+                                        "proxy",
+                                        "binding",
+                                        "status",
+                                        "resize",
+                                        "log",
+                                        "eviction",
+                                        "*"};
+    if (!str_is(entry->resource, "pods") ||
+        !rule_covers(entry->rule, &POD_KIND, entry->subresource, ANY_OPERATION))
+        return STR("");
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (str_is(entry->subresource, known[i]))
+            return STR("");
+    for (size_t i = 0; entry->subresource.len && i < COUNT_OF(known); i++)
+        if (is_slip_for(entry->subresource, str_from(known[i])))
+            return str_from(known[i]);
+    return STR("");
+}
+
+static Str describe(Arena *arena, const RuleResource *entry) {
+    Str groups = json_text(arena, entry->rule->groups),
+        versions = json_text(arena, entry->rule->versions);
+    return str_format(arena,
+                      "rule %zu matches nothing: the cluster serves no \"%.*s\" in the groups %.*s "
+                      "and the versions %.*s",
+                      entry->rule_index + 1,
+                      STR_ARG(value_str(entry->rule->resources.items[entry->index])),
+                      STR_ARG(groups), STR_ARG(versions));
+}
+
+static Value written_rules(const DoctorAdmitter *checkpoint) {
+    return checkpoint->hook
+               ? value_field(checkpoint->hook->spec, "rules")
+               : value_path(checkpoint->policy->document, "spec.matchConstraints.resourceRules");
+}
+
+static void report_near(DoctorReport *report, const DoctorAdmitter *checkpoint,
+                        const RuleResource *entry, const KindInfo *kind, Str subresource) {
+    Arena *arena = report->arena;
+    Str name = str_format(arena, "%.*s%s%.*s",
+                          STR_ARG(str_is(entry->resource, "*") ? entry->resource : kind->resource),
+                          subresource.len ? "/" : "", STR_ARG(subresource));
+    DoctorFinding *finding =
+        doctor_finding_for(report, checkpoint, SEVERITY_ERROR, describe(arena, entry));
+    finding_evidence(finding, "it does serve \"%.*s\" in the group \"%.*s\", version %.*s",
+                     STR_ARG(name), STR_ARG(kind->gvk.group), STR_ARG(kind->gvk.version));
+    finding_effect(finding, "requests for those pass unchecked, with no warning");
+    finding_fix(finding, "If that is what was meant:");
+    MapBuilder rule =
+        map_builder_from(arena, value_at(written_rules(checkpoint), entry->rule_index));
+    map_set(&rule, "apiGroups", LIST_OF(arena, value_string(kind->gvk.group)));
+    if (!name_list_matches(entry->rule->versions, kind->gvk.version))
+        map_set(&rule, "apiVersions", LIST_OF(arena, value_string(kind->gvk.version)));
+    map_set(&rule, "resources", LIST_OF(arena, value_string(name)));
+    // A rule of its own leaves the other resources, and the places of other fixes, as they are.
+    fix_set_in_rules(finding, checkpoint, STR("/-"), map_finish(&rule));
+}
+
+static void check_entry(DoctorReport *report, const DoctorAdmitterVec *all,
+                        const DoctorAdmitter *checkpoint, const RuleResource *entry,
+                        StrVec *unserved) {
+    const DoctorEvidence *evidence = report->evidence;
+    Str subresource = misspelt_pod_subresource(entry), group = unavailable_group(evidence, entry);
+    if (!subresource.len && is_served(evidence, entry, checkpoint->criteria->exact))
+        return;
+    if (group.len) {
+        doctor_require_for(report, checkpoint,
+                           kube_fetch_failed(str_format(report->arena, "discovery of %.*s failed",
+                                                        STR_ARG(group))));
+        return;
+    }
+    const KindInfo *near = nearest_served(evidence, entry);
+    if (!near) {
+        (void)VEC_PUSH(report->arena, unserved, describe(report->arena, entry));
+        return;
+    }
+    subresource = subresource.len ? subresource : entry->subresource;
+    // A rule for an older cluster may stand beside the one for this. A misspelling has no such
+    // excuse in another webhook.
+    bool is_harmless =
+        str_eq(entry->resource, near->resource)
+            ? is_covered_nearby(all, checkpoint, near, subresource, entry->rule->operations)
+            : rules_cover(checkpoint->criteria->rules, near, subresource, entry->rule->operations);
+    if (!is_harmless)
+        report_near(report, checkpoint, entry, near, subresource);
+}
+
+static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
+                        const DoctorAdmitter *checkpoint) {
+    StrVec unserved = {0};
+    for (size_t i = 0; i < checkpoint->criteria->rules.len; i++) {
+        RuleResource entry = {&checkpoint->criteria->rules.items[i], i};
+        for (; entry.index < value_item_count(entry.rule->resources); entry.index++) {
+            str_cut(value_str(entry.rule->resources.items[entry.index]), '/', &entry.resource,
+                    &entry.subresource);
+            check_entry(report, all, checkpoint, &entry, &unserved);
+        }
+    }
+    if (unserved.len == 0)
+        return;
+    DoctorFinding *finding =
+        doctor_finding_for(report, checkpoint, SEVERITY_WARNING, unserved.items[0]);
+    for (size_t i = 1; i < unserved.len; i++)
+        finding_evidence(finding, "%.*s", STR_ARG(unserved.items[i]));
+    finding_effect(finding, "nothing gets past it today, since no such object can exist");
+    finding_fix(finding, "Install the CRD, or correct the rule. This lists what is served:");
+    finding_command(finding, "kubectl api-resources", NULL, 0);
+}
+
+static void find_dead_rules(const DoctorEvidence *evidence, DoctorReport *report) {
+    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
+    for (size_t i = 0; i < all.len; i++)
+        if (is_first_of_its_rules(&all.items[i]) &&
+            doctor_require_for(report, &all.items[i], evidence->discovered))
+            check_rules(report, &all, &all.items[i]);
+}
+
+const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing",
+                                                .of_cluster = find_dead_rules};
+
+// ---- subresource-not-covered ----
+
+#define EPHEMERAL "ephemeralcontainers"
+
+// What a webhook looks at cannot be known, but a policy can be read.
+static bool may_police_containers(Arena *arena, const DoctorAdmitter *checkpoint) {
+    if (checkpoint->hook)
+        return checkpoint->hook->kind == WEBHOOK_VALIDATING;
+    Value spec = value_with(arena, value_field(checkpoint->policy->document, "spec"),
+                            STR("matchConstraints"), NO_VALUE);
+    return !checkpoint->policy->mutating && str_contains(json_text(arena, spec), STR("ontainers"));
+}
+
+static void find_open_subresource(const DoctorEvidence *evidence, DoctorReport *report) {
+    Arena *arena = report->arena;
+    DoctorAdmitterVec all = doctor_admitters(arena, evidence);
+    for (size_t i = 0; i < all.len; i++) {
+        const DoctorAdmitter *checkpoint = &all.items[i];
+        if (!is_first_of_its_rules(checkpoint) ||
+            !rules_cover(checkpoint->criteria->rules, &POD_KIND, STR(""),
+                         1u << OPERATION_CREATE | 1u << OPERATION_UPDATE) ||
+            is_covered_nearby(&all, checkpoint, &POD_KIND, STR(EPHEMERAL),
+                              1u << OPERATION_UPDATE) ||
+            !may_police_containers(arena, checkpoint))
+            continue;
+        DoctorFinding *finding =
+            doctor_finding_for(report, checkpoint, SEVERITY_WARNING,
+                               STR("it validates pods, but not pods/" EPHEMERAL));
+        finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
+        finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
+        finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");
+        fix_set_in_rules(finding, checkpoint, STR("/-"),
+                         MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_cstr(""))),
+                                FIELD("apiVersions", LIST_OF(arena, value_cstr("v1"))),
+                                FIELD("operations", LIST_OF(arena, value_cstr("UPDATE"))),
+                                FIELD("resources", LIST_OF(arena, value_cstr("pods/" EPHEMERAL)))));
+    }
+}
+
+const DoctorCheck check_subresource_not_covered = {"subresource-not-covered",
+                                                   .of_cluster = find_open_subresource};

@@ -1,0 +1,161 @@
+// doctor/checks/network/control_plane.c: the control plane's way into the cluster is broken: its
+// tunnel, an HTTP proxy that takes its calls, or the route to pods.
+#include "doctor/checks/network/observation.h"
+#include "doctor/pod_problem.h"
+
+static void tunnel_down(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                        DoctorReport *report) {
+    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_TUNNEL));
+    if (!was_observed(&seen))
+        return;
+    DoctorFinding *finding = observation_report(
+        report, hook, &seen, STR("the konnectivity tunnel from the control plane has no agent"));
+    Value pods = evidence->tunnel_pods.value;
+    if (evidence->tunnel_pods.fetch.state == KUBE_FETCH_OK && value_item_count(pods) == 0)
+        finding_evidence(finding, "kube-system has no konnectivity-agent pod");
+    PodProblem trouble;
+    for (size_t i = 0; i < size_min(value_item_count(pods), 3); i++)
+        if (pod_problem_of_pod(report->arena, pods.items[i], &trouble))
+            pod_problem_as_evidence(finding, &trouble);
+    finding_fix(finding, "Get the agents running. If a webhook refuses their pods, make it leave "
+                         "out kube-system:");
+    finding_command(finding, "kubectl -n % describe pods -l k8s-app=konnectivity-agent",
+                    WORDS(STR("kube-system")));
+}
+
+const DoctorCheck check_tunnel_down = {"tunnel-down", tunnel_down, .call_fault = true,
+                                       .conversions = true};
+
+// ---- An HTTP proxy ----
+
+static Str variable_of(Value pod, const char *name) {
+    Value variables = value_field(value_at(value_path(pod, "spec.containers"), 0), "env");
+    for (size_t i = 0; i < value_item_count(variables); i++)
+        if (str_eq_nocase(value_text(variables.items[i], "name"), str_from(name)) &&
+            value_text(variables.items[i], "value").len)
+            return value_text(variables.items[i], "value");
+    return STR("");
+}
+
+static bool is_exempt(Str no_proxy, Str host) {
+    for (Str entry; str_next_part(&no_proxy, ',', &entry);) {
+        entry = str_trim(entry);
+        if (str_is(entry, "*") || str_eq(entry, host))
+            return true;
+        str_take_prefix(&entry, STR("*"));
+        str_take_prefix(&entry, STR("."));
+        Str rest = host;
+        if (entry.len && str_take_suffix(&rest, entry) && str_has_suffix(rest, STR(".")))
+            return true;
+    }
+    return false;
+}
+
+// The proxy's URL may hold a password, so it is never shown.
+static Value proxied_api_server(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
+    Value pods = evidence->api_server_pods.value;
+    for (size_t i = 0; hook->backend && i < value_item_count(pods); i++)
+        if (variable_of(pods.items[i], "HTTPS_PROXY").len &&
+            !is_exempt(variable_of(pods.items[i], "NO_PROXY"), hook->host))
+            return pods.items[i];
+    return NO_VALUE;
+}
+
+static void proxy_intercepts(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                             DoctorReport *report) {
+    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_PROXY));
+    Value server = proxied_api_server(evidence, hook);
+    // A proxy can also swallow the call, hang up, or answer with a certificate of its own.
+    if (!was_observed(&seen) && value_exists(server) && doctor_live_endpoint(hook))
+        seen.failure =
+            observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_HUNG_UP) | SYMPTOM_BIT(SYMPTOM_OTHER) |
+                                       SYMPTOM_BIT(SYMPTOM_HANDSHAKE_TIMEOUT))
+                .failure;
+    bool is_suspect =
+        value_exists(server) && !doctor_call_succeeded(hook) && hook->failures.len == 0;
+    if (!was_observed(&seen) && !is_suspect)
+        return;
+    DoctorFinding *finding = observation_report(
+        report, hook, &seen,
+        str_format(report->arena, "the API server sends its calls for %.*s to an HTTP proxy",
+                   STR_ARG(hook->host)));
+    if (!was_observed(&seen)) {
+        finding->severity = SEVERITY_WARNING;
+        finding_effect(finding, "calls fail unless the proxy can reach the cluster's Services");
+    }
+    if (value_exists(server))
+        finding_evidence(finding,
+                         "pod kube-system/%.*s sets HTTPS_PROXY, and its NO_PROXY lacks .svc",
+                         STR_ARG(value_text(server, "metadata.name")));
+    finding_fix(finding,
+                "Add %.*s to NO_PROXY in the environment of every API server (with "
+                "kubeadm: /etc/kubernetes/manifests/kube-apiserver.yaml).",
+                STR_ARG(hook->backend ? STR(".svc and the Service and pod ranges") : hook->host));
+}
+
+const DoctorCheck check_proxy_intercepts = {"proxy-intercepts", proxy_intercepts,
+                                            .call_fault = true, .conversions = true};
+
+// ---- The route to pods ----
+
+// The pods answer the API server, but it calls the Service's address and that goes nowhere.
+static bool report_cluster_ip(const DoctorWebhook *hook, DoctorReport *report) {
+    Str address = value_text(hook->backend->service.value, "spec.clusterIP");
+    DoctorObservation seen =
+        observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE) | SYMPTOM_BIT(SYMPTOM_REFUSED) |
+                                   SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
+    Str dialled = url_address(report->arena, &(Url){.host = address, .port = (uint16_t)hook->port});
+    if (!seen.failure || seen.count || !doctor_live_endpoint(hook) ||
+        !str_contains(seen.failure->message, str_concat(report->arena, STR("tcp "), dialled)))
+        return false;
+    DoctorFinding *finding = observation_report(
+        report, hook, &seen,
+        str_format(report->arena, "the API server reaches the pods, but not their cluster IP %.*s",
+                   STR_ARG(address)));
+    finding_fix(finding, "Run kube-proxy on the control plane's machines, or start the API server "
+                         "with --enable-aggregator-routing so that it dials pods.");
+    return true;
+}
+
+static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *hook,
+                             const DoctorEndpoint *endpoint) {
+    Str workload = endpoint ? pod_workload(finding->report->arena, endpoint->pod) : STR("");
+    finding_fix(finding,
+                "Run the webhook on its node's network, with dnsPolicy "
+                "ClusterFirstWithHostNet and on a free port other than the kubelet's 10250%s",
+                workload.len ? ":" : ".");
+    if (workload.len)
+        finding_command(finding, "kubectl -n % patch % -p %",
+                        WORDS(hook->backend->namespace_name, workload,
+                              STR("{\"spec\":{\"template\":{\"spec\":{\"hostNetwork\":true,"
+                                  "\"dnsPolicy\":\"ClusterFirstWithHostNet\"}}}}")));
+}
+
+static void pod_network_unreachable(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                                    DoctorReport *report) {
+    if (!hook->backend || !backend_has_pods(hook->backend) || report_cluster_ip(hook, report))
+        return;
+    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_ADDRESS_NOT_ALLOWED));
+    bool is_overlay = was_observed(&seen);
+    if (!is_overlay)
+        seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
+    if (!was_observed(&seen))
+        return;
+    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
+    DoctorFinding *finding =
+        observation_report(report, hook, &seen,
+                           str_format(report->arena, "the control plane has no route to %.*s",
+                                      STR_ARG(endpoint_address(report->arena, hook, endpoint))));
+    if (is_overlay || evidence_cloud(evidence) == CLOUD_EKS)
+        finding_evidence(finding, "the control plane of EKS dials only addresses of the VPC, which "
+                                  "those of an overlay network are not");
+    else
+        finding_fix(finding, "Check the node and its network plugin, and that no firewall there "
+                             "rejects the port. A control plane outside the pod network needs a "
+                             "route to it.");
+    if (!endpoint || !value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+        fix_host_network(finding, hook, endpoint);
+}
+
+const DoctorCheck check_pod_network_unreachable = {
+    "pod-network-unreachable", pod_network_unreachable, .call_fault = true, .conversions = true};

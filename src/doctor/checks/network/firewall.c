@@ -1,0 +1,232 @@
+// doctor/checks/network/firewall.c: the API server's packets are dropped, by a NetworkPolicy or by
+// something that cannot be seen from here.
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/checks/network/observation.h"
+#include "k8s/name_list.h"
+
+#define KUBELET_PORT 10250
+
+// A timeout of the API server's own call counts only where no knock could say more.
+static DoctorObservation sighting_of_drops(const DoctorWebhook *hook, bool is_likely) {
+    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
+    if (!seen.failure && (seen.count || (is_likely && seen.knocked == 0)))
+        seen.failure = doctor_failed_call(hook, SYMPTOM_DEADLINE);
+    return seen;
+}
+
+// ---- NetworkPolicies ----
+
+static bool has_named_port(Value pod, Str name, int64_t port) {
+    Value containers = value_path(pod, "spec.containers");
+    for (size_t i = 0; i < value_item_count(containers); i++) {
+        Value ports = value_field(containers.items[i], "ports");
+        for (size_t j = 0; j < value_item_count(ports); j++)
+            if (str_eq(value_text(ports.items[j], "name"), name) &&
+                value_equal(value_field(ports.items[j], "containerPort"), value_int(port)))
+                return true;
+    }
+    return false;
+}
+
+static bool covers_port(Value entry, const DoctorEndpoint *endpoint) {
+    Value first = value_field(entry, "port"), last = value_field(entry, "endPort");
+    Str protocol = value_text(entry, "protocol");
+    if (protocol.len && !str_is(protocol, "TCP"))
+        return false;
+    if (first.kind == VALUE_STRING)
+        return has_named_port(endpoint->pod, value_str(first), endpoint->port);
+    return first.kind != VALUE_INT ||
+           (endpoint->port >= first.integer &&
+            endpoint->port <= (last.kind == VALUE_INT ? last.integer : first.integer));
+}
+
+// The control plane's addresses are unknown, so any ipBlock gets the benefit of the doubt.
+static bool admits_outsiders(Value rule, const DoctorEndpoint *endpoint) {
+    Value ports = value_field(rule, "ports"), peers = value_field(rule, "from");
+    bool port_fits = value_item_count(ports) == 0, peer_fits = value_item_count(peers) == 0;
+    for (size_t i = 0; i < value_item_count(ports); i++)
+        port_fits |= covers_port(ports.items[i], endpoint);
+    for (size_t i = 0; i < value_item_count(peers); i++)
+        peer_fits |= value_is_set(value_field(peers.items[i], "ipBlock"));
+    return port_fits && peer_fits;
+}
+
+// The names of the policies that select the pod. *admitted says whether any lets the port in.
+static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
+                              const DoctorEndpoint *endpoint, bool *admitted) {
+    Value policies = backend->network_policies.value;
+    Buf names = buf_in(arena);
+    *admitted = false;
+    if (!value_exists(endpoint->pod) ||
+        value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+        return STR("");
+    for (size_t i = 0; i < value_item_count(policies); i++) {
+        Value spec = value_field(policies.items[i], "spec"), rules = value_field(spec, "ingress");
+        if (!name_list_has(value_field(spec, "policyTypes"), STR("Ingress")) ||
+            !selector_matches(value_field(spec, "podSelector"),
+                              value_path(endpoint->pod, "metadata.labels")))
+            continue;
+        for (size_t j = 0; j < value_item_count(rules); j++)
+            *admitted |= admits_outsiders(rules.items[j], endpoint);
+        buf_printf(&names, "%s%.*s", names.len ? ", " : "",
+                   STR_ARG(value_text(policies.items[i], "metadata.name")));
+    }
+    return buf_str(&names);
+}
+
+static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *backend,
+                               const DoctorEndpoint *endpoint) {
+    Arena *arena = finding->report->arena;
+    Value labels = value_path(backend->service.value, "spec.selector");
+    labels = value_is_set(labels) ? labels : value_path(endpoint->pod, "metadata.labels");
+    Value port = MAP_OF(arena, FIELD("port", value_int(endpoint->port)));
+    Value spec = MAP_OF(
+        arena, FIELD("podSelector", MAP_OF(arena, FIELD("matchLabels", labels))),
+        FIELD("ingress", LIST_OF(arena, MAP_OF(arena, FIELD("ports", LIST_OF(arena, port))))));
+    Str name = str_format(arena, "%.*s-from-api-server", STR_ARG(backend->name));
+    Value policy = MAP_OF(arena, FIELD("apiVersion", value_cstr("networking.k8s.io/v1")),
+                          FIELD("kind", value_cstr("NetworkPolicy")),
+                          FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
+                          FIELD("spec", spec));
+    finding_fix(finding,
+                "Admit that port from anywhere, or from the control plane's addresses with "
+                "an ipBlock. Pod and namespace selectors do not match the API server:");
+    finding_command(finding, "echo % | kubectl -n % create -f -",
+                    WORDS(json_text(arena, policy), backend->namespace_name));
+}
+
+static void network_policy_blocks(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                                  DoctorReport *report) {
+    (void)evidence;
+    const DoctorBackend *backend = hook->backend;
+    DoctorObservation seen = sighting_of_drops(hook, true);
+    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
+    // Some network plugins enforce nothing, and konnectivity's calls come from a pod.
+    if (!endpoint ||
+        (!was_observed(&seen) && (seen.knocked || calls_get_past(hook, seen.symptoms))) ||
+        !doctor_require(report, hook, backend->network_policies.fetch) ||
+        !doctor_require(report, hook, backend->pods.fetch))
+        return;
+    bool admitted;
+    Str names = selecting_policies(report->arena, backend, endpoint, &admitted);
+    if (!names.len || admitted)
+        return;
+    DoctorFinding *finding = observation_report(
+        report, hook, &seen,
+        str_format(report->arena, "no NetworkPolicy admits the API server to port %d of its pods",
+                   (int)endpoint->port));
+    finding_evidence(finding, "pod %.*s is selected for ingress by: %.*s",
+                     STR_ARG(endpoint->pod_name), STR_ARG(names));
+    if (!was_observed(&seen)) {
+        finding->severity = SEVERITY_WARNING;
+        finding_effect(finding, "calls time out if the network plugin enforces this, which could "
+                                "not be tried");
+    }
+    fix_network_policy(finding, backend, endpoint);
+}
+
+const DoctorCheck check_network_policy_blocks = {"network-policy-blocks", network_policy_blocks,
+                                                 .call_fault = true, .conversions = true};
+
+// ---- Firewalls ----
+
+static bool is_closed_on_gke(const DoctorEvidence *evidence, const DoctorEndpoint *endpoint) {
+    return endpoint && evidence_cloud(evidence) == CLOUD_GKE && endpoint->port != 443 &&
+           endpoint->port != KUBELET_PORT;
+}
+
+// A refusal too shows that packets arrive.
+static int64_t reachable_port(const DoctorEndpoint *endpoint) {
+    int64_t found = 0;
+    for (size_t i = 0; i < endpoint->other_ports.len; i++) {
+        const DoctorProxyReply *answer = &endpoint->other_ports.items[i];
+        bool arrives = proxy_was_answered(answer) || answer->symptom == SYMPTOM_REFUSED;
+        if (arrives && (!found || answer->port == KUBELET_PORT))
+            found = answer->port;
+    }
+    return found;
+}
+
+static void fix_firewall(DoctorFinding *finding, const DoctorEvidence *evidence, int64_t port) {
+    static const char *const how[] = {
+        [CLOUD_UNKNOWN] = "in the firewall or security group between them",
+        [CLOUD_GKE] = "with a firewall rule whose source is the cluster's masterIpv4CidrBlock and "
+                      "whose target is the nodes' tag",
+        [CLOUD_EKS] = "by letting the cluster's security group into that of the nodes",
+        [CLOUD_AKS] = "in the network security group of the nodes' subnet"};
+    finding_fix(finding, "Open TCP port %d from the control plane to the nodes, %s.", (int)port,
+                how[evidence_cloud(evidence)]);
+}
+
+static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
+                          const DoctorEndpoint *endpoint, int64_t open) {
+    Arena *arena = finding->report->arena;
+    int64_t serving = endpoint_serving_port(endpoint);
+    if (serving) {
+        finding_fix(finding,
+                    "Or, if the webhook is what answers on port %d, use that:", (int)serving);
+        fix_target_port(finding, backend, serving);
+        return;
+    }
+    if (!open || value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+        return;
+    PodPortSetting setting = pod_port_setting(arena, endpoint->pod, endpoint->port);
+    bool has_commands = setting.port && pod_workload(arena, endpoint->pod).len;
+    finding_fix(finding,
+                "Or move the process's listener and the Service's targetPort together to "
+                "%d%s",
+                (int)open, has_commands ? ":" : ". containerPort moves no listener.");
+    if (fix_listener(finding, backend, endpoint->pod, &setting, open))
+        fix_target_port(finding, backend, open);
+}
+
+static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                           const DoctorObservation *seen, DoctorReport *report) {
+    Arena *arena = report->arena;
+    const DoctorEndpoint *endpoint = observation_endpoint(hook, seen);
+    int64_t open = endpoint ? reachable_port(endpoint) : 0;
+    Buf summary = buf_in(arena);
+    buf_printf(&summary, "the API server's packets to %.*s are dropped",
+               STR_ARG(endpoint_address(arena, hook, endpoint)));
+    if (open)
+        buf_printf(&summary, ", while port %d on the same pod is reachable", (int)open);
+    DoctorFinding *finding = observation_report(report, hook, seen, buf_str(&summary));
+    if (is_closed_on_gke(evidence, endpoint)) {
+        finding_evidence(finding,
+                         "a private GKE cluster admits the control plane only to ports 443 "
+                         "and 10250 of a pod, whatever the Service's port");
+        open = seen->count ? open : KUBELET_PORT;
+    }
+    if (!endpoint) {
+        if (hook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT)
+            finding_evidence(finding, "connecting from this machine times out too");
+        finding_fix(finding, "Open that port to the control plane, and check the address.");
+        return;
+    }
+    bool admitted;
+    Str policies = selecting_policies(arena, hook->backend, endpoint, &admitted);
+    if (policies.len)
+        finding_evidence(finding,
+                         "if these NetworkPolicies admit only some addresses, the control "
+                         "plane's must be among them: %.*s",
+                         STR_ARG(policies));
+    fix_firewall(finding, evidence, endpoint->port);
+    fix_by_moving(finding, hook->backend, endpoint, open);
+}
+
+static void port_blocked(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                         DoctorReport *report) {
+    const DoctorEndpoint *first = observation_endpoint(hook, &(DoctorObservation){0});
+    DoctorObservation seen = sighting_of_drops(
+        hook, is_closed_on_gke(evidence, first) || hook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT);
+    if (!was_observed(&seen) && (!hook->backend || !backend_has_pods(hook->backend)))
+        seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
+    if (!was_observed(&seen))
+        doctor_require_network_path(report, hook);
+    else if (!doctor_find(report, hook, check_network_policy_blocks.id))
+        report_blocked(evidence, hook, &seen, report);
+}
+
+const DoctorCheck check_port_blocked = {"port-blocked", port_blocked, .call_fault = true,
+                                        .conversions = true};

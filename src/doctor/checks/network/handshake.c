@@ -1,0 +1,209 @@
+// doctor/checks/network/handshake.c: the port takes the connection, but TLS does not follow: a
+// service mesh stands in between, or the server speaks something else.
+#include "data/build.h"
+#include "data/json.h"
+#include "doctor/checks/network/observation.h"
+
+#define EXCLUDED_PORTS "traffic.sidecar.istio.io/excludeInboundPorts"
+#define INCLUDED_PORTS "traffic.sidecar.istio.io/includeInboundPorts"
+#define BROKEN_OFF                                                                                 \
+    (SYMPTOM_BIT(SYMPTOM_HUNG_UP) | SYMPTOM_BIT(SYMPTOM_CLIENT_CERTIFICATE) |                      \
+     SYMPTOM_BIT(SYMPTOM_TLS_ALERT))
+
+// ---- Meshes ----
+
+typedef enum {
+    MESH_NONE,
+    MESH_ISTIO_SIDECAR,
+    MESH_ISTIO_AMBIENT,
+    MESH_LINKERD,
+} Mesh;
+
+static Value entry_of(Value object, const char *map, const char *key) {
+    return value_field(value_field(value_field(object, "metadata"), map), key);
+}
+
+static bool lists_port(Value list, Str port) {
+    for (Str rest = value_str(list), item; str_next_part(&rest, ',', &item);)
+        if (str_eq(str_trim(item), port) || str_is(item, "*"))
+            return true;
+    return false;
+}
+
+// The mesh that takes connections to this port.
+static Mesh mesh_of(const DoctorEvidence *evidence, const DoctorBackend *backend, Value pod,
+                    Str port) {
+    if (!value_exists(pod) || value_is_true(value_path(pod, "spec.hostNetwork")))
+        return MESH_NONE;
+    if (pod_has_container(pod, "istio-proxy")) {
+        Value included = entry_of(pod, "annotations", INCLUDED_PORTS);
+        bool is_exempt = lists_port(entry_of(pod, "annotations", EXCLUDED_PORTS), port) ||
+                         (value_exists(included) && !lists_port(included, port));
+        return is_exempt ? MESH_NONE : MESH_ISTIO_SIDECAR;
+    }
+    if (pod_has_container(pod, "linkerd-proxy"))
+        return lists_port(entry_of(pod, "annotations", "config.linkerd.io/skip-inbound-ports"),
+                          port)
+                   ? MESH_NONE
+                   : MESH_LINKERD;
+    Value mode = entry_of(pod, "labels", "istio.io/dataplane-mode");
+    if (!value_exists(mode))
+        mode = entry_of(evidence_namespace(evidence, backend->namespace_name), "labels",
+                        "istio.io/dataplane-mode");
+    return str_is(value_str(mode), "ambient") ? MESH_ISTIO_AMBIENT : MESH_NONE;
+}
+
+// The PeerAuthentication that makes the port strict, or absent. The narrowest that sets a mode
+// decides: the port's, the workload's, the namespace's, the mesh's.
+static Value strict_rule(const DoctorBackend *backend, Value pod, Str port) {
+    Value all = backend->peer_authentications.value, decider = NO_VALUE;
+    int narrowest = 0;
+    for (size_t i = 0; i < value_item_count(all); i++) {
+        Value spec = value_field(all.items[i], "spec"), selector = value_field(spec, "selector");
+        bool is_local =
+            str_eq(value_text(all.items[i], "metadata.namespace"), backend->namespace_name);
+        bool selects = selector_term_count(selector) > 0;
+        if (selects &&
+            (!is_local || !selector_matches(selector, value_path(pod, "metadata.labels"))))
+            continue;
+        Str of_port = value_text(value_get(value_field(spec, "portLevelMtls"), port), "mode");
+        bool by_port = selects && of_port.len && !str_is(of_port, "UNSET");
+        Str mode = by_port ? of_port : value_text(spec, "mtls.mode");
+        int narrowness = 1 + is_local + selects + by_port;
+        if (mode.len && !str_is(mode, "UNSET") && narrowness > narrowest) {
+            narrowest = narrowness;
+            decider = str_is(mode, "STRICT") ? all.items[i] : NO_VALUE;
+        }
+    }
+    return decider;
+}
+
+static void fix_mesh(DoctorFinding *finding, const DoctorBackend *backend, Value pod, Mesh mesh,
+                     Str port) {
+    Arena *arena = finding->report->arena;
+    Str workload = pod_workload(arena, pod);
+    const char *key = mesh == MESH_ISTIO_AMBIENT ? "istio.io/dataplane-mode"
+                      : mesh == MESH_LINKERD     ? "config.linkerd.io/skip-inbound-ports"
+                                                 : EXCLUDED_PORTS;
+    Str others = value_str(entry_of(pod, "annotations", key));
+    Str value = mesh == MESH_ISTIO_AMBIENT ? STR("none")
+                                           : str_format(arena, "%.*s%s%.*s", STR_ARG(others),
+                                                        others.len ? "," : "", STR_ARG(port));
+    finding_fix(finding,
+                "Make port %.*s permissive in the mesh's policy, or give the pods %s=%.*s%s",
+                STR_ARG(port), key, STR_ARG(value), workload.len ? ":" : ".");
+    Value patch = value_with_path(arena, NO_VALUE,
+                                  mesh == MESH_ISTIO_AMBIENT ? "spec.template.metadata.labels"
+                                                             : "spec.template.metadata.annotations",
+                                  MAP_OF(arena, FIELD(key, value_string(value))));
+    if (workload.len)
+        finding_command(finding, "kubectl -n % patch % -p %",
+                        WORDS(backend->namespace_name, workload, json_text(arena, patch)));
+}
+
+// The proxy shows no client certificate, but the API server's own calls can be set up to.
+static bool only_knocks_lack_certificate(const DoctorWebhook *hook, const DoctorObservation *seen) {
+    return !seen->failure && !doctor_live_endpoint(hook) && calls_get_past(hook, BROKEN_OFF);
+}
+
+static void mesh_intercepts(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                            DoctorReport *report) {
+    static const char *const marks[] = {[MESH_ISTIO_SIDECAR] = "has Istio's sidecar",
+                                        [MESH_ISTIO_AMBIENT] = "is in Istio's ambient mesh",
+                                        [MESH_LINKERD] = "has Linkerd's sidecar"};
+    const DoctorBackend *backend = hook->backend;
+    DoctorObservation seen = observe_symptoms(hook, BROKEN_OFF | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
+    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
+    if (!endpoint || only_knocks_lack_certificate(hook, &seen))
+        return;
+    Str port = str_format(report->arena, "%d", (int)endpoint->port);
+    Mesh mesh = mesh_of(evidence, backend, endpoint->pod, port);
+    Value rule = mesh == MESH_LINKERD ? NO_VALUE : strict_rule(backend, endpoint->pod, port);
+    // Where Istio's own rules can be read and are permissive, the fault is the server's.
+    bool is_cleared = mesh != MESH_LINKERD && !value_exists(rule) &&
+                      backend->peer_authentications.fetch.state == KUBE_FETCH_OK &&
+                      !doctor_failed_call(hook, SYMPTOM_NO_NAMES);
+    bool is_shown = was_observed(&seen) || (value_exists(rule) && seen.knocked == 0);
+    if (mesh == MESH_NONE || is_cleared || !is_shown)
+        return;
+    DoctorFinding *finding = observation_report(
+        report, hook, &seen,
+        str_format(report->arena,
+                   "a service mesh demands mutual TLS on port %.*s, which the API "
+                   "server does not speak",
+                   STR_ARG(port)));
+    finding_evidence(finding, "pod %.*s %s", STR_ARG(endpoint->pod_name), marks[mesh]);
+    if (value_exists(rule))
+        finding_evidence(finding, "PeerAuthentication %.*s/%.*s is STRICT for that port",
+                         STR_ARG(value_text(rule, "metadata.namespace")),
+                         STR_ARG(value_text(rule, "metadata.name")));
+    fix_mesh(finding, backend, endpoint->pod, mesh, port);
+}
+
+const DoctorCheck check_mesh_intercepts = {"mesh-intercepts", mesh_intercepts, .call_fault = true,
+                                           .conversions = true};
+
+// ---- The server itself ----
+
+static const struct {
+    DoctorSymptom symptom;
+    const char *does, *fix;
+} failures[] = {
+    {SYMPTOM_NOT_TLS, "does not speak TLS",
+     "Target the webhook's TLS port, and not that of its metrics or health; or turn TLS on."},
+    {SYMPTOM_CLIENT_CERTIFICATE, "demands a client certificate",
+     "Stop demanding one, or give the API server one through --admission-control-config-file."},
+    {SYMPTOM_HANDSHAKE_TIMEOUT, "takes the connection and then says nothing",
+     "Check that this is the webhook's TLS port, and that the process is not stuck or starved of "
+     "CPU."},
+    {SYMPTOM_TLS_ALERT, "breaks off the TLS handshake",
+     "Read the server's log: it may have no certificate loaded, or share no version or cipher with "
+     "the API server."},
+    {SYMPTOM_HUNG_UP, "hangs up without an answer",
+     "Check that this is the webhook's TLS port, and read the server's log."},
+};
+
+static void report_handshake(const DoctorWebhook *hook, const DoctorObservation *seen, size_t row,
+                             DoctorReport *report) {
+    const DoctorEndpoint *endpoint = observation_endpoint(hook, seen);
+    bool wants_certificate = failures[row].symptom == SYMPTOM_CLIENT_CERTIFICATE;
+    DoctorFinding *finding = observation_report(
+        report, hook, seen,
+        str_format(report->arena, "%.*s %s",
+                   STR_ARG(endpoint_address(report->arena, hook, endpoint)), failures[row].does));
+    if (wants_certificate && !hook->failures.len && !calls_fail_open(report->evidence, hook)) {
+        finding->severity = SEVERITY_WARNING;
+        finding_effect(finding, "calls fail unless the API server has been given one, which could "
+                                "not be tried");
+    }
+    int64_t serving = endpoint && !wants_certificate ? endpoint_serving_port(endpoint) : 0;
+    if (serving) {
+        finding_fix(finding, "Port %d of the same pod answers over TLS. Use that:", (int)serving);
+        fix_target_port(finding, hook->backend, serving);
+    } else {
+        finding_fix(finding, "%s", failures[row].fix);
+    }
+}
+
+static void tls_handshake_failed(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+                                 DoctorReport *report) {
+    (void)evidence;
+    for (size_t i = 0; i < COUNT_OF(failures); i++) {
+        DoctorSymptom symptom = failures[i].symptom;
+        DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(symptom));
+        if (symptom == SYMPTOM_HANDSHAKE_TIMEOUT && !seen.failure &&
+            (seen.count || hook->handshake.symptom == symptom))
+            seen.failure = doctor_failed_call(hook, SYMPTOM_DEADLINE);
+        // A pod that answers a GET has shaken hands: it is the review that it hangs up on.
+        bool is_later = symptom == SYMPTOM_HUNG_UP && !seen.count && doctor_live_endpoint(hook);
+        if (was_observed(&seen) && !is_later &&
+            !(SYMPTOM_BIT(symptom) & BROKEN_OFF && only_knocks_lack_certificate(hook, &seen))) {
+            report_handshake(hook, &seen, i, report);
+            return;
+        }
+    }
+    doctor_require_network_path(report, hook);
+}
+
+const DoctorCheck check_tls_handshake_failed = {"tls-handshake-failed", tls_handshake_failed,
+                                                .call_fault = true, .conversions = true};

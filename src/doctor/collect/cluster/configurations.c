@@ -1,0 +1,208 @@
+// doctor/collect/cluster/configurations.c: what is registered, and what the cluster is like.
+#include "base/suggest.h"
+#include "data/build.h"
+#include "doctor/collect/steps.h"
+#include "doctor/evidence/webhook.h"
+
+#define ADMISSION_GROUP "admissionregistration.k8s.io"
+#define NODES_TO_READ 10
+// A CRD can be a megabyte.
+#define CRDS_IN_A_PAGE 100
+
+static Value without_schemas(Arena *scratch, Value crd) {
+    Value versions = value_path(crd, "spec.versions");
+    ListBuilder bare = {.arena = scratch};
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        list_add(&bare, value_with(scratch, versions.items[i], STR("schema"), NO_VALUE));
+    Value annotations =
+        value_with(scratch, value_path(crd, "metadata.annotations"),
+                   STR("kubectl.kubernetes.io/last-applied-configuration"), NO_VALUE);
+    crd = value_with_path(scratch, crd, "metadata.annotations", annotations);
+    return value_with_path(scratch, crd, "spec.versions", list_finish(&bare));
+}
+
+static void list_all(DoctorCollector *gather, const char *api_version, const char *resource,
+                     KubeFetched *out) {
+    collector_list(gather, &(DoctorListing){kube_target(api_version, resource, STR(""), STR(""))},
+                   out, NULL, NULL);
+}
+
+void collect_configurations(DoctorCollector *gather) {
+    DoctorEvidence *evidence = gather->evidence;
+    list_all(gather, ADMISSION_GROUP "/v1", "mutatingwebhookconfigurations", &evidence->mutating);
+    list_all(gather, ADMISSION_GROUP "/v1", "validatingwebhookconfigurations",
+             &evidence->validating);
+    DoctorListing crds = {
+        kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), STR("")),
+        .page_size = CRDS_IN_A_PAGE, .keep = without_schemas};
+    collector_list(gather, &crds, &evidence->crds, NULL, NULL);
+}
+
+// ---- The cluster ----
+
+static void list_policies(DoctorCollector *gather, const char *resource, KubeFetched *out) {
+    const DoctorEvidence *evidence = gather->evidence;
+    size_t count;
+    const KubeResource *best = kube_discovery_versions(&evidence->discovery, STR(ADMISSION_GROUP),
+                                                       str_from(resource), &count);
+    if (best)
+        collector_list(gather, &(DoctorListing){kube_target_of_kind(&best->info, STR(""), STR(""))},
+                       out, NULL, NULL);
+    else
+        out->fetch = evidence->discovered.state == KUBE_FETCH_OK
+                         ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
+                         : evidence->discovered;
+}
+
+static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
+    DoctorCollector *gather = data;
+    DoctorEvidence *evidence = gather->evidence;
+    if (discovery)
+        evidence->discovery = *discovery;
+    evidence->discovered =
+        discovery ? (KubeFetchStatus){KUBE_FETCH_OK}
+                  : kube_fetch_failed(str_format(gather->arena, "discovery failed: %s",
+                                                 error ? error->message : "no answer"));
+    list_policies(gather, "validatingadmissionpolicies", &evidence->validating_policies);
+    list_policies(gather, "validatingadmissionpolicybindings", &evidence->validating_bindings);
+    list_policies(gather, "mutatingadmissionpolicies", &evidence->mutating_policies);
+    list_policies(gather, "mutatingadmissionpolicybindings", &evidence->mutating_bindings);
+    collector_release(gather);
+}
+
+// Everybody may read the version, so this is where a cluster that is out of reach shows.
+static void on_version(DoctorCollector *gather, void *data, const KubeReply *reply) {
+    (void)data;
+    if (reply->status == 0 || reply->status == 401)
+        collector_fail(gather, &reply->error);
+    gather->evidence->version =
+        (KubeFetched){reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK}
+                                : kube_fetch_failed(STR("needs get on the URL /version")),
+                      reply->json};
+}
+
+static void on_user(DoctorCollector *gather, void *data, const KubeReply *reply) {
+    (void)data;
+    if (reply->ok)
+        gather->evidence->user = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
+}
+
+static void index_namespaces(DoctorCollector *gather, void *data) {
+    (void)data;
+    Value all = gather->evidence->namespaces.value;
+    MapBuilder index = {.arena = gather->arena};
+    for (size_t i = 0; i < value_item_count(all); i++)
+        map_put(&index, value_string(value_text(all.items[i], "metadata.name")), all.items[i]);
+    gather->evidence->namespace_index = map_finish(&index);
+}
+
+static Value without_images(Arena *scratch, Value node) {
+    return value_with_path(scratch, node, "status.images", NO_VALUE);
+}
+
+void collect_cluster_info(DoctorCollector *gather) {
+    Arena *arena = gather->arena;
+    DoctorEvidence *evidence = gather->evidence;
+    collector_send(gather, &(KubeRequest){.path = STR("/version")}, on_version, NULL);
+    if (kube_discover(collector_client(gather), arena, STR(""), on_discovered, gather))
+        collector_hold(gather);
+    collector_list(gather, &(DoctorListing){kube_target("v1", "namespaces", STR(""), STR(""))},
+                   &evidence->namespaces, index_namespaces, NULL);
+    DoctorListing nodes = {kube_target("v1", "nodes", STR(""), STR("")), .most = NODES_TO_READ,
+                           .keep = without_images};
+    collector_list(gather, &nodes, &evidence->nodes, NULL, NULL);
+    KubeRequest who = kube_create(
+        arena, kube_target("authentication.k8s.io/v1", "selfsubjectreviews", STR(""), STR("")),
+        MAP_OF(arena, FIELD("apiVersion", value_cstr("authentication.k8s.io/v1")),
+               FIELD("kind", value_cstr("SelfSubjectReview"))));
+    collector_send(gather, &who, on_user, NULL);
+}
+
+// ---- Hooks ----
+
+static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) {
+    const KubeFetched *lists[] = {&evidence->validating_policies, &evidence->validating_bindings,
+                                  &evidence->mutating_policies, &evidence->mutating_bindings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (size_t j = 0; j < value_item_count(lists[i]->value); j++) {
+            Str name = value_text(lists[i]->value.items[j], "metadata.name");
+            if (evidence_asks_about(evidence, name))
+                return true;
+            suggest_offer(nearest, name);
+        }
+    }
+    return false;
+}
+
+static void check_name(DoctorCollector *gather) {
+    const DoctorEvidence *evidence = gather->evidence;
+    Suggestion nearest = {.wrong = evidence->options.name};
+    const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating};
+    Diag diag = {0};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        if (!kube_fetch_answered(lists[i]->fetch))
+            diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(lists[i]->fetch.reason));
+        for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
+            if (evidence_asks_about(evidence,
+                                    value_text(lists[i]->value.items[j], "metadata.name")))
+                return;
+    }
+    for (size_t i = 0; i < evidence->hooks.len; i++) {
+        if (evidence->hooks.items[i].examined)
+            return;
+        suggest_offer(&nearest, evidence->hooks.items[i].configuration);
+        suggest_offer(&nearest, evidence->hooks.items[i].name);
+    }
+    if (names_a_policy(evidence, &nearest))
+        return;
+    if (!diag.fix[0] && !suggest_as_fix(&nearest, &diag))
+        diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
+    diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
+             STR_ARG(evidence->options.name));
+    collector_fail(gather, &diag);
+}
+
+static void check_namespace(DoctorCollector *gather) {
+    const DoctorEvidence *evidence = gather->evidence;
+    Suggestion nearest = {.wrong = evidence->options.namespace_name};
+    if (evidence->namespaces.fetch.state != KUBE_FETCH_OK ||
+        value_exists(evidence_namespace(evidence, nearest.wrong)))
+        return;
+    for (size_t i = 0; i < value_member_count(evidence->namespace_index); i++)
+        suggest_offer(&nearest, value_str(evidence->namespace_index.members[i].key));
+    Diag diag = {0};
+    suggest_as_fix(&nearest, &diag);
+    diag_set(&diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(nearest.wrong));
+    collector_fail(gather, &diag);
+}
+
+static void read_holder(DoctorCollector *gather, Value holder) {
+    DoctorEvidence *evidence = gather->evidence;
+    bool is_twin =
+        value_exists(value_field(value_path(holder, "metadata.labels"), SHADOW_WEBHOOK_LABEL));
+    if (is_twin)
+        (void)VEC_PUSH(gather->arena, &evidence->leftovers, value_text(holder, "metadata.name"));
+    else if (!doctor_read_webhooks(gather->arena, holder, &evidence->hooks))
+        collector_fail(gather, &(Diag){.message = "the memory limit was reached"});
+}
+
+void collect_webhooks(DoctorCollector *gather) {
+    DoctorEvidence *evidence = gather->evidence;
+    const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating, &evidence->crds};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
+            read_holder(gather, lists[i]->value.items[j]);
+    if (value_exists(evidence->options.expected))
+        read_holder(gather, evidence->options.expected);
+    static const DoctorDryRun not_tried = {.fetch.reason = STR_INIT("no dry run was tried")};
+    for (size_t i = 0; i < evidence->hooks.len; i++) {
+        DoctorWebhook *hook = &evidence->hooks.items[i];
+        hook->dry_run = &not_tried;
+        hook->examined = evidence_asks_about(evidence, hook->configuration) ||
+                         evidence_asks_about(evidence, hook->name);
+    }
+    if (evidence->options.name.len)
+        check_name(gather);
+    if (evidence->options.namespace_name.len)
+        check_namespace(gather);
+}

@@ -1,0 +1,190 @@
+#include "doctor/evidence/evidence.h"
+
+#include "data/scalar/time_text.h"
+
+Value evidence_namespace(const DoctorEvidence *evidence, Str name) {
+    return value_get(evidence->namespace_index, name);
+}
+
+DoctorChain doctor_read_chain(Arena *arena, Str source, Str text) {
+    DoctorChain chain = {{KUBE_FETCH_OK}, source};
+    Diag diag = {0};
+    if (!cert_inspect(arena, (Pem){source, text}, &chain.certs, &diag))
+        return (DoctorChain){kube_fetch_failed(str_copy(arena, str_from(diag.message))), source};
+    Buf pem = buf_in(arena);
+    for (size_t i = 0; i < chain.certs.len; i++)
+        buf_add(&pem, chain.certs.items[i].pem);
+    chain.pem = buf_str(&pem);
+    return chain;
+}
+
+Str endpoint_name(Arena *arena, const DoctorEndpoint *endpoint) {
+    return endpoint->pod_name.len ? str_concat(arena, STR("pod "), endpoint->pod_name)
+                                  : endpoint->address;
+}
+
+bool backend_has_pods(const DoctorBackend *backend) {
+    return !str_is(value_text(backend->service.value, "spec.type"), "ExternalName") &&
+           !(str_is(backend->namespace_name, "default") && str_is(backend->name, "kubernetes"));
+}
+
+static DoctorCloud cloud_of_node(Value node) {
+    static const struct {
+        const char *label;
+        DoctorCloud cloud;
+    } marks[] = {
+        {"cloud.google.com/gke-nodepool", CLOUD_GKE},
+        {"eks.amazonaws.com/nodegroup", CLOUD_EKS},
+        {"eks.amazonaws.com/compute-type", CLOUD_EKS},
+        {"alpha.eksctl.io/cluster-name", CLOUD_EKS},
+        {"kubernetes.azure.com/cluster", CLOUD_AKS},
+        {"kubernetes.azure.com/agentpool", CLOUD_AKS},
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (value_exists(value_field(value_path(node, "metadata.labels"), marks[i].label)))
+            return marks[i].cloud;
+    return CLOUD_UNKNOWN;
+}
+
+static DoctorCloud cloud_of_version(Str version) {
+    return str_contains(version, STR("-gke"))   ? CLOUD_GKE
+           : str_contains(version, STR("-eks")) ? CLOUD_EKS
+                                                : CLOUD_UNKNOWN;
+}
+
+DoctorCloud evidence_cloud(const DoctorEvidence *evidence) {
+    DoctorCloud cloud = cloud_of_version(value_text(evidence->version.value, "gitVersion"));
+    Value nodes = evidence->nodes.value;
+    for (size_t i = 0; cloud == CLOUD_UNKNOWN && i < value_item_count(nodes); i++) {
+        cloud = cloud_of_node(nodes.items[i]);
+        if (cloud == CLOUD_UNKNOWN)
+            cloud = cloud_of_version(value_text(nodes.items[i], "status.nodeInfo.kubeletVersion"));
+    }
+    return cloud;
+}
+
+bool evidence_asks_about(const DoctorEvidence *evidence, Str name) {
+    return evidence->options.name.len == 0 || str_eq(evidence->options.name, name);
+}
+
+int64_t evidence_time(Value text) {
+    int64_t seconds;
+    uint32_t nanoseconds;
+    int offset;
+    return time_text_parse_rfc3339(value_str(text), &seconds, &nanoseconds, &offset) ? seconds : 0;
+}
+
+int64_t event_time(Value event) {
+    static const char *const fields[] = {"series.lastObservedTime", "lastTimestamp", "eventTime",
+                                         "metadata.creationTimestamp"};
+    int64_t time = 0;
+    for (size_t i = 0; time == 0 && i < COUNT_OF(fields); i++)
+        time = evidence_time(value_path(event, fields[i]));
+    return time;
+}
+
+Str event_subject(Arena *arena, Value event) {
+    Value subject = value_field(event, "involvedObject");
+    Str namespace_name = value_text(subject, "namespace");
+    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(subject, "kind")),
+                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
+                      STR_ARG(value_text(subject, "name")));
+}
+
+// ---- Metrics ----
+
+static bool has_label(Str labels, Str wanted) {
+    for (Str label; str_next_part(&labels, ',', &label);)
+        if (str_eq(label, wanted))
+            return true;
+    return false;
+}
+
+static bool is_of_hook(Str labels, const DoctorWebhook *hook) {
+    if (has_label(labels, hook->kind == WEBHOOK_MUTATING ? STR("type=\"validating\"")
+                                                         : STR("type=\"admit\"")))
+        return false;
+    for (Str label; str_next_part(&labels, ',', &label);)
+        if (str_take_prefix(&label, STR("name=\"")) && str_take_suffix(&label, STR("\"")))
+            return str_eq(label, hook->name);
+    return false;
+}
+
+double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *hook,
+                     const char *label) {
+    double sum = 0;
+    Str wanted = str_from(name);
+    for (size_t i = 0; i < metrics->counters.len; i++) {
+        const DoctorMetric *metric = &metrics->counters.items[i];
+        if (str_eq(metric->name, wanted) && is_of_hook(metric->labels, hook) &&
+            (!label || has_label(metric->labels, str_from(label))))
+            sum += metric->value;
+    }
+    return sum;
+}
+
+KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
+                               const DoctorWebhook *hook, const char *label, double *out) {
+    const DoctorMetrics *before = &evidence->metrics_before, *after = &evidence->metrics_after;
+    *out = 0;
+    if (before->fetch.state != KUBE_FETCH_OK || after->fetch.state != KUBE_FETCH_OK)
+        return kube_fetch_failed(before->fetch.state != KUBE_FETCH_OK ? before->fetch.reason
+                                                                      : after->fetch.reason);
+    if (before->process_start != after->process_start)
+        return kube_fetch_failed(
+            STR("the two readings of /metrics came from different API servers"));
+    *out = metrics_count(after, name, hook, label) - metrics_count(before, name, hook, label);
+    return (KubeFetchStatus){KUBE_FETCH_OK};
+}
+
+// ---- The view ----
+
+static Fact missing_unless(KubeFetchStatus fetch) {
+    return fetch.state == KUBE_FETCH_OK ? (Fact){FACT_MISSING} : (Fact){FACT_FAILED, fetch.reason};
+}
+
+static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
+    (void)arena;
+    const DoctorEvidence *evidence = self;
+    const KubeResource *found = kube_discovery_kind(&evidence->discovery, gvk);
+    if (!found)
+        return missing_unless(evidence->discovered);
+    *out = found->info;
+    return (Fact){FACT_KNOWN};
+}
+
+static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
+    const DoctorEvidence *evidence = self;
+    size_t count;
+    const KubeResource *found =
+        kube_discovery_versions(&evidence->discovery, group, resource, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!VEC_PUSH(arena, out, found[i].info))
+            return (Fact){FACT_FAILED, STR("the memory limit was reached")};
+    return count ? (Fact){FACT_KNOWN} : missing_unless(evidence->discovered);
+}
+
+static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    (void)self, (void)arena;
+    *out = schema_builtin(gvk);
+    return *out ? (Fact){FACT_KNOWN} : (Fact){FACT_FAILED, STR("its schema was not read")};
+}
+
+static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    (void)arena, (void)namespace_name;
+    const DoctorEvidence *evidence = self;
+    if (!gvk_eq(gvk, NAMESPACE_KIND))
+        return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+    *out = evidence_namespace(evidence, name);
+    return value_exists(*out) ? (Fact){FACT_KNOWN} : missing_unless(evidence->namespaces.fetch);
+}
+
+static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    (void)self, (void)arena, (void)gvk, (void)namespace_name, (void)out;
+    return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+}
+
+ClusterView evidence_view(const DoctorEvidence *evidence) {
+    return (ClusterView){(void *)evidence, view_kind, view_versions,
+                         view_schema,      view_get,  view_list};
+}

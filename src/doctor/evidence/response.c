@@ -1,0 +1,170 @@
+#include "doctor/evidence/response.h"
+
+#include "data/patch.h"
+#include "doctor/collect/requests.h"
+
+#define MAX_BODY_SHOWN 200
+
+static Str excerpt(Str body) {
+    return body.len ? str_trim(str_slice(body, 0, MAX_BODY_SHOWN)) : STR("(no body)");
+}
+
+static bool is_mistyped(Value value, ValueKind kind) {
+    return value_is_set(value) && value.kind != kind;
+}
+
+static Str problem_of_types(Arena *arena, Value json) {
+    static const struct {
+        const char *path;
+        ValueKind kind;
+    } fields[] = {
+        {"response", VALUE_MAP},
+        {"response.uid", VALUE_STRING},
+        {"response.allowed", VALUE_BOOL},
+        {"response.status", VALUE_MAP},
+        {"response.status.code", VALUE_INT},
+        {"response.status.message", VALUE_STRING},
+        {"response.patch", VALUE_STRING},
+        {"response.patchType", VALUE_STRING},
+        {"response.warnings", VALUE_LIST},
+        {"response.auditAnnotations", VALUE_MAP},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        Value value = value_path(json, fields[i].path);
+        if (is_mistyped(value, fields[i].kind))
+            return str_format(arena, "%s is %s, where %s belongs", fields[i].path,
+                              value_kind_name(value),
+                              value_kind_name((Value){.kind = (uint8_t)fields[i].kind}));
+    }
+    return STR("");
+}
+
+static Str problem_of_patch_fields(const DoctorWebhook *hook, Value response) {
+    bool has_patch = value_text(response, "patch").len > 0;
+    Value type = value_field(response, "patchType");
+    if (hook->kind == WEBHOOK_VALIDATING && (has_patch || value_is_set(type)))
+        return STR("a validating webhook may send neither response.patch nor response.patchType");
+    if (has_patch != value_is_set(type))
+        return has_patch ? STR("it has response.patch but not response.patchType")
+                         : STR("it has response.patchType but not response.patch");
+    if (has_patch && !str_is(value_str(type), "JSONPatch"))
+        return STR("response.patchType is not JSONPatch");
+    return STR("");
+}
+
+// Of a v1beta1 answer the API server asks only that it has a response.
+static Str problem_of_envelope(Arena *arena, const DoctorWebhook *hook,
+                               const DoctorReview *review) {
+    Value json = review->answer.json, response = value_field(json, "response");
+    if (json.kind != VALUE_MAP)
+        return str_format(arena, "its answer is not a JSON object: %.*s",
+                          STR_ARG(excerpt(review->answer.body)));
+    Str wanted = value_text(review->sent, "apiVersion"), version = value_text(json, "apiVersion");
+    Str kind = value_text(json, "kind"), mistyped = problem_of_types(arena, json);
+    bool is_strict = str_has_suffix(wanted, STR("/v1"));
+    if (version.len && !str_eq(version, wanted))
+        return str_format(arena, "it answers in %.*s when asked in %.*s", STR_ARG(version),
+                          STR_ARG(wanted));
+    if (kind.len && !str_is(kind, "AdmissionReview"))
+        return str_format(arena, "its answer is of kind %.*s, not AdmissionReview", STR_ARG(kind));
+    if (is_strict && (version.len == 0 || kind.len == 0))
+        return STR("its answer lacks apiVersion or kind");
+    if (mistyped.len)
+        return mistyped;
+    if (!value_is_set(response))
+        return STR("its answer has no response");
+    if (is_strict && !str_eq(value_text(response, "uid"), value_text(review->sent, "request.uid")))
+        return STR("response.uid is not the uid of the request");
+    return is_strict ? problem_of_patch_fields(hook, response) : STR("");
+}
+
+// The shortest failing prefix ends with the operation at fault.
+static Value failing_operation(Arena *arena, Value object, Value patch) {
+    size_t good = 0, bad = patch.len;
+    while (bad - good > 1) {
+        size_t middle = good + (bad - good) / 2;
+        Value unused;
+        Diag diag = {0};
+        PatchResult result =
+            patch_apply(arena, object, value_list(patch.items, middle), &unused, &diag);
+        *(result == PATCH_APPLIED ? &good : &bad) = middle;
+    }
+    return patch.items[bad - 1];
+}
+
+static DoctorResponse apply(Arena *arena, const DoctorReview *review) {
+    Value object = value_path(review->sent, "request.object");
+    Value patch = response_patch(arena, &review->answer);
+    if (!value_exists(patch))
+        return (DoctorResponse){RESPONSE_MALFORMED,
+                                STR("response.patch is not a JSON list of operations in base64")};
+    if (patch.len == 0)
+        return (DoctorResponse){RESPONSE_ALLOWED, .object = object};
+    if (!value_is_set(object))
+        return (DoctorResponse){RESPONSE_BAD_PATCH, STR("a DELETE has no object to patch"),
+                                .operation = patch.items[0]};
+    DoctorResponse out = {RESPONSE_ALLOWED};
+    Diag diag = {0};
+    if (patch_apply(arena, object, patch, &out.object, &diag) == PATCH_APPLIED)
+        return out;
+    return (DoctorResponse){RESPONSE_BAD_PATCH, str_copy(arena, str_from(diag.message)),
+                            .operation = failing_operation(arena, object, patch)};
+}
+
+DoctorResponse response_of_review(Arena *arena, const DoctorWebhook *hook,
+                                  const DoctorReview *review) {
+    const DoctorProxyReply *answer = &review->answer;
+    if (answer->fetch.state != KUBE_FETCH_OK)
+        return (DoctorResponse){RESPONSE_NONE, answer->fetch.reason};
+    if (!proxy_was_answered(answer))
+        return (DoctorResponse){
+            answer->symptom == SYMPTOM_HUNG_UP ? RESPONSE_HUNG_UP : RESPONSE_NONE,
+            str_format(arena, "the pod did not answer a review: %.*s", STR_ARG(answer->error))};
+    if (answer->status < 200 || answer->status > 206)
+        return (DoctorResponse){RESPONSE_HTTP_ERROR,
+                                str_format(arena, "it answers with HTTP %d: %.*s", answer->status,
+                                           STR_ARG(excerpt(answer->body)))};
+    Str problem = problem_of_envelope(arena, hook, review);
+    if (problem.len)
+        return (DoctorResponse){RESPONSE_MALFORMED, problem};
+    Value response = value_field(answer->json, "response");
+    if (!value_is_true(value_field(response, "allowed"))) {
+        Str message = value_text(response, "status.message");
+        return (DoctorResponse){RESPONSE_DENIED,
+                                message.len ? message : value_text(response, "status.reason")};
+    }
+    if (hook->kind == WEBHOOK_MUTATING)
+        return apply(arena, review);
+    return (DoctorResponse){RESPONSE_ALLOWED, .object = value_path(review->sent, "request.object")};
+}
+
+DoctorResponse response_of_dry_run(Arena *arena, const DoctorWebhook *hook,
+                                   const DoctorDryRun *dry_run) {
+    if (dry_run->fetch.state != KUBE_FETCH_OK)
+        return (DoctorResponse){RESPONSE_NONE, dry_run->fetch.reason};
+    // A name that is taken is found out last of all.
+    if (dry_run->ok || dry_run->status == 409)
+        return (DoctorResponse){RESPONSE_ALLOWED, .object = dry_run->object};
+    if (str_eq(symptom_denying_webhook(dry_run->message), hook->name))
+        return (DoctorResponse){RESPONSE_DENIED, dry_run->message};
+    if (str_eq(symptom_failed_webhook(dry_run->message), hook->name) &&
+        symptom_of(dry_run->message) == SYMPTOM_BAD_RESPONSE)
+        return (DoctorResponse){RESPONSE_HTTP_ERROR, symptom_cause(dry_run->message)};
+    return (DoctorResponse){RESPONSE_NONE,
+                            str_format(arena, "a dry run (%.*s) ended elsewhere: %.*s",
+                                       STR_ARG(dry_run->description), STR_ARG(dry_run->message))};
+}
+
+bool response_is_patch_error(Str message) {
+    static const char *const fragments[] = {
+        "operation does not apply", "attempted to modify the object", "error in add for path",
+        "error in remove for path", "error in replace for path",      "failed: test failed",
+    };
+    if (symptom_denying_webhook(message).len || symptom_failed_webhook(message).len ||
+        str_contains(message, STR("' denied request")))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(fragments); i++)
+        if (str_contains(message, str_from(fragments[i])))
+            return true;
+    return false;
+}

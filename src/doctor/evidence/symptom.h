@@ -1,0 +1,50 @@
+// doctor/evidence/symptom.h: what an API server's error says went wrong with a call. Wording drifts
+// between releases, so only fragments are matched.
+#pragma once
+
+#include "base/str.h"
+
+// In the order in which a call can fail.
+typedef enum {
+    SYMPTOM_NONE,
+    SYMPTOM_BUNDLE_NOT_PEM,
+    SYMPTOM_NO_SERVICE,
+    SYMPTOM_NO_SERVICE_PORT,
+    SYMPTOM_NO_ENDPOINTS,
+    SYMPTOM_NO_SUCH_HOST,
+    SYMPTOM_NO_TUNNEL,
+    SYMPTOM_PROXY,
+    SYMPTOM_ADDRESS_NOT_ALLOWED,
+    SYMPTOM_NO_ROUTE,
+    SYMPTOM_REFUSED,
+    SYMPTOM_DIAL_TIMEOUT,
+    SYMPTOM_DEADLINE, // decides nothing: dropped packets and a slow handler both give it
+    SYMPTOM_HANDSHAKE_TIMEOUT,
+    SYMPTOM_NOT_TLS,
+    SYMPTOM_HUNG_UP,
+    SYMPTOM_CLIENT_CERTIFICATE,
+    SYMPTOM_TLS_ALERT,
+    SYMPTOM_EXPIRED,
+    SYMPTOM_NO_NAMES, // the certificate has no DNS name at all, as a mesh's has not
+    SYMPTOM_WRONG_NAME,
+    SYMPTOM_UNKNOWN_AUTHORITY,
+    SYMPTOM_UNFIT_CERTIFICATE, // any other complaint of X.509's
+    SYMPTOM_PATH_NOT_FOUND,
+    SYMPTOM_BAD_RESPONSE,
+    SYMPTOM_OTHER,
+} DoctorSymptom;
+
+// Never SYMPTOM_NONE.
+DoctorSymptom symptom_of(Str error);
+
+// The NAME in `failed calling webhook "NAME": ...`, or empty.
+Str symptom_failed_webhook(Str message);
+
+// The NAME in `admission webhook "NAME" denied the request`, or empty.
+Str symptom_denying_webhook(Str message);
+
+// What follows the webhook's name and URL in the message of a failed call.
+Str symptom_cause(Str message);
+
+// What stands between the first `before` and the next `after`, or empty.
+Str text_between(Str text, const char *before, const char *after);

@@ -1,0 +1,271 @@
+#include "doctor/pod_problem.h"
+
+#include "data/build.h"
+#include "doctor/evidence/pod.h"
+
+#define MAX_EVIDENCE_LINES 8
+#define KILLED_BY_SIGKILL 137
+
+void pod_problem_add(Arena *arena, PodProblemVec *troubles, PodProblem trouble) {
+    for (size_t i = 0; i < troubles->len; i++)
+        if (strcmp(troubles->items[i].id, trouble.id) == 0)
+            return;
+    (void)VEC_PUSH(arena, troubles, trouble);
+}
+
+// Absent unless the object has the condition, with that status.
+static Value condition_of(Value object, const char *type, const char *status) {
+    Value condition = pod_condition(object, type);
+    return str_is(value_text(condition, "status"), status) ? condition : NO_VALUE;
+}
+
+static bool is_leaving(Value pod) {
+    return value_is_set(value_path(pod, "metadata.deletionTimestamp"));
+}
+
+bool pod_is_ready(Value pod) {
+    return value_exists(condition_of(pod, "Ready", "True")) && !is_leaving(pod);
+}
+
+static bool mentions(Str text, const char *part) {
+    return str_contains(text, str_from(part));
+}
+
+bool pod_problem_of_creation(Value owner, PodProblem *out) {
+    Value failure = condition_of(owner, "ReplicaFailure", "True");
+    Str message = value_text(failure, "message");
+    *out = (PodProblem){"pods-refused", STR("the API server refuses to create the pods"),
+                        message,        STR("Have whatever is named there admit them."),
+                        true,           .namespace_name = value_text(owner, "metadata.namespace")};
+    if (mentions(message, "violates PodSecurity")) {
+        out->id = "pod-security";
+        out->summary = STR("the namespace's Pod Security level forbids the pods");
+        out->fix = STR("Do without what is named there, or lift the level:");
+        out->command =
+            "kubectl label --overwrite namespace % pod-security.kubernetes.io/enforce=privileged";
+    } else if (mentions(message, " quota")) {
+        out->id = "quota";
+        out->summary = STR("a ResourceQuota leaves no room for the pods");
+        out->fix =
+            STR("Change it, or use another namespace. An update needs room for one more pod:");
+        out->command = "kubectl -n % describe quota";
+    } else if (mentions(message, "failed calling webhook")) {
+        out->fix = STR("That webhook is down and fails closed: mend it, or have it leave this "
+                       "namespace out.");
+    }
+    return value_exists(failure);
+}
+
+// Up to pod_problem_of_pod, a summary is what follows the pod's name.
+
+static PodProblem unschedulable(Str message) {
+    PodProblem trouble = {
+        "unschedulable", STR("cannot be scheduled"), message,
+        STR("Make room on a node, add one, or let the pods tolerate its taints.")};
+    if (mentions(message, "free ports"))
+        trouble.fix = STR("On the host's network each replica needs a node on which the port is "
+                          "free: ask for fewer replicas, or choose another port.");
+    return trouble;
+}
+
+static PodProblem unpulled(Arena *arena, Value status, Value waiting) {
+    Str reason = value_text(waiting, "reason");
+    return (PodProblem){"image-not-pulled",
+                        str_format(arena, "cannot pull the image %.*s (%.*s)",
+                                   STR_ARG(value_text(status, "image")), STR_ARG(reason)),
+                        value_text(waiting, "message"),
+                        str_is(reason, "InvalidImageName")
+                            ? STR("Write it as REGISTRY/NAME:TAG, in lower case.")
+                            : STR("Check its name, and that it was pushed to a registry that the "
+                                  "nodes can reach. A private one needs an image pull secret."),
+                        true};
+}
+
+static PodProblem crashed(Arena *arena, Value status, Value ended) {
+    Str said = value_text(ended, "message"), how = value_text(ended, "reason");
+    Value code = value_field(ended, "exitCode");
+    Buf summary = buf_in(arena);
+    buf_printf(&summary,
+               str_is(value_text(status, "state.waiting.reason"), "CrashLoopBackOff")
+                   ? "has its container %.*s in CrashLoopBackOff"
+                   : "has not kept its container %.*s running",
+               STR_ARG(value_text(status, "name")));
+    if (code.kind == VALUE_INT)
+        buf_printf(&summary, ": it ended last with status %d", (int)code.integer);
+    if (how.len)
+        buf_printf(&summary, " (%.*s)", STR_ARG(how));
+    PodProblem trouble = {"crash-loop",
+                          buf_str(&summary),
+                          .fix = STR("Read its log:"),
+                          .lasting = true,
+                          .command = "kubectl -n % logs --previous %",
+                          .log = said};
+    if (str_is(how, "OOMKilled"))
+        trouble.fix = STR("It ran out of memory: raise its limit. Its log:");
+    else if (mentions(said, "exec format error"))
+        trouble.fix = STR("The image is for another processor: build it for the nodes'. Its log:");
+    else if (str_is(how, "StartError"))
+        trouble.fix = STR("Its command could not be run: is this the right image? Its log:");
+    else if (mentions(said, "already in use"))
+        trouble.fix = STR("Something else on the node has that port: choose another. Its log:");
+    else if (value_equal(code, value_int(KILLED_BY_SIGKILL)) && said.len == 0)
+        trouble.fix = STR("It was killed, most likely because its liveness probe fails. Its log:");
+    return trouble;
+}
+
+static bool trouble_of_container(Arena *arena, Value status, PodProblem *out) {
+    Value waiting = value_path(status, "state.waiting");
+    Value ended = value_path(status, "state.terminated");
+    Str reason = value_text(waiting, "reason");
+    if (value_is_true(value_field(status, "ready")))
+        return false;
+    if (!value_exists(ended))
+        ended = value_path(status, "lastState.terminated");
+    if (mentions(reason, "Image") || str_is(reason, "RegistryUnavailable"))
+        *out = unpulled(arena, status, waiting);
+    else if (str_has_suffix(reason, STR("Error")))
+        *out =
+            (PodProblem){"container-not-started",
+                         str_format(arena, "cannot start its container %.*s (%.*s)",
+                                    STR_ARG(value_text(status, "name")), STR_ARG(reason)),
+                         value_text(waiting, "message"), STR("Supply what is named there."), true};
+    else if (value_exists(ended) || str_is(reason, "CrashLoopBackOff"))
+        *out = crashed(arena, status, ended);
+    else
+        return false;
+    return true;
+}
+
+static PodProblem what_ails(Arena *arena, Value pod) {
+    static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
+    PodProblem trouble = {"not-started", STR("has not started"), value_text(pod, "status.message"),
+                          STR("Find out why, from its Events:"),
+                          .command = "kubectl -n % describe pod %"};
+    Value unscheduled = condition_of(pod, "PodScheduled", "False");
+    if (is_leaving(pod)) {
+        trouble.summary = STR("is being deleted");
+        return trouble;
+    }
+    if (value_exists(unscheduled))
+        return unschedulable(value_text(unscheduled, "message"));
+    Str waits = {0};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        Value statuses = value_path(pod, lists[i]);
+        for (size_t j = 0; j < value_item_count(statuses); j++) {
+            Str reason = value_text(statuses.items[j], "state.waiting.reason");
+            if (trouble_of_container(arena, statuses.items[j], &trouble))
+                return trouble;
+            if (reason.len && !str_is(reason, "PodInitializing"))
+                waits = str_format(arena, "has its container %.*s in %.*s",
+                                   STR_ARG(value_text(statuses.items[j], "name")), STR_ARG(reason));
+        }
+    }
+    if (waits.len) {
+        trouble.summary = waits;
+        return trouble;
+    }
+    Str phase = value_text(pod, "status.phase");
+    if (str_is(phase, "Running"))
+        return (PodProblem){"not-ready", STR("is running but not ready"),
+                            value_text(pod_condition(pod, "Ready"), "message"),
+                            STR("Find out why, from its log:"), .command = "kubectl -n % logs %"};
+    if (phase.len)
+        trouble.summary = str_concat(arena, STR("is "), phase);
+    return trouble;
+}
+
+bool pod_problem_of_pod(Arena *arena, Value pod, PodProblem *out) {
+    if (pod_is_ready(pod))
+        return false;
+    *out = what_ails(arena, pod);
+    out->namespace_name = value_text(pod, "metadata.namespace");
+    out->name = value_text(pod, "metadata.name");
+    out->summary = str_format(arena, "pod %.*s %.*s", STR_ARG(out->name), STR_ARG(out->summary));
+    return true;
+}
+
+static bool is_owned_by(Value object, Value owner) {
+    Value references = value_path(object, "metadata.ownerReferences");
+    for (size_t i = 0; i < value_item_count(references); i++)
+        if (str_eq(value_text(references.items[i], "uid"), value_text(owner, "metadata.uid")))
+            return true;
+    return false;
+}
+
+static Value revision_of(Value object) {
+    return value_field(value_path(object, "metadata.annotations"),
+                       "deployment.kubernetes.io/revision");
+}
+
+static Value newest_replica_set(const DeploymentPods *workload) {
+    for (size_t i = 0; i < value_item_count(workload->replica_sets); i++) {
+        Value set = workload->replica_sets.items[i];
+        if (is_owned_by(set, workload->deployment) &&
+            value_equal(revision_of(set), revision_of(workload->deployment)))
+            return set;
+    }
+    return NO_VALUE;
+}
+
+Value deployment_current_pods(Arena *arena, const DeploymentPods *workload) {
+    Value set = newest_replica_set(workload);
+    ListBuilder pods = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(workload->pods); i++) {
+        Value pod = workload->pods.items[i];
+        if ((!value_exists(set) || is_owned_by(pod, set)) && !is_leaving(pod))
+            list_add(&pods, pod);
+    }
+    return list_finish(&pods);
+}
+
+void pod_problems_of_deployment(Arena *arena, const DeploymentPods *workload, PodProblemVec *out) {
+    PodProblem trouble;
+    bool is_refused = pod_problem_of_creation(newest_replica_set(workload), &trouble);
+    if (is_refused)
+        pod_problem_add(arena, out, trouble);
+
+    Value pods = deployment_current_pods(arena, workload);
+    for (size_t i = 0; i < value_item_count(pods); i++)
+        if (pod_problem_of_pod(arena, pods.items[i], &trouble))
+            pod_problem_add(arena, out, trouble);
+    if (value_item_count(pods) == 0 && !is_refused)
+        pod_problem_add(
+            arena, out,
+            (PodProblem){
+                "no-pods", STR("no pod has been made for the Deployment"),
+                value_text(condition_of(workload->deployment, "Progressing", "False"), "message"),
+                STR("Check that kube-controller-manager runs, and that the "
+                    "Deployment is neither paused nor scaled to zero.")});
+}
+
+static void add_last_lines(DoctorFinding *finding, Str text) {
+    text = str_trim(text);
+    // The end of a log says most.
+    size_t start = text.len, lines = 0;
+    while (start > 0 && (text.ptr[start - 1] != '\n' || ++lines < MAX_EVIDENCE_LINES))
+        start--;
+    for (Str rest = str_skip(text, start), line; str_next_part(&rest, '\n', &line);)
+        if (line.len)
+            finding_evidence(finding, "%.*s", STR_ARG(line));
+}
+
+void pod_problem_as_evidence(DoctorFinding *finding, const PodProblem *trouble) {
+    finding_evidence(finding, "%.*s%s%.*s", STR_ARG(trouble->summary),
+                     trouble->evidence.len ? ": " : "", STR_ARG(trouble->evidence));
+}
+
+void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *trouble) {
+    const Str words[] = {trouble->namespace_name, trouble->name};
+    finding_fix(finding, "%.*s", STR_ARG(trouble->fix));
+    if (trouble->command)
+        finding_command(finding, trouble->command, words, trouble->name.len ? 2 : 1);
+}
+
+void pod_problem_report(DoctorReport *report, const PodProblem *trouble) {
+    report->id = trouble->id;
+    DoctorFinding *finding =
+        doctor_finding_about(report, SEVERITY_ERROR, STR(""), "%.*s", STR_ARG(trouble->summary));
+    add_last_lines(finding, trouble->evidence);
+    add_last_lines(finding, trouble->log);
+    pod_problem_as_fix(finding, trouble);
+}

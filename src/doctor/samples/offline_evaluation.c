@@ -1,0 +1,249 @@
+#include "doctor/samples/offline_evaluation.h"
+
+#include "data/build.h"
+#include "doctor/evidence/webhook.h"
+#include "policy/admit.h"
+
+// A rule with wildcards covers hundreds of kinds, and the first few show what is wrong with it.
+#define MAX_TARGETS 12
+
+AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,
+                                        const SampleTarget *target, Str namespace_name,
+                                        Value labels) {
+    Value object = sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels), settled;
+    const Schema *schema = schema_builtin(target->kind.gvk);
+    Diag unused = {0};
+    if (schema && schema_decode(arena, schema, NO_VALUE, object, false, &settled, &unused))
+        object = settled;
+    return sample_request(arena, evidence, target, object);
+}
+
+AdmissionRequest sample_with_user(Arena *arena, AdmissionRequest request, const char *user,
+                                  const char *group) {
+    Value groups =
+        LIST_OF(arena, value_cstr("system:authenticated"), group ? value_cstr(group) : NO_VALUE);
+    request.user_info = MAP_OF(arena, FIELD("username", value_cstr(user)), FIELD("groups", groups));
+    return request;
+}
+
+// ---- Which errors count ----
+
+static bool misses_one_of(Str error, const char *const *keys, size_t count) {
+    size_t at = str_find(error, STR("no such key: "));
+    Str key = at == STR_NPOS ? STR("") : str_skip(error, at + strlen("no such key: "));
+    for (size_t i = 0; i < count; i++)
+        if (str_is(key, keys[i]))
+            return true;
+    return false;
+}
+
+// A real object of that kind may have fields that a made-up one lacks: those that its schema
+// requires, and those that the API server and its own plugins fill in.
+static bool would_really_fail(const AdmissionRequest *request, Str error) {
+    static const char *const anybodys[] = {"labels", "annotations", "metadata", "ownerReferences",
+                                           "finalizers"};
+    static const char *const filled_in[] = {
+        "uid",         "creationTimestamp", "generation", "resourceVersion",    "managedFields",
+        "status",      "volumes",           "priority",   "serviceAccountName", "volumeMounts",
+        "tolerations", "clusterIPs",        "ipFamilies", "storageClassName",   "extra"};
+    return sample_is_known(request->kind) ? !misses_one_of(error, filled_in, COUNT_OF(filled_in))
+                                          : misses_one_of(error, anybodys, COUNT_OF(anybodys));
+}
+
+// Gives the error on one request, or empty. *out says whether it was run at all.
+typedef Str Attempt(Arena *arena, const void *data, const AdmissionRequest *request,
+                    KubeFetchStatus *out);
+
+static void try_request(Arena *arena, const AdmissionRequest *request, Attempt *attempt,
+                        const void *data, DoctorEvaluation *out) {
+    KubeFetchStatus ran = {KUBE_FETCH_OK};
+    Str error = attempt(arena, data, request, &ran);
+    bool fails = error.len && would_really_fail(request, error);
+    if (ran.state == KUBE_FETCH_FAILED)
+        out->fetch = ran;
+    else if (error.len && !fails)
+        out->fetch = kube_fetch_failed(
+            str_format(arena, "a made-up %.*s lacks what a real one may have: %.*s",
+                       STR_ARG(request->kind.kind), STR_ARG(error)));
+    if (fails)
+        *out = (DoctorEvaluation){{KUBE_FETCH_OK}, true, *request, error};
+    else if (ran.state == KUBE_FETCH_OK && !out->has_request)
+        *out = (DoctorEvaluation){out->fetch, true, *request};
+}
+
+static DoctorEvaluation rehearse(Arena *arena, const DoctorEvidence *evidence,
+                                 const MatchCriteria *criteria, Str namespace_name,
+                                 Attempt *attempt, const void *data) {
+    DoctorEvaluation out = {evidence->discovered};
+    Value labels = sample_labels(arena, criteria->object_selector);
+    // One operation at a time, or the many kinds of a wildcard would crowd out DELETE.
+    for (AdmissionOperation operation = 0; operation < OPERATION_CONNECT && !out.error.len;
+         operation++) {
+        for (size_t i = 0; i < criteria->rules.len && !out.error.len; i++) {
+            MatchRule rule = criteria->rules.items[i];
+            rule.operations &= 1u << operation;
+            SampleTargetVec targets =
+                sample_targets(arena, evidence, &(MatchCriteria){{&rule, 1}}, MAX_TARGETS);
+            for (size_t j = 0; j < targets.len && !out.error.len; j++) {
+                const SampleTarget *target = &targets.items[j];
+                if (target->subresource.len || (target->kind.namespaced && !namespace_name.len))
+                    continue;
+                AdmissionRequest request =
+                    sample_default_request(arena, evidence, target, namespace_name, labels);
+                try_request(arena, &request, attempt, data, &out);
+            }
+        }
+    }
+    if (!out.has_request && !namespace_name.len && !kube_fetch_answered(evidence->namespaces.fetch))
+        out.fetch = evidence->namespaces.fetch;
+    return out;
+}
+
+// ---- Webhooks ----
+
+typedef struct {
+    ClusterView view;
+    const DoctorWebhook *hook;
+} HookStage;
+
+static Str attempt_hook(Arena *arena, const void *data, const AdmissionRequest *request,
+                        KubeFetchStatus *out) {
+    const HookStage *stage = data;
+    DoctorMatch match = doctor_match_webhook(arena, &stage->view, stage->hook, request);
+    if (match.outcome == WEBHOOK_MATCH_UNKNOWN)
+        *out = kube_fetch_failed(match.why);
+    return match.outcome == WEBHOOK_CONDITION_ERROR ? match.why : STR("");
+}
+
+DoctorEvaluation doctor_evaluate_conditions(Arena *arena, const DoctorEvidence *evidence,
+                                            const DoctorWebhook *hook) {
+    HookStage stage = {evidence_view(evidence), hook};
+    return rehearse(arena, evidence, &hook->criteria,
+                    sample_namespace(arena, evidence, &hook->criteria), attempt_hook, &stage);
+}
+
+// ---- Policies ----
+
+// It starts with a copy of the evidence, so that the calls of evidence_view can be given it.
+typedef struct {
+    DoctorEvidence evidence;
+    const DoctorPolicy *policy;
+    const DoctorBinding *binding;
+    const PolicySet *set;
+} PolicyStage;
+
+static Fact list_params(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    const PolicyStage *stage = self;
+    if (!gvk_eq(gvk, stage->policy->param_kind))
+        return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
+    Value params = stage->binding->params.value;
+    ListBuilder found = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(params); i++)
+        if (!namespace_name.len ||
+            str_eq(value_text(params.items[i], "metadata.namespace"), namespace_name))
+            list_add(&found, params.items[i]);
+    *out = list_finish(&found);
+    return (Fact){FACT_KNOWN};
+}
+
+static Fact get_object(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name,
+                       Value *out) {
+    if (gvk_eq(gvk, NAMESPACE_KIND))
+        return evidence_view(self).get(self, arena, gvk, namespace_name, name, out);
+    Value found = NO_VALUE;
+    Fact fact = list_params(self, arena, gvk, namespace_name, &found);
+    *out = value_at(found, 0); // they were fetched by name
+    return fact.state == FACT_KNOWN && !value_exists(*out) ? (Fact){FACT_MISSING} : fact;
+}
+
+static Fact any_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
+    (void)self, (void)arena;
+    *out = schema_builtin(gvk) ? schema_builtin(gvk) : schema_schemaless();
+    return (Fact){FACT_KNOWN};
+}
+
+static Str attempt_policy(Arena *arena, const void *data, const AdmissionRequest *request,
+                          KubeFetchStatus *out) {
+    const PolicyStage *stage = data;
+    ClusterView view = evidence_view(&stage->evidence);
+    view.get = get_object;
+    view.list = list_params;
+    view.schema = any_schema;
+    Verdict verdict;
+    Diag diag = {0};
+    if (!admit(arena, stage->set, request, &view, &(AdmitOptions){ADMIT_BOTH}, &verdict, &diag)) {
+        *out = kube_fetch_failed(str_copy(arena, str_from(diag.message)));
+        return STR("");
+    }
+    if (verdict.outcomes.len == 0)
+        out->state = KUBE_FETCH_NOT_FOUND;
+    for (size_t i = 0; i < verdict.outcomes.len; i++)
+        if (str_contains(verdict.outcomes.items[i].error, STR("resulted in error")))
+            return verdict.outcomes.items[i].error;
+    return STR("");
+}
+
+static KubeFetchStatus load(Arena *arena, PolicyStage *stage) {
+    NodeVec documents = {0};
+    DiagVec warnings = {0};
+    Diag diag = {0};
+    if (VEC_PUSH(arena, &documents, node_make(stage->policy->document, NULL)) &&
+        VEC_PUSH(arena, &documents, node_make(stage->binding->document, NULL)) &&
+        policy_set_load(arena, &documents, &(PolicyOptions){0}, &stage->set, &warnings, &diag))
+        return (KubeFetchStatus){KUBE_FETCH_OK};
+    return kube_fetch_failed(str_format(arena, "usher cannot run it: %s", diag.message));
+}
+
+// Where params are looked up beside the object, only a namespace that has some will do.
+static Str namespace_for(Arena *arena, const DoctorEvidence *evidence,
+                         const DoctorBinding *binding) {
+    Value params = binding->params.value;
+    bool is_fixed = value_text(binding->document, "spec.paramRef.namespace").len > 0;
+    for (size_t i = 0; !is_fixed && i < value_item_count(params); i++) {
+        Str name = value_text(params.items[i], "metadata.namespace");
+        Value labels = value_path(evidence_namespace(evidence, name), "metadata.labels");
+        if (name.len && selector_matches(binding->criteria.namespace_selector, labels))
+            return name;
+    }
+    return sample_namespace(arena, evidence, &binding->criteria);
+}
+
+DoctorEvaluation doctor_evaluate_policy(Arena *arena, const DoctorEvidence *evidence,
+                                        const DoctorPolicy *policy, const DoctorBinding *binding) {
+    if (!kube_fetch_answered(binding->params.fetch))
+        return (DoctorEvaluation){binding->params.fetch};
+    if (policy->param_kind.group.len == 0 && str_is(policy->param_kind.kind, "Secret"))
+        return (DoctorEvaluation){
+            kube_fetch_failed(STR("its params are Secrets, whose data is never kept"))};
+    PolicyStage stage = {*evidence, policy, binding};
+    KubeFetchStatus loaded = load(arena, &stage);
+    if (loaded.state != KUBE_FETCH_OK)
+        return (DoctorEvaluation){loaded};
+    Str namespace_name = namespace_for(arena, evidence, binding);
+    MatchCriteria criteria = binding->criteria;
+    DoctorEvaluation out =
+        rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+    if (out.has_request || binding->own.any_resource)
+        return out;
+    criteria.rules = binding->own.rules;
+    return rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+}
+
+void doctor_recheck_evaluation(Arena *arena, const DoctorEvidence *evidence,
+                               const DoctorPolicy *policy, DoctorBinding *binding) {
+    DoctorEvaluation *rehearsal = &binding->rehearsal;
+    if (!rehearsal->error.len || !rehearsal->dry_run.ok)
+        return;
+    if (policy->mutating) {
+        if (policy->fails_closed)
+            rehearsal->error = STR("");
+        return;
+    }
+    // Validation sees what mutation has made of the object.
+    PolicyStage stage = {*evidence, policy, binding};
+    AdmissionRequest request = rehearsal->request;
+    request.object = rehearsal->dry_run.object;
+    KubeFetchStatus ran = load(arena, &stage);
+    if (ran.state == KUBE_FETCH_OK)
+        rehearsal->error = attempt_policy(arena, &stage, &request, &ran);
+}

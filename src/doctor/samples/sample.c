@@ -1,0 +1,236 @@
+#include "doctor/samples/sample.h"
+
+#include "data/build.h"
+#include "doctor/samples/minimal_object.h"
+#include "k8s/name_list.h"
+
+// ---- Targets ----
+
+typedef struct {
+    SampleTarget target;
+    size_t rank; // the lower, the easier
+} Ranked;
+
+typedef VEC(Ranked) RankedVec;
+
+// No webhook is ever called for these, or the API server answers them without admission.
+static bool is_exempt(const KindInfo *kind) {
+    return str_is(kind->gvk.group, "admissionregistration.k8s.io") ||
+           str_is(kind->gvk.group, "authentication.k8s.io") ||
+           str_is(kind->gvk.group, "authorization.k8s.io");
+}
+
+static size_t rank_of(const SampleTarget *target, bool preferred) {
+    KindInfo unused;
+    size_t kind = minimal_object_rank(target->kind.gvk);
+    if (kind == MINIMAL_OBJECT_UNKNOWN && kinds_builtin(target->kind.gvk, &unused))
+        kind++; // a custom resource at least has a schema to fill in
+    bool is_awkward = target->subresource.len && !str_is(target->subresource, "status");
+    size_t operation = is_awkward ? OPERATION_CONNECT + 1 : target->operation;
+    return ((operation * 2 + (target->subresource.len > 0)) * (MINIMAL_OBJECT_UNKNOWN + 2) + kind) *
+               2 +
+           !preferred;
+}
+
+// Keeps the best `most`, in order.
+static void offer(Arena *arena, RankedVec *best, size_t most, Ranked one) {
+    for (size_t i = 0; i < best->len; i++) {
+        const SampleTarget *other = &best->items[i].target;
+        if (gvk_eq(other->kind.gvk, one.target.kind.gvk) &&
+            other->operation == one.target.operation &&
+            str_eq(other->subresource, one.target.subresource))
+            return;
+    }
+    if (!VEC_PUSH(arena, best, one))
+        return;
+    for (size_t i = best->len - 1; i > 0 && best->items[i - 1].rank > one.rank; i--) {
+        best->items[i] = best->items[i - 1];
+        best->items[i - 1] = one;
+    }
+    best->len = size_min(best->len, most);
+}
+
+static bool is_possible(const KubeResource *resource, Str subresource,
+                        AdmissionOperation operation) {
+    static const char *const verbs[] = {"create", "update", "delete"};
+    static const char *const connects[] = {"exec", "attach", "portforward", "proxy"};
+    if (subresource.len == 0)
+        return operation != OPERATION_CONNECT && kube_resource_has_verb(resource, verbs[operation]);
+    for (size_t i = 0; i < COUNT_OF(connects); i++)
+        if (str_is(subresource, connects[i]))
+            return operation == OPERATION_CONNECT;
+    bool creates = str_is(subresource, "eviction") || str_is(subresource, "binding") ||
+                   str_is(subresource, "token");
+    return operation == (creates ? OPERATION_CREATE : OPERATION_UPDATE);
+}
+
+static void offer_resource(Arena *arena, RankedVec *best, size_t most, const MatchRule *rule,
+                           const KubeResource *resource) {
+    const KindInfo *kind = &resource->info;
+    if (!name_list_matches(rule->groups, kind->gvk.group) ||
+        !name_list_matches(rule->versions, kind->gvk.version) || is_exempt(kind) ||
+        (rule->scope != MATCH_SCOPE_ANY &&
+         (rule->scope == MATCH_SCOPE_NAMESPACED) != kind->namespaced))
+        return;
+    for (size_t i = 0; i < value_item_count(rule->resources); i++) {
+        Str name, subresource;
+        str_cut(value_str(rule->resources.items[i]), '/', &name, &subresource);
+        if (!str_is(name, "*") && !str_eq(name, kind->resource))
+            continue;
+        SampleTarget target = {*kind,
+                               .subresource = str_is(subresource, "*") ? STR("") : subresource};
+        for (; target.operation <= OPERATION_CONNECT; target.operation++)
+            if (rule->operations & (1u << target.operation) &&
+                is_possible(resource, target.subresource, target.operation))
+                offer(arena, best, most, (Ranked){target, rank_of(&target, resource->preferred)});
+    }
+}
+
+SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
+                               const MatchCriteria *criteria, size_t most) {
+    RankedVec best = {0};
+    for (size_t i = 0; i < criteria->rules.len; i++)
+        for (size_t j = 0; j < evidence->discovery.resources.len; j++)
+            offer_resource(arena, &best, most, &criteria->rules.items[i],
+                           &evidence->discovery.resources.items[j]);
+    SampleTargetVec out = {0};
+    for (size_t i = 0; i < best.len; i++)
+        (void)VEC_PUSH(arena, &out, best.items[i].target);
+    return out;
+}
+
+// ---- Namespaces and labels ----
+
+static bool admits(const MatchCriteria *criteria, Value namespace_object) {
+    return value_exists(namespace_object) &&
+           !value_is_set(value_path(namespace_object, "metadata.deletionTimestamp")) &&
+           selector_matches(criteria->namespace_selector,
+                            value_path(namespace_object, "metadata.labels"));
+}
+
+Str sample_namespace(Arena *arena, const DoctorEvidence *evidence, const MatchCriteria *criteria) {
+    const Str wishes[] = {evidence->options.namespace_name, evidence->options.default_namespace,
+                          STR("default")};
+    bool by_name =
+        evidence->namespaces.fetch.state != KUBE_FETCH_OK && !match_reads_namespace(criteria);
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        Value labels = MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(wishes[i])));
+        if (admits(criteria, evidence_namespace(evidence, wishes[i])) ||
+            (by_name && wishes[i].len && selector_matches(criteria->namespace_selector, labels)))
+            return wishes[i];
+    }
+    Str last_resort = STR("");
+    Value all = evidence->namespaces.value;
+    for (size_t i = 0; i < value_item_count(all); i++) {
+        Str name = value_text(all.items[i], "metadata.name");
+        if (!admits(criteria, all.items[i]))
+            continue;
+        if (!str_has_prefix(name, STR("kube-")) && !str_has_suffix(name, STR("-system")))
+            return name;
+        last_resort = name;
+    }
+    return last_resort;
+}
+
+static bool suits_all_terms(Arena *arena, Value selector, Str key, Value value) {
+    Value labels = value_with(arena, NO_VALUE, key, value);
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (str_eq(term.key, key) && !selector_term_matches(term, labels))
+            return false;
+    }
+    return true;
+}
+
+Value sample_labels(Arena *arena, Value selector) {
+    Value labels = NO_VALUE;
+    const Value any[] = {value_cstr("true"), value_cstr(SAMPLE_NAME)};
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (term.op == SELECTOR_EXISTS) {
+            term.values = any;
+            term.value_count = COUNT_OF(any);
+        }
+        for (size_t j = 0; j < term.value_count && !selector_term_matches(term, labels); j++)
+            if (suits_all_terms(arena, selector, term.key, term.values[j]))
+                labels = value_with(arena, labels, term.key, term.values[j]);
+    }
+    return labels;
+}
+
+// ---- Objects and requests ----
+
+bool sample_is_known(Gvk gvk) {
+    return minimal_object_rank(gvk) != MINIMAL_OBJECT_UNKNOWN;
+}
+
+Value sample_object(Arena *arena, const KindInfo *kind, Value schema, Str namespace_name,
+                    Value labels) {
+    Value metadata =
+        MAP_OF(arena, FIELD("name", value_cstr(SAMPLE_NAME)),
+               FIELD("namespace", kind->namespaced ? value_string(namespace_name) : NO_VALUE),
+               FIELD("labels", labels));
+    MapBuilder object = {.arena = arena};
+    map_set(&object, "apiVersion", value_string(gvk_api_version(arena, kind->gvk)));
+    map_set(&object, "kind", value_string(kind->gvk.kind));
+    map_set(&object, "metadata", metadata);
+    Value body = value_exists(schema) ? minimal_object_of_schema(arena, schema)
+                                      : minimal_object_of_kind(arena, kind->gvk);
+    for (size_t i = 0; i < value_member_count(body); i++)
+        if (!value_exists(map_find(&object, body.members[i].key)))
+            map_put(&object, body.members[i].key, body.members[i].value);
+    return map_finish(&object);
+}
+
+static Value user_of(Arena *arena, const DoctorEvidence *evidence) {
+    Value user = value_path(evidence->user.value, "status.userInfo");
+    bool is_known = value_is_set(user);
+    // `extra` and `uid` can identify a credential, and a made-up review has no need of them.
+    return MAP_OF(
+        arena,
+        FIELD("username", is_known ? value_field(user, "username") : value_cstr("usher-doctor")),
+        FIELD("groups", is_known ? value_field(user, "groups")
+                                 : LIST_OF(arena, value_cstr("system:authenticated"))));
+}
+
+AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
+                                const SampleTarget *target, Value object) {
+    static const char *const option_kinds[] = {"CreateOptions", "UpdateOptions", "DeleteOptions"};
+    Gvk kind = target->kind.gvk;
+    Gvr resource = {kind.group, kind.version, target->kind.resource};
+    AdmissionOperation operation = target->operation;
+    AdmissionRequest request = {
+        .operation = operation,
+        .kind = kind,
+        .resource = resource,
+        .subresource = target->subresource,
+        .request_kind = kind,
+        .request_resource = resource,
+        .request_subresource = target->subresource,
+        .name = value_text(object, "metadata.name"),
+        .namespace_name = value_text(object, "metadata.namespace"),
+        .object = operation == OPERATION_DELETE ? value_null() : object,
+        .old_object =
+            operation == OPERATION_UPDATE || operation == OPERATION_DELETE ? object : value_null(),
+        .user_info = user_of(arena, evidence),
+        .options = value_null(),
+        .dry_run = true};
+    if (operation != OPERATION_CONNECT)
+        request.options = MAP_OF(arena, FIELD("apiVersion", value_cstr("meta.k8s.io/v1")),
+                                 FIELD("kind", value_cstr(option_kinds[operation])),
+                                 FIELD("dryRun", LIST_OF(arena, value_cstr("All"))));
+    if (request_is_for_namespace(&request))
+        request.namespace_name = request.name;
+    return request;
+}
+
+Str sample_describe(Arena *arena, const AdmissionRequest *request) {
+    Gvr resource = request->request_resource;
+    Str subresource = request->request_subresource;
+    Str namespace_name = request_is_namespaced(request) ? request->namespace_name : STR("");
+    return str_format(arena, "%.*s of %.*s%s%.*s%s%.*s%s%.*s",
+                      STR_ARG(operation_name(request->operation)), STR_ARG(resource.resource),
+                      resource.group.len ? "." : "", STR_ARG(resource.group),
+                      subresource.len ? "/" : "", STR_ARG(subresource),
+                      namespace_name.len ? " in " : "", STR_ARG(namespace_name));
+}

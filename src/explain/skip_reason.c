@@ -1,0 +1,121 @@
+// Says exactly why a webhook or a policy lets a request go by.
+#include "explain/walk.h"
+
+#include "data/build.h"
+#include "doctor/evidence/aks.h"
+#include "doctor/evidence/webhook.h"
+
+void skip_step(ExplainStep *step, const char *by, Str reason) {
+    step->outcome = EXPLAIN_SKIPPED;
+    step->skip.by = by;
+    step->reason = reason;
+}
+
+// Of a policy or a binding, whose rules and selectors have one owner between them.
+static Str spec_manager(Arena *arena, Value holder, const char *member) {
+    Value entries = value_path(holder, "metadata.managedFields");
+    Str path = str_format(arena, "fieldsV1.f:spec.f:%s", member), manager = STR("");
+    int64_t latest = -1;
+    for (size_t i = 0; i < value_item_count(entries); i++) {
+        int64_t time = evidence_time(value_field(entries.items[i], "time"));
+        if (value_exists(value_path(entries.items[i], str_chars(path))) && time >= latest) {
+            latest = time;
+            manager = value_text(entries.items[i], "manager");
+        }
+    }
+    return manager;
+}
+
+static Str manager_of(Arena *arena, const ExplainCriteria *criteria, const char *field) {
+    return criteria->hook ? doctor_field_manager(arena, criteria->hook, field)
+                          : spec_manager(arena, criteria->holder, criteria->member);
+}
+
+static Value labels_of(Value object) {
+    Value labels = value_path(object, "metadata.labels");
+    return !value_is_set(object) ? NO_VALUE : labels.kind == VALUE_MAP ? labels : value_empty_map();
+}
+
+static void describe_namespace(ExplainWalk *walk, ExplainSkip *skip, Matcher *matcher,
+                               SelectorTerm term) {
+    const AdmissionRequest *request = matcher->request;
+    Value holder = value_is_set(matcher->object) ? matcher->object : request->old_object;
+    if (!request_is_for_namespace(request) && match_namespace(matcher, &holder).state != FACT_KNOWN)
+        holder = NO_VALUE;
+    walk_take_unanswered(walk); // the name alone was enough to decide
+    skip->labels = value_with(walk->arena, labels_of(holder), STR(NAMESPACE_NAME_LABEL),
+                              value_string(request->namespace_name));
+    if (aks_enforcer_adds_term(term) && str_is(skip->manager, AKS_ENFORCER_MANAGER))
+        skip->advice = STR("AKS adds this term, and adds it again if it is removed. Annotate the "
+                           "configuration with admissions.enforcer/disabled=true and then remove "
+                           "the term, or take the label off the namespace");
+}
+
+static bool is_workload(const AdmissionRequest *request) {
+    static const char *const paths[] = {"spec.template.spec.containers",
+                                        "spec.jobTemplate.spec.template.spec.containers"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (value_is_set(value_path(request->object, paths[i])))
+            return true;
+    return false;
+}
+
+static bool takes_pods(const MatchRules *rules) {
+    for (size_t i = 0; i < rules->len; i++)
+        for (size_t j = 0; j < value_item_count(rules->items[i].resources); j++)
+            if (str_is(value_str(rules->items[i].resources.items[j]), "pods"))
+                return true;
+    return false;
+}
+
+static void describe_rules(ExplainWalk *walk, ExplainStep *step, const ExplainCriteria *criteria,
+                           const Match *match) {
+    ExplainSkip *skip = &step->skip;
+    if (match->outcome == MATCH_EXCLUDED)
+        skip->by = "excludeResourceRules";
+    else
+        skip->by = criteria->hook ? "rules" : "resourceRules";
+    if (match->part == RULE_RESOURCES) {
+        if (is_workload(&walk->request) && takes_pods(&criteria->criteria->rules))
+            skip->advice = STR("it takes pods, so it may see those that this object makes");
+        return;
+    }
+    skip->rule = value_at(value_field(criteria->written, skip->by), match->rule);
+    skip->manager = manager_of(walk->arena, criteria, skip->by);
+    if (match->part == RULE_VERSIONS && criteria->criteria->exact)
+        skip->advice = STR("its matchPolicy is Exact, so no other version counts");
+}
+
+void skip_not_matched(ExplainWalk *walk, ExplainStep *step, Matcher *matcher,
+                      const ExplainCriteria *criteria, const Match *match) {
+    ExplainSkip *skip = &step->skip;
+    skip_step(step, NULL, match_explain(matcher, criteria->criteria, match));
+    if (match->outcome == MATCH_NO_RULE || match->outcome == MATCH_EXCLUDED) {
+        describe_rules(walk, step, criteria, match);
+        return;
+    }
+    skip->by = match->outcome == MATCH_NOT_OBJECT ? "objectSelector" : "namespaceSelector";
+    skip->manager = manager_of(walk->arena, criteria, skip->by);
+    Buf term = buf_in(walk->arena);
+    if (match->term.key.len)
+        selector_write_term(&term, match->term);
+    skip->term = buf_str(&term);
+    if (match->outcome == MATCH_NOT_NAMESPACE) {
+        describe_namespace(walk, skip, matcher, match->term);
+        return;
+    }
+    skip->labels = labels_of(matcher->object);
+    skip->old_labels = labels_of(matcher->request->old_object);
+    walk_note_unknown_mutation(walk, step);
+}
+
+void skip_condition_false(ExplainWalk *walk, ExplainStep *step, const ExplainCriteria *criteria,
+                          Value condition) {
+    ExplainSkip *skip = &step->skip;
+    skip->condition = value_text(condition, "name");
+    skip->expression = value_text(condition, "expression");
+    skip->manager = manager_of(walk->arena, criteria, "matchConditions");
+    skip_step(step, "matchConditions",
+              str_format(walk->arena, "the condition '%.*s' is false", STR_ARG(skip->condition)));
+    walk_note_unknown_mutation(walk, step);
+}

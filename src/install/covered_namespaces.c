@@ -1,0 +1,37 @@
+#include "install/covered_namespaces.h"
+
+#include "data/selector.h"
+
+static bool is_covered(Value configurations, Value namespace_object, Str home) {
+    // Only the guard of the policies' ConfigMaps looks at that one.
+    if (str_eq(value_text(namespace_object, "metadata.name"), home))
+        return false;
+    Value labels = value_path(namespace_object, "metadata.labels");
+    for (size_t i = 0; i < value_item_count(configurations); i++) {
+        Value webhooks = value_field(configurations.items[i], "webhooks");
+        for (size_t j = 0; j < value_item_count(webhooks); j++)
+            if (selector_matches(value_field(webhooks.items[j], "namespaceSelector"), labels))
+                return true;
+    }
+    return false;
+}
+
+static void write_names(Buf *out, Value configurations, Value namespaces, Str home, bool covered) {
+    buf_add_cstr(out, covered ? "Namespaces covered: " : "Left out: ");
+    size_t count = 0;
+    for (size_t i = 0; i < value_item_count(namespaces); i++) {
+        Value item = namespaces.items[i];
+        if (is_covered(configurations, item, home) == covered &&
+            ++count <= COVERED_NAMESPACES_MAX_NAMES)
+            buf_printf(out, "%s%.*s", count > 1 ? ", " : "",
+                       STR_ARG(value_text(item, "metadata.name")));
+    }
+    if (count > COVERED_NAMESPACES_MAX_NAMES)
+        buf_printf(out, " and %zu more", count - COVERED_NAMESPACES_MAX_NAMES);
+    buf_add_cstr(out, count ? "\n" : "none\n");
+}
+
+void covered_namespaces_write(Buf *out, Value configurations, Value namespaces, Str home) {
+    write_names(out, configurations, namespaces, home, true);
+    write_names(out, configurations, namespaces, home, false);
+}

@@ -1,0 +1,241 @@
+#include "install/policy_objects.h"
+
+#include "base/embedded.h"
+#include "data/build.h"
+#include "data/json.h"
+#include "data/yaml.h"
+
+// Leaves room in a name for the installation's, and for a number.
+#define MAX_STEM 180
+
+static Value config_map(Arena *arena, InstallId id, Str ending, Str text, Str settings) {
+    Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
+                                  install_name(arena, id, str_chars(ending)));
+    Value labels =
+        value_with(arena, install_labels(arena, id), STR(USHER_POLICY_LABEL), value_cstr("true"));
+    Value data =
+        MAP_OF(arena, FIELD(USHER_PACK_KEY, value_string(text)),
+               FIELD(USHER_SETTINGS_KEY, settings.len ? value_string(settings) : NO_VALUE));
+    return value_with(arena, value_with_path(arena, object, "metadata.labels", labels), STR("data"),
+                      data);
+}
+
+// The assignments were checked when the pack was loaded. *out is empty if none is for this pack.
+static bool pack_settings(Arena *arena, Str pack, const StrVec *assignments, Str *out, Diag *diag) {
+    MapBuilder settings = {.arena = arena};
+    for (size_t i = 0; i < assignments->len; i++) {
+        Str target, owner, key;
+        Source *typed = ARENA_NEW(arena, Source, 1);
+        if (!typed)
+            return diag_no_memory(diag);
+        str_cut(assignments->items[i], '=', &target, &typed->text);
+        str_cut(target, '.', &owner, &key);
+        if (!str_eq(owner, pack))
+            continue;
+        Node given = {.value = value_cstr("")};
+        if (typed->text.len && !yaml_parse(arena, (Span){typed, 0, typed->text.len}, &given, diag))
+            return false;
+        map_put(&settings, value_string(key), given.value);
+    }
+    Buf text = buf_in(arena);
+    if (settings.len)
+        json_write(&text, map_finish(&settings), JSON_GO);
+    *out = buf_str(&text);
+    return true;
+}
+
+static bool add_packs(Arena *arena, const Installation *installation, ListBuilder *out,
+                      Diag *diag) {
+    const PolicyFiles *choice = &installation->policies;
+    for (const EmbeddedFile *file = embedded_files; file->path; file++) {
+        Str name = str_from(file->path), settings;
+        if (!str_take_prefix(&name, STR("packs/")) ||
+            !str_take_suffix(&name, STR("/policy.yaml")) || !str_vec_has(&choice->packs, name))
+            continue;
+        if (!pack_settings(arena, name, &choice->settings, &settings, diag))
+            return false;
+        list_add(out,
+                 config_map(arena, installation->id, str_concat(arena, STR(USHER_PACK_INFIX), name),
+                            file->text, settings));
+    }
+    return true;
+}
+
+// The part of a file's path that the user's working folder has no say in, less its extension.
+static Str relative_stem(const StrVec *given_paths, Str path) {
+    Str stem = str_skip(path, str_find_last_char(path, '/') + 1);
+    for (size_t i = 0; i < given_paths->len; i++) {
+        Str folder = given_paths->items[i], rest = path;
+        while (str_take_suffix(&folder, STR("/")))
+            continue;
+        if (str_take_prefix(&rest, folder) && str_take_prefix(&rest, STR("/"))) {
+            stem = rest;
+            break;
+        }
+    }
+    static const char *const extensions[] = {".yaml", ".yml", ".json"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (str_take_suffix(&stem, str_from(extensions[i])))
+            break;
+    return str_slice(stem, 0, MAX_STEM);
+}
+
+// "Team A/no_latest" gives "-policy-team-a-no-latest", with a number after it if that is taken.
+static Str ending_for(Arena *arena, Str stem, const MapBuilder *taken) {
+    Buf plain = buf_in(arena);
+    buf_add_cstr(&plain, "-policy");
+    bool in_word = false;
+    for (size_t i = 0; i < stem.len; i++) {
+        bool fits = char_is_alpha(stem.ptr[i]) || char_is_digit(stem.ptr[i]);
+        if (fits)
+            buf_printf(&plain, "%s%c", in_word ? "" : "-", char_lower(stem.ptr[i]));
+        in_word = fits;
+    }
+    Str ending = str_from(buf_cstr(&plain));
+    for (size_t n = 2; ending.len && value_exists(map_find(taken, value_string(ending))); n++)
+        ending = str_format(arena, "%s-%zu", buf_cstr(&plain), n);
+    return ending;
+}
+
+static bool is_from(const NodeVec *nodes, size_t index, const Source *file) {
+    return index < nodes->len && nodes->items[index].span.source == file;
+}
+
+static Str file_text(Arena *arena, const LoadedPolicies *loaded, size_t first) {
+    const Source *file = loaded->documents.items[first].span.source;
+    bool mixed = false;
+    for (size_t i = 0; i < loaded->objects.len && !mixed; i++)
+        mixed = is_from(&loaded->objects, i, file);
+    // What is no object at all was skipped with a warning, and the server would refuse it.
+    for (size_t i = 0; i < loaded->warnings.len && !mixed; i++)
+        mixed = loaded->warnings.items[i].span.source == file &&
+                str_has_prefix(str_from(loaded->warnings.items[i].message), STR("skipped"));
+    if (!mixed)
+        return file->text;
+    Buf text = buf_in(arena);
+    for (size_t i = first; is_from(&loaded->documents, i, file); i++) {
+        buf_add_cstr(&text, i > first ? "---\n" : "");
+        yaml_write(&text, loaded->documents.items[i].value);
+    }
+    return buf_str(&text);
+}
+
+static bool add_files(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
+                      ListBuilder *out, Diag *diag) {
+    MapBuilder texts = {.arena = arena};
+    StrVec endings = {0};
+    for (size_t i = loaded->pack_document_count; i < loaded->documents.len; i++) {
+        const Source *file = loaded->documents.items[i].span.source;
+        if (i > 0 && is_from(&loaded->documents, i - 1, file))
+            continue;
+        Str text = file_text(arena, loaded, i);
+        if (text.len > CONFIG_MAP_MAX_BYTES) {
+            diag_set_fix(diag, "split it into several files");
+            return diag_fail(diag, NO_SPAN, "%.*s has %zu bytes, and a ConfigMap holds only %zu",
+                             STR_ARG(file->name), text.len, CONFIG_MAP_MAX_BYTES);
+        }
+        Str stem = relative_stem(&installation->policies.policy_paths, file->name);
+        Str ending = ending_for(arena, stem, &texts);
+        map_put(&texts, value_string(ending), value_string(text));
+        if (!VEC_PUSH(arena, &endings, ending))
+            return diag_no_memory(diag);
+    }
+    str_sort(endings.items, endings.len);
+    for (size_t i = 0; i < endings.len; i++) {
+        Str text = value_str(map_find(&texts, value_string(endings.items[i])));
+        list_add(out, config_map(arena, installation->id, endings.items[i], text, STR("")));
+    }
+    return true;
+}
+
+bool policy_objects_config_maps(Arena *arena, const Installation *installation,
+                                const LoadedPolicies *loaded, Value *out, Diag *diag) {
+    ListBuilder list = {.arena = arena};
+    if (!add_packs(arena, installation, &list, diag) ||
+        !add_files(arena, installation, loaded, &list, diag))
+        return false;
+    *out = list_finish(&list);
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+bool policy_objects_find_kind(Gvk gvk, const KindInfoVec *known, KindInfo *out) {
+    if (kinds_builtin(gvk, out))
+        return true;
+    for (size_t i = 0; known && i < known->len; i++) {
+        *out = known->items[i];
+        if (gvk_eq(out->gvk, gvk))
+            return true;
+    }
+    return false;
+}
+
+// Why an object stays out, or NULL.
+static const char *reason_to_leave_out(const PolicyNeeds *needs, Gvk gvk) {
+    if (gvk_eq(gvk, gvk_make(STR("v1"), STR("Secret"))))
+        return "usher writes no Secret of yours";
+    // Removing a param removes it for good, and with these two all that is in them.
+    if (gvk_eq(gvk, gvk_make(STR("v1"), STR("Namespace"))) ||
+        str_is(gvk.kind, "CustomResourceDefinition"))
+        return "uninstalling would delete all that it holds";
+    for (size_t i = 0; i < needs->param_kinds.len; i++)
+        if (gvk_eq(needs->param_kinds.items[i], gvk))
+            return NULL;
+    return "no policy takes params of its kind";
+}
+
+static bool check_param(Node param, const KindInfoVec *known, Diag *diag) {
+    Span span = node_field(param, "kind").span;
+    Gvk gvk = gvk_of(param.value);
+    if (value_text(param.value, "metadata.name").len == 0)
+        return diag_fail(diag, span, "this param has no metadata.name");
+    KindInfo kind;
+    if (!policy_objects_find_kind(gvk, known, &kind)) {
+        if (!known)
+            return true;
+        diag_set_fix(diag, "apply its CustomResourceDefinition first");
+        return diag_fail(diag, span, "the cluster does not serve this kind");
+    }
+    bool has_namespace = value_text(param.value, "metadata.namespace").len > 0;
+    if (kind.namespaced == has_namespace)
+        return true;
+    return diag_fail(diag, span, "this param %s metadata.namespace",
+                     kind.namespaced ? "needs a" : "is cluster-scoped, and may have no");
+}
+
+static Value marked_param(Arena *arena, InstallId id, Value param) {
+    MapBuilder labels = map_builder_from(arena, value_path(param, "metadata.labels"));
+    Value marks = install_labels(arena, id);
+    for (size_t i = 0; i < value_member_count(marks); i++)
+        map_put(&labels, marks.members[i].key, marks.members[i].value);
+    map_set(&labels, LABEL_PARAM, value_cstr("true"));
+    // One that was saved from a cluster still has what that cluster gave it.
+    Value metadata = MAP_OF(arena, FIELD("name", value_path(param, "metadata.name")),
+                            FIELD("namespace", value_path(param, "metadata.namespace")),
+                            FIELD("labels", map_finish(&labels)),
+                            FIELD("annotations", value_path(param, "metadata.annotations")));
+    return value_with(arena, param, STR("metadata"), metadata);
+}
+
+bool policy_objects_params(Arena *arena, InstallId id, const LoadedPolicies *loaded,
+                           const KindInfoVec *known, Value *out, DiagVec *warnings, Diag *diag) {
+    ListBuilder params = {.arena = arena};
+    for (size_t i = 0; i < loaded->objects.len; i++) {
+        Node object = loaded->objects.items[i];
+        const char *reason =
+            reason_to_leave_out(policy_set_needs(loaded->set), gvk_of(object.value));
+        if (!reason) {
+            if (!check_param(object, known, diag))
+                return false;
+            list_add(&params, marked_param(arena, id, object.value));
+            continue;
+        }
+        Diag warning = {0};
+        diag_set(&warning, node_field(object, "kind").span, "%.*s is not installed: %s",
+                 STR_ARG(install_describe(arena, id, object.value)), reason);
+        diag_set_fix(&warning, "if the cluster needs it, apply it with kubectl");
+        if (!VEC_PUSH(arena, warnings, warning))
+            return diag_no_memory(diag);
+    }
+    *out = list_finish(&params);
+    return !arena->exhausted || diag_no_memory(diag);
+}

@@ -1,0 +1,161 @@
+// k8s/schema/merge/apply_configuration.c: an ApplyConfiguration, merged as structured-merge-diff
+// merges it.
+#include "k8s/schema/edit.h"
+#include "k8s/schema/items.h"
+#include "k8s/schema/merge/type_check.h"
+
+typedef struct {
+    Arena *arena;
+    bool is_custom;
+} Merger;
+
+static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch);
+
+// Empty lists that are told apart by address.
+static const Value markers[2];
+#define NIL_LIST value_list(&markers[0], 0)
+#define PRUNED_LIST value_list(&markers[1], 0)
+
+Value schema_nil_list(void) {
+    return NIL_LIST;
+}
+
+bool schema_is_nil_list(Value value) {
+    return value_same(value, NIL_LIST) || value_same(value, PRUNED_LIST);
+}
+
+Value schema_end_nil_lists(Arena *arena, Value value, bool prune) {
+    if (schema_is_nil_list(value))
+        return prune && value_same(value, PRUNED_LIST) ? NO_VALUE : value_null();
+    if (value.kind == VALUE_LIST) {
+        ListEdit edit = {arena, value};
+        for (size_t i = 0; i < value.len; i++)
+            edit_item(&edit, i, schema_end_nil_lists(arena, value.items[i], prune));
+        return edit_list_result(&edit);
+    }
+    MapEdit edit = {arena, value};
+    for (size_t i = 0; i < value_member_count(value); i++) {
+        Member member = value.members[i];
+        edit_member(&edit, member.key, member.value,
+                    schema_end_nil_lists(arena, member.value, prune));
+    }
+    return edit_map_result(&edit);
+}
+
+// In-tree an empty list is validated as one and stored as null, which is pruned when it is read.
+// From a webhook that null would fail validation, so the member is left out where that is as valid.
+static Value written_nil_list(const Merger *merger, const SchemaType *holder, Str key) {
+    const SchemaType *type = type_of_member(holder, key);
+    if (!merger->is_custom)
+        return value_null();
+    if (!type || type->shape != SHAPE_LIST || type->nullable)
+        return NIL_LIST;
+    const SchemaField *field = type_field(holder, key);
+    if (type->needs_items || (field && field->required))
+        return value_list(NULL, 0);
+    return value_exists(type->fallback) ? NO_VALUE : PRUNED_LIST;
+}
+
+// `old` is NO_VALUE for a map that is written whole.
+static Value merge_members(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+    MapEdit edit = {merger->arena, value_exists(old) ? old : patch};
+    for (size_t i = 0; i < value_member_count(patch); i++) {
+        Member member = patch.members[i];
+        Str key = value_str(member.key);
+        const SchemaType *inner = type_of_member(type, key);
+        Value before = value_get(old, key);
+        Value after = merge(merger, inner ? inner : &type_deduced, before, member.value);
+        if (after.kind == VALUE_NULL && value_same(member.value, NIL_LIST))
+            after = written_nil_list(merger, type, key);
+        edit_member(&edit, member.key, value_get(edit.original, key), after);
+    }
+    return edit_map_result(&edit);
+}
+
+// A part of the patch as it is written into the object.
+static Value as_written(const Merger *merger, const SchemaType *type, Value patch) {
+    if (value_same(patch, NIL_LIST))
+        return value_null();
+    if (patch.kind != VALUE_LIST)
+        return merge_members(merger, type, NO_VALUE, patch);
+    ListEdit edit = {merger->arena, patch};
+    for (size_t i = 0; i < patch.len; i++)
+        edit_item(&edit, i,
+                  as_written(merger, type->items ? type->items : &type_opaque, patch.items[i]));
+    return edit_list_result(&edit);
+}
+
+static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemIndex *out) {
+    if (!items_index(arena, type, list, out))
+        return false;
+    while (out->count < list.len)
+        items_add_next(out);
+    return true;
+}
+
+// The patch's items come out in the patch's order. Before each of them go the object's own items,
+// up to the next shared one that the patch has yet to write.
+static Value merge_items(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+    Arena *arena = merger->arena;
+    ItemIndex in_old, in_patch;
+    Value *partners = ARENA_RAW(arena, Value, patch.len);
+    if (!partners || !index_all(arena, type, old, &in_old) ||
+        !index_all(arena, type, patch, &in_patch))
+        return NO_VALUE;
+    for (size_t i = 0; i < patch.len; i++)
+        partners[i] = items_find(&in_old, patch.items[i]);
+
+    ListBuilder out = {.arena = arena};
+    size_t old_at = 0, shared_at = 0;
+    for (size_t i = 0; i <= patch.len; i++) {
+        shared_at = size_max(shared_at, i);
+        while (shared_at < patch.len && !value_exists(partners[shared_at]))
+            shared_at++;
+        for (; old_at < old.len; old_at++) {
+            Value item = old.items[old_at];
+            if (shared_at < patch.len && value_same(item, partners[shared_at]))
+                break;
+            if (!value_exists(items_find(&in_patch, item)))
+                list_add(&out, item);
+        }
+        if (i < patch.len)
+            list_add(&out, merge(merger, type->items, partners[i], patch.items[i]));
+    }
+
+    Value merged = list_finish(&out);
+    bool is_unchanged = value_item_count(merged) == old.len;
+    for (size_t i = 0; is_unchanged && i < old.len; i++)
+        is_unchanged = value_same(merged.items[i], old.items[i]);
+    return is_unchanged ? old : merged;
+}
+
+static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+    // Null changes nothing in a collection that merges, unless that is empty.
+    bool is_mergeable = patch.kind == old.kind || patch.kind == VALUE_NULL;
+    if (is_mergeable && value_member_count(old) > 0 && !type->atomic)
+        return merge_members(merger, type, old, patch);
+    if (is_mergeable && value_item_count(old) > 0 && type->list_kind != LIST_ATOMIC)
+        return value_item_count(patch) > 0 ? merge_items(merger, type, old, patch) : old;
+    Value written = as_written(merger, type, patch);
+    return value_equal(old, written) ? old : written;
+}
+
+bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch, Value *out,
+                  Diag *diag) {
+    if (schema->root->unpublished) {
+        Gvk gvk = gvk_of(object);
+        return diag_fail(diag, NO_SPAN,
+                         "failed to convert patch object to typed object: no corresponding type "
+                         "for %.*s/%.*s, Kind=%.*s",
+                         STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind));
+    }
+    // The server overwrites these two with the object's.
+    MapEdit edit = {arena, patch};
+    edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
+    edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);
+    patch = edit_map_result(&edit);
+    if (!type_check_for_merge(arena, schema, object, patch, diag))
+        return false;
+    *out = merge(&(Merger){arena, !schema->go_type}, schema->root, object, patch);
+    return !arena->exhausted || diag_no_memory(diag);
+}

@@ -1,0 +1,26 @@
+// policy/dialect/common_schemas.h: what the API server accepts when a policy or a binding is
+// written, apart from the expressions.
+#pragma once
+
+#include "data/scalar/names.h"
+#include "policy/doc_schema.h"
+
+extern const DocSchema native_validating_policy, native_validating_binding;
+extern const DocSchema native_mutating_policy, native_mutating_binding;
+
+// The parts that they share.
+extern const DocSchema doc_string, doc_integer, doc_time, doc_metadata, doc_selector,
+    doc_path_segment, doc_subdomain, doc_qualified_name, doc_match_resources;
+
+// For tables at file scope.
+#define DOC_FIELDS(...) ((const DocField[]){__VA_ARGS__, {NULL}})
+#define DOC_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define DOC_LIST(...) (&(const DocSchema){VALUE_LIST, .item = __VA_ARGS__})
+#define DOC_ENUM(...) (&(const DocSchema){VALUE_STRING, .choices = DOC_CHOICES(__VA_ARGS__)})
+#define DOC_REQUIRED .required = true
+
+// Fails, pointing at `span`, unless `name` keeps to `rule`.
+MUST_USE bool doc_check_name(NameRule rule, Str name, Span span, Diag *diag);
+
+// The same, but capitals are allowed anywhere.
+MUST_USE bool doc_check_name_nocase(NameRule rule, Str name, Span span, Diag *diag);

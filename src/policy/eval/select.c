@@ -1,0 +1,231 @@
+#include "policy/eval/select.h"
+
+#include "data/build.h"
+
+// The steps below give FACT_KNOWN to go on, FACT_MISSING if the policy or binding does not apply,
+// and FACT_FAILED for an error in its configuration.
+#define GO_ON ((Fact){FACT_KNOWN})
+#define SKIP ((Fact){FACT_MISSING})
+
+static Fact failure(Str error) {
+    return (Fact){FACT_FAILED, error};
+}
+
+static Fact fact_of_match(const Match *match) {
+    switch (match->outcome) {
+    case MATCH_YES:
+        return GO_ON;
+    case MATCH_FAILED:
+        return failure(match->error);
+    default:
+        return SKIP;
+    }
+}
+
+static Fact check_match(EvalContext *context, PolicyEventType step,
+                        const MatchedBinding *application, const MatchCriteria *criteria,
+                        Match *match) {
+    *match = match_request(&context->matcher, criteria);
+    Fact fact = fact_of_match(match);
+    if (fact.state == FACT_KNOWN || fact.state == FACT_MISSING)
+        NOTIFY(context, step, fact.state == FACT_KNOWN ? POLICY_OUTCOME_PASS : POLICY_OUTCOME_FAIL,
+               application->policy, application->binding, .criteria = criteria, .match = match);
+    return fact;
+}
+
+// ---- Params ----
+
+static Fact find_param_kind(EvalContext *context, const Policy *policy, KindInfo *out) {
+    const ClusterView *view = context->matcher.view;
+    Gvk kind = policy->param_kind;
+    if (kind.kind.len == 0)
+        return GO_ON;
+    Fact fact = view->kind(view->self, context->arena, kind, out);
+    // A kind that can only be guessed at exists if some object is of it.
+    if (fact.state == FACT_KNOWN && out->guessed) {
+        Value objects = NO_VALUE;
+        fact = view->list(view->self, context->arena, kind, STR(""), &objects);
+        if (fact.state == FACT_KNOWN && value_item_count(objects) == 0)
+            fact.state = FACT_MISSING;
+    }
+    if (fact.state != FACT_MISSING)
+        return fact;
+    return failure(str_format(
+        context->arena, "failed to find resource referenced by paramKind: '%.*s/%.*s, Kind=%.*s'",
+        STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind)));
+}
+
+// The API server holds params of a built-in kind in its caches, which keep less of them.
+static Value visible_param(Arena *arena, const Policy *policy, Value param) {
+    KindInfo info;
+    if (!kinds_builtin(policy->param_kind, &info))
+        return param;
+    if (value_exists(value_path(param, "metadata.managedFields")))
+        param = value_with_path(arena, param, "metadata.managedFields", NO_VALUE);
+    if (!policy->mutating)
+        return param;
+    return value_with(arena, value_with(arena, param, STR("apiVersion"), NO_VALUE), STR("kind"),
+                      NO_VALUE);
+}
+
+static Fact fetch_params(EvalContext *context, const Policy *policy, const PolicyParamRef *ref,
+                         Str namespace_name, ListBuilder *out) {
+    const ClusterView *view = context->matcher.view;
+    Arena *arena = context->arena;
+    Value found = NO_VALUE;
+    Fact fact =
+        ref->name.len
+            ? view->get(view->self, arena, policy->param_kind, namespace_name, ref->name, &found)
+            : view->list(view->self, arena, policy->param_kind, namespace_name, &found);
+    if (fact.state != FACT_KNOWN)
+        return fact.state == FACT_MISSING ? GO_ON : fact;
+    if (ref->name.len)
+        list_add(out, visible_param(arena, policy, found));
+    for (size_t i = 0; i < value_item_count(found); i++)
+        if (selector_matches(ref->selector, value_path(found.items[i], "metadata.labels")))
+            list_add(out, visible_param(arena, policy, found.items[i]));
+    return GO_ON;
+}
+
+static Fact collect_params(EvalContext *context, const KindInfo *kind,
+                           MatchedBinding *application) {
+    static const Value no_param = {VALUE_NULL};
+    const PolicyParamRef *ref = &application->binding->param_ref;
+    if (!ref->given || application->policy->param_kind.kind.len == 0) {
+        application->params = value_list(&no_param, 1);
+        return GO_ON;
+    }
+    Str namespace_name = ref->namespace_name;
+    if (!kind->namespaced && namespace_name.len > 0)
+        return failure(
+            STR("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"));
+    if (kind->namespaced && namespace_name.len == 0)
+        namespace_name = context->matcher.request->namespace_name;
+    if (kind->namespaced && namespace_name.len == 0)
+        return failure(STR("cannot use namespaced paramRef in policy binding that matches "
+                           "cluster-scoped resources"));
+    ListBuilder params = {.arena = context->arena};
+    Fact fact = fetch_params(context, application->policy, ref, namespace_name, &params);
+    application->params = list_finish(&params);
+    if (fact.state != FACT_KNOWN || value_item_count(application->params) > 0)
+        return fact;
+    if (ref->deny_if_missing)
+        return failure(
+            STR("no params found for policy binding with `Deny` parameterNotFoundAction"));
+    NOTIFY(context, POLICY_EVENT_NO_PARAMS, POLICY_OUTCOME_FAIL, application->policy,
+           application->binding);
+    return SKIP;
+}
+
+// ---- Versions ----
+
+static Fact check_conversion(EvalContext *context, const MatchedBinding *application) {
+    const Policy *policy = application->policy;
+    Gvk sent = context->matcher.request->kind;
+    bool reads_objects = policy->reads & (1u << INPUT_OBJECT | 1u << INPUT_OLD_OBJECT);
+    if (gvk_eq(sent, application->kind) || !(policy->mutating || reads_objects))
+        return GO_ON;
+    bool can_relabel;
+    Fact fact = match_converts_by_api_version(&context->matcher, &can_relabel);
+    if (can_relabel)
+        return fact;
+    Str from = gvk_api_version(context->arena, sent);
+    Str to = gvk_api_version(context->arena, application->kind);
+    return failure(str_format(context->arena,
+                              "failed to convert object version: the policy matches %.*s as %.*s, "
+                              "but usher was given it as %.*s and cannot convert between the two",
+                              STR_ARG(sent.kind), STR_ARG(to), STR_ARG(from)));
+}
+
+Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to) {
+    if (!value_is_set(object) || gvk_eq(from, to))
+        return object;
+    return value_with(arena, object, STR("apiVersion"), value_string(gvk_api_version(arena, to)));
+}
+
+EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *application,
+                                  size_t param) {
+    const AdmissionRequest *request = context->matcher.request;
+    Gvk kind = application->kind;
+    return (EvalInputs){
+        .resource = application->resource,
+        .kind = kind,
+        .object =
+            object_with_api_version(context->arena, context->matcher.object, request->kind, kind),
+        .old_object =
+            object_with_api_version(context->arena, request->old_object, request->kind, kind),
+        .params = value_at(application->params, param),
+    };
+}
+
+ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *application,
+                                            const EvalInputs *subject) {
+    ConditionsResult conditions =
+        conditions_evaluate(context, &application->policy->conditions, subject);
+    NOTIFY(context, POLICY_EVENT_CONDITIONS,
+           conditions.hold    ? POLICY_OUTCOME_PASS
+           : conditions.unmet ? POLICY_OUTCOME_FAIL
+                              : POLICY_OUTCOME_ERROR,
+           application->policy, application->binding, conditions.deciding, conditions.error,
+           .subject = subject);
+    return conditions;
+}
+
+// ---- Selecting ----
+
+static void conclude(EvalContext *context, Fact fact, MatchedBinding application,
+                     MatchedBindingVec *out) {
+    if (fact.state == FACT_MISSING)
+        return;
+    if (fact.state == FACT_FAILED) {
+        application.error =
+            str_format(context->arena, "failed to configure %s: %.*s",
+                       application.binding ? "binding" : "policy", STR_ARG(fact.error));
+        NOTIFY(context, POLICY_EVENT_MISCONFIGURED, POLICY_OUTCOME_ERROR, application.policy,
+               application.binding, .error = application.error);
+    }
+    (void)VEC_PUSH(context->arena, out, application); // a full arena halts the context
+}
+
+static Fact configure_binding(EvalContext *context, const KindInfo *param_kind,
+                              MatchedBinding *application) {
+    Match match;
+    Fact fact = check_match(context, POLICY_EVENT_BINDING_MATCH, application,
+                            &application->binding->match, &match);
+    if (fact.state == FACT_KNOWN)
+        fact = collect_params(context, param_kind, application);
+    return fact.state == FACT_KNOWN ? check_conversion(context, application) : fact;
+}
+
+static void select_policy(EvalContext *context, const MatchCriteria *narrowing,
+                          const Policy *policy, MatchedBindingVec *out) {
+    MatchedBinding application = {policy};
+    Match match;
+    Fact fact =
+        check_match(context, POLICY_EVENT_POLICY_MATCH, &application, &policy->match, &match);
+    application.resource = match.resource;
+    application.kind = match.kind;
+    if (fact.state == FACT_KNOWN && narrowing)
+        fact = check_match(context, POLICY_EVENT_SELECTORS_MATCH, &application, narrowing, &match);
+    KindInfo param_kind = {0};
+    if (fact.state == FACT_KNOWN)
+        fact = find_param_kind(context, policy, &param_kind);
+    if (fact.state != FACT_KNOWN) {
+        conclude(context, fact, application, out);
+        return;
+    }
+    for (size_t i = 0; i < policy->binding_count && !context_is_halted(context); i++) {
+        application.binding = &policy->bindings[i];
+        fact = configure_binding(context, &param_kind, &application);
+        conclude(context, fact, application, out);
+    }
+}
+
+void select_bindings(EvalContext *context, const PolicySet *set, bool mutating,
+                     MatchedBindingVec *out) {
+    PolicyCursor cursor =
+        policy_set_find(set, mutating, context->matcher.request->request_resource.resource);
+    for (const Policy *policy;
+         !context_is_halted(context) && (policy = policy_cursor_next(&cursor));)
+        select_policy(context, policy_set_selectors(set), policy, out);
+}

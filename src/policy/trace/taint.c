@@ -1,0 +1,133 @@
+#include "policy/trace/taint.h"
+
+#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+
+// Of a value that is one of the two.
+static Secrecy either(Secrecy a, Secrecy b) {
+    return a == SECRECY_NONE ? b : b == SECRECY_NONE || a == b ? a : SECRECY_ALL;
+}
+
+Secrecy secrecy_of_member(Secrecy holder, Value name) {
+    Str text = value_str(name);
+    if (holder == SECRECY_NONE || !value_exists(name))
+        return holder == SECRECY_NONE ? SECRECY_NONE : SECRECY_ALL;
+    switch (holder) {
+    case SECRECY_OBJECT:
+        if (str_is(text, "data") || str_is(text, "stringData"))
+            return SECRECY_DATA;
+        return str_is(text, "metadata") ? SECRECY_METADATA : SECRECY_NONE;
+    case SECRECY_METADATA:
+        return str_is(text, "annotations") ? SECRECY_ANNOTATIONS : SECRECY_NONE;
+    case SECRECY_ANNOTATIONS:
+        return str_is(text, LAST_APPLIED) ? SECRECY_ALL : SECRECY_NONE;
+    default:
+        return SECRECY_ALL;
+    }
+}
+
+static Secrecy of_selection(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
+    Value slot = value_find(secrets->policy->variable_slots, expression_variable_name(expr));
+    if (value_exists(slot))
+        return secrets->variables[slot.integer];
+    if (cel_is_index(expr) && secrecy_of(secrets, expr->args[1], locals) != SECRECY_NONE)
+        return SECRECY_ALL;
+    Secrecy holder = secrecy_of(secrets, expr->args[0], locals);
+    bool is_item = cel_is_index(expr) && expr->args[1]->type->kind == CEL_KIND_INT;
+    return is_item && holder == SECRECY_OBJECT ? holder
+                                               : secrecy_of_member(holder, cel_selected_name(expr));
+}
+
+static void bind(const CelExpr *loop, Secrecy range, Secrecy *locals) {
+    // The range may be the map itself, or a list of such maps.
+    bool is_holder = cel_loop_unwraps(loop) || loop->args[0]->type->kind == CEL_KIND_LIST;
+    locals[loop->slot] = range;
+    locals[loop->slot + 1] = is_holder ? range : secrecy_of_member(range, NO_VALUE);
+}
+
+void secrecy_enter_loop(const Secrets *secrets, const CelExpr *loop, Secrecy *locals) {
+    bind(loop, secrecy_of(secrets, loop->args[0], locals), locals);
+}
+
+static Secrecy of_loop(const Secrets *secrets, const CelExpr *loop, Secrecy *locals) {
+    Secrecy range = secrecy_of(secrets, loop->args[0], locals);
+    if (loop->loop == CEL_LOOP_FILTER || loop->loop == CEL_LOOP_SORT_BY)
+        return range;
+    bind(loop, range, locals);
+    Secrecy body = secrecy_of(secrets, loop->args[2], locals);
+    if (loop->loop == CEL_LOOP_MAP || cel_loop_unwraps(loop))
+        return body;
+    return body == SECRECY_NONE && range != SECRECY_ALL ? SECRECY_NONE : SECRECY_ALL;
+}
+
+static bool looks_up_secrets(const CelExpr *call) {
+    return (cel_is_call(call, "usher.get") || cel_is_call(call, "usher.list")) &&
+           gvk_is_secret(
+               gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value)));
+}
+
+// Whether the result is one of the arguments, but for the lists and optionals around it.
+static bool passes_on(const CelExpr *expr) {
+    static const char *const names[] = {"_?_:_", "or", "orValue", "value", "dyn", "optional.of"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (cel_is_call(expr, names[i]))
+            return true;
+    return false;
+}
+
+static Secrecy of_combination(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
+    if (cel_is_call(expr, "size"))
+        return SECRECY_NONE;
+    Secrecy all = SECRECY_NONE;
+    for (size_t i = 0; i < expr->arg_count; i++)
+        all = either(all, secrecy_of(secrets, expr->args[i], locals));
+    if (all == SECRECY_NONE)
+        return looks_up_secrets(expr) ? SECRECY_OBJECT : SECRECY_NONE;
+    return passes_on(expr) ? all : SECRECY_ALL;
+}
+
+Secrecy secrecy_of(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
+    // The verdict gives as much away as a test does. What is only passed on may belie its type.
+    bool is_computed = expr->kind == CEL_EXPR_HAS || expr->kind == CEL_EXPR_LOOP ||
+                       (expr->kind == CEL_EXPR_CALL && !cel_is_index(expr) && !passes_on(expr));
+    if (is_computed && expr->type->kind == CEL_KIND_BOOL)
+        return SECRECY_NONE;
+    switch (expr->kind) {
+    case CEL_EXPR_VARIABLE:
+        return secrets->inputs[expr->slot];
+    case CEL_EXPR_LOCAL:
+        return locals[expr->slot];
+    case CEL_EXPR_SELECT:
+        return of_selection(secrets, expr, locals);
+    case CEL_EXPR_LOOP:
+        return of_loop(secrets, expr, locals);
+    default:
+        return cel_is_index(expr) ? of_selection(secrets, expr, locals)
+                                  : of_combination(secrets, expr, locals);
+    }
+}
+
+bool secrets_find(Arena *arena, const Policy *policy, const EvalInputs *subject, Secrets *out) {
+    size_t count = policy->variables.len;
+    Secrecy object = gvk_is_secret(subject->kind) ? SECRECY_OBJECT : SECRECY_NONE;
+    *out = (Secrets){
+        policy,
+        {[INPUT_OBJECT] = object,
+         [INPUT_OLD_OBJECT] = object,
+         [INPUT_PARAMS] = gvk_is_secret(policy->param_kind) ? SECRECY_OBJECT : SECRECY_NONE,
+         [INPUT_VARIABLES] = SECRECY_ALL},
+        ARENA_NEW(arena, Secrecy, count),
+    };
+    if (!out->variables)
+        return false;
+    // A variable that replaces an earlier one can read those after it.
+    for (size_t i = 0; i < count; i++)
+        out->variables[i] = SECRECY_ALL;
+    for (size_t i = 0; i < count; i++) {
+        const CelProgram *program = policy->variables.items[i].expression.program;
+        Secrecy *locals = ARENA_NEW(arena, Secrecy, cel_program_local_count(program));
+        if (!locals)
+            return false;
+        out->variables[i] = secrecy_of(out, cel_program_tree(program), locals);
+    }
+    return true;
+}

@@ -1,0 +1,79 @@
+#include "policy_test/coverage.h"
+
+#include <stdlib.h>
+
+Coverage coverage_make(Arena *arena) {
+    return (Coverage){arena, .by_identity.arena = arena, .by_address.arena = arena};
+}
+
+static size_t rule_count(const Policy *policy) {
+    return policy->mutating ? policy->mutations.len : policy->validations.len;
+}
+
+static Value address_of(const Policy *policy) {
+    return value_int((int64_t)(intptr_t)policy);
+}
+
+static Str file_of(const Policy *policy) {
+    const Source *source = policy->document.span.source;
+    return source ? source->name : STR("");
+}
+
+// A pack's name for its source need not lead to a file.
+static Value identity_of(Arena *arena, const Policy *policy) {
+    const char *name = str_chars(str_copy(arena, file_of(policy)));
+    char *real = realpath(name, NULL);
+    Str identity = str_format(arena, "%d %zu %.*s %s", policy->mutating, rule_count(policy),
+                              STR_ARG(policy->name), real ? real : name);
+    free(real);
+    return value_string(identity);
+}
+
+static bool add_rules(Coverage *coverage, const Policy *policy) {
+    Arena *arena = coverage->arena;
+    CoverageRule rule = {str_copy(arena, policy->name), str_copy(arena, file_of(policy)),
+                         .is_mutation = policy->mutating};
+    Node list =
+        node_path(policy->document, policy->mutating ? "spec.mutations" : "spec.validations");
+    for (; rule.index < rule_count(policy); rule.index++) {
+        rule.line = span_position(node_at(list, rule.index).span).line;
+        if (!VEC_PUSH(arena, &coverage->rules, rule))
+            return false;
+    }
+    return true;
+}
+
+bool coverage_add(Coverage *coverage, const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        Value identity = identity_of(coverage->arena, policy);
+        Value first = map_find(&coverage->by_identity, identity);
+        if (!value_exists(first)) {
+            first = value_int((int64_t)coverage->rules.len);
+            if (!add_rules(coverage, policy))
+                return false;
+            map_put(&coverage->by_identity, identity, first);
+        }
+        map_put(&coverage->by_address, address_of(policy), first);
+    }
+    return !coverage->arena->exhausted;
+}
+
+void coverage_observe(void *coverage, const PolicyEvent *event) {
+    const Coverage *self = coverage;
+    if (event->step != POLICY_EVENT_VALIDATION && event->step != POLICY_EVENT_MUTATION)
+        return;
+    Value first = map_find(&self->by_address, address_of(event->policy));
+    CoverageRule *rule = &self->rules.items[(size_t)first.integer + event->index];
+    if (event->result == (rule->is_mutation ? POLICY_OUTCOME_MUTATED : POLICY_OUTCOME_FAIL))
+        rule->state = COVERAGE_TRIGGERED;
+    else if (rule->state == COVERAGE_UNREACHED)
+        rule->state = COVERAGE_REACHED;
+}
+
+size_t coverage_count(const Coverage *coverage, CoverageState least) {
+    size_t count = 0;
+    for (size_t i = 0; i < coverage->rules.len; i++)
+        count += coverage->rules.items[i].state >= least;
+    return count;
+}

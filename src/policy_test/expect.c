@@ -1,0 +1,269 @@
+#include "policy_test/expect.h"
+
+#include "base/utf8.h"
+#include "data/diff.h"
+#include "policy_test/field_path.h"
+#include "policy_test/request.h"
+#include "report/changes.h"
+
+#define LEGEND " (- expected, + actual)"
+
+// An append that is lost leaves its mark on the arena, which is checked at the end.
+typedef struct {
+    Arena *arena;
+    Node expect;
+    const PreviewResult *result;
+    TestFailureVec *failures;
+} TestComparison;
+
+PRINTF_LIKE(4, 5)
+static void miss(const TestComparison *c, Node at, Str details, const char *format, ...) {
+    Buf raw = buf_in(c->arena), summary = buf_in(c->arena);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&raw, format, args);
+    va_end(args);
+    utf8_add_printable(&summary, buf_str(&raw));
+    (void)VEC_PUSH(c->arena, c->failures,
+                   (TestFailure){span_position(at.key_span).line, buf_str(&summary), details});
+}
+
+static Str indented(Arena *arena, Str text) {
+    Buf out = buf_in(arena);
+    for (Str line; str_next_part(&text, '\n', &line);) {
+        buf_add_cstr(&out, "  ");
+        utf8_add_printable(&out, line);
+        buf_add_char(&out, '\n');
+    }
+    return buf_str(&out);
+}
+
+static Str difference(Arena *arena, Value expected, Value actual) {
+    Buf out = buf_in(arena);
+    changes_write(&out, arena, expected, diff_patch(arena, expected, actual));
+    return buf_str(&out);
+}
+
+static void miss_value(const TestComparison *c, const char *key, Value expected, Value actual) {
+    Str details = difference(c->arena, MAP_OF(c->arena, FIELD(key, expected)),
+                             MAP_OF(c->arena, FIELD(key, actual)));
+    miss(c, node_field(c->expect, key), details, "unexpected %s" LEGEND, key);
+}
+
+// ---- The verdict ----
+
+// An error denies the request or is ignored, so it would pass for either verdict.
+static bool check_errors(const TestComparison *c) {
+    const Verdict *verdict = &c->result->verdict;
+    Node wanted = node_field(c->expect, "error");
+    Str part = value_str(wanted.value);
+    size_t before = c->failures->len, errors = 0;
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
+        errors += outcome->error.len > 0;
+        if (outcome->error.len && !(part.len && str_contains(outcome->error, part)))
+            miss(c, wanted, indented(c->arena, outcome->error), "the policy '%.*s' had %s",
+                 STR_ARG(outcome->policy), part.len ? "another error than expected" : "an error");
+    }
+    if (part.len && errors == 0)
+        miss(c, wanted, STR(""), "expected an error, but no policy had one");
+    return c->failures->len == before;
+}
+
+static bool check_match(const TestComparison *c) {
+    const Verdict *verdict = &c->result->verdict;
+    Node matched = node_field(c->expect, "matched");
+    bool is_wanted = !value_exists(matched.value) || value_is_true(matched.value);
+    if (is_wanted == (verdict->outcomes.len > 0))
+        return true;
+    if (!is_wanted)
+        miss(c, matched, STR(""), "expected no policy to match, but '%.*s' did",
+             STR_ARG(verdict->outcomes.items[0].policy));
+    else if (!verdict->allowed)
+        miss(c, matched, indented(c->arena, verdict->message),
+             "the request was refused before any policy saw it");
+    else
+        miss(c, matched, STR("  --trace says why; if that is right, expect `matched: false`\n"),
+             "no policy matched the request");
+    return false;
+}
+
+static bool check_allowed(const TestComparison *c) {
+    const Verdict *verdict = &c->result->verdict;
+    if (verdict->allowed != suite_expects_denial(c->expect))
+        return true;
+    Buf said = buf_in(c->arena);
+    buf_add(&said, indented(c->arena, verdict->message));
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        buf_add(&said, indented(c->arena, str_concat(c->arena, STR("warning: "),
+                                                     verdict->warnings.items[i])));
+    miss(c, node_field(c->expect, "allowed"), buf_str(&said), "expected the request to be %s",
+         verdict->allowed ? "denied, but it was allowed" : "allowed, but it was denied");
+    return false;
+}
+
+// ---- A denial ----
+
+// What comes before holds the names of the object and the policy, where a word is easily found.
+static Str own_words(Str message) {
+    Str lead = STR(" denied request: ");
+    size_t at = str_find(message, lead);
+    return at == STR_NPOS ? message : str_skip(message, at + lead.len);
+}
+
+static void check_parts(const TestComparison *c, const char *key, bool wanted) {
+    Node parts = node_field(c->expect, key);
+    Str message = own_words(c->result->verdict.message);
+    for (size_t i = 0; i < suite_count(parts); i++) {
+        Node part = suite_item(parts, i);
+        if (str_contains(message, value_str(part.value)) != wanted)
+            miss(c, part, indented(c->arena, message), "expected the message %sto contain '%.*s'",
+                 wanted ? "" : "not ", STR_ARG(value_str(part.value)));
+    }
+}
+
+// Later policies may deny too, but the user hears only of the first.
+static Value denier_of(const Verdict *verdict) {
+    for (size_t i = 0; i < verdict->outcomes.len; i++)
+        if (verdict->outcomes.items[i].effect == POLICY_EFFECT_DENIED)
+            return value_string(verdict->outcomes.items[i].policy);
+    return NO_VALUE;
+}
+
+static void check_equal(const TestComparison *c, const char *key, Value actual) {
+    Value expected = value_field(c->expect.value, key);
+    if (value_exists(expected) && !value_equal(expected, actual))
+        miss_value(c, key, expected, actual);
+}
+
+static void check_denial(const TestComparison *c) {
+    const Verdict *verdict = &c->result->verdict;
+    check_equal(c, "code", value_int(verdict->code));
+    check_equal(c, "deniedBy", denier_of(verdict));
+    // A block scalar ends in a newline, which no message does.
+    Str message = utf8_trim(value_text(c->expect.value, "message"));
+    Str own = own_words(verdict->message);
+    if (value_exists(value_field(c->expect.value, "message")) && !str_eq(message, own) &&
+        !str_eq(message, verdict->message))
+        miss_value(c, "message", value_string(message), value_string(own));
+    check_parts(c, "messageContains", true);
+    check_parts(c, "messageLacks", false);
+}
+
+// ---- Warnings and annotations ----
+
+// A warning that has the expected text is shown as that text, so that only the others differ.
+static void check_warnings(const TestComparison *c) {
+    const StrVec *warnings = &c->result->verdict.warnings;
+    Value expected = value_field(c->expect.value, "warnings");
+    ListBuilder actual = {.arena = c->arena};
+    for (size_t i = 0; i < warnings->len; i++) {
+        Value part = value_at(expected, i);
+        bool fits = value_exists(part) && str_contains(warnings->items[i], value_str(part));
+        list_add(&actual, fits ? part : value_string(warnings->items[i]));
+    }
+    check_equal(c, "warnings", list_finish(&actual));
+}
+
+static void check_annotations(const TestComparison *c) {
+    Value expected = value_field(c->expect.value, "auditAnnotations");
+    MapBuilder actual = {.arena = c->arena};
+    for (size_t i = 0; i < value_member_count(expected); i++) {
+        Member wanted = expected.members[i];
+        Value found = value_find(c->result->verdict.audit_annotations, wanted.key);
+        map_put(&actual, wanted.key,
+                value_exists(found) || value_is_set(wanted.value) ? found : value_null());
+    }
+    check_equal(c, "auditAnnotations", map_finish(&actual));
+}
+
+// ---- The object ----
+
+static bool is_only_assumed(const TestComparison *c, const FieldPath *path, Value wanted) {
+    Value seen;
+    return value_exists(wanted) &&
+           field_path_get(path, c->result->verdict.object, &seen, &(Diag){0}) &&
+           value_equal(seen, wanted);
+}
+
+static void check_field(const TestComparison *c, Str text, const FieldPath *path, Node at) {
+    Value wanted = value_is_set(at.value) ? at.value : NO_VALUE;
+    Value object = c->result->object, found, mended = object;
+    Diag why = {0};
+    bool is_followed = field_path_get(path, object, &found, &why);
+    if (is_followed && (value_exists(wanted) ? value_equal(wanted, found) : !value_is_set(found)))
+        return;
+    if (!is_followed || !field_path_set(c->arena, path, wanted, &mended, &why)) {
+        miss(c, at, indented(c->arena, str_from(why.fix)), "there is no %.*s: %s", STR_ARG(text),
+             why.message);
+        return;
+    }
+    Str details = difference(c->arena, mended, object);
+    if (is_only_assumed(c, path, wanted))
+        details = str_concat(c->arena, details,
+                             STR("  a cluster would fill that in, but `fields` sees only what was "
+                                 "sent or mutated\n"));
+    miss(c, at, details, "unexpected %.*s" LEGEND, STR_ARG(text));
+}
+
+static bool check_fields(const TestComparison *c, Diag *diag) {
+    Node fields = node_field(c->expect, "fields");
+    for (size_t i = 0; i < value_member_count(fields.value); i++) {
+        Str text = value_str(fields.value.members[i].key);
+        Node wanted = node_get(fields, text);
+        FieldPath path;
+        if (!field_path_parse(c->arena, text, &path, diag)) {
+            diag->span = wanted.key_span;
+            return false;
+        }
+        check_field(c, text, &path, wanted);
+    }
+    return true;
+}
+
+static bool check_whole(const TestComparison *c, const TestSuite *suite, Diag *diag) {
+    Node written = node_field(c->expect, "object"), wanted;
+    if (!value_exists(written.value))
+        return true;
+    if (!test_request_read_object(c->arena, suite, written, &wanted, diag))
+        return false;
+    if (!value_equal(wanted.value, c->result->object))
+        miss(c, written, difference(c->arena, wanted.value, c->result->object),
+             "unexpected object" LEGEND);
+    return true;
+}
+
+static void check_unchanged(const TestComparison *c) {
+    Node unchanged = node_field(c->expect, "unchanged");
+    bool is_changed = value_item_count(c->result->patch) > 0;
+    if (value_exists(unchanged.value) && value_is_true(unchanged.value) == is_changed)
+        miss(c, unchanged, difference(c->arena, c->result->given, c->result->object),
+             "expected the object to be %s",
+             is_changed ? "unchanged (- sent, + admitted)" : "changed, but it was not");
+}
+
+// After a wrong verdict all else is wrong too, and would only bury the cause.
+bool expect_check(Arena *arena, const TestSuite *suite, Node test, const PreviewResult *result,
+                  TestFailureVec *out, Diag *diag) {
+    const TestComparison c = {arena, node_field(test, "expect"), result, out};
+    if (check_match(&c) && check_errors(&c) && check_allowed(&c)) {
+        check_denial(&c);
+        check_warnings(&c);
+        check_annotations(&c);
+        check_unchanged(&c);
+        if (!check_fields(&c, diag) || !check_whole(&c, suite, diag))
+            return false;
+    }
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+void expect_idempotent(Arena *arena, const TestSuite *suite, const PreviewResult *again,
+                       TestFailureVec *out) {
+    const TestComparison c = {arena, .failures = out};
+    Node at = node_field(suite->document, "idempotent");
+    if (!again->verdict.allowed)
+        miss(&c, at, indented(arena, again->verdict.message), "the policies deny their own output");
+    else if (value_item_count(again->patch))
+        miss(&c, at, difference(arena, again->given, again->object),
+             "the policies change their own output (- once, + twice)");
+}

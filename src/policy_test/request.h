@@ -1,0 +1,23 @@
+// policy_test/request.h: the request that one test describes, and the objects that exist around it.
+#pragma once
+
+#include "cli/flags/request.h"
+#include "policy_test/suite.h"
+
+typedef struct {
+    Node object; // or an AdmissionReview
+    DryRunOptions shape;
+} TestRequest;
+
+// `base` has what the test may leave out. *out lives in `arena`.
+MUST_USE bool test_request_read(Arena *arena, const TestSuite *suite, Node test,
+                                const DryRunOptions *base, TestRequest *out, Diag *diag);
+
+// Reads a key that holds an object, the name of a file with one, or {from: either, set: changes}.
+MUST_USE bool test_request_read_object(Arena *arena, const TestSuite *suite, Node written,
+                                       Node *out, Diag *diag);
+
+// Adds the objects of a `cluster` key to *objects. Each replaces one there that has its kind,
+// namespace and name. The items that *objects had are copied, never written to.
+MUST_USE bool test_request_add_cluster(Arena *arena, const TestSuite *suite, Node cluster,
+                                       NodeVec *objects, DiagVec *warnings, Diag *diag);

@@ -1,0 +1,46 @@
+// policy_test/results.h: what came of a run of tests, and the formats that show it.
+#pragma once
+
+#include "policy_test/coverage.h"
+#include "policy_test/expect.h"
+
+typedef enum {
+    TEST_PASSED,
+    TEST_FAILED,
+    TEST_BROKEN, // it could not be run
+} TestStatus;
+
+typedef struct {
+    Str file;
+    size_t line; // may be 0 if there is no name
+    Str name;    // empty for a whole file or suite that is broken
+    TestStatus status;
+    TestFailureVec failures;
+    StrVec assumptions; // of a failed test
+    Str trace;          // of a failed test, if it was asked for
+    Str error;          // of a broken one, on one line
+} TestResult;
+
+// All of it lives in the coverage's arena.
+typedef struct {
+    VEC(TestResult) tests; // in the order of the files
+    size_t counts[TEST_BROKEN + 1];
+    size_t left_out; // by --run
+    Coverage coverage;
+    bool requires_coverage;
+} TestResults;
+
+// What a part of the tests does not reach says nothing about the whole.
+static inline bool results_have_coverage(const TestResults *results) {
+    return results->left_out == 0 && results->coverage.rules.len > 0;
+}
+
+// The lines that tell why a test failed.
+void results_write_failure(Buf *out, const TestResult *test);
+
+// What the tests have not made a rule do, in a few words. It must not be COVERAGE_TRIGGERED.
+void results_write_gap(Buf *out, const CoverageRule *rule);
+
+void results_write_text(Buf *out, const TestResults *results, bool verbose);
+void results_write_json(Buf *out, const TestResults *results);
+void results_write_junit(Buf *out, const TestResults *results);

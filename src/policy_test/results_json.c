@@ -1,0 +1,77 @@
+#include "policy_test/results.h"
+
+#include "data/json.h"
+
+static Value source_of(Arena *arena, Str file, size_t line) {
+    return value_string(line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file);
+}
+
+static Value unless_empty(Str text) {
+    return text.len ? value_string(text) : NO_VALUE;
+}
+
+static Value count_value(size_t count) {
+    return value_int((int64_t)count);
+}
+
+static Value test_value(Arena *arena, const TestResult *test) {
+    ListBuilder failures = {.arena = arena}, assumptions = {.arena = arena};
+    for (size_t i = 0; i < test->failures.len; i++) {
+        const TestFailure *miss = &test->failures.items[i];
+        list_add(&failures, MAP_OF(arena, FIELD("source", source_of(arena, test->file, miss->line)),
+                                   FIELD("message", value_string(miss->summary)),
+                                   FIELD("details", unless_empty(miss->details))));
+    }
+    for (size_t i = 0; i < test->assumptions.len; i++)
+        list_add(&assumptions, value_string(test->assumptions.items[i]));
+    return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
+                  FIELD("name", value_string(test->name)),
+                  FIELD("passed", value_bool(test->status == TEST_PASSED)),
+                  FIELD("failures", list_finish(&failures)),
+                  FIELD("assumptions", assumptions.len ? list_finish(&assumptions) : NO_VALUE),
+                  FIELD("trace", unless_empty(test->trace)));
+}
+
+static Value error_value(Arena *arena, const TestResult *test) {
+    return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
+                  FIELD("name", unless_empty(test->name)),
+                  FIELD("message", value_string(test->error)));
+}
+
+static Value coverage_value(Arena *arena, const Coverage *coverage) {
+    ListBuilder rules = {.arena = arena};
+    for (size_t i = 0; i < coverage->rules.len; i++) {
+        const CoverageRule *rule = &coverage->rules.items[i];
+        list_add(&rules,
+                 MAP_OF(arena, FIELD("source", source_of(arena, rule->file, rule->line)),
+                        FIELD("policy", value_string(rule->policy)),
+                        FIELD("type", value_cstr(rule->is_mutation ? "mutation" : "validation")),
+                        FIELD("index", count_value(rule->index)),
+                        FIELD("reached", value_bool(rule->state >= COVERAGE_REACHED)),
+                        FIELD("triggered", value_bool(rule->state == COVERAGE_TRIGGERED))));
+    }
+    return list_finish(&rules);
+}
+
+void results_write_json(Buf *out, const TestResults *results) {
+    Arena *arena = results->coverage.arena;
+    ListBuilder tests = {.arena = arena}, errors = {.arena = arena};
+    for (size_t i = 0; i < results->tests.len; i++) {
+        const TestResult *test = &results->tests.items[i];
+        if (test->status == TEST_BROKEN)
+            list_add(&errors, error_value(arena, test));
+        else
+            list_add(&tests, test_value(arena, test));
+    }
+    Value summary = MAP_OF(arena, FIELD("passed", count_value(results->counts[TEST_PASSED])),
+                           FIELD("failed", count_value(results->counts[TEST_FAILED])),
+                           FIELD("errors", count_value(results->counts[TEST_BROKEN])),
+                           FIELD("leftOut", count_value(results->left_out)));
+    Value coverage = results->left_out ? NO_VALUE : coverage_value(arena, &results->coverage);
+    json_write(out,
+               MAP_OF(arena, FIELD("tests", list_finish(&tests)),
+                      FIELD("errors", list_finish(&errors)), FIELD("coverage", coverage),
+                      FIELD("summary", summary)),
+               JSON_PRETTY);
+    buf_add_char(out, '\n');
+}

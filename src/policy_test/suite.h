@@ -1,0 +1,39 @@
+// policy_test/suite.h: a PolicyTest document, which docs/testing.md describes: its form, and the
+// files that it names.
+#pragma once
+
+#include "data/node.h"
+
+typedef struct {
+    Node document;
+    Str file;   // as it is shown
+    Str folder; // what its paths start from: empty, or ending in '/'
+} TestSuite;
+
+// Whether a document is a test, or was plainly meant as one and must not be passed over.
+bool suite_is_test_document(Value document);
+
+// Whether a file that cannot be parsed was meant to hold tests. `error` is what reading it gave.
+bool suite_is_broken_test_file(const Diag *error);
+
+// Checks the form of the whole document. *out points into it.
+MUST_USE bool suite_open(Arena *arena, Str path, Node document, TestSuite *out, Diag *diag);
+
+// Checks the form of {from, set}, which may stand for any object.
+MUST_USE bool suite_check_derived(Arena *arena, Node derived, Diag *diag);
+
+// Whether a test's `expect` says, or implies, that the request is denied.
+bool suite_expects_denial(Node expect);
+
+// A key of `test`, or else of the suite's defaults.
+Node suite_field(const TestSuite *suite, Node test, const char *key);
+
+// The path that a string in the suite stands for.
+Str suite_path(Arena *arena, const TestSuite *suite, Node written);
+
+// Gives a failure that has no place, such as a missing file, that of `node`. Always false.
+bool suite_locate_error(Node node, Diag *diag);
+
+// For a key that takes one item or a list of them.
+size_t suite_count(Node one_or_many);
+Node suite_item(Node one_or_many, size_t index);

@@ -1,0 +1,59 @@
+#include "scan/tally.h"
+
+#include <stdlib.h>
+
+void scan_counts_add(ScanCounts *counts, unsigned effects) {
+    counts->objects++;
+    for (size_t i = 0; i < SCAN_EFFECT_COUNT; i++)
+        counts->effects[i] += (effects >> i) & 1;
+}
+
+// A Namespace is cluster-scoped, and yet may be excluded, so that is part of the key.
+static Value key_of(Arena *arena, Str name, const ScanResult *result) {
+    return value_string(str_format(arena, "%d%.*s/%.*s", result->excluded,
+                                   STR_ARG(result->namespace_name), STR_ARG(name)));
+}
+
+bool scan_tally_has(const ScanTally *tally, Arena *scratch, Str name, const ScanResult *result) {
+    return value_exists(map_find(&tally->places, key_of(scratch, name, result)));
+}
+
+void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
+                    unsigned effects) {
+    Arena *arena = tally->places.arena;
+    Value place = map_find(&tally->places, key_of(scratch, name, result));
+    if (!value_exists(place)) {
+        place = value_int((int64_t)tally->rows.len);
+        ScanTallyRow row = {str_copy(arena, name), str_copy(arena, result->namespace_name),
+                            result->excluded};
+        if (!VEC_PUSH(arena, &tally->rows, row))
+            return;
+        map_put(&tally->places, key_of(arena, name, result), place);
+    }
+    scan_counts_add(&tally->rows.items[place.integer].counts, effects);
+}
+
+void scan_tally_add_policies(ScanTally *tally, Arena *scratch, const ScanResult *result) {
+    MapBuilder effects = {.arena = scratch};
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        const ScanOutcome *outcome = &result->outcomes.items[i];
+        Value policy = value_string(outcome->policy), earlier = map_find(&effects, policy);
+        map_put(&effects, policy,
+                value_int((value_exists(earlier) ? earlier.integer : 0) | 1 << outcome->effect));
+    }
+    for (size_t i = 0; i < effects.len; i++)
+        scan_tally_add(tally, scratch, value_str(effects.members[i].key), result,
+                       (unsigned)effects.members[i].value.integer);
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const ScanTallyRow *a = left, *b = right;
+    int order = str_compare(a->name, b->name);
+    order = order ? order : str_compare(a->namespace_name, b->namespace_name);
+    return order ? order : a->excluded - b->excluded;
+}
+
+void scan_tally_sort(ScanTally *tally) {
+    if (tally->rows.len > 0)
+        qsort(tally->rows.items, tally->rows.len, sizeof(ScanTallyRow), compare_rows);
+}

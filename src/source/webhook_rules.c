@@ -1,0 +1,165 @@
+#include "source/webhook_rules.h"
+
+#include "k8s/name_list.h"
+#include "source/exclusions.h"
+#include "source/value_set.h"
+
+// Narrowing compares every pair. Past this many the policy's own list serves, which is a superset.
+#define MAX_PAIRS 1024
+
+// Events are the one resource that is served in two groups.
+#define OTHER_EVENTS_GROUP "events.k8s.io"
+
+static bool is_any(Value names) {
+    return name_list_has(names, STR("*"));
+}
+
+static Value sorted(Arena *arena, Value list) {
+    ValueSet set = {{.arena = arena}};
+    value_set_add_all(&set, list);
+    return value_set_sorted(&set);
+}
+
+static bool has_events(Value patterns) {
+    for (size_t i = 0; i < value_item_count(patterns); i++) {
+        Str resource, subresource;
+        str_cut(value_str(patterns.items[i]), '/', &resource, &subresource);
+        if (str_is(resource, "events") || str_is(resource, "*"))
+            return true;
+    }
+    return false;
+}
+
+// ---- Narrowing ----
+
+static bool meet(Str a, Str b, Str *out) {
+    *out = str_is(a, "*") ? b : a;
+    return str_is(a, "*") || str_is(b, "*") || str_eq(a, b);
+}
+
+static Str pattern_of(Arena *arena, Str resource, Str subresource) {
+    return subresource.len ? str_format(arena, "%.*s/%.*s", STR_ARG(resource), STR_ARG(subresource))
+                           : resource;
+}
+
+// The API server refuses a list in which one pattern covers another.
+static Value widest_patterns(Arena *arena, Value patterns) {
+    MapBuilder all = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(patterns); i++)
+        map_put(&all, patterns.items[i], patterns.items[i]);
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < all.len; i++) {
+        Str pattern = value_str(all.members[i].key), resource, subresource;
+        str_cut(pattern, '/', &resource, &subresource);
+        const Str wider[] = {STR("*/*"), pattern_of(arena, resource, STR("*")),
+                             pattern_of(arena, STR("*"), subresource)};
+        bool is_covered = false;
+        for (size_t j = 0; j < COUNT_OF(wider); j++)
+            is_covered |=
+                !str_eq(wider[j], pattern) && value_exists(map_find(&all, value_string(wider[j])));
+        if (!is_covered)
+            list_add(&kept, all.members[i].key);
+    }
+    return list_finish(&kept);
+}
+
+static Value common_resources(Arena *arena, Value own, Value other) {
+    if (value_item_count(own) * value_item_count(other) > MAX_PAIRS)
+        return own;
+    ListBuilder common = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(own); i++) {
+        for (size_t j = 0; j < value_item_count(other); j++) {
+            Str a, a_sub, b, b_sub, resource, subresource;
+            str_cut(value_str(own.items[i]), '/', &a, &a_sub);
+            str_cut(value_str(other.items[j]), '/', &b, &b_sub);
+            if (meet(a, b, &resource) && meet(a_sub, b_sub, &subresource))
+                list_add(&common, value_string(pattern_of(arena, resource, subresource)));
+        }
+    }
+    return list_finish(&common);
+}
+
+static Value common_groups(Arena *arena, Value own, Value other, Value resources) {
+    if (is_any(other) || value_item_count(own) * value_item_count(other) > MAX_PAIRS)
+        return own;
+    ValueSet allowed = {{.arena = arena}};
+    value_set_add_all(&allowed, other);
+    if (has_events(resources) &&
+        (name_list_has(other, STR("")) || name_list_has(other, STR(OTHER_EVENTS_GROUP))))
+        value_set_add_all(&allowed, LIST_OF(arena, value_cstr(""), value_cstr(OTHER_EVENTS_GROUP)));
+    Value candidates = value_set_list(&allowed);
+    ListBuilder common = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(candidates); i++)
+        if (name_list_matches(own, value_str(candidates.items[i])))
+            list_add(&common, candidates.items[i]);
+    return list_finish(&common);
+}
+
+// The versions stay, since the policy alone picks one.
+static MatchRule narrow(Arena *arena, MatchRule rule, const MatchRule *by) {
+    bool scopes_meet = !rule.scope || !by->scope || rule.scope == by->scope;
+    rule.operations &= scopes_meet ? by->operations : 0;
+    rule.scope = rule.scope ? rule.scope : by->scope;
+    rule.resources = common_resources(arena, rule.resources, by->resources);
+    rule.groups = common_groups(arena, rule.groups, by->groups, rule.resources);
+    return rule;
+}
+
+// ---- Writing ----
+
+static void add_rule(ValueSet *out, const UsherConfig *config, bool mutating, MatchRule rule) {
+    static const char *const scopes[] = {[MATCH_SCOPE_ANY] = "*",
+                                         [MATCH_SCOPE_NAMESPACED] = "Namespaced",
+                                         [MATCH_SCOPE_CLUSTER] = "Cluster"};
+    Arena *arena = out->by_text.arena;
+    ListBuilder operations = {.arena = arena}, groups = {.arena = arena};
+    for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
+         operation++)
+        if ((rule.operations & (1u << operation)) && !(mutating && operation == OPERATION_DELETE))
+            list_add(&operations, value_string(operation_name(operation)));
+    for (size_t i = 0; i < value_item_count(rule.groups); i++)
+        if (!exclusions_has_group(config, value_str(rule.groups.items[i])))
+            list_add(&groups, rule.groups.items[i]);
+    if (operations.len == 0 || groups.len == 0 || value_item_count(rule.resources) == 0)
+        return;
+    value_set_add(out,
+                  MAP_OF(arena, FIELD("apiGroups", sorted(arena, list_finish(&groups))),
+                         FIELD("apiVersions", sorted(arena, rule.versions)),
+                         FIELD("resources", sorted(arena, widest_patterns(arena, rule.resources))),
+                         FIELD("operations", list_finish(&operations)),
+                         FIELD("scope", value_cstr(scopes[rule.scope]))));
+}
+
+Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound) {
+    MatchRules own = bound.policy->match.rules, by = bound.binding->match.rules;
+    bool is_narrowed = by.len > 0 && own.len * by.len <= MAX_PAIRS;
+    ValueSet rules = {{.arena = arena}};
+    for (size_t i = 0; i < own.len; i++)
+        for (size_t j = 0; j < (is_narrowed ? by.len : 1); j++)
+            add_rule(&rules, config, bound.policy->mutating,
+                     is_narrowed ? narrow(arena, own.items[i], &by.items[j]) : own.items[i]);
+    return value_set_list(&rules);
+}
+
+// ---- Versions ----
+
+static Str versions_of_rule(Arena *arena, const MatchRule *rule) {
+    Buf text = buf_in(arena);
+    Value versions = sorted(arena, rule->versions);
+    for (size_t i = 0; i < value_item_count(versions); i++)
+        buf_printf(&text, "%s%.*s", i ? "," : "", STR_ARG(value_str(versions.items[i])));
+    bool in_core = name_list_matches(rule->groups, STR(""));
+    if (has_events(rule->resources) &&
+        in_core != name_list_matches(rule->groups, STR(OTHER_EVENTS_GROUP)))
+        buf_add_cstr(&text, in_core ? " core" : " " OTHER_EVENTS_GROUP);
+    return buf_str(&text);
+}
+
+Str webhook_rules_versions(Arena *arena, const Policy *policy) {
+    ValueSet all = {{.arena = arena}};
+    for (size_t i = 0; i < policy->match.rules.len; i++)
+        value_set_add(&all, value_string(versions_of_rule(arena, &policy->match.rules.items[i])));
+    // Which of several a request gets depends on all of the rules, so such a policy stands alone.
+    return all.by_text.len == 1 ? value_str(all.by_text.members[0].value)
+                                : str_concat(arena, STR("those of "), policy->name);
+}

@@ -1,0 +1,32 @@
+// webhook/http/listen.h: opening the port, on one or more addresses.
+#pragma once
+
+#include "base/diag.h"
+#include "net/address.h"
+
+#define LISTEN_MAX_ADDRESSES 8
+
+typedef struct {
+    SocketAddress address;
+    int fd;
+} Listener;
+
+typedef struct {
+    Listener items[LISTEN_MAX_ADDRESSES];
+    size_t len;
+} Listeners;
+
+typedef struct {
+    StrVec addresses; // each an IP address or "localhost"; "::" alone takes IPv4 too
+    bool everywhere;  // with no addresses: all of the machine's, and not only loopback
+    uint16_t port;    // 0 picks one that is free on all the addresses
+} ListenOptions;
+
+// The sockets do not block. IPv6 is left out where the machine lacks it, unless asked for by
+// address. A port that anything else listens on is an error.
+MUST_USE bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag);
+
+// Whether no more than `most` callers wait to be accepted, and they fill under half of the queue.
+bool listen_queue_is_within(int fd, size_t most);
+
+void listen_close(Listeners *listeners);

@@ -1,0 +1,340 @@
+#include "webhook/http/request.h"
+
+#include "base/utf8.h"
+#include "host/clock.h"
+#include "webhook/http/acceptor.h"
+#include "webhook/http/memory_budget.h"
+#include "webhook/review.h"
+#include "webhook/status/status.h"
+
+#include <stdio.h>
+
+// A reply is built after this much free space. Its head goes there once the length is known, so
+// that both leave in one TLS record and one system call.
+#define HEAD_SPACE 256
+#define MAX_SHOWN_PATH 200
+
+#define JSON_FIELDS "Content-Type: application/json\r\n"
+#define TEXT_FIELDS "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
+#define METRICS_FIELDS "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+// The API server tries again if it is told when, and its timeout allows.
+#define BUSY_FIELDS TEXT_FIELDS "Retry-After: 1\r\n"
+
+static const WebhookLimits *limits_of(const Connection *connection) {
+    return &connection->worker->server->options.limits;
+}
+
+void server_request_end(Connection *connection) {
+    ServerRequest *request = &connection->request;
+    const ViewSource *view = &connection->worker->server->options.view;
+    if (request->ticket.memo && view->forget)
+        view->forget(view->self, request->ticket.memo);
+    if (request->ticket.errand)
+        connection->worker->server->options.dispatcher.forget(request->ticket.errand);
+    buf_free(&request->body_copy);
+    *request = (ServerRequest){.route = ROUTE_UNKNOWN};
+}
+
+// With no arena, it is on the heap.
+static Buf begin_reply(Arena *arena) {
+    Buf reply = buf_in(arena);
+    buf_add_repeat(&reply, ' ', HEAD_SPACE);
+    return reply;
+}
+
+static void prepend(char **start, Str text) {
+    *start -= text.len;
+    memcpy(*start, text.ptr, text.len);
+}
+
+static void prepend_number(char **start, size_t number) {
+    do
+        *--*start = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
+}
+
+// Writes the head backwards, and gives all that is to be sent.
+static Str frame(const Connection *connection, Buf *reply, int status, Str fields, bool is_last) {
+    char *start = reply->ptr + HEAD_SPACE;
+    const char *end = connection->request.is_head ? start : reply->ptr + reply->len;
+    prepend(&start, STR("\r\n\r\n"));
+    prepend_number(&start, reply->len - HEAD_SPACE);
+    prepend(&start, STR("Content-Length: "));
+    if (is_last)
+        prepend(&start, STR("Connection: close\r\n"));
+    else if (connection->parser.head.is_http10)
+        prepend(&start, STR("Connection: keep-alive\r\n"));
+    prepend(&start, fields);
+    prepend(&start, STR("\r\n"));
+    prepend(&start, str_from(http_reason(status)));
+    prepend(&start, STR(" "));
+    prepend_number(&start, (size_t)status);
+    prepend(&start, STR("HTTP/1.1 "));
+    return (Str){start, (size_t)(end - start)};
+}
+
+// Frees a reply that is on the heap.
+static void send_reply(Connection *connection, Buf *reply, int status, Str fields,
+                       ConnectionState next) {
+    Worker *worker = connection->worker;
+    if (!connection->parser.head.keep_alive ||
+        atomic_load(&worker->server->state) != WEBHOOK_SERVING)
+        next = CONNECTION_LINGER;
+    webhook_count_response(worker->counters, connection->request.route, status);
+    if (reply->failed)
+        connection_close(connection);
+    else if (connection_write(connection,
+                              frame(connection, reply, status, fields, next == CONNECTION_LINGER)))
+        connection_replied(connection, next);
+    if (!reply->arena)
+        buf_free(reply);
+}
+
+// `reason` goes to the client and the log; `detail` only to the client.
+static void refuse(Connection *connection, int status, Str fields, ConnectionState next,
+                   const char *reason, const Diag *detail) {
+    LogLevel level = status >= 500 ? LOG_ERROR : LOG_WARN;
+    if (worker_may_log(connection->worker, level)) {
+        AddressText peer = stream_peer_address(connection->stream);
+        LOG(level, "refused a request", log_int("status", status),
+            log_cstr("route", webhook_route_name(connection->request.route)),
+            log_cstr("client", peer.text), log_cstr("reason", reason));
+    }
+    Buf reply = begin_reply(NULL);
+    buf_add_cstr(&reply, reason);
+    if (detail) {
+        buf_add_cstr(&reply, ": ");
+        diag_render_brief(&reply, detail);
+    }
+    buf_add_char(&reply, '\n');
+    send_reply(connection, &reply, status, fields, next);
+}
+
+void server_request_abort(Connection *connection, int status, const char *reason) {
+    refuse(connection, status, status == 503 ? STR(BUSY_FIELDS) : STR(TEXT_FIELDS),
+           CONNECTION_LINGER, reason, NULL);
+}
+
+// For a reply that is sent before the body: a small one is worth reading to keep the connection.
+static ConnectionState state_without_body(const HttpHead *head) {
+    bool is_small = head->framing != HTTP_BODY_CHUNKED && head->content_length <= LIMIT_SMALL_BODY;
+    return is_small && !head->expects_continue ? CONNECTION_SKIP_BODY : CONNECTION_LINGER;
+}
+
+PRINTF_LIKE(4, 5)
+static void refuse_head(Connection *connection, int status, Str fields, const char *format, ...) {
+    Buf text = {0}, printable = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    utf8_add_printable(&printable, buf_str(&text));
+    refuse(connection, status, fields, state_without_body(&connection->parser.head),
+           buf_cstr(&printable), NULL);
+    buf_free(&text);
+    buf_free(&printable);
+}
+
+static void refuse_large_body(Connection *connection) {
+    char reason[128];
+    snprintf(reason, sizeof reason,
+             "the body is larger than the limit of %zu bytes: see --max-body",
+             limits_of(connection)->body);
+    server_request_abort(connection, 413, reason);
+}
+
+static void answer_status(Connection *connection, const WebhookRoute *route) {
+    const HttpHead *head = &connection->parser.head;
+    if (!connection->request.is_head && !str_is(head->method, "GET")) {
+        refuse_head(connection, 405, STR(TEXT_FIELDS "Allow: GET, HEAD\r\n"), "/%s takes only GET",
+                    webhook_route_name(route->kind));
+        return;
+    }
+    Buf reply = begin_reply(NULL);
+    int status = status_answer(connection->worker->server, route, &reply);
+    send_reply(connection, &reply, status,
+               route->kind == ROUTE_METRICS ? STR(METRICS_FIELDS) : STR(TEXT_FIELDS),
+               state_without_body(head));
+}
+
+static void move_to_worker(Connection *connection) {
+    connection->destination = acceptor_choose_worker(connection->worker);
+    if (connection->destination) {
+        connection_pause(connection, PAUSE_HANDOFF, UINT64_MAX);
+        return;
+    }
+    webhook_count_drop(connection->worker->counters, DROP_CONNECTION_LIMIT);
+    server_request_abort(connection, 503, "too many connections are open: see --max-connections");
+}
+
+static void begin_review(Connection *connection, const WebhookRoute *route) {
+    const HttpHead *head = &connection->parser.head;
+    const WebhookServerOptions *options = &connection->worker->server->options;
+    const char *distrust =
+        options->needs_client_cert ? stream_verify_error(connection->stream) : NULL;
+    if (distrust) {
+        refuse_head(connection, 403, STR(TEXT_FIELDS),
+                    "reviews need a client certificate from the CA of --client-ca: %s", distrust);
+    } else if (!str_is(head->method, "POST")) {
+        refuse_head(connection, 405, STR(TEXT_FIELDS "Allow: POST\r\n"),
+                    "/%s takes only a POST of an AdmissionReview", webhook_route_name(route->kind));
+    } else if (route->detail.len > (options->dispatcher.admit ? DISPATCH_MAX_GROUP : 0)) {
+        refuse_head(connection, 503, STR(TEXT_FIELDS),
+                    "there is no group of policies called '%.*s'",
+                    STR_ARG(str_slice(route->detail, 0, MAX_SHOWN_PATH)));
+    } else if (head->content_length > options->limits.body) {
+        refuse_large_body(connection);
+    } else {
+        connection->state = CONNECTION_BODY; // under the deadline that began with the head
+        connection->request.start_nanos = clock_monotonic_nanos();
+        connection->request.owes_continue = head->expects_continue;
+        connection->request.group_len = route->detail.len;
+        memcpy(connection->request.group, str_chars(route->detail), route->detail.len);
+        if (connection->worker->is_acceptor)
+            move_to_worker(connection);
+        else
+            server_request_start_body(connection);
+    }
+}
+
+static void on_head(Connection *connection) {
+    const HttpHead *head = &connection->parser.head;
+    WebhookRoute route = webhook_route_parse(head->target);
+    connection->request.route = route.kind;
+    connection->request.is_head = str_is(head->method, "HEAD");
+    if (webhook_route_is_review(route.kind))
+        begin_review(connection, &route);
+    else if (route.kind != ROUTE_UNKNOWN)
+        answer_status(connection, &route);
+    else
+        refuse_head(connection, 404, STR(TEXT_FIELDS),
+                    "there is nothing at %.*s: the routes are POST /mutate and /validate, and GET "
+                    "/healthz, /livez, /readyz and /metrics",
+                    STR_ARG(str_slice(route.path, 0, MAX_SHOWN_PATH)));
+}
+
+// Says whether a body of this size may be read now. If not, the connection is held.
+static bool reserve_body_memory(Connection *connection, uint64_t size) {
+    if (size <= LIMIT_SMALL_BODY || connection->reserved > 0 ||
+        (linked_list_is_empty(&connection->worker->awaiting_memory) &&
+         memory_budget_reserve(connection)))
+        return true;
+    connection_pause(connection, PAUSE_MEMORY, connection_wait_deadline(connection));
+    return false;
+}
+
+void server_request_start_body(Connection *connection) {
+    ServerRequest *request = &connection->request;
+    if (!reserve_body_memory(connection, connection->parser.head.content_length) ||
+        !request->owes_continue)
+        return;
+    request->owes_continue = false;
+    connection_write(connection, STR("HTTP/1.1 100 Continue\r\n\r\n"));
+}
+
+static bool gather(Connection *connection, Str data) {
+    ServerRequest *request = &connection->request;
+    // All at once, so that it is never copied. Pages take memory only as they are filled.
+    size_t expected = (size_t)connection->parser.head.content_length;
+    if (request->body_copy.ptr || expected == 0 || buf_reserve(&request->body_copy, expected))
+        buf_add(&request->body_copy, data);
+    request->body = buf_str(&request->body_copy);
+    request->last_progress = uv_now(&connection->worker->loop);
+    if (!request->body_copy.failed)
+        return true;
+    webhook_count_drop(connection->worker->counters, DROP_BODY_MEMORY);
+    server_request_abort(connection, 503, "there is no memory for the body");
+    return false;
+}
+
+static void on_data(Connection *connection, Str data) {
+    ServerRequest *request = &connection->request;
+    if (data.len == connection->parser.head.content_length)
+        request->body = data; // the end follows at once, so the read buffer will do
+    else if (data.len > limits_of(connection)->body - request->body_copy.len)
+        refuse_large_body(connection);
+    else if (gather(connection, data))
+        reserve_body_memory(connection, request->body_copy.len);
+}
+
+static void park(Connection *connection) {
+    ServerRequest *request = &connection->request;
+    if (!request->body_copy.ptr && !gather(connection, request->body))
+        return;
+    if (request->wait_deadline == 0)
+        request->wait_deadline = connection_wait_deadline(connection);
+    connection_pause(connection, PAUSE_PENDING, request->wait_deadline);
+}
+
+static Judgement evaluate_once(Connection *connection, Buf *reply, Diag *diag) {
+    ServerRequest *request = &connection->request;
+    diag->span = NO_SPAN; // clearing all of it would cost more than the rest of this function
+    diag->message[0] = diag->fix[0] = '\0';
+    *reply = begin_reply(&connection->worker->arena);
+    return judge_review(connection->worker, request->route,
+                        (Str){request->group, request->group_len}, request->body, &request->ticket,
+                        reply, diag);
+}
+
+static void send_verdict(Connection *connection, Buf *reply) {
+    buf_free(&connection->request.body_copy); // the reply may take its place
+    if (memory_budget_fits_reply(connection, reply->len)) {
+        send_reply(connection, reply, 200, STR(JSON_FIELDS), CONNECTION_IDLE);
+        return;
+    }
+    webhook_count_drop(connection->worker->counters, DROP_BODY_MEMORY);
+    refuse(connection, 503, STR(BUSY_FIELDS), CONNECTION_IDLE,
+           "there is no room for so large a reply: see --max-memory", NULL);
+}
+
+void server_request_evaluate(Connection *connection) {
+    Worker *worker = connection->worker;
+    ServerRequest *request = &connection->request;
+    Diag diag;
+    Buf reply;
+    Judgement judgement = evaluate_once(connection, &reply, &diag);
+    if (worker->arena.exhausted && memory_budget_enlarge_arena(worker))
+        judgement = evaluate_once(connection, &reply, &diag);
+    uint64_t now = clock_monotonic_nanos();
+    // A thread with a long queue is busy, not stuck, and a restart would only add to the load.
+    atomic_store_explicit(&worker->last_tick, now / NANOS_PER_MILLI, memory_order_relaxed);
+    if (judgement == JUDGED || judgement == JUDGE_FAILED)
+        webhook_count_latency(worker->counters, request->route, now - request->start_nanos);
+
+    if (judgement == JUDGED)
+        send_verdict(connection, &reply);
+    else if (judgement == JUDGE_PENDING)
+        park(connection);
+    else if (judgement == JUDGE_NO_GROUP)
+        refuse(connection, 503, STR(TEXT_FIELDS), CONNECTION_IDLE,
+               "there is no such group of policies", NULL);
+    else if (judgement == JUDGE_NOT_REVIEW)
+        refuse(connection, 400, STR(TEXT_FIELDS), CONNECTION_IDLE,
+               "cannot read the AdmissionReview", &diag);
+    else
+        refuse(connection, 500, STR(TEXT_FIELDS), CONNECTION_IDLE,
+               worker->arena.exhausted ? "no verdict, for want of memory" : "no verdict", &diag);
+    memory_budget_reset_arena(worker);
+}
+
+static void on_end(Connection *connection) {
+    Worker *worker = connection->worker;
+    if (connection->state == CONNECTION_SKIP_BODY) {
+        connection_set_state(connection, CONNECTION_IDLE);
+        return;
+    }
+    connection->request.ticket.waker = (Waker){worker, ++worker->request_count};
+    connection->request.ticket.unix_nanos = clock_unix_nanos();
+    server_request_evaluate(connection);
+}
+
+void server_request_on_event(Connection *connection, HttpEvent event, Str data) {
+    if (event == HTTP_HEAD)
+        on_head(connection);
+    else if (event == HTTP_DATA && connection->state == CONNECTION_BODY)
+        on_data(connection, data);
+    else if (event == HTTP_END)
+        on_end(connection);
+    else if (event == HTTP_ERROR)
+        server_request_abort(connection, connection->parser.error_status, connection->parser.error);
+}

@@ -1,0 +1,103 @@
+// webhook/http/worker.h: a thread with an event loop and the connections on it, and what such
+// threads share. For the files of server/ alone. The door is a worker too, though it judges no
+// review.
+//
+// Other threads reach a worker only through its mailbox, whose lock no ordinary request takes.
+#pragma once
+
+#include "base/linked_list.h"
+#include "host/log.h"
+#include "webhook/server.h"
+#include "webhook/status/metrics.h"
+
+#include <uv.h>
+
+// Holds a small body with its head, so that such a request is usually judged where it was read.
+#define WORKER_READ_BUFFER (96 * KIB)
+
+typedef struct Worker Worker;
+
+typedef struct {
+    ListLink arrivals; // connections
+    Snapshot *snapshot;
+    SSL_CTX *tls;
+    Buf wakes; // request numbers, as uint64_t
+} WorkerMailbox;
+
+struct Worker {
+    WebhookServer *server;
+    uv_loop_t loop;
+    uv_thread_t thread;
+    bool is_acceptor, is_running;
+    uv_async_t wakeup;
+    uv_timer_t tick;
+    uv_check_t after_events;
+
+    uv_mutex_t mailbox_lock;
+    WorkerMailbox mailbox;
+    bool mailbox_is_open;
+
+    // Other threads read these.
+    WebhookCounters *counters;
+    atomic_size_t connection_count;
+    atomic_bool wants_memory;
+    _Atomic uint64_t last_tick; // or the end of the last review, in steady milliseconds
+
+    ListLink connections; // oldest first
+    ListLink awaiting_memory, pending, handing_off, closed;
+    Snapshot *snapshot;
+    WebhookServerState state; // the last one acted on
+    uint64_t drain_start, request_count, requests_at_tick;
+    bool has_freed_memory, has_large_arena;
+    Arena arena;
+    LogLimit log_limit;
+    char *read_buffer;
+
+    // The door's own.
+    SSL_CTX *tls;
+    uv_poll_t listener_polls[LISTEN_MAX_ADDRESSES];
+    uv_timer_t recheck; // runs while callers are left in the kernel's queue
+    size_t next_worker;
+};
+
+typedef struct {
+    _Atomic uint64_t successes, failures;
+    atomic_bool is_stale; // the last attempt failed
+} ReloadCounts;
+
+struct WebhookServer {
+    WebhookServerOptions options;
+    Worker **threads;           // the door, then the others
+    WebhookCounters **counters; // of each thread
+    size_t thread_count;
+    Listeners listeners;
+    atomic_bool is_listening;
+    _Atomic WebhookServerState state;
+    atomic_size_t reserved_bytes; // for large bodies
+    atomic_size_t buffered_bytes;
+    uv_mutex_t large_arena; // see memory_budget_enlarge_arena
+    atomic_size_t policy_count;
+    _Atomic int64_t certificate_end;
+    ReloadCounts reloads[RELOAD_KINDS];
+};
+
+// For the controlling thread. A running worker can be freed only at WEBHOOK_STOPPED, after the
+// join.
+Worker *worker_new(WebhookServer *server, bool is_acceptor, Diag *diag);
+MUST_USE bool worker_start(Worker *worker, Diag *diag);
+void worker_join(Worker *worker);
+void worker_free(Worker *worker);
+
+// From any thread. A ring makes it look at the stage, and at the room for bodies.
+void worker_wake(Worker *worker);
+void worker_send_snapshot(Worker *worker, Snapshot *snapshot);
+void worker_send_tls(Worker *worker, SSL_CTX *context);
+void worker_send_connection(Worker *worker, ListLink *connection);
+
+// Hands the free memory of all threads back to the system.
+void worker_trim_heap(void);
+
+// Whether to log an event that a client caused.
+static inline bool worker_may_log(Worker *worker, LogLevel level) {
+    return log_enabled(level) && log_limit_allows(&worker->log_limit, uv_now(&worker->loop));
+}

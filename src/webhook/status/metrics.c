@@ -1,0 +1,296 @@
+#include "webhook/status/metrics.h"
+
+#include "base/hash.h"
+#include "base/number.h"
+#include "base/utf8.h"
+#include "host/clock.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define POLICY_SLOTS (2 * METRICS_MAX_POLICIES)
+#define REVIEW_ROUTES 2
+
+typedef _Atomic uint64_t AtomicCounter;
+
+enum {
+    VERDICT_ALLOWED,
+    VERDICT_PATCHED,
+    VERDICT_DENIED,
+};
+
+static const char *const verdict_names[] = {"allowed", "patched", "denied"};
+static const char *const effect_names[] = {
+    [POLICY_EFFECT_PASSED] = "passed",
+    [POLICY_EFFECT_MUTATED] = "mutated",
+    [POLICY_EFFECT_WARNED] = "warned",
+    [POLICY_EFFECT_DENIED] = "denied",
+};
+static const char *const drop_names[DROP_REASONS] = {
+    [DROP_HANDSHAKE] = "handshake",
+    [DROP_SLOW_CLIENT] = "slow_client",
+    [DROP_CONNECTION_LIMIT] = "connection_limit",
+    [DROP_BODY_MEMORY] = "body_memory",
+};
+// Any other is counted as the last.
+static const int statuses[] = {200, 400, 403, 404, 405, 408, 413, 417, 431, 501, 503, 505, 500};
+static const uint64_t bucket_micros[] = {50,    100,   250,    500,    1000,    2500,    5000,
+                                         10000, 25000, 100000, 250000, 1000000, 2500000, 10000000};
+
+// Never moved or freed while the server runs, so that a reader needs no lock.
+typedef struct PolicyCounts {
+    struct PolicyCounts *older;
+    Str name;
+    AtomicCounter effects[COUNT_OF(effect_names)], errors;
+    char name_bytes[];
+} PolicyCounts;
+
+struct WebhookCounters {
+    AtomicCounter responses[ROUTE_KINDS][COUNT_OF(statuses)];
+    AtomicCounter drops[DROP_REASONS];
+    AtomicCounter verdicts[REVIEW_ROUTES][COUNT_OF(verdict_names)];
+    AtomicCounter buckets[REVIEW_ROUTES][COUNT_OF(bucket_micros) + 1], nanos[REVIEW_ROUTES];
+    _Atomic(PolicyCounts *) newest_policy;
+    // The writer's own index.
+    size_t policy_count;
+    PolicyCounts *slots[POLICY_SLOTS];
+};
+
+static uint64_t get(const AtomicCounter *count) {
+    return atomic_load_explicit(count, memory_order_relaxed);
+}
+
+// With one writer, this needs no locked instruction.
+static void add(AtomicCounter *count, uint64_t amount) {
+    atomic_store_explicit(count, get(count) + amount, memory_order_relaxed);
+}
+
+WebhookCounters *webhook_counters_new(void) {
+    return calloc(1, sizeof(WebhookCounters));
+}
+
+void webhook_counters_free(WebhookCounters *counters) {
+    PolicyCounts *policy = counters ? atomic_load(&counters->newest_policy) : NULL;
+    while (policy) {
+        PolicyCounts *older = policy->older;
+        free(policy);
+        policy = older;
+    }
+    free(counters);
+}
+
+void webhook_count_response(WebhookCounters *counters, WebhookRouteKind route, int status) {
+    size_t at = 0;
+    while (at < COUNT_OF(statuses) - 1 && statuses[at] != status)
+        at++;
+    add(&counters->responses[route][at], 1);
+}
+
+void webhook_count_drop(WebhookCounters *counters, WebhookDropReason reason) {
+    add(&counters->drops[reason], 1);
+}
+
+void webhook_count_latency(WebhookCounters *counters, WebhookRouteKind route, uint64_t nanos) {
+    size_t at = 0;
+    while (at < COUNT_OF(bucket_micros) && nanos > bucket_micros[at] * 1000)
+        at++;
+    add(&counters->buckets[route][at], 1);
+    add(&counters->nanos[route], nanos);
+}
+
+static PolicyCounts **find_slot(WebhookCounters *counters, Str name) {
+    size_t at = (size_t)hash_str(name) % POLICY_SLOTS;
+    while (counters->slots[at] && !str_eq(counters->slots[at]->name, name))
+        at = (at + 1) % POLICY_SLOTS;
+    return &counters->slots[at];
+}
+
+// Allocates only the first time that a thread meets a policy.
+static PolicyCounts *policy_counts(WebhookCounters *counters, Str name) {
+    PolicyCounts **slot = find_slot(counters, name);
+    if (!*slot && counters->policy_count >= METRICS_MAX_POLICIES) {
+        name = STR(METRICS_OTHER_POLICIES);
+        slot = find_slot(counters, name);
+    }
+    if (*slot)
+        return *slot;
+    PolicyCounts *policy = calloc(1, sizeof *policy + name.len);
+    if (!policy)
+        return NULL;
+    policy->name = (Str){memcpy(policy->name_bytes, str_chars(name), name.len), name.len};
+    policy->older = atomic_load(&counters->newest_policy);
+    atomic_store(&counters->newest_policy, policy);
+    counters->policy_count++;
+    return *slot = policy;
+}
+
+void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route,
+                           const Verdict *verdict, bool patched) {
+    int kind = patched ? VERDICT_PATCHED : VERDICT_ALLOWED;
+    add(&counters->verdicts[route][verdict->allowed ? kind : VERDICT_DENIED], 1);
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
+        PolicyCounts *policy = policy_counts(counters, outcome->policy);
+        if (!policy)
+            continue;
+        add(&policy->effects[outcome->effect], 1);
+        add(&policy->errors, outcome->error.len > 0);
+    }
+}
+
+void prometheus_add_heading(Buf *out, const char *name, const char *type, const char *help) {
+    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t value) {
+    prometheus_add_heading(out, name, "gauge", help);
+    buf_printf(out, "%s %lld\n", name, (long long)value);
+}
+
+void prometheus_add_label(Buf *out, const char *name, Str value) {
+    buf_printf(out, "%s=\"", name);
+    for (size_t at = 0; at < value.len;) {
+        uint32_t c = utf8_next(value, &at);
+        if (c == '"' || c == '\\' || c == '\n')
+            buf_printf(out, "\\%c", c == '\n' ? 'n' : (char)c);
+        else
+            utf8_add(out, c < ' ' ? UTF8_REPLACEMENT : c);
+    }
+    buf_add_char(out, '"');
+}
+
+typedef struct {
+    WebhookCounters *const *items;
+    size_t len;
+} ThreadCounters;
+
+// `count` is one of the first thread's; gives its sum over all of them.
+static unsigned long long total(ThreadCounters threads, const AtomicCounter *count) {
+    ptrdiff_t offset = (const char *)count - (const char *)threads.items[0];
+    uint64_t sum = 0;
+    for (size_t i = 0; i < threads.len; i++)
+        sum += get((const AtomicCounter *)(const void *)((const char *)threads.items[i] + offset));
+    return sum;
+}
+
+static void add_traffic(Buf *out, ThreadCounters threads) {
+    const WebhookCounters *first = threads.items[0];
+    prometheus_add_heading(out, "usher_http_requests_total", "counter", "HTTP requests answered.");
+    for (WebhookRouteKind route = 0; route < ROUTE_KINDS; route++) {
+        for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+            unsigned long long sum = total(threads, &first->responses[route][i]);
+            // A series that starts at zero lets an alert see the first failure.
+            if (sum > 0 ||
+                (webhook_route_is_review(route) && (statuses[i] == 200 || statuses[i] == 500)))
+                buf_printf(out, "usher_http_requests_total{route=\"%s\",code=\"%d\"} %llu\n",
+                           webhook_route_name(route), statuses[i], sum);
+        }
+    }
+    prometheus_add_heading(out, "usher_dropped_total", "counter",
+                           "Connections and requests that were given up.");
+    for (size_t i = 0; i < DROP_REASONS; i++)
+        buf_printf(out, "usher_dropped_total{reason=\"%s\"} %llu\n", drop_names[i],
+                   total(threads, &first->drops[i]));
+    prometheus_add_heading(out, "usher_reviews_total", "counter",
+                           "Reviews that reached a verdict.");
+    for (WebhookRouteKind route = 0; route < REVIEW_ROUTES; route++)
+        for (size_t i = 0; i < COUNT_OF(verdict_names); i++)
+            buf_printf(out, "usher_reviews_total{route=\"%s\",verdict=\"%s\"} %llu\n",
+                       webhook_route_name(route), verdict_names[i],
+                       total(threads, &first->verdicts[route][i]));
+}
+
+static void add_latency(Buf *out, ThreadCounters threads) {
+    static const char name[] = "usher_review_duration_seconds";
+    const WebhookCounters *first = threads.items[0];
+    prometheus_add_heading(out, name, "histogram", "Time from a review's headers to its reply.");
+    for (WebhookRouteKind route = 0; route < REVIEW_ROUTES; route++) {
+        unsigned long long sum = 0;
+        for (size_t i = 0; i <= COUNT_OF(bucket_micros); i++) {
+            sum += total(threads, &first->buckets[route][i]);
+            buf_printf(out, "%s_bucket{route=\"%s\",le=\"", name, webhook_route_name(route));
+            if (i < COUNT_OF(bucket_micros))
+                number_add_double_plain(out, (double)bucket_micros[i] / 1e6);
+            else
+                buf_add_cstr(out, "+Inf");
+            buf_printf(out, "\"} %llu\n", sum);
+        }
+        buf_printf(out, "%s_sum{route=\"%s\"} ", name, webhook_route_name(route));
+        number_add_double_plain(out,
+                                (double)total(threads, &first->nanos[route]) / NANOS_PER_SECOND);
+        buf_printf(out, "\n%s_count{route=\"%s\"} %llu\n", name, webhook_route_name(route), sum);
+    }
+}
+
+typedef struct {
+    Str name;
+    uint64_t effects[COUNT_OF(effect_names)], errors;
+} PolicyRow;
+
+typedef VEC(PolicyRow) PolicyRows;
+
+static int compare_rows(const void *a, const void *b) {
+    return str_compare(((const PolicyRow *)a)->name, ((const PolicyRow *)b)->name);
+}
+
+// Gives one row for each name, in order.
+static bool gather_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows) {
+    for (size_t i = 0; i < threads.len; i++) {
+        const PolicyCounts *policy = atomic_load(&threads.items[i]->newest_policy);
+        for (; policy; policy = policy->older) {
+            PolicyRow row = {.name = policy->name, .errors = get(&policy->errors)};
+            for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++)
+                row.effects[effect] = get(&policy->effects[effect]);
+            if (!VEC_PUSH(arena, rows, row))
+                return false;
+        }
+    }
+    if (rows->len == 0)
+        return true;
+    qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
+    PolicyRow *last = rows->items;
+    for (const PolicyRow *row = last + 1; row < rows->items + rows->len; row++) {
+        if (!str_eq(row->name, last->name)) {
+            *++last = *row;
+            continue;
+        }
+        last->errors += row->errors;
+        for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++)
+            last->effects[effect] += row->effects[effect];
+    }
+    rows->len = (size_t)(last - rows->items) + 1;
+    return true;
+}
+
+static void add_policies(Buf *out, const PolicyRows *rows) {
+    prometheus_add_heading(out, "usher_policy_results_total", "counter",
+                           "What a policy did, counted once for each binding that matched.");
+    for (size_t i = 0; i < rows->len; i++) {
+        for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++) {
+            buf_add_cstr(out, "usher_policy_results_total{");
+            prometheus_add_label(out, "policy", rows->items[i].name);
+            buf_printf(out, ",result=\"%s\"} %llu\n", effect_names[effect],
+                       (unsigned long long)rows->items[i].effects[effect]);
+        }
+    }
+    prometheus_add_heading(out, "usher_policy_errors_total", "counter",
+                           "Evaluation errors, also those that failurePolicy ignored.");
+    for (size_t i = 0; i < rows->len; i++) {
+        buf_add_cstr(out, "usher_policy_errors_total{");
+        prometheus_add_label(out, "policy", rows->items[i].name);
+        buf_printf(out, "} %llu\n", (unsigned long long)rows->items[i].errors);
+    }
+}
+
+void webhook_counters_write(Buf *out, WebhookCounters *const *threads, size_t count) {
+    ThreadCounters all = {threads, count};
+    add_traffic(out, all);
+    add_latency(out, all);
+    Arena arena = arena_make(64 * MIB);
+    PolicyRows rows = {0};
+    if (gather_policies(&arena, all, &rows))
+        add_policies(out, &rows);
+    else
+        out->failed = true;
+    arena_free(&arena);
+}
