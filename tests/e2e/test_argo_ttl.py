@@ -104,8 +104,8 @@ def test_its_condition_keeps_running_workflows_from_a_webhook(cluster, usher, re
         steps = [None, {"a": "b"}, {COMPLETED: "false"}, {COMPLETED: "true"}]
         for step, labels in enumerate(steps):
             cluster.api.patch(run, {"metadata": {"labels": labels}, "status": {"step": step}})
-    assert [review["request"]["object"].get("status") for review in recorder.reviews] == [
-        None, {"step": 3}]
+    reviews = recorder.reviews_without_retries(lambda request: request["object"].get("status"))
+    assert [review["request"]["object"].get("status") for review in reviews] == [None, {"step": 3}]
 
 
 def by_the_rules(obj, operation):

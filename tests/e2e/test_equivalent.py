@@ -82,7 +82,9 @@ def test_validations_see_the_version_that_they_match(cluster, served, usher, rec
                 api.dry_run(widget(version)),
                 api.try_patch(stored, {"status": {"a": 1}}, subresource="status", dryRun="All"),
                 api.try_patch(stored, {"spec": {"replicas": 2}}, subresource="scale", dryRun="All")]
-    results = check_reviews(usher, policies, recorder.reviews)
+    reviews = recorder.reviews_without_retries(
+        lambda request: (request["requestResource"], request.get("requestSubResource")))
+    results = check_reviews(usher, policies, reviews)
     assert all(reply.ok and len(reply.warnings) >= 6 for reply in replies)
     assert ([sorted(result["warnings"]) for result in results]
             == [sorted(reply.warnings) for reply in replies])

@@ -1,5 +1,6 @@
 """A webhook that allows everything and keeps the reviews that the API server sends it."""
 
+import itertools
 import json
 import ssl
 import threading
@@ -48,6 +49,15 @@ class Recorder:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+    def reviews_without_retries(self, write_of):
+        """One review for each write, which `write_of(request)` must tell from the one before it.
+
+        The API server first tries an update on the object in its watch cache. If that object is
+        stale, it runs admission again, so a test cannot count on one review for each update.
+        """
+        runs = itertools.groupby(self.reviews, key=lambda review: write_of(review["request"]))
+        return [list(attempts)[-1] for _, attempts in runs]
 
     def configuration(self, phase, rules, **fields):
         """For in_force."""
