@@ -62,7 +62,7 @@ static bool take_switch(ArgsParser *parser, const Flag *flag, Str value) {
     return true;
 }
 
-// `attached` is the value that stood in the flag's own word, or NULL.
+// `attached` is the value given in the same word as the flag, as in --flag=value, or NULL.
 static bool take_flag(ArgsParser *parser, const Flag *flag, const Str *attached) {
     if (!flag->value_name)
         return take_switch(parser, flag, attached ? *attached : STR("true"));
@@ -71,7 +71,7 @@ static bool take_flag(ArgsParser *parser, const Flag *flag, const Str *attached)
         return diag_fail(parser->diag, NO_SPAN, "--%s needs a value: --%s %s", flag->name,
                          flag->name, flag->value_name);
     Str value = attached ? *attached : str_from(parser->words[parser->next++]);
-    // To let the last one win would drop a selector, say, without a word.
+    // If the last value won, an earlier one, such as a selector, would be dropped in silence.
     if (!flag->repeats && args_has(parser->args, flag->name)) {
         Str earlier = args_text(parser->args, flag->name, "");
         if (!str_eq(earlier, value))
@@ -96,7 +96,7 @@ static bool take_short(ArgsParser *parser, Str word) {
     str_cut(word, '=', &written, &ignored);
     Str name = str_skip(written, 1);
     const Flag *flag = args_find_flag(parser->command, STR(""), word.ptr[1]);
-    // "-policy" is a slip for "--policy", and not "-p olicy".
+    // "-policy" is a typo for "--policy", and does not mean "-p olicy".
     if (!flag || args_find_flag(parser->command, name, 0))
         return fail_unknown_flag(parser, written, name);
     Str value = str_skip(word, 2);

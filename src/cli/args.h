@@ -8,10 +8,11 @@
 // `words` are those after the command's name.
 bool args_ask_for_help(char *const *words, size_t count);
 
-// By its long name, or by its letter if that is not 0. NULL if the command has no such flag.
+// Finds a flag by its letter if that is not 0, and otherwise by its long name. NULL if the command
+// has no such flag.
 const Flag *args_find_flag(const Command *command, Str name, char letter);
 
-// Set out->arena first. *out points into `words`. The number of operands is held to what the
-// command's `operands` says: "[X]" may be left out, and "X..." may be repeated.
+// Set out->arena first. *out points into `words`. The number of operands is checked against the
+// command's `operands`: "[X]" may be left out, and "X..." may be repeated.
 MUST_USE bool args_parse(const Command *command, char *const *words, size_t count, Args *out,
                          Diag *diag);

@@ -53,7 +53,8 @@ typedef struct {
     uint64_t factor;
 } FlagUnit;
 
-// Digits and then one of the units. The result leaves room for callers to add to it.
+// Parses digits followed by one of the units. The result is small enough for callers to add to it
+// without overflow.
 static bool parse_with_unit(Str text, const FlagUnit *units, uint64_t *out) {
     for (const FlagUnit *unit = units; unit->suffix; unit++) {
         Str digits = text;
@@ -129,8 +130,12 @@ static void print_diag(const Diag *diag, const char *severity) {
     buf_free(&text);
 }
 
-ExitStatus command_fail(const Diag *diag) {
+void command_print_error(const Diag *diag) {
     print_diag(diag, "error");
+}
+
+ExitStatus command_fail(const Diag *diag) {
+    command_print_error(diag);
     return EXIT_ERROR;
 }
 

@@ -1,7 +1,8 @@
 // cli/command.h: a command is a table of flags and a function. Parsing, --help, the man page and
 // completion read the same table. cli/commands.c lists the commands.
 //
-// A value or an operand is completed by its name: FILE, PATH, FOLDER, PACK, or choices like "a|b".
+// Shell completion of a value or an operand follows from its placeholder: FILE, PATH, FOLDER, PACK,
+// or choices like "a|b".
 #pragma once
 
 #include "base/diag.h"
@@ -46,7 +47,7 @@ typedef struct {
     ExitStatus (*run)(const Args *args);
 } Command;
 
-// By a flag's long name.
+// These take a flag's long name.
 bool args_has(const Args *args, const char *name);
 Str args_text(const Args *args, const char *name, const char *fallback);
 StrVec args_all(const Args *args, const char *name);
@@ -62,9 +63,10 @@ MUST_USE bool args_millis(const Args *args, const char *name, uint64_t *inout, D
 MUST_USE bool args_choice(const Args *args, const char *name, const char *const *choices,
                           size_t *inout, Diag *diag);
 
-// Prints the error on standard error and gives EXIT_ERROR.
-ExitStatus command_fail(const Diag *diag);
+// These print on standard error. command_fail also gives EXIT_ERROR, for the command to return.
 void command_warn(const Diag *diag);
+void command_print_error(const Diag *diag);
+ExitStatus command_fail(const Diag *diag);
 
 // Writes a result to standard output. Fails if `text` is incomplete or cannot be written.
 MUST_USE bool command_print(const Buf *text, Diag *diag);

@@ -14,7 +14,8 @@ const Command *const all_commands[] = {
     &pack_list_command, &pack_show_command, &completion_command, &manual_command,  NULL,
 };
 
-// For what a command keeps until it ends, loaded policies above all. Taken only as it is needed.
+// The limit of the arena that lasts as long as the command, which mostly holds loaded policies.
+// Memory is allocated only as it is needed.
 #define COMMAND_MEMORY_LIMIT (2048 * MIB)
 
 // The words of the command line that have not been dealt with yet.
@@ -50,7 +51,7 @@ static const Command *take_command(CommandWords *words) {
     return NULL;
 }
 
-// Whether `word` is the first of two, as "pack" is in "pack show".
+// Whether `word` is the first word of a two-word command, as "pack" is in "pack show".
 static bool is_family(Str word) {
     for (const Command *const *command = all_commands; *command; command++) {
         Str first, second;
@@ -91,7 +92,8 @@ static ExitStatus print(const Buf *text) {
     return command_print(&renamed, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
-// For a command line that names no whole command: nothing, a family, or a mistake.
+// Handles a command line that is empty, has only the first word of a two-word command, or names an
+// unknown command.
 static ExitStatus run_without_command(Arena *arena, CommandWords words, bool help) {
     Str family = is_family(word_at(words, 0)) ? word_at(words, 0) : STR("");
     CommandWords rest = words_skip(words, family.len ? 1 : 0);

@@ -88,7 +88,10 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
     Node params;
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
         return false;
-    StandaloneExpression evaluation = {expression, &request, params.value, choice.options.release};
+    StandaloneExpression evaluation = {.source = expression,
+                                       .request = &request,
+                                       .params = params.value,
+                                       .release = choice.options.release};
     if (!standalone_evaluate(args->arena, &evaluation, &view, out, diag))
         return false;
     for (size_t i = 0; i < state.assumptions.len; i++) {

@@ -21,7 +21,8 @@ static void *run(void *data) {
     return NULL;
 }
 
-// The size of the first thread's stack is up to the user's ulimit; that of a new one is up to us.
+// Runs the command on a new thread, whose stack size usher can choose. The main thread's stack
+// depends on the user's ulimit.
 static bool run_on_large_stack(Invocation *invocation, Diag *diag) {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -35,7 +36,8 @@ static bool run_on_large_stack(Invocation *invocation, Diag *diag) {
         return diag_fail(diag, NO_SPAN, "cannot start a thread with a stack of %zu MiB",
                          VALUE_STACK_SIZE / MIB);
     }
-    // Signals belong to the command, as they would if it ran on this thread.
+    // Block signals on the main thread, so that they are delivered to the thread that runs the
+    // command.
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);

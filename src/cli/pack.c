@@ -53,7 +53,8 @@ static ExitStatus run_list(const Args *args) {
     return list_packs(args->arena, &diag) ? EXIT_OK : command_fail(&diag);
 }
 
-// As a comment, so that it stays with a copy, and the output is still what `--policy` takes.
+// Names the functions that Kubernetes lacks in a YAML comment, so that the note survives copying
+// and the output is still valid for `--policy`.
 static void write_extensions(Buf *out, const PolicySet *set) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
@@ -74,7 +75,8 @@ static bool show_pack(const Args *args, Diag *diag) {
         !pack_fill(arena, &pack, &choice.settings, choice.options.release, diag) ||
         !pack_export(arena, &pack, &choice.options, diag))
         return false;
-    // Loading it finds what that release would refuse, before anybody applies it.
+    // Load the pack to find what the chosen release would refuse, before anybody applies the
+    // output.
     PolicyOptions options = {.release = choice.options.release};
     const PolicySet *set;
     DiagVec warnings = {0};

@@ -10,5 +10,6 @@ void plugin_detect(Str path);
 // "usher" or "kubectl usher".
 const char *plugin_program(void);
 
-// Appends `text` with each command line in it, such as "usher check", starting with that.
+// Appends `text`, rewriting each command line in it, such as "usher check", to start with
+// plugin_program().
 void plugin_add_renamed(Buf *out, Str text);

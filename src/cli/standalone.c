@@ -1,5 +1,5 @@
-// cli/standalone.c: linked into the static binary only. That runs on any distribution, whose
-// modules were built for another C library and another OpenSSL, so it must never load one.
+// cli/standalone.c: linked into the static binary only. That binary runs on any distribution, whose
+// NSS and OpenSSL modules were built for other libraries, so it must never load such a module.
 #include <nss.h>
 #include <openssl/crypto.h>
 

@@ -1,11 +1,11 @@
-// cli/terminal.h: dealing with the person at the terminal, if there is one.
+// cli/terminal.h: prompts and progress for a user at a terminal.
 #pragma once
 
 #include "base/diag.h"
 
-// Asks whether to go on. On a no, or with no terminal, it fails with `otherwise`, such as "nothing
-// was deleted", and in the second case advises --yes.
+// Asks whether to go on. If the user declines or there is no terminal, this fails with the message
+// `otherwise`, such as "nothing was deleted". With no terminal it also advises --yes.
 MUST_USE bool terminal_confirm(const char *otherwise, Diag *diag);
 
-// Whether a line on standard error can be drawn again and again.
+// Whether standard error is a terminal on which a progress line can be redrawn.
 bool terminal_shows_progress(void);

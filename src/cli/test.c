@@ -1,7 +1,8 @@
-// cli/test.c: `usher test`. The work is in cli/test/, starting at runner.h.
+// cli/test.c: `usher test`. The work is in policy_test/, starting at runner.h.
 #include "cel/lib/regex_syntax.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/request.h"
 #include "policy_test/runner.h"
 
 // What RE2 may take for the pattern of --run.
@@ -58,8 +59,8 @@ static bool read_options(const Args *args, TestOptions *out, Diag *diag) {
     return read_pattern(args, &out->names, diag);
 }
 
-// A job that runs nothing must not pass for one with nothing wrong.
-static void insist_on_tests(const Args *args, const StrVec *paths, TestResults *results) {
+// A run with no tests must not look like a run in which all tests passed.
+static void fail_if_no_test_ran(const Args *args, const StrVec *paths, TestResults *results) {
     if (results->tests.len)
         return;
     Diag diag = {0};
@@ -94,9 +95,11 @@ static ExitStatus run(const Args *args) {
         return command_fail(&diag);
     StrVec paths = args->operands.len ? args->operands : (StrVec){(Str[]){STR(".")}, 1};
     TestResults results = {.coverage = coverage_make(args->arena),
-                           .requires_coverage = args_has(args, "require-coverage")};
+                           .requires_coverage = args_has(args, "require-coverage"),
+                           .on_error = command_print_error,
+                           .on_warning = command_warn};
     runner_run(&paths, &options, &results);
-    insist_on_tests(args, &paths, &results);
+    fail_if_no_test_ran(args, &paths, &results);
 
     Buf text = buf_in(args->arena);
     if (format == FORMAT_JSON)

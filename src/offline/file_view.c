@@ -21,7 +21,8 @@ typedef struct {
 
 struct FileCluster {
     VEC(CustomKind) kinds; // the versions of one CRD stand together
-    // Both by group, kind, namespace and name, so that a list is a slice of `objects`.
+    // Both arrays are sorted by group, kind, namespace and name, so that a list is a slice of
+    // `objects`.
     FileObject *entries;
     Value *objects;
     size_t count;
@@ -32,7 +33,7 @@ struct FileCluster {
 
 // ---- Looking up ----
 
-// How much of an entry to compare.
+// How many parts of the sort key to compare.
 typedef enum {
     BY_KIND = 2,
     BY_NAMESPACE,
@@ -48,7 +49,7 @@ static int compare_to_depth(const FileObject *a, const FileObject *b, KeyPart de
     return order;
 }
 
-// The place of the first entry that compares to `key` as `least` or more.
+// The index of the first entry whose comparison with `key` gives `least` or more.
 static size_t find_bound(const FileCluster *cluster, const FileObject *key, KeyPart depth,
                          int least) {
     size_t low = 0, high = cluster->count;
@@ -62,7 +63,7 @@ static size_t find_bound(const FileCluster *cluster, const FileObject *key, KeyP
     return low;
 }
 
-// In whatever versions they were given.
+// Gives the objects that match `key`, in the API versions in which the files have them.
 static Value find_objects(const FileCluster *cluster, FileObject key, KeyPart depth) {
     size_t first = find_bound(cluster, &key, depth, 0);
     return value_list(cluster->objects + first, find_bound(cluster, &key, depth, 1) - first);
@@ -96,7 +97,7 @@ static bool is_crd(Gvk gvk) {
            str_is(gvk.kind, "CustomResourceDefinition");
 }
 
-// To `matchPolicy: Equivalent`, a version that is not served is as good as any other.
+// `matchPolicy: Equivalent` also considers the versions that a CRD does not serve.
 static Value with_all_versions_served(Arena *arena, Value crd) {
     Value versions = value_path(crd, "spec.versions");
     ListBuilder served = {.arena = arena};
@@ -129,8 +130,7 @@ static Value with_name_label(Arena *arena, Value namespace_object, Str name) {
     return value_with_path(arena, namespace_object, "metadata.labels", labels);
 }
 
-// Gives the entry's object what `kubectl apply` would: a namespace that fits its scope, and
-// defaults.
+// Gives the object the defaults that `kubectl apply` would, and a namespace that fits its scope.
 static bool store(Arena *arena, const FileCluster *cluster, FileObject *entry, Diag *diag) {
     Value *object = &entry->node.value;
     KindInfo info;
@@ -152,8 +152,10 @@ static bool store(Arena *arena, const FileCluster *cluster, FileObject *entry, D
 }
 
 static bool read_entry(Node node, FileObject *out, Diag *diag) {
-    *out = (FileObject){gvk_of(node.value), value_text(node.value, "metadata.namespace"),
-                        value_text(node.value, "metadata.name"), node};
+    *out = (FileObject){.gvk = gvk_of(node.value),
+                        .namespace_name = value_text(node.value, "metadata.namespace"),
+                        .name = value_text(node.value, "metadata.name"),
+                        .node = node};
     const char *missing = out->gvk.version.len == 0 ? "apiVersion"
                           : out->gvk.kind.len == 0  ? "kind"
                           : out->name.len == 0      ? "metadata.name"
@@ -218,9 +220,10 @@ bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster 
     *cluster = (FileCluster){.entries = entries, .objects = values};
     if (!read_entries(arena, cluster, objects, diag))
         return false;
-    RbacObjects rbac = {rbac_objects(cluster, "Role"), rbac_objects(cluster, "RoleBinding"),
-                        rbac_objects(cluster, "ClusterRole"),
-                        rbac_objects(cluster, "ClusterRoleBinding")};
+    RbacObjects rbac = {.roles = rbac_objects(cluster, "Role"),
+                        .role_bindings = rbac_objects(cluster, "RoleBinding"),
+                        .cluster_roles = rbac_objects(cluster, "ClusterRole"),
+                        .cluster_role_bindings = rbac_objects(cluster, "ClusterRoleBinding")};
     cluster->rbac = rbac_build(arena, &rbac);
     *out = cluster;
     return cluster->rbac || diag_no_memory(diag);
@@ -233,7 +236,7 @@ static void assume(FileView *state, Arena *arena, Str sentence) {
         (void)VEC_PUSH(arena, &state->assumptions, sentence); // the arena remembers a failure
 }
 
-// How each sentence about an unknown kind starts, so that one of them is enough.
+// The start that all assumptions about one unknown kind share, so that only the first is reported.
 static Str unknown_kind_lead(Arena *arena, Gvk gvk) {
     const Str parts[] = {STR("no CustomResourceDefinition was given for "), gvk.kind, STR(" ("),
                          gvk_api_version(arena, gvk), STR("), so it is taken ")};
@@ -248,7 +251,7 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     if (find_kind(state->cluster, gvk, out))
         return KNOWN;
     *out = kinds_guess(arena, gvk);
-    // Objects with no namespace come first, so the last one tells.
+    // Objects with no namespace sort first, so the kind is namespaced if the last object has one.
     Value given = find_objects(state->cluster, (FileObject){gvk}, BY_KIND);
     if (given.len > 0)
         out->namespaced = value_text(given.items[given.len - 1], "metadata.namespace").len > 0;

@@ -1,6 +1,6 @@
-// offline/file_view.h: a view of a cluster that is made of files: Namespaces, params, CRDs and
-// RBAC. It is never pending. What the files do not say is assumed: a Namespace has only its
-// name label, a kind's resource is guessed, and an unknown kind keeps unknown fields.
+// offline/file_view.h: a ClusterView that answers from files: Namespaces, params, CRDs and RBAC
+// objects. It is never pending. It makes assumptions where the files are silent: a Namespace has
+// only its name label, the resource of a kind is guessed, and an unknown kind keeps unknown fields.
 #pragma once
 
 #include "data/node.h"

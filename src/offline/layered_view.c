@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "k8s/lookup.h"
 
-// `out` is an empty list if they hold none.
+// *out is an empty list if the files hold no such object.
 static Fact list_files(const LayeredView *layers, Arena *arena, Gvk gvk, Str namespace_name,
                        Value *out) {
     FileView state = {layers->files};
@@ -77,7 +77,8 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
     return fact;
 }
 
-// A file hides the cluster's object even if its labels fail the selector, so narrowing comes last.
+// An object in the files hides the cluster's even if its own labels fail the selector, so the
+// selector is applied after the merge.
 static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
     const LayeredView *layers = self;
     Value given;
@@ -108,14 +109,14 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 ClusterView layered_view(LayeredView *layers) {
-    return (ClusterView){layers,
-                         view_kind,
-                         view_versions,
-                         view_schema,
-                         view_get,
-                         view_list,
-                         view_review_access,
-                         layers->cluster.time_zone,
-                         view_look_up,
-                         layers->cluster.pending};
+    return (ClusterView){.self = layers,
+                         .kind = view_kind,
+                         .versions = view_versions,
+                         .schema = view_schema,
+                         .get = view_get,
+                         .list = view_list,
+                         .review_access = view_review_access,
+                         .time_zone = layers->cluster.time_zone,
+                         .look_up = view_look_up,
+                         .pending = layers->cluster.pending};
 }

@@ -1,7 +1,7 @@
-// offline/layered_view.h: files laid over a cluster, such as the params that stand beside a policy.
-// An object in the files takes the place of the cluster's of the same name, and a kind that the
-// cluster does not serve can come from the files alone. Nothing is assumed, and only the cluster
-// reviews access.
+// offline/layered_view.h: a ClusterView that overlays files, such as the params beside a policy, on
+// a cluster. An object in the files replaces the cluster's object of the same name, and a kind that
+// the cluster does not serve can come from the files alone. Nothing is assumed, and only the
+// cluster answers access reviews.
 #pragma once
 
 #include "offline/file_view.h"

@@ -28,8 +28,8 @@ static bool is_aggregated(Value role) {
     return value_is_set(value_field(role, "aggregationRule"));
 }
 
-// A controller overwrites the rules of an aggregated role, so they count only in one that was read
-// back from a cluster.
+// A controller overwrites the rules of an aggregated role, so its own rules count only if the role
+// was read back from a cluster.
 static void add_own_rules(ListBuilder *out, Value role) {
     Value rules = value_field(role, "rules");
     if (is_aggregated(role) && !value_is_set(value_path(role, "metadata.uid")))
@@ -38,7 +38,7 @@ static void add_own_rules(ListBuilder *out, Value role) {
         list_add(out, rules.items[i]);
 }
 
-// The rules of every role that can be reached from number `start` by aggregation.
+// The rules of every role that the role at index `start` aggregates, directly or not.
 static Value gather_rules(Arena *arena, Value roles, size_t start) {
     if (!is_aggregated(roles.items[start]))
         return value_field(roles.items[start], "rules");
@@ -135,7 +135,7 @@ static bool rule_allows(Value rule, Value spec) {
 
 // ---- Bindings ----
 
-// In a RoleBinding, a service account with no namespace is in the binding's.
+// In a RoleBinding, a service account with no namespace is in the namespace of the binding.
 static Str account_namespace(Value subject, Value binding) {
     Str own = value_text(subject, "namespace");
     return own.len ? own : value_text(binding, "metadata.namespace");

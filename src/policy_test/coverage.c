@@ -19,7 +19,7 @@ static Str file_of(const Policy *policy) {
     return source ? source->name : STR("");
 }
 
-// A pack's name for its source need not lead to a file.
+// The source name of a built-in pack is not a path, so it cannot always be resolved to a file.
 static Value identity_of(Arena *arena, const Policy *policy) {
     const char *name = str_chars(str_copy(arena, file_of(policy)));
     char *real = realpath(name, NULL);

@@ -1,5 +1,6 @@
-// policy_test/coverage.h: what the tests have made each validation and mutation do. A policy that
-// several suites load, by whatever path and with whatever settings, counts once.
+// policy_test/coverage.h: records which validations and mutations the tests have reached and
+// triggered. A policy counts once, even if several suites load it by different paths or with
+// different settings.
 #pragma once
 
 #include "data/build.h"
@@ -8,7 +9,7 @@
 typedef enum {
     COVERAGE_UNREACHED,
     COVERAGE_REACHED,   // it ran, but never was false or changed the object
-    COVERAGE_TRIGGERED, // it has done so
+    COVERAGE_TRIGGERED, // it was false, or changed the object
 } CoverageState;
 
 typedef struct {
@@ -23,17 +24,18 @@ typedef struct {
 typedef struct {
     Arena *arena;
     VEC(CoverageRule) rules;
-    // From a policy's identity, and from the address of its latest copy, to its first rule.
+    // Both give the index of a policy's first rule: one by the policy's file and name, and one by
+    // the address at which it was last loaded.
     MapBuilder by_identity, by_address;
 } Coverage;
 
 Coverage coverage_make(Arena *arena);
 
-// Call it for each set before that is observed. False if the arena is full.
+// Call this for each policy set before evaluating it with the observer. False if the arena is full.
 MUST_USE bool coverage_add(Coverage *coverage, const PolicySet *set);
 
 // For a PolicyObserver whose `self` is a Coverage.
 void coverage_observe(void *coverage, const PolicyEvent *event);
 
-// The number of rules that have got at least that far.
+// The number of rules whose state is at least `least`.
 size_t coverage_count(const Coverage *coverage, CoverageState least);

@@ -8,7 +8,7 @@
 
 #define LEGEND " (- expected, + actual)"
 
-// An append that is lost leaves its mark on the arena, which is checked at the end.
+// A failed allocation marks the arena as exhausted, which expect_check tests at the end.
 typedef struct {
     Arena *arena;
     Node expect;
@@ -17,7 +17,7 @@ typedef struct {
 } TestComparison;
 
 PRINTF_LIKE(4, 5)
-static void miss(const TestComparison *c, Node at, Str details, const char *format, ...) {
+static void add_failure(const TestComparison *c, Node at, Str details, const char *format, ...) {
     Buf raw = buf_in(c->arena), summary = buf_in(c->arena);
     va_list args;
     va_start(args, format);
@@ -44,15 +44,17 @@ static Str difference(Arena *arena, Value expected, Value actual) {
     return buf_str(&out);
 }
 
-static void miss_value(const TestComparison *c, const char *key, Value expected, Value actual) {
+static void add_value_failure(const TestComparison *c, const char *key, Value expected,
+                              Value actual) {
     Str details = difference(c->arena, MAP_OF(c->arena, FIELD(key, expected)),
                              MAP_OF(c->arena, FIELD(key, actual)));
-    miss(c, node_field(c->expect, key), details, "unexpected %s" LEGEND, key);
+    add_failure(c, node_field(c->expect, key), details, "unexpected %s" LEGEND, key);
 }
 
 // ---- The verdict ----
 
-// An error denies the request or is ignored, so it would pass for either verdict.
+// An error in a policy either denies the request or is ignored. Unless errors are checked, a test
+// could pass for the wrong reason.
 static bool check_errors(const TestComparison *c) {
     const Verdict *verdict = &c->result->verdict;
     Node wanted = node_field(c->expect, "error");
@@ -62,11 +64,12 @@ static bool check_errors(const TestComparison *c) {
         const PolicySummary *outcome = &verdict->outcomes.items[i];
         errors += outcome->error.len > 0;
         if (outcome->error.len && !(part.len && str_contains(outcome->error, part)))
-            miss(c, wanted, indented(c->arena, outcome->error), "the policy '%.*s' had %s",
-                 STR_ARG(outcome->policy), part.len ? "another error than expected" : "an error");
+            add_failure(c, wanted, indented(c->arena, outcome->error), "the policy '%.*s' had %s",
+                        STR_ARG(outcome->policy),
+                        part.len ? "another error than expected" : "an error");
     }
     if (part.len && errors == 0)
-        miss(c, wanted, STR(""), "expected an error, but no policy had one");
+        add_failure(c, wanted, STR(""), "expected an error, but no policy had one");
     return c->failures->len == before;
 }
 
@@ -77,14 +80,15 @@ static bool check_match(const TestComparison *c) {
     if (is_wanted == (verdict->outcomes.len > 0))
         return true;
     if (!is_wanted)
-        miss(c, matched, STR(""), "expected no policy to match, but '%.*s' did",
-             STR_ARG(verdict->outcomes.items[0].policy));
+        add_failure(c, matched, STR(""), "expected no policy to match, but '%.*s' did",
+                    STR_ARG(verdict->outcomes.items[0].policy));
     else if (!verdict->allowed)
-        miss(c, matched, indented(c->arena, verdict->message),
-             "the request was refused before any policy saw it");
+        add_failure(c, matched, indented(c->arena, verdict->message),
+                    "the request was refused before any policy saw it");
     else
-        miss(c, matched, STR("  --trace says why; if that is right, expect `matched: false`\n"),
-             "no policy matched the request");
+        add_failure(c, matched,
+                    STR("  --trace says why; if that is right, expect `matched: false`\n"),
+                    "no policy matched the request");
     return false;
 }
 
@@ -97,8 +101,9 @@ static bool check_allowed(const TestComparison *c) {
     for (size_t i = 0; i < verdict->warnings.len; i++)
         buf_add(&said, indented(c->arena, str_concat(c->arena, STR("warning: "),
                                                      verdict->warnings.items[i])));
-    miss(c, node_field(c->expect, "allowed"), buf_str(&said), "expected the request to be %s",
-         verdict->allowed ? "denied, but it was allowed" : "allowed, but it was denied");
+    add_failure(c, node_field(c->expect, "allowed"), buf_str(&said),
+                "expected the request to be %s",
+                verdict->allowed ? "denied, but it was allowed" : "allowed, but it was denied");
     return false;
 }
 
@@ -117,12 +122,13 @@ static void check_parts(const TestComparison *c, const char *key, bool wanted) {
     for (size_t i = 0; i < suite_count(parts); i++) {
         Node part = suite_item(parts, i);
         if (str_contains(message, value_str(part.value)) != wanted)
-            miss(c, part, indented(c->arena, message), "expected the message %sto contain '%.*s'",
-                 wanted ? "" : "not ", STR_ARG(value_str(part.value)));
+            add_failure(c, part, indented(c->arena, message),
+                        "expected the message %sto contain '%.*s'", wanted ? "" : "not ",
+                        STR_ARG(value_str(part.value)));
     }
 }
 
-// Later policies may deny too, but the user hears only of the first.
+// Later policies may deny the request too, but the user sees only the first denial.
 static Value denier_of(const Verdict *verdict) {
     for (size_t i = 0; i < verdict->outcomes.len; i++)
         if (verdict->outcomes.items[i].effect == POLICY_EFFECT_DENIED)
@@ -133,7 +139,7 @@ static Value denier_of(const Verdict *verdict) {
 static void check_equal(const TestComparison *c, const char *key, Value actual) {
     Value expected = value_field(c->expect.value, key);
     if (value_exists(expected) && !value_equal(expected, actual))
-        miss_value(c, key, expected, actual);
+        add_value_failure(c, key, expected, actual);
 }
 
 static void check_denial(const TestComparison *c) {
@@ -145,14 +151,15 @@ static void check_denial(const TestComparison *c) {
     Str own = own_words(verdict->message);
     if (value_exists(value_field(c->expect.value, "message")) && !str_eq(message, own) &&
         !str_eq(message, verdict->message))
-        miss_value(c, "message", value_string(message), value_string(own));
+        add_value_failure(c, "message", value_string(message), value_string(own));
     check_parts(c, "messageContains", true);
     check_parts(c, "messageLacks", false);
 }
 
 // ---- Warnings and annotations ----
 
-// A warning that has the expected text is shown as that text, so that only the others differ.
+// A warning that contains the expected text is shown as that text, so that the diff has only the
+// warnings that differ.
 static void check_warnings(const TestComparison *c) {
     const StrVec *warnings = &c->result->verdict.warnings;
     Value expected = value_field(c->expect.value, "warnings");
@@ -188,22 +195,22 @@ static bool is_only_assumed(const TestComparison *c, const FieldPath *path, Valu
 
 static void check_field(const TestComparison *c, Str text, const FieldPath *path, Node at) {
     Value wanted = value_is_set(at.value) ? at.value : NO_VALUE;
-    Value object = c->result->object, found, mended = object;
+    Value object = c->result->object, found, corrected = object;
     Diag why = {0};
     bool is_followed = field_path_get(path, object, &found, &why);
     if (is_followed && (value_exists(wanted) ? value_equal(wanted, found) : !value_is_set(found)))
         return;
-    if (!is_followed || !field_path_set(c->arena, path, wanted, &mended, &why)) {
-        miss(c, at, indented(c->arena, str_from(why.fix)), "there is no %.*s: %s", STR_ARG(text),
-             why.message);
+    if (!is_followed || !field_path_set(c->arena, path, wanted, &corrected, &why)) {
+        add_failure(c, at, indented(c->arena, str_from(why.fix)), "there is no %.*s: %s",
+                    STR_ARG(text), why.message);
         return;
     }
-    Str details = difference(c->arena, mended, object);
+    Str details = difference(c->arena, corrected, object);
     if (is_only_assumed(c, path, wanted))
         details = str_concat(c->arena, details,
                              STR("  a cluster would fill that in, but `fields` sees only what was "
                                  "sent or mutated\n"));
-    miss(c, at, details, "unexpected %.*s" LEGEND, STR_ARG(text));
+    add_failure(c, at, details, "unexpected %.*s" LEGEND, STR_ARG(text));
 }
 
 static bool check_fields(const TestComparison *c, Diag *diag) {
@@ -228,8 +235,8 @@ static bool check_whole(const TestComparison *c, const TestSuite *suite, Diag *d
     if (!test_request_read_object(c->arena, suite, written, &wanted, diag))
         return false;
     if (!value_equal(wanted.value, c->result->object))
-        miss(c, written, difference(c->arena, wanted.value, c->result->object),
-             "unexpected object" LEGEND);
+        add_failure(c, written, difference(c->arena, wanted.value, c->result->object),
+                    "unexpected object" LEGEND);
     return true;
 }
 
@@ -237,15 +244,17 @@ static void check_unchanged(const TestComparison *c) {
     Node unchanged = node_field(c->expect, "unchanged");
     bool is_changed = value_item_count(c->result->patch) > 0;
     if (value_exists(unchanged.value) && value_is_true(unchanged.value) == is_changed)
-        miss(c, unchanged, difference(c->arena, c->result->given, c->result->object),
-             "expected the object to be %s",
-             is_changed ? "unchanged (- sent, + admitted)" : "changed, but it was not");
+        add_failure(c, unchanged, difference(c->arena, c->result->given, c->result->object),
+                    "expected the object to be %s",
+                    is_changed ? "unchanged (- sent, + admitted)" : "changed, but it was not");
 }
 
-// After a wrong verdict all else is wrong too, and would only bury the cause.
+// After a wrong verdict the other expectations would fail too and bury the cause, so they are
+// skipped.
 bool expect_check(Arena *arena, const TestSuite *suite, Node test, const PreviewResult *result,
                   TestFailureVec *out, Diag *diag) {
-    const TestComparison c = {arena, node_field(test, "expect"), result, out};
+    const TestComparison c = {
+        .arena = arena, .expect = node_field(test, "expect"), .result = result, .failures = out};
     if (check_match(&c) && check_errors(&c) && check_allowed(&c)) {
         check_denial(&c);
         check_warnings(&c);
@@ -262,8 +271,9 @@ void expect_idempotent(Arena *arena, const TestSuite *suite, const PreviewResult
     const TestComparison c = {arena, .failures = out};
     Node at = node_field(suite->document, "idempotent");
     if (!again->verdict.allowed)
-        miss(&c, at, indented(arena, again->verdict.message), "the policies deny their own output");
+        add_failure(&c, at, indented(arena, again->verdict.message),
+                    "the policies deny their own output");
     else if (value_item_count(again->patch))
-        miss(&c, at, difference(arena, again->given, again->object),
-             "the policies change their own output (- once, + twice)");
+        add_failure(&c, at, difference(arena, again->given, again->object),
+                    "the policies change their own output (- once, + twice)");
 }

@@ -1,4 +1,4 @@
-// policy_test/expect.h: holds what admission did against what a test expects.
+// policy_test/expect.h: compares the result of admission with what a test expects.
 #pragma once
 
 #include "cli/flags/request.h"
@@ -13,10 +13,10 @@ typedef struct {
 
 typedef VEC(TestFailure) TestFailureVec;
 
-// Appends to *out, in `arena`. Fails if the expectations themselves are at fault.
+// Appends each unmet expectation to *out, in `arena`. Fails if an expectation is itself invalid.
 MUST_USE bool expect_check(Arena *arena, const TestSuite *suite, Node test,
                            const PreviewResult *result, TestFailureVec *out, Diag *diag);
 
-// `again` is the result of admitting the object that the test's request gave.
+// `again` is the result of admitting the mutated object a second time.
 void expect_idempotent(Arena *arena, const TestSuite *suite, const PreviewResult *again,
                        TestFailureVec *out);

@@ -53,7 +53,8 @@ static bool take_name(Str *rest, Value *out, Diag *diag) {
         return diag_fail(diag, NO_SPAN, "a name is missing");
     if (str_find_char(name, '/') == STR_NPOS)
         return true;
-    // This is the end of a label whose dots were taken for steps, or else a JSON Pointer.
+    // A '/' here means that the user wrote a JSON Pointer, or a label key whose dots were read as
+    // steps.
     diag_set_fix(diag, "join steps with dots, and put a key with '.' or '/' in brackets: "
                        "metadata.labels[\"app.kubernetes.io/name\"]");
     return diag_fail(diag, NO_SPAN, "'/' may stand only in quotes");
@@ -150,7 +151,8 @@ bool field_path_set(Arena *arena, const FieldPath *path, Value value, Value *roo
 
 // ---- Places ----
 
-// Of two equal keys the last counts. One past the end if there is none.
+// If a key is written twice, the last one counts. Gives the number of children if the key is
+// missing.
 static size_t index_of(const SpanTree *parent, Value step) {
     if (step.kind == VALUE_INT)
         return size_min((size_t)step.integer, parent->child_count);

@@ -11,20 +11,20 @@ typedef struct {
 
 typedef VEC(FieldStep) FieldPath;
 
-// No failure here has a span.
+// The failures of these functions have no span: the caller knows where the path was written.
 MUST_USE bool field_path_parse(Arena *arena, Str text, FieldPath *out, Diag *diag);
 
-// *out is absent if nothing is there. It fails where the path takes a list for a map or the
-// reverse, so that such a slip does not pass for a field that is absent.
+// *out is absent if nothing is at the path. Fails if the path treats a list as a map or the
+// reverse, so that such a mistake is not taken for an absent field.
 MUST_USE bool field_path_get(const FieldPath *path, Value root, Value *out, Diag *diag);
 
-// Makes the maps and lists on the way. The index after a list's last item appends to it. An absent
-// `value` removes what is there.
+// Creates any missing maps and lists along the path. The index after a list's last item appends to
+// it. An absent `value` removes the field.
 MUST_USE bool field_path_set(Arena *arena, const FieldPath *path, Value value, Value *root,
                              Diag *diag);
 
-// After field_path_set: lets an error in what is now at `path` point at `written`, the value that
-// was put there, or a null for one that was removed. `root` may be NULL, and so is the result if
-// the arena is full.
+// Updates the spans of an object after field_path_set, so that an error in the new value at `path`
+// points at `written`, the value in the test file. `root` may be NULL. The result is NULL if the
+// arena is full.
 const SpanTree *field_path_place(Arena *arena, const FieldPath *path, const SpanTree *root,
                                  Node written);

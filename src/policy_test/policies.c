@@ -12,10 +12,12 @@ typedef struct {
     NodeVec documents;
 } SiblingFile;
 
-typedef VEC(SiblingFile) NeighbourVec;
+typedef VEC(SiblingFile) SiblingFileVec;
 
-// A test file that cannot be parsed is reported for itself. Any other may be the policy.
-static bool read_neighbours(Arena *arena, const TestSuite *suite, NeighbourVec *out, Diag *diag) {
+// A file that cannot be parsed may be the policy, so it is an error here. A broken test file is the
+// exception: the runner reports it.
+static bool read_sibling_files(Arena *arena, const TestSuite *suite, SiblingFileVec *out,
+                               Diag *diag) {
     StrVec files = {0};
     if (!file_list_manifests_shallow(arena, suite->folder, &files, diag))
         return false;
@@ -38,8 +40,8 @@ static Value kind_key(Arena *arena, Value typed) {
     return value_string(str_format(arena, "%.*s/%.*s", STR_ARG(gvk.group), STR_ARG(gvk.kind)));
 }
 
-// Gives whether there is any policy or binding.
-static bool collect_wanted_kinds(const NeighbourVec *files, MapBuilder *kinds) {
+// Collects the param kinds of the policies. Returns whether the files hold any policy or binding.
+static bool collect_wanted_kinds(const SiblingFileVec *files, MapBuilder *kinds) {
     bool found = false;
     map_set(kinds, "apiextensions.k8s.io/CustomResourceDefinition", value_null());
     for (size_t i = 0; i < files->len; i++) {
@@ -66,9 +68,9 @@ static bool holds_any(Arena *arena, const NodeVec *documents, const MapBuilder *
 }
 
 static bool choose_neighbours(Arena *arena, const TestSuite *suite, StrVec *out, Diag *diag) {
-    NeighbourVec files = {0};
+    SiblingFileVec files = {0};
     MapBuilder kinds = {.arena = arena};
-    if (!read_neighbours(arena, suite, &files, diag))
+    if (!read_sibling_files(arena, suite, &files, diag))
         return false;
     if (!collect_wanted_kinds(&files, &kinds)) {
         diag_set_fix(diag, "name them, as in `policies: [../policy.yaml]` or `packs: [argo-ttl]`");
@@ -84,7 +86,8 @@ static bool choose_neighbours(Arena *arena, const TestSuite *suite, StrVec *out,
 
 // ---- What a suite names ----
 
-// Both are tried here, where a failure can point at the name.
+// Paths and packs are checked here, before loading, so that an error can point at the name in the
+// test file.
 static bool choose_path(Arena *arena, const TestSuite *suite, Node name, StrVec *out, Diag *diag) {
     Str path = suite_path(arena, suite, name);
     StrVec files = {0};

@@ -4,12 +4,12 @@
 #include "policy_test/suite.h"
 #include "source/files.h"
 
-// Fills in the paths and the packs of *out: those that the suite names, or else the files beside it
-// that hold a policy, a binding, a param of theirs or a CRD. The other files there are likely the
-// objects of tests, which must not turn up in the cluster that the tests look into.
+// Fills in the paths and packs of *out with those that the suite names. If it names none, this
+// takes the files beside it that hold a policy, a binding, a param or a CRD. The other files there
+// are likely test objects, which must not become part of the cluster that the policies see.
 MUST_USE bool test_policies_choose(Arena *arena, const TestSuite *suite, PolicyFiles *out,
                                    Diag *diag);
 
-// The settings of a test over those of the suite, as PACK.KEY=VALUE.
+// Gives the suite's settings, overridden by those of the test, as PACK.KEY=VALUE.
 MUST_USE bool test_policies_settings(Arena *arena, const TestSuite *suite, Node test,
                                      const PolicyFiles *choice, StrVec *out, Diag *diag);

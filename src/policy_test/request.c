@@ -78,7 +78,7 @@ static Value user_of(Arena *arena, Value given) {
     Value groups = value_field(given, "groups");
     StrVec names = {0};
     for (size_t i = 0; i < value_item_count(groups); i++)
-        (void)VEC_PUSH(arena, &names, value_str(groups.items[i])); // the arena remembers
+        (void)VEC_PUSH(arena, &names, value_str(groups.items[i])); // the arena records a failure
     Value user = preview_user(arena, value_text(given, "username"), &names);
     return value_with(arena, given, STR("groups"), value_field(user, "groups"));
 }
@@ -114,7 +114,8 @@ static bool read_update(Arena *arena, const TestSuite *suite, Node test, TestReq
     return apply_changes(arena, node_field(test, "update"), &scene->object, diag);
 }
 
-// The object's own would win, and the test would not be about the namespace that it names.
+// The object's own namespace would win, and the test would not be about the namespace that it
+// names.
 static bool check_namespace(Node test, Value object, Diag *diag) {
     Node named = node_field(test, "namespace");
     Str own = value_text(object, "metadata.namespace");

@@ -9,7 +9,7 @@ typedef struct {
     DryRunOptions shape;
 } TestRequest;
 
-// `base` has what the test may leave out. *out lives in `arena`.
+// `base` has the defaults for what the test leaves out. *out lives in `arena`.
 MUST_USE bool test_request_read(Arena *arena, const TestSuite *suite, Node test,
                                 const DryRunOptions *base, TestRequest *out, Diag *diag);
 
@@ -17,7 +17,7 @@ MUST_USE bool test_request_read(Arena *arena, const TestSuite *suite, Node test,
 MUST_USE bool test_request_read_object(Arena *arena, const TestSuite *suite, Node written,
                                        Node *out, Diag *diag);
 
-// Adds the objects of a `cluster` key to *objects. Each replaces one there that has its kind,
-// namespace and name. The items that *objects had are copied, never written to.
+// Adds the objects of a `cluster` key to *objects, replacing any with the same kind, namespace and
+// name. The original array of *objects is copied and never modified.
 MUST_USE bool test_request_add_cluster(Arena *arena, const TestSuite *suite, Node cluster,
                                        NodeVec *objects, DiagVec *warnings, Diag *diag);

@@ -1,4 +1,4 @@
-// policy_test/results.h: what came of a run of tests, and the formats that show it.
+// policy_test/results.h: the results of a run of tests, and their output formats.
 #pragma once
 
 #include "policy_test/coverage.h"
@@ -18,7 +18,7 @@ typedef struct {
     TestFailureVec failures;
     StrVec assumptions; // of a failed test
     Str trace;          // of a failed test, if it was asked for
-    Str error;          // of a broken one, on one line
+    Str error;          // of a broken test, on one line
 } TestResult;
 
 // All of it lives in the coverage's arena.
@@ -28,9 +28,13 @@ typedef struct {
     size_t left_out; // by --run
     Coverage coverage;
     bool requires_coverage;
+    // These are told of each problem as it is found, while the text that it points into exists.
+    void (*on_error)(const Diag *diag);
+    void (*on_warning)(const Diag *diag);
 } TestResults;
 
-// What a part of the tests does not reach says nothing about the whole.
+// Coverage is reported only for a full run, since a rule may be covered by a test that was left
+// out.
 static inline bool results_have_coverage(const TestResults *results) {
     return results->left_out == 0 && results->coverage.rules.len > 0;
 }
@@ -38,7 +42,7 @@ static inline bool results_have_coverage(const TestResults *results) {
 // The lines that tell why a test failed.
 void results_write_failure(Buf *out, const TestResult *test);
 
-// What the tests have not made a rule do, in a few words. It must not be COVERAGE_TRIGGERED.
+// Says in a few words why a rule is not covered. Its state must not be COVERAGE_TRIGGERED.
 void results_write_gap(Buf *out, const CoverageRule *rule);
 
 void results_write_text(Buf *out, const TestResults *results, bool verbose);

@@ -3,8 +3,10 @@
 #include "report/junit.h"
 
 static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
-    JunitCase entry = {test->name.len ? test->name : test->file, test->file, test->file,
-                       test->line};
+    JunitCase entry = {.name = test->name.len ? test->name : test->file,
+                       .classname = test->file,
+                       .file = test->file,
+                       .line = test->line};
     if (test->status == TEST_FAILED) {
         Buf details = buf_in(arena);
         results_write_failure(&details, test);
@@ -18,7 +20,7 @@ static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
     junit_add(junit, &entry);
 }
 
-// A gap shows as a skipped case, or as a failed one if it fails the run.
+// An uncovered rule is a skipped test case, or a failed one with --require-coverage.
 static void add_gaps(Junit *junit, Arena *arena, const TestResults *results) {
     const Coverage *coverage = &results->coverage;
     if (coverage_count(coverage, COVERAGE_TRIGGERED) < coverage->rules.len)
@@ -31,9 +33,13 @@ static void add_gaps(Junit *junit, Arena *arena, const TestResults *results) {
         results_write_gap(&gap, rule);
         Str name = str_format(arena, "%.*s: %s[%zu]", STR_ARG(rule->policy),
                               rule->is_mutation ? "mutations" : "validations", rule->index);
-        junit_add(junit, &(JunitCase){name, rule->file, rule->file, rule->line,
-                                      results->requires_coverage ? JUNIT_FAILURE : JUNIT_SKIPPED,
-                                      buf_str(&gap)});
+        junit_add(junit, &(JunitCase){.name = name,
+                                      .classname = rule->file,
+                                      .file = rule->file,
+                                      .line = rule->line,
+                                      .outcome = results->requires_coverage ? JUNIT_FAILURE
+                                                                            : JUNIT_SKIPPED,
+                                      .message = buf_str(&gap)});
     }
 }
 

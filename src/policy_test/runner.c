@@ -8,15 +8,15 @@
 #include "policy_test/request.h"
 #include "report/trace_text.h"
 
-// For a test file and its policies, and again for one test.
+// The limit of the arena for a test file with its policies, and of the arena for one test.
 #define MEMORY_LIMIT (1024 * MIB)
 
 typedef struct {
     const TestOptions *options;
     TestResults *results;
-    Arena *lasting;
-    Arena file, test;  // reset after each
-    MapBuilder warned; // many suites may load one policy, which has the same flaws each time
+    Arena *results_arena;
+    Arena file, test;  // reset after each file, and after each test
+    MapBuilder warned; // the warnings given: many suites may load the same policy
     MapBuilder seen;   // the files that have been run
 } TestRunner;
 
@@ -30,8 +30,8 @@ typedef struct {
     TestRunner *runner;
     TestSuite suite;
     PolicyFiles choice;
-    VEC(TestPolicySet) variants;
-    bool is_broken; // for a reason that all its tests share
+    VEC(TestPolicySet) sets;
+    bool is_broken; // an error that would break every test of the suite
 } SuiteRun;
 
 // ---- Recording ----
@@ -49,11 +49,11 @@ static void warn_once(TestRunner *runner, const DiagVec *warnings) {
         Buf text = buf_in(&runner->test);
         diag_render_brief(&text, &warnings->items[i]);
         if (remember(&runner->warned, buf_str(&text)))
-            command_warn(&warnings->items[i]);
+            runner->results->on_warning(&warnings->items[i]);
     }
 }
 
-// A result that is lost leaves its mark on the arena, and that fails the command.
+// If the result cannot be stored, the arena is marked as exhausted, and that fails the command.
 static void record(TestResults *results, TestResult test) {
     Arena *arena = results->coverage.arena;
     test.file = str_copy(arena, test.file);
@@ -63,15 +63,19 @@ static void record(TestResults *results, TestResult test) {
 }
 
 static void record_error(TestResults *results, TestResult test, const Diag *diag) {
-    // The place may be in the defaults or in a file, which many tests share.
+    // Name the test, because the error may point into the defaults or into a file that many tests
+    // share.
     Diag shown = *diag;
     if (test.name.len)
         diag_set(&shown, diag->span, "test '%.*s': %s", STR_ARG(test.name), diag->message);
-    command_fail(&shown);
+    results->on_error(&shown);
     Buf text = buf_in(results->coverage.arena);
     diag_render_brief(&text, diag);
-    record(results,
-           (TestResult){test.file, test.line, test.name, TEST_BROKEN, .error = buf_str(&text)});
+    record(results, (TestResult){.file = test.file,
+                                 .line = test.line,
+                                 .name = test.name,
+                                 .status = TEST_BROKEN,
+                                 .error = buf_str(&text)});
 }
 
 void runner_report_error(TestResults *results, Str file, const Diag *diag) {
@@ -83,10 +87,10 @@ static void keep_failure(Arena *arena, const TestFailureVec *failures, const Pre
                          TestResult *out) {
     out->status = TEST_FAILED;
     for (size_t i = 0; i < failures->len; i++) {
-        const TestFailure *miss = &failures->items[i];
+        const TestFailure *failure = &failures->items[i];
         (void)VEC_PUSH(arena, &out->failures,
-                       (TestFailure){miss->line, str_copy(arena, miss->summary),
-                                     str_copy(arena, miss->details)});
+                       (TestFailure){failure->line, str_copy(arena, failure->summary),
+                                     str_copy(arena, failure->details)});
     }
     for (size_t i = 0; i < result->assumptions.len; i++)
         (void)VEC_PUSH(arena, &out->assumptions, str_copy(arena, result->assumptions.items[i]));
@@ -112,86 +116,88 @@ static bool add_cluster(SuiteRun *run, Arena *arena, Node cluster, LoadedPolicie
     return file_cluster_build(arena, &policies->objects, &policies->cluster, diag);
 }
 
-// What has no place is the fault of a setting, or else of the choice of policies.
-static bool load_variant(SuiteRun *run, Node test, TestPolicySet *variant, Diag *diag) {
+// An error with no position is attributed to the settings or, if there are none, to the list of
+// policies or packs.
+static bool load_set(SuiteRun *run, Node test, TestPolicySet *set, Diag *diag) {
     TestRunner *runner = run->runner;
     Node document = run->suite.document;
-    run->choice.settings = variant->settings;
-    if (!policy_files_load(&runner->file, &run->choice, &variant->policies, diag)) {
+    run->choice.settings = set->settings;
+    if (!policy_files_load(&runner->file, &run->choice, &set->policies, diag)) {
         run->is_broken = diag->span.source || !value_is_set(value_field(test.value, "settings"));
         Node settings = suite_field(&run->suite, test, "settings");
         Node choice = node_field(document, run->choice.packs.len ? "packs" : "policies");
         return suite_locate_error(value_is_set(settings.value) ? settings : choice, diag);
     }
     run->is_broken = !add_cluster(run, &runner->file, node_path(document, "defaults.cluster"),
-                                  &variant->policies, diag);
-    if (run->is_broken || !preview_lint(&runner->file, &variant->policies, diag))
+                                  &set->policies, diag);
+    if (run->is_broken || !preview_lint(&runner->file, &set->policies, diag))
         return false;
-    warn_once(runner, &variant->policies.warnings);
-    return (coverage_add(&runner->results->coverage, variant->policies.set) &&
-            VEC_PUSH(&runner->file, &run->variants, *variant)) ||
+    warn_once(runner, &set->policies.warnings);
+    return (coverage_add(&runner->results->coverage, set->policies.set) &&
+            VEC_PUSH(&runner->file, &run->sets, *set)) ||
            diag_no_memory(diag);
 }
 
 static bool find_policies(SuiteRun *run, Node test, LoadedPolicies *out, Diag *diag) {
     TestRunner *runner = run->runner;
-    TestPolicySet variant = {0};
-    if (!test_policies_settings(&runner->file, &run->suite, test, &run->choice, &variant.settings,
+    TestPolicySet set = {0};
+    if (!test_policies_settings(&runner->file, &run->suite, test, &run->choice, &set.settings,
                                 diag))
         return false;
     size_t at = 0;
-    while (at < run->variants.len &&
-           !same_settings(&run->variants.items[at].settings, &variant.settings))
+    while (at < run->sets.len && !same_settings(&run->sets.items[at].settings, &set.settings))
         at++;
-    if (at == run->variants.len && !load_variant(run, test, &variant, diag))
+    if (at == run->sets.len && !load_set(run, test, &set, diag))
         return false;
-    *out = run->variants.items[at].policies;
+    *out = run->sets.items[at].policies;
     return add_cluster(run, &runner->test, node_field(test, "cluster"), out, diag);
 }
 
 // ---- One test ----
 
 static bool check_idempotence(const SuiteRun *run, const LoadedPolicies *policies,
-                              TestRequest scene, const PreviewResult *first,
+                              TestRequest request, const PreviewResult *first,
                               TestFailureVec *failures, Diag *diag) {
     Arena *arena = &run->runner->test;
     if (!value_is_true(value_field(run->suite.document.value, "idempotent")) || failures->len ||
         !first->verdict.allowed || value_item_count(first->patch) == 0)
         return true;
-    Value sent = scene.object.value;
-    scene.object.value = review_is_document(sent)
-                             ? value_with_path(arena, sent, "request.object", first->object)
-                             : first->object;
+    Value sent = request.object.value;
+    request.object.value = review_is_document(sent)
+                               ? value_with_path(arena, sent, "request.object", first->object)
+                               : first->object;
     PreviewResult again = {0};
-    if (!preview_admit(arena, policies, scene.object, &scene.shape, &again, diag))
+    if (!preview_admit(arena, policies, request.object, &request.shape, &again, diag))
         return false;
     expect_idempotent(arena, &run->suite, &again, failures);
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-// No policy would see such a kind or field, so the test would not be about what it seems to be.
+// A misspelt kind or field is an error, because no policy would see it and the test would prove
+// nothing.
 static bool check_spelling(Arena *arena, Node object, const PreviewResult *result, Diag *diag) {
-    Diag slip = {0};
+    Diag mistake = {0};
     if (result->unknown_fields.len)
-        slip = result->unknown_fields.items[0];
-    else if (result->is_review || manifest_lint_kind(arena, object, &slip) != MANIFEST_LINT_ERROR)
+        mistake = result->unknown_fields.items[0];
+    else if (result->is_review ||
+             manifest_lint_kind(arena, object, &mistake) != MANIFEST_LINT_ERROR)
         return true;
-    *diag = slip;
+    *diag = mistake;
     return false;
 }
 
-static bool add_trace(TestRunner *runner, const LoadedPolicies *policies, TestRequest scene,
+static bool add_trace(TestRunner *runner, const LoadedPolicies *policies, TestRequest request,
                       bool in_depth, TestResult *out, Diag *diag) {
     Arena *arena = &runner->test;
     TracerOptions options = {0};
     for (size_t i = 0; in_depth && i < policy_set_count(policies->set); i++)
         if (!VEC_PUSH(arena, &options.policies, policy_set_at(policies->set, i)->name))
             return diag_no_memory(diag);
-    scene.shape.trace = &options;
+    request.shape.trace = &options;
     PreviewResult result = {0};
-    if (!preview_admit(arena, policies, scene.object, &scene.shape, &result, diag))
+    if (!preview_admit(arena, policies, request.object, &request.shape, &result, diag))
         return false;
-    Buf text = buf_in(runner->lasting);
+    Buf text = buf_in(runner->results_arena);
     trace_text_write(&text, arena, result.trace, 2);
     out->trace = buf_str(&text);
     return !arena->exhausted || diag_no_memory(diag);
@@ -201,27 +207,28 @@ static bool run_test(SuiteRun *run, Node test, TestResult *out, Diag *diag) {
     TestRunner *runner = run->runner;
     Arena *arena = &runner->test;
     LoadedPolicies policies;
-    TestRequest scene;
+    TestRequest request;
     if (!find_policies(run, test, &policies, diag) ||
-        !test_request_read(arena, &run->suite, test, &runner->options->shape, &scene, diag))
+        !test_request_read(arena, &run->suite, test, &runner->options->shape, &request, diag))
         return false;
-    DryRunOptions observed = scene.shape;
+    DryRunOptions observed = request.shape;
     observed.observer = &(PolicyObserver){&runner->results->coverage, coverage_observe};
     PreviewResult result = {0};
     TestFailureVec failures = {0};
-    if (!preview_admit(arena, &policies, scene.object, &observed, &result, diag) ||
-        !check_spelling(arena, scene.object, &result, diag) ||
+    if (!preview_admit(arena, &policies, request.object, &observed, &result, diag) ||
+        !check_spelling(arena, request.object, &result, diag) ||
         !expect_check(arena, &run->suite, test, &result, &failures, diag) ||
-        !check_idempotence(run, &policies, scene, &result, &failures, diag))
+        !check_idempotence(run, &policies, request, &result, &failures, diag))
         return false;
     if (failures.len == 0)
         return true;
-    keep_failure(runner->lasting, &failures, &result, out);
-    if (runner->lasting->exhausted)
+    keep_failure(runner->results_arena, &failures, &result, out);
+    if (runner->results_arena->exhausted)
         return diag_no_memory(diag);
-    // Where a denial is missing, the expressions to look into are those that were true.
+    // If an expected denial did not happen, the user needs the details of the expressions that were
+    // true.
     bool in_depth = result.verdict.allowed && suite_expects_denial(node_field(test, "expect"));
-    return !runner->options->traces || add_trace(runner, &policies, scene, in_depth, out, diag);
+    return !runner->options->traces || add_trace(runner, &policies, request, in_depth, out, diag);
 }
 
 // ---- Suites and files ----
@@ -263,7 +270,8 @@ static void run_suite(TestRunner *runner, Str path, Node document) {
     }
 }
 
-// A folder may hold any YAML, and templates that are none. A file that is named must hold tests.
+// A folder may hold any YAML, and templates that do not parse. A file named on the command line
+// must hold tests.
 static void run_file(TestRunner *runner, Str path, bool is_named) {
     NodeVec documents = {0};
     Diag diag = {0};
@@ -288,7 +296,7 @@ static void run_file(TestRunner *runner, Str path, bool is_named) {
 static void run_path(TestRunner *runner, Str path) {
     StrVec files = {0};
     Diag diag = {0};
-    if (!file_list_manifests(runner->lasting, path, &files, &diag))
+    if (!file_list_manifests(runner->results_arena, path, &files, &diag))
         runner_report_error(runner->results, path, &diag);
     for (size_t i = 0; i < files.len; i++) {
         Str file = files.items[i];
@@ -302,14 +310,14 @@ static void run_path(TestRunner *runner, Str path) {
 }
 
 void runner_run(const StrVec *paths, const TestOptions *options, TestResults *out) {
-    Arena *lasting = out->coverage.arena;
-    TestRunner runner = {options,
-                         out,
-                         lasting,
-                         arena_make(MEMORY_LIMIT),
-                         arena_make(MEMORY_LIMIT),
-                         .warned.arena = lasting,
-                         .seen.arena = lasting};
+    Arena *results_arena = out->coverage.arena;
+    TestRunner runner = {.options = options,
+                         .results = out,
+                         .results_arena = results_arena,
+                         .file = arena_make(MEMORY_LIMIT),
+                         .test = arena_make(MEMORY_LIMIT),
+                         .warned.arena = results_arena,
+                         .seen.arena = results_arena};
     for (size_t i = 0; i < paths->len; i++)
         run_path(&runner, paths->items[i]);
     arena_free(&runner.file);

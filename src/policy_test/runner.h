@@ -1,5 +1,5 @@
-// policy_test/runner.h: finds tests and runs them. What cannot be run is reported on standard error
-// and recorded, and stops nothing else.
+// policy_test/runner.h: finds tests and runs them. A file or test that cannot be run is reported
+// and recorded, and the others still run.
 #pragma once
 
 #include "cel/lib/regex_engine.h"
@@ -7,12 +7,13 @@
 
 typedef struct {
     PolicyOptions policy;
-    DryRunOptions shape; // what a test may leave out
+    DryRunOptions shape; // the defaults for what a test leaves out
     const Regex *names;  // of the tests to run; NULL for all
     bool traces;
 } TestOptions;
 
-// `paths` are files, folders, or "-". Set out->coverage first: the results go in its arena.
+// `paths` are files, folders, or "-". First set out->coverage, whose arena holds the
+// results, and the two callbacks.
 void runner_run(const StrVec *paths, const TestOptions *options, TestResults *out);
 
 // For a failure that belongs to no test.

@@ -31,7 +31,8 @@ bool suite_expects_denial(Node expect) {
     return is_false(expect, "allowed") || first_of(expect, keys_of_denial);
 }
 
-// An empty text is part of any other, and an empty list holds for all, so neither can fail.
+// Every text contains the empty text, and an empty list expects nothing, so a test with either
+// could never fail.
 static bool check_texts(Node texts, const char *key, Diag *diag) {
     if (texts.value.kind == VALUE_LIST && texts.value.len == 0)
         return diag_fail(diag, texts.span, "%s must not be empty", key);
@@ -145,12 +146,12 @@ static const DocSchema suite_form = {VALUE_MAP, DOC_FIELDS(
 
 // ---- Opening ----
 
-// A kind of the same name in somebody else's group is theirs.
+// A kind called PolicyTest in another API group belongs to another tool.
 bool suite_is_test_document(Value document) {
     Str api_version = value_text(document, "apiVersion");
     if (str_has_prefix(api_version, STR(TEST_API_GROUP)))
         return true;
-    // Tests that lack the heading, as after a `---`, must not be passed over.
+    // Tests with no apiVersion and kind, as after a stray `---`, must be reported and not skipped.
     if (api_version.len == 0 &&
         value_exists(value_field(value_at(value_field(document, "tests"), 0), "expect")))
         return true;
@@ -162,7 +163,7 @@ bool suite_is_broken_test_file(const Diag *error) {
     return error->span.source && str_contains(error->span.source->text, STR(TEST_KIND));
 }
 
-// A later version may have other keys, so this is the one thing to say about it.
+// A later version may have other keys, so an unknown version is reported before any unknown key.
 static bool check_version(Node document, Diag *diag) {
     Node version = node_field(document, "apiVersion");
     if (!document_is_test(document.value) || str_is(value_str(version.value), API_VERSION))
@@ -172,7 +173,7 @@ static bool check_version(Node document, Diag *diag) {
                      STR_ARG(value_str(version.value)));
 }
 
-// A key that is written twice drops an expectation, or a whole test that lacks its dash.
+// A key that is written twice silently drops an expectation, or a whole test whose dash is missing.
 static bool check_form(Arena *arena, const DocSchema *form, Node node, Diag *diag) {
     DiagVec repeats = {0};
     if (!doc_schema_check(arena, form, node, 0, &repeats, diag))
@@ -203,7 +204,7 @@ Str suite_path(Arena *arena, const TestSuite *suite, Node written) {
     Str path = value_str(written.value);
     if (str_has_prefix(path, STR("/")))
         return path;
-    // Alone, "-" would be standard input.
+    // A bare "-" would be read as standard input.
     return str_concat(arena, !suite->folder.len && str_is(path, "-") ? STR("./") : suite->folder,
                       path);
 }

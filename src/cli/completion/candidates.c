@@ -43,7 +43,7 @@ static void offer_packs(Completions *offers, bool settings) {
     }
 }
 
-// By what --help calls the value: "FILE", "[PATH...]", "bash|zsh|fish".
+// Offers completions for the placeholder that --help shows: "FILE", "[PATH...]", "bash|zsh|fish".
 static void offer_by_placeholder(Completions *offers, Str name) {
     if (str_contains(name, STR("FILE")) || str_contains(name, STR("PATH")))
         offers->kind = "files";
@@ -74,7 +74,7 @@ static void offer_operand(Completions *offers, const Command *command, size_t po
     offer_flags(offers, command);
 }
 
-// The flag that `word` is, if it takes a value: "--pack" or "-p".
+// The flag that `word` names, such as "--pack" or "-p", if that flag takes a value.
 static const Flag *flag_with_value(const Command *command, Str word) {
     const Flag *flag = NULL;
     if (str_take_prefix(&word, STR("--")))

@@ -88,7 +88,7 @@ void help_write_command(Buf *out, const Command *command) {
                command->operands ? " " : "", command->operands ? command->operands : "");
     write_paragraphs(out, str_from(command->description ? command->description : command->summary));
     for (const FlagGroup *group = command->groups; group && group->flags; group++) {
-        // A group with no title goes on from the one before it.
+        // A group with no title continues the group before it.
         if (group->title)
             buf_printf(out, "\n%s:\n", group->title);
         for (const Flag *flag = group->flags; flag->name; flag++)

@@ -29,7 +29,8 @@ static const char closing[] = ".SH EXIT STATUS\n"
                               ".SH SEE ALSO\n"
                               ".BR kubectl (1)\n";
 
-// What roff would take for a request or turn into typography stays as typed, so it can be pasted.
+// Escapes what roff would read as a request or turn into typographic characters, so that commands
+// can be pasted from the page.
 static void add_escaped(Buf *out, Str text) {
     static const char *const escapes[] = {
         ['\\'] = "\\e",  ['-'] = "\\-",   ['\''] = "\\(aq", ['"'] = "\\(dq",

@@ -6,20 +6,21 @@
 
 #define SECRET_TYPE "core.v1.Secret"
 
-// The server's plugins add to these lists, whatever they hold. Any other list is a default only
-// while it is empty, so once it is written it must be written whole.
+// The admission plugins append to these lists even when the manifest sets them. Any other list gets
+// its default only while it is empty, so a change to it must write the whole list.
 static const Str appended_lists[] = {STR_INIT("tolerations"), STR_INIT("volumes"),
                                      STR_INIT("volumeMounts"), STR_INIT("finalizers"),
                                      STR_INIT("taints")};
 
-static Value carry(Arena *arena, Str key, Value written, Value before, Value after);
+static Value replay(Arena *arena, Str key, Value written, Value before, Value after);
 
-static Value carry_members(Arena *arena, Value written, Value before, Value after) {
+static Value replay_members(Arena *arena, Value written, Value before, Value after) {
     MapBuilder out = {.arena = arena};
     for (size_t i = 0; i < value_member_count(written); i++) {
         Member own = written.members[i];
         Value now = value_find(after, own.key);
-        Value value = carry(arena, value_str(own.key), own.value, value_find(before, own.key), now);
+        Value value =
+            replay(arena, value_str(own.key), own.value, value_find(before, own.key), now);
         if (value_exists(value))
             map_put(&out, own.key, value);
     }
@@ -28,7 +29,7 @@ static Value carry_members(Arena *arena, Value written, Value before, Value afte
         if (value_exists(value_find(written, now.key)))
             continue;
         Value value =
-            carry(arena, value_str(now.key), NO_VALUE, value_find(before, now.key), now.value);
+            replay(arena, value_str(now.key), NO_VALUE, value_find(before, now.key), now.value);
         if (value_exists(value))
             map_put(&out, now.key, value);
     }
@@ -37,8 +38,8 @@ static Value carry_members(Arena *arena, Value written, Value before, Value afte
 
 // ---- Lists ----
 
-// Whether `full` can be `written` with defaults. Only plain members are compared: deeper ones may
-// have been respelt, as quantities are.
+// Whether `full` could be `written` after defaulting. Only scalar members are compared, because the
+// API server may have reformatted nested values such as quantities.
 static bool resembles(Value written, Value full) {
     if (written.kind != VALUE_MAP || full.kind != VALUE_MAP)
         return value_equal(written, full);
@@ -53,7 +54,8 @@ static bool resembles(Value written, Value full) {
     return true;
 }
 
-// For each item of `before`, the written one that it came from. The others were assumed.
+// For each item of `before`, gives the manifest's item that it came from. The entry is absent for
+// an item that a default or a plugin added.
 static Value *pair_written(Arena *arena, Value written, Value before) {
     Value *paired = ARENA_NEW(arena, Value, before.len);
     size_t next = 0, count = value_item_count(written);
@@ -65,7 +67,7 @@ static Value *pair_written(Arena *arena, Value written, Value before) {
     return paired;
 }
 
-// An item is known by its name. One that has none is known by all that it holds.
+// An item is identified by its name or, if it has none, by its whole content.
 static Value identity_of(Value item) {
     Value name = value_field(item, "name");
     return value_int((int64_t)value_hash(name.kind == VALUE_STRING ? name : item));
@@ -77,7 +79,7 @@ typedef struct {
     bool *taken;
 } ItemIndex;
 
-static bool origins_of(Arena *arena, Value before, ItemIndex *out) {
+static bool index_items(Arena *arena, Value before, ItemIndex *out) {
     *out = (ItemIndex){
         {.arena = arena}, ARENA_RAW(arena, size_t, before.len), ARENA_NEW(arena, bool, before.len)};
     for (size_t i = before.len; out->next && i-- > 0;) {
@@ -88,43 +90,44 @@ static bool origins_of(Arena *arena, Value before, ItemIndex *out) {
     return !arena->exhausted;
 }
 
-static size_t take_origin(ItemIndex *origins, Value item) {
-    Value identity = identity_of(item), first = map_find(&origins->first, identity);
+static size_t take_origin(ItemIndex *index, Value item) {
+    Value identity = identity_of(item), first = map_find(&index->first, identity);
     size_t at = value_exists(first) ? (size_t)first.integer : SIZE_MAX;
     if (at != SIZE_MAX) {
-        origins->taken[at] = true;
-        map_put(&origins->first, identity, value_int((int64_t)origins->next[at]));
+        index->taken[at] = true;
+        map_put(&index->first, identity, value_int((int64_t)index->next[at]));
     }
     return at;
 }
 
-// For each item of `after`, the place in `before` that it came from, or SIZE_MAX if it is new.
+// For each item of `after`, gives its index in `before`, or SIZE_MAX if the item is new.
 static size_t *pair_changed(Arena *arena, Value before, Value after) {
-    ItemIndex origins;
+    ItemIndex index;
     size_t *from = ARENA_RAW(arena, size_t, after.len);
-    if (!origins_of(arena, before, &origins))
+    if (!index_items(arena, before, &index))
         return NULL;
     for (size_t i = 0; i < after.len; i++)
-        from[i] = take_origin(&origins, after.items[i]);
-    // An item that was edited or renamed has lost its identity, but still follows its neighbour.
+        from[i] = take_origin(&index, after.items[i]);
+    // An edited or renamed item has a new identity, so pair it by position: it follows the same
+    // item as before.
     for (size_t i = 0, next = 0; i < after.len; i++) {
-        if (from[i] == SIZE_MAX && next < before.len && !origins.taken[next]) {
+        if (from[i] == SIZE_MAX && next < before.len && !index.taken[next]) {
             from[i] = next;
-            origins.taken[next] = true;
+            index.taken[next] = true;
         }
         next = from[i] == SIZE_MAX ? next : from[i] + 1;
     }
     return from;
 }
 
-static Value carry_items(Arena *arena, Value written, Value before, Value after) {
+static Value replay_items(Arena *arena, Value written, Value before, Value after) {
     const Value *paired = pair_written(arena, written, before);
     const size_t *from = pair_changed(arena, before, after);
     ListBuilder out = {.arena = arena};
     for (size_t i = 0; paired && from && i < after.len; i++) {
         Value item = after.items[i];
         if (from[i] != SIZE_MAX && value_exists(paired[from[i]]))
-            list_add(&out, carry(arena, STR(""), paired[from[i]], before.items[from[i]], item));
+            list_add(&out, replay(arena, STR(""), paired[from[i]], before.items[from[i]], item));
         else if (from[i] == SIZE_MAX || !value_equal(before.items[from[i]], item))
             list_add(&out, item);
     }
@@ -145,25 +148,28 @@ static bool has_lost_member(Value before, Value after) {
     return false;
 }
 
-// Any of the three may be absent, and so may the result.
-static Value carry(Arena *arena, Str key, Value written, Value before, Value after) {
+// `written`, `before`, `after` and the result may each be absent.
+static Value replay(Arena *arena, Str key, Value written, Value before, Value after) {
     if (value_same(before, after) || arena->exhausted)
         return written;
-    // Where a whole map is a default, only writing the rest of it can take a member away.
+    // To remove a member from a map that is entirely a default, the manifest must spell out the
+    // other members.
     if (before.kind == VALUE_MAP && after.kind == VALUE_MAP &&
         (written.kind == VALUE_MAP || !has_lost_member(before, after)))
-        return carry_members(arena, written, before, after);
-    // Nothing in it was assumed. Pairing would hash what lists in lists hold, once for each level.
+        return replay_members(arena, written, before, after);
+    // This list holds no defaults, so skip the pairing, which would hash nested lists again at
+    // every level.
     if (before.kind == VALUE_LIST && value_same(written, before))
         return value_equal(before, after) ? written : after;
     if (before.kind == VALUE_LIST && after.kind == VALUE_LIST &&
         (value_item_count(written) > 0 || is_appended_to(key)))
-        return carry_items(arena, written, before, after);
+        return replay_items(arena, written, before, after);
     return value_equal(before, after) ? written : after;
 }
 
-// A server moves stringData into data, where it wins. So an entry leaves it once it is changed.
-static Value carry_secret(Arena *arena, Value written, Value before, Value after) {
+// The API server merges stringData into data, and stringData wins. So remove an entry from
+// stringData once a mutation has changed it.
+static Value replay_secret(Arena *arena, Value written, Value before, Value after) {
     const DefaultsRule *conversion = defaults_conversion_for(STR(SECRET_TYPE));
     before = conversion->apply(arena, before);
     after = conversion->apply(arena, after);
@@ -175,7 +181,7 @@ static Value carry_secret(Arena *arena, Value written, Value before, Value after
                         value_find(value_field(after, "data"), entry.key)))
             map_put(&kept, entry.key, entry.value);
     }
-    written = carry(arena, STR(""), written, before, after);
+    written = replay(arena, STR(""), written, before, after);
     if (kept.len == value_member_count(plain))
         return written;
     return defaults_put(arena, written, "stringData", kept.len ? map_finish(&kept) : NO_VALUE);
@@ -183,6 +189,6 @@ static Value carry_secret(Arena *arena, Value written, Value before, Value after
 
 Value manifest_replay_change(Arena *arena, Value written, Value before, Value after) {
     if (str_is(kinds_builtin_type(gvk_of(written)), SECRET_TYPE))
-        return carry_secret(arena, written, before, after);
-    return carry(arena, STR(""), written, before, after);
+        return replay_secret(arena, written, before, after);
+    return replay(arena, STR(""), written, before, after);
 }

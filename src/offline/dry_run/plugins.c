@@ -13,7 +13,7 @@ typedef struct {
     Str namespace_name;
 } PluginContext;
 
-// Absent if there is none.
+// The result is absent if the object does not exist.
 static Value find_one(const PluginContext *plugins, Gvk kind, Str namespace_name, Str name) {
     const ClusterView *view = plugins->view;
     Value found;
@@ -125,7 +125,7 @@ static bool mounts_made_up_token(Value containers) {
     return false;
 }
 
-// A mount that a policy has changed stays, and then it needs its volume.
+// A token mount that a policy has changed stays in the manifest, and so must its volume.
 static Value unmount_token(Arena *arena, Value spec) {
     Value name = value_cstr(MADE_UP_TOKEN), volume = token_volume(arena, name);
     spec = each_container(arena, spec, without_mount, token_mount(arena, name));

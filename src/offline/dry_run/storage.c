@@ -52,7 +52,8 @@ static Value with_identity(const StorageContext *storage, Value object) {
                         time_text(arena, storage->now));
 }
 
-// Of a built-in kind it is not always `{}`: Go writes some counts even when they are zero.
+// The empty status of a built-in kind is not always `{}`, because Go writes some counts even when
+// they are zero.
 static Value blank_status(const StorageContext *storage, Value object) {
     Value bare = MAP_OF(storage->arena, FIELD("apiVersion", value_field(object, "apiVersion")),
                         FIELD("kind", value_field(object, "kind")));

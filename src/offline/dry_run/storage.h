@@ -1,5 +1,5 @@
-// offline/dry_run/storage.h: what an API server does to an object between mutation and validation,
-// on its way to storage. It fills in the fields that it owns, and takes no client's word for them.
+// offline/dry_run/storage.h: imitates what the API server does between mutation and validation: it
+// overwrites the fields that it owns, such as uid, generation and status.
 #pragma once
 
 #include "k8s/schema/schema.h"
@@ -11,14 +11,14 @@ typedef struct {
     Value now; // a timestamp
 } StorageContext;
 
-// These two come before admission: a new object loses its uid and the like, and an updated one has
-// those of the stored one.
+// These two run before admission. A new object loses any uid, creationTimestamp and similar
+// metadata, and an updated object takes them from the stored one.
 Value storage_drop_identity(Arena *arena, Value object);
 Value storage_keep_identity(Arena *arena, Value object, Value stored);
 
-// Each takes an object with its defaults.
+// `object` must already have its defaults.
 Value storage_create(const StorageContext *storage, Value object);
 Value storage_update(const StorageContext *storage, Value object, Value stored);
 
-// As if it had been created some time ago: what it says of its status and its age is believed.
+// Treats `object` as created some time ago, and keeps the status and timestamps that it states.
 Value storage_existing(const StorageContext *storage, Value object);

@@ -4,15 +4,15 @@
 #include "k8s/request.h"
 #include "offline/dry_run/fill.h"
 
-// In the usual ranges of a cluster.
-#define MADE_UP_CLUSTER_IP "10.96.0.100"
+// Placeholders, chosen from the ranges that clusters usually have.
+#define PLACEHOLDER_CLUSTER_IP "10.96.0.100"
 #define FIRST_NODE_PORT 30000
 
 static Value pending(Arena *arena, Value object) {
     return defaults_put(arena, object, "status.phase", value_cstr("Pending"));
 }
 
-// Its phase is a default, which comes back only when the claim is read.
+// A new PersistentVolumeClaim has no phase: the default is applied only when the claim is read.
 static Value claim(Arena *arena, Value object) {
     return defaults_put(arena, object, "status", value_empty_map());
 }
@@ -20,8 +20,8 @@ static Value claim(Arena *arena, Value object) {
 // ---- Pods ----
 
 typedef struct {
-    bool asks;  // for any CPU or memory
-    bool loose; // some request is not its limit
+    bool has_resources; // some container requests or limits CPU or memory
+    bool is_burstable;  // some request differs from its limit
 } QosInputs;
 
 static bool is_positive(Arena *arena, Value text, Quantity *out) {
@@ -30,7 +30,7 @@ static bool is_positive(Arena *arena, Value text, Quantity *out) {
            !quantity_parse(arena, STR("0"), &zero) && quantity_compare(out, &zero) > 0;
 }
 
-static void add_demand(Arena *arena, QosInputs *demand, Value resources) {
+static void add_resources(Arena *arena, QosInputs *qos, Value resources) {
     static const char *const names[] = {"cpu", "memory"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Quantity request, limit;
@@ -38,21 +38,21 @@ static void add_demand(Arena *arena, QosInputs *demand, Value resources) {
             is_positive(arena, value_field(value_field(resources, "requests"), names[i]), &request);
         bool has_limit =
             is_positive(arena, value_field(value_field(resources, "limits"), names[i]), &limit);
-        demand->asks |= has_request || has_limit;
-        demand->loose |= !has_request || !has_limit || quantity_compare(&request, &limit) != 0;
+        qos->has_resources |= has_request || has_limit;
+        qos->is_burstable |= !has_request || !has_limit || quantity_compare(&request, &limit) != 0;
     }
 }
 
 static const char *qos_class(Arena *arena, Value spec) {
     const Value lists[] = {value_field(spec, "containers"), value_field(spec, "initContainers")};
-    QosInputs demand = {0};
+    QosInputs qos = {0};
     bool is_pod_level = value_member_count(value_field(spec, "resources")) > 0;
     if (is_pod_level)
-        add_demand(arena, &demand, value_field(spec, "resources"));
+        add_resources(arena, &qos, value_field(spec, "resources"));
     for (size_t i = 0; !is_pod_level && i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]); j++)
-            add_demand(arena, &demand, value_field(lists[i].items[j], "resources"));
-    return !demand.asks ? "BestEffort" : demand.loose ? "Burstable" : "Guaranteed";
+            add_resources(arena, &qos, value_field(lists[i].items[j], "resources"));
+    return !qos.has_resources ? "BestEffort" : qos.is_burstable ? "Burstable" : "Guaranteed";
 }
 
 static Value pod(Arena *arena, Value object) {
@@ -73,7 +73,7 @@ static Value with_node_ports(Arena *arena, Value spec) {
 }
 
 static Value with_addresses(Arena *arena, Value spec) {
-    spec = defaults_fill(arena, spec, "clusterIP", value_cstr(MADE_UP_CLUSTER_IP));
+    spec = defaults_fill(arena, spec, "clusterIP", value_cstr(PLACEHOLDER_CLUSTER_IP));
     Value address = value_field(spec, "clusterIP"), v4 = value_cstr("IPv4"),
           v6 = value_cstr("IPv6");
     spec = defaults_fill(arena, spec, "clusterIPs", LIST_OF(arena, address));
@@ -116,7 +116,8 @@ static Value job(Arena *arena, Value object) {
     if (value_is_true(value_path(object, "spec.manualSelector")))
         return object;
     Value labels = fill_job_labels(arena, value_path(object, "metadata.name"));
-    // Where the Job's labels default to its template's, the two are one map in the server.
+    // When a Job's labels default to those of its template, the API server holds both in one map,
+    // so a label added to the template appears on the Job too.
     Value own = value_path(object, "metadata.labels");
     if (value_is_set(own) && value_same(own, value_path(object, "spec.template.metadata.labels")))
         object = defaults_fill_members(arena, object, "metadata.labels", labels);
@@ -145,7 +146,7 @@ static Value namespace_update(Arena *arena, Value object, Value stored) {
     return defaults_put(arena, object, "spec.finalizers", value_path(stored, "spec.finalizers"));
 }
 
-// A kind that is not listed has neither.
+// A kind that is not listed has no status subresource and no generation.
 #define STATUS .owns_status = true
 #define GENERATIONS .counts_generations = true
 static const struct {

@@ -3,7 +3,7 @@
 #include "offline/dry_run/fill.h"
 
 // A Job that a CronJob starts is named after the minute at which it was due.
-#define MADE_UP_MINUTE "29000000"
+#define PLACEHOLDER_MINUTE "29000000"
 
 typedef struct {
     Arena *arena;
@@ -11,21 +11,21 @@ typedef struct {
     Str name; // of the pod's owner
 } PodBuilder;
 
-static Value with_labels(const PodBuilder *making, Value pod, Value labels) {
-    return defaults_fill_members(making->arena, pod, "metadata.labels", labels);
+static Value with_labels(const PodBuilder *builder, Value pod, Value labels) {
+    return defaults_fill_members(builder->arena, pod, "metadata.labels", labels);
 }
 
-static Value for_deployment(const PodBuilder *making, Value pod) {
-    return with_labels(making, pod,
-                       MAP_OF(making->arena, TEXT("pod-template-hash", PLACEHOLDER_HASH)));
+static Value for_deployment(const PodBuilder *builder, Value pod) {
+    return with_labels(builder, pod,
+                       MAP_OF(builder->arena, TEXT("pod-template-hash", PLACEHOLDER_HASH)));
 }
 
 // ---- StatefulSets ----
 
-// Each claim comes first, in place of a volume of its name.
-static Value claim_volumes(const PodBuilder *making, Value volumes, Str pod_name) {
-    Arena *arena = making->arena;
-    Value claims = value_path(making->workload, "spec.volumeClaimTemplates");
+// The volumes of the claim templates come first, and replace any pod volume of the same name.
+static Value claim_volumes(const PodBuilder *builder, Value volumes, Str pod_name) {
+    Arena *arena = builder->arena;
+    Value claims = value_path(builder->workload, "spec.volumeClaimTemplates");
     ListBuilder all = {.arena = arena};
     MapBuilder claimed = {.arena = arena};
     for (size_t i = 0; i < value_item_count(claims); i++) {
@@ -41,23 +41,23 @@ static Value claim_volumes(const PodBuilder *making, Value volumes, Str pod_name
     return all.len ? list_finish(&all) : NO_VALUE;
 }
 
-static Value for_stateful_set(const PodBuilder *making, Value pod) {
-    Arena *arena = making->arena;
-    Value start = value_path(making->workload, "spec.ordinals.start");
+static Value for_stateful_set(const PodBuilder *builder, Value pod) {
+    Arena *arena = builder->arena;
+    Value start = value_path(builder->workload, "spec.ordinals.start");
     Str index = str_format(arena, "%lld", start.kind == VALUE_INT ? (long long)start.integer : 0);
     Value name =
-        value_string(str_format(arena, "%.*s-%.*s", STR_ARG(making->name), STR_ARG(index)));
-    Str revision = str_concat(arena, making->name, STR("-" PLACEHOLDER_HASH));
-    pod = with_labels(making, pod,
+        value_string(str_format(arena, "%.*s-%.*s", STR_ARG(builder->name), STR_ARG(index)));
+    Str revision = str_concat(arena, builder->name, STR("-" PLACEHOLDER_HASH));
+    pod = with_labels(builder, pod,
                       MAP_OF(arena, FIELD("apps.kubernetes.io/pod-index", value_string(index)),
                              FIELD("controller-revision-hash", value_string(revision)),
                              FIELD("statefulset.kubernetes.io/pod-name", name)));
     pod = defaults_put(arena, pod, "metadata.name", name);
     pod = defaults_put(arena, pod, "spec.hostname", name);
     pod = defaults_put(arena, pod, "spec.subdomain",
-                       value_path(making->workload, "spec.serviceName"));
+                       value_path(builder->workload, "spec.serviceName"));
     return defaults_put(arena, pod, "spec.volumes",
-                        claim_volumes(making, value_path(pod, "spec.volumes"), value_str(name)));
+                        claim_volumes(builder, value_path(pod, "spec.volumes"), value_str(name)));
 }
 
 // ---- DaemonSets ----
@@ -80,31 +80,31 @@ static Value pin_to_node(Arena *arena, Value pod) {
                         LIST_OF(arena, MAP_OF(arena, FIELD("matchFields", LIST_OF(arena, field)))));
 }
 
-static Value for_daemon_set(const PodBuilder *making, Value pod) {
+static Value for_daemon_set(const PodBuilder *builder, Value pod) {
     static const char *const pressures[] = {"disk-pressure", "memory-pressure", "pid-pressure",
                                             "unschedulable"};
-    Arena *arena = making->arena;
+    Arena *arena = builder->arena;
     pod =
         tolerate(arena, tolerate(arena, pod, "not-ready", "NoExecute"), "unreachable", "NoExecute");
     for (size_t i = 0; i < COUNT_OF(pressures); i++)
         pod = tolerate(arena, pod, pressures[i], "NoSchedule");
     if (value_is_true(value_path(pod, "spec.hostNetwork")))
         pod = tolerate(arena, pod, "network-unavailable", "NoSchedule");
-    return with_labels(making, pin_to_node(arena, pod),
+    return with_labels(builder, pin_to_node(arena, pod),
                        MAP_OF(arena, TEXT("controller-revision-hash", PLACEHOLDER_HASH),
                               TEXT("pod-template-generation", "1")));
 }
 
 // ---- Jobs ----
 
-static Value for_job(const PodBuilder *making, Value pod) {
-    return fill_include(making->arena, pod, "metadata.finalizers",
+static Value for_job(const PodBuilder *builder, Value pod) {
+    return fill_include(builder->arena, pod, "metadata.finalizers",
                         "batch.kubernetes.io/job-tracking");
 }
 
-static Value for_cron_job(const PodBuilder *making, Value pod) {
-    Value labels = fill_job_labels(making->arena, value_string(making->name));
-    return for_job(making, with_labels(making, pod, labels));
+static Value for_cron_job(const PodBuilder *builder, Value pod) {
+    Value labels = fill_job_labels(builder->arena, value_string(builder->name));
+    return for_job(builder, with_labels(builder, pod, labels));
 }
 
 // ---- Any workload ----
@@ -112,10 +112,11 @@ static Value for_cron_job(const PodBuilder *making, Value pod) {
 typedef struct {
     const char *api_version, *kind;
     const char *path;
-    // What owns the pod, and what its name adds to the workload's.
+    // The kind of the pod's owner, and the suffix that the owner's name adds to the workload's
+    // name.
     const char *owner, *suffix;
     const char *controller;
-    Value (*finish)(const PodBuilder *making, Value pod);
+    Value (*finish)(const PodBuilder *builder, Value pod);
 } WorkloadKind;
 
 // clang-format off
@@ -128,7 +129,7 @@ static const WorkloadKind kinds[] = {
     {"apps/v1", "DaemonSet", "spec.template", "DaemonSet", "", "daemon-set-controller",
      for_daemon_set},
     {"batch/v1", "Job", "spec.template", "Job", "", "job-controller", for_job},
-    {"batch/v1", "CronJob", "spec.jobTemplate.spec.template", "Job", "-" MADE_UP_MINUTE,
+    {"batch/v1", "CronJob", "spec.jobTemplate.spec.template", "Job", "-" PLACEHOLDER_MINUTE,
      "job-controller", for_cron_job},
     {"v1", "ReplicationController", "spec.template", "ReplicationController", "",
      "replication-controller"},
@@ -153,19 +154,19 @@ static Value pod_of(Arena *arena, Value template) {
                   FIELD("spec", value_field(template, "spec")));
 }
 
-static Value owned_pod(const PodBuilder *making, const WorkloadKind *kind) {
-    Arena *arena = making->arena;
+static Value owned_pod(const PodBuilder *builder, const WorkloadKind *kind) {
+    Arena *arena = builder->arena;
     Value owner = MAP_OF(arena, TEXT("apiVersion", kind->api_version), TEXT("kind", kind->owner),
-                         FIELD("name", value_string(making->name)), TEXT("uid", PLACEHOLDER_UID),
+                         FIELD("name", value_string(builder->name)), TEXT("uid", PLACEHOLDER_UID),
                          FIELD("controller", value_bool(true)),
                          FIELD("blockOwnerDeletion", value_bool(true)));
     Value added = MAP_OF(
-        arena, FIELD("generateName", value_string(str_concat(arena, making->name, STR("-")))),
-        FIELD("namespace", value_path(making->workload, "metadata.namespace")),
+        arena, FIELD("generateName", value_string(str_concat(arena, builder->name, STR("-")))),
+        FIELD("namespace", value_path(builder->workload, "metadata.namespace")),
         FIELD("ownerReferences", LIST_OF(arena, owner)));
-    Value pod = pod_of(arena, value_path(making->workload, kind->path));
+    Value pod = pod_of(arena, value_path(builder->workload, kind->path));
     pod = defaults_fill_members(arena, pod, "metadata", added);
-    return kind->finish ? kind->finish(making, pod) : pod;
+    return kind->finish ? kind->finish(builder, pod) : pod;
 }
 
 static Value controller_user(Arena *arena, const char *account) {
@@ -184,8 +185,10 @@ bool workload_pod(Arena *arena, Node written, Value stored, WorkloadPod *out) {
     if (template.value.kind != VALUE_MAP)
         return false;
     Str name = str_concat(arena, value_text(stored, "metadata.name"), str_from(kind->suffix));
-    *out = (WorkloadPod){template, kind->path, pod_of(arena, template.value),
-                         owned_pod(&(PodBuilder){arena, stored, name}, kind),
-                         controller_user(arena, kind->controller)};
+    *out = (WorkloadPod){.template = template,
+                         .path = kind->path,
+                         .manifest = pod_of(arena, template.value),
+                         .pod = owned_pod(&(PodBuilder){arena, stored, name}, kind),
+                         .user_info = controller_user(arena, kind->controller)};
     return true;
 }

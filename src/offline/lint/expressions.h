@@ -24,12 +24,12 @@ typedef struct {
     TypeUnion *locals; // by slot
 } LintExpression;
 
-// The outline of a field. If there is no such field, this warns of `written`, which is a slice of
-// the expression's text, and gives an unknown outline.
+// The types of a field. If there is no such field, this warns at `written`, which is a slice of the
+// expression's text, and gives an unknown type.
 TypeUnion lint_field(const LintExpression *walk, TypeUnion holder, Str name, Str written);
 
-// reads.c: checks what an expression reads, and the JSONPatches that it builds. Gives the outline
-// of its result.
+// reads.c: checks the fields that an expression reads, and the JSONPatches that it builds. Gives
+// the types of its result.
 TypeUnion lint_reads(LintPolicy *lint, const Expression *expression);
 
 // writes.c: checks the fields that the literals in `expr` would put at `target`.

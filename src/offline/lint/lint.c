@@ -10,7 +10,7 @@ static bool is_declared_known(const Policy *policy, Str name) {
     return false;
 }
 
-// In `has(a.typo) && a.typo == 1` once is enough.
+// Warns only once about an expression such as `has(a.typo) && a.typo == 1`.
 static void warn_once(const LintExpression *walk, Diag *warning, Str written) {
     LintPolicy *lint = walk->lint;
     Value key = value_string(
@@ -54,7 +54,7 @@ static void check_expressions(LintPolicy *lint) {
     const Policy *policy = lint->policy;
     for (size_t i = 0; i < policy->conditions.len; i++)
         lint_reads(lint, &policy->conditions.items[i].expression);
-    // A variable that replaces an earlier one can read those after it.
+    // A variable that redefines an earlier one can read the variables declared in between.
     for (size_t i = 0; i < policy->variables.len; i++)
         lint->variables[i] = type_union_unknown();
     for (size_t i = 0; i < policy->variables.len; i++)

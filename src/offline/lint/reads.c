@@ -1,4 +1,4 @@
-// Follows values from the inputs through an expression. An optional has the outline of its value.
+// Tracks types from the inputs through an expression. An optional has the type of its value.
 #include "cel/lib/mutation.h"
 #include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
@@ -22,7 +22,7 @@ static TypeUnion of_selection(const LintExpression *walk, const CelExpr *expr) {
 static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     Arena *arena = walk->lint->arena;
     TypeUnion range = outline_of(walk, loop->args[0]);
-    // A key or an index has no fields, and so no outline.
+    // A key or an index has no fields, so its type does not matter.
     TypeUnion item = cel_loop_unwraps(loop)    ? range
                      : loop->loop_names[1].len ? (TypeUnion){0}
                                                : type_union_items(arena, range);

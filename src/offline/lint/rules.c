@@ -11,7 +11,8 @@ static bool is_builtin_group(Str group) {
     return false;
 }
 
-// The table has only what Kubernetes serves by default, and little of that is alpha or beta.
+// The built-in table has only what Kubernetes serves by default, which leaves out most alpha and
+// beta versions.
 static bool lists_prerelease(Value versions) {
     for (size_t i = 0; i < value_item_count(versions); i++) {
         Str version = value_str(versions.items[i]);
@@ -36,7 +37,7 @@ static KindInfoVec versions_of(Arena *arena, const ClusterView *view, Str group,
 
 // ---- Outlines ----
 
-// Whatever else it has, its metadata is that of every object.
+// The type of an object of unknown kind: only its metadata is known.
 static TypeUnion any_object(Arena *arena) {
     return type_union_of_kind(arena, STR(""), schema_schemaless());
 }
@@ -55,7 +56,8 @@ static TypeUnion outline_of_subresource(Arena *arena, const ClusterView *view, S
     const KindInfo *row;
     for (size_t i = 0; (row = kinds_builtin_at(i)); i++) {
         Str owner, name;
-        // The table has Scale under only one of its resources, and Binding as a resource.
+        // The built-in table lists Scale under only one of the resources that have it, and lists
+        // Binding as a resource of its own.
         bool is_binding = str_is(row->resource, "bindings");
         if (!str_cut(is_binding ? STR("pods/binding") : row->resource, '/', &owner, &name))
             continue;
@@ -167,8 +169,8 @@ static bool suggest_spelling(const LintRule *rule, Str resource, Diag *warning) 
     return suggest_as_fix(&nearest, warning);
 }
 
-// Whether a resource that was not found is surely a slip. If so, this may set the fix.
-static bool is_slip(const LintRule *rule, Str resource, Diag *warning) {
+// Whether a resource that was not found is certainly a mistake. If so, this may set the fix.
+static bool is_certain_mistake(const LintRule *rule, Str resource, Diag *warning) {
     Str plural = kinds_guess(rule->arena, (Gvk){.kind = resource}).resource;
     const Str meant[] = {str_lower(rule->arena, resource), plural};
     for (size_t i = 0; i < COUNT_OF(meant); i++)
@@ -178,7 +180,8 @@ static bool is_slip(const LintRule *rule, Str resource, Diag *warning) {
         return false;
     if (suggest_group(resource, plural, warning))
         return true;
-    // It may be one that a feature gate turns on, or that another release of Kubernetes has.
+    // The resource may be one that a feature gate turns on, or that another release of Kubernetes
+    // has.
     if (lists_prerelease(rule->versions))
         return false;
     return suggest_spelling(rule, resource, warning) ||
@@ -199,7 +202,7 @@ static void check_resource(const LintRule *rule, Node pattern, DiagVec *warnings
         return;
     KindInfoVec found = find_resource(rule, resource);
     Diag warning = {0};
-    if (found.len == 0 && is_slip(rule, resource, &warning)) {
+    if (found.len == 0 && is_certain_mistake(rule, resource, &warning)) {
         diag_set(&warning, pattern.span, "this rule's apiGroups have no resource '%.*s'",
                  STR_ARG(resource));
     } else if (found.len > 0 && lacks_version(rule, &found)) {
@@ -218,8 +221,10 @@ void lint_rules(Arena *arena, const ClusterView *view, Node resources, DiagVec *
         Node rules = node_field(resources, keys[i]);
         for (size_t j = 0; j < value_item_count(rules.value); j++) {
             Node written = node_at(rules, j), patterns = node_field(written, "resources");
-            LintRule rule = {arena, view, value_field(written.value, "apiGroups"),
-                             value_field(written.value, "apiVersions")};
+            LintRule rule = {.arena = arena,
+                             .view = view,
+                             .groups = value_field(written.value, "apiGroups"),
+                             .versions = value_field(written.value, "apiVersions")};
             for (size_t k = 0; k < value_item_count(patterns.value); k++)
                 check_resource(&rule, node_at(patterns, k), warnings);
         }

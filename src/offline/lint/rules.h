@@ -1,14 +1,15 @@
-// offline/lint/rules.h: what the resources that rules name are, and which of them do not exist.
+// offline/lint/rules.h: finds the types of the resources that rules name, and warns of resources
+// that do not exist.
 #pragma once
 
 #include "data/node.h"
 #include "k8s/match.h"
 #include "k8s/schema/type_union.h"
 
-// Of the objects of one kind.
+// The type of the objects of one kind.
 TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind);
 
-// Of the objects that the rules take in.
+// The types of all objects that the rules match.
 TypeUnion lint_rules_outline(Arena *arena, const ClusterView *view, MatchRules rules);
 
 // `resources` is a policy's matchConstraints or a binding's matchResources.

@@ -1,9 +1,9 @@
-// Follows a place in the object down into the literals that a mutation puts there.
+// Checks the fields that the literals of a mutation write, against the type of their destination.
 #include "data/pointer.h"
 #include "offline/lint/expressions.h"
 
-// How often the writes of one policy are followed into a variable. Variables that each use the one
-// before twice would otherwise take time without end.
+// How many times the check of one policy follows a write into a variable. Without a limit,
+// variables that each use the previous one twice would take exponential time.
 #define MAX_WRITES_FOLLOWED 64
 
 // ---- Values ----
@@ -117,7 +117,7 @@ static void read_pieces(PatchPath *pointer, const LintExpression *walk, const Ce
         read_literal(pointer, walk, expr);
         return;
     }
-    // Any other text may hold a '/'.
+    // Only a number is sure to be one step: any other computed text may hold a '/'.
     bool is_index = cel_is_call(expr, "string") && expr->args[0]->type->kind != CEL_KIND_STRING &&
                     type_union_items(walk->lint->arena, pointer->place).count > 0;
     if (!pointer->is_open || !(is_index || cel_is_call(expr, "jsonpatch.escapeKey")))
