@@ -1,6 +1,7 @@
 #include "controller/herald.h"
 
 #include "data/build.h"
+#include "data/value_digest.h"
 #include "host/clock.h"
 #include "host/log.h"
 #include "source/well_known.h"
@@ -39,7 +40,7 @@ static Value event_of(Arena *arena, const Herald *herald, const SourceProblem *r
                FIELD("uid", value_copy(arena, uid)));
     Value text = value_string(buf_str(&message)), when = value_string(buf_str(&date));
     Str name = str_concat(arena, STR("usher."),
-                          usher_digest(arena, LIST_OF(arena, about, text), NAME_DIGITS));
+                          value_digest(arena, LIST_OF(arena, about, text), NAME_DIGITS));
     return MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Event")),
                   FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
                   FIELD("involvedObject", about), FIELD("type", value_cstr("Warning")),

@@ -3,233 +3,237 @@
 #include "data/build.h"
 #include "source/config_map.h"
 #include "source/exclusions.h"
-#include "source/well_known.h"
 
 #include <stdlib.h>
-
-typedef struct {
-    Value object;
-    Str name;
-    bool is_newcomer, is_broken;
-    NodeVec documents;
-} Shelf;
 
 typedef struct {
     Arena *arena;
     const CatalogInput *input;
     Catalog *catalog;
-    VEC(Shelf) shelves;
     NodeVec documents;
-    MapBuilder good, broken, homes, installers;
-    MapBuilder files; // from the address of a Source to the name of its ConfigMap
-} Loader;
+    MapBuilder by_document; // to an index in the catalog's sources
+    MapBuilder by_file;     // likewise, from the address of the Source that a span points at
+} CatalogLoader;
 
-// A full arena is noticed at the end.
-static void remark(Loader *loader, Str config_map, bool is_error, const Diag *diag) {
+// A full arena is noticed at the end of catalog_load.
+static void add_problem(CatalogLoader *loader, KubeObjectRef ref, bool is_error, const Diag *diag) {
     (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
-                   (SourceProblem){config_map, is_error, *diag});
+                   (SourceProblem){ref, is_error, *diag, ref.name});
+}
+
+static const CatalogSource *source_at(const Catalog *catalog, Value index) {
+    return value_exists(index) ? &catalog->sources.items[index.integer] : NULL;
 }
 
 static Value file_key(Span span) {
     return value_int((int64_t)(intptr_t)span.source);
 }
 
-static Str title_of(Arena *arena, Str kind, Str name) {
+static Str document_title(Arena *arena, Str kind, Str name) {
     return str_format(arena, "%.*s '%.*s'", STR_ARG(kind), STR_ARG(name));
 }
 
-// ---- One ConfigMap ----
+// ---- One source ----
 
-static bool compiles(const Loader *loader, Str name, Value data, const NodeVec *documents,
-                     Diag *diag) {
+static Value last_good_content(const CatalogLoader *loader, Str key) {
     const Catalog *previous = loader->input->previous;
+    const CatalogSource *found =
+        previous ? source_at(previous, value_get(previous->sources_by_key, key)) : NULL;
+    return found ? found->source.content : NO_VALUE;
+}
+
+static bool compiles_alone(const CatalogLoader *loader, const CatalogSource *entry, Diag *diag) {
     const PolicyOptions *options = &loader->catalog->config.options;
-    if (previous && previous->config.options.release == options->release &&
-        value_equal(value_get(previous->good, name), data))
+    Value last_good = last_good_content(loader, entry->key);
+    if (value_exists(last_good) && value_equal(last_good, entry->source.content) &&
+        loader->input->previous->config.options.release == options->release)
         return true;
     Arena scratch = arena_make(arena_available(loader->arena));
     const PolicySet *set;
-    bool compiled = policy_set_load(&scratch, documents, options, &set, &(DiagVec){0}, diag);
-    // The guard has less memory than a load has, so running out says nothing against a newcomer.
-    if (scratch.exhausted && str_eq(name, loader->input->newcomer))
+    bool compiled =
+        policy_set_load(&scratch, &entry->documents, options, &set, &(DiagVec){0}, diag);
+    // A candidate is checked with less memory than a real load has. So if the memory runs out, the
+    // check has failed, and the candidate is not to blame.
+    if (scratch.exhausted && str_eq(entry->key, loader->input->candidate))
         loader->arena->exhausted = true;
     arena_free(&scratch);
     return compiled;
 }
 
-static bool try_data(Loader *loader, Shelf *shelf, Value data, DiagVec *warnings, Diag *diag) {
-    NodeVec documents = {0};
-    data = value_member_count(data) > 0 ? value_copy(loader->arena, data) : value_empty_map();
-    if (!config_map_read(loader->arena, &loader->catalog->config, shelf->name, data, &documents,
-                         warnings, diag) ||
-        !compiles(loader, shelf->name, data, &documents, diag))
+// Changes *entry only on success.
+static bool try_content(CatalogLoader *loader, CatalogSource *entry, Value content,
+                        DiagVec *warnings, Diag *diag) {
+    CatalogSource tried = *entry;
+    tried.source.content = value_copy(loader->arena, content);
+    if (!tried.source.read(loader->arena, &loader->catalog->config, &tried.source, &tried.documents,
+                           warnings, diag) ||
+        !compiles_alone(loader, &tried, diag))
         return false;
-    shelf->documents = documents;
-    map_put(&loader->good, value_string(shelf->name), data);
+    *entry = tried;
     return true;
 }
 
-static bool check_is_text(Value config_map, Diag *diag) {
-    Value binary = value_field(config_map, "binaryData");
-    if (value_member_count(binary) == 0)
-        return true;
-    diag_set_fix(diag, "save the file as UTF-8");
-    return diag_fail(diag, NO_SPAN, "the key '%.*s' is in binaryData, but policies are in data",
-                     STR_ARG(value_str(binary.members[0].key)));
-}
+static CatalogSource read_source(CatalogLoader *loader, const PolicySource *source) {
+    Arena *arena = loader->arena;
+    CatalogSource entry = {.source = *source};
+    KubeObjectRef *ref = &entry.source.ref;
+    Str *borrowed[] = {&ref->api_version, &ref->kind, &ref->namespace_name,
+                       &ref->name,        &ref->uid,  &entry.source.created_at};
+    for (size_t i = 0; i < COUNT_OF(borrowed); i++)
+        *borrowed[i] = str_copy(arena, *borrowed[i]);
+    entry.source.content = NO_VALUE;
+    entry.key = source_key(arena, *ref);
+    entry.is_candidate = str_eq(entry.key, loader->input->candidate);
 
-static void read_shelf(Loader *loader, Shelf *shelf) {
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (check_is_text(shelf->object, &diag) &&
-        try_data(loader, shelf, value_field(shelf->object, "data"), &warnings, &diag)) {
+    if (try_content(loader, &entry, source->content, &warnings, &diag)) {
         for (size_t i = 0; i < warnings.len; i++)
-            remark(loader, shelf->name, false, &warnings.items[i]);
+            add_problem(loader, *ref, false, &warnings.items[i]);
+        return entry;
+    }
+    add_problem(loader, *ref, true, &diag);
+    entry.is_invalid = true;
+    Value last_good = last_good_content(loader, entry.key);
+    if (value_exists(last_good))
+        try_content(loader, &entry, last_good, &warnings, &diag);
+    return entry;
+}
+
+// ---- All sources together ----
+
+// The order in which sources get the names that they define. Last good versions come after all
+// valid sources, because only some replicas have them and all replicas must agree.
+static int compare_sources(const void *left, const void *right) {
+    const CatalogSource *a = left, *b = right;
+    if (a->is_invalid != b->is_invalid)
+        return a->is_invalid - b->is_invalid;
+    if (a->is_candidate != b->is_candidate)
+        return a->is_candidate - b->is_candidate;
+    int order = str_compare(a->source.created_at, b->source.created_at);
+    return order ? order : str_compare(a->key, b->key);
+}
+
+static void take_document(CatalogLoader *loader, Value index, Node document) {
+    const CatalogSource *entry = source_at(loader->catalog, index);
+    Node name = node_path(document, "metadata.name");
+    Str title =
+        document_title(loader->arena, value_text(document.value, "kind"), value_str(name.value));
+    const CatalogSource *owner =
+        source_at(loader->catalog, map_find(&loader->by_document, value_string(title)));
+    if (!owner) {
+        map_put(&loader->by_document, value_string(title), index);
+        map_put(&loader->by_file, file_key(document.span), index);
+        (void)VEC_PUSH(loader->arena, &loader->documents, document);
         return;
     }
-    remark(loader, shelf->name, true, &diag);
-    shelf->is_broken = true;
-    map_put(&loader->broken, value_string(shelf->name), value_bool(true));
-    const Catalog *previous = loader->input->previous;
-    Value last_good = previous ? value_get(previous->good, shelf->name) : NO_VALUE;
-    if (value_exists(last_good))
-        try_data(loader, shelf, last_good, &warnings, &diag);
+    // An upgrade that moves a policy writes the new source before it empties the old one.
+    if (entry->is_invalid || (entry->source.is_from_installer && owner->source.is_from_installer))
+        return;
+    Diag diag = {.fix = "rename one of the two, or remove the other first"};
+    diag_set(&diag, name.span, "the %.*s '%.*s' already has a %.*s",
+             STR_ARG(owner->source.ref.kind), STR_ARG(owner->source.ref.name), STR_ARG(title));
+    add_problem(loader, entry->source.ref, true, &diag);
 }
 
-// ---- All of them ----
-
-static bool find_shelves(Loader *loader) {
-    Value objects = loader->input->config_maps;
-    for (size_t i = 0; i < value_item_count(objects); i++) {
-        if (!usher_is_policy_config_map(loader->catalog->config.name, objects.items[i]))
-            continue;
-        Str name = str_copy(loader->arena, value_text(objects.items[i], "metadata.name"));
-        Shelf shelf = {objects.items[i], name, str_eq(name, loader->input->newcomer)};
-        read_shelf(loader, &shelf);
-        if (!VEC_PUSH(loader->arena, &loader->shelves, shelf))
-            return false;
-    }
-    return true;
-}
-
-// Last good versions come last, since only some replicas have them.
-static int compare_shelves(const void *left, const void *right) {
-    const Shelf *a = left, *b = right;
-    if (a->is_broken != b->is_broken)
-        return a->is_broken - b->is_broken;
-    if (a->is_newcomer != b->is_newcomer)
-        return a->is_newcomer - b->is_newcomer;
-    int order = str_compare(value_text(a->object, "metadata.creationTimestamp"),
-                            value_text(b->object, "metadata.creationTimestamp"));
-    return order ? order : str_compare(a->name, b->name);
-}
-
-// The label alone will not do, since it comes along when a user copies such a ConfigMap.
-static bool is_installers(const Loader *loader, const Shelf *shelf) {
-    Value labels = value_path(shelf->object, "metadata.labels");
-    Str rest = shelf->name;
-    return value_exists(value_field(labels, USHER_NAMESPACE_LABEL)) &&
-           str_take_prefix(&rest, loader->catalog->config.name) && str_has_prefix(rest, STR("-"));
-}
-
-static void take_document(Loader *loader, const Shelf *shelf, Node document) {
-    Node name = node_path(document, "metadata.name");
-    Str title = title_of(loader->arena, value_text(document.value, "kind"), value_str(name.value));
-    Value home = map_find(&loader->homes, value_string(title));
-    if (!value_exists(home)) {
-        map_put(&loader->homes, value_string(title), value_string(shelf->name));
-        map_put(&loader->files, file_key(document.span), value_string(shelf->name));
-        if (is_installers(loader, shelf))
-            map_put(&loader->installers, value_string(shelf->name), value_bool(true));
-        (void)VEC_PUSH(loader->arena, &loader->documents, document);
-    } else if (!shelf->is_broken) {
-        Diag diag = {.fix = "rename one of the two, or remove the other first"};
-        diag_set(&diag, name.span, "the ConfigMap '%.*s' already has a %.*s",
-                 STR_ARG(value_str(home)), STR_ARG(title));
-        // An upgrade that moves a policy writes its new home before it empties the old one.
-        if (!is_installers(loader, shelf) || !value_exists(map_find(&loader->installers, home)))
-            remark(loader, shelf->name, true, &diag);
-    }
-}
-
-static bool index_bindings(Loader *loader, DiagVec *warnings) {
-    Arena *arena = loader->arena;
+static void read_sources(CatalogLoader *loader) {
     Catalog *catalog = loader->catalog;
-    MapBuilder places[2] = {{.arena = arena}, {.arena = arena}};
+    for (size_t i = 0; i < loader->input->sources.len; i++)
+        (void)VEC_PUSH(loader->arena, &catalog->sources,
+                       read_source(loader, &loader->input->sources.items[i]));
+    if (catalog->sources.len > 0)
+        qsort(catalog->sources.items, catalog->sources.len, sizeof(CatalogSource), compare_sources);
+    MapBuilder by_key = {.arena = loader->arena};
+    for (size_t i = 0; i < catalog->sources.len; i++) {
+        const CatalogSource *entry = &catalog->sources.items[i];
+        map_put(&by_key, value_string(entry->key), value_int((int64_t)i));
+        for (size_t j = 0; j < entry->documents.len; j++)
+            take_document(loader, value_int((int64_t)i), entry->documents.items[j]);
+    }
+    catalog->sources_by_key = map_finish(&by_key);
+    catalog->sources_by_document = map_finish(&loader->by_document);
+}
+
+static void index_bindings(Arena *arena, Catalog *catalog, DiagVec *warnings) {
+    MapBuilder by_id[2] = {{.arena = arena}, {.arena = arena}};
     for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
         const Policy *policy = policy_set_at(catalog->set, i);
         for (size_t j = 0; j < policy->binding_count; j++) {
-            const PolicyBinding *binding = &policy->bindings[j];
-            map_put(&places[policy->mutating],
-                    value_string(catalog_member(arena, policy->name, binding->name)),
+            BoundPolicy bound = {policy, &policy->bindings[j]};
+            map_put(&by_id[policy->mutating], value_string(catalog_bound_id(arena, bound)),
                     value_int((int64_t)catalog->bound.len));
-            if (!VEC_PUSH(arena, &catalog->bound, (BoundPolicy){policy, binding}))
-                return false;
+            (void)VEC_PUSH(arena, &catalog->bound, bound);
         }
         exclusions_warn(arena, &catalog->config, policy, warnings);
     }
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        catalog->places[i] = map_finish(&places[i]);
-    return true;
-}
-
-static bool load_set(Loader *loader, Diag *diag) {
-    Catalog *catalog = loader->catalog;
-    if (loader->shelves.len > 0)
-        qsort(loader->shelves.items, loader->shelves.len, sizeof(Shelf), compare_shelves);
-    for (size_t i = 0; i < loader->shelves.len; i++)
-        for (size_t j = 0; j < loader->shelves.items[i].documents.len; j++)
-            take_document(loader, &loader->shelves.items[i],
-                          loader->shelves.items[i].documents.items[j]);
-    DiagVec warnings = {0};
-    if (!policy_set_load(loader->arena, &loader->documents, &catalog->config.options, &catalog->set,
-                         &warnings, diag))
-        return false;
-    if (!index_bindings(loader, &warnings))
-        return diag_no_memory(diag);
-    for (size_t i = 0; i < warnings.len; i++)
-        remark(loader, value_str(map_find(&loader->files, file_key(warnings.items[i].span))), false,
-               &warnings.items[i]);
-    return true;
+    for (size_t phase = 0; phase < 2; phase++)
+        catalog->bound_by_id[phase] = map_finish(&by_id[phase]);
 }
 
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
     *out = (Catalog){0};
+    CatalogInput converted = *input;
+    if (value_exists(input->config_maps))
+        converted.sources = config_map_sources(arena, input->config.name, input->config_maps);
+    input = &converted;
     const UsherConfig *config = &input->config;
-    Loader loader = {arena, input, out};
-    loader.good.arena = loader.broken.arena = loader.homes.arena = loader.files.arena = arena;
-    loader.installers.arena = arena;
     if (!usher_config_read(arena, str_copy(arena, config->name),
                            str_copy(arena, config->namespace_name), value_copy(arena, config->data),
                            &out->config, diag))
         return false;
-    if (!find_shelves(&loader))
-        return diag_no_memory(diag);
-    if (!load_set(&loader, diag))
+    CatalogLoader loader = {.arena = arena,
+                            .input = input,
+                            .catalog = out,
+                            .by_document.arena = arena,
+                            .by_file.arena = arena};
+    read_sources(&loader);
+    DiagVec warnings = {0};
+    if (!policy_set_load(arena, &loader.documents, &out->config.options, &out->set, &warnings,
+                         diag))
         return false;
-    out->good = map_finish(&loader.good);
-    out->broken = map_finish(&loader.broken);
-    out->homes = map_finish(&loader.homes);
+    index_bindings(arena, out, &warnings);
+    KubeObjectRef unknown = {.namespace_name = out->config.namespace_name};
+    for (size_t i = 0; i < warnings.len; i++) {
+        const CatalogSource *entry =
+            source_at(out, map_find(&loader.by_file, file_key(warnings.items[i].span)));
+        add_problem(&loader, entry ? entry->source.ref : unknown, false, &warnings.items[i]);
+    }
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-// ---- Questions ----
+// ---- Queries ----
 
-bool catalog_is_invalid(const Catalog *catalog, Str config_map) {
-    return value_exists(value_get(catalog->broken, config_map));
+const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
+    const CatalogSource *entry = source_at(catalog, value_get(catalog->sources_by_key, key));
+    return entry && entry->is_invalid ? entry : NULL;
+}
+
+const CatalogSource *catalog_source_named(Arena *arena, const Catalog *catalog, Str kind,
+                                          Str name) {
+    return source_at(catalog,
+                     value_get(catalog->sources_by_document, document_title(arena, kind, name)));
+}
+
+Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document) {
+    const CatalogSource *entry =
+        catalog_source_named(arena, catalog, value_text(document.value, "kind"),
+                             value_text(document.value, "metadata.name"));
+    return entry ? entry->key : STR("");
+}
+
+Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
+    return str_format(arena, "%.*s/%.*s", STR_ARG(bound.policy->name),
+                      STR_ARG(bound.binding->name));
+}
+
+const BoundPolicy *catalog_find(const Catalog *catalog, bool phase, Str id) {
+    Value index = value_get(catalog->bound_by_id[phase], id);
+    return value_exists(index) ? &catalog->bound.items[index.integer] : NULL;
 }
 
 Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name) {
     Str kind = str_format(arena, "%sAdmissionPolicy%s", mutating ? "Mutating" : "Validating",
                           is_binding ? "Binding" : "");
-    return value_str(value_get(catalog->homes, title_of(arena, kind, name)));
-}
-
-Str catalog_member(Arena *arena, Str policy, Str binding) {
-    return str_format(arena, "%.*s/%.*s", STR_ARG(policy), STR_ARG(binding));
-}
-
-const BoundPolicy *catalog_find(const Catalog *catalog, bool mutating, Str member) {
-    Value place = value_get(catalog->places[mutating], member);
-    return value_exists(place) ? &catalog->bound.items[place.integer] : NULL;
+    const CatalogSource *entry = catalog_source_named(arena, catalog, kind, name);
+    return entry ? entry->key : STR("");
 }

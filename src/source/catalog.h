@@ -1,21 +1,21 @@
-// source/catalog.h: the policies that an installation's ConfigMaps hold.
+// source/catalog.h: all the policies of an installation, compiled, and the source of each.
 //
-// A ConfigMap with any error in it is broken as a whole, and its last good version stands in for
-// it. Of two that define one name, the older keeps it and the other loses just that document.
-// Pure. A catalog is immutable, lives in its arena and shares nothing with an earlier one.
+// A source with any error in it is invalid as a whole, and its last good version is used instead.
+// If two sources define the same policy or binding, the older source keeps it, and the younger one
+// loses only that document.
+//
+// Pure. A catalog is immutable, lives in its arena and shares nothing with an earlier catalog.
 #pragma once
 
 #include "policy/policy.h"
-#include "source/usher_config.h"
+#include "source/source.h"
 
-// Something to tell the owner of a ConfigMap.
 typedef struct {
-    Str config_map;
-    bool is_error;
-    Diag diag;
-} SourceProblem;
-
-typedef VEC(SourceProblem) SourceProblemVec;
+    PolicySource source; // its `content` is the last good version, or absent if there is none
+    Str key;             // from source_key
+    bool is_invalid, is_candidate;
+    NodeVec documents;
+} CatalogSource;
 
 typedef struct {
     UsherConfig config;
@@ -23,30 +23,37 @@ typedef struct {
     BoundPolicyVec bound; // in the order of the set
     SourceProblemVec problems;
 
-    // Private. All are maps.
-    Value good;      // from a ConfigMap's name to its last good data
-    Value broken;    // from the name of each that is broken
-    Value homes;     // from each document's kind and name to the name of its ConfigMap
-    Value places[2]; // for validating and mutating: from catalog_member to a place in `bound`
+    // Private.
+    VEC(CatalogSource) sources;
+    Value sources_by_key, sources_by_document; // maps to an index in `sources`
+    Value bound_by_id[2];                      // maps to an index in `bound`
 } Catalog;
 
 typedef struct {
     UsherConfig config;
-    Value config_maps;       // a list; those that hold no policies are passed over
-    const Catalog *previous; // may be NULL
-    Str newcomer;            // a ConfigMap that counts as the youngest, or empty
+    PolicySourceVec sources;
+    const Catalog *previous; // has the last good versions; may be NULL
+    Str candidate;           // the key of a source under admission, which counts as the youngest
+    Value config_maps;       // deprecated: use `sources`
 } CatalogInput;
 
-// Copies what it needs of the input. Fails only for want of memory.
+// Copies what it needs of the input. Fails only if memory runs out.
 MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag);
 
-bool catalog_is_invalid(const Catalog *catalog, Str config_map);
+// The source with this key, if there is one and it is invalid. Otherwise NULL.
+const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key);
 
-// The ConfigMap that a loaded policy or binding came from, or empty.
+// The source of the policy or binding with this kind and name, or NULL if none is loaded.
+const CatalogSource *catalog_source_named(Arena *arena, const Catalog *catalog, Str kind, Str name);
+
+// The key of the source that has a document with the same kind and name as `document`, or "".
+Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document);
+
+// "POLICY/BINDING", which identifies a bound policy among those of its phase.
+Str catalog_bound_id(Arena *arena, BoundPolicy bound);
+
+// NULL if no bound policy with this id is loaded.
+const BoundPolicy *catalog_find(const Catalog *catalog, bool phase, Str id);
+
+// Deprecated: use catalog_source_key.
 Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name);
-
-// "POLICY/BINDING", which names a member of a group.
-Str catalog_member(Arena *arena, Str policy, Str binding);
-
-// NULL if it is not loaded.
-const BoundPolicy *catalog_find(const Catalog *catalog, bool mutating, Str member);

@@ -1,10 +1,16 @@
 #include "source/config_map.h"
 
+#include "data/build.h"
 #include "data/documents.h"
 #include "data/json.h"
+#include "data/value_digest.h"
 #include "policy/pack/pack.h"
 #include "source/objects.h"
 #include "source/well_known.h"
+
+#define DIGEST_DIGITS 32
+
+// ---- Reading ----
 
 static Str file_name(Arena *arena, Str config_map, Str key) {
     return str_format(arena, "%.*s/%.*s", STR_ARG(config_map), STR_ARG(key));
@@ -28,7 +34,7 @@ static bool take_document(Arena *arena, Node document, NodeVec *out, DiagVec *wa
     return VEC_PUSH(arena, warnings, warning) || diag_no_memory(diag);
 }
 
-// A ConfigMap's name may have dots, which would end a pack's name in PACK.KEY=VALUE.
+// *pack stops at the first dot of the ConfigMap's name, because a dot ends PACK in PACK.KEY=VALUE.
 static bool is_pack(const UsherConfig *config, Str name, Value data, Str *pack) {
     Str rest = name, ignored;
     bool is_named = str_take_prefix(&rest, config->name) &&
@@ -96,10 +102,17 @@ static bool read_pack(Arena *arena, const UsherConfig *config, Str name, Str pac
     return false;
 }
 
-bool config_map_read(Arena *arena, const UsherConfig *config, Str name, Value data, NodeVec *out,
-                     DiagVec *warnings, Diag *diag) {
+static bool read_config_map(Arena *arena, const UsherConfig *config, const PolicySource *source,
+                            NodeVec *out, DiagVec *warnings, Diag *diag) {
+    Value data = value_field(source->content, "data");
+    Value binary = value_field(source->content, "binaryData");
+    if (value_exists(binary)) {
+        diag_set_fix(diag, "save the file as UTF-8");
+        return diag_fail(diag, NO_SPAN, "the key '%.*s' is in binaryData, but policies are in data",
+                         STR_ARG(value_str(binary.members[0].key)));
+    }
     NodeVec read = {0};
-    Str pack;
+    Str name = source->ref.name, pack;
     bool has_pack = is_pack(config, name, data, &pack);
     if (has_pack && !read_pack(arena, config, name, pack, data, &read, diag))
         return false;
@@ -117,4 +130,58 @@ bool config_map_read(Arena *arena, const UsherConfig *config, Str name, Value da
     return read.len > 0 ||
            VEC_PUSH(arena, warnings, (Diag){.message = "it holds no policy and no binding"}) ||
            diag_no_memory(diag);
+}
+
+// ---- Sources ----
+
+// The API server drops an empty map, so an empty map must count the same as none.
+static Value unless_empty(Value map) {
+    return value_member_count(map) > 0 ? map : NO_VALUE;
+}
+
+static Value content_of(Arena *arena, Value config_map) {
+    return MAP_OF(arena, FIELD("data", unless_empty(value_field(config_map, "data"))),
+                  FIELD("binaryData", unless_empty(value_field(config_map, "binaryData"))));
+}
+
+// The label alone is not enough, because a user who copies such a ConfigMap copies its labels too.
+static bool is_from_installer(Str name, Value config_map) {
+    Value labels = value_path(config_map, "metadata.labels");
+    Str rest = value_text(config_map, "metadata.name");
+    return value_exists(value_field(labels, USHER_NAMESPACE_LABEL)) &&
+           str_take_prefix(&rest, name) && str_has_prefix(rest, STR("-"));
+}
+
+KubeObjectRef config_map_ref(Value config_map) {
+    return (KubeObjectRef){.api_version = STR("v1"),
+                           .kind = STR("ConfigMap"),
+                           .namespace_name = value_text(config_map, "metadata.namespace"),
+                           .name = value_text(config_map, "metadata.name"),
+                           .uid = value_text(config_map, "metadata.uid")};
+}
+
+PolicySource config_map_source(Arena *arena, Str name, Value config_map) {
+    return (PolicySource){.ref = config_map_ref(config_map),
+                          .created_at = value_text(config_map, "metadata.creationTimestamp"),
+                          .is_from_installer = is_from_installer(name, config_map),
+                          .content = content_of(arena, config_map),
+                          .read = read_config_map};
+}
+
+PolicySourceVec config_map_sources(Arena *arena, Str name, Value objects) {
+    PolicySourceVec sources = {0};
+    for (size_t i = 0; i < value_item_count(objects); i++)
+        if (usher_is_policy_config_map(name, objects.items[i]))
+            (void)VEC_PUSH(arena, &sources, config_map_source(arena, name, objects.items[i]));
+    return sources;
+}
+
+Str config_map_digest(Arena *arena, Str name, Value objects) {
+    MapBuilder contents = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(objects); i++) {
+        Value object = objects.items[i];
+        if (usher_is_policy_config_map(name, object) || usher_is_config(name, object))
+            map_put(&contents, value_path(object, "metadata.name"), content_of(arena, object));
+    }
+    return value_digest(arena, map_finish(&contents), DIGEST_DIGITS);
 }

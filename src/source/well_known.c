@@ -1,12 +1,7 @@
 #include "source/well_known.h"
 
 #include "data/build.h"
-#include "data/json.h"
 #include "kube/rbac.h"
-
-#include <openssl/sha.h>
-
-#define SOURCES_DIGITS 32
 
 static Value rule(Arena *arena, const char *group, const char *resources, Str name,
                   const char *verbs) {
@@ -30,7 +25,7 @@ Value usher_cluster_role_rules(Arena *arena, Str name) {
                                name, "get,list,watch,patch"));
 }
 
-// The items of a list from the API server have no kind.
+// The API server leaves out the kind of the items in a list.
 static bool is_config_map(Value object) {
     Str kind = value_text(object, "kind");
     return kind.len == 0 || str_is(kind, "ConfigMap");
@@ -47,35 +42,6 @@ bool usher_is_policy_config_map(Str name, Value config_map) {
     return is_config_map(config_map) && value_exists(label) && !usher_is_config(name, config_map);
 }
 
-// The API server drops an empty map.
-static Value unless_empty(Value map) {
-    return value_member_count(map) > 0 ? map : NO_VALUE;
-}
-
-Str usher_sources_digest(Arena *arena, Str name, Value objects) {
-    MapBuilder sources = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(objects); i++) {
-        Value object = objects.items[i];
-        if (usher_is_policy_config_map(name, object) || usher_is_config(name, object))
-            map_put(&sources, value_path(object, "metadata.name"),
-                    MAP_OF(arena, FIELD("data", unless_empty(value_field(object, "data"))),
-                           FIELD("binaryData", unless_empty(value_field(object, "binaryData")))));
-    }
-    return usher_digest(arena, map_finish(&sources), SOURCES_DIGITS);
-}
-
 Str usher_probe_warning(Arena *arena, Str token) {
     return str_format(arena, "usher: probe %.*s arrived", STR_ARG(token));
-}
-
-Str usher_digest(Arena *arena, Value value, size_t digits) {
-    Buf text = buf_in(arena);
-    json_write(&text, value, JSON_GO);
-    Str bytes = buf_str(&text);
-    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
-    SHA256((const unsigned char *)bytes.ptr, bytes.len, digest);
-    Buf hex = buf_in(arena);
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_printf(&hex, "%02x", digest[i]);
-    return str_slice(buf_str(&hex), 0, digits);
 }

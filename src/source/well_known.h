@@ -1,44 +1,56 @@
-// source/well_known.h: what an installer and the server that it installs must agree on: the
-// names of things, the server's rights, and how to tell that given ConfigMaps are registered.
-// All of it is pure, and lives in the caller's arena, which the caller checks.
+// source/well_known.h: what an installer, the server that it installs and the commands that inspect
+// an installation must agree on: labels, annotations, object names and the server's RBAC rules.
+// All of these are released, and must not change.
+// The functions are pure. Their results live in the caller's arena, which the caller checks.
 #pragma once
 
 #include "data/value.h"
 
+#define USHER_DEFAULT_NAMESPACE "usher-system"
+
+// Marks a ConfigMap that holds policies.
 #define USHER_POLICY_LABEL "usher.internal/policy"
-// On all that an installer writes. It tells apart installations that have one name.
+// On every object that an installer writes. It tells apart installations that have the same name.
 #define USHER_NAMESPACE_LABEL "usher.internal/namespace"
+
+// The keys of a ConfigMap that holds a pack.
 #define USHER_SETTINGS_KEY "settings"
 #define USHER_PACK_KEY "policy.yaml"
 
-// These follow the installation's name.
+// In the names of objects, these follow the name of the installation.
 #define USHER_CONFIG_SUFFIX "-config"
 #define USHER_SECRET_SUFFIX "-tls"
 #define USHER_PACK_INFIX "-pack-"
 
-// Annotations of the validating configuration.
+// Ends the name of each webhook that usher registers.
+#define USHER_WEBHOOK_SUFFIX ".usher.internal"
+// Begins the name, and ends the path, of the webhook that validates policy ConfigMaps.
+#define USHER_VALIDATOR_GROUP "guard"
+
+// On both webhook configurations: see controller/registration/state.h.
+#define USHER_STATE_ANNOTATION "usher.internal/record"
+// On the validating configuration: how far registration has come, and for which ConfigMaps.
 #define USHER_PROGRESS_ANNOTATION "usher.internal/registration"
 #define USHER_SOURCES_ANNOTATION "usher.internal/sources"
-
+// On the Secret: asks for a new CA.
+#define USHER_ROTATE_ANNOTATION "usher.internal/rotate-ca"
+// On an object in a dry run: asks the policy validator to reply with usher_probe_warning.
 #define USHER_PROBE_ANNOTATION "usher.internal/probe"
 
-// The rules of the Role in the installation's namespace. `cert_secret` is that of --cert-secret,
-// or empty.
+// The rules of the Role in the installation's namespace. `cert_secret` is the value of
+// --cert-secret, or empty.
 Value usher_role_rules(Arena *arena, Str name, Str cert_secret);
 
-// The rules of the ClusterRole, less those that the policies need (kube/rbac.h).
+// The rules of the ClusterRole, except for those that the policies need (kube/rbac.h).
 Value usher_cluster_role_rules(Arena *arena, Str name);
 
+// Whether an object is the ConfigMap NAME-config, or a ConfigMap that holds policies.
 bool usher_is_config(Str name, Value config_map);
 bool usher_is_policy_config_map(Str name, Value config_map);
 
-// The value of USHER_SOURCES_ANNOTATION. `objects` is a list in any order, of which only the
-// names and data of the policy ConfigMaps and of NAME-config count.
-Str usher_sources_digest(Arena *arena, Str name, Value objects);
-
-// The warning that answers a probe.
+// The admission warning which proves that a request with USHER_PROBE_ANNOTATION has reached usher.
 Str usher_probe_warning(Arena *arena, Str token);
 
-// The first `digits` hex digits, at most 64, of the SHA-256 of a value. The order of keys is
-// irrelevant.
-Str usher_digest(Arena *arena, Value value, size_t digits);
+// Deprecated: use config_map_digest.
+Str config_map_digest(Arena *arena, Str name, Value objects);
+#define usher_sources_digest config_map_digest

@@ -36,7 +36,8 @@ def test_a_running_workflows_updates_never_reach_usher(site, cluster):
             site.api.patch(made, {"status": {"step": step}})
         assert replica.calls("mutate") == 1
         site.api.patch(made, {"metadata": {"labels": {argo.COMPLETED: "true"}}})
-        assert replica.calls("mutate") == 2
+        # The API server runs admission again if it has to retry the update.
+        assert replica.calls("mutate") > 1
     [entry] = site.entries("Mutating")
     assert entry["rules"] == [{**argo.WORKFLOWS[0], "scope": "*"}]
     assert (entry["failurePolicy"], entry["timeoutSeconds"]) == ("Ignore", 5)

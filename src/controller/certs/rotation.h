@@ -6,13 +6,7 @@
 #pragma once
 
 #include "controller/certs/ca_bundle.h"
-
-#define USHER_ROTATE_ANNOTATION "usher.internal/rotate-ca"
-
-// PEM. A user's Secret has no `ca_key`.
-typedef struct {
-    Str cert, key, ca, ca_key;
-} TlsBundle;
+#include "controller/certs/tls_bundle.h"
 
 typedef struct {
     Str host; // that the API server verifies
@@ -27,13 +21,6 @@ typedef struct {
 
 // How long a CA must have been published before its certificates are served.
 int64_t secret_settling_time(const CertOptions *rules);
-
-TlsBundle tls_bundle_read(Arena *arena, Value secret);
-TlsBundle tls_bundle_copy(Arena *arena, TlsBundle material);
-Value tls_bundle_secret_data(Arena *arena, TlsBundle material); // a Secret's `data`
-
-// Fails, saying why, unless an API server that trusts its CA would accept it now.
-MUST_USE bool tls_bundle_check(Arena *arena, TlsBundle material, Str host, int64_t now, Diag *diag);
 
 typedef struct {
     TlsBundle stored; // empty if there is no Secret

@@ -58,8 +58,9 @@ void rights_blame(Arena *arena, const FactResolver *live, const Catalog *catalog
         for (size_t j = 0; j < value_item_count(needed); j++) {
             if (!is_among(needed.items[j], missing))
                 continue;
-            SourceProblem remark = {
-                catalog_home(arena, catalog, bound.policy->mutating, true, bound.binding->name)};
+            SourceProblem remark = {.config_map =
+                                        catalog_home(arena, catalog, bound.policy->mutating, true,
+                                                     bound.binding->name)};
             diag_set(&remark.diag, NO_SPAN, "%.*s",
                      STR_ARG(rights_describe(arena, needed.items[j])));
             (void)VEC_PUSH(arena, out, remark);

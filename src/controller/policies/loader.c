@@ -4,6 +4,7 @@
 
 #include "controller/registration/requirement.h"
 #include "data/build.h"
+#include "data/value_digest.h"
 #include "host/clock.h"
 #include "source/well_known.h"
 
@@ -23,7 +24,7 @@ static bool choose_config(Manager *replica, UsherConfig *out, SourceProblemVec *
                           Diag *diag) {
     Round *round = &replica->round;
     const KubeReply *reply = &round->calls[CALL_CONFIG].reply;
-    SourceProblem remark = {replica->config_name};
+    SourceProblem remark = {.config_map = replica->config_name};
     remark.is_error = !read_config(replica, reply->ok ? value_field(reply->json, "data") : NO_VALUE,
                                    out, &remark.diag);
     if (!remark.is_error && out->unknown_key.len == 0)
@@ -48,7 +49,7 @@ static Str catalog_key(Round *round, const UsherConfig *config) {
     list_add(&parts, config->data);
     for (size_t i = 0; i < value_item_count(round->config_maps); i++)
         list_add(&parts, value_path(round->config_maps.items[i], "metadata.uid"));
-    return usher_digest(arena, list_finish(&parts), KEY_DIGITS);
+    return value_digest(arena, list_finish(&parts), KEY_DIGITS);
 }
 
 static void announce(Manager *replica, SourceProblemVec problems, bool is_first) {
@@ -143,8 +144,9 @@ static void fetch_past(Manager *replica);
 static void on_past(Manager *replica) {
     Round *round = &replica->round;
     const KubeReply *reply = &round->calls[CALL_PAST].reply;
-    CatalogInput input = {current(replica)->config, value_field(reply->json, "items"),
-                          current(replica)};
+    CatalogInput input = {current(replica)->config,
+                          .config_maps = value_field(reply->json, "items"),
+                          .previous = current(replica)};
     Snapshot *past = reply->ok ? routes_load_catalog(&input, &(Diag){0}) : NULL;
     if (past && arena_defer(&round->arena, routes_release, past))
         round->routes.pasts[round->routes.past_count - 1].catalog = past;

@@ -76,8 +76,8 @@ bool guard_check(Arena *arena, const Catalog *catalog, Value present, Value conf
                  GuardFinding *out, PolicyNeeds *needs, Diag *diag) {
     *out = (GuardFinding){0};
     Str name = value_text(config_map, "metadata.name");
-    CatalogInput input = {catalog->config, with_newcomer(arena, present, config_map), catalog,
-                          name};
+    CatalogInput input = {catalog->config, .config_maps = with_newcomer(arena, present, config_map),
+                          .previous = catalog, .candidate = name};
     Catalog trial;
     if (!catalog_load(arena, &input, &trial, diag))
         return false;

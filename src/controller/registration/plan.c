@@ -1,6 +1,7 @@
 #include "controller/registration/plan.h"
 
 #include "controller/registration/requirement.h"
+#include "data/value_digest.h"
 #include "source/exclusions.h"
 #include "source/value_set.h"
 #include "source/well_known.h"
@@ -63,7 +64,7 @@ static GroupVec gather(Arena *arena, const PlanInput *input, bool *holds_back) {
                        !value_exists(value_get(input->cleared, claim_member(claim)));
         *holds_back |= is_held;
         Value key = key_of(arena, &input->config->options, claim, would_fail && !is_held);
-        Value digest = value_string(usher_digest(arena, key, DIGEST_DIGITS));
+        Value digest = value_string(value_digest(arena, key, DIGEST_DIGITS));
         Value place = map_find(&places, digest);
         if (!value_exists(place)) {
             place = value_int((int64_t)groups.len);
@@ -164,8 +165,8 @@ static Value group_entry(Arena *arena, const PlanInput *input, const Group *grou
     }
     shape.rules = value_set_list(&rules);
     shape.name = str_concat(arena, str_from(claim_is(group->key, "fails") ? "fail-" : "ignore-"),
-                            usher_digest(arena, group->key, DIGEST_DIGITS));
-    Str who = usher_digest(arena, list_finish(&members), DIGEST_DIGITS);
+                            value_digest(arena, group->key, DIGEST_DIGITS));
+    Str who = value_digest(arena, list_finish(&members), DIGEST_DIGITS);
     shape.group = str_format(arena, "%.*s-%.*s", STR_ARG(shape.name), STR_ARG(who));
     return with_conditions(arena, input->config, entry_of(arena, input, &shape),
                            pushed_conditions(input->config, group));

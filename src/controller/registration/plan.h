@@ -8,9 +8,7 @@
 #pragma once
 
 #include "source/usher_config.h"
-
-#define USHER_WEBHOOK_SUFFIX ".usher.internal"
-#define USHER_VALIDATOR_GROUP "guard"
+#include "source/well_known.h"
 
 typedef struct {
     const UsherConfig *config;

@@ -114,8 +114,8 @@ static Value derive(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
         LIST_OF(arena, value_string(catalog_home(arena, catalog, mutating, false, policy->name)),
                 value_string(catalog_home(arena, catalog, mutating, true, binding->name)));
     return MAP_OF(
-        arena, FIELD("member", value_string(catalog_member(arena, policy->name, binding->name))),
-        FIELD("from", from), FIELD("fails", flag(bound_fails_closed(bound))),
+        arena, FIELD("member", value_string(catalog_bound_id(arena, bound))), FIELD("from", from),
+        FIELD("fails", flag(bound_fails_closed(bound))),
         FIELD("reinvoked", flag(policy->reinvoked)), FIELD("exact", flag(policy->match.exact)),
         FIELD("versions", value_string(webhook_rules_versions(arena, policy))),
         FIELD("rules", rules),
@@ -126,7 +126,7 @@ static Value derive(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
 Str claim_broken_source(const Catalog *catalog, Value claim) {
     Value from = value_field(claim, "from");
     for (size_t i = 0; i < value_item_count(from); i++)
-        if (catalog_is_invalid(catalog, value_str(from.items[i])))
+        if (catalog_invalid_source(catalog, value_str(from.items[i])))
             return value_str(from.items[i]);
     return STR("");
 }
@@ -138,9 +138,9 @@ static bool outlives_policy(Arena *arena, const Catalog *catalog, bool mutating,
     bool is_stranded = false;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Str home = catalog_home(arena, catalog, mutating, i == 1, names[i]);
-        if (home.len > 0 && !catalog_is_invalid(catalog, home))
+        if (home.len > 0 && !catalog_invalid_source(catalog, home))
             continue;
-        if (!catalog_is_invalid(catalog, value_str(value_at(value_field(claim, "from"), i))))
+        if (!catalog_invalid_source(catalog, value_str(value_at(value_field(claim, "from"), i))))
             return false;
         is_stranded = true;
     }

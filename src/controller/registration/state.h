@@ -5,8 +5,6 @@
 
 #include "controller/registration/plan.h"
 
-#define USHER_STATE_ANNOTATION "usher.internal/record"
-
 // The API server may call a group for as long as a write lasts that began before it was replaced.
 #define RECORD_RETIRED_SECONDS 60
 

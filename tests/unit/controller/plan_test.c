@@ -20,7 +20,7 @@
 static Plan plan_of(const char *config, const char *text, Value cleared) {
     Arena *arena = test_arena();
     const Catalog *catalog = test_catalog(config, LIST_OF(arena, test_config_map("c", text)), NULL);
-    if (catalog_is_invalid(catalog, STR("c")))
+    if (catalog_invalid_source(catalog, STR("c")))
         fail_msg("%s\n%s", text, catalog->problems.items[0].diag.message);
     bool mutating = catalog->bound.items[0].policy->mutating;
     PlanInput input = {&catalog->config, mutating,

@@ -32,7 +32,7 @@ static void last_good_version_stands_in(void **state) {
     for (int again = 0; again < 2; again++) {
         catalog = test_catalog("{}", broken, catalog);
         assert_int_equal(catalog->bound.len, 2);
-        assert_true(catalog_is_invalid(catalog, STR("a")));
+        assert_true(catalog_invalid_source(catalog, STR("a")));
         assert_int_equal(catalog->problems.len, 1);
     }
     assert_int_equal(test_catalog("{}", broken, NULL)->bound.len, 1);

@@ -1,5 +1,6 @@
 #include "source/config_map.h"
 
+#include "data/build.h"
 #include "support/test.h"
 
 // As `kubectl create configmap --from-file=FOLDER` makes it.
@@ -11,8 +12,10 @@ static void passes_over_tests_but_not_other_objects(void **state) {
                            "params.yaml: '{apiVersion: v1, kind: ConfigMap}'\n");
     NodeVec documents = {0};
     DiagVec warnings = {0};
-    assert_true(config_map_read(test_arena(), &(UsherConfig){.name = STR("usher")}, STR("own"),
-                                data, &documents, &warnings, &(Diag){0}));
+    PolicySource source =
+        config_map_source(test_arena(), STR("usher"), MAP_OF(test_arena(), FIELD("data", data)));
+    assert_true(source.read(test_arena(), &(UsherConfig){.name = STR("usher")}, &source, &documents,
+                            &warnings, &(Diag){0}));
     assert_int_equal(documents.len, 1);
     assert_int_equal(warnings.len, 1);
     expect_contains("the warning", str_from(warnings.items[0].message), "ConfigMap is ignored");

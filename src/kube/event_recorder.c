@@ -1,0 +1,80 @@
+#include "kube/event_recorder.h"
+
+#include "data/build.h"
+#include "data/value_digest.h"
+#include "host/clock.h"
+#include "host/log.h"
+
+#define MAX_MEMORY (256 * MIB)
+#define NAME_DIGITS 16
+
+static void send_next(KubeEventRecorder *recorder);
+
+static void on_sent(void *data, const KubeReply *reply) {
+    KubeEventRecorder *recorder = data;
+    recorder->call = NULL;
+    if (!reply->ok && reply->status != 409)
+        log_diag(LOG_WARN, "cannot create an Event", &reply->error);
+    recorder->unsent = value_list(recorder->unsent.items + 1, recorder->unsent.len - 1);
+    send_next(recorder);
+}
+
+static void send_next(KubeEventRecorder *recorder) {
+    Value event = value_at(recorder->unsent, 0);
+    if (!value_exists(event))
+        return;
+    KubeTarget target =
+        kube_target("v1", "events", value_text(event, "involvedObject.namespace"), STR(""));
+    KubeRequest request = kube_create(&recorder->arena, target, event);
+    recorder->call = kube_send(recorder->client, &request, NULL, on_sent, recorder);
+}
+
+static Value event_object(Arena *arena, const KubeEvent *event) {
+    const KubeObjectRef *ref = &event->object;
+    Value involved = MAP_OF(arena, FIELD("apiVersion", value_string(ref->api_version)),
+                            FIELD("kind", value_string(ref->kind)),
+                            FIELD("namespace", value_string(ref->namespace_name)),
+                            FIELD("name", value_string(ref->name)),
+                            FIELD("uid", ref->uid.len ? value_string(ref->uid) : NO_VALUE));
+    Buf date = buf_in(arena);
+    clock_add_date(&date, clock_unix_seconds());
+    Value message = value_string(event->message), when = value_string(buf_str(&date));
+    Str name = str_concat(arena, STR("usher."),
+                          value_digest(arena, LIST_OF(arena, involved, message), NAME_DIGITS));
+    return MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Event")),
+                  FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
+                  FIELD("involvedObject", involved), FIELD("type", value_cstr("Warning")),
+                  FIELD("reason", value_cstr(event->reason)), FIELD("message", message),
+                  FIELD("count", value_int(1)), FIELD("firstTimestamp", when),
+                  FIELD("lastTimestamp", when),
+                  FIELD("source", MAP_OF(arena, FIELD("component", value_cstr("usher")))));
+}
+
+void kube_event_recorder_report(KubeEventRecorder *recorder, KubeEvent *events, size_t count) {
+    Arena scratch = arena_make(MAX_MEMORY);
+    MapBuilder reported = {.arena = &scratch};
+    ListBuilder unsent = {.arena = &scratch};
+    for (size_t i = 0; i < value_item_count(recorder->unsent); i++)
+        list_add(&unsent, value_copy(&scratch, recorder->unsent.items[i]));
+    for (size_t i = 0; i < count; i++) {
+        Value object = event_object(&scratch, &events[i]);
+        Value name = value_path(object, "metadata.name");
+        events[i].is_new = !value_exists(map_find(&reported, name)) &&
+                           !value_exists(value_find(recorder->reported, name));
+        map_put(&reported, name, value_bool(true));
+        if (events[i].is_new)
+            list_add(&unsent, object);
+    }
+    kube_event_recorder_close(recorder);
+    recorder->arena = arena_make(MAX_MEMORY);
+    recorder->reported = value_copy(&recorder->arena, map_finish(&reported));
+    recorder->unsent = value_copy(&recorder->arena, list_finish(&unsent));
+    arena_free(&scratch);
+    send_next(recorder);
+}
+
+void kube_event_recorder_close(KubeEventRecorder *recorder) {
+    kube_cancel(recorder->call);
+    recorder->call = NULL;
+    arena_free(&recorder->arena);
+}

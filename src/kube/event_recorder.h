@@ -1,0 +1,32 @@
+// kube/event_recorder.h: creates a Warning Event for each problem that a controller has found.
+//
+// An Event's name is a digest of its object and its message. So when several replicas report the
+// same problem, the API server stores one Event and answers the others with AlreadyExists.
+// A recorder belongs to the thread of its client's loop, and sends one Event at a time.
+#pragma once
+
+#include "kube/client.h"
+#include "kube/object_ref.h"
+
+typedef struct {
+    KubeObjectRef object;
+    const char *reason;
+    Str message;
+    bool is_new; // set by kube_event_recorder_report, so that the caller can log each problem once
+} KubeEvent;
+
+// Set `client`, and zero the rest.
+typedef struct {
+    KubeClient *client;
+
+    // Private.
+    Arena arena;
+    Value reported; // a map from the name of each Event of the last report
+    Value unsent;   // a list of Events
+    KubeCall *call;
+} KubeEventRecorder;
+
+// Takes all the problems that exist now, and creates Events for those that the last report lacked.
+void kube_event_recorder_report(KubeEventRecorder *recorder, KubeEvent *events, size_t count);
+
+void kube_event_recorder_close(KubeEventRecorder *recorder);

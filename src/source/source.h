@@ -1,0 +1,47 @@
+// source/source.h: a policy source, which is one object in the cluster that holds policies.
+//
+// The catalog (source/catalog.h), the last good versions, problems and Events all work on sources,
+// and do not know what kind of object a source is. source/config_map.h makes sources of ConfigMaps.
+// To take policies from another kind, write a reader and a function that makes the sources, and add
+// those sources to the catalog's input.
+#pragma once
+
+#include "kube/object_ref.h"
+#include "source/usher_config.h"
+
+typedef struct PolicySource PolicySource;
+
+// Appends the source's policies and bindings, not yet compiled, to *out. A failure makes the whole
+// source invalid. A reader is pure, and its results may point into the source.
+typedef bool PolicySourceReader(Arena *arena, const UsherConfig *config, const PolicySource *source,
+                                NodeVec *out, DiagVec *warnings, Diag *diag);
+
+struct PolicySource {
+    KubeObjectRef ref;
+    Str created_at;         // its creationTimestamp
+    bool is_from_installer; // `usher install` or the chart wrote it
+    Value content;          // the part of the object that `read` reads
+    PolicySourceReader *read;
+};
+
+typedef VEC(PolicySource) PolicySourceVec;
+
+// An error or a warning about one source.
+typedef struct {
+    KubeObjectRef source;
+    bool is_error;
+    Diag diag;
+    Str config_map; // deprecated: use source.name
+} SourceProblem;
+
+typedef VEC(SourceProblem) SourceProblemVec;
+
+// Tells a source from all others, and stays the same if the object is deleted and created again.
+// The registration state stores these keys. All ConfigMaps are in usher's own namespace, so the key
+// of a ConfigMap is its name. Other kinds have KIND/NAMESPACE/NAME, which is no ConfigMap's name.
+static inline Str source_key(Arena *arena, KubeObjectRef ref) {
+    return str_is(ref.kind, "ConfigMap")
+               ? ref.name
+               : str_format(arena, "%.*s/%.*s/%.*s", STR_ARG(ref.kind), STR_ARG(ref.namespace_name),
+                            STR_ARG(ref.name));
+}
