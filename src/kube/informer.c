@@ -4,25 +4,26 @@
 #include "data/build.h"
 #include "host/log.h"
 #include "kube/discovery.h"
-#include "kube/rbac.h"
 #include "kube/watch.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define FIRST_PAUSE_MS 100
-// Short, as there are only a few replicas, and stale Namespace labels mean wrong verdicts.
-#define LONGEST_PAUSE_MS 4000
+#define FIRST_BACKOFF_MS 100
+// The back-off is short because there are only a few replicas, and because stale Namespace labels
+// lead to wrong verdicts.
+#define MAX_BACKOFF_MS 4000
 // A watch that lasts this long was healthy, whatever ends it.
 #define HEALTHY_WATCH_MS 1000
+#define VERBS "list,watch"
 #define SHORTEST_WATCH_SECONDS 300
-#define MAX_PAGE_MEMORY (2048 * MIB)
+#define MAX_SCRATCH_MEMORY (256 * MIB)
 
 const char *const kube_informer_state_names[] = {"starting", "current", "failing", "not-served",
                                                  "forbidden"};
 
 typedef struct {
-    KubeRcuHead retired;
+    KubeRcuHead rcu;
     char text[];
 } InformerError;
 
@@ -33,26 +34,31 @@ typedef enum {
 } InformerStep;
 
 struct KubeInformer {
-    KubeRcuHead retired;
-    _Atomic(KubeStore *) contents;
-    _Atomic(InformerError *) problem;
+    KubeRcuHead rcu;
+    _Atomic(KubeStore *) store;
+    _Atomic(InformerError *) error;
     _Atomic KubeInformerState state;
     _Atomic uint64_t list_count;
 
-    KubeClient *client;
+    KubeGroup *group;
     KubeInformerOptions options;
     Arena arena;   // the strings of the options
     Arena scratch; // a request and its reply
-    uv_timer_t timer, notice;
-    int holds; // the two timers, and the readers
+    uv_timer_t timer, notify_timer;
+    int references; // one for each timer, and one for the RCU readers
 
     InformerStep step;
-    KubeCall *call;
     Buf resource;
-    KubePager pager;
-    KubeStore *listed; // takes the place of `contents` once its watch is open
+    KubeListPager pager;
+    Buf resource_version; // where the next watch starts
+    bool watch_expired;
+    KubeStore *next_store; // filled by the list; replaces `store` once the watch is open
     Buf partial_event;
-    uint64_t pause_ms, watch_opened_at, refused_since; // a time of 0 means "not so"
+    Buf changed_keys; // one on each line, not yet given to on_change
+    bool all_changed;
+    uint64_t backoff_ms;
+    uint64_t watch_opened_at; // 0 until the watch is open
+    uint64_t refused_since;   // 0 unless the last failure was a 403 or a 404
 };
 
 static void take_step(uv_timer_t *timer);
@@ -61,39 +67,55 @@ static uint64_t now(const KubeInformer *informer) {
     return uv_now(informer->timer.loop);
 }
 
-// From `least` up to twice that, so that replicas and caches do not move in step.
-static uint64_t spread(uint64_t least) {
+// A random value from `least` up to twice that, so that replicas and informers do not retry in
+// step.
+static uint64_t jitter(uint64_t least) {
     return least + hash_combine(uv_hrtime(), least) % least;
 }
 
-static void on_notice_due(uv_timer_t *timer) {
-    const KubeInformer *informer = timer->data;
-    informer->options.changed(informer->options.data);
+static void notify(uv_timer_t *timer) {
+    KubeInformer *informer = timer->data;
+    const KubeInformerOptions *options = &informer->options;
+    Buf keys = informer->changed_keys;
+    Str rest = informer->all_changed || keys.failed ? STR("\n") : buf_str(&keys), key;
+    informer->changed_keys = (Buf){0};
+    informer->all_changed = false;
+    if (options->changed)
+        options->changed(options->data);
+    while (options->on_change && !uv_is_closing((uv_handle_t *)timer) &&
+           str_cut(rest, '\n', &key, &rest))
+        options->on_change(options->data, key);
+    buf_free(&keys);
 }
 
-static void note_change(KubeInformer *informer) {
-    if (informer->options.changed && !uv_is_active((uv_handle_t *)&informer->notice))
-        uv_timer_start(&informer->notice, on_notice_due, 0, 0);
+// Schedules on_change for one object, or for all objects if `object` is absent.
+static void note_change(KubeInformer *informer, Value object) {
+    Str namespace_name = value_text(object, "metadata.namespace");
+    informer->all_changed |= !value_exists(object);
+    buf_printf(&informer->changed_keys, "%.*s%s%.*s\n", STR_ARG(namespace_name),
+               namespace_name.len ? "/" : "", STR_ARG(value_text(object, "metadata.name")));
+    if (!uv_is_active((uv_handle_t *)&informer->notify_timer))
+        uv_timer_start(&informer->notify_timer, notify, 0, 0);
 }
 
-static void publish_contents(KubeInformer *informer, KubeStore *contents) {
-    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->contents, contents),
+static void publish_store(KubeInformer *informer, KubeStore *store) {
+    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->store, store),
                     kube_store_free);
-    note_change(informer);
+    note_change(informer, NO_VALUE);
 }
 
 static void publish_state(KubeInformer *informer, KubeInformerState state, const Diag *cause) {
     Buf text = buf_in(&informer->scratch);
     if (cause)
         diag_render_brief(&text, cause);
-    InformerError *problem = malloc(sizeof *problem + text.len + 1);
-    if (problem)
-        snprintf(problem->text, text.len + 1, "%s", buf_cstr(&text));
-    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->problem, problem), free);
+    InformerError *error = malloc(sizeof *error + text.len + 1);
+    if (error)
+        snprintf(error->text, text.len + 1, "%s", buf_cstr(&text));
+    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->error, error), free);
     if (atomic_exchange(&informer->state, state) == state)
         return;
 
-    note_change(informer);
+    note_change(informer, NO_VALUE);
     Gvk gvk = informer->options.gvk;
     LOG(cause ? LOG_WARN : LOG_INFO, cause ? "cannot watch a kind" : "watching a kind",
         log_str("apiVersion", gvk_api_version(&informer->scratch, gvk)), log_str("kind", gvk.kind),
@@ -109,16 +131,17 @@ static void go_to(KubeInformer *informer, InformerStep step) {
 }
 
 static void start_over(KubeInformer *informer) {
-    kube_store_free(informer->listed);
-    informer->listed = NULL;
-    kube_pager_free(&informer->pager);
+    kube_store_free(informer->next_store);
+    informer->next_store = NULL;
+    kube_list_pager_reset(&informer->pager);
+    informer->watch_expired = false;
     informer->step = STEP_RESOLVE;
 }
 
 static void back_off(KubeInformer *informer) {
-    uint64_t pause = informer->pause_ms ? spread(informer->pause_ms / 2) : 0;
-    informer->pause_ms =
-        size_min(size_max(informer->pause_ms * 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+    uint64_t pause = informer->backoff_ms ? jitter(informer->backoff_ms / 2) : 0;
+    informer->backoff_ms =
+        size_min(size_max(informer->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
     uv_timer_start(&informer->timer, take_step, pause, 0);
 }
 
@@ -126,23 +149,18 @@ static void fail(KubeInformer *informer, int status, Diag cause) {
     KubeInformerState state = status == 403   ? KUBE_INFORMER_FORBIDDEN
                               : status == 404 ? KUBE_INFORMER_NOT_SERVED
                                               : KUBE_INFORMER_FAILING;
-    if (state == KUBE_INFORMER_FORBIDDEN && informer->step != STEP_RESOLVE) {
-        Str advice = kube_rule_advice(&informer->scratch, informer->options.gvk.group,
-                                      buf_str(&informer->resource), "list,watch");
-        diag_set_fix(&cause, "%.*s", STR_ARG(advice));
-    }
     if (state == KUBE_INFORMER_FAILING)
         informer->refused_since = 0;
     else if (informer->refused_since == 0)
         informer->refused_since = now(informer);
     publish_state(informer, state, &cause);
     if (informer->refused_since &&
-        now(informer) - informer->refused_since >= informer->options.grace_ms &&
-        informer->contents) {
-        publish_contents(informer, NULL);
+        now(informer) - informer->refused_since >= informer->options.grace_ms && informer->store) {
+        publish_store(informer, NULL);
         start_over(informer);
     }
-    // A server that was out of reach may come back with another history, after a restore.
+    // An API server that was unreachable may come back with another history, as after a restore of
+    // etcd, so list again.
     if (informer->step != STEP_WATCH || status == 0 || status == 404)
         start_over(informer);
     back_off(informer);
@@ -152,30 +170,29 @@ static void fail_for_memory(KubeInformer *informer) {
     fail(informer, 0, (Diag){.message = "out of memory"});
 }
 
-static bool store_object(const KubeInformer *informer, Arena *arena, KubeStore *store,
-                         Value object) {
-    if (!informer->options.keep_managed_fields)
-        object = value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
-    return !arena->exhausted && kube_store_put(store, object);
+static Value without_managed_fields(Arena *arena, Value object) {
+    return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
 }
 
 static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *diag) {
     KubeInformer *informer = data;
     if (str_is(type, "ERROR")) {
-        informer->pager.expired = kube_status_is_expired(object);
+        informer->watch_expired = kube_status_is_expired(object);
         return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(value_text(object, "message")));
     }
     if (str_is(type, "DELETED")) {
-        kube_store_remove(informer->contents, value_text(object, "metadata.namespace"),
+        kube_store_remove(informer->store, value_text(object, "metadata.namespace"),
                           value_text(object, "metadata.name"));
-        note_change(informer);
+        note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
-        if (!store_object(informer, arena, informer->contents, object))
+        if (!informer->options.keep_managed_fields)
+            object = without_managed_fields(arena, object);
+        if (arena->exhausted || !kube_store_put(informer->store, object))
             return diag_no_memory(diag);
-        note_change(informer);
+        note_change(informer, object);
     }
-    buf_clear(&informer->pager.resource_version);
-    buf_add(&informer->pager.resource_version, value_text(object, "metadata.resourceVersion"));
+    buf_clear(&informer->resource_version);
+    buf_add(&informer->resource_version, value_text(object, "metadata.resourceVersion"));
     return true;
 }
 
@@ -185,9 +202,9 @@ static bool on_watch_data(void *data, Str piece, Diag *diag) {
         uv_timer_stop(&informer->timer);
         informer->watch_opened_at = now(informer);
         informer->refused_since = 0;
-        if (informer->listed)
-            publish_contents(informer, informer->listed);
-        informer->listed = NULL;
+        if (informer->next_store)
+            publish_store(informer, informer->next_store);
+        informer->next_store = NULL;
         publish_state(informer, KUBE_INFORMER_CURRENT, NULL);
     }
     return kube_watch_feed(&informer->partial_event, piece, on_event, informer, diag);
@@ -197,46 +214,46 @@ static void on_watch_end(void *data, const KubeReply *reply) {
     KubeInformer *informer = data;
     bool was_healthy =
         informer->watch_opened_at && now(informer) - informer->watch_opened_at >= HEALTHY_WATCH_MS;
-    informer->call = NULL;
     if (was_healthy)
-        informer->pause_ms = 0;
-    if (informer->pager.expired || kube_status_is_expired(reply->json)) {
+        informer->backoff_ms = 0;
+    if (informer->watch_expired || kube_status_is_expired(reply->json)) {
         start_over(informer);
         back_off(informer);
     } else if (reply->ok || was_healthy) {
         back_off(informer); // load balancers cut long connections, which is no cause for alarm
     } else {
-        fail(informer, reply->status, reply->error);
+        fail(informer, reply->status,
+             kube_explain_failure(reply, KUBE_ADVICE_USHER, VERBS, informer->pager.options.target));
     }
 }
 
 static void on_watch_overdue(uv_timer_t *timer) {
     KubeInformer *informer = timer->data;
-    kube_cancel(informer->call);
-    informer->call = NULL;
+    kube_group_cancel(informer->group);
     fail(informer, 0, (Diag){.message = "timed out while waiting for a watch to open"});
 }
 
-static void on_page(void *data, const KubeReply *reply) {
+static bool on_page(void *data, Value objects, const KubeReply *failure) {
     KubeInformer *informer = data;
-    Value objects;
-    Diag cause = {0};
-    informer->call = NULL;
-    if (!kube_pager_take(&informer->scratch, &informer->pager, reply, &objects, &cause)) {
-        fail(informer, reply->status, cause);
-        return;
+    if (failure) {
+        fail(informer, failure->status, failure->error);
+        return false;
     }
-    if (!informer->listed)
-        informer->listed = kube_store_new(informer->options.readers);
-    bool stored = informer->listed != NULL;
+    if (!informer->next_store)
+        informer->next_store = kube_store_new(informer->options.readers);
+    bool stored = informer->next_store != NULL;
     for (size_t i = 0; stored && i < value_item_count(objects); i++)
-        stored = store_object(informer, &informer->scratch, informer->listed, objects.items[i]);
+        stored = kube_store_put(informer->next_store, objects.items[i]);
     if (!stored) {
         fail_for_memory(informer);
-        return;
+    } else if (informer->pager.finished) {
+        buf_clear(&informer->resource_version);
+        buf_add(&informer->resource_version, buf_str(&informer->pager.resource_version));
+        kube_list_pager_reset(&informer->pager);
+        informer->list_count++;
+        go_to(informer, STEP_WATCH);
     }
-    informer->list_count += informer->pager.finished;
-    go_to(informer, informer->pager.finished ? STEP_WATCH : STEP_LIST);
+    return stored;
 }
 
 static void use_kind(KubeInformer *informer, KindInfo kind) {
@@ -244,7 +261,8 @@ static void use_kind(KubeInformer *informer, KindInfo kind) {
     buf_add(&informer->resource, kind.resource);
     kind.gvk = informer->options.gvk;
     kind.resource = buf_str(&informer->resource);
-    informer->pager.target = kube_target_of_kind(&kind, informer->options.namespace_name, STR(""));
+    informer->pager.options.target =
+        kube_target_of_kind(&kind, informer->options.namespace_name, STR(""));
     go_to(informer, STEP_LIST);
 }
 
@@ -252,7 +270,6 @@ static void on_resources(void *data, const KubeReply *reply) {
     KubeInformer *informer = data;
     Gvk gvk = informer->options.gvk;
     KubeDiscovery served = {0};
-    informer->call = NULL;
     if (!reply->ok && !kube_is_not_found(reply)) {
         fail(informer, reply->status, reply->error);
         return;
@@ -274,49 +291,50 @@ static void on_resources(void *data, const KubeReply *reply) {
     fail(informer, 404, cause);
 }
 
-static void send_request(KubeInformer *informer, KubeRequest request, KubeDone *done) {
-    informer->call = kube_send(informer->client, &request, &informer->scratch, done, informer);
-    if (!informer->call)
-        fail_for_memory(informer);
-}
-
 static void open_watch(KubeInformer *informer) {
     unsigned seconds = informer->options.watch_seconds;
-    KubeRequest request =
-        kube_watch_request(&informer->scratch, &informer->pager,
-                           seconds ? seconds : (unsigned)spread(SHORTEST_WATCH_SECONDS));
+    KubeRequest request = kube_watch_request(
+        &informer->scratch, &informer->pager.options, buf_str(&informer->resource_version),
+        seconds ? seconds : (unsigned)jitter(SHORTEST_WATCH_SECONDS));
     request.stream = on_watch_data;
     request.stream_data = informer;
     buf_clear(&informer->partial_event);
     informer->watch_opened_at = 0;
     uv_timer_start(&informer->timer, on_watch_overdue, KUBE_DEFAULT_TIMEOUT_MS, 0);
-    send_request(informer, request, on_watch_end);
+    kube_group_send(informer->group, &informer->scratch, &request, on_watch_end, informer);
+}
+
+static void resolve_resource(KubeInformer *informer) {
+    Gvk gvk = informer->options.gvk;
+    KindInfo builtin;
+    if (kinds_builtin(gvk, &builtin)) {
+        use_kind(informer, builtin);
+        return;
+    }
+    KubeRequest request = kube_list(&informer->scratch, (KubeTarget){gvk.group, gvk.version});
+    kube_group_send(informer->group, &informer->scratch, &request, on_resources, informer);
 }
 
 static void take_step(uv_timer_t *timer) {
     KubeInformer *informer = timer->data;
-    Arena *scratch = &informer->scratch;
-    Gvk gvk = informer->options.gvk;
-    KindInfo builtin;
-    arena_free(scratch);
-    if (informer->step == STEP_WATCH)
-        open_watch(informer);
+    arena_free(&informer->scratch);
+    if (informer->step == STEP_RESOLVE)
+        resolve_resource(informer);
     else if (informer->step == STEP_LIST)
-        send_request(informer, kube_pager_request(scratch, &informer->pager), on_page);
-    else if (kinds_builtin(gvk, &builtin))
-        use_kind(informer, builtin);
+        kube_list_pages(informer->group, &informer->pager, on_page, informer);
     else
-        send_request(informer, kube_list(scratch, (KubeTarget){gvk.group, gvk.version}),
-                     on_resources);
+        open_watch(informer);
 }
 
 static void release(void *data) {
     KubeInformer *informer = data;
-    if (--informer->holds > 0)
+    if (--informer->references > 0)
         return;
-    kube_store_free(informer->contents);
-    free(informer->problem);
+    kube_store_free(informer->store);
+    free(informer->error);
     buf_free(&informer->resource);
+    buf_free(&informer->resource_version);
+    buf_free(&informer->changed_keys);
     buf_free(&informer->partial_event);
     arena_free(&informer->scratch);
     arena_free(&informer->arena);
@@ -328,10 +346,10 @@ static void on_timer_closed(uv_handle_t *timer) {
 }
 
 void kube_informer_stop(KubeInformer *informer) {
-    kube_cancel(informer->call);
+    kube_group_close(informer->group);
     start_over(informer);
     uv_close((uv_handle_t *)&informer->timer, on_timer_closed);
-    uv_close((uv_handle_t *)&informer->notice, on_timer_closed);
+    uv_close((uv_handle_t *)&informer->notify_timer, on_timer_closed);
     kube_rcu_retire(informer->options.readers, informer, release);
 }
 
@@ -339,24 +357,28 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
     KubeInformer *informer = malloc(sizeof *informer);
     if (!informer)
         return NULL;
-    *informer = (KubeInformer){.client = client,
+    *informer = (KubeInformer){.group = kube_group_open(client, &(KubeGroupOptions){0}),
                                .options = *options,
                                .arena = arena_make(MIB),
-                               .scratch = arena_make(MAX_PAGE_MEMORY),
-                               .holds = 3};
+                               .scratch = arena_make(MAX_SCRATCH_MEMORY),
+                               .references = 3};
     KubeInformerOptions *own = &informer->options;
     own->grace_ms = own->grace_ms ? own->grace_ms : KUBE_INFORMER_GRACE_MS;
     Str *const texts[] = {&own->gvk.group,      &own->gvk.version,    &own->gvk.kind,
                           &own->namespace_name, &own->label_selector, &own->field_selector};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = str_copy(&informer->arena, *texts[i]);
-    informer->pager = (KubePager){.label_selector = own->label_selector,
-                                  .field_selector = own->field_selector,
-                                  .page_size = own->page_size};
+    informer->pager.options =
+        (KubeListOptions){.label_selector = own->label_selector,
+                          .field_selector = own->field_selector,
+                          .page_size = own->page_size,
+                          .one_snapshot = true,
+                          .verbs = VERBS,
+                          .transform = own->keep_managed_fields ? NULL : without_managed_fields};
     uv_timer_init(kube_client_loop(client), &informer->timer);
-    uv_timer_init(kube_client_loop(client), &informer->notice);
-    informer->timer.data = informer->notice.data = informer;
-    if (informer->arena.exhausted) {
+    uv_timer_init(kube_client_loop(client), &informer->notify_timer);
+    informer->timer.data = informer->notify_timer.data = informer;
+    if (!informer->group || informer->arena.exhausted) {
         kube_informer_stop(informer);
         return NULL;
     }
@@ -365,7 +387,7 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
 }
 
 const KubeStore *kube_informer_store(const KubeInformer *informer) {
-    return informer->contents;
+    return informer->store;
 }
 
 KubeInformerState kube_informer_state(const KubeInformer *informer) {
@@ -373,8 +395,8 @@ KubeInformerState kube_informer_state(const KubeInformer *informer) {
 }
 
 Str kube_informer_error(const KubeInformer *informer) {
-    const InformerError *problem = informer->problem;
-    return str_from(problem ? problem->text : NULL);
+    const InformerError *error = informer->error;
+    return str_from(error ? error->text : NULL);
 }
 
 const KubeInformerOptions *kube_informer_options(const KubeInformer *informer) {

@@ -1,18 +1,19 @@
-// kube/informer.h: a copy of the objects of one kind, kept up to date by a list and a watch.
+// kube/informer.h: a cache of the objects of one kind, kept up to date by a list and a watch.
 //
-// It never gives up. While the API server is away it keeps what it has; a kind that is not served
-// yet, or not permitted, is tried again every few seconds. It logs each change of its state, with
-// the RBAC rule to add if one is missing. Objects have apiVersion and kind, and no managedFields.
+// An informer never gives up. While the API server is unreachable it keeps the objects that it has.
+// If the kind is not served yet, or RBAC forbids reading it, it retries every few seconds. It logs
+// each change of its state, with the RBAC rule to add if one is missing. Cached objects have
+// apiVersion and kind, and by default no managedFields.
 //
-// A cache belongs to the thread of its client's loop. Other threads may call the functions that
-// take a const cache, as readers (kube/rcu.h).
+// An informer belongs to the thread of its client's loop. Other threads may call the functions that
+// take a const informer while they hold a read lock (kube/rcu.h).
 #pragma once
 
 #include "kube/client.h"
 #include "kube/store.h"
 
-// An API server that is starting refuses what it will soon allow, so a cache keeps its contents
-// until a refusal has lasted this long.
+// An API server that is starting refuses requests that it will soon allow, so an informer keeps its
+// objects until a 403 or 404 has lasted this long.
 #define KUBE_INFORMER_GRACE_MS 10000
 
 typedef struct KubeInformer KubeInformer;
@@ -35,11 +36,15 @@ typedef struct {
     Str label_selector;
     Str field_selector; // "metadata.name=NAME" needs only a rule with that resourceName
     bool keep_managed_fields;
-    KubeRcu *readers; // NULL if no other thread reads it
+    KubeRcu *readers; // NULL if no other thread reads the informer
 
-    // Called from the loop after the contents or the state have changed, once for a run of changes.
-    // It may stop the cache. May be NULL.
-    void (*changed)(void *data);
+    // Called from the loop, after the store has been updated, with the key of each object that was
+    // added, changed or deleted: "NAMESPACE/NAME", or "NAME" if it has no namespace. The key is
+    // empty if the state has changed or the whole store was replaced, so that any object may have
+    // changed. The key lasts only for the call. The callback may stop the informer, and may be
+    // NULL.
+    void (*on_change)(void *data, Str key);
+    void (*changed)(void *data); // the same without a key, once for a run of changes
     void *data;
 
     uint64_t grace_ms;      // 0: KUBE_INFORMER_GRACE_MS
@@ -50,19 +55,20 @@ typedef struct {
 // Copies the options. NULL if memory has run out.
 MUST_USE KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions *options);
 
-// Readers that are inside may go on using it. The loop must run once more afterwards.
+// Threads that already hold a read lock may go on using the informer until they unlock. The loop
+// must run once more afterwards.
 void kube_informer_stop(KubeInformer *informer);
 
-// NULL until the first list is whole, and after a lasting refusal. On the cache's own thread, it
-// and its objects are valid until the loop next runs.
+// NULL until the first list is complete, and after a refusal that has outlasted the grace period.
+// On the informer's own thread, the store and its objects are valid until the loop next runs.
 const KubeStore *kube_informer_store(const KubeInformer *informer);
 
 KubeInformerState kube_informer_state(const KubeInformer *informer);
 
-// Why it is not current, with any advice. Empty while it is starting.
+// Why the informer is not current, with any advice. Empty while it is starting or current.
 Str kube_informer_error(const KubeInformer *informer);
 
 const KubeInformerOptions *kube_informer_options(const KubeInformer *informer);
 
-// How often it has listed everything: once at first, and after each expired watch.
+// How many full lists have completed: one at the start, and one after each expired watch.
 uint64_t kube_informer_list_count(const KubeInformer *informer);

@@ -55,9 +55,8 @@ typedef struct {
 // All but kube_list and kube_create need the target's name, so that an empty one can never turn
 // into a request for the whole collection.
 KubeRequest kube_get(Arena *arena, KubeTarget target);
-KubeRequest kube_list(Arena *arena, KubeTarget target); // in one reply: see also kube/pager.h
+KubeRequest kube_list(Arena *arena, KubeTarget target); // unpaged: see kube/list_pager.h
 KubeRequest kube_create(Arena *arena, KubeTarget target, Value object);
-KubeRequest kube_replace(Arena *arena, KubeTarget target, Value object);
 KubeRequest kube_merge_patch(Arena *arena, KubeTarget target, Value patch);
 KubeRequest kube_json_patch(Arena *arena, KubeTarget target, Value operations);
 

@@ -1,18 +1,18 @@
 #include "kube/session.h"
 
-#include "data/build.h"
 #include "kube/openapi.h"
-#include "net/client.h"
 
 #define MAX_DOCUMENT_MEMORY (512 * MIB)
 
 struct KubeSession {
     uv_loop_t loop;
     KubeClient *client;
+    KubeGroup *group; // for the blocking calls
 };
 
 static void close_session(void *data) {
     KubeSession *session = data;
+    kube_group_close(session->group);
     if (session->client)
         kube_client_close(session->client);
     uv_run(&session->loop, UV_RUN_DEFAULT);
@@ -29,7 +29,15 @@ bool kube_session_open(Arena *arena, const KubeConfig *config, KubeSession **out
     if (!arena_defer(arena, close_session, session))
         return diag_no_memory(diag);
     *out = session;
-    return kube_client_open(&session->loop, config, &session->client, diag);
+    if (!kube_client_open(&session->loop, config, &session->client, diag))
+        return false;
+    session->group =
+        kube_group_open(session->client, &(KubeGroupOptions){.advice = KUBE_ADVICE_USER});
+    return session->group || diag_no_memory(diag);
+}
+
+const KubeConfig *kube_session_config(const KubeSession *session) {
+    return kube_client_config(session->client);
 }
 
 // One turn of the loop brings its clock up to date, and notices connections that the server has
@@ -44,7 +52,7 @@ typedef struct {
     const bool *until;
 } SessionWaiter;
 
-// A flag that a timer sets must keep the same turn of the loop from going to sleep.
+// When a timer sets the flag, the same turn of the loop must not go on to block in poll.
 static void stop_if_done(uv_prepare_t *handle) {
     if (*((SessionWaiter *)handle)->until)
         uv_stop(handle->loop);
@@ -57,143 +65,83 @@ void kube_session_wait(KubeSession *session, const bool *until) {
     while (!*until)
         uv_run(&session->loop, UV_RUN_ONCE);
     uv_close((uv_handle_t *)&waiter.handle, NULL);
-    uv_run(&session->loop, UV_RUN_NOWAIT); // frees the finished calls, and lets go of `waiter`
+    uv_run(&session->loop, UV_RUN_NOWAIT); // frees the finished calls, and closes `waiter`
 }
 
-typedef struct {
-    KubeClient *client;
-    Arena *arena;
-    const KubeRequest *requests;
-    KubeReply *replies;
-    size_t count, started, answered;
-    bool finished;
-    void (*progress)(void *data, size_t index);
-    void *data;
-} Batch;
-
-// One of the places in which a batch's requests take turns, so that none of them spends its
-// deadline in a queue.
-typedef struct {
-    Batch *batch;
-    size_t index;
-} Lane;
-
-static void record(const Lane *lane, const KubeReply *reply) {
-    Batch *batch = lane->batch;
-    batch->replies[lane->index] = *reply;
-    batch->finished = ++batch->answered == batch->count;
-    if (batch->progress)
-        batch->progress(batch->data, lane->index);
+static void set_flag(void *flag) {
+    *(bool *)flag = true;
 }
 
-static void start_next(Lane *lane);
-
-static void on_reply(void *data, const KubeReply *reply) {
-    record(data, reply);
-    start_next(data);
+void kube_session_wait_group(KubeSession *session, KubeGroup *group) {
+    bool is_idle = false;
+    kube_group_then(group, set_flag, &is_idle);
+    kube_session_wait(session, &is_idle);
 }
 
-static void start_next(Lane *lane) {
-    Batch *batch = lane->batch;
-    while (batch->started < batch->count) {
-        lane->index = batch->started++;
-        if (kube_send(batch->client, &batch->requests[lane->index], batch->arena, on_reply, lane))
-            return;
-        record(lane, &(KubeReply){.error.message = "out of memory"});
-    }
-}
-
-void kube_session_send_all(KubeSession *session, Arena *arena, const KubeRequest *requests,
-                           size_t count, KubeReply *out, void (*progress)(void *data, size_t index),
-                           void *data) {
-    Batch batch = {
-        kube_session_client(session), arena,       requests, out, count, .finished = count == 0,
-        .progress = progress,         .data = data};
-    Lane lanes[HTTP_CLIENT_MAX_CALLS];
-    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        lanes[i].batch = &batch;
-        start_next(&lanes[i]);
-    }
-    kube_session_wait(session, &batch.finished);
+static KubeGroup *ready_group(KubeSession *session) {
+    kube_session_client(session);
+    return session->group;
 }
 
 void kube_session_send(KubeSession *session, Arena *arena, const KubeRequest *request,
                        KubeReply *out) {
-    *out = (KubeReply){0};
-    kube_session_send_all(session, arena, request, 1, out, NULL, NULL);
+    kube_group_send(ready_group(session), arena, request, kube_store_reply, out);
+    kube_session_wait_group(session, session->group);
 }
 
-static bool call(KubeSession *session, Arena *arena, const KubeRequest *request, bool may_be_absent,
-                 Value *out, Diag *diag) {
-    KubeReply reply;
-    kube_session_send(session, arena, request, &reply);
-    if (out)
-        *out = reply.ok ? reply.json : NO_VALUE;
-    if (reply.ok || (may_be_absent && kube_is_not_found(&reply)))
+KubeFetched kube_session_fetch(KubeSession *session, Arena *arena, KubeTarget target) {
+    KubeFetched result = {0};
+    kube_fetch(ready_group(session), arena, target, &result, NULL, NULL);
+    kube_session_wait_group(session, session->group);
+    return result;
+}
+
+KubeFetched kube_session_fetch_list(KubeSession *session, Arena *arena,
+                                    const KubeListOptions *options) {
+    KubeFetched result = {0};
+    kube_fetch_list(ready_group(session), arena, options, &result, NULL, NULL);
+    kube_session_wait_group(session, session->group);
+    return result;
+}
+
+static bool unwrap(KubeFetched result, bool may_be_absent, Value *out, Diag *diag) {
+    *out = result.value;
+    if (!result.error || (may_be_absent && result.fetch.state == KUBE_FETCH_NOT_FOUND))
         return true;
-    *diag = reply.error;
+    *diag = *result.error;
     return false;
-}
-
-bool kube_session_call(KubeSession *session, Arena *arena, const KubeRequest *request, Value *out,
-                       Diag *diag) {
-    return call(session, arena, request, false, out, diag);
 }
 
 bool kube_session_get(KubeSession *session, Arena *arena, KubeTarget target, Value *out,
                       Diag *diag) {
-    KubeRequest request = kube_get(arena, target);
-    return call(session, arena, &request, true, out, diag);
-}
-
-bool kube_session_page(KubeSession *session, Arena *arena, KubePager *pager, Value *out,
-                       Diag *diag) {
-    KubeRequest request = kube_pager_request(arena, pager);
-    KubeReply reply;
-    kube_session_send(session, arena, &request, &reply);
-    return kube_pager_take(arena, pager, &reply, out, diag);
+    return unwrap(kube_session_fetch(session, arena, target), true, out, diag);
 }
 
 bool kube_session_list(KubeSession *session, Arena *arena, KubeTarget target, Str label_selector,
                        Value *out, Diag *diag) {
-    KubePager pager = {target, label_selector, .may_span_snapshots = true};
-    ListBuilder all = {.arena = arena};
-    Value page;
-    while (!pager.finished && kube_session_page(session, arena, &pager, &page, diag)) {
-        for (size_t i = 0; i < value_item_count(page); i++)
-            list_add(&all, page.items[i]);
-    }
-    bool finished = pager.finished;
-    kube_pager_free(&pager);
-    *out = list_finish(&all);
-    return finished && (!arena->exhausted || diag_no_memory(diag));
+    KubeListOptions options = {target, label_selector};
+    return unwrap(kube_session_fetch_list(session, arena, &options), false, out, diag);
 }
 
 typedef struct {
-    KubeChange *change;
-    void *data;
-    KubeReply *reply;
-    bool finished;
-} Updating;
+    Value objects;
+    Diag *diag;
+} PageWait;
 
-static bool change_object(void *data, Arena *arena, Value current, Value *patch, Diag *diag) {
-    const Updating *updating = data;
-    return updating->change(updating->data, arena, current, patch, diag);
+static bool on_page(void *data, Value objects, const KubeReply *failure) {
+    PageWait *wait = data;
+    wait->objects = objects;
+    if (failure)
+        *wait->diag = failure->error;
+    return false;
 }
 
-static void on_updated(void *data, const KubeReply *reply) {
-    Updating *updating = data;
-    *updating->reply = *reply;
-    updating->finished = true;
-}
-
-void kube_session_update(KubeSession *session, Arena *arena, KubeTarget target, KubeChange *change,
-                         void *data, KubeReply *out) {
-    Updating updating = {change, data, out};
-    *out = (KubeReply){.error.message = "the memory limit was reached"};
-    if (kube_update(kube_session_client(session), arena, target, change_object, on_updated,
-                    &updating))
-        kube_session_wait(session, &updating.finished);
+bool kube_session_next_page(KubeSession *session, KubeListPager *pager, Value *out, Diag *diag) {
+    PageWait wait = {.diag = diag};
+    kube_list_pages(ready_group(session), pager, on_page, &wait);
+    kube_session_wait_group(session, session->group);
+    *out = wait.objects;
+    return value_exists(*out);
 }
 
 typedef struct {
@@ -203,34 +151,37 @@ typedef struct {
 } DiscoveryWait;
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
-    DiscoveryWait *discovering = data;
-    discovering->finished = true;
-    discovering->found = discovery != NULL;
+    DiscoveryWait *wait = data;
+    wait->finished = true;
+    wait->found = discovery != NULL;
     if (discovery)
-        *discovering->out = *discovery;
+        *wait->out = *discovery;
     else
-        *discovering->diag = error ? *error : (Diag){.message = "GET /apis: 304 Not Modified"};
+        *wait->diag = error ? *error : (Diag){.message = "GET /apis: 304 Not Modified"};
 }
 
 bool kube_session_discover(KubeSession *session, Arena *arena, KubeDiscovery *out, Diag *diag) {
-    DiscoveryWait discovering = {out, diag};
-    if (!kube_discover(kube_session_client(session), arena, STR(""), on_discovered, &discovering))
+    DiscoveryWait wait = {out, diag};
+    if (!kube_discover(kube_session_client(session), arena, STR(""), on_discovered, &wait))
         return diag_no_memory(diag);
-    kube_session_wait(session, &discovering.finished);
-    return discovering.found;
+    kube_session_wait(session, &wait.finished);
+    return wait.found;
 }
 
 bool kube_session_schema(KubeSession *session, Arena *arena, Gvk gvk, const Schema **out,
                          Diag *diag) {
     Arena scratch = arena_make(MAX_DOCUMENT_MEMORY);
-    KubeRequest request = {.path = STR(KUBE_OPENAPI_INDEX)};
-    Value index, document;
+    KubeReply reply;
     *out = NULL;
-    bool ok = call(session, &scratch, &request, true, &index, diag);
-    request.path = kube_openapi_path(&scratch, index, gvk);
-    if (ok && request.path.len)
-        ok = call(session, &scratch, &request, false, &document, diag) &&
-             schema_from_openapi(arena, document, gvk, out, diag);
+    kube_session_send(session, &scratch, &(KubeRequest){.path = STR(KUBE_OPENAPI_INDEX)}, &reply);
+    bool ok = reply.ok || kube_is_not_found(&reply);
+    Str path = kube_openapi_path(&scratch, reply.json, gvk);
+    if (ok && path.len) {
+        kube_session_send(session, &scratch, &(KubeRequest){.path = path}, &reply);
+        ok = reply.ok && schema_from_openapi(arena, reply.json, gvk, out, diag);
+    }
+    if (!ok && !reply.ok)
+        *diag = reply.error;
     arena_free(&scratch);
     return ok;
 }

@@ -1,57 +1,58 @@
-// kube/session.h: the blocking client, for commands. It owns a loop, which runs only inside these
-// calls. Each puts what it gives in `arena`. A session belongs to one thread.
+// kube/session.h: the blocking client, for commands. A session owns an event loop, which runs only
+// inside these calls, and belongs to one thread. Each call puts its results in `arena`.
 //
-//     KubeRequest request = kube_create(arena, target, object);
-//     if (!kube_session_call(session, arena, &request, &created, diag)) ...
+//     Value secret;
+//     if (!kube_session_get(session, arena, target, &secret, diag)) ...
+//
+// When RBAC refuses a get or a list, the error's fix tells the user which rule they need.
 #pragma once
 
 #include "k8s/schema/schema.h"
 #include "kube/discovery.h"
+#include "kube/fetch.h"
 #include "kube/pager.h"
-#include "kube/update.h"
 
 typedef struct KubeSession KubeSession;
 
-// It is closed when `arena` is reset or freed. What `config` points at must last as long.
+// The session is closed when `arena` is reset or freed. The strings of `config` must last as long.
 MUST_USE bool kube_session_open(Arena *arena, const KubeConfig *config, KubeSession **out,
                                 Diag *diag);
 
-// For asynchronous work: start it on this client, then wait for its callbacks to set a flag.
+const KubeConfig *kube_session_config(const KubeSession *session);
+
+// For asynchronous work: start it on this client, and then run the loop with one of the two waits.
 KubeClient *kube_session_client(KubeSession *session);
+
+// Runs the loop until a callback has set *until.
 void kube_session_wait(KubeSession *session, const bool *until);
 
-// For callers that look at the status: *out says how it went.
+// Runs the loop until the group has no request and no hold left.
+void kube_session_wait_group(KubeSession *session, KubeGroup *group);
+
+// Sends any request. *out says whether it succeeded.
 void kube_session_send(KubeSession *session, Arena *arena, const KubeRequest *request,
                        KubeReply *out);
 
-// Sends them side by side. `progress` may be NULL; it is called as each reply comes.
-void kube_session_send_all(KubeSession *session, Arena *arena, const KubeRequest *requests,
-                           size_t count, KubeReply *out, void (*progress)(void *data, size_t index),
-                           void *data);
+// The blocking forms of kube_fetch and kube_fetch_list.
+KubeFetched kube_session_fetch(KubeSession *session, Arena *arena, KubeTarget target);
+KubeFetched kube_session_fetch_list(KubeSession *session, Arena *arena,
+                                    const KubeListOptions *options);
 
-// Fails unless the status is 2xx. `out`, for the reply's JSON, may be NULL.
-MUST_USE bool kube_session_call(KubeSession *session, Arena *arena, const KubeRequest *request,
-                                Value *out, Diag *diag);
-
-// *out is absent if there is no such object.
+// The same two, for callers that stop at a failure. A get of an object that does not exist
+// succeeds, and leaves *out absent.
 MUST_USE bool kube_session_get(KubeSession *session, Arena *arena, KubeTarget target, Value *out,
                                Diag *diag);
-
-// The next page, as a list. Call it while !pager->finished.
-MUST_USE bool kube_session_page(KubeSession *session, Arena *arena, KubePager *pager, Value *out,
-                                Diag *diag);
-
-// All the pages, as one list.
 MUST_USE bool kube_session_list(KubeSession *session, Arena *arena, KubeTarget target,
                                 Str label_selector, Value *out, Diag *diag);
 
-// See kube/update.h.
-void kube_session_update(KubeSession *session, Arena *arena, KubeTarget target, KubeChange *change,
-                         void *data, KubeReply *out);
+// For a list that is too large to hold: call this while !pager->finished, and then reset the pager.
+// *out is a list of objects that lasts until the next page. Other calls may come between pages.
+MUST_USE bool kube_session_next_page(KubeSession *session, KubeListPager *pager, Value *out,
+                                     Diag *diag);
 
 MUST_USE bool kube_session_discover(KubeSession *session, Arena *arena, KubeDiscovery *out,
                                     Diag *diag);
 
-// From OpenAPI v3. *out is NULL if the server publishes none for this kind.
+// Reads a kind's schema from OpenAPI v3. *out is NULL if the server publishes none for the kind.
 MUST_USE bool kube_session_schema(KubeSession *session, Arena *arena, Gvk gvk, const Schema **out,
                                   Diag *diag);

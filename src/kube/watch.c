@@ -2,14 +2,15 @@
 
 #include "data/json.h"
 
-// How long after the server should have ended a watch we give up on the connection.
+// The connection is given up this long after the server should have ended the watch.
 #define OVERDUE_MS 15000
 
-KubeRequest kube_watch_request(Arena *arena, const KubePager *list, unsigned seconds) {
+KubeRequest kube_watch_request(Arena *arena, const KubeListOptions *list, Str resource_version,
+                               unsigned seconds) {
     KubeRequest request = kube_list(arena, list->target);
     kube_query(arena, &request, "watch", STR("1"));
     kube_query(arena, &request, "allowWatchBookmarks", STR("true"));
-    kube_query(arena, &request, "resourceVersion", buf_str(&list->resource_version));
+    kube_query(arena, &request, "resourceVersion", resource_version);
     kube_query(arena, &request, "timeoutSeconds", str_format(arena, "%u", seconds));
     kube_query(arena, &request, "labelSelector", list->label_selector);
     kube_query(arena, &request, "fieldSelector", list->field_selector);

@@ -1,19 +1,22 @@
-// kube/watch.h: one watch request, and its stream cut into events. kube/informer.h keeps one going.
+// kube/watch.h: builds a watch request, and splits its stream into events. kube/informer.h uses it
+// to keep a watch open.
 #pragma once
 
-#include "kube/pager.h"
+#include "kube/list_pager.h"
 
-// The API server stores no object over 1.5 MiB by default, but escapes and conversion add to that.
+// By default the API server stores no object over 1.5 MiB, but JSON escapes and conversion can make
+// an event much larger.
 #define KUBE_MAX_WATCH_EVENT (32 * MIB)
 
-// Watches what `list` listed, from where that or a later event left off, with bookmarks.
-// The caller sets the request's `stream`. The server ends the watch after `seconds`.
-KubeRequest kube_watch_request(Arena *arena, const KubePager *list, unsigned seconds);
+// Watches the objects that `list` selects, from `resource_version` on, with bookmarks. The caller
+// sets the request's `stream`. The server ends the watch after `seconds`.
+KubeRequest kube_watch_request(Arena *arena, const KubeListOptions *list, Str resource_version,
+                               unsigned seconds);
 
 // `object` and `arena` last only for the call. `type` is ADDED, MODIFIED, DELETED, BOOKMARK or
 // ERROR.
 typedef bool KubeWatchHandler(void *data, Arena *arena, Str type, Value object, Diag *diag);
 
-// Handles each event that `piece` completes, and leaves the start of the next in `partial`.
+// Handles each event that `piece` completes, and keeps the unfinished event in `partial`.
 MUST_USE bool kube_watch_feed(Buf *partial, Str piece, KubeWatchHandler *handler, void *data,
                               Diag *diag);

@@ -70,12 +70,26 @@ def test_server_side_apply(client, maps):
     assert apply("two", force=True, a="2")["json"]["data"] == {"a": "2"}
 
 
-def test_an_update_loses_no_rivals_write_and_gives_up_in_the_end(cluster, client, maps):
-    for name in ("won", "lost"):
+def test_a_list_joins_its_pages_and_keeps_to_a_limit_and_a_version(cluster, client, maps):
+    def names(**options):
+        listed = client.run(do="list", pageSize=2, **maps, **options)
+        return "".join(item["metadata"]["name"] for item in listed["items"]), listed["partial"]
+
+    for name in "abcde":
         cluster.api.create(config_map(maps, name))
-    assert client.run(do="update", name="won", rivals=3, **maps)["json"]["data"] == {"text": "rrr!"}
-    assert client.run(do="update", name="lost", rivals=99, **maps)["reason"] == "Conflict"
-    assert client.run(do="update", name="absent", **maps)["status"] == 404
+    before = client.run(do="list", **maps)["resourceVersion"]
+    cluster.api.create(config_map(maps, "f"))
+    assert names() == ("abcdef", False)
+    assert names(limit=4) == ("abcd", True)
+    assert names(resourceVersion=before) == ("abcde", False)
+
+
+def test_a_refused_list_names_the_permission(cluster, maps, tmp_path):
+    config = cluster.write_kubeconfig("nobody", {"token": cluster.token, "as": "nobody"})
+    with Driver(tmp_path, kubeconfig=config) as nobody:
+        refused = nobody.run(do="list", **maps)
+    assert refused["reason"] == f"needs list on configmaps in {maps['namespace']}"
+    assert f"verbs: [list]}} in the namespace {maps['namespace']}" in refused["error"]
 
 
 def test_pages_with_a_selector(cluster, client, maps):

@@ -35,10 +35,13 @@ def test_it_follows_the_selected_objects(cluster, tmp_path):
         api.create(config_map(namespace, "unlabelled"))
         api.create(config_map(namespace, "0", pick="yes"))
         held = cache.wait_for("current", ["0", "a"])["objects"][1]
+        keys = [f"{namespace}/{name}" for name in "abc0"]
+        wait_until(lambda: cache.history[-1]["key"] == keys[-1], "the key of the last change")
     stored = api.get(a)
     del stored["metadata"]["managedFields"]
     assert held == stored
     assert [len(seen["objects"]) for seen in cache.history][0] == 3, "it showed part of a list"
+    assert [seen["key"] for seen in cache.history] == ["", *keys]
 
 
 def test_a_watch_that_ends_or_is_cut_resumes_without_listing(cluster, tmp_path):

@@ -2,8 +2,9 @@
 //
 //     kube_driver OPTIONS [COMMAND...]
 //
-// All are JSON. With no COMMAND they are read from standard input, one a line. Each gets one line
-// of JSON in answer, but for `cache`, which prints one at each change until SIGTERM.
+// OPTIONS and each COMMAND are JSON. With no COMMAND, commands are read from standard input, one on
+// each line. Each command prints one line of JSON, except `cache`, which runs an informer and
+// prints a line at each change until SIGTERM.
 #include "data/build.h"
 #include "data/json.h"
 #include "kube/informer.h"
@@ -14,8 +15,7 @@
 
 typedef struct {
     KubeSession *session;
-    KubeSession *rival; // writes between an update's read and its patch
-    KubePager pager;
+    KubeListPager pager;
     Arena *arena;
     Value command;
 } Driver;
@@ -99,13 +99,17 @@ static KubeRequest request_of(const Driver *driver) {
 
 static Value run_send(Driver *driver) {
     size_t count = size_max(number(driver->command, "copies"), 1);
-    KubeRequest *requests = ARENA_NEW(driver->arena, KubeRequest, count);
+    KubeRequest request = request_of(driver);
     KubeReply *replies = ARENA_NEW(driver->arena, KubeReply, count);
-    if (!requests || !replies)
+    KubeGroup *group =
+        replies ? kube_group_open(kube_session_client(driver->session), &(KubeGroupOptions){0})
+                : NULL;
+    if (!group)
         return NO_VALUE;
     for (size_t i = 0; i < count; i++)
-        requests[i] = request_of(driver);
-    kube_session_send_all(driver->session, driver->arena, requests, count, replies, NULL, NULL);
+        kube_group_send(group, driver->arena, &request, kube_store_reply, &replies[i]);
+    kube_session_wait_group(driver->session, group);
+    kube_group_close(group);
     ListBuilder answers = {.arena = driver->arena};
     for (size_t i = 0; i < count; i++)
         list_add(&answers, describe(driver->arena, &replies[i]));
@@ -129,39 +133,36 @@ static Value run_stream(Driver *driver) {
                       value_int((int64_t)bytes));
 }
 
+static KubeListOptions list_options_of(const Driver *driver) {
+    return (KubeListOptions){.target = target_of(driver),
+                             .label_selector = value_text(driver->command, "labels"),
+                             .page_size = number(driver->command, "pageSize"),
+                             .limit = number(driver->command, "limit"),
+                             .one_snapshot = !flag(driver->command, "span"),
+                             .resource_version = value_text(driver->command, "resourceVersion")};
+}
+
 static Value run_page(Driver *driver) {
-    KubePager *pager = &driver->pager;
+    KubeListPager *pager = &driver->pager;
     Value items;
     Diag diag = {0};
-    pager->target = target_of(driver);
-    pager->label_selector = value_text(driver->command, "labels");
-    pager->page_size = number(driver->command, "pageSize");
-    pager->may_span_snapshots = flag(driver->command, "span");
-    if (!kube_session_page(driver->session, driver->arena, pager, &items, &diag))
+    pager->options = list_options_of(driver);
+    if (!kube_session_next_page(driver->session, pager, &items, &diag))
         return value_with(driver->arena, failure(driver->arena, &diag), STR("expired"),
                           value_bool(pager->expired));
     return MAP_OF(driver->arena, FIELD("items", items),
                   FIELD("finished", value_bool(pager->finished)));
 }
 
-// Appends "!" to data.text, after a rival has appended "r", the first `rivals` times.
-static bool append_mark(void *data, Arena *arena, Value current, Value *patch, Diag *diag) {
-    Driver *driver = data;
-    Str before = value_text(current, "data.text");
-    Value rival = value_string(str_concat(arena, before, STR("r")));
-    KubeRequest request = kube_merge_patch(arena, target_of(driver),
-                                           value_with_path(arena, NO_VALUE, "data.text", rival));
-    Value ours = value_string(str_concat(arena, before, STR("!")));
-    *patch = value_with_path(arena, NO_VALUE, "data.text", ours);
-    return before.len >= number(driver->command, "rivals") ||
-           kube_session_call(driver->rival, arena, &request, NULL, diag);
-}
-
-static Value run_update(Driver *driver) {
-    KubeReply reply;
-    kube_session_update(driver->session, driver->arena, target_of(driver), append_mark, driver,
-                        &reply);
-    return describe(driver->arena, &reply);
+static Value run_list(Driver *driver) {
+    KubeListOptions options = list_options_of(driver);
+    KubeFetched list = kube_session_fetch_list(driver->session, driver->arena, &options);
+    if (list.error)
+        return value_with(driver->arena, failure(driver->arena, list.error), STR("reason"),
+                          value_string(list.fetch.reason));
+    return MAP_OF(driver->arena, FIELD("items", list.value),
+                  FIELD("partial", value_bool(list.partial)),
+                  FIELD("resourceVersion", value_string(list.resource_version)));
 }
 
 static Value run_discover(Driver *driver) {
@@ -197,16 +198,17 @@ typedef struct {
     KubeInformer *informer;
     uv_signal_t signal;
     bool stopped;
-} Watching;
+} DriverWatch;
 
-static void print_cache(void *data) {
-    const KubeInformer *informer = ((Watching *)data)->informer;
+static void print_cache(void *data, Str key) {
+    const KubeInformer *informer = ((DriverWatch *)data)->informer;
     const KubeStore *store = kube_informer_store(informer);
     Arena arena = arena_make(256 * MIB);
     print(
         &arena,
         MAP_OF(&arena,
                FIELD("state", value_cstr(kube_informer_state_names[kube_informer_state(informer)])),
+               FIELD("key", value_string(key)),
                FIELD("problem", value_string(kube_informer_error(informer))),
                FIELD("lists", value_int((int64_t)kube_informer_list_count(informer))),
                FIELD("objects", store ? kube_store_list(store, &arena, STR("")) : value_null())));
@@ -215,7 +217,7 @@ static void print_cache(void *data) {
 
 static void stop_watching(uv_signal_t *signal, int signal_number) {
     (void)signal_number;
-    Watching *watching = signal->data;
+    DriverWatch *watching = signal->data;
     kube_informer_stop(watching->informer);
     uv_close((uv_handle_t *)signal, NULL);
     watching->stopped = true;
@@ -224,12 +226,12 @@ static void stop_watching(uv_signal_t *signal, int signal_number) {
 static Value run_cache(Driver *driver) {
     Value command = driver->command;
     KubeClient *client = kube_session_client(driver->session);
-    Watching watching = {0};
-    KubeInformerOptions options = {kind_of(driver),
-                                   value_text(command, "namespace"),
-                                   value_text(command, "labels"),
-                                   value_text(command, "fields"),
-                                   .changed = print_cache,
+    DriverWatch watching = {0};
+    KubeInformerOptions options = {.gvk = kind_of(driver),
+                                   .namespace_name = value_text(command, "namespace"),
+                                   .label_selector = value_text(command, "labels"),
+                                   .field_selector = value_text(command, "fields"),
+                                   .on_change = print_cache,
                                    .data = &watching,
                                    .grace_ms = number(command, "graceMs"),
                                    .page_size = number(command, "pageSize"),
@@ -246,8 +248,8 @@ static void run_command(Driver *driver, const char *line) {
     static const struct {
         const char *name;
         Value (*run)(Driver *);
-    } commands[] = {{"send", run_send},     {"stream", run_stream},     {"page", run_page},
-                    {"update", run_update}, {"discover", run_discover}, {"merge", run_merge},
+    } commands[] = {{"send", run_send},  {"stream", run_stream},     {"page", run_page},
+                    {"list", run_list},  {"discover", run_discover}, {"merge", run_merge},
                     {"cache", run_cache}};
     Arena arena = arena_make(1024 * MIB);
     Diag diag = {.message = "no such command"};
@@ -275,8 +277,7 @@ static bool open_driver(Arena *arena, const char *options_text, Driver *driver, 
                        : !kube_config_load(arena, &choice, &config, diag))
         return false;
     config.plugin.timeout_ms = number(options, "pluginTimeoutMs");
-    return kube_session_open(arena, &config, &driver->session, diag) &&
-           kube_session_open(arena, &config, &driver->rival, diag);
+    return kube_session_open(arena, &config, &driver->session, diag);
 }
 
 int main(int argc, char **argv) {
@@ -292,7 +293,7 @@ int main(int argc, char **argv) {
     for (size_t size = 0; opened && argc == 2 && getline(&line, &size, stdin) > 0;)
         run_command(&driver, line);
     free(line);
-    kube_pager_free(&driver.pager);
+    kube_list_pager_reset(&driver.pager);
     arena_free(&arena);
     return 0;
 }

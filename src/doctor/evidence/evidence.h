@@ -8,35 +8,8 @@
 #include "doctor/evidence/symptom.h"
 #include "k8s/match.h"
 #include "kube/discovery.h"
+#include "kube/fetch.h"
 #include "net/cert.h"
-
-typedef enum {
-    KUBE_FETCH_FAILED,    // it was not asked for, or the request failed: see `reason`
-    KUBE_FETCH_NOT_FOUND, // the cluster says that there is no such thing
-    KUBE_FETCH_OK,
-} KubeFetchState;
-
-// Whether one piece of evidence could be had.
-typedef struct {
-    KubeFetchState state;
-    Str reason; // "needs get on pods/proxy in kruise-rollout"
-} KubeFetchStatus;
-
-// Whether the cluster answered, either way.
-static inline bool kube_fetch_answered(KubeFetchStatus fetch) {
-    return fetch.state != KUBE_FETCH_FAILED;
-}
-
-static inline KubeFetchStatus kube_fetch_failed(Str reason) {
-    return (KubeFetchStatus){KUBE_FETCH_FAILED, reason};
-}
-
-// An object, or a list of objects.
-typedef struct {
-    KubeFetchStatus fetch;
-    Value value;
-    bool partial; // a list that was cut short
-} KubeFetched;
 
 // What came of a request to one pod through the API server's proxy, which checks no certificate.
 typedef struct {
