@@ -1,0 +1,80 @@
+"""The released versions of usher, built from git for the upgrade test.
+
+Each release is unpacked and built once, and kept in ~/.cache/usher/releases/COMMIT.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from support.system import ROOT, find_tool
+
+# The commit of every release, by version. Add each new release, and never remove one.
+RELEASES = {
+    "0.1.0": "d235756958bc7619e46868a5afd5e2babeeffd14",
+}
+
+BUILD_SECONDS = 1800
+
+
+class Release:
+    """`tree` is the source of the release, and `binary` its `usher`."""
+
+    def __init__(self, commit):
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self.commit, self._folder = commit, cache / "usher" / "releases" / commit
+        self.tree, self.binary = self._folder / "tree", self._folder / "usher"
+        self.chart = self.tree / "deploy" / "chart"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with (self._folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self._is_built():
+                self._unpack()
+                self._build()
+
+    def _is_built(self):
+        """A cached binary stops working when the system's shared libraries are replaced."""
+        return self.binary.exists() and self.tree.exists() and subprocess.run(
+            [self.binary, "--version"], capture_output=True).returncode == 0
+
+    def _unpack(self):
+        # A source archive or a shallow clone is a valid checkout, so these two skips are allowed
+        # even under CI=true. A missing program is not: scripts/test installs git and cmake.
+        if not (ROOT / ".git").exists():
+            pytest.skip(f"cannot build the release {self.commit:.7}: this is not a git checkout")
+        archive = subprocess.run([find_tool("git"), "-C", ROOT, "archive", self.commit],
+                                 capture_output=True)
+        if archive.returncode != 0:
+            pytest.skip(f"cannot build the release {self.commit:.7}: git says "
+                        f"{archive.stderr.decode().strip()!r}; if this is a shallow clone, run "
+                        "'git fetch --unshallow'")
+        self.binary.unlink(missing_ok=True)
+        shutil.rmtree(self.tree, ignore_errors=True)
+        self.tree.mkdir()
+        subprocess.run(["tar", "-x", "-C", self.tree], input=archive.stdout, check=True)
+
+    def _build(self):
+        cmake, build = find_tool("cmake"), self._folder / "build"
+        shutil.rmtree(build, ignore_errors=True)
+        for arguments in (
+                ["-S", self.tree, "-B", build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Debug",
+                 "-DCMAKE_C_FLAGS_DEBUG=-O0", "-DCMAKE_CXX_FLAGS_DEBUG=-O0"],
+                ["--build", build, "--target", "usher", "--parallel", str(os.cpu_count())]):
+            result = subprocess.run([cmake, *arguments], capture_output=True, text=True,
+                                    timeout=BUILD_SECONDS)
+            assert result.returncode == 0, (f"the release {self.commit:.7} does not build:\n"
+                                            f"{result.stdout[-4000:]}{result.stderr[-4000:]}")
+        (build / "usher").rename(self.binary)
+        shutil.rmtree(build)
+
+    @contextlib.contextmanager
+    def running(self):
+        """Every server, replica and pod that starts inside the `with` block runs this release."""
+        with mock.patch.dict(os.environ, USHER=str(self.binary)):
+            yield
