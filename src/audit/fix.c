@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "host/clock.h"
+#include "kube/permissions.h"
 
 #include <time.h>
 
@@ -9,10 +10,11 @@
 #define MAX_TRIES 16
 #define MAX_UNANSWERED 3
 
-// False if it was interrupted.
-static bool wait_for_turn(AuditFixer *repairer) {
-    while (!*repairer->interrupted) {
-        int64_t left = (int64_t)audit_rate_limiter_take(&repairer->pace, clock_monotonic_nanos());
+// Returns false if the wait was interrupted.
+static bool wait_for_turn(AuditFixer *fixer) {
+    while (!*fixer->interrupted) {
+        int64_t left =
+            (int64_t)audit_rate_limiter_take(&fixer->rate_limiter, clock_monotonic_nanos());
         if (left == 0)
             return true;
         nanosleep(&(struct timespec){left / NANOS_PER_SECOND, left % NANOS_PER_SECOND}, NULL);
@@ -20,32 +22,35 @@ static bool wait_for_turn(AuditFixer *repairer) {
     return false;
 }
 
-// A 429 gets here if it named no time, or the client has given up on it.
-static void ask(AuditFixer *repairer, ScanObject *work, KubeRequest request, KubeReply *out) {
-    unsigned backoffs = 0;
+// The client itself retries a 429 that has a Retry-After header. This handles a 429 without that
+// header, and a 429 that outlasted those retries.
+static void send_with_back_off(AuditFixer *fixer, ScanObject *scan, KubeRequest request,
+                               KubeReply *out) {
+    unsigned retries = 0;
     do {
-        kube_session_send(work->cluster->session, work->arena, &request, out);
-    } while (out->status == 429 &&
-             audit_rate_limiter_back_off(&repairer->pace, clock_monotonic_nanos(), backoffs++) &&
-             wait_for_turn(repairer));
-    repairer->unanswered = out->status == 0 || out->status == 401 ? repairer->unanswered + 1 : 0;
+        kube_session_send(fixer->session, scan->arena, &request, out);
+    } while (
+        out->status == 429 &&
+        audit_rate_limiter_back_off(&fixer->rate_limiter, clock_monotonic_nanos(), retries++) &&
+        wait_for_turn(fixer));
+    fixer->unanswered = out->status == 0 || out->status == 401 ? fixer->unanswered + 1 : 0;
 }
 
-bool audit_fixer_is_disconnected(const AuditFixer *repairer) {
-    return repairer->unanswered >= MAX_UNANSWERED;
+bool audit_fixer_is_disconnected(const AuditFixer *fixer) {
+    return fixer->unanswered >= MAX_UNANSWERED;
 }
 
 static Value version_of(Value object) {
     return value_path(object, "metadata.resourceVersion");
 }
 
-// With the old resourceVersion in the result, the server answers 409 if the object has moved on.
-// A `test` would give a 422, as an invalid object does.
-static KubeRequest patch_request(const ScanObject *work, KubeTarget target, Value object) {
-    Arena *arena = work->arena;
+// The patch sets the scanned resourceVersion, so the server answers 409 if the object has changed
+// since. A `test` operation would give a 422 instead, which looks like an invalid object.
+static KubeRequest patch_request(const ScanObject *scan, KubeTarget target, Value object) {
+    Arena *arena = scan->arena;
     ListBuilder operations = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(work->result.patch); i++)
-        list_add(&operations, work->result.patch.items[i]);
+    for (size_t i = 0; i < value_item_count(scan->result.patch); i++)
+        list_add(&operations, scan->result.patch.items[i]);
     list_add(&operations, MAP_OF(arena, FIELD("op", value_cstr("replace")),
                                  FIELD("path", value_cstr("/metadata/resourceVersion")),
                                  FIELD("value", version_of(object))));
@@ -54,37 +59,39 @@ static KubeRequest patch_request(const ScanObject *work, KubeTarget target, Valu
     return request;
 }
 
-static void refuse(ScanObject *work, const KubeReply *reply, const char *verb, KubeTarget target) {
-    // These are no verdict on the object: the job could not be done.
-    if (reply->status == 0 || reply->status == 401 || audit_lacks_permission(reply))
-        scan_add_error(work, "fix", audit_explain(reply, verb, target));
+static void record_refusal(ScanObject *scan, const KubeReply *reply, const char *verb,
+                           KubeTarget target) {
+    // These failures say nothing about the object, so they also make the audit incomplete.
+    if (reply->status == 0 || reply->status == 401 || kube_is_rbac_denial(reply))
+        scan_add_error(scan, "fix", kube_explain_failure(reply, KUBE_ADVICE_USER, verb, target));
     Str why = reply->message.len ? reply->message : str_from(reply->error.message);
-    scan_resolve_changes(&work->result, SCAN_REFUSED, str_copy(work->arena, why));
+    scan_resolve_changes(&scan->result, SCAN_REFUSED, str_copy(scan->arena, why));
 }
 
 // The first path of the patch that mutation would still change in `stored`, or empty.
-static Str path_not_stored(const ScanObject *work, Value stored) {
-    ScanObject again = {work->arena, work->cluster, work->target, work->time};
+static Str path_not_stored(const ScanObject *scan, Value stored) {
+    ScanObject again = {
+        .arena = scan->arena, .cluster = scan->cluster, .target = scan->target, .time = scan->time};
     scan_mutate(&again, stored);
-    MapBuilder pending = {.arena = work->arena};
+    MapBuilder remaining = {.arena = scan->arena};
     for (size_t i = 0; i < value_item_count(again.result.patch); i++)
-        map_put(&pending, value_field(again.result.patch.items[i], "path"), value_null());
-    for (size_t i = 0; i < value_item_count(work->result.patch); i++) {
-        Value path = value_field(work->result.patch.items[i], "path");
-        if (value_exists(map_find(&pending, path)))
+        map_put(&remaining, value_field(again.result.patch.items[i], "path"), value_null());
+    for (size_t i = 0; i < value_item_count(scan->result.patch); i++) {
+        Value path = value_field(scan->result.patch.items[i], "path");
+        if (value_exists(map_find(&remaining, path)))
             return value_str(path);
     }
     return STR("");
 }
 
-// A 200 does not show that the change was kept.
-static void note_stored(ScanObject *work, Value stored) {
-    Str path = path_not_stored(work, stored);
+// A 200 does not prove that the server kept the change, so scan what it stored.
+static void record_stored(ScanObject *scan, Value stored) {
+    Str path = path_not_stored(scan, stored);
     if (path.len == 0)
-        scan_resolve_changes(&work->result, SCAN_FIXED, STR(""));
+        scan_resolve_changes(&scan->result, SCAN_FIXED, STR(""));
     else
-        scan_resolve_changes(&work->result, SCAN_REFUSED,
-                             str_format(work->arena,
+        scan_resolve_changes(&scan->result, SCAN_REFUSED,
+                             str_format(scan->arena,
                                         "the server took the patch, but did not keep the change of "
                                         "%.*s: it drops that field, or admission undoes the change",
                                         STR_ARG(path)));
@@ -96,48 +103,50 @@ static bool may_be_stale(const KubeReply *reply) {
     return reply->status == 409 || reply->status == 422 || reply->status == 404;
 }
 
-// True if the object has changed, has been judged again, and still needs a patch.
-static bool catch_up(AuditFixer *repairer, ScanObject *work, const KubeReply *refusal,
-                     KubeTarget target, Value *object) {
+// Reads the object again after a refusal. Returns true if it has changed and still needs a patch.
+static bool rescan(AuditFixer *fixer, ScanObject *scan, const KubeReply *refusal, KubeTarget target,
+                   Value *object) {
     KubeReply current;
-    ask(repairer, work, kube_get(work->arena, target), &current);
+    send_with_back_off(fixer, scan, kube_get(scan->arena, target), &current);
     if (kube_is_not_found(&current)) {
         *object = NO_VALUE;
         return false;
     }
     if (!current.ok) {
-        refuse(work, kube_is_conflict(refusal) ? &current : refusal, "get", target);
+        record_refusal(scan, kube_is_conflict(refusal) ? &current : refusal, "get", target);
         return false;
     }
     if (value_equal(version_of(current.json), version_of(*object))) {
-        refuse(work, refusal, "patch", target);
+        record_refusal(scan, refusal, "patch", target);
         return false;
     }
     *object = current.json;
-    scan_mutate(work, *object);
-    return scan_result_has(&work->result, SCAN_WOULD_CHANGE);
+    scan_mutate(scan, *object);
+    return scan_result_has(&scan->result, SCAN_WOULD_CHANGE);
 }
 
-void audit_fix(AuditFixer *repairer, ScanObject *work, Value *object) {
-    KubeTarget target = audit_case_target(work, work->target->version);
+void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object) {
+    KubeTarget target =
+        kube_target_of_kind(scan->target->version, scan->result.namespace_name, scan->result.name);
     if (value_str(version_of(*object)).len == 0) {
-        scan_resolve_changes(&work->result, SCAN_REFUSED,
+        scan_resolve_changes(&scan->result, SCAN_REFUSED,
                              STR("it has no resourceVersion, so a patch could undo another write"));
         return;
     }
-    // The wait comes before the reading, to leave other writers the least time.
+    // Wait before reading the object again, so that the patch follows the read as closely as
+    // possible.
     KubeReply reply;
-    for (size_t tries = 0; wait_for_turn(repairer); tries++) {
-        if (tries > 0 && !catch_up(repairer, work, &reply, target, object))
+    for (size_t tries = 0; wait_for_turn(fixer); tries++) {
+        if (tries > 0 && !rescan(fixer, scan, &reply, target, object))
             return;
-        ask(repairer, work, patch_request(work, target, *object), &reply);
+        send_with_back_off(fixer, scan, patch_request(scan, target, *object), &reply);
         if (reply.ok) {
-            note_stored(work, reply.json);
+            record_stored(scan, reply.json);
             *object = reply.json;
             return;
         }
         if (!may_be_stale(&reply) || tries + 1 == MAX_TRIES) {
-            refuse(work, &reply, "patch", target);
+            record_refusal(scan, &reply, "patch", target);
             return;
         }
     }

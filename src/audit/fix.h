@@ -1,24 +1,27 @@
-// audit/fix.h: writes what mutation would change, without losing anybody else's write. A patch
-// holds only for the resourceVersion that was judged; after a conflict the object is read and
-// judged again. One request is under way at a time.
+// audit/fix.h: patches an object with what mutation would change, without overwriting another
+// client's write. A patch is conditional on the resourceVersion that was scanned. After a conflict
+// the object is read and scanned again. Only one request is in flight at a time.
 #pragma once
 
 #include "audit/rate_limiter.h"
+#include "kube/session.h"
 #include "scan/object.h"
 
 #include <signal.h>
 
-// Set the first two members, and zero the rest.
+// Set the first three members, and zero the rest.
 typedef struct {
-    AuditRateLimiter pace;
+    KubeSession *session;
+    AuditRateLimiter rate_limiter;
     const volatile sig_atomic_t *interrupted; // ends any wait
 
-    unsigned unanswered; // requests in a row
+    unsigned unanswered; // how many requests in a row got no answer, or a 401
 } AuditFixer;
 
-// For a case whose result has a change to make, and *object as it was judged. Afterwards the result
-// says how that went, and *object is as the server last gave it, or absent if it has been deleted.
-void audit_fix(AuditFixer *repairer, ScanObject *work, Value *object);
+// Applies scan->result.patch, which scan_mutate made for *object. Afterwards the result says
+// whether the change was made, and *object is the server's latest copy, or absent if it was
+// deleted.
+void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object);
 
-// Whether the server has stopped answering, or accepting the credentials.
-bool audit_fixer_is_disconnected(const AuditFixer *repairer);
+// Whether the API server has stopped answering, or has stopped accepting the credentials.
+bool audit_fixer_is_disconnected(const AuditFixer *fixer);

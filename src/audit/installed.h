@@ -1,15 +1,15 @@
-// audit/installed.h: the policies of an installation, read from its ConfigMaps as its server reads
-// them.
+// audit/installed.h: loads the policies of an installation from its ConfigMaps, in the same way as
+// `usher serve --register`.
 #pragma once
 
 #include "kube/session.h"
 #include "source/catalog.h"
 
-// *out lives in `arena`. `narrowing` adds its selectors and its excluded namespaces to those of the
-// installation. A broken ConfigMap is no failure, but an error among the catalog's remarks.
+// *out lives in `arena`. The selectors and excluded namespaces of `extra` are added to the
+// installation's own. An invalid ConfigMap does not fail the call: it is listed in out->problems.
 MUST_USE bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str namespace_name,
-                                   const PolicyOptions *narrowing, Catalog *out, Diag *diag);
+                                   const PolicyOptions *extra, Catalog *out, Diag *diag);
 
-// False also if the user may not know.
+// Also returns false if the user is not allowed to read the pack's ConfigMap.
 bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
                               Str pack);

@@ -1,6 +1,5 @@
-// audit/rate_limiter.h: when an audit may next write to the server. Time that was not used is not
-// saved up, so there is never a burst. Pure: the times are the caller's, in nanoseconds of a steady
-// clock.
+// audit/rate_limiter.h: spaces out the writes of `audit --fix`. Unused time is not saved up, so
+// there is never a burst. The caller supplies the time, in nanoseconds of a monotonic clock.
 #pragma once
 
 #include <stdbool.h>
@@ -12,9 +11,9 @@ typedef struct {
     uint64_t next_at;
 } AuditRateLimiter;
 
-// Takes a turn and gives 0, or else gives the time until there is one.
-uint64_t audit_rate_limiter_take(AuditRateLimiter *pace, uint64_t now);
+// Returns 0 if a request may be sent now, and counts it. Otherwise returns how long to wait.
+uint64_t audit_rate_limiter_take(AuditRateLimiter *limiter, uint64_t now);
 
-// Puts off the next turn after a 429, for twice as long with each `earlier` one in a row. False
-// if it is time to give up.
-bool audit_rate_limiter_back_off(AuditRateLimiter *pace, uint64_t now, unsigned earlier);
+// Delays the next request after a 429. The delay doubles with `retries`, the number of 429s that
+// came directly before this one. Returns false when it is time to give up.
+bool audit_rate_limiter_back_off(AuditRateLimiter *limiter, uint64_t now, unsigned retries);

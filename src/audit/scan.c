@@ -1,109 +1,182 @@
 #include "audit/scan.h"
 
-#include "audit/listing.h"
+#include "audit/fix.h"
 #include "base/hash.h"
 #include "host/clock.h"
 #include "policy/redact.h"
+#include "source/exclusions.h"
 
-// For judging one object and printing the result.
+// For scanning one object and printing its result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)
-#define MAX_TROUBLES_TOLD 8
+#define MAX_ERRORS_PER_RESOURCE 8
 
 typedef struct {
-    const AuditScan *sweep;
+    const AuditScan *scan;
     const AuditHandler *handler;
-    AuditFixer repairer;
+    ScanCluster cluster;
+    AuditFixer fixer;
     Arena scratch;
-    uint64_t told[MAX_TROUBLES_TOLD]; // hashes of the troubles of this resource
-    size_t told_count;
+    uint64_t reported[MAX_ERRORS_PER_RESOURCE]; // hashes of the errors reported for this resource
+    size_t reported_count;
 } AuditScanner;
 
-static bool is_due_for_repair(AuditScanner *sweeper, const ScanObject *work) {
-    const ScanTally *plan = sweeper->sweep->plan;
-    return plan && scan_result_has(&work->result, SCAN_WOULD_CHANGE) && !work->result.excluded &&
-           scan_tally_has(plan, &sweeper->scratch, work->target->name, &work->result);
+// ---- The live cluster as a ScanCluster ----
+
+static bool cluster_admit(void *self, Arena *arena, const PolicySet *set,
+                          const AdmissionRequest *request, const AdmitOptions *options,
+                          Verdict *out, Diag *diag) {
+    AuditCluster *cluster = self;
+    cluster->has_trouble = false;
+    bool has_verdict = admit(arena, set, request, &cluster->view, options, out, diag);
+    if (cluster->has_trouble)
+        *diag = cluster->trouble;
+    return has_verdict && !cluster->has_trouble;
 }
 
-// What stands in the way of one object mostly does so for all of its kind. The message may name
-// the object, so troubles are told apart by their fix.
-static void tell_trouble(AuditScanner *sweeper, const ScanTarget *target, const Diag *trouble) {
-    uint64_t hash = hash_str(str_from(trouble->fix));
-    for (size_t i = 0; i < sweeper->told_count; i++)
-        if (sweeper->told[i] == hash)
+static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const Schema **out,
+                           Diag *diag) {
+    AuditCluster *cluster = self;
+    if (cluster->view.schema(cluster->view.self, arena, kind->gvk, out).state != FACT_FAILED)
+        return true;
+    *diag = cluster->trouble;
+    return false;
+}
+
+static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag *diag) {
+    return audit_cluster_has_status(self, kind, out, diag);
+}
+
+// This bypasses the view, whose cached copy could be older than a patch of --fix.
+static bool cluster_get(void *self, Arena *arena, const KindInfo *version, Str namespace_name,
+                        Str name, Value *out, Diag *diag) {
+    return kube_session_get(((AuditCluster *)self)->session, arena,
+                            kube_target_of_kind(version, namespace_name, name), out, diag);
+}
+
+// ---- Planning ----
+
+bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set,
+                     const UsherConfig *installation, Diag *diag) {
+    const KubeDiscovery *discovery = &scan->cluster->discovery;
+    ScanPlanInput input = {.set = set,
+                           .view = &scan->cluster->view,
+                           .unavailable = discovery->unavailable,
+                           .namespaced_only = scan->namespace_name.len > 0};
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        const KubeResource *served = &discovery->resources.items[i];
+        if (!kube_resource_has_verb(served, "list") ||
+            (installation && exclusions_has_group(installation, served->info.gvk.group)))
+            continue;
+        ScanResource resource = {&served->info, kube_resource_has_verb(served, "create"),
+                                 kube_resource_has_verb(served, "patch")};
+        if (!VEC_PUSH(arena, &input.resources, resource))
+            return diag_no_memory(diag);
+    }
+    return scan_plan(arena, &input, &scan->plan, diag);
+}
+
+// ---- Scanning ----
+
+static bool should_fix(AuditScanner *scanner, const ScanObject *current) {
+    const ScanTally *approved = scanner->scan->approved;
+    return approved && scan_result_has(&current->result, SCAN_WOULD_CHANGE) &&
+           !current->result.excluded &&
+           scan_tally_has(approved, &scanner->scratch, current->target->name, &current->result);
+}
+
+// An error for one object, such as a missing permission, usually repeats for the whole resource.
+// The message may name the object, so errors count as the same if they suggest the same fix.
+static void report_once(AuditScanner *scanner, const ScanTarget *target, const Diag *error) {
+    uint64_t hash = hash_str(str_from(error->fix));
+    for (size_t i = 0; i < scanner->reported_count; i++)
+        if (scanner->reported[i] == hash)
             return;
-    if (sweeper->told_count == MAX_TROUBLES_TOLD)
+    if (scanner->reported_count == MAX_ERRORS_PER_RESOURCE)
         return;
-    sweeper->told[sweeper->told_count++] = hash;
-    sweeper->handler->error(sweeper->handler->self, target, trouble);
+    scanner->reported[scanner->reported_count++] = hash;
+    scanner->handler->error(scanner->handler->self, target, error);
 }
 
-static bool visit(AuditScanner *sweeper, const ScanTarget *target, Value object) {
-    const AuditScan *sweep = sweeper->sweep;
-    const AuditHandler *handler = sweeper->handler;
-    Arena *scratch = &sweeper->scratch;
+static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value object) {
+    const AuditScan *scan = scanner->scan;
+    const AuditHandler *handler = scanner->handler;
+    Arena *scratch = &scanner->scratch;
     arena_reset(scratch);
-    audit_cluster_next(sweep->cluster, value_text(object, "metadata.namespace"));
-    ScanObject work = {scratch, sweep->cluster, target, request_time(clock_unix_nanos())};
-    scan_mutate(&work, object);
-    if (is_due_for_repair(sweeper, &work))
-        audit_fix(&sweeper->repairer, &work, &object);
+    audit_cluster_next(scan->cluster, value_text(object, "metadata.namespace"));
+    ScanObject current = {.arena = scratch,
+                          .cluster = &scanner->cluster,
+                          .target = target,
+                          .time = request_time(clock_unix_nanos())};
+    scan_mutate(&current, object);
+    if (should_fix(scanner, &current))
+        audit_fix(&scanner->fixer, &current, &object);
     if (!value_exists(object))
         return true;
-    if (!sweep->mutations_only)
-        scan_validate(&work, object);
-    audit_hide_secrets(scratch, object, audit_cluster_secrets(sweep->cluster), &work.result);
-    for (size_t i = 0; i < work.troubles.len; i++)
-        tell_trouble(sweeper, target, &work.troubles.items[i]);
+    if (!scan->mutations_only)
+        scan_validate(&current, object);
+    audit_hide_secrets(scratch, object, audit_cluster_secrets(scan->cluster), &current.result);
+    for (size_t i = 0; i < current.errors.len; i++)
+        report_once(scanner, target, &current.errors.items[i]);
     if (!scratch->exhausted)
-        return handler->result(handler->self, scratch, target, &work.result);
+        return handler->result(handler->self, scratch, target, &current.result);
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "cannot check %.*s '%.*s': the memory limit was reached",
-             STR_ARG(target->name), STR_ARG(work.result.name));
+             STR_ARG(target->name), STR_ARG(current.result.name));
     handler->error(handler->self, target, &diag);
     return true;
 }
 
-static bool is_over(const AuditScanner *sweeper) {
-    return *sweeper->sweep->interrupted || audit_fixer_is_disconnected(&sweeper->repairer);
+static bool should_stop(const AuditScanner *scanner) {
+    return *scanner->scan->interrupted || audit_fixer_is_disconnected(&scanner->fixer);
 }
 
-static bool sweep_target(AuditScanner *sweeper, const ScanTarget *target) {
-    const AuditScan *sweep = sweeper->sweep;
-    const AuditHandler *handler = sweeper->handler;
-    AuditListing listing = {sweep->cluster->session,
-                            {kube_target_of_kind(target->version, sweep->namespace_name, STR("")),
-                             target->label_selector, .page_size = sweep->page_size}};
-    sweeper->told_count = 0;
-    bool goes_on = true;
-    while (goes_on) {
-        handler->progress(handler->self, target, listing.given, audit_listing_total(&listing));
-        Value object;
+static bool scan_target(AuditScanner *scanner, const ScanTarget *target) {
+    const AuditScan *scan = scanner->scan;
+    const AuditHandler *handler = scanner->handler;
+    KubeListPager pager = {
+        .options = {.target = kube_target_of_kind(target->version, scan->namespace_name, STR("")),
+                    .label_selector = target->label_selector,
+                    .page_size = scan->page_size}};
+    scanner->reported_count = 0;
+    handler->progress(handler->self, target, 0, 0);
+    bool keeps_going = true;
+    for (size_t done = 0; keeps_going && !pager.finished;) {
+        Value page;
         Diag diag = {0};
-        if (!audit_listing_next(&listing, &object, &diag)) {
-            diag_set(&diag, NO_SPAN, "cannot list %s%.*s: %s", listing.given ? "the rest of " : "",
+        if (!kube_session_next_page(scan->cluster->session, &pager, &page, &diag)) {
+            diag_set(&diag, NO_SPAN, "cannot list %s%.*s: %s", done ? "the rest of " : "",
                      STR_ARG(target->name), diag.message);
             handler->error(handler->self, target, &diag);
             break;
         }
-        if (!value_exists(object))
-            break;
-        goes_on = visit(sweeper, target, object) && !is_over(sweeper);
+        for (size_t i = 0; keeps_going && i < value_item_count(page); i++) {
+            keeps_going = scan_object(scanner, target, page.items[i]) && !should_stop(scanner);
+            handler->progress(handler->self, target, ++done, pager.count + pager.remaining);
+        }
     }
-    audit_listing_free(&listing);
-    return goes_on;
+    kube_list_pager_reset(&pager);
+    return keeps_going;
 }
 
-bool audit_scan(const AuditScan *sweep, const AuditHandler *handler) {
-    AuditScanner sweeper = {sweep,
-                            handler,
-                            {{sweep->patches_per_second}, sweep->interrupted},
-                            arena_make(OBJECT_MEMORY_LIMIT)};
-    bool is_whole = true;
-    for (size_t i = 0; is_whole && i < sweep->scope->targets.len; i++) {
-        const ScanTarget *target = &sweep->scope->targets.items[i];
-        if (target->mutators || !sweep->mutations_only)
-            is_whole = !is_over(&sweeper) && sweep_target(&sweeper, target);
+bool audit_scan(const AuditScan *scan, const AuditHandler *handler) {
+    AuditScanner scanner = {
+        .scan = scan,
+        .handler = handler,
+        .cluster = {.self = scan->cluster,
+                    .view = &scan->cluster->view,
+                    .admit = cluster_admit,
+                    .schema = cluster_schema,
+                    .has_status = cluster_has_status,
+                    .get = cluster_get},
+        .fixer = {scan->cluster->session, {scan->patches_per_second}, scan->interrupted},
+        .scratch = arena_make(OBJECT_MEMORY_LIMIT),
+    };
+    bool is_complete = true;
+    for (size_t i = 0; is_complete && i < scan->plan.targets.len; i++) {
+        const ScanTarget *target = &scan->plan.targets.items[i];
+        if (target->mutators || !scan->mutations_only)
+            is_complete = !should_stop(&scanner) && scan_target(&scanner, target);
     }
-    arena_free(&sweeper.scratch);
-    return is_whole;
+    arena_free(&scanner.scratch);
+    return is_complete;
 }

@@ -1,33 +1,47 @@
-// audit/scan.h: one pass over all the objects in a scope. Each result goes to the caller and is
-// then forgotten, so memory does not grow with their number.
+// audit/scan.h: lists the objects of a live cluster and runs src/scan on each. Every result goes to
+// a handler and is then forgotten, so memory does not grow with the number of objects.
 #pragma once
 
-#include "audit/fix.h"
+#include "audit/cluster.h"
+#include "scan/plan.h"
 #include "scan/tally.h"
+#include "source/usher_config.h"
+
+#include <signal.h>
+
+// The result lives in `scratch`, and the data of Secrets is redacted. Return false to stop the
+// scan.
+typedef bool AuditResultHandler(void *self, Arena *scratch, const ScanTarget *target,
+                                const ScanResult *result);
 
 typedef struct {
     void *self;
-    // The result holds no Secret's data, and lives in `scratch`. False ends the sweep.
-    bool (*result)(void *self, Arena *scratch, const ScanTarget *target, const ScanResult *result);
-    // Something could not be done for this resource. The sweep goes on with what can be.
+    AuditResultHandler *result;
+    // Something failed for this resource. The scan goes on with whatever it still can do.
     void (*error)(void *self, const ScanTarget *target, const Diag *diag);
-    // `total` is as far as is known yet.
+    // `total` may grow as more pages are listed.
     void (*progress)(void *self, const ScanTarget *target, size_t done, size_t total);
 } AuditHandler;
 
 typedef struct {
     AuditCluster *cluster;
-    const ScanPlan *scope;
     Str namespace_name; // empty for the whole cluster
+    ScanPlan plan;      // set by audit_scan_plan
     size_t page_size;
     bool mutations_only;
     const volatile sig_atomic_t *interrupted;
 
-    // To make the changes: the counts, by ScanTarget's name, that the user agreed to. Objects of
-    // any other resource or namespace are left alone. NULL to change nothing.
-    const ScanTally *plan;
+    // For --fix: a row for each resource and namespace whose objects the user agreed to change.
+    // All other objects are left alone. NULL to change nothing.
+    const ScanTally *approved;
     uint64_t patches_per_second;
 } AuditScan;
 
-// False if it ended early: it was interrupted, the handler said so, or the server is gone.
-MUST_USE bool audit_scan(const AuditScan *sweep, const AuditHandler *handler);
+// Sets scan->plan from the cluster's discovery. If the policies are those of an installation, give
+// its config: the API groups that it never registers are then left out.
+MUST_USE bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set,
+                              const UsherConfig *installation, Diag *diag);
+
+// Returns false if the scan ended early: it was interrupted, the handler stopped it, or the API
+// server no longer answers.
+MUST_USE bool audit_scan(const AuditScan *scan, const AuditHandler *handler);

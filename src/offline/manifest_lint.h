@@ -1,21 +1,21 @@
-// offline/manifest_lint.h: faults in a manifest that kubectl would stop at, before any policy saw
-// it. Without these a misspelt kind would pass as an object that no policy matches.
+// offline/manifest_lint.h: finds the faults in a manifest that would stop kubectl before any policy
+// saw the object. Without this, a misspelt kind would pass as an object that no policy matches.
+// Each function describes what it finds in *diag.
 #pragma once
 
-#include "data/node.h"
-#include "report/result.h"
+#include "offline/preview.h"
 
 typedef enum {
     MANIFEST_LINT_NONE,
-    MANIFEST_LINT_WARNING, // a cluster may take it, or the policies may still have something to say
+    MANIFEST_LINT_WARNING, // some cluster may accept the object, so the policies should still run
     MANIFEST_LINT_ERROR,
 } ManifestLintSeverity;
 
-// Of a kind that Kubernetes does not have, in a group that is its own.
+// Finds a kind that does not exist, in an API group that cannot belong to a custom resource.
 ManifestLintSeverity manifest_lint_kind(Arena *arena, Node manifest, Diag *diag);
 
-// Of an object that has no name even after mutation, or a name or namespace that cannot be.
+// Finds an invalid name or namespace, and an object that has no name even after mutation.
 ManifestLintSeverity manifest_lint_name(Node manifest, const PreviewResult *result, Diag *diag);
 
-// Whether a document is the settings of some tool, such as a Kustomization, which have a kind too.
+// Whether a document that has a kind is really a tool's configuration, such as a Kustomization.
 bool manifest_is_tool_config(Node document, Diag *diag);

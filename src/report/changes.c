@@ -15,7 +15,7 @@ static bool is_plain_key(Str key) {
     return key.len > 0;
 }
 
-// Writes a JSON Pointer as people write a path, and gives what stands there in `value`.
+// Writes a JSON Pointer to `path` in dotted notation, and returns the part of `value` it points at.
 static Value follow(Arena *arena, Value value, Str pointer, Buf *path) {
     for (bool more = str_take_prefix(&pointer, STR("/")); more;) {
         Str step;
@@ -37,7 +37,7 @@ static Value follow(Arena *arena, Value value, Str pointer, Buf *path) {
 }
 
 static void write_side(Buf *out, Arena *arena, char sign, Str path, Value value) {
-    // Under a key, so that the YAML writer decides what fits on the first line.
+    // The value is put under a key, so that the YAML writer decides what fits on the first line.
     Buf yaml = buf_in(arena);
     yaml_write(&yaml, MAP_OF(arena, FIELD("k", value)));
     Str rest = str_skip(buf_str(&yaml), 1);

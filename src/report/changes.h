@@ -8,5 +8,6 @@
 #include "base/buf.h"
 #include "data/value.h"
 
-// `patch` is what diff_patch made of `before`. Each line is indented, and safe for a terminal.
+// `patch` must come from diff_patch, with `before` as the original. Each line is indented, and safe
+// for a terminal.
 void changes_write(Buf *out, Arena *scratch, Value before, Value patch);

@@ -53,7 +53,7 @@ static void add_attribute(Buf *out, const char *name, Str value) {
     buf_add_char(out, '"');
 }
 
-// Ends a start tag, and with it the element.
+// Closes the start tag that has been begun, and writes the text and the end of the element.
 static void add_content(Buf *out, const char *tag, Str text) {
     if (!text.len) {
         buf_add_cstr(out, "/>\n");

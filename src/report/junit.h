@@ -14,29 +14,29 @@ typedef enum {
     JUNIT_OUTCOME_COUNT,
 } JunitOutcome;
 
-// What is empty or zero is left out, but for the two names.
+// Members that are empty or zero are left out, except `name` and `classname`.
 typedef struct {
     Str name, classname;
     Str file;
     size_t line;
     JunitOutcome outcome;
-    Str message, details; // of an outcome other than JUNIT_PASSED: a summary, and the whole story
+    Str message, details; // unless the case passed: a summary, and the full text
     Str output;           // <system-out>
 } JunitCase;
 
 // Start from {0}. It holds heap memory until junit_finish.
 typedef struct {
-    Buf suites;     // those that are complete
-    Buf suite_name; // of the open one
+    Buf suites;     // the XML of the finished suites
+    Buf suite_name; // of the open suite
     Buf cases;
     bool suite_is_open;
     size_t in_suite[JUNIT_OUTCOME_COUNT], in_all[JUNIT_OUTCOME_COUNT];
 } Junit;
 
-// Ends the suite before, if there is one.
+// Also ends the open suite, if there is one.
 void junit_begin_suite(Junit *junit, Str name);
 
-// Adds to the open suite. If there is none, it begins one that is named after the case's class.
+// Adds to the open suite. If no suite is open, begins a suite named after the case's classname.
 void junit_add(Junit *junit, const JunitCase *test);
 
 // Appends the document to `out`, which is marked as failed if memory ran out, and frees `junit`.

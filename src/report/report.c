@@ -1,119 +1,161 @@
-#include "report/report.h"
+#include "report/format/format.h"
+#include "report/wording.h"
 
-static const ReportFormat *const formats[REPORT_CHOICE_COUNT] = {
-    [REPORT_TEXT] = &report_text,   [REPORT_YAML] = &report_yaml,   [REPORT_JSON] = &report_json,
-    [REPORT_SARIF] = &report_sarif, [REPORT_JUNIT] = &report_junit,
-};
+static const ReportFormat *const formats[REPORT_FORMAT_COUNT] = {
+    &report_text, &report_yaml, &report_json, &report_sarif, &report_junit};
 
-const Flag report_flags[] = {
-    {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
-    {NULL},
-};
-
-bool report_flags_read(const Args *args, ReportChoice *out, Diag *diag) {
-    const char *names[COUNT_OF(formats) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        names[i] = formats[i]->name;
-    size_t chosen = 0;
-    if (!args_choice(args, "output", names, &chosen, diag))
-        return false;
-    *out = (ReportChoice)chosen;
-    return true;
+const char *report_format_name(size_t index) {
+    return formats[index]->name;
 }
 
-bool report_start(const Args *args, size_t policies, Report *out, Diag *diag) {
-    Arena *arena = args->arena;
-    ReportChoice choice;
-    if (!report_flags_read(args, &choice, diag))
-        return false;
-    const ReportFormat *format = formats[choice];
-    void *state = arena_zeroed(arena, 1, format->state_size, _Alignof(max_align_t));
-    if (!state)
-        return diag_no_memory(diag);
-    *out = (Report){arena, format, state, policies, .assumed.arena = arena};
+bool report_start(Arena *arena, ReportKind kind, size_t format_index, ReportOutput output,
+                  Report *out, Diag *diag) {
+    const ReportFormat *format = formats[format_index];
+    *out = (Report){
+        .arena = arena,
+        .kind = kind,
+        .format = format,
+        .format_state = arena_zeroed(arena, 1, format->state_size, _Alignof(max_align_t)),
+        .output = output,
+        .check.assumptions.arena = arena,
+        .audit.by_policy.index.arena = arena,
+    };
+    return out->format_state || diag_no_memory(diag);
+}
+
+// ---- Printing ----
+
+static const ReportFrame *frame_of(const Report *report) {
+    return report->kind == REPORT_CHECK ? &report->format->check : &report->format->audit;
+}
+
+// A buffer for the next piece of output. The first piece starts with the format's opening.
+static Buf begin_piece(Report *report, Arena *arena) {
     Buf text = buf_in(arena);
-    buf_add_cstr(&text, format->opening);
-    return command_print(&text, diag);
+    if (!report->has_begun)
+        buf_add(&text, str_from(frame_of(report)->opening));
+    report->has_begun = true;
+    return text;
 }
 
-static void print(Report *report, const Buf *text) {
+static bool print_piece(Report *report, const Arena *arena, Buf *text) {
     Diag diag = {0};
-    if (!report->broken && !command_print(text, &diag)) {
-        command_fail(&diag);
-        report->broken = true;
+    text->failed |= arena->exhausted;
+    if (!report->is_broken && !report->output.print(text, &diag)) {
+        report->output.print_error(&diag);
+        report->is_broken = true;
+    }
+    return !report->is_broken;
+}
+
+// ---- Results ----
+
+static void count_preview(Report *report, const PreviewResult *result) {
+    const Verdict *verdict = &result->verdict;
+    const Verdict *pod = result->template ? &result->template->verdict : NULL;
+    report->result_count++;
+    report->has_failures |= !verdict->allowed || (pod && !pod->allowed);
+    report->check.denied += !verdict->allowed;
+    report->check.denied_templates += pod && !pod->allowed;
+    report->check.mutated += verdict->allowed && value_item_count(result->patch) > 0;
+    report->check.warned += verdict->warnings.len > 0 || (pod && pod->warnings.len > 0);
+    report->check.unmatched += !report_preview_is_matched(result);
+    MapBuilder *assumptions = &report->check.assumptions;
+    for (size_t i = 0; i < result->assumptions.len; i++) {
+        Str sentence = result->assumptions.items[i];
+        if (!value_exists(map_find(assumptions, value_string(sentence))))
+            map_put(assumptions, value_string(str_copy(report->arena, sentence)), value_null());
     }
 }
 
-static void keep_assumption(Report *report, Str sentence) {
-    if (value_exists(map_find(&report->assumed, value_string(sentence))))
-        return;
-    sentence = str_copy(report->arena, sentence);
-    if (VEC_PUSH(report->arena, &report->assumptions, sentence))
-        map_put(&report->assumed, value_string(sentence), value_null());
+bool report_add_preview(Report *report, Arena *scratch, const PreviewResult *result) {
+    Buf text = begin_piece(report, scratch);
+    report->format->write_preview(report, scratch, result, &text);
+    count_preview(report, result);
+    return print_piece(report, scratch, &text);
 }
 
-static void count(Report *report, const PreviewResult *result) {
-    const Verdict *verdict = &result->verdict;
-    const Verdict *pod = result->template ? &result->template->verdict : NULL;
-    report->results++;
-    report->denied += !verdict->allowed;
-    report->denied_templates += pod && !pod->allowed;
-    report->mutated += verdict->allowed && value_item_count(result->patch) > 0;
-    report->warned += verdict->warnings.len > 0 || (pod && pod->warnings.len > 0);
-    report->unmatched += !result_is_matched(result);
+// An object that is merely not checked is not listed: the cause is reported once, as an error.
+bool report_lists_scan(const ScanResult *result) {
+    return scan_result_effects(result) & ~(1u << SCAN_PASSED | 1u << SCAN_NOT_CHECKED);
 }
 
-bool report_result(Report *report, Arena *scratch, const PreviewResult *result) {
-    Buf text = buf_in(scratch);
-    report->format->result(report, scratch, result, &text);
-    text.failed |= scratch->exhausted;
-    print(report, &text);
-    count(report, result);
-    for (size_t i = 0; i < result->assumptions.len; i++)
-        keep_assumption(report, result->assumptions.items[i]);
-    return !report->broken;
+bool report_add_scan(Report *report, Arena *scratch, const ScanResult *result) {
+    if (result->outcomes.len > 0)
+        scan_counts_add(&report->audit.totals, scan_result_effects(result));
+    scan_tally_add_policies(&report->audit.by_policy, scratch, result);
+    if (!report_lists_scan(result))
+        return true;
+    for (size_t i = 0; i < result->outcomes.len; i++)
+        report->has_failures |= report_fails_on(report, result->outcomes.items[i].effect);
+    Buf text = begin_piece(report, scratch);
+    report->format->write_scan(report, scratch, result, &text);
+    report->result_count++;
+    return print_piece(report, scratch, &text);
 }
 
-static void keep_note(Report *report, ReportNoteVec *notes, Str file, const Diag *diag) {
-    Arena *arena = report->arena;
-    SourcePosition position = span_position(diag->span);
-    ReportNote note = {str_copy(arena, diag->span.source ? diag->span.source->name : file),
-                       position.line, position.column, str_copy(arena, str_from(diag->message)),
-                       str_copy(arena, str_from(diag->fix))};
-    report->broken |= !VEC_PUSH(arena, notes, note);
+bool report_is_enforced(const Report *report, bool excluded) {
+    return !excluded && !report->audit.warn_only;
 }
 
-void report_bad_input(Report *report, Str file, const Diag *diag) {
-    command_fail(diag);
-    keep_note(report, &report->errors, file, diag);
+bool report_fails_on(const Report *report, ScanEffect effect) {
+    return effect == SCAN_DENIED || (effect == SCAN_REFUSED && report->audit.fixes);
 }
 
-void report_add_warning(Report *report, const Diag *diag) {
-    command_warn(diag);
-    keep_note(report, &report->warnings, STR(""), diag);
-}
-
-ExitStatus report_finish(Report *report) {
-    Buf text = buf_in(report->arena);
-    report->format->end(report, &text);
-    text.failed |= report->arena->exhausted;
-    print(report, &text);
-    if (report->broken || report->errors.len)
-        return EXIT_ERROR;
-    return report->denied || report->denied_templates ? EXIT_FINDINGS : EXIT_OK;
-}
-
-ExitStatus report_failure(const Args *args, const Diag *diag) {
-    ReportChoice choice;
-    Report report;
-    Diag ignored = {0};
-    if (!report_flags_read(args, &choice, &ignored) || !formats[choice]->is_for_ci ||
-        !report_start(args, 0, &report, &ignored))
-        return command_fail(diag);
-    report_bad_input(&report, STR(""), diag);
-    return report_finish(&report);
-}
+// ---- Errors and warnings ----
 
 Str report_source(Arena *arena, Str file, size_t line) {
     return line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file;
+}
+
+static void keep_note(Report *report, ReportNoteVec *notes, Str source, const Diag *diag) {
+    Arena *arena = report->arena;
+    SourcePosition position = span_position(diag->span);
+    Str file = str_copy(arena, diag->span.source ? diag->span.source->name : source);
+    ReportNote note = {
+        .source = report_source(arena, file, position.line),
+        .message = str_copy(arena, str_from(diag->message)),
+        .fix = str_copy(arena, str_from(diag->fix)),
+    };
+    if (report->kind == REPORT_CHECK) {
+        note.file = file;
+        note.line = position.line;
+        note.column = position.column;
+    } else if (source.len > 0) {
+        note.source = str_copy(arena, source);
+    }
+    report->is_broken |= !VEC_PUSH(arena, notes, note);
+}
+
+// `audit --fix` scans twice, and so meets most errors twice.
+void report_add_error(Report *report, Str source, const Diag *diag) {
+    for (size_t i = 0; report->kind == REPORT_AUDIT && i < report->errors.len; i++)
+        if (str_eq(report->errors.items[i].source, source) &&
+            str_is(report->errors.items[i].message, diag->message))
+            return;
+    report->output.print_error(diag);
+    keep_note(report, &report->errors, source, diag);
+}
+
+void report_add_warning(Report *report, const Diag *diag) {
+    report->output.print_warning(diag);
+    keep_note(report, &report->warnings, STR(""), diag);
+}
+
+// ---- The end ----
+
+bool report_finish(Report *report) {
+    Buf text = begin_piece(report, report->arena);
+    scan_tally_sort(&report->audit.by_policy);
+    frame_of(report)->write_end(report, &text);
+    return print_piece(report, report->arena, &text) && report->errors.len == 0;
+}
+
+void report_abort(Report *report, const Diag *diag) {
+    if (!report->format->is_for_ci || !report->format_state) {
+        report->output.print_error(diag);
+        return;
+    }
+    report_add_error(report, STR(""), diag);
+    (void)!report_finish(report); // false, since there is an error
 }

@@ -1,78 +1,93 @@
-// report/report.h: the verdicts on many objects, in one of several formats.
+// report/report.h: the output of `usher check` and `usher audit`, in any of the output formats.
 //
-// Results are printed as they come, so memory does not grow with their number; only JUnit, whose
-// counts come first, must wait. A format is a ReportFormat in a file of its own, and a line in
-// report.c.
+// A command calls report_start, adds results, errors and warnings as they come, and ends with
+// report_finish. Results are printed at once, so memory does not grow with their number. Only JUnit
+// has to wait, because its counts stand before its cases.
 #pragma once
 
-#include "cli/command.h"
-#include "data/build.h"
-#include "report/result.h"
+#include "offline/preview.h"
+#include "scan/tally.h"
 
-// Something to say of a file rather than of a verdict: an input that got none, or a slip.
+typedef enum {
+    REPORT_CHECK, // the results are PreviewResults, and each is printed
+    REPORT_AUDIT, // the results are ScanResults, and objects that pass are only counted
+} ReportKind;
+
+// An error or a warning that is not a verdict, such as an input that could not be read.
 typedef struct {
-    Str file;            // may be empty
+    Str source;          // "file:line", a resource or a ConfigMap of policies; may be empty
+    Str file;            // only in a check, where it may be empty too
     size_t line, column; // 0 if unknown
     Str message, fix;
 } ReportNote;
 
 typedef VEC(ReportNote) ReportNoteVec;
 
+// Where a report prints.
+typedef struct {
+    bool (*print)(const Buf *text, Diag *diag); // the report itself, on standard output
+    void (*print_error)(const Diag *diag);
+    void (*print_warning)(const Diag *diag);
+} ReportOutput;
+
 typedef struct ReportFormat ReportFormat;
 
-// The counts include a result only after the format has written it.
 typedef struct {
     Arena *arena;
+    ReportKind kind;
     const ReportFormat *format;
-    void *state; // the format's own, in `arena`
-    size_t policies;
-    size_t results, denied, denied_templates, mutated, warned, unmatched;
+    void *format_state;
+    ReportOutput output;
+
+    size_t policy_count; // set by the command
+    size_t result_count; // how many results the format has written
     ReportNoteVec errors, warnings;
-    StrVec assumptions; // each once
-    MapBuilder assumed; // the same, as a set
-    bool broken;        // the output could not be written, and that has been said
+    bool has_failures; // an object was denied, or `audit --fix` could not make a change
+    bool has_begun;
+    bool is_broken; // the output could not be written, and that error has been printed
+
+    struct {
+        size_t denied, denied_templates, mutated, warned, unmatched;
+        MapBuilder assumptions; // the keys are the sentences, in the order of their first use
+    } check;
+
+    struct {
+        // The command sets these three.
+        ScanSkipVec skips;
+        bool fixes;     // --fix was given
+        bool warn_only; // the policies are those of an installation in the mode 'warn'
+
+        ScanTally by_policy;
+        ScanCounts totals; // of the objects that some policy matched
+    } audit;
 } Report;
 
-struct ReportFormat {
-    const char *name;
-    const char *opening; // printed first
-    void (*result)(Report *report, Arena *scratch, const PreviewResult *result, Buf *out);
-    void (*end)(Report *report, Buf *out);
-    size_t state_size; // it starts as zeros
-    bool is_for_ci;    // a later step reads it, whatever has happened
-};
+#define REPORT_FORMAT_COUNT 5
 
-extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
+// The name of a format, for --output. The first is the default.
+const char *report_format_name(size_t index);
 
-// The first is the default.
-typedef enum {
-    REPORT_TEXT,
-    REPORT_YAML,
-    REPORT_JSON,
-    REPORT_SARIF,
-    REPORT_JUNIT,
-    REPORT_CHOICE_COUNT,
-} ReportChoice;
+// Prints nothing yet, so a command that gives up leaves no half of a document.
+MUST_USE bool report_start(Arena *arena, ReportKind kind, size_t format_index, ReportOutput output,
+                           Report *out, Diag *diag);
 
-// --output, which audit has too.
-extern const Flag report_flags[];
+// These keep no pointer into `result`. They return false once the output is broken, and the command
+// should then stop.
+MUST_USE bool report_add_preview(Report *report, Arena *scratch, const PreviewResult *result);
+MUST_USE bool report_add_scan(Report *report, Arena *scratch, const ScanResult *result);
 
-MUST_USE bool report_flags_read(const Args *args, ReportChoice *out, Diag *diag);
+// Whether report_add_scan prints the object, besides counting it.
+bool report_lists_scan(const ScanResult *result);
 
-// Once this has succeeded, report_finish must be called.
-MUST_USE bool report_start(const Args *args, size_t policies, Report *out, Diag *diag);
-
-// Keeps nothing of `result`. False if the output is broken, and there is no use in going on.
-MUST_USE bool report_result(Report *report, Arena *scratch, const PreviewResult *result);
-
-// These print on standard error, and keep the text for the formats that list such things.
-void report_bad_input(Report *report, Str file, const Diag *diag);
+// These print the diagnostic, and keep it for the formats that list errors and warnings. `source`
+// is the input file of a check, or the resource of an audit, and may be empty. An audit drops an
+// error that it has already reported for the same source.
+void report_add_error(Report *report, Str source, const Diag *diag);
 void report_add_warning(Report *report, const Diag *diag);
 
-ExitStatus report_finish(Report *report);
+// Prints the rest. Returns false if the report has errors or could not be written.
+MUST_USE bool report_finish(Report *report);
 
-// In place of a report that was never started: prints the error, and for CI a report of just that.
-ExitStatus report_failure(const Args *args, const Diag *diag);
-
-// "file:line", or the file alone if the line is 0.
-Str report_source(Arena *arena, Str file, size_t line);
+// Replaces report_finish when the command gives up before its first result. Prints the error. The
+// formats for CI also print a report that holds the error, because a later step will read it.
+void report_abort(Report *report, const Diag *diag);

@@ -4,8 +4,8 @@
 #include "data/build.h"
 
 #define INDENT 2
-// How many policies, or changed paths, one line names. More policies than this that passed share a
-// line too.
+// The most policies, or changed paths, that one line names. If more policies than this passed, they
+// also share one line.
 #define MAX_NAMES 6
 
 static void add_field(Buf *out, const char *before, Value holder, const char *key) {
@@ -38,18 +38,18 @@ static void add_names(Buf *out, const Value *names, size_t count) {
         buf_printf(out, " and %zu more", count - MAX_NAMES);
 }
 
-static void write_clue(Buf *out, Value clue, size_t indent) {
+static void write_explanation(Buf *out, Value explanation, size_t indent) {
     buf_add_repeat(out, ' ', indent);
-    add_field(out, "", clue, "expression");
-    add_field(out, "  => ", clue, "value");
-    if (!value_exists(value_field(clue, "value")))
+    add_field(out, "", explanation, "expression");
+    add_field(out, "  => ", explanation, "value");
+    if (!value_exists(value_field(explanation, "value")))
         buf_add(out, STR("  => error"));
-    add_field(out, ": ", clue, "error");
-    end_with_source(out, clue);
-    Value parts = value_field(clue, "parts");
+    add_field(out, ": ", explanation, "error");
+    end_with_source(out, explanation);
+    Value parts = value_field(explanation, "parts");
     for (size_t i = 0; i < value_item_count(parts); i++)
-        write_clue(out, parts.items[i], indent + INDENT);
-    add_line(out, indent + INDENT, "note: ", clue, "note");
+        write_explanation(out, parts.items[i], indent + INDENT);
+    add_line(out, indent + INDENT, "note: ", explanation, "note");
 }
 
 static void write_step(Buf *out, Value step, size_t indent) {
@@ -65,11 +65,11 @@ static void write_step(Buf *out, Value step, size_t indent) {
     add_names(out, changed.items, value_item_count(changed));
     end_with_source(out, step);
     if (value_exists(value_field(step, "explanation")))
-        write_clue(out, value_field(step, "explanation"), indent + INDENT);
+        write_explanation(out, value_field(step, "explanation"), indent + INDENT);
     add_line(out, indent + INDENT, "", step, "error");
 }
 
-// A binding is named only if it has a name of its own.
+// The binding is named only if its name differs from the policy's.
 static Str label_of(Arena *arena, Value entry) {
     Buf label = buf_in(arena);
     add_field(&label, "", entry, "policy");
@@ -106,18 +106,18 @@ static bool has_passed(Value entry) {
 
 // The labels of the entries that share each line.
 typedef struct {
-    MapBuilder places; // from the text of a line to its place in `labels`
+    MapBuilder index; // from the text of a line to its place in `labels`
     VEC(ListBuilder) labels;
 } TraceLineGroups;
 
 static void add_to_group(TraceLineGroups *groups, Str line, Value entry) {
-    Arena *arena = groups->places.arena;
-    Value place = map_find(&groups->places, value_string(line));
+    Arena *arena = groups->index.arena;
+    Value place = map_find(&groups->index, value_string(line));
     if (!value_exists(place)) {
         place = value_int((int64_t)groups->labels.len);
         if (!VEC_PUSH(arena, &groups->labels, (ListBuilder){.arena = arena}))
             return;
-        map_put(&groups->places, value_string(line), place);
+        map_put(&groups->index, value_string(line), place);
     }
     list_add(&groups->labels.items[place.integer], value_string(label_of(arena, entry)));
 }
@@ -139,12 +139,12 @@ void trace_text_write(Buf *out, Arena *scratch, Value trace, size_t indent) {
                          str_concat(scratch, STR("not matched: "), value_text(entry, "reason")),
                          entry);
     }
-    for (size_t i = 0; i < groups.places.len; i++) {
-        const ListBuilder *labels = &groups.labels.items[groups.places.members[i].value.integer];
+    for (size_t i = 0; i < groups.index.len; i++) {
+        const ListBuilder *labels = &groups.labels.items[groups.index.members[i].value.integer];
         buf_add_repeat(out, ' ', indent);
         add_names(out, labels->items, labels->len);
         buf_add(out, STR(": "));
-        utf8_add_printable(out, value_str(groups.places.members[i].key));
+        utf8_add_printable(out, value_str(groups.index.members[i].key));
         buf_add_char(out, '\n');
     }
 }

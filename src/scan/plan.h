@@ -1,45 +1,46 @@
-// scan/plan.h: what an audit lists, and which policies it runs on each resource. That follows
-// from the policies' rules and from discovery. A scope is immutable, and lives in its arena.
+// scan/plan.h: decides which resources a scan lists, and which policies run on each resource. That
+// follows from the policies' rules and from what the cluster serves. A plan is immutable.
 #pragma once
 
-#include "audit/cluster.h"
 #include "policy/policy.h"
-#include "source/usher_config.h"
+#include "scan/result.h"
 
-// A validating policy under one binding. Each runs alone, since a verdict words only its first
-// denial.
+// A validating policy under one binding.
 typedef struct {
     Str policy, binding;
     const PolicySet *set;
-    const KindInfo *version; // in which it sees the objects
+    const KindInfo *version; // the API version in which the policy sees the objects
 } ScanValidator;
 
-// A resource, under whichever of its versions and groups it is served.
+// A stored resource. It is listed once, even if it is served in several versions or groups.
 typedef struct {
-    const KindInfo *version; // the one to list, and to mutate
+    const KindInfo *version; // the version to list and to mutate
     Str name;                // "deployments.apps"
-    Str label_selector;      // what every one of its policies asks for
+    Str label_selector;      // the terms that the objectSelectors of all its policies share
     VEC(ScanValidator) validators;
     const PolicySet *mutators; // NULL if there are none
 } ScanTarget;
 
-// A policy that is not run, on some resource or on any.
-typedef struct {
-    Str policy, reason;
-} ScanSkip;
-
 typedef struct {
     VEC(ScanTarget) targets;
-    StrVec checked; // the names of the policies that are run, sorted
-    VEC(ScanSkip) skips;
-    StrVec unavailable; // the APIs that a policy matches, and that do not answer
+    StrVec checked; // the names of the policies that run on some target
+    ScanSkipVec skips;
+    StrVec unavailable; // the unavailable APIs that some policy matches
 } ScanPlan;
+
+// One version of a resource that the cluster serves and that can be listed.
+typedef struct {
+    const KindInfo *info;
+    bool can_create, can_patch;
+} ScanResource;
 
 typedef struct {
     const PolicySet *set;
-    const UsherConfig *installation; // NULL unless the policies are its own
-    Str namespace_name;              // empty for the whole cluster
+    const ClusterView *view;     // must never be pending
+    VEC(ScanResource) resources; // of each resource, the preferred version comes first
+    StrVec unavailable;          // the APIs that did not answer discovery: "metrics.k8s.io/v1beta1"
+    bool namespaced_only;        // the scan is of one namespace
 } ScanPlanInput;
 
-MUST_USE bool scan_plan(Arena *arena, AuditCluster *cluster, const ScanPlanInput *choice,
-                        ScanPlan *out, Diag *diag);
+// *out lives in `arena`, and points into what `input` points at.
+MUST_USE bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *diag);

@@ -1,4 +1,4 @@
-// scan/result.h: what an audit finds out about one object.
+// scan/result.h: what a scan finds out about one stored object.
 #pragma once
 
 #include "k8s/kinds.h"
@@ -7,15 +7,15 @@ typedef enum {
     SCAN_PASSED,
     SCAN_DENIED,
     SCAN_WARNED,       // a failure under a Warn or Audit binding
-    SCAN_WOULD_CHANGE, // by a mutation
+    SCAN_WOULD_CHANGE, // a mutation would change the object
     SCAN_FIXED,
-    SCAN_REFUSED,       // the change could not be made
+    SCAN_REFUSED,       // the change by a mutation could not be made
     SCAN_IGNORED_ERROR, // an error that the failurePolicy ignores
-    SCAN_NOT_CHECKED,   // the policy needs something of the cluster that could not be read
+    SCAN_NOT_CHECKED,   // the policy needs a fact that could not be read from the cluster
     SCAN_EFFECT_COUNT,
 } ScanEffect;
 
-// A policy may have several for one object.
+// One finding of a policy under one binding. A policy may have several outcomes for one object.
 typedef struct {
     Str policy, binding;
     ScanEffect effect;
@@ -26,16 +26,25 @@ typedef struct {
     Gvk kind;
     Str namespace_name; // empty for a cluster-scoped kind
     Str name;
-    bool excluded; // its namespace is, so nothing is enforced and nothing fixed
+    bool excluded; // the namespace is excluded, so nothing is enforced or fixed there
     VEC(ScanOutcome) outcomes;
-    // As a client would be told them: the first denial, whose code is else 0, and the warnings.
+    // The first denial and the warnings, worded as a client would get them. With no denial, `code`
+    // is 0.
     int code;
     Str reason, message;
     StrVec warnings;
-    Value before, patch; // what mutation changes, as diff_patch gives it; both may be absent
+    Value before,
+        patch; // the object before mutation, and the JSON Patch of the change; may be absent
 } ScanResult;
 
-// 1 << ScanEffect, for each that it has.
+// A policy that the scan does not run, on one resource or at all.
+typedef struct {
+    Str policy, reason;
+} ScanSkip;
+
+typedef VEC(ScanSkip) ScanSkipVec;
+
+// The set of the outcomes' effects: 1 << ScanEffect for each.
 static inline unsigned scan_result_effects(const ScanResult *result) {
     unsigned effects = 0;
     for (size_t i = 0; i < result->outcomes.len; i++)

@@ -8,27 +8,30 @@ void scan_counts_add(ScanCounts *counts, unsigned effects) {
         counts->effects[i] += (effects >> i) & 1;
 }
 
-// A Namespace is cluster-scoped, and yet may be excluded, so that is part of the key.
+// A Namespace object has no namespace and yet may be excluded, so `excluded` is part of the key.
+Str scan_tally_key(Arena *arena, Str name, Str namespace_name, bool excluded) {
+    return str_format(arena, "%d%.*s/%.*s", excluded, STR_ARG(namespace_name), STR_ARG(name));
+}
+
 static Value key_of(Arena *arena, Str name, const ScanResult *result) {
-    return value_string(str_format(arena, "%d%.*s/%.*s", result->excluded,
-                                   STR_ARG(result->namespace_name), STR_ARG(name)));
+    return value_string(scan_tally_key(arena, name, result->namespace_name, result->excluded));
 }
 
 bool scan_tally_has(const ScanTally *tally, Arena *scratch, Str name, const ScanResult *result) {
-    return value_exists(map_find(&tally->places, key_of(scratch, name, result)));
+    return value_exists(map_find(&tally->index, key_of(scratch, name, result)));
 }
 
 void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
                     unsigned effects) {
-    Arena *arena = tally->places.arena;
-    Value place = map_find(&tally->places, key_of(scratch, name, result));
+    Arena *arena = tally->index.arena;
+    Value place = map_find(&tally->index, key_of(scratch, name, result));
     if (!value_exists(place)) {
         place = value_int((int64_t)tally->rows.len);
         ScanTallyRow row = {str_copy(arena, name), str_copy(arena, result->namespace_name),
                             result->excluded};
         if (!VEC_PUSH(arena, &tally->rows, row))
             return;
-        map_put(&tally->places, key_of(arena, name, result), place);
+        map_put(&tally->index, key_of(arena, name, result), place);
     }
     scan_counts_add(&tally->rows.items[place.integer].counts, effects);
 }

@@ -1,5 +1,5 @@
-// scan/tally.h: counts of objects, by a name and a namespace. The name is a policy's or a kind's.
-// It grows with those, and not with the objects. Pure.
+// scan/tally.h: counts of objects, by namespace and by the name of a policy or of a resource.
+// A tally grows with the number of those names and namespaces, not with the number of objects.
 #pragma once
 
 #include "data/build.h"
@@ -17,24 +17,27 @@ typedef struct {
     ScanCounts counts;
 } ScanTallyRow;
 
-// Start from {.places.arena = arena}, and check that arena at the end.
+// Start from {.index.arena = arena}, and check that arena at the end.
 typedef struct {
-    MapBuilder places;
+    MapBuilder index; // from a row's key to its place in `rows`
     VEC(ScanTallyRow) rows;
 } ScanTally;
 
-// `effects` has 1 << ScanEffect for each.
+// Counts one object. `effects` is a set, as scan_result_effects gives.
 void scan_counts_add(ScanCounts *counts, unsigned effects);
 
-// Counts the object in the row of `name` and its namespace. Keeps nothing of the arguments.
+// A text that identifies a row.
+Str scan_tally_key(Arena *arena, Str name, Str namespace_name, bool excluded);
+
+// Counts the object in the row for `name` and the object's namespace. Copies what it keeps.
 void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
                     unsigned effects);
 
 // Counts the object for each of the policies that have an outcome for it.
 void scan_tally_add_policies(ScanTally *tally, Arena *scratch, const ScanResult *result);
 
-// Whether anything was counted in that row.
+// Whether the tally has a row for `name` and the object's namespace.
 bool scan_tally_has(const ScanTally *tally, Arena *scratch, Str name, const ScanResult *result);
 
-// By name and namespace. Nothing may be added afterwards.
+// Sorts the rows by name and namespace. Nothing may be added afterwards.
 void scan_tally_sort(ScanTally *tally);

@@ -4,7 +4,7 @@ static bool is_input(const CelExpr *expr, ExpressionInput input) {
     return expr->kind == CEL_EXPR_VARIABLE && expr->slot == input;
 }
 
-// `tainted` names the variables that read the user.
+// `tainted` names the policy's variables that depend on the user.
 static bool reads_user(const CelExpr *expr, const StrVec *tainted) {
     if (!expr)
         return false;
@@ -13,7 +13,7 @@ static bool reads_user(const CelExpr *expr, const StrVec *tainted) {
         return str_is(expr->name, "userInfo");
     if (selects && is_input(expr->args[0], INPUT_VARIABLES))
         return str_vec_has(tainted, expr->name);
-    // Handed on whole, any part of it may be read.
+    // An expression that passes on the whole of `request` or `variables` may read any part of it.
     if (is_input(expr, INPUT_REQUEST) || (is_input(expr, INPUT_VARIABLES) && tainted->len > 0))
         return true;
     for (size_t i = 0; i < expr->arg_count; i++)

@@ -1,22 +1,21 @@
-// cli/audit/command.c: `usher audit`. The work is in src/audit; the flags are read in
-// audit_setup.c.
+// cli/audit/command.c: `usher audit`. setup.c reads the flags, and audit/scan.h does the work.
 #include "cli/audit/fix_plan.h"
 #include "cli/audit/progress.h"
 #include "cli/audit/setup.h"
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/report.h"
 #include "cli/terminal.h"
-#include "report/report.h"
 
 #include <stdio.h>
 
 typedef struct {
     AuditSetup setup;
-    AuditReport report;
+    Report report;
     AuditFixPlan plan;
     AuditProgress progress;
-    const char *verb; // of the pass that is under way
+    const char *verb; // for the progress line: "planning", "fixing" or "auditing"
 } AuditCommand;
 
 static volatile sig_atomic_t interrupted;
@@ -26,7 +25,8 @@ static void on_signal(int number) {
     interrupted = 1;
 }
 
-// The first signal lets the output be finished, with what was changed so far. A second one kills.
+// The first signal stops the scan, and the report shows what was done so far. A second signal
+// kills.
 static void catch_signals(void) {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
@@ -41,7 +41,7 @@ static void on_progress(void *self, const ScanTarget *target, size_t done, size_
 static void on_error(void *self, const ScanTarget *target, const Diag *diag) {
     AuditCommand *audit = self;
     audit_progress_clear(&audit->progress);
-    audit_report_error(&audit->report, target->name, diag);
+    report_add_error(&audit->report, target->name, diag);
 }
 
 static bool on_planned(void *self, Arena *scratch, const ScanTarget *target,
@@ -54,20 +54,28 @@ static bool on_result(void *self, Arena *scratch, const ScanTarget *target,
                       const ScanResult *result) {
     (void)target;
     AuditCommand *audit = self;
-    if (audit_report_shows(result))
+    if (report_lists_scan(result))
         audit_progress_clear(&audit->progress);
-    return audit_report_result(&audit->report, scratch, result);
+    return report_add_scan(&audit->report, scratch, result);
+}
+
+static bool run_scan(AuditCommand *audit, const AuditScan *scan, const char *verb,
+                     AuditResultHandler *result) {
+    AuditHandler handler = {
+        .self = audit, .result = result, .error = on_error, .progress = on_progress};
+    audit->verb = verb;
+    bool is_complete = audit_scan(scan, &handler);
+    audit_progress_clear(&audit->progress);
+    return is_complete;
 }
 
 // The plan keeps only counts, so the objects are listed a second time to be fixed.
-static bool agree_on_plan(const Args *args, AuditCommand *audit, Diag *diag) {
+static bool confirm_fix_plan(const Args *args, AuditCommand *audit, Diag *diag) {
     AuditSetup *setup = &audit->setup;
-    AuditScan sweep = setup->sweep;
-    sweep.mutations_only = true;
-    audit->verb = "planning";
-    bool is_whole = audit_scan(&sweep, &(AuditHandler){audit, on_planned, on_error, on_progress});
-    audit_progress_clear(&audit->progress);
-    if (!is_whole || args->arena->exhausted)
+    AuditScan scan = setup->scan;
+    scan.mutations_only = true;
+    bool is_complete = run_scan(audit, &scan, "planning", on_planned);
+    if (!is_complete || args->arena->exhausted)
         return diag_no_memory(diag);
     if (audit->plan.changes == 0) {
         if (audit->report.errors.len == 0)
@@ -76,46 +84,45 @@ static bool agree_on_plan(const Args *args, AuditCommand *audit, Diag *diag) {
         return true;
     }
     Buf text = buf_in(args->arena);
-    audit_fix_plan_write(&text, &audit->plan, setup->choice.set,
-                         kube_client_config(kube_session_client(setup->cluster.session))->context,
-                         sweep.patches_per_second);
+    audit_fix_plan_write(&text, &audit->plan, setup->set,
+                         kube_session_config(setup->cluster.session)->context,
+                         scan.patches_per_second);
     if (args->arena->exhausted)
         return diag_no_memory(diag);
     fputs(buf_cstr(&text), stderr);
     if (!args_has(args, "yes") && !terminal_confirm("nothing was changed", diag))
         return false;
-    setup->sweep.plan = &audit->plan.tally;
+    setup->scan.approved = &audit->plan.tally;
     return true;
 }
 
-static void tell_early_end(AuditCommand *audit) {
+static void report_early_end(AuditCommand *audit) {
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "%s, so some objects were not reached",
              interrupted ? "the audit was interrupted" : "the API server no longer takes requests");
-    if (audit->report.fixes)
+    if (audit->report.audit.fixes)
         diag_set_fix(&diag, "run the command again, and it does the rest");
-    audit_report_error(&audit->report, STR(""), &diag);
+    report_add_error(&audit->report, STR(""), &diag);
 }
 
 static ExitStatus run(const Args *args) {
     AuditCommand audit = {.plan = audit_fix_plan_make(args->arena),
                           .progress = audit_progress_make()};
     Diag diag = {0};
-    if (!audit_report_start(args, &audit.report, &diag))
+    if (!report_flags_start(args, REPORT_AUDIT, &audit.report, &diag))
         return command_fail(&diag);
+    audit.report.audit.fixes = args_has(args, "fix");
     if (!audit_setup(args, &audit.report, &audit.setup, &diag))
-        return audit_report_give_up(&audit.report, &diag);
-    AuditScan *sweep = &audit.setup.sweep;
-    sweep->interrupted = &interrupted;
-    if (audit.report.fixes && !agree_on_plan(args, &audit, &diag))
-        return audit_report_give_up(&audit.report, &diag);
+        return report_flags_abort(&audit.report, &diag);
+    AuditScan *scan = &audit.setup.scan;
+    scan->interrupted = &interrupted;
+    if (audit.report.audit.fixes && !confirm_fix_plan(args, &audit, &diag))
+        return report_flags_abort(&audit.report, &diag);
     catch_signals();
-    audit.verb = sweep->plan ? "fixing" : "auditing";
-    bool is_whole = audit_scan(sweep, &(AuditHandler){&audit, on_result, on_error, on_progress});
-    audit_progress_clear(&audit.progress);
-    if (!is_whole && !audit.report.broken)
-        tell_early_end(&audit);
-    return audit_report_finish(&audit.report);
+    bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
+    if (!is_complete && !audit.report.is_broken)
+        report_early_end(&audit);
+    return report_flags_finish(&audit.report);
 }
 
 const Command audit_command = {

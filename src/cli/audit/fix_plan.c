@@ -1,16 +1,17 @@
 #include "cli/audit/fix_plan.h"
 
 #include "base/utf8.h"
-#include "report/audit_report.h"
+#include "report/wording.h"
 
-// For each resource. They differ in the fields that they change. No policy goes without one,
-// though.
+// How many sample objects the plan shows for each resource. The samples differ in the fields that
+// change. Every policy gets a sample, even beyond this limit.
 #define MAX_SAMPLES 3
 
 AuditFixPlan audit_fix_plan_make(Arena *arena) {
-    return (AuditFixPlan){arena, .tally.places.arena = arena, .samples = buf_in(arena)};
+    return (AuditFixPlan){arena, .tally.index.arena = arena, .samples = buf_in(arena)};
 }
 
+// A patch's operations and paths, without its values.
 static Str shape_of(Arena *arena, Value patch) {
     Buf shape = buf_in(arena);
     for (size_t i = 0; i < value_item_count(patch); i++)
@@ -19,8 +20,8 @@ static Str shape_of(Arena *arena, Value patch) {
     return buf_str(&shape);
 }
 
-// Whether the result has a change by a policy that the plan had not met.
-static bool note_policies(AuditFixPlan *plan, const ScanResult *result) {
+// Returns true if the result has a change by a policy that is new to the plan.
+static bool add_policies(AuditFixPlan *plan, const ScanResult *result) {
     size_t known = plan->policies.len;
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
@@ -30,7 +31,8 @@ static bool note_policies(AuditFixPlan *plan, const ScanResult *result) {
     return plan->policies.len > known;
 }
 
-static bool note_shape(AuditFixPlan *plan, Arena *scratch, const ScanTarget *target, Value patch) {
+// Returns true if the patch's shape is new for this resource, and there is room for a sample.
+static bool add_shape(AuditFixPlan *plan, Arena *scratch, const ScanTarget *target, Value patch) {
     if (!str_eq(plan->sampled_resource, target->name)) {
         plan->sampled_resource = target->name;
         plan->sampled_shapes.len = 0;
@@ -48,9 +50,9 @@ void audit_fix_plan_add(AuditFixPlan *plan, Arena *scratch, const ScanTarget *ta
     if (result->excluded)
         return;
     plan->changes++;
-    bool has_new_policy = note_policies(plan, result);
-    if (note_shape(plan, scratch, target, result->patch) || has_new_policy)
-        audit_write_result(&plan->samples, scratch, result);
+    bool has_new_policy = add_policies(plan, result);
+    if (add_shape(plan, scratch, target, result->patch) || has_new_policy)
+        report_write_scan(&plan->samples, scratch, result);
 }
 
 static void write_rows(Buf *out, const AuditFixPlan *plan) {
@@ -61,14 +63,14 @@ static void write_rows(Buf *out, const AuditFixPlan *plan) {
     for (size_t i = 0; i < plan->tally.rows.len; i++) {
         const ScanTallyRow *row = &plan->tally.rows.items[i];
         list_add(&lines,
-                 LIST_OF(arena, value_string(row->name), value_string(audit_row_namespace(row)),
+                 LIST_OF(arena, value_string(row->name), value_string(report_row_namespace(row)),
                          value_string(str_format(arena, "%zu", row->counts.objects)),
                          row->excluded ? value_cstr("excluded, and left alone") : NO_VALUE));
     }
-    audit_write_table(out, list_finish(&lines), 1);
+    report_write_table(out, list_finish(&lines), 1);
 }
 
-// A pack has its notice on one of its policies, so the whole file counts.
+// A pack carries its notice on only one of its policies, so any policy in the same file counts.
 static bool file_makes_changes(const AuditFixPlan *plan, const PolicySet *set, const Source *file) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);

@@ -8,12 +8,12 @@ typedef struct {
     uint64_t drawn_at;
 } AuditProgress;
 
-// It draws nothing unless standard error is a terminal.
+// Nothing is drawn unless standard error is a terminal.
 AuditProgress audit_progress_make(void);
 
-// "fixing pods: 200 of 5000". It may be called for every object.
+// Draws "fixing pods: 200 of 5000". Redraws are throttled, so it may be called for every object.
 void audit_progress_show(AuditProgress *progress, const char *verb, Str resource, size_t done,
                          size_t total);
 
-// Before anything else is printed.
+// Erases the line. Call it before printing anything else.
 void audit_progress_clear(AuditProgress *progress);

@@ -3,9 +3,9 @@
 #include "audit/installed.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
-#include "cli/flags/request.h"
 #include "data/scalar/names.h"
 #include "install/installation.h"
+#include "source/preview.h"
 
 #define DEFAULT_CHUNK_SIZE 250
 #define DEFAULT_RATE 100
@@ -33,7 +33,7 @@ const Flag audit_installation_flags[] = {
 };
 // clang-format on
 
-// An empty -n, from a shell variable that is not set, must not come to mean the whole cluster.
+// Also refuses an empty name: `-n "$UNSET"` must not select the whole cluster.
 static bool check_name(const Args *args, const char *flag, Diag *diag) {
     Str name = args_text(args, flag, "");
     const char *problem = args_has(args, flag) ? names_problem(NAME_DNS_LABEL, name) : NULL;
@@ -57,16 +57,17 @@ static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
     return true;
 }
 
-static void tell_remarks(AuditReport *report, const Catalog *catalog) {
+static void report_catalog_problems(Report *report, const Catalog *catalog) {
     for (size_t i = 0; i < catalog->problems.len; i++) {
-        const SourceProblem *remark = &catalog->problems.items[i];
-        Diag diag = remark->diag;
+        const SourceProblem *problem = &catalog->problems.items[i];
+        Diag diag = problem->diag;
         diag_set(&diag, diag.span, "the installed ConfigMap '%.*s'%s: %s",
-                 STR_ARG(remark->config_map), remark->is_error ? " is broken" : "", diag.message);
-        if (remark->is_error)
-            audit_report_error(report, remark->config_map, &diag);
+                 STR_ARG(problem->source.name), problem->is_error ? " is broken" : "",
+                 diag.message);
+        if (problem->is_error)
+            report_add_error(report, problem->source.name, &diag);
         else
-            audit_report_warning(report, &diag);
+            report_add_warning(report, &diag);
     }
 }
 
@@ -75,8 +76,8 @@ static InstallId installation_of(const Args *args) {
                        args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE)};
 }
 
-// Policies are tried out as they would be installed: not on the cluster's own parts, nor on
-// usher's. Naming one of those namespaces with -n is asking for it.
+// An installation excludes kube-system and usher's own namespace, so policies from files do too,
+// unless -n names that namespace.
 static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *diag) {
     Str names[] = {STR("kube-system"), installation_of(args).namespace_name};
     StrVec all = {0};
@@ -89,9 +90,10 @@ static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *
     return !args->arena->exhausted || diag_no_memory(diag);
 }
 
-// With a pack's defaults in place of the installed settings, a fix could cut every TTL short.
+// --pack uses the pack's defaults, not the installed settings. With argo-ttl, --fix could then set
+// TTLs much shorter than the user expects.
 static void warn_of_installed_packs(const Args *args, KubeSession *session, const StrVec *packs,
-                                    AuditReport *report) {
+                                    Report *report) {
     InstallId id = installation_of(args);
     for (size_t i = 0; i < packs->len; i++) {
         if (!audit_installed_has_pack(args->arena, session, id.name, id.namespace_name,
@@ -102,31 +104,27 @@ static void warn_of_installed_packs(const Args *args, KubeSession *session, cons
                  "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
                  "selectors and exclusions that it has there",
                  STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
-        audit_report_warning(report, &diag);
+        report_add_warning(report, &diag);
     }
 }
 
-static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *narrowing,
-                           AuditReport *report, ScanPlanInput *out, Diag *diag) {
-    Catalog *catalog = ARENA_NEW(args->arena, Catalog, 1);
-    if (!catalog)
-        return diag_no_memory(diag);
+static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *extra,
+                           Report *report, Catalog *catalog, Diag *diag) {
     InstallId id = installation_of(args);
-    if (!audit_installed_load(args->arena, session, id.name, id.namespace_name, narrowing, catalog,
+    if (!audit_installed_load(args->arena, session, id.name, id.namespace_name, extra, catalog,
                               diag))
         return false;
-    tell_remarks(report, catalog);
-    out->set = catalog->set;
-    out->installation = &catalog->config;
-    report->only_warns = catalog->config.warn_only;
-    if (!report->only_warns || !report->fixes)
+    report_catalog_problems(report, catalog);
+    report->audit.warn_only = catalog->config.warn_only;
+    if (!report->audit.warn_only || !report->audit.fixes)
         return true;
     diag_set_fix(diag, "leave out --fix to see the changes, or install with --mode enforce first");
     return diag_fail(diag, NO_SPAN,
                      "the installation is in the mode 'warn', in which it changes no object");
 }
 
-// A misspelt namespace lists as empty, which would pass for clean. Not everybody may ask, though.
+// A list in a misspelt namespace is empty, which would look like a clean audit. Only a 404 fails,
+// because the user may not be allowed to get Namespaces.
 static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name, Diag *diag) {
     if (name.len == 0)
         return true;
@@ -137,45 +135,49 @@ static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name,
            diag_fail(diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(name));
 }
 
-static void tell_gaps(AuditReport *report, const ScanPlan *scope) {
-    for (size_t i = 0; i < scope->unavailable.len; i++) {
+static void report_plan(Report *report, const ScanPlan *plan) {
+    report->policy_count = plan->checked.len;
+    report->audit.skips = plan->skips;
+    for (size_t i = 0; i < plan->unavailable.len; i++) {
         Diag diag = {.fix = "'kubectl get apiservices' shows why"};
         diag_set(&diag, NO_SPAN, "cannot list anything of the API %.*s, which does not answer",
-                 STR_ARG(scope->unavailable.items[i]));
-        audit_report_error(report, scope->unavailable.items[i], &diag);
+                 STR_ARG(plan->unavailable.items[i]));
+        report_add_error(report, plan->unavailable.items[i], &diag);
     }
-    if (scope->targets.len == 0)
-        audit_report_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
+    if (plan->targets.len == 0)
+        report_add_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
 }
 
-bool audit_setup(const Args *args, AuditReport *report, AuditSetup *out, Diag *diag) {
+bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) {
     Arena *arena = args->arena;
-    *out = (AuditSetup){.sweep = {&out->cluster, &out->scope}};
-    PolicyFiles chosen;
+    *out = (AuditSetup){.scan.cluster = &out->cluster};
+    PolicyFiles files;
     LoadedPolicies loaded;
     KubeSession *session;
-    report->scope = &out->scope;
-    if (!read_flags(args, &out->sweep, diag) || !policy_flags_read(args, &chosen, diag))
+    if (!read_flags(args, &out->scan, diag) || !policy_flags_read(args, &files, diag))
         return false;
-    bool is_chosen = chosen.policy_paths.len > 0 || chosen.packs.len > 0;
-    if ((is_chosen &&
-         !exclude_system_namespaces(args, &chosen.options.excluded_namespaces, diag)) ||
-        !policy_files_load(arena, &chosen, &loaded, diag))
+    bool has_own_policies = files.policy_paths.len > 0 || files.packs.len > 0;
+    if ((has_own_policies &&
+         !exclude_system_namespaces(args, &files.options.excluded_namespaces, diag)) ||
+        !policy_files_load(arena, &files, &loaded, diag))
         return false;
-    out->choice = (ScanPlanInput){loaded.set, .namespace_name = out->sweep.namespace_name};
     if (!cluster_flags_open(args, &session, diag) ||
         !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
                             &out->cluster, diag) ||
-        !check_namespace_exists(arena, session, out->choice.namespace_name, diag) ||
-        !preview_lint_against(arena, &loaded, &out->cluster.view, diag))
+        !check_namespace_exists(arena, session, out->scan.namespace_name, diag) ||
+        !policy_files_lint(arena, &loaded, &out->cluster.view, diag))
         return false;
     for (size_t i = 0; i < loaded.warnings.len; i++)
-        audit_report_warning(report, &loaded.warnings.items[i]);
-    warn_of_installed_packs(args, session, &chosen.packs, report);
-    if (!is_chosen && !load_installed(args, session, &chosen.options, report, &out->choice, diag))
+        report_add_warning(report, &loaded.warnings.items[i]);
+    warn_of_installed_packs(args, session, &files.packs, report);
+    Catalog installed;
+    if (!has_own_policies &&
+        !load_installed(args, session, &files.options, report, &installed, diag))
         return false;
-    if (!scan_plan(arena, &out->cluster, &out->choice, &out->scope, diag))
+    out->set = has_own_policies ? loaded.set : installed.set;
+    if (!audit_scan_plan(arena, &out->scan, out->set, has_own_policies ? NULL : &installed.config,
+                         diag))
         return false;
-    tell_gaps(report, &out->scope);
+    report_plan(report, &out->scan.plan);
     return true;
 }

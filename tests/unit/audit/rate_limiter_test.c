@@ -6,10 +6,10 @@
 #define START (1000 * SECOND)
 
 // The turns of a caller who wants them all, and waits just as long as it is told to.
-static uint64_t turns_in_a_second(AuditRateLimiter *pace, uint64_t from) {
+static uint64_t turns_in_a_second(AuditRateLimiter *limiter, uint64_t from) {
     uint64_t turns = 0;
-    for (uint64_t now = from; now < from + SECOND && turns <= pace->per_second;) {
-        uint64_t wait = audit_rate_limiter_take(pace, now);
+    for (uint64_t now = from; now < from + SECOND && turns <= limiter->per_second;) {
+        uint64_t wait = audit_rate_limiter_take(limiter, now);
         turns += wait == 0;
         now += wait;
     }
@@ -20,37 +20,37 @@ static void gives_the_rate_and_no_more_even_after_a_pause(void **state) {
     (void)state;
     static const uint64_t rates[] = {1, 3, 7, 100, 999, 100000};
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
-        AuditRateLimiter pace = {rates[i]};
-        assert_int_equal(turns_in_a_second(&pace, START), rates[i]);
-        assert_int_equal(turns_in_a_second(&pace, START + 60 * SECOND), rates[i]);
+        AuditRateLimiter limiter = {rates[i]};
+        assert_int_equal(turns_in_a_second(&limiter, START), rates[i]);
+        assert_int_equal(turns_in_a_second(&limiter, START + 60 * SECOND), rates[i]);
     }
 }
 
 static void waking_early_gives_no_turn_and_loses_no_time(void **state) {
     (void)state;
-    AuditRateLimiter pace = {4};
-    assert_int_equal(audit_rate_limiter_take(&pace, START), 0);
-    assert_int_equal(audit_rate_limiter_take(&pace, START), SECOND / 4);
-    assert_int_equal(audit_rate_limiter_take(&pace, START + SECOND / 4 - 1), 1);
-    assert_int_equal(audit_rate_limiter_take(&pace, START + SECOND / 4), 0);
+    AuditRateLimiter limiter = {4};
+    assert_int_equal(audit_rate_limiter_take(&limiter, START), 0);
+    assert_int_equal(audit_rate_limiter_take(&limiter, START), SECOND / 4);
+    assert_int_equal(audit_rate_limiter_take(&limiter, START + SECOND / 4 - 1), 1);
+    assert_int_equal(audit_rate_limiter_take(&limiter, START + SECOND / 4), 0);
 }
 
 static void backs_off_twice_as_long_each_time_and_then_gives_up(void **state) {
     (void)state;
-    AuditRateLimiter pace = {100};
-    for (unsigned earlier = 0; earlier < 7; earlier++) {
-        assert_true(audit_rate_limiter_back_off(&pace, START, earlier));
-        assert_int_equal(audit_rate_limiter_take(&pace, START), SECOND / 4 << earlier);
+    AuditRateLimiter limiter = {100};
+    for (unsigned retries = 0; retries < 7; retries++) {
+        assert_true(audit_rate_limiter_back_off(&limiter, START, retries));
+        assert_int_equal(audit_rate_limiter_take(&limiter, START), SECOND / 4 << retries);
     }
-    assert_false(audit_rate_limiter_back_off(&pace, START, 7));
+    assert_false(audit_rate_limiter_back_off(&limiter, START, 7));
 }
 
 static void backing_off_never_brings_a_turn_forward(void **state) {
     (void)state;
-    AuditRateLimiter pace = {1};
-    assert_int_equal(audit_rate_limiter_take(&pace, START), 0);
-    assert_true(audit_rate_limiter_back_off(&pace, START, 0));
-    assert_int_equal(audit_rate_limiter_take(&pace, START), SECOND);
+    AuditRateLimiter limiter = {1};
+    assert_int_equal(audit_rate_limiter_take(&limiter, START), 0);
+    assert_true(audit_rate_limiter_back_off(&limiter, START, 0));
+    assert_int_equal(audit_rate_limiter_take(&limiter, START), SECOND);
 }
 
 int main(void) {

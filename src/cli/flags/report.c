@@ -1,0 +1,31 @@
+#include "cli/flags/report.h"
+
+const Flag report_flags[] = {
+    {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
+    {NULL},
+};
+
+static void print_error(const Diag *diag) {
+    command_fail(diag);
+}
+
+bool report_flags_start(const Args *args, ReportKind kind, Report *out, Diag *diag) {
+    ReportOutput output = {command_print, print_error, command_warn};
+    const char *names[REPORT_FORMAT_COUNT + 1] = {0};
+    for (size_t i = 0; i < REPORT_FORMAT_COUNT; i++)
+        names[i] = report_format_name(i);
+    size_t format = 0;
+    bool is_valid = args_choice(args, "output", names, &format, diag);
+    return report_start(args->arena, kind, format, output, out, diag) && is_valid;
+}
+
+ExitStatus report_flags_finish(Report *report) {
+    if (!report_finish(report))
+        return EXIT_ERROR;
+    return report->has_failures ? EXIT_FINDINGS : EXIT_OK;
+}
+
+ExitStatus report_flags_abort(Report *report, const Diag *diag) {
+    report_abort(report, diag);
+    return EXIT_ERROR;
+}

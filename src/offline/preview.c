@@ -1,0 +1,154 @@
+#include "offline/preview.h"
+
+#include "data/build.h"
+#include "data/diff.h"
+#include "offline/dry_run/workload.h"
+#include "policy/policy.h"
+#include "policy/review.h"
+
+// The groups that the API server gives a user whom kubectl impersonates.
+static Value groups_of(Arena *arena, Str user, const StrVec *given) {
+    ListBuilder groups = {.arena = arena};
+    for (size_t i = 0; i < given->len; i++)
+        list_add(&groups, value_string(given->items[i]));
+    Str account = {str_chars(user), user.len}, namespace_name, name;
+    if (given->len == 0 && str_take_prefix(&account, STR("system:serviceaccount:")) &&
+        str_cut(account, ':', &namespace_name, &name)) {
+        list_add(&groups, value_cstr("system:serviceaccounts"));
+        list_add(&groups,
+                 value_string(str_concat(arena, STR("system:serviceaccounts:"), namespace_name)));
+    }
+    Str authenticated = STR("system:authenticated"),
+        unauthenticated = STR("system:unauthenticated");
+    bool anonymous = str_is(user, "system:anonymous");
+    if (!str_vec_has(given, unauthenticated) && (anonymous || !str_vec_has(given, authenticated)))
+        list_add(&groups, value_string(anonymous ? unauthenticated : authenticated));
+    return list_finish(&groups);
+}
+
+Value preview_user(Arena *arena, Str name, const StrVec *groups) {
+    return MAP_OF(arena, FIELD("username", value_string(name)),
+                  FIELD("groups", groups_of(arena, name, groups)));
+}
+
+// Points the failure at the document, unless it already has a position.
+static bool fail_at(Node document, Diag *diag) {
+    if (!diag->span.source)
+        diag->span = (Span){document.span.source, document.span.start, 1};
+    return false;
+}
+
+bool preview_request(Arena *arena, Node document, const DryRunOptions *options,
+                     const ClusterView *view, AdmissionRequest *out, Diag *diag) {
+    bool is_made =
+        review_is_document(document.value)
+            ? request_from_review(arena, document.value, view, out, diag)
+            : request_for_object(arena, document.value, options->old_object,
+                                 options->namespace_name, options->user_info, view, out, diag);
+    out->time = options->time;
+    return is_made || fail_at(document, diag);
+}
+
+// One run of admission. It points into itself, so it must not be copied.
+typedef struct {
+    FileView files;
+    ClusterView view;
+    AdmitOptions admit_options;
+    // The tracer has a view of its own, so that the questions it asks add no assumptions.
+    FileView trace_files;
+    ClusterView trace_view;
+    Tracer *tracer;
+} PreviewRun;
+
+static bool start_run(Arena *arena, const PreviewSetup *setup, const DryRunOptions *options,
+                      PreviewRun *run, Diag *diag) {
+    *run = (PreviewRun){
+        .files.cluster = setup->cluster,
+        .view = file_view(&run->files),
+        .admit_options = {ADMIT_BOTH, .evaluate_excluded = true, .observer = options->observer},
+        .trace_files.cluster = setup->cluster,
+        .trace_view = file_view(&run->trace_files),
+    };
+    run->view.time_zone = run->trace_view.time_zone = setup->time_zone;
+    if (!options->trace)
+        return true;
+    run->tracer =
+        tracer_start(arena, setup->set, &run->trace_view, options->trace, &run->admit_options);
+    return run->tracer || diag_no_memory(diag);
+}
+
+static bool finish_run(Arena *arena, Node document, const PreviewRun *run, PreviewResult *result,
+                       Diag *diag) {
+    if (run->tracer && !tracer_finish(run->tracer, &result->request, &result->trace, diag))
+        return fail_at(document, diag);
+    result->patch = diff_patch(arena, result->given, result->object);
+    return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
+}
+
+static void take_dry_run(const DryRunResult *dry_run, Value manifest, PreviewResult *out) {
+    out->request = dry_run->request;
+    out->verdict = dry_run->verdict;
+    out->given = value_is_set(dry_run->written) ? manifest : value_null();
+    out->object = dry_run->written;
+    out->sendable = dry_run->sendable;
+    out->removes_nothing = dry_run->removes_nothing;
+}
+
+bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
+                      const DryRunOptions *options, PreviewResult *out, Diag *diag) {
+    PreviewRun run;
+    if (!start_run(arena, setup, options, &run, diag))
+        return fail_at(document, diag);
+    out->is_review = review_is_document(document.value);
+    if (out->is_review) {
+        if (!preview_request(arena, document, options, &run.view, &out->request, diag) ||
+            !admit(arena, setup->set, &out->request, &run.view, &run.admit_options, &out->verdict,
+                   diag))
+            return fail_at(document, diag);
+        out->given = out->request.object;
+        out->object = out->sendable = out->verdict.object;
+    } else {
+        DryRunResult dry_run;
+        if (!dry_run_manifest(arena, setup->set, document, options, &run.view, run.admit_options,
+                              &dry_run, &out->unknown_fields, diag))
+            return fail_at(document, diag);
+        take_dry_run(&dry_run, document.value, out);
+    }
+    out->assumptions = run.files.assumptions;
+    return finish_run(arena, document, &run, out, diag);
+}
+
+static bool has_rule_for_pods(const PolicySet *set) {
+    PolicyCursor mutating = policy_set_find(set, true, STR("pods"));
+    PolicyCursor validating = policy_set_find(set, false, STR("pods"));
+    return policy_cursor_next(&mutating) || policy_cursor_next(&validating);
+}
+
+bool preview_template(Arena *arena, const PreviewSetup *setup, Node document,
+                      const DryRunOptions *options, PreviewResult *workload, Diag *diag) {
+    WorkloadPod pod;
+    document.value = workload->object;
+    if (workload->is_review || !has_rule_for_pods(setup->set) ||
+        !workload_pod(arena, document, workload->verdict.object, &pod))
+        return true;
+    PreviewResult *result = ARENA_NEW(arena, PreviewResult, 1);
+    if (!result)
+        return diag_no_memory(diag);
+    *result = (PreviewResult){.file = workload->file,
+                              .line = span_position(pod.template.key_span).line,
+                              .workload = workload,
+                              .template_path = pod.path};
+    PreviewRun run;
+    if (!start_run(arena, setup, options, &run, diag))
+        return fail_at(pod.template, diag);
+    run.files.assumptions = workload->assumptions;
+    DryRunOptions creation = {.user_info = pod.user_info, .time = options->time};
+    DryRunResult dry_run;
+    if (!dry_run_derived(arena, setup->set, pod.pod, pod.manifest, &creation, &run.view,
+                         run.admit_options, &dry_run, diag))
+        return fail_at(pod.template, diag);
+    take_dry_run(&dry_run, pod.manifest, result);
+    workload->assumptions = run.files.assumptions;
+    workload->template = result;
+    return finish_run(arena, document, &run, result, diag);
+}

@@ -1,0 +1,41 @@
+// report/format/format.h: what an output format provides, and the wording that the formats share.
+//
+// To add a format, define a ReportFormat in a file of this folder, and list it here, in
+// report/report.c, and in the help text of --output (cli/flags/report.c).
+#pragma once
+
+#include "report/report.h"
+
+typedef struct {
+    const char *opening; // printed first; may be NULL
+    void (*write_end)(Report *report, Buf *out);
+} ReportFrame;
+
+// The functions append to `out`, which the report then prints. The counts in the report do not yet
+// include the result that is being written.
+struct ReportFormat {
+    const char *name;
+    void (*write_preview)(Report *report, Arena *scratch, const PreviewResult *result, Buf *out);
+    void (*write_scan)(Report *report, Arena *scratch, const ScanResult *result, Buf *out);
+    ReportFrame check, audit; // what stands before and after the results
+    size_t state_size;        // of Report.format_state, which starts as zeros
+    bool is_for_ci;           // see report_abort
+};
+
+extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
+
+// "file:line", or the file alone if the line is 0.
+Str report_source(Arena *arena, Str file, size_t line);
+
+// Whether admission would act on an audit's findings in a namespace that is `excluded` or not.
+bool report_is_enforced(const Report *report, bool excluded);
+
+// Whether this effect makes an audit fail.
+bool report_fails_on(const Report *report, ScanEffect effect);
+
+// ---- From json.c, for the formats that embed an audit's JSON ----
+
+Value report_scan_value(const Report *report, Arena *arena, const ScanResult *result);
+
+// The members that follow `results`, as a map in the report's arena.
+Value report_audit_summary_value(const Report *report);

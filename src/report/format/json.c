@@ -1,0 +1,195 @@
+// report/format/json.c: `-o json`. One document, with each result on a line of its own.
+#include "data/json.h"
+#include "report/format/format.h"
+#include "report/wording.h"
+
+static Value string_if_any(Str text) {
+    return text.len ? value_string(text) : NO_VALUE;
+}
+
+static Value string_list(Arena *arena, const StrVec *strings) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < strings->len; i++)
+        list_add(&list, value_string(strings->items[i]));
+    return list_finish(&list);
+}
+
+// ---- What check and audit have in common ----
+
+static void set_identity(MapBuilder *map, Gvk kind, Str namespace_name, Str name) {
+    map_set(map, "apiVersion", value_string(gvk_api_version(map->arena, kind)));
+    map_set(map, "kind", value_string(kind.kind));
+    map_set(map, "namespace", value_string(namespace_name));
+    map_set(map, "name", value_string(name));
+}
+
+static void set_verdict(MapBuilder *map, const Verdict *verdict, bool is_enforced) {
+    map_set(map, "allowed", value_bool(verdict->allowed));
+    if (verdict->code) {
+        map_set(map, "code", value_int(verdict->code));
+        map_set(map, "reason", value_string(verdict->reason));
+        map_set(map, "message", value_string(verdict->message));
+    }
+    map_set(map, "enforced", value_bool(is_enforced));
+    map_set(map, "warnings", string_list(map->arena, &verdict->warnings));
+}
+
+static Value notes_value(Arena *arena, const ReportNoteVec *notes) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < notes->len; i++) {
+        const ReportNote *note = &notes->items[i];
+        list_add(&list, MAP_OF(arena, FIELD("source", value_string(note->source)),
+                               FIELD("message", value_string(note->message)),
+                               FIELD("fix", string_if_any(note->fix))));
+    }
+    return list_finish(&list);
+}
+
+static void write_item(Buf *out, size_t index, Value item) {
+    buf_add_cstr(out, index ? ",\n" : "\n");
+    json_write(out, item, JSON_COMPACT);
+}
+
+// ---- check ----
+
+static Value policies_value(Arena *arena, const Verdict *verdict) {
+    static const char *const effects[] = {
+        [POLICY_EFFECT_PASSED] = "passed",
+        [POLICY_EFFECT_MUTATED] = "mutated",
+        [POLICY_EFFECT_WARNED] = "warned",
+        [POLICY_EFFECT_DENIED] = "denied",
+    };
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < verdict->outcomes.len; i++) {
+        const PolicySummary *outcome = &verdict->outcomes.items[i];
+        list_add(&list, MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
+                               FIELD("binding", value_string(outcome->binding)),
+                               FIELD("effect", value_cstr(effects[outcome->effect])),
+                               FIELD("error", string_if_any(outcome->error))));
+    }
+    return list_finish(&list);
+}
+
+static Value preview_value(Arena *arena, const PreviewResult *result) {
+    const AdmissionRequest *request = &result->request;
+    const Verdict *verdict = &result->verdict;
+    MapBuilder map = {.arena = arena};
+    map_set(&map, "source", value_string(report_source(arena, result->file, result->line)));
+    map_set(&map, "template", string_if_any(str_from(result->template_path)));
+    set_identity(&map, request->kind, request->namespace_name, request->name);
+    map_set(&map, "operation", value_string(operation_name(request->operation)));
+    set_verdict(&map, verdict, !report_preview_exemption(result));
+    if (value_member_count(verdict->audit_annotations))
+        map_set(&map, "auditAnnotations", verdict->audit_annotations);
+    map_set(&map, "policies", policies_value(arena, verdict));
+    map_set(&map, "assumptions", string_list(arena, &result->assumptions));
+    map_set(&map, "trace", result->trace);
+    map_set(&map, "patch", result->patch);
+    map_set(&map, "object", result->object);
+    if (result->template)
+        map_set(&map, "templates", LIST_OF(arena, preview_value(arena, result->template)));
+    else if (!result->workload)
+        map_set(&map, "templates", value_list(NULL, 0));
+    return map_finish(&map);
+}
+
+static void write_preview(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
+    write_item(out, report->result_count, preview_value(scratch, result));
+}
+
+static void write_list(Buf *out, const char *name, Value list) {
+    buf_printf(out, ", \"%s\": [", name);
+    for (size_t i = 0; i < value_item_count(list); i++)
+        write_item(out, i, list.items[i]);
+    buf_add_cstr(out, value_item_count(list) ? "\n]" : "]");
+}
+
+static void end_check(Report *report, Buf *out) {
+    buf_add_cstr(out, "\n]");
+    write_list(out, "errors", notes_value(report->arena, &report->errors));
+    write_list(out, "warnings", notes_value(report->arena, &report->warnings));
+    buf_add_cstr(out, "}\n");
+}
+
+// ---- audit ----
+
+static Value findings_value(Arena *arena, const ScanResult *result) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        const ScanOutcome *outcome = &result->outcomes.items[i];
+        if (outcome->effect != SCAN_PASSED)
+            list_add(&list,
+                     MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
+                            FIELD("binding", string_if_any(outcome->binding)),
+                            FIELD("effect", value_cstr(report_effect_words[outcome->effect].key)),
+                            FIELD("message", string_if_any(outcome->message))));
+    }
+    return list_finish(&list);
+}
+
+Value report_scan_value(const Report *report, Arena *arena, const ScanResult *result) {
+    Verdict verdict = {.allowed = !scan_result_has(result, SCAN_DENIED),
+                       .code = result->code,
+                       .reason = result->reason,
+                       .message = result->message,
+                       .warnings = result->warnings};
+    MapBuilder map = {.arena = arena};
+    set_identity(&map, result->kind, result->namespace_name, result->name);
+    set_verdict(&map, &verdict, report_is_enforced(report, result->excluded));
+    map_set(&map, "policies", findings_value(arena, result));
+    map_set(&map, "patch", value_exists(result->patch) ? result->patch : value_list(NULL, 0));
+    return map_finish(&map);
+}
+
+static Value with_counts(Arena *arena, Value map, const ScanCounts *counts) {
+    MapBuilder fields = map_builder_from(arena, map);
+    map_set(&fields, "objects", value_int((int64_t)counts->objects));
+    for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
+        map_set(&fields, report_effect_words[i].key, value_int((int64_t)counts->effects[i]));
+    return map_finish(&fields);
+}
+
+Value report_audit_summary_value(const Report *report) {
+    Arena *arena = report->arena;
+    ListBuilder rows = {.arena = arena}, skips = {.arena = arena};
+    for (size_t i = 0; i < report->audit.by_policy.rows.len; i++) {
+        const ScanTallyRow *row = &report->audit.by_policy.rows.items[i];
+        Value names =
+            MAP_OF(arena, FIELD("policy", value_string(row->name)),
+                   FIELD("namespace", value_string(row->namespace_name)),
+                   FIELD("enforced", value_bool(report_is_enforced(report, row->excluded))));
+        list_add(&rows, with_counts(arena, names, &row->counts));
+    }
+    for (size_t i = 0; i < report->audit.skips.len; i++) {
+        const ScanSkip *skip = &report->audit.skips.items[i];
+        list_add(&skips, MAP_OF(arena, FIELD("policy", value_string(skip->policy)),
+                                FIELD("reason", value_string(skip->reason))));
+    }
+    return MAP_OF(arena, FIELD("summary", list_finish(&rows)),
+                  FIELD("totals", with_counts(arena, value_empty_map(), &report->audit.totals)),
+                  FIELD("notChecked", list_finish(&skips)),
+                  FIELD("errors", notes_value(arena, &report->errors)),
+                  FIELD("warnings", notes_value(arena, &report->warnings)));
+}
+
+static void write_scan(Report *report, Arena *scratch, const ScanResult *result, Buf *out) {
+    write_item(out, report->result_count, report_scan_value(report, scratch, result));
+}
+
+static void end_audit(Report *report, Buf *out) {
+    Value summary = report_audit_summary_value(report);
+    buf_add_cstr(out, "\n]");
+    for (size_t i = 0; i < value_member_count(summary); i++) {
+        buf_printf(out, ",\n\"%.*s\":", STR_ARG(value_str(summary.members[i].key)));
+        json_write(out, summary.members[i].value, JSON_COMPACT);
+    }
+    buf_add_cstr(out, "}\n");
+}
+
+const ReportFormat report_json = {
+    .name = "json",
+    .write_preview = write_preview,
+    .write_scan = write_scan,
+    .check = {"{\"results\": [", end_check},
+    .audit = {"{\"results\":[", end_audit},
+};

@@ -1,0 +1,141 @@
+#include "report/wording.h"
+
+#include "base/utf8.h"
+#include "report/changes.h"
+#include "source/well_known.h"
+
+#define MAX_COLUMNS (SCAN_EFFECT_COUNT + 4)
+
+// ---- Results of `check` ----
+
+bool report_preview_is_matched(const PreviewResult *result) {
+    return result->verdict.outcomes.len > 0 || !result->verdict.allowed ||
+           (result->template && report_preview_is_matched(result->template));
+}
+
+const char *report_preview_exemption(const PreviewResult *result) {
+    Str namespace_name = result->request.namespace_name;
+    if (result->verdict.excluded)
+        return "the namespace is excluded";
+    if (str_is(namespace_name, "kube-system") || str_is(namespace_name, USHER_DEFAULT_NAMESPACE))
+        return "an installation leaves this namespace out by default";
+    return NULL;
+}
+
+Str report_preview_subject(Arena *arena, const PreviewResult *result) {
+    if (result->workload)
+        return str_concat(arena, STR("pod template of "),
+                          report_preview_subject(arena, result->workload));
+    const AdmissionRequest *request = &result->request;
+    Buf text = buf_in(arena);
+    if (request->operation != OPERATION_CREATE)
+        buf_printf(&text, "%.*s of ", STR_ARG(operation_name(request->operation)));
+    buf_add(&text, request->kind.kind);
+    buf_add_char(&text, ' ');
+    if (request_is_namespaced(request)) {
+        buf_add(&text, request->namespace_name);
+        buf_add_char(&text, '/');
+    }
+    buf_add(&text, request->name);
+    if (!request->name.len) {
+        buf_add(&text, value_text(result->given, "metadata.generateName"));
+        buf_add_char(&text, '*');
+    }
+    return buf_str(&text);
+}
+
+static bool has_ignored_error(const PolicySummary *outcome) {
+    return outcome->error.len > 0 &&
+           (outcome->effect == POLICY_EFFECT_PASSED || outcome->effect == POLICY_EFFECT_MUTATED);
+}
+
+bool report_preview_has_findings(const PreviewResult *result) {
+    const Verdict *verdict = &result->verdict;
+    for (size_t i = 0; i < verdict->outcomes.len; i++)
+        if (has_ignored_error(&verdict->outcomes.items[i]))
+            return true;
+    return !verdict->allowed || verdict->warnings.len > 0;
+}
+
+Str report_ignored_error(Arena *arena, const PolicySummary *outcome) {
+    if (!has_ignored_error(outcome))
+        return STR("");
+    return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(outcome->policy),
+                      STR_ARG(outcome->error));
+}
+
+// ---- Results of `audit` ----
+
+const ReportEffectWords report_effect_words[SCAN_EFFECT_COUNT] = {
+    [SCAN_PASSED] = {"passed"},
+    [SCAN_DENIED] = {"denied", "DENIED", "denied by", "denied"},
+    [SCAN_WARNED] = {"warned", "WARNED", "warning from", "with warnings"},
+    [SCAN_WOULD_CHANGE] = {"wouldChange", "TO CHANGE", "would be changed by", "to change"},
+    [SCAN_FIXED] = {"fixed", "FIXED", "fixed by", "fixed"},
+    [SCAN_REFUSED] = {"refused", "REFUSED", "cannot be fixed by", "refused"},
+    [SCAN_IGNORED_ERROR] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
+    [SCAN_NOT_CHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
+};
+
+void report_write_scan_subject(Buf *out, const ScanResult *result) {
+    utf8_add_printable(out, result->kind.kind);
+    buf_add_char(out, ' ');
+    utf8_add_printable(out, result->namespace_name);
+    buf_add_cstr(out, result->namespace_name.len ? "/" : "");
+    utf8_add_printable(out, result->name);
+}
+
+void report_write_scan_outcome(Buf *out, const ScanOutcome *outcome) {
+    buf_printf(out, "%s %.*s", report_effect_words[outcome->effect].phrase,
+               STR_ARG(outcome->policy));
+    if (outcome->binding.len && !str_eq(outcome->binding, outcome->policy))
+        buf_printf(out, " (binding %.*s)", STR_ARG(outcome->binding));
+    const char *separator = ": ";
+    for (Str rest = outcome->message, line; str_next_part(&rest, '\n', &line); separator = " ") {
+        buf_add_cstr(out, separator);
+        utf8_add_printable(out, str_trim(line));
+    }
+}
+
+void report_write_scan(Buf *out, Arena *scratch, const ScanResult *result) {
+    report_write_scan_subject(out, result);
+    buf_add_cstr(out, result->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        if (result->outcomes.items[i].effect == SCAN_PASSED)
+            continue;
+        buf_add_cstr(out, "  ");
+        report_write_scan_outcome(out, &result->outcomes.items[i]);
+        buf_add_char(out, '\n');
+    }
+    changes_write(out, scratch, result->before, result->patch);
+}
+
+void report_write_counts(Buf *out, const ScanCounts *counts, const char *otherwise) {
+    size_t written = 0;
+    for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
+        if (counts->effects[i])
+            buf_printf(out, "%s%zu %s", written++ ? ", " : "", counts->effects[i],
+                       report_effect_words[i].counted);
+    buf_add_cstr(out, written ? "" : otherwise);
+}
+
+Str report_row_namespace(const ScanTallyRow *row) {
+    return row->namespace_name.len ? row->namespace_name : STR("(cluster)");
+}
+
+void report_write_table(Buf *out, Value rows, size_t numbers) {
+    size_t widths[MAX_COLUMNS] = {0};
+    for (size_t i = 0; i < value_item_count(rows); i++)
+        for (size_t j = 0; j < size_min(value_item_count(rows.items[i]), MAX_COLUMNS); j++)
+            widths[j] = size_max(widths[j], rows.items[i].items[j].len);
+    for (size_t i = 0; i < value_item_count(rows); i++) {
+        for (size_t j = 0; j < size_min(value_item_count(rows.items[i]), MAX_COLUMNS); j++) {
+            Str cell = value_str(rows.items[i].items[j]);
+            bool is_name = j < 2, is_number = !is_name && j < 2 + numbers;
+            buf_add_repeat(out, ' ', (j ? 2 : 0) + (is_number ? widths[j] - cell.len : 0));
+            utf8_add_printable(out, cell);
+            buf_add_repeat(out, ' ', is_name ? widths[j] - cell.len : 0);
+        }
+        buf_add_char(out, '\n');
+    }
+}

@@ -1,0 +1,53 @@
+// report/wording.h: the words for results that several output formats use.
+#pragma once
+
+#include "offline/preview.h"
+#include "scan/tally.h"
+
+// ---- Results of `check` ----
+
+// Whether any policy ran on the object or on its pod template.
+bool report_preview_is_matched(const PreviewResult *result);
+
+// Why an installed usher would not act on the verdict, or NULL if it would.
+const char *report_preview_exemption(const PreviewResult *result);
+
+// "Pod shop/web", or "pod template of Deployment shop/web". It is not escaped for a terminal.
+Str report_preview_subject(Arena *arena, const PreviewResult *result);
+
+// Whether the verdict, apart from that on the template, has a denial, a warning or an ignored
+// error.
+bool report_preview_has_findings(const PreviewResult *result);
+
+// A sentence about an error that failurePolicy ignores, or "". A cluster would hide that error.
+Str report_ignored_error(Arena *arena, const PolicySummary *outcome);
+
+// ---- Results of `audit`. What these functions write is safe for a terminal. ----
+
+typedef struct {
+    const char *key;     // in JSON: "wouldChange"
+    const char *heading; // of a column
+    const char *phrase;  // before a policy's name: "denied by"
+    const char *counted; // after a number: "denied"
+} ReportEffectWords;
+
+extern const ReportEffectWords report_effect_words[SCAN_EFFECT_COUNT];
+
+// "Deployment shop/web".
+void report_write_scan_subject(Buf *out, const ScanResult *result);
+
+// "denied by POLICY: MESSAGE", on one line.
+void report_write_scan_outcome(Buf *out, const ScanOutcome *outcome);
+
+// The subject, and below it the outcomes other than passes, and the changes.
+void report_write_scan(Buf *out, Arena *scratch, const ScanResult *result);
+
+// "3 denied, 1 to change", or `otherwise` if all objects passed.
+void report_write_counts(Buf *out, const ScanCounts *counts, const char *otherwise);
+
+// The name of the row's namespace, or "(cluster)".
+Str report_row_namespace(const ScanTallyRow *row);
+
+// Writes `rows` in aligned columns. Each row is a list of strings: two names, then `numbers`
+// numbers, then an optional comment.
+void report_write_table(Buf *out, Value rows, size_t numbers);
