@@ -20,7 +20,8 @@
 #define GAP 0
 #endif
 
-// Blocks double from the first size to the largest. An allocation too big to share gets its own.
+// Block sizes double from FIRST_BLOCK up to LARGEST_BLOCK. An allocation above LARGEST_SHARED gets
+// a block of its own.
 #define FIRST_BLOCK (1 * KIB)
 #define LARGEST_BLOCK (128 * KIB)
 #define LARGEST_SHARED (32 * KIB)
@@ -116,7 +117,7 @@ void *arena_zeroed(Arena *arena, size_t count, size_t size, size_t align) {
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
-// The link to the block that `memory` has to itself, if it does.
+// If `memory` has a block of its own, returns the list link that points to that block.
 static ArenaBlock **find_own_block(Arena *arena, const void *memory) {
     for (ArenaBlock **link = &arena->blocks; *link; link = &(*link)->older)
         if ((*link)->data == memory && !(*link)->shared)
@@ -153,7 +154,8 @@ void *arena_grow(Arena *arena, void *old, size_t old_size, size_t new_size) {
     void *moved = arena_alloc(arena, new_size, 1, _Alignof(max_align_t));
     if (moved && old) {
         memcpy(moved, old, old_size);
-        // A large one would have been freed, so a stale pointer is a fault at any size.
+        // A large allocation would have been freed here, so make AddressSanitizer report a stale
+        // pointer at any size.
         POISON(old, old_size);
     }
     return moved;

@@ -5,5 +5,5 @@
 
 void base64_encode(Buf *out, Str bytes);
 
-// Skips line breaks, as Go does. False on any other stray character or wrong padding.
+// Skips line breaks, as Go does. Returns false on any other stray character or on wrong padding.
 MUST_USE bool base64_decode(Buf *out, Str text);

@@ -1,7 +1,7 @@
 // base/buf.h: a growable string that remembers its first failure, so that a run of appends needs
 // one check at the end.
 //
-// `Buf buf = {0}` lives on the heap and needs buf_free. buf_in(arena) lives in the arena.
+// `Buf buf = {0}` allocates on the heap and needs buf_free. buf_in(arena) allocates in the arena.
 #pragma once
 
 #include "base/str.h"
@@ -12,28 +12,29 @@ typedef struct {
     char *ptr;
     size_t len, cap;
     Arena *arena;
-    bool failed; // an append was lost; all later ones are ignored
+    bool failed; // an append ran out of memory; all later appends are ignored
 } Buf;
 
 static inline Buf buf_in(Arena *arena) {
     return (Buf){.arena = arena};
 }
 
-// Valid until the next append. Empty after a failure.
+// The contents, valid until the next append. Empty if an append has failed.
 static inline Str buf_str(const Buf *buf) {
     return buf->failed || !buf->ptr ? STR("") : (Str){buf->ptr, buf->len};
 }
 
-// The contents with a NUL after them, which `len` does not count.
+// The contents as a C string. `len` does not count the terminating NUL.
 const char *buf_cstr(Buf *buf);
 
 void buf_free(Buf *buf);
-void buf_clear(Buf *buf); // keeps the memory and forgets a failure
+void buf_clear(Buf *buf); // keeps the memory and resets `failed`
 
-// The slow part of buf_reserve.
+// The slow path of buf_reserve.
 MUST_USE char *buf_enlarge(Buf *buf, size_t more);
 
-// Makes room for `more` bytes and returns where they go, or NULL. The caller adds to `len`.
+// Reserves space for `more` bytes and returns where to write them, or NULL if memory has run out.
+// The caller then adds the number of bytes that it wrote to `len`.
 MUST_USE static inline char *buf_reserve(Buf *buf, size_t more) {
     bool has_room = !buf->failed && buf->ptr && more <= buf->cap - buf->len;
     return has_room ? buf->ptr + buf->len : buf_enlarge(buf, more);

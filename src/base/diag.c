@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-// How much of a long line is shown on each side of the place, in code points.
+// How many code points of a long line are shown on each side of the error.
 #define CONTEXT 100
 
-// The bytes from one of a source's marks to the next.
+// source_index records a position at intervals of this many bytes.
 #define MARK_STEP (4 * KIB)
 
 // `text` may begin or end inside a code point, which is counted at its first byte.
@@ -41,7 +41,7 @@ SourcePosition span_position(Span span) {
                           str_slice(source->text, mark * MARK_STEP, span.start));
 }
 
-// Through a copy, because the arguments may point into `out`.
+// Formats into a temporary buffer first, because the arguments may point into `out`.
 PRINTF_LIKE(3, 0)
 static void format_into(char *out, size_t size, const char *format, va_list args) {
     char text[sizeof(Diag)];
@@ -79,7 +79,7 @@ static void add_location(Buf *out, Span span) {
     buf_printf(out, ":%zu:%zu: ", position.line, position.column);
 }
 
-// Returns the columns that it took.
+// Returns the number of columns written.
 static size_t add_source_text(Buf *out, Str text) {
     size_t start = out->len;
     for (Str part; text.len > 0;) {
@@ -95,7 +95,7 @@ static Str first_code_points(Str s, size_t count) {
 }
 
 static void add_excerpt(Buf *out, Span span) {
-    // More than is shown, and no more: a whole file of JSON may be one line.
+    // Look only a little further than can be shown, because a whole JSON file may be one line.
     const size_t reach = 8 * (size_t)CONTEXT;
     Str text = span.source->text, rest, unused;
     Str before = str_slice(text, span.start - size_min(span.start, reach), span.start);

@@ -1,17 +1,19 @@
-// base/diag.h: the one way to fail. The code nearest the cause describes it in the caller's Diag
-// and returns false; only the edge prints.
+// base/diag.h: errors and warnings with a source position and a suggested fix.
+//
+// This is how every function reports a failure: the code nearest the cause describes it in the
+// caller's Diag and returns false. Only the outermost layer, a command or the server, prints it.
 //
 // A Diag owns its text but only points at its Source, so render it before that is freed.
 #pragma once
 
 #include "base/buf.h"
 
-// Both count from 1; columns count code points.
+// A line and a column, both counted from 1. Columns count code points.
 typedef struct {
     size_t line, column;
 } SourcePosition;
 
-// A text that a user wrote, and what to call it.
+// A text that a user wrote, and its name in messages, which is usually a file's path.
 typedef struct {
     Str name;
     Str text;
@@ -26,10 +28,11 @@ typedef struct {
 
 #define NO_SPAN ((Span){0})
 
-// Zero for NO_SPAN.
+// Where the span starts. Line and column are zero for NO_SPAN.
 SourcePosition span_position(Span span);
 
-// Spares span_position the count from the top, which in a long text with many spans is quadratic.
+// Builds an index that speeds up span_position. Without the index, each call counts lines from the
+// start of the text, which is quadratic for a long text with many spans.
 MUST_USE bool source_index(Arena *arena, Source *source);
 
 // The causes that some caller has to tell apart. Code branches on these, never on a message's text.
@@ -38,7 +41,7 @@ typedef enum {
     DIAG_NO_MEMORY,
 } DiagCode;
 
-// Start from {0}. Longer texts are cut.
+// Initialise with {0}. A message or a fix that does not fit is truncated.
 typedef struct {
     Span span;
     char message[1024];
@@ -54,15 +57,15 @@ void diag_set_code(Diag *diag, DiagCode code, Span span, const char *format, ...
 #define diag_set(diag, ...) diag_set_code((diag), DIAG_OTHER, __VA_ARGS__)
 void diag_set_fix(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// Macros, so that the compiler and the analyser can see that the result is false.
+// These are macros so that the compiler and the static analyser can see that the result is false.
 #define diag_fail(...) (diag_set(__VA_ARGS__), false)
 #define diag_fail_code(...) (diag_set_code(__VA_ARGS__), false)
 #define diag_no_memory(diag)                                                                       \
     diag_fail_code((diag), DIAG_NO_MEMORY, NO_SPAN, "the memory limit was reached")
 
-// Several lines: "file:line:column: severity: message", the source line, a caret and the fix.
-// Without a position the first line starts with "usher: ".
+// Appends several lines: "file:line:column: severity: message", the source line, a caret and the
+// fix. If the Diag has no position, the first line starts with "usher: ".
 void diag_render(Buf *out, const Diag *diag, const char *severity);
 
-// One line with no newline and no source text: "file:line:column: message (fix)".
+// Appends one line, with no newline and no source text: "file:line:column: message (fix)".
 void diag_render_brief(Buf *out, const Diag *diag);

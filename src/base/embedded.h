@@ -1,5 +1,5 @@
-// base/embedded.h: files of the project that the build puts into the binary: each pack's
-// policy.yaml, every *.table under src/, and the shells' completion scripts.
+// base/embedded.h: the project files that the build embeds in the binary: each pack's policy.yaml,
+// every *.table under src/, and the shell completion scripts.
 #pragma once
 
 #include "base/str.h"
@@ -9,8 +9,8 @@ typedef struct {
     Str text;
 } EmbeddedFile;
 
-// Sorted by path, and ended by a NULL path.
+// Sorted by path, and terminated by an entry whose path is NULL.
 extern const EmbeddedFile embedded_files[];
 
-// Empty if there is no such file.
+// The contents of an embedded file, or the empty string if there is no such file.
 Str embedded_text(Str path);

@@ -19,7 +19,8 @@ uint64_t hash_combine(uint64_t a, uint64_t b) {
     return fold_product(fold_product(a ^ keys[0], b ^ keys[1]), SPREAD);
 }
 
-// Differs for any two strings of one length, of less than a word.
+// Packs a string of under eight bytes into a word. Different strings of the same length give
+// different words.
 static uint64_t short_word(Str s) {
     uint32_t first = 0, last = 0;
     if (s.len >= sizeof first) {

@@ -1,4 +1,4 @@
-// base/hash.h: a seeded hash for tables whose keys come from strangers.
+// base/hash.h: a seeded hash for tables whose keys come from untrusted input.
 #pragma once
 
 #include "base/str.h"

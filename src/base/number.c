@@ -34,8 +34,8 @@ static bool is_digit_of(char c, bool hex) {
     return hex ? char_hex_value(c) >= 0 : char_is_digit(c);
 }
 
-// Copies a float's text for strtod, less the underscores that Go allows between digits. False for
-// the forms that strtod takes and Go does not.
+// Copies a float's text for strtod, without the underscores that Go allows between digits. Returns
+// false for the forms that strtod accepts and Go does not.
 static bool copy_float_text(Buf *out, Str text) {
     bool hex = text.len > 2 && text.ptr[0] == '0' && char_lower(text.ptr[1]) == 'x';
     if (text.len == 0 || !(char_is_digit(text.ptr[0]) || text.ptr[0] == '.'))
@@ -131,7 +131,8 @@ static void add_positional(Buf *buf, Str digits, int exponent) {
         buf_add_repeat(buf, '0', whole - digits.len);
 }
 
-// Positional for exponents in [low, high). Otherwise an exponent of at least `width` digits.
+// Uses positional notation if the exponent is in [low, high), and otherwise scientific notation
+// with an exponent of at least `width` digits.
 static void add_shortest(Buf *buf, double number, int low, int high, int width) {
     if (!isfinite(number)) {
         buf_add_cstr(buf, isnan(number) ? "NaN" : number > 0 ? "+Inf" : "-Inf");

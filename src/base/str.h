@@ -18,11 +18,11 @@ typedef VEC(Str) StrVec;
 #define STR_INIT(literal)                                                                          \
     { "" literal, sizeof(literal) - 1 }
 #define STR(literal) ((Str)STR_INIT(literal))
-// The two arguments of a "%.*s".
+// Expands to the two printf arguments that "%.*s" needs.
 #define STR_ARG(s) (int)(s).len, str_chars(s)
 #define STR_NPOS SIZE_MAX
 
-// The bytes, never NULL.
+// The string's bytes. Unlike `s.ptr`, this is never NULL.
 static inline const char *str_chars(Str s) {
     return s.ptr ? s.ptr : "";
 }
@@ -68,7 +68,7 @@ static inline char char_lower(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
 }
 
-// 0 to 15, or -1.
+// The value of a hexadecimal digit, or -1 if `c` is not one.
 static inline int char_hex_value(int c) {
     if (char_is_digit(c))
         return c - '0';
@@ -86,12 +86,12 @@ bool str_eq_nocase(Str a, Str b);
 bool str_has_suffix(Str s, Str suffix);
 bool str_contains(Str s, Str part);
 
-// Offsets, or STR_NPOS.
+// These return a byte offset, or STR_NPOS if nothing is found.
 size_t str_find(Str s, Str part);
 size_t str_find_char(Str s, char c);
 size_t str_find_last_char(Str s, char c);
 
-// Remove the affix from *s if it is there, and say whether it was.
+// These two remove the prefix or suffix from *s if it is there, and return whether it was.
 static inline bool str_take_prefix(Str *s, Str prefix) {
     if (!str_has_prefix(*s, prefix))
         return false;
@@ -101,7 +101,8 @@ static inline bool str_take_prefix(Str *s, Str prefix) {
 
 bool str_take_suffix(Str *s, Str suffix);
 
-// Splits at the first `separator`. Without one: *before is all, *after is empty, and false.
+// Splits `s` at the first `separator`. If there is no separator, returns false, with all of `s` in
+// *before and the empty string in *after.
 bool str_cut(Str s, char separator, Str *before, Str *after);
 
 // Iterates: for (Str part; str_next_part(&rest, ',', &part);). An empty string has no parts, and

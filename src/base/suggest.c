@@ -2,7 +2,7 @@
 
 #define LONGEST_NAME 64
 
-// Edits between two names, ignoring case. Swapping two neighbours is one edit.
+// The edit distance between two names, ignoring case. Swapping two adjacent letters is one edit.
 static size_t edit_distance(Str a, Str b) {
     size_t rows[3][LONGEST_NAME + 1] = {0};
     for (size_t j = 0; j <= b.len; j++)

@@ -1,4 +1,5 @@
-// base/suggest.h: finds the known name that a misspelt one probably meant.
+// base/suggest.h: "did you mean" suggestions: finds the known name that is closest to a misspelt
+// one.
 //
 //     Suggestion nearest = {.wrong = name};
 //     for (...)
@@ -10,11 +11,11 @@
 
 typedef struct {
     Str wrong;
-    Str best; // empty while nothing is near enough
+    Str best; // the closest candidate so far; empty while none is close enough
     size_t distance;
 } Suggestion;
 
 void suggest_offer(Suggestion *suggestion, Str candidate);
 
-// Sets the fix to "did you mean 'X'?" if there is a best candidate, and says whether there was.
+// If a candidate was close enough, sets the fix to "did you mean 'X'?" and returns true.
 bool suggest_as_fix(const Suggestion *suggestion, Diag *diag);

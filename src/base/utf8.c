@@ -25,7 +25,7 @@ uint32_t utf8_next(Str s, size_t *at) {
     return c;
 }
 
-// The length of the run of ASCII at the start, which is nearly always all of it.
+// The length of the ASCII prefix, which is nearly always the whole string.
 static size_t ascii_prefix(Str s) {
     size_t at = 0;
     for (uint64_t word; at + sizeof word <= s.len; at += sizeof word) {
@@ -97,7 +97,7 @@ Str utf8_trim(Str s) {
     return str_slice(s, from, to);
 }
 
-// Go also counts unassigned code points as unprintable, which would take Unicode's tables.
+// Go also treats unassigned code points as unprintable. Doing the same would need Unicode's tables.
 bool utf8_is_printable(uint32_t c) {
     static const uint32_t hidden[][2] = {
         {0x00, 0x1F},       {0x7F, 0xA0},        {0xAD, 0xAD},     {0x600, 0x605},

@@ -1,4 +1,4 @@
-// base/utf8.h: code points in UTF-8, with Go's treatment of bad bytes: each is one U+FFFD.
+// base/utf8.h: code points in UTF-8. As in Go, each invalid byte decodes as one U+FFFD.
 #pragma once
 
 #include "base/buf.h"
@@ -17,16 +17,17 @@ size_t utf8_offset(Str s, size_t index);
 // Surrogates and numbers past U+10FFFF are written as U+FFFD.
 void utf8_add(Buf *buf, uint32_t code_point);
 
-// Appends `s` with each bad byte replaced.
+// Appends `s` with each invalid byte replaced by U+FFFD.
 void utf8_add_repaired(Buf *buf, Str s);
 
-// False for controls, invisible formatting and every kind of space but ' '.
+// False for control characters, invisible formatting characters and every space other than ' '.
 bool utf8_is_printable(uint32_t code_point);
 
 // Removes Unicode white space from both ends, as Go's strings.TrimSpace does.
 Str utf8_trim(Str s);
 
-// Appends `s` with control characters and bad bytes spelt as escapes, fit for a terminal or a log.
+// Appends `s` with control characters and invalid bytes escaped, so that it is safe to write to a
+// terminal or a log.
 void utf8_add_printable(Buf *buf, Str s);
 
 // Appends `s` in double quotes, as Go's %q writes it.

@@ -14,7 +14,7 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-// -1, 0 or 1. Evaluates each number twice.
+// Three-way comparison: -1, 0 or 1. Evaluates each argument twice.
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline size_t size_min(size_t a, size_t b) {

@@ -1,5 +1,6 @@
-// cel/ast.h: a parsed expression. The parser builds it, and the checker fills in types and what
-// each name means. Macros stay whole, as loops, and operators are calls: `a + b` is `_+_`(a, b).
+// cel/ast.h: a parsed expression. The parser builds the tree, and the checker fills in types and
+// resolves names. A macro is kept as one loop node and is not expanded. An operator is a call: `a +
+// b` is `_+_`(a, b).
 #pragma once
 
 #include "base/diag.h"
@@ -10,9 +11,9 @@ struct CelOverload;
 
 typedef enum {
     CEL_EXPR_LITERAL,  // `value`
-    CEL_EXPR_NAME,     // `name`, until the checker makes it one of the next two, or a literal type
-    CEL_EXPR_VARIABLE, // of the environment: `slot`
-    CEL_EXPR_LOCAL,    // of a loop: `slot`
+    CEL_EXPR_NAME,     // `name`; the checker resolves it to a variable, a local or a type
+    CEL_EXPR_VARIABLE, // a variable of the environment: `slot`
+    CEL_EXPR_LOCAL,    // a loop variable: `slot`
     CEL_EXPR_SELECT,   // args[0].name; `optional` for .?name
     CEL_EXPR_HAS,      // has(args[0].name)
     CEL_EXPR_CALL,     // name(args), or args[0].name(the rest) if `method`
@@ -46,23 +47,23 @@ struct CelExpr {
     size_t slot;
     bool method;
     bool optional;
-    bool optional_entry; // stands after a `?` in a list, map or struct literal
-    unsigned height;     // of the tree below, which the parser limits
+    bool optional_entry; // follows a `?` in a list, map or struct literal
+    unsigned height;     // the height of this subtree, which the parser limits
 
     CelLoopKind loop;
     Str loop_names[2]; // the second is empty unless the macro has two variables
 
-    const struct CelOverload *overload; // of a call: the first row that fits
-    bool unambiguous;                   // no other row fits
+    const struct CelOverload *overload; // for a call: the first overload that fits
+    bool unambiguous;                   // no other overload fits
 
-    Str text; // all of it as written, less any parentheses around it
+    Str text; // the whole expression as written, without enclosing parentheses
 };
 
 static inline bool cel_is_call(const CelExpr *expr, const char *name) {
     return expr->kind == CEL_EXPR_CALL && str_is(expr->name, name);
 }
 
-// a[b] or a[?b].
+// Whether the expression is a[b] or a[?b].
 static inline bool cel_is_index(const CelExpr *expr) {
     return expr->kind == CEL_EXPR_CALL && str_has_prefix(expr->name, STR("_["));
 }

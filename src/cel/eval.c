@@ -17,7 +17,8 @@ Value cel_stop(CelEval *eval, CelStop reason) {
 }
 
 bool cel_charge(CelEval *eval, uint64_t cost) {
-    // Halfway, so that the small unchecked additions of the evaluator cannot wrap it.
+    // Saturate at half the range, so that the evaluator's small unchecked additions cannot
+    // overflow.
     const uint64_t most = UINT64_MAX / 2;
     eval->cost = cost < most && eval->cost < most ? eval->cost + cost : most;
     if (eval->cost <= eval->cost_limit)

@@ -1,20 +1,22 @@
 // cel/eval.h: the state of one evaluation, and what library functions may do with it.
 //
-// Evaluation is pure. Whatever it needs from outside comes through the host.
+// Evaluation is pure. Whatever it needs from outside comes through the CelHost. If the host does
+// not have an answer yet, the evaluation stops, and the caller runs it again later.
 #pragma once
 
 #include "cel/value.h"
 
-// The API server's limit for one expression.
+// The API server's cost limit for one expression.
 #define CEL_COST_LIMIT 1000000
 
-// Its cost model leaves some work unpaid: `==` on trees, `in` on a dyn list, size() of a string.
-// There the request's deadline ends such work. Here there is no clock, so it is counted in steps,
-// each about one comparison or 16 bytes read. This many take a few seconds at most.
+// The API server's cost model does not charge for some work: `==` on trees, `in` on a dyn list, and
+// size() of a string. The API server relies on the request's deadline to end such work. The
+// evaluator has no clock, so it counts that work in steps instead. A step is about one comparison
+// or 16 bytes read, and this many steps take a few seconds at most.
 #define CEL_STEP_LIMIT 100000000
 #define CEL_BYTES_PER_STEP 16
 
-// Why an evaluation was cut short. Unlike an error, nothing absorbs these.
+// Why an evaluation was cancelled. Unlike an ordinary error, `||` and `&&` never absorb these.
 typedef enum {
     CEL_RUNNING,
     CEL_OVER_BUDGET,
@@ -25,7 +27,7 @@ typedef enum {
 
 typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
 
-// Any function may be NULL.
+// What an evaluation can ask of the outside world. Any of the functions may be NULL.
 typedef struct {
     void *self;
     // Answers the `spec` of a SubjectAccessReview with its `status`: {allowed, reason,
@@ -43,14 +45,15 @@ struct CelEval {
     Arena *arena;
     const CelHost *host; // may be NULL
     uint64_t cost_limit;
-    // One for each variable of the environment. For an absent one, `resolve` is asked, if set.
+    // One value for each variable of the environment. If a value is absent and `resolve` is set,
+    // `resolve` is called to compute it.
     const Value *variables;
     Value (*resolve)(CelEval *eval, size_t variable);
     void *context; // for `resolve` and for the hooks of the caller's own types
 
     uint64_t cost, steps;
     CelStop stop;
-    const void *prepared; // during a call: what the overload's `prepare` made, or NULL
+    const void *prepared; // during a call: the output of the overload's `prepare`, or NULL
     Value *locals;
 };
 
@@ -61,10 +64,11 @@ static inline Value cel_no_memory(CelEval *eval) {
     return cel_stop(eval, CEL_OUT_OF_MEMORY);
 }
 
-// Adds to the cost. Once that gives false, return cel_stop(eval, CEL_OVER_BUDGET).
+// Adds to the cost. If this returns false, the caller returns cel_stop(eval, CEL_OVER_BUDGET).
 MUST_USE bool cel_charge(CelEval *eval, uint64_t cost);
 
-// Counts unpaid work. Once that gives false the evaluation has stopped, and any result will do.
+// Counts work that has no cost against CEL_STEP_LIMIT. If this returns false, the evaluation has
+// stopped, and the caller may return any result.
 static inline bool cel_count_steps(CelEval *eval, uint64_t steps) {
     eval->steps += steps;
     if (eval->steps > CEL_STEP_LIMIT)
@@ -72,21 +76,22 @@ static inline bool cel_count_steps(CelEval *eval, uint64_t steps) {
     return eval->steps <= CEL_STEP_LIMIT;
 }
 
-// The same, for reading `value` if it is a string or bytes.
+// Counts the steps of reading `value`, if it is a string or bytes.
 static inline bool cel_count_text_steps(CelEval *eval, Value value) {
     return cel_count_steps(eval, value_str(value).len / CEL_BYTES_PER_STEP);
 }
 
-// The same, for visiting every entry of its lists and maps.
+// Counts the steps of visiting every entry of the lists and maps in `value`.
 bool cel_count_tree_steps(CelEval *eval, Value value);
 
-// The size that costs are reckoned from: code points, bytes, items or members; else mostly 1.
+// The size that costs are computed from: the number of code points, bytes, items or members. It is
+// 1 for any other value, unless the value's type has a `cost_size`.
 uint64_t cel_cost_size(Value value);
 
-// The product, rounded up, computed in doubles as the API server computes it.
+// size * factor, rounded up. It is computed in doubles, as in the API server.
 uint64_t cel_cost_scale(uint64_t size, double factor);
 
-// The product, or UINT64_MAX if that overflows.
+// a * b, or UINT64_MAX if that overflows.
 uint64_t cel_cost_product(uint64_t a, uint64_t b);
 
 // The usual cost of reading a string once: a tenth of the size of args[0].

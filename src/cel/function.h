@@ -14,18 +14,21 @@ typedef enum {
 } CelCallStyle;
 
 typedef enum {
-    // `cost` applies only where the checker settled on this one row; a call that is dispatched at
-    // run time costs 1. So it is with cel-go's own functions, while Kubernetes' cost by name.
+    // `cost` applies only if the checker resolved the call to this one overload; a call that is
+    // dispatched at run time costs 1. cel-go's own functions behave this way, whereas Kubernetes
+    // looks up the cost of its functions by name.
     CEL_COST_IF_UNAMBIGUOUS = 1,
     // `run` takes arguments of any type, and gives its own error for a wrong one.
     CEL_UNGUARDED = 2,
-    // A call on constants is evaluated at load, is free, and refuses the policy if it fails.
+    // A call whose arguments are constants is evaluated at compile time and costs nothing. If that
+    // evaluation fails, the expression is rejected.
     CEL_FOLDS = 4,
-    // Exists only in a mutation's own expression.
+    // The overload is declared only where CelEnv.mutation is set.
     CEL_MUTATION_ONLY = 8,
-    // Stands behind a macro, and is left out of the reference.
+    // The overload is left out of the reference page, for example because it implements a macro.
     CEL_HIDDEN = 16,
-    // A call that is dispatched to this row at run time is priced as the last row of its name.
+    // A call that is dispatched to this overload at run time has the cost of the last overload of
+    // the same name.
     CEL_COST_OF_LAST = 32,
 } CelOverloadFlag;
 
@@ -35,26 +38,29 @@ typedef struct CelOverload {
     const CelType *params[CEL_MAX_ARGS];
     const CelType *result;
 
-    // No argument is an error, and each has its parameter's type, though of a list or a map only
-    // the first entry was looked at. Arguments past the last are absent. The result may be absent
-    // or cut short if the arena is full: the evaluator checks for that.
+    // Implements the overload. No argument is an error value, and each has its parameter's type,
+    // although only the first entry of a list or map has been checked. Arguments past the last
+    // parameter are absent. If the arena is full, the result may be absent or truncated: the
+    // evaluator checks for that.
     Value (*run)(CelEval *eval, const Value *args);
 
-    // Charged before `run`; NULL means 1. Unlike `run`, it may be given errors and wrong types.
+    // The cost, which is charged before `run`; NULL means 1. Unlike `run`, this function may be
+    // given errors and arguments of the wrong type.
     uint64_t (*cost)(const Value *args, size_t count);
 
     unsigned flags;
     int since; // the minor release of Kubernetes that added it; 0 for always
 
-    // Optional: examines a type-checked call, to refuse bad literals.
+    // Optional: examines a type-checked call, to reject invalid literals.
     bool (*check)(Arena *arena, const CelExpr *call, Diag *diag);
 
-    // Optional: works at load on the arguments that are constants (the others are absent), and
-    // leaves in *out what `run` then finds in eval->prepared. A failure refuses the expression.
+    // Optional: precomputes something at compile time from the arguments that are constants (the
+    // others are absent). `run` later finds *out in eval->prepared. A failure rejects the
+    // expression.
     bool (*prepare)(Arena *arena, const Value *constants, const void **out, Diag *diag);
 
-    // For the reference, on the first of a run of rows with one name. The example is an
-    // expression that the tests require to be true.
+    // Text for the reference page, set on the first of the consecutive overloads that share a name.
+    // The example is an expression that the tests require to be true.
     const char *doc;
     const char *example;
 } CelOverload;
@@ -80,13 +86,13 @@ typedef struct {
 
 bool cel_next_overload(CelOverloadIter *rows);
 
-// "string.startsWith(string) -> bool"
+// Appends the signature, such as "string.startsWith(string) -> bool".
 void cel_overload_write(Buf *out, const CelOverload *overload);
 
 size_t cel_overload_arity(const CelOverload *overload);
 
-// "no such overload: name(type, type)"
+// The error "no such overload: name(type, type)".
 Value cel_no_overload_for(CelEval *eval, const char *name, const Value *args, size_t count);
 
-// The error of an operator, or of `size`, on a first operand that has no such operation at all.
+// The error for an operator, or `size`, whose first operand has a type with no such operation.
 Value cel_unsupported(CelEval *eval, const char *name, Value operand);

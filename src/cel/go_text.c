@@ -29,7 +29,7 @@ const char *cel_go_type_name(Value value) {
     return type->go_name ? type->go_name : type->name;
 }
 
-// "2024-05-01 10:00:00 +0000 UTC"
+// Appends a timestamp in the form "2024-05-01 10:00:00 +0000 UTC".
 static void write_timestamp(Buf *out, Value timestamp) {
     size_t start = out->len;
     time_text_add_rfc3339(out, timestamp.integer + timestamp.extra * 60, timestamp.len, 0);
@@ -110,7 +110,7 @@ static void write_value(Buf *out, Value value) {
         else
             buf_add_cstr(out, cel_type_of(value)->name);
         break;
-    default: // null is an enum to Go
+    default: // cel-go's null is an enum value, which Go prints as 0
         buf_add_char(out, '0');
     }
 }

@@ -2,7 +2,7 @@
 
 #include "cel/parser.h"
 
-// What an expression is sure to give.
+// The type that an expression is guaranteed to evaluate to, or UNKNOWN if it might fail.
 typedef enum {
     UNKNOWN,
     BOOLEAN,
@@ -38,7 +38,7 @@ static StaticType result_of(Str function, StaticType first, StaticType last) {
     return UNKNOWN;
 }
 
-// The parser limits the depth.
+// The recursion is bounded, because the parser limits the tree's depth.
 static StaticType infer_type(const CelExpr *expr, const CelRequiredFields *fields) {
     switch (expr->kind) {
     case CEL_EXPR_LITERAL:

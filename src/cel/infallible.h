@@ -1,13 +1,14 @@
-// cel/infallible.h: tells whether a condition gives true or false whatever its inputs hold. Pure.
+// cel/infallible.h: decides whether a condition always evaluates to true or false, and never to an
+// error, whatever its inputs are.
 //
-// It knows only comparisons of strings, joined by logic, and says no to all else. The condition
-// must be one that compiles.
+// The analysis is conservative: it accepts only string comparisons joined by logical operators. The
+// condition must be one that compiles.
 #pragma once
 
 #include "base/arena.h"
 #include "base/str.h"
 
-// Fields that are always present, by their paths such as "request.operation". Each ends in NULL.
+// The fields that are always present, as paths such as "request.operation". Each list ends in NULL.
 typedef struct {
     const char *const *strings, *const *string_lists;
 } CelRequiredFields;

@@ -15,7 +15,7 @@ static Str rest_of(const Lexer *lexer) {
     return str_skip(lexer->source->text, lexer->at);
 }
 
-// NUL past the end.
+// The character `count` bytes ahead, or NUL past the end of the text.
 static char ahead(const Lexer *lexer, size_t count) {
     Str rest = rest_of(lexer);
     return (char)(count < rest.len ? rest.ptr[count] : '\0');

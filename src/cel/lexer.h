@@ -9,7 +9,8 @@ typedef enum {
     TOKEN_SYMBOL, // punctuation, an operator, or `in`
     TOKEN_NAME,
     TOKEN_LITERAL, // a string, bytes, true, false or null, in `value`
-    // The parser reads numbers from their text, because a minus sign before one is a part of it.
+    // The parser converts numbers from their text, because a preceding minus sign is part of the
+    // number.
     TOKEN_INT,
     TOKEN_UINT,
     TOKEN_DOUBLE,

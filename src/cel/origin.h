@@ -1,12 +1,13 @@
-// cel/origin.h: whether a list or map came from JSON or was built by an expression. Nothing in CEL
-// can tell, but the API server converts the two differently when they stand in an Object{}.
+// cel/origin.h: whether a list or map came from JSON or was built by an expression. A CEL
+// expression cannot see the difference, but the API server converts the two differently when they
+// are part of an Object{}.
 #pragma once
 
 #include "data/value.h"
 
 // Kept in the Value's `extra`.
 typedef enum {
-    CEL_FROM_JSON,     // and what `+` makes of two lists, which behaves alike
+    CEL_FROM_JSON,     // or the result of `+` on two lists, which behaves the same
     CEL_BUILT,         // by a literal or a macro
     CEL_BUILT_STRINGS, // a list of strings from a library's function, such as `split`
 } CelOrigin;

@@ -5,7 +5,7 @@
 #include "cel/lexer.h"
 #include "cel/value.h"
 
-// Each parse_ function gives NULL after it has described the failure.
+// A recursive-descent parser. On failure, each parse_ function fills in `diag` and returns NULL.
 typedef struct {
     Arena *arena;
     const Source *source;
@@ -66,7 +66,8 @@ static CelExpr *make(CelParser *parser, CelExprKind kind, const CelToken *token,
     return expr;
 }
 
-// For the kinds of node that count towards the limit.
+// Adds a level to the node's height and checks the limit. Called only for the kinds of node that
+// count towards the API server's limit.
 static CelExpr *limit_height(CelParser *parser, CelExpr *expr) {
     if (!expr || ++expr->height <= CEL_MAX_NESTING)
         return expr;
@@ -74,7 +75,7 @@ static CelExpr *limit_height(CelParser *parser, CelExpr *expr) {
     return NULL;
 }
 
-// `expr` began at `first`, and ends with the last token that was taken.
+// Records the text of `expr`, which runs from `first` to the last token consumed.
 static CelExpr *ended(const CelParser *parser, const CelToken *first, CelExpr *expr) {
     if (expr) {
         Str last = parser->next[-1].text;
@@ -133,7 +134,7 @@ static CelExpr *parse_number(CelParser *parser) {
     return NULL;
 }
 
-// After the '('. `args` may already hold a receiver.
+// Parses the arguments that follow a '('. `args` may already hold a method's receiver.
 static CelExpr *parse_call(CelParser *parser, const CelToken *name, ExprVec args) {
     bool method = args.len > 0;
     if (!take(parser, ")")) {
@@ -170,7 +171,7 @@ static bool parse_entry(CelParser *parser, CelExprKind kind, ExprVec *args) {
     return push(parser, args, value);
 }
 
-// A list, a map or a struct, after its opening bracket.
+// Parses a list, map or struct literal, after its opening bracket.
 static CelExpr *parse_entries(CelParser *parser, CelExprKind kind, const CelToken *opener) {
     const char *closer = kind == CEL_EXPR_LIST ? "]" : "}";
     ExprVec args = {0};
@@ -245,7 +246,7 @@ static CelExpr *parse_primary(CelParser *parser) {
     return inner && expect(parser, ")", "')'") ? inner : NULL;
 }
 
-// After the '.'.
+// Parses what follows a '.': a field selection or a method call.
 static CelExpr *parse_selection(CelParser *parser, ExprVec args) {
     bool optional = take(parser, "?");
     if (parser->next->kind != TOKEN_NAME)
@@ -259,7 +260,7 @@ static CelExpr *parse_selection(CelParser *parser, ExprVec args) {
     return select;
 }
 
-// After the '['.
+// Parses the index that follows a '['.
 static CelExpr *parse_index(CelParser *parser, const CelToken *bracket, ExprVec args) {
     bool optional = take(parser, "?");
     if (!push(parser, &args, parse_expression(parser)) || !expect(parser, "]", "']'"))

@@ -14,7 +14,7 @@ struct CelProgram {
     size_t local_count, nesting;
 };
 
-// A loop's body can wrap what its range gave, so theirs add up.
+// A loop's body can wrap the items of its range, so the nesting of the two adds up.
 static size_t nesting_of(const CelExpr *expr) {
     size_t inner = 0;
     for (size_t i = 0; i < expr->arg_count; i++) {

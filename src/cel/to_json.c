@@ -19,7 +19,7 @@ typedef struct {
 
 static Value convert(JsonConverter *mapping, Value value);
 
-// For one key or value. False once the budget is spent.
+// Charges the cost of one key or value. Returns false once the budget is spent.
 static bool charge(const JsonConverter *mapping, Value value) {
     return !mapping->for_text ||
            cel_charge(mapping->eval, 1 + cel_cost_scale(value_str(value).len, CEL_SCAN_FACTOR));
@@ -49,7 +49,8 @@ static Value convert_double(JsonConverter *mapping, Value value) {
                                    : "-Inf");
 }
 
-// Always a copy, so that the arena bounds a tree which holds one part many times.
+// Always copies, so that the arena's limit bounds a tree that refers to the same subtree many
+// times.
 static Value convert_list(JsonConverter *mapping, Value list) {
     Value *items = ARENA_RAW(mapping->eval->arena, Value, list.len);
     if (!items)

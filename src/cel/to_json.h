@@ -9,9 +9,10 @@ typedef enum {
     CEL_JSON_PATCH,
     // For people: integers stay numbers, none is null, and a library's value is its text.
     CEL_JSON_DISPLAY,
-    // As for a patch, but numbers stay as they are, and the work is charged to the evaluation.
+    // For usher.toJSON: like CEL_JSON_PATCH, but numbers stay numbers, and the conversion is
+    // charged to the evaluation's cost.
     CEL_JSON_TEXT,
 } CelJsonMode;
 
-// The tree, or an error value.
+// Returns the JSON tree, or an error value.
 Value cel_to_json(CelEval *eval, Value value, CelJsonMode mode);

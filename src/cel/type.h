@@ -50,11 +50,12 @@ struct CelType {
     Value (*field)(CelEval *eval, Value self, Str name);
     // The value as a person would write it, such as "1Gi".
     void (*write)(Buf *out, Value self);
-    // The size that costs are reckoned from. Default: 1.
+    // The size that costs are computed from. Default: 1.
     uint64_t (*cost_size)(Value self);
     // Go's %T for such a value, which a few error texts quote.
     const char *go_name;
-    // The Go type that it wraps, if the API server cannot make a CEL value of that again.
+    // The Go type that the value wraps, if cel-go cannot convert that type back to a CEL value. See
+    // step_repacked.
     const char *go_wrapped;
 };
 
@@ -62,7 +63,8 @@ extern const CelType cel_type_dyn, cel_type_null, cel_type_bool, cel_type_int, c
     cel_type_double, cel_type_string, cel_type_bytes, cel_type_duration, cel_type_timestamp,
     cel_type_list, cel_type_map, cel_type_optional, cel_type_type, cel_type_a, cel_type_b;
 
-// For tables at file scope. Inside a function, the last three last only as long as their block.
+// Shorthands for tables at file scope. CEL_LIST, CEL_MAP and CEL_OPTIONAL are compound literals, so
+// inside a function they last only as long as their block.
 #define CEL_DYN (&cel_type_dyn)
 #define CEL_NULL (&cel_type_null)
 #define CEL_BOOL (&cel_type_bool)
@@ -86,6 +88,6 @@ const CelType *cel_type_with(Arena *arena, const CelType *shape, const CelType *
 // Exactly the same type: dyn equals only dyn.
 bool cel_type_equal(const CelType *a, const CelType *b);
 
-// As the checker's messages write it: "list(string)", "timestamp", "null".
+// Appends the type as the checker's messages write it: "list(string)", "timestamp", "null".
 void cel_type_write(Buf *out, const CelType *type);
 Str cel_type_text(Arena *arena, const CelType *type);

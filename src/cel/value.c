@@ -41,7 +41,8 @@ static double rounded_to_double(Value number) {
     return number.kind == VALUE_INT ? (double)number.integer : (double)number.uinteger;
 }
 
-// Against a double, CEL rounds an integer first. 2 means that one of them is NaN.
+// CEL converts an integer to a double before comparing it with a double. Returns 2 if either number
+// is NaN.
 static int compare_numbers(Value a, Value b) {
     if (a.kind == VALUE_INT && b.kind == VALUE_INT)
         return ORDER(a.integer, b.integer);
@@ -73,7 +74,8 @@ Value cel_compare(Value a, Value b) {
     return value_int(a.integer != b.integer ? ORDER(a.integer, b.integer) : ORDER(a.len, b.len));
 }
 
-// Inside a list or a map only a plain `false` counts against equality; an error does not.
+// Inside a list or a map, items differ only if `==` gives false. An error does not count as a
+// difference.
 static bool differ(CelEval *eval, Value a, Value b) {
     Value equal = cel_equal(eval, a, b);
     return equal.kind == VALUE_BOOL && !equal.boolean;
@@ -97,7 +99,7 @@ static bool maps_equal(CelEval *eval, Value a, Value b) {
 }
 
 Value cel_equal(CelEval *eval, Value a, Value b) {
-    // A container can hold one: see step_repacked.
+    // A list, a map or an optional can contain an error: see step_repacked.
     if (cel_is_error(a))
         return a;
     if (!cel_count_steps(eval, 1))

@@ -32,7 +32,7 @@ static inline Value cel_none(void) {
 
 Value cel_some(CelEval *eval, Value inner);
 
-// What an optional holds; absent for none.
+// The value that an optional holds; absent for optional.none().
 static inline Value cel_optional_value(Value optional) {
     return optional.items ? *optional.items : NO_VALUE;
 }
@@ -42,7 +42,7 @@ static inline Value cel_opaque(const void *object) {
     return (Value){.kind = VALUE_OPAQUE, .ptr = object};
 }
 
-// That struct if `value` is of `type`, else NULL.
+// The library's struct if `value` is of `type`, else NULL.
 static inline const void *cel_opaque_as(Value value, const CelType *type) {
     bool fits = value.kind == VALUE_OPAQUE && *(const CelType *const *)value.ptr == type;
     return fits ? value.ptr : NULL;
@@ -67,7 +67,7 @@ static inline Value cel_no_overload(void) {
     return cel_error_from(STR("no such overload"));
 }
 
-// The API server fails where it would look bytes up in a map of its own making.
+// The API server's error for using bytes as the key of a map that an expression built.
 static inline Value cel_unhashable(void) {
     return cel_error_from(
         STR("internal error: runtime error: hash of unhashable type types.Bytes"));

@@ -2,7 +2,8 @@
 
 #include "data/map_index.h"
 
-// One bit of 64 for a key, so that most keys of a small map are seen to be new with no search.
+// Hashes a key to one of 64 bits. This one-word Bloom filter shows most keys of a small map to be
+// new without a search.
 static inline uint64_t key_bit(const Value *key) {
     if (key->kind != VALUE_STRING || key->len == 0)
         return 1;
@@ -46,7 +47,8 @@ Value value_map(Arena *arena, const Member *members, size_t count) {
     if (!out)
         return NO_VALUE;
     size_t len = slot_count ? fill_indexed(out, members, count) : fill_small(out, members, count);
-    // The index must follow the last member, so it is made again if some were dropped.
+    // The index must come directly after the last member, so it is rebuilt if any member was
+    // dropped.
     if (len < count && len > MAP_SEARCHED_IN_ORDER)
         fill_indexed(out, out, len);
     return (Value){.kind = VALUE_MAP, .len = (uint32_t)len, .members = out};
@@ -106,7 +108,7 @@ static Value copy_list(Arena *arena, Value list) {
     return value_list(items, list.len);
 }
 
-// The index holds only positions, so it serves the copy too.
+// The index holds only member positions, so it can be copied as it is.
 static Value copy_map(Arena *arena, Value map) {
     size_t bytes = map.len * sizeof(Member) + map_slot_count(map.len) * sizeof(uint32_t);
     Member *members = arena_alloc(arena, bytes, 1, _Alignof(Member));

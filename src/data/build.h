@@ -1,10 +1,10 @@
-// data/build.h: makes new lists and maps. All give an absent Value when the arena is full.
+// data/build.h: builds lists and maps. Every function returns an absent Value if the arena is full.
 #pragma once
 
 #include "data/value.h"
 
-// Copies the members. Of two with one key, the later value takes the earlier place.
-// A member whose value is absent is left out.
+// Copies the members into a new map. If two members have the same key, the map has the later value
+// at the earlier position. A member whose value is absent is left out.
 Value value_map(Arena *arena, const Member *members, size_t count);
 
 // Copies the items, leaving out absent ones.
@@ -19,14 +19,15 @@ Value value_list_copy(Arena *arena, const Value *items, size_t count);
     value_list_copy((arena), (const Value[]){__VA_ARGS__},                                         \
                     sizeof((const Value[]){__VA_ARGS__}) / sizeof(Value))
 
-// A copy of `map` with one key set, or removed if `value` is absent. Anything but a map counts as
-// an empty one. Each call copies the map: use a MapBuilder for many changes.
+// A copy of `map` with `key` set, or removed if `value` is absent. If `map` is not a map, it is
+// treated as an empty map. Each call copies the whole map, so use a MapBuilder for many changes.
 Value value_with(Arena *arena, Value map, Str key, Value value);
 
-// The same along keys joined by dots, making the maps on the way.
+// Like value_with, for a path of keys joined by dots. Creates the intermediate maps that are
+// missing.
 Value value_with_path(Arena *arena, Value root, const char *path, Value value);
 
-// A copy of a JSON tree that shares nothing with the original, strings included.
+// A deep copy of a JSON tree. It shares nothing with the original, not even strings.
 Value value_copy(Arena *arena, Value value);
 
 // Start from {.arena = arena}.
@@ -51,7 +52,7 @@ typedef struct {
 
 MapBuilder map_builder_from(Arena *arena, Value map);
 
-// Adds or replaces; an absent value removes.
+// Adds a member or replaces its value. An absent value removes the member.
 void map_put(MapBuilder *map, Value key, Value value);
 
 static inline void map_set(MapBuilder *map, const char *key, Value value) {

@@ -45,8 +45,8 @@ static void compare_maps(Diff *diff, Value before, Value after) {
             compare_at(diff, before.members[i].key, before.members[i].value, NO_VALUE);
 }
 
-// Items are paired by position, once an equal tail is set aside. So one insertion or removal,
-// anywhere, is one operation.
+// Items are compared by index, after any common suffix is skipped. A single insertion or removal at
+// any index therefore gives a single operation.
 static void compare_lists(Diff *diff, Value before, Value after) {
     size_t old_len = before.len, new_len = after.len;
     while (old_len != new_len && old_len > 0 && new_len > 0 &&

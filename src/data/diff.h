@@ -3,6 +3,7 @@
 
 #include "data/value.h"
 
-// A list of {op, path, value} with only `add`, `replace` and `remove`, valid under strict RFC 6902.
-// It never replaces a map or a list to change something inside it. Shared subtrees cost nothing.
+// Returns a list of {op, path, value} that uses only `add`, `replace` and `remove`, and is valid
+// under strict RFC 6902. The patch never replaces a whole map or list to change something inside
+// it. Subtrees that `before` and `after` share in memory are skipped without being compared.
 Value diff_patch(Arena *arena, Value before, Value after);

@@ -50,7 +50,8 @@ static bool add_document(DocumentReader *reading, Node document) {
     return true;
 }
 
-// Sets the failure aside, if the caller wants to go on and it is the fault of the text.
+// Moves the current error to `faults` and returns true, so that reading continues. Returns false if
+// the caller gave no `faults`, or if memory ran out.
 static bool survive(DocumentReader *reading) {
     if (!reading->faults || reading->arena->exhausted)
         return false;
@@ -98,7 +99,8 @@ static void drop_points(Value *value) {
     *value = json_normalize_number(*value);
 }
 
-// YAML in flow style starts with '{' too. If that fails as well, the error that fits is reported.
+// YAML in flow style also starts with '{', so try YAML when JSON fails. If both fail, report the
+// JSON error only if the text looks like JSON.
 static bool fall_back_to_yaml(DocumentReader *reading, size_t start) {
     Diag as_json = *reading->diag;
     *reading->diag = (Diag){0};
@@ -117,7 +119,8 @@ static bool read_json(DocumentReader *reading) {
         Value value;
         if (!json_parse_next(reading->arena, reading->source, &at, &value, reading->diag))
             return count < 2 && reading->diag->span.source && fall_back_to_yaml(reading, start);
-        // A captured review never went through kubectl.
+        // A captured AdmissionReview did not go through kubectl, so its numbers are kept as
+        // written.
         if (!str_is(value_text(value, "kind"), "AdmissionReview"))
             drop_points(&value);
         const SpanTree *place = json_spans(reading->arena, reading->source, start);

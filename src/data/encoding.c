@@ -20,7 +20,8 @@ static void add_utf16(Buf *out, Str bytes, bool big_endian) {
     }
 }
 
-// A lone CR ends a line in YAML too. kubectl sees no "---" after one, and loses the documents.
+// Converts CRLF and lone CR to LF. A lone CR ends a line in YAML too, but kubectl does not see a
+// "---" after one, and loses the documents that follow.
 static void unify_line_ends(Buf *text) {
     size_t len = size_min(str_find_char(buf_str(text), '\r'), text->len);
     for (size_t at = len; at < text->len; at++)

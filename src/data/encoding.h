@@ -3,6 +3,6 @@
 
 #include "base/str.h"
 
-// UTF-8 or, by its byte order mark, UTF-16, as valid UTF-8 with no mark and only LF line ends.
-// The result is a copy, and is empty when the arena is full.
+// Decodes UTF-8, or UTF-16 if the bytes start with its byte order mark. The result is valid UTF-8
+// with no byte order mark and only LF line ends. It is a copy, and is empty if the arena is full.
 Str encoding_decode(Arena *arena, Str bytes);

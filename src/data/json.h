@@ -1,8 +1,8 @@
 // data/json.h: JSON to and from Value.
 //
-// The reader takes all that an API server forwards: integers past 64 bits (as doubles that keep
-// their text), "\u0000", and nesting to VALUE_MAX_DEPTH. As in Go, bad UTF-8 and lone surrogates
-// become U+FFFD, and the last of two equal keys wins.
+// The parser accepts everything that an API server forwards: integers past 64 bits (as doubles that
+// keep their text), "\u0000", and nesting to VALUE_MAX_DEPTH. As in Go, invalid UTF-8 and lone
+// surrogates become U+FFFD, and the last of two equal keys wins.
 #pragma once
 
 #include "base/diag.h"
@@ -11,7 +11,8 @@
 // Reads the one value that `source` holds. *out may point into the source's text.
 MUST_USE bool json_parse(Arena *arena, const Source *source, Value *out, Diag *diag);
 
-// The same for a text with no name. A failure has no span; its message gives the byte offset.
+// Like json_parse, for a text that is not a named source. A failure has no span, and its message
+// gives the byte offset instead.
 MUST_USE bool json_parse_text(Arena *arena, Str text, Value *out, Diag *diag);
 
 // Reads one value of a stream, from *at, and moves *at past it and any white space after it.
@@ -24,12 +25,14 @@ typedef enum {
     JSON_GO = 2,     // the bytes that Go writes: keys sorted, and <, >, & escaped
 } JsonStyle;
 
-// `style` is any of the above, or-ed. What JSON cannot hold (CEL's kinds, NaN) is written as null.
+// `style` is a bitwise OR of JsonStyle flags. A value that JSON cannot represent (NaN, or one of
+// CEL's own kinds) is written as null.
 void json_write(Buf *out, Value value, unsigned style);
 void json_write_string(Buf *out, Str text);
 
-// Compact.
+// The value as compact JSON.
 Str json_text(Arena *arena, Value value);
 
-// What a number is after Go has written it as JSON: 2.0 comes out as 2, and so is an integer.
+// Returns the number as it is after a round trip through Go's JSON: 2.0 is written as 2, and so
+// becomes an integer. Any other value is returned unchanged.
 Value json_normalize_number(Value number);

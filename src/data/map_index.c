@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-// Only CEL makes a key of a list or a map. As in the API server, that matches by address.
+// Only CEL can use a list or a map as a key. As in the API server, such a key matches by address.
 static inline bool keys_equal(Value a, Value b) {
     if (a.kind == VALUE_STRING)
         return map_key_is(b, value_str(a));

@@ -65,8 +65,8 @@ Node node_path(Node root, const char *path) {
     return root;
 }
 
-// Folding and indentation change only white space. So a place in a scalar's value is found in its
-// text by counting the characters that are not white space.
+// Line folding and indentation change only white space. So an offset in a scalar's value can be
+// mapped to its source text by counting the characters that are not white space.
 typedef struct {
     Str text;
     size_t at;
@@ -103,7 +103,7 @@ static bool step_over_escape(Scalar *scalar) {
     return !first_of_pair && !(code < 0x80 && char_is_space((int)code));
 }
 
-// Moves past one character, and says whether it counts.
+// Moves past one character of the value, and returns whether it is other than white space.
 static bool step(Scalar *scalar) {
     uint32_t c = utf8_next(scalar->text, &scalar->at);
     if (scalar->at < scalar->text.len && c == '\\' && scalar->quote == '"')

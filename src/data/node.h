@@ -1,5 +1,6 @@
-// data/node.h: a Value together with where it was written, for errors that point into the user's
-// file. Places form a tree beside the Value, so that requests, which need none, pay nothing.
+// data/node.h: a Value together with its position in the user's file, for error messages. The
+// positions are kept in a SpanTree that parallels the Value, so that requests, which need no
+// positions, pay nothing for them.
 #pragma once
 
 #include "base/diag.h"
@@ -9,27 +10,28 @@ typedef struct SpanTree SpanTree;
 
 struct SpanTree {
     Span span;
-    Str key; // of a map's member
+    Str key; // set if this node is a member of a map
     Span key_span;
     const SpanTree *children;
     size_t child_count;
-    const Value *positions; // of a large map: from each key to its child; else NULL
+    const Value *positions; // for a large map, maps each key to its child's index; else NULL
 };
 
-// For readers, once a map's place has its children: lets node_get find one in constant time.
+// Indexes a map's keys, so that node_get finds a child in constant time. A parser calls this once
+// it has set the map's children.
 MUST_USE bool span_tree_index_keys(Arena *arena, SpanTree *map);
 
 // A child that is absent, or was not read from a file, has the span of its nearest ancestor.
 typedef struct {
     Value value;
     Span span;
-    Span key_span; // of the key that it stands under, else the same as `span`
+    Span key_span; // the span of its key if it is a member of a map, else `span`
     const SpanTree *place;
 } Node;
 
 typedef VEC(Node) NodeVec;
 
-// `place` may be NULL, for a value that no file holds.
+// `place` is NULL for a value that was not read from a file.
 Node node_make(Value value, const SpanTree *place);
 
 Node node_get(Node map, Str key);
@@ -42,6 +44,6 @@ static inline Node node_field(Node map, const char *key) {
 // Follows keys joined by dots.
 Node node_path(Node root, const char *path);
 
-// Where the bytes [start, start + len) of a string node's value stand in the file, whatever its
-// quoting, folding and indentation.
+// Maps the bytes [start, start + len) of a string node's value to their span in the file, allowing
+// for the string's quoting, line folding and indentation.
 Span node_span_within(Node string, size_t start, size_t len);

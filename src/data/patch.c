@@ -6,13 +6,15 @@
 #include "data/pointer.h"
 #include "data/rope.h"
 
-// A value that is stored deeper than it was must be walked, and a patch could move a large one up
-// and down again and again. No object that an API server takes has a tenth as many values.
+// A value that moves to a deeper position must be walked to check its depth, and a hostile patch
+// could move a large value up and down repeatedly. No object that an API server accepts has a tenth
+// as many values as this limit.
 #define MAX_VALUES_WALKED (32 * MIB)
 
-// A container on an operation's path is opened once as a draft, which later operations change in
-// place. So a patch costs its own length plus the containers it touches, not their product.
-// In its parent, a draft stands as a VALUE_OPAQUE, a kind that no JSON document has.
+// Each list or map on an operation's path is copied once to a mutable Draft, which later operations
+// change in place. The work is therefore the patch's length plus the size of the containers that it
+// touches, not their product. The parent holds a Draft as a VALUE_OPAQUE, a kind that no JSON
+// document has.
 typedef struct {
     bool is_list;
     MapBuilder map;
@@ -36,8 +38,9 @@ typedef struct {
     size_t depth;
 } PatchTarget;
 
-// To the API server, a null that the patch itself wrote is not like one that was there before: it
-// passes a test for null, and reads as an empty map. Only a draft holds such a value.
+// The API server treats a null that the patch itself wrote differently from a null in the original
+// document: the written null passes a `test` for null, and reads as an empty map. Only a Draft
+// holds such a value.
 #define WRITTEN_NULL ((Value){VALUE_NULL, .extra = 1})
 
 static bool is_written_null(Value value) {
@@ -71,7 +74,7 @@ static Value close_list(const Rope *list) {
     return items ? value_list(items, len) : NO_VALUE;
 }
 
-// Afterwards the draft must not be used.
+// Converts a Draft back to an immutable Value. The Draft must not be used afterwards.
 static Value close_draft(Value value) {
     if (value.kind != VALUE_OPAQUE)
         return value;
@@ -113,7 +116,7 @@ static bool get(Patcher *patching, PatchTarget target, Value *out) {
     return true;
 }
 
-// The target must have passed `get`. An absent value removes it.
+// Replaces the value at `target`, for which `get` must have succeeded. An absent value removes it.
 static void set(Patcher *patching, PatchTarget target, Value value) {
     size_t index;
     if (!target.parent->is_list)
@@ -164,7 +167,7 @@ static Draft *descend(Patcher *patching, PatchTarget target, bool to_write) {
     return draft;
 }
 
-// Whatever stands before the first '/' is ignored, as the API server ignores it.
+// Follows a JSON Pointer. As in the API server, any text before the first '/' is ignored.
 static PatchTarget locate(Patcher *patching, Str path, bool to_write) {
     PatchTarget target = {0};
     Str step;
@@ -203,7 +206,8 @@ static bool fits_depth(Value value, size_t depth, size_t *walked) {
     return true;
 }
 
-// Makes `*value` fit to be stored at `target`.
+// Prepares `*value` to be stored at `target`: an absent value becomes null, and the nesting limit
+// is checked.
 static bool admit_value(Patcher *patching, PatchTarget target, Value *value) {
     if (!value_exists(*value))
         *value = value_null();
@@ -235,7 +239,7 @@ static bool apply_remove(Patcher *patching) {
 
 static bool apply_replace(Patcher *patching) {
     if (patching->path.len == 0) {
-        // The API server passes over anything else in silence.
+        // The API server silently ignores any other replacement for the whole document.
         if (patching->value.kind == VALUE_MAP || patching->value.kind == VALUE_LIST)
             patching->root = patching->value;
         return true;
@@ -252,7 +256,7 @@ static bool apply_replace(Patcher *patching) {
     return true;
 }
 
-// Reads a value as a finished tree, and puts that back in place of its draft.
+// Like `get`, but first converts a Draft at `target` back to an immutable Value.
 static bool get_closed(Patcher *patching, PatchTarget target, Value *out) {
     if (!get(patching, target, out))
         return false;
@@ -286,7 +290,8 @@ static bool apply_copy(Patcher *patching) {
     PatchTarget target = locate(patching, patching->path, true);
     if (!target.parent)
         return missing(patching, "doc is missing destination path", patching->path);
-    // Not shared, so that the arena bounds what a run of copies can blow up to.
+    // Copy instead of sharing, so that the arena's limit bounds the growth from repeated `copy`
+    // operations.
     value = value_copy(patching->arena, value);
     if (!admit_value(patching, target, &value))
         return false;

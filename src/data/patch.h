@@ -12,6 +12,6 @@ typedef enum {
     PATCH_FAILED,
 } PatchResult;
 
-// `patch` is a list of {op, path, from, value}. *out shares what is unchanged with `document`.
-// Unless it was applied, `diag` has the API server's text, and *out is not set.
+// `patch` is a list of {op, path, from, value}. *out shares its unchanged parts with `document`.
+// Unless the result is PATCH_APPLIED, `diag` has the API server's error text and *out is not set.
 MUST_USE PatchResult patch_apply(Arena *arena, Value document, Value patch, Value *out, Diag *diag);

@@ -8,5 +8,5 @@
 void pointer_add_escaped(Buf *out, Str key);
 Str pointer_unescape(Arena *arena, Str step);
 
-// What `pointer` names in `root`, or absent.
+// The value that `pointer` refers to in `root`, or an absent value if there is none.
 Value pointer_get(Arena *arena, Value root, Str pointer);

@@ -2,13 +2,13 @@
 
 #include "base/hash.h"
 
-// Runs of items form a treap: in order by place, and a heap by a priority that no input can
-// foresee, which keeps the tree shallow.
+// The rope is a treap of runs of items: a binary tree in index order, and a heap by a priority that
+// the input cannot predict, which keeps the tree shallow.
 struct RopeRun {
     RopeRun *left, *right;
     const Value *items;
     size_t len;
-    size_t total; // with the runs below
+    size_t total; // the number of items in this subtree
     uint64_t priority;
 };
 
@@ -43,7 +43,8 @@ static RopeRun *join(RopeRun *before, RopeRun *after) {
     return recount(after);
 }
 
-// A run that straddles `index` is cut short there, and its other items are left in *rest.
+// Splits the tree at `index`. A run that straddles `index` is truncated there, and its remaining
+// items are returned in *rest.
 static Halves split(RopeRun *run, size_t index, Value *rest) {
     if (!run)
         return (Halves){0};

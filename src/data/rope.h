@@ -1,6 +1,6 @@
-// data/rope.h: a list that is being edited. Reading, adding or removing an item at any place takes
-// logarithmic time, where an array would move all that follows. When the arena is full the contents
-// mean nothing, but every call stays safe.
+// data/rope.h: a list that is cheap to edit. Reading, inserting or removing an item at any index
+// takes logarithmic time, whereas an array would move every later item. Once the arena is full the
+// contents are unspecified, but every call is still safe.
 #pragma once
 
 #include "data/value.h"
@@ -12,7 +12,7 @@ typedef struct {
     RopeRun *root;
 } Rope;
 
-// Borrows the items. Anything but a list counts as an empty one.
+// Borrows the items. If `list` is not a list, the rope is empty.
 Rope rope_from(Arena *arena, Value list);
 
 size_t rope_len(const Rope *rope);
@@ -20,8 +20,8 @@ size_t rope_len(const Rope *rope);
 // Absent if there is no such item.
 Value rope_at(const Rope *rope, size_t index);
 
-// Puts `item`, unless it is absent, in place of the `count` items from `index`.
+// Removes `count` items starting at `index`, and inserts `item` there unless it is absent.
 void rope_splice(Rope *rope, size_t index, size_t count, Value item);
 
-// A new array of rope_len items, or NULL.
+// Copies the items to a new array of rope_len items. NULL if the arena is full.
 Value *rope_flatten(const Rope *rope);

@@ -1,5 +1,5 @@
-// data/selector.h: label selectors, held as the API holds them: a Value with `matchLabels` and
-// `matchExpressions`. An absent, null or empty selector matches everything.
+// data/selector.h: label selectors, in the form that the Kubernetes API uses: a Value with
+// `matchLabels` and `matchExpressions`. An absent, null or empty selector matches everything.
 //
 // Only parsing allocates. Terms borrow from their selector.
 #pragma once
@@ -35,9 +35,9 @@ SelectorTerm selector_term(Value selector, size_t index);
 bool selector_term_matches(SelectorTerm term, Value labels);
 bool selector_matches(Value selector, Value labels);
 
-// Finds the first term that `labels` fail. False if they match.
+// Finds the first term that `labels` do not match. Returns false if they match every term.
 bool selector_first_failure(Value selector, Value labels, SelectorTerm *out);
 
-// In kubectl's syntax. A selector with no terms writes nothing.
+// Appends the selector in kubectl's syntax. A selector with no terms appends nothing.
 void selector_write(Buf *out, Value selector);
 void selector_write_term(Buf *out, SelectorTerm term);

@@ -46,7 +46,7 @@ bool value_same(Value a, Value b) {
     return a.kind <= VALUE_NULL || a.uinteger == b.uinteger;
 }
 
-// Holds every int and every uint.
+// Wide enough for every int64 and every uint64.
 __extension__ typedef __int128 Wide;
 
 static Wide as_wide(Value integer) {

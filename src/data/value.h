@@ -1,21 +1,22 @@
-// data/value.h: the one tree for JSON, YAML and CEL.
+// data/value.h: the tree type that JSON, YAML and CEL all share.
 //
 // A Value is two words and is passed by value. What it points at is immutable and borrowed, so a
 // changed tree shares all unchanged parts with the old one, and threads share trees freely.
 //
-// Readers never fail: asking for what is not there gives an absent Value, and asking an absent
-// Value gives another. Builders give an absent Value when the arena is full.
+// Accessors never fail: looking up something that is not there returns an absent Value, and so does
+// any lookup in an absent Value. Builders return an absent Value when the arena is full.
 #pragma once
 
 #include "base/str.h"
 
-// The deepest tree that a reader accepts: the API server's 10,000 levels and a review around them.
-// Code that walks trees recurses, so its thread needs VALUE_STACK_SIZE.
+// The deepest tree that a parser accepts: the API server's 10,000 levels, plus the AdmissionReview
+// around the object. Code that walks a tree recurses, so its thread needs a stack of
+// VALUE_STACK_SIZE.
 #define VALUE_MAX_DEPTH 10016
 #define VALUE_STACK_SIZE (32 * MIB)
 
 typedef enum {
-    VALUE_ABSENT, // no value at all, unlike null; what (Value){0} is
+    VALUE_ABSENT, // no value at all, which differs from null; (Value){0} is absent
     VALUE_NULL,
     VALUE_BOOL,
     VALUE_INT,
@@ -45,8 +46,8 @@ typedef struct {
 
 struct Value {
     uint8_t kind;  // a ValueKind
-    int16_t extra; // a timestamp's offset from UTC, in minutes
-    uint32_t len;  // bytes, items or members; a timestamp's nanoseconds
+    int16_t extra; // a timestamp's UTC offset in minutes; see also CelOrigin, CelErrorCode
+    uint32_t len;  // the number of bytes, items or members; a timestamp's nanoseconds
     union {
         bool boolean;
         int64_t integer; // also a duration's nanoseconds and a timestamp's seconds
@@ -55,7 +56,7 @@ struct Value {
         const Value *items;
         const Member *members; // in the order written
         const void *ptr;
-        double plain_double;                    // read both through value_as_double
+        double plain_double;                    // read either with value_as_double
         const DoubleWithText *double_with_text; // when `len` is not 0
     };
 };
@@ -125,7 +126,7 @@ static inline double value_as_double(Value value) {
     return value.len ? value.double_with_text->number : value.plain_double;
 }
 
-// For loops: 0 unless the value is a list, or a map.
+// These return 0 for a value of any other kind, so a loop needs no check of its own.
 static inline size_t value_item_count(Value value) {
     return value.kind == VALUE_LIST ? value.len : 0;
 }
@@ -141,7 +142,8 @@ static inline Value value_at(Value list, size_t index) {
 // Lookups take constant time: a large map carries a hash index.
 Value value_get(Value map, Str key);
 
-// By any key. Numbers match across int, uint and double; a list or a map matches only itself.
+// Like value_get, for a key of any kind. Numbers match across int, uint and double. A key that is a
+// list or a map matches only the same object in memory.
 Value value_find(Value map, Value key);
 
 static inline Value value_field(Value map, const char *key) {
@@ -162,7 +164,7 @@ bool value_equal(Value a, Value b);
 // Equal values have equal hashes.
 uint64_t value_hash(Value value);
 
-// Whether two values are one and the same in memory: a cheap way to see that nothing changed.
+// Whether two values are the same object in memory, which is a cheap test that nothing changed.
 bool value_same(Value a, Value b);
 
 // Orders two numbers of any of the three kinds exactly: -1, 0 or 1; or 2 if either is NaN.

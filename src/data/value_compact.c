@@ -36,7 +36,8 @@ static const char *put_text(CompactBlock *block, const char *text, size_t size) 
     return size ? memcpy(block->back, text, size) : "";
 }
 
-// Makes *value, which is in the block already or is the root, point into the block.
+// Copies what *value points to into the block, and repoints *value at the copy. *value itself is
+// either the root or already in the block.
 static void move_in(CompactBlock *block, Value *value) {
     if (value->kind == VALUE_STRING) {
         value->chars = put_text(block, value->chars, value->len);

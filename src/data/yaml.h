@@ -7,5 +7,5 @@
 // Reads the first document in `range`. An empty one gives null.
 MUST_USE bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag);
 
-// Block style, ending in a newline. Reading it back gives an equal value.
+// Appends the value in block style, ending in a newline. Parsing the text gives an equal value.
 void yaml_write(Buf *out, Value value);

@@ -1,4 +1,4 @@
-// host/clock.h: the time. Safe on any thread.
+// host/clock.h: the wall clock and the monotonic clock. Safe on any thread.
 #pragma once
 
 #include "base/buf.h"
@@ -7,11 +7,11 @@
 #define NANOS_PER_SECOND INT64_C(1000000000)
 #define SECONDS_PER_DAY INT64_C(86400)
 
-// Since 1970, in UTC. It can jump, so it is for dates and not for deadlines.
+// The wall clock, as Unix time. It can jump, so use it for dates and not for deadlines.
 int64_t clock_unix_nanos(void);
 int64_t clock_unix_seconds(void);
 
-// Since some moment in the past. It never goes back.
+// The monotonic clock, for deadlines and durations. It never goes back.
 uint64_t clock_monotonic_nanos(void);
 uint64_t clock_monotonic_millis(void);
 

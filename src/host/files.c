@@ -59,7 +59,8 @@ bool file_is_folder(Str path) {
 static int read_all(int fd, Buf *out) {
     struct stat status;
     bool sized = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-    // The spare byte lets the read that finds the end, and a final NUL, do without more room.
+    // One spare byte lets the read that detects end of file, and the terminating NUL, fit without
+    // growing the buffer.
     size_t wanted = sized ? (size_t)status.st_size + 1 : READ_STEP;
     for (;;) {
         if (out->len + wanted > FILE_SIZE_LIMIT)
@@ -168,7 +169,8 @@ static bool list_entries(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     return (fits && !arena->exhausted) || diag_no_memory(diag);
 }
 
-// The folders that are being listed, innermost first. Links are followed, and may lead back.
+// The folders that are being listed, innermost first. Symbolic links are followed, so this is
+// needed to detect cycles.
 typedef struct Ancestor {
     const struct stat *status;
     const struct Ancestor *parent;
@@ -182,7 +184,7 @@ static bool is_own_ancestor(const Ancestor *folder) {
     return false;
 }
 
-// Goes on after a folder that cannot be read, so that it does not hide the others.
+// Continues after a subfolder that cannot be read, so that the other files are still listed.
 static bool list_folder(Arena *arena, Str path, const Ancestor *folder, StrVec *out, Diag *diag) {
     StrVec entries = {0};
     if (is_own_ancestor(folder))
@@ -193,7 +195,7 @@ static bool list_folder(Arena *arena, Str path, const Ancestor *folder, StrVec *
     for (size_t i = 0; i < entries.len; i++) {
         Str entry = entries.items[i];
         struct stat status;
-        // A dangling link is listed, so that reading it says what is wrong.
+        // A dangling link is listed, so that the attempt to read it reports the problem.
         bool exists = stat_path(entry, &status);
         if (exists && S_ISDIR(status.st_mode))
             complete &= list_folder(arena, entry, &(Ancestor){&status, folder}, out, diag);
@@ -232,7 +234,7 @@ bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *di
 
 bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, DiagVec *faults,
                                  Diag *diag) {
-    // The documents keep a copy of the text, so the bytes as read need not stay.
+    // The documents keep their own copy of the text, so the raw bytes can be freed.
     Arena scratch = arena_make(arena->limit);
     Str bytes;
     bool read = file_read(&scratch, path, &bytes, diag) &&

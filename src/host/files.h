@@ -6,27 +6,29 @@
 // *out lives in `arena`. "-" is standard input.
 MUST_USE bool file_read(Arena *arena, Str path, Str *out, Diag *diag);
 
-// Writes beside `path` and renames, so that a reader sees the old contents or the new.
+// Replaces a file atomically, by writing a temporary file in the same folder and renaming it. A
+// reader sees either the old contents or the new.
 MUST_USE bool file_replace(Str path, Str contents, unsigned mode, Diag *diag);
 
 // Makes a folder and any missing parents.
 MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
 
-// Appends `path` if it is a file; if it is a folder, the YAML and JSON files below it, by name.
-// Hidden entries are passed over, and with them the `..data` copies in a mounted ConfigMap.
+// Appends `path` if it is a file. If it is a folder, appends the YAML and JSON files under it,
+// recursively and sorted by name. Hidden entries are skipped, which includes the `..data` copies in
+// a mounted ConfigMap.
 MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag);
 
-// Appends the YAML and JSON files in the folder itself, by name. "" is the working folder.
+// Appends the YAML and JSON files directly in `folder`, sorted by name. "" is the working folder.
 MUST_USE bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag);
 
 // Appends the documents of a file, with Lists flattened.
 MUST_USE bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag);
 
-// The same, going on after a bad document as documents_read_lenient does.
+// Like file_read_documents, but continues after an invalid document: see documents_read_lenient.
 MUST_USE bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, DiagVec *faults,
                                           Diag *diag);
 
-// What messages call `path`: itself, or "<stdin>" for "-".
+// The name of `path` in messages: the path itself, or "<stdin>" for "-".
 Str file_display_name(Str path);
 
 bool file_is_folder(Str path);

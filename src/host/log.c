@@ -32,7 +32,8 @@ static bool needs_quotes(Str text) {
     return false;
 }
 
-// JSON may hold any character, but some would end the line for a reader, or steer a terminal.
+// JSON allows any character in a string, but some would end the line for a log reader or control a
+// terminal, so those are escaped.
 static void add_json_string(Buf *out, Str text) {
     buf_add_char(out, '"');
     for (size_t at = 0; at < text.len;) {
@@ -48,7 +49,7 @@ static void add_json_string(Buf *out, Str text) {
 }
 
 static void add_text(Buf *out, LogFormat format, Str text) {
-    // Recoding replaces bad bytes, which a JSON reader would refuse.
+    // Re-encoding the text replaces invalid UTF-8, which a JSON parser would reject.
     Buf clean = {0};
     size_t at = 0;
     while (at < text.len && at < LOG_MAX_VALUE)

@@ -1,18 +1,19 @@
-// host/log.h: one line an event on standard error, as text or JSON.
+// host/log.h: structured logging to standard error, one line for each event, as text or JSON.
 //
 //     LOG(LOG_WARN, "cannot read a file", log_str("path", path), log_int("attempt", 3));
 //
-// The message is a constant and all that varies goes in fields, which are cut and escaped, so a
-// stranger's text cannot forge a line. Never pass an object's contents, nor an evaluation error,
-// which may quote them. Any thread may log; configure before starting one.
+// The message is a constant, and everything that varies goes in fields. Fields are truncated and
+// escaped, so untrusted text cannot forge a log line. Never log an object's contents, or an
+// evaluation error, which may quote them. Any thread may log, but call log_configure before
+// starting threads.
 #pragma once
 
 #include "base/diag.h"
 
 #define LOG_MAX_VALUE (2 * KIB)
 
-// A reader that stops for this long loses lines, and is later told how many: it must not stall a
-// cluster's writes.
+// If standard error is blocked for this long, lines are dropped, and their number is logged later.
+// A stalled log reader must not stall the cluster's writes.
 #define LOG_WRITE_TIMEOUT_MILLIS 200
 
 typedef enum {
@@ -31,7 +32,7 @@ typedef enum {
 extern const char *const log_level_names[];
 extern const char *const log_format_names[];
 
-// One with an empty text is left out.
+// A field whose text is empty is left out of the line.
 typedef struct {
     const char *key;
     Str text;
@@ -70,7 +71,8 @@ void log_diag(LogLevel level, const char *message, const Diag *diag);
 void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, const char *message,
                 const LogField *fields, size_t count);
 
-// Keeps events that strangers can cause from flooding the log. Start from {0}; one for a thread.
+// A rate limit that keeps events caused by untrusted clients from flooding the log. Initialise with
+// {0}. Each thread needs its own.
 typedef struct {
     uint64_t second;
     unsigned written;
@@ -82,5 +84,5 @@ typedef struct {
 // Whether one more line may be written.
 bool log_limit_allows(LogLimit *limit, uint64_t monotonic_millis);
 
-// Logs how many lines were held back in an earlier second, if any. Call it now and then.
+// Logs how many lines were dropped in an earlier second, if any. Call it periodically.
 void log_limit_report(LogLimit *limit, uint64_t monotonic_millis);

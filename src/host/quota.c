@@ -5,7 +5,8 @@
 
 #include <sched.h>
 
-// Empty if it cannot be read: most of these files do not exist on any one machine.
+// Returns the empty string if the file cannot be read: most of these files do not exist on any one
+// machine.
 static Str read_setting(Arena *arena, Str folder, const char *name) {
     Str text;
     Diag ignored = {0};
@@ -39,7 +40,8 @@ static size_t memory_of(Arena *arena, Str folder) {
 
 typedef size_t QuotaOf(Arena *arena, Str folder);
 
-// A container may see its own cgroup at the mount point, under no path, so the walk ends there.
+// The lowest limit of the cgroup at `path` and its ancestors. The mount point itself counts too,
+// because a container may see its own cgroup there.
 static size_t tightest_from(Arena *arena, QuotaOf *quota_of, Str mount, Str path) {
     size_t tightest = quota_of(arena, mount);
     while (path.len > 1 && path.ptr[0] == '/') {

@@ -1,7 +1,7 @@
-// host/quota.h: how many CPUs this process may keep busy, and how much memory it may have.
+// host/quota.h: the CPU and memory limits of this process's cgroup.
 //
-// Of its cgroup (v1 or v2) and those above it, the tightest counts. `root` is the folder that holds
-// proc/ and sys/, normally "".
+// Both cgroup v1 and v2 are read. The result is the lowest limit of the process's cgroup and its
+// ancestors. `root` is the folder that holds proc/ and sys/, normally "".
 #pragma once
 
 #include "base/util.h"
@@ -9,8 +9,8 @@
 // Rounded up to whole CPUs; SIZE_MAX if there is no quota.
 size_t quota_cpus(const char *root);
 
-// The bytes beyond which the process is killed; SIZE_MAX if there is no limit.
+// The memory limit in bytes, beyond which the process is killed; SIZE_MAX if there is no limit.
 size_t quota_memory(const char *root);
 
-// The lesser of the CPUs that it may run on and its quota. At least 1.
+// The number of CPUs in the process's affinity mask, or its CPU quota if that is lower. At least 1.
 size_t quota_available_cpus(void);

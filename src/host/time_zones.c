@@ -20,11 +20,13 @@ typedef struct Zone {
     char bytes[];
 } Zone;
 
-// Entries are only ever added, so readers need no lock. Only files that exist are kept, each under
-// one spelling, so the database bounds the memory whatever names are asked for.
+// A cache whose entries are never removed, so readers need no lock. Only files that exist are
+// cached, each under its normalised name, so the size of the database bounds the memory whatever
+// names are requested.
 static _Atomic(Zone *) zones;
 
-// Drops empty and "." steps. False for a name that could lead out of the folder.
+// Normalises a name by dropping empty and "." segments. Returns false for a name that could escape
+// the folder.
 static bool clean_name(Str name, char out[MAX_NAME]) {
     if (name.len >= MAX_NAME || str_has_prefix(name, STR("/")) || str_contains(name, STR("..")) ||
         str_find_char(name, '\0') != STR_NPOS)

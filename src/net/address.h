@@ -24,6 +24,6 @@ uint16_t address_port(const SocketAddress *address);
 // The four or sixteen bytes of the IP address.
 Str address_bytes(const SocketAddress *address);
 
-// "::1"; and with the port, as a URL has it, "[::1]:443".
+// address_ip_text gives "::1". address_text adds the port, as in a URL: "[::1]:443".
 AddressText address_ip_text(const SocketAddress *address);
 AddressText address_text(const SocketAddress *address);

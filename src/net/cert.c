@@ -55,7 +55,7 @@ static bool add_name(Arena *arena, const GENERAL_NAME *name, CertInfo *info) {
         address.v4.sin_family = AF_INET;
         memcpy(&address.v4.sin_addr, bytes.ptr, bytes.len);
     } else {
-        return true; // it can match no address
+        return true; // an entry of any other length matches no address
     }
     AddressText ip = address_ip_text(&address);
     return VEC_PUSH(arena, &info->ips, str_copy(arena, str_from(ip.text)));

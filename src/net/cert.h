@@ -6,15 +6,15 @@
 
 #include "net/pem.h"
 
-// A new certificate is valid from this long ago, for peers whose clocks are behind.
+// A new certificate is backdated by this much, for peers whose clocks are behind.
 #define CERT_BACKDATE_SECONDS 3600
 
 typedef struct {
     Str cert, key;
 } CertPair;
 
-// Both make a P-256 key. A leaf serves `names`, each a DNS name or an IP address, and ends no later
-// than its CA.
+// Both functions generate a P-256 key. cert_issue makes a serving certificate for `names`, each a
+// DNS name or an IP address, that expires no later than its CA.
 MUST_USE bool cert_make_ca(Arena *arena, int64_t now, int64_t lifetime, CertPair *out, Diag *diag);
 MUST_USE bool cert_issue(Arena *arena, CertPair ca, const StrVec *names, int64_t now,
                          int64_t lifetime, CertPair *out, Diag *diag);
@@ -30,7 +30,7 @@ typedef struct {
     int64_t not_before, not_after;
     StrVec dns_names, ips; // from subjectAltName
     bool is_ca;
-    bool made_by_usher; // by its own account: for telling whose file it is, never for trust
+    bool made_by_usher; // according to its subject; identifies usher's files, but proves nothing
 } CertInfo;
 
 typedef VEC(CertInfo) CertInfoVec;
@@ -44,18 +44,19 @@ MUST_USE bool cert_inspect(Arena *arena, Pem pem, CertInfoVec *out, Diag *diag);
 // Whether a subjectAltName covers a DNS name or an IP address, by Go's rules.
 bool cert_covers(const CertInfo *cert, Str name);
 
-// Whether it has used up two thirds of its life, or that life has not begun.
+// Whether two thirds of the certificate's lifetime have passed, or it is not yet valid.
 bool cert_needs_renewal(const CertInfo *cert, int64_t now);
 
 // Fails unless `key` belongs to the first certificate of `cert`.
 MUST_USE bool cert_check_pair(Pem cert, Pem key, Diag *diag);
 
-// Fails, saying why, unless `chain` leads to one of `roots` and is fit for a server at that time.
-// As in Go, any certificate may be a root, the leaf itself too. Names are left to cert_covers.
+// Fails, with the reason, unless `chain` leads to one of `roots` and is valid for a server at the
+// time `now`. As in Go, any certificate may be a root, even the leaf. Names are not checked: use
+// cert_covers.
 MUST_USE bool cert_verify(Pem chain, Pem roots, int64_t now, Diag *diag);
 
-// The same whatever the dates.
+// Like cert_verify, but ignores the validity dates.
 MUST_USE bool cert_verify_signatures(Pem chain, Pem roots, Diag *diag);
 
-// Marks the certificates that usher makes.
+// The subject's organization in every certificate that usher makes.
 #define CERT_ORGANIZATION "usher.internal"

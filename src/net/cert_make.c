@@ -72,7 +72,7 @@ static bool begin(CertIdentity *out, Str common_name, int64_t now, int64_t lifet
            add_extension(cert, cert, NID_subject_key_identifier, "hash");
 }
 
-// Signs `made` if it is `ready`, and frees it.
+// Signs `made` and writes it to *out if `ready` is set. Frees `made` either way.
 static bool finish(Arena *arena, CertIdentity made, bool ready, CertIdentity issuer, CertPair *out,
                    Diag *diag) {
     bool done = ready && X509_set_issuer_name(made.cert, X509_get_subject_name(issuer.cert)) &&
@@ -92,7 +92,7 @@ static bool finish(Arena *arena, CertIdentity made, bool ready, CertIdentity iss
 
 bool cert_make_ca(Arena *arena, int64_t now, int64_t lifetime, CertPair *out, Diag *diag) {
     CertIdentity ca = {0};
-    // The time in its name tells the old CA from the new while a bundle holds both.
+    // The time in the CA's name distinguishes the old CA from the new while a bundle holds both.
     Str name = str_format(arena, "usher CA %lld", (long long)now);
     bool ready =
         begin(&ca, name, now, lifetime) &&

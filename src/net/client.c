@@ -8,7 +8,7 @@
 #define MAX_IDLE_MS 50000
 
 typedef struct {
-    Stream *stream; // NULL: the place is free
+    Stream *stream; // NULL if this slot is free
     uint64_t since;
 } IdleConnection;
 
@@ -20,7 +20,7 @@ struct HttpClient {
     TlsClientOptions tls;
     DialOptions route;
     Str target_prefix, common_headers;
-    unsigned identity; // counts the changes of certificate
+    unsigned identity; // incremented whenever the client certificate changes
     IdleConnection idle[MAX_IDLE];
     HttpCallList waiting, running;
     size_t counted; // the running calls that are not long-lived
@@ -55,7 +55,8 @@ static void drop_all_idle(HttpClient *client) {
         drop_idle(&client->idle[i]);
 }
 
-// All that may come on an idle connection is TLS's own talk, or the end.
+// The only valid input on an idle connection is a TLS control message. Drop the connection on data,
+// end of stream or an error.
 static void on_idle_event(void *owner, StreamEvent event) {
     IdleConnection *idle = owner;
     char byte;
@@ -101,7 +102,8 @@ static void on_call_closed(uv_handle_t *timer) {
     free(call);
 }
 
-// The call's memory lasts until the loop turns, so that whoever is reading for it can see `over`.
+// The call is freed on the next loop iteration, so that a read loop further up the stack can still
+// see `over`.
 void http_call_cancel(HttpCall *call) {
     HttpClient *client = call->client;
     call->over = true;
@@ -129,7 +131,8 @@ static void on_failure_due(uv_timer_t *timer) {
     end_call(call, &call->failure);
 }
 
-// Reports from the loop, since this may be reached from inside a caller's call.
+// Reports the failure from a timer, because this may be reached from inside http_client_send, where
+// handlers must not run.
 static void fail(HttpCall *call, HttpFailureKind kind, const char *what, const char *cause) {
     stream_close(call->stream);
     call->stream = NULL;
@@ -171,7 +174,7 @@ static void on_reply_whole(HttpCall *call, bool is_reusable) {
     end_call(call, NULL);
 }
 
-// Says whether to read on.
+// Parses a piece of the reply. Returns whether to keep reading.
 static bool take_piece(HttpCall *call, Str piece) {
     call->answered = true;
     while (!call->over) {
@@ -217,7 +220,8 @@ static void on_stream_event(void *owner, StreamEvent event) {
 static void send_on(HttpCall *call, Stream *stream) {
     call->stream = stream;
     stream_set_handler(stream, on_stream_event, call);
-    // A server does not act on part of a request, so any may be repeated after a failed write.
+    // A server does not act on a partial request, so any request may be retried after a failed
+    // write.
     if (!stream_write(stream, buf_str(&call->request)))
         on_connection_lost(call, true);
 }
@@ -315,7 +319,7 @@ static bool set_up(HttpClient *client, Diag *diag) {
     if (arena->exhausted)
         return diag_no_memory(diag);
 
-    // As in Go, a proxy is trusted by the same authorities as the server.
+    // As in Go, the proxy's certificate is verified against the same CAs as the server's.
     TlsClientOptions proxy_tls = {.ca = client->tls.ca, .insecure = client->tls.insecure};
     if (url_is_https(&route->proxy) && !tls_client_context(&proxy_tls, &route->proxy_tls, diag))
         return false;

@@ -7,7 +7,8 @@
 #include "net/client_dial.h"
 #include "net/http.h"
 
-// Further calls wait their turn, and their deadlines run meanwhile.
+// The most calls in flight at once. Further calls are queued, and their timeouts include the time
+// in the queue.
 #define HTTP_CLIENT_MAX_CALLS 64
 
 typedef struct HttpClient HttpClient;
@@ -15,8 +16,8 @@ typedef struct HttpCall HttpCall;
 
 typedef struct {
     Url server;      // its path is not used
-    Url proxy;       // may be none
-    Str server_name; // to ask for and verify, if not the server's host
+    Url proxy;       // has no scheme if there is no proxy
+    Str server_name; // the name for SNI and verification, if not the server's host
     TlsClientOptions tls;
     Buf *server_chain; // see DialOptions
 } HttpClientOptions;
@@ -26,15 +27,16 @@ typedef struct {
     Str target;  // the path and query, escaped
     Str headers; // whole lines, without Host and Content-Length
     Str body;
-    uint64_t timeout_ms; // for all of it, from now until the end of the reply
-    bool repeatable;     // may be sent again if a kept connection turns out to be dead
+    uint64_t timeout_ms; // for the whole call, from now until the end of the reply
+    bool repeatable;     // may be retried if a kept-alive connection turns out to be dead
     bool long_lived;     // does not count towards HTTP_CLIENT_MAX_CALLS
 } HttpRequest;
 
 typedef struct {
     void (*head)(void *data, const HttpHead *head);
     void (*body)(void *data, Str piece);
-    // Always the last, and the call is gone by then. `failure` is NULL if the reply was whole.
+    // Always the last handler to run, and the HttpCall must no longer be used. `failure` is NULL if
+    // the whole reply was received.
     void (*end)(void *data, const HttpFailure *failure);
 } HttpHandlers;
 
@@ -45,7 +47,8 @@ MUST_USE bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options
 // Cancels all calls. The loop must run once more afterwards.
 void http_client_close(HttpClient *client);
 
-// Later calls present this certificate, or none if it has no text, and so use new connections.
+// Sets the client certificate for later calls, which therefore use new connections. If `cert` has
+// no text, they present no certificate.
 MUST_USE bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag);
 
 // Copies the request, but not `handlers`. NULL if memory has run out.

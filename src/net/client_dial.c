@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-// How long a silent address may hold up the next one, as IPv6 does on a network that lacks it.
+// How long to wait for one address before trying the next. An IPv6 address often never answers on a
+// network without IPv6.
 #define ADDRESS_PATIENCE_MS 3000
 
 typedef enum {
@@ -19,13 +20,13 @@ typedef enum {
 
 struct Dial {
     const DialOptions *route;
-    DialDone *done; // NULL once it is over
+    DialDone *done; // NULL once the dial has finished or been cancelled
     void *data;
     DialStage stage;
     Arena arena;
     uv_timer_t timer;
     uv_getaddrinfo_t lookup;
-    int holds; // the timer, and a lookup under way
+    int holds; // one for the timer, and one for a DNS lookup in progress
     struct addrinfo *addresses, *next_address;
     Stream *stream;
     HttpParser parser;
@@ -73,7 +74,7 @@ static void succeed(Dial *dial) {
     done(dial->data, stream, NULL);
 }
 
-// The cause is in dial->failure.diag already.
+// Ends the dial. The caller has already put the message in dial->failure.diag.
 static void fail(Dial *dial, HttpFailureKind kind) {
     DialDone *done = dial->done;
     Diag *diag = &dial->failure.diag;
@@ -277,7 +278,7 @@ static void look_up(uv_timer_t *timer) {
     const Url *hop = first_hop(dial);
     const char *port = str_chars(str_format(&dial->arena, "%u", hop->port));
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
-    // An address needs no resolver, and so no thread.
+    // An IP address needs no DNS lookup, and so no thread from libuv's pool.
     if (getaddrinfo(hop->host.ptr, port, &hints, &dial->addresses) == 0) {
         use_addresses(dial, 0);
         return;

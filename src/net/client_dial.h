@@ -1,6 +1,6 @@
-// net/client_dial.h: makes one connection that is ready for a request: looks the name up, tries
-// each address, passes through an HTTP, HTTPS or SOCKS5 proxy, and shakes hands.
-// It has no overall deadline: its owner cancels it.
+// net/client_dial.h: opens one connection that is ready for an HTTP request. It resolves the host
+// name, tries each address, goes through an HTTP, HTTPS or SOCKS5 proxy if there is one, and does
+// the TLS handshake. A dial has no overall deadline: its owner cancels it.
 #pragma once
 
 #include "net/stream.h"
@@ -13,31 +13,34 @@ typedef enum {
     HTTP_FAILED_TLS,
     HTTP_FAILED_TIMEOUT,
     HTTP_FAILED_BROKEN, // the connection ended before the reply did
-    HTTP_FAILED_REPLY,  // what came is not HTTP
+    HTTP_FAILED_REPLY,  // the reply is not HTTP
 } HttpFailureKind;
 
 typedef struct {
     HttpFailureKind kind;
-    Diag diag; // names the proxy if that is the place, but never the server: the caller knows it
+    Diag diag; // names the proxy if it failed, but never the server, which the caller knows
 } HttpFailure;
 
 typedef struct {
     Url server, proxy;
     Str server_name;
-    SSL_CTX *server_tls, *proxy_tls; // each only for https
-    Buf *server_chain; // may be NULL; gets the PEM that the server last showed, trusted or not
+    SSL_CTX *server_tls, *proxy_tls; // each is needed only if that URL is https
+    // If not NULL, receives the server's latest certificate chain as PEM, whether or not it was
+    // trusted.
+    Buf *server_chain;
 } DialOptions;
 
 typedef struct Dial Dial;
 
-// Given a stream, whose handler it must set, or else a failure. The dial is gone by then.
+// Receives either a stream, whose handler it must set, or a failure. The Dial must no longer be
+// used.
 typedef void DialDone(void *data, Stream *stream, const HttpFailure *failure);
 
-// `route` must outlive the dial. `done` runs only from the loop. NULL if memory has run out.
+// `options` must outlive the dial. `done` runs only from the loop. NULL if memory has run out.
 MUST_USE Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void *data);
 void dial_cancel(Dial *dial);
 
-// What it is waiting for, to end "timed out while ...".
+// What the dial is waiting for, worded to complete "timed out while ...".
 const char *dial_stage(const Dial *dial);
 
 // Appends a Proxy-Authorization line, if the proxy's URL has a user.

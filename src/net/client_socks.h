@@ -11,7 +11,7 @@ typedef enum {
     SOCKS_DONE,
 } SocksState;
 
-// Takes the proxy's next message off the front of `received`, if it is all there, and appends ours
-// to `send`. The first call, in SOCKS_START, needs no message.
+// If `received` starts with a complete message from the proxy, consumes it and appends the client's
+// next message to `send`. The first call, in SOCKS_START, needs no message from the proxy.
 MUST_USE bool socks_advance(SocksState *state, const Url *proxy, const Url *server, Buf *received,
                             Buf *send, Diag *diag);

@@ -37,8 +37,9 @@ static HttpEvent fail(HttpParser *parser, int status, const char *error) {
     return HTTP_ERROR;
 }
 
-// Takes `count` bytes and gives them in *out, after any held back from earlier input. Unless they
-// are `whole`, they are held back too, and the result is false.
+// Consumes `count` bytes of input. If they complete the head or line (`whole`), sets *out to all of
+// it, including any bytes buffered earlier, and returns true. Otherwise buffers them and returns
+// false.
 static bool gather(HttpParser *parser, Str *input, size_t count, bool whole, Str *out) {
     *out = str_slice(*input, 0, count);
     *input = str_skip(*input, count);
@@ -83,7 +84,8 @@ static void skip_blank_lines(HttpParser *parser, Str *input) {
     }
 }
 
-// The readers below give HTTP_MORE also when they have moved on with nothing to report.
+// The read_ functions below also return HTTP_MORE when they made progress but have no event to
+// report.
 
 static HttpEvent read_head(HttpParser *parser, Str *input) {
     static const int state_for[] = {

@@ -4,14 +4,16 @@
 //     for each piece that arrives, of any size:
 //         while ((event = http_parse(&parser, &piece, &data)) != HTTP_MORE) ...
 //
-// Each message gives HTTP_HEAD, any number of HTTP_DATA, and HTTP_END; then the next may follow.
-// Whatever two readers could frame differently is refused. Bodies are never copied or gathered,
-// so they may be endless, and limiting them is the caller's job.
+// Each message produces HTTP_HEAD, any number of HTTP_DATA, and HTTP_END, after which the next
+// message may follow. A message that two parsers could frame differently is rejected, to prevent
+// request smuggling. Bodies are never copied or buffered, so they may be endless, and limiting
+// their size is the caller's job.
 #pragma once
 
 #include "base/buf.h"
 
-// A start line with its header fields; also a chunk's size line, and the trailers.
+// The size limit for a start line with its header fields. It also limits a chunk's size line, and
+// the trailers.
 #define HTTP_MAX_HEAD (64 * KIB)
 
 typedef enum {
@@ -23,8 +25,8 @@ typedef enum {
     HTTP_MORE,  // all the input is used up
     HTTP_HEAD,  // see `head`
     HTTP_DATA,  // a piece of the body
-    HTTP_END,   // the message is whole; what follows it is still in the input
-    HTTP_ERROR, // see `error`; every later call says the same
+    HTTP_END,   // the message is complete; any bytes after it are still in the input
+    HTTP_ERROR, // see `error`; every later call returns HTTP_ERROR too
 } HttpEvent;
 
 typedef enum {
@@ -50,13 +52,13 @@ typedef struct {
 typedef struct {
     HttpHead head;
     const char *error; // a constant, which quotes none of the input
-    int error_status;  // what a server should answer
+    int error_status;  // the status code that a server should answer with
 
     // Private.
     HttpSide side;
     int state;
     bool answers_head, answers_connect;
-    Buf partial; // a head or a line that came in pieces
+    Buf partial; // buffers a head or a line that arrives in several pieces
     size_t line_start, skipped;
     uint64_t remaining;
 } HttpParser;
@@ -64,31 +66,33 @@ typedef struct {
 HttpParser http_parser(HttpSide side);
 void http_parser_free(HttpParser *parser);
 
-// A response to HEAD, and a success of CONNECT, has no body whatever it says. So a client names
-// the method before it parses the response.
+// Tells the parser which method the next response answers. A response to HEAD, or a successful
+// response to CONNECT, has no body whatever its headers say.
 void http_parser_expect(HttpParser *parser, Str method);
 
 // Takes bytes from the front of *input. *data is set for HTTP_DATA, and points into the input.
-// Interim responses (1xx, but for 101) are passed over.
+// Interim responses (1xx, except 101) are skipped.
 HttpEvent http_parse(HttpParser *parser, Str *input, Str *data);
 
-// Call when the peer has closed and http_parse has said HTTP_MORE. Gives HTTP_END if that ends a
-// body, HTTP_MORE between messages, and HTTP_ERROR inside one.
+// Call this when the peer has closed the connection and http_parse has returned HTTP_MORE. Returns
+// HTTP_END if the close ends a body, HTTP_MORE between messages, and HTTP_ERROR in the middle of a
+// message.
 HttpEvent http_parse_close(HttpParser *parser);
 
-// Whether no part of a further message has come.
+// Whether the parser is between messages, with no part of the next message received.
 bool http_parser_is_idle(const HttpParser *parser);
 
-// The bytes that it has allocated, for a head that came in pieces.
+// The bytes that the parser has allocated, to buffer a head that arrived in pieces.
 static inline size_t http_parser_memory(const HttpParser *parser) {
     return parser->partial.cap;
 }
 
-// The first field of that name, in any case, without the space around it. Empty if there is none.
+// The value of the first header field of that name, ignoring case, with surrounding white space
+// removed. Empty if there is no such field.
 Str http_field(const HttpHead *head, const char *name);
 
 // Whether `text` can be sent as a field's value: it has no line break or other control character.
 bool http_is_field_value(Str text);
 
-// "Not Found".
+// The reason phrase of a status code, such as "Not Found".
 const char *http_reason(int status);

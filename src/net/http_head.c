@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 
-// What the fields that bear on framing have said.
+// What the header fields say about framing and about the connection.
 typedef struct {
     bool has_length, chunked, close, keep_alive;
     size_t hosts;

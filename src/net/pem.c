@@ -70,7 +70,8 @@ bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "%.*s holds no PEM private key", STR_ARG(pem.name));
 }
 
-// Told what kind of key to expect, OpenSSL sets up few decoders, and takes a third of the time.
+// Reads a private key of the same type as `public_key`. When OpenSSL knows the type, it sets up
+// fewer decoders and takes a third of the time.
 static bool read_key_like(Pem pem, const EVP_PKEY *public_key, EVP_PKEY **out) {
     *out = NULL;
     BIO *text = public_key ? open_text(pem.text) : NULL;

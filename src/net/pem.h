@@ -5,23 +5,23 @@
 
 #include <openssl/x509.h>
 
-// PEM text, and what to call it in an error: a path, or a field of a Secret or a kubeconfig.
+// PEM text, and its name in error messages: a path, or a field of a Secret or a kubeconfig.
 typedef Source Pem;
 
 typedef STACK_OF(X509) CertStack;
 
-// Every certificate in the text, and at least one. Other blocks are passed over.
+// Reads every certificate in the text, and fails if there is none. Other PEM blocks are skipped.
 MUST_USE bool pem_read_certs(Pem pem, CertStack **out, Diag *diag);
 void pem_free_certs(CertStack *certs);
 
-// Never asks for a passphrase.
+// Reads a private key. Never prompts for a passphrase.
 MUST_USE bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag);
 
-// Both, and fails unless the key belongs to the first certificate.
+// Reads the certificates and the key, and fails unless the key belongs to the first certificate.
 MUST_USE bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out,
                             Diag *diag);
 
-// A failure is remembered by `out`.
+// These append PEM text, and set out->failed on failure.
 void pem_add_cert(Buf *out, const X509 *cert);
 void pem_add_key(Buf *out, const EVP_PKEY *key);
 

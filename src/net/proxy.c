@@ -29,7 +29,8 @@ static bool is_within(Str host, Str cidr) {
            same_network(&ip, &network, bits);
 }
 
-// Leaves the host of "host", "host:port", "::1" or "[::1]:port", and says whether the port fits.
+// Reduces "host", "host:port", "::1" or "[::1]:port" to the host. Returns whether the entry has no
+// port or has the port `wanted`.
 static bool take_port(Str *entry, uint16_t wanted) {
     Str port = {0};
     if (str_take_prefix(entry, STR("["))) {

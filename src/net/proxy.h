@@ -11,6 +11,6 @@ typedef struct {
 // Each variable is also tried in lower case.
 ProxySettings proxy_settings_from_environment(void);
 
-// *out has no scheme if the server is to be dialled directly, as localhost and loopback always are.
+// *out has no scheme if no proxy applies, which is always so for localhost and loopback addresses.
 MUST_USE bool proxy_choose(Arena *arena, const ProxySettings *settings, const Url *server, Url *out,
                            Diag *diag);

@@ -7,20 +7,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// What one stream may read before the others on its loop get a turn.
+// How many bytes one stream may read before the other streams on its loop get a turn.
 #define READ_TURN (256 * KIB)
 
-// libuv only watches the socket. Reading it here lets OpenSSL fill its own buffer with no copy
-// between, and lets a short read stand for "empty" without a second system call.
+// libuv only polls the socket, and this file does the reading. That lets OpenSSL fill its own
+// buffer with no intermediate copy, and lets a short read show that the socket is empty without a
+// second system call.
 struct Stream {
-    uv_poll_t *poll; // NULL between loops
+    uv_poll_t *poll; // NULL while the stream is detached
     int fd, watched;
     StreamHandler *handler;
     void *owner;
     SSL *tls;
-    SSL *tunnel; // an earlier session, with a proxy, that carries `tls` and is owned by it
+    SSL *tunnel; // the TLS session with an HTTPS proxy, inside which `tls` runs; owned by `tls`
     size_t read_allowance; // 0 once the socket is known to be empty
-    Buf queue;             // as it goes on the wire
+    Buf queue;             // unsent bytes, already encrypted
     size_t queue_sent;
     const char *error;
     int error_number;
@@ -81,7 +82,7 @@ static StreamRead socket_read(Stream *stream, char *buffer, size_t size, size_t 
     return STREAM_FAILED;
 }
 
-// Gives how much the socket took.
+// Returns how many bytes the socket accepted.
 static size_t socket_send(Stream *stream, Str bytes) {
     ssize_t sent = send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
@@ -155,7 +156,7 @@ static void set_tls_error(Stream *stream) {
     set_error(stream, openssl_reason());
 }
 
-// Says whether the handler may be given more events.
+// Calls the handler. Returns whether it may be given more events.
 static bool emit(Stream *stream, StreamEvent event) {
     watch(stream);
     stream->handler(stream->owner, event);
@@ -185,7 +186,7 @@ static bool shake_hands(Stream *stream) {
 
 static void on_socket_error(Stream *stream) {
     stream->watched = 0; // libuv has stopped watching
-    // What the peer wrote before its reset can still be read, and often says why.
+    // Data that the peer sent before its reset can still be read, and often explains the reset.
     if (!stream->connecting && (stream->shaking_hands || !stream->paused)) {
         stream->read_allowance = SIZE_MAX;
         if (stream->shaking_hands && !shake_hands(stream) && (!stream->poll || stream->error))
@@ -237,7 +238,8 @@ static void free_stream(Stream *stream) {
     free(stream);
 }
 
-// A closed stream goes with its handle, so that it outlasts the event in which it was closed.
+// A closed stream is freed together with its libuv handle, so that it outlives the callback in
+// which it was closed.
 static void on_closed(uv_handle_t *handle) {
     if (handle->data)
         free_stream(handle->data);
@@ -285,7 +287,8 @@ Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owne
     return NULL;
 }
 
-// So that a watch, which is silent for minutes, notices a peer that has vanished.
+// Enables TCP keep-alive, so that a watch, which can be silent for minutes, notices when its peer
+// has vanished.
 static void keep_alive(int fd) {
     int on = 1, seconds = 15, probes = 3;
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
@@ -345,7 +348,7 @@ static BIO *tunnel_bio(Stream *stream) {
     BIO *bio = BIO_new(BIO_f_ssl());
     if (bio) {
         stream->tunnel = stream->tls;
-        // It is freed after the socket is closed, and so must not say farewell then.
+        // The tunnel is freed after the socket is closed, so it must not send a close_notify then.
         SSL_set_quiet_shutdown(stream->tunnel, 1);
         BIO_set_ssl(bio, stream->tunnel, BIO_CLOSE);
     }
@@ -353,7 +356,7 @@ static BIO *tunnel_bio(Stream *stream) {
 }
 
 static bool attach_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
-    // OpenSSL judges each call by this thread's queue of errors, which so must be empty.
+    // SSL_get_error consults this thread's error queue, so the queue must start empty.
     ERR_clear_error();
     SSL *tls = SSL_new(context);
     BIO *bio = !tls ? NULL : stream->tls ? tunnel_bio(stream) : socket_bio(stream);
@@ -399,7 +402,7 @@ bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag) {
         return false;
     if (!expect_name(stream->tls, name))
         return diag_fail(diag, NO_SPAN, "'%.*s' is not a server's name", STR_ARG(name));
-    // With nothing to read, this sends the greeting and cannot finish the handshake.
+    // With nothing to read, this sends the ClientHello and cannot finish the handshake.
     stream->read_allowance = 0;
     if (SSL_get_error(stream->tls, SSL_connect(stream->tls)) != SSL_ERROR_WANT_READ)
         set_tls_error(stream);
@@ -472,7 +475,7 @@ void stream_shutdown(Stream *stream) {
         ERR_clear_error();
     if (stream_queued(stream) == 0)
         shutdown(stream->fd, SHUT_WR);
-    // A peer that is already gone shows in the next read.
+    // Ignore an error here: the next read reports a peer that is already gone.
     stream->error = NULL;
     stream->error_number = 0;
     watch(stream);

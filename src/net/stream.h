@@ -1,8 +1,9 @@
 // net/stream.h: a TCP connection on a libuv loop, plain or with TLS, for servers and clients.
 //
-// The owner pulls: on STREAM_READABLE it calls stream_read until that says STREAM_WAIT, or until it
-// pauses. So bytes land where the owner wants them, and a stream has no read buffer of its own.
-// Writes never block: what the socket does not take is queued.
+// On STREAM_READABLE, the stream's owner calls stream_read until it returns STREAM_WAIT, or until
+// the owner pauses the stream. Bytes are therefore read straight into the owner's buffer, and a
+// stream has no read buffer of its own. Writes never block: bytes that the socket does not accept
+// are queued.
 //
 // A stream belongs to its loop's thread. The handler runs only from the loop, never from inside one
 // of these calls, and may itself call any of them. There are no deadlines here: owners set timers.
@@ -20,7 +21,8 @@ typedef enum {
     STREAM_TLS_READY, // the TLS handshake is done
     STREAM_READABLE,
     STREAM_FLUSHED, // the queue of writes has emptied
-    // A server's handshake met an HTTP request. The stream is now plain, so that it can say so.
+    // A TLS server received a plain HTTP request. The stream is now plain, so that the server can
+    // answer with an HTTP error.
     STREAM_NOT_TLS,
     STREAM_ERROR, // connecting, the handshake or a queued write failed: see stream_error
 } StreamEvent;
@@ -42,13 +44,14 @@ Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHa
                        void *owner, Diag *diag);
 
 // Closes the socket, drops queued writes and frees the stream. No event follows. NULL is allowed.
-// Every stream needs this, however it ended, and the loop must run once more afterwards.
+// Every stream must be closed, however it ended, and the loop must run once more afterwards.
 void stream_close(Stream *stream);
 
 // Passes the stream to another owner, as a pool of connections does.
 void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner);
 
-// Move a stream to another thread. Leave on the old one, from outside the stream's handler.
+// These move a stream to another thread. Call stream_detach on the old thread, from outside the
+// stream's handler, and then stream_attach on the new thread.
 void stream_detach(Stream *stream);
 MUST_USE bool stream_attach(Stream *stream, uv_loop_t *loop, Diag *diag);
 
@@ -59,20 +62,21 @@ MUST_USE bool stream_attach(Stream *stream, uv_loop_t *loop, Diag *diag);
 MUST_USE bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag);
 MUST_USE bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag);
 
-// With STREAM_DATA, *out is the part of `buffer` that was filled. 16 KiB holds any TLS record.
+// If the result is STREAM_DATA, *out is the part of `buffer` that was filled. A buffer of 16 KiB
+// holds any TLS record.
 StreamRead stream_read(Stream *stream, char *buffer, size_t size, Str *out);
 
-// While paused there is no STREAM_READABLE. After resuming, read at once: TLS may hold bytes that
-// the socket no longer announces.
+// A paused stream gets no STREAM_READABLE. After resuming, call stream_read at once: OpenSSL may
+// have buffered bytes, for which the socket will not become readable again.
 void stream_pause(Stream *stream);
 void stream_resume(Stream *stream);
 
-// False if the stream is broken: see stream_error.
+// Returns false if the stream has failed: see stream_error.
 MUST_USE bool stream_write(Stream *stream, Str bytes);
 size_t stream_queued(const Stream *stream);
 
-// Tells the peer, after any queued writes, that no more will come. Later reads are good only for
-// waiting for STREAM_END, which keeps a reset from destroying what was last written.
+// Half-closes the connection once the queued writes are sent. Afterwards, read only to wait for
+// STREAM_END. Waiting avoids a TCP reset, which could discard the last bytes written.
 void stream_shutdown(Stream *stream);
 
 // Whether the peer has sent anything at all.
@@ -82,7 +86,7 @@ bool stream_has_received(const Stream *stream);
 const char *stream_error(const Stream *stream);
 int stream_errno(const Stream *stream);
 
-// Why the peer's certificate is not to be trusted, or NULL if it was verified.
+// Why the peer's certificate failed verification, or NULL if it was verified.
 const char *stream_verify_error(const Stream *stream);
 
 // Appends the certificates that a server showed, as PEM, also after a failed handshake.

@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 #include <unistd.h>
 
-// ALPN's form: each name after its length.
+// The ALPN wire format: each protocol name is preceded by its length.
 static const unsigned char protocols[] = "\x08http/1.1\x08http/1.0";
 #define HTTP11_LENGTH 9
 
@@ -19,7 +19,8 @@ static SSL_CTX *new_context(const SSL_METHOD *method, Diag *diag) {
         diag_set(diag, NO_SPAN, "cannot set up TLS: %s", openssl_reason());
         return NULL;
     }
-    // HTTP frames its own messages, and many peers close without TLS's farewell.
+    // Many peers close without a close_notify. That is safe to ignore, because HTTP frames its own
+    // messages.
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     // An idle connection holds no buffers, and a record costs one system call, not two.
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
@@ -56,8 +57,8 @@ static bool trust(SSL_CTX *context, Pem ca, Diag *diag) {
            diag_fail(diag, NO_SPAN, "cannot trust %.*s: %s", STR_ARG(ca.name), openssl_reason());
 }
 
-// OpenSSL looks only where the distribution that built it keeps them, and a static binary may run
-// on any other.
+// Loads the system's root certificates. OpenSSL looks only where the distribution that built it
+// keeps them, but a static binary may run on any distribution.
 static bool trust_system(SSL_CTX *context, Diag *diag) {
     static const char *const bundles[] = {
         "/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Arch, Alpine
@@ -87,7 +88,8 @@ static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *o
     return SSL_TLSEXT_ERR_OK;
 }
 
-// OpenSSL still records what was wrong, for stream_verify_error.
+// Lets the handshake continue whatever the verification result. OpenSSL still records the result,
+// for stream_verify_error.
 static int carry_on(int verified, X509_STORE_CTX *store) {
     (void)verified, (void)store;
     return 1;

@@ -1,7 +1,7 @@
 // net/tls.h: TLS settings for a server or a client, from PEM in memory: TLS 1.2 or newer, HTTP/1.1.
 //
-// A context never changes once made, so threads share it. It is counted: a stream holds its own
-// reference, so the maker may call SSL_CTX_free as soon as it has a newer one.
+// A context never changes once made, so threads share it. It is reference-counted, and each stream
+// holds its own reference, so its creator may call SSL_CTX_free as soon as it has a newer context.
 #pragma once
 
 #include "net/pem.h"
@@ -10,15 +10,15 @@
 
 typedef struct {
     Pem cert, key; // the certificate may be followed by its chain
-    // If this has a name, clients are asked for a certificate. The handshake succeeds without a
-    // good one, so that each route can decide: see stream_verify_error.
+    // If this has a name, clients are asked for a certificate. The handshake succeeds even without
+    // a valid certificate, so that each HTTP route can decide for itself: see stream_verify_error.
     Pem client_ca;
 } TlsServerOptions;
 
 typedef struct {
-    Pem ca;        // with no text, the system's roots. Any certificate in it is a trust anchor
-    Pem cert, key; // with no text, none is offered
-    bool insecure; // the handshake succeeds whatever the server shows
+    Pem ca;        // trust anchors, self-signed or not; the system's roots if it has no text
+    Pem cert, key; // the client certificate; none is sent if it has no text
+    bool insecure; // do not verify the server's certificate
 } TlsClientOptions;
 
 MUST_USE bool tls_server_context(const TlsServerOptions *options, SSL_CTX **out, Diag *diag);

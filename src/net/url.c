@@ -85,7 +85,7 @@ bool url_parse(Arena *arena, Str text, const char *default_scheme, Url *out, Dia
         out->scheme = str_lower(arena, str_slice(text, 0, scheme_end));
         text = str_skip(text, scheme_end + 3);
     }
-    // Names are always left to the proxy to resolve, so the two spellings mean the same.
+    // usher always lets the proxy resolve names, so socks5h and socks5 mean the same.
     if (str_is(out->scheme, "socks5h"))
         out->scheme = STR("socks5");
     if (!default_port(out->scheme))

@@ -1,18 +1,19 @@
-// net/url.h: the URLs of servers and proxies. One may hold a password, so no failure quotes it.
+// net/url.h: the URLs of servers and proxies. A URL may contain a password, so error messages never
+// quote it.
 #pragma once
 
 #include "base/diag.h"
 #include "data/scalar/ip.h"
 
 typedef struct {
-    Str scheme;         // http, https or socks5; empty in a Url that stands for none
+    Str scheme;         // http, https or socks5; empty for "no URL"
     Str user, password; // unescaped
     Str host;           // lower case, without brackets, NUL-terminated
-    uint16_t port;      // the scheme's, if none is written
+    uint16_t port;      // the scheme's default port if the URL has none
     Str path;           // as written, with any query; may be empty
 } Url;
 
-// `default_scheme` serves a text that has none. *out lives in `arena`.
+// `default_scheme` is used if the text has no scheme. *out lives in `arena`.
 MUST_USE bool url_parse(Arena *arena, Str text, const char *default_scheme, Url *out, Diag *diag);
 
 static inline bool url_is_https(const Url *url) {
@@ -31,5 +32,5 @@ Str url_host_header(Arena *arena, const Url *url);
 // Appends `text` as one segment of a path, or as one value of a query.
 void url_add_escaped(Buf *out, Str text);
 
-// False if `text` is a name. An IPv4 address written as IPv6 gives four bytes.
+// Returns false unless `text` is an IP address. An IPv4-mapped IPv6 address is returned as IPv4.
 MUST_USE bool url_parse_ip(Str text, IpAddress *out);

@@ -1,4 +1,4 @@
-// Calls and operators: which row of the tables they mean, and advice when none fits.
+// Calls and operators: overload resolution, and advice when no overload fits.
 #include "base/suggest.h"
 #include "cel/check/checker.h"
 #include "cel/parser.h"
@@ -18,7 +18,7 @@ static bool is_operator(Str name) {
     return !char_is_alpha(name.ptr[0]);
 }
 
-// The row's result type if the arguments fit it, else NULL.
+// The overload's result type if the arguments fit it, else NULL.
 static const CelType *try_row(CelChecker *checker, const CelOverload *row, bool method,
                               const CelType *const *types, size_t count) {
     if ((row->style == CEL_METHOD) != method || cel_overload_arity(row) != count)
@@ -83,7 +83,8 @@ static bool no_overload(CelChecker *checker, const CelExpr *call, Str name,
                      buf_cstr(&given));
 }
 
-// No usable row fits. One that is out of reach here may, and that is the better thing to say.
+// Reports that no available overload fits. If an overload fits but needs a later release or a
+// mutation, the error says that instead, because it is more useful.
 static bool explain_miss(CelChecker *checker, const CelExpr *call, Str name,
                          const CelType *const *types, size_t count) {
     for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) {
@@ -139,8 +140,9 @@ static bool starts_a_function(Str prefix) {
     return false;
 }
 
-// `sets.contains(a, b)` parses as a method of `sets`. If it is a function with a dotted name, it
-// is made one. The result is the name to report if there is no such function.
+// `sets.contains(a, b)` parses as a method call on `sets`. If a function has that dotted name, this
+// rewrites the call as a call of that function. Returns the name to report if the function turns
+// out to be unknown.
 static Str join_dotted_name(CelChecker *checker, CelExpr *call) {
     Str receiver = call->method ? check_dotted_name(checker, call->args[0]) : STR("");
     if (receiver.len == 0)

@@ -60,7 +60,8 @@ bool check_expr(CelChecker *checker, CelExpr *expr) {
     return true;
 }
 
-// Moves a resolved type out of the scratch arena. Those with no parameters never live there.
+// Copies a resolved type out of the scratch arena. A type with no parameters is never allocated
+// there.
 static const CelType *keep_type(CelChecker *checker, const CelType *type) {
     if (!type || !type->params[0] || checker->arena->exhausted)
         return type;
@@ -73,7 +74,8 @@ static const CelType *keep_type(CelChecker *checker, const CelType *type) {
     return cel_type_with(checker->arena, shape, first, second);
 }
 
-// The rules that need final types. The arguments of `format` may be of mixed types.
+// The second pass, which applies the rules that need final types. List literals among the arguments
+// of `format` may have mixed types.
 static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
     bool is_call = expr->kind == CEL_EXPR_CALL;
     in_format = in_format || (is_call && str_is(expr->name, "format"));

@@ -7,7 +7,7 @@
 
 #define CEL_SINCE_OPTIONALS 28
 
-// A loop's variable. The innermost comes first.
+// A loop variable that is in scope. These form a linked list, innermost first.
 typedef struct CelLocal {
     const struct CelLocal *outer;
     Str name;
@@ -16,10 +16,10 @@ typedef struct CelLocal {
 } CelLocal;
 
 typedef struct {
-    Arena *arena; // the program's
+    Arena *arena; // the arena of the program being compiled
     const CelEnv *env;
     Diag *diag;
-    CelUnifier unifier; // its arena is scratch
+    CelUnifier unifier; // its arena holds the checker's temporary data
     const CelLocal *scope;
     size_t slots_in_use, slot_count;
 } CelChecker;
@@ -33,10 +33,12 @@ MUST_USE bool check_list(CelChecker *checker, CelExpr *list);
 MUST_USE bool check_map(CelChecker *checker, CelExpr *map);
 MUST_USE bool check_struct(CelChecker *checker, CelExpr *expr);
 
-// Once types are final: the entries of a list or map literal must all have one type.
+// Checks that all entries of a list or map literal have the same type. Call it once types are
+// final.
 MUST_USE bool check_uniform(CelChecker *checker, const CelExpr *literal);
 
-// Gives `call` the row that fits these argument types, and that row's result type.
+// Resolves `call` to the overload that fits these argument types, and gives the call that
+// overload's result type.
 MUST_USE bool check_overloads(CelChecker *checker, CelExpr *call, Str name,
                               const CelType *const *types, size_t count);
 
@@ -49,6 +51,8 @@ MUST_USE bool check_fits(CelChecker *checker, const CelExpr *expr, const CelType
 MUST_USE bool check_mismatch(CelChecker *checker, Span span, const CelType *want,
                              const CelType *have);
 
+// Whether the environment's Kubernetes release accepts a feature that was added in 1.`since`.
+// check_release also reports the error if not.
 bool check_is_released(const CelChecker *checker, int since);
 MUST_USE bool check_release(CelChecker *checker, int since, Span span, Str feature);
 
@@ -67,7 +71,7 @@ static inline const CelType *check_wrap(CelChecker *checker, const CelType *shap
     return cel_type_with(check_scratch(checker), shape, param, NULL);
 }
 
-// As it stands now, for a message.
+// The type as far as it has been inferred, formatted for a message.
 static inline Str check_type_text(CelChecker *checker, const CelType *type) {
     return cel_type_text(check_scratch(checker), unify_resolve(&checker->unifier, type, true));
 }

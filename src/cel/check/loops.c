@@ -5,7 +5,7 @@
 // Every loop has two slots, whether or not it has two variables.
 #define SLOTS_PER_LOOP 2
 
-// Whether `expr` is an optional, and of what.
+// Checks that `expr` is an optional, and sets *out to the type that it holds.
 static bool check_optional(CelChecker *checker, const CelExpr *expr, const CelType **out) {
     const CelType *inner = unify_fresh(&checker->unifier);
     if (!check_fits(checker, expr, check_wrap(checker, &cel_type_optional, inner)))

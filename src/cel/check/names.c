@@ -38,7 +38,7 @@ static const CelType *find_type(Str name) {
     return NULL;
 }
 
-// Makes `expr` the variable or the type of that name, if there is one.
+// Resolves `expr` to the environment's variable or type of that name, if there is one.
 static bool resolve_global(CelChecker *checker, CelExpr *expr, Str name) {
     const CelEnv *env = checker->env;
     for (size_t i = 0; i < env->variable_count; i++) {

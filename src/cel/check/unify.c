@@ -21,7 +21,7 @@ static bool is_variable(const CelType *type) {
     return type->kind == CEL_KIND_PARAM;
 }
 
-// Tables' own variables never get here: they are instantiated first.
+// CEL_A and CEL_B never reach this function, because signatures are instantiated first.
 static CelTypeVariable *as_variable(const CelType *type) {
     return (CelTypeVariable *)type;
 }
@@ -95,7 +95,7 @@ static const CelType *vaguer(CelUnifier *unifier, const CelType *a, const CelTyp
     return at_least_as_vague(unifier, a, b) ? a : b;
 }
 
-// Refuses to make a type that holds itself.
+// Binds a type variable. Fails if the type would contain itself (the occurs check).
 static bool assign(CelUnifier *unifier, const CelType *variable, const CelType *type) {
     CelTypeChange change = {as_variable(variable), as_variable(variable)->bound};
     if (mentions(unifier, type, variable) || !VEC_PUSH(unifier->arena, &unifier->trail, change))

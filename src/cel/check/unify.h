@@ -1,7 +1,9 @@
-// cel/check/unify.h: type variables, and when one type fits another. Private to the checker.
+// cel/check/unify.h: type unification: type variables, and when one type is assignable to another.
+// Private to the checker.
 //
-// The rules are the API server's, loose ends included, because they decide which policies load:
-// dyn fits everything, null fits named types, and a variable that meets a vaguer type widens to it.
+// The rules are the API server's, quirks included, because they decide which policies load: dyn
+// fits everything, null fits named types, and a variable that is unified with a more general type
+// widens to that type.
 #pragma once
 
 #include "cel/type.h"
@@ -16,21 +18,23 @@ typedef struct {
 // Start from {.arena = arena}.
 typedef struct {
     Arena *arena;
-    VEC(CelTypeChange) trail; // to take back the bindings of an attempt that failed
+    VEC(CelTypeChange) trail; // records bindings, so that a failed attempt can be undone
     size_t steps;
 } CelUnifier;
 
-// A type can double in size at each level of an expression, so the work is limited.
+// Whether the step limit or the memory limit was reached. The work is limited because a type can
+// double in size at each level of an expression.
 bool unify_gave_up(const CelUnifier *unifier);
 
 const CelType *unify_fresh(CelUnifier *unifier);
 
-// A type from a table, with fresh variables for CEL_A and CEL_B. `variables` starts as two NULLs,
-// and is shared by the types of one signature.
+// Copies a type from an overload's signature, with fresh type variables for CEL_A and CEL_B.
+// `variables` starts as two NULLs, and is shared by all the types of one signature.
 const CelType *unify_instantiate(CelUnifier *unifier, const CelType *type,
                                  const CelType *variables[2]);
 
-// Whether each of `have` fits its partner in `want`. Variables are bound only if all do.
+// Whether each type in `have` fits the type at the same index in `want`. Type variables are bound
+// only if all of them fit.
 bool unify_all(CelUnifier *unifier, const CelType *const *have, const CelType *const *want,
                size_t count);
 
@@ -38,8 +42,8 @@ static inline bool unify(CelUnifier *unifier, const CelType *have, const CelType
     return unify_all(unifier, &have, &want, 1);
 }
 
-// The type that covers two entries of a literal. `so_far` may be NULL.
+// The common type of a literal's earlier entries and its next entry. `so_far` may be NULL.
 const CelType *unify_join(CelUnifier *unifier, const CelType *so_far, const CelType *next);
 
-// The type with bound variables filled in. With `finish`, the others become dyn.
+// The type with its bound variables substituted. With `finish`, unbound variables become dyn.
 const CelType *unify_resolve(CelUnifier *unifier, const CelType *type, bool finish);

@@ -7,14 +7,15 @@
 #define LAST_SECOND INT64_C(253402300799)
 
 Value cel_unsupported(CelEval *eval, const char *name, Value operand) {
-    // These three have methods, and the API server's attempt to find one loses the name.
+    // These three types have methods. cel-go falls back to looking for a method, and the resulting
+    // error omits the name.
     if (operand.kind == VALUE_STRING || operand.kind == VALUE_DURATION ||
         operand.kind == VALUE_TIMESTAMP)
         return cel_no_overload();
     return cel_error(eval, "no such overload: %s", name);
 }
 
-// `result` unless `overflowed`.
+// Returns `result`, or an overflow error if `overflowed`.
 static Value checked(bool overflowed, Value result) {
     if (!overflowed)
         return result;
@@ -22,7 +23,8 @@ static Value checked(bool overflowed, Value result) {
                                                     : STR("integer overflow"));
 }
 
-// Ints, uints and durations. `result` starts as a copy of the left operand, so it has its kind.
+// Applies a checked operation to two ints, uints or durations. `result` starts as a copy of the
+// left operand, so it already has the right kind.
 #define INTEGER_RESULT(operation, result, right)                                                   \
     ((result).kind == VALUE_UINT                                                                   \
          ? operation((result).uinteger, (right).uinteger, &(result).uinteger)                      \
@@ -154,8 +156,8 @@ static uint64_t cost_of_joining(const Value *args, size_t count) {
 #define SAME(name, type, run) ROW(name, type, type, type, run, NULL)
 
 // clang-format off
-// Where an operand's type is still open, as in `[][0] + x`, the first row that fits decides it.
-// So the order is the API server's.
+// If an operand's type is not inferred yet, as in `[][0] + x`, the first overload that fits decides
+// that type. The overloads must therefore be in the API server's order.
 static const CelOverload overloads[] = {
     ROW("_+_", CEL_BYTES, CEL_BYTES, CEL_BYTES, add, cost_of_joining),
     SAME("_+_", CEL_DOUBLE, add),

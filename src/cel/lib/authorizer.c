@@ -8,10 +8,11 @@
 #include "data/scalar/names.h"
 #include "data/selector.h"
 
-// So that an expression can afford two checks.
+// The API server's cost for one check, which lets an expression make at most two checks.
 #define CHECK_COST 350000
 
-// Every step towards a check is one of these. Only the type says which members are in use.
+// The value of `authorizer`, and of each builder call up to check(). `type` says which members are
+// in use.
 typedef struct {
     const CelType *type;
     Value user_info;
@@ -20,7 +21,7 @@ typedef struct {
 
 typedef struct {
     const CelType *type;
-    Value status; // of the SubjectAccessReview
+    Value status; // the status of the SubjectAccessReview
 } AccessDecision;
 
 static Value never_equal(CelEval *eval, Value self, Value other) {
@@ -130,7 +131,8 @@ static Value unless_empty(Str text) {
     return text.len ? value_string(text) : NO_VALUE;
 }
 
-// As in the server's own check, a selector that does not parse is left out, which asks for more.
+// As in the API server, a selector that does not parse is left out, so the check asks for broader
+// access.
 static Value selector_attribute(Arena *arena, Str text, bool parses) {
     return text.len && parses ? MAP_OF(arena, FIELD("rawSelector", value_string(text))) : NO_VALUE;
 }
@@ -166,7 +168,7 @@ static Value check(CelEval *eval, const Value *args) {
     if (!host || !host->review_access)
         return cel_error(eval, "there is no authorizer to ask");
     Value spec = review_spec(eval->arena, args[0].ptr, args[1]);
-    // A question that lost a part must never be asked.
+    // If the arena filled up, the spec may lack fields, and must not be sent.
     if (eval->arena->exhausted)
         return cel_no_memory(eval);
     AccessDecision decision = {&decision_type, host->review_access(host->self, eval->arena, spec)};
@@ -205,7 +207,8 @@ static uint64_t check_cost(const Value *args, size_t count) {
     return CHECK_COST;
 }
 
-// A list, the reading, and at worst a term for every two characters.
+// The cost of creating a list, scanning the text, and parsing at worst one term for every two
+// characters.
 static uint64_t selector_cost(const Value *args, size_t count) {
     (void)count;
     uint64_t size = cel_cost_size(args[1]);

@@ -1,5 +1,5 @@
 // cel/lib/authorizer.h: the values of the variables `authorizer` and `authorizer.requestResource`.
-// Checks are put to the host's `review_access`.
+// An authorization check is answered by the CelHost's `review_access`.
 #pragma once
 
 #include "cel/eval.h"

@@ -1,6 +1,6 @@
 #include "cel/lib/costs.h"
 
-// The server guesses that a term of a regular expression is four characters long.
+// The API server assumes that a term of a regular expression is four characters long.
 #define PATTERN_FACTOR 0.25
 
 uint64_t cel_cost_scan_twice(const Value *args, size_t count) {

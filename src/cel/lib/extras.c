@@ -1,6 +1,7 @@
-// The functions beyond Kubernetes that need no other object: time, hashing and JSON.
+// usher's functions that need no other object from the cluster: time, hashing and JSON.
 
-// Unlike what replaces them, SHA256_Init and its fellows take no lock and allocate nothing.
+// SHA256_Init and the related functions are deprecated, but unlike their EVP replacements they take
+// no lock and allocate nothing.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "cel/function.h"
@@ -11,7 +12,7 @@
 
 #include <openssl/sha.h>
 
-// For the padded last block, and the digits.
+// The fixed cost of hashing the padded last block and writing the hex digits.
 #define DIGEST_COST 10
 
 static Value now(CelEval *eval, const Value *args) {
@@ -50,7 +51,7 @@ static Value sha256(CelEval *eval, const Value *args) {
     return value_string(buf_str(&hex));
 }
 
-// Reading the text, and building a tree from it.
+// The cost of reading the text and of building a tree from it.
 static uint64_t parse_cost(const Value *args, size_t count) {
     return 2 * read_cost(args, count);
 }
@@ -62,7 +63,7 @@ static Value parse_json(CelEval *eval, const Value *args) {
     return eval->arena->exhausted ? cel_no_memory(eval) : cel_none();
 }
 
-// The conversion charges as it goes, since the size of a value is known only by walking it.
+// cel_to_json charges the cost as it goes, because a value's size is known only after walking it.
 static Value to_json(CelEval *eval, const Value *args) {
     Value tree = cel_to_json(eval, args[0], CEL_JSON_TEXT);
     if (cel_is_error(tree))

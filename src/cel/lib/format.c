@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_PRECISION 6
-// Past about this, the server writes a complaint in place of the number.
+// Above roughly this precision, the API server writes an error marker in place of the number.
 #define MAX_PRECISION 10000000
 
 #define BAD_CLAUSE "could not parse formatting clause: "
@@ -28,7 +28,7 @@ typedef struct {
     const char *complaint;
 } FormatVerb;
 
-// The clauses for doubles take strings for the sake of "NaN", "Infinity" and "-Infinity".
+// %f and %e accept strings so that they can format "NaN", "Infinity" and "-Infinity".
 static const FormatVerb verbs[] = {
     {"s", PLAIN_VALUES,
      "string clause can only be used on strings, bools, bytes, ints, doubles, maps, lists, "
@@ -65,7 +65,8 @@ static bool fail_type(Formatter *formatter, const FormatVerb *verb, const CelTyp
     return fail(formatter, BAD_VALUE "%s, was given %s", verb->complaint, type->name);
 }
 
-// Copies text up to the next clause, and moves past its percent sign. False at the end.
+// Copies text up to the next clause, and moves past its percent sign. Returns false if there are no
+// more clauses.
 static bool next_clause(Formatter *formatter, Str *rest) {
     for (;;) {
         Str text;
@@ -143,7 +144,7 @@ static void add_digits(Buf *out, char letter, Value value) {
 }
 
 static void add_fixed(Buf *out, double size, int64_t precision) {
-    // The server holds the fewest decimals to write in 8 bits, and the most in 16.
+    // The API server truncates the minimum number of decimals to 8 bits, and the maximum to 16.
     size_t fewest = (uint8_t)precision;
     int most = (int16_t)precision;
     Buf plain = buf_in(out->arena);
@@ -198,7 +199,7 @@ static bool add_double(Formatter *formatter, const Clause *clause, Value value) 
         add_fixed(&text, fabs(number), clause->precision);
     else
         add_scientific(&text, fabs(number));
-    // The server takes the precision of %e for a width.
+    // The API server treats the precision of %e as a width.
     size_t width = clause->letter == 'e' ? (size_t)clause->precision : 0;
     buf_add_repeat(&formatter->out, ' ', width - size_min(width, utf8_count(buf_str(&text))));
     buf_add(&formatter->out, buf_str(&text));
@@ -318,7 +319,7 @@ static const CelExpr *find_misfit(const FormatVerb *verb, const CelExpr *item) {
     return misfit;
 }
 
-// Moves *culprit to the item at fault, if there is one.
+// On failure, points *culprit at the list item that is at fault, if one is.
 static bool check_clauses(Formatter *formatter, Str rest, const CelExpr *list,
                           const CelExpr **culprit) {
     size_t index = 0;

@@ -7,7 +7,7 @@ static Value failure(CelEval *eval, const char *function, Str text, Str digits) 
     size_t count = 0;
     while (count < digits.len && char_is_digit(digits.ptr[count]))
         count++;
-    // Go stops at an overflow of 64 bits, before it sees what follows.
+    // Go reports a 64-bit overflow as soon as it occurs, even if an invalid character follows.
     uint64_t leading;
     bool too_large = count > 0 && (count == digits.len ||
                                    !number_parse_uint(str_slice(digits, 0, count), 10, &leading));

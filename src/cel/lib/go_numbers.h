@@ -1,5 +1,5 @@
-// cel/lib/go_numbers.h: reads a whole number, and words a failure as Go does, since several
-// libraries pass that text on to the user.
+// cel/lib/go_numbers.h: parses integers, with Go's error messages, which several libraries pass on
+// to the user.
 #pragma once
 
 #include "cel/eval.h"

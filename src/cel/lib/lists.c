@@ -5,11 +5,11 @@
 
 #include <inttypes.h>
 
-// The call itself and the list that it builds.
+// The cost of the call itself and of creating the resulting list.
 #define NEW_LIST_COST 11
 #define SORT_STEPS_PER_ITEM 16
 
-// Two items that have no order between them, such as a number and a string, count as level.
+// Two items that cannot be compared, such as a number and a string, are treated as equal.
 static int order(Value a, Value b) {
     Value result = cel_compare(a, b);
     return cel_is_error(result) ? 0 : (int)result.integer;
@@ -101,7 +101,7 @@ static Value slice(CelEval *eval, const Value *args) {
     return value_list(start < end ? args[0].items + start : NULL, (size_t)(end - start));
 }
 
-// These three go by the size of the result, which is 1 for an error.
+// The next three costs depend on the size of the result. An error has size 1.
 static uint64_t slice_cost(const Value *args, size_t count) {
     (void)count;
     bool valid = args[0].kind == VALUE_LIST && args[1].kind == VALUE_INT &&
@@ -166,7 +166,7 @@ static uint64_t flatten_cost(const Value *args, size_t count) {
     return visits > UINT64_MAX - NEW_LIST_COST ? UINT64_MAX : visits + NEW_LIST_COST;
 }
 
-// Comparing each item of the last argument with every other.
+// The cost of comparing each item of the last argument with every other item.
 static uint64_t pairwise_cost(const Value *args, size_t count) {
     Value list = args[count - 1], first = value_at(list, 0);
     double pairs = (double)value_item_count(list) * (double)value_item_count(list);
@@ -183,7 +183,7 @@ static Value distinct(CelEval *eval, const Value *args) {
     return list_finish(&result);
 }
 
-// Keeps entries with level keys in order. `spare` has room for half of them.
+// A stable sort by key. `spare` must have space for half of the entries.
 static void merge_sort(Member *entries, size_t count, Member *spare) {
     if (count < 2)
         return;
@@ -203,7 +203,7 @@ static Value sort_by_keys(CelEval *eval, const Value *args) {
         return cel_error(eval, "no such overload: @sortByAssociatedKeys");
     if (list.len > 0 && !cel_is_ordered(keys.items[0]))
         return cel_error(eval, "list elements must be comparable");
-    // Unpaid if the list is dyn. Sorting compares each item a few times.
+    // If the list is dyn, the cost model does not charge for the sort, so count it as steps.
     cel_count_steps(eval, (uint64_t)list.len * SORT_STEPS_PER_ITEM);
     Member *entries = ARENA_RAW(eval->arena, Member, (size_t)list.len + list.len / 2);
     Value *items = ARENA_RAW(eval->arena, Value, list.len);
@@ -229,7 +229,8 @@ static Value sort(CelEval *eval, const Value *args) {
 }
 
 // clang-format off
-// One row for each type that has an order. The first takes the remaining arguments.
+// Expands to one overload for each ordered type. The remaining macro arguments go to the first
+// overload.
 #define ORDERED(ROW, ...) \
     {ROW(CEL_INT), __VA_ARGS__}, {ROW(CEL_UINT)}, {ROW(CEL_DOUBLE)}, {ROW(CEL_BOOL)}, \
     {ROW(CEL_DURATION)}, {ROW(CEL_TIMESTAMP)}, {ROW(CEL_STRING)}, {ROW(CEL_BYTES)}

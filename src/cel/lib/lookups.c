@@ -4,7 +4,7 @@
 #include "data/scalar/names.h"
 #include "data/selector.h"
 
-// For finding the place in a cache. Each object that is found costs 1 more.
+// The fixed cost of a cache lookup. Each object that is found costs 1 more.
 #define SEEK_COST 20
 
 enum {
@@ -12,7 +12,7 @@ enum {
     KIND,
     NAMESPACE,
     LAST
-}; // the last is a name or a selector
+}; // argument positions; LAST is a name or a selector
 
 // ---- At load ----
 

@@ -6,7 +6,8 @@
 extern const CelType cel_type_object;     // the root, `Object`
 extern const CelType cel_type_json_patch; // fields op, path, from and value
 
-// A VALUE_OPAQUE. The type's name is the one written: "Object.spec.containers".
+// What the VALUE_OPAQUE of such a literal points to. The type has the name that the expression gave
+// it, such as "Object.spec.containers".
 typedef struct {
     const CelType *type;
     Value fields; // a map of the fields that were set, holding any CEL values
@@ -18,5 +19,5 @@ const CelStruct *cel_as_struct(Value value);
 // The type that `name{...}` builds, or NULL if there is none.
 const CelType *cel_struct_type(Arena *arena, Str name);
 
-// An error if a field of a JSONPatch has the wrong type.
+// Builds the value, or returns an error if a field of a JSONPatch has the wrong type.
 Value cel_struct_make(CelEval *eval, const CelType *type, Value fields);

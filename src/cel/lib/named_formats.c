@@ -13,7 +13,7 @@ typedef struct NamedFormat NamedFormat;
 struct NamedFormat {
     const CelType *type;
     const char *name;
-    uint64_t pattern_size; // of the regular expression that the server prices it as
+    uint64_t pattern_size; // the API server charges as for a regex of this size
     void (*check)(const NamedFormat *format, Str text, ListBuilder *problems);
     NameRule rule;
 };
@@ -29,7 +29,7 @@ static void check_name(const NamedFormat *format, Str text, ListBuilder *problem
         list_add(problems, value_cstr(found.messages[i]));
 }
 
-// The server lets a final hyphen pass by putting one letter in place of the last two bytes.
+// To allow a trailing hyphen, the API server replaces the last two bytes with one letter.
 static void check_prefix(const NamedFormat *format, Str text, ListBuilder *problems) {
     if (text.len > 1 && str_has_suffix(text, STR("-")))
         text = str_concat(problems->arena, str_slice(text, 0, text.len - 2), STR("a"));
@@ -94,7 +94,7 @@ static bool take_zone_suffix(Str *text) {
            has_shape(zone, "99:99");
 }
 
-// The server takes any character but a line feed for the decimal point.
+// The API server accepts any character except a line feed as the decimal point.
 static bool is_fraction(Str text) {
     size_t at = 0;
     if (utf8_next(text, &at) == '\n' || at == text.len)
@@ -113,7 +113,7 @@ static bool is_clock(Str text) {
 
 static void check_datetime(const NamedFormat *format, Str text, ListBuilder *problems) {
     (void)format;
-    Str date, clock, unread; // the server does not look past a second T
+    Str date, clock, unread; // the API server ignores everything after a second T
     str_cut(str_lower(problems->arena, text), 't', &date, &clock);
     str_cut(clock, 't', &clock, &unread);
     note(problems, time_text_is_date(date) && is_clock(clock), "invalid datetime");
@@ -134,7 +134,7 @@ static const CelType format_type = {CEL_KIND_STRUCT, "kubernetes.NamedFormat", .
                                     .write = write_format, .go_name = "cel.Format"};
 
 // clang-format off
-// Name, pattern size, check, rule for names, what it accepts, and a string that it accepts.
+// The columns are: name, pattern size, check function, NameRule, description, and a valid example.
 #define FORMATS(X) \
     X(dns1123Label, 30, check_name, NAME_DNS_LABEL, \
       "Up to 63 lower-case letters, digits and inner hyphens.", "my-name") \

@@ -8,7 +8,7 @@
 
 #define BAD_CIDR "network address parse error during conversion from string: "
 
-// An IP is held as the network of that one address.
+// A CIDR, or an IP address, which is stored as a network of one address.
 typedef struct {
     const CelType *type;
     IpAddress address;
@@ -108,7 +108,7 @@ static Value is_canonical(CelEval *eval, const Value *args) {
     return value_bool(str_eq(value_str(to_string(eval, &ip)), value_str(args[0])));
 }
 
-// Says why `text` is not an address and a length, or gives an empty string.
+// Parses "address/length". Returns the error message, or the empty string on success.
 static Str read_prefix(CelEval *eval, Str text, IpAddress *address, int64_t *bits) {
     size_t slash = str_find_last_char(text, '/');
     if (slash == STR_NPOS)
@@ -155,7 +155,7 @@ static bool holds(const Network *outer, const Network *inner) {
            ip_share_prefix(&outer->address, &inner->address, outer->bits);
 }
 
-// A kind of address: its range in IPv4, then in IPv6.
+// A class of addresses: its IPv4 range, then its IPv6 range.
 typedef Network Ranges[2];
 static const Ranges unspecified = {{NULL, {{0}, 4}, 32}, {NULL, {{0}, 16}, 128}};
 static const Ranges loopback = {{NULL, {{127}, 4}, 8}, {NULL, {{[15] = 1}, 16}, 128}};

@@ -10,7 +10,7 @@ static Value not_equal(CelEval *eval, const Value *args) {
     return value_bool(!value_is_true(cel_equal(eval, args[0], args[1])));
 }
 
-// Whether the order of the two, from -1 to 1, lies from `low` to `high`.
+// Whether the three-way comparison of the operands (-1, 0 or 1) is between `low` and `high`.
 static Value order_within(CelEval *eval, const Value *args, const char *name, int low, int high) {
     if (!cel_is_ordered(args[0]))
         return cel_unsupported(eval, name, args[0]);
@@ -54,7 +54,8 @@ static Value unwrapped(Value value) {
     return value;
 }
 
-// The shorter side is counted first, so that comparing with a long string does not scan it all.
+// The cost depends on the smaller operand. The shorter one is measured first, so that comparing
+// with a long string does not count all of its code points.
 static uint64_t cost_of_comparing(const Value *args, size_t count) {
     (void)count;
     Value a = unwrapped(args[0]), b = unwrapped(args[1]);
@@ -104,7 +105,8 @@ static uint64_t cost_of_searching(const Value *args, size_t count) {
 #define LIST_OF_A CEL_LIST(CEL_A)
 #define MAP_OF_A_TO_B CEL_MAP(CEL_A, CEL_B)
 
-// Rows with no function give only types: the evaluator has steps of its own for them.
+// Overloads with no function exist only for the type checker: the planner has special steps for
+// those operators.
 static const CelOverload overloads[] = {
     SAME("_==_", equal, CEL_A, cost_of_equal),
     SAME("_!=_", not_equal, CEL_A, cost_of_comparing),

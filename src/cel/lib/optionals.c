@@ -1,4 +1,5 @@
-// Optional values. Their syntax, and the macros optMap and optFlatMap, are in the core.
+// Optional values. The `?` syntax and the macros optMap and optFlatMap are implemented in the
+// parser and the evaluator.
 #include "cel/function.h"
 #include "cel/lib/mutation.h"
 #include "cel/origin.h"
@@ -90,7 +91,8 @@ static const CelOverload overloads[] = {
      .doc = "Whether it holds a value.", .example = "{'a': 1}.?a.hasValue()"},
     {"value", CEL_METHOD, {MAYBE_A}, CEL_A, held_value, .since = 28,
      .doc = "What it holds; an error for none.", .example = "[7][?0].value() == 7"},
-    // These two have no function: the evaluator runs the fallback only if it is needed.
+    // `or` and `orValue` have no function, because the evaluator runs their argument only if it is
+    // needed.
     {"or", CEL_METHOD, {MAYBE_A, MAYBE_A}, MAYBE_A, .since = 28,
      .doc = "This optional if it holds a value, else the other.",
      .example = "{'a': 1}.?b.or({'a': 1}.?a) == optional.of(1)"},

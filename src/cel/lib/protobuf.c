@@ -6,7 +6,7 @@ typedef struct {
     CelType type;
     const CelType *result;
     Value zero;
-    bool narrow; // holds 32 bits
+    bool narrow; // the message's value has 32 bits
 } ProtobufMessage;
 
 #define MESSAGE(name, ...)                                                                         \
@@ -60,7 +60,7 @@ static Value make_time(CelEval *eval, Value zero, Value fields) {
     if (zero.kind == VALUE_DURATION &&
         __builtin_mul_overflow(seconds.integer, 1000000000, &seconds.integer))
         return cel_error_from(STR("integer overflow"));
-    // The addition checks the range, once the seconds are far enough from overflowing.
+    // cel_add checks the range of a timestamp. This test only keeps that addition from overflowing.
     if (zero.kind == VALUE_TIMESTAMP &&
         (seconds.integer < -INT64_MAX / 2 || seconds.integer > INT64_MAX / 2))
         return cel_error_from(STR("timestamp overflow"));

@@ -1,13 +1,14 @@
 // cel/lib/protobuf.h: protobuf's well-known messages, such as google.protobuf.Int64Value{value: 1}.
-// Those that stand for a scalar, a duration or a timestamp are known.
+// Only the messages that represent a scalar, a duration or a timestamp are supported.
 #pragma once
 
 #include "cel/eval.h"
 
-// The message of that name, whose fields a literal may set; or NULL.
+// The message type of that name, with the fields that a literal may set. NULL if there is none.
 const CelType *cel_protobuf_type(Str name);
 
-// The type of what a literal gives. For any other struct type, that type itself.
+// The type that a literal of this message evaluates to, such as int for Int64Value. Any other
+// struct type is returned unchanged.
 const CelType *cel_protobuf_result(const CelType *type);
 
 Value cel_protobuf_make(CelEval *eval, const CelType *type, Value fields);

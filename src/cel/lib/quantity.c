@@ -19,7 +19,7 @@ static int compare(const Value *args) {
 
 static Value equal(CelEval *eval, Value self, Value other) {
     (void)eval;
-    // The server does not recognise a computed quantity on the right.
+    // The API server rejects the result of add or sub as the right operand.
     const QuantityValue *right = cel_opaque_as(other, cel_type_of(self));
     if (!right || right->computed)
         return cel_no_overload();

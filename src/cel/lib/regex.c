@@ -1,7 +1,7 @@
 // cel/lib/regex.c: matches, find and findAll.
 //
-// A constant pattern is compiled once, at load. A computed one, which usually comes from params
-// and so recurs, is kept in a small cache of the thread.
+// A constant pattern is compiled once, at load. A computed pattern usually comes from params and so
+// recurs, and is kept in a small per-thread cache.
 #include "base/utf8.h"
 #include "cel/function.h"
 #include "cel/lib/costs.h"
@@ -10,8 +10,8 @@
 #include "cel/origin.h"
 #include "data/build.h"
 
-// RE2 fills what a program leaves of its budget with states as it matches. So a pattern gets the
-// usual budget if it fits, and only otherwise the large one, which a long run of \pL needs.
+// While it matches, RE2 uses the rest of its memory budget to cache DFA states. So a pattern gets
+// the usual budget if it fits, and the large budget only if it does not, as with a long run of \pL.
 typedef struct {
     size_t usual, large;
 } RegexBudgets;
@@ -22,11 +22,11 @@ static const RegexBudgets computed_budgets = {256 * KIB, 8 * MIB};
 #define MAX_CACHED_PATTERN (4 * KIB)
 #define STEPS_PER_INSTRUCTION 16
 
-// RE2's memory is on the heap, so it is estimated. While it compiles, it takes several times its
-// budget, and it writes out every repetition before it looks at that budget.
+// RE2 allocates on the heap, so its memory can only be estimated. While compiling, it uses several
+// times its budget, and it expands every repetition before it checks the budget.
 #define PEAK_PER_BUDGET 8
 #define BUDGET_PER_REPETITION 32
-// Afterwards it keeps the program and the pattern's tree.
+// After compiling, RE2 keeps the program and the pattern's syntax tree.
 #define BYTES_PER_REGEX KIB
 #define BYTES_PER_INSTRUCTION 16
 #define BYTES_PER_CHARACTER 32
@@ -35,11 +35,11 @@ static const RegexBudgets computed_budgets = {256 * KIB, 8 * MIB};
 typedef Value (*RegexSearch)(CelEval *eval, const Regex *regex, const Value *args);
 
 typedef struct {
-    Regex *regex; // NULL if refused
+    Regex *regex; // NULL if the pattern is invalid or too large
     bool is_large;
     Str error;
-    uint64_t steps; // the work that it took
-    size_t bytes;   // that it keeps
+    uint64_t steps; // the work of compiling it
+    size_t bytes;   // the heap memory that it keeps
 } CompiledRegex;
 
 static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget) {
@@ -55,12 +55,13 @@ static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget) {
                                     syntax->unicode_classes * BYTES_PER_UNICODE_CLASS};
 }
 
-// A pattern that might fit its budget, but not the room that the arena has, exhausts the arena.
+// Exhausts the arena if the pattern might fit its budget but does not fit the memory that the arena
+// has left.
 static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits) {
     RegexSyntax syntax;
     if (!regex_translate(arena, pattern, &syntax))
         return (CompiledRegex){.error = syntax.error};
-    // To RE2, a budget of nothing means no limit.
+    // RE2 treats a budget of zero as no limit.
     size_t affordable = size_max(arena_available(arena) / PEAK_PER_BUDGET, KIB);
     const size_t budgets[] = {limits.usual, limits.large};
     for (size_t i = 0; i < COUNT_OF(budgets) && !arena->exhausted; i++) {
@@ -87,7 +88,8 @@ static bool prepare(Arena *arena, const Value *constants, const void **out, Diag
            diag_no_memory(diag);
 }
 
-// The server examines the first argument between the parentheses, even in matches(text, pattern).
+// The API server validates the first argument between the parentheses as the pattern, even in
+// matches(text, pattern).
 static bool check_matches(Arena *arena, const CelExpr *call, Diag *diag) {
     const CelExpr *argument = call->args[call->method ? 1 : 0];
     RegexSyntax syntax;
@@ -137,12 +139,13 @@ static Value search_first(CelEval *eval, const Regex *regex, const Value *args) 
 
 static Value search_all(CelEval *eval, const Regex *regex, const Value *args) {
     Str text = value_str(args[0]);
-    uint64_t limit = value_exists(args[2]) ? args[2].uinteger : UINT64_MAX; // negative is huge
+    // A negative limit is no limit.
+    uint64_t limit = value_exists(args[2]) ? args[2].uinteger : UINT64_MAX;
     ListBuilder found = {.arena = eval->arena};
     size_t from = 0, previous_end = STR_NPOS, start, end;
     while (found.len < limit && !found.failed &&
            regex_find(regex, text.ptr, text.len, from, &start, &end)) {
-        // An empty match that touches the one before does not count.
+        // An empty match directly after the previous match does not count.
         if (end != previous_end)
             list_add(&found, value_string(str_slice(text, start, end)));
         previous_end = end;

@@ -7,7 +7,7 @@
 #define MAX_NAME 32
 #define PROBE_BUDGET MIB
 
-// Each general category, then its long names.
+// Each Unicode general category: its short name, followed by its long names.
 static const char *const categories[] = {
     "C other",
     "Cc control cntrl",
@@ -52,9 +52,9 @@ static const char *const categories[] = {
 #define CASED "\\p{Lu}\\p{Ll}\\p{Lt}"
 #define UNCASED "\\p{Lm}\\p{Lo}\\pM\\pN\\pP\\pS\\pZ"
 
-// Classes that RE2 lacks or defines otherwise. It has no name for the unassigned code points, so a
-// class that holds them is written as "all but the others". Inside brackets that cannot be done,
-// and they are left out.
+// Classes that RE2 lacks or defines differently from Go. RE2 has no name for the unassigned code
+// points, so a class that includes them is written as the negation of its complement. That is
+// impossible inside brackets, where the unassigned code points are left out.
 typedef struct {
     const char *assigned; // what goes between brackets for the assigned members
     bool has_unassigned;
@@ -85,7 +85,8 @@ bool regex_is_posix_class(Str name) {
                     name, str_eq);
 }
 
-// Go ignores case, spaces, hyphens and underscores. Empty unless that leaves a short word.
+// Normalises a class name as Go does, ignoring case, spaces, hyphens and underscores. Returns the
+// empty string unless the result is at most MAX_NAME letters.
 static Str fold_name(Str name, char room[MAX_NAME]) {
     size_t len = 0;
     for (size_t i = 0; i < name.len; i++) {
@@ -100,7 +101,7 @@ static Str fold_name(Str name, char room[MAX_NAME]) {
     return (Str){room, len};
 }
 
-// Replaces a long name by the short one.
+// Whether *name is a general category. If so, sets *name to the category's short name.
 static bool find_category(Str *name) {
     for (size_t i = 0; i < COUNT_OF(categories); i++) {
         if (has_word(categories[i], *name, str_eq_nocase)) {

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 
-// The name of a [:name:].
+// Whether [:name:] is a POSIX class.
 bool regex_is_posix_class(Str name);
 
 // Appends \p{name} as RE2 spells it. False if there is no such class.

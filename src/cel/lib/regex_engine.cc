@@ -18,8 +18,8 @@ struct Regex {
 
 namespace {
 
-// Enough for the patterns in the params of several policies. Among the entries of its own size,
-// the oldest makes way.
+// Enough for the patterns in the params of several policies. A new entry evicts the oldest entry of
+// the same size class.
 constexpr size_t small_entries = 32;
 constexpr size_t large_entries = 2;
 

@@ -19,7 +19,7 @@ typedef struct Regex Regex;
 Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries);
 void regex_free(void *regex);
 
-// The instructions of its program.
+// The number of instructions in the compiled program.
 size_t regex_size(const Regex *regex);
 
 bool regex_matches(const Regex *regex, const char *text, size_t len);
@@ -28,8 +28,9 @@ bool regex_matches(const Regex *regex, const char *text, size_t len);
 bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, size_t *start,
                 size_t *end);
 
-// Each thread keeps a few regexes, by any key. One that is found lasts until the thread next
-// keeps another. If keeping succeeds, the cache owns the regex.
+// A small per-thread cache of compiled regexes. A regex that regex_cache_find returns stays valid
+// until the same thread next calls regex_cache_keep. If regex_cache_keep succeeds, the cache owns
+// the regex.
 const Regex *regex_cache_find(const char *key, size_t len);
 bool regex_cache_keep(const char *key, size_t len, Regex *regex, bool is_large);
 

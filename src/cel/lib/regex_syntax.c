@@ -15,7 +15,7 @@
 #define BAD_RANGE "invalid character class range"
 #define BAD_COUNT "invalid repeat count"
 
-// Go's error texts quote from the start of a term to where the reader stands.
+// Go's error messages quote the pattern from the start of a term to the reader's position.
 typedef struct {
     Str pattern;
     size_t at;
@@ -46,7 +46,7 @@ static Str rest(const RegexReader *reader) {
     return str_skip(reader->pattern, reader->at);
 }
 
-// -1 past the end.
+// The byte `ahead` bytes on, or -1 past the end of the pattern.
 static int peek(const RegexReader *reader, size_t ahead) {
     return ahead < rest(reader).len ? (unsigned char)rest(reader).ptr[ahead] : -1;
 }
@@ -76,7 +76,7 @@ static void add_literal(RegexReader *reader, int c) {
         buf_printf(&reader->out, "\\x{%x}", (unsigned)c);
 }
 
-// After "\x". Negative if malformed.
+// Reads what follows "\x". Returns the code point, or -1 if it is malformed.
 static int read_hex(RegexReader *reader) {
     if (!take(reader, "{")) {
         int high = char_hex_value(take_char(reader)), low = char_hex_value(take_char(reader));
@@ -92,7 +92,8 @@ static int read_hex(RegexReader *reader) {
     return number;
 }
 
-// After a backslash. Negative if it stands for no one character.
+// Reads what follows a backslash. Returns the code point, or -1 if the escape is not a single
+// character.
 static int read_escape(RegexReader *reader) {
     static const char letters[] = "afnrtv", controls[] = "\a\f\n\r\t\v", octal[] = "01234567";
     int c = take_char(reader);
@@ -110,7 +111,7 @@ static int read_escape(RegexReader *reader) {
     return c < 0x80 && !char_is_alpha(c) && !char_is_digit(c) ? c : -1;
 }
 
-// One character, plain or escaped. The pattern must not be at its end.
+// Reads one character, plain or escaped. The reader must not be at the end of the pattern.
 static bool read_literal(RegexReader *reader, int *out) {
     size_t start = reader->at;
     *out = take_char(reader);
@@ -152,7 +153,7 @@ static bool copy_escape(RegexReader *reader) {
     return true;
 }
 
-// The length of a "[:name:]" here, or 0.
+// The length of the "[:name:]" at the reader's position, or 0 if there is none.
 static size_t named_class_length(RegexReader *reader) {
     if (reader->no_named_classes || !str_has_prefix(rest(reader), STR("[:")))
         return 0;
@@ -198,7 +199,8 @@ static bool read_class(RegexReader *reader) {
     return true;
 }
 
-// A number without leading zeros. One that is too large for any use is given as such.
+// Reads a number with no leading zeros. A number above MAX_REPEAT is not exact, but stays above
+// MAX_REPEAT.
 static bool read_count(RegexReader *reader, int *out) {
     if (!char_is_digit(peek(reader, 0)) ||
         (peek(reader, 0) == '0' && char_is_digit(peek(reader, 1))))
@@ -228,10 +230,10 @@ static bool take_repeat(RegexReader *reader, int *least, int *most) {
     return false;
 }
 
-// What a repeat needs to know about the terms before it in one group. A weight is the largest
-// product of nested counts.
+// What a repetition operator needs to know about the terms before it in the same group. A term's
+// weight is the largest product of the nested repeat counts in it.
 typedef struct {
-    int weight;         // of all terms but the last
+    int weight;         // the largest weight of all terms but the last
     int last_weight;    // 0 if there is nothing to repeat
     size_t last_repeat; // where the repeat just before starts, or STR_NPOS
 } Sequence;
@@ -324,7 +326,7 @@ static bool read_term(RegexReader *reader, Sequence *sequence, unsigned depth) {
     if (c == '(')
         return read_group(reader, sequence, depth);
     if (take(reader, "\\Q")) {
-        // With nothing quoted, this still parts two repeats.
+        // An empty quotation still separates two repetition operators, so keep one in the output.
         buf_add_cstr(&reader->out, "\\Q\\E");
         while (peek(reader, 0) >= 0 && !take(reader, "\\E")) {
             add_literal(reader, take_char(reader));

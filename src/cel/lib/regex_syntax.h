@@ -1,4 +1,4 @@
-// cel/lib/regex_syntax.h: reads a regular expression as Go does, and respells it for RE2.
+// cel/lib/regex_syntax.h: parses a regular expression as Go does, and rewrites it for RE2.
 //
 // The two dialects are close, but each accepts a little that the other refuses, RE2 changes between
 // releases, and its errors are worded differently. So RE2 is given only a plain common subset.
@@ -9,7 +9,7 @@
 typedef struct {
     Str pattern;           // for RE2
     bool has_non_boundary; // \B
-    Str error;             // Go's text, if the pattern is refused
+    Str error;             // Go's error message, if the pattern is invalid
     size_t unicode_classes;
     size_t repetitions; // the sum of all counts, such as the 5 of {2,5}
 } RegexSyntax;

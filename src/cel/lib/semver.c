@@ -79,7 +79,8 @@ static Value read_digits(CelEval *eval, const char *what, Str digits) {
     return cel_go_parse_uint(eval, digits);
 }
 
-// An error if any of the identifiers in `rest` is wrong.
+// Returns an error if any of the dot-separated identifiers in `rest` is invalid, else an absent
+// value.
 static Value check_identifiers(CelEval *eval, Str rest, bool is_build) {
     for (bool more = true; more;) {
         Str part;
@@ -97,7 +98,7 @@ static Value check_identifiers(CelEval *eval, Str rest, bool is_build) {
     return NO_VALUE;
 }
 
-// The last of the three parts holds the rest. Says how many there were.
+// Splits at the first two dots, so the third part holds the rest. Returns the number of parts.
 static size_t split_parts(Str text, Str parts[3]) {
     if (!str_cut(text, '.', &parts[0], &text))
         return 1;
@@ -124,7 +125,8 @@ static Value read_parts(CelEval *eval, Str parts[3]) {
     return cel_is_error(error) ? error : cel_opaque_copy(eval->arena, &version, sizeof version);
 }
 
-// Like the server, makes sure that a part of two characters or more starts with a digit.
+// Strips leading zeros. As in the API server, a part of two or more characters gets one zero back
+// if it would not start with a digit.
 static Str without_leading_zeros(Arena *arena, Str part) {
     if (part.len < 2)
         return part;

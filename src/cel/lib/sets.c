@@ -1,5 +1,5 @@
-// cel/lib/sets.c: lists taken as sets. The work is the product of the two sizes, and so is the
-// cost.
+// cel/lib/sets.c: set operations on lists. Both the work and the cost are the product of the two
+// lists' sizes.
 #include "cel/function.h"
 
 static bool has_all(CelEval *eval, Value list, Value wanted) {

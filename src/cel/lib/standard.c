@@ -34,7 +34,8 @@ static bool is_empty_string(Value value) {
 }
 
 static uint64_t cost_of_contains(const Value *args, size_t count) {
-    // Where one is empty the call is free, so the other must not be counted.
+    // If either string is empty the call costs nothing, so avoid the work of measuring the other
+    // string.
     if (is_empty_string(args[0]) || is_empty_string(args[1]))
         return 0;
     return cel_cost_product(cel_cost_scan(args, count), cel_cost_scan(args + 1, 1));

@@ -9,14 +9,16 @@
 
 #include <inttypes.h>
 
-// Up to this length, trying a part at every position is cheaper than preparing a search.
+// For a substring up to this length, comparing at every position is cheaper than reversing both
+// strings to search forwards.
 #define SHORT_PART 16
 
 static Value out_of_range(CelEval *eval, int64_t index) {
     return cel_error(eval, "index out of range: %" PRId64, index);
 }
 
-// The offset of position `index`, which may be the end; STR_NPOS if there is no such position.
+// The byte offset of code point number `index`, which may be the end of the string. STR_NPOS if the
+// index is out of range.
 static size_t offset_of(Str s, int64_t index) {
     if (index < 0)
         return STR_NPOS;
@@ -82,7 +84,8 @@ static Value last_index_of(CelEval *eval, const Value *args) {
     return position_of(s, find_last(eval->arena, s, part));
 }
 
-// Changes the case of the letters from `first` to `last`. Shares the string if it has none.
+// Flips the case of the letters in the range `first` to `last`. Does not copy a string that has no
+// such letter.
 static Value change_case(CelEval *eval, Str s, char first, char last) {
     char *copy = NULL;
     for (size_t i = 0; i < s.len; i++) {
@@ -112,7 +115,7 @@ static Value trim(CelEval *eval, const Value *args) {
     return value_string(utf8_trim(value_str(args[0])));
 }
 
-// An optional count, of which a negative one is no limit.
+// The limit that an optional count argument sets. An absent or negative count means no limit.
 static uint64_t limit_of(Value count) {
     return value_exists(count) && count.integer >= 0 ? (uint64_t)count.integer : UINT64_MAX;
 }
@@ -180,7 +183,7 @@ static Value join(CelEval *eval, const Value *args) {
     return value_string(buf_str(&out));
 }
 
-// Goes by the size of the result, which is 1 for an error.
+// The cost depends on the size of the result. An error has size 1.
 static uint64_t join_cost(const Value *args, size_t count) {
     if (args[0].kind != VALUE_LIST || (count > 1 && args[1].kind != VALUE_STRING))
         return 1;

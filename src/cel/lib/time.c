@@ -53,7 +53,7 @@ static bool check_literal(Arena *arena, const CelExpr *call, Diag *diag) {
     return diag_fail(diag, argument->span, "invalid %.*s argument", STR_ARG(call->name));
 }
 
-// "+HH:MM". The server puts no limit on either number, and lets the arithmetic wrap.
+// Converts "+HH:MM" to seconds. The API server limits neither number, and lets the arithmetic wrap.
 static Value fixed_offset(CelEval *eval, Str hours_text, Str minutes_text) {
     Value hours = cel_go_atoi(eval, hours_text), minutes = cel_go_atoi(eval, minutes_text);
     if (cel_is_error(hours) || cel_is_error(minutes))
@@ -63,12 +63,12 @@ static Value fixed_offset(CelEval *eval, Str hours_text, Str minutes_text) {
     return value_int((int64_t)(total * 60 * NANOS_PER_SECOND) / NANOS_PER_SECOND);
 }
 
-// Seconds ahead of UTC, or an error.
+// The zone's offset from UTC in seconds, or an error.
 static Value zone_offset(CelEval *eval, Str zone, int64_t moment) {
     Str hours, minutes;
     if (str_cut(zone, ':', &hours, &minutes))
         return fixed_offset(eval, hours, minutes);
-    // "Local" is the API server's own zone, which in its image is UTC.
+    // "Local" is the API server's own time zone, which is UTC in its container image.
     if (zone.len == 0 || str_is(zone, "UTC") || str_is(zone, "Local"))
         return value_int(0);
     if (str_contains(zone, STR("..")) || zone.ptr[0] == '/' || zone.ptr[0] == '\\')
@@ -108,7 +108,8 @@ static Value get_milliseconds(CelEval *eval, const Value *args) {
     return cel_is_error(offset) ? offset : value_int(args[0].len / NANOS_PER_MILLISECOND);
 }
 
-// Through a double as on the server, where a long duration just short of a unit rounds up to it.
+// Computed in doubles, as in the API server, so a long duration that is just short of a whole
+// number of units rounds up.
 static Value total_in(Value duration, int64_t unit) {
     int64_t whole = duration.integer / unit, rest = duration.integer % unit;
     return value_int((int64_t)((double)whole + (double)rest / (double)unit));
@@ -143,13 +144,14 @@ static Value total_milliseconds(CelEval *eval, const Value *args) {
     {name, CEL_METHOD, {CEL_TIMESTAMP}, CEL_INT, run, __VA_ARGS__}, \
     {name, CEL_METHOD, {CEL_TIMESTAMP, CEL_STRING}, CEL_INT, run}
 
-// An argument whose type is still open takes that of the first row, so that is the API server's.
+// An argument whose type is not inferred yet gets the type of the first overload, so the first
+// overload of each function must be the same as in the API server.
 static const CelOverload overloads[] = {
     {CONVERSION("duration", CEL_DURATION, CEL_DURATION, to_duration),
      .doc = "Reads numbers with the units `h`, `m`, `s`, `ms`, `us` and `ns`. There are no days.",
      .example = "duration('1h30m') == duration('5400s')"},
     {CONVERSION("duration", CEL_STRING, CEL_DURATION, to_duration)},
-    // Kubernetes declares this one, though it always fails.
+    // Kubernetes declares this overload, although calling it always fails.
     {"duration", CEL_GLOBAL, {CEL_INT}, CEL_DURATION, to_duration, NULL, CEL_FOLDS | CEL_HIDDEN,
      .check = check_literal},
     {CONVERSION("timestamp", CEL_TIMESTAMP, CEL_TIMESTAMP, to_timestamp),

@@ -7,7 +7,7 @@ Value run_constant(const CelStep *step, CelEval *eval) {
     return step->constant;
 }
 
-// Of a list or a map only the first entry is looked at, as in the API server.
+// As in the API server, only the first entry of a list or map is checked.
 static bool has_type(Value value, const CelType *type) {
     if (type->kind == CEL_KIND_DYN || type->kind == CEL_KIND_PARAM)
         return true;
@@ -34,12 +34,13 @@ static const CelOverload *dispatch(const CelStep *step, const Value *args, size_
     return NULL;
 }
 
-// False if the evaluation has stopped.
+// Charges the cost of a call. Returns false if the evaluation has stopped.
 static bool pay(const CelStep *step, CelEval *eval, const CelOverload *row, const Value *args,
                 size_t count) {
     if (row->flags & CEL_COST_OF_LAST)
         row = step->rows.items[step->rows.len - 1];
-    // Short strings and empty lists are free, so this price does not bound the walk that finds it.
+    // Short strings and empty lists cost nothing, so this cost does not bound the work of computing
+    // it. Count that work as steps.
     if (row->cost == cel_cost_traverse && !cel_count_tree_steps(eval, args[0]))
         return false;
     if (row->cost && (!(row->flags & CEL_COST_IF_UNAMBIGUOUS) || step->expr->unambiguous))
@@ -68,7 +69,7 @@ Value step_call(const CelStep *step, CelEval *eval, const Value *args, size_t co
 }
 
 Value run_call(const CelStep *step, CelEval *eval) {
-    // An error does not keep the other operand of a plain binary call from being evaluated.
+    // A plain binary call evaluates its second operand even if the first is an error.
     bool stops_early = step->arg_count > 2 || step->rows.len > 1 || step->prepared;
     Value args[CEL_MAX_ARGS] = {0};
     for (size_t i = 0; i < step->arg_count; i++) {
@@ -79,7 +80,7 @@ Value run_call(const CelStep *step, CelEval *eval) {
     return step_call(step, eval, args, step->arg_count);
 }
 
-// A term that is `decisive` settles the result, whatever errors the others give.
+// A term that equals `decisive` decides the result, even if other terms are errors.
 static Value run_logical(const CelStep *step, CelEval *eval, bool decisive) {
     Value result = value_bool(!decisive);
     for (size_t i = 0; i < step->arg_count; i++) {

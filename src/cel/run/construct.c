@@ -5,7 +5,7 @@
 #include "cel/run/step.h"
 #include "data/build.h"
 
-// Members are gathered on the stack if there are no more than this.
+// A literal with up to this many members collects them on the stack.
 #define FEW_MEMBERS 8
 
 // The value of entry `index`, or an error. For `?x` it is the optional. `key` is absent in a list.
@@ -24,7 +24,8 @@ static Value run_entry(const CelStep *step, CelEval *eval, size_t index, Value k
                      STR_ARG(name), STR_ARG(text));
 }
 
-// Absent for `?x` where x is none. An error that an optional holds is stored like any value.
+// The value to store for an entry: absent for `?x` if x is none. An error inside an optional is
+// stored like any other value.
 static Value stored(const CelStep *step, size_t index, Value entry) {
     return step->expr->args[index]->optional_entry ? cel_optional_value(entry) : entry;
 }
@@ -44,7 +45,7 @@ static Value build_list(const CelStep *step, CelEval *eval) {
     return value_list(items, len);
 }
 
-// A later `?key: none` takes out an earlier entry with that key, so order matters.
+// A later `?key: none` removes an earlier entry with that key, so members are applied in order.
 static Value map_of_members(CelEval *eval, const Member *members, size_t count, bool with_gaps) {
     if (!with_gaps)
         return value_map(eval->arena, members, count);

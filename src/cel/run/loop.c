@@ -1,5 +1,5 @@
-// Macros. The API server expands each into a fold over an accumulator; the costs here, and which
-// of several errors is kept, are those of that expansion.
+// Macros. The API server expands each macro into a fold over an accumulator. This file matches that
+// expansion in its costs, and in which error is reported if there are several.
 #include "cel/origin.h"
 #include "cel/run/step.h"
 #include "data/build.h"
@@ -31,7 +31,7 @@ static Value run_body(const Loop *loop, unsigned cost) {
     return step_charge(loop->eval, cost, step_run(loop->step->args[2], loop->eval));
 }
 
-// Whether `test` holds; with no test, true. A failure replaces any earlier one in *error.
+// Whether `test` is true, or is NULL. An error from `test` replaces any earlier error in *error.
 static bool holds(const Loop *loop, const CelStep *test, Value *error) {
     Value result = test ? step_run(test, loop->eval) : value_bool(true);
     if (result.kind != VALUE_BOOL)
@@ -91,7 +91,7 @@ static Value map_to_list(Loop *loop) {
     return value_exists(error) ? error : list_finish(&items);
 }
 
-// Absent, or an error.
+// Returns an error if `value` is one or the key already exists, else an absent value.
 static Value insert_new(CelEval *eval, MapBuilder *map, Value key, Value value) {
     if (cel_is_error(value))
         return value;
@@ -141,7 +141,7 @@ static Value sort_by(Loop *loop) {
     return step_call(loop->step, loop->eval, (Value[CEL_MAX_ARGS]){loop->range, keys}, 2);
 }
 
-// The cost so far, and what the first uses of the variables around `loop` have yet to add to it.
+// The cost so far, plus what the enclosing optMap variables will add when they are first used.
 static uint64_t committed_cost(const CelStep *loop, const CelEval *eval) {
     uint64_t cost = eval->cost;
     for (const CelStep *outer = loop->unwrapping; outer; outer = outer->unwrapping)
@@ -149,7 +149,8 @@ static uint64_t committed_cost(const CelStep *loop, const CelEval *eval) {
     return cost;
 }
 
-// The expansion evaluates the optional a second time, when its value is first used.
+// The API server's expansion evaluates the optional a second time when its value is first used, so
+// that cost is saved here and charged then.
 static Value map_optional(const CelStep *step, CelEval *eval) {
     uint64_t before = committed_cost(step, eval);
     Value optional = step_charge(eval, 1, step_run(step->args[0], eval));

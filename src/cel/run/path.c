@@ -59,12 +59,13 @@ static bool is_path(const CelStep *step) {
     return step->run == run_path || step->run == run_has;
 }
 
-// A path inside another one is not charged for its own start.
+// Runs a step that is part of a path. A nested path is not charged for its root.
 static Value run_nested(const CelStep *step, CelEval *eval) {
     return is_path(step) ? follow(step, eval) : step_repacked(eval, step_run(step, eval));
 }
 
-// Parts of an object are still plain Go values when they are used as a key.
+// The Go type that the API server's error names. A value read from an object is still a plain Go
+// value, not a CEL value, when it is used as a key.
 static const char *key_type_name(const CelStep *step, Value key) {
     if (!is_path(step) || step->root != ROOT_VARIABLE || key.kind > VALUE_MAP || cel_is_built(key))
         return cel_go_type_name(key);
@@ -81,7 +82,8 @@ static Value computed_key(const CelQualifier *qualifier, CelEval *eval) {
     return cel_error(eval, "invalid qualifier type: %s", key_type_name(qualifier->compute, key));
 }
 
-// After the first optional step, or from an optional start, all later steps are optional too.
+// Applies the path's selections and indexes to `value`. If `value` is an optional, or once a
+// selection is optional, all later selections are optional too.
 static Value qualify(const CelStep *path, CelEval *eval, Value value) {
     bool optional = value.kind == VALUE_OPTIONAL;
     if (optional && !value.items)
@@ -148,7 +150,8 @@ static Value follow(const CelStep *path, CelEval *eval) {
     return path->qualifiers.len == 0 || cel_is_error(root) ? root : qualify(path, eval, root);
 }
 
-// optMap and optFlatMap are conditionals to the API server.
+// Whether the path's root costs nothing, as a conditional does. The API server expands optMap and
+// optFlatMap into conditionals.
 static bool starts_free(const CelStep *path) {
     return path->root == ROOT_CONDITIONAL || path->root == ROOT_OPTIONAL_MACRO;
 }
@@ -159,7 +162,8 @@ Value run_path(const CelStep *step, CelEval *eval) {
 
 Value run_has(const CelStep *step, CelEval *eval) {
     Value result = follow(step, eval);
-    // The test itself is free. Elsewhere that cancels the cost of the path's start.
+    // In the API server, has() costs one less than the path. The path's root is not charged here,
+    // which covers that unless the root was already free.
     eval->cost -= starts_free(step) && eval->cost > 0;
     return step_charge(eval, 0, result.kind == VALUE_OPTIONAL ? value_bool(result.items) : result);
 }

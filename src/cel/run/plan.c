@@ -2,10 +2,10 @@
 
 #include "data/build.h"
 
-// Each plan_ function gives NULL after it has described the failure.
+// On failure, each plan_ function fills in `diag` and returns NULL.
 typedef struct {
     Arena *arena;
-    bool unchecked; // then nothing is refused, and so nothing that can fail is done early
+    bool unchecked;            // never reject the expression: leave every error to run time
     const CelStep *unwrapping; // the innermost optMap around the expression being planned
     Diag *diag;
 } CelPlanner;
@@ -55,7 +55,8 @@ static CelStep *fold(CelPlanner *planner, CelStep *step) {
         return NULL;
     CelEval eval = {planner->arena, .cost_limit = UINT64_MAX};
     Value value = step_run(step, &eval);
-    // Of a literal's failures only one refuses it; the others stay errors of run time.
+    // A failed call rejects the expression. A failed literal does so only for an unhashable key,
+    // and otherwise becomes a run-time error.
     bool refuses =
         cel_is_error(value) &&
         (step->run == run_call || str_eq(cel_error_text(value), cel_error_text(cel_unhashable())));
@@ -92,7 +93,7 @@ static CelStep *start_path(CelPlanner *planner, CelPathRoot root, const CelStep 
     return path;
 }
 
-// A qualifier on a conditional goes onto each of its branches, as in the API server.
+// As in the API server, a qualifier on a conditional is applied to each of its branches.
 static CelStep *add_qualifier(CelPlanner *planner, CelStep *step, CelQualifier qualifier) {
     CelStep *path = step->run == run_path ? step : start_path(planner, ROOT_VALUE, step);
     if (!path)
@@ -105,7 +106,7 @@ static CelStep *add_qualifier(CelPlanner *planner, CelStep *step, CelQualifier q
     return path;
 }
 
-// Plans the operand of `expr` as a path, and adds one more step to that.
+// Plans the operand of `expr` as a path, and appends `qualifier` to that path.
 static CelStep *extend_path(CelPlanner *planner, const CelExpr *expr, CelQualifier qualifier) {
     CelStep *operand = plan(planner, expr->args[0]);
     CelStep *path = operand ? add_qualifier(planner, operand, qualifier) : NULL;
@@ -127,7 +128,7 @@ static CelStep *plan_index(CelPlanner *planner, const CelExpr *expr) {
     return NULL;
 }
 
-// Gathers the rows that a call may end up in.
+// Collects the overloads that a call may be dispatched to at run time.
 static bool gather_rows(CelPlanner *planner, CelStep *step, size_t arity) {
     const CelOverload *first = step->expr->overload;
     if (step->expr->unambiguous || (first->flags & CEL_UNGUARDED))
@@ -151,7 +152,7 @@ static bool prepare(CelPlanner *planner, CelStep *call) {
     return false;
 }
 
-// `x in ['a', 'b']` becomes a lookup, which is free.
+// `x in ['a', 'b']` becomes a lookup in a constant set, which costs nothing.
 static CelStep *plan_membership(CelPlanner *planner, CelStep *call) {
     Value list = call->args[1]->constant;
     if (!call->expr->unambiguous || !is_constant(call->args[1]) || list.kind != VALUE_LIST)
@@ -244,7 +245,7 @@ static CelStep *plan(CelPlanner *planner, const CelExpr *expr) {
         return plan_with_args(planner, run_struct, expr);
     case CEL_EXPR_LOOP:
         return plan_loop(planner, expr);
-    default: // only an unchecked expression can have a name that means nothing
+    default: // a name can be unresolved only in an unchecked expression
         return make_constant(planner, expr, cel_error_from(STR("no such attribute")));
     }
 }

@@ -1,5 +1,5 @@
-// cel/run/plan.h: turns a checked tree into steps, doing at load what can be done at load.
-// Private to cel/.
+// cel/run/plan.h: turns a checked tree into executable steps, and precomputes whatever does not
+// depend on the input. Private to cel/.
 #pragma once
 
 #include "cel/program.h"

@@ -1,8 +1,8 @@
 // cel/run/step.h: a compiled expression is a tree of steps, each with the function that runs it.
 // Private to cel/.
 //
-// Steps charge what the API server charges, which follows from how it builds its own programs:
-// a chain of selections is one step, and constant lists, maps and conversions are no step at all.
+// Steps charge the same costs as the API server, which follow from how cel-go plans a program: a
+// chain of selections is one step, and constant lists, maps and conversions cost nothing.
 #pragma once
 
 #include "cel/function.h"
@@ -12,16 +12,17 @@ typedef Value (*CelStepRun)(const CelStep *step, CelEval *eval);
 
 // One selection or index in a path.
 typedef struct {
-    Value key;              // if it is constant
-    const CelStep *compute; // if it is not
+    Value key;              // set if the key is constant
+    const CelStep *compute; // computes the key if it is not constant
     bool optional;          // .?f or [?i]
-    bool test;              // the last of a has()
+    bool test;              // the last selection in a has()
 } CelQualifier;
 
 typedef enum {
-    ROOT_VARIABLE,       // `slot`
-    ROOT_LOCAL,          // `slot`
-    ROOT_UNWRAPPED,      // `slot`, of optMap: the slot after it holds what its first use costs
+    ROOT_VARIABLE, // `slot`
+    ROOT_LOCAL,    // `slot`
+    // `slot`, an optMap's variable; the next slot holds the cost of its first use.
+    ROOT_UNWRAPPED,
     ROOT_VALUE,          // args[0]
     ROOT_CONDITIONAL,    // args[0] ? args[1] : args[2]
     ROOT_OPTIONAL_MACRO, // args[0], which is an optMap or an optFlatMap
@@ -34,15 +35,15 @@ struct CelStep {
     Value constant;
     const CelExpr *expr;
 
-    // Of a path.
+    // For a path: a root, followed by selections and indexes.
     CelPathRoot root;
     size_t slot;
     VEC(CelQualifier) qualifiers;
 
-    // Of a loop: the nearest optMap that it stands in the body of.
+    // For a loop: the innermost optMap or optFlatMap whose body contains the loop.
     const CelStep *unwrapping;
 
-    // Of a call: its one row, or all that run-time dispatch may choose from.
+    // For a call: its one overload, or all the overloads that run-time dispatch chooses from.
     VEC(const CelOverload *) rows;
     const void *prepared;
 };
@@ -59,7 +60,7 @@ static inline Value step_charge(CelEval *eval, unsigned cost, Value result) {
     return cel_stop(eval, eval->arena->exhausted ? CEL_OUT_OF_MEMORY : CEL_OVER_BUDGET);
 }
 
-// What `value` becomes where a bool is needed, when it is not one.
+// The error to return when a bool is needed and `value` is not a bool.
 static inline Value step_not_bool(Value value) {
     return cel_is_error(value) ? value : cel_no_overload();
 }
@@ -72,8 +73,9 @@ static inline Value step_not_bool(Value value) {
 Value run_path(const CelStep *step, CelEval *eval);
 Value run_has(const CelStep *step, CelEval *eval);
 bool step_is_key_kind(Value key);
-// Where a path or a branch starts from an optional, the API server takes the Go value out of it and
-// makes a CEL value of that again. Optionals inside it are lost, and most libraries' values break.
+// Imitates a quirk of the API server. When a path or a branch starts from an optional, cel-go
+// converts the optional's contents to a Go value and back. That flattens nested optionals, and
+// turns the values of most libraries into errors.
 Value step_repacked(CelEval *eval, Value optional);
 
 // call.c
@@ -83,8 +85,8 @@ Value run_and(const CelStep *step, CelEval *eval);
 Value run_or(const CelStep *step, CelEval *eval);
 Value run_optional_or(const CelStep *step, CelEval *eval);
 Value run_optional_or_value(const CelStep *step, CelEval *eval);
-Value run_in_constants(const CelStep *step, CelEval *eval); // `constant` has them as its keys
-// Calls one of the step's rows on arguments that have been evaluated.
+Value run_in_constants(const CelStep *step, CelEval *eval); // the keys of `constant` are the set
+// Dispatches to one of the step's overloads, with arguments that are already evaluated.
 Value step_call(const CelStep *step, CelEval *eval, const Value *args, size_t count);
 
 // construct.c

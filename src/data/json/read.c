@@ -6,8 +6,9 @@
 
 #include <math.h>
 
-// Children wait on a stack until their container closes, so each container is allocated once, at
-// its final size. A map's keys and values alternate there, which is the layout of its members.
+// Parsed children are kept on a stack until their container closes, so each container is allocated
+// once, at its final size. A map's keys and values alternate on the stack, which is the same layout
+// as an array of Members.
 _Static_assert(sizeof(Member) == 2 * sizeof(Value), "a member is two values");
 #define FIRST_STACK 256
 
@@ -19,8 +20,9 @@ typedef struct {
     const char *problem, *problem_at; // NULL if the arena is full
 } JsonReader;
 
-// Each read_ function pushes the value at `at` and gives the place after it, or NULL. The place is
-// passed along, not kept in the JsonReader, so that it stays in a register.
+// Each read_ function parses the value at `at`, pushes it, and returns the position after it, or
+// NULL on failure. The position is passed as an argument, and is not a member of the reader, so
+// that it stays in a register.
 
 static const char *fail(JsonReader *reader, const char *at, const char *problem) {
     reader->problem = problem;
@@ -42,7 +44,7 @@ static inline bool take_here(const JsonReader *reader, const char **at, char c) 
     return true;
 }
 
-// Moves past white space, of which an API server sends none, and then past `c` if it is there.
+// Skips white space, which an API server never sends, and then consumes `c` if it is next.
 static inline bool take(const JsonReader *reader, const char **at, char c) {
     if (take_here(reader, at, c))
         return true;
@@ -58,7 +60,7 @@ static Str remaining(const JsonReader *reader, const char *at) {
 
 static bool grow_stack(JsonReader *reader) {
     size_t count = (size_t)(reader->top - reader->stack), size = count * sizeof(Value);
-    // The first is the caller's array, and the arena may be given only what came from it.
+    // The initial stack is the caller's local array, which must not be passed to arena_grow.
     bool is_first = count == FIRST_STACK;
     Value *stack = is_first ? ARENA_RAW(reader->arena, Value, count * 2)
                             : arena_grow(reader->arena, reader->stack, size, size * 2);
@@ -104,7 +106,7 @@ static size_t add_escape(Buf *out, Str text) {
     return is_pair ? 12 : 6;
 }
 
-// The slow way, for a string that cannot be borrowed as it stands.
+// The slow path, for a string with escapes or non-ASCII bytes, which is copied instead of borrowed.
 static const char *read_escaped_string(JsonReader *reader, const char *at, const char *stop) {
     Buf out = buf_in(reader->arena);
     for (;; stop = scan_to_stop(&reader->text, at)) {

@@ -1,7 +1,8 @@
-// data/json/scan.h: finds where the plain part of a JSON string stops. Private to data/.
+// data/json/scan.h: finds the next byte in a JSON string that needs handling. Private to data/.
 //
-// A stop is a quote, a backslash, a control character or a byte that is not ASCII. Most strings of
-// an object are short, so a window of text is searched at once, and then serves several of them.
+// Such a byte is called a stop: a quote, a backslash, a control character or a byte that is not
+// ASCII. Most strings in an object are short, so the scanner finds all the stops in a 64-byte
+// window at once, and reuses the result for the following strings.
 #pragma once
 
 #include "base/str.h"
@@ -14,14 +15,15 @@
 
 typedef struct {
     const char *window, *end;
-    uint64_t stops; // a bit for each byte from `window`, the first lowest
+    uint64_t stops; // one bit for each byte of the window; the lowest is the first byte
 } JsonScanner;
 
 static inline bool scan_is_stop(char c) {
     return c == '"' || c == '\\' || (signed char)c < ' ';
 }
 
-// A bit for each of eight bytes. No sum carries from one byte into the next.
+// Returns one bit for each of eight bytes, set for a stop. The additions are arranged so that none
+// carries from one byte into the next.
 static inline uint64_t scan_word(const char *at) {
     const uint64_t ones = 0x0101010101010101u, low = ones * 0x7F;
     uint64_t word;
@@ -35,7 +37,7 @@ static inline uint64_t scan_word(const char *at) {
     return (~plain & ~low) * 0x0002040810204081u >> 56;
 }
 
-// A bit for each of sixteen bytes.
+// Returns one bit for each of sixteen bytes, set for a stop.
 static inline uint64_t scan_block(const char *at) {
 #ifdef __SSE2__
     __m128i bytes = _mm_loadu_si128((const __m128i *)at);

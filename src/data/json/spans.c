@@ -8,7 +8,7 @@ typedef struct {
     size_t at;
 } SpanReader;
 
-// In valid JSON the separators say nothing that the brackets do not.
+// The text is known to be valid JSON, so commas and colons can be skipped like white space.
 static bool is_filler(char c) {
     return char_is_space(c) || c == ',' || c == ':';
 }
@@ -33,7 +33,7 @@ static void skip_scalar(SpanReader *walk) {
         walk->at++;
 }
 
-// Not inlined, so that its Diag is no part of each level of the recursion.
+// Not inlined, so that its Diag does not enlarge the stack frame at each level of the recursion.
 __attribute__((noinline)) static bool walk_key(SpanReader *walk, SpanTree *member) {
     size_t start = walk->at;
     skip_scalar(walk);

@@ -150,7 +150,7 @@ Value json_normalize_number(Value number) {
     if (number.kind != VALUE_DOUBLE || !(fabs(value_as_double(number)) <= 0x1p63) ||
         value_as_double(number) != trunc(value_as_double(number)))
         return number;
-    // By way of its shortest digits, as Go writes it: that matters past 2^53.
+    // Convert through the shortest digits, as Go writes them. Above 2^53 that differs from a cast.
     char chars[32];
     Buf text = {.ptr = chars, .cap = sizeof chars};
     number_add_double_plain(&text, value_as_double(number));

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// No digit after this many can change which double is nearest, except by not being zero.
+// Digits beyond this many affect the nearest double only by whether any of them is non-zero.
 #define DOUBLE_DIGITS 780
 
 Decimal decimal_make(bool negative, Str digits, int64_t exponent) {
@@ -57,7 +57,7 @@ int decimal_sign(Decimal number) {
     return number.digits.len == 0 ? 0 : number.negative ? -1 : 1;
 }
 
-// Neither may be zero.
+// Compares the magnitudes of two numbers, neither of which may be zero.
 static int compare_sizes(Decimal a, Decimal b) {
     if (top(a) != top(b))
         return top(a) < top(b) ? -1 : 1;

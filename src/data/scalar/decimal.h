@@ -1,18 +1,19 @@
 // data/scalar/decimal.h: exact decimal numbers of any size, for quantities that do not fit 64 bits.
 //
-// A number is its significant digits and a power of ten, so 1e1000000000 takes no more room than 1,
-// and comparing never expands it. Results live in the arena, and are zero when that is full.
+// A number is stored as its significant digits and a power of ten, so 1e1000000000 takes no more
+// memory than 1, and a comparison never expands it. Results are allocated in the arena, and are
+// zero if the arena is full.
 #pragma once
 
 #include "base/str.h"
 
 typedef struct {
-    Str digits; // neither the first nor the last is a zero; none for the number zero
+    Str digits; // has no leading or trailing zeros; empty for the number zero
     int64_t exponent;
     bool negative;
 } Decimal;
 
-// Room for the digits of any 64-bit number.
+// Storage for the digits of any 64-bit number.
 typedef struct {
     char digits[20];
 } DecimalBuffer;
@@ -20,10 +21,10 @@ typedef struct {
 // `digits` x 10^exponent. Borrows the digits, which may have zeros at either end.
 Decimal decimal_make(bool negative, Str digits, int64_t exponent);
 
-// The result points into `room`.
+// The result points into `buffer`.
 Decimal decimal_from_int(DecimalBuffer *room, int64_t number, int64_t exponent);
 
-// False unless the number is whole and fits.
+// Returns false unless the number is an integer that fits in 64 bits.
 MUST_USE bool decimal_to_int(Decimal number, int64_t *out);
 
 // The nearest double.
@@ -32,7 +33,7 @@ double decimal_to_double(Decimal number);
 int decimal_sign(Decimal number);
 int decimal_compare(Decimal a, Decimal b); // -1, 0 or 1
 
-// How many digits the sum of the two spans, which is the work and the memory that it takes.
+// How many digits `a` + `b` spans, which bounds the time and memory that decimal_add takes.
 uint64_t decimal_sum_width(Decimal a, Decimal b);
 Decimal decimal_add(Arena *arena, Decimal a, Decimal b);
 

@@ -39,7 +39,7 @@ typedef struct {
     IpParse *parse;
     Str rest;
     size_t filled; // bytes
-    size_t gap;    // where "::" stands, or STR_NPOS
+    size_t gap;    // the byte offset of "::", or STR_NPOS
 } GroupReader;
 
 static bool read_dotted_ending(GroupReader *reader) {

@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     const char *problem; // NULL if the text is an address
-    Str at;              // the rest of the text from the fault on, where that helps
+    Str at;              // the text from the error onwards, if Go's message quotes it
     IpAddress address;
     bool has_zone; // as in fe80::1%eth0
 } IpParse;
@@ -20,14 +20,14 @@ IpParse ip_parse(Str text);
 // Appends Go's error for a failed parse of `text`.
 void ip_add_problem(Buf *out, Str text, const IpParse *parse);
 
-// The canonical form of RFC 5952, but never with a dotted ending.
+// Appends the canonical form of RFC 5952, but never ends an IPv6 address in dotted decimal.
 void ip_write(Buf *out, const IpAddress *address);
 
-// Whether the two are of one family and agree in their first `bits` bits.
+// Whether the addresses are of the same family and agree in their first `bits` bits.
 bool ip_share_prefix(const IpAddress *a, const IpAddress *b, unsigned bits);
 
-// With all but the first `bits` bits cleared.
+// The address with all but its first `bits` bits cleared.
 IpAddress ip_masked(const IpAddress *address, unsigned bits);
 
-// Whether it is an IPv4 address in IPv6 form, such as ::ffff:192.0.2.1.
+// Whether the address is an IPv4-mapped IPv6 address, such as ::ffff:192.0.2.1.
 bool ip_is_mapped(const IpAddress *address);

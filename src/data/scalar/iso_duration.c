@@ -14,7 +14,7 @@ static const DurationUnit date_units[] = {{'Y', HOUR / 100 * 876581},
                                           {'D', 24 * HOUR}};
 static const DurationUnit time_units[] = {{'H', HOUR}, {'M', 60 * SECOND}, {'S', SECOND}};
 
-// a * b + c, or the largest number. None of them is negative.
+// Returns a * b + c, or INT64_MAX on overflow. The arguments are not negative.
 static int64_t scale_and_add(int64_t a, int64_t b, int64_t c) {
     int64_t result;
     bool overflows =
@@ -31,7 +31,7 @@ static Str take_digits(Str *text) {
     return digits;
 }
 
-// In integers, so that PT0.1S is exact. What is less than a nanosecond is dropped.
+// Computed in integers, so that PT0.1S is exact. Fractions of a nanosecond are dropped.
 static int64_t amount_of(Str whole, Str fraction, int64_t unit) {
     int64_t count = 0, part = 0;
     for (size_t i = 0; i < whole.len; i++)
@@ -41,7 +41,7 @@ static int64_t amount_of(Str whole, Str fraction, int64_t unit) {
     return scale_and_add(count, unit, part);
 }
 
-// Each unit may come once, and in its order.
+// Each unit may appear at most once, and only in the order of `units`.
 static bool add_parts(Str text, const DurationUnit *units, size_t count, int64_t *total) {
     for (size_t at = 0; text.len > 0; at++) {
         Str whole = take_digits(&text), fraction = STR("");

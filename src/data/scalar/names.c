@@ -10,7 +10,7 @@
 #define LABEL_PATTERN "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 #define WORD_PATTERN "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 
-// The doubled spaces are the server's.
+// These messages are the API server's, including their doubled spaces.
 #define BAD_LABEL                                                                                  \
     "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or "            \
     "'-', " ALPHANUMERIC_ENDS " (e.g. 'my-name',  or '123-abc', regex used for validation is "     \

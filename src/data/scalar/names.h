@@ -12,7 +12,7 @@ typedef enum {
     NAME_LABEL_VALUE,
 } NameRule;
 
-// The messages are static, and in the server's order. There are none if the name is valid.
+// The messages are static strings, in the API server's order. A valid name has none.
 typedef struct {
     size_t count;
     const char *messages[4];

@@ -55,7 +55,7 @@ static bool read_suffix(Str suffix, Parts *parts) {
     if (!take_any_of(&suffix, STR("eE"), 1).len || !number_parse_int(suffix, 10, &parts->power))
         return false;
     parts->style = QUANTITY_EXPONENT;
-    parts->power = (int32_t)parts->power; // the server keeps only these bits
+    parts->power = (int32_t)parts->power; // the API server truncates the exponent to 32 bits
     return true;
 }
 
@@ -97,7 +97,8 @@ static bool read_small(Str text, const Parts *parts, Quantity *out) {
     int64_t digits = append_digits(append_digits(0, parts->whole), parts->fraction);
     int64_t size = binary ? digits << parts->power : digits;
     *out = (Quantity){parts->style, false, scale, parts->negative ? -size : size};
-    // The server's quick test for canonical text, which "+1" and "1.500" also pass.
+    // The API server's quick test for text that is already canonical. "+1" and "1.500" also pass
+    // it.
     if (binary ? digits % 8 != 0 : scale % 3 == 0 && digits % 1000 && parts->whole.ptr[0] != '0')
         out->spelling = text;
     return true;
@@ -161,10 +162,10 @@ static bool scale_up(int64_t number, int64_t powers_of_ten, int64_t *out) {
     return true;
 }
 
-// On entry, sum->scale is the finer of the two.
+// On entry, sum->scale is the smaller of the operands' scales.
 static bool add_small(const Quantity *a, const Quantity *b, bool subtract, Quantity *sum) {
     int64_t scale = b->small == 0 ? a->scale : a->small == 0 ? b->scale : sum->scale;
-    // As on the server, the most negative number keeps its sign.
+    // As in the API server, negating the most negative number leaves it unchanged.
     int64_t left, right = subtract && b->small != INT64_MIN ? -b->small : b->small;
     if (!scale_up(a->small, a->scale - scale, &left) ||
         !scale_up(right, b->scale - scale, &right) ||
@@ -235,7 +236,7 @@ static void write_decimal(Buf *out, Decimal number, QuantityStyle style) {
         buf_add_char(out, 'e');
         buf_add_int(out, power);
     } else if (suffix < COUNT_OF(decimal_suffixes)) {
-        // Past the last suffix the server writes none, so that 1000E is stored as 1.
+        // Beyond the largest suffix the API server writes no suffix, so it stores 1000E as 1.
         buf_add_cstr(out, decimal_suffixes[suffix]);
     }
 }

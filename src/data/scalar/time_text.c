@@ -6,7 +6,7 @@
 #define DAYS_PER_ERA 146097
 #define DAYS_FROM_YEAR_0_MARCH_TO_1970 719468
 
-// The size of the most negative duration.
+// The magnitude of the most negative duration.
 #define DURATION_LIMIT ((uint64_t)1 << 63)
 
 static int64_t floor_divide(int64_t a, int64_t b) {
@@ -116,7 +116,7 @@ static bool take_offset(Str *rest, int *out) {
         return true;
     bool west = str_take_prefix(rest, STR("-"));
     int hours, minutes;
-    // Go allows 24 hours and 60 minutes here, though not on the clock.
+    // Go allows 24 hours and 60 minutes in an offset, though not in the time of day.
     if (!(west || str_take_prefix(rest, STR("+"))) || !take_number(rest, 2, 2, 24, &hours) ||
         !str_take_prefix(rest, STR(":")) || !take_number(rest, 2, 2, 60, &minutes))
         return false;
@@ -182,7 +182,7 @@ static size_t leading_value(Str digits, uint64_t *out) {
     return digits.len;
 }
 
-// One number and its unit.
+// Reads one number and its unit, such as "1.5h".
 static bool take_duration_part(Str *rest, uint64_t *out) {
     Str whole = take_digits(rest, SIZE_MAX);
     Str fraction = str_take_prefix(rest, STR(".")) ? take_digits(rest, SIZE_MAX) : STR("");

@@ -7,7 +7,7 @@
 #define SECONDS_PER_DAY 86400
 #define NANOS_PER_SECOND 1000000000
 
-// A moment as a calendar and a clock show it. The calendar is Gregorian for all years.
+// A time broken down into date and time of day. The calendar is Gregorian for all years.
 typedef struct {
     int64_t year;
     int month, day; // both from 1
@@ -25,7 +25,7 @@ int time_text_days_in_month(int64_t year, int month);
 // Go's RFC3339Nano: the fraction has no trailing zeros, and an offset of 0 is "Z".
 void time_text_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int offset_minutes);
 
-// Like Go, also takes an hour of one digit, and a comma before the fraction.
+// Like Go, also accepts a one-digit hour, and a comma before the fraction.
 MUST_USE bool time_text_parse_rfc3339(Str text, int64_t *seconds, uint32_t *nanoseconds,
                                       int *offset_minutes);
 

@@ -3,7 +3,7 @@
 #include "data/scalar/time_text.h"
 
 #define HEADER_SIZE 44
-#define TYPE_SIZE 6 // the offset, a flag for summer time, and where the name is
+#define TYPE_SIZE 6 // the UTC offset, a daylight-saving flag, and the index of the name
 #define HOUR 3600
 
 // One of the file's two blocks of data. The first has 32-bit times, and the second 64-bit ones.
@@ -116,7 +116,7 @@ static bool take_day(Str *rest, int64_t year, int64_t *day) {
     return true;
 }
 
-// When the clocks change in `year`, by the local time before the change.
+// Reads when the clocks change in `year`, in the local time that applies before the change.
 static bool take_change(Str *rest, int64_t year, int64_t *local_seconds) {
     int64_t day;
     int32_t clock = 2 * HOUR;

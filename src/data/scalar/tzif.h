@@ -3,6 +3,6 @@
 
 #include "base/str.h"
 
-// The seconds to add to UTC at the given moment. After the file's last transition, the POSIX rule
-// at its end applies. False if the file is malformed.
+// Sets *offset to the seconds to add to UTC at the given time. After the file's last transition,
+// the POSIX TZ rule at the end of the file applies. Returns false if the file is malformed.
 MUST_USE bool tzif_offset(Str file, int64_t unix_seconds, int32_t *offset);

@@ -9,7 +9,7 @@
 #define PATH_MARKS "$&+,/:;=@"
 #define USER_MARKS "$&+,;="
 #define FRAGMENT_MARKS "$&+,/:;=?@!()*"
-// What it also tolerates where the writer has already done the escaping.
+// The punctuation that Go also accepts in text that is already escaped.
 #define TOLERATED_MARKS "!$&'()*+,;=:@[]%"
 
 typedef enum {
@@ -83,7 +83,7 @@ static bool decode_in_place(UriReader *reader, Str *text, UriPart place) {
     return true;
 }
 
-// Nothing, or a colon and any number of digits.
+// Whether `text` is empty, or a colon followed by any number of digits.
 static bool is_port_suffix(Str text) {
     for (size_t i = 0; i < text.len; i++)
         if (i == 0 ? text.ptr[i] != ':' : !char_is_digit(text.ptr[i]))
@@ -234,7 +234,8 @@ static void add_escaped(Buf *out, Str text, const char *marks) {
         add_escaped_byte(out, (unsigned char)text.ptr[i], marks);
 }
 
-// Keeps the writer's escaping if it is complete, and otherwise does all of it afresh.
+// Keeps the original escaping if it is complete. Otherwise decodes the text and escapes all of it
+// again.
 static void add_as_written(Buf *out, Str text, const char *marks) {
     bool complete = true;
     for (size_t i = 0; i < text.len; i++)

@@ -19,7 +19,7 @@ MUST_USE bool uri_check_request(Arena *arena, Str text, Str *error);
 // Go's Parse, which also takes relative references and knows of fragments.
 MUST_USE bool uri_parse(Arena *arena, Str text, Uri *out, Str *error);
 
-// The host without brackets, and the port. Each is empty if there is none.
+// Splits the host into a hostname without brackets, and a port. A missing part is empty.
 void uri_split_host(const Uri *uri, Str *hostname, Str *port);
 
 void uri_add_escaped_path(Buf *out, const Uri *uri);

@@ -11,11 +11,13 @@
 #include <stdlib.h>
 #include <yaml.h>
 
-// An alias shares its anchor's tree, but whoever walks the result pays for every use. kubectl
-// limits the share of nodes that come from aliases; the bytes are limited here as well.
+// An alias shares its anchor's tree in memory, but code that walks the result visits the tree once
+// for each alias. kubectl limits the proportion of nodes that come from aliases, and usher also
+// limits their bytes.
 #define MAX_ALIASED_BYTES (64 * MIB)
-// For each token, libyaml goes through all the brackets that are open. So the levels of all nodes
-// are added up, past those that any ordinary file has. The deepest map that is allowed needs half.
+// For each token, libyaml scans all the open brackets, so its work grows with the sum of the depths
+// of all nodes. That sum is limited, not counting the first FREE_LEVELS levels, which no ordinary
+// file exceeds. The deepest allowed map uses half of the limit.
 #define FREE_LEVELS 100
 #define MAX_LEVELS_IN_ALL 200000000
 #define STANDARD_TAG "tag:yaml.org,2002:"
@@ -37,7 +39,7 @@ typedef struct {
     Span range;
     yaml_parser_t parser;
     yaml_event_t event;
-    size_t line, column, offset; // of the last mark, from the start of the range
+    size_t line, column, offset; // the position of the last mark, relative to the range
     MapBuilder anchor_numbers;
     VEC(Item) anchors;
     Extent read, aliased;
@@ -48,7 +50,8 @@ static Str range_text(Span range) {
     return str_slice(range.source->text, range.start, range.start + range.len);
 }
 
-// libyaml counts characters where spans count bytes. Marks come in order, so one pass serves.
+// Converts a libyaml mark, which counts characters, to a byte offset. Marks arrive in order, so
+// each call continues from the previous one.
 static size_t offset_of(YamlReader *reader, yaml_mark_t mark) {
     Str text = range_text(reader->range);
     size_t offset = reader->offset, line = reader->line, column = reader->column;
@@ -98,7 +101,8 @@ static bool syntax_error(YamlReader *reader) {
     if (parser->error != YAML_READER_ERROR)
         span.start = offset_of(reader, parser->problem_mark);
     advise(reader->diag, str_from(parser->problem), str_skip(span.source->text, span.start));
-    // Pasted from a web page, it makes a key part of a value, and the error shows on a later line.
+    // A no-break space after a colon, often pasted from a web page, makes the key part of a value,
+    // and libyaml reports the error on a later line.
     Str before = str_slice(span.source->text, reader->range.start, span.start);
     size_t no_break = str_find(before, STR(":\xC2\xA0"));
     if (no_break != STR_NPOS)
@@ -270,7 +274,7 @@ static bool merge_map(YamlReader *reader, Node from, MapBuilder *members, SpanTr
     return true;
 }
 
-// Of several maps the first wins, so it is merged last.
+// When several maps are merged, the first takes precedence, so it is applied last.
 static bool merge(YamlReader *reader, Node from, MapBuilder *members, SpanTreeVec *places) {
     if (from.value.kind != VALUE_LIST)
         return merge_map(reader, from, members, places);

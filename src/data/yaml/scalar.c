@@ -4,10 +4,10 @@
 
 #include <math.h>
 
-// A longer scalar is taken for a string without a look: no double needs this many digits.
+// A longer scalar is always treated as a string, because no double needs this many digits.
 #define LONGEST_NUMBER 400
 
-// Whether `text` is the word in lower case, in upper case, or with only its first letter in that.
+// Whether `text` is `word` in lower case, in upper case, or capitalised.
 static bool is_spelling_of(Str text, Str word) {
     if (!str_eq_nocase(text, word))
         return false;

@@ -6,7 +6,8 @@
 // A parser looks no further than 1024 characters for the colon, and an escape takes up to four.
 #define LONGEST_SIMPLE_KEY 250
 
-// What is deeper goes on one line, or the text would grow with the depth squared.
+// Deeper values are written on one line, in flow style. Otherwise the text would grow with the
+// square of the depth.
 #define DEEPEST_INDENT 200
 
 static bool is_printable(Str text, bool allow_newline) {
@@ -18,7 +19,7 @@ static bool is_printable(Str text, bool allow_newline) {
     return utf8_valid(text);
 }
 
-// Other readers take 1:30 for a number and 2024-05-01 for a date.
+// Other YAML parsers read 1:30 as a number and 2024-05-01 as a date.
 static bool looks_like_time(Str text) {
     for (size_t i = 0; i < text.len; i++)
         if (str_find_char(STR("0123456789:-+._ TZtz"), text.ptr[i]) == STR_NPOS)
@@ -45,7 +46,7 @@ static bool can_be_block(Str text) {
            !str_has_suffix(text, STR("\n\n")) && is_printable(text, true);
 }
 
-// YAML's double quotes take all of Go's escapes.
+// A double-quoted YAML string accepts all of Go's escapes.
 static void write_inline_string(Buf *out, Str text) {
     if (can_be_plain(text))
         buf_add(out, text);
@@ -100,7 +101,7 @@ static void write_member(Buf *out, Member member, size_t indent) {
         buf_add_char(out, '\n');
         buf_add_repeat(out, ' ', indent);
     }
-    // As kubectl has it, a list is indented no further than its key.
+    // As in kubectl's output, a list is not indented relative to its key.
     size_t inner = value_item_count(member.value) > 0 ? indent : indent + 2;
     bool below = block_entries(member.value, inner) > 0;
     buf_add_cstr(out, below ? ":\n" : ": ");
