@@ -75,6 +75,12 @@ void buf_add_int(Buf *buf, int64_t number) {
     buf_add_uint(buf, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
 }
 
+void buf_add_hex(Buf *buf, const unsigned char *bytes, size_t count) {
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < count; i++)
+        buf_add(buf, (Str){(char[]){digits[bytes[i] >> 4], digits[bytes[i] & 15]}, 2});
+}
+
 void buf_vprintf(Buf *buf, const char *format, va_list args) {
     char small[256];
     va_list again;

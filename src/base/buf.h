@@ -61,5 +61,6 @@ void buf_add_cstr(Buf *buf, const char *text);
 void buf_add_repeat(Buf *buf, char c, size_t count);
 void buf_add_int(Buf *buf, int64_t number);
 void buf_add_uint(Buf *buf, uint64_t number);
+void buf_add_hex(Buf *buf, const unsigned char *bytes, size_t count); // in lower case
 void buf_printf(Buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(Buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);

@@ -31,6 +31,11 @@ typedef struct {
 // Where the span starts. Line and column are zero for NO_SPAN.
 SourcePosition span_position(Span span);
 
+// The source text that the span covers. Empty for NO_SPAN.
+static inline Str span_text(Span span) {
+    return span.source ? str_slice(span.source->text, span.start, span.start + span.len) : STR("");
+}
+
 // Builds an index that speeds up span_position. Without the index, each call counts lines from the
 // start of the text, which is quadratic for a long text with many spans.
 MUST_USE bool source_index(Arena *arena, Source *source);
@@ -39,6 +44,8 @@ MUST_USE bool source_index(Arena *arena, Source *source);
 typedef enum {
     DIAG_OTHER,
     DIAG_NO_MEMORY,
+    DIAG_UNDECLARED_VARIABLE, // from cel_compile; the span covers exactly the variable's name
+    DIAG_SKIPPED_DOCUMENT,    // a warning that a document is not a Kubernetes object
 } DiagCode;
 
 // Initialise with {0}. A message or a fix that does not fit is truncated.
@@ -51,8 +58,9 @@ typedef struct {
 
 typedef VEC(Diag) DiagVec;
 
-// Leaves the fix alone, so that may be set before or after. The arguments may point into `diag`.
-// To reword a failure and keep its cause, pass `diag->code`.
+// Sets the code, the span and the message. The fix is left alone, so diag_set_fix may be called
+// before or after. The arguments may point into `diag`: to reword a failure and keep its cause,
+// pass `diag->code` and `diag->message`.
 void diag_set_code(Diag *diag, DiagCode code, Span span, const char *format, ...) PRINTF_LIKE(4, 5);
 #define diag_set(diag, ...) diag_set_code((diag), DIAG_OTHER, __VA_ARGS__)
 void diag_set_fix(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);

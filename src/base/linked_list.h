@@ -1,10 +1,11 @@
-// base/linked_list.h: circular lists whose links lie inside their items, so that joining cannot
-// fail.
+// base/linked_list.h: intrusive, circular, doubly linked lists. The links are members of the items,
+// so adding an item allocates nothing and cannot fail.
 #pragma once
 
 #include "base/util.h"
 
-// A list, or an item's place in one. Needs linked_list_init, and must not be copied afterwards.
+// The head of a list, or the link inside an item. Call linked_list_init first, and do not copy a
+// ListLink afterwards.
 typedef struct ListLink {
     struct ListLink *next, *previous;
 } ListLink;
@@ -19,14 +20,14 @@ static inline bool linked_list_is_empty(const ListLink *list) {
     return list->next == list;
 }
 
-// Does nothing to a link that is in no list.
+// Removes `link` from its list. Does nothing if it is in no list.
 static inline void linked_list_remove(ListLink *link) {
     link->previous->next = link->next;
     link->next->previous = link->previous;
     linked_list_init(link);
 }
 
-// Takes `link` out of any list that it was in.
+// Appends `link` to `list`, after removing it from any list that it was in.
 static inline void linked_list_append(ListLink *list, ListLink *link) {
     linked_list_remove(link);
     link->previous = list->previous;

@@ -1,13 +1,15 @@
-// base/printable.h: makes what strangers wrote safe for a terminal and for a shell.
+// base/printable.h: makes untrusted text safe to print on a terminal or to paste into a shell.
 #pragma once
 
 #include "base/buf.h"
 
-// Appends `word` so that a POSIX shell reads it as one word. Control characters are spelt out.
+// Appends `word`, quoted if necessary so that a POSIX shell reads it as one word. Control
+// characters are escaped.
 void shell_add_word(Buf *out, Str word);
 
-// With control characters and bad bytes spelt out, and cut if it is very long.
+// A copy of `text` with control characters and invalid bytes escaped, truncated if it is very long.
 Str str_printable(Arena *arena, Str text);
 
-// Unless it is empty, or there already. If the arena is full it is lost, and the arena says so.
+// Appends `text` unless it is empty or already in `texts`. If the arena is full, the text is
+// dropped and the arena is marked as exhausted.
 void str_vec_add_unique(Arena *arena, StrVec *texts, Str text);

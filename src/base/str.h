@@ -101,6 +101,9 @@ static inline bool str_take_prefix(Str *s, Str prefix) {
 
 bool str_take_suffix(Str *s, Str suffix);
 
+// Removes the decimal digits at the start of *s, at most `most` of them, and returns them.
+Str str_take_digits(Str *s, size_t most);
+
 // Splits `s` at the first `separator`. If there is no separator, returns false, with all of `s` in
 // *before and the empty string in *after.
 bool str_cut(Str s, char separator, Str *before, Str *after);

@@ -55,6 +55,7 @@ struct CelExpr {
 
     const struct CelOverload *overload; // for a call: the first overload that fits
     bool unambiguous;                   // no other overload fits
+    bool not_in_kubernetes; // an overload that fits is from a library that Kubernetes lacks
 
     Str text; // the whole expression as written, without enclosing parentheses
 };

@@ -13,7 +13,7 @@ Value cel_stop(CelEval *eval, CelStop reason) {
     };
     if (eval->stop == CEL_RUNNING)
         eval->stop = reason;
-    return cel_error_from(texts[eval->stop]);
+    return cel_error_with_code(CEL_ERROR_CANCELLED, texts[eval->stop]);
 }
 
 bool cel_charge(CelEval *eval, uint64_t cost) {
@@ -64,5 +64,5 @@ uint64_t cel_cost_product(uint64_t a, uint64_t b) {
 
 uint64_t cel_cost_scan(const Value *args, size_t count) {
     (void)count;
-    return cel_cost_scale(cel_cost_size(args[0]), 0.1);
+    return cel_cost_scale(cel_cost_size(args[0]), CEL_SCAN_FACTOR);
 }

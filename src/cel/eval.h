@@ -57,7 +57,7 @@ struct CelEval {
     Value *locals;
 };
 
-// Stops the evaluation, and returns the error that says why.
+// Stops the evaluation, and returns an error with the code CEL_ERROR_CANCELLED that says why.
 Value cel_stop(CelEval *eval, CelStop reason);
 
 static inline Value cel_no_memory(CelEval *eval) {
@@ -93,6 +93,9 @@ uint64_t cel_cost_scale(uint64_t size, double factor);
 
 // a * b, or UINT64_MAX if that overflows.
 uint64_t cel_cost_product(uint64_t a, uint64_t b);
+
+// The cost of reading one character of a string.
+#define CEL_SCAN_FACTOR 0.1
 
 // The usual cost of reading a string once: a tenth of the size of args[0].
 uint64_t cel_cost_scan(const Value *args, size_t count);

@@ -1,14 +1,16 @@
 #include "cel/function.h"
 
-bool cel_next_overload(CelOverloadIter *rows) {
-    for (const CelLibrary *library; (library = cel_libraries[rows->library]); rows->library++) {
-        while (rows->next < library->count) {
-            rows->row = &library->overloads[rows->next++];
-            if (rows->name.len == 0 ||
-                (rows->row->name[0] == rows->name.ptr[0] && str_is(rows->name, rows->row->name)))
+bool cel_next_overload(CelOverloadIter *it) {
+    for (const CelLibrary *library; (library = *it->library); it->library++) {
+        while (it->next < library->count) {
+            const CelOverload *overload = &library->overloads[it->next++];
+            if (it->name.len == 0 ||
+                (overload->name[0] == it->name.ptr[0] && str_is(it->name, overload->name))) {
+                it->overload = overload;
                 return true;
+            }
         }
-        rows->next = 0;
+        it->next = 0;
     }
     return false;
 }

@@ -1,5 +1,6 @@
-// cel/function.h: a library function is a table row. The checker, the evaluator and the reference
-// page all read the same row. cel/libraries.c lists the tables.
+// cel/function.h: how a CEL function is declared. Each overload is one row of its library's table,
+// and the checker, the evaluator and the reference page all read that row. cel/libraries.h lists
+// the libraries, and a CelEnv says which of them an expression may use.
 #pragma once
 
 #include "base/diag.h"
@@ -65,26 +66,29 @@ typedef struct CelOverload {
     const char *example;
 } CelOverload;
 
-typedef struct {
+typedef struct CelLibrary {
     const char *title;
-    const char *intro; // Markdown, for the reference; may be NULL
+    const char *intro; // Markdown, for the reference page; may be NULL
     const CelOverload *overloads;
     size_t count;
-    const CelType *const *named_types; // those that an expression can name; ends with NULL
+    const CelType *const *named_types; // the types that an expression can name; ends with NULL
+    // The API server lacks this library, so it cannot evaluate an expression that calls it.
+    bool not_in_kubernetes;
 } CelLibrary;
 
-// In the order in which a call is dispatched at run time; ends with NULL.
-extern const CelLibrary *const cel_libraries[];
-
-// Walks the rows of one name, or all rows if the name is empty:
-//     for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) ... rows.row ...
+// Iterates over the overloads of one name in a list of libraries, or over all of their overloads if
+// the name is empty:
+//
+//     for (CelOverloadIter it = {env->libraries, name}; cel_next_overload(&it);)
+//         ... it.overload ...
 typedef struct {
+    const CelLibrary *const *library; // points into the list, at the library of `overload`
     Str name;
-    const CelOverload *row;
-    size_t library, next;
+    const CelOverload *overload;
+    size_t next;
 } CelOverloadIter;
 
-bool cel_next_overload(CelOverloadIter *rows);
+bool cel_next_overload(CelOverloadIter *it);
 
 // Appends the signature, such as "string.startsWith(string) -> bool".
 void cel_overload_write(Buf *out, const CelOverload *overload);

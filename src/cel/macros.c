@@ -1,23 +1,17 @@
 #include "cel/parser.h"
 
-typedef struct {
-    const char *name;
-    size_t variables;
-    bool filters; // has a condition between its variables and its body
-    CelLoopKind loop;
-    int since;
-} Macro;
+#include "cel/libraries.h"
 
 // clang-format off
-static const Macro macros[] = {
+const CelMacro cel_macros[] = {
     {"all",               1, false, CEL_LOOP_ALL},
     {"exists",            1, false, CEL_LOOP_EXISTS},
     {"exists_one",        1, false, CEL_LOOP_EXISTS_ONE},
     {"map",               1, false, CEL_LOOP_MAP},
     {"map",               1, true,  CEL_LOOP_MAP},
     {"filter",            1, false, CEL_LOOP_FILTER},
-    {"optMap",            1, false, CEL_LOOP_OPT_MAP,           28},
-    {"optFlatMap",        1, false, CEL_LOOP_OPT_FLAT_MAP,      29},
+    {"optMap",            1, false, CEL_LOOP_OPT_MAP,           28, &cel_optionals_library},
+    {"optFlatMap",        1, false, CEL_LOOP_OPT_FLAT_MAP,      29, &cel_optionals_library},
     {"all",               2, false, CEL_LOOP_ALL,               32},
     {"exists",            2, false, CEL_LOOP_EXISTS,            32},
     {"exists_one",        2, false, CEL_LOOP_EXISTS_ONE,        32},
@@ -28,20 +22,17 @@ static const Macro macros[] = {
     {"transformMap",      2, true,  CEL_LOOP_TRANSFORM_MAP,     32},
     {"transformMapEntry", 2, false, CEL_LOOP_TRANSFORM_ENTRIES, 32},
     {"transformMapEntry", 2, true,  CEL_LOOP_TRANSFORM_ENTRIES, 32},
-    {"sortBy",            1, false, CEL_LOOP_SORT_BY,           34},
+    {"sortBy",            1, false, CEL_LOOP_SORT_BY,           34, &cel_lists_library},
+    {NULL},
 };
 // clang-format on
 
-const char *cel_macro_name(size_t index) {
-    return index < COUNT_OF(macros) ? macros[index].name : NULL;
-}
-
-int cel_macro_since(const CelExpr *loop) {
+const CelMacro *cel_macro_of(const CelExpr *loop) {
     size_t variables = loop->loop_names[1].len ? 2 : 1;
-    for (size_t i = 0; i < COUNT_OF(macros); i++)
-        if (macros[i].loop == loop->loop && macros[i].variables == variables)
-            return macros[i].since;
-    return 0;
+    const CelMacro *macro = cel_macros;
+    while (macro->name && (macro->loop != loop->loop || macro->variables != variables))
+        macro++;
+    return macro;
 }
 
 static bool expand_has(CelExpr *call, Diag *diag) {
@@ -71,7 +62,7 @@ static bool take_loop_names(CelExpr *call, size_t count, Diag *diag) {
     return true;
 }
 
-static bool expand_loop(CelExpr *call, const Macro *macro, Diag *diag) {
+static bool expand_loop(CelExpr *call, const CelMacro *macro, Diag *diag) {
     if (!take_loop_names(call, macro->variables, diag))
         return false;
     CelExpr *condition = macro->filters ? call->args[call->arg_count - 2] : NULL;
@@ -86,9 +77,9 @@ static bool expand_loop(CelExpr *call, const Macro *macro, Diag *diag) {
 bool cel_expand_macro(CelExpr *call, Diag *diag) {
     if (!call->method)
         return !str_is(call->name, "has") || call->arg_count != 1 || expand_has(call, diag);
-    for (size_t i = 0; i < COUNT_OF(macros); i++)
-        if (call->arg_count == 2 + macros[i].variables + macros[i].filters &&
-            str_is(call->name, macros[i].name))
-            return expand_loop(call, &macros[i], diag);
+    for (const CelMacro *macro = cel_macros; macro->name; macro++)
+        if (call->arg_count == 2 + macro->variables + macro->filters &&
+            str_is(call->name, macro->name))
+            return expand_loop(call, macro, diag);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "cel/check/check.h"
 #include "cel/lexer.h"
+#include "cel/libraries.h"
 #include "cel/parser.h"
 #include "cel/run/plan.h"
 
@@ -11,6 +12,7 @@
 struct CelProgram {
     const CelExpr *tree;
     const CelStep *root;
+    const CelLibrary *const *libraries;
     size_t local_count, nesting;
 };
 
@@ -28,6 +30,10 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
                  Diag *diag) {
     CelProgram *program = ARENA_NEW(arena, CelProgram, 1);
     CelExpr *tree = NULL;
+    // For callers that do not list their libraries yet.
+    CelEnv completed = *env;
+    completed.libraries = env->libraries ? env->libraries : cel_native_libraries;
+    env = &completed;
     diag->span = NO_SPAN;
     bool fine = program && cel_parse(arena, source, &tree, diag) &&
                 cel_check(arena, env, tree, &program->local_count, diag) &&
@@ -35,6 +41,7 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
     if (!program || arena->exhausted)
         return diag_no_memory(diag);
     program->tree = tree;
+    program->libraries = env->libraries;
     program->nesting = fine ? nesting_of(tree) : 0;
     *out = program;
     return fine;
@@ -64,7 +71,7 @@ bool cel_program_reads(const CelProgram *program, size_t variable) {
 }
 
 static const char *find_extension(const CelExpr *expr) {
-    if (expr->overload && str_has_prefix(str_from(expr->overload->name), STR("usher.")))
+    if (expr->not_in_kubernetes)
         return expr->overload->name;
     const char *name = NULL;
     for (size_t i = 0; i < expr->arg_count && !name; i++)
@@ -92,7 +99,8 @@ const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whol
     CelStep *root = ARENA_NEW(arena, CelStep, 1);
     const CelStep **inner = ARENA_NEW(arena, const CelStep *, 1);
     Diag diag = {0};
-    if (!program || !root || !inner || !cel_plan(arena, &(CelEnv){0}, part, inner, &diag))
+    CelEnv env = {.libraries = whole->libraries};
+    if (!program || !root || !inner || !cel_plan(arena, &env, part, inner, &diag))
         return NULL;
     *root = (CelStep){run_among_locals, inner, 1, value_list(locals, whole->local_count), part};
     *program = *whole;

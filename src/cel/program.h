@@ -10,6 +10,7 @@
 #include "cel/eval.h"
 
 typedef struct CelProgram CelProgram;
+typedef struct CelLibrary CelLibrary;
 
 // What an expression may refer to.
 typedef struct {
@@ -22,10 +23,13 @@ typedef struct {
     int release;
     bool mutation;  // Object{}, JSONPatch{} and jsonpatch.escapeKey exist
     bool unchecked; // treats every type as dyn, for the cel-spec tests; Kubernetes never does
+    // The libraries whose functions, macros and types the expression may use, in the order of
+    // overload resolution. The list ends with NULL. See cel/libraries.h.
+    const CelLibrary *const *libraries;
 } CelEnv;
 
 // *out lives in `arena` and points into `source`, as does the span of a failure, so `source` and
-// the types in `env` must last as long.
+// the types and libraries in `env` must last as long.
 MUST_USE bool cel_compile(Arena *arena, const CelEnv *env, const Source *source,
                           const CelProgram **out, Diag *diag);
 
@@ -41,7 +45,8 @@ size_t cel_program_nesting(const CelProgram *program);
 // Whether the expression names variable number `variable` of its environment.
 bool cel_program_reads(const CelProgram *program, size_t variable);
 
-// The name of a function that the expression calls and that Kubernetes lacks, or NULL.
+// The name of a function that the expression calls from a library that is not in Kubernetes. NULL
+// if there is no such call.
 const char *cel_program_extension(const CelProgram *program);
 
 // How many slots the expression's loop variables need.

@@ -17,9 +17,14 @@ static inline Value cel_duration(int64_t nanoseconds) {
     return (Value){.kind = VALUE_DURATION, .integer = nanoseconds};
 }
 
+// The range of a timestamp: the first and the last second of the years 1 to 9999, as Unix times.
+#define CEL_FIRST_SECOND INT64_C(-62135596800)
+#define CEL_LAST_SECOND INT64_C(253402300799)
+
 // Unix seconds, nanoseconds from 0 to 999,999,999, and the offset that it was written with.
 static inline Value cel_timestamp(int64_t seconds, uint32_t nanoseconds, int16_t offset_minutes) {
-    return (Value){VALUE_TIMESTAMP, offset_minutes, nanoseconds, .integer = seconds};
+    return (Value){
+        .kind = VALUE_TIMESTAMP, .extra = offset_minutes, .len = nanoseconds, .integer = seconds};
 }
 
 static inline Value cel_type_value(const CelType *type) {
@@ -52,9 +57,27 @@ static inline bool cel_is_error(Value value) {
     return value.kind == VALUE_ERROR;
 }
 
-// Borrows the text.
+// The errors that some caller has to tell apart. Code branches on these, never on an error's text.
+typedef enum {
+    CEL_ERROR_OTHER,
+    CEL_ERROR_CANCELLED,  // from cel_stop
+    CEL_ERROR_UNHASHABLE, // from cel_unhashable
+} CelErrorCode;
+
+// These two borrow the text.
+static inline Value cel_error_with_code(CelErrorCode code, Str text) {
+    return (Value){.kind = VALUE_ERROR,
+                   .extra = (int16_t)code,
+                   .len = (uint32_t)text.len,
+                   .chars = str_chars(text)};
+}
+
 static inline Value cel_error_from(Str text) {
-    return (Value){.kind = VALUE_ERROR, .len = (uint32_t)text.len, .chars = str_chars(text)};
+    return cel_error_with_code(CEL_ERROR_OTHER, text);
+}
+
+static inline CelErrorCode cel_error_code(Value error) {
+    return (CelErrorCode)error.extra;
 }
 
 static inline Str cel_error_text(Value error) {
@@ -69,7 +92,8 @@ static inline Value cel_no_overload(void) {
 
 // The API server's error for using bytes as the key of a map that an expression built.
 static inline Value cel_unhashable(void) {
-    return cel_error_from(
+    return cel_error_with_code(
+        CEL_ERROR_UNHASHABLE,
         STR("internal error: runtime error: hash of unhashable type types.Bytes"));
 }
 

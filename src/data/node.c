@@ -126,7 +126,7 @@ Span node_span_within(Node string, size_t start, size_t len) {
     Str value = value_str(string.value);
     size_t before = count_visible(str_slice(value, 0, start));
     size_t inside = size_max(count_visible(str_slice(value, start, start + len)), 1);
-    Scalar scalar = open_scalar(str_slice(span.source->text, span.start, span.start + span.len));
+    Scalar scalar = open_scalar(span_text(span));
     size_t from = scalar.at, to = scalar.at;
     for (size_t seen = 0; seen < before + inside && scalar.at < scalar.text.len;) {
         size_t here = scalar.at;

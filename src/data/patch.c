@@ -134,7 +134,8 @@ static bool insert(Patcher *patching, PatchTarget target, Value value) {
     }
     if (!str_is(target.key, "-") &&
         !parse_index(patching, target.key, rope_len(list) + 1, &index)) {
-        if (str_has_prefix(str_from(patching->diag->message), STR("strconv")))
+        int64_t number;
+        if (!number_parse_int(target.key, 10, &number))
             diag_set(patching->diag, NO_SPAN, "value was not a proper array index: '%.*s': %s",
                      STR_ARG(target.key), patching->diag->message);
         return false;

@@ -1,11 +1,7 @@
 // host/clock.h: the wall clock and the monotonic clock. Safe on any thread.
 #pragma once
 
-#include "base/buf.h"
-
-#define NANOS_PER_MILLI INT64_C(1000000)
-#define NANOS_PER_SECOND INT64_C(1000000000)
-#define SECONDS_PER_DAY INT64_C(86400)
+#include "data/scalar/time_text.h"
 
 // The wall clock, as Unix time. It can jump, so use it for dates and not for deadlines.
 int64_t clock_unix_nanos(void);

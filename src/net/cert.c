@@ -37,8 +37,7 @@ static Str fingerprint(Arena *arena, const X509 *cert) {
     unsigned length = 0;
     Buf hex = buf_in(arena);
     if (X509_digest(cert, EVP_sha256(), digest, &length))
-        for (unsigned i = 0; i < length; i++)
-            buf_printf(&hex, "%02x", digest[i]);
+        buf_add_hex(&hex, digest, length);
     return buf_str(&hex);
 }
 

@@ -134,9 +134,12 @@ static void on_failure_due(uv_timer_t *timer) {
 // Reports the failure from a timer, because this may be reached from inside http_client_send, where
 // handlers must not run.
 static void fail(HttpCall *call, HttpFailureKind kind, const char *what, const char *cause) {
+    if (call->stream)
+        call->failure.cause = stream_cause(call->stream);
     stream_close(call->stream);
     call->stream = NULL;
     call->failure.kind = kind;
+    call->failure.reply_started = call->answered;
     diag_set(&call->failure.diag, NO_SPAN, "%s%s%s", what, cause ? ": " : "", cause ? cause : "");
     uv_timer_start(&call->timer, on_failure_due, 0, 0);
 }
@@ -147,6 +150,10 @@ static void on_deadline(uv_timer_t *timer) {
     if (!call->stream)
         stage = call->dial ? dial_stage(call->dial) : "waiting for earlier requests";
     call->failure.kind = HTTP_FAILED_TIMEOUT;
+    call->failure.reply_started = call->answered;
+    call->failure.timed_out_connecting = call->dial &&
+                                         dial_current_stage(call->dial) == DIAL_CONNECTING &&
+                                         call->client->route.proxy.scheme.len == 0;
     diag_set(&call->failure.diag, NO_SPAN, "timed out after %.3g s while %s",
              (double)call->timeout_ms / 1000, stage);
     end_call(call, &call->failure);

@@ -10,14 +10,6 @@
 // network without IPv6.
 #define ADDRESS_PATIENCE_MS 3000
 
-typedef enum {
-    LOOKING_UP,
-    CONNECTING,
-    SECURING_PROXY,
-    ASKING_PROXY,
-    SECURING,
-} DialStage;
-
 struct Dial {
     const DialOptions *route;
     DialDone *done; // NULL once the dial has finished or been cancelled
@@ -79,7 +71,9 @@ static void fail(Dial *dial, HttpFailureKind kind) {
     DialDone *done = dial->done;
     Diag *diag = &dial->failure.diag;
     dial->failure.kind = kind;
-    if (uses_proxy(dial) && dial->stage != SECURING) {
+    if (dial->stream)
+        dial->failure.cause = stream_cause(dial->stream);
+    if (uses_proxy(dial) && dial->stage != DIAL_SERVER_HANDSHAKE) {
         dial->failure.kind = HTTP_FAILED_PROXY;
         diag_set(diag, NO_SPAN, "the proxy %s: %s",
                  str_chars(url_origin(&dial->arena, &dial->route->proxy)), diag->message);
@@ -98,7 +92,7 @@ static void greet_server(Dial *dial) {
     const DialOptions *route = dial->route;
     Str host = str_slice(route->server.host, 0, str_find_char(route->server.host, '%'));
     if (url_is_https(&route->server))
-        start_tls(dial, SECURING, route->server_tls,
+        start_tls(dial, DIAL_SERVER_HANDSHAKE, route->server_tls,
                   route->server_name.len ? route->server_name : host);
     else
         succeed(dial);
@@ -146,7 +140,7 @@ static bool is_socks(const Dial *dial) {
 }
 
 static void ask_proxy(Dial *dial) {
-    dial->stage = ASKING_PROXY;
+    dial->stage = DIAL_OPENING_TUNNEL;
     if (!is_socks(dial) && !url_is_https(&dial->route->server))
         succeed(dial); // plain requests are forwarded, and need no tunnel
     else if (!(is_socks(dial) ? advance_socks(dial, STR("")) : send_connect(dial)))
@@ -198,16 +192,17 @@ static void on_connected(Dial *dial) {
     if (!uses_proxy(dial))
         greet_server(dial);
     else if (url_is_https(&route->proxy))
-        start_tls(dial, SECURING_PROXY, route->proxy_tls, route->proxy.host);
+        start_tls(dial, DIAL_PROXY_HANDSHAKE, route->proxy_tls, route->proxy.host);
     else
         ask_proxy(dial);
 }
 
 static void on_broken(Dial *dial) {
-    bool in_handshake = dial->stage == SECURING || dial->stage == SECURING_PROXY;
+    bool in_handshake = dial->stage == DIAL_SERVER_HANDSHAKE || dial->stage == DIAL_PROXY_HANDSHAKE;
     diag_set(&dial->failure.diag, NO_SPAN, "%s%s", in_handshake ? "TLS handshake failed: " : "",
              stream_error(dial->stream));
-    if (dial->stage == CONNECTING)
+    dial->failure.cause = stream_cause(dial->stream);
+    if (dial->stage == DIAL_CONNECTING)
         try_next_address(dial);
     else
         fail(dial, HTTP_FAILED_TLS);
@@ -215,17 +210,17 @@ static void on_broken(Dial *dial) {
 
 static void on_stream_event(void *owner, StreamEvent event) {
     Dial *dial = owner;
-    if (dial->stage == SECURING && dial->route->server_chain) {
+    if (dial->stage == DIAL_SERVER_HANDSHAKE && dial->route->server_chain) {
         buf_clear(dial->route->server_chain);
         stream_add_peer_chain(dial->stream, dial->route->server_chain);
     }
     if (event == STREAM_CONNECTED)
         on_connected(dial);
-    else if (event == STREAM_TLS_READY && dial->stage == SECURING_PROXY)
+    else if (event == STREAM_TLS_READY && dial->stage == DIAL_PROXY_HANDSHAKE)
         ask_proxy(dial);
     else if (event == STREAM_TLS_READY)
         succeed(dial);
-    else if (event == STREAM_READABLE && dial->stage == ASKING_PROXY)
+    else if (event == STREAM_READABLE && dial->stage == DIAL_OPENING_TUNNEL)
         read_from_proxy(dial);
     else if (event == STREAM_ERROR || event == STREAM_NOT_TLS)
         on_broken(dial);
@@ -236,13 +231,14 @@ static void on_address_silent(uv_timer_t *timer) {
 }
 
 static void try_next_address(Dial *dial) {
-    dial->stage = CONNECTING;
+    dial->stage = DIAL_CONNECTING;
     uv_timer_stop(&dial->timer);
     stream_close(dial->stream);
     dial->stream = NULL;
     while (!dial->stream && dial->next_address) {
         dial->stream = stream_connect(dial->timer.loop, dial->next_address->ai_addr,
                                       on_stream_event, dial, &dial->failure.diag);
+        dial->failure.cause = (StreamCause){.system_error = dial->stream ? 0 : errno};
         dial->next_address = dial->next_address->ai_next;
     }
     if (!dial->stream)
@@ -306,10 +302,15 @@ Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void
     return dial;
 }
 
+DialStage dial_current_stage(const Dial *dial) {
+    return dial->stage;
+}
+
 const char *dial_stage(const Dial *dial) {
-    if (dial->stage == SECURING)
+    if (dial->stage == DIAL_SERVER_HANDSHAKE)
         return "shaking hands for TLS";
     if (uses_proxy(dial))
-        return dial->stage == ASKING_PROXY ? "the proxy was connecting" : "connecting to the proxy";
-    return dial->stage == LOOKING_UP ? "looking up the name" : "connecting";
+        return dial->stage == DIAL_OPENING_TUNNEL ? "the proxy was connecting"
+                                                  : "connecting to the proxy";
+    return dial->stage == DIAL_LOOKING_UP ? "looking up the name" : "connecting";
 }

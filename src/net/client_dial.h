@@ -18,7 +18,10 @@ typedef enum {
 
 typedef struct {
     HttpFailureKind kind;
-    Diag diag; // names the proxy if it failed, but never the server, which the caller knows
+    Diag diag;         // names the proxy if it failed, but never the server, which the caller knows
+    StreamCause cause; // set if the connection itself failed, whether to the server or the proxy
+    bool timed_out_connecting; // no proxy is used, and the server never accepted the connection
+    bool reply_started;        // some bytes of the reply had arrived
 } HttpFailure;
 
 typedef struct {
@@ -30,6 +33,15 @@ typedef struct {
     Buf *server_chain;
 } DialOptions;
 
+// The stages of a dial, in order. The two proxy stages are skipped where they do not apply.
+typedef enum {
+    DIAL_LOOKING_UP,
+    DIAL_CONNECTING, // to the proxy if there is one, else to the server
+    DIAL_PROXY_HANDSHAKE,
+    DIAL_OPENING_TUNNEL,
+    DIAL_SERVER_HANDSHAKE,
+} DialStage;
+
 typedef struct Dial Dial;
 
 // Receives either a stream, whose handler it must set, or a failure. The Dial must no longer be
@@ -37,8 +49,10 @@ typedef struct Dial Dial;
 typedef void DialDone(void *data, Stream *stream, const HttpFailure *failure);
 
 // `options` must outlive the dial. `done` runs only from the loop. NULL if memory has run out.
-MUST_USE Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void *data);
+MUST_USE Dial *dial_start(uv_loop_t *loop, const DialOptions *options, DialDone *done, void *data);
 void dial_cancel(Dial *dial);
+
+DialStage dial_current_stage(const Dial *dial);
 
 // What the dial is waiting for, worded to complete "timed out while ...".
 const char *dial_stage(const Dial *dial);

@@ -14,19 +14,13 @@ ProxySettings proxy_settings_from_environment(void) {
                            .exceptions = either_variable("NO_PROXY", "no_proxy")};
 }
 
-static bool same_network(const IpAddress *a, const IpAddress *b, uint64_t bits) {
-    if (a->len != b->len || bits > a->len * 8 || memcmp(a->bytes, b->bytes, bits / 8) != 0)
-        return false;
-    return bits % 8 == 0 || (a->bytes[bits / 8] ^ b->bytes[bits / 8]) >> (8 - bits % 8) == 0;
-}
-
 static bool is_within(Str host, Str cidr) {
     Str network_text, bits_text;
     IpAddress ip, network;
     uint64_t bits;
     return str_cut(cidr, '/', &network_text, &bits_text) && url_parse_ip(host, &ip) &&
            url_parse_ip(network_text, &network) && number_parse_uint(bits_text, 10, &bits) &&
-           same_network(&ip, &network, bits);
+           bits <= ip.len * 8u && ip_share_prefix(&ip, &network, (unsigned)bits);
 }
 
 // Reduces "host", "host:port", "::1" or "[::1]:port" to the host. Returns whether the entry has no
@@ -51,7 +45,7 @@ static bool exception_covers(Str entry, const Url *server) {
 
     IpAddress ip, listed;
     if (url_parse_ip(server->host, &ip))
-        return url_parse_ip(entry, &listed) && same_network(&ip, &listed, ip.len * 8);
+        return url_parse_ip(entry, &listed) && ip_share_prefix(&ip, &listed, ip.len * 8u);
 
     bool only_below = str_take_prefix(&entry, STR("*.")) || str_take_prefix(&entry, STR("."));
     Str front = server->host;

@@ -24,7 +24,7 @@ struct Stream {
     Buf queue;             // unsent bytes, already encrypted
     size_t queue_sent;
     const char *error;
-    int error_number;
+    StreamCause cause;
     bool connecting, shaking_hands, paused, has_received, at_end, finishing;
 };
 
@@ -47,15 +47,12 @@ static void watch(Stream *stream) {
         uv_poll_stop(stream->poll);
 }
 
-static void set_error(Stream *stream, const char *error) {
-    if (!stream->error)
-        stream->error = error;
-}
-
+// A stream keeps its first error, here and in set_tls_error.
 static void set_errno(Stream *stream, int number) {
-    if (!stream->error)
-        stream->error_number = number;
-    set_error(stream, uv_strerror(uv_translate_sys_error(number)));
+    if (stream->error)
+        return;
+    stream->cause.system_error = number;
+    stream->error = uv_strerror(uv_translate_sys_error(number));
 }
 
 static StreamRead socket_read(Stream *stream, char *buffer, size_t size, size_t *count) {
@@ -146,14 +143,24 @@ static void make_bio_method(void) {
 }
 
 static void set_tls_error(Stream *stream) {
-    int reason = ERR_GET_REASON(ERR_peek_error());
-    if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
-        set_error(stream, X509_verify_cert_error_string(SSL_get_verify_result(stream->tls)));
-    else if (reason == SSL_R_WRONG_VERSION_NUMBER && stream->shaking_hands)
-        set_error(stream, "the peer does not speak TLS");
-    else if (reason == 0 && stream->at_end)
-        set_error(stream, "the peer closed the connection");
-    set_error(stream, openssl_reason());
+    unsigned long error = ERR_peek_error();
+    int reason = ERR_GET_REASON(error);
+    const char *text = openssl_reason();
+    if (stream->error)
+        return;
+    if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+        stream->cause.verify_error = SSL_get_verify_result(stream->tls);
+        text = X509_verify_cert_error_string(stream->cause.verify_error);
+    } else if (reason == SSL_R_WRONG_VERSION_NUMBER && stream->shaking_hands) {
+        stream->cause.not_tls = true;
+        text = "the peer does not speak TLS";
+    } else if (reason == 0 && stream->at_end) {
+        text = "the peer closed the connection";
+    } else if (ERR_GET_LIB(error) == ERR_LIB_SSL && reason > SSL_AD_REASON_OFFSET &&
+               reason <= SSL_AD_REASON_OFFSET + UINT8_MAX) {
+        stream->cause.tls_alert = reason - SSL_AD_REASON_OFFSET;
+    }
+    stream->error = text;
 }
 
 // Calls the handler. Returns whether it may be given more events.
@@ -301,9 +308,11 @@ Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHa
                        void *owner, Diag *diag) {
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, address, address_size(address)) < 0 && errno != EINPROGRESS)) {
-        diag_set(diag, NO_SPAN, "%s", uv_strerror(uv_translate_sys_error(errno)));
+        int error = errno;
+        diag_set(diag, NO_SPAN, "%s", uv_strerror(uv_translate_sys_error(error)));
         if (fd >= 0)
             close(fd);
+        errno = error;
         return NULL;
     }
     keep_alive(fd);
@@ -311,6 +320,8 @@ Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHa
     if (stream) {
         stream->connecting = true;
         watch(stream);
+    } else {
+        errno = ENOMEM;
     }
     return stream;
 }
@@ -477,7 +488,7 @@ void stream_shutdown(Stream *stream) {
         shutdown(stream->fd, SHUT_WR);
     // Ignore an error here: the next read reports a peer that is already gone.
     stream->error = NULL;
-    stream->error_number = 0;
+    stream->cause = (StreamCause){0};
     watch(stream);
 }
 
@@ -489,8 +500,8 @@ const char *stream_error(const Stream *stream) {
     return stream->error;
 }
 
-int stream_errno(const Stream *stream) {
-    return stream->error_number;
+StreamCause stream_cause(const Stream *stream) {
+    return stream->cause;
 }
 
 const char *stream_verify_error(const Stream *stream) {

@@ -34,12 +34,20 @@ typedef enum {
     STREAM_FAILED, // see stream_error
 } StreamRead;
 
+// Why a stream failed, for code to branch on. A member that does not apply is zero.
+typedef struct {
+    int system_error;  // an errno, such as ECONNREFUSED
+    long verify_error; // the X509_V_ERR_ code, if the handshake rejected the peer's certificate
+    int tls_alert;     // the SSL_AD_ code of a fatal alert that the peer sent
+    bool not_tls;      // the peer answered the handshake with something other than TLS
+} StreamCause;
+
 typedef void StreamHandler(void *owner, StreamEvent event);
 
 // Takes over a connected, non-blocking socket, and closes it if the result is NULL.
 Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owner, Diag *diag);
 
-// Starts connecting. NULL if that fails at once.
+// Starts connecting. If that fails at once, returns NULL and sets errno.
 Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHandler *handler,
                        void *owner, Diag *diag);
 
@@ -82,9 +90,9 @@ void stream_shutdown(Stream *stream);
 // Whether the peer has sent anything at all.
 bool stream_has_received(const Stream *stream);
 
-// Why it broke, such as "connection refused", or NULL. And the errno, if the system said so.
+// Why the stream failed, such as "connection refused", or NULL if it has not failed.
 const char *stream_error(const Stream *stream);
-int stream_errno(const Stream *stream);
+StreamCause stream_cause(const Stream *stream);
 
 // Why the peer's certificate failed verification, or NULL if it was verified.
 const char *stream_verify_error(const Stream *stream);

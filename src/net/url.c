@@ -2,8 +2,6 @@
 
 #include "base/number.h"
 
-#include <arpa/inet.h>
-
 static uint16_t default_port(Str scheme) {
     if (str_is(scheme, "https"))
         return 443;
@@ -139,19 +137,11 @@ void url_add_escaped(Buf *out, Str text) {
 }
 
 bool url_parse_ip(Str text, IpAddress *out) {
-    static const uint8_t mapped_ipv4[12] = {[10] = 0xff, [11] = 0xff};
-    char terminated[INET6_ADDRSTRLEN] = {0};
-    if (text.len >= sizeof terminated)
-        return false;
-    memcpy(terminated, str_chars(text), text.len);
-    *out = (IpAddress){.len = 4};
-    if (inet_pton(AF_INET, terminated, out->bytes) == 1)
-        return true;
-    if (inet_pton(AF_INET6, terminated, out->bytes) != 1)
-        return false;
-    if (memcmp(out->bytes, mapped_ipv4, sizeof mapped_ipv4) == 0)
-        memmove(out->bytes, out->bytes + sizeof mapped_ipv4, 4);
-    else
-        out->len = 16;
-    return true;
+    IpParse parse = ip_parse(text);
+    *out = parse.address;
+    if (ip_is_mapped(out)) {
+        memmove(out->bytes, out->bytes + 12, 4);
+        out->len = 4;
+    }
+    return !parse.problem && !parse.has_zone;
 }

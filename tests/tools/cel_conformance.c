@@ -5,6 +5,7 @@
 // refuse the expression too, and a value that cel-spec expects must come out with the checker off.
 #include "base/base64.h"
 #include "base/number.h"
+#include "cel/libraries.h"
 #include "cel/program.h"
 #include "data/build.h"
 #include "data/json.h"
@@ -90,7 +91,7 @@ static Value evaluate(Arena *arena, Value test, bool unchecked, Diag *diag) {
         variables[i] = (CelField){str_copy(arena, value_str(bindings.members[i].key)).ptr, CEL_DYN};
         values[i] = decode(arena, bindings.members[i].value);
     }
-    CelEnv env = {variables, count, .unchecked = unchecked};
+    CelEnv env = {variables, count, .unchecked = unchecked, .libraries = cel_native_libraries};
     Source source = {STR("test"), value_text(test, "expr")};
     const CelProgram *program;
     if (!cel_compile(arena, &env, &source, &program, diag)) {

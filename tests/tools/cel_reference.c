@@ -2,7 +2,7 @@
 //
 //     cel_reference > docs/cel-functions.md
 //     cel_reference --check docs/cel-functions.md
-#include "cel/function.h"
+#include "cel/libraries.h"
 #include "cel/parser.h"
 #include "cel/program.h"
 #include "host/files.h"
@@ -116,8 +116,9 @@ static bool holds(Arena *arena, const char *example, Diag *diag) {
     Source source = {STR("example"), str_from(example)};
     const CelProgram *program;
     CelEval eval = {arena, NULL, CEL_COST_LIMIT};
-    bool ok = cel_compile(arena, &(CelEnv){0}, &source, &program, diag) &&
-              value_is_true(cel_run(program, &eval));
+    bool ok =
+        cel_compile(arena, &(CelEnv){.libraries = cel_native_libraries}, &source, &program, diag) &&
+        value_is_true(cel_run(program, &eval));
     return ok || diag_fail(diag, NO_SPAN, "this example is not true: %s", example);
 }
 
@@ -131,9 +132,9 @@ static bool add_syntax(Buf *page, const Syntax *entries, size_t count, Diag *dia
 }
 
 static bool has_every_macro(Buf *page, Diag *diag) {
-    for (size_t i = 0; cel_macro_name(i); i++)
-        if (!str_contains(buf_str(page), str_format(page->arena, ".%s(", cel_macro_name(i))))
-            return diag_fail(diag, NO_SPAN, "the macro %s is not described", cel_macro_name(i));
+    for (const CelMacro *macro = cel_macros; macro->name; macro++)
+        if (!str_contains(buf_str(page), str_format(page->arena, ".%s(", macro->name)))
+            return diag_fail(diag, NO_SPAN, "the macro %s is not described", macro->name);
     return true;
 }
 
@@ -207,8 +208,8 @@ static bool write_page(Buf *page, Diag *diag) {
                 "of a map; two take index and item, or key and value.");
     if (!add_syntax(page, macros, COUNT_OF(macros), diag) || !has_every_macro(page, diag))
         return false;
-    for (size_t i = 0; cel_libraries[i]; i++)
-        add_library(page, cel_libraries[i]);
+    for (size_t i = 0; cel_native_libraries[i]; i++)
+        add_library(page, cel_native_libraries[i]);
     return !page->arena->exhausted || diag_no_memory(diag);
 }
 

@@ -9,9 +9,9 @@ static bool is_declared(const CelChecker *checker, const CelOverload *row) {
     return checker->env->mutation || !(row->flags & CEL_MUTATION_ONLY);
 }
 
-static bool is_function(Str name) {
-    CelOverloadIter rows = {name};
-    return name.len > 0 && cel_next_overload(&rows);
+static bool is_function(const CelChecker *checker, Str name) {
+    CelOverloadIter it = {checker->env->libraries, name};
+    return name.len > 0 && cel_next_overload(&it);
 }
 
 static bool is_operator(Str name) {
@@ -53,11 +53,11 @@ static void advise_on_operator(CelChecker *checker, Str name, const CelType *con
 static void list_signatures(CelChecker *checker, Str name) {
     Buf text = buf_in(check_scratch(checker));
     size_t count = 0;
-    for (CelOverloadIter rows = {name}; cel_next_overload(&rows) && count <= MOST_SIGNATURES_SHOWN;
-         count++) {
+    for (CelOverloadIter it = {checker->env->libraries, name};
+         cel_next_overload(&it) && count <= MOST_SIGNATURES_SHOWN; count++) {
         buf_add_cstr(&text, count > 0 ? "; " : "");
         if (count < MOST_SIGNATURES_SHOWN)
-            cel_overload_write(&text, rows.row);
+            cel_overload_write(&text, it.overload);
         else
             buf_add(&text, STR("..."));
     }
@@ -87,11 +87,11 @@ static bool no_overload(CelChecker *checker, const CelExpr *call, Str name,
 // mutation, the error says that instead, because it is more useful.
 static bool explain_miss(CelChecker *checker, const CelExpr *call, Str name,
                          const CelType *const *types, size_t count) {
-    for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) {
-        if (!try_row(checker, rows.row, call->method, types, count))
+    for (CelOverloadIter it = {checker->env->libraries, name}; cel_next_overload(&it);) {
+        if (!try_row(checker, it.overload, call->method, types, count))
             continue;
-        if (is_declared(checker, rows.row))
-            return check_release(checker, rows.row->since, call->span, call->name);
+        if (is_declared(checker, it.overload))
+            return check_release(checker, it.overload->since, call->span, call->name);
         diag_set_fix(checker->diag, "it exists only in the expression of a mutation itself");
         return check_undeclared(checker, call->span, name);
     }
@@ -100,15 +100,16 @@ static bool explain_miss(CelChecker *checker, const CelExpr *call, Str name,
 
 bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType *const *types,
                      size_t count) {
-    for (CelOverloadIter rows = {name}; cel_next_overload(&rows);) {
-        if (!is_declared(checker, rows.row) || !check_is_released(checker, rows.row->since))
+    for (CelOverloadIter it = {checker->env->libraries, name}; cel_next_overload(&it);) {
+        if (!is_declared(checker, it.overload) || !check_is_released(checker, it.overload->since))
             continue;
-        const CelType *result = try_row(checker, rows.row, call->method, types, count);
+        const CelType *result = try_row(checker, it.overload, call->method, types, count);
         if (!result)
             continue;
+        call->not_in_kubernetes |= (*it.library)->not_in_kubernetes;
         call->unambiguous = !call->overload;
         if (call->unambiguous)
-            call->overload = rows.row;
+            call->overload = it.overload;
         call->type = call->unambiguous || cel_type_equal(call->type, result) ? result : CEL_DYN;
     }
     return call->overload || checker->env->unchecked ||
@@ -117,13 +118,15 @@ bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType
 
 static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name) {
     Suggestion nearest = {.wrong = name};
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
-        if (!is_operator(str_from(rows.row->name)) && !(rows.row->flags & CEL_HIDDEN))
-            suggest_offer(&nearest, str_from(rows.row->name));
+    for (CelOverloadIter it = {checker->env->libraries}; cel_next_overload(&it);)
+        if (!is_operator(str_from(it.overload->name)) && !(it.overload->flags & CEL_HIDDEN))
+            suggest_offer(&nearest, str_from(it.overload->name));
     bool is_macro = str_is(name, "has");
-    for (size_t i = 0; cel_macro_name(i); i++) {
-        is_macro = is_macro || str_is(name, cel_macro_name(i));
-        suggest_offer(&nearest, str_from(cel_macro_name(i)));
+    for (const CelMacro *macro = cel_macros; macro->name; macro++) {
+        if (!check_has_library(checker, macro->library))
+            continue;
+        is_macro = is_macro || str_is(name, macro->name);
+        suggest_offer(&nearest, str_from(macro->name));
     }
     if (is_macro)
         diag_set_fix(checker->diag, "this macro takes other arguments, as in list.all(x, x > 0), "
@@ -133,9 +136,9 @@ static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name)
     return check_undeclared(checker, call->span, name);
 }
 
-static bool starts_a_function(Str prefix) {
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
-        if (str_has_prefix(str_from(rows.row->name), prefix))
+static bool starts_a_function(const CelChecker *checker, Str prefix) {
+    for (CelOverloadIter it = {checker->env->libraries}; cel_next_overload(&it);)
+        if (str_has_prefix(str_from(it.overload->name), prefix))
             return true;
     return false;
 }
@@ -148,10 +151,12 @@ static Str join_dotted_name(CelChecker *checker, CelExpr *call) {
     if (receiver.len == 0)
         return call->name;
     Str prefix = str_concat(check_scratch(checker), receiver, STR("."));
-    CelOverloadIter rows = {str_concat(check_scratch(checker), prefix, call->name)};
-    if (rows.name.len == 0 || !cel_next_overload(&rows))
-        return !is_function(call->name) && starts_a_function(prefix) ? rows.name : call->name;
-    call->name = str_from(rows.row->name);
+    CelOverloadIter it = {checker->env->libraries,
+                          str_concat(check_scratch(checker), prefix, call->name)};
+    if (it.name.len == 0 || !cel_next_overload(&it))
+        return !is_function(checker, call->name) && starts_a_function(checker, prefix) ? it.name
+                                                                                       : call->name;
+    call->name = str_from(it.overload->name);
     call->method = false;
     call->args++;
     call->arg_count--;
@@ -169,7 +174,7 @@ static bool check_logical(CelChecker *checker, CelExpr *call) {
 bool check_call(CelChecker *checker, CelExpr *call) {
     Str written = join_dotted_name(checker, call);
     bool logical = str_is(call->name, "_&&_") || str_is(call->name, "_||_");
-    if (!logical && !is_function(call->name) && !checker->env->unchecked)
+    if (!logical && !is_function(checker, call->name) && !checker->env->unchecked)
         return unknown_function(checker, call, written);
     const CelType **types = ARENA_NEW(check_scratch(checker), const CelType *, call->arg_count);
     if (!types)

@@ -56,6 +56,9 @@ MUST_USE bool check_mismatch(CelChecker *checker, Span span, const CelType *want
 bool check_is_released(const CelChecker *checker, int since);
 MUST_USE bool check_release(CelChecker *checker, int since, Span span, Str feature);
 
+// Whether the environment lists `library`. NULL stands for the language itself, and gives true.
+bool check_has_library(const CelChecker *checker, const CelLibrary *library);
+
 // "a.b.c" if `expr` is only names and dots, else empty.
 Str check_dotted_name(CelChecker *checker, const CelExpr *expr);
 

@@ -2,6 +2,7 @@
 #include "cel/check/checker.h"
 #include "cel/lib/mutation.h"
 #include "cel/lib/protobuf.h"
+#include "cel/libraries.h"
 
 // The type that an entry adds to its literal: for `?x`, what the optional holds.
 static bool check_entry(CelChecker *checker, CelExpr *entry, const CelType **out) {
@@ -65,7 +66,7 @@ bool check_uniform(CelChecker *checker, const CelExpr *literal) {
 
 static const CelType *find_struct_type(CelChecker *checker, const CelExpr *expr) {
     const CelType *type = cel_protobuf_type(expr->name);
-    if (type)
+    if (type || !check_has_library(checker, &cel_mutation_library))
         return type;
     type = cel_struct_type(checker->arena, expr->name);
     if (type && !checker->env->mutation)

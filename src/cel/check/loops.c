@@ -96,7 +96,10 @@ static bool check_body(CelChecker *checker, CelExpr *loop, const CelType *const 
 bool check_loop(CelChecker *checker, CelExpr *loop) {
     const CelType *types[2] = {CEL_DYN, CEL_DYN};
     loop->slot = checker->slots_in_use;
-    if (!check_release(checker, cel_macro_since(loop), loop->span, loop->name) ||
+    const CelMacro *macro = cel_macro_of(loop);
+    if (!check_has_library(checker, macro->library))
+        return check_undeclared(checker, loop->span, loop->name);
+    if (!check_release(checker, macro->since, loop->span, loop->name) ||
         !check_expr(checker, loop->args[0]) || !variable_types(checker, loop, types) ||
         !check_body(checker, loop, types) || !check_result(checker, loop, types[0]))
         return false;

@@ -2,6 +2,8 @@
 #include "base/suggest.h"
 #include "cel/check/checker.h"
 
+#define UNDECLARED "undeclared reference to '%.*s'"
+
 static const CelLocal *find_local(const CelChecker *checker, Str name) {
     const CelLocal *scope = checker->scope;
     while (scope && !str_eq(scope->name, name))
@@ -30,8 +32,8 @@ Str check_dotted_name(CelChecker *checker, const CelExpr *expr) {
     return buf_str(&name);
 }
 
-static const CelType *find_type(Str name) {
-    for (const CelLibrary *const *library = cel_libraries; *library; library++)
+static const CelType *find_type(const CelEnv *env, Str name) {
+    for (const CelLibrary *const *library = env->libraries; *library; library++)
         for (const CelType *const *type = (*library)->named_types; type && *type; type++)
             if (str_is(name, (*type)->name))
                 return *type;
@@ -51,7 +53,7 @@ static bool resolve_global(CelChecker *checker, CelExpr *expr, Str name) {
             return true;
         }
     }
-    const CelType *type = find_type(name);
+    const CelType *type = find_type(env, name);
     if (type) {
         expr->kind = CEL_EXPR_LITERAL;
         expr->value = cel_type_value(type);
@@ -62,7 +64,7 @@ static bool resolve_global(CelChecker *checker, CelExpr *expr, Str name) {
 }
 
 bool check_undeclared(CelChecker *checker, Span span, Str name) {
-    return diag_fail(checker->diag, span, "undeclared reference to '%.*s'", STR_ARG(name));
+    return diag_fail(checker->diag, span, UNDECLARED, STR_ARG(name));
 }
 
 static void suggest_name(CelChecker *checker, Str name) {
@@ -95,7 +97,8 @@ bool check_name(CelChecker *checker, CelExpr *name) {
     if (resolve_global(checker, name, name->name) || checker->env->unchecked)
         return true;
     suggest_name(checker, name->name);
-    return check_undeclared(checker, name->span, name->name);
+    return diag_fail_code(checker->diag, DIAG_UNDECLARED_VARIABLE, name->span, UNDECLARED,
+                          STR_ARG(name->name));
 }
 
 bool check_field(CelChecker *checker, const CelType *type, Str name, Span span,
@@ -127,9 +130,10 @@ static bool selected_type(CelChecker *checker, const CelExpr *select, const CelT
         unify(&checker->unifier, CEL_DYN, operand);
         return true;
     default:
-        for (CelOverloadIter rows = {select->name}; cel_next_overload(&rows);)
-            if (rows.row->style == CEL_METHOD)
-                diag_set_fix(checker->diag, "a function needs parentheses: %s()", rows.row->name);
+        for (CelOverloadIter it = {checker->env->libraries, select->name}; cel_next_overload(&it);)
+            if (it.overload->style == CEL_METHOD)
+                diag_set_fix(checker->diag, "a function needs parentheses: %s()",
+                             it.overload->name);
         return diag_fail(checker->diag, select->span,
                          "type '%.*s' does not support field selection",
                          STR_ARG(check_type_text(checker, operand)));

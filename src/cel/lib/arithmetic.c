@@ -1,10 +1,6 @@
 // The operators + - * / % and the unary minus.
-#include "cel/function.h"
-
-#define NANOS_PER_SECOND 1000000000
-// The first and the last second of the years 1 to 9999.
-#define FIRST_SECOND INT64_C(-62135596800)
-#define LAST_SECOND INT64_C(253402300799)
+#include "cel/libraries.h"
+#include "data/scalar/time_text.h"
 
 Value cel_unsupported(CelEval *eval, const char *name, Value operand) {
     // These three types have methods. cel-go falls back to looking for a method, and the resulting
@@ -34,7 +30,7 @@ static Value shift_timestamp(Value timestamp, int64_t nanoseconds) {
     int64_t nanos = timestamp.len + nanoseconds % NANOS_PER_SECOND + NANOS_PER_SECOND;
     int64_t seconds =
         timestamp.integer + nanoseconds / NANOS_PER_SECOND + nanos / NANOS_PER_SECOND - 1;
-    if (seconds < FIRST_SECOND || seconds > LAST_SECOND)
+    if (seconds < CEL_FIRST_SECOND || seconds > CEL_LAST_SECOND)
         return cel_error_from(STR("timestamp overflow"));
     return cel_timestamp(seconds, (uint32_t)(nanos % NANOS_PER_SECOND), timestamp.extra);
 }
@@ -148,7 +144,7 @@ static Value negate(CelEval *eval, const Value *args) {
 
 static uint64_t cost_of_joining(const Value *args, size_t count) {
     (void)count;
-    return cel_cost_scale(cel_cost_size(args[0]) + cel_cost_size(args[1]), 0.1);
+    return cel_cost_scale(cel_cost_size(args[0]) + cel_cost_size(args[1]), CEL_SCAN_FACTOR);
 }
 
 #define ROW(name, left, right, result, run, cost)                                                  \
@@ -187,4 +183,8 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_arithmetic_library = {"Arithmetic", NULL, overloads, COUNT_OF(overloads)};
+const CelLibrary cel_arithmetic_library = {
+    .title = "Arithmetic",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

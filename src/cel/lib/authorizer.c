@@ -1,9 +1,9 @@
 #include "cel/lib/authorizer.h"
 
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/opaque.h"
+#include "cel/libraries.h"
 #include "data/build.h"
 #include "data/scalar/names.h"
 #include "data/selector.h"
@@ -273,8 +273,12 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_authorizer_library = {
-    "Authorization",
-    "`authorizer` asks what the requesting user may do. `authorizer.requestResource` is a check "
-    "that already names the request's group, resource, subresource, namespace and name. The "
-    "examples hold for a user whom RBAC allows everything.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Authorization",
+    .intro =
+        "`authorizer` asks what the requesting user may do. `authorizer.requestResource` is a "
+        "check "
+        "that already names the request's group, resource, subresource, namespace and name. The "
+        "examples hold for a user whom RBAC allows everything.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,10 +1,8 @@
 // int(), uint(), double(), bool(), string(), bytes(), dyn() and type().
 #include "base/number.h"
 #include "base/utf8.h"
-#include "cel/function.h"
+#include "cel/libraries.h"
 #include "data/scalar/time_text.h"
-
-#define NANOS_PER_SECOND 1000000000
 
 static Value unreadable(CelEval *eval, const char *type) {
     return cel_error(eval, "type conversion error from 'string' to '%s'", type);
@@ -170,6 +168,9 @@ static const CelType *const named_types[] = {
 // clang-format on
 
 const CelLibrary cel_conversions_library = {
-    "Conversions",
-    "A conversion of a constant is made at load, and refuses the policy if it fails.", overloads,
-    COUNT_OF(overloads), named_types};
+    .title = "Conversions",
+    .intro = "A conversion of a constant is made at load, and refuses the policy if it fails.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+    .named_types = named_types,
+};

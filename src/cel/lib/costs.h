@@ -3,9 +3,6 @@
 
 #include "cel/eval.h"
 
-// What reading one character of a string costs.
-#define CEL_SCAN_FACTOR 0.1
-
 // The cost of reading args[0] and writing a result of the same size.
 uint64_t cel_cost_scan_twice(const Value *args, size_t count);
 

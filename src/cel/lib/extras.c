@@ -4,8 +4,8 @@
 // no lock and allocate nothing.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
-#include "cel/function.h"
 #include "cel/lib/costs.h"
+#include "cel/libraries.h"
 #include "cel/to_json.h"
 #include "data/json.h"
 #include "data/scalar/iso_duration.h"
@@ -38,7 +38,6 @@ static uint64_t sha256_cost(const Value *args, size_t count) {
 }
 
 static Value sha256(CelEval *eval, const Value *args) {
-    static const char digits[] = "0123456789abcdef";
     unsigned char digest[SHA256_DIGEST_LENGTH];
     Str text = value_str(args[0]);
     SHA256_CTX state;
@@ -46,8 +45,7 @@ static Value sha256(CelEval *eval, const Value *args) {
     SHA256_Update(&state, str_chars(text), text.len);
     SHA256_Final(digest, &state);
     Buf hex = buf_in(eval->arena);
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_add(&hex, (Str){(char[]){digits[digest[i] >> 4], digits[digest[i] & 15]}, 2});
+    buf_add_hex(&hex, digest, sizeof digest);
     return value_string(buf_str(&hex));
 }
 
@@ -102,6 +100,10 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_extras_library = {
-    "Only in usher: time, hashes and JSON",
-    "These too keep a policy from moving in-tree. Their cost grows with the length of the text.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Only in usher: time, hashes and JSON",
+    .intro = "These too keep a policy from moving in-tree. Their cost grows with the length of the "
+             "text.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+    .not_in_kubernetes = true,
+};

@@ -79,17 +79,14 @@ static bool next_clause(Formatter *formatter, Str *rest) {
 }
 
 static bool read_precision(Formatter *formatter, Str *rest, int64_t *out) {
-    size_t len = 0;
-    while (len < rest->len && char_is_digit(rest->ptr[len]))
-        len++;
-    if (len == rest->len)
+    Str digits = str_take_digits(rest, SIZE_MAX);
+    if (rest->len == 0)
         return fail(formatter, BAD_PRECISION "could not find end of precision specifier");
-    Value number = cel_go_atoi(formatter->eval, str_slice(*rest, 0, len));
+    Value number = cel_go_atoi(formatter->eval, digits);
     if (cel_is_error(number))
         return fail(formatter, BAD_PRECISION "error while converting precision to integer: %.*s",
                     STR_ARG(cel_error_text(number)));
     *out = number.integer;
-    *rest = str_skip(*rest, len);
     return true;
 }
 

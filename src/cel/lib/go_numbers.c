@@ -3,14 +3,11 @@
 #include "base/number.h"
 #include "base/utf8.h"
 
-static Value failure(CelEval *eval, const char *function, Str text, Str digits) {
-    size_t count = 0;
-    while (count < digits.len && char_is_digit(digits.ptr[count]))
-        count++;
+static Value failure(CelEval *eval, const char *function, Str text, Str rest) {
+    Str leading = str_take_digits(&rest, SIZE_MAX);
     // Go reports a 64-bit overflow as soon as it occurs, even if an invalid character follows.
-    uint64_t leading;
-    bool too_large = count > 0 && (count == digits.len ||
-                                   !number_parse_uint(str_slice(digits, 0, count), 10, &leading));
+    uint64_t number;
+    bool too_large = leading.len > 0 && (rest.len == 0 || !number_parse_uint(leading, 10, &number));
     Str quoted = utf8_quoted(eval->arena, text);
     return cel_error(eval, "strconv.%s: parsing %.*s: %s", function, STR_ARG(quoted),
                      too_large ? "value out of range" : "invalid syntax");

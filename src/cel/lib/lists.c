@@ -1,6 +1,6 @@
 // cel/lib/lists.c: Kubernetes' own functions on lists, and cel-go's list extension.
-#include "cel/function.h"
 #include "cel/lib/costs.h"
+#include "cel/libraries.h"
 #include "data/build.h"
 
 #include <inttypes.h>
@@ -298,4 +298,8 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_lists_library = {"Lists", NULL, overloads, COUNT_OF(overloads)};
+const CelLibrary cel_lists_library = {
+    .title = "Lists",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,6 +1,6 @@
 #include "cel/lib/lookups.h"
 
-#include "cel/function.h"
+#include "cel/libraries.h"
 #include "data/scalar/names.h"
 #include "data/selector.h"
 
@@ -174,8 +174,13 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_lookups_library = {
-    "Only in usher: lookups",
-    "A policy that calls an `usher.` function loads under any `--kubernetes-version`, but no API "
-    "server can run it in-tree. The apiVersion, the kind and the selector must be literals: see "
-    "[Lookups](lookups.md). The examples hold in an empty cluster.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Only in usher: lookups",
+    .intro = "A policy that calls an `usher.` function loads under any `--kubernetes-version`, but "
+             "no API "
+             "server can run it in-tree. The apiVersion, the kind and the selector must be "
+             "literals: see "
+             "[Lookups](lookups.md). The examples hold in an empty cluster.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+    .not_in_kubernetes = true,
+};

@@ -1,6 +1,6 @@
 #include "cel/lib/mutation.h"
 
-#include "cel/function.h"
+#include "cel/libraries.h"
 #include "data/pointer.h"
 
 static Value struct_equal(CelEval *eval, Value self, Value other) {
@@ -78,7 +78,10 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_mutation_library = {
-    "Mutations",
-    "`Object{...}`, `Object.spec{...}`, `JSONPatch{op, path, from, value}` and this function exist "
-    "only in the expression of a mutation itself, not in `variables`.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Mutations",
+    .intro = "`Object{...}`, `Object.spec{...}`, `JSONPatch{op, path, from, value}` and this "
+             "function exist "
+             "only in the expression of a mutation itself, not in `variables`.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

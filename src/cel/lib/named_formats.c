@@ -1,7 +1,7 @@
 // cel/lib/named_formats.c: Kubernetes' library of named string formats.
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/costs.h"
+#include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"
 #include "data/scalar/names.h"
@@ -97,11 +97,9 @@ static bool take_zone_suffix(Str *text) {
 // The API server accepts any character except a line feed as the decimal point.
 static bool is_fraction(Str text) {
     size_t at = 0;
-    if (utf8_next(text, &at) == '\n' || at == text.len)
-        return false;
-    while (at < text.len && char_is_digit(text.ptr[at]))
-        at++;
-    return at == text.len;
+    bool has_point = utf8_next(text, &at) != '\n';
+    Str rest = str_skip(text, at);
+    return has_point && str_take_digits(&rest, SIZE_MAX).len > 0 && rest.len == 0;
 }
 
 static bool is_clock(Str text) {
@@ -209,5 +207,8 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_named_formats_library = {"Named formats", NULL, overloads,
-                                              COUNT_OF(overloads)};
+const CelLibrary cel_named_formats_library = {
+    .title = "Named formats",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

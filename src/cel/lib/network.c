@@ -1,9 +1,9 @@
 // cel/lib/network.c: Kubernetes' IP and CIDR libraries.
 #include "base/number.h"
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/opaque.h"
+#include "cel/libraries.h"
 #include "data/scalar/ip.h"
 
 #define BAD_CIDR "network address parse error during conversion from string: "
@@ -308,7 +308,11 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_network_library = {
-    "IP addresses and CIDRs",
-    "Zones (`fe80::1%eth0`), IPv4 addresses in IPv6 form (`::ffff:10.0.0.1`) and leading zeros in "
-    "IPv4 are refused.",
-    overloads, COUNT_OF(overloads), (const CelType *const[]){IP, CIDR, NULL}};
+    .title = "IP addresses and CIDRs",
+    .intro = "Zones (`fe80::1%eth0`), IPv4 addresses in IPv6 form (`::ffff:10.0.0.1`) and leading "
+             "zeros in "
+             "IPv4 are refused.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+    .named_types = (const CelType *const[]){IP, CIDR, NULL},
+};

@@ -1,5 +1,5 @@
 // Equality, order, membership, negation, indexing and the conditional.
-#include "cel/function.h"
+#include "cel/libraries.h"
 #include "cel/origin.h"
 
 static Value equal(CelEval *eval, const Value *args) {
@@ -67,7 +67,7 @@ static uint64_t cost_of_comparing(const Value *args, size_t count) {
         uint64_t other_size = cel_cost_size(other);
         size = other_size < size ? other_size : size;
     }
-    return size <= 10 ? size > 0 : cel_cost_scale(size, 0.1);
+    return size <= 10 ? size > 0 : cel_cost_scale(size, CEL_SCAN_FACTOR);
 }
 
 static uint64_t cost_of_equal(const Value *args, size_t count) {
@@ -129,5 +129,8 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_operators_library = {"Comparison and indexing", NULL, overloads,
-                                          COUNT_OF(overloads)};
+const CelLibrary cel_operators_library = {
+    .title = "Comparison and indexing",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,12 +1,9 @@
 // Optional values. The `?` syntax and the macros optMap and optFlatMap are implemented in the
 // parser and the evaluator.
-#include "cel/function.h"
 #include "cel/lib/mutation.h"
+#include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"
-
-// The zero of a Go time.Time: the first second of the year 1.
-#define ZERO_TIME INT64_C(-62135596800)
 
 static Value of(CelEval *eval, const Value *args) {
     return cel_some(eval, args[0]);
@@ -31,7 +28,7 @@ static bool is_zero(Value value) {
     case VALUE_DOUBLE:
         return value_as_double(value) == 0;
     case VALUE_TIMESTAMP:
-        return value.integer == ZERO_TIME && value.len == 0;
+        return value.integer == CEL_FIRST_SECOND && value.len == 0; // Go's zero time.Time
     case VALUE_OPAQUE:
         return cel_as_struct(value) && cel_as_struct(value)->fields.len == 0;
     case VALUE_TYPE:
@@ -115,7 +112,11 @@ static const CelOverload overloads[] = {
 static const CelType *const named_types[] = {&cel_type_optional, NULL};
 
 const CelLibrary cel_optionals_library = {
-    "Optionals",
-    "`x.?f` and `x[?i]` give none instead of an error, and so does every later step of the chain. "
-    "`[?o]`, `{?k: o}` and `Object{?f: o}` include an entry only if `o` holds a value.",
-    overloads, COUNT_OF(overloads), named_types};
+    .title = "Optionals",
+    .intro = "`x.?f` and `x[?i]` give none instead of an error, and so does every later step of "
+             "the chain. "
+             "`[?o]`, `{?k: o}` and `Object{?f: o}` include an entry only if `o` holds a value.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+    .named_types = named_types,
+};

@@ -1,7 +1,7 @@
 // cel/lib/quantity.c: Kubernetes' quantity library.
 #include "data/scalar/quantity.h"
-#include "cel/function.h"
 #include "cel/lib/opaque.h"
+#include "cel/libraries.h"
 
 typedef struct {
     const CelType *type;
@@ -146,5 +146,8 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_quantity_library = {
-    "Quantities", "Amounts such as `500m` and `1.5Gi`. They have `==`, but not `<`.", overloads,
-    COUNT_OF(overloads)};
+    .title = "Quantities",
+    .intro = "Amounts such as `500m` and `1.5Gi`. They have `==`, but not `<`.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

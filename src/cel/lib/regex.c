@@ -3,10 +3,10 @@
 // A constant pattern is compiled once, at load. A computed pattern usually comes from params and so
 // recurs, and is kept in a small per-thread cache.
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/regex_engine.h"
 #include "cel/lib/regex_syntax.h"
+#include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"
 
@@ -209,7 +209,9 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_regex_library = {
-    "Regular expressions",
-    "Patterns are in the syntax of Go and RE2, which has no lookaround and "
-    "no back references.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Regular expressions",
+    .intro = "Patterns are in the syntax of Go and RE2, which has no lookaround and "
+             "no back references.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,8 +1,8 @@
 // cel/lib/semver.c: Kubernetes' library for Semantic Versioning 2.0.
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/go_numbers.h"
 #include "cel/lib/opaque.h"
+#include "cel/libraries.h"
 
 #include <inttypes.h>
 
@@ -231,6 +231,9 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_semver_library = {"Semantic versions",
-                                       "Comparisons, `==` included, ignore build metadata.",
-                                       overloads, COUNT_OF(overloads)};
+const CelLibrary cel_semver_library = {
+    .title = "Semantic versions",
+    .intro = "Comparisons, `==` included, ignore build metadata.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,6 +1,6 @@
 // cel/lib/sets.c: set operations on lists. Both the work and the cost are the product of the two
 // lists' sizes.
-#include "cel/function.h"
+#include "cel/libraries.h"
 
 static bool has_all(CelEval *eval, Value list, Value wanted) {
     for (size_t i = 0; i < wanted.len; i++)
@@ -50,5 +50,9 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_sets_library = {"Sets", "A set is a list whose order and repeats are ignored.",
-                                     overloads, COUNT_OF(overloads)};
+const CelLibrary cel_sets_library = {
+    .title = "Sets",
+    .intro = "A set is a list whose order and repeats are ignored.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,5 +1,5 @@
 // size() and the plain substring tests.
-#include "cel/function.h"
+#include "cel/libraries.h"
 
 static Value size(CelEval *eval, const Value *args) {
     ValueKind kind = args[0].kind;
@@ -68,5 +68,8 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_standard_library = {"Size and substrings", NULL, overloads,
-                                         COUNT_OF(overloads)};
+const CelLibrary cel_standard_library = {
+    .title = "Size and substrings",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,9 +1,9 @@
 // cel/lib/strings.c: cel-go's string extension, at the version that Kubernetes has.
 // Positions count code points.
 #include "base/utf8.h"
-#include "cel/function.h"
 #include "cel/lib/costs.h"
 #include "cel/lib/format.h"
+#include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"
 
@@ -270,5 +270,9 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_strings_library = {"Strings", "Positions count code points, from 0.",
-                                        overloads, COUNT_OF(overloads)};
+const CelLibrary cel_strings_library = {
+    .title = "Strings",
+    .intro = "Positions count code points, from 0.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,14 +1,8 @@
 // cel/lib/time.c: makes timestamps and durations, and takes them apart.
-#include "cel/function.h"
 #include "cel/lib/go_numbers.h"
+#include "cel/libraries.h"
 #include "data/scalar/time_text.h"
 #include "data/scalar/tzif.h"
-
-// The years 1 to 9999.
-#define FIRST_SECOND (-62135596800)
-#define LAST_SECOND 253402300799
-
-#define NANOS_PER_MILLISECOND 1000000
 
 static Value cannot_convert(CelEval *eval, Value value, const CelType *type) {
     return cel_error(eval, "type conversion error from '%s' to '%s'", cel_type_of(value)->name,
@@ -34,7 +28,7 @@ static Value to_timestamp(CelEval *eval, const Value *args) {
         seconds = args[0].integer;
     else if (!time_text_parse_rfc3339(value_str(args[0]), &seconds, &nanoseconds, &offset))
         return cannot_convert(eval, args[0], CEL_TIMESTAMP);
-    if (seconds < FIRST_SECOND || seconds > LAST_SECOND)
+    if (seconds < CEL_FIRST_SECOND || seconds > CEL_LAST_SECOND)
         return cel_error_from(STR("timestamp overflow"));
     return cel_timestamp(seconds, nanoseconds, (int16_t)offset);
 }
@@ -105,7 +99,7 @@ ACCESSOR(get_seconds, local.second)
 
 static Value get_milliseconds(CelEval *eval, const Value *args) {
     Value offset = zone_offset(eval, value_str(args[1]), args[0].integer);
-    return cel_is_error(offset) ? offset : value_int(args[0].len / NANOS_PER_MILLISECOND);
+    return cel_is_error(offset) ? offset : value_int(args[0].len / NANOS_PER_MILLI);
 }
 
 // Computed in doubles, as in the API server, so a long duration that is just short of a whole
@@ -132,7 +126,7 @@ static Value total_seconds(CelEval *eval, const Value *args) {
 
 static Value total_milliseconds(CelEval *eval, const Value *args) {
     (void)eval;
-    return value_int(args[0].integer / NANOS_PER_MILLISECOND);
+    return value_int(args[0].integer / NANOS_PER_MILLI);
 }
 
 // clang-format off
@@ -197,7 +191,10 @@ static const CelOverload overloads[] = {
 // clang-format on
 
 const CelLibrary cel_time_library = {
-    "Timestamps and durations",
-    "The parts of a timestamp are in UTC, unless the call names a zone (`'Europe/Paris'`) or gives "
-    "an offset (`'-08:00'`). Named zones come from the system's time zone database.",
-    overloads, COUNT_OF(overloads)};
+    .title = "Timestamps and durations",
+    .intro = "The parts of a timestamp are in UTC, unless the call names a zone (`'Europe/Paris'`) "
+             "or gives "
+             "an offset (`'-08:00'`). Named zones come from the system's time zone database.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

@@ -1,6 +1,6 @@
 // cel/lib/url.c: Kubernetes' URL library.
-#include "cel/function.h"
 #include "cel/lib/opaque.h"
+#include "cel/libraries.h"
 #include "data/scalar/uri.h"
 
 typedef struct {
@@ -107,5 +107,9 @@ static const CelOverload overloads[] = {
 };
 // clang-format on
 
-const CelLibrary cel_url_library = {"URLs", "A part that a URL lacks is `''`.", overloads,
-                                    COUNT_OF(overloads)};
+const CelLibrary cel_url_library = {
+    .title = "URLs",
+    .intro = "A part that a URL lacks is `''`.",
+    .overloads = overloads,
+    .count = COUNT_OF(overloads),
+};

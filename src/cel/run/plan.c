@@ -5,7 +5,7 @@
 // On failure, each plan_ function fills in `diag` and returns NULL.
 typedef struct {
     Arena *arena;
-    bool unchecked;            // never reject the expression: leave every error to run time
+    const CelEnv *env;         // if it is `unchecked`, every error is left to run time
     const CelStep *unwrapping; // the innermost optMap around the expression being planned
     Diag *diag;
 } CelPlanner;
@@ -57,10 +57,9 @@ static CelStep *fold(CelPlanner *planner, CelStep *step) {
     Value value = step_run(step, &eval);
     // A failed call rejects the expression. A failed literal does so only for an unhashable key,
     // and otherwise becomes a run-time error.
-    bool refuses =
-        cel_is_error(value) &&
-        (step->run == run_call || str_eq(cel_error_text(value), cel_error_text(cel_unhashable())));
-    if (refuses && !planner->unchecked) {
+    bool refuses = cel_is_error(value) &&
+                   (step->run == run_call || cel_error_code(value) == CEL_ERROR_UNHASHABLE);
+    if (refuses && !planner->env->unchecked) {
         diag_set(planner->diag, step->expr->span, "%.*s", STR_ARG(cel_error_text(value)));
         return NULL;
     }
@@ -121,7 +120,7 @@ static CelStep *plan_index(CelPlanner *planner, const CelExpr *expr) {
         return NULL;
     if (is_constant(index) && step_is_key_kind(index->constant))
         return extend_path(planner, expr, (CelQualifier){index->constant, NULL, expr->optional});
-    if (!is_constant(index) || planner->unchecked)
+    if (!is_constant(index) || planner->env->unchecked)
         return extend_path(planner, expr, (CelQualifier){NO_VALUE, index, expr->optional});
     diag_set(planner->diag, expr->args[1]->span, "a value of type '%s' cannot be a key or an index",
              cel_type_of(index->constant)->name);
@@ -133,9 +132,10 @@ static bool gather_rows(CelPlanner *planner, CelStep *step, size_t arity) {
     const CelOverload *first = step->expr->overload;
     if (step->expr->unambiguous || (first->flags & CEL_UNGUARDED))
         return VEC_PUSH(planner->arena, &step->rows, first) || no_memory(planner);
-    for (CelOverloadIter rows = {str_from(first->name)}; cel_next_overload(&rows);)
-        if (cel_overload_arity(rows.row) == arity &&
-            !VEC_PUSH(planner->arena, &step->rows, rows.row))
+    for (CelOverloadIter it = {planner->env->libraries, str_from(first->name)};
+         cel_next_overload(&it);)
+        if (cel_overload_arity(it.overload) == arity &&
+            !VEC_PUSH(planner->arena, &step->rows, it.overload))
             return no_memory(planner);
     return true;
 }
@@ -252,7 +252,7 @@ static CelStep *plan(CelPlanner *planner, const CelExpr *expr) {
 
 bool cel_plan(Arena *arena, const CelEnv *env, const CelExpr *root, const CelStep **out,
               Diag *diag) {
-    CelPlanner planner = {arena, env->unchecked, .diag = diag};
+    CelPlanner planner = {.arena = arena, .env = env, .diag = diag};
     *out = plan(&planner, root);
     return *out != NULL;
 }

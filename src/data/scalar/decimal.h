@@ -22,7 +22,7 @@ typedef struct {
 Decimal decimal_make(bool negative, Str digits, int64_t exponent);
 
 // The result points into `buffer`.
-Decimal decimal_from_int(DecimalBuffer *room, int64_t number, int64_t exponent);
+Decimal decimal_from_int(DecimalBuffer *buffer, int64_t number, int64_t exponent);
 
 // Returns false unless the number is an integer that fits in 64 bits.
 MUST_USE bool decimal_to_int(Decimal number, int64_t *out);

@@ -1,7 +1,8 @@
 #include "data/scalar/iso_duration.h"
 
-#define SECOND INT64_C(1000000000)
-#define HOUR (3600 * SECOND)
+#include "data/scalar/time_text.h"
+
+#define HOUR (3600 * NANOS_PER_SECOND)
 
 typedef struct {
     char letter;
@@ -12,7 +13,8 @@ static const DurationUnit date_units[] = {{'Y', HOUR / 100 * 876581},
                                           {'M', HOUR / 10000000 * 7304841667},
                                           {'W', 168 * HOUR},
                                           {'D', 24 * HOUR}};
-static const DurationUnit time_units[] = {{'H', HOUR}, {'M', 60 * SECOND}, {'S', SECOND}};
+static const DurationUnit time_units[] = {
+    {'H', HOUR}, {'M', 60 * NANOS_PER_SECOND}, {'S', NANOS_PER_SECOND}};
 
 // Returns a * b + c, or INT64_MAX on overflow. The arguments are not negative.
 static int64_t scale_and_add(int64_t a, int64_t b, int64_t c) {
@@ -20,15 +22,6 @@ static int64_t scale_and_add(int64_t a, int64_t b, int64_t c) {
     bool overflows =
         __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result);
     return overflows ? INT64_MAX : result;
-}
-
-static Str take_digits(Str *text) {
-    size_t count = 0;
-    while (count < text->len && char_is_digit(text->ptr[count]))
-        count++;
-    Str digits = str_slice(*text, 0, count);
-    *text = str_skip(*text, count);
-    return digits;
 }
 
 // Computed in integers, so that PT0.1S is exact. Fractions of a nanosecond are dropped.
@@ -44,9 +37,9 @@ static int64_t amount_of(Str whole, Str fraction, int64_t unit) {
 // Each unit may appear at most once, and only in the order of `units`.
 static bool add_parts(Str text, const DurationUnit *units, size_t count, int64_t *total) {
     for (size_t at = 0; text.len > 0; at++) {
-        Str whole = take_digits(&text), fraction = STR("");
+        Str whole = str_take_digits(&text, SIZE_MAX), fraction = STR("");
         if (str_take_prefix(&text, STR(".")) || str_take_prefix(&text, STR(",")))
-            fraction = take_digits(&text);
+            fraction = str_take_digits(&text, SIZE_MAX);
         if (whole.len + fraction.len == 0 || text.len == 0)
             return false;
         while (at < count && units[at].letter != text.ptr[0])

@@ -33,10 +33,6 @@ static Str take_any_of(Str *rest, Str set, size_t most) {
     return taken;
 }
 
-static Str take_digits(Str *rest) {
-    return take_any_of(rest, STR("0123456789"), SIZE_MAX);
-}
-
 static bool read_suffix(Str suffix, Parts *parts) {
     for (size_t i = 0; i < COUNT_OF(decimal_suffixes); i++) {
         if (str_is(suffix, decimal_suffixes[i])) {
@@ -64,9 +60,9 @@ static const char *split(Str text, Parts *parts) {
         return BAD_FORM;
     parts->negative = str_is(take_any_of(&text, STR("+-"), 1), "-");
     size_t zeros = take_any_of(&text, STR("0"), SIZE_MAX).len;
-    parts->whole = take_digits(&text);
+    parts->whole = str_take_digits(&text, SIZE_MAX);
     if (str_take_prefix(&text, STR(".")))
-        parts->fraction = take_digits(&text);
+        parts->fraction = str_take_digits(&text, SIZE_MAX);
     parts->has_digits = zeros + parts->whole.len + parts->fraction.len > 0;
     if (parts->whole.len == 0)
         parts->whole = STR("0");
@@ -74,7 +70,7 @@ static const char *split(Str text, Parts *parts) {
     Str suffix = text;
     take_any_of(&text, STR("eEinumkKMGTP"), SIZE_MAX);
     take_any_of(&text, STR("+-"), 1);
-    take_digits(&text);
+    str_take_digits(&text, SIZE_MAX);
     if (text.len > 0)
         return BAD_FORM;
     return read_suffix(suffix, parts) ? NULL : "unable to parse quantity's suffix";

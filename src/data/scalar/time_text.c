@@ -71,18 +71,9 @@ void time_text_add_rfc3339(Buf *out, int64_t seconds, uint32_t nanoseconds, int 
                    distance % 60);
 }
 
-static Str take_digits(Str *rest, size_t most) {
-    size_t count = 0;
-    while (count < most && count < rest->len && char_is_digit(rest->ptr[count]))
-        count++;
-    Str digits = str_slice(*rest, 0, count);
-    *rest = str_skip(*rest, count);
-    return digits;
-}
-
 // Reads a number of `fewest` to `most` digits that is no larger than `largest`.
 static bool take_number(Str *rest, size_t fewest, size_t most, int largest, int *out) {
-    Str digits = take_digits(rest, most);
+    Str digits = str_take_digits(rest, most);
     *out = 0;
     for (size_t i = 0; i < digits.len; i++)
         *out = *out * 10 + (digits.ptr[i] - '0');
@@ -104,7 +95,7 @@ static bool take_nanoseconds(Str *rest, uint32_t *out) {
     *out = 0;
     if (!str_take_prefix(rest, STR(".")) && !str_take_prefix(rest, STR(",")))
         return true;
-    Str digits = take_digits(rest, SIZE_MAX);
+    Str digits = str_take_digits(rest, SIZE_MAX);
     for (size_t i = 0; i < 9; i++)
         *out = *out * 10 + (i < digits.len ? (uint32_t)(digits.ptr[i] - '0') : 0);
     return digits.len > 0;
@@ -184,8 +175,8 @@ static size_t leading_value(Str digits, uint64_t *out) {
 
 // Reads one number and its unit, such as "1.5h".
 static bool take_duration_part(Str *rest, uint64_t *out) {
-    Str whole = take_digits(rest, SIZE_MAX);
-    Str fraction = str_take_prefix(rest, STR(".")) ? take_digits(rest, SIZE_MAX) : STR("");
+    Str whole = str_take_digits(rest, SIZE_MAX);
+    Str fraction = str_take_prefix(rest, STR(".")) ? str_take_digits(rest, SIZE_MAX) : STR("");
     uint64_t unit = take_unit(rest), count, numerator;
     if (whole.len + fraction.len == 0 || unit == 0 || leading_value(whole, &count) < whole.len ||
         count > DURATION_LIMIT / unit)

@@ -4,8 +4,9 @@
 
 #include "base/buf.h"
 
-#define SECONDS_PER_DAY 86400
-#define NANOS_PER_SECOND 1000000000
+#define NANOS_PER_MILLI INT64_C(1000000)
+#define NANOS_PER_SECOND INT64_C(1000000000)
+#define SECONDS_PER_DAY INT64_C(86400)
 
 // A time broken down into date and time of day. The calendar is Gregorian for all years.
 typedef struct {

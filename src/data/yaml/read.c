@@ -46,14 +46,10 @@ typedef struct {
     size_t depth, levels_in_all;
 } YamlReader;
 
-static Str range_text(Span range) {
-    return str_slice(range.source->text, range.start, range.start + range.len);
-}
-
 // Converts a libyaml mark, which counts characters, to a byte offset. Marks arrive in order, so
 // each call continues from the previous one.
 static size_t offset_of(YamlReader *reader, yaml_mark_t mark) {
-    Str text = range_text(reader->range);
+    Str text = span_text(reader->range);
     size_t offset = reader->offset, line = reader->line, column = reader->column;
     while (offset < text.len && (line < mark.line || (line == mark.line && column < mark.column))) {
         column++;
@@ -382,7 +378,7 @@ bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag) {
     SpanTree *place = ARENA_RAW(arena, SpanTree, 1);
     if (!place || !yaml_parser_initialize(&reader.parser))
         return diag_no_memory(diag);
-    Str text = range_text(range);
+    Str text = span_text(range);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text.ptr, text.len);
     Item root = {.value = value_null(), .place.span = range};
     bool fine = read_document(&reader, &root);

@@ -25,7 +25,8 @@ static Value run(Reviewer *reviewer, const char *expression) {
     Source source = {STR("test"), str_from(expression)};
     const CelProgram *program;
     Diag diag = {0};
-    if (!cel_compile(arena, &(CelEnv){fields, COUNT_OF(fields)}, &source, &program, &diag))
+    if (!cel_compile(arena, &(CelEnv){fields, COUNT_OF(fields), .libraries = cel_native_libraries},
+                     &source, &program, &diag))
         fail_msg("%s: %s", expression, diag.message);
     CelEval eval = {arena, &(CelHost){reviewer, review}, CEL_COST_LIMIT, variables};
     Value result = cel_run(program, &eval);

@@ -145,7 +145,8 @@ static void a_full_arena_stops_the_evaluation(void **state) {
         Arena arena = arena_make(limit);
         const CelProgram *program;
         Diag diag = {0};
-        if (cel_compile(&arena, &(CelEnv){0}, &source, &program, &diag)) {
+        if (cel_compile(&arena, &(CelEnv){.libraries = cel_native_libraries}, &source, &program,
+                        &diag)) {
             CelEval eval = {&arena, NULL, CEL_COST_LIMIT};
             answered = value_is_true(cel_run(program, &eval));
             assert_int_equal(eval.stop, answered ? CEL_RUNNING : CEL_OUT_OF_MEMORY);

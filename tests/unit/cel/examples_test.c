@@ -34,7 +34,11 @@ static const CelProgram *compile(const char *example, int release) {
     if (!source)
         return NULL;
     *source = (Source){STR("example"), str_from(example)};
-    CelEnv env = {fields, COUNT_OF(fields), release, .mutation = true};
+    CelEnv env = {.variables = fields,
+                  .variable_count = COUNT_OF(fields),
+                  .release = release,
+                  .mutation = true,
+                  .libraries = cel_native_libraries};
     const CelProgram *program;
     Diag diag = {0};
     return cel_compile(test_arena(), &env, source, &program, &diag) ? program : NULL;
@@ -52,8 +56,9 @@ static Value run(const CelProgram *program, Arena *arena) {
 static void every_function_is_described(void **state) {
     (void)state;
     const char *previous = "";
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows); previous = rows.row->name) {
-        const CelOverload *row = rows.row;
+    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);
+         previous = it.overload->name) {
+        const CelOverload *row = it.overload;
         bool is_operator = !char_is_alpha(row->name[0]);
         if (is_operator || (row->flags & CEL_HIDDEN) || strcmp(row->name, previous) == 0)
             continue;
@@ -64,8 +69,8 @@ static void every_function_is_described(void **state) {
 
 static void every_example_is_true(void **state) {
     (void)state;
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);) {
-        const char *example = rows.row->example;
+    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);) {
+        const char *example = it.overload->example;
         if (!example)
             continue;
         const CelProgram *program = compile(example, 0);
@@ -76,9 +81,10 @@ static void every_example_is_true(void **state) {
 
 static void a_function_is_refused_by_the_release_that_added_it(void **state) {
     (void)state;
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);)
-        if (rows.row->example && rows.row->since && compile(rows.row->example, rows.row->since))
-            fail_msg("1.%d accepts %s", rows.row->since, rows.row->example);
+    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);)
+        if (it.overload->example && it.overload->since &&
+            compile(it.overload->example, it.overload->since))
+            fail_msg("1.%d accepts %s", it.overload->since, it.overload->example);
 }
 
 // Leaves `room` bytes in the arena's block, and lets it take no other.
@@ -91,14 +97,14 @@ static void leave_room(Arena *arena, size_t room) {
 
 static void a_full_arena_gives_an_error_and_never_a_wrong_answer(void **state) {
     (void)state;
-    for (CelOverloadIter rows = {0}; cel_next_overload(&rows);) {
-        const CelProgram *program = rows.row->example ? compile(rows.row->example, 0) : NULL;
+    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);) {
+        const CelProgram *program = it.overload->example ? compile(it.overload->example, 0) : NULL;
         for (size_t room = 0; program && room <= 2 * KIB; room += 16) {
             Arena arena = arena_make(MIB);
             leave_room(&arena, room);
             Value result = run(program, &arena);
             if (!value_is_true(result) && !(cel_is_error(result) && arena.exhausted))
-                fail_msg("with %zu bytes: %s", room, rows.row->example);
+                fail_msg("with %zu bytes: %s", room, it.overload->example);
             arena_free(&arena);
         }
     }

@@ -95,8 +95,8 @@ static Str refusal(size_t memory, const char *before, const char *part, size_t c
     Arena arena = arena_make(memory);
     const CelProgram *program;
     Diag diag = {0};
-    bool compiled =
-        cel_compile(&arena, &(CelEnv){0}, &(Source){STR("test"), buf_str(&text)}, &program, &diag);
+    bool compiled = cel_compile(&arena, &(CelEnv){.libraries = cel_native_libraries},
+                                &(Source){STR("test"), buf_str(&text)}, &program, &diag);
     Str error = arena.exhausted ? STR("no memory") : str_from(diag.message);
     arena_free(&arena);
     return compiled ? STR("") : str_copy(test_arena(), error);

@@ -181,7 +181,7 @@ static void a_refusal_is_named(void **state) {
     End second = {0};
     dial(link, &second);
     run_until(link, &second.broken);
-    assert_int_equal(stream_errno(second.stream), ECONNREFUSED);
+    assert_int_equal(stream_cause(second.stream).system_error, ECONNREFUSED);
     assert_string_equal(stream_error(second.stream), "connection refused");
     stream_close(second.stream);
 }

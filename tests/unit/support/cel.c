@@ -27,7 +27,11 @@ static bool check_result(const CelCase *row, CelEval *eval, Value result) {
 }
 
 static bool run_case(Arena *arena, const CelCase *row, const CelHost *host) {
-    CelEnv env = {variables, COUNT_OF(variables), row->release, row->mutation};
+    CelEnv env = {.variables = variables,
+                  .variable_count = COUNT_OF(variables),
+                  .release = row->release,
+                  .mutation = row->mutation,
+                  .libraries = row->libraries ? row->libraries : cel_native_libraries};
     Source source = {STR("test"), str_from(row->expression)};
     const CelProgram *program;
     Diag diag = {0};

@@ -1,6 +1,7 @@
 // support/cel.h: tests of CEL are table rows.
 #pragma once
 
+#include "cel/libraries.h"
 #include "cel/program.h"
 #include "support/test.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     uint64_t steps_left; // unless 0, stands in for CEL_STEP_LIMIT
     int release;
     bool mutation;
+    const CelLibrary *const *libraries; // NULL for cel_native_libraries
 } CelCase;
 
 #define CEL_FREE UINT64_MAX

@@ -1,0 +1,47 @@
+// cel/libraries.h: the function libraries that a CelEnv can list.
+//
+// To add a library, define a CelLibrary in cel/lib/, declare it here, and put it in the list of
+// each environment that should have it. An expression can call only what its environment lists:
+//
+//     static const CelLibrary *const libraries[] = {CEL_KUBERNETES_LIBRARIES, &my_library, NULL};
+//     CelEnv env = {.libraries = libraries};
+#pragma once
+
+#include "cel/function.h"
+
+// The libraries that the API server has.
+extern const CelLibrary cel_arithmetic_library;
+extern const CelLibrary cel_operators_library;
+extern const CelLibrary cel_standard_library;
+extern const CelLibrary cel_conversions_library;
+extern const CelLibrary cel_optionals_library;
+extern const CelLibrary cel_strings_library;
+extern const CelLibrary cel_regex_library;
+extern const CelLibrary cel_lists_library;
+extern const CelLibrary cel_sets_library;
+extern const CelLibrary cel_time_library;
+extern const CelLibrary cel_url_library;
+extern const CelLibrary cel_quantity_library;
+extern const CelLibrary cel_network_library;
+extern const CelLibrary cel_named_formats_library;
+extern const CelLibrary cel_semver_library;
+extern const CelLibrary cel_authorizer_library;
+extern const CelLibrary cel_mutation_library;
+
+// The `usher.` functions.
+extern const CelLibrary cel_lookups_library;
+extern const CelLibrary cel_extras_library;
+
+// The API server's libraries, for the start of a list. Their order is the order of overload
+// resolution: as in the API server, lists come before strings, which decides what `indexOf` means
+// on a value whose type is not known.
+#define CEL_KUBERNETES_LIBRARIES                                                                   \
+    &cel_arithmetic_library, &cel_operators_library, &cel_standard_library,                        \
+        &cel_conversions_library, &cel_optionals_library, &cel_lists_library,                      \
+        &cel_strings_library, &cel_regex_library, &cel_sets_library, &cel_time_library,            \
+        &cel_url_library, &cel_quantity_library, &cel_network_library, &cel_named_formats_library, \
+        &cel_semver_library, &cel_authorizer_library, &cel_mutation_library
+
+// The libraries of ValidatingAdmissionPolicy and MutatingAdmissionPolicy in usher: the API server's
+// and the `usher.` functions. docs/cel-functions.md is generated from this list.
+extern const CelLibrary *const cel_native_libraries[];
