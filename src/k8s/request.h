@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "k8s/view.h"
+#include "k8s/well_known.h"
 
 typedef enum {
     OPERATION_CREATE,
@@ -31,8 +32,6 @@ typedef struct {
     Value time; // usher.now(): absent until the caller, who has a clock, sets it
 } AdmissionRequest;
 
-// The label that the API server gives every Namespace.
-#define NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
 #define NAMESPACE_KIND ((Gvk){STR(""), STR("v1"), STR("Namespace")})
 
 Str operation_name(AdmissionOperation operation);

@@ -1,6 +1,5 @@
 #include "policy/admit.h"
 
-#include "base/utf8.h"
 #include "k8s/warnings.h"
 #include "policy/eval/run.h"
 
@@ -28,17 +27,6 @@ bool admit_is_exempt(Str group, Str resource) {
     return false;
 }
 
-// With `warn_only` no patch was sent, so the object lacks what the mutations would have given it.
-// The mutating phase has said all there is to say about them.
-static bool mutate_in_silence(EvalRun *run) {
-    Verdict *verdict = run->verdict;
-    Verdict unheard = {.allowed = true};
-    run->verdict = &unheard;
-    run_mutations(run);
-    run->verdict = verdict;
-    return unheard.allowed;
-}
-
 // The API server tells the validating phase of a name that a mutation has given the object.
 static void run_validations_by_name(EvalRun *run) {
     Matcher *matcher = &run->context.matcher;
@@ -55,66 +43,64 @@ static void run_validations_by_name(EvalRun *run) {
 
 static void run_phases(EvalRun *run) {
     AdmitPhases phase = run->options->phase;
-    if (phase & ADMIT_MUTATE)
+    // With `warn_only` no patch was sent, so the validating phase has to mutate the object again.
+    if ((phase & ADMIT_MUTATE) || run->options->warn_only)
         run_mutations(run);
-    else if (run->options->warn_only && !mutate_in_silence(run))
-        return;
-    if ((phase & ADMIT_VALIDATE) && run->verdict->allowed && !context_is_halted(&run->context))
+    // The results of that were in the reply to the mutating phase.
+    if (!(phase & ADMIT_MUTATE))
+        run->results.len = 0;
+    if ((phase & ADMIT_VALIDATE) && !run->is_denied && !context_is_halted(&run->context))
         run_validations_by_name(run);
 }
 
-// This ends the request whatever the failurePolicy, and whatever was found before.
-static void deny_without_namespace(EvalRun *run) {
-    EvalContext *context = &run->context;
-    run->verdict->allowed = true;
-    run_deny(run, 404, STR("NotFound"), context->halt_error,
-             MAP_OF(context->arena,
-                    FIELD("name", value_string(context->matcher.request->namespace_name)),
-                    FIELD("kind", value_cstr("namespaces"))));
+// A missing Namespace denies the request whatever the failurePolicy, and whatever the results.
+static void deny_without_namespace(const EvalContext *context, Verdict *verdict) {
+    verdict->allowed = false;
+    verdict->code = 404;
+    verdict->reason = STR("NotFound");
+    verdict->message = context->halt_error;
+    verdict->details = MAP_OF(context->arena,
+                              FIELD("name", value_string(context->matcher.request->namespace_name)),
+                              FIELD("kind", value_cstr("namespaces")));
 }
 
-static void turn_denial_into_warning(EvalRun *run) {
-    Verdict *verdict = run->verdict;
-    Buf text = buf_in(run->context.arena);
-    buf_add(&text, STR("this request would have been denied: "));
-    utf8_add_printable(&text, verdict->message);
-    run_warn(run, buf_str(&text));
-    *verdict = (Verdict){.allowed = true,
-                         .warnings = verdict->warnings,
-                         .excluded = verdict->excluded,
-                         .outcomes = verdict->outcomes};
-}
-
-static void conclude(EvalRun *run) {
-    Verdict *verdict = run->verdict;
-    const Matcher *matcher = &run->context.matcher;
-    if (run->context.halt == HALT_NO_NAMESPACE)
-        deny_without_namespace(run);
-    bool keeps_changes = verdict->allowed && !run->options->warn_only;
-    if (!verdict->allowed && run->options->warn_only)
-        turn_denial_into_warning(run);
-    verdict->object = keeps_changes ? matcher->object : matcher->request->object;
-    if (run->audit_annotations.len > 0)
-        verdict->audit_annotations = map_finish(&run->audit_annotations);
-    warnings_filter(run->context.arena, &verdict->warnings);
+static void make_verdict(const EvalRun *run, Verdict *verdict) {
+    const EvalContext *context = &run->context;
+    const AdmitOptions *options = run->options;
+    verdict->results = run->results;
+    verdict->object = context->matcher.object;
+    verdict_derive(context->arena, context->matcher.request,
+                   options->warn_only        ? VERDICT_MUTATIONS_WARN_ONLY
+                   : options->warn_mutations ? VERDICT_MUTATIONS_WARN
+                                             : VERDICT_MUTATIONS_SILENT,
+                   verdict);
+    if (context->halt == HALT_NO_NAMESPACE)
+        deny_without_namespace(context, verdict);
+    if (!verdict->allowed || options->warn_only)
+        verdict->object = context->matcher.request->object;
+    if (!verdict->allowed && options->warn_only)
+        verdict_turn_denial_into_warning(context->arena, verdict);
+    warnings_filter(context->arena, &verdict->warnings);
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);)
+        (void)VEC_PUSH(context->arena, &verdict->outcomes, summary);
 }
 
 bool admit(Arena *arena, const PolicySet *set, const AdmissionRequest *request,
            const ClusterView *view, const AdmitOptions *options, Verdict *out, Diag *diag) {
     *out = (Verdict){
-        .allowed = true,
         .excluded =
             request->namespace_name.len > 0 &&
             str_vec_has(&policy_set_options(set)->excluded_namespaces, request->namespace_name),
     };
-    EvalRun run = {.set = set, .options = options, .verdict = out, .audit_annotations = {arena}};
+    EvalRun run = {.set = set, .options = options};
     context_init(&run.context, arena, request, view);
     run.context.observer = options->observer;
-    NOTIFY(&run.context, POLICY_EVENT_BEGIN);
+    NOTIFY(&run.context, .type = POLICY_EVENT_BEGIN);
     if ((!out->excluded || options->evaluate_excluded) &&
         !admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         run_phases(&run);
-    conclude(&run);
+    make_verdict(&run, out);
     bool has_verdict = context_result(&run.context, diag);
     out->allowed = out->allowed && has_verdict;
     return has_verdict;

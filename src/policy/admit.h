@@ -1,53 +1,26 @@
-// policy/admit.h: the one engine. Policies, a request and a view of the cluster go in; a verdict,
-// warnings and the new object come out. It is pure, so it can be run again.
+// policy/admit.h: the one engine. Policies, a request and a view of the cluster go in, and a
+// verdict comes out. The engine is pure, so it can be run again on the same request.
 #pragma once
 
-#include "k8s/request.h"
-#include "policy/set.h"
+#include "policy/verdict.h"
 
+// The admission phases to run: a set of 1 << AdmissionPhase.
 typedef enum {
-    ADMIT_MUTATE = 1,
-    ADMIT_VALIDATE = 2,
-    ADMIT_BOTH = 3, // mutates, then validates the result
+    ADMIT_VALIDATE = 1 << ADMISSION_VALIDATING,
+    ADMIT_MUTATE = 1 << ADMISSION_MUTATING,
+    ADMIT_BOTH = ADMIT_MUTATE | ADMIT_VALIDATE, // mutates, then validates the result
 } AdmitPhases;
 
-typedef enum {
-    POLICY_EFFECT_PASSED, // it ran, and neither objected nor changed anything
-    POLICY_EFFECT_MUTATED,
-    POLICY_EFFECT_WARNED, // a failure under a Warn or Audit binding
-    POLICY_EFFECT_DENIED,
-} PolicyEffect;
-
-// What one policy did under one binding.
-typedef struct {
-    Str policy, binding;
-    PolicyEffect effect;
-    Str error; // the first one, also if failurePolicy ignored it; may quote the object
-} PolicySummary;
-
-// The audit annotation that holds a request's first failure under an Audit binding.
-#define AUDIT_FAILURE_KEY "validation.policy.admission.k8s.io/validation_failure"
-
-typedef struct {
-    bool allowed;
-    // Of a denial, as in-tree words them.
-    int code;
-    Str reason, message;
-    Value details;
-
-    StrVec warnings;
-    Value audit_annotations; // a map of strings, under their in-tree keys; may be absent
-    Value object;            // after mutation
-    bool excluded;           // the request is in an excluded namespace
-    VEC(PolicySummary) outcomes;
-} Verdict;
+static inline AdmitPhases admit_phase(AdmissionPhase phase) {
+    return phase == ADMISSION_MUTATING ? ADMIT_MUTATE : ADMIT_VALIDATE;
+}
 
 typedef struct {
     AdmitPhases phase;
-    bool evaluate_excluded; // evaluate in an excluded namespace too, as a preview does
+    bool evaluate_excluded; // evaluate in an excluded namespace too, as `check` and `audit` do
     bool warn_only; // neither deny nor change the object, but warn of what would have been done
     bool warn_mutations; // warn of the paths that each policy changed
-    bool single_pass;    // leave reinvocation to the caller, who has webhooks to call before it
+    bool single_pass;    // do not reinvoke policies: the caller will, after it has called webhooks
     const struct PolicyObserver *observer; // may be NULL; see policy/observer.h
 } AdmitOptions;
 

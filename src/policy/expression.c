@@ -1,69 +1,10 @@
 #include "policy/expression.h"
 
 #include "base/utf8.h"
-#include "cel/lib/authorizer.h"
+
 #include "cel/lib/mutation.h"
 
-// These types are for the checker alone: at run time the values are ordinary maps.
-#define STRUCT_TYPE(type_name, ...)                                                                \
-    {                                                                                              \
-        CEL_KIND_STRUCT, (type_name),                                                              \
-            .fields = (const CelField[]){__VA_ARGS__},                                             \
-            .field_count = sizeof((const CelField[]){__VA_ARGS__}) / sizeof(CelField)              \
-    }
-
-static const CelType string_list = {CEL_KIND_LIST, "list", {CEL_STRING}};
-static const CelType string_map = {CEL_KIND_MAP, "map", {CEL_STRING, CEL_STRING}};
-static const CelType string_list_map = {CEL_KIND_MAP, "map", {CEL_STRING, &string_list}};
-
-// clang-format off
-static const CelType kind_type = STRUCT_TYPE("kubernetes.GroupVersionKind",
-    {"group", CEL_STRING}, {"version", CEL_STRING}, {"kind", CEL_STRING});
-static const CelType resource_type = STRUCT_TYPE("kubernetes.GroupVersionResource",
-    {"group", CEL_STRING}, {"version", CEL_STRING}, {"resource", CEL_STRING});
-static const CelType user_type = STRUCT_TYPE("kubernetes.UserInfo",
-    {"username", CEL_STRING}, {"uid", CEL_STRING}, {"groups", &string_list},
-    {"extra", &string_list_map});
-static const CelType request_type = STRUCT_TYPE("kubernetes.AdmissionRequest",
-    {"kind", &kind_type}, {"resource", &resource_type}, {"subResource", CEL_STRING},
-    {"requestKind", &kind_type}, {"requestResource", &resource_type},
-    {"requestSubResource", CEL_STRING}, {"name", CEL_STRING}, {"namespace", CEL_STRING},
-    {"operation", CEL_STRING}, {"userInfo", &user_type}, {"dryRun", CEL_BOOL},
-    {"options", CEL_DYN});
-
-static const CelType metadata_type = STRUCT_TYPE("kubernetes.NamespaceMetadata",
-    {"name", CEL_STRING}, {"generateName", CEL_STRING}, {"namespace", CEL_STRING},
-    {"labels", &string_map}, {"annotations", &string_map}, {"UID", CEL_STRING},
-    {"creationTimestamp", CEL_TIMESTAMP}, {"deletionGracePeriodSeconds", CEL_INT},
-    {"deletionTimestamp", CEL_TIMESTAMP}, {"generation", CEL_INT},
-    {"resourceVersion", CEL_STRING}, {"finalizers", &string_list});
-static const CelType spec_type = STRUCT_TYPE("kubernetes.NamespaceSpec",
-    {"finalizers", &string_list});
-static const CelType condition_type = STRUCT_TYPE("kubernetes.NamespaceCondition",
-    {"status", CEL_STRING}, {"type", CEL_STRING}, {"lastTransitionTime", CEL_TIMESTAMP},
-    {"message", CEL_STRING}, {"reason", CEL_STRING});
-static const CelType condition_list = {CEL_KIND_LIST, "list", {&condition_type}};
-static const CelType status_type = STRUCT_TYPE("kubernetes.NamespaceStatus",
-    {"conditions", &condition_list}, {"phase", CEL_STRING});
-static const CelType namespace_type = STRUCT_TYPE("kubernetes.Namespace",
-    {"metadata", &metadata_type}, {"spec", &spec_type}, {"status", &status_type});
-// clang-format on
-
 static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
-
-static const struct {
-    CelField field;
-    int since; // the first release whose policies could use it
-} inputs[INPUT_COUNT] = {
-    [INPUT_OBJECT] = {{"object", CEL_DYN}},
-    [INPUT_OLD_OBJECT] = {{"oldObject", CEL_DYN}},
-    [INPUT_REQUEST] = {{"request", &request_type}},
-    [INPUT_NAMESPACE_OBJECT] = {{"namespaceObject", &namespace_type}, 28},
-    [INPUT_PARAMS] = {{"params", CEL_DYN}},
-    [INPUT_VARIABLES] = {{"variables", NULL}, 28},
-    [INPUT_AUTHORIZER] = {{"authorizer", &cel_type_authorizer}, 27},
-    [INPUT_REQUEST_RESOURCE] = {{"authorizer.requestResource", &cel_type_resource_check}, 27},
-};
 
 // A role with no result type may give anything.
 static const struct {
@@ -82,15 +23,11 @@ static const struct {
     [ROLE_STANDALONE] = {"an expression"},
 };
 
-Str expression_input_name(ExpressionInput input) {
-    return str_from(inputs[input].field.name);
-}
-
 // Why `role` cannot name `input`, or NULL if it can.
 static const char *why_hidden(const ExpressionCompiler *compiler, ExpressionRole role,
                               ExpressionInput input) {
     bool is_authorizer = input == INPUT_AUTHORIZER || input == INPUT_REQUEST_RESOURCE;
-    if (compiler->release && compiler->release < inputs[input].since)
+    if (compiler->release && compiler->release < compiler->environment->inputs[input].since)
         return "it came with a later release of Kubernetes";
     if (input == INPUT_PARAMS && !compiler->has_params)
         return role == ROLE_STANDALONE ? "give the parameter object"
@@ -113,7 +50,7 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
         (CelType){CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
                   .field_count = compiler->variables.len};
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
-        fields[input] = inputs[input].field;
+        fields[input] = compiler->environment->inputs[input].field;
         if (why_hidden(compiler, role, input))
             fields[input].type = NULL;
         else if (input == INPUT_VARIABLES)
@@ -125,14 +62,11 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
 // The checker knows that a name is undeclared, but not why.
 static void advise_on_hidden_input(const ExpressionCompiler *compiler, ExpressionRole role,
                                    Diag *diag) {
-    Str message = str_from(diag->message);
-    if (!str_take_prefix(&message, STR("undeclared reference to '")))
+    if (diag->code != DIAG_UNDECLARED_VARIABLE)
         return;
-    Str name, rest;
-    str_cut(message, '\'', &name, &rest);
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         const char *why = why_hidden(compiler, role, input);
-        if (why && str_eq(name, expression_input_name(input)))
+        if (why && str_is(span_text(diag->span), compiler->environment->inputs[input].field.name))
             diag_set_fix(diag, "%s", why);
     }
 }
@@ -161,6 +95,7 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
     CelEnv env = {
         .variables = declare_inputs(compiler, role),
         .variable_count = INPUT_COUNT,
+        .libraries = compiler->environment->libraries,
         .release = compiler->release,
         .mutation =
             role == ROLE_APPLY_CONFIGURATION || role == ROLE_JSON_PATCH || role == ROLE_STANDALONE,

@@ -19,6 +19,15 @@ typedef enum {
     INPUT_COUNT,
 } ExpressionInput;
 
+// What one dialect's expressions may refer to.
+typedef struct {
+    const CelLibrary *const *libraries; // as in CelEnv
+    struct {
+        CelField field; // the type of `variables` is not given here, since each policy has its own
+        int since;      // the first minor release of Kubernetes whose policies could use it
+    } inputs[INPUT_COUNT];
+} ExpressionEnvironment;
+
 typedef enum {
     ROLE_CONDITION,
     ROLE_VARIABLE,
@@ -37,9 +46,10 @@ typedef struct {
     Span span; // in the user's file
 } Expression;
 
-// What the expressions of one policy have in common. Set the first three and leave the rest zero.
+// What the expressions of one policy have in common. Set the first four and leave the rest zero.
 typedef struct {
     Arena *arena;
+    const ExpressionEnvironment *environment;
     int release;
     bool has_params;
 
@@ -67,5 +77,3 @@ Span expression_locate(const Expression *expression, Str part);
 
 // The name in `variables.name`, if that is what `expr` is; else absent.
 Value expression_variable_name(const CelExpr *expr);
-
-Str expression_input_name(ExpressionInput input);

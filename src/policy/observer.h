@@ -3,7 +3,7 @@
 // it.
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/result.h"
 
 typedef enum {
     // admit has been called. After a run whose view was pending, it is called again, and all is
@@ -29,32 +29,31 @@ typedef enum {
     POLICY_EVENT_MUTATION,
 } PolicyEventType;
 
-typedef enum {
-    POLICY_OUTCOME_PASS,    // it matched or held; of a mutation: it changed nothing
-    POLICY_OUTCOME_FAIL,    // it did not match, or was false
-    POLICY_OUTCOME_ERROR,   // also one that the failurePolicy ignores
-    POLICY_OUTCOME_MUTATED, // only of a mutation
-} PolicyOutcome;
-
-// What an event points to lasts only for the call, but for the policy, its parts, and the contents
-// of Values and Strs.
+// An event is valid only during the call of `observe`. The policy, its parts and the contents of
+// Values and Strs last longer.
 typedef struct {
-    PolicyEventType step;
-    PolicyOutcome result;
-    const Policy *policy;         // NULL for the first two steps
+    union {
+        PolicyEventType type, step; // `step` is deprecated
+    };
+    // A match or a condition passes if it holds, and a mutation passes if it changes nothing.
+    union {
+        PolicyOutcome outcome, result; // `result` is deprecated
+    };
+    const Policy *policy;         // NULL for the first two types
     const PolicyBinding *binding; // NULL until the policy itself has matched
     size_t index;
     Str error;
     const Matcher *matcher; // has the request and the view
 
-    // Of a match; match_explain words it.
+    // For an event of matching. match_explain puts them into words.
     const MatchCriteria *criteria;
     const Match *match;
 
-    // Of running.
-    const struct EvalInputs *subject; // see policy/eval/activation.h
-    // Of a mutation that changed the object: that as it was, as the patch left it, and defaulted.
-    Value before, patched, changed;
+    // For an event of running.
+    const struct EvalInputs *inputs; // see policy/eval/activation.h
+    // For a mutation that changed the object: the object before it, and after it but not yet
+    // defaulted.
+    Value before, patched;
 } PolicyEvent;
 
 typedef struct PolicyObserver {

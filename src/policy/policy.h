@@ -3,9 +3,30 @@
 // documents that it was read from.
 #pragma once
 
+#include "k8s/admission.h"
 #include "k8s/match.h"
 #include "policy/expression.h"
 #include "policy/set.h"
+
+// Both are defined in policy/dialect/dialect.h.
+typedef struct PolicyDialect PolicyDialect;
+typedef struct PolicyDocumentType PolicyDocumentType;
+
+// What a policy does, whatever its dialect. The values index arrays.
+typedef enum {
+    POLICY_VALIDATING,
+    POLICY_MUTATING,
+    POLICY_KIND_COUNT,
+} PolicyKind;
+
+// The admission phase in which policies of a kind run, and the reverse.
+static inline AdmissionPhase policy_kind_phase(PolicyKind kind) {
+    return kind == POLICY_MUTATING ? ADMISSION_MUTATING : ADMISSION_VALIDATING;
+}
+
+static inline PolicyKind policy_kind_of_phase(AdmissionPhase phase) {
+    return phase == ADMISSION_MUTATING ? POLICY_MUTATING : POLICY_VALIDATING;
+}
 
 typedef struct {
     Str name; // of a matchCondition or a variable; the key of an audit annotation
@@ -26,6 +47,10 @@ typedef struct {
     Expression expression;
 } PolicyMutation;
 
+static inline ExpressionRole policy_mutation_role(const PolicyMutation *mutation) {
+    return mutation->is_json_patch ? ROLE_JSON_PATCH : ROLE_APPLY_CONFIGURATION;
+}
+
 typedef enum {
     ACTION_DENY = 1,
     ACTION_WARN = 2,
@@ -42,17 +67,20 @@ typedef struct {
 
 typedef struct {
     Node document;
+    const PolicyDocumentType *type;
     Str name, policy_name;
-    bool mutating;
+    PolicyKind kind;
     MatchCriteria match;
     PolicyParamRef param_ref;
-    unsigned actions; // ValidationAction, or-ed; none if `mutating`
+    unsigned actions; // ValidationAction, or-ed; none for a mutating policy
 } PolicyBinding;
 
 typedef struct {
     Node document;
+    const PolicyDocumentType *type;
     Str name;
-    bool mutating;
+    PolicyKind kind;
+    bool mutating; // deprecated: use `kind`
     bool fails_closed;
     bool reinvoked; // reinvocationPolicy: IfNeeded
     MatchCriteria match;
@@ -98,7 +126,7 @@ typedef struct {
     size_t next_named, next_wildcard;
 } PolicyCursor;
 
-PolicyCursor policy_set_find(const PolicySet *set, bool mutating, Str resource);
+PolicyCursor policy_set_find(const PolicySet *set, PolicyKind kind, Str resource);
 
 // NULL after the last.
 const Policy *policy_cursor_next(PolicyCursor *cursor);

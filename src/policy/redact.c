@@ -1,8 +1,11 @@
 #include "policy/redact.h"
 
+#define AUDIT_HIDDEN "(hidden)"
+
 #include "base/base64.h"
 #include "data/build.h"
 #include "data/json.h"
+#include "scan/result.h"
 
 #include <stdlib.h>
 

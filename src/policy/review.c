@@ -60,22 +60,6 @@ static Str legal_audit_key(Arena *arena, Str key) {
     return str_format(arena, "%.*s-%08x", STR_ARG(start), (unsigned)stable_hash(key));
 }
 
-// A policy's outcomes stand together.
-static Str mutating_policies(Arena *arena, const Verdict *verdict) {
-    Buf names = buf_in(arena);
-    Str last = {0};
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        if (outcome->effect != POLICY_EFFECT_MUTATED || str_eq(outcome->policy, last))
-            continue;
-        if (names.len > 0)
-            buf_add(&names, STR(", "));
-        last = outcome->policy;
-        buf_add(&names, last);
-    }
-    return buf_str(&names);
-}
-
 static void add_member(Buf *out, const char *name, Value value) {
     buf_add(out, STR(",\""));
     buf_add_cstr(out, name);
@@ -91,7 +75,8 @@ static void add_audit_annotations(Arena *arena, const Verdict *verdict, bool pat
                 member.value);
     }
     if (patched)
-        map_set(&annotations, "mutated-by", value_string(mutating_policies(arena, verdict)));
+        map_set(&annotations, "mutated-by",
+                value_string(policy_results_mutators(arena, &verdict->results)));
     if (annotations.len > 0)
         add_member(out, "auditAnnotations", map_finish(&annotations));
 }

@@ -3,7 +3,7 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "k8s/lookup.h"
-#include "policy/dialect/native/read.h"
+#include "policy/dialect/dialect.h"
 
 #include <stdlib.h>
 
@@ -11,32 +11,29 @@ struct PolicySet {
     const Policy *policies;
     size_t count;
     // For validating and for mutating policies: a map from a resource, or "*", to a list of places.
-    Value by_resource[2];
+    Value by_resource[POLICY_KIND_COUNT];
     PolicyOptions options;
-    MatchCriteria narrowing;
-    bool is_narrowed;
+    MatchCriteria selectors;
+    bool has_selectors;
     PolicyNeeds needs;
 };
 
 // ---- Ordering and binding ----
 
-static int compare_named(bool a_mutating, Str a, bool b_mutating, Str b) {
-    return a_mutating != b_mutating ? b_mutating - a_mutating : str_compare(a, b);
+// Mutating policies come first.
+static int compare_named(PolicyKind a_kind, Str a, PolicyKind b_kind, Str b) {
+    return a_kind != b_kind ? ORDER(b_kind, a_kind) : str_compare(a, b);
 }
 
 static int compare_policies(const void *left, const void *right) {
     const Policy *a = left, *b = right;
-    return compare_named(a->mutating, a->name, b->mutating, b->name);
+    return compare_named(a->kind, a->name, b->kind, b->name);
 }
 
 static int compare_bindings(const void *left, const void *right) {
     const PolicyBinding *a = left, *b = right;
-    int order = compare_named(a->mutating, a->policy_name, b->mutating, b->policy_name);
+    int order = compare_named(a->kind, a->policy_name, b->kind, b->policy_name);
     return order ? order : str_compare(a->name, b->name);
-}
-
-static const char *sort_of(bool mutating) {
-    return mutating ? "Mutating" : "Validating";
 }
 
 // `seen` maps each kind and name so far to its place among the documents.
@@ -61,11 +58,12 @@ static bool check_unique(MapBuilder *seen, const NodeVec *documents, size_t at, 
 
 static bool read_documents(PolicyReader *reader, const NodeVec *documents) {
     MapBuilder seen = {.arena = reader->arena};
-    for (size_t i = 0; i < documents->len; i++)
-        if (policy_is_document(documents->items[i].value) &&
-            !(policy_read_document(reader, documents->items[i]) &&
-              check_unique(&seen, documents, i, reader->diag)))
+    for (size_t i = 0; i < documents->len; i++) {
+        const PolicyDialect *dialect = policy_dialect_of(documents->items[i].value);
+        if (dialect && !(dialect->read(reader, documents->items[i]) &&
+                         check_unique(&seen, documents, i, reader->diag)))
             return false;
+    }
     if (reader->policies.len > 0)
         qsort(reader->policies.items, reader->policies.len, sizeof(Policy), compare_policies);
     if (reader->bindings.len > 0)
@@ -78,12 +76,13 @@ static bool warn_of_stray_binding(PolicyReader *reader, const PolicyBinding *bin
     Diag warning = {0};
     Suggestion nearest = {.wrong = binding->policy_name};
     for (size_t i = 0; i < reader->policies.len; i++)
-        if (reader->policies.items[i].mutating == binding->mutating)
+        if (reader->policies.items[i].kind == binding->kind)
             suggest_offer(&nearest, reader->policies.items[i].name);
     suggest_as_fix(&nearest, &warning);
     diag_set(&warning, node_path(binding->document, "spec.policyName").span,
-             "the binding '%.*s' does nothing: there is no %sAdmissionPolicy '%.*s'",
-             STR_ARG(binding->name), sort_of(binding->mutating), STR_ARG(binding->policy_name));
+             "the binding '%.*s' does nothing: there is no %s '%.*s'", STR_ARG(binding->name),
+             policy_document_type(binding->type->dialect, binding->kind, false)->name,
+             STR_ARG(binding->policy_name));
     return policy_warn(reader, &warning);
 }
 
@@ -91,8 +90,9 @@ static bool warn_of_unbound_policy(PolicyReader *reader, const Policy *policy) {
     Diag warning = {0};
     diag_set(&warning, node_path(policy->document, "metadata.name").span,
              "the policy '%.*s' has no binding, so it does nothing", STR_ARG(policy->name));
-    diag_set_fix(&warning, "add a %sAdmissionPolicyBinding with `policyName: %.*s`",
-                 sort_of(policy->mutating), STR_ARG(policy->name));
+    diag_set_fix(&warning, "add a %s with `policyName: %.*s`",
+                 policy_document_type(policy->type->dialect, policy->kind, true)->name,
+                 STR_ARG(policy->name));
     return policy_warn(reader, &warning);
 }
 
@@ -120,7 +120,7 @@ static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
     return true;
 }
 
-static bool warn_of_slips(PolicyReader *reader, const Policy *policy) {
+static bool warn_of_mistakes(PolicyReader *reader, const Policy *policy) {
     if (policy->binding_count == 0)
         return warn_of_unbound_policy(reader, policy);
     unsigned actions = 0;
@@ -138,7 +138,7 @@ static bool warn_of_slips(PolicyReader *reader, const Policy *policy) {
 static bool bind_policies(PolicyReader *reader) {
     for (size_t i = 0; i < reader->bindings.len; i++) {
         const PolicyBinding *binding = &reader->bindings.items[i];
-        Policy wanted = {.name = binding->policy_name, .mutating = binding->mutating};
+        Policy wanted = {.name = binding->policy_name, .kind = binding->kind};
         Policy *policy = reader->policies.len == 0
                              ? NULL
                              : bsearch(&wanted, reader->policies.items, reader->policies.len,
@@ -149,7 +149,7 @@ static bool bind_policies(PolicyReader *reader) {
             policy->bindings = binding;
     }
     for (size_t i = 0; i < reader->policies.len; i++)
-        if (!warn_of_slips(reader, &reader->policies.items[i]))
+        if (!warn_of_mistakes(reader, &reader->policies.items[i]))
             return false;
     return true;
 }
@@ -161,7 +161,7 @@ typedef struct {
     VEC(ListBuilder) lists;
 } IndexBuilder;
 
-static void index_add(IndexBuilder *index, Str resource, size_t place) {
+static void index_add(IndexBuilder *index, Str resource, size_t position) {
     Arena *arena = index->resources.arena;
     Value known = map_find(&index->resources, value_string(resource));
     size_t at = value_exists(known) ? (size_t)known.integer : index->lists.len;
@@ -171,26 +171,26 @@ static void index_add(IndexBuilder *index, Str resource, size_t place) {
         map_put(&index->resources, value_string(resource), value_int((int64_t)at));
     }
     ListBuilder *list = &index->lists.items[at];
-    if (list->len == 0 || list->items[list->len - 1].integer != (int64_t)place)
-        list_add(list, value_int((int64_t)place));
+    if (list->len == 0 || list->items[list->len - 1].integer != (int64_t)position)
+        list_add(list, value_int((int64_t)position));
 }
 
 // Groups and versions play no part, since every equivalent of a resource has the same name.
-static void index_policy(IndexBuilder *index, const Policy *policy, size_t place) {
+static void index_policy(IndexBuilder *index, const Policy *policy, size_t position) {
     for (size_t i = 0; i < policy->match.rules.len; i++) {
         Value resources = policy->match.rules.items[i].resources;
         for (size_t j = 0; j < value_item_count(resources); j++) {
             Str resource, subresource;
             str_cut(value_str(resources.items[j]), '/', &resource, &subresource);
-            index_add(index, resource, place);
+            index_add(index, resource, position);
         }
     }
 }
 
-static Value build_index(Arena *arena, const PolicySet *set, bool mutating) {
+static Value build_index(Arena *arena, const PolicySet *set, PolicyKind kind) {
     IndexBuilder index = {.resources = {.arena = arena}};
     for (size_t i = 0; i < set->count; i++)
-        if (set->policies[i].mutating == mutating && set->policies[i].binding_count > 0)
+        if (set->policies[i].kind == kind && set->policies[i].binding_count > 0)
             index_policy(&index, &set->policies[i], i);
     for (size_t i = 0; i < index.resources.len && i < index.lists.len; i++)
         map_put(&index.resources, index.resources.members[i].key,
@@ -198,24 +198,24 @@ static Value build_index(Arena *arena, const PolicySet *set, bool mutating) {
     return map_finish(&index.resources);
 }
 
-PolicyCursor policy_set_find(const PolicySet *set, bool mutating, Str resource) {
-    Value index = set->by_resource[mutating];
+PolicyCursor policy_set_find(const PolicySet *set, PolicyKind kind, Str resource) {
+    Value index = set->by_resource[kind];
     return (PolicyCursor){set, value_get(index, resource), value_get(index, STR("*"))};
 }
 
-static size_t place_at(Value list, size_t at) {
+static size_t position_at(Value list, size_t at) {
     return at < value_item_count(list) ? (size_t)list.items[at].integer : SIZE_MAX;
 }
 
 const Policy *policy_cursor_next(PolicyCursor *cursor) {
-    size_t named = place_at(cursor->named, cursor->next_named);
-    size_t wildcard = place_at(cursor->wildcard, cursor->next_wildcard);
-    size_t place = size_min(named, wildcard);
-    if (place == SIZE_MAX)
+    size_t named = position_at(cursor->named, cursor->next_named);
+    size_t wildcard = position_at(cursor->wildcard, cursor->next_wildcard);
+    size_t position = size_min(named, wildcard);
+    if (position == SIZE_MAX)
         return NULL;
-    cursor->next_named += named == place;
-    cursor->next_wildcard += wildcard == place;
-    return &cursor->set->policies[place];
+    cursor->next_named += named == position;
+    cursor->next_wildcard += wildcard == position;
+    return &cursor->set->policies[position];
 }
 
 // ---- Needs ----
@@ -270,7 +270,7 @@ static bool note_needs(Arena *arena, PolicySet *set, const Policy *policy) {
     PolicyNeeds *needs = &set->needs;
     bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
                            match_reads_namespace(&policy->match) ||
-                           match_reads_namespace(&set->narrowing);
+                           match_reads_namespace(&set->selectors);
     bool has_params = false;
     for (size_t i = 0; i < policy->binding_count; i++) {
         reads_namespace = reads_namespace || match_reads_namespace(&policy->bindings[i].match);
@@ -301,17 +301,17 @@ static bool read_options(Arena *arena, const PolicyOptions *options, PolicySet *
         if (!VEC_PUSH(arena, &set->options.excluded_namespaces,
                       str_copy(arena, options->excluded_namespaces.items[i])))
             return diag_no_memory(diag);
-    set->narrowing.any_resource = true;
-    set->is_narrowed = options->namespace_selector.len > 0 || options->object_selector.len > 0;
+    set->selectors.any_resource = true;
+    set->has_selectors = options->namespace_selector.len > 0 || options->object_selector.len > 0;
     return read_selector(arena, "namespace", set->options.namespace_selector,
-                         &set->narrowing.namespace_selector, diag) &&
+                         &set->selectors.namespace_selector, diag) &&
            read_selector(arena, "object", set->options.object_selector,
-                         &set->narrowing.object_selector, diag);
+                         &set->selectors.object_selector, diag);
 }
 
 static bool finish_set(Arena *arena, PolicySet *set) {
-    set->by_resource[false] = build_index(arena, set, false);
-    set->by_resource[true] = build_index(arena, set, true);
+    for (PolicyKind kind = POLICY_VALIDATING; kind < POLICY_KIND_COUNT; kind++)
+        set->by_resource[kind] = build_index(arena, set, kind);
     for (size_t i = 0; i < set->count; i++)
         if (set->policies[i].binding_count > 0 && !note_needs(arena, set, &set->policies[i]))
             return false;
@@ -323,7 +323,8 @@ bool policy_set_load(Arena *arena, const NodeVec *documents, const PolicyOptions
     PolicySet *set = ARENA_NEW(arena, PolicySet, 1);
     if (!set)
         return diag_no_memory(diag);
-    PolicyReader reader = {arena, options->release, warnings, diag};
+    PolicyReader reader = {
+        .arena = arena, .release = options->release, .warnings = warnings, .diag = diag};
     if (!read_options(arena, options, set, diag) || !read_documents(&reader, documents) ||
         !bind_policies(&reader))
         return false;
@@ -340,8 +341,8 @@ bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec 
     PolicyBinding *bindings = ARENA_RAW(arena, PolicyBinding, members->len);
     if (!subset || !policies || !bindings)
         return false;
-    *subset = (PolicySet){policies, .options = set->options, .narrowing = set->narrowing,
-                          .is_narrowed = set->is_narrowed};
+    *subset = (PolicySet){policies, .options = set->options, .selectors = set->selectors,
+                          .has_selectors = set->has_selectors};
     for (size_t i = 0; i < members->len; i++) {
         bindings[i] = *members->items[i].binding;
         if (i == 0 || members->items[i].policy != members->items[i - 1].policy) {
@@ -369,7 +370,7 @@ const PolicyOptions *policy_set_options(const PolicySet *set) {
 }
 
 const MatchCriteria *policy_set_selectors(const PolicySet *set) {
-    return set->is_narrowed ? &set->narrowing : NULL;
+    return set->has_selectors ? &set->selectors : NULL;
 }
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set) {

@@ -1,13 +1,17 @@
 #include "policy/standalone.h"
 
 #include "cel/to_json.h"
+#include "policy/dialect/native/native.h"
 #include "policy/eval/activation.h"
 
 bool standalone_evaluate(Arena *arena, const StandaloneExpression *evaluation,
                          const ClusterView *view, StandaloneResult *out, Diag *diag) {
     const AdmissionRequest *request = evaluation->request;
     bool has_params = value_exists(evaluation->params);
-    ExpressionCompiler compiler = {arena, evaluation->release, has_params};
+    ExpressionCompiler compiler = {.arena = arena,
+                                   .environment = native_dialect.environment,
+                                   .release = evaluation->release,
+                                   .has_params = has_params};
     Expression expression;
     if (!expression_compile_source(&compiler, ROLE_STANDALONE, evaluation->source, &expression,
                                    diag))
@@ -15,17 +19,20 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *evaluation,
 
     EvalContext context;
     context_init(&context, arena, request, view);
-    EvalInputs subject = {request->resource, request->kind, request->object, request->old_object,
-                          has_params ? evaluation->params : value_null()};
-    Activation scope;
-    activation_init(&scope, &context, NULL, &subject, ROLE_STANDALONE);
-    Value result = activation_run_bare(&scope, &expression);
+    EvalInputs inputs = {.resource = request->resource,
+                         .kind = request->kind,
+                         .object = request->object,
+                         .old_object = request->old_object,
+                         .params = has_params ? evaluation->params : value_null()};
+    Activation activation;
+    activation_init(&activation, &context, NULL, &inputs, ROLE_STANDALONE);
+    Value result = activation_run_bare(&activation, &expression);
     if (!cel_is_error(result))
         result =
             cel_to_json(&(CelEval){arena, .cost_limit = CEL_COST_LIMIT}, result, CEL_JSON_DISPLAY);
     *out = cel_is_error(result) ? (StandaloneResult){.error = cel_error_text(result)}
                                 : (StandaloneResult){.value = result};
-    out->cost = scope.cost;
+    out->cost = activation.cost;
     if (context.halt == HALT_NO_NAMESPACE)
         context.halt = HALT_FAILED;
     return context_result(&context, diag);

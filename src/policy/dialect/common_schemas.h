@@ -5,9 +5,6 @@
 #include "data/scalar/names.h"
 #include "policy/doc_schema.h"
 
-extern const DocSchema native_validating_policy, native_validating_binding;
-extern const DocSchema native_mutating_policy, native_mutating_binding;
-
 // The parts that they share.
 extern const DocSchema doc_string, doc_integer, doc_time, doc_metadata, doc_selector,
     doc_path_segment, doc_subdomain, doc_qualified_name, doc_match_resources;

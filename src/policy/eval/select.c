@@ -11,26 +11,16 @@ static Fact failure(Str error) {
     return (Fact){FACT_FAILED, error};
 }
 
-static Fact fact_of_match(const Match *match) {
-    switch (match->outcome) {
-    case MATCH_YES:
-        return GO_ON;
-    case MATCH_FAILED:
-        return failure(match->error);
-    default:
-        return SKIP;
-    }
-}
-
-static Fact check_match(EvalContext *context, PolicyEventType step,
-                        const MatchedBinding *application, const MatchCriteria *criteria,
-                        Match *match) {
+static Fact check_match(EvalContext *context, PolicyEventType type, const MatchedBinding *matched,
+                        const MatchCriteria *criteria, Match *match) {
     *match = match_request(&context->matcher, criteria);
-    Fact fact = fact_of_match(match);
-    if (fact.state == FACT_KNOWN || fact.state == FACT_MISSING)
-        NOTIFY(context, step, fact.state == FACT_KNOWN ? POLICY_OUTCOME_PASS : POLICY_OUTCOME_FAIL,
-               application->policy, application->binding, .criteria = criteria, .match = match);
-    return fact;
+    if (match->outcome == MATCH_FAILED)
+        return failure(match->error);
+    bool matches = match->outcome == MATCH_YES;
+    NOTIFY(context, .type = type, .outcome = matches ? POLICY_OUTCOME_PASS : POLICY_OUTCOME_FAIL,
+           .policy = matched->policy, .binding = matched->binding, .criteria = criteria,
+           .match = match);
+    return matches ? GO_ON : SKIP;
 }
 
 // ---- Params ----
@@ -62,7 +52,7 @@ static Value visible_param(Arena *arena, const Policy *policy, Value param) {
         return param;
     if (value_exists(value_path(param, "metadata.managedFields")))
         param = value_with_path(arena, param, "metadata.managedFields", NO_VALUE);
-    if (!policy->mutating)
+    if (policy->kind != POLICY_MUTATING)
         return param;
     return value_with(arena, value_with(arena, param, STR("apiVersion"), NO_VALUE), STR("kind"),
                       NO_VALUE);
@@ -87,12 +77,11 @@ static Fact fetch_params(EvalContext *context, const Policy *policy, const Polic
     return GO_ON;
 }
 
-static Fact collect_params(EvalContext *context, const KindInfo *kind,
-                           MatchedBinding *application) {
+static Fact collect_params(EvalContext *context, const KindInfo *kind, MatchedBinding *matched) {
     static const Value no_param = {VALUE_NULL};
-    const PolicyParamRef *ref = &application->binding->param_ref;
-    if (!ref->given || application->policy->param_kind.kind.len == 0) {
-        application->params = value_list(&no_param, 1);
+    const PolicyParamRef *ref = &matched->binding->param_ref;
+    if (!ref->given || matched->policy->param_kind.kind.len == 0) {
+        matched->params = value_list(&no_param, 1);
         return GO_ON;
     }
     Str namespace_name = ref->namespace_name;
@@ -105,32 +94,32 @@ static Fact collect_params(EvalContext *context, const KindInfo *kind,
         return failure(STR("cannot use namespaced paramRef in policy binding that matches "
                            "cluster-scoped resources"));
     ListBuilder params = {.arena = context->arena};
-    Fact fact = fetch_params(context, application->policy, ref, namespace_name, &params);
-    application->params = list_finish(&params);
-    if (fact.state != FACT_KNOWN || value_item_count(application->params) > 0)
+    Fact fact = fetch_params(context, matched->policy, ref, namespace_name, &params);
+    matched->params = list_finish(&params);
+    if (fact.state != FACT_KNOWN || value_item_count(matched->params) > 0)
         return fact;
     if (ref->deny_if_missing)
         return failure(
             STR("no params found for policy binding with `Deny` parameterNotFoundAction"));
-    NOTIFY(context, POLICY_EVENT_NO_PARAMS, POLICY_OUTCOME_FAIL, application->policy,
-           application->binding);
+    NOTIFY(context, .type = POLICY_EVENT_NO_PARAMS, .outcome = POLICY_OUTCOME_FAIL,
+           .policy = matched->policy, .binding = matched->binding);
     return SKIP;
 }
 
 // ---- Versions ----
 
-static Fact check_conversion(EvalContext *context, const MatchedBinding *application) {
-    const Policy *policy = application->policy;
+static Fact check_conversion(EvalContext *context, const MatchedBinding *matched) {
+    const Policy *policy = matched->policy;
     Gvk sent = context->matcher.request->kind;
     bool reads_objects = policy->reads & (1u << INPUT_OBJECT | 1u << INPUT_OLD_OBJECT);
-    if (gvk_eq(sent, application->kind) || !(policy->mutating || reads_objects))
+    if (gvk_eq(sent, matched->kind) || !(policy->kind == POLICY_MUTATING || reads_objects))
         return GO_ON;
-    bool can_relabel;
-    Fact fact = match_converts_by_api_version(&context->matcher, &can_relabel);
-    if (can_relabel)
+    bool can_convert;
+    Fact fact = match_converts_by_api_version(&context->matcher, &can_convert);
+    if (can_convert)
         return fact;
     Str from = gvk_api_version(context->arena, sent);
-    Str to = gvk_api_version(context->arena, application->kind);
+    Str to = gvk_api_version(context->arena, matched->kind);
     return failure(str_format(context->arena,
                               "failed to convert object version: the policy matches %.*s as %.*s, "
                               "but usher was given it as %.*s and cannot convert between the two",
@@ -143,88 +132,86 @@ Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to) {
     return value_with(arena, object, STR("apiVersion"), value_string(gvk_api_version(arena, to)));
 }
 
-EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *application,
+EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param) {
     const AdmissionRequest *request = context->matcher.request;
-    Gvk kind = application->kind;
+    Gvk kind = matched->kind;
     return (EvalInputs){
-        .resource = application->resource,
+        .resource = matched->resource,
         .kind = kind,
         .object =
             object_with_api_version(context->arena, context->matcher.object, request->kind, kind),
         .old_object =
             object_with_api_version(context->arena, request->old_object, request->kind, kind),
-        .params = value_at(application->params, param),
+        .params = value_at(matched->params, param),
     };
 }
 
-ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *application,
-                                            const EvalInputs *subject) {
+ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
+                                            const EvalInputs *inputs) {
     ConditionsResult conditions =
-        conditions_evaluate(context, &application->policy->conditions, subject);
-    NOTIFY(context, POLICY_EVENT_CONDITIONS,
-           conditions.hold    ? POLICY_OUTCOME_PASS
-           : conditions.unmet ? POLICY_OUTCOME_FAIL
-                              : POLICY_OUTCOME_ERROR,
-           application->policy, application->binding, conditions.deciding, conditions.error,
-           .subject = subject);
+        conditions_evaluate(context, &matched->policy->conditions, inputs);
+    NOTIFY(context, .type = POLICY_EVENT_CONDITIONS,
+           .outcome = conditions.hold    ? POLICY_OUTCOME_PASS
+                      : conditions.unmet ? POLICY_OUTCOME_FAIL
+                                         : POLICY_OUTCOME_ERROR,
+           .policy = matched->policy, .binding = matched->binding, .index = conditions.deciding,
+           .error = conditions.error, .inputs = inputs);
     return conditions;
 }
 
 // ---- Selecting ----
 
-static void conclude(EvalContext *context, Fact fact, MatchedBinding application,
-                     MatchedBindingVec *out) {
+static void add_selected(EvalContext *context, Fact fact, MatchedBinding matched,
+                         MatchedBindingVec *out) {
     if (fact.state == FACT_MISSING)
         return;
     if (fact.state == FACT_FAILED) {
-        application.error =
-            str_format(context->arena, "failed to configure %s: %.*s",
-                       application.binding ? "binding" : "policy", STR_ARG(fact.error));
-        NOTIFY(context, POLICY_EVENT_MISCONFIGURED, POLICY_OUTCOME_ERROR, application.policy,
-               application.binding, .error = application.error);
+        matched.error = str_format(context->arena, "failed to configure %s: %.*s",
+                                   matched.binding ? "binding" : "policy", STR_ARG(fact.error));
+        NOTIFY(context, .type = POLICY_EVENT_MISCONFIGURED, .outcome = POLICY_OUTCOME_ERROR,
+               .policy = matched.policy, .binding = matched.binding, .error = matched.error);
     }
-    (void)VEC_PUSH(context->arena, out, application); // a full arena halts the context
+    (void)VEC_PUSH(context->arena, out, matched); // a full arena halts the context
 }
 
 static Fact configure_binding(EvalContext *context, const KindInfo *param_kind,
-                              MatchedBinding *application) {
-    Match match;
-    Fact fact = check_match(context, POLICY_EVENT_BINDING_MATCH, application,
-                            &application->binding->match, &match);
-    if (fact.state == FACT_KNOWN)
-        fact = collect_params(context, param_kind, application);
-    return fact.state == FACT_KNOWN ? check_conversion(context, application) : fact;
-}
-
-static void select_policy(EvalContext *context, const MatchCriteria *narrowing,
-                          const Policy *policy, MatchedBindingVec *out) {
-    MatchedBinding application = {policy};
+                              MatchedBinding *matched) {
     Match match;
     Fact fact =
-        check_match(context, POLICY_EVENT_POLICY_MATCH, &application, &policy->match, &match);
-    application.resource = match.resource;
-    application.kind = match.kind;
-    if (fact.state == FACT_KNOWN && narrowing)
-        fact = check_match(context, POLICY_EVENT_SELECTORS_MATCH, &application, narrowing, &match);
+        check_match(context, POLICY_EVENT_BINDING_MATCH, matched, &matched->binding->match, &match);
+    if (fact.state == FACT_KNOWN)
+        fact = collect_params(context, param_kind, matched);
+    return fact.state == FACT_KNOWN ? check_conversion(context, matched) : fact;
+}
+
+static void select_policy(EvalContext *context, const MatchCriteria *selectors,
+                          const Policy *policy, MatchedBindingVec *out) {
+    MatchedBinding matched = {policy};
+    Match match;
+    Fact fact = check_match(context, POLICY_EVENT_POLICY_MATCH, &matched, &policy->match, &match);
+    matched.resource = match.resource;
+    matched.kind = match.kind;
+    if (fact.state == FACT_KNOWN && selectors)
+        fact = check_match(context, POLICY_EVENT_SELECTORS_MATCH, &matched, selectors, &match);
     KindInfo param_kind = {0};
     if (fact.state == FACT_KNOWN)
         fact = find_param_kind(context, policy, &param_kind);
     if (fact.state != FACT_KNOWN) {
-        conclude(context, fact, application, out);
+        add_selected(context, fact, matched, out);
         return;
     }
     for (size_t i = 0; i < policy->binding_count && !context_is_halted(context); i++) {
-        application.binding = &policy->bindings[i];
-        fact = configure_binding(context, &param_kind, &application);
-        conclude(context, fact, application, out);
+        matched.binding = &policy->bindings[i];
+        fact = configure_binding(context, &param_kind, &matched);
+        add_selected(context, fact, matched, out);
     }
 }
 
-void select_bindings(EvalContext *context, const PolicySet *set, bool mutating,
+void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
                      MatchedBindingVec *out) {
     PolicyCursor cursor =
-        policy_set_find(set, mutating, context->matcher.request->request_resource.resource);
+        policy_set_find(set, kind, context->matcher.request->request_resource.resource);
     for (const Policy *policy;
          !context_is_halted(context) && (policy = policy_cursor_next(&cursor));)
         select_policy(context, policy_set_selectors(set), policy, out);

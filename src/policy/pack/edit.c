@@ -3,12 +3,12 @@
 #include "data/build.h"
 #include "data/selector.h"
 #include "data/yaml.h"
+#include "policy/dialect/native/native.h"
 
 #include <stdlib.h>
 
 static int compare_edits(const void *a, const void *b) {
-    size_t first = ((const PackEdit *)a)->span.start, second = ((const PackEdit *)b)->span.start;
-    return (first > second) - (first < second);
+    return ORDER(((const PackEdit *)a)->span.start, ((const PackEdit *)b)->span.start);
 }
 
 bool pack_apply_edits(Arena *arena, Pack *pack, PackEditVec *edits, Diag *diag) {
@@ -28,27 +28,14 @@ bool pack_apply_edits(Arena *arena, Pack *pack, PackEditVec *edits, Diag *diag) 
     return pack_read(arena, pack->name, buf_str(&text), pack, diag);
 }
 
-// The minor releases in which a policy and its binding reached each stage.
-typedef struct {
-    int alpha, beta, stable;
-} Stages;
-
-static Stages stages_of(Value document) {
-    bool mutating = str_has_prefix(value_text(document, "kind"), STR("Mutating"));
-    return mutating ? (Stages){32, 34, 36} : (Stages){26, 28, 30};
-}
-
 bool pack_edit_versions(Arena *arena, const Pack *pack, int release, PackEditVec *edits,
                         Diag *diag) {
     for (size_t i = 0; release && i < pack->documents.len; i++) {
         Node document = pack->documents.items[i];
-        Stages stages = stages_of(document.value);
-        const char *version = release >= stages.stable ? "v1"
-                              : release >= stages.beta ? "v1beta1"
-                                                       : "v1alpha1";
-        PackEdit edit = {node_field(document, "apiVersion").span,
-                         str_format(arena, "admissionregistration.k8s.io/%s", version)};
-        if (policy_is_document(document.value) && !VEC_PUSH(arena, edits, edit))
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        if (type && !VEC_PUSH(arena, edits,
+                              (PackEdit){node_field(document, "apiVersion").span,
+                                         str_from(native_api_version(type->kind, release))}))
             return diag_no_memory(diag);
     }
     return true;
@@ -98,7 +85,7 @@ static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excl
     ListBuilder names = {.arena = arena};
     for (size_t i = 0; i < excluded->len; i++)
         list_add(&names, value_string(excluded->items[i]));
-    Value key = value_cstr("kubernetes.io/metadata.name");
+    Value key = value_cstr(NAMESPACE_NAME_LABEL);
     return add_expression(arena, selector,
                           make_expression(arena, key, "NotIn", list_finish(&names)));
 }
@@ -120,17 +107,19 @@ bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *d
     PackEditVec edits = {0};
     for (size_t i = 0; i < pack->documents.len; i++) {
         Node document = pack->documents.items[i];
-        Str kind = value_text(document.value, "kind");
-        int since = stages_of(document.value).alpha;
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        if (!type)
+            continue;
+        int since = native_first_release(type->kind);
         if (options->release && options->release < since) {
             diag_set_fix(diag, "leave out --kubernetes-version, and let 'usher serve' enforce it");
-            return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %.*s, which came with 1.%d",
-                             options->release, STR_ARG(kind), since);
+            return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %s, which came with 1.%d",
+                             options->release, type->name, since);
         }
         Value narrowed =
             narrow(arena, document.value, "spec.matchResources.namespaceSelector", namespaces);
         narrowed = narrow(arena, narrowed, "spec.matchResources.objectSelector", objects);
-        if (!str_has_suffix(kind, STR("Binding")) || value_same(narrowed, document.value))
+        if (!type->is_binding || value_same(narrowed, document.value))
             continue;
         Buf text = buf_in(arena);
         yaml_write(&text, narrowed);

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/suggest.h"
 #include "data/documents.h"
+#include "data/json.h"
 #include "policy/pack/edit.h"
 
 bool pack_names(Arena *arena, StrVec *out) {
@@ -69,9 +70,10 @@ bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag) {
 
 typedef struct {
     Str pack, key, value;
-} Assignment;
+    Span key_span, value_span; // of one that comes from a file
+} PackAssignment;
 
-static bool parse_assignment(Str text, Assignment *out, Diag *diag) {
+static bool parse_assignment(Str text, PackAssignment *out, Diag *diag) {
     Str target;
     if (str_cut(text, '=', &target, &out->value) && str_cut(target, '.', &out->pack, &out->key))
         return true;
@@ -82,7 +84,7 @@ static bool parse_assignment(Str text, Assignment *out, Diag *diag) {
 bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVec *chosen,
                             Diag *diag) {
     for (size_t i = 0; i < assignments->len; i++) {
-        Assignment assignment;
+        PackAssignment assignment = {0};
         if (!parse_assignment(assignments->items[i], &assignment, diag) ||
             !check_pack_name(arena, assignment.pack, diag))
             return false;
@@ -96,7 +98,7 @@ bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVe
 }
 
 // `literals` has a place for each of the pack's settings.
-static bool assign(Arena *arena, const Pack *pack, Assignment assignment, Str *literals,
+static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, Str *literals,
                    Diag *diag) {
     StrVec names = {0};
     for (size_t i = 0; i < pack->settings.len; i++) {
@@ -105,14 +107,14 @@ static bool assign(Arena *arena, const Pack *pack, Assignment assignment, Str *l
             return diag_no_memory(diag);
         if (str_eq(setting->name, assignment.key) &&
             !pack_setting_literal(arena, setting, assignment.value, &literals[i], diag))
-            return diag_fail(diag, NO_SPAN, "%.*s.%.*s %s", STR_ARG(pack->name),
+            return diag_fail(diag, assignment.value_span, "%.*s.%.*s %s", STR_ARG(pack->name),
                              STR_ARG(setting->name), diag->message);
     }
     if (str_vec_has(&names, assignment.key))
         return true;
     offer_names(arena, assignment.key, &names, "settings", diag);
-    return diag_fail(diag, NO_SPAN, "the pack %.*s has no setting '%.*s'", STR_ARG(pack->name),
-                     STR_ARG(assignment.key));
+    return diag_fail(diag, assignment.key_span, "the pack %.*s has no setting '%.*s'",
+                     STR_ARG(pack->name), STR_ARG(assignment.key));
 }
 
 // In single quotes, where nothing but the quote itself needs an escape.
@@ -144,19 +146,44 @@ static bool edit_settings(Arena *arena, const Pack *pack, const Str *literals, P
     return true;
 }
 
+static bool fill(Arena *arena, Pack *pack, const Str *literals, int release, Diag *diag) {
+    PackEditVec edits = {0};
+    return edit_settings(arena, pack, literals, &edits, diag) &&
+           pack_edit_versions(arena, pack, release, &edits, diag) &&
+           pack_apply_edits(arena, pack, &edits, diag);
+}
+
 bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release, Diag *diag) {
     Str *literals = ARENA_NEW(arena, Str, pack->settings.len);
     if (!literals)
         return diag_no_memory(diag);
     for (size_t i = 0; i < assignments->len; i++) {
-        Assignment assignment;
+        PackAssignment assignment = {0};
         if (!parse_assignment(assignments->items[i], &assignment, diag))
             return false;
         if (str_eq(assignment.pack, pack->name) && !assign(arena, pack, assignment, literals, diag))
             return false;
     }
-    PackEditVec edits = {0};
-    return edit_settings(arena, pack, literals, &edits, diag) &&
-           pack_edit_versions(arena, pack, release, &edits, diag) &&
-           pack_apply_edits(arena, pack, &edits, diag);
+    return fill(arena, pack, literals, release, diag);
+}
+
+bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Diag *diag) {
+    Str *literals = ARENA_NEW(arena, Str, pack->settings.len);
+    if (!literals)
+        return diag_no_memory(diag);
+    for (size_t i = 0; i < value_member_count(settings.value); i++) {
+        Str key = value_str(settings.value.members[i].key);
+        Node setting = node_get(settings, key);
+        PackAssignment assignment = {.key = key,
+                                     .value = json_text(arena, setting.value),
+                                     .key_span = setting.key_span,
+                                     .value_span = setting.span};
+        if (!assign(arena, pack, assignment, literals, diag))
+            return false;
+    }
+    if (fill(arena, pack, literals, release, diag))
+        return true;
+    if (!diag->span.source)
+        diag->span = settings.span;
+    return false;
 }

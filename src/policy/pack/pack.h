@@ -34,6 +34,10 @@ MUST_USE bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag)
 MUST_USE bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release,
                         Diag *diag);
 
+// The same for a map from setting to value, which may be absent. A failure points at the key or the
+// value that is wrong, or else at the map.
+MUST_USE bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Diag *diag);
+
 // Fails if an assignment is malformed, or is not for one of the `chosen` packs.
 MUST_USE bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVec *chosen,
                                      Diag *diag);

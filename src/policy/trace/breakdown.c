@@ -10,8 +10,8 @@
 
 typedef struct {
     Arena *arena;
-    Activation scope;
-    Secrets secrets;
+    Activation activation;
+    SecretTaint taint;
     MapBuilder explained; // the names of the variables that have been taken apart
     size_t clue_count, variable_depth;
     bool is_cut;
@@ -64,19 +64,20 @@ static Value run(Frame *frame, const CelExpr *expr) {
     Search *search = frame->search;
     search->is_cut |= search->clue_count >= MAX_CLUES;
     const CelProgram *program = search->is_cut ? NULL : program_of(frame, expr);
-    Value value = program ? activation_run_bare(&search->scope, &(Expression){program}) : NO_VALUE;
-    search->is_cut = !program || search->scope.spent || context_is_halted(search->scope.context);
+    Value value =
+        program ? activation_run_bare(&search->activation, &(Expression){program}) : NO_VALUE;
+    search->is_cut =
+        !program || search->activation.over_budget || context_is_halted(search->activation.context);
     return search->is_cut ? NO_VALUE : value;
 }
 
 static Secrecy secrecy(const Frame *frame, const CelExpr *expr) {
-    return secrecy_of(&frame->search->secrets, expr, frame->secrecies);
+    return taint_of(&frame->search->taint, expr, frame->secrecies);
 }
 
 // Whether its text says all there is to say.
 static bool is_constant(const CelExpr *expr) {
-    if (expr->kind == CEL_EXPR_VARIABLE || expr->kind == CEL_EXPR_LOCAL ||
-        (expr->kind == CEL_EXPR_CALL && str_has_prefix(expr->name, STR("usher."))))
+    if (expr->kind == CEL_EXPR_VARIABLE || expr->kind == CEL_EXPR_LOCAL || expr->not_in_kubernetes)
         return false;
     for (size_t i = 0; i < expr->arg_count; i++)
         if (expr->args[i] && !is_constant(expr->args[i]))
@@ -115,7 +116,7 @@ static Str error_text(const Frame *frame, const CelExpr *expr, Value error) {
     for (size_t i = 0; i < expr->arg_count && !is_field; i++)
         if (expr->args[i] && (expr->kind != CEL_EXPR_LOOP || i == 0) &&
             secrecy(frame, expr->args[i]) != SECRECY_NONE)
-            return STR(SHOWN_HIDDEN);
+            return STR(REDACTED_IN_TRACE);
     return trace_format_text(frame->search->arena, cel_error_text(error));
 }
 
@@ -126,7 +127,7 @@ static Value conclude(const Frame *frame, const CelExpr *expr, Value value, Find
                          trace_format_value(frame->search->arena, value, secrecy(frame, expr)),
                          found);
     // In a search that was cut short, the part that raised it may not have been reached.
-    bool is_stop = str_has_prefix(cel_error_text(value), STR("operation cancelled"));
+    bool is_stop = cel_error_code(value) == CEL_ERROR_CANCELLED;
     if (found->inherits_error || (frame->search->is_cut && !is_stop))
         return make_clue(frame, text_of(frame, expr), "error", STR(""), found);
     found->source = place_of(frame, expr);
@@ -269,7 +270,7 @@ static void take_path_apart(Frame *frame, const CelExpr *expr, Value value, Find
 }
 
 static void take_variable_apart(Search *search, Value name, Value value, Findings *out) {
-    const Policy *policy = search->scope.policy;
+    const Policy *policy = search->activation.policy;
     Value slot = value_find(policy->variable_slots, name);
     if (!value_exists(slot))
         return;
@@ -376,7 +377,7 @@ static void take_loop_apart(Frame *frame, const CelExpr *loop, Value value, Find
         add_path_inputs(frame, source, out);
     else
         add_clue(frame, source, range, out);
-    secrecy_enter_loop(&frame->search->secrets, loop, frame->secrecies);
+    taint_enter_loop(&frame->search->taint, loop, frame->secrecies);
     if (!cel_loop_unwraps(loop) && value_is_collection(range))
         add_entries(frame, loop, range, value, out);
     if (cel_loop_unwraps(loop) && range.kind == VALUE_OPTIONAL && range.items) {
@@ -409,16 +410,17 @@ static void take_apart(Frame *frame, const CelExpr *expr, Value value, Findings 
 }
 
 Value breakdown_expression(Arena *arena, const PolicyEvent *event, ExpressionRole role,
-                           const Expression *expression) {
+                           const Expression *expression, bool *is_secret) {
     EvalContext context;
     context_init(&context, arena, event->matcher->request, event->matcher->view);
     Search search = {arena, .explained = {.arena = arena}};
-    activation_init(&search.scope, &context, event->policy, event->subject, role);
+    activation_init(&search.activation, &context, event->policy, event->inputs, role);
     Frame frame;
-    if (!secrets_find(arena, event->policy, event->subject, &search.secrets) ||
+    if (!taint_init(arena, event->policy, event->inputs->kind, &search.taint) ||
         !open_frame(&search, expression, &frame))
         return NO_VALUE;
     const CelExpr *tree = cel_program_tree(expression->program);
+    *is_secret = secrecy(&frame, tree) != SECRECY_NONE;
     Value value = run(&frame, tree);
     if (!value_exists(value))
         return NO_VALUE;

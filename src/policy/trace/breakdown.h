@@ -9,4 +9,4 @@
 // Of an expression that has just been run, as `event` tells. The result is a tree of
 // {expression, value or error, note, source, parts}, in `arena`.
 Value breakdown_expression(Arena *arena, const PolicyEvent *event, ExpressionRole role,
-                           const Expression *expression);
+                           const Expression *expression, bool *is_secret);

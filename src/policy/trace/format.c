@@ -77,7 +77,7 @@ static void write_value(Buf *out, Value value, Secrecy secrecy) {
             write_value(out, *value.items, secrecy);
         buf_add_char(out, ')');
     } else if (secrecy == SECRECY_ALL && value.kind != VALUE_BOOL) {
-        buf_add(out, STR(SHOWN_HIDDEN));
+        buf_add(out, STR(REDACTED_IN_TRACE));
     } else if (value.kind == VALUE_LIST) {
         write_list(out, value, secrecy);
     } else if (value.kind == VALUE_MAP || built) {

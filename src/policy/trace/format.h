@@ -1,7 +1,7 @@
 // policy/trace/format.h: values and texts as a trace shows them: short, and on one printable line.
 #pragma once
 
-#include "policy/trace/taint.h"
+#include "policy/redact.h"
 
 // In CEL's own notation, less what `secrecy` forbids.
 Str trace_format_value(Arena *arena, Value value, Secrecy secrecy);
@@ -14,5 +14,3 @@ Str trace_format_text(Arena *arena, Str text);
 
 // "file:line", or absent if the span has no source.
 Value trace_format_location(Arena *arena, Span span);
-
-#define SHOWN_HIDDEN "<hidden>"

@@ -55,7 +55,7 @@ typedef struct {
 static Step step_of(const PolicyEvent *event) {
     const Policy *policy = event->policy;
     size_t at = event->index;
-    switch (event->step) {
+    switch (event->type) {
     case POLICY_EVENT_CONDITIONS:
         return (Step){"matchCondition",
                       {"true", "false", "error"},
@@ -81,14 +81,13 @@ static Step step_of(const PolicyEvent *event) {
     default:
         return (Step){"mutation",
                       {"unchanged", NULL, "error", "changed"},
-                      policy->mutations.items[at].is_json_patch ? ROLE_JSON_PATCH
-                                                                : ROLE_APPLY_CONFIGURATION,
+                      policy_mutation_role(&policy->mutations.items[at]),
                       &policy->mutations.items[at].expression};
     }
 }
 
 static Value changed_paths(Arena *arena, const PolicyEvent *event) {
-    if (event->result != POLICY_OUTCOME_MUTATED)
+    if (event->outcome != POLICY_OUTCOME_MUTATED)
         return NO_VALUE;
     Value patch = diff_patch(arena, event->before, event->patched);
     ListBuilder paths = {.arena = arena};
@@ -98,23 +97,24 @@ static Value changed_paths(Arena *arena, const PolicyEvent *event) {
 }
 
 // The error of a step whose expression has a value: a patch that does not apply, a spent budget.
-static Value outer_error(const PolicyEvent *event, Value clue) {
+static Value outer_error(const PolicyEvent *event, Value clue, bool is_secret) {
     Str shown = value_text(clue, "value");
     if (event->error.len == 0 || (value_exists(clue) && shown.len == 0))
         return NO_VALUE;
-    return str_contains(shown, STR(SHOWN_HIDDEN)) ? value_cstr(SHOWN_HIDDEN)
-                                                  : value_string(event->error);
+    return is_secret ? value_cstr(REDACTED_IN_TRACE) : value_string(event->error);
 }
 
 static void add_step(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
     Arena *arena = tracer->arena;
     Step step = step_of(event);
-    bool is_idle = event->step == POLICY_EVENT_MUTATION && event->result == POLICY_OUTCOME_PASS;
-    bool is_explained = event->result == POLICY_OUTCOME_FAIL ||
-                        event->result == POLICY_OUTCOME_ERROR || (is_idle && !tracer->is_second) ||
+    bool is_idle = event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_PASS;
+    bool is_explained = event->outcome == POLICY_OUTCOME_FAIL ||
+                        event->outcome == POLICY_OUTCOME_ERROR || (is_idle && !tracer->is_second) ||
                         tracer->options->policies.len > 0;
-    Value clue =
-        is_explained ? breakdown_expression(arena, event, step.role, step.expression) : NO_VALUE;
+    bool is_secret = false;
+    Value clue = is_explained
+                     ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
+                     : NO_VALUE;
     Str text = cel_program_tree(step.expression->program)->text;
     list_add(&entry->steps,
              MAP_OF(arena, FIELD("step", value_cstr(step.sort)),
@@ -122,9 +122,10 @@ static void add_step(const Tracer *tracer, Entry *entry, const PolicyEvent *even
                     FIELD("name", step.name.len ? value_string(step.name) : NO_VALUE),
                     FIELD("source",
                           trace_format_location(arena, expression_locate(step.expression, text))),
-                    FIELD("result", value_cstr(step.results[event->result])),
+                    FIELD("result", value_cstr(step.results[event->outcome])),
                     FIELD("changed", changed_paths(arena, event)),
-                    FIELD("error", outer_error(event, clue)), FIELD("explanation", clue)));
+                    FIELD("error", outer_error(event, clue, is_secret)),
+                    FIELD("explanation", clue)));
 }
 
 // ---- Events ----
@@ -143,12 +144,12 @@ static void note_match(const Tracer *tracer, Account *account, const PolicyEvent
         [POLICY_EVENT_BINDING_MATCH] = "by the binding's matchResources, ",
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
-    if (event->result == POLICY_OUTCOME_FAIL)
+    if (event->outcome == POLICY_OUTCOME_FAIL)
         add_entry(tracer, account, event->binding, false,
-                  str_concat(tracer->arena, str_from(leads[event->step]), reason));
-    else if (event->step == POLICY_EVENT_POLICY_MATCH)
+                  str_concat(tracer->arena, str_from(leads[event->type]), reason));
+    else if (event->type == POLICY_EVENT_POLICY_MATCH)
         account->reason = reason;
-    else if (event->step == POLICY_EVENT_BINDING_MATCH)
+    else if (event->type == POLICY_EVENT_BINDING_MATCH)
         add_entry(tracer, account, event->binding, true, account->reason);
 }
 
@@ -178,9 +179,9 @@ static Value name_of_params(Arena *arena, Value params) {
 }
 
 static void note_conditions(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
-    entry->params = name_of_params(tracer->arena, event->subject->params);
-    if (event->result != POLICY_OUTCOME_PASS) {
-        entry->matched = event->result == POLICY_OUTCOME_ERROR;
+    entry->params = name_of_params(tracer->arena, event->inputs->params);
+    if (event->outcome != POLICY_OUTCOME_PASS) {
+        entry->matched = event->outcome == POLICY_OUTCOME_ERROR;
         if (!entry->matched)
             entry->reason = STR("a matchCondition is false");
         add_step(tracer, entry, event);
@@ -196,22 +197,22 @@ static void note_conditions(const Tracer *tracer, Entry *entry, const PolicyEven
 
 static void note_run(const Tracer *tracer, Account *account, const PolicyEvent *event) {
     Entry *entry =
-        find_entry(tracer, account, event->binding, event->step == POLICY_EVENT_CONDITIONS);
+        find_entry(tracer, account, event->binding, event->type == POLICY_EVENT_CONDITIONS);
     if (!entry)
         return;
     entry->has_run = true;
-    if (event->step == POLICY_EVENT_NO_PARAMS) {
+    if (event->type == POLICY_EVENT_NO_PARAMS) {
         entry->matched = false;
         entry->reason = STR("the binding's paramRef finds nothing, and its "
                             "parameterNotFoundAction is Allow");
-    } else if (event->step == POLICY_EVENT_MISCONFIGURED) {
+    } else if (event->type == POLICY_EVENT_MISCONFIGURED) {
         list_add(&entry->steps, MAP_OF(tracer->arena, FIELD("step", value_cstr("configuration")),
                                        FIELD("result", value_cstr("error")),
                                        FIELD("error", value_string(event->error))));
-    } else if (event->step == POLICY_EVENT_CONDITIONS) {
+    } else if (event->type == POLICY_EVENT_CONDITIONS) {
         note_conditions(tracer, entry, event);
-    } else if (event->step == POLICY_EVENT_VALIDATION || event->step == POLICY_EVENT_MUTATION ||
-               event->result != POLICY_OUTCOME_PASS) {
+    } else if (event->type == POLICY_EVENT_VALIDATION || event->type == POLICY_EVENT_MUTATION ||
+               event->outcome != POLICY_OUTCOME_PASS) {
         add_step(tracer, entry, event);
     }
 }
@@ -221,10 +222,10 @@ static void observe(void *self, const PolicyEvent *event) {
     const PolicyObserver *next = tracer->admit_options.observer;
     if (next)
         next->observe(next->self, event);
-    tracer->is_second |= event->step == POLICY_EVENT_SECOND_PASS;
+    tracer->is_second |= event->type == POLICY_EVENT_SECOND_PASS;
     if (!event->policy)
         return;
-    tracer->is_second &= event->policy->mutating;
+    tracer->is_second &= event->policy->kind == POLICY_MUTATING;
     Value place = map_find(&tracer->places, address_of(event->policy));
     if (!value_exists(place))
         return;
@@ -253,9 +254,9 @@ static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *p
         return match_explain(matcher, &policy->match, &match);
     if (!options->evaluate_excluded && str_vec_has(excluded, matcher->request->namespace_name))
         return STR("the namespace is excluded");
-    if (!(options->phase & (policy->mutating ? ADMIT_MUTATE : ADMIT_VALIDATE)))
+    if (!(options->phase & admit_phase(policy_kind_phase(policy->kind))))
         return STR("its phase was not run");
-    if (policy->mutating && matcher->request->operation == OPERATION_DELETE)
+    if (policy->kind == POLICY_MUTATING && matcher->request->operation == OPERATION_DELETE)
         return STR("mutating policies do not run on a DELETE");
     return STR("the request was denied before its turn");
 }
@@ -269,14 +270,14 @@ static Value entry_value(Arena *arena, const Policy *policy, const Entry *entry)
     Str reason = entry->reason.len ? entry->reason : STR("it could not be matched");
     if (entry->matched && !entry->has_run)
         reason = str_concat(arena, reason, STR(", but the request was denied before its turn"));
-    return MAP_OF(arena, FIELD("policy", value_string(policy->name)),
-                  FIELD("type", value_cstr(policy->mutating ? "mutating" : "validating")),
-                  FIELD("binding", entry->binding ? value_string(entry->binding->name) : NO_VALUE),
-                  FIELD("params", entry->params),
-                  FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
-                  FIELD("matched", value_bool(entry->matched)),
-                  FIELD("reason", value_string(reason)),
-                  FIELD("steps", entry->steps.len ? list_finish(&entry->steps) : NO_VALUE));
+    return MAP_OF(
+        arena, FIELD("policy", value_string(policy->name)),
+        FIELD("type", value_cstr(admission_phases[policy_kind_phase(policy->kind)].adjective)),
+        FIELD("binding", entry->binding ? value_string(entry->binding->name) : NO_VALUE),
+        FIELD("params", entry->params),
+        FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
+        FIELD("matched", value_bool(entry->matched)), FIELD("reason", value_string(reason)),
+        FIELD("steps", entry->steps.len ? list_finish(&entry->steps) : NO_VALUE));
 }
 
 // In the order in which they ran: mutating policies, their second pass, validating policies.
@@ -288,7 +289,8 @@ static Value list_entries(const Tracer *tracer) {
             const Policy *policy = policy_set_at(set, i);
             for (size_t j = 0; j < tracer->accounts[i].entries.len; j++) {
                 const Entry *entry = &tracer->accounts[i].entries.items[j];
-                if (round == (policy->mutating ? entry->is_second : 2) && is_news(entry))
+                if (round == (policy->kind == POLICY_MUTATING ? entry->is_second : 2) &&
+                    is_news(entry))
                     list_add(&list, entry_value(tracer->arena, policy, entry));
             }
         }

@@ -92,6 +92,46 @@ static void a_pending_fact_is_never_absorbed(void **state) {
     }
 }
 
+// The validating policy 'q', which runs after 'p'.
+#define POLICY_Q(spec)                                                                             \
+    "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: "    \
+    "{name: q}, spec: {matchConstraints: {resourceRules: [{apiGroups: ['*'], apiVersions: ['*'], " \
+    "operations: ['*'], resources: ['*']}]}, " spec "}}\n---\n"                                    \
+    "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, "       \
+    "metadata: {name: q}, spec: {policyName: q, validationActions: [Deny]}}"
+#define MAY "{expression: \"" ASKS ".allowed()\"}"
+
+static void one_run_collects_the_independent_questions(void **state) {
+    (void)state;
+    static const struct {
+        AdmitCase row;
+        int questions;
+    } cases[] = {
+        {{"later validations", "validations: [" MAY "," MAY "," MAY "]"}, 3},
+        {{"later policies", "validations: [" MAY "]",
+          .documents = POLICY_Q("validations: [" MAY "]")},
+         2},
+        {{"after namespaceObject",
+          "validations: [{expression: 'has(namespaceObject.spec)'}," MAY "]",
+          .documents = POLICY_Q("validations: [" MAY "]")},
+         3},
+        {{"after a selector", VALIDATES("true"), SELECTS("a"),
+          .documents = POLICY_Q("validations: [" MAY "]")},
+         2},
+        {{"after params", VALIDATES("true") ", paramKind: {apiVersion: v1, kind: Secret}",
+          .documents = POLICY_Q("validations: [" MAY "]")},
+         2},
+        {{"not one that depends on an answer",
+          VALIDATES(ASKS ".allowed() ? true : " ASKS ".allowed()")},
+         1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Verdict verdict;
+        if (admit_blind(cases[i].row, NOT_YET, &verdict) || questions != cases[i].questions)
+            fail_msg("%s: %d questions", cases[i].row.name, questions);
+    }
+}
+
 static void the_view_is_asked_only_what_matters(void **state) {
     (void)state;
     static const AdmitCase cases[] = {
@@ -209,6 +249,7 @@ static void one_expression_on_its_own(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pending_fact_is_never_absorbed),
+        cmocka_unit_test(one_run_collects_the_independent_questions),
         cmocka_unit_test(the_view_is_asked_only_what_matters),
         cmocka_unit_test(missing_and_failed_facts),
         cmocka_unit_test(a_full_arena_gives_no_verdict),

@@ -22,12 +22,12 @@ static void write_event(void *self, const PolicyEvent *event) {
                                    [POLICY_OUTCOME_ERROR] = '!',
                                    [POLICY_OUTCOME_MUTATED] = '*'};
     Buf *out = self;
-    buf_printf(out, "%s%s", out->len ? " " : "", steps[event->step]);
-    if (event->subject)
+    buf_printf(out, "%s%s", out->len ? " " : "", steps[event->type]);
+    if (event->inputs)
         buf_printf(out, "%zu", event->index);
     if (event->policy)
-        buf_add_char(out, results[event->result]);
-    assert_true((event->result == POLICY_OUTCOME_ERROR) == (event->error.len > 0));
+        buf_add_char(out, results[event->outcome]);
+    assert_true((event->outcome == POLICY_OUTCOME_ERROR) == (event->error.len > 0));
 }
 
 #define MATCHED "begin policy+ binding+ "

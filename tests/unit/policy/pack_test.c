@@ -1,3 +1,4 @@
+#include "cel/libraries.h"
 #include "cel/program.h"
 #include "cel/to_json.h"
 #include "policy/pack/pack.h"
@@ -39,7 +40,8 @@ static Value evaluate(Str expression) {
     Source source = {STR("setting"), expression};
     const CelProgram *program;
     Diag diag = {0};
-    if (!cel_compile(test_arena(), &(CelEnv){.release = 34}, &source, &program, &diag))
+    if (!cel_compile(test_arena(), &(CelEnv){.libraries = cel_native_libraries, .release = 34},
+                     &source, &program, &diag))
         return value_string(str_copy(test_arena(), str_from(diag.message)));
     CelEval eval = {.arena = test_arena(), .cost_limit = CEL_COST_LIMIT};
     return cel_to_json(&eval, cel_run(program, &eval), CEL_JSON_DISPLAY);

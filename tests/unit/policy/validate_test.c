@@ -293,12 +293,14 @@ static void outcomes_say_what_each_policy_did(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Verdict verdict = admit_case(&cases[i].row);
-        assert_int_equal(verdict.outcomes.len, 1);
-        assert_int_equal(verdict.outcomes.items[0].effect, cases[i].effect);
-        expect_text(cases[i].row.name, verdict.outcomes.items[0].error, cases[i].error);
+        PolicySummary summary;
+        size_t at = 0;
+        assert_true(policy_next_summary(&verdict.results, &at, &summary));
+        assert_int_equal(verdict.results.len, 1);
+        assert_int_equal(summary.effect, cases[i].effect);
+        expect_text(cases[i].row.name, summary.error, cases[i].error);
     }
-    assert_int_equal(admit_case(&(AdmitCase){"unmet", CONDITIONS("true", "false")}).outcomes.len,
-                     0);
+    assert_int_equal(admit_case(&(AdmitCase){"unmet", CONDITIONS("true", "false")}).results.len, 0);
 }
 
 int main(void) {

@@ -1,77 +1,58 @@
-#include "policy/dialect/native/read.h"
+// Turns one document into a Policy or a PolicyBinding, or refuses it as the API server would.
+#include "policy/dialect/native/internal.h"
 
 #include "base/utf8.h"
-#include "data/build.h"
-#include "policy/dialect/common_schemas.h"
 
-#define GROUP "admissionregistration.k8s.io"
+// ---- Versions ----
 
-// ---- Kinds and versions ----
-
-// The minor releases that serve a version; `until` is 0 if the newest does.
+// The minor releases that serve an apiVersion; `until` is 0 if the newest release does.
 typedef struct {
     int since, until;
-} Served;
+} ServedReleases;
 
-static const char *const api_versions[] = {GROUP "/v1", GROUP "/v1beta1", GROUP "/v1alpha1", NULL};
-static const Served validating_served[] = {{30}, {28, 33}, {26, 31}};
-static const Served mutating_served[] = {{36}, {34}, {32}};
+#define VERSION_COUNT 3
 
-static const char *const kind_names[] = {
-    "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding", NULL};
+static const char *const api_versions[VERSION_COUNT + 1] = {
+    NATIVE_GROUP "/v1", NATIVE_GROUP "/v1beta1", NATIVE_GROUP "/v1alpha1"};
 
-// In the order of the names.
-static const struct {
-    const DocSchema *schema;
-    bool mutating, is_binding;
-} kinds[] = {
-    {&native_validating_policy},
-    {&native_validating_binding, .is_binding = true},
-    {&native_mutating_policy, .mutating = true},
-    {&native_mutating_binding, .mutating = true, .is_binding = true},
+// In the order of `api_versions`.
+static const ServedReleases served[POLICY_KIND_COUNT][VERSION_COUNT] = {
+    [POLICY_VALIDATING] = {{30}, {28, 33}, {26, 31}},
+    [POLICY_MUTATING] = {{36}, {34}, {32}},
 };
 
-// The place of the closing NULL if `name` is not there.
-static size_t place_in(const char *const *names, Str name) {
+int native_first_release(PolicyKind kind) {
+    return served[kind][VERSION_COUNT - 1].since;
+}
+
+const char *native_api_version(PolicyKind kind, int release) {
     size_t at = 0;
-    while (names[at] && !str_is(name, names[at]))
+    while (at < VERSION_COUNT - 1 && release < served[kind][at].since)
         at++;
-    return at;
+    return api_versions[at];
 }
 
-// A document with only its kind or only its group right counts, so that the slip is reported.
-bool policy_is_document(Value document) {
-    Gvk gvk = gvk_of(document);
-    return kind_names[place_in(kind_names, gvk.kind)] ||
-           (str_is(gvk.group, GROUP) && !str_contains(gvk.kind, STR("WebhookConfiguration")));
+static bool is_served(PolicyKind kind, Str api_version, int release) {
+    for (size_t i = 0; i < VERSION_COUNT; i++)
+        if (str_is(api_version, api_versions[i]))
+            return release >= served[kind][i].since &&
+                   (!served[kind][i].until || release <= served[kind][i].until);
+    return false;
 }
 
-static bool is_served(Served served, int release) {
-    return release >= served.since && (!served.until || release <= served.until);
-}
-
-static bool check_version(Node document, bool mutating, int release, Diag *diag) {
+static bool check_version(Node document, PolicyKind kind, int release, Diag *diag) {
     Node version = node_field(document, "apiVersion");
     if (!doc_check_choice(version, STR("apiVersion"), api_versions, diag))
         return false;
-    const Served *served = mutating ? mutating_served : validating_served;
-    if (!release || is_served(served[place_in(api_versions, value_str(version.value))], release))
+    if (!release || is_served(kind, value_str(version.value), release))
         return true;
-    size_t best = 0;
-    while (api_versions[best] && !is_served(served[best], release))
-        best++;
-    if (api_versions[best])
-        diag_set_fix(diag, "use %s", api_versions[best]);
+    if (release >= native_first_release(kind))
+        diag_set_fix(diag, "use %s", native_api_version(kind, release));
     else
         diag_set_fix(diag, "it has no such kind, so only usher can run this: name no release");
     return diag_fail(diag, version.span, "Kubernetes 1.%d does not serve %.*s in %.*s", release,
                      STR_ARG(value_text(document.value, "kind")),
                      STR_ARG(value_str(version.value)));
-}
-
-bool policy_warn(PolicyReader *reader, const Diag *warning) {
-    return VEC_PUSH(reader->arena, reader->warnings, *warning) || diag_no_memory(reader->diag);
 }
 
 // ---- Policies ----
@@ -184,8 +165,8 @@ static bool read_mutations(ExpressionCompiler *compiler, Node list, Policy *poli
         PolicyMutation mutation = {is_patch};
         Node text =
             node_path(item, is_patch ? "jsonPatch.expression" : "applyConfiguration.expression");
-        if (!expression_compile(compiler, is_patch ? ROLE_JSON_PATCH : ROLE_APPLY_CONFIGURATION,
-                                text, &mutation.expression, diag))
+        if (!expression_compile(compiler, policy_mutation_role(&mutation), text,
+                                &mutation.expression, diag))
             return false;
         if (!VEC_PUSH(compiler->arena, &policy->mutations, mutation))
             return diag_no_memory(diag);
@@ -193,18 +174,31 @@ static bool read_mutations(ExpressionCompiler *compiler, Node list, Policy *poli
     return true;
 }
 
-static bool read_policy(PolicyReader *reader, Node document, bool mutating) {
+bool native_read_policy_unchecked(Arena *arena, Node document, PolicyKind kind, Policy *out) {
+    Value spec = value_field(document.value, "spec");
+    *out = (Policy){
+        .document = document,
+        .type = policy_document_type(&native_dialect, kind, false),
+        .name = value_text(document.value, "metadata.name"),
+        .kind = kind,
+        .mutating = kind == POLICY_MUTATING,
+        .fails_closed = !str_is(value_text(spec, "failurePolicy"), "Ignore"),
+        .reinvoked = str_is(value_text(spec, "reinvocationPolicy"), "IfNeeded"),
+        .param_kind = gvk_of(value_field(spec, "paramKind")),
+    };
+    return match_read_resources(arena, value_field(spec, "matchConstraints"), &out->match);
+}
+
+static bool read_policy(PolicyReader *reader, Node document, PolicyKind kind) {
     Node spec = node_field(document, "spec");
     Diag *diag = reader->diag;
-    Policy policy = {
-        .document = document,
-        .name = value_text(document.value, "metadata.name"),
-        .mutating = mutating,
-        .fails_closed = !str_is(value_text(spec.value, "failurePolicy"), "Ignore"),
-        .reinvoked = str_is(value_text(spec.value, "reinvocationPolicy"), "IfNeeded"),
-        .param_kind = gvk_of(value_field(spec.value, "paramKind")),
-    };
-    ExpressionCompiler compiler = {reader->arena, reader->release, policy.param_kind.kind.len > 0};
+    Policy policy;
+    if (!native_read_policy_unchecked(reader->arena, document, kind, &policy))
+        return diag_no_memory(diag);
+    ExpressionCompiler compiler = {.arena = reader->arena,
+                                   .environment = &native_environment,
+                                   .release = reader->release,
+                                   .has_params = policy.param_kind.kind.len > 0};
     if (!read_named(&compiler, node_field(spec, "matchConditions"), ROLE_CONDITION,
                     &policy.conditions, diag) ||
         !read_variables(reader, &compiler, node_field(spec, "variables"), &policy) ||
@@ -216,29 +210,10 @@ static bool read_policy(PolicyReader *reader, Node document, bool mutating) {
     policy.reads = compiler.reads;
     policy.lookups = compiler.lookups;
     policy.extension = compiler.extension;
-    Value constraints = value_field(spec.value, "matchConstraints");
-    return (match_read_resources(reader->arena, constraints, &policy.match) &&
-            VEC_PUSH(reader->arena, &reader->policies, policy)) ||
-           diag_no_memory(diag);
+    return VEC_PUSH(reader->arena, &reader->policies, policy) || diag_no_memory(diag);
 }
 
 // ---- Bindings ----
-
-static bool read_param_ref(Node document, PolicyParamRef *out, Diag *diag) {
-    Node ref = node_path(document, "spec.paramRef");
-    Str action = value_text(ref.value, "parameterNotFoundAction");
-    *out = (PolicyParamRef){
-        .given = value_is_set(ref.value),
-        .name = value_text(ref.value, "name"),
-        .namespace_name = value_text(ref.value, "namespace"),
-        .selector = value_field(ref.value, "selector"),
-        .deny_if_missing = !str_is(action, "Allow"),
-    };
-    if (!out->given || action.len > 0 || str_is(gvk_of(document.value).version, "v1alpha1"))
-        return true;
-    diag_set_fix(diag, "for example `parameterNotFoundAction: Deny`");
-    return diag_fail(diag, ref.key_span, "spec.paramRef.parameterNotFoundAction is required");
-}
 
 // Before there were actions, every binding denied.
 static unsigned read_actions(Value list) {
@@ -252,32 +227,55 @@ static unsigned read_actions(Value list) {
     return actions ? actions : ACTION_DENY;
 }
 
-static bool read_binding(PolicyReader *reader, Node document, bool mutating) {
-    Value spec = value_field(document.value, "spec");
-    PolicyBinding binding = {
+bool native_read_binding_unchecked(Arena *arena, Node document, PolicyKind kind,
+                                   PolicyBinding *out) {
+    Value spec = value_field(document.value, "spec"), ref = value_field(spec, "paramRef");
+    *out = (PolicyBinding){
         .document = document,
+        .type = policy_document_type(&native_dialect, kind, true),
         .name = value_text(document.value, "metadata.name"),
         .policy_name = value_text(spec, "policyName"),
-        .mutating = mutating,
-        .actions = mutating ? 0 : read_actions(value_field(spec, "validationActions")),
+        .kind = kind,
+        .param_ref = {.given = value_is_set(ref),
+                      .name = value_text(ref, "name"),
+                      .namespace_name = value_text(ref, "namespace"),
+                      .selector = value_field(ref, "selector"),
+                      .deny_if_missing =
+                          !str_is(value_text(ref, "parameterNotFoundAction"), "Allow")},
+        .actions =
+            kind == POLICY_VALIDATING ? read_actions(value_field(spec, "validationActions")) : 0,
     };
-    if (!read_param_ref(document, &binding.param_ref, reader->diag))
-        return false;
-    return (match_read_resources(reader->arena, value_field(spec, "matchResources"),
-                                 &binding.match) &&
+    return match_read_resources(arena, value_field(spec, "matchResources"), &out->match);
+}
+
+static bool read_binding(PolicyReader *reader, Node document, PolicyKind kind) {
+    Node ref = node_path(document, "spec.paramRef");
+    if (value_is_set(ref.value) && value_text(ref.value, "parameterNotFoundAction").len == 0 &&
+        !str_is(gvk_of(document.value).version, "v1alpha1")) {
+        diag_set_fix(reader->diag, "for example `parameterNotFoundAction: Deny`");
+        return diag_fail(reader->diag, ref.key_span,
+                         "spec.paramRef.parameterNotFoundAction is required");
+    }
+    PolicyBinding binding;
+    return (native_read_binding_unchecked(reader->arena, document, kind, &binding) &&
             VEC_PUSH(reader->arena, &reader->bindings, binding)) ||
            diag_no_memory(reader->diag);
 }
 
-bool policy_read_document(PolicyReader *reader, Node document) {
-    Node kind = node_field(document, "kind");
-    if (!doc_check_choice(kind, STR("kind"), kind_names, reader->diag))
+// ---- Documents ----
+
+bool native_read(PolicyReader *reader, Node document) {
+    static const DocSchema *const schemas[POLICY_KIND_COUNT][2] = {
+        [POLICY_VALIDATING] = {&native_validating_policy, &native_validating_binding},
+        [POLICY_MUTATING] = {&native_mutating_policy, &native_mutating_binding},
+    };
+    const PolicyDocumentType *types = native_dialect.types;
+    const char *const names[] = {types[0].name, types[1].name, types[2].name, types[3].name, NULL};
+    if (!doc_check_choice(node_field(document, "kind"), STR("kind"), names, reader->diag))
         return false;
-    size_t at = place_in(kind_names, value_str(kind.value));
-    if (!check_version(document, kinds[at].mutating, reader->release, reader->diag) ||
-        !doc_schema_check(reader->arena, kinds[at].schema, document, reader->release,
-                          reader->warnings, reader->diag))
-        return false;
-    return kinds[at].is_binding ? read_binding(reader, document, kinds[at].mutating)
-                                : read_policy(reader, document, kinds[at].mutating);
+    const PolicyDocumentType *type = policy_document_type_of(document.value);
+    return check_version(document, type->kind, reader->release, reader->diag) &&
+           doc_schema_check(reader->arena, schemas[type->kind][type->is_binding], document,
+                            reader->release, reader->warnings, reader->diag) &&
+           (type->is_binding ? read_binding : read_policy)(reader, document, type->kind);
 }

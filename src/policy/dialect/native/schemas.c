@@ -1,7 +1,8 @@
 // The four kinds of document.
-#include "policy/dialect/common_schemas.h"
+#include "policy/dialect/native/internal.h"
 
 #include "base/utf8.h"
+#include "policy/dialect/common_schemas.h"
 
 #define MAX_CONDITIONS 64
 #define MAX_AUDIT_ANNOTATIONS 20

@@ -1,37 +1,18 @@
-#include "policy/trace/taint.h"
-
-#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+// Follows the data of Secrets through the expressions of a policy.
+#include "policy/redact.h"
 
 // Of a value that is one of the two.
 static Secrecy either(Secrecy a, Secrecy b) {
     return a == SECRECY_NONE ? b : b == SECRECY_NONE || a == b ? a : SECRECY_ALL;
 }
 
-Secrecy secrecy_of_member(Secrecy holder, Value name) {
-    Str text = value_str(name);
-    if (holder == SECRECY_NONE || !value_exists(name))
-        return holder == SECRECY_NONE ? SECRECY_NONE : SECRECY_ALL;
-    switch (holder) {
-    case SECRECY_OBJECT:
-        if (str_is(text, "data") || str_is(text, "stringData"))
-            return SECRECY_DATA;
-        return str_is(text, "metadata") ? SECRECY_METADATA : SECRECY_NONE;
-    case SECRECY_METADATA:
-        return str_is(text, "annotations") ? SECRECY_ANNOTATIONS : SECRECY_NONE;
-    case SECRECY_ANNOTATIONS:
-        return str_is(text, LAST_APPLIED) ? SECRECY_ALL : SECRECY_NONE;
-    default:
-        return SECRECY_ALL;
-    }
-}
-
-static Secrecy of_selection(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
-    Value slot = value_find(secrets->policy->variable_slots, expression_variable_name(expr));
+static Secrecy of_selection(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals) {
+    Value slot = value_find(taint->policy->variable_slots, expression_variable_name(expr));
     if (value_exists(slot))
-        return secrets->variables[slot.integer];
-    if (cel_is_index(expr) && secrecy_of(secrets, expr->args[1], locals) != SECRECY_NONE)
+        return taint->variables[slot.integer];
+    if (cel_is_index(expr) && taint_of(taint, expr->args[1], locals) != SECRECY_NONE)
         return SECRECY_ALL;
-    Secrecy holder = secrecy_of(secrets, expr->args[0], locals);
+    Secrecy holder = taint_of(taint, expr->args[0], locals);
     bool is_item = cel_is_index(expr) && expr->args[1]->type->kind == CEL_KIND_INT;
     return is_item && holder == SECRECY_OBJECT ? holder
                                                : secrecy_of_member(holder, cel_selected_name(expr));
@@ -44,16 +25,16 @@ static void bind(const CelExpr *loop, Secrecy range, Secrecy *locals) {
     locals[loop->slot + 1] = is_holder ? range : secrecy_of_member(range, NO_VALUE);
 }
 
-void secrecy_enter_loop(const Secrets *secrets, const CelExpr *loop, Secrecy *locals) {
-    bind(loop, secrecy_of(secrets, loop->args[0], locals), locals);
+void taint_enter_loop(const SecretTaint *taint, const CelExpr *loop, Secrecy *locals) {
+    bind(loop, taint_of(taint, loop->args[0], locals), locals);
 }
 
-static Secrecy of_loop(const Secrets *secrets, const CelExpr *loop, Secrecy *locals) {
-    Secrecy range = secrecy_of(secrets, loop->args[0], locals);
+static Secrecy of_loop(const SecretTaint *taint, const CelExpr *loop, Secrecy *locals) {
+    Secrecy range = taint_of(taint, loop->args[0], locals);
     if (loop->loop == CEL_LOOP_FILTER || loop->loop == CEL_LOOP_SORT_BY)
         return range;
     bind(loop, range, locals);
-    Secrecy body = secrecy_of(secrets, loop->args[2], locals);
+    Secrecy body = taint_of(taint, loop->args[2], locals);
     if (loop->loop == CEL_LOOP_MAP || cel_loop_unwraps(loop))
         return body;
     return body == SECRECY_NONE && range != SECRECY_ALL ? SECRECY_NONE : SECRECY_ALL;
@@ -74,18 +55,18 @@ static bool passes_on(const CelExpr *expr) {
     return false;
 }
 
-static Secrecy of_combination(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
+static Secrecy of_combination(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals) {
     if (cel_is_call(expr, "size"))
         return SECRECY_NONE;
     Secrecy all = SECRECY_NONE;
     for (size_t i = 0; i < expr->arg_count; i++)
-        all = either(all, secrecy_of(secrets, expr->args[i], locals));
+        all = either(all, taint_of(taint, expr->args[i], locals));
     if (all == SECRECY_NONE)
         return looks_up_secrets(expr) ? SECRECY_OBJECT : SECRECY_NONE;
     return passes_on(expr) ? all : SECRECY_ALL;
 }
 
-Secrecy secrecy_of(const Secrets *secrets, const CelExpr *expr, Secrecy *locals) {
+Secrecy taint_of(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals) {
     // The verdict gives as much away as a test does. What is only passed on may belie its type.
     bool is_computed = expr->kind == CEL_EXPR_HAS || expr->kind == CEL_EXPR_LOOP ||
                        (expr->kind == CEL_EXPR_CALL && !cel_is_index(expr) && !passes_on(expr));
@@ -93,27 +74,27 @@ Secrecy secrecy_of(const Secrets *secrets, const CelExpr *expr, Secrecy *locals)
         return SECRECY_NONE;
     switch (expr->kind) {
     case CEL_EXPR_VARIABLE:
-        return secrets->inputs[expr->slot];
+        return taint->inputs[expr->slot];
     case CEL_EXPR_LOCAL:
         return locals[expr->slot];
     case CEL_EXPR_SELECT:
-        return of_selection(secrets, expr, locals);
+        return of_selection(taint, expr, locals);
     case CEL_EXPR_LOOP:
-        return of_loop(secrets, expr, locals);
+        return of_loop(taint, expr, locals);
     default:
-        return cel_is_index(expr) ? of_selection(secrets, expr, locals)
-                                  : of_combination(secrets, expr, locals);
+        return cel_is_index(expr) ? of_selection(taint, expr, locals)
+                                  : of_combination(taint, expr, locals);
     }
 }
 
-bool secrets_find(Arena *arena, const Policy *policy, const EvalInputs *subject, Secrets *out) {
+bool taint_init(Arena *arena, const Policy *policy, Gvk kind, SecretTaint *out) {
     size_t count = policy->variables.len;
-    Secrecy object = gvk_is_secret(subject->kind) ? SECRECY_OBJECT : SECRECY_NONE;
-    *out = (Secrets){
+    Secrecy object = secrecy_of_kind(kind);
+    *out = (SecretTaint){
         policy,
         {[INPUT_OBJECT] = object,
          [INPUT_OLD_OBJECT] = object,
-         [INPUT_PARAMS] = gvk_is_secret(policy->param_kind) ? SECRECY_OBJECT : SECRECY_NONE,
+         [INPUT_PARAMS] = secrecy_of_kind(policy->param_kind),
          [INPUT_VARIABLES] = SECRECY_ALL},
         ARENA_NEW(arena, Secrecy, count),
     };
@@ -127,7 +108,7 @@ bool secrets_find(Arena *arena, const Policy *policy, const EvalInputs *subject,
         Secrecy *locals = ARENA_NEW(arena, Secrecy, cel_program_local_count(program));
         if (!locals)
             return false;
-        out->variables[i] = secrecy_of(out, cel_program_tree(program), locals);
+        out->variables[i] = taint_of(out, cel_program_tree(program), locals);
     }
     return true;
 }

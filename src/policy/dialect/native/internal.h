@@ -1,0 +1,28 @@
+// policy/dialect/native/internal.h: the parts that make up the native dialect's row.
+// policy/dialect/dialect.h describes each of them.
+#pragma once
+
+#include "policy/dialect/native/native.h"
+#include "policy/doc_schema.h"
+
+#define NATIVE_GROUP "admissionregistration.k8s.io"
+
+// schemas.c
+extern const DocSchema native_validating_policy, native_validating_binding;
+extern const DocSchema native_mutating_policy, native_mutating_binding;
+
+// read.c
+MUST_USE bool native_read(PolicyReader *reader, Node document);
+
+// environment.c
+extern const ExpressionEnvironment native_environment;
+
+// mutation.c
+void native_apply_mutation(const PolicyMutation *mutation, Value value,
+                           PolicyMutationTarget *target);
+
+// wording.c
+void native_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
+                        Verdict *verdict);
+Str native_word_warning(Arena *arena, const PolicyResult *result);
+void native_word_audit_annotations(const PolicyResultVec *results, MapBuilder *out);

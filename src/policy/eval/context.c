@@ -1,0 +1,80 @@
+#include "policy/eval/context.h"
+
+#include "data/build.h"
+#include "k8s/lookup.h"
+
+// Those are for one run of one policy, of which a request may have any number. The API server ends
+// it at its deadline. Here its cost and its steps are added up, and this many take some seconds.
+#define MAX_REQUEST_WORK (3 * (uint64_t)CEL_STEP_LIMIT)
+#define TOO_MUCH_WORK "the policies would take too long over this request"
+
+static Value review_access(void *self, Arena *arena, Value spec) {
+    const ClusterView *view = ((EvalContext *)self)->matcher.view;
+    if (!view->review_access) {
+        context_halt(self, HALT_FAILED, STR("it asks the authorizer"));
+        return cel_error_from(STR("there is no authorizer to ask"));
+    }
+    Value status = NO_VALUE;
+    Fact fact = view->review_access(view->self, arena, spec, &status);
+    if (fact.state == FACT_KNOWN)
+        return status;
+    // A made-up decision would lead the expression on to questions that the real one may not need.
+    if (view_is_pending(view))
+        return cel_error_from(fact.error);
+    Str error = fact.error.len ? fact.error : STR("there is no authorizer to ask");
+    return MAP_OF(arena, FIELD("allowed", value_bool(false)),
+                  FIELD("evaluationError", value_string(error)));
+}
+
+static Str time_zone(void *self, Str name) {
+    const ClusterView *view = ((EvalContext *)self)->matcher.view;
+    return view->time_zone ? view->time_zone(name) : STR("");
+}
+
+static Value look_up(void *self, Arena *arena, const CelLookup *lookup) {
+    return lookup_answer(arena, ((EvalContext *)self)->matcher.view, lookup);
+}
+
+void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *request,
+                  const ClusterView *view) {
+    *context = (EvalContext){
+        .arena = arena,
+        .matcher = {.arena = arena, .view = view, .request = request, .object = request->object},
+        .host = {.self = context,
+                 .review_access = review_access,
+                 .time_zone = time_zone,
+                 .look_up = look_up,
+                 .now = request->time},
+    };
+}
+
+void context_halt(EvalContext *context, EvalHalt halt, Str error) {
+    if (context->halt != HALT_NONE)
+        return;
+    context->halt = halt;
+    context->halt_error = error;
+}
+
+void context_notify(const EvalContext *context, PolicyEvent event) {
+    event.matcher = &context->matcher;
+    if (!context_is_halted(context))
+        context->observer->observe(context->observer->self, &event);
+}
+
+bool context_result(const EvalContext *context, Diag *diag) {
+    if (context->arena->exhausted)
+        return diag_no_memory(diag);
+    if (view_is_pending(context->matcher.view))
+        return diag_fail(diag, NO_SPAN, "the cluster has yet to answer");
+    if (context->halt == HALT_FAILED)
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(context->halt_error));
+    return true;
+}
+
+// The charge that passed a limit was for work that was then not done.
+void context_count_work(EvalContext *context, const CelEval *eval) {
+    context->work += (eval->cost < eval->cost_limit ? eval->cost : eval->cost_limit) +
+                     (eval->steps < CEL_STEP_LIMIT ? eval->steps : CEL_STEP_LIMIT);
+    if (context->work > MAX_REQUEST_WORK)
+        context_halt(context, HALT_FAILED, STR(TOO_MUCH_WORK));
+}

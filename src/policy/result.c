@@ -1,0 +1,44 @@
+#include "policy/result.h"
+
+PolicyEffect policy_result_effect(const PolicyResult *result) {
+    if (result->actions)
+        return result->actions & ACTION_DENY ? POLICY_EFFECT_DENIED : POLICY_EFFECT_WARNED;
+    return result->outcome == POLICY_OUTCOME_MUTATED ? POLICY_EFFECT_MUTATED : POLICY_EFFECT_PASSED;
+}
+
+const char *policy_effect_name(PolicyEffect effect) {
+    static const char *const names[POLICY_EFFECT_COUNT] = {"passed", "mutated", "warned", "denied"};
+    return names[effect];
+}
+
+bool policy_next_summary(const PolicyResultVec *results, size_t *at, PolicySummary *out) {
+    while (*at < results->len && results->items[*at].continues)
+        (*at)++;
+    if (*at == results->len)
+        return false;
+    const PolicyResult *first = &results->items[(*at)++];
+    *out = (PolicySummary){.policy = first->policy, .binding = first->binding, .first = first};
+    for (const PolicyResult *result = first; result; result = policy_result_next(result)) {
+        PolicyEffect effect = policy_result_effect(result);
+        if (effect > out->effect)
+            out->effect = effect;
+        if (result->outcome == POLICY_OUTCOME_ERROR && out->error.len == 0)
+            out->error = result->message;
+    }
+    return true;
+}
+
+// The summaries of one policy's bindings are adjacent.
+Str policy_results_mutators(Arena *arena, const PolicyResultVec *results) {
+    Buf names = buf_in(arena);
+    Str last = {0};
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(results, &at, &summary);) {
+        if (summary.effect != POLICY_EFFECT_MUTATED || str_eq(summary.policy, last))
+            continue;
+        buf_add_cstr(&names, names.len ? ", " : "");
+        buf_add(&names, summary.policy);
+        last = summary.policy;
+    }
+    return buf_str(&names);
+}
