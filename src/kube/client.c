@@ -9,7 +9,7 @@
 #define MAX_RETRIES 10
 #define MAX_REPEATS_AFTER_RESET 2
 #define PAUSE_AFTER_RESET_MS 100
-// Parsed, JSON takes a few times the room of its text.
+// Parsed JSON takes a few times as much memory as its text.
 #define OWN_ARENA_FACTOR 4
 
 typedef TAILQ_HEAD(KubeCallList, KubeCall) KubeCallList;
@@ -29,11 +29,11 @@ struct KubeCall {
     KubeRequest request; // with its strings in `own`, and every default filled in
     Str what;            // the method and the path, for messages
     Arena own;
-    Arena *arena; // the reply's
+    Arena *arena; // where the reply is allocated
     uv_timer_t timer;
     uint64_t deadline, sent_at;
     unsigned retries, resets, credentials_serial;
-    bool wants_credentials, was_refused, streamed, over;
+    bool wants_credentials, got_401, streamed, over;
 
     HttpCall *http;
     Buf fields, body; // on the heap, so that attempts that fail leave nothing in the arena
@@ -74,7 +74,7 @@ static void fail(KubeCall *call, const char *cause) {
     finish(call);
 }
 
-static void explain_refusal(KubeCall *call) {
+static void explain_unauthorized(KubeCall *call) {
     const KubeConfig *config = &call->client->config;
     Diag *error = &call->reply.error;
     if (!url_is_https(&config->server))
@@ -96,20 +96,26 @@ static void finish_with_reply(KubeCall *call) {
     kube_reply_interpret(call->arena, call->what, !call->request.raw && !call->request.stream,
                          reply);
     if (reply->status == 401 && !call->request.once)
-        explain_refusal(call);
+        explain_unauthorized(call);
     finish(call);
 }
 
-static const char *advice_for(const KubeConfig *config, const HttpFailure *failure) {
-    Str cause = str_from(failure->diag.message);
+static const char *tls_advice(const KubeConfig *config, const HttpFailure *failure) {
     if (failure->diag.fix[0] || failure->kind != HTTP_FAILED_TLS)
         return failure->diag.fix;
-    if (str_contains(cause, STR("mismatch")))
+    switch (failure->cause.verify_error) {
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_IP_ADDRESS_MISMATCH:
         return "use a name that the server's certificate covers, or set tls-server-name to one";
-    if (str_contains(cause, STR("issuer")) || str_contains(cause, STR("self-signed")))
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
         return config->ca.len ? "the certificate-authority is not this cluster's"
                               : "give the cluster its certificate-authority in the kubeconfig";
-    return "";
+    default:
+        return "";
+    }
 }
 
 static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
@@ -117,7 +123,7 @@ static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
     Str origin = url_origin(&call->own, &config->server);
     Diag *error = &call->reply.error;
     call->reply.timed_out = failure->kind == HTTP_FAILED_TIMEOUT;
-    diag_set_fix(error, "%s", advice_for(config, failure));
+    diag_set_fix(error, "%s", tls_advice(config, failure));
     if (failure->kind < HTTP_FAILED_TIMEOUT)
         diag_set(error, NO_SPAN, "cannot reach the API server at %.*s: %s", STR_ARG(origin),
                  failure->diag.message);
@@ -142,8 +148,8 @@ static bool retry_reply(KubeCall *call) {
         return false;
     if (call->status == 401) {
         kube_credentials_refused(&call->client->credentials, call->credentials_serial);
-        bool is_first = !call->was_refused;
-        call->was_refused = true;
+        bool is_first = !call->got_401;
+        call->got_401 = true;
         return is_first && retry_in(call, 0);
     }
     return (call->status == 429 || call->status >= 500) && call->retries++ < MAX_RETRIES &&
@@ -200,7 +206,7 @@ static void send_attempt(uv_timer_t *timer) {
     KubeCall *call = timer->data;
     const KubeCredentials *credentials = &call->client->credentials;
     if (call->status == 401 && call->credentials_serial == credentials->serial) {
-        finish_with_reply(call); // there is nothing new to try
+        finish_with_reply(call); // the credentials have not changed since the 401
         return;
     }
     call->credentials_serial = credentials->serial;
@@ -232,7 +238,7 @@ static void on_credentials_ready(void *data, const Diag *error) {
         if (!call->wants_credentials)
             continue;
         call->wants_credentials = false;
-        call->deadline = 0; // logging in may have taken a person minutes
+        call->deadline = 0; // restart it: an interactive login may have taken minutes
         if (error)
             call->reply.error = *error;
         uv_timer_start(&call->timer, error ? on_finish_due : send_attempt, 0, 0);
@@ -262,7 +268,7 @@ static bool is_path(Str path) {
     return str_has_prefix(path, STR("/"));
 }
 
-static void adopt_request(KubeCall *call, const KubeConfig *config) {
+static void copy_request(KubeCall *call, const KubeConfig *config) {
     KubeRequest *request = &call->request;
     Arena *own = &call->own;
     request->method = request->method ? str_copy(own, str_from(request->method)).ptr : "GET";
@@ -300,7 +306,7 @@ KubeCall *kube_send(KubeClient *client, const KubeRequest *request, Arena *arena
         call->request.reply_limit = KUBE_DEFAULT_REPLY_LIMIT;
     call->own = arena_make(OWN_ARENA_FACTOR * KUBE_DEFAULT_REPLY_LIMIT);
     call->arena = arena ? arena : &call->own;
-    adopt_request(call, &client->config);
+    copy_request(call, &client->config);
     TAILQ_INSERT_TAIL(&client->calls, call, link);
     uv_timer_init(kube_client_loop(client), &call->timer);
     call->timer.data = call;
@@ -323,15 +329,20 @@ bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeClient **ou
         http_client_close(http);
         return diag_no_memory(diag);
     }
-    *client =
-        (KubeClient){*config, http, {loop, &client->config, http, on_credentials_ready, client}};
+    *client = (KubeClient){.config = *config,
+                           .http = http,
+                           .credentials = {.loop = loop,
+                                           .config = &client->config,
+                                           .http = http,
+                                           .ready = on_credentials_ready,
+                                           .data = client}};
     TAILQ_INIT(&client->calls);
     *out = client;
     return true;
 }
 
 void kube_client_close(KubeClient *client) {
-    // Newest first, so that no waiting call is started only to be cancelled.
+    // Cancel the newest first, so that no queued call is started only to be cancelled.
     while (!TAILQ_EMPTY(&client->calls))
         kube_cancel(TAILQ_LAST(&client->calls, KubeCallList));
     kube_credentials_free(&client->credentials);

@@ -1,29 +1,27 @@
 #include "kube/discovery.h"
 
+#include "kube/group.h"
+
 #include <stdlib.h>
 
 #define AGGREGATED(version)                                                                        \
     "application/json;g=apidiscovery.k8s.io;v=" version ";as=APIGroupDiscoveryList,"
 #define ACCEPT AGGREGATED("v2") AGGREGATED("v2beta1") "application/json"
-// An extension API server that is down must not hold up all the rest for long.
+// An aggregated API server that is down must not delay the rest of discovery for long.
 #define GROUP_TIMEOUT_MS 8000
 
-// The request for one group version, where discovery is not aggregated.
+// The request for one group version, on a server without aggregated discovery.
 typedef struct {
-    KubeDiscoveryCall *work;
     Str api_version;
-    KubeCall *call;
-    Value list;
+    KubeReply reply;
 } GroupVersionCall;
 
 struct KubeDiscoveryCall {
-    KubeClient *client;
+    KubeGroup *group; // NULL once the call is over
     Arena *arena;
     KubeDiscoveryDone *done;
     void *data;
-    KubeCall *call;
-    VEC(GroupVersionCall) parts; // best version first
-    size_t unanswered;
+    VEC(GroupVersionCall) group_versions; // in order of priority
     KubeDiscovery result;
 };
 
@@ -32,7 +30,7 @@ static int compare_names(const KubeResource *entry, Str group, Str resource) {
     return order ? order : str_compare(entry->info.resource, resource);
 }
 
-// The first entry that is not before this resource.
+// The index of the first entry that does not sort before this resource.
 static size_t lower_bound(const KubeDiscovery *discovery, Str group, Str resource) {
     size_t low = 0, high = discovery->resources.len;
     while (low < high) {
@@ -119,19 +117,19 @@ static bool add_aggregated(Arena *arena, Value groups, KubeDiscovery *out) {
     return true;
 }
 
-static bool plan_parts(KubeDiscoveryCall *work, Value versions) {
+static bool add_group_versions(KubeDiscoveryCall *call, Value versions) {
     for (size_t i = 0; i < value_item_count(versions); i++) {
         Value version = versions.items[i];
         Str name =
             version.kind == VALUE_MAP ? value_text(version, "groupVersion") : value_str(version);
-        if (!VEC_PUSH(work->arena, &work->parts, (GroupVersionCall){work, name}))
+        if (!VEC_PUSH(call->arena, &call->group_versions, (GroupVersionCall){name}))
             return false;
     }
     return true;
 }
 
-// Takes the reply to /api or /apis, in either form.
-static bool take_root(KubeDiscoveryCall *work, const KubeReply *reply, Diag *diag) {
+// Reads the reply to /api or /apis, in the aggregated or the older form.
+static bool read_root(KubeDiscoveryCall *call, const KubeReply *reply, Diag *diag) {
     *diag = reply->error;
     if (!reply->ok)
         return false;
@@ -139,14 +137,14 @@ static bool take_root(KubeDiscoveryCall *work, const KubeReply *reply, Diag *dia
     if (!str_has_prefix(kind, STR("API")))
         return diag_fail(diag, NO_SPAN, "the server's discovery is not that of Kubernetes");
     Value groups = value_field(reply->json, "groups");
-    bool fits = add_aggregated(work->arena, value_field(reply->json, "items"), &work->result) &&
-                plan_parts(work, value_field(reply->json, "versions"));
+    bool fits = add_aggregated(call->arena, value_field(reply->json, "items"), &call->result) &&
+                add_group_versions(call, value_field(reply->json, "versions"));
     for (size_t i = 0; fits && i < value_item_count(groups); i++)
-        fits = plan_parts(work, value_field(groups.items[i], "versions"));
+        fits = add_group_versions(call, value_field(groups.items[i], "versions"));
     return fits || diag_no_memory(diag);
 }
 
-// Sorts pointers into one array, whose order says which version is better.
+// Compares pointers into one array. Ties keep the array's order, which is the versions' priority.
 static int compare_entries(const void *left, const void *right) {
     const KubeResource *a = *(const KubeResource *const *)left;
     const KubeResource *b = *(const KubeResource *const *)right;
@@ -173,83 +171,84 @@ static bool sort_resources(Arena *arena, KubeDiscovery *discovery) {
     return true;
 }
 
-static void finish(KubeDiscoveryCall *work) {
-    bool fits = true;
-    for (size_t i = 0; fits && i < work->parts.len; i++) {
-        const GroupVersionCall *part = &work->parts.items[i];
-        fits = value_exists(part->list)
-                   ? kube_discovery_add_list(work->arena, part->list, &work->result)
-                   : VEC_PUSH(work->arena, &work->result.unavailable, part->api_version);
-    }
-    if (fits && sort_resources(work->arena, &work->result) && !work->arena->exhausted)
-        work->done(work->data, &work->result, NULL);
-    else
-        work->done(work->data, NULL, &(Diag){.message = "discovery reached the memory limit"});
+void kube_discover_cancel(KubeDiscoveryCall *call) {
+    kube_group_close(call->group);
+    call->group = NULL;
 }
 
-static void on_part(void *data, const KubeReply *reply) {
-    GroupVersionCall *part = data;
-    part->call = NULL;
-    if (reply->ok)
-        part->list = reply->json;
-    if (--part->work->unanswered == 0)
-        finish(part->work);
+static void finish(KubeDiscoveryCall *call, const KubeDiscovery *result, const Diag *error) {
+    kube_discover_cancel(call);
+    call->done(call->data, result, error);
+}
+
+static void on_group_versions(void *data) {
+    KubeDiscoveryCall *call = data;
+    bool fits = true;
+    for (size_t i = 0; fits && i < call->group_versions.len; i++) {
+        const GroupVersionCall *version = &call->group_versions.items[i];
+        fits = version->reply.ok
+                   ? kube_discovery_add_list(call->arena, version->reply.json, &call->result)
+                   : VEC_PUSH(call->arena, &call->result.unavailable, version->api_version);
+    }
+    if (fits && sort_resources(call->arena, &call->result) && !call->arena->exhausted)
+        finish(call, &call->result, NULL);
+    else
+        finish(call, NULL, &(Diag){.message = "discovery reached the memory limit"});
 }
 
 static void on_core(void *data, const KubeReply *reply) {
-    KubeDiscoveryCall *work = data;
+    KubeDiscoveryCall *call = data;
     Diag error;
-    work->call = NULL;
-    if (!take_root(work, reply, &error)) {
-        work->done(work->data, NULL, &error);
+    if (!read_root(call, reply, &error)) {
+        finish(call, NULL, &error);
         return;
     }
-    for (size_t i = 0; i < work->parts.len; i++) {
-        GroupVersionCall *part = &work->parts.items[i];
-        Gvk gvk = gvk_make(part->api_version, STR(""));
-        KubeRequest request = kube_list(work->arena, (KubeTarget){gvk.group, gvk.version});
+    for (size_t i = 0; i < call->group_versions.len; i++) {
+        GroupVersionCall *version = &call->group_versions.items[i];
+        Gvk gvk = gvk_make(version->api_version, STR(""));
+        KubeRequest request = kube_list(call->arena, (KubeTarget){gvk.group, gvk.version});
         request.timeout_ms = GROUP_TIMEOUT_MS;
-        part->call = kube_send(work->client, &request, work->arena, on_part, part);
-        work->unanswered += part->call != NULL;
+        kube_group_send(call->group, call->arena, &request, kube_store_reply, &version->reply);
     }
-    if (work->unanswered == 0)
-        finish(work);
+    kube_group_then(call->group, on_group_versions, call);
 }
 
 static void on_groups(void *data, const KubeReply *reply) {
-    KubeDiscoveryCall *work = data;
+    KubeDiscoveryCall *call = data;
     Diag error;
-    work->call = NULL;
-    // The core group changes only with the release, and then the others do too.
-    if (reply->status == 304) {
-        work->done(work->data, NULL, NULL);
-        return;
-    }
-    work->result.etag = reply->etag;
-    if (take_root(work, reply, &error)) {
-        KubeRequest request = {.path = STR("/api"), .accept = ACCEPT};
-        work->call = kube_send(work->client, &request, work->arena, on_core, work);
-        (void)diag_no_memory(&error);
-    }
-    if (!work->call)
-        work->done(work->data, NULL, &error);
+    call->result.etag = reply->etag;
+    // The ETag of /apis also covers /api: the core group changes only when Kubernetes is upgraded,
+    // and an upgrade changes the other groups too.
+    if (reply->status == 304)
+        finish(call, NULL, NULL);
+    else if (!read_root(call, reply, &error))
+        finish(call, NULL, &error);
+    else
+        kube_group_send(call->group, call->arena,
+                        &(KubeRequest){.path = STR("/api"), .accept = ACCEPT}, on_core, call);
+}
+
+// Runs from the loop, so that even a lack of memory is not reported from inside kube_discover.
+static void start(void *data) {
+    KubeDiscoveryCall *call = data;
+    KubeRequest request = {.path = STR("/apis"), .accept = ACCEPT};
+    if (call->result.etag.len)
+        request.headers =
+            str_format(call->arena, "If-None-Match: %.*s\r\n", STR_ARG(call->result.etag));
+    kube_group_send(call->group, call->arena, &request, on_groups, call);
 }
 
 KubeDiscoveryCall *kube_discover(KubeClient *client, Arena *arena, Str etag,
                                  KubeDiscoveryDone *done, void *data) {
-    KubeDiscoveryCall *work = ARENA_NEW(arena, KubeDiscoveryCall, 1);
-    if (!work)
+    KubeDiscoveryCall *call = ARENA_NEW(arena, KubeDiscoveryCall, 1);
+    KubeGroup *group = call ? kube_group_open(client, &(KubeGroupOptions){0}) : NULL;
+    if (!group)
         return NULL;
-    *work = (KubeDiscoveryCall){client, arena, done, data};
-    KubeRequest request = {.path = STR("/apis"), .accept = ACCEPT};
-    if (etag.len)
-        request.headers = str_format(arena, "If-None-Match: %.*s\r\n", STR_ARG(etag));
-    work->call = kube_send(client, &request, arena, on_groups, work);
-    return work->call ? work : NULL;
-}
-
-void kube_discover_cancel(KubeDiscoveryCall *work) {
-    kube_cancel(work->call);
-    for (size_t i = 0; i < work->parts.len; i++)
-        kube_cancel(work->parts.items[i].call);
+    *call = (KubeDiscoveryCall){.group = group,
+                                .arena = arena,
+                                .done = done,
+                                .data = data,
+                                .result.etag = str_copy(arena, etag)};
+    kube_group_then(group, start, call);
+    return call;
 }

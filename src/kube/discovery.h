@@ -1,26 +1,26 @@
-// kube/discovery.h: which kinds an API server serves. It takes two requests where discovery is
-// aggregated (1.27 and later), and one more for each group version elsewhere.
-// The rules of kube/client.h apply. A finished KubeDiscovery is immutable.
+// kube/discovery.h: finds out which kinds an API server serves. That takes two requests with
+// aggregated discovery (Kubernetes 1.27 and later), and on older servers one more for each group
+// version. The threading rules of kube/client.h apply. A finished KubeDiscovery is immutable.
 #pragma once
 
 #include "kube/client.h"
 
 typedef struct {
-    KindInfo info;  // discovery does not tell the conversion, so that is CONVERSION_OPAQUE
+    KindInfo info;  // its conversion is CONVERSION_OPAQUE, since discovery does not report it
     Value verbs;    // a list of strings
-    bool preferred; // the best of the versions that serve this resource
+    bool preferred; // the highest-priority version that serves this resource
 } KubeResource;
 
 typedef struct {
-    VEC(KubeResource) resources; // by group and resource, best version first; no subresources
+    VEC(KubeResource) resources; // sorted by group, resource and priority; no subresources
     StrVec unavailable; // group versions that did not answer, such as "metrics.k8s.io/v1beta1"
     Str etag;           // empty if the server gives none
 } KubeDiscovery;
 
-// NULL if it is not served.
+// NULL if the kind is not served.
 const KubeResource *kube_discovery_kind(const KubeDiscovery *discovery, Gvk gvk);
 
-// The first of the *count served versions of a resource.
+// The served versions of a resource, as an array of *count entries with the preferred one first.
 const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str group, Str resource,
                                             size_t *count);
 
@@ -31,11 +31,11 @@ MUST_USE bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *o
 
 typedef struct KubeDiscoveryCall KubeDiscoveryCall;
 
-// Both are NULL if nothing has changed since `etag`.
+// `discovery` and `error` are both NULL if nothing has changed since `etag`.
 typedef void KubeDiscoveryDone(void *data, const KubeDiscovery *discovery, const Diag *error);
 
-// `etag` is that of an earlier result, or empty. The result and the work live in `arena`.
-// NULL if that is full.
+// `etag` is that of an earlier result, or empty. The call and its result live in `arena`. Returns
+// NULL if memory has run out.
 MUST_USE KubeDiscoveryCall *kube_discover(KubeClient *client, Arena *arena, Str etag,
                                           KubeDiscoveryDone *done, void *data);
 

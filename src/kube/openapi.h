@@ -6,7 +6,7 @@
 
 #define KUBE_OPENAPI_INDEX "/openapi/v3"
 
-// The path of the document for a kind's group version, given the reply to KUBE_OPENAPI_INDEX.
-// It changes whenever the document does. Empty if there is none, as for a moment after a CRD is
-// made.
+// The path of the document for a kind's group version, given the reply to KUBE_OPENAPI_INDEX. The
+// path holds a hash, so it changes whenever the document does. It is empty if the index has no such
+// document, as happens for a moment after a CRD is created.
 Str kube_openapi_path(Arena *arena, Value index, Gvk gvk);

@@ -79,8 +79,10 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch need = needs->watches.items[i];
         KindInfo info = resolve(arena, need.gvk, known);
-        RbacGrant wanted = {info.gvk.group, info.resource, "list,watch",
-                            info.namespaced ? need.namespace_name : STR("")};
+        RbacGrant wanted = {.group = info.gvk.group,
+                            .resource = info.resource,
+                            .verbs = "list,watch",
+                            .namespace_name = info.namespaced ? need.namespace_name : STR("")};
         if (!note_guess(arena, info, guessed) || !grant(arena, out, wanted))
             return false;
     }

@@ -5,10 +5,11 @@
 
 #define CACHE_LINE 64
 #define COLLECT_MS 5
-#define OUTSIDE UINT64_MAX
+#define UNLOCKED UINT64_MAX
 
-// Every access is sequentially consistent, as are those to the published pointers. So if the
-// collector finds a reader outside, that reader's next visit sees all that was unlinked before.
+// The epoch in which a reader took its lock, or UNLOCKED. Locking, collecting and the accesses to
+// the published pointers are all sequentially consistent. So if the collector finds a reader
+// unlocked, that reader cannot later see anything that was unlinked before the collection.
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint64_t epoch;
 } EpochSlot;
@@ -18,54 +19,54 @@ struct KubeRcu {
     KubeRcuHead *oldest, **end;
     size_t count;
     EpochSlot now;
-    EpochSlot entered[];
+    EpochSlot locked_in[];
 };
 
 KubeRcu *kube_rcu_open(uv_loop_t *loop, size_t count) {
-    KubeRcu *readers = aligned_alloc(CACHE_LINE, sizeof *readers + count * sizeof(EpochSlot));
-    if (!readers)
+    KubeRcu *rcu = aligned_alloc(CACHE_LINE, sizeof *rcu + count * sizeof(EpochSlot));
+    if (!rcu)
         return NULL;
-    *readers = (KubeRcu){.end = &readers->oldest, .count = count};
+    *rcu = (KubeRcu){.end = &rcu->oldest, .count = count};
     for (size_t i = 0; i < count; i++)
-        atomic_init(&readers->entered[i].epoch, OUTSIDE);
-    uv_timer_init(loop, &readers->timer);
-    readers->timer.data = readers;
-    return readers;
+        atomic_init(&rcu->locked_in[i].epoch, UNLOCKED);
+    uv_timer_init(loop, &rcu->timer);
+    rcu->timer.data = rcu;
+    return rcu;
 }
 
 static void on_closed(uv_handle_t *timer) {
     free(timer->data);
 }
 
-void kube_rcu_close(KubeRcu *readers) {
-    readers->count = 0;
-    kube_rcu_collect(readers);
-    uv_close((uv_handle_t *)&readers->timer, on_closed);
+void kube_rcu_close(KubeRcu *rcu) {
+    rcu->count = 0;
+    kube_rcu_collect(rcu);
+    uv_close((uv_handle_t *)&rcu->timer, on_closed);
 }
 
-void kube_rcu_read_lock(KubeRcu *readers, size_t reader) {
-    atomic_store(&readers->entered[reader].epoch, atomic_load(&readers->now.epoch));
+void kube_rcu_read_lock(KubeRcu *rcu, size_t reader) {
+    atomic_store(&rcu->locked_in[reader].epoch, atomic_load(&rcu->now.epoch));
 }
 
-void kube_rcu_read_unlock(KubeRcu *readers, size_t reader) {
-    atomic_store_explicit(&readers->entered[reader].epoch, OUTSIDE, memory_order_release);
+void kube_rcu_read_unlock(KubeRcu *rcu, size_t reader) {
+    atomic_store_explicit(&rcu->locked_in[reader].epoch, UNLOCKED, memory_order_release);
 }
 
-bool kube_rcu_collect(KubeRcu *readers) {
-    uint64_t earliest = OUTSIDE;
-    atomic_fetch_add(&readers->now.epoch, 1);
-    for (size_t i = 0; i < readers->count; i++) {
-        uint64_t entered = atomic_load(&readers->entered[i].epoch);
-        earliest = entered < earliest ? entered : earliest;
+bool kube_rcu_collect(KubeRcu *rcu) {
+    uint64_t earliest = UNLOCKED;
+    atomic_fetch_add(&rcu->now.epoch, 1);
+    for (size_t i = 0; i < rcu->count; i++) {
+        uint64_t epoch = atomic_load(&rcu->locked_in[i].epoch);
+        earliest = epoch < earliest ? epoch : earliest;
     }
-    while (readers->oldest && readers->oldest->epoch < earliest) {
-        KubeRcuHead *retired = readers->oldest;
-        readers->oldest = retired->next;
+    while (rcu->oldest && rcu->oldest->epoch < earliest) {
+        KubeRcuHead *retired = rcu->oldest;
+        rcu->oldest = retired->next;
         retired->release(retired);
     }
-    if (!readers->oldest)
-        readers->end = &readers->oldest;
-    return !readers->oldest;
+    if (!rcu->oldest)
+        rcu->end = &rcu->oldest;
+    return !rcu->oldest;
 }
 
 static void on_collect_due(uv_timer_t *timer) {
@@ -73,17 +74,17 @@ static void on_collect_due(uv_timer_t *timer) {
         uv_timer_stop(timer);
 }
 
-void kube_rcu_retire(KubeRcu *readers, void *thing, void (*release)(void *)) {
-    KubeRcuHead *retired = thing;
+void kube_rcu_retire(KubeRcu *rcu, void *object, void (*release)(void *)) {
+    KubeRcuHead *retired = object;
     if (!retired)
         return;
-    if (!readers) {
+    if (!rcu) {
         release(retired);
         return;
     }
-    *retired = (KubeRcuHead){.epoch = atomic_load(&readers->now.epoch), .release = release};
-    *readers->end = retired;
-    readers->end = &retired->next;
-    if (!uv_is_active((uv_handle_t *)&readers->timer))
-        uv_timer_start(&readers->timer, on_collect_due, COLLECT_MS, COLLECT_MS);
+    *retired = (KubeRcuHead){.epoch = atomic_load(&rcu->now.epoch), .release = release};
+    *rcu->end = retired;
+    rcu->end = &retired->next;
+    if (!uv_is_active((uv_handle_t *)&rcu->timer))
+        uv_timer_start(&rcu->timer, on_collect_due, COLLECT_MS, COLLECT_MS);
 }

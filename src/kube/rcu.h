@@ -1,9 +1,10 @@
-// kube/rcu.h: lets request threads read, with no lock, what one control thread changes.
+// kube/rcu.h: read-copy-update, which lets request threads read without a mutex what one control
+// thread changes.
 //
-// The control thread never changes a thing in place. It publishes a new one through an atomic
-// pointer and retires the old, which is freed once every reader that might have seen it has left.
-// A reader brackets its reading with enter and leave, each one store to a cache line of its own,
-// and must not wait for anything in between.
+// The control thread never changes shared data in place. It publishes a new copy through an atomic
+// pointer and retires the old copy, which is freed once every reader that might have seen it has
+// unlocked. Locking and unlocking are each one store to the reader's own cache line. A reader must
+// not block while it holds the read lock.
 #pragma once
 
 #include "base/util.h"
@@ -12,7 +13,7 @@
 
 typedef struct KubeRcu KubeRcu;
 
-// The first member of whatever is retired.
+// Every struct that can be retired has this as its first member.
 typedef struct KubeRcuHead {
     struct KubeRcuHead *next;
     uint64_t epoch;
@@ -22,16 +23,18 @@ typedef struct KubeRcuHead {
 // For readers numbered from 0 to count - 1. NULL if memory has run out.
 MUST_USE KubeRcu *kube_rcu_open(uv_loop_t *loop, size_t count);
 
-// Frees all that is retired, so no reader may be inside. The loop must run once more afterwards.
-void kube_rcu_close(KubeRcu *readers);
+// Frees everything that has been retired, so no reader may hold the lock. The loop must run once
+// more afterwards.
+void kube_rcu_close(KubeRcu *rcu);
 
-// On the reader's thread. They do not nest.
-void kube_rcu_read_lock(KubeRcu *readers, size_t reader);
-void kube_rcu_read_unlock(KubeRcu *readers, size_t reader);
+// Called on the reader's own thread. Read locks do not nest.
+void kube_rcu_read_lock(KubeRcu *rcu, size_t reader);
+void kube_rcu_read_unlock(KubeRcu *rcu, size_t reader);
 
-// `thing` starts with a KubeRcuHead, and no reader that enters from now on can reach it.
-// With no `readers` it is released at once. A NULL thing is allowed.
-void kube_rcu_retire(KubeRcu *readers, void *thing, void (*release)(void *));
+// Calls `release(object)` once no reader can still be using the object, which must already be
+// unreachable for new readers. If `rcu` is NULL it is released at once. `object` may be NULL.
+void kube_rcu_retire(KubeRcu *rcu, void *object, void (*release)(void *));
 
-// Frees what can be freed now, as a timer does anyway, and says whether that was everything.
-bool kube_rcu_collect(KubeRcu *readers);
+// Frees the retired objects that no reader can be using, and returns whether none remain. A timer
+// calls this by itself.
+bool kube_rcu_collect(KubeRcu *rcu);

@@ -11,7 +11,7 @@ bool kube_status_is_expired(Value status) {
            str_contains(value_text(status, "message"), STR("Too large resource version"));
 }
 
-// Takes a quoted string whose opening quote has been taken.
+// Takes a quoted string from *rest, which begins just after the opening quote.
 static Str take_quoted(Arena *arena, Str *rest) {
     Buf text = buf_in(arena);
     size_t at = 0;
@@ -24,7 +24,8 @@ static Str take_quoted(Arena *arena, Str *rest) {
     return buf_str(&text);
 }
 
-// `299 - "text"`, with perhaps a quoted date after it; a proxy may join several with commas.
+// A Warning header is `299 - "text"`, perhaps followed by a quoted date. A proxy may join several
+// with commas.
 static void read_warnings(Arena *arena, Str rest, StrVec *out) {
     for (Str lead; str_cut(rest, '"', &lead, &rest);) {
         Str text = take_quoted(arena, &rest);

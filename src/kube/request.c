@@ -9,12 +9,19 @@
 KubeTarget kube_target(const char *api_version, const char *resource, Str namespace_name,
                        Str name) {
     Gvk gvk = gvk_make(str_from(api_version), STR(""));
-    return (KubeTarget){gvk.group, gvk.version, str_from(resource), namespace_name, name};
+    return (KubeTarget){.group = gvk.group,
+                        .version = gvk.version,
+                        .resource = str_from(resource),
+                        .namespace_name = namespace_name,
+                        .name = name};
 }
 
 KubeTarget kube_target_of_kind(const KindInfo *kind, Str namespace_name, Str name) {
-    return (KubeTarget){kind->gvk.group, kind->gvk.version, kind->resource,
-                        kind->namespaced ? namespace_name : STR(""), name};
+    return (KubeTarget){.group = kind->gvk.group,
+                        .version = kind->gvk.version,
+                        .resource = kind->resource,
+                        .namespace_name = kind->namespaced ? namespace_name : STR(""),
+                        .name = name};
 }
 
 static void add_segment(Buf *path, Str segment) {
@@ -37,7 +44,7 @@ Str kube_path(Arena *arena, KubeTarget target) {
     return buf_str(&path);
 }
 
-// The API server unescapes a path before it splits it, so escaping does not make these safe.
+// The API server unescapes a path before it splits it, so these names are unsafe even when escaped.
 static bool is_segment(Str name) {
     return !str_is(name, ".") && !str_is(name, "..") && !str_contains(name, STR("/")) &&
            !str_contains(name, STR("%"));

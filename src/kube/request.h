@@ -1,10 +1,11 @@
-// kube/request.h: requests to the API server, as plain data. Make one here or by hand, adjust it,
-// and give it to kube/client.h or kube/session.h.
+// kube/request.h: requests to the API server, as plain data. Build one with these functions or by
+// hand, adjust it, and send it with kube/group.h or kube/session.h.
 //
 //     KubeRequest request = kube_apply(arena, target, object, "usher", true);
 //     kube_dry_run(arena, &request);
 //
-// A builder never fails: what is wrong with its arguments, or a full arena, fails the request.
+// A builder never fails. If its arguments are invalid or the arena is full, it sets `invalid`, and
+// the request fails when it is sent.
 #pragma once
 
 #include "base/diag.h"
@@ -13,7 +14,7 @@
 #define KUBE_DEFAULT_TIMEOUT_MS 30000
 #define KUBE_DEFAULT_REPLY_LIMIT (256 * MIB)
 
-// A collection, or with a name one object. What does not apply is empty.
+// A collection, or one object if `name` is set. Members that do not apply are empty.
 typedef struct {
     Str group, version, resource;
     Str namespace_name, name, subresource;
@@ -33,34 +34,34 @@ typedef struct {
     Str path;                 // escaped, with any query, without the server's prefix
     const char *accept;       // NULL: JSON
     const char *content_type; // NULL: JSON
-    Str headers;              // further whole lines
+    Str headers;              // extra header lines, each ending in CRLF
     Str body;
 
-    uint64_t timeout_ms; // 0: the default. It covers retries, but not waiting for an exec plugin
+    uint64_t timeout_ms; // 0: the default. Includes retries, but not an exec plugin's run
     size_t reply_limit;  // 0: the default
-    bool repeatable;     // changes nothing, as a GET does, so may be sent again after a reset
-    bool once;           // no retry for Retry-After or 401, which through a proxy are not ours
-    bool long_lived;     // a watch
+    bool repeatable;     // idempotent like a GET, so it may be sent again after a reset
+    bool once;           // never retry: through pods/proxy, a 401 or Retry-After is the pod's
+    bool long_lived;     // bypasses the HTTP client's limit on concurrent calls, as a watch must
     bool raw;            // the reply need not be JSON
 
-    // If set, is given the body of a successful reply piece by piece, and the reply has none. The
-    // first piece is empty, and says that the reply has begun.
-    // Returning false ends the request as a failure, which `diag` describes.
+    // If set, this receives the body of a successful reply piece by piece, and the KubeReply has no
+    // body. The first piece is empty, and signals that the reply has begun. Returning false fails
+    // the request with the message in `diag`.
     bool (*stream)(void *data, Str piece, Diag *diag);
     void *stream_data;
 
     const char *invalid; // why it must not be sent, or NULL
 } KubeRequest;
 
-// All but kube_list and kube_create need the target's name, so that an empty one can never turn
-// into a request for the whole collection.
+// Every builder except kube_list and kube_create requires the target's name, so that an empty name
+// can never turn into a request for the whole collection.
 KubeRequest kube_get(Arena *arena, KubeTarget target);
 KubeRequest kube_list(Arena *arena, KubeTarget target); // unpaged: see kube/list_pager.h
 KubeRequest kube_create(Arena *arena, KubeTarget target, Value object);
 KubeRequest kube_merge_patch(Arena *arena, KubeTarget target, Value patch);
 KubeRequest kube_json_patch(Arena *arena, KubeTarget target, Value operations);
 
-// Server-side apply. Without `force`, changing a field of another manager's is a 409.
+// Server-side apply. Without `force`, changing a field that another manager owns is a 409.
 KubeRequest kube_apply(Arena *arena, KubeTarget target, Value object, const char *manager,
                        bool force);
 
@@ -70,5 +71,6 @@ KubeRequest kube_delete(Arena *arena, KubeTarget target, Value options);
 // Adds `name=value` to the query, unless the value is empty.
 void kube_query(Arena *arena, KubeRequest *request, const char *name, Str value);
 
-// A DELETE with a body ignores dryRun in its query, and really deletes, so this puts it in both.
+// Makes the request a server-side dry run. The API server ignores dryRun in the query of a DELETE
+// that has a body, and really deletes, so this sets it in the body too.
 void kube_dry_run(Arena *arena, KubeRequest *request);

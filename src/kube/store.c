@@ -7,13 +7,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-// A quarter of each level's entries reach the next, so this serves 16 million objects.
+// A quarter of each level's entries are also on the next level, so 12 levels suit 16 million
+// objects.
 #define LEVELS 12
 
 typedef struct StoreEntry StoreEntry;
 typedef _Atomic(StoreEntry *) StoreLink;
 
-// One allocation: this, its links, and the object. Only the links ever change.
+// An entry, its links and its object are one allocation. Only the links ever change.
 struct StoreEntry {
     KubeRcuHead retired;
     size_t size;
@@ -25,15 +26,15 @@ struct StoreEntry {
 
 struct KubeStore {
     KubeRcuHead retired;
-    KubeRcu *readers;
+    KubeRcu *rcu;
     atomic_size_t count, bytes;
     StoreLink first[LEVELS];
 };
 
-KubeStore *kube_store_new(KubeRcu *readers) {
+KubeStore *kube_store_new(KubeRcu *rcu) {
     KubeStore *store = calloc(1, sizeof *store);
     if (store)
-        store->readers = readers;
+        store->rcu = rcu;
     return store;
 }
 
@@ -52,8 +53,8 @@ static int compare(const StoreEntry *entry, Str namespace_name, Str name) {
     return order ? order : str_compare(entry->name, name);
 }
 
-// The first entry that is not before the key. `links`, if given, gets the link that leads to that
-// place on each level.
+// Returns the first entry that does not sort before the key. If `links` is not NULL, it receives
+// the link that leads to that position on each level.
 static StoreEntry *seek(const KubeStore *store, Str namespace_name, Str name, StoreLink **links) {
     StoreLink *row = (StoreLink *)store->first;
     StoreEntry *next = NULL;
@@ -71,8 +72,8 @@ static StoreEntry *find(const KubeStore *store, Str namespace_name, Str name, St
     return entry && compare(entry, namespace_name, name) == 0 ? entry : NULL;
 }
 
-// The hash is seeded, so nobody can choose names that make the list flat. A key keeps its height,
-// which lets a new entry take an old one's place link by link.
+// The height depends only on the key, so a new entry can replace an old one link by link. The hash
+// is seeded, so an attacker cannot choose names that degrade the skip list to a linked list.
 static unsigned height_of(Str namespace_name, Str name) {
     uint64_t bits = hash_combine(hash_str(namespace_name), hash_str(name));
     unsigned height = 1;
@@ -100,7 +101,7 @@ static StoreEntry *make_entry(Value object) {
 static void retire(KubeStore *store, StoreEntry *entry) {
     store->count--;
     store->bytes -= entry->size;
-    kube_rcu_retire(store->readers, entry, free);
+    kube_rcu_retire(store->rcu, entry, free);
 }
 
 bool kube_store_put(KubeStore *store, Value object) {

@@ -4,6 +4,8 @@
 #include "data/json.h"
 #include "net/http.h"
 
+#include <errno.h>
+
 #define EXCERPT_LENGTH 200
 
 void diagnosis_add_cause(HealthDiagnosis *diagnosis, const char *cause, const char *format, ...) {
@@ -26,8 +28,7 @@ void diagnosis_add_evidence(HealthDiagnosis *diagnosis, const char *format, ...)
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
-    if (!VEC_PUSH(diagnosis->arena, &diagnosis->verdict.evidence, buf_str(&text)))
-        return; // the arena remembers
+    (void)VEC_PUSH(diagnosis->arena, &diagnosis->verdict.evidence, buf_str(&text));
 }
 
 void diagnosis_add_fix(HealthDiagnosis *diagnosis, const char *format, ...) {
@@ -41,7 +42,7 @@ void diagnosis_add_fix(HealthDiagnosis *diagnosis, const char *format, ...) {
     diagnosis->verdict.fix = buf_str(&text);
 }
 
-static void try_next(HealthDiagnosis *diagnosis, uint16_t port, Str path) {
+static void suggest_target(HealthDiagnosis *diagnosis, uint16_t port, Str path) {
     diagnosis->verdict.next_target =
         health_target_moved(diagnosis->arena, diagnosis->target, port, path);
 }
@@ -56,7 +57,7 @@ static bool diagnose_retired_port(HealthDiagnosis *diagnosis) {
                         "%u is the plain-HTTP port of %s, which has been retired",
                         component->retired_port, component->name);
     diagnosis_add_fix(diagnosis, "It serves HTTPS on %u.", component->port);
-    try_next(diagnosis, component->port, str_from(component->path));
+    suggest_target(diagnosis, component->port, str_from(component->path));
     return true;
 }
 
@@ -71,11 +72,7 @@ static void diagnose_plain_url(HealthDiagnosis *diagnosis) {
         diagnosis_add_fix(diagnosis,
                           "If this is kube-apiserver, 8080 has been retired in favour of 6443.");
     else
-        try_next(diagnosis, port == 80 ? 443 : port, health_target_path(diagnosis->target));
-}
-
-static bool says(const HealthDiagnosis *diagnosis, const char *fragment) {
-    return str_contains(str_from(diagnosis->attempt->failure->diag.message), str_from(fragment));
+        suggest_target(diagnosis, port == 80 ? 443 : port, health_target_path(diagnosis->target));
 }
 
 static void diagnose_refused(HealthDiagnosis *diagnosis, Str address) {
@@ -91,7 +88,7 @@ static void diagnose_refused(HealthDiagnosis *diagnosis, Str address) {
 }
 
 static void diagnose_timeout(HealthDiagnosis *diagnosis, Str address) {
-    if (says(diagnosis, "while connecting") && !says(diagnosis, "proxy")) {
+    if (diagnosis->attempt->failure->timed_out_connecting) {
         diagnosis_add_cause(diagnosis, "timeout", "%.*s does not take the connection",
                             STR_ARG(address));
         diagnosis_add_fix(
@@ -107,13 +104,26 @@ static void diagnose_timeout(HealthDiagnosis *diagnosis, Str address) {
                       "balancer or proxy before it has nothing to pass the connection to.");
 }
 
-// Under TLS 1.3 a server's objection to the client arrives only after the handshake.
+static bool is_about_client_certificate(int alert, bool server_sent_certificate) {
+    switch (alert) {
+    case SSL_AD_CERTIFICATE_REQUIRED:
+    case SSL_AD_BAD_CERTIFICATE:
+    case SSL_AD_UNSUPPORTED_CERTIFICATE:
+    case SSL_AD_CERTIFICATE_REVOKED:
+    case SSL_AD_CERTIFICATE_EXPIRED:
+    case SSL_AD_CERTIFICATE_UNKNOWN:
+    case SSL_AD_UNKNOWN_CA:
+        return true;
+    default: // TLS 1.2 has no alert of its own for a missing client certificate
+        return alert == SSL_AD_HANDSHAKE_FAILURE && server_sent_certificate;
+    }
+}
+
+// This applies to every kind of failure, because under TLS 1.3 the server's alert about the client
+// certificate arrives only after the handshake.
 static bool diagnose_client_certificate(HealthDiagnosis *diagnosis) {
-    bool objects =
-        says(diagnosis, "alert certificate") || says(diagnosis, "alert bad certificate") ||
-        says(diagnosis, "alert unknown ca") || says(diagnosis, "unsupported certificate") ||
-        (says(diagnosis, "alert handshake failure") && diagnosis->verdict.certs.len > 0);
-    if (!objects)
+    if (!is_about_client_certificate(diagnosis->attempt->failure->cause.tls_alert,
+                                     diagnosis->verdict.certs.len > 0))
         return false;
     if (diagnosis->tls_options->cert_path.len)
         diagnosis_add_cause(diagnosis, "client-certificate",
@@ -130,7 +140,7 @@ static bool diagnose_client_certificate(HealthDiagnosis *diagnosis) {
 static void diagnose_failure(HealthDiagnosis *diagnosis) {
     const HttpFailure *failure = diagnosis->attempt->failure;
     Str address = url_address(diagnosis->arena, &diagnosis->target->url);
-    bool is_plain = says(diagnosis, "does not speak TLS");
+    bool is_plain = failure->cause.not_tls;
     if ((is_plain || failure->kind == HTTP_FAILED_CONNECT) && diagnose_retired_port(diagnosis))
         return;
     if (diagnose_client_certificate(diagnosis) ||
@@ -151,7 +161,8 @@ static void diagnose_failure(HealthDiagnosis *diagnosis) {
                             str_chars(diagnosis->target->url.host));
         diagnosis_add_fix(diagnosis,
                           "Correct it, or dial an address and give the name as --server-name.");
-    } else if (failure->kind == HTTP_FAILED_CONNECT && says(diagnosis, "refused")) {
+    } else if (failure->kind == HTTP_FAILED_CONNECT &&
+               failure->cause.system_error == ECONNREFUSED) {
         diagnose_refused(diagnosis, address);
     } else if (failure->kind == HTTP_FAILED_CONNECT) {
         diagnosis_add_cause(diagnosis, "unreachable", "%.*s cannot be reached from here",
@@ -170,7 +181,8 @@ static void diagnose_failure(HealthDiagnosis *diagnosis) {
                             STR_ARG(address));
         diagnosis_add_fix(diagnosis,
                           "Check that this is the port for HTTPS, and read the server's log.");
-        if (diagnosis->tls_options->cert_path.len == 0 && says(diagnosis, "with no reply"))
+        if (diagnosis->tls_options->cert_path.len == 0 && failure->kind == HTTP_FAILED_BROKEN &&
+            !failure->reply_started)
             diagnosis_add_fix(diagnosis,
                               "Some hang up like this for want of a client certificate (--cert).");
     }
@@ -178,7 +190,7 @@ static void diagnose_failure(HealthDiagnosis *diagnosis) {
 
 // ---- A reply ----
 
-// "[+]ping ok" or "[-]etcd failed: reason withheld".
+// Reads the lines of a verbose reply, such as "[+]ping ok" and "[-]etcd failed: reason withheld".
 static void read_checks(HealthDiagnosis *diagnosis, Str body) {
     for (Str line; str_next_part(&body, '\n', &line);) {
         HealthCheck check = {.ok = str_take_prefix(&line, STR("[+]"))};
@@ -238,12 +250,12 @@ static void diagnose_unauthorized(HealthDiagnosis *diagnosis) {
                       "Give --cert and --key a pair from the CA of its --client-ca-file.");
 }
 
-// Offers the component's usual path, if another was asked for.
-static bool offer_usual_path(HealthDiagnosis *diagnosis) {
+// Suggests the component's usual path, if the target has another. Returns whether it did.
+static bool suggest_usual_path(HealthDiagnosis *diagnosis) {
     const HealthComponent *component = diagnosis->target->component;
     if (!component || str_is(health_target_path(diagnosis->target), component->path))
         return false;
-    try_next(diagnosis, diagnosis->target->url.port, str_from(component->path));
+    suggest_target(diagnosis, diagnosis->target->url.port, str_from(component->path));
     return true;
 }
 
@@ -263,10 +275,10 @@ static void diagnose_status(HealthDiagnosis *diagnosis) {
             "--cert and --key of a user whose ClusterRole has get on the nonResourceURL "
             "%.*s.",
             STR_ARG(path));
-        offer_usual_path(diagnosis);
+        suggest_usual_path(diagnosis);
     } else if (status == 404) {
         diagnosis_add_cause(diagnosis, "not-found", "the server has no %.*s (404)", STR_ARG(path));
-        if (offer_usual_path(diagnosis))
+        if (suggest_usual_path(diagnosis))
             diagnosis_add_fix(diagnosis, "Every release of %s serves %s.",
                               diagnosis->target->component->name,
                               diagnosis->target->component->path);
@@ -288,8 +300,11 @@ static void diagnose_status(HealthDiagnosis *diagnosis) {
 
 HealthVerdict health_diagnose(Arena *arena, const HealthTarget *target,
                               const HealthTlsOptions *tls_options, const HealthAttempt *attempt) {
-    HealthDiagnosis diagnosis = {
-        arena, target, tls_options, attempt, {.next_tls_options = *tls_options}};
+    HealthDiagnosis diagnosis = {.arena = arena,
+                                 .target = target,
+                                 .tls_options = tls_options,
+                                 .attempt = attempt,
+                                 .verdict = {.next_tls_options = *tls_options}};
     if (!attempt) {
         diagnose_plain_url(&diagnosis);
         return diagnosis.verdict;

@@ -1,4 +1,4 @@
-// probe/diagnose.h: what judge.c and judge_tls.c share.
+// probe/diagnose.h: what diagnose.c and diagnose_tls.c share while they build a HealthVerdict.
 #pragma once
 
 #include "probe/health.h"
@@ -11,7 +11,7 @@ typedef struct {
     HealthVerdict verdict;
 } HealthDiagnosis;
 
-// The first cause is the verdict's. A later one is added to the evidence.
+// The first cause that is added becomes the verdict's. Later causes are added to the evidence.
 void diagnosis_add_cause(HealthDiagnosis *diagnosis, const char *cause, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void diagnosis_add_evidence(HealthDiagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -19,6 +19,6 @@ void diagnosis_add_evidence(HealthDiagnosis *diagnosis, const char *format, ...)
 // Adds sentences to the fix.
 void diagnosis_add_fix(HealthDiagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// Names every fault of a certificate that was refused, and not just the one that OpenSSL met first.
-// False if the handshake failed for another reason.
+// Adds every fault of a server certificate that was rejected, not only the first that OpenSSL
+// found. Returns false if the handshake failed for another reason.
 bool diagnose_certificate(HealthDiagnosis *diagnosis);

@@ -7,13 +7,12 @@
 #define MOST_LISTED 12
 
 static bool failed_with(const HealthDiagnosis *diagnosis, long code) {
-    return str_has_suffix(str_from(diagnosis->attempt->failure->diag.message),
-                          str_from(X509_verify_cert_error_string(code)));
+    return diagnosis->attempt->failure->cause.verify_error == code;
 }
 
 static bool is_trusted(const HealthDiagnosis *diagnosis) {
     const HealthAttempt *attempt = diagnosis->attempt;
-    // OpenSSL builds the chain before it looks at names, dates or uses.
+    // OpenSSL checks key usage only after it has built a chain to a trusted root.
     if (failed_with(diagnosis, X509_V_ERR_INVALID_PURPOSE))
         return true;
     Diag unused = {0};
@@ -26,25 +25,25 @@ static bool is_trusted(const HealthDiagnosis *diagnosis) {
            !failed_with(diagnosis, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY);
 }
 
-// Kubernetes names the CA that a component makes for itself HOST-ca@SECONDS.
-static bool is_self_made(const CertInfo *cert) {
+// A Kubernetes component that generates its own certificate names the CA HOST-ca@SECONDS.
+static bool is_self_generated(const CertInfo *cert) {
     size_t at = str_find(cert->issuer, STR("-ca@"));
     uint64_t seconds;
     return at != STR_NPOS && number_parse_uint(str_skip(cert->issuer, at + 4), 10, &seconds);
 }
 
-static void try_with_ca(HealthDiagnosis *diagnosis, Str path) {
+static void suggest_ca(HealthDiagnosis *diagnosis, Str path) {
     diagnosis->verdict.next_target = diagnosis->target->given;
     diagnosis->verdict.next_tls_options.ca_path = path;
 }
 
-static void diagnose_self_made(HealthDiagnosis *diagnosis, const CertInfoVec *roots) {
+static void diagnose_self_generated(HealthDiagnosis *diagnosis, const CertInfoVec *roots) {
     const HealthComponent *component = diagnosis->target->component;
     diagnosis_add_cause(
         diagnosis, "self-signed",
         "%s made its own certificate, which no CA has signed, not even the cluster's",
         component ? component->name : "the server");
-    if (roots->len && is_self_made(&roots->items[0]))
+    if (roots->len && is_self_generated(&roots->items[0]))
         diagnosis_add_evidence(
             diagnosis, "%.*s is of another start or another server: its issuer is %.*s",
             STR_ARG(diagnosis->tls_options->ca_path), STR_ARG(roots->items[0].issuer));
@@ -54,7 +53,7 @@ static void diagnose_self_made(HealthDiagnosis *diagnosis, const CertInfoVec *ro
         diagnosis_add_fix(diagnosis,
                           "It keeps it in its --cert-dir, by default /var/run/kubernetes, so trust "
                           "that file.");
-        try_with_ca(diagnosis, STR("/var/run/kubernetes/apiserver.crt"));
+        suggest_ca(diagnosis, STR("/var/run/kubernetes/apiserver.crt"));
     } else if (component) {
         Str folder = str_format(diagnosis->arena, "/var/lib/%s", component->name);
         diagnosis_add_fix(
@@ -63,8 +62,8 @@ static void diagnose_self_made(HealthDiagnosis *diagnosis, const CertInfoVec *ro
             "verify it. Start %s with --cert-dir=%.*s (in a static pod, on a hostPath "
             "volume) and trust the file that it keeps there.",
             component->name, STR_ARG(folder));
-        try_with_ca(diagnosis,
-                    str_format(diagnosis->arena, "%s/%s", folder.ptr, component->own_cert));
+        suggest_ca(diagnosis,
+                   str_format(diagnosis->arena, "%s/%s", folder.ptr, component->own_cert));
     } else {
         diagnosis_add_fix(diagnosis,
                           "Unless it has a --cert-dir, it is held in memory and is new at every "
@@ -82,20 +81,20 @@ static void diagnose_authority(HealthDiagnosis *diagnosis, const CertInfoVec *ro
     const CertInfoVec *certs = &diagnosis->verdict.certs;
     const CertInfo *top = &certs->items[certs->len - 1];
     Str ca_path = diagnosis->tls_options->ca_path;
-    if (is_self_made(top)) {
-        diagnose_self_made(diagnosis, roots);
+    if (is_self_generated(top)) {
+        diagnose_self_generated(diagnosis, roots);
         return;
     }
     diagnosis_add_cause(
         diagnosis, "unknown-authority", "the certificate comes from %.*s, which is not in %.*s",
         STR_ARG(top->issuer), STR_ARG(ca_path.len ? ca_path : STR("the system's roots")));
     for (size_t i = 0; i < size_min(roots->len, MOST_LISTED); i++) {
-        bool is_namesake = str_eq(roots->items[i].subject, top->issuer);
+        bool has_same_name = str_eq(roots->items[i].subject, top->issuer);
         diagnosis_add_evidence(
             diagnosis, "%.*s holds %.*s%s", STR_ARG(ca_path), STR_ARG(roots->items[i].subject),
-            is_namesake ? ", of the same name but with another key: the CA was made "
-                          "anew, or this is another cluster's"
-                        : "");
+            has_same_name ? ", of the same name but with another key: the CA was made "
+                            "anew, or this is another cluster's"
+                          : "");
     }
     diagnosis_add_fix(diagnosis, "Give --ca the certificate of %.*s, from a source that you trust.",
                       STR_ARG(top->issuer));
@@ -103,7 +102,7 @@ static void diagnose_authority(HealthDiagnosis *diagnosis, const CertInfoVec *ro
         diagnosis_add_fix(diagnosis,
                           "kubeadm keeps it in " KUBEADM_CA ", and a kubeconfig has it as "
                           "certificate-authority-data.");
-        try_with_ca(diagnosis, STR(KUBEADM_CA));
+        suggest_ca(diagnosis, STR(KUBEADM_CA));
     }
 }
 
@@ -112,17 +111,17 @@ static bool diagnose_dates(HealthDiagnosis *diagnosis, const CertInfo *cert, con
     if (now >= cert->not_before && now <= cert->not_after)
         return false;
     Buf date = buf_in(diagnosis->arena), today = buf_in(diagnosis->arena);
-    bool is_over = now > cert->not_after;
-    clock_add_date(&date, is_over ? cert->not_after : cert->not_before);
+    bool is_expired = now > cert->not_after;
+    clock_add_date(&date, is_expired ? cert->not_after : cert->not_before);
     clock_add_date(&today, now);
-    diagnosis_add_cause(diagnosis, is_over ? "expired" : "not-yet-valid", "the %s %.*s %s %s", role,
-                        STR_ARG(cert->subject), is_over ? "expired at" : "is not valid until",
-                        buf_cstr(&date));
+    diagnosis_add_cause(diagnosis, is_expired ? "expired" : "not-yet-valid", "the %s %.*s %s %s",
+                        role, STR_ARG(cert->subject),
+                        is_expired ? "expired at" : "is not valid until", buf_cstr(&date));
     diagnosis_add_evidence(diagnosis, "this machine's clock says %s", buf_cstr(&today));
-    if (!is_over)
+    if (!is_expired)
         diagnosis_add_fix(diagnosis,
                           "Set the clocks of this machine and of the one that issued it.");
-    else if (is_self_made(cert))
+    else if (is_self_generated(cert))
         diagnosis_add_fix(
             diagnosis, "Delete the pair from its --cert-dir and restart it: it makes a new one.");
     else

@@ -1,29 +1,29 @@
-// probe/health.h: HTTPS health checks that always verify the server. run.c makes them, and
-// judge.c and judge_tls.c, which do no I/O, say why one failed and how to mend it.
+// probe/health.h: HTTPS health checks that always verify the server. run.c sends the requests.
+// diagnose.c and diagnose_tls.c, which do no I/O, say why a check failed and how to fix it.
 //
-// The texts of a verdict quote the server, so whoever prints them makes them printable.
+// A verdict's texts quote the server, so the code that prints them must escape control characters.
 #pragma once
 
 #include "net/cert.h"
 #include "net/client_dial.h"
 #include "probe/target.h"
 
-// What the user said about TLS. Each may be empty.
+// The TLS flags of `usher probe`. Each may be empty.
 typedef struct {
     Str ca_path, cert_path, key_path, server_name;
 } HealthTlsOptions;
 
-// What came of one attempt.
+// The result of one request.
 typedef struct {
-    const HttpFailure *failure; // NULL if a whole reply came
-    Str chain;                  // the PEM that the server showed, trusted or not
-    Str ca;                     // the PEM that was trusted; empty for the system's roots
+    const HttpFailure *failure; // NULL if a complete reply came
+    Str chain;                  // the server's certificates as PEM, trusted or not
+    Str ca;                     // the trusted roots as PEM; empty for the system's
     int status;
     Str body, location;
     int64_t now; // seconds since 1970
 } HealthAttempt;
 
-// A line of a verbose reply.
+// One check in a reply to /healthz?verbose.
 typedef struct {
     Str name;
     bool ok;
@@ -31,11 +31,11 @@ typedef struct {
 } HealthCheck;
 
 typedef struct {
-    const char *cause; // NULL if it is healthy; docs/probe.md lists them
-    Str summary;       // one sentence with no full stop, as is each piece of evidence
+    const char *cause; // NULL if the target is healthy; docs/probe.md lists the causes
+    Str summary;       // one sentence without a full stop, like each piece of evidence
     StrVec evidence;
     Str fix;
-    // The probe to try once the fix is made. There is none if the target is empty.
+    // The target and flags to probe with once the fix is made. Empty if there is no suggestion.
     Str next_target;
     HealthTlsOptions next_tls_options;
 
@@ -45,7 +45,8 @@ typedef struct {
     bool verified;
 } HealthVerdict;
 
-// `attempt` is NULL for a plain-HTTP target, which is never dialled. The result lives in `arena`.
+// `attempt` is NULL for an http:// target, to which no request is sent. The result lives in
+// `arena`.
 HealthVerdict health_diagnose(Arena *arena, const HealthTarget *target,
                               const HealthTlsOptions *tls_options, const HealthAttempt *attempt);
 
@@ -59,12 +60,12 @@ typedef struct {
 typedef struct {
     HealthTlsOptions tls_options;
     uint64_t timeout_ms; // for one attempt
-    uint64_t wait_ms;    // no attempt starts later than this; 0 allows one
-    // Told once of each new reason to go on waiting.
+    uint64_t wait_ms;    // no attempt starts later than this; 0: one attempt only
+    // Called once for each new reason why a target is not healthy yet.
     void (*waiting)(Str subject, Str reason);
 } HealthOptions;
 
-// Tries the targets side by side, and fills in the rest of each probe, which lives in `arena`. An
-// unhealthy target is a success; this fails if the files of `trust` cannot be used.
+// Probes the targets concurrently, and fills in the rest of each HealthProbe from `arena`. An
+// unhealthy target is not a failure; this fails if the certificate or key files cannot be used.
 MUST_USE bool health_run(Arena *arena, const HealthOptions *options, HealthProbe *probes,
                          size_t count, Diag *diag);

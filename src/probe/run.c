@@ -8,19 +8,19 @@
 #include <sys/stat.h>
 
 #define PAUSE_MS 500
-// The API server's verbose reply has about 2 KiB. What comes after this much is dropped.
+// The API server's verbose reply is about 2 KiB. The rest of a longer body than this is dropped.
 #define BODY_LIMIT MIB
 #define ATTEMPT_MEMORY_LIMIT (64 * MIB)
 
 typedef struct {
     HealthProbe *probe;
-    Arena arena; // of the latest attempt, and so of the verdict
+    Arena arena; // holds the latest attempt and its verdict
     HttpClient *client;
     HealthAttempt attempt;
     HttpFailure failure;
     Buf chain, body;
     uint64_t started_ms;
-    const char *reported_cause; // the cause that `waiting` was last told of
+    const char *reported_cause; // the last cause that was passed to `waiting`
 } ProbeTask;
 
 typedef struct {
@@ -54,8 +54,8 @@ static void on_end(void *data, const HttpFailure *failure) {
     task->client = NULL;
 }
 
-// A component writes its --cert-dir as it starts, so a file may appear or change during the wait.
-// A pipe can be read only once.
+// Files are read again for each attempt, because a component writes its --cert-dir as it starts. A
+// pipe is the exception, since it can be read only once.
 static bool read_pem(ProbeRun *run, Str path, Pem *pem, Diag *diag) {
     struct stat info;
     if (path.len == 0 || (pem->text.len && (stat(path.ptr, &info) != 0 || !S_ISREG(info.st_mode))))
@@ -66,7 +66,7 @@ static bool read_pem(ProbeRun *run, Str path, Pem *pem, Diag *diag) {
     if (read && !str_eq(text, pem->text))
         *pem = (Pem){file_display_name(path), str_copy(run->arena, text)};
     arena_free(&scratch);
-    // With no text, the system's roots would be trusted in its place.
+    // An empty file is an error, because the system's roots would silently be trusted in its place.
     return read && (pem->text.len || diag_fail(diag, NO_SPAN, "%.*s is empty", STR_ARG(path)));
 }
 
@@ -125,7 +125,7 @@ static bool attempt_all(ProbeRun *run, Diag *diag) {
     return started;
 }
 
-// Says whether there is anything to wait for.
+// Reports each new cause to `waiting`, and returns whether any target needs another attempt.
 static bool report_waiting(ProbeRun *run) {
     bool any = false;
     for (ProbeTask *task = run->tasks; task < run->tasks + run->count; task++) {

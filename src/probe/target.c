@@ -13,7 +13,7 @@ static const HealthComponent components[] = {
 
 static const HealthComponent *component_at(uint16_t port) {
     for (const HealthComponent *it = components; it < components + COUNT_OF(components); it++)
-        // Too much else listens on 8080 to take that for an API server.
+        // Too many other servers listen on 8080 to assume that it is an API server.
         if (port == it->port || (port == it->retired_port && port != 8080))
             return it;
     return NULL;
@@ -50,7 +50,7 @@ static bool read_shorthand(Arena *arena, HealthTarget *out, Str *url, Diag *diag
         }
         suggest_offer(&nearest, str_from(it->name));
     }
-    // A lone word is far likelier a misspelt component than a host that listens on 443.
+    // A single word is far more likely to be a misspelt component than a host that listens on 443.
     if (find_any(out->given, ".:/") < out->given.len)
         return true;
     if (!suggest_as_fix(&nearest, diag))

@@ -1,5 +1,5 @@
-// probe/target.h: what a health check is aimed at: a URL, or the shorthand for a part of the
-// control plane, COMPONENT[@HOST][:PORT][/PATH]. It does no I/O.
+// probe/target.h: parses the target of a health check, which is a URL or the shorthand for a
+// control-plane component, COMPONENT[@HOST][:PORT][/PATH]. It does no I/O.
 #pragma once
 
 #include "net/url.h"
@@ -7,16 +7,16 @@
 typedef struct {
     const char *name;
     uint16_t port;
-    uint16_t retired_port; // where it once served plain HTTP
-    const char *path;      // one that every supported release serves
-    const char *own_cert;  // the file in --cert-dir that holds the certificate it made itself
+    uint16_t retired_port; // the plain-HTTP port of old Kubernetes releases
+    const char *path;      // a health path that every supported release serves
+    const char *own_cert;  // the file in --cert-dir that holds its self-signed certificate
 } HealthComponent;
 
 typedef struct {
     Str given;
     const HealthComponent *component; // named, or guessed from the port; else NULL
     bool is_shorthand;
-    Url url; // its path is never empty, and asks for ?verbose where that means something
+    Url url; // its path is never empty, and has ?verbose if it is a health path
 } HealthTarget;
 
 // *out lives in `arena` and points into `text`.
@@ -28,5 +28,5 @@ Str health_target_url(Arena *arena, const HealthTarget *target);
 // The path without its query.
 Str health_target_path(const HealthTarget *target);
 
-// How a user would write a target on the same host, with HTTPS on `port`.
+// The https:// URL of `path` on the same host, at `port`.
 Str health_target_moved(Arena *arena, const HealthTarget *target, uint16_t port, Str path);

@@ -76,7 +76,7 @@ def hooks(lab):
         deny if review["request"]["name"] == "bad" else respond)(review))
     remote.register(clientConfig={"url": f"https://{address}:9443/hook",
                                   "caBundle": bundle(lab.webhook_ca)})
-    # Two of one name, of which the API server's message does not tell which has denied.
+    # Two webhooks of one name: the denial message does not say which of them denied.
     for number, answer in enumerate((respond, deny)):
         lab.backend(f"x-twin-{number}", answer=answer).register(
             name="x-twin.lab.test", namespaceSelector=within("x-twin-0"))
@@ -140,7 +140,7 @@ def test_the_dry_run_overrules_a_direct_review(explain):
     assert seen["dryRun"]["patch"] == [{"op": "remove", "path": "/metadata/labels/lost"}]
 
 
-def test_a_dry_run_proves_nothing_about_a_webhook_that_sits_it_out(explain):
+def test_a_dry_run_proves_nothing_about_a_webhook_that_skips_dry_runs(explain):
     seen = explain(config_map("x-real"), status=1)
     assert seen.path == [("x-real", "denied")] and not seen["dryRun"]["made"]
 
@@ -151,7 +151,7 @@ def test_webhooks_that_cannot_be_asked(explain):
     assert explain(config_map("x-down"), status=1).path == [("x-down", "failed")]
 
 
-def test_a_namesake_is_not_blamed(explain):
+def test_a_denial_is_not_attributed_to_another_webhook_of_the_same_name(explain):
     seen = explain(config_map("x-twin-0"), status=1)
     assert seen.path == [("x-twin", "allowed"), ("x-twin", "denied")]
 
@@ -221,7 +221,7 @@ def test_read_only_reaches_no_webhook(hooks, explain):
     assert len(hooks["deny-1"].reviews) == before
 
 
-def test_what_a_user_may_not_learn(lab, explain):
+def test_missing_permissions_are_named(lab, explain):
     readable = {"apiGroups": ["*"], "verbs": ["get", "list"],
                 "resources": ["mutatingwebhookconfigurations", "services", "endpointslices"]}
     seen = explain(config_map("x-deny-1"), kubeconfig=lab.account(readable))
@@ -232,7 +232,7 @@ def test_what_a_user_may_not_learn(lab, explain):
     explain(config_map("x-deny-1"), kubeconfig=lab.account(), status=2)
 
 
-def test_the_servers_own_part(lab, usher, explain):
+def test_built_in_admission_and_validation(lab, usher, explain):
     pod = {**reference("v1", "Pod", "web", "x-policy"),
            "spec": {"containers": [{"name": "web", "image": "web"}]}}
     assert "/spec/tolerations" in [each["path"] for each in explain(pod)["dryRun"]["patch"]]

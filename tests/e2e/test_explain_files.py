@@ -87,7 +87,7 @@ def test_order_and_the_object_so_far(explain):
     assert result["allowed"] is None
 
 
-def test_every_validating_policy_speaks_and_a_denial_stops_the_webhooks(explain):
+def test_every_validating_policy_runs_and_a_denial_stops_the_webhooks(explain):
     fails = {"validations": [{"expression": "false", "message": "no"}]}
     result = explain([
         webhook(), *validating_policy("a", PODS, **fails),

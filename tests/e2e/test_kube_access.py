@@ -17,7 +17,7 @@ from support.usher import usher_environment
 
 V1, V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 
-# Prints the next of the statuses that it was given, and keeps what it was told.
+# An exec plugin that prints the next of the given statuses, and records its input.
 PLUGIN = f"""#!{sys.executable}
 import json, os, sys
 info = json.loads(os.environ["KUBERNETES_EXEC_INFO"])
@@ -143,7 +143,7 @@ def test_a_plugin_runs_again_after_a_401(cluster, connect, tmp_path):
     assert len(runs(tmp_path)) == 2
 
 
-def test_an_expired_certificate_of_a_plugin_gives_way_to_the_next(cluster, connect, tmp_path):
+def test_a_plugins_expired_certificate_is_replaced(cluster, connect, tmp_path):
     leaves = [make_leaf(tmp_path, cluster.ca, name) for name in ("first", "second")]
     statuses = [{"clientCertificateData": leaf.cert.read_text(),
                  "clientKeyData": leaf.key.read_text(),

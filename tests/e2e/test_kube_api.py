@@ -46,7 +46,7 @@ def test_a_dry_run_gives_warnings_and_stores_nothing(cluster, client, maps):
     assert reply["status"] == 201 and cluster.api.try_get(body).status == 404
 
 
-def test_deleting_only_what_is_meant(cluster, client, maps):
+def test_delete_with_preconditions_and_dry_run(cluster, client, maps):
     kept = cluster.api.create(config_map(maps, "kept"))
     options = {"preconditions": {"uid": kept["metadata"]["uid"]}}
     assert client.send(verb="delete", name="kept", body=options, dryRun=True,

@@ -26,7 +26,7 @@ EXEC = "exec: {command: x, apiVersion: client.authentication.k8s.io/"
 
 @pytest.fixture
 def files(cluster, tmp_path):
-    """Two files that disagree. Each user impersonates somebody, so the server tells which won."""
+    """Two files that disagree. Each user impersonates somebody, so the server shows which file won."""
     def write(name, current, users, contexts):
         folder = tmp_path / name
         folder.mkdir()
@@ -87,7 +87,7 @@ def test_files_merge_as_in_kubectl(files, tmp_path, variable, options, want):
     (GOOD, "kind: Secret", "config:1:1: this is not a kubeconfig file"),
     (GOOD, "", "no cluster is configured in config"),
 ])
-def test_a_fault_is_named_with_its_place_and_no_credential(tmp_path, old, new, told):
+def test_an_error_gives_its_position_and_no_credential(tmp_path, old, new, told):
     assert old in GOOD
     (tmp_path / "config").write_text(GOOD.replace(old, new, 1))
     with Driver(tmp_path, kubeconfig="config") as client:

@@ -99,7 +99,7 @@ def test_an_untrusted_server_is_sent_nothing(usher, tmp_path, server):
     assert server.asked == []
 
 
-def test_a_wrong_name_is_cured_by_the_printed_command(usher, tmp_path, ca):
+def test_a_wrong_name_is_fixed_by_the_printed_command(usher, tmp_path, ca):
     with serving(make_leaf(tmp_path, ca, hosts=("*.example", "api.example"))) as server:
         result = probe(usher, server.url, "--ca", ca.cert)
         assert result["summary"] == (
@@ -110,7 +110,7 @@ def test_a_wrong_name_is_cured_by_the_printed_command(usher, tmp_path, ca):
 
 @pytest.mark.parametrize("days, usage, cause", [(-1, "serverAuth", "expired"),
                                                 (1, "clientAuth", "wrong-usage")])
-def test_an_unfit_certificate(usher, tmp_path, ca, days, usage, cause):
+def test_an_expired_or_wrong_usage_certificate(usher, tmp_path, ca, days, usage, cause):
     leaf = make_leaf(tmp_path, ca)
     extensions = usher.write("ext", f"subjectAltName=IP:127.0.0.1\nextendedKeyUsage={usage}\n")
     openssl("req", "-new", "-key", leaf.key, "-subj", "/CN=old", "-out", tmp_path / "csr")
@@ -171,7 +171,7 @@ def test_waiting_outlasts_a_missing_file_and_a_closed_port(usher, tmp_path):
     (["--timeout", "0"], "--timeout"),
     (["kube-schedular"], "did you mean 'kube-scheduler'"),
 ])
-def test_bad_usage_dials_nothing(usher, server, args, error):
+def test_bad_usage_makes_no_connection(usher, server, args, error):
     usher.write("empty.crt", "")
     usher.write("junk.crt", "junk")
     assert error in usher.run("probe", server.url, *args, status=2).stderr

@@ -9,9 +9,9 @@ const Flag cluster_flags[] = {
 };
 
 bool cluster_flags_read(const Args *args, KubeConfig *out, Diag *diag) {
-    KubeConfigOverrides choice = {args_text(args, "kubeconfig", ""),
-                                  args_text(args, "context", "")};
-    return kube_config_load(args->arena, &choice, out, diag);
+    KubeConfigOverrides overrides = {args_text(args, "kubeconfig", ""),
+                                     args_text(args, "context", "")};
+    return kube_config_load(args->arena, &overrides, out, diag);
 }
 
 bool cluster_flags_open(const Args *args, KubeSession **out, Diag *diag) {

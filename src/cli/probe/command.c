@@ -1,5 +1,4 @@
-// cli/probe/command.c: `usher probe`. The checks are in probe/, and printing in
-// probe_report.c.
+// cli/probe/command.c: `usher probe`. The checks are in probe/, and output.c prints the results.
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/probe/output.h"
@@ -40,7 +39,7 @@ static bool read_options(const Args *args, HealthOptions *out, Diag *diag) {
         .timeout_ms = DEFAULT_TIMEOUT_MS,
         .waiting = on_waiting,
     };
-    // An unset shell variable must not change whom the probe trusts.
+    // An unset shell variable must not silently change which certificates the probe trusts.
     for (const Flag *flag = tls_flags; flag->name; flag++)
         if (args_has(args, flag->name) && args_text(args, flag->name, "").len == 0)
             return diag_fail(diag, NO_SPAN, "--%s is empty", flag->name);
@@ -61,7 +60,7 @@ static bool read_targets(const Args *args, HealthProbe **out, Diag *diag) {
     for (size_t i = 0; i < args->operands.len; i++) {
         if (health_target_parse(args->arena, args->operands.items[i], &(*out)[i].target, diag))
             continue;
-        // By number, since the text may hold a password.
+        // The error names the target by its position, because its text may hold a password.
         return args->operands.len > 1 &&
                diag_fail(diag, NO_SPAN, "target %zu: %s", i + 1, diag->message);
     }

@@ -16,7 +16,7 @@ static void add_flag(Buf *out, const char *name, Str value) {
     shell_add_word(out, value);
 }
 
-// Empty if the verdict suggests none.
+// The probe command to run after the fix. Empty if the verdict suggests none.
 static Str next_command(Arena *arena, const HealthVerdict *verdict) {
     const HealthTlsOptions *tls_options = &verdict->next_tls_options;
     Buf out = buf_in(arena);

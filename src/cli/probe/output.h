@@ -1,4 +1,4 @@
-// cli/probe/output.h: the results of `usher probe`, for a person and for a program.
+// cli/probe/output.h: writes the results of `usher probe` as text or as JSON.
 #pragma once
 
 #include "probe/health.h"

@@ -92,24 +92,24 @@ static bool fail_without_context(const KubeconfigFiles *files, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "no current-context is set in %.*s", STR_ARG(files->searched));
 }
 
-static bool load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out, Diag *diag) {
+static bool load(Arena *arena, const KubeConfigOverrides *overrides, KubeConfig *out, Diag *diag) {
     KubeconfigFiles files;
-    if (!kubeconfig_read_files(arena, choice->path, &files, diag))
+    if (!kubeconfig_read_files(arena, overrides->path, &files, diag))
         return false;
-    Str name = choice->context.len ? choice->context : value_str(files.current_context.value);
-    if (name.len == 0 && choice->path.len == 0 && kube_config_in_pod())
+    Str name = overrides->context.len ? overrides->context : value_str(files.current_context.value);
+    if (name.len == 0 && overrides->path.len == 0 && kube_config_in_pod())
         return kube_config_of_pod(arena, STR(KUBE_SERVICE_ACCOUNT_FOLDER), out, diag);
     if (name.len == 0)
         return fail_without_context(&files, diag);
     const KubeconfigEntry *context;
-    Span named_at = choice->context.len ? NO_SPAN : files.current_context.span;
+    Span named_at = overrides->context.len ? NO_SPAN : files.current_context.span;
     return kubeconfig_find(&files, KUBECONFIG_CONTEXTS, name, named_at, &context, diag) &&
            read_context(arena, &files, context, out, diag);
 }
 
-bool kube_config_load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out,
+bool kube_config_load(Arena *arena, const KubeConfigOverrides *overrides, KubeConfig *out,
                       Diag *diag) {
-    if (load(arena, choice, out, diag))
+    if (load(arena, overrides, out, diag))
         return !arena->exhausted || diag_no_memory(diag);
     if (!diag->span.source)
         return false;

@@ -1,8 +1,8 @@
-// kube/config/config.h: where the API server is and who we are to it: from kubeconfig files, read
-// as kubectl reads them, or from a pod's service account.
+// kube/config/config.h: the API server's address and the credentials for it. They come from
+// kubeconfig files, read as kubectl reads them, or from a pod's service account.
 //
-// A failure names the file, line and column in its message and has no span, since the line that a
-// span would print may hold a credential.
+// An error names the file, line and column in its message and has no span, because a span would
+// print the line, which may hold a credential.
 #pragma once
 
 #include "data/value.h"
@@ -16,7 +16,7 @@ typedef enum {
     KUBE_INTERACTIVE_ALWAYS,
 } KubeInteractive;
 
-// A program that prints credentials.
+// The `exec` entry of a kubeconfig user: a program that prints credentials.
 typedef struct {
     Str command; // empty if there is none
     StrVec args;
@@ -24,23 +24,23 @@ typedef struct {
     Str api_version;
     Str install_hint;
     KubeInteractive interactive;
-    Value cluster;       // what it is told about the cluster, or absent
+    Value cluster;       // for provideClusterInfo, or absent
     uint64_t timeout_ms; // 0: the default
 } KubeExecPlugin;
 
-// PEM, given in place or in a file.
+// PEM that is given inline or as a file.
 typedef struct {
     Str data, path;
 } KubePem;
 
 typedef struct {
     Str context; // for messages; empty in a pod
-    Str user;    // likewise
+    Str user;    // for messages; empty in a pod
     Str namespace_name;
 
     Url server;
     Url proxy;
-    Str server_name; // to ask for and verify, if not the server's host
+    Str server_name; // tls-server-name: for SNI and verification, in place of the host
     Str ca;          // PEM; empty for the system's roots
     bool insecure;
 
@@ -50,7 +50,8 @@ typedef struct {
     KubeExecPlugin plugin;
     Str impersonation; // header lines
 
-    // Set by a command that reads standard input itself, so that no plugin is handed it.
+    // Set by a command that reads standard input itself, so that an exec plugin does not inherit
+    // it.
     bool stdin_is_taken;
 } KubeConfig;
 
@@ -59,13 +60,14 @@ typedef struct {
     Str context; // --context; if empty, the current one
 } KubeConfigOverrides;
 
-// Falls back on the pod's service account if nothing is chosen and no file names a context.
-// All of *out lives in `arena`, as it does below.
-MUST_USE bool kube_config_load(Arena *arena, const KubeConfigOverrides *choice, KubeConfig *out,
+// Falls back on the pod's service account if there are no overrides and no file names a context.
+// All of *out lives in `arena`.
+MUST_USE bool kube_config_load(Arena *arena, const KubeConfigOverrides *overrides, KubeConfig *out,
                                Diag *diag);
 
 // Whether the environment is that of a pod, and the pod was given a token.
 bool kube_config_in_pod(void);
 
-// `folder` is KUBE_SERVICE_ACCOUNT_FOLDER.
+// Reads a pod's service account from `folder`, normally KUBE_SERVICE_ACCOUNT_FOLDER. All of *out
+// lives in `arena`.
 MUST_USE bool kube_config_of_pod(Arena *arena, Str folder, KubeConfig *out, Diag *diag);

@@ -80,7 +80,7 @@ static bool load_certificate(KubeCredentials *credentials, Arena *arena, Diag *d
            use_certificate(credentials, cert, key, diag);
 }
 
-// Once something has been loaded it stays in use while its file is unreadable or half replaced.
+// Credentials that have loaded once stay in use while their file is unreadable or half written.
 static bool load_files(KubeCredentials *credentials, Diag *diag) {
     Arena arena = arena_make(16 * MIB);
     Diag ignored = {0};
@@ -115,7 +115,7 @@ static void on_plugin_done(void *data, const KubeExecCredential *issued, const D
 KubeCredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag) {
     const KubeConfig *config = credentials->config;
     bool usable = credentials->loaded && !credentials->refused;
-    // As in kubectl, nothing secret is sent in the clear.
+    // As in kubectl, credentials are never sent over plain HTTP.
     if (!url_is_https(&config->server))
         return KUBE_CREDENTIALS_READY;
     if (config->plugin.command.len == 0) {

@@ -1,19 +1,19 @@
-// kube/config/credentials.h: the credentials in use at this moment. Files are read again every
-// minute, since a pod's token rotates, and a plugin's answer is kept until it expires or is
-// refused. Only kube/client.c uses it.
+// kube/config/credentials.h: the credentials that a client currently uses. Token and certificate
+// files are read again every minute, because a pod's token rotates. An exec plugin's credential is
+// kept until it expires or is refused. Only kube/client.c uses this.
 #pragma once
 
 #include "kube/config/exec_plugin.h"
 #include "net/client.h"
 
-// `error` is NULL if there are credentials now.
+// Called when an exec plugin has finished. `error` is NULL if it supplied credentials.
 typedef void KubeCredentialsReady(void *data, const Diag *error);
 
 // Set the first five members, and zero the rest.
 typedef struct {
     uv_loop_t *loop;
     const KubeConfig *config;
-    HttpClient *http; // is given each new certificate
+    HttpClient *http; // receives each new client certificate
     KubeCredentialsReady *ready;
     void *data;
 
@@ -36,7 +36,7 @@ typedef enum {
 
 MUST_USE KubeCredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag);
 
-// Notes a 401 for the credentials that had this serial.
+// Records that the credentials with this serial number got a 401.
 void kube_credentials_refused(KubeCredentials *credentials, unsigned serial);
 
 void kube_credentials_free(KubeCredentials *credentials);

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #define MAX_OUTPUT MIB
-// A plugin may leave a child behind that holds the pipe open, so its exit is not followed by an
-// end of file. This is how long the rest of its output may take to be read.
+// A plugin may leave a child process that holds the pipe open, so that no end of file follows its
+// exit. The rest of its output is read for this long.
 #define DRAIN_MS 200
 
 struct KubeExecRun {
@@ -72,7 +72,7 @@ static void on_closed(uv_handle_t *handle) {
     free(run);
 }
 
-// The process's handle stays open until it has exited, so that it is reaped.
+// The process handle stays open until the process has exited, so that libuv reaps it.
 void kube_exec_cancel(KubeExecRun *run) {
     run->done = NULL;
     uv_close((uv_handle_t *)&run->pipe, on_closed);
@@ -155,7 +155,7 @@ static Str exec_info(Arena *arena, const KubeExecPlugin *plugin, bool interactiv
     return str_concat(arena, STR("KUBERNETES_EXEC_INFO="), json_text(arena, info));
 }
 
-// Adds NAME=VALUE to the `*count` variables, in place of one with the same name.
+// Adds NAME=VALUE to the `*count` variables, replacing any variable of the same name.
 static void set_variable(char **variables, size_t *count, Str variable) {
     Str prefix = str_slice(variable, 0, str_find_char(variable, '=') + 1);
     size_t at = 0;

@@ -1,6 +1,6 @@
-// kube/config/exec_plugin.h: runs a kubeconfig's exec plugin on a libuv loop and reads what it
-// prints. The plugin keeps our standard error. Nothing that it prints on standard output is ever
-// quoted.
+// kube/config/exec_plugin.h: runs a kubeconfig's exec plugin on a libuv loop and reads the
+// ExecCredential that it prints. The plugin inherits usher's standard error. Its standard output is
+// never quoted in a message, because it may hold a credential.
 #pragma once
 
 #include "kube/config/config.h"
@@ -18,10 +18,11 @@ typedef struct {
 
 typedef struct KubeExecRun KubeExecRun;
 
-// One of `issued` and `error` is NULL. Both last only for the call, and the run is then gone.
+// Exactly one of `issued` and `error` is set, and lasts only for the call. The KubeExecRun is no
+// longer valid.
 typedef void KubeExecDone(void *data, const KubeExecCredential *issued, const Diag *error);
 
-// NULL if it could not be started. `config` must outlive the run.
+// Returns NULL if the plugin could not be started. `config` must outlive the run.
 MUST_USE KubeExecRun *kube_exec_run(uv_loop_t *loop, const KubeConfig *config, KubeExecDone *done,
                                     void *data, Diag *diag);
 

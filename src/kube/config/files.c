@@ -137,7 +137,8 @@ static bool add_section(Arena *arena, Node document, Str folder, KubeconfigSecti
     return true;
 }
 
-// Absolute and ending in a slash, so that a plugin beside the file is not looked for in PATH.
+// The result is absolute and ends in a slash, so that an exec plugin beside the kubeconfig is not
+// looked up in PATH.
 static Str folder_of(Arena *arena, Str path) {
     size_t slash = str_find_last_char(path, '/');
     Str folder = str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);

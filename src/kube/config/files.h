@@ -1,4 +1,5 @@
-// kube/config/files.h: the kubeconfig files, merged. Only kube/config*.c use it.
+// kube/config/files.h: the merged kubeconfig files, and typed access to their fields. Only the
+// files of kube/config/ use it.
 #pragma once
 
 #include "data/node.h"
@@ -8,7 +9,7 @@
 typedef struct {
     Str name;
     Node body;
-    Str folder; // of its file, against which its paths are resolved
+    Str folder; // of the entry's file; relative paths are resolved against it
 } KubeconfigEntry;
 
 typedef VEC(KubeconfigEntry) KubeconfigEntryVec;
@@ -23,17 +24,17 @@ typedef enum {
 typedef struct {
     Str searched; // the paths, for messages
     Node current_context;
-    KubeconfigEntryVec sections[KUBECONFIG_SECTION_COUNT]; // the first of a name counts
+    KubeconfigEntryVec sections[KUBECONFIG_SECTION_COUNT]; // the first entry of a name wins
 } KubeconfigFiles;
 
 MUST_USE bool kubeconfig_read_files(Arena *arena, Str explicit_path, KubeconfigFiles *out,
                                     Diag *diag);
 
-// `wanted_at` is where the name was written.
+// `wanted_at` is where the name was written, for the error if there is no such entry.
 MUST_USE bool kubeconfig_find(const KubeconfigFiles *files, KubeconfigSection section, Str name,
                               Span wanted_at, const KubeconfigEntry **out, Diag *diag);
 
-// Each fails if the field is set and of another type. A field that is not set gives nothing.
+// Each of these fails if the field has another type. A field that is not set gives an empty result.
 MUST_USE bool kubeconfig_field(Node map, const char *key, ValueKind kind, Node *out, Diag *diag);
 MUST_USE bool kubeconfig_text(Node map, const char *key, Str *out, Diag *diag);
 MUST_USE bool kubeconfig_flag(Node map, const char *key, bool *out, Diag *diag);
@@ -41,7 +42,8 @@ MUST_USE bool kubeconfig_texts(Arena *arena, Node list, StrVec *out, Diag *diag)
 
 Str kubeconfig_resolve_path(Arena *arena, const KubeconfigEntry *entry, Str path);
 
-// Reads `key`, a file that must be readable, or `key`-data. Sets `data` in both cases.
+// Reads the file that the field `key` names, or else the base64 field `key`-data. Sets out->data in
+// both cases.
 MUST_USE bool kubeconfig_pem(Arena *arena, const KubeconfigEntry *entry, const char *key,
                              KubePem *out, Diag *diag);
 

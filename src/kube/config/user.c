@@ -145,7 +145,7 @@ static bool read_plugin(Arena *arena, const KubeconfigEntry *user, const Kubecon
     return read_interactive_mode(exec, plugin, diag);
 }
 
-// Of the providers that were once built into kubectl, only oidc is left.
+// oidc is the only auth provider that is still built into kubectl.
 static bool read_auth_provider(Node user, KubeConfig *config, Diag *diag) {
     Node provider = node_field(user, "auth-provider");
     if (!value_is_set(provider.value))
@@ -188,7 +188,7 @@ bool kubeconfig_read_user(Arena *arena, const KubeconfigEntry *user, const Kubec
     if (config->certificate.data.len && !config->key.data.len)
         return diag_fail(diag, body.span, "user '%.*s' has a client certificate but no client-key",
                          STR_ARG(user->name));
-    // As in kubectl, a credential that is at hand wins over a plugin.
+    // As in kubectl, a token, password or certificate takes precedence over an exec plugin.
     if (has_token || has_password || config->certificate.data.len)
         config->plugin = (KubeExecPlugin){0};
     return true;

@@ -1,4 +1,4 @@
-// What is sent to the API server and read from it, and from plugins, with no I/O.
+// Requests, replies, watch events and the output of exec plugins, tested without I/O.
 #include "support/test.h"
 
 #include "data/build.h"

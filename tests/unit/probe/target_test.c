@@ -1,5 +1,7 @@
 #include "probe/health.h"
 
+#include <errno.h>
+
 #include "support/test.h"
 
 static void targets_become_urls(void **state) {
@@ -35,7 +37,7 @@ static void targets_become_urls(void **state) {
     }
 }
 
-// What a test cannot cause on loopback.
+// These are the failures that an end-to-end test cannot cause on loopback.
 static void failures_get_their_causes(void **state) {
     (void)state;
     static const struct {
@@ -44,9 +46,9 @@ static void failures_get_their_causes(void **state) {
     } cases[] = {
         {{HTTP_FAILED_LOOKUP}, "no-such-host", "--server-name"},
         {{HTTP_FAILED_PROXY}, "proxy", "NO_PROXY"},
-        {{HTTP_FAILED_CONNECT, {.message = "no route to host"}}, "unreachable", "routes"},
-        {{HTTP_FAILED_TIMEOUT, {.message = "timed out while connecting"}}, "timeout", "port 6443"},
-        {{HTTP_FAILED_TLS, {.message = "alert protocol version"}}, "handshake", "TLS 1.2"},
+        {{HTTP_FAILED_CONNECT, .cause.system_error = EHOSTUNREACH}, "unreachable", "routes"},
+        {{HTTP_FAILED_TIMEOUT, .timed_out_connecting = true}, "timeout", "port 6443"},
+        {{HTTP_FAILED_TLS, .cause.tls_alert = SSL_AD_PROTOCOL_VERSION}, "handshake", "TLS 1.2"},
         {{HTTP_FAILED_REPLY}, "bad-reply", "log"},
     };
     HealthTarget target;

@@ -1,4 +1,4 @@
-"""The watch cache, against a real API server."""
+"""The informer, against a real API server."""
 
 import json
 import signal
@@ -69,7 +69,7 @@ def test_a_watch_that_ends_or_is_cut_resumes_without_listing(cluster, tmp_path):
             cache.wait_for("current", ["a", "b"])
 
 
-def test_it_heals_when_its_kind_is_served(cluster, tmp_path):
+def test_it_recovers_when_its_kind_is_served(cluster, tmp_path):
     group = unique_name("g") + ".example.com"
     with Cache(tmp_path, cluster.kubeconfig, apiVersion=f"{group}/v1", kind="Widget",
                graceMs=300) as cache:
@@ -82,7 +82,7 @@ def test_it_heals_when_its_kind_is_served(cluster, tmp_path):
         {key: seen[key] for key in ("state", "objects")} for seen in cache.history], "no grace"
 
 
-def test_it_heals_when_permitted_and_needs_only_a_rule_for_one_name(cluster, tmp_path):
+def test_it_recovers_when_permitted_and_needs_only_a_rule_for_one_name(cluster, tmp_path):
     namespace, user = cluster.namespace(), unique_name("user")
     cluster.api.create(config_map(namespace, "mine"))
     config = cluster.write_kubeconfig(user, {"token": cluster.token, "as": user})
@@ -97,7 +97,7 @@ def test_it_heals_when_permitted_and_needs_only_a_rule_for_one_name(cluster, tmp
 
 @pytest.fixture(scope="module")
 def own_cluster(tmp_path_factory):
-    """With no watch cache, it forgets history as soon as etcd does."""
+    """Without a watch cache, the API server forgets history as soon as etcd does."""
     with Cluster(tmp_path_factory.mktemp("cluster"), ["--watch-cache=false"]) as own:
         yield own
 
@@ -132,7 +132,7 @@ def test_an_expired_watch_lists_again(own_cluster, tmp_path):
     with Cache(tmp_path, own_cluster.kubeconfig, **MAPS, namespace=namespace,
                watchSeconds=1) as cache:
         cache.wait_for("current", ["gone"])
-        # It sleeps through the end of its watch, and through the changes after that.
+        # The informer is stopped while its watch ends and while the objects change.
         cache.send_signal(signal.SIGSTOP)
         try:
             api.request("GET", f"/api/v1/namespaces/{namespace}/pods?watch=1&timeoutSeconds=2")
