@@ -25,21 +25,13 @@ typedef struct {
 static bool cluster_admit(void *self, Arena *arena, const PolicySet *set,
                           const AdmissionRequest *request, const AdmitOptions *options,
                           Verdict *out, Diag *diag) {
-    AuditCluster *cluster = self;
-    cluster->has_trouble = false;
-    bool has_verdict = admit(arena, set, request, &cluster->view, options, out, diag);
-    if (cluster->has_trouble)
-        *diag = cluster->trouble;
-    return has_verdict && !cluster->has_trouble;
+    return fact_client_admit(((AuditCluster *)self)->facts, arena, set, request, options, out,
+                             diag);
 }
 
 static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const Schema **out,
                            Diag *diag) {
-    AuditCluster *cluster = self;
-    if (cluster->view.schema(cluster->view.self, arena, kind->gvk, out).state != FACT_FAILED)
-        return true;
-    *diag = cluster->trouble;
-    return false;
+    return audit_cluster_stored_schema(self, arena, kind, out, diag);
 }
 
 static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag *diag) {
@@ -102,7 +94,7 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
     const AuditHandler *handler = scanner->handler;
     Arena *scratch = &scanner->scratch;
     arena_reset(scratch);
-    audit_cluster_next(scan->cluster, value_text(object, "metadata.namespace"));
+    fact_client_trim(scan->cluster->facts, value_text(object, "metadata.namespace"));
     ScanObject current = {.arena = scratch,
                           .cluster = &scanner->cluster,
                           .target = target,
@@ -114,7 +106,7 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
         return true;
     if (!scan->mutations_only)
         scan_validate(&current, object);
-    audit_hide_secrets(scratch, object, audit_cluster_secrets(scan->cluster), &current.result);
+    audit_hide_secrets(scratch, object, fact_client_secrets(scan->cluster->facts), &current.result);
     for (size_t i = 0; i < current.errors.len; i++)
         report_once(scanner, target, &current.errors.items[i]);
     if (!scratch->exhausted)

@@ -9,47 +9,45 @@
 
 // ---- On the request threads ----
 
-// NULL if the request is to wait, or, with *failed, if it cannot.
-static const GuardFinding *run_errand(Manager *replica, Ticket *ticket, Value config_map,
-                                      bool *failed) {
-    if (!ticket->errand)
-        ticket->errand = errands_post(&replica->errands, ticket->waker, config_map);
-    *failed = !ticket->errand;
-    return ticket->errand ? errand_answer(ticket->errand) : NULL;
+// NULL if the request is to wait, or cannot.
+static const GuardFinding *run_errand(Manager *replica, ControlCaller *caller, Value config_map) {
+    Errand *errand = control_caller_find(caller, STR(ERRAND_KEY));
+    if (!errand)
+        errand = errands_post(&replica->errands, caller, config_map);
+    return errand ? errand_answer(errand, caller) : NULL;
 }
 
-static bool admit_to_guard(Manager *replica, const Dispatch *dispatch, Verdict *out, Diag *diag) {
+static bool admit_to_guard(Manager *replica, const WebhookReview *dispatch, Verdict *out,
+                           Diag *diag) {
     const AdmissionRequest *request = dispatch->request;
     if (!guard_receive(dispatch->arena, replica->options.name, replica->options.namespace_name,
                        request, out))
         return true;
-    bool failed;
-    const GuardFinding *finding = run_errand(replica, dispatch->ticket, request->object, &failed);
-    if (failed)
-        diag_set(diag, NO_SPAN, "too many ConfigMaps are waiting to be checked");
-    if (!finding) {
-        dispatch->ticket->waiting = !failed;
-        return false;
-    }
+    const GuardFinding *finding = run_errand(replica, dispatch->caller, request->object);
+    if (!finding)
+        return diag_fail(diag, NO_SPAN, "too many ConfigMaps are waiting to be checked");
     guard_conclude(dispatch->arena, finding, request, out);
     return true;
 }
 
 // Another replica may have registered a group before this one has heard of the change.
-static bool admit_to_group(void *self, const Dispatch *dispatch, Verdict *out, Diag *diag) {
+static WebhookOutcome admit_to_group(const WebhookHandler *handler, const WebhookReview *dispatch,
+                                     Verdict *out, Diag *diag) {
+    const Snapshot *snapshot = (const Snapshot *)handler;
     if (dispatch->phase == ADMIT_VALIDATE && str_is(dispatch->group, USHER_VALIDATOR_GROUP))
-        return admit_to_guard(self, dispatch, out, diag);
-    const RouteGroup *group = routes_find(dispatch->snapshot, dispatch->phase, dispatch->group);
+        return admit_to_guard(snapshot->manager, dispatch, out, diag) ? WEBHOOK_ANSWERED
+                                                                      : WEBHOOK_FAILED;
+    const RouteGroup *group = routes_find(snapshot, dispatch->phase, dispatch->group);
     if (group)
-        return routes_admit(group, dispatch, out, diag);
-    // Only a run that began after the answer is sure to have the snapshot that came before it.
-    Ticket *ticket = dispatch->ticket;
-    bool has_waited = ticket->errand && errand_answer(ticket->errand), failed = false;
-    if (!has_waited)
-        run_errand(self, ticket, NO_VALUE, &failed);
-    *dispatch->is_unknown = has_waited || failed;
-    ticket->waiting = !*dispatch->is_unknown;
-    return false;
+        return routes_admit(group, dispatch, out, diag) ? WEBHOOK_ANSWERED : WEBHOOK_FAILED;
+    run_errand(snapshot->manager, dispatch->caller, NO_VALUE);
+    return WEBHOOK_UNKNOWN_GROUP;
+}
+
+void manager_publish(Manager *replica, Snapshot *routes) {
+    routes->handler.handle = admit_to_group;
+    routes->manager = replica;
+    webhook_server_set_handler(replica->server, &routes->handler);
 }
 
 static const char *problem(void *self) {
@@ -83,33 +81,31 @@ static void add_metrics(void *self, Buf *out) {
                 replica->repair_count);
 }
 
-Dispatcher replica_dispatcher(Manager *replica) {
-    return (Dispatcher){replica, admit_to_group, errand_forget, problem, add_metrics};
+WebhookComponent manager_component(Manager *replica) {
+    return (WebhookComponent){"replica", replica, problem, add_metrics};
 }
 
 // ---- On the controlling thread ----
 
-bool manager_open(Arena *arena, ClusterSource *source, const ManagerOptions *options, Manager **out,
-                  Diag *diag) {
+bool manager_open(Arena *arena, KubeClient *client, ControlQueue *queue, FactResolver *facts,
+                  const ManagerOptions *options, Manager **out, Diag *diag) {
     Manager *replica = ARENA_NEW(arena, Manager, 1);
     Str config_name = str_concat(arena, options->name, STR(USHER_CONFIG_SUFFIX));
     Str own_secret = str_concat(arena, options->name, STR(USHER_SECRET_SUFFIX));
     if (!replica || arena->exhausted)
         return diag_no_memory(diag);
-    KubeClient *client = cluster_source_client(source);
     *replica = (Manager){
         .options = *options,
         .config_name = config_name,
         .secret_name = options->cert_secret.len ? options->cert_secret : own_secret,
-        .source = source,
+        .facts = facts,
         .client = client,
-        .errands = {client, cluster_source_live(source), round_want, replica},
+        .errands = {client, facts, queue, round_want, replica},
         .prober = {client, options->namespace_name, round_want, replica},
         .herald = {client, options->namespace_name},
         .audit.herald = {client, options->namespace_name},
     };
-    if (!errands_open(&replica->errands, diag))
-        return false;
+    errands_open(&replica->errands);
     prober_open(&replica->prober);
     uv_timer_init(kube_client_loop(client), &replica->timer);
     replica->timer.data = replica;
@@ -151,13 +147,14 @@ static bool present_stopgap(Manager *replica, Arena *arena, Diag *diag) {
            keeper_present(replica, STR(""), (TlsBundle){leaf.cert, leaf.key}, diag);
 }
 
-static bool set_no_policies(WebhookServer *server, Diag *diag) {
+static bool set_no_policies(Manager *replica, Diag *diag) {
     Snapshot *empty = snapshot_new();
-    bool made = empty ? policy_set_load(&empty->arena, &(NodeVec){0}, &(PolicyOptions){0},
-                                        &empty->policies.set, &empty->policies.warnings, diag)
+    bool made = empty ? policy_set_load(&empty->handler.arena, &(NodeVec){0}, &(PolicyOptions){0},
+                                        &empty->handler.policies.set,
+                                        &empty->handler.policies.warnings, diag)
                       : diag_no_memory(diag);
     if (made)
-        server_set_policies(server, empty);
+        manager_publish(replica, empty);
     snapshot_release(empty);
     return made;
 }
@@ -166,7 +163,7 @@ bool manager_start(Manager *replica, WebhookServer *server, Diag *diag) {
     replica->errands.memory = webhook_server_limits(server)->policy_validator_memory;
     Arena scratch = arena_make(MIB);
     replica->server = server;
-    bool started = set_no_policies(server, diag) && present_stopgap(replica, &scratch, diag) &&
+    bool started = set_no_policies(replica, diag) && present_stopgap(replica, &scratch, diag) &&
                    (start_watches(replica, &scratch) || diag_no_memory(diag));
     arena_free(&scratch);
     round_want(replica);

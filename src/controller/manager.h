@@ -11,7 +11,6 @@
 #pragma once
 
 #include "controller/certs/rotation.h"
-#include "webhook/cluster_source.h"
 #include "webhook/server.h"
 
 typedef struct Manager Manager;
@@ -26,11 +25,12 @@ typedef struct {
 } ManagerOptions;
 
 // *out lives in `arena`, which must last until the loop has run again after manager_close.
-MUST_USE bool manager_open(Arena *arena, ClusterSource *source, const ManagerOptions *options,
-                           Manager **out, Diag *diag);
+MUST_USE bool manager_open(Arena *arena, KubeClient *client, ControlQueue *queue,
+                           FactResolver *facts, const ManagerOptions *options, Manager **out,
+                           Diag *diag);
 
 // For the options of the server that manager_start is then given.
-Dispatcher replica_dispatcher(Manager *replica);
+WebhookComponent manager_component(Manager *replica);
 
 // Gives the server what it needs to start: no policies, and a certificate that nobody trusts, so
 // that its health can be seen. It is not ready until the real ones have come.

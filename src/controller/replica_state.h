@@ -9,6 +9,7 @@
 #include "controller/policies/handler.h"
 #include "controller/registration/connectivity.h"
 #include "host/log.h"
+#include "kube/informer.h"
 
 // One of a round's requests.
 typedef struct {
@@ -96,7 +97,7 @@ typedef enum {
 struct Manager {
     ManagerOptions options;
     Str config_name, secret_name;
-    ClusterSource *source;
+    FactResolver *facts;
     KubeClient *client;
     WebhookServer *server;
     KubeInformer *watches[WATCH_COUNT];
@@ -124,6 +125,8 @@ struct Manager {
     atomic_size_t broken_count, entry_counts[2];
     _Atomic uint64_t write_count, repair_count;
 };
+
+void manager_publish(Manager *replica, Snapshot *routes);
 
 // ---- round.c ----
 

@@ -179,12 +179,14 @@ bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain
     *live = (ExplainCluster){
         {arena, evidence, access.session}, .access = access, .fetched.arena = arena};
     evidence->options.read_only = access.read_only;
-    if (!kube_session_discover(access.session, arena, &evidence->discovery, diag))
+    if (!kube_session_discover(access.session, arena, &evidence->discovery, diag) ||
+        !live_open_facts(arena, access.session, &evidence->discovery, &live->facts, diag))
         return false;
     evidence->discovered.state = KUBE_FETCH_OK;
     run_step(live, COLLECT_CONFIGURATION, start_lists, NULL);
 
-    *out = (ExplainChain){arena, live_view(live), .nothing_listed = true, .live = live};
+    *out =
+        (ExplainChain){arena, fact_client_view(live->facts), .nothing_listed = true, .live = live};
     add_policies(out, true, &evidence->mutating_policies, &evidence->mutating_bindings);
     add_hooks(out, "mutating webhooks", &evidence->mutating);
     add_policies(out, false, &evidence->validating_policies, &evidence->validating_bindings);

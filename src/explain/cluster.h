@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "doctor/collect/collector.h"
 #include "explain/explain.h"
+#include "facts/client.h"
 
 // A review to send to one of a hook's pods.
 typedef struct {
@@ -21,7 +22,7 @@ struct ExplainCluster {
     MapBuilder fetched; // by path: its place in `answers`
     VEC(KubeFetched) answers;
     bool has_backends;
-    Str unanswered; // the first fact that the view could not learn
+    FactClient *facts;
 };
 
 // An object, or without a name a list. Each is asked for once.
@@ -39,5 +40,6 @@ void explain_call_webhooks(ExplainCluster *live, ExplainWebhookCall *calls, size
 
 void explain_dry_run(ExplainCluster *live, const AdmissionRequest *request, DoctorDryRun *out);
 
-// It is never pending. It reads no Secret, since a policy could copy one into the object.
-ClusterView live_view(ExplainCluster *live);
+// The client reads no Secret.
+MUST_USE bool live_open_facts(Arena *arena, KubeSession *session, const KubeDiscovery *discovery,
+                              FactClient **out, Diag *diag);

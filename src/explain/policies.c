@@ -1,6 +1,8 @@
 // Runs in-tree policies one binding at a time, so that each one's part can be shown.
 #include "explain/walk.h"
 
+#include "explain/cluster.h"
+
 #include "data/build.h"
 #include "policy/eval/select.h"
 
@@ -155,9 +157,11 @@ static void run_pair(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *
     Verdict verdict;
     Diag diag = {0};
     walk_take_unanswered(walk);
-    bool ran =
-        load(walk, pair, &set, &diag) &&
-        admit(walk->arena, set, &walk->request, &walk->chain->view, &options, &verdict, &diag);
+    bool ran = load(walk, pair, &set, &diag) &&
+               (walk->chain->live ? fact_client_admit(walk->chain->live->facts, walk->arena, set,
+                                                      &walk->request, &options, &verdict, &diag)
+                                  : admit(walk->arena, set, &walk->request, &walk->chain->view,
+                                          &options, &verdict, &diag));
     Str unanswered = walk_take_unanswered(walk);
     if (unanswered.len || !ran)
         walk_mark_unknown(walk, step, EXPLAIN_CALLED,

@@ -63,11 +63,10 @@ void walk_note_unknown_mutation(ExplainWalk *walk, ExplainStep *step) {
 
 Str walk_take_unanswered(ExplainWalk *walk) {
     ExplainCluster *live = walk->chain->live;
-    if (!live)
-        return STR("");
-    Str unanswered = live->unanswered;
-    live->unanswered = STR("");
-    return unanswered;
+    Diag failure;
+    return live && fact_client_take_failure(live->facts, &failure)
+               ? str_copy(walk->arena, str_from(failure.message))
+               : STR("");
 }
 
 bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag *diag) {

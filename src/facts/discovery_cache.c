@@ -5,18 +5,32 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-// With an ETag, a look that finds no change is one request with an empty reply.
+// With an ETag, a poll that finds no change is one request with an empty reply.
 #define CHEAP_POLL_MS 5000
 #define COSTLY_POLL_MS 60000
 #define RETRY_MS 1000
-// However many requests name kinds that do not exist.
+// Protects the API server from a stream of reviews that name kinds which do not exist.
 #define SHORTEST_GAP_MS 100
 #define MAX_MEMORY (512 * MIB)
 
-struct DiscoverySnapshot {
-    KubeRcuHead retired;
+typedef struct {
+    KubeRcuHead rcu_head;
     Arena arena;
     const KubeDiscovery *discovery;
+} DiscoverySnapshot;
+
+struct DiscoveryCache {
+    KubeClient *client;
+    KubeRcu *rcu;
+    void (*changed)(void *data);
+    void *data;
+    _Atomic(DiscoverySnapshot *) current;
+    DiscoverySnapshot *next; // is being filled by `call`
+    KubeDiscoveryCall *call;
+    uv_timer_t timer;
+    uint64_t attempts, started_at;
+    bool wants_refresh;
+    Diag error;
 };
 
 static void free_snapshot(void *data) {
@@ -28,74 +42,92 @@ static void free_snapshot(void *data) {
 
 static void attempt(uv_timer_t *timer);
 
-static void schedule(DiscoveryCache *kinds) {
-    const KubeDiscovery *known = discovery_cache_current(kinds);
+static void schedule(DiscoveryCache *cache) {
+    const KubeDiscovery *known = discovery_cache_current(cache);
     uint64_t gap = known && known->etag.len ? CHEAP_POLL_MS : COSTLY_POLL_MS;
-    if (kinds->is_wanted)
+    if (cache->wants_refresh)
         gap = SHORTEST_GAP_MS;
     else if (!known)
         gap = RETRY_MS;
-    uint64_t passed = uv_now(kinds->timer.loop) - kinds->started_at;
-    uv_timer_start(&kinds->timer, attempt, gap > passed ? gap - passed : 0, 0);
+    uint64_t passed = uv_now(cache->timer.loop) - cache->started_at;
+    uv_timer_start(&cache->timer, attempt, gap > passed ? gap - passed : 0, 0);
 }
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
-    DiscoveryCache *kinds = data;
-    if (error && !kinds->error.message[0])
+    DiscoveryCache *cache = data;
+    if (error && !cache->error.message[0])
         log_diag(LOG_WARN, "cannot learn the cluster's kinds", error);
-    kinds->error = error ? *error : (Diag){0};
+    cache->error = error ? *error : (Diag){0};
     if (discovery) {
-        kinds->next->discovery = discovery;
-        kube_rcu_retire(kinds->readers, atomic_exchange(&kinds->current, kinds->next),
-                        free_snapshot);
+        cache->next->discovery = discovery;
+        kube_rcu_retire(cache->rcu, atomic_exchange(&cache->current, cache->next), free_snapshot);
     } else {
-        free_snapshot(kinds->next);
+        free_snapshot(cache->next);
     }
-    kinds->next = NULL;
-    kinds->work = NULL;
-    kinds->finished++;
-    schedule(kinds);
-    kinds->changed(kinds->data);
+    cache->next = NULL;
+    cache->call = NULL;
+    cache->attempts++;
+    schedule(cache);
+    cache->changed(cache->data);
 }
 
 static void attempt(uv_timer_t *timer) {
-    DiscoveryCache *kinds = timer->data;
-    const KubeDiscovery *known = discovery_cache_current(kinds);
-    kinds->is_wanted = false;
-    kinds->started_at = uv_now(timer->loop);
-    kinds->next = malloc(sizeof *kinds->next);
-    if (kinds->next) {
-        kinds->next->arena = arena_make(MAX_MEMORY);
-        kinds->work = kube_discover(kinds->client, &kinds->next->arena,
-                                    known ? known->etag : STR(""), on_discovered, kinds);
+    DiscoveryCache *cache = timer->data;
+    const KubeDiscovery *known = discovery_cache_current(cache);
+    cache->wants_refresh = false;
+    cache->started_at = uv_now(timer->loop);
+    cache->next = malloc(sizeof *cache->next);
+    if (cache->next) {
+        cache->next->arena = arena_make(MAX_MEMORY);
+        cache->call = kube_discover(cache->client, &cache->next->arena,
+                                    known ? known->etag : STR(""), on_discovered, cache);
     }
-    if (!kinds->work)
-        on_discovered(kinds, NULL, &(Diag){.message = "out of memory"});
+    if (!cache->call)
+        on_discovered(cache, NULL, &(Diag){.message = "out of memory"});
 }
 
-void discovery_cache_start(DiscoveryCache *kinds) {
-    uv_timer_init(kube_client_loop(kinds->client), &kinds->timer);
-    kinds->timer.data = kinds;
-    uv_timer_start(&kinds->timer, attempt, 0, 0);
+DiscoveryCache *discovery_cache_open(KubeClient *client, KubeRcu *rcu, void (*changed)(void *data),
+                                     void *data) {
+    DiscoveryCache *cache = malloc(sizeof *cache);
+    if (!cache)
+        return NULL;
+    *cache = (DiscoveryCache){.client = client, .rcu = rcu, .changed = changed, .data = data};
+    uv_timer_init(kube_client_loop(client), &cache->timer);
+    cache->timer.data = cache;
+    uv_timer_start(&cache->timer, attempt, 0, 0);
+    return cache;
 }
 
-void discovery_cache_stop(DiscoveryCache *kinds, uv_close_cb closed) {
-    if (kinds->work)
-        kube_discover_cancel(kinds->work);
-    free_snapshot(kinds->next);
-    free_snapshot(kinds->current);
-    kinds->timer.data = kinds->data;
-    uv_close((uv_handle_t *)&kinds->timer, closed);
+static void on_closed(uv_handle_t *timer) {
+    free(timer->data);
 }
 
-uint64_t discovery_cache_refresh(DiscoveryCache *kinds) {
-    kinds->is_wanted = true;
-    if (!kinds->work)
-        schedule(kinds);
-    return kinds->finished + (kinds->work ? 2 : 1);
+void discovery_cache_close(DiscoveryCache *cache) {
+    if (!cache)
+        return;
+    if (cache->call)
+        kube_discover_cancel(cache->call);
+    free_snapshot(cache->next);
+    free_snapshot(cache->current);
+    uv_close((uv_handle_t *)&cache->timer, on_closed);
 }
 
-const KubeDiscovery *discovery_cache_current(const DiscoveryCache *kinds) {
-    const DiscoverySnapshot *snapshot = kinds->current;
+uint64_t discovery_cache_attempts(const DiscoveryCache *cache) {
+    return cache->attempts;
+}
+
+Str discovery_cache_error(const DiscoveryCache *cache) {
+    return str_from(cache->error.message);
+}
+
+uint64_t discovery_cache_refresh(DiscoveryCache *cache) {
+    cache->wants_refresh = true;
+    if (!cache->call)
+        schedule(cache);
+    return cache->attempts + (cache->call ? 2 : 1);
+}
+
+const KubeDiscovery *discovery_cache_current(const DiscoveryCache *cache) {
+    const DiscoverySnapshot *snapshot = cache->current;
     return snapshot ? snapshot->discovery : NULL;
 }

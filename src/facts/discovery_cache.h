@@ -1,36 +1,25 @@
-// facts/discovery_cache.h: the cluster's discovery, kept fresh. A part of facts/resolver.h.
+// facts/discovery_cache.h: the kinds that the cluster serves, kept fresh by polling.
+// It belongs to the control thread.
 #pragma once
 
 #include "kube/discovery.h"
 #include "kube/rcu.h"
 
-typedef struct DiscoverySnapshot DiscoverySnapshot;
+typedef struct DiscoveryCache DiscoveryCache;
 
-typedef struct {
-    KubeClient *client;
-    KubeRcu *readers;
-    void (*changed)(void *data); // after each attempt
-    void *data;
+// `changed` is called after each attempt to read discovery. NULL if memory has run out.
+MUST_USE DiscoveryCache *discovery_cache_open(KubeClient *client, KubeRcu *rcu,
+                                              void (*changed)(void *data), void *data);
 
-    uint64_t finished; // how many attempts have ended
-    Diag error;        // of the last one; its message is empty if that succeeded
+// NULL is allowed. The loop must run once more afterwards.
+void discovery_cache_close(DiscoveryCache *cache);
 
-    // Private.
-    _Atomic(DiscoverySnapshot *) current;
-    DiscoverySnapshot *next;
-    KubeDiscoveryCall *work;
-    uv_timer_t timer;
-    uint64_t started_at;
-    bool is_wanted;
-} DiscoveryCache;
+// How many attempts have ended, and why the last one failed. The error is empty if it succeeded.
+uint64_t discovery_cache_attempts(const DiscoveryCache *cache);
+Str discovery_cache_error(const DiscoveryCache *cache);
 
-// After setting the first four members, and zeroing the rest. Stopping closes the timer, whose
-// `data` is then `data`, with `closed`.
-void discovery_cache_start(DiscoveryCache *kinds);
-void discovery_cache_stop(DiscoveryCache *kinds, uv_close_cb closed);
+// Asks for an attempt that begins after now. Gives the count of attempts once that one has ended.
+uint64_t discovery_cache_refresh(DiscoveryCache *cache);
 
-// Asks for an attempt that begins after now, and gives what `finished` will be when that has ended.
-uint64_t discovery_cache_refresh(DiscoveryCache *kinds);
-
-// For readers too. NULL until an attempt has succeeded.
-const KubeDiscovery *discovery_cache_current(const DiscoveryCache *kinds);
+// Readers (kube/rcu.h) may call this too. NULL until an attempt has succeeded.
+const KubeDiscovery *discovery_cache_current(const DiscoveryCache *cache);

@@ -1,241 +1,314 @@
-// facts/question.c: the control thread's answers to what requests could not find in memory.
+// facts/question.c: how the control thread answers each type of question.
 //
-// No answer is shared between requests. One that was fetched for an earlier request could predate
-// the Namespace or the RoleBinding that this one depends on.
+// Requests never share an answer. An answer that was fetched for an earlier request could predate
+// the Namespace or the RoleBinding that a later request depends on.
 #include "facts/internal.h"
 
 #include "data/build.h"
 #include "host/log.h"
-#include "kube/rbac.h"
 
 #include <stdlib.h>
 
-#define DEADLINE_CHECK_MS 100
-#define COMPLAINT_GAP_MS 10000
-#define MAX_QUESTION_MEMORY (64 * MIB)
+#define TIMEOUT_CHECK_MS 100
+#define LOG_INTERVAL_MS 10000
+#define MAX_ANSWER_MEMORY (64 * MIB)
+#define MAX_LIST_MEMORY (1024 * MIB)
 
-static void release(KubeQuestion *question) {
-    if (atomic_fetch_sub(&question->holders, 1) > 1)
-        return;
-    arena_free(&question->arena);
-    free(question);
+static uint64_t now(const FactResolver *resolver) {
+    return uv_now(resolver->timeout_timer.loop);
 }
 
-void kube_live_forget(void *questions) {
-    for (KubeQuestion *question = questions, *older; question; question = older) {
-        older = question->older;
-        release(question);
-    }
-}
-
-KubeQuestion *live_post_question(FactResolver *resolver, KubeWaker waker, Topic topic, Gvk gvk,
-                                 Str text) {
-    KubeQuestion *question = malloc(sizeof *question);
-    if (!question)
-        return NULL;
-    *question = (KubeQuestion){.topic = topic, .waker = waker, .holders = 2, .resolver = resolver};
-    question->arena = arena_make(MAX_QUESTION_MEMORY);
-    Arena *arena = &question->arena;
-    question->gvk =
-        (Gvk){str_copy(arena, gvk.group), str_copy(arena, gvk.version), str_copy(arena, gvk.kind)};
-    question->text = str_copy(arena, text);
-    if (arena->exhausted) {
-        arena_free(arena);
-        free(question);
-        return NULL;
-    }
-    question->next = atomic_load(&resolver->inbox);
-    while (!atomic_compare_exchange_weak(&resolver->inbox, &question->next, question)) {
-    }
-    uv_async_send(&resolver->bell);
-    return question;
-}
-
-static void close_question(KubeQuestion *question) {
+static void answer(FactQuestion *question, FactState state, Str error) {
     kube_cancel(question->call);
-    *question->link = question->next;
-    if (question->next)
-        question->next->link = question->link;
+    linked_list_remove(&question->link);
+    question->fact = (Fact){state, str_copy(&question->job.arena, error)};
+    if (question->job.arena.exhausted)
+        question->fact =
+            (Fact){FACT_FAILED, STR("what the policies read of the cluster needs too much memory")};
+    control_job_finish(&question->job);
 }
 
-static void answer(KubeQuestion *question, FactState state, Str error) {
-    close_question(question);
-    question->fact = (Fact){state, str_copy(&question->arena, error)};
-    atomic_store(&question->answered, true);
-    question->waker.wake(question->waker.target, question->waker.request);
-    release(question);
-}
-
-// ---- Questions with a request of their own ----
-
-static void answer_with_failure(KubeQuestion *question, const KubeReply *reply) {
-    bool is_access = question->topic == ASK_ACCESS;
-    Arena *arena = &question->arena;
-    Diag cause = reply->error;
-    if (reply->status == 403) {
-        Str advice = is_access ? kube_rule_advice(arena, STR("authorization.k8s.io"),
-                                                  STR("subjectaccessreviews"), "create")
-                               : kube_rule_advice(arena, STR(""), STR("namespaces"), "get");
-        diag_set_fix(&cause, "%.*s", STR_ARG(advice));
+// `brief` is the one line that stands for `cause` under KUBE_ADVICE_BRIEF.
+static void answer_with_failure(FactQuestion *question, const Diag *cause, Str brief) {
+    if (question->resolver->options.advice == KUBE_ADVICE_BRIEF) {
+        answer(question, FACT_FAILED, brief);
+        return;
     }
-    uint64_t now = uv_now(question->resolver->bell.loop);
-    uint64_t *next_complaint = &question->resolver->next_complaint[question->topic];
-    // Any other refusal may quote what was asked, and so the object.
-    if ((reply->status == 403 || reply->status == 401 || reply->status == 0) &&
-        now >= *next_complaint) {
-        *next_complaint = now + COMPLAINT_GAP_MS;
-        log_diag(LOG_WARN, is_access ? "cannot review access" : "cannot read a Namespace", &cause);
-    }
-    Buf text = buf_in(arena);
-    diag_render_brief(&text, &cause);
+    Arena *arena = &question->job.arena;
+    Diag *kept = ARENA_RAW(arena, Diag, 1);
+    if (kept)
+        *kept = *cause;
+    question->failure = kept;
+    Buf text = {0};
+    diag_render_brief(&text, cause);
     answer(question, FACT_FAILED, buf_str(&text));
+    buf_free(&text);
 }
 
-static void on_reply(void *data, const KubeReply *reply) {
-    KubeQuestion *question = data;
-    question->call = NULL;
-    if (question->topic == ASK_NAMESPACE && kube_is_not_found(reply)) {
-        answer(question, FACT_MISSING, reply->message);
-        return;
-    }
-    if (!reply->ok) {
-        answer_with_failure(question, reply);
-        return;
-    }
-    question->value =
-        question->topic == ASK_ACCESS
-            ? value_field(reply->json, "status")
-            : value_with_path(&question->arena, reply->json, "metadata.managedFields", NO_VALUE);
-    if (question->value.kind == VALUE_MAP)
-        answer(question, FACT_KNOWN, STR(""));
-    else
+static void answer_with_value(FactQuestion *question, Value value, ValueKind expected) {
+    question->value = value;
+    if (value.kind != expected)
         answer(question, FACT_FAILED, STR("the API server's answer is incomplete"));
+    else
+        answer(question, FACT_KNOWN, STR(""));
 }
 
-static KubeRequest access_request(Arena *arena, Str spec) {
-    return (KubeRequest){
-        .method = "POST",
-        .path = STR("/apis/authorization.k8s.io/v1/subjectaccessreviews"),
-        .body = str_format(arena,
-                           "{\"apiVersion\":\"authorization.k8s.io/v1\","
-                           "\"kind\":\"SubjectAccessReview\",\"spec\":%.*s}",
-                           STR_ARG(spec)),
-        .repeatable = true,
-    };
+// ---- Questions that send a request of their own ----
+
+static KubeTarget target_of(const FactKey *key) {
+    return (KubeTarget){.group = key->gvk.group,
+                        .version = key->gvk.version,
+                        .resource = key->resource,
+                        .namespace_name = key->namespace_name,
+                        .name = key->name};
 }
 
-static bool send_request(KubeQuestion *question) {
-    Arena *arena = &question->arena;
-    KubeRequest request =
-        question->topic == ASK_ACCESS
-            ? access_request(arena, question->text)
-            : kube_get(arena, kube_target("v1", "namespaces", STR(""), question->text));
-    // A little less, since the client's own error says more than ours.
-    request.timeout_ms = KUBE_LIVE_PATIENCE_MS - 2 * DEADLINE_CHECK_MS;
-    question->call = kube_send(question->resolver->client, &request, arena, on_reply, question);
+static bool send_request(FactQuestion *question, KubeRequest request, KubeDone *done) {
+    FactResolver *resolver = question->resolver;
+    // The request ends a little before the question would, because the client's error says more
+    // than ours. It never outlasts its caller, because it occupies a connection that others need.
+    if (resolver_is_watching(resolver))
+        request.timeout_ms = FACT_QUESTION_TIMEOUT_MS - 2 * TIMEOUT_CHECK_MS;
+    if (question->caller_deadline > 0) {
+        uint64_t deadline = size_max(question->caller_deadline, now(resolver) + 1);
+        request.timeout_ms = size_min(request.timeout_ms, deadline - now(resolver));
+    }
+    question->call =
+        kube_send(resolver->options.client, &request, &question->job.arena, done, question);
     return question->call != NULL;
 }
 
-// ---- Questions that wait for shared work ----
-
-static SchemaKey key_of(const KubeQuestion *question) {
-    return live_definition_key(question->topic, question->gvk, question->text);
-}
-
-static bool is_finished(const KubeQuestion *question, Fact *out) {
-    const FactResolver *resolver = question->resolver;
-    *out = (Fact){FACT_KNOWN};
-    if (question->topic == ASK_CACHE) {
-        PolicyWatch need = {question->gvk};
-        str_cut(question->text, '\n', &need.namespace_name, &need.label_selector);
-        const KubeInformer *cache = live_find_cache(resolver, need);
-        return !cache || kube_informer_state(cache) != KUBE_INFORMER_STARTING;
-    }
-    if (question->topic == ASK_KINDS) {
-        Str error = str_from(resolver->kinds.error.message);
-        *out = (Fact){error.len ? FACT_FAILED : FACT_KNOWN, error};
-        return resolver->kinds.finished >= question->kinds_attempt;
-    }
-    const SchemaEntry *definition = question->topic == ASK_OPENAPI || question->topic == ASK_CRD
-                                        ? schema_cache_find(resolver->schemas, key_of(question))
-                                        : NULL;
-    if (definition)
-        *out = definition->fact;
-    return definition != NULL;
-}
-
-void live_review_questions(FactResolver *resolver) {
-    uint64_t now = uv_now(resolver->bell.loop);
-    for (KubeQuestion *question = resolver->open, *next; question; question = next) {
-        next = question->next;
-        Fact fact;
-        if (is_finished(question, &fact))
-            answer(question, fact.state, fact.error);
-        else if (now >= question->deadline)
-            answer(question, FACT_FAILED,
-                   question->topic == ASK_CACHE
-                       ? STR("the first list from the API server is not complete yet")
-                       : STR("the API server did not answer in time"));
-    }
-    if (!resolver->open)
-        uv_timer_stop(&resolver->deadline_timer);
-}
-
-static void on_deadline_check(uv_timer_t *timer) {
-    live_review_questions(timer->data);
-}
-
-static bool start_work(KubeQuestion *question) {
+static void fail_request(FactQuestion *question, const KubeReply *reply, const char *verb,
+                         const char *log_message) {
     FactResolver *resolver = question->resolver;
-    switch (question->topic) {
-    case ASK_NAMESPACE:
-    case ASK_ACCESS:
-        return send_request(question);
-    case ASK_KINDS:
-        question->kinds_attempt = discovery_cache_refresh(&resolver->kinds);
-        return true;
-    case ASK_OPENAPI:
-    case ASK_CRD:
-        return schema_cache_find(resolver->schemas, key_of(question)) ||
-               schema_cache_fetch(resolver->schemas, key_of(question),
-                                  resolver->needs_schemas && !schema_builtin(question->gvk));
-    default:
-        return true;
+    KubeTarget target = target_of(&question->key);
+    Diag cause = kube_explain_failure(reply, resolver->options.advice, verb, target);
+    uint64_t *next_log_at = &resolver->next_log_at[question->key.type];
+    // Any other refusal may quote what was asked, and so the object under review.
+    bool is_safe_to_log = reply->status == 403 || reply->status == 401 || reply->status == 0;
+    if (resolver_is_watching(resolver) && is_safe_to_log && now(resolver) >= *next_log_at) {
+        *next_log_at = now(resolver) + LOG_INTERVAL_MS;
+        log_diag(LOG_WARN, log_message, &cause);
+    }
+    answer_with_failure(question, &cause,
+                        kube_fetch_status(&question->job.arena, reply, verb, target).reason);
+}
+
+// Informers drop this field too, so a policy sees the same object in both modes.
+static Value without_managed_fields(Arena *arena, Value object) {
+    return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
+}
+
+static void on_object(void *data, const KubeReply *reply) {
+    FactQuestion *question = data;
+    question->call = NULL;
+    if (reply->ok)
+        answer_with_value(question, without_managed_fields(&question->job.arena, reply->json),
+                          VALUE_MAP);
+    else if (kube_is_not_found(reply))
+        answer(question, FACT_MISSING, reply->message);
+    else // while watching, Namespaces are the only objects that are fetched
+        fail_request(question, reply, "get", "cannot read a Namespace");
+}
+
+static bool start_object(FactQuestion *question) {
+    return send_request(question, kube_get(&question->job.arena, target_of(&question->key)),
+                        on_object);
+}
+
+static int compare_names(const void *left, const void *right) {
+    const Value *a = left, *b = right;
+    int order =
+        str_compare(value_text(*a, "metadata.namespace"), value_text(*b, "metadata.namespace"));
+    return order ? order
+                 : str_compare(value_text(*a, "metadata.name"), value_text(*b, "metadata.name"));
+}
+
+static void on_listed(void *data) {
+    FactQuestion *question = data;
+    const KubeFetched *listed = &question->listed;
+    if (listed->fetch.state != KUBE_FETCH_OK) {
+        answer_with_failure(question, listed->error, listed->fetch.reason);
+        return;
+    }
+    ListBuilder objects = {.arena = &question->job.arena};
+    for (size_t i = 0; i < value_item_count(listed->value); i++)
+        list_add(&objects, listed->value.items[i]);
+    // The API server lists in the order of its storage keys, in which "a-b/x" comes before "a/x".
+    if (objects.len > 0)
+        qsort(objects.items, objects.len, sizeof *objects.items, compare_names);
+    answer_with_value(question, list_finish(&objects), VALUE_LIST);
+}
+
+static bool start_list(FactQuestion *question) {
+    KubeListOptions options = {.target = target_of(&question->key),
+                               .label_selector = question->key.detail,
+                               .transform = without_managed_fields};
+    kube_fetch_list(question->resolver->lists, &question->job.arena, &options, &question->listed,
+                    on_listed, question);
+    return true;
+}
+
+static void on_access_review(void *data, const KubeReply *reply) {
+    FactQuestion *question = data;
+    question->call = NULL;
+    if (reply->ok)
+        answer_with_value(question, value_field(reply->json, "status"), VALUE_MAP);
+    else
+        fail_request(question, reply, "create", "cannot review access");
+}
+
+static bool start_access_review(FactQuestion *question) {
+    Arena *arena = &question->job.arena;
+    KubeRequest request = {
+        .method = "POST",
+        .path = kube_path(arena, target_of(&question->key)),
+        .body = str_format(arena,
+                           "{\"apiVersion\":\"authorization.k8s.io/v1\","
+                           "\"kind\":\"SubjectAccessReview\",\"spec\":%.*s}",
+                           STR_ARG(question->key.detail)),
+        .repeatable = true,
+    };
+    return send_request(question, request, on_access_review);
+}
+
+// ---- Questions that wait for a shared cache ----
+
+static bool poll_informer(const FactQuestion *question, Fact *out) {
+    const FactKey *key = &question->key;
+    const KubeInformer *informer = informer_set_find(
+        question->resolver->informers, (PolicyWatch){key->gvk, key->namespace_name, key->detail});
+    *out = (Fact){FACT_KNOWN};
+    return !informer || kube_informer_state(informer) != KUBE_INFORMER_STARTING;
+}
+
+static bool start_discovery(FactQuestion *question) {
+    question->discovery_attempt = discovery_cache_refresh(question->resolver->discovery);
+    return true;
+}
+
+static bool poll_discovery(const FactQuestion *question, Fact *out) {
+    const DiscoveryCache *discovery = question->resolver->discovery;
+    Str error = discovery_cache_error(discovery);
+    *out = (Fact){error.len ? FACT_FAILED : FACT_KNOWN, error};
+    return discovery_cache_attempts(discovery) >= question->discovery_attempt;
+}
+
+static bool start_schema(FactQuestion *question) {
+    FactResolver *resolver = question->resolver;
+    SchemaKey key = schema_key_of(&question->key);
+    bool waits_for_new_crd = resolver->needs_schemas && !schema_builtin(key.gvk);
+    return schema_cache_find(resolver->schemas, key) ||
+           schema_cache_fetch(resolver->schemas, key, waits_for_new_crd);
+}
+
+static bool poll_schema(const FactQuestion *question, Fact *out) {
+    const SchemaEntry *entry =
+        schema_cache_find(question->resolver->schemas, schema_key_of(&question->key));
+    if (entry)
+        *out = entry->fact;
+    return entry != NULL;
+}
+
+// ---- All questions ----
+
+static const struct {
+    // Begins the work. False if that is not possible now.
+    bool (*start)(FactQuestion *question);
+    // For work that does not call `answer` by itself: gives the answer if it is ready.
+    bool (*poll)(const FactQuestion *question, Fact *out);
+    const char *timeout_error; // NULL: the usual one
+} types[FACT_TYPE_COUNT] = {
+    [FACT_OBJECT] = {start_object},
+    [FACT_LIST] = {start_list},
+    [FACT_ACCESS_REVIEW] = {start_access_review},
+    [FACT_INFORMER_SYNC] = {NULL, poll_informer,
+                            "the first list from the API server is not complete yet"},
+    [FACT_DISCOVERY] = {start_discovery, poll_discovery},
+    [FACT_OPENAPI] = {start_schema, poll_schema},
+    [FACT_CRD] = {start_schema, poll_schema},
+};
+
+static void poll_question(FactQuestion *question) {
+    FactType type = question->key.type;
+    const char *timeout_error = types[type].timeout_error;
+    Fact fact;
+    if (types[type].poll && types[type].poll(question, &fact))
+        answer(question, fact.state, fact.error);
+    else if (now(question->resolver) >= question->deadline)
+        answer(question, FACT_FAILED,
+               str_from(timeout_error ? timeout_error : "the API server did not answer in time"));
+}
+
+void fact_questions_poll(FactResolver *resolver) {
+    ListLink *open = &resolver->open_questions;
+    for (ListLink *link = open->next, *next; link != open; link = next) {
+        next = link->next;
+        poll_question(LINKED_LIST_ITEM(link, FactQuestion, link));
+    }
+    if (linked_list_is_empty(open))
+        uv_timer_stop(&resolver->timeout_timer);
+}
+
+void fact_questions_cancel(FactResolver *resolver) {
+    ListLink *open = &resolver->open_questions;
+    for (ListLink *link = open->next, *next; link != open; link = next) {
+        next = link->next;
+        answer(LINKED_LIST_ITEM(link, FactQuestion, link), FACT_FAILED, STR("usher is stopping"));
     }
 }
 
-static void open_question(FactResolver *resolver, KubeQuestion *question) {
-    question->deadline = uv_now(resolver->bell.loop) + KUBE_LIVE_PATIENCE_MS;
-    question->link = &resolver->open;
-    question->next = resolver->open;
-    if (resolver->open)
-        resolver->open->link = &question->next;
-    resolver->open = question;
+static void on_timeout_check(uv_timer_t *timer) {
+    fact_questions_poll(timer->data);
 }
 
-void live_take_questions(uv_async_t *bell) {
-    FactResolver *resolver = bell->data;
-    for (KubeQuestion *question = atomic_exchange(&resolver->inbox, NULL), *next; question;
-         question = next) {
-        next = question->next;
-        open_question(resolver, question);
-        Fact fact = {FACT_FAILED, STR("too much is being asked of the API server")};
-        if (!start_work(question) || is_finished(question, &fact))
-            answer(question, fact.state, fact.error);
-    }
-    if (!uv_is_active((uv_handle_t *)&resolver->deadline_timer))
-        uv_timer_start(&resolver->deadline_timer, on_deadline_check, DEADLINE_CHECK_MS,
-                       DEADLINE_CHECK_MS);
+static void start_question(ControlJob *job) {
+    FactQuestion *question = (FactQuestion *)job;
+    FactResolver *resolver = question->resolver;
+    FactType type = question->key.type;
+    // A command may be waiting for its user to log in, so it has only the client's timeouts.
+    question->deadline =
+        resolver_is_watching(resolver) ? now(resolver) + FACT_QUESTION_TIMEOUT_MS : UINT64_MAX;
+    linked_list_init(&question->link);
+    linked_list_append(&resolver->open_questions, &question->link);
+    if (!uv_is_active((uv_handle_t *)&resolver->timeout_timer))
+        uv_timer_start(&resolver->timeout_timer, on_timeout_check, TIMEOUT_CHECK_MS,
+                       TIMEOUT_CHECK_MS);
+    if (types[type].start && !types[type].start(question))
+        answer(question, FACT_FAILED, STR("too much is being asked of the API server"));
+    else if (types[type].poll)
+        poll_question(question);
 }
 
-void live_drop_questions(FactResolver *resolver) {
-    KubeQuestion *const lists[] = {resolver->open, atomic_exchange(&resolver->inbox, NULL)};
-    resolver->open = NULL;
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (KubeQuestion *question = lists[i], *next; question; question = next) {
-            next = question->next;
-            kube_cancel(question->call);
-            release(question);
-        }
+FactQuestion *fact_question_find(FactResolver *resolver, ControlCaller *caller, Arena *scratch,
+                                 const FactKey *key, bool may_post) {
+    FactKey copy = *key;
+    Str *parts[] = {&copy.gvk.group,      &copy.gvk.version, &copy.gvk.kind, &copy.resource,
+                    &copy.namespace_name, &copy.name,        &copy.detail};
+    // Policies choose some of the parts, so each has its length in front: no separator is safe.
+    Buf job_key = buf_in(scratch);
+    buf_add_char(&job_key, (char)key->type);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        buf_add(&job_key, (Str){(const char *)&parts[i]->len, sizeof parts[i]->len});
+        buf_add(&job_key, *parts[i]);
     }
+    if (job_key.failed)
+        return NULL;
+    FactQuestion *question = control_caller_find(caller, buf_str(&job_key));
+    if (question || !may_post)
+        return question;
+
+    question = control_job_new(sizeof *question,
+                               key->type == FACT_LIST ? MAX_LIST_MEMORY : MAX_ANSWER_MEMORY);
+    if (!question)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        *parts[i] = str_copy(&question->job.arena, *parts[i]);
+    question->key = copy;
+    question->resolver = resolver;
+    question->caller_deadline = caller->deadline;
+    return control_job_post(resolver->options.queue, caller, &question->job, buf_str(&job_key),
+                            start_question)
+               ? question
+               : NULL;
 }

@@ -1,68 +1,88 @@
-// facts/resolver.h: the view of a running cluster that `serve` evaluates policies against.
+// facts/resolver.h: the one resolver for what an evaluation needs to know about a running cluster.
 //
-// A control thread, that of the client's loop, keeps watch caches of what the policies need, and
-// the cluster's kinds and schemas. Request threads read those with no lock (kube/rcu.h). For
-// anything else the view posts a question to the control thread and becomes pending; the
-// request's waker is called when there is an answer, or after KUBE_LIVE_PATIENCE_MS a failure.
+// An evaluation reads facts through a ClusterView (facts/view.c). The view answers from the
+// resolver's caches where it can. Otherwise it posts a question (facts/question.h) to the control
+// thread and makes the run pending. The evaluation goes on, so one run posts all the questions that
+// do not depend on each other, and they are sent side by side. Then the evaluation is run again.
+//
+// The resolver works in one of two modes:
+//
+// - Watching, for `serve`. Informers hold the objects that the policies need, and discovery and the
+//   schemas are polled. Request threads read all those without a lock (kube/readers.h).
+// - On demand, for commands, which use it through facts/client.h. It needs no permission to watch.
+//   Objects are fetched when a policy reads them, and nothing is refreshed.
 #pragma once
 
-#include "k8s/view.h"
+#include "data/build.h"
+#include "facts/question.h"
 #include "kube/discovery.h"
-#include "kube/informer.h"
+#include "net/client.h"
+#include "offline/layered_view.h"
 #include "policy/set.h"
 
-// Well inside the 10 s that the API server gives a webhook by default.
-#define KUBE_LIVE_PATIENCE_MS 4000
+// The most questions that one request has open at once. It is half of the client's connections, so
+// that no single request can take them all. Further questions are posted by the next run.
+#define FACT_MAX_OPEN_QUESTIONS (HTTP_CLIENT_MAX_CALLS / 2)
 
-typedef struct FactResolver FactResolver;
+typedef struct {
+    KubeClient *client; // its loop is the control thread's
+    ControlQueue *queue;
+    size_t reader_count; // the threads that will call fact_resolver_enter
+
+    // If set, the resolver works on demand, and this discovery must outlive it.
+    const KubeDiscovery *discovery;
+    KubeAdvice advice; // how to word a missing permission
+} FactResolverOptions;
 
 // ---- On the control thread ----
 
-// NULL if memory has run out. It watches nothing until it is told the needs.
-MUST_USE FactResolver *fact_resolver_open(KubeClient *client, size_t reader_count);
+// It watches no objects until fact_resolver_set_needs. NULL if memory has run out.
+MUST_USE FactResolver *fact_resolver_open(const FactResolverOptions *options);
 
-// No reader may be inside. No waker is called afterwards. The loop must run once more.
+// Call it after control_queue_close, with no reader inside. The loop must run once more afterwards.
+// NULL is allowed.
 void fact_resolver_close(FactResolver *resolver);
 
-// Call it before the policies are put to use. A cache that is no longer needed stays for a few
-// seconds, for requests under the old policies. False, with nothing changed, if memory has run out.
-MUST_USE bool fact_resolver_set_needs(FactResolver *resolver, const PolicyNeeds *needs);
+// Starts the informers that the policies need, so call it before the policies are put to use. An
+// informer that is no longer needed stays for a few seconds, for requests under the old policies.
+// If memory runs out, nothing is changed.
+MUST_USE bool fact_resolver_set_needs(FactResolver *resolver, const PolicyNeeds *needs, Diag *diag);
 
-// NULL until it has been read. Valid until the loop next runs.
+// NULL until discovery has been read. Valid until the loop next runs.
 const KubeDiscovery *fact_resolver_discovery(const FactResolver *resolver);
 
 // ---- On any thread ----
 
-KubeRcu *kube_live_readers(const FactResolver *resolver);
-
-// Whether every needed cache has been filled, or refused. Once true, it stays so: a replica with
-// old contents is better than none, and all replicas would lose the API server together.
+// Whether every needed informer has synced, or has been refused. Once true, it stays true: a
+// replica with old contents is better than none, and all replicas would lose the API server
+// together.
 bool fact_resolver_is_ready(const FactResolver *resolver);
 
-// ---- For a reader that is inside ----
+// The state of each informer: as lines for /readyz?verbose, and as metrics. `reader` is the calling
+// thread's number, and the thread must not be between enter and leave.
+void fact_resolver_add_notes(const FactResolver *resolver, size_t reader, Buf *out);
+void fact_resolver_add_metrics(const FactResolver *resolver, size_t reader, Buf *out);
 
-// The caches that the policies need. NULL past the last.
-const KubeInformer *kube_live_cache(const FactResolver *resolver, size_t index);
+// A request thread brackets each run with these. What the view gave is valid until the leave.
+void fact_resolver_enter(const FactResolver *resolver, size_t reader);
+void fact_resolver_leave(const FactResolver *resolver, size_t reader);
 
-// wake(target, request) is called on the control thread, perhaps after the request is over.
-typedef struct {
-    void (*wake)(void *target, uint64_t request);
-    void *target;
-    uint64_t request;
-} KubeWaker;
-
-typedef struct KubeQuestion KubeQuestion;
-
-// One run of one request.
-typedef struct {
+// The state behind a ClusterView.
+typedef struct FactView FactView;
+struct FactView {
     FactResolver *resolver;
-    KubeWaker waker;
-    void **questions; // the request's, kept from run to run; at first NULL
-    bool *waiting;    // set whenever the view posts a question
-} KubeLiveRun;
+    ControlCaller *caller;    // keeps the request's answers from one run to the next
+    const FileCluster *files; // laid over the cluster; may be NULL
 
-// The result points at `run`. Its `time_zone` is left for the caller to set.
-ClusterView kube_live_view(KubeLiveRun *run);
+    // The rest may be NULL. facts/client.h uses them.
+    const char *(*refuse)(const FactKey *key); // why a question must not be asked, or NULL
+    void (*wait)(
+        FactView *view);  // blocks until the open questions are answered, so no run is pending
+    Diag *failure;        // while its message is empty, is given a fact that cannot be read
+    ListBuilder *secrets; // is given each Secret that is fetched for the view
 
-// When the request is over. On any thread, inside or not, even after fact_resolver_close.
-void kube_live_forget(void *questions);
+    LayeredView layers; // private
+};
+
+// The result points at `view`.
+ClusterView fact_view(FactView *view);

@@ -1,9 +1,10 @@
-// facts/schema_cache.h: the definitions of the kinds that requests have named, fetched on first use
-// and kept fresh. A part of facts/resolver.h.
+// facts/schema_cache.h: the schemas and CRDs of the kinds that requests have named, fetched on
+// first use. It belongs to the control thread.
 #pragma once
 
 #include "k8s/view.h"
 #include "kube/client.h"
+#include "kube/permissions.h"
 #include "kube/rcu.h"
 
 typedef enum {
@@ -13,33 +14,49 @@ typedef enum {
 } SchemaOrigin;
 
 typedef struct {
-    SchemaOrigin source;
+    SchemaOrigin origin;
     Gvk gvk;
     Str resource; // for SCHEMA_FROM_CRD
 } SchemaKey;
 
 // Immutable once readers can see it.
 typedef struct {
-    KubeRcuHead retired;
+    KubeRcuHead rcu_head;
     Arena arena;
     SchemaKey key;
     Fact fact;
-    bool server_lacks_openapi, is_forbidden;
     const Schema *schema;
-    KindConversion conversion;
-    Str version; // the OpenAPI document's path, which holds its hash
+
+    bool server_lacks_openapi;
+    Str document_path; // of the OpenAPI document; it holds the document's hash
+
+    bool is_forbidden;    // RBAC denied reading the CRD
+    KindInfoVec versions; // that the CRD serves, in its order
 } SchemaEntry;
 
 typedef struct SchemaCache SchemaCache;
 
-// `changed` is called whenever a definition has been fetched. NULL if memory has run out.
-MUST_USE SchemaCache *schema_cache_open(KubeClient *client, KubeRcu *readers,
-                                        void (*changed)(void *data), void *data);
-void schema_cache_close(SchemaCache *schemas);
+typedef struct {
+    KubeClient *client;
+    // Set for a server, whose cache keeps its entries fresh and logs a missing permission. NULL for
+    // a command, whose cache fetches each entry once.
+    KubeRcu *rcu;
+    KubeAdvice advice;
+    void (*changed)(void *data); // called whenever a fetch has ended
+    void *data;
+} SchemaCacheOptions;
 
-// Starts fetching it, unless that is under way. A new CRD reaches OpenAPI a moment after it is
-// served, and a `patient` fetch waits for that. False if too many are known or being fetched.
-MUST_USE bool schema_cache_fetch(SchemaCache *schemas, SchemaKey key, bool patient);
+// NULL if memory has run out.
+MUST_USE SchemaCache *schema_cache_open(const SchemaCacheOptions *options);
 
-// For readers too. NULL if it has not been fetched. A failure stands until the next poll.
-const SchemaEntry *schema_cache_find(const SchemaCache *schemas, SchemaKey key);
+// NULL is allowed. The loop must run once more afterwards.
+void schema_cache_close(SchemaCache *cache);
+
+// Starts fetching an entry, unless that is under way. A new CRD reaches OpenAPI a moment after it
+// is served, and with `waits_for_new_crd` the fetch is retried for that long. False if the cache is
+// full, or too many fetches are under way.
+MUST_USE bool schema_cache_fetch(SchemaCache *cache, SchemaKey key, bool waits_for_new_crd);
+
+// Readers (kube/rcu.h) may call this too. NULL if the entry has not been fetched. An entry that
+// records a failure stays until the next poll.
+const SchemaEntry *schema_cache_find(const SchemaCache *cache, SchemaKey key);

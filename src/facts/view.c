@@ -1,43 +1,84 @@
-// facts/view.c: the live view as a request's thread sees it.
+// facts/view.c: the resolver as an evaluation sees it. It all runs on the request's thread.
+//
+// A question that has no answer yet fails for now, and makes the run pending. The code here treats
+// that like any other failure, since the outcome of a pending run is discarded.
 #include "facts/internal.h"
 
-#include "data/build.h"
 #include "data/json.h"
+#include "host/time_zones.h"
 #include "k8s/lookup.h"
+#include "k8s/request.h"
 
 #define KNOWN ((Fact){FACT_KNOWN})
 #define MISSING ((Fact){FACT_MISSING})
 #define NO_MEMORY ((Fact){FACT_FAILED, STR("the memory limit was reached")})
+#define UNANSWERED ((Fact){FACT_FAILED, STR("the API server did not answer in time")})
 
-// Gives the answer if this request has asked before; each thing is asked at most once for it.
-static Fact ask(KubeLiveRun *run, Topic topic, Gvk gvk, Str text, Value *out) {
-    KubeQuestion *question = *run->questions;
-    while (question && !(question->topic == topic && gvk_eq(question->gvk, gvk) &&
-                         str_eq(question->text, text)))
-        question = question->older;
-    if (!question) {
-        question = live_post_question(run->resolver, run->waker, topic, gvk, text);
-        if (!question)
-            return NO_MEMORY;
-        question->older = *run->questions;
-        *run->questions = question;
-    } else if (atomic_load(&question->answered)) {
-        if (out)
-            *out = question->value;
-        return question->fact;
-    }
-    *run->waiting = true;
-    return (Fact){FACT_FAILED, STR("the cluster has yet to answer")};
+// Records a failure that is given to the engine. `cause` may be NULL.
+static Fact recorded(FactView *view, Fact fact, const Diag *cause) {
+    Diag *failure = view->failure;
+    if (fact.state != FACT_FAILED || !failure || failure->message[0])
+        return fact;
+    if (cause)
+        *failure = *cause;
+    else
+        diag_set(failure, NO_SPAN, "%.*s", STR_ARG(fact.error));
+    return fact;
 }
 
-// ---- Kinds ----
+// Each distinct question is asked once for a request. *answered is NULL until it has an answer.
+static Fact ask(FactView *view, Arena *arena, const FactKey *key, const FactQuestion **answered) {
+    ControlCaller *caller = view->caller;
+    *answered = NULL;
+    const char *refusal = view->refuse ? view->refuse(key) : NULL;
+    if (refusal)
+        return (Fact){FACT_FAILED, str_from(refusal)};
+    bool may_post = !caller->is_overdue && caller->open_jobs < FACT_MAX_OPEN_QUESTIONS;
+    const FactQuestion *question = fact_question_find(view->resolver, caller, arena, key, may_post);
+    if (!question && may_post)
+        return NO_MEMORY;
+    if (!question) {
+        caller->pending = !caller->is_overdue; // the next run will post it
+        return UNANSWERED;
+    }
+    if (view->wait)
+        view->wait(view);
+    if (!control_caller_await(caller, &question->job))
+        return UNANSWERED;
+    *answered = question;
+    return question->fact;
+}
 
-static Fact refresh_kinds(KubeLiveRun *run) {
-    return ask(run, ASK_KINDS, (Gvk){0}, STR(""), NULL);
+// For a question that waits for a shared cache.
+static Fact await_cache(FactView *view, Arena *arena, const FactKey *key) {
+    const FactQuestion *answered;
+    return ask(view, arena, key, &answered);
+}
+
+// For a question whose answer holds the value.
+static Fact ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value *out) {
+    const FactQuestion *answered;
+    Fact fact = ask(view, arena, key, &answered);
+    *out = fact.state == FACT_KNOWN ? answered->value : NO_VALUE;
+    if (view->secrets && value_exists(*out) && gvk_is_secret(key->gvk)) {
+        Value secrets = out->kind == VALUE_LIST ? *out : value_list(out, 1);
+        for (size_t i = 0; i < secrets.len; i++)
+            list_add(view->secrets, secrets.items[i]);
+    }
+    return recorded(view, fact, answered ? answered->failure : NULL);
+}
+
+// ---- Kinds, versions and schemas ----
+
+// For a kind that discovery lacks, since its CRD may be new. On demand, discovery is final.
+static Fact refresh_discovery(FactView *view, Arena *arena) {
+    return resolver_is_watching(view->resolver)
+               ? await_cache(view, arena, &(FactKey){FACT_DISCOVERY})
+               : KNOWN;
 }
 
 static bool is_discovered(const FactResolver *resolver, Gvk gvk, KindInfo *out) {
-    const KubeDiscovery *discovery = discovery_cache_current(&resolver->kinds);
+    const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
     const KubeResource *found = discovery ? kube_discovery_kind(discovery, gvk) : NULL;
     if (found)
         *out = found->info;
@@ -45,193 +86,275 @@ static bool is_discovered(const FactResolver *resolver, Gvk gvk, KindInfo *out) 
 }
 
 static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
-    (void)arena;
-    KubeLiveRun *run = self;
-    // A cache is looking for its kind already, so no request need wait for another look.
-    if (live_knows_unserved(run->resolver, gvk))
-        return MISSING;
-    if (kinds_builtin(gvk, out) || is_discovered(run->resolver, gvk, out))
+    FactView *view = self;
+    const FactResolver *resolver = view->resolver;
+    if (resolver_is_watching(resolver)) {
+        // An informer keeps looking for its kind, so no request need wait for another discovery.
+        if (informer_set_knows_unserved(resolver->informers, gvk))
+            return MISSING;
+        // Reviews can arrive before discovery has been read.
+        if (kinds_builtin(gvk, out))
+            return KNOWN;
+    }
+    if (is_discovered(resolver, gvk, out))
         return KNOWN;
-    Fact fact = refresh_kinds(run);
-    return fact.state != FACT_KNOWN || is_discovered(run->resolver, gvk, out) ? fact : MISSING;
+    Fact fact = refresh_discovery(view, arena);
+    if (fact.state != FACT_KNOWN || is_discovered(resolver, gvk, out))
+        return fact;
+    const KubeDiscovery *final = resolver->options.discovery;
+    Str api_version = gvk_api_version(arena, gvk);
+    if (!final || !str_vec_has(&final->unavailable, api_version))
+        return MISSING;
+    Str error = str_format(arena, "the API %.*s does not answer", STR_ARG(api_version));
+    return recorded(view, (Fact){FACT_FAILED, error}, NULL);
 }
 
-static Fact find_definition(KubeLiveRun *run, Topic topic, Gvk gvk, Str resource,
-                            const SchemaEntry **out) {
-    *out = schema_cache_find(run->resolver->schemas, live_definition_key(topic, gvk, resource));
+// *out is NULL if the schema cache has no entry.
+static Fact find_schema_entry(FactView *view, Arena *arena, const FactKey *key,
+                              const SchemaEntry **out) {
+    const SchemaCache *schemas = view->resolver->schemas;
+    *out = schema_cache_find(schemas, schema_key_of(key));
     if (*out)
         return (*out)->fact;
-    Fact fact = ask(run, topic, gvk, resource, NULL);
-    *out = schema_cache_find(run->resolver->schemas, live_definition_key(topic, gvk, resource));
+    Fact fact = await_cache(view, arena, key);
+    *out = schema_cache_find(schemas, schema_key_of(key));
     return *out ? (*out)->fact : fact.state == FACT_KNOWN ? MISSING : fact;
 }
 
-static bool add_served(Arena *arena, const KubeDiscovery *discovery, Str group, Str resource,
-                       KindInfoVec *out) {
+static bool add_served_versions(const FactView *view, Arena *arena, Str group, Str resource,
+                                KindInfoVec *out) {
+    const KubeDiscovery *discovery = fact_resolver_discovery(view->resolver);
     size_t count = 0;
     const KubeResource *served =
         discovery ? kube_discovery_versions(discovery, group, resource, &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         if (!VEC_PUSH(arena, out, served[i].info))
             return false;
-    }
     return true;
 }
 
-// Discovery says which versions are served, but only the table knows the groups that share one.
-static bool add_builtin_versions(Arena *arena, const KubeDiscovery *discovery,
-                                 const KindInfoVec *builtin, KindInfoVec *out) {
+// Discovery says which versions are served, but only the built-in table knows which groups share a
+// resource, as core events and those of events.k8s.io do.
+static Fact add_builtin_versions(const FactView *view, Arena *arena, const KindInfoVec *builtin,
+                                 KindInfoVec *out) {
+    bool has_discovery = fact_resolver_discovery(view->resolver) != NULL;
     StrVec groups = {0};
     for (size_t i = 0; i < builtin->len; i++) {
         KindInfo info = builtin->items[i];
-        if (!discovery && !VEC_PUSH(arena, out, info))
-            return false;
-        if (!str_vec_has(&groups, info.gvk.group) &&
+        if (!has_discovery && !VEC_PUSH(arena, out, info))
+            return NO_MEMORY;
+        if (has_discovery && !str_vec_has(&groups, info.gvk.group) &&
             !(VEC_PUSH(arena, &groups, info.gvk.group) &&
-              add_served(arena, discovery, info.gvk.group, info.resource, out)))
-            return false;
-    }
-    return true;
-}
-
-static Fact add_custom_versions(KubeLiveRun *run, Arena *arena, Str group, Str resource,
-                                KindInfoVec *out) {
-    const DiscoveryCache *kinds = &run->resolver->kinds;
-    const KubeDiscovery *discovery = discovery_cache_current(kinds);
-    size_t count = 0;
-    const KubeResource *served =
-        discovery ? kube_discovery_versions(discovery, group, resource, &count) : NULL;
-    if (!served) {
-        Fact fact = refresh_kinds(run);
-        if (fact.state != FACT_KNOWN)
-            return fact;
-        discovery = discovery_cache_current(kinds);
-        served = discovery ? kube_discovery_versions(discovery, group, resource, &count) : NULL;
-    }
-    if (!served)
-        return MISSING;
-
-    const SchemaEntry *crd = NULL;
-    if (count > 1)
-        find_definition(run, ASK_CRD, served->info.gvk, resource, &crd);
-    for (size_t i = 0; i < count; i++) {
-        KindInfo info = served[i].info;
-        info.conversion = crd ? crd->conversion : CONVERSION_OPAQUE;
-        if (!VEC_PUSH(arena, out, info))
+              add_served_versions(view, arena, info.gvk.group, info.resource, out)))
             return NO_MEMORY;
     }
     return KNOWN;
 }
 
+// Only the CRD tells how its versions convert, and in which order the API server tries them. The
+// cached CRD may be older than discovery, so discovery decides which versions there are.
+static void apply_crd(const KindInfoVec *crd, KindInfo *served, size_t count) {
+    size_t placed = 0;
+    for (size_t i = 0; i < crd->len; i++) {
+        for (size_t j = placed; j < count; j++) {
+            served[j].conversion = crd->items[i].conversion;
+            if (!str_eq(served[j].gvk.version, crd->items[i].gvk.version))
+                continue;
+            KindInfo displaced = served[placed];
+            served[placed++] = served[j];
+            served[j] = displaced;
+        }
+    }
+}
+
+static Fact add_custom_versions(FactView *view, Arena *arena, Str group, Str resource,
+                                KindInfoVec *out) {
+    size_t first = out->len;
+    if (!add_served_versions(view, arena, group, resource, out))
+        return NO_MEMORY;
+    if (out->len == first) {
+        Fact fact = refresh_discovery(view, arena);
+        if (fact.state != FACT_KNOWN)
+            return fact;
+        if (!add_served_versions(view, arena, group, resource, out))
+            return NO_MEMORY;
+    }
+    size_t count = out->len - first;
+    const SchemaEntry *crd = NULL;
+    if (count > 1)
+        find_schema_entry(view, arena, &(FactKey){FACT_CRD, out->items[first].gvk, resource}, &crd);
+    if (crd)
+        apply_crd(&crd->versions, out->items + first, count);
+    return count > 0 ? KNOWN : MISSING;
+}
+
 static Fact view_versions(void *self, Arena *arena, Str group, Str resource, KindInfoVec *out) {
-    KubeLiveRun *run = self;
     KindInfoVec builtin = {0};
     if (!kinds_builtin_versions(arena, group, resource, &builtin))
         return NO_MEMORY;
-    if (builtin.len == 0)
-        return add_custom_versions(run, arena, group, resource, out);
-    const KubeDiscovery *discovery = discovery_cache_current(&run->resolver->kinds);
-    return add_builtin_versions(arena, discovery, &builtin, out) ? KNOWN : NO_MEMORY;
+    return builtin.len > 0 ? add_builtin_versions(self, arena, &builtin, out)
+                           : add_custom_versions(self, arena, group, resource, out);
 }
 
+// OpenAPI comes first, because everybody may read it and the API server's own policies use it.
+// Failing that, a built-in kind has usher's table, and a custom resource has its CRD.
 static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
-    KubeLiveRun *run = self;
-    const SchemaEntry *definition;
-    Fact fact = find_definition(run, ASK_OPENAPI, gvk, STR(""), &definition);
-    *out = fact.state == FACT_KNOWN ? definition->schema : schema_builtin(gvk);
+    FactView *view = self;
+    const SchemaEntry *openapi, *crd;
+    Fact fact = find_schema_entry(view, arena, &(FactKey){FACT_OPENAPI, gvk}, &openapi);
+    *out = fact.state == FACT_KNOWN ? openapi->schema : schema_builtin(gvk);
     if (*out)
         return KNOWN;
-    if (!definition || !definition->server_lacks_openapi)
-        return fact;
+    if (!openapi || fact.state == FACT_FAILED)
+        return recorded(view, fact, NULL);
 
     KindInfo kind;
-    fact = view_kind(run, arena, gvk, &kind);
-    if (fact.state == FACT_KNOWN)
-        fact = find_definition(run, ASK_CRD, gvk, kind.resource, &definition);
-    if (fact.state == FACT_KNOWN)
-        *out = definition->schema;
-    return fact;
+    Fact fallback = view_kind(view, arena, gvk, &kind);
+    if (fallback.state == FACT_KNOWN)
+        fallback = find_schema_entry(view, arena, &(FactKey){FACT_CRD, gvk, kind.resource}, &crd);
+    if (fallback.state != FACT_KNOWN)
+        return openapi->server_lacks_openapi ? recorded(view, fallback, NULL) : fact;
+    *out = crd->schema;
+    return KNOWN;
 }
 
 // ---- Objects ----
 
-static Fact await_cache(KubeLiveRun *run, Arena *arena, const KubeInformer *cache) {
-    const KubeInformerOptions *options = kube_informer_options(cache);
-    Str key = str_format(arena, "%.*s\n%.*s", STR_ARG(options->namespace_name),
-                         STR_ARG(options->label_selector));
-    return key.len ? ask(run, ASK_CACHE, options->gvk, key, NULL) : NO_MEMORY;
-}
+// The objects that a policy asks for: those of a PolicyWatch, or the one of them with a name.
+typedef struct {
+    PolicyWatch watch;
+    const Str *name; // NULL for a list
+} ObjectQuery;
 
-static Fact find_contents(KubeLiveRun *run, Arena *arena, PolicyWatch need, const KubeStore **out) {
-    Gvk gvk = need.gvk;
-    const KubeInformer *cache = live_find_cache(run->resolver, need);
-    if (!cache)
+static Fact find_store(FactView *view, Arena *arena, PolicyWatch watch, const KubeStore **out) {
+    Gvk gvk = watch.gvk;
+    const KubeInformer *informer = informer_set_find(view->resolver->informers, watch);
+    if (!informer)
         return (Fact){FACT_FAILED, str_format(arena, "%.*s is not watched", STR_ARG(gvk.kind))};
-    // In this order: the contents are there before the state leaves STARTING.
-    KubeInformerState state = kube_informer_state(cache);
-    *out = kube_informer_store(cache);
+    // The state is read first, because an informer fills its store before it leaves STARTING.
+    KubeInformerState state = kube_informer_state(informer);
+    *out = kube_informer_store(informer);
     if (*out)
         return KNOWN;
-    Fact fact = {FACT_FAILED, kube_informer_error(cache)};
-    if (state == KUBE_INFORMER_STARTING)
-        fact = await_cache(run, arena, cache);
-    return (Fact){FACT_FAILED, str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind),
-                                          STR_ARG(fact.error))};
+    Str error = kube_informer_error(informer);
+    if (state == KUBE_INFORMER_STARTING) {
+        const KubeInformerOptions *options = kube_informer_options(informer);
+        FactKey key = {.type = FACT_INFORMER_SYNC,
+                       .gvk = options->gvk,
+                       .namespace_name = options->namespace_name,
+                       .detail = options->label_selector};
+        error = await_cache(view, arena, &key).error;
+    }
+    return (Fact){FACT_FAILED,
+                  str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind), STR_ARG(error))};
 }
 
-// A watch runs a little behind, and a Namespace is often used the moment it is made.
-static Fact get_namespace(KubeLiveRun *run, Str name, Value *out) {
-    const KubeInformer *cache = live_find_cache(run->resolver, (PolicyWatch){NAMESPACE_KIND});
-    const KubeStore *contents = cache ? kube_informer_store(cache) : NULL;
-    *out = contents ? kube_store_get(contents, STR(""), name) : NO_VALUE;
-    return value_exists(*out) ? KNOWN : ask(run, ASK_NAMESPACE, NAMESPACE_KIND, name, out);
+static Fact read_informer(FactView *view, Arena *arena, ObjectQuery query, Value *out) {
+    const KubeStore *store = NULL;
+    Fact fact = find_store(view, arena, query.watch, &store);
+    if (!store)
+        return fact;
+    Str namespace_name = query.watch.namespace_name;
+    *out = query.name ? kube_store_get(store, namespace_name, *query.name)
+                      : kube_store_list(store, arena, namespace_name);
+    return value_exists(*out) ? KNOWN : query.name ? MISSING : NO_MEMORY;
+}
+
+static Fact fetch_objects(FactView *view, Arena *arena, ObjectQuery query, Value *out) {
+    KindInfo kind;
+    Fact fact = view_kind(view, arena, query.watch.gvk, &kind);
+    if (fact.state != FACT_KNOWN)
+        return fact;
+    FactKey key = {.type = query.name ? FACT_OBJECT : FACT_LIST,
+                   .gvk = kind.gvk,
+                   .resource = kind.resource,
+                   .namespace_name = query.watch.namespace_name,
+                   .name = query.name ? *query.name : STR(""),
+                   .detail = query.watch.label_selector};
+    bool has_namespace = key.namespace_name.len > 0;
+    if (!query.name && has_namespace && !kind.namespaced) {
+        *out = value_list(NULL, 0);
+        return KNOWN;
+    }
+    // A policy may have taken the name from an object, and no object has a name like "a/b".
+    if (query.name &&
+        (kind.namespaced != has_namespace ||
+         kube_get(arena, kube_target_of_kind(&kind, key.namespace_name, key.name)).invalid))
+        return MISSING;
+    return ask_for_value(view, arena, &key, out);
+}
+
+static Fact read_objects(FactView *view, Arena *arena, ObjectQuery query, Value *out) {
+    *out = NO_VALUE;
+    return resolver_is_watching(view->resolver) ? read_informer(view, arena, query, out)
+                                                : fetch_objects(view, arena, query, out);
+}
+
+// A watch runs a little behind, and a Namespace is often used the moment it is made. So a Namespace
+// that the informer lacks is fetched.
+static Fact get_watched_namespace(FactView *view, Arena *arena, Str name, Value *out) {
+    const KubeInformer *informer =
+        informer_set_find(view->resolver->informers, (PolicyWatch){NAMESPACE_KIND});
+    const KubeStore *store = informer ? kube_informer_store(informer) : NULL;
+    *out = store ? kube_store_get(store, STR(""), name) : NO_VALUE;
+    if (value_exists(*out))
+        return KNOWN;
+    FactKey key = {
+        .type = FACT_OBJECT, .gvk = NAMESPACE_KIND, .resource = STR("namespaces"), .name = name};
+    return ask_for_value(view, arena, &key, out);
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
-    if (gvk_eq(gvk, NAMESPACE_KIND))
-        return get_namespace(self, name, out);
-    const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, (PolicyWatch){gvk, namespace_name}, &contents);
-    if (!contents)
-        return fact;
-    *out = kube_store_get(contents, namespace_name, name);
-    return value_exists(*out) ? KNOWN : MISSING;
+    FactView *view = self;
+    return resolver_is_watching(view->resolver) && gvk_eq(gvk, NAMESPACE_KIND)
+               ? get_watched_namespace(view, arena, name, out)
+               : read_objects(view, arena, (ObjectQuery){{gvk, namespace_name}, &name}, out);
 }
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
-    const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, (PolicyWatch){gvk, namespace_name}, &contents);
-    if (!contents)
-        return fact;
-    *out = kube_store_list(contents, arena, namespace_name);
-    return value_exists(*out) ? KNOWN : NO_MEMORY;
+    return read_objects(self, arena, (ObjectQuery){{gvk, namespace_name}}, out);
 }
 
 static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
-    PolicyWatch need = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
-    const KubeStore *contents = NULL;
-    Fact fact = find_contents(self, arena, need, &contents);
-    if (!contents)
+    FactView *view = self;
+    ObjectQuery query = {{lookup_kind(lookup), lookup->namespace_name, lookup->selector_text},
+                         lookup->by_name ? &lookup->name : NULL};
+    KindInfo kind;
+    // While watching, the informer reports this.
+    if (!resolver_is_watching(view->resolver) &&
+        view_kind(view, arena, query.watch.gvk, &kind).state == FACT_MISSING)
+        return (Fact){FACT_FAILED,
+                      str_format(arena, "the cluster does not serve %.*s", STR_ARG(lookup->kind))};
+    Fact fact = read_objects(view, arena, query, out);
+    if (fact.state == FACT_FAILED || !lookup->by_name)
         return fact;
-    *out = lookup->by_name
-               ? LIST_OF(arena, kube_store_get(contents, need.namespace_name, lookup->name))
-               : kube_store_list(contents, arena, need.namespace_name);
+    *out = LIST_OF(arena, *out);
     return value_exists(*out) ? KNOWN : NO_MEMORY;
 }
 
+// ---- Access ----
+
 static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
-    Str text = json_text(arena, spec);
-    return text.len ? ask(self, ASK_ACCESS, (Gvk){0}, text, out) : NO_MEMORY;
+    FactKey key = {.type = FACT_ACCESS_REVIEW,
+                   .gvk = {STR("authorization.k8s.io"), STR("v1"), STR("SubjectAccessReview")},
+                   .resource = STR("subjectaccessreviews"),
+                   .detail = json_text(arena, spec)};
+    return key.detail.len ? ask_for_value(self, arena, &key, out) : NO_MEMORY;
 }
 
-ClusterView kube_live_view(KubeLiveRun *run) {
-    return (ClusterView){run,
-                         view_kind,
-                         view_versions,
-                         view_schema,
-                         view_get,
-                         view_list,
-                         view_review_access,
-                         .look_up = view_look_up,
-                         .pending = run->waiting};
+ClusterView fact_view(FactView *view) {
+    ClusterView cluster = {.self = view,
+                           .kind = view_kind,
+                           .versions = view_versions,
+                           .schema = view_schema,
+                           .get = view_get,
+                           .list = view_list,
+                           .review_access = view_review_access,
+                           .time_zone = time_zones_find,
+                           .look_up = view_look_up,
+                           .pending = &view->caller->pending};
+    if (!view->files)
+        return cluster;
+    view->layers = (LayeredView){view->files, cluster};
+    return layered_view(&view->layers);
 }

@@ -53,6 +53,11 @@ size_t webhook_limits_least_memory(size_t threads);
 // `request_millis` shortens it.
 #define LIMIT_WAIT_MILLIS 10000
 
+// A review stops waiting for facts this long before its `?timeout=` ends, which leaves time for the
+// last run and for the network: a tenth of the timeout, and at most half a second.
+#define LIMIT_MARGIN_DIVISOR 10
+#define LIMIT_MARGIN_MILLIS 500
+
 // How long a newcomer keeps its place while a few others wait in the kernel's queue for one.
 #define LIMIT_NEW_CONNECTION_MILLIS 1500
 

@@ -1,18 +1,19 @@
-// webhook/review.h: one run of one review: its bytes in, the reply's out. It counts and logs the
-// verdict, and knows nothing of HTTP's framing.
+// webhook/review.h: one run of one review, from the bytes of its body to those of its reply. It
+// parses the review, calls the worker's handler, and counts and logs the verdict. It knows nothing
+// of HTTP's framing.
 #pragma once
 
 #include "webhook/http/worker.h"
 
-typedef enum {
-    JUDGED,
-    JUDGE_PENDING,    // run it again when its waker is called
-    JUDGE_NOT_REVIEW, // the Diag says why
-    JUDGE_NO_GROUP,
-    JUDGE_FAILED, // there is no verdict: the Diag says why
-} Judgement;
+// The same for every run of a review.
+typedef struct {
+    WebhookRouteKind route;
+    Str group, body;
+    int64_t unix_nanos; // the time that policies see
+    ControlCaller *caller;
+} ReviewInput;
 
-// Appends to `reply`, and uses the worker's arena, which the caller resets afterwards.
+// Appends to `reply`, and uses the worker's arena, which the caller resets afterwards. If the run
+// leaves `caller->pending` set, ignore the outcome, and run it again when its jobs are finished.
 // The Diag may quote the body, so it is for the client and never for the log.
-Judgement judge_review(Worker *worker, WebhookRouteKind route, Str group, Str body, Ticket *ticket,
-                       Buf *reply, Diag *diag);
+WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply, Diag *diag);

@@ -64,7 +64,7 @@ static bool make_workers(WebhookServer *server, Diag *diag) {
     if (!server->threads || !server->counters)
         return diag_no_memory(diag);
     for (size_t i = 0; i < count; i++) {
-        server->threads[i] = worker_new(server, i == 0, diag);
+        server->threads[i] = worker_new(server, i, diag);
         if (!server->threads[i])
             return false;
         server->counters[server->thread_count++] = server->threads[i]->counters;
@@ -93,10 +93,10 @@ const WebhookLimits *webhook_server_limits(const WebhookServer *server) {
     return &server->options.limits;
 }
 
-void server_set_policies(WebhookServer *server, Snapshot *snapshot) {
-    atomic_store(&server->policy_count, policy_set_count(snapshot->policies.set));
+void webhook_server_set_handler(WebhookServer *server, WebhookHandler *handler) {
+    atomic_store(&server->policy_count, policy_set_count(handler->policies.set));
     for (size_t i = 1; i < server->thread_count; i++)
-        worker_send_snapshot(server->threads[i], snapshot);
+        worker_send_handler(server->threads[i], handler);
 }
 
 void webhook_server_set_tls(WebhookServer *server, SSL_CTX *context, int64_t not_after) {

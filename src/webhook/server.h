@@ -7,24 +7,33 @@
 // The calls below belong to the one thread that controls the server.
 #pragma once
 
-#include "policy/admit.h"
-#include "webhook/dispatcher.h"
+#include "facts/resolver.h"
+#include "webhook/handler.h"
 #include "webhook/http/listen.h"
 #include "webhook/limits.h"
-#include "webhook/snapshot.h"
-#include "webhook/view_source.h"
 
 #include <openssl/ssl.h>
 
 typedef struct WebhookServer WebhookServer;
 
+// Another part of the process, which has a check of /readyz and metrics of its own. Any thread may
+// call these.
+typedef struct {
+    const char *name; // of the check; NULL if there is no such part
+    void *self;
+    const char *(*problem)(void *self); // why it is not ready, as a constant, or NULL
+    void (*add_metrics)(void *self, Buf *out);
+} WebhookComponent;
+
 typedef struct {
     size_t threads; // workers
     WebhookLimits limits;
-    AdmitOptions admit; // the route sets the phase
     bool needs_client_cert;
-    ViewSource view;
-    Dispatcher dispatcher; // all zero if there is none; otherwise `admit` above is not used
+    bool has_groups; // the handlers take paths of the form /validate/GROUP
+    // It needs a reader for each worker and one for the acceptor. If it is NULL, policies see only
+    // the objects that were loaded with them.
+    FactResolver *facts;
+    WebhookComponent component;
 } WebhookServerOptions;
 
 // It only moves forward.
@@ -47,7 +56,7 @@ WebhookServer *webhook_server_new(const WebhookServerOptions *options, Diag *dia
 const WebhookLimits *webhook_server_limits(const WebhookServer *server);
 
 // Both take a reference of their own. Open connections keep the certificate that they began with.
-void server_set_policies(WebhookServer *server, Snapshot *snapshot);
+void webhook_server_set_handler(WebhookServer *server, WebhookHandler *handler);
 void webhook_server_set_tls(WebhookServer *server, SSL_CTX *context, int64_t not_after);
 
 // Takes over the sockets, also if it fails.

@@ -208,7 +208,7 @@ static bool read_mode(const Args *args, AdmitOptions *out, Diag *diag) {
 }
 
 static ExitStatus run(const Args *args) {
-    ServeOptions options = {.server.view = file_view_source, .report = report_as_text};
+    ServeOptions options = {.report = report_as_text};
     Diag diag = {0};
     if (!read_logging(args, &options, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
@@ -217,7 +217,7 @@ static ExitStatus run(const Args *args) {
         !read_listening(args, &options, &diag) ||
         !read_credentials(args, &options.credentials, &diag) ||
         !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
-        !read_mode(args, &options.server.admit, &diag)) {
+        !read_mode(args, &options.admit, &diag)) {
         options.report(&diag);
         return EXIT_ERROR;
     }

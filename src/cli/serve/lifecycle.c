@@ -1,9 +1,9 @@
 #include "cli/serve/lifecycle.h"
 
+#include "cli/serve/standalone.h"
 #include "host/clock.h"
 #include "host/file_watch.h"
 #include "host/log.h"
-#include "webhook/cluster_source.h"
 #include "webhook/tls/cert_dir.h"
 
 #include <signal.h>
@@ -23,8 +23,10 @@ typedef struct {
     const ServeOptions *options;
     Arena arena;
     WebhookServer *server;
-    ClusterSource *cluster; // may be NULL
-    Manager *replica;       // likewise
+    ControlQueue queue;
+    KubeClient *client;
+    FactResolver *facts; // NULL with no cluster
+    Manager *replica;    // likewise
     Reloadable sources[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -57,21 +59,22 @@ static void announce_policies(const ServeProcess *control, const LoadedPolicies 
 static bool load_policies(ServeProcess *control) {
     const PolicyFiles *choice = &control->options->policies;
     Diag diag = {0};
-    Snapshot *snapshot = snapshot_new();
+    WebhookHandler *handler = webhook_handler_for_policies(&control->options->admit);
     bool loaded =
-        (snapshot || diag_no_memory(&diag)) &&
-        policy_files_load(&snapshot->arena, choice, &snapshot->policies, &diag) &&
-        (control->cluster ? cluster_source_prepare(control->cluster, snapshot->policies.set, &diag)
-                          : snapshot_check_needs(snapshot, choice, &diag));
-    if (loaded && !control->cluster)
-        snapshot_warn_of_missing_schemas(snapshot);
+        (handler || diag_no_memory(&diag)) &&
+        policy_files_load(&handler->arena, choice, &handler->policies, &diag) &&
+        (control->facts ? fact_resolver_set_needs(control->facts,
+                                                  policy_set_needs(handler->policies.set), &diag)
+                        : standalone_check_needs(&handler->policies, choice, &diag));
+    if (loaded && !control->facts)
+        standalone_warn_of_missing_schemas(&handler->arena, &handler->policies);
     if (loaded) {
-        server_set_policies(control->server, snapshot);
-        announce_policies(control, &snapshot->policies);
+        webhook_server_set_handler(control->server, handler);
+        announce_policies(control, &handler->policies);
     } else {
         complain(control, RELOAD_POLICIES, &diag);
     }
-    snapshot_release(snapshot);
+    webhook_handler_release(handler);
     return loaded;
 }
 
@@ -208,9 +211,9 @@ static void announce_listeners(ServeProcess *control, const Listeners *listeners
     LOG(LOG_INFO, "listening", log_str("urls", buf_str(&urls)),
         log_int("port", address_port(&listeners->items[0].address)),
         log_int("threads", (int64_t)options->server.threads),
-        log_cstr("mode", control->replica                  ? ""
-                         : options->server.admit.warn_only ? "warn"
-                                                           : "enforce"),
+        log_cstr("mode", control->replica           ? ""
+                         : options->admit.warn_only ? "warn"
+                                                    : "enforce"),
         log_str("cert_dir", folder));
 }
 
@@ -219,21 +222,36 @@ static bool fail(const ServeProcess *control, const Diag *diag) {
     return false;
 }
 
+static bool open_cluster(ServeProcess *control, const KubeConfig *config, Diag *diag) {
+    if (!control_queue_open(&control->queue, &control->loop, diag) ||
+        !kube_client_open(&control->loop, config, &control->client, diag))
+        return false;
+    // The acceptor reads the informers too, for health and metrics.
+    control->facts = fact_resolver_open(
+        &(FactResolverOptions){.client = control->client,
+                               .queue = &control->queue,
+                               .reader_count = control->options->server.threads + 1});
+    if (!control->facts)
+        return diag_no_memory(diag);
+    LOG(LOG_INFO, "reading a cluster",
+        log_str("server", url_origin(&control->arena, &config->server)),
+        log_str("context", config->context));
+    return true;
+}
+
 static bool make_server(ServeProcess *control, Diag *diag) {
     WebhookServerOptions server = control->options->server;
     const KubeConfig *config = control->options->cluster;
-    // The door reads the caches too, for health and metrics.
-    if (config && !cluster_source_open(&control->arena, &control->loop, config, server.threads + 1,
-                                       &control->cluster, diag))
+    if (config && !open_cluster(control, config, diag))
         return false;
-    if (config)
-        server.view = cluster_source_views(control->cluster);
+    server.facts = control->facts;
     const ManagerOptions *replica = control->options->replica;
-    if (replica &&
-        !manager_open(&control->arena, control->cluster, replica, &control->replica, diag))
+    if (replica && !manager_open(&control->arena, control->client, &control->queue, control->facts,
+                                 replica, &control->replica, diag))
         return false;
+    server.has_groups = replica != NULL;
     if (replica)
-        server.dispatcher = replica_dispatcher(control->replica);
+        server.component = manager_component(control->replica);
     control->server = webhook_server_new(&server, diag);
     return control->server != NULL;
 }
@@ -300,8 +318,11 @@ bool serve_run(const ServeOptions *options) {
     if (start(&control))
         serve(&control);
     webhook_server_free(control.server);
+    control_queue_close(&control.queue);
     manager_close(control.replica);
-    cluster_source_close(control.cluster);
+    fact_resolver_close(control.facts);
+    if (control.client)
+        kube_client_close(control.client);
     if (control.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);
     // Closing the handles restores the default action, and one more signal would spoil the exit.

@@ -10,9 +10,10 @@
 
 typedef struct {
     PolicyFiles policies;
-    const KubeConfig *cluster;     // if there is one, it takes the place of `server.view`
+    const KubeConfig *cluster;     // may be NULL
     const ManagerOptions *replica; // if set, policies and certificate come from that cluster
     ServingCertOptions credentials;
+    AdmitOptions admit;
     ListenOptions listen;
     WebhookServerOptions server;
     uint64_t shutdown_delay_millis;

@@ -39,7 +39,7 @@ static void ask(Manager *replica, const FactResolver *live, const PolicyNeeds *n
 
 void audit_run(Manager *replica) {
     Audit *audit = &replica->audit;
-    const FactResolver *live = cluster_source_live(replica->source);
+    const FactResolver *live = replica->facts;
     const Catalog *catalog = replica->catalog->extra;
     if (audit->is_due) {
         ask(replica, live, policy_set_needs(catalog->set));

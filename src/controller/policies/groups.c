@@ -39,13 +39,14 @@ typedef struct {
 
 Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag) {
     Snapshot *snapshot = snapshot_new();
-    Catalog *catalog = snapshot ? ARENA_NEW(&snapshot->arena, Catalog, 1) : NULL;
-    if (!(catalog ? catalog_load(&snapshot->arena, input, catalog, diag) : diag_no_memory(diag))) {
+    Catalog *catalog = snapshot ? ARENA_NEW(&snapshot->handler.arena, Catalog, 1) : NULL;
+    if (!(catalog ? catalog_load(&snapshot->handler.arena, input, catalog, diag)
+                  : diag_no_memory(diag))) {
         diag->span = NO_SPAN;
         snapshot_release(snapshot);
         return NULL;
     }
-    snapshot->policies.set = catalog->set;
+    snapshot->handler.policies.set = catalog->set;
     snapshot->extra = catalog;
     return snapshot;
 }
@@ -212,7 +213,7 @@ Snapshot *routes_build(const RoutesInput *input) {
     Snapshot *snapshot = snapshot_new();
     if (!snapshot)
         return NULL;
-    Arena *arena = &snapshot->arena;
+    Arena *arena = &snapshot->handler.arena;
     Builder builder = {input, arena, ARENA_NEW(arena, Routes, 1), {{arena}, {arena}}};
     bool can_build = builder.routes && hold(&builder, input->catalog);
     for (size_t mutating = 0; can_build && mutating < 2; mutating++) {
@@ -227,7 +228,7 @@ Snapshot *routes_build(const RoutesInput *input) {
         snapshot_release(snapshot);
         return NULL;
     }
-    snapshot->policies = input->catalog->policies;
+    snapshot->handler.policies = input->catalog->handler.policies;
     snapshot->extra = builder.routes;
     return snapshot;
 }
@@ -264,7 +265,8 @@ static void answer_for(Arena *arena, const Absentee *absentee, const UsherConfig
     }
 }
 
-bool routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out, Diag *diag) {
+bool routes_admit(const RouteGroup *group, const WebhookReview *dispatch, Verdict *out,
+                  Diag *diag) {
     const UsherConfig *config = &((const Catalog *)group->home->extra)->config;
     const AdmissionRequest *request = dispatch->request;
     AdmitOptions options = {dispatch->phase, .warn_only = config->warn_only,

@@ -8,7 +8,17 @@
 
 #include "controller/registration/state.h"
 #include "source/catalog.h"
-#include "webhook/dispatcher.h"
+#include "webhook/handler.h"
+
+typedef struct {
+    WebhookHandler handler;
+    struct Manager *manager;
+    const void *extra;
+} Snapshot;
+
+#define snapshot_new() ((Snapshot *)webhook_handler_new(sizeof(Snapshot), NULL))
+#define snapshot_retain(snapshot) webhook_handler_retain((WebhookHandler *)(snapshot))
+#define snapshot_release(snapshot) webhook_handler_release((WebhookHandler *)(snapshot))
 
 // A snapshot that holds a catalog, which is its `extra`. NULL on failure.
 Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag);
@@ -48,5 +58,5 @@ typedef struct RouteGroup RouteGroup;
 const RouteGroup *routes_find(const Snapshot *snapshot, AdmitPhases phase, Str group);
 
 // As `admit`, under the config that the group's policies were loaded with.
-MUST_USE bool routes_admit(const RouteGroup *group, const Dispatch *dispatch, Verdict *out,
+MUST_USE bool routes_admit(const RouteGroup *group, const WebhookReview *dispatch, Verdict *out,
                            Diag *diag);

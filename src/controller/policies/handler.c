@@ -10,12 +10,9 @@
 #define NO_MEMORY "that needs a higher memory limit"
 
 struct Errand {
+    ControlJob job;
     ListLink link;
     Errands *errands;
-    Waker waker;
-    atomic_int holders; // the request, and the controlling thread
-    atomic_bool is_answered;
-    Arena arena;
     Value config_map;
     size_t bytes; // of that
     GuardFinding finding;
@@ -24,58 +21,50 @@ struct Errand {
 
 static void on_rights_checked(void *data);
 
-Errand *errands_post(Errands *errands, Waker waker, Value config_map) {
-    Errand *errand = errands->open_count < MAX_OPEN ? malloc(sizeof *errand) : NULL;
+static void start(ControlJob *job) {
+    Errand *errand = (Errand *)job;
+    Errands *errands = errand->errands;
+    linked_list_append(&errands->inbox, &errand->link);
+    errands->arrived(errands->data);
+}
+
+Errand *errands_post(Errands *errands, ControlCaller *caller, Value config_map) {
+    size_t room = errands->memory / 2 - size_min(errands->memory / 2, errands->open_bytes);
+    Errand *errand = errands->open_count < MAX_OPEN ? control_job_new(sizeof *errand, room) : NULL;
     if (!errand)
         return NULL;
-    size_t room = errands->memory / 2 - size_min(errands->memory / 2, errands->open_bytes);
-    *errand = (Errand){.errands = errands, waker, 2, .arena = arena_make(room)};
-    errand->config_map = value_copy(&errand->arena, config_map);
-    if (errand->arena.exhausted) {
-        arena_free(&errand->arena);
-        free(errand);
-        return NULL;
-    }
-    errand->bytes = errand->arena.reserved;
-    errand->arena.limit = errands->memory / 2; // the findings go there too
-    errands->open_bytes += errand->bytes;
+    errand->errands = errands;
+    errand->config_map = value_copy(&errand->job.arena, config_map);
+    size_t bytes = errand->bytes = errand->job.arena.reserved;
+    errand->job.arena.limit = errands->memory / 2; // the findings go there too
     errand->rights =
-        (RightsCheck){errands->client, .done = on_rights_checked, errand, {&errand->arena}};
+        (RightsCheck){errands->client, .done = on_rights_checked, errand, {&errand->job.arena}};
     linked_list_init(&errand->link);
+    errands->open_bytes += bytes;
     errands->open_count++;
-    uv_mutex_lock(&errands->lock);
-    linked_list_append(&errands->inbox, &errand->link);
-    uv_mutex_unlock(&errands->lock);
-    uv_async_send(&errands->bell);
-    return errand;
+    if (control_job_post(errands->queue, caller, &errand->job, STR(ERRAND_KEY), start))
+        return errand;
+    errands->open_bytes -= bytes;
+    errands->open_count--;
+    return NULL;
 }
 
-const GuardFinding *errand_answer(const Errand *errand) {
-    return errand->is_answered ? &errand->finding : NULL;
-}
-
-void errand_forget(void *data) {
-    Errand *errand = data;
-    if (atomic_fetch_sub(&errand->holders, 1) > 1)
-        return;
-    arena_free(&errand->arena);
-    free(errand);
+const GuardFinding *errand_answer(const Errand *errand, ControlCaller *caller) {
+    return control_caller_await(caller, &errand->job) ? &errand->finding : NULL;
 }
 
 static void finish(Errand *errand) {
     linked_list_remove(&errand->link);
     errand->errands->open_count--;
     errand->errands->open_bytes -= errand->bytes;
-    errand->is_answered = true;
-    waker_wake(errand->waker);
-    errand_forget(errand);
+    control_job_finish(&errand->job);
 }
 
 // ---- Checking a ConfigMap ----
 
 static void on_rights_checked(void *data) {
     Errand *errand = data;
-    Arena *arena = &errand->arena;
+    Arena *arena = &errand->job.arena;
     const RightsCheck *check = &errand->rights;
     for (size_t i = 0; i < check->missing.len; i++)
         (void)VEC_PUSH(arena, &errand->finding.warnings,
@@ -91,7 +80,7 @@ static void on_rights_checked(void *data) {
 static const char *check(Errand *errand, const Catalog *catalog, Value config_maps) {
     if (!catalog)
         return NO_CATALOG;
-    Arena scratch = arena_make(errand->errands->memory / 2), *own = &errand->arena;
+    Arena scratch = arena_make(errand->errands->memory / 2), *own = &errand->job.arena;
     GuardFinding found;
     PolicyNeeds needs = {0};
     bool checked =
@@ -117,9 +106,7 @@ static Errand *first_in(ListLink *list) {
 }
 
 void errands_take(Errands *errands) {
-    uv_mutex_lock(&errands->lock);
     linked_list_append_all(&errands->taken, &errands->inbox);
-    uv_mutex_unlock(&errands->lock);
 }
 
 void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps) {
@@ -129,27 +116,16 @@ void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps)
             value_exists(errand->config_map) ? check(errand, catalog, config_maps) : NULL;
         if (obstacle)
             (void)VEC_PUSH(
-                &errand->arena, &errand->finding.warnings,
-                str_format(&errand->arena, "usher could not check this policy: %s", obstacle));
+                &errand->job.arena, &errand->finding.warnings,
+                str_format(&errand->job.arena, "usher could not check this policy: %s", obstacle));
         rights_check(&errand->rights);
     }
 }
 
-static void on_bell(uv_async_t *bell) {
-    const Errands *errands = bell->data;
-    errands->arrived(errands->data);
-}
-
-bool errands_open(Errands *errands, Diag *diag) {
+void errands_open(Errands *errands) {
     linked_list_init(&errands->inbox);
     linked_list_init(&errands->taken);
     linked_list_init(&errands->checking);
-    errands->bell.data = errands;
-    int status = uv_mutex_init(&errands->lock);
-    if (status == 0)
-        status = uv_async_init(kube_client_loop(errands->client), &errands->bell, on_bell);
-    return status == 0 ||
-           diag_fail(diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(status));
 }
 
 void errands_close(Errands *errands) {
@@ -158,8 +134,6 @@ void errands_close(Errands *errands) {
     for (Errand *errand; (errand = first_in(&errands->taken));) {
         linked_list_remove(&errand->link);
         kube_cancel(errand->rights.call);
-        errand_forget(errand);
+        control_job_finish(&errand->job);
     }
-    uv_mutex_destroy(&errands->lock);
-    uv_close((uv_handle_t *)&errands->bell, NULL);
 }

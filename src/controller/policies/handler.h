@@ -8,9 +8,10 @@
 #include "base/linked_list.h"
 #include "controller/policies/validator.h"
 #include "facts/resolver.h"
-#include "webhook/view_source.h"
 
 #include <stdatomic.h>
+
+#define ERRAND_KEY "errand"
 
 typedef struct Errand Errand;
 
@@ -18,6 +19,7 @@ typedef struct Errand Errand;
 typedef struct {
     KubeClient *client;
     FactResolver *live;
+    ControlQueue *queue;
     void (*arrived)(void *data); // on the loop
     void *data;
 
@@ -25,8 +27,6 @@ typedef struct {
     size_t memory;
 
     // Private.
-    uv_async_t bell;
-    uv_mutex_t lock;
     ListLink inbox, taken, checking;
     atomic_size_t open_count, open_bytes;
 } Errands;
@@ -34,17 +34,14 @@ typedef struct {
 // ---- On a request's thread ----
 
 // `config_map` is copied, or absent. NULL if too many are open, or memory has run out.
-Errand *errands_post(Errands *errands, Waker waker, Value config_map);
+Errand *errands_post(Errands *errands, ControlCaller *caller, Value config_map);
 
 // NULL until it has been answered. Without a ConfigMap the finding is empty.
-const GuardFinding *errand_answer(const Errand *errand);
-
-// When the request is over.
-void errand_forget(void *errand);
+const GuardFinding *errand_answer(const Errand *errand, ControlCaller *caller);
 
 // ---- On the controlling thread ----
 
-MUST_USE bool errands_open(Errands *errands, Diag *diag);
+void errands_open(Errands *errands);
 
 // After the request threads have ended. The loop must run once more.
 void errands_close(Errands *errands);

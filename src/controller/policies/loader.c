@@ -83,7 +83,8 @@ static bool load_catalog(Manager *replica, Diag *diag) {
     if (str_eq(key, buf_str(&replica->catalog_key)))
         return true;
     Snapshot *loaded = routes_load_catalog(&input, diag);
-    if (!loaded || !cluster_source_prepare(replica->source, loaded->policies.set, diag)) {
+    if (!loaded || !fact_resolver_set_needs(replica->facts,
+                                            policy_set_needs(loaded->handler.policies.set), diag)) {
         snapshot_release(loaded);
         return false;
     }
@@ -131,7 +132,7 @@ static void publish_routes(Manager *replica) {
         fail(replica, &(Diag){.message = "out of memory"});
         return;
     }
-    server_set_policies(replica->server, routes);
+    manager_publish(replica, routes);
     snapshot_release(replica->routes);
     replica->routes = routes;
     replica->has_policies = true;

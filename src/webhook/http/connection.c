@@ -59,17 +59,36 @@ static void drop(Connection *connection, WebhookDropReason reason, const char *m
     connection_close(connection);
 }
 
+static void on_deadline(uv_timer_t *timer);
+
+// A review must be answered before the API server gives up, so the worker's tick is too coarse.
+static void arm_deadline_timer(const Connection *connection) {
+    uv_timer_t *timer = &connection->worker->deadline_timer;
+    uint64_t left = connection->deadline - size_min(connection->deadline, now(connection));
+    if (!uv_is_active((uv_handle_t *)timer) || left < uv_timer_get_due_in(timer))
+        uv_timer_start(timer, on_deadline, left, 0);
+}
+
+static void on_deadline(uv_timer_t *timer) {
+    Worker *worker = timer->data;
+    connections_expire(worker);
+    for (ListLink *link = worker->pending.next; link != &worker->pending; link = link->next)
+        arm_deadline_timer(IN_QUEUE(link));
+}
+
 void connection_pause(Connection *connection, ConnectionPause pause, uint64_t deadline) {
     Worker *worker = connection->worker;
     connection->pause = pause;
     connection->deadline = deadline;
     stream_pause(connection->stream);
-    if (pause == PAUSE_HANDOFF)
+    if (pause == PAUSE_HANDOFF) {
         linked_list_append(&worker->handing_off, &connection->queue);
-    else if (pause == PAUSE_MEMORY)
+    } else if (pause == PAUSE_MEMORY) {
         linked_list_append(&worker->awaiting_memory, &connection->queue);
-    else if (pause == PAUSE_PENDING)
+    } else if (pause == PAUSE_PENDING) {
         linked_list_append(&worker->pending, &connection->queue);
+        arm_deadline_timer(connection);
+    }
 }
 
 static void end_pause(Connection *connection) {
@@ -272,11 +291,13 @@ void connections_adopt(Worker *worker, ListLink *arrivals) {
 }
 
 void connections_wake(Worker *worker, uint64_t request) {
-    const ListLink *parked = &worker->pending;
-    for (ListLink *link = parked->next; link != parked; link = link->next) {
+    for (ListLink *link = worker->pending.next; link != &worker->pending; link = link->next) {
         Connection *connection = IN_QUEUE(link);
-        if (connection->request.ticket.waker.request != request)
+        ControlCaller *caller = &connection->request.caller;
+        if (caller->waker.id != request)
             continue;
+        if (!control_caller_wake(caller))
+            return;
         end_pause(connection);
         server_request_evaluate(connection);
         resume_reading(connection);
@@ -330,6 +351,7 @@ static uint64_t deadline_of(const Connection *connection) {
 
 static void expire_pause(Connection *connection) {
     Worker *worker = connection->worker;
+    ControlCaller *caller = &connection->request.caller;
     ConnectionPause pause = connection->pause;
     end_pause(connection);
     if (pause == PAUSE_FLUSH) {
@@ -338,6 +360,11 @@ static void expire_pause(Connection *connection) {
         webhook_count_drop(worker->counters, DROP_BODY_MEMORY);
         server_request_abort(connection, 503,
                              "too many large reviews are in progress: see --max-bodies-in-flight");
+    } else if (caller->deadline > 0 && !caller->is_overdue) {
+        // In this last run, each fact that has not come counts as failed.
+        caller->is_overdue = true;
+        server_request_evaluate(connection);
+        resume_reading(connection);
     } else {
         server_request_abort(connection, 500,
                              "no verdict: the cluster did not answer a policy's question in time");

@@ -29,7 +29,7 @@ typedef enum {
 // The request in hand.
 typedef struct {
     WebhookRouteKind route;
-    char group[DISPATCH_MAX_GROUP];
+    char group[WEBHOOK_MAX_GROUP];
     size_t group_len;
     bool is_head;
     bool owes_continue;
@@ -37,7 +37,8 @@ typedef struct {
     uint64_t last_progress, wait_deadline; // in the loop's milliseconds
     Str body; // in the worker's read buffer if it came in one piece, or else in `gathered`
     Buf body_copy;
-    Ticket ticket;
+    int64_t unix_nanos; // when the request was complete, so that every run has the same time
+    ControlCaller caller;
 } ServerRequest;
 
 typedef struct {

@@ -26,11 +26,7 @@ static const WebhookLimits *limits_of(const Connection *connection) {
 
 void server_request_end(Connection *connection) {
     ServerRequest *request = &connection->request;
-    const ViewSource *view = &connection->worker->server->options.view;
-    if (request->ticket.memo && view->forget)
-        view->forget(view->self, request->ticket.memo);
-    if (request->ticket.errand)
-        connection->worker->server->options.dispatcher.forget(request->ticket.errand);
+    control_caller_release(&request->caller, NULL, NULL);
     buf_free(&request->body_copy);
     *request = (ServerRequest){.route = ROUTE_UNKNOWN};
 }
@@ -151,7 +147,7 @@ static void answer_status(Connection *connection, const WebhookRoute *route) {
         return;
     }
     Buf reply = begin_reply(NULL);
-    int status = status_answer(connection->worker->server, route, &reply);
+    int status = webhook_status_answer(connection->worker, route, &reply);
     send_reply(connection, &reply, status,
                route->kind == ROUTE_METRICS ? STR(METRICS_FIELDS) : STR(TEXT_FIELDS),
                state_without_body(head));
@@ -167,6 +163,16 @@ static void move_to_worker(Connection *connection) {
     server_request_abort(connection, 503, "too many connections are open: see --max-connections");
 }
 
+// When the review must stop waiting for facts, to be answered inside its `?timeout=`. 0 if it has
+// none.
+static uint64_t deadline_for_facts(const Connection *connection, const WebhookRoute *route) {
+    uint64_t timeout = webhook_route_timeout_millis(route);
+    if (timeout == 0)
+        return 0;
+    uint64_t margin = size_min(timeout / LIMIT_MARGIN_DIVISOR, LIMIT_MARGIN_MILLIS);
+    return connection->since + size_min(timeout - margin, limits_of(connection)->request_millis);
+}
+
 static void begin_review(Connection *connection, const WebhookRoute *route) {
     const HttpHead *head = &connection->parser.head;
     const WebhookServerOptions *options = &connection->worker->server->options;
@@ -178,7 +184,7 @@ static void begin_review(Connection *connection, const WebhookRoute *route) {
     } else if (!str_is(head->method, "POST")) {
         refuse_head(connection, 405, STR(TEXT_FIELDS "Allow: POST\r\n"),
                     "/%s takes only a POST of an AdmissionReview", webhook_route_name(route->kind));
-    } else if (route->detail.len > (options->dispatcher.admit ? DISPATCH_MAX_GROUP : 0)) {
+    } else if (route->detail.len > (options->has_groups ? WEBHOOK_MAX_GROUP : 0)) {
         refuse_head(connection, 503, STR(TEXT_FIELDS),
                     "there is no group of policies called '%.*s'",
                     STR_ARG(str_slice(route->detail, 0, MAX_SHOWN_PATH)));
@@ -187,6 +193,7 @@ static void begin_review(Connection *connection, const WebhookRoute *route) {
     } else {
         connection->state = CONNECTION_BODY; // under the deadline that began with the head
         connection->request.start_nanos = clock_monotonic_nanos();
+        connection->request.caller.deadline = deadline_for_facts(connection, route);
         connection->request.owes_continue = head->expects_continue;
         connection->request.group_len = route->detail.len;
         memcpy(connection->request.group, str_chars(route->detail), route->detail.len);
@@ -232,7 +239,7 @@ void server_request_start_body(Connection *connection) {
     connection_write(connection, STR("HTTP/1.1 100 Continue\r\n\r\n"));
 }
 
-static bool gather(Connection *connection, Str data) {
+static bool copy_body(Connection *connection, Str data) {
     ServerRequest *request = &connection->request;
     // All at once, so that it is never copied. Pages take memory only as they are filled.
     size_t expected = (size_t)connection->parser.head.content_length;
@@ -253,27 +260,33 @@ static void on_data(Connection *connection, Str data) {
         request->body = data; // the end follows at once, so the read buffer will do
     else if (data.len > limits_of(connection)->body - request->body_copy.len)
         refuse_large_body(connection);
-    else if (gather(connection, data))
+    else if (copy_body(connection, data))
         reserve_body_memory(connection, request->body_copy.len);
 }
 
-static void park(Connection *connection) {
+// The body must outlive the read buffer, since the review is run again from its bytes.
+static void wait_for_jobs(Connection *connection) {
     ServerRequest *request = &connection->request;
-    if (!request->body_copy.ptr && !gather(connection, request->body))
+    if (!request->body_copy.ptr && !copy_body(connection, request->body))
         return;
     if (request->wait_deadline == 0)
-        request->wait_deadline = connection_wait_deadline(connection);
+        request->wait_deadline = request->caller.deadline > 0
+                                     ? request->caller.deadline
+                                     : connection_wait_deadline(connection);
     connection_pause(connection, PAUSE_PENDING, request->wait_deadline);
 }
 
-static Judgement evaluate_once(Connection *connection, Buf *reply, Diag *diag) {
+static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, Diag *diag) {
     ServerRequest *request = &connection->request;
     diag->span = NO_SPAN; // clearing all of it would cost more than the rest of this function
     diag->message[0] = diag->fix[0] = '\0';
     *reply = begin_reply(&connection->worker->arena);
-    return judge_review(connection->worker, request->route,
-                        (Str){request->group, request->group_len}, request->body, &request->ticket,
-                        reply, diag);
+    ReviewInput input = {.route = request->route,
+                         .group = {request->group, request->group_len},
+                         .body = request->body,
+                         .unix_nanos = request->unix_nanos,
+                         .caller = &request->caller};
+    return webhook_review_run(connection->worker, &input, reply, diag);
 }
 
 static void send_verdict(Connection *connection, Buf *reply) {
@@ -292,23 +305,24 @@ void server_request_evaluate(Connection *connection) {
     ServerRequest *request = &connection->request;
     Diag diag;
     Buf reply;
-    Judgement judgement = evaluate_once(connection, &reply, &diag);
+    WebhookOutcome outcome = evaluate_once(connection, &reply, &diag);
     if (worker->arena.exhausted && memory_budget_enlarge_arena(worker))
-        judgement = evaluate_once(connection, &reply, &diag);
+        outcome = evaluate_once(connection, &reply, &diag);
     uint64_t now = clock_monotonic_nanos();
     // A thread with a long queue is busy, not stuck, and a restart would only add to the load.
     atomic_store_explicit(&worker->last_tick, now / NANOS_PER_MILLI, memory_order_relaxed);
-    if (judgement == JUDGED || judgement == JUDGE_FAILED)
+    bool pending = request->caller.pending;
+    if (!pending && (outcome == WEBHOOK_ANSWERED || outcome == WEBHOOK_FAILED))
         webhook_count_latency(worker->counters, request->route, now - request->start_nanos);
 
-    if (judgement == JUDGED)
+    if (pending)
+        wait_for_jobs(connection);
+    else if (outcome == WEBHOOK_ANSWERED)
         send_verdict(connection, &reply);
-    else if (judgement == JUDGE_PENDING)
-        park(connection);
-    else if (judgement == JUDGE_NO_GROUP)
+    else if (outcome == WEBHOOK_UNKNOWN_GROUP)
         refuse(connection, 503, STR(TEXT_FIELDS), CONNECTION_IDLE,
                "there is no such group of policies", NULL);
-    else if (judgement == JUDGE_NOT_REVIEW)
+    else if (outcome == WEBHOOK_BAD_REQUEST)
         refuse(connection, 400, STR(TEXT_FIELDS), CONNECTION_IDLE,
                "cannot read the AdmissionReview", &diag);
     else
@@ -323,8 +337,8 @@ static void on_end(Connection *connection) {
         connection_set_state(connection, CONNECTION_IDLE);
         return;
     }
-    connection->request.ticket.waker = (Waker){worker, ++worker->request_count};
-    connection->request.ticket.unix_nanos = clock_unix_nanos();
+    connection->request.caller.waker = worker_new_waker(worker);
+    connection->request.unix_nanos = clock_unix_nanos();
     server_request_evaluate(connection);
 }
 

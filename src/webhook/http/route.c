@@ -1,5 +1,8 @@
 #include "webhook/http/route.h"
 
+#include "data/scalar/time_text.h"
+#include "host/clock.h"
+
 static const Str names[ROUTE_KINDS] = {
     [ROUTE_MUTATE] = STR_INIT("mutate"),   [ROUTE_VALIDATE] = STR_INIT("validate"),
     [ROUTE_HEALTHZ] = STR_INIT("healthz"), [ROUTE_LIVEZ] = STR_INIT("livez"),
@@ -31,4 +34,22 @@ WebhookRoute webhook_route_parse(Str target) {
     while (route.kind < ROUTE_UNKNOWN && !matches(route.kind, route.path, &route.detail))
         route.kind++;
     return route;
+}
+
+bool webhook_query_next(Str *query, const char *key, Str *value) {
+    for (Str pair, name; str_next_part(query, '&', &pair);) {
+        str_cut(pair, '=', &name, value);
+        if (str_is(name, key))
+            return true;
+    }
+    return false;
+}
+
+uint64_t webhook_route_timeout_millis(const WebhookRoute *route) {
+    Str query = route->query, text;
+    int64_t nanos;
+    if (!webhook_query_next(&query, "timeout", &text) || !time_text_parse_duration(text, &nanos) ||
+        nanos < NANOS_PER_MILLI)
+        return 0;
+    return (uint64_t)(nanos / NANOS_PER_MILLI);
 }

@@ -23,6 +23,13 @@ typedef struct {
 
 WebhookRoute webhook_route_parse(Str target);
 
+// Gives the next value of the parameter `key`, and moves *query past it. Nothing is unescaped.
+MUST_USE bool webhook_query_next(Str *query, const char *key, Str *value);
+
+// The `?timeout=` that the API server adds to a review, as a Go duration such as 10s. It is 0 if
+// the parameter is missing, malformed, or less than a millisecond.
+uint64_t webhook_route_timeout_millis(const WebhookRoute *route);
+
 // "mutate", "readyz", "unknown".
 const char *webhook_route_name(WebhookRouteKind kind);
 

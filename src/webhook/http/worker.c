@@ -22,12 +22,12 @@ void worker_wake(Worker *worker) {
     wake_and_unlock(worker);
 }
 
-void worker_send_snapshot(Worker *worker, Snapshot *snapshot) {
+void worker_send_handler(Worker *worker, WebhookHandler *handler) {
     uv_mutex_lock(&worker->mailbox_lock);
-    Snapshot *unread = worker->mailbox.snapshot;
-    worker->mailbox.snapshot = snapshot_retain(snapshot);
+    WebhookHandler *unread = worker->mailbox.handler;
+    worker->mailbox.handler = webhook_handler_retain(handler);
     wake_and_unlock(worker);
-    snapshot_release(unread);
+    webhook_handler_release(unread);
 }
 
 void worker_send_tls(Worker *worker, SSL_CTX *context) {
@@ -44,12 +44,16 @@ void worker_send_connection(Worker *worker, ListLink *connection) {
     wake_and_unlock(worker);
 }
 
-void waker_wake(Waker waker) {
-    Worker *worker = waker.worker;
+static void wake_request(void *target, uint64_t id) {
+    Worker *worker = target;
     uv_mutex_lock(&worker->mailbox_lock);
     // If this is lost for want of memory, the request meets its deadline.
-    buf_add(&worker->mailbox.wakes, (Str){(const char *)&waker.request, sizeof waker.request});
+    buf_add(&worker->mailbox.wakes, (Str){(const char *)&id, sizeof id});
     wake_and_unlock(worker);
+}
+
+Waker worker_new_waker(Worker *worker) {
+    return (Waker){wake_request, worker, ++worker->request_count};
 }
 
 static void take_mail(Worker *worker, WorkerMailbox *mail) {
@@ -57,10 +61,10 @@ static void take_mail(Worker *worker, WorkerMailbox *mail) {
     uv_mutex_lock(&worker->mailbox_lock);
     WorkerMailbox *box = &worker->mailbox;
     linked_list_append_all(&mail->arrivals, &box->arrivals);
-    mail->snapshot = box->snapshot;
+    mail->handler = box->handler;
     mail->tls = box->tls;
     mail->wakes = box->wakes;
-    box->snapshot = NULL;
+    box->handler = NULL;
     box->tls = NULL;
     box->wakes = (Buf){0};
     uv_mutex_unlock(&worker->mailbox_lock);
@@ -69,9 +73,9 @@ static void take_mail(Worker *worker, WorkerMailbox *mail) {
 static void read_mail(Worker *worker) {
     WorkerMailbox mail;
     take_mail(worker, &mail);
-    if (mail.snapshot) {
-        snapshot_release(worker->snapshot);
-        worker->snapshot = mail.snapshot;
+    if (mail.handler) {
+        webhook_handler_release(worker->handler);
+        worker->handler = mail.handler;
         worker->has_freed_memory = true;
     }
     if (mail.tls) {
@@ -133,6 +137,7 @@ static void close_handles(Worker *worker) {
     connections_close_all(worker);
     uv_close((uv_handle_t *)&worker->wakeup, NULL);
     uv_close((uv_handle_t *)&worker->tick, NULL);
+    uv_close((uv_handle_t *)&worker->deadline_timer, NULL);
     uv_close((uv_handle_t *)&worker->after_events, NULL);
 }
 
@@ -175,9 +180,11 @@ static int init_loop(Worker *worker) {
         return status;
     }
     uv_timer_init(&worker->loop, &worker->tick);
+    uv_timer_init(&worker->loop, &worker->deadline_timer);
     uv_check_init(&worker->loop, &worker->after_events);
     uv_check_start(&worker->after_events, on_after_events);
-    worker->wakeup.data = worker->tick.data = worker->after_events.data = worker;
+    worker->wakeup.data = worker->tick.data = worker->deadline_timer.data =
+        worker->after_events.data = worker;
     return 0;
 }
 
@@ -187,7 +194,7 @@ static void free_memory(Worker *worker) {
     free(worker);
 }
 
-Worker *worker_new(WebhookServer *server, bool is_acceptor, Diag *diag) {
+Worker *worker_new(WebhookServer *server, size_t number, Diag *diag) {
     // Where another allocator has taken its place, as a sanitizer's does, glibc's is set up by the
     // first trim, and two threads doing that at once crash.
     worker_trim_heap();
@@ -199,7 +206,8 @@ Worker *worker_new(WebhookServer *server, bool is_acceptor, Diag *diag) {
     const WebhookLimits *limits = &server->options.limits;
     *worker = (Worker){
         .server = server,
-        .is_acceptor = is_acceptor,
+        .number = number,
+        .is_acceptor = number == 0,
         .mailbox_is_open = true,
         .counters = webhook_counters_new(),
         .last_tick = clock_monotonic_millis(),
@@ -242,7 +250,7 @@ void worker_free(Worker *worker) {
     connections_collect(worker);
     uv_loop_close(&worker->loop);
     uv_mutex_destroy(&worker->mailbox_lock);
-    snapshot_release(worker->snapshot);
+    webhook_handler_release(worker->handler);
     SSL_CTX_free(worker->tls);
     arena_free(&worker->arena);
     free_memory(worker);

@@ -19,7 +19,7 @@ typedef struct Worker Worker;
 
 typedef struct {
     ListLink arrivals; // connections
-    Snapshot *snapshot;
+    WebhookHandler *handler;
     SSL_CTX *tls;
     Buf wakes; // request numbers, as uint64_t
 } WorkerMailbox;
@@ -28,9 +28,11 @@ struct Worker {
     WebhookServer *server;
     uv_loop_t loop;
     uv_thread_t thread;
+    size_t number; // among the threads, and as a reader of the resolver; the acceptor is 0
     bool is_acceptor, is_running;
     uv_async_t wakeup;
     uv_timer_t tick;
+    uv_timer_t deadline_timer; // for the earliest deadline of a pending review
     uv_check_t after_events;
 
     uv_mutex_t mailbox_lock;
@@ -45,7 +47,7 @@ struct Worker {
 
     ListLink connections; // oldest first
     ListLink awaiting_memory, pending, handing_off, closed;
-    Snapshot *snapshot;
+    WebhookHandler *handler;
     WebhookServerState state; // the last one acted on
     uint64_t drain_start, request_count, requests_at_tick;
     bool has_freed_memory, has_large_arena;
@@ -83,16 +85,19 @@ struct WebhookServer {
 
 // For the controlling thread. A running worker can be freed only at WEBHOOK_STOPPED, after the
 // join.
-Worker *worker_new(WebhookServer *server, bool is_acceptor, Diag *diag);
+Worker *worker_new(WebhookServer *server, size_t number, Diag *diag);
 MUST_USE bool worker_start(Worker *worker, Diag *diag);
 void worker_join(Worker *worker);
 void worker_free(Worker *worker);
 
 // From any thread. A ring makes it look at the stage, and at the room for bodies.
 void worker_wake(Worker *worker);
-void worker_send_snapshot(Worker *worker, Snapshot *snapshot);
+void worker_send_handler(Worker *worker, WebhookHandler *handler);
 void worker_send_tls(Worker *worker, SSL_CTX *context);
 void worker_send_connection(Worker *worker, ListLink *connection);
+
+// A Waker for a new request. It may be called until the worker is freed, even after the request.
+Waker worker_new_waker(Worker *worker);
 
 // Hands the free memory of all threads back to the system.
 void worker_trim_heap(void);

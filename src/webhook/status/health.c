@@ -10,18 +10,8 @@ static const WebhookHealthCheck *find_check(const WebhookHealthCheck *checks, si
     return NULL;
 }
 
-// Iterates over the values of one parameter.
-static bool next_value(Str *query, const char *key, Str *value) {
-    for (Str pair, name; str_next_part(query, '&', &pair);) {
-        str_cut(pair, '=', &name, value);
-        if (str_is(name, key))
-            return true;
-    }
-    return false;
-}
-
 static bool is_excluded(Str query, const char *name) {
-    for (Str value; next_value(&query, "exclude", &value);)
+    for (Str value; webhook_query_next(&query, "exclude", &value);)
         if (str_is(value, name))
             return true;
     return false;
@@ -29,7 +19,7 @@ static bool is_excluded(Str query, const char *name) {
 
 static void warn_of_unknown(Str query, const WebhookHealthCheck *checks, size_t count, Buf *out) {
     bool any = false;
-    for (Str name; next_value(&query, "exclude", &name);) {
+    for (Str name; webhook_query_next(&query, "exclude", &name);) {
         if (find_check(checks, count, name))
             continue;
         buf_add_cstr(out,
@@ -53,8 +43,8 @@ static int answer_one(const WebhookHealthCheck *check, Buf *out) {
     return 200;
 }
 
-int health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, size_t count,
-                  Buf *out) {
+int webhook_health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, size_t count,
+                          Buf *out) {
     if (route->detail.len > 0)
         return answer_one(find_check(checks, count, route->detail), out);
     size_t start = out->len;
@@ -71,7 +61,7 @@ int health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, s
         buf_add(out, check->notes);
     }
     Str query = route->query, ignored;
-    if (healthy && !next_value(&query, "verbose", &ignored)) {
+    if (healthy && !webhook_query_next(&query, "verbose", &ignored)) {
         out->len = start;
         buf_add_cstr(out, "ok");
         return 200;

@@ -11,5 +11,5 @@ typedef struct {
 } WebhookHealthCheck;
 
 // Appends the body, and gives the HTTP status. Knows `?verbose`, `?exclude=NAME` and `/NAME`.
-int health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, size_t count,
-                  Buf *out);
+int webhook_health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, size_t count,
+                          Buf *out);

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/number.h"
-#include "base/utf8.h"
 #include "host/clock.h"
 
 #include <stdatomic.h>
@@ -20,12 +19,6 @@ enum {
 };
 
 static const char *const verdict_names[] = {"allowed", "patched", "denied"};
-static const char *const effect_names[] = {
-    [POLICY_EFFECT_PASSED] = "passed",
-    [POLICY_EFFECT_MUTATED] = "mutated",
-    [POLICY_EFFECT_WARNED] = "warned",
-    [POLICY_EFFECT_DENIED] = "denied",
-};
 static const char *const drop_names[DROP_REASONS] = {
     [DROP_HANDSHAKE] = "handshake",
     [DROP_SLOW_CLIENT] = "slow_client",
@@ -41,7 +34,7 @@ static const uint64_t bucket_micros[] = {50,    100,   250,    500,    1000,    
 typedef struct PolicyCounts {
     struct PolicyCounts *older;
     Str name;
-    AtomicCounter effects[COUNT_OF(effect_names)], errors;
+    AtomicCounter effects[POLICY_EFFECT_COUNT], errors;
     char name_bytes[];
 } PolicyCounts;
 
@@ -124,39 +117,18 @@ static PolicyCounts *policy_counts(WebhookCounters *counters, Str name) {
     return *slot = policy;
 }
 
-void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route,
-                           const Verdict *verdict, bool patched) {
+void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route, bool allowed,
+                           bool patched) {
     int kind = patched ? VERDICT_PATCHED : VERDICT_ALLOWED;
-    add(&counters->verdicts[route][verdict->allowed ? kind : VERDICT_DENIED], 1);
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        PolicyCounts *policy = policy_counts(counters, outcome->policy);
-        if (!policy)
-            continue;
-        add(&policy->effects[outcome->effect], 1);
-        add(&policy->errors, outcome->error.len > 0);
-    }
+    add(&counters->verdicts[route][allowed ? kind : VERDICT_DENIED], 1);
 }
 
-void prometheus_add_heading(Buf *out, const char *name, const char *type, const char *help) {
-    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t value) {
-    prometheus_add_heading(out, name, "gauge", help);
-    buf_printf(out, "%s %lld\n", name, (long long)value);
-}
-
-void prometheus_add_label(Buf *out, const char *name, Str value) {
-    buf_printf(out, "%s=\"", name);
-    for (size_t at = 0; at < value.len;) {
-        uint32_t c = utf8_next(value, &at);
-        if (c == '"' || c == '\\' || c == '\n')
-            buf_printf(out, "\\%c", c == '\n' ? 'n' : (char)c);
-        else
-            utf8_add(out, c < ' ' ? UTF8_REPLACEMENT : c);
-    }
-    buf_add_char(out, '"');
+void webhook_count_policy(WebhookCounters *counters, const PolicySummary *summary) {
+    PolicyCounts *policy = policy_counts(counters, summary->policy);
+    if (!policy)
+        return;
+    add(&policy->effects[summary->effect], 1);
+    add(&policy->errors, summary->error.len > 0);
 }
 
 typedef struct {
@@ -224,7 +196,7 @@ static void add_latency(Buf *out, ThreadCounters threads) {
 
 typedef struct {
     Str name;
-    uint64_t effects[COUNT_OF(effect_names)], errors;
+    uint64_t effects[POLICY_EFFECT_COUNT], errors;
 } PolicyRow;
 
 typedef VEC(PolicyRow) PolicyRows;
@@ -239,7 +211,7 @@ static bool gather_policies(Arena *arena, ThreadCounters threads, PolicyRows *ro
         const PolicyCounts *policy = atomic_load(&threads.items[i]->newest_policy);
         for (; policy; policy = policy->older) {
             PolicyRow row = {.name = policy->name, .errors = get(&policy->errors)};
-            for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++)
+            for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++)
                 row.effects[effect] = get(&policy->effects[effect]);
             if (!VEC_PUSH(arena, rows, row))
                 return false;
@@ -255,7 +227,7 @@ static bool gather_policies(Arena *arena, ThreadCounters threads, PolicyRows *ro
             continue;
         }
         last->errors += row->errors;
-        for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++)
+        for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++)
             last->effects[effect] += row->effects[effect];
     }
     rows->len = (size_t)(last - rows->items) + 1;
@@ -266,10 +238,10 @@ static void add_policies(Buf *out, const PolicyRows *rows) {
     prometheus_add_heading(out, "usher_policy_results_total", "counter",
                            "What a policy did, counted once for each binding that matched.");
     for (size_t i = 0; i < rows->len; i++) {
-        for (size_t effect = 0; effect < COUNT_OF(effect_names); effect++) {
+        for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++) {
             buf_add_cstr(out, "usher_policy_results_total{");
             prometheus_add_label(out, "policy", rows->items[i].name);
-            buf_printf(out, ",result=\"%s\"} %llu\n", effect_names[effect],
+            buf_printf(out, ",result=\"%s\"} %llu\n", policy_effect_name((PolicyEffect)effect),
                        (unsigned long long)rows->items[i].effects[effect]);
         }
     }

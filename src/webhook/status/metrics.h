@@ -6,8 +6,8 @@
 // limited in number.
 #pragma once
 
-#include "base/buf.h"
-#include "policy/admit.h"
+#include "host/prometheus.h"
+#include "policy/result.h"
 #include "webhook/http/route.h"
 
 // For each thread. Further policies are counted together under this name, which none can have.
@@ -32,17 +32,13 @@ void webhook_counters_free(WebhookCounters *counters);
 void webhook_count_response(WebhookCounters *counters, WebhookRouteKind route, int status);
 void webhook_count_drop(WebhookCounters *counters, WebhookDropReason reason);
 
+// Once for each binding that matched a review.
+void webhook_count_policy(WebhookCounters *counters, const PolicySummary *summary);
+
 // For the two review routes.
-void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route,
-                           const Verdict *verdict, bool patched);
+void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route, bool allowed,
+                           bool patched);
 void webhook_count_latency(WebhookCounters *counters, WebhookRouteKind route, uint64_t nanos);
 
 // Appends the sums over all the threads.
 void webhook_counters_write(Buf *out, WebhookCounters *const *threads, size_t count);
-
-// For other metrics: the two lines that introduce one, and a whole gauge with no labels.
-void prometheus_add_heading(Buf *out, const char *name, const char *type, const char *help);
-void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t value);
-
-// Appends `name="value"`, escaped.
-void prometheus_add_label(Buf *out, const char *name, Str value);

@@ -11,9 +11,10 @@ static bool has_stuck_thread(const WebhookServer *server) {
     return false;
 }
 
-static int answer_health(const WebhookServer *server, const WebhookRoute *route, Buf *out) {
-    const ViewSource *view = &server->options.view;
-    const Dispatcher *dispatcher = &server->options.dispatcher;
+static int answer_health(const Worker *worker, const WebhookRoute *route, Buf *out) {
+    const WebhookServer *server = worker->server;
+    const FactResolver *facts = server->options.facts;
+    const WebhookComponent *component = &server->options.component;
     WebhookHealthCheck checks[5] = {
         {"ping"},
         {"threads", has_stuck_thread(server) ? "a thread has stopped answering" : NULL},
@@ -21,19 +22,20 @@ static int answer_health(const WebhookServer *server, const WebhookRoute *route,
     size_t count = 2;
     Buf notes = {0};
     if (route->kind == ROUTE_READYZ) {
-        bool leaving = atomic_load(&server->state) != WEBHOOK_SERVING;
-        if (view->add_notes)
-            view->add_notes(view->self, &notes);
-        if (view->problem)
+        bool is_terminating = atomic_load(&server->state) != WEBHOOK_SERVING;
+        if (facts) {
+            fact_resolver_add_notes(facts, worker->number, &notes);
+            const char *problem =
+                fact_resolver_is_ready(facts) ? NULL : "the caches have not been filled";
+            checks[count++] = (WebhookHealthCheck){"cluster", problem, buf_str(&notes)};
+        }
+        if (component->name)
             checks[count++] =
-                (WebhookHealthCheck){"cluster", view->problem(view->self), buf_str(&notes)};
-        if (dispatcher->problem)
-            checks[count++] =
-                (WebhookHealthCheck){"replica", dispatcher->problem(dispatcher->self)};
+                (WebhookHealthCheck){component->name, component->problem(component->self)};
         checks[count++] =
-            (WebhookHealthCheck){"shutdown", leaving ? "process is shutting down" : NULL};
+            (WebhookHealthCheck){"shutdown", is_terminating ? "process is shutting down" : NULL};
     }
-    int status = health_answer(route, checks, count, out);
+    int status = webhook_health_answer(route, checks, count, out);
     buf_free(&notes);
     return status;
 }
@@ -54,7 +56,8 @@ static void add_reloads(const WebhookServer *server, Buf *out) {
                    atomic_load(&server->reloads[kind].is_stale));
 }
 
-static void add_metrics(const WebhookServer *server, Buf *out) {
+static void add_metrics(const Worker *worker, Buf *out) {
+    const WebhookServer *server = worker->server;
     prometheus_add_heading(out, "usher_build_info", "gauge", "The version of usher.");
     buf_add_cstr(out, "usher_build_info{version=\"" USHER_VERSION "\"} 1\n");
     prometheus_add_gauge(out, "usher_policies", "Policies loaded.",
@@ -74,17 +77,16 @@ static void add_metrics(const WebhookServer *server, Buf *out) {
                    atomic_load(&server->threads[i]->connection_count));
     add_reloads(server, out);
     webhook_counters_write(out, server->counters, server->thread_count);
-    const ViewSource *view = &server->options.view;
-    if (view->add_metrics)
-        view->add_metrics(view->self, out);
-    const Dispatcher *dispatcher = &server->options.dispatcher;
-    if (dispatcher->add_metrics)
-        dispatcher->add_metrics(dispatcher->self, out);
+    if (server->options.facts)
+        fact_resolver_add_metrics(server->options.facts, worker->number, out);
+    const WebhookComponent *component = &server->options.component;
+    if (component->name)
+        component->add_metrics(component->self, out);
 }
 
-int status_answer(const WebhookServer *server, const WebhookRoute *route, Buf *out) {
+int webhook_status_answer(const Worker *worker, const WebhookRoute *route, Buf *out) {
     if (route->kind != ROUTE_METRICS)
-        return answer_health(server, route, out);
-    add_metrics(server, out);
+        return answer_health(worker, route, out);
+    add_metrics(worker, out);
     return 200;
 }

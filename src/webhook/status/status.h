@@ -5,4 +5,4 @@
 #include "webhook/http/worker.h"
 
 // Appends the body, and gives the HTTP status.
-int status_answer(const WebhookServer *server, const WebhookRoute *route, Buf *out);
+int webhook_status_answer(const Worker *worker, const WebhookRoute *route, Buf *out);

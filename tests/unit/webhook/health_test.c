@@ -22,7 +22,7 @@ static void answers_are_the_api_servers(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         WebhookRoute route = webhook_route_parse(str_from(cases[i].target));
         Buf body = buf_in(test_arena());
-        int status = health_answer(&route, checks, COUNT_OF(checks), &body);
+        int status = webhook_health_answer(&route, checks, COUNT_OF(checks), &body);
         expect_text(cases[i].target, buf_str(&body), cases[i].body);
         assert_int_equal(status, cases[i].status);
     }

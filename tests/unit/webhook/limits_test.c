@@ -42,7 +42,8 @@ static int health_after(uint64_t silent_millis, const char *target, const char *
     WebhookServer server = {.threads = (Worker *[]){&acceptor, &worker}, .thread_count = 2};
     WebhookRoute route = webhook_route_parse(str_from(target));
     Buf out = buf_in(test_arena());
-    int status = status_answer(&server, &route, &out);
+    acceptor.server = &server;
+    int status = webhook_status_answer(&acceptor, &route, &out);
     expect_contains(target, buf_str(&out), text);
     return status;
 }

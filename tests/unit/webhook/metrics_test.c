@@ -2,8 +2,8 @@
 #include "webhook/status/metrics.h"
 
 static void count_denial(WebhookCounters *counters, Str policy) {
-    PolicySummary outcome = {.policy = policy, .effect = POLICY_EFFECT_DENIED};
-    webhook_count_verdict(counters, ROUTE_VALIDATE, &(Verdict){.outcomes = {&outcome, 1}}, false);
+    PolicySummary summary = {.policy = policy, .effect = POLICY_EFFECT_DENIED};
+    webhook_count_policy(counters, &summary);
 }
 
 // Frees the counters.

@@ -15,34 +15,39 @@
 // With the gap that AddressSanitizer gets, no allocation is smaller.
 #define STEP 8
 
-static Judgement judge_within(Worker *worker, size_t cap, WebhookRouteKind route, Str body,
-                              Buf *reply) {
+static WebhookOutcome run_within(Worker *worker, size_t cap, WebhookRouteKind route, Str body,
+                                 Buf *reply) {
     arena_free(&worker->arena);
     worker->arena = arena_make(cap);
     *reply = buf_in(&worker->arena);
-    Ticket ticket = {.unix_nanos = INT64_C(1700000000) * 1000000000};
-    return judge_review(worker, route, STR(""), body, &ticket, reply, &(Diag){0});
+    ReviewInput input = {.route = route,
+                         .body = body,
+                         .unix_nanos = INT64_C(1700000000) * 1000000000,
+                         .caller = &(ControlCaller){.pending = false}};
+    return webhook_review_run(worker, &input, reply, &(Diag){0});
 }
 
 // Gives the reply.
 static Str sweep(const char *name, LoadedPolicies policies, WebhookRouteKind route, Value request) {
-    WebhookServer server = {.options.view = file_view_source};
-    Worker worker = {&server, .snapshot = &(Snapshot){policies},
-                     .counters = webhook_counters_new()};
+    WebhookServer server = {0};
+    WebhookHandler *handler = webhook_handler_for_policies(&(AdmitOptions){0});
+    handler->policies = policies;
+    Worker worker = {.server = &server, .handler = handler, .counters = webhook_counters_new()};
     Str body = json_text(test_arena(), MAP_OF(test_arena(), FIELD("request", request)));
     Buf reply;
-    assert_int_equal(judge_within(&worker, 16 * MIB, route, body, &reply), JUDGED);
+    assert_int_equal(run_within(&worker, 16 * MIB, route, body, &reply), WEBHOOK_ANSWERED);
     Str whole = str_copy(test_arena(), buf_str(&reply));
 
     size_t cap = 0;
-    Judgement judgement;
-    while ((judgement = judge_within(&worker, cap, route, body, &reply)) == JUDGE_FAILED)
+    WebhookOutcome outcome;
+    while ((outcome = run_within(&worker, cap, route, body, &reply)) == WEBHOOK_FAILED)
         cap += STEP;
-    if (judgement != JUDGED || !str_eq(buf_str(&reply), whole) || cap == 0)
+    if (outcome != WEBHOOK_ANSWERED || !str_eq(buf_str(&reply), whole) || cap == 0)
         fail_msg("%s, in %zu bytes\n   got: %.*s\n  want: %.*s", name, cap,
                  STR_ARG(buf_str(&reply)), STR_ARG(whole));
     arena_free(&worker.arena);
     webhook_counters_free(worker.counters);
+    webhook_handler_release(handler);
     return whole;
 }
 

@@ -1,30 +1,7 @@
-#include "webhook/snapshot.h"
+#include "cli/serve/standalone.h"
 
 #include "host/log.h"
 #include "policy/policy.h"
-
-#include <stdlib.h>
-
-Snapshot *snapshot_new(void) {
-    Snapshot *snapshot = calloc(1, sizeof *snapshot);
-    if (snapshot) {
-        snapshot->arena = arena_make(SNAPSHOT_MAX_MEMORY);
-        atomic_init(&snapshot->references, 1);
-    }
-    return snapshot;
-}
-
-Snapshot *snapshot_retain(Snapshot *snapshot) {
-    atomic_fetch_add(&snapshot->references, 1);
-    return snapshot;
-}
-
-void snapshot_release(Snapshot *snapshot) {
-    if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
-        return;
-    arena_free(&snapshot->arena);
-    free(snapshot);
-}
 
 static bool has_kind(const LoadedPolicies *policies, Str kind) {
     for (size_t i = 0; i < policies->objects.len; i++)
@@ -42,10 +19,9 @@ static bool refuse(Diag *diag, Str policy, const char *need, Str objects) {
                      STR_ARG(policy), need);
 }
 
-bool snapshot_check_needs(const Snapshot *snapshot, const PolicyFiles *choice, Diag *diag) {
-    const LoadedPolicies *policies = &snapshot->policies;
+bool standalone_check_needs(const LoadedPolicies *policies, const PolicyFiles *files, Diag *diag) {
     const PolicyNeeds *needs = policy_set_needs(policies->set);
-    if (choice->with_paths.len > 0)
+    if (files->with_paths.len > 0)
         return true;
     if (needs->lookups.len > 0)
         return refuse(diag, needs->lookups, "lookups", needs->lookup_kind.kind);
@@ -60,7 +36,7 @@ bool snapshot_check_needs(const Snapshot *snapshot, const PolicyFiles *choice, D
             continue;
         if (needs->param_kinds.len == 1)
             return refuse(diag, needs->params, "params", kind);
-        // It may be another policy that wants this kind.
+        // The policy that `needs->params` names may want another kind, so name no policy.
         refuse(diag, needs->params, "params", kind);
         return diag_fail(diag, NO_SPAN,
                          "a policy needs params of kind %.*s, and there is no cluster to ask",
@@ -76,8 +52,9 @@ static bool merges(const Policy *policy) {
     return false;
 }
 
-static void warn_of_rule(Snapshot *snapshot, const Policy *policy, const MatchRule *rule) {
-    FileView state = {.cluster = snapshot->policies.cluster};
+static void warn_of_rule(Arena *arena, const LoadedPolicies *policies, const Policy *policy,
+                         const MatchRule *rule) {
+    FileView state = {.cluster = policies->cluster};
     ClusterView view = file_view(&state);
     for (size_t i = 0; i < value_item_count(rule->resources); i++) {
         Str resource, subresource;
@@ -86,7 +63,7 @@ static void warn_of_rule(Snapshot *snapshot, const Policy *policy, const MatchRu
         for (size_t j = 0; !is_known && j < value_item_count(rule->groups); j++) {
             Str group = value_str(rule->groups.items[j]);
             KindInfoVec versions = {0};
-            Fact fact = view.versions(view.self, &snapshot->arena, group, resource, &versions);
+            Fact fact = view.versions(view.self, arena, group, resource, &versions);
             is_known = str_is(group, "*") || fact.state == FACT_KNOWN;
         }
         if (!is_known)
@@ -98,11 +75,11 @@ static void warn_of_rule(Snapshot *snapshot, const Policy *policy, const MatchRu
     }
 }
 
-void snapshot_warn_of_missing_schemas(Snapshot *snapshot) {
-    const PolicySet *set = snapshot->policies.set;
+void standalone_warn_of_missing_schemas(Arena *arena, const LoadedPolicies *policies) {
+    const PolicySet *set = policies->set;
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         for (size_t j = 0; merges(policy) && j < policy->match.rules.len; j++)
-            warn_of_rule(snapshot, policy, &policy->match.rules.items[j]);
+            warn_of_rule(arena, policies, policy, &policy->match.rules.items[j]);
     }
 }

@@ -1,0 +1,12 @@
+// cli/serve/standalone.h: checks the policies of a server that has no cluster to ask.
+#pragma once
+
+#include "source/files.h"
+
+// Fails if a policy needs to know something about a cluster, and neither --with nor the objects
+// beside the policies stand in for it.
+MUST_USE bool standalone_check_needs(const LoadedPolicies *policies, const PolicyFiles *files,
+                                     Diag *diag);
+
+// Logs each custom resource that a policy names and merges into, but that no CRD was given for.
+void standalone_warn_of_missing_schemas(Arena *arena, const LoadedPolicies *policies);

@@ -1,0 +1,158 @@
+#include "facts/client.h"
+
+// Once the kept objects, or the kept lists of single namespaces, take more than this, they are
+// dropped at the next chance.
+#define KEPT_MEMORY (4 * MIB)
+#define MAX_SECRETS_MEMORY (1024 * MIB)
+
+// Each run takes memory from the caller's arena, so a long chain of dependent questions must not
+// cause a run for each. The last run waits for each of its answers in turn.
+#define MAX_RUNS 8
+
+// How long an answer is kept.
+typedef enum {
+    KEEP_ALWAYS,         // what does not grow with the number of objects that are evaluated
+    KEEP_OBJECT,         // a single object
+    KEEP_NAMESPACE_LIST, // stays while objects come from one namespace, as each may read it again
+    KEEP_CLASSES,
+} KeepClass;
+
+struct FactClient {
+    FactView facts; // first, so that its `wait` can find the rest
+    ClusterView view;
+    KubeSession *session;
+    ControlQueue queue;
+    ControlCaller caller;
+    bool is_idle; // no question is open
+    Diag failure;
+
+    const ControlJob *counted; // the newest job that `kept_bytes` includes
+    size_t kept_bytes[KEEP_CLASSES];
+    Buf namespace_name; // of the last trim
+    Arena secrets_arena;
+    ListBuilder secrets;
+};
+
+static void on_answer(void *target, uint64_t id) {
+    (void)id;
+    FactClient *client = target;
+    client->is_idle = control_caller_wake(&client->caller);
+}
+
+static void wait_for_answers(FactView *facts) {
+    FactClient *client = (FactClient *)facts;
+    client->is_idle = client->caller.open_jobs == 0;
+    if (!client->is_idle)
+        kube_session_wait(client->session, &client->is_idle);
+}
+
+ClusterView fact_client_view(FactClient *client) {
+    return client->view;
+}
+
+bool fact_client_take_failure(FactClient *client, Diag *out) {
+    if (!client->failure.message[0])
+        return false;
+    *out = client->failure;
+    client->failure = (Diag){0};
+    return true;
+}
+
+bool fact_client_admit(FactClient *client, Arena *arena, const PolicySet *set,
+                       const AdmissionRequest *request, const AdmitOptions *options, Verdict *out,
+                       Diag *diag) {
+    size_t secret_count = client->secrets.len;
+    for (int run = 1;; run++) {
+        // Only what the last run reads counts: an earlier one may have taken a wrong turn.
+        client->secrets.len = secret_count;
+        client->failure.message[0] = client->failure.fix[0] = '\0';
+        Diag problem = {0};
+        client->facts.wait = run < MAX_RUNS ? NULL : wait_for_answers;
+        bool has_verdict = admit(arena, set, request, &client->view, options, out, &problem);
+        client->facts.wait = wait_for_answers;
+        if (!client->caller.pending) {
+            if (!has_verdict)
+                *diag = problem;
+            return !fact_client_take_failure(client, diag) && has_verdict;
+        }
+        client->caller.pending = false;
+        wait_for_answers(&client->facts);
+    }
+}
+
+static KeepClass keep_class(const ControlJob *job) {
+    const FactKey *key = &((const FactQuestion *)job)->key;
+    if (key->type == FACT_LIST && key->namespace_name.len > 0)
+        return KEEP_NAMESPACE_LIST;
+    return key->type == FACT_OBJECT ? KEEP_OBJECT : KEEP_ALWAYS;
+}
+
+static bool is_other_class(const ControlJob *job, void *dropped) {
+    return keep_class(job) != *(const KeepClass *)dropped;
+}
+
+static void drop_if_large(FactClient *client, KeepClass class) {
+    if (client->kept_bytes[class] <= KEPT_MEMORY)
+        return;
+    control_caller_release(&client->caller, is_other_class, &class);
+    client->kept_bytes[class] = 0;
+}
+
+void fact_client_trim(FactClient *client, Str namespace_name) {
+    arena_reset(&client->secrets_arena);
+    client->secrets = (ListBuilder){.arena = &client->secrets_arena};
+    for (const ControlJob *job = client->caller.newest_job; job != client->counted;
+         job = job->older)
+        client->kept_bytes[keep_class(job)] += sizeof(FactQuestion) + job->arena.reserved;
+    drop_if_large(client, KEEP_OBJECT);
+    if (!str_eq(namespace_name, buf_str(&client->namespace_name))) {
+        buf_clear(&client->namespace_name);
+        buf_add(&client->namespace_name, namespace_name);
+        drop_if_large(client, KEEP_NAMESPACE_LIST);
+    }
+    client->counted = client->caller.newest_job;
+}
+
+Value fact_client_secrets(const FactClient *client) {
+    return list_finish(&client->secrets);
+}
+
+static void close_client(void *data) {
+    FactClient *client = data;
+    control_queue_close(&client->queue);
+    fact_resolver_close(client->facts.resolver);
+    control_caller_release(&client->caller, NULL, NULL);
+    arena_free(&client->secrets_arena);
+    buf_free(&client->namespace_name);
+    // The loop must let go of the queue before the arena does.
+    uv_run(kube_client_loop(kube_session_client(client->session)), UV_RUN_NOWAIT);
+}
+
+bool fact_client_open(Arena *arena, const FactClientOptions *options, FactClient **out,
+                      Diag *diag) {
+    FactClient *client = ARENA_NEW(arena, FactClient, 1);
+    if (!client)
+        return diag_no_memory(diag);
+    *client = (FactClient){.facts = {.caller = &client->caller,
+                                     .files = options->files,
+                                     .refuse = options->refuse,
+                                     .wait = wait_for_answers,
+                                     .failure = &client->failure,
+                                     .secrets = &client->secrets},
+                           .session = options->session,
+                           .caller.waker = {on_answer, client},
+                           .secrets_arena = arena_make(MAX_SECRETS_MEMORY),
+                           .secrets.arena = &client->secrets_arena};
+    if (!arena_defer(arena, close_client, client))
+        return diag_no_memory(diag);
+    FactResolverOptions on_demand = {.client = kube_session_client(options->session),
+                                     .queue = &client->queue,
+                                     .discovery = options->discovery,
+                                     .advice = options->advice};
+    if (!control_queue_open(&client->queue, kube_client_loop(on_demand.client), diag))
+        return false;
+    client->facts.resolver = fact_resolver_open(&on_demand);
+    client->view = fact_view(&client->facts);
+    *out = client;
+    return client->facts.resolver || diag_no_memory(diag);
+}

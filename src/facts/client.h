@@ -1,0 +1,44 @@
+// facts/client.h: the fact resolver as commands use it: blocking, on demand, and on one thread.
+//
+// Answers are kept, so each distinct question is asked once, until fact_client_trim drops it.
+#pragma once
+
+#include "facts/resolver.h"
+#include "kube/session.h"
+#include "policy/admit.h"
+
+typedef struct FactClient FactClient;
+
+// What these point at must outlive the client.
+typedef struct {
+    KubeSession *session;
+    const KubeDiscovery *discovery;
+    const FileCluster *files; // laid over the cluster; may be NULL
+    // Why this command does not ask a question, or NULL. A refusal counts as a failure.
+    const char *(*refuse)(const FactKey *key);
+    KubeAdvice advice; // how to word a missing permission
+} FactClientOptions;
+
+// The client is closed when `arena` is reset or freed.
+MUST_USE bool fact_client_open(Arena *arena, const FactClientOptions *options, FactClient **out,
+                               Diag *diag);
+
+// A view that waits for each answer in turn, and so is never pending.
+ClusterView fact_client_view(FactClient *client);
+
+// The engine takes a fact that cannot be read for an error of the policy. This tells the two apart:
+// it gives the first such failure since the last call, and returns false if there was none.
+bool fact_client_take_failure(FactClient *client, Diag *out);
+
+// As `admit`, asking independent questions side by side. It also fails if the run that reached the
+// verdict needed a fact that could not be read.
+MUST_USE bool fact_client_admit(FactClient *client, Arena *arena, const PolicySet *set,
+                                const AdmissionRequest *request, const AdmitOptions *options,
+                                Verdict *out, Diag *diag);
+
+// Keeps memory bounded over many objects. Call it before each one, with its namespace: objects that
+// the view gave earlier may be freed.
+void fact_client_trim(FactClient *client, Str namespace_name);
+
+// The Secrets that the view has given since the last fact_client_trim, as a list.
+Value fact_client_secrets(const FactClient *client);

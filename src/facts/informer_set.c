@@ -1,0 +1,197 @@
+#include "facts/informer_set.h"
+
+#include "k8s/request.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+// How long an informer outlives the last policy that needed it.
+#define LINGER_MS 10000
+
+typedef struct {
+    KubeInformer *informer;
+    uint64_t unneeded_since; // 0 while it is needed
+} InformerEntry;
+
+// Replaced whole, never changed. The needed informers come first.
+typedef struct {
+    KubeRcuHead rcu_head;
+    size_t count, needed;
+    InformerEntry items[];
+} InformerTable;
+
+struct InformerSet {
+    KubeClient *client;
+    KubeRcu *rcu;
+    void (*changed)(void *data);
+    void *data;
+    _Atomic(InformerTable *) table;
+    uv_timer_t prune_timer;
+};
+
+static PolicyWatch watch_of(const KubeInformer *informer) {
+    const KubeInformerOptions *options = kube_informer_options(informer);
+    return (PolicyWatch){options->gvk, options->namespace_name, options->label_selector};
+}
+
+// ---- Reading ----
+
+static int usefulness(const KubeInformer *informer) {
+    KubeInformerState state = kube_informer_state(informer);
+    return state == KUBE_INFORMER_CURRENT  ? 3
+           : kube_informer_store(informer) ? 2
+                                           : state == KUBE_INFORMER_STARTING;
+}
+
+// An informer for all namespaces that is forbidden, or still listing, must not hide a working
+// informer for one namespace.
+const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted) {
+    const InformerTable *table = set->table;
+    const KubeInformer *best = NULL;
+    for (size_t i = 0; i < table->count; i++) {
+        const KubeInformer *informer = table->items[i].informer;
+        if (policy_watch_covers(watch_of(informer), wanted) &&
+            (!best || usefulness(informer) > usefulness(best)))
+            best = informer;
+    }
+    return best;
+}
+
+bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk) {
+    const InformerTable *table = set->table;
+    for (size_t i = 0; i < table->count; i++) {
+        const KubeInformer *informer = table->items[i].informer;
+        if (gvk_eq(watch_of(informer).gvk, gvk))
+            return kube_informer_state(informer) == KUBE_INFORMER_NOT_SERVED &&
+                   !kube_informer_store(informer);
+    }
+    return false;
+}
+
+const KubeInformer *informer_set_at(const InformerSet *set, size_t index) {
+    const InformerTable *table = set->table;
+    return index < table->needed ? table->items[index].informer : NULL;
+}
+
+// ---- Changing ----
+
+static InformerTable *new_table(size_t capacity) {
+    return calloc(1, sizeof(InformerTable) + capacity * sizeof(InformerEntry));
+}
+
+static KubeInformer *find_exact(const InformerTable *table, PolicyWatch wanted) {
+    for (size_t i = 0; i < table->count; i++) {
+        PolicyWatch watch = watch_of(table->items[i].informer);
+        if (policy_watch_covers(watch, wanted) && policy_watch_covers(wanted, watch))
+            return table->items[i].informer;
+    }
+    return NULL;
+}
+
+static void stop_all_except(const InformerTable *table, const InformerTable *kept) {
+    for (size_t i = 0; i < table->count; i++)
+        if (!find_exact(kept, watch_of(table->items[i].informer)))
+            kube_informer_stop(table->items[i].informer);
+}
+
+static void on_prune_due(uv_timer_t *timer);
+
+// `table` holds the needed informers. Adds those that are to linger, publishes the table, and stops
+// the rest.
+static void replace_table(InformerSet *set, InformerTable *table) {
+    InformerTable *old = set->table;
+    uint64_t now = uv_now(set->prune_timer.loop);
+    table->needed = table->count;
+    for (size_t i = 0; i < old->count; i++) {
+        InformerEntry entry = old->items[i];
+        entry.unneeded_since = entry.unneeded_since ? entry.unneeded_since : now;
+        if (!find_exact(table, watch_of(entry.informer)) && now - entry.unneeded_since < LINGER_MS)
+            table->items[table->count++] = entry;
+    }
+    atomic_store(&set->table, table);
+    stop_all_except(old, table);
+    kube_rcu_retire(set->rcu, old, free);
+    if (table->count > table->needed)
+        uv_timer_start(&set->prune_timer, on_prune_due, LINGER_MS, LINGER_MS);
+    else
+        uv_timer_stop(&set->prune_timer);
+}
+
+static void on_prune_due(uv_timer_t *timer) {
+    InformerSet *set = timer->data;
+    const InformerTable *old = set->table;
+    InformerTable *table = new_table(old->count);
+    if (!table)
+        return;
+    for (; table->count < old->needed; table->count++)
+        table->items[table->count] = old->items[table->count];
+    replace_table(set, table);
+}
+
+static void on_informer_change(void *data, Str key) {
+    const InformerSet *set = data;
+    if (key.len == 0)
+        set->changed(set->data);
+}
+
+static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch) {
+    if (find_exact(table, watch))
+        return true;
+    KubeInformerOptions options = {.gvk = watch.gvk,
+                                   .namespace_name = watch.namespace_name,
+                                   .label_selector = watch.label_selector,
+                                   .readers = set->rcu,
+                                   .on_change = on_informer_change,
+                                   .data = set};
+    KubeInformer *running = find_exact(set->table, watch);
+    KubeInformer *informer = running ? running : kube_informer_start(set->client, &options);
+    if (informer)
+        table->items[table->count++] = (InformerEntry){informer};
+    return informer != NULL;
+}
+
+bool informer_set_update(InformerSet *set, const PolicyNeeds *needs) {
+    const InformerTable *old = set->table;
+    InformerTable *table = new_table(old->count + needs->watches.len + 1);
+    if (!table)
+        return false;
+    bool started =
+        needs->namespaces.len == 0 || add_needed(set, table, (PolicyWatch){NAMESPACE_KIND});
+    for (size_t i = 0; started && i < needs->watches.len; i++)
+        started = add_needed(set, table, needs->watches.items[i]);
+    if (started) {
+        replace_table(set, table);
+    } else {
+        stop_all_except(table, old);
+        free(table);
+    }
+    return started;
+}
+
+InformerSet *informer_set_open(KubeClient *client, KubeRcu *rcu, void (*changed)(void *data),
+                               void *data) {
+    InformerSet *set = malloc(sizeof *set);
+    InformerTable *table = new_table(0);
+    if (!set || !table) {
+        free(set);
+        free(table);
+        return NULL;
+    }
+    *set = (InformerSet){
+        .client = client, .rcu = rcu, .changed = changed, .data = data, .table = table};
+    uv_timer_init(kube_client_loop(client), &set->prune_timer);
+    set->prune_timer.data = set;
+    return set;
+}
+
+static void on_closed(uv_handle_t *timer) {
+    free(timer->data);
+}
+
+void informer_set_close(InformerSet *set) {
+    if (!set)
+        return;
+    stop_all_except(set->table, &(InformerTable){0});
+    free(set->table);
+    uv_close((uv_handle_t *)&set->prune_timer, on_closed);
+}

@@ -1,0 +1,48 @@
+#include "webhook/handler.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    WebhookHandler handler;
+    AdmitOptions options;
+} PolicyHandler;
+
+void *webhook_handler_new(size_t size, WebhookHandle *handle) {
+    WebhookHandler *handler = calloc(1, size);
+    if (handler) {
+        handler->handle = handle;
+        handler->arena = arena_make(WEBHOOK_HANDLER_MAX_MEMORY);
+        atomic_init(&handler->references, 1);
+    }
+    return handler;
+}
+
+static WebhookOutcome run_policies(const WebhookHandler *handler, const WebhookReview *review,
+                                   Verdict *out, Diag *diag) {
+    AdmitOptions options = ((const PolicyHandler *)handler)->options;
+    options.phase = review->phase;
+    return admit(review->arena, handler->policies.set, review->request, review->view, &options, out,
+                 diag)
+               ? WEBHOOK_ANSWERED
+               : WEBHOOK_FAILED;
+}
+
+WebhookHandler *webhook_handler_for_policies(const AdmitOptions *options) {
+    PolicyHandler *plain = webhook_handler_new(sizeof *plain, run_policies);
+    if (!plain)
+        return NULL;
+    plain->options = *options;
+    return &plain->handler;
+}
+
+WebhookHandler *webhook_handler_retain(WebhookHandler *handler) {
+    atomic_fetch_add(&handler->references, 1);
+    return handler;
+}
+
+void webhook_handler_release(WebhookHandler *handler) {
+    if (!handler || atomic_fetch_sub(&handler->references, 1) > 1)
+        return;
+    arena_free(&handler->arena);
+    free(handler);
+}
