@@ -7,7 +7,7 @@ Coverage coverage_make(Arena *arena) {
 }
 
 static size_t rule_count(const Policy *policy) {
-    return policy->mutating ? policy->mutations.len : policy->validations.len;
+    return policy->kind == POLICY_MUTATING ? policy->mutations.len : policy->validations.len;
 }
 
 static Value address_of(const Policy *policy) {
@@ -23,7 +23,7 @@ static Str file_of(const Policy *policy) {
 static Value identity_of(Arena *arena, const Policy *policy) {
     const char *name = str_chars(str_copy(arena, file_of(policy)));
     char *real = realpath(name, NULL);
-    Str identity = str_format(arena, "%d %zu %.*s %s", policy->mutating, rule_count(policy),
+    Str identity = str_format(arena, "%d %zu %.*s %s", (int)policy->kind, rule_count(policy),
                               STR_ARG(policy->name), real ? real : name);
     free(real);
     return value_string(identity);
@@ -32,9 +32,9 @@ static Value identity_of(Arena *arena, const Policy *policy) {
 static bool add_rules(Coverage *coverage, const Policy *policy) {
     Arena *arena = coverage->arena;
     CoverageRule rule = {str_copy(arena, policy->name), str_copy(arena, file_of(policy)),
-                         .is_mutation = policy->mutating};
-    Node list =
-        node_path(policy->document, policy->mutating ? "spec.mutations" : "spec.validations");
+                         .is_mutation = policy->kind == POLICY_MUTATING};
+    Node list = node_path(policy->document,
+                          policy->kind == POLICY_MUTATING ? "spec.mutations" : "spec.validations");
     for (; rule.index < rule_count(policy); rule.index++) {
         rule.line = span_position(node_at(list, rule.index).span).line;
         if (!VEC_PUSH(arena, &coverage->rules, rule))
@@ -61,11 +61,11 @@ bool coverage_add(Coverage *coverage, const PolicySet *set) {
 
 void coverage_observe(void *coverage, const PolicyEvent *event) {
     const Coverage *self = coverage;
-    if (event->step != POLICY_EVENT_VALIDATION && event->step != POLICY_EVENT_MUTATION)
+    if (event->type != POLICY_EVENT_VALIDATION && event->type != POLICY_EVENT_MUTATION)
         return;
     Value first = map_find(&self->by_address, address_of(event->policy));
     CoverageRule *rule = &self->rules.items[(size_t)first.integer + event->index];
-    if (event->result == (rule->is_mutation ? POLICY_OUTCOME_MUTATED : POLICY_OUTCOME_FAIL))
+    if (event->outcome == (rule->is_mutation ? POLICY_OUTCOME_MUTATED : POLICY_OUTCOME_FAIL))
         rule->state = COVERAGE_TRIGGERED;
     else if (rule->state == COVERAGE_UNREACHED)
         rule->state = COVERAGE_REACHED;

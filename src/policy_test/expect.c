@@ -60,12 +60,12 @@ static bool check_errors(const TestComparison *c) {
     Node wanted = node_field(c->expect, "error");
     Str part = value_str(wanted.value);
     size_t before = c->failures->len, errors = 0;
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        errors += outcome->error.len > 0;
-        if (outcome->error.len && !(part.len && str_contains(outcome->error, part)))
-            add_failure(c, wanted, indented(c->arena, outcome->error), "the policy '%.*s' had %s",
-                        STR_ARG(outcome->policy),
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+        errors += summary.error.len > 0;
+        if (summary.error.len && !(part.len && str_contains(summary.error, part)))
+            add_failure(c, wanted, indented(c->arena, summary.error), "the policy '%.*s' had %s",
+                        STR_ARG(summary.policy),
                         part.len ? "another error than expected" : "an error");
     }
     if (part.len && errors == 0)
@@ -77,11 +77,11 @@ static bool check_match(const TestComparison *c) {
     const Verdict *verdict = &c->result->verdict;
     Node matched = node_field(c->expect, "matched");
     bool is_wanted = !value_exists(matched.value) || value_is_true(matched.value);
-    if (is_wanted == (verdict->outcomes.len > 0))
+    if (is_wanted == (verdict->results.len > 0))
         return true;
     if (!is_wanted)
         add_failure(c, matched, STR(""), "expected no policy to match, but '%.*s' did",
-                    STR_ARG(verdict->outcomes.items[0].policy));
+                    STR_ARG(verdict->results.items[0].policy));
     else if (!verdict->allowed)
         add_failure(c, matched, indented(c->arena, verdict->message),
                     "the request was refused before any policy saw it");
@@ -109,16 +109,20 @@ static bool check_allowed(const TestComparison *c) {
 
 // ---- A denial ----
 
-// What comes before holds the names of the object and the policy, where a word is easily found.
-static Str own_words(Str message) {
-    Str lead = STR(" denied request: ");
-    size_t at = str_find(message, lead);
-    return at == STR_NPOS ? message : str_skip(message, at + lead.len);
+// The message of the policy that denied the request. The verdict's own message also names the
+// object and the policy, where an expected word could be found by accident. A server error (5xx)
+// is no policy's message, so it is given whole.
+static Str policy_message(const Verdict *verdict) {
+    for (size_t i = 0; verdict->denied_by.len && verdict->code < 500 && i < verdict->results.len;
+         i++)
+        if (verdict->results.items[i].actions & ACTION_DENY)
+            return verdict->results.items[i].message;
+    return verdict->message;
 }
 
 static void check_parts(const TestComparison *c, const char *key, bool wanted) {
     Node parts = node_field(c->expect, key);
-    Str message = own_words(c->result->verdict.message);
+    Str message = policy_message(&c->result->verdict);
     for (size_t i = 0; i < suite_count(parts); i++) {
         Node part = suite_item(parts, i);
         if (str_contains(message, value_str(part.value)) != wanted)
@@ -126,14 +130,6 @@ static void check_parts(const TestComparison *c, const char *key, bool wanted) {
                         "expected the message %sto contain '%.*s'", wanted ? "" : "not ",
                         STR_ARG(value_str(part.value)));
     }
-}
-
-// Later policies may deny the request too, but the user sees only the first denial.
-static Value denier_of(const Verdict *verdict) {
-    for (size_t i = 0; i < verdict->outcomes.len; i++)
-        if (verdict->outcomes.items[i].effect == POLICY_EFFECT_DENIED)
-            return value_string(verdict->outcomes.items[i].policy);
-    return NO_VALUE;
 }
 
 static void check_equal(const TestComparison *c, const char *key, Value actual) {
@@ -145,10 +141,11 @@ static void check_equal(const TestComparison *c, const char *key, Value actual) 
 static void check_denial(const TestComparison *c) {
     const Verdict *verdict = &c->result->verdict;
     check_equal(c, "code", value_int(verdict->code));
-    check_equal(c, "deniedBy", denier_of(verdict));
+    check_equal(c, "deniedBy",
+                verdict->denied_by.len ? value_string(verdict->denied_by) : NO_VALUE);
     // A block scalar ends in a newline, which no message does.
     Str message = utf8_trim(value_text(c->expect.value, "message"));
-    Str own = own_words(verdict->message);
+    Str own = policy_message(verdict);
     if (value_exists(value_field(c->expect.value, "message")) && !str_eq(message, own) &&
         !str_eq(message, verdict->message))
         add_value_failure(c, "message", value_string(message), value_string(own));

@@ -1,5 +1,6 @@
 // A CEL expression, compiled and evaluated: once with types checked, as a mutation has it, and once
 // without, which hands every function the arguments that only `dyn` could smuggle in.
+#include "cel/libraries.h"
 #include "cel/program.h"
 #include "cel/to_json.h"
 #include "data/json.h"
@@ -49,7 +50,9 @@ Str fuzz_one(Arena *arena, Str input) {
     Value values[] = {require_json(arena, "the object", object_json), value_cstr("h\xc3\xa9-1"),
                       value_int(2)};
     Source source = {STR("input"), input};
-    CelEnv checked = {variables, COUNT_OF(variables), .mutation = true}, unchecked = checked;
+    CelEnv checked = {variables, COUNT_OF(variables), .mutation = true,
+                      .libraries = cel_native_libraries},
+           unchecked = checked;
     unchecked.unchecked = true;
     return str_concat(arena, run(arena, &checked, &source, values),
                       run(arena, &unchecked, &source, values));

@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "base/number.h"
 #include "base/utf8.h"
+#include "cel/libraries.h"
 #include "cel/program.h"
 #include "data/json.h"
 #include "data/pointer.h"
@@ -73,11 +74,12 @@ static bool unicode(Arena *arena, Str text, Buf *out) {
 }
 
 static bool quantity(Arena *arena, Str text, Buf *out) {
-    Str canonical, milli;
+    Quantity parsed;
+    Str milli;
     Diag diag = {0};
-    if (!quantity_canonical(arena, text, &canonical, &diag))
+    if (quantity_parse(arena, text, &parsed))
         return false;
-    buf_add(out, canonical);
+    quantity_write(out, &parsed);
     return quantity_canonical_milli(arena, text, &milli, &diag);
 }
 
@@ -316,7 +318,8 @@ static bool holds(Arena *arena, const char *expression, Str text, Buf *out) {
     // Strings come from JSON or from literals, and so are valid.
     if (!utf8_valid(value_str(values[0])) || !utf8_valid(text))
         return false;
-    bool compiled = cel_compile(arena, &(CelEnv){variables, 2}, &source, &program, &diag);
+    bool compiled = cel_compile(arena, &(CelEnv){variables, 2, .libraries = cel_native_libraries},
+                                &source, &program, &diag);
     REQUIRE(arena, compiled, "%s: %s", expression, diag.message);
     if (!compiled || arena->exhausted)
         return false;

@@ -4,12 +4,11 @@
 #include "data/json.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/warnings.h"
+#include "k8s/well_known.h"
 #include "offline/dry_run/manifest_edit.h"
 #include "offline/dry_run/plugins.h"
 #include "offline/dry_run/storage.h"
 #include "policy/observer.h"
-
-#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
 typedef struct {
     Arena *arena;
@@ -51,7 +50,9 @@ static bool as_stored(const DryRunState *state, Value object, Value *out, Diag *
 // Gives the last-applied manifest, which tells the user's own fields in `old` from those of the
 // server and of other writers. Absent if it is not known.
 static Value last_applied(const DryRunState *state, Value manifest, Value old) {
-    Value annotation = value_field(value_path(old, "metadata.annotations"), LAST_APPLIED), last;
+    Value annotation =
+              value_field(value_path(old, "metadata.annotations"), LAST_APPLIED_ANNOTATION),
+          last;
     if (state->shape->is_edit)
         return old;
     if (value_exists(annotation) &&
@@ -131,7 +132,7 @@ static bool prepare(DryRunState *state, Node manifest, DiagVec *unknown, Diag *d
 // defaulted.
 static void observe(void *self, const PolicyEvent *event) {
     DryRunState *state = self;
-    if (event->step == POLICY_EVENT_MUTATION && event->result == POLICY_OUTCOME_MUTATED)
+    if (event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_MUTATED)
         state->out->written = manifest_replay_change(state->arena, state->out->written,
                                                      event->before, event->patched);
     if (state->observer)
@@ -161,9 +162,12 @@ static bool prepend(Arena *arena, Verdict first, Verdict *verdict) {
         has_room &= VEC_PUSH(arena, &first.warnings, verdict->warnings.items[i]);
     for (size_t i = 0; i < verdict->outcomes.len; i++)
         has_room &= VEC_PUSH(arena, &first.outcomes, verdict->outcomes.items[i]);
+    for (size_t i = 0; i < verdict->results.len; i++)
+        has_room &= VEC_PUSH(arena, &first.results, verdict->results.items[i]);
     warnings_filter(arena, &first.warnings);
     verdict->warnings = first.warnings;
     verdict->outcomes = first.outcomes;
+    verdict->results = first.results;
     return has_room;
 }
 
