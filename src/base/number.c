@@ -56,14 +56,14 @@ static bool parse_magnitude(Str text, double *out) {
     // Only an absurdly long number needs the heap.
     char small[64];
     Buf copy = text.len < sizeof small ? (Buf){.ptr = small, .cap = sizeof small} : (Buf){0};
-    bool fine = copy_float_text(&copy, text);
+    bool ok = copy_float_text(&copy, text);
     const char *start = buf_cstr(&copy);
     char *end;
     *out = strtod(start, &end);
-    fine = fine && !copy.failed && end == start + copy.len && isfinite(*out);
+    ok = ok && !copy.failed && end == start + copy.len && isfinite(*out);
     if (copy.ptr != small)
         buf_free(&copy);
-    return fine;
+    return ok;
 }
 
 bool number_parse_double(Str text, double *out) {

@@ -28,13 +28,13 @@ bool cel_charge(CelEval *eval, uint64_t cost) {
 }
 
 bool cel_count_tree_steps(CelEval *eval, Value value) {
-    bool fine = cel_count_steps(eval, 1);
-    for (size_t i = 0; fine && i < value_item_count(value); i++)
-        fine = cel_count_tree_steps(eval, value.items[i]);
-    for (size_t i = 0; fine && i < value_member_count(value); i++)
-        fine = cel_count_tree_steps(eval, value.members[i].key) &&
-               cel_count_tree_steps(eval, value.members[i].value);
-    return fine;
+    bool ok = cel_count_steps(eval, 1);
+    for (size_t i = 0; ok && i < value_item_count(value); i++)
+        ok = cel_count_tree_steps(eval, value.items[i]);
+    for (size_t i = 0; ok && i < value_member_count(value); i++)
+        ok = cel_count_tree_steps(eval, value.members[i].key) &&
+             cel_count_tree_steps(eval, value.members[i].value);
+    return ok;
 }
 
 uint64_t cel_cost_size(Value value) {

@@ -195,7 +195,7 @@ static bool read_token(Lexer *lexer, CelToken *token) {
 }
 
 bool cel_tokenize(Arena *arena, const Source *source, const CelToken **out, Diag *diag) {
-    Lexer lexer = {arena, source, 0, diag};
+    Lexer lexer = {.arena = arena, .source = source, .at = 0, .diag = diag};
     VEC(CelToken) tokens = {0};
     CelToken token;
     do {

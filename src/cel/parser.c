@@ -59,7 +59,12 @@ static CelExpr *make(CelParser *parser, CelExprKind kind, const CelToken *token,
         (void)diag_no_memory(parser->diag);
         return NULL;
     }
-    *expr = (CelExpr){kind, span_of(parser, token), CEL_DYN, args.items, args.len, token->text};
+    *expr = (CelExpr){.kind = kind,
+                      .span = span_of(parser, token),
+                      .type = CEL_DYN,
+                      .args = args.items,
+                      .arg_count = args.len,
+                      .name = token->text};
     for (size_t i = 0; i < args.len; i++)
         if (args.items[i]->height > expr->height)
             expr->height = args.items[i]->height;
@@ -76,7 +81,7 @@ static CelExpr *limit_height(CelParser *parser, CelExpr *expr) {
 }
 
 // Records the text of `expr`, which runs from `first` to the last token consumed.
-static CelExpr *ended(const CelParser *parser, const CelToken *first, CelExpr *expr) {
+static CelExpr *set_text(const CelParser *parser, const CelToken *first, CelExpr *expr) {
     if (expr) {
         Str last = parser->next[-1].text;
         expr->text = (Str){first->text.ptr, (size_t)(last.ptr - first->text.ptr) + last.len};
@@ -275,7 +280,7 @@ static CelExpr *parse_member(CelParser *parser) {
     const CelToken *first = parser->next;
     CelExpr *expr = parse_primary(parser);
     if (!is_symbol(first, "("))
-        ended(parser, first, expr);
+        set_text(parser, first, expr);
     while (expr && (is_symbol(parser->next, ".") || is_symbol(parser->next, "["))) {
         const CelToken *token = parser->next++;
         ExprVec args = {0};
@@ -283,7 +288,7 @@ static CelExpr *parse_member(CelParser *parser) {
             return NULL;
         expr = limit_height(parser, is_symbol(token, ".") ? parse_selection(parser, args)
                                                           : parse_index(parser, token, args));
-        ended(parser, first, expr);
+        set_text(parser, first, expr);
     }
     return expr;
 }
@@ -300,7 +305,7 @@ static CelExpr *parse_unary(CelParser *parser) {
         return operand;
     if (!push(parser, &args, operand))
         return NULL;
-    return ended(parser, token, make_operator(parser, token, negates ? "-_" : "!_", args));
+    return set_text(parser, token, make_operator(parser, token, negates ? "-_" : "!_", args));
 }
 
 typedef enum {
@@ -349,7 +354,7 @@ static CelExpr *parse_binary(CelParser *parser, Level level) {
             if (!push(parser, &args, parse_binary(parser, level + 1)))
                 return NULL;
         } while (logical && operator_at(parser, level));
-        left = ended(parser, first, make_operator(parser, token, name, args));
+        left = set_text(parser, first, make_operator(parser, token, name, args));
         if (!logical)
             left = limit_height(parser, left);
     }
@@ -369,7 +374,8 @@ static CelExpr *parse_conditional(CelParser *parser) {
         diag_set_fix(parser->diag, "put the inner conditional in parentheses");
     if (!expect(parser, ":", "':'") || !push(parser, &args, parse_expression(parser)))
         return NULL;
-    return limit_height(parser, ended(parser, first, make_operator(parser, token, "_?_:_", args)));
+    return limit_height(parser,
+                        set_text(parser, first, make_operator(parser, token, "_?_:_", args)));
 }
 
 static CelExpr *parse_expression(CelParser *parser) {

@@ -7,7 +7,7 @@
 #include "cel/run/plan.h"
 
 // Enough for loops nested four deep; deeper ones take their slots from the arena.
-#define FEW_LOCALS 8
+#define MAX_STACK_LOCALS 8
 
 struct CelProgram {
     const CelExpr *tree;
@@ -35,16 +35,16 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
     completed.libraries = env->libraries ? env->libraries : cel_native_libraries;
     env = &completed;
     diag->span = NO_SPAN;
-    bool fine = program && cel_parse(arena, source, &tree, diag) &&
-                cel_check(arena, env, tree, &program->local_count, diag) &&
-                cel_plan(arena, env, tree, &program->root, diag);
+    bool ok = program && cel_parse(arena, source, &tree, diag) &&
+              cel_check(arena, env, tree, &program->local_count, diag) &&
+              cel_plan(arena, env, tree, &program->root, diag);
     if (!program || arena->exhausted)
         return diag_no_memory(diag);
     program->tree = tree;
     program->libraries = env->libraries;
-    program->nesting = fine ? nesting_of(tree) : 0;
+    program->nesting = ok ? nesting_of(tree) : 0;
     *out = program;
-    return fine;
+    return ok;
 }
 
 const CelType *cel_program_type(const CelProgram *program) {
@@ -87,7 +87,7 @@ size_t cel_program_local_count(const CelProgram *program) {
     return program->local_count;
 }
 
-static Value run_among_locals(const CelStep *step, CelEval *eval) {
+static Value run_with_locals(const CelStep *step, CelEval *eval) {
     for (size_t i = 0; i < step->constant.len; i++)
         eval->locals[i] = step->constant.items[i];
     return step_run(step->args[0], eval);
@@ -102,7 +102,11 @@ const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whol
     CelEnv env = {.libraries = whole->libraries};
     if (!program || !root || !inner || !cel_plan(arena, &env, part, inner, &diag))
         return NULL;
-    *root = (CelStep){run_among_locals, inner, 1, value_list(locals, whole->local_count), part};
+    *root = (CelStep){.run = run_with_locals,
+                      .args = inner,
+                      .arg_count = 1,
+                      .constant = value_list(locals, whole->local_count),
+                      .expr = part};
     *program = *whole;
     program->tree = part;
     program->root = root;
@@ -124,9 +128,9 @@ Str cel_expr_text(Arena *arena, const CelExpr *part) {
 }
 
 Value cel_run(const CelProgram *program, CelEval *eval) {
-    Value few[FEW_LOCALS];
-    eval->locals = program->local_count <= FEW_LOCALS
-                       ? few
+    Value on_stack[MAX_STACK_LOCALS];
+    eval->locals = program->local_count <= MAX_STACK_LOCALS
+                       ? on_stack
                        : ARENA_RAW(eval->arena, Value, program->local_count);
     Value result = step_charge(eval, 0, eval->locals ? step_run(program->root, eval) : NO_VALUE);
     eval->locals = NULL;

@@ -17,33 +17,35 @@ typedef struct {
     size_t depth;
 } JsonConverter;
 
-static Value convert(JsonConverter *mapping, Value value);
+static Value convert(JsonConverter *converter, Value value);
 
 // Charges the cost of one key or value. Returns false once the budget is spent.
-static bool charge(const JsonConverter *mapping, Value value) {
-    return !mapping->for_text ||
-           cel_charge(mapping->eval, 1 + cel_cost_scale(value_str(value).len, CEL_SCAN_FACTOR));
+static bool charge(const JsonConverter *converter, Value value) {
+    return !converter->for_text ||
+           cel_charge(converter->eval, 1 + cel_cost_scale(value_str(value).len, CEL_SCAN_FACTOR));
 }
 
-static Value convert_integer(JsonConverter *mapping, Value number) {
+static Value convert_integer(JsonConverter *converter, Value number) {
     bool safe = number.kind == VALUE_UINT
                     ? number.uinteger <= JSON_SAFE_INTEGER
                     : number.integer >= -JSON_SAFE_INTEGER && number.integer <= JSON_SAFE_INTEGER;
     if (safe)
         return value_int(number.integer);
-    return mapping->display || mapping->for_text ? number : cel_to_string(mapping->eval, number);
+    return converter->display || converter->for_text ? number
+                                                     : cel_to_string(converter->eval, number);
 }
 
-static Value convert_double(JsonConverter *mapping, Value value) {
+static Value convert_double(JsonConverter *converter, Value value) {
     double number = value_as_double(value);
     if (isfinite(number))
-        return mapping->display || mapping->for_text ? value
-                                                     : json_normalize_number(value_double(number));
-    if (mapping->display)
+        return converter->display || converter->for_text
+                   ? value
+                   : json_normalize_number(value_double(number));
+    if (converter->display)
         return value_cstr(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-    if (mapping->for_text)
+    if (converter->for_text)
         return cel_error_from(STR("JSON cannot hold a number that is not finite"));
-    return cel_error(mapping->eval, "proto: google.protobuf.Value.number_value: invalid %s value",
+    return cel_error(converter->eval, "proto: google.protobuf.Value.number_value: invalid %s value",
                      isnan(number) ? "NaN"
                      : number > 0  ? "+Inf"
                                    : "-Inf");
@@ -51,103 +53,105 @@ static Value convert_double(JsonConverter *mapping, Value value) {
 
 // Always copies, so that the arena's limit bounds a tree that refers to the same subtree many
 // times.
-static Value convert_list(JsonConverter *mapping, Value list) {
-    Value *items = ARENA_RAW(mapping->eval->arena, Value, list.len);
+static Value convert_list(JsonConverter *converter, Value list) {
+    Value *items = ARENA_RAW(converter->eval->arena, Value, list.len);
     if (!items)
-        return cel_no_memory(mapping->eval);
+        return cel_no_memory(converter->eval);
     for (size_t i = 0; i < list.len; i++) {
-        items[i] = convert(mapping, list.items[i]);
+        items[i] = convert(converter, list.items[i]);
         if (cel_is_error(items[i]))
             return items[i];
     }
     return value_list(items, list.len);
 }
 
-static Value convert_key(JsonConverter *mapping, Value key) {
-    if (!charge(mapping, key))
-        return cel_stop(mapping->eval, CEL_OVER_BUDGET);
+static Value convert_key(JsonConverter *converter, Value key) {
+    if (!charge(converter, key))
+        return cel_stop(converter->eval, CEL_OVER_BUDGET);
     if (key.kind == VALUE_STRING)
         return key;
-    if (mapping->display)
-        return value_string(cel_go_text(mapping->eval->arena, key));
-    return cel_error(mapping->eval, "unsupported type conversion from '%s' to string",
+    if (converter->display)
+        return value_string(cel_go_text(converter->eval->arena, key));
+    return cel_error(converter->eval, "unsupported type conversion from '%s' to string",
                      cel_type_of(key)->name);
 }
 
-static Value convert_map(JsonConverter *mapping, Value map) {
-    Member *members = ARENA_RAW(mapping->eval->arena, Member, map.len);
+static Value convert_map(JsonConverter *converter, Value map) {
+    Member *members = ARENA_RAW(converter->eval->arena, Member, map.len);
     if (!members)
-        return cel_no_memory(mapping->eval);
+        return cel_no_memory(converter->eval);
     for (size_t i = 0; i < map.len; i++) {
-        members[i].key = convert_key(mapping, map.members[i].key);
+        members[i].key = convert_key(converter, map.members[i].key);
         if (cel_is_error(members[i].key))
             return members[i].key;
-        members[i].value = convert(mapping, map.members[i].value);
+        members[i].value = convert(converter, map.members[i].value);
         if (cel_is_error(members[i].value))
             return members[i].value;
     }
-    return value_map(mapping->eval->arena, members, map.len);
+    return value_map(converter->eval->arena, members, map.len);
 }
 
-static Value convert_container(JsonConverter *mapping, Value value) {
-    if (mapping->depth == VALUE_MAX_DEPTH)
+static Value convert_container(JsonConverter *converter, Value value) {
+    if (converter->depth == VALUE_MAX_DEPTH)
         return cel_error_from(STR("the value is nested more than 10000 levels deep"));
-    mapping->depth++;
-    value = value.kind == VALUE_LIST ? convert_list(mapping, value) : convert_map(mapping, value);
-    mapping->depth--;
+    converter->depth++;
+    value =
+        value.kind == VALUE_LIST ? convert_list(converter, value) : convert_map(converter, value);
+    converter->depth--;
     return value;
 }
 
-static Value convert_bytes(JsonConverter *mapping, Value bytes) {
-    Buf text = buf_in(mapping->eval->arena);
+static Value convert_bytes(JsonConverter *converter, Value bytes) {
+    Buf text = buf_in(converter->eval->arena);
     base64_encode(&text, value_str(bytes));
     return value_string(buf_str(&text));
 }
 
-static Value convert_named(JsonConverter *mapping, Value value) {
+static Value convert_named(JsonConverter *converter, Value value) {
     const CelStruct *object = cel_as_struct(value);
     if (object)
-        return convert_container(mapping, object->fields);
-    if (mapping->display)
-        return value_string(cel_go_text(mapping->eval->arena, value));
+        return convert_container(converter, object->fields);
+    if (converter->display)
+        return value_string(cel_go_text(converter->eval->arena, value));
     if (value.kind == VALUE_TYPE)
         return cel_error_from(STR("type conversion not supported for 'type'"));
     const char *name = cel_type_of(value)->name, *dot = strrchr(name, '.');
-    return cel_error(mapping->eval, "type conversion error from '%s' to '*structpb.Value'",
+    return cel_error(converter->eval, "type conversion error from '%s' to '*structpb.Value'",
                      dot ? dot + 1 : name);
 }
 
-static Value convert(JsonConverter *mapping, Value value) {
-    if (!charge(mapping, value))
-        return cel_stop(mapping->eval, CEL_OVER_BUDGET);
+static Value convert(JsonConverter *converter, Value value) {
+    if (!charge(converter, value))
+        return cel_stop(converter->eval, CEL_OVER_BUDGET);
     switch (value.kind) {
     case VALUE_INT:
     case VALUE_UINT:
-        return convert_integer(mapping, value);
+        return convert_integer(converter, value);
     case VALUE_DOUBLE:
-        return convert_double(mapping, value);
+        return convert_double(converter, value);
     case VALUE_BYTES:
-        return convert_bytes(mapping, value);
+        return convert_bytes(converter, value);
     case VALUE_DURATION:
     case VALUE_TIMESTAMP:
-        return cel_to_string(mapping->eval, value);
+        return cel_to_string(converter->eval, value);
     case VALUE_LIST:
     case VALUE_MAP:
-        return convert_container(mapping, value);
+        return convert_container(converter, value);
     case VALUE_OPTIONAL:
         if (value.items)
-            return convert(mapping, *value.items);
-        return mapping->display ? value_null() : cel_error_from(STR("optional.none() dereference"));
+            return convert(converter, *value.items);
+        return converter->display ? value_null()
+                                  : cel_error_from(STR("optional.none() dereference"));
     case VALUE_TYPE:
     case VALUE_OPAQUE:
-        return convert_named(mapping, value);
+        return convert_named(converter, value);
     default:
         return value;
     }
 }
 
 Value cel_to_json(CelEval *eval, Value value, CelJsonMode mode) {
-    JsonConverter mapping = {eval, mode == CEL_JSON_DISPLAY, mode == CEL_JSON_TEXT};
-    value = convert(&mapping, value);
+    JsonConverter converter = {eval, mode == CEL_JSON_DISPLAY, mode == CEL_JSON_TEXT};
+    value = convert(&converter, value);
     return eval->arena->exhausted ? cel_no_memory(eval) : value;
 }

@@ -92,12 +92,12 @@ Value value_with_path(Arena *arena, Value root, const char *path, Value value) {
 }
 
 static Value copy_double(Arena *arena, Value value) {
-    DoubleWithText *spelt = ARENA_RAW(arena, DoubleWithText, 1);
-    if (!spelt)
+    DoubleWithText *with_text = ARENA_RAW(arena, DoubleWithText, 1);
+    if (!with_text)
         return NO_VALUE;
     Str text = {value.double_with_text->text, value.len};
-    *spelt = (DoubleWithText){value.double_with_text->number, str_copy(arena, text).ptr};
-    value.double_with_text = spelt;
+    *with_text = (DoubleWithText){value.double_with_text->number, str_copy(arena, text).ptr};
+    value.double_with_text = with_text;
     return value;
 }
 

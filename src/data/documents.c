@@ -28,7 +28,7 @@ static Value inherit_type(Arena *arena, Value item, Value list) {
     return value_with(arena, item, STR("kind"), value_string(kind));
 }
 
-static bool add_document(DocumentReader *reading, Node document) {
+static bool add_document(DocumentReader *reader, Node document) {
     if (document.value.kind == VALUE_NULL)
         return true;
     Value items = value_field(document.value, "items");
@@ -36,15 +36,15 @@ static bool add_document(DocumentReader *reading, Node document) {
     bool is_list =
         kind.len > 0 && (items.kind == VALUE_LIST ||
                          (items.kind == VALUE_NULL && str_has_suffix(kind, STR("List"))));
-    if (!is_list || !(reading->options & DOCUMENTS_FLATTEN_LISTS)) {
-        bool added = VEC_PUSH(reading->arena, reading->out, document);
-        return (added && !reading->arena->exhausted) || diag_no_memory(reading->diag);
+    if (!is_list || !(reader->options & DOCUMENTS_FLATTEN_LISTS)) {
+        bool added = VEC_PUSH(reader->arena, reader->out, document);
+        return (added && !reader->arena->exhausted) || diag_no_memory(reader->diag);
     }
     Node list = node_field(document, "items");
     for (size_t i = 0; i < value_item_count(items); i++) {
         Node item = node_at(list, i);
-        item.value = inherit_type(reading->arena, item.value, document.value);
-        if (!add_document(reading, item))
+        item.value = inherit_type(reader->arena, item.value, document.value);
+        if (!add_document(reader, item))
             return false;
     }
     return true;
@@ -52,79 +52,79 @@ static bool add_document(DocumentReader *reading, Node document) {
 
 // Moves the current error to `faults` and returns true, so that reading continues. Returns false if
 // the caller gave no `faults`, or if memory ran out.
-static bool survive(DocumentReader *reading) {
-    if (!reading->faults || reading->arena->exhausted)
+static bool record_fault(DocumentReader *reader) {
+    if (!reader->faults || reader->arena->exhausted)
         return false;
-    if (!VEC_PUSH(reading->arena, reading->faults, *reading->diag))
-        return diag_no_memory(reading->diag);
-    *reading->diag = (Diag){0};
+    if (!VEC_PUSH(reader->arena, reader->faults, *reader->diag))
+        return diag_no_memory(reader->diag);
+    *reader->diag = (Diag){0};
     return true;
 }
 
-static bool read_yaml_range(DocumentReader *reading, size_t from, size_t to) {
+static bool read_yaml_range(DocumentReader *reader, size_t from, size_t to) {
     Node document;
     if (from == to)
         return true;
-    Span range = {reading->source, from, to - from};
-    return yaml_parse(reading->arena, range, &document, reading->diag)
-               ? add_document(reading, document)
-               : survive(reading);
+    Span range = {reader->source, from, to - from};
+    return yaml_parse(reader->arena, range, &document, reader->diag)
+               ? add_document(reader, document)
+               : record_fault(reader);
 }
 
-static bool read_yaml(DocumentReader *reading, size_t start) {
-    Str text = reading->source->text, rest = str_skip(text, start);
+static bool read_yaml(DocumentReader *reader, size_t start) {
+    Str text = reader->source->text, rest = str_skip(text, start);
     for (Str line; str_next_part(&rest, '\n', &line);) {
         size_t line_start = (size_t)(line.ptr - text.ptr);
         if (!str_take_prefix(&line, STR("---")))
             continue;
-        if (!read_yaml_range(reading, start, line_start))
+        if (!read_yaml_range(reader, start, line_start))
             return false;
         line = str_trim(line);
         if (line.len > 0 && line.ptr[0] != '#') {
-            diag_set_fix(reading->diag, "start the document on the next line");
-            Span span = {reading->source, (size_t)(line.ptr - text.ptr), line.len};
-            return diag_fail(reading->diag, span, "only a comment may follow '---'");
+            diag_set_fix(reader->diag, "start the document on the next line");
+            Span span = {reader->source, (size_t)(line.ptr - text.ptr), line.len};
+            return diag_fail(reader->diag, span, "only a comment may follow '---'");
         }
         start = text.len - rest.len;
     }
-    return read_yaml_range(reading, start, text.len);
+    return read_yaml_range(reader, start, text.len);
 }
 
 // The tree has just been built here, so it may be changed in place.
-static void drop_points(Value *value) {
+static void normalize_numbers(Value *value) {
     for (size_t i = 0; i < value_item_count(*value); i++)
-        drop_points((Value *)&value->items[i]);
+        normalize_numbers((Value *)&value->items[i]);
     for (size_t i = 0; i < value_member_count(*value); i++)
-        drop_points((Value *)&value->members[i].value);
+        normalize_numbers((Value *)&value->members[i].value);
     *value = json_normalize_number(*value);
 }
 
 // YAML in flow style also starts with '{', so try YAML when JSON fails. If both fail, report the
 // JSON error only if the text looks like JSON.
-static bool fall_back_to_yaml(DocumentReader *reading, size_t start) {
-    Diag as_json = *reading->diag;
-    *reading->diag = (Diag){0};
-    Str rest = str_skip(reading->source->text, start);
-    size_t documents = reading->out->len;
-    if (read_yaml(reading, start))
+static bool fall_back_to_yaml(DocumentReader *reader, size_t start) {
+    Diag as_json = *reader->diag;
+    *reader->diag = (Diag){0};
+    Str rest = str_skip(reader->source->text, start);
+    size_t documents = reader->out->len;
+    if (read_yaml(reader, start))
         return true;
-    if (reading->out->len == documents && str_has_prefix(str_trim(str_skip(rest, 1)), STR("\"")))
-        *reading->diag = as_json;
+    if (reader->out->len == documents && str_has_prefix(str_trim(str_skip(rest, 1)), STR("\"")))
+        *reader->diag = as_json;
     return false;
 }
 
-static bool read_json(DocumentReader *reading) {
-    for (size_t at = 0, count = 0; at < reading->source->text.len; count++) {
+static bool read_json(DocumentReader *reader) {
+    for (size_t at = 0, count = 0; at < reader->source->text.len; count++) {
         size_t start = at;
         Value value;
-        if (!json_parse_next(reading->arena, reading->source, &at, &value, reading->diag))
-            return count < 2 && reading->diag->span.source && fall_back_to_yaml(reading, start);
+        if (!json_parse_next(reader->arena, reader->source, &at, &value, reader->diag))
+            return count < 2 && reader->diag->span.source && fall_back_to_yaml(reader, start);
         // A captured AdmissionReview did not go through kubectl, so its numbers are kept as
         // written.
         if (!str_is(value_text(value, "kind"), "AdmissionReview"))
-            drop_points(&value);
-        const SpanTree *place = json_spans(reading->arena, reading->source, start);
-        if (!add_document(reading, node_make(value, place)))
+            normalize_numbers(&value);
+        const SpanTree *place = json_spans(reader->arena, reader->source, start);
+        if (!add_document(reader, node_make(value, place)))
             return false;
     }
     return true;
@@ -143,11 +143,12 @@ bool documents_read_lenient(Arena *arena, Str name, Str bytes, unsigned options,
         diag_set_fix(diag, "if it is UTF-16 with no byte order mark, save it as UTF-8");
         return diag_fail(diag, ((Span){source, nul, 1}), "this is not text: it holds a zero byte");
     }
-    DocumentReader reading = {arena, source, options, out, diag};
+    DocumentReader reader = {
+        .arena = arena, .source = source, .options = options, .out = out, .diag = diag};
     if (str_has_prefix(str_trim(source->text), STR("{")))
-        return read_json(&reading);
-    reading.faults = faults;
-    return read_yaml(&reading, 0);
+        return read_json(&reader);
+    reader.faults = faults;
+    return read_yaml(&reader, 0);
 }
 
 bool documents_read(Arena *arena, Str name, Str bytes, unsigned options, NodeVec *out, Diag *diag) {

@@ -36,14 +36,16 @@ static const SpanTree *find_child(const SpanTree *map, Str key) {
 Node node_make(Value value, const SpanTree *place) {
     if (!place)
         return (Node){.value = value};
-    return (Node){value, place->span, place->key_span.source ? place->key_span : place->span,
-                  place};
+    return (Node){.value = value,
+                  .span = place->span,
+                  .key_span = place->key_span.source ? place->key_span : place->span,
+                  .place = place};
 }
 
 static Node child_node(Node parent, Value value, const SpanTree *place) {
     if (place && value_exists(value))
         return node_make(value, place);
-    return (Node){value, parent.span, parent.key_span, NULL};
+    return (Node){.value = value, .span = parent.span, .key_span = parent.key_span, .place = NULL};
 }
 
 Node node_get(Node map, Str key) {

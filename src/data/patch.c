@@ -86,18 +86,18 @@ static Value close_draft(Value value) {
     return map_finish(&draft->map);
 }
 
-static bool parse_index(Patcher *patching, Str key, size_t len, size_t *out) {
+static bool parse_index(Patcher *patcher, Str key, size_t len, size_t *out) {
     int64_t index;
     if (!number_parse_int(key, 10, &index)) {
         uint64_t unused;
         bool starts_as_number = number_parse_uint(str_slice(key, 1, 19), 10, &unused);
-        return diag_fail(patching->diag, NO_SPAN, "strconv.Atoi: parsing %.*s: %s",
-                         STR_ARG(utf8_quoted(patching->arena, key)),
+        return diag_fail(patcher->diag, NO_SPAN, "strconv.Atoi: parsing %.*s: %s",
+                         STR_ARG(utf8_quoted(patcher->arena, key)),
                          key.len >= 19 && starts_as_number ? "value out of range"
                                                            : "invalid syntax");
     }
     if (index >= (int64_t)len || index < -(int64_t)len)
-        return diag_fail(patching->diag, NO_SPAN,
+        return diag_fail(patcher->diag, NO_SPAN,
                          "Unable to access invalid index: %lld: invalid index referenced",
                          (long long)index);
     *out = (size_t)(index < 0 ? index + (int64_t)len : index);
@@ -105,11 +105,11 @@ static bool parse_index(Patcher *patching, Str key, size_t len, size_t *out) {
 }
 
 // A key that a map lacks gives an absent value; only a bad index fails.
-static bool get(Patcher *patching, PatchTarget target, Value *out) {
+static bool get(Patcher *patcher, PatchTarget target, Value *out) {
     size_t index;
     if (!target.parent->is_list)
         *out = map_find(&target.parent->map, value_string(target.key));
-    else if (parse_index(patching, target.key, rope_len(&target.parent->list), &index))
+    else if (parse_index(patcher, target.key, rope_len(&target.parent->list), &index))
         *out = rope_at(&target.parent->list, index);
     else
         return false;
@@ -117,81 +117,80 @@ static bool get(Patcher *patching, PatchTarget target, Value *out) {
 }
 
 // Replaces the value at `target`, for which `get` must have succeeded. An absent value removes it.
-static void set(Patcher *patching, PatchTarget target, Value value) {
+static void set(Patcher *patcher, PatchTarget target, Value value) {
     size_t index;
     if (!target.parent->is_list)
         map_put(&target.parent->map, value_string(target.key), value);
-    else if (parse_index(patching, target.key, rope_len(&target.parent->list), &index))
+    else if (parse_index(patcher, target.key, rope_len(&target.parent->list), &index))
         rope_splice(&target.parent->list, index, 1, value);
 }
 
-static bool insert(Patcher *patching, PatchTarget target, Value value) {
+static bool insert(Patcher *patcher, PatchTarget target, Value value) {
     Rope *list = &target.parent->list;
     size_t index = rope_len(list);
     if (!target.parent->is_list) {
-        set(patching, target, value);
+        set(patcher, target, value);
         return true;
     }
-    if (!str_is(target.key, "-") &&
-        !parse_index(patching, target.key, rope_len(list) + 1, &index)) {
+    if (!str_is(target.key, "-") && !parse_index(patcher, target.key, rope_len(list) + 1, &index)) {
         int64_t number;
         if (!number_parse_int(target.key, 10, &number))
-            diag_set(patching->diag, NO_SPAN, "value was not a proper array index: '%.*s': %s",
-                     STR_ARG(target.key), patching->diag->message);
+            diag_set(patcher->diag, NO_SPAN, "value was not a proper array index: '%.*s': %s",
+                     STR_ARG(target.key), patcher->diag->message);
         return false;
     }
     rope_splice(list, index, 0, value);
     return true;
 }
 
-static bool take_out(Patcher *patching, PatchTarget target, Value *out) {
-    if (!get(patching, target, out))
+static bool remove_value(Patcher *patcher, PatchTarget target, Value *out) {
+    if (!get(patcher, target, out))
         return false;
     if (!value_exists(*out))
-        return diag_fail(patching->diag, NO_SPAN,
+        return diag_fail(patcher->diag, NO_SPAN,
                          "Unable to remove nonexistent key: %.*s: missing value",
                          STR_ARG(target.key));
-    set(patching, target, NO_VALUE);
+    set(patcher, target, NO_VALUE);
     return true;
 }
 
-static Draft *descend(Patcher *patching, PatchTarget target, bool to_write) {
+static Draft *descend(Patcher *patcher, PatchTarget target, bool to_write) {
     Value child;
-    if (!get(patching, target, &child))
+    if (!get(patcher, target, &child))
         return NULL;
     if (is_written_null(child) && !to_write)
-        return open_draft(patching->arena, &(Value){VALUE_MAP});
+        return open_draft(patcher->arena, &(Value){VALUE_MAP});
     bool was_open = child.kind == VALUE_OPAQUE;
-    Draft *draft = open_draft(patching->arena, &child);
+    Draft *draft = open_draft(patcher->arena, &child);
     if (draft && !was_open)
-        set(patching, target, child);
+        set(patcher, target, child);
     return draft;
 }
 
 // Follows a JSON Pointer. As in the API server, any text before the first '/' is ignored.
-static PatchTarget locate(Patcher *patching, Str path, bool to_write) {
+static PatchTarget locate(Patcher *patcher, Str path, bool to_write) {
     PatchTarget target = {0};
     Str step;
     if (str_cut(path, '/', &step, &path))
-        target.parent = open_draft(patching->arena, &patching->root);
+        target.parent = open_draft(patcher->arena, &patcher->root);
     for (bool more = true; more && target.parent; target.depth++) {
         more = str_cut(path, '/', &step, &path);
-        target.key = pointer_unescape(patching->arena, step);
+        target.key = pointer_unescape(patcher->arena, step);
         if (more)
-            target.parent = descend(patching, target, to_write);
+            target.parent = descend(patcher, target, to_write);
     }
     return target;
 }
 
-static bool missing(Patcher *patching, const char *what, Str path) {
-    return diag_fail(patching->diag, NO_SPAN,
-                     "%.*s operation does not apply: %s: %.*s: missing value",
-                     STR_ARG(patching->op), what, STR_ARG(path));
+static bool missing(Patcher *patcher, const char *what, Str path) {
+    return diag_fail(patcher->diag, NO_SPAN,
+                     "%.*s operation does not apply: %s: %.*s: missing value", STR_ARG(patcher->op),
+                     what, STR_ARG(path));
 }
 
-static bool wrap_error(Patcher *patching, const char *field, Str path) {
-    return diag_fail(patching->diag, NO_SPAN, "error in %.*s for %s: '%.*s': %s",
-                     STR_ARG(patching->op), field, STR_ARG(path), patching->diag->message);
+static bool wrap_error(Patcher *patcher, const char *field, Str path) {
+    return diag_fail(patcher->diag, NO_SPAN, "error in %.*s for %s: '%.*s': %s",
+                     STR_ARG(patcher->op), field, STR_ARG(path), patcher->diag->message);
 }
 
 static bool fits_depth(Value value, size_t depth, size_t *walked) {
@@ -209,118 +208,117 @@ static bool fits_depth(Value value, size_t depth, size_t *walked) {
 
 // Prepares `*value` to be stored at `target`: an absent value becomes null, and the nesting limit
 // is checked.
-static bool admit_value(Patcher *patching, PatchTarget target, Value *value) {
+static bool prepare_value(Patcher *patcher, PatchTarget target, Value *value) {
     if (!value_exists(*value))
         *value = value_null();
-    if (!fits_depth(*value, target.depth, &patching->values_walked))
-        return diag_fail(patching->diag, NO_SPAN, "the result is nested more than 10000 deep");
-    if (patching->values_walked > MAX_VALUES_WALKED)
-        return diag_fail(patching->diag, NO_SPAN, "the patch moves too many values");
+    if (!fits_depth(*value, target.depth, &patcher->values_walked))
+        return diag_fail(patcher->diag, NO_SPAN, "the result is nested more than 10000 deep");
+    if (patcher->values_walked > MAX_VALUES_WALKED)
+        return diag_fail(patcher->diag, NO_SPAN, "the patch moves too many values");
     return true;
 }
 
-static bool apply_add(Patcher *patching) {
-    PatchTarget target = locate(patching, patching->path, true);
+static bool apply_add(Patcher *patcher) {
+    PatchTarget target = locate(patcher, patcher->path, true);
     if (!target.parent)
-        return missing(patching, "doc is missing path",
-                       str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
-    return admit_value(patching, target, &patching->value) &&
-           (insert(patching, target, patching->value) ||
-            wrap_error(patching, "path", patching->path));
+        return missing(patcher, "doc is missing path",
+                       str_format(patcher->arena, "\"%.*s\"", STR_ARG(patcher->path)));
+    return prepare_value(patcher, target, &patcher->value) &&
+           (insert(patcher, target, patcher->value) || wrap_error(patcher, "path", patcher->path));
 }
 
-static bool apply_remove(Patcher *patching) {
-    PatchTarget target = locate(patching, patching->path, false);
+static bool apply_remove(Patcher *patcher) {
+    PatchTarget target = locate(patcher, patcher->path, false);
     Value removed;
     if (!target.parent)
-        return missing(patching, "doc is missing path",
-                       str_format(patching->arena, "\"%.*s\"", STR_ARG(patching->path)));
-    return take_out(patching, target, &removed) || wrap_error(patching, "path", patching->path);
+        return missing(patcher, "doc is missing path",
+                       str_format(patcher->arena, "\"%.*s\"", STR_ARG(patcher->path)));
+    return remove_value(patcher, target, &removed) || wrap_error(patcher, "path", patcher->path);
 }
 
-static bool apply_replace(Patcher *patching) {
-    if (patching->path.len == 0) {
+static bool apply_replace(Patcher *patcher) {
+    if (patcher->path.len == 0) {
         // The API server silently ignores any other replacement for the whole document.
-        if (patching->value.kind == VALUE_MAP || patching->value.kind == VALUE_LIST)
-            patching->root = patching->value;
+        if (patcher->value.kind == VALUE_MAP || patcher->value.kind == VALUE_LIST)
+            patcher->root = patcher->value;
         return true;
     }
-    PatchTarget target = locate(patching, patching->path, true);
+    PatchTarget target = locate(patcher, patcher->path, true);
     Value old;
     if (!target.parent)
-        return missing(patching, "doc is missing path", patching->path);
-    if (!get(patching, target, &old))
-        return missing(patching, "doc is missing key", patching->path);
-    if (!admit_value(patching, target, &patching->value))
+        return missing(patcher, "doc is missing path", patcher->path);
+    if (!get(patcher, target, &old))
+        return missing(patcher, "doc is missing key", patcher->path);
+    if (!prepare_value(patcher, target, &patcher->value))
         return false;
-    set(patching, target, patching->value);
+    set(patcher, target, patcher->value);
     return true;
 }
 
 // Like `get`, but first converts a Draft at `target` back to an immutable Value.
-static bool get_closed(Patcher *patching, PatchTarget target, Value *out) {
-    if (!get(patching, target, out))
+static bool get_closed(Patcher *patcher, PatchTarget target, Value *out) {
+    if (!get(patcher, target, out))
         return false;
     *out = close_draft(*out);
-    set(patching, target, *out);
+    set(patcher, target, *out);
     return true;
 }
 
-static bool apply_move(Patcher *patching) {
-    PatchTarget source = locate(patching, patching->from, false);
+static bool apply_move(Patcher *patcher) {
+    PatchTarget source = locate(patcher, patcher->from, false);
     Value value;
     if (!source.parent)
-        return missing(patching, "doc is missing from path", patching->from);
-    if (!take_out(patching, source, &value))
-        return wrap_error(patching, "path", source.key);
+        return missing(patcher, "doc is missing from path", patcher->from);
+    if (!remove_value(patcher, source, &value))
+        return wrap_error(patcher, "path", source.key);
     value = close_draft(value);
-    PatchTarget target = locate(patching, patching->path, true);
+    PatchTarget target = locate(patcher, patcher->path, true);
     if (!target.parent)
-        return missing(patching, "doc is missing destination path", patching->path);
-    return (target.depth <= source.depth || admit_value(patching, target, &value)) &&
-           (insert(patching, target, value) || wrap_error(patching, "path", patching->path));
+        return missing(patcher, "doc is missing destination path", patcher->path);
+    return (target.depth <= source.depth || prepare_value(patcher, target, &value)) &&
+           (insert(patcher, target, value) || wrap_error(patcher, "path", patcher->path));
 }
 
-static bool apply_copy(Patcher *patching) {
-    PatchTarget source = locate(patching, patching->from, false);
+static bool apply_copy(Patcher *patcher) {
+    PatchTarget source = locate(patcher, patcher->from, false);
     Value value;
     if (!source.parent)
-        return missing(patching, "doc is missing from path", patching->from);
-    if (!get_closed(patching, source, &value))
-        return wrap_error(patching, "from", patching->from);
-    PatchTarget target = locate(patching, patching->path, true);
+        return missing(patcher, "doc is missing from path", patcher->from);
+    if (!get_closed(patcher, source, &value))
+        return wrap_error(patcher, "from", patcher->from);
+    PatchTarget target = locate(patcher, patcher->path, true);
     if (!target.parent)
-        return missing(patching, "doc is missing destination path", patching->path);
+        return missing(patcher, "doc is missing destination path", patcher->path);
     // Copy instead of sharing, so that the arena's limit bounds the growth from repeated `copy`
     // operations.
-    value = value_copy(patching->arena, value);
-    if (!admit_value(patching, target, &value))
+    value = value_copy(patcher->arena, value);
+    if (!prepare_value(patcher, target, &value))
         return false;
-    return insert(patching, target, value) ||
-           diag_fail(patching->diag, NO_SPAN, "error while adding value during copy: %s",
-                     patching->diag->message);
+    return insert(patcher, target, value) ||
+           diag_fail(patcher->diag, NO_SPAN, "error while adding value during copy: %s",
+                     patcher->diag->message);
 }
 
-static bool apply_test(Patcher *patching) {
+static bool apply_test(Patcher *patcher) {
     Value found;
-    if (patching->path.len == 0) {
-        found = patching->root = close_draft(patching->root);
+    if (patcher->path.len == 0) {
+        found = patcher->root = close_draft(patcher->root);
     } else {
-        PatchTarget target = locate(patching, patching->path, false);
+        PatchTarget target = locate(patcher, patcher->path, false);
         if (!target.parent)
-            return missing(patching, "is missing path", patching->path);
-        if (!get_closed(patching, target, &found))
-            return wrap_error(patching, "path", patching->path);
+            return missing(patcher, "is missing path", patcher->path);
+        if (!get_closed(patcher, target, &found))
+            return wrap_error(patcher, "path", patcher->path);
     }
     bool is_there = value_is_set(found) || is_written_null(found);
-    if (is_there ? value_equal(found, patching->value) : !value_exists(patching->value))
+    if (is_there ? value_equal(found, patcher->value) : !value_exists(patcher->value))
         return true;
-    patching->test_failed = true;
-    return diag_fail(patching->diag, NO_SPAN, "testing value %.*s failed: test failed",
-                     STR_ARG(patching->path));
+    patcher->test_failed = true;
+    return diag_fail(patcher->diag, NO_SPAN, "testing value %.*s failed: test failed",
+                     STR_ARG(patcher->path));
 }
 
-static bool apply_operation(Patcher *patching, Value operation) {
+static bool apply_operation(Patcher *patcher, Value operation) {
     static const struct {
         Str op;
         bool (*apply)(Patcher *);
@@ -329,37 +327,37 @@ static bool apply_operation(Patcher *patching, Value operation) {
         {STR_INIT("replace"), apply_replace}, {STR_INIT("move"), apply_move},
         {STR_INIT("copy"), apply_copy},       {STR_INIT("test"), apply_test},
     };
-    patching->op = value_str(value_field(operation, "op"));
-    patching->path = value_str(value_field(operation, "path"));
-    patching->from = value_str(value_field(operation, "from"));
-    patching->value = value_field(operation, "value");
-    if (patching->value.kind == VALUE_NULL)
-        patching->value = WRITTEN_NULL;
-    bool needs_source = str_is(patching->op, "move") || str_is(patching->op, "copy");
+    patcher->op = value_str(value_field(operation, "op"));
+    patcher->path = value_str(value_field(operation, "path"));
+    patcher->from = value_str(value_field(operation, "from"));
+    patcher->value = value_field(operation, "value");
+    if (patcher->value.kind == VALUE_NULL)
+        patcher->value = WRITTEN_NULL;
+    bool needs_source = str_is(patcher->op, "move") || str_is(patcher->op, "copy");
     if (needs_source && !value_exists(value_field(operation, "from")))
         return diag_fail(
-            patching->diag, NO_SPAN,
+            patcher->diag, NO_SPAN,
             "%.*s operation failed to decode from: operation, missing from field: missing value",
-            STR_ARG(patching->op));
+            STR_ARG(patcher->op));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (str_eq(patching->op, kinds[i].op))
-            return kinds[i].apply(patching);
-    return diag_fail(patching->diag, NO_SPAN, "Unexpected kind: %.*s", STR_ARG(patching->op));
+        if (str_eq(patcher->op, kinds[i].op))
+            return kinds[i].apply(patcher);
+    return diag_fail(patcher->diag, NO_SPAN, "Unexpected kind: %.*s", STR_ARG(patcher->op));
 }
 
 PatchResult patch_apply(Arena *arena, Value document, Value patch, Value *out, Diag *diag) {
-    Patcher patching = {arena, diag, document};
-    bool fine = patch.kind == VALUE_LIST ||
-                diag_fail(diag, NO_SPAN, "a patch must be a list, not %s", value_kind_name(patch));
-    for (size_t i = 0; fine && i < patch.len && !arena->exhausted; i++)
-        fine = apply_operation(&patching, patch.items[i]);
-    Value result = fine ? close_draft(patching.root) : NO_VALUE;
+    Patcher patcher = {arena, diag, document};
+    bool ok = patch.kind == VALUE_LIST ||
+              diag_fail(diag, NO_SPAN, "a patch must be a list, not %s", value_kind_name(patch));
+    for (size_t i = 0; ok && i < patch.len && !arena->exhausted; i++)
+        ok = apply_operation(&patcher, patch.items[i]);
+    Value result = ok ? close_draft(patcher.root) : NO_VALUE;
     if (arena->exhausted) {
         (void)diag_no_memory(diag);
         return PATCH_FAILED;
     }
-    if (!fine)
-        return patching.test_failed ? PATCH_TEST_FAILED : PATCH_FAILED;
+    if (!ok)
+        return patcher.test_failed ? PATCH_TEST_FAILED : PATCH_FAILED;
     *out = result;
     return PATCH_APPLIED;
 }

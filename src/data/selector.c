@@ -30,7 +30,10 @@ static Terms terms_of(Value selector) {
 static SelectorTerm term_at(const Terms *terms, size_t index) {
     if (index < terms->label_count) {
         const Member *label = &terms->labels.members[index];
-        return (SelectorTerm){value_str(label->key), SELECTOR_EQUALS, &label->value, 1};
+        return (SelectorTerm){.key = value_str(label->key),
+                              .op = SELECTOR_EQUALS,
+                              .values = &label->value,
+                              .value_count = 1};
     }
     Value expression = value_at(terms->expressions, index - terms->label_count);
     Value values = value_get(expression, STR("values"));
@@ -39,8 +42,10 @@ static SelectorTerm term_at(const Terms *terms, size_t index) {
     while (op < SELECTOR_UNKNOWN && !str_is(name, operator_names[op]))
         op++;
     size_t count = value_item_count(values);
-    return (SelectorTerm){value_str(value_get(expression, STR("key"))), op,
-                          count ? values.items : NULL, count};
+    return (SelectorTerm){.key = value_str(value_get(expression, STR("key"))),
+                          .op = op,
+                          .values = count ? values.items : NULL,
+                          .value_count = count};
 }
 
 size_t selector_term_count(Value selector) {
@@ -226,7 +231,11 @@ static bool parse_term(SelectorParser *parser) {
 }
 
 bool selector_parse(Arena *arena, Str text, Value *out, Diag *diag) {
-    SelectorParser parser = {arena, str_trim(text), {.arena = arena}, {.arena = arena}, diag};
+    SelectorParser parser = {.arena = arena,
+                             .rest = str_trim(text),
+                             .labels = {.arena = arena},
+                             .expressions = {.arena = arena},
+                             .diag = diag};
     for (bool more = parser.rest.len > 0; more; more = take(&parser, ","))
         if (!parse_term(&parser))
             return false;

@@ -42,9 +42,9 @@ static void move_in(CompactBlock *block, Value *value) {
     if (value->kind == VALUE_STRING) {
         value->chars = put_text(block, value->chars, value->len);
     } else if (value->kind == VALUE_DOUBLE && value->len) {
-        DoubleWithText *spelt = put_nodes(block, value->double_with_text, sizeof *spelt);
-        spelt->text = put_text(block, spelt->text, value->len);
-        value->double_with_text = spelt;
+        DoubleWithText *with_text = put_nodes(block, value->double_with_text, sizeof *with_text);
+        with_text->text = put_text(block, with_text->text, value->len);
+        value->double_with_text = with_text;
     } else if (value->kind == VALUE_LIST) {
         Value *items = put_nodes(block, value->items, value->len * sizeof *items);
         for (size_t i = 0; i < value->len; i++)

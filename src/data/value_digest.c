@@ -11,7 +11,6 @@ Str value_digest(Arena *arena, Value value, size_t digits) {
     unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
     SHA256((const unsigned char *)bytes.ptr, bytes.len, digest);
     Buf hex = buf_in(arena);
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_printf(&hex, "%02x", digest[i]);
+    buf_add_hex(&hex, digest, sizeof digest);
     return str_slice(buf_str(&hex), 0, digits);
 }

@@ -1,4 +1,4 @@
-// data/value_digest.h: a name for a JSON value that is the same in every process and release.
+// data/value_digest.h: a digest of a JSON value that is the same in every process and release.
 #pragma once
 
 #include "data/value.h"

@@ -40,8 +40,8 @@ static bool stat_path(Str path, struct stat *out) {
 }
 
 void file_describe_error(Diag *diag, const char *verb, Str path, int error) {
-    char room[128];
-    const char *cause = strerror_r(error, room, sizeof room);
+    char buffer[128];
+    const char *cause = strerror_r(error, buffer, sizeof buffer);
     diag_set(diag, NO_SPAN, "cannot %s %.*s: %c%s", verb, STR_ARG(path.len ? path : STR("''")),
              char_lower(cause[0]), cause + 1);
 }
@@ -65,10 +65,10 @@ static int read_all(int fd, Buf *out) {
     for (;;) {
         if (out->len + wanted > FILE_SIZE_LIMIT)
             return EFBIG;
-        char *room = buf_reserve(out, wanted);
-        if (!room)
+        char *buffer = buf_reserve(out, wanted);
+        if (!buffer)
             return ENOMEM;
-        ssize_t count = read(fd, room, wanted);
+        ssize_t count = read(fd, buffer, wanted);
         if (count == 0)
             return 0;
         if (count < 0 && errno != EINTR)

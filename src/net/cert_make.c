@@ -117,7 +117,7 @@ static const char *alternative_names(Arena *arena, const StrVec *names) {
     return buf_cstr(&text);
 }
 
-static bool end_with_issuer(X509 *cert, const X509 *issuer) {
+static bool limit_expiry_to_issuer(X509 *cert, const X509 *issuer) {
     const ASN1_TIME *end = X509_get0_notAfter(issuer);
     return ASN1_TIME_compare(X509_get0_notAfter(cert), end) <= 0 || X509_set1_notAfter(cert, end);
 }
@@ -136,7 +136,7 @@ bool cert_issue(Arena *arena, CertPair ca, const StrVec *names, int64_t now, int
         return false;
     X509 *by = issuer.cert = sk_X509_value(chain, 0);
     bool ready =
-        begin(&leaf, STR("usher"), now, lifetime) && end_with_issuer(leaf.cert, by) &&
+        begin(&leaf, STR("usher"), now, lifetime) && limit_expiry_to_issuer(leaf.cert, by) &&
         add_extension(leaf.cert, by, NID_basic_constraints, "critical,CA:FALSE") &&
         add_extension(leaf.cert, by, NID_key_usage, "critical,digitalSignature") &&
         add_extension(leaf.cert, by, NID_ext_key_usage, "serverAuth") &&

@@ -18,9 +18,9 @@ struct HttpClient {
     uv_loop_t *loop;
     Arena arena;
     TlsClientOptions tls;
-    DialOptions route;
+    DialOptions dial_options;
     Str target_prefix, common_headers;
-    unsigned identity; // incremented whenever the client certificate changes
+    unsigned cert_generation; // incremented whenever the client certificate changes
     IdleConnection idle[MAX_IDLE];
     HttpCallList waiting, running;
     size_t counted; // the running calls that are not long-lived
@@ -37,7 +37,7 @@ struct HttpCall {
     Dial *dial;
     Stream *stream;
     HttpParser parser;
-    unsigned identity;
+    unsigned cert_generation;
     bool repeatable, long_lived, running, reused, answered, keep_alive, over;
     HttpFailure failure;
 };
@@ -153,7 +153,7 @@ static void on_deadline(uv_timer_t *timer) {
     call->failure.reply_started = call->answered;
     call->failure.timed_out_connecting = call->dial &&
                                          dial_current_stage(call->dial) == DIAL_CONNECTING &&
-                                         call->client->route.proxy.scheme.len == 0;
+                                         call->client->dial_options.proxy.scheme.len == 0;
     diag_set(&call->failure.diag, NO_SPAN, "timed out after %.3g s while %s",
              (double)call->timeout_ms / 1000, stage);
     end_call(call, &call->failure);
@@ -172,9 +172,9 @@ static void on_connection_lost(HttpCall *call, bool may_repeat) {
          stream_error(call->stream));
 }
 
-static void on_reply_whole(HttpCall *call, bool is_reusable) {
+static void on_reply_complete(HttpCall *call, bool is_reusable) {
     if (is_reusable && call->keep_alive && stream_queued(call->stream) == 0 &&
-        call->identity == call->client->identity) {
+        call->cert_generation == call->client->cert_generation) {
         keep_idle(call->client, call->stream);
         call->stream = NULL;
     }
@@ -197,7 +197,7 @@ static bool take_piece(HttpCall *call, Str piece) {
             call->handlers->body(call->data, body);
             break;
         case HTTP_END:
-            on_reply_whole(call, piece.len == 0);
+            on_reply_complete(call, piece.len == 0);
             return false;
         case HTTP_ERROR:
             fail(call, HTTP_FAILED_REPLY, "the reply is not HTTP/1.1", call->parser.error);
@@ -219,7 +219,7 @@ static void on_stream_event(void *owner, StreamEvent event) {
             return;
     }
     if (result == STREAM_END && http_parse_close(&call->parser) == HTTP_END)
-        on_reply_whole(call, false);
+        on_reply_complete(call, false);
     else if (result != STREAM_WAIT)
         on_connection_lost(call, call->repeatable);
 }
@@ -244,14 +244,14 @@ static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
 
 static void start_dial(HttpCall *call) {
     call->reused = false;
-    call->dial = dial_start(call->client->loop, &call->client->route, on_dialled, call);
+    call->dial = dial_start(call->client->loop, &call->client->dial_options, on_dialled, call);
     if (!call->dial)
         fail(call, HTTP_FAILED_CONNECT, "out of memory", NULL);
 }
 
 static void connect_call(HttpCall *call) {
     Stream *kept = take_idle(call->client);
-    call->identity = call->client->identity;
+    call->cert_generation = call->client->cert_generation;
     call->reused = true;
     if (kept)
         send_on(call, kept);
@@ -303,24 +303,25 @@ bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag)
     SSL_CTX *context = NULL;
     options.cert = cert;
     options.key = key;
-    if (url_is_https(&client->route.server) && !tls_client_context(&options, &context, diag))
+    if (url_is_https(&client->dial_options.server) && !tls_client_context(&options, &context, diag))
         return false;
-    SSL_CTX_free(client->route.server_tls);
-    client->route.server_tls = context;
-    client->identity++;
+    SSL_CTX_free(client->dial_options.server_tls);
+    client->dial_options.server_tls = context;
+    client->cert_generation++;
     drop_all_idle(client);
     return true;
 }
 
 static bool set_up(HttpClient *client, Diag *diag) {
-    DialOptions *route = &client->route;
+    DialOptions *dial_options = &client->dial_options;
     Arena *arena = &client->arena;
     Buf headers = buf_in(arena);
-    Str host = url_host_header(arena, &route->server);
+    Str host = url_host_header(arena, &dial_options->server);
     buf_printf(&headers, "Host: %.*s\r\nUser-Agent: usher/" USHER_VERSION "\r\n", STR_ARG(host));
-    if (!url_is_https(&route->server) && str_has_prefix(route->proxy.scheme, STR("http"))) {
+    if (!url_is_https(&dial_options->server) &&
+        str_has_prefix(dial_options->proxy.scheme, STR("http"))) {
         client->target_prefix = str_concat(arena, STR("http://"), host);
-        dial_add_proxy_authorization(&headers, &route->proxy);
+        dial_add_proxy_authorization(&headers, &dial_options->proxy);
     }
     client->common_headers = buf_str(&headers);
     if (arena->exhausted)
@@ -328,7 +329,8 @@ static bool set_up(HttpClient *client, Diag *diag) {
 
     // As in Go, the proxy's certificate is verified against the same CAs as the server's.
     TlsClientOptions proxy_tls = {.ca = client->tls.ca, .insecure = client->tls.insecure};
-    if (url_is_https(&route->proxy) && !tls_client_context(&proxy_tls, &route->proxy_tls, diag))
+    if (url_is_https(&dial_options->proxy) &&
+        !tls_client_context(&proxy_tls, &dial_options->proxy_tls, diag))
         return false;
     return http_client_set_identity(client, client->tls.cert, client->tls.key, diag);
 }
@@ -341,8 +343,8 @@ bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpCli
     *client = (HttpClient){.loop = loop,
                            .arena = arena_make(MIB),
                            .tls = options->tls,
-                           .route = {options->server, options->proxy, options->server_name,
-                                     .server_chain = options->server_chain}};
+                           .dial_options = {options->server, options->proxy, options->server_name,
+                                            .server_chain = options->server_chain}};
     TAILQ_INIT(&client->waiting);
     TAILQ_INIT(&client->running);
     if (!set_up(client, diag)) {
@@ -359,8 +361,8 @@ void http_client_close(HttpClient *client) {
     while (!TAILQ_EMPTY(&client->running))
         http_call_cancel(TAILQ_FIRST(&client->running));
     drop_all_idle(client);
-    SSL_CTX_free(client->route.server_tls);
-    SSL_CTX_free(client->route.proxy_tls);
+    SSL_CTX_free(client->dial_options.server_tls);
+    SSL_CTX_free(client->dial_options.proxy_tls);
     arena_free(&client->arena);
     free(client);
 }

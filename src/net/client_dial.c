@@ -8,17 +8,17 @@
 
 // How long to wait for one address before trying the next. An IPv6 address often never answers on a
 // network without IPv6.
-#define ADDRESS_PATIENCE_MS 3000
+#define ADDRESS_TIMEOUT_MS 3000
 
 struct Dial {
-    const DialOptions *route;
+    const DialOptions *options;
     DialDone *done; // NULL once the dial has finished or been cancelled
     void *data;
     DialStage stage;
     Arena arena;
     uv_timer_t timer;
     uv_getaddrinfo_t lookup;
-    int holds; // one for the timer, and one for a DNS lookup in progress
+    int references; // one for the timer, and one for a DNS lookup in progress
     struct addrinfo *addresses, *next_address;
     Stream *stream;
     HttpParser parser;
@@ -30,15 +30,15 @@ struct Dial {
 static void try_next_address(Dial *dial);
 
 static bool uses_proxy(const Dial *dial) {
-    return dial->route->proxy.scheme.len > 0;
+    return dial->options->proxy.scheme.len > 0;
 }
 
 static const Url *first_hop(const Dial *dial) {
-    return uses_proxy(dial) ? &dial->route->proxy : &dial->route->server;
+    return uses_proxy(dial) ? &dial->options->proxy : &dial->options->server;
 }
 
 static void release(Dial *dial) {
-    if (--dial->holds > 0)
+    if (--dial->references > 0)
         return;
     uv_freeaddrinfo(dial->addresses);
     http_parser_free(&dial->parser);
@@ -52,7 +52,7 @@ static void on_timer_closed(uv_handle_t *timer) {
 
 void dial_cancel(Dial *dial) {
     dial->done = NULL;
-    if (dial->holds > 1)
+    if (dial->references > 1)
         uv_cancel((uv_req_t *)&dial->lookup);
     stream_close(dial->stream);
     uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
@@ -76,7 +76,7 @@ static void fail(Dial *dial, HttpFailureKind kind) {
     if (uses_proxy(dial) && dial->stage != DIAL_SERVER_HANDSHAKE) {
         dial->failure.kind = HTTP_FAILED_PROXY;
         diag_set(diag, NO_SPAN, "the proxy %s: %s",
-                 str_chars(url_origin(&dial->arena, &dial->route->proxy)), diag->message);
+                 str_chars(url_origin(&dial->arena, &dial->options->proxy)), diag->message);
     }
     dial_cancel(dial);
     done(dial->data, NULL, &dial->failure);
@@ -88,12 +88,12 @@ static void start_tls(Dial *dial, DialStage stage, SSL_CTX *context, Str name) {
         fail(dial, HTTP_FAILED_TLS);
 }
 
-static void greet_server(Dial *dial) {
-    const DialOptions *route = dial->route;
-    Str host = str_slice(route->server.host, 0, str_find_char(route->server.host, '%'));
-    if (url_is_https(&route->server))
-        start_tls(dial, DIAL_SERVER_HANDSHAKE, route->server_tls,
-                  route->server_name.len ? route->server_name : host);
+static void start_server_session(Dial *dial) {
+    const DialOptions *options = dial->options;
+    Str host = str_slice(options->server.host, 0, str_find_char(options->server.host, '%'));
+    if (url_is_https(&options->server))
+        start_tls(dial, DIAL_SERVER_HANDSHAKE, options->server_tls,
+                  options->server_name.len ? options->server_name : host);
     else
         succeed(dial);
 }
@@ -108,8 +108,8 @@ static bool send_to_proxy(Dial *dial, const Buf *message) {
 static bool advance_socks(Dial *dial, Str piece) {
     Buf message = buf_in(&dial->arena);
     buf_add(&dial->received, piece);
-    return socks_advance(&dial->socks, &dial->route->proxy, &dial->route->server, &dial->received,
-                         &message, &dial->failure.diag) &&
+    return socks_advance(&dial->socks, &dial->options->proxy, &dial->options->server,
+                         &dial->received, &message, &dial->failure.diag) &&
            send_to_proxy(dial, &message);
 }
 
@@ -125,23 +125,23 @@ void dial_add_proxy_authorization(Buf *out, const Url *proxy) {
 }
 
 static bool send_connect(Dial *dial) {
-    Str address = url_address(&dial->arena, &dial->route->server);
+    Str address = url_address(&dial->arena, &dial->options->server);
     Buf request = buf_in(&dial->arena);
     buf_printf(&request, "CONNECT %.*s HTTP/1.1\r\nHost: %.*s\r\n", STR_ARG(address),
                STR_ARG(address));
-    dial_add_proxy_authorization(&request, &dial->route->proxy);
+    dial_add_proxy_authorization(&request, &dial->options->proxy);
     buf_add_cstr(&request, "\r\n");
     http_parser_expect(&dial->parser, STR("CONNECT"));
     return send_to_proxy(dial, &request);
 }
 
 static bool is_socks(const Dial *dial) {
-    return str_is(dial->route->proxy.scheme, "socks5");
+    return str_is(dial->options->proxy.scheme, "socks5");
 }
 
-static void ask_proxy(Dial *dial) {
+static void open_tunnel(Dial *dial) {
     dial->stage = DIAL_OPENING_TUNNEL;
-    if (!is_socks(dial) && !url_is_https(&dial->route->server))
+    if (!is_socks(dial) && !url_is_https(&dial->options->server))
         succeed(dial); // plain requests are forwarded, and need no tunnel
     else if (!(is_socks(dial) ? advance_socks(dial, STR("")) : send_connect(dial)))
         fail(dial, HTTP_FAILED_PROXY);
@@ -175,7 +175,7 @@ static void read_from_proxy(Dial *dial) {
             return;
         }
         if (is_open || dial->socks == SOCKS_DONE) {
-            greet_server(dial);
+            start_server_session(dial);
             return;
         }
     }
@@ -187,17 +187,17 @@ static void read_from_proxy(Dial *dial) {
 }
 
 static void on_connected(Dial *dial) {
-    const DialOptions *route = dial->route;
+    const DialOptions *options = dial->options;
     uv_timer_stop(&dial->timer);
     if (!uses_proxy(dial))
-        greet_server(dial);
-    else if (url_is_https(&route->proxy))
-        start_tls(dial, DIAL_PROXY_HANDSHAKE, route->proxy_tls, route->proxy.host);
+        start_server_session(dial);
+    else if (url_is_https(&options->proxy))
+        start_tls(dial, DIAL_PROXY_HANDSHAKE, options->proxy_tls, options->proxy.host);
     else
-        ask_proxy(dial);
+        open_tunnel(dial);
 }
 
-static void on_broken(Dial *dial) {
+static void on_stream_error(Dial *dial) {
     bool in_handshake = dial->stage == DIAL_SERVER_HANDSHAKE || dial->stage == DIAL_PROXY_HANDSHAKE;
     diag_set(&dial->failure.diag, NO_SPAN, "%s%s", in_handshake ? "TLS handshake failed: " : "",
              stream_error(dial->stream));
@@ -210,23 +210,23 @@ static void on_broken(Dial *dial) {
 
 static void on_stream_event(void *owner, StreamEvent event) {
     Dial *dial = owner;
-    if (dial->stage == DIAL_SERVER_HANDSHAKE && dial->route->server_chain) {
-        buf_clear(dial->route->server_chain);
-        stream_add_peer_chain(dial->stream, dial->route->server_chain);
+    if (dial->stage == DIAL_SERVER_HANDSHAKE && dial->options->server_chain) {
+        buf_clear(dial->options->server_chain);
+        stream_add_peer_chain(dial->stream, dial->options->server_chain);
     }
     if (event == STREAM_CONNECTED)
         on_connected(dial);
     else if (event == STREAM_TLS_READY && dial->stage == DIAL_PROXY_HANDSHAKE)
-        ask_proxy(dial);
+        open_tunnel(dial);
     else if (event == STREAM_TLS_READY)
         succeed(dial);
     else if (event == STREAM_READABLE && dial->stage == DIAL_OPENING_TUNNEL)
         read_from_proxy(dial);
     else if (event == STREAM_ERROR || event == STREAM_NOT_TLS)
-        on_broken(dial);
+        on_stream_error(dial);
 }
 
-static void on_address_silent(uv_timer_t *timer) {
+static void on_address_timeout(uv_timer_t *timer) {
     try_next_address(timer->data);
 }
 
@@ -244,7 +244,7 @@ static void try_next_address(Dial *dial) {
     if (!dial->stream)
         fail(dial, HTTP_FAILED_CONNECT);
     else if (dial->next_address)
-        uv_timer_start(&dial->timer, on_address_silent, ADDRESS_PATIENCE_MS, 0);
+        uv_timer_start(&dial->timer, on_address_timeout, ADDRESS_TIMEOUT_MS, 0);
 }
 
 static void use_addresses(Dial *dial, int status) {
@@ -265,7 +265,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
         release(dial);
         return;
     }
-    dial->holds--;
+    dial->references--;
     use_addresses(dial, status);
 }
 
@@ -283,16 +283,16 @@ static void look_up(uv_timer_t *timer) {
     int status =
         uv_getaddrinfo(timer->loop, &dial->lookup, on_looked_up, hop->host.ptr, port, &hints);
     if (status == 0)
-        dial->holds++;
+        dial->references++;
     else
         use_addresses(dial, status);
 }
 
-Dial *dial_start(uv_loop_t *loop, const DialOptions *route, DialDone *done, void *data) {
+Dial *dial_start(uv_loop_t *loop, const DialOptions *options, DialDone *done, void *data) {
     Dial *dial = malloc(sizeof *dial);
     if (!dial)
         return NULL;
-    *dial = (Dial){.route = route, .done = done, .data = data, .holds = 1};
+    *dial = (Dial){.options = options, .done = done, .data = data, .references = 1};
     dial->arena = arena_make(MIB);
     dial->received = buf_in(&dial->arena);
     dial->parser = http_parser(HTTP_RESPONSES);

@@ -40,7 +40,7 @@ static HttpEvent fail(HttpParser *parser, int status, const char *error) {
 // Consumes `count` bytes of input. If they complete the head or line (`whole`), sets *out to all of
 // it, including any bytes buffered earlier, and returns true. Otherwise buffers them and returns
 // false.
-static bool gather(HttpParser *parser, Str *input, size_t count, bool whole, Str *out) {
+static bool buffer_input(HttpParser *parser, Str *input, size_t count, bool whole, Str *out) {
     *out = str_slice(*input, 0, count);
     *input = str_skip(*input, count);
     if (parser->skipped + parser->partial.len + count > HTTP_MAX_HEAD)
@@ -99,7 +99,7 @@ static HttpEvent read_head(HttpParser *parser, Str *input) {
     size_t end = 0;
     bool whole = find_head_end(parser, *input, &end);
     Str text;
-    if (!gather(parser, input, end, whole, &text) || !http_head_parse(parser, text))
+    if (!buffer_input(parser, input, end, whole, &text) || !http_head_parse(parser, text))
         return HTTP_MORE;
     parser->line_start = 0;
     if (parser->head.status / 100 == 1 && parser->head.status != 101) {
@@ -125,8 +125,8 @@ static HttpEvent read_counted(HttpParser *parser, Str *input, Str *data, int nex
 static HttpEvent read_chunk_line(HttpParser *parser, Str *input) {
     size_t found = str_find_char(*input, '\n');
     Str line;
-    if (!gather(parser, input, found == STR_NPOS ? input->len : found + 1, found != STR_NPOS,
-                &line))
+    if (!buffer_input(parser, input, found == STR_NPOS ? input->len : found + 1, found != STR_NPOS,
+                      &line))
         return HTTP_MORE;
     size_t length = line.len;
     if (!str_take_suffix(&line, STR("\r\n")) || !http_is_field_value(line))

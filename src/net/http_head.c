@@ -75,31 +75,31 @@ static bool parse_status_line(HttpParser *parser, Str line) {
     return true;
 }
 
-static bool note_length(HttpParser *parser, FramingFields *seen, Str value) {
+static bool note_length(HttpParser *parser, FramingFields *framing, Str value) {
     uint64_t length = 0;
     if (!number_parse_uint(value, 10, &length))
         return http_parser_fail(parser, 400, "Content-Length is not a number");
-    if (seen->has_length && length != parser->head.content_length)
+    if (framing->has_length && length != parser->head.content_length)
         return http_parser_fail(parser, 400, "two Content-Length fields disagree");
-    seen->has_length = true;
+    framing->has_length = true;
     parser->head.content_length = length;
     return true;
 }
 
-static bool note_field(HttpParser *parser, FramingFields *seen, Str name, Str value) {
+static bool note_field(HttpParser *parser, FramingFields *framing, Str name, Str value) {
     if (str_eq_nocase(name, STR("content-length")))
-        return note_length(parser, seen, value);
+        return note_length(parser, framing, value);
     if (str_eq_nocase(name, STR("transfer-encoding"))) {
-        if (seen->chunked || !str_eq_nocase(value, STR("chunked")))
+        if (framing->chunked || !str_eq_nocase(value, STR("chunked")))
             return http_parser_fail(parser, 501, "the only Transfer-Encoding known is chunked");
-        seen->chunked = true;
+        framing->chunked = true;
     } else if (str_eq_nocase(name, STR("connection"))) {
         for (Str option; str_next_part(&value, ',', &option);) {
-            seen->close |= str_eq_nocase(str_trim(option), STR("close"));
-            seen->keep_alive |= str_eq_nocase(str_trim(option), STR("keep-alive"));
+            framing->close |= str_eq_nocase(str_trim(option), STR("close"));
+            framing->keep_alive |= str_eq_nocase(str_trim(option), STR("keep-alive"));
         }
     } else if (str_eq_nocase(name, STR("host"))) {
-        seen->hosts++;
+        framing->hosts++;
     } else if (parser->side == HTTP_REQUESTS && str_eq_nocase(name, STR("expect"))) {
         if (!str_eq_nocase(value, STR("100-continue")))
             return http_parser_fail(parser, 417, "the only Expect known is 100-continue");
@@ -108,28 +108,28 @@ static bool note_field(HttpParser *parser, FramingFields *seen, Str name, Str va
     return true;
 }
 
-static bool parse_fields(HttpParser *parser, FramingFields *seen, Str rest) {
+static bool parse_fields(HttpParser *parser, FramingFields *framing, Str rest) {
     for (Str line; (line = next_line(&rest)).len > 0;) {
         Str name, value;
         if (!str_cut(line, ':', &name, &value) || !is_token(name))
             return http_parser_fail(parser, 400, "a header line is not 'Name: value'");
         if (!http_is_field_value(value))
             return http_parser_fail(parser, 400, "a header holds a control character");
-        if (!note_field(parser, seen, name, str_trim(value)))
+        if (!note_field(parser, framing, name, str_trim(value)))
             return false;
     }
     return true;
 }
 
-static HttpFraming choose_framing(const HttpParser *parser, const FramingFields *seen) {
+static HttpFraming choose_framing(const HttpParser *parser, const FramingFields *framing) {
     int status = parser->head.status;
     bool is_response = parser->side == HTTP_RESPONSES;
     if (is_response && (parser->answers_head || status < 200 || status == 204 || status == 304 ||
                         (parser->answers_connect && status < 300)))
         return HTTP_BODY_NONE;
-    if (seen->chunked)
+    if (framing->chunked)
         return HTTP_BODY_CHUNKED;
-    if (seen->has_length)
+    if (framing->has_length)
         return parser->head.content_length > 0 ? HTTP_BODY_SIZED : HTTP_BODY_NONE;
     return is_response ? HTTP_BODY_UNTIL_CLOSE : HTTP_BODY_NONE;
 }
@@ -137,21 +137,21 @@ static HttpFraming choose_framing(const HttpParser *parser, const FramingFields 
 bool http_head_parse(HttpParser *parser, Str text) {
     HttpHead *head = &parser->head;
     *head = (HttpHead){0};
-    FramingFields seen = {0};
+    FramingFields framing = {0};
     bool is_request = parser->side == HTTP_REQUESTS;
     Str line = next_line(&text);
     if (!(is_request ? parse_request_line(parser, line) : parse_status_line(parser, line)) ||
-        !parse_fields(parser, &seen, text))
+        !parse_fields(parser, &framing, text))
         return false;
-    if (seen.chunked && seen.has_length)
+    if (framing.chunked && framing.has_length)
         return http_parser_fail(parser, 400, "both Content-Length and Transfer-Encoding are given");
-    if (seen.chunked && head->is_http10)
+    if (framing.chunked && head->is_http10)
         return http_parser_fail(parser, 400, "HTTP/1.0 has no Transfer-Encoding");
-    if (is_request && (seen.hosts > 1 || (seen.hosts == 0 && !head->is_http10)))
+    if (is_request && (framing.hosts > 1 || (framing.hosts == 0 && !head->is_http10)))
         return http_parser_fail(parser, 400, "a request needs exactly one Host header");
     head->fields = text;
-    head->framing = choose_framing(parser, &seen);
-    head->keep_alive = !seen.close && (!head->is_http10 || seen.keep_alive) &&
+    head->framing = choose_framing(parser, &framing);
+    head->keep_alive = !framing.close && (!head->is_http10 || framing.keep_alive) &&
                        head->framing != HTTP_BODY_UNTIL_CLOSE;
     return true;
 }

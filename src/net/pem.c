@@ -53,7 +53,7 @@ bool pem_read_certs(Pem pem, CertStack **out, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "%.*s holds no PEM certificate", STR_ARG(pem.name));
 }
 
-bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag) {
+static bool read_any_key(Pem pem, EVP_PKEY **out, Diag *diag) {
     BIO *text = open_text(pem.text);
     *out = text ? PEM_read_bio_PrivateKey(text, NULL, no_passphrase, NULL) : NULL;
     BIO_free(text);
@@ -92,7 +92,7 @@ bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out,
     if (!pem_read_certs(cert, certs_out, diag))
         return false;
     X509 *leaf = sk_X509_value(*certs_out, 0);
-    if (read_key_like(key, X509_get0_pubkey(leaf), key_out) || pem_read_key(key, key_out, diag)) {
+    if (read_key_like(key, X509_get0_pubkey(leaf), key_out) || read_any_key(key, key_out, diag)) {
         if (X509_check_private_key(leaf, *key_out) == 1)
             return true;
         ERR_clear_error();

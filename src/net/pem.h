@@ -14,10 +14,8 @@ typedef STACK_OF(X509) CertStack;
 MUST_USE bool pem_read_certs(Pem pem, CertStack **out, Diag *diag);
 void pem_free_certs(CertStack *certs);
 
-// Reads a private key. Never prompts for a passphrase.
-MUST_USE bool pem_read_key(Pem pem, EVP_PKEY **out, Diag *diag);
-
 // Reads the certificates and the key, and fails unless the key belongs to the first certificate.
+// Never prompts for a passphrase.
 MUST_USE bool pem_read_pair(Pem cert, Pem key, CertStack **certs_out, EVP_PKEY **key_out,
                             Diag *diag);
 

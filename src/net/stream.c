@@ -25,7 +25,7 @@ struct Stream {
     size_t queue_sent;
     const char *error;
     StreamCause cause;
-    bool connecting, shaking_hands, paused, has_received, at_end, finishing;
+    bool connecting, handshaking, paused, has_received, at_end, shutting_down;
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -35,7 +35,7 @@ static void watch(Stream *stream) {
     if (!stream->error && stream->poll) {
         if (stream->connecting || stream_queued(stream) > 0)
             events |= UV_WRITABLE;
-        if (!stream->connecting && !stream->at_end && (stream->shaking_hands || !stream->paused))
+        if (!stream->connecting && !stream->at_end && (stream->handshaking || !stream->paused))
             events |= UV_READABLE;
     }
     if (events == stream->watched)
@@ -106,7 +106,7 @@ static bool flush_queue(Stream *stream) {
     buf_free(&stream->queue);
     stream->queue = (Buf){0};
     stream->queue_sent = 0;
-    if (stream->finishing)
+    if (stream->shutting_down)
         shutdown(stream->fd, SHUT_WR);
     return true;
 }
@@ -151,7 +151,7 @@ static void set_tls_error(Stream *stream) {
     if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         stream->cause.verify_error = SSL_get_verify_result(stream->tls);
         text = X509_verify_cert_error_string(stream->cause.verify_error);
-    } else if (reason == SSL_R_WRONG_VERSION_NUMBER && stream->shaking_hands) {
+    } else if (reason == SSL_R_WRONG_VERSION_NUMBER && stream->handshaking) {
         stream->cause.not_tls = true;
         text = "the peer does not speak TLS";
     } else if (reason == 0 && stream->at_end) {
@@ -170,10 +170,10 @@ static bool emit(Stream *stream, StreamEvent event) {
     return stream->poll && !stream->error;
 }
 
-static bool shake_hands(Stream *stream) {
+static bool continue_handshake(Stream *stream) {
     int result = SSL_do_handshake(stream->tls);
     if (result == 1) {
-        stream->shaking_hands = false;
+        stream->handshaking = false;
         return emit(stream, STREAM_TLS_READY);
     }
     if (SSL_get_error(stream->tls, result) == SSL_ERROR_WANT_READ) {
@@ -184,7 +184,7 @@ static bool shake_hands(Stream *stream) {
         ERR_clear_error();
         SSL_free(stream->tls);
         stream->tls = NULL;
-        stream->shaking_hands = false;
+        stream->handshaking = false;
         return emit(stream, STREAM_NOT_TLS);
     }
     set_tls_error(stream);
@@ -194,11 +194,11 @@ static bool shake_hands(Stream *stream) {
 static void on_socket_error(Stream *stream) {
     stream->watched = 0; // libuv has stopped watching
     // Data that the peer sent before its reset can still be read, and often explains the reset.
-    if (!stream->connecting && (stream->shaking_hands || !stream->paused)) {
+    if (!stream->connecting && (stream->handshaking || !stream->paused)) {
         stream->read_allowance = SIZE_MAX;
-        if (stream->shaking_hands && !shake_hands(stream) && (!stream->poll || stream->error))
+        if (stream->handshaking && !continue_handshake(stream) && (!stream->poll || stream->error))
             return;
-        if (!stream->shaking_hands && !stream->paused && !emit(stream, STREAM_READABLE))
+        if (!stream->handshaking && !stream->paused && !emit(stream, STREAM_READABLE))
             return;
     }
     int number = 0;
@@ -219,7 +219,7 @@ static bool on_writable(Stream *stream) {
     if (stream->error)
         return emit(stream, STREAM_ERROR);
     watch(stream);
-    return !emptied || stream->shaking_hands || emit(stream, STREAM_FLUSHED);
+    return !emptied || stream->handshaking || emit(stream, STREAM_FLUSHED);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
@@ -233,9 +233,9 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
     if (!(events & UV_READABLE))
         return;
     stream->read_allowance = READ_TURN;
-    if (stream->shaking_hands && !shake_hands(stream))
+    if (stream->handshaking && !continue_handshake(stream))
         return;
-    if (!stream->paused && !stream->shaking_hands)
+    if (!stream->paused && !stream->handshaking)
         emit(stream, STREAM_READABLE);
 }
 
@@ -371,7 +371,7 @@ static bool attach_tls(Stream *stream, SSL_CTX *context, Diag *diag) {
     ERR_clear_error();
     SSL *tls = SSL_new(context);
     BIO *bio = !tls ? NULL : stream->tls ? tunnel_bio(stream) : socket_bio(stream);
-    stream->shaking_hands = true;
+    stream->handshaking = true;
     if (!bio) {
         SSL_free(tls);
         return diag_fail(diag, NO_SPAN, "cannot start TLS: %s", openssl_reason());
@@ -443,7 +443,7 @@ StreamRead stream_read(Stream *stream, char *buffer, size_t size, Str *out) {
     if (stream->error)
         return STREAM_FAILED;
     size_t count = 0;
-    StreamRead result = stream->tls && !stream->finishing
+    StreamRead result = stream->tls && !stream->shutting_down
                             ? tls_read(stream, buffer, size, &count)
                             : socket_read(stream, buffer, size, &count);
     *out = (Str){buffer, count};
@@ -479,10 +479,10 @@ size_t stream_queued(const Stream *stream) {
 }
 
 void stream_shutdown(Stream *stream) {
-    if (stream->finishing || stream->error)
+    if (stream->shutting_down || stream->error)
         return;
-    stream->finishing = true;
-    if (stream->tls && !stream->shaking_hands && SSL_shutdown(stream->tls) < 0)
+    stream->shutting_down = true;
+    if (stream->tls && !stream->handshaking && SSL_shutdown(stream->tls) < 0)
         ERR_clear_error();
     if (stream_queued(stream) == 0)
         shutdown(stream->fd, SHUT_WR);

@@ -90,7 +90,7 @@ static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *o
 
 // Lets the handshake continue whatever the verification result. OpenSSL still records the result,
 // for stream_verify_error.
-static int carry_on(int verified, X509_STORE_CTX *store) {
+static int accept_any_certificate(int verified, X509_STORE_CTX *store) {
     (void)verified, (void)store;
     return 1;
 }
@@ -106,7 +106,7 @@ static bool set_up_server(SSL_CTX *context, const TlsServerOptions *options, Dia
         return false;
     if (options->client_ca.name.len == 0)
         return true;
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, carry_on);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, accept_any_certificate);
     return trust(context, options->client_ca, diag);
 }
 
@@ -122,7 +122,7 @@ static bool set_up_client(SSL_CTX *context, const TlsClientOptions *options, Dia
     return trust_system(context, diag);
 }
 
-static bool hand_over(SSL_CTX *context, bool ready, SSL_CTX **out) {
+static bool return_or_free(SSL_CTX *context, bool ready, SSL_CTX **out) {
     if (ready)
         *out = context;
     else
@@ -132,10 +132,10 @@ static bool hand_over(SSL_CTX *context, bool ready, SSL_CTX **out) {
 
 bool tls_server_context(const TlsServerOptions *options, SSL_CTX **out, Diag *diag) {
     SSL_CTX *context = new_context(TLS_server_method(), diag);
-    return hand_over(context, context && set_up_server(context, options, diag), out);
+    return return_or_free(context, context && set_up_server(context, options, diag), out);
 }
 
 bool tls_client_context(const TlsClientOptions *options, SSL_CTX **out, Diag *diag) {
     SSL_CTX *context = new_context(TLS_client_method(), diag);
-    return hand_over(context, context && set_up_client(context, options, diag), out);
+    return return_or_free(context, context && set_up_client(context, options, diag), out);
 }

@@ -98,7 +98,10 @@ static Value evaluate(Arena *arena, Value test, bool unchecked, Diag *diag) {
         diag->span = NO_SPAN;
         return NO_VALUE;
     }
-    CelEval eval = {arena, &(CelHost){.time_zone = find_zone}, CEL_COST_LIMIT, values};
+    CelEval eval = {.arena = arena,
+                    .host = &(CelHost){.time_zone = find_zone},
+                    .cost_limit = CEL_COST_LIMIT,
+                    .variables = values};
     return cel_run(program, &eval);
 }
 

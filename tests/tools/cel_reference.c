@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-// From this many rows on, those that differ only in the type of a list's items are written once.
+// If at least this many overloads differ only in the type of a list's items, they are shown as one.
 #define MANY_ROWS 4
 
 // Operators and macros are syntax, so they have no rows to carry their descriptions.
@@ -23,45 +23,54 @@ typedef struct {
 static const Syntax operators[] = {
     {"x.f\nx[i]", "A field, a key or an item; an error if there is none.",
      "{'a-b': [7]}['a-b'][0] == 7"},
-    {"x.?f\nx[?i]", "The same, as an optional.", "{'a': 1}.?b.orValue(0) == 0", 28},
+    {"x.?f\nx[?i]", "A field, a key or an item as an optional, which is none if it is missing.",
+     "{'a': 1}.?b.orValue(0) == 0", 28},
     {"!a\n-a", "Negation.", "!(-1 > 0)"},
-    {"a * b\na / b\na % b", "On two numbers of one type. Overflow is an error, and doubles have "
-     "no `%`.", "7 / 2 == 3"},
-    {"a + b\na - b", "The same, and on times and durations. `+` also joins strings, bytes and "
-     "lists.", "timestamp(0) + duration('1m') == timestamp(60)"},
-    {"a < b\na <= b\na > b\na >= b", "On numbers, bools, strings, bytes, times and durations. "
-     "Since 1.28, the numbers may differ in type.", "1 < 1.5"},
+    {"a * b\na / b\na % b", "Arithmetic on two numbers of the same type. Overflow is an error, "
+     "and doubles have no `%`.", "7 / 2 == 3"},
+    {"a + b\na - b", "Arithmetic on numbers of the same type, and on times and durations. `+` "
+     "also joins strings, bytes and lists.",
+     "timestamp(0) + duration('1m') == timestamp(60)"},
+    {"a < b\na <= b\na > b\na >= b", "Compares numbers, bools, strings, bytes, times and "
+     "durations. Since 1.28, the numbers may differ in type.", "1 < 1.5"},
     {"a == b\na != b", "Deep equality. The types must agree, unless one is `dyn`.",
      "{'a': [1]} == {'a': [1]}"},
-    {"a in b", "Whether a list has the item, or a map the key. Binds as the comparisons do.",
+    {"a in b", "Whether a list has the item, or a map has the key. It has the same precedence "
+     "as the comparisons.",
      "'app' in {'app': 'web'}"},
-    {"a && b", "False if either is, even if the other is an error.", "!(1 / 0 == 1 && false)"},
-    {"a || b", "True if either is, even if the other is an error.", "1 / 0 == 1 || true"},
+    {"a && b", "False if either operand is false, even if the other is an error.",
+     "!(1 / 0 == 1 && false)"},
+    {"a || b", "True if either operand is true, even if the other is an error.",
+     "1 / 0 == 1 || true"},
     {"c ? a : b", "Evaluates only the branch that is chosen.", "(true ? 1 : 1 / 0) == 1"},
 };
 
 static const Syntax macros[] = {
-    {"has(x.f)", "Whether the field is there. Only the last step is guarded.", "!has({'a': 1}.b)"},
-    {"r.all(v, p)\nr.exists(v, p)", "Whether `p` holds for all, or for any. They stop early and "
-     "absorb errors, as `&&` and `||` do.", "[1, 2].all(n, n > 0)"},
-    {"r.exists_one(v, p)", "Whether `p` holds for exactly one.", "[1, 2].exists_one(n, n > 1)"},
-    {"r.map(v, e)\nr.map(v, p, e)", "The list of `e`, optionally only where `p` holds.",
+    {"has(x.f)", "Whether the field is present. Only the last field is tested: if `x` itself is "
+     "missing, that is an error.", "!has({'a': 1}.b)"},
+    {"r.all(v, p)\nr.exists(v, p)", "Whether `p` holds for all entries, or for any entry. Both "
+     "stop early and absorb errors, as `&&` and `||` do.", "[1, 2].all(n, n > 0)"},
+    {"r.exists_one(v, p)", "Whether `p` holds for exactly one entry.",
+     "[1, 2].exists_one(n, n > 1)"},
+    {"r.map(v, e)\nr.map(v, p, e)",
+     "A list of `e` for each entry, or only for the entries where `p` holds.",
      "[1, 2].map(n, n * 2) == [2, 4]"},
-    {"r.filter(v, p)", "The list of those for which `p` holds.", "[1, 2].filter(n, n > 1) == [2]"},
+    {"r.filter(v, p)", "A list of the entries for which `p` holds.",
+     "[1, 2].filter(n, n > 1) == [2]"},
     {"r.all(k, v, p)\nr.exists(k, v, p)\nr.existsOne(k, v, p)\nr.exists_one(k, v, p)",
-     "As above, with both variables.", "{'a': 'a'}.all(k, v, k == v)", 32},
-    {"r.transformList(k, v, e)\nr.transformList(k, v, p, e)", "As `map`, with both variables.",
+     "The macros above, with two variables.", "{'a': 'a'}.all(k, v, k == v)", 32},
+    {"r.transformList(k, v, e)\nr.transformList(k, v, p, e)", "Like `map`, with two variables.",
      "[5, 6].transformList(i, n, i + n) == [5, 7]", 32},
     {"r.transformMap(k, v, e)\nr.transformMap(k, v, p, e)", "The map from each `k` to `e`.",
      "{'a': 1}.transformMap(k, n, n + 1) == {'a': 2}", 32},
     {"r.transformMapEntry(k, v, m)\nr.transformMapEntry(k, v, p, m)",
      "The union of the maps `m`. A repeated key is an error.",
      "{'a': 1}.transformMapEntry(k, n, {n: k}) == {1: 'a'}", 32},
-    {"r.sortBy(v, e)", "A list in ascending order of `e`.",
+    {"r.sortBy(v, e)", "The list sorted in ascending order of `e`.",
      "['bb', 'c'].sortBy(s, s.size()) == ['c', 'bb']", 34},
     {"o.optMap(v, e)", "An optional holding `e`, unless `o` is none.",
      "optional.of(1).optMap(n, n + 1).value() == 2", 28},
-    {"o.optFlatMap(v, e)", "The same, where `e` is itself an optional.",
+    {"o.optFlatMap(v, e)", "Like `optMap`, where `e` is itself an optional.",
      "optional.of([1]).optFlatMap(l, l[?0]).value() == 1", 29},
 };
 // clang-format on
@@ -138,7 +147,8 @@ static bool has_every_macro(Buf *page, Diag *diag) {
     return true;
 }
 
-// "list(int).min() -> int" and its like become "list(A).min() -> A". Gives what A may be.
+// "list(int).min() -> int" and its like become "list(A).min() -> A". Returns a sentence on what A
+// is.
 static Str add_general_form(Buf *forms, const CelOverload *rows, size_t count) {
     CelOverload general = rows[0];
     general.params[0] = cel_type_with(forms->arena, &cel_type_list, CEL_A, NULL);
@@ -178,9 +188,10 @@ static void add_function(Buf *page, const CelOverload *rows, size_t count) {
         cel_overload_write(&forms, &rows[i]);
         buf_add_char(&forms, '\n');
     }
-    add_entry(page, &(Syntax){without_packages(page->arena, buf_str(&forms)),
-                              str_concat(page->arena, str_from(rows->doc), note).ptr, rows->example,
-                              rows->since});
+    add_entry(page, &(Syntax){.forms = without_packages(page->arena, buf_str(&forms)),
+                              .doc = str_concat(page->arena, str_from(rows->doc), note).ptr,
+                              .example = rows->example,
+                              .since = rows->since});
 }
 
 static void add_library(Buf *page, const CelLibrary *library) {
@@ -200,12 +211,13 @@ static void add_library(Buf *page, const CelLibrary *library) {
 
 static bool write_page(Buf *page, Diag *diag) {
     buf_add_cstr(page, introduction);
-    add_heading(page, "Operators", "Those that bind tightest come first.");
+    add_heading(page, "Operators",
+                "Operators are listed from the highest precedence to the lowest.");
     if (!add_syntax(page, operators, COUNT_OF(operators), diag))
         return false;
     add_heading(page, "Macros",
                 "`r` is a list or a map. A single variable takes the items of a list or the keys "
-                "of a map; two take index and item, or key and value.");
+                "of a map; two variables take the index and the item, or the key and the value.");
     if (!add_syntax(page, macros, COUNT_OF(macros), diag) || !has_every_macro(page, diag))
         return false;
     for (size_t i = 0; cel_native_libraries[i]; i++)

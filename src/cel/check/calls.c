@@ -19,8 +19,8 @@ static bool is_operator(Str name) {
 }
 
 // The overload's result type if the arguments fit it, else NULL.
-static const CelType *try_row(CelChecker *checker, const CelOverload *row, bool method,
-                              const CelType *const *types, size_t count) {
+static const CelType *try_overload(CelChecker *checker, const CelOverload *row, bool method,
+                                   const CelType *const *types, size_t count) {
     if ((row->style == CEL_METHOD) != method || cel_overload_arity(row) != count)
         return NULL;
     CelUnifier *unifier = &checker->unifier;
@@ -85,10 +85,10 @@ static bool no_overload(CelChecker *checker, const CelExpr *call, Str name,
 
 // Reports that no available overload fits. If an overload fits but needs a later release or a
 // mutation, the error says that instead, because it is more useful.
-static bool explain_miss(CelChecker *checker, const CelExpr *call, Str name,
-                         const CelType *const *types, size_t count) {
+static bool report_unresolved_call(CelChecker *checker, const CelExpr *call, Str name,
+                                   const CelType *const *types, size_t count) {
     for (CelOverloadIter it = {checker->env->libraries, name}; cel_next_overload(&it);) {
-        if (!try_row(checker, it.overload, call->method, types, count))
+        if (!try_overload(checker, it.overload, call->method, types, count))
             continue;
         if (is_declared(checker, it.overload))
             return check_release(checker, it.overload->since, call->span, call->name);
@@ -103,7 +103,7 @@ bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType
     for (CelOverloadIter it = {checker->env->libraries, name}; cel_next_overload(&it);) {
         if (!is_declared(checker, it.overload) || !check_is_released(checker, it.overload->since))
             continue;
-        const CelType *result = try_row(checker, it.overload, call->method, types, count);
+        const CelType *result = try_overload(checker, it.overload, call->method, types, count);
         if (!result)
             continue;
         call->not_in_kubernetes |= (*it.library)->not_in_kubernetes;
@@ -113,7 +113,7 @@ bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType
         call->type = call->unambiguous || cel_type_equal(call->type, result) ? result : CEL_DYN;
     }
     return call->overload || checker->env->unchecked ||
-           explain_miss(checker, call, name, types, count);
+           report_unresolved_call(checker, call, name, types, count);
 }
 
 static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name) {

@@ -101,15 +101,15 @@ static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
 bool cel_check(Arena *arena, const CelEnv *env, CelExpr *root, size_t *local_count, Diag *diag) {
     Arena scratch = arena_make(size_min(SCRATCH_LIMIT, arena_available(arena)));
     CelChecker checker = {arena, env, diag, .unifier.arena = &scratch};
-    bool fine = check_expr(&checker, root) && finish(&checker, root, false);
+    bool ok = check_expr(&checker, root) && finish(&checker, root, false);
     if (scratch.exhausted && scratch.limit < SCRATCH_LIMIT) {
         arena->exhausted = true;
-        fine = diag_no_memory(diag);
+        ok = diag_no_memory(diag);
     } else if (unify_gave_up(&checker.unifier)) {
         diag->fix[0] = '\0';
-        fine = diag_fail(diag, root->span, "the types in this expression are too large to check");
+        ok = diag_fail(diag, root->span, "the types in this expression are too large to check");
     }
     arena_free(&scratch);
     *local_count = checker.slot_count;
-    return fine;
+    return ok;
 }

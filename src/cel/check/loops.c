@@ -80,17 +80,19 @@ static bool check_result(CelChecker *checker, CelExpr *loop, const CelType *vari
 
 static bool check_body(CelChecker *checker, CelExpr *loop, const CelType *const types[2]) {
     CelExpr *condition = loop->args[1];
-    CelLocal first = {checker->scope, loop->loop_names[0], types[0], loop->slot};
-    CelLocal second = {&first, loop->loop_names[1], types[1], loop->slot + 1};
+    CelLocal first = {
+        .outer = checker->scope, .name = loop->loop_names[0], .type = types[0], .slot = loop->slot};
+    CelLocal second = {
+        .outer = &first, .name = loop->loop_names[1], .type = types[1], .slot = loop->slot + 1};
     checker->scope = &second;
     checker->slots_in_use += SLOTS_PER_LOOP;
     checker->slot_count = size_max(checker->slot_count, checker->slots_in_use);
-    bool fine = (!condition ||
-                 (check_expr(checker, condition) && check_fits(checker, condition, CEL_BOOL))) &&
-                check_expr(checker, loop->args[2]);
+    bool ok = (!condition ||
+               (check_expr(checker, condition) && check_fits(checker, condition, CEL_BOOL))) &&
+              check_expr(checker, loop->args[2]);
     checker->slots_in_use -= SLOTS_PER_LOOP;
     checker->scope = first.outer;
-    return fine;
+    return ok;
 }
 
 bool check_loop(CelChecker *checker, CelExpr *loop) {

@@ -74,25 +74,25 @@ static bool mentions(CelUnifier *unifier, const CelType *type, const CelType *va
            mentions(unifier, type->params[1], variable);
 }
 
-static bool is_vague(const CelType *type) {
+static bool is_dyn_or_variable(const CelType *type) {
     return type->kind == CEL_KIND_DYN || is_variable(type);
 }
 
-static bool same_head(const CelType *a, const CelType *b) {
+static bool same_kind_and_name(const CelType *a, const CelType *b) {
     return a->kind == b->kind && (a->name == b->name || strcmp(a->name, b->name) == 0);
 }
 
-static bool at_least_as_vague(CelUnifier *unifier, const CelType *a, const CelType *b) {
-    if (a == b || !step(unifier) || is_vague(a))
+static bool at_least_as_general(CelUnifier *unifier, const CelType *a, const CelType *b) {
+    if (a == b || !step(unifier) || is_dyn_or_variable(a))
         return true;
-    if (is_vague(b) || !same_head(a, b))
+    if (is_dyn_or_variable(b) || !same_kind_and_name(a, b))
         return false;
-    return a->kind == CEL_KIND_TYPE || (at_least_as_vague(unifier, a->params[0], b->params[0]) &&
-                                        at_least_as_vague(unifier, a->params[1], b->params[1]));
+    return a->kind == CEL_KIND_TYPE || (at_least_as_general(unifier, a->params[0], b->params[0]) &&
+                                        at_least_as_general(unifier, a->params[1], b->params[1]));
 }
 
-static const CelType *vaguer(CelUnifier *unifier, const CelType *a, const CelType *b) {
-    return at_least_as_vague(unifier, a, b) ? a : b;
+static const CelType *more_general(CelUnifier *unifier, const CelType *a, const CelType *b) {
+    return at_least_as_general(unifier, a, b) ? a : b;
 }
 
 // Binds a type variable. Fails if the type would contain itself (the occurs check).
@@ -112,7 +112,7 @@ static bool variable_takes(CelUnifier *unifier, const CelType *variable, const C
         return assign(unifier, variable, type);
     if (!fits(unifier, type, bound))
         return false;
-    assign(unifier, variable, vaguer(unifier, type, bound));
+    assign(unifier, variable, more_general(unifier, type, bound));
     return true;
 }
 
@@ -139,7 +139,7 @@ static bool fits(CelUnifier *unifier, const CelType *have, const CelType *want) 
         return true;
     if (have->kind == CEL_KIND_NULL || want->kind == CEL_KIND_NULL)
         return takes_null(have) && takes_null(want);
-    if (!same_head(have, want))
+    if (!same_kind_and_name(have, want))
         return false;
     return have->kind == CEL_KIND_TYPE || (fits(unifier, have->params[0], want->params[0]) &&
                                            fits(unifier, have->params[1], want->params[1]));
@@ -159,5 +159,5 @@ bool unify_all(CelUnifier *unifier, const CelType *const *have, const CelType *c
 const CelType *unify_join(CelUnifier *unifier, const CelType *so_far, const CelType *next) {
     if (!so_far)
         return next;
-    return unify(unifier, so_far, next) ? vaguer(unifier, so_far, next) : CEL_DYN;
+    return unify(unifier, so_far, next) ? more_general(unifier, so_far, next) : CEL_DYN;
 }

@@ -46,19 +46,23 @@ Value cel_authorizer(Arena *arena, Value user_info) {
 
 Value cel_resource_check(Arena *arena, Value user_info, Str group, Str resource, Str subresource,
                          Str namespace_name, Str name) {
-    AccessCheck question = {
-        &cel_type_resource_check, user_info, .group = group, resource, subresource,
-        namespace_name,           name};
-    return cel_opaque_copy(arena, &question, sizeof question);
+    AccessCheck access = {.type = &cel_type_resource_check,
+                          .user_info = user_info,
+                          .group = group,
+                          .resource = resource,
+                          .subresource = subresource,
+                          .namespace_name = namespace_name,
+                          .name = name};
+    return cel_opaque_copy(arena, &access, sizeof access);
 }
 
 // Defines a method that copies its receiver as a `result_type`, with `member` set.
 #define SETTER(function, result_type, member)                                                      \
     static Value function(CelEval *eval, const Value *args) {                                      \
-        AccessCheck question = *(const AccessCheck *)args[0].ptr;                                  \
-        question.type = &(result_type);                                                            \
-        question.member = value_str(args[1]);                                                      \
-        return cel_opaque_copy(eval->arena, &question, sizeof question);                           \
+        AccessCheck access = *(const AccessCheck *)args[0].ptr;                                    \
+        access.type = &(result_type);                                                              \
+        access.member = value_str(args[1]);                                                        \
+        return cel_opaque_copy(eval->arena, &access, sizeof access);                               \
     }
 
 SETTER(set_path, path_check_type, path)
@@ -137,26 +141,26 @@ static Value selector_attribute(Arena *arena, Str text, bool parses) {
     return text.len && parses ? MAP_OF(arena, FIELD("rawSelector", value_string(text))) : NO_VALUE;
 }
 
-static Value resource_attributes(Arena *arena, const AccessCheck *question, Value verb) {
-    Str fields = question->field_selector, labels = question->label_selector;
+static Value resource_attributes(Arena *arena, const AccessCheck *access, Value verb) {
+    Str fields = access->field_selector, labels = access->label_selector;
     return MAP_OF(
-        arena, FIELD("verb", verb), FIELD("group", unless_empty(question->group)),
-        FIELD("version", value_cstr("*")), FIELD("resource", unless_empty(question->resource)),
-        FIELD("subresource", unless_empty(question->subresource)),
-        FIELD("namespace", unless_empty(question->namespace_name)),
-        FIELD("name", unless_empty(question->name)),
+        arena, FIELD("verb", verb), FIELD("group", unless_empty(access->group)),
+        FIELD("version", value_cstr("*")), FIELD("resource", unless_empty(access->resource)),
+        FIELD("subresource", unless_empty(access->subresource)),
+        FIELD("namespace", unless_empty(access->namespace_name)),
+        FIELD("name", unless_empty(access->name)),
         FIELD("fieldSelector", selector_attribute(arena, fields, is_field_selector(fields))),
         FIELD("labelSelector",
               selector_attribute(arena, labels, is_label_selector(arena, labels))));
 }
 
-static Value review_spec(Arena *arena, const AccessCheck *question, Value verb) {
+static Value review_spec(Arena *arena, const AccessCheck *access, Value verb) {
     Member attributes =
-        question->type == &path_check_type
+        access->type == &path_check_type
             ? FIELD("nonResourceAttributes",
-                    MAP_OF(arena, FIELD("verb", verb), FIELD("path", value_string(question->path))))
-            : FIELD("resourceAttributes", resource_attributes(arena, question, verb));
-    Value user = question->user_info;
+                    MAP_OF(arena, FIELD("verb", verb), FIELD("path", value_string(access->path))))
+            : FIELD("resourceAttributes", resource_attributes(arena, access, verb));
+    Value user = access->user_info;
     return MAP_OF(arena, FIELD("user", value_field(user, "username")),
                   FIELD("uid", value_field(user, "uid")),
                   FIELD("groups", value_field(user, "groups")),
@@ -222,7 +226,7 @@ static uint64_t selector_cost(const Value *args, size_t count) {
 // clang-format off
 static const CelOverload overloads[] = {
     {"path", CEL_METHOD, {AUTHORIZER, CEL_STRING}, &path_check_type, require_path, .since = 27,
-     .doc = "Starts a check of a path that is not a resource.",
+     .doc = "Starts a check of a non-resource URL.",
      .example = "authorizer.path('/healthz').check('get').allowed()"},
     {"group", CEL_METHOD, {AUTHORIZER, CEL_STRING}, &group_check_type, set_group, .since = 27,
      .doc = "Starts a check in an API group; `''` is the core group.",
@@ -239,35 +243,35 @@ static const CelOverload overloads[] = {
      .doc = "Narrows the check to a subresource.",
      .example = "authorizer.requestResource.subresource('status').check('update').allowed()"},
     {"namespace", CEL_METHOD, {RESOURCE, CEL_STRING}, RESOURCE, set_namespace, .since = 27,
-     .doc = "Narrows it to a namespace.",
+     .doc = "Narrows the check to a namespace.",
      .example = "authorizer.requestResource.namespace('prod').check('create').allowed()"},
     {"name", CEL_METHOD, {RESOURCE, CEL_STRING}, RESOURCE, set_name, .since = 27,
-     .doc = "Narrows it to one object.",
+     .doc = "Narrows the check to the object with that name.",
      .example = "authorizer.requestResource.name('web').check('delete').allowed()"},
     {"fieldSelector", CEL_METHOD, {RESOURCE, CEL_STRING}, RESOURCE, set_field_selector,
      selector_cost, .since = 31,
-     .doc = "Narrows it by fields. A selector that does not parse is ignored.",
+     .doc = "Narrows the check with a field selector. A selector that does not parse is ignored.",
      .example = "authorizer.requestResource.fieldSelector('spec.nodeName=a').check('list')"
                 ".allowed()"},
     {"labelSelector", CEL_METHOD, {RESOURCE, CEL_STRING}, RESOURCE, set_label_selector,
      selector_cost, .since = 31,
-     .doc = "Narrows it by labels, with the same rule.",
+     .doc = "Narrows the check with a label selector. A selector that does not parse is ignored.",
      .example = "authorizer.requestResource.labelSelector('app=web').check('list').allowed()"},
     {"check", CEL_METHOD, {&path_check_type, CEL_STRING}, DECISION, check, check_cost, .since = 27,
-     .doc = "Asks whether a verb is allowed. One expression can afford two checks.",
+     .doc = "Asks whether a verb is allowed. The cost limit allows two checks in one expression.",
      .example = "authorizer.requestResource.check('approve').allowed()"},
     {"check", CEL_METHOD, {RESOURCE, CEL_STRING}, DECISION, check, check_cost, .since = 27},
     {"allowed", CEL_METHOD, {DECISION}, CEL_BOOL, allowed, .since = 27,
-     .doc = "The answer.",
+     .doc = "Whether the action is allowed.",
      .example = "authorizer.path('/version').check('get').allowed()"},
     {"reason", CEL_METHOD, {DECISION}, CEL_STRING, reason, .since = 27,
-     .doc = "Why, if the authorizer said.",
+     .doc = "The authorizer's reason for its decision, or `''`.",
      .example = "authorizer.path('/version').check('get').reason().startsWith('RBAC')"},
     {"errored", CEL_METHOD, {DECISION}, CEL_BOOL, errored, .since = 27,
      .doc = "Whether the authorizer failed.",
      .example = "!authorizer.path('/version').check('get').errored()"},
     {"error", CEL_METHOD, {DECISION}, CEL_STRING, error_text, .since = 27,
-     .doc = "How it failed, or `''`.",
+     .doc = "The authorizer's error message, or `''` if it did not fail.",
      .example = "authorizer.path('/version').check('get').error() == ''"},
 };
 // clang-format on

@@ -117,14 +117,15 @@ static Value to_type(CelEval *eval, const Value *args) {
 // clang-format off
 static const CelOverload overloads[] = {
     {FROM("bool", CEL_BOOL, CEL_BOOL, unchanged),
-     .doc = "Reads `true`, `True`, `TRUE`, `t`, `T` or `1`, and their opposites.",
+     .doc = "Parses `true`, `True`, `TRUE`, `t`, `T` or `1`, and the matching spellings of false.",
      .example = "bool('True')"},
     {FROM("bool", CEL_STRING, CEL_BOOL, to_bool)},
     {FROM("bytes", CEL_BYTES, CEL_BYTES, unchanged),
-     .doc = "The UTF-8 of a string.", .example = "bytes('é') == b'\\xc3\\xa9'"},
+     .doc = "The UTF-8 encoding of a string.", .example = "bytes('é') == b'\\xc3\\xa9'"},
     {SCANNING("bytes", CEL_STRING, CEL_BYTES, to_bytes)},
     {FROM("double", CEL_DOUBLE, CEL_DOUBLE, unchanged),
-     .doc = "The nearest double to a number, or to its text.", .example = "double('1e3') == 1000.0"},
+     .doc = "Converts a number, or parses a string, to the nearest double.",
+     .example = "double('1e3') == 1000.0"},
     {FROM("double", CEL_INT, CEL_DOUBLE, to_double)},
     {FROM("double", CEL_STRING, CEL_DOUBLE, to_double)},
     {FROM("double", CEL_UINT, CEL_DOUBLE, to_double)},
@@ -155,7 +156,8 @@ static const CelOverload overloads[] = {
             "the like.",
      .example = "type(dyn('a')) == string"},
     {FROM("uint", CEL_UINT, CEL_UINT, unchanged),
-     .doc = "As `int`, for numbers that are not negative.", .example = "uint('7') == 7u"},
+     .doc = "Like `int`, but for numbers that are not negative.",
+     .example = "uint('7') == 7u"},
     {FROM("uint", CEL_DOUBLE, CEL_UINT, to_uint)},
     {FROM("uint", CEL_INT, CEL_UINT, to_uint)},
     {FROM("uint", CEL_STRING, CEL_UINT, to_uint)},
@@ -169,7 +171,8 @@ static const CelType *const named_types[] = {
 
 const CelLibrary cel_conversions_library = {
     .title = "Conversions",
-    .intro = "A conversion of a constant is made at load, and refuses the policy if it fails.",
+    .intro = "A conversion of a constant is evaluated when the policy is loaded. If the "
+             "conversion fails, the policy is rejected.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .named_types = named_types,

@@ -74,35 +74,35 @@ static Value to_json(CelEval *eval, const Value *args) {
 // clang-format off
 static const CelOverload overloads[] = {
     {"usher.now", CEL_GLOBAL, {NULL}, CEL_TIMESTAMP, now,
-     .doc = "When the request reached usher: the same in every expression of one review. `--now` "
-            "sets it for `check` and `eval`.",
+     .doc = "The time at which the request reached usher, which is the same in every expression "
+            "of one review. `--now` sets it for `check` and `eval`.",
      .example = "usher.now() > timestamp('2020-01-01T00:00:00Z')"},
     {"usher.isoDuration", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(CEL_DURATION), iso_duration,
      read_cost,
-     .doc = "An ISO 8601 duration, or none if the text is not one. It may have fractions and a "
-            "leading `-`. A month is 730.4841667 hours and a year 8765.81. Beyond 292 years it is "
-            "the longest duration.",
+     .doc = "Parses an ISO 8601 duration, or gives none if the text is not one. The text may have "
+            "fractions and a leading `-`. A month is 730.4841667 hours and a year 8765.81. A "
+            "duration beyond 292 years is clamped to the longest duration.",
      .example = "usher.isoDuration('P1DT1.5H').value() == duration('25h30m')"},
     {"usher.sha256", CEL_GLOBAL, {CEL_STRING}, CEL_STRING, sha256, sha256_cost,
      .doc = "The SHA-256 digest, as 64 lower-case hex digits.",
      .example = "usher.sha256('abc').startsWith('ba7816bf')"},
     {"usher.sha256", CEL_GLOBAL, {CEL_BYTES}, CEL_STRING, sha256, sha256_cost},
     {"usher.parseJSON", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(CEL_DYN), parse_json, parse_cost,
-     .doc = "The value, or none if the text is not JSON. A number is an int if it is written as "
-            "one and fits, and else a double.",
+     .doc = "Parses JSON, or gives none if the text is not JSON. A number becomes an int if it is "
+            "written as an integer and fits, and otherwise a double.",
      .example = "usher.parseJSON('{\"a\": [1]}').value().a[0] == 1"},
     {"usher.toJSON", CEL_GLOBAL, {CEL_DYN}, CEL_STRING, to_json,
-     .doc = "The text that Go would write: no spaces, keys sorted, and `<`, `>` and `&` escaped. "
-            "Bytes (in base64), times and durations become strings. What JSON cannot hold is an "
-            "error.",
+     .doc = "The value as JSON, as Go would write it: no spaces, keys sorted, and `<`, `>` and "
+            "`&` escaped. Bytes (in base64), times and durations become strings. A value that "
+            "JSON cannot represent is an error.",
      .example = "usher.toJSON({'b': 2.0, 'a': 0.5}) == '{\"a\":0.5,\"b\":2}'"},
 };
 // clang-format on
 
 const CelLibrary cel_extras_library = {
     .title = "Only in usher: time, hashes and JSON",
-    .intro = "These too keep a policy from moving in-tree. Their cost grows with the length of the "
-             "text.",
+    .intro = "The API server lacks these functions too, so it cannot run a policy that calls "
+             "them. Their cost grows with the length of the text.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .not_in_kubernetes = true,

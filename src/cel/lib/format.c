@@ -25,7 +25,7 @@
 typedef struct {
     const char *letters;
     unsigned kinds;
-    const char *complaint;
+    const char *type_error;
 } FormatVerb;
 
 // %f and %e accept strings so that they can format "NaN", "Infinity" and "-Infinity".
@@ -62,7 +62,7 @@ static bool takes(unsigned kinds, const CelType *type) {
 }
 
 static bool fail_type(Formatter *formatter, const FormatVerb *verb, const CelType *type) {
-    return fail(formatter, BAD_VALUE "%s, was given %s", verb->complaint, type->name);
+    return fail(formatter, BAD_VALUE "%s, was given %s", verb->type_error, type->name);
 }
 
 // Copies text up to the next clause, and moves past its percent sign. Returns false if there are no
@@ -306,14 +306,14 @@ Value cel_format(CelEval *eval, const Value *args) {
 }
 
 // The part of `item` whose type does not suit the verb, or NULL.
-static const CelExpr *find_misfit(const FormatVerb *verb, const CelExpr *item) {
+static const CelExpr *find_wrong_type(const FormatVerb *verb, const CelExpr *item) {
     if (!takes(verb->kinds | KIND(DYN), item->type))
         return item;
     bool has_parts = item->kind == CEL_EXPR_LIST || item->kind == CEL_EXPR_MAP;
-    const CelExpr *misfit = NULL;
-    for (size_t i = 0; has_parts && !misfit && i < item->arg_count; i++)
-        misfit = find_misfit(verb, item->args[i]);
-    return misfit;
+    const CelExpr *wrong = NULL;
+    for (size_t i = 0; has_parts && !wrong && i < item->arg_count; i++)
+        wrong = find_wrong_type(verb, item->args[i]);
+    return wrong;
 }
 
 // On failure, points *culprit at the list item that is at fault, if one is.
@@ -326,10 +326,10 @@ static bool check_clauses(Formatter *formatter, Str rest, const CelExpr *list,
         Clause clause;
         if (!read_clause(formatter, &rest, &clause))
             return false;
-        const CelExpr *misfit = find_misfit(clause.verb, list->args[index]);
-        if (misfit) {
-            *culprit = misfit;
-            return fail_type(formatter, clause.verb, misfit->type);
+        const CelExpr *wrong = find_wrong_type(clause.verb, list->args[index]);
+        if (wrong) {
+            *culprit = wrong;
+            return fail_type(formatter, clause.verb, wrong->type);
         }
     }
     return index == list->arg_count ||

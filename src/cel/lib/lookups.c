@@ -50,9 +50,9 @@ static bool read_namespace(Str text, CelLookup *out, Diag *diag) {
 static bool read_selector(Arena *arena, Str text, CelLookup *out, Diag *diag) {
     if (!selector_parse(arena, text, &out->selector, diag))
         return diag_fail(diag, NO_SPAN, "the label selector is not valid: %s", diag->message);
-    Buf respelt = buf_in(arena);
-    selector_write(&respelt, out->selector);
-    out->selector_text = buf_str(&respelt);
+    Buf canonical = buf_in(arena);
+    selector_write(&canonical, out->selector);
+    out->selector_text = buf_str(&canonical);
     return true;
 }
 
@@ -165,8 +165,9 @@ static const CelOverload overloads[] = {
      .example = "!usher.get('v1', 'ConfigMap', 'team', 'freeze').hasValue()"},
     {"usher.list", CEL_GLOBAL, {CEL_STRING, CEL_STRING, CEL_STRING}, CEL_LIST(CEL_DYN), list,
      seek_cost, .check = check, .prepare = prepare_list,
-     .doc = "The objects of an apiVersion and kind in a namespace, or with `''` in all, ordered by "
-            "namespace and name. The fourth argument is a label selector, as kubectl takes it.",
+     .doc = "The objects of an apiVersion and kind in a namespace, or in all namespaces for `''`, "
+            "sorted by namespace and name. The optional fourth argument is a label selector in "
+            "kubectl's syntax.",
      .example = "usher.list('apps/v1', 'Deployment', 'team', 'tier=web').size() < 10"},
     {"usher.list", CEL_GLOBAL, {CEL_STRING, CEL_STRING, CEL_STRING, CEL_STRING}, CEL_LIST(CEL_DYN),
      list, seek_cost, .check = check, .prepare = prepare_list},

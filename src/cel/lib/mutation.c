@@ -72,7 +72,8 @@ static Value escape_key(CelEval *eval, const Value *args) {
 static const CelOverload overloads[] = {
     {"jsonpatch.escapeKey", CEL_GLOBAL, {CEL_STRING}, CEL_STRING, escape_key, cel_cost_scan,
      CEL_MUTATION_ONLY,
-     .doc = "Writes `~` as `~0` and `/` as `~1`, so that a key can be one step of a path.",
+     .doc = "Escapes `~` as `~0` and `/` as `~1`, so that a key can be one segment of a JSON "
+            "Patch path.",
      .example = "jsonpatch.escapeKey('example.com/team') == 'example.com~1team'"},
 };
 // clang-format on

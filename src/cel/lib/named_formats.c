@@ -137,7 +137,7 @@ static const CelType format_type = {CEL_KIND_STRUCT, "kubernetes.NamedFormat", .
     X(dns1123Label, 30, check_name, NAME_DNS_LABEL, \
       "Up to 63 lower-case letters, digits and inner hyphens.", "my-name") \
     X(dns1123Subdomain, 60, check_name, NAME_DNS_SUBDOMAIN, \
-      "Such labels joined by dots, up to 253 characters.", "example.com") \
+      "DNS labels joined by dots, up to 253 characters.", "example.com") \
     X(dns1035Label, 30, check_name, NAME_DNS_1035_LABEL, \
       "A label that starts with a letter.", "web-1") \
     X(dns1123LabelPrefix, 30, check_prefix, NAME_DNS_LABEL, \
@@ -198,10 +198,10 @@ static uint64_t validate_cost(const Value *args, size_t count) {
 static const CelOverload overloads[] = {
     {"validate", CEL_METHOD, {&format_type, CEL_STRING}, CEL_OPTIONAL(CEL_LIST(CEL_STRING)),
      validate, validate_cost, .since = 31,
-     .doc = "What is wrong with the string; none if it is valid.",
+     .doc = "The list of reasons why the string does not have the format, or none if it is valid.",
      .example = "format.dns1123Label().validate('a.b').value() == ['must not contain dots']"},
     {"format.named", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(&format_type), named, .since = 31,
-     .doc = "One of the formats below, by name; none for any other.",
+     .doc = "One of the formats below, by name, or none for an unknown name.",
      .example = "format.named('uuid').value() == format.uuid()"},
     FORMATS(FORMAT_ROW)
 };

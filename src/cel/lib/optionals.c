@@ -80,21 +80,23 @@ static const CelOverload overloads[] = {
     {"optional.of", CEL_GLOBAL, {CEL_A}, MAYBE_A, of, .since = 28,
      .doc = "An optional that holds the value.", .example = "optional.of(1).hasValue()"},
     {"optional.ofNonZeroValue", CEL_GLOBAL, {CEL_A}, MAYBE_A, of_non_zero, .since = 28,
-     .doc = "The same, but none for null, false, zero and anything empty.",
+     .doc = "Like `optional.of`, but gives none for null, false, zero and any empty value.",
      .example = "!optional.ofNonZeroValue('').hasValue()"},
     {"optional.none", CEL_GLOBAL, {0}, MAYBE_A, none, .since = 28,
      .doc = "The optional that holds nothing.", .example = "{'a': 1}.?b == optional.none()"},
     {"hasValue", CEL_METHOD, {MAYBE_A}, CEL_BOOL, has_value, .since = 28,
-     .doc = "Whether it holds a value.", .example = "{'a': 1}.?a.hasValue()"},
+     .doc = "Whether the optional holds a value.", .example = "{'a': 1}.?a.hasValue()"},
     {"value", CEL_METHOD, {MAYBE_A}, CEL_A, held_value, .since = 28,
-     .doc = "What it holds; an error for none.", .example = "[7][?0].value() == 7"},
+     .doc = "The value that the optional holds; an error for none.",
+     .example = "[7][?0].value() == 7"},
     // `or` and `orValue` have no function, because the evaluator runs their argument only if it is
     // needed.
     {"or", CEL_METHOD, {MAYBE_A, MAYBE_A}, MAYBE_A, .since = 28,
      .doc = "This optional if it holds a value, else the other.",
      .example = "{'a': 1}.?b.or({'a': 1}.?a) == optional.of(1)"},
     {"orValue", CEL_METHOD, {MAYBE_A, CEL_A}, CEL_A, .since = 28,
-     .doc = "What it holds, else the fallback. A field that is null counts as held.",
+     .doc = "The value that the optional holds, or else the argument. A field that is null counts "
+            "as a value.",
      .example = "{'a': 1}.?b.orValue(2) == 2"},
     {"first", CEL_METHOD, {CEL_LIST(CEL_A)}, MAYBE_A, first, .since = 33,
      .doc = "The first item, or none.", .example = "[1, 2].first() == optional.of(1)"},
@@ -104,7 +106,7 @@ static const CelOverload overloads[] = {
      .doc = "The values that a list of optionals holds.",
      .example = "optional.unwrap([optional.of(1), optional.none()]) == [1]"},
     {"unwrapOpt", CEL_METHOD, {CEL_LIST(MAYBE_A)}, CEL_LIST(CEL_A), unwrap, .since = 33,
-     .doc = "The same, as a method.",
+     .doc = "`optional.unwrap` as a method.",
      .example = "[optional.of(1), optional.none()].unwrapOpt() == [1]"},
 };
 // clang-format on

@@ -107,47 +107,49 @@ static Value as_approximate_float(CelEval *eval, const Value *args) {
 // clang-format off
 static const CelOverload overloads[] = {
     {"quantity", CEL_GLOBAL, {CEL_STRING}, QUANTITY, to_quantity, cel_cost_scan, .since = 28,
-     .doc = "Reads a quantity.",
+     .doc = "Parses a quantity.",
      .example = "quantity('500m') == quantity('0.5')"},
     {"isQuantity", CEL_GLOBAL, {CEL_STRING}, CEL_BOOL, is_quantity, cel_cost_scan, .since = 28,
      .doc = "Whether the string is a quantity.",
      .example = "isQuantity('1.5Gi') && !isQuantity('1GB')"},
     {"sign", CEL_GLOBAL, {QUANTITY}, CEL_INT, sign, .since = 28,
-     .doc = "-1, 0 or 1.",
+     .doc = "-1 for a negative quantity, 0 for zero, and 1 for a positive quantity.",
      .example = "sign(quantity('-1m')) == -1"},
     {"isGreaterThan", CEL_METHOD, {QUANTITY, QUANTITY}, CEL_BOOL, is_greater_than, .since = 28,
-     .doc = "Whether it is the larger.",
+     .doc = "Whether the quantity is greater than the argument.",
      .example = "quantity('1Gi').isGreaterThan(quantity('1G'))"},
     {"isLessThan", CEL_METHOD, {QUANTITY, QUANTITY}, CEL_BOOL, is_less_than, .since = 28,
-     .doc = "Whether it is the smaller.",
+     .doc = "Whether the quantity is less than the argument.",
      .example = "quantity('250m').isLessThan(quantity('1'))"},
     {"compareTo", CEL_METHOD, {QUANTITY, QUANTITY}, CEL_INT, compare_to, .since = 28,
-     .doc = "-1 if it is the smaller, 1 if the larger, else 0.",
+     .doc = "-1, 0 or 1 if the quantity is less than, equal to or greater than the argument.",
      .example = "quantity('1024Mi').compareTo(quantity('1Gi')) == 0"},
     {"add", CEL_METHOD, {QUANTITY, QUANTITY}, QUANTITY, add, .since = 28,
-     .doc = "The exact sum. Keep it on the left of `==`: on the right, it is an error.",
+     .doc = "The exact sum. Put the result on the left of `==`: as in the API server, it is an "
+            "error on the right.",
      .example = "quantity('500m').add(1) == quantity('1500m')"},
     {"add", CEL_METHOD, {QUANTITY, CEL_INT}, QUANTITY, add, .since = 28},
     {"sub", CEL_METHOD, {QUANTITY, QUANTITY}, QUANTITY, sub, .since = 28,
-     .doc = "The exact difference, with the same rule for `==`.",
+     .doc = "The exact difference. As with `add`, put the result on the left of `==`.",
      .example = "quantity('1Gi').sub(quantity('512Mi')) == quantity('512Mi')"},
     {"sub", CEL_METHOD, {QUANTITY, CEL_INT}, QUANTITY, sub, .since = 28},
     {"isInteger", CEL_METHOD, {QUANTITY}, CEL_BOOL, is_integer, .since = 28,
-     .doc = "Whether `asInteger` succeeds. That depends on the spelling: it fails for `1000m`, "
-            "`1.5Gi` and `100Ti`.",
+     .doc = "Whether `asInteger` succeeds. That depends on how the quantity is written: it fails "
+            "for `1000m`, `1.5Gi` and `100Ti`.",
      .example = "quantity('1.5k').isInteger() && !quantity('1000m').isInteger()"},
     {"asInteger", CEL_METHOD, {QUANTITY}, CEL_INT, as_integer, .since = 28,
-     .doc = "The number, or an error.",
+     .doc = "The quantity as an int, or an error if `isInteger` is false.",
      .example = "quantity('2Ki').asInteger() == 2048"},
     {"asApproximateFloat", CEL_METHOD, {QUANTITY}, CEL_DOUBLE, as_approximate_float, .since = 28,
-     .doc = "The number as a double.",
+     .doc = "The quantity as a double, which may lose precision.",
      .example = "quantity('500m').asApproximateFloat() == 0.5"},
 };
 // clang-format on
 
 const CelLibrary cel_quantity_library = {
     .title = "Quantities",
-    .intro = "Amounts such as `500m` and `1.5Gi`. They have `==`, but not `<`.",
+    .intro = "Resource quantities such as `500m` and `1.5Gi`. They can be compared with `==`, but "
+             "not with `<`: use `isLessThan` or `compareTo`.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

@@ -201,7 +201,7 @@ static const CelOverload overloads[] = {
      .example = "'web-12-3'.find('[0-9]+') == '12'"},
     {"findAll", CEL_METHOD, {CEL_STRING, CEL_STRING}, CEL_LIST(CEL_STRING), find_all, search_cost,
      CEL_UNGUARDED, .prepare = prepare,
-     .doc = "All matches that do not overlap, or at most a number of them.",
+     .doc = "All matches that do not overlap. The optional second argument limits their number.",
      .example = "'web-12-3'.findAll('[0-9]+') == ['12', '3']"},
     {"findAll", CEL_METHOD, {CEL_STRING, CEL_STRING, CEL_INT}, CEL_LIST(CEL_STRING), find_all,
      search_cost, CEL_UNGUARDED, .prepare = prepare},

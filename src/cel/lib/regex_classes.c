@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #define MAX_NAME 32
-#define PROBE_BUDGET MIB
+#define CLASS_TEST_BUDGET MIB
 
 // Each Unicode general category: its short name, followed by its long names.
 static const char *const categories[] = {
@@ -87,7 +87,7 @@ bool regex_is_posix_class(Str name) {
 
 // Normalises a class name as Go does, ignoring case, spaces, hyphens and underscores. Returns the
 // empty string unless the result is at most MAX_NAME letters.
-static Str fold_name(Str name, char room[MAX_NAME]) {
+static Str fold_name(Str name, char buffer[MAX_NAME]) {
     size_t len = 0;
     for (size_t i = 0; i < name.len; i++) {
         char c = name.ptr[i];
@@ -95,10 +95,10 @@ static Str fold_name(Str name, char room[MAX_NAME]) {
             continue;
         if (!char_is_alpha(c) || len == MAX_NAME)
             return STR("");
-        room[len] = (char)(char_lower(c) - (len == 0 ? 'a' - 'A' : 0));
+        buffer[len] = (char)(char_lower(c) - (len == 0 ? 'a' - 'A' : 0));
         len++;
     }
-    return (Str){room, len};
+    return (Str){buffer, len};
 }
 
 // Whether *name is a general category. If so, sets *name to the category's short name.
@@ -115,9 +115,9 @@ static bool find_category(Str *name) {
 static bool engine_knows(Str name) {
     char pattern[MAX_NAME + sizeof "\\p{}"];
     int len = snprintf(pattern, sizeof pattern, "\\p{%.*s}", STR_ARG(name));
-    Regex *probe = regex_compile(pattern, (size_t)len, PROBE_BUDGET, false);
-    bool known = probe != NULL;
-    regex_free(probe);
+    Regex *regex = regex_compile(pattern, (size_t)len, CLASS_TEST_BUDGET, false);
+    bool known = regex != NULL;
+    regex_free(regex);
     return known;
 }
 
@@ -131,8 +131,8 @@ static void add_compound(Buf *out, Members wanted, Members others, bool in_brack
 }
 
 bool regex_add_unicode_class(Buf *out, Str name, bool negated, bool in_brackets) {
-    char room[MAX_NAME];
-    name = fold_name(name, room);
+    char buffer[MAX_NAME];
+    name = fold_name(name, buffer);
     bool is_category = find_category(&name);
     for (size_t i = 0; i < COUNT_OF(compounds); i++) {
         if (str_is(name, compounds[i].name)) {

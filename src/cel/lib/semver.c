@@ -201,8 +201,8 @@ static Value compare_to(CelEval *eval, const Value *args) {
 // clang-format off
 static const CelOverload overloads[] = {
     {"semver", CEL_GLOBAL, {CEL_STRING}, SEMVER, to_semver, cel_cost_scan, .since = 33,
-     .doc = "Reads a version. With `true`, first drops a leading `v` and leading zeros, and "
-            "fills in a missing minor or patch number.",
+     .doc = "Parses a version. If the second argument is `true`, first drops a leading `v` and "
+            "leading zeros, and fills in a missing minor or patch number.",
      .example = "semver('v1.34', true) == semver('1.34.0')"},
     {"semver", CEL_GLOBAL, {CEL_STRING, CEL_BOOL}, SEMVER, to_semver, cel_cost_scan, .since = 33},
     {"isSemver", CEL_GLOBAL, {CEL_STRING}, CEL_BOOL, is_semver, cel_cost_scan, .since = 33,
@@ -211,22 +211,22 @@ static const CelOverload overloads[] = {
     {"isSemver", CEL_GLOBAL, {CEL_STRING, CEL_BOOL}, CEL_BOOL, is_semver, cel_cost_scan,
      .since = 33},
     {"major", CEL_METHOD, {SEMVER}, CEL_INT, get_major, .since = 33,
-     .doc = "The first number.",
+     .doc = "The major version number.",
      .example = "semver('1.2.3').major() == 1"},
     {"minor", CEL_METHOD, {SEMVER}, CEL_INT, get_minor, .since = 33,
-     .doc = "The second number.",
+     .doc = "The minor version number.",
      .example = "semver('1.2.3').minor() == 2"},
     {"patch", CEL_METHOD, {SEMVER}, CEL_INT, get_patch, .since = 33,
-     .doc = "The third number.",
+     .doc = "The patch version number.",
      .example = "semver('1.2.3').patch() == 3"},
     {"isGreaterThan", CEL_METHOD, {SEMVER, SEMVER}, CEL_BOOL, is_later, .since = 33,
-     .doc = "Whether it is the later.",
+     .doc = "Whether the version is later than the argument.",
      .example = "semver('1.10.0').isGreaterThan(semver('1.9.0'))"},
     {"isLessThan", CEL_METHOD, {SEMVER, SEMVER}, CEL_BOOL, is_earlier, .since = 33,
-     .doc = "Whether it is the earlier.",
+     .doc = "Whether the version is earlier than the argument.",
      .example = "semver('2.0.0-rc.1').isLessThan(semver('2.0.0'))"},
     {"compareTo", CEL_METHOD, {SEMVER, SEMVER}, CEL_INT, compare_to, .since = 33,
-     .doc = "-1 if it is the earlier, 1 if the later, else 0.",
+     .doc = "-1, 0 or 1 if the version is earlier than, equal to or later than the argument.",
      .example = "semver('1.0.0+a').compareTo(semver('1.0.0+b')) == 0"},
 };
 // clang-format on

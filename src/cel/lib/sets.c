@@ -41,11 +41,11 @@ static const CelOverload overloads[] = {
      .example = "sets.contains(['get', 'list', 'watch'], ['list'])"},
     {"sets.equivalent", CEL_GLOBAL, {CEL_LIST(CEL_A), CEL_LIST(CEL_A)}, CEL_BOOL, equivalent,
      both_ways_cost, .since = 29,
-     .doc = "Whether each holds every item of the other.",
+     .doc = "Whether each list holds every item of the other list.",
      .example = "sets.equivalent([1, 2, 2], [2, 1])"},
     {"sets.intersects", CEL_GLOBAL, {CEL_LIST(CEL_A), CEL_LIST(CEL_A)}, CEL_BOOL, intersects,
      one_way_cost, .since = 29,
-     .doc = "Whether they share an item.",
+     .doc = "Whether the lists have an item in common.",
      .example = "sets.intersects(['ALL', 'CHOWN'], ['ALL'])"},
 };
 // clang-format on

@@ -81,10 +81,10 @@ static Value get_query(CelEval *eval, const Value *args) {
 // clang-format off
 static const CelOverload overloads[] = {
     {"url", CEL_GLOBAL, {CEL_STRING}, &url_type, to_url, cel_cost_scan,
-     .doc = "Reads a URL, which must have a scheme or start with `/`.",
+     .doc = "Parses a URL, which must have a scheme or start with `/`.",
      .example = "url('HTTPS://example.com/a') == url('https://example.com/a')"},
     {"isURL", CEL_GLOBAL, {CEL_STRING}, CEL_BOOL, is_url,
-     .doc = "Whether the string is such a URL.",
+     .doc = "Whether the string is a URL that has a scheme or starts with `/`.",
      .example = "isURL('/healthz') && !isURL('example.com')"},
     {"getScheme", CEL_METHOD, {&url_type}, CEL_STRING, get_scheme,
      .doc = "The scheme, in lower case.",
@@ -109,7 +109,7 @@ static const CelOverload overloads[] = {
 
 const CelLibrary cel_url_library = {
     .title = "URLs",
-    .intro = "A part that a URL lacks is `''`.",
+    .intro = "A method returns `''` for a part that the URL does not have.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

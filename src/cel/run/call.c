@@ -35,8 +35,8 @@ static const CelOverload *dispatch(const CelStep *step, const Value *args, size_
 }
 
 // Charges the cost of a call. Returns false if the evaluation has stopped.
-static bool pay(const CelStep *step, CelEval *eval, const CelOverload *row, const Value *args,
-                size_t count) {
+static bool charge_call(const CelStep *step, CelEval *eval, const CelOverload *row,
+                        const Value *args, size_t count) {
     if (row->flags & CEL_COST_OF_LAST)
         row = step->rows.items[step->rows.len - 1];
     // Short strings and empty lists cost nothing, so this cost does not bound the work of computing
@@ -53,14 +53,14 @@ static bool pay(const CelStep *step, CelEval *eval, const CelOverload *row, cons
 
 Value step_call(const CelStep *step, CelEval *eval, const Value *args, size_t count) {
     const CelOverload *first = step->expr->overload;
-    size_t fine = 0;
-    while (fine < count && !cel_is_error(args[fine]))
-        fine++;
-    const CelOverload *row = fine == count ? dispatch(step, args, count) : NULL;
-    if (!pay(step, eval, row ? row : first, args, count))
+    size_t ok = 0;
+    while (ok < count && !cel_is_error(args[ok]))
+        ok++;
+    const CelOverload *row = ok == count ? dispatch(step, args, count) : NULL;
+    if (!charge_call(step, eval, row ? row : first, args, count))
         return cel_stop(eval, eval->stop);
-    if (fine < count)
-        return args[fine];
+    if (ok < count)
+        return args[ok];
     if (!row)
         return cel_no_overload_for(eval, first->name, args, count);
     eval->prepared = row->prepare == first->prepare ? step->prepared : NULL;

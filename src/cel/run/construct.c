@@ -6,7 +6,7 @@
 #include "data/build.h"
 
 // A literal with up to this many members collects them on the stack.
-#define FEW_MEMBERS 8
+#define MAX_STACK_MEMBERS 8
 
 // The value of entry `index`, or an error. For `?x` it is the optional. `key` is absent in a list.
 static Value run_entry(const CelStep *step, CelEval *eval, size_t index, Value key) {
@@ -57,8 +57,8 @@ static Value map_of_members(CelEval *eval, const Member *members, size_t count, 
 
 static Value build_map(const CelStep *step, CelEval *eval) {
     size_t count = step->arg_count / 2;
-    Member few[FEW_MEMBERS];
-    Member *members = count <= FEW_MEMBERS ? few : ARENA_RAW(eval->arena, Member, count);
+    Member on_stack[MAX_STACK_MEMBERS];
+    Member *members = count <= MAX_STACK_MEMBERS ? on_stack : ARENA_RAW(eval->arena, Member, count);
     if (!members)
         return cel_no_memory(eval);
     bool with_gaps = false;

@@ -128,7 +128,7 @@ static CelStep *plan_index(CelPlanner *planner, const CelExpr *expr) {
 }
 
 // Collects the overloads that a call may be dispatched to at run time.
-static bool gather_rows(CelPlanner *planner, CelStep *step, size_t arity) {
+static bool collect_overloads(CelPlanner *planner, CelStep *step, size_t arity) {
     const CelOverload *first = step->expr->overload;
     if (step->expr->unambiguous || (first->flags & CEL_UNGUARDED))
         return VEC_PUSH(planner->arena, &step->rows, first) || no_memory(planner);
@@ -175,7 +175,7 @@ static CelStep *plan_function(CelPlanner *planner, const CelExpr *expr) {
     if (!row)
         return make_constant(planner, expr, cel_no_overload());
     CelStep *call = plan_with_args(planner, run_call, expr);
-    if (!call || !gather_rows(planner, call, call->arg_count) ||
+    if (!call || !collect_overloads(planner, call, call->arg_count) ||
         (row->prepare && !prepare(planner, call)))
         return NULL;
     if (str_is(expr->name, "@in"))
@@ -211,7 +211,7 @@ static CelStep *plan_loop(CelPlanner *planner, const CelExpr *expr) {
     CelStep *loop = make_step(planner, run_loop, expr, expr->arg_count);
     if (!loop || !(loop->args[0] = plan(planner, expr->args[0])) ||
         (expr->args[1] && !(loop->args[1] = plan(planner, expr->args[1]))) ||
-        (expr->overload && !gather_rows(planner, loop, 2)))
+        (expr->overload && !collect_overloads(planner, loop, 2)))
         return NULL;
     loop->unwrapping = planner->unwrapping;
     if (cel_loop_unwraps(expr))
@@ -233,8 +233,10 @@ static CelStep *plan(CelPlanner *planner, const CelExpr *expr) {
     case CEL_EXPR_SELECT:
     case CEL_EXPR_HAS:
         return extend_path(planner, expr,
-                           (CelQualifier){value_string(expr->name), NULL, expr->optional,
-                                          expr->kind == CEL_EXPR_HAS});
+                           (CelQualifier){.key = value_string(expr->name),
+                                          .compute = NULL,
+                                          .optional = expr->optional,
+                                          .test = expr->kind == CEL_EXPR_HAS});
     case CEL_EXPR_CALL:
         return plan_call(planner, expr);
     case CEL_EXPR_LIST:

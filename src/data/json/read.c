@@ -144,27 +144,27 @@ static bool take_digits(const JsonReader *reader, const char **at) {
 }
 
 static Value double_with_text(JsonReader *reader, Str text) {
-    DoubleWithText *spelt = ARENA_RAW(reader->arena, DoubleWithText, 1);
-    if (!spelt)
+    DoubleWithText *with_text = ARENA_RAW(reader->arena, DoubleWithText, 1);
+    if (!with_text)
         return NO_VALUE;
-    spelt->text = text.ptr;
-    if (!number_parse_double(text, &spelt->number))
-        spelt->number = text.ptr[0] == '-' ? -INFINITY : INFINITY;
-    return (Value){.kind = VALUE_DOUBLE, .len = (uint32_t)text.len, .double_with_text = spelt};
+    with_text->text = text.ptr;
+    if (!number_parse_double(text, &with_text->number))
+        with_text->number = text.ptr[0] == '-' ? -INFINITY : INFINITY;
+    return (Value){.kind = VALUE_DOUBLE, .len = (uint32_t)text.len, .double_with_text = with_text};
 }
 
 static const char *read_number(JsonReader *reader, const char *start) {
     const char *at = start;
     take_here(reader, &at, '-');
-    bool fine = take_here(reader, &at, '0') || take_digits(reader, &at);
-    if (fine && take_here(reader, &at, '.'))
-        fine = take_digits(reader, &at);
-    if (fine && (take_here(reader, &at, 'e') || take_here(reader, &at, 'E'))) {
+    bool ok = take_here(reader, &at, '0') || take_digits(reader, &at);
+    if (ok && take_here(reader, &at, '.'))
+        ok = take_digits(reader, &at);
+    if (ok && (take_here(reader, &at, 'e') || take_here(reader, &at, 'E'))) {
         if (!take_here(reader, &at, '+'))
             take_here(reader, &at, '-');
-        fine = take_digits(reader, &at);
+        ok = take_digits(reader, &at);
     }
-    if (!fine)
+    if (!ok)
         return fail(reader, at, at == start ? "expected a value" : "expected a digit");
     Str text = {start, (size_t)(at - start)};
     int64_t integer;
@@ -241,7 +241,11 @@ bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
         return diag_fail(diag, NO_SPAN, "JSON of 4 GiB or more cannot be read");
     Value stack[FIRST_STACK];
     const char *start = str_chars(source->text);
-    JsonReader reader = {arena, scan_begin(source->text), stack, stack, stack + FIRST_STACK};
+    JsonReader reader = {.arena = arena,
+                         .text = scan_begin(source->text),
+                         .stack = stack,
+                         .top = stack,
+                         .stack_end = stack + FIRST_STACK};
     const char *after = read_value(&reader, start + *at);
     if (after) {
         *at = (size_t)(skip_space(&reader, after) - start);

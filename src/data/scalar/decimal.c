@@ -15,12 +15,12 @@ Decimal decimal_make(bool negative, Str digits, int64_t exponent) {
     return digits.len ? (Decimal){digits, exponent, negative} : (Decimal){0};
 }
 
-Decimal decimal_from_int(DecimalBuffer *room, int64_t number, int64_t exponent) {
+Decimal decimal_from_int(DecimalBuffer *buffer, int64_t number, int64_t exponent) {
     uint64_t size = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
-    size_t start = sizeof room->digits;
+    size_t start = sizeof buffer->digits;
     for (; size > 0; size /= 10)
-        room->digits[--start] = (char)('0' + size % 10);
-    Str digits = {room->digits + start, sizeof room->digits - start};
+        buffer->digits[--start] = (char)('0' + size % 10);
+    Str digits = {buffer->digits + start, sizeof buffer->digits - start};
     return decimal_make(number < 0, digits, exponent);
 }
 
@@ -58,7 +58,7 @@ int decimal_sign(Decimal number) {
 }
 
 // Compares the magnitudes of two numbers, neither of which may be zero.
-static int compare_sizes(Decimal a, Decimal b) {
+static int compare_magnitudes(Decimal a, Decimal b) {
     if (top(a) != top(b))
         return top(a) < top(b) ? -1 : 1;
     return str_compare(a.digits, b.digits);
@@ -68,7 +68,7 @@ int decimal_compare(Decimal a, Decimal b) {
     int sign = decimal_sign(a);
     if (sign != decimal_sign(b))
         return sign < decimal_sign(b) ? -1 : 1;
-    return sign * compare_sizes(a, b);
+    return sign * compare_magnitudes(a, b);
 }
 
 static int64_t lowest_power(Decimal a, Decimal b) {
@@ -86,7 +86,7 @@ Decimal decimal_add(Arena *arena, Decimal a, Decimal b) {
         Decimal other = a.digits.len ? a : b;
         return decimal_make(other.negative, str_copy(arena, other.digits), other.exponent);
     }
-    if (compare_sizes(a, b) < 0)
+    if (compare_magnitudes(a, b) < 0)
         return decimal_add(arena, b, a);
     size_t width = decimal_sum_width(a, b);
     char *digits = ARENA_RAW(arena, char, width);

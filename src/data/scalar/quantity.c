@@ -92,7 +92,10 @@ static bool read_small(Str text, const Parts *parts, Quantity *out) {
         return false;
     int64_t digits = append_digits(append_digits(0, parts->whole), parts->fraction);
     int64_t size = binary ? digits << parts->power : digits;
-    *out = (Quantity){parts->style, false, scale, parts->negative ? -size : size};
+    *out = (Quantity){.style = parts->style,
+                      .is_big = false,
+                      .scale = scale,
+                      .small = parts->negative ? -size : size};
     // The API server's quick test for text that is already canonical. "+1" and "1.500" also pass
     // it.
     if (binary ? digits % 8 != 0 : scale % 3 == 0 && digits % 1000 && parts->whole.ptr[0] != '0')
@@ -135,20 +138,20 @@ Quantity quantity_from_int(int64_t number) {
     return (Quantity){.style = QUANTITY_EXPONENT, .small = number};
 }
 
-static Decimal exact(const Quantity *quantity, DecimalBuffer *room) {
+static Decimal exact(const Quantity *quantity, DecimalBuffer *buffer) {
     if (quantity->is_big)
         return quantity->big;
-    return decimal_from_int(room, quantity->small, quantity->scale);
+    return decimal_from_int(buffer, quantity->small, quantity->scale);
 }
 
 int quantity_sign(const Quantity *quantity) {
-    DecimalBuffer room;
-    return decimal_sign(exact(quantity, &room));
+    DecimalBuffer buffer;
+    return decimal_sign(exact(quantity, &buffer));
 }
 
 int quantity_compare(const Quantity *a, const Quantity *b) {
-    DecimalBuffer room_a, room_b;
-    return decimal_compare(exact(a, &room_a), exact(b, &room_b));
+    DecimalBuffer buffer_a, buffer_b;
+    return decimal_compare(exact(a, &buffer_a), exact(b, &buffer_b));
 }
 
 static bool scale_up(int64_t number, int64_t powers_of_ten, int64_t *out) {
@@ -176,8 +179,8 @@ static bool combine(Arena *arena, const Quantity *a, const Quantity *b, bool sub
     Quantity sum = {.style = quantity_sign(a) ? a->style : b->style,
                     .scale = a->scale < b->scale ? a->scale : b->scale};
     if (a->is_big || b->is_big || !add_small(a, b, subtract, &sum)) {
-        DecimalBuffer room_a, room_b;
-        Decimal left = exact(a, &room_a), right = exact(b, &room_b);
+        DecimalBuffer buffer_a, buffer_b;
+        Decimal left = exact(a, &buffer_a), right = exact(b, &buffer_b);
         right.negative ^= subtract;
         if (decimal_sum_width(left, right) > QUANTITY_MAX_DIGITS)
             return false;
@@ -238,8 +241,8 @@ static void write_decimal(Buf *out, Decimal number, QuantityStyle style) {
 }
 
 void quantity_write(Buf *out, const Quantity *quantity) {
-    DecimalBuffer room;
-    Decimal number = exact(quantity, &room);
+    DecimalBuffer buffer;
+    Decimal number = exact(quantity, &buffer);
     int64_t whole;
     if (quantity->spelling.len > 0) {
         buf_add(out, quantity->spelling);
@@ -265,9 +268,9 @@ static bool canonical(Arena *arena, Str text, int64_t finest, Str *out, Diag *di
         diag_set_fix(diag, "write a number with an optional suffix, such as 500m, 2 or 1.5Gi");
         return diag_fail(diag, NO_SPAN, "%.*s is not a quantity: %s", STR_ARG(quoted), problem);
     }
-    DecimalBuffer room;
+    DecimalBuffer buffer;
     if (quantity.scale < finest) {
-        Decimal rounded = decimal_round_up(arena, exact(&quantity, &room), finest);
+        Decimal rounded = decimal_round_up(arena, exact(&quantity, &buffer), finest);
         quantity = (Quantity){quantity.style, true, finest, .big = rounded};
     }
     Buf buf = buf_in(arena);

@@ -41,30 +41,30 @@ static bool is_plain(int c, const char *marks) {
 }
 
 // The byte that the "%XX" at the start of `text` stands for, or -1.
-static int escaped_byte(Str text, UriPart place) {
+static int escaped_byte(Str text, UriPart part) {
     if (text.len < 3 || char_hex_value(text.ptr[1]) < 0 || char_hex_value(text.ptr[2]) < 0)
         return -1;
     int byte = char_hex_value(text.ptr[1]) * 16 + char_hex_value(text.ptr[2]);
-    if (place == IN_HOST && byte < 0x80 && byte != '%')
+    if (part == IN_HOST && byte < 0x80 && byte != '%')
         return -1;
-    if (place == IN_ZONE && !is_plain(byte, HOST_MARKS "% "))
+    if (part == IN_ZONE && !is_plain(byte, HOST_MARKS "% "))
         return -1;
     return byte;
 }
 
 // Appends the decoded text to `out`, unless that is NULL.
-static bool decode(UriReader *reader, Str text, UriPart place, Buf *out) {
+static bool decode(UriReader *reader, Str text, UriPart part, Buf *out) {
     for (size_t i = 0; i < text.len; i++) {
         int c = (unsigned char)text.ptr[i];
         if (c == '%') {
-            c = escaped_byte(str_skip(text, i), place);
+            c = escaped_byte(str_skip(text, i), part);
             if (c < 0)
                 return fail_quoting(reader, "invalid URL escape ", str_slice(text, i, i + 3), "");
             i += 2;
-        } else if (place >= IN_HOST && c < 0x80 && !is_plain(c, HOST_MARKS)) {
+        } else if (part >= IN_HOST && c < 0x80 && !is_plain(c, HOST_MARKS)) {
             return fail_quoting(reader, "invalid character ", str_slice(text, i, i + 1),
                                 " in host name");
-        } else if (place == IN_QUERY && c == '+') {
+        } else if (part == IN_QUERY && c == '+') {
             c = ' ';
         }
         if (out)
@@ -73,10 +73,10 @@ static bool decode(UriReader *reader, Str text, UriPart place, Buf *out) {
     return true;
 }
 
-static bool decode_in_place(UriReader *reader, Str *text, UriPart place) {
+static bool decode_in_place(UriReader *reader, Str *text, UriPart part) {
     bool changes = str_find_char(*text, '%') != STR_NPOS || str_find_char(*text, '+') != STR_NPOS;
     Buf out = buf_in(reader->arena);
-    if (!decode(reader, *text, place, changes ? &out : NULL))
+    if (!decode(reader, *text, part, changes ? &out : NULL))
         return false;
     if (changes)
         *text = buf_str(&out);

@@ -381,11 +381,11 @@ bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag) {
     Str text = span_text(range);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text.ptr, text.len);
     Item root = {.value = value_null(), .place.span = range};
-    bool fine = read_document(&reader, &root);
+    bool ok = read_document(&reader, &root);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
     *place = root.place;
-    if (fine)
+    if (ok)
         *out = node_make(root.value, place);
-    return fine;
+    return ok;
 }

@@ -17,6 +17,22 @@ static void parts_are_cut_at_the_separator(void **state) {
     expect_text("slice", str_slice(STR("abc"), 2, 9), "c");
 }
 
+static void digits_are_taken_up_to_a_limit(void **state) {
+    (void)state;
+    Str rest = STR("01234x5");
+    expect_text("two", str_take_digits(&rest, 2), "01");
+    expect_text("the others", str_take_digits(&rest, SIZE_MAX), "234");
+    expect_text("none", str_take_digits(&rest, SIZE_MAX), "");
+    expect_text("the rest", rest, "x5");
+}
+
+static void hex_has_two_digits_for_each_byte(void **state) {
+    (void)state;
+    Buf hex = buf_in(test_arena());
+    buf_add_hex(&hex, (const unsigned char[]){0x00, 0x0A, 0xF1}, 3);
+    expect_text("three bytes", buf_str(&hex), "000af1");
+}
+
 static void bad_utf8_is_recognised(void **state) {
     (void)state;
     static const char *const bad[] = {"\x80",         "\xc0\x80",     "\xe0\x80\x80",
@@ -106,6 +122,8 @@ static void base64_goes_both_ways(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_cut_at_the_separator),
+        cmocka_unit_test(digits_are_taken_up_to_a_limit),
+        cmocka_unit_test(hex_has_two_digits_for_each_byte),
         cmocka_unit_test(bad_utf8_is_recognised),
         cmocka_unit_test(text_is_made_safe_to_print),
         cmocka_unit_test(integers_are_read_to_their_limits),

@@ -28,7 +28,10 @@ static Value run(Reviewer *reviewer, const char *expression) {
     if (!cel_compile(arena, &(CelEnv){fields, COUNT_OF(fields), .libraries = cel_native_libraries},
                      &source, &program, &diag))
         fail_msg("%s: %s", expression, diag.message);
-    CelEval eval = {arena, &(CelHost){reviewer, review}, CEL_COST_LIMIT, variables};
+    CelEval eval = {.arena = arena,
+                    .host = &(CelHost){reviewer, review},
+                    .cost_limit = CEL_COST_LIMIT,
+                    .variables = variables};
     Value result = cel_run(program, &eval);
     reviewer->stop = eval.stop;
     return result;

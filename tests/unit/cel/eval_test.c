@@ -82,7 +82,7 @@ static void macros(void **state) {
     expect_on_object(cases, COUNT_OF(cases));
 }
 
-static void the_api_servers_slips_are_kept(void **state) {
+static void the_api_servers_quirks_are_kept(void **state) {
     (void)state;
     CelCase cases[] = {
         {"object.?s.optMap(s, quantity('1')).value()",
@@ -163,7 +163,7 @@ int main(void) {
         cmocka_unit_test(selection),
         cmocka_unit_test(errors_are_absorbed_only_by_a_deciding_term),
         cmocka_unit_test(macros),
-        cmocka_unit_test(the_api_servers_slips_are_kept),
+        cmocka_unit_test(the_api_servers_quirks_are_kept),
         cmocka_unit_test(costs_are_the_api_servers),
         cmocka_unit_test(nothing_absorbs_a_spent_budget),
         cmocka_unit_test(a_full_arena_stops_the_evaluation),

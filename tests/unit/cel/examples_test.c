@@ -1,4 +1,4 @@
-// Holds every function table to what the reference page says of it.
+// Checks every library function against what the reference page says about it.
 #include "cel/function.h"
 #include "cel/lib/authorizer.h"
 #include "data/build.h"
@@ -49,7 +49,8 @@ static Value run(const CelProgram *program, Arena *arena) {
     Value variables[] = {
         cel_authorizer(test_arena(), user),
         cel_resource_check(test_arena(), user, STR(""), STR("pods"), STR(""), STR(""), STR(""))};
-    CelEval eval = {arena, &host, CEL_COST_LIMIT, variables};
+    CelEval eval = {
+        .arena = arena, .host = &host, .cost_limit = CEL_COST_LIMIT, .variables = variables};
     return cel_run(program, &eval);
 }
 

@@ -2,7 +2,7 @@
 #include "data/build.h"
 #include "support/cel.h"
 
-// Finds as many objects as the namespace says, each of which spells out the lookup.
+// A fake host. The namespace is the number of objects to find, and each describes the lookup.
 static Value echo(void *self, Arena *arena, const CelLookup *lookup) {
     (void)self;
     if (str_is(lookup->namespace_name, "refused"))

@@ -1,4 +1,4 @@
-// Work that the API server's cost model leaves unpaid is bounded too.
+// Work that the API server's cost model does not charge for is bounded too.
 #include "support/cel.h"
 
 #define TOO_LONG .error = "operation cancelled: it would take too long", .steps_left = 5000

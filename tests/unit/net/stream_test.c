@@ -154,6 +154,10 @@ static void a_wrong_name_fails_and_shows_the_chain(void **state) {
     start_tls(link, "usher"); // the common name, which does not count
     run_until(link, &link->client.broken);
     assert_string_equal(stream_error(link->client.stream), "hostname mismatch");
+    assert_int_equal(stream_cause(link->client.stream).verify_error, X509_V_ERR_HOSTNAME_MISMATCH);
+    assert_int_equal(stream_cause(link->client.stream).tls_alert, 0);
+    run_until(link, &link->server.broken);
+    assert_int_equal(stream_cause(link->server.stream).tls_alert, SSL_AD_BAD_CERTIFICATE);
     Buf chain = buf_in(test_arena());
     stream_add_peer_chain(link->client.stream, &chain);
     assert_true(str_eq(buf_str(&chain), link->leaf.cert));
@@ -165,6 +169,7 @@ static void a_client_notices_plain_http(void **state) {
     assert_true(stream_write(link->server.stream, STR("HTTP/1.1 400 Bad Request\r\n\r\n")));
     run_until(link, &link->client.broken);
     assert_string_equal(stream_error(link->client.stream), "the peer does not speak TLS");
+    assert_true(stream_cause(link->client.stream).not_tls);
 }
 
 static void a_server_notices_plain_http(void **state) {

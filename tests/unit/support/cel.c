@@ -43,7 +43,8 @@ static bool run_case(Arena *arena, const CelCase *row, const CelHost *host) {
         return expected || report(row, "refused: ", buf_str(&text));
     }
     Value object = row->object ? test_json(row->object) : value_null();
-    CelEval eval = {arena, host, CEL_COST_LIMIT, &object};
+    CelEval eval = {
+        .arena = arena, .host = host, .cost_limit = CEL_COST_LIMIT, .variables = &object};
     eval.steps = row->steps_left ? CEL_STEP_LIMIT - row->steps_left : 0;
     if (!check_result(row, &eval, cel_run(program, &eval)))
         return false;
