@@ -3,7 +3,8 @@
 // This is how every function reports a failure: the code nearest the cause describes it in the
 // caller's Diag and returns false. Only the outermost layer, a command or the server, prints it.
 //
-// A Diag owns its text but only points at its Source, so render it before that is freed.
+// A Diag owns its text but only points at its Source, so render the Diag before the Source is
+// freed.
 #pragma once
 
 #include "base/buf.h"

@@ -16,13 +16,13 @@
 #define CEL_STEP_LIMIT 100000000
 #define CEL_BYTES_PER_STEP 16
 
-// Why an evaluation was cancelled. Unlike an ordinary error, `||` and `&&` never absorb these.
+// Why an evaluation stopped early. Unlike an ordinary error, `||` and `&&` never absorb these.
 typedef enum {
     CEL_RUNNING,
     CEL_OVER_BUDGET,
     CEL_OVER_STEP_LIMIT,
     CEL_OUT_OF_MEMORY,
-    CEL_CANCELLED, // by the caller, who will not use the result
+    CEL_CANCELLED, // the caller stopped the evaluation, and will not use its result
 } CelStop;
 
 typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
@@ -40,7 +40,7 @@ typedef struct {
     Value now; // a timestamp; may be absent
 } CelHost;
 
-// Set the first group of members and leave the rest zero.
+// The caller sets the members from `arena` to `context`, and leaves the others zero.
 struct CelEval {
     Arena *arena;
     const CelHost *host; // may be NULL

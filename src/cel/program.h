@@ -62,6 +62,6 @@ const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whol
 Str cel_expr_text(Arena *arena, const CelExpr *part);
 
 // Returns the result, or an error value. Afterwards eval->cost holds the cost, and eval->stop says
-// whether the evaluation was cancelled. A callback that itself evaluates an expression needs its
+// whether the evaluation stopped early. A callback that itself evaluates an expression needs its
 // own CelEval.
 Value cel_run(const CelProgram *program, CelEval *eval);

@@ -104,7 +104,8 @@ static bool parse_index(Patcher *patcher, Str key, size_t len, size_t *out) {
     return true;
 }
 
-// A key that a map lacks gives an absent value; only a bad index fails.
+// Reads the value at `target`. A key that a map lacks gives an absent value, and only an invalid
+// list index is a failure.
 static bool get(Patcher *patcher, PatchTarget target, Value *out) {
     size_t index;
     if (!target.parent->is_list)

@@ -11,17 +11,18 @@ static bool stat_path(Arena *arena, Str path, struct stat *out) {
     return stat(str_chars(str_copy(arena, path)), out) == 0;
 }
 
-static uint64_t stamp_file(Arena *arena, Str path) {
+static uint64_t hash_file_metadata(Arena *arena, Str path) {
     struct stat status;
     if (!stat_path(arena, path, &status))
         return hash_str(path);
-    const int64_t facts[] = {(int64_t)status.st_dev, (int64_t)status.st_ino, status.st_size,
-                             status.st_mtim.tv_sec,  status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
-                             status.st_ctim.tv_nsec};
-    return hash_combine(hash_str(path), hash_str((Str){(const char *)facts, sizeof facts}));
+    const int64_t metadata[] = {(int64_t)status.st_dev, (int64_t)status.st_ino,
+                                status.st_size,         status.st_mtim.tv_sec,
+                                status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+                                status.st_ctim.tv_nsec};
+    return hash_combine(hash_str(path), hash_str((Str){(const char *)metadata, sizeof metadata}));
 }
 
-static uint64_t stamp(const StrVec *paths) {
+static uint64_t hash_metadata(const StrVec *paths) {
     Arena arena = arena_make(LISTING_LIMIT);
     StrVec files = {0};
     uint64_t sum = 0;
@@ -31,19 +32,19 @@ static uint64_t stamp(const StrVec *paths) {
             sum = hash_combine(sum, hash_str(str_from(diag.message)));
     }
     for (size_t i = 0; i < files.len; i++)
-        sum = hash_combine(sum, stamp_file(&arena, files.items[i]));
+        sum = hash_combine(sum, hash_file_metadata(&arena, files.items[i]));
     arena_free(&arena);
     return sum;
 }
 
 void file_watch_mark(FileWatch *watch) {
-    watch->marked = watch->seen = stamp(&watch->paths);
+    watch->marked = watch->seen = hash_metadata(&watch->paths);
     watch->unsettled = 0;
 }
 
 FileChange file_watch_poll(FileWatch *watch) {
     uint64_t before = watch->seen;
-    watch->seen = stamp(&watch->paths);
+    watch->seen = hash_metadata(&watch->paths);
     if (watch->seen == watch->marked)
         return FILES_SAME;
     if (watch->seen != before && ++watch->unsettled < FILE_WATCH_MAX_UNSETTLED)

@@ -3,7 +3,7 @@
 
 #include "data/node.h"
 
-// *out lives in `arena`. "-" is standard input.
+// Reads a whole file into `arena`. The path "-" is standard input.
 MUST_USE bool file_read(Arena *arena, Str path, Str *out, Diag *diag);
 
 // Replaces a file atomically, by writing a temporary file in the same folder and renaming it. A

@@ -35,7 +35,7 @@ typedef struct {
 
 typedef VEC(CertInfo) CertInfoVec;
 
-// False if the arena is full.
+// Fills in *info from an OpenSSL certificate. Returns false if the arena is full.
 MUST_USE bool cert_describe(Arena *arena, X509 *cert, CertInfo *info);
 
 // Appends every certificate in `pem`, in order. Fails if there is none.

@@ -55,5 +55,5 @@ MUST_USE bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Di
 MUST_USE HttpCall *http_client_send(HttpClient *client, const HttpRequest *request,
                                     const HttpHandlers *handlers, void *data);
 
-// No handler runs afterwards.
+// Cancels a call. None of its handlers runs afterwards.
 void http_call_cancel(HttpCall *call);

@@ -36,7 +36,8 @@ typedef enum {
     HTTP_BODY_UNTIL_CLOSE,
 } HttpFraming;
 
-// Its strings are valid until the next call to the parser, and only while the input is.
+// The start line and header fields of a message. The strings are valid until the next call to the
+// parser, and only as long as the input is.
 typedef struct {
     Str method, target; // of a request
     int status;         // of a response

@@ -63,10 +63,10 @@ void stream_set_handler(Stream *stream, StreamHandler *handler, void *owner);
 void stream_detach(Stream *stream);
 MUST_USE bool stream_attach(Stream *stream, uv_loop_t *loop, Diag *diag);
 
-// Start a handshake on a connected stream, which may have carried plain bytes, such as a proxy's
-// CONNECT. Do not read or write until STREAM_TLS_READY. `name` is the DNS name or the IP address
-// that the server's certificate must cover. A second handshake runs inside the first, for an HTTPS
-// proxy.
+// These start a TLS handshake on a connected stream, which may already have carried plain bytes,
+// such as a proxy's CONNECT. Do not read or write until STREAM_TLS_READY. `name` is the DNS name or
+// the IP address that the server's certificate must cover. If the stream already has TLS, as it
+// does with an HTTPS proxy, the second session runs inside the first.
 MUST_USE bool stream_accept_tls(Stream *stream, SSL_CTX *context, Diag *diag);
 MUST_USE bool stream_start_tls(Stream *stream, SSL_CTX *context, Str name, Diag *diag);
 

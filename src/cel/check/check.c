@@ -1,6 +1,6 @@
 #include "cel/check/checker.h"
 
-// Far more than the longest expression of ordinary types needs.
+// Far more memory than the longest allowed expression needs if its types are of ordinary size.
 #define SCRATCH_LIMIT (256 * MIB)
 
 bool check_mismatch(CelChecker *checker, Span span, const CelType *want, const CelType *have) {

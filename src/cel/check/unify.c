@@ -1,6 +1,6 @@
 #include "cel/check/unify.h"
 
-// Ten times what the longest expression of ordinary types needs.
+// Ten times the steps that the longest allowed expression needs if its types are of ordinary size.
 #define MAX_STEPS 20000000
 
 struct CelTypeVariable {

@@ -174,7 +174,7 @@ static uint64_t pairwise_cost(const Value *args, size_t count) {
     return NEW_LIST_COST + (uint64_t)(pairs * (texts ? 2 + CEL_SCAN_FACTOR : 2));
 }
 
-// Quadratic, but its cost keeps a list to about 700 items.
+// This is quadratic, but the cost limit allows a list of only about 700 items.
 static Value distinct(CelEval *eval, const Value *args) {
     ListBuilder result = {.arena = eval->arena};
     for (size_t i = 0; i < args[0].len; i++)

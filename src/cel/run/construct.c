@@ -8,7 +8,8 @@
 // A literal with up to this many members collects them on the stack.
 #define MAX_STACK_MEMBERS 8
 
-// The value of entry `index`, or an error. For `?x` it is the optional. `key` is absent in a list.
+// Evaluates entry `index`, and returns its value or an error. For `?x` the value is the optional
+// itself. `key` is absent in a list.
 static Value run_entry(const CelStep *step, CelEval *eval, size_t index, Value key) {
     Value value = step_run(step->args[index], eval);
     if (!step->expr->args[index]->optional_entry || cel_is_error(value) ||

@@ -54,7 +54,7 @@ static size_t count_transitions_until(const TzifBlock *block, int64_t moment) {
     return low;
 }
 
-// The rest reads a POSIX rule, such as "CET-1CEST,M3.5.0,M10.5.0/3".
+// The functions below read a POSIX TZ rule, such as "CET-1CEST,M3.5.0,M10.5.0/3".
 
 static bool skip_name(Str *rest) {
     Str name;

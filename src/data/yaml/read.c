@@ -343,7 +343,7 @@ static bool within_depth(YamlReader *reader, const Item *item) {
     return true;
 }
 
-// Starts at the item's first event and stops at its last.
+// Reads one item. The current event is the item's first on entry, and its last on return.
 static bool read_item(YamlReader *reader, Item *item) {
     *item = (Item){.place.span = event_span(reader), .extent.nodes = 1};
     reader->read.nodes++;

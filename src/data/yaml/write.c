@@ -86,7 +86,7 @@ static void write_flow(Buf *out, Value value) {
     buf_add_char(out, is_map ? '}' : ']');
 }
 
-// How many entries get lines of their own.
+// How many entries of `value` are written on lines of their own: 0 for a scalar or in flow style.
 static size_t block_entries(Value value, size_t indent) {
     return value_is_collection(value) && indent <= DEEPEST_INDENT ? value.len : 0;
 }
@@ -109,7 +109,7 @@ static void write_member(Buf *out, Member member, size_t indent) {
     write_value(out, member.value, inner);
 }
 
-// The first line has been indented already.
+// Writes a value whose first line the caller has already indented.
 static void write_value(Buf *out, Value value, size_t indent) {
     size_t count = block_entries(value, indent);
     for (size_t i = 0; i < count && !out->failed; i++) {
