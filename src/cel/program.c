@@ -2,7 +2,6 @@
 
 #include "cel/check/check.h"
 #include "cel/lexer.h"
-#include "cel/libraries.h"
 #include "cel/parser.h"
 #include "cel/run/plan.h"
 
@@ -30,10 +29,6 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
                  Diag *diag) {
     CelProgram *program = ARENA_NEW(arena, CelProgram, 1);
     CelExpr *tree = NULL;
-    // For callers that do not list their libraries yet.
-    CelEnv completed = *env;
-    completed.libraries = env->libraries ? env->libraries : cel_native_libraries;
-    env = &completed;
     diag->span = NO_SPAN;
     bool ok = program && cel_parse(arena, source, &tree, diag) &&
               cel_check(arena, env, tree, &program->local_count, diag) &&

@@ -24,7 +24,7 @@ typedef struct {
     bool mutation;  // Object{}, JSONPatch{} and jsonpatch.escapeKey exist
     bool unchecked; // treats every type as dyn, for the cel-spec tests; Kubernetes never does
     // The libraries whose functions, macros and types the expression may use, in the order of
-    // overload resolution. The list ends with NULL. See cel/libraries.h.
+    // overload resolution. Required, and ends with NULL. See cel/libraries.h.
     const CelLibrary *const *libraries;
 } CelEnv;
 

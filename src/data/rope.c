@@ -28,12 +28,10 @@ static RopeRun *recount(RopeRun *run) {
 static RopeRun *new_run(Arena *arena, const Value *items, size_t len) {
     RopeRun *run = items && len > 0 ? ARENA_RAW(arena, RopeRun, 1) : NULL;
     if (run)
-        *run = (RopeRun){
-
-            .items = items,
-            .len = len,
-            .total = len,
-            .priority = hash_combine((uintptr_t)run, len)};
+        *run = (RopeRun){.items = items,
+                         .len = len,
+                         .total = len,
+                         .priority = hash_combine((uintptr_t)run, len)};
     return run;
 }
 

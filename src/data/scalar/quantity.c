@@ -260,7 +260,7 @@ void quantity_write(Buf *out, const Quantity *quantity) {
     }
 }
 
-static bool canonical(Arena *arena, Str text, int64_t finest, Str *out, Diag *diag) {
+bool quantity_canonical_milli(Arena *arena, Str text, Str *out, Diag *diag) {
     Quantity quantity;
     const char *problem = quantity_parse(arena, utf8_trim(text), &quantity);
     if (problem) {
@@ -269,20 +269,12 @@ static bool canonical(Arena *arena, Str text, int64_t finest, Str *out, Diag *di
         return diag_fail(diag, NO_SPAN, "%.*s is not a quantity: %s", STR_ARG(quoted), problem);
     }
     DecimalBuffer buffer;
-    if (quantity.scale < finest) {
-        Decimal rounded = decimal_round_up(arena, exact(&quantity, &buffer), finest);
-        quantity = (Quantity){quantity.style, true, finest, .big = rounded};
+    if (quantity.scale < MILLI) {
+        Decimal rounded = decimal_round_up(arena, exact(&quantity, &buffer), MILLI);
+        quantity = (Quantity){quantity.style, true, MILLI, .big = rounded};
     }
     Buf buf = buf_in(arena);
     quantity_write(&buf, &quantity);
     *out = buf_str(&buf);
     return !arena->exhausted || diag_no_memory(diag);
-}
-
-bool quantity_canonical(Arena *arena, Str text, Str *out, Diag *diag) {
-    return canonical(arena, text, NANO, out, diag);
-}
-
-bool quantity_canonical_milli(Arena *arena, Str text, Str *out, Diag *diag) {
-    return canonical(arena, text, MILLI, out, diag);
 }

@@ -51,9 +51,6 @@ double quantity_to_double(const Quantity *quantity);
 // Appends the quantity in the API server's canonical form.
 void quantity_write(Buf *out, const Quantity *quantity);
 
-// The string that the server stores for a field holding `text`: "0.5" becomes "500m".
-// A failure has no span.
-MUST_USE bool quantity_canonical(Arena *arena, Str text, Str *out, Diag *diag);
-
-// The same for an entry of a resource list, which is first rounded up to thousandths.
+// The string that the API server stores for `text` as an entry of a resource list: rounded up to
+// thousandths, and in canonical form, so "0.5" becomes "500m". A failure has no span.
 MUST_USE bool quantity_canonical_milli(Arena *arena, Str text, Str *out, Diag *diag);

@@ -32,8 +32,11 @@ static void writes_what_the_server_stores(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Str text = str_from(cases[i][0]), stored;
         Diag diag = {0};
-        assert_true(quantity_canonical(test_arena(), text, &stored, &diag));
-        expect_text(cases[i][0], stored, cases[i][1]);
+        Quantity quantity;
+        Buf written = buf_in(test_arena());
+        assert_null(quantity_parse(test_arena(), str_trim(text), &quantity));
+        quantity_write(&written, &quantity);
+        expect_text(cases[i][0], buf_str(&written), cases[i][1]);
         assert_true(quantity_canonical_milli(test_arena(), text, &stored, &diag));
         expect_text(cases[i][0], stored, cases[i][2]);
     }
@@ -51,7 +54,7 @@ static void names_the_fault(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Str stored;
         Diag diag = {0};
-        assert_false(quantity_canonical(test_arena(), str_from(cases[i][0]), &stored, &diag));
+        assert_false(quantity_canonical_milli(test_arena(), str_from(cases[i][0]), &stored, &diag));
         expect_contains(cases[i][0], str_from(diag.message), cases[i][1]);
     }
 }
