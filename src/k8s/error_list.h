@@ -1,5 +1,5 @@
-// k8s/error_list.h: several errors as one text, as Kubernetes writes them: each once, and within
-// brackets if there is more than one.
+// k8s/error_list.h: joins several errors into one text, as Kubernetes' aggregate errors do: each
+// error once, and within brackets if there is more than one.
 #pragma once
 
 #include "data/build.h"
@@ -15,5 +15,5 @@ static inline ErrorList error_list_make(Arena *arena) {
 // Borrows the text.
 void error_list_add(ErrorList *errors, Str error);
 
-// Empty if there are none.
+// Gives an empty string if there are no errors.
 Str error_list_text(const ErrorList *errors);

@@ -13,9 +13,9 @@ typedef struct {
     bool is_subresource;
     Str type_name;
     Str stored_group, stored_resource;
-} Row;
+} KindRow;
 
-static Row rows[MAX_BUILTIN_KINDS];
+static KindRow rows[MAX_BUILTIN_KINDS];
 static size_t row_count;
 static pthread_once_t rows_once = PTHREAD_ONCE_INIT;
 
@@ -44,11 +44,11 @@ bool gvk_is_secret(Gvk gvk) {
     return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
 }
 
-static Row parse_row(Str line) {
+static KindRow parse_row(Str line) {
     Str words[6] = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         str_cut(line, ' ', &words[i], &line);
-    Row row = {
+    KindRow row = {
         .info = {gvk_make(words[0], words[1]), words[2], str_is(words[3], "namespaced")},
         .is_subresource = str_contains(words[2], STR("/")),
         .type_name = str_is(words[4], "-") ? STR("") : words[4],
@@ -70,7 +70,7 @@ static void load_rows(void) {
     }
 }
 
-static const Row *find_row(Gvk gvk) {
+static const KindRow *find_row(Gvk gvk) {
     pthread_once(&rows_once, load_rows);
     for (size_t i = 0; i < row_count; i++) {
         if (gvk_eq(rows[i].info.gvk, gvk))
@@ -80,7 +80,7 @@ static const Row *find_row(Gvk gvk) {
 }
 
 bool kinds_builtin(Gvk gvk, KindInfo *out) {
-    const Row *row = find_row(gvk);
+    const KindRow *row = find_row(gvk);
     if (!row || row->is_subresource)
         return false;
     *out = row->info;
@@ -93,13 +93,13 @@ const KindInfo *kinds_builtin_at(size_t index) {
 }
 
 Str kinds_builtin_type(Gvk gvk) {
-    const Row *row = find_row(gvk);
+    const KindRow *row = find_row(gvk);
     return row ? row->type_name : STR("");
 }
 
 bool kinds_builtin_versions(Arena *arena, Str group, Str resource, KindInfoVec *out) {
     pthread_once(&rows_once, load_rows);
-    const Row *asked = NULL;
+    const KindRow *asked = NULL;
     for (size_t i = 0; i < row_count && !asked; i++) {
         if (str_eq(rows[i].info.resource, resource) && str_eq(rows[i].info.gvk.group, group))
             asked = &rows[i];
@@ -134,11 +134,11 @@ bool kinds_of_crd(Arena *arena, Value crd, KindInfoVec *out) {
 }
 
 static Str english_plural(Arena *arena, Str word) {
-    static const char *const hissing[] = {"s", "x", "z", "ch", "sh"};
+    static const char *const sibilants[] = {"s", "x", "z", "ch", "sh"};
     if (word.len == 0 || str_has_suffix(word, STR("endpoints")))
         return word;
-    for (size_t i = 0; i < COUNT_OF(hissing); i++) {
-        if (str_has_suffix(word, str_from(hissing[i])))
+    for (size_t i = 0; i < COUNT_OF(sibilants); i++) {
+        if (str_has_suffix(word, str_from(sibilants[i])))
             return str_concat(arena, word, STR("es"));
     }
     Str stem = word;

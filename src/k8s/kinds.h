@@ -1,4 +1,5 @@
-// k8s/kinds.h: what an API server's discovery says about kinds, and the built-in table of it.
+// k8s/kinds.h: what an API server's discovery says about kinds, and an embedded table of the
+// built-in kinds.
 #pragma once
 
 #include "data/value.h"
@@ -8,7 +9,7 @@ typedef struct {
     Str group, version, kind;
 } Gvk;
 
-// How objects get from one served version of a resource to another.
+// How objects are converted from one served version of a resource to another.
 typedef enum {
     CONVERSION_OPAQUE,           // by code in the API server, or by a webhook
     CONVERSION_API_VERSION_ONLY, // a CRD with the strategy None: only apiVersion changes
@@ -18,7 +19,7 @@ typedef struct {
     Gvk gvk;
     Str resource; // the plural
     bool namespaced;
-    bool guessed; // from the kind's name alone
+    bool guessed; // the rest was guessed from the kind's name
     KindConversion conversion;
 } KindInfo;
 
@@ -30,23 +31,24 @@ Str gvk_api_version(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
 bool gvk_is_secret(Gvk gvk);
 
-// The strings of *out are static. False for a kind that only a subresource has, such as Scale.
-// Safe on any thread.
+// Looks up a built-in kind. The strings of *out are static. False for an unknown kind, and for one
+// that only a subresource has, such as Scale. Safe on any thread.
 MUST_USE bool kinds_builtin(Gvk gvk, KindInfo *out);
 
-// Row number `index` of the table, or NULL past the last. The kinds of subresources are among them,
-// each under one `resource` that has it: "pods/exec".
+// Row number `index` of the table, or NULL past the last. The table includes the kinds of
+// subresources, each with one `resource` that serves it, such as "pods/exec".
 const KindInfo *kinds_builtin_at(size_t index);
 
-// The name of a built-in kind's type in schema/types.table, or empty. Subresources' kinds count.
+// The name of a built-in kind's type in schema/types.table, or empty. This also finds the kinds of
+// subresources.
 Str kinds_builtin_type(Gvk gvk);
 
-// Appends every served version of the built-in resource that is stored as `group`/`resource` is,
-// in any group: core events and those of events.k8s.io are one resource.
+// Appends every served version of a built-in resource. That includes versions in other groups that
+// share its storage: core events and those of events.k8s.io are one resource.
 MUST_USE bool kinds_builtin_versions(Arena *arena, Str group, Str resource, KindInfoVec *out);
 
 // Appends one entry for each version that a CustomResourceDefinition serves.
 MUST_USE bool kinds_of_crd(Arena *arena, Value crd, KindInfoVec *out);
 
-// A namespaced kind with the plural that English would give it.
+// Guesses at an unknown kind: it is namespaced, and its resource is its English plural.
 KindInfo kinds_guess(Arena *arena, Gvk gvk);

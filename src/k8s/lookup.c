@@ -34,7 +34,8 @@ Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup,
     return fact;
 }
 
-// A lookup in the wrong scope finds nothing, whatever the cluster holds. That is no answer.
+// A lookup with a namespace for a cluster-scoped kind, or the reverse, finds nothing whatever the
+// cluster holds. So it is an error, and not an empty answer.
 static Fact check_scope(Arena *arena, const ClusterView *view, const CelLookup *lookup) {
     bool has_namespace = lookup->namespace_name.len > 0;
     if (!has_namespace && !lookup->by_name)

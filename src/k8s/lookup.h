@@ -7,12 +7,12 @@ static inline Gvk lookup_kind(const CelLookup *lookup) {
     return (Gvk){lookup->group, lookup->version, lookup->kind};
 }
 
-// The objects of a list that the lookup asks for, as a cache would hold them: with no
-// managedFields. For a view that has no such cache.
+// Keeps those of `objects` that the lookup asks for, and drops their managedFields as a cache
+// would. This is for a view that has no cache.
 Value lookup_filter(Arena *arena, const CelLookup *lookup, Value objects);
 
-// Through the view's `look_up`, or failing that its `list`.
+// Asks the view's `look_up`. If the view has none, filters what its `list` gives.
 Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup, Value *out);
 
-// A list, or an error that names the call.
+// Gives the list of objects that the lookup finds, or a CEL error that names the function.
 Value lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *lookup);

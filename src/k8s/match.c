@@ -98,8 +98,8 @@ Fact match_converts_by_api_version(Matcher *matcher, bool *out) {
     return fact;
 }
 
-// True if the fact stops the match, which then says so.
-static bool is_stopped(Fact fact, Match *match) {
+// If the fact is not known, makes the match fail with the fact's error, and returns true.
+static bool fails_match(Fact fact, Match *match) {
     if (fact.state == FACT_KNOWN)
         return false;
     match->outcome = MATCH_FAILED;
@@ -140,7 +140,8 @@ static MatchRulePart compare_rule(const MatchRule *rule, const AdmissionRequest 
     return name_list_matches(rule->versions, asked.version) ? RULE_MATCHES : RULE_VERSIONS;
 }
 
-// Only built-in resources are served in two groups, so no cluster need be asked about the others.
+// Whether the request's resource is also served in another group. Only built-in resources can be,
+// so the view need not be asked.
 static bool spans_groups(Matcher *matcher) {
     Gvr asked = matcher->request->request_resource;
     KindInfoVec versions = {0};
@@ -161,7 +162,7 @@ static Gvk kind_in_version(const AdmissionRequest *request, const KindInfo *vers
 static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *match) {
     const AdmissionRequest *request = matcher->request;
     Fact fact = ask_versions(matcher);
-    if (fact.state != FACT_MISSING && is_stopped(fact, match))
+    if (fact.state != FACT_MISSING && fails_match(fact, match))
         return;
     for (size_t i = 0; i < matcher->versions.len; i++) {
         const KindInfo *other = &matcher->versions.items[i];
@@ -172,7 +173,7 @@ static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *m
             return;
         }
     }
-    // The review itself shows that its version is served, whatever the view knows.
+    // The review's own version must be served, even if the view does not list it.
     if (covers_version(rule, request->resource.group, request->resource.version)) {
         match->outcome = MATCH_YES;
         match->resource = request->resource;
@@ -211,7 +212,7 @@ static Match match_rules(Matcher *matcher, MatchRules rules, bool exact) {
 static void match_object(const Matcher *matcher, Value selector, Match *match) {
     if (selector_term_count(selector) == 0)
         return;
-    // The new object comes last, so that a failure is explained by it.
+    // The new object is tried last, so that a failure is explained by its labels.
     const Value objects[] = {matcher->request->old_object, matcher->object};
     for (size_t i = 0; i < COUNT_OF(objects); i++) {
         // The options object of a CONNECT has no metadata, and so fails even DoesNotExist.
@@ -224,7 +225,7 @@ static void match_object(const Matcher *matcher, Value selector, Match *match) {
     match->outcome = MATCH_NOT_OBJECT;
 }
 
-// A request about a Namespace carries the object that the selector is to read.
+// In a request for a Namespace, the namespaceSelector reads the labels of the request's own object.
 static Value own_namespace(const Matcher *matcher) {
     const AdmissionRequest *request = matcher->request;
     bool is_written = request->subresource.len == 0 && request->operation != OPERATION_DELETE;
@@ -239,7 +240,7 @@ static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criter
         return;
     Value holder = is_namespace ? own_namespace(matcher) : NO_VALUE;
     if (!value_is_set(holder) && match_reads_namespace(criteria) &&
-        is_stopped(match_namespace(matcher, &holder), match))
+        fails_match(match_namespace(matcher, &holder), match))
         return;
     Value labels = value_path(holder, "metadata.labels");
     if (request->namespace_name.len > 0 && !value_exists(value_field(labels, NAMESPACE_NAME_LABEL)))
@@ -249,8 +250,9 @@ static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criter
         match->outcome = MATCH_NOT_NAMESPACE;
 }
 
-// The API server starts with the selectors, but counts their errors only if all else matches. So
-// this order gives the same answers, and asks for a Namespace last.
+// The API server tries the selectors first, but counts their errors only if everything else
+// matches. So trying them last gives the same answers, and asks for a Namespace only when it is
+// needed.
 Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
     const AdmissionRequest *request = matcher->request;
     Match match = {MATCH_YES, .resource = request->request_resource, .kind = request->request_kind};

@@ -1,5 +1,5 @@
-// k8s/match.h: decides whether rules and selectors take in a request, and says why if they do
-// not. Policies, bindings and webhook configurations are all matched this way.
+// k8s/match.h: decides whether rules and selectors match a request, and says why if they do not.
+// Policies, bindings and webhook configurations are all matched this way.
 //
 // Criteria are immutable and borrow from the Value that they were read from. A Matcher belongs to
 // one request on one thread, and remembers what it has asked the view.
@@ -15,7 +15,7 @@ typedef enum {
 } MatchRuleScope;
 
 typedef struct {
-    unsigned operations;               // 1 << Operation, for each that is listed
+    unsigned operations;               // 1 << AdmissionOperation, for each that is listed
     Value groups, versions, resources; // lists of strings, as written
     Value names;                       // empty for any name
     MatchRuleScope scope;
@@ -29,13 +29,13 @@ typedef struct {
 typedef struct {
     MatchRules rules, excluded;
     bool any_resource; // `rules` is not consulted
-    bool exact;        // matchPolicy
+    bool exact;        // matchPolicy: Exact
     Value namespace_selector, object_selector;
 } MatchCriteria;
 
-// Of a policy's `matchConstraints` or a binding's `matchResources`, where no rules means no limit;
-// and of one webhook, where it means no match. Neither checks its input. False if the arena is
-// full.
+// The first reads a policy's `matchConstraints` or a binding's `matchResources`, which match every
+// resource if they have no rules. The second reads one webhook, which matches nothing if it has no
+// rules. Neither checks its input. False if the arena is full.
 MUST_USE bool match_read_resources(Arena *arena, Value resources, MatchCriteria *out);
 MUST_USE bool match_read_webhook(Arena *arena, Value webhook, MatchCriteria *out);
 
@@ -64,11 +64,12 @@ typedef enum {
 
 typedef struct {
     MatchOutcome outcome;
-    size_t rule;        // the one that matched or excluded, or else the one that came nearest
-    MatchRulePart part; // where that nearest rule failed
-    SelectorTerm term; // that a selector failed on; its key is empty if there are no labels to read
+    size_t rule;        // the rule that matched or excluded, or else the nearest miss
+    MatchRulePart part; // the part in which the nearest miss failed
+    // the term that a selector failed on; its key is empty if there are no labels to read
+    SelectorTerm term;
     Str error;
-    // On a match: the version that the objects are to be seen in.
+    // On a match: the version in which the objects are to be shown.
     Gvr resource;
     Gvk kind;
 } Match;
@@ -78,7 +79,7 @@ typedef struct {
     Arena *arena;
     const ClusterView *view;
     const AdmissionRequest *request;
-    Value object; // the request's, or what mutation has made of it
+    Value object; // the request's object, or what mutation has made of it
 
     bool asked_namespace, asked_versions;
     Fact namespace_fact, versions_fact;
@@ -88,11 +89,11 @@ typedef struct {
 
 Match match_request(Matcher *matcher, const MatchCriteria *criteria);
 
-// One sentence, with no full stop.
+// Says why the criteria matched or did not, in one sentence with no full stop.
 Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const Match *match);
 
-// The Namespace that the request is in. Unless it is known, the Fact's error says why.
+// Gets the request's Namespace from the view, once. Unless it is known, the Fact's error says why.
 Fact match_namespace(Matcher *matcher, Value *out);
 
-// Whether the request's objects become another version by a change of apiVersion alone.
+// Sets *out to whether the request's objects can be converted by changing only their apiVersion.
 Fact match_converts_by_api_version(Matcher *matcher, bool *out);

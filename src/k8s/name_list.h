@@ -10,7 +10,7 @@ static inline bool name_list_has(Value list, Str name) {
     return false;
 }
 
-// The same, where "*" stands for every name.
+// Like name_list_has, but "*" in the list matches every name.
 static inline bool name_list_matches(Value list, Str name) {
     return name_list_has(list, name) || name_list_has(list, STR("*"));
 }

@@ -1,4 +1,4 @@
-// k8s/release.h: a release of Kubernetes, as a user names it.
+// k8s/release.h: parses the version of a Kubernetes release.
 #pragma once
 
 #include "base/diag.h"
@@ -7,6 +7,6 @@
 #define KINDS_MINOR_RELEASE 34
 #define KINDS_RELEASE "1.34"
 
-// Gives the minor number. Takes what `kubectl version` prints, too: "v1.34.3-gke.100".
-// A failure's message reads on from the name of the setting: "must be ...".
+// Gives the minor number of "1.34", or of what `kubectl version` prints, such as "v1.34.3-gke.100".
+// A failure's message is meant to follow the name of the setting: "must be ...".
 MUST_USE bool release_parse(Str text, int *out, Diag *diag);

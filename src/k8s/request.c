@@ -70,7 +70,7 @@ Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resour
                   FIELD("options", request->options));
 }
 
-// ---- What is filled in ----
+// ---- Defaults for what a request leaves out ----
 
 static Value or_null(Value value) {
     return value_exists(value) ? value : value_null();
@@ -187,7 +187,7 @@ static void read_client_version(Arena *arena, Value given, AdmissionRequest *req
         request->request_kind = (Gvk){asked.group, asked.version, request->kind.kind};
 }
 
-static Value subject_of(const AdmissionRequest *request) {
+static Value object_or_old(const AdmissionRequest *request) {
     return value_is_set(request->object) ? request->object : request->old_object;
 }
 
@@ -196,7 +196,7 @@ static bool read_types(Arena *arena, Value given, const ClusterView *view,
                        AdmissionRequest *request, bool *namespaced, Diag *diag) {
     request->kind = read_kind(value_field(given, "kind"));
     if (!is_whole_kind(request->kind))
-        request->kind = gvk_of(subject_of(request));
+        request->kind = gvk_of(object_or_old(request));
     if (!is_whole_kind(request->kind))
         return diag_fail(diag, NO_SPAN,
                          "the request has neither a `kind` nor an object with apiVersion and kind");
@@ -228,11 +228,11 @@ static bool is_nameless_by_design(Value given, const AdmissionRequest *request) 
 
 static void fill_names(Value given, bool namespaced, AdmissionRequest *request) {
     if (request->name.len == 0 && !is_nameless_by_design(given, request))
-        request->name = value_text(subject_of(request), "metadata.name");
+        request->name = value_text(object_or_old(request), "metadata.name");
     if (request->namespace_name.len == 0)
         request->namespace_name = request_is_for_namespace(request)
                                       ? request->name
-                                      : value_text(subject_of(request), "metadata.namespace");
+                                      : value_text(object_or_old(request), "metadata.namespace");
     if (request->namespace_name.len == 0 && namespaced)
         request->namespace_name = STR("default");
 }

@@ -1,4 +1,4 @@
-// k8s/view.h: all that evaluation may know about the cluster.
+// k8s/view.h: the interface through which evaluation learns anything about the cluster.
 //
 // A view answers at once. When it lacks a fact that the API server can supply, it records the
 // question, becomes pending, and answers FACT_FAILED for now. Evaluation goes on, so that one run
@@ -14,7 +14,7 @@
 typedef enum {
     FACT_KNOWN,
     FACT_MISSING, // there is no such thing
-    FACT_FAILED,  // it could not be learnt: see `error`
+    FACT_FAILED,  // it could not be fetched: see `error`
 } FactState;
 
 typedef struct {
@@ -31,15 +31,16 @@ typedef struct {
     Fact (*schema)(void *self, Arena *arena, Gvk gvk, const Schema **out);
     // Objects have their apiVersion and kind. The namespace is "" for a cluster-scoped kind.
     Fact (*get)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out);
-    // A list, ordered by namespace and name; "" means all namespaces.
+    // Gives a list, ordered by namespace and name. The namespace "" means all namespaces.
     Fact (*list)(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out);
     // Answers the `spec` of a SubjectAccessReview with its `status`. If this is NULL, an
     // evaluation that uses the authorizer fails.
     Fact (*review_access)(void *self, Arena *arena, Value spec, Value *out);
     // The TZif file of an IANA zone, or empty. May be NULL.
     Str (*time_zone)(Str name);
-    // The objects that usher.get or usher.list asks for, as a list in the order of `list`, with no
-    // managedFields. A kind that cannot be read is FACT_FAILED. If NULL, `list` is narrowed down.
+    // Gives the objects that usher.get or usher.list asks for, ordered as by `list`, with no
+    // managedFields. A kind that cannot be read is FACT_FAILED. If this is NULL, the result of
+    // `list` is filtered instead.
     Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
     // The view sets this flag when it records a question. NULL if the view never has to ask.
     const bool *pending;

@@ -3,7 +3,7 @@
 #include "base/utf8.h"
 #include "data/build.h"
 
-// In code points: once the total would pass the first, each warning is cut to the second.
+// In code points. If the warnings together are longer than MAX_TOTAL, each is cut to MAX_EACH.
 #define MAX_TOTAL 4096
 #define MAX_EACH 256
 
@@ -24,8 +24,7 @@ static void drop_repeats(Arena *arena, StrVec *warnings) {
         warnings->items[warnings->len] = value_str(seen.members[warnings->len].key);
 }
 
-// How many are written before the limit is noticed, the one that passes it included; 0 if none
-// does.
+// The number of warnings up to and including the one that passes MAX_TOTAL, or 0 if none does.
 static size_t count_until_overflow(const StrVec *warnings) {
     size_t total = 0;
     for (size_t i = 0; i < warnings->len; i++) {

@@ -3,5 +3,6 @@
 
 #include "base/str.h"
 
-// Drops repeats and texts with control characters, and cuts them all short if they are too many.
+// Drops repeated warnings and those with control characters. If the rest are too long in total,
+// cuts each one short and drops the last ones. Never copies a text.
 void warnings_filter(Arena *arena, StrVec *warnings);

@@ -3,7 +3,8 @@
 #include "k8s/warnings.h"
 #include "policy/eval/run.h"
 
-// In-tree policies never see these: they would lock out their own repair, or judge mere questions.
+// The API server never shows these to a policy. A policy on policies could block its own repair,
+// and a review is only a question that stores nothing.
 static const struct {
     Str group, resource;
 } exempt_resources[] = {
@@ -27,7 +28,7 @@ bool admit_is_exempt(Str group, Str resource) {
     return false;
 }
 
-// The API server tells the validating phase of a name that a mutation has given the object.
+// If a mutation has given a nameless object a name, validations see that name as `request.name`.
 static void run_validations_by_name(EvalRun *run) {
     Matcher *matcher = &run->context.matcher;
     const AdmissionRequest *request = matcher->request;
@@ -46,7 +47,7 @@ static void run_phases(EvalRun *run) {
     // With `warn_only` no patch was sent, so the validating phase has to mutate the object again.
     if ((phase & ADMIT_MUTATE) || run->options->warn_only)
         run_mutations(run);
-    // The results of that were in the reply to the mutating phase.
+    // The client has had the mutations' results already, in the reply to the mutating phase.
     if (!(phase & ADMIT_MUTATE))
         run->results.len = 0;
     if ((phase & ADMIT_VALIDATE) && !run->is_denied && !context_is_halted(&run->context))

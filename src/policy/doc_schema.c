@@ -10,20 +10,20 @@ typedef struct {
     DiagVec *warnings;
     Buf path; // of the node being checked
     Diag *diag;
-} Walk;
+} DocChecker;
 
-static bool check_node(Walk *walk, const DocSchema *schema, Node node);
+static bool check_node(DocChecker *checker, const DocSchema *schema, Node node);
 
-static Str path_of(const Walk *walk) {
-    return walk->path.len ? buf_str(&walk->path) : STR("the document");
+static Str path_of(const DocChecker *checker) {
+    return checker->path.len ? buf_str(&checker->path) : STR("the document");
 }
 
-// Returns the length that the path had.
-static size_t enter_key(Walk *walk, Str key) {
-    size_t before = walk->path.len;
+// Appends `key` to the path, and returns the path's previous length.
+static size_t enter_key(DocChecker *checker, Str key) {
+    size_t before = checker->path.len;
     if (before > 0)
-        buf_add_char(&walk->path, '.');
-    buf_add(&walk->path, key);
+        buf_add_char(&checker->path, '.');
+    buf_add(&checker->path, key);
     return before;
 }
 
@@ -54,39 +54,40 @@ bool doc_check_choice(Node node, Str what, const char *const *choices, Diag *dia
     return diag_fail(diag, node.span, "%.*s cannot be '%.*s'", STR_ARG(what), STR_ARG(given));
 }
 
-static bool fail_on_kind(const Walk *walk, const DocSchema *schema, Node node) {
+static bool fail_on_kind(const DocChecker *checker, const DocSchema *schema, Node node) {
     bool is_scalar = node.value.kind != VALUE_LIST && node.value.kind != VALUE_MAP;
     if (schema->kind == VALUE_STRING && is_scalar)
-        diag_set_fix(walk->diag, "put it in quotes");
+        diag_set_fix(checker->diag, "put it in quotes");
     else if (schema->kind == VALUE_STRING && node.value.kind == VALUE_MAP)
-        diag_set_fix(walk->diag, "put it in quotes: to YAML, ': ' or '{' makes a map");
+        diag_set_fix(checker->diag, "put it in quotes: to YAML, ': ' or '{' makes a map");
     else if (schema->kind == VALUE_STRING)
-        diag_set_fix(walk->diag, "give one value, in quotes if it starts with '['");
+        diag_set_fix(checker->diag, "give one value, in quotes if it starts with '['");
     else if (schema->kind == VALUE_LIST)
-        diag_set_fix(walk->diag, is_scalar ? "put it in [brackets]" : "start each item with '- '");
+        diag_set_fix(checker->diag,
+                     is_scalar ? "put it in [brackets]" : "start each item with '- '");
     else if (schema->kind == VALUE_MAP && !is_scalar)
-        diag_set_fix(walk->diag, "remove the '- ' or the brackets");
-    return diag_fail(walk->diag, node.span, "%.*s must be %s, not %s", STR_ARG(path_of(walk)),
+        diag_set_fix(checker->diag, "remove the '- ' or the brackets");
+    return diag_fail(checker->diag, node.span, "%.*s must be %s, not %s", STR_ARG(path_of(checker)),
                      value_kind_name((Value){.kind = (uint8_t)schema->kind}),
                      value_kind_name(node.value));
 }
 
-static bool check_key(const Walk *walk, const DocField *fields, Str key, Span span) {
+static bool check_key(const DocChecker *checker, const DocField *fields, Str key, Span span) {
     Str names[MAX_CHOICES];
     StrVec known = {names};
     for (const DocField *field = fields; field->name && known.len < MAX_CHOICES; field++) {
         names[known.len++] = str_from(field->name);
         if (!str_is(key, field->name))
             continue;
-        if (!walk->release || walk->release >= field->since)
+        if (!checker->release || checker->release >= field->since)
             return true;
-        diag_set_fix(walk->diag, "it needs Kubernetes 1.%d", field->since);
-        return diag_fail(walk->diag, span, "Kubernetes 1.%d has no field '%s' in %.*s",
-                         walk->release, field->name, STR_ARG(path_of(walk)));
+        diag_set_fix(checker->diag, "it needs Kubernetes 1.%d", field->since);
+        return diag_fail(checker->diag, span, "Kubernetes 1.%d has no field '%s' in %.*s",
+                         checker->release, field->name, STR_ARG(path_of(checker)));
     }
-    advise_choices("check the indentation; the fields here are", &known, key, walk->diag);
-    return diag_fail(walk->diag, span, "unknown field '%.*s' in %.*s", STR_ARG(key),
-                     STR_ARG(path_of(walk)));
+    advise_choices("check the indentation; the fields here are", &known, key, checker->diag);
+    return diag_fail(checker->diag, span, "unknown field '%.*s' in %.*s", STR_ARG(key),
+                     STR_ARG(path_of(checker)));
 }
 
 static bool is_empty(Value value) {
@@ -94,30 +95,31 @@ static bool is_empty(Value value) {
            (value.kind == VALUE_STRING && utf8_trim(value_str(value)).len == 0);
 }
 
-static bool check_field(Walk *walk, const DocField *field, Node map) {
+static bool check_field(DocChecker *checker, const DocField *field, Node map) {
     Node node = node_field(map, field->name);
-    size_t before = enter_key(walk, str_from(field->name));
+    size_t before = enter_key(checker, str_from(field->name));
     if (field->required && is_empty(node.value) &&
-        (!walk->release || walk->release >= field->since)) {
+        (!checker->release || checker->release >= field->since)) {
         bool is_written = value_exists(node.value);
         const char *const *choices =
             field->schema->item ? field->schema->item->choices : field->schema->choices;
         if (choices)
-            diag_set_fix(walk->diag, "for example `%s: %s%s%s`", field->name,
+            diag_set_fix(checker->diag, "for example `%s: %s%s%s`", field->name,
                          field->schema->item ? "[" : "", choices[0],
                          field->schema->item ? "]" : "");
-        return diag_fail(walk->diag, is_written ? node.key_span : map.key_span, "%.*s %s",
-                         STR_ARG(path_of(walk)), is_written ? "must not be empty" : "is required");
+        return diag_fail(checker->diag, is_written ? node.key_span : map.key_span, "%.*s %s",
+                         STR_ARG(path_of(checker)),
+                         is_written ? "must not be empty" : "is required");
     }
-    if (value_is_set(node.value) && field->schema && !check_node(walk, field->schema, node))
+    if (value_is_set(node.value) && field->schema && !check_node(checker, field->schema, node))
         return false;
-    walk->path.len = before;
+    checker->path.len = before;
     return true;
 }
 
-// kubectl keeps the last of two equal keys without a word. One that `<<` brought in from elsewhere
-// is meant to be overridden.
-static bool warn_of_repeated_key(const Walk *walk, Node map) {
+// kubectl silently keeps the last of two equal keys. A key that a YAML merge (`<<`) brought in is
+// meant to be overridden, so it gets no warning.
+static bool warn_of_repeated_key(const DocChecker *checker, Node map) {
     if (!map.place || map.place->child_count == value_member_count(map.value))
         return true;
     for (size_t i = 0; i < map.place->child_count; i++) {
@@ -126,83 +128,87 @@ static bool warn_of_repeated_key(const Walk *walk, Node map) {
             continue;
         Diag warning = {0};
         diag_set(&warning, child->key_span, "this '%.*s' is ignored: %.*s has another further on",
-                 STR_ARG(child->key), STR_ARG(path_of(walk)));
+                 STR_ARG(child->key), STR_ARG(path_of(checker)));
         diag_set_fix(&warning, "merge the two, or start a new item with '- '");
-        return VEC_PUSH(walk->arena, walk->warnings, warning) || diag_no_memory(walk->diag);
+        return VEC_PUSH(checker->arena, checker->warnings, warning) ||
+               diag_no_memory(checker->diag);
     }
     return true;
 }
 
-// Unknown keys come first: a misspelt one also makes a required one seem missing.
-static bool check_map(Walk *walk, const DocSchema *schema, Node map) {
+// Unknown keys are reported first, because a misspelt key also makes a required one seem missing.
+static bool check_map(DocChecker *checker, const DocSchema *schema, Node map) {
     for (size_t i = 0; i < value_member_count(map.value); i++) {
         Str key = value_str(map.value.members[i].key);
         Node node = node_get(map, key);
         if (schema->fields) {
-            if (!check_key(walk, schema->fields, key, node.key_span))
+            if (!check_key(checker, schema->fields, key, node.key_span))
                 return false;
             continue;
         }
-        size_t before = enter_key(walk, key);
-        if (schema->item && !check_node(walk, schema->item, node))
+        size_t before = enter_key(checker, key);
+        if (schema->item && !check_node(checker, schema->item, node))
             return false;
-        walk->path.len = before;
+        checker->path.len = before;
     }
     for (const DocField *field = schema->fields; field && field->name; field++)
-        if (!check_field(walk, field, map))
+        if (!check_field(checker, field, map))
             return false;
-    return warn_of_repeated_key(walk, map);
+    return warn_of_repeated_key(checker, map);
 }
 
-static bool check_unique(const Walk *walk, const DocSchema *schema, Node list) {
-    MapBuilder seen = {.arena = walk->arena};
+static bool check_unique(const DocChecker *checker, const DocSchema *schema, Node list) {
+    MapBuilder seen = {.arena = checker->arena};
     for (size_t i = 0; i < value_item_count(list.value); i++) {
         Node node =
             *schema->unique ? node_field(node_at(list, i), schema->unique) : node_at(list, i);
         Str name = value_str(node.value);
         if (value_exists(map_find(&seen, value_string(name)))) {
-            diag_set_fix(walk->diag, *schema->unique ? "rename one of them" : "remove one of them");
-            return diag_fail(walk->diag, node.span, "%.*s has '%.*s' twice", STR_ARG(path_of(walk)),
-                             STR_ARG(name));
+            diag_set_fix(checker->diag,
+                         *schema->unique ? "rename one of them" : "remove one of them");
+            return diag_fail(checker->diag, node.span, "%.*s has '%.*s' twice",
+                             STR_ARG(path_of(checker)), STR_ARG(name));
         }
         map_put(&seen, value_string(name), value_null());
     }
     return true;
 }
 
-static bool check_list(Walk *walk, const DocSchema *schema, Node list) {
+static bool check_list(DocChecker *checker, const DocSchema *schema, Node list) {
     size_t count = value_item_count(list.value);
     if (schema->max_items && count > schema->max_items)
-        return diag_fail(walk->diag, list.key_span, "%.*s has %zu items, and may have at most %zu",
-                         STR_ARG(path_of(walk)), count, schema->max_items);
+        return diag_fail(checker->diag, list.key_span,
+                         "%.*s has %zu items, and may have at most %zu", STR_ARG(path_of(checker)),
+                         count, schema->max_items);
     for (size_t i = 0; i < count; i++) {
-        size_t before = walk->path.len;
-        buf_printf(&walk->path, "[%zu]", i);
-        if (!check_node(walk, schema->item, node_at(list, i)))
+        size_t before = checker->path.len;
+        buf_printf(&checker->path, "[%zu]", i);
+        if (!check_node(checker, schema->item, node_at(list, i)))
             return false;
-        walk->path.len = before;
+        checker->path.len = before;
     }
-    return !schema->unique || check_unique(walk, schema, list);
+    return !schema->unique || check_unique(checker, schema, list);
 }
 
-// A null reaches this only as an item, where it stands for an empty string or map.
-static bool check_node(Walk *walk, const DocSchema *schema, Node node) {
+// A null gets here only as an item of a list or map, where it counts as an empty string or map.
+static bool check_node(DocChecker *checker, const DocSchema *schema, Node node) {
     if (value_is_set(node.value) && node.value.kind != schema->kind)
-        return fail_on_kind(walk, schema, node);
-    if ((schema->kind == VALUE_MAP && !check_map(walk, schema, node)) ||
-        (schema->kind == VALUE_LIST && !check_list(walk, schema, node)) ||
-        (schema->choices && !doc_check_choice(node, path_of(walk), schema->choices, walk->diag)))
+        return fail_on_kind(checker, schema, node);
+    if ((schema->kind == VALUE_MAP && !check_map(checker, schema, node)) ||
+        (schema->kind == VALUE_LIST && !check_list(checker, schema, node)) ||
+        (schema->choices &&
+         !doc_check_choice(node, path_of(checker), schema->choices, checker->diag)))
         return false;
-    if (schema->check && !schema->check(node, walk->diag))
-        return diag_fail(walk->diag, walk->diag->span, "%.*s: %s", STR_ARG(path_of(walk)),
-                         walk->diag->message);
+    if (schema->check && !schema->check(node, checker->diag))
+        return diag_fail(checker->diag, checker->diag->span, "%.*s: %s", STR_ARG(path_of(checker)),
+                         checker->diag->message);
     return true;
 }
 
 bool doc_schema_check(Arena *arena, const DocSchema *schema, Node document, int release,
                       DiagVec *warnings, Diag *diag) {
-    Walk walk = {arena, release, warnings, .diag = diag};
-    bool fits = check_node(&walk, schema, document);
-    buf_free(&walk.path);
+    DocChecker checker = {arena, release, warnings, .diag = diag};
+    bool fits = check_node(&checker, schema, document);
+    buf_free(&checker.path);
     return fits;
 }

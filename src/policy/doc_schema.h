@@ -1,7 +1,7 @@
 // policy/doc_schema.h: checks a document against a table that says what it may hold. A failure
 // points at the offending key or value, names its path, and suggests a fix.
 //
-// As for the API server, null counts as left out.
+// A null counts as a field that was left out, as it does for the API server.
 #pragma once
 
 #include "data/node.h"
@@ -10,24 +10,26 @@ typedef struct DocSchema DocSchema;
 
 typedef struct {
     const char *name;
-    const DocSchema *schema; // NULL for anything at all
-    bool required;           // and not empty
+    const DocSchema *schema; // NULL accepts any value
+    bool required;           // it must be present, and not empty
     int since;               // the minor release of Kubernetes that added it; 0 for always
 } DocField;
 
 struct DocSchema {
     ValueKind kind;
-    const DocField *fields;     // of a map with fixed keys; ends with a NULL name
-    const DocSchema *item;      // of a list; of the values of a map with free keys, or NULL
-    const char *const *choices; // of a string; ends with NULL
+    const DocField *fields;     // for a map with fixed keys; ends with a NULL name
+    const DocSchema *item;      // for a list's items, or the values of a map with free keys
+    const char *const *choices; // the values that a string may have; ends with NULL
     size_t max_items;           // 0 for no limit
-    // Of a list whose items must differ: the field to compare, or "" for the items themselves.
+    // For a list whose items must differ: the field to compare, or "" to compare the items
+    // themselves.
     const char *unique;
-    // Runs once all else is in order. Its message is put after the node's path and a colon.
+    // A further check, which runs after the others have passed. Its message gets the node's path
+    // and a colon as a prefix.
     bool (*check)(Node node, Diag *diag);
 };
 
-// `release` is as in PolicyOptions. A field that is written twice adds to *warnings.
+// `release` is as in PolicyOptions. A field that is written twice adds a warning to *warnings.
 MUST_USE bool doc_schema_check(Arena *arena, const DocSchema *schema, Node document, int release,
                                DiagVec *warnings, Diag *diag);
 

@@ -6,7 +6,7 @@
 
 static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
 
-// A role with no result type may give anything.
+// An expression whose role has no `result` may have any type.
 static const struct {
     const char *noun;
     const CelType *result;
@@ -23,7 +23,7 @@ static const struct {
     [ROLE_STANDALONE] = {"an expression"},
 };
 
-// Why `role` cannot name `input`, or NULL if it can.
+// Why an expression of this role cannot read `input`, or NULL if it can.
 static const char *why_hidden(const ExpressionCompiler *compiler, ExpressionRole role,
                               ExpressionInput input) {
     bool is_authorizer = input == INPUT_AUTHORIZER || input == INPUT_REQUEST_RESOURCE;
@@ -59,7 +59,7 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
     return fields;
 }
 
-// The checker knows that a name is undeclared, but not why.
+// The type checker knows that a name is undeclared, but not why, so this adds the reason as a fix.
 static void advise_on_hidden_input(const ExpressionCompiler *compiler, ExpressionRole role,
                                    Diag *diag) {
     if (diag->code != DIAG_UNDECLARED_VARIABLE)
@@ -147,7 +147,7 @@ Value expression_variable_name(const CelExpr *expr) {
     return is_read ? value_string(expr->name) : NO_VALUE;
 }
 
-// The API server keeps a variable's type only as far as it is made of plain data.
+// The API server keeps only the plain data types in a variable's type, and makes the rest dyn.
 static const CelType *variable_type(Arena *arena, const CelType *type) {
     switch (type->kind) {
     case CEL_KIND_LIST:

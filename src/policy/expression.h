@@ -1,12 +1,12 @@
-// policy/expression.h: the expressions of a policy: what each sort may refer to, what it must give,
-// and compiling one so that an error points into the user's file.
+// policy/expression.h: the expressions of a policy. An expression's role decides what it may refer
+// to and what type it must have. Compile errors point into the user's file.
 #pragma once
 
 #include "cel/lib/lookups.h"
 #include "cel/program.h"
 #include "data/node.h"
 
-// The names that an expression starts from. All roles share this numbering.
+// The top-level names that an expression can read. All roles and dialects share this numbering.
 typedef enum {
     INPUT_OBJECT,
     INPUT_OLD_OBJECT,
@@ -36,7 +36,7 @@ typedef enum {
     ROLE_AUDIT_VALUE,
     ROLE_APPLY_CONFIGURATION,
     ROLE_JSON_PATCH,
-    ROLE_STANDALONE, // stands in no policy: it may use anything but `variables`, and give anything
+    ROLE_STANDALONE, // outside any policy: it has no `variables`, and may have any type
 } ExpressionRole;
 
 // Immutable, so threads share it.
@@ -46,15 +46,16 @@ typedef struct {
     Span span; // in the user's file
 } Expression;
 
-// What the expressions of one policy have in common. Set the first four and leave the rest zero.
+// Compiles the expressions of one policy, and collects what they use. Set the first four members
+// and leave the rest zero.
 typedef struct {
     Arena *arena;
     const ExpressionEnvironment *environment;
     int release;
     bool has_params;
 
-    VEC(CelField) variables; // those declared so far
-    unsigned reads;          // 1 << Input, for each that some expression has named
+    VEC(CelField) variables; // the policy's variables that have been declared so far
+    unsigned reads;          // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // the first function that Kubernetes lacks, or NULL
 } ExpressionCompiler;
@@ -63,7 +64,8 @@ typedef struct {
 MUST_USE bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
                                  Expression *out, Diag *diag);
 
-// The same for a text that stands alone; a failure points into `source`.
+// Like expression_compile, for an expression that is not in a document. A failure points into
+// `source`.
 MUST_USE bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
                                         const Source *source, Expression *out, Diag *diag);
 
@@ -72,8 +74,8 @@ MUST_USE bool expression_compile_source(ExpressionCompiler *compiler, Expression
 MUST_USE bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str name,
                                           const Expression *expression);
 
-// Where `part`, which is a slice of the expression's text, stands in the user's file.
+// The span in the user's file of `part`, which must be a slice of the expression's text.
 Span expression_locate(const Expression *expression, Str part);
 
-// The name in `variables.name`, if that is what `expr` is; else absent.
+// If `expr` is `variables.NAME`, gives NAME as a string. Otherwise gives an absent Value.
 Value expression_variable_name(const CelExpr *expr);

@@ -1,15 +1,14 @@
-// policy/observer.h: lets the caller of admit watch it work, to explain a verdict or to count what
-// a test has reached. An observer cannot change the verdict, and without one nothing is done for
-// it.
+// policy/observer.h: lets the caller of admit follow each step of an evaluation, to trace a verdict
+// or to measure a test's coverage. An observer cannot change the verdict, and evaluation without an
+// observer builds no events.
 #pragma once
 
 #include "policy/result.h"
 
 typedef enum {
-    // admit has been called. After a run whose view was pending, it is called again, and all is
-    // told again.
+    // admit has been called. If the view was pending, admit is called again and repeats its events.
     POLICY_EVENT_BEGIN,
-    // The mutating policies are gone through once more, since one of them changed the object.
+    // The second pass over the mutating policies begins, since one of them changed the object.
     POLICY_EVENT_SECOND_PASS,
 
     // Matching. Policies with no binding, or with no rule for the resource, are never visited.
@@ -19,12 +18,13 @@ typedef enum {
     POLICY_EVENT_NO_PARAMS,       // none were found, and parameterNotFoundAction is Allow
     POLICY_EVENT_MISCONFIGURED,   // `error` says how; the failurePolicy decides
 
-    // Running, once for each param. `index` is the place in the policy's list of that sort.
-    POLICY_EVENT_CONDITIONS, // all of them, even if there are none; `index` is the one that did not
-                             // hold
+    // Running, once for each param. `index` is the index in the policy's list of such rules.
+    // One event for all the matchConditions, even if there are none. `index` is that of the
+    // condition that did not hold.
+    POLICY_EVENT_CONDITIONS,
     POLICY_EVENT_VALIDATION,
-    POLICY_EVENT_MESSAGE, // the messageExpression of a failed validation; it fails if it is of no
-                          // use
+    // The messageExpression of a failed validation. It fails if it gives no usable message.
+    POLICY_EVENT_MESSAGE,
     POLICY_EVENT_AUDIT_ANNOTATION,
     POLICY_EVENT_MUTATION,
 } PolicyEventType;

@@ -1,5 +1,5 @@
-// policy/policy.h: a loaded policy and its bindings, for the engine and for those who explain or
-// register them. All of it is immutable, lives in the arena of its set, and points into the
+// policy/policy.h: a loaded policy and its bindings, for the engine and for the code that explains
+// or registers them. All of it is immutable, lives in the arena of its set, and points into the
 // documents that it was read from.
 #pragma once
 
@@ -37,7 +37,7 @@ typedef VEC(NamedExpression) NamedExpressionVec;
 
 typedef struct {
     Expression expression, message_expression;
-    Str message; // as written, or else made from the expression
+    Str message; // as written, or else a default that quotes the expression
     Str reason;
     int code;
 } PolicyValidation;
@@ -87,24 +87,26 @@ typedef struct {
     Gvk param_kind; // empty if there is none
 
     NamedExpressionVec conditions, variables, audit_annotations;
-    Value variable_slots; // a map from each name that can be read to its place in `variables`
+    Value variable_slots; // a map from each readable name to its index in `variables`
     VEC(PolicyValidation) validations;
     bool has_message_expressions;
     VEC(PolicyMutation) mutations;
-    unsigned reads; // 1 << Input, for each that some expression names
+    unsigned reads; // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
 
-    const PolicyBinding *bindings; // by name
+    const PolicyBinding *bindings; // ordered by name
     size_t binding_count;
 } Policy;
 
-// Mutating policies come first, and each sort is ordered by name. There are policy_set_count.
+// `index` is below policy_set_count. Mutating policies come first, and each kind is ordered by
+// name.
 const Policy *policy_set_at(const PolicySet *set, size_t index);
 
 const PolicyOptions *policy_set_options(const PolicySet *set);
 
-// The selectors of the set's options, which narrow every binding; NULL if there are none.
+// The namespace and object selectors in the set's options, which a request must match as well as
+// each binding's own. NULL if there are none.
 const MatchCriteria *policy_set_selectors(const PolicySet *set);
 
 typedef struct {
@@ -114,19 +116,19 @@ typedef struct {
 
 typedef VEC(BoundPolicy) BoundPolicyVec;
 
-// A set of just these members of `set`, which must be in its order. Nothing is compiled again:
-// *out lives in `arena` and points into `set`. False if the arena is full.
+// Makes a set of only these members of `set`, which must be given in the set's order. Nothing is
+// compiled again: *out lives in `arena` and points into `set`. False if the arena is full.
 MUST_USE bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec *members,
                                 const PolicySet **out);
 
-// Goes by name through the bound policies that have a rule for a resource or for all resources.
+// Iterates, in order of name, over the bound policies that have a rule for one resource or for "*".
 typedef struct {
     const PolicySet *set;
-    Value named, wildcard; // ascending lists of places in the set
+    Value named, wildcard; // ascending lists of indexes into the set
     size_t next_named, next_wildcard;
 } PolicyCursor;
 
 PolicyCursor policy_set_find(const PolicySet *set, PolicyKind kind, Str resource);
 
-// NULL after the last.
+// Gives NULL after the last policy.
 const Policy *policy_cursor_next(PolicyCursor *cursor);

@@ -39,7 +39,7 @@ bool review_parse(Arena *arena, Str body, const ClusterView *view, AdmissionRevi
            request_from_review(arena, document, view, &out->request, diag);
 }
 
-// FNV-1a, since the seeded hash would give each replica other keys.
+// This is FNV-1a. The seeded hash of base/hash.h would give different keys in each replica.
 static uint32_t stable_hash(Str text) {
     uint32_t hash = 2166136261u;
     for (size_t i = 0; i < text.len; i++)
@@ -47,7 +47,7 @@ static uint32_t stable_hash(Str text) {
     return hash;
 }
 
-// <policy>/<key> becomes <policy>_<key>, which stays unique as no policy's name has a '_'.
+// <policy>/<key> becomes <policy>_<key>. That is still unique, because a policy's name has no '_'.
 static Str legal_audit_key(Arena *arena, Str key) {
     Str policy, name;
     if (str_is(key, AUDIT_FAILURE_KEY))
@@ -100,7 +100,7 @@ static void add_status(Arena *arena, const Verdict *verdict, Buf *out) {
                       FIELD("details", verdict->details), FIELD("code", value_int(verdict->code))));
 }
 
-// Says whether there was a patch to add.
+// Returns whether there was a patch to add.
 static bool add_patch(Arena *arena, const AdmissionRequest *request, const Verdict *verdict,
                       Buf *out) {
     bool is_write =

@@ -4,7 +4,7 @@
 #include "policy/admit.h"
 
 typedef struct {
-    Str api_version; // the one asked in, and so the one to answer in
+    Str api_version; // the request's, which the reply must repeat
     AdmissionRequest request;
 } AdmissionReview;
 

@@ -10,7 +10,7 @@
 struct PolicySet {
     const Policy *policies;
     size_t count;
-    // For validating and for mutating policies: a map from a resource, or "*", to a list of places.
+    // For each kind of policy: a map from a resource, or "*", to a list of indexes into `policies`.
     Value by_resource[POLICY_KIND_COUNT];
     PolicyOptions options;
     MatchCriteria selectors;
@@ -36,7 +36,7 @@ static int compare_bindings(const void *left, const void *right) {
     return order ? order : str_compare(a->name, b->name);
 }
 
-// `seen` maps each kind and name so far to its place among the documents.
+// `seen` maps the kind and name of each earlier document to that document's index.
 static bool check_unique(MapBuilder *seen, const NodeVec *documents, size_t at, Diag *diag) {
     Node name = node_path(documents->items[at], "metadata.name");
     Str kind = value_text(documents->items[at].value, "kind");
@@ -104,7 +104,8 @@ static bool warn_of_unused_params(PolicyReader *reader, const PolicyBinding *bin
     return policy_warn(reader, &warning);
 }
 
-// The API server drops a warning that has a line break, and this message quotes the expression.
+// The API server drops a warning that has a line break, and the default message quotes the
+// expression, line breaks included.
 static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
     for (size_t i = 0; i < policy->validations.len; i++) {
         const PolicyValidation *validation = &policy->validations.items[i];
@@ -134,7 +135,7 @@ static bool warn_of_mistakes(PolicyReader *reader, const Policy *policy) {
     return !(actions & ACTION_WARN) || warn_of_lost_warnings(reader, policy);
 }
 
-// The bindings of one policy stand together.
+// The bindings are sorted, so those of one policy are adjacent.
 static bool bind_policies(PolicyReader *reader) {
     for (size_t i = 0; i < reader->bindings.len; i++) {
         const PolicyBinding *binding = &reader->bindings.items[i];
@@ -157,7 +158,7 @@ static bool bind_policies(PolicyReader *reader) {
 // ---- The index ----
 
 typedef struct {
-    MapBuilder resources; // to places in `lists`
+    MapBuilder resources; // from a resource to an index into `lists`
     VEC(ListBuilder) lists;
 } IndexBuilder;
 
@@ -175,7 +176,7 @@ static void index_add(IndexBuilder *index, Str resource, size_t position) {
         list_add(list, value_int((int64_t)position));
 }
 
-// Groups and versions play no part, since every equivalent of a resource has the same name.
+// The index ignores groups and versions, since equivalent resources all have the same name.
 static void index_policy(IndexBuilder *index, const Policy *policy, size_t position) {
     for (size_t i = 0; i < policy->match.rules.len; i++) {
         Value resources = policy->match.rules.items[i].resources;
@@ -230,7 +231,8 @@ bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow) {
            (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
 }
 
-// One that a wider one covers stays, since usher may have the right to only the narrow one.
+// A watch is kept even if a wider one covers it, since usher may have permission for only the
+// narrow one.
 static bool note_watch(Arena *arena, PolicyNeeds *needs, PolicyWatch wanted) {
     for (size_t i = 0; i < needs->watches.len; i++)
         if (policy_watch_covers(needs->watches.items[i], wanted) &&

@@ -8,8 +8,10 @@
 typedef struct PolicySet PolicySet;
 
 typedef struct {
-    int release;            // the minor release whose refusals apply, or 0 to accept all
-    Str namespace_selector; // both narrow every binding; in kubectl's syntax, or empty
+    int release; // refuse what this minor release of Kubernetes refuses; 0 accepts all
+    // These two apply on top of every binding's own selectors. They are in kubectl's syntax, or
+    // empty.
+    Str namespace_selector;
     Str object_selector;
     StrVec excluded_namespaces;
 } PolicyOptions;
@@ -24,28 +26,28 @@ MUST_USE bool policy_set_load(Arena *arena, const NodeVec *documents, const Poli
 
 size_t policy_set_count(const PolicySet *set);
 
-// Objects that a server must keep a copy of.
+// A set of objects that a server must watch and cache.
 typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
     Str label_selector; // empty for none
 } PolicyWatch;
 
-// Whether the copy that is kept for `wide` also serves `narrow`. One with another selector never
-// does, so that a lookup need not go through objects that it does not ask for.
+// Whether the cache of `wide` can also answer for `narrow`. A cache with a different label selector
+// never does, so that a lookup need not filter objects that it does not ask for.
 bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow);
 
-// What the bound policies need to know about the cluster. Each Str names one policy that has the
-// need, for messages, and is empty if none has.
+// What the bound policies need to know about the cluster. Each Str is the name of one policy that
+// has the need, for use in messages, and is empty if no policy has it.
 typedef struct {
     Str namespaces; // for a namespaceSelector or `namespaceObject`
     Str authorizer;
     Str schemas; // for an ApplyConfiguration
     Str params;
     VEC(Gvk) param_kinds;
-    VEC(PolicyWatch) watches; // where params and the objects of lookups can be, each once
+    VEC(PolicyWatch) watches; // cover all params and lookups, with no repeats
     Str lookups;
-    Gvk lookup_kind; // one that this policy looks up
+    Gvk lookup_kind; // a kind that the policy in `lookups` looks up
 } PolicyNeeds;
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set);

@@ -4,17 +4,16 @@
 #include "policy/dialect/native/native.h"
 #include "policy/eval/activation.h"
 
-bool standalone_evaluate(Arena *arena, const StandaloneExpression *evaluation,
-                         const ClusterView *view, StandaloneResult *out, Diag *diag) {
-    const AdmissionRequest *request = evaluation->request;
-    bool has_params = value_exists(evaluation->params);
+bool standalone_evaluate(Arena *arena, const StandaloneExpression *input, const ClusterView *view,
+                         StandaloneResult *out, Diag *diag) {
+    const AdmissionRequest *request = input->request;
+    bool has_params = value_exists(input->params);
     ExpressionCompiler compiler = {.arena = arena,
                                    .environment = native_dialect.environment,
-                                   .release = evaluation->release,
+                                   .release = input->release,
                                    .has_params = has_params};
     Expression expression;
-    if (!expression_compile_source(&compiler, ROLE_STANDALONE, evaluation->source, &expression,
-                                   diag))
+    if (!expression_compile_source(&compiler, ROLE_STANDALONE, input->source, &expression, diag))
         return false;
 
     EvalContext context;
@@ -23,7 +22,7 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *evaluation,
                          .kind = request->kind,
                          .object = request->object,
                          .old_object = request->old_object,
-                         .params = has_params ? evaluation->params : value_null()};
+                         .params = has_params ? input->params : value_null()};
     Activation activation;
     activation_init(&activation, &context, NULL, &inputs, ROLE_STANDALONE);
     Value result = activation_run_bare(&activation, &expression);

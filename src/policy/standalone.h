@@ -13,11 +13,11 @@ typedef struct {
 
 typedef struct {
     Value value; // as JSON; absent after a runtime error
-    Str error;   // the text of that error
+    Str error;   // the text of a runtime error
     uint64_t cost;
 } StandaloneResult;
 
 // A runtime error is a result. The call fails if the expression does not compile, the Namespace
 // cannot be read, the view is pending or the arena is full.
-MUST_USE bool standalone_evaluate(Arena *arena, const StandaloneExpression *evaluation,
+MUST_USE bool standalone_evaluate(Arena *arena, const StandaloneExpression *input,
                                   const ClusterView *view, StandaloneResult *out, Diag *diag);

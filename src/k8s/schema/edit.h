@@ -11,7 +11,7 @@ typedef struct {
     MapBuilder copy;
 } MapEdit;
 
-// `old` is what the map has under `key`. An absent `value` removes the member.
+// Sets a member. `old` is its present value, and an absent `value` removes it.
 static inline void edit_member(MapEdit *edit, Value key, Value old, Value value) {
     if (value_same(old, value))
         return;

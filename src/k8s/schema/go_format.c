@@ -39,9 +39,9 @@ static void add_collection(Buf *out, Value value, bool as_source) {
 }
 
 static void add_value(Buf *out, Value value, bool as_source) {
-    const SchemaNonJson *misfit = schema_as_non_json(value);
-    if (misfit)
-        buf_add(out, as_source ? misfit->source : misfit->text);
+    const SchemaNonJson *non_json = schema_as_non_json(value);
+    if (non_json)
+        buf_add(out, as_source ? non_json->source : non_json->text);
     else if (as_source && value_same(value, schema_nil_list()))
         buf_add_cstr(out, "[]interface {}(nil)");
     else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP)
@@ -178,10 +178,7 @@ static const TimePiece time_pieces[] = {
 // clang-format on
 
 static size_t count_digits(Str text, size_t most) {
-    size_t count = 0;
-    while (count < size_min(text.len, most) && char_is_digit(text.ptr[count]))
-        count++;
-    return count;
+    return str_take_digits(&text, most).len;
 }
 
 static void add_unparsable(Buf *out, Str rest, const char *piece, bool with_microseconds) {
@@ -191,7 +188,7 @@ static void add_unparsable(Buf *out, Str rest, const char *piece, bool with_micr
     buf_printf(out, " as \"%s\"", piece);
 }
 
-// What follows the seconds.
+// Adds the error for a mistake after the seconds: in the fraction, the time zone or the day.
 static void add_bad_time_tail(Buf *out, Str rest, bool with_microseconds) {
     bool has_point = str_has_prefix(rest, STR(".")) || str_has_prefix(rest, STR(","));
     size_t digits =

@@ -4,7 +4,8 @@
 
 #include "k8s/schema/type.h"
 
-// The way from the root to a value, on the stack of the code that walks there. NULL is the root.
+// The path from the root to a value, as a linked list on the stack of the code that walks the
+// object. NULL is the root.
 typedef struct SchemaPath {
     const struct SchemaPath *parent;
     const SchemaType *holder; // the type of the object or list that this step enters
@@ -30,16 +31,16 @@ void go_format_value(Buf *out, Value value);
 void go_format_source(Buf *out, Value value);
 const char *go_format_type_of(Value value);
 
-// Of a type of the embedded table: "[]v1.Container".
+// The Go name of a type of the embedded table, such as "[]v1.Container".
 void go_format_type(Buf *out, const SchemaType *type);
 
-// Why Go's time.Parse refuses `text`.
+// Go's error for a `text` that time.Parse refuses.
 void go_format_time_error(Buf *out, Str text, bool with_microseconds);
 
 // The members of a map, sorted by key as Go writes them. NULL if the arena is full.
 const Member *go_format_sort_members(Arena *arena, Value map);
 
-// Whether a text is past what a Diag holds, so that adding to it is wasted work.
+// Whether a text is already longer than a Diag's message, so that adding to it is wasted work.
 static inline bool go_format_is_full(const Buf *text) {
     return text->failed || text->len >= sizeof((Diag){0}).message;
 }

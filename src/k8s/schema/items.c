@@ -23,7 +23,7 @@ bool items_match(const SchemaType *list_type, Value a, Value b) {
 }
 
 Value items_earlier(const SchemaType *list_type, Value before, Value after, size_t index) {
-    // A mutation leaves most items at their distance from one end or the other.
+    // After a mutation, most items are as far from the start or from the end of the list as before.
     size_t from_end = after.len - index, count = value_item_count(before);
     Value item = after.items[index];
     Value candidates[] = {value_at(before, index),
@@ -62,7 +62,7 @@ bool items_index(Arena *arena, const SchemaType *list_type, Value list, ItemInde
     return out->slots != NULL;
 }
 
-// The slot that holds the item's identity, or else the free one where that belongs.
+// The slot of the item with this identity, or else the free slot where that item belongs.
 static uint32_t *find_slot(const ItemIndex *index, Value item) {
     size_t at = hash_identity(index->list_type, item) & index->mask;
     while (index->slots[at] &&
@@ -91,4 +91,12 @@ bool items_add_next(ItemIndex *index) {
     if (slot && is_first)
         *slot = (uint32_t)index->count;
     return is_first;
+}
+
+bool items_index_all(Arena *arena, const SchemaType *list_type, Value list, ItemIndex *out) {
+    if (!items_index(arena, list_type, list, out))
+        return false;
+    while (out->count < value_item_count(list))
+        items_add_next(out);
+    return true;
 }

@@ -1,4 +1,5 @@
-// k8s/schema/items.h: the identity of the items of a set or a keyed list, and an index by it.
+// k8s/schema/items.h: identifies the items of a set by their value, and those of a keyed list by
+// their key fields, and indexes them by that identity.
 #pragma once
 
 #include "k8s/schema/type.h"
@@ -6,7 +7,7 @@
 // The value of a list's `index`th key field in `item`, or its default. Absent if it has neither.
 Value items_key(const SchemaType *list_type, Value item, size_t index);
 
-// The list must not be atomic.
+// Whether two items have the same identity. The list must not be atomic.
 bool items_match(const SchemaType *list_type, Value a, Value b);
 
 // The item of `before`, a list, that most likely became item `index` of `after`. May be absent.
@@ -20,8 +21,12 @@ typedef struct {
     size_t mask;
 } ItemIndex;
 
-// Starts empty. False if the arena is full.
+// Makes an index with no items added yet. False if the arena is full.
 MUST_USE bool items_index(Arena *arena, const SchemaType *list_type, Value list, ItemIndex *out);
+
+// Makes an index with all the items added. False if the arena is full.
+MUST_USE bool items_index_all(Arena *arena, const SchemaType *list_type, Value list,
+                              ItemIndex *out);
 
 // Adds the list's next item, and says whether it is the first with its identity.
 bool items_add_next(ItemIndex *index);

@@ -1,13 +1,14 @@
-// k8s/schema/newer_fields.h: tells a field that a newer cluster has from one that is a mistake.
+// k8s/schema/newer_fields.h: distinguishes a field that a newer cluster has added from a misspelt
+// one.
 //
-// The embedded table lacks both. But the incoming object came through the cluster's own types, so
-// a field that it has on some struct is real on every struct of that type.
+// The embedded table lacks both. But the incoming object was encoded from the cluster's own Go
+// types, so a field that it has on one struct exists on every struct of that type.
 #pragma once
 
 #include "data/build.h"
 #include "k8s/schema/type.h"
 
-// Start from {arena, schema, root, object}. The object is only read when there is a question.
+// Set all but `seen`. The object is scanned only when newer_fields_has is first called.
 typedef struct {
     Arena *arena;
     const Schema *schema;

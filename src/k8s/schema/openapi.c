@@ -12,18 +12,18 @@ typedef struct {
     VEC(const SchemaType *) types;
     MapBuilder newer_fields;
     size_t depth;
-} Compiler;
+} SchemaCompiler;
 
-// What the surroundings of a node say about it.
+// What a node's ancestors, or the reference to it, say about the node.
 typedef struct {
-    bool preserves; // x-kubernetes-preserve-unknown-fields, which merging takes to be inherited
+    bool preserves; // x-kubernetes-preserve-unknown-fields, which is inherited for merging
     bool is_resource;
     Str map_type;
-} Setting;
+} NodeContext;
 
 static const SchemaType string_type = {SHAPE_STRING};
 
-static bool compile(Compiler *compiler, Value node, bool preserves, const SchemaType **out);
+static bool compile(SchemaCompiler *compiler, Value node, bool preserves, const SchemaType **out);
 
 static SchemaShape shape_of(Value node) {
     Str type = value_text(node, "type"), format = value_text(node, "format");
@@ -40,7 +40,7 @@ static SchemaShape shape_of(Value node) {
     return SHAPE_ANY;
 }
 
-// The name of the definition that a node stands for, or empty.
+// The name of the definition that a node refers to with $ref, or empty.
 static Str reference_of(Value node) {
     Value all_of = value_field(node, "allOf");
     Str path = value_text(value_item_count(all_of) == 1 ? all_of.items[0] : node, "$ref");
@@ -56,7 +56,7 @@ static bool is_resource_field(Str name) {
     return str_is(name, "apiVersion") || str_is(name, "kind") || str_is(name, "metadata");
 }
 
-static bool add_resource_fields(Compiler *compiler, SchemaType *type) {
+static bool add_resource_fields(SchemaCompiler *compiler, SchemaType *type) {
     const SchemaType *metadata = type_from_table(STR("meta.v1.ObjectMeta"));
     if (!metadata)
         return diag_no_memory(compiler->diag);
@@ -66,23 +66,24 @@ static bool add_resource_fields(Compiler *compiler, SchemaType *type) {
     return true;
 }
 
-static bool compile_fields(Compiler *compiler, Value node, Setting setting, SchemaType *type) {
+static bool compile_fields(SchemaCompiler *compiler, Value node, NodeContext context,
+                           SchemaType *type) {
     Value properties = value_field(node, "properties");
     type->fields = ARENA_NEW(compiler->arena, SchemaField, value_member_count(properties) + 3);
     if (!type->fields)
         return diag_no_memory(compiler->diag);
-    if (setting.is_resource && !add_resource_fields(compiler, type))
+    if (context.is_resource && !add_resource_fields(compiler, type))
         return false;
     for (size_t i = 0; i < value_member_count(properties); i++) {
         Member property = properties.members[i];
-        bool is_given = setting.is_resource && is_resource_field(value_str(property.key));
+        bool is_given = context.is_resource && is_resource_field(value_str(property.key));
         if (is_given)
             continue;
         SchemaField *field = &type->fields[type->field_count++];
         field->name = str_copy(compiler->arena, value_str(property.key));
-        if (!compile(compiler, property.value, setting.preserves, &field->type))
+        if (!compile(compiler, property.value, context.preserves, &field->type))
             return false;
-        field->fallback = field->type->fallback;
+        field->default_value = field->type->default_value;
     }
     qsort(type->fields, type->field_count, sizeof *type->fields, compare_fields);
     Value required = value_field(node, "required");
@@ -94,40 +95,43 @@ static bool compile_fields(Compiler *compiler, Value node, Setting setting, Sche
     return true;
 }
 
-static bool compile_object(Compiler *compiler, Value node, Setting setting, SchemaType *type) {
-    type->atomic = str_is(setting.map_type, "atomic");
-    if (!compile_fields(compiler, node, setting, type))
+static bool compile_object(SchemaCompiler *compiler, Value node, NodeContext context,
+                           SchemaType *type) {
+    type->atomic = str_is(context.map_type, "atomic");
+    if (!compile_fields(compiler, node, context, type))
         return false;
     Value others = value_field(node, "additionalProperties");
     if (others.kind == VALUE_MAP)
-        return compile(compiler, others, setting.preserves, &type->others);
+        return compile(compiler, others, context.preserves, &type->others);
     type->prunes = !value_is_true(others) &&
                    !value_is_true(value_field(node, "x-kubernetes-preserve-unknown-fields"));
     bool is_open =
-        value_is_set(others) ? value_is_true(others) : setting.preserves || type->field_count == 0;
+        value_is_set(others) ? value_is_true(others) : context.preserves || type->field_count == 0;
     type->others = is_open ? &type_deduced : NULL;
     return true;
 }
 
-static Value keys_with_defaults(const Compiler *compiler, Value names, Value item) {
+static Value keys_with_defaults(const SchemaCompiler *compiler, Value names, Value item) {
     Str reference = reference_of(item);
     Value properties = value_field(
         reference.len ? value_get(compiler->definitions, reference) : item, "properties");
     MapBuilder keys = {.arena = compiler->arena};
     for (size_t i = 0; i < value_item_count(names); i++) {
         Str name = value_str(names.items[i]);
-        Value fallback = value_field(value_get(properties, name), "default");
-        map_put(&keys, value_string(name), value_exists(fallback) ? fallback : value_null());
+        Value default_value = value_field(value_get(properties, name), "default");
+        map_put(&keys, value_string(name),
+                value_exists(default_value) ? default_value : value_null());
     }
     return value_copy(compiler->arena, map_finish(&keys));
 }
 
-static bool compile_list(Compiler *compiler, Value node, Setting setting, SchemaType *type) {
+static bool compile_list(SchemaCompiler *compiler, Value node, NodeContext context,
+                         SchemaType *type) {
     Value item = value_field(node, "items");
     Value fewest = value_field(node, "minItems");
     type->needs_items = fewest.kind == VALUE_INT && fewest.integer > 0;
     type->items = &type_opaque;
-    if (item.kind == VALUE_MAP && !compile(compiler, item, setting.preserves, &type->items))
+    if (item.kind == VALUE_MAP && !compile(compiler, item, context.preserves, &type->items))
         return false;
     Str list_type = value_text(node, "x-kubernetes-list-type");
     Value names = NO_VALUE;
@@ -147,28 +151,29 @@ static bool compile_list(Compiler *compiler, Value node, Setting setting, Schema
     return true;
 }
 
-static bool compile_into(Compiler *compiler, Value node, Setting setting, SchemaType *type) {
+static bool compile_into(SchemaCompiler *compiler, Value node, NodeContext context,
+                         SchemaType *type) {
     if (++compiler->depth > VALUE_MAX_DEPTH)
         return diag_fail(compiler->diag, NO_SPAN, "the schema is nested too deeply");
-    setting.preserves |= value_is_true(value_field(node, "x-kubernetes-preserve-unknown-fields"));
-    setting.is_resource |= value_is_true(value_field(node, "x-kubernetes-embedded-resource"));
-    if (setting.map_type.len == 0)
-        setting.map_type = value_text(node, "x-kubernetes-map-type");
+    context.preserves |= value_is_true(value_field(node, "x-kubernetes-preserve-unknown-fields"));
+    context.is_resource |= value_is_true(value_field(node, "x-kubernetes-embedded-resource"));
+    if (context.map_type.len == 0)
+        context.map_type = value_text(node, "x-kubernetes-map-type");
     type->shape = shape_of(node);
     type->nullable = value_is_true(value_field(node, "nullable"));
     if (value_is_set(value_field(node, "default")))
-        type->fallback = value_copy(compiler->arena, value_field(node, "default"));
+        type->default_value = value_copy(compiler->arena, value_field(node, "default"));
     bool may_be_object = type->shape == SHAPE_OBJECT || type->shape == SHAPE_ANY;
     bool may_be_list = type->shape == SHAPE_LIST || type->shape == SHAPE_ANY;
-    if ((may_be_object && !compile_object(compiler, node, setting, type)) ||
-        (may_be_list && !compile_list(compiler, node, setting, type)))
+    if ((may_be_object && !compile_object(compiler, node, context, type)) ||
+        (may_be_list && !compile_list(compiler, node, context, type)))
         return false;
     compiler->depth--;
     return true;
 }
 
 // If the embedded table has this definition, notes the fields that were added to it since.
-static void note_newer_fields(Compiler *compiler, Str name, const SchemaType *type) {
+static void note_newer_fields(SchemaCompiler *compiler, Str name, const SchemaType *type) {
     size_t start = name.len;
     for (int dots = 0; start > 0 && (name.ptr[start - 1] != '.' || ++dots < 3);)
         start--;
@@ -181,9 +186,10 @@ static void note_newer_fields(Compiler *compiler, Str name, const SchemaType *ty
     }
 }
 
-static bool compile_definition(Compiler *compiler, Str name, Str map_type, const SchemaType **out) {
+static bool compile_definition(SchemaCompiler *compiler, Str name, Str map_type,
+                               const SchemaType **out) {
     static const SchemaType quantity = {SHAPE_SCALAR};
-    // The server's merging knows these two by name.
+    // The API server's merging treats these two types specially, by name.
     bool is_quantity = str_is(name, "io.k8s.apimachinery.pkg.api.resource.Quantity");
     if (is_quantity || str_is(name, "io.k8s.apimachinery.pkg.runtime.RawExtension")) {
         *out = is_quantity ? &quantity : &type_opaque;
@@ -204,13 +210,13 @@ static bool compile_definition(Compiler *compiler, Str name, Str map_type, const
     if (!type || !VEC_PUSH(compiler->arena, &compiler->types, type) || compiler->arena->exhausted)
         return diag_no_memory(compiler->diag);
     *out = type;
-    if (!compile_into(compiler, node, (Setting){.map_type = map_type}, type))
+    if (!compile_into(compiler, node, (NodeContext){.map_type = map_type}, type))
         return false;
     note_newer_fields(compiler, name, type);
     return true;
 }
 
-static bool compile(Compiler *compiler, Value node, bool preserves, const SchemaType **out) {
+static bool compile(SchemaCompiler *compiler, Value node, bool preserves, const SchemaType **out) {
     Str reference = reference_of(node);
     if (reference.len > 0)
         return compile_definition(compiler, reference, value_text(node, "x-kubernetes-map-type"),
@@ -219,15 +225,15 @@ static bool compile(Compiler *compiler, Value node, bool preserves, const Schema
     if (!type)
         return diag_no_memory(compiler->diag);
     *out = type;
-    return compile_into(compiler, node, (Setting){.preserves = preserves}, type);
+    return compile_into(compiler, node, (NodeContext){.preserves = preserves}, type);
 }
 
-static Compiler compiler_make(Arena *arena, Value definitions, Diag *diag) {
-    return (Compiler){arena, diag, definitions, .built = {.arena = arena},
-                      .newer_fields = {.arena = arena}};
+static SchemaCompiler compiler_make(Arena *arena, Value definitions, Diag *diag) {
+    return (SchemaCompiler){arena, diag, definitions, .built = {.arena = arena},
+                            .newer_fields = {.arena = arena}};
 }
 
-static bool finish(Compiler *compiler, Schema schema, const Schema **out) {
+static bool finish(SchemaCompiler *compiler, Schema schema, const Schema **out) {
     schema.newer_fields = map_finish(&compiler->newer_fields);
     Schema *kept = ARENA_NEW(compiler->arena, Schema, 1);
     if (!kept || compiler->arena->exhausted)
@@ -257,11 +263,11 @@ bool schema_from_crd(Arena *arena, Value crd, Str version, const Schema **out, D
         *out = schema_schemaless();
         return true;
     }
-    Compiler compiler = compiler_make(arena, NO_VALUE, diag);
+    SchemaCompiler compiler = compiler_make(arena, NO_VALUE, diag);
     SchemaType *root = ARENA_NEW(arena, SchemaType, 1);
     if (!root)
         return diag_no_memory(diag);
-    if (!compile_into(&compiler, node, (Setting){.is_resource = true}, root))
+    if (!compile_into(&compiler, node, (NodeContext){.is_resource = true}, root))
         return diag_fail(diag, NO_SPAN, "CustomResourceDefinition %.*s, version %.*s: %s",
                          STR_ARG(name), STR_ARG(version), diag->message);
     bool has_status = value_is_set(value_path(entry, "subresources.status"));
@@ -289,7 +295,7 @@ bool schema_from_openapi(Arena *arena, Value document, Gvk gvk, const Schema **o
     for (size_t i = 0; i < value_member_count(definitions); i++) {
         if (!defines_kind(definitions.members[i].value, gvk))
             continue;
-        Compiler compiler = compiler_make(arena, definitions, diag);
+        SchemaCompiler compiler = compiler_make(arena, definitions, diag);
         Schema schema = {.go_type = type_from_table(kinds_builtin_type(gvk))};
         Str name = value_str(definitions.members[i].key);
         return compile_definition(&compiler, name, STR(""), &schema.root) &&

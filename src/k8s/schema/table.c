@@ -1,5 +1,5 @@
-// k8s/schema/table.c: reads types.table, whose format docs/schemas.md describes. A type is read
-// when it, or one that holds it, is first asked for: most runs need few of them.
+// k8s/schema/table.c: reads types.table, whose format docs/schemas.md describes. A type is parsed
+// only when it, or a type that contains it, is first asked for, since most runs need few types.
 #include "base/embedded.h"
 #include "data/json.h"
 #include "k8s/schema/defaults/defaults.h"
@@ -14,13 +14,13 @@
 
 typedef struct {
     SchemaType type;
-    Schema schema;        // in case it is the type of a kind
-    Str lines;            // of its fields
-    atomic_bool is_whole; // it and all that it holds have been read, so no lock is needed
-} Entry;
+    Schema schema;        // used if this is the type of a kind
+    Str lines;            // the table's lines for the struct's fields
+    atomic_bool is_whole; // it and all the types in it have been read, so no lock is needed
+} TableEntry;
 
 static Arena table_arena;
-static VEC(Entry) entries; // sorted by name
+static VEC(TableEntry) entries; // sorted by name
 static pthread_once_t table_once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 
@@ -51,29 +51,31 @@ static const struct {
 // clang-format on
 
 static int compare_entry(const void *name, const void *entry) {
-    return str_compare(*(const Str *)name, ((const Entry *)entry)->type.name);
+    return str_compare(*(const Str *)name, ((const TableEntry *)entry)->type.name);
 }
 
-static Entry *find_entry(Str name) {
-    return entries.len ? bsearch(&name, entries.items, entries.len, sizeof(Entry), compare_entry)
-                       : NULL;
+static TableEntry *find_entry(Str name) {
+    return entries.len
+               ? bsearch(&name, entries.items, entries.len, sizeof(TableEntry), compare_entry)
+               : NULL;
 }
 
-static void read_fields(Entry *entry);
+static void read_fields(TableEntry *entry);
 
 static const SchemaType *named_type(Str name) {
     for (size_t i = 0; i < COUNT_OF(basic_types); i++) {
         if (str_is(name, basic_types[i].name))
             return &basic_types[i].type;
     }
-    Entry *entry = find_entry(name);
+    TableEntry *entry = find_entry(name);
     assert(entry);
     read_fields(entry);
     return &entry->type;
 }
 
-// Like the rest of this file, gives something harmless when the arena is full.
-static const SchemaType *keep(const SchemaType *type) {
+// Copies a type into the arena. Like the rest of this file, it gives a harmless type when the arena
+// is full.
+static const SchemaType *copy_type(const SchemaType *type) {
     SchemaType *copy = ARENA_RAW(&table_arena, SchemaType, 1);
     if (!copy)
         return &type_opaque;
@@ -99,7 +101,7 @@ static const SchemaType *parse_type(Str text, Str go_name) {
     else
         return named_type(text);
     type.go_name = go_name;
-    return keep(&type);
+    return copy_type(&type);
 }
 
 static Value parse_json(Str text) {
@@ -125,7 +127,7 @@ static const SchemaType *with_trait(const SchemaType *plain, Str word, Str argum
         assert(str_is(word, "atomic") || str_is(word, "granular"));
         type.atomic = str_is(word, "atomic");
     }
-    return keep(&type);
+    return copy_type(&type);
 }
 
 static SchemaField parse_field(Str line) {
@@ -140,7 +142,7 @@ static SchemaField parse_field(Str line) {
         } else if (str_is(word, "zero")) {
             field.keeps_zero = true;
         } else if (str_is(word, "default")) {
-            field.fallback = parse_json(argument);
+            field.default_value = parse_json(argument);
         } else {
             trait = word;
             trait_argument = argument;
@@ -152,8 +154,8 @@ static SchemaField parse_field(Str line) {
     return field;
 }
 
-// Types may hold each other, so all but the fields themselves is in place before those are read.
-static void read_fields(Entry *entry) {
+// Types may contain each other, so the entry is marked as read before its fields are.
+static void read_fields(TableEntry *entry) {
     if (entry->schema.root)
         return;
     SchemaType *type = &entry->type;
@@ -169,8 +171,8 @@ static void read_fields(Entry *entry) {
 }
 
 // Takes a struct's line, and those of its fields, from *rest.
-static Entry declare_struct(Str *rest) {
-    Entry entry = {.type = {SHAPE_OBJECT}};
+static TableEntry declare_struct(Str *rest) {
+    TableEntry entry = {.type = {SHAPE_OBJECT}};
     Str line, marks;
     str_cut(*rest, '\n', &line, rest);
     str_cut(line, ' ', &entry.type.name, &marks);
@@ -194,10 +196,10 @@ static void load_table(void) {
         schemaless_metadata.type = &type_deduced;
 }
 
-// NULL if there is none, or if memory ran out.
-static const Entry *whole_entry(Str name) {
+// The entry, fully read. NULL if there is none, or if memory ran out.
+static const TableEntry *whole_entry(Str name) {
     pthread_once(&table_once, load_table);
-    Entry *entry = find_entry(name);
+    TableEntry *entry = find_entry(name);
     if (!entry || atomic_load(&entry->is_whole))
         return entry;
     pthread_mutex_lock(&reading);
@@ -210,13 +212,13 @@ static const Entry *whole_entry(Str name) {
 }
 
 const SchemaType *type_from_table(Str name) {
-    const Entry *entry = whole_entry(name);
+    const TableEntry *entry = whole_entry(name);
     return entry ? &entry->type : NULL;
 }
 
 const Schema *schema_builtin(Gvk gvk) {
     Str name = kinds_builtin_type(gvk);
-    const Entry *entry = name.len ? whole_entry(name) : NULL;
+    const TableEntry *entry = name.len ? whole_entry(name) : NULL;
     return entry ? &entry->schema : NULL;
 }
 

@@ -14,7 +14,7 @@ typedef enum {
     SHAPE_INT64,
     SHAPE_NUMBER,
     SHAPE_SCALAR, // a string with a format: merging takes any scalar for it
-    // Go types with a JSON form of their own.
+    // Go types that have their own JSON encoding.
     SHAPE_BYTES,
     SHAPE_QUANTITY,
     SHAPE_INT_OR_STRING,
@@ -34,9 +34,9 @@ typedef struct DefaultsRule DefaultsRule;
 typedef struct {
     Str name;
     const SchemaType *type;
-    Value fallback;  // what it gets when it is left out; absent if nothing
-    bool keeps_zero; // Go writes it even when it is "", 0, false or empty
-    bool required;   // only from OpenAPI
+    Value default_value; // the field's default; absent if it has none
+    bool keeps_zero;     // Go writes it even when it is "", 0, false or empty
+    bool required;       // set only in schemas from OpenAPI
 } SchemaField;
 
 struct SchemaType {
@@ -48,36 +48,36 @@ struct SchemaType {
 
     SchemaField *fields; // sorted by name
     size_t field_count;
-    const SchemaType *others; // of members that are not fields; NULL if there may be none
+    const SchemaType *others; // the type of undeclared members; NULL if none are allowed
 
     const SchemaType *items;
-    bool needs_items; // by its minItems
+    bool needs_items; // its minItems is above 0
     SchemaListType list_kind;
     Value keys; // maps each key field to its default, or to null
 
-    Value fallback; // a custom resource's `default`
+    Value default_value; // a custom resource's `default`
 
-    // These only in the embedded table.
+    // These are set only in the embedded table.
     Str name;    // of a struct: "core.v1.Pod"
-    Str go_name; // where it does not follow from the rest
+    Str go_name; // the Go type's name, where it cannot be derived
     const DefaultsRule *rule, *conversion;
 };
 
 struct Schema {
     const SchemaType *root;    // for merging
     const SchemaType *go_type; // from the embedded table; NULL for a custom resource
-    Value newer_fields;        // has a type_field_id for what the cluster has and the table lacks
+    Value newer_fields;        // its keys are the type_field_ids that only the cluster has
     bool has_status;           // its CustomResourceDefinition declares that subresource
 };
 
-// Without a schema: objects merge member by member, and all else is replaced.
+// The type of a value with no schema: objects merge member by member, and all else is replaced.
 extern const SchemaType type_deduced;
-// Replaced whole, whatever it is.
+// The type of a value that is always replaced whole.
 extern const SchemaType type_opaque;
 
 const SchemaField *type_field(const SchemaType *type, Str name);
 
-// Of a field or any other member. NULL if there may be no such member.
+// The type of a declared field or of any other member. NULL if no such member is allowed.
 const SchemaType *type_of_member(const SchemaType *type, Str name);
 
 // Whether this is a struct of the embedded table, which a newer cluster may have added fields to.
@@ -85,7 +85,7 @@ static inline bool type_is_go_struct(const SchemaType *type) {
     return type->name.len > 0;
 }
 
-// Names one field of one Go struct.
+// Makes a map key that identifies one field of one Go struct.
 Value type_field_id(Arena *arena, Str type_name, Str field_name);
 
 // A struct of the embedded table, or NULL.

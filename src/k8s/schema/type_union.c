@@ -3,63 +3,63 @@
 #include "base/suggest.h"
 #include "k8s/schema/type.h"
 
-// An outline with more choices is taken as unknown, which bounds the work of joining two.
-#define MAX_CHOICES 128
-// How far below the place where it was sought a misplaced field is looked for.
+// A union with more members is taken as unknown, which bounds the work of joining two.
+#define MAX_MEMBERS 128
+// How many levels further down a missing field is looked for, to suggest its real path.
 #define MAX_MISPLACED_DEPTH 4
 #define MAX_NAMED_KINDS 3
 
 struct TypeUnionMember {
     const SchemaType *type;
-    size_t lists; // that an expression has built around it
-    Str kind;     // of the object that it is in
+    size_t lists; // how many lists an expression has built around the type
+    Str kind;     // of the object that the type is part of
     const TypeUnionMember *parent;
-    Str step; // from the parent; empty for an item or an entry
+    Str step; // the field's name in the parent; empty for an item or an entry
 };
 
-typedef VEC(TypeUnionMember) ChoiceVec;
+typedef VEC(TypeUnionMember) TypeUnionMemberVec;
 
 TypeUnion type_union_unknown(void) {
     static const TypeUnionMember anything = {&type_deduced};
     return (TypeUnion){&anything, 1};
 }
 
-static void add_choice(Arena *arena, ChoiceVec *vec, TypeUnionMember choice) {
+static void add_member(Arena *arena, TypeUnionMemberVec *vec, TypeUnionMember member) {
     for (size_t i = 0; i < vec->len; i++) {
         const TypeUnionMember *had = &vec->items[i];
-        if (had->type == choice.type && had->lists == choice.lists &&
-            str_eq(had->kind, choice.kind))
+        if (had->type == member.type && had->lists == member.lists &&
+            str_eq(had->kind, member.kind))
             return;
     }
-    if (choice.type)
-        (void)VEC_PUSH(arena, vec, choice); // the arena remembers a failure
+    if (member.type)
+        (void)VEC_PUSH(arena, vec, member); // the arena remembers a failure
 }
 
-static TypeUnion finish(const ChoiceVec *vec) {
-    return vec->len > MAX_CHOICES ? type_union_unknown() : (TypeUnion){vec->items, vec->len};
+static TypeUnion finish(const TypeUnionMemberVec *vec) {
+    return vec->len > MAX_MEMBERS ? type_union_unknown() : (TypeUnion){vec->items, vec->len};
 }
 
 TypeUnion type_union_of_kind(Arena *arena, Str kind, const Schema *schema) {
-    ChoiceVec vec = {0};
-    add_choice(arena, &vec, (TypeUnionMember){schema->root, .kind = kind});
+    TypeUnionMemberVec vec = {0};
+    add_member(arena, &vec, (TypeUnionMember){schema->root, .kind = kind});
     return finish(&vec);
 }
 
 TypeUnion type_union_join(Arena *arena, TypeUnion a, TypeUnion b) {
     if (a.count == 0 || b.count == 0)
         return a.count ? a : b;
-    ChoiceVec vec = {0};
+    TypeUnionMemberVec vec = {0};
     for (size_t i = 0; i < a.count + b.count; i++)
-        add_choice(arena, &vec, i < a.count ? a.choices[i] : b.choices[i - a.count]);
+        add_member(arena, &vec, i < a.count ? a.members[i] : b.members[i - a.count]);
     return finish(&vec);
 }
 
 TypeUnion type_union_list_of(Arena *arena, TypeUnion item) {
-    ChoiceVec vec = {0};
+    TypeUnionMemberVec vec = {0};
     for (size_t i = 0; i < item.count; i++) {
-        TypeUnionMember choice = item.choices[i];
-        choice.lists++;
-        add_choice(arena, &vec, choice);
+        TypeUnionMember member = item.members[i];
+        member.lists++;
+        add_member(arena, &vec, member);
     }
     return finish(&vec);
 }
@@ -67,50 +67,51 @@ TypeUnion type_union_list_of(Arena *arena, TypeUnion item) {
 // ---- Parts ----
 
 static TypeUnionMember part_of(const TypeUnionMember *holder, const SchemaType *type, Str step) {
-    return (TypeUnionMember){type, 0, holder->kind, holder, step};
+    return (TypeUnionMember){
+        .type = type, .lists = 0, .kind = holder->kind, .parent = holder, .step = step};
 }
 
 TypeUnion type_union_field(Arena *arena, TypeUnion holder, Str name) {
-    ChoiceVec vec = {0};
+    TypeUnionMemberVec vec = {0};
     for (size_t i = 0; i < holder.count; i++) {
-        const TypeUnionMember *choice = &holder.choices[i];
-        if (choice->lists == 0)
-            add_choice(arena, &vec, part_of(choice, type_of_member(choice->type, name), name));
+        const TypeUnionMember *member = &holder.members[i];
+        if (member->lists == 0)
+            add_member(arena, &vec, part_of(member, type_of_member(member->type, name), name));
     }
     return finish(&vec);
 }
 
 TypeUnion type_union_items(Arena *arena, TypeUnion list) {
-    ChoiceVec vec = {0};
+    TypeUnionMemberVec vec = {0};
     for (size_t i = 0; i < list.count; i++) {
-        TypeUnionMember item = list.choices[i];
+        TypeUnionMember item = list.members[i];
         if (item.lists > 0)
             item.lists--;
         else
-            item = part_of(&list.choices[i], item.type->items, STR(""));
-        add_choice(arena, &vec, item);
+            item = part_of(&list.members[i], item.type->items, STR(""));
+        add_member(arena, &vec, item);
     }
     return finish(&vec);
 }
 
 TypeUnion type_union_entries(Arena *arena, TypeUnion holder) {
-    ChoiceVec vec = {0};
+    TypeUnionMemberVec vec = {0};
     for (size_t i = 0; i < holder.count; i++) {
-        const TypeUnionMember *choice = &holder.choices[i];
-        const SchemaType *type = choice->type->field_count ? &type_deduced : choice->type->others;
-        if (choice->lists == 0)
-            add_choice(arena, &vec, part_of(choice, type, STR("")));
+        const TypeUnionMember *member = &holder.members[i];
+        const SchemaType *type = member->type->field_count ? &type_deduced : member->type->others;
+        if (member->lists == 0)
+            add_member(arena, &vec, part_of(member, type, STR("")));
     }
     return type_union_join(arena, type_union_items(arena, holder), finish(&vec));
 }
 
 // ---- Describing ----
 
-// Without recursion: variables can make a path of any length.
-static Str path_of(Arena *arena, const TypeUnionMember *choice) {
+// This does not recurse, because variables can make a path of any length.
+static Str path_of(Arena *arena, const TypeUnionMember *member) {
     StrVec steps = {0};
-    while (choice->parent && VEC_PUSH(arena, &steps, choice->step))
-        choice = choice->parent;
+    while (member->parent && VEC_PUSH(arena, &steps, member->step))
+        member = member->parent;
     Buf path = buf_in(arena);
     for (size_t i = steps.len; i > 0; i--) {
         Str step = steps.items[i - 1];
@@ -121,11 +122,11 @@ static Str path_of(Arena *arena, const TypeUnionMember *choice) {
 }
 
 // "Pod has", "Pod and Job have", "Pod, Job, CronJob and 2 more kinds have".
-static Str owners_of(Arena *arena, TypeUnion outline) {
+static Str owners_of(Arena *arena, TypeUnion types) {
     StrVec kinds = {0};
-    for (size_t i = 0; i < outline.count; i++)
-        if (outline.choices[i].kind.len > 0 && !str_vec_has(&kinds, outline.choices[i].kind))
-            (void)VEC_PUSH(arena, &kinds, outline.choices[i].kind);
+    for (size_t i = 0; i < types.count; i++)
+        if (types.members[i].kind.len > 0 && !str_vec_has(&kinds, types.members[i].kind))
+            (void)VEC_PUSH(arena, &kinds, types.members[i].kind);
     Buf text = buf_in(arena);
     size_t named = kinds.len > MAX_NAMED_KINDS + 1 ? MAX_NAMED_KINDS : kinds.len;
     for (size_t i = 0; i < named; i++) {
@@ -153,13 +154,13 @@ static Str find_below(Arena *arena, const SchemaType *type, Str name, size_t dep
 static void suggest_field(Arena *arena, TypeUnion holder, Str name, Diag *diag) {
     Suggestion nearest = {.wrong = name};
     for (size_t i = 0; i < holder.count; i++)
-        for (size_t j = 0; j < holder.choices[i].type->field_count; j++)
-            suggest_offer(&nearest, holder.choices[i].type->fields[j].name);
-    // The very name in another place is likelier than a name that is only somewhat like it.
+        for (size_t j = 0; j < holder.members[i].type->field_count; j++)
+            suggest_offer(&nearest, holder.members[i].type->fields[j].name);
+    // The same name at another level is a likelier fix than a name that is only somewhat similar.
     bool is_close = nearest.best.len > 0 && nearest.distance <= 1;
     for (size_t depth = 1; depth <= MAX_MISPLACED_DEPTH && !is_close; depth++) {
         for (size_t i = 0; i < holder.count && !is_close; i++) {
-            Str path = find_below(arena, holder.choices[i].type, name, depth);
+            Str path = find_below(arena, holder.members[i].type, name, depth);
             is_close = path.len > 0;
             nearest.best = is_close ? path : nearest.best;
         }
@@ -168,11 +169,11 @@ static void suggest_field(Arena *arena, TypeUnion holder, Str name, Diag *diag) 
 }
 
 void type_union_describe_missing(Arena *arena, TypeUnion holder, Str name, Diag *diag) {
-    // A choice that has some fields is the likeliest to have been meant.
-    const TypeUnionMember *first = &holder.choices[0];
+    // A member that has some fields is the likeliest to have been meant.
+    const TypeUnionMember *first = &holder.members[0];
     for (size_t i = holder.count; i > 0; i--)
-        if (holder.choices[i - 1].lists == 0 && holder.choices[i - 1].type->field_count > 0)
-            first = &holder.choices[i - 1];
+        if (holder.members[i - 1].lists == 0 && holder.members[i - 1].type->field_count > 0)
+            first = &holder.members[i - 1];
     Str path = path_of(arena, first), owners = owners_of(arena, holder);
     if (first->lists > 0)
         diag_set(diag, diag->span, "a list has no field '%.*s'", STR_ARG(name));

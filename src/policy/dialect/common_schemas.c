@@ -137,7 +137,7 @@ const DocSchema doc_metadata = {VALUE_MAP, DOC_FIELDS(
     {"generateName", &(const DocSchema){VALUE_STRING, .check = check_name_prefix}},
     {"namespace", &doc_string},
     {"finalizers", DOC_LIST(&doc_qualified_name, .check = check_finalizers)},
-    // What a cluster adds.
+    // The fields that an API server adds.
     {"uid", &doc_string}, {"resourceVersion", &doc_string}, {"selfLink", &doc_string},
     {"creationTimestamp", &doc_time}, {"deletionTimestamp", &doc_time},
     {"generation", &doc_integer}, {"deletionGracePeriodSeconds", &doc_integer},
@@ -184,7 +184,8 @@ static bool check_lone_star(Node list, Diag *diag) {
     return true;
 }
 
-// Whether the API server finds `later` needless after `earlier`. It looks only backwards.
+// Whether the API server refuses the resource `later` as redundant after `earlier`. It does not
+// compare them in the other order.
 static bool is_covered(Str earlier, Str later) {
     Str resource, subresource, later_resource, later_subresource;
     if (!str_cut(earlier, '/', &resource, &subresource) ||

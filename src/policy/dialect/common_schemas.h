@@ -1,11 +1,11 @@
-// policy/dialect/common_schemas.h: what the API server accepts when a policy or a binding is
-// written, apart from the expressions.
+// policy/dialect/common_schemas.h: schemas for the standard Kubernetes types that policy documents
+// are made of, with the checks that the API server makes on them.
 #pragma once
 
 #include "data/scalar/names.h"
 #include "policy/doc_schema.h"
 
-// The parts that they share.
+// doc_match_resources is a policy's `matchConstraints`, or a binding's `matchResources`.
 extern const DocSchema doc_string, doc_integer, doc_time, doc_metadata, doc_selector,
     doc_path_segment, doc_subdomain, doc_qualified_name, doc_match_resources;
 
@@ -16,8 +16,8 @@ extern const DocSchema doc_string, doc_integer, doc_time, doc_metadata, doc_sele
 #define DOC_ENUM(...) (&(const DocSchema){VALUE_STRING, .choices = DOC_CHOICES(__VA_ARGS__)})
 #define DOC_REQUIRED .required = true
 
-// Fails, pointing at `span`, unless `name` keeps to `rule`.
+// Fails, pointing at `span`, unless `name` is valid by `rule`.
 MUST_USE bool doc_check_name(NameRule rule, Str name, Span span, Diag *diag);
 
-// The same, but capitals are allowed anywhere.
+// Like doc_check_name, but allows capitals anywhere.
 MUST_USE bool doc_check_name_nocase(NameRule rule, Str name, Span span, Diag *diag);

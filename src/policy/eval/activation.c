@@ -5,15 +5,16 @@
 #include "k8s/error_list.h"
 #include "policy/dialect/dialect.h"
 
-// The API server's budgets.
+// The API server's cost budgets.
 #define RUN_BUDGET 10000000
 #define CONDITION_BUDGET 2500000
 
-// A variable is evaluated on the stack of the expression that reads it. This bounds the levels of
-// all such expressions together, each of which counts for a few more than its height.
+// A variable is evaluated on the C stack of the expression that reads it. This limits the total
+// height of the expressions on the stack, each of which counts DEPTH_PER_VARIABLE levels extra.
 #define MAX_VARIABLE_DEPTH 8192
 #define DEPTH_PER_VARIABLE 4
-// Each variable can wrap the value of the last, and what walks a value recurses.
+// Each variable can wrap the previous one's value in more lists or maps, and the code that walks a
+// value is recursive. This limits how deeply the variables together can nest a value.
 #define MAX_VARIABLE_NESTING 20000
 
 // ---- Inputs ----
@@ -26,7 +27,7 @@ static bool gvr_eq(Gvr a, Gvr b) {
 static Value request_input(const Activation *activation) {
     EvalContext *context = activation->context;
     const AdmissionRequest *request = context->matcher.request;
-    // Conditions are told the client's resource, even beside a converted kind.
+    // The API server shows matchConditions the client's own resource, even with a converted kind.
     Gvr resource = activation->role == ROLE_CONDITION ? request->request_resource
                                                       : activation->inputs->resource;
     if (!gvr_eq(activation->inputs->resource, request->request_resource))
@@ -41,18 +42,13 @@ static Value map_or_empty(Value value) {
     return value.kind == VALUE_MAP ? value : value_empty_map();
 }
 
+// The API server shows expressions only these fields of a Namespace.
 static Value visible_namespace(Arena *arena, Value object, bool with_owners) {
-    static const char *const shown[] = {"name",
-                                        "generateName",
-                                        "uid",
-                                        "resourceVersion",
-                                        "generation",
-                                        "labels",
-                                        "annotations",
-                                        "finalizers",
-                                        "creationTimestamp",
-                                        "deletionTimestamp",
-                                        "deletionGracePeriodSeconds"};
+    // clang-format off
+    static const char *const shown[] = {
+        "name", "generateName", "uid", "resourceVersion", "generation", "labels", "annotations",
+        "finalizers", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"};
+    // clang-format on
     Value metadata = value_field(object, "metadata");
     MapBuilder kept = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(shown); i++)
@@ -135,7 +131,7 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
     activation->nesting += cel_program_nesting(program);
     if (activation->depth + depth <= MAX_VARIABLE_DEPTH &&
         activation->nesting <= MAX_VARIABLE_NESTING) {
-        // What a read finds while the variable is being evaluated.
+        // A variable that reads itself finds this error.
         activation->variables[slot] = cel_error_from(STR("it depends on itself"));
         activation->depth += depth;
         value = run_program(activation, program);
@@ -162,7 +158,7 @@ static Value read_variable(CelEval *eval, Value self, Str name) {
     if (value_exists(activation->variables[slot]))
         return activation->variables[slot];
     Value value = run_variable(activation, eval, slot);
-    // The reader's result will not be used, so it need not go on.
+    // Stop the expression that reads the variable, since its result will not be used.
     if (activation->context->halt != HALT_NONE)
         return cel_stop(eval, CEL_CANCELLED);
     return activation->over_budget ? cel_stop(eval, CEL_OVER_BUDGET) : value;
@@ -204,7 +200,7 @@ Value activation_run(Activation *activation, const Expression *expression) {
                                      STR_ARG(expression->text), STR_ARG(cel_error_text(result))));
 }
 
-// All are run, even after one that is false: a spent budget outranks that.
+// Every condition is run, even after a false one, because running out of budget outranks false.
 ConditionsResult conditions_evaluate(EvalContext *context, const NamedExpressionVec *conditions,
                                      const EvalInputs *inputs) {
     if (conditions->len == 0)

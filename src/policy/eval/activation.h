@@ -1,5 +1,6 @@
-// policy/eval/activation.h: runs a policy's expressions against one request: gives them their
-// inputs, which are built only when read, remembers variables, and keeps the cost budget.
+// policy/eval/activation.h: runs a policy's expressions against one request. As in CEL, an
+// activation binds the names that expressions read. This one builds an input only when it is first
+// read, caches the policy's variables, and keeps the cost budget.
 //
 // Everything here belongs to one request on one thread, and lives in that request's arena.
 #pragma once
@@ -7,16 +8,16 @@
 #include "policy/admit.h"
 #include "policy/eval/context.h"
 
-// What one run of a policy looks at.
+// The objects that one run of a policy sees.
 typedef struct EvalInputs {
-    Gvr resource; // as matched
+    Gvr resource; // in the version that the policy matched
     Gvk kind;
     Value object, old_object, params; // null if there is none
 } EvalInputs;
 
-// Expressions that share a budget and the values of variables.
+// The expressions that are run in one activation share its budget and its variables' values.
 typedef struct {
-    const CelType *type; // makes a Activation the value of `variables`
+    const CelType *type; // must come first: it makes an Activation the CEL value `variables`
     EvalContext *context;
     const Policy *policy;
     const EvalInputs *inputs;
@@ -35,10 +36,10 @@ typedef struct {
 void activation_init(Activation *activation, EvalContext *context, const Policy *policy,
                      const EvalInputs *inputs, ExpressionRole role);
 
-// The value, or an error with CEL's own text.
+// Gives the expression's value, or an error with CEL's own text.
 Value activation_run_bare(Activation *activation, const Expression *expression);
 
-// The same, but an error quotes the expression, as the API server's does.
+// Like activation_run_bare, but an error quotes the expression, as the API server's does.
 Value activation_run(Activation *activation, const Expression *expression);
 
 // The cause of an error that activation_run has just given.
@@ -49,9 +50,9 @@ static inline PolicyErrorCause activation_error_cause(const Activation *activati
 typedef struct {
     bool hold;
     const NamedExpression *unmet; // the first that is false, if any is
-    PolicyErrorCause cause;       // if none is false and some failed
+    PolicyErrorCause cause;       // set if no condition is false and some had an error
     Str error;
-    size_t deciding; // the place of `unmet`, or else of the first that failed
+    size_t deciding; // the index of `unmet`, or else of the first with an error
 } ConditionsResult;
 
 ConditionsResult conditions_evaluate(EvalContext *context, const NamedExpressionVec *conditions,

@@ -3,8 +3,9 @@
 #include "data/build.h"
 #include "k8s/lookup.h"
 
-// Those are for one run of one policy, of which a request may have any number. The API server ends
-// it at its deadline. Here its cost and its steps are added up, and this many take some seconds.
+// The API server's cost budgets are for one run of one policy, and a request may have any number of
+// such runs. The API server ends a slow request at its deadline. The engine has no clock, so it
+// limits the sum of all costs and steps instead. This much work takes some seconds.
 #define MAX_REQUEST_WORK (3 * (uint64_t)CEL_STEP_LIMIT)
 #define TOO_MUCH_WORK "the policies would take too long over this request"
 
@@ -71,7 +72,7 @@ bool context_result(const EvalContext *context, Diag *diag) {
     return true;
 }
 
-// The charge that passed a limit was for work that was then not done.
+// A charge that passed a limit was for work that was then not done, so only the limit is counted.
 void context_count_work(EvalContext *context, const CelEval *eval) {
     context->work += (eval->cost < eval->cost_limit ? eval->cost : eval->cost_limit) +
                      (eval->steps < CEL_STEP_LIMIT ? eval->steps : CEL_STEP_LIMIT);

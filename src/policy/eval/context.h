@@ -6,14 +6,14 @@
 
 #include "policy/observer.h"
 
-// Why there can be no ordinary verdict. Once it is set, results mean nothing.
+// Why evaluation had to halt. The results that are recorded after that mean nothing.
 typedef enum {
     HALT_NONE,
     HALT_NO_NAMESPACE,
     HALT_FAILED,
 } EvalHalt;
 
-// What all the policies of one request share. It must not move once it has been set up.
+// A context points to itself, so it must not be moved or copied after context_init.
 typedef struct {
     Arena *arena;
     Matcher matcher;
@@ -21,26 +21,26 @@ typedef struct {
     EvalHalt halt;
     Str halt_error;
     uint64_t work;                  // the cost and the steps of all expressions so far
-    Value request_value;            // in the request's own version, once it has been built
+    Value request_value;            // CEL's `request`, cached for the version that the client used
     const PolicyObserver *observer; // may be NULL
 } EvalContext;
 
 void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *request,
                   const ClusterView *view);
 
-// Keeps the first reason.
+// If the context has halted already, the earlier reason stays.
 void context_halt(EvalContext *context, EvalHalt halt, Str error);
 
 static inline bool context_is_halted(const EvalContext *context) {
     return context->halt != HALT_NONE || context->arena->exhausted;
 }
 
-// Tells the observer of the PolicyEvent with these members. They are not evaluated if there is
-// none.
+// Sends the observer a PolicyEvent with these members. Without an observer, the members are not
+// evaluated.
 #define NOTIFY(context, ...)                                                                       \
     ((context)->observer ? context_notify(context, (PolicyEvent){__VA_ARGS__}) : (void)0)
 
-// Once the context has halted, nothing is told.
+// Sends nothing once the context has halted.
 void context_notify(const EvalContext *context, PolicyEvent event);
 
 // Whether the evaluation reached a verdict. A missing Namespace does: the verdict is a denial.

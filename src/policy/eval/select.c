@@ -31,7 +31,7 @@ static Fact find_param_kind(EvalContext *context, const Policy *policy, KindInfo
     if (kind.kind.len == 0)
         return GO_ON;
     Fact fact = view->kind(view->self, context->arena, kind, out);
-    // A kind that can only be guessed at exists if some object is of it.
+    // If the view only guessed the kind from its name, the kind exists if it has any objects.
     if (fact.state == FACT_KNOWN && out->guessed) {
         Value objects = NO_VALUE;
         fact = view->list(view->self, context->arena, kind, STR(""), &objects);
@@ -45,7 +45,8 @@ static Fact find_param_kind(EvalContext *context, const Policy *policy, KindInfo
         STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind)));
 }
 
-// The API server holds params of a built-in kind in its caches, which keep less of them.
+// The API server reads params of a built-in kind from its informers, whose objects lack these
+// fields.
 static Value visible_param(Arena *arena, const Policy *policy, Value param) {
     KindInfo info;
     if (!kinds_builtin(policy->param_kind, &info))

@@ -1,17 +1,18 @@
-// policy/eval/select.h: finds the policies and bindings that a request falls under, with their
-// params and the version of the objects that each is to see.
+// policy/eval/select.h: finds the policies and bindings that match a request, with their params and
+// the version in which each policy is to see the objects.
 #pragma once
 
 #include "policy/eval/activation.h"
 
-// A policy under one of its bindings.
+// A policy and one of its bindings, which either match the request or could not be matched.
 typedef struct {
     const Policy *policy;
     const PolicyBinding *binding; // NULL if the error is the policy's own
-    Str error;                    // in the configuration; if there is one, the rest is not set
+    Str error; // why matching or finding params failed; the next three are then unset
     Gvr resource;
     Gvk kind;
-    Value params; // a list, not empty: the policy runs once for each, and null stands for none
+    // The policy runs once for each item of this list. A policy without params has one null item.
+    Value params;
 
     // Kept by the phases, and zero at first.
     size_t last_result; // 1 + the index of the binding's latest result
@@ -20,11 +21,12 @@ typedef struct {
 
 typedef VEC(MatchedBinding) MatchedBindingVec;
 
-// Appends them by policy and binding. Selectors read the object in the context's matcher.
+// Appends the matches, ordered by policy and binding. Selectors read the object in the context's
+// matcher.
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
                      MatchedBindingVec *out);
 
-// The objects in the application's version, with its param number `param`.
+// The objects in the version that matched, with the binding's param number `param`.
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param);
 
@@ -32,5 +34,5 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs);
 
-// `object`, of the kind `from`, as the kind `to`.
+// Converts `object` from the kind `from` to the kind `to`, by changing only its apiVersion.
 Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to);

@@ -55,13 +55,14 @@ static Value make_expression(Arena *arena, Value key, const char *op, Value valu
                   FIELD("values", values));
 }
 
-// The selector that matches what both do.
+// A selector that matches only what both selectors match.
 static Value intersect(Arena *arena, Value selector, Value other) {
     if (selector_term_count(other) == 0)
         return selector;
     if (selector_term_count(selector) == 0)
         return other;
-    // As expressions, since both may name the same key in their matchLabels.
+    // The labels become matchExpressions, since both selectors may have the same key in
+    // matchLabels.
     Value labels = value_field(other, "matchLabels");
     for (size_t i = 0; i < value_member_count(labels); i++) {
         Member label = labels.members[i];
@@ -90,7 +91,7 @@ static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excl
                           make_expression(arena, key, "NotIn", list_finish(&names)));
 }
 
-static Value narrow(Arena *arena, Value binding, const char *path, Value selector) {
+static Value add_selector(Arena *arena, Value binding, const char *path, Value selector) {
     if (selector_term_count(selector) == 0)
         return binding;
     return value_with_path(arena, binding, path,
@@ -116,9 +117,9 @@ bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *d
             return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %s, which came with 1.%d",
                              options->release, type->name, since);
         }
-        Value narrowed =
-            narrow(arena, document.value, "spec.matchResources.namespaceSelector", namespaces);
-        narrowed = narrow(arena, narrowed, "spec.matchResources.objectSelector", objects);
+        Value narrowed = add_selector(arena, document.value,
+                                      "spec.matchResources.namespaceSelector", namespaces);
+        narrowed = add_selector(arena, narrowed, "spec.matchResources.objectSelector", objects);
         if (!type->is_binding || value_same(narrowed, document.value))
             continue;
         Buf text = buf_in(arena);

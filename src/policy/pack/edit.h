@@ -1,5 +1,5 @@
-// policy/pack/edit.h: changes to a pack's text that leave the rest of it, comments above all, as it
-// was. Only for the pack's own files.
+// policy/pack/edit.h: edits a pack's text in place, so that its comments and layout are kept.
+// Private to this folder.
 #pragma once
 
 #include "policy/pack/pack.h"
@@ -11,9 +11,10 @@ typedef struct {
 
 typedef VEC(PackEdit) PackEditVec;
 
-// Appends the edits that give each document the apiVersion of `release`; none if that is 0.
+// Appends the edits that give each document the apiVersion that `release` serves. Appends none if
+// `release` is 0.
 MUST_USE bool pack_edit_versions(Arena *arena, const Pack *pack, int release, PackEditVec *edits,
                                  Diag *diag);
 
-// Reads the pack afresh from its edited text. The edits may be in any order, but not overlap.
+// Applies the edits and parses the pack again. The edits may be in any order, but must not overlap.
 MUST_USE bool pack_apply_edits(Arena *arena, Pack *pack, PackEditVec *edits, Diag *diag);

@@ -20,7 +20,7 @@ static Str path_of(Arena *arena, Str name) {
     return str_format(arena, "packs/%.*s/policy.yaml", STR_ARG(name));
 }
 
-// Sets the fix to the nearest of the `known` names, or else to all of them.
+// Sets the fix to the nearest of the `known` names, or else to a list of them all.
 static void offer_names(Arena *arena, Str wrong, const StrVec *known, const char *what,
                         Diag *diag) {
     Suggestion nearest = {.wrong = wrong};
@@ -70,7 +70,7 @@ bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag) {
 
 typedef struct {
     Str pack, key, value;
-    Span key_span, value_span; // of one that comes from a file
+    Span key_span, value_span; // set if the assignment comes from a file
 } PackAssignment;
 
 static bool parse_assignment(Str text, PackAssignment *out, Diag *diag) {
@@ -97,7 +97,8 @@ bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVe
     return true;
 }
 
-// `literals` has a place for each of the pack's settings.
+// Stores the value as a CEL literal in `literals`, which has an item for each of the pack's
+// settings.
 static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, Str *literals,
                    Diag *diag) {
     StrVec names = {0};
@@ -117,7 +118,7 @@ static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, St
                      STR_ARG(pack->name), STR_ARG(assignment.key));
 }
 
-// In single quotes, where nothing but the quote itself needs an escape.
+// Puts the text in YAML's single quotes, where only the quote itself needs an escape.
 static Str yaml_quoted(Arena *arena, Str ascii) {
     Buf out = buf_in(arena);
     buf_add_char(&out, '\'');

@@ -1,7 +1,7 @@
 // policy/pack/pack.h: the built-in packs, which are the files packs/NAME/policy.yaml.
 //
-// A pack is its text. Filling in settings edits that text and reads it again, so what `pack show`
-// prints, comments and all, is what runs. Everything here lives in the caller's arena.
+// Filling in settings edits the pack's text and parses it again, so what `pack show` prints,
+// comments included, is what runs. Everything here lives in the caller's arena.
 //
 // Annotations of a pack's policies:
 //   kubernetes.io/description   one line about the pack
@@ -21,27 +21,28 @@ typedef struct {
     PackSettingVec settings;
 } Pack;
 
-// Appends the names, in order.
+// Appends the names of the built-in packs, in order.
 MUST_USE bool pack_names(Arena *arena, StrVec *out);
 
 MUST_USE bool pack_open(Arena *arena, Str name, Pack *out, Diag *diag);
 
-// The same for a text of the caller's.
+// Like pack_open, for a pack whose text the caller has.
 MUST_USE bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag);
 
-// Applies those of `assignments` (PACK.KEY=VALUE) that are for this pack; of two for one key, the
-// later wins. Unless `release` is 0, gives each document the apiVersion of that minor release.
+// Applies those of `assignments` (PACK.KEY=VALUE) that are for this pack. If a key is assigned
+// twice, the later value wins. Unless `release` is 0, also gives each document the apiVersion that
+// this minor release serves.
 MUST_USE bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release,
                         Diag *diag);
 
-// The same for a map from setting to value, which may be absent. A failure points at the key or the
-// value that is wrong, or else at the map.
+// Like pack_fill, for a map from setting to value, which may be absent. A failure points at the key
+// or the value that is wrong, or else at the map.
 MUST_USE bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Diag *diag);
 
 // Fails if an assignment is malformed, or is not for one of the `chosen` packs.
 MUST_USE bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVec *chosen,
                                      Diag *diag);
 
-// Makes the pack fit to be applied to a cluster by itself: writes the selectors and the excluded
-// namespaces into its bindings. Fails if the release lacks one of its kinds.
+// Prepares the pack for `kubectl apply`: writes the options' selectors and excluded namespaces into
+// its bindings. Fails if the options' release lacks one of the pack's kinds.
 MUST_USE bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag);

@@ -101,23 +101,22 @@ bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *di
     return true;
 }
 
-// Reads "7d" or "-1h30m". What is too large becomes the largest number, which the range refuses.
+// Parses a time such as "7d" or "-1h30m". On overflow it gives INT64_MAX, which the setting's range
+// then refuses.
 static bool parse_seconds(Str text, int64_t *out) {
     static const int64_t factors[] = {1, 60, 3600, 86400};
     bool negative = str_take_prefix(&text, STR("-"));
     int64_t total = 0;
     do {
-        size_t digits = 0;
-        while (digits < text.len && char_is_digit(text.ptr[digits]))
-            digits++;
-        size_t unit = digits < text.len ? str_find_char(STR("smhd"), text.ptr[digits]) : STR_NPOS;
+        Str digits = str_take_digits(&text, SIZE_MAX);
+        size_t unit = text.len ? str_find_char(STR("smhd"), text.ptr[0]) : STR_NPOS;
         int64_t count;
-        if (unit == STR_NPOS || !number_parse_int(str_slice(text, 0, digits), 10, &count))
+        if (unit == STR_NPOS || !number_parse_int(digits, 10, &count))
             return false;
         if (__builtin_mul_overflow(count, factors[unit], &count) ||
             __builtin_add_overflow(total, count, &total))
             total = INT64_MAX;
-        text = str_skip(text, digits + 1);
+        text = str_skip(text, 1);
     } while (text.len);
     *out = negative ? -total : total;
     return true;
@@ -235,7 +234,7 @@ bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, S
         value = value_int(seconds);
     if (!check_value(setting, typed, value, diag) || !check_required_keys(setting, value, diag))
         return false;
-    // As dyn, an object has the same type whatever its fields are, so the policy always compiles.
+    // An object is wrapped in dyn(), so that the policy compiles whatever types its fields have.
     Buf literal = buf_in(arena);
     add_literal(&literal, value, setting->type == SETTING_OBJECT);
     *out = buf_str(&literal);

@@ -5,8 +5,8 @@
 // or object), `description`, and optionally `minimum`, `maximum` and `required`. An object may have
 // `requiredKeys`, which maps each key that it must have to a type other than seconds.
 //
-// What a user sets is parsed, checked and then written as a CEL literal, so it can never be
-// anything but a value.
+// What a user sets is parsed, checked and then written as a CEL literal, so a setting cannot inject
+// an expression.
 #pragma once
 
 #include "data/node.h"
@@ -22,9 +22,9 @@ typedef enum {
 typedef struct {
     Str name, description;
     PackSettingType type;
-    int64_t minimum, maximum; // of seconds and int
+    int64_t minimum, maximum; // for the types seconds and int
     bool required;
-    Value required_keys; // of an object
+    Value required_keys; // for the type object
     Node expression;
 } PackSetting;
 
@@ -36,6 +36,6 @@ const char *pack_setting_type_name(PackSettingType type);
 MUST_USE bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *diag);
 
 // Turns what a user typed into a CEL literal, in printable ASCII. A failure has no span, and its
-// message reads on from the setting's name: "must be ...".
+// message is meant to follow the setting's name: "must be ...".
 MUST_USE bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
                                    Diag *diag);

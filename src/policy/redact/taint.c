@@ -1,7 +1,7 @@
 // Follows the data of Secrets through the expressions of a policy.
 #include "policy/redact.h"
 
-// Of a value that is one of the two.
+// The secrecy of a value that may be either of two values.
 static Secrecy either(Secrecy a, Secrecy b) {
     return a == SECRECY_NONE ? b : b == SECRECY_NONE || a == b ? a : SECRECY_ALL;
 }
@@ -46,7 +46,7 @@ static bool looks_up_secrets(const CelExpr *call) {
                gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value)));
 }
 
-// Whether the result is one of the arguments, but for the lists and optionals around it.
+// Whether the call gives back one of its arguments, apart from the lists and optionals around it.
 static bool passes_on(const CelExpr *expr) {
     static const char *const names[] = {"_?_:_", "or", "orValue", "value", "dyn", "optional.of"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -67,7 +67,9 @@ static Secrecy of_combination(const SecretTaint *taint, const CelExpr *expr, Sec
 }
 
 Secrecy taint_of(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals) {
-    // The verdict gives as much away as a test does. What is only passed on may belie its type.
+    // A computed bool is not secret, since the verdict itself reveals as much. A value that is only
+    // passed on may have another type at run time than the checker gave it, so its type proves
+    // nothing.
     bool is_computed = expr->kind == CEL_EXPR_HAS || expr->kind == CEL_EXPR_LOOP ||
                        (expr->kind == CEL_EXPR_CALL && !cel_is_index(expr) && !passes_on(expr));
     if (is_computed && expr->type->kind == CEL_KIND_BOOL)
@@ -100,7 +102,8 @@ bool taint_init(Arena *arena, const Policy *policy, Gvk kind, SecretTaint *out) 
     };
     if (!out->variables)
         return false;
-    // A variable that replaces an earlier one can read those after it.
+    // A variable that replaces an earlier one of the same name can read later variables, so each
+    // counts as secret until it has been examined.
     for (size_t i = 0; i < count; i++)
         out->variables[i] = SECRECY_ALL;
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,8 @@
 #include "base/utf8.h"
 #include "cel/lib/mutation.h"
 
-// In code points. A value stops at the first entry past its limit, and closes its brackets.
+// The lengths are in code points. A list or map ends at the first entry past its limit, and its
+// brackets are still closed.
 #define MAX_VALUE_LENGTH 80
 #define MAX_STRING_LENGTH 80
 #define MAX_TEXT_LENGTH 120
@@ -34,7 +35,7 @@ static void write_list(Buf *out, Value list, Secrecy secrecy) {
     buf_add_char(out, ']');
 }
 
-// A name tells most about which of a list's items this is, so it comes first.
+// The member `name` comes first, because it best identifies an item of a list.
 static void write_map(Buf *out, Value map, Secrecy secrecy) {
     size_t name = 0;
     for (size_t i = 0; i < map.len; i++)
@@ -61,7 +62,7 @@ static void write_scalar(Buf *out, Value value) {
     buf_add(out, trace_format_text(out->arena, text));
     if (value.kind == VALUE_UINT)
         buf_add_char(out, 'u');
-    // Many an expression fails because 1.0 is no int.
+    // Show the ".0", because many expressions fail by taking a double for an int.
     if (value.kind == VALUE_DOUBLE &&
         strspn(str_chars(str_copy(out->arena, text)), "-0123456789") == text.len)
         buf_add(out, STR(".0"));

@@ -1,15 +1,15 @@
-// policy/trace/format.h: values and texts as a trace shows them: short, and on one printable line.
+// policy/trace/format.h: formats values and texts for a trace: short, and on one printable line.
 #pragma once
 
 #include "policy/redact.h"
 
-// In CEL's own notation, less what `secrecy` forbids.
+// Formats a value in CEL's notation, with its secret parts hidden.
 Str trace_format_value(Arena *arena, Value value, Secrecy secrecy);
 
-// The keys of a map, as a list.
+// The keys of a map, separated by commas.
 Str trace_format_keys(Arena *arena, Value map);
 
-// A long one loses its middle.
+// Makes a text printable, and cuts out the middle of a long one.
 Str trace_format_text(Arena *arena, Str text);
 
 // "file:line", or absent if the span has no source.

@@ -7,19 +7,19 @@
 
 #define TRACE_MEMORY_LIMIT (1024 * MIB)
 
-// One policy under one binding and with one param, or as far as matching got.
+// An entry of the trace: one policy, with the binding and the param if matching got that far.
 typedef struct {
     const PolicyBinding *binding;
     bool matched, has_run, is_second;
     Str reason;
     Value params;
     ListBuilder steps;
-} Entry;
+} TraceEntry;
 
 typedef struct {
-    VEC(Entry) entries;
-    Str reason; // why its matchConstraints took the request in
-} Account;
+    VEC(TraceEntry) entries;
+    Str reason; // why the policy's matchConstraints matched the request
+} PolicyTrace;
 
 struct Tracer {
     Arena *arena;
@@ -28,8 +28,8 @@ struct Tracer {
     const TracerOptions *options;
     AdmitOptions admit_options; // as the caller had them
     PolicyObserver observer;
-    MapBuilder places; // from the address of a policy to its place in the set
-    Account *accounts; // by that place
+    MapBuilder indexes;  // from the address of a policy to its index in the set
+    PolicyTrace *traces; // by that index
     bool is_second;
 };
 
@@ -44,45 +44,41 @@ static bool is_wanted(const Tracer *tracer, const Policy *policy) {
 
 // ---- Steps ----
 
+// What the trace calls each type of step, and each of its outcomes.
+static const struct {
+    const char *name;
+    const char *outcomes[POLICY_OUTCOME_MUTATED + 1];
+} step_names[] = {
+    [POLICY_EVENT_CONDITIONS] = {"matchCondition", {"true", "false", "error"}},
+    [POLICY_EVENT_VALIDATION] = {"validation", {"true", "false", "error"}},
+    [POLICY_EVENT_MESSAGE] = {"messageExpression", {NULL, "unusable", "error"}},
+    [POLICY_EVENT_AUDIT_ANNOTATION] = {"auditAnnotation", {NULL, "unusable", "error"}},
+    [POLICY_EVENT_MUTATION] = {"mutation", {"unchanged", NULL, "error", "changed"}},
+};
+
 typedef struct {
-    const char *sort;
-    const char *results[POLICY_OUTCOME_MUTATED + 1];
     ExpressionRole role;
     const Expression *expression;
     Str name;
-} Step;
+} TracedExpression;
 
-static Step step_of(const PolicyEvent *event) {
+static TracedExpression expression_of(const PolicyEvent *event) {
     const Policy *policy = event->policy;
     size_t at = event->index;
     switch (event->type) {
     case POLICY_EVENT_CONDITIONS:
-        return (Step){"matchCondition",
-                      {"true", "false", "error"},
-                      ROLE_CONDITION,
-                      &policy->conditions.items[at].expression,
-                      policy->conditions.items[at].name};
+        return (TracedExpression){ROLE_CONDITION, &policy->conditions.items[at].expression,
+                                  policy->conditions.items[at].name};
     case POLICY_EVENT_VALIDATION:
-        return (Step){"validation",
-                      {"true", "false", "error"},
-                      ROLE_VALIDATION,
-                      &policy->validations.items[at].expression};
+        return (TracedExpression){ROLE_VALIDATION, &policy->validations.items[at].expression};
     case POLICY_EVENT_MESSAGE:
-        return (Step){"messageExpression",
-                      {NULL, "unusable", "error"},
-                      ROLE_MESSAGE,
-                      &policy->validations.items[at].message_expression};
+        return (TracedExpression){ROLE_MESSAGE, &policy->validations.items[at].message_expression};
     case POLICY_EVENT_AUDIT_ANNOTATION:
-        return (Step){"auditAnnotation",
-                      {NULL, "unusable", "error"},
-                      ROLE_AUDIT_VALUE,
-                      &policy->audit_annotations.items[at].expression,
-                      policy->audit_annotations.items[at].name};
+        return (TracedExpression){ROLE_AUDIT_VALUE, &policy->audit_annotations.items[at].expression,
+                                  policy->audit_annotations.items[at].name};
     default:
-        return (Step){"mutation",
-                      {"unchanged", NULL, "error", "changed"},
-                      policy_mutation_role(&policy->mutations.items[at]),
-                      &policy->mutations.items[at].expression};
+        return (TracedExpression){policy_mutation_role(&policy->mutations.items[at]),
+                                  &policy->mutations.items[at].expression};
     }
 }
 
@@ -96,48 +92,49 @@ static Value changed_paths(Arena *arena, const PolicyEvent *event) {
     return list_finish(&paths);
 }
 
-// The error of a step whose expression has a value: a patch that does not apply, a spent budget.
-static Value outer_error(const PolicyEvent *event, Value clue, bool is_secret) {
-    Str shown = value_text(clue, "value");
-    if (event->error.len == 0 || (value_exists(clue) && shown.len == 0))
+// The error of a step that arose outside its expression, such as a patch that does not apply or a
+// spent budget.
+static Value outer_error(const PolicyEvent *event, Value explanation, bool is_secret) {
+    Str shown = value_text(explanation, "value");
+    if (event->error.len == 0 || (value_exists(explanation) && shown.len == 0))
         return NO_VALUE;
     return is_secret ? value_cstr(REDACTED_IN_TRACE) : value_string(event->error);
 }
 
-static void add_step(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
+static void add_step(const Tracer *tracer, TraceEntry *entry, const PolicyEvent *event) {
     Arena *arena = tracer->arena;
-    Step step = step_of(event);
+    TracedExpression step = expression_of(event);
     bool is_idle = event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_PASS;
     bool is_explained = event->outcome == POLICY_OUTCOME_FAIL ||
                         event->outcome == POLICY_OUTCOME_ERROR || (is_idle && !tracer->is_second) ||
                         tracer->options->policies.len > 0;
     bool is_secret = false;
-    Value clue = is_explained
-                     ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
+    Value explanation =
+        is_explained ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
                      : NO_VALUE;
     Str text = cel_program_tree(step.expression->program)->text;
     list_add(&entry->steps,
-             MAP_OF(arena, FIELD("step", value_cstr(step.sort)),
+             MAP_OF(arena, FIELD("step", value_cstr(step_names[event->type].name)),
                     FIELD("index", value_int((int64_t)event->index)),
                     FIELD("name", step.name.len ? value_string(step.name) : NO_VALUE),
                     FIELD("source",
                           trace_format_location(arena, expression_locate(step.expression, text))),
-                    FIELD("result", value_cstr(step.results[event->outcome])),
+                    FIELD("result", value_cstr(step_names[event->type].outcomes[event->outcome])),
                     FIELD("changed", changed_paths(arena, event)),
-                    FIELD("error", outer_error(event, clue, is_secret)),
-                    FIELD("explanation", clue)));
+                    FIELD("error", outer_error(event, explanation, is_secret)),
+                    FIELD("explanation", explanation)));
 }
 
 // ---- Events ----
 
-static void add_entry(const Tracer *tracer, Account *account, const PolicyBinding *binding,
+static void add_entry(const Tracer *tracer, PolicyTrace *trace, const PolicyBinding *binding,
                       bool matched, Str reason) {
-    (void)VEC_PUSH(tracer->arena, &account->entries,
-                   (Entry){binding, matched, .is_second = tracer->is_second, .reason = reason,
-                           .steps = {.arena = tracer->arena}});
+    (void)VEC_PUSH(tracer->arena, &trace->entries,
+                   (TraceEntry){binding, matched, .is_second = tracer->is_second, .reason = reason,
+                                .steps = {.arena = tracer->arena}});
 }
 
-static void note_match(const Tracer *tracer, Account *account, const PolicyEvent *event) {
+static void note_match(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent *event) {
     static const char *const leads[] = {
         [POLICY_EVENT_POLICY_MATCH] = "",
         [POLICY_EVENT_SELECTORS_MATCH] = "by --namespace-selector or --object-selector, ",
@@ -145,40 +142,41 @@ static void note_match(const Tracer *tracer, Account *account, const PolicyEvent
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
     if (event->outcome == POLICY_OUTCOME_FAIL)
-        add_entry(tracer, account, event->binding, false,
+        add_entry(tracer, trace, event->binding, false,
                   str_concat(tracer->arena, str_from(leads[event->type]), reason));
     else if (event->type == POLICY_EVENT_POLICY_MATCH)
-        account->reason = reason;
+        trace->reason = reason;
     else if (event->type == POLICY_EVENT_BINDING_MATCH)
-        add_entry(tracer, account, event->binding, true, account->reason);
+        add_entry(tracer, trace, event->binding, true, trace->reason);
 }
 
-// The last entry of a binding in this pass; with `is_fresh`, one that nothing has run under.
-// NULL if the arena is full.
-static Entry *find_entry(const Tracer *tracer, Account *account, const PolicyBinding *binding,
-                         bool is_fresh) {
-    size_t count = account->entries.len;
+// Finds or adds the binding's latest entry in this pass. With `is_fresh`, it must be an entry under
+// which nothing has run yet. NULL if the arena is full.
+static TraceEntry *find_entry(const Tracer *tracer, PolicyTrace *trace,
+                              const PolicyBinding *binding, bool is_fresh) {
+    size_t count = trace->entries.len;
     for (size_t i = count; i > 0; i--) {
-        Entry *entry = &account->entries.items[i - 1];
+        TraceEntry *entry = &trace->entries.items[i - 1];
         if (entry->binding != binding || entry->is_second != tracer->is_second)
             continue;
         if (!is_fresh || !entry->has_run)
             return entry;
         break;
     }
-    add_entry(tracer, account, binding, true, account->reason);
-    return account->entries.len > count ? &account->entries.items[count] : NULL;
+    add_entry(tracer, trace, binding, true, trace->reason);
+    return trace->entries.len > count ? &trace->entries.items[count] : NULL;
 }
 
 static Value name_of_params(Arena *arena, Value params) {
-    Str home = value_text(params, "metadata.namespace"), name = value_text(params, "metadata.name");
+    Str namespace_name = value_text(params, "metadata.namespace"),
+        name = value_text(params, "metadata.name");
     if (name.len == 0)
         return NO_VALUE;
-    return value_string(
-        str_format(arena, "%.*s%s%.*s", STR_ARG(home), home.len ? "/" : "", STR_ARG(name)));
+    return value_string(str_format(arena, "%.*s%s%.*s", STR_ARG(namespace_name),
+                                   namespace_name.len ? "/" : "", STR_ARG(name)));
 }
 
-static void note_conditions(const Tracer *tracer, Entry *entry, const PolicyEvent *event) {
+static void note_conditions(const Tracer *tracer, TraceEntry *entry, const PolicyEvent *event) {
     entry->params = name_of_params(tracer->arena, event->inputs->params);
     if (event->outcome != POLICY_OUTCOME_PASS) {
         entry->matched = event->outcome == POLICY_OUTCOME_ERROR;
@@ -195,9 +193,9 @@ static void note_conditions(const Tracer *tracer, Entry *entry, const PolicyEven
     }
 }
 
-static void note_run(const Tracer *tracer, Account *account, const PolicyEvent *event) {
-    Entry *entry =
-        find_entry(tracer, account, event->binding, event->type == POLICY_EVENT_CONDITIONS);
+static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent *event) {
+    TraceEntry *entry =
+        find_entry(tracer, trace, event->binding, event->type == POLICY_EVENT_CONDITIONS);
     if (!entry)
         return;
     entry->has_run = true;
@@ -226,21 +224,23 @@ static void observe(void *self, const PolicyEvent *event) {
     if (!event->policy)
         return;
     tracer->is_second &= event->policy->kind == POLICY_MUTATING;
-    Value place = map_find(&tracer->places, address_of(event->policy));
-    if (!value_exists(place))
+    Value index = map_find(&tracer->indexes, address_of(event->policy));
+    if (!value_exists(index))
         return;
-    PolicyEvent own = *event;
-    own.matcher =
-        &(Matcher){tracer->arena, tracer->view, event->matcher->request, event->matcher->object};
+    PolicyEvent copy = *event;
+    copy.matcher = &(Matcher){.arena = tracer->arena,
+                              .view = tracer->view,
+                              .request = event->matcher->request,
+                              .object = event->matcher->object};
     if (event->match)
-        note_match(tracer, &tracer->accounts[place.integer], &own);
+        note_match(tracer, &tracer->traces[index.integer], &copy);
     else
-        note_run(tracer, &tracer->accounts[place.integer], &own);
+        note_run(tracer, &tracer->traces[index.integer], &copy);
 }
 
-// ---- The account ----
+// ---- The finished trace ----
 
-// Why the engine said nothing of a policy.
+// Why the engine sent no event about a policy.
 static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *policy) {
     const AdmitOptions *options = &tracer->admit_options;
     const StrVec *excluded = &policy_set_options(tracer->set)->excluded_namespaces;
@@ -261,12 +261,12 @@ static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *p
     return STR("the request was denied before its turn");
 }
 
-// In the second pass every policy is matched again, and few do anything.
-static bool is_news(const Entry *entry) {
+// The second pass matches every policy again, and only those that then do something are listed.
+static bool is_listed(const TraceEntry *entry) {
     return !entry->is_second || (entry->matched && entry->steps.len > 0);
 }
 
-static Value entry_value(Arena *arena, const Policy *policy, const Entry *entry) {
+static Value entry_value(Arena *arena, const Policy *policy, const TraceEntry *entry) {
     Str reason = entry->reason.len ? entry->reason : STR("it could not be matched");
     if (entry->matched && !entry->has_run)
         reason = str_concat(arena, reason, STR(", but the request was denied before its turn"));
@@ -280,17 +280,18 @@ static Value entry_value(Arena *arena, const Policy *policy, const Entry *entry)
         FIELD("steps", entry->steps.len ? list_finish(&entry->steps) : NO_VALUE));
 }
 
-// In the order in which they ran: mutating policies, their second pass, validating policies.
+// Lists the entries in the order in which they ran: mutating policies, their second pass, and then
+// validating policies.
 static Value list_entries(const Tracer *tracer) {
     const PolicySet *set = tracer->set;
     ListBuilder list = {.arena = tracer->arena};
-    for (int round = 0; round < 3; round++) {
+    for (int stage = 0; stage < 3; stage++) {
         for (size_t i = 0; i < policy_set_count(set); i++) {
             const Policy *policy = policy_set_at(set, i);
-            for (size_t j = 0; j < tracer->accounts[i].entries.len; j++) {
-                const Entry *entry = &tracer->accounts[i].entries.items[j];
-                if (round == (policy->kind == POLICY_MUTATING ? entry->is_second : 2) &&
-                    is_news(entry))
+            for (size_t j = 0; j < tracer->traces[i].entries.len; j++) {
+                const TraceEntry *entry = &tracer->traces[i].entries.items[j];
+                if (stage == (policy->kind == POLICY_MUTATING ? entry->is_second : 2) &&
+                    is_listed(entry))
                     list_add(&list, entry_value(tracer->arena, policy, entry));
             }
         }
@@ -306,29 +307,38 @@ Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view
                      const TracerOptions *options, AdmitOptions *admit_options) {
     size_t count = policy_set_count(set);
     Tracer *tracer = ARENA_NEW(arena, Tracer, 1);
-    Arena *own = ARENA_NEW(arena, Arena, 1);
-    Account *accounts = ARENA_NEW(arena, Account, count);
-    if (!tracer || !own || !accounts)
+    Arena *copy = ARENA_NEW(arena, Arena, 1);
+    PolicyTrace *traces = ARENA_NEW(arena, PolicyTrace, count);
+    if (!tracer || !copy || !traces)
         return NULL;
-    *own = arena_make(TRACE_MEMORY_LIMIT);
-    if (!arena_defer(arena, free_arena, own))
+    *copy = arena_make(TRACE_MEMORY_LIMIT);
+    if (!arena_defer(arena, free_arena, copy))
         return NULL;
-    *tracer = (Tracer){
-        own, set, view, options, *admit_options, {tracer, observe}, {.arena = own}, accounts};
+    *tracer = (Tracer){.arena = copy,
+                       .set = set,
+                       .view = view,
+                       .options = options,
+                       .admit_options = *admit_options,
+                       .observer = {tracer, observe},
+                       .indexes = {.arena = copy},
+                       .traces = traces};
     admit_options->observer = &tracer->observer;
     for (size_t i = 0; i < count; i++)
         if (is_wanted(tracer, policy_set_at(set, i)))
-            map_put(&tracer->places, address_of(policy_set_at(set, i)), value_int((int64_t)i));
+            map_put(&tracer->indexes, address_of(policy_set_at(set, i)), value_int((int64_t)i));
     return tracer;
 }
 
 bool tracer_finish(Tracer *tracer, const AdmissionRequest *request, Value *out, Diag *diag) {
     tracer->is_second = false;
-    Matcher matcher = {tracer->arena, tracer->view, request, request->object};
+    Matcher matcher = {.arena = tracer->arena,
+                       .view = tracer->view,
+                       .request = request,
+                       .object = request->object};
     for (size_t i = 0; i < policy_set_count(tracer->set); i++) {
         const Policy *policy = policy_set_at(tracer->set, i);
-        if (tracer->accounts[i].entries.len == 0 && is_wanted(tracer, policy))
-            add_entry(tracer, &tracer->accounts[i], NULL, false,
+        if (tracer->traces[i].entries.len == 0 && is_wanted(tracer, policy))
+            add_entry(tracer, &tracer->traces[i], NULL, false,
                       why_unvisited(tracer, &matcher, policy));
     }
     *out = list_entries(tracer);

@@ -1,8 +1,8 @@
-// policy/trace/tracer.h: an account of what every policy does with one request, and why.
+// policy/trace/tracer.h: builds the trace of one request: what every policy did with it, and why.
 //
-// A tracer watches admit, which may be called once for each phase. It has its own memory, budgets
-// and view, so it cannot change a verdict. The account is JSON, with a map for each policy, binding
-// and param: docs/debugging-policies.md lists the fields. report/trace_text.h writes it for people.
+// A tracer is a PolicyObserver of admit, which may be called once for each phase. The tracer has
+// its own memory, budgets and view, so it cannot change a verdict. The trace is JSON, with an entry
+// for each policy, binding and param; docs/debugging-policies.md lists the fields.
 #pragma once
 
 #include "policy/admit.h"
@@ -10,14 +10,15 @@
 typedef struct Tracer Tracer;
 
 typedef struct {
-    // If there are any, only the policies with these names are told of, and those of their
-    // expressions that were true are taken apart as well.
+    // If this is not empty, only the policies with these names are traced, and even their true
+    // expressions are broken down.
     StrVec policies;
 } TracerOptions;
 
-// Puts a tracer between admit and the observer that *admit_options may have. `view` must give the
-// answers that admit gets, and neither may be pending; it is asked more, and in the tracer's own
-// memory. The tracer lasts as long as `arena`, and is NULL if that is full.
+// Makes a tracer the observer in *admit_options. It passes events on to the observer that was
+// there. `view` must give the same answers that admit gets, and neither view may be pending. The
+// tracer asks `view` further questions, with its own arena. The tracer lasts as long as `arena`,
+// and is NULL if that is full.
 Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view,
                      const TracerOptions *options, AdmitOptions *admit_options);
 

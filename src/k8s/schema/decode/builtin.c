@@ -1,4 +1,5 @@
-// k8s/schema/decode/builtin.c: what a trip through Go's structs, slices and maps does to JSON.
+// k8s/schema/decode/builtin.c: what happens to JSON when Go decodes it into structs, slices and
+// maps, and encodes it again.
 #include "k8s/schema/decode/decode.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/schema/edit.h"
@@ -49,9 +50,9 @@ static Value decode_field(SchemaDecoder *decoder, const SchemaField *field, Valu
             return value;
     }
     // A default struct gets the defaults of its own fields.
-    if (field->fallback.kind == VALUE_MAP)
-        return decode_builtin(decoder, field->type, NO_VALUE, field->fallback, path);
-    return field->fallback;
+    if (field->default_value.kind == VALUE_MAP)
+        return decode_builtin(decoder, field->type, NO_VALUE, field->default_value, path);
+    return field->default_value;
 }
 
 static Value decode_struct(SchemaDecoder *decoder, const SchemaType *type, Value before, Value map,
@@ -73,9 +74,10 @@ static Value decode_struct(SchemaDecoder *decoder, const SchemaType *type, Value
     }
     for (size_t i = 0; i < type->field_count; i++) {
         const SchemaField *field = &type->fields[i];
-        if (!value_exists(field->fallback) || value_exists(value_get(map, field->name)))
+        if (!value_exists(field->default_value) || value_exists(value_get(map, field->name)))
             continue;
-        // If the cluster sent this struct without the field, it is a release that has no default.
+        // If the cluster sent this struct without the field, its release has no default for the
+        // field.
         if (before.kind == VALUE_MAP && !value_exists(value_get(before, field->name)))
             continue;
         SchemaPath step = {path, type, field->name};
@@ -126,13 +128,13 @@ static bool is_collection_of(const SchemaType *type, Value value) {
            (type->shape == SHAPE_LIST && value.kind == VALUE_LIST);
 }
 
-// A scalar, or what stands in the place of a collection and is none.
+// Decodes a scalar, or a value that should have been a map or a list and is not.
 static Value decode_leaf(SchemaDecoder *decoder, const SchemaType *type, Value value,
                          const SchemaPath *path) {
     Value decoded = type->shape == SHAPE_OBJECT || type->shape == SHAPE_LIST
                         ? decode_note_mismatch(decoder, type, value, path)
                         : decode_scalar(decoder, type, value, path);
-    if (decoder->faults)
+    if (decoder->manifest_errors)
         manifest_note_error(decoder, type, value, path);
     return decoded;
 }

@@ -4,16 +4,16 @@
 #include "k8s/schema/edit.h"
 #include "k8s/schema/items.h"
 
-// Defaults inside defaults. Only a schema that refers to itself comes near this.
+// How deeply defaults may be nested in defaults. Only a recursive schema comes near this.
 #define MAX_DEFAULTS_DEPTH 256
 
 static Value default_of(SchemaDecoder *decoder, const SchemaType *type, const SchemaPath *path) {
-    if (decoder->defaults_depth == MAX_DEFAULTS_DEPTH && decoder->refusal.len == 0)
-        buf_add_cstr(&decoder->refusal, "the schema's defaults contain themselves");
-    if (decoder->refusal.len > 0 || decoder->arena->exhausted)
-        return type->fallback;
+    if (decoder->defaults_depth == MAX_DEFAULTS_DEPTH && decoder->fatal_error.len == 0)
+        buf_add_cstr(&decoder->fatal_error, "the schema's defaults contain themselves");
+    if (decoder->fatal_error.len > 0 || decoder->arena->exhausted)
+        return type->default_value;
     decoder->defaults_depth++;
-    Value value = decode_custom(decoder, type, NO_VALUE, type->fallback, path);
+    Value value = decode_custom(decoder, type, NO_VALUE, type->default_value, path);
     decoder->defaults_depth--;
     return value;
 }
@@ -22,7 +22,7 @@ static bool is_stray_null(const SchemaType *type, Value value) {
     return value.kind == VALUE_NULL && !type->nullable;
 }
 
-// Absent if the member is pruned.
+// Gives an absent Value if the member is pruned.
 static Value decode_member(SchemaDecoder *decoder, Value before, Value value,
                            const SchemaPath *step) {
     const SchemaType *type = step->holder, *inner = type_of_member(type, step->name);
@@ -49,7 +49,7 @@ static Value decode_object(SchemaDecoder *decoder, const SchemaType *type, Value
     }
     for (size_t i = 0; i < type->field_count; i++) {
         const SchemaField *field = &type->fields[i];
-        if (!value_exists(field->fallback) || value_exists(value_get(map, field->name)))
+        if (!value_exists(field->default_value) || value_exists(value_get(map, field->name)))
             continue;
         SchemaPath step = {path, type, field->name};
         edit_member(&edit, value_string(field->name), NO_VALUE,
@@ -65,7 +65,7 @@ Value decode_custom(SchemaDecoder *decoder, const SchemaType *type, Value before
     // This is ObjectMeta, which goes through its Go type when a client sends it.
     if (type_is_go_struct(type))
         return decoder->is_manifest ? decode_builtin(decoder, type, before, value, path) : value;
-    if (is_stray_null(type, value) && value_exists(type->fallback))
+    if (is_stray_null(type, value) && value_exists(type->default_value))
         return default_of(decoder, type, path);
     if (value.kind == VALUE_MAP && (type->shape == SHAPE_OBJECT || type->shape == SHAPE_ANY))
         return decode_object(decoder, type, before, value, path);

@@ -1,4 +1,5 @@
-// k8s/schema/decode/decode.c: schema_decode, and which of a walk's faults the server would report.
+// k8s/schema/decode/decode.c: schema_decode, which picks the error that the API server would
+// report.
 #include "k8s/schema/decode/decode.h"
 
 #include "base/utf8.h"
@@ -8,23 +9,23 @@ const Member *decode_members(const SchemaDecoder *decoder, Value map) {
     return sorted ? sorted : map.members;
 }
 
-void decode_note_unknown(SchemaDecoder *decoder, const SchemaPath *trail) {
-    if (decoder->faults)
-        manifest_note_unknown(decoder, trail);
+void decode_note_unknown(SchemaDecoder *decoder, const SchemaPath *path) {
+    if (decoder->manifest_errors)
+        manifest_note_unknown(decoder, path);
     if (go_format_is_full(&decoder->unknown))
         return;
-    Buf path = buf_in(decoder->arena);
-    go_format_path(&path, trail, SCHEMA_PATH_STRICT);
+    Buf text = buf_in(decoder->arena);
+    go_format_path(&text, path, SCHEMA_PATH_STRICT);
     buf_add_cstr(&decoder->unknown, ", unknown field ");
-    utf8_add_quoted(&decoder->unknown, buf_str(&path));
+    utf8_add_quoted(&decoder->unknown, buf_str(&text));
 }
 
-static bool has_fault(const SchemaDecoder *decoder) {
-    return decoder->refusal.len > 0 || decoder->mismatch.len > 0 || decoder->unknown.len > 0;
+static bool has_error(const SchemaDecoder *decoder) {
+    return decoder->fatal_error.len > 0 || decoder->mismatch.len > 0 || decoder->unknown.len > 0;
 }
 
-static bool report_fault(const SchemaDecoder *decoder, Gvk gvk, Diag *diag) {
-    Str text = buf_str(decoder->refusal.len > 0 ? &decoder->refusal : &decoder->mismatch);
+static bool report_error(const SchemaDecoder *decoder, Gvk gvk, Diag *diag) {
+    Str text = buf_str(decoder->fatal_error.len > 0 ? &decoder->fatal_error : &decoder->mismatch);
     if (text.len == 0)
         return diag_fail(diag, NO_SPAN, "strict decoding error: %.*s",
                          STR_ARG(str_skip(buf_str(&decoder->unknown), strlen(", "))));
@@ -36,7 +37,7 @@ static bool report_fault(const SchemaDecoder *decoder, Gvk gvk, Diag *diag) {
 }
 
 Value decode_object_by(SchemaDecoder *decoder, const Schema *schema, Value before, Value after) {
-    decoder->refusal = decoder->mismatch = decoder->unknown = buf_in(decoder->arena);
+    decoder->fatal_error = decoder->mismatch = decoder->unknown = buf_in(decoder->arena);
     return schema->go_type ? decode_builtin(decoder, schema->go_type, before, after, NULL)
                            : decode_custom(decoder, schema->root, before, after, NULL);
 }
@@ -50,11 +51,11 @@ bool schema_decode(Arena *arena, const Schema *schema, Value before, Value after
         .newer = {arena, schema, schema->go_type ? schema->go_type : schema->root, before},
     };
     *out = decode_object_by(&decoder, schema, before, after);
-    if (has_fault(&decoder)) {
+    if (has_error(&decoder)) {
         decoder.in_order = true;
         decode_object_by(&decoder, schema, before, after);
     }
     if (arena->exhausted)
         return diag_no_memory(diag);
-    return !has_fault(&decoder) || report_fault(&decoder, gvk_of(after), diag);
+    return !has_error(&decoder) || report_error(&decoder, gvk_of(after), diag);
 }

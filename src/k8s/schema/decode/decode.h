@@ -1,7 +1,7 @@
 // k8s/schema/decode/decode.h: one pass of schema_decode over an object. Private to this folder.
 //
-// A walk gives back the very Value that it was given unless something had to change. It goes on
-// after a fault, as Go's decoder does, and leaves the faults in the SchemaDecoder.
+// A pass returns the same Value that it was given, unless something had to change. It goes on after
+// an error, as Go's decoder does, and leaves the errors in the SchemaDecoder.
 #pragma once
 
 #include "k8s/schema/go_format.h"
@@ -11,17 +11,18 @@ typedef struct {
     Arena *arena;
     bool strict;
     bool is_manifest; // the object comes from a client, and not from a mutation
-    bool in_order;    // members are visited as Go would meet them, which decides the first fault
+    bool in_order;    // visit members in Go's order, which decides the first error
     size_t defaults_depth;
     NewerFields newer;
-    Buf refusal;  // the first by a type with a decoder of its own, which ends Go's decoding
-    Buf mismatch; // the first value of the wrong type
-    Buf unknown;  // every unknown field, each after ", "
-    struct ManifestErrors *faults; // if not NULL, they are told there too: see manifest.c
+    Buf fatal_error; // the first error from a type's own UnmarshalJSON, which ends Go's decoding
+    Buf mismatch;    // the error for the first value of the wrong type
+    Buf unknown;     // every unknown field, each after ", "
+    struct ManifestErrors
+        *manifest_errors; // if not NULL, errors are also reported there: see manifest.c
 } SchemaDecoder;
 
-// After an ApplyConfiguration the server fills its Go type by reflection, and otherwise from JSON.
-// The two differ in what they take and in their errors.
+// After an ApplyConfiguration the API server fills its Go type by reflection, and otherwise from
+// JSON. The two ways differ in what they accept and in their errors.
 static inline bool decode_by_reflection(const SchemaDecoder *decoder) {
     return !decoder->strict && !decoder->is_manifest;
 }
@@ -32,26 +33,27 @@ const Member *decode_members(const SchemaDecoder *decoder, Value map);
 // One pass over a whole object.
 Value decode_object_by(SchemaDecoder *decoder, const Schema *schema, Value before, Value after);
 
-// Both are for a SchemaDecoder that has `faults`. The second follows every value that may be at
-// fault.
+// These two need a decoder that has `manifest_errors`. Call the second after decoding any value
+// that may have caused an error.
 void manifest_note_unknown(const SchemaDecoder *decoder, const SchemaPath *path);
 void manifest_note_error(const SchemaDecoder *decoder, const SchemaType *type, Value value,
                          const SchemaPath *path);
 
 void decode_note_unknown(SchemaDecoder *decoder, const SchemaPath *path);
 
-// Notes that `value` is no `type`, and gives it back.
+// Records that `value` is not of this type, and returns it.
 Value decode_note_mismatch(SchemaDecoder *decoder, const SchemaType *type, Value value,
                            const SchemaPath *path);
 
-// Through a type of the embedded table. `before` is what stood in the place of `value`, if known.
+// Decodes by a type of the embedded table. `before` is what was in the place of `value` before the
+// mutation, if that is known.
 Value decode_builtin(SchemaDecoder *decoder, const SchemaType *type, Value before, Value value,
                      const SchemaPath *path);
 
-// The same for a type that is neither an object nor a list. The value must not be null.
+// Decodes a value of a type that is neither an object nor a list. The value must not be null.
 Value decode_scalar(SchemaDecoder *decoder, const SchemaType *type, Value value,
                     const SchemaPath *path);
 
-// By the schema of a custom resource.
+// Decodes by the schema of a custom resource.
 Value decode_custom(SchemaDecoder *decoder, const SchemaType *type, Value before, Value value,
                     const SchemaPath *path);

@@ -1,9 +1,9 @@
-// k8s/schema/decode/manifest.c: decoding's faults for the author of a manifest, who is better
-// served by a line and a fix than by the names of Go's types.
+// k8s/schema/decode/manifest.c: words decoding errors for the author of a manifest, who is better
+// served by a line and a fix than by the names of Go types.
 #include "base/suggest.h"
 #include "k8s/schema/decode/decode.h"
 
-// A block that is indented wrongly makes all its fields unknown, and the first few tell the story.
+// A wrongly indented block makes all its fields unknown, and the first few are enough to show that.
 #define MAX_UNKNOWN_FIELDS 10
 
 typedef struct ManifestErrors {
@@ -14,32 +14,31 @@ typedef struct ManifestErrors {
     bool has_first;
 } ManifestErrors;
 
-static Node node_of(Node root, const SchemaPath *trail) {
-    if (!trail)
+static Node node_of(Node root, const SchemaPath *path) {
+    if (!path)
         return root;
-    Node parent = node_of(root, trail->parent);
-    return value_exists(trail->item) ? node_at(parent, trail->index)
-                                     : node_get(parent, trail->name);
+    Node parent = node_of(root, path->parent);
+    return value_exists(path->item) ? node_at(parent, path->index) : node_get(parent, path->name);
 }
 
-static Str path_of(Arena *arena, const SchemaPath *trail) {
-    Buf path = buf_in(arena);
-    go_format_path(&path, trail, SCHEMA_PATH_STRICT);
-    return buf_str(&path);
+static Str path_of(Arena *arena, const SchemaPath *path) {
+    Buf text = buf_in(arena);
+    go_format_path(&text, path, SCHEMA_PATH_STRICT);
+    return buf_str(&text);
 }
 
 // A field that exists one level up or down has been indented wrongly.
-static bool suggest_level(const SchemaPath *trail, Diag *diag) {
-    const SchemaPath *outer = trail->parent;
+static bool suggest_level(const SchemaPath *path, Diag *diag) {
+    const SchemaPath *outer = path->parent;
     if (outer && value_exists(outer->item))
         outer = outer->parent;
-    if (outer && type_field(outer->holder, trail->name)) {
+    if (outer && type_field(outer->holder, path->name)) {
         diag_set_fix(diag, "does it belong beside '%.*s'?", STR_ARG(outer->name));
         return true;
     }
-    for (size_t i = 0; i < trail->holder->field_count; i++) {
-        const SchemaField *field = &trail->holder->fields[i];
-        if (type_field(field->type->items ? field->type->items : field->type, trail->name)) {
+    for (size_t i = 0; i < path->holder->field_count; i++) {
+        const SchemaField *field = &path->holder->fields[i];
+        if (type_field(field->type->items ? field->type->items : field->type, path->name)) {
             diag_set_fix(diag, "does it belong under '%.*s'?", STR_ARG(field->name));
             return true;
         }
@@ -47,25 +46,25 @@ static bool suggest_level(const SchemaPath *trail, Diag *diag) {
     return false;
 }
 
-static void suggest_field(const SchemaPath *trail, Diag *diag) {
-    Suggestion nearest = {.wrong = trail->name};
-    for (size_t i = 0; i < trail->holder->field_count; i++)
-        suggest_offer(&nearest, trail->holder->fields[i].name);
-    if (!suggest_level(trail, diag))
+static void suggest_field(const SchemaPath *path, Diag *diag) {
+    Suggestion nearest = {.wrong = path->name};
+    for (size_t i = 0; i < path->holder->field_count; i++)
+        suggest_offer(&nearest, path->holder->fields[i].name);
+    if (!suggest_level(path, diag))
         suggest_as_fix(&nearest, diag);
 }
 
-void manifest_note_unknown(const SchemaDecoder *decoder, const SchemaPath *trail) {
-    ManifestErrors *faults = decoder->faults;
-    if (faults->unknown_count++ >= MAX_UNKNOWN_FIELDS)
+void manifest_note_unknown(const SchemaDecoder *decoder, const SchemaPath *path) {
+    ManifestErrors *errors = decoder->manifest_errors;
+    if (errors->unknown_count++ >= MAX_UNKNOWN_FIELDS)
         return;
     Diag diag = {0};
-    diag_set(&diag, node_of(faults->manifest, trail).key_span,
+    diag_set(&diag, node_of(errors->manifest, path).key_span,
              "kubectl would refuse this %.*s: unknown field %.*s",
-             STR_ARG(value_text(faults->manifest.value, "kind")),
-             STR_ARG(path_of(decoder->arena, trail)));
-    suggest_field(trail, &diag);
-    (void)VEC_PUSH(decoder->arena, faults->unknown, diag); // the arena remembers a failure
+             STR_ARG(value_text(errors->manifest.value, "kind")),
+             STR_ARG(path_of(decoder->arena, path)));
+    suggest_field(path, &diag);
+    (void)VEC_PUSH(decoder->arena, errors->unknown, diag); // the arena remembers a failure
 }
 
 static const char *const wanted[] = {
@@ -95,35 +94,35 @@ static const char *fix_for(SchemaShape shape, Value value) {
 }
 
 void manifest_note_error(const SchemaDecoder *decoder, const SchemaType *type, Value value,
-                         const SchemaPath *trail) {
-    ManifestErrors *faults = decoder->faults;
-    if (faults->has_first || (decoder->refusal.len == 0 && decoder->mismatch.len == 0))
+                         const SchemaPath *path) {
+    ManifestErrors *errors = decoder->manifest_errors;
+    if (errors->has_first || (decoder->fatal_error.len == 0 && decoder->mismatch.len == 0))
         return;
-    faults->has_first = true;
-    Node node = node_of(faults->manifest, trail);
+    errors->has_first = true;
+    Node node = node_of(errors->manifest, path);
     bool has_syntax = type->shape >= SHAPE_BYTES && value.kind == VALUE_STRING;
-    bool is_amiss = has_syntax || (value_is_number(value) && type->shape >= SHAPE_INT32);
-    diag_set(faults->first, value_is_collection(value) ? node.key_span : node.span,
-             "%.*s must be %s%s%s", STR_ARG(path_of(decoder->arena, trail)),
-             wanted[type->shape] ? wanted[type->shape] : "something else", is_amiss ? "" : ", not ",
-             is_amiss ? "" : value_kind_name(value));
-    diag_set_fix(faults->first, "%s", fix_for(type->shape, value));
+    bool has_right_type = has_syntax || (value_is_number(value) && type->shape >= SHAPE_INT32);
+    diag_set(errors->first, value_is_collection(value) ? node.key_span : node.span,
+             "%.*s must be %s%s%s", STR_ARG(path_of(decoder->arena, path)),
+             wanted[type->shape] ? wanted[type->shape] : "something else",
+             has_right_type ? "" : ", not ", has_right_type ? "" : value_kind_name(value));
+    diag_set_fix(errors->first, "%s", fix_for(type->shape, value));
 }
 
 bool schema_read_manifest(Arena *arena, const Schema *schema, Node manifest, Value *out,
                           DiagVec *unknown, Diag *diag) {
-    ManifestErrors faults = {manifest, unknown, .first = diag};
+    ManifestErrors errors = {manifest, unknown, .first = diag};
     SchemaDecoder decoder = {
         .arena = arena,
         .strict = true,
         .is_manifest = true,
         .newer = {arena, schema, schema->go_type ? schema->go_type : schema->root},
-        .faults = &faults};
+        .manifest_errors = &errors};
     *out = decode_object_by(&decoder, schema, NO_VALUE, manifest.value);
     if (arena->exhausted)
         return diag_no_memory(diag);
-    if (faults.has_first)
+    if (errors.has_first)
         return false;
-    return decoder.refusal.len == 0 ||
-           diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(buf_str(&decoder.refusal)));
+    return decoder.fatal_error.len == 0 ||
+           diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(buf_str(&decoder.fatal_error)));
 }

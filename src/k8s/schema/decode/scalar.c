@@ -56,15 +56,16 @@ Value decode_note_mismatch(SchemaDecoder *decoder, const SchemaType *type, Value
     return value;
 }
 
-// A mismatch inside a type that has a decoder of its own.
-static Value refuse_kind(SchemaDecoder *decoder, const SchemaType *type, Value value,
-                         const SchemaPath *path) {
-    if (decoder->refusal.len == 0)
-        add_mismatch(&decoder->refusal, type, value, decode_by_reflection(decoder) ? NULL : path);
+// Records a wrong type in a value whose Go type has its own UnmarshalJSON.
+static Value note_fatal_mismatch(SchemaDecoder *decoder, const SchemaType *type, Value value,
+                                 const SchemaPath *path) {
+    if (decoder->fatal_error.len == 0)
+        add_mismatch(&decoder->fatal_error, type, value,
+                     decode_by_reflection(decoder) ? NULL : path);
     return value;
 }
 
-// A whole double counts, since Go writes it without a point.
+// A double with no fraction counts as an integer, since Go writes it without a decimal point.
 static bool as_integer(Value value, int64_t *out) {
     if (value.kind == VALUE_INT) {
         *out = value.integer;
@@ -84,7 +85,7 @@ static Value decode_integer(SchemaDecoder *decoder, const SchemaType *type, Valu
     if (is_whole && (type->shape == SHAPE_INT64 || (number >= INT32_MIN && number <= INT32_MAX)))
         return value_int(number);
     if (type->shape == SHAPE_INT_OR_STRING)
-        return refuse_kind(decoder, type, value, path);
+        return note_fatal_mismatch(decoder, type, value, path);
     // Reflection drops the high bits.
     if (is_whole && decode_by_reflection(decoder))
         return value_int((int32_t)(uint32_t)number);
@@ -104,8 +105,8 @@ static Value decode_quantity(SchemaDecoder *decoder, Value value) {
     const char *error = quantity_parse(
         decoder->arena, str_trim(text.len > 0 ? buf_str(&text) : value_str(value)), &quantity);
     if (error) {
-        if (decoder->refusal.len == 0)
-            buf_add_cstr(&decoder->refusal, error);
+        if (decoder->fatal_error.len == 0)
+            buf_add_cstr(&decoder->fatal_error, error);
         return value;
     }
     Buf canonical = buf_in(decoder->arena);
@@ -114,11 +115,9 @@ static Value decode_quantity(SchemaDecoder *decoder, Value value) {
 }
 
 static size_t fraction_digits(Str time) {
-    size_t point = size_min(str_find_char(time, '.'), str_find_char(time, ',')), count = 0;
+    size_t point = size_min(str_find_char(time, '.'), str_find_char(time, ','));
     Str rest = str_skip(str_skip(time, point), 1);
-    while (count < rest.len && char_is_digit(rest.ptr[count]))
-        count++;
-    return count;
+    return str_take_digits(&rest, SIZE_MAX).len;
 }
 
 static Value decode_time(SchemaDecoder *decoder, Value value, bool with_microseconds) {
@@ -130,8 +129,8 @@ static Value decode_time(SchemaDecoder *decoder, Value value, bool with_microsec
     int offset;
     if (!time_text_parse_rfc3339(text, &seconds, &nanoseconds, &offset) ||
         (with_microseconds && fraction_digits(text) != 6)) {
-        if (decoder->refusal.len == 0)
-            go_format_time_error(&decoder->refusal, text, with_microseconds);
+        if (decoder->fatal_error.len == 0)
+            go_format_time_error(&decoder->fatal_error, text, with_microseconds);
         return value;
     }
     if (seconds == zero_time && nanoseconds == 0)
@@ -144,7 +143,7 @@ static Value decode_time(SchemaDecoder *decoder, Value value, bool with_microsec
     return respelt(value, whole);
 }
 
-// Where Go's decoder gives up on `text`.
+// The offset at which Go's base64 decoder fails on `text`.
 static size_t bad_base64_offset(Str text) {
     size_t digits = 0, at = 0;
     for (; at < text.len; at++) {
@@ -214,7 +213,7 @@ Value decode_scalar(SchemaDecoder *decoder, const SchemaType *type, Value value,
     case SHAPE_TIME:
     case SHAPE_MICROTIME:
         return is_string ? decode_time(decoder, value, type->shape == SHAPE_MICROTIME)
-                         : refuse_kind(decoder, type, value, path);
+                         : note_fatal_mismatch(decoder, type, value, path);
     default:
         return value;
     }

@@ -1,5 +1,5 @@
-// k8s/schema/defaults/conversions.c: what a client's object gains on its way to the API server's
-// internal version and back. That trip comes before admission, but not between mutations.
+// k8s/schema/defaults/conversions.c: what a client's object gains when the API server converts it
+// to the internal version and back. That happens before admission, but not between mutations.
 #include "base/base64.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/schema/edit.h"
@@ -26,7 +26,7 @@ static Value service_account_alias(Arena *arena, Value spec) {
     return value_with(arena, spec, STR("serviceAccount"), name);
 }
 
-// Of an old field and the list that replaced it, the old one wins if the two disagree.
+// If the old field and the list that replaced it disagree, the old field wins.
 static Value pod_addresses(Arena *arena, Value status) {
     Value old = value_field(status, "podIP");
     Value first = value_field(value_at(value_field(status, "podIPs"), 0), "ip");

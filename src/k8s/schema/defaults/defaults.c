@@ -1,6 +1,7 @@
 #include "k8s/schema/defaults/defaults.h"
 
 #include "k8s/schema/edit.h"
+#include "k8s/well_known.h"
 
 static bool has(Value object, const char *path) {
     return value_is_set(value_path(object, path));
@@ -63,7 +64,7 @@ static Value daemon_set_strategy(Arena *arena, Value strategy) {
 }
 
 static Value stateful_set_strategy(Arena *arena, Value strategy) {
-    // Whoever names the type without its settings gets none.
+    // A strategy that has a type but no rollingUpdate gets no rollingUpdate.
     bool has_settings = !has(strategy, "type") || has(strategy, "rollingUpdate");
     strategy = fill_text(arena, strategy, "type", "RollingUpdate");
     if (!has_settings || !is(strategy, "type", "RollingUpdate"))
@@ -71,7 +72,7 @@ static Value stateful_set_strategy(Arena *arena, Value strategy) {
     return defaults_fill(arena, strategy, "rollingUpdate.partition", value_int(0));
 }
 
-// Not a rule of JobSpec, since a CronJob's template gets none of this.
+// This is not a rule of JobSpec, because a CronJob's job template gets none of these defaults.
 static Value job_spec(Arena *arena, Value spec) {
     if (!has(spec, "parallelism"))
         spec = defaults_fill(arena, spec, "completions", value_int(1));
@@ -131,7 +132,7 @@ static Value service(Arena *arena, Value object) {
 }
 
 static Value namespace_label(Arena *arena, Value object) {
-    const Str label = STR("kubernetes.io/metadata.name");
+    const Str label = STR(NAMESPACE_NAME_LABEL);
     Value name = value_path(object, "metadata.name"),
           labels = value_path(object, "metadata.labels");
     if (!value_is_set(name) || value_equal(value_get(labels, label), name))
@@ -139,7 +140,8 @@ static Value namespace_label(Arena *arena, Value object) {
     return defaults_put(arena, object, "metadata.labels", value_with(arena, labels, label, name));
 }
 
-// Not constants of its spec, since a VolumeAttachment has one too and gets none of this.
+// These are not constant defaults of PersistentVolumeSpec, because a VolumeAttachment has that type
+// too and gets none of them.
 static Value persistent_volume(Arena *arena, Value volume) {
     volume = fill_text(arena, volume, "spec.persistentVolumeReclaimPolicy", "Retain");
     return fill_text(arena, volume, "spec.volumeMode", "Filesystem");

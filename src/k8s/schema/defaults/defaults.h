@@ -1,8 +1,8 @@
 // k8s/schema/defaults/defaults.h: the defaults of built-in kinds that depend on other fields.
 //
-// Constant ones are in types.table. A rule runs after those, and after the rules of the types
-// inside its own, so what it adds must be complete. It gives back the very Value that it was given
-// if it has nothing to add.
+// Constant defaults are in types.table. A rule runs after those, and after the rules of the types
+// nested in its own, so whatever it adds must be fully defaulted. A rule with nothing to add
+// returns the same Value that it was given.
 #pragma once
 
 #include "k8s/schema/type.h"
@@ -13,7 +13,7 @@ struct DefaultsRule {
     const char *reads; // if not NULL, the rule only runs when this field has changed
 };
 
-// NULL if the type has none.
+// These give NULL if the type has no rule.
 const DefaultsRule *defaults_rule_for(Str type);
 const DefaultsRule *defaults_conversion_for(Str type); // see conversions.c
 const DefaultsRule *defaults_find_rule(const DefaultsRule *table, size_t count, Str type);
@@ -21,7 +21,7 @@ const DefaultsRule *defaults_find_rule(const DefaultsRule *table, size_t count, 
 // Sets a path of keys joined by dots, or removes it if `value` is absent.
 Value defaults_put(Arena *arena, Value object, const char *path, Value value);
 
-// The same, unless it is set already or `value` is absent.
+// Like defaults_put, but does nothing if the path is already set or `value` is absent.
 Value defaults_fill(Arena *arena, Value object, const char *path, Value value);
 
 // Applies `rule` to the value at a path, or to each item of the list there, if there is one.

@@ -67,7 +67,7 @@ bool image_is_latest(Str image) {
     Str name, digest;
     bool has_digest = str_cut(image, '@', &name, &digest);
     bool has_tag = str_take_suffix(&name, STR(":latest"));
-    // Sixty-four hex digits are an image's ID, which is no reference.
+    // Sixty-four hex digits are an image ID, which is not a valid reference.
     if (is_hex(image, 64) || (has_digest && !(has_tag && is_digest(digest))))
         return false;
     return is_repository(name);

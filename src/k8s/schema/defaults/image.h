@@ -3,5 +3,5 @@
 
 #include "base/str.h"
 
-// Whether the tag is `latest`, written or implied. Never so for a malformed reference.
+// Whether the tag is `latest`, written or implied. False for a malformed reference.
 bool image_is_latest(Str image);

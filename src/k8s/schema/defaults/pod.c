@@ -49,35 +49,35 @@ static Value host_ports(Arena *arena, Value container) {
 typedef struct {
     Quantity amount;
     bool is_set;
-} Total;
+} RequestTotal;
 
-static Total total_add(Arena *arena, Total a, Total b) {
-    Total sum = {.is_set = true};
+static RequestTotal total_add(Arena *arena, RequestTotal a, RequestTotal b) {
+    RequestTotal sum = {.is_set = true};
     if (!a.is_set || !b.is_set)
         return a.is_set ? a : b;
     return quantity_add(arena, &a.amount, &b.amount, &sum.amount) ? sum : a;
 }
 
-static Total total_max(Total a, Total b) {
+static RequestTotal total_max(RequestTotal a, RequestTotal b) {
     return !a.is_set || (b.is_set && quantity_compare(&b.amount, &a.amount) > 0) ? b : a;
 }
 
-static Total request_of(Arena *arena, Value container, Str resource) {
+static RequestTotal request_of(Arena *arena, Value container, Str resource) {
     Value text = value_get(value_path(container, "resources.requests"), resource);
-    Total total = {0};
+    RequestTotal total = {0};
     total.is_set = value_exists(text) && !quantity_parse(arena, value_str(text), &total.amount);
     return total;
 }
 
-// The most that a pod's containers ask for at any one time, or absent if none of them does.
-// Init containers run one by one, but sidecars among them stay.
+// The most that a pod's containers request at any one time, or absent if none has a request. Init
+// containers run one by one, but the sidecars among them keep running.
 static Value peak_request(Arena *arena, Value spec, Str resource) {
     Value containers = value_field(spec, "containers"), inits = value_field(spec, "initContainers");
-    Total running = {0}, sidecars = {0}, starting = {0};
+    RequestTotal running = {0}, sidecars = {0}, starting = {0};
     for (size_t i = 0; i < value_item_count(containers); i++)
         running = total_add(arena, running, request_of(arena, containers.items[i], resource));
     for (size_t i = 0; i < value_item_count(inits); i++) {
-        Total own = request_of(arena, inits.items[i], resource);
+        RequestTotal own = request_of(arena, inits.items[i], resource);
         if (str_is(value_text(inits.items[i], "restartPolicy"), "Always")) {
             running = total_add(arena, running, own);
             sidecars = total_add(arena, sidecars, own);
@@ -85,7 +85,7 @@ static Value peak_request(Arena *arena, Value spec, Str resource) {
             starting = total_max(starting, total_add(arena, own, sidecars));
         }
     }
-    Total peak = total_max(running, starting);
+    RequestTotal peak = total_max(running, starting);
     if (!peak.is_set)
         return NO_VALUE;
     Buf text = buf_in(arena);
@@ -93,7 +93,8 @@ static Value peak_request(Arena *arena, Value spec, Str resource) {
     return value_string(buf_str(&text));
 }
 
-// A pod with limits of its own requests what its containers do, or else its limits.
+// If a pod has pod-level limits, its requests default to its containers' total, or else to those
+// limits.
 static Value pod_level_requests(Arena *arena, Value spec) {
     Value limits = value_path(spec, "resources.limits");
     if (value_member_count(limits) == 0)
@@ -111,7 +112,7 @@ static Value pod_level_requests(Arena *arena, Value spec) {
     return defaults_fill_members(arena, spec, "resources.requests", map_finish(&requests));
 }
 
-// Not a rule of PodSpec, since a template gets none of this.
+// This is not a rule of PodSpec, because a pod template gets none of these defaults.
 static Value spec_of_pod(Arena *arena, Value spec) {
     static const char *const lists[] = {"containers", "initContainers"};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

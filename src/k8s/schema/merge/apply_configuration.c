@@ -7,11 +7,11 @@
 typedef struct {
     Arena *arena;
     bool is_custom;
-} Merger;
+} SchemaMerger;
 
-static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch);
+static Value merge(const SchemaMerger *merger, const SchemaType *type, Value old, Value patch);
 
-// Empty lists that are told apart by address.
+// Two kinds of nil list, told apart by address. PRUNED_LIST is pruned when the object is read.
 static const Value markers[2];
 #define NIL_LIST value_list(&markers[0], 0)
 #define PRUNED_LIST value_list(&markers[1], 0)
@@ -42,9 +42,10 @@ Value schema_end_nil_lists(Arena *arena, Value value, bool prune) {
     return edit_map_result(&edit);
 }
 
-// In-tree an empty list is validated as one and stored as null, which is pruned when it is read.
-// From a webhook that null would fail validation, so the member is left out where that is as valid.
-static Value written_nil_list(const Merger *merger, const SchemaType *holder, Str key) {
+// What to write for a nil list in the patch. In-tree, it is validated as an empty list and stored
+// as null, which is pruned when the object is read. A null from a webhook would fail validation, so
+// the member is left out wherever that is equally valid.
+static Value written_nil_list(const SchemaMerger *merger, const SchemaType *holder, Str key) {
     const SchemaType *type = type_of_member(holder, key);
     if (!merger->is_custom)
         return value_null();
@@ -53,11 +54,12 @@ static Value written_nil_list(const Merger *merger, const SchemaType *holder, St
     const SchemaField *field = type_field(holder, key);
     if (type->needs_items || (field && field->required))
         return value_list(NULL, 0);
-    return value_exists(type->fallback) ? NO_VALUE : PRUNED_LIST;
+    return value_exists(type->default_value) ? NO_VALUE : PRUNED_LIST;
 }
 
 // `old` is NO_VALUE for a map that is written whole.
-static Value merge_members(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+static Value merge_members(const SchemaMerger *merger, const SchemaType *type, Value old,
+                           Value patch) {
     MapEdit edit = {merger->arena, value_exists(old) ? old : patch};
     for (size_t i = 0; i < value_member_count(patch); i++) {
         Member member = patch.members[i];
@@ -72,8 +74,8 @@ static Value merge_members(const Merger *merger, const SchemaType *type, Value o
     return edit_map_result(&edit);
 }
 
-// A part of the patch as it is written into the object.
-static Value as_written(const Merger *merger, const SchemaType *type, Value patch) {
+// Converts a part of the patch that replaces what the object had.
+static Value as_written(const SchemaMerger *merger, const SchemaType *type, Value patch) {
     if (value_same(patch, NIL_LIST))
         return value_null();
     if (patch.kind != VALUE_LIST)
@@ -85,22 +87,15 @@ static Value as_written(const Merger *merger, const SchemaType *type, Value patc
     return edit_list_result(&edit);
 }
 
-static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemIndex *out) {
-    if (!items_index(arena, type, list, out))
-        return false;
-    while (out->count < list.len)
-        items_add_next(out);
-    return true;
-}
-
-// The patch's items come out in the patch's order. Before each of them go the object's own items,
-// up to the next shared one that the patch has yet to write.
-static Value merge_items(const Merger *merger, const SchemaType *type, Value old, Value patch) {
+// The patch's items keep the patch's order. Each is preceded by the items that only the object has,
+// up to the next item of both lists that has yet to be written.
+static Value merge_items(const SchemaMerger *merger, const SchemaType *type, Value old,
+                         Value patch) {
     Arena *arena = merger->arena;
     ItemIndex in_old, in_patch;
     Value *partners = ARENA_RAW(arena, Value, patch.len);
-    if (!partners || !index_all(arena, type, old, &in_old) ||
-        !index_all(arena, type, patch, &in_patch))
+    if (!partners || !items_index_all(arena, type, old, &in_old) ||
+        !items_index_all(arena, type, patch, &in_patch))
         return NO_VALUE;
     for (size_t i = 0; i < patch.len; i++)
         partners[i] = items_find(&in_old, patch.items[i]);
@@ -129,8 +124,8 @@ static Value merge_items(const Merger *merger, const SchemaType *type, Value old
     return is_unchanged ? old : merged;
 }
 
-static Value merge(const Merger *merger, const SchemaType *type, Value old, Value patch) {
-    // Null changes nothing in a collection that merges, unless that is empty.
+static Value merge(const SchemaMerger *merger, const SchemaType *type, Value old, Value patch) {
+    // A null in the patch leaves a mergeable map or list unchanged, unless that is empty.
     bool is_mergeable = patch.kind == old.kind || patch.kind == VALUE_NULL;
     if (is_mergeable && value_member_count(old) > 0 && !type->atomic)
         return merge_members(merger, type, old, patch);
@@ -156,6 +151,6 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
     patch = edit_map_result(&edit);
     if (!type_check_for_merge(arena, schema, object, patch, diag))
         return false;
-    *out = merge(&(Merger){arena, !schema->go_type}, schema->root, object, patch);
+    *out = merge(&(SchemaMerger){arena, !schema->go_type}, schema->root, object, patch);
     return !arena->exhausted || diag_no_memory(diag);
 }

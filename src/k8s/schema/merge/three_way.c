@@ -25,18 +25,11 @@ static Value apply_members(Arena *arena, const SchemaType *type, Value last, Val
     return map_finish(&out);
 }
 
-static bool index_all(Arena *arena, const SchemaType *type, Value list, ItemIndex *out) {
-    if (!items_index(arena, type, list, out))
-        return false;
-    for (size_t i = 0; i < value_item_count(list); i++)
-        items_add_next(out);
-    return true;
-}
-
 static Value apply_items(Arena *arena, const SchemaType *type, Value last, Value own, Value live) {
     ItemIndex in_last, in_own, in_live;
-    if (!index_all(arena, type, last, &in_last) || !index_all(arena, type, own, &in_own) ||
-        !index_all(arena, type, live, &in_live))
+    if (!items_index_all(arena, type, last, &in_last) ||
+        !items_index_all(arena, type, own, &in_own) ||
+        !items_index_all(arena, type, live, &in_live))
         return NO_VALUE;
     ListBuilder out = {.arena = arena};
     for (size_t i = 0; i < own.len; i++)
@@ -49,8 +42,8 @@ static Value apply_items(Arena *arena, const SchemaType *type, Value last, Value
     return list_finish(&out);
 }
 
-// kubectl keeps only the manifest's keys in a Deployment's strategy, so that the rollingUpdate
-// that was a default does not outlive its type.
+// In a Deployment's strategy kubectl keeps only the manifest's keys (retainKeys), so that a
+// defaulted rollingUpdate is removed when the type becomes Recreate.
 static bool retains_keys(const SchemaType *type, Value own) {
     return type && str_is(type->name, "apps.v1.DeploymentStrategy") &&
            str_is(value_text(own, "type"), "Recreate");

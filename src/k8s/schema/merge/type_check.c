@@ -7,15 +7,16 @@
 
 typedef struct {
     Arena *arena;
-    NewerFields *newer; // NULL for the object, which may have any field of a Go struct
+    NewerFields *newer; // NULL when checking the object, whose Go structs may have any field
     Buf errors;         // each after "\n  "
     size_t error_count;
-} Checker;
+} TypeChecker;
 
-static void check(Checker *checker, const SchemaType *type, Value value, const SchemaPath *path);
+static void check(TypeChecker *checker, const SchemaType *type, Value value,
+                  const SchemaPath *path);
 
 // Starts an error, and gives the buffer for its text.
-static Buf *complain(Checker *checker, const SchemaPath *path) {
+static Buf *start_error(TypeChecker *checker, const SchemaPath *path) {
     checker->error_count++;
     buf_add_cstr(&checker->errors, "\n  ");
     go_format_path(&checker->errors, path, SCHEMA_PATH_KEYS);
@@ -23,39 +24,40 @@ static Buf *complain(Checker *checker, const SchemaPath *path) {
     return &checker->errors;
 }
 
-static bool has_seen_enough(const Checker *checker) {
+static bool has_seen_enough(const TypeChecker *checker) {
     return checker->error_count > 1 && go_format_is_full(&checker->errors);
 }
 
-static void complain_of_type(Checker *checker, const char *wanted, Value value,
-                             const SchemaPath *path) {
-    Buf *text = complain(checker, path);
+static void add_type_error(TypeChecker *checker, const char *wanted, Value value,
+                           const SchemaPath *path) {
+    Buf *text = start_error(checker, path);
     buf_printf(text, "expected %s, got &{", wanted);
     go_format_value(text, value);
     buf_add_char(text, '}');
 }
 
-static void check_scalar(Checker *checker, SchemaShape shape, Value value, const SchemaPath *path) {
+static void check_scalar(TypeChecker *checker, SchemaShape shape, Value value,
+                         const SchemaPath *path) {
     if (shape == SHAPE_STRING || shape == SHAPE_BYTES) {
         if (value.kind == VALUE_STRING)
             return;
-        Buf *text = complain(checker, path);
+        Buf *text = start_error(checker, path);
         buf_add_cstr(text, "expected string, got &value.valueUnstructured{Value:");
         go_format_source(text, value);
         buf_add_char(text, '}');
     } else if (shape == SHAPE_INT32 || shape == SHAPE_INT64 || shape == SHAPE_NUMBER) {
         if (!value_is_number(value))
-            buf_printf(complain(checker, path), "expected numeric (int or float), got %s",
+            buf_printf(start_error(checker, path), "expected numeric (int or float), got %s",
                        go_format_type_of(value));
     } else if (shape == SHAPE_BOOL) {
         if (value.kind != VALUE_BOOL)
-            complain_of_type(checker, "boolean", value, path);
+            add_type_error(checker, "boolean", value, path);
     } else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP) {
-        complain_of_type(checker, "any scalar", value, path);
+        add_type_error(checker, "any scalar", value, path);
     }
 }
 
-static void check_members(Checker *checker, const SchemaType *type, Value map,
+static void check_members(TypeChecker *checker, const SchemaType *type, Value map,
                           const SchemaPath *path) {
     for (size_t i = 0; i < map.len && !has_seen_enough(checker); i++) {
         SchemaPath step = {path, type, value_str(map.members[i].key)};
@@ -64,13 +66,13 @@ static void check_members(Checker *checker, const SchemaType *type, Value map,
             check(checker, inner, map.members[i].value, &step);
         } else if (!type_is_go_struct(type) ||
                    (checker->newer && !newer_fields_has(checker->newer, type, step.name))) {
-            buf_add_cstr(complain(checker, &step), "field not declared in schema");
+            buf_add_cstr(start_error(checker, &step), "field not declared in schema");
             return;
         }
     }
 }
 
-// Why an item of a set or a keyed list is of the wrong kind to have an identity, or NULL.
+// Why an item of a set or a keyed list has the wrong type to have a key, or NULL.
 static const char *unfit_item(const SchemaType *type, Value item) {
     if (type->list_kind == LIST_KEYED) {
         if (item.kind == VALUE_NULL)
@@ -87,11 +89,11 @@ static const char *unfit_item(const SchemaType *type, Value item) {
     return NULL;
 }
 
-static bool check_identity(Checker *checker, const SchemaPath *step) {
+static bool check_identity(TypeChecker *checker, const SchemaPath *step) {
     const SchemaType *type = step->holder;
     const char *reason = unfit_item(type, step->item);
     if (reason) {
-        buf_printf(complain(checker, step->parent), "element %zu: %s", step->index, reason);
+        buf_printf(start_error(checker, step->parent), "element %zu: %s", step->index, reason);
         return false;
     }
     if (type->list_kind == LIST_SET)
@@ -100,7 +102,7 @@ static bool check_identity(Checker *checker, const SchemaPath *step) {
         if (value_exists(items_key(type, step->item, i)))
             return true;
     }
-    Buf *text = complain(checker, step->parent);
+    Buf *text = start_error(checker, step->parent);
     buf_printf(text, "element %zu: associative list with keys has an element that omits all key ",
                step->index);
     for (size_t i = 0; i < value_member_count(type->keys); i++) {
@@ -111,7 +113,7 @@ static bool check_identity(Checker *checker, const SchemaPath *step) {
     return false;
 }
 
-static void check_items(Checker *checker, const SchemaType *type, Value list,
+static void check_items(TypeChecker *checker, const SchemaType *type, Value list,
                         const SchemaPath *path) {
     bool has_identities = type->list_kind != LIST_ATOMIC;
     ItemIndex seen = {0};
@@ -122,7 +124,7 @@ static void check_items(Checker *checker, const SchemaType *type, Value list,
         if (has_identities && !check_identity(checker, &step))
             return;
         if (has_identities && !items_add_next(&seen)) {
-            Buf *text = complain(checker, path);
+            Buf *text = start_error(checker, path);
             buf_add_cstr(text, "duplicate entries for key ");
             go_format_item_key(text, type, step.item);
         }
@@ -130,8 +132,9 @@ static void check_items(Checker *checker, const SchemaType *type, Value list,
     }
 }
 
-static void check(Checker *checker, const SchemaType *type, Value value, const SchemaPath *path) {
-    // Where anything goes, only a patch can hold something that does not.
+static void check(TypeChecker *checker, const SchemaType *type, Value value,
+                  const SchemaPath *path) {
+    // An untyped part of the object is always valid. In a patch it may hold a SchemaNonJson.
     bool is_open = type == &type_deduced || type == &type_opaque;
     if (value.kind == VALUE_NULL || (is_open && !checker->newer))
         return;
@@ -141,14 +144,15 @@ static void check(Checker *checker, const SchemaType *type, Value value, const S
     else if (value.kind == VALUE_LIST && (is_free || type->shape == SHAPE_LIST))
         check_items(checker, type, value, path);
     else if (type->shape == SHAPE_OBJECT || type->shape == SHAPE_LIST)
-        complain_of_type(checker, type->shape == SHAPE_LIST ? "list" : "map", value, path);
+        add_type_error(checker, type->shape == SHAPE_LIST ? "list" : "map", value, path);
     else if (is_free && schema_as_non_json(value))
-        complain_of_type(checker, "map", value, path);
+        add_type_error(checker, "map", value, path);
     else if (!is_free)
         check_scalar(checker, type->shape, value, path);
 }
 
-static bool fits(Checker checker, const Schema *schema, Value value, const char *role, Diag *diag) {
+static bool fits(TypeChecker checker, const Schema *schema, Value value, const char *role,
+                 Diag *diag) {
     checker.errors = buf_in(checker.arena);
     check(&checker, schema->root, value, NULL);
     if (checker.arena->exhausted)
@@ -161,7 +165,8 @@ static bool fits(Checker checker, const Schema *schema, Value value, const char 
                      is_one ? "" : "errors:", STR_ARG(errors));
 }
 
-// Like the server, this follows fields and items but no other members.
+// Lists the atomic values that a patch names. Like the API server, this descends into declared
+// fields and list items, but not into other members.
 static void list_atomics(Buf *out, const SchemaType *type, Value value, const SchemaPath *path) {
     if (go_format_is_full(out))
         return;
@@ -184,8 +189,8 @@ static void list_atomics(Buf *out, const SchemaType *type, Value value, const Sc
 
 bool type_check_for_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                           Diag *diag) {
-    NewerFields newer = {arena, schema, schema->root, object};
-    if (!fits((Checker){arena, &newer}, schema, patch, "patch", diag))
+    NewerFields newer = {.arena = arena, .schema = schema, .root = schema->root, .object = object};
+    if (!fits((TypeChecker){arena, &newer}, schema, patch, "patch", diag))
         return false;
     Buf atomics = buf_in(arena);
     list_atomics(&atomics, schema->root, patch, NULL);
@@ -194,5 +199,5 @@ bool type_check_for_merge(Arena *arena, const Schema *schema, Value object, Valu
             diag, NO_SPAN,
             "invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: %.*s",
             STR_ARG(str_skip(buf_str(&atomics), strlen(", "))));
-    return fits((Checker){arena}, schema, object, "original", diag);
+    return fits((TypeChecker){arena}, schema, object, "original", diag);
 }

@@ -3,7 +3,8 @@
 
 #include "k8s/schema/type.h"
 
-// In the server's order: the patch fits the schema, it names nothing atomic, and the object fits.
-// After that, every item of a set or a keyed list in either has an identity of its own.
+// Checks, in the API server's order, that the patch fits the schema, that it names nothing atomic,
+// and that the object fits the schema. On success, the items of each set or keyed list in the patch
+// and the object have distinct keys.
 MUST_USE bool type_check_for_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                                    Diag *diag);

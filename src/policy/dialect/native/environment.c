@@ -4,7 +4,7 @@
 #include "cel/lib/authorizer.h"
 #include "cel/libraries.h"
 
-// These types are for the checker alone: at run time the values are ordinary maps.
+// Only the type checker uses these types. At run time the values are ordinary maps.
 #define STRUCT_TYPE(type_name, ...)                                                                \
     {                                                                                              \
         CEL_KIND_STRUCT, (type_name),                                                              \

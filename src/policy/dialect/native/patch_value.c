@@ -15,22 +15,22 @@
 
 typedef struct {
     size_t values, objects;
-} Census;
+} ValueCounts;
 
 typedef struct {
     CelEval eval; // for its arena
     bool refuses_nesting;
     bool for_json_patch;
-    Census census; // of all that it has been given
-} Converter;
+    ValueCounts counts; // of all the values that this converter has been given
+} PatchConverter;
 
-static Converter converter_for(Arena *arena, int release, bool for_json_patch) {
-    return (Converter){{arena, .cost_limit = CEL_COST_LIMIT},
-                       release && release <= LAST_RELEASE_WITHOUT_NESTING,
-                       for_json_patch};
+static PatchConverter converter_for(Arena *arena, int release, bool for_json_patch) {
+    return (PatchConverter){{arena, .cost_limit = CEL_COST_LIMIT},
+                            release && release <= LAST_RELEASE_WITHOUT_NESTING,
+                            for_json_patch};
 }
 
-static Value prefixed(Converter *converter, Str prefix, Value error) {
+static Value prefixed(PatchConverter *converter, Str prefix, Value error) {
     return cel_error_from(str_concat(converter->eval.arena, prefix, cel_error_text(error)));
 }
 
@@ -39,7 +39,7 @@ static Value child_at(Value collection, size_t index) {
                                          : collection.members[index].value;
 }
 
-// none becomes absent.
+// Removes the optionals around a value. optional.none() becomes an absent Value.
 static Value unwrapped(Value value) {
     while (value.kind == VALUE_OPTIONAL)
         value = cel_optional_value(value);
@@ -53,29 +53,30 @@ static const CelStruct *as_object(Value value) {
 
 // ---- Size ----
 
-// Variables can build a tree that holds one part many times over, at next to no cost. No object
-// that an API server takes has as many values as this.
+// Variables can build a tree that repeats one part many times, at almost no cost. No object that an
+// API server accepts has this many values.
 #define MAX_VALUES (4 * MIB)
 #define TOO_LARGE cel_error_from(STR("the patch is too large or too deeply nested"))
 
-// False if the value is too large or too deep to convert.
-static bool take_census(Value value, size_t depth, Census *census) {
+// Adds the value's parts to *counts. False if the value is too large or too deep to convert.
+static bool count_values(Value value, size_t depth, ValueCounts *counts) {
     value = unwrapped(value);
     const CelStruct *built = cel_as_struct(value);
-    census->objects += as_object(value) != NULL;
+    counts->objects += as_object(value) != NULL;
     if (built)
         value = built->fields;
-    if (++census->values > MAX_VALUES || depth > VALUE_MAX_DEPTH)
+    if (++counts->values > MAX_VALUES || depth > VALUE_MAX_DEPTH)
         return false;
     for (size_t i = 0; value_is_collection(value) && i < value.len; i++)
-        if (!take_census(child_at(value, i), depth + 1, census))
+        if (!count_values(child_at(value, i), depth + 1, counts))
             return false;
     return true;
 }
 
 // ---- Type names ----
 
-// `path` is the name that an Object here must have. Lists and maps add nothing to it.
+// `path` is the type name that an Object must have at this position, such as "Object.spec". Lists
+// and maps add nothing to it.
 static void check_names(Value value, Buf *path, Buf *errors) {
     const CelStruct *object = as_object(value);
     if (!object) {
@@ -99,7 +100,8 @@ static void check_names(Value value, Buf *path, Buf *errors) {
     }
 }
 
-// An error, or absent. The outermost name is free.
+// Gives an error if a nested Object has the wrong type name, and else an absent Value. The
+// outermost Object may have any name.
 static Value find_wrong_names(Arena *arena, Value value) {
     const CelStruct *object = as_object(value);
     if (!object)
@@ -112,11 +114,11 @@ static Value find_wrong_names(Arena *arena, Value value) {
 
 // ---- Objects ----
 
-static Value convert_object(Converter *converter, const CelStruct *object);
-static Value convert_collection(Converter *converter, Value collection);
+static Value convert_object(PatchConverter *converter, const CelStruct *object);
+static Value convert_collection(PatchConverter *converter, Value collection);
 
-// What Go calls the value that the API server is left holding.
-static const char *native_type(Value value) {
+// The Go type that the API server holds this value in, for its error texts.
+static const char *go_type(Value value) {
     static const char *const names[] = {
         [VALUE_NULL] = "structpb.NullValue", [VALUE_LIST] = "[]ref.Val",
         [VALUE_MAP] = "map[ref.Val]ref.Val", [VALUE_UINT] = "uint64",
@@ -137,8 +139,8 @@ static void add_entry(Buf *out, Value value, bool as_source) {
         buf_add(out, cel_go_text(out->arena, value));
 }
 
-// Go's %v of that value, or its %#v.
-static Str native_text(Arena *arena, Value value, bool as_source) {
+// The value as Go prints it: with %#v if `as_source`, and else with %v.
+static Str go_text(Arena *arena, Value value, bool as_source) {
     if (value.kind == VALUE_NULL && !as_source)
         return STR("NULL_VALUE");
     Buf text = buf_in(arena);
@@ -146,7 +148,7 @@ static Str native_text(Arena *arena, Value value, bool as_source) {
         add_entry(&text, value, as_source);
         return buf_str(&text);
     }
-    buf_add_cstr(&text, as_source ? native_type(value) : value.kind == VALUE_MAP ? "map" : "");
+    buf_add_cstr(&text, as_source ? go_type(value) : value.kind == VALUE_MAP ? "map" : "");
     buf_add_char(&text, as_source ? '{' : '[');
     for (size_t i = 0; i < value.len; i++) {
         buf_add_cstr(&text, i == 0 ? "" : as_source ? ", " : " ");
@@ -162,20 +164,20 @@ static Str native_text(Arena *arena, Value value, bool as_source) {
     return buf_str(&text);
 }
 
-static Value misfit(Converter *converter, Value value) {
+static Value non_json(PatchConverter *converter, Value value) {
     Arena *arena = converter->eval.arena;
     if (converter->for_json_patch)
-        return cel_error(&converter->eval, "proto: invalid type: %s", native_type(value));
+        return cel_error(&converter->eval, "proto: invalid type: %s", go_type(value));
     SchemaNonJson *described = ARENA_NEW(arena, SchemaNonJson, 1);
     if (!described)
         return cel_no_memory(&converter->eval);
-    Str text = native_text(arena, value, false);
-    *described = (SchemaNonJson){native_type(value), text, native_text(arena, value, true)};
+    Str text = go_text(arena, value, false);
+    *described = (SchemaNonJson){go_type(value), text, go_text(arena, value, true)};
     return schema_non_json(described);
 }
 
 // Inside an Object in a JSONPatch, every number passes through a double.
-static Value convert_scalar(Converter *converter, Value value) {
+static Value convert_scalar(PatchConverter *converter, Value value) {
     if (value.kind == VALUE_BOOL || value.kind == VALUE_STRING)
         return value;
     if (value.kind == VALUE_TYPE)
@@ -189,12 +191,12 @@ static Value convert_scalar(Converter *converter, Value value) {
         value = value_double((double)value.uinteger);
     if (value.kind == VALUE_DOUBLE || (value.kind == VALUE_BYTES && converter->for_json_patch))
         return cel_to_json(&converter->eval, value, CEL_JSON_PATCH);
-    return misfit(converter, value);
+    return non_json(converter, value);
 }
 
-// A field's value, or an entry of a collection. A null that came with the request is JSON's, but
-// one that CEL has handled is not.
-static Value convert_value(Converter *converter, Value value, bool is_field, bool in_built) {
+// Converts a field of an Object, or an entry of a list or map. A null in a collection from the
+// request is JSON's null, but a null in one that CEL has built is protobuf's, which is not JSON.
+static Value convert_value(PatchConverter *converter, Value value, bool is_field, bool in_built) {
     value = unwrapped(value);
     if (!value_exists(value) || (value.kind == VALUE_NULL && !in_built))
         return value_null();
@@ -205,14 +207,14 @@ static Value convert_value(Converter *converter, Value value, bool is_field, boo
         return convert_scalar(converter, value);
     if (converter->refuses_nesting && cel_is_built(value) &&
         (!is_field || value.extra == CEL_BUILT_STRINGS))
-        return misfit(converter, value);
+        return non_json(converter, value);
     bool is_nil = schema_is_nil_list(value) ||
                   (is_field && value.kind == VALUE_LIST && value.len == 0 && cel_is_built(value));
     return is_nil && !converter->for_json_patch ? schema_nil_list()
                                                 : convert_collection(converter, value);
 }
 
-static Value convert_collection(Converter *converter, Value collection) {
+static Value convert_collection(PatchConverter *converter, Value collection) {
     Arena *arena = converter->eval.arena;
     ListBuilder list = {.arena = arena};
     MapBuilder map = {.arena = arena};
@@ -234,7 +236,7 @@ static Value convert_collection(Converter *converter, Value collection) {
     return collection.kind == VALUE_LIST ? list_finish(&list) : map_finish(&map);
 }
 
-static Value convert_object(Converter *converter, const CelStruct *object) {
+static Value convert_object(PatchConverter *converter, const CelStruct *object) {
     MapBuilder map = {.arena = converter->eval.arena};
     for (size_t i = 0; i < value_member_count(object->fields); i++) {
         Member field = object->fields.members[i];
@@ -247,13 +249,13 @@ static Value convert_object(Converter *converter, const CelStruct *object) {
 }
 
 Value patch_configuration(Arena *arena, Value result, int release) {
-    Converter converter = converter_for(arena, release, false);
+    PatchConverter converter = converter_for(arena, release, false);
     const CelStruct *object = as_object(result);
     if (!object)
         return cel_error(&converter.eval,
                          "unsupported return type from ApplyConfiguration expression: %s",
                          cel_type_of(result)->name);
-    if (!take_census(result, 0, &converter.census))
+    if (!count_values(result, 0, &converter.counts))
         return TOO_LARGE;
     Value wrong_names = find_wrong_names(arena, result);
     if (cel_is_error(wrong_names))
@@ -268,15 +270,15 @@ Value patch_configuration(Arena *arena, Value result, int release) {
 
 // ---- JSON Patch ----
 
-static Value convert_operand(Converter *converter, Value value) {
-    size_t objects_before = converter->census.objects;
-    if (!take_census(value, 0, &converter->census))
+static Value convert_operand(PatchConverter *converter, Value value) {
+    size_t objects_before = converter->counts.objects;
+    if (!count_values(value, 0, &converter->counts))
         return TOO_LARGE;
     Value wrong_names = find_wrong_names(converter->eval.arena, value);
     if (cel_is_error(wrong_names))
         return wrong_names;
     const CelStruct *object = as_object(unwrapped(value));
-    if (!object && converter->refuses_nesting && converter->census.objects > objects_before)
+    if (!object && converter->refuses_nesting && converter->counts.objects > objects_before)
         return cel_error_from(
             STR("this release of Kubernetes aborts the request when a JSONPatch's "
                 "value is a list or map of Object{}: add them one at a time"));
@@ -287,7 +289,7 @@ static Value convert_operand(Converter *converter, Value value) {
     return cel_is_error(json) ? prefixed(converter, STR(NOT_JSON), json) : json;
 }
 
-static Value convert_operation(Converter *converter, Value item) {
+static Value convert_operation(PatchConverter *converter, Value item) {
     const CelStruct *operation = cel_as_struct(item);
     if (!operation || operation->type != &cel_type_json_patch)
         return cel_error(&converter->eval,
@@ -307,7 +309,7 @@ static Value convert_operation(Converter *converter, Value item) {
 }
 
 Value patch_operations(Arena *arena, Value result, int release) {
-    Converter converter = converter_for(arena, release, true);
+    PatchConverter converter = converter_for(arena, release, true);
     if (result.kind != VALUE_LIST)
         return cel_error_from(
             STR("type mismatch: JSONPatchType.expression should evaluate to array"));

@@ -215,7 +215,7 @@ static bool read_policy(PolicyReader *reader, Node document, PolicyKind kind) {
 
 // ---- Bindings ----
 
-// Before there were actions, every binding denied.
+// A binding has no actions only in a release before 1.27, where every binding denied.
 static unsigned read_actions(Value list) {
     unsigned actions = 0;
     for (size_t i = 0; i < value_item_count(list); i++) {

@@ -1,4 +1,4 @@
-// The four kinds of document.
+// The schemas of the four kinds of native document: what the API server accepts, expressions aside.
 #include "policy/dialect/native/internal.h"
 
 #include "base/utf8.h"
@@ -8,7 +8,7 @@
 #define MAX_AUDIT_ANNOTATIONS 20
 #define MAX_VALUE_EXPRESSION_BYTES (5 * KIB)
 
-// ---- Both sorts of policy ----
+// ---- Parts of both kinds of policy ----
 
 static bool check_api_version(Node node, Diag *diag) {
     Str group, version;
@@ -92,7 +92,7 @@ static bool check_message(Node node, Diag *diag) {
     return check_not_blank(node, diag);
 }
 
-// The key is to stand after the policy's name and a '/'.
+// The annotation's full key is POLICY/KEY, which may have only one '/'.
 static bool check_audit_key(Node node, Diag *diag) {
     if (str_contains(value_str(node.value), STR("/")))
         return diag_fail(diag, node.span, "it must not contain '/'");
@@ -131,7 +131,8 @@ static const DocSchema validating_spec = {VALUE_MAP, DOC_FIELDS(
      DOC_LIST(&audit_annotation, .unique = "key", .max_items = MAX_AUDIT_ANNOTATIONS),
      .since = 27}), .check = check_validating_spec};
 
-// The API server decodes it, and then drops it.
+// A policy that was read from a cluster has a status. The API server decodes it and then ignores
+// it.
 static const DocSchema status_condition = {VALUE_MAP, DOC_FIELDS(
     {"type", &doc_string}, {"status", &doc_string}, {"reason", &doc_string},
     {"message", &doc_string}, {"observedGeneration", &doc_integer},
@@ -215,10 +216,10 @@ static bool check_param_ref(Node ref, Diag *diag) {
 }
 
 static bool check_actions(Node actions, Diag *diag) {
-    size_t loud = 0;
+    size_t not_audit = 0;
     for (size_t i = 0; i < value_item_count(actions.value); i++)
-        loud += !str_is(value_str(actions.value.items[i]), "Audit");
-    if (loud < 2)
+        not_audit += !str_is(value_str(actions.value.items[i]), "Audit");
+    if (not_audit < 2)
         return true;
     diag_set_fix(diag, "keep one: a denial already tells the user");
     return diag_fail(diag, actions.span, "Deny and Warn cannot go together");
