@@ -60,7 +60,7 @@ DocumentClass document_classify(Node document, Diag *diag) {
 }
 
 void document_note_skipped(Diag *diag) {
-    diag_set(diag, diag->span, "skipped: %s", diag->message);
+    diag_set_code(diag, DIAG_SKIPPED_DOCUMENT, diag->span, "skipped: %s", diag->message);
 }
 
 bool document_is_test(Value document) {
