@@ -5,6 +5,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "host/files.h"
+#include "host/time_zones.h"
 #include "policy/standalone.h"
 #include "source/objects.h"
 
@@ -83,7 +84,8 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
     for (size_t i = 0; i < loaded.warnings.len; i++)
         command_warn(&loaded.warnings.items[i]);
     FileView state = {.cluster = loaded.cluster};
-    ClusterView view = preview_view(&state);
+    ClusterView view = file_view(&state);
+    view.time_zone = time_zones_find;
     AdmissionRequest request;
     Node params;
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))

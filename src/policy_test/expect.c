@@ -1,6 +1,7 @@
 #include "policy_test/expect.h"
 
 #include "base/utf8.h"
+#include "data/build.h"
 #include "data/diff.h"
 #include "policy_test/field_path.h"
 #include "policy_test/request.h"

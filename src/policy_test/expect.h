@@ -1,7 +1,7 @@
 // policy_test/expect.h: compares the result of admission with what a test expects.
 #pragma once
 
-#include "cli/flags/request.h"
+#include "offline/preview.h"
 #include "policy_test/suite.h"
 
 // An expectation that was not met. Both texts are safe for a terminal.

@@ -1,7 +1,7 @@
 // policy_test/request.h: the request that one test describes, and the objects that exist around it.
 #pragma once
 
-#include "cli/flags/request.h"
+#include "offline/preview.h"
 #include "policy_test/suite.h"
 
 typedef struct {

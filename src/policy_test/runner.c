@@ -7,6 +7,7 @@
 #include "policy_test/policies.h"
 #include "policy_test/request.h"
 #include "report/trace_text.h"
+#include "source/preview.h"
 
 // The limit of the arena for a test file with its policies, and of the arena for one test.
 #define MEMORY_LIMIT (1024 * MIB)
@@ -130,7 +131,7 @@ static bool load_set(SuiteRun *run, Node test, TestPolicySet *set, Diag *diag) {
     }
     run->is_broken = !add_cluster(run, &runner->file, node_path(document, "defaults.cluster"),
                                   &set->policies, diag);
-    if (run->is_broken || !preview_lint(&runner->file, &set->policies, diag))
+    if (run->is_broken || !policy_files_lint(&runner->file, &set->policies, NULL, diag))
         return false;
     warn_once(runner, &set->policies.warnings);
     return (coverage_add(&runner->results->coverage, set->policies.set) &&
@@ -155,6 +156,12 @@ static bool find_policies(SuiteRun *run, Node test, LoadedPolicies *out, Diag *d
 
 // ---- One test ----
 
+static bool run_admission(Arena *arena, const LoadedPolicies *policies, Node object,
+                          const DryRunOptions *options, PreviewResult *out, Diag *diag) {
+    PreviewSetup setup = policy_files_preview_setup(policies);
+    return preview_document(arena, &setup, object, options, out, diag);
+}
+
 static bool check_idempotence(const SuiteRun *run, const LoadedPolicies *policies,
                               TestRequest request, const PreviewResult *first,
                               TestFailureVec *failures, Diag *diag) {
@@ -167,7 +174,7 @@ static bool check_idempotence(const SuiteRun *run, const LoadedPolicies *policie
                                ? value_with_path(arena, sent, "request.object", first->object)
                                : first->object;
     PreviewResult again = {0};
-    if (!preview_admit(arena, policies, request.object, &request.shape, &again, diag))
+    if (!run_admission(arena, policies, request.object, &request.shape, &again, diag))
         return false;
     expect_idempotent(arena, &run->suite, &again, failures);
     return !arena->exhausted || diag_no_memory(diag);
@@ -195,7 +202,7 @@ static bool add_trace(TestRunner *runner, const LoadedPolicies *policies, TestRe
             return diag_no_memory(diag);
     request.shape.trace = &options;
     PreviewResult result = {0};
-    if (!preview_admit(arena, policies, request.object, &request.shape, &result, diag))
+    if (!run_admission(arena, policies, request.object, &request.shape, &result, diag))
         return false;
     Buf text = buf_in(runner->results_arena);
     trace_text_write(&text, arena, result.trace, 2);
@@ -215,7 +222,7 @@ static bool run_test(SuiteRun *run, Node test, TestResult *out, Diag *diag) {
     observed.observer = &(PolicyObserver){&runner->results->coverage, coverage_observe};
     PreviewResult result = {0};
     TestFailureVec failures = {0};
-    if (!preview_admit(arena, &policies, request.object, &observed, &result, diag) ||
+    if (!run_admission(arena, &policies, request.object, &observed, &result, diag) ||
         !check_spelling(arena, request.object, &result, diag) ||
         !expect_check(arena, &run->suite, test, &result, &failures, diag) ||
         !check_idempotence(run, &policies, request, &result, &failures, diag))
