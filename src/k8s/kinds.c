@@ -154,3 +154,13 @@ KindInfo kinds_guess(Arena *arena, Gvk gvk) {
                       .namespaced = true,
                       .guessed = true};
 }
+
+KindInfo kinds_resolve(Arena *arena, Gvk gvk, const KindInfoVec *known) {
+    KindInfo info;
+    if (kinds_builtin(gvk, &info))
+        return info;
+    for (size_t i = 0; known && i < known->len; i++)
+        if (gvk_eq(known->items[i].gvk, gvk))
+            return known->items[i];
+    return kinds_guess(arena, gvk);
+}

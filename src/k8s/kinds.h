@@ -52,3 +52,6 @@ MUST_USE bool kinds_of_crd(Arena *arena, Value crd, KindInfoVec *out);
 
 // Guesses at an unknown kind: it is namespaced, and its resource is its English plural.
 KindInfo kinds_guess(Arena *arena, Gvk gvk);
+
+// Looks in the built-in table and then in `known`, which may be NULL. Failing both, it guesses.
+KindInfo kinds_resolve(Arena *arena, Gvk gvk, const KindInfoVec *known);

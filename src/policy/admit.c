@@ -57,6 +57,7 @@ static void run_phases(EvalRun *run) {
 // A missing Namespace denies the request whatever the failurePolicy, and whatever the results.
 static void deny_without_namespace(const EvalContext *context, Verdict *verdict) {
     verdict->allowed = false;
+    verdict->denied_by = STR("");
     verdict->code = 404;
     verdict->reason = STR("NotFound");
     verdict->message = context->halt_error;

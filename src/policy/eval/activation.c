@@ -147,14 +147,14 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
 static Value read_variable(CelEval *eval, Value self, Str name) {
     (void)self;
     Activation *activation = eval->context;
-    Value place = value_get(activation->policy->variable_slots, name);
-    if (!value_exists(place))
+    Value index = value_get(activation->policy->variable_slots, name);
+    if (!value_exists(index))
         return NO_VALUE;
     if (!activation->variables)
         activation->variables = ARENA_NEW(eval->arena, Value, activation->policy->variables.len);
     if (!activation->variables)
         return cel_no_memory(eval);
-    size_t slot = (size_t)place.integer;
+    size_t slot = (size_t)index.integer;
     if (value_exists(activation->variables[slot]))
         return activation->variables[slot];
     Value value = run_variable(activation, eval, slot);

@@ -72,12 +72,22 @@ static void guessed_plurals(void **state) {
     }
 }
 
+static void a_kind_is_guessed_only_if_it_is_not_known(void **state) {
+    (void)state;
+    KindInfo mouse = {gvk("a.io/v1", "Mouse"), STR("mice")};
+    KindInfoVec known = {&mouse, 1};
+    assert_false(kinds_resolve(test_arena(), gvk("v1", "Node"), NULL).namespaced);
+    expect_text("known", kinds_resolve(test_arena(), mouse.gvk, &known).resource, "mice");
+    assert_true(kinds_resolve(test_arena(), gvk("a.io/v2", "Mouse"), &known).guessed);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(builtin_kinds),
         cmocka_unit_test(equivalent_versions),
         cmocka_unit_test(served_versions_of_a_crd),
         cmocka_unit_test(guessed_plurals),
+        cmocka_unit_test(a_kind_is_guessed_only_if_it_is_not_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

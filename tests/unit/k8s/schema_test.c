@@ -1,5 +1,5 @@
-// What no API server can be asked: other releases, sharing, size and memory. The answers that one
-// can give are compared in tests/e2e/test_schemas*.py.
+// What cannot be compared with an API server: other releases, sharing, size and memory. The rest is
+// compared with one in tests/e2e/test_schemas*.py.
 #include "data/build.h"
 #include "data/json.h"
 #include "k8s/schema/schema.h"

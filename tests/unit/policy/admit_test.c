@@ -2,7 +2,7 @@
 #include "policy/standalone.h"
 #include "support/policy.h"
 
-// What every question gets from the view below, and how many it was asked.
+// The answer that the view below gives to every question, and how many questions it has had.
 static FactState answer;
 static int questions;
 static bool pending;

@@ -21,7 +21,7 @@ static const char *evaluated(const Fixture *fixture, const ClusterView *view, co
                                    : str_copy(test_arena(), got.error).ptr;
 }
 
-static void files_answer_with_and_without_their_own_way(void **state) {
+static void files_answer_through_look_up_and_through_list(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"usher.list('v1', 'Pod', '')" NAMES, "\"cab\""},
@@ -107,14 +107,14 @@ static void watches_follow_from_every_expression(void **state) {
         buf_printf(&text, "%.*s/%.*s/%.*s ", STR_ARG(need.gvk.kind), STR_ARG(need.namespace_name),
                    STR_ARG(need.label_selector));
     }
-    // A narrow one stays beside a wide one, which usher may have no right to.
+    // A narrow watch is kept beside a wide one, since usher may lack permission for the wide one.
     assert_string_equal(buf_cstr(&text), "Pod/a/ Pod//a=b Pod/b/a=b Secret/c/ Pod// ");
     assert_true(str_is(needs->lookups, "p"));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(files_answer_with_and_without_their_own_way),
+        cmocka_unit_test(files_answer_through_look_up_and_through_list),
         cmocka_unit_test(a_kind_that_was_not_given_is_an_assumption),
         cmocka_unit_test(files_hide_the_objects_of_a_cluster),
         cmocka_unit_test(an_error_falls_under_the_failure_policy),

@@ -34,7 +34,7 @@ static void write_event(void *self, const PolicyEvent *event) {
 #define PARAMS VALIDATES("true") ", paramKind: {apiVersion: v1, kind: ConfigMap}"
 #define SETS(value) JSON_PATCH("JSONPatch{op: 'add', path: '/data/a', value: " value "}")
 
-static void every_step_is_told(void **state) {
+static void every_step_sends_an_event(void **state) {
     (void)state;
     static const struct {
         AdmitCase row;
@@ -83,6 +83,6 @@ static void every_step_is_told(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_step_is_told)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_step_sends_an_event)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,24 @@ static void a_bad_setting_is_refused(void **state) {
     }
 }
 
+static void a_map_of_settings_says_which_one_is_wrong(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{thing: {}, count: 2}", ""},
+        {"{thing: {}, count: many}", "many"},
+        {"{thing: {}, cuont: 2}", "cuont"},
+        {"{count: 2}", "{count: 2}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Pack pack;
+        Diag diag = {0};
+        assert_true(pack_read(test_arena(), STR("sample"), str_from(sample), &pack, &diag));
+        bool is_filled =
+            pack_fill_from_map(test_arena(), &pack, test_documents(cases[i][0]).items[0], 0, &diag);
+        expect_text(cases[i][0], is_filled ? STR("") : span_text(diag.span), cases[i][1]);
+    }
+}
+
 static void export_keeps_the_selector_that_a_binding_has(void **state) {
     (void)state;
     Pack pack;
@@ -127,6 +145,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_setting_evaluates_to_what_was_typed),
         cmocka_unit_test(a_bad_setting_is_refused),
+        cmocka_unit_test(a_map_of_settings_says_which_one_is_wrong),
         cmocka_unit_test(export_keeps_the_selector_that_a_binding_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

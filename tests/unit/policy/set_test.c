@@ -20,34 +20,36 @@
 
 typedef struct {
     const char *documents;
-    const char *said; // part of the error, or else of the warnings; "" for silence
+    const char *message; // part of the error, or else of the warnings; "" if there are none
     int release;
 } LoadCase;
 
-static const PolicySet *load(const LoadCase *row, Buf *said) {
+static const PolicySet *load(const LoadCase *row, Buf *message) {
     NodeVec documents = test_documents(row->documents);
     const PolicySet *set = NULL;
     DiagVec warnings = {0};
     Diag diag = {0};
     if (!policy_set_load(test_arena(), &documents, &(PolicyOptions){row->release}, &set, &warnings,
                          &diag)) {
-        diag_render_brief(said, &diag);
+        diag_render_brief(message, &diag);
         return NULL;
     }
     for (size_t i = 0; i < warnings.len; i++)
-        diag_render_brief(said, &warnings.items[i]);
+        diag_render_brief(message, &warnings.items[i]);
     return set;
 }
 
 static void expect_loads(const LoadCase *cases, size_t count, bool loads) {
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
-        Buf said = buf_in(test_arena());
-        bool loaded = load(&cases[i], &said) != NULL;
-        Str want = str_from(cases[i].said);
-        if (loaded == loads && (want.len ? str_contains(buf_str(&said), want) : said.len == 0))
+        Buf message = buf_in(test_arena());
+        bool loaded = load(&cases[i], &message) != NULL;
+        Str want = str_from(cases[i].message);
+        if (loaded == loads &&
+            (want.len ? str_contains(buf_str(&message), want) : message.len == 0))
             continue;
-        print_error("%s\n   got: %s\n  want: %s\n", cases[i].documents, buf_cstr(&said), want.ptr);
+        print_error("%s\n   got: %s\n  want: %s\n", cases[i].documents, buf_cstr(&message),
+                    want.ptr);
         failed++;
     }
     assert_int_equal(failed, 0);
@@ -251,14 +253,14 @@ static void limits_hold_on_both_sides(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (int count = lists[i].most; count <= lists[i].most + 1; count++) {
-            Buf text = buf_in(test_arena()), said = buf_in(test_arena());
+            Buf text = buf_in(test_arena()), message = buf_in(test_arena());
             buf_printf(&text, VAP TRUE_VALIDATION "  %s", lists[i].start);
             for (int item = 0; item < count; item++)
                 buf_printf(&text, "%s%04d%s", lists[i].before, item, lists[i].after);
             buf_add_cstr(&text, lists[i].end);
-            bool loaded = load(&(LoadCase){buf_cstr(&text)}, &said) != NULL;
+            bool loaded = load(&(LoadCase){buf_cstr(&text)}, &message) != NULL;
             assert_int_equal(loaded, count == lists[i].most);
-            expect_contains(lists[i].start, buf_str(&said), loaded ? "no binding" : "at most");
+            expect_contains(lists[i].start, buf_str(&message), loaded ? "no binding" : "at most");
         }
 }
 
@@ -277,11 +279,11 @@ static Str found_for(const PolicySet *set, const char *resource) {
 
 static void the_index_gives_each_candidate_once_by_name(void **state) {
     (void)state;
-    Buf said = buf_in(test_arena());
+    Buf message = buf_in(test_arena());
     const PolicySet *set =
         load(&(LoadCase){VAP TRUE_VALIDATION BOUND_POLICY("d", "pods, pods/log") BOUND_POLICY(
                  "c", "'*/scale', pods") BOUND_POLICY("b", "secrets") BOUND_POLICY("a", "'*'")},
-             &said);
+             &message);
     assert_int_equal(policy_set_count(set), 5);
     expect_text("pods", found_for(set, "pods"), "acd");
     expect_text("secrets", found_for(set, "secrets"), "abc");

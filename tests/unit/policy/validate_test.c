@@ -235,7 +235,7 @@ static void a_chain_of_variables_is_bounded(void **state) {
     expect_contains("too long", admit_chain_of_variables(2100).message, "nested too deeply");
 }
 
-// Each is read in turn, so none runs inside another.
+// The variables are read in order, so no variable is evaluated inside another.
 static Verdict admit_wrapping_variables(int count) {
     Buf spec = buf_in(test_arena());
     buf_add_cstr(&spec, "variables: [{name: v0, expression: '1'}");

@@ -13,7 +13,8 @@ typedef struct {
     const char *spec;
     const char *binding;
     const char *documents; // other policies, and the objects of the cluster
-    // Members of the request. Otherwise 'dev' creates the ConfigMap team/settings with {a: '1'}.
+    // Members that override those of the default request, in which the user 'dev' creates the
+    // ConfigMap team/settings with the data {a: '1'}.
     const char *request;
     PolicyOptions policy_options;
     AdmitOptions options; // with no phase, both run

@@ -17,8 +17,8 @@ typedef struct {
     Buf fatal_error; // the first error from a type's own UnmarshalJSON, which ends Go's decoding
     Buf mismatch;    // the error for the first value of the wrong type
     Buf unknown;     // every unknown field, each after ", "
-    struct ManifestErrors
-        *manifest_errors; // if not NULL, errors are also reported there: see manifest.c
+    // If this is not NULL, errors are also reported there: see manifest.c.
+    struct ManifestErrors *manifest_errors;
 } SchemaDecoder;
 
 // After an ApplyConfiguration the API server fills its Go type by reflection, and otherwise from
