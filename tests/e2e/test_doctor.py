@@ -29,6 +29,12 @@ def hooks(lab):
     return {hook.name: hook for hook in made}
 
 
+@pytest.fixture(autouse=True)
+def only_the_shared_hooks_remain(lab, hooks):
+    with lab.temporary_webhooks():
+        yield
+
+
 def twins(lab):
     return [item["metadata"] for item in lab.api.request("GET", CONFIGURATIONS).json["items"]
             if "usher.internal/twin" in item["metadata"].get("labels", {})]
@@ -90,7 +96,7 @@ def test_bad_usage(lab, hooks, args, words):
     assert words in result.stderr and result.stdout == ""
 
 
-def test_it_is_unable_with_no_rights_or_no_cluster(lab, hooks, tmp_path):
+def test_it_is_unable_with_no_permissions_or_no_cluster(lab, hooks, tmp_path):
     nobody = lab.account()
     result = lab.usher("doctor", kubeconfig=nobody, statuses=[2])
     assert "nothing could be checked: needs list on mutatingwebhook" in result.stderr
@@ -140,7 +146,7 @@ def test_a_twin_makes_a_new_handshake_and_is_deleted_by_its_uid(lab, hooks):
     assert deletion["requestObject"]["preconditions"]["uid"] and twins(lab) == []
 
 
-def test_no_twin_is_made_by_one_who_could_not_delete_it(lab, hooks):
+def test_no_twin_is_made_by_a_user_who_could_not_delete_it(lab, hooks):
     account = lab.account({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
                           {"apiGroups": [GROUP], "resources": ["*"], "verbs": ["create"]})
     seen = lab.doctor("fine", "--twin", kubeconfig=account)

@@ -1,16 +1,20 @@
-"""`usher doctor` on webhooks that answer, but wrongly. They all stand side by side in one lab."""
+"""`usher doctor` on webhooks that answer, but wrongly.
+
+All the webhooks are in one cluster, and no test changes them. Tests that paste a fix are in
+test_doctor_fixes.py.
+"""
 
 import time
 
 import pytest
 
+from support import lab_faults as faults
 from support import misfits
 from support.admission import rule
 from support.api import reference
-from support.lab import Lab, bundle, pod_in
+from support.lab import Lab, bundle
 from support.lab_servers import allow, respond
 from support.misfits import add, edited, patching
-from support.system import wait_until
 
 PODS = [rule("", "v1", "pods", ["CREATE"])]
 POD_WRITES = [rule("", "v1", "pods")]
@@ -89,13 +93,9 @@ def by_url(lab, name, answer, fields):
     return hook.register(clientConfig=client, **fields)
 
 
-def register_again(lab, hook):
-    return lab.api.create({**hook.configuration, "metadata": {"name": f"{hook.name}-again"}})
-
-
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    """One of its own, since Namespaces and their labels outlast a module."""
+    """A cluster for this module alone, since Namespaces and their labels cannot be cleared."""
     with Lab(tmp_path_factory.mktemp("lab")) as own:
         yield own
 
@@ -109,8 +109,7 @@ def hooks(lab):
     by_url(lab, "silent-failure", lambda _: (500, "boom"), IGNORE)
     moved = lab.backend("moved")
     moved.register(clientConfig=moved.client(path="/old"))
-    register_again(lab, lab.webhook("doubled", answer=misfits.inject_blindly, rules=PODS,
-                                    **MUTATING))
+    faults.registered_twice(lab)
     uneven = lab.backend("uneven", answer=allow)
     uneven.add_pod(answer=lambda review: respond(review, uid="stale"))
     uneven.publish()
@@ -219,18 +218,3 @@ def test_the_strict_decoder_really_refuses_an_object_whose_status_was_written(la
     assert 'unknown field \\"subresource\\"' in refusal.text
     hook.servers[0].answer = allow  # the upgrade that it advises
     assert lab.doctor(hook.name).ids(hook.name) == []
-
-
-@pytest.mark.parametrize("name, fault, write", [
-    ("old-envelope", "bad-response",
-     lambda api: api.dry_run(reference("v1", "ConfigMap", "new", "old-envelope"))),
-    ("doubled-again", "not-idempotent", lambda api: api.dry_run(pod_in("doubled"))),
-    ("late-injector", "mutates-immutable-fields",
-     lambda api: api.try_patch(reference("v1", "Pod", "web-0", "late-injector"),
-                               {"metadata": {"labels": {"a": "b"}}}, dryRun="All")),
-])
-def test_the_printed_fix_cures(lab, seen, name, fault, write):
-    assert not write(lab.api).ok
-    for command in seen.finding(name, fault)["commands"]:
-        lab.paste(command)
-    wait_until(lambda: write(lab.api).ok, "the write to be admitted")

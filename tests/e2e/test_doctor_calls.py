@@ -1,6 +1,8 @@
 """`usher doctor` on webhooks that the API server cannot reach or does not trust.
 
-All the faults stand side by side, and doctor is run once in each of its ways.
+All the faults are set up in one cluster, and doctor is run three times: by default, with every
+optional probe, and with read-only permissions. The tests only read those results. Tests that paste
+a fix are in test_doctor_fixes.py.
 """
 
 import base64
@@ -11,28 +13,19 @@ from types import SimpleNamespace
 
 import pytest
 
+from support import lab_faults as faults
 from support.admission import rule
 from support.api import reference
 from support.lab import Diagnosis, bundle
+from support.lab_faults import MOUNTS_TLS, OWNED, READER, deny_ingress, store_secret
 from support.lab_servers import certificate, respond
 from support.network import CONTROL_PLANE
 from support.system import wait_until
 
-READER = {"apiGroups": ["", "apps", "admissionregistration.k8s.io", "apiextensions.k8s.io",
-                        "discovery.k8s.io", "networking.k8s.io", "lab.test", "security.istio.io"],
-          "resources": ["services", "pods", "namespaces", "events", "endpointslices", "deployments",
-                        "statefulsets", "daemonsets", "networkpolicies", "peerauthentications",
-                        "customresourcedefinitions", "mutatingwebhookconfigurations",
-                        "validatingwebhookconfigurations"],
-          "verbs": ["get", "list"]}
 DELETES = [rule("", "v1", "configmaps", ["DELETE"])]
-OWNED = {"labels": {"app": "web", "pod-template-hash": "5d9"},
-         "ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d9",
-                              "uid": "1", "controller": True}]}
-MOUNTS_TLS = {"volumes": [{"name": "tls", "secret": {"secretName": "tls"}}]}
 SIDECAR = {"initContainers": [{"name": "istio-proxy", "image": "proxy", "restartPolicy": "Always"}]}
 
-# What a default run must say of each. The healthy ones have None.
+# The error that a default run must report for each configuration, or None if it is healthy.
 EXPECTED = {
     "sound": None, "sound-mutating": None, "sound-ignore": None, "sound-url": None,
     "sound-denies": None, "sound-pair": None, "sound-own-root": None,
@@ -66,14 +59,6 @@ EXPECTED = {
 }
 
 
-def deployment(hook, replicas=1, **container):
-    labels = {"app": "web"}
-    return hook.lab.api.create({**reference("apps/v1", "Deployment", "web", hook.name), "spec": {
-        "replicas": replicas, "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels},
-                     "spec": {"containers": [{"name": "web", "image": "web", **container}]}}}})
-
-
 def crd(group, plural, kind, versions, **spec):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return {**reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}"),
@@ -103,19 +88,9 @@ def with_certificate(lab, name, hosts=None, fields=None, pod=None, **options):
     return lab.backend(name, cert=cert, **(pod or {})).register(**(fields or {}))
 
 
-def store_secret(hook, cert, ca):
-    hook.lab.api.create({**reference("v1", "Secret", "tls", hook.name), "stringData": {
-        "tls.crt": cert.cert.read_text(), "tls.key": cert.key.read_text(),
-        "ca.crt": ca.cert.read_text()}})
-
-
-def deny_ingress(hook):
-    hook.lab.api.create({**reference("networking.k8s.io/v1", "NetworkPolicy", "deny", hook.name),
-                         "spec": {"podSelector": {}, "policyTypes": ["Ingress"]}})
-
-
 def seen_only_in_an_event(lab, name, cause):
-    """What takes a cloud. Its endpoint is no pod's and it is asked only about deletions."""
+    """A fault that needs a cloud to reproduce. doctor can neither probe the webhook (its endpoint
+    has no pod) nor dry-run it (it matches only DELETE), so the Event is the only evidence."""
     hook = lab.backend(name, listen=None).register(rules=DELETES)
     lab.api.try_delete(hook.pods[0], gracePeriodSeconds=0)
     lab.event(name, f'Error creating: Internal error occurred: failed calling webhook "{name}.lab.'
@@ -162,14 +137,13 @@ def sound_webhooks(lab):
 
 
 def unwired_webhooks(lab):
-    yield lab.site("no-service").register()
+    yield faults.no_service(lab)
     hook = lab.backend("moved")
     lab.api.create({**reference("v1", "Service", "rare", "moved"),
                     "spec": {"ports": [{"port": 1}]}})
     yield hook.register(clientConfig=hook.client(namespace="gone", name="rare"))
     yield by_url(lab, "no-host", "https://nowhere.invalid/hook")
-    hook = lab.backend("no-port")
-    yield hook.register(clientConfig=hook.client(port=9443))
+    yield faults.no_port(lab)
     hook, address = lab.site("external-name"), lab.new_address()
     lab.serve(address, 443, cert=hook.cert)
     lab.api.create({**reference("v1", "Service", "web", hook.name),
@@ -177,37 +151,22 @@ def unwired_webhooks(lab):
     yield hook.register()
     yield lab.backend("no-pods", replicas=0).register()
     hook = lab.backend("scaled-down", replicas=0).register()
-    deployment(hook, replicas=0)
+    lab.api.create(faults.deployment("web", hook.name, replicas=0))
     yield hook
     yield lab.backend("crashing", ready=False, listen=None, status={"containerStatuses": [{
         "name": "web", "image": "web", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}],
     }).register()
-    yield lab.backend("misnamed-port", target_port="webhook",
-                      container={"ports": [{"name": "https", "containerPort": 9443}]}).register()
+    yield faults.misnamed_port(lab)
 
 
 def unreachable_webhooks(lab):
-    on_9876 = {"listen": 9876, "metadata": OWNED,
-               "container": {"args": ["--token=hunter2", "--metrics-port=8080", "--port=9876"]}}
-    for name, target_port in (("firewalled", 9876), ("half-moved", 10250)):
-        hook = lab.backend(name, target_port=target_port, **on_9876).register(timeoutSeconds=3)
-        deployment(hook, **on_9876["container"])
-        lab.firewall(hook.pods[0], admit=[10250])
-        yield hook
-    yield lab.backend("other-port", **on_9876).register()
+    yield from faults.dropping_packets(lab)
+    yield faults.other_port(lab)
+    yield faults.strays(lab)
     yield lab.backend("ignored-refusal", listen=None).register(failurePolicy="Ignore")
     yield by_url(lab, "url-refuses")
     yield by_url(lab, "url-silent", raw=lambda connection: time.sleep(30),
                  fields={"timeoutSeconds": 1})
-
-    hook = lab.backend("strays", metadata={"labels": {"app": "web", "role": "webhook"}})
-    hook.add_pod(listen=None, container={"image": "dashboard"})
-    hook.publish()
-    yield hook.register()
-    hook = lab.webhook("policed", timeoutSeconds=3)
-    deny_ingress(hook)
-    lab.firewall(hook.pods[0])
-    yield hook
 
     yield seen_only_in_an_event(lab, "overlay", "Address is not allowed")
     yield seen_only_in_an_event(lab, "no-tunnel", "No agent available")
@@ -233,11 +192,7 @@ def untrusted_webhooks(lab):
     yield hook.register(clientConfig=hook.client("Cg=="))
     yield by_url(lab, "url-no-bundle", ca_bundle="", path="/hook")
 
-    other = certificate(lab.folder)
-    cert = lab.certificate(["web.wrong-ca.svc"], other)
-    hook = lab.backend("wrong-ca", cert=cert, spec=MOUNTS_TLS).register()
-    store_secret(hook, cert, other)
-    yield hook
+    yield faults.wrong_ca(lab)
     yield with_certificate(lab, "client-usage", usage="clientAuth")
     yield with_certificate(lab, "expired", days=(-30, -1))
     yield with_certificate(lab, "too-early", days=(2, 30))
@@ -292,7 +247,7 @@ def scene(lab):
         def doctor(*args, kubeconfig=lab.kubeconfig):
             return Diagnosis(lab.usher("doctor", "-o", "json", *args, kubeconfig=kubeconfig))
         as_reader = doctor(kubeconfig=reader)
-        with ThreadPoolExecutor() as pool:  # both wait for the same black holes
+        with ThreadPoolExecutor() as pool:  # both wait out the same dropped packets
             runs = {"default": pool.submit(doctor, kubeconfig=lab.doctor_kubeconfig),
                     "deep": pool.submit(doctor, "--twin", "--dial", "--read-secrets")}
         yield SimpleNamespace(hooks=hooks, audit=lab.audit()[audited:], reader=as_reader,
@@ -300,13 +255,13 @@ def scene(lab):
 
 
 def call_faults(seen, name):
-    """Its errors, less those that are reported beside the cause."""
+    """The errors of a configuration, without those that are reported on top of a root cause."""
     return [fault for fault in seen.ids(name) if fault not in ("self-deadlock", "blocks-deletion")]
 
 
 @pytest.mark.parametrize("run", ["default", "deep"])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_each_gets_its_deepest_cause_and_no_other(scene, run, name):
+def test_each_webhook_gets_its_root_cause_and_no_other_error(scene, run, name):
     seen, fault = getattr(scene, run), EXPECTED[name]
     if (run, name) == ("deep", "url-silent"):
         fault = "tls-handshake-failed"  # dialling shows that it takes the connection
@@ -359,7 +314,7 @@ def test_a_finding_gives_the_particulars(scene, name, words):
     ("ignored-name", "error", "cert-name-mismatch"), ("odd-replica", "error", "ca-mismatch"),
     ("ignored-url", "error", "port-not-listening"),
     ("expiring", "warning", "cert-expiring"), ("stale", "warning", "cert-expiring")])
-def test_what_takes_a_handshake_is_unchecked_until_one_is_allowed(scene, name, severity, fault):
+def test_a_fault_that_needs_a_handshake_is_unchecked_without_dial(scene, name, severity, fault):
     assert fault in scene.deep.ids(name, severity)
     assert fault not in scene.default.ids(name, None)
     assert name == "odd-replica" or fault in scene.default.unchecked(name) or (
@@ -373,7 +328,7 @@ def test_warnings(scene):
         assert set(scene.deep.ids(name, None)) <= {"single-replica"}
 
 
-def test_one_who_may_only_read_gets_no_false_alarm_and_is_told_what_is_lacking(scene):
+def test_a_read_only_user_gets_no_false_alarm_and_is_told_the_missing_permissions(scene):
     seen = scene.reader
     for name, fault in EXPECTED.items():
         assert call_faults(seen, name) in ([], [fault]), name
@@ -405,39 +360,3 @@ def test_no_secret_is_sent_or_shown(scene):
     shown = json.dumps([scene.default.json, scene.deep.json])
     for secret in ("hunter2", base64.b64encode(b"hunter2").decode(), "PRIVATE KEY"):
         assert secret not in sent and secret not in shown
-
-
-@pytest.mark.parametrize("name, run", [
-    ("no-service", "default"), ("no-port", "default"), ("misnamed-port", "default"),
-    ("other-port", "default"), ("strays", "default"), ("wrong-ca", "deep")])
-def test_pasting_the_fix_cures_it(lab, scene, name, run):
-    hook = scene.hooks[name]
-    assert name == "strays" or not hook.write().ok
-    for command in getattr(scene, run).finding(name, EXPECTED[name])["commands"]:
-        lab.paste(command)
-    if hook.service:
-        hook.publish()
-    lab.wait_until_cured(hook)
-    assert name != "strays" or lab.doctor(name).ids(name) == []
-
-
-@pytest.mark.parametrize("name", ["firewalled", "half-moved"])
-def test_pasting_the_fix_moves_the_listener_to_the_open_port(lab, scene, name):
-    hook = scene.hooks[name]
-    for command in scene.default.finding(name, EXPECTED[name])["commands"]:
-        lab.paste(command)
-    # The rollout: the process now listens where its arguments say.
-    template = lab.api.get(reference("apps/v1", "Deployment", "web", name))["spec"]["template"]
-    port = int(template["spec"]["containers"][0]["args"][-1].removeprefix("--port="))
-    hook.servers.pop().close()
-    lab.serve(hook.pods[0]["status"]["podIP"], port, cert=hook.cert)
-    hook.publish()
-    lab.wait_until_cured(hook)
-    assert lab.doctor(name).ids(name) == []
-
-
-def test_the_printed_network_policy_admits_the_port(lab, scene):
-    (command,) = scene.default.finding("policed", "network-policy-blocks")["commands"]
-    lab.paste(command)
-    seen = lab.doctor("policed", kubeconfig=lab.account(READER))
-    assert "network-policy-blocks" not in seen.ids("policed", None)

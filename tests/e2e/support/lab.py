@@ -14,6 +14,7 @@ runs too. There are no controllers: the lab writes Pods and EndpointSlices as th
 """
 
 import base64
+import contextlib
 import itertools
 import json
 import socket
@@ -195,6 +196,22 @@ class Lab(Cluster):
         for event in self.api.request("GET", "/api/v1/events").json["items"]:
             self.api.delete({"apiVersion": "v1", "kind": "Event", **event})
         self.clear_servers()
+
+    def _configurations(self):
+        return {(kind, item["metadata"]["name"]) for kind in CONFIGURATIONS
+                for item in self.api.request(
+                    "GET", self.api.url(reference(f"{GROUP}/v1", kind, ""), False)).json["items"]}
+
+    @contextlib.contextmanager
+    def temporary_webhooks(self):
+        """Deletes the webhook configurations that were created inside the block."""
+        before = self._configurations()
+        try:
+            yield
+        finally:
+            for kind, name in self._configurations() - before:
+                self.api.delete(reference(f"{GROUP}/v1", kind, name))
+            self.settle()
 
     def new_address(self):
         number = next(self._numbers)
