@@ -1,11 +1,8 @@
 #include "doctor/checks.h"
 
-#include "doctor/checks/calls.h"
-#include "doctor/checks/conduct.h"
-
 // clang-format off
 const DoctorCheck *const doctor_checks[] = {
-    // The API server cannot reach it.
+    // The API server cannot reach the webhook.
     &check_service_missing,
     &check_service_port_missing,
     &check_no_ready_endpoints,
@@ -19,13 +16,13 @@ const DoctorCheck *const doctor_checks[] = {
     &check_mesh_intercepts,
     &check_tls_handshake_failed,
 
-    // The API server does not trust it.
+    // The API server does not trust the webhook's certificate.
     &check_ca_bundle_missing,
     &check_cert_expired,
     &check_cert_name_mismatch,
     &check_ca_mismatch,
 
-    // It answers, but wrongly.
+    // The webhook's response is wrong.
     &check_webhook_timeout,
     &check_path_not_found,
     &check_bad_response,
@@ -35,12 +32,12 @@ const DoctorCheck *const doctor_checks[] = {
     &check_not_idempotent,
     &check_mutates_immutable_fields,
 
-    // What is left when no cause is found, and what matters only while calls succeed.
+    // Fallbacks for when no cause was found, and a warning that matters only while calls succeed.
     &check_call_failed,
     &check_failing_open,
     &check_cert_expiring,
 
-    // It is never called.
+    // The webhook or policy is never called.
     &check_aks_enforcer_excludes_namespace,
     &check_namespace_not_selected,
     &check_object_not_selected,
@@ -50,7 +47,7 @@ const DoctorCheck *const doctor_checks[] = {
     &check_policy_not_bound,
     &check_policy_params_missing,
 
-    // It can take the cluster down, or its effect is lost.
+    // The webhook can take the cluster down, or its effect is lost.
     &check_self_deadlock,
     &check_blocks_control_plane,
     &check_timeouts_add_up,
@@ -68,40 +65,41 @@ static bool is_call_fault(const char *id) {
     return false;
 }
 
-const DoctorFinding *doctor_call_fault(const DoctorReport *report, const DoctorWebhook *hook) {
+const DoctorFinding *doctor_call_fault(const DoctorReport *report, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < report->findings.len; i++) {
         const DoctorFinding *finding = report->findings.items[i];
-        if (finding->hook == hook &&
-            (finding->severity == SEVERITY_ERROR || doctor_is_never_called(hook)) &&
+        if (finding->webhook == webhook &&
+            (finding->severity == SEVERITY_ERROR || doctor_is_never_called(webhook)) &&
             is_call_fault(finding->id))
             return finding;
     }
     return NULL;
 }
 
-static Str effect_of_failed_calls(const DoctorWebhook *hook) {
-    if (hook->kind == WEBHOOK_CONVERSION)
+static Str effect_of_failed_calls(const DoctorWebhook *webhook) {
+    if (webhook->kind == WEBHOOK_CONVERSION)
         return STR("reads and writes that need another version of this resource fail");
-    return hook->fails_closed
+    return webhook->fails_closed
                ? STR("requests that it matches are refused (failurePolicy: Fail)")
                : STR("requests that it matches pass unchecked (failurePolicy: Ignore)");
 }
 
-static void check_hook(const DoctorCheck *check, const DoctorWebhook *hook, DoctorReport *report) {
-    if (!hook->examined || (hook->kind == WEBHOOK_CONVERSION && !check->conversions) ||
-        (check->call_fault && doctor_call_fault(report, hook)))
+static void check_webhook(const DoctorCheck *check, const DoctorWebhook *webhook,
+                          DoctorReport *report) {
+    if (!webhook->examined || (webhook->kind == WEBHOOK_CONVERSION && !check->conversions) ||
+        (check->call_fault && doctor_call_fault(report, webhook)))
         return;
     size_t first = report->findings.len;
-    check->of_hook(report->evidence, hook, report);
+    check->of_webhook(report, webhook);
     for (size_t i = first; i < report->findings.len; i++) {
         DoctorFinding *finding = report->findings.items[i];
         if (!check->call_fault || finding->severity != SEVERITY_ERROR)
             continue;
-        if (doctor_is_never_called(hook)) {
+        if (doctor_is_never_called(webhook)) {
             finding->severity = SEVERITY_WARNING;
             finding->effect = STR("nothing fails yet, since no request needs this webhook");
         } else if (!finding->effect.len) {
-            finding->effect = effect_of_failed_calls(hook);
+            finding->effect = effect_of_failed_calls(webhook);
         }
     }
 }
@@ -116,15 +114,16 @@ void doctor_run_checks(DoctorReport *report) {
     note_unread(report, "mutating-webhooks", &report->evidence->mutating);
     note_unread(report, "validating-webhooks", &report->evidence->validating);
     note_unread(report, "conversion-webhooks", &report->evidence->crds);
-    // Some faults show nowhere else, and no check can tell whether it would have needed them.
-    if (report->evidence->hooks.len)
+    // Some faults show only in Events, and no check can tell whether it missed such a fault, so
+    // unreadable Events are reported once here.
+    if (report->evidence->webhooks.len)
         note_unread(report, "events", &report->evidence->events);
-    const DoctorWebhookVec *hooks = &report->evidence->hooks;
+    const DoctorWebhookVec *webhooks = &report->evidence->webhooks;
     for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
         report->id = (*check)->id;
-        for (size_t i = 0; (*check)->of_hook && i < hooks->len; i++)
-            check_hook(*check, &hooks->items[i], report);
+        for (size_t i = 0; (*check)->of_webhook && i < webhooks->len; i++)
+            check_webhook(*check, &webhooks->items[i], report);
         if ((*check)->of_cluster)
-            (*check)->of_cluster(report->evidence, report);
+            (*check)->of_cluster(report);
     }
 }

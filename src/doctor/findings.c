@@ -1,46 +1,44 @@
 #include "doctor/findings.h"
 
-#include "controller/registration/state.h"
-#include "data/build.h"
-#include "data/json.h"
-#include "doctor/checks/fixes.h"
-#include "doctor/evidence/webhook.h"
-
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
     Buf text = buf_in(arena);
     buf_vprintf(&text, format, args);
     return str_printable(arena, buf_str(&text));
 }
 
-static DoctorFinding *add(DoctorReport *report, DoctorSeverity severity, const DoctorWebhook *hook,
-                          Str summary) {
+static DoctorFinding *add(DoctorReport *report, DoctorSeverity severity,
+                          const DoctorWebhook *webhook, Str summary) {
     DoctorFinding *finding = ARENA_NEW(report->arena, DoctorFinding, 1);
     if (!finding || !VEC_PUSH(report->arena, &report->findings, finding))
         finding = &report->spare;
-    *finding = (DoctorFinding){report, report->id, severity, hook, .summary = summary};
-    if (hook) {
-        finding->configuration = str_printable(report->arena, hook->configuration);
-        finding->webhook = str_printable(report->arena, hook->name);
+    *finding = (DoctorFinding){.report = report,
+                               .id = report->id,
+                               .severity = severity,
+                               .webhook = webhook,
+                               .summary = summary};
+    if (webhook) {
+        finding->configuration = str_printable(report->arena, webhook->configuration);
+        finding->webhook_name = str_printable(report->arena, webhook->name);
     }
     return finding;
 }
 
-DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *hook, const char *format,
+DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *webhook, const char *format,
                             ...) {
     va_list args;
     va_start(args, format);
     Str summary = sentence(report->arena, format, args);
     va_end(args);
-    return add(report, SEVERITY_ERROR, hook, summary);
+    return add(report, SEVERITY_ERROR, webhook, summary);
 }
 
-DoctorFinding *doctor_warning(DoctorReport *report, const DoctorWebhook *hook, const char *format,
-                              ...) {
+DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook,
+                              DoctorSeverity severity, const char *format, ...) {
     va_list args;
     va_start(args, format);
     Str summary = sentence(report->arena, format, args);
     va_end(args);
-    return add(report, SEVERITY_WARNING, hook, summary);
+    return add(report, severity, webhook, summary);
 }
 
 DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
@@ -53,36 +51,36 @@ DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severit
     return finding;
 }
 
-void doctor_unchecked(DoctorReport *report, const DoctorWebhook *hook, Str reason) {
+void doctor_unchecked(DoctorReport *report, const DoctorWebhook *webhook, Str reason) {
     Arena *arena = report->arena;
-    DoctorUnchecked entry = {hook, .check = report->id,
+    DoctorUnchecked entry = {webhook, .check = report->id,
                              .reason =
                                  reason.len ? str_printable(arena, reason) : STR("was not tried")};
     for (size_t i = report->unchecked.len; i-- > 0;) {
         const DoctorUnchecked *other = &report->unchecked.items[i];
-        if (other->hook != hook || other->check != entry.check)
+        if (other->webhook != webhook || other->check != entry.check)
             break;
         if (str_eq(other->reason, entry.reason))
             return;
     }
-    if (hook) {
-        entry.configuration = str_printable(arena, hook->configuration);
-        entry.webhook = str_printable(arena, hook->name);
+    if (webhook) {
+        entry.configuration = str_printable(arena, webhook->configuration);
+        entry.webhook_name = str_printable(arena, webhook->name);
     }
     (void)VEC_PUSH(arena, &report->unchecked, entry);
 }
 
-bool doctor_require(DoctorReport *report, const DoctorWebhook *hook, KubeFetchStatus fetch) {
+bool doctor_require(DoctorReport *report, const DoctorWebhook *webhook, KubeFetchStatus fetch) {
     if (!kube_fetch_answered(fetch))
-        doctor_unchecked(report, hook, fetch.reason);
+        doctor_unchecked(report, webhook, fetch.reason);
     return kube_fetch_answered(fetch);
 }
 
-const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *hook,
+const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *webhook,
                                  const char *id) {
     for (size_t i = 0; i < report->findings.len; i++) {
         const DoctorFinding *finding = report->findings.items[i];
-        if (finding->hook == hook && strcmp(finding->id, id) == 0)
+        if (finding->webhook == webhook && strcmp(finding->id, id) == 0)
             return finding;
     }
     return NULL;
@@ -128,7 +126,8 @@ void finding_fix(DoctorFinding *finding, const char *format, ...) {
     (void)VEC_PUSH(arena, &finding->fix, line);
 }
 
-// Pasted without the flags, a command would act on whichever cluster is the current one.
+// Inserts the user's --kubeconfig and --context after the program's name. Without them, a pasted
+// command would act on whichever cluster is current.
 static void add_literal(Buf *out, Str text, Str kubectl_flags) {
     static const char *const programs[] = {"kubectl ", "usher doctor "};
     for (size_t i = 0; i < COUNT_OF(programs) && kubectl_flags.len; i++) {
@@ -152,49 +151,4 @@ void finding_command(DoctorFinding *finding, const char *pattern, const Str *wor
     }
     add_literal(&out, rest, flags);
     (void)VEC_PUSH(arena, &finding->fix, ((DoctorFixLine){buf_str(&out), .is_command = true}));
-}
-
-// The patch is still given, since it is the way out while no replica runs. In selectors, usher
-// leaves the terms of other writers alone.
-static void warn_of_undoing(DoctorFinding *finding, const DoctorWebhook *hook, const char *field) {
-    static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
-                                  "change the policy, or the installation's flags.";
-    Value annotations = value_path(hook->holder, "metadata.annotations");
-    if (!str_has_suffix(hook->name, STR(USHER_WEBHOOK_SUFFIX)) ||
-        !value_exists(value_field(annotations, USHER_STATE_ANNOTATION)) ||
-        str_contains(str_from(field), STR("Selector")))
-        return;
-    for (size_t i = 0; i < finding->fix.len; i++)
-        if (str_eq(finding->fix.items[i].text, str_from(warning)))
-            return;
-    finding_fix(finding, "%s", warning);
-}
-
-static void patch_hook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
-                       Value value, Value condition) {
-    Arena *arena = finding->report->arena;
-    Value guard =
-        hook->kind == WEBHOOK_CONVERSION
-            ? NO_VALUE
-            : fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, hook, "name"),
-                                  value_string(hook->name));
-    Value change = fix_patch_operation(arena, value_exists(value) ? "add" : "remove",
-                                       doctor_webhook_pointer(arena, hook, field), value);
-    finding_command(finding, "kubectl patch % % --type=json -p %",
-                    WORDS(doctor_webhook_resource(hook), hook->configuration,
-                          json_text(arena, LIST_OF(arena, guard, condition, change))));
-    warn_of_undoing(finding, hook, field);
-}
-
-void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
-                       Value value) {
-    patch_hook(finding, hook, field, value, NO_VALUE);
-}
-
-void fix_create_in_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
-                           Value value) {
-    Arena *arena = finding->report->arena;
-    patch_hook(finding, hook, field, value,
-               fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, hook, field),
-                                   value_null()));
 }

@@ -1,13 +1,13 @@
-// doctor/findings.h: what the checks conclude, and how they word it.
+// doctor/findings.h: the report that the checks write: findings, and checks that could not be made.
 //
-// All text is made printable as it is added, and every word of a command is quoted for a shell, so
-// a check may pass on whatever the cluster said. These calls never fail: the arena remembers.
+// All text is escaped for the terminal as it is added, and every word of a command is quoted for a
+// shell, so a check may pass on untrusted text from the cluster. These calls never fail. If memory
+// runs out, the report's arena is marked as exhausted, and the caller tests that once at the end.
 //
-//     Finding *finding = doctor_error(report, hook, "Service %.*s does not exist", STR_ARG(name));
-//     finding_evidence(finding, "its namespace is gone too");
-//     finding_fix(finding, "If the product was uninstalled, remove what it left behind:");
-//     finding_command(finding, "kubectl delete % %", WORDS(doctor_webhook_resource(hook),
-//     hook->configuration));
+//     DoctorFinding *finding = doctor_error(report, webhook, "%.*s is down", STR_ARG(name));
+//     finding_evidence(finding, "it is scaled to zero replicas");
+//     finding_fix(finding, "Start it again:");
+//     finding_command(finding, "kubectl scale % --replicas=1", WORDS(name));
 #pragma once
 
 #include "base/printable.h"
@@ -15,7 +15,7 @@
 
 typedef enum {
     SEVERITY_ERROR,   // requests fail, or the webhook is skipped, now
-    SEVERITY_WARNING, // it works today and will bite later
+    SEVERITY_WARNING, // it works today, but is likely to cause a failure later
 } DoctorSeverity;
 
 typedef struct {
@@ -29,17 +29,19 @@ typedef struct {
     DoctorReport *report;
     const char *id;
     DoctorSeverity severity;
-    const DoctorWebhook *hook; // NULL if it is about something else, such as a policy
-    Str configuration, webhook;
+    union {
+        const DoctorWebhook *webhook, *hook; // NULL if the finding is about a policy or the cluster
+    };
+    Str configuration, webhook_name;
     Str summary; // one sentence with no full stop, as is each piece of evidence
     StrVec evidence;
-    Str effect; // what follows from it
+    Str effect; // the consequence for requests
     VEC(DoctorFixLine) fix;
 } DoctorFinding;
 
 typedef struct {
-    const DoctorWebhook *hook; // may be NULL
-    Str configuration, webhook;
+    const DoctorWebhook *webhook; // may be NULL
+    Str configuration, webhook_name;
     const char *check;
     Str reason;
 } DoctorUnchecked;
@@ -50,38 +52,42 @@ struct DoctorReport {
     const DoctorEvidence *evidence;
     VEC(DoctorFinding *) findings;
     VEC(DoctorUnchecked) unchecked;
-    const char *id;      // of the check that is running
-    DoctorFinding spare; // is written to when the arena is full
+    const char *id; // of the check that is running
+    // Handed out when the arena is full, so that callers need not test for NULL.
+    DoctorFinding spare;
 };
 
-// These add a finding of the running check. They never give NULL.
-DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *hook, const char *format,
+// These add a finding for the running check. They never return NULL.
+DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *webhook, const char *format,
                             ...) PRINTF_LIKE(3, 4);
-DoctorFinding *doctor_warning(DoctorReport *report, const DoctorWebhook *hook, const char *format,
-                              ...) PRINTF_LIKE(3, 4);
+DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook,
+                              DoctorSeverity severity, const char *format, ...) PRINTF_LIKE(4, 5);
 
-// For what is no webhook. `name` is shown as its configuration.
+// Adds a finding about something other than a webhook. `name` is shown as its configuration.
 DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
                                     const char *format, ...) PRINTF_LIKE(4, 5);
 
-// Says that the running check could not be made. `hook` is NULL for the whole cluster.
-void doctor_unchecked(DoctorReport *report, const DoctorWebhook *hook, Str reason);
+// Records that the running check could not be made. `webhook` is NULL if that applies to the whole
+// cluster.
+void doctor_unchecked(DoctorReport *report, const DoctorWebhook *webhook, Str reason);
 
-// True if the cluster answered. If not, the check is listed as not made.
-bool doctor_require(DoctorReport *report, const DoctorWebhook *hook, KubeFetchStatus fetch);
+// Returns true if the cluster answered the request. Otherwise records the running check as not
+// made, with the reason.
+bool doctor_require(DoctorReport *report, const DoctorWebhook *webhook, KubeFetchStatus fetch);
 
-// An earlier finding about the hook with that id, or NULL.
-const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *hook,
+// An earlier finding of the check `id` about this webhook, or NULL.
+const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *webhook,
                                  const char *id);
 
 bool doctor_has_error(const DoctorReport *report);
 
 void finding_evidence(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// Adds the API server's own words as evidence. NULL adds nothing.
+// Adds the API server's error message as evidence. Does nothing if `failure` is NULL.
 void finding_failure(DoctorFinding *finding, const DoctorCallFailure *failure);
 
-// The error of a call fault gets its effect from the failurePolicy, unless this is called.
+// Sets the effect. Without this call, an error from a `call_fault` check gets an effect that
+// follows from the webhook's failurePolicy.
 void finding_effect(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // A sentence of advice. End it with a colon if a command follows.
@@ -90,12 +96,3 @@ void finding_fix(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE(2,
 // A command to paste. Each % in `pattern` takes the next word, quoted.
 #define WORDS(...) (const Str[]){__VA_ARGS__}, sizeof((const Str[]){__VA_ARGS__}) / sizeof(Str)
 void finding_command(DoctorFinding *finding, const char *pattern, const Str *words, size_t count);
-
-// The command that sets one field of a hook, such as "timeoutSeconds" or "clientConfig/caBundle",
-// or removes it if `value` is absent. It does nothing if the webhooks have changed places.
-void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
-                       Value value);
-
-// The same for a field that is missing. It fails if that has been set since, as by another fix.
-void fix_create_in_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *field,
-                           Value value);

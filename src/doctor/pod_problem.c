@@ -6,11 +6,11 @@
 #define MAX_EVIDENCE_LINES 8
 #define KILLED_BY_SIGKILL 137
 
-void pod_problem_add(Arena *arena, PodProblemVec *troubles, PodProblem trouble) {
-    for (size_t i = 0; i < troubles->len; i++)
-        if (strcmp(troubles->items[i].id, trouble.id) == 0)
+void pod_problem_add(Arena *arena, PodProblemVec *problems, PodProblem problem) {
+    for (size_t i = 0; i < problems->len; i++)
+        if (strcmp(problems->items[i].id, problem.id) == 0)
             return;
-    (void)VEC_PUSH(arena, troubles, trouble);
+    (void)VEC_PUSH(arena, problems, problem);
 }
 
 // Absent unless the object has the condition, with that status.
@@ -19,12 +19,8 @@ static Value condition_of(Value object, const char *type, const char *status) {
     return str_is(value_text(condition, "status"), status) ? condition : NO_VALUE;
 }
 
-static bool is_leaving(Value pod) {
-    return value_is_set(value_path(pod, "metadata.deletionTimestamp"));
-}
-
 bool pod_is_ready(Value pod) {
-    return value_exists(condition_of(pod, "Ready", "True")) && !is_leaving(pod);
+    return value_exists(condition_of(pod, "Ready", "True")) && !is_terminating(pod);
 }
 
 static bool mentions(Str text, const char *part) {
@@ -56,19 +52,20 @@ bool pod_problem_of_creation(Value owner, PodProblem *out) {
     return value_exists(failure);
 }
 
-// Up to pod_problem_of_pod, a summary is what follows the pod's name.
+// The summaries in the following functions have no subject. pod_problem_of_pod puts the pod's name
+// in front of them.
 
 static PodProblem unschedulable(Str message) {
-    PodProblem trouble = {
+    PodProblem problem = {
         "unschedulable", STR("cannot be scheduled"), message,
         STR("Make room on a node, add one, or let the pods tolerate its taints.")};
     if (mentions(message, "free ports"))
-        trouble.fix = STR("On the host's network each replica needs a node on which the port is "
+        problem.fix = STR("On the host's network each replica needs a node on which the port is "
                           "free: ask for fewer replicas, or choose another port.");
-    return trouble;
+    return problem;
 }
 
-static PodProblem unpulled(Arena *arena, Value status, Value waiting) {
+static PodProblem image_not_pulled(Arena *arena, Value status, Value waiting) {
     Str reason = value_text(waiting, "reason");
     return (PodProblem){"image-not-pulled",
                         str_format(arena, "cannot pull the image %.*s (%.*s)",
@@ -94,26 +91,26 @@ static PodProblem crashed(Arena *arena, Value status, Value ended) {
         buf_printf(&summary, ": it ended last with status %d", (int)code.integer);
     if (how.len)
         buf_printf(&summary, " (%.*s)", STR_ARG(how));
-    PodProblem trouble = {"crash-loop",
+    PodProblem problem = {"crash-loop",
                           buf_str(&summary),
                           .fix = STR("Read its log:"),
                           .lasting = true,
                           .command = "kubectl -n % logs --previous %",
                           .log = said};
     if (str_is(how, "OOMKilled"))
-        trouble.fix = STR("It ran out of memory: raise its limit. Its log:");
+        problem.fix = STR("It ran out of memory: raise its limit. Its log:");
     else if (mentions(said, "exec format error"))
-        trouble.fix = STR("The image is for another processor: build it for the nodes'. Its log:");
+        problem.fix = STR("The image is for another processor: build it for the nodes'. Its log:");
     else if (str_is(how, "StartError"))
-        trouble.fix = STR("Its command could not be run: is this the right image? Its log:");
+        problem.fix = STR("Its command could not be run: is this the right image? Its log:");
     else if (mentions(said, "already in use"))
-        trouble.fix = STR("Something else on the node has that port: choose another. Its log:");
+        problem.fix = STR("Something else on the node has that port: choose another. Its log:");
     else if (value_equal(code, value_int(KILLED_BY_SIGKILL)) && said.len == 0)
-        trouble.fix = STR("It was killed, most likely because its liveness probe fails. Its log:");
-    return trouble;
+        problem.fix = STR("It was killed, most likely because its liveness probe fails. Its log:");
+    return problem;
 }
 
-static bool trouble_of_container(Arena *arena, Value status, PodProblem *out) {
+static bool problem_of_container(Arena *arena, Value status, PodProblem *out) {
     Value waiting = value_path(status, "state.waiting");
     Value ended = value_path(status, "state.terminated");
     Str reason = value_text(waiting, "reason");
@@ -122,7 +119,7 @@ static bool trouble_of_container(Arena *arena, Value status, PodProblem *out) {
     if (!value_exists(ended))
         ended = value_path(status, "lastState.terminated");
     if (mentions(reason, "Image") || str_is(reason, "RegistryUnavailable"))
-        *out = unpulled(arena, status, waiting);
+        *out = image_not_pulled(arena, status, waiting);
     else if (str_has_suffix(reason, STR("Error")))
         *out =
             (PodProblem){"container-not-started",
@@ -136,15 +133,15 @@ static bool trouble_of_container(Arena *arena, Value status, PodProblem *out) {
     return true;
 }
 
-static PodProblem what_ails(Arena *arena, Value pod) {
+static PodProblem diagnose_pod(Arena *arena, Value pod) {
     static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
-    PodProblem trouble = {"not-started", STR("has not started"), value_text(pod, "status.message"),
+    PodProblem problem = {"not-started", STR("has not started"), value_text(pod, "status.message"),
                           STR("Find out why, from its Events:"),
                           .command = "kubectl -n % describe pod %"};
     Value unscheduled = condition_of(pod, "PodScheduled", "False");
-    if (is_leaving(pod)) {
-        trouble.summary = STR("is being deleted");
-        return trouble;
+    if (is_terminating(pod)) {
+        problem.summary = STR("is being deleted");
+        return problem;
     }
     if (value_exists(unscheduled))
         return unschedulable(value_text(unscheduled, "message"));
@@ -153,16 +150,16 @@ static PodProblem what_ails(Arena *arena, Value pod) {
         Value statuses = value_path(pod, lists[i]);
         for (size_t j = 0; j < value_item_count(statuses); j++) {
             Str reason = value_text(statuses.items[j], "state.waiting.reason");
-            if (trouble_of_container(arena, statuses.items[j], &trouble))
-                return trouble;
+            if (problem_of_container(arena, statuses.items[j], &problem))
+                return problem;
             if (reason.len && !str_is(reason, "PodInitializing"))
                 waits = str_format(arena, "has its container %.*s in %.*s",
                                    STR_ARG(value_text(statuses.items[j], "name")), STR_ARG(reason));
         }
     }
     if (waits.len) {
-        trouble.summary = waits;
-        return trouble;
+        problem.summary = waits;
+        return problem;
     }
     Str phase = value_text(pod, "status.phase");
     if (str_is(phase, "Running"))
@@ -170,16 +167,16 @@ static PodProblem what_ails(Arena *arena, Value pod) {
                             value_text(pod_condition(pod, "Ready"), "message"),
                             STR("Find out why, from its log:"), .command = "kubectl -n % logs %"};
     if (phase.len)
-        trouble.summary = str_concat(arena, STR("is "), phase);
-    return trouble;
+        problem.summary = str_concat(arena, STR("is "), phase);
+    return problem;
 }
 
 bool pod_problem_of_pod(Arena *arena, Value pod, PodProblem *out) {
     if (pod_is_ready(pod))
         return false;
-    *out = what_ails(arena, pod);
+    *out = diagnose_pod(arena, pod);
     out->namespace_name = value_text(pod, "metadata.namespace");
-    out->name = value_text(pod, "metadata.name");
+    out->name = name_of(pod);
     out->summary = str_format(arena, "pod %.*s %.*s", STR_ARG(out->name), STR_ARG(out->summary));
     return true;
 }
@@ -212,22 +209,22 @@ Value deployment_current_pods(Arena *arena, const DeploymentPods *workload) {
     ListBuilder pods = {.arena = arena};
     for (size_t i = 0; i < value_item_count(workload->pods); i++) {
         Value pod = workload->pods.items[i];
-        if ((!value_exists(set) || is_owned_by(pod, set)) && !is_leaving(pod))
+        if ((!value_exists(set) || is_owned_by(pod, set)) && !is_terminating(pod))
             list_add(&pods, pod);
     }
     return list_finish(&pods);
 }
 
 void pod_problems_of_deployment(Arena *arena, const DeploymentPods *workload, PodProblemVec *out) {
-    PodProblem trouble;
-    bool is_refused = pod_problem_of_creation(newest_replica_set(workload), &trouble);
+    PodProblem problem;
+    bool is_refused = pod_problem_of_creation(newest_replica_set(workload), &problem);
     if (is_refused)
-        pod_problem_add(arena, out, trouble);
+        pod_problem_add(arena, out, problem);
 
     Value pods = deployment_current_pods(arena, workload);
     for (size_t i = 0; i < value_item_count(pods); i++)
-        if (pod_problem_of_pod(arena, pods.items[i], &trouble))
-            pod_problem_add(arena, out, trouble);
+        if (pod_problem_of_pod(arena, pods.items[i], &problem))
+            pod_problem_add(arena, out, problem);
     if (value_item_count(pods) == 0 && !is_refused)
         pod_problem_add(
             arena, out,
@@ -240,7 +237,7 @@ void pod_problems_of_deployment(Arena *arena, const DeploymentPods *workload, Po
 
 static void add_last_lines(DoctorFinding *finding, Str text) {
     text = str_trim(text);
-    // The end of a log says most.
+    // The last lines of a log are the most useful.
     size_t start = text.len, lines = 0;
     while (start > 0 && (text.ptr[start - 1] != '\n' || ++lines < MAX_EVIDENCE_LINES))
         start--;
@@ -249,23 +246,23 @@ static void add_last_lines(DoctorFinding *finding, Str text) {
             finding_evidence(finding, "%.*s", STR_ARG(line));
 }
 
-void pod_problem_as_evidence(DoctorFinding *finding, const PodProblem *trouble) {
-    finding_evidence(finding, "%.*s%s%.*s", STR_ARG(trouble->summary),
-                     trouble->evidence.len ? ": " : "", STR_ARG(trouble->evidence));
+void pod_problem_as_evidence(DoctorFinding *finding, const PodProblem *problem) {
+    finding_evidence(finding, "%.*s%s%.*s", STR_ARG(problem->summary),
+                     problem->evidence.len ? ": " : "", STR_ARG(problem->evidence));
 }
 
-void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *trouble) {
-    const Str words[] = {trouble->namespace_name, trouble->name};
-    finding_fix(finding, "%.*s", STR_ARG(trouble->fix));
-    if (trouble->command)
-        finding_command(finding, trouble->command, words, trouble->name.len ? 2 : 1);
+void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *problem) {
+    const Str words[] = {problem->namespace_name, problem->name};
+    finding_fix(finding, "%.*s", STR_ARG(problem->fix));
+    if (problem->command)
+        finding_command(finding, problem->command, words, problem->name.len ? 2 : 1);
 }
 
-void pod_problem_report(DoctorReport *report, const PodProblem *trouble) {
-    report->id = trouble->id;
+void pod_problem_report(DoctorReport *report, const PodProblem *problem) {
+    report->id = problem->id;
     DoctorFinding *finding =
-        doctor_finding_about(report, SEVERITY_ERROR, STR(""), "%.*s", STR_ARG(trouble->summary));
-    add_last_lines(finding, trouble->evidence);
-    add_last_lines(finding, trouble->log);
-    pod_problem_as_fix(finding, trouble);
+        doctor_finding_about(report, SEVERITY_ERROR, STR(""), "%.*s", STR_ARG(problem->summary));
+    add_last_lines(finding, problem->evidence);
+    add_last_lines(finding, problem->log);
+    pod_problem_as_fix(finding, problem);
 }

@@ -1,5 +1,5 @@
-// doctor/pod_problem.h: why a Deployment has no working pods, from the objects' own status.
-// It serves for anybody's webhook and for usher's installer, and it does no I/O.
+// doctor/pod_problem.h: explains why a Deployment has no working pods, from the status of the
+// Deployment, its ReplicaSets and its Pods. Both doctor and `usher install` use it. It does no I/O.
 #pragma once
 
 #include "doctor/findings.h"
@@ -9,42 +9,44 @@ typedef struct {
     Str summary;
     Str evidence; // in the cluster's own words; may be empty
     Str fix;
-    bool lasting; // it is unlikely to pass by itself
-    // For finding_command, or NULL. It takes the namespace and then, if there is one, the name.
+    bool lasting; // the problem is unlikely to go away by itself
+    // A pattern for finding_command, or NULL. Its words are the namespace and then, if set, the
+    // name.
     const char *command;
     Str namespace_name, name;
-    Str log; // the process's last words. Those of a stranger's may hold a credential
+    Str log; // the termination message, which may hold a credential if the pod is not usher's
 } PodProblem;
 
 typedef VEC(PodProblem) PodProblemVec;
 
 typedef struct {
     Value deployment;
-    Value replica_sets, pods; // lists, which may hold those of other Deployments too
+    Value replica_sets, pods; // lists, which may include objects of other Deployments
 } DeploymentPods;
 
-// Adds one unless there is one with its id, since replicas tend to fail alike. If the arena is
-// full it is lost, and the arena says so.
-void pod_problem_add(Arena *arena, PodProblemVec *troubles, PodProblem trouble);
+// Adds a problem unless the list has one with the same id, since replicas tend to fail alike. If
+// the arena is full, the problem is dropped and `arena->exhausted` is set.
+void pod_problem_add(Arena *arena, PodProblemVec *problems, PodProblem problem);
 
-// What keeps the Deployment's newest pods from being made, scheduled, started or ready.
+// Finds what keeps the Deployment's newest pods from being created, scheduled, started or ready.
 void pod_problems_of_deployment(Arena *arena, const DeploymentPods *workload, PodProblemVec *out);
 
-// The same for one pod. False if it is ready.
+// Finds the problem of one pod. Returns false if the pod is ready.
 bool pod_problem_of_pod(Arena *arena, Value pod, PodProblem *out);
 
-// That of a ReplicaSet or a Deployment whose pods the API server refuses. False if it does not.
+// Finds why the API server refuses to create the pods of a ReplicaSet or a Deployment. Returns
+// false if it does not refuse them.
 bool pod_problem_of_creation(Value owner, PodProblem *out);
 
 // A list of the pods of the newest template that are not being deleted.
 Value deployment_current_pods(Arena *arena, const DeploymentPods *workload);
 
-// And not being deleted.
+// Whether the pod is Ready and is not being deleted.
 bool pod_is_ready(Value pod);
 
-// Adds it as an error of its own, with its log.
-void pod_problem_report(DoctorReport *report, const PodProblem *trouble);
+// Adds the problem to the report as an error, including its log.
+void pod_problem_report(DoctorReport *report, const PodProblem *problem);
 
-// These two add it to another finding, without its log.
-void pod_problem_as_evidence(DoctorFinding *finding, const PodProblem *trouble);
-void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *trouble);
+// These add the problem to an existing finding, without its log.
+void pod_problem_as_evidence(DoctorFinding *finding, const PodProblem *problem);
+void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *problem);

@@ -1,6 +1,6 @@
 #include "doctor/preinstall.h"
 
-#include "doctor/checks/conduct.h"
+#include "doctor/checks.h"
 #include "doctor/collect/steps.h"
 #include "policy/policy.h"
 
@@ -36,7 +36,7 @@ bool doctor_preinstall_check(Arena *arena, KubeSession *session, const PolicySet
             continue;
         if (!collector_run(&(DoctorCollector){arena, evidence, session}, &known[i].step, 1, diag))
             return false;
-        known[i].check->of_cluster(evidence, report);
+        known[i].check->of_cluster(report);
     }
     for (size_t i = 0; i < report->findings.len; i++)
         report->findings.items[i]->severity = SEVERITY_WARNING;

@@ -39,18 +39,18 @@ static void show_progress(void *data, const char *stage, size_t ended, size_t st
     fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
 }
 
-static bool gather_evidence(const Args *args, DoctorEvidence *evidence, Diag *diag) {
-    DoctorCollector gather = {args->arena, evidence};
+static bool collect_evidence(const Args *args, DoctorEvidence *evidence, Diag *diag) {
+    DoctorCollector collector = {args->arena, evidence};
     if (!read_options(args, &evidence->options, diag) ||
-        !cluster_flags_open(args, &gather.session, diag))
+        !cluster_flags_open(args, &collector.session, diag))
         return false;
     evidence->options.default_namespace =
-        kube_client_config(kube_session_client(gather.session))->namespace_name;
+        kube_client_config(kube_session_client(collector.session))->namespace_name;
     evidence->now = clock_unix_seconds();
     if (terminal_shows_progress())
-        gather.progress = show_progress;
-    bool gathered = doctor_collect(&gather, diag);
-    if (gather.progress)
+        collector.progress = show_progress;
+    bool gathered = doctor_collect(&collector, diag);
+    if (collector.progress)
         fputs("\r\033[K", stderr);
     doctor_warn_of_leftovers(args->arena, evidence);
     return gathered;
@@ -58,7 +58,7 @@ static bool gather_evidence(const Args *args, DoctorEvidence *evidence, Diag *di
 
 static bool could_check_anything(const DoctorEvidence *evidence, Diag *diag) {
     if (evidence->mutating.fetch.state == KUBE_FETCH_OK ||
-        evidence->validating.fetch.state == KUBE_FETCH_OK || evidence->hooks.len ||
+        evidence->validating.fetch.state == KUBE_FETCH_OK || evidence->webhooks.len ||
         value_item_count(evidence->validating_policies.value) ||
         value_item_count(evidence->mutating_policies.value))
         return true;
@@ -75,7 +75,7 @@ static ExitStatus run(const Args *args) {
     Diag diag = {0};
     size_t format = 0;
     if (!args_choice(args, "output", formats, &format, &diag) ||
-        !gather_evidence(args, &evidence, &diag))
+        !collect_evidence(args, &evidence, &diag))
         return command_fail(&diag);
     doctor_run_checks(&report);
     Buf text = buf_in(args->arena);

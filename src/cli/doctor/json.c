@@ -8,8 +8,8 @@ static Value unless_empty(Str text) {
     return text.len ? value_string(text) : NO_VALUE;
 }
 
-static Value kind_of(const DoctorWebhook *hook) {
-    return hook ? value_cstr(doctor_webhook_kind(hook)) : NO_VALUE;
+static Value kind_of(const DoctorWebhook *webhook) {
+    return webhook ? value_cstr(doctor_webhook_kind(webhook)) : NO_VALUE;
 }
 
 static Value finding_json(Arena *arena, const DoctorFinding *finding) {
@@ -26,9 +26,9 @@ static Value finding_json(Arena *arena, const DoctorFinding *finding) {
     const char *severity = finding->severity == SEVERITY_ERROR ? "error" : "warning";
     return MAP_OF(
         arena, FIELD("id", value_cstr(finding->id)), FIELD("severity", value_cstr(severity)),
-        FIELD("kind", kind_of(finding->hook)),
+        FIELD("kind", kind_of(finding->webhook)),
         FIELD("configuration", value_string(finding->configuration)),
-        FIELD("webhook", value_string(finding->webhook)),
+        FIELD("webhook", value_string(finding->webhook_name)),
         FIELD("summary", value_string(finding->summary)), FIELD("evidence", list_finish(&evidence)),
         FIELD("effect", value_string(finding->effect)), FIELD("fix", value_string(buf_str(&fix))),
         FIELD("commands", list_finish(&commands)));
@@ -36,27 +36,28 @@ static Value finding_json(Arena *arena, const DoctorFinding *finding) {
 
 static Value unchecked_json(Arena *arena, const DoctorUnchecked *entry) {
     return MAP_OF(arena, FIELD("configuration", value_string(entry->configuration)),
-                  FIELD("webhook", value_string(entry->webhook)),
+                  FIELD("webhook", value_string(entry->webhook_name)),
                   FIELD("check", value_cstr(entry->check)),
                   FIELD("reason", value_string(entry->reason)));
 }
 
-static Value hook_json(const DoctorReport *report, const DoctorWebhook *hook) {
+static Value webhook_json(const DoctorReport *report, const DoctorWebhook *webhook) {
     Arena *arena = report->arena;
     return MAP_OF(
-        arena, FIELD("kind", kind_of(hook)),
-        FIELD("configuration", value_string(str_printable(arena, hook->configuration))),
-        FIELD("webhook", value_string(str_printable(arena, hook->name))),
-        FIELD("failurePolicy", value_cstr(hook->fails_closed ? "Fail" : "Ignore")),
-        FIELD("target", value_string(str_printable(arena, doctor_webhook_target(arena, hook)))),
-        FIELD("status", value_cstr(doctor_hook_status(report, hook))),
-        FIELD("proof", unless_empty(str_printable(arena, hook->proof))));
+        arena, FIELD("kind", kind_of(webhook)),
+        FIELD("configuration", value_string(str_printable(arena, webhook->configuration))),
+        FIELD("webhook", value_string(str_printable(arena, webhook->name))),
+        FIELD("failurePolicy", value_cstr(webhook->fails_closed ? "Fail" : "Ignore")),
+        FIELD("target", value_string(str_printable(arena, doctor_webhook_target(arena, webhook)))),
+        FIELD("status", value_cstr(doctor_webhook_status(report, webhook))),
+        FIELD("proof", unless_empty(str_printable(arena, webhook->proof))));
 }
 
 void doctor_write_json(Buf *out, const DoctorReport *report) {
     Arena *arena = report->arena;
-    const DoctorWebhookVec *all = &report->evidence->hooks;
-    ListBuilder findings = {.arena = arena}, unchecked = {.arena = arena}, hooks = {.arena = arena};
+    const DoctorWebhookVec *all = &report->evidence->webhooks;
+    ListBuilder findings = {.arena = arena}, unchecked = {.arena = arena},
+                webhooks = {.arena = arena};
     for (DoctorSeverity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
         for (size_t i = 0; i < report->findings.len; i++)
             if (report->findings.items[i]->severity == severity)
@@ -65,11 +66,11 @@ void doctor_write_json(Buf *out, const DoctorReport *report) {
         list_add(&unchecked, unchecked_json(arena, &report->unchecked.items[i]));
     for (size_t i = 0; i < all->len; i++)
         if (all->items[i].examined)
-            list_add(&hooks, hook_json(report, &all->items[i]));
+            list_add(&webhooks, webhook_json(report, &all->items[i]));
     json_write(out,
                MAP_OF(arena, FIELD("findings", list_finish(&findings)),
                       FIELD("unchecked", list_finish(&unchecked)),
-                      FIELD("webhooks", list_finish(&hooks))),
+                      FIELD("webhooks", list_finish(&webhooks))),
                JSON_PRETTY);
     buf_add_char(out, '\n');
 }

@@ -8,22 +8,23 @@ typedef struct {
     size_t width; // at which prose is folded; 0 for never. Commands are never folded
 } DoctorTextStyle;
 
-// That of standard output: colour on a terminal, unless NO_COLOR is set.
+// The style for standard output: colour on a terminal, unless NO_COLOR is set.
 DoctorTextStyle doctor_text_style(void);
 
 // A table of the webhooks, the findings, what was not checked, and a last line with the counts.
 void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle style);
 
-// Only the findings. Those that differ in nothing but the webhook are written once.
+// Writes only the findings. Findings that differ only in their webhook are written once.
 void doctor_write_findings(Buf *out, const DoctorReport *report, DoctorTextStyle style);
 
-// Only what was not checked.
+// Writes only the checks that could not be made.
 void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyle style);
 
-// On standard error, of twins that are still registered.
+// Warns on standard error about shadow webhook configurations that are still registered.
 void doctor_warn_of_leftovers(Arena *arena, const DoctorEvidence *evidence);
 
 void doctor_write_json(Buf *out, const DoctorReport *report);
 
-// "error", "warning", "ok", or "unchecked" if no call to it is known to have been answered.
-const char *doctor_hook_status(const DoctorReport *report, const DoctorWebhook *hook);
+// "error", "warning" or "ok"; or "unchecked" if there is no finding but no call to the webhook is
+// known to have succeeded.
+const char *doctor_webhook_status(const DoctorReport *report, const DoctorWebhook *webhook);

@@ -44,7 +44,7 @@ static void paint(const DoctorPage *page, const char *colour, Str text) {
         buf_add(page->out, text);
 }
 
-// The line so far is `indent` wide.
+// Writes word-wrapped text. The caller has already written `indent` columns of the first line.
 static void write_folded(const DoctorPage *page, size_t indent, Str text) {
     size_t column = indent;
     for (Str word; str_next_part(&text, ' ', &word);) {
@@ -75,26 +75,27 @@ static void write_labelled(const DoctorPage *page, const char *label, Str text) 
 
 // ---- The table ----
 
-// The first of its gravest findings, or NULL.
-static const DoctorFinding *gravest(const DoctorReport *report, const DoctorWebhook *hook,
-                                    size_t *count) {
+// The webhook's first finding of the highest severity, or NULL. *count receives the number of its
+// findings.
+static const DoctorFinding *worst_finding(const DoctorReport *report, const DoctorWebhook *webhook,
+                                          size_t *count) {
     const DoctorFinding *worst = NULL;
     *count = 0;
     for (size_t i = 0; i < report->findings.len; i++) {
         const DoctorFinding *finding = report->findings.items[i];
-        *count += finding->hook == hook;
-        if (finding->hook == hook && (!worst || finding->severity < worst->severity))
+        *count += finding->webhook == webhook;
+        if (finding->webhook == webhook && (!worst || finding->severity < worst->severity))
             worst = finding;
     }
     return worst;
 }
 
-const char *doctor_hook_status(const DoctorReport *report, const DoctorWebhook *hook) {
+const char *doctor_webhook_status(const DoctorReport *report, const DoctorWebhook *webhook) {
     size_t count;
-    const DoctorFinding *worst = gravest(report, hook, &count);
+    const DoctorFinding *worst = worst_finding(report, webhook, &count);
     if (worst)
         return worst->severity == SEVERITY_ERROR ? "error" : "warning";
-    return doctor_call_succeeded(hook) ? "ok" : "unchecked";
+    return doctor_call_succeeded(webhook) ? "ok" : "unchecked";
 }
 
 typedef struct {
@@ -102,22 +103,22 @@ typedef struct {
     const char *colour; // of the first cell
 } WebhookRow;
 
-static WebhookRow row_of(const DoctorReport *report, const DoctorWebhook *hook) {
+static WebhookRow row_of(const DoctorReport *report, const DoctorWebhook *webhook) {
     Arena *arena = report->arena;
     size_t count;
-    const DoctorFinding *worst = gravest(report, hook, &count);
-    Str status = str_from(doctor_hook_status(report, hook)), faults = STR("");
+    const DoctorFinding *worst = worst_finding(report, webhook, &count);
+    Str status = str_from(doctor_webhook_status(report, webhook)), faults = STR("");
     if (worst)
         faults =
             count > 1 ? str_format(arena, "%s +%zu", worst->id, count - 1) : str_from(worst->id);
-    Str target = doctor_webhook_target(arena, hook);
-    if (hook->backend && hook->backend->slices.fetch.state == KUBE_FETCH_OK)
-        target = str_format(arena, "%.*s (%zu/%zu)", STR_ARG(target), hook->backend->ready_count,
-                            hook->backend->endpoints.len);
+    Str target = doctor_webhook_target(arena, webhook);
+    if (webhook->backend && webhook->backend->slices.fetch.state == KUBE_FETCH_OK)
+        target = str_format(arena, "%.*s (%zu/%zu)", STR_ARG(target), webhook->backend->ready_count,
+                            webhook->backend->endpoints.len);
     return (WebhookRow){
-        {status, str_printable(arena, hook->name), str_from(doctor_webhook_kind(hook)),
-         str_from(hook->fails_closed ? "Fail" : "Ignore"), str_printable(arena, target), faults},
-        !worst                              ? (doctor_call_succeeded(hook) ? GREEN : DIM)
+        {status, str_printable(arena, webhook->name), str_from(doctor_webhook_kind(webhook)),
+         str_from(webhook->fails_closed ? "Fail" : "Ignore"), str_printable(arena, target), faults},
+        !worst                              ? (doctor_call_succeeded(webhook) ? GREEN : DIM)
         : worst->severity == SEVERITY_ERROR ? RED
                                             : YELLOW};
 }
@@ -132,16 +133,16 @@ static void write_row(const DoctorPage *page, const WebhookRow *row, const size_
 }
 
 static size_t write_table(const DoctorPage *page) {
-    const DoctorWebhookVec *hooks = &page->report->evidence->hooks;
+    const DoctorWebhookVec *webhooks = &page->report->evidence->webhooks;
     Arena *arena = page->report->arena;
     VEC(WebhookRow) rows = {0};
     WebhookRow head = {{STR("STATUS"), STR("WEBHOOK"), STR("KIND"), STR("POLICY"),
                         STR("TARGET (READY)"), STR("FINDINGS")}};
     if (!VEC_PUSH(arena, &rows, head))
         return 0;
-    for (size_t i = 0; i < hooks->len; i++)
-        if (hooks->items[i].examined)
-            (void)VEC_PUSH(arena, &rows, row_of(page->report, &hooks->items[i]));
+    for (size_t i = 0; i < webhooks->len; i++)
+        if (webhooks->items[i].examined)
+            (void)VEC_PUSH(arena, &rows, row_of(page->report, &webhooks->items[i]));
     size_t widths[COLUMNS] = {0};
     for (size_t i = 0; i < rows.len; i++)
         for (size_t j = 0; j < COLUMNS; j++)
@@ -155,8 +156,8 @@ static size_t write_table(const DoctorPage *page) {
 // ---- Findings ----
 
 static bool are_alike(const DoctorFinding *a, const DoctorFinding *b) {
-    if (a->id != b->id || a->severity != b->severity || !a->hook || !b->hook ||
-        a->hook->backend != b->hook->backend || !str_eq(a->summary, b->summary) ||
+    if (a->id != b->id || a->severity != b->severity || !a->webhook || !b->webhook ||
+        a->webhook->backend != b->webhook->backend || !str_eq(a->summary, b->summary) ||
         !str_eq(a->effect, b->effect) || a->fix.len != b->fix.len)
         return false;
     for (size_t i = 0; i < a->fix.len; i++)
@@ -167,15 +168,16 @@ static bool are_alike(const DoctorFinding *a, const DoctorFinding *b) {
 
 static void write_subject(const DoctorPage *page, const DoctorFinding *finding, const char *label) {
     Arena *arena = page->report->arena;
-    const DoctorWebhook *hook = finding->hook;
-    if (hook && hook->kind != WEBHOOK_CONVERSION)
-        write_labelled(page, label,
-                       str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook),
-                                  STR_ARG(doctor_webhook_resource(hook)),
-                                  STR_ARG(finding->configuration)));
+    const DoctorWebhook *webhook = finding->webhook;
+    if (webhook && webhook->kind != WEBHOOK_CONVERSION)
+        write_labelled(
+            page, label,
+            str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook_name),
+                       STR_ARG(kubectl_resource_of(finding->report->arena, webhook->parent)),
+                       STR_ARG(finding->configuration)));
     else if (finding->configuration.len)
         write_labelled(page, label,
-                       str_concat(arena, str_from(hook ? "the conversion of crd/" : ""),
+                       str_concat(arena, str_from(webhook ? "the conversion of crd/" : ""),
                                   finding->configuration));
 }
 
@@ -192,9 +194,9 @@ static void write_finding(const DoctorPage *page, size_t index, bool *written) {
         if (i != index && !are_alike(finding, report->findings.items[i]))
             continue;
         write_subject(page, report->findings.items[i],
-                      i != index      ? ""
-                      : finding->hook ? "webhook"
-                                      : "about");
+                      i != index         ? ""
+                      : finding->webhook ? "webhook"
+                                         : "about");
         written[i] = true;
     }
     for (size_t i = 0; i < finding->evidence.len; i++)
@@ -247,7 +249,7 @@ static void write_unchecked(const DoctorPage *page) {
             const DoctorUnchecked *entry = &report->unchecked.items[j];
             if (str_eq(entry->reason, reasons.items[i])) {
                 str_vec_add_unique(arena, &checks, str_from(entry->check));
-                str_vec_add_unique(arena, &webhooks, entry->webhook);
+                str_vec_add_unique(arena, &webhooks, entry->webhook_name);
             }
         }
         paint(page, BOLD, STR("not checked"));
@@ -272,18 +274,18 @@ static size_t count_policies(const DoctorEvidence *evidence) {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]); j++)
-            count += evidence_asks_about(evidence, value_text(lists[i].items[j], "metadata.name"));
+            count += evidence_asks_about(evidence, name_of(lists[i].items[j]));
     return count;
 }
 
 void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
     DoctorPage page = {out, report, style};
-    size_t hooks = write_table(&page), errors = 0;
+    size_t webhooks = write_table(&page), errors = 0;
     doctor_write_findings(out, report, style);
     write_unchecked(&page);
     for (size_t i = 0; i < report->findings.len; i++)
         errors += report->findings.items[i]->severity == SEVERITY_ERROR;
-    write_count(out, hooks, "webhook and ", "webhooks and ");
+    write_count(out, webhooks, "webhook and ", "webhooks and ");
     write_count(out, count_policies(report->evidence), "policy: ", "policies: ");
     write_count(out, errors, "error, ", "errors, ");
     write_count(out, report->findings.len - errors, "warning, ", "warnings, ");
@@ -291,9 +293,9 @@ void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle sty
 }
 
 void doctor_warn_of_leftovers(Arena *arena, const DoctorEvidence *evidence) {
-    for (size_t i = 0; i < evidence->leftovers.len; i++) {
+    for (size_t i = 0; i < evidence->leftover_shadows.len; i++) {
         Buf name = buf_in(arena);
-        shell_add_word(&name, evidence->leftovers.items[i]);
+        shell_add_word(&name, evidence->leftover_shadows.items[i]);
         Diag diag = {0};
         diag_set(&diag, NO_SPAN,
                  "a twin of usher's is still registered; it matches no real request");

@@ -1,23 +1,21 @@
 #include "doctor/checks/attribution.h"
 
 #include "doctor/checks/fixes.h"
-#include "doctor/samples/offline_evaluation.h"
+#include "doctor/samples/sample.h"
 
-DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *checkpoint,
+DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
                                   DoctorSeverity severity, Str summary) {
-    if (checkpoint->policy)
-        return doctor_finding_about(report, severity, checkpoint->policy->name, "%.*s",
+    if (admitter->policy)
+        return doctor_finding_about(report, severity, admitter->policy->name, "%.*s",
                                     STR_ARG(summary));
-    return (severity == SEVERITY_ERROR ? doctor_error : doctor_warning)(report, checkpoint->hook,
-                                                                        "%.*s", STR_ARG(summary));
+    return doctor_finding(report, admitter->webhook, severity, "%.*s", STR_ARG(summary));
 }
 
-bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *checkpoint,
+bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
                         KubeFetchStatus fetch) {
-    if (!checkpoint->policy || kube_fetch_answered(fetch))
-        return doctor_require(report, checkpoint->hook, fetch);
-    DoctorUnchecked entry = {.configuration =
-                                 str_printable(report->arena, checkpoint->policy->name),
+    if (!admitter->policy || kube_fetch_answered(fetch))
+        return doctor_require(report, admitter->webhook, fetch);
+    DoctorUnchecked entry = {.configuration = str_printable(report->arena, admitter->policy->name),
                              .check = report->id,
                              .reason = str_printable(report->arena, fetch.reason)};
     for (size_t i = report->unchecked.len;
@@ -28,70 +26,71 @@ bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *checkpoint,
     return false;
 }
 
-const DoctorVariants *doctor_require_variants(DoctorReport *report, const DoctorWebhook *hook) {
-    const DoctorVariants *trials = hook->trials;
-    // A dry run passes just as well if the call fails open.
-    if (trials && trials->fetch.state == KUBE_FETCH_OK &&
-        (trials->direct || doctor_call_succeeded(hook)))
-        return trials;
-    if (doctor_call_fault(report, hook))
+const DoctorVariants *doctor_require_variants(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorVariants *variants = webhook->variants;
+    // A dry run also succeeds if the call failed open, so it counts only if a call is known to have
+    // succeeded.
+    if (variants && variants->fetch.state == KUBE_FETCH_OK &&
+        (variants->direct || doctor_call_succeeded(webhook)))
+        return variants;
+    if (doctor_call_fault(report, webhook))
         return NULL;
-    if (trials && trials->fetch.state == KUBE_FETCH_OK)
-        doctor_unchecked(report, hook, STR("nothing shows that the dry runs reached it"));
+    if (variants && variants->fetch.state == KUBE_FETCH_OK)
+        doctor_unchecked(report, webhook, STR("nothing shows that the dry runs reached it"));
     else
-        doctor_unchecked(report, hook, trials ? trials->fetch.reason : STR(""));
+        doctor_unchecked(report, webhook, variants ? variants->fetch.reason : STR(""));
     return NULL;
 }
 
-static Str why_no_review(const DoctorWebhook *hook) {
-    if (!hook->backend)
+static Str why_no_review(const DoctorWebhook *webhook) {
+    if (!webhook->backend)
         return STR("a url has none");
-    if (hook->reviews.len && !kube_fetch_answered(hook->reviews.items[0].answer.fetch))
-        return hook->reviews.items[0].answer.fetch.reason;
-    if (hook->backend->ready_count &&
-        !kube_fetch_answered(hook->backend->endpoints.items[0].knock.fetch))
-        return hook->backend->endpoints.items[0].knock.fetch.reason;
-    return hook->backend->slices.fetch.reason.len ? hook->backend->slices.fetch.reason
-                                                  : STR("none answered");
+    if (webhook->reviews.len && !kube_fetch_answered(webhook->reviews.items[0].answer.fetch))
+        return webhook->reviews.items[0].answer.fetch.reason;
+    if (webhook->backend->ready_count &&
+        !kube_fetch_answered(webhook->backend->endpoints.items[0].probe.fetch))
+        return webhook->backend->endpoints.items[0].probe.fetch.reason;
+    return webhook->backend->slices.fetch.reason.len ? webhook->backend->slices.fetch.reason
+                                                     : STR("none answered");
 }
 
-DoctorResponse doctor_require_variant(DoctorReport *report, const DoctorWebhook *hook,
+DoctorResponse doctor_require_variant(DoctorReport *report, const DoctorWebhook *webhook,
                                       DoctorVariantKind kind) {
-    DoctorResponse response = variant_response(report->arena, hook, hook->trials, kind);
-    if (hook->trials->of[kind].applies && response.kind == RESPONSE_NONE)
-        doctor_unchecked(report, hook, response.text);
-    if (hook->trials->of[kind].is_out_of_reach)
-        doctor_unchecked(report, hook,
+    DoctorResponse response = variant_response(report->arena, webhook, webhook->variants, kind);
+    if (webhook->variants->of[kind].applies && response.kind == RESPONSE_NONE)
+        doctor_unchecked(report, webhook, response.text);
+    if (webhook->variants->of[kind].needs_direct_review)
+        doctor_unchecked(report, webhook,
                          str_concat(report->arena,
                                     STR("a DELETE and an unwelcome object are tried only by a "
                                         "review sent to a pod: "),
-                                    why_no_review(hook)));
+                                    why_no_review(webhook)));
     return response;
 }
 
-DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhook *hook,
+DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhook *webhook,
                                         const AdmissionRequest *request, DoctorSeverity severity,
                                         Str summary) {
     const DoctorEvidence *evidence = report->evidence;
     Buf names = buf_in(report->arena);
     const DoctorWebhook *first_examined = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        const DoctorWebhook *other = &evidence->hooks.items[i];
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
         if (other->kind != WEBHOOK_MUTATING || !doctor_would_call(evidence, other, request))
             continue;
-        if (other != hook && doctor_find(report, other, report->id))
+        if (other != webhook && doctor_find(report, other, report->id))
             return NULL;
-        if (other != hook && other->trials && other->trials->direct)
+        if (other != webhook && other->variants && other->variants->direct)
             continue;
         first_examined = first_examined || !other->examined ? first_examined : other;
         buf_printf(&names, "%s%.*s (%.*s)", count++ ? ", " : "", STR_ARG(other->name),
                    STR_ARG(other->configuration));
     }
     if (count <= 1)
-        return doctor_finding_for(report, &(DoctorAdmitter){hook}, severity, summary);
-    doctor_unchecked(report, hook, STR("a dry run cannot tell it from other mutating webhooks"));
-    if (first_examined != hook)
+        return doctor_finding_for(report, &(DoctorAdmitter){webhook}, severity, summary);
+    doctor_unchecked(report, webhook, STR("a dry run cannot tell it from other mutating webhooks"));
+    if (first_examined != webhook)
         return NULL;
     DoctorFinding *finding =
         doctor_finding_about(report, severity, STR(""), "%.*s", STR_ARG(summary));
@@ -101,7 +100,8 @@ DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhoo
 
 typedef VEC(const DoctorWebhook *) Suspects;
 
-// Empty if one of them has a finding of this kind already.
+// The mutating webhooks that may have changed the Event's Pod. Empty if one of them already has a
+// finding from the running check, or has changed since the Event.
 static Suspects suspects_of(DoctorReport *report, Value event,
                             bool (*is_cleared)(const DoctorWebhook *)) {
     const DoctorEvidence *evidence = report->evidence;
@@ -109,17 +109,18 @@ static Suspects suspects_of(DoctorReport *report, Value event,
         sample_default_request(report->arena, evidence, &(SampleTarget){POD_KIND, OPERATION_CREATE},
                                value_text(event, "metadata.namespace"), NO_VALUE);
     Suspects out = {0};
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        // The Pod that was refused had labels of which nothing is known.
-        const DoctorWebhook *hook = &evidence->hooks.items[i];
-        DoctorWebhook wide = *hook;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        // The refused Pod's labels are unknown, so objectSelector and matchConditions are ignored.
+        const DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        DoctorWebhook wide = *webhook;
         wide.criteria.object_selector = wide.spec = NO_VALUE;
-        if (hook->kind != WEBHOOK_MUTATING || !doctor_would_call(evidence, &wide, &request))
+        if (webhook->kind != WEBHOOK_MUTATING || !doctor_would_call(evidence, &wide, &request))
             continue;
-        if (doctor_find(report, hook, report->id) || event_time(event) < doctor_last_change(hook))
+        if (doctor_find(report, webhook, report->id) ||
+            event_time(event) < doctor_last_change(webhook))
             return (Suspects){0};
-        if (!is_cleared || !is_cleared(hook))
-            (void)VEC_PUSH(report->arena, &out, hook);
+        if (!is_cleared || !is_cleared(webhook))
+            (void)VEC_PUSH(report->arena, &out, webhook);
     }
     return out;
 }
@@ -143,22 +144,6 @@ DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
     finding_event(finding, event);
     finding_evidence(finding, "the webhooks that may have changed that Pod: %.*s", STR_ARG(list));
     return finding;
-}
-
-bool event_is_current(const DoctorEvidence *evidence, Value event, int64_t since) {
-    int64_t time = event_time(event);
-    return time >= since && time >= evidence->now - (int64_t)EVENT_MAX_AGE_SECONDS;
-}
-
-Value event_about(const DoctorEvidence *evidence, int64_t since, Str one, Str other) {
-    for (size_t i = 0; i < value_item_count(evidence->events.value); i++) {
-        Value event = evidence->events.value.items[i];
-        Str message = value_text(event, "message");
-        if (str_contains(message, one) && str_contains(message, other) &&
-            event_is_current(evidence, event, since))
-            return event;
-    }
-    return NO_VALUE;
 }
 
 void finding_event(DoctorFinding *finding, Value event) {

@@ -1,7 +1,9 @@
 #include "doctor/checks/fixes.h"
 
+#include "controller/registration/state.h"
 #include "data/build.h"
 #include "data/json.h"
+#include "doctor/evidence/webhook.h"
 
 #define MAX_NAMES_SHOWN 5
 
@@ -13,38 +15,84 @@ Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value) {
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations) {
     Arena *arena = finding->report->arena;
     finding_command(finding, "kubectl patch % % --type=json -p %",
-                    WORDS(kubectl_resource_of(arena, document),
-                          value_text(document, "metadata.name"), json_text(arena, operations)));
+                    WORDS(kubectl_resource_of(arena, document), name_of(document),
+                          json_text(arena, operations)));
 }
 
-void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *checkpoint, Str pointer,
+void fix_kubectl(DoctorFinding *finding, const char *verb, Value object) {
+    Str resource = kubectl_resource_of(finding->report->arena, object);
+    finding_command(finding, "kubectl % % %", WORDS(str_from(verb), resource, name_of(object)));
+}
+
+// Warns that a running usher reverts patches to its own webhooks. The patch is still printed, since
+// it is the only way out while no replica is running. Selectors need no warning, because usher
+// keeps the terms that other writers add.
+static void warn_of_revert(DoctorFinding *finding, const DoctorWebhook *webhook,
+                           const char *field) {
+    static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
+                                  "change the policy, or the installation's flags.";
+    Value annotations = value_path(webhook->parent, "metadata.annotations");
+    if (!str_has_suffix(webhook->name, STR(USHER_WEBHOOK_SUFFIX)) ||
+        !value_exists(value_field(annotations, USHER_STATE_ANNOTATION)) ||
+        str_contains(str_from(field), STR("Selector")))
+        return;
+    for (size_t i = 0; i < finding->fix.len; i++)
+        if (str_eq(finding->fix.items[i].text, str_from(warning)))
+            return;
+    finding_fix(finding, "%s", warning);
+}
+
+static void patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
+                          Value value, Value condition) {
+    Arena *arena = finding->report->arena;
+    Value guard =
+        webhook->kind == WEBHOOK_CONVERSION
+            ? NO_VALUE
+            : fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, webhook, "name"),
+                                  value_string(webhook->name));
+    Value change = fix_patch_operation(arena, value_exists(value) ? "add" : "remove",
+                                       doctor_webhook_pointer(arena, webhook, field), value);
+    fix_patch_object(finding, webhook->parent, LIST_OF(arena, guard, condition, change));
+    warn_of_revert(finding, webhook, field);
+}
+
+void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
+                       Value value) {
+    patch_webhook(finding, webhook, field, value, NO_VALUE);
+}
+
+void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *admitter, Str pointer,
                       Value value) {
     Arena *arena = finding->report->arena;
-    if (checkpoint->hook) {
-        fix_patch_webhook(finding, checkpoint->hook,
+    if (admitter->webhook) {
+        fix_patch_webhook(finding, admitter->webhook,
                           str_chars(str_concat(arena, STR("rules"), pointer)), value);
         return;
     }
     Str path = str_concat(arena, STR("/spec/matchConstraints/resourceRules"), pointer);
-    fix_patch_object(finding, checkpoint->policy->document,
+    fix_patch_object(finding, admitter->policy->document,
                      LIST_OF(arena, fix_patch_operation(arena, "add", path, value)));
 }
 
-void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *path,
+void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *path,
                            Value item) {
     Arena *arena = finding->report->arena;
     Buf pointer = buf_in(arena);
     for (const char *at = path; *at; at++)
         buf_add_char(&pointer, (char)(*at == '.' ? '/' : *at));
-    if (value_item_count(value_path(hook->spec, path)) == 0) {
-        // Of two fixes that exclude namespaces, the later holds those of the earlier.
-        bool may_clash = strcmp(path, "matchConditions") == 0;
-        (may_clash ? fix_create_in_webhook : fix_patch_webhook)(finding, hook, buf_cstr(&pointer),
-                                                                LIST_OF(arena, item));
+    if (value_item_count(value_path(webhook->spec, path)) == 0) {
+        // Creating the list must not overwrite a matchCondition that another fix has added since.
+        // Namespace exclusions need no such guard: the later fix includes the earlier one's
+        // namespaces.
+        Str list = doctor_webhook_pointer(arena, webhook, path);
+        Value still_missing = strcmp(path, "matchConditions") == 0
+                                  ? fix_patch_operation(arena, "test", list, value_null())
+                                  : NO_VALUE;
+        patch_webhook(finding, webhook, buf_cstr(&pointer), LIST_OF(arena, item), still_missing);
         return;
     }
     buf_add_cstr(&pointer, "/-");
-    fix_patch_webhook(finding, hook, buf_cstr(&pointer), item);
+    fix_patch_webhook(finding, webhook, buf_cstr(&pointer), item);
 }
 
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {
@@ -55,8 +103,8 @@ Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {
                   FIELD("operator", value_cstr("NotIn")), FIELD("values", list_finish(&names)));
 }
 
-Str fix_describe_image(Arena *arena, const DoctorWebhook *hook) {
-    Value pod = hook && hook->backend ? value_at(hook->backend->pods.value, 0) : NO_VALUE;
+Str fix_describe_image(Arena *arena, const DoctorWebhook *webhook) {
+    Value pod = webhook && webhook->backend ? value_at(webhook->backend->pods.value, 0) : NO_VALUE;
     Str image = value_text(value_at(value_path(pod, "spec.containers"), 0), "image");
     return image.len ? str_format(arena, " (now %.*s)", STR_ARG(image)) : STR("");
 }
@@ -71,4 +119,48 @@ Str doctor_join_names(Arena *arena, const StrVec *names) {
     if (shown < names->len)
         buf_printf(&out, " and %zu more", names->len - shown);
     return buf_str(&out);
+}
+
+void fix_target_port(DoctorFinding *finding, const DoctorBackend *backend, int64_t port) {
+    Arena *arena = finding->report->arena;
+    Value entry = MAP_OF(arena, FIELD("port", value_int(backend->port)),
+                         FIELD("targetPort", value_int(port)));
+    Value patch = value_with_path(arena, NO_VALUE, "spec.ports", LIST_OF(arena, entry));
+    finding_command(finding, "kubectl -n % patch service % -p %",
+                    WORDS(backend->namespace_name, backend->name, json_text(arena, patch)));
+}
+
+// The command prints only the one argument or variable, since the others may hold secrets.
+bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
+                  const PodPortSetting *setting, int64_t port) {
+    Arena *arena = finding->report->arena;
+    Str workload = pod_workload(arena, pod), text = setting->text;
+    if (!setting->port || !workload.len)
+        return false;
+    while (text.len && char_is_digit(text.ptr[text.len - 1]))
+        text.len--;
+    text = str_format(arena, "%.*s%d", STR_ARG(text), (int)port);
+    if (strcmp(setting->field, "env") == 0) {
+        finding_command(
+            finding, "kubectl -n % set env % -c % %",
+            WORDS(backend->namespace_name, workload, setting->container,
+                  str_format(arena, "%.*s=%.*s", STR_ARG(setting->name), STR_ARG(text))));
+        return true;
+    }
+    Str path = str_format(arena, "/spec/template/spec/containers/%zu/%s/%zu",
+                          setting->container_index, setting->field, setting->index);
+    Value patch =
+        LIST_OF(arena, fix_patch_operation(arena, "test", path, value_string(setting->text)),
+                fix_patch_operation(arena, "replace", path, value_string(text)));
+    finding_command(finding, "kubectl -n % patch % --type=json -p %",
+                    WORDS(backend->namespace_name, workload, json_text(arena, patch)));
+    return true;
+}
+
+void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,
+                 const DoctorEndpoint *endpoint) {
+    Str workload = endpoint ? pod_workload(finding->report->arena, endpoint->pod) : STR("");
+    if (workload.len && !str_has_prefix(workload, STR("replicaset/")))
+        finding_command(finding, "kubectl -n % rollout restart %",
+                        WORDS(backend->namespace_name, workload));
 }

@@ -1,29 +1,52 @@
-// doctor/checks/fixes.h: commands that several checks print.
+// doctor/checks/fixes.h: builds the fix commands that several checks print.
 #pragma once
 
 #include "doctor/evidence/admitter.h"
+#include "doctor/evidence/pod.h"
 #include "doctor/findings.h"
 
 // One operation of a JSON Patch. `value` may be absent.
 Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value);
 
-// The command that applies a list of operations to a cluster-scoped object.
+// Adds the command that applies a JSON Patch to a cluster-scoped object.
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations);
 
-// The command that sets something within the rules of the checkpoint's webhook or policy.
-// `pointer` starts at the list: "/0/resources", or "/-" to append.
-void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *checkpoint, Str pointer,
+// Adds "kubectl VERB RESOURCE NAME" for a cluster-scoped object.
+void fix_kubectl(DoctorFinding *finding, const char *verb, Value object);
+
+// Adds the command that sets one field of a webhook, such as "timeoutSeconds" or
+// "clientConfig/caBundle", or removes the field if `value` is absent. The patch tests the webhook's
+// name first, so it changes nothing if the list has been reordered.
+void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
+                       Value value);
+
+// Adds the command that sets a value within the rules of a webhook or policy. `pointer` is relative
+// to the list of rules: "/0/resources", or "/-" to append.
+void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *admitter, Str pointer,
                       Value value);
 
-// The command that appends to a list of the hook's, which need not exist yet.
-void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *hook, const char *path,
+// Adds the command that appends to the webhook's list at the dotted `path`, and creates the list if
+// it is missing.
+void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *path,
                            Value item);
 
 // An entry of matchExpressions that leaves out these namespaces.
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces);
 
-// The image of the hook's first pod in brackets, after a space; or empty. `hook` may be NULL.
-Str fix_describe_image(Arena *arena, const DoctorWebhook *hook);
+// " (now IMAGE)", for the image of the webhook's first pod, or empty. `webhook` may be NULL.
+Str fix_describe_image(Arena *arena, const DoctorWebhook *webhook);
 
 // "a, b, c and 4 more".
 Str doctor_join_names(Arena *arena, const StrVec *names);
+
+// Adds the command that points the Service's targetPort at `port`.
+void fix_target_port(DoctorFinding *finding, const DoctorBackend *backend, int64_t port);
+
+// Adds the command that makes the process listen on `port`. Returns false if there is no such
+// command.
+bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
+                  const PodPortSetting *setting, int64_t port);
+
+// Adds the command that restarts the workload of an endpoint, if it has one.
+void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,
+                 const DoctorEndpoint *endpoint);

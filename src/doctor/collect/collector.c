@@ -13,7 +13,7 @@
 
 typedef struct Pending Pending;
 struct Pending {
-    DoctorCollector *gather;
+    DoctorCollector *collector;
     KubeRequest request;
     Arena *reply_arena;
     DoctorReplied *replied;
@@ -24,9 +24,9 @@ struct Pending {
 
 typedef struct {
     uv_timer_t timer;
-    DoctorCollector *gather;
+    DoctorCollector *collector;
     const bool *needless;
-    DoctorDone *then;
+    DoctorDone *done;
     void *data;
 } Later;
 
@@ -49,13 +49,13 @@ static const char *const stage_names[COLLECT_STAGE_COUNT] = {"reading the config
                                                              "following up",
                                                              "concluding"};
 
-void collector_hold(DoctorCollector *gather) {
-    gather->state->holds++;
-    gather->state->idle = false;
+void collector_hold(DoctorCollector *collector) {
+    collector->state->holds++;
+    collector->state->idle = false;
 }
 
-void collector_release(DoctorCollector *gather) {
-    DoctorCollectorState *state = gather->state;
+void collector_release(DoctorCollector *collector) {
+    DoctorCollectorState *state = collector->state;
     if (--state->holds > 0)
         return;
     for (size_t i = 0; i < state->laters.len; i++)
@@ -64,42 +64,42 @@ void collector_release(DoctorCollector *gather) {
     state->idle = true;
 }
 
-uv_loop_t *collector_loop(const DoctorCollector *gather) {
-    return kube_client_loop(gather->state->client);
+uv_loop_t *collector_loop(const DoctorCollector *collector) {
+    return kube_client_loop(collector->state->client);
 }
 
-KubeClient *collector_client(const DoctorCollector *gather) {
-    return gather->state->client;
+KubeClient *collector_client(const DoctorCollector *collector) {
+    return collector->state->client;
 }
 
-void collector_fail(DoctorCollector *gather, const Diag *why) {
-    if (!gather->state->failed)
-        gather->state->failure = *why;
-    gather->state->failed = true;
+void collector_fail(DoctorCollector *collector, const Diag *why) {
+    if (!collector->state->failed)
+        collector->state->failure = *why;
+    collector->state->failed = true;
 }
 
-static void send_waiting(DoctorCollector *gather);
+static void send_waiting(DoctorCollector *collector);
 
 static void on_reply(void *data, const KubeReply *reply) {
     Pending *pending = data;
-    DoctorCollector *gather = pending->gather;
-    DoctorCollectorState *state = gather->state;
+    DoctorCollector *collector = pending->collector;
+    DoctorCollectorState *state = collector->state;
     KubeReply given = *reply;
     if (pending->request.invalid)
         diag_set(&given.error, NO_SPAN, "%s", pending->request.invalid);
     state->in_flight--;
     state->places_taken -= pending->tick == state->tick;
     state->ended++;
-    pending->replied(gather, pending->data, &given);
-    if (gather->progress)
-        gather->progress(gather->progress_data, stage_names[state->stage], state->ended,
-                         state->started);
-    send_waiting(gather);
-    collector_release(gather);
+    pending->replied(collector, pending->data, &given);
+    if (collector->progress)
+        collector->progress(collector->progress_data, stage_names[state->stage], state->ended,
+                            state->started);
+    send_waiting(collector);
+    collector_release(collector);
 }
 
-static void send_waiting(DoctorCollector *gather) {
-    DoctorCollectorState *state = gather->state;
+static void send_waiting(DoctorCollector *collector) {
+    DoctorCollectorState *state = collector->state;
     while (state->first && state->places_taken < PLACES && state->in_flight < MAX_IN_FLIGHT) {
         Pending *pending = state->first;
         state->first = pending->next;
@@ -108,100 +108,100 @@ static void send_waiting(DoctorCollector *gather) {
             state->places_taken++;
             pending->tick = state->tick;
         } else {
-            collector_fail(gather, &(Diag){.message = "out of memory"});
-            collector_release(gather);
+            collector_fail(collector, &(Diag){.message = "out of memory"});
+            collector_release(collector);
         }
     }
 }
 
 static void on_tick(uv_timer_t *timer) {
-    DoctorCollector *gather = timer->data;
-    gather->state->tick++;
-    gather->state->places_taken = 0;
-    send_waiting(gather);
+    DoctorCollector *collector = timer->data;
+    collector->state->tick++;
+    collector->state->places_taken = 0;
+    send_waiting(collector);
 }
 
-static void enqueue(DoctorCollector *gather, const KubeRequest *request, Arena *reply_arena,
+static void enqueue(DoctorCollector *collector, const KubeRequest *request, Arena *reply_arena,
                     DoctorReplied *replied, void *data) {
-    DoctorCollectorState *state = gather->state;
-    Pending *pending = ARENA_NEW(gather->arena, Pending, 1);
-    if (!pending || gather->arena->exhausted)
+    DoctorCollectorState *state = collector->state;
+    Pending *pending = ARENA_NEW(collector->arena, Pending, 1);
+    if (!pending || collector->arena->exhausted)
         return;
-    *pending = (Pending){gather, *request, reply_arena, replied, data};
+    *pending = (Pending){collector, *request, reply_arena, replied, data};
     pending->request.long_lived = true; // in the client's queue its deadline would run
     if (!request->invalid)
         pending->request.invalid =
-            read_only_guard_refusal(request, gather->evidence->options.read_only);
+            read_only_guard_refusal(request, collector->evidence->options.read_only);
     *(state->first ? &state->last->next : &state->first) = pending;
     state->last = pending;
     state->started++;
-    collector_hold(gather);
-    send_waiting(gather);
+    collector_hold(collector);
+    send_waiting(collector);
 }
 
-void collector_send(DoctorCollector *gather, const KubeRequest *request, DoctorReplied *replied,
+void collector_send(DoctorCollector *collector, const KubeRequest *request, DoctorReplied *replied,
                     void *data) {
-    enqueue(gather, request, gather->arena, replied, data);
+    enqueue(collector, request, collector->arena, replied, data);
 }
 
-void collector_send_transient(DoctorCollector *gather, const KubeRequest *request,
+void collector_send_transient(DoctorCollector *collector, const KubeRequest *request,
                               DoctorReplied *replied, void *data) {
-    enqueue(gather, request, NULL, replied, data);
+    enqueue(collector, request, NULL, replied, data);
 }
 
 static void on_later(uv_timer_t *timer) {
     const Later *later = timer->data;
     if (!*later->needless)
-        later->then(later->gather, later->data);
+        later->done(later->collector, later->data);
 }
 
-void collector_after(DoctorCollector *gather, uint64_t delay_ms, const bool *needless,
-                     DoctorDone *then, void *data) {
-    Later *later = ARENA_NEW(gather->arena, Later, 1);
-    if (!later || !VEC_PUSH(gather->arena, &gather->state->laters, later))
+void collector_after(DoctorCollector *collector, uint64_t delay_ms, const bool *needless,
+                     DoctorDone *done, void *data) {
+    Later *later = ARENA_NEW(collector->arena, Later, 1);
+    if (!later || !VEC_PUSH(collector->arena, &collector->state->laters, later))
         return;
-    *later = (Later){.gather = gather, needless, then, data};
-    uv_timer_init(collector_loop(gather), &later->timer);
+    *later = (Later){.collector = collector, needless, done, data};
+    uv_timer_init(collector_loop(collector), &later->timer);
     later->timer.data = later;
     uv_timer_start(&later->timer, on_later, delay_ms, 0);
 }
 
-bool collector_run(DoctorCollector *gather, const DoctorStep *steps, size_t count, Diag *diag) {
-    DoctorCollectorState state = {kube_session_client(gather->session)};
-    gather->state = &state;
-    uv_timer_init(collector_loop(gather), &state.ticker);
-    state.ticker.data = gather;
+bool collector_run(DoctorCollector *collector, const DoctorStep *steps, size_t count, Diag *diag) {
+    DoctorCollectorState state = {kube_session_client(collector->session)};
+    collector->state = &state;
+    uv_timer_init(collector_loop(collector), &state.ticker);
+    state.ticker.data = collector;
     uv_timer_start(&state.ticker, on_tick, TICK_MS, TICK_MS);
-    for (; state.stage < COLLECT_STAGE_COUNT && !state.failed && !gather->arena->exhausted;
+    for (; state.stage < COLLECT_STAGE_COUNT && !state.failed && !collector->arena->exhausted;
          state.stage++) {
         state.started = state.ended = 0;
-        collector_hold(gather);
+        collector_hold(collector);
         for (size_t i = 0; i < count; i++)
             if (steps[i].stage == state.stage)
-                steps[i].start(gather);
-        collector_release(gather);
-        kube_session_wait(gather->session, &state.idle);
+                steps[i].start(collector);
+        collector_release(collector);
+        kube_session_wait(collector->session, &state.idle);
     }
     uv_close((uv_handle_t *)&state.ticker, NULL);
-    kube_session_wait(gather->session, &(bool){true}); // lets go of the ticker
-    gather->state = NULL;
+    kube_session_wait(collector->session, &(bool){true}); // lets go of the ticker
+    collector->state = NULL;
     if (state.failed)
         *diag = state.failure;
-    return gather->arena->exhausted ? diag_no_memory(diag) : !state.failed;
+    return collector->arena->exhausted ? diag_no_memory(diag) : !state.failed;
 }
 
 // ---- Objects and lists ----
 
-KubeFetchStatus collector_status(DoctorCollector *gather, const KubeReply *reply, const char *verb,
-                                 KubeTarget target) {
+KubeFetchStatus collector_status(DoctorCollector *collector, const KubeReply *reply,
+                                 const char *verb, KubeTarget target) {
     if (reply->ok)
         return (KubeFetchStatus){KUBE_FETCH_OK};
     if (kube_is_not_found(reply))
-        return (KubeFetchStatus){KUBE_FETCH_NOT_FOUND, str_copy(gather->arena, reply->message)};
+        return (KubeFetchStatus){KUBE_FETCH_NOT_FOUND, str_copy(collector->arena, reply->message)};
     if (reply->status != 403)
-        return kube_fetch_failed(str_copy(gather->arena, str_from(reply->error.message)));
+        return kube_fetch_failed(str_copy(collector->arena, str_from(reply->error.message)));
     return kube_fetch_failed(
-        str_format(gather->arena, "needs %s on %.*s%s%.*s%s%.*s%s%.*s", verb,
+        str_format(collector->arena, "needs %s on %.*s%s%.*s%s%.*s%s%.*s", verb,
                    STR_ARG(target.resource), target.group.len ? "." : "", STR_ARG(target.group),
                    target.subresource.len ? "/" : "", STR_ARG(target.subresource),
                    target.namespace_name.len ? " in " : "", STR_ARG(target.namespace_name)));
@@ -210,50 +210,50 @@ KubeFetchStatus collector_status(DoctorCollector *gather, const KubeReply *reply
 typedef struct {
     DoctorListing listing;
     KubeFetched *out;
-    DoctorDone *then;
+    DoctorDone *done;
     void *data;
     KubePager pager;
     ListBuilder kept;
     size_t seen;
 } Fetch;
 
-static Fetch *fetch_new(DoctorCollector *gather, const DoctorListing *listing, KubeFetched *out,
-                        DoctorDone *then, void *data) {
-    Fetch *call = ARENA_NEW(gather->arena, Fetch, 1);
+static Fetch *fetch_new(DoctorCollector *collector, const DoctorListing *listing, KubeFetched *out,
+                        DoctorDone *done, void *data) {
+    Fetch *call = ARENA_NEW(collector->arena, Fetch, 1);
     if (call)
-        *call = (Fetch){*listing, out, then, data, .kept.arena = gather->arena};
+        *call = (Fetch){*listing, out, done, data, .kept.arena = collector->arena};
     return call;
 }
 
-static void on_object(DoctorCollector *gather, void *data, const KubeReply *reply) {
+static void on_object(DoctorCollector *collector, void *data, const KubeReply *reply) {
     const Fetch *call = data;
-    *call->out = (KubeFetched){collector_status(gather, reply, "get", call->listing.target),
+    *call->out = (KubeFetched){collector_status(collector, reply, "get", call->listing.target),
                                reply->ok ? reply->json : NO_VALUE};
-    if (call->then)
-        call->then(gather, call->data);
+    if (call->done)
+        call->done(collector, call->data);
 }
 
-void collector_get(DoctorCollector *gather, KubeTarget target, KubeFetched *out, DoctorDone *then,
-                   void *data) {
-    Fetch *call = fetch_new(gather, &(DoctorListing){target}, out, then, data);
-    KubeRequest request = kube_get(gather->arena, target);
+void collector_get(DoctorCollector *collector, KubeTarget target, KubeFetched *out,
+                   DoctorDone *done, void *data) {
+    Fetch *call = fetch_new(collector, &(DoctorListing){target}, out, done, data);
+    KubeRequest request = kube_get(collector->arena, target);
     if (call)
-        collector_send(gather, &request, on_object, call);
+        collector_send(collector, &request, on_object, call);
 }
 
-static KubeFetchStatus take_page(DoctorCollector *gather, Fetch *call, const KubeReply *reply) {
+static KubeFetchStatus take_page(DoctorCollector *collector, Fetch *call, const KubeReply *reply) {
     Arena scratch = arena_make(MAX_PAGE_MEMORY);
     Value page = NO_VALUE;
     Diag diag = {0};
     KubeFetchStatus fetch = {KUBE_FETCH_OK};
     if (!kube_pager_take(&scratch, &call->pager, reply, &page, &diag))
-        fetch = reply->ok ? kube_fetch_failed(str_copy(gather->arena, str_from(diag.message)))
-                          : collector_status(gather, reply, "list", call->listing.target);
+        fetch = reply->ok ? kube_fetch_failed(str_copy(collector->arena, str_from(diag.message)))
+                          : collector_status(collector, reply, "list", call->listing.target);
     for (size_t i = 0; i < value_item_count(page); i++, call->seen++) {
         Value item = page.items[i];
         item = call->listing.keep ? call->listing.keep(&scratch, item) : item;
         if (value_exists(item))
-            list_add(&call->kept, value_copy(gather->arena, item));
+            list_add(&call->kept, value_copy(collector->arena, item));
     }
     if (scratch.exhausted)
         fetch = kube_fetch_failed(STR("a page of the list needs too much memory"));
@@ -261,33 +261,33 @@ static KubeFetchStatus take_page(DoctorCollector *gather, Fetch *call, const Kub
     return fetch;
 }
 
-static void ask_for_page(DoctorCollector *gather, Fetch *call);
+static void ask_for_page(DoctorCollector *collector, Fetch *call);
 
-static void on_page(DoctorCollector *gather, void *data, const KubeReply *reply) {
+static void on_page(DoctorCollector *collector, void *data, const KubeReply *reply) {
     Fetch *call = data;
-    KubeFetchStatus fetch = take_page(gather, call, reply);
+    KubeFetchStatus fetch = take_page(collector, call, reply);
     bool more = fetch.state == KUBE_FETCH_OK && !call->pager.finished;
     if (more && (call->listing.most == 0 || call->seen < call->listing.most)) {
-        ask_for_page(gather, call);
+        ask_for_page(collector, call);
         return;
     }
     *call->out = (KubeFetched){fetch, list_finish(&call->kept), .partial = more};
-    if (call->then)
-        call->then(gather, call->data);
+    if (call->done)
+        call->done(collector, call->data);
 }
 
-static void ask_for_page(DoctorCollector *gather, Fetch *call) {
-    KubeRequest request = kube_pager_request(gather->arena, &call->pager);
+static void ask_for_page(DoctorCollector *collector, Fetch *call) {
+    KubeRequest request = kube_pager_request(collector->arena, &call->pager);
     if (call->listing.is_optional) {
         request.timeout_ms = OPTIONAL_TIMEOUT_MS;
         request.once = true;
     }
-    collector_send_transient(gather, &request, on_page, call);
+    collector_send_transient(collector, &request, on_page, call);
 }
 
-void collector_list(DoctorCollector *gather, const DoctorListing *listing, KubeFetched *out,
-                    DoctorDone *then, void *data) {
-    Fetch *call = fetch_new(gather, listing, out, then, data);
+void collector_list(DoctorCollector *collector, const DoctorListing *listing, KubeFetched *out,
+                    DoctorDone *done, void *data) {
+    Fetch *call = fetch_new(collector, listing, out, done, data);
     if (!call)
         return;
     size_t page_size = listing->page_size ? listing->page_size : KUBE_PAGE_SIZE;
@@ -296,7 +296,7 @@ void collector_list(DoctorCollector *gather, const DoctorListing *listing, KubeF
                               listing->field_selector,
                               listing->most ? size_min(page_size, listing->most) : page_size,
                               .may_span_snapshots = true,
-                              .resource_version = buf_in(gather->arena),
-                              .token = buf_in(gather->arena)};
-    ask_for_page(gather, call);
+                              .resource_version = buf_in(collector->arena),
+                              .token = buf_in(collector->arena)};
+    ask_for_page(collector, call);
 }

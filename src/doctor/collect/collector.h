@@ -43,36 +43,36 @@ typedef enum {
 
 typedef struct {
     DoctorStage stage;
-    void (*start)(DoctorCollector *gather);
+    void (*start)(DoctorCollector *collector);
 } DoctorStep;
 
 // Runs the steps, by stage and then in order. It may be called again with other steps. Fails if the
 // cluster cannot be reached or memory runs out.
-MUST_USE bool collector_run(DoctorCollector *gather, const DoctorStep *steps, size_t count,
+MUST_USE bool collector_run(DoctorCollector *collector, const DoctorStep *steps, size_t count,
                             Diag *diag);
 
 // Ends the run after this stage, as a failure.
-void collector_fail(DoctorCollector *gather, const Diag *why);
+void collector_fail(DoctorCollector *collector, const Diag *why);
 
 // What the reply points at lives in the arena.
-typedef void DoctorReplied(DoctorCollector *gather, void *data, const KubeReply *reply);
-typedef void DoctorDone(DoctorCollector *gather, void *data);
+typedef void DoctorReplied(DoctorCollector *collector, void *data, const KubeReply *reply);
+typedef void DoctorDone(DoctorCollector *collector, void *data);
 
 // What `request` points at must live in the arena.
-void collector_send(DoctorCollector *gather, const KubeRequest *request, DoctorReplied *replied,
+void collector_send(DoctorCollector *collector, const KubeRequest *request, DoctorReplied *replied,
                     void *data);
 
 // The same for a reply that must not be kept: it lasts only for the callback.
-void collector_send_transient(DoctorCollector *gather, const KubeRequest *request,
+void collector_send_transient(DoctorCollector *collector, const KubeRequest *request,
                               DoctorReplied *replied, void *data);
 
 // Whether a reply was had. After a 403 the reason names `verb` on `target`.
-KubeFetchStatus collector_status(DoctorCollector *gather, const KubeReply *reply, const char *verb,
-                                 KubeTarget target);
+KubeFetchStatus collector_status(DoctorCollector *collector, const KubeReply *reply,
+                                 const char *verb, KubeTarget target);
 
 // In these two, `then` may be NULL, and *out must stay where it is until the request has ended.
-void collector_get(DoctorCollector *gather, KubeTarget target, KubeFetched *out, DoctorDone *then,
-                   void *data);
+void collector_get(DoctorCollector *collector, KubeTarget target, KubeFetched *out,
+                   DoctorDone *done, void *data);
 
 typedef struct {
     KubeTarget target;
@@ -84,18 +84,18 @@ typedef struct {
     Value (*keep)(Arena *scratch, Value item);
 } DoctorListing;
 
-void collector_list(DoctorCollector *gather, const DoctorListing *listing, KubeFetched *out,
-                    DoctorDone *then, void *data);
+void collector_list(DoctorCollector *collector, const DoctorListing *listing, KubeFetched *out,
+                    DoctorDone *done, void *data);
 
 // Calls `then` after a while, unless *needless is true by then. Nothing waits for it once all other
 // work of the stage has ended.
-void collector_after(DoctorCollector *gather, uint64_t delay_ms, const bool *needless,
-                     DoctorDone *then, void *data);
+void collector_after(DoctorCollector *collector, uint64_t delay_ms, const bool *needless,
+                     DoctorDone *done, void *data);
 
 // For work that is no request to the API server: the stage lasts until each hold is released.
-void collector_hold(DoctorCollector *gather);
-void collector_release(DoctorCollector *gather);
-uv_loop_t *collector_loop(const DoctorCollector *gather);
+void collector_hold(DoctorCollector *collector);
+void collector_release(DoctorCollector *collector);
+uv_loop_t *collector_loop(const DoctorCollector *collector);
 
 // Past the gate: for discovery, and for the twins.
-KubeClient *collector_client(const DoctorCollector *gather);
+KubeClient *collector_client(const DoctorCollector *collector);

@@ -1,6 +1,6 @@
 #include "doctor/collect/read_only_guard.h"
 
-// The API server answers these from memory, and stores nothing.
+// The API server answers token and access reviews without storing anything.
 static bool is_access_review(Str path) {
     return (str_has_prefix(path, STR("/apis/authorization.k8s.io/")) ||
             str_has_prefix(path, STR("/apis/authentication.k8s.io/"))) &&

@@ -1,5 +1,6 @@
-// doctor/collect/read_only_guard.h: decides which requests a diagnosis may send. See
-// doctor/collect/collector.h.
+// doctor/collect/read_only_guard.h: keeps a diagnosis from changing the cluster. It allows only a
+// GET, an access review, a dry run and a POST to a pod's proxy, and never a DELETE. With
+// `read_only` it also refuses dry runs and POSTs to pods.
 #pragma once
 
 #include "kube/request.h"

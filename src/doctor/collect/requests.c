@@ -1,36 +1,36 @@
 #include "doctor/collect/requests.h"
 
-#include "base/base64.h"
 #include "data/build.h"
 #include "data/diff.h"
 #include "data/json.h"
+#include "doctor/evidence/webhook.h"
 #include "doctor/samples/sample.h"
 
 #include <openssl/rand.h>
 
 // The API server's own limit on a request's body.
 #define MAX_ANSWER_BYTES (3 * MIB)
-// For the way through the API server, which a call by the API server itself does not take.
+// Extra time for the hop through the proxy, which the API server's own calls do not make.
 #define PROXY_ALLOWANCE_MS 1000
 
 typedef struct {
     KubeTarget target;
     const char *verb;
     void *out;
-    DoctorDone *then;
+    DoctorDone *done;
     void *data;
-} Probe;
+} PendingRequest;
 
-static void send_probe(DoctorCollector *gather, const KubeRequest *request, DoctorReplied *replied,
-                       Probe probe) {
-    Probe *kept = ARENA_NEW(gather->arena, Probe, 1);
+static void send_request(DoctorCollector *collector, const KubeRequest *request,
+                         DoctorReplied *replied, PendingRequest pending) {
+    PendingRequest *kept = ARENA_NEW(collector->arena, PendingRequest, 1);
     if (!kept)
         return;
-    *kept = probe;
-    collector_send(gather, request, replied, kept);
+    *kept = pending;
+    collector_send(collector, request, replied, kept);
 }
 
-// As opposed to a 403 from admission.
+// Whether this is a 403 from the authorizer, rather than from admission.
 static bool is_unauthorised(const KubeReply *reply) {
     return reply->status == 403 && str_contains(reply->message, STR(" is forbidden: User \"")) &&
            !symptom_denying_webhook(reply->message).len;
@@ -38,25 +38,25 @@ static bool is_unauthorised(const KubeReply *reply) {
 
 // ---- Dry runs ----
 
-static void on_dry_run(DoctorCollector *gather, void *data, const KubeReply *reply) {
-    const Probe *probe = data;
-    DoctorDryRun *out = probe->out;
+static void on_dry_run(DoctorCollector *collector, void *data, const KubeReply *reply) {
+    const PendingRequest *pending = data;
+    DoctorDryRun *out = pending->out;
     *out = (DoctorDryRun){{KUBE_FETCH_OK}, out->description, reply->ok,
                           reply->status,   reply->message,   reply->ok ? reply->json : NO_VALUE,
                           reply->warnings, reply->elapsed_ms};
     if (reply->timed_out)
         out->fetch =
-            kube_fetch_failed(str_format(gather->arena, "a dry run (%.*s) got no answer in %d s",
+            kube_fetch_failed(str_format(collector->arena, "a dry run (%.*s) got no answer in %d s",
                                          STR_ARG(out->description), PROBE_TIMEOUT_MS / 1000));
     else if (reply->status == 0 || is_unauthorised(reply))
-        out->fetch = collector_status(gather, reply, probe->verb, probe->target);
-    if (probe->then)
-        probe->then(gather, probe->data);
+        out->fetch = collector_status(collector, reply, pending->verb, pending->target);
+    if (pending->done)
+        pending->done(collector, pending->data);
 }
 
-void doctor_send_dry_run(DoctorCollector *gather, const AdmissionRequest *request,
-                         DoctorDryRun *out, DoctorDone *then, void *data) {
-    Arena *arena = gather->arena;
+void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
+                         DoctorDryRun *out, DoctorDone *done, void *data) {
+    Arena *arena = collector->arena;
     Gvr resource = request->request_resource;
     KubeTarget target = {
         resource.group,    resource.version,
@@ -72,8 +72,8 @@ void doctor_send_dry_run(DoctorCollector *gather, const AdmissionRequest *reques
     if (request->operation > OPERATION_UPDATE || (creates && target.subresource.len))
         write.invalid = "only creating and updating an object are safe to try as dry runs";
     *out = (DoctorDryRun){.description = sample_describe(arena, request)};
-    send_probe(gather, &write, on_dry_run,
-               (Probe){target, creates ? "create" : "patch", out, then, data});
+    send_request(collector, &write, on_dry_run,
+                 (PendingRequest){target, creates ? "create" : "patch", out, done, data});
 }
 
 // ---- Through the proxy ----
@@ -97,39 +97,40 @@ static bool dial_failed(const KubeReply *reply) {
             (is_status(reply) && str_contains(reply->message, STR("Address is not allowed"))));
 }
 
-static void on_answer(DoctorCollector *gather, void *data, const KubeReply *reply) {
-    const Probe *probe = data;
-    DoctorProxyReply *out = probe->out;
+static void on_answer(DoctorCollector *collector, void *data, const KubeReply *reply) {
+    const PendingRequest *pending = data;
+    DoctorProxyReply *out = pending->out;
     *out = (DoctorProxyReply){{KUBE_FETCH_OK}, out->port, .elapsed_ms = reply->elapsed_ms};
     Diag unused = {0};
     if (reply->timed_out) {
         out->symptom = SYMPTOM_DEADLINE;
-        out->error =
-            str_format(gather->arena, "no answer in %d s", (int)((reply->elapsed_ms + 500) / 1000));
+        out->error = str_format(collector->arena, "no answer in %d s",
+                                (int)((reply->elapsed_ms + 500) / 1000));
     } else if (reply->status == 0 ||
                (is_unauthorised(reply) && str_contains(reply->message, STR("pods/proxy")))) {
-        out->fetch = collector_status(gather, reply, probe->verb, probe->target);
+        out->fetch = collector_status(collector, reply, pending->verb, pending->target);
     } else if (dial_failed(reply)) {
         out->error = symptom_cause(reply->message);
         out->symptom = symptom_of(out->error);
     } else if (was_stopped(reply)) {
-        out->fetch = kube_fetch_failed(str_format(
-            gather->arena, "the API server would not proxy to it: %.*s", STR_ARG(reply->message)));
+        out->fetch = kube_fetch_failed(str_format(collector->arena,
+                                                  "the API server would not proxy to it: %.*s",
+                                                  STR_ARG(reply->message)));
     } else {
         out->status = reply->status;
         out->body = reply->body;
-        if (!json_parse_text(gather->arena, reply->body, &out->json, &unused))
+        if (!json_parse_text(collector->arena, reply->body, &out->json, &unused))
             out->json = NO_VALUE;
     }
-    if (probe->then)
-        probe->then(gather, probe->data);
+    if (pending->done)
+        pending->done(collector, pending->data);
 }
 
-KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget knock, Str path,
+KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget proxy, Str path,
                                  KubeTarget *target) {
     Str name =
-        str_format(arena, "%s:%.*s:%d", knock.scheme, STR_ARG(knock.pod_name), (int)knock.port);
-    *target = kube_target("v1", "pods", knock.namespace_name, name);
+        str_format(arena, "%s:%.*s:%d", proxy.scheme, STR_ARG(proxy.pod_name), (int)proxy.port);
+    *target = kube_target("v1", "pods", proxy.namespace_name, name);
     target->subresource = STR("proxy");
     KubeRequest request = kube_get(arena, *target);
     Buf whole = buf_in(arena);
@@ -144,56 +145,52 @@ KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget knock, Str path
         url_add_escaped(&whole, segment);
     }
     request.path = buf_str(&whole);
-    request.timeout_ms = knock.timeout_ms;
+    request.timeout_ms = proxy.timeout_ms;
     request.reply_limit = MAX_ANSWER_BYTES;
     request.raw = request.once = true;
-    if (knock.pod_name.len == 0)
+    if (proxy.pod_name.len == 0)
         request.invalid = "its endpoint is not a pod, so the API server has no proxy to it";
     return request;
 }
 
-void doctor_send_proxy_probe(DoctorCollector *gather, DoctorProxyTarget knock,
-                             DoctorProxyReply *out, DoctorDone *then, void *data) {
-    Probe probe = {.verb = "get", out, then, data};
-    KubeRequest request = doctor_proxy_request(gather->arena, knock, STR("/"), &probe.target);
-    *out = (DoctorProxyReply){.port = knock.port};
-    send_probe(gather, &request, on_answer, probe);
+void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget proxy,
+                             DoctorProxyReply *out, DoctorDone *done, void *data) {
+    PendingRequest pending = {.verb = "get", out, done, data};
+    KubeRequest request = doctor_proxy_request(collector->arena, proxy, STR("/"), &pending.target);
+    *out = (DoctorProxyReply){.port = proxy.port};
+    send_request(collector, &request, on_answer, pending);
 }
 
-static bool may_have_side_effects(const DoctorWebhook *hook) {
-    Str effects = value_text(hook->spec, "sideEffects");
-    return hook->kind != WEBHOOK_CONVERSION && !str_has_prefix(effects, STR("None"));
-}
-
-void doctor_send_review(DoctorCollector *gather, const DoctorWebhook *hook,
+void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint, Value review, DoctorReview *out,
-                        DoctorDone *then, void *data) {
-    uint64_t patience = (uint64_t)hook->timeout_seconds * 1000 + PROXY_ALLOWANCE_MS;
-    DoctorProxyTarget knock = {hook->backend->namespace_name, endpoint->pod_name, "https",
-                               endpoint->port, size_min(patience, PROBE_TIMEOUT_MS)};
-    Probe probe = {.verb = "create", &out->answer, then, data};
-    KubeRequest request = doctor_proxy_request(gather->arena, knock, hook->path, &probe.target);
+                        DoctorDone *done, void *data) {
+    uint64_t timeout_ms = (uint64_t)webhook->timeout_seconds * 1000 + PROXY_ALLOWANCE_MS;
+    DoctorProxyTarget proxy = {webhook->backend->namespace_name, endpoint->pod_name, "https",
+                               endpoint->port, size_min(timeout_ms, PROBE_TIMEOUT_MS)};
+    PendingRequest pending = {.verb = "create", &out->answer, done, data};
+    KubeRequest request =
+        doctor_proxy_request(collector->arena, proxy, webhook->path, &pending.target);
     request.method = "POST";
-    request.body = json_text(gather->arena, review);
-    if (may_have_side_effects(hook))
+    request.body = json_text(collector->arena, review);
+    if (doctor_has_side_effects(webhook))
         request.invalid = "it does not declare that a dry run has no side effects";
     *out = (DoctorReview){endpoint, review, {.port = endpoint->port}};
-    send_probe(gather, &request, on_answer, probe);
+    send_request(collector, &request, on_answer, pending);
 }
 
 // ---- Reviews ----
 
 Str doctor_random_uid(Arena *arena) {
     uint32_t words[4] = {0};
-    (void)RAND_bytes((unsigned char *)words, sizeof words); // it need only be unlikely to repeat
+    (void)RAND_bytes((unsigned char *)words, sizeof words); // on failure the uid merely repeats
     return str_format(arena, "%08x-%04x-4%03x-8%03x-%04x%08x", words[0], words[1] >> 16,
                       words[1] & 0xfff, words[2] >> 20, words[2] & 0xffff, words[3]);
 }
 
-Str doctor_review_version(const DoctorWebhook *hook) {
+Str doctor_review_version(const DoctorWebhook *webhook) {
     Value versions =
-        value_field(hook->spec, hook->kind == WEBHOOK_CONVERSION ? "conversionReviewVersions"
-                                                                 : "admissionReviewVersions");
+        value_field(webhook->spec, webhook->kind == WEBHOOK_CONVERSION ? "conversionReviewVersions"
+                                                                       : "admissionReviewVersions");
     for (size_t i = 0; i < value_item_count(versions); i++) {
         Str version = value_str(versions.items[i]);
         if (str_is(version, "v1") || str_is(version, "v1beta1"))
@@ -202,28 +199,16 @@ Str doctor_review_version(const DoctorWebhook *hook) {
     return STR("v1");
 }
 
-Value doctor_make_review(Arena *arena, const DoctorWebhook *hook, const AdmissionRequest *request) {
+Value doctor_make_review(Arena *arena, const DoctorWebhook *webhook,
+                         const AdmissionRequest *request) {
     MapBuilder fields =
         map_builder_from(arena, request_to_value(arena, request, request->resource, request->kind));
     map_set(&fields, "uid", value_string(doctor_random_uid(arena)));
     map_set(&fields, "object", request->object);
     map_set(&fields, "oldObject", request->old_object);
     map_set(&fields, "dryRun", value_bool(true));
-    Str version = str_concat(arena, STR("admission.k8s.io/"), doctor_review_version(hook));
+    Str version = str_concat(arena, STR("admission.k8s.io/"), doctor_review_version(webhook));
     return MAP_OF(arena, FIELD("kind", value_cstr("AdmissionReview")),
                   FIELD("apiVersion", value_string(version)),
                   FIELD("request", map_finish(&fields)));
-}
-
-Value response_patch(Arena *arena, const DoctorProxyReply *answer) {
-    Str encoded = value_text(answer->json, "response.patch");
-    Buf text = buf_in(arena);
-    Value patch = value_null();
-    Diag unused = {0};
-    if (encoded.len && (!base64_decode(&text, encoded) ||
-                        !json_parse_text(arena, buf_str(&text), &patch, &unused)))
-        return NO_VALUE;
-    if (patch.kind == VALUE_NULL)
-        return value_list(NULL, 0);
-    return patch.kind == VALUE_LIST ? patch : NO_VALUE;
 }

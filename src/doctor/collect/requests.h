@@ -1,33 +1,36 @@
-// doctor/collect/requests.h: the two ways to try a webhook: a dry run, which takes the API server's
-// true path, and a review sent straight to one pod, which shows that webhook's own answer.
+// doctor/collect/requests.h: the requests that test a webhook. A dry run makes the API server call
+// the webhook as it would for a real write. A proxy probe (a GET) and a direct review (a POST) go
+// to one pod through the API server's pods/proxy subresource, and show that pod's own response.
 //
-// `then` may be NULL, and always runs from the loop. *out must stay where it is until then.
+// `done` may be NULL, and always runs from the event loop. *out must not move until then.
 #pragma once
 
 #include "doctor/collect/collector.h"
 
-// Creates the request's object, or for an UPDATE patches the stored one with the difference between
-// the old object and the new. Other operations are not sent, and *out says so.
-void doctor_send_dry_run(DoctorCollector *gather, const AdmissionRequest *request,
-                         DoctorDryRun *out, DoctorDone *then, void *data);
+// Sends a dry run that creates the request's object. For an UPDATE it patches the stored object
+// with the difference between the old object and the new. Other operations are not sent, and
+// out->fetch gives the reason.
+void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
+                         DoctorDryRun *out, DoctorDone *done, void *data);
 
 // A random UUID.
 Str doctor_random_uid(Arena *arena);
 
-// "v1" or "v1beta1": the first that the hook lists.
-Str doctor_review_version(const DoctorWebhook *hook);
+// "v1" or "v1beta1", whichever the webhook lists first.
+Str doctor_review_version(const DoctorWebhook *webhook);
 
-// The review that the API server would send this hook, in the version that it asks for, with a new
-// uid and `dryRun: true`.
-Value doctor_make_review(Arena *arena, const DoctorWebhook *hook, const AdmissionRequest *request);
+// The AdmissionReview that the API server would send this webhook, in the version that the webhook
+// asks for, with a new uid and `dryRun: true`.
+Value doctor_make_review(Arena *arena, const DoctorWebhook *webhook,
+                         const AdmissionRequest *request);
 
-// Waits as long as the API server would, or PROBE_TIMEOUT_MS. Nothing is sent to a hook that
-// declares side effects.
-void doctor_send_review(DoctorCollector *gather, const DoctorWebhook *hook,
+// Sends `review` to one pod. Waits for the webhook's timeoutSeconds, but no longer than
+// PROBE_TIMEOUT_MS. Nothing is sent to a webhook that declares side effects.
+void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint, Value review, DoctorReview *out,
-                        DoctorDone *then, void *data);
+                        DoctorDone *done, void *data);
 
-// A GET of "/" on any port of an endpoint's pod. `scheme` is "https" or "http".
+// One port of one pod, to reach through the API server's proxy. `scheme` is "https" or "http".
 typedef struct {
     Str namespace_name, pod_name;
     const char *scheme;
@@ -35,12 +38,10 @@ typedef struct {
     uint64_t timeout_ms;
 } DoctorProxyTarget;
 
-void doctor_send_proxy_probe(DoctorCollector *gather, DoctorProxyTarget knock,
-                             DoctorProxyReply *out, DoctorDone *then, void *data);
+void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget probe,
+                             DoctorProxyReply *out, DoctorDone *done, void *data);
 
-// The GET of `path` through the pod's proxy. *target is what it needs permission for.
-KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget knock, Str path,
+// Builds a GET of `path` through the pod's proxy. *target receives the resource for which the
+// request needs permission.
+KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget probe, Str path,
                                  KubeTarget *target);
-
-// The JSON Patch in an answer: an empty list if it has none, and absent if it cannot be decoded.
-Value response_patch(Arena *arena, const DoctorProxyReply *answer);

@@ -37,12 +37,12 @@ static void (*const after_review[])(DoctorCollector *, DoctorWebhook *, const Do
 };
 // clang-format on
 
-bool doctor_collect(DoctorCollector *gather, Diag *diag) {
-    return collector_run(gather, steps, COUNT_OF(steps), diag);
+bool doctor_collect(DoctorCollector *collector, Diag *diag) {
+    return collector_run(collector, steps, COUNT_OF(steps), diag);
 }
 
-void collect_after_review(DoctorCollector *gather, DoctorWebhook *hook,
+void collect_after_review(DoctorCollector *collector, DoctorWebhook *webhook,
                           const DoctorReview *review) {
     for (size_t i = 0; after_review[i]; i++)
-        after_review[i](gather, hook, review);
+        after_review[i](collector, webhook, review);
 }

@@ -26,8 +26,7 @@ static Value both_selectors(Arena *arena, Value a, Value b) {
 
 static bool add_binding(Arena *arena, const DoctorEvidence *evidence, DoctorPolicy *policy,
                         Value document) {
-    DoctorBinding binding = {document, value_text(document, "metadata.name"),
-                             .criteria = policy->criteria};
+    DoctorBinding binding = {document, name_of(document), .criteria = policy->criteria};
     if (!match_read_resources(arena, value_path(document, "spec.matchResources"), &binding.own))
         return false;
     binding.criteria.namespace_selector =
@@ -38,14 +37,14 @@ static bool add_binding(Arena *arena, const DoctorEvidence *evidence, DoctorPoli
     return VEC_PUSH(arena, &policy->bindings, binding);
 }
 
-static bool read_sort(Arena *arena, const DoctorEvidence *evidence, bool mutating,
+static bool read_kind(Arena *arena, const DoctorEvidence *evidence, bool mutating,
                       DoctorPolicies *out) {
     Value policies = (mutating ? evidence->mutating_policies : evidence->validating_policies).value;
     Value bindings = (mutating ? evidence->mutating_bindings : evidence->validating_bindings).value;
     MapBuilder places = {.arena = arena};
     for (size_t i = 0; i < value_item_count(policies); i++) {
         Value document = policies.items[i], spec = value_field(document, "spec");
-        Str name = value_text(document, "metadata.name");
+        Str name = name_of(document);
         DoctorPolicy policy = {document,
                                name,
                                mutating,
@@ -62,7 +61,7 @@ static bool read_sort(Arena *arena, const DoctorEvidence *evidence, bool mutatin
         Value place = map_find(&places, value_string(value_text(document, "spec.policyName")));
         if (place.kind == VALUE_INT && out->policies.items
                 ? !add_binding(arena, evidence, &out->policies.items[place.integer], document)
-                : !VEC_PUSH(arena, &out->stray_bindings, document))
+                : !VEC_PUSH(arena, &out->orphan_bindings, document))
             return false;
     }
     return true;
@@ -70,24 +69,21 @@ static bool read_sort(Arena *arena, const DoctorEvidence *evidence, bool mutatin
 
 DoctorPolicies *doctor_read_policies(Arena *arena, const DoctorEvidence *evidence) {
     DoctorPolicies *out = ARENA_NEW(arena, DoctorPolicies, 1);
-    return out && read_sort(arena, evidence, true, out) && read_sort(arena, evidence, false, out)
+    return out && read_kind(arena, evidence, true, out) && read_kind(arena, evidence, false, out)
                ? out
                : NULL;
-}
-
-Str kubectl_resource_of(Arena *arena, Value document) {
-    return str_lower(arena, value_text(document, "kind"));
 }
 
 // ---- Checkpoints ----
 
 DoctorAdmitterVec doctor_admitters(Arena *arena, const DoctorEvidence *evidence) {
     DoctorAdmitterVec out = {0};
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        const DoctorWebhook *hook = &evidence->hooks.items[i];
-        if (hook->kind != WEBHOOK_CONVERSION)
-            (void)VEC_PUSH(arena, &out,
-                           ((DoctorAdmitter){hook, .criteria = &hook->criteria, hook->examined}));
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        if (webhook->kind != WEBHOOK_CONVERSION)
+            (void)VEC_PUSH(
+                arena, &out,
+                ((DoctorAdmitter){webhook, .criteria = &webhook->criteria, webhook->examined}));
     }
     for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
         const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
@@ -107,12 +103,13 @@ static bool agree_on(const DoctorWebhook *a, const DoctorWebhook *b, const char 
 }
 
 bool admitters_are_siblings(const DoctorAdmitter *a, const DoctorAdmitter *b) {
-    if (!a->hook || !b->hook)
+    if (!a->webhook || !b->webhook)
         return a->policy == b->policy;
-    return a->hook->kind == b->hook->kind &&
-           str_eq(a->hook->configuration, b->hook->configuration) &&
-           agree_on(a->hook, b->hook, "clientConfig.service") &&
-           agree_on(a->hook, b->hook, "clientConfig.url") && agree_on(a->hook, b->hook, "rules");
+    return a->webhook->kind == b->webhook->kind &&
+           str_eq(a->webhook->configuration, b->webhook->configuration) &&
+           agree_on(a->webhook, b->webhook, "clientConfig.service") &&
+           agree_on(a->webhook, b->webhook, "clientConfig.url") &&
+           agree_on(a->webhook, b->webhook, "rules");
 }
 
 bool rule_covers(const MatchRule *rule, const KindInfo *kind, Str subresource,
@@ -139,13 +136,14 @@ bool rules_cover(MatchRules rules, const KindInfo *kind, Str subresource, unsign
     return false;
 }
 
-bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                        const AdmissionRequest *request) {
-    // Some checks ask this of every pair of hooks, and each condition is compiled anew.
+    // Some checks call this for every pair of webhooks, and each call compiles the conditions
+    // again, so the memory is freed at once.
     Arena scratch = arena_make(MATCH_MEMORY);
     ClusterView view = evidence_view(evidence);
-    bool takes = hook->kind != WEBHOOK_CONVERSION &&
-                 doctor_match_webhook(&scratch, &view, hook, request).outcome == WEBHOOK_CALLED;
+    bool takes = webhook->kind != WEBHOOK_CONVERSION &&
+                 doctor_match_webhook(&scratch, &view, webhook, request).outcome == WEBHOOK_CALLED;
     arena_free(&scratch);
     return takes;
 }

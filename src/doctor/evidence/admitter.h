@@ -19,7 +19,7 @@ typedef struct {
     MatchCriteria own;
     MatchCriteria criteria; // the policy's rules, and the selectors of both
     KubeFetched params;     // a list of what its paramRef finds, in any namespace that it may mean
-    DoctorEvaluation rehearsal;
+    DoctorEvaluation evaluation;
 } DoctorBinding;
 
 typedef struct {
@@ -34,17 +34,14 @@ typedef struct {
 
 struct DoctorPolicies {
     VEC(DoctorPolicy) policies;
-    VEC(Value) stray_bindings; // that name no policy
+    VEC(Value) orphan_bindings; // that name no policy
 };
 
 // From the four lists in the evidence. NULL if the arena is full.
 DoctorPolicies *doctor_read_policies(Arena *arena, const DoctorEvidence *evidence);
 
-// For kubectl: "validatingadmissionpolicybinding".
-Str kubectl_resource_of(Arena *arena, Value document);
-
 typedef struct {
-    const DoctorWebhook *hook; // or else the other two
+    const DoctorWebhook *webhook; // or else the other two
     const DoctorPolicy *policy;
     const DoctorBinding *binding;
     const MatchCriteria *criteria;
@@ -68,7 +65,7 @@ bool rules_cover(MatchRules rules, const KindInfo *kind, Str subresource, unsign
 #define POD_KIND ((KindInfo){{STR(""), STR("v1"), STR("Pod")}, STR("pods"), .namespaced = true})
 
 // Whether the API server would call the hook, as far as can be told here.
-bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                        const AdmissionRequest *request);
 
 // Whether the user's own workloads are unlikely to live there.

@@ -1,10 +1,12 @@
-// doctor/evidence/aks.h: the selector terms that AKS adds to every webhook.
+// doctor/evidence/aks.h: recognises the namespaceSelector terms that the AKS admissions enforcer
+// adds to every webhook.
 #pragma once
 
 #include "data/selector.h"
 
-// The field manager that writes them.
+// The enforcer's name in metadata.managedFields.
 #define AKS_ENFORCER_MANAGER "admissionsenforcer"
 
-// Whether it has the form of one. Charts write such terms too.
+// Whether the term looks like one that the enforcer adds. Helm charts write the same terms, so this
+// does not prove who wrote it.
 bool aks_enforcer_adds_term(SelectorTerm term);

@@ -6,25 +6,25 @@
 
 typedef struct {
     Str namespace_name, deployment, account;
-    Str managed_namespace; // empty if it manages all
+    Str managed_namespace; // empty if the controller manages all namespaces
     KubeFetchStatus fetch;
     bool may_delete;
-    // The role through which it may update Workflows. Its kind is empty if that is not known.
+    // The role that lets the controller update Workflows. `role_kind` is empty if it is not known.
     Str role_kind, role_name, binding;
     KubeFetched role;
 } DoctorArgoAccess;
 
-// A namespace whose Workflows have a TTL. With no name it stands for all.
+// A namespace that has Workflows with a TTL. An empty name means all namespaces.
 typedef struct {
     Str name;
     size_t with_ttl, overdue;
     Str overdue_example;
-    VEC(DoctorArgoAccess) controllers; // those that manage it
+    VEC(DoctorArgoAccess) controllers; // the controllers that manage this namespace
 } DoctorArgoNamespace;
 
 struct DoctorArgo {
-    bool ttl_expected;     // ask even if no Workflow has a TTL yet
-    KubeFetched workflows; // of each one with a TTL: its namespace, its name and when it is due
+    bool ttl_expected;     // check the permission even if no Workflow has a TTL yet
+    KubeFetched workflows; // the namespace, name and expiry of each Workflow with a TTL
     KubeFetched deployments;
     VEC(DoctorArgoNamespace) namespaces;
 };

@@ -2,6 +2,10 @@
 
 #include "data/scalar/time_text.h"
 
+// A controller keeps retrying a refused write, with at most about this long between attempts. So an
+// older Event describes a problem that is over.
+#define EVENT_MAX_AGE_SECONDS (20 * 60)
+
 Value evidence_namespace(const DoctorEvidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);
 }
@@ -28,6 +32,19 @@ bool backend_has_pods(const DoctorBackend *backend) {
            !(str_is(backend->namespace_name, "default") && str_is(backend->name, "kubernetes"));
 }
 
+Value backend_selector(Arena *arena, const DoctorBackend *backend) {
+    return selector_of_labels(arena, value_path(backend->service.value, "spec.selector"));
+}
+
+Value backend_workload(Arena *arena, const DoctorBackend *backend) {
+    Value all = backend->workloads.value;
+    for (size_t i = 0; i < value_item_count(all); i++)
+        if (selector_matches(backend_selector(arena, backend),
+                             value_path(all.items[i], "spec.template.metadata.labels")))
+            return all.items[i];
+    return NO_VALUE;
+}
+
 static DoctorCloud cloud_of_node(Value node) {
     static const struct {
         const char *label;
@@ -41,7 +58,7 @@ static DoctorCloud cloud_of_node(Value node) {
         {"kubernetes.azure.com/agentpool", CLOUD_AKS},
     };
     for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (value_exists(value_field(value_path(node, "metadata.labels"), marks[i].label)))
+        if (value_exists(value_field(labels_of(node), marks[i].label)))
             return marks[i].cloud;
     return CLOUD_UNKNOWN;
 }
@@ -74,6 +91,8 @@ int64_t evidence_time(Value text) {
     return time_text_parse_rfc3339(value_str(text), &seconds, &nanoseconds, &offset) ? seconds : 0;
 }
 
+// ---- Events ----
+
 int64_t event_time(Value event) {
     static const char *const fields[] = {"series.lastObservedTime", "lastTimestamp", "eventTime",
                                          "metadata.creationTimestamp"};
@@ -91,6 +110,22 @@ Str event_subject(Arena *arena, Value event) {
                       STR_ARG(value_text(subject, "name")));
 }
 
+bool event_is_current(const DoctorEvidence *evidence, Value event, int64_t since) {
+    int64_t time = event_time(event);
+    return time >= since && time >= evidence->now - (int64_t)EVENT_MAX_AGE_SECONDS;
+}
+
+Value event_about(const DoctorEvidence *evidence, int64_t since, Str one, Str other) {
+    for (size_t i = 0; i < value_item_count(evidence->events.value); i++) {
+        Value event = evidence->events.value.items[i];
+        Str message = value_text(event, "message");
+        if (str_contains(message, one) && str_contains(message, other) &&
+            event_is_current(evidence, event, since))
+            return event;
+    }
+    return NO_VALUE;
+}
+
 // ---- Metrics ----
 
 static bool has_label(Str labels, Str wanted) {
@@ -100,23 +135,23 @@ static bool has_label(Str labels, Str wanted) {
     return false;
 }
 
-static bool is_of_hook(Str labels, const DoctorWebhook *hook) {
-    if (has_label(labels, hook->kind == WEBHOOK_MUTATING ? STR("type=\"validating\"")
-                                                         : STR("type=\"admit\"")))
+static bool is_of_webhook(Str labels, const DoctorWebhook *webhook) {
+    if (has_label(labels, webhook->kind == WEBHOOK_MUTATING ? STR("type=\"validating\"")
+                                                            : STR("type=\"admit\"")))
         return false;
     for (Str label; str_next_part(&labels, ',', &label);)
         if (str_take_prefix(&label, STR("name=\"")) && str_take_suffix(&label, STR("\"")))
-            return str_eq(label, hook->name);
+            return str_eq(label, webhook->name);
     return false;
 }
 
-double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *hook,
+double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *webhook,
                      const char *label) {
     double sum = 0;
     Str wanted = str_from(name);
     for (size_t i = 0; i < metrics->counters.len; i++) {
         const DoctorMetric *metric = &metrics->counters.items[i];
-        if (str_eq(metric->name, wanted) && is_of_hook(metric->labels, hook) &&
+        if (str_eq(metric->name, wanted) && is_of_webhook(metric->labels, webhook) &&
             (!label || has_label(metric->labels, str_from(label))))
             sum += metric->value;
     }
@@ -124,7 +159,7 @@ double metrics_count(const DoctorMetrics *metrics, const char *name, const Docto
 }
 
 KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
-                               const DoctorWebhook *hook, const char *label, double *out) {
+                               const DoctorWebhook *webhook, const char *label, double *out) {
     const DoctorMetrics *before = &evidence->metrics_before, *after = &evidence->metrics_after;
     *out = 0;
     if (before->fetch.state != KUBE_FETCH_OK || after->fetch.state != KUBE_FETCH_OK)
@@ -133,8 +168,14 @@ KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
     if (before->process_start != after->process_start)
         return kube_fetch_failed(
             STR("the two readings of /metrics came from different API servers"));
-    *out = metrics_count(after, name, hook, label) - metrics_count(before, name, hook, label);
+    *out = metrics_count(after, name, webhook, label) - metrics_count(before, name, webhook, label);
     return (KubeFetchStatus){KUBE_FETCH_OK};
+}
+
+bool calls_fail_open(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
+    double growth;
+    metrics_growth(evidence, "webhook_fail_open_count", webhook, NULL, &growth);
+    return growth > 0;
 }
 
 // ---- The view ----

@@ -1,24 +1,28 @@
-// doctor/evidence/evidence.h: all that was learnt about a cluster. The steps of
-// doctor/collect/collector.h fill it in, and the checks of doctor/checks.h only read it. It lives
-// in one arena, on one thread.
+// doctor/evidence/evidence.h: everything that doctor has learnt about a cluster. The steps in
+// doctor/collect/steps.h fill it in, and the checks in doctor/checks.h only read it. It lives in
+// one arena, on one thread.
 //
-// Every text in it came from strangers. Findings make it printable; nothing here does.
+// All text in the evidence comes from the cluster and is untrusted. doctor/findings.h escapes it
+// for printing; nothing here does.
 #pragma once
 
+#include "doctor/evidence/object.h"
 #include "doctor/evidence/symptom.h"
 #include "k8s/match.h"
 #include "kube/discovery.h"
 #include "kube/fetch.h"
 #include "net/cert.h"
 
-// What came of a request to one pod through the API server's proxy, which checks no certificate.
+
+// The result of a request to one pod through the API server's pods/proxy subresource. The proxy
+// does not verify the pod's certificate.
 typedef struct {
-    KubeFetchStatus fetch; // KUBE_FETCH_OK: the API server tried
+    KubeFetchStatus fetch; // OK if the API server tried to connect to the pod
     int64_t port;
     DoctorSymptom
         symptom; // SYMPTOM_NONE if the pod answered; SYMPTOM_DEADLINE if we gave up waiting
     Str error;
-    int status; // the rest is the pod's own answer
+    int status; // this member and those below describe the pod's response
     Str body;
     Value json;
     uint64_t elapsed_ms;
@@ -33,10 +37,11 @@ typedef struct {
     KubeFetchStatus fetch;
     Str source; // "pod web-0", "Secret hooks/web-tls"
     Str pem;
-    CertInfoVec certs; // the leaf first; not empty if it was had
+    CertInfoVec certs; // the leaf first; not empty if `fetch` is OK
 } DoctorChain;
 
-// Keeps the certificates in `text` and nothing else of it. It was not had if there are none.
+// Parses the certificates in `text` and discards everything else, such as a private key. The
+// result's `fetch` is FAILED if there is no certificate.
 DoctorChain doctor_read_chain(Arena *arena, Str source, Str text);
 
 // A TLS connection from this machine, made only with --dial.
@@ -52,24 +57,24 @@ typedef struct {
     Str address, node;
     int64_t port;
     bool ready;
-    Str pod_name; // empty if it is no pod's
+    Str pod_name; // empty if the address does not belong to a pod
     Value pod;    // absent if it could not be read
 
-    // A GET over TLS. If the port takes connections but the GET hangs, it is SYMPTOM_DEADLINE, and
-    // if nothing suggests that it takes any, SYMPTOM_DIAL_TIMEOUT.
-    DoctorProxyReply knock;
-    VEC(DoctorProxyReply) other_ports; // tried only if the knock failed
+    // The result of a GET over TLS. If the GET hangs, the symptom is SYMPTOM_DEADLINE when the port
+    // accepts connections, and SYMPTOM_DIAL_TIMEOUT when nothing shows that it does.
+    DoctorProxyReply probe;
+    VEC(DoctorProxyReply) other_ports; // tried only if the probe of `port` failed
     DoctorHandshake handshake;
 } DoctorEndpoint;
 
-// "pod web-0", or the address of what is no pod.
+// "pod web-0", or the address if the endpoint is not a pod.
 Str endpoint_name(Arena *arena, const DoctorEndpoint *endpoint);
 
-// One port of one Service, which any number of hooks may share.
+// One port of one Service. Several webhooks may share a backend.
 typedef struct {
     Str namespace_name, name;
     int64_t port;
-    bool examined; // one of its hooks is
+    bool examined; // at least one of its webhooks is examined
     KubeFetched service;
     Value service_port;            // its entry in spec.ports, or absent
     KubeFetched slices;            // EndpointSlices
@@ -77,41 +82,49 @@ typedef struct {
     VEC(DoctorEndpoint) endpoints; // ready ones first
     size_t ready_count;
 
-    // Fetched only if there is reason to.
-    KubeFetched namesakes;            // Services of this name in any namespace
+    // These are fetched only when they could explain a fault.
+    KubeFetched same_name_services;   // Services of this name in any namespace
     KubeFetched workloads;            // Deployments, StatefulSets and DaemonSets in the namespace
     KubeFetched network_policies;     // in the namespace
     KubeFetched peer_authentications; // Istio's, in the namespace and in istio-system
 
     KubeFetchStatus secrets;        // needs --read-secrets
     VEC(DoctorChain) stored_chains; // from the Secrets that the pods mount; keys are never kept
-    VEC(DoctorChain) stored_roots;  // the CAs among them
+    VEC(DoctorChain) stored_roots;  // the CA certificates from those Secrets
 } DoctorBackend;
 
 #define MAX_ENDPOINTS_PROBED 10
 
-// How many of the first endpoints are knocked on.
+// How many endpoints are probed, counting from the first.
 static inline size_t backend_probed_count(const DoctorBackend *backend) {
     return size_min(backend->ready_count, MAX_ENDPOINTS_PROBED);
 }
 
-// Not for an ExternalName, nor for the API server's own Service, which it calls by loopback.
+// False for an ExternalName Service, and for default/kubernetes, which the API server calls over
+// loopback.
 bool backend_has_pods(const DoctorBackend *backend);
 
-// A request that a hook would be sent. It never holds a real Secret.
+// The Service's selector, as a label selector.
+Value backend_selector(Arena *arena, const DoctorBackend *backend);
+
+// The first of `workloads` whose pods the Service would select, or absent.
+Value backend_workload(Arena *arena, const DoctorBackend *backend);
+
+// A sample request that a webhook matches. It never contains a real Secret.
 typedef struct {
     KubeFetchStatus fetch;
     AdmissionRequest request;
     KindInfo kind;
-    bool stored;                 // the object was read from the cluster, and not made up
-    KubeFetchStatus can_dry_run; // not for a DELETE, a CONNECT, or an UPDATE of a made-up object
+    bool stored;                 // the object was read from the cluster, and is not synthetic
+    KubeFetchStatus can_dry_run; // FAILED for DELETE, CONNECT, and UPDATE of a synthetic object
     Str description;             // "CREATE of pods in default"
-    bool surely_matches;         // false if a condition could not be evaluated here
+    bool surely_matches;         // false if a match condition could not be evaluated offline
 } DoctorSample;
 
-// What came of a write with dryRun=All. Success alone proves nothing: see doctor_call_succeeded.
+// The result of a write with dryRun=All. Success alone does not prove that a webhook was called:
+// see doctor_call_succeeded.
 typedef struct {
-    KubeFetchStatus fetch; // KUBE_FETCH_OK: it was authorised, and the API server answered
+    KubeFetchStatus fetch; // OK if the write was authorised and the API server answered
     Str description;
     bool ok;
     int status;
@@ -129,12 +142,12 @@ typedef struct {
 } DoctorReview;
 
 typedef enum {
-    FAILURE_IN_DRY_RUN, // for a conversion webhook, also in a read
+    FAILURE_IN_DRY_RUN, // or, for a conversion webhook, in a read
     FAILURE_IN_SHADOW,
     FAILURE_IN_EVENT,
 } DoctorFailureSource;
 
-// A call by the API server that failed.
+// A failed call from the API server to a webhook.
 typedef struct {
     DoctorFailureSource seen_in;
     Str where; // "a dry run (CREATE of pods in default)", "an Event of ReplicaSet shop/web-5d"
@@ -155,13 +168,13 @@ typedef enum {
     WEBHOOK_CONVERSION,
 } DoctorWebhookKind;
 
-// One webhook. That of a CRD's conversion has the CRD's name as `configuration` and as `name`.
+// One webhook. A conversion webhook has its CRD's name as both `configuration` and `name`.
 typedef struct {
     DoctorWebhookKind kind;
     Str configuration, name;
-    Value holder; // the whole configuration, or the CRD without its schemas
+    Value parent; // the whole configuration, or the CRD without its schemas
     Value spec;   // the entry of `webhooks`, or the CRD's spec.conversion.webhook
-    size_t index; // of that entry
+    size_t index; // the position of `spec` in `webhooks`
     bool fails_closed;
     int64_t timeout_seconds;
     MatchCriteria criteria; // no rules for a conversion
@@ -169,30 +182,33 @@ typedef struct {
     int64_t port;           // the Service's, or the URL's
     Str path;
     Str ca_bundle; // decoded
-    bool examined; // false if the user named another: it is then neither probed nor checked
+    // False if the user named a different webhook; it is then neither probed nor checked.
+    bool examined;
 
     DoctorBackend *backend;    // NULL for a `url`
     DoctorHandshake handshake; // to a `url` or an ExternalName
     KubeFetched ca_source;     // the object that an injection annotation names
     DoctorSample sample;
-    const DoctorDryRun *dry_run; // of the sample; never NULL once gathering is over
-    VEC(DoctorReview) reviews;   // of the sample, one for each endpoint that answered the knock
-    bool was_reviewed;           // one of them was answered
+    const DoctorDryRun *dry_run; // of the sample; never NULL once collection is over
+    VEC(DoctorReview) reviews;   // of the sample, one for each live endpoint
+    bool was_reviewed;           // at least one of `reviews` was answered
     KubeFetchStatus
-        twin; // KUBE_FETCH_OK with no failure FAILURE_IN_SHADOW: a new handshake succeeded
-    // Live ones first. An Event counts only if it is recent, nothing has changed since, and no call
-    // is known to have succeeded now.
+        // With --twin: OK if the API server called the shadow webhook. Unless `failures` has a
+        // FAILURE_IN_SHADOW, that means that a new TLS handshake succeeded.
+        twin;
+    // Failures seen during this run come first. A failure in an Event is included only if the Event
+    // is recent, nothing has changed since, and no call is known to have succeeded during this run.
     VEC(DoctorCallFailure) failures;
-    Str proof; // how we know that the API server has just had an answer from it, or empty
+    Str proof; // how we know that a call from the API server has just succeeded; otherwise empty
 
-    DoctorVariants *trials;        // NULL for a conversion
+    DoctorVariants *variants;      // NULL for a conversion
     DoctorPodUpdates *pod_updates; // NULL unless it mutates Pods on UPDATE
 } DoctorWebhook;
 
 typedef VEC(DoctorWebhook) DoctorWebhookVec;
 
 typedef struct {
-    Str name;   // less "apiserver_admission_"
+    Str name;   // without the prefix "apiserver_admission_"
     Str labels; // as written, without the braces
     double value;
 } DoctorMetric;
@@ -217,7 +233,7 @@ typedef struct {
     Str namespace_name;    // -n, or empty
     Str default_namespace; // the kubeconfig's
     bool read_only, read_secrets, dial, twin;
-    Str kubectl_flags; // that make a printed command reach the same cluster, quoted
+    Str kubectl_flags; // shell-quoted flags that point a printed command at this cluster
     Value expected;    // a configuration to examine although it is not registered, or absent
 } DoctorOptions;
 
@@ -227,10 +243,12 @@ typedef struct {
 
     KubeFetched mutating, validating; // the configurations
     KubeFetched crds;                 // without their schemas
-    DoctorWebhookVec hooks; // mutating in the order of their calls, validating, conversion
+    union {
+        DoctorWebhookVec webhooks, hooks;
+    }; // mutating (in call order), then validating, then conversion
     VEC(DoctorBackend *) backends;
 
-    // In-tree. KUBE_FETCH_NOT_FOUND where the cluster does not serve them.
+    // In-tree policies and their bindings. NOT_FOUND if the cluster does not serve the resource.
     KubeFetched validating_policies, validating_bindings, mutating_policies, mutating_bindings;
 
     KubeFetchStatus discovered;
@@ -239,20 +257,20 @@ typedef struct {
     KubeFetched user;       // a SelfSubjectReview
     KubeFetched namespaces; // by name
     Value namespace_index;
-    KubeFetched nodes;  // a few
-    KubeFetched events; // warnings that speak of admission
+    KubeFetched nodes;  // only the first few, to recognise the cloud provider
+    KubeFetched events; // Warning Events that mention admission
     KubeFetched api_server_pods, tunnel_pods;
 
     VEC(DoctorDryRun *) dry_runs;
-    DoctorMetrics metrics_before, metrics_after; // the probes
-    StrVec leftovers;                            // twins of this run or an earlier one that remain
+    DoctorMetrics metrics_before, metrics_after; // read before and after the probes
+    StrVec leftover_shadows; // shadow configurations that this run or an earlier one left behind
 
     DoctorPolicies *in_tree; // any of these three may be NULL
-    DoctorExistingObjects *residents;
+    DoctorExistingObjects *existing;
     DoctorArgo *argo;
 } DoctorEvidence;
 
-// Absent if there is none, or if Namespaces could not be listed.
+// The Namespace of that name. Absent if there is none, or if Namespaces could not be listed.
 Value evidence_namespace(const DoctorEvidence *evidence, Str name);
 
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence);
@@ -267,18 +285,25 @@ bool evidence_asks_about(const DoctorEvidence *evidence, Str name);
 // Seconds since 1970 of an RFC 3339 text, or 0.
 int64_t evidence_time(Value text);
 
-// Controllers retry a refused write for ever, but at most about this far apart.
-#define EVENT_MAX_AGE_SECONDS (20 * 60)
-
-// When an Event was last seen, and "ReplicaSet shop/web-5d".
+// When an Event was last seen, and the object that it is about, as in "ReplicaSet shop/web-5d".
 int64_t event_time(Value event);
 Str event_subject(Arena *arena, Value event);
 
-// The sum of a hook's counter, such as "webhook_fail_open_count", over the series that hold
-// `label`, such as `code="200"`, or over all if that is NULL. Hooks of one name are counted as one.
-double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *hook,
+// Whether an Event is recent, and came after `since`.
+bool event_is_current(const DoctorEvidence *evidence, Value event, int64_t since);
+
+// The first recent Event after `since` whose message contains both texts, or absent.
+Value event_about(const DoctorEvidence *evidence, int64_t since, Str one, Str other);
+
+// Sums a webhook's counter, such as "webhook_fail_open_count", over the series that have `label`,
+// such as `code="200"`, or over all series if `label` is NULL. The metrics know only a webhook's
+// name, so webhooks that share a name are counted together.
+double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *webhook,
                      const char *label);
 
-// How much that grew during the probes. Unless the result is KUBE_FETCH_OK, *out is 0.
+// How much that sum grew during the probes. *out is 0 unless the result is OK.
 KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
-                               const DoctorWebhook *hook, const char *label, double *out);
+                               const DoctorWebhook *webhook, const char *label, double *out);
+
+// Whether the API server's metrics counted a failed call under Ignore during the probes.
+bool calls_fail_open(const DoctorEvidence *evidence, const DoctorWebhook *webhook);

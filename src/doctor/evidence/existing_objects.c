@@ -1,10 +1,10 @@
 #include "doctor/evidence/existing_objects.h"
 
 const KubeFetched *existing_objects_find(const DoctorEvidence *evidence, Gvk gvk) {
-    const DoctorExistingObjects *residents = evidence->residents;
-    for (size_t i = 0; residents && i < residents->kinds.len; i++)
-        if (gvk_eq(residents->kinds.items[i]->kind.gvk, gvk))
-            return &residents->kinds.items[i]->objects;
+    const DoctorExistingObjects *existing = evidence->existing;
+    for (size_t i = 0; existing && i < existing->kinds.len; i++)
+        if (gvk_eq(existing->kinds.items[i]->kind.gvk, gvk))
+            return &existing->kinds.items[i]->objects;
     return NULL;
 }
 

@@ -1,22 +1,23 @@
-// doctor/evidence/existing_objects.h: stored objects that show what webhooks do to real work: those
-// of the namespace that was asked about, or else of any. steps/residents.c fetches them; never a
-// Secret.
+// doctor/evidence/existing_objects.h: objects that already exist in the cluster, on which checks
+// test a webhook's selectors and patches. They come from the namespace given with -n, or else from
+// all namespaces. collect/cluster/existing_objects.c lists them, and never lists Secrets.
 #pragma once
 
 #include "doctor/samples/sample.h"
 
 typedef struct {
     KindInfo kind;
-    KubeFetched objects; // a list; of a long one, the first part
+    KubeFetched objects; // a list, which is truncated if it is long
 } DoctorExistingKind;
 
 struct DoctorExistingObjects {
     VEC(DoctorExistingKind *) kinds;
 };
 
-// NULL if they were not asked for.
+// The objects of that kind, or NULL if they were not listed.
 const KubeFetched *existing_objects_find(const DoctorEvidence *evidence, Gvk gvk);
 
-// The first namespaced thing that the rules cover, in any scope. False if there is none.
+// Finds the first namespaced resource that the rules cover, ignoring their `scope`. Returns false
+// if there is none.
 bool existing_objects_target(Arena *arena, const DoctorEvidence *evidence,
                              const MatchCriteria *criteria, SampleTarget *out);

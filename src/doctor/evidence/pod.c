@@ -9,7 +9,8 @@ void pod_ports_add(Arena *arena, PodPortVec *ports, int64_t port) {
     (void)VEC_PUSH(arena, ports, port);
 }
 
-// Of "9443", ":9443" or "0.0.0.0:9443"; else 0. Any other host is somebody else's.
+// The port in "9443", ":9443" or "0.0.0.0:9443". Returns 0 for other text, including the address of
+// a remote host.
 static int64_t port_at_end(Str text) {
     size_t colon = str_find_last_char(text, ':');
     Str host = colon == STR_NPOS ? STR("") : str_slice(text, 0, colon);
@@ -44,9 +45,9 @@ typedef struct {
     int64_t wanted;
     int score;
     PodPortSetting best;
-} Choice;
+} PortChoice;
 
-static void consider(Choice *choice, PodPortSetting setting, Str value) {
+static void consider(PortChoice *choice, PodPortSetting setting, Str value) {
     int score = likelihood(choice->arena, setting.name);
     setting.port = port_at_end(value);
     if (setting.port && score > choice->score &&
@@ -56,7 +57,7 @@ static void consider(Choice *choice, PodPortSetting setting, Str value) {
     }
 }
 
-static void consider_words(Choice *choice, PodPortSetting setting, Value words) {
+static void consider_words(PortChoice *choice, PodPortSetting setting, Value words) {
     for (size_t i = 0; i < value_item_count(words); i++) {
         Str word = value_str(words.items[i]), value;
         if (!str_has_prefix(word, STR("-")) || str_contains(word, STR(" ")))
@@ -70,7 +71,7 @@ static void consider_words(Choice *choice, PodPortSetting setting, Value words) 
 
 PodPortSetting pod_port_setting(Arena *arena, Value pod, int64_t port) {
     static const char *const fields[] = {"command", "args"};
-    Choice choice = {arena, port};
+    PortChoice choice = {arena, port};
     Value containers = value_path(pod, "spec.containers");
     for (size_t i = 0; i < value_item_count(containers); i++) {
         Value container = containers.items[i], variables = value_field(container, "env");
@@ -90,7 +91,7 @@ PodPortSetting pod_port_setting(Arena *arena, Value pod, int64_t port) {
 }
 
 PodPortVec pod_likely_ports(Arena *arena, Value pod) {
-    // Those of controller-runtime and of most other frameworks.
+    // The default ports of controller-runtime and of most other frameworks.
     static const int64_t usual[] = {9443, 8443};
     PodPortVec ports = {0};
     PodPortSetting setting = pod_port_setting(arena, pod, 0);
@@ -109,13 +110,6 @@ PodPortVec pod_likely_ports(Arena *arena, Value pod) {
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         pod_ports_add(arena, &ports, usual[i]);
     return ports;
-}
-
-static Value item_where(Value list, const char *field, Str text) {
-    for (size_t i = 0; i < value_item_count(list); i++)
-        if (str_eq(value_text(list.items[i], field), text))
-            return list.items[i];
-    return NO_VALUE;
 }
 
 static const char *const container_lists[] = {"spec.initContainers", "spec.containers"};

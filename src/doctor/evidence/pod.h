@@ -1,11 +1,11 @@
-// doctor/evidence/pod.h: what a Pod says about itself: its ports, its owner and its conditions.
+// doctor/evidence/pod.h: reads a Pod's ports, owner and conditions.
 #pragma once
 
-#include "data/value.h"
+#include "doctor/evidence/object.h"
 
 typedef VEC(int64_t) PodPortVec;
 
-// Unless it is there already.
+// Appends the port unless it is already in the list.
 void pod_ports_add(Arena *arena, PodPortVec *ports, int64_t port);
 
 // A place in a container's command, arguments or environment that seems to set a port.
@@ -16,23 +16,25 @@ typedef struct {
     size_t container_index;
     const char *field; // "command", "args" or "env"
     size_t index;
-    Str text; // that item, or the variable's value. It ends in the number
+    Str text; // the argument, or the variable's value; it ends in the port number
 } PodPortSetting;
 
-// The setting of `port`, or with 0 the one most likely to be the webhook's.
+// Finds where the pod sets `port`. If `port` is 0, finds the setting that is most likely to be the
+// webhook's port.
 PodPortSetting pod_port_setting(Arena *arena, Value pod, int64_t port);
 
-// Ports on which it may listen, the most likely first.
+// The ports on which the pod may listen, the most likely first.
 PodPortVec pod_likely_ports(Arena *arena, Value pod);
 
 // Whether a container declares a port of that name.
 bool pod_declares_port(Value pod, Str name);
 
-// For kubectl: "deployment/web". Empty for a pod with no controller.
+// The pod's workload as kubectl names it, such as "deployment/web". Empty if the pod has no
+// controller.
 Str pod_workload(Arena *arena, Value pod);
 
 // The entry of status.conditions, or absent.
 Value pod_condition(Value pod, const char *type);
 
-// Among its containers and init containers.
+// Whether the pod has a container or an init container of that name.
 bool pod_has_container(Value pod, const char *name);

@@ -1,7 +1,7 @@
 #include "doctor/evidence/symptom.h"
 
-// The first that fits wins. A webhook's own words may be quoted in an error about its response, so
-// those come first.
+// The first matching fragment wins. Errors about a webhook's response come first, because they may
+// quote the webhook's own text, which could contain any other fragment.
 static const struct {
     const char *fragment;
     DoctorSymptom symptom;
@@ -43,7 +43,7 @@ static const struct {
     {"Client.Timeout exceeded", SYMPTOM_DEADLINE},
     {"connection reset by peer", SYMPTOM_HUNG_UP},
     {"broken pipe", SYMPTOM_HUNG_UP},
-    {"client certificate", SYMPTOM_CLIENT_CERTIFICATE}, // demanded in HTTP, as usher does
+    {"client certificate", SYMPTOM_CLIENT_CERTIFICATE}, // in an HTTP response, as from usher
 };
 
 // Go's transport gives nothing but the status line of a proxy that refuses a CONNECT.

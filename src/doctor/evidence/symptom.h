@@ -1,10 +1,11 @@
-// doctor/evidence/symptom.h: what an API server's error says went wrong with a call. Wording drifts
-// between releases, so only fragments are matched.
+// doctor/evidence/symptom.h: classifies the API server's error message for a failed webhook call.
+// The wording changes between Kubernetes releases, so only fragments are matched.
 #pragma once
 
 #include "base/str.h"
 
-// In the order in which a call can fail.
+// Ordered by the stage of a call at which they occur. Checks rely on this order: a call that fails
+// with a later symptom got past the earlier ones.
 typedef enum {
     SYMPTOM_NONE,
     SYMPTOM_BUNDLE_NOT_PEM,
@@ -18,23 +19,23 @@ typedef enum {
     SYMPTOM_NO_ROUTE,
     SYMPTOM_REFUSED,
     SYMPTOM_DIAL_TIMEOUT,
-    SYMPTOM_DEADLINE, // decides nothing: dropped packets and a slow handler both give it
+    SYMPTOM_DEADLINE, // ambiguous: both dropped packets and a slow handler cause it
     SYMPTOM_HANDSHAKE_TIMEOUT,
     SYMPTOM_NOT_TLS,
     SYMPTOM_HUNG_UP,
     SYMPTOM_CLIENT_CERTIFICATE,
     SYMPTOM_TLS_ALERT,
     SYMPTOM_EXPIRED,
-    SYMPTOM_NO_NAMES, // the certificate has no DNS name at all, as a mesh's has not
+    SYMPTOM_NO_NAMES, // the certificate has no DNS name, which is typical of a service mesh
     SYMPTOM_WRONG_NAME,
     SYMPTOM_UNKNOWN_AUTHORITY,
-    SYMPTOM_UNFIT_CERTIFICATE, // any other complaint of X.509's
+    SYMPTOM_UNFIT_CERTIFICATE, // any other X.509 verification error
     SYMPTOM_PATH_NOT_FOUND,
     SYMPTOM_BAD_RESPONSE,
     SYMPTOM_OTHER,
 } DoctorSymptom;
 
-// Never SYMPTOM_NONE.
+// Classifies an error message. Never returns SYMPTOM_NONE.
 DoctorSymptom symptom_of(Str error);
 
 // The NAME in `failed calling webhook "NAME": ...`, or empty.
@@ -46,5 +47,5 @@ Str symptom_denying_webhook(Str message);
 // What follows the webhook's name and URL in the message of a failed call.
 Str symptom_cause(Str message);
 
-// What stands between the first `before` and the next `after`, or empty.
+// The text between the first `before` and the next `after`, or empty.
 Str text_between(Str text, const char *before, const char *after);

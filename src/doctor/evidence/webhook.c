@@ -13,98 +13,94 @@ static int64_t integer_or(Value value, int64_t fallback) {
     return value.kind == VALUE_INT ? value.integer : fallback;
 }
 
-static void read_client(Arena *arena, DoctorWebhook *hook) {
-    Value client = value_field(hook->spec, "clientConfig"),
+static void read_client(Arena *arena, DoctorWebhook *webhook) {
+    Value client = value_field(webhook->spec, "clientConfig"),
           service = value_field(client, "service");
     Buf bundle = buf_in(arena);
     Str encoded = value_text(client, "caBundle");
-    hook->ca_bundle = base64_decode(&bundle, encoded) ? buf_str(&bundle) : encoded;
+    webhook->ca_bundle = base64_decode(&bundle, encoded) ? buf_str(&bundle) : encoded;
     Url url;
     Diag unused = {0};
     if (value_is_set(service)) {
-        hook->host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(value_text(service, "name")),
-                                STR_ARG(value_text(service, "namespace")));
-        hook->port = integer_or(value_field(service, "port"), DEFAULT_PORT);
-        hook->path = value_text(service, "path");
+        webhook->host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(value_text(service, "name")),
+                                   STR_ARG(value_text(service, "namespace")));
+        webhook->port = integer_or(value_field(service, "port"), DEFAULT_PORT);
+        webhook->path = value_text(service, "path");
     } else if (url_parse(arena, value_text(client, "url"), "https", &url, &unused)) {
-        hook->host = url.host;
-        hook->port = url.port;
-        hook->path = url.path;
+        webhook->host = url.host;
+        webhook->port = url.port;
+        webhook->path = url.path;
     }
 }
 
-bool doctor_read_webhooks(Arena *arena, Value holder, DoctorWebhookVec *out) {
-    Str kind = value_text(holder, "kind");
-    DoctorWebhook common = {.configuration = value_text(holder, "metadata.name"), .holder = holder};
+bool doctor_read_webhooks(Arena *arena, Value parent, DoctorWebhookVec *out) {
+    Str kind = value_text(parent, "kind");
+    DoctorWebhook common = {.configuration = name_of(parent), .parent = parent};
     if (str_is(kind, "CustomResourceDefinition")) {
-        if (!str_is(value_text(holder, "spec.conversion.strategy"), "Webhook"))
+        if (!str_is(value_text(parent, "spec.conversion.strategy"), "Webhook"))
             return true;
         common.kind = WEBHOOK_CONVERSION;
         common.name = common.configuration;
-        common.spec = value_path(holder, "spec.conversion.webhook");
+        common.spec = value_path(parent, "spec.conversion.webhook");
         common.fails_closed = true;
         common.timeout_seconds = CONVERSION_TIMEOUT_SECONDS;
         read_client(arena, &common);
         return VEC_PUSH(arena, out, common);
     }
-    Value webhooks = value_field(holder, "webhooks");
+    Value webhooks = value_field(parent, "webhooks");
     for (size_t i = 0; i < value_item_count(webhooks); i++) {
-        DoctorWebhook hook = common;
-        hook.kind = str_has_prefix(kind, STR("Mutating")) ? WEBHOOK_MUTATING : WEBHOOK_VALIDATING;
-        hook.spec = webhooks.items[i];
-        hook.index = i;
-        hook.name = value_text(hook.spec, "name");
-        hook.fails_closed = !str_is(value_text(hook.spec, "failurePolicy"), "Ignore");
-        hook.timeout_seconds =
-            integer_or(value_field(hook.spec, "timeoutSeconds"), DEFAULT_TIMEOUT_SECONDS);
-        read_client(arena, &hook);
-        if (!match_read_webhook(arena, hook.spec, &hook.criteria) || !VEC_PUSH(arena, out, hook))
+        DoctorWebhook webhook = common;
+        webhook.kind =
+            str_has_prefix(kind, STR("Mutating")) ? WEBHOOK_MUTATING : WEBHOOK_VALIDATING;
+        webhook.spec = webhooks.items[i];
+        webhook.index = i;
+        webhook.name = value_text(webhook.spec, "name");
+        webhook.fails_closed = !str_is(value_text(webhook.spec, "failurePolicy"), "Ignore");
+        webhook.timeout_seconds =
+            integer_or(value_field(webhook.spec, "timeoutSeconds"), DEFAULT_TIMEOUT_SECONDS);
+        read_client(arena, &webhook);
+        if (!match_read_webhook(arena, webhook.spec, &webhook.criteria) ||
+            !VEC_PUSH(arena, out, webhook))
             return false;
     }
     return true;
 }
 
-const char *doctor_webhook_kind(const DoctorWebhook *hook) {
+const char *doctor_webhook_kind(const DoctorWebhook *webhook) {
     static const char *const names[] = {"mutating", "validating", "conversion"};
-    return names[hook->kind];
+    return names[webhook->kind];
 }
 
-Str doctor_webhook_resource(const DoctorWebhook *hook) {
-    static const char *const names[] = {"mutatingwebhookconfiguration",
-                                        "validatingwebhookconfiguration", "crd"};
-    return str_from(names[hook->kind]);
-}
-
-Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *hook, const char *field) {
-    return hook->kind == WEBHOOK_CONVERSION
+Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *webhook, const char *field) {
+    return webhook->kind == WEBHOOK_CONVERSION
                ? str_format(arena, "/spec/conversion/webhook/%s", field)
-               : str_format(arena, "/webhooks/%zu/%s", hook->index, field);
+               : str_format(arena, "/webhooks/%zu/%s", webhook->index, field);
 }
 
-Str doctor_webhook_target(Arena *arena, const DoctorWebhook *hook) {
-    Value service = value_path(hook->spec, "clientConfig.service");
+Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook) {
+    Value service = value_path(webhook->spec, "clientConfig.service");
     if (!value_is_set(service))
-        return url_origin(arena,
-                          &(Url){STR("https"), .host = hook->host, .port = (uint16_t)hook->port});
+        return url_origin(
+            arena, &(Url){STR("https"), .host = webhook->host, .port = (uint16_t)webhook->port});
     return str_format(arena, "%.*s/%.*s:%d", STR_ARG(value_text(service, "namespace")),
-                      STR_ARG(value_text(service, "name")), (int)hook->port);
+                      STR_ARG(value_text(service, "name")), (int)webhook->port);
 }
 
-static Value owned_fields(Arena *arena, const DoctorWebhook *hook, Value fields) {
-    if (hook->kind == WEBHOOK_CONVERSION)
+static Value owned_fields(Arena *arena, const DoctorWebhook *webhook, Value fields) {
+    if (webhook->kind == WEBHOOK_CONVERSION)
         return value_path(fields, "f:spec.f:conversion.f:webhook");
-    Str name = json_text(arena, value_string(hook->name));
+    Str name = json_text(arena, value_string(webhook->name));
     return value_get(value_field(fields, "f:webhooks"),
                      str_format(arena, "k:{\"name\":%.*s}", STR_ARG(name)));
 }
 
-Str doctor_field_manager(Arena *arena, const DoctorWebhook *hook, const char *field) {
-    Value entries = value_path(hook->holder, "metadata.managedFields");
+Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field) {
+    Value entries = value_path(webhook->parent, "metadata.managedFields");
     Str manager = STR("");
     int64_t latest = -1;
     for (size_t i = 0; i < value_item_count(entries); i++) {
         Value entry = entries.items[i];
-        Value owned = owned_fields(arena, hook, value_field(entry, "fieldsV1"));
+        Value owned = owned_fields(arena, webhook, value_field(entry, "fieldsV1"));
         for (Str rest = str_from(field), step; str_next_part(&rest, '/', &step);)
             owned = value_get(owned, str_concat(arena, STR("f:"), step));
         int64_t time = evidence_time(value_field(entry, "time"));
@@ -116,51 +112,56 @@ Str doctor_field_manager(Arena *arena, const DoctorWebhook *hook, const char *fi
     return manager;
 }
 
-Str doctor_stored_version(const DoctorWebhook *hook) {
-    Value versions = value_path(hook->holder, "spec.versions");
+Str doctor_stored_version(const DoctorWebhook *webhook) {
+    Value versions = value_path(webhook->parent, "spec.versions");
     for (size_t i = 0; i < value_item_count(versions); i++)
         if (value_is_true(value_field(versions.items[i], "storage")))
             return value_text(versions.items[i], "name");
     return STR("");
 }
 
-bool doctor_is_never_called(const DoctorWebhook *hook) {
-    if (hook->kind != WEBHOOK_CONVERSION)
-        return hook->criteria.rules.len == 0;
-    Value versions = value_path(hook->holder, "spec.versions");
+bool doctor_has_side_effects(const DoctorWebhook *webhook) {
+    return webhook->kind != WEBHOOK_CONVERSION &&
+           !str_has_prefix(value_text(webhook->spec, "sideEffects"), STR("None"));
+}
+
+bool doctor_is_never_called(const DoctorWebhook *webhook) {
+    if (webhook->kind != WEBHOOK_CONVERSION)
+        return webhook->criteria.rules.len == 0;
+    Value versions = value_path(webhook->parent, "spec.versions");
     for (size_t i = 0; i < value_item_count(versions); i++)
         if (value_is_true(value_field(versions.items[i], "served")) &&
             !value_is_true(value_field(versions.items[i], "storage")))
             return false;
-    return value_item_count(value_path(hook->holder, "status.storedVersions")) <= 1;
+    return value_item_count(value_path(webhook->parent, "status.storedVersions")) <= 1;
 }
 
-int64_t doctor_last_change(const DoctorWebhook *hook) {
-    int64_t last = evidence_time(value_path(hook->holder, "metadata.creationTimestamp"));
-    Value entries = value_path(hook->holder, "metadata.managedFields");
+int64_t doctor_last_change(const DoctorWebhook *webhook) {
+    int64_t last = evidence_time(value_path(webhook->parent, "metadata.creationTimestamp"));
+    Value entries = value_path(webhook->parent, "metadata.managedFields");
     for (size_t i = 0; i < value_item_count(entries); i++) {
         int64_t time = evidence_time(value_field(entries.items[i], "time"));
         last = time > last ? time : last;
     }
-    for (size_t i = 0; hook->backend && i < hook->backend->ready_count; i++) {
-        Value ready = pod_condition(hook->backend->endpoints.items[i].pod, "Ready");
+    for (size_t i = 0; webhook->backend && i < webhook->backend->ready_count; i++) {
+        Value ready = pod_condition(webhook->backend->endpoints.items[i].pod, "Ready");
         int64_t time = evidence_time(value_field(ready, "lastTransitionTime"));
         last = time > last ? time : last;
     }
     return last;
 }
 
-const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *hook, DoctorSymptom symptom) {
-    for (size_t i = 0; i < hook->failures.len; i++)
-        if (hook->failures.items[i].symptom == symptom)
-            return &hook->failures.items[i];
+const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *webhook, DoctorSymptom symptom) {
+    for (size_t i = 0; i < webhook->failures.len; i++)
+        if (webhook->failures.items[i].symptom == symptom)
+            return &webhook->failures.items[i];
     return NULL;
 }
 
-const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *hook) {
-    for (size_t i = 0; hook->backend && i < hook->backend->ready_count; i++)
-        if (proxy_was_answered(&hook->backend->endpoints.items[i].knock))
-            return &hook->backend->endpoints.items[i];
+const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook) {
+    for (size_t i = 0; webhook->backend && i < webhook->backend->ready_count; i++)
+        if (proxy_was_answered(&webhook->backend->endpoints.items[i].probe))
+            return &webhook->backend->endpoints.items[i];
     return NULL;
 }
 
@@ -187,17 +188,17 @@ static DoctorMatch try_condition(Arena *arena, const ClusterView *view,
     return out;
 }
 
-DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view, const DoctorWebhook *hook,
-                                 const AdmissionRequest *request) {
+DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
+                                 const DoctorWebhook *webhook, const AdmissionRequest *request) {
     Matcher matcher = {arena, view, request, request->object};
-    Match match = match_request(&matcher, &hook->criteria);
+    Match match = match_request(&matcher, &webhook->criteria);
     if (match.outcome != MATCH_YES)
         return (DoctorMatch){match.outcome >= MATCH_FAILED ? WEBHOOK_MATCH_UNKNOWN
                                                            : WEBHOOK_NOT_MATCHED,
-                             match, .why = match_explain(&matcher, &hook->criteria, &match)};
+                             match, .why = match_explain(&matcher, &webhook->criteria, &match)};
     // One false condition outweighs any number of errors.
     DoctorMatch out = {WEBHOOK_CALLED};
-    Value conditions = value_field(hook->spec, "matchConditions");
+    Value conditions = value_field(webhook->spec, "matchConditions");
     for (size_t i = 0; i < value_item_count(conditions); i++) {
         DoctorMatch one = try_condition(arena, view, request, conditions.items[i]);
         if (one.outcome == WEBHOOK_CONDITION_FALSE) {

@@ -1,64 +1,67 @@
 // doctor/evidence/webhook.h: reads webhooks from their configurations, and answers questions about
-// one.
+// a webhook.
 #pragma once
 
 #include "doctor/evidence/evidence.h"
 
-// Appends the hooks of a webhook configuration or of a CRD, with the API server's defaults, so a
-// manifest will do. They borrow from `holder`, and have no backend yet. False if the arena is full.
-MUST_USE bool doctor_read_webhooks(Arena *arena, Value holder, DoctorWebhookVec *out);
+// Appends the webhooks of a webhook configuration or a CRD. The API server's defaults are applied,
+// so `parent` may be a manifest that was never stored. The webhooks point into `parent`, and have
+// no backend yet. Returns false if the arena is full.
+MUST_USE bool doctor_read_webhooks(Arena *arena, Value parent, DoctorWebhookVec *out);
 
 // "mutating", "validating" or "conversion".
-const char *doctor_webhook_kind(const DoctorWebhook *hook);
+const char *doctor_webhook_kind(const DoctorWebhook *webhook);
 
-// Its holder's resource, for kubectl: "validatingwebhookconfiguration".
-Str doctor_webhook_resource(const DoctorWebhook *hook);
+// The JSON Pointer to `field` within the webhook's parent, such as "/webhooks/2/timeoutSeconds".
+Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *webhook, const char *field);
 
-// A JSON Pointer into its holder: "/webhooks/2/" and `field`.
-Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *hook, const char *field);
+// The webhook's Service and port, as in "hooks/web:443", or the origin of its URL.
+Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook);
 
-// "hooks/web:443", or the origin of its URL.
-Str doctor_webhook_target(Arena *arena, const DoctorWebhook *hook);
-
-// The field manager that last wrote one of its fields, such as "namespaceSelector", or empty.
-Str doctor_field_manager(Arena *arena, const DoctorWebhook *hook, const char *field);
+// The field manager that last wrote a field of the webhook, such as "namespaceSelector", or empty.
+Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field);
 
 // The version in which a conversion webhook's CRD stores its objects.
-Str doctor_stored_version(const DoctorWebhook *hook);
+Str doctor_stored_version(const DoctorWebhook *webhook);
 
-// Whether no request can call it: it has no rules, or its CRD has one version.
-bool doctor_is_never_called(const DoctorWebhook *hook);
+// Whether the webhook may have side effects even in a dry run, so that no review may be sent to it.
+bool doctor_has_side_effects(const DoctorWebhook *webhook);
 
-// Whether the API server is known to have had an answer from it just now. That may have come over
-// an old connection, and from one replica.
-static inline bool doctor_call_succeeded(const DoctorWebhook *hook) {
-    return hook->proof.len > 0;
+// Whether no request can ever call the webhook: it has no rules, or its CRD has only one version.
+bool doctor_is_never_called(const DoctorWebhook *webhook);
+
+// Whether a call from the API server to the webhook is known to have succeeded during this run.
+// That call may have used an old connection, and it reached only one replica.
+static inline bool doctor_call_succeeded(const DoctorWebhook *webhook) {
+    return webhook->proof.len > 0;
 }
 
-// When the configuration or a pod last changed, either of which may have been the cure.
-int64_t doctor_last_change(const DoctorWebhook *hook);
+// When the configuration or a pod's readiness last changed. Such a change may have fixed the
+// failures that older Events report.
+int64_t doctor_last_change(const DoctorWebhook *webhook);
 
 // The first failed call with that symptom, or NULL.
-const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *hook, DoctorSymptom symptom);
+const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *webhook, DoctorSymptom symptom);
 
-// The first endpoint that answered the knock, or NULL.
-const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *hook);
+// The first endpoint that answered its proxy probe, or NULL.
+const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook);
 
 typedef enum {
     WEBHOOK_CALLED,
     WEBHOOK_NOT_MATCHED,     // by rules or selectors: see `match`
     WEBHOOK_CONDITION_FALSE, // see `condition`
-    WEBHOOK_CONDITION_ERROR, // as the API server would have it
-    WEBHOOK_MATCH_UNKNOWN,   // it takes a fact that the view lacks
+    WEBHOOK_CONDITION_ERROR, // the condition would fail in the API server too
+    WEBHOOK_MATCH_UNKNOWN,   // deciding needs a fact that the view lacks
 } DoctorMatchOutcome;
 
 typedef struct {
     DoctorMatchOutcome outcome;
     Match match;
     Value condition; // the entry of matchConditions that decided
-    Str why;         // one sentence with no full stop, unless it is called
+    Str why;         // one sentence with no full stop; empty if the webhook is called
 } DoctorMatch;
 
-// Whether the API server would call it: rules, selectors and matchConditions.
-DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view, const DoctorWebhook *hook,
-                                 const AdmissionRequest *request);
+// Decides whether the API server would call the webhook, from its rules, selectors and
+// matchConditions.
+DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
+                                 const DoctorWebhook *webhook, const AdmissionRequest *request);

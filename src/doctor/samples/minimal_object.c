@@ -82,7 +82,7 @@ Value minimal_object_of_kind(Arena *arena, Gvk gvk) {
 
 typedef struct {
     Arena *arena;
-    size_t made; // nested minItems multiply
+    size_t made; // values made so far, which is limited because nested minItems multiply
 } Filler;
 
 static Value fill(Filler *filler, Value schema, unsigned depth);

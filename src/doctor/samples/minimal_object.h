@@ -1,4 +1,4 @@
-// doctor/samples/minimal_object.h: the least that an object needs, beside its metadata, to be
+// doctor/samples/minimal_object.h: the fewest fields, apart from metadata, that make an object
 // valid.
 #pragma once
 
@@ -6,11 +6,11 @@
 
 #define MINIMAL_OBJECT_UNKNOWN 64
 
-// The place of a built-in kind among those that have a skeleton, the most telling first; or
-// MINIMAL_OBJECT_UNKNOWN.
+// The position of a built-in kind in the table of minimal objects, which starts with the kinds that
+// make the most useful samples. MINIMAL_OBJECT_UNKNOWN if the table lacks the kind.
 size_t minimal_object_rank(Gvk gvk);
 
-// Absent for an unknown kind.
+// The minimal object of a built-in kind. Absent if the table lacks the kind.
 Value minimal_object_of_kind(Arena *arena, Gvk gvk);
 
 // Fills in what an OpenAPI schema requires. Patterns and CEL rules may still refuse the result.

@@ -4,27 +4,8 @@
 #include "doctor/evidence/webhook.h"
 #include "policy/admit.h"
 
-// A rule with wildcards covers hundreds of kinds, and the first few show what is wrong with it.
+// A rule with wildcards covers hundreds of kinds, and the first few are enough to expose an error.
 #define MAX_TARGETS 12
-
-AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,
-                                        const SampleTarget *target, Str namespace_name,
-                                        Value labels) {
-    Value object = sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels), settled;
-    const Schema *schema = schema_builtin(target->kind.gvk);
-    Diag unused = {0};
-    if (schema && schema_decode(arena, schema, NO_VALUE, object, false, &settled, &unused))
-        object = settled;
-    return sample_request(arena, evidence, target, object);
-}
-
-AdmissionRequest sample_with_user(Arena *arena, AdmissionRequest request, const char *user,
-                                  const char *group) {
-    Value groups =
-        LIST_OF(arena, value_cstr("system:authenticated"), group ? value_cstr(group) : NO_VALUE);
-    request.user_info = MAP_OF(arena, FIELD("username", value_cstr(user)), FIELD("groups", groups));
-    return request;
-}
 
 // ---- Which errors count ----
 
@@ -37,27 +18,29 @@ static bool misses_one_of(Str error, const char *const *keys, size_t count) {
     return false;
 }
 
-// A real object of that kind may have fields that a made-up one lacks: those that its schema
-// requires, and those that the API server and its own plugins fill in.
+// Whether a real object would cause the error too. A real object may have fields that a synthetic
+// one lacks: those that its schema requires, and those that the API server and its admission
+// plugins fill in.
 static bool would_really_fail(const AdmissionRequest *request, Str error) {
-    static const char *const anybodys[] = {"labels", "annotations", "metadata", "ownerReferences",
-                                           "finalizers"};
+    static const char *const optional_metadata[] = {"labels", "annotations", "metadata",
+                                                    "ownerReferences", "finalizers"};
     static const char *const filled_in[] = {
         "uid",         "creationTimestamp", "generation", "resourceVersion",    "managedFields",
         "status",      "volumes",           "priority",   "serviceAccountName", "volumeMounts",
         "tolerations", "clusterIPs",        "ipFamilies", "storageClassName",   "extra"};
-    return sample_is_known(request->kind) ? !misses_one_of(error, filled_in, COUNT_OF(filled_in))
-                                          : misses_one_of(error, anybodys, COUNT_OF(anybodys));
+    return sample_is_known(request->kind)
+               ? !misses_one_of(error, filled_in, COUNT_OF(filled_in))
+               : misses_one_of(error, optional_metadata, COUNT_OF(optional_metadata));
 }
 
 // Gives the error on one request, or empty. *out says whether it was run at all.
-typedef Str Attempt(Arena *arena, const void *data, const AdmissionRequest *request,
-                    KubeFetchStatus *out);
+typedef Str EvaluateRequest(Arena *arena, const void *data, const AdmissionRequest *request,
+                            KubeFetchStatus *out);
 
-static void try_request(Arena *arena, const AdmissionRequest *request, Attempt *attempt,
+static void try_request(Arena *arena, const AdmissionRequest *request, EvaluateRequest *evaluate,
                         const void *data, DoctorEvaluation *out) {
     KubeFetchStatus ran = {KUBE_FETCH_OK};
-    Str error = attempt(arena, data, request, &ran);
+    Str error = evaluate(arena, data, request, &ran);
     bool fails = error.len && would_really_fail(request, error);
     if (ran.state == KUBE_FETCH_FAILED)
         out->fetch = ran;
@@ -71,12 +54,13 @@ static void try_request(Arena *arena, const AdmissionRequest *request, Attempt *
         *out = (DoctorEvaluation){out->fetch, true, *request};
 }
 
-static DoctorEvaluation rehearse(Arena *arena, const DoctorEvidence *evidence,
-                                 const MatchCriteria *criteria, Str namespace_name,
-                                 Attempt *attempt, const void *data) {
+static DoctorEvaluation evaluate_samples(Arena *arena, const DoctorEvidence *evidence,
+                                         const MatchCriteria *criteria, Str namespace_name,
+                                         EvaluateRequest *evaluate, const void *data) {
     DoctorEvaluation out = {evidence->discovered};
     Value labels = sample_labels(arena, criteria->object_selector);
-    // One operation at a time, or the many kinds of a wildcard would crowd out DELETE.
+    // Each operation is tried separately. Otherwise the CREATE requests for a wildcard's many kinds
+    // would use up MAX_TARGETS, and DELETE would never be tried.
     for (AdmissionOperation operation = 0; operation < OPERATION_CONNECT && !out.error.len;
          operation++) {
         for (size_t i = 0; i < criteria->rules.len && !out.error.len; i++) {
@@ -90,7 +74,7 @@ static DoctorEvaluation rehearse(Arena *arena, const DoctorEvidence *evidence,
                     continue;
                 AdmissionRequest request =
                     sample_default_request(arena, evidence, target, namespace_name, labels);
-                try_request(arena, &request, attempt, data, &out);
+                try_request(arena, &request, evaluate, data, &out);
             }
         }
     }
@@ -103,23 +87,24 @@ static DoctorEvaluation rehearse(Arena *arena, const DoctorEvidence *evidence,
 
 typedef struct {
     ClusterView view;
-    const DoctorWebhook *hook;
-} HookStage;
+    const DoctorWebhook *webhook;
+} WebhookContext;
 
-static Str attempt_hook(Arena *arena, const void *data, const AdmissionRequest *request,
-                        KubeFetchStatus *out) {
-    const HookStage *stage = data;
-    DoctorMatch match = doctor_match_webhook(arena, &stage->view, stage->hook, request);
+static Str evaluate_conditions(Arena *arena, const void *data, const AdmissionRequest *request,
+                               KubeFetchStatus *out) {
+    const WebhookContext *context = data;
+    DoctorMatch match = doctor_match_webhook(arena, &context->view, context->webhook, request);
     if (match.outcome == WEBHOOK_MATCH_UNKNOWN)
         *out = kube_fetch_failed(match.why);
     return match.outcome == WEBHOOK_CONDITION_ERROR ? match.why : STR("");
 }
 
 DoctorEvaluation doctor_evaluate_conditions(Arena *arena, const DoctorEvidence *evidence,
-                                            const DoctorWebhook *hook) {
-    HookStage stage = {evidence_view(evidence), hook};
-    return rehearse(arena, evidence, &hook->criteria,
-                    sample_namespace(arena, evidence, &hook->criteria), attempt_hook, &stage);
+                                            const DoctorWebhook *webhook) {
+    WebhookContext context = {evidence_view(evidence), webhook};
+    return evaluate_samples(arena, evidence, &webhook->criteria,
+                            sample_namespace(arena, evidence, &webhook->criteria),
+                            evaluate_conditions, &context);
 }
 
 // ---- Policies ----
@@ -130,13 +115,13 @@ typedef struct {
     const DoctorPolicy *policy;
     const DoctorBinding *binding;
     const PolicySet *set;
-} PolicyStage;
+} PolicyContext;
 
 static Fact list_params(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
-    const PolicyStage *stage = self;
-    if (!gvk_eq(gvk, stage->policy->param_kind))
+    const PolicyContext *context = self;
+    if (!gvk_eq(gvk, context->policy->param_kind))
         return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
-    Value params = stage->binding->params.value;
+    Value params = context->binding->params.value;
     ListBuilder found = {.arena = arena};
     for (size_t i = 0; i < value_item_count(params); i++)
         if (!namespace_name.len ||
@@ -152,7 +137,7 @@ static Fact get_object(void *self, Arena *arena, Gvk gvk, Str namespace_name, St
         return evidence_view(self).get(self, arena, gvk, namespace_name, name, out);
     Value found = NO_VALUE;
     Fact fact = list_params(self, arena, gvk, namespace_name, &found);
-    *out = value_at(found, 0); // they were fetched by name
+    *out = value_at(found, 0); // the params were fetched by this name
     return fact.state == FACT_KNOWN && !value_exists(*out) ? (Fact){FACT_MISSING} : fact;
 }
 
@@ -162,16 +147,16 @@ static Fact any_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
     return (Fact){FACT_KNOWN};
 }
 
-static Str attempt_policy(Arena *arena, const void *data, const AdmissionRequest *request,
-                          KubeFetchStatus *out) {
-    const PolicyStage *stage = data;
-    ClusterView view = evidence_view(&stage->evidence);
+static Str evaluate_policy(Arena *arena, const void *data, const AdmissionRequest *request,
+                           KubeFetchStatus *out) {
+    const PolicyContext *context = data;
+    ClusterView view = evidence_view(&context->evidence);
     view.get = get_object;
     view.list = list_params;
     view.schema = any_schema;
     Verdict verdict;
     Diag diag = {0};
-    if (!admit(arena, stage->set, request, &view, &(AdmitOptions){ADMIT_BOTH}, &verdict, &diag)) {
+    if (!admit(arena, context->set, request, &view, &(AdmitOptions){ADMIT_BOTH}, &verdict, &diag)) {
         *out = kube_fetch_failed(str_copy(arena, str_from(diag.message)));
         return STR("");
     }
@@ -183,18 +168,19 @@ static Str attempt_policy(Arena *arena, const void *data, const AdmissionRequest
     return STR("");
 }
 
-static KubeFetchStatus load(Arena *arena, PolicyStage *stage) {
+static KubeFetchStatus load(Arena *arena, PolicyContext *context) {
     NodeVec documents = {0};
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (VEC_PUSH(arena, &documents, node_make(stage->policy->document, NULL)) &&
-        VEC_PUSH(arena, &documents, node_make(stage->binding->document, NULL)) &&
-        policy_set_load(arena, &documents, &(PolicyOptions){0}, &stage->set, &warnings, &diag))
+    if (VEC_PUSH(arena, &documents, node_make(context->policy->document, NULL)) &&
+        VEC_PUSH(arena, &documents, node_make(context->binding->document, NULL)) &&
+        policy_set_load(arena, &documents, &(PolicyOptions){0}, &context->set, &warnings, &diag))
         return (KubeFetchStatus){KUBE_FETCH_OK};
     return kube_fetch_failed(str_format(arena, "usher cannot run it: %s", diag.message));
 }
 
-// Where params are looked up beside the object, only a namespace that has some will do.
+// If paramRef has no namespace, params are looked up in the object's namespace, so the request must
+// be in a namespace that has params.
 static Str namespace_for(Arena *arena, const DoctorEvidence *evidence,
                          const DoctorBinding *binding) {
     Value params = binding->params.value;
@@ -215,35 +201,35 @@ DoctorEvaluation doctor_evaluate_policy(Arena *arena, const DoctorEvidence *evid
     if (policy->param_kind.group.len == 0 && str_is(policy->param_kind.kind, "Secret"))
         return (DoctorEvaluation){
             kube_fetch_failed(STR("its params are Secrets, whose data is never kept"))};
-    PolicyStage stage = {*evidence, policy, binding};
-    KubeFetchStatus loaded = load(arena, &stage);
+    PolicyContext context = {*evidence, policy, binding};
+    KubeFetchStatus loaded = load(arena, &context);
     if (loaded.state != KUBE_FETCH_OK)
         return (DoctorEvaluation){loaded};
     Str namespace_name = namespace_for(arena, evidence, binding);
     MatchCriteria criteria = binding->criteria;
     DoctorEvaluation out =
-        rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+        evaluate_samples(arena, evidence, &criteria, namespace_name, evaluate_policy, &context);
     if (out.has_request || binding->own.any_resource)
         return out;
     criteria.rules = binding->own.rules;
-    return rehearse(arena, evidence, &criteria, namespace_name, attempt_policy, &stage);
+    return evaluate_samples(arena, evidence, &criteria, namespace_name, evaluate_policy, &context);
 }
 
 void doctor_recheck_evaluation(Arena *arena, const DoctorEvidence *evidence,
                                const DoctorPolicy *policy, DoctorBinding *binding) {
-    DoctorEvaluation *rehearsal = &binding->rehearsal;
-    if (!rehearsal->error.len || !rehearsal->dry_run.ok)
+    DoctorEvaluation *evaluation = &binding->evaluation;
+    if (!evaluation->error.len || !evaluation->dry_run.ok)
         return;
     if (policy->mutating) {
         if (policy->fails_closed)
-            rehearsal->error = STR("");
+            evaluation->error = STR("");
         return;
     }
-    // Validation sees what mutation has made of the object.
-    PolicyStage stage = {*evidence, policy, binding};
-    AdmissionRequest request = rehearsal->request;
-    request.object = rehearsal->dry_run.object;
-    KubeFetchStatus ran = load(arena, &stage);
+    // Validation sees the object after mutation, which is what the dry run returned.
+    PolicyContext context = {*evidence, policy, binding};
+    AdmissionRequest request = evaluation->request;
+    request.object = evaluation->dry_run.object;
+    KubeFetchStatus ran = load(arena, &context);
     if (ran.state == KUBE_FETCH_OK)
-        rehearsal->error = attempt_policy(arena, &stage, &request, &ran);
+        evaluation->error = evaluate_policy(arena, &context, &request, &ran);
 }

@@ -1,19 +1,19 @@
 #include "doctor/samples/sample.h"
 
 #include "data/build.h"
+#include "doctor/evidence/admitter.h"
 #include "doctor/samples/minimal_object.h"
-#include "k8s/name_list.h"
 
 // ---- Targets ----
 
 typedef struct {
     SampleTarget target;
-    size_t rank; // the lower, the easier
-} Ranked;
+    size_t rank; // a lower rank is easier to dry-run
+} RankedTarget;
 
-typedef VEC(Ranked) RankedVec;
+typedef VEC(RankedTarget) RankedTargetVec;
 
-// No webhook is ever called for these, or the API server answers them without admission.
+// The API server calls no webhook for these groups, or answers their requests without admission.
 static bool is_exempt(const KindInfo *kind) {
     return str_is(kind->gvk.group, "admissionregistration.k8s.io") ||
            str_is(kind->gvk.group, "authentication.k8s.io") ||
@@ -21,9 +21,8 @@ static bool is_exempt(const KindInfo *kind) {
 }
 
 static size_t rank_of(const SampleTarget *target, bool preferred) {
-    KindInfo unused;
     size_t kind = minimal_object_rank(target->kind.gvk);
-    if (kind == MINIMAL_OBJECT_UNKNOWN && kinds_builtin(target->kind.gvk, &unused))
+    if (kind == MINIMAL_OBJECT_UNKNOWN && kind_is_builtin(target->kind.gvk))
         kind++; // a custom resource at least has a schema to fill in
     bool is_awkward = target->subresource.len && !str_is(target->subresource, "status");
     size_t operation = is_awkward ? OPERATION_CONNECT + 1 : target->operation;
@@ -32,8 +31,8 @@ static size_t rank_of(const SampleTarget *target, bool preferred) {
            !preferred;
 }
 
-// Keeps the best `most`, in order.
-static void offer(Arena *arena, RankedVec *best, size_t most, Ranked one) {
+// Inserts a target into `best`, which stays sorted by rank and keeps at most `most` targets.
+static void offer(Arena *arena, RankedTargetVec *best, size_t most, RankedTarget one) {
     for (size_t i = 0; i < best->len; i++) {
         const SampleTarget *other = &best->items[i].target;
         if (gvk_eq(other->kind.gvk, one.target.kind.gvk) &&
@@ -64,13 +63,10 @@ static bool is_possible(const KubeResource *resource, Str subresource,
     return operation == (creates ? OPERATION_CREATE : OPERATION_UPDATE);
 }
 
-static void offer_resource(Arena *arena, RankedVec *best, size_t most, const MatchRule *rule,
+static void offer_resource(Arena *arena, RankedTargetVec *best, size_t most, const MatchRule *rule,
                            const KubeResource *resource) {
     const KindInfo *kind = &resource->info;
-    if (!name_list_matches(rule->groups, kind->gvk.group) ||
-        !name_list_matches(rule->versions, kind->gvk.version) || is_exempt(kind) ||
-        (rule->scope != MATCH_SCOPE_ANY &&
-         (rule->scope == MATCH_SCOPE_NAMESPACED) != kind->namespaced))
+    if (is_exempt(kind))
         return;
     for (size_t i = 0; i < value_item_count(rule->resources); i++) {
         Str name, subresource;
@@ -80,15 +76,16 @@ static void offer_resource(Arena *arena, RankedVec *best, size_t most, const Mat
         SampleTarget target = {*kind,
                                .subresource = str_is(subresource, "*") ? STR("") : subresource};
         for (; target.operation <= OPERATION_CONNECT; target.operation++)
-            if (rule->operations & (1u << target.operation) &&
+            if (rule_covers(rule, kind, subresource, 1u << target.operation) &&
                 is_possible(resource, target.subresource, target.operation))
-                offer(arena, best, most, (Ranked){target, rank_of(&target, resource->preferred)});
+                offer(arena, best, most,
+                      (RankedTarget){target, rank_of(&target, resource->preferred)});
     }
 }
 
 SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
                                const MatchCriteria *criteria, size_t most) {
-    RankedVec best = {0};
+    RankedTargetVec best = {0};
     for (size_t i = 0; i < criteria->rules.len; i++)
         for (size_t j = 0; j < evidence->discovery.resources.len; j++)
             offer_resource(arena, &best, most, &criteria->rules.items[i],
@@ -102,27 +99,25 @@ SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
 // ---- Namespaces and labels ----
 
 static bool admits(const MatchCriteria *criteria, Value namespace_object) {
-    return value_exists(namespace_object) &&
-           !value_is_set(value_path(namespace_object, "metadata.deletionTimestamp")) &&
-           selector_matches(criteria->namespace_selector,
-                            value_path(namespace_object, "metadata.labels"));
+    return value_exists(namespace_object) && !is_terminating(namespace_object) &&
+           selector_matches(criteria->namespace_selector, labels_of(namespace_object));
 }
 
 Str sample_namespace(Arena *arena, const DoctorEvidence *evidence, const MatchCriteria *criteria) {
-    const Str wishes[] = {evidence->options.namespace_name, evidence->options.default_namespace,
-                          STR("default")};
+    const Str preferred[] = {evidence->options.namespace_name, evidence->options.default_namespace,
+                             STR("default")};
     bool by_name =
         evidence->namespaces.fetch.state != KUBE_FETCH_OK && !match_reads_namespace(criteria);
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        Value labels = MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(wishes[i])));
-        if (admits(criteria, evidence_namespace(evidence, wishes[i])) ||
-            (by_name && wishes[i].len && selector_matches(criteria->namespace_selector, labels)))
-            return wishes[i];
+    for (size_t i = 0; i < COUNT_OF(preferred); i++) {
+        Value labels = MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(preferred[i])));
+        if (admits(criteria, evidence_namespace(evidence, preferred[i])) ||
+            (by_name && preferred[i].len && selector_matches(criteria->namespace_selector, labels)))
+            return preferred[i];
     }
     Str last_resort = STR("");
     Value all = evidence->namespaces.value;
     for (size_t i = 0; i < value_item_count(all); i++) {
-        Str name = value_text(all.items[i], "metadata.name");
+        Str name = name_of(all.items[i]);
         if (!admits(criteria, all.items[i]))
             continue;
         if (!str_has_prefix(name, STR("kube-")) && !str_has_suffix(name, STR("-system")))
@@ -185,7 +180,7 @@ Value sample_object(Arena *arena, const KindInfo *kind, Value schema, Str namesp
 static Value user_of(Arena *arena, const DoctorEvidence *evidence) {
     Value user = value_path(evidence->user.value, "status.userInfo");
     bool is_known = value_is_set(user);
-    // `extra` and `uid` can identify a credential, and a made-up review has no need of them.
+    // `extra` and `uid` can identify a credential, and a synthetic review does not need them.
     return MAP_OF(
         arena,
         FIELD("username", is_known ? value_field(user, "username") : value_cstr("usher-doctor")),
@@ -207,7 +202,7 @@ AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
         .request_kind = kind,
         .request_resource = resource,
         .request_subresource = target->subresource,
-        .name = value_text(object, "metadata.name"),
+        .name = name_of(object),
         .namespace_name = value_text(object, "metadata.namespace"),
         .object = operation == OPERATION_DELETE ? value_null() : object,
         .old_object =
@@ -221,6 +216,30 @@ AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
                                  FIELD("dryRun", LIST_OF(arena, value_cstr("All"))));
     if (request_is_for_namespace(&request))
         request.namespace_name = request.name;
+    return request;
+}
+
+Value sample_with_defaults(Arena *arena, Value object) {
+    const Schema *schema = schema_builtin(gvk_of(object));
+    Value settled;
+    Diag unused = {0};
+    return schema && schema_settle(arena, schema, NO_VALUE, object, false, &settled, &unused)
+               ? settled
+               : object;
+}
+
+AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,
+                                        const SampleTarget *target, Str namespace_name,
+                                        Value labels) {
+    Value object = sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels);
+    return sample_request(arena, evidence, target, sample_with_defaults(arena, object));
+}
+
+AdmissionRequest sample_with_user(Arena *arena, AdmissionRequest request, const char *user,
+                                  const char *group) {
+    Value groups =
+        LIST_OF(arena, value_cstr("system:authenticated"), group ? value_cstr(group) : NO_VALUE);
+    request.user_info = MAP_OF(arena, FIELD("username", value_cstr(user)), FIELD("groups", groups));
     return request;
 }
 

@@ -1,12 +1,12 @@
-// doctor/samples/sample.h: made-up objects and requests that rules and selectors take in. It does
-// no I/O; steps/samples.c tries stored objects too.
+// doctor/samples/sample.h: builds synthetic objects and requests that a webhook's or policy's rules
+// and selectors match. It does no I/O. collect/cluster/samples.c also tries existing objects.
 #pragma once
 
 #include "doctor/evidence/evidence.h"
 
 #define SAMPLE_NAME "usher-doctor-probe"
 
-// One thing that a rule covers and the cluster serves.
+// A kind, operation and subresource that a rule covers and the cluster serves.
 typedef struct {
     KindInfo kind;
     AdmissionOperation operation;
@@ -15,12 +15,12 @@ typedef struct {
 
 typedef VEC(SampleTarget) SampleTargetVec;
 
-// Up to `most` targets, those that are easiest to try first.
+// Up to `most` targets, starting with those that are easiest to dry-run.
 SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
                                const MatchCriteria *criteria, size_t most);
 
-// A namespace that the namespaceSelector admits, or empty: that of -n if possible, then the
-// kubeconfig's, then an ordinary one.
+// A namespace that the namespaceSelector matches, or empty. Prefers the namespace given with -n,
+// then the kubeconfig's, then any that is not a system namespace.
 Str sample_namespace(Arena *arena, const DoctorEvidence *evidence, const MatchCriteria *criteria);
 
 // The fewest labels that meet a selector; absent if none are needed.
@@ -34,9 +34,21 @@ bool sample_is_known(Gvk gvk);
 Value sample_object(Arena *arena, const KindInfo *kind, Value schema, Str namespace_name,
                     Value labels);
 
-// The request for doing that to `object`, by the user who runs doctor.
+// The request that performs the target's operation on `object`, made by the user who runs doctor.
 AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
                                 const SampleTarget *target, Value object);
 
-// "CREATE of pods in default".
+// The object with the defaults that the API server would give it, if its kind is built in.
+Value sample_with_defaults(Arena *arena, Value object);
+
+// A request for a synthetic object, with the defaults that the API server would fill in.
+AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,
+                                        const SampleTarget *target, Str namespace_name,
+                                        Value labels);
+
+// The same request, made by a different user. `group` may be NULL.
+AdmissionRequest sample_with_user(Arena *arena, AdmissionRequest request, const char *user,
+                                  const char *group);
+
+// Describes a request, as in "CREATE of pods in default".
 Str sample_describe(Arena *arena, const AdmissionRequest *request);

@@ -5,7 +5,7 @@
 #include "doctor/evidence/webhook.h"
 #include "doctor/samples/sample.h"
 
-// The releases that turned these fields on.
+// The Kubernetes minor versions that enabled sidecar containers and hostUsers by default.
 #define SIDECAR_RELEASE 29
 #define HOST_USERS_RELEASE 33
 
@@ -18,22 +18,15 @@ const char *variant_pod_spec_path(Gvk kind) {
     return kind.group.len == 0 && str_is(kind.kind, "Pod") ? "spec" : NULL;
 }
 
-Value trial_item_named(Value list, const char *key, Str name) {
-    for (size_t i = 0; i < value_item_count(list); i++)
-        if (str_eq(value_text(list.items[i], key), name))
-            return list.items[i];
-    return NO_VALUE;
-}
-
 typedef struct {
     Arena *arena;
     const DoctorEvidence *evidence;
-    const DoctorWebhook *hook;
+    const DoctorWebhook *webhook;
     const char *pod_spec;
-} Editor;
+} VariantEditor;
 
-// Each of these gives the variant of an object, or absent if there is none.
-typedef Value Edit(const Editor *editor, Value object);
+// Returns the variant of an object, or absent if the variant does not apply to it.
+typedef Value VariantEdit(const VariantEditor *editor, Value object);
 
 static Value appended(Arena *arena, Value list, Value item) {
     ListBuilder out = {.arena = arena};
@@ -43,7 +36,7 @@ static Value appended(Arena *arena, Value list, Value item) {
     return list_finish(&out);
 }
 
-static int release_of(const DoctorEvidence *evidence) {
+static int minor_version_of(const DoctorEvidence *evidence) {
     int minor = 0;
     Str text = value_text(evidence->version.value, "minor");
     for (size_t i = 0; i < size_min(text.len, 4) && char_is_digit(text.ptr[i]); i++)
@@ -51,16 +44,17 @@ static int release_of(const DoctorEvidence *evidence) {
     return minor;
 }
 
-static Value make_bare(const Editor *editor, Value object) {
+static Value strip_metadata(const VariantEditor *editor, Value object) {
     Arena *arena = editor->arena;
     Value bare = value_with_path(arena, object, "metadata.annotations", NO_VALUE);
-    if (!gvk_eq(gvk_of(object), NAMESPACE_KIND)) // which always has a label
+    if (!gvk_eq(gvk_of(object), NAMESPACE_KIND)) // a Namespace always has a label
         bare = value_with_path(arena, bare, "metadata.labels",
-                               sample_labels(arena, editor->hook->criteria.object_selector));
-    return editor->hook->kind == WEBHOOK_MUTATING && !value_equal(bare, object) ? bare : NO_VALUE;
+                               sample_labels(arena, editor->webhook->criteria.object_selector));
+    return editor->webhook->kind == WEBHOOK_MUTATING && !value_equal(bare, object) ? bare
+                                                                                   : NO_VALUE;
 }
 
-static Value make_unwelcome(const Editor *editor, Value object) {
+static Value make_privileged(const VariantEditor *editor, Value object) {
     if (!editor->pod_spec)
         return NO_VALUE;
     Arena *arena = editor->arena;
@@ -74,7 +68,7 @@ static Value make_unwelcome(const Editor *editor, Value object) {
     return value_with_path(arena, object, editor->pod_spec, spec);
 }
 
-static Value with_manager(const Editor *editor, Value object, Member extra) {
+static Value with_manager(const VariantEditor *editor, Value object, Member extra) {
     Arena *arena = editor->arena;
     Buf time = buf_in(arena);
     time_text_add_rfc3339(&time, editor->evidence->now, 0, 0);
@@ -88,13 +82,14 @@ static Value with_manager(const Editor *editor, Value object, Member extra) {
                            appended(arena, value_path(object, "metadata.managedFields"), entry));
 }
 
-static Value make_subresource(const Editor *editor, Value object) {
+static Value add_subresource_entry(const VariantEditor *editor, Value object) {
     return with_manager(editor, object, FIELD("subresource", value_cstr("status")));
 }
 
-// It copies a container that the hook has seen, to give a policy no other reason to object.
-static Value make_sidecar(const Editor *editor, Value object) {
-    int release = release_of(editor->evidence);
+// The sidecar copies a container that the webhook has already seen, so that a policy has no new
+// reason to deny the pod.
+static Value add_sidecar(const VariantEditor *editor, Value object) {
+    int release = minor_version_of(editor->evidence);
     if (!editor->pod_spec || release < SIDECAR_RELEASE)
         return NO_VALUE;
     Arena *arena = editor->arena;
@@ -110,7 +105,7 @@ static Value make_sidecar(const Editor *editor, Value object) {
     return value_with_path(arena, object, editor->pod_spec, spec);
 }
 
-static Value make_made_up(const Editor *editor, Value object) {
+static Value add_unknown_field(const VariantEditor *editor, Value object) {
     Value mark = value_cstr("true");
     bool has_spec = value_field(object, "spec").kind == VALUE_MAP;
     return value_with_path(
@@ -119,96 +114,94 @@ static Value make_made_up(const Editor *editor, Value object) {
 }
 
 static const struct {
-    Edit *edit;
+    VariantEdit *edit;
     const char *words;
     bool direct_only;
-} variants[VARIANT_COUNT] = {
+} variant_table[VARIANT_COUNT] = {
     [VARIANT_PLAIN] = {NULL, ""},
-    [VARIANT_NO_METADATA] = {make_bare, ", without annotations or labels", true},
-    [VARIANT_PRIVILEGED] = {make_unwelcome, ", with a privileged container", true},
+    [VARIANT_NO_METADATA] = {strip_metadata, ", without annotations or labels", true},
+    [VARIANT_PRIVILEGED] = {make_privileged, ", with a privileged container", true},
     [VARIANT_DELETE] = {NULL, "", true},
-    [VARIANT_SUBRESOURCE] = {make_subresource, ", with metadata.managedFields[].subresource"},
-    [VARIANT_SIDECAR] = {make_sidecar, ", with an init container that has restartPolicy: Always"},
-    [VARIANT_UNKNOWN_FIELD] = {make_made_up, ", with a made-up field"},
+    [VARIANT_SUBRESOURCE] = {add_subresource_entry, ", with metadata.managedFields[].subresource"},
+    [VARIANT_SIDECAR] = {add_sidecar, ", with an init container that has restartPolicy: Always"},
+    [VARIANT_UNKNOWN_FIELD] = {add_unknown_field, ", with a made-up field"},
     [VARIANT_OWN_OUTPUT] = {NULL, ", with the webhook's own output"},
 };
 
-static bool prepare_delete(const Editor *editor, AdmissionRequest *request) {
+static bool prepare_delete(const VariantEditor *editor, AdmissionRequest *request) {
     if (request->operation > OPERATION_UPDATE || request->subresource.len)
         return false;
-    SampleTarget target = {editor->hook->sample.kind, OPERATION_DELETE};
+    SampleTarget target = {editor->webhook->sample.kind, OPERATION_DELETE};
     *request = sample_request(editor->arena, editor->evidence, &target, request->object);
     return true;
 }
 
-static bool prepare_again(const Editor *editor, const DoctorVariants *trials,
-                          AdmissionRequest *request) {
+static bool prepare_own_output(const VariantEditor *editor, const DoctorVariants *variants,
+                               AdmissionRequest *request) {
     Arena *arena = editor->arena;
-    DoctorResponse first = variant_response(arena, editor->hook, trials, VARIANT_PLAIN);
-    if (editor->hook->kind != WEBHOOK_MUTATING || !value_is_set(first.object) ||
+    DoctorResponse first = variant_response(arena, editor->webhook, variants, VARIANT_PLAIN);
+    if (editor->webhook->kind != WEBHOOK_MUTATING || !value_is_set(first.object) ||
         value_equal(first.object, request->object))
         return false;
-    // What the API server gave a dry run's result, a client may not send.
-    static const char *const servers[] = {"metadata.uid", "metadata.creationTimestamp",
-                                          "metadata.resourceVersion", "metadata.managedFields"};
-    for (size_t i = 0; !trials->direct && i < COUNT_OF(servers); i++)
-        first.object = value_with_path(arena, first.object, servers[i],
-                                       value_path(request->object, servers[i]));
+    // A dry run's result has server-set metadata, which a client may not send.
+    static const char *const server_set[] = {"metadata.uid", "metadata.creationTimestamp",
+                                             "metadata.resourceVersion", "metadata.managedFields"};
+    for (size_t i = 0; !variants->direct && i < COUNT_OF(server_set); i++)
+        first.object = value_with_path(arena, first.object, server_set[i],
+                                       value_path(request->object, server_set[i]));
     request->object = first.object;
     return true;
 }
 
-static bool prepare_edit(const Editor *editor, const DoctorVariants *trials, DoctorVariantKind kind,
-                         AdmissionRequest *request) {
+static bool prepare_edit(const VariantEditor *editor, const DoctorVariants *variants,
+                         DoctorVariantKind kind, AdmissionRequest *request) {
     bool updates = request->operation == OPERATION_UPDATE;
-    KindInfo unused;
-    // The API server would drop or refuse these before any webhook saw them.
-    if (!trials->direct &&
-        ((kind == VARIANT_UNKNOWN_FIELD && kinds_builtin(request->kind, &unused)) ||
-         (kind == VARIANT_SIDECAR && updates)))
+    // In a dry run, the API server would prune or refuse these changes before any webhook saw them.
+    if (!variants->direct && ((kind == VARIANT_UNKNOWN_FIELD && kind_is_builtin(request->kind)) ||
+                              (kind == VARIANT_SIDECAR && updates)))
         return false;
-    // In both objects, since a healthy webhook may well deny the change itself.
-    if (updates && trials->direct)
-        request->old_object = variants[kind].edit(editor, request->old_object);
-    request->object = variants[kind].edit(editor, request->object);
+    // The old object gets the same edit, since a healthy webhook may well deny the change itself.
+    if (updates && variants->direct)
+        request->old_object = variant_table[kind].edit(editor, request->old_object);
+    request->object = variant_table[kind].edit(editor, request->object);
     return value_exists(request->object) && value_exists(request->old_object);
 }
 
-void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                     DoctorVariants *trials, DoctorVariantKind kind) {
-    DoctorVariant *trial = &trials->of[kind];
-    AdmissionRequest *request = &trial->request;
-    *request = trials->of[VARIANT_PLAIN].request;
+void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                     DoctorVariants *variants, DoctorVariantKind kind) {
+    DoctorVariant *variant = &variants->of[kind];
+    AdmissionRequest *request = &variant->request;
+    *request = variants->of[VARIANT_PLAIN].request;
     if (request->operation > OPERATION_UPDATE)
         return;
-    Editor editor = {arena, evidence, hook,
-                     request->subresource.len ? NULL : variant_pod_spec_path(request->kind)};
+    VariantEditor editor = {arena, evidence, webhook,
+                            request->subresource.len ? NULL : variant_pod_spec_path(request->kind)};
     bool made = kind == VARIANT_DELETE       ? prepare_delete(&editor, request)
-                : kind == VARIANT_OWN_OUTPUT ? prepare_again(&editor, trials, request)
-                                             : prepare_edit(&editor, trials, kind, request);
+                : kind == VARIANT_OWN_OUTPUT ? prepare_own_output(&editor, variants, request)
+                                             : prepare_edit(&editor, variants, kind, request);
     ClusterView view = evidence_view(evidence);
     DoctorMatchOutcome outcome =
-        made ? doctor_match_webhook(arena, &view, hook, request).outcome : WEBHOOK_NOT_MATCHED;
+        made ? doctor_match_webhook(arena, &view, webhook, request).outcome : WEBHOOK_NOT_MATCHED;
     bool matches = outcome == WEBHOOK_CALLED || outcome == WEBHOOK_MATCH_UNKNOWN;
-    trial->is_out_of_reach = matches && variants[kind].direct_only && !trials->direct;
-    trial->applies = matches && !trial->is_out_of_reach;
+    variant->needs_direct_review = matches && variant_table[kind].direct_only && !variants->direct;
+    variant->applies = matches && !variant->needs_direct_review;
 }
 
-DoctorResponse variant_response(Arena *arena, const DoctorWebhook *hook,
-                                const DoctorVariants *trials, DoctorVariantKind kind) {
-    const DoctorVariant *trial = &trials->of[kind];
-    if (!trial->applies)
+DoctorResponse variant_response(Arena *arena, const DoctorWebhook *webhook,
+                                const DoctorVariants *variants, DoctorVariantKind kind) {
+    const DoctorVariant *variant = &variants->of[kind];
+    if (!variant->applies)
         return (DoctorResponse){RESPONSE_NONE};
-    return trials->direct ? response_of_review(arena, hook, &trial->review)
-                          : response_of_dry_run(arena, hook, &trial->dry_run);
+    return variants->direct ? response_of_review(arena, webhook, &variant->review)
+                            : response_of_dry_run(arena, webhook, &variant->dry_run);
 }
 
-Str variant_describe(Arena *arena, const DoctorVariants *trials, DoctorVariantKind kind) {
-    const DoctorVariant *trial = &trials->of[kind];
-    Str what = sample_describe(arena, &trial->request);
-    if (!trials->direct)
-        return str_format(arena, "a dry run (%.*s%s)", STR_ARG(what), variants[kind].words);
+Str variant_describe(Arena *arena, const DoctorVariants *variants, DoctorVariantKind kind) {
+    const DoctorVariant *variant = &variants->of[kind];
+    Str what = sample_describe(arena, &variant->request);
+    if (!variants->direct)
+        return str_format(arena, "a dry run (%.*s%s)", STR_ARG(what), variant_table[kind].words);
     return str_format(arena, "a review sent to pod %.*s (%.*s%s)",
-                      STR_ARG(trial->review.endpoint->pod_name), STR_ARG(what),
-                      variants[kind].words);
+                      STR_ARG(variant->review.endpoint->pod_name), STR_ARG(what),
+                      variant_table[kind].words);
 }

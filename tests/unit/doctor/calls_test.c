@@ -22,8 +22,8 @@ typedef struct {
     const char *name;
     const char *want;    // its first call fault, with "?" after a warning; NULL for none
     const char *failure; // of the API server's call
-    bool knocked, proven, external;
-    DoctorSymptom knock;
+    bool probed, proven, external;
+    DoctorSymptom probe;
     int64_t port; // 0: 9443
     const char *version, *pod, *policies, *peers, *api_servers, *bundle_prefix;
 } Case;
@@ -35,17 +35,17 @@ static const Case cases[] = {
     {"but on GKE it is the firewall", "port-blocked", DEADLINE, .version = "v1.30.1-gke.1"},
     {"unless the port is open there", "call-failed", DEADLINE, .version = "v1.30.1-gke.1", .port = 10250},
     {"GKE alone is no fault", .version = "v1.30.1-gke.1"},
-    {"only the proxy is blocked", "port-blocked?", .knocked = true, .knock = SYMPTOM_DIAL_TIMEOUT, .proven = true},
-    {"only the proxy lacks a client certificate", .knocked = true, .knock = SYMPTOM_CLIENT_CERTIFICATE, .proven = true},
-    {"the API server may have one", "tls-handshake-failed?", .knocked = true, .knock = SYMPTOM_CLIENT_CERTIFICATE},
-    {"no kube-proxy", "pod-network-unreachable", "dial tcp 10.96.0.9:443: i/o timeout", .knocked = true},
-    {"an overlay on EKS", "pod-network-unreachable", .knocked = true, .knock = SYMPTOM_ADDRESS_NOT_ALLOWED},
-    {"no agent", "tunnel-down", .knocked = true, .knock = SYMPTOM_NO_TUNNEL},
+    {"only the proxy is blocked", "port-blocked?", .probed = true, .probe = SYMPTOM_DIAL_TIMEOUT, .proven = true},
+    {"only the proxy lacks a client certificate", .probed = true, .probe = SYMPTOM_CLIENT_CERTIFICATE, .proven = true},
+    {"the API server may have one", "tls-handshake-failed?", .probed = true, .probe = SYMPTOM_CLIENT_CERTIFICATE},
+    {"no kube-proxy", "pod-network-unreachable", "dial tcp 10.96.0.9:443: i/o timeout", .probed = true},
+    {"an overlay on EKS", "pod-network-unreachable", .probed = true, .probe = SYMPTOM_ADDRESS_NOT_ALLOWED},
+    {"no agent", "tunnel-down", .probed = true, .probe = SYMPTOM_NO_TUNNEL},
     {"an ExternalName has no endpoints", .external = true},
     {"a corrupt block in the bundle", .bundle_prefix = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"},
 
     {"a proxy, untried", "proxy-intercepts?", .api_servers = API_SERVER("localhost,.cluster.local")},
-    {"a proxy that hangs up", "proxy-intercepts", "EOF", .knocked = true, .api_servers = API_SERVER("svc2")},
+    {"a proxy that hangs up", "proxy-intercepts", "EOF", .probed = true, .api_servers = API_SERVER("svc2")},
     {"a proxy that leaves Services out", .api_servers = API_SERVER("localhost, .svc")},
     {"a proxy that works", .proven = true, .api_servers = API_SERVER("localhost")},
 
@@ -89,8 +89,8 @@ static DoctorBackend *backend_of(Arena *arena, const Case *test) {
     DoctorEndpoint endpoint = {STR("10.0.0.1"), .port = test->port ? test->port : 9443,
                                .ready = true, .pod_name = STR("web-0"),
                                .pod = test_yaml(test->pod ? test->pod : POD)};
-    endpoint.knock = (DoctorProxyReply){{test->knocked ? KUBE_FETCH_OK : KUBE_FETCH_FAILED},
-                                        .symptom = test->knock};
+    endpoint.probe = (DoctorProxyReply){{test->probed ? KUBE_FETCH_OK : KUBE_FETCH_FAILED},
+                                        .symptom = test->probe};
     assert_true(VEC_PUSH(arena, &backend->endpoints, endpoint));
     backend->ready_count = 1;
     return backend;
@@ -105,24 +105,24 @@ static void run_case(const Case *test, Str ca, int64_t now) {
                                      test_yaml("{kind: ValidatingWebhookConfiguration, webhooks: [{"
                                                "rules: [{}], clientConfig: {service: "
                                                "{namespace: hooks, name: web}}}]}"),
-                                     &evidence.hooks));
-    DoctorWebhook *hook = evidence.hooks.items;
-    hook->examined = true;
-    hook->dry_run = &untried;
-    hook->backend = backend_of(arena, test);
-    hook->ca_bundle = str_concat(arena, str_from(test->bundle_prefix), ca);
-    hook->proof = str_from(test->proven ? "it answered" : "");
+                                     &evidence.webhooks));
+    DoctorWebhook *webhook = evidence.webhooks.items;
+    webhook->examined = true;
+    webhook->dry_run = &untried;
+    webhook->backend = backend_of(arena, test);
+    webhook->ca_bundle = str_concat(arena, str_from(test->bundle_prefix), ca);
+    webhook->proof = str_from(test->proven ? "it answered" : "");
     Str message = str_from(test->failure);
     if (message.len)
         assert_true(
-            VEC_PUSH(arena, &hook->failures,
+            VEC_PUSH(arena, &webhook->failures,
                      ((DoctorCallFailure){.message = message, .symptom = symptom_of(message)})));
 
     DoctorReport report = {arena, &evidence};
     for (const DoctorCheck *const *check = doctor_checks; *check && !report.findings.len; check++) {
         report.id = (*check)->id;
-        if ((*check)->call_fault && (*check)->of_hook)
-            (*check)->of_hook(&evidence, hook, &report);
+        if ((*check)->call_fault && (*check)->of_webhook)
+            (*check)->of_webhook(&report, webhook);
     }
     const DoctorFinding *first = report.findings.len ? report.findings.items[0] : NULL;
     expect_text(test->name,

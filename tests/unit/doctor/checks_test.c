@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "data/build.h"
-#include "doctor/checks/conduct.h"
+#include "doctor/checks.h"
 #include "doctor/evidence/admitter.h"
 
 #include <stdlib.h>
@@ -35,16 +35,17 @@ static DoctorEvidence cluster(const char *namespaces) {
     return evidence;
 }
 
-static DoctorWebhook *add_hook(DoctorEvidence *evidence, const char *metadata, const char *fields) {
+static DoctorWebhook *add_webhook(DoctorEvidence *evidence, const char *metadata,
+                                  const char *fields) {
     Str yaml = str_format(test_arena(),
                           "{kind: MutatingWebhookConfiguration, metadata: {name: c, %s}, "
                           "webhooks: [{name: w, rules: [{apiGroups: [''], apiVersions: [v1], "
                           "resources: [pods], operations: [CREATE]}], %s}]}",
                           metadata, fields);
-    assert_true(doctor_read_webhooks(test_arena(), test_yaml(yaml.ptr), &evidence->hooks));
-    DoctorWebhook *hook = &evidence->hooks.items[evidence->hooks.len - 1];
-    hook->examined = true;
-    return hook;
+    assert_true(doctor_read_webhooks(test_arena(), test_yaml(yaml.ptr), &evidence->webhooks));
+    DoctorWebhook *webhook = &evidence->webhooks.items[evidence->webhooks.len - 1];
+    webhook->examined = true;
+    return webhook;
 }
 
 static DoctorReport *run(const DoctorEvidence *evidence, const DoctorCheck *check) {
@@ -52,10 +53,10 @@ static DoctorReport *run(const DoctorEvidence *evidence, const DoctorCheck *chec
     if (!report)
         abort();
     *report = (DoctorReport){test_arena(), evidence, .id = check->id};
-    for (size_t i = 0; check->of_hook && i < evidence->hooks.len; i++)
-        check->of_hook(evidence, &evidence->hooks.items[i], report);
+    for (size_t i = 0; check->of_webhook && i < evidence->webhooks.len; i++)
+        check->of_webhook(report, &evidence->webhooks.items[i]);
     if (check->of_cluster)
-        check->of_cluster(evidence, report);
+        check->of_cluster(report);
     return report;
 }
 
@@ -92,7 +93,7 @@ static void the_enforcer_is_known_by_the_nodes(void **state) {
             "{metadata: {name: ml, labels: {control-plane: 'true'}}}]");
         evidence.nodes = fetch(cases[i].nodes);
         evidence.options.namespace_name = str_from(cases[i].asked);
-        add_hook(
+        add_webhook(
             &evidence, cases[i].metadata,
             str_format(test_arena(), "namespaceSelector: {matchExpressions: [%s]}", cases[i].terms)
                 .ptr);
@@ -106,7 +107,7 @@ static void unread_nodes_leave_the_enforcer_unchecked(void **state) {
     DoctorEvidence evidence =
         cluster("[{metadata: {name: kubeflow, labels: {control-plane: kubeflow}}}]");
     evidence.nodes = (KubeFetched){kube_fetch_failed(STR("needs list on nodes"))};
-    add_hook(&evidence, "", "namespaceSelector: {matchExpressions: [" OLD_TERM "]}");
+    add_webhook(&evidence, "", "namespaceSelector: {matchExpressions: [" OLD_TERM "]}");
     const DoctorReport *report = run(&evidence, &check_aks_enforcer_excludes_namespace);
     expect_finding("no nodes", report, NULL);
     assert_int_equal(report->unchecked.len, 1);
@@ -122,9 +123,9 @@ static void params_that_the_api_server_has_lost_sight_of(void **state) {
     evidence.in_tree = doctor_read_policies(test_arena(), &evidence);
     DoctorBinding *binding = evidence.in_tree->policies.items[0].bindings.items;
     binding->params = fetch("[{metadata: {name: a, namespace: one}}]");
-    binding->rehearsal.dry_run = (DoctorDryRun){{KUBE_FETCH_OK}, .ok = true};
+    binding->evaluation.dry_run = (DoctorDryRun){{KUBE_FETCH_OK}, .ok = true};
     expect_finding("seen", run(&evidence, &check_policy_params_missing), NULL);
-    binding->rehearsal.dry_run = (DoctorDryRun){
+    binding->evaluation.dry_run = (DoctorDryRun){
         {KUBE_FETCH_OK},
         .message = STR("ValidatingAdmissionPolicy 'p' with binding 'b' denied request: failed to "
                        "configure binding: no params found for policy binding with `Deny`")};
@@ -134,30 +135,30 @@ static void params_that_the_api_server_has_lost_sight_of(void **state) {
 static void a_deadline_alone_is_no_timeout(void **state) {
     (void)state;
     DoctorEvidence evidence = cluster("[]");
-    DoctorWebhook *hook = add_hook(&evidence, "", "timeoutSeconds: 30");
+    DoctorWebhook *webhook = add_webhook(&evidence, "", "timeoutSeconds: 30");
     DoctorCallFailure deadline = {FAILURE_IN_EVENT, .symptom = SYMPTOM_DEADLINE};
-    hook->failures.items = &deadline;
-    hook->failures.len = 1;
+    webhook->failures.items = &deadline;
+    webhook->failures.len = 1;
     expect_finding("nothing known of the path", run(&evidence, &check_webhook_timeout), NULL);
-    hook->handshake.fetch.state = KUBE_FETCH_OK;
+    webhook->handshake.fetch.state = KUBE_FETCH_OK;
     expect_finding("the port is open", run(&evidence, &check_webhook_timeout), "in 30 s");
 }
 
 static void giving_up_before_the_api_server_would_proves_nothing(void **state) {
     (void)state;
     DoctorEvidence evidence = cluster("[]");
-    DoctorWebhook *hook = add_hook(&evidence, "", "timeoutSeconds: 30");
+    DoctorWebhook *webhook = add_webhook(&evidence, "", "timeoutSeconds: 30");
     DoctorReview review = {
         &(DoctorEndpoint){.ready = true},
         .answer = {{KUBE_FETCH_OK}, .symptom = SYMPTOM_DEADLINE, .elapsed_ms = 11000}};
-    hook->reviews.items = &review;
-    hook->reviews.len = 1;
+    webhook->reviews.items = &review;
+    webhook->reviews.len = 1;
     const DoctorReport *report = run(&evidence, &check_webhook_timeout);
     expect_finding("30 s", report, NULL);
     assert_int_equal(report->unchecked.len, 1);
-    hook->timeout_seconds = 10;
+    webhook->timeout_seconds = 10;
     expect_finding("10 s", run(&evidence, &check_webhook_timeout), "in 10 s");
-    hook->proof = STR("it answered a dry run");
+    webhook->proof = STR("it answered a dry run");
     expect_finding("only the proxy is slow", run(&evidence, &check_webhook_timeout), NULL);
 }
 

@@ -13,10 +13,10 @@ static Str text_of(const DoctorReport *report) {
     return buf_str(&text);
 }
 
-static Str report_of(const PodProblem *troubles, size_t count) {
+static Str report_of(const PodProblem *problems, size_t count) {
     DoctorReport report = new_report();
     for (size_t i = 0; i < count; i++)
-        pod_problem_report(&report, &troubles[i]);
+        pod_problem_report(&report, &problems[i]);
     return text_of(&report);
 }
 
@@ -50,11 +50,11 @@ static void names_what_ails_a_pod(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Str pod = str_format(test_arena(), "{metadata: {name: p, namespace: home}, status: %s}",
                              cases[i].status);
-        PodProblem trouble;
-        assert_true(pod_problem_of_pod(test_arena(), test_yaml(pod.ptr), &trouble));
-        expect_text(cases[i].status, str_from(trouble.id), cases[i].id);
-        expect_contains(cases[i].status, report_of(&trouble, 1), cases[i].advice);
-        assert_int_equal(trouble.lasting, cases[i].lasting);
+        PodProblem problem;
+        assert_true(pod_problem_of_pod(test_arena(), test_yaml(pod.ptr), &problem));
+        expect_text(cases[i].status, str_from(problem.id), cases[i].id);
+        expect_contains(cases[i].status, report_of(&problem, 1), cases[i].advice);
+        assert_int_equal(problem.lasting, cases[i].lasting);
     }
 }
 
@@ -70,9 +70,9 @@ static Str report_on(const char *pods) {
                   "- metadata: {uid: foreign, " OWNER("e") ", " REVISION(2) "}\n"
                   "- metadata: {uid: new, " OWNER("d") ", " REVISION(2) "}\n"),
         test_yaml(pods)};
-    PodProblemVec troubles = {0};
-    pod_problems_of_deployment(test_arena(), &workload, &troubles);
-    return report_of(troubles.items, troubles.len);
+    PodProblemVec problems = {0};
+    pod_problems_of_deployment(test_arena(), &workload, &problems);
+    return report_of(problems.items, problems.len);
 }
 
 static void only_the_newest_pods_count(void **state) {
@@ -90,11 +90,11 @@ static void only_the_newest_pods_count(void **state) {
 
 static void reports_each_once_with_the_end_of_a_log_made_safe(void **state) {
     (void)state;
-    PodProblemVec troubles = {0};
-    PodProblem trouble = {"id", STR("what"), STR("1\n2\n3\n4\n5\n6\n7\n8\n9\x1b\n"), STR("how")};
-    pod_problem_add(test_arena(), &troubles, trouble);
-    pod_problem_add(test_arena(), &troubles, trouble);
-    expect_text("report", report_of(troubles.items, troubles.len),
+    PodProblemVec problems = {0};
+    PodProblem problem = {"id", STR("what"), STR("1\n2\n3\n4\n5\n6\n7\n8\n9\x1b\n"), STR("how")};
+    pod_problem_add(test_arena(), &problems, problem);
+    pod_problem_add(test_arena(), &problems, problem);
+    expect_text("report", report_of(problems.items, problems.len),
                 "error[id]: what\n  evidence  2\n            3\n            4\n            5\n"
                 "            6\n            7\n            8\n            9\\x1b\n"
                 "  fix       how\n\n");
@@ -102,17 +102,17 @@ static void reports_each_once_with_the_end_of_a_log_made_safe(void **state) {
 
 static void keeps_a_strangers_log_out_of_other_findings(void **state) {
     (void)state;
-    PodProblem trouble;
+    PodProblem problem;
     Value pod = test_yaml("{metadata: {name: p}, status: " ENDED("message: token=hunter2") "}");
-    assert_true(pod_problem_of_pod(test_arena(), pod, &trouble));
+    assert_true(pod_problem_of_pod(test_arena(), pod, &problem));
     DoctorReport report = new_report();
     report.id = "no-ready-endpoints";
     DoctorFinding *finding = doctor_error(&report, NULL, "none is ready");
-    pod_problem_as_evidence(finding, &trouble);
-    pod_problem_as_fix(finding, &trouble);
+    pod_problem_as_evidence(finding, &problem);
+    pod_problem_as_fix(finding, &problem);
     expect_contains("state", text_of(&report), "CrashLoopBackOff");
     assert_false(str_contains(text_of(&report), STR("hunter2")));
-    expect_contains("one's own", report_of(&trouble, 1), "hunter2");
+    expect_contains("one's own", report_of(&problem, 1), "hunter2");
 }
 
 int main(void) {

@@ -1,5 +1,5 @@
-// doctor/checks/certificates/ca_bundle.c: the caBundle holds no certificate, or not the one that is
-// needed.
+// doctor/checks/certificates/ca_bundle.c: ca-bundle-missing and ca-mismatch. The caBundle holds no
+// certificate, or lacks the CA that signed the webhook's certificate.
 #include "base/base64.h"
 #include "doctor/checks/certificates/chains.h"
 
@@ -8,53 +8,55 @@ static bool verifies(const DoctorChain *chain, const DoctorChain *roots, Diag *d
                                   (Pem){roots->source, roots->pem}, diag);
 }
 
-// Only a CA from the webhook's own Secret is offered: one that a server shows proves nothing.
-static bool fix_from_secret(DoctorFinding *finding, const DoctorWebhook *hook,
-                            const DoctorChains *trust) {
-    for (size_t i = 0; trust->judged.len && hook->backend && i < hook->backend->stored_roots.len;
-         i++) {
-        const DoctorChain *roots = &hook->backend->stored_roots.items[i];
+// The fix offers only a CA from the webhook's own Secret. A CA that a server presents cannot be
+// trusted.
+static bool fix_from_secret(DoctorFinding *finding, const DoctorWebhook *webhook,
+                            const DoctorChains *chains) {
+    for (size_t i = 0;
+         chains->to_check.len && webhook->backend && i < webhook->backend->stored_roots.len; i++) {
+        const DoctorChain *roots = &webhook->backend->stored_roots.items[i];
         bool fits_all = true;
-        for (size_t j = 0; j < trust->judged.len; j++)
-            fits_all &= verifies(trust->judged.items[j].chain, roots, &(Diag){0});
+        for (size_t j = 0; j < chains->to_check.len; j++)
+            fits_all &= verifies(chains->to_check.items[j].chain, roots, &(Diag){0});
         if (!fits_all)
             continue;
         Buf encoded = buf_in(finding->report->arena);
         base64_encode(&encoded, roots->pem);
         finding_fix(finding, "Install the CA from %.*s:", STR_ARG(roots->source));
-        fix_patch_webhook(finding, hook, "clientConfig/caBundle", value_string(buf_str(&encoded)));
+        fix_patch_webhook(finding, webhook, "clientConfig/caBundle",
+                          value_string(buf_str(&encoded)));
         return true;
     }
     return false;
 }
 
-static void add_last_writer(DoctorFinding *finding, const DoctorWebhook *hook) {
-    Str manager = doctor_field_manager(finding->report->arena, hook, "clientConfig/caBundle");
+static void add_last_writer(DoctorFinding *finding, const DoctorWebhook *webhook) {
+    Str manager = doctor_field_manager(finding->report->arena, webhook, "clientConfig/caBundle");
     if (manager.len)
         finding_evidence(finding, "caBundle was last written by %.*s", STR_ARG(manager));
 }
 
-static Str offer_of_secrets(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
-    return hook->backend && !evidence->options.read_secrets
+static Str suggest_read_secrets(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
+    return webhook->backend && !evidence->options.read_secrets
                ? STR(" With --read-secrets, doctor looks for it and prints the command.")
                : STR("");
 }
 
 // ---- Missing ----
 
-static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *hook) {
+static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *webhook) {
     static const char *const keys[] = {
         "cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret",
         "cert-manager.io/inject-apiserver-ca", "service.beta.openshift.io/inject-cabundle"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         Str from =
-            value_str(value_field(value_path(hook->holder, "metadata.annotations"), keys[i]));
+            value_str(value_field(value_path(webhook->parent, "metadata.annotations"), keys[i]));
         if (!from.len)
             continue;
         finding_evidence(finding, "the annotation %s=%.*s asks for it to be injected", keys[i],
                          STR_ARG(from));
-        Value ready = pod_condition(hook->ca_source.value, "Ready");
-        if (hook->ca_source.fetch.state == KUBE_FETCH_NOT_FOUND) {
+        Value ready = pod_condition(webhook->ca_source.value, "Ready");
+        if (webhook->ca_source.fetch.state == KUBE_FETCH_NOT_FOUND) {
             finding_evidence(finding, "there is no Certificate %.*s", STR_ARG(from));
             finding_fix(finding,
                         "Install cert-manager and that Certificate, or correct the annotation.");
@@ -70,34 +72,34 @@ static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *hook)
     return false;
 }
 
-static void ca_bundle_missing(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                              DoctorReport *report) {
-    DoctorChains trust = chains_of(report->arena, hook);
-    bool is_empty = hook->ca_bundle.len == 0;
+static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    DoctorChains chains = chains_of(report->arena, webhook);
+    bool is_empty = webhook->ca_bundle.len == 0;
     const DoctorCallFailure *failure =
-        doctor_failed_call(hook, is_empty ? SYMPTOM_UNKNOWN_AUTHORITY : SYMPTOM_BUNDLE_NOT_PEM);
-    if (!failure && (trust.bundle.fetch.state == KUBE_FETCH_OK ||
-                     calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)) ||
-                     (!is_empty && calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_BUNDLE_NOT_PEM)))))
+        doctor_failed_call(webhook, is_empty ? SYMPTOM_UNKNOWN_AUTHORITY : SYMPTOM_BUNDLE_NOT_PEM);
+    if (!failure && (chains.bundle.fetch.state == KUBE_FETCH_OK ||
+                     calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)) ||
+                     (!is_empty && calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_BUNDLE_NOT_PEM)))))
         return;
-    // With none, the API server trusts the roots of its own system.
-    if (!failure && is_empty && (!hook->backend || !backend_has_pods(hook->backend))) {
-        doctor_unchecked(report, hook, doctor_why_no_success(report->arena, evidence, hook));
+    // With an empty caBundle the API server trusts the system roots, which may be right for a URL.
+    if (!failure && is_empty && (!webhook->backend || !backend_has_pods(webhook->backend))) {
+        doctor_unchecked(report, webhook, doctor_why_no_success(report->arena, evidence, webhook));
         return;
     }
-    DoctorFinding *finding = doctor_error(report, hook, "its caBundle %s",
+    DoctorFinding *finding = doctor_error(report, webhook, "its caBundle %s",
                                           is_empty ? "is empty" : "holds no PEM certificate");
     if (is_empty)
         finding_evidence(finding, "so the API server trusts only the public CAs of its own system");
-    else if (str_trim(hook->ca_bundle).len == 0)
+    else if (str_trim(webhook->ca_bundle).len == 0)
         finding_evidence(finding, "it is only white space, a common placeholder");
-    else if (str_has_prefix(hook->ca_bundle, STR("LS0tLS1CRUdJTi")))
+    else if (str_has_prefix(webhook->ca_bundle, STR("LS0tLS1CRUdJTi")))
         finding_evidence(finding, "it was encoded as base64 twice");
-    add_last_writer(finding, hook);
+    add_last_writer(finding, webhook);
     finding_failure(finding, failure);
-    if (!explain_injection(finding, hook) && !fix_from_secret(finding, hook, &trust))
+    if (!explain_injection(finding, webhook) && !fix_from_secret(finding, webhook, &chains))
         finding_fix(finding, "Put the CA that signed its certificate in clientConfig.caBundle.%.*s",
-                    STR_ARG(offer_of_secrets(evidence, hook)));
+                    STR_ARG(suggest_read_secrets(evidence, webhook)));
     if (!is_empty)
         finding_fix(finding, "Take any placeholder out of the manifest, or each sync restores it.");
 }
@@ -107,76 +109,74 @@ const DoctorCheck check_ca_bundle_missing = {"ca-bundle-missing", ca_bundle_miss
 
 // ---- The wrong one ----
 
-static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *hook,
-                         const DoctorChains *trust, const DoctorServedChain *bad,
+static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *webhook,
+                         const DoctorChains *chains, const DoctorServedChain *bad,
                          size_t bad_count) {
-    if (bad && bad->endpoint && trust->stored &&
-        verifies(trust->stored, &trust->bundle, &(Diag){0})) {
-        finding_evidence(finding, "the one in %.*s does verify", STR_ARG(trust->stored->source));
+    if (bad && bad->endpoint && chains->stored &&
+        verifies(chains->stored, &chains->bundle, &(Diag){0})) {
+        finding_evidence(finding, "the one in %.*s does verify", STR_ARG(chains->stored->source));
         finding_fix(finding, "Restart the pods, which serve an old certificate:");
-        fix_restart(finding, hook->backend, bad->endpoint);
-    } else if (bad_count < trust->judged.len) {
+        fix_restart(finding, webhook->backend, bad->endpoint);
+    } else if (bad_count < chains->to_check.len) {
         finding_evidence(finding, "the other %zu of %zu pods serve one that does",
-                         trust->judged.len - bad_count, trust->judged.len);
+                         chains->to_check.len - bad_count, chains->to_check.len);
         finding_effect(finding, "the calls that go to such a pod fail");
         finding_fix(finding, "Make all replicas share one Secret, and restart those that differ.");
-    } else if (!fix_from_secret(finding, hook, trust)) {
+    } else if (!fix_from_secret(finding, webhook, chains)) {
         finding_fix(finding,
                     "Restart the pods if they serve an old certificate. If not, put the CA "
                     "that signed it in caBundle.%.*s",
-                    STR_ARG(offer_of_secrets(finding->report->evidence, hook)));
+                    STR_ARG(suggest_read_secrets(finding->report->evidence, webhook)));
     }
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_UNKNOWN_AUTHORITY);
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_UNKNOWN_AUTHORITY);
     if (failure && str_contains(failure->message, STR("possibly because of")))
         finding_fix(finding, "The CA was made anew under the same name. A chart that makes one on "
                              "each render must keep the first instead.");
 }
 
-static bool report_unfit(const DoctorWebhook *hook, DoctorReport *report) {
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_UNFIT_CERTIFICATE);
+static bool report_unusable(const DoctorWebhook *webhook, DoctorReport *report) {
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_UNFIT_CERTIFICATE);
     if (!failure)
         return false;
     DoctorFinding *finding =
-        doctor_error(report, hook, "its certificate is not fit for a TLS server");
+        doctor_error(report, webhook, "its certificate is not fit for a TLS server");
     finding_failure(finding, failure);
     finding_fix(finding, "Issue it again, from a CA that may sign, with the key usage serverAuth.");
     return true;
 }
 
-static void ca_mismatch(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                        DoctorReport *report) {
-    (void)evidence;
-    DoctorChains trust = chains_of(report->arena, hook);
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_UNKNOWN_AUTHORITY);
+static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
+    DoctorChains chains = chains_of(report->arena, webhook);
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_UNKNOWN_AUTHORITY);
     const DoctorServedChain *bad = NULL;
     size_t bad_count = 0;
-    if (report_unfit(hook, report))
+    if (report_unusable(webhook, report))
         return;
-    for (size_t i = 0; trust.bundle.fetch.state == KUBE_FETCH_OK && i < trust.judged.len; i++)
-        if (!verifies(trust.judged.items[i].chain, &trust.bundle, &(Diag){0}) && !bad_count++)
-            bad = &trust.judged.items[i];
-    if (!bad && (!failure || (failure->seen_in == FAILURE_IN_EVENT && trust.served.len))) {
-        chains_require(report, hook, &trust);
+    for (size_t i = 0; chains.bundle.fetch.state == KUBE_FETCH_OK && i < chains.to_check.len; i++)
+        if (!verifies(chains.to_check.items[i].chain, &chains.bundle, &(Diag){0}) && !bad_count++)
+            bad = &chains.to_check.items[i];
+    if (!bad && (!failure || (failure->seen_in == FAILURE_IN_EVENT && chains.served.len))) {
+        chains_require(report, webhook, &chains);
         return;
     }
     DoctorFinding *finding =
-        doctor_error(report, hook, "its certificate does not verify against caBundle");
+        doctor_error(report, webhook, "its certificate does not verify against caBundle");
     Diag why = {0};
-    if (bad && !verifies(bad->chain, &trust.bundle, &why))
+    if (bad && !verifies(bad->chain, &chains.bundle, &why))
         finding_evidence(finding, "%s (its issuer is %.*s)", why.message,
                          STR_ARG(bad->chain->certs.items->issuer));
-    for (size_t i = 0; i < size_min(trust.bundle.certs.len, 3); i++)
+    for (size_t i = 0; i < size_min(chains.bundle.certs.len, 3); i++)
         finding_evidence(
             finding, "caBundle holds %.*s, valid from %.*s",
-            STR_ARG(trust.bundle.certs.items[i].subject),
-            STR_ARG(chains_format_date(report->arena, trust.bundle.certs.items[i].not_before)));
-    add_last_writer(finding, hook);
+            STR_ARG(chains.bundle.certs.items[i].subject),
+            STR_ARG(chains_format_date(report->arena, chains.bundle.certs.items[i].not_before)));
+    add_last_writer(finding, webhook);
     finding_failure(finding, failure);
-    if (!failure && !trust.served.len && doctor_call_succeeded(hook)) {
+    if (!failure && !chains.served.len && doctor_call_succeeded(webhook)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls succeed now, and will fail once the pods serve this one");
     }
-    fix_mismatch(finding, hook, &trust, bad, bad_count);
+    fix_mismatch(finding, webhook, &chains, bad, bad_count);
 }
 
 const DoctorCheck check_ca_mismatch = {"ca-mismatch", ca_mismatch, .call_fault = true,

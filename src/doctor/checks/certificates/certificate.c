@@ -1,4 +1,4 @@
-// doctor/checks/certificates/certificate.c: a certificate's dates, or its names.
+// doctor/checks/certificates/certificate.c: cert-expired, cert-expiring and cert-name-mismatch.
 #include "doctor/checks/certificates/chains.h"
 
 #define DAY INT64_C(86400)
@@ -9,12 +9,13 @@ static bool is_in_date(const CertInfo *cert, int64_t now) {
     return now >= cert->not_before && now <= cert->not_after;
 }
 
-// Of the bundle's certificates that could verify `chain`, or of all if that is NULL: one that is
-// in date if any is, and of those the one that lasts longest. NULL if there is none.
-static const CertInfo *best_root(const DoctorChains *trust, const DoctorChain *chain, int64_t now) {
+// Picks the caBundle certificate that verifies `chain` (any certificate, if `chain` is NULL),
+// preferring one that is currently valid and then the one that expires last. NULL if there is none.
+static const CertInfo *best_root(const DoctorChains *chains, const DoctorChain *chain,
+                                 int64_t now) {
     const CertInfo *best = NULL;
-    for (size_t i = 0; i < trust->bundle.certs.len; i++) {
-        const CertInfo *root = &trust->bundle.certs.items[i];
+    for (size_t i = 0; i < chains->bundle.certs.len; i++) {
+        const CertInfo *root = &chains->bundle.certs.items[i];
         if (chain && !cert_verify_signatures((Pem){chain->source, chain->pem},
                                              (Pem){STR("caBundle"), root->pem}, &(Diag){0}))
             continue;
@@ -25,21 +26,22 @@ static const CertInfo *best_root(const DoctorChains *trust, const DoctorChain *c
     return best;
 }
 
-static const DoctorChain *first_judged(const DoctorChains *trust) {
-    return trust->judged.len ? trust->judged.items[0].chain : NULL;
+static const DoctorChain *first_to_check(const DoctorChains *chains) {
+    return chains->to_check.len ? chains->to_check.items[0].chain : NULL;
 }
 
 // ---- Expired ----
 
-static DoctorFinding *report_dates(DoctorReport *report, const DoctorWebhook *hook, Str what,
+static DoctorFinding *report_dates(DoctorReport *report, const DoctorWebhook *webhook, Str what,
                                    const CertInfo *cert) {
     bool is_early = report->evidence->now < cert->not_before;
     DoctorFinding *finding = doctor_error(
-        report, hook, "%.*s %s %.*s", STR_ARG(what), is_early ? "is not valid until" : "expired on",
+        report, webhook, "%.*s %s %.*s", STR_ARG(what),
+        is_early ? "is not valid until" : "expired on",
         STR_ARG(chains_format_date(report->arena, is_early ? cert->not_before : cert->not_after)));
     finding_evidence(finding, "its subject is %.*s", STR_ARG(cert->subject));
-    finding_failure(finding, doctor_failed_call(hook, SYMPTOM_EXPIRED));
-    if (doctor_call_succeeded(hook))
+    finding_failure(finding, doctor_failed_call(webhook, SYMPTOM_EXPIRED));
+    if (doctor_call_succeeded(webhook))
         finding_effect(finding, "every new connection fails; calls that still succeed use an old "
                                 "one, or another replica");
     if (is_early)
@@ -47,21 +49,21 @@ static DoctorFinding *report_dates(DoctorReport *report, const DoctorWebhook *ho
     return finding;
 }
 
-static bool report_expired_leaf(const DoctorWebhook *hook, const DoctorChains *trust,
+static bool report_expired_leaf(const DoctorWebhook *webhook, const DoctorChains *chains,
                                 DoctorReport *report) {
     int64_t now = report->evidence->now;
-    for (size_t i = 0; i < trust->judged.len; i++) {
-        const DoctorServedChain *shown = &trust->judged.items[i];
-        const CertInfo *leaf = shown->chain->certs.items;
+    for (size_t i = 0; i < chains->to_check.len; i++) {
+        const DoctorServedChain *candidate = &chains->to_check.items[i];
+        const CertInfo *leaf = candidate->chain->certs.items;
         if (is_in_date(leaf, now))
             continue;
         DoctorFinding *finding = report_dates(
-            report, hook,
-            str_concat(report->arena, STR("the certificate of "), shown->chain->source), leaf);
-        if (chains_secret_is_newer(trust, shown->chain)) {
-            finding_evidence(finding, "%.*s holds a newer one", STR_ARG(trust->stored->source));
+            report, webhook,
+            str_concat(report->arena, STR("the certificate of "), candidate->chain->source), leaf);
+        if (chains_secret_is_newer(chains, candidate->chain)) {
+            finding_evidence(finding, "%.*s holds a newer one", STR_ARG(chains->stored->source));
             finding_fix(finding, "Restart the pods, which do not load it by themselves:");
-            fix_restart(finding, hook->backend, shown->endpoint);
+            fix_restart(finding, webhook->backend, candidate->endpoint);
         } else if (now > leaf->not_after) {
             finding_fix(finding,
                         "Renew it, and restart the pods if they do not load it by themselves.");
@@ -71,42 +73,42 @@ static bool report_expired_leaf(const DoctorWebhook *hook, const DoctorChains *t
     return false;
 }
 
-static void report_expired_call(const DoctorWebhook *hook, const DoctorChains *trust,
+static void report_expired_call(const DoctorWebhook *webhook, const DoctorChains *chains,
                                 const DoctorCallFailure *failure, DoctorReport *report) {
     bool is_early = str_contains(failure->message, STR(" is before "));
-    DoctorFinding *finding = doctor_error(report, hook, "the certificate that it serves %s",
+    DoctorFinding *finding = doctor_error(report, webhook, "the certificate that it serves %s",
                                           is_early ? "is not valid yet" : "has expired");
     finding_failure(finding, failure);
     if (is_early) {
         finding_fix(finding, "Check the clocks of the control plane and of whatever issued it.");
         return;
     }
-    bool is_renewed = trust->stored && !trust->served.len &&
-                      is_in_date(trust->stored->certs.items, report->evidence->now);
+    bool is_renewed = chains->stored && !chains->served.len &&
+                      is_in_date(chains->stored->certs.items, report->evidence->now);
     if (is_renewed)
-        finding_evidence(finding, "%.*s holds a newer one", STR_ARG(trust->stored->source));
+        finding_evidence(finding, "%.*s holds a newer one", STR_ARG(chains->stored->source));
     finding_fix(finding, is_renewed
                              ? "Restart the pods, which do not load it by themselves."
                              : "Renew it. If its Secret is newer already, restart the pods.");
-    fix_restart(finding, hook->backend, observation_endpoint(hook, &(DoctorObservation){0}));
+    fix_restart(finding, webhook->backend, observation_endpoint(webhook, &(DoctorObservation){0}));
 }
 
-static void cert_expired(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                         DoctorReport *report) {
-    DoctorChains trust = chains_of(report->arena, hook);
-    const CertInfo *root = best_root(&trust, first_judged(&trust), evidence->now);
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_EXPIRED);
+static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    DoctorChains chains = chains_of(report->arena, webhook);
+    const CertInfo *root = best_root(&chains, first_to_check(&chains), evidence->now);
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_EXPIRED);
     if (root && !is_in_date(root, evidence->now)) {
-        DoctorFinding *finding = report_dates(report, hook, STR("the CA in its caBundle"), root);
+        DoctorFinding *finding = report_dates(report, webhook, STR("the CA in its caBundle"), root);
         if (evidence->now > root->not_after)
             finding_fix(finding, "Make a new CA, put it in caBundle, and issue the serving "
                                  "certificate from it.");
-    } else if (report_expired_leaf(hook, &trust, report)) {
+    } else if (report_expired_leaf(webhook, &chains, report)) {
         return;
-    } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !trust.served.len)) {
-        report_expired_call(hook, &trust, failure, report);
-    } else if (!calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_EXPIRED))) {
-        chains_require(report, hook, &trust);
+    } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !chains.served.len)) {
+        report_expired_call(webhook, &chains, failure, report);
+    } else if (!calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_EXPIRED))) {
+        chains_require(report, webhook, &chains);
     }
 }
 
@@ -115,13 +117,13 @@ const DoctorCheck check_cert_expired = {"cert-expired", cert_expired, .call_faul
 
 // ---- Expiring ----
 
-static bool report_if_ending(DoctorReport *report, const DoctorWebhook *hook, Str what,
-                             const CertInfo *cert) {
+static bool report_if_expiring(DoctorReport *report, const DoctorWebhook *webhook, Str what,
+                               const CertInfo *cert) {
     int64_t now = report->evidence->now, left = cert->not_after - now;
     if (!is_in_date(cert, now) || left > WARNING_DAYS * DAY || !cert_needs_renewal(cert, now))
         return false;
     DoctorFinding *finding =
-        doctor_warning(report, hook, "%.*s expires on %.*s", STR_ARG(what),
+        doctor_finding(report, webhook, SEVERITY_WARNING, "%.*s expires on %.*s", STR_ARG(what),
                        STR_ARG(chains_format_date(report->arena, cert->not_after)));
     finding_evidence(finding, "%.*s has %d of its %d days left", STR_ARG(cert->subject),
                      (int)(left / DAY), (int)((cert->not_after - cert->not_before) / DAY));
@@ -130,38 +132,38 @@ static bool report_if_ending(DoctorReport *report, const DoctorWebhook *hook, St
     return true;
 }
 
-static bool report_if_stale(DoctorReport *report, const DoctorWebhook *hook,
-                            const DoctorChains *trust, const DoctorServedChain *shown) {
-    if (!chains_secret_is_newer(trust, shown->chain))
+static bool report_if_stale(DoctorReport *report, const DoctorWebhook *webhook,
+                            const DoctorChains *chains, const DoctorServedChain *candidate) {
+    if (!chains_secret_is_newer(chains, candidate->chain))
         return false;
-    DoctorFinding *finding =
-        doctor_warning(report, hook, "%.*s serves an older certificate than %.*s holds",
-                       STR_ARG(shown->chain->source), STR_ARG(trust->stored->source));
+    DoctorFinding *finding = doctor_finding(
+        report, webhook, SEVERITY_WARNING, "%.*s serves an older certificate than %.*s holds",
+        STR_ARG(candidate->chain->source), STR_ARG(chains->stored->source));
     finding_evidence(
         finding, "the served one expires on %.*s",
-        STR_ARG(chains_format_date(report->arena, shown->chain->certs.items->not_after)));
+        STR_ARG(chains_format_date(report->arena, candidate->chain->certs.items->not_after)));
     finding_effect(finding, "calls will fail from then on");
     finding_fix(finding, "Restart the pods, which do not load it by themselves:");
-    fix_restart(finding, hook->backend, shown->endpoint);
+    fix_restart(finding, webhook->backend, candidate->endpoint);
     return true;
 }
 
-static void cert_expiring(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                          DoctorReport *report) {
-    if (doctor_call_fault(report, hook))
+static void cert_expiring(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    if (doctor_call_fault(report, webhook))
         return;
-    DoctorChains trust = chains_of(report->arena, hook);
-    for (size_t i = 0; i < trust.judged.len; i++) {
-        const DoctorServedChain *shown = &trust.judged.items[i];
-        Str what = str_concat(report->arena, STR("the certificate of "), shown->chain->source);
-        if (report_if_stale(report, hook, &trust, shown) ||
-            report_if_ending(report, hook, what, shown->chain->certs.items))
+    DoctorChains chains = chains_of(report->arena, webhook);
+    for (size_t i = 0; i < chains.to_check.len; i++) {
+        const DoctorServedChain *candidate = &chains.to_check.items[i];
+        Str what = str_concat(report->arena, STR("the certificate of "), candidate->chain->source);
+        if (report_if_stale(report, webhook, &chains, candidate) ||
+            report_if_expiring(report, webhook, what, candidate->chain->certs.items))
             return;
     }
-    const CertInfo *root = best_root(&trust, first_judged(&trust), evidence->now);
-    if (!(root && report_if_ending(report, hook, STR("the CA in its caBundle"), root)) &&
-        !trust.judged.len)
-        doctor_unchecked(report, hook, chains_why_unknown(evidence, hook));
+    const CertInfo *root = best_root(&chains, first_to_check(&chains), evidence->now);
+    if (!(root && report_if_expiring(report, webhook, STR("the CA in its caBundle"), root)) &&
+        !chains.to_check.len)
+        doctor_unchecked(report, webhook, chains_why_unknown(evidence, webhook));
 }
 
 const DoctorCheck check_cert_expiring = {"cert-expiring", cert_expiring, .conversions = true};
@@ -186,38 +188,41 @@ static bool is_kubelets(const DoctorEndpoint *endpoint, Str names) {
            value_is_true(value_path(endpoint->pod, "spec.hostNetwork"));
 }
 
-// A pod may mount a certificate that it does not serve, so that alone shows nothing.
-static DoctorServedChain misnamed_chain(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                                        const DoctorChains *trust, bool call_failed) {
-    for (size_t i = 0; i < trust->served.len; i++)
-        if (!cert_covers(trust->served.items[i].chain->certs.items, hook->host))
-            return trust->served.items[i];
-    bool is_suspect = trust->stored && !trust->judged.len && !doctor_call_succeeded(hook) &&
-                      (call_failed || (!hook->failures.len && calls_fail_open(evidence, hook)));
-    return (DoctorServedChain){is_suspect ? trust->stored : NULL};
+// Finds a chain that does not cover the webhook's host. A pod may mount a certificate that it does
+// not serve, so a stored chain counts only if calls are failing.
+static DoctorServedChain misnamed_chain(const DoctorEvidence *evidence,
+                                        const DoctorWebhook *webhook, const DoctorChains *chains,
+                                        bool call_failed) {
+    for (size_t i = 0; i < chains->served.len; i++)
+        if (!cert_covers(chains->served.items[i].chain->certs.items, webhook->host))
+            return chains->served.items[i];
+    bool is_suspect =
+        chains->stored && !chains->to_check.len && !doctor_call_succeeded(webhook) &&
+        (call_failed || (!webhook->failures.len && calls_fail_open(evidence, webhook)));
+    return (DoctorServedChain){is_suspect ? chains->stored : NULL};
 }
 
-static void cert_name_mismatch(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                               DoctorReport *report) {
-    DoctorChains trust = chains_of(report->arena, hook);
+static void cert_name_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
+    DoctorChains chains = chains_of(report->arena, webhook);
     DoctorObservation seen =
-        observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_WRONG_NAME) | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
-    DoctorServedChain bad = misnamed_chain(evidence, hook, &trust, seen.failure != NULL);
+        observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_WRONG_NAME) | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
+    DoctorServedChain bad =
+        misnamed_chain(report->evidence, webhook, &chains, seen.failure != NULL);
     if (!bad.chain &&
-        (!seen.failure || (seen.failure->seen_in == FAILURE_IN_EVENT && trust.served.len))) {
-        if (!calls_get_past(hook, seen.symptoms))
-            chains_require(report, hook, &trust);
+        (!seen.failure || (seen.failure->seen_in == FAILURE_IN_EVENT && chains.served.len))) {
+        if (!calls_get_past(webhook, seen.symptoms))
+            chains_require(report, webhook, &chains);
         return;
     }
-    DoctorFinding *finding =
-        doctor_error(report, hook, "its certificate is not for the name %.*s", STR_ARG(hook->host));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "its certificate is not for the name %.*s", STR_ARG(webhook->host));
     Str names = bad.chain ? names_of(report->arena, bad.chain->certs.items)
                           : text_between(seen.failure->message, "is valid for ", ", not ");
     if (bad.chain)
         finding_evidence(finding, "that of %.*s has the subject alternative names: %.*s",
                          STR_ARG(bad.chain->source), STR_ARG(names.len ? names : STR("none")));
     finding_failure(finding, seen.failure);
-    if (is_kubelets(bad.endpoint ? bad.endpoint : observation_endpoint(hook, &seen), names)) {
+    if (is_kubelets(bad.endpoint ? bad.endpoint : observation_endpoint(webhook, &seen), names)) {
         finding_evidence(finding, "it is the kubelet that answers on port 10250 of this address");
         finding_fix(finding, "Move the process's listener and the Service's targetPort together to "
                              "another port, such as 10260.");
@@ -225,8 +230,8 @@ static void cert_name_mismatch(const DoctorEvidence *evidence, const DoctorWebho
         finding_fix(finding,
                     "Issue it again with %.*s among its subject alternative names. A Common "
                     "Name will not do%s.",
-                    STR_ARG(hook->host),
-                    hook->backend ? ", nor will the form with .cluster.local" : "");
+                    STR_ARG(webhook->host),
+                    webhook->backend ? ", nor will the form with .cluster.local" : "");
     }
 }
 

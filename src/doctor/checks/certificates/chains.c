@@ -2,12 +2,12 @@
 
 #include "data/scalar/time_text.h"
 
-static const DoctorChain *stored_chain(const DoctorWebhook *hook) {
-    const DoctorBackend *backend = hook->backend;
+static const DoctorChain *stored_chain(const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
     const DoctorChain *best = NULL;
     for (size_t i = 0; backend && i < backend->stored_chains.len; i++) {
         const DoctorChain *chain = &backend->stored_chains.items[i];
-        if (cert_covers(chain->certs.items, hook->host) &&
+        if (cert_covers(chain->certs.items, webhook->host) &&
             (!best || chain->certs.items->not_after > best->certs.items->not_after))
             best = chain;
     }
@@ -15,14 +15,14 @@ static const DoctorChain *stored_chain(const DoctorWebhook *hook) {
                                                                : backend->stored_chains.items;
 }
 
-static void add_served(Arena *arena, DoctorChains *trust, const DoctorChain *chain,
+static void add_served(Arena *arena, DoctorChains *chains, const DoctorChain *chain,
                        const DoctorEndpoint *endpoint) {
     if (chain->fetch.state == KUBE_FETCH_OK &&
-        VEC_PUSH(arena, &trust->served, ((DoctorServedChain){chain, endpoint})))
-        (void)VEC_PUSH(arena, &trust->judged, ((DoctorServedChain){chain, endpoint}));
+        VEC_PUSH(arena, &chains->served, ((DoctorServedChain){chain, endpoint})))
+        (void)VEC_PUSH(arena, &chains->to_check, ((DoctorServedChain){chain, endpoint}));
 }
 
-// Go passes over a block that it cannot parse, so one good certificate is enough.
+// Go skips a PEM block that it cannot parse, so one valid certificate is enough.
 static DoctorChain read_bundle(Arena *arena, Str text) {
     const Str end_mark = STR("-----END CERTIFICATE-----");
     Buf good = buf_in(arena);
@@ -34,24 +34,26 @@ static DoctorChain read_bundle(Arena *arena, Str text) {
     return doctor_read_chain(arena, STR("caBundle"), buf_str(&good));
 }
 
-DoctorChains chains_of(Arena *arena, const DoctorWebhook *hook) {
-    DoctorChains trust = {read_bundle(arena, hook->ca_bundle), .stored = stored_chain(hook)};
-    add_served(arena, &trust, &hook->handshake.chain, NULL);
-    for (size_t i = 0; hook->backend && i < backend_probed_count(hook->backend); i++) {
-        const DoctorEndpoint *endpoint = &hook->backend->endpoints.items[i];
-        // This machine may have a network of its own with the same addresses as the pods.
-        if (proxy_was_answered(&endpoint->knock) || !kube_fetch_answered(endpoint->knock.fetch))
-            add_served(arena, &trust, &endpoint->handshake.chain, endpoint);
+DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook) {
+    DoctorChains chains = {read_bundle(arena, webhook->ca_bundle), .stored = stored_chain(webhook)};
+    add_served(arena, &chains, &webhook->handshake.chain, NULL);
+    for (size_t i = 0; webhook->backend && i < backend_probed_count(webhook->backend); i++) {
+        const DoctorEndpoint *endpoint = &webhook->backend->endpoints.items[i];
+        // Ignore a handshake with an address that the API server could not reach: this machine's
+        // network may use the same addresses as the pods for something else.
+        if (proxy_was_answered(&endpoint->probe) || !kube_fetch_answered(endpoint->probe.fetch))
+            add_served(arena, &chains, &endpoint->handshake.chain, endpoint);
     }
-    if (!trust.judged.len && trust.stored && cert_covers(trust.stored->certs.items, hook->host))
-        (void)VEC_PUSH(arena, &trust.judged, ((DoctorServedChain){trust.stored}));
-    return trust;
+    if (!chains.to_check.len && chains.stored &&
+        cert_covers(chains.stored->certs.items, webhook->host))
+        (void)VEC_PUSH(arena, &chains.to_check, ((DoctorServedChain){chains.stored}));
+    return chains;
 }
 
-Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
-    const DoctorBackend *backend = hook->backend;
-    const DoctorEndpoint *first = observation_endpoint(hook, &(DoctorObservation){0});
-    Str dialled = (first ? &first->handshake : &hook->handshake)->chain.fetch.reason;
+Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
+    const DoctorEndpoint *first = observation_endpoint(webhook, &(DoctorObservation){0});
+    Str dialled = (first ? &first->handshake : &webhook->handshake)->chain.fetch.reason;
     if (backend && evidence->options.read_secrets && backend->secrets.reason.len)
         return backend->secrets.reason;
     if (dialled.len)
@@ -61,18 +63,19 @@ Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *hook
     return STR("seeing the served certificate needs --dial or --read-secrets");
 }
 
-void chains_require(DoctorReport *report, const DoctorWebhook *hook, const DoctorChains *trust) {
-    if (!trust->judged.len && !calls_get_past(hook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)))
-        doctor_unchecked(report, hook,
-                         doctor_why_no_success(report->arena, report->evidence, hook));
+void chains_require(DoctorReport *report, const DoctorWebhook *webhook,
+                    const DoctorChains *chains) {
+    if (!chains->to_check.len && !calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)))
+        doctor_unchecked(report, webhook,
+                         doctor_why_no_success(report->arena, report->evidence, webhook));
 }
 
-bool chains_secret_is_newer(const DoctorChains *trust, const DoctorChain *served) {
-    if (!trust->stored)
+bool chains_secret_is_newer(const DoctorChains *chains, const DoctorChain *served) {
+    if (!chains->stored)
         return false;
-    const CertInfo *stored = trust->stored->certs.items, *shown = served->certs.items;
-    return !str_eq(stored->fingerprint, shown->fingerprint) &&
-           stored->not_before >= shown->not_before && stored->not_after > shown->not_after;
+    const CertInfo *stored = chains->stored->certs.items, *candidate = served->certs.items;
+    return !str_eq(stored->fingerprint, candidate->fingerprint) &&
+           stored->not_before >= candidate->not_before && stored->not_after > candidate->not_after;
 }
 
 Str chains_format_date(Arena *arena, int64_t seconds) {

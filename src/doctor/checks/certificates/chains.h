@@ -1,32 +1,35 @@
-// doctor/checks/certificates/chains.h: what the checks of certificates share: which chains are
-// known for a hook.
+// doctor/checks/certificates/chains.h: collects the certificate chains that are known for a
+// webhook, for the certificate checks.
 #pragma once
 
 #include "doctor/checks/network/observation.h"
 
 typedef struct {
     const DoctorChain *chain;
-    const DoctorEndpoint *endpoint; // that served it, or NULL
+    const DoctorEndpoint *endpoint; // the endpoint that served the chain, or NULL
 } DoctorServedChain;
 
 typedef struct {
-    DoctorChain bundle;            // not had if it holds no certificate
+    DoctorChain bundle;            // the caBundle; its `fetch` is FAILED if it holds no certificate
     VEC(DoctorServedChain) served; // seen with --dial
-    // From a mounted Secret: the newest that covers the hook's host, else the only one, else NULL.
+    // The chain from a mounted Secret: the newest that covers the webhook's host, or else the only
+    // chain, or else NULL.
     const DoctorChain *stored;
-    // Those to judge: the served ones, or failing those the stored one if it covers the host.
-    VEC(DoctorServedChain) judged;
+    // The chains to check: the served chains or, if there are none, the stored chain if it covers
+    // the host.
+    VEC(DoctorServedChain) to_check;
 } DoctorChains;
 
-DoctorChains chains_of(Arena *arena, const DoctorWebhook *hook);
+DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook);
 
-// Lists the running check as not made, unless a call or a chain has settled it.
-void chains_require(DoctorReport *report, const DoctorWebhook *hook, const DoctorChains *trust);
+// Records the running check as not made, unless a chain is known or a call got past certificate
+// verification.
+void chains_require(DoctorReport *report, const DoctorWebhook *webhook, const DoctorChains *chains);
 
-// Why no chain was seen.
-Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *hook);
+// Explains why no chain is known.
+Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webhook);
 
 // Whether the Secret holds a different and later certificate than the one that was served.
-bool chains_secret_is_newer(const DoctorChains *trust, const DoctorChain *served);
+bool chains_secret_is_newer(const DoctorChains *chains, const DoctorChain *served);
 
 Str chains_format_date(Arena *arena, int64_t seconds);

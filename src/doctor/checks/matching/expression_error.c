@@ -1,6 +1,6 @@
-// A match condition or a policy's expression fails on an ordinary object, such as one with no
-// labels.
-#include "doctor/checks/conduct.h"
+// doctor/checks/matching/expression_error.c: expression-error. A match condition or a policy's
+// expression fails on an ordinary object, such as one with no labels.
+#include "doctor/checks.h"
 
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
@@ -25,30 +25,30 @@ static void advise(DoctorFinding *finding, Value document, Str error) {
                     STR_ARG(key));
     else
         finding_fix(finding, "Mend the expression:");
-    finding_command(
-        finding, "kubectl edit % %",
-        WORDS(kubectl_resource_of(arena, document), value_text(document, "metadata.name")));
+    fix_kubectl(finding, "edit", document);
 }
 
-static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter *checkpoint,
-                                     const DoctorEvaluation *rehearsal, Value event, bool refuses) {
+static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter *admitter,
+                                     const DoctorEvaluation *evaluation, Value event,
+                                     bool refuses) {
     DoctorFinding *finding =
-        doctor_finding_for(report, checkpoint, SEVERITY_ERROR,
-                           checkpoint->hook ? STR("a match condition fails on an ordinary object")
-                                            : STR("an expression fails on an ordinary object"));
-    Str what = sample_describe(report->arena, &rehearsal->request);
-    if (rehearsal->error.len)
+        doctor_finding_for(report, admitter, SEVERITY_ERROR,
+                           admitter->webhook ? STR("a match condition fails on an ordinary object")
+                                             : STR("an expression fails on an ordinary object"));
+    Str what = sample_describe(report->arena, &evaluation->request);
+    if (evaluation->error.len)
         finding_evidence(finding, "for a plain %.*s, %.*s", STR_ARG(what),
-                         STR_ARG(rehearsal->error));
+                         STR_ARG(evaluation->error));
     finding_event(finding, event);
     finding_effect(finding, "such requests %s",
                    refuses ? "are refused (failurePolicy: Fail)" : "pass unchecked");
-    advise(finding, checkpoint->hook ? checkpoint->hook->holder : checkpoint->policy->document,
-           rehearsal->error.len ? rehearsal->error : value_text(event, "message"));
+    advise(finding, admitter->webhook ? admitter->webhook->parent : admitter->policy->document,
+           evaluation->error.len ? evaluation->error : value_text(event, "message"));
     return finding;
 }
 
-// An Event quotes the expression, so one that has been mended since is not found.
+// Finds an Event that quotes one of the current expressions, so an error in an expression that has
+// since been corrected is not reported.
 static Value event_quoting(DoctorReport *report, Value list, const char *path, Str name) {
     for (size_t i = 0; i < value_item_count(list); i++) {
         Str quote = str_format(report->arena, "expression '%.*s' " MARK,
@@ -60,24 +60,24 @@ static Value event_quoting(DoctorReport *report, Value list, const char *path, S
     return NO_VALUE;
 }
 
-static void of_hook(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                    DoctorReport *report) {
-    Value conditions = value_field(hook->spec, "matchConditions");
+static void of_webhook(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    Value conditions = value_field(webhook->spec, "matchConditions");
     if (value_item_count(conditions) == 0)
         return;
-    DoctorEvaluation rehearsal = doctor_evaluate_conditions(report->arena, evidence, hook);
+    DoctorEvaluation evaluation = doctor_evaluate_conditions(report->arena, evidence, webhook);
     Value event =
-        hook->fails_closed ? event_quoting(report, conditions, "expression", STR("")) : NO_VALUE;
-    if (!rehearsal.error.len && !value_exists(event)) {
-        doctor_require(report, hook, rehearsal.fetch);
+        webhook->fails_closed ? event_quoting(report, conditions, "expression", STR("")) : NO_VALUE;
+    if (!evaluation.error.len && !value_exists(event)) {
+        doctor_require(report, webhook, evaluation.fetch);
         return;
     }
-    DoctorFinding *finding =
-        report_failure(report, &(DoctorAdmitter){hook}, &rehearsal, event, hook->fails_closed);
+    DoctorFinding *finding = report_failure(report, &(DoctorAdmitter){webhook}, &evaluation, event,
+                                            webhook->fails_closed);
     ClusterView view = evidence_view(evidence);
-    if (rehearsal.error.len) {
+    if (evaluation.error.len) {
         Value condition =
-            doctor_match_webhook(report->arena, &view, hook, &rehearsal.request).condition;
+            doctor_match_webhook(report->arena, &view, webhook, &evaluation.request).condition;
         finding_evidence(finding, "its expression is: %.*s",
                          STR_ARG(value_text(condition, "expression")));
     }
@@ -97,28 +97,29 @@ static Value event_of_policy(DoctorReport *report, const DoctorPolicy *policy) {
 }
 
 static void check_policy(DoctorReport *report, const DoctorPolicy *policy) {
-    DoctorAdmitter checkpoint = {.policy = policy, policy->bindings.items};
+    DoctorAdmitter admitter = {.policy = policy, policy->bindings.items};
     for (size_t i = policy->bindings.len; i-- > 0;)
-        if (policy->bindings.items[i].rehearsal.error.len)
-            checkpoint.binding = &policy->bindings.items[i];
-    const DoctorEvaluation *rehearsal = &checkpoint.binding->rehearsal;
+        if (policy->bindings.items[i].evaluation.error.len)
+            admitter.binding = &policy->bindings.items[i];
+    const DoctorEvaluation *evaluation = &admitter.binding->evaluation;
     Value event = event_of_policy(report, policy);
-    if (!rehearsal->error.len && !value_exists(event)) {
+    if (!evaluation->error.len && !value_exists(event)) {
         for (size_t i = 0; i < policy->bindings.len; i++)
-            doctor_require_for(report, &checkpoint, policy->bindings.items[i].rehearsal.fetch);
+            doctor_require_for(report, &admitter, policy->bindings.items[i].evaluation.fetch);
         return;
     }
-    Value actions = value_path(checkpoint.binding->document, "spec.validationActions");
+    Value actions = value_path(admitter.binding->document, "spec.validationActions");
     bool denies = policy->mutating;
     for (size_t i = 0; i < value_item_count(actions); i++)
         denies = denies || str_is(value_str(actions.items[i]), "Deny");
     DoctorFinding *finding =
-        report_failure(report, &checkpoint, rehearsal, event, policy->fails_closed && denies);
-    if (str_contains(rehearsal->dry_run.message, rehearsal->error) && rehearsal->error.len)
+        report_failure(report, &admitter, evaluation, event, policy->fails_closed && denies);
+    if (str_contains(evaluation->dry_run.message, evaluation->error) && evaluation->error.len)
         finding_evidence(finding, "a dry run of it was refused with that error");
 }
 
-static void of_policies(const DoctorEvidence *evidence, DoctorReport *report) {
+static void of_policies(DoctorReport *report) {
+    const DoctorEvidence *evidence = report->evidence;
     for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
         const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
         if (policy->examined && policy->bindings.len)
@@ -126,4 +127,4 @@ static void of_policies(const DoctorEvidence *evidence, DoctorReport *report) {
     }
 }
 
-const DoctorCheck check_expression_error = {"expression-error", of_hook, of_policies};
+const DoctorCheck check_expression_error = {"expression-error", of_webhook, of_policies};

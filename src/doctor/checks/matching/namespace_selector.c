@@ -1,7 +1,8 @@
-// namespace-not-selected and aks-enforcer-excludes-namespace. Leaving namespaces out is normal, so
-// these speak of the namespace that was asked about. Unasked, they speak only of a selector that
-// takes no namespace at all, and of a user's namespace that nothing but AKS's terms keep out.
-#include "doctor/checks/conduct.h"
+// doctor/checks/matching/namespace_selector.c: namespace-not-selected and
+// aks-enforcer-excludes-namespace. Excluding namespaces is normal, so these checks mainly look at
+// the namespace given with -n. Without -n they report only a selector that matches no namespace at
+// all, and a user's namespace that only AKS's terms exclude.
+#include "doctor/checks.h"
 
 #include "data/build.h"
 #include "doctor/checks/attribution.h"
@@ -11,16 +12,8 @@
 
 #define OPT_OUT "admissions.enforcer/disabled"
 
-static Value labels_of(Value object) {
-    return value_path(object, "metadata.labels");
-}
-
-static Str name_of(Value object) {
-    return value_text(object, "metadata.name");
-}
-
-static bool selects(const DoctorAdmitter *checkpoint, Value namespace_object) {
-    return selector_matches(checkpoint->criteria->namespace_selector, labels_of(namespace_object));
+static bool selects(const DoctorAdmitter *admitter, Value namespace_object) {
+    return selector_matches(admitter->criteria->namespace_selector, labels_of(namespace_object));
 }
 
 static void add_term_and_labels(DoctorFinding *finding, Value selector, Value namespace_object) {
@@ -33,21 +26,21 @@ static void add_term_and_labels(DoctorFinding *finding, Value selector, Value na
             finding_evidence(finding, "its namespaceSelector demands '%.*s'",
                              STR_ARG(buf_str(&term)));
     }
-    Buf text = buf_in(arena);
-    selector_write(&text, MAP_OF(arena, FIELD("matchLabels", labels)));
+    Str text = selector_text(arena, selector_of_labels(arena, labels));
     finding_evidence(finding, "namespace %.*s has the labels %.*s",
-                     STR_ARG(name_of(namespace_object)), STR_ARG(buf_str(&text)));
+                     STR_ARG(name_of(namespace_object)), STR_ARG(text));
 }
 
-// A namespaceSelector has no say over other cluster-scoped objects.
-static bool is_in_question(DoctorReport *report, const DoctorAdmitter *checkpoint) {
+// Whether the admitter's namespaceSelector needs checking. It does only if the rules cover a
+// namespaced resource, since the selector does not filter cluster-scoped objects.
+static bool needs_checking(DoctorReport *report, const DoctorAdmitter *admitter) {
     const DoctorEvidence *evidence = report->evidence;
-    if (!checkpoint->examined || selector_term_count(checkpoint->criteria->namespace_selector) == 0)
+    if (!admitter->examined || selector_term_count(admitter->criteria->namespace_selector) == 0)
         return false;
     for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
         const KindInfo *kind = &evidence->discovery.resources.items[i].info;
-        for (size_t j = 0; kind->namespaced && j < checkpoint->criteria->rules.len; j++) {
-            MatchRule rule = checkpoint->criteria->rules.items[j];
+        for (size_t j = 0; kind->namespaced && j < admitter->criteria->rules.len; j++) {
+            MatchRule rule = admitter->criteria->rules.items[j];
             for (size_t k = 0; k < value_item_count(rule.resources); k++) {
                 Str resource, subresource;
                 str_cut(value_str(rule.resources.items[k]), '/', &resource, &subresource);
@@ -57,13 +50,14 @@ static bool is_in_question(DoctorReport *report, const DoctorAdmitter *checkpoin
             }
         }
     }
-    doctor_require_for(report, checkpoint, evidence->discovered);
+    doctor_require_for(report, admitter, evidence->discovered);
     return false;
 }
 
-// Whether a plain object there gets to the same server, or policy, by another entry.
-static bool kin_takes(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
-                      Value namespace_object) {
+// Whether an ordinary object in the namespace reaches the same server or policy through this
+// admitter or a sibling.
+static bool sibling_matches(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
+                            Value namespace_object) {
     for (size_t i = 0; i < all->len; i++) {
         const DoctorAdmitter *other = &all->items[i];
         Value objects = other->criteria->object_selector;
@@ -77,7 +71,7 @@ static bool kin_takes(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
 
 // ---- aks-enforcer-excludes-namespace ----
 
-static Value without_enforcers(Arena *arena, Value selector) {
+static Value without_enforcer_terms(Arena *arena, Value selector) {
     Value expressions = value_field(selector, "matchExpressions");
     size_t first = selector_term_count(selector) - value_item_count(expressions);
     ListBuilder kept = {.arena = arena};
@@ -87,37 +81,38 @@ static Value without_enforcers(Arena *arena, Value selector) {
     return value_with(arena, selector, STR("matchExpressions"), list_finish(&kept));
 }
 
-static bool has_opted_out(const DoctorWebhook *hook) {
-    return str_is(value_str(value_field(value_path(hook->holder, "metadata.annotations"), OPT_OUT)),
-                  "true") ||
-           str_is(value_str(value_field(labels_of(hook->holder), OPT_OUT)), "true");
+static bool has_opted_out(const DoctorWebhook *webhook) {
+    return str_is(
+               value_str(value_field(value_path(webhook->parent, "metadata.annotations"), OPT_OUT)),
+               "true") ||
+           str_is(value_str(value_field(labels_of(webhook->parent), OPT_OUT)), "true");
 }
 
-// Charts write such terms too. Gives how we know that AKS did, or empty.
-static Str why_enforcer(DoctorReport *report, const DoctorWebhook *hook) {
-    if (str_is(doctor_field_manager(report->arena, hook, "namespaceSelector"),
+// Helm charts write the same terms. Returns the evidence that AKS wrote them here, or empty.
+static Str why_enforcer(DoctorReport *report, const DoctorWebhook *webhook) {
+    if (str_is(doctor_field_manager(report->arena, webhook, "namespaceSelector"),
                AKS_ENFORCER_MANAGER))
         return STR("the selector was last written by " AKS_ENFORCER_MANAGER);
-    if (has_opted_out(hook))
+    if (has_opted_out(webhook))
         return STR("");
     if (evidence_cloud(report->evidence) == CLOUD_AKS)
         return STR(
             "the nodes are AKS's, whose admissions enforcer adds this term to every webhook");
-    doctor_require(report, hook, report->evidence->nodes.fetch);
+    doctor_require(report, webhook, report->evidence->nodes.fetch);
     return STR("");
 }
 
-static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *hook, Value rest,
-                               Value victim) {
+static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webhook, Value rest,
+                               Value excluded) {
     Arena *arena = finding->report->arena;
     const DoctorEvidence *evidence = finding->report->evidence;
     StrVec spared = {0};
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value other = evidence->namespaces.value.items[i];
-        bool was_out = !selector_matches(hook->criteria.namespace_selector, labels_of(other));
+        bool was_out = !selector_matches(webhook->criteria.namespace_selector, labels_of(other));
         if ((str_is(name_of(other), "kube-system") ||
              (was_out && namespace_is_system(name_of(other)))) &&
-            selector_matches(rest, labels_of(other)) && !value_same(other, victim))
+            selector_matches(rest, labels_of(other)) && !value_same(other, excluded))
             (void)VEC_PUSH(arena, &spared, name_of(other));
     }
     ListBuilder terms = {.arena = arena};
@@ -130,11 +125,12 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *hook
                 "Then remove its terms%s:",
                 spared.len ? ", and leave the system's namespaces out by name" : "");
     finding_command(finding, "kubectl annotate % % " OPT_OUT "=true --overwrite",
-                    WORDS(doctor_webhook_resource(hook), hook->configuration));
-    fix_patch_webhook(finding, hook, "namespaceSelector",
+                    WORDS(kubectl_resource_of(finding->report->arena, webhook->parent),
+                          webhook->configuration));
+    fix_patch_webhook(finding, webhook, "namespaceSelector",
                       value_with(arena, rest, STR("matchExpressions"), list_finish(&terms)));
     SelectorTerm term = {0};
-    selector_first_failure(hook->criteria.namespace_selector, labels_of(victim), &term);
+    selector_first_failure(webhook->criteria.namespace_selector, labels_of(excluded), &term);
     finding_fix(finding,
                 "Or take the label %.*s off the namespace. Either way, existing Pods must "
                 "be recreated.",
@@ -142,42 +138,44 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *hook
 }
 
 static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
-                           const DoctorAdmitter *checkpoint) {
+                           const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     const DoctorEvidence *evidence = report->evidence;
-    const DoctorWebhook *hook = checkpoint->hook;
-    Value selector = hook->criteria.namespace_selector, rest = without_enforcers(arena, selector);
+    const DoctorWebhook *webhook = admitter->webhook;
+    Value selector = webhook->criteria.namespace_selector,
+          rest = without_enforcer_terms(arena, selector);
     if (selector_term_count(rest) == selector_term_count(selector) ||
-        !is_in_question(report, checkpoint) ||
-        !doctor_require(report, hook, evidence->namespaces.fetch))
+        !needs_checking(report, admitter) ||
+        !doctor_require(report, webhook, evidence->namespaces.fetch))
         return;
     StrVec names = {0};
-    Value victim = NO_VALUE;
+    Value excluded = NO_VALUE;
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i];
         Str asked = evidence->options.namespace_name;
         if ((asked.len ? !str_eq(name_of(one), asked) : namespace_is_system(name_of(one))) ||
-            !selector_matches(rest, labels_of(one)) || kin_takes(all, checkpoint, one))
+            !selector_matches(rest, labels_of(one)) || sibling_matches(all, admitter, one))
             continue;
-        victim = names.len ? victim : one;
+        excluded = names.len ? excluded : one;
         (void)VEC_PUSH(arena, &names, name_of(one));
     }
-    Str why = names.len ? why_enforcer(report, hook) : STR("");
+    Str why = names.len ? why_enforcer(report, webhook) : STR("");
     if (why.len == 0)
         return;
     Str list = doctor_join_names(arena, &names);
-    DoctorFinding *finding = doctor_error(
-        report, hook, "it is never called in %.*s, because of a term that AKS adds", STR_ARG(list));
-    add_term_and_labels(finding, selector, victim);
+    DoctorFinding *finding =
+        doctor_error(report, webhook, "it is never called in %.*s, because of a term that AKS adds",
+                     STR_ARG(list));
+    add_term_and_labels(finding, selector, excluded);
     finding_evidence(finding, "%.*s", STR_ARG(why));
     finding_effect(finding, "requests there pass unchecked, with no warning");
-    advise_on_enforcer(finding, hook, rest, victim);
+    advise_on_enforcer(finding, webhook, rest, excluded);
 }
 
-static void find_enforcer(const DoctorEvidence *evidence, DoctorReport *report) {
-    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
+static void find_enforcer(DoctorReport *report) {
+    DoctorAdmitterVec all = doctor_admitters(report->arena, report->evidence);
     for (size_t i = 0; i < all.len; i++)
-        if (all.items[i].hook)
+        if (all.items[i].webhook)
             check_enforcer(report, &all, &all.items[i]);
 }
 
@@ -194,8 +192,8 @@ static size_t count_failures(Value selector, Value labels) {
 }
 
 // Istio switches a webhook off with a label that nothing has.
-static bool is_switched_off(const DoctorAdmitter *checkpoint) {
-    Value selector = checkpoint->criteria->namespace_selector;
+static bool is_switched_off(const DoctorAdmitter *admitter) {
+    Value selector = admitter->criteria->namespace_selector;
     for (size_t i = 0; i < selector_term_count(selector); i++)
         if (selector_term(selector, i).value_count == 1 &&
             str_is(value_str(selector_term(selector, i).values[0]), "never-match"))
@@ -204,9 +202,9 @@ static bool is_switched_off(const DoctorAdmitter *checkpoint) {
 }
 
 // Many products have a webhook that guards only their own settings.
-static bool stays_at_home(const DoctorAdmitter *checkpoint) {
-    const DoctorBackend *backend = checkpoint->hook ? checkpoint->hook->backend : NULL;
-    Value selector = checkpoint->criteria->namespace_selector;
+static bool selects_only_own_namespace(const DoctorAdmitter *admitter) {
+    const DoctorBackend *backend = admitter->webhook ? admitter->webhook->backend : NULL;
+    Value selector = admitter->criteria->namespace_selector;
     for (size_t i = 0; backend && i < selector_term_count(selector); i++) {
         SelectorTerm term = selector_term(selector, i);
         if (str_is(term.key, NAMESPACE_NAME_LABEL) && term.op <= SELECTOR_IN &&
@@ -216,16 +214,16 @@ static bool stays_at_home(const DoctorAdmitter *checkpoint) {
     return false;
 }
 
-// Of kin, the one that comes nearest to selecting the namespace speaks for all.
-static bool speaks_for_kin(const DoctorReport *report, const DoctorAdmitterVec *all,
-                           const DoctorAdmitter *own, Value labels) {
+// Among siblings, only the one that comes closest to matching the namespace gets a finding.
+static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitterVec *all,
+                               const DoctorAdmitter *own, Value labels) {
     size_t failures = count_failures(own->criteria->namespace_selector, labels);
     for (const DoctorAdmitter *other = all->items; other < all->items + all->len; other++) {
         if (other == own || !other->examined || !admitters_are_siblings(own, other))
             continue;
         size_t theirs = count_failures(other->criteria->namespace_selector, labels);
-        if ((other->hook &&
-             doctor_find(report, other->hook, check_aks_enforcer_excludes_namespace.id)) ||
+        if ((other->webhook &&
+             doctor_find(report, other->webhook, check_aks_enforcer_excludes_namespace.id)) ||
             (theirs > 0 && !is_switched_off(other) &&
              (theirs < failures || (theirs == failures && other < own))))
             return false;
@@ -233,21 +231,21 @@ static bool speaks_for_kin(const DoctorReport *report, const DoctorAdmitterVec *
     return true;
 }
 
-// The object that has a term which these labels fail.
-static Value home_of_selector(const DoctorAdmitter *checkpoint, Value labels) {
-    if (checkpoint->hook)
-        return checkpoint->hook->holder;
-    if (!checkpoint->binding)
+// The configuration, policy or binding whose selector rejects these labels.
+static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
+    if (admitter->webhook)
+        return admitter->webhook->parent;
+    if (!admitter->binding)
         return NO_VALUE;
-    return selector_matches(checkpoint->binding->own.namespace_selector, labels)
-               ? checkpoint->policy->document
-               : checkpoint->binding->document;
+    return selector_matches(admitter->binding->own.namespace_selector, labels)
+               ? admitter->policy->document
+               : admitter->binding->document;
 }
 
-static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *checkpoint,
+static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter,
                           Value namespace_object) {
     Arena *arena = finding->report->arena;
-    Value selector = checkpoint->criteria->namespace_selector,
+    Value selector = admitter->criteria->namespace_selector,
           wanted = sample_labels(arena, selector);
     Value labels = labels_of(namespace_object);
     StrVec changes = {0};
@@ -266,12 +264,11 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *checkpoi
     }
     Str name = name_of(namespace_object);
     if (is_by_name || !selector_matches(selector, labels)) {
-        Value document = home_of_selector(checkpoint, labels_of(namespace_object));
+        Value document = owner_of_selector(admitter, labels_of(namespace_object));
         finding_fix(finding,
                     "No label can change that. If it is meant for %.*s, change the selector:",
                     STR_ARG(name));
-        finding_command(finding, "kubectl edit % %",
-                        WORDS(kubectl_resource_of(arena, document), name_of(document)));
+        fix_kubectl(finding, "edit", document);
         return;
     }
     finding_fix(finding,
@@ -283,7 +280,8 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *checkpoi
                         WORDS(name, changes.items[i]));
 }
 
-// The namespace that was most likely meant: one with a wrong value for a key that is asked for.
+// The namespace that the selector was most likely meant to match: one that has a required label key
+// with the wrong value, or else the user's default namespace.
 static Value likeliest_namespace(const DoctorEvidence *evidence, Value selector) {
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i];
@@ -299,8 +297,8 @@ static Value likeliest_namespace(const DoctorEvidence *evidence, Value selector)
     return value_exists(own) ? own : evidence_namespace(evidence, STR("default"));
 }
 
-static bool kin_selects_any(const DoctorEvidence *evidence, const DoctorAdmitterVec *all,
-                            const DoctorAdmitter *own) {
+static bool sibling_selects_any(const DoctorEvidence *evidence, const DoctorAdmitterVec *all,
+                                const DoctorAdmitter *own) {
     for (size_t i = 0; i < all->len; i++) {
         if (!admitters_are_siblings(own, &all->items[i]))
             continue;
@@ -312,40 +310,40 @@ static bool kin_selects_any(const DoctorEvidence *evidence, const DoctorAdmitter
 }
 
 static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
-                            const DoctorAdmitter *checkpoint) {
+                            const DoctorAdmitter *admitter) {
     const DoctorEvidence *evidence = report->evidence;
-    const DoctorWebhook *hook = checkpoint->hook;
+    const DoctorWebhook *webhook = admitter->webhook;
     Str asked = evidence->options.namespace_name;
-    bool is_named = hook && str_eq(hook->name, evidence->options.name);
-    if (!is_in_question(report, checkpoint) ||
-        (!is_named && (is_switched_off(checkpoint) || stays_at_home(checkpoint))) ||
-        (hook && doctor_find(report, hook, check_aks_enforcer_excludes_namespace.id)) ||
-        !doctor_require_for(report, checkpoint, evidence->namespaces.fetch))
+    bool is_named = webhook && str_eq(webhook->name, evidence->options.name);
+    if (!needs_checking(report, admitter) ||
+        (!is_named && (is_switched_off(admitter) || selects_only_own_namespace(admitter))) ||
+        (webhook && doctor_find(report, webhook, check_aks_enforcer_excludes_namespace.id)) ||
+        !doctor_require_for(report, admitter, evidence->namespaces.fetch))
         return;
-    Value selector = checkpoint->criteria->namespace_selector;
+    Value selector = admitter->criteria->namespace_selector;
     Value subject =
         asked.len ? evidence_namespace(evidence, asked) : likeliest_namespace(evidence, selector);
     if (!value_exists(subject) ||
-        (asked.len ? kin_takes(all, checkpoint, subject)
-                   : kin_selects_any(evidence, all, checkpoint)) ||
-        !speaks_for_kin(report, all, checkpoint, labels_of(subject)))
+        (asked.len ? sibling_matches(all, admitter, subject)
+                   : sibling_selects_any(evidence, all, admitter)) ||
+        !is_closest_sibling(report, all, admitter, labels_of(subject)))
         return;
     DoctorFinding *finding = doctor_finding_for(
-        report, checkpoint, SEVERITY_ERROR,
+        report, admitter, SEVERITY_ERROR,
         asked.len
             ? str_format(report->arena, "its namespaceSelector leaves out %.*s", STR_ARG(asked))
             : STR("its namespaceSelector selects no namespace at all"));
-    if (checkpoint->binding)
+    if (admitter->binding)
         finding_evidence(finding, "of its bindings, %.*s comes nearest",
-                         STR_ARG(checkpoint->binding->name));
+                         STR_ARG(admitter->binding->name));
     add_term_and_labels(finding, selector, subject);
     finding_effect(finding, "requests %s pass unchecked, with no warning",
                    asked.len ? "there" : "in every namespace");
-    advise_labels(finding, checkpoint, subject);
+    advise_labels(finding, admitter, subject);
 }
 
-static void find_unselected(const DoctorEvidence *evidence, DoctorReport *report) {
-    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
+static void find_unselected(DoctorReport *report) {
+    DoctorAdmitterVec all = doctor_admitters(report->arena, report->evidence);
     for (size_t i = 0; i < all.len; i++)
         check_selection(report, &all, &all.items[i]);
 }

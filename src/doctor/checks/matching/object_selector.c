@@ -1,7 +1,8 @@
-// object-not-selected. Leaving objects out is normal, so this speaks only of the namespace that was
-// asked about: of a workload there that has the label where its Pods need it, and, for a webhook or
-// a policy that was named too, of it taking none of the objects there.
-#include "doctor/checks/conduct.h"
+// doctor/checks/matching/object_selector.c: object-not-selected. Excluding objects is normal, so
+// this check looks only at the namespace given with -n. It reports a workload that has the required
+// label on itself rather than on its Pod template. If the user also named a webhook or policy, it
+// reports when that matches none of the namespace's objects.
+#include "doctor/checks.h"
 
 #include "data/build.h"
 #include "data/json.h"
@@ -11,22 +12,14 @@
 
 #define EFFECT "such requests pass unchecked, with no warning"
 
-static Value labels_of(Value object) {
-    return value_path(object, "metadata.labels");
-}
-
-static Str text_of(Arena *arena, Value selector) {
-    Buf text = buf_in(arena);
-    selector_write(&text, selector);
-    return text.len ? buf_str(&text) : STR("(none)");
-}
-
 static void add_labels(DoctorFinding *finding, Value selector, Value labels, const char *whose) {
     Arena *arena = finding->report->arena;
-    Str wanted = text_of(arena, selector),
-        got = text_of(arena, MAP_OF(arena, FIELD("matchLabels", labels)));
-    finding_evidence(finding, "its objectSelector demands '%.*s'", STR_ARG(wanted));
-    finding_evidence(finding, "%s has the labels %.*s", whose, STR_ARG(got));
+    Str wanted = selector_text(arena, selector),
+        got = selector_text(arena, selector_of_labels(arena, labels));
+    finding_evidence(finding, "its objectSelector demands '%.*s'",
+                     STR_ARG(wanted.len ? wanted : STR("(none)")));
+    finding_evidence(finding, "%s has the labels %.*s", whose,
+                     STR_ARG(got.len ? got : STR("(none)")));
 }
 
 typedef struct {
@@ -36,20 +29,20 @@ typedef struct {
     Value namespace_labels;
 } SelectorCheck;
 
-// The first of its kin, itself included, that takes an object with these labels; or NULL.
-static const DoctorAdmitter *kin_taking(const SelectorCheck *question, Value labels,
-                                        const AdmissionRequest *request) {
-    const DoctorEvidence *evidence = question->report->evidence;
+// The first sibling, or the admitter itself, that matches an object with these labels; or NULL.
+static const DoctorAdmitter *matching_sibling(const SelectorCheck *check, Value labels,
+                                              const AdmissionRequest *request) {
+    const DoctorEvidence *evidence = check->report->evidence;
     ClusterView view = evidence_view(evidence);
-    for (size_t i = 0; i < question->all.len; i++) {
-        const DoctorAdmitter *other = &question->all.items[i];
-        if (!admitters_are_siblings(question->own, other) ||
-            !selector_matches(other->criteria->namespace_selector, question->namespace_labels) ||
+    for (size_t i = 0; i < check->all.len; i++) {
+        const DoctorAdmitter *other = &check->all.items[i];
+        if (!admitters_are_siblings(check->own, other) ||
+            !selector_matches(other->criteria->namespace_selector, check->namespace_labels) ||
             !selector_matches(other->criteria->object_selector, labels))
             continue;
         DoctorMatchOutcome outcome =
-            request && other->hook
-                ? doctor_match_webhook(question->report->arena, &view, other->hook, request).outcome
+            request && other->webhook
+                ? doctor_match_webhook(check->report->arena, &view, other->webhook, request).outcome
                 : WEBHOOK_CALLED;
         if (outcome != WEBHOOK_NOT_MATCHED && outcome != WEBHOOK_CONDITION_FALSE)
             return other;
@@ -59,16 +52,16 @@ static const DoctorAdmitter *kin_taking(const SelectorCheck *question, Value lab
 
 // ---- A label on the workload, and not on its template ----
 
-static void report_misplaced(const SelectorCheck *question, const KindInfo *kind, Value workload) {
-    Arena *arena = question->report->arena;
-    Value selector = question->own->criteria->object_selector, needed = NO_VALUE;
-    Str name = value_text(workload, "metadata.name");
+static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, Value workload) {
+    Arena *arena = check->report->arena;
+    Value selector = check->own->criteria->object_selector, needed = NO_VALUE;
+    Str name = name_of(workload);
     for (size_t i = 0; i < selector_term_count(selector); i++) {
         Str key = selector_term(selector, i).key;
         needed = value_with(arena, needed, key, value_get(labels_of(workload), key));
     }
     DoctorFinding *finding = doctor_finding_for(
-        question->report, question->own, SEVERITY_ERROR,
+        check->report, check->own, SEVERITY_ERROR,
         str_format(arena,
                    "it skips the Pods of %.*s %.*s, which has the label but does not pass it on",
                    STR_ARG(kind->gvk.kind), STR_ARG(name)));
@@ -82,18 +75,18 @@ static void report_misplaced(const SelectorCheck *question, const KindInfo *kind
                           json_text(arena, patch)));
 }
 
-static bool find_misplaced(const SelectorCheck *question) {
-    const DoctorExistingObjects *residents = question->report->evidence->residents;
-    const MatchCriteria *criteria = question->own->criteria;
+static bool find_misplaced(const SelectorCheck *check) {
+    const DoctorExistingObjects *existing = check->report->evidence->existing;
+    const MatchCriteria *criteria = check->own->criteria;
     bool found = false;
     if (!rules_cover(criteria->rules, &POD_KIND, STR(""), 1u << OPERATION_CREATE) ||
         selector_matches(criteria->object_selector, NO_VALUE))
         return false;
-    for (size_t i = 0; residents && i < residents->kinds.len; i++) {
-        const DoctorExistingKind *workloads = residents->kinds.items[i];
+    for (size_t i = 0; existing && i < existing->kinds.len; i++) {
+        const DoctorExistingKind *workloads = existing->kinds.items[i];
         if (!str_is(workloads->kind.gvk.group, "apps") ||
             rules_cover(criteria->rules, &workloads->kind, STR(""), ANY_OPERATION) ||
-            !doctor_require_for(question->report, question->own, workloads->objects.fetch))
+            !doctor_require_for(check->report, check->own, workloads->objects.fetch))
             continue;
         for (size_t j = 0; j < value_item_count(workloads->objects.value); j++) {
             Value workload = workloads->objects.value.items[j];
@@ -102,10 +95,10 @@ static bool find_misplaced(const SelectorCheck *question) {
             // A template that gives the key another value has opted out.
             if (!selector_first_failure(criteria->object_selector, template_labels, &term) ||
                 value_exists(value_get(template_labels, term.key)) ||
-                kin_taking(question, labels_of(workload), NULL) != question->own ||
-                kin_taking(question, template_labels, NULL))
+                matching_sibling(check, labels_of(workload), NULL) != check->own ||
+                matching_sibling(check, template_labels, NULL))
                 continue;
-            report_misplaced(question, &workloads->kind, workload);
+            report_misplaced(check, &workloads->kind, workload);
             found = true;
         }
     }
@@ -138,80 +131,79 @@ static void advise_label(DoctorFinding *finding, const AdmissionRequest *request
                           request->name, request->namespace_name, change));
 }
 
-static void report_none(const SelectorCheck *question, const AdmissionRequest *request,
-                        Value object, size_t count) {
-    Arena *arena = question->report->arena;
-    const DoctorAdmitter *own = question->own;
+static void report_none(const SelectorCheck *check, const AdmissionRequest *request, Value object,
+                        size_t count) {
+    Arena *arena = check->report->arena;
+    const DoctorAdmitter *own = check->own;
     Value selector = own->criteria->object_selector;
     DoctorFinding *finding = doctor_finding_for(
-        question->report, own, SEVERITY_ERROR,
+        check->report, own, SEVERITY_ERROR,
         str_format(arena, "it takes none of the %.*s in %.*s", STR_ARG(request->resource.resource),
                    STR_ARG(request->namespace_name)));
     finding_evidence(finding, "%zu tried, such as %.*s", count, STR_ARG(request->name));
     finding_effect(finding, EFFECT);
-    if (!own->hook || !selector_matches(selector, labels_of(object))) {
+    if (!own->webhook || !selector_matches(selector, labels_of(object))) {
         add_labels(finding, selector, labels_of(object), "that one");
         advise_label(finding, request, selector, object);
         return;
     }
-    ClusterView view = evidence_view(question->report->evidence);
-    DoctorMatch match = doctor_match_webhook(arena, &view, own->hook, request);
+    ClusterView view = evidence_view(check->report->evidence);
+    DoctorMatch match = doctor_match_webhook(arena, &view, own->webhook, request);
     Str expression = value_text(match.condition, "expression");
     finding_evidence(finding, "%.*s%s%.*s", STR_ARG(match.why), expression.len ? ": " : "",
                      STR_ARG(expression));
     finding_fix(finding,
                 "If it is meant for them, change the %s:", expression.len ? "condition" : "rule");
-    finding_command(finding, "kubectl edit % %",
-                    WORDS(doctor_webhook_resource(own->hook), own->hook->configuration));
+    fix_kubectl(finding, "edit", own->webhook->parent);
 }
 
-static bool is_first_of_kin_there(const SelectorCheck *question) {
-    for (const DoctorAdmitter *other = question->all.items; other < question->own; other++)
-        if (other->examined && admitters_are_siblings(question->own, other) &&
-            selector_matches(other->criteria->namespace_selector, question->namespace_labels))
+static bool is_first_sibling_in_namespace(const SelectorCheck *check) {
+    for (const DoctorAdmitter *other = check->all.items; other < check->own; other++)
+        if (other->examined && admitters_are_siblings(check->own, other) &&
+            selector_matches(other->criteria->namespace_selector, check->namespace_labels))
             return false;
     return true;
 }
 
-static void find_none(const SelectorCheck *question) {
-    DoctorReport *report = question->report;
+static void find_none(const SelectorCheck *check) {
+    DoctorReport *report = check->report;
     const DoctorEvidence *evidence = report->evidence;
     SampleTarget target;
-    if (!evidence->options.name.len || !is_first_of_kin_there(question) ||
-        !existing_objects_target(report->arena, evidence, question->own->criteria, &target) ||
+    if (!evidence->options.name.len || !is_first_sibling_in_namespace(check) ||
+        !existing_objects_target(report->arena, evidence, check->own->criteria, &target) ||
         target.subresource.len)
         return;
     const KubeFetched *objects = existing_objects_find(evidence, target.kind.gvk);
-    if (!objects || !doctor_require_for(report, question->own, objects->fetch))
+    if (!objects || !doctor_require_for(report, check->own, objects->fetch))
         return;
     size_t count = value_item_count(objects->value);
     AdmissionRequest request = {0};
     for (size_t i = count; i-- > 0;) {
         request = sample_request(report->arena, evidence, &target, objects->value.items[i]);
-        if (kin_taking(question, labels_of(objects->value.items[i]), &request))
+        if (matching_sibling(check, labels_of(objects->value.items[i]), &request))
             return;
     }
     if (objects->partial)
-        doctor_require_for(report, question->own,
+        doctor_require_for(report, check->own,
                            kube_fetch_failed(str_format(
                                report->arena, "it takes none of the first %zu objects", count)));
     else if (count)
-        report_none(question, &request, objects->value.items[0], count);
+        report_none(check, &request, objects->value.items[0], count);
 }
 
-static void run(const DoctorEvidence *evidence, DoctorReport *report) {
+static void run(DoctorReport *report) {
+    const DoctorEvidence *evidence = report->evidence;
     Value asked = evidence_namespace(evidence, evidence->options.namespace_name);
     if (!value_exists(asked))
         return;
-    SelectorCheck question = {report, doctor_admitters(report->arena, evidence),
-                              .namespace_labels = labels_of(asked)};
-    for (size_t i = 0; i < question.all.len; i++) {
-        question.own = &question.all.items[i];
-        if (question.own->examined &&
-            selector_matches(question.own->criteria->namespace_selector,
-                             question.namespace_labels) &&
-            !find_misplaced(&question))
-            find_none(&question);
+    SelectorCheck check = {report, doctor_admitters(report->arena, evidence),
+                           .namespace_labels = labels_of(asked)};
+    for (size_t i = 0; i < check.all.len; i++) {
+        check.own = &check.all.items[i];
+        if (check.own->examined &&
+            selector_matches(check.own->criteria->namespace_selector, check.namespace_labels) &&
+            !find_misplaced(&check))
+            find_none(&check);
     }
 }
 

@@ -1,6 +1,7 @@
-// policy-not-bound and policy-params-missing: an in-tree policy, its binding and its params are
-// three objects, and the API server stores each whether or not the others exist.
-#include "doctor/checks/conduct.h"
+// doctor/checks/matching/policy_bindings.c: policy-not-bound and policy-params-missing. An in-tree
+// policy, its binding and its params are three objects, and the API server stores each whether or
+// not the others exist.
+#include "doctor/checks.h"
 
 #include "base/suggest.h"
 #include "data/build.h"
@@ -14,8 +15,8 @@ static bool is_mutating(Value document) {
     return str_has_prefix(value_text(document, "kind"), STR("Mutating"));
 }
 
-// It takes both lists to know that something is missing from either.
-static bool knows_sort(const DoctorEvidence *evidence, bool mutating) {
+// A policy or binding is known to be missing only if both lists could be read.
+static bool has_both_lists(const DoctorEvidence *evidence, bool mutating) {
     return mutating ? kube_fetch_answered(evidence->mutating_policies.fetch) &&
                           kube_fetch_answered(evidence->mutating_bindings.fetch)
                     : kube_fetch_answered(evidence->validating_policies.fetch) &&
@@ -37,9 +38,9 @@ static const DoctorPolicy *meant_by(const DoctorPolicies *in_tree, Value binding
     return best;
 }
 
-static void report_stray(DoctorReport *report, Value binding, const DoctorPolicy *meant) {
+static void report_orphan(DoctorReport *report, Value binding, const DoctorPolicy *meant) {
     Arena *arena = report->arena;
-    Str name = value_text(binding, "metadata.name");
+    Str name = name_of(binding);
     DoctorFinding *finding = doctor_finding_about(report, SEVERITY_ERROR, name,
                                                   "this binding names the policy %.*s, which "
                                                   "does not exist",
@@ -49,8 +50,7 @@ static void report_stray(DoctorReport *report, Value binding, const DoctorPolicy
         finding_evidence(finding, "no unbound policy has a name like that");
         finding_fix(finding,
                     "Create the policy or correct policyName. If the binding is a leftover:");
-        finding_command(finding, "kubectl delete % %",
-                        WORDS(kubectl_resource_of(arena, binding), name));
+        fix_kubectl(finding, "delete", binding);
         return;
     }
     finding_evidence(finding, "the policy %.*s has no binding", STR_ARG(meant->name));
@@ -86,7 +86,8 @@ static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
     finding_command(finding, "echo % | kubectl create -f -", WORDS(json_text(arena, binding)));
 }
 
-static void find_unbound(const DoctorEvidence *evidence, DoctorReport *report) {
+static void find_unbound(DoctorReport *report) {
+    const DoctorEvidence *evidence = report->evidence;
     const DoctorPolicies *in_tree = evidence->in_tree;
     const KubeFetched *lists[] = {&evidence->validating_policies, &evidence->validating_bindings,
                                   &evidence->mutating_policies, &evidence->mutating_bindings};
@@ -95,20 +96,19 @@ static void find_unbound(const DoctorEvidence *evidence, DoctorReport *report) {
     if (!in_tree)
         return;
     bool *is_explained = ARENA_NEW(report->arena, bool, in_tree->policies.len);
-    for (size_t i = 0; is_explained && i < in_tree->stray_bindings.len; i++) {
-        Value binding = in_tree->stray_bindings.items[i];
+    for (size_t i = 0; is_explained && i < in_tree->orphan_bindings.len; i++) {
+        Value binding = in_tree->orphan_bindings.items[i];
         const DoctorPolicy *meant = meant_by(in_tree, binding);
         if (meant)
             is_explained[meant - in_tree->policies.items] = true;
-        if (knows_sort(evidence, is_mutating(binding)) &&
-            (evidence_asks_about(evidence, value_text(binding, "metadata.name")) ||
-             (meant && meant->examined)))
-            report_stray(report, binding, meant);
+        if (has_both_lists(evidence, is_mutating(binding)) &&
+            (evidence_asks_about(evidence, name_of(binding)) || (meant && meant->examined)))
+            report_orphan(report, binding, meant);
     }
     for (size_t i = 0; is_explained && i < in_tree->policies.len; i++) {
         const DoctorPolicy *policy = &in_tree->policies.items[i];
         if (policy->examined && policy->bindings.len == 0 && !is_explained[i] &&
-            knows_sort(evidence, policy->mutating))
+            has_both_lists(evidence, policy->mutating))
             report_unbound(report, policy);
     }
 }
@@ -146,15 +146,15 @@ static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *polic
         Gvk served = evidence->discovery.resources.items[i].info.gvk;
         if (!str_eq_nocase(served.kind, kind.kind))
             continue;
-        Value right =
+        Value corrected =
             MAP_OF(report->arena,
                    FIELD("apiVersion", value_string(gvk_api_version(report->arena, served))),
                    FIELD("kind", value_string(served.kind)));
         finding_fix(finding, "A kind of that name is served, however. If that was meant:");
         fix_patch_object(
             finding, policy->document,
-            LIST_OF(report->arena,
-                    fix_patch_operation(report->arena, "replace", STR("/spec/paramKind"), right)));
+            LIST_OF(report->arena, fix_patch_operation(report->arena, "replace",
+                                                       STR("/spec/paramKind"), corrected)));
         return;
     }
     finding_fix(finding, "Install the CRD of %.*s, or correct paramKind.", STR_ARG(kind.kind));
@@ -179,11 +179,11 @@ static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *bind
     return out;
 }
 
-static void report_absent(DoctorReport *report, const DoctorAdmitter *checkpoint, bool denies,
+static void report_absent(DoctorReport *report, const DoctorAdmitter *admitter, bool denies,
                           const StrVec *places) {
     Arena *arena = report->arena;
-    Value ref = value_path(checkpoint->binding->document, "spec.paramRef");
-    Str kind = checkpoint->policy->param_kind.kind, name = value_text(ref, "name");
+    Value ref = value_path(admitter->binding->document, "spec.paramRef");
+    Str kind = admitter->policy->param_kind.kind, name = value_text(ref, "name");
     Buf what = buf_in(arena);
     buf_printf(&what, "%.*s %s%.*s", STR_ARG(kind), name.len ? "" : "with the labels ",
                STR_ARG(name));
@@ -191,22 +191,20 @@ static void report_absent(DoctorReport *report, const DoctorAdmitter *checkpoint
     buf_add_cstr(&what, places->len ? " in " : "");
     buf_add(&what, doctor_join_names(arena, places));
     DoctorFinding *finding = report_params(
-        report, checkpoint->policy, denies,
-        str_format(arena, "its binding %.*s finds no params", STR_ARG(checkpoint->binding->name)));
+        report, admitter->policy, denies,
+        str_format(arena, "its binding %.*s finds no params", STR_ARG(admitter->binding->name)));
     finding_evidence(finding, "there is no %.*s", STR_ARG(buf_str(&what)));
     finding_evidence(finding, "parameterNotFoundAction is %s", denies ? "Deny" : "Allow");
     finding_fix(finding, "Create that %.*s, or correct paramRef:", STR_ARG(kind));
-    finding_command(finding, "kubectl edit % %",
-                    WORDS(kubectl_resource_of(arena, checkpoint->binding->document),
-                          checkpoint->binding->name));
+    fix_kubectl(finding, "edit", admitter->binding->document);
 }
 
-static void check_sight(DoctorReport *report, const DoctorAdmitter *checkpoint) {
+static void check_params_visible(DoctorReport *report, const DoctorAdmitter *admitter) {
     static const char *const marks[] = {"no params found",
                                         "failed to find resource referenced by paramKind"};
-    const DoctorBinding *binding = checkpoint->binding;
-    const DoctorDryRun *run = &binding->rehearsal.dry_run;
-    Str name = str_format(report->arena, "'%.*s'", STR_ARG(checkpoint->policy->name));
+    const DoctorBinding *binding = admitter->binding;
+    const DoctorDryRun *run = &binding->evaluation.dry_run;
+    Str name = str_format(report->arena, "'%.*s'", STR_ARG(admitter->policy->name));
     Value first = value_at(binding->params.value, 0);
     int64_t since = evidence_time(value_path(first, "metadata.creationTimestamp")) + 1;
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
@@ -214,16 +212,16 @@ static void check_sight(DoctorReport *report, const DoctorAdmitter *checkpoint) 
             str_contains(run->message, name) && str_contains(run->message, str_from(marks[i])) &&
             (i > 0 || str_contains(run->message, str_format(report->arena, "binding '%.*s'",
                                                             STR_ARG(binding->name))));
-        Value event = kube_fetch_answered(run->fetch) || checkpoint->policy->bindings.len > 1
+        Value event = kube_fetch_answered(run->fetch) || admitter->policy->bindings.len > 1
                           ? NO_VALUE
                           : event_about(report->evidence, since, name, str_from(marks[i]));
         if (!is_refused && !value_exists(event))
             continue;
         DoctorFinding *finding =
-            report_params(report, checkpoint->policy, true,
+            report_params(report, admitter->policy, true,
                           STR("its params exist, but the API server does not see them"));
-        finding_evidence(finding, "%.*s %.*s exists", STR_ARG(checkpoint->policy->param_kind.kind),
-                         STR_ARG(value_text(first, "metadata.name")));
+        finding_evidence(finding, "%.*s %.*s exists", STR_ARG(admitter->policy->param_kind.kind),
+                         STR_ARG(name_of(first)));
         if (is_refused)
             finding_evidence(finding, "a dry run (%.*s) was refused: %.*s",
                              STR_ARG(run->description), STR_ARG(run->message));
@@ -237,11 +235,11 @@ static void check_sight(DoctorReport *report, const DoctorAdmitter *checkpoint) 
     }
 }
 
-static void check_binding(DoctorReport *report, const DoctorAdmitter *checkpoint,
+static void check_binding(DoctorReport *report, const DoctorAdmitter *admitter,
                           const KindInfo *kind) {
-    const DoctorBinding *binding = checkpoint->binding;
+    const DoctorBinding *binding = admitter->binding;
     Value ref = value_path(binding->document, "spec.paramRef");
-    if (!value_is_set(ref) || !doctor_require_for(report, checkpoint, binding->params.fetch))
+    if (!value_is_set(ref) || !doctor_require_for(report, admitter, binding->params.fetch))
         return;
     bool denies = !str_is(value_text(ref, "parameterNotFoundAction"), "Allow");
     Str fixed = value_text(ref, "namespace");
@@ -250,19 +248,20 @@ static void check_binding(DoctorReport *report, const DoctorAdmitter *checkpoint
     if (kind->namespaced && fixed.len) {
         (void)VEC_PUSH(report->arena, &places, fixed);
     } else if (kind->namespaced && !binding->params.partial &&
-               doctor_require_for(report, checkpoint, report->evidence->namespaces.fetch)) {
+               doctor_require_for(report, admitter, report->evidence->namespaces.fetch)) {
         places = namespaces_without(report, binding);
         // Under Allow, a namespace opts in by having params.
         is_missing =
             places.len && (is_missing || denies || report->evidence->options.namespace_name.len);
     }
     if (is_missing)
-        report_absent(report, checkpoint, denies, &places);
+        report_absent(report, admitter, denies, &places);
     else
-        check_sight(report, checkpoint);
+        check_params_visible(report, admitter);
 }
 
-static void find_missing_params(const DoctorEvidence *evidence, DoctorReport *report) {
+static void find_missing_params(DoctorReport *report) {
+    const DoctorEvidence *evidence = report->evidence;
     for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
         const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
         if (!policy->examined || !policy->param_kind.kind.len || !policy->bindings.len)

@@ -1,6 +1,6 @@
-// rule-matches-nothing and subresource-not-covered: the API server stores any rule without a word,
-// whether or not a request can ever match it.
-#include "doctor/checks/conduct.h"
+// doctor/checks/matching/rules.c: rule-matches-nothing and subresource-not-covered. The API server
+// accepts any rule without a warning, whether or not a request can ever match it.
+#include "doctor/checks.h"
 
 #include "base/suggest.h"
 #include "data/build.h"
@@ -9,19 +9,20 @@
 #include "doctor/checks/fixes.h"
 #include "k8s/name_list.h"
 
-// Those of a policy are the same under each of its bindings.
-static bool is_first_of_its_rules(const DoctorAdmitter *checkpoint) {
-    return checkpoint->examined &&
-           (checkpoint->hook || checkpoint->binding == checkpoint->policy->bindings.items);
+// A policy has the same rules under each of its bindings, so only the first binding is checked.
+static bool is_first_of_its_rules(const DoctorAdmitter *admitter) {
+    return admitter->examined &&
+           (admitter->webhook || admitter->binding == admitter->policy->bindings.items);
 }
 
-// By itself, or by another webhook of its configuration.
+// Whether the resource is covered by the admitter's own rules, or by another webhook in the same
+// configuration.
 static bool is_covered_nearby(const DoctorAdmitterVec *all, const DoctorAdmitter *own,
                               const KindInfo *kind, Str subresource, unsigned operations) {
-    for (size_t i = 0; own->hook && i < all->len; i++) {
-        const DoctorWebhook *other = all->items[i].hook;
-        if (other && other->kind == own->hook->kind &&
-            str_eq(other->configuration, own->hook->configuration) &&
+    for (size_t i = 0; own->webhook && i < all->len; i++) {
+        const DoctorWebhook *other = all->items[i].webhook;
+        if (other && other->kind == own->webhook->kind &&
+            str_eq(other->configuration, own->webhook->configuration) &&
             rules_cover(other->criteria.rules, kind, subresource, operations))
             return true;
     }
@@ -42,7 +43,8 @@ static bool lists(const RuleResource *entry, const KindInfo *kind) {
     return str_is(entry->resource, "*") || str_eq(entry->resource, kind->resource);
 }
 
-// Under matchPolicy: Equivalent, a version that a CRD no longer serves still stands for the others.
+// Under matchPolicy: Equivalent, a rule for a version that a CRD no longer serves still matches the
+// CRD's other versions.
 static bool is_retired_version(const DoctorEvidence *evidence, const RuleResource *entry) {
     for (size_t i = 0; i < value_item_count(evidence->crds.value); i++) {
         Value spec = value_field(evidence->crds.value.items[i], "spec");
@@ -77,30 +79,31 @@ static Str unavailable_group(const DoctorEvidence *evidence, const RuleResource 
     return STR("");
 }
 
-// Only one slip: sibling resources such as tcproutes and udproutes differ by little more.
-static bool is_slip_for(Str written, Str real) {
+// Allows only one typo, since distinct resources such as tcproutes and udproutes differ by little
+// more.
+static bool is_typo_for(Str written, Str real) {
     Suggestion nearest = {.wrong = written};
     suggest_offer(&nearest, real);
     return nearest.best.len && nearest.distance <= 1;
 }
 
-// A group with a dot is somebody's own, and a namesake of its resource elsewhere is no near match.
+// Whether the rule's group is probably a mistake for the kind's group. A group with a dot is taken
+// to be a real third-party group, so a built-in resource of the same name is not a near match.
 static bool is_near_group(const RuleResource *entry, const KindInfo *kind) {
     Value groups = entry->rule->groups;
-    KindInfo unused;
-    bool may_be_namesake = !str_is(entry->resource, "*") && kinds_builtin(kind->gvk, &unused);
+    bool may_lack_group = !str_is(entry->resource, "*") && kind_is_builtin(kind->gvk);
     for (size_t i = 0; i < value_item_count(groups); i++) {
         Str group, version;
         str_cut(value_str(groups.items[i]), '/', &group, &version);
-        if (str_eq(group, kind->gvk.group) || is_slip_for(group, kind->gvk.group) ||
+        if (str_eq(group, kind->gvk.group) || is_typo_for(group, kind->gvk.group) ||
             (kind->gvk.group.len == 0 && (str_is(group, "core") || str_is(group, "v1"))) ||
-            (may_be_namesake && str_find_char(group, '.') == STR_NPOS))
+            (may_lack_group && str_find_char(group, '.') == STR_NPOS))
             return true;
     }
     return false;
 }
 
-// 0 if it is not near; otherwise the higher, the nearer.
+// Scores how likely it is that the rule meant this resource. 0 means that it is not a near match.
 static unsigned nearness(const RuleResource *entry, const KubeResource *served) {
     const KindInfo *kind = &served->info;
     bool has_group = name_list_matches(entry->rule->groups, kind->gvk.group);
@@ -109,7 +112,7 @@ static unsigned nearness(const RuleResource *entry, const KubeResource *served) 
     if (!has_group && !is_near_group(entry, kind))
         return 0;
     if (!is_listed && !str_eq_nocase(entry->resource, kind->gvk.kind) &&
-        !is_slip_for(entry->resource, kind->resource))
+        !is_typo_for(entry->resource, kind->resource))
         return 0;
     return 1u + served->preferred + 2u * has_version + 4u * is_listed + 8u * has_group;
 }
@@ -128,7 +131,8 @@ static const KindInfo *nearest_served(const DoctorEvidence *evidence, const Rule
     return best;
 }
 
-// Discovery's subresources are not kept, but those of Pods are what rules name.
+// Returns the Pod subresource that the rule misspells, or empty. The discovery data has no
+// subresources, but rules name few other than those of Pods.
 static Str misspelt_pod_subresource(const RuleResource *entry) {
     static const char *const known[] = {"ephemeralcontainers",
                                         "exec",
@@ -148,7 +152,7 @@ static Str misspelt_pod_subresource(const RuleResource *entry) {
         if (str_is(entry->subresource, known[i]))
             return STR("");
     for (size_t i = 0; entry->subresource.len && i < COUNT_OF(known); i++)
-        if (is_slip_for(entry->subresource, str_from(known[i])))
+        if (is_typo_for(entry->subresource, str_from(known[i])))
             return str_from(known[i]);
     return STR("");
 }
@@ -164,43 +168,43 @@ static Str describe(Arena *arena, const RuleResource *entry) {
                       STR_ARG(groups), STR_ARG(versions));
 }
 
-static Value written_rules(const DoctorAdmitter *checkpoint) {
-    return checkpoint->hook
-               ? value_field(checkpoint->hook->spec, "rules")
-               : value_path(checkpoint->policy->document, "spec.matchConstraints.resourceRules");
+static Value written_rules(const DoctorAdmitter *admitter) {
+    return admitter->webhook
+               ? value_field(admitter->webhook->spec, "rules")
+               : value_path(admitter->policy->document, "spec.matchConstraints.resourceRules");
 }
 
-static void report_near(DoctorReport *report, const DoctorAdmitter *checkpoint,
+static void report_near(DoctorReport *report, const DoctorAdmitter *admitter,
                         const RuleResource *entry, const KindInfo *kind, Str subresource) {
     Arena *arena = report->arena;
     Str name = str_format(arena, "%.*s%s%.*s",
                           STR_ARG(str_is(entry->resource, "*") ? entry->resource : kind->resource),
                           subresource.len ? "/" : "", STR_ARG(subresource));
     DoctorFinding *finding =
-        doctor_finding_for(report, checkpoint, SEVERITY_ERROR, describe(arena, entry));
+        doctor_finding_for(report, admitter, SEVERITY_ERROR, describe(arena, entry));
     finding_evidence(finding, "it does serve \"%.*s\" in the group \"%.*s\", version %.*s",
                      STR_ARG(name), STR_ARG(kind->gvk.group), STR_ARG(kind->gvk.version));
     finding_effect(finding, "requests for those pass unchecked, with no warning");
     finding_fix(finding, "If that is what was meant:");
-    MapBuilder rule =
-        map_builder_from(arena, value_at(written_rules(checkpoint), entry->rule_index));
+    MapBuilder rule = map_builder_from(arena, value_at(written_rules(admitter), entry->rule_index));
     map_set(&rule, "apiGroups", LIST_OF(arena, value_string(kind->gvk.group)));
     if (!name_list_matches(entry->rule->versions, kind->gvk.version))
         map_set(&rule, "apiVersions", LIST_OF(arena, value_string(kind->gvk.version)));
     map_set(&rule, "resources", LIST_OF(arena, value_string(name)));
-    // A rule of its own leaves the other resources, and the places of other fixes, as they are.
-    fix_set_in_rules(finding, checkpoint, STR("/-"), map_finish(&rule));
+    // The fix appends a new rule. That keeps the rule's other resources, and the indexes that other
+    // fixes use, unchanged.
+    fix_set_in_rules(finding, admitter, STR("/-"), map_finish(&rule));
 }
 
 static void check_entry(DoctorReport *report, const DoctorAdmitterVec *all,
-                        const DoctorAdmitter *checkpoint, const RuleResource *entry,
+                        const DoctorAdmitter *admitter, const RuleResource *entry,
                         StrVec *unserved) {
     const DoctorEvidence *evidence = report->evidence;
     Str subresource = misspelt_pod_subresource(entry), group = unavailable_group(evidence, entry);
-    if (!subresource.len && is_served(evidence, entry, checkpoint->criteria->exact))
+    if (!subresource.len && is_served(evidence, entry, admitter->criteria->exact))
         return;
     if (group.len) {
-        doctor_require_for(report, checkpoint,
+        doctor_require_for(report, admitter,
                            kube_fetch_failed(str_format(report->arena, "discovery of %.*s failed",
                                                         STR_ARG(group))));
         return;
@@ -211,31 +215,31 @@ static void check_entry(DoctorReport *report, const DoctorAdmitterVec *all,
         return;
     }
     subresource = subresource.len ? subresource : entry->subresource;
-    // A rule for an older cluster may stand beside the one for this. A misspelling has no such
-    // excuse in another webhook.
+    // A rule for an older cluster is harmless if any webhook in the configuration covers the
+    // current version. A misspelt resource is harmless only if this webhook's own rules cover it.
     bool is_harmless =
         str_eq(entry->resource, near->resource)
-            ? is_covered_nearby(all, checkpoint, near, subresource, entry->rule->operations)
-            : rules_cover(checkpoint->criteria->rules, near, subresource, entry->rule->operations);
+            ? is_covered_nearby(all, admitter, near, subresource, entry->rule->operations)
+            : rules_cover(admitter->criteria->rules, near, subresource, entry->rule->operations);
     if (!is_harmless)
-        report_near(report, checkpoint, entry, near, subresource);
+        report_near(report, admitter, entry, near, subresource);
 }
 
 static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
-                        const DoctorAdmitter *checkpoint) {
+                        const DoctorAdmitter *admitter) {
     StrVec unserved = {0};
-    for (size_t i = 0; i < checkpoint->criteria->rules.len; i++) {
-        RuleResource entry = {&checkpoint->criteria->rules.items[i], i};
+    for (size_t i = 0; i < admitter->criteria->rules.len; i++) {
+        RuleResource entry = {&admitter->criteria->rules.items[i], i};
         for (; entry.index < value_item_count(entry.rule->resources); entry.index++) {
             str_cut(value_str(entry.rule->resources.items[entry.index]), '/', &entry.resource,
                     &entry.subresource);
-            check_entry(report, all, checkpoint, &entry, &unserved);
+            check_entry(report, all, admitter, &entry, &unserved);
         }
     }
     if (unserved.len == 0)
         return;
     DoctorFinding *finding =
-        doctor_finding_for(report, checkpoint, SEVERITY_WARNING, unserved.items[0]);
+        doctor_finding_for(report, admitter, SEVERITY_WARNING, unserved.items[0]);
     for (size_t i = 1; i < unserved.len; i++)
         finding_evidence(finding, "%.*s", STR_ARG(unserved.items[i]));
     finding_effect(finding, "nothing gets past it today, since no such object can exist");
@@ -243,7 +247,8 @@ static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
     finding_command(finding, "kubectl api-resources", NULL, 0);
 }
 
-static void find_dead_rules(const DoctorEvidence *evidence, DoctorReport *report) {
+static void find_dead_rules(DoctorReport *report) {
+    const DoctorEvidence *evidence = report->evidence;
     DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
     for (size_t i = 0; i < all.len; i++)
         if (is_first_of_its_rules(&all.items[i]) &&
@@ -258,34 +263,33 @@ const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing",
 
 #define EPHEMERAL "ephemeralcontainers"
 
-// What a webhook looks at cannot be known, but a policy can be read.
-static bool may_police_containers(Arena *arena, const DoctorAdmitter *checkpoint) {
-    if (checkpoint->hook)
-        return checkpoint->hook->kind == WEBHOOK_VALIDATING;
-    Value spec = value_with(arena, value_field(checkpoint->policy->document, "spec"),
+// Any validating webhook may check containers. A policy can be read, so it counts only if it
+// mentions them.
+static bool may_check_containers(Arena *arena, const DoctorAdmitter *admitter) {
+    if (admitter->webhook)
+        return admitter->webhook->kind == WEBHOOK_VALIDATING;
+    Value spec = value_with(arena, value_field(admitter->policy->document, "spec"),
                             STR("matchConstraints"), NO_VALUE);
-    return !checkpoint->policy->mutating && str_contains(json_text(arena, spec), STR("ontainers"));
+    return !admitter->policy->mutating && str_contains(json_text(arena, spec), STR("ontainers"));
 }
 
-static void find_open_subresource(const DoctorEvidence *evidence, DoctorReport *report) {
+static void find_open_subresource(DoctorReport *report) {
     Arena *arena = report->arena;
-    DoctorAdmitterVec all = doctor_admitters(arena, evidence);
+    DoctorAdmitterVec all = doctor_admitters(arena, report->evidence);
     for (size_t i = 0; i < all.len; i++) {
-        const DoctorAdmitter *checkpoint = &all.items[i];
-        if (!is_first_of_its_rules(checkpoint) ||
-            !rules_cover(checkpoint->criteria->rules, &POD_KIND, STR(""),
+        const DoctorAdmitter *admitter = &all.items[i];
+        if (!is_first_of_its_rules(admitter) ||
+            !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""),
                          1u << OPERATION_CREATE | 1u << OPERATION_UPDATE) ||
-            is_covered_nearby(&all, checkpoint, &POD_KIND, STR(EPHEMERAL),
-                              1u << OPERATION_UPDATE) ||
-            !may_police_containers(arena, checkpoint))
+            is_covered_nearby(&all, admitter, &POD_KIND, STR(EPHEMERAL), 1u << OPERATION_UPDATE) ||
+            !may_check_containers(arena, admitter))
             continue;
-        DoctorFinding *finding =
-            doctor_finding_for(report, checkpoint, SEVERITY_WARNING,
-                               STR("it validates pods, but not pods/" EPHEMERAL));
+        DoctorFinding *finding = doctor_finding_for(
+            report, admitter, SEVERITY_WARNING, STR("it validates pods, but not pods/" EPHEMERAL));
         finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
         finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
         finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");
-        fix_set_in_rules(finding, checkpoint, STR("/-"),
+        fix_set_in_rules(finding, admitter, STR("/-"),
                          MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_cstr(""))),
                                 FIELD("apiVersions", LIST_OF(arena, value_cstr("v1"))),
                                 FIELD("operations", LIST_OF(arena, value_cstr("UPDATE"))),

@@ -1,27 +1,29 @@
-// doctor/checks/network/call_failed.c: a call fails, and no other check can say why. Without this,
-// an error in words that doctor does not know would pass for health.
+// doctor/checks/network/call_failed.c: call-failed. A call fails, and no other check can say why.
+// Without this check, a webhook whose error text doctor does not recognise would be shown as
+// healthy.
 #include "doctor/checks/network/observation.h"
 
-static void call_failed(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                        DoctorReport *report) {
-    const DoctorCallFailure *failure = hook->failures.len ? hook->failures.items : NULL;
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_OTHER));
+static void call_failed(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorCallFailure *failure = webhook->failures.len ? webhook->failures.items : NULL;
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_OTHER));
     if (failure && failure->seen_in != FAILURE_IN_EVENT)
         seen.failure = failure;
     if (!was_observed(&seen)) {
-        if (!doctor_call_succeeded(hook) && !doctor_is_never_called(hook))
-            doctor_unchecked(report, hook, doctor_why_no_success(report->arena, evidence, hook));
+        if (!doctor_call_succeeded(webhook) && !doctor_is_never_called(webhook))
+            doctor_unchecked(report, webhook,
+                             doctor_why_no_success(report->arena, evidence, webhook));
         return;
     }
     bool is_timeout = seen.failure && seen.failure->symptom == SYMPTOM_DEADLINE;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         is_timeout ? STR("calls time out: either packets are dropped, or it is slow to answer")
                    : STR("calls to it fail"));
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
-    if (endpoint && !kube_fetch_answered(endpoint->knock.fetch))
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    if (endpoint && !kube_fetch_answered(endpoint->probe.fetch))
         finding_fix(finding, "To learn more, doctor must try the pods: that %.*s.",
-                    STR_ARG(endpoint->knock.fetch.reason));
+                    STR_ARG(endpoint->probe.fetch.reason));
     if (!endpoint || !endpoint->pod_name.len) {
         finding_fix(finding, "Read the server's log%s.",
                     evidence->options.dial ? "" : ", and try it from here with --dial");
@@ -29,7 +31,7 @@ static void call_failed(const DoctorEvidence *evidence, const DoctorWebhook *hoo
     }
     finding_fix(finding, "See what the webhook says:");
     finding_command(finding, "kubectl -n % logs % --all-containers --tail=50",
-                    WORDS(hook->backend->namespace_name, endpoint->pod_name));
+                    WORDS(webhook->backend->namespace_name, endpoint->pod_name));
 }
 
 const DoctorCheck check_call_failed = {"call-failed", call_failed, .call_fault = true,

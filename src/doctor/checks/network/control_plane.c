@@ -1,22 +1,23 @@
-// doctor/checks/network/control_plane.c: the control plane's way into the cluster is broken: its
-// tunnel, an HTTP proxy that takes its calls, or the route to pods.
+// doctor/checks/network/control_plane.c: tunnel-down, proxy-intercepts and pod-network-unreachable.
+// The control plane cannot reach the cluster network because of its konnectivity tunnel, an HTTP
+// proxy that takes its calls, or a missing route to pods.
 #include "doctor/checks/network/observation.h"
 #include "doctor/pod_problem.h"
 
-static void tunnel_down(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                        DoctorReport *report) {
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_TUNNEL));
+static void tunnel_down(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_TUNNEL));
     if (!was_observed(&seen))
         return;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen, STR("the konnectivity tunnel from the control plane has no agent"));
+        report, webhook, &seen, STR("the konnectivity tunnel from the control plane has no agent"));
     Value pods = evidence->tunnel_pods.value;
     if (evidence->tunnel_pods.fetch.state == KUBE_FETCH_OK && value_item_count(pods) == 0)
         finding_evidence(finding, "kube-system has no konnectivity-agent pod");
-    PodProblem trouble;
+    PodProblem problem;
     for (size_t i = 0; i < size_min(value_item_count(pods), 3); i++)
-        if (pod_problem_of_pod(report->arena, pods.items[i], &trouble))
-            pod_problem_as_evidence(finding, &trouble);
+        if (pod_problem_of_pod(report->arena, pods.items[i], &problem))
+            pod_problem_as_evidence(finding, &problem);
     finding_fix(finding, "Get the agents running. If a webhook refuses their pods, make it leave "
                          "out kube-system:");
     finding_command(finding, "kubectl -n % describe pods -l k8s-app=konnectivity-agent",
@@ -52,33 +53,32 @@ static bool is_exempt(Str no_proxy, Str host) {
 }
 
 // The proxy's URL may hold a password, so it is never shown.
-static Value proxied_api_server(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
+static Value proxied_api_server(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
     Value pods = evidence->api_server_pods.value;
-    for (size_t i = 0; hook->backend && i < value_item_count(pods); i++)
+    for (size_t i = 0; webhook->backend && i < value_item_count(pods); i++)
         if (variable_of(pods.items[i], "HTTPS_PROXY").len &&
-            !is_exempt(variable_of(pods.items[i], "NO_PROXY"), hook->host))
+            !is_exempt(variable_of(pods.items[i], "NO_PROXY"), webhook->host))
             return pods.items[i];
     return NO_VALUE;
 }
 
-static void proxy_intercepts(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                             DoctorReport *report) {
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_PROXY));
-    Value server = proxied_api_server(evidence, hook);
+static void proxy_intercepts(DoctorReport *report, const DoctorWebhook *webhook) {
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_PROXY));
+    Value server = proxied_api_server(report->evidence, webhook);
     // A proxy can also swallow the call, hang up, or answer with a certificate of its own.
-    if (!was_observed(&seen) && value_exists(server) && doctor_live_endpoint(hook))
+    if (!was_observed(&seen) && value_exists(server) && doctor_live_endpoint(webhook))
         seen.failure =
-            observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_HUNG_UP) | SYMPTOM_BIT(SYMPTOM_OTHER) |
-                                       SYMPTOM_BIT(SYMPTOM_HANDSHAKE_TIMEOUT))
+            observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_HUNG_UP) | SYMPTOM_BIT(SYMPTOM_OTHER) |
+                                          SYMPTOM_BIT(SYMPTOM_HANDSHAKE_TIMEOUT))
                 .failure;
     bool is_suspect =
-        value_exists(server) && !doctor_call_succeeded(hook) && hook->failures.len == 0;
+        value_exists(server) && !doctor_call_succeeded(webhook) && webhook->failures.len == 0;
     if (!was_observed(&seen) && !is_suspect)
         return;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         str_format(report->arena, "the API server sends its calls for %.*s to an HTTP proxy",
-                   STR_ARG(hook->host)));
+                   STR_ARG(webhook->host)));
     if (!was_observed(&seen)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls fail unless the proxy can reach the cluster's Services");
@@ -86,11 +86,12 @@ static void proxy_intercepts(const DoctorEvidence *evidence, const DoctorWebhook
     if (value_exists(server))
         finding_evidence(finding,
                          "pod kube-system/%.*s sets HTTPS_PROXY, and its NO_PROXY lacks .svc",
-                         STR_ARG(value_text(server, "metadata.name")));
-    finding_fix(finding,
-                "Add %.*s to NO_PROXY in the environment of every API server (with "
-                "kubeadm: /etc/kubernetes/manifests/kube-apiserver.yaml).",
-                STR_ARG(hook->backend ? STR(".svc and the Service and pod ranges") : hook->host));
+                         STR_ARG(name_of(server)));
+    finding_fix(
+        finding,
+        "Add %.*s to NO_PROXY in the environment of every API server (with "
+        "kubeadm: /etc/kubernetes/manifests/kube-apiserver.yaml).",
+        STR_ARG(webhook->backend ? STR(".svc and the Service and pod ranges") : webhook->host));
 }
 
 const DoctorCheck check_proxy_intercepts = {"proxy-intercepts", proxy_intercepts,
@@ -98,18 +99,20 @@ const DoctorCheck check_proxy_intercepts = {"proxy-intercepts", proxy_intercepts
 
 // ---- The route to pods ----
 
-// The pods answer the API server, but it calls the Service's address and that goes nowhere.
-static bool report_cluster_ip(const DoctorWebhook *hook, DoctorReport *report) {
-    Str address = value_text(hook->backend->service.value, "spec.clusterIP");
+// The pods answer the API server's proxy, but webhook calls go to the Service's cluster IP, which
+// is unreachable.
+static bool report_cluster_ip(const DoctorWebhook *webhook, DoctorReport *report) {
+    Str address = value_text(webhook->backend->service.value, "spec.clusterIP");
     DoctorObservation seen =
-        observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE) | SYMPTOM_BIT(SYMPTOM_REFUSED) |
-                                   SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
-    Str dialled = url_address(report->arena, &(Url){.host = address, .port = (uint16_t)hook->port});
-    if (!seen.failure || seen.count || !doctor_live_endpoint(hook) ||
+        observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE) | SYMPTOM_BIT(SYMPTOM_REFUSED) |
+                                      SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
+    Str dialled =
+        url_address(report->arena, &(Url){.host = address, .port = (uint16_t)webhook->port});
+    if (!seen.failure || seen.count || !doctor_live_endpoint(webhook) ||
         !str_contains(seen.failure->message, str_concat(report->arena, STR("tcp "), dialled)))
         return false;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         str_format(report->arena, "the API server reaches the pods, but not their cluster IP %.*s",
                    STR_ARG(address)));
     finding_fix(finding, "Run kube-proxy on the control plane's machines, or start the API server "
@@ -117,7 +120,7 @@ static bool report_cluster_ip(const DoctorWebhook *hook, DoctorReport *report) {
     return true;
 }
 
-static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *hook,
+static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *webhook,
                              const DoctorEndpoint *endpoint) {
     Str workload = endpoint ? pod_workload(finding->report->arena, endpoint->pod) : STR("");
     finding_fix(finding,
@@ -126,27 +129,27 @@ static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *hook,
                 workload.len ? ":" : ".");
     if (workload.len)
         finding_command(finding, "kubectl -n % patch % -p %",
-                        WORDS(hook->backend->namespace_name, workload,
+                        WORDS(webhook->backend->namespace_name, workload,
                               STR("{\"spec\":{\"template\":{\"spec\":{\"hostNetwork\":true,"
                                   "\"dnsPolicy\":\"ClusterFirstWithHostNet\"}}}}")));
 }
 
-static void pod_network_unreachable(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                                    DoctorReport *report) {
-    if (!hook->backend || !backend_has_pods(hook->backend) || report_cluster_ip(hook, report))
+static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *webhook) {
+    if (!webhook->backend || !backend_has_pods(webhook->backend) ||
+        report_cluster_ip(webhook, report))
         return;
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_ADDRESS_NOT_ALLOWED));
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_ADDRESS_NOT_ALLOWED));
     bool is_overlay = was_observed(&seen);
     if (!is_overlay)
-        seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
+        seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
     if (!was_observed(&seen))
         return;
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
     DoctorFinding *finding =
-        observation_report(report, hook, &seen,
+        observation_report(report, webhook, &seen,
                            str_format(report->arena, "the control plane has no route to %.*s",
-                                      STR_ARG(endpoint_address(report->arena, hook, endpoint))));
-    if (is_overlay || evidence_cloud(evidence) == CLOUD_EKS)
+                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint))));
+    if (is_overlay || evidence_cloud(report->evidence) == CLOUD_EKS)
         finding_evidence(finding, "the control plane of EKS dials only addresses of the VPC, which "
                                   "those of an overlay network are not");
     else
@@ -154,7 +157,7 @@ static void pod_network_unreachable(const DoctorEvidence *evidence, const Doctor
                              "rejects the port. A control plane outside the pod network needs a "
                              "route to it.");
     if (!endpoint || !value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
-        fix_host_network(finding, hook, endpoint);
+        fix_host_network(finding, webhook, endpoint);
 }
 
 const DoctorCheck check_pod_network_unreachable = {

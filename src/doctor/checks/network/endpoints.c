@@ -1,29 +1,15 @@
-// doctor/checks/network/endpoints.c: the Service has no ready endpoint, and which of the causes it
-// is.
-#include "data/build.h"
+// doctor/checks/network/endpoints.c: no-ready-endpoints. The Service has no ready endpoint, and the
+// finding says why.
 #include "doctor/checks/network/observation.h"
 #include "doctor/pod_problem.h"
 
 #define MAX_PODS_NAMED 3
 
-static Value selector_of(Arena *arena, const DoctorBackend *backend) {
-    return MAP_OF(arena, FIELD("matchLabels", value_path(backend->service.value, "spec.selector")));
-}
-
-static Value workload_behind(Arena *arena, const DoctorBackend *backend) {
-    Value all = backend->workloads.value;
-    for (size_t i = 0; i < value_item_count(all); i++)
-        if (selector_matches(selector_of(arena, backend),
-                             value_path(all.items[i], "spec.template.metadata.labels")))
-            return all.items[i];
-    return NO_VALUE;
-}
-
 static void explain_workload(DoctorFinding *finding, const DoctorBackend *backend, Value workload) {
     Arena *arena = finding->report->arena;
     Str name =
         str_format(arena, "%.*s/%.*s", STR_ARG(str_lower(arena, value_text(workload, "kind"))),
-                   STR_ARG(value_text(workload, "metadata.name")));
+                   STR_ARG(name_of(workload)));
     if (value_equal(value_path(workload, "spec.replicas"), value_int(0))) {
         finding_evidence(finding, "%.*s is scaled to zero replicas", STR_ARG(name));
         finding_fix(finding, "Start it again:");
@@ -32,10 +18,10 @@ static void explain_workload(DoctorFinding *finding, const DoctorBackend *backen
         return;
     }
     finding_evidence(finding, "%.*s has made no pod", STR_ARG(name));
-    PodProblem trouble;
-    if (pod_problem_of_creation(workload, &trouble)) {
-        pod_problem_as_evidence(finding, &trouble);
-        pod_problem_as_fix(finding, &trouble);
+    PodProblem problem;
+    if (pod_problem_of_creation(workload, &problem)) {
+        pod_problem_as_evidence(finding, &problem);
+        pod_problem_as_fix(finding, &problem);
         return;
     }
     finding_fix(finding, "See what keeps its pods from being created:");
@@ -45,14 +31,13 @@ static void explain_workload(DoctorFinding *finding, const DoctorBackend *backen
 
 static void explain_no_pods(DoctorFinding *finding, const DoctorBackend *backend) {
     Arena *arena = finding->report->arena;
-    Value workload = workload_behind(arena, backend);
+    Value workload = backend_workload(arena, backend);
     if (value_exists(workload)) {
         explain_workload(finding, backend, workload);
         return;
     }
-    Buf selector = buf_in(arena);
-    selector_write(&selector, selector_of(arena, backend));
-    finding_evidence(finding, "its selector (%s) matches no pod", buf_cstr(&selector));
+    Str selector = selector_text(arena, backend_selector(arena, backend));
+    finding_evidence(finding, "its selector (%.*s) matches no pod", STR_ARG(selector));
     finding_fix(finding, "Install the webhook's pods, or correct the selector to their labels:");
     finding_command(finding, "kubectl -n % get pods --show-labels", WORDS(backend->namespace_name));
 }
@@ -78,12 +63,12 @@ static void explain_pods(DoctorFinding *finding, const DoctorBackend *backend) {
     Value pods = backend->pods.value;
     size_t named = 0;
     for (size_t i = 0; i < value_item_count(pods) && named < MAX_PODS_NAMED; i++) {
-        PodProblem trouble;
-        if (!pod_problem_of_pod(finding->report->arena, pods.items[i], &trouble))
+        PodProblem problem;
+        if (!pod_problem_of_pod(finding->report->arena, pods.items[i], &problem))
             continue;
-        pod_problem_as_evidence(finding, &trouble);
+        pod_problem_as_evidence(finding, &problem);
         if (named++ == 0)
-            pod_problem_as_fix(finding, &trouble);
+            pod_problem_as_fix(finding, &problem);
     }
     if (named > 0)
         return;
@@ -107,39 +92,40 @@ static void explain(DoctorFinding *finding, const DoctorBackend *backend) {
     }
 }
 
-// An API server that dials endpoints, as with --enable-aggregator-routing, has none to dial.
-static void report_external_name(const DoctorWebhook *hook, const DoctorObservation *seen,
+// An API server that dials endpoints directly, as with --enable-aggregator-routing, finds no
+// endpoint for an ExternalName Service.
+static void report_external_name(const DoctorWebhook *webhook, const DoctorObservation *seen,
                                  DoctorReport *report) {
-    Str host = value_text(hook->backend->service.value, "spec.externalName");
-    DoctorFinding *finding = observation_report(
-        report, hook, seen, STR("this API server cannot call a Service of the type ExternalName"));
+    Str host = value_text(webhook->backend->service.value, "spec.externalName");
+    DoctorFinding *finding =
+        observation_report(report, webhook, seen,
+                           STR("this API server cannot call a Service of the type ExternalName"));
     finding_fix(finding,
                 "Replace clientConfig.service with the url https://%.*s:%d%.*s, and have "
                 "the certificate cover that host.",
-                STR_ARG(host), (int)hook->port, STR_ARG(hook->path));
+                STR_ARG(host), (int)webhook->port, STR_ARG(webhook->path));
 }
 
-static void no_ready_endpoints(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                               DoctorReport *report) {
-    (void)evidence;
-    const DoctorBackend *backend = hook->backend;
+static void no_ready_endpoints(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
     uint32_t symptoms = SYMPTOM_BIT(SYMPTOM_NO_ENDPOINTS);
-    DoctorObservation seen = {symptoms, doctor_failed_call(hook, SYMPTOM_NO_ENDPOINTS)};
+    DoctorObservation seen = {symptoms, doctor_failed_call(webhook, SYMPTOM_NO_ENDPOINTS)};
     if (backend && !backend_has_pods(backend) && seen.failure)
-        report_external_name(hook, &seen, report);
+        report_external_name(webhook, &seen, report);
     if (!backend || !backend_has_pods(backend) || backend->ready_count > 0)
         return;
     if (!seen.failure && !kube_fetch_answered(backend->slices.fetch)) {
-        if (!calls_get_past(hook, symptoms))
-            doctor_require(report, hook, backend->slices.fetch);
+        if (!calls_get_past(webhook, symptoms))
+            doctor_require(report, webhook, backend->slices.fetch);
         return;
     }
     // Where calls go to the cluster IP, kube-proxy refuses or drops them.
     seen.symptoms |= SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT);
-    seen.failure = observe_symptoms(hook, (SYMPTOM_BIT(SYMPTOM_DEADLINE) << 1) - symptoms).failure;
+    seen.failure =
+        observe_symptoms(webhook, (SYMPTOM_BIT(SYMPTOM_DEADLINE) << 1) - symptoms).failure;
     Str summary = str_format(report->arena, "the Service %.*s/%.*s has no ready endpoint",
                              STR_ARG(backend->namespace_name), STR_ARG(backend->name));
-    explain(observation_report(report, hook, &seen, summary), backend);
+    explain(observation_report(report, webhook, &seen, summary), backend);
 }
 
 const DoctorCheck check_no_ready_endpoints = {"no-ready-endpoints", no_ready_endpoints,

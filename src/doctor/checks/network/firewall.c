@@ -1,5 +1,5 @@
-// doctor/checks/network/firewall.c: the API server's packets are dropped, by a NetworkPolicy or by
-// something that cannot be seen from here.
+// doctor/checks/network/firewall.c: network-policy-blocks and port-blocked. The API server's
+// packets are dropped, by a NetworkPolicy or by a firewall that doctor cannot see.
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/network/observation.h"
@@ -7,11 +7,12 @@
 
 #define KUBELET_PORT 10250
 
-// A timeout of the API server's own call counts only where no knock could say more.
-static DoctorObservation sighting_of_drops(const DoctorWebhook *hook, bool is_likely) {
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
-    if (!seen.failure && (seen.count || (is_likely && seen.knocked == 0)))
-        seen.failure = doctor_failed_call(hook, SYMPTOM_DEADLINE);
+// A timeout of the API server's own call is ambiguous. It counts as dropped packets only if a proxy
+// probe agrees, or if no probe was possible and drops are likely.
+static DoctorObservation observe_drops(const DoctorWebhook *webhook, bool is_likely) {
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT));
+    if (!seen.failure && (seen.count || (is_likely && seen.probed == 0)))
+        seen.failure = doctor_failed_call(webhook, SYMPTOM_DEADLINE);
     return seen;
 }
 
@@ -20,11 +21,9 @@ static DoctorObservation sighting_of_drops(const DoctorWebhook *hook, bool is_li
 static bool has_named_port(Value pod, Str name, int64_t port) {
     Value containers = value_path(pod, "spec.containers");
     for (size_t i = 0; i < value_item_count(containers); i++) {
-        Value ports = value_field(containers.items[i], "ports");
-        for (size_t j = 0; j < value_item_count(ports); j++)
-            if (str_eq(value_text(ports.items[j], "name"), name) &&
-                value_equal(value_field(ports.items[j], "containerPort"), value_int(port)))
-                return true;
+        Value named = item_where(value_field(containers.items[i], "ports"), "name", name);
+        if (value_equal(value_field(named, "containerPort"), value_int(port)))
+            return true;
     }
     return false;
 }
@@ -64,13 +63,11 @@ static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
     for (size_t i = 0; i < value_item_count(policies); i++) {
         Value spec = value_field(policies.items[i], "spec"), rules = value_field(spec, "ingress");
         if (!name_list_has(value_field(spec, "policyTypes"), STR("Ingress")) ||
-            !selector_matches(value_field(spec, "podSelector"),
-                              value_path(endpoint->pod, "metadata.labels")))
+            !selector_matches(value_field(spec, "podSelector"), labels_of(endpoint->pod)))
             continue;
         for (size_t j = 0; j < value_item_count(rules); j++)
             *admitted |= admits_outsiders(rules.items[j], endpoint);
-        buf_printf(&names, "%s%.*s", names.len ? ", " : "",
-                   STR_ARG(value_text(policies.items[i], "metadata.name")));
+        buf_printf(&names, "%s%.*s", names.len ? ", " : "", STR_ARG(name_of(policies.items[i])));
     }
     return buf_str(&names);
 }
@@ -79,10 +76,10 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
                                const DoctorEndpoint *endpoint) {
     Arena *arena = finding->report->arena;
     Value labels = value_path(backend->service.value, "spec.selector");
-    labels = value_is_set(labels) ? labels : value_path(endpoint->pod, "metadata.labels");
+    labels = value_is_set(labels) ? labels : labels_of(endpoint->pod);
     Value port = MAP_OF(arena, FIELD("port", value_int(endpoint->port)));
     Value spec = MAP_OF(
-        arena, FIELD("podSelector", MAP_OF(arena, FIELD("matchLabels", labels))),
+        arena, FIELD("podSelector", selector_of_labels(arena, labels)),
         FIELD("ingress", LIST_OF(arena, MAP_OF(arena, FIELD("ports", LIST_OF(arena, port))))));
     Str name = str_format(arena, "%.*s-from-api-server", STR_ARG(backend->name));
     Value policy = MAP_OF(arena, FIELD("apiVersion", value_cstr("networking.k8s.io/v1")),
@@ -96,24 +93,23 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
                     WORDS(json_text(arena, policy), backend->namespace_name));
 }
 
-static void network_policy_blocks(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                                  DoctorReport *report) {
-    (void)evidence;
-    const DoctorBackend *backend = hook->backend;
-    DoctorObservation seen = sighting_of_drops(hook, true);
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
-    // Some network plugins enforce nothing, and konnectivity's calls come from a pod.
+static void network_policy_blocks(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
+    DoctorObservation seen = observe_drops(webhook, true);
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    // A NetworkPolicy is not reported if traffic gets through. Some network plugins do not enforce
+    // policies, and calls through konnectivity come from a pod.
     if (!endpoint ||
-        (!was_observed(&seen) && (seen.knocked || calls_get_past(hook, seen.symptoms))) ||
-        !doctor_require(report, hook, backend->network_policies.fetch) ||
-        !doctor_require(report, hook, backend->pods.fetch))
+        (!was_observed(&seen) && (seen.probed || calls_get_past(webhook, seen.symptoms))) ||
+        !doctor_require(report, webhook, backend->network_policies.fetch) ||
+        !doctor_require(report, webhook, backend->pods.fetch))
         return;
     bool admitted;
     Str names = selecting_policies(report->arena, backend, endpoint, &admitted);
     if (!names.len || admitted)
         return;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         str_format(report->arena, "no NetworkPolicy admits the API server to port %d of its pods",
                    (int)endpoint->port));
     finding_evidence(finding, "pod %.*s is selected for ingress by: %.*s",
@@ -136,7 +132,7 @@ static bool is_closed_on_gke(const DoctorEvidence *evidence, const DoctorEndpoin
            endpoint->port != KUBELET_PORT;
 }
 
-// A refusal too shows that packets arrive.
+// Another port of the pod that packets reach, or 0. A refused connection also shows that they do.
 static int64_t reachable_port(const DoctorEndpoint *endpoint) {
     int64_t found = 0;
     for (size_t i = 0; i < endpoint->other_ports.len; i++) {
@@ -181,17 +177,17 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
         fix_target_port(finding, backend, open);
 }
 
-static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *hook,
+static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                            const DoctorObservation *seen, DoctorReport *report) {
     Arena *arena = report->arena;
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, seen);
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, seen);
     int64_t open = endpoint ? reachable_port(endpoint) : 0;
     Buf summary = buf_in(arena);
     buf_printf(&summary, "the API server's packets to %.*s are dropped",
-               STR_ARG(endpoint_address(arena, hook, endpoint)));
+               STR_ARG(endpoint_address(arena, webhook, endpoint)));
     if (open)
         buf_printf(&summary, ", while port %d on the same pod is reachable", (int)open);
-    DoctorFinding *finding = observation_report(report, hook, seen, buf_str(&summary));
+    DoctorFinding *finding = observation_report(report, webhook, seen, buf_str(&summary));
     if (is_closed_on_gke(evidence, endpoint)) {
         finding_evidence(finding,
                          "a private GKE cluster admits the control plane only to ports 443 "
@@ -199,33 +195,34 @@ static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *
         open = seen->count ? open : KUBELET_PORT;
     }
     if (!endpoint) {
-        if (hook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT)
+        if (webhook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT)
             finding_evidence(finding, "connecting from this machine times out too");
         finding_fix(finding, "Open that port to the control plane, and check the address.");
         return;
     }
     bool admitted;
-    Str policies = selecting_policies(arena, hook->backend, endpoint, &admitted);
+    Str policies = selecting_policies(arena, webhook->backend, endpoint, &admitted);
     if (policies.len)
         finding_evidence(finding,
                          "if these NetworkPolicies admit only some addresses, the control "
                          "plane's must be among them: %.*s",
                          STR_ARG(policies));
     fix_firewall(finding, evidence, endpoint->port);
-    fix_by_moving(finding, hook->backend, endpoint, open);
+    fix_by_moving(finding, webhook->backend, endpoint, open);
 }
 
-static void port_blocked(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                         DoctorReport *report) {
-    const DoctorEndpoint *first = observation_endpoint(hook, &(DoctorObservation){0});
-    DoctorObservation seen = sighting_of_drops(
-        hook, is_closed_on_gke(evidence, first) || hook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT);
-    if (!was_observed(&seen) && (!hook->backend || !backend_has_pods(hook->backend)))
-        seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
+static void port_blocked(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorEndpoint *first = observation_endpoint(webhook, &(DoctorObservation){0});
+    DoctorObservation seen =
+        observe_drops(webhook, is_closed_on_gke(evidence, first) ||
+                                   webhook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT);
+    if (!was_observed(&seen) && (!webhook->backend || !backend_has_pods(webhook->backend)))
+        seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
     if (!was_observed(&seen))
-        doctor_require_network_path(report, hook);
-    else if (!doctor_find(report, hook, check_network_policy_blocks.id))
-        report_blocked(evidence, hook, &seen, report);
+        doctor_require_network_path(report, webhook);
+    else if (!doctor_find(report, webhook, check_network_policy_blocks.id))
+        report_blocked(evidence, webhook, &seen, report);
 }
 
 const DoctorCheck check_port_blocked = {"port-blocked", port_blocked, .call_fault = true,

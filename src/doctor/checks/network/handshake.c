@@ -1,12 +1,13 @@
-// doctor/checks/network/handshake.c: the port takes the connection, but TLS does not follow: a
-// service mesh stands in between, or the server speaks something else.
+// doctor/checks/network/handshake.c: mesh-intercepts and tls-handshake-failed. The port accepts the
+// connection but the TLS handshake fails, because a service mesh intercepts it or the server does
+// not speak TLS properly.
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/network/observation.h"
 
 #define EXCLUDED_PORTS "traffic.sidecar.istio.io/excludeInboundPorts"
 #define INCLUDED_PORTS "traffic.sidecar.istio.io/includeInboundPorts"
-#define BROKEN_OFF                                                                                 \
+#define HANDSHAKE_ABORTED                                                                          \
     (SYMPTOM_BIT(SYMPTOM_HUNG_UP) | SYMPTOM_BIT(SYMPTOM_CLIENT_CERTIFICATE) |                      \
      SYMPTOM_BIT(SYMPTOM_TLS_ALERT))
 
@@ -30,7 +31,7 @@ static bool lists_port(Value list, Str port) {
     return false;
 }
 
-// The mesh that takes connections to this port.
+// The service mesh that intercepts connections to this port.
 static Mesh mesh_of(const DoctorEvidence *evidence, const DoctorBackend *backend, Value pod,
                     Str port) {
     if (!value_exists(pod) || value_is_true(value_path(pod, "spec.hostNetwork")))
@@ -53,8 +54,8 @@ static Mesh mesh_of(const DoctorEvidence *evidence, const DoctorBackend *backend
     return str_is(value_str(mode), "ambient") ? MESH_ISTIO_AMBIENT : MESH_NONE;
 }
 
-// The PeerAuthentication that makes the port strict, or absent. The narrowest that sets a mode
-// decides: the port's, the workload's, the namespace's, the mesh's.
+// The PeerAuthentication that makes the port STRICT, or absent. The most specific one that sets a
+// mode wins, in this order: port, workload, namespace, mesh.
 static Value strict_rule(const DoctorBackend *backend, Value pod, Str port) {
     Value all = backend->peer_authentications.value, decider = NO_VALUE;
     int narrowest = 0;
@@ -63,8 +64,7 @@ static Value strict_rule(const DoctorBackend *backend, Value pod, Str port) {
         bool is_local =
             str_eq(value_text(all.items[i], "metadata.namespace"), backend->namespace_name);
         bool selects = selector_term_count(selector) > 0;
-        if (selects &&
-            (!is_local || !selector_matches(selector, value_path(pod, "metadata.labels"))))
+        if (selects && (!is_local || !selector_matches(selector, labels_of(pod))))
             continue;
         Str of_port = value_text(value_get(value_field(spec, "portLevelMtls"), port), "mode");
         bool by_port = selects && of_port.len && !str_is(of_port, "UNSET");
@@ -101,33 +101,36 @@ static void fix_mesh(DoctorFinding *finding, const DoctorBackend *backend, Value
                         WORDS(backend->namespace_name, workload, json_text(arena, patch)));
 }
 
-// The proxy shows no client certificate, but the API server's own calls can be set up to.
-static bool only_knocks_lack_certificate(const DoctorWebhook *hook, const DoctorObservation *seen) {
-    return !seen->failure && !doctor_live_endpoint(hook) && calls_get_past(hook, BROKEN_OFF);
+// The pod proxy presents no client certificate, but the API server can be configured to present one
+// in webhook calls. The probes then fail while the calls succeed.
+static bool only_probes_lack_certificate(const DoctorWebhook *webhook,
+                                         const DoctorObservation *seen) {
+    return !seen->failure && !doctor_live_endpoint(webhook) &&
+           calls_get_past(webhook, HANDSHAKE_ABORTED);
 }
 
-static void mesh_intercepts(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                            DoctorReport *report) {
+static void mesh_intercepts(DoctorReport *report, const DoctorWebhook *webhook) {
     static const char *const marks[] = {[MESH_ISTIO_SIDECAR] = "has Istio's sidecar",
                                         [MESH_ISTIO_AMBIENT] = "is in Istio's ambient mesh",
                                         [MESH_LINKERD] = "has Linkerd's sidecar"};
-    const DoctorBackend *backend = hook->backend;
-    DoctorObservation seen = observe_symptoms(hook, BROKEN_OFF | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
-    if (!endpoint || only_knocks_lack_certificate(hook, &seen))
+    const DoctorBackend *backend = webhook->backend;
+    DoctorObservation seen =
+        observe_symptoms(webhook, HANDSHAKE_ABORTED | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    if (!endpoint || only_probes_lack_certificate(webhook, &seen))
         return;
     Str port = str_format(report->arena, "%d", (int)endpoint->port);
-    Mesh mesh = mesh_of(evidence, backend, endpoint->pod, port);
+    Mesh mesh = mesh_of(report->evidence, backend, endpoint->pod, port);
     Value rule = mesh == MESH_LINKERD ? NO_VALUE : strict_rule(backend, endpoint->pod, port);
-    // Where Istio's own rules can be read and are permissive, the fault is the server's.
+    // If Istio's PeerAuthentications could be read and are permissive, the mesh is not the cause.
     bool is_cleared = mesh != MESH_LINKERD && !value_exists(rule) &&
                       backend->peer_authentications.fetch.state == KUBE_FETCH_OK &&
-                      !doctor_failed_call(hook, SYMPTOM_NO_NAMES);
-    bool is_shown = was_observed(&seen) || (value_exists(rule) && seen.knocked == 0);
+                      !doctor_failed_call(webhook, SYMPTOM_NO_NAMES);
+    bool is_shown = was_observed(&seen) || (value_exists(rule) && seen.probed == 0);
     if (mesh == MESH_NONE || is_cleared || !is_shown)
         return;
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         str_format(report->arena,
                    "a service mesh demands mutual TLS on port %.*s, which the API "
                    "server does not speak",
@@ -135,8 +138,7 @@ static void mesh_intercepts(const DoctorEvidence *evidence, const DoctorWebhook 
     finding_evidence(finding, "pod %.*s %s", STR_ARG(endpoint->pod_name), marks[mesh]);
     if (value_exists(rule))
         finding_evidence(finding, "PeerAuthentication %.*s/%.*s is STRICT for that port",
-                         STR_ARG(value_text(rule, "metadata.namespace")),
-                         STR_ARG(value_text(rule, "metadata.name")));
+                         STR_ARG(value_text(rule, "metadata.namespace")), STR_ARG(name_of(rule)));
     fix_mesh(finding, backend, endpoint->pod, mesh, port);
 }
 
@@ -163,15 +165,17 @@ static const struct {
      "Check that this is the webhook's TLS port, and read the server's log."},
 };
 
-static void report_handshake(const DoctorWebhook *hook, const DoctorObservation *seen, size_t row,
-                             DoctorReport *report) {
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, seen);
+static void report_handshake(const DoctorWebhook *webhook, const DoctorObservation *seen,
+                             size_t row, DoctorReport *report) {
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, seen);
     bool wants_certificate = failures[row].symptom == SYMPTOM_CLIENT_CERTIFICATE;
-    DoctorFinding *finding = observation_report(
-        report, hook, seen,
-        str_format(report->arena, "%.*s %s",
-                   STR_ARG(endpoint_address(report->arena, hook, endpoint)), failures[row].does));
-    if (wants_certificate && !hook->failures.len && !calls_fail_open(report->evidence, hook)) {
+    DoctorFinding *finding =
+        observation_report(report, webhook, seen,
+                           str_format(report->arena, "%.*s %s",
+                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint)),
+                                      failures[row].does));
+    if (wants_certificate && !webhook->failures.len &&
+        !calls_fail_open(report->evidence, webhook)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls fail unless the API server has been given one, which could "
                                 "not be tried");
@@ -179,30 +183,30 @@ static void report_handshake(const DoctorWebhook *hook, const DoctorObservation 
     int64_t serving = endpoint && !wants_certificate ? endpoint_serving_port(endpoint) : 0;
     if (serving) {
         finding_fix(finding, "Port %d of the same pod answers over TLS. Use that:", (int)serving);
-        fix_target_port(finding, hook->backend, serving);
+        fix_target_port(finding, webhook->backend, serving);
     } else {
         finding_fix(finding, "%s", failures[row].fix);
     }
 }
 
-static void tls_handshake_failed(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                                 DoctorReport *report) {
-    (void)evidence;
+static void tls_handshake_failed(DoctorReport *report, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < COUNT_OF(failures); i++) {
         DoctorSymptom symptom = failures[i].symptom;
-        DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(symptom));
+        DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(symptom));
         if (symptom == SYMPTOM_HANDSHAKE_TIMEOUT && !seen.failure &&
-            (seen.count || hook->handshake.symptom == symptom))
-            seen.failure = doctor_failed_call(hook, SYMPTOM_DEADLINE);
-        // A pod that answers a GET has shaken hands: it is the review that it hangs up on.
-        bool is_later = symptom == SYMPTOM_HUNG_UP && !seen.count && doctor_live_endpoint(hook);
+            (seen.count || webhook->handshake.symptom == symptom))
+            seen.failure = doctor_failed_call(webhook, SYMPTOM_DEADLINE);
+        // A pod that answers a GET has completed a handshake, so it closed the connection later,
+        // while handling the review.
+        bool is_later = symptom == SYMPTOM_HUNG_UP && !seen.count && doctor_live_endpoint(webhook);
         if (was_observed(&seen) && !is_later &&
-            !(SYMPTOM_BIT(symptom) & BROKEN_OFF && only_knocks_lack_certificate(hook, &seen))) {
-            report_handshake(hook, &seen, i, report);
+            !(SYMPTOM_BIT(symptom) & HANDSHAKE_ABORTED &&
+              only_probes_lack_certificate(webhook, &seen))) {
+            report_handshake(webhook, &seen, i, report);
             return;
         }
     }
-    doctor_require_network_path(report, hook);
+    doctor_require_network_path(report, webhook);
 }
 
 const DoctorCheck check_tls_handshake_failed = {"tls-handshake-failed", tls_handshake_failed,

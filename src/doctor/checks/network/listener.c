@@ -1,5 +1,5 @@
-// doctor/checks/network/listener.c: pods refuse the port: nothing listens there, or they are not
-// the webhook's pods at all.
+// doctor/checks/network/listener.c: service-selects-wrong-pods and port-not-listening. Pods refuse
+// connections, because they are not the webhook's pods or because nothing listens on the port.
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/network/observation.h"
@@ -7,7 +7,7 @@
 // ---- Stray pods ----
 
 // Pods with no controller are told apart by their first image.
-static Str family_of(Arena *arena, Value pod) {
+static Str workload_or_image(Arena *arena, Value pod) {
     Str workload = pod_workload(arena, pod);
     return workload.len ? workload
                         : value_text(value_at(value_path(pod, "spec.containers"), 0), "image");
@@ -15,18 +15,19 @@ static Str family_of(Arena *arena, Value pod) {
 
 static bool is_stray(Arena *arena, const DoctorBackend *backend, const DoctorEndpoint *endpoint) {
     if (!value_exists(endpoint->pod) ||
-        (endpoint->knock.symptom != SYMPTOM_REFUSED && endpoint->knock.symptom != SYMPTOM_NOT_TLS))
+        (endpoint->probe.symptom != SYMPTOM_REFUSED && endpoint->probe.symptom != SYMPTOM_NOT_TLS))
         return false;
     for (size_t i = 0; i < backend_probed_count(backend); i++) {
         const DoctorEndpoint *other = &backend->endpoints.items[i];
-        if (proxy_was_answered(&other->knock) &&
-            str_eq(family_of(arena, other->pod), family_of(arena, endpoint->pod)))
+        if (proxy_was_answered(&other->probe) &&
+            str_eq(workload_or_image(arena, other->pod), workload_or_image(arena, endpoint->pod)))
             return false;
     }
     return true;
 }
 
-// A label that every answering pod has and no stray, and that outlasts a rollout.
+// Whether the label can go in the Service's selector: every answering pod has it, no stray pod has
+// it, and a rollout does not change it.
 static bool tells_apart(Arena *arena, const DoctorBackend *backend, Member label) {
     Str key = value_str(label.key);
     if (str_has_suffix(key, STR("-hash")) || str_contains(key, STR("version")) ||
@@ -34,9 +35,8 @@ static bool tells_apart(Arena *arena, const DoctorBackend *backend, Member label
         return false;
     for (size_t i = 0; i < backend_probed_count(backend); i++) {
         const DoctorEndpoint *endpoint = &backend->endpoints.items[i];
-        bool has =
-            value_equal(value_get(value_path(endpoint->pod, "metadata.labels"), key), label.value);
-        if (has ? is_stray(arena, backend, endpoint) : proxy_was_answered(&endpoint->knock))
+        bool has = value_equal(value_get(labels_of(endpoint->pod), key), label.value);
+        if (has ? is_stray(arena, backend, endpoint) : proxy_was_answered(&endpoint->probe))
             return false;
     }
     return true;
@@ -45,7 +45,7 @@ static bool tells_apart(Arena *arena, const DoctorBackend *backend, Member label
 static void fix_selector(DoctorFinding *finding, const DoctorBackend *backend,
                          const DoctorEndpoint *good) {
     Arena *arena = finding->report->arena;
-    Value labels = value_path(good->pod, "metadata.labels");
+    Value labels = labels_of(good->pod);
     for (size_t i = 0; i < value_member_count(labels); i++) {
         if (!tells_apart(arena, backend, labels.members[i]))
             continue;
@@ -60,32 +60,31 @@ static void fix_selector(DoctorFinding *finding, const DoctorBackend *backend,
                 "Give the webhook's pods a label of their own, and add it to the selector.");
 }
 
-static void selects_wrong_pods(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                               DoctorReport *report) {
-    (void)evidence;
+static void selects_wrong_pods(DoctorReport *report, const DoctorWebhook *webhook) {
     Arena *arena = report->arena;
-    const DoctorBackend *backend = hook->backend;
-    const DoctorEndpoint *good = doctor_live_endpoint(hook);
+    const DoctorBackend *backend = webhook->backend;
+    const DoctorEndpoint *good = doctor_live_endpoint(webhook);
     Buf strays = buf_in(arena);
     for (size_t i = 0; good && i < backend_probed_count(backend); i++) {
         const DoctorEndpoint *endpoint = &backend->endpoints.items[i];
         if (is_stray(arena, backend, endpoint))
             buf_printf(&strays, "%s%.*s (%.*s)", strays.len ? ", " : "",
-                       STR_ARG(endpoint->pod_name), STR_ARG(family_of(arena, endpoint->pod)));
+                       STR_ARG(endpoint->pod_name),
+                       STR_ARG(workload_or_image(arena, endpoint->pod)));
     }
     if (!good || strays.len == 0) {
         if (backend && backend->ready_count > 1)
-            doctor_require_network_path(report, hook);
+            doctor_require_network_path(report, webhook);
         return;
     }
     DoctorObservation seen =
-        observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_REFUSED) | SYMPTOM_BIT(SYMPTOM_NOT_TLS));
+        observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_REFUSED) | SYMPTOM_BIT(SYMPTOM_NOT_TLS));
     DoctorFinding *finding = observation_report(
-        report, hook, &seen,
+        report, webhook, &seen,
         str_format(arena, "the Service %.*s/%.*s also selects pods that are not the webhook: %s",
                    STR_ARG(backend->namespace_name), STR_ARG(backend->name), buf_cstr(&strays)));
     finding_evidence(finding, "pod %.*s (%.*s) answers", STR_ARG(good->pod_name),
-                     STR_ARG(family_of(arena, good->pod)));
+                     STR_ARG(workload_or_image(arena, good->pod)));
     fix_selector(finding, backend, good);
 }
 
@@ -123,9 +122,9 @@ static void fix_by_setting(DoctorFinding *finding, const DoctorBackend *backend,
     fix_listener(finding, backend, endpoint->pod, setting, endpoint->port);
 }
 
-static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *hook,
+static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint) {
-    const DoctorBackend *backend = hook->backend;
+    const DoctorBackend *backend = webhook->backend;
     PodPortSetting setting = pod_port_setting(finding->report->arena, endpoint->pod, 0);
     bool differs = setting.port && setting.port != endpoint->port;
     int64_t serving = endpoint_serving_port(endpoint);
@@ -133,7 +132,7 @@ static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *hook,
         finding_evidence(finding, "the targetPort is %d, but container %.*s sets %.*s to %d",
                          (int)endpoint->port, STR_ARG(setting.container), STR_ARG(setting.name),
                          (int)setting.port);
-    if (doctor_live_endpoint(hook)) {
+    if (doctor_live_endpoint(webhook)) {
         finding_fix(finding, "Make the readiness probe test the webhook's own port, and see why "
                              "this pod does not serve:");
         finding_command(finding, "kubectl -n % logs %",
@@ -156,21 +155,19 @@ static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *hook,
     }
 }
 
-static void port_not_listening(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                               DoctorReport *report) {
-    (void)evidence;
-    DoctorObservation seen = observe_symptoms(hook, SYMPTOM_BIT(SYMPTOM_REFUSED));
+static void port_not_listening(DoctorReport *report, const DoctorWebhook *webhook) {
+    DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_REFUSED));
     if (!was_observed(&seen)) {
-        doctor_require_network_path(report, hook);
+        doctor_require_network_path(report, webhook);
         return;
     }
-    const DoctorEndpoint *endpoint = observation_endpoint(hook, &seen);
+    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
     DoctorFinding *finding =
-        observation_report(report, hook, &seen,
+        observation_report(report, webhook, &seen,
                            str_format(report->arena, "nothing listens on %.*s",
-                                      STR_ARG(endpoint_address(report->arena, hook, endpoint))));
+                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint))));
     if (endpoint)
-        fix_refusal(finding, hook, endpoint);
+        fix_refusal(finding, webhook, endpoint);
     else
         finding_fix(finding, "Start the server, or correct the port. The address is dialled from "
                              "the API server's machine, so localhost means that machine.");

@@ -1,14 +1,14 @@
-// doctor/checks/network/service.c: the Service that a webhook names, or that port of it, does not
-// exist.
+// doctor/checks/network/service.c: service-missing and service-port-missing. The Service that a
+// webhook names, or that port of the Service, does not exist.
 #include "doctor/checks/network/observation.h"
 
-static void report_unknown_host(const DoctorWebhook *hook, const DoctorCallFailure *failure,
+static void report_unknown_host(const DoctorWebhook *webhook, const DoctorCallFailure *failure,
                                 DoctorReport *report) {
-    Str host =
-        hook->backend ? value_text(hook->backend->service.value, "spec.externalName") : STR("");
-    host = host.len ? host : hook->host;
+    Str host = webhook->backend ? value_text(webhook->backend->service.value, "spec.externalName")
+                                : STR("");
+    host = host.len ? host : webhook->host;
     DoctorFinding *finding =
-        doctor_error(report, hook, "the API server cannot look up the name %.*s", STR_ARG(host));
+        doctor_error(report, webhook, "the API server cannot look up the name %.*s", STR_ARG(host));
     finding_failure(finding, failure);
     if (str_contains(host, STR(".svc")))
         finding_fix(finding, "The API server does not use the cluster's DNS. Name the Service in "
@@ -17,11 +17,10 @@ static void report_unknown_host(const DoctorWebhook *hook, const DoctorCallFailu
         finding_fix(finding, "Correct the name, or publish it in the control plane's DNS.");
 }
 
-static void fix_leftover(DoctorFinding *finding, const DoctorWebhook *hook) {
-    if (hook->kind != WEBHOOK_CONVERSION) {
+static void fix_leftover(DoctorFinding *finding, const DoctorWebhook *webhook) {
+    if (webhook->kind != WEBHOOK_CONVERSION) {
         finding_fix(finding, "If the product was uninstalled, delete what it left behind:");
-        finding_command(finding, "kubectl delete % %",
-                        WORDS(doctor_webhook_resource(hook), hook->configuration));
+        fix_kubectl(finding, "delete", webhook->parent);
         return;
     }
     // Deleting a CRD would delete every object of its kind.
@@ -29,24 +28,24 @@ static void fix_leftover(DoctorFinding *finding, const DoctorWebhook *hook) {
                          "same fields, convert without it:");
     finding_command(
         finding, "kubectl patch crd % --type=merge -p %",
-        WORDS(hook->configuration,
+        WORDS(webhook->configuration,
               STR("{\"spec\":{\"conversion\":{\"strategy\":\"None\",\"webhook\":null}}}")));
 }
 
-static void service_missing(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                            DoctorReport *report) {
-    const DoctorBackend *backend = hook->backend;
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_NO_SUCH_HOST);
+static void service_missing(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorBackend *backend = webhook->backend;
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_NO_SUCH_HOST);
     if (failure) {
-        report_unknown_host(hook, failure, report);
+        report_unknown_host(webhook, failure, report);
         return;
     }
-    failure = doctor_failed_call(hook, SYMPTOM_NO_SERVICE);
+    failure = doctor_failed_call(webhook, SYMPTOM_NO_SERVICE);
     if (!backend || backend->service.fetch.state == KUBE_FETCH_OK ||
-        (!failure &&
-         (doctor_call_succeeded(hook) || !doctor_require(report, hook, backend->service.fetch))))
+        (!failure && (doctor_call_succeeded(webhook) ||
+                      !doctor_require(report, webhook, backend->service.fetch))))
         return;
-    DoctorFinding *finding = doctor_error(report, hook, "the Service %.*s/%.*s does not exist",
+    DoctorFinding *finding = doctor_error(report, webhook, "the Service %.*s/%.*s does not exist",
                                           STR_ARG(backend->namespace_name), STR_ARG(backend->name));
     if (evidence->namespaces.fetch.state == KUBE_FETCH_OK &&
         !value_exists(evidence_namespace(evidence, backend->namespace_name)))
@@ -54,26 +53,28 @@ static void service_missing(const DoctorEvidence *evidence, const DoctorWebhook 
     else
         finding_evidence(finding, "clientConfig.service names it");
     finding_failure(finding, failure);
-    // Where there are several, the name is a common one and says nothing.
-    Value namesakes = backend->namesakes.value;
-    if (value_item_count(namesakes) == 1) {
-        Value other = value_path(namesakes.items[0], "metadata.namespace");
+    // If several namespaces have a Service of this name, it is a common name and suggests nothing.
+    Value same_name_services = backend->same_name_services.value;
+    if (value_item_count(same_name_services) == 1) {
+        Value other = value_path(same_name_services.items[0], "metadata.namespace");
         finding_fix(finding, "There is a Service of that name in %.*s. If that one is meant:",
                     STR_ARG(value_str(other)));
-        fix_patch_webhook(finding, hook, "clientConfig/service/namespace", other);
+        fix_patch_webhook(finding, webhook, "clientConfig/service/namespace", other);
         finding_fix(finding, "If not, and the product was uninstalled, remove %.*s %.*s.",
-                    STR_ARG(hook->kind == WEBHOOK_CONVERSION ? STR("the conversion webhook of")
-                                                             : doctor_webhook_resource(hook)),
-                    STR_ARG(hook->configuration));
+                    STR_ARG(webhook->kind == WEBHOOK_CONVERSION
+                                ? STR("the conversion webhook of")
+                                : kubectl_resource_of(finding->report->arena, webhook->parent)),
+                    STR_ARG(webhook->configuration));
     } else {
-        fix_leftover(finding, hook);
+        fix_leftover(finding, webhook);
     }
 }
 
 const DoctorCheck check_service_missing = {"service-missing", service_missing, .call_fault = true,
                                            .conversions = true};
 
-// The port whose targetPort was written by mistake, else the one named for TLS, else the only one.
+// The Service port that was probably meant: the one whose targetPort was used by mistake, or else
+// one named like a webhook or HTTPS port, or else the only port.
 static Value likely_port(const DoctorBackend *backend, Value ports) {
     Value found = value_item_count(ports) == 1 ? ports.items[0] : NO_VALUE;
     for (size_t i = 0; i < value_item_count(ports); i++) {
@@ -86,17 +87,15 @@ static Value likely_port(const DoctorBackend *backend, Value ports) {
     return found;
 }
 
-static void service_port_missing(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                                 DoctorReport *report) {
-    (void)evidence;
-    const DoctorBackend *backend = hook->backend;
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_NO_SERVICE_PORT);
+static void service_port_missing(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_NO_SERVICE_PORT);
     if (!backend || value_exists(backend->service_port) || !backend_has_pods(backend) ||
-        (!failure &&
-         (doctor_call_succeeded(hook) || !doctor_require(report, hook, backend->service.fetch))))
+        (!failure && (doctor_call_succeeded(webhook) ||
+                      !doctor_require(report, webhook, backend->service.fetch))))
         return;
     DoctorFinding *finding =
-        doctor_error(report, hook, "the Service %.*s/%.*s has no port %d",
+        doctor_error(report, webhook, "the Service %.*s/%.*s has no port %d",
                      STR_ARG(backend->namespace_name), STR_ARG(backend->name), (int)backend->port);
     Value ports = value_path(backend->service.value, "spec.ports");
     Buf listed = buf_in(report->arena);
@@ -112,7 +111,7 @@ static void service_port_missing(const DoctorEvidence *evidence, const DoctorWeb
                 "targetPort)%s",
                 value_exists(port) ? ":" : ".");
     if (value_exists(port))
-        fix_patch_webhook(finding, hook, "clientConfig/service/port", port);
+        fix_patch_webhook(finding, webhook, "clientConfig/service/port", port);
 }
 
 const DoctorCheck check_service_port_missing = {"service-port-missing", service_port_missing,

@@ -1,65 +1,61 @@
-// path-not-found, bad-response and bad-patch: it answers, but with something that the API server
-// cannot use. A denial is never a fault.
-#include "doctor/checks/conduct.h"
+// doctor/checks/responses/bad_responses.c: path-not-found, bad-response and bad-patch. The webhook
+// responds with something that the API server cannot use. A denial is never a fault.
+#include "doctor/checks.h"
 
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
-#include "doctor/collect/requests.h"
 #include "doctor/samples/sample.h"
 
 typedef struct {
     const DoctorReview *review; // NULL if there is none
     DoctorResponse response;
-    bool one_is_sound;
-} Offender;
+    bool other_replica_ok;
+} BadReview;
 
 // The first review of the sample whose response is of a kind from `least` to `most`.
-static Offender find_offender(Arena *arena, const DoctorWebhook *hook, DoctorResponseKind least,
-                              DoctorResponseKind most) {
-    Offender out = {0};
-    for (size_t i = 0; hook->kind != WEBHOOK_CONVERSION && i < hook->reviews.len; i++) {
-        DoctorResponse response = response_of_review(arena, hook, &hook->reviews.items[i]);
-        out.one_is_sound = out.one_is_sound || response.kind >= RESPONSE_DENIED;
+static BadReview find_bad_review(Arena *arena, const DoctorWebhook *webhook,
+                                 DoctorResponseKind least, DoctorResponseKind most) {
+    BadReview out = {0};
+    for (size_t i = 0; webhook->kind != WEBHOOK_CONVERSION && i < webhook->reviews.len; i++) {
+        DoctorResponse response = response_of_review(arena, webhook, &webhook->reviews.items[i]);
+        out.other_replica_ok = out.other_replica_ok || response.kind >= RESPONSE_DENIED;
         if (!out.review && response.kind >= least && response.kind <= most) {
-            out.review = &hook->reviews.items[i];
+            out.review = &webhook->reviews.items[i];
             out.response = response;
         }
     }
     return out;
 }
 
-static void add_review(DoctorFinding *finding, const DoctorWebhook *hook,
-                       const Offender *offender) {
+static void add_review(DoctorFinding *finding, const DoctorWebhook *webhook, const BadReview *bad) {
     finding_evidence(finding, "seen in a review sent to pod %.*s (%.*s)%s",
-                     STR_ARG(offender->review->endpoint->pod_name),
-                     STR_ARG(hook->sample.description),
-                     offender->one_is_sound ? "; another replica answers well" : "");
+                     STR_ARG(bad->review->endpoint->pod_name), STR_ARG(webhook->sample.description),
+                     bad->other_replica_ok ? "; another replica answers well" : "");
 }
 
 // ---- path-not-found ----
 
-static void find_wrong_path(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                            DoctorReport *report) {
-    (void)evidence;
+static void find_wrong_path(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorReview *lost = NULL;
     bool one_has_it = false;
-    for (size_t i = 0; i < hook->reviews.len; i++) {
-        const DoctorReview *review = &hook->reviews.items[i];
+    for (size_t i = 0; i < webhook->reviews.len; i++) {
+        const DoctorReview *review = &webhook->reviews.items[i];
         if (proxy_was_answered(&review->answer) && review->answer.status == 404)
             lost = review;
         else
             one_has_it = one_has_it || proxy_was_answered(&review->answer);
     }
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_PATH_NOT_FOUND);
-    // A server that routes by host name does not know the proxy's.
-    if (!failure && (!lost || (doctor_call_succeeded(hook) && !one_has_it)))
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_PATH_NOT_FOUND);
+    // A server that routes by host name may answer 404 only to the proxy, which sends a different
+    // Host.
+    if (!failure && (!lost || (doctor_call_succeeded(webhook) && !one_has_it)))
         return;
-    Str path = hook->path.len ? hook->path : STR("/"),
-        image = fix_describe_image(report->arena, hook);
+    Str path = webhook->path.len ? webhook->path : STR("/"),
+        image = fix_describe_image(report->arena, webhook);
     DoctorFinding *finding =
-        doctor_error(report, hook, "its server has nothing at the path %.*s", STR_ARG(path));
+        doctor_error(report, webhook, "its server has nothing at the path %.*s", STR_ARG(path));
     if (lost)
         finding_evidence(finding, "pod %.*s answers a review with HTTP 404%s",
                          STR_ARG(lost->endpoint->pod_name),
@@ -69,8 +65,7 @@ static void find_wrong_path(const DoctorEvidence *evidence, const DoctorWebhook 
                 "Run the release of the server%.*s that this configuration came with, or correct "
                 "the path in its clientConfig:",
                 STR_ARG(image));
-    finding_command(finding, "kubectl edit % %",
-                    WORDS(doctor_webhook_resource(hook), hook->configuration));
+    fix_kubectl(finding, "edit", webhook->parent);
 }
 
 const DoctorCheck check_path_not_found = {"path-not-found", find_wrong_path, .call_fault = true,
@@ -78,89 +73,89 @@ const DoctorCheck check_path_not_found = {"path-not-found", find_wrong_path, .ca
 
 // ---- bad-response ----
 
-static void advise_on_response(DoctorFinding *finding, const DoctorWebhook *hook, Str problem) {
+static void advise_on_response(DoctorFinding *finding, const DoctorWebhook *webhook,
+                               DoctorResponse response) {
     Arena *arena = finding->report->arena;
-    Str image = fix_describe_image(arena, hook);
-    bool is_old = str_contains(problem, STR("admission.k8s.io/v1beta1 when")) ||
-                  str_contains(problem, STR("v1beta1.AdmissionReview) to")) ||
-                  str_contains(problem, STR("lacks apiVersion or kind")) ||
-                  str_contains(problem, STR("got /, Kind="));
-    bool is_new = str_contains(problem, STR("admission.k8s.io/v1 when"));
+    Str image = fix_describe_image(arena, webhook);
+    const char *version = response.spoken_version;
+    // These are the API server's errors for a server that speaks only v1beta1.
+    if (str_contains(response.text, STR("v1beta1.AdmissionReview) to")) ||
+        str_contains(response.text, STR("got /, Kind=")))
+        version = "v1beta1";
     finding_fix(finding, "Upgrade or mend the webhook%.*s.", STR_ARG(image));
-    if (!is_old && !is_new)
+    if (!version)
         return;
-    const char *version = is_old ? "v1beta1" : "v1";
     finding_fix(
         finding,
         "It answers as a server that speaks only %s, so until then ask it in that:", version);
-    fix_patch_webhook(finding, hook, "admissionReviewVersions",
+    fix_patch_webhook(finding, webhook, "admissionReviewVersions",
                       LIST_OF(arena, value_cstr(version)));
 }
 
-// A server may crash on a made-up object that the API server would never have let through.
-static bool is_sample_valid(const DoctorWebhook *hook) {
-    return hook->sample.stored || sample_is_known(hook->sample.kind.gvk) || hook->dry_run->ok;
+// A webhook may crash on a synthetic object that the API server would never have let through.
+static bool is_sample_valid(const DoctorWebhook *webhook) {
+    return webhook->sample.stored || sample_is_known(webhook->sample.kind.gvk) ||
+           webhook->dry_run->ok;
 }
 
-static bool is_believable(DoctorReport *report, const DoctorWebhook *hook,
-                          const Offender *offender) {
-    int status = offender->review->answer.status;
+static bool is_conclusive(DoctorReport *report, const DoctorWebhook *webhook,
+                          const BadReview *bad) {
+    int status = bad->review->answer.status;
     const char *doubt = NULL;
-    if (offender->one_is_sound)
+    if (bad->other_replica_ok)
         return true;
-    if (doctor_call_succeeded(hook))
+    if (doctor_call_succeeded(webhook))
         doubt = "it answers the API server, but not a review through the proxy";
     else if (status == 401 || status == 403)
         doubt = "it wants credentials, which the API server may have";
-    else if (offender->response.kind != RESPONSE_MALFORMED && !is_sample_valid(hook))
+    else if (bad->response.kind != RESPONSE_MALFORMED && !is_sample_valid(webhook))
         doubt = "the made-up object may not be valid";
     if (doubt)
-        doctor_unchecked(
-            report, hook,
-            str_format(report->arena, "%s: %.*s", doubt, STR_ARG(offender->response.text)));
+        doctor_unchecked(report, webhook,
+                         str_format(report->arena, "%s: %.*s", doubt, STR_ARG(bad->response.text)));
     return !doubt;
 }
 
-static bool find_in_sample(DoctorReport *report, const DoctorWebhook *hook) {
-    Offender offender = find_offender(report->arena, hook, RESPONSE_HUNG_UP, RESPONSE_MALFORMED);
-    const DoctorCallFailure *failure = doctor_failed_call(hook, SYMPTOM_BAD_RESPONSE);
-    // An HTTP error has the webhook's own words, which can be anything.
-    bool is_confirmed = failure || (offender.review && hook->failures.len);
-    if (!is_confirmed && (!offender.review || !is_believable(report, hook, &offender)))
-        return offender.review != NULL;
-    failure = failure ? failure : hook->failures.items;
-    Str problem = offender.review ? offender.response.text : symptom_cause(failure->message);
-    DoctorFinding *finding =
-        doctor_error(report, hook, "the API server cannot use its answer: %.*s", STR_ARG(problem));
-    if (offender.review)
-        add_review(finding, hook, &offender);
+static bool find_in_sample(DoctorReport *report, const DoctorWebhook *webhook) {
+    BadReview bad = find_bad_review(report->arena, webhook, RESPONSE_HUNG_UP, RESPONSE_MALFORMED);
+    const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_BAD_RESPONSE);
+    // An HTTP error carries the webhook's own text, which may have been classified as any symptom.
+    // So any failed call confirms a bad direct response.
+    bool is_confirmed = failure || (bad.review && webhook->failures.len);
+    if (!is_confirmed && (!bad.review || !is_conclusive(report, webhook, &bad)))
+        return bad.review != NULL;
+    failure = failure ? failure : webhook->failures.items;
+    if (!bad.review)
+        bad.response.text = symptom_cause(failure->message);
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "the API server cannot use its answer: %.*s", STR_ARG(bad.response.text));
+    if (bad.review)
+        add_review(finding, webhook, &bad);
     finding_failure(finding, is_confirmed ? failure : NULL);
-    advise_on_response(finding, hook, problem);
+    advise_on_response(finding, webhook, bad.response);
     return true;
 }
 
-static void find_bad_response(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                              DoctorReport *report) {
-    (void)evidence;
-    if (find_in_sample(report, hook) || hook->kind == WEBHOOK_CONVERSION ||
-        !doctor_require_variants(report, hook))
+static void find_bad_response(DoctorReport *report, const DoctorWebhook *webhook) {
+    if (find_in_sample(report, webhook) || webhook->kind == WEBHOOK_CONVERSION ||
+        !doctor_require_variants(report, webhook))
         return;
     static const DoctorVariantKind kinds[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
                                               VARIANT_DELETE};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        DoctorResponse response = doctor_require_variant(report, hook, kinds[i]);
+        DoctorResponse response = doctor_require_variant(report, webhook, kinds[i]);
         if (response.kind < RESPONSE_HUNG_UP || response.kind > RESPONSE_MALFORMED ||
-            (response.kind != RESPONSE_MALFORMED && !is_sample_valid(hook)))
+            (response.kind != RESPONSE_MALFORMED && !is_sample_valid(webhook)))
             continue;
-        Str where = variant_describe(report->arena, hook->trials, kinds[i]);
+        Str where = variant_describe(report->arena, webhook->variants, kinds[i]);
         DoctorFinding *finding =
-            doctor_error(report, hook, "the API server cannot use some of its answers: %.*s",
+            doctor_error(report, webhook, "the API server cannot use some of its answers: %.*s",
                          STR_ARG(response.text));
         finding_evidence(finding, "seen in %.*s", STR_ARG(where));
         finding_effect(finding, "such requests %s",
-                       hook->fails_closed ? "are refused (failurePolicy: Fail)"
-                                          : "pass unchecked (failurePolicy: Ignore)");
-        advise_on_response(finding, hook, response.text);
+                       webhook->fails_closed ? "are refused (failurePolicy: Fail)"
+                                             : "pass unchecked (failurePolicy: Ignore)");
+        advise_on_response(finding, webhook, response);
         return;
     }
 }
@@ -183,12 +178,12 @@ static bool has_unescaped_slash(Str path) {
     return false;
 }
 
-static void conclude_patch(DoctorFinding *finding, Str error) {
-    Str image = fix_describe_image(finding->report->arena, finding->hook);
-    Str path = text_between(error, "path: \"", "\"");
+// `path` is that of the failing operation, or empty if that is not known.
+static void advise_on_patch(DoctorFinding *finding, bool is_delete, Str path) {
+    Str image = fix_describe_image(finding->report->arena, finding->webhook);
+
     finding_effect(finding, "such requests are refused, even under failurePolicy: Ignore");
-    if (str_contains(error, STR("no object to patch")) ||
-        str_contains(error, STR("attempted to modify")))
+    if (is_delete)
         finding_fix(finding,
                     "Take DELETE out of its rules, or make the webhook%.*s send no patch "
                     "for it.",
@@ -205,110 +200,116 @@ static void conclude_patch(DoctorFinding *finding, Str error) {
                     STR_ARG(image));
 }
 
-static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *hook,
+static void advise_on_api_error(DoctorFinding *finding, Str message) {
+    advise_on_patch(finding, str_contains(message, STR("attempted to modify")),
+                    text_between(message, "path: \"", "\""));
+}
+
+static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *webhook,
                                    const DoctorResponse *response) {
     Str operation = json_text(
         report->arena, value_with(report->arena, response->operation, STR("value"), NO_VALUE));
-    DoctorFinding *finding = doctor_error(report, hook, BAD_PATCH_SUMMARY);
+    DoctorFinding *finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
     finding_evidence(finding, "the operation %.*s fails: %.*s", STR_ARG(operation),
                      STR_ARG(response->text));
-    conclude_patch(finding, response->text);
+    advise_on_patch(finding, response->patches_delete, value_text(response->operation, "path"));
     return finding;
 }
 
-// The API server's own plugins give a real Pod these before any webhook sees it.
-static bool needs_what_plugins_add(const DoctorWebhook *hook, const DoctorResponse *response) {
+// Whether the patch needs volumes or tolerations, which the built-in admission plugins add to a
+// real Pod before any webhook sees it.
+static bool needs_what_plugins_add(const DoctorWebhook *webhook, const DoctorResponse *response) {
     Str path = value_text(response->operation, "path");
-    return !hook->sample.stored && str_is(hook->sample.kind.gvk.kind, "Pod") &&
+    return !webhook->sample.stored && str_is(webhook->sample.kind.gvk.kind, "Pod") &&
            (str_contains(path, STR("/volumes/")) || str_contains(path, STR("/volumeMounts/")) ||
             str_contains(path, STR("/tolerations/")));
 }
 
-static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *hook) {
-    Offender offender = find_offender(report->arena, hook, RESPONSE_BAD_PATCH, RESPONSE_BAD_PATCH);
-    if (!offender.review)
+static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *webhook) {
+    BadReview bad = find_bad_review(report->arena, webhook, RESPONSE_BAD_PATCH, RESPONSE_BAD_PATCH);
+    if (!bad.review)
         return false;
-    bool is_confirmed = response_is_patch_error(hook->dry_run->message);
-    // On the true path, something earlier has made what the patch needs.
-    if (!is_confirmed && !offender.one_is_sound &&
-        (hook->dry_run->ok || needs_what_plugins_add(hook, &offender.response))) {
-        if (!doctor_call_succeeded(hook))
-            doctor_unchecked(report, hook, STR("its patch needs fields that the sample lacks"));
+    bool is_confirmed = response_is_patch_error(webhook->dry_run->message);
+    // In a real request, a plugin or an earlier webhook has added the field that the patch needs.
+    if (!is_confirmed && !bad.other_replica_ok &&
+        (webhook->dry_run->ok || needs_what_plugins_add(webhook, &bad.response))) {
+        if (!doctor_call_succeeded(webhook))
+            doctor_unchecked(report, webhook, STR("its patch needs fields that the sample lacks"));
         return true;
     }
-    DoctorFinding *finding = report_patch(report, hook, &offender.response);
-    add_review(finding, hook, &offender);
+    DoctorFinding *finding = report_patch(report, webhook, &bad.response);
+    add_review(finding, webhook, &bad);
     if (is_confirmed)
-        finding_evidence(finding, "a dry run was refused: %.*s", STR_ARG(hook->dry_run->message));
+        finding_evidence(finding, "a dry run was refused: %.*s",
+                         STR_ARG(webhook->dry_run->message));
     return true;
 }
 
-static bool find_patch_in_trials(DoctorReport *report, const DoctorWebhook *hook) {
+static bool find_patch_in_variants(DoctorReport *report, const DoctorWebhook *webhook) {
     static const DoctorVariantKind kinds[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
                                               VARIANT_DELETE};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        DoctorResponse response = doctor_require_variant(report, hook, kinds[i]);
-        if (response.kind != RESPONSE_BAD_PATCH || needs_what_plugins_add(hook, &response))
+        DoctorResponse response = doctor_require_variant(report, webhook, kinds[i]);
+        if (response.kind != RESPONSE_BAD_PATCH || needs_what_plugins_add(webhook, &response))
             continue;
-        Str where = variant_describe(report->arena, hook->trials, kinds[i]);
-        finding_evidence(report_patch(report, hook, &response), "seen in %.*s", STR_ARG(where));
+        Str where = variant_describe(report->arena, webhook->variants, kinds[i]);
+        finding_evidence(report_patch(report, webhook, &response), "seen in %.*s", STR_ARG(where));
         return true;
     }
     return false;
 }
 
 // The API server's message names no webhook, but its metrics do.
-static bool find_patch_in_dry_run(const DoctorEvidence *evidence, DoctorReport *report,
-                                  const DoctorWebhook *hook) {
-    const DoctorDryRun *run = hook->dry_run;
-    if (!response_is_patch_error(run->message) || (hook->trials && hook->trials->direct))
+static bool find_patch_in_dry_run(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorDryRun *run = webhook->dry_run;
+    if (!response_is_patch_error(run->message) || (webhook->variants && webhook->variants->direct))
         return false;
     double growth;
-    KubeFetchStatus counted = metrics_growth(evidence, "webhook_rejection_count", hook,
+    KubeFetchStatus counted = metrics_growth(report->evidence, "webhook_rejection_count", webhook,
                                              "error_type=\"apiserver_internal_error\"", &growth);
     DoctorFinding *finding = NULL;
     if (growth > 0) {
-        finding = doctor_error(report, hook, BAD_PATCH_SUMMARY);
+        finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
         finding_evidence(finding, "the API server's metrics put an internal error down to it");
     } else if (!kube_fetch_answered(counted)) {
-        finding = doctor_attribute_dry_run(report, hook, &hook->sample.request, SEVERITY_ERROR,
-                                           STR(BAD_PATCH_SUMMARY));
+        finding = doctor_attribute_dry_run(report, webhook, &webhook->sample.request,
+                                           SEVERITY_ERROR, STR(BAD_PATCH_SUMMARY));
     }
     if (finding) {
         finding_evidence(finding, "a dry run (%.*s) was refused: %.*s", STR_ARG(run->description),
                          STR_ARG(run->message));
-        conclude_patch(finding, run->message);
+        advise_on_api_error(finding, run->message);
     }
     return finding != NULL;
 }
 
-static void find_bad_patch(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                           DoctorReport *report) {
-    if (hook->kind != WEBHOOK_MUTATING || find_patch_in_reviews(report, hook) ||
-        find_patch_in_dry_run(evidence, report, hook))
+static void find_bad_patch(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    if (webhook->kind != WEBHOOK_MUTATING || find_patch_in_reviews(report, webhook) ||
+        find_patch_in_dry_run(report, webhook))
         return;
     Str words = str_format(report->arena, "admission webhook \"%.*s\" attempted to modify",
-                           STR_ARG(hook->name));
-    Value event = event_about(evidence, doctor_last_change(hook), words, STR(""));
+                           STR_ARG(webhook->name));
+    Value event = event_about(evidence, doctor_last_change(webhook), words, STR(""));
     if (value_exists(event)) {
-        DoctorFinding *finding = doctor_error(report, hook, BAD_PATCH_SUMMARY);
+        DoctorFinding *finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
         finding_event(finding, event);
-        conclude_patch(finding, words);
-    } else if (doctor_require_variants(report, hook)) {
-        find_patch_in_trials(report, hook);
+        advise_on_patch(finding, true, STR(""));
+    } else if (doctor_require_variants(report, webhook)) {
+        find_patch_in_variants(report, webhook);
     }
 }
 
-// A patch may fail only on objects that are unlike any sample.
-static void find_patch_in_events(const DoctorEvidence *evidence, DoctorReport *report) {
-    Value event = event_about(evidence, 0, STR("operation does not apply"), STR(""));
+// A patch may fail only on objects that differ from every sample, and then only Events show it.
+static void find_patch_in_events(DoctorReport *report) {
+    Value event = event_about(report->evidence, 0, STR("operation does not apply"), STR(""));
     Str message = value_text(event, "message");
     DoctorFinding *finding =
         response_is_patch_error(message)
             ? doctor_attribute_event(report, event, NULL, STR(BAD_PATCH_SUMMARY))
             : NULL;
     if (finding)
-        conclude_patch(finding, message);
+        advise_on_api_error(finding, message);
 }
 
 const DoctorCheck check_bad_patch = {"bad-patch", find_bad_patch, find_patch_in_events,

@@ -1,17 +1,17 @@
-// Under failurePolicy: Ignore a failed call leaves the client no trace, but the API server counts
-// it.
-#include "doctor/checks/conduct.h"
+// doctor/checks/responses/failing_open.c: failing-open. Under failurePolicy: Ignore the client
+// never sees a failed call, but the API server's metrics count it.
+#include "doctor/checks.h"
 
 #define COUNTER "webhook_fail_open_count"
 
 // The counter knows a webhook only by its name, which two configurations may share.
-static size_t count_namesakes(const DoctorReport *report, const DoctorWebhook *hook,
+static size_t count_same_name(const DoctorReport *report, const DoctorWebhook *webhook,
                               bool *one_is_broken) {
     size_t count = 0;
-    for (size_t i = 0; i < report->evidence->hooks.len; i++) {
-        const DoctorWebhook *other = &report->evidence->hooks.items[i];
-        if (other == hook || other->fails_closed || other->kind != hook->kind ||
-            !str_eq(other->name, hook->name))
+    for (size_t i = 0; i < report->evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &report->evidence->webhooks.items[i];
+        if (other == webhook || other->fails_closed || other->kind != webhook->kind ||
+            !str_eq(other->name, webhook->name))
             continue;
         count++;
         *one_is_broken = *one_is_broken || doctor_call_fault(report, other);
@@ -19,38 +19,39 @@ static size_t count_namesakes(const DoctorReport *report, const DoctorWebhook *h
     return count;
 }
 
-static void run(const DoctorEvidence *evidence, const DoctorWebhook *hook, DoctorReport *report) {
+static void run(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
     double growth;
-    if (hook->fails_closed ||
-        !doctor_require(report, hook, metrics_growth(evidence, COUNTER, hook, NULL, &growth)))
+    if (webhook->fails_closed ||
+        !doctor_require(report, webhook, metrics_growth(evidence, COUNTER, webhook, NULL, &growth)))
         return;
     if (growth <= 0) {
-        if (!doctor_call_succeeded(hook))
-            doctor_unchecked(report, hook, STR("the API server made no call to it meanwhile"));
+        if (!doctor_call_succeeded(webhook))
+            doctor_unchecked(report, webhook, STR("the API server made no call to it meanwhile"));
         return;
     }
-    bool namesake_is_broken = false;
-    if (count_namesakes(report, hook, &namesake_is_broken)) {
-        if (namesake_is_broken || !kube_fetch_answered(hook->dry_run->fetch)) {
-            doctor_unchecked(report, hook,
+    bool same_name_is_broken = false;
+    if (count_same_name(report, webhook, &same_name_is_broken)) {
+        if (same_name_is_broken || !kube_fetch_answered(webhook->dry_run->fetch)) {
+            doctor_unchecked(report, webhook,
                              STR("calls to a webhook of this name fail open, but "
                                  "another configuration has one too"));
             return;
         }
     }
     DoctorFinding *finding =
-        doctor_error(report, hook, "calls to it fail, and the failures are ignored");
+        doctor_error(report, webhook, "calls to it fail, and the failures are ignored");
     finding_evidence(finding, "apiserver_admission_" COUNTER " rose by %.0f just now, to %.0f",
-                     growth, metrics_count(&evidence->metrics_after, COUNTER, hook, NULL));
+                     growth, metrics_count(&evidence->metrics_after, COUNTER, webhook, NULL));
     finding_fix(finding,
                 "The cause is in the API server's log, after \"failing open %.*s\". Once it "
                 "is mended, audit what was admitted meanwhile.",
-                STR_ARG(hook->name));
+                STR_ARG(webhook->name));
     if (evidence->options.twin)
         return;
     finding_fix(finding,
                 "With no access to that log, a temporary fail-closed twin shows the error:");
-    finding_command(finding, "usher doctor % --twin", WORDS(hook->name));
+    finding_command(finding, "usher doctor % --twin", WORDS(webhook->name));
 }
 
 const DoctorCheck check_failing_open = {"failing-open", run, .call_fault = true};

@@ -1,5 +1,6 @@
-// A mutating rule covers Pod UPDATE, and the webhook then changes what a stored Pod cannot change.
-#include "doctor/checks/conduct.h"
+// doctor/checks/responses/immutable_fields.c: mutates-immutable-fields. A mutating rule covers Pod
+// UPDATE, and the webhook changes fields that are immutable in an existing Pod.
+#include "doctor/checks.h"
 
 #include "data/build.h"
 #include "data/diff.h"
@@ -22,7 +23,7 @@ static bool may_change(Value pod, Str path) {
            str_is(path, "/spec/terminationGracePeriodSeconds");
 }
 
-// The first such path that the hook changes, once defaults are filled in again; or empty.
+// The first immutable path that the webhook changes, after defaults are applied again; or empty.
 static Str forbidden_change(Arena *arena, Value before, Value after) {
     Diag unused = {0};
     if (!schema_decode(arena, schema_builtin(POD_KIND.gvk), before, after, false, &after, &unused))
@@ -38,74 +39,75 @@ static bool is_only_for_pods(const MatchRule *rule) {
     return value_item_count(rule->resources) == 1 && name_list_has(rule->resources, STR("pods"));
 }
 
-static void advise(DoctorFinding *finding, const DoctorWebhook *hook) {
+static void advise(DoctorFinding *finding, const DoctorWebhook *webhook) {
     Arena *arena = finding->report->arena;
     finding_effect(finding,
                    "updates to such Pods are refused, even of a label, and those that have "
                    "finished keep their finalizers");
     finding_fix(finding, "Have it called for Pods only when they are created%s",
-                finding->hook ? ":" : ".");
-    for (size_t i = 0; finding->hook && i < hook->criteria.rules.len; i++) {
-        const MatchRule *rule = &hook->criteria.rules.items[i];
+                finding->webhook ? ":" : ".");
+    for (size_t i = 0; finding->webhook && i < webhook->criteria.rules.len; i++) {
+        const MatchRule *rule = &webhook->criteria.rules.items[i];
         if (!rule_covers(rule, &POD_KIND, STR(""), 1u << OPERATION_UPDATE))
             continue;
         if (is_only_for_pods(rule)) {
-            fix_patch_webhook(finding, hook,
+            fix_patch_webhook(finding, webhook,
                               str_chars(str_format(arena, "rules/%zu/operations", i)),
                               LIST_OF(arena, value_cstr("CREATE")));
             continue;
         }
-        // The rule's other resources keep their updates.
+        // A match condition excludes Pod updates, so that the rule still covers updates of its
+        // other resources.
         Value expression =
             value_cstr("request.operation != \"UPDATE\" || request.resource.group != "
                        "\"\" || request.resource.resource != \"pods\"");
-        fix_append_to_webhook(finding, hook, "matchConditions",
+        fix_append_to_webhook(finding, webhook, "matchConditions",
                               MAP_OF(arena, FIELD("name", value_cstr("not-pod-updates")),
                                      FIELD("expression", expression)));
         return;
     }
 }
 
-// True if the trial settles the matter against the hook.
-static bool judge(DoctorReport *report, const DoctorWebhook *hook, const DoctorVariant *trial) {
+// Returns true if this Pod update shows the fault, which has then been reported.
+static bool check_update(DoctorReport *report, const DoctorWebhook *webhook,
+                         const DoctorVariant *variant) {
     Arena *arena = report->arena;
-    const DoctorDryRun *run = &trial->dry_run;
-    Value output = response_of_review(arena, hook, &trial->review).object;
+    const DoctorDryRun *run = &variant->dry_run;
+    Value output = response_of_review(arena, webhook, &variant->review).object;
     bool is_refused = run->status == 422 && str_contains(run->message, STR(REFUSAL));
     if (run->ok)
         return false;
     Str path =
-        value_is_set(output) ? forbidden_change(arena, trial->request.object, output) : STR("");
+        value_is_set(output) ? forbidden_change(arena, variant->request.object, output) : STR("");
     DoctorFinding *finding = NULL;
     if (path.len)
-        finding = doctor_error(report, hook, SUMMARY);
+        finding = doctor_error(report, webhook, SUMMARY);
     else if (is_refused && !value_is_set(output))
-        finding =
-            doctor_attribute_dry_run(report, hook, &trial->request, SEVERITY_ERROR, STR(SUMMARY));
-    else if (!value_is_set(output) && !doctor_call_fault(report, hook))
-        doctor_unchecked(report, hook, response_of_dry_run(arena, hook, run).text);
+        finding = doctor_attribute_dry_run(report, webhook, &variant->request, SEVERITY_ERROR,
+                                           STR(SUMMARY));
+    else if (!value_is_set(output) && !doctor_call_fault(report, webhook))
+        doctor_unchecked(report, webhook, response_of_dry_run(arena, webhook, run).text);
     if (!finding)
         return false;
     if (is_refused)
         finding_evidence(
             finding, "a dry run that adds a label to Pod %.*s/%.*s was refused: " REFUSAL "%.*s",
-            STR_ARG(trial->request.namespace_name), STR_ARG(trial->request.name),
+            STR_ARG(variant->request.namespace_name), STR_ARG(variant->request.name),
             STR_ARG(text_between(str_concat(arena, run->message, STR("\n")), REFUSAL, "\n")));
     if (path.len)
         finding_evidence(finding, "asked about a new label on Pod %.*s/%.*s, it patches %.*s",
-                         STR_ARG(trial->request.namespace_name), STR_ARG(trial->request.name),
+                         STR_ARG(variant->request.namespace_name), STR_ARG(variant->request.name),
                          STR_ARG(path));
-    advise(finding, hook);
+    advise(finding, webhook);
     return true;
 }
 
-static void run(const DoctorEvidence *evidence, const DoctorWebhook *hook, DoctorReport *report) {
-    (void)evidence;
-    const DoctorPodUpdates *updates = hook->pod_updates;
-    if (!updates || !doctor_require(report, hook, updates->fetch))
+static void run(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorPodUpdates *updates = webhook->pod_updates;
+    if (!updates || !doctor_require(report, webhook, updates->fetch))
         return;
     for (size_t i = 0; i < COUNT_OF(updates->of) && updates->of[i].applies; i++)
-        if (judge(report, hook, &updates->of[i]))
+        if (check_update(report, webhook, &updates->of[i]))
             return;
 }
 

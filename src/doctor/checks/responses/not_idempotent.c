@@ -1,5 +1,6 @@
-// Given its own output it adds the same item again, or it is registered twice for one request.
-#include "doctor/checks/conduct.h"
+// doctor/checks/responses/not_idempotent.c: not-idempotent. Given its own output, the webhook adds
+// the same item again; or the webhook is registered twice for the same request.
+#include "doctor/checks.h"
 
 #include "data/diff.h"
 #include "data/json.h"
@@ -7,10 +8,10 @@
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 
-// Each is compared with every item of its list.
+// Limits the work, since each added item is compared with every item of its list.
 #define MAX_ADDITIONS 100
 
-static size_t count_likes(Value list, Value item) {
+static size_t count_copies(Value list, Value item) {
     Str name = value_text(item, "name");
     size_t count = 0;
     for (size_t i = 0; i < value_item_count(list); i++)
@@ -28,8 +29,8 @@ static Str find_repeat(Arena *arena, Value once, Value twice) {
         for (Str list = path; list.len > 0;) {
             Value item = pointer_get(arena, twice, list);
             list = str_slice(list, 0, str_find_last_char(list, '/'));
-            size_t before = count_likes(pointer_get(arena, once, list), item);
-            if (before == 0 || count_likes(pointer_get(arena, twice, list), item) <= before)
+            size_t before = count_copies(pointer_get(arena, once, list), item);
+            if (before == 0 || count_copies(pointer_get(arena, twice, list), item) <= before)
                 continue;
             Value name = value_field(item, "name");
             Str text = json_text(arena, value_exists(name) ? name : item);
@@ -39,91 +40,95 @@ static Str find_repeat(Arena *arena, Value once, Value twice) {
     return STR("");
 }
 
-static bool speaks_of_duplicate(const DoctorDryRun *run) {
+static bool mentions_duplicate(const DoctorDryRun *run) {
     return run->status == 422 && (str_contains(run->message, STR("Duplicate value")) ||
                                   str_contains(run->message, STR("must be unique")));
 }
 
 typedef struct {
-    Str proof;     // that it repeats itself, or empty
-    bool is_clear; // it was tried, and does not
-} Repetition;
+    Str proof;          // the evidence that the webhook adds an item twice, or empty
+    bool is_idempotent; // the webhook was tested, and is idempotent
+} Idempotence;
 
-static Repetition judge(Arena *arena, const DoctorWebhook *hook) {
-    const DoctorVariants *trials = hook->trials;
-    bool direct = trials && trials->direct;
-    if (!direct && speaks_of_duplicate(hook->dry_run))
-        return (Repetition){str_format(arena, "a dry run (%.*s) was refused: %.*s",
-                                       STR_ARG(hook->dry_run->description),
-                                       STR_ARG(hook->dry_run->message))};
-    if (!trials || trials->fetch.state != KUBE_FETCH_OK)
-        return (Repetition){0};
-    const DoctorVariant *again = &trials->of[VARIANT_OWN_OUTPUT];
+static Idempotence test_idempotence(Arena *arena, const DoctorWebhook *webhook) {
+    const DoctorVariants *variants = webhook->variants;
+    bool direct = variants && variants->direct;
+    if (!direct && mentions_duplicate(webhook->dry_run))
+        return (Idempotence){str_format(arena, "a dry run (%.*s) was refused: %.*s",
+                                        STR_ARG(webhook->dry_run->description),
+                                        STR_ARG(webhook->dry_run->message))};
+    if (!variants || variants->fetch.state != KUBE_FETCH_OK)
+        return (Idempotence){0};
+    const DoctorVariant *again = &variants->of[VARIANT_OWN_OUTPUT];
     if (!again->applies)
-        return (Repetition){.is_clear = true};
-    Str where = variant_describe(arena, trials, VARIANT_OWN_OUTPUT);
-    if (speaks_of_duplicate(&again->dry_run))
-        return (Repetition){str_format(arena, "%.*s was refused: %.*s", STR_ARG(where),
-                                       STR_ARG(again->dry_run.message))};
-    DoctorResponse second = variant_response(arena, hook, trials, VARIANT_OWN_OUTPUT);
+        return (Idempotence){.is_idempotent = true};
+    Str where = variant_describe(arena, variants, VARIANT_OWN_OUTPUT);
+    if (mentions_duplicate(&again->dry_run))
+        return (Idempotence){str_format(arena, "%.*s was refused: %.*s", STR_ARG(where),
+                                        STR_ARG(again->dry_run.message))};
+    DoctorResponse second = variant_response(arena, webhook, variants, VARIANT_OWN_OUTPUT);
     Str repeat = value_is_set(second.object)
                      ? find_repeat(arena, again->request.object, second.object)
                      : STR("");
     if (repeat.len == 0)
-        return (Repetition){.is_clear = second.kind == RESPONSE_ALLOWED};
-    return (Repetition){
+        return (Idempotence){.is_idempotent = second.kind == RESPONSE_ALLOWED};
+    return (Idempotence){
         str_format(arena, "in %.*s, it again added %.*s", STR_ARG(where), STR_ARG(repeat))};
 }
 
-// Another configuration's webhook that sends the sample to the same place; the earliest of them.
-static const DoctorWebhook *find_double(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
-    for (size_t i = 0; hook->sample.fetch.state == KUBE_FETCH_OK && i < evidence->hooks.len; i++) {
-        const DoctorWebhook *other = &evidence->hooks.items[i];
-        if (other->kind == WEBHOOK_MUTATING && !str_eq(other->configuration, hook->configuration) &&
-            str_eq(other->host, hook->host) && other->port == hook->port &&
-            str_eq(other->path, hook->path) &&
-            doctor_would_call(evidence, other, &hook->sample.request))
+// The first webhook of another configuration that sends the sample to the same host, port and path.
+static const DoctorWebhook *find_duplicate_webhook(const DoctorEvidence *evidence,
+                                                   const DoctorWebhook *webhook) {
+    for (size_t i = 0; webhook->sample.fetch.state == KUBE_FETCH_OK && i < evidence->webhooks.len;
+         i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (other->kind == WEBHOOK_MUTATING &&
+            !str_eq(other->configuration, webhook->configuration) &&
+            str_eq(other->host, webhook->host) && other->port == webhook->port &&
+            str_eq(other->path, webhook->path) &&
+            doctor_would_call(evidence, other, &webhook->sample.request))
             return other;
     }
     return NULL;
 }
 
-static void report_double(DoctorReport *report, const DoctorWebhook *hook,
-                          const DoctorWebhook *other, Repetition repetition) {
-    Str target = doctor_webhook_target(report->arena, hook);
+static void report_duplicate_webhook(DoctorReport *report, const DoctorWebhook *webhook,
+                                     const DoctorWebhook *other, Idempotence idempotence) {
+    Str target = doctor_webhook_target(report->arena, webhook);
     DoctorFinding *finding = doctor_finding_for(
-        report, &(DoctorAdmitter){hook}, repetition.is_clear ? SEVERITY_WARNING : SEVERITY_ERROR,
+        report, &(DoctorAdmitter){webhook},
+        idempotence.is_idempotent ? SEVERITY_WARNING : SEVERITY_ERROR,
         str_format(report->arena, "it is registered twice: %.*s sends it the same requests",
                    STR_ARG(other->configuration)));
-    finding_evidence(finding, "both %.*s and %.*s send each %.*s to %.*s%.*s", STR_ARG(hook->name),
-                     STR_ARG(other->name), STR_ARG(hook->sample.description), STR_ARG(target),
-                     STR_ARG(hook->path));
-    if (repetition.proof.len)
-        finding_evidence(finding, "%.*s", STR_ARG(repetition.proof));
+    finding_evidence(finding, "both %.*s and %.*s send each %.*s to %.*s%.*s",
+                     STR_ARG(webhook->name), STR_ARG(other->name),
+                     STR_ARG(webhook->sample.description), STR_ARG(target), STR_ARG(webhook->path));
+    if (idempotence.proof.len)
+        finding_evidence(finding, "%.*s", STR_ARG(idempotence.proof));
     finding_effect(
         finding, "%s",
-        repetition.is_clear
+        idempotence.is_idempotent
             ? "such requests wait for it twice, though it left its own output alone"
             : "what it adds is added twice, and an object with a repeated name is refused");
     finding_fix(finding, "Keep one of the two registrations. To drop this one:");
-    if (value_item_count(value_field(hook->holder, "webhooks")) == 1)
-        finding_command(finding, "kubectl delete % %",
-                        WORDS(doctor_webhook_resource(hook), hook->configuration));
+    if (value_item_count(value_field(webhook->parent, "webhooks")) == 1)
+        fix_kubectl(finding, "delete", webhook->parent);
     else
-        fix_patch_webhook(finding, hook, "rules", NO_VALUE);
+        fix_patch_webhook(finding, webhook, "rules", NO_VALUE);
 }
 
-static void report_repeat(DoctorReport *report, const DoctorWebhook *hook, Str proof) {
-    bool is_reinvoked = str_is(value_text(hook->spec, "reinvocationPolicy"), "IfNeeded");
+static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, Str proof) {
+    bool is_reinvoked = str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded");
     DoctorSeverity severity = is_reinvoked ? SEVERITY_ERROR : SEVERITY_WARNING;
     Str summary = STR("given its own output, it adds the same item again");
     DoctorFinding *finding =
-        hook->trials && hook->trials->direct
-            ? doctor_finding_for(report, &(DoctorAdmitter){hook}, severity, summary)
-            : doctor_attribute_dry_run(report, hook, &hook->sample.request, severity, summary);
+        webhook->variants && webhook->variants->direct
+            ? doctor_finding_for(report, &(DoctorAdmitter){webhook}, severity, summary)
+            : doctor_attribute_dry_run(report, webhook, &webhook->sample.request, severity,
+                                       summary);
     if (!finding)
         return;
-    Str image = fix_describe_image(report->arena, hook);
+    Str image = fix_describe_image(report->arena, webhook);
     finding_evidence(finding, "%.*s", STR_ARG(proof));
     finding_effect(finding, "%s, it gets the item twice; a repeated name is refused",
                    is_reinvoked
@@ -131,26 +136,27 @@ static void report_repeat(DoctorReport *report, const DoctorWebhook *hook, Str p
                        : "when an object is copied or restored from a backup");
     finding_fix(finding, "Upgrade or mend the webhook%.*s: it must look before it adds.",
                 STR_ARG(image));
-    if (is_reinvoked && finding->hook) {
+    if (is_reinvoked && finding->webhook) {
         finding_fix(finding, "Until then, have it called only once:");
-        fix_patch_webhook(finding, hook, "reinvocationPolicy", value_cstr("Never"));
+        fix_patch_webhook(finding, webhook, "reinvocationPolicy", value_cstr("Never"));
     }
 }
 
-static void run(const DoctorEvidence *evidence, const DoctorWebhook *hook, DoctorReport *report) {
-    if (hook->kind != WEBHOOK_MUTATING)
+static void run(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    if (webhook->kind != WEBHOOK_MUTATING)
         return;
-    Repetition repetition = judge(report->arena, hook);
-    const DoctorWebhook *other = find_double(evidence, hook);
-    // Of two, the later gets the finding.
-    if (other && other > hook && other->examined && find_double(evidence, other))
+    Idempotence idempotence = test_idempotence(report->arena, webhook);
+    const DoctorWebhook *other = find_duplicate_webhook(evidence, webhook);
+    // Of two duplicate registrations, only the later one gets the finding.
+    if (other && other > webhook && other->examined && find_duplicate_webhook(evidence, other))
         return;
     if (other)
-        report_double(report, hook, other, repetition);
-    else if (repetition.proof.len)
-        report_repeat(report, hook, repetition.proof);
-    else if (doctor_require_variants(report, hook))
-        doctor_require_variant(report, hook, VARIANT_OWN_OUTPUT);
+        report_duplicate_webhook(report, webhook, other, idempotence);
+    else if (idempotence.proof.len)
+        report_repeat(report, webhook, idempotence.proof);
+    else if (doctor_require_variants(report, webhook))
+        doctor_require_variant(report, webhook, VARIANT_OWN_OUTPUT);
 }
 
 const DoctorCheck check_not_idempotent = {"not-idempotent", run};

@@ -1,5 +1,6 @@
-// Workflows have a TTL, but DoctorArgo's controller may not delete them. Only its log says so.
-#include "doctor/checks/conduct.h"
+// doctor/checks/risks/argo_delete.c: argo-cannot-delete-workflows. Workflows have a TTL, but Argo's
+// controller lacks permission to delete them. Only the controller's log shows the error.
+#include "doctor/checks.h"
 
 #include "data/build.h"
 #include "data/json.h"
@@ -8,9 +9,10 @@
 
 #define NEW_ROLE "argo-delete-workflows"
 
-// The first controller of a namespace in which none may delete, or NULL.
-static const DoctorArgoAccess *find_culprit(DoctorReport *report,
-                                            const DoctorArgoNamespace *entry) {
+// If none of the namespace's controllers may delete Workflows, returns the first of them. Otherwise
+// returns NULL.
+static const DoctorArgoAccess *find_denied_controller(DoctorReport *report,
+                                                      const DoctorArgoNamespace *entry) {
     for (size_t i = 0; i < entry->controllers.len; i++)
         if (!doctor_require(report, NULL, entry->controllers.items[i].fetch) ||
             entry->controllers.items[i].may_delete)
@@ -25,12 +27,12 @@ static const DoctorArgoAccess *find_culprit(DoctorReport *report,
     return NULL;
 }
 
-// The rules of an aggregated role are overwritten, and Kubernetes' own roles are shared.
+// Whether the fix may patch the controller's role. A patch to an aggregated role would be
+// overwritten, and Kubernetes' built-in roles are shared with other users.
 static bool can_extend(const DoctorArgoAccess *access) {
     Value role = access->role.value;
     return access->role_kind.len && !value_is_set(value_field(role, "aggregationRule")) &&
-           !value_exists(
-               value_field(value_path(role, "metadata.labels"), "kubernetes.io/bootstrapping"));
+           !value_exists(value_field(labels_of(role), "kubernetes.io/bootstrapping"));
 }
 
 static void advise_patch(DoctorFinding *finding, const DoctorArgoAccess *access,
@@ -100,14 +102,14 @@ static DoctorFinding *report_access(DoctorReport *report, const DoctorArgoAccess
     return finding;
 }
 
-// Whether one fix serves both.
+// Whether one fix gives both controllers the permission.
 static bool share_a_cause(const DoctorArgoAccess *a, const DoctorArgoAccess *b) {
     return str_eq(a->namespace_name, b->namespace_name) && str_eq(a->account, b->account) &&
            str_eq(a->role_name, b->role_name) && !str_is(a->role_kind, "Role");
 }
 
-static void run(const DoctorEvidence *evidence, DoctorReport *report) {
-    const DoctorArgo *argo = evidence->argo;
+static void run(DoctorReport *report) {
+    const DoctorArgo *argo = report->evidence->argo;
     if (!argo || (!argo->ttl_expected && !doctor_require(report, NULL, argo->workflows.fetch)))
         return;
     bool was_asked = value_item_count(argo->workflows.value) ||
@@ -118,7 +120,7 @@ static void run(const DoctorEvidence *evidence, DoctorReport *report) {
     DoctorFinding *finding = NULL;
     for (size_t i = 0; i < argo->namespaces.len; i++) {
         const DoctorArgoNamespace *entry = &argo->namespaces.items[i];
-        const DoctorArgoAccess *access = find_culprit(report, entry);
+        const DoctorArgoAccess *access = find_denied_controller(report, entry);
         if (!access)
             continue;
         if (!last || !share_a_cause(last, access))

@@ -1,17 +1,16 @@
-// It fails closed on built-in resources, and one restart or one lost node takes it down.
-#include "doctor/checks/conduct.h"
+// doctor/checks/risks/single_replica.c: single-replica. The webhook fails closed on built-in
+// resources, and one restart or one lost node takes it down.
+#include "doctor/checks.h"
 
-#include "data/build.h"
 #include "doctor/evidence/admitter.h"
 #include "doctor/evidence/pod.h"
 
-// The first built-in resource that it matches, or empty.
-static Str builtin_matched(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
+// The first built-in resource that the webhook matches, or empty.
+static Str builtin_matched(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
         const KindInfo *kind = &evidence->discovery.resources.items[i].info;
-        KindInfo unused;
-        if (rules_cover(hook->criteria.rules, kind, STR(""), ANY_OPERATION) &&
-            kinds_builtin(kind->gvk, &unused))
+        if (rules_cover(webhook->criteria.rules, kind, STR(""), ANY_OPERATION) &&
+            kind_is_builtin(kind->gvk))
             return kind->resource;
     }
     return STR("");
@@ -20,7 +19,7 @@ static Str builtin_matched(const DoctorEvidence *evidence, const DoctorWebhook *
 static void advise(DoctorFinding *finding, const DoctorBackend *backend) {
     Arena *arena = finding->report->arena;
     Str workload = pod_workload(arena, backend->endpoints.items[0].pod);
-    Value labels = value_path(backend->service.value, "spec.selector");
+    Str selector = selector_text(arena, backend_selector(arena, backend));
     bool can_scale = str_has_prefix(workload, STR("deployment/")) && backend->ready_count == 1;
     finding_fix(finding,
                 "Run two replicas, spread over nodes by a topologySpreadConstraint, and roll "
@@ -29,23 +28,23 @@ static void advise(DoctorFinding *finding, const DoctorBackend *backend) {
     if (can_scale)
         finding_command(finding, "kubectl scale % -n % --replicas=2",
                         WORDS(workload, backend->namespace_name));
-    if (value_member_count(labels) == 0)
+    if (selector.len == 0)
         return;
-    Buf selector = buf_in(arena);
-    selector_write(&selector, MAP_OF(arena, FIELD("matchLabels", labels)));
+
     finding_fix(finding, "If they have no disruption budget, add one:");
     finding_command(finding,
                     "kubectl create poddisruptionbudget % -n % --selector % --max-unavailable=1",
-                    WORDS(backend->name, backend->namespace_name, buf_str(&selector)));
+                    WORDS(backend->name, backend->namespace_name, selector));
 }
 
-static void run(const DoctorEvidence *evidence, const DoctorWebhook *hook, DoctorReport *report) {
-    const DoctorBackend *backend = hook->backend;
-    if (!hook->fails_closed || !backend || doctor_call_fault(report, hook) ||
-        !doctor_require(report, hook, evidence->discovered))
+static void run(DoctorReport *report, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorBackend *backend = webhook->backend;
+    if (!webhook->fails_closed || !backend || doctor_call_fault(report, webhook) ||
+        !doctor_require(report, webhook, evidence->discovered))
         return;
-    Str resource = builtin_matched(evidence, hook);
-    if (!resource.len || !doctor_require(report, hook, backend->slices.fetch) ||
+    Str resource = builtin_matched(evidence, webhook);
+    if (!resource.len || !doctor_require(report, webhook, backend->slices.fetch) ||
         backend->ready_count == 0)
         return;
     const DoctorEndpoint *first = &backend->endpoints.items[0];
@@ -54,8 +53,10 @@ static void run(const DoctorEvidence *evidence, const DoctorWebhook *hook, Docto
             return;
     DoctorFinding *finding =
         backend->ready_count == 1
-            ? doctor_warning(report, hook, "it fails closed, and has one ready endpoint")
-            : doctor_warning(report, hook, "it fails closed, and all its %zu pods are on node %.*s",
+            ? doctor_finding(report, webhook, SEVERITY_WARNING,
+                             "it fails closed, and has one ready endpoint")
+            : doctor_finding(report, webhook, SEVERITY_WARNING,
+                             "it fails closed, and all its %zu pods are on node %.*s",
                              backend->ready_count, STR_ARG(first->node));
     finding_evidence(finding, "it matches built-in resources, such as %.*s", STR_ARG(resource));
     finding_effect(finding, "requests that it matches are refused whenever that %s is down",

@@ -1,5 +1,5 @@
-// doctor/collect/calls/dry_runs.c: tries each sample as a dry run. Hooks with equal samples share
-// one.
+// doctor/collect/calls/dry_runs.c: sends each webhook's sample as a dry run. Webhooks with equal
+// samples share one dry run.
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
 
@@ -9,54 +9,55 @@ static bool same_request(const AdmissionRequest *a, const AdmissionRequest *b) {
 }
 
 static const DoctorDryRun *shared_with_earlier(const DoctorEvidence *evidence,
-                                               const DoctorWebhook *hook) {
-    for (const DoctorWebhook *other = evidence->hooks.items; other < hook; other++)
+                                               const DoctorWebhook *webhook) {
+    for (const DoctorWebhook *other = evidence->webhooks.items; other < webhook; other++)
         if (other->sample.can_dry_run.state == KUBE_FETCH_OK &&
-            same_request(&other->sample.request, &hook->sample.request))
+            same_request(&other->sample.request, &webhook->sample.request))
             return other->dry_run;
     return NULL;
 }
 
-static void on_converted_read(DoctorCollector *gather, void *data, const KubeReply *reply) {
-    DoctorWebhook *hook = data;
+static void on_converted_read(DoctorCollector *collector, void *data, const KubeReply *reply) {
+    DoctorWebhook *webhook = data;
     if (reply->status >= 400 && str_contains(reply->message, STR("conversion webhook for ")))
-        (void)VEC_PUSH(gather->arena, &hook->failures,
+        (void)VEC_PUSH(collector->arena, &webhook->failures,
                        ((DoctorCallFailure){FAILURE_IN_DRY_RUN, STR("a read in another version"),
                                             reply->message, symptom_of(reply->message)}));
 }
 
-// One who may not write can still make the API server convert, if there is an object to read.
-static void read_in_other_version(DoctorCollector *gather, DoctorWebhook *hook) {
+// A user who may not write can still trigger a conversion, by reading an existing object in a
+// version other than the stored one.
+static void read_in_other_version(DoctorCollector *collector, DoctorWebhook *webhook) {
     KubeRequest request =
-        kube_list(gather->arena, kube_target_of_kind(&hook->sample.kind, STR(""), STR("")));
-    kube_query(gather->arena, &request, "limit", STR("1"));
+        kube_list(collector->arena, kube_target_of_kind(&webhook->sample.kind, STR(""), STR("")));
+    kube_query(collector->arena, &request, "limit", STR("1"));
     request.timeout_ms = PROBE_TIMEOUT_MS;
     request.once = true;
-    collector_send(gather, &request, on_converted_read, hook);
+    collector_send(collector, &request, on_converted_read, webhook);
 }
 
-void collect_dry_runs(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        const DoctorSample *sample = &hook->sample;
-        if (!hook->examined)
+void collect_dry_runs(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        const DoctorSample *sample = &webhook->sample;
+        if (!webhook->examined)
             continue;
-        if (hook->kind == WEBHOOK_CONVERSION && sample->fetch.state == KUBE_FETCH_OK)
-            read_in_other_version(gather, hook);
+        if (webhook->kind == WEBHOOK_CONVERSION && sample->fetch.state == KUBE_FETCH_OK)
+            read_in_other_version(collector, webhook);
         bool can = sample->can_dry_run.state == KUBE_FETCH_OK;
-        const DoctorDryRun *shared = can ? shared_with_earlier(evidence, hook) : NULL;
+        const DoctorDryRun *shared = can ? shared_with_earlier(evidence, webhook) : NULL;
         if (shared) {
-            hook->dry_run = shared;
+            webhook->dry_run = shared;
             continue;
         }
-        DoctorDryRun *own = ARENA_NEW(gather->arena, DoctorDryRun, 1);
+        DoctorDryRun *own = ARENA_NEW(collector->arena, DoctorDryRun, 1);
         if (!own)
             return;
-        hook->dry_run = own;
+        webhook->dry_run = own;
         if (!can)
             own->fetch = sample->fetch.state == KUBE_FETCH_OK ? sample->can_dry_run : sample->fetch;
-        else if (VEC_PUSH(gather->arena, &evidence->dry_runs, own))
-            doctor_send_dry_run(gather, &sample->request, own, NULL, NULL);
+        else if (VEC_PUSH(collector->arena, &evidence->dry_runs, own))
+            doctor_send_dry_run(collector, &sample->request, own, NULL, NULL);
     }
 }

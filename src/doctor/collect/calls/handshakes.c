@@ -1,45 +1,46 @@
-// doctor/collect/calls/handshakes.c: with --dial, shakes hands with each pod or URL from this
-// machine, to see the certificate that it serves. Nothing is sent after the handshake.
+// doctor/collect/calls/handshakes.c: with --dial, makes a TLS handshake from this machine with each
+// pod or URL, to see the certificate that it serves. Nothing is sent after the handshake.
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
 
 #define DIAL_TIMEOUT_MS 4000
-// Handshakes keep the loop busy, which must not hold up the knocks: those are timed.
+// Handshakes keep the event loop busy, which would distort the timing of the proxy probes, so the
+// probes start first.
 #define HEAD_START_MS 1000
 #define MAX_DIALS_AT_ONCE 128
 
-typedef struct Dialling Dialling;
+typedef struct DialQueue DialQueue;
 
 typedef struct {
-    Dialling *all;
+    DialQueue *queue;
     DialOptions route;
     Str source;
     DoctorHandshake *out;
     Dial *dial;
     uv_timer_t timer;
-} Attempt;
+} DialAttempt;
 
-struct Dialling {
-    DoctorCollector *gather;
+struct DialQueue {
+    DoctorCollector *collector;
     SSL_CTX *tls;
-    VEC(Attempt *) attempts;
+    VEC(DialAttempt *) attempts;
     size_t started;
 };
 
-static void start_next(Dialling *all);
+static void start_next(DialQueue *queue);
 
-static void finish(Attempt *attempt, DoctorSymptom symptom, Str error) {
-    DoctorCollector *gather = attempt->all->gather;
+static void finish(DialAttempt *attempt, DoctorSymptom symptom, Str error) {
+    DoctorCollector *collector = attempt->queue->collector;
     attempt->out->fetch = (KubeFetchStatus){KUBE_FETCH_OK};
     attempt->out->symptom = symptom;
-    attempt->out->error = str_copy(gather->arena, error);
+    attempt->out->error = str_copy(collector->arena, error);
     if (symptom != SYMPTOM_NONE)
         attempt->out->chain.fetch =
-            kube_fetch_failed(str_format(gather->arena, "%.*s cannot be dialled from here: %.*s",
+            kube_fetch_failed(str_format(collector->arena, "%.*s cannot be dialled from here: %.*s",
                                          STR_ARG(attempt->source), STR_ARG(error)));
     uv_close((uv_handle_t *)&attempt->timer, NULL);
-    start_next(attempt->all);
-    collector_release(gather);
+    start_next(attempt->queue);
+    collector_release(collector);
 }
 
 static DoctorSymptom symptom_of_dial(const HttpFailure *failure) {
@@ -52,12 +53,12 @@ static DoctorSymptom symptom_of_dial(const HttpFailure *failure) {
 }
 
 static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
-    Attempt *attempt = data;
+    DialAttempt *attempt = data;
     if (!stream) {
         finish(attempt, symptom_of_dial(failure), str_from(failure->diag.message));
         return;
     }
-    Arena *arena = attempt->all->gather->arena;
+    Arena *arena = attempt->queue->collector->arena;
     Buf pem = buf_in(arena);
     stream_add_peer_chain(stream, &pem);
     stream_close(stream);
@@ -66,53 +67,53 @@ static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
 }
 
 static void on_timeout(uv_timer_t *timer) {
-    Attempt *attempt = timer->data;
+    DialAttempt *attempt = timer->data;
     const char *stage = attempt->dial ? dial_stage(attempt->dial) : "starting";
     bool connected = str_contains(str_from(stage), STR("TLS"));
     if (attempt->dial)
         dial_cancel(attempt->dial);
     finish(attempt, connected ? SYMPTOM_HANDSHAKE_TIMEOUT : SYMPTOM_DIAL_TIMEOUT,
-           str_format(attempt->all->gather->arena, "timed out while %s", stage));
+           str_format(attempt->queue->collector->arena, "timed out while %s", stage));
 }
 
-static void start_next(Dialling *all) {
-    if (all->started == all->attempts.len)
+static void start_next(DialQueue *queue) {
+    if (queue->started == queue->attempts.len)
         return;
-    Attempt *attempt = all->attempts.items[all->started++];
-    uv_loop_t *loop = collector_loop(all->gather);
-    collector_hold(all->gather);
+    DialAttempt *attempt = queue->attempts.items[queue->started++];
+    uv_loop_t *loop = collector_loop(queue->collector);
+    collector_hold(queue->collector);
     uv_timer_init(loop, &attempt->timer);
     attempt->timer.data = attempt;
     attempt->dial = dial_start(loop, &attempt->route, on_dialled, attempt);
     uv_timer_start(&attempt->timer, on_timeout, DIAL_TIMEOUT_MS, 0);
 }
 
-static void plan(Dialling *all, const DoctorWebhook *hook, Str host, int64_t port, Str source,
+static void plan(DialQueue *queue, const DoctorWebhook *webhook, Str host, int64_t port, Str source,
                  DoctorHandshake *out) {
-    Arena *arena = all->gather->arena;
-    Attempt *attempt = out->fetch.reason.len ? NULL : ARENA_NEW(arena, Attempt, 1);
-    if (!attempt || !VEC_PUSH(arena, &all->attempts, attempt))
+    Arena *arena = queue->collector->arena;
+    DialAttempt *attempt = out->fetch.reason.len ? NULL : ARENA_NEW(arena, DialAttempt, 1);
+    if (!attempt || !VEC_PUSH(arena, &queue->attempts, attempt))
         return;
-    out->fetch.reason = STR("is being dialled"); // hooks share endpoints
+    out->fetch.reason = STR("is being dialled"); // marks an endpoint that webhooks share
     Url server = {STR("https"), .host = str_copy(arena, host), .port = (uint16_t)port};
-    *attempt =
-        (Attempt){all,
-                  {server, .server_name = str_copy(arena, hook->host), .server_tls = all->tls},
-                  source,
-                  out};
+    *attempt = (DialAttempt){
+        queue,
+        {server, .server_name = str_copy(arena, webhook->host), .server_tls = queue->tls},
+        source,
+        out};
 }
 
-static void plan_hook(Dialling *all, DoctorWebhook *hook) {
-    Arena *arena = all->gather->arena;
-    DoctorBackend *backend = hook->backend;
-    Str host = backend ? value_text(backend->service.value, "spec.externalName") : hook->host;
+static void plan_webhook(DialQueue *queue, DoctorWebhook *webhook) {
+    Arena *arena = queue->collector->arena;
+    DoctorBackend *backend = webhook->backend;
+    Str host = backend ? value_text(backend->service.value, "spec.externalName") : webhook->host;
     if (host.len)
-        plan(all, hook, host, hook->port,
-             url_address(arena, &(Url){.host = host, .port = (uint16_t)hook->port}),
-             &hook->handshake);
+        plan(queue, webhook, host, webhook->port,
+             url_address(arena, &(Url){.host = host, .port = (uint16_t)webhook->port}),
+             &webhook->handshake);
     for (size_t i = 0; backend && i < backend_probed_count(backend); i++) {
         DoctorEndpoint *endpoint = &backend->endpoints.items[i];
-        plan(all, hook, endpoint->address, endpoint->port, endpoint_name(arena, endpoint),
+        plan(queue, webhook, endpoint->address, endpoint->port, endpoint_name(arena, endpoint),
              &endpoint->handshake);
     }
 }
@@ -121,37 +122,37 @@ static void free_context(void *context) {
     SSL_CTX_free(context);
 }
 
-static void dial_all(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
-    Dialling *all = ARENA_NEW(gather->arena, Dialling, 1);
+static void dial_all(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    DialQueue *queue = ARENA_NEW(collector->arena, DialQueue, 1);
     Diag diag = {0};
-    if (!all)
+    if (!queue)
         return;
-    all->gather = gather;
-    if (!tls_client_context(&(TlsClientOptions){.insecure = true}, &all->tls, &diag)) {
-        collector_fail(gather, &diag);
+    queue->collector = collector;
+    if (!tls_client_context(&(TlsClientOptions){.insecure = true}, &queue->tls, &diag)) {
+        collector_fail(collector, &diag);
         return;
     }
-    if (!arena_defer(gather->arena, free_context, all->tls))
+    if (!arena_defer(collector->arena, free_context, queue->tls))
         return;
-    for (size_t i = 0; i < evidence->hooks.len; i++)
-        if (evidence->hooks.items[i].examined)
-            plan_hook(all, &evidence->hooks.items[i]);
+    for (size_t i = 0; i < evidence->webhooks.len; i++)
+        if (evidence->webhooks.items[i].examined)
+            plan_webhook(queue, &evidence->webhooks.items[i]);
     for (size_t i = 0; i < MAX_DIALS_AT_ONCE; i++)
-        start_next(all);
+        start_next(queue);
 }
 
-static void on_due(DoctorCollector *gather, void *data) {
+static void on_due(DoctorCollector *collector, void *data) {
     (void)data;
-    dial_all(gather);
-    collector_release(gather);
+    dial_all(collector);
+    collector_release(collector);
 }
 
-void collect_handshakes(DoctorCollector *gather) {
+void collect_handshakes(DoctorCollector *collector) {
     static const bool never = false;
-    if (!gather->evidence->options.dial)
+    if (!collector->evidence->options.dial)
         return;
-    collector_after(gather, HEAD_START_MS, &never, on_due, NULL);
-    if (!gather->arena->exhausted)
-        collector_hold(gather);
+    collector_after(collector, HEAD_START_MS, &never, on_due, NULL);
+    if (!collector->arena->exhausted)
+        collector_hold(collector);
 }

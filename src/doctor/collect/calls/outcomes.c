@@ -1,97 +1,98 @@
-// doctor/collect/calls/outcomes.c: works out, from dry runs, metrics and Events, which calls by the
-// API server failed and which are known to have succeeded.
+// doctor/collect/calls/outcomes.c: works out, from dry runs, metrics and Events, which of the API
+// server's calls to webhooks failed and which are known to have succeeded.
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
 
-// Two configurations may each have a webhook of one name. The error then tells them apart by the
-// Service or the URL, if at all.
-static bool has_namesake(const DoctorEvidence *evidence, const DoctorWebhook *hook,
-                         bool of_any_kind) {
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        const DoctorWebhook *other = &evidence->hooks.items[i];
-        if (other != hook && str_eq(other->name, hook->name) &&
-            (of_any_kind || other->kind == hook->kind))
+// Two configurations may have webhooks of the same name. An error message can then be attributed
+// only by the Service or URL in it, if it has one.
+static bool shares_name(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                        bool of_any_kind) {
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (other != webhook && str_eq(other->name, webhook->name) &&
+            (of_any_kind || other->kind == webhook->kind))
             return true;
     }
     return false;
 }
 
-static bool names_address(Arena *arena, const DoctorWebhook *hook, Str url) {
+static bool names_address(Arena *arena, const DoctorWebhook *webhook, Str url) {
     Url called;
     Diag unused = {0};
-    Str path = str_slice(hook->path, 0, str_find_char(hook->path, '?'));
+    Str path = str_slice(webhook->path, 0, str_find_char(webhook->path, '?'));
     if (!url_parse(arena, str_slice(url, 0, str_find_char(url, '?')), "https", &called, &unused))
         return true;
     str_take_suffix(&called.path, STR("/"));
     str_take_suffix(&path, STR("/"));
-    return str_eq_nocase(called.host, hook->host) && called.port == hook->port &&
+    return str_eq_nocase(called.host, webhook->host) && called.port == webhook->port &&
            (str_eq(called.path, path) || str_contains(called.path, STR("%")));
 }
 
-static bool is_failure_of(DoctorCollector *gather, const DoctorWebhook *hook, Str message) {
-    if (hook->kind == WEBHOOK_CONVERSION) {
+static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webhook, Str message) {
+    if (webhook->kind == WEBHOOK_CONVERSION) {
         Str subject = text_between(message, "conversion webhook for ", " failed");
-        Str group = str_concat(gather->arena, value_text(hook->holder, "spec.group"), STR("/"));
-        Str kind = value_text(hook->holder, "spec.names.kind");
+        Str group =
+            str_concat(collector->arena, value_text(webhook->parent, "spec.group"), STR("/"));
+        Str kind = value_text(webhook->parent, "spec.names.kind");
         if (!str_has_prefix(subject, group) || symptom_denying_webhook(message).len)
             return false;
         subject = str_skip(subject, str_find_last_char(subject, '=') + 1);
         return str_take_prefix(&subject, kind) && (!subject.len || str_is(subject, "List"));
     }
-    if (!str_eq(symptom_failed_webhook(message), hook->name))
+    if (!str_eq(symptom_failed_webhook(message), webhook->name))
         return false;
     Str url = text_between(message, "Post \"", "\"");
     if (url.len)
-        return names_address(gather->arena, hook, url);
+        return names_address(collector->arena, webhook, url);
     if (symptom_of(message) == SYMPTOM_BUNDLE_NOT_PEM &&
-        str_contains(hook->ca_bundle, STR("BEGIN CERTIFICATE")) &&
-        has_namesake(gather->evidence, hook, true))
+        str_contains(webhook->ca_bundle, STR("BEGIN CERTIFICATE")) &&
+        shares_name(collector->evidence, webhook, true))
         return false;
-    return !has_namesake(gather->evidence, hook, true) ||
-           (hook->fails_closed && str_eq(hook->dry_run->message, message));
+    return !shares_name(collector->evidence, webhook, true) ||
+           (webhook->fails_closed && str_eq(webhook->dry_run->message, message));
 }
 
-static void add_failure(DoctorCollector *gather, DoctorWebhook *hook, DoctorFailureSource seen_in,
-                        Str where, Str message) {
+static void add_failure(DoctorCollector *collector, DoctorWebhook *webhook,
+                        DoctorFailureSource seen_in, Str where, Str message) {
     DoctorCallFailure failure = {seen_in, where, message, symptom_of(message)};
-    if (!doctor_failed_call(hook, failure.symptom))
-        (void)VEC_PUSH(gather->arena, &hook->failures, failure);
+    if (!doctor_failed_call(webhook, failure.symptom))
+        (void)VEC_PUSH(collector->arena, &webhook->failures, failure);
 }
 
-static void add_events(DoctorCollector *gather, DoctorWebhook *hook) {
-    const DoctorEvidence *evidence = gather->evidence;
-    int64_t since = doctor_last_change(hook),
-            oldest = evidence->now - (int64_t)EVENT_MAX_AGE_SECONDS;
+static void add_events(DoctorCollector *collector, DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = collector->evidence;
+    int64_t since = doctor_last_change(webhook);
     for (size_t i = 0; i < value_item_count(evidence->events.value); i++) {
         Value event = evidence->events.value.items[i];
         Str message = value_text(event, "message");
-        int64_t time = event_time(event);
-        if (time >= since && time >= oldest && is_failure_of(gather, hook, message))
-            add_failure(
-                gather, hook, FAILURE_IN_EVENT,
-                str_concat(gather->arena, STR("an Event of "), event_subject(gather->arena, event)),
-                message);
+
+        if (event_is_current(evidence, event, since) && is_failure_of(collector, webhook, message))
+            add_failure(collector, webhook, FAILURE_IN_EVENT,
+                        str_concat(collector->arena, STR("an Event of "),
+                                   event_subject(collector->arena, event)),
+                        message);
     }
 }
 
-// Under Ignore the API server keeps its error to itself. If it counts failures at a URL that cannot
-// be dialled from here either, the cause is taken to be the same.
-static void add_failed_dial(DoctorCollector *gather, DoctorWebhook *hook) {
-    const DoctorHandshake *dial = &hook->handshake;
-    double failed_open;
-    metrics_growth(gather->evidence, "webhook_fail_open_count", hook, NULL, &failed_open);
-    if (failed_open > 0 && dial->symptom != SYMPTOM_NONE && !hook->failures.len)
-        (void)VEC_PUSH(gather->arena, &hook->failures,
+// Under failurePolicy: Ignore the client never sees the error. If the metrics count failed calls to
+// a URL that --dial cannot reach either, the cause is assumed to be the same.
+static void add_failed_dial(DoctorCollector *collector, DoctorWebhook *webhook) {
+    const DoctorHandshake *dial = &webhook->handshake;
+
+    if (calls_fail_open(collector->evidence, webhook) && dial->symptom != SYMPTOM_NONE &&
+        !webhook->failures.len)
+        (void)VEC_PUSH(collector->arena, &webhook->failures,
                        ((DoctorCallFailure){FAILURE_IN_DRY_RUN,
                                             STR("the metrics (with the error that --dial got)"),
                                             dial->error, dial->symptom}));
 }
 
-static bool counted_a_success(const DoctorEvidence *evidence, const DoctorWebhook *hook) {
+static bool counted_a_success(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
     double allowed, denied;
-    metrics_growth(evidence, "webhook_request_total", hook, "code=\"200\"", &allowed);
-    metrics_growth(evidence, "webhook_rejection_count", hook, "error_type=\"no_error\"", &denied);
-    return allowed + denied > 0 && !has_namesake(evidence, hook, false);
+    metrics_growth(evidence, "webhook_request_total", webhook, "code=\"200\"", &allowed);
+    metrics_growth(evidence, "webhook_rejection_count", webhook, "error_type=\"no_error\"",
+                   &denied);
+    return allowed + denied > 0 && !shares_name(evidence, webhook, false);
 }
 
 // AlreadyExists comes from storage, after all of admission.
@@ -101,72 +102,76 @@ static bool passed_admission(const DoctorDryRun *run) {
 }
 
 // A mutating webhook can change an object so that a later webhook is no longer asked about it.
-static bool is_sure_to_be_called(DoctorCollector *gather, const DoctorWebhook *hook) {
-    if (!hook->sample.surely_matches || !hook->dry_run->ok)
-        return hook->sample.surely_matches;
-    AdmissionRequest request = hook->sample.request;
-    request.object = hook->dry_run->object;
-    ClusterView view = evidence_view(gather->evidence);
-    return hook->kind == WEBHOOK_CONVERSION ||
-           doctor_match_webhook(gather->arena, &view, hook, &request).outcome == WEBHOOK_CALLED;
+static bool is_sure_to_be_called(DoctorCollector *collector, const DoctorWebhook *webhook) {
+    if (!webhook->sample.surely_matches || !webhook->dry_run->ok)
+        return webhook->sample.surely_matches;
+    AdmissionRequest request = webhook->sample.request;
+    request.object = webhook->dry_run->object;
+    ClusterView view = evidence_view(collector->evidence);
+    return webhook->kind == WEBHOOK_CONVERSION ||
+           doctor_match_webhook(collector->arena, &view, webhook, &request).outcome ==
+               WEBHOOK_CALLED;
 }
 
-static Str proof_of(DoctorCollector *gather, const DoctorWebhook *hook) {
-    const DoctorEvidence *evidence = gather->evidence;
-    const DoctorDryRun *run = hook->dry_run;
-    bool twin_failed = false, other_failed = false;
-    for (size_t i = 0; i < hook->failures.len; i++)
-        *(hook->failures.items[i].seen_in == FAILURE_IN_SHADOW ? &twin_failed : &other_failed) =
-            true;
+static Str proof_of(DoctorCollector *collector, const DoctorWebhook *webhook) {
+    const DoctorEvidence *evidence = collector->evidence;
+    const DoctorDryRun *run = webhook->dry_run;
+    bool shadow_failed = false, other_failed = false;
+    for (size_t i = 0; i < webhook->failures.len; i++)
+        *(webhook->failures.items[i].seen_in == FAILURE_IN_SHADOW ? &shadow_failed
+                                                                  : &other_failed) = true;
     if (other_failed)
         return STR("");
-    bool passed = hook->kind == WEBHOOK_CONVERSION ? run->ok : passed_admission(run);
-    if (hook->fails_closed && passed && is_sure_to_be_called(gather, hook))
-        return str_format(gather->arena, "it answered a dry run (%.*s)", STR_ARG(run->description));
-    if (hook->kind == WEBHOOK_CONVERSION)
+    bool passed = webhook->kind == WEBHOOK_CONVERSION ? run->ok : passed_admission(run);
+    if (webhook->fails_closed && passed && is_sure_to_be_called(collector, webhook))
+        return str_format(collector->arena, "it answered a dry run (%.*s)",
+                          STR_ARG(run->description));
+    if (webhook->kind == WEBHOOK_CONVERSION)
         return STR("");
     for (size_t i = 0; i < evidence->dry_runs.len; i++) {
         const DoctorDryRun *other = evidence->dry_runs.items[i];
-        if (str_eq(symptom_denying_webhook(other->message), hook->name) &&
-            (other == run || !has_namesake(evidence, hook, true)))
-            return str_format(gather->arena, "it denied a dry run (%.*s)",
+        if (str_eq(symptom_denying_webhook(other->message), webhook->name) &&
+            (other == run || !shares_name(evidence, webhook, true)))
+            return str_format(collector->arena, "it denied a dry run (%.*s)",
                               STR_ARG(other->description));
     }
-    if (counted_a_success(evidence, hook))
+    if (counted_a_success(evidence, webhook))
         return STR("the API server's metrics count a call that it answered");
-    return hook->twin.state == KUBE_FETCH_OK && !twin_failed ? STR("its twin was answered")
-                                                             : STR("");
+    return webhook->shadow.state == KUBE_FETCH_OK && !shadow_failed ? STR("its twin was answered")
+                                                                    : STR("");
 }
 
-static void add_dry_run(DoctorCollector *gather, DoctorWebhook *hook, const DoctorDryRun *run) {
-    if (is_failure_of(gather, hook, run->message))
-        add_failure(gather, hook, FAILURE_IN_DRY_RUN,
-                    str_format(gather->arena, "a dry run (%.*s)", STR_ARG(run->description)),
+static void add_dry_run(DoctorCollector *collector, DoctorWebhook *webhook,
+                        const DoctorDryRun *run) {
+    if (is_failure_of(collector, webhook, run->message))
+        add_failure(collector, webhook, FAILURE_IN_DRY_RUN,
+                    str_format(collector->arena, "a dry run (%.*s)", STR_ARG(run->description)),
                     run->message);
 }
 
-// A server that takes our connection and says nothing would explain the knock's silence too.
-static void revise_knocks(DoctorBackend *backend) {
+// If --dial found a server that accepts the connection and then stays silent, that also explains
+// why the proxy probe got no answer.
+static void revise_probes(DoctorBackend *backend) {
     for (size_t i = 0; i < backend_probed_count(backend); i++) {
         DoctorEndpoint *endpoint = &backend->endpoints.items[i];
-        if (endpoint->knock.symptom == SYMPTOM_DIAL_TIMEOUT &&
+        if (endpoint->probe.symptom == SYMPTOM_DIAL_TIMEOUT &&
             endpoint->handshake.symptom == SYMPTOM_HANDSHAKE_TIMEOUT)
-            endpoint->knock.symptom = SYMPTOM_HANDSHAKE_TIMEOUT;
+            endpoint->probe.symptom = SYMPTOM_HANDSHAKE_TIMEOUT;
     }
 }
 
-void collect_call_outcomes(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
+void collect_call_outcomes(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
     for (size_t i = 0; i < evidence->backends.len; i++)
-        revise_knocks(evidence->backends.items[i]);
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        add_dry_run(gather, hook, hook->dry_run);
+        revise_probes(evidence->backends.items[i]);
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        add_dry_run(collector, webhook, webhook->dry_run);
         for (size_t j = 0; j < evidence->dry_runs.len; j++)
-            add_dry_run(gather, hook, evidence->dry_runs.items[j]);
-        add_failed_dial(gather, hook);
-        hook->proof = proof_of(gather, hook);
-        if (!doctor_call_succeeded(hook))
-            add_events(gather, hook);
+            add_dry_run(collector, webhook, evidence->dry_runs.items[j]);
+        add_failed_dial(collector, webhook);
+        webhook->proof = proof_of(collector, webhook);
+        if (!doctor_call_succeeded(webhook))
+            add_events(collector, webhook);
     }
 }

@@ -1,178 +1,181 @@
-// doctor/collect/calls/proxy_probes.c: tries each ready pod through the API server's proxy, and
-// sends the samples to those that answer.
+// doctor/collect/calls/proxy_probes.c: sends a GET to each ready pod through the API server's
+// proxy, and then sends the sample reviews to the pods that answer.
 //
-// A GET that hangs may have been dropped, or may wait for a slow handler. So a plain-HTTP request
-// follows it, which any TLS server that takes the connection turns away at once. A server that
-// takes it and says nothing shows as the API server's "TLS handshake timeout".
+// If the GET hangs, either its packets were dropped or the handler is slow. To tell these apart, a
+// plain HTTP request follows, which any TLS server that accepts the connection rejects at once. A
+// server that accepts the connection and stays silent shows as the API server's "TLS handshake
+// timeout".
 #include "data/build.h"
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/pod.h"
 #include "doctor/evidence/webhook.h"
+#include "doctor/samples/sample.h"
 
-// The API server ends a silent handshake after ten seconds, counted from when it gets to it.
-#define KNOCK_TIMEOUT_MS 12500
-#define SUSPICION_MS 2000
-#define SECOND_KNOCK_TIMEOUT_MS 5000
+// The API server gives up on a silent TLS handshake ten seconds after it starts one. The rest is a
+// margin for a busy API server.
+#define FIRST_PROBE_TIMEOUT_MS 12500
+#define SLOW_PROBE_MS 2000
+#define FOLLOW_UP_TIMEOUT_MS 5000
 #define MAX_OTHER_PORTS 6
 
 typedef struct {
     DoctorBackend *backend;
     DoctorEndpoint *endpoint;
     DoctorProxyReply plain;
-    bool ended, looked_around, reviewed;
-} Visit;
+    bool ended, tried_other_ports, reviewed;
+} EndpointProbe;
 
 // ---- Reviews ----
 
 typedef struct {
-    DoctorWebhook *hook;
+    DoctorWebhook *webhook;
     DoctorReview *review;
 
-} Reviewing;
+} PendingReview;
 
-static void on_review(DoctorCollector *gather, void *data) {
-    const Reviewing *reviewing = data;
-    if (reviewing->hook->was_reviewed || !proxy_was_answered(&reviewing->review->answer))
+static void on_review(DoctorCollector *collector, void *data) {
+    const PendingReview *pending = data;
+    if (pending->webhook->was_reviewed || !proxy_was_answered(&pending->review->answer))
         return;
-    reviewing->hook->was_reviewed = true;
-    collect_after_review(gather, reviewing->hook, reviewing->review);
+    pending->webhook->was_reviewed = true;
+    collect_after_review(collector, pending->webhook, pending->review);
 }
 
-static Value conversion_review(Arena *arena, const DoctorWebhook *hook) {
-    Gvk stored = {hook->sample.kind.gvk.group, doctor_stored_version(hook)};
+static Value conversion_review(Arena *arena, const DoctorWebhook *webhook) {
+    Gvk stored = {webhook->sample.kind.gvk.group, doctor_stored_version(webhook)};
     Value request = MAP_OF(arena, FIELD("uid", value_string(doctor_random_uid(arena))),
                            FIELD("desiredAPIVersion", value_string(gvk_api_version(arena, stored))),
-                           FIELD("objects", LIST_OF(arena, hook->sample.request.object)));
-    Str version = str_concat(arena, STR("apiextensions.k8s.io/"), doctor_review_version(hook));
+                           FIELD("objects", LIST_OF(arena, webhook->sample.request.object)));
+    Str version = str_concat(arena, STR("apiextensions.k8s.io/"), doctor_review_version(webhook));
     return MAP_OF(arena, FIELD("kind", value_cstr("ConversionReview")),
                   FIELD("apiVersion", value_string(version)), FIELD("request", request));
 }
 
-// A webhook is sent objects with their defaults filled in, and many would fail on one without.
+// The API server fills in defaults before it calls a webhook, and many webhooks would fail on an
+// object without them.
 static AdmissionRequest as_admitted(Arena *arena, const DoctorSample *sample) {
     AdmissionRequest request = sample->request;
-    const Schema *schema = schema_builtin(request.kind);
-    Value object = value_is_set(request.object) ? request.object : request.old_object;
-    Diag unused = {0};
-    if (sample->stored || !schema ||
-        !schema_decode(arena, schema, NO_VALUE, object, false, &object, &unused))
-        return request;
-    request.object = value_is_set(request.object) ? object : request.object;
-    request.old_object = value_is_set(request.old_object) ? object : request.old_object;
+    if (!sample->stored) {
+        request.object = sample_with_defaults(arena, request.object);
+        request.old_object = sample_with_defaults(arena, request.old_object);
+    }
     return request;
 }
 
-static void review_at(DoctorCollector *gather, DoctorWebhook *hook,
+static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
                       const DoctorEndpoint *endpoint) {
-    Arena *arena = gather->arena;
-    Reviewing *reviewing = ARENA_NEW(arena, Reviewing, 1);
-    if (!reviewing || hook->reviews.len == hook->reviews.cap)
+    Arena *arena = collector->arena;
+    PendingReview *pending = ARENA_NEW(arena, PendingReview, 1);
+    if (!pending || webhook->reviews.len == webhook->reviews.cap)
         return;
-    *reviewing = (Reviewing){hook, &hook->reviews.items[hook->reviews.len++]};
-    AdmissionRequest request = as_admitted(arena, &hook->sample);
-    Value review = hook->kind == WEBHOOK_CONVERSION ? conversion_review(arena, hook)
-                                                    : doctor_make_review(arena, hook, &request);
-    doctor_send_review(gather, hook, endpoint, review, reviewing->review, on_review, reviewing);
+    *pending = (PendingReview){webhook, &webhook->reviews.items[webhook->reviews.len++]};
+    AdmissionRequest request = as_admitted(arena, &webhook->sample);
+    Value review = webhook->kind == WEBHOOK_CONVERSION
+                       ? conversion_review(arena, webhook)
+                       : doctor_make_review(arena, webhook, &request);
+    doctor_send_review(collector, webhook, endpoint, review, pending->review, on_review, pending);
 }
 
-static void send_reviews(DoctorCollector *gather, Visit *visit) {
-    DoctorWebhookVec *hooks = &gather->evidence->hooks;
-    for (size_t i = 0; !visit->reviewed && i < hooks->len; i++)
-        if (hooks->items[i].backend == visit->backend &&
-            hooks->items[i].sample.fetch.state == KUBE_FETCH_OK)
-            review_at(gather, &hooks->items[i], visit->endpoint);
-    visit->reviewed = true;
+static void send_reviews(DoctorCollector *collector, EndpointProbe *progress) {
+    DoctorWebhookVec *webhooks = &collector->evidence->webhooks;
+    for (size_t i = 0; !progress->reviewed && i < webhooks->len; i++)
+        if (webhooks->items[i].backend == progress->backend &&
+            webhooks->items[i].sample.fetch.state == KUBE_FETCH_OK)
+            review_at(collector, &webhooks->items[i], progress->endpoint);
+    progress->reviewed = true;
 }
 
 // ---- Knocks ----
 
-static DoctorProxyTarget knock_on(const Visit *visit, const char *scheme, int64_t port,
-                                  uint64_t timeout_ms) {
-    return (DoctorProxyTarget){visit->backend->namespace_name, visit->endpoint->pod_name, scheme,
-                               port, timeout_ms};
+static DoctorProxyTarget proxy_target(const EndpointProbe *progress, const char *scheme,
+                                      int64_t port, uint64_t timeout_ms) {
+    return (DoctorProxyTarget){progress->backend->namespace_name, progress->endpoint->pod_name,
+                               scheme, port, timeout_ms};
 }
 
-static void try_other_ports(DoctorCollector *gather, Visit *visit) {
-    DoctorEndpoint *endpoint = visit->endpoint;
-    if (visit->looked_around)
+static void try_other_ports(DoctorCollector *collector, EndpointProbe *progress) {
+    DoctorEndpoint *endpoint = progress->endpoint;
+    if (progress->tried_other_ports)
         return;
-    visit->looked_around = true;
-    PodPortVec ports = pod_likely_ports(gather->arena, endpoint->pod);
+    progress->tried_other_ports = true;
+    PodPortVec ports = pod_likely_ports(collector->arena, endpoint->pod);
     ports.len = size_min(ports.len, MAX_OTHER_PORTS);
     // Private GKE clusters let the control plane through to these two.
-    pod_ports_add(gather->arena, &ports, 10250);
-    pod_ports_add(gather->arena, &ports, 443);
-    endpoint->other_ports.items = ARENA_NEW(gather->arena, DoctorProxyReply, ports.len);
+    pod_ports_add(collector->arena, &ports, 10250);
+    pod_ports_add(collector->arena, &ports, 443);
+    endpoint->other_ports.items = ARENA_NEW(collector->arena, DoctorProxyReply, ports.len);
     for (size_t i = 0; endpoint->other_ports.items && i < ports.len; i++)
         if (ports.items[i] != endpoint->port)
             doctor_send_proxy_probe(
-                gather, knock_on(visit, "https", ports.items[i], SECOND_KNOCK_TIMEOUT_MS),
+                collector, proxy_target(progress, "https", ports.items[i], FOLLOW_UP_TIMEOUT_MS),
                 &endpoint->other_ports.items[endpoint->other_ports.len++], NULL, NULL);
 }
 
-static bool takes_connections(const DoctorProxyReply *plain) {
+static bool accepts_connections(const DoctorProxyReply *plain) {
     return proxy_was_answered(plain) ||
            (plain->fetch.state == KUBE_FETCH_OK && plain->symptom > SYMPTOM_DEADLINE);
 }
 
-// Either request may be the last to end.
-static void judge_silence(const Visit *visit) {
-    DoctorProxyReply *knock = &visit->endpoint->knock;
-    if (knock->symptom == SYMPTOM_DEADLINE && visit->plain.fetch.state == KUBE_FETCH_OK &&
-        !takes_connections(&visit->plain))
-        knock->symptom = SYMPTOM_DIAL_TIMEOUT;
+// Reclassifies a GET that timed out as dropped packets, if the plain HTTP request shows no sign of
+// a listener either. This runs after both requests, since either may end last.
+static void classify_timeout(const EndpointProbe *progress) {
+    DoctorProxyReply *probe = &progress->endpoint->probe;
+    if (probe->symptom == SYMPTOM_DEADLINE && progress->plain.fetch.state == KUBE_FETCH_OK &&
+        !accepts_connections(&progress->plain))
+        probe->symptom = SYMPTOM_DIAL_TIMEOUT;
 }
 
-static void on_plain(DoctorCollector *gather, void *data) {
-    Visit *visit = data;
-    judge_silence(visit);
-    if (takes_connections(&visit->plain) && !visit->ended)
-        send_reviews(gather, visit);
+static void on_plain(DoctorCollector *collector, void *data) {
+    EndpointProbe *progress = data;
+    classify_timeout(progress);
+    if (accepts_connections(&progress->plain) && !progress->ended)
+        send_reviews(collector, progress);
 }
 
-static void on_suspicion(DoctorCollector *gather, void *data) {
-    Visit *visit = data;
-    doctor_send_proxy_probe(gather,
-                            knock_on(visit, "http", visit->endpoint->port, SECOND_KNOCK_TIMEOUT_MS),
-                            &visit->plain, on_plain, visit);
-    try_other_ports(gather, visit);
+static void on_slow_probe(DoctorCollector *collector, void *data) {
+    EndpointProbe *progress = data;
+    doctor_send_proxy_probe(
+        collector, proxy_target(progress, "http", progress->endpoint->port, FOLLOW_UP_TIMEOUT_MS),
+        &progress->plain, on_plain, progress);
+    try_other_ports(collector, progress);
 }
 
-static void on_knock(DoctorCollector *gather, void *data) {
-    Visit *visit = data;
-    DoctorProxyReply *knock = &visit->endpoint->knock;
-    visit->ended = true;
-    judge_silence(visit);
-    if (proxy_was_answered(knock))
-        send_reviews(gather, visit);
-    else if (knock->fetch.state == KUBE_FETCH_OK)
-        try_other_ports(gather, visit);
+static void on_probe(DoctorCollector *collector, void *data) {
+    EndpointProbe *progress = data;
+    DoctorProxyReply *probe = &progress->endpoint->probe;
+    progress->ended = true;
+    classify_timeout(progress);
+    if (proxy_was_answered(probe))
+        send_reviews(collector, progress);
+    else if (probe->fetch.state == KUBE_FETCH_OK)
+        try_other_ports(collector, progress);
 }
 
-static void visit_endpoint(DoctorCollector *gather, DoctorBackend *backend,
+static void probe_endpoint(DoctorCollector *collector, DoctorBackend *backend,
                            DoctorEndpoint *endpoint) {
-    Visit *visit = ARENA_NEW(gather->arena, Visit, 1);
-    if (!visit)
+    EndpointProbe *progress = ARENA_NEW(collector->arena, EndpointProbe, 1);
+    if (!progress)
         return;
-    *visit = (Visit){backend, endpoint};
-    doctor_send_proxy_probe(gather, knock_on(visit, "https", endpoint->port, KNOCK_TIMEOUT_MS),
-                            &endpoint->knock, on_knock, visit);
-    collector_after(gather, SUSPICION_MS, &visit->ended, on_suspicion, visit);
+    *progress = (EndpointProbe){backend, endpoint};
+    doctor_send_proxy_probe(collector,
+                            proxy_target(progress, "https", endpoint->port, FIRST_PROBE_TIMEOUT_MS),
+                            &endpoint->probe, on_probe, progress);
+    collector_after(collector, SLOW_PROBE_MS, &progress->ended, on_slow_probe, progress);
 }
 
-void collect_proxy_probes(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        // Reviews are written in place, so there must be room for all from the start.
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        size_t most = hook->backend ? backend_probed_count(hook->backend) : 0;
-        hook->reviews.items = ARENA_NEW(gather->arena, DoctorReview, most);
-        hook->reviews.cap = hook->reviews.items ? most : 0;
+void collect_proxy_probes(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        // Replies are written into `reviews` in place, so the vector must never be reallocated.
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        size_t most = webhook->backend ? backend_probed_count(webhook->backend) : 0;
+        webhook->reviews.items = ARENA_NEW(collector->arena, DoctorReview, most);
+        webhook->reviews.cap = webhook->reviews.items ? most : 0;
     }
     for (size_t i = 0; i < evidence->backends.len; i++) {
         DoctorBackend *backend = evidence->backends.items[i];
         for (size_t j = 0; backend->examined && j < backend_probed_count(backend); j++)
-            visit_endpoint(gather, backend, &backend->endpoints.items[j]);
+            probe_endpoint(collector, backend, &backend->endpoints.items[j]);
     }
 }

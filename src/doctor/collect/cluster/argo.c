@@ -6,7 +6,7 @@
 
 #define ARGO_GROUP "argoproj.io"
 #define CONTROLLER "workflow-controller"
-// Workflows are large, and one that is overdue is proof enough.
+// Workflows are large, and one overdue Workflow is enough to show the fault.
 #define MAX_WORKFLOWS 500
 #define MAX_NAMESPACES 50
 
@@ -57,23 +57,24 @@ static DoctorArgoNamespace *namespace_entry(Arena *arena, DoctorArgo *argo, Str 
                : NULL;
 }
 
-static void count_workflows(DoctorCollector *gather, DoctorArgo *argo) {
+static void count_workflows(DoctorCollector *collector, DoctorArgo *argo) {
     Value workflows = argo->workflows.value;
     for (size_t i = 0; i < value_item_count(workflows); i++) {
         Value workflow = workflows.items[i], due = value_field(workflow, "due");
         DoctorArgoNamespace *entry =
-            namespace_entry(gather->arena, argo, value_text(workflow, "namespace"));
+            namespace_entry(collector->arena, argo, value_text(workflow, "namespace"));
         if (!entry)
             continue;
         entry->with_ttl++;
-        if (value_exists(due) && due.integer < gather->evidence->now && entry->overdue++ == 0)
+        if (value_exists(due) && due.integer < collector->evidence->now && entry->overdue++ == 0)
             entry->overdue_example = value_text(workflow, "name");
     }
 }
 
 // ---- Controllers ----
 
-// "--name=value" or "--name value"; "true" if it stands alone. Empty if it is not given.
+// The value of a container's flag, given as "--name=value" or "--name value". A boolean flag with
+// no value gives "true". Empty if the flag is absent.
 static Str flag_of(Value container, const char *name, bool has_value) {
     const Value lists[] = {value_field(container, "command"), value_field(container, "args")};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -96,7 +97,7 @@ static bool is_controller(Value container) {
 static Value keep_controller(Arena *arena, Value deployment) {
     Value spec = value_path(deployment, "spec.template.spec");
     Value containers = value_field(spec, "containers"), container = NO_VALUE;
-    if (str_has_suffix(value_text(deployment, "metadata.name"), STR(CONTROLLER)))
+    if (str_has_suffix(name_of(deployment), STR(CONTROLLER)))
         container = value_at(containers, 0);
     for (size_t i = 0; i < value_item_count(containers); i++)
         if (is_controller(containers.items[i]))
@@ -126,9 +127,9 @@ static KubeTarget review_target(void) {
     return kube_target("authorization.k8s.io/v1", "subjectaccessreviews", STR(""), STR(""));
 }
 
-static void ask(DoctorCollector *gather, ArgoAccessReview *question, const char *verb,
+static void ask(DoctorCollector *collector, ArgoAccessReview *question, const char *verb,
                 DoctorReplied *replied) {
-    Arena *arena = gather->arena;
+    Arena *arena = collector->arena;
     Str home = question->access->namespace_name;
     Str user = str_format(arena, "system:serviceaccount:%.*s:%.*s", STR_ARG(home),
                           STR_ARG(question->access->account));
@@ -145,11 +146,12 @@ static void ask(DoctorCollector *gather, ArgoAccessReview *question, const char 
         FIELD("spec", MAP_OF(arena, FIELD("user", value_string(user)), FIELD("groups", groups),
                              FIELD("resourceAttributes", attributes))));
     KubeRequest request = kube_create(arena, review_target(), review);
-    collector_send(gather, &request, replied, question);
+    collector_send(collector, &request, replied, question);
 }
 
-// RBAC names its reason: `allowed by RoleBinding "b/ns" of Role "r" to ServiceAccount "a/ns"`.
-static void on_may_update(DoctorCollector *gather, void *data, const KubeReply *reply) {
+// Finds the controller's role in the reason that RBAC gives for allowing the update: `allowed by
+// RoleBinding "b/ns" of Role "r" to ServiceAccount "a/ns"`.
+static void on_may_update(DoctorCollector *collector, void *data, const KubeReply *reply) {
     const ArgoAccessReview *question = data;
     DoctorArgoAccess *access = question->access;
     Str reason = value_text(reply->json, "status.reason");
@@ -159,91 +161,92 @@ static void on_may_update(DoctorCollector *gather, void *data, const KubeReply *
     access->role_kind = kind;
     access->role_name = name;
     access->binding =
-        str_concat(gather->arena, text_between(reason, "allowed by ", "\" of "), STR("\""));
+        str_concat(collector->arena, text_between(reason, "allowed by ", "\" of "), STR("\""));
     bool is_local = str_is(kind, "Role");
-    collector_get(gather,
+    collector_get(collector,
                   kube_target("rbac.authorization.k8s.io/v1", is_local ? "roles" : "clusterroles",
                               is_local ? question->namespace_name : STR(""), name),
                   &access->role, NULL, NULL);
 }
 
-static void on_may_delete(DoctorCollector *gather, void *data, const KubeReply *reply) {
+static void on_may_delete(DoctorCollector *collector, void *data, const KubeReply *reply) {
     ArgoAccessReview *question = data;
-    question->access->fetch = collector_status(gather, reply, "create", review_target());
+    question->access->fetch = collector_status(collector, reply, "create", review_target());
     question->access->may_delete = value_is_true(value_path(reply->json, "status.allowed"));
     if (reply->ok && !question->access->may_delete)
-        ask(gather, question, "update", on_may_update);
+        ask(collector, question, "update", on_may_update);
 }
 
-static void ask_about(DoctorCollector *gather, DoctorArgoNamespace *entry, Value controllers) {
+static void ask_about(DoctorCollector *collector, DoctorArgoNamespace *entry, Value controllers) {
     for (size_t i = 0; i < value_item_count(controllers); i++) {
         Value one = controllers.items[i];
         DoctorArgoAccess access = {value_text(one, "namespace"), value_text(one, "name"),
                                    value_text(one, "account"), value_text(one, "managed")};
         if (!access.managed_namespace.len || str_eq(access.managed_namespace, entry->name))
-            (void)VEC_PUSH(gather->arena, &entry->controllers, access);
+            (void)VEC_PUSH(collector->arena, &entry->controllers, access);
     }
     for (size_t i = 0; i < entry->controllers.len; i++) {
-        ArgoAccessReview *question = ARENA_NEW(gather->arena, ArgoAccessReview, 1);
+        ArgoAccessReview *question = ARENA_NEW(collector->arena, ArgoAccessReview, 1);
         if (!question)
             return;
         *question = (ArgoAccessReview){&entry->controllers.items[i], entry->name};
-        ask(gather, question, "delete", on_may_delete);
+        ask(collector, question, "delete", on_may_delete);
     }
 }
 
-static void on_controllers(DoctorCollector *gather, void *data) {
+static void on_controllers(DoctorCollector *collector, void *data) {
     DoctorArgo *argo = data;
     Value controllers = argo->deployments.value;
-    count_workflows(gather, argo);
+    count_workflows(collector, argo);
     for (size_t i = 0; argo->ttl_expected && i < value_item_count(controllers); i++)
-        namespace_entry(gather->arena, argo, value_text(controllers.items[i], "managed"));
+        namespace_entry(collector->arena, argo, value_text(controllers.items[i], "managed"));
     for (size_t i = 0; i < argo->namespaces.len; i++)
-        ask_about(gather, &argo->namespaces.items[i], controllers);
+        ask_about(collector, &argo->namespaces.items[i], controllers);
 }
 
-static void on_workflows(DoctorCollector *gather, void *data) {
+static void on_workflows(DoctorCollector *collector, void *data) {
     DoctorArgo *argo = data;
     bool is_installed = argo->workflows.fetch.state != KUBE_FETCH_NOT_FOUND;
     if (value_item_count(argo->workflows.value) == 0 && !(argo->ttl_expected && is_installed))
         return;
     DoctorListing listing = {kube_target("apps/v1", "deployments", STR(""), STR("")),
                              .keep = keep_controller};
-    collector_list(gather, &listing, &argo->deployments, on_controllers, argo);
+    collector_list(collector, &listing, &argo->deployments, on_controllers, argo);
 }
 
-static void start(DoctorCollector *gather, bool ttl_expected) {
-    DoctorEvidence *evidence = gather->evidence;
-    evidence->argo = ARENA_NEW(gather->arena, DoctorArgo, 1);
+static void start(DoctorCollector *collector, bool ttl_expected) {
+    DoctorEvidence *evidence = collector->evidence;
+    evidence->argo = ARENA_NEW(collector->arena, DoctorArgo, 1);
     if (!evidence->argo)
         return;
     evidence->argo->ttl_expected = ttl_expected;
     DoctorListing listing = {
         kube_target(ARGO_GROUP "/v1alpha1", "workflows", evidence->options.namespace_name, STR("")),
         .page_size = 50, .most = MAX_WORKFLOWS, .keep = keep_workflow};
-    collector_list(gather, &listing, &evidence->argo->workflows, on_workflows, evidence->argo);
+    collector_list(collector, &listing, &evidence->argo->workflows, on_workflows, evidence->argo);
 }
 
-// Whoever names a webhook for Workflows may well be asking why its TTL has no effect.
+// Argo is checked if the user named nothing, or named a webhook for Workflows. Such a user may well
+// be asking why a TTL has no effect.
 static bool is_of_interest(const DoctorEvidence *evidence) {
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        const DoctorWebhook *hook = &evidence->hooks.items[i];
-        for (size_t j = 0; hook->examined && j < hook->criteria.rules.len; j++)
-            if (name_list_has(hook->criteria.rules.items[j].resources, STR("workflows")))
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        for (size_t j = 0; webhook->examined && j < webhook->criteria.rules.len; j++)
+            if (name_list_has(webhook->criteria.rules.items[j].resources, STR("workflows")))
                 return true;
     }
     return evidence->options.name.len == 0;
 }
 
-void collect_argo(DoctorCollector *gather) {
+void collect_argo(DoctorCollector *collector) {
     size_t served = 0;
-    kube_discovery_versions(&gather->evidence->discovery, STR(ARGO_GROUP), STR("workflows"),
+    kube_discovery_versions(&collector->evidence->discovery, STR(ARGO_GROUP), STR("workflows"),
                             &served);
-    if (is_of_interest(gather->evidence) &&
-        (served || !kube_fetch_answered(gather->evidence->discovered)))
-        start(gather, false);
+    if (is_of_interest(collector->evidence) &&
+        (served || !kube_fetch_answered(collector->evidence->discovered)))
+        start(collector, false);
 }
 
-void collect_argo_expecting_ttl(DoctorCollector *gather) {
-    start(gather, true);
+void collect_argo_expecting_ttl(DoctorCollector *collector) {
+    start(collector, true);
 }

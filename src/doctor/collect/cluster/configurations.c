@@ -1,4 +1,5 @@
-// doctor/collect/cluster/configurations.c: what is registered, and what the cluster is like.
+// doctor/collect/cluster/configurations.c: lists the webhook configurations, CRDs and in-tree
+// policies, and reads general facts about the cluster.
 #include "base/suggest.h"
 #include "data/build.h"
 #include "doctor/collect/steps.h"
@@ -21,33 +22,36 @@ static Value without_schemas(Arena *scratch, Value crd) {
     return value_with_path(scratch, crd, "spec.versions", list_finish(&bare));
 }
 
-static void list_all(DoctorCollector *gather, const char *api_version, const char *resource,
+static void list_all(DoctorCollector *collector, const char *api_version, const char *resource,
                      KubeFetched *out) {
-    collector_list(gather, &(DoctorListing){kube_target(api_version, resource, STR(""), STR(""))},
-                   out, NULL, NULL);
+    collector_list(collector,
+                   &(DoctorListing){kube_target(api_version, resource, STR(""), STR(""))}, out,
+                   NULL, NULL);
 }
 
-void collect_configurations(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
-    list_all(gather, ADMISSION_GROUP "/v1", "mutatingwebhookconfigurations", &evidence->mutating);
-    list_all(gather, ADMISSION_GROUP "/v1", "validatingwebhookconfigurations",
+void collect_configurations(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    list_all(collector, ADMISSION_GROUP "/v1", "mutatingwebhookconfigurations",
+             &evidence->mutating);
+    list_all(collector, ADMISSION_GROUP "/v1", "validatingwebhookconfigurations",
              &evidence->validating);
     DoctorListing crds = {
         kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), STR("")),
         .page_size = CRDS_IN_A_PAGE, .keep = without_schemas};
-    collector_list(gather, &crds, &evidence->crds, NULL, NULL);
+    collector_list(collector, &crds, &evidence->crds, NULL, NULL);
 }
 
 // ---- The cluster ----
 
-static void list_policies(DoctorCollector *gather, const char *resource, KubeFetched *out) {
-    const DoctorEvidence *evidence = gather->evidence;
+static void list_policies(DoctorCollector *collector, const char *resource, KubeFetched *out) {
+    const DoctorEvidence *evidence = collector->evidence;
     size_t count;
     const KubeResource *best = kube_discovery_versions(&evidence->discovery, STR(ADMISSION_GROUP),
                                                        str_from(resource), &count);
     if (best)
-        collector_list(gather, &(DoctorListing){kube_target_of_kind(&best->info, STR(""), STR(""))},
-                       out, NULL, NULL);
+        collector_list(collector,
+                       &(DoctorListing){kube_target_of_kind(&best->info, STR(""), STR(""))}, out,
+                       NULL, NULL);
     else
         out->fetch = evidence->discovered.state == KUBE_FETCH_OK
                          ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
@@ -55,67 +59,68 @@ static void list_policies(DoctorCollector *gather, const char *resource, KubeFet
 }
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
-    DoctorCollector *gather = data;
-    DoctorEvidence *evidence = gather->evidence;
+    DoctorCollector *collector = data;
+    DoctorEvidence *evidence = collector->evidence;
     if (discovery)
         evidence->discovery = *discovery;
     evidence->discovered =
         discovery ? (KubeFetchStatus){KUBE_FETCH_OK}
-                  : kube_fetch_failed(str_format(gather->arena, "discovery failed: %s",
+                  : kube_fetch_failed(str_format(collector->arena, "discovery failed: %s",
                                                  error ? error->message : "no answer"));
-    list_policies(gather, "validatingadmissionpolicies", &evidence->validating_policies);
-    list_policies(gather, "validatingadmissionpolicybindings", &evidence->validating_bindings);
-    list_policies(gather, "mutatingadmissionpolicies", &evidence->mutating_policies);
-    list_policies(gather, "mutatingadmissionpolicybindings", &evidence->mutating_bindings);
-    collector_release(gather);
+    list_policies(collector, "validatingadmissionpolicies", &evidence->validating_policies);
+    list_policies(collector, "validatingadmissionpolicybindings", &evidence->validating_bindings);
+    list_policies(collector, "mutatingadmissionpolicies", &evidence->mutating_policies);
+    list_policies(collector, "mutatingadmissionpolicybindings", &evidence->mutating_bindings);
+    collector_release(collector);
 }
 
-// Everybody may read the version, so this is where a cluster that is out of reach shows.
-static void on_version(DoctorCollector *gather, void *data, const KubeReply *reply) {
+// Every user may read /version, so a failure here means that the cluster is unreachable or the
+// credentials are refused.
+static void on_version(DoctorCollector *collector, void *data, const KubeReply *reply) {
     (void)data;
     if (reply->status == 0 || reply->status == 401)
-        collector_fail(gather, &reply->error);
-    gather->evidence->version =
+        collector_fail(collector, &reply->error);
+    collector->evidence->version =
         (KubeFetched){reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK}
                                 : kube_fetch_failed(STR("needs get on the URL /version")),
                       reply->json};
 }
 
-static void on_user(DoctorCollector *gather, void *data, const KubeReply *reply) {
+static void on_user(DoctorCollector *collector, void *data, const KubeReply *reply) {
     (void)data;
     if (reply->ok)
-        gather->evidence->user = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
+        collector->evidence->user = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
 }
 
-static void index_namespaces(DoctorCollector *gather, void *data) {
+static void index_namespaces(DoctorCollector *collector, void *data) {
     (void)data;
-    Value all = gather->evidence->namespaces.value;
-    MapBuilder index = {.arena = gather->arena};
+    Value all = collector->evidence->namespaces.value;
+    MapBuilder index = {.arena = collector->arena};
     for (size_t i = 0; i < value_item_count(all); i++)
-        map_put(&index, value_string(value_text(all.items[i], "metadata.name")), all.items[i]);
-    gather->evidence->namespace_index = map_finish(&index);
+        map_put(&index, value_string(name_of(all.items[i])), all.items[i]);
+    collector->evidence->namespace_index = map_finish(&index);
 }
 
 static Value without_images(Arena *scratch, Value node) {
     return value_with_path(scratch, node, "status.images", NO_VALUE);
 }
 
-void collect_cluster_info(DoctorCollector *gather) {
-    Arena *arena = gather->arena;
-    DoctorEvidence *evidence = gather->evidence;
-    collector_send(gather, &(KubeRequest){.path = STR("/version")}, on_version, NULL);
-    if (kube_discover(collector_client(gather), arena, STR(""), on_discovered, gather))
-        collector_hold(gather);
-    collector_list(gather, &(DoctorListing){kube_target("v1", "namespaces", STR(""), STR(""))},
+void collect_cluster_info(DoctorCollector *collector) {
+    Arena *arena = collector->arena;
+    DoctorEvidence *evidence = collector->evidence;
+    collector_send(collector, &(KubeRequest){.path = STR("/version")}, on_version, NULL);
+    if (kube_discover(collector_client(collector), arena, STR(""), on_discovered, collector))
+        collector_hold(collector);
+    collector_list(collector, &(DoctorListing){kube_target("v1", "namespaces", STR(""), STR(""))},
                    &evidence->namespaces, index_namespaces, NULL);
     DoctorListing nodes = {kube_target("v1", "nodes", STR(""), STR("")), .most = NODES_TO_READ,
                            .keep = without_images};
-    collector_list(gather, &nodes, &evidence->nodes, NULL, NULL);
+    collector_list(collector, &nodes, &evidence->nodes, NULL, NULL);
     KubeRequest who = kube_create(
         arena, kube_target("authentication.k8s.io/v1", "selfsubjectreviews", STR(""), STR("")),
         MAP_OF(arena, FIELD("apiVersion", value_cstr("authentication.k8s.io/v1")),
                FIELD("kind", value_cstr("SelfSubjectReview"))));
-    collector_send(gather, &who, on_user, NULL);
+    collector_send(collector, &who, on_user, NULL);
 }
 
 // ---- Hooks ----
@@ -125,7 +130,7 @@ static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) 
                                   &evidence->mutating_policies, &evidence->mutating_bindings};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++) {
-            Str name = value_text(lists[i]->value.items[j], "metadata.name");
+            Str name = name_of(lists[i]->value.items[j]);
             if (evidence_asks_about(evidence, name))
                 return true;
             suggest_offer(nearest, name);
@@ -134,8 +139,8 @@ static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) 
     return false;
 }
 
-static void check_name(DoctorCollector *gather) {
-    const DoctorEvidence *evidence = gather->evidence;
+static void check_name(DoctorCollector *collector) {
+    const DoctorEvidence *evidence = collector->evidence;
     Suggestion nearest = {.wrong = evidence->options.name};
     const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating};
     Diag diag = {0};
@@ -143,15 +148,14 @@ static void check_name(DoctorCollector *gather) {
         if (!kube_fetch_answered(lists[i]->fetch))
             diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(lists[i]->fetch.reason));
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
-            if (evidence_asks_about(evidence,
-                                    value_text(lists[i]->value.items[j], "metadata.name")))
+            if (evidence_asks_about(evidence, name_of(lists[i]->value.items[j])))
                 return;
     }
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        if (evidence->hooks.items[i].examined)
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        if (evidence->webhooks.items[i].examined)
             return;
-        suggest_offer(&nearest, evidence->hooks.items[i].configuration);
-        suggest_offer(&nearest, evidence->hooks.items[i].name);
+        suggest_offer(&nearest, evidence->webhooks.items[i].configuration);
+        suggest_offer(&nearest, evidence->webhooks.items[i].name);
     }
     if (names_a_policy(evidence, &nearest))
         return;
@@ -159,11 +163,11 @@ static void check_name(DoctorCollector *gather) {
         diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
     diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
              STR_ARG(evidence->options.name));
-    collector_fail(gather, &diag);
+    collector_fail(collector, &diag);
 }
 
-static void check_namespace(DoctorCollector *gather) {
-    const DoctorEvidence *evidence = gather->evidence;
+static void check_namespace(DoctorCollector *collector) {
+    const DoctorEvidence *evidence = collector->evidence;
     Suggestion nearest = {.wrong = evidence->options.namespace_name};
     if (evidence->namespaces.fetch.state != KUBE_FETCH_OK ||
         value_exists(evidence_namespace(evidence, nearest.wrong)))
@@ -173,36 +177,35 @@ static void check_namespace(DoctorCollector *gather) {
     Diag diag = {0};
     suggest_as_fix(&nearest, &diag);
     diag_set(&diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(nearest.wrong));
-    collector_fail(gather, &diag);
+    collector_fail(collector, &diag);
 }
 
-static void read_holder(DoctorCollector *gather, Value holder) {
-    DoctorEvidence *evidence = gather->evidence;
-    bool is_twin =
-        value_exists(value_field(value_path(holder, "metadata.labels"), SHADOW_WEBHOOK_LABEL));
+static void read_configuration(DoctorCollector *collector, Value parent) {
+    DoctorEvidence *evidence = collector->evidence;
+    bool is_twin = value_exists(value_field(labels_of(parent), SHADOW_WEBHOOK_LABEL));
     if (is_twin)
-        (void)VEC_PUSH(gather->arena, &evidence->leftovers, value_text(holder, "metadata.name"));
-    else if (!doctor_read_webhooks(gather->arena, holder, &evidence->hooks))
-        collector_fail(gather, &(Diag){.message = "the memory limit was reached"});
+        (void)VEC_PUSH(collector->arena, &evidence->leftover_shadows, name_of(parent));
+    else if (!doctor_read_webhooks(collector->arena, parent, &evidence->webhooks))
+        collector_fail(collector, &(Diag){.message = "the memory limit was reached"});
 }
 
-void collect_webhooks(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
+void collect_webhooks(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
     const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating, &evidence->crds};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
-            read_holder(gather, lists[i]->value.items[j]);
+            read_configuration(collector, lists[i]->value.items[j]);
     if (value_exists(evidence->options.expected))
-        read_holder(gather, evidence->options.expected);
+        read_configuration(collector, evidence->options.expected);
     static const DoctorDryRun not_tried = {.fetch.reason = STR_INIT("no dry run was tried")};
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        hook->dry_run = &not_tried;
-        hook->examined = evidence_asks_about(evidence, hook->configuration) ||
-                         evidence_asks_about(evidence, hook->name);
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        webhook->dry_run = &not_tried;
+        webhook->examined = evidence_asks_about(evidence, webhook->configuration) ||
+                            evidence_asks_about(evidence, webhook->name);
     }
     if (evidence->options.name.len)
-        check_name(gather);
+        check_name(collector);
     if (evidence->options.namespace_name.len)
-        check_namespace(gather);
+        check_namespace(collector);
 }

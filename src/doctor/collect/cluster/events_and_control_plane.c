@@ -1,5 +1,6 @@
-// doctor/collect/cluster/events_and_control_plane.c: Events, the control plane's own pods, and
-// where caBundles come from.
+// doctor/collect/cluster/events_and_control_plane.c: fetches Events about admission, the API
+// server's and konnectivity's pods, and the cert-manager Certificates from which caBundles are
+// injected.
 #include "data/build.h"
 #include "doctor/collect/steps.h"
 
@@ -27,47 +28,47 @@ static Value if_about_admission(Arena *scratch, Value event) {
     return NO_VALUE;
 }
 
-static void list_events(DoctorCollector *gather, Str namespace_name, DoctorDone *then) {
+static void list_events(DoctorCollector *collector, Str namespace_name, DoctorDone *done) {
     DoctorListing events = {kube_target("v1", "events", namespace_name, STR("")),
                             .field_selector = STR("type=Warning"), .most = MAX_EVENTS,
                             .keep = if_about_admission};
-    collector_list(gather, &events, &gather->evidence->events, then, NULL);
+    collector_list(collector, &events, &collector->evidence->events, done, NULL);
 }
 
-// One who may not read all Events may still read those of the namespace in question.
-static void on_all_events(DoctorCollector *gather, void *data) {
+// A user who may not list Events cluster-wide may still list those of the namespace given with -n.
+static void on_all_events(DoctorCollector *collector, void *data) {
     (void)data;
-    const DoctorEvidence *evidence = gather->evidence;
+    const DoctorEvidence *evidence = collector->evidence;
     if (!kube_fetch_answered(evidence->events.fetch) && evidence->options.namespace_name.len)
-        list_events(gather, evidence->options.namespace_name, NULL);
+        list_events(collector, evidence->options.namespace_name, NULL);
 }
 
-static void list_system_pods(DoctorCollector *gather, Str selector, KubeFetched *out) {
+static void list_system_pods(DoctorCollector *collector, Str selector, KubeFetched *out) {
     DoctorListing pods = {kube_target("v1", "pods", STR("kube-system"), STR("")), selector,
                           .most = MAX_SYSTEM_PODS};
-    collector_list(gather, &pods, out, NULL, NULL);
+    collector_list(collector, &pods, out, NULL, NULL);
 }
 
-static void fetch_ca_source(DoctorCollector *gather, DoctorWebhook *hook) {
-    Str from = value_str(value_field(value_path(hook->holder, "metadata.annotations"),
+static void fetch_ca_source(DoctorCollector *collector, DoctorWebhook *webhook) {
+    Str from = value_str(value_field(value_path(webhook->parent, "metadata.annotations"),
                                      "cert-manager.io/inject-ca-from"));
     Str namespace_name, name;
     if (str_cut(from, '/', &namespace_name, &name))
-        collector_get(gather,
+        collector_get(collector,
                       kube_target("cert-manager.io/v1", "certificates", namespace_name, name),
-                      &hook->ca_source, NULL, NULL);
+                      &webhook->ca_source, NULL, NULL);
 }
 
-void collect_events_and_control_plane(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
-    list_events(gather, STR(""), on_all_events);
-    if (evidence->hooks.len == 0)
+void collect_events_and_control_plane(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    list_events(collector, STR(""), on_all_events);
+    if (evidence->webhooks.len == 0)
         return;
-    list_system_pods(gather, STR("component=kube-apiserver"), &evidence->api_server_pods);
-    list_system_pods(gather, STR("k8s-app=konnectivity-agent"), &evidence->tunnel_pods);
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        if (hook->examined && !str_contains(hook->ca_bundle, STR("BEGIN CERTIFICATE")))
-            fetch_ca_source(gather, hook);
+    list_system_pods(collector, STR("component=kube-apiserver"), &evidence->api_server_pods);
+    list_system_pods(collector, STR("k8s-app=konnectivity-agent"), &evidence->tunnel_pods);
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        if (webhook->examined && !str_contains(webhook->ca_bundle, STR("BEGIN CERTIFICATE")))
+            fetch_ca_source(collector, webhook);
     }
 }

@@ -1,5 +1,5 @@
-// doctor/collect/cluster/metrics.c: reads the API server's admission counters, as a stream: the
-// whole text is many megabytes.
+// doctor/collect/cluster/metrics.c: reads the API server's admission counters. /metrics is parsed
+// as a stream, because it is many megabytes long.
 #include "base/number.h"
 #include "doctor/collect/steps.h"
 
@@ -53,37 +53,37 @@ static bool on_piece(void *data, Str piece, Diag *diag) {
     return true;
 }
 
-static void on_end(DoctorCollector *gather, void *data, const KubeReply *reply) {
+static void on_end(DoctorCollector *collector, void *data, const KubeReply *reply) {
     const MetricsReader *reading = data;
     reading->out->fetch =
         reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK}
         : reply->status == 403
             ? kube_fetch_failed(STR("needs get on the URL /metrics"))
-            : kube_fetch_failed(str_copy(gather->arena, str_from(reply->error.message)));
+            : kube_fetch_failed(str_copy(collector->arena, str_from(reply->error.message)));
 }
 
-static void read_metrics(DoctorCollector *gather, DoctorMetrics *out) {
-    MetricsReader *reading = ARENA_NEW(gather->arena, MetricsReader, 1);
+static void read_metrics(DoctorCollector *collector, DoctorMetrics *out) {
+    MetricsReader *reading = ARENA_NEW(collector->arena, MetricsReader, 1);
     if (!reading)
         return;
-    reading->arena = gather->arena;
+    reading->arena = collector->arena;
     reading->out = out;
     KubeRequest request = {.path = STR("/metrics"),
                            .accept = "text/plain",
                            .timeout_ms = PROBE_TIMEOUT_MS,
                            .stream = on_piece,
                            .stream_data = reading};
-    collector_send(gather, &request, on_end, reading);
+    collector_send(collector, &request, on_end, reading);
 }
 
-void collect_metrics_before(DoctorCollector *gather) {
-    if (gather->evidence->hooks.len)
-        read_metrics(gather, &gather->evidence->metrics_before);
+void collect_metrics_before(DoctorCollector *collector) {
+    if (collector->evidence->webhooks.len)
+        read_metrics(collector, &collector->evidence->metrics_before);
 }
 
-void collect_metrics_after(DoctorCollector *gather) {
-    DoctorEvidence *evidence = gather->evidence;
+void collect_metrics_after(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
     evidence->metrics_after.fetch = evidence->metrics_before.fetch;
     if (evidence->metrics_before.fetch.state == KUBE_FETCH_OK)
-        read_metrics(gather, &evidence->metrics_after);
+        read_metrics(collector, &evidence->metrics_after);
 }

@@ -1,6 +1,6 @@
-// doctor/collect/cluster/samples.c: finds, for each hook, a request that it would be sent. An
-// object is made up where that gives a valid one. Otherwise a stored one is borrowed, but never a
-// Secret.
+// doctor/collect/cluster/samples.c: finds a sample request that each webhook matches. It uses a
+// synthetic object where it can build a valid one. Otherwise it uses an existing object, but never
+// a Secret.
 #include "data/build.h"
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
@@ -10,57 +10,45 @@
 #define OBJECTS_TO_READ 5
 
 typedef struct {
-    DoctorWebhook *hook;
+    DoctorWebhook *webhook;
     SampleTargetVec targets;
     size_t at;
     Str namespace_name;
     KubeFetched stored, crd;
 } SampleSearch;
 
-static void try_next(DoctorCollector *gather, SampleSearch *search);
-
-static bool is_builtin(const KindInfo *kind) {
-    KindInfo unused;
-    return kinds_builtin(kind->gvk, &unused);
-}
+static void try_next(DoctorCollector *collector, SampleSearch *search);
 
 static Str crd_name(Arena *arena, const KindInfo *kind) {
     return str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
 }
 
 // An aggregated API server is free to ignore dryRun.
-static bool honours_dry_run(DoctorCollector *gather, const KindInfo *kind) {
-    Value crds = gather->evidence->crds.value;
-    Str name = crd_name(gather->arena, kind);
-    for (size_t i = 0; i < value_item_count(crds); i++)
-        if (str_eq(value_text(crds.items[i], "metadata.name"), name))
-            return true;
-    return is_builtin(kind);
+static bool honours_dry_run(DoctorCollector *collector, const KindInfo *kind) {
+    Str name = crd_name(collector->arena, kind);
+    return kind_is_builtin(kind->gvk) ||
+           value_exists(item_where(collector->evidence->crds.value, "metadata.name", name));
 }
 
-static bool is_secret(const KindInfo *kind) {
-    return kind->gvk.group.len == 0 && str_is(kind->resource, "secrets");
-}
-
-static KubeFetchStatus dry_run_obstacle(DoctorCollector *gather, const SampleTarget *target,
+static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const SampleTarget *target,
                                         bool stored) {
     if (target->operation > OPERATION_UPDATE)
         return kube_fetch_failed(
             STR("it is asked only about deleting or connecting, which is never tried"));
-    if (!honours_dry_run(gather, &target->kind))
+    if (!honours_dry_run(collector, &target->kind))
         return kube_fetch_failed(
-            kube_fetch_answered(gather->evidence->crds.fetch)
+            kube_fetch_answered(collector->evidence->crds.fetch)
                 ? STR("an aggregated API serves its resource, and may ignore dryRun")
-                : gather->evidence->crds.fetch.reason);
+                : collector->evidence->crds.fetch.reason);
     if (target->operation == OPERATION_UPDATE && !stored)
         return kube_fetch_failed(
-            is_secret(&target->kind)
+            gvk_is_secret(target->kind.gvk)
                 ? STR("it is asked only about updates, and real Secrets are never used")
                 : STR("it is asked only about updates, and no object was found to try"));
     return (KubeFetchStatus){KUBE_FETCH_OK};
 }
 
-// A subresource's request holds the object itself only for these.
+// A sample can be built only for the subresources whose request carries the whole object.
 static bool can_be_made(const SampleTarget *target) {
     Str sub = target->subresource;
     return target->operation != OPERATION_CONNECT &&
@@ -68,66 +56,65 @@ static bool can_be_made(const SampleTarget *target) {
             str_is(sub, "resize"));
 }
 
-// True if the search is over. A sample that cannot be a dry run is kept in case no better comes.
-static bool offer(DoctorCollector *gather, SampleSearch *search, Value object, bool stored) {
-    Arena *arena = gather->arena;
-    DoctorWebhook *hook = search->hook;
+// Offers an object as the sample, and returns true if the search is over. A sample that cannot be
+// dry-run is kept as a fallback while the search goes on.
+static bool offer(DoctorCollector *collector, SampleSearch *search, Value object, bool stored) {
+    Arena *arena = collector->arena;
+    DoctorWebhook *webhook = search->webhook;
     const SampleTarget *target = &search->targets.items[search->at];
-    AdmissionRequest request = sample_request(arena, gather->evidence, target, object);
-    ClusterView view = evidence_view(gather->evidence);
-    DoctorMatch match = hook->kind == WEBHOOK_CONVERSION
+    AdmissionRequest request = sample_request(arena, collector->evidence, target, object);
+    ClusterView view = evidence_view(collector->evidence);
+    DoctorMatch match = webhook->kind == WEBHOOK_CONVERSION
                             ? (DoctorMatch){WEBHOOK_CALLED}
-                            : doctor_match_webhook(arena, &view, hook, &request);
+                            : doctor_match_webhook(arena, &view, webhook, &request);
     DoctorSample sample = {{KUBE_FETCH_OK},
                            request,
                            target->kind,
                            stored,
-                           dry_run_obstacle(gather, target, stored),
+                           dry_run_obstacle(collector, target, stored),
                            sample_describe(arena, &request),
                            .surely_matches = match.outcome == WEBHOOK_CALLED};
     if (match.outcome != WEBHOOK_CALLED && match.outcome != WEBHOOK_MATCH_UNKNOWN) {
-        if (hook->sample.fetch.state != KUBE_FETCH_OK)
-            hook->sample.fetch = kube_fetch_failed(
+        if (webhook->sample.fetch.state != KUBE_FETCH_OK)
+            webhook->sample.fetch = kube_fetch_failed(
                 str_format(arena, "no request was found that it takes: %.*s", STR_ARG(match.why)));
         return false;
     }
-    if (hook->sample.fetch.state != KUBE_FETCH_OK || sample.can_dry_run.state == KUBE_FETCH_OK)
-        hook->sample = sample;
+    if (webhook->sample.fetch.state != KUBE_FETCH_OK || sample.can_dry_run.state == KUBE_FETCH_OK)
+        webhook->sample = sample;
     return sample.can_dry_run.state == KUBE_FETCH_OK;
 }
 
-static bool offer_made_up(DoctorCollector *gather, SampleSearch *search, Value schema) {
-    Arena *arena = gather->arena;
+static bool offer_synthetic(DoctorCollector *collector, SampleSearch *search, Value schema) {
+    Arena *arena = collector->arena;
     const KindInfo *kind = &search->targets.items[search->at].kind;
-    const MatchCriteria *criteria = &search->hook->criteria;
+    const MatchCriteria *criteria = &search->webhook->criteria;
     Value labels = sample_labels(arena, criteria->object_selector);
-    if (gvk_eq(kind->gvk, NAMESPACE_KIND)) { // it must meet both selectors itself
+    if (gvk_eq(kind->gvk, NAMESPACE_KIND)) { // both selectors test a Namespace's own labels
         Value more = sample_labels(arena, criteria->namespace_selector);
         for (size_t i = 0; i < value_member_count(more); i++)
             labels =
                 value_with(arena, labels, value_str(more.members[i].key), more.members[i].value);
     }
-    return offer(gather, search, sample_object(arena, kind, schema, search->namespace_name, labels),
-                 false);
+    return offer(collector, search,
+                 sample_object(arena, kind, schema, search->namespace_name, labels), false);
 }
 
-static void move_on(DoctorCollector *gather, SampleSearch *search) {
+static void move_on(DoctorCollector *collector, SampleSearch *search) {
     search->at++;
-    try_next(gather, search);
+    try_next(collector, search);
 }
 
-static void on_crd(DoctorCollector *gather, void *data) {
+static void on_crd(DoctorCollector *collector, void *data) {
     SampleSearch *search = data;
-    Value versions = value_path(search->crd.value, "spec.versions"), schema = NO_VALUE;
-    for (size_t i = 0; i < value_item_count(versions); i++)
-        if (str_eq(value_text(versions.items[i], "name"),
-                   search->targets.items[search->at].kind.gvk.version))
-            schema = value_path(versions.items[i], "schema.openAPIV3Schema");
-    if (!offer_made_up(gather, search, schema))
-        move_on(gather, search);
+    Value version = item_where(value_path(search->crd.value, "spec.versions"), "name",
+                               search->targets.items[search->at].kind.gvk.version);
+    if (!offer_synthetic(collector, search, value_path(version, "schema.openAPIV3Schema")))
+        move_on(collector, search);
 }
 
-// What somebody would send to create it. It keeps its name: admission comes before the conflict.
+// Strips an existing object down to what a client would send to create it. The name can stay,
+// because admission runs before the AlreadyExists conflict.
 static Value as_new(Arena *arena, Value object) {
     Value old = value_field(object, "metadata");
     Value metadata = MAP_OF(arena, FIELD("name", value_field(old, "name")),
@@ -138,45 +125,47 @@ static Value as_new(Arena *arena, Value object) {
                       metadata);
 }
 
-static void on_stored(DoctorCollector *gather, void *data) {
+static void on_stored(DoctorCollector *collector, void *data) {
     SampleSearch *search = data;
     const SampleTarget *target = &search->targets.items[search->at];
     for (size_t i = 0; i < value_item_count(search->stored.value); i++) {
         Value object = search->stored.value.items[i];
-        if (value_is_set(value_path(object, "metadata.deletionTimestamp")))
+        if (is_terminating(object))
             continue;
         if (target->operation == OPERATION_CREATE)
-            object = as_new(gather->arena, object);
-        if (offer(gather, search, object, true))
+            object = as_new(collector->arena, object);
+        if (offer(collector, search, object, true))
             return;
     }
     search->crd = (KubeFetched){0};
-    if (is_builtin(&target->kind))
-        on_crd(gather, search);
+    if (kind_is_builtin(target->kind.gvk))
+        on_crd(collector, search);
     else
-        collector_get(gather,
+        collector_get(collector,
                       kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""),
-                                  crd_name(gather->arena, &target->kind)),
+                                  crd_name(collector->arena, &target->kind)),
                       &search->crd, on_crd, search);
 }
 
-static void read_stored(DoctorCollector *gather, SampleSearch *search) {
-    const DoctorEvidence *evidence = gather->evidence;
-    const MatchCriteria *criteria = &search->hook->criteria;
+static void read_stored(DoctorCollector *collector, SampleSearch *search) {
+    const DoctorEvidence *evidence = collector->evidence;
+    const MatchCriteria *criteria = &search->webhook->criteria;
     const KindInfo *kind = &search->targets.items[search->at].kind;
-    // A few from anywhere are likely to do, unless the selector takes only some namespaces.
-    bool anywhere = !evidence->options.namespace_name.len &&
-                    selector_matches(criteria->namespace_selector, NO_VALUE) &&
-                    (!is_builtin(kind) || !selector_term_count(criteria->object_selector));
-    Buf selector = buf_in(gather->arena);
-    selector_write(&selector, criteria->object_selector);
+    // A few objects from any namespace are likely to match, unless the selector matches only some
+    // namespaces.
+    bool anywhere =
+        !evidence->options.namespace_name.len &&
+        selector_matches(criteria->namespace_selector, NO_VALUE) &&
+        (!kind_is_builtin(kind->gvk) || !selector_term_count(criteria->object_selector));
+
     DoctorListing listing = {
         kube_target_of_kind(kind, anywhere ? STR("") : search->namespace_name, STR("")),
-        buf_str(&selector), .most = OBJECTS_TO_READ, .is_optional = true};
-    collector_list(gather, &listing, &search->stored, on_stored, search);
+        selector_text(collector->arena, criteria->object_selector), .most = OBJECTS_TO_READ,
+        .is_optional = true};
+    collector_list(collector, &listing, &search->stored, on_stored, search);
 }
 
-static void try_next(DoctorCollector *gather, SampleSearch *search) {
+static void try_next(DoctorCollector *collector, SampleSearch *search) {
     for (; search->at < search->targets.len; search->at++) {
         const SampleTarget *target = &search->targets.items[search->at];
         if (!can_be_made(target) || (target->kind.namespaced && !search->namespace_name.len))
@@ -184,35 +173,37 @@ static void try_next(DoctorCollector *gather, SampleSearch *search) {
         bool needs_stored =
             target->operation == OPERATION_UPDATE ||
             (target->operation == OPERATION_CREATE && !sample_is_known(target->kind.gvk));
-        if (needs_stored && !is_secret(&target->kind) && search->hook->kind != WEBHOOK_CONVERSION &&
-            honours_dry_run(gather, &target->kind)) {
-            read_stored(gather, search);
+        if (needs_stored && !gvk_is_secret(target->kind.gvk) &&
+            search->webhook->kind != WEBHOOK_CONVERSION &&
+            honours_dry_run(collector, &target->kind)) {
+            read_stored(collector, search);
             return;
         }
-        if (!is_builtin(&target->kind) && honours_dry_run(gather, &target->kind)) {
+        if (!kind_is_builtin(target->kind.gvk) && honours_dry_run(collector, &target->kind)) {
             search->stored = (KubeFetched){0};
-            on_stored(gather, search);
+            on_stored(collector, search);
             return;
         }
-        if (offer_made_up(gather, search, NO_VALUE))
+        if (offer_synthetic(collector, search, NO_VALUE))
             return;
     }
 }
 
 // Creating an object in a version other than the stored one makes the API server convert it.
-static SampleTargetVec conversion_targets(DoctorCollector *gather, const DoctorWebhook *hook) {
+static SampleTargetVec conversion_targets(DoctorCollector *collector,
+                                          const DoctorWebhook *webhook) {
     KindInfoVec served = {0};
     SampleTargetVec targets = {0};
-    if (!kinds_of_crd(gather->arena, hook->holder, &served))
+    if (!kinds_of_crd(collector->arena, webhook->parent, &served))
         return targets;
     for (size_t i = 0; i < served.len && targets.len == 0; i++)
-        if (!str_eq(served.items[i].gvk.version, doctor_stored_version(hook)))
-            (void)VEC_PUSH(gather->arena, &targets, (SampleTarget){served.items[i]});
+        if (!str_eq(served.items[i].gvk.version, doctor_stored_version(webhook)))
+            (void)VEC_PUSH(collector->arena, &targets, (SampleTarget){served.items[i]});
     return targets;
 }
 
 static Str why_no_sample(const DoctorEvidence *evidence, const SampleSearch *search) {
-    if (search->targets.len == 0 && search->hook->kind == WEBHOOK_CONVERSION)
+    if (search->targets.len == 0 && search->webhook->kind == WEBHOOK_CONVERSION)
         return STR("only the stored version is served, so no request needs converting");
     if (search->targets.len == 0)
         return kube_fetch_answered(evidence->discovered)
@@ -225,21 +216,21 @@ static Str why_no_sample(const DoctorEvidence *evidence, const SampleSearch *sea
                : evidence->namespaces.fetch.reason;
 }
 
-void collect_samples(DoctorCollector *gather) {
-    Arena *arena = gather->arena;
-    DoctorEvidence *evidence = gather->evidence;
-    for (size_t i = 0; i < evidence->hooks.len; i++) {
-        DoctorWebhook *hook = &evidence->hooks.items[i];
-        SampleSearch *search = hook->examined ? ARENA_NEW(arena, SampleSearch, 1) : NULL;
+void collect_samples(DoctorCollector *collector) {
+    Arena *arena = collector->arena;
+    DoctorEvidence *evidence = collector->evidence;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        DoctorWebhook *webhook = &evidence->webhooks.items[i];
+        SampleSearch *search = webhook->examined ? ARENA_NEW(arena, SampleSearch, 1) : NULL;
         if (!search)
             continue;
         *search =
-            (SampleSearch){hook,
-                           hook->kind == WEBHOOK_CONVERSION
-                               ? conversion_targets(gather, hook)
-                               : sample_targets(arena, evidence, &hook->criteria, MAX_TARGETS),
-                           .namespace_name = sample_namespace(arena, evidence, &hook->criteria)};
-        hook->sample.fetch = kube_fetch_failed(why_no_sample(evidence, search));
-        try_next(gather, search);
+            (SampleSearch){webhook,
+                           webhook->kind == WEBHOOK_CONVERSION
+                               ? conversion_targets(collector, webhook)
+                               : sample_targets(arena, evidence, &webhook->criteria, MAX_TARGETS),
+                           .namespace_name = sample_namespace(arena, evidence, &webhook->criteria)};
+        webhook->sample.fetch = kube_fetch_failed(why_no_sample(evidence, search));
+        try_next(collector, search);
     }
 }

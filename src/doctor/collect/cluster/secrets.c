@@ -1,5 +1,5 @@
-// doctor/collect/cluster/secrets.c: with --read-secrets, the certificates in the Secrets that a
-// backend's pods mount. Nothing else of a Secret is kept.
+// doctor/collect/cluster/secrets.c: with --read-secrets, reads the certificates in the Secrets that
+// a backend's pods mount. Nothing else in a Secret is kept.
 #include "base/base64.h"
 #include "base/printable.h"
 #include "doctor/collect/steps.h"
@@ -9,37 +9,37 @@
 typedef struct {
     DoctorBackend *backend;
     Str name;
-} Wanted;
+} SecretFetch;
 
-// Only the certificates: a PEM file may hold the key too.
-static void keep_chain(DoctorCollector *gather, const Wanted *wanted, Str key, Str text) {
-    Arena *arena = gather->arena;
+// Keeps only the certificates, since a PEM file may hold the private key too.
+static void keep_chain(DoctorCollector *collector, const SecretFetch *secret, Str key, Str text) {
+    Arena *arena = collector->arena;
     DoctorChain chain = doctor_read_chain(arena,
                                           str_format(arena, "Secret %.*s/%.*s (%.*s)",
-                                                     STR_ARG(wanted->backend->namespace_name),
-                                                     STR_ARG(wanted->name), STR_ARG(key)),
+                                                     STR_ARG(secret->backend->namespace_name),
+                                                     STR_ARG(secret->name), STR_ARG(key)),
                                           text);
     if (chain.fetch.state != KUBE_FETCH_OK)
         return;
     const CertInfo *first = &chain.certs.items[0];
     if (first->is_ca)
-        (void)VEC_PUSH(arena, &wanted->backend->stored_roots, chain);
+        (void)VEC_PUSH(arena, &secret->backend->stored_roots, chain);
     if (!first->is_ca || first->dns_names.len)
-        (void)VEC_PUSH(arena, &wanted->backend->stored_chains, chain);
+        (void)VEC_PUSH(arena, &secret->backend->stored_chains, chain);
 }
 
-static void on_secret(DoctorCollector *gather, void *data, const KubeReply *reply) {
-    const Wanted *wanted = data;
+static void on_secret(DoctorCollector *collector, void *data, const KubeReply *reply) {
+    const SecretFetch *secret = data;
     KubeFetchStatus fetch =
-        collector_status(gather, reply, "get",
-                         kube_target("v1", "secrets", wanted->backend->namespace_name, STR("")));
+        collector_status(collector, reply, "get",
+                         kube_target("v1", "secrets", secret->backend->namespace_name, STR("")));
     if (!kube_fetch_answered(fetch))
-        wanted->backend->secrets = fetch;
+        secret->backend->secrets = fetch;
     Value entries = reply->ok ? value_field(reply->json, "data") : NO_VALUE;
     for (size_t i = 0; i < value_member_count(entries); i++) {
         Buf text = {0};
         if (base64_decode(&text, value_str(entries.members[i].value)))
-            keep_chain(gather, wanted, value_str(entries.members[i].key), buf_str(&text));
+            keep_chain(collector, secret, value_str(entries.members[i].key), buf_str(&text));
         buf_free(&text);
     }
 }
@@ -63,27 +63,27 @@ static StrVec mounted_secrets(Arena *arena, const DoctorBackend *backend) {
     return names;
 }
 
-static void read_secrets(DoctorCollector *gather, DoctorBackend *backend) {
-    Arena *arena = gather->arena;
+static void read_secrets(DoctorCollector *collector, DoctorBackend *backend) {
+    Arena *arena = collector->arena;
     StrVec names = mounted_secrets(arena, backend);
     backend->secrets = names.len ? (KubeFetchStatus){KUBE_FETCH_OK}
                        : kube_fetch_answered(backend->pods.fetch)
                            ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
                            : backend->pods.fetch;
     for (size_t i = 0; i < names.len; i++) {
-        Wanted *wanted = ARENA_NEW(arena, Wanted, 1);
-        if (!wanted)
+        SecretFetch *secret = ARENA_NEW(arena, SecretFetch, 1);
+        if (!secret)
             return;
-        *wanted = (Wanted){backend, names.items[i]};
+        *secret = (SecretFetch){backend, names.items[i]};
         KubeRequest request =
-            kube_get(arena, kube_target("v1", "secrets", backend->namespace_name, wanted->name));
-        collector_send_transient(gather, &request, on_secret, wanted);
+            kube_get(arena, kube_target("v1", "secrets", backend->namespace_name, secret->name));
+        collector_send_transient(collector, &request, on_secret, secret);
     }
 }
 
-void collect_secrets(DoctorCollector *gather) {
-    const DoctorEvidence *evidence = gather->evidence;
+void collect_secrets(DoctorCollector *collector) {
+    const DoctorEvidence *evidence = collector->evidence;
     for (size_t i = 0; evidence->options.read_secrets && i < evidence->backends.len; i++)
         if (evidence->backends.items[i]->examined)
-            read_secrets(gather, evidence->backends.items[i]);
+            read_secrets(collector, evidence->backends.items[i]);
 }
