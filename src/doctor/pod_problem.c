@@ -20,7 +20,7 @@ static Value condition_of(Value object, const char *type, const char *status) {
 }
 
 bool pod_is_ready(Value pod) {
-    return value_exists(condition_of(pod, "Ready", "True")) && !is_terminating(pod);
+    return value_exists(condition_of(pod, "Ready", "True")) && !object_is_terminating(pod);
 }
 
 static bool mentions(Str text, const char *part) {
@@ -30,9 +30,12 @@ static bool mentions(Str text, const char *part) {
 bool pod_problem_of_creation(Value owner, PodProblem *out) {
     Value failure = condition_of(owner, "ReplicaFailure", "True");
     Str message = value_text(failure, "message");
-    *out = (PodProblem){"pods-refused", STR("the API server refuses to create the pods"),
-                        message,        STR("Have whatever is named there admit them."),
-                        true,           .namespace_name = value_text(owner, "metadata.namespace")};
+    *out = (PodProblem){.id = "pods-refused",
+                        .summary = STR("the API server refuses to create the pods"),
+                        .evidence = message,
+                        .fix = STR("Have whatever is named there admit them."),
+                        .lasting = true,
+                        .namespace_name = value_text(owner, "metadata.namespace")};
     if (mentions(message, "violates PodSecurity")) {
         out->id = "pod-security";
         out->summary = STR("the namespace's Pod Security level forbids the pods");
@@ -57,8 +60,10 @@ bool pod_problem_of_creation(Value owner, PodProblem *out) {
 
 static PodProblem unschedulable(Str message) {
     PodProblem problem = {
-        "unschedulable", STR("cannot be scheduled"), message,
-        STR("Make room on a node, add one, or let the pods tolerate its taints.")};
+        .id = "unschedulable",
+        .summary = STR("cannot be scheduled"),
+        .evidence = message,
+        .fix = STR("Make room on a node, add one, or let the pods tolerate its taints.")};
     if (mentions(message, "free ports"))
         problem.fix = STR("On the host's network each replica needs a node on which the port is "
                           "free: ask for fewer replicas, or choose another port.");
@@ -67,15 +72,16 @@ static PodProblem unschedulable(Str message) {
 
 static PodProblem image_not_pulled(Arena *arena, Value status, Value waiting) {
     Str reason = value_text(waiting, "reason");
-    return (PodProblem){"image-not-pulled",
-                        str_format(arena, "cannot pull the image %.*s (%.*s)",
-                                   STR_ARG(value_text(status, "image")), STR_ARG(reason)),
-                        value_text(waiting, "message"),
-                        str_is(reason, "InvalidImageName")
-                            ? STR("Write it as REGISTRY/NAME:TAG, in lower case.")
-                            : STR("Check its name, and that it was pushed to a registry that the "
-                                  "nodes can reach. A private one needs an image pull secret."),
-                        true};
+    return (PodProblem){
+        .id = "image-not-pulled",
+        .summary = str_format(arena, "cannot pull the image %.*s (%.*s)",
+                              STR_ARG(value_text(status, "image")), STR_ARG(reason)),
+        .evidence = value_text(waiting, "message"),
+        .fix = str_is(reason, "InvalidImageName")
+                   ? STR("Write it as REGISTRY/NAME:TAG, in lower case.")
+                   : STR("Check its name, and that it was pushed to a registry that the "
+                         "nodes can reach. A private one needs an image pull secret."),
+        .lasting = true};
 }
 
 static PodProblem crashed(Arena *arena, Value status, Value ended) {
@@ -121,11 +127,13 @@ static bool problem_of_container(Arena *arena, Value status, PodProblem *out) {
     if (mentions(reason, "Image") || str_is(reason, "RegistryUnavailable"))
         *out = image_not_pulled(arena, status, waiting);
     else if (str_has_suffix(reason, STR("Error")))
-        *out =
-            (PodProblem){"container-not-started",
-                         str_format(arena, "cannot start its container %.*s (%.*s)",
-                                    STR_ARG(value_text(status, "name")), STR_ARG(reason)),
-                         value_text(waiting, "message"), STR("Supply what is named there."), true};
+        *out = (PodProblem){.id = "container-not-started",
+                            .summary =
+                                str_format(arena, "cannot start its container %.*s (%.*s)",
+                                           STR_ARG(value_text(status, "name")), STR_ARG(reason)),
+                            .evidence = value_text(waiting, "message"),
+                            .fix = STR("Supply what is named there."),
+                            .lasting = true};
     else if (value_exists(ended) || str_is(reason, "CrashLoopBackOff"))
         *out = crashed(arena, status, ended);
     else
@@ -135,11 +143,13 @@ static bool problem_of_container(Arena *arena, Value status, PodProblem *out) {
 
 static PodProblem diagnose_pod(Arena *arena, Value pod) {
     static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
-    PodProblem problem = {"not-started", STR("has not started"), value_text(pod, "status.message"),
-                          STR("Find out why, from its Events:"),
+    PodProblem problem = {.id = "not-started",
+                          .summary = STR("has not started"),
+                          .evidence = value_text(pod, "status.message"),
+                          .fix = STR("Find out why, from its Events:"),
                           .command = "kubectl -n % describe pod %"};
     Value unscheduled = condition_of(pod, "PodScheduled", "False");
-    if (is_terminating(pod)) {
+    if (object_is_terminating(pod)) {
         problem.summary = STR("is being deleted");
         return problem;
     }
@@ -163,9 +173,11 @@ static PodProblem diagnose_pod(Arena *arena, Value pod) {
     }
     Str phase = value_text(pod, "status.phase");
     if (str_is(phase, "Running"))
-        return (PodProblem){"not-ready", STR("is running but not ready"),
-                            value_text(pod_condition(pod, "Ready"), "message"),
-                            STR("Find out why, from its log:"), .command = "kubectl -n % logs %"};
+        return (PodProblem){.id = "not-ready",
+                            .summary = STR("is running but not ready"),
+                            .evidence = value_text(pod_condition(pod, "Ready"), "message"),
+                            .fix = STR("Find out why, from its log:"),
+                            .command = "kubectl -n % logs %"};
     if (phase.len)
         problem.summary = str_concat(arena, STR("is "), phase);
     return problem;
@@ -176,7 +188,7 @@ bool pod_problem_of_pod(Arena *arena, Value pod, PodProblem *out) {
         return false;
     *out = diagnose_pod(arena, pod);
     out->namespace_name = value_text(pod, "metadata.namespace");
-    out->name = name_of(pod);
+    out->name = object_name(pod);
     out->summary = str_format(arena, "pod %.*s %.*s", STR_ARG(out->name), STR_ARG(out->summary));
     return true;
 }
@@ -209,7 +221,7 @@ Value deployment_current_pods(Arena *arena, const DeploymentPods *workload) {
     ListBuilder pods = {.arena = arena};
     for (size_t i = 0; i < value_item_count(workload->pods); i++) {
         Value pod = workload->pods.items[i];
-        if ((!value_exists(set) || is_owned_by(pod, set)) && !is_terminating(pod))
+        if ((!value_exists(set) || is_owned_by(pod, set)) && !object_is_terminating(pod))
             list_add(&pods, pod);
     }
     return list_finish(&pods);
@@ -228,11 +240,12 @@ void pod_problems_of_deployment(Arena *arena, const DeploymentPods *workload, Po
     if (value_item_count(pods) == 0 && !is_refused)
         pod_problem_add(
             arena, out,
-            (PodProblem){
-                "no-pods", STR("no pod has been made for the Deployment"),
-                value_text(condition_of(workload->deployment, "Progressing", "False"), "message"),
-                STR("Check that kube-controller-manager runs, and that the "
-                    "Deployment is neither paused nor scaled to zero.")});
+            (PodProblem){.id = "no-pods",
+                         .summary = STR("no pod has been made for the Deployment"),
+                         .evidence = value_text(
+                             condition_of(workload->deployment, "Progressing", "False"), "message"),
+                         .fix = STR("Check that kube-controller-manager runs, and that the "
+                                    "Deployment is neither paused nor scaled to zero.")});
 }
 
 static void add_last_lines(DoctorFinding *finding, Str text) {

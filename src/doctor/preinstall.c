@@ -6,9 +6,9 @@
 
 static const struct {
     const DoctorCheck *check;
-    DoctorStep step;
+    DoctorCollectStep *step;
 } known[] = {
-    {&check_argo_cannot_delete_workflows, {COLLECT_BACKENDS, collect_argo_expecting_ttl}},
+    {&check_argo_cannot_delete_workflows, collect_argo_expecting_ttl},
 };
 
 static bool is_asked_for(const PolicySet *policies, const char *id) {
@@ -30,11 +30,15 @@ bool doctor_preinstall_check(Arena *arena, KubeSession *session, const PolicySet
         return diag_no_memory(diag);
     *evidence = (DoctorEvidence){*options, now};
     *report = (DoctorReport){arena, evidence};
+    DoctorCollector collector = {arena, evidence, session};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         report->id = known[i].check->id;
         if (!is_asked_for(policies, report->id))
             continue;
-        if (!collector_run(&(DoctorCollector){arena, evidence, session}, &known[i].step, 1, diag))
+        if (!collector_begin(&collector, report->id, diag))
+            return false;
+        known[i].step(&collector);
+        if (!collector_finish(&collector, diag))
             return false;
         known[i].check->of_cluster(report);
     }

@@ -34,8 +34,8 @@ static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
            diag_fail(diag, NO_SPAN, "--twin writes to the cluster, which --read-only forbids");
 }
 
-static void show_progress(void *data, const char *stage, size_t ended, size_t started) {
-    (void)data;
+static void show_progress(const char *stage, size_t ended, size_t started) {
+
     fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
 }
 
@@ -44,8 +44,7 @@ static bool collect_evidence(const Args *args, DoctorEvidence *evidence, Diag *d
     if (!read_options(args, &evidence->options, diag) ||
         !cluster_flags_open(args, &collector.session, diag))
         return false;
-    evidence->options.default_namespace =
-        kube_client_config(kube_session_client(collector.session))->namespace_name;
+    evidence->options.default_namespace = kube_session_config(collector.session)->namespace_name;
     evidence->now = clock_unix_seconds();
     if (terminal_shows_progress())
         collector.progress = show_progress;

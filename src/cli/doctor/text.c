@@ -170,11 +170,10 @@ static void write_subject(const DoctorPage *page, const DoctorFinding *finding, 
     Arena *arena = page->report->arena;
     const DoctorWebhook *webhook = finding->webhook;
     if (webhook && webhook->kind != WEBHOOK_CONVERSION)
-        write_labelled(
-            page, label,
-            str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook_name),
-                       STR_ARG(kubectl_resource_of(finding->report->arena, webhook->parent)),
-                       STR_ARG(finding->configuration)));
+        write_labelled(page, label,
+                       str_format(arena, "%.*s, in %.*s/%.*s", STR_ARG(finding->webhook_name),
+                                  STR_ARG(kubectl_resource_of(arena, webhook->parent)),
+                                  STR_ARG(finding->configuration)));
     else if (finding->configuration.len)
         write_labelled(page, label,
                        str_concat(arena, str_from(webhook ? "the conversion of crd/" : ""),
@@ -274,7 +273,7 @@ static size_t count_policies(const DoctorEvidence *evidence) {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]); j++)
-            count += evidence_asks_about(evidence, name_of(lists[i].items[j]));
+            count += evidence_asks_about(evidence, object_name(lists[i].items[j]));
     return count;
 }
 

@@ -1,9 +1,9 @@
 #include "doctor/checks/fixes.h"
 
-#include "controller/registration/state.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/evidence/webhook.h"
+#include "source/well_known.h"
 
 #define MAX_NAMES_SHOWN 5
 
@@ -15,13 +15,13 @@ Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value) {
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations) {
     Arena *arena = finding->report->arena;
     finding_command(finding, "kubectl patch % % --type=json -p %",
-                    WORDS(kubectl_resource_of(arena, document), name_of(document),
+                    WORDS(kubectl_resource_of(arena, document), object_name(document),
                           json_text(arena, operations)));
 }
 
 void fix_kubectl(DoctorFinding *finding, const char *verb, Value object) {
     Str resource = kubectl_resource_of(finding->report->arena, object);
-    finding_command(finding, "kubectl % % %", WORDS(str_from(verb), resource, name_of(object)));
+    finding_command(finding, "kubectl % % %", WORDS(str_from(verb), resource, object_name(object)));
 }
 
 // Warns that a running usher reverts patches to its own webhooks. The patch is still printed, since

@@ -14,54 +14,58 @@
 #define PROXY_ALLOWANCE_MS 1000
 
 typedef struct {
+    Arena *arena;
     KubeTarget target;
     const char *verb;
     void *out;
-    DoctorDone *done;
+    KubeCallback *done;
     void *data;
 } PendingRequest;
 
-static void send_request(DoctorCollector *collector, const KubeRequest *request,
-                         DoctorReplied *replied, PendingRequest pending) {
+static void send_request(DoctorCollector *collector, const KubeRequest *request, KubeDone *replied,
+                         PendingRequest pending) {
     PendingRequest *kept = ARENA_NEW(collector->arena, PendingRequest, 1);
     if (!kept)
         return;
     *kept = pending;
-    collector_send(collector, request, replied, kept);
-}
-
-// Whether this is a 403 from the authorizer, rather than from admission.
-static bool is_unauthorised(const KubeReply *reply) {
-    return reply->status == 403 && str_contains(reply->message, STR(" is forbidden: User \"")) &&
-           !symptom_denying_webhook(reply->message).len;
+    kept->arena = collector->arena;
+    kube_group_send(collector->group, collector->arena, request, replied, kept);
 }
 
 // ---- Dry runs ----
 
-static void on_dry_run(DoctorCollector *collector, void *data, const KubeReply *reply) {
+static void on_dry_run(void *data, const KubeReply *reply) {
     const PendingRequest *pending = data;
     DoctorDryRun *out = pending->out;
-    *out = (DoctorDryRun){{KUBE_FETCH_OK}, out->description, reply->ok,
-                          reply->status,   reply->message,   reply->ok ? reply->json : NO_VALUE,
-                          reply->warnings, reply->elapsed_ms};
+    *out = (DoctorDryRun){.fetch = {KUBE_FETCH_OK},
+                          .description = out->description,
+                          .ok = reply->ok,
+                          .status = reply->status,
+                          .message = reply->message,
+                          .object = reply->ok ? reply->json : NO_VALUE,
+                          .warnings = reply->warnings,
+                          .elapsed_ms = reply->elapsed_ms};
     if (reply->timed_out)
         out->fetch =
-            kube_fetch_failed(str_format(collector->arena, "a dry run (%.*s) got no answer in %d s",
+            kube_fetch_failed(str_format(pending->arena, "a dry run (%.*s) got no answer in %d s",
                                          STR_ARG(out->description), PROBE_TIMEOUT_MS / 1000));
-    else if (reply->status == 0 || is_unauthorised(reply))
-        out->fetch = collector_status(collector, reply, pending->verb, pending->target);
+    else if (reply->status == 0 || kube_is_rbac_denial(reply))
+        out->fetch = kube_fetch_status(pending->arena, reply, pending->verb, pending->target);
     if (pending->done)
-        pending->done(collector, pending->data);
+        pending->done(pending->data);
 }
 
 void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
-                         DoctorDryRun *out, DoctorDone *done, void *data) {
+                         DoctorDryRun *out, KubeCallback *done, void *data) {
     Arena *arena = collector->arena;
     Gvr resource = request->request_resource;
-    KubeTarget target = {
-        resource.group,    resource.version,
-        resource.resource, request_is_namespaced(request) ? request->namespace_name : STR(""),
-        request->name,     request->request_subresource};
+    KubeTarget target = {.group = resource.group,
+                         .version = resource.version,
+                         .resource = resource.resource,
+                         .namespace_name =
+                             request_is_namespaced(request) ? request->namespace_name : STR(""),
+                         .name = request->name,
+                         .subresource = request->request_subresource};
     bool creates = request->operation == OPERATION_CREATE;
     KubeRequest write =
         creates ? kube_create(arena, target, request->object)
@@ -73,7 +77,11 @@ void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *req
         write.invalid = "only creating and updating an object are safe to try as dry runs";
     *out = (DoctorDryRun){.description = sample_describe(arena, request)};
     send_request(collector, &write, on_dry_run,
-                 (PendingRequest){target, creates ? "create" : "patch", out, done, data});
+                 (PendingRequest){.target = target,
+                                  .verb = creates ? "create" : "patch",
+                                  .out = out,
+                                  .done = done,
+                                  .data = data});
 }
 
 // ---- Through the proxy ----
@@ -97,33 +105,32 @@ static bool dial_failed(const KubeReply *reply) {
             (is_status(reply) && str_contains(reply->message, STR("Address is not allowed"))));
 }
 
-static void on_answer(DoctorCollector *collector, void *data, const KubeReply *reply) {
+static void on_answer(void *data, const KubeReply *reply) {
     const PendingRequest *pending = data;
     DoctorProxyReply *out = pending->out;
     *out = (DoctorProxyReply){{KUBE_FETCH_OK}, out->port, .elapsed_ms = reply->elapsed_ms};
     Diag unused = {0};
     if (reply->timed_out) {
         out->symptom = SYMPTOM_DEADLINE;
-        out->error = str_format(collector->arena, "no answer in %d s",
+        out->error = str_format(pending->arena, "no answer in %d s",
                                 (int)((reply->elapsed_ms + 500) / 1000));
     } else if (reply->status == 0 ||
-               (is_unauthorised(reply) && str_contains(reply->message, STR("pods/proxy")))) {
-        out->fetch = collector_status(collector, reply, pending->verb, pending->target);
+               (kube_is_rbac_denial(reply) && str_contains(reply->message, STR("pods/proxy")))) {
+        out->fetch = kube_fetch_status(pending->arena, reply, pending->verb, pending->target);
     } else if (dial_failed(reply)) {
         out->error = symptom_cause(reply->message);
         out->symptom = symptom_of(out->error);
     } else if (was_stopped(reply)) {
-        out->fetch = kube_fetch_failed(str_format(collector->arena,
-                                                  "the API server would not proxy to it: %.*s",
-                                                  STR_ARG(reply->message)));
+        out->fetch = kube_fetch_failed(str_format(
+            pending->arena, "the API server would not proxy to it: %.*s", STR_ARG(reply->message)));
     } else {
         out->status = reply->status;
         out->body = reply->body;
-        if (!json_parse_text(collector->arena, reply->body, &out->json, &unused))
+        if (!json_parse_text(pending->arena, reply->body, &out->json, &unused))
             out->json = NO_VALUE;
     }
     if (pending->done)
-        pending->done(collector, pending->data);
+        pending->done(pending->data);
 }
 
 KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget proxy, Str path,
@@ -154,7 +161,7 @@ KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget proxy, Str path
 }
 
 void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget proxy,
-                             DoctorProxyReply *out, DoctorDone *done, void *data) {
+                             DoctorProxyReply *out, KubeCallback *done, void *data) {
     PendingRequest pending = {.verb = "get", out, done, data};
     KubeRequest request = doctor_proxy_request(collector->arena, proxy, STR("/"), &pending.target);
     *out = (DoctorProxyReply){.port = proxy.port};
@@ -163,10 +170,13 @@ void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget proxy
 
 void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint, Value review, DoctorReview *out,
-                        DoctorDone *done, void *data) {
+                        KubeCallback *done, void *data) {
     uint64_t timeout_ms = (uint64_t)webhook->timeout_seconds * 1000 + PROXY_ALLOWANCE_MS;
-    DoctorProxyTarget proxy = {webhook->backend->namespace_name, endpoint->pod_name, "https",
-                               endpoint->port, size_min(timeout_ms, PROBE_TIMEOUT_MS)};
+    DoctorProxyTarget proxy = {.namespace_name = webhook->backend->namespace_name,
+                               .pod_name = endpoint->pod_name,
+                               .scheme = "https",
+                               .port = endpoint->port,
+                               .timeout_ms = size_min(timeout_ms, PROBE_TIMEOUT_MS)};
     PendingRequest pending = {.verb = "create", &out->answer, done, data};
     KubeRequest request =
         doctor_proxy_request(collector->arena, proxy, webhook->path, &pending.target);

@@ -11,7 +11,7 @@
 // with the difference between the old object and the new. Other operations are not sent, and
 // out->fetch gives the reason.
 void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
-                         DoctorDryRun *out, DoctorDone *done, void *data);
+                         DoctorDryRun *out, KubeCallback *done, void *data);
 
 // A random UUID.
 Str doctor_random_uid(Arena *arena);
@@ -28,7 +28,7 @@ Value doctor_make_review(Arena *arena, const DoctorWebhook *webhook,
 // PROBE_TIMEOUT_MS. Nothing is sent to a webhook that declares side effects.
 void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint, Value review, DoctorReview *out,
-                        DoctorDone *done, void *data);
+                        KubeCallback *done, void *data);
 
 // One port of one pod, to reach through the API server's proxy. `scheme` is "https" or "http".
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 } DoctorProxyTarget;
 
 void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget probe,
-                             DoctorProxyReply *out, DoctorDone *done, void *data);
+                             DoctorProxyReply *out, KubeCallback *done, void *data);
 
 // Builds a GET of `path` through the pod's proxy. *target receives the resource for which the
 // request needs permission.

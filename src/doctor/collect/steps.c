@@ -1,48 +1,36 @@
 #include "doctor/collect/steps.h"
 
-// clang-format off
-static const DoctorStep steps[] = {
-    {COLLECT_CONFIGURATION, collect_configurations},
-    {COLLECT_CONFIGURATION, collect_cluster_info},
+#define MAX_STEPS 7
 
-    {COLLECT_BACKENDS, collect_webhooks},
-    {COLLECT_BACKENDS, collect_backends},
-    {COLLECT_BACKENDS, collect_events_and_control_plane},
-    {COLLECT_BACKENDS, collect_samples},
-    {COLLECT_BACKENDS, collect_policy_params},
-    {COLLECT_BACKENDS, collect_existing_objects},
-    {COLLECT_BACKENDS, collect_argo},
-
-    {COLLECT_BASELINE, collect_metrics_before},
-    {COLLECT_BASELINE, collect_secrets},
-
-    {COLLECT_PROBES, collect_proxy_probes},
-    {COLLECT_PROBES, collect_dry_runs},
-    {COLLECT_PROBES, collect_handshakes},
-    {COLLECT_PROBES, collect_pod_updates},
-    {COLLECT_PROBES, collect_evaluations},
-
-    {COLLECT_FOLLOW_UP, collect_metrics_after},
-    {COLLECT_FOLLOW_UP, collect_shadow_webhooks},
-    {COLLECT_FOLLOW_UP, collect_variants_by_dry_run},
-
-    {COLLECT_CONCLUSION, collect_call_outcomes},
-    {COLLECT_CONCLUSION, collect_rechecked_evaluations},
+// The steps of a stage start in this order, and their requests run concurrently. The next stage
+// begins when all those requests have ended.
+static const struct {
+    const char *name;
+    DoctorCollectStep *steps[MAX_STEPS];
+} stages[] = {
+    {"reading the configuration", {collect_configurations, collect_cluster_info}},
+    // collect_existing_objects needs the policies that collect_policy_params parses.
+    {"reading Services and pods",
+     {collect_webhooks, collect_backends, collect_events_and_control_plane, collect_samples,
+      collect_policy_params, collect_existing_objects, collect_argo}},
+    {"reading metrics", {collect_metrics_before, collect_secrets}},
+    // This stage takes a full probe timeout if any packets are dropped.
+    {"probing webhooks",
+     {collect_proxy_probes, collect_dry_runs, collect_handshakes, collect_pod_updates,
+      collect_evaluations}},
+    {"following up", {collect_metrics_after, collect_shadow_webhooks, collect_variants_by_dry_run}},
+    // This stage sends no requests.
+    {"concluding", {collect_call_outcomes, collect_rechecked_evaluations}},
 };
-
-static void (*const after_review[])(DoctorCollector *, DoctorWebhook *, const DoctorReview *) = {
-    collect_variants_by_review,
-    collect_pod_updates_by_review,
-    NULL,
-};
-// clang-format on
 
 bool doctor_collect(DoctorCollector *collector, Diag *diag) {
-    return collector_run(collector, steps, COUNT_OF(steps), diag);
-}
-
-void collect_after_review(DoctorCollector *collector, DoctorWebhook *webhook,
-                          const DoctorReview *review) {
-    for (size_t i = 0; after_review[i]; i++)
-        after_review[i](collector, webhook, review);
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        if (!collector_begin(collector, stages[i].name, diag))
+            return false;
+        for (size_t j = 0; j < MAX_STEPS && stages[i].steps[j]; j++)
+            stages[i].steps[j](collector);
+        if (!collector_finish(collector, diag))
+            return false;
+    }
+    return true;
 }

@@ -1,52 +1,39 @@
-// doctor/collect/steps.h: the steps that gather evidence. Each is in a file under steps/.
+// doctor/collect/steps.h: the steps that fill in a DoctorEvidence. steps.c puts them in order.
+//
+// A step starts its requests and returns. The steps under cluster/ mostly read objects. The steps
+// under calls/ make the API server call the webhooks, or contact the webhooks' pods.
 #pragma once
 
 #include "doctor/collect/collector.h"
 
-// Runs every step. Set gather->evidence->options and `now` first.
+// Runs every step. Set the evidence's `options` and `now` first. Fails if the cluster cannot be
+// reached, if the options name something that does not exist, or if memory runs out.
 MUST_USE bool doctor_collect(DoctorCollector *collector, Diag *diag);
 
-// Marks the temporary configuration that holds the twins.
+// The label on the temporary configuration that holds the shadow webhooks of --twin.
 #define SHADOW_WEBHOOK_LABEL "usher.internal/twin"
 
-void collect_configurations(
-    DoctorCollector *collector); // webhook configurations, CRDs and in-tree policies
-void collect_cluster_info(
-    DoctorCollector *collector); // discovery, version, user, Namespaces and Nodes
-void collect_webhooks(
-    DoctorCollector *collector); // reads the hooks; must be first in COLLECT_BACKENDS
-void collect_backends(DoctorCollector *collector); // Services, endpoints and pods
-void collect_events_and_control_plane(
-    DoctorCollector *collector); // Events, the control plane's pods and CA sources
-void collect_samples(DoctorCollector *collector);
-void collect_secrets(DoctorCollector *collector);
-void collect_metrics_before(DoctorCollector *collector);
-void collect_proxy_probes(
-    DoctorCollector *collector); // and, where a pod answers, direct reviews of the samples
-void collect_dry_runs(DoctorCollector *collector);
-void collect_handshakes(DoctorCollector *collector);
-void collect_metrics_after(DoctorCollector *collector);
-void collect_shadow_webhooks(DoctorCollector *collector);
-void collect_call_outcomes(DoctorCollector *collector);
+typedef void DoctorCollectStep(DoctorCollector *collector);
 
-void collect_policy_params(
-    DoctorCollector *collector); // reads the in-tree policies, and fetches their params
-void collect_existing_objects(DoctorCollector *collector); // must follow collect_policy_params
-void collect_argo(DoctorCollector *collector);
-void collect_argo_expecting_ttl(
-    DoctorCollector *collector); // for doctor/preinstall.h; it needs no other step
-void collect_pod_updates(DoctorCollector *collector);
-void collect_evaluations(DoctorCollector *collector);
-void collect_variants_by_dry_run(
-    DoctorCollector *collector); // for hooks that no direct review has reached
-void collect_rechecked_evaluations(DoctorCollector *collector);
+// Lists the webhook configurations and CRDs.
+DoctorCollectStep collect_configurations;
+// Reads discovery, in-tree policies, the version, the user, Namespaces and a few Nodes.
+DoctorCollectStep collect_cluster_info;
+// Parses the webhooks out of the configurations. All the steps below need it.
+DoctorCollectStep collect_webhooks;
 
-// Called once for each examined hook, during COLLECT_PROBES, when a pod has answered the review of
-// its sample. A step that sends more reviews belongs in this list in steps.c, and not in a later
-// stage, so that its waiting overlaps with that for black holes.
-void collect_after_review(DoctorCollector *collector, DoctorWebhook *webhook,
-                          const DoctorReview *review);
+DoctorCollectStep collect_backends, collect_events_and_control_plane, collect_samples,
+    collect_policy_params, collect_existing_objects, collect_argo, collect_secrets,
+    collect_metrics_before, collect_proxy_probes, collect_dry_runs, collect_handshakes,
+    collect_pod_updates, collect_evaluations, collect_metrics_after, collect_shadow_webhooks,
+    collect_variants_by_dry_run, collect_call_outcomes, collect_rechecked_evaluations;
 
+// Like collect_argo, for doctor/preinstall.h. It depends on no other step.
+DoctorCollectStep collect_argo_expecting_ttl;
+
+// collect_proxy_probes calls these once for each examined webhook, as soon as a pod has answered
+// the review of its sample. They send more reviews. Running them in the same stage as the probes
+// overlaps their waiting with the wait for probes whose packets are dropped.
 void collect_variants_by_review(DoctorCollector *collector, DoctorWebhook *webhook,
                                 const DoctorReview *review);
 void collect_pod_updates_by_review(DoctorCollector *collector, DoctorWebhook *webhook,

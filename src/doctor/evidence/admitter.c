@@ -26,7 +26,7 @@ static Value both_selectors(Arena *arena, Value a, Value b) {
 
 static bool add_binding(Arena *arena, const DoctorEvidence *evidence, DoctorPolicy *policy,
                         Value document) {
-    DoctorBinding binding = {document, name_of(document), .criteria = policy->criteria};
+    DoctorBinding binding = {document, object_name(document), .criteria = policy->criteria};
     if (!match_read_resources(arena, value_path(document, "spec.matchResources"), &binding.own))
         return false;
     binding.criteria.namespace_selector =
@@ -44,7 +44,7 @@ static bool read_kind(Arena *arena, const DoctorEvidence *evidence, bool mutatin
     MapBuilder places = {.arena = arena};
     for (size_t i = 0; i < value_item_count(policies); i++) {
         Value document = policies.items[i], spec = value_field(document, "spec");
-        Str name = name_of(document);
+        Str name = object_name(document);
         DoctorPolicy policy = {document,
                                name,
                                mutating,
@@ -89,9 +89,12 @@ DoctorAdmitterVec doctor_admitters(Arena *arena, const DoctorEvidence *evidence)
         const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
         for (size_t j = 0; j < policy->bindings.len; j++) {
             const DoctorBinding *binding = &policy->bindings.items[j];
-            (void)VEC_PUSH(
-                arena, &out,
-                ((DoctorAdmitter){NULL, policy, binding, &binding->criteria, policy->examined}));
+            (void)VEC_PUSH(arena, &out,
+                           ((DoctorAdmitter){.webhook = NULL,
+                                             .policy = policy,
+                                             .binding = binding,
+                                             .criteria = &binding->criteria,
+                                             .examined = policy->examined}));
         }
     }
     return out;

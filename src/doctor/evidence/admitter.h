@@ -19,6 +19,7 @@ typedef struct {
     MatchCriteria own;
     MatchCriteria criteria; // the policy's rules, and the selectors of both
     KubeFetched params;     // a list of what its paramRef finds, in any namespace that it may mean
+    Value named_param;      // holds the only item of `params`, if that was fetched by name
     DoctorEvaluation evaluation;
 } DoctorBinding;
 

@@ -58,7 +58,7 @@ static DoctorCloud cloud_of_node(Value node) {
         {"kubernetes.azure.com/agentpool", CLOUD_AKS},
     };
     for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (value_exists(value_field(labels_of(node), marks[i].label)))
+        if (value_exists(value_field(object_labels(node), marks[i].label)))
             return marks[i].cloud;
     return CLOUD_UNKNOWN;
 }
@@ -70,7 +70,7 @@ static DoctorCloud cloud_of_version(Str version) {
 }
 
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence) {
-    DoctorCloud cloud = cloud_of_version(value_text(evidence->version.value, "gitVersion"));
+    DoctorCloud cloud = cloud_of_version(value_text(evidence->version, "gitVersion"));
     Value nodes = evidence->nodes.value;
     for (size_t i = 0; cloud == CLOUD_UNKNOWN && i < value_item_count(nodes); i++) {
         cloud = cloud_of_node(nodes.items[i]);
@@ -226,6 +226,10 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
 }
 
 ClusterView evidence_view(const DoctorEvidence *evidence) {
-    return (ClusterView){(void *)evidence, view_kind, view_versions,
-                         view_schema,      view_get,  view_list};
+    return (ClusterView){.self = (void *)evidence,
+                         .kind = view_kind,
+                         .versions = view_versions,
+                         .schema = view_schema,
+                         .get = view_get,
+                         .list = view_list};
 }

@@ -13,7 +13,6 @@
 #include "kube/fetch.h"
 #include "net/cert.h"
 
-
 // The result of a request to one pod through the API server's pods/proxy subresource. The proxy
 // does not verify the pod's certificate.
 typedef struct {
@@ -253,7 +252,7 @@ typedef struct {
 
     KubeFetchStatus discovered;
     KubeDiscovery discovery;
-    KubeFetched version;    // /version
+    Value version;          // the reply to /version
     KubeFetched user;       // a SelfSubjectReview
     KubeFetched namespaces; // by name
     Value namespace_index;

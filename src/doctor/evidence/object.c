@@ -8,7 +8,7 @@ Str kubectl_resource_of(Arena *arena, Value object) {
     return str_is(kind, "CustomResourceDefinition") ? STR("crd") : str_lower(arena, kind);
 }
 
-Value item_where(Value list, const char *field, Str text) {
+Value list_item_where(Value list, const char *field, Str text) {
     for (size_t i = 0; i < value_item_count(list); i++)
         if (str_eq(value_text(list.items[i], field), text))
             return list.items[i];

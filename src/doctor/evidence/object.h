@@ -4,15 +4,15 @@
 #include "data/value.h"
 #include "k8s/kinds.h"
 
-static inline Value labels_of(Value object) {
+static inline Value object_labels(Value object) {
     return value_path(object, "metadata.labels");
 }
 
-static inline Str name_of(Value object) {
+static inline Str object_name(Value object) {
     return value_text(object, "metadata.name");
 }
 
-static inline bool is_terminating(Value object) {
+static inline bool object_is_terminating(Value object) {
     return value_is_set(value_path(object, "metadata.deletionTimestamp"));
 }
 
@@ -20,7 +20,7 @@ static inline bool is_terminating(Value object) {
 Str kubectl_resource_of(Arena *arena, Value object);
 
 // The first item of a list whose `field` is `text`, or absent.
-Value item_where(Value list, const char *field, Str text);
+Value list_item_where(Value list, const char *field, Str text);
 
 // The label selector that requires all of these labels.
 Value selector_of_labels(Arena *arena, Value labels);

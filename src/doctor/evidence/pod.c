@@ -118,7 +118,8 @@ bool pod_declares_port(Value pod, Str name) {
     for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
         Value containers = value_path(pod, container_lists[i]);
         for (size_t j = 0; j < value_item_count(containers); j++)
-            if (value_exists(item_where(value_field(containers.items[j], "ports"), "name", name)))
+            if (value_exists(
+                    list_item_where(value_field(containers.items[j], "ports"), "name", name)))
                 return true;
     }
     return false;
@@ -126,7 +127,8 @@ bool pod_declares_port(Value pod, Str name) {
 
 bool pod_has_container(Value pod, const char *name) {
     for (size_t i = 0; i < COUNT_OF(container_lists); i++)
-        if (value_exists(item_where(value_path(pod, container_lists[i]), "name", str_from(name))))
+        if (value_exists(
+                list_item_where(value_path(pod, container_lists[i]), "name", str_from(name))))
             return true;
     return false;
 }
@@ -147,5 +149,5 @@ Str pod_workload(Arena *arena, Value pod) {
 }
 
 Value pod_condition(Value pod, const char *type) {
-    return item_where(value_path(pod, "status.conditions"), "type", str_from(type));
+    return list_item_where(value_path(pod, "status.conditions"), "type", str_from(type));
 }

@@ -35,7 +35,7 @@ static void read_client(Arena *arena, DoctorWebhook *webhook) {
 
 bool doctor_read_webhooks(Arena *arena, Value parent, DoctorWebhookVec *out) {
     Str kind = value_text(parent, "kind");
-    DoctorWebhook common = {.configuration = name_of(parent), .parent = parent};
+    DoctorWebhook common = {.configuration = object_name(parent), .parent = parent};
     if (str_is(kind, "CustomResourceDefinition")) {
         if (!str_is(value_text(parent, "spec.conversion.strategy"), "Webhook"))
             return true;
@@ -158,6 +158,14 @@ const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *webhook, Doctor
     return NULL;
 }
 
+void doctor_add_failure(Arena *arena, DoctorWebhook *webhook, DoctorFailureSource seen_in,
+                        Str where, Str message) {
+    DoctorCallFailure failure = {
+        .seen_in = seen_in, .where = where, .message = message, .symptom = symptom_of(message)};
+    if (!doctor_failed_call(webhook, failure.symptom))
+        (void)VEC_PUSH(arena, &webhook->failures, failure);
+}
+
 const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook) {
     for (size_t i = 0; webhook->backend && i < webhook->backend->ready_count; i++)
         if (proxy_was_answered(&webhook->backend->endpoints.items[i].probe))
@@ -190,7 +198,7 @@ static DoctorMatch try_condition(Arena *arena, const ClusterView *view,
 
 DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
                                  const DoctorWebhook *webhook, const AdmissionRequest *request) {
-    Matcher matcher = {arena, view, request, request->object};
+    Matcher matcher = {.arena = arena, .view = view, .request = request, .object = request->object};
     Match match = match_request(&matcher, &webhook->criteria);
     if (match.outcome != MATCH_YES)
         return (DoctorMatch){match.outcome >= MATCH_FAILED ? WEBHOOK_MATCH_UNKNOWN

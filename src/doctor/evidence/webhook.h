@@ -43,6 +43,10 @@ int64_t doctor_last_change(const DoctorWebhook *webhook);
 // The first failed call with that symptom, or NULL.
 const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *webhook, DoctorSymptom symptom);
 
+// Records a failed call from the API server's error message, unless one with that symptom is known.
+void doctor_add_failure(Arena *arena, DoctorWebhook *webhook, DoctorFailureSource seen_in,
+                        Str where, Str message);
+
 // The first endpoint that answered its proxy probe, or NULL.
 const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook);
 

@@ -49,7 +49,8 @@ static void try_request(Arena *arena, const AdmissionRequest *request, EvaluateR
             str_format(arena, "a made-up %.*s lacks what a real one may have: %.*s",
                        STR_ARG(request->kind.kind), STR_ARG(error)));
     if (fails)
-        *out = (DoctorEvaluation){{KUBE_FETCH_OK}, true, *request, error};
+        *out = (DoctorEvaluation){
+            .fetch = {KUBE_FETCH_OK}, .has_request = true, .request = *request, .error = error};
     else if (ran.state == KUBE_FETCH_OK && !out->has_request)
         *out = (DoctorEvaluation){out->fetch, true, *request};
 }

@@ -99,8 +99,8 @@ SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
 // ---- Namespaces and labels ----
 
 static bool admits(const MatchCriteria *criteria, Value namespace_object) {
-    return value_exists(namespace_object) && !is_terminating(namespace_object) &&
-           selector_matches(criteria->namespace_selector, labels_of(namespace_object));
+    return value_exists(namespace_object) && !object_is_terminating(namespace_object) &&
+           selector_matches(criteria->namespace_selector, object_labels(namespace_object));
 }
 
 Str sample_namespace(Arena *arena, const DoctorEvidence *evidence, const MatchCriteria *criteria) {
@@ -117,7 +117,7 @@ Str sample_namespace(Arena *arena, const DoctorEvidence *evidence, const MatchCr
     Str last_resort = STR("");
     Value all = evidence->namespaces.value;
     for (size_t i = 0; i < value_item_count(all); i++) {
-        Str name = name_of(all.items[i]);
+        Str name = object_name(all.items[i]);
         if (!admits(criteria, all.items[i]))
             continue;
         if (!str_has_prefix(name, STR("kube-")) && !str_has_suffix(name, STR("-system")))
@@ -202,7 +202,7 @@ AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
         .request_kind = kind,
         .request_resource = resource,
         .request_subresource = target->subresource,
-        .name = name_of(object),
+        .name = object_name(object),
         .namespace_name = value_text(object, "metadata.namespace"),
         .object = operation == OPERATION_DELETE ? value_null() : object,
         .old_object =
@@ -223,7 +223,7 @@ Value sample_with_defaults(Arena *arena, Value object) {
     const Schema *schema = schema_builtin(gvk_of(object));
     Value settled;
     Diag unused = {0};
-    return schema && schema_settle(arena, schema, NO_VALUE, object, false, &settled, &unused)
+    return schema && schema_decode(arena, schema, NO_VALUE, object, false, &settled, &unused)
                ? settled
                : object;
 }

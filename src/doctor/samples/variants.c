@@ -38,7 +38,7 @@ static Value appended(Arena *arena, Value list, Value item) {
 
 static int minor_version_of(const DoctorEvidence *evidence) {
     int minor = 0;
-    Str text = value_text(evidence->version.value, "minor");
+    Str text = value_text(evidence->version, "minor");
     for (size_t i = 0; i < size_min(text.len, 4) && char_is_digit(text.ptr[i]); i++)
         minor = minor * 10 + (text.ptr[i] - '0');
     return minor;
@@ -174,8 +174,11 @@ void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorW
     *request = variants->of[VARIANT_PLAIN].request;
     if (request->operation > OPERATION_UPDATE)
         return;
-    VariantEditor editor = {arena, evidence, webhook,
-                            request->subresource.len ? NULL : variant_pod_spec_path(request->kind)};
+    VariantEditor editor = {
+        .arena = arena,
+        .evidence = evidence,
+        .webhook = webhook,
+        .pod_spec = request->subresource.len ? NULL : variant_pod_spec_path(request->kind)};
     bool made = kind == VARIANT_DELETE       ? prepare_delete(&editor, request)
                 : kind == VARIANT_OWN_OUTPUT ? prepare_own_output(&editor, variants, request)
                                              : prepare_edit(&editor, variants, kind, request);

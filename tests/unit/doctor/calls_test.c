@@ -100,7 +100,7 @@ static void run_case(const Case *test, Str ca, int64_t now) {
     static const DoctorDryRun untried;
     Arena *arena = test_arena();
     DoctorEvidence evidence = {.now = now, .api_server_pods = fetched(test->api_servers)};
-    evidence.version.value = MAP_OF(arena, FIELD("gitVersion", value_cstr(test->version)));
+    evidence.version = MAP_OF(arena, FIELD("gitVersion", value_cstr(test->version)));
     assert_true(doctor_read_webhooks(arena,
                                      test_yaml("{kind: ValidatingWebhookConfiguration, webhooks: [{"
                                                "rules: [{}], clientConfig: {service: "

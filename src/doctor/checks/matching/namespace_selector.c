@@ -13,12 +13,13 @@
 #define OPT_OUT "admissions.enforcer/disabled"
 
 static bool selects(const DoctorAdmitter *admitter, Value namespace_object) {
-    return selector_matches(admitter->criteria->namespace_selector, labels_of(namespace_object));
+    return selector_matches(admitter->criteria->namespace_selector,
+                            object_labels(namespace_object));
 }
 
 static void add_term_and_labels(DoctorFinding *finding, Value selector, Value namespace_object) {
     Arena *arena = finding->report->arena;
-    Value labels = labels_of(namespace_object);
+    Value labels = object_labels(namespace_object);
     for (size_t i = 0; i < selector_term_count(selector); i++) {
         Buf term = buf_in(arena);
         selector_write_term(&term, selector_term(selector, i));
@@ -28,7 +29,7 @@ static void add_term_and_labels(DoctorFinding *finding, Value selector, Value na
     }
     Str text = selector_text(arena, selector_of_labels(arena, labels));
     finding_evidence(finding, "namespace %.*s has the labels %.*s",
-                     STR_ARG(name_of(namespace_object)), STR_ARG(text));
+                     STR_ARG(object_name(namespace_object)), STR_ARG(text));
 }
 
 // Whether the admitter's namespaceSelector needs checking. It does only if the rules cover a
@@ -85,7 +86,7 @@ static bool has_opted_out(const DoctorWebhook *webhook) {
     return str_is(
                value_str(value_field(value_path(webhook->parent, "metadata.annotations"), OPT_OUT)),
                "true") ||
-           str_is(value_str(value_field(labels_of(webhook->parent), OPT_OUT)), "true");
+           str_is(value_str(value_field(object_labels(webhook->parent), OPT_OUT)), "true");
 }
 
 // Helm charts write the same terms. Returns the evidence that AKS wrote them here, or empty.
@@ -109,11 +110,12 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
     StrVec spared = {0};
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value other = evidence->namespaces.value.items[i];
-        bool was_out = !selector_matches(webhook->criteria.namespace_selector, labels_of(other));
-        if ((str_is(name_of(other), "kube-system") ||
-             (was_out && namespace_is_system(name_of(other)))) &&
-            selector_matches(rest, labels_of(other)) && !value_same(other, excluded))
-            (void)VEC_PUSH(arena, &spared, name_of(other));
+        bool was_out =
+            !selector_matches(webhook->criteria.namespace_selector, object_labels(other));
+        if ((str_is(object_name(other), "kube-system") ||
+             (was_out && namespace_is_system(object_name(other)))) &&
+            selector_matches(rest, object_labels(other)) && !value_same(other, excluded))
+            (void)VEC_PUSH(arena, &spared, object_name(other));
     }
     ListBuilder terms = {.arena = arena};
     for (size_t i = 0; i < value_item_count(value_field(rest, "matchExpressions")); i++)
@@ -130,7 +132,7 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
     fix_patch_webhook(finding, webhook, "namespaceSelector",
                       value_with(arena, rest, STR("matchExpressions"), list_finish(&terms)));
     SelectorTerm term = {0};
-    selector_first_failure(webhook->criteria.namespace_selector, labels_of(excluded), &term);
+    selector_first_failure(webhook->criteria.namespace_selector, object_labels(excluded), &term);
     finding_fix(finding,
                 "Or take the label %.*s off the namespace. Either way, existing Pods must "
                 "be recreated.",
@@ -153,11 +155,12 @@ static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i];
         Str asked = evidence->options.namespace_name;
-        if ((asked.len ? !str_eq(name_of(one), asked) : namespace_is_system(name_of(one))) ||
-            !selector_matches(rest, labels_of(one)) || sibling_matches(all, admitter, one))
+        if ((asked.len ? !str_eq(object_name(one), asked)
+                       : namespace_is_system(object_name(one))) ||
+            !selector_matches(rest, object_labels(one)) || sibling_matches(all, admitter, one))
             continue;
         excluded = names.len ? excluded : one;
-        (void)VEC_PUSH(arena, &names, name_of(one));
+        (void)VEC_PUSH(arena, &names, object_name(one));
     }
     Str why = names.len ? why_enforcer(report, webhook) : STR("");
     if (why.len == 0)
@@ -247,7 +250,7 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
     Arena *arena = finding->report->arena;
     Value selector = admitter->criteria->namespace_selector,
           wanted = sample_labels(arena, selector);
-    Value labels = labels_of(namespace_object);
+    Value labels = object_labels(namespace_object);
     StrVec changes = {0};
     bool is_by_name = false;
     for (size_t i = 0; i < selector_term_count(selector); i++) {
@@ -262,9 +265,9 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
                                            : str_concat(arena, term.key, STR("-")));
         labels = value_with(arena, labels, term.key, value);
     }
-    Str name = name_of(namespace_object);
+    Str name = object_name(namespace_object);
     if (is_by_name || !selector_matches(selector, labels)) {
-        Value document = owner_of_selector(admitter, labels_of(namespace_object));
+        Value document = owner_of_selector(admitter, object_labels(namespace_object));
         finding_fix(finding,
                     "No label can change that. If it is meant for %.*s, change the selector:",
                     STR_ARG(name));
@@ -285,11 +288,11 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
 static Value likeliest_namespace(const DoctorEvidence *evidence, Value selector) {
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i];
-        for (size_t j = 0; !namespace_is_system(name_of(one)) && j < selector_term_count(selector);
-             j++) {
+        for (size_t j = 0;
+             !namespace_is_system(object_name(one)) && j < selector_term_count(selector); j++) {
             SelectorTerm term = selector_term(selector, j);
             if (term.op <= SELECTOR_IN && !str_is(term.key, NAMESPACE_NAME_LABEL) &&
-                value_exists(value_get(labels_of(one), term.key)))
+                value_exists(value_get(object_labels(one), term.key)))
                 return one;
         }
     }
@@ -326,7 +329,7 @@ static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
     if (!value_exists(subject) ||
         (asked.len ? sibling_matches(all, admitter, subject)
                    : sibling_selects_any(evidence, all, admitter)) ||
-        !is_closest_sibling(report, all, admitter, labels_of(subject)))
+        !is_closest_sibling(report, all, admitter, object_labels(subject)))
         return;
     DoctorFinding *finding = doctor_finding_for(
         report, admitter, SEVERITY_ERROR,

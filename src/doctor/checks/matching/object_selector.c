@@ -55,17 +55,17 @@ static const DoctorAdmitter *matching_sibling(const SelectorCheck *check, Value 
 static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, Value workload) {
     Arena *arena = check->report->arena;
     Value selector = check->own->criteria->object_selector, needed = NO_VALUE;
-    Str name = name_of(workload);
+    Str name = object_name(workload);
     for (size_t i = 0; i < selector_term_count(selector); i++) {
         Str key = selector_term(selector, i).key;
-        needed = value_with(arena, needed, key, value_get(labels_of(workload), key));
+        needed = value_with(arena, needed, key, value_get(object_labels(workload), key));
     }
     DoctorFinding *finding = doctor_finding_for(
         check->report, check->own, SEVERITY_ERROR,
         str_format(arena,
                    "it skips the Pods of %.*s %.*s, which has the label but does not pass it on",
                    STR_ARG(kind->gvk.kind), STR_ARG(name)));
-    add_labels(finding, selector, labels_of(value_path(workload, "spec.template")),
+    add_labels(finding, selector, object_labels(value_path(workload, "spec.template")),
                "the Pod template");
     finding_effect(finding, EFFECT);
     finding_fix(finding, "The label belongs on the template. This also replaces the Pods:");
@@ -90,12 +90,12 @@ static bool find_misplaced(const SelectorCheck *check) {
             continue;
         for (size_t j = 0; j < value_item_count(workloads->objects.value); j++) {
             Value workload = workloads->objects.value.items[j];
-            Value template_labels = labels_of(value_path(workload, "spec.template"));
+            Value template_labels = object_labels(value_path(workload, "spec.template"));
             SelectorTerm term = {0};
             // A template that gives the key another value has opted out.
             if (!selector_first_failure(criteria->object_selector, template_labels, &term) ||
                 value_exists(value_get(template_labels, term.key)) ||
-                matching_sibling(check, labels_of(workload), NULL) != check->own ||
+                matching_sibling(check, object_labels(workload), NULL) != check->own ||
                 matching_sibling(check, template_labels, NULL))
                 continue;
             report_misplaced(check, &workloads->kind, workload);
@@ -111,7 +111,7 @@ static void advise_label(DoctorFinding *finding, const AdmissionRequest *request
                          Value object) {
     Arena *arena = finding->report->arena;
     SelectorTerm term = {0};
-    selector_first_failure(selector, labels_of(object), &term);
+    selector_first_failure(selector, object_labels(object), &term);
     Value value = value_get(sample_labels(arena, selector), term.key);
     Str change = value_exists(value)
                      ? str_format(arena, "%.*s=%.*s", STR_ARG(term.key), STR_ARG(value_str(value)))
@@ -142,8 +142,8 @@ static void report_none(const SelectorCheck *check, const AdmissionRequest *requ
                    STR_ARG(request->namespace_name)));
     finding_evidence(finding, "%zu tried, such as %.*s", count, STR_ARG(request->name));
     finding_effect(finding, EFFECT);
-    if (!own->webhook || !selector_matches(selector, labels_of(object))) {
-        add_labels(finding, selector, labels_of(object), "that one");
+    if (!own->webhook || !selector_matches(selector, object_labels(object))) {
+        add_labels(finding, selector, object_labels(object), "that one");
         advise_label(finding, request, selector, object);
         return;
     }
@@ -180,7 +180,7 @@ static void find_none(const SelectorCheck *check) {
     AdmissionRequest request = {0};
     for (size_t i = count; i-- > 0;) {
         request = sample_request(report->arena, evidence, &target, objects->value.items[i]);
-        if (matching_sibling(check, labels_of(objects->value.items[i]), &request))
+        if (matching_sibling(check, object_labels(objects->value.items[i]), &request))
             return;
     }
     if (objects->partial)
@@ -197,7 +197,7 @@ static void run(DoctorReport *report) {
     if (!value_exists(asked))
         return;
     SelectorCheck check = {report, doctor_admitters(report->arena, evidence),
-                           .namespace_labels = labels_of(asked)};
+                           .namespace_labels = object_labels(asked)};
     for (size_t i = 0; i < check.all.len; i++) {
         check.own = &check.all.items[i];
         if (check.own->examined &&

@@ -40,7 +40,7 @@ static const DoctorPolicy *meant_by(const DoctorPolicies *in_tree, Value binding
 
 static void report_orphan(DoctorReport *report, Value binding, const DoctorPolicy *meant) {
     Arena *arena = report->arena;
-    Str name = name_of(binding);
+    Str name = object_name(binding);
     DoctorFinding *finding = doctor_finding_about(report, SEVERITY_ERROR, name,
                                                   "this binding names the policy %.*s, which "
                                                   "does not exist",
@@ -102,7 +102,7 @@ static void find_unbound(DoctorReport *report) {
         if (meant)
             is_explained[meant - in_tree->policies.items] = true;
         if (has_both_lists(evidence, is_mutating(binding)) &&
-            (evidence_asks_about(evidence, name_of(binding)) || (meant && meant->examined)))
+            (evidence_asks_about(evidence, object_name(binding)) || (meant && meant->examined)))
             report_orphan(report, binding, meant);
     }
     for (size_t i = 0; is_explained && i < in_tree->policies.len; i++) {
@@ -221,7 +221,7 @@ static void check_params_visible(DoctorReport *report, const DoctorAdmitter *adm
             report_params(report, admitter->policy, true,
                           STR("its params exist, but the API server does not see them"));
         finding_evidence(finding, "%.*s %.*s exists", STR_ARG(admitter->policy->param_kind.kind),
-                         STR_ARG(name_of(first)));
+                         STR_ARG(object_name(first)));
         if (is_refused)
             finding_evidence(finding, "a dry run (%.*s) was refused: %.*s",
                              STR_ARG(run->description), STR_ARG(run->message));

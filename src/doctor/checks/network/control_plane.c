@@ -86,7 +86,7 @@ static void proxy_intercepts(DoctorReport *report, const DoctorWebhook *webhook)
     if (value_exists(server))
         finding_evidence(finding,
                          "pod kube-system/%.*s sets HTTPS_PROXY, and its NO_PROXY lacks .svc",
-                         STR_ARG(name_of(server)));
+                         STR_ARG(object_name(server)));
     finding_fix(
         finding,
         "Add %.*s to NO_PROXY in the environment of every API server (with "

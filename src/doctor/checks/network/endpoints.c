@@ -9,7 +9,7 @@ static void explain_workload(DoctorFinding *finding, const DoctorBackend *backen
     Arena *arena = finding->report->arena;
     Str name =
         str_format(arena, "%.*s/%.*s", STR_ARG(str_lower(arena, value_text(workload, "kind"))),
-                   STR_ARG(name_of(workload)));
+                   STR_ARG(object_name(workload)));
     if (value_equal(value_path(workload, "spec.replicas"), value_int(0))) {
         finding_evidence(finding, "%.*s is scaled to zero replicas", STR_ARG(name));
         finding_fix(finding, "Start it again:");

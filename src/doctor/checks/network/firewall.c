@@ -21,7 +21,7 @@ static DoctorObservation observe_drops(const DoctorWebhook *webhook, bool is_lik
 static bool has_named_port(Value pod, Str name, int64_t port) {
     Value containers = value_path(pod, "spec.containers");
     for (size_t i = 0; i < value_item_count(containers); i++) {
-        Value named = item_where(value_field(containers.items[i], "ports"), "name", name);
+        Value named = list_item_where(value_field(containers.items[i], "ports"), "name", name);
         if (value_equal(value_field(named, "containerPort"), value_int(port)))
             return true;
     }
@@ -63,11 +63,12 @@ static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
     for (size_t i = 0; i < value_item_count(policies); i++) {
         Value spec = value_field(policies.items[i], "spec"), rules = value_field(spec, "ingress");
         if (!name_list_has(value_field(spec, "policyTypes"), STR("Ingress")) ||
-            !selector_matches(value_field(spec, "podSelector"), labels_of(endpoint->pod)))
+            !selector_matches(value_field(spec, "podSelector"), object_labels(endpoint->pod)))
             continue;
         for (size_t j = 0; j < value_item_count(rules); j++)
             *admitted |= admits_outsiders(rules.items[j], endpoint);
-        buf_printf(&names, "%s%.*s", names.len ? ", " : "", STR_ARG(name_of(policies.items[i])));
+        buf_printf(&names, "%s%.*s", names.len ? ", " : "",
+                   STR_ARG(object_name(policies.items[i])));
     }
     return buf_str(&names);
 }
@@ -76,7 +77,7 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
                                const DoctorEndpoint *endpoint) {
     Arena *arena = finding->report->arena;
     Value labels = value_path(backend->service.value, "spec.selector");
-    labels = value_is_set(labels) ? labels : labels_of(endpoint->pod);
+    labels = value_is_set(labels) ? labels : object_labels(endpoint->pod);
     Value port = MAP_OF(arena, FIELD("port", value_int(endpoint->port)));
     Value spec = MAP_OF(
         arena, FIELD("podSelector", selector_of_labels(arena, labels)),

@@ -64,7 +64,7 @@ static Value strict_rule(const DoctorBackend *backend, Value pod, Str port) {
         bool is_local =
             str_eq(value_text(all.items[i], "metadata.namespace"), backend->namespace_name);
         bool selects = selector_term_count(selector) > 0;
-        if (selects && (!is_local || !selector_matches(selector, labels_of(pod))))
+        if (selects && (!is_local || !selector_matches(selector, object_labels(pod))))
             continue;
         Str of_port = value_text(value_get(value_field(spec, "portLevelMtls"), port), "mode");
         bool by_port = selects && of_port.len && !str_is(of_port, "UNSET");
@@ -138,7 +138,8 @@ static void mesh_intercepts(DoctorReport *report, const DoctorWebhook *webhook) 
     finding_evidence(finding, "pod %.*s %s", STR_ARG(endpoint->pod_name), marks[mesh]);
     if (value_exists(rule))
         finding_evidence(finding, "PeerAuthentication %.*s/%.*s is STRICT for that port",
-                         STR_ARG(value_text(rule, "metadata.namespace")), STR_ARG(name_of(rule)));
+                         STR_ARG(value_text(rule, "metadata.namespace")),
+                         STR_ARG(object_name(rule)));
     fix_mesh(finding, backend, endpoint->pod, mesh, port);
 }
 

@@ -35,7 +35,7 @@ static bool tells_apart(Arena *arena, const DoctorBackend *backend, Member label
         return false;
     for (size_t i = 0; i < backend_probed_count(backend); i++) {
         const DoctorEndpoint *endpoint = &backend->endpoints.items[i];
-        bool has = value_equal(value_get(labels_of(endpoint->pod), key), label.value);
+        bool has = value_equal(value_get(object_labels(endpoint->pod), key), label.value);
         if (has ? is_stray(arena, backend, endpoint) : proxy_was_answered(&endpoint->probe))
             return false;
     }
@@ -45,7 +45,7 @@ static bool tells_apart(Arena *arena, const DoctorBackend *backend, Member label
 static void fix_selector(DoctorFinding *finding, const DoctorBackend *backend,
                          const DoctorEndpoint *good) {
     Arena *arena = finding->report->arena;
-    Value labels = labels_of(good->pod);
+    Value labels = object_labels(good->pod);
     for (size_t i = 0; i < value_member_count(labels); i++) {
         if (!tells_apart(arena, backend, labels.members[i]))
             continue;

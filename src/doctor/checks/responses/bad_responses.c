@@ -178,12 +178,14 @@ static bool has_unescaped_slash(Str path) {
     return false;
 }
 
-// `path` is that of the failing operation, or empty if that is not known.
-static void advise_on_patch(DoctorFinding *finding, bool is_delete, Str path) {
+// `error` is from the API server, or from data/patch.h, which uses the same wording.
+static void advise_on_patch(DoctorFinding *finding, Str error, bool is_delete) {
+    Str path = text_between(error, "path: \"", "\"");
+
     Str image = fix_describe_image(finding->report->arena, finding->webhook);
 
     finding_effect(finding, "such requests are refused, even under failurePolicy: Ignore");
-    if (is_delete)
+    if (is_delete || str_contains(error, STR("attempted to modify")))
         finding_fix(finding,
                     "Take DELETE out of its rules, or make the webhook%.*s send no patch "
                     "for it.",
@@ -200,11 +202,6 @@ static void advise_on_patch(DoctorFinding *finding, bool is_delete, Str path) {
                     STR_ARG(image));
 }
 
-static void advise_on_api_error(DoctorFinding *finding, Str message) {
-    advise_on_patch(finding, str_contains(message, STR("attempted to modify")),
-                    text_between(message, "path: \"", "\""));
-}
-
 static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *webhook,
                                    const DoctorResponse *response) {
     Str operation = json_text(
@@ -212,7 +209,7 @@ static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *we
     DoctorFinding *finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
     finding_evidence(finding, "the operation %.*s fails: %.*s", STR_ARG(operation),
                      STR_ARG(response->text));
-    advise_on_patch(finding, response->patches_delete, value_text(response->operation, "path"));
+    advise_on_patch(finding, response->text, response->patches_delete);
     return finding;
 }
 
@@ -278,7 +275,7 @@ static bool find_patch_in_dry_run(DoctorReport *report, const DoctorWebhook *web
     if (finding) {
         finding_evidence(finding, "a dry run (%.*s) was refused: %.*s", STR_ARG(run->description),
                          STR_ARG(run->message));
-        advise_on_api_error(finding, run->message);
+        advise_on_patch(finding, run->message, false);
     }
     return finding != NULL;
 }
@@ -294,7 +291,7 @@ static void find_bad_patch(DoctorReport *report, const DoctorWebhook *webhook) {
     if (value_exists(event)) {
         DoctorFinding *finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
         finding_event(finding, event);
-        advise_on_patch(finding, true, STR(""));
+        advise_on_patch(finding, words, true);
     } else if (doctor_require_variants(report, webhook)) {
         find_patch_in_variants(report, webhook);
     }
@@ -309,7 +306,7 @@ static void find_patch_in_events(DoctorReport *report) {
             ? doctor_attribute_event(report, event, NULL, STR(BAD_PATCH_SUMMARY))
             : NULL;
     if (finding)
-        advise_on_api_error(finding, message);
+        advise_on_patch(finding, message, false);
 }
 
 const DoctorCheck check_bad_patch = {"bad-patch", find_bad_patch, find_patch_in_events,

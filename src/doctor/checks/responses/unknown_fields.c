@@ -100,12 +100,12 @@ static void note_if_lost(DroppedFields *losses, Value before, Value after, const
 }
 
 static Value own_manager(Value object) {
-    return item_where(value_path(object, "metadata.managedFields"), "manager",
-                      STR(VARIANT_MANAGER));
+    return list_item_where(value_path(object, "metadata.managedFields"), "manager",
+                           STR(VARIANT_MANAGER));
 }
 
 static Value own_sidecar(Value pod_spec) {
-    return item_where(value_field(pod_spec, "initContainers"), "name", STR(SIDECAR_NAME));
+    return list_item_where(value_field(pod_spec, "initContainers"), "name", STR(SIDECAR_NAME));
 }
 
 // The API server sends a warning when schema pruning, rather than a webhook, removes a field.

@@ -32,7 +32,7 @@ static const DoctorArgoAccess *find_denied_controller(DoctorReport *report,
 static bool can_extend(const DoctorArgoAccess *access) {
     Value role = access->role.value;
     return access->role_kind.len && !value_is_set(value_field(role, "aggregationRule")) &&
-           !value_exists(value_field(labels_of(role), "kubernetes.io/bootstrapping"));
+           !value_exists(value_field(object_labels(role), "kubernetes.io/bootstrapping"));
 }
 
 static void advise_patch(DoctorFinding *finding, const DoctorArgoAccess *access,

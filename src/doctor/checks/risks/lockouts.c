@@ -47,7 +47,7 @@ static Value own_pod(Arena *arena, const DoctorBackend *backend) {
     Value template = value_path(backend_workload(arena, backend), "spec.template");
     if (!value_exists(template))
         return pod;
-    pod = value_with_path(arena, pod, "metadata.labels", labels_of(template));
+    pod = value_with_path(arena, pod, "metadata.labels", object_labels(template));
     return value_with(arena, pod, STR("spec"), value_field(template, "spec"));
 }
 
@@ -301,14 +301,14 @@ static void find_blocked_deletion(DoctorReport *report, const DoctorWebhook *web
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i],
               conditions = value_path(one, "status.conditions");
-        if (!is_terminating(one))
+        if (!object_is_terminating(one))
             continue;
         for (size_t j = 0; j < value_item_count(conditions); j++) {
             Str message = value_text(conditions.items[j], "message");
             if (!str_is(value_text(conditions.items[j], "status"), "True") ||
                 !names_webhook(report, webhook, message))
                 continue;
-            str_vec_add_unique(report->arena, &stuck, name_of(one));
+            str_vec_add_unique(report->arena, &stuck, object_name(one));
             quote = quote.len ? quote : message;
         }
     }

@@ -2,6 +2,7 @@
 // samples share one dry run.
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
+#include "doctor/evidence/webhook.h"
 
 static bool same_request(const AdmissionRequest *a, const AdmissionRequest *b) {
     return a->operation == b->operation && str_eq(a->subresource, b->subresource) &&
@@ -17,12 +18,16 @@ static const DoctorDryRun *shared_with_earlier(const DoctorEvidence *evidence,
     return NULL;
 }
 
-static void on_converted_read(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    DoctorWebhook *webhook = data;
+typedef struct {
+    Arena *arena;
+    DoctorWebhook *webhook;
+} ConvertedRead;
+
+static void on_converted_read(void *data, const KubeReply *reply) {
+    const ConvertedRead *read = data;
     if (reply->status >= 400 && str_contains(reply->message, STR("conversion webhook for ")))
-        (void)VEC_PUSH(collector->arena, &webhook->failures,
-                       ((DoctorCallFailure){FAILURE_IN_DRY_RUN, STR("a read in another version"),
-                                            reply->message, symptom_of(reply->message)}));
+        doctor_add_failure(read->arena, read->webhook, FAILURE_IN_DRY_RUN,
+                           STR("a read in another version"), reply->message);
 }
 
 // A user who may not write can still trigger a conversion, by reading an existing object in a
@@ -33,7 +38,11 @@ static void read_in_other_version(DoctorCollector *collector, DoctorWebhook *web
     kube_query(collector->arena, &request, "limit", STR("1"));
     request.timeout_ms = PROBE_TIMEOUT_MS;
     request.once = true;
-    collector_send(collector, &request, on_converted_read, webhook);
+    ConvertedRead *read = ARENA_NEW(collector->arena, ConvertedRead, 1);
+    if (!read)
+        return;
+    *read = (ConvertedRead){collector->arena, webhook};
+    kube_group_send(collector->group, collector->arena, &request, on_converted_read, read);
 }
 
 void collect_dry_runs(DoctorCollector *collector) {

@@ -40,7 +40,7 @@ static void finish(DialAttempt *attempt, DoctorSymptom symptom, Str error) {
                                          STR_ARG(attempt->source), STR_ARG(error)));
     uv_close((uv_handle_t *)&attempt->timer, NULL);
     start_next(attempt->queue);
-    collector_release(collector);
+    kube_group_release(collector->group);
 }
 
 static DoctorSymptom symptom_of_dial(const HttpFailure *failure) {
@@ -81,7 +81,7 @@ static void start_next(DialQueue *queue) {
         return;
     DialAttempt *attempt = queue->attempts.items[queue->started++];
     uv_loop_t *loop = collector_loop(queue->collector);
-    collector_hold(queue->collector);
+    kube_group_hold(queue->collector->group);
     uv_timer_init(loop, &attempt->timer);
     attempt->timer.data = attempt;
     attempt->dial = dial_start(loop, &attempt->route, on_dialled, attempt);
@@ -97,10 +97,10 @@ static void plan(DialQueue *queue, const DoctorWebhook *webhook, Str host, int64
     out->fetch.reason = STR("is being dialled"); // marks an endpoint that webhooks share
     Url server = {STR("https"), .host = str_copy(arena, host), .port = (uint16_t)port};
     *attempt = (DialAttempt){
-        queue,
-        {server, .server_name = str_copy(arena, webhook->host), .server_tls = queue->tls},
-        source,
-        out};
+        .queue = queue,
+        .route = {server, .server_name = str_copy(arena, webhook->host), .server_tls = queue->tls},
+        .source = source,
+        .out = out};
 }
 
 static void plan_webhook(DialQueue *queue, DoctorWebhook *webhook) {
@@ -130,7 +130,7 @@ static void dial_all(DoctorCollector *collector) {
         return;
     queue->collector = collector;
     if (!tls_client_context(&(TlsClientOptions){.insecure = true}, &queue->tls, &diag)) {
-        collector_fail(collector, &diag);
+        collector->failure = diag;
         return;
     }
     if (!arena_defer(collector->arena, free_context, queue->tls))
@@ -142,17 +142,17 @@ static void dial_all(DoctorCollector *collector) {
         start_next(queue);
 }
 
-static void on_due(DoctorCollector *collector, void *data) {
-    (void)data;
+static void on_due(void *data) {
+    DoctorCollector *collector = data;
     dial_all(collector);
-    collector_release(collector);
+    kube_group_release(collector->group);
 }
 
 void collect_handshakes(DoctorCollector *collector) {
-    static const bool never = false;
+
     if (!collector->evidence->options.dial)
         return;
-    collector_after(collector, HEAD_START_MS, &never, on_due, NULL);
+    collector_after(collector, HEAD_START_MS, NULL, on_due, collector);
     if (!collector->arena->exhausted)
-        collector_hold(collector);
+        kube_group_hold(collector->group);
 }

@@ -52,13 +52,6 @@ static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webho
            (webhook->fails_closed && str_eq(webhook->dry_run->message, message));
 }
 
-static void add_failure(DoctorCollector *collector, DoctorWebhook *webhook,
-                        DoctorFailureSource seen_in, Str where, Str message) {
-    DoctorCallFailure failure = {seen_in, where, message, symptom_of(message)};
-    if (!doctor_failed_call(webhook, failure.symptom))
-        (void)VEC_PUSH(collector->arena, &webhook->failures, failure);
-}
-
 static void add_events(DoctorCollector *collector, DoctorWebhook *webhook) {
     const DoctorEvidence *evidence = collector->evidence;
     int64_t since = doctor_last_change(webhook);
@@ -67,10 +60,10 @@ static void add_events(DoctorCollector *collector, DoctorWebhook *webhook) {
         Str message = value_text(event, "message");
 
         if (event_is_current(evidence, event, since) && is_failure_of(collector, webhook, message))
-            add_failure(collector, webhook, FAILURE_IN_EVENT,
-                        str_concat(collector->arena, STR("an Event of "),
-                                   event_subject(collector->arena, event)),
-                        message);
+            doctor_add_failure(collector->arena, webhook, FAILURE_IN_EVENT,
+                               str_concat(collector->arena, STR("an Event of "),
+                                          event_subject(collector->arena, event)),
+                               message);
     }
 }
 
@@ -81,10 +74,12 @@ static void add_failed_dial(DoctorCollector *collector, DoctorWebhook *webhook) 
 
     if (calls_fail_open(collector->evidence, webhook) && dial->symptom != SYMPTOM_NONE &&
         !webhook->failures.len)
-        (void)VEC_PUSH(collector->arena, &webhook->failures,
-                       ((DoctorCallFailure){FAILURE_IN_DRY_RUN,
-                                            STR("the metrics (with the error that --dial got)"),
-                                            dial->error, dial->symptom}));
+        (void)VEC_PUSH(
+            collector->arena, &webhook->failures,
+            ((DoctorCallFailure){.seen_in = FAILURE_IN_DRY_RUN,
+                                 .where = STR("the metrics (with the error that --dial got)"),
+                                 .message = dial->error,
+                                 .symptom = dial->symptom}));
 }
 
 static bool counted_a_success(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
@@ -144,9 +139,10 @@ static Str proof_of(DoctorCollector *collector, const DoctorWebhook *webhook) {
 static void add_dry_run(DoctorCollector *collector, DoctorWebhook *webhook,
                         const DoctorDryRun *run) {
     if (is_failure_of(collector, webhook, run->message))
-        add_failure(collector, webhook, FAILURE_IN_DRY_RUN,
-                    str_format(collector->arena, "a dry run (%.*s)", STR_ARG(run->description)),
-                    run->message);
+        doctor_add_failure(
+            collector->arena, webhook, FAILURE_IN_DRY_RUN,
+            str_format(collector->arena, "a dry run (%.*s)", STR_ARG(run->description)),
+            run->message);
 }
 
 // If --dial found a server that accepts the connection and then stays silent, that also explains

@@ -19,7 +19,9 @@
 #define FOLLOW_UP_TIMEOUT_MS 5000
 #define MAX_OTHER_PORTS 6
 
+// The state of the probes of one endpoint.
 typedef struct {
+    DoctorCollector *collector;
     DoctorBackend *backend;
     DoctorEndpoint *endpoint;
     DoctorProxyReply plain;
@@ -29,17 +31,18 @@ typedef struct {
 // ---- Reviews ----
 
 typedef struct {
+    DoctorCollector *collector;
     DoctorWebhook *webhook;
     DoctorReview *review;
-
 } PendingReview;
 
-static void on_review(DoctorCollector *collector, void *data) {
+static void on_review(void *data) {
     const PendingReview *pending = data;
     if (pending->webhook->was_reviewed || !proxy_was_answered(&pending->review->answer))
         return;
     pending->webhook->was_reviewed = true;
-    collect_after_review(collector, pending->webhook, pending->review);
+    collect_variants_by_review(pending->collector, pending->webhook, pending->review);
+    collect_pod_updates_by_review(pending->collector, pending->webhook, pending->review);
 }
 
 static Value conversion_review(Arena *arena, const DoctorWebhook *webhook) {
@@ -69,7 +72,7 @@ static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
     PendingReview *pending = ARENA_NEW(arena, PendingReview, 1);
     if (!pending || webhook->reviews.len == webhook->reviews.cap)
         return;
-    *pending = (PendingReview){webhook, &webhook->reviews.items[webhook->reviews.len++]};
+    *pending = (PendingReview){collector, webhook, &webhook->reviews.items[webhook->reviews.len++]};
     AdmissionRequest request = as_admitted(arena, &webhook->sample);
     Value review = webhook->kind == WEBHOOK_CONVERSION
                        ? conversion_review(arena, webhook)
@@ -77,28 +80,33 @@ static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
     doctor_send_review(collector, webhook, endpoint, review, pending->review, on_review, pending);
 }
 
-static void send_reviews(DoctorCollector *collector, EndpointProbe *progress) {
+static void send_reviews(EndpointProbe *state) {
+    DoctorCollector *collector = state->collector;
     DoctorWebhookVec *webhooks = &collector->evidence->webhooks;
-    for (size_t i = 0; !progress->reviewed && i < webhooks->len; i++)
-        if (webhooks->items[i].backend == progress->backend &&
+    for (size_t i = 0; !state->reviewed && i < webhooks->len; i++)
+        if (webhooks->items[i].backend == state->backend &&
             webhooks->items[i].sample.fetch.state == KUBE_FETCH_OK)
-            review_at(collector, &webhooks->items[i], progress->endpoint);
-    progress->reviewed = true;
+            review_at(collector, &webhooks->items[i], state->endpoint);
+    state->reviewed = true;
 }
 
-// ---- Knocks ----
+// ---- Probes ----
 
-static DoctorProxyTarget proxy_target(const EndpointProbe *progress, const char *scheme,
-                                      int64_t port, uint64_t timeout_ms) {
-    return (DoctorProxyTarget){progress->backend->namespace_name, progress->endpoint->pod_name,
-                               scheme, port, timeout_ms};
+static DoctorProxyTarget proxy_target(const EndpointProbe *state, const char *scheme, int64_t port,
+                                      uint64_t timeout_ms) {
+    return (DoctorProxyTarget){.namespace_name = state->backend->namespace_name,
+                               .pod_name = state->endpoint->pod_name,
+                               .scheme = scheme,
+                               .port = port,
+                               .timeout_ms = timeout_ms};
 }
 
-static void try_other_ports(DoctorCollector *collector, EndpointProbe *progress) {
-    DoctorEndpoint *endpoint = progress->endpoint;
-    if (progress->tried_other_ports)
+static void try_other_ports(EndpointProbe *state) {
+    DoctorCollector *collector = state->collector;
+    DoctorEndpoint *endpoint = state->endpoint;
+    if (state->tried_other_ports)
         return;
-    progress->tried_other_ports = true;
+    state->tried_other_ports = true;
     PodPortVec ports = pod_likely_ports(collector->arena, endpoint->pod);
     ports.len = size_min(ports.len, MAX_OTHER_PORTS);
     // Private GKE clusters let the control plane through to these two.
@@ -108,7 +116,7 @@ static void try_other_ports(DoctorCollector *collector, EndpointProbe *progress)
     for (size_t i = 0; endpoint->other_ports.items && i < ports.len; i++)
         if (ports.items[i] != endpoint->port)
             doctor_send_proxy_probe(
-                collector, proxy_target(progress, "https", ports.items[i], FOLLOW_UP_TIMEOUT_MS),
+                collector, proxy_target(state, "https", ports.items[i], FOLLOW_UP_TIMEOUT_MS),
                 &endpoint->other_ports.items[endpoint->other_ports.len++], NULL, NULL);
 }
 
@@ -119,49 +127,49 @@ static bool accepts_connections(const DoctorProxyReply *plain) {
 
 // Reclassifies a GET that timed out as dropped packets, if the plain HTTP request shows no sign of
 // a listener either. This runs after both requests, since either may end last.
-static void classify_timeout(const EndpointProbe *progress) {
-    DoctorProxyReply *probe = &progress->endpoint->probe;
-    if (probe->symptom == SYMPTOM_DEADLINE && progress->plain.fetch.state == KUBE_FETCH_OK &&
-        !accepts_connections(&progress->plain))
+static void classify_timeout(const EndpointProbe *state) {
+    DoctorProxyReply *probe = &state->endpoint->probe;
+    if (probe->symptom == SYMPTOM_DEADLINE && state->plain.fetch.state == KUBE_FETCH_OK &&
+        !accepts_connections(&state->plain))
         probe->symptom = SYMPTOM_DIAL_TIMEOUT;
 }
 
-static void on_plain(DoctorCollector *collector, void *data) {
-    EndpointProbe *progress = data;
-    classify_timeout(progress);
-    if (accepts_connections(&progress->plain) && !progress->ended)
-        send_reviews(collector, progress);
+static void on_plain(void *data) {
+    EndpointProbe *state = data;
+    classify_timeout(state);
+    if (accepts_connections(&state->plain) && !state->ended)
+        send_reviews(state);
 }
 
-static void on_slow_probe(DoctorCollector *collector, void *data) {
-    EndpointProbe *progress = data;
+static void on_slow_probe(void *data) {
+    EndpointProbe *state = data;
     doctor_send_proxy_probe(
-        collector, proxy_target(progress, "http", progress->endpoint->port, FOLLOW_UP_TIMEOUT_MS),
-        &progress->plain, on_plain, progress);
-    try_other_ports(collector, progress);
+        state->collector, proxy_target(state, "http", state->endpoint->port, FOLLOW_UP_TIMEOUT_MS),
+        &state->plain, on_plain, state);
+    try_other_ports(state);
 }
 
-static void on_probe(DoctorCollector *collector, void *data) {
-    EndpointProbe *progress = data;
-    DoctorProxyReply *probe = &progress->endpoint->probe;
-    progress->ended = true;
-    classify_timeout(progress);
+static void on_probe(void *data) {
+    EndpointProbe *state = data;
+    DoctorProxyReply *probe = &state->endpoint->probe;
+    state->ended = true;
+    classify_timeout(state);
     if (proxy_was_answered(probe))
-        send_reviews(collector, progress);
+        send_reviews(state);
     else if (probe->fetch.state == KUBE_FETCH_OK)
-        try_other_ports(collector, progress);
+        try_other_ports(state);
 }
 
 static void probe_endpoint(DoctorCollector *collector, DoctorBackend *backend,
                            DoctorEndpoint *endpoint) {
-    EndpointProbe *progress = ARENA_NEW(collector->arena, EndpointProbe, 1);
-    if (!progress)
+    EndpointProbe *state = ARENA_NEW(collector->arena, EndpointProbe, 1);
+    if (!state)
         return;
-    *progress = (EndpointProbe){backend, endpoint};
+    *state = (EndpointProbe){collector, backend, endpoint};
     doctor_send_proxy_probe(collector,
-                            proxy_target(progress, "https", endpoint->port, FIRST_PROBE_TIMEOUT_MS),
-                            &endpoint->probe, on_probe, progress);
-    collector_after(collector, SLOW_PROBE_MS, &progress->ended, on_slow_probe, progress);
+                            proxy_target(state, "https", endpoint->port, FIRST_PROBE_TIMEOUT_MS),
+                            &endpoint->probe, on_probe, state);
+    collector_after(collector, SLOW_PROBE_MS, &state->ended, on_slow_probe, state);
 }
 
 void collect_proxy_probes(DoctorCollector *collector) {

@@ -61,7 +61,7 @@ static Value make_webhook(Arena *arena, Str name, Value client, Value versions, 
                         FIELD("operations", list_of_one(arena, "CREATE")));
     return MAP_OF(arena, FIELD("name", value_string(name)), FIELD("clientConfig", client),
                   FIELD("rules", LIST_OF(arena, rule)), FIELD("failurePolicy", value_cstr("Fail")),
-                  FIELD("objectSelector", MAP_OF(arena, FIELD("matchLabels", labels))),
+                  FIELD("objectSelector", selector_of_labels(arena, labels)),
                   FIELD("sideEffects", value_cstr("None")),
                   FIELD("timeoutSeconds", value_int(timeout)),
                   FIELD("admissionReviewVersions", versions));
@@ -115,7 +115,7 @@ static Value configuration(const ShadowSet *set) {
                   FIELD("metadata", metadata), FIELD("webhooks", list_finish(&webhooks)));
 }
 
-// ---- Removing it ----
+// ---- Deleting the configuration ----
 
 static void finish(ShadowSet *set, bool is_gone) {
     DoctorCollector *collector = set->collector;
@@ -125,11 +125,11 @@ static void finish(ShadowSet *set, bool is_gone) {
         raise(set->interrupted_by); // closing the handles has restored its default action
     if (!is_gone)
         (void)VEC_PUSH(collector->arena, &collector->evidence->leftover_shadows, set->target.name);
-    collector_release(collector);
+    kube_group_release(collector->group);
 }
 
 static void send_unguarded(ShadowSet *set, const KubeRequest *request, KubeDone *done) {
-    if (!kube_send(collector_client(set->collector), request, NULL, done, set))
+    if (!kube_send(kube_session_client(set->collector->session), request, NULL, done, set))
         finish(set, false);
 }
 
@@ -158,7 +158,7 @@ static void on_signal(uv_signal_t *handle, int number) {
     delete_configuration(set);
 }
 
-// ---- Trying each ----
+// ---- Creating the configuration, and a dry run for each shadow webhook ----
 
 // The webhook was sent a ConfigMap, which it may not expect, so a bad response is not a fault.
 // Closing the connection is how Go's HTTP server handles a panic, so that is a fault only if no pod
@@ -169,10 +169,11 @@ static bool is_webhook_fault(const DoctorWebhook *webhook, DoctorSymptom symptom
     return symptom <= SYMPTOM_PATH_NOT_FOUND;
 }
 
-static void send_dry_run(DoctorCollector *collector, void *data);
+static void send_dry_run(void *data);
 
-static void on_shadow_dry_run(DoctorCollector *collector, void *data) {
+static void on_shadow_dry_run(void *data) {
     ShadowWebhook *shadow = data;
+    DoctorCollector *collector = shadow->set->collector;
     ShadowSet *set = shadow->set;
     Str message = shadow->run.message, failed = symptom_failed_webhook(message);
     bool in_force = str_is(failed, LAST_WEBHOOK) || str_eq(failed, shadow->name) ||
@@ -187,15 +188,15 @@ static void on_shadow_dry_run(DoctorCollector *collector, void *data) {
                                   ? kube_fetch_failed(STR("its twin was not called"))
                                   : shadow->run.fetch;
     if (str_eq(failed, shadow->name) && is_webhook_fault(shadow->webhook, symptom_of(message)))
-        (void)VEC_PUSH(collector->arena, &shadow->webhook->failures,
-                       ((DoctorCallFailure){FAILURE_IN_SHADOW, STR("a dry run through its twin"),
-                                            message, symptom_of(message)}));
+        doctor_add_failure(collector->arena, shadow->webhook, FAILURE_IN_SHADOW,
+                           STR("a dry run through its twin"), message);
     if (--set->waiting == 0)
         delete_configuration(set);
 }
 
-static void send_dry_run(DoctorCollector *collector, void *data) {
+static void send_dry_run(void *data) {
     ShadowWebhook *shadow = data;
+    DoctorCollector *collector = shadow->set->collector;
     SampleTarget target = {{{STR(""), STR("v1"), STR("ConfigMap")}, STR("configmaps"), true}};
     Value object = sample_object(collector->arena, &target.kind, NO_VALUE,
                                  shadow->set->namespace_name, shadow_labels(shadow->set, shadow));
@@ -241,7 +242,7 @@ static void on_created(void *data, const KubeReply *reply) {
     if (reply->ok)
         on_stored(set, reply);
     else if (reply->status / 100 == 4)
-        give_up(set, collector_status(set->collector, reply, "create", set->target), true);
+        give_up(set, kube_fetch_status(set->collector->arena, reply, "create", set->target), true);
     else // the configuration may have been stored all the same
         send_unguarded(set, &get, on_get_after_create);
 }
@@ -249,7 +250,7 @@ static void on_created(void *data, const KubeReply *reply) {
 static void create_configuration(ShadowSet *set) {
     DoctorCollector *collector = set->collector;
     KubeRequest request = kube_create(collector->arena, set->target, configuration(set));
-    collector_hold(collector);
+    kube_group_hold(collector->group);
     for (size_t i = 0; i < COUNT_OF(set->signals); i++) {
         uv_signal_init(collector_loop(collector), &set->signals[i]);
         set->signals[i].data = set;
@@ -259,8 +260,7 @@ static void create_configuration(ShadowSet *set) {
 }
 
 // The configuration is created only if the user has permission to delete it.
-static void on_access(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    (void)collector;
+static void on_access(void *data, const KubeReply *reply) {
     ShadowSet *set = data;
     if (value_is_true(value_path(reply->json, "status.allowed"))) {
         create_configuration(set);
@@ -280,7 +280,7 @@ static void review_delete_permission(ShadowSet *set) {
     KubeRequest request = kube_create(
         arena, kube_target("authorization.k8s.io/v1", "selfsubjectaccessreviews", STR(""), STR("")),
         MAP_OF(arena, FIELD("spec", MAP_OF(arena, FIELD("resourceAttributes", attributes)))));
-    collector_send(set->collector, &request, on_access, set);
+    kube_group_send(set->collector->group, set->collector->arena, &request, on_access, set);
 }
 
 // If the pods were probed and none answered, the cause is already known, and a shadow webhook would
@@ -305,9 +305,10 @@ void collect_shadow_webhooks(DoctorCollector *collector) {
                        kube_target(API_VERSION, "mutatingwebhookconfigurations", STR(""), name),
                        .namespace_name = sample_namespace(arena, evidence, &everywhere)};
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
-        ShadowWebhook shadow = {set, &evidence->webhooks.items[i],
-                                str_format(arena, "n%zu.twin.usher.internal", i),
-                                str_format(arena, "%zu", i)};
+        ShadowWebhook shadow = {.set = set,
+                                .webhook = &evidence->webhooks.items[i],
+                                .name = str_format(arena, "n%zu.twin.usher.internal", i),
+                                .label = str_format(arena, "%zu", i)};
         if (needs_shadow(shadow.webhook) && !VEC_PUSH(arena, &set->shadows, shadow))
             return;
     }

@@ -1,3 +1,5 @@
+// doctor/collect/cluster/argo.c: finds the Workflows that have a TTL, and asks the API server
+// whether the Argo controllers that manage them may delete them.
 #include "doctor/evidence/argo.h"
 
 #include "data/build.h"
@@ -97,7 +99,7 @@ static bool is_controller(Value container) {
 static Value keep_controller(Arena *arena, Value deployment) {
     Value spec = value_path(deployment, "spec.template.spec");
     Value containers = value_field(spec, "containers"), container = NO_VALUE;
-    if (str_has_suffix(name_of(deployment), STR(CONTROLLER)))
+    if (str_has_suffix(object_name(deployment), STR(CONTROLLER)))
         container = value_at(containers, 0);
     for (size_t i = 0; i < value_item_count(containers); i++)
         if (is_controller(containers.items[i]))
@@ -119,6 +121,7 @@ static Value keep_controller(Arena *arena, Value deployment) {
 // ---- Access ----
 
 typedef struct {
+    DoctorCollector *collector;
     DoctorArgoAccess *access;
     Str namespace_name;
 } ArgoAccessReview;
@@ -127,33 +130,34 @@ static KubeTarget review_target(void) {
     return kube_target("authorization.k8s.io/v1", "subjectaccessreviews", STR(""), STR(""));
 }
 
-static void ask(DoctorCollector *collector, ArgoAccessReview *question, const char *verb,
-                DoctorReplied *replied) {
+static void send_access_review(DoctorCollector *collector, ArgoAccessReview *review,
+                               const char *verb, KubeDone *replied) {
     Arena *arena = collector->arena;
-    Str home = question->access->namespace_name;
+    Str home = review->access->namespace_name;
     Str user = str_format(arena, "system:serviceaccount:%.*s:%.*s", STR_ARG(home),
-                          STR_ARG(question->access->account));
+                          STR_ARG(review->access->account));
     Value groups = LIST_OF(arena, value_cstr("system:serviceaccounts"),
                            value_string(str_concat(arena, STR("system:serviceaccounts:"), home)),
                            value_cstr("system:authenticated"));
     Value attributes =
         MAP_OF(arena, FIELD("verb", value_cstr(verb)), FIELD("group", value_cstr(ARGO_GROUP)),
                FIELD("resource", value_cstr("workflows")),
-               FIELD("namespace", value_string(question->namespace_name)));
-    Value review = MAP_OF(
+               FIELD("namespace", value_string(review->namespace_name)));
+    Value body = MAP_OF(
         arena, FIELD("apiVersion", value_cstr("authorization.k8s.io/v1")),
         FIELD("kind", value_cstr("SubjectAccessReview")),
         FIELD("spec", MAP_OF(arena, FIELD("user", value_string(user)), FIELD("groups", groups),
                              FIELD("resourceAttributes", attributes))));
-    KubeRequest request = kube_create(arena, review_target(), review);
-    collector_send(collector, &request, replied, question);
+    KubeRequest request = kube_create(arena, review_target(), body);
+    kube_group_send(collector->group, collector->arena, &request, replied, review);
 }
 
 // Finds the controller's role in the reason that RBAC gives for allowing the update: `allowed by
 // RoleBinding "b/ns" of Role "r" to ServiceAccount "a/ns"`.
-static void on_may_update(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    const ArgoAccessReview *question = data;
-    DoctorArgoAccess *access = question->access;
+static void on_may_update(void *data, const KubeReply *reply) {
+    const ArgoAccessReview *review = data;
+    DoctorCollector *collector = review->collector;
+    DoctorArgoAccess *access = review->access;
     Str reason = value_text(reply->json, "status.reason");
     Str role = text_between(reason, "\" of ", "\" to ServiceAccount "), kind, name;
     if (!str_cut(role, ' ', &kind, &name) || !str_take_prefix(&name, STR("\"")))
@@ -163,55 +167,62 @@ static void on_may_update(DoctorCollector *collector, void *data, const KubeRepl
     access->binding =
         str_concat(collector->arena, text_between(reason, "allowed by ", "\" of "), STR("\""));
     bool is_local = str_is(kind, "Role");
-    collector_get(collector,
-                  kube_target("rbac.authorization.k8s.io/v1", is_local ? "roles" : "clusterroles",
-                              is_local ? question->namespace_name : STR(""), name),
-                  &access->role, NULL, NULL);
+    kube_fetch(collector->group, collector->arena,
+               kube_target("rbac.authorization.k8s.io/v1", is_local ? "roles" : "clusterroles",
+                           is_local ? review->namespace_name : STR(""), name),
+               &access->role, NULL, NULL);
 }
 
-static void on_may_delete(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    ArgoAccessReview *question = data;
-    question->access->fetch = collector_status(collector, reply, "create", review_target());
-    question->access->may_delete = value_is_true(value_path(reply->json, "status.allowed"));
-    if (reply->ok && !question->access->may_delete)
-        ask(collector, question, "update", on_may_update);
+static void on_may_delete(void *data, const KubeReply *reply) {
+    ArgoAccessReview *review = data;
+    DoctorCollector *collector = review->collector;
+    review->access->fetch = kube_fetch_status(collector->arena, reply, "create", review_target());
+    review->access->may_delete = value_is_true(value_path(reply->json, "status.allowed"));
+    if (reply->ok && !review->access->may_delete)
+        send_access_review(collector, review, "update", on_may_update);
 }
 
-static void ask_about(DoctorCollector *collector, DoctorArgoNamespace *entry, Value controllers) {
+static void review_controllers(DoctorCollector *collector, DoctorArgoNamespace *entry,
+                               Value controllers) {
     for (size_t i = 0; i < value_item_count(controllers); i++) {
         Value one = controllers.items[i];
-        DoctorArgoAccess access = {value_text(one, "namespace"), value_text(one, "name"),
-                                   value_text(one, "account"), value_text(one, "managed")};
+        DoctorArgoAccess access = {.namespace_name = value_text(one, "namespace"),
+                                   .deployment = value_text(one, "name"),
+                                   .account = value_text(one, "account"),
+                                   .managed_namespace = value_text(one, "managed")};
         if (!access.managed_namespace.len || str_eq(access.managed_namespace, entry->name))
             (void)VEC_PUSH(collector->arena, &entry->controllers, access);
     }
     for (size_t i = 0; i < entry->controllers.len; i++) {
-        ArgoAccessReview *question = ARENA_NEW(collector->arena, ArgoAccessReview, 1);
-        if (!question)
+        ArgoAccessReview *review = ARENA_NEW(collector->arena, ArgoAccessReview, 1);
+        if (!review)
             return;
-        *question = (ArgoAccessReview){&entry->controllers.items[i], entry->name};
-        ask(collector, question, "delete", on_may_delete);
+        *review = (ArgoAccessReview){collector, &entry->controllers.items[i], entry->name};
+        send_access_review(collector, review, "delete", on_may_delete);
     }
 }
 
-static void on_controllers(DoctorCollector *collector, void *data) {
-    DoctorArgo *argo = data;
+static void on_controllers(void *data) {
+    DoctorCollector *collector = data;
+    DoctorArgo *argo = collector->evidence->argo;
     Value controllers = argo->deployments.value;
     count_workflows(collector, argo);
     for (size_t i = 0; argo->ttl_expected && i < value_item_count(controllers); i++)
         namespace_entry(collector->arena, argo, value_text(controllers.items[i], "managed"));
     for (size_t i = 0; i < argo->namespaces.len; i++)
-        ask_about(collector, &argo->namespaces.items[i], controllers);
+        review_controllers(collector, &argo->namespaces.items[i], controllers);
 }
 
-static void on_workflows(DoctorCollector *collector, void *data) {
-    DoctorArgo *argo = data;
+static void on_workflows(void *data) {
+    DoctorCollector *collector = data;
+    DoctorArgo *argo = collector->evidence->argo;
     bool is_installed = argo->workflows.fetch.state != KUBE_FETCH_NOT_FOUND;
     if (value_item_count(argo->workflows.value) == 0 && !(argo->ttl_expected && is_installed))
         return;
-    DoctorListing listing = {kube_target("apps/v1", "deployments", STR(""), STR("")),
-                             .keep = keep_controller};
-    collector_list(collector, &listing, &argo->deployments, on_controllers, argo);
+    KubeListOptions listing = {kube_target("apps/v1", "deployments", STR(""), STR("")),
+                               .transform = keep_controller};
+    kube_fetch_list(collector->group, collector->arena, &listing, &argo->deployments,
+                    on_controllers, collector);
 }
 
 static void start(DoctorCollector *collector, bool ttl_expected) {
@@ -220,10 +231,11 @@ static void start(DoctorCollector *collector, bool ttl_expected) {
     if (!evidence->argo)
         return;
     evidence->argo->ttl_expected = ttl_expected;
-    DoctorListing listing = {
+    KubeListOptions listing = {
         kube_target(ARGO_GROUP "/v1alpha1", "workflows", evidence->options.namespace_name, STR("")),
-        .page_size = 50, .most = MAX_WORKFLOWS, .keep = keep_workflow};
-    collector_list(collector, &listing, &evidence->argo->workflows, on_workflows, evidence->argo);
+        .page_size = 50, .limit = MAX_WORKFLOWS, .transform = keep_workflow};
+    kube_fetch_list(collector->group, collector->arena, &listing, &evidence->argo->workflows,
+                    on_workflows, collector);
 }
 
 // Argo is checked if the user named nothing, or named a webhook for Workflows. Such a user may well

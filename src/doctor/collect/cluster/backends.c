@@ -6,72 +6,68 @@
 #define MAX_PODS 100
 #define MAX_WORKLOADS 500
 
+// The requests in flight for one backend. At most one group of lists is waited for at a time.
 typedef struct {
+    DoctorCollector *collector;
     DoctorBackend *backend;
     size_t waiting;
     KubeFetched parts[3];
-} Join;
+    size_t part_count;
+    KubeFetched *merged; // receives the concatenation of the parts
+} BackendFetch;
 
-static Join *join_new(DoctorCollector *collector, DoctorBackend *backend, size_t waiting) {
-    Join *join = ARENA_NEW(collector->arena, Join, 1);
-    if (join)
-        *join = (Join){backend, waiting};
-    return join;
-}
+// ---- What may explain a fault ----
 
 // Concatenates the lists that could be read. The result's `fetch` is FAILED if that of any part is.
-static KubeFetched merge_parts(DoctorCollector *collector, const Join *join, size_t count) {
-    ListBuilder all = {.arena = collector->arena};
+static void on_part(void *data) {
+    BackendFetch *fetch = data;
+    if (--fetch->waiting > 0)
+        return;
+    ListBuilder all = {.arena = fetch->collector->arena};
     KubeFetched out = {{KUBE_FETCH_OK}};
-    for (size_t i = 0; i < count; i++) {
-        const KubeFetched *part = &join->parts[i];
+    for (size_t i = 0; i < fetch->part_count; i++) {
+        const KubeFetched *part = &fetch->parts[i];
         out.fetch = kube_fetch_answered(part->fetch) ? out.fetch : part->fetch;
         out.partial |= part->partial;
         for (size_t j = 0; j < value_item_count(part->value); j++)
             list_add(&all, part->value.items[j]);
     }
     out.value = list_finish(&all);
-    return out;
+    *fetch->merged = out;
 }
 
-// ---- What may explain a fault ----
-
-static void on_workloads(DoctorCollector *collector, void *data) {
-    Join *join = data;
-    if (--join->waiting == 0)
-        join->backend->workloads = merge_parts(collector, join, 3);
+static void list_merged(BackendFetch *fetch, const KubeTarget *targets, size_t count, size_t limit,
+                        KubeFetched *out) {
+    fetch->waiting = fetch->part_count = count;
+    fetch->merged = out;
+    for (size_t i = 0; i < count; i++)
+        kube_fetch_list(fetch->collector->group, fetch->collector->arena,
+                        &(KubeListOptions){targets[i], .limit = limit}, &fetch->parts[i], on_part,
+                        fetch);
 }
 
-static void fetch_workloads(DoctorCollector *collector, DoctorBackend *backend) {
-    static const char *const resources[] = {"deployments", "statefulsets", "daemonsets"};
-    Join *join = join_new(collector, backend, COUNT_OF(resources));
-    for (size_t i = 0; join && i < COUNT_OF(resources); i++) {
-        DoctorListing listing = {
-            kube_target("apps/v1", resources[i], backend->namespace_name, STR("")),
-            .most = MAX_WORKLOADS};
-        collector_list(collector, &listing, &join->parts[i], on_workloads, join);
-    }
+static void fetch_workloads(BackendFetch *fetch) {
+    Str namespace_name = fetch->backend->namespace_name;
+    const KubeTarget targets[] = {kube_target("apps/v1", "deployments", namespace_name, STR("")),
+                                  kube_target("apps/v1", "statefulsets", namespace_name, STR("")),
+                                  kube_target("apps/v1", "daemonsets", namespace_name, STR(""))};
+    list_merged(fetch, targets, COUNT_OF(targets), MAX_WORKLOADS, &fetch->backend->workloads);
 }
 
-static void on_peer_authentications(DoctorCollector *collector, void *data) {
-    Join *join = data;
-    if (--join->waiting == 0)
-        join->backend->peer_authentications = merge_parts(collector, join, 2);
-}
-
-static void fetch_peer_authentications(DoctorCollector *collector, DoctorBackend *backend) {
+static void fetch_peer_authentications(BackendFetch *fetch) {
+    DoctorBackend *backend = fetch->backend;
     size_t count;
     const KubeResource *served =
-        kube_discovery_versions(&collector->evidence->discovery, STR("security.istio.io"),
+        kube_discovery_versions(&fetch->collector->evidence->discovery, STR("security.istio.io"),
                                 STR("peerauthentications"), &count);
-    const Str namespaces[] = {backend->namespace_name, STR("istio-system")};
-    Join *join = join_new(collector, backend, COUNT_OF(namespaces));
-    if (!served)
+    if (!served) {
         backend->peer_authentications.fetch.state = KUBE_FETCH_NOT_FOUND;
-    for (size_t i = 0; served && join && i < COUNT_OF(namespaces); i++)
-        collector_list(collector,
-                       &(DoctorListing){kube_target_of_kind(&served->info, namespaces[i], STR(""))},
-                       &join->parts[i], on_peer_authentications, join);
+        return;
+    }
+    const KubeTarget targets[] = {
+        kube_target_of_kind(&served->info, backend->namespace_name, STR("")),
+        kube_target_of_kind(&served->info, STR("istio-system"), STR(""))};
+    list_merged(fetch, targets, COUNT_OF(targets), 0, &backend->peer_authentications);
 }
 
 // ---- Endpoints ----
@@ -86,10 +82,10 @@ static DoctorEndpoint read_endpoint(const DoctorBackend *backend, Value entry, i
                                .ready = !value_is_set(ready) || value_is_true(ready),
                                .pod_name = is_pod ? value_text(target, "name") : STR("")};
     endpoint.pod = endpoint.pod_name.len
-                       ? item_where(backend->pods.value, "metadata.name", endpoint.pod_name)
-                       : item_where(backend->pods.value, "status.podIP", endpoint.address);
+                       ? list_item_where(backend->pods.value, "metadata.name", endpoint.pod_name)
+                       : list_item_where(backend->pods.value, "status.podIP", endpoint.address);
     if (value_exists(endpoint.pod))
-        endpoint.pod_name = name_of(endpoint.pod);
+        endpoint.pod_name = object_name(endpoint.pod);
     if (!endpoint.node.len)
         endpoint.node = value_text(endpoint.pod, "spec.nodeName");
     return endpoint;
@@ -98,7 +94,7 @@ static DoctorEndpoint read_endpoint(const DoctorBackend *backend, Value entry, i
 // The port number that an EndpointSlice lists for the Service's port, or 0.
 static int64_t port_in_slice(const DoctorBackend *backend, Value slice) {
     Str name = value_text(backend->service_port, "name");
-    Value number = value_field(item_where(value_field(slice, "ports"), "name", name), "port");
+    Value number = value_field(list_item_where(value_field(slice, "ports"), "name", name), "port");
     return number.kind == VALUE_INT ? number.integer : 0;
 }
 
@@ -124,8 +120,7 @@ typedef struct {
     KubeFetched pod;
 } UnlistedPod;
 
-static void on_unlisted_pod(DoctorCollector *collector, void *data) {
-    (void)collector;
+static void on_unlisted_pod(void *data) {
     UnlistedPod *unlisted = data;
     unlisted->endpoint->pod = unlisted->pod.value;
 }
@@ -141,66 +136,73 @@ static void fetch_unlisted_pods(DoctorCollector *collector, DoctorBackend *backe
         if (!unlisted)
             return;
         unlisted->endpoint = endpoint;
-        collector_get(collector,
-                      kube_target("v1", "pods", backend->namespace_name, endpoint->pod_name),
-                      &unlisted->pod, on_unlisted_pod, unlisted);
+        kube_fetch(collector->group, collector->arena,
+                   kube_target("v1", "pods", backend->namespace_name, endpoint->pod_name),
+                   &unlisted->pod, on_unlisted_pod, unlisted);
     }
 }
 
-static void on_slices_and_pods(DoctorCollector *collector, void *data) {
-    Join *join = data;
-    DoctorBackend *backend = join->backend;
-    if (--join->waiting > 0)
+static void on_slices_and_pods(void *data) {
+    BackendFetch *fetch = data;
+    DoctorCollector *collector = fetch->collector;
+    DoctorBackend *backend = fetch->backend;
+    if (--fetch->waiting > 0)
         return;
     MapBuilder seen = {.arena = collector->arena};
     add_endpoints(collector, backend, true, &seen);
     backend->ready_count = backend->endpoints.len;
     add_endpoints(collector, backend, false, &seen);
     if (backend->ready_count == 0) {
-        fetch_workloads(collector, backend);
+        fetch_workloads(fetch);
         return;
     }
     if (kube_fetch_answered(backend->pods.fetch))
         fetch_unlisted_pods(collector, backend);
-    DoctorListing policies = {
+    KubeListOptions policies = {
         kube_target("networking.k8s.io/v1", "networkpolicies", backend->namespace_name, STR(""))};
-    collector_list(collector, &policies, &backend->network_policies, NULL, NULL);
-    fetch_peer_authentications(collector, backend);
+    kube_fetch_list(collector->group, collector->arena, &policies, &backend->network_policies, NULL,
+                    NULL);
+    fetch_peer_authentications(fetch);
 }
 
-static void fetch_slices_and_pods(DoctorCollector *collector, DoctorBackend *backend) {
+static void fetch_slices_and_pods(BackendFetch *fetch) {
+    DoctorCollector *collector = fetch->collector;
+    DoctorBackend *backend = fetch->backend;
     Arena *arena = collector->arena;
     Str selector = selector_text(arena, backend_selector(arena, backend));
-    Join *join = join_new(collector, backend, selector.len ? 2 : 1);
-    if (!join)
-        return;
-    DoctorListing slices = {
+    fetch->waiting = selector.len ? 2 : 1;
+    KubeListOptions slices = {
         kube_target("discovery.k8s.io/v1", "endpointslices", backend->namespace_name, STR("")),
         str_concat(arena, STR("kubernetes.io/service-name="), backend->name)};
-    collector_list(collector, &slices, &backend->slices, on_slices_and_pods, join);
-    DoctorListing pods = {kube_target("v1", "pods", backend->namespace_name, STR("")), selector,
-                          .most = MAX_PODS};
+    kube_fetch_list(collector->group, collector->arena, &slices, &backend->slices,
+                    on_slices_and_pods, fetch);
+    KubeListOptions pods = {kube_target("v1", "pods", backend->namespace_name, STR("")), selector,
+                            .limit = MAX_PODS};
     if (selector.len)
-        collector_list(collector, &pods, &backend->pods, on_slices_and_pods, join);
+        kube_fetch_list(collector->group, collector->arena, &pods, &backend->pods,
+                        on_slices_and_pods, fetch);
     else
         backend->pods.fetch.state = KUBE_FETCH_NOT_FOUND;
 }
 
-static void on_service(DoctorCollector *collector, void *data) {
-    DoctorBackend *backend = data;
+static void on_service(void *data) {
+    BackendFetch *fetch = data;
+    DoctorCollector *collector = fetch->collector;
+    DoctorBackend *backend = fetch->backend;
     Value ports = value_path(backend->service.value, "spec.ports");
     for (size_t i = 0; i < value_item_count(ports) && !value_exists(backend->service_port); i++)
         if (value_equal(value_field(ports.items[i], "port"), value_int(backend->port)))
             backend->service_port = ports.items[i];
     if (backend->service.fetch.state == KUBE_FETCH_NOT_FOUND) {
-        DoctorListing same_name_services = {
+        KubeListOptions same_name_services = {
             kube_target("v1", "services", STR(""), STR("")),
             .field_selector = str_concat(collector->arena, STR("metadata.name="), backend->name)};
-        collector_list(collector, &same_name_services, &backend->same_name_services, NULL, NULL);
+        kube_fetch_list(collector->group, collector->arena, &same_name_services,
+                        &backend->same_name_services, NULL, NULL);
     } else if (backend->service.fetch.state == KUBE_FETCH_FAILED) {
         backend->slices.fetch = backend->pods.fetch = backend->service.fetch;
     } else if (value_exists(backend->service_port) && backend_has_pods(backend)) {
-        fetch_slices_and_pods(collector, backend);
+        fetch_slices_and_pods(fetch);
     }
 }
 
@@ -216,11 +218,14 @@ static DoctorBackend *backend_for(DoctorCollector *collector, const DoctorWebhoo
             return known;
     }
     DoctorBackend *backend = ARENA_NEW(collector->arena, DoctorBackend, 1);
-    if (!backend || !VEC_PUSH(collector->arena, &evidence->backends, backend))
+    BackendFetch *fetch = ARENA_NEW(collector->arena, BackendFetch, 1);
+    if (!backend || !fetch || !VEC_PUSH(collector->arena, &evidence->backends, backend))
         return NULL;
     *backend = wanted;
-    collector_get(collector, kube_target("v1", "services", backend->namespace_name, backend->name),
-                  &backend->service, on_service, backend);
+    *fetch = (BackendFetch){collector, backend};
+    kube_fetch(collector->group, collector->arena,
+               kube_target("v1", "services", backend->namespace_name, backend->name),
+               &backend->service, on_service, fetch);
     return backend;
 }
 

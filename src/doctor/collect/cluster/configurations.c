@@ -24,9 +24,9 @@ static Value without_schemas(Arena *scratch, Value crd) {
 
 static void list_all(DoctorCollector *collector, const char *api_version, const char *resource,
                      KubeFetched *out) {
-    collector_list(collector,
-                   &(DoctorListing){kube_target(api_version, resource, STR(""), STR(""))}, out,
-                   NULL, NULL);
+    kube_fetch_list(collector->group, collector->arena,
+                    &(KubeListOptions){kube_target(api_version, resource, STR(""), STR(""))}, out,
+                    NULL, NULL);
 }
 
 void collect_configurations(DoctorCollector *collector) {
@@ -35,10 +35,10 @@ void collect_configurations(DoctorCollector *collector) {
              &evidence->mutating);
     list_all(collector, ADMISSION_GROUP "/v1", "validatingwebhookconfigurations",
              &evidence->validating);
-    DoctorListing crds = {
+    KubeListOptions crds = {
         kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), STR("")),
-        .page_size = CRDS_IN_A_PAGE, .keep = without_schemas};
-    collector_list(collector, &crds, &evidence->crds, NULL, NULL);
+        .page_size = CRDS_IN_A_PAGE, .transform = without_schemas};
+    kube_fetch_list(collector->group, collector->arena, &crds, &evidence->crds, NULL, NULL);
 }
 
 // ---- The cluster ----
@@ -49,9 +49,9 @@ static void list_policies(DoctorCollector *collector, const char *resource, Kube
     const KubeResource *best = kube_discovery_versions(&evidence->discovery, STR(ADMISSION_GROUP),
                                                        str_from(resource), &count);
     if (best)
-        collector_list(collector,
-                       &(DoctorListing){kube_target_of_kind(&best->info, STR(""), STR(""))}, out,
-                       NULL, NULL);
+        kube_fetch_list(collector->group, collector->arena,
+                        &(KubeListOptions){kube_target_of_kind(&best->info, STR(""), STR(""))}, out,
+                        NULL, NULL);
     else
         out->fetch = evidence->discovered.state == KUBE_FETCH_OK
                          ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
@@ -71,33 +71,29 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
     list_policies(collector, "validatingadmissionpolicybindings", &evidence->validating_bindings);
     list_policies(collector, "mutatingadmissionpolicies", &evidence->mutating_policies);
     list_policies(collector, "mutatingadmissionpolicybindings", &evidence->mutating_bindings);
-    collector_release(collector);
+    kube_group_release(collector->group);
 }
 
 // Every user may read /version, so a failure here means that the cluster is unreachable or the
 // credentials are refused.
-static void on_version(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    (void)data;
+static void on_version(void *data, const KubeReply *reply) {
+    DoctorCollector *collector = data;
     if (reply->status == 0 || reply->status == 401)
-        collector_fail(collector, &reply->error);
-    collector->evidence->version =
-        (KubeFetched){reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK}
-                                : kube_fetch_failed(STR("needs get on the URL /version")),
-                      reply->json};
+        collector->failure = reply->error;
+    collector->evidence->version = reply->json;
 }
 
-static void on_user(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    (void)data;
+static void on_user(void *data, const KubeReply *reply) {
     if (reply->ok)
-        collector->evidence->user = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
+        *(KubeFetched *)data = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
 }
 
-static void index_namespaces(DoctorCollector *collector, void *data) {
-    (void)data;
+static void index_namespaces(void *data) {
+    DoctorCollector *collector = data;
     Value all = collector->evidence->namespaces.value;
     MapBuilder index = {.arena = collector->arena};
     for (size_t i = 0; i < value_item_count(all); i++)
-        map_put(&index, value_string(name_of(all.items[i])), all.items[i]);
+        map_put(&index, value_string(object_name(all.items[i])), all.items[i]);
     collector->evidence->namespace_index = map_finish(&index);
 }
 
@@ -108,19 +104,22 @@ static Value without_images(Arena *scratch, Value node) {
 void collect_cluster_info(DoctorCollector *collector) {
     Arena *arena = collector->arena;
     DoctorEvidence *evidence = collector->evidence;
-    collector_send(collector, &(KubeRequest){.path = STR("/version")}, on_version, NULL);
-    if (kube_discover(collector_client(collector), arena, STR(""), on_discovered, collector))
-        collector_hold(collector);
-    collector_list(collector, &(DoctorListing){kube_target("v1", "namespaces", STR(""), STR(""))},
-                   &evidence->namespaces, index_namespaces, NULL);
-    DoctorListing nodes = {kube_target("v1", "nodes", STR(""), STR("")), .most = NODES_TO_READ,
-                           .keep = without_images};
-    collector_list(collector, &nodes, &evidence->nodes, NULL, NULL);
+    kube_group_send(collector->group, collector->arena, &(KubeRequest){.path = STR("/version")},
+                    on_version, collector);
+    if (kube_discover(kube_session_client(collector->session), arena, STR(""), on_discovered,
+                      collector))
+        kube_group_hold(collector->group);
+    kube_fetch_list(collector->group, collector->arena,
+                    &(KubeListOptions){kube_target("v1", "namespaces", STR(""), STR(""))},
+                    &evidence->namespaces, index_namespaces, collector);
+    KubeListOptions nodes = {kube_target("v1", "nodes", STR(""), STR("")), .limit = NODES_TO_READ,
+                             .transform = without_images};
+    kube_fetch_list(collector->group, collector->arena, &nodes, &evidence->nodes, NULL, NULL);
     KubeRequest who = kube_create(
         arena, kube_target("authentication.k8s.io/v1", "selfsubjectreviews", STR(""), STR("")),
         MAP_OF(arena, FIELD("apiVersion", value_cstr("authentication.k8s.io/v1")),
                FIELD("kind", value_cstr("SelfSubjectReview"))));
-    collector_send(collector, &who, on_user, NULL);
+    kube_group_send(collector->group, collector->arena, &who, on_user, &evidence->user);
 }
 
 // ---- Hooks ----
@@ -130,7 +129,7 @@ static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) 
                                   &evidence->mutating_policies, &evidence->mutating_bindings};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++) {
-            Str name = name_of(lists[i]->value.items[j]);
+            Str name = object_name(lists[i]->value.items[j]);
             if (evidence_asks_about(evidence, name))
                 return true;
             suggest_offer(nearest, name);
@@ -148,7 +147,7 @@ static void check_name(DoctorCollector *collector) {
         if (!kube_fetch_answered(lists[i]->fetch))
             diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(lists[i]->fetch.reason));
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
-            if (evidence_asks_about(evidence, name_of(lists[i]->value.items[j])))
+            if (evidence_asks_about(evidence, object_name(lists[i]->value.items[j])))
                 return;
     }
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
@@ -163,7 +162,7 @@ static void check_name(DoctorCollector *collector) {
         diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
     diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
              STR_ARG(evidence->options.name));
-    collector_fail(collector, &diag);
+    collector->failure = diag;
 }
 
 static void check_namespace(DoctorCollector *collector) {
@@ -177,16 +176,16 @@ static void check_namespace(DoctorCollector *collector) {
     Diag diag = {0};
     suggest_as_fix(&nearest, &diag);
     diag_set(&diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(nearest.wrong));
-    collector_fail(collector, &diag);
+    collector->failure = diag;
 }
 
 static void read_configuration(DoctorCollector *collector, Value parent) {
     DoctorEvidence *evidence = collector->evidence;
-    bool is_twin = value_exists(value_field(labels_of(parent), SHADOW_WEBHOOK_LABEL));
+    bool is_twin = value_exists(value_field(object_labels(parent), SHADOW_WEBHOOK_LABEL));
     if (is_twin)
-        (void)VEC_PUSH(collector->arena, &evidence->leftover_shadows, name_of(parent));
+        (void)VEC_PUSH(collector->arena, &evidence->leftover_shadows, object_name(parent));
     else if (!doctor_read_webhooks(collector->arena, parent, &evidence->webhooks))
-        collector_fail(collector, &(Diag){.message = "the memory limit was reached"});
+        (void)diag_no_memory(&collector->failure);
 }
 
 void collect_webhooks(DoctorCollector *collector) {
@@ -206,6 +205,6 @@ void collect_webhooks(DoctorCollector *collector) {
     }
     if (evidence->options.name.len)
         check_name(collector);
-    if (evidence->options.namespace_name.len)
+    if (evidence->options.namespace_name.len && !collector->failure.message[0])
         check_namespace(collector);
 }

@@ -28,25 +28,26 @@ static Value if_about_admission(Arena *scratch, Value event) {
     return NO_VALUE;
 }
 
-static void list_events(DoctorCollector *collector, Str namespace_name, DoctorDone *done) {
-    DoctorListing events = {kube_target("v1", "events", namespace_name, STR("")),
-                            .field_selector = STR("type=Warning"), .most = MAX_EVENTS,
-                            .keep = if_about_admission};
-    collector_list(collector, &events, &collector->evidence->events, done, NULL);
+static void list_events(DoctorCollector *collector, Str namespace_name, KubeCallback *done) {
+    KubeListOptions events = {kube_target("v1", "events", namespace_name, STR("")),
+                              .field_selector = STR("type=Warning"), .limit = MAX_EVENTS,
+                              .transform = if_about_admission};
+    kube_fetch_list(collector->group, collector->arena, &events, &collector->evidence->events, done,
+                    collector);
 }
 
 // A user who may not list Events cluster-wide may still list those of the namespace given with -n.
-static void on_all_events(DoctorCollector *collector, void *data) {
-    (void)data;
+static void on_all_events(void *data) {
+    DoctorCollector *collector = data;
     const DoctorEvidence *evidence = collector->evidence;
     if (!kube_fetch_answered(evidence->events.fetch) && evidence->options.namespace_name.len)
         list_events(collector, evidence->options.namespace_name, NULL);
 }
 
 static void list_system_pods(DoctorCollector *collector, Str selector, KubeFetched *out) {
-    DoctorListing pods = {kube_target("v1", "pods", STR("kube-system"), STR("")), selector,
-                          .most = MAX_SYSTEM_PODS};
-    collector_list(collector, &pods, out, NULL, NULL);
+    KubeListOptions pods = {kube_target("v1", "pods", STR("kube-system"), STR("")), selector,
+                            .limit = MAX_SYSTEM_PODS};
+    kube_fetch_list(collector->group, collector->arena, &pods, out, NULL, NULL);
 }
 
 static void fetch_ca_source(DoctorCollector *collector, DoctorWebhook *webhook) {
@@ -54,9 +55,9 @@ static void fetch_ca_source(DoctorCollector *collector, DoctorWebhook *webhook) 
                                      "cert-manager.io/inject-ca-from"));
     Str namespace_name, name;
     if (str_cut(from, '/', &namespace_name, &name))
-        collector_get(collector,
-                      kube_target("cert-manager.io/v1", "certificates", namespace_name, name),
-                      &webhook->ca_source, NULL, NULL);
+        kube_fetch(collector->group, collector->arena,
+                   kube_target("cert-manager.io/v1", "certificates", namespace_name, name),
+                   &webhook->ca_source, NULL, NULL);
 }
 
 void collect_events_and_control_plane(DoctorCollector *collector) {

@@ -14,7 +14,7 @@
 // Drops the objects that controllers create in every namespace, since no objectSelector is meant to
 // match them.
 static Value unless_automatic(Arena *arena, Value object) {
-    Str kind = value_text(object, "kind"), name = name_of(object);
+    Str kind = value_text(object, "kind"), name = object_name(object);
     if ((str_is(kind, "ServiceAccount") && str_is(name, "default")) ||
         (str_is(kind, "ConfigMap") &&
          (str_has_suffix(name, STR("-ca.crt")) || str_is(name, "istio-ca-root-cert"))))
@@ -31,13 +31,13 @@ static void list_existing(DoctorCollector *collector, Gvk gvk) {
     if (!kind || !VEC_PUSH(collector->arena, &evidence->existing->kinds, kind))
         return;
     kind->kind = served->info;
-    DoctorListing listing = {
+    KubeListOptions listing = {
         kube_target_of_kind(&kind->kind, evidence->options.namespace_name, STR("")),
-        .page_size = 100, .most = MAX_OBJECTS, .keep = unless_automatic};
+        .page_size = 100, .limit = MAX_OBJECTS, .transform = unless_automatic};
     if (gvk.group.len == 0 && str_is(gvk.kind, "Secret"))
         kind->objects.fetch = kube_fetch_failed(STR("it is about Secrets, which are not listed"));
     else
-        collector_list(collector, &listing, &kind->objects, NULL, NULL);
+        kube_fetch_list(collector->group, collector->arena, &listing, &kind->objects, NULL, NULL);
 }
 
 static bool mutates_pod_updates(const DoctorWebhook *webhook) {
@@ -76,7 +76,7 @@ void collect_existing_objects(DoctorCollector *collector) {
 // Pods with a lower rank are tested first. A terminating Pod may already be stuck because of the
 // fault, and an old Pod may have been created before the webhook.
 static int64_t rank_of(Value pod) {
-    if (is_terminating(pod))
+    if (object_is_terminating(pod))
         return 0;
     return evidence_time(value_path(pod, "metadata.creationTimestamp"));
 }

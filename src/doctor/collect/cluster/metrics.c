@@ -18,10 +18,10 @@ static bool is_wanted(Str name) {
            !str_has_suffix(name, STR("_bucket"));
 }
 
-static void read_line(MetricsReader *reading, Str line) {
+static void read_line(MetricsReader *reader, Str line) {
     if (str_take_prefix(&line, STR("process_start_time_seconds "))) {
-        if (!number_parse_double(line, &reading->out->process_start))
-            reading->out->process_start = 0;
+        if (!number_parse_double(line, &reader->out->process_start))
+            reader->out->process_start = 0;
         return;
     }
     DoctorMetric metric;
@@ -31,49 +31,47 @@ static void read_line(MetricsReader *reading, Str line) {
         !str_cut(line, '}', &metric.labels, &number) ||
         !number_parse_double(str_trim(number), &metric.value))
         return;
-    metric.name = str_copy(reading->arena, metric.name);
-    metric.labels = str_copy(reading->arena, metric.labels);
-    (void)VEC_PUSH(reading->arena, &reading->out->counters, metric);
+    metric.name = str_copy(reader->arena, metric.name);
+    metric.labels = str_copy(reader->arena, metric.labels);
+    (void)VEC_PUSH(reader->arena, &reader->out->counters, metric);
 }
 
 static bool on_piece(void *data, Str piece, Diag *diag) {
     (void)diag;
-    MetricsReader *reading = data;
+    MetricsReader *reader = data;
     while (piece.len) {
         Str part;
         bool ends_line = str_cut(piece, '\n', &part, &piece);
-        size_t room = size_min(part.len, MAX_LINE - reading->len);
-        memcpy(reading->line + reading->len, str_chars(part), room);
-        reading->len += room;
+        size_t room = size_min(part.len, MAX_LINE - reader->len);
+        memcpy(reader->line + reader->len, str_chars(part), room);
+        reader->len += room;
         if (ends_line) {
-            read_line(reading, (Str){reading->line, reading->len});
-            reading->len = 0;
+            read_line(reader, (Str){reader->line, reader->len});
+            reader->len = 0;
         }
     }
     return true;
 }
 
-static void on_end(DoctorCollector *collector, void *data, const KubeReply *reply) {
-    const MetricsReader *reading = data;
-    reading->out->fetch =
-        reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK}
-        : reply->status == 403
-            ? kube_fetch_failed(STR("needs get on the URL /metrics"))
-            : kube_fetch_failed(str_copy(collector->arena, str_from(reply->error.message)));
+static void on_end(void *data, const KubeReply *reply) {
+    const MetricsReader *reader = data;
+    Str reason = reply->status == 403 ? STR("needs get on the URL /metrics")
+                                      : str_copy(reader->arena, str_from(reply->error.message));
+    reader->out->fetch = reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK} : kube_fetch_failed(reason);
 }
 
 static void read_metrics(DoctorCollector *collector, DoctorMetrics *out) {
-    MetricsReader *reading = ARENA_NEW(collector->arena, MetricsReader, 1);
-    if (!reading)
+    MetricsReader *reader = ARENA_NEW(collector->arena, MetricsReader, 1);
+    if (!reader)
         return;
-    reading->arena = collector->arena;
-    reading->out = out;
+    reader->arena = collector->arena;
+    reader->out = out;
     KubeRequest request = {.path = STR("/metrics"),
                            .accept = "text/plain",
                            .timeout_ms = PROBE_TIMEOUT_MS,
                            .stream = on_piece,
-                           .stream_data = reading};
-    collector_send(collector, &request, on_end, reading);
+                           .stream_data = reader};
+    kube_group_send(collector->group, collector->arena, &request, on_end, reader);
 }
 
 void collect_metrics_before(DoctorCollector *collector) {

@@ -14,9 +14,11 @@ static Value without_data(Arena *arena, Value secret) {
                                  FIELD("namespace", value_path(secret, "metadata.namespace")))));
 }
 
-static void wrap_in_list(DoctorCollector *collector, void *data) {
-    KubeFetched *params = data;
-    params->value = LIST_OF(collector->arena, params->value);
+// Turns the result of a GET into a list of one, which points at the binding's `named_param`.
+static void wrap_in_list(void *data) {
+    DoctorBinding *binding = data;
+    binding->named_param = binding->params.value;
+    binding->params.value = value_list(&binding->named_param, value_exists(binding->named_param));
 }
 
 static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
@@ -35,16 +37,17 @@ static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
     }
     Str name = value_text(ref, "name"), namespace_name = value_text(ref, "namespace");
     if (name.len && !is_secret && (namespace_name.len || !kind->info.namespaced)) {
-        collector_get(collector, kube_target_of_kind(&kind->info, namespace_name, name),
-                      &binding->params, wrap_in_list, &binding->params);
+        kube_fetch(collector->group, collector->arena,
+                   kube_target_of_kind(&kind->info, namespace_name, name), &binding->params,
+                   wrap_in_list, binding);
         return;
     }
 
-    DoctorListing listing = {kube_target_of_kind(&kind->info, namespace_name, STR("")),
-                             selector_text(arena, value_field(ref, "selector")),
-                             name.len ? str_concat(arena, STR("metadata.name="), name) : STR(""),
-                             .most = MAX_PARAMS, .keep = is_secret ? without_data : NULL};
-    collector_list(collector, &listing, &binding->params, NULL, NULL);
+    KubeListOptions listing = {kube_target_of_kind(&kind->info, namespace_name, STR("")),
+                               selector_text(arena, value_field(ref, "selector")),
+                               name.len ? str_concat(arena, STR("metadata.name="), name) : STR(""),
+                               .limit = MAX_PARAMS, .transform = is_secret ? without_data : NULL};
+    kube_fetch_list(collector->group, collector->arena, &listing, &binding->params, NULL, NULL);
 }
 
 static void for_each_binding(DoctorCollector *collector,

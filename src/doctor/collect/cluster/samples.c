@@ -8,8 +8,11 @@
 
 #define MAX_TARGETS 6
 #define OBJECTS_TO_READ 5
+// A broken conversion webhook can make a list hang, and a sample is not worth a long wait.
+#define LIST_TIMEOUT_MS 3000
 
 typedef struct {
+    DoctorCollector *collector;
     DoctorWebhook *webhook;
     SampleTargetVec targets;
     size_t at;
@@ -27,7 +30,7 @@ static Str crd_name(Arena *arena, const KindInfo *kind) {
 static bool honours_dry_run(DoctorCollector *collector, const KindInfo *kind) {
     Str name = crd_name(collector->arena, kind);
     return kind_is_builtin(kind->gvk) ||
-           value_exists(item_where(collector->evidence->crds.value, "metadata.name", name));
+           value_exists(list_item_where(collector->evidence->crds.value, "metadata.name", name));
 }
 
 static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const SampleTarget *target,
@@ -67,12 +70,12 @@ static bool offer(DoctorCollector *collector, SampleSearch *search, Value object
     DoctorMatch match = webhook->kind == WEBHOOK_CONVERSION
                             ? (DoctorMatch){WEBHOOK_CALLED}
                             : doctor_match_webhook(arena, &view, webhook, &request);
-    DoctorSample sample = {{KUBE_FETCH_OK},
-                           request,
-                           target->kind,
-                           stored,
-                           dry_run_obstacle(collector, target, stored),
-                           sample_describe(arena, &request),
+    DoctorSample sample = {.fetch = {KUBE_FETCH_OK},
+                           .request = request,
+                           .kind = target->kind,
+                           .stored = stored,
+                           .can_dry_run = dry_run_obstacle(collector, target, stored),
+                           .description = sample_describe(arena, &request),
                            .surely_matches = match.outcome == WEBHOOK_CALLED};
     if (match.outcome != WEBHOOK_CALLED && match.outcome != WEBHOOK_MATCH_UNKNOWN) {
         if (webhook->sample.fetch.state != KUBE_FETCH_OK)
@@ -105,10 +108,11 @@ static void move_on(DoctorCollector *collector, SampleSearch *search) {
     try_next(collector, search);
 }
 
-static void on_crd(DoctorCollector *collector, void *data) {
+static void on_crd(void *data) {
     SampleSearch *search = data;
-    Value version = item_where(value_path(search->crd.value, "spec.versions"), "name",
-                               search->targets.items[search->at].kind.gvk.version);
+    DoctorCollector *collector = search->collector;
+    Value version = list_item_where(value_path(search->crd.value, "spec.versions"), "name",
+                                    search->targets.items[search->at].kind.gvk.version);
     if (!offer_synthetic(collector, search, value_path(version, "schema.openAPIV3Schema")))
         move_on(collector, search);
 }
@@ -125,12 +129,13 @@ static Value as_new(Arena *arena, Value object) {
                       metadata);
 }
 
-static void on_stored(DoctorCollector *collector, void *data) {
+static void on_stored(void *data) {
     SampleSearch *search = data;
+    DoctorCollector *collector = search->collector;
     const SampleTarget *target = &search->targets.items[search->at];
     for (size_t i = 0; i < value_item_count(search->stored.value); i++) {
         Value object = search->stored.value.items[i];
-        if (is_terminating(object))
+        if (object_is_terminating(object))
             continue;
         if (target->operation == OPERATION_CREATE)
             object = as_new(collector->arena, object);
@@ -139,12 +144,12 @@ static void on_stored(DoctorCollector *collector, void *data) {
     }
     search->crd = (KubeFetched){0};
     if (kind_is_builtin(target->kind.gvk))
-        on_crd(collector, search);
+        on_crd(search);
     else
-        collector_get(collector,
-                      kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""),
-                                  crd_name(collector->arena, &target->kind)),
-                      &search->crd, on_crd, search);
+        kube_fetch(collector->group, collector->arena,
+                   kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""),
+                               crd_name(collector->arena, &target->kind)),
+                   &search->crd, on_crd, search);
 }
 
 static void read_stored(DoctorCollector *collector, SampleSearch *search) {
@@ -158,11 +163,12 @@ static void read_stored(DoctorCollector *collector, SampleSearch *search) {
         selector_matches(criteria->namespace_selector, NO_VALUE) &&
         (!kind_is_builtin(kind->gvk) || !selector_term_count(criteria->object_selector));
 
-    DoctorListing listing = {
+    KubeListOptions listing = {
         kube_target_of_kind(kind, anywhere ? STR("") : search->namespace_name, STR("")),
-        selector_text(collector->arena, criteria->object_selector), .most = OBJECTS_TO_READ,
-        .is_optional = true};
-    collector_list(collector, &listing, &search->stored, on_stored, search);
+        selector_text(collector->arena, criteria->object_selector), .limit = OBJECTS_TO_READ,
+        .timeout_ms = LIST_TIMEOUT_MS, .once = true};
+    kube_fetch_list(collector->group, collector->arena, &listing, &search->stored, on_stored,
+                    search);
 }
 
 static void try_next(DoctorCollector *collector, SampleSearch *search) {
@@ -181,7 +187,7 @@ static void try_next(DoctorCollector *collector, SampleSearch *search) {
         }
         if (!kind_is_builtin(target->kind.gvk) && honours_dry_run(collector, &target->kind)) {
             search->stored = (KubeFetched){0};
-            on_stored(collector, search);
+            on_stored(search);
             return;
         }
         if (offer_synthetic(collector, search, NO_VALUE))
@@ -224,12 +230,12 @@ void collect_samples(DoctorCollector *collector) {
         SampleSearch *search = webhook->examined ? ARENA_NEW(arena, SampleSearch, 1) : NULL;
         if (!search)
             continue;
-        *search =
-            (SampleSearch){webhook,
-                           webhook->kind == WEBHOOK_CONVERSION
-                               ? conversion_targets(collector, webhook)
-                               : sample_targets(arena, evidence, &webhook->criteria, MAX_TARGETS),
-                           .namespace_name = sample_namespace(arena, evidence, &webhook->criteria)};
+        *search = (SampleSearch){
+            collector, webhook,
+            .targets = webhook->kind == WEBHOOK_CONVERSION
+                           ? conversion_targets(collector, webhook)
+                           : sample_targets(arena, evidence, &webhook->criteria, MAX_TARGETS),
+            .namespace_name = sample_namespace(arena, evidence, &webhook->criteria)};
         webhook->sample.fetch = kube_fetch_failed(why_no_sample(evidence, search));
         try_next(collector, search);
     }

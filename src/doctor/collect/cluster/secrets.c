@@ -7,13 +7,14 @@
 #define MAX_SECRETS 10
 
 typedef struct {
+    Arena *arena;
     DoctorBackend *backend;
     Str name;
 } SecretFetch;
 
 // Keeps only the certificates, since a PEM file may hold the private key too.
-static void keep_chain(DoctorCollector *collector, const SecretFetch *secret, Str key, Str text) {
-    Arena *arena = collector->arena;
+static void keep_chain(const SecretFetch *secret, Str key, Str text) {
+    Arena *arena = secret->arena;
     DoctorChain chain = doctor_read_chain(arena,
                                           str_format(arena, "Secret %.*s/%.*s (%.*s)",
                                                      STR_ARG(secret->backend->namespace_name),
@@ -28,18 +29,18 @@ static void keep_chain(DoctorCollector *collector, const SecretFetch *secret, St
         (void)VEC_PUSH(arena, &secret->backend->stored_chains, chain);
 }
 
-static void on_secret(DoctorCollector *collector, void *data, const KubeReply *reply) {
+static void on_secret(void *data, const KubeReply *reply) {
     const SecretFetch *secret = data;
     KubeFetchStatus fetch =
-        collector_status(collector, reply, "get",
-                         kube_target("v1", "secrets", secret->backend->namespace_name, STR("")));
+        kube_fetch_status(secret->arena, reply, "get",
+                          kube_target("v1", "secrets", secret->backend->namespace_name, STR("")));
     if (!kube_fetch_answered(fetch))
         secret->backend->secrets = fetch;
     Value entries = reply->ok ? value_field(reply->json, "data") : NO_VALUE;
     for (size_t i = 0; i < value_member_count(entries); i++) {
         Buf text = {0};
         if (base64_decode(&text, value_str(entries.members[i].value)))
-            keep_chain(collector, secret, value_str(entries.members[i].key), buf_str(&text));
+            keep_chain(secret, value_str(entries.members[i].key), buf_str(&text));
         buf_free(&text);
     }
 }
@@ -74,10 +75,11 @@ static void read_secrets(DoctorCollector *collector, DoctorBackend *backend) {
         SecretFetch *secret = ARENA_NEW(arena, SecretFetch, 1);
         if (!secret)
             return;
-        *secret = (SecretFetch){backend, names.items[i]};
+        *secret = (SecretFetch){arena, backend, names.items[i]};
         KubeRequest request =
             kube_get(arena, kube_target("v1", "secrets", backend->namespace_name, secret->name));
-        collector_send_transient(collector, &request, on_secret, secret);
+        // With no arena, the reply and its private key are freed after the callback.
+        kube_group_send(collector->group, NULL, &request, on_secret, secret);
     }
 }
 
