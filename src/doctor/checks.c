@@ -111,8 +111,9 @@ static void note_unread(DoctorReport *report, const char *what, const KubeFetche
 }
 
 void doctor_run_checks(DoctorReport *report) {
-    note_unread(report, "mutating-webhooks", &report->evidence->mutating);
-    note_unread(report, "validating-webhooks", &report->evidence->validating);
+    note_unread(report, "mutating-webhooks", &report->evidence->configurations[ADMISSION_MUTATING]);
+    note_unread(report, "validating-webhooks",
+                &report->evidence->configurations[ADMISSION_VALIDATING]);
     note_unread(report, "conversion-webhooks", &report->evidence->crds);
     // Some faults show only in Events, and no check can tell whether it missed such a fault, so
     // unreadable Events are reported once here.

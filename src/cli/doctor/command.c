@@ -56,15 +56,14 @@ static bool collect_evidence(const Args *args, DoctorEvidence *evidence, Diag *d
 }
 
 static bool could_check_anything(const DoctorEvidence *evidence, Diag *diag) {
-    if (evidence->mutating.fetch.state == KUBE_FETCH_OK ||
-        evidence->validating.fetch.state == KUBE_FETCH_OK || evidence->webhooks.len ||
-        value_item_count(evidence->validating_policies.value) ||
-        value_item_count(evidence->mutating_policies.value))
+    KubeFetchStatus mutating = evidence->configurations[ADMISSION_MUTATING].fetch;
+    KubeFetchStatus validating = evidence->configurations[ADMISSION_VALIDATING].fetch;
+    if (mutating.state == KUBE_FETCH_OK || validating.state == KUBE_FETCH_OK ||
+        evidence->webhooks.len || evidence->policies.len)
         return true;
     diag_set_fix(diag, "docs/doctor.md has a ClusterRole with all that doctor reads");
     return diag_fail(diag, NO_SPAN, "nothing could be checked: %.*s; %.*s",
-                     STR_ARG(evidence->mutating.fetch.reason),
-                     STR_ARG(evidence->validating.fetch.reason));
+                     STR_ARG(mutating.reason), STR_ARG(validating.reason));
 }
 
 static ExitStatus run(const Args *args) {

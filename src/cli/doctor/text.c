@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "cli/command.h"
+#include "doctor/evidence/policies.h"
 #include "doctor/evidence/webhook.h"
 #include "host/environment.h"
 
@@ -236,8 +237,8 @@ static Str joined(Arena *arena, const StrVec *items, size_t most) {
     return buf_str(&text);
 }
 
-static void write_unchecked(const DoctorPage *page) {
-    const DoctorReport *report = page->report;
+void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
+    const DoctorPage *page = &(DoctorPage){out, report, style};
     Arena *arena = report->arena;
     StrVec reasons = {0};
     for (size_t i = 0; i < report->unchecked.len; i++)
@@ -260,20 +261,14 @@ static void write_unchecked(const DoctorPage *page) {
     buf_add_cstr(page->out, reasons.len ? "\n" : "");
 }
 
-void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
-    write_unchecked(&(DoctorPage){out, report, style});
-}
-
 static void write_count(Buf *out, size_t count, const char *one, const char *many) {
     buf_printf(out, "%zu %s", count, count == 1 ? one : many);
 }
 
 static size_t count_policies(const DoctorEvidence *evidence) {
-    const Value lists[] = {evidence->validating_policies.value, evidence->mutating_policies.value};
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (size_t j = 0; j < value_item_count(lists[i]); j++)
-            count += evidence_asks_about(evidence, object_name(lists[i].items[j]));
+    for (size_t i = 0; i < evidence->policies.len; i++)
+        count += evidence_asks_about(evidence, evidence->policies.items[i].spec.name);
     return count;
 }
 
@@ -281,7 +276,7 @@ void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle sty
     DoctorPage page = {out, report, style};
     size_t webhooks = write_table(&page), errors = 0;
     doctor_write_findings(out, report, style);
-    write_unchecked(&page);
+    doctor_write_unchecked(out, report, style);
     for (size_t i = 0; i < report->findings.len; i++)
         errors += report->findings.items[i]->severity == SEVERITY_ERROR;
     write_count(out, webhooks, "webhook and ", "webhooks and ");

@@ -6,7 +6,7 @@
 DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
                                   DoctorSeverity severity, Str summary) {
     if (admitter->policy)
-        return doctor_finding_about(report, severity, admitter->policy->name, "%.*s",
+        return doctor_finding_about(report, severity, admitter->policy->spec.name, "%.*s",
                                     STR_ARG(summary));
     return doctor_finding(report, admitter->webhook, severity, "%.*s", STR_ARG(summary));
 }
@@ -15,7 +15,8 @@ bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
                         KubeFetchStatus fetch) {
     if (!admitter->policy || kube_fetch_answered(fetch))
         return doctor_require(report, admitter->webhook, fetch);
-    DoctorUnchecked entry = {.configuration = str_printable(report->arena, admitter->policy->name),
+    DoctorUnchecked entry = {.configuration =
+                                 str_printable(report->arena, admitter->policy->spec.name),
                              .check = report->id,
                              .reason = str_printable(report->arena, fetch.reason)};
     for (size_t i = report->unchecked.len;

@@ -70,7 +70,7 @@ void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *admitter, St
         return;
     }
     Str path = str_concat(arena, STR("/spec/matchConstraints/resourceRules"), pointer);
-    fix_patch_object(finding, admitter->policy->document,
+    fix_patch_object(finding, admitter->policy->spec.document.value,
                      LIST_OF(arena, fix_patch_operation(arena, "add", path, value)));
 }
 

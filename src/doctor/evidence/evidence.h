@@ -12,6 +12,7 @@
 #include "kube/discovery.h"
 #include "kube/fetch.h"
 #include "net/cert.h"
+#include "policy/policy.h"
 
 // The result of a request to one pod through the API server's pods/proxy subresource. The proxy
 // does not verify the pod's certificate.
@@ -154,12 +155,12 @@ typedef struct {
     DoctorSymptom symptom;
 } DoctorCallFailure;
 
-// Evidence that only a few checks read.
-typedef struct DoctorVariants DoctorVariants;               // doctor/samples/variants.h
-typedef struct DoctorPodUpdates DoctorPodUpdates;           // doctor/samples/variants.h
-typedef struct DoctorPolicies DoctorPolicies;               // doctor/evidence/admitter.h
-typedef struct DoctorExistingObjects DoctorExistingObjects; // doctor/evidence/existing_objects.h
-typedef struct DoctorArgo DoctorArgo;                       // doctor/evidence/argo.h
+// Evidence that only a few checks read is defined in other headers.
+typedef struct DoctorVariants DoctorVariants;         // doctor/samples/variants.h
+typedef struct DoctorPodUpdates DoctorPodUpdates;     // doctor/samples/variants.h
+typedef struct DoctorPolicy DoctorPolicy;             // doctor/evidence/policies.h
+typedef struct DoctorExistingKind DoctorExistingKind; // doctor/evidence/existing_objects.h
+typedef struct DoctorArgo DoctorArgo;                 // doctor/evidence/argo.h
 
 typedef enum {
     WEBHOOK_MUTATING,
@@ -194,7 +195,7 @@ typedef struct {
     KubeFetchStatus
         // With --twin: OK if the API server called the shadow webhook. Unless `failures` has a
         // FAILURE_IN_SHADOW, that means that a new TLS handshake succeeded.
-        twin;
+        shadow;
     // Failures seen during this run come first. A failure in an Event is included only if the Event
     // is recent, nothing has changed since, and no call is known to have succeeded during this run.
     VEC(DoctorCallFailure) failures;
@@ -240,15 +241,30 @@ typedef struct {
     DoctorOptions options;
     int64_t now; // seconds since 1970
 
-    KubeFetched mutating, validating; // the configurations
-    KubeFetched crds;                 // without their schemas
+    union {
+        KubeFetched configurations[ADMISSION_PHASE_COUNT]; // the lists of webhook configurations
+        struct {
+            KubeFetched validating, mutating;
+        };
+    };
+    KubeFetched crds; // without their schemas
     union {
         DoctorWebhookVec webhooks, hooks;
     }; // mutating (in call order), then validating, then conversion
     VEC(DoctorBackend *) backends;
 
     // In-tree policies and their bindings. NOT_FOUND if the cluster does not serve the resource.
-    KubeFetched validating_policies, validating_bindings, mutating_policies, mutating_bindings;
+    union {
+        struct {
+            KubeFetched policy_lists[POLICY_KIND_COUNT], binding_lists[POLICY_KIND_COUNT];
+        };
+        struct {
+            KubeFetched validating_policies, mutating_policies, validating_bindings,
+                mutating_bindings;
+        };
+    };
+    VEC(DoctorPolicy) policies;         // parsed from those lists; mutating policies come first
+    VEC(PolicyBinding) orphan_bindings; // bindings that name no existing policy
 
     KubeFetchStatus discovered;
     KubeDiscovery discovery;
@@ -264,9 +280,8 @@ typedef struct {
     DoctorMetrics metrics_before, metrics_after; // read before and after the probes
     StrVec leftover_shadows; // shadow configurations that this run or an earlier one left behind
 
-    DoctorPolicies *in_tree; // any of these three may be NULL
-    DoctorExistingObjects *existing;
-    DoctorArgo *argo;
+    VEC(DoctorExistingKind *) existing;
+    DoctorArgo *argo; // NULL if Argo was not checked
 } DoctorEvidence;
 
 // The Namespace of that name. Absent if there is none, or if Namespaces could not be listed.

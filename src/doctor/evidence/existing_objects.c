@@ -1,10 +1,10 @@
 #include "doctor/evidence/existing_objects.h"
 
 const KubeFetched *existing_objects_find(const DoctorEvidence *evidence, Gvk gvk) {
-    const DoctorExistingObjects *existing = evidence->existing;
-    for (size_t i = 0; existing && i < existing->kinds.len; i++)
-        if (gvk_eq(existing->kinds.items[i]->kind.gvk, gvk))
-            return &existing->kinds.items[i]->objects;
+
+    for (size_t i = 0; i < evidence->existing.len; i++)
+        if (gvk_eq(evidence->existing.items[i]->kind.gvk, gvk))
+            return &evidence->existing.items[i]->objects;
     return NULL;
 }
 

@@ -5,13 +5,9 @@
 
 #include "doctor/samples/sample.h"
 
-typedef struct {
+struct DoctorExistingKind {
     KindInfo kind;
     KubeFetched objects; // a list, which is truncated if it is long
-} DoctorExistingKind;
-
-struct DoctorExistingObjects {
-    VEC(DoctorExistingKind *) kinds;
 };
 
 // The objects of that kind, or NULL if they were not listed.

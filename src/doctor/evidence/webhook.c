@@ -8,6 +8,7 @@
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define CONVERSION_TIMEOUT_SECONDS 30
 #define DEFAULT_PORT 443
+#define MATCH_MEMORY (64 * MIB)
 
 static int64_t integer_or(Value value, int64_t fallback) {
     return value.kind == VALUE_INT ? value.integer : fallback;
@@ -218,4 +219,17 @@ DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
     }
     out.match = match;
     return out;
+}
+
+bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                       const AdmissionRequest *request) {
+    // Some checks call this for every pair of webhooks, and each call compiles the conditions
+    // again, so the memory is freed at once.
+    Arena scratch = arena_make(MATCH_MEMORY);
+    ClusterView view = evidence_view(evidence);
+    bool is_called =
+        webhook->kind != WEBHOOK_CONVERSION &&
+        doctor_match_webhook(&scratch, &view, webhook, request).outcome == WEBHOOK_CALLED;
+    arena_free(&scratch);
+    return is_called;
 }

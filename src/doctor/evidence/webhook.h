@@ -69,3 +69,8 @@ typedef struct {
 // matchConditions.
 DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
                                  const DoctorWebhook *webhook, const AdmissionRequest *request);
+
+// Whether doctor_match_webhook, given the facts in the evidence, is sure that the webhook is
+// called.
+bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                       const AdmissionRequest *request);

@@ -33,7 +33,8 @@ static bool would_really_fail(const AdmissionRequest *request, Str error) {
                : misses_one_of(error, optional_metadata, COUNT_OF(optional_metadata));
 }
 
-// Gives the error on one request, or empty. *out says whether it was run at all.
+// Returns the error that an expression has on this request, or empty. Sets *out to FAILED if the
+// evaluation was not possible, and to NOT_FOUND if the request does not match.
 typedef Str EvaluateRequest(Arena *arena, const void *data, const AdmissionRequest *request,
                             KubeFetchStatus *out);
 
@@ -110,7 +111,8 @@ DoctorEvaluation doctor_evaluate_conditions(Arena *arena, const DoctorEvidence *
 
 // ---- Policies ----
 
-// It starts with a copy of the evidence, so that the calls of evidence_view can be given it.
+// The `self` of the ClusterView. The evidence comes first, so that the same pointer also serves the
+// functions that are taken from evidence_view.
 typedef struct {
     DoctorEvidence evidence;
     const DoctorPolicy *policy;
@@ -120,7 +122,7 @@ typedef struct {
 
 static Fact list_params(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
     const PolicyContext *context = self;
-    if (!gvk_eq(gvk, context->policy->param_kind))
+    if (!gvk_eq(gvk, context->policy->spec.param_kind))
         return (Fact){FACT_FAILED, STR("objects of that kind were not read")};
     Value params = context->binding->params.value;
     ListBuilder found = {.arena = arena};
@@ -161,11 +163,11 @@ static Str evaluate_policy(Arena *arena, const void *data, const AdmissionReques
         *out = kube_fetch_failed(str_copy(arena, str_from(diag.message)));
         return STR("");
     }
-    if (verdict.outcomes.len == 0)
+    if (verdict.results.len == 0)
         out->state = KUBE_FETCH_NOT_FOUND;
-    for (size_t i = 0; i < verdict.outcomes.len; i++)
-        if (str_contains(verdict.outcomes.items[i].error, STR("resulted in error")))
-            return verdict.outcomes.items[i].error;
+    for (size_t i = 0; i < verdict.results.len; i++)
+        if (verdict.results.items[i].cause == POLICY_ERROR_EXPRESSION)
+            return verdict.results.items[i].message;
     return STR("");
 }
 
@@ -173,8 +175,8 @@ static KubeFetchStatus load(Arena *arena, PolicyContext *context) {
     NodeVec documents = {0};
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (VEC_PUSH(arena, &documents, node_make(context->policy->document, NULL)) &&
-        VEC_PUSH(arena, &documents, node_make(context->binding->document, NULL)) &&
+    if (VEC_PUSH(arena, &documents, context->policy->spec.document) &&
+        VEC_PUSH(arena, &documents, context->binding->spec.document) &&
         policy_set_load(arena, &documents, &(PolicyOptions){0}, &context->set, &warnings, &diag))
         return (KubeFetchStatus){KUBE_FETCH_OK};
     return kube_fetch_failed(str_format(arena, "usher cannot run it: %s", diag.message));
@@ -185,10 +187,10 @@ static KubeFetchStatus load(Arena *arena, PolicyContext *context) {
 static Str namespace_for(Arena *arena, const DoctorEvidence *evidence,
                          const DoctorBinding *binding) {
     Value params = binding->params.value;
-    bool is_fixed = value_text(binding->document, "spec.paramRef.namespace").len > 0;
+    bool is_fixed = binding->spec.param_ref.namespace_name.len > 0;
     for (size_t i = 0; !is_fixed && i < value_item_count(params); i++) {
         Str name = value_text(params.items[i], "metadata.namespace");
-        Value labels = value_path(evidence_namespace(evidence, name), "metadata.labels");
+        Value labels = object_labels(evidence_namespace(evidence, name));
         if (name.len && selector_matches(binding->criteria.namespace_selector, labels))
             return name;
     }
@@ -199,7 +201,7 @@ DoctorEvaluation doctor_evaluate_policy(Arena *arena, const DoctorEvidence *evid
                                         const DoctorPolicy *policy, const DoctorBinding *binding) {
     if (!kube_fetch_answered(binding->params.fetch))
         return (DoctorEvaluation){binding->params.fetch};
-    if (policy->param_kind.group.len == 0 && str_is(policy->param_kind.kind, "Secret"))
+    if (gvk_is_secret(policy->spec.param_kind))
         return (DoctorEvaluation){
             kube_fetch_failed(STR("its params are Secrets, whose data is never kept"))};
     PolicyContext context = {*evidence, policy, binding};
@@ -210,9 +212,9 @@ DoctorEvaluation doctor_evaluate_policy(Arena *arena, const DoctorEvidence *evid
     MatchCriteria criteria = binding->criteria;
     DoctorEvaluation out =
         evaluate_samples(arena, evidence, &criteria, namespace_name, evaluate_policy, &context);
-    if (out.has_request || binding->own.any_resource)
+    if (out.has_request || binding->spec.match.any_resource)
         return out;
-    criteria.rules = binding->own.rules;
+    criteria.rules = binding->spec.match.rules;
     return evaluate_samples(arena, evidence, &criteria, namespace_name, evaluate_policy, &context);
 }
 
@@ -221,8 +223,8 @@ void doctor_recheck_evaluation(Arena *arena, const DoctorEvidence *evidence,
     DoctorEvaluation *evaluation = &binding->evaluation;
     if (!evaluation->error.len || !evaluation->dry_run.ok)
         return;
-    if (policy->mutating) {
-        if (policy->fails_closed)
+    if (policy->spec.kind == POLICY_MUTATING) {
+        if (policy->spec.fails_closed)
             evaluation->error = STR("");
         return;
     }

@@ -3,7 +3,7 @@
 // and all results live in the arena.
 #pragma once
 
-#include "doctor/evidence/admitter.h"
+#include "doctor/evidence/policies.h"
 #include "doctor/samples/sample.h"
 
 // Evaluates a webhook's matchConditions. The result's `error` is the explanation that

@@ -116,12 +116,12 @@ static void unread_nodes_leave_the_enforcer_unchecked(void **state) {
 static void params_that_the_api_server_has_lost_sight_of(void **state) {
     (void)state;
     DoctorEvidence evidence = cluster("[]");
-    evidence.validating_policies =
+    evidence.policy_lists[POLICY_VALIDATING] =
         fetch("[{metadata: {name: p}, spec: {paramKind: {apiVersion: v1, kind: ConfigMap}}}]");
-    evidence.validating_bindings = fetch(
+    evidence.binding_lists[POLICY_VALIDATING] = fetch(
         "[{metadata: {name: b}, spec: {policyName: p, paramRef: {name: a, namespace: one}}}]");
-    evidence.in_tree = doctor_read_policies(test_arena(), &evidence);
-    DoctorBinding *binding = evidence.in_tree->policies.items[0].bindings.items;
+    assert_true(doctor_read_policies(test_arena(), &evidence));
+    DoctorBinding *binding = evidence.policies.items[0].bindings.items;
     binding->params = fetch("[{metadata: {name: a, namespace: one}}]");
     binding->evaluation.dry_run = (DoctorDryRun){{KUBE_FETCH_OK}, .ok = true};
     expect_finding("seen", run(&evidence, &check_policy_params_missing), NULL);

@@ -42,7 +42,8 @@ static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter 
     finding_event(finding, event);
     finding_effect(finding, "such requests %s",
                    refuses ? "are refused (failurePolicy: Fail)" : "pass unchecked");
-    advise(finding, admitter->webhook ? admitter->webhook->parent : admitter->policy->document,
+    advise(finding,
+           admitter->webhook ? admitter->webhook->parent : admitter->policy->spec.document.value,
            evaluation->error.len ? evaluation->error : value_text(event, "message"));
     return finding;
 }
@@ -88,11 +89,11 @@ static Value event_of_policy(DoctorReport *report, const DoctorPolicy *policy) {
                                             {"spec.validations", "expression"},
                                             {"spec.mutations", "jsonPatch.expression"},
                                             {"spec.mutations", "applyConfiguration.expression"}};
-    Str name = str_format(report->arena, "'%.*s'", STR_ARG(policy->name));
+    Str name = str_format(report->arena, "'%.*s'", STR_ARG(policy->spec.name));
     Value event = NO_VALUE;
     for (size_t i = 0; !value_exists(event) && i < COUNT_OF(places); i++)
-        event =
-            event_quoting(report, value_path(policy->document, places[i][0]), places[i][1], name);
+        event = event_quoting(report, value_path(policy->spec.document.value, places[i][0]),
+                              places[i][1], name);
     return event;
 }
 
@@ -108,20 +109,18 @@ static void check_policy(DoctorReport *report, const DoctorPolicy *policy) {
             doctor_require_for(report, &admitter, policy->bindings.items[i].evaluation.fetch);
         return;
     }
-    Value actions = value_path(admitter.binding->document, "spec.validationActions");
-    bool denies = policy->mutating;
-    for (size_t i = 0; i < value_item_count(actions); i++)
-        denies = denies || str_is(value_str(actions.items[i]), "Deny");
+    bool denies =
+        policy->spec.kind == POLICY_MUTATING || (admitter.binding->spec.actions & ACTION_DENY);
     DoctorFinding *finding =
-        report_failure(report, &admitter, evaluation, event, policy->fails_closed && denies);
+        report_failure(report, &admitter, evaluation, event, policy->spec.fails_closed && denies);
     if (str_contains(evaluation->dry_run.message, evaluation->error) && evaluation->error.len)
         finding_evidence(finding, "a dry run of it was refused with that error");
 }
 
 static void of_policies(DoctorReport *report) {
     const DoctorEvidence *evidence = report->evidence;
-    for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
-        const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
+    for (size_t i = 0; i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
         if (policy->examined && policy->bindings.len)
             check_policy(report, policy);
     }

@@ -240,9 +240,9 @@ static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
         return admitter->webhook->parent;
     if (!admitter->binding)
         return NO_VALUE;
-    return selector_matches(admitter->binding->own.namespace_selector, labels)
-               ? admitter->policy->document
-               : admitter->binding->document;
+    return selector_matches(admitter->binding->spec.match.namespace_selector, labels)
+               ? admitter->policy->spec.document.value
+               : admitter->binding->spec.document.value;
 }
 
 static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter,
@@ -338,7 +338,7 @@ static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
             : STR("its namespaceSelector selects no namespace at all"));
     if (admitter->binding)
         finding_evidence(finding, "of its bindings, %.*s comes nearest",
-                         STR_ARG(admitter->binding->name));
+                         STR_ARG(admitter->binding->spec.name));
     add_term_and_labels(finding, selector, subject);
     finding_effect(finding, "requests %s pass unchecked, with no warning",
                    asked.len ? "there" : "in every namespace");

@@ -76,14 +76,14 @@ static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, V
 }
 
 static bool find_misplaced(const SelectorCheck *check) {
-    const DoctorExistingObjects *existing = check->report->evidence->existing;
+    const DoctorEvidence *evidence = check->report->evidence;
     const MatchCriteria *criteria = check->own->criteria;
     bool found = false;
     if (!rules_cover(criteria->rules, &POD_KIND, STR(""), 1u << OPERATION_CREATE) ||
         selector_matches(criteria->object_selector, NO_VALUE))
         return false;
-    for (size_t i = 0; existing && i < existing->kinds.len; i++) {
-        const DoctorExistingKind *workloads = existing->kinds.items[i];
+    for (size_t i = 0; i < evidence->existing.len; i++) {
+        const DoctorExistingKind *workloads = evidence->existing.items[i];
         if (!str_is(workloads->kind.gvk.group, "apps") ||
             rules_cover(criteria->rules, &workloads->kind, STR(""), ANY_OPERATION) ||
             !doctor_require_for(check->report, check->own, workloads->objects.fetch))

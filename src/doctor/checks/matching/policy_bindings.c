@@ -11,104 +11,98 @@
 
 // ---- policy-not-bound ----
 
-static bool is_mutating(Value document) {
-    return str_has_prefix(value_text(document, "kind"), STR("Mutating"));
-}
-
 // A policy or binding is known to be missing only if both lists could be read.
-static bool has_both_lists(const DoctorEvidence *evidence, bool mutating) {
-    return mutating ? kube_fetch_answered(evidence->mutating_policies.fetch) &&
-                          kube_fetch_answered(evidence->mutating_bindings.fetch)
-                    : kube_fetch_answered(evidence->validating_policies.fetch) &&
-                          kube_fetch_answered(evidence->validating_bindings.fetch);
+static bool has_both_lists(const DoctorEvidence *evidence, PolicyKind kind) {
+    return kube_fetch_answered(evidence->policy_lists[kind].fetch) &&
+           kube_fetch_answered(evidence->binding_lists[kind].fetch);
 }
 
-// The policy that a stray binding probably meant, or NULL.
-static const DoctorPolicy *meant_by(const DoctorPolicies *in_tree, Value binding) {
-    Suggestion nearest = {.wrong = value_text(binding, "spec.policyName")};
+// The policy that an orphaned binding probably meant, or NULL.
+static const DoctorPolicy *meant_by(const DoctorEvidence *evidence, const PolicyBinding *binding) {
+    Suggestion nearest = {.wrong = binding->policy_name};
     const DoctorPolicy *best = NULL;
-    for (size_t i = 0; i < in_tree->policies.len; i++) {
-        const DoctorPolicy *policy = &in_tree->policies.items[i];
-        if (policy->mutating != is_mutating(binding) || policy->bindings.len)
+    for (size_t i = 0; i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
+        if (policy->spec.kind != binding->kind || policy->bindings.len)
             continue;
-        suggest_offer(&nearest, policy->name);
-        if (nearest.distance <= 2 && str_eq(nearest.best, policy->name))
+        suggest_offer(&nearest, policy->spec.name);
+        if (nearest.distance <= 2 && str_eq(nearest.best, policy->spec.name))
             best = policy;
     }
     return best;
 }
 
-static void report_orphan(DoctorReport *report, Value binding, const DoctorPolicy *meant) {
+static void report_orphan(DoctorReport *report, const PolicyBinding *binding,
+                          const DoctorPolicy *meant) {
     Arena *arena = report->arena;
-    Str name = object_name(binding);
-    DoctorFinding *finding = doctor_finding_about(report, SEVERITY_ERROR, name,
-                                                  "this binding names the policy %.*s, which "
-                                                  "does not exist",
-                                                  STR_ARG(value_text(binding, "spec.policyName")));
+
+    DoctorFinding *finding = doctor_finding_about(
+        report, SEVERITY_ERROR, binding->name,
+        "this binding names the policy %.*s, which does not exist", STR_ARG(binding->policy_name));
     finding_effect(finding, "it does nothing: requests pass unchecked, with no warning");
     if (!meant) {
         finding_evidence(finding, "no unbound policy has a name like that");
         finding_fix(finding,
                     "Create the policy or correct policyName. If the binding is a leftover:");
-        fix_kubectl(finding, "delete", binding);
+        fix_kubectl(finding, "delete", binding->document.value);
         return;
     }
-    finding_evidence(finding, "the policy %.*s has no binding", STR_ARG(meant->name));
+    finding_evidence(finding, "the policy %.*s has no binding", STR_ARG(meant->spec.name));
     finding_fix(finding, "If that was meant, this puts it in force:");
-    fix_patch_object(finding, binding,
+    fix_patch_object(finding, binding->document.value,
                      LIST_OF(arena, fix_patch_operation(arena, "replace", STR("/spec/policyName"),
-                                                        value_string(meant->name))));
+                                                        value_string(meant->spec.name))));
 }
 
 static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
     Arena *arena = report->arena;
-    Str kind = str_concat(arena, value_text(policy->document, "kind"), STR("Binding"));
-    DoctorFinding *finding =
-        doctor_finding_about(report, SEVERITY_ERROR, policy->name, "this policy has no binding");
+    Str kind = str_concat(arena, value_text(policy->spec.document.value, "kind"), STR("Binding"));
+    DoctorFinding *finding = doctor_finding_about(report, SEVERITY_ERROR, policy->spec.name,
+                                                  "this policy has no binding");
     finding_evidence(finding, "no %.*s has it as its policyName", STR_ARG(kind));
     finding_effect(finding, "it does nothing: requests pass unchecked, with no warning");
-    if (policy->param_kind.kind.len) {
+    if (policy->spec.param_kind.kind.len) {
         finding_fix(finding, "Create a %.*s with policyName: %.*s, whose paramRef names a %.*s.",
-                    STR_ARG(kind), STR_ARG(policy->name), STR_ARG(policy->param_kind.kind));
+                    STR_ARG(kind), STR_ARG(policy->spec.name),
+                    STR_ARG(policy->spec.param_kind.kind));
         return;
     }
-    Value name = value_string(policy->name);
-    Value actions =
-        policy->mutating ? NO_VALUE : LIST_OF(arena, value_cstr("Warn"), value_cstr("Audit"));
-    Value binding = MAP_OF(arena, FIELD("apiVersion", value_field(policy->document, "apiVersion")),
-                           FIELD("kind", value_string(kind)),
-                           FIELD("metadata", MAP_OF(arena, FIELD("name", name))),
-                           FIELD("spec", MAP_OF(arena, FIELD("policyName", name),
-                                                FIELD("validationActions", actions))));
+    Value name = value_string(policy->spec.name);
+    Value actions = policy->spec.kind == POLICY_MUTATING
+                        ? NO_VALUE
+                        : LIST_OF(arena, value_cstr("Warn"), value_cstr("Audit"));
+    Value binding = MAP_OF(
+        arena, FIELD("apiVersion", value_field(policy->spec.document.value, "apiVersion")),
+        FIELD("kind", value_string(kind)), FIELD("metadata", MAP_OF(arena, FIELD("name", name))),
+        FIELD("spec",
+              MAP_OF(arena, FIELD("policyName", name), FIELD("validationActions", actions))));
     finding_fix(finding, "%s",
-                policy->mutating ? "This puts it in force everywhere:"
-                                 : "This binds it to warn. Change Warn to Deny to enforce it:");
+                policy->spec.kind == POLICY_MUTATING
+                    ? "This puts it in force everywhere:"
+                    : "This binds it to warn. Change Warn to Deny to enforce it:");
     finding_command(finding, "echo % | kubectl create -f -", WORDS(json_text(arena, binding)));
 }
 
 static void find_unbound(DoctorReport *report) {
     const DoctorEvidence *evidence = report->evidence;
-    const DoctorPolicies *in_tree = evidence->in_tree;
-    const KubeFetched *lists[] = {&evidence->validating_policies, &evidence->validating_bindings,
-                                  &evidence->mutating_policies, &evidence->mutating_bindings};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        doctor_require(report, NULL, lists[i]->fetch);
-    if (!in_tree)
-        return;
-    bool *is_explained = ARENA_NEW(report->arena, bool, in_tree->policies.len);
-    for (size_t i = 0; is_explained && i < in_tree->orphan_bindings.len; i++) {
-        Value binding = in_tree->orphan_bindings.items[i];
-        const DoctorPolicy *meant = meant_by(in_tree, binding);
+    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+        doctor_require(report, NULL, evidence->policy_lists[kind].fetch);
+        doctor_require(report, NULL, evidence->binding_lists[kind].fetch);
+    }
+    bool *is_explained = ARENA_NEW(report->arena, bool, evidence->policies.len);
+    for (size_t i = 0; is_explained && i < evidence->orphan_bindings.len; i++) {
+        const PolicyBinding *binding = &evidence->orphan_bindings.items[i];
+        const DoctorPolicy *meant = meant_by(evidence, binding);
         if (meant)
-            is_explained[meant - in_tree->policies.items] = true;
-        if (has_both_lists(evidence, is_mutating(binding)) &&
-            (evidence_asks_about(evidence, object_name(binding)) || (meant && meant->examined)))
+            is_explained[meant - evidence->policies.items] = true;
+        if (has_both_lists(evidence, binding->kind) &&
+            (evidence_asks_about(evidence, binding->name) || (meant && meant->examined)))
             report_orphan(report, binding, meant);
     }
-    for (size_t i = 0; is_explained && i < in_tree->policies.len; i++) {
-        const DoctorPolicy *policy = &in_tree->policies.items[i];
+    for (size_t i = 0; is_explained && i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
         if (policy->examined && policy->bindings.len == 0 && !is_explained[i] &&
-            has_both_lists(evidence, policy->mutating))
+            has_both_lists(evidence, policy->spec.kind))
             report_unbound(report, policy);
     }
 }
@@ -122,14 +116,14 @@ static DoctorFinding *report_params(DoctorReport *report, const DoctorPolicy *po
     DoctorFinding *finding =
         doctor_finding_for(report, &(DoctorAdmitter){.policy = policy}, SEVERITY_ERROR, summary);
     finding_effect(finding, "requests that it matches %s",
-                   denies && policy->fails_closed ? "are refused"
-                                                  : "pass unchecked, with no warning");
+                   denies && policy->spec.fails_closed ? "are refused"
+                                                       : "pass unchecked, with no warning");
     return finding;
 }
 
 static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *policy) {
     const DoctorEvidence *evidence = report->evidence;
-    Gvk kind = policy->param_kind;
+    Gvk kind = policy->spec.param_kind;
     Str version = gvk_api_version(report->arena, kind);
     if (str_vec_has(&evidence->discovery.unavailable, version)) {
         doctor_require_for(report, &(DoctorAdmitter){.policy = policy},
@@ -152,7 +146,7 @@ static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *polic
                    FIELD("kind", value_string(served.kind)));
         finding_fix(finding, "A kind of that name is served, however. If that was meant:");
         fix_patch_object(
-            finding, policy->document,
+            finding, policy->spec.document.value,
             LIST_OF(report->arena, fix_patch_operation(report->arena, "replace",
                                                        STR("/spec/paramKind"), corrected)));
         return;
@@ -179,24 +173,25 @@ static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *bind
     return out;
 }
 
-static void report_absent(DoctorReport *report, const DoctorAdmitter *admitter, bool denies,
+static void report_absent(DoctorReport *report, const DoctorAdmitter *admitter,
                           const StrVec *places) {
     Arena *arena = report->arena;
-    Value ref = value_path(admitter->binding->document, "spec.paramRef");
-    Str kind = admitter->policy->param_kind.kind, name = value_text(ref, "name");
+    const PolicyParamRef *ref = &admitter->binding->spec.param_ref;
+    Str kind = admitter->policy->spec.param_kind.kind, name = ref->name;
     Buf what = buf_in(arena);
     buf_printf(&what, "%.*s %s%.*s", STR_ARG(kind), name.len ? "" : "with the labels ",
                STR_ARG(name));
-    selector_write(&what, value_field(ref, "selector"));
+    selector_write(&what, ref->selector);
     buf_add_cstr(&what, places->len ? " in " : "");
     buf_add(&what, doctor_join_names(arena, places));
-    DoctorFinding *finding = report_params(
-        report, admitter->policy, denies,
-        str_format(arena, "its binding %.*s finds no params", STR_ARG(admitter->binding->name)));
+    DoctorFinding *finding = report_params(report, admitter->policy, ref->deny_if_missing,
+                                           str_format(arena, "its binding %.*s finds no params",
+                                                      STR_ARG(admitter->binding->spec.name)));
     finding_evidence(finding, "there is no %.*s", STR_ARG(buf_str(&what)));
-    finding_evidence(finding, "parameterNotFoundAction is %s", denies ? "Deny" : "Allow");
+    finding_evidence(finding, "parameterNotFoundAction is %s",
+                     ref->deny_if_missing ? "Deny" : "Allow");
     finding_fix(finding, "Create that %.*s, or correct paramRef:", STR_ARG(kind));
-    fix_kubectl(finding, "edit", admitter->binding->document);
+    fix_kubectl(finding, "edit", admitter->binding->spec.document.value);
 }
 
 static void check_params_visible(DoctorReport *report, const DoctorAdmitter *admitter) {
@@ -204,14 +199,14 @@ static void check_params_visible(DoctorReport *report, const DoctorAdmitter *adm
                                         "failed to find resource referenced by paramKind"};
     const DoctorBinding *binding = admitter->binding;
     const DoctorDryRun *run = &binding->evaluation.dry_run;
-    Str name = str_format(report->arena, "'%.*s'", STR_ARG(admitter->policy->name));
+    Str name = str_format(report->arena, "'%.*s'", STR_ARG(admitter->policy->spec.name));
     Value first = value_at(binding->params.value, 0);
     int64_t since = evidence_time(value_path(first, "metadata.creationTimestamp")) + 1;
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         bool is_refused =
             str_contains(run->message, name) && str_contains(run->message, str_from(marks[i])) &&
             (i > 0 || str_contains(run->message, str_format(report->arena, "binding '%.*s'",
-                                                            STR_ARG(binding->name))));
+                                                            STR_ARG(binding->spec.name))));
         Value event = kube_fetch_answered(run->fetch) || admitter->policy->bindings.len > 1
                           ? NO_VALUE
                           : event_about(report->evidence, since, name, str_from(marks[i]));
@@ -220,7 +215,8 @@ static void check_params_visible(DoctorReport *report, const DoctorAdmitter *adm
         DoctorFinding *finding =
             report_params(report, admitter->policy, true,
                           STR("its params exist, but the API server does not see them"));
-        finding_evidence(finding, "%.*s %.*s exists", STR_ARG(admitter->policy->param_kind.kind),
+        finding_evidence(finding, "%.*s %.*s exists",
+                         STR_ARG(admitter->policy->spec.param_kind.kind),
                          STR_ARG(object_name(first)));
         if (is_refused)
             finding_evidence(finding, "a dry run (%.*s) was refused: %.*s",
@@ -238,35 +234,35 @@ static void check_params_visible(DoctorReport *report, const DoctorAdmitter *adm
 static void check_binding(DoctorReport *report, const DoctorAdmitter *admitter,
                           const KindInfo *kind) {
     const DoctorBinding *binding = admitter->binding;
-    Value ref = value_path(binding->document, "spec.paramRef");
-    if (!value_is_set(ref) || !doctor_require_for(report, admitter, binding->params.fetch))
+    const PolicyParamRef *ref = &binding->spec.param_ref;
+    if (!ref->given || !doctor_require_for(report, admitter, binding->params.fetch))
         return;
-    bool denies = !str_is(value_text(ref, "parameterNotFoundAction"), "Allow");
-    Str fixed = value_text(ref, "namespace");
+
     bool is_missing = value_item_count(binding->params.value) == 0;
     StrVec places = {0};
-    if (kind->namespaced && fixed.len) {
-        (void)VEC_PUSH(report->arena, &places, fixed);
+    if (kind->namespaced && ref->namespace_name.len) {
+        (void)VEC_PUSH(report->arena, &places, ref->namespace_name);
     } else if (kind->namespaced && !binding->params.partial &&
                doctor_require_for(report, admitter, report->evidence->namespaces.fetch)) {
         places = namespaces_without(report, binding);
         // Under Allow, a namespace opts in by having params.
-        is_missing =
-            places.len && (is_missing || denies || report->evidence->options.namespace_name.len);
+        is_missing = places.len && (is_missing || ref->deny_if_missing ||
+                                    report->evidence->options.namespace_name.len);
     }
     if (is_missing)
-        report_absent(report, admitter, denies, &places);
+        report_absent(report, admitter, &places);
     else
         check_params_visible(report, admitter);
 }
 
 static void find_missing_params(DoctorReport *report) {
     const DoctorEvidence *evidence = report->evidence;
-    for (size_t i = 0; evidence->in_tree && i < evidence->in_tree->policies.len; i++) {
-        const DoctorPolicy *policy = &evidence->in_tree->policies.items[i];
-        if (!policy->examined || !policy->param_kind.kind.len || !policy->bindings.len)
+    for (size_t i = 0; i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
+        if (!policy->examined || !policy->spec.param_kind.kind.len || !policy->bindings.len)
             continue;
-        const KubeResource *served = kube_discovery_kind(&evidence->discovery, policy->param_kind);
+        const KubeResource *served =
+            kube_discovery_kind(&evidence->discovery, policy->spec.param_kind);
         if (!served)
             report_unserved_kind(report, policy);
         for (size_t j = 0; served && j < policy->bindings.len; j++)

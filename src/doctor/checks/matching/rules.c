@@ -169,9 +169,9 @@ static Str describe(Arena *arena, const RuleResource *entry) {
 }
 
 static Value written_rules(const DoctorAdmitter *admitter) {
-    return admitter->webhook
-               ? value_field(admitter->webhook->spec, "rules")
-               : value_path(admitter->policy->document, "spec.matchConstraints.resourceRules");
+    return admitter->webhook ? value_field(admitter->webhook->spec, "rules")
+                             : value_path(admitter->policy->spec.document.value,
+                                          "spec.matchConstraints.resourceRules");
 }
 
 static void report_near(DoctorReport *report, const DoctorAdmitter *admitter,
@@ -268,9 +268,10 @@ const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing",
 static bool may_check_containers(Arena *arena, const DoctorAdmitter *admitter) {
     if (admitter->webhook)
         return admitter->webhook->kind == WEBHOOK_VALIDATING;
-    Value spec = value_with(arena, value_field(admitter->policy->document, "spec"),
+    Value spec = value_with(arena, value_field(admitter->policy->spec.document.value, "spec"),
                             STR("matchConstraints"), NO_VALUE);
-    return !admitter->policy->mutating && str_contains(json_text(arena, spec), STR("ontainers"));
+    return admitter->policy->spec.kind == POLICY_VALIDATING &&
+           str_contains(json_text(arena, spec), STR("ontainers"));
 }
 
 static void find_open_subresource(DoctorReport *report) {

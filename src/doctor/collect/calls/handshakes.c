@@ -3,6 +3,8 @@
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
 
+#include <errno.h>
+
 #define DIAL_TIMEOUT_MS 4000
 // Handshakes keep the event loop busy, which would distort the timing of the proxy probes, so the
 // probes start first.
@@ -44,12 +46,12 @@ static void finish(DialAttempt *attempt, DoctorSymptom symptom, Str error) {
 }
 
 static DoctorSymptom symptom_of_dial(const HttpFailure *failure) {
-    Str text = str_from(failure->diag.message);
+
     if (failure->kind == HTTP_FAILED_LOOKUP)
         return SYMPTOM_NO_SUCH_HOST;
     if (failure->kind == HTTP_FAILED_TLS)
         return SYMPTOM_TLS_ALERT;
-    return str_contains(text, STR("refused")) ? SYMPTOM_REFUSED : SYMPTOM_NO_ROUTE;
+    return failure->cause.system_error == ECONNREFUSED ? SYMPTOM_REFUSED : SYMPTOM_NO_ROUTE;
 }
 
 static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
@@ -69,7 +71,7 @@ static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
 static void on_timeout(uv_timer_t *timer) {
     DialAttempt *attempt = timer->data;
     const char *stage = attempt->dial ? dial_stage(attempt->dial) : "starting";
-    bool connected = str_contains(str_from(stage), STR("TLS"));
+    bool connected = attempt->dial && dial_current_stage(attempt->dial) == DIAL_SERVER_HANDSHAKE;
     if (attempt->dial)
         dial_cancel(attempt->dial);
     finish(attempt, connected ? SYMPTOM_HANDSHAKE_TIMEOUT : SYMPTOM_DIAL_TIMEOUT,

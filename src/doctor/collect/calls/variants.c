@@ -3,7 +3,7 @@
 
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
-#include "doctor/evidence/admitter.h"
+#include "doctor/evidence/webhook.h"
 
 // A dry run that took longer than this is not repeated for the variants, since the run may already
 // have waited a full probe timeout.

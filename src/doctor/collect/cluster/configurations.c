@@ -4,6 +4,8 @@
 #include "data/build.h"
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
+#include "k8s/well_known.h"
+#include "policy/dialect/native/native.h"
 
 #define ADMISSION_GROUP "admissionregistration.k8s.io"
 #define NODES_TO_READ 10
@@ -15,26 +17,21 @@ static Value without_schemas(Arena *scratch, Value crd) {
     ListBuilder bare = {.arena = scratch};
     for (size_t i = 0; i < value_item_count(versions); i++)
         list_add(&bare, value_with(scratch, versions.items[i], STR("schema"), NO_VALUE));
-    Value annotations =
-        value_with(scratch, value_path(crd, "metadata.annotations"),
-                   STR("kubectl.kubernetes.io/last-applied-configuration"), NO_VALUE);
+    Value annotations = value_with(scratch, value_path(crd, "metadata.annotations"),
+                                   STR(LAST_APPLIED_ANNOTATION), NO_VALUE);
     crd = value_with_path(scratch, crd, "metadata.annotations", annotations);
     return value_with_path(scratch, crd, "spec.versions", list_finish(&bare));
 }
 
-static void list_all(DoctorCollector *collector, const char *api_version, const char *resource,
-                     KubeFetched *out) {
-    kube_fetch_list(collector->group, collector->arena,
-                    &(KubeListOptions){kube_target(api_version, resource, STR(""), STR(""))}, out,
-                    NULL, NULL);
-}
-
 void collect_configurations(DoctorCollector *collector) {
     DoctorEvidence *evidence = collector->evidence;
-    list_all(collector, ADMISSION_GROUP "/v1", "mutatingwebhookconfigurations",
-             &evidence->mutating);
-    list_all(collector, ADMISSION_GROUP "/v1", "validatingwebhookconfigurations",
-             &evidence->validating);
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        KubeListOptions all = {kube_target(ADMISSION_GROUP "/v1",
+                                           admission_phases[phase].configuration_resource, STR(""),
+                                           STR(""))};
+        kube_fetch_list(collector->group, collector->arena, &all, &evidence->configurations[phase],
+                        NULL, NULL);
+    }
     KubeListOptions crds = {
         kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), STR("")),
         .page_size = CRDS_IN_A_PAGE, .transform = without_schemas};
@@ -43,7 +40,9 @@ void collect_configurations(DoctorCollector *collector) {
 
 // ---- The cluster ----
 
-static void list_policies(DoctorCollector *collector, const char *resource, KubeFetched *out) {
+static void list_policies(DoctorCollector *collector, PolicyKind kind, bool is_binding,
+                          KubeFetched *out) {
+    const char *resource = policy_document_type(&native_dialect, kind, is_binding)->resource;
     const DoctorEvidence *evidence = collector->evidence;
     size_t count;
     const KubeResource *best = kube_discovery_versions(&evidence->discovery, STR(ADMISSION_GROUP),
@@ -58,6 +57,13 @@ static void list_policies(DoctorCollector *collector, const char *resource, Kube
                          : evidence->discovered;
 }
 
+void collect_policy_lists(DoctorCollector *collector) {
+    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+        list_policies(collector, kind, false, &collector->evidence->policy_lists[kind]);
+        list_policies(collector, kind, true, &collector->evidence->binding_lists[kind]);
+    }
+}
+
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
     DoctorCollector *collector = data;
     DoctorEvidence *evidence = collector->evidence;
@@ -67,10 +73,7 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
         discovery ? (KubeFetchStatus){KUBE_FETCH_OK}
                   : kube_fetch_failed(str_format(collector->arena, "discovery failed: %s",
                                                  error ? error->message : "no answer"));
-    list_policies(collector, "validatingadmissionpolicies", &evidence->validating_policies);
-    list_policies(collector, "validatingadmissionpolicybindings", &evidence->validating_bindings);
-    list_policies(collector, "mutatingadmissionpolicies", &evidence->mutating_policies);
-    list_policies(collector, "mutatingadmissionpolicybindings", &evidence->mutating_bindings);
+    collect_policy_lists(collector);
     kube_group_release(collector->group);
 }
 
@@ -124,16 +127,14 @@ void collect_cluster_info(DoctorCollector *collector) {
 
 // ---- Hooks ----
 
-static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) {
-    const KubeFetched *lists[] = {&evidence->validating_policies, &evidence->validating_bindings,
-                                  &evidence->mutating_policies, &evidence->mutating_bindings};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (size_t j = 0; j < value_item_count(lists[i]->value); j++) {
-            Str name = object_name(lists[i]->value.items[j]);
-            if (evidence_asks_about(evidence, name))
-                return true;
-            suggest_offer(nearest, name);
-        }
+// Whether the list has an object with the name that the user gave. Its other names become
+// suggestions.
+static bool has_name(const KubeFetched *list, Suggestion *nearest) {
+    for (size_t i = 0; i < value_item_count(list->value); i++) {
+        Str name = object_name(list->value.items[i]);
+        if (str_eq(name, nearest->wrong))
+            return true;
+        suggest_offer(nearest, name);
     }
     return false;
 }
@@ -141,14 +142,14 @@ static bool names_a_policy(const DoctorEvidence *evidence, Suggestion *nearest) 
 static void check_name(DoctorCollector *collector) {
     const DoctorEvidence *evidence = collector->evidence;
     Suggestion nearest = {.wrong = evidence->options.name};
-    const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating};
+    const KubeFetched *lists[] = {&evidence->configurations[ADMISSION_MUTATING],
+                                  &evidence->configurations[ADMISSION_VALIDATING]};
     Diag diag = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         if (!kube_fetch_answered(lists[i]->fetch))
             diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(lists[i]->fetch.reason));
-        for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
-            if (evidence_asks_about(evidence, object_name(lists[i]->value.items[j])))
-                return;
+        if (value_exists(list_item_where(lists[i]->value, "metadata.name", nearest.wrong)))
+            return;
     }
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         if (evidence->webhooks.items[i].examined)
@@ -156,8 +157,10 @@ static void check_name(DoctorCollector *collector) {
         suggest_offer(&nearest, evidence->webhooks.items[i].configuration);
         suggest_offer(&nearest, evidence->webhooks.items[i].name);
     }
-    if (names_a_policy(evidence, &nearest))
-        return;
+    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++)
+        if (has_name(&evidence->policy_lists[kind], &nearest) ||
+            has_name(&evidence->binding_lists[kind], &nearest))
+            return;
     if (!diag.fix[0] && !suggest_as_fix(&nearest, &diag))
         diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
     diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
@@ -190,7 +193,8 @@ static void read_configuration(DoctorCollector *collector, Value parent) {
 
 void collect_webhooks(DoctorCollector *collector) {
     DoctorEvidence *evidence = collector->evidence;
-    const KubeFetched *lists[] = {&evidence->mutating, &evidence->validating, &evidence->crds};
+    const KubeFetched *lists[] = {&evidence->configurations[ADMISSION_MUTATING],
+                                  &evidence->configurations[ADMISSION_VALIDATING], &evidence->crds};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < value_item_count(lists[i]->value); j++)
             read_configuration(collector, lists[i]->value.items[j]);

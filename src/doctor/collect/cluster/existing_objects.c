@@ -28,13 +28,13 @@ static void list_existing(DoctorCollector *collector, Gvk gvk) {
     if (!served || existing_objects_find(evidence, gvk))
         return;
     DoctorExistingKind *kind = ARENA_NEW(collector->arena, DoctorExistingKind, 1);
-    if (!kind || !VEC_PUSH(collector->arena, &evidence->existing->kinds, kind))
+    if (!kind || !VEC_PUSH(collector->arena, &evidence->existing, kind))
         return;
     kind->kind = served->info;
     KubeListOptions listing = {
         kube_target_of_kind(&kind->kind, evidence->options.namespace_name, STR("")),
         .page_size = 100, .limit = MAX_OBJECTS, .transform = unless_automatic};
-    if (gvk.group.len == 0 && str_is(gvk.kind, "Secret"))
+    if (gvk_is_secret(gvk))
         kind->objects.fetch = kube_fetch_failed(STR("it is about Secrets, which are not listed"));
     else
         kube_fetch_list(collector->group, collector->arena, &listing, &kind->objects, NULL, NULL);
@@ -60,9 +60,9 @@ static void list_for_namespace(DoctorCollector *collector, const DoctorAdmitter 
 
 void collect_existing_objects(DoctorCollector *collector) {
     DoctorEvidence *evidence = collector->evidence;
-    evidence->existing = ARENA_NEW(collector->arena, DoctorExistingObjects, 1);
+
     DoctorAdmitterVec admitters = doctor_admitters(collector->arena, evidence);
-    for (size_t i = 0; evidence->existing && i < admitters.len; i++) {
+    for (size_t i = 0; i < admitters.len; i++) {
         const DoctorAdmitter *admitter = &admitters.items[i];
         if (mutates_pod_updates(admitter->webhook) && !evidence->options.read_only)
             list_existing(collector, POD_KIND.gvk);

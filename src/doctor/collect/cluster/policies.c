@@ -25,17 +25,17 @@ static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
                          DoctorBinding *binding) {
     Arena *arena = collector->arena;
     const DoctorEvidence *evidence = collector->evidence;
-    Value ref = value_path(binding->document, "spec.paramRef");
-    const KubeResource *kind = kube_discovery_kind(&evidence->discovery, policy->param_kind);
+    const PolicyParamRef *ref = &binding->spec.param_ref;
+    const KubeResource *kind = kube_discovery_kind(&evidence->discovery, policy->spec.param_kind);
     binding->params.fetch = (KubeFetchStatus){KUBE_FETCH_NOT_FOUND};
-    if (!kind || !value_is_set(ref))
+    if (!kind || !ref->given)
         return;
-    bool is_secret = kind->info.gvk.group.len == 0 && str_is(kind->info.resource, "secrets");
+    bool is_secret = gvk_is_secret(kind->info.gvk);
     if (is_secret && !evidence->options.read_secrets) {
         binding->params.fetch = kube_fetch_failed(STR("needs --read-secrets"));
         return;
     }
-    Str name = value_text(ref, "name"), namespace_name = value_text(ref, "namespace");
+    Str name = ref->name, namespace_name = ref->namespace_name;
     if (name.len && !is_secret && (namespace_name.len || !kind->info.namespaced)) {
         kube_fetch(collector->group, collector->arena,
                    kube_target_of_kind(&kind->info, namespace_name, name), &binding->params,
@@ -44,7 +44,7 @@ static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
     }
 
     KubeListOptions listing = {kube_target_of_kind(&kind->info, namespace_name, STR("")),
-                               selector_text(arena, value_field(ref, "selector")),
+                               selector_text(arena, ref->selector),
                                name.len ? str_concat(arena, STR("metadata.name="), name) : STR(""),
                                .limit = MAX_PARAMS, .transform = is_secret ? without_data : NULL};
     kube_fetch_list(collector->group, collector->arena, &listing, &binding->params, NULL, NULL);
@@ -53,17 +53,17 @@ static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
 static void for_each_binding(DoctorCollector *collector,
                              void (*visit)(DoctorCollector *, const DoctorPolicy *,
                                            DoctorBinding *)) {
-    const DoctorPolicies *in_tree = collector->evidence->in_tree;
-    for (size_t i = 0; in_tree && i < in_tree->policies.len; i++) {
-        const DoctorPolicy *policy = &in_tree->policies.items[i];
+    const DoctorEvidence *evidence = collector->evidence;
+    for (size_t i = 0; i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
         for (size_t j = 0; policy->examined && j < policy->bindings.len; j++)
             visit(collector, policy, &policy->bindings.items[j]);
     }
 }
 
 void collect_policy_params(DoctorCollector *collector) {
-    collector->evidence->in_tree = doctor_read_policies(collector->arena, collector->evidence);
-    for_each_binding(collector, fetch_params);
+    if (doctor_read_policies(collector->arena, collector->evidence))
+        for_each_binding(collector, fetch_params);
 }
 
 // A dry run can confirm an evaluation error. It can also show that the API server fails to find
