@@ -35,7 +35,8 @@ bool collector_begin(DoctorCollector *collector, const char *stage, Diag *diag) 
                                 .progress = collector->progress ? on_progress : NULL,
                                 .data = collector};
     collector->stage = stage;
-    collector->group = kube_group_open(kube_session_client(collector->session), &options);
+    collector->client = kube_session_client(collector->session);
+    collector->group = kube_group_open(collector->client, &options);
     return collector->group || diag_no_memory(diag);
 }
 
@@ -53,10 +54,6 @@ bool collector_finish(DoctorCollector *collector, Diag *diag) {
     return !collector->failure.message[0];
 }
 
-uv_loop_t *collector_loop(const DoctorCollector *collector) {
-    return kube_client_loop(kube_session_client(collector->session));
-}
-
 static void on_timer(uv_timer_t *handle) {
     const DoctorTimer *timer = handle->data;
     if (!timer->cancelled || !*timer->cancelled)
@@ -69,7 +66,7 @@ void collector_after(DoctorCollector *collector, uint64_t delay_ms, const bool *
     if (!timer || !VEC_PUSH(collector->arena, &collector->timers, timer))
         return;
     *timer = (DoctorTimer){.cancelled = cancelled, .done = done, .data = data};
-    uv_timer_init(collector_loop(collector), &timer->handle);
+    uv_timer_init(kube_client_loop(collector->client), &timer->handle);
     timer->handle.data = timer;
     uv_timer_start(&timer->handle, on_timer, delay_ms, 0);
 }

@@ -26,6 +26,7 @@ typedef struct {
     // These are set while a stage is running.
     const char *stage;
     KubeGroup *group;
+    KubeClient *client; // bypasses the guard: only for discovery and the shadow webhooks
     VEC(DoctorTimer *) timers;
     Diag failure; // a step sets this to end the collection after the current stage
 } DoctorCollector;
@@ -41,8 +42,6 @@ MUST_USE bool collector_finish(DoctorCollector *collector, Diag *diag);
 // does not keep the stage running: it is dropped if all other work ends first.
 void collector_after(DoctorCollector *collector, uint64_t delay_ms, const bool *cancelled,
                      KubeCallback *done, void *data);
-
-uv_loop_t *collector_loop(const DoctorCollector *collector);
 
 // DEPRECATED from here on.
 typedef enum {

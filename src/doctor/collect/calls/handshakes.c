@@ -46,7 +46,6 @@ static void finish(DialAttempt *attempt, DoctorSymptom symptom, Str error) {
 }
 
 static DoctorSymptom symptom_of_dial(const HttpFailure *failure) {
-
     if (failure->kind == HTTP_FAILED_LOOKUP)
         return SYMPTOM_NO_SUCH_HOST;
     if (failure->kind == HTTP_FAILED_TLS)
@@ -82,7 +81,7 @@ static void start_next(DialQueue *queue) {
     if (queue->started == queue->attempts.len)
         return;
     DialAttempt *attempt = queue->attempts.items[queue->started++];
-    uv_loop_t *loop = collector_loop(queue->collector);
+    uv_loop_t *loop = kube_client_loop(queue->collector->client);
     kube_group_hold(queue->collector->group);
     uv_timer_init(loop, &attempt->timer);
     attempt->timer.data = attempt;

@@ -129,7 +129,7 @@ static void finish(ShadowSet *set, bool is_gone) {
 }
 
 static void send_unguarded(ShadowSet *set, const KubeRequest *request, KubeDone *done) {
-    if (!kube_send(kube_session_client(set->collector->session), request, NULL, done, set))
+    if (!kube_send(set->collector->client, request, NULL, done, set))
         finish(set, false);
 }
 
@@ -179,7 +179,7 @@ static void on_shadow_dry_run(void *data) {
     bool in_force = str_is(failed, LAST_WEBHOOK) || str_eq(failed, shadow->name) ||
                     str_eq(symptom_denying_webhook(message), shadow->name);
     if (!in_force && kube_fetch_answered(shadow->run.fetch) &&
-        uv_now(collector_loop(collector)) < set->deadline) {
+        uv_now(kube_client_loop(collector->client)) < set->deadline) {
         collector_after(collector, RETRY_DELAY_MS, &set->removing, send_dry_run, shadow);
         return;
     }
@@ -217,7 +217,7 @@ static void on_stored(ShadowSet *set, const KubeReply *reply) {
     DoctorCollector *collector = set->collector;
     set->uid = str_copy(collector->arena, value_text(reply->json, "metadata.uid"));
     set->waiting = set->shadows.len;
-    set->deadline = uv_now(collector_loop(collector)) + PROPAGATION_TIMEOUT_MS;
+    set->deadline = uv_now(kube_client_loop(collector->client)) + PROPAGATION_TIMEOUT_MS;
     for (size_t i = 0; i < set->shadows.len; i++)
         collector_after(collector, RETRY_DELAY_MS, &set->removing, send_dry_run,
                         &set->shadows.items[i]);
@@ -252,7 +252,7 @@ static void create_configuration(ShadowSet *set) {
     KubeRequest request = kube_create(collector->arena, set->target, configuration(set));
     kube_group_hold(collector->group);
     for (size_t i = 0; i < COUNT_OF(set->signals); i++) {
-        uv_signal_init(collector_loop(collector), &set->signals[i]);
+        uv_signal_init(kube_client_loop(collector->client), &set->signals[i]);
         set->signals[i].data = set;
         uv_signal_start(&set->signals[i], on_signal, fatal_signals[i]);
     }

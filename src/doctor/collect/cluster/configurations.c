@@ -109,8 +109,7 @@ void collect_cluster_info(DoctorCollector *collector) {
     DoctorEvidence *evidence = collector->evidence;
     kube_group_send(collector->group, collector->arena, &(KubeRequest){.path = STR("/version")},
                     on_version, collector);
-    if (kube_discover(kube_session_client(collector->session), arena, STR(""), on_discovered,
-                      collector))
+    if (kube_discover(collector->client, arena, STR(""), on_discovered, collector))
         kube_group_hold(collector->group);
     kube_fetch_list(collector->group, collector->arena,
                     &(KubeListOptions){kube_target("v1", "namespaces", STR(""), STR(""))},
