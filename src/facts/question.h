@@ -43,7 +43,7 @@ typedef struct {
     // The answer, once the job is finished.
     Fact fact;
     Value value;
-    const Diag *failure; // `fact.error` with its fix kept apart; may be NULL
+    const Diag *failure; // the same as `fact.error`, with a separate fix; may be NULL
 
     // The control thread's.
     FactResolver *resolver;

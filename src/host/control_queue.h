@@ -3,7 +3,8 @@
 //
 // An evaluation never blocks. When it needs something that takes I/O, it posts a job and ends as
 // *pending*. The control thread starts the job, and later finishes it, which calls the request's
-// waker. When all of its jobs are finished, the request is evaluated again and finds their results.
+// waker. The request is then evaluated again and finds the result. Its owner decides when: usually
+// once all of its jobs are finished.
 //
 // Posting takes no lock, and a request that posts nothing never touches the queue.
 #pragma once
@@ -50,8 +51,8 @@ struct ControlJob {
 // belongs to the request's thread.
 typedef struct {
     Waker waker;
-    bool pending;    // this run lacks a result, so its outcome does not count: see view_is_pending
-    bool is_overdue; // the request's deadline has come, so this run is the last
+    bool pending;      // this run lacks a result, so its outcome does not count
+    bool is_overdue;   // the request's deadline has come, so this run is the last
     uint64_t deadline; // in the milliseconds of uv_now; 0 if there is none
     size_t open_jobs;  // posted, and not yet counted by control_caller_wake
     ControlJob *newest_job;

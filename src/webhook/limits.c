@@ -1,11 +1,12 @@
 #include "webhook/limits.h"
 
-// The program and its libraries; and for each thread, a stack that the deepest object has filled.
+// The program with its libraries, and one thread's stack once the most deeply nested object has
+// filled it.
 #define PROGRAM_MEMORY (8 * MIB)
 #define STACK_MEMORY (4 * MIB)
 
-// What OpenSSL may hold for one connection: its state and a record each way; and during the
-// handshake, a greeting of the largest size too.
+// What OpenSSL may hold for one connection: its state, and one TLS record in each direction.
+// During the handshake it may also hold a ClientHello of the largest size.
 #define CONNECTION_MEMORY (64 * KIB)
 #define NEW_CONNECTION_MEMORY (192 * KIB)
 
@@ -26,7 +27,8 @@ static void lower(size_t *limit, size_t most) {
     *limit = size_min(*limit, most);
 }
 
-// Most goes to the one review that is costly at a time, since an even split would let none be.
+// An even split between the threads would leave none of them enough for a costly review. So most of
+// the memory forms one large share, which the threads take turns to use.
 static void share_evaluation_memory(WebhookLimits *limits, size_t memory, size_t threads) {
     if (threads == 1 || limits->request_memory <= memory / threads) {
         lower(&limits->request_memory, memory);

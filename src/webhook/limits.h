@@ -5,17 +5,21 @@
 #include "base/util.h"
 
 typedef struct {
-    size_t memory;  // of the process, which the others were fitted to; or SIZE_MAX
-    size_t body;    // bytes of one request
+    size_t memory; // the process's memory limit, which the others were fitted to; or SIZE_MAX
+
+    size_t body;    // bytes of one request's body
     size_t bodies;  // bytes of all large bodies that are being read or answered
-    size_t buffers; // bytes of all else that connections keep: see memory_budget_count_buffers
-    size_t request_memory; // the arena of one evaluation
-    size_t thread_memory;  // of that, what all threads may have at once; the rest, one at a time
-    size_t policy_validator_memory; // for the ConfigMaps that the guard is checking
-    size_t connections;             // that carry reviews
-    size_t new_connections;         // connections that have sent none
-    uint64_t request_millis;        // to send a request, from its first byte; and to take the reply
-    uint64_t idle_millis;           // between requests
+    size_t buffers; // bytes of all other unfinished requests and unread replies
+
+    // An evaluation starts in an arena of `thread_memory` bytes. If it outgrows that, it is run
+    // again with `request_memory` bytes, which only one thread at a time may use.
+    size_t thread_memory, request_memory;
+    size_t policy_validator_memory; // for the policy ConfigMaps that are being validated
+
+    size_t connections;      // connections that carry reviews
+    size_t new_connections;  // connections that have not sent a review
+    uint64_t request_millis; // to send a request, from its first byte; and to read the reply
+    uint64_t idle_millis;    // between requests
 } WebhookLimits;
 
 // clang-format off
@@ -38,19 +42,19 @@ typedef struct {
 // clang-format on
 
 // The defaults, lowered until all that they allow at once fits in `memory`, which may be SIZE_MAX.
-// Below webhook_limits_least_memory they are lowered no further, and so do not fit.
+// If `memory` is less than webhook_limits_least_memory, the limits are those for that minimum.
 WebhookLimits webhook_limits_within(size_t memory, size_t threads);
 size_t webhook_limits_least_memory(size_t threads);
 
-// A Value holds a length of 32 bits.
+// The highest --max-body, because a Value keeps its length in 32 bits.
 #define LIMIT_LARGEST_BODY (1024 * MIB)
 
 // A body up to this size does not count towards `bodies`, so ordinary reviews never queue behind
 // large ones.
 #define LIMIT_SMALL_BODY (64 * KIB)
 
-// The longest handshake, and the longest wait for room or for a fact about the cluster. A shorter
-// `request_millis` shortens it.
+// The longest TLS handshake, the longest wait for body memory, and the longest time that a review
+// with no `?timeout=` stays pending. A shorter `request_millis` shortens all three.
 #define LIMIT_WAIT_MILLIS 10000
 
 // A review stops waiting for facts this long before its `?timeout=` ends, which leaves time for the
@@ -58,13 +62,20 @@ size_t webhook_limits_least_memory(size_t threads);
 #define LIMIT_MARGIN_DIVISOR 10
 #define LIMIT_MARGIN_MILLIS 500
 
-// How long a newcomer keeps its place while a few others wait in the kernel's queue for one.
+// When some of a pending review's jobs are finished, it waits this long for the others. Then it is
+// run again anyway, so that one slow fact does not hold up the questions that depend on the rest.
+#define LIMIT_SLOW_JOB_MILLIS 100
+
+// At the limit of `new_connections`, the oldest is safe from eviction for this long, while further
+// clients wait in the kernel's accept queue.
 #define LIMIT_NEW_CONNECTION_MILLIS 1500
 
-// That queue may be this many times the newcomers. So many turns must fit in a probe's timeout.
+// The accept queue may hold this many times `new_connections`. A kubelet probe can wait there for
+// that many times LIMIT_NEW_CONNECTION_MILLIS, which must fit in the probe's timeout.
 #define LIMIT_QUEUE_TURNS 2
 
-// While others wait for room, a large body may pause for only this part of `request_millis`.
+// While other requests wait for body memory, a client that is sending a large body may stall for
+// only `request_millis` divided by this.
 #define LIMIT_STALL_DIVISOR 10
 
 // After the last reply, how long the client's remaining bytes are read and dropped.
@@ -76,5 +87,5 @@ size_t webhook_limits_least_memory(size_t threads);
 // A thread that has finished no review and no turn of its loop for this long is stuck.
 #define LIMIT_STUCK_MILLIS 120000
 
-// Without --threads.
+// The most workers that are started without --threads.
 #define LIMIT_DEFAULT_THREADS 4

@@ -3,7 +3,8 @@
 #include "host/time_zones.h"
 #include "policy/review.h"
 
-// Says which object it was, and nothing that is in it. Even a denial's message may quote it.
+// Logs which object was reviewed, but nothing of its contents. That rules out the messages of
+// denials and errors, which may quote the object.
 static void log_request(Worker *worker, LogLevel level, const char *message, WebhookRouteKind route,
                         const AdmissionRequest *request, PolicySummary summary) {
     if (!worker_may_log(worker, level))
@@ -15,8 +16,8 @@ static void log_request(Worker *worker, LogLevel level, const char *message, Web
         log_str("name", request->name), log_str("uid", request->uid));
 }
 
-static void report(Worker *worker, WebhookRouteKind route, const AdmissionRequest *request,
-                   const Verdict *verdict) {
+static void log_and_count(Worker *worker, WebhookRouteKind route, const AdmissionRequest *request,
+                          const Verdict *verdict) {
     PolicySummary denial = {0};
     bool mutated = false;
     PolicySummary summary;
@@ -59,7 +60,7 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
         diag_set(diag, NO_SPAN, "the reply could not be written");
         return WEBHOOK_FAILED;
     }
-    report(worker, input->route, &review.request, &verdict);
+    log_and_count(worker, input->route, &review.request, &verdict);
     return WEBHOOK_ANSWERED;
 }
 
@@ -93,7 +94,7 @@ WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf 
     if (!worker->arena.exhausted)
         return outcome;
     input->caller->pending = false;
-    // Whatever else was concluded rests on values that are missing.
+    // Once an allocation has failed, any outcome may rest on missing values, so none is used.
     diag_set(diag, NO_SPAN, "the review needs more than %zu bytes of memory", worker->arena.limit);
     diag_set_fix(diag, worker->server->options.limits.request_memory <
                                WEBHOOK_DEFAULT_LIMITS.request_memory

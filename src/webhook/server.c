@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-// For listeners, files, the cluster's API and the standard streams; and for each event loop.
+// File descriptors besides those of clients: the spare ones are for listeners, files, the API
+// server and the standard streams, and each thread needs some for its event loop.
 #define SPARE_DESCRIPTORS 64
 #define DESCRIPTORS_PER_THREAD 6
 
@@ -14,7 +15,8 @@ const char *webhook_reload_name(WebhookReloadKind kind) {
     return kind == RELOAD_POLICIES ? "policies" : "certificate";
 }
 
-// Left alone, glibc raises this threshold after the first large body, and then keeps such memory.
+// By default glibc raises its mmap threshold after the first large body is freed, and from then on
+// keeps such memory. Setting the threshold turns that off.
 static void tune_allocator(void) {
 #ifdef __GLIBC__
     // NOLINTBEGIN(concurrency-mt-unsafe): no worker has started
@@ -24,7 +26,8 @@ static void tune_allocator(void) {
 #endif
 }
 
-// Running out of descriptors would lock out the health checks, so the limit must bite first.
+// Running out of descriptors would lock out the health checks, so the connection limit must be
+// reached first.
 static void fit_descriptors(WebhookServerOptions *options) {
     size_t spare = SPARE_DESCRIPTORS + DESCRIPTORS_PER_THREAD * options->threads;
     size_t wanted = 2 * options->limits.connections + spare;
@@ -41,7 +44,7 @@ static void fit_descriptors(WebhookServerOptions *options) {
         log_int("connections", (int64_t)options->limits.connections));
 }
 
-static void announce_memory(const WebhookServerOptions *options) {
+static void log_memory_limits(const WebhookServerOptions *options) {
     const WebhookLimits *limits = &options->limits;
     if (limits->memory == SIZE_MAX)
         return;
@@ -82,7 +85,7 @@ WebhookServer *webhook_server_new(const WebhookServerOptions *options, Diag *dia
     server->options = *options;
     tune_allocator();
     fit_descriptors(&server->options);
-    announce_memory(&server->options);
+    log_memory_limits(&server->options);
     if (make_workers(server, diag))
         return server;
     webhook_server_free(server);
@@ -109,7 +112,7 @@ bool webhook_server_start(WebhookServer *server, const Listeners *listeners, Dia
     atomic_store(&server->is_listening, true);
     if (!acceptor_open(server->threads[0], diag))
         return false;
-    // The door comes last, since it hands connections to the others.
+    // The acceptor starts last, since it hands connections to the workers.
     for (size_t i = server->thread_count; i > 0; i--)
         if (!worker_start(server->threads[i - 1], diag))
             return false;
@@ -129,7 +132,8 @@ void webhook_server_set_state(WebhookServer *server, WebhookServerState state) {
 }
 
 size_t webhook_server_open_sockets(const WebhookServer *server) {
-    // In the order in which a connection moves, so that none is missed on its way.
+    // Count in the order in which a connection moves (listener, acceptor, worker), so that a
+    // connection in transit is not missed.
     size_t count = atomic_load(&server->is_listening);
     for (size_t i = 0; i < server->thread_count; i++)
         count += atomic_load(&server->threads[i]->connection_count);

@@ -1,10 +1,15 @@
-// webhook/server.h: the threads that answer on the port.
+// webhook/server.h: the HTTPS server. It knows nothing of where policies come from: it passes each
+// AdmissionReview to a handler (webhook/handler.h).
 //
-// One thread, the door, accepts connections, shakes hands, and answers health checks and metrics.
-// When a connection sends its first review, the door passes it for good to the worker that has the
-// fewest. So a costly review never holds up a probe, and a handshake never holds up a review.
+// One thread, the acceptor, accepts connections, does their TLS handshakes, and answers health
+// checks and metrics. When a connection sends its first review, the acceptor hands it over for good
+// to the worker thread that has the fewest connections. So a costly review never holds up a kubelet
+// probe, and a handshake never holds up a review.
 //
-// The calls below belong to the one thread that controls the server.
+// A review passes through http/connection.c (reading and timeouts), http/request.c (routing and
+// framing) and review.c (parsing, the handler, and the reply).
+//
+// Only the control thread may call the functions below.
 #pragma once
 
 #include "facts/resolver.h"
@@ -26,17 +31,17 @@ typedef struct {
 } WebhookComponent;
 
 typedef struct {
-    size_t threads; // workers
+    size_t threads; // the number of workers
     WebhookLimits limits;
     bool needs_client_cert;
     bool has_groups; // the handlers take paths of the form /validate/GROUP
-    // It needs a reader for each worker and one for the acceptor. If it is NULL, policies see only
-    // the objects that were loaded with them.
+    // The resolver needs a reader for each worker and one for the acceptor. If it is NULL, policies
+    // see only the objects that were loaded with them.
     FactResolver *facts;
     WebhookComponent component;
 } WebhookServerOptions;
 
-// It only moves forward.
+// The server goes through these states in order.
 typedef enum {
     WEBHOOK_SERVING,
     WEBHOOK_TERMINATING, // not ready, and every reply closes its connection
@@ -50,19 +55,19 @@ typedef enum {
     RELOAD_KINDS,
 } WebhookReloadKind;
 
-// NULL on failure. It needs policies and a certificate before it is started.
+// NULL on failure. Give the server a handler and a certificate before starting it.
 WebhookServer *webhook_server_new(const WebhookServerOptions *options, Diag *diag);
 
 const WebhookLimits *webhook_server_limits(const WebhookServer *server);
 
-// Both take a reference of their own. Open connections keep the certificate that they began with.
+// Each takes its own reference. Open connections keep the certificate that they began with.
 void webhook_server_set_handler(WebhookServer *server, WebhookHandler *handler);
 void webhook_server_set_tls(WebhookServer *server, SSL_CTX *context, int64_t not_after);
 
 // Takes over the sockets, also if it fails.
 MUST_USE bool webhook_server_start(WebhookServer *server, const Listeners *listeners, Diag *diag);
 
-// For the metrics.
+// Records an attempt to reload, for the metrics.
 void webhook_server_count_reload(WebhookServer *server, WebhookReloadKind kind, bool succeeded);
 
 void webhook_server_set_state(WebhookServer *server, WebhookServerState state);

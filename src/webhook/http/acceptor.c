@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 
-// So that a flood of new connections does not keep the door from those that it has.
+// Keeps a flood of new connections from starving those that are already accepted.
 #define ACCEPTS_PER_TURN 32
 
 #define RECHECK_MILLIS 5
@@ -23,19 +23,19 @@ static bool is_full(const Worker *acceptor) {
     return atomic_load(&acceptor->connection_count) >= max_new_connections(acceptor);
 }
 
-// Says whether more may be waiting.
+// Says whether more connections may be waiting.
 static bool accept_one(Worker *acceptor, uv_poll_t *listener_poll) {
     int listener = socket_of(acceptor, listener_poll);
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0) {
-        // The oldest makes way, so that clients who only sit there cannot lock out a health check.
+        // Evict the oldest connection, so that idle clients cannot lock out a health check.
         if (is_full(acceptor))
             connection_evict(acceptor, "too many connections have sent no review");
         connection_open(acceptor, fd);
         return true;
     }
     int error = errno;
-    // This error also comes when nobody is waiting, and then nobody need make way.
+    // accept4 gives EMFILE even if no client is waiting, and then there is no reason to evict.
     if (error == EMFILE && poll(&(struct pollfd){listener, POLLIN}, 1, 0) <= 0)
         return false;
     if (error == EMFILE && connection_evict(acceptor, "there are no more file descriptors"))
@@ -49,9 +49,9 @@ static bool accept_one(Worker *acceptor, uv_poll_t *listener_poll) {
     return error == ECONNABORTED || error == EINTR;
 }
 
-// An API server opens many connections at once, and fails the write of each one that is closed. So
-// callers are left in the kernel's queue while the newcomers before them shake hands. The queue is
-// kept short, or a flood would hold a health check there.
+// An API server opens many connections at once, and evicting one fails the write that it was opened
+// for. So further clients are left in the kernel's accept queue while the earlier ones finish their
+// handshakes. That is done only while the queue is short, or a flood would delay a health check.
 static bool should_wait(Worker *acceptor, const uv_poll_t *listener_poll) {
     if (!is_full(acceptor))
         return false;
@@ -120,7 +120,7 @@ Worker *acceptor_choose_worker(Worker *acceptor) {
     WebhookServer *server = acceptor->server;
     size_t workers = server->options.threads, total = 0, fewest = SIZE_MAX;
     Worker *chosen = NULL;
-    // Starting further on each time makes equals take turns.
+    // The search starts one worker further each time, so that workers with equal counts take turns.
     size_t start = acceptor->next_worker++;
     for (size_t i = 0; i < workers; i++) {
         Worker *worker = server->threads[1 + (start + i) % workers];

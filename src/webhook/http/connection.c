@@ -61,7 +61,8 @@ static void drop(Connection *connection, WebhookDropReason reason, const char *m
 
 static void on_deadline(uv_timer_t *timer);
 
-// A review must be answered before the API server gives up, so the worker's tick is too coarse.
+// Pending reviews have a timer of their own, because the worker's tick is too coarse to answer them
+// just before the API server gives up.
 static void arm_deadline_timer(const Connection *connection) {
     uv_timer_t *timer = &connection->worker->deadline_timer;
     uint64_t left = connection->deadline - size_min(connection->deadline, now(connection));
@@ -109,7 +110,7 @@ void connection_replied(Connection *connection, ConnectionState next) {
     connection_set_state(connection, next);
     if (next == CONNECTION_LINGER)
         stream_shutdown(connection->stream);
-    // Reading on would let a client that never reads pile up replies.
+    // Reading further requests would let a client that never reads pile up replies.
     if (stream_queued(connection->stream) > 0)
         connection_pause(connection, PAUSE_FLUSH,
                          now(connection) + limits_of(connection)->request_millis);
@@ -121,7 +122,7 @@ static bool is_reading(const Connection *connection) {
     return connection->pause == PAUSE_NONE && connection->state != CONNECTION_CLOSED;
 }
 
-// Parses until the input is used up or the connection is held, and keeps what is left.
+// Parses until the input is used up or the connection is paused, and keeps what is left.
 static void consume(Connection *connection, Str input) {
     while (is_reading(connection) && connection->state != CONNECTION_LINGER) {
         if (connection->state == CONNECTION_IDLE && input.len > 0)
@@ -143,8 +144,8 @@ static void consume(Connection *connection, Str input) {
         connection_close(connection);
 }
 
-// Reads several TLS records at a time, so that a request that came whole is seen whole.
-static StreamRead fill(Connection *connection, Str *input) {
+// Reads several TLS records at a time, so that a request which arrived at once needs no copy.
+static StreamRead fill_read_buffer(Connection *connection, Str *input) {
     char *buffer = connection->worker->read_buffer;
     size_t filled = 0;
     StreamRead result = STREAM_DATA;
@@ -158,6 +159,7 @@ static StreamRead fill(Connection *connection, Str *input) {
     return result;
 }
 
+// Gives up a connection whose buffers exceed the memory budget.
 static void shed(Connection *connection) {
     static const char reason[] = "too many requests and replies are part-way: see --max-memory";
     if (connection->state != CONNECTION_HEAD && connection->state != CONNECTION_BODY) {
@@ -175,11 +177,11 @@ static void shed(Connection *connection) {
 static void read_available(Connection *connection) {
     for (StreamRead result = STREAM_DATA; result == STREAM_DATA && is_reading(connection);) {
         Str input;
-        result = fill(connection, &input);
+        result = fill_read_buffer(connection, &input);
         consume(connection, input);
         if (!is_reading(connection) || result == STREAM_DATA || result == STREAM_WAIT)
             continue;
-        // A client that only shut its own side can still be told what was wrong.
+        // A client that has only half-closed the connection can still be told what was wrong.
         if (result == STREAM_END &&
             (connection->state == CONNECTION_HEAD || connection->state == CONNECTION_BODY))
             server_request_on_event(connection, http_parse_close(&connection->parser), STR(""));
@@ -189,7 +191,7 @@ static void read_available(Connection *connection) {
         shed(connection);
 }
 
-// After a hold was lifted.
+// Call it after end_pause. It parses what was read ahead, and then reads the socket again.
 static void resume_reading(Connection *connection) {
     if (is_reading(connection)) {
         Buf unread = connection->unread;
@@ -296,8 +298,12 @@ void connections_wake(Worker *worker, uint64_t request) {
         ControlCaller *caller = &connection->request.caller;
         if (caller->waker.id != request)
             continue;
-        if (!control_caller_wake(caller))
+        if (!control_caller_wake(caller)) {
+            connection->deadline =
+                size_min(connection->deadline, now(connection) + LIMIT_SLOW_JOB_MILLIS);
+            arm_deadline_timer(connection);
             return;
+        }
         end_pause(connection);
         server_request_evaluate(connection);
         resume_reading(connection);
@@ -306,7 +312,7 @@ void connections_wake(Worker *worker, uint64_t request) {
 }
 
 void connections_retry_memory(Worker *worker) {
-    // In order, so that a large body is not overtaken for ever by smaller ones.
+    // First come, first served, so that smaller bodies cannot starve a large one.
     while (!linked_list_is_empty(&worker->awaiting_memory)) {
         Connection *connection = IN_QUEUE(worker->awaiting_memory.next);
         if (!memory_budget_reserve(connection))
@@ -352,6 +358,7 @@ static uint64_t deadline_of(const Connection *connection) {
 static void expire_pause(Connection *connection) {
     Worker *worker = connection->worker;
     ControlCaller *caller = &connection->request.caller;
+    bool has_time = now(connection) < connection->request.wait_deadline;
     ConnectionPause pause = connection->pause;
     end_pause(connection);
     if (pause == PAUSE_FLUSH) {
@@ -360,9 +367,9 @@ static void expire_pause(Connection *connection) {
         webhook_count_drop(worker->counters, DROP_BODY_MEMORY);
         server_request_abort(connection, 503,
                              "too many large reviews are in progress: see --max-bodies-in-flight");
-    } else if (caller->deadline > 0 && !caller->is_overdue) {
-        // In this last run, each fact that has not come counts as failed.
-        caller->is_overdue = true;
+    } else if (has_time || (caller->deadline > 0 && !caller->is_overdue)) {
+        // In an overdue run, which is the last, each fact that has not come counts as failed.
+        caller->is_overdue = !has_time;
         server_request_evaluate(connection);
         resume_reading(connection);
     } else {
@@ -372,7 +379,7 @@ static void expire_pause(Connection *connection) {
 }
 
 static void expire(Connection *connection) {
-    // This thread may have been too busy to notice what the client sent in good time.
+    // Read once more: the client may have sent its bytes in time, while this thread was busy.
     if (connection->pause == PAUSE_NONE && connection->state != CONNECTION_HANDSHAKE) {
         stream_resume(connection->stream);
         read_available(connection);

@@ -48,7 +48,8 @@ static bool make_plan(const ListenOptions *options, ListenPlan *plan, Diag *diag
     return plan->len > 0 || plan_add_both(plan, options->everywhere, diag);
 }
 
-// Gives 0 or an errno. No SO_REUSEPORT: it would let two servers share a port without a word.
+// Gives 0 or an errno. SO_REUSEPORT is not set, because two servers could then share a port
+// unnoticed.
 static int open_socket(Listener *listener, bool alone) {
     struct sockaddr *address = &listener->address.any;
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     StrVec addresses; // each an IP address or "localhost"; "::" alone takes IPv4 too
-    bool everywhere;  // with no addresses: all of the machine's, and not only loopback
+    bool everywhere;  // if `addresses` is empty: listen on all addresses, not only loopback
     uint16_t port;    // 0 picks one that is free on all the addresses
 } ListenOptions;
 
@@ -26,7 +26,7 @@ typedef struct {
 // address. A port that anything else listens on is an error.
 MUST_USE bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag);
 
-// Whether no more than `most` callers wait to be accepted, and they fill under half of the queue.
+// Whether the kernel's accept queue holds at most `most` connections, and is less than half full.
 bool listen_queue_is_within(int fd, size_t most);
 
 void listen_close(Listeners *listeners);

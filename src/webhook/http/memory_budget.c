@@ -5,7 +5,7 @@ bool memory_budget_reserve(Connection *connection) {
     const WebhookLimits *limits = &server->options.limits;
     const HttpHead *head = &connection->parser.head;
     size_t share = head->framing == HTTP_BODY_SIZED ? (size_t)head->content_length : limits->body;
-    // Said before looking, so that a release between the look and the wait is not missed.
+    // Set the flag before reading the total, so that a release between the two still wakes us.
     atomic_store(&connection->worker->wants_memory, true);
     size_t taken = atomic_load(&server->reserved_bytes);
     do {
@@ -85,6 +85,6 @@ void memory_budget_reset_arena(Worker *worker) {
     arena_free(&worker->arena);
     worker->arena = arena_make(worker->server->options.limits.thread_memory);
     worker->has_large_arena = false;
-    worker_trim_heap(); // each thread has a heap of its own, which the next cannot reuse
+    worker_trim_heap(); // another thread cannot reuse this thread's malloc arena
     uv_mutex_unlock(&worker->server->large_arena);
 }

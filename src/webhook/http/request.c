@@ -17,7 +17,7 @@
 #define JSON_FIELDS "Content-Type: application/json\r\n"
 #define TEXT_FIELDS "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
 #define METRICS_FIELDS "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-// The API server tries again if it is told when, and its timeout allows.
+// The API server retries a review if the reply has Retry-After, and its timeout allows.
 #define BUSY_FIELDS TEXT_FIELDS "Retry-After: 1\r\n"
 
 static const WebhookLimits *limits_of(const Connection *connection) {
@@ -31,7 +31,7 @@ void server_request_end(Connection *connection) {
     *request = (ServerRequest){.route = ROUTE_UNKNOWN};
 }
 
-// With no arena, it is on the heap.
+// If `arena` is NULL, the reply is on the heap.
 static Buf begin_reply(Arena *arena) {
     Buf reply = buf_in(arena);
     buf_add_repeat(&reply, ' ', HEAD_SPACE);
@@ -49,7 +49,7 @@ static void prepend_number(char **start, size_t number) {
     while ((number /= 10) > 0);
 }
 
-// Writes the head backwards, and gives all that is to be sent.
+// Writes the HTTP head backwards into the free space, and gives the bytes to send.
 static Str frame(const Connection *connection, Buf *reply, int status, Str fields, bool is_last) {
     char *start = reply->ptr + HEAD_SPACE;
     const char *end = connection->request.is_head ? start : reply->ptr + reply->len;
@@ -69,7 +69,7 @@ static Str frame(const Connection *connection, Buf *reply, int status, Str field
     return (Str){start, (size_t)(end - start)};
 }
 
-// Frees a reply that is on the heap.
+// Also frees the reply, if it is on the heap.
 static void send_reply(Connection *connection, Buf *reply, int status, Str fields,
                        ConnectionState next) {
     Worker *worker = connection->worker;
@@ -111,7 +111,8 @@ void server_request_abort(Connection *connection, int status, const char *reason
            CONNECTION_LINGER, reason, NULL);
 }
 
-// For a reply that is sent before the body: a small one is worth reading to keep the connection.
+// The state after a reply that is sent before the request's body has been read. A small body is
+// worth skipping, to keep the connection open.
 static ConnectionState state_without_body(const HttpHead *head) {
     bool is_small = head->framing != HTTP_BODY_CHUNKED && head->content_length <= LIMIT_SMALL_BODY;
     return is_small && !head->expects_continue ? CONNECTION_SKIP_BODY : CONNECTION_LINGER;
@@ -163,8 +164,8 @@ static void move_to_worker(Connection *connection) {
     server_request_abort(connection, 503, "too many connections are open: see --max-connections");
 }
 
-// When the review must stop waiting for facts, to be answered inside its `?timeout=`. 0 if it has
-// none.
+// When the review must stop waiting for facts, so that it is answered inside its `?timeout=`.
+// 0 if the request has no such parameter.
 static uint64_t deadline_for_facts(const Connection *connection, const WebhookRoute *route) {
     uint64_t timeout = webhook_route_timeout_millis(route);
     if (timeout == 0)
@@ -176,11 +177,12 @@ static uint64_t deadline_for_facts(const Connection *connection, const WebhookRo
 static void begin_review(Connection *connection, const WebhookRoute *route) {
     const HttpHead *head = &connection->parser.head;
     const WebhookServerOptions *options = &connection->worker->server->options;
-    const char *distrust =
+    const char *certificate_error =
         options->needs_client_cert ? stream_verify_error(connection->stream) : NULL;
-    if (distrust) {
+    if (certificate_error) {
         refuse_head(connection, 403, STR(TEXT_FIELDS),
-                    "reviews need a client certificate from the CA of --client-ca: %s", distrust);
+                    "reviews need a client certificate from the CA of --client-ca: %s",
+                    certificate_error);
     } else if (!str_is(head->method, "POST")) {
         refuse_head(connection, 405, STR(TEXT_FIELDS "Allow: POST\r\n"),
                     "/%s takes only a POST of an AdmissionReview", webhook_route_name(route->kind));
@@ -191,7 +193,7 @@ static void begin_review(Connection *connection, const WebhookRoute *route) {
     } else if (head->content_length > options->limits.body) {
         refuse_large_body(connection);
     } else {
-        connection->state = CONNECTION_BODY; // under the deadline that began with the head
+        connection->state = CONNECTION_BODY; // `since` stays: head and body share one timeout
         connection->request.start_nanos = clock_monotonic_nanos();
         connection->request.caller.deadline = deadline_for_facts(connection, route);
         connection->request.owes_continue = head->expects_continue;
@@ -220,7 +222,7 @@ static void on_head(Connection *connection) {
                     STR_ARG(str_slice(route.path, 0, MAX_SHOWN_PATH)));
 }
 
-// Says whether a body of this size may be read now. If not, the connection is held.
+// Says whether a body of this size may be read now. If not, the connection is paused.
 static bool reserve_body_memory(Connection *connection, uint64_t size) {
     if (size <= LIMIT_SMALL_BODY || connection->reserved > 0 ||
         (linked_list_is_empty(&connection->worker->awaiting_memory) &&
@@ -241,7 +243,8 @@ void server_request_start_body(Connection *connection) {
 
 static bool copy_body(Connection *connection, Str data) {
     ServerRequest *request = &connection->request;
-    // All at once, so that it is never copied. Pages take memory only as they are filled.
+    // Reserve the whole length, so that the buffer never moves. Pages take memory only as they are
+    // filled.
     size_t expected = (size_t)connection->parser.head.content_length;
     if (request->body_copy.ptr || expected == 0 || buf_reserve(&request->body_copy, expected))
         buf_add(&request->body_copy, data);
@@ -257,7 +260,7 @@ static bool copy_body(Connection *connection, Str data) {
 static void on_data(Connection *connection, Str data) {
     ServerRequest *request = &connection->request;
     if (data.len == connection->parser.head.content_length)
-        request->body = data; // the end follows at once, so the read buffer will do
+        request->body = data; // the whole body came at once, so it needs no copy
     else if (data.len > limits_of(connection)->body - request->body_copy.len)
         refuse_large_body(connection);
     else if (copy_body(connection, data))
@@ -278,7 +281,7 @@ static void wait_for_jobs(Connection *connection) {
 
 static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, Diag *diag) {
     ServerRequest *request = &connection->request;
-    diag->span = NO_SPAN; // clearing all of it would cost more than the rest of this function
+    diag->span = NO_SPAN; // clearing the whole Diag would cost more than the rest of this function
     diag->message[0] = diag->fix[0] = '\0';
     *reply = begin_reply(&connection->worker->arena);
     ReviewInput input = {.route = request->route,
@@ -290,7 +293,7 @@ static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, Diag *di
 }
 
 static void send_verdict(Connection *connection, Buf *reply) {
-    buf_free(&connection->request.body_copy); // the reply may take its place
+    buf_free(&connection->request.body_copy); // its memory may be needed for the reply
     if (memory_budget_fits_reply(connection, reply->len)) {
         send_reply(connection, reply, 200, STR(JSON_FIELDS), CONNECTION_IDLE);
         return;
@@ -309,7 +312,8 @@ void server_request_evaluate(Connection *connection) {
     if (worker->arena.exhausted && memory_budget_enlarge_arena(worker))
         outcome = evaluate_once(connection, &reply, &diag);
     uint64_t now = clock_monotonic_nanos();
-    // A thread with a long queue is busy, not stuck, and a restart would only add to the load.
+    // Each review counts as a sign of life. A thread with a long queue is busy, not stuck, and a
+    // failed liveness probe would only add to the load.
     atomic_store_explicit(&worker->last_tick, now / NANOS_PER_MILLI, memory_order_relaxed);
     bool pending = request->caller.pending;
     if (!pending && (outcome == WEBHOOK_ANSWERED || outcome == WEBHOOK_FAILED))

@@ -3,14 +3,16 @@
 
 #include "webhook/http/connection.h"
 
-// Acts on what the connection's parser has found.
+// Handles one event of the connection's HTTP parser.
 void server_request_on_event(Connection *connection, HttpEvent event, Str data);
 
-// Go on after a hold: the first after a move or a wait for room, the second after a wake.
+// Begins to read the body, or pauses the connection if the body must wait for memory.
 void server_request_start_body(Connection *connection);
+
+// Runs the review and replies, or pauses the connection if the run is pending.
 void server_request_evaluate(Connection *connection);
 
-// Answers with an error, logs it, and ends the connection. `reason` must quote no body.
+// Answers with an error, logs it, and ends the connection. `reason` must not quote the body.
 void server_request_abort(Connection *connection, int status, const char *reason);
 
 // Frees what the request held.

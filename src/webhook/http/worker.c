@@ -10,7 +10,7 @@
 #define SLOWEST_TICK_MILLIS 1000
 #define FASTEST_TICK_MILLIS 20
 
-// Rings while it holds the lock, so that the bell cannot be closed meanwhile.
+// Signals while it holds the lock, so that the worker cannot close the handle meanwhile.
 static void wake_and_unlock(Worker *worker) {
     if (worker->mailbox_is_open)
         uv_async_send(&worker->wakeup);
@@ -47,7 +47,7 @@ void worker_send_connection(Worker *worker, ListLink *connection) {
 static void wake_request(void *target, uint64_t id) {
     Worker *worker = target;
     uv_mutex_lock(&worker->mailbox_lock);
-    // If this is lost for want of memory, the request meets its deadline.
+    // If memory runs out here, the request stays pending until its deadline.
     buf_add(&worker->mailbox.wakes, (Str){(const char *)&id, sizeof id});
     wake_and_unlock(worker);
 }
@@ -111,14 +111,14 @@ static void on_tick(uv_timer_t *timer) {
     Worker *worker = timer->data;
     atomic_store(&worker->last_tick, clock_monotonic_millis());
     connections_expire(worker);
-    connections_retry_memory(worker); // the first in line may have gone
+    connections_retry_memory(worker); // the first waiting connection may have closed
     if (worker->is_acceptor)
         acceptor_resume(worker);
     log_limit_report(&worker->log_limit, uv_now(&worker->loop));
     give_back_memory(worker);
 }
 
-// One sweep for all deadlines spares each request the cost of a timer.
+// Checking all deadlines on a periodic tick spares each request the cost of a timer.
 static void start_ticking(Worker *worker) {
     const WebhookLimits *limits = &worker->server->options.limits;
     size_t period = size_min(limits->request_millis, limits->idle_millis) / 4;
@@ -195,8 +195,8 @@ static void free_memory(Worker *worker) {
 }
 
 Worker *worker_new(WebhookServer *server, size_t number, Diag *diag) {
-    // Where another allocator has taken its place, as a sanitizer's does, glibc's is set up by the
-    // first trim, and two threads doing that at once crash.
+    // Under a sanitizer, glibc's allocator is not initialised until the first malloc_trim, and two
+    // threads that do that at once crash. So do it here, before any thread starts.
     worker_trim_heap();
     Worker *worker = malloc(sizeof *worker);
     if (!worker) {

@@ -1,6 +1,6 @@
-// webhook/http/worker.h: a thread with an event loop and the connections on it, and what such
-// threads share. For the files of server/ alone. The door is a worker too, though it judges no
-// review.
+// webhook/http/worker.h: a thread with an event loop and its connections, and the server state that
+// those threads share. Only the files of webhook/ use it. The acceptor is a Worker too, though it
+// evaluates no review.
 //
 // Other threads reach a worker only through its mailbox, whose lock no ordinary request takes.
 #pragma once
@@ -12,16 +12,16 @@
 
 #include <uv.h>
 
-// Holds a small body with its head, so that such a request is usually judged where it was read.
+// Holds a small body with its head, so that such a request is usually evaluated in place.
 #define WORKER_READ_BUFFER (96 * KIB)
 
 typedef struct Worker Worker;
 
 typedef struct {
-    ListLink arrivals; // connections
+    ListLink arrivals; // connections that the acceptor has handed over
     WebhookHandler *handler;
     SSL_CTX *tls;
-    Buf wakes; // request numbers, as uint64_t
+    Buf wakes; // the Waker.id of each finished job, as uint64_t
 } WorkerMailbox;
 
 struct Worker {
@@ -43,22 +43,22 @@ struct Worker {
     WebhookCounters *counters;
     atomic_size_t connection_count;
     atomic_bool wants_memory;
-    _Atomic uint64_t last_tick; // or the end of the last review, in steady milliseconds
+    _Atomic uint64_t last_tick; // when the last tick or review ended, in monotonic milliseconds
 
     ListLink connections; // oldest first
     ListLink awaiting_memory, pending, handing_off, closed;
     WebhookHandler *handler;
-    WebhookServerState state; // the last one acted on
+    WebhookServerState state; // the server's state, as this thread last saw it
     uint64_t drain_start, request_count, requests_at_tick;
     bool has_freed_memory, has_large_arena;
     Arena arena;
     LogLimit log_limit;
     char *read_buffer;
 
-    // The door's own.
+    // Only the acceptor uses these.
     SSL_CTX *tls;
     uv_poll_t listener_polls[LISTEN_MAX_ADDRESSES];
-    uv_timer_t recheck; // runs while callers are left in the kernel's queue
+    uv_timer_t recheck; // runs while clients are left in the kernel's accept queue
     size_t next_worker;
 };
 
@@ -69,7 +69,7 @@ typedef struct {
 
 struct WebhookServer {
     WebhookServerOptions options;
-    Worker **threads;           // the door, then the others
+    Worker **threads;           // the acceptor, then the workers
     WebhookCounters **counters; // of each thread
     size_t thread_count;
     Listeners listeners;
@@ -77,20 +77,20 @@ struct WebhookServer {
     _Atomic WebhookServerState state;
     atomic_size_t reserved_bytes; // for large bodies
     atomic_size_t buffered_bytes;
-    uv_mutex_t large_arena; // see memory_budget_enlarge_arena
+    uv_mutex_t large_arena; // held by the one worker whose arena is enlarged
     atomic_size_t policy_count;
     _Atomic int64_t certificate_end;
     ReloadCounts reloads[RELOAD_KINDS];
 };
 
-// For the controlling thread. A running worker can be freed only at WEBHOOK_STOPPED, after the
-// join.
+// For the control thread. To free a running worker, set WEBHOOK_STOPPED and join the worker first.
 Worker *worker_new(WebhookServer *server, size_t number, Diag *diag);
 MUST_USE bool worker_start(Worker *worker, Diag *diag);
 void worker_join(Worker *worker);
 void worker_free(Worker *worker);
 
-// From any thread. A ring makes it look at the stage, and at the room for bodies.
+// From any thread. Each wakes the worker, which then rechecks the server's state and the memory
+// budget for bodies.
 void worker_wake(Worker *worker);
 void worker_send_handler(Worker *worker, WebhookHandler *handler);
 void worker_send_tls(Worker *worker, SSL_CTX *context);
@@ -102,7 +102,7 @@ Waker worker_new_waker(Worker *worker);
 // Hands the free memory of all threads back to the system.
 void worker_trim_heap(void);
 
-// Whether to log an event that a client caused.
+// Whether to log an event that a client caused. Such lines are rate-limited.
 static inline bool worker_may_log(Worker *worker, LogLevel level) {
     return log_enabled(level) && log_limit_allows(&worker->log_limit, uv_now(&worker->loop));
 }

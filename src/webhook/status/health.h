@@ -7,9 +7,9 @@
 typedef struct {
     const char *name;
     const char *problem; // NULL if all is well
-    Str notes;           // whole lines, shown after its own
+    Str notes;           // whole lines, shown after the check's own line
 } WebhookHealthCheck;
 
-// Appends the body, and gives the HTTP status. Knows `?verbose`, `?exclude=NAME` and `/NAME`.
+// Appends the body, and gives the HTTP status. It supports `?verbose`, `?exclude=NAME` and `/NAME`.
 int webhook_health_answer(const WebhookRoute *route, const WebhookHealthCheck *checks, size_t count,
                           Buf *out);

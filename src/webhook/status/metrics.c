@@ -25,7 +25,7 @@ static const char *const drop_names[DROP_REASONS] = {
     [DROP_CONNECTION_LIMIT] = "connection_limit",
     [DROP_BODY_MEMORY] = "body_memory",
 };
-// Any other is counted as the last.
+// Any other status is counted as the last of these, 500.
 static const int statuses[] = {200, 400, 403, 404, 405, 408, 413, 417, 431, 501, 503, 505, 500};
 static const uint64_t bucket_micros[] = {50,    100,   250,    500,    1000,    2500,    5000,
                                          10000, 25000, 100000, 250000, 1000000, 2500000, 10000000};
@@ -44,7 +44,7 @@ struct WebhookCounters {
     AtomicCounter verdicts[REVIEW_ROUTES][COUNT_OF(verdict_names)];
     AtomicCounter buckets[REVIEW_ROUTES][COUNT_OF(bucket_micros) + 1], nanos[REVIEW_ROUTES];
     _Atomic(PolicyCounts *) newest_policy;
-    // The writer's own index.
+    // An index of the policies, which only the writing thread uses.
     size_t policy_count;
     PolicyCounts *slots[POLICY_SLOTS];
 };
@@ -136,7 +136,7 @@ typedef struct {
     size_t len;
 } ThreadCounters;
 
-// `count` is one of the first thread's; gives its sum over all of them.
+// `count` points at one of the first thread's counters. Gives that counter's sum over all threads.
 static unsigned long long total(ThreadCounters threads, const AtomicCounter *count) {
     ptrdiff_t offset = (const char *)count - (const char *)threads.items[0];
     uint64_t sum = 0;
@@ -205,8 +205,8 @@ static int compare_rows(const void *a, const void *b) {
     return str_compare(((const PolicyRow *)a)->name, ((const PolicyRow *)b)->name);
 }
 
-// Gives one row for each name, in order.
-static bool gather_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows) {
+// Gives one row for each policy name, sorted by name.
+static bool sum_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows) {
     for (size_t i = 0; i < threads.len; i++) {
         const PolicyCounts *policy = atomic_load(&threads.items[i]->newest_policy);
         for (; policy; policy = policy->older) {
@@ -260,7 +260,7 @@ void webhook_counters_write(Buf *out, WebhookCounters *const *threads, size_t co
     add_latency(out, all);
     Arena arena = arena_make(64 * MIB);
     PolicyRows rows = {0};
-    if (gather_policies(&arena, all, &rows))
+    if (sum_policies(&arena, all, &rows))
         add_policies(out, &rows);
     else
         out->failed = true;

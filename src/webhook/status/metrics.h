@@ -10,7 +10,8 @@
 #include "policy/result.h"
 #include "webhook/http/route.h"
 
-// For each thread. Further policies are counted together under this name, which none can have.
+// Each thread counts this many policies by name. Further policies are counted together, under a
+// name that no policy can have.
 #define METRICS_MAX_POLICIES 2048
 #define METRICS_OTHER_POLICIES "(other)"
 

@@ -1,5 +1,4 @@
-// webhook/status/status.h: the server's account of itself: the health routes and /metrics. For any
-// thread.
+// webhook/status/status.h: answers the health routes and /metrics, on any thread.
 #pragma once
 
 #include "webhook/http/worker.h"

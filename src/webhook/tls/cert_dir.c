@@ -14,8 +14,8 @@
 
 // A certificate and its key, as the folder has them.
 typedef struct {
-    Pem cert, key;     // with no text if the file is not there
-    CertInfoVec chain; // empty then, too
+    Pem cert, key;     // the text is empty if the file does not exist
+    CertInfoVec chain; // empty if the certificate's file does not exist
 } StoredPair;
 
 typedef struct {
@@ -67,7 +67,7 @@ static bool is_foreign(const StoredPair *stored) {
     return false;
 }
 
-// Empty if it covers them all.
+// Empty if the certificate covers all the names.
 static Str first_uncovered(const CertInfo *cert, const StrVec *names) {
     for (size_t i = 0; i < names->len; i++)
         if (!cert_covers(cert, names->items[i]))
@@ -89,7 +89,8 @@ static bool refuse_to_replace(Str path, Diag *diag) {
                      STR_ARG(path));
 }
 
-// The old CAs stay in the bundle until they end, for servers that still use what they signed.
+// The old CAs stay in the bundle until they expire, since another server may still present a
+// certificate that one of them signed.
 static bool replace_ca(CertFolder *folder, CertPair *out, Diag *diag) {
     const StoredPair *ca = &folder->ca;
     if (!cert_make_ca(folder->arena, folder->now, CERT_DIR_CA_DAYS * SECONDS_PER_DAY, out, diag))
@@ -143,7 +144,8 @@ static bool issue(CertFolder *folder, const StrVec *wanted, const char *reason, 
         !cert_issue(folder->arena, ca, &names, folder->now, CERT_DIR_LEAF_DAYS * SECONDS_PER_DAY,
                     &made, diag))
         return false;
-    // A crash between the two writes then leaves no certificate, and not one that has lost its key.
+    // Delete the certificate first, so that a crash between the two writes leaves no certificate
+    // rather than one that does not match the key.
     unlink(str_chars(leaf->cert.name));
     if (!file_replace(leaf->key.name, made.key, 0600, diag) ||
         !file_replace(leaf->cert.name, made.cert, 0644, diag))
@@ -190,7 +192,8 @@ static bool prepare(CertFolder *folder, const StrVec *extra_names, const StrVec 
         return false;
     if (leaf->chain.len == 0)
         return issue(folder, &names, "there was none", diag);
-    // A key that does not fit may be the first half of somebody's own pair, so it is not replaced.
+    // A key that does not match is not replaced, since the user may be halfway through copying in a
+    // pair of their own.
     if (!file_read(folder->arena, leaf->key.name, &folder->leaf.key.text, diag) ||
         !cert_check_pair(leaf->cert, leaf->key, diag)) {
         diag_set_fix(diag, "delete %.*s, and usher will make a new pair", STR_ARG(leaf->cert.name));

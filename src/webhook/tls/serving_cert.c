@@ -20,7 +20,7 @@ static void add_names(Buf *out, const StrVec *names) {
         buf_printf(out, "%s%.*s", out->len ? "," : "", STR_ARG(names->items[i]));
 }
 
-static void announce(Arena *arena, Str path, const CertInfo *cert) {
+static void log_certificate(Arena *arena, Str path, const CertInfo *cert) {
     Buf names = buf_in(arena), end = buf_in(arena);
     add_names(&names, &cert->dns_names);
     add_names(&names, &cert->ips);
@@ -49,12 +49,12 @@ static bool present(Arena *arena, TlsServerOptions options, Str client_ca_path,
         return false;
     CertInfo leaf;
     bool described = cert_describe(arena, SSL_CTX_get0_certificate(context), &leaf);
-    bool is_stopgap = options.cert.name.len == 0;
+    bool is_placeholder = options.cert.name.len == 0;
     if (described)
-        webhook_server_set_tls(server, context, is_stopgap ? 0 : leaf.not_after);
+        webhook_server_set_tls(server, context, is_placeholder ? 0 : leaf.not_after);
     SSL_CTX_free(context);
-    if (described && !is_stopgap)
-        announce(arena, options.cert.name, &leaf);
+    if (described && !is_placeholder)
+        log_certificate(arena, options.cert.name, &leaf);
     return described || diag_no_memory(diag);
 }
 
