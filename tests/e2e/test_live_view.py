@@ -131,11 +131,11 @@ def test_a_namespace_that_the_cache_lacks_is_fetched_and_holds_up_nobody(cluster
     server = live(*TELLS_TEAM, kubeconfig=behind(hold))
     new = cluster.namespace({"team": "new"})
     with ThreadPoolExecutor(1) as pool:
-        parked = pool.submit(told, server, new)
+        pending = pool.submit(told, server, new)
         assert asked.wait(PATIENCE)
         assert told(server, old).endswith("old")
         may_answer.set()
-        assert parked.result().endswith("new")
+        assert pending.result().endswith("new")
     assert 'namespaces "absent" not found' in told(server, "absent")
 
 
@@ -325,6 +325,17 @@ def test_another_served_version_matches_as_equivalent(cluster, live):
             response = server.review("/validate", review_of(widget(group, "w", version="v2")))
             return response.get("status", {}).get("message")
         assert wait_until(message, "discovery to list the kind").endswith(f"{group}/v1")
+
+
+def test_equivalent_versions_are_tried_in_the_order_of_the_crd(cluster, live):
+    group = unique_name("g") + ".example.com"
+    rules = [{**rule(group, "v1", "widgetry"), "apiVersions": ["v1", "v2"]}]
+    with cluster.crd(widget_crd(group, versions=("v1", "v2", "v3"))):
+        server = live(*telling("object.apiVersion", rules=rules))
+        review = review_of(widget(group, "w", version="v3"))
+        status = wait_until(lambda: server.review("/validate", review).get("status"), "discovery")
+    # Discovery lists v2 before v1.
+    assert status["message"].endswith(f"{group}/v1")
 
 
 def test_through_a_restart_of_the_api_server(tmp_path, live):

@@ -38,7 +38,7 @@ def test_policies_and_certificates_are_reloaded_under_load(serve, usher, tmp_pat
     def ask():
         with Wire(server) as wire:
             assert "patch" in wire.ask(post(review_bytes(), path="/mutate")).text
-            # The second waits for room, and the third for the large arena.
+            # The second waits for body memory, and the third for the large arena.
             for body in review_bytes(bad=""), review_bytes(600_000, bad=""), zeros(50_000, bad=""):
                 assert "denied request: round" in wire.ask(post(body)).text
 
@@ -80,7 +80,7 @@ def test_caches_are_updated_under_load(serve, usher, cluster):
                           {"metadata": {"labels": {"round": str(number)}}})
 
     def rounds():
-        # Each new user is a question for the API server, for which the request is parked.
+        # Each new user is a question for the API server, for which the review is pending.
         review = review_of(reference("v1", "Secret", "s", home),
                            userInfo={"username": f"user-{next(users) // 4}"})
         return server.review("/validate", review)["status"]["message"].split("rounds ")[1]

@@ -80,9 +80,9 @@ def test_large_bodies_wait_for_room_while_small_ones_pass(start, connect, thread
     wait_for_metric(server, IN_FLIGHT, 0)
 
 
-def test_a_body_that_finds_no_room_is_told_to_come_back(start, connect):
+def test_a_body_that_finds_no_memory_is_told_to_come_back(start, connect):
     server = start("--max-body", "1Mi", "--max-bodies-in-flight", "1Mi", "--request-timeout", "1s")
-    # Each stalls and loses the room in its turn, and there are too many for all to have one.
+    # Each reserves the body memory in turn and stalls, so the last ones time out waiting for it.
     wires = [connect(server) for _ in range(20)]
     replies = [wire.reply() for wire in [wire.send(head(MIB)) for wire in wires]]
     assert {reply.status for reply in replies} == {408, 503}
@@ -90,7 +90,7 @@ def test_a_body_that_finds_no_room_is_told_to_come_back(start, connect):
     assert metrics(server)[dropped("body_memory")] >= 1
 
 
-def test_a_stalled_body_gives_up_its_room(start, connect):
+def test_a_stalled_body_gives_up_its_memory(start, connect):
     server = start("--max-body", "1Mi", "--max-bodies-in-flight", "1Mi", "--request-timeout", "15s")
     stalled = connect(server).begin(MIB)
     assert connect(server).ask(post(review_bytes(MIB))).status == 200
@@ -146,7 +146,7 @@ def test_idle_strangers_lock_nobody_out(start, connect):
 
 
 def test_a_burst_of_connections_waits_its_turn(start):
-    # That leaves room for ten that have sent no review, and for 32 that have.
+    # This memory limit allows ten connections that have sent no review, and 32 that have.
     server = start("--max-memory", "28Mi", "--threads", "1")
     context = ssl.create_default_context(cafile=server.ca_file)
     with contextlib.ExitStack() as stack:
@@ -163,7 +163,7 @@ def test_a_burst_of_connections_waits_its_turn(start):
 def test_a_flood_of_connections_is_not_left_in_front_of_a_probe(start):
     server = start("--max-memory", "28Mi", "--threads", "1", "--request-timeout", "1h")
     with contextlib.ExitStack() as stack:
-        # If each ten had their 1.5 s, these would outlast the tests' patience.
+        # If every ten of these were protected for 1.5 s, the test would time out.
         for _ in range(8 * PATIENCE):
             stack.enter_context(socket.create_connection(("127.0.0.1", server.port), PATIENCE))
         with Wire(server) as wire:
@@ -194,12 +194,12 @@ def test_with_no_descriptor_left_a_stranger_makes_way_and_then_callers_wait(star
     first = connect(server)
     assert first.ask(post(review_bytes())).status == 200
     stranger = connect(server)
-    # Only lower numbers are given out, and all of those are in use.
+    # The kernel gives out only descriptors below the limit, and all of those are in use.
     in_use = {int(fd) for fd in os.listdir(f"/proc/{server.popen.pid}/fd")}
     lowest_free = min(set(range(len(in_use) + 1)) - in_use)
     resource.prlimit(server.popen.pid, resource.RLIMIT_NOFILE, (lowest_free, lowest_free))
 
-    # One takes the place of the connection that asked for /readyz, and one the stranger's.
+    # The first evicts the connection that asked for /readyz, and the second evicts `stranger`.
     for _ in range(2):
         assert connect(server).ask(post(review_bytes())).status == 200
     assert stranger.is_closed()
@@ -238,7 +238,7 @@ def test_the_memory_limit_is_that_of_the_cgroup(start):
 
 
 def test_unfinished_small_requests_are_limited_together(start, connect):
-    # That leaves 1 MiB for them.
+    # This memory limit leaves 1 MiB for unfinished requests.
     server = start("--max-memory", "28Mi", "--threads", "1", "--request-timeout", "1h")
     request = post(review_bytes(64 * KIB))
     held = [connect(server).begin(64 * KIB).send(request[-64 * KIB:-1]) for _ in range(16)]
@@ -255,7 +255,7 @@ def test_a_reply_needs_room_too(serve, usher, connect):
                         "from: '/data/filler', path: '/data/k' + string(i)})")
     policy = usher.write("p.yaml", *mutating_policy("copy", CONFIG_MAPS, mutations=[copies]))
     wire = connect(serve("-p", policy, "--max-memory", "44Mi", "--threads", "1"))
-    # That leaves 2 MiB for replies, and base64 adds a third.
+    # This memory limit leaves 2 MiB for replies, and base64 adds a third.
     for copies, status in (24, 200), (28, 503), (1, 200):
         assert wire.ask(post(review_bytes(60_000, copies=str(copies)),
                              path="/mutate")).status == status

@@ -51,7 +51,7 @@ def test_the_worst_load_stays_within_the_memory_limit(start, limit):
                 post(review_bytes(fitted["max_body"], bad="")),
                 post(review_bytes(uid="u" * (fitted["max_body"] // 8), bad="")), post(deep)]
     with contextlib.ExitStack() as stack:
-        # Meanwhile, clients that stop in a head, and ones that announce the largest TLS greeting.
+        # Meanwhile, clients that stop in a head, and ones that announce the largest ClientHello.
         for _ in range(min(fitted["max_connections"] // 8, 200)):
             wire = stack.enter_context(Wire(server))
             wire.ask(post(review_bytes()))
@@ -76,7 +76,7 @@ def test_the_defaults_take_the_costliest_review_that_an_api_server_sends(start):
     print(f"\n{len(body) / MIB:.0f} MiB: peak {memory(server, 'VmHWM') / MIB:.0f} MiB")
 
 
-# Each with its status and how often it comes. After these the connection goes on.
+# Requests that leave the connection open, each with its status and how often it is sent.
 MIXED = [
     (post(review_bytes()), 200, 300),
     (post(review_bytes(bad="")), 200, 200),

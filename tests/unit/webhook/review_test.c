@@ -1,4 +1,5 @@
-// Each allocation of a review fails in turn. The review then has no verdict, or just the right one.
+// Each allocation of a review fails in turn. The review then has no verdict, or exactly the
+// correct one.
 //
 // ALL_PACK_CASES=1 does this for every test of a pack, which takes minutes.
 #include "webhook/review.h"
@@ -12,7 +13,7 @@
 #include "policy_test/request.h"
 #include "support/policy.h"
 
-// With the gap that AddressSanitizer gets, no allocation is smaller.
+// No allocation is smaller than this, counting the gap that an arena leaves for AddressSanitizer.
 #define STEP 8
 
 static WebhookOutcome run_within(Worker *worker, size_t cap, WebhookRouteKind route, Str body,

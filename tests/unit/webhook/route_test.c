@@ -28,7 +28,30 @@ static void targets_find_their_routes(void **state) {
     }
 }
 
+static void the_timeout_is_a_go_duration(void **state) {
+    (void)state;
+    static const struct {
+        const char *target;
+        uint64_t millis;
+    } cases[] = {
+        {"/mutate?timeout=10s", 10000}, {"/validate/a?x=1&timeout=1m0.5s&timeout=1s", 60500},
+        {"/mutate?timeout=1ms", 1},     {"/mutate?timeout=999us", 0},
+        {"/mutate?timeout=-1s", 0},     {"/mutate?timeout=10", 0},
+        {"/mutate?timeout=", 0},        {"/mutate?timeout=9999999999h", 0},
+        {"/mutate?mytimeout=1s", 0},    {"/mutate", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        WebhookRoute route = webhook_route_parse(str_from(cases[i].target));
+        uint64_t millis = webhook_route_timeout_millis(&route);
+        if (millis != cases[i].millis)
+            fail_msg("%s gives %llu ms", cases[i].target, (unsigned long long)millis);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(targets_find_their_routes)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(targets_find_their_routes),
+        cmocka_unit_test(the_timeout_is_a_go_duration),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
