@@ -1,27 +1,28 @@
-# The release's name names every object, and its namespace is usher's own, where no policy acts.
+# Every object is named after the release. The release's namespace is usher's own, and no policy
+# acts there. `usher install` embeds this file, and takes from it the defaults that have no flag.
 
 image:
   # No image is published: push your own, or load it on the nodes under this name.
   repository: localhost/usher
   # Empty: the chart's appVersion.
   tag: ""
-  # "sha256:...", which then takes the place of the tag.
+  # "sha256:...", which is then used instead of the tag.
   digest: ""
   # Empty: Kubernetes' default, IfNotPresent for any tag but "latest".
   pullPolicy: ""
 # As in a pod: [{name: my-registry}]
 imagePullSecrets: []
 
-# The one port: of the listener, the container, the Service's target, the probes and the
-# NetworkPolicy. The control plane must reach it. Private GKE admits 10250; on Fargate and on the
-# host's network the kubelet has that one.
+# The port of the listener, the container, the Service's target, the probes and the NetworkPolicy.
+# The control plane must be able to reach it. The firewall of private GKE allows 10250. On Fargate
+# and on the host's network the kubelet uses 10250, so choose another there.
 port: 10250
 # For a control plane that cannot reach pod addresses, such as EKS with an overlay network.
 # Needs another port, a node for each replica, and the Pod Security level "privileged".
 hostNetwork: false
 replicaCount: 2
 # Who the NetworkPolicy lets reach the pods: address ranges such as 10.0.0.0/28, and namespaces.
-# Empty: everybody, who can then learn what lookups return.
+# Empty: everybody. Whoever can reach the pods can learn what the policies' lookups return.
 allowFrom: []
 
 # Built-in packs: true, false, or the pack's settings, which `usher pack list` describes.
@@ -31,11 +32,11 @@ packs: {}
 # Files of policies and bindings, by name: --set-file policies.no-latest-tag=policy.yaml
 policies: {}
 
-# Each narrows every binding. In kubectl's syntax, as "mutateme=enabled", or with matchLabels and
-# matchExpressions.
+# These selectors narrow every binding. Write them in kubectl's syntax, as "mutateme=enabled", or
+# with matchLabels and matchExpressions.
 namespaceSelector: null
 objectSelector: null
-# Left out besides usher's own namespace and kube-system.
+# No policy acts in these namespaces, nor in usher's own namespace or kube-system.
 excludeNamespaces: []
 # Enforce in kube-system too, where a policy that fails closed can stop the cluster.
 includeKubeSystem: false
@@ -45,11 +46,12 @@ includeLeases: false
 mode: enforce
 # Tell the kubectl user what was changed.
 warnMutations: false
-# Refuse policies that this release, such as "1.34", would refuse. Empty: accept all that is known.
+# Refuse policies that this Kubernetes release, such as "1.34", would refuse. Empty: accept every
+# feature that usher knows.
 kubernetesVersion: ""
 
 certificate:
-  # usher:        it makes and renews its own, in the Secret RELEASE-tls.
+  # usher:        usher creates and renews its own certificate, in the Secret RELEASE-tls.
   # secret:       your Secret `secretName`, with tls.crt, tls.key and ca.crt.
   # cert-manager: a Certificate from `issuerRef`, an issuer that fills in ca.crt.
   source: usher
@@ -60,8 +62,11 @@ certificate:
 clientCA: ""
 
 rbac:
-  # Added to the ClusterRole. The roles otherwise have just what `packs` and `policies` need. For
-  # policies in ConfigMaps of your own, and for kinds whose resource is not their plural.
+  # The permissions that your policies need, whether they are in `policies` or in ConfigMaps of your
+  # own. Paste the output of `usher install --print-rbac -o values -p PATH`. A rule that has a
+  # `namespace` goes into a Role there, and any other into the ClusterRole. Packs need none.
+  policyRules: []
+  # More rules for the ClusterRole, which are added exactly as they are written.
   extraRules: []
 
 # usher fits its own limits to the memory limit: see docs/limits.md. There is none for CPU, since

@@ -1,21 +1,23 @@
 #include "install/apply.h"
 
 #include "data/build.h"
+#include "kube/permissions.h"
 
 #define NAMESPACE_POLL_MS 500
 
-static bool wait_for_namespace(const InstallTarget *site, uint64_t deadline, Value *out,
+static bool wait_for_namespace(const InstallTarget *target, uint64_t deadline, Value *out,
                                Diag *diag) {
-    Str name = site->id.namespace_name;
-    KubeTarget target = kube_target("v1", "namespaces", STR(""), name);
+    Str name = target->id.namespace_name;
+    KubeTarget where = kube_target("v1", "namespaces", STR(""), name);
     for (bool first = true;; first = false) {
-        if (!kube_session_get(site->session, site->arena, target, out, diag))
+        if (!kube_session_get(target->session, target->arena, where, out, diag))
             return false;
-        if (!is_being_deleted(*out))
+        if (!install_is_terminating(*out))
             return true;
         if (first)
-            install_target_report(site, "%-10s for the old Namespace %.*s to go", "waiting",
-                                  STR_ARG(name));
+            install_target_progress(
+                target, "waiting",
+                str_format(target->arena, "for the old Namespace %.*s to go", STR_ARG(name)));
         if (!install_sleep(NAMESPACE_POLL_MS, deadline)) {
             diag_set_fix(diag, "'kubectl describe namespace %.*s' says what holds it up",
                          STR_ARG(name));
@@ -25,15 +27,7 @@ static bool wait_for_namespace(const InstallTarget *site, uint64_t deadline, Val
     }
 }
 
-static bool is_param(Value object) {
-    return label_of(object, LABEL_PARAM).len > 0;
-}
-
-static bool is_policy(Value object) {
-    return is_of_kind(object, "ConfigMap") && label_of(object, USHER_POLICY_LABEL).len > 0;
-}
-
-static bool holds(Value list, Value item, bool (*equal)(Value, Value)) {
+static bool list_contains(Value list, Value item, bool (*equal)(Value, Value)) {
     for (size_t i = 0; i < value_item_count(list); i++)
         if (equal(list.items[i], item))
             return true;
@@ -44,20 +38,20 @@ static bool same_uid(Value a, Value b) {
     return str_eq(value_text(a, "metadata.uid"), value_text(b, "metadata.uid"));
 }
 
-static bool find_current(const InstallTarget *site, Value manifests, Value namespace_object,
+static bool find_current(const InstallTarget *target, Value manifests, Value namespace_object,
                          ApplyPlan *out, Diag *diag) {
-    ListBuilder wanted = {.arena = site->arena}, current = {.arena = site->arena};
+    ListBuilder wanted = {.arena = target->arena}, current = {.arena = target->arena};
     for (size_t i = 0; i < value_item_count(manifests); i++) {
         Value object = manifests.items[i], found = namespace_object;
-        if (is_of_kind(object, "Namespace")) {
-            if (value_exists(found) && !install_owns(site->id, found))
+        if (install_is_kind(object, "Namespace")) {
+            if (value_exists(found) && !install_owns(target->id, found))
                 continue;
-        } else if (!kube_session_get(site->session, site->arena,
-                                     install_target_locate(site, object), &found, diag)) {
+        } else if (!kube_session_get(target->session, target->arena,
+                                     install_target_locate(target, object), &found, diag)) {
             return false;
         }
-        if (!install_target_check_owner(site, found, diag)) {
-            if (is_param(object))
+        if (!install_target_check_owner(target, found, diag)) {
+            if (install_is_param(object))
                 diag_set_fix(diag, "to go on keeping that param yourself, take it out of the "
                                    "--policy files; to hand it to usher, delete it first");
             return false;
@@ -67,94 +61,99 @@ static bool find_current(const InstallTarget *site, Value manifests, Value names
     }
     out->wanted = list_finish(&wanted);
     out->current = list_finish(&current);
-    return !site->arena->exhausted || diag_no_memory(diag);
+    return !target->arena->exhausted || diag_no_memory(diag);
 }
 
-static bool find_surplus(const InstallTarget *site, ApplyPlan *plan, Diag *diag) {
+static bool find_obsolete(const InstallTarget *target, ApplyPlan *plan, Diag *diag) {
     Value installed;
-    if (!install_target_inventory(site, site->arena, &installed, diag))
+    if (!install_target_inventory(target, target->arena, &installed, diag))
         return false;
-    ListBuilder surplus = {.arena = site->arena};
+    ListBuilder obsolete = {.arena = target->arena};
     for (size_t i = 0; i < value_item_count(installed); i++)
-        if (!holds(plan->current, installed.items[i], same_uid))
-            list_add(&surplus, installed.items[i]);
-    plan->surplus = list_finish(&surplus);
-    return !site->arena->exhausted || diag_no_memory(diag);
+        if (!list_contains(plan->current, installed.items[i], same_uid))
+            list_add(&obsolete, installed.items[i]);
+    plan->obsolete = list_finish(&obsolete);
+    return !target->arena->exhausted || diag_no_memory(diag);
 }
 
-static bool any_policy(Value objects) {
+static bool any_policy(InstallId id, Value objects) {
     for (size_t i = 0; i < value_item_count(objects); i++)
-        if (is_policy(objects.items[i]))
+        if (install_is_policy(id, objects.items[i]))
             return true;
     return false;
 }
 
-// `usher install --image NEW` looks like an upgrade, and must not turn everything off.
-static bool check_policies_kept(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
-    if (any_policy(plan->wanted) || !any_policy(plan->surplus))
+// A user who runs `usher install --image NEW` to upgrade, and forgets the policy flags, must not
+// lose every policy.
+static bool check_policies_kept(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
+    if (any_policy(target->id, plan->wanted) || !any_policy(target->id, plan->obsolete))
         return true;
     diag_set_fix(diag,
                  "give every --pack and --policy again; to remove them all, first run 'kubectl -n "
                  "%.*s delete configmap -l " USHER_POLICY_LABEL "," LABEL_INSTANCE "=%.*s'",
-                 STR_ARG(site->id.namespace_name), STR_ARG(site->id.name));
+                 STR_ARG(target->id.namespace_name), STR_ARG(target->id.name));
     return diag_fail(diag, NO_SPAN,
                      "no policy is chosen, which would remove all that are installed");
 }
 
-static bool fail_to_apply(const InstallTarget *site, Value object, const KubeReply *reply,
+static bool fail_to_apply(const InstallTarget *target, Value object, const KubeReply *reply,
                           Diag *diag) {
     *diag = reply->error;
     if (str_contains(reply->message, STR("failed calling webhook")))
-        diag_set_fix(diag, "that webhook is down and fails closed; mend it, or delete its "
+        diag_set_fix(diag, "that webhook is down and fails closed; fix it, or delete its "
                            "configuration, which installing again restores if it is usher's");
     else if (str_is(value_text(reply->json, "details.kind"), "namespaces") && reply->status == 404)
         diag_set_fix(diag, "a policy reads from that namespace, so create it first");
-    else if (reply->status == 403 && str_contains(reply->message, STR("User \"")))
-        diag_set_fix(diag, "installing takes the rights of a cluster administrator; 'usher install "
-                           "--print' gives the manifests to hand to one");
+    else if (kube_is_rbac_denial(reply))
+        diag_set_fix(diag, "installing needs the permissions of a cluster administrator; 'usher "
+                           "install --print' gives manifests that an administrator can apply");
     return diag_fail(diag, NO_SPAN, "cannot apply %.*s: %s",
-                     STR_ARG(install_describe(site->arena, site->id, object)), diag->message);
+                     STR_ARG(install_describe(target->arena, target->id, object)), diag->message);
 }
 
-static bool send_apply(const InstallTarget *site, Value object, bool dry_run, KubeReply *reply,
+static bool send_apply(const InstallTarget *target, Value object, bool dry_run, KubeReply *reply,
                        Diag *diag) {
-    // Forced, since what was changed by hand is meant to give way to the flags.
-    KubeRequest request =
-        kube_apply(site->arena, install_target_locate(site, object), object, APPLY_MANAGER, true);
-    kube_query(site->arena, &request, "fieldValidation", STR("Strict"));
+    // Conflicts are forced, because the flags are meant to override changes that were made by hand.
+    KubeRequest request = kube_apply(target->arena, install_target_locate(target, object), object,
+                                     APPLY_MANAGER, true);
+    kube_query(target->arena, &request, "fieldValidation", STR("Strict"));
     if (dry_run)
-        kube_dry_run(site->arena, &request);
-    kube_session_send(site->session, site->arena, &request, reply);
-    return reply->ok || fail_to_apply(site, object, reply, diag);
+        kube_dry_run(target->arena, &request);
+    kube_session_send(target->session, target->arena, &request, reply);
+    return reply->ok || fail_to_apply(target, object, reply, diag);
 }
 
-// Leaves out what can only be judged once the objects before it are there.
-static bool rehearse(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
+// Skips the objects that the API server can check only once others exist: role bindings, and
+// everything in a namespace that has yet to be created.
+static bool dry_run_all(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value object = plan->wanted.items[i];
-        bool at_home = str_eq(value_text(object, "metadata.namespace"), site->id.namespace_name);
+        bool in_own_namespace = install_is_in_own_namespace(target->id, object);
         KubeReply reply;
-        if ((plan->has_namespace || !at_home) && !value_exists(value_field(object, "roleRef")) &&
-            !send_apply(site, object, true, &reply, diag))
+        if ((plan->has_namespace || !in_own_namespace) &&
+            !value_exists(value_field(object, "roleRef")) &&
+            !send_apply(target, object, true, &reply, diag))
             return false;
     }
     return true;
 }
 
-bool apply_plan(const InstallTarget *site, Value manifests, uint64_t deadline, ApplyPlan *out,
+bool apply_plan(const InstallTarget *target, Value manifests, uint64_t deadline, ApplyPlan *out,
                 Diag *diag) {
     Value namespace_object;
-    if (!wait_for_namespace(site, deadline, &namespace_object, diag))
+    if (!wait_for_namespace(target, deadline, &namespace_object, diag))
         return false;
     *out = (ApplyPlan){.has_namespace = value_exists(namespace_object)};
-    return find_current(site, manifests, namespace_object, out, diag) &&
-           find_surplus(site, out, diag) && check_policies_kept(site, out, diag) &&
-           rehearse(site, out, diag);
+    return find_current(target, manifests, namespace_object, out, diag) &&
+           find_obsolete(target, out, diag) && check_policies_kept(target, out, diag) &&
+           dry_run_all(target, out, diag);
 }
 
-Value apply_widen(Arena *arena, Value wanted, Value current) {
-    bool is_role = is_of_kind(wanted, "Role") || is_of_kind(wanted, "ClusterRole");
-    if (is_param(wanted) || (!is_role && !is_of_kind(wanted, "NetworkPolicy")))
+// For a role or a NetworkPolicy, returns `wanted` plus the rules that only `current` has, which the
+// old pods may still need. Returns any other object unchanged.
+static Value with_old_rules(Arena *arena, Value wanted, Value current) {
+    bool is_role = install_is_kind(wanted, "Role") || install_is_kind(wanted, "ClusterRole");
+    if (install_is_param(wanted) || (!is_role && !install_is_kind(wanted, "NetworkPolicy")))
         return wanted;
     const char *path = is_role ? "rules" : "spec.ingress";
     Value rules = value_path(wanted, path), old_rules = value_path(current, path);
@@ -163,10 +162,11 @@ Value apply_widen(Arena *arena, Value wanted, Value current) {
         list_add(&both, rules.items[i]);
     for (size_t i = 0; i < value_item_count(old_rules); i++) {
         Value old = old_rules.items[i];
-        // The old port stays, but not the old sources: the proof must show that the new ones do.
+        // The old port stays open, but only to the new sources. Verification must show that those
+        // sources include the API server.
         if (!is_role)
             old = value_with(arena, old, STR("from"), value_field(value_at(rules, 0), "from"));
-        if (!holds(rules, old, value_equal))
+        if (!list_contains(rules, old, value_equal))
             list_add(&both, old);
     }
     return both.len > value_item_count(rules)
@@ -174,7 +174,8 @@ Value apply_widen(Arena *arena, Value wanted, Value current) {
                : wanted;
 }
 
-// By what the installer writes: the server and the controllers change the rest all the time.
+// Compares only the labels and the top-level fields that the installer writes. usher's server and
+// the controllers change other fields all the time.
 static bool differs(Value wanted, Value before, Value after) {
     for (size_t i = 0; i < value_member_count(wanted); i++) {
         Str key = value_str(wanted.members[i].key);
@@ -186,51 +187,51 @@ static bool differs(Value wanted, Value before, Value after) {
     return false;
 }
 
-static bool apply_one(const InstallTarget *site, Value object, Value current, Diag *diag) {
+static bool apply_one(const InstallTarget *target, Value object, Value current, Diag *diag) {
     KubeReply reply;
-    if (!send_apply(site, object, false, &reply, diag))
+    if (!send_apply(target, object, false, &reply, diag))
         return false;
     const char *outcome = !value_is_set(current)                 ? "created"
                           : differs(object, current, reply.json) ? "changed"
                                                                  : "unchanged";
-    install_target_report(site, "%-10s %.*s", outcome,
-                          STR_ARG(install_describe(site->arena, site->id, object)));
+    install_target_progress(target, outcome, install_describe(target->arena, target->id, object));
     for (size_t i = 0; i < reply.warnings.len; i++)
-        install_target_report(site, "%-10s %.*s", "warning", STR_ARG(reply.warnings.items[i]));
+        install_target_progress(target, "warning", reply.warnings.items[i]);
     return true;
 }
 
-static bool prune(const InstallTarget *site, const ApplyPlan *plan, bool policies, Diag *diag) {
-    for (size_t i = 0; i < value_item_count(plan->surplus); i++)
-        if (is_policy(plan->surplus.items[i]) == policies &&
-            !install_target_delete(site, plan->surplus.items[i], diag))
+static bool prune(const InstallTarget *target, const ApplyPlan *plan, bool policies, Diag *diag) {
+    for (size_t i = 0; i < value_item_count(plan->obsolete); i++)
+        if (install_is_policy(target->id, plan->obsolete.items[i]) == policies &&
+            !install_target_delete(target, plan->obsolete.items[i], diag))
             return false;
     return true;
 }
 
-bool apply_begin(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
+bool apply_begin(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value current = value_at(plan->current, i);
-        if (!apply_one(site, apply_widen(site->arena, plan->wanted.items[i], current), current,
-                       diag))
+        if (!apply_one(target, with_old_rules(target->arena, plan->wanted.items[i], current),
+                       current, diag))
             return false;
     }
-    return prune(site, plan, true, diag);
+    return prune(target, plan, true, diag);
 }
 
-bool apply_finish(const InstallTarget *site, const ApplyPlan *plan, Diag *diag) {
-    // First, since the roles are what leads to the params.
-    if (!prune(site, plan, false, diag))
+bool apply_finish(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
+    // Prune before narrowing the roles. If this run is interrupted, the next one needs the old
+    // rules to find the obsolete params (see install_target_inventory).
+    if (!prune(target, plan, false, diag))
         return false;
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value object = plan->wanted.items[i];
         KubeReply reply;
-        if (value_same(apply_widen(site->arena, object, value_at(plan->current, i)), object))
+        if (value_same(with_old_rules(target->arena, object, value_at(plan->current, i)), object))
             continue;
-        if (!send_apply(site, object, false, &reply, diag))
+        if (!send_apply(target, object, false, &reply, diag))
             return false;
-        install_target_report(site, "%-10s %.*s", "narrowed",
-                              STR_ARG(install_describe(site->arena, site->id, object)));
+        install_target_progress(target, "narrowed",
+                                install_describe(target->arena, target->id, object));
     }
     return true;
 }

@@ -1,29 +1,26 @@
-// install/apply.h: brings a cluster from whatever it has of an installation to the manifests.
+// install/apply.h: applies the manifests to a cluster, and prunes what an earlier run left there.
 //
-// During an upgrade the old pods still run, and need their rights, their port and their files. So
-// apply_begin only adds, but for policies, and apply_finish takes away once they have gone.
+// During an upgrade the old pods are still running, and need their permissions, their port and
+// their mounted files. So there are two steps. apply_begin adds and changes objects, and deletes
+// only policies. apply_finish removes the rest, once the new pods have replaced the old ones.
 #pragma once
 
 #include "install/target.h"
 
-// The field manager.
+// The field manager for server-side apply.
 #define APPLY_MANAGER "usher-install"
 
 typedef struct {
-    Value wanted;  // the manifests, less a Namespace that is somebody else's
-    Value current; // for each of them the object that exists, or null
-    Value surplus; // what an earlier run wrote, and this one does not want
+    Value wanted;   // the manifests, without the Namespace if the installer did not create it
+    Value current;  // for each wanted object, the object that is in the cluster, or null
+    Value obsolete; // the objects that an earlier run wrote, and that are no longer wanted
     bool has_namespace;
 } ApplyPlan;
 
-// Writes nothing. Fails if an object is somebody else's, or if a dry run of one is refused.
-// Waits until `deadline` for a namespace that is being deleted.
-MUST_USE bool apply_plan(const InstallTarget *site, Value manifests, uint64_t deadline,
+// Writes nothing. Fails if an existing object belongs to somebody else, or if the API server
+// refuses a dry run. If the namespace is terminating, waits until `deadline` for it to go.
+MUST_USE bool apply_plan(const InstallTarget *target, Value manifests, uint64_t deadline,
                          ApplyPlan *out, Diag *diag);
 
-MUST_USE bool apply_begin(const InstallTarget *site, const ApplyPlan *plan, Diag *diag);
-MUST_USE bool apply_finish(const InstallTarget *site, const ApplyPlan *plan, Diag *diag);
-
-// `wanted`, with those rules of a role or of a NetworkPolicy that only `current` has. A
-// NetworkPolicy's get the sources of `wanted`.
-Value apply_widen(Arena *arena, Value wanted, Value current);
+MUST_USE bool apply_begin(const InstallTarget *target, const ApplyPlan *plan, Diag *diag);
+MUST_USE bool apply_finish(const InstallTarget *target, const ApplyPlan *plan, Diag *diag);

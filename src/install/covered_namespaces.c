@@ -2,9 +2,10 @@
 
 #include "data/selector.h"
 
-static bool is_covered(Value configurations, Value namespace_object, Str home) {
-    // Only the guard of the policies' ConfigMaps looks at that one.
-    if (str_eq(value_text(namespace_object, "metadata.name"), home))
+static bool is_covered(Value configurations, Value namespace_object, Str own_namespace) {
+    // No policy acts in usher's own namespace. Only the webhook that validates policy ConfigMaps
+    // selects it.
+    if (str_eq(value_text(namespace_object, "metadata.name"), own_namespace))
         return false;
     Value labels = value_path(namespace_object, "metadata.labels");
     for (size_t i = 0; i < value_item_count(configurations); i++) {
@@ -16,12 +17,13 @@ static bool is_covered(Value configurations, Value namespace_object, Str home) {
     return false;
 }
 
-static void write_names(Buf *out, Value configurations, Value namespaces, Str home, bool covered) {
+static void write_names(Buf *out, Value configurations, Value namespaces, Str own_namespace,
+                        bool covered) {
     buf_add_cstr(out, covered ? "Namespaces covered: " : "Left out: ");
     size_t count = 0;
     for (size_t i = 0; i < value_item_count(namespaces); i++) {
         Value item = namespaces.items[i];
-        if (is_covered(configurations, item, home) == covered &&
+        if (is_covered(configurations, item, own_namespace) == covered &&
             ++count <= COVERED_NAMESPACES_MAX_NAMES)
             buf_printf(out, "%s%.*s", count > 1 ? ", " : "",
                        STR_ARG(value_text(item, "metadata.name")));
@@ -31,7 +33,7 @@ static void write_names(Buf *out, Value configurations, Value namespaces, Str ho
     buf_add_cstr(out, count ? "\n" : "none\n");
 }
 
-void covered_namespaces_write(Buf *out, Value configurations, Value namespaces, Str home) {
-    write_names(out, configurations, namespaces, home, true);
-    write_names(out, configurations, namespaces, home, false);
+void covered_namespaces_write(Buf *out, Value configurations, Value namespaces, Str own_namespace) {
+    write_names(out, configurations, namespaces, own_namespace, true);
+    write_names(out, configurations, namespaces, own_namespace, false);
 }

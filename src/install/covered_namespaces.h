@@ -1,5 +1,5 @@
 // install/covered_namespaces.h: the namespaces for which the API server calls an installation.
-// It goes by the registered webhooks, so it also shows what another writer has done to them.
+// They are computed from the registered webhooks, so selectors that others have added count too.
 #pragma once
 
 #include "base/buf.h"
@@ -8,5 +8,6 @@
 // Longer lists end in "and N more".
 #define COVERED_NAMESPACES_MAX_NAMES 20
 
-// `configurations` and `namespaces` are lists. `home` is the installation's own namespace.
-void covered_namespaces_write(Buf *out, Value configurations, Value namespaces, Str home);
+// Writes the lines "Namespaces covered: ..." and "Left out: ...". `configurations` and `namespaces`
+// are lists of objects.
+void covered_namespaces_write(Buf *out, Value configurations, Value namespaces, Str own_namespace);

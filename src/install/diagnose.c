@@ -1,31 +1,30 @@
 #include "install/diagnose.h"
 
-#include "controller/certs/rotation.h"
+#include "controller/certs/tls_bundle.h"
 #include "data/build.h"
 #include "doctor/checks/calls.h"
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
 #include "host/clock.h"
-#include "install/manifests.h"
 #include "install/test_request.h"
 
 #define READINESS_TIMEOUT_MS 5000
 
 // ---- The pods ----
 
-static bool any_lasting(const PodProblemVec *troubles) {
-    for (size_t i = 0; i < troubles->len; i++)
-        if (troubles->items[i].lasting)
+static bool any_lasting(const PodProblemVec *problems) {
+    for (size_t i = 0; i < problems->len; i++)
+        if (problems->items[i].lasting)
             return true;
     return false;
 }
 
-// By the server's own test of it.
-static bool check_users_secret(const InstallTarget *site, Arena *arena, Str name,
+// Checks the Secret of --cert-secret with the same function as the server does.
+static bool check_users_secret(const InstallTarget *target, Arena *arena, Str name,
                                PodProblemVec *out, Diag *diag) {
-    InstallId id = site->id;
+    InstallId id = target->id;
     Value secret;
-    if (!kube_session_get(site->session, arena,
+    if (!kube_session_get(target->session, arena,
                           kube_target("v1", "secrets", id.namespace_name, name), &secret, diag))
         return false;
     Str host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(id.name), STR_ARG(id.namespace_name));
@@ -35,54 +34,59 @@ static bool check_users_secret(const InstallTarget *site, Arena *arena, Str name
         return true;
     pod_problem_add(
         arena, out,
-        (PodProblem){"secret-unusable",
-                     str_format(arena, "usher cannot serve the Secret %.*s/%.*s",
-                                STR_ARG(id.namespace_name), STR_ARG(name)),
-                     str_copy(arena, str_from(why.message)),
-                     str_format(arena,
-                                "Put in it tls.crt for %.*s, its tls.key, and the issuer's ca.crt.",
-                                STR_ARG(host)),
-                     true});
+        (PodProblem){
+            .id = "secret-unusable",
+            .summary = str_format(arena, "usher cannot serve the Secret %.*s/%.*s",
+                                  STR_ARG(id.namespace_name), STR_ARG(name)),
+            .evidence = str_copy(arena, str_from(why.message)),
+            .fix = str_format(
+                arena, "Give the Secret a tls.crt for %.*s, its tls.key, and the issuer's ca.crt.",
+                STR_ARG(host)),
+            .lasting = true});
     return true;
 }
 
-// usher's readiness check says what it waits for.
-static Str own_account(const InstallTarget *site, Arena *arena, Str pod_name, int64_t port) {
-    DoctorProxyTarget knock = {site->id.namespace_name, pod_name, "https", port,
-                               READINESS_TIMEOUT_MS};
-    KubeRequest request = doctor_proxy_request(arena, knock, STR("/readyz"), &(KubeTarget){0});
+// The body of the pod's failing /readyz?verbose, which says what usher is waiting for, or "".
+static Str read_readiness(const InstallTarget *target, Arena *arena, Str pod_name, int64_t port) {
+    DoctorProxyTarget proxy = {.namespace_name = target->id.namespace_name,
+                               .pod_name = pod_name,
+                               .scheme = "https",
+                               .port = port,
+                               .timeout_ms = READINESS_TIMEOUT_MS};
+    KubeRequest request = doctor_proxy_request(arena, proxy, STR("/readyz"), &(KubeTarget){0});
     request.path = str_concat(arena, request.path, STR("?verbose"));
     KubeReply reply;
-    kube_session_send(site->session, arena, &request, &reply);
-    // What is JSON is the API server's word, and not the pod's.
+    kube_session_send(target->session, arena, &request, &reply);
+    // A JSON body is an error from the API server's proxy, and does not come from the pod.
     return reply.ok || reply.status == 0 || value_exists(reply.json) ? STR("") : reply.body;
 }
 
-static bool report_pods(const InstallTarget *site, const Installation *installation,
-                        PodProblemVec troubles, InstallDiagnosis *cause, Diag *diag) {
-    Arena *arena = cause->report->arena;
+static bool report_pods(const InstallTarget *target, const Installation *installation,
+                        PodProblemVec problems, InstallDiagnosis *diagnosis, Diag *diag) {
+    Arena *arena = diagnosis->report->arena;
     PodProblemVec of_secret = {0};
     if (installation->cert_secret.len &&
-        !check_users_secret(site, arena, installation->cert_secret, &of_secret, diag))
+        !check_users_secret(target, arena, installation->cert_secret, &of_secret, diag))
         return false;
-    if (of_secret.len && !any_lasting(&troubles))
-        troubles = of_secret;
-    for (size_t i = 0; i < troubles.len; i++) {
-        PodProblem trouble = troubles.items[i];
-        if (strcmp(trouble.id, "not-ready") == 0)
-            trouble.log = own_account(site, arena, trouble.name, installation->port);
-        pod_problem_report(cause->report, &trouble);
+    if (of_secret.len && !any_lasting(&problems))
+        problems = of_secret;
+    for (size_t i = 0; i < problems.len; i++) {
+        PodProblem problem = problems.items[i];
+        if (strcmp(problem.id, "not-ready") == 0)
+            problem.log = read_readiness(target, arena, problem.name, installation->port);
+        pod_problem_report(diagnosis->report, &problem);
     }
-    cause->lasting = any_lasting(&troubles);
+    diagnosis->lasting = any_lasting(&problems);
     return true;
 }
 
 // ---- The calls ----
 
-// The next run would undo a fix that is made to usher's objects by hand.
+// doctor's fixes edit objects by hand, which the next `usher install` would undo. So these findings
+// also name the flag to use.
 static const struct {
     const char *id, *advice;
-} flags[] = {
+} flag_advice[] = {
     {"port-blocked",
      "--port moves usher's listener and its Service together. Private GKE admits 10250."},
     {"network-policy-blocks", "--allow-from sets whom usher's own NetworkPolicy admits."},
@@ -91,10 +95,10 @@ static const struct {
     {"cert-name-mismatch", "If the kubelet answered on port 10250, choose another with --port."},
 };
 
-static void advise_flags(DoctorFinding *finding) {
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (strcmp(flags[i].id, finding->id) == 0)
-            finding_fix(finding, "%s", flags[i].advice);
+static void add_flag_advice(DoctorFinding *finding) {
+    for (size_t i = 0; i < COUNT_OF(flag_advice); i++)
+        if (strcmp(flag_advice[i].id, finding->id) == 0)
+            finding_fix(finding, "%s", flag_advice[i].advice);
 }
 
 static bool has_id(const DoctorReport *report, const char *id) {
@@ -104,18 +108,19 @@ static bool has_id(const DoctorReport *report, const char *id) {
     return false;
 }
 
-static Value one(Arena *arena, const char *text) {
+static Value list_of_one(Arena *arena, const char *text) {
     return LIST_OF(arena, value_cstr(text));
 }
 
-// Until the server has registered its webhooks, this stands in, so that the way to the pods is
-// tried.
-static Value stand_in(Arena *arena, InstallId id) {
+// Until the server has registered its webhooks, doctor is given this configuration in their place,
+// so that it still tests the network path to the pods.
+static Value placeholder_configuration(Arena *arena, InstallId id) {
     Value service = MAP_OF(arena, FIELD("namespace", value_string(id.namespace_name)),
                            FIELD("name", value_string(id.name)));
-    Value rule = MAP_OF(
-        arena, FIELD("apiGroups", one(arena, "")), FIELD("apiVersions", one(arena, "v1")),
-        FIELD("resources", one(arena, "configmaps")), FIELD("operations", one(arena, "CREATE")));
+    Value rule = MAP_OF(arena, FIELD("apiGroups", list_of_one(arena, "")),
+                        FIELD("apiVersions", list_of_one(arena, "v1")),
+                        FIELD("resources", list_of_one(arena, "configmaps")),
+                        FIELD("operations", list_of_one(arena, "CREATE")));
     Value webhook =
         MAP_OF(arena, FIELD("name", value_cstr("(none is registered yet)")),
                FIELD("clientConfig", MAP_OF(arena, FIELD("service", service))),
@@ -125,61 +130,64 @@ static Value stand_in(Arena *arena, InstallId id) {
     return value_with(arena, object, STR("webhooks"), LIST_OF(arena, webhook));
 }
 
-// All of usher's webhooks have one server, so each fault is told once.
-static bool report_calls(DoctorCollector *gather, InstallDiagnosis *cause, Diag *diag) {
-    DoctorReport all = {gather->arena, gather->evidence};
-    if (!doctor_collect(gather, diag))
+// All of usher's webhooks call the same server, so each kind of fault is reported only once.
+static bool report_calls(DoctorCollector *collector, InstallDiagnosis *diagnosis, Diag *diag) {
+    DoctorReport all = {collector->arena, collector->evidence};
+    if (!doctor_collect(collector, diag))
         return false;
     doctor_run_checks(&all);
     for (size_t i = 0; i < all.findings.len; i++) {
         DoctorFinding *finding = all.findings.items[i];
         if (!finding->hook || doctor_call_fault(&all, finding->hook) != finding ||
-            has_id(cause->report, finding->id))
+            has_id(diagnosis->report, finding->id))
             continue;
-        // The stand-in has no caBundle, and no deeper fault was found.
-        if (value_exists(gather->evidence->options.expected) &&
+        // The placeholder configuration never has a caBundle, so that finding means nothing.
+        if (value_exists(collector->evidence->options.expected) &&
             finding->id == check_ca_bundle_missing.id)
             continue;
-        finding->report = cause->report;
-        advise_flags(finding);
-        (void)VEC_PUSH(gather->arena, &cause->report->findings, finding);
+        finding->report = diagnosis->report;
+        add_flag_advice(finding);
+        (void)VEC_PUSH(collector->arena, &diagnosis->report->findings, finding);
     }
     return true;
 }
 
-static void report_refusal(const InstallTarget *site, DoctorReport *report) {
-    PodProblem trouble = {"probe-refused",
-                          STR("the dry run of a ConfigMap, which is the proof, was refused"),
-                          .fix = STR("Have whatever is named there admit ConfigMaps in usher's "
-                                     "namespace.")};
-    if (!install_test_request_arrives(site, report->arena, &trouble.evidence) &&
-        trouble.evidence.len)
-        pod_problem_report(report, &trouble);
+static void report_refusal(const InstallTarget *target, DoctorReport *report) {
+    PodProblem problem = {
+        .id = "probe-refused",
+        .summary = STR("the dry run of a ConfigMap, which verifies the installation, was refused"),
+        .fix = STR(
+            "Make the policy or webhook that refused it allow ConfigMaps in usher's namespace.")};
+    if (!install_test_request_arrives(target, report->arena, &problem.evidence) &&
+        problem.evidence.len)
+        pod_problem_report(report, &problem);
 }
 
-bool install_diagnose(const InstallTarget *site, Arena *arena, const Installation *installation,
-                      const InstallStatus *signs, InstallDiagnosis *out, Diag *diag) {
+bool install_diagnose(const InstallTarget *target, Arena *arena, const Installation *installation,
+                      const InstallStatus *status, InstallDiagnosis *out, Diag *diag) {
     DoctorEvidence *evidence = ARENA_NEW(arena, DoctorEvidence, 1);
     DoctorReport *report = ARENA_NEW(arena, DoctorReport, 1);
     if (!evidence || !report)
         return diag_no_memory(diag);
-    *evidence =
-        (DoctorEvidence){{site->id.name, site->id.namespace_name, site->id.namespace_name,
-                          .twin = signs->is_rolled_out, .kubectl_flags = site->kubectl_flags},
-                         clock_unix_seconds()};
-    if (!signs->has_webhooks) {
-        evidence->options.expected = stand_in(arena, site->id);
+    *evidence = (DoctorEvidence){.options = {.name = target->id.name,
+                                             .namespace_name = target->id.namespace_name,
+                                             .default_namespace = target->id.namespace_name,
+                                             .twin = status->is_rolled_out,
+                                             .kubectl_flags = target->kubectl_flags},
+                                 .now = clock_unix_seconds()};
+    if (!status->has_webhooks) {
+        evidence->options.expected = placeholder_configuration(arena, target->id);
         evidence->options.read_only = true;
     }
     *report = (DoctorReport){arena, evidence};
     *out = (InstallDiagnosis){report};
-    if (!report_pods(site, installation, signs->troubles, out, diag))
+    if (!report_pods(target, installation, status->problems, out, diag))
         return false;
     if (report->findings.len == 0) {
-        if (!report_calls(&(DoctorCollector){arena, evidence, site->session}, out, diag))
+        if (!report_calls(&(DoctorCollector){arena, evidence, target->session}, out, diag))
             return false;
-        if (report->findings.len == 0 && signs->is_rolled_out)
-            report_refusal(site, report);
+        if (report->findings.len == 0 && status->is_rolled_out)
+            report_refusal(target, report);
         out->lasting = report->findings.len > 0;
     }
     return !arena->exhausted || diag_no_memory(diag);

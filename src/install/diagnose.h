@@ -1,24 +1,26 @@
-// install/diagnose.h: why an installation does not work, in the findings of `usher doctor`.
+// install/diagnose.h: finds out why an installation does not work, with the checks of `usher
+// doctor`.
 #pragma once
 
 #include "doctor/pod_problem.h"
 #include "install/target.h"
 
-// What the proof last saw.
+// What install_verify saw in its last poll.
 typedef struct {
     DeploymentPods workload;
-    PodProblemVec troubles; // of the workload
+    PodProblemVec problems; // of the workload
     bool is_rolled_out;
-    bool has_webhooks; // the server has registered some
+    bool has_webhooks; // whether the server has registered any webhook
 } InstallStatus;
 
 typedef struct {
-    DoctorReport *report; // it has no finding if no cause was found
+    DoctorReport *report; // has no findings if no cause was found
     bool lasting;         // waiting is unlikely to help
 } InstallDiagnosis;
 
-// Looks from the pods outwards, since the deepest cause is the one to name. Once the pods are
-// rolled out this registers doctor's twins for a moment. *out lives in `arena`.
-MUST_USE bool install_diagnose(const InstallTarget *site, Arena *arena,
-                               const Installation *installation, const InstallStatus *signs,
+// Checks the pods first and the calls to them second, since a problem with the pods also makes the
+// calls fail. If the pods are rolled out, this briefly registers shadow webhooks, as `usher doctor
+// --twin` does. *out lives in `arena`.
+MUST_USE bool install_diagnose(const InstallTarget *target, Arena *arena,
+                               const Installation *installation, const InstallStatus *status,
                                InstallDiagnosis *out, Diag *diag);

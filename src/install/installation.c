@@ -2,8 +2,8 @@
 
 #include "data/build.h"
 
-Str install_name(Arena *arena, InstallId id, const char *ending) {
-    return str_format(arena, "%.*s%s", STR_ARG(id.name), ending);
+Str install_name(Arena *arena, InstallId id, const char *suffix) {
+    return str_format(arena, "%.*s%s", STR_ARG(id.name), suffix);
 }
 
 Value install_pod_labels(Arena *arena, InstallId id) {
@@ -29,7 +29,7 @@ Value install_object(Arena *arena, InstallId id, const char *api_version, const 
 }
 
 static bool has_label(Value object, const char *key, Str wanted) {
-    return str_eq(value_str(value_field(value_path(object, "metadata.labels"), key)), wanted);
+    return str_eq(install_label(object, key), wanted);
 }
 
 bool install_is_part(InstallId id, Value object) {
@@ -44,16 +44,17 @@ bool install_owns(InstallId id, Value object) {
 
 bool install_may_prune(InstallId id, Value object) {
     Str name = value_text(object, "metadata.name");
-    bool is_named_so = str_take_prefix(&name, id.name) && (name.len == 0 || name.ptr[0] == '-');
+    bool has_own_name = str_take_prefix(&name, id.name) && (name.len == 0 || name.ptr[0] == '-');
     return install_owns(id, object) &&
-           (is_named_so || has_label(object, LABEL_PARAM, STR("true"))) &&
+           (has_own_name || has_label(object, LABEL_PARAM, STR("true"))) &&
            value_item_count(value_path(object, "metadata.ownerReferences")) == 0;
 }
 
 Str install_describe(Arena *arena, InstallId id, Value object) {
-    Str home = value_text(object, "metadata.namespace");
-    if (str_eq(home, id.namespace_name))
-        home = STR("");
-    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")), STR_ARG(home),
-                      home.len ? "/" : "", STR_ARG(value_text(object, "metadata.name")));
+    Str namespace_name = value_text(object, "metadata.namespace");
+    if (str_eq(namespace_name, id.namespace_name))
+        namespace_name = STR("");
+    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")),
+                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
+                      STR_ARG(value_text(object, "metadata.name")));
 }

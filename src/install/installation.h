@@ -1,18 +1,22 @@
-// install/installation.h: what a user asks `usher install` for, and how its objects are marked.
+// install/installation.h: the options of `usher install`, and the labels that mark its objects.
 //
-// Everything under install/ runs on one thread, and puts what it makes in the caller's arena.
+// Start reading this folder at manifests.h (what is installed), apply.h and verify.h. All of it
+// runs on one thread, and allocates its results in the caller's arena.
 #pragma once
 
 #include "source/files.h"
 #include "source/well_known.h"
 
 #define INSTALL_DEFAULT_NAME "usher"
-#define INSTALL_DEFAULT_NAMESPACE "usher-system"
-// Leaves room for the endings that a Deployment adds to the names of its pods.
+#define INSTALL_DEFAULT_NAMESPACE USHER_DEFAULT_NAMESPACE
+// Leaves room for the suffixes that a Deployment adds to the names of its pods.
 #define INSTALL_MAX_NAME 40
-// The kubelet's port, and so one that the firewall of a private GKE cluster admits.
+// usher's default port is the kubelet's, because the firewall of a private GKE cluster allows it.
 #define KUBELET_PORT 10250
 #define FIRST_UNPRIVILEGED_PORT 1024
+
+#define REGISTRATION_API "admissionregistration.k8s.io/v1"
+#define RBAC_API "rbac.authorization.k8s.io/v1"
 
 #define LABEL_NAME "app.kubernetes.io/name"
 #define LABEL_INSTANCE "app.kubernetes.io/instance"
@@ -26,40 +30,71 @@ typedef struct {
 
 typedef struct {
     InstallId id;
-    PolicyFiles policies; // whose excluded namespaces include kube-system, unless it is wanted
+    PolicyFiles policies; // excludes kube-system, unless --include-kube-system was given
     bool warn_only, warn_mutations, includes_leases;
 
     Str image;
     StrVec pull_secrets;
     int64_t port, replicas;
     bool host_network;
-    StrVec allowed_sources; // address ranges and namespaces; none admits everybody
+    StrVec allowed_sources; // CIDRs and namespaces for the NetworkPolicy; empty allows all
 
-    Str cert_secret; // empty: the server keeps its own
+    Str cert_secret; // empty if the server manages its own certificate
     Str client_ca;   // PEM, or empty
 } Installation;
 
-// The installation's name with an ending such as "-config".
-Str install_name(Arena *arena, InstallId id, const char *ending);
+// The installation's name with a suffix such as "-config".
+Str install_name(Arena *arena, InstallId id, const char *suffix);
 
-// The labels of an installation's pods, and those of every object that the installer writes.
+// The labels that select an installation's pods.
 Value install_pod_labels(Arena *arena, InstallId id);
+
+// The labels of every object that the installer writes.
 Value install_labels(Arena *arena, InstallId id);
 
 // An object with nothing but its type, name and labels. `namespace_name` may be empty.
 Value install_object(Arena *arena, InstallId id, const char *api_version, const char *kind,
                      Str namespace_name, Str name);
 
-// Whether an object has the pods' labels, as all of an installation has, down to what
-// Kubernetes' controllers derive from it.
+// Whether an object has the pods' labels. Every object of an installation has them, including
+// those that Kubernetes derives from it, such as ReplicaSets and EndpointSlices.
 bool install_is_part(InstallId id, Value object);
 
-// Whether it has the installer's labels, so that the installer may apply over it.
+// Whether an object has all of the installer's labels, so that the installer may apply over it.
 bool install_owns(InstallId id, Value object);
 
-// Whether the installer may also delete it. Labels come along when somebody copies an object or an
-// operator derives one from it, so this asks for the installer's kind of name, and for no owner.
+// Whether the installer may also delete the object. Labels are not enough for that, because they
+// are kept when a user copies an object or an operator derives one from it. So the object must also
+// be a param or be named after the installation, and must have no ownerReferences.
 bool install_may_prune(InstallId id, Value object);
 
-// "Deployment usher", with "NAMESPACE/" before the name if that is not the installation's.
+// "Deployment usher", or "Role team/usher-reader" for an object in another namespace than usher's.
 Str install_describe(Arena *arena, InstallId id, Value object);
+
+static inline Str install_label(Value object, const char *key) {
+    return value_str(value_field(value_path(object, "metadata.labels"), key));
+}
+
+static inline Str install_annotation(Value object, const char *key) {
+    return value_str(value_field(value_path(object, "metadata.annotations"), key));
+}
+
+static inline bool install_is_kind(Value object, const char *kind) {
+    return str_is(value_text(object, "kind"), kind);
+}
+
+static inline bool install_is_param(Value object) {
+    return install_label(object, LABEL_PARAM).len > 0;
+}
+
+static inline bool install_is_terminating(Value object) {
+    return value_is_set(value_path(object, "metadata.deletionTimestamp"));
+}
+
+static inline bool install_is_in_own_namespace(InstallId id, Value object) {
+    return str_eq(value_text(object, "metadata.namespace"), id.namespace_name);
+}
+
+static inline bool install_is_policy(InstallId id, Value object) {
+    return install_is_in_own_namespace(id, object) && usher_is_policy_config_map(id.name, object);
+}

@@ -1,13 +1,175 @@
 #include "install/manifests.h"
 
+#include "base/embedded.h"
 #include "data/build.h"
 #include "data/yaml.h"
 #include "install/policy_objects.h"
-#include "install/workload.h"
+#include "install/template.h"
+#include "k8s/request.h"
 #include "kube/rbac.h"
 
-// --print cannot tell a namespace that exists from a new one. So it leaves out those of Kubernetes,
-// and sets a Pod Security level only on the one that is surely not shared with other pods.
+static void add_all(ListBuilder *list, Value items) {
+    for (size_t i = 0; i < value_item_count(items); i++)
+        list_add(list, items.items[i]);
+}
+
+static bool expand(const char *path, const MapBuilder *variables, Value *out, Diag *diag) {
+    return template_expand(variables->arena, embedded_text(str_from(path)), map_finish(variables),
+                           out, diag);
+}
+
+// ---- The variables of the templates ----
+
+static void set_config_variables(MapBuilder *variables, const Installation *installation) {
+    Arena *arena = variables->arena;
+    const PolicyOptions *options = &installation->policies.options;
+    Buf excluded = buf_in(arena);
+    for (size_t i = 0; i < options->excluded_namespaces.len; i++)
+        buf_printf(&excluded, "%s%.*s", i ? "," : "",
+                   STR_ARG(options->excluded_namespaces.items[i]));
+    map_set(variables, "mode", value_cstr(installation->warn_only ? "warn" : "enforce"));
+    map_set(variables, "warnMutations", value_bool(installation->warn_mutations));
+    map_set(variables, "excludeNamespaces", value_string(buf_str(&excluded)));
+    map_set(variables, "includeLeases", value_bool(installation->includes_leases));
+    map_set(variables, "namespaceSelector", value_string(options->namespace_selector));
+    map_set(variables, "objectSelector", value_string(options->object_selector));
+    if (options->release)
+        map_set(variables, "kubernetesVersion",
+                value_string(str_format(arena, "1.%d", options->release)));
+}
+
+static Value ingress_peer(Arena *arena, Str source) {
+    if (str_contains(source, STR("/")))
+        return value_with_path(arena, NO_VALUE, "ipBlock.cidr", value_string(source));
+    return value_with_path(arena, NO_VALUE, "namespaceSelector.matchLabels",
+                           MAP_OF(arena, FIELD(NAMESPACE_NAME_LABEL, value_string(source))));
+}
+
+static void set_pod_variables(MapBuilder *variables, const Installation *installation) {
+    Arena *arena = variables->arena;
+    ListBuilder secrets = {.arena = arena}, peers = {.arena = arena};
+    for (size_t i = 0; i < installation->pull_secrets.len; i++)
+        list_add(&secrets,
+                 MAP_OF(arena, FIELD("name", value_string(installation->pull_secrets.items[i]))));
+    for (size_t i = 0; i < installation->allowed_sources.len; i++)
+        list_add(&peers, ingress_peer(arena, installation->allowed_sources.items[i]));
+    map_set(variables, "image", value_string(installation->image));
+    map_set(variables, "imagePullSecrets", list_finish(&secrets));
+    map_set(variables, "ingressPeers", list_finish(&peers));
+    map_set(variables, "port", value_int(installation->port));
+    map_set(variables, "replicaCount", value_int(installation->replicas));
+    map_set(variables, "hostNetwork", value_bool(installation->host_network));
+    map_set(variables, "certSecret", value_string(installation->cert_secret));
+    map_set(variables, "clientCA", value_string(installation->client_ca));
+    if (installation->port < FIRST_UNPRIVILEGED_PORT) {
+        Value sysctl =
+            MAP_OF(arena, FIELD("name", value_cstr("net.ipv4.ip_unprivileged_port_start")),
+                   FIELD("value", value_cstr("0")));
+        Value context = map_find(variables, value_cstr("podSecurityContext"));
+        map_set(variables, "podSecurityContext",
+                value_with(arena, context, STR("sysctls"), LIST_OF(arena, sysctl)));
+    }
+}
+
+// Starts from the chart's default values, and overrides those that the flags set.
+static bool make_variables(Arena *arena, const Installation *installation, MapBuilder *out,
+                           Diag *diag) {
+    Value defaults; // values.yaml has no variables, so expanding it only parses it
+    if (!expand("deploy/chart/values.yaml", &(MapBuilder){.arena = arena}, &defaults, diag))
+        return false;
+    InstallId id = installation->id;
+    *out = map_builder_from(arena, defaults);
+    map_set(out, "name", value_string(id.name));
+    map_set(out, "namespace", value_string(id.namespace_name));
+    map_set(out, "labels", install_labels(arena, id));
+    map_set(out, "selectorLabels", install_pod_labels(arena, id));
+    map_set(out, "podLabels", install_pod_labels(arena, id));
+    set_config_variables(out, installation);
+    set_pod_variables(out, installation);
+    return true;
+}
+
+// ---- RBAC ----
+
+// *out is a map as kube_rules_by_namespace gives it.
+static bool policy_rules(Arena *arena, const PolicySet *set, const KindInfoVec *known, Value *out,
+                         DiagVec *warnings, Diag *diag) {
+    KindInfoVec guessed = {0};
+    if (!kube_rules_by_namespace(arena, policy_set_needs(set), known, out, &guessed))
+        return diag_no_memory(diag);
+    for (size_t i = 0; i < guessed.len; i++) {
+        Diag warning = {0};
+        diag_set(&warning, NO_SPAN, "usher's role assumes that the resource of %.*s is '%.*s'",
+                 STR_ARG(guessed.items[i].gvk.kind), STR_ARG(guessed.items[i].resource));
+        if (known)
+            diag_set_fix(&warning, "apply its CustomResourceDefinition, and install again");
+        if (!VEC_PUSH(arena, warnings, warning))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
+// Adds a role and its binding. `namespace_name` is empty for a ClusterRole.
+static bool add_role(ListBuilder *out, MapBuilder *variables, Str namespace_name, Str name,
+                     Value rules, Diag *diag) {
+    map_set(variables, "roleKind", value_cstr(namespace_name.len ? "Role" : "ClusterRole"));
+    map_set(variables, "roleName", value_string(name));
+    map_set(variables, "roleNamespace", value_string(namespace_name));
+    map_set(variables, "rules", rules);
+    Value objects;
+    if (!expand("deploy/chart/objects/role.yaml", variables, &objects, diag))
+        return false;
+    add_all(out, objects);
+    return true;
+}
+
+// `parts` is the expanded installation.yaml, and `for_policies` the result of policy_rules.
+static bool add_rbac(ListBuilder *out, InstallId id, MapBuilder *variables, Value parts,
+                     Value for_policies, Diag *diag) {
+    list_add(out, value_field(parts, "serviceAccount"));
+    ListBuilder cluster_rules = {.arena = out->arena};
+    add_all(&cluster_rules, value_field(parts, "clusterRoleRules"));
+    add_all(&cluster_rules, value_field(for_policies, ""));
+    bool ok = add_role(out, variables, id.namespace_name, id.name, value_field(parts, "roleRules"),
+                       diag) &&
+              add_role(out, variables, STR(""), id.name, list_finish(&cluster_rules), diag);
+    for (size_t i = 1; ok && i < value_member_count(for_policies); i++)
+        ok = add_role(out, variables, value_str(for_policies.members[i].key),
+                      install_name(out->arena, id, "-reader"), for_policies.members[i].value, diag);
+    return ok;
+}
+
+Value manifests_rbac(Arena *arena, Value manifests) {
+    ListBuilder rbac = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(manifests); i++) {
+        Value object = manifests.items[i];
+        if (!install_is_param(object) && (str_is(value_text(object, "apiVersion"), RBAC_API) ||
+                                          install_is_kind(object, "ServiceAccount")))
+            list_add(&rbac, object);
+    }
+    return list_finish(&rbac);
+}
+
+bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out, DiagVec *warnings,
+                           Diag *diag) {
+    Value by_namespace;
+    if (!policy_rules(arena, set, NULL, &by_namespace, warnings, diag))
+        return false;
+    ListBuilder rules = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(by_namespace); i++) {
+        Member role = by_namespace.members[i];
+        for (size_t j = 0; j < value_item_count(role.value); j++)
+            list_add(&rules, value_with(arena, role.value.items[j], STR("namespace"),
+                                        value_str(role.key).len ? role.key : NO_VALUE));
+    }
+    *out = value_with_path(arena, NO_VALUE, "rbac.policyRules", list_finish(&rules));
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+// ---- All objects ----
+
+// With --print there is no cluster to say whether the namespace exists and has other uses. So
+// Kubernetes' own namespaces are left out, and only usher-system gets a Pod Security level.
 static Value namespace_object(Arena *arena, const Installation *installation) {
     Str name = installation->id.namespace_name;
     if (str_is(name, "default") || str_is(name, "kube-system") || str_is(name, "kube-public") ||
@@ -22,136 +184,40 @@ static Value namespace_object(Arena *arena, const Installation *installation) {
                                       STR("pod-security.kubernetes.io/enforce"), level));
 }
 
-static void add_all(ListBuilder *list, Value items) {
-    for (size_t i = 0; i < value_item_count(items); i++)
-        list_add(list, items.items[i]);
-}
-
-// `namespace_name` is empty for a ClusterRole.
-static void add_role(ListBuilder *out, InstallId id, Str namespace_name, Str name, Value rules) {
-    Arena *arena = out->arena;
-    const char *kind = namespace_name.len ? "Role" : "ClusterRole";
-    Value role = install_object(arena, id, RBAC_API, kind, namespace_name, name);
-    list_add(out, value_with(arena, role, STR("rules"), rules));
-
-    const char *binding_kind = namespace_name.len ? "RoleBinding" : "ClusterRoleBinding";
-    MapBuilder binding = map_builder_from(
-        arena, install_object(arena, id, RBAC_API, binding_kind, namespace_name, name));
-    map_set(&binding, "roleRef",
-            MAP_OF(arena, FIELD("apiGroup", value_cstr("rbac.authorization.k8s.io")),
-                   FIELD("kind", value_cstr(kind)), FIELD("name", value_string(name))));
-    map_set(&binding, "subjects",
-            LIST_OF(arena, MAP_OF(arena, FIELD("kind", value_cstr("ServiceAccount")),
-                                  FIELD("name", value_string(id.name)),
-                                  FIELD("namespace", value_string(id.namespace_name)))));
-    list_add(out, map_finish(&binding));
-}
-
-static bool policy_rules(Arena *arena, const PolicySet *set, const KindInfoVec *known, Value *out,
-                         DiagVec *warnings) {
-    KindInfoVec guessed = {0};
-    if (!kube_rules_by_namespace(arena, policy_set_needs(set), known, out, &guessed))
-        return false;
-    for (size_t i = 0; i < guessed.len; i++) {
-        Diag warning = {0};
-        diag_set(&warning, NO_SPAN, "usher's role assumes that the resource of %.*s is '%.*s'",
-                 STR_ARG(guessed.items[i].gvk.kind), STR_ARG(guessed.items[i].resource));
-        if (known)
-            diag_set_fix(&warning, "apply its CustomResourceDefinition, and install again");
-        if (!VEC_PUSH(arena, warnings, warning))
-            return false;
-    }
-    return true;
-}
-
-// `for_policies` is as kube_rules_by_namespace gives it.
-static void add_rights(ListBuilder *out, const Installation *installation, Value for_policies) {
-    Arena *arena = out->arena;
-    InstallId id = installation->id;
-    list_add(out, install_object(arena, id, "v1", "ServiceAccount", id.namespace_name, id.name));
-    add_role(out, id, id.namespace_name, id.name,
-             usher_role_rules(arena, id.name, installation->cert_secret));
-    ListBuilder rules = {.arena = arena};
-    add_all(&rules, usher_cluster_role_rules(arena, id.name));
-    add_all(&rules, value_field(for_policies, ""));
-    add_role(out, id, STR(""), id.name, list_finish(&rules));
-    for (size_t i = 1; i < value_member_count(for_policies); i++)
-        add_role(out, id, value_str(for_policies.members[i].key),
-                 install_name(arena, id, "-reader"), for_policies.members[i].value);
-}
-
-static Value text_or_nothing(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
-static Value config(Arena *arena, const Installation *installation) {
-    const PolicyOptions *options = &installation->policies.options;
-    Buf excluded = buf_in(arena);
-    for (size_t i = 0; i < options->excluded_namespaces.len; i++)
-        buf_printf(&excluded, "%s%.*s", i ? "," : "",
-                   STR_ARG(options->excluded_namespaces.items[i]));
-    Str release = options->release ? str_format(arena, "1.%d", options->release) : STR("");
-    Value data = MAP_OF(
-        arena, FIELD("mode", value_cstr(installation->warn_only ? "warn" : "enforce")),
-        FIELD("warnMutations", value_cstr(installation->warn_mutations ? "true" : "false")),
-        FIELD("excludeNamespaces", value_string(buf_str(&excluded))),
-        FIELD("includeLeases", installation->includes_leases ? value_cstr("true") : NO_VALUE),
-        FIELD("namespaceSelector", text_or_nothing(options->namespace_selector)),
-        FIELD("objectSelector", text_or_nothing(options->object_selector)),
-        FIELD("kubernetesVersion", text_or_nothing(release)));
-    InstallId id = installation->id;
+// Like the policies, the user's file does not go through a template: it may hold control
+// characters that are valid in JSON, but not in YAML.
+static Value client_ca_config_map(Arena *arena, InstallId id, Str pem) {
     Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
-                                  install_name(arena, id, USHER_CONFIG_SUFFIX));
-    return value_with(arena, object, STR("data"), data);
-}
-
-// With no `webhooks`, which are the server's to write: applying this again leaves them alone.
-static Value configuration(Arena *arena, InstallId id, const char *kind) {
-    // Without it, AKS adds a selector that hides namespaces such as Kubeflow's.
-    Value annotations = MAP_OF(arena, FIELD("admissions.enforcer/disabled", value_cstr("true")));
-    return value_with_path(arena,
-                           install_object(arena, id, REGISTRATION_API, kind, STR(""), id.name),
-                           "metadata.annotations", annotations);
+                                  install_name(arena, id, "-client-ca"));
+    return value_with(arena, object, STR("data"),
+                      MAP_OF(arena, FIELD("ca.crt", value_string(pem))));
 }
 
 bool manifests_make(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
                     const KindInfoVec *known, Value *out, DiagVec *warnings, Diag *diag) {
-    Value policies, params, rules;
+    InstallId id = installation->id;
+    MapBuilder variables;
+    Value policies, params, rules, parts;
     if (!policy_objects_config_maps(arena, installation, loaded, &policies, diag) ||
-        !policy_objects_params(arena, installation->id, loaded, known, &params, warnings, diag))
+        !policy_objects_params(arena, id, loaded, known, &params, warnings, diag) ||
+        !policy_rules(arena, loaded->set, known, &rules, warnings, diag) ||
+        !make_variables(arena, installation, &variables, diag) ||
+        !expand("deploy/chart/objects/installation.yaml", &variables, &parts, diag))
         return false;
-    if (!policy_rules(arena, loaded->set, known, &rules, warnings))
-        return diag_no_memory(diag);
 
-    // Nothing comes before what it needs, so that an upgrade is sound at every step.
+    // Each object comes after the objects that it needs, so an upgrade works at every step.
     ListBuilder list = {.arena = arena};
     list_add(&list, namespace_object(arena, installation));
-    add_rights(&list, installation, rules);
+    if (!add_rbac(&list, id, &variables, parts, rules, diag))
+        return false;
     add_all(&list, params);
-    list_add(&list, config(arena, installation));
+    list_add(&list, value_field(parts, "config"));
     add_all(&list, policies);
-    list_add(&list, workload_client_ca(arena, installation));
-    list_add(&list, workload_network_policy(arena, installation));
-    list_add(&list, workload_service(arena, installation));
-    list_add(&list, workload_deployment(arena, installation));
-    list_add(&list, workload_disruption_budget(arena, installation));
-    list_add(&list, configuration(arena, installation->id, "MutatingWebhookConfiguration"));
-    list_add(&list, configuration(arena, installation->id, "ValidatingWebhookConfiguration"));
+    if (installation->client_ca.len)
+        list_add(&list, client_ca_config_map(arena, id, installation->client_ca));
+    add_all(&list, value_field(parts, "server"));
     *out = list_finish(&list);
     return !arena->exhausted || diag_no_memory(diag);
-}
-
-Value manifests_rbac(Arena *arena, Value manifests) {
-    ListBuilder rights = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(manifests); i++) {
-        Value object = manifests.items[i];
-        bool is_param =
-            value_exists(value_field(value_path(object, "metadata.labels"), LABEL_PARAM));
-        if (!is_param && (str_is(value_text(object, "apiVersion"), RBAC_API) ||
-                          str_is(value_text(object, "kind"), "ServiceAccount")))
-            list_add(&rights, object);
-    }
-    return list_finish(&rights);
 }
 
 void manifests_write(Buf *out, Value manifests) {

@@ -1,21 +1,24 @@
 // install/manifests.h: every object of an installation, in the order in which to apply them.
-// They depend on nothing but the arguments: no clock, no randomness, no secret and no cluster.
-// deploy/chart/templates holds the same objects, and a test keeps the two equal.
+//
+// The manifests depend only on the arguments: not on a clock, randomness, a secret or a cluster.
+// Most are written in deploy/chart/objects, which the Helm chart uses too. This module computes the
+// variables of those templates, and adds the Namespace and the policies.
 #pragma once
 
 #include "install/installation.h"
 
-#define REGISTRATION_API "admissionregistration.k8s.io/v1"
-#define RBAC_API "rbac.authorization.k8s.io/v1"
-
 // *out is a list. `known` is the cluster's kinds, or NULL; without them the resource of a custom
-// param kind is guessed, with a warning.
+// kind is guessed, with a warning.
 MUST_USE bool manifests_make(Arena *arena, const Installation *installation,
                              const LoadedPolicies *loaded, const KindInfoVec *known, Value *out,
                              DiagVec *warnings, Diag *diag);
 
-// Those of them that are the ServiceAccount, its roles and their bindings.
+// Picks the ServiceAccount, its roles and their bindings from the manifests.
 Value manifests_rbac(Arena *arena, Value manifests);
 
-// As YAML documents.
+// The Helm values that grant what the policies need: {rbac: {policyRules: [...]}}.
+MUST_USE bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out,
+                                    DiagVec *warnings, Diag *diag);
+
+// Writes the manifests as YAML documents.
 void manifests_write(Buf *out, Value manifests);

@@ -5,12 +5,12 @@
 #include "data/json.h"
 #include "data/yaml.h"
 
-// Leaves room in a name for the installation's, and for a number.
+// Leaves room in a ConfigMap's name for the installation's name and for a number.
 #define MAX_STEM 180
 
-static Value config_map(Arena *arena, InstallId id, Str ending, Str text, Str settings) {
+static Value config_map(Arena *arena, InstallId id, Str suffix, Str text, Str settings) {
     Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
-                                  install_name(arena, id, str_chars(ending)));
+                                  install_name(arena, id, str_chars(suffix)));
     Value labels =
         value_with(arena, install_labels(arena, id), STR(USHER_POLICY_LABEL), value_cstr("true"));
     Value data =
@@ -20,7 +20,7 @@ static Value config_map(Arena *arena, InstallId id, Str ending, Str text, Str se
                       data);
 }
 
-// The assignments were checked when the pack was loaded. *out is empty if none is for this pack.
+// The --set values of one pack as JSON, or "" if it has none. Loading the pack has validated them.
 static bool pack_settings(Arena *arena, Str pack, const StrVec *assignments, Str *out, Diag *diag) {
     MapBuilder settings = {.arena = arena};
     for (size_t i = 0; i < assignments->len; i++) {
@@ -61,7 +61,8 @@ static bool add_packs(Arena *arena, const Installation *installation, ListBuilde
     return true;
 }
 
-// The part of a file's path that the user's working folder has no say in, less its extension.
+// A file's path below the --policy folder that holds it, or else its base name, without the
+// extension. That makes the ConfigMap's name the same from any working directory.
 static Str relative_stem(const StrVec *given_paths, Str path) {
     Str stem = str_skip(path, str_find_last_char(path, '/') + 1);
     for (size_t i = 0; i < given_paths->len; i++) {
@@ -81,7 +82,7 @@ static Str relative_stem(const StrVec *given_paths, Str path) {
 }
 
 // "Team A/no_latest" gives "-policy-team-a-no-latest", with a number after it if that is taken.
-static Str ending_for(Arena *arena, Str stem, const MapBuilder *taken) {
+static Str unique_suffix(Arena *arena, Str stem, const MapBuilder *taken) {
     Buf plain = buf_in(arena);
     buf_add_cstr(&plain, "-policy");
     bool in_word = false;
@@ -91,10 +92,10 @@ static Str ending_for(Arena *arena, Str stem, const MapBuilder *taken) {
             buf_printf(&plain, "%s%c", in_word ? "" : "-", char_lower(stem.ptr[i]));
         in_word = fits;
     }
-    Str ending = str_from(buf_cstr(&plain));
-    for (size_t n = 2; ending.len && value_exists(map_find(taken, value_string(ending))); n++)
-        ending = str_format(arena, "%s-%zu", buf_cstr(&plain), n);
-    return ending;
+    Str suffix = str_from(buf_cstr(&plain));
+    for (size_t n = 2; suffix.len && value_exists(map_find(taken, value_string(suffix))); n++)
+        suffix = str_format(arena, "%s-%zu", buf_cstr(&plain), n);
+    return suffix;
 }
 
 static bool is_from(const NodeVec *nodes, size_t index, const Source *file) {
@@ -106,10 +107,10 @@ static Str file_text(Arena *arena, const LoadedPolicies *loaded, size_t first) {
     bool mixed = false;
     for (size_t i = 0; i < loaded->objects.len && !mixed; i++)
         mixed = is_from(&loaded->objects, i, file);
-    // What is no object at all was skipped with a warning, and the server would refuse it.
+    // A document that is not a Kubernetes object was skipped here, but the server would refuse it.
     for (size_t i = 0; i < loaded->warnings.len && !mixed; i++)
         mixed = loaded->warnings.items[i].span.source == file &&
-                str_has_prefix(str_from(loaded->warnings.items[i].message), STR("skipped"));
+                loaded->warnings.items[i].code == DIAG_SKIPPED_DOCUMENT;
     if (!mixed)
         return file->text;
     Buf text = buf_in(arena);
@@ -123,7 +124,7 @@ static Str file_text(Arena *arena, const LoadedPolicies *loaded, size_t first) {
 static bool add_files(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
                       ListBuilder *out, Diag *diag) {
     MapBuilder texts = {.arena = arena};
-    StrVec endings = {0};
+    StrVec suffixes = {0};
     for (size_t i = loaded->pack_document_count; i < loaded->documents.len; i++) {
         const Source *file = loaded->documents.items[i].span.source;
         if (i > 0 && is_from(&loaded->documents, i - 1, file))
@@ -135,15 +136,15 @@ static bool add_files(Arena *arena, const Installation *installation, const Load
                              STR_ARG(file->name), text.len, CONFIG_MAP_MAX_BYTES);
         }
         Str stem = relative_stem(&installation->policies.policy_paths, file->name);
-        Str ending = ending_for(arena, stem, &texts);
-        map_put(&texts, value_string(ending), value_string(text));
-        if (!VEC_PUSH(arena, &endings, ending))
+        Str suffix = unique_suffix(arena, stem, &texts);
+        map_put(&texts, value_string(suffix), value_string(text));
+        if (!VEC_PUSH(arena, &suffixes, suffix))
             return diag_no_memory(diag);
     }
-    str_sort(endings.items, endings.len);
-    for (size_t i = 0; i < endings.len; i++) {
-        Str text = value_str(map_find(&texts, value_string(endings.items[i])));
-        list_add(out, config_map(arena, installation->id, endings.items[i], text, STR("")));
+    str_sort(suffixes.items, suffixes.len);
+    for (size_t i = 0; i < suffixes.len; i++) {
+        Str text = value_str(map_find(&texts, value_string(suffixes.items[i])));
+        list_add(out, config_map(arena, installation->id, suffixes.items[i], text, STR("")));
     }
     return true;
 }
@@ -169,11 +170,11 @@ bool policy_objects_find_kind(Gvk gvk, const KindInfoVec *known, KindInfo *out) 
     return false;
 }
 
-// Why an object stays out, or NULL.
+// Why an object from a policy file is not installed, or NULL if it is a param to install.
 static const char *reason_to_leave_out(const PolicyNeeds *needs, Gvk gvk) {
-    if (gvk_eq(gvk, gvk_make(STR("v1"), STR("Secret"))))
+    if (gvk_is_secret(gvk))
         return "usher writes no Secret of yours";
-    // Removing a param removes it for good, and with these two all that is in them.
+    // Uninstalling deletes the params. Deleting one of these two kinds also deletes their contents.
     if (gvk_eq(gvk, gvk_make(STR("v1"), STR("Namespace"))) ||
         str_is(gvk.kind, "CustomResourceDefinition"))
         return "uninstalling would delete all that it holds";
@@ -202,13 +203,13 @@ static bool check_param(Node param, const KindInfoVec *known, Diag *diag) {
                      kind.namespaced ? "needs a" : "is cluster-scoped, and may have no");
 }
 
-static Value marked_param(Arena *arena, InstallId id, Value param) {
+static Value labelled_param(Arena *arena, InstallId id, Value param) {
     MapBuilder labels = map_builder_from(arena, value_path(param, "metadata.labels"));
-    Value marks = install_labels(arena, id);
-    for (size_t i = 0; i < value_member_count(marks); i++)
-        map_put(&labels, marks.members[i].key, marks.members[i].value);
+    Value own_labels = install_labels(arena, id);
+    for (size_t i = 0; i < value_member_count(own_labels); i++)
+        map_put(&labels, own_labels.members[i].key, own_labels.members[i].value);
     map_set(&labels, LABEL_PARAM, value_cstr("true"));
-    // One that was saved from a cluster still has what that cluster gave it.
+    // A param that was exported from a cluster has a uid, a resourceVersion and so on. Drop those.
     Value metadata = MAP_OF(arena, FIELD("name", value_path(param, "metadata.name")),
                             FIELD("namespace", value_path(param, "metadata.namespace")),
                             FIELD("labels", map_finish(&labels)),
@@ -226,7 +227,7 @@ bool policy_objects_params(Arena *arena, InstallId id, const LoadedPolicies *loa
         if (!reason) {
             if (!check_param(object, known, diag))
                 return false;
-            list_add(&params, marked_param(arena, id, object.value));
+            list_add(&params, labelled_param(arena, id, object.value));
             continue;
         }
         Diag warning = {0};

@@ -1,18 +1,18 @@
-// install/preflight.h: what the server will make of the policy ConfigMaps, worked out with its own
-// code before any is written. It does no I/O.
+// install/preflight.h: loads the policy ConfigMaps with the server's own code before any of them is
+// written, to find out what the server would do with them. It does no I/O.
+//
+// `manifests` is the list to be applied, and `present` lists the ConfigMaps that the namespace has.
 #pragma once
 
 #include "install/installation.h"
 
-// `manifests` and `present`, the ConfigMaps that the namespace has, are lists.
-//
-// Fails if the server would refuse one of the manifests, as for a name that a ConfigMap of the
-// user's has taken, or if another installation is there. Appends the server's other remarks to
-// *warnings, unless they are there already.
+// Fails if the namespace holds another installation, or if the server would refuse one of the
+// manifests, for example because a user's own ConfigMap defines a policy of the same name. Appends
+// every other problem that the server would report to *warnings, unless it is there already.
 MUST_USE bool preflight_check(Arena *arena, InstallId id, Value manifests, Value present,
                               DiagVec *warnings, Diag *diag);
 
-// The manifests, with each ConfigMap that takes over a policy or a binding from another moved
-// before the other policies, so that what moves is never in neither.
+// Reorders the manifests. When a policy or a binding moves from one ConfigMap to another, the
+// destination is written before the other policy ConfigMaps, so the policy stays enforced.
 MUST_USE bool preflight_order(Arena *arena, InstallId id, Value manifests, Value present,
                               Value *out, Diag *diag);

@@ -3,7 +3,6 @@
 #include "data/build.h"
 #include "data/selector.h"
 #include "host/clock.h"
-#include "install/manifests.h"
 #include "install/policy_objects.h"
 #include "k8s/name_list.h"
 
@@ -11,86 +10,88 @@
 #define STALE_WEBHOOK_MS 5000
 #define RETRY_MS 200
 
-bool install_target_discover(InstallTarget *site, Diag *diag) {
-    if (!kube_session_discover(site->session, site->arena, &site->discovery, diag))
+bool install_target_discover(InstallTarget *target, Diag *diag) {
+    if (!kube_session_discover(target->session, target->arena, &target->discovery, diag))
         return false;
-    for (size_t i = 0; i < site->discovery.resources.len; i++)
-        if (!VEC_PUSH(site->arena, &site->kinds, site->discovery.resources.items[i].info))
+    for (size_t i = 0; i < target->discovery.resources.len; i++)
+        if (!VEC_PUSH(target->arena, &target->kinds, target->discovery.resources.items[i].info))
             return diag_no_memory(diag);
     return true;
 }
 
-void install_target_report(const InstallTarget *site, const char *format, ...) {
-    Buf line = buf_in(site->arena);
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&line, format, args);
-    va_end(args);
-    site->say(buf_str(&line));
+void install_target_progress(const InstallTarget *target, const char *action, Str subject) {
+    target->progress(str_format(target->arena, "%-10s %.*s", action, STR_ARG(subject)));
 }
 
-KubeTarget install_target_locate(const InstallTarget *site, Value object) {
+KubeTarget install_target_locate(const InstallTarget *target, Value object) {
     KindInfo kind;
-    if (!policy_objects_find_kind(gvk_of(object), &site->kinds, &kind))
-        kind = kinds_guess(site->arena, gvk_of(object));
+    if (!policy_objects_find_kind(gvk_of(object), &target->kinds, &kind))
+        kind = kinds_guess(target->arena, gvk_of(object));
     return kube_target_of_kind(&kind, value_text(object, "metadata.namespace"),
                                value_text(object, "metadata.name"));
 }
 
-static bool add_found(const InstallTarget *site, KubeTarget where, bool params, ListBuilder *out,
-                      Diag *diag) {
+static bool add_installed(const InstallTarget *target, KubeTarget where, bool params,
+                          ListBuilder *out, Diag *diag) {
     Arena *arena = out->arena;
     Buf selector = buf_in(arena);
-    selector_write(&selector, MAP_OF(arena, FIELD("matchLabels", install_labels(arena, site->id))));
+    selector_write(&selector,
+                   MAP_OF(arena, FIELD("matchLabels", install_labels(arena, target->id))));
     buf_add_cstr(&selector, params ? "," LABEL_PARAM : ",!" LABEL_PARAM);
     Value found;
-    if (!kube_session_list(site->session, arena, where, buf_str(&selector), &found, diag))
+    if (!kube_session_list(target->session, arena, where, buf_str(&selector), &found, diag))
         return false;
     for (size_t i = 0; i < value_item_count(found); i++)
-        if (install_may_prune(site->id, found.items[i]) && !is_being_deleted(found.items[i]))
+        if (install_may_prune(target->id, found.items[i]) &&
+            !install_is_terminating(found.items[i]))
             list_add(out, found.items[i]);
     return true;
 }
 
-// Adds the params of a rule's resource, unless `seen` has that.
-static bool add_readable(const InstallTarget *site, Value rule, MapBuilder *seen, ListBuilder *out,
-                         Diag *diag) {
+// Adds the installed params of the resource that an RBAC rule lets the server list. `seen` holds
+// the resources that have been listed already.
+static bool add_params_of_rule(const InstallTarget *target, Value rule, MapBuilder *seen,
+                               ListBuilder *out, Diag *diag) {
     Str group = value_str(value_at(value_field(rule, "apiGroups"), 0));
     Str resource = value_str(value_at(value_field(rule, "resources"), 0));
     Value key =
         value_string(str_format(out->arena, "%.*s.%.*s", STR_ARG(resource), STR_ARG(group)));
     size_t count;
-    const KubeResource *served = kube_discovery_versions(&site->discovery, group, resource, &count);
+    const KubeResource *served =
+        kube_discovery_versions(&target->discovery, group, resource, &count);
     if (count == 0 || !kube_resource_has_verb(served, "list") ||
         !name_list_has(value_field(rule, "verbs"), STR("list")) ||
         value_exists(value_field(rule, "resourceNames")) || value_exists(map_find(seen, key)))
         return true;
     map_put(seen, key, key);
-    return add_found(site, kube_target_of_kind(&served->info, STR(""), STR("")), true, out, diag);
+    return add_installed(target, kube_target_of_kind(&served->info, STR(""), STR("")), true, out,
+                         diag);
 }
 
-// The roles let the server read every kind of param, so they also tell where to look.
-static bool add_params(const InstallTarget *site, ListBuilder *out, Diag *diag) {
+// Params can be of any kind. The installation's roles let the server list each of those kinds, so
+// the roles say which resources to search.
+static bool add_params(const InstallTarget *target, ListBuilder *out, Diag *diag) {
     ListBuilder roles = {.arena = out->arena};
     MapBuilder seen = {.arena = out->arena};
-    if (!add_found(site, kube_target(RBAC_API, "clusterroles", STR(""), STR("")), false, &roles,
-                   diag) ||
-        !add_found(site, kube_target(RBAC_API, "roles", STR(""), STR("")), false, &roles, diag))
+    if (!add_installed(target, kube_target(RBAC_API, "clusterroles", STR(""), STR("")), false,
+                       &roles, diag) ||
+        !add_installed(target, kube_target(RBAC_API, "roles", STR(""), STR("")), false, &roles,
+                       diag))
         return false;
     for (size_t i = 0; i < roles.len; i++) {
         Value rules = value_field(roles.items[i], "rules");
         for (size_t j = 0; j < value_item_count(rules); j++)
-            if (!add_readable(site, rules.items[j], &seen, out, diag))
+            if (!add_params_of_rule(target, rules.items[j], &seen, out, diag))
                 return false;
     }
     return true;
 }
 
-bool install_target_inventory(const InstallTarget *site, Arena *arena, Value *out, Diag *diag) {
-    // Until the webhooks have gone, they can refuse the deletion of anything else.
+bool install_target_inventory(const InstallTarget *target, Arena *arena, Value *out, Diag *diag) {
+    // The webhook configurations come first, because a webhook can refuse any other deletion.
     static const struct {
-        const char *api_version, *resource; // NULL: the params
-        bool at_home;
+        const char *api_version, *resource; // both NULL for the params
+        bool in_own_namespace;
     } places[] = {
         {REGISTRATION_API, "validatingwebhookconfigurations", false},
         {REGISTRATION_API, "mutatingwebhookconfigurations", false},
@@ -108,56 +109,58 @@ bool install_target_inventory(const InstallTarget *site, Arena *arena, Value *ou
     };
     ListBuilder found = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        Str home = places[i].at_home ? site->id.namespace_name : STR("");
-        KubeTarget where = kube_target(places[i].api_version, places[i].resource, home, STR(""));
-        if (places[i].resource ? !add_found(site, where, false, &found, diag)
-                               : !add_params(site, &found, diag))
+        Str namespace_name = places[i].in_own_namespace ? target->id.namespace_name : STR("");
+        KubeTarget where =
+            kube_target(places[i].api_version, places[i].resource, namespace_name, STR(""));
+        if (places[i].resource ? !add_installed(target, where, false, &found, diag)
+                               : !add_params(target, &found, diag))
             return false;
     }
     *out = list_finish(&found);
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-bool install_target_delete(const InstallTarget *site, Value object, Diag *diag) {
-    Arena *arena = site->arena;
+bool install_target_delete(const InstallTarget *target, Value object, Diag *diag) {
+    Arena *arena = target->arena;
     Value options = MAP_OF(
         arena, FIELD("propagationPolicy", value_cstr("Background")),
         FIELD("preconditions", MAP_OF(arena, FIELD("uid", value_path(object, "metadata.uid")))));
-    KubeRequest request = kube_delete(arena, install_target_locate(site, object), options);
+    KubeRequest request = kube_delete(arena, install_target_locate(target, object), options);
     uint64_t deadline = clock_monotonic_millis() + STALE_WEBHOOK_MS;
     KubeReply reply;
     do {
-        kube_session_send(site->session, arena, &request, &reply);
-    } while (!reply.ok && str_contains(reply.message, STR(".usher.internal\"")) &&
+        kube_session_send(target->session, arena, &request, &reply);
+    } while (!reply.ok && str_contains(reply.message, STR(USHER_WEBHOOK_SUFFIX "\"")) &&
              install_sleep(RETRY_MS, deadline));
-    Str what = install_describe(arena, site->id, object);
+    Str what = install_describe(arena, target->id, object);
     if (reply.ok)
-        install_target_report(site, "%-10s %.*s", "deleted", STR_ARG(what));
+        install_target_progress(target, "deleted", what);
     if (reply.ok || kube_is_not_found(&reply) || kube_is_conflict(&reply))
         return true;
     *diag = reply.error;
     return diag_fail(diag, NO_SPAN, "cannot delete %.*s: %s", STR_ARG(what), diag->message);
 }
 
-bool install_target_check_owner(const InstallTarget *site, Value object, Diag *diag) {
-    if (!value_exists(object) || install_owns(site->id, object))
+bool install_target_check_owner(const InstallTarget *target, Value object, Diag *diag) {
+    if (!value_exists(object) || install_owns(target->id, object))
         return true;
-    Str what = install_describe(site->arena, site->id, object);
-    Str home = label_of(object, USHER_NAMESPACE_LABEL), release = label_of(object, LABEL_INSTANCE);
-    if (!str_is(label_of(object, LABEL_NAME), "usher") || home.len == 0) {
+    Str what = install_describe(target->arena, target->id, object);
+    Str namespace_name = install_label(object, USHER_NAMESPACE_LABEL),
+        release = install_label(object, LABEL_INSTANCE);
+    if (!str_is(install_label(object, LABEL_NAME), "usher") || namespace_name.len == 0) {
         diag_set_fix(diag, "delete it, or choose another name for this installation with --name");
         return diag_fail(diag, NO_SPAN, "%.*s exists, and usher did not make it", STR_ARG(what));
     }
-    if (str_is(label_of(object, LABEL_MANAGED_BY), "Helm")) {
-        diag_set_fix(diag, "use 'helm upgrade', or 'helm uninstall -n %.*s %.*s'", STR_ARG(home),
-                     STR_ARG(release));
+    if (str_is(install_label(object, LABEL_MANAGED_BY), "Helm")) {
+        diag_set_fix(diag, "use 'helm upgrade', or 'helm uninstall -n %.*s %.*s'",
+                     STR_ARG(namespace_name), STR_ARG(release));
         return diag_fail(diag, NO_SPAN, "%.*s belongs to the Helm release %.*s in %.*s",
-                         STR_ARG(what), STR_ARG(release), STR_ARG(home));
+                         STR_ARG(what), STR_ARG(release), STR_ARG(namespace_name));
     }
     diag_set_fix(diag, "for that one, give '-n %.*s --name %.*s'; a second needs another --name",
-                 STR_ARG(home), STR_ARG(release));
+                 STR_ARG(namespace_name), STR_ARG(release));
     return diag_fail(diag, NO_SPAN, "%.*s belongs to the installation %.*s in %.*s", STR_ARG(what),
-                     STR_ARG(release), STR_ARG(home));
+                     STR_ARG(release), STR_ARG(namespace_name));
 }
 
 bool install_sleep(uint64_t millis, uint64_t deadline) {

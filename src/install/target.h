@@ -1,57 +1,45 @@
-// install/target.h: one installation in one cluster, and what is there of it.
+// install/target.h: the cluster that `install` or `uninstall` acts on, and the objects that one
+// installation has there.
 #pragma once
 
 #include "install/installation.h"
 #include "kube/session.h"
 
-// For one look at a cluster, in a loop that looks many times.
+// The size of an arena that holds one poll of the cluster, and is reset before the next.
 #define INSTALL_SCRATCH_LIMIT (512 * MIB)
 
 typedef struct {
     Arena *arena;
     KubeSession *session;
     InstallId id;
-    void (*say)(Str line); // tells the user of progress
-    Str kubectl_flags;     // that make a printed command reach the same cluster, quoted
+    void (*progress)(Str line); // shows the user one line of progress
+    Str kubectl_flags;          // quoted flags that make a printed command use the same cluster
 
+    // Set by install_target_discover.
     KubeDiscovery discovery;
-    KindInfoVec kinds; // the same, as manifests_make takes them
+    KindInfoVec kinds; // the discovered kinds, in the form that manifests_make takes
 } InstallTarget;
 
-// Given the first five members, fills in the rest.
-MUST_USE bool install_target_discover(InstallTarget *site, Diag *diag);
+MUST_USE bool install_target_discover(InstallTarget *target, Diag *diag);
 
-void install_target_report(const InstallTarget *site, const char *format, ...) PRINTF_LIKE(2, 3);
+// Shows a line such as "created    Deployment usher".
+void install_target_progress(const InstallTarget *target, const char *action, Str subject);
 
-// Where an object is or would be. Its kind must be built in or served.
-KubeTarget install_target_locate(const InstallTarget *site, Value object);
+// The API address of an object, which need not exist. Its kind must be built in or served.
+KubeTarget install_target_locate(const InstallTarget *target, Value object);
 
-// A list of all that the installer wrote, in the order in which to delete it, without the
-// Namespace and without what is being deleted already.
-MUST_USE bool install_target_inventory(const InstallTarget *site, Arena *arena, Value *out,
+// Lists every object that the installer wrote, in the order in which to delete them. Leaves out the
+// Namespace, and objects that are terminating.
+MUST_USE bool install_target_inventory(const InstallTarget *target, Arena *arena, Value *out,
                                        Diag *diag);
 
-// Deletes this very object: not a new one of its name. One that has gone already is no failure.
-MUST_USE bool install_target_delete(const InstallTarget *site, Value object, Diag *diag);
+// Deletes the object, with its UID as a precondition, so a newer object of the same name is safe.
+// Succeeds if the object has gone already.
+MUST_USE bool install_target_delete(const InstallTarget *target, Value object, Diag *diag);
 
-// Fails, saying whose it is, if an object that exists is not this installation's to change.
-MUST_USE bool install_target_check_owner(const InstallTarget *site, Value object, Diag *diag);
+// Fails, and names the owner, if the object exists and does not belong to this installation.
+MUST_USE bool install_target_check_owner(const InstallTarget *target, Value object, Diag *diag);
 
-// Sleeps for that long, or until `deadline` (of clock_monotonic_millis). False if that has passed.
+// Sleeps for `millis`, but not past `deadline` (a time of clock_monotonic_millis). Returns false if
+// the deadline had passed already.
 bool install_sleep(uint64_t millis, uint64_t deadline);
-
-static inline bool is_being_deleted(Value object) {
-    return value_is_set(value_path(object, "metadata.deletionTimestamp"));
-}
-
-static inline bool is_of_kind(Value object, const char *kind) {
-    return str_is(value_text(object, "kind"), kind);
-}
-
-static inline Str label_of(Value object, const char *key) {
-    return value_str(value_field(value_path(object, "metadata.labels"), key));
-}
-
-static inline Str annotation_of(Value object, const char *key) {
-    return value_str(value_field(value_path(object, "metadata.annotations"), key));
-}

@@ -3,5 +3,6 @@
 
 #include "install/target.h"
 
-// Whether it came back with usher's answer. *refusal is the API server's message, or empty.
-bool install_test_request_arrives(const InstallTarget *site, Arena *arena, Str *refusal);
+// Sends the dry run, and returns whether it came back with usher's warning. *refusal is the API
+// server's message if the request was refused, and otherwise empty.
+bool install_test_request_arrives(const InstallTarget *target, Arena *arena, Str *refusal);

@@ -1,22 +1,22 @@
 #include "install/uninstall.h"
 
 #include "data/build.h"
-#include "install/manifests.h"
 
 #define MAX_NAMED 3
 
-// What the server made: its Secret, and its Events about the ConfigMaps.
-static bool add_servers_objects(const InstallTarget *site, ListBuilder *out, Diag *diag) {
-    Arena *arena = site->arena;
-    Str home = site->id.namespace_name;
+// Adds the objects that the server created: its Secret, and its Events about the ConfigMaps.
+static bool add_servers_objects(const InstallTarget *target, ListBuilder *out, Diag *diag) {
+    Arena *arena = target->arena;
+    Str namespace_name = target->id.namespace_name;
     Value secret, events;
-    KubeTarget target =
-        kube_target("v1", "secrets", home, install_name(arena, site->id, USHER_SECRET_SUFFIX));
-    if (!kube_session_get(site->session, arena, target, &secret, diag) ||
-        !kube_session_list(site->session, arena, kube_target("v1", "events", home, STR("")),
-                           STR(""), &events, diag))
+    KubeTarget where = kube_target("v1", "secrets", namespace_name,
+                                   install_name(arena, target->id, USHER_SECRET_SUFFIX));
+    if (!kube_session_get(target->session, arena, where, &secret, diag) ||
+        !kube_session_list(target->session, arena,
+                           kube_target("v1", "events", namespace_name, STR("")), STR(""), &events,
+                           diag))
         return false;
-    if (install_is_part(site->id, secret))
+    if (install_is_part(target->id, secret))
         list_add(out, secret);
     for (size_t i = 0; i < value_item_count(events) && out->len > 0; i++)
         if (str_is(value_text(events.items[i], "source.component"), "usher"))
@@ -30,13 +30,13 @@ static bool is_one_of(Str text, const char *const *choices) {
     return *choices != NULL;
 }
 
-// What a cluster puts into every namespace.
-static bool is_furniture(Value object) {
+// Whether the object is one that a cluster puts into every namespace.
+static bool is_namespace_default(Value object) {
     static const char *const bundles[] = {"kube-root-ca.crt", "openshift-service-ca.crt",
                                           "istio-ca-root-cert", NULL};
     Str name = value_text(object, "metadata.name");
-    return (is_of_kind(object, "ConfigMap") && is_one_of(name, bundles)) ||
-           (is_of_kind(object, "ServiceAccount") && str_is(name, "default"));
+    return (install_is_kind(object, "ConfigMap") && is_one_of(name, bundles)) ||
+           (install_is_kind(object, "ServiceAccount") && str_is(name, "default"));
 }
 
 bool uninstall_is_expendable(InstallId id, Value own, Value object) {
@@ -45,13 +45,14 @@ bool uninstall_is_expendable(InstallId id, Value own, Value object) {
         if (str_eq(value_text(own.items[i], "metadata.uid"), value_text(object, "metadata.uid")))
             return true;
     // Before 1.24, each ServiceAccount was given a Secret.
-    Str account = annotation_of(object, "kubernetes.io/service-account.name");
-    bool is_token =
-        is_of_kind(object, "Secret") && (str_is(account, "default") || str_eq(account, id.name));
-    // What belongs to a pod, as a network plugin's records do, is judged by that pod.
+    Str account = install_annotation(object, "kubernetes.io/service-account.name");
+    bool is_token = install_is_kind(object, "Secret") &&
+                    (str_is(account, "default") || str_eq(account, id.name));
+    // Objects that a pod owns, such as a network plugin's records, go with the pod. If that pod is
+    // a user's, the pod itself keeps the namespace.
     Value owner = value_at(value_path(object, "metadata.ownerReferences"), 0);
-    return is_furniture(object) || is_token || is_being_deleted(object) ||
-           is_of_kind(owner, "Pod") ||
+    return is_namespace_default(object) || is_token || install_is_terminating(object) ||
+           install_is_kind(owner, "Pod") ||
            (is_one_of(value_text(object, "kind"), derived) && install_is_part(id, object));
 }
 
@@ -61,77 +62,78 @@ static bool may_hold_data(const KubeResource *resource) {
            kube_resource_has_verb(resource, "delete");
 }
 
-// Sets `why_kept` unless every kind could be listed, and none had anything of a user's.
-static void look_for_others(const InstallTarget *site, UninstallPlan *plan) {
-    Arena *arena = site->arena;
+// Sets `keep_reason` if the namespace holds a user's object, or if some kind could not be listed.
+static void find_users_objects(const InstallTarget *target, UninstallPlan *plan) {
+    Arena *arena = target->arena;
     Buf named = buf_in(arena);
     size_t count = 0;
-    for (size_t i = 0; i < site->discovery.resources.len; i++) {
-        const KubeResource *resource = &site->discovery.resources.items[i];
+    for (size_t i = 0; i < target->discovery.resources.len; i++) {
+        const KubeResource *resource = &target->discovery.resources.items[i];
         if (!may_hold_data(resource))
             continue;
         Value found;
         Diag problem = {0};
-        KubeTarget where = kube_target_of_kind(&resource->info, site->id.namespace_name, STR(""));
-        if (!kube_session_list(site->session, arena, where, STR(""), &found, &problem)) {
-            plan->why_kept = str_format(arena, "its contents are unknown: %s", problem.message);
+        KubeTarget where = kube_target_of_kind(&resource->info, target->id.namespace_name, STR(""));
+        if (!kube_session_list(target->session, arena, where, STR(""), &found, &problem)) {
+            plan->keep_reason = str_format(arena, "its contents are unknown: %s", problem.message);
             return;
         }
         for (size_t j = 0; j < value_item_count(found); j++)
-            if (!uninstall_is_expendable(site->id, plan->objects, found.items[j]) &&
+            if (!uninstall_is_expendable(target->id, plan->objects, found.items[j]) &&
                 ++count <= MAX_NAMED)
                 buf_printf(&named, "%s%.*s", count > 1 ? ", " : "",
-                           STR_ARG(install_describe(arena, site->id, found.items[j])));
+                           STR_ARG(install_describe(arena, target->id, found.items[j])));
     }
     if (count > MAX_NAMED)
         buf_printf(&named, " and %zu more", count - MAX_NAMED);
     if (count > 0)
-        plan->why_kept = str_concat(arena, STR("it holds "), buf_str(&named));
-    else if (site->discovery.unavailable.len)
-        plan->why_kept = str_format(arena, "its contents are unknown: %.*s does not answer",
-                                    STR_ARG(site->discovery.unavailable.items[0]));
+        plan->keep_reason = str_concat(arena, STR("it holds "), buf_str(&named));
+    else if (target->discovery.unavailable.len)
+        plan->keep_reason = str_format(arena, "its contents are unknown: %.*s does not answer",
+                                       STR_ARG(target->discovery.unavailable.items[0]));
 }
 
-static bool plan_namespace(const InstallTarget *site, UninstallPlan *out, Diag *diag) {
+static bool plan_namespace(const InstallTarget *target, UninstallPlan *out, Diag *diag) {
     Value found;
-    KubeTarget target = kube_target("v1", "namespaces", STR(""), site->id.namespace_name);
-    if (!kube_session_get(site->session, site->arena, target, &found, diag))
+    KubeTarget where = kube_target("v1", "namespaces", STR(""), target->id.namespace_name);
+    if (!kube_session_get(target->session, target->arena, where, &found, diag))
         return false;
-    if (!install_owns(site->id, found) || is_being_deleted(found))
+    if (!install_owns(target->id, found) || install_is_terminating(found))
         return true;
-    look_for_others(site, out);
-    out->namespace_object = out->why_kept.len ? NO_VALUE : found;
+    find_users_objects(target, out);
+    out->namespace_object = out->keep_reason.len ? NO_VALUE : found;
     return true;
 }
 
-// "Nothing to remove" would mislead one whose webhooks are still there.
-static bool check_not_elsewhere(const InstallTarget *site, Diag *diag) {
+// If the webhooks of this name belong to Helm or to another namespace, saying "not installed" would
+// mislead the user.
+static bool check_not_elsewhere(const InstallTarget *target, Diag *diag) {
     Value found;
-    KubeTarget target =
-        kube_target(REGISTRATION_API, "validatingwebhookconfigurations", STR(""), site->id.name);
-    return kube_session_get(site->session, site->arena, target, &found, diag) &&
-           (!install_is_part(site->id, found) || install_target_check_owner(site, found, diag));
+    KubeTarget where =
+        kube_target(REGISTRATION_API, "validatingwebhookconfigurations", STR(""), target->id.name);
+    return kube_session_get(target->session, target->arena, where, &found, diag) &&
+           (!install_is_part(target->id, found) || install_target_check_owner(target, found, diag));
 }
 
-bool uninstall_plan(const InstallTarget *site, UninstallPlan *out, Diag *diag) {
+bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag) {
     *out = (UninstallPlan){0};
     Value installed;
-    if (!install_target_inventory(site, site->arena, &installed, diag) ||
-        (value_item_count(installed) == 0 && !check_not_elsewhere(site, diag)))
+    if (!install_target_inventory(target, target->arena, &installed, diag) ||
+        (value_item_count(installed) == 0 && !check_not_elsewhere(target, diag)))
         return false;
-    ListBuilder objects = {.arena = site->arena};
+    ListBuilder objects = {.arena = target->arena};
     for (size_t i = 0; i < value_item_count(installed); i++)
         list_add(&objects, installed.items[i]);
-    if (!add_servers_objects(site, &objects, diag))
+    if (!add_servers_objects(target, &objects, diag))
         return false;
     out->objects = list_finish(&objects);
-    return plan_namespace(site, out, diag) && (!site->arena->exhausted || diag_no_memory(diag));
+    return plan_namespace(target, out, diag) && (!target->arena->exhausted || diag_no_memory(diag));
 }
 
-bool uninstall_run(const InstallTarget *site, const UninstallPlan *plan, Diag *diag) {
+bool uninstall_run(const InstallTarget *target, const UninstallPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->objects); i++)
-        if (!install_target_delete(site, plan->objects.items[i], diag))
+        if (!install_target_delete(target, plan->objects.items[i], diag))
             return false;
     return !value_exists(plan->namespace_object) ||
-           install_target_delete(site, plan->namespace_object, diag);
+           install_target_delete(target, plan->namespace_object, diag);
 }

@@ -1,20 +1,20 @@
-// install/uninstall.h: takes an installation out of a cluster. It needs nothing of the pods.
+// install/uninstall.h: removes an installation from a cluster. usher's pods need not be running.
 #pragma once
 
 #include "install/target.h"
 
 typedef struct {
     Value objects;          // a list, in the order of deletion
-    Value namespace_object; // absent unless it is to go too
-    Str why_kept;           // why a namespace that the installer made is to stay, or empty
+    Value namespace_object; // absent unless the Namespace is to be deleted too
+    Str keep_reason;        // why a Namespace that the installer created is kept, or empty
 } UninstallPlan;
 
-// Deletes nothing. Fails if the name is that of a Helm release, or of an installation in another
-// namespace while this one has nothing.
-MUST_USE bool uninstall_plan(const InstallTarget *site, UninstallPlan *out, Diag *diag);
+// Deletes nothing. Fails if nothing is installed in this namespace, but the name belongs to a Helm
+// release or to an installation in another namespace.
+MUST_USE bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag);
 
-MUST_USE bool uninstall_run(const InstallTarget *site, const UninstallPlan *plan, Diag *diag);
+MUST_USE bool uninstall_run(const InstallTarget *target, const UninstallPlan *plan, Diag *diag);
 
-// Whether deleting the installation's namespace with this object in it loses nothing of a user's.
-// `own` is the list of what is deleted anyway.
+// Whether an object may be deleted along with usher's namespace, because it is not a user's data.
+// `own` lists the installation's objects, which are deleted in any case.
 bool uninstall_is_expendable(InstallId id, Value own, Value object);

@@ -1,18 +1,21 @@
-"""The Helm chart, with no cluster: above all, that it yields what `usher install --print` does."""
+"""The Helm chart, with no cluster: above all, that it matches `usher install --print`."""
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
 
 from support.admission import json_patch, mutating_policy, validating_policy
 from support.certs import make_ca
-from support.installer import CHART, CONFIG_MAPS, by_name, helm
+from support.installer import CHART, CONFIG_MAPS, by_name, helm, pack_settings
 from support.system import ROOT
+from support.usher import usher_environment
 
 EXAMPLE = ROOT / "examples" / "no-latest-tag" / "policy.yaml"
-PACKS = sorted(path.parent.name for path in ROOT.glob("packs/*/policy.yaml"))
+PACKS = pack_settings()
 
 
 def template(usher, values, *args, name="usher", namespace="usher-system", check=True):
@@ -68,22 +71,29 @@ def test_same_objects_from_files_and_under_another_name(usher, tmp_path):
 
 @pytest.mark.parametrize("pack", PACKS)
 def test_same_objects_for_each_pack(usher, pack):
-    samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b",
-               "object": {"name": "x", "image": "x"}}
-    text = (ROOT / "packs" / pack / "policy.yaml").read_text()
-    settings = {
-        key: samples[setting["type"]] for document in yaml.safe_load_all(text)
-        for key, setting in yaml.safe_load(document["metadata"].get("annotations", {})
-                                           .get("usher.internal/settings", "{}")).items()
-        if setting.get("required")}
+    settings = PACKS[pack]
     flags = [f"--set={pack}.{key}={json.dumps(value)}" for key, value in settings.items()]
     assert_same(usher, ["--pack", pack, *flags], {"packs": {pack: settings or True}})
 
 
-def test_packs_are_copies_of_the_built_in_ones():
-    copies = {path.stem: path.read_text() for path in CHART.glob("packs/*")}
-    originals = {pack: (ROOT / "packs" / pack / "policy.yaml").read_text() for pack in PACKS}
-    assert copies == originals, "copy each packs/NAME/policy.yaml to deploy/chart/packs/NAME.yaml"
+def test_generated_files_are_up_to_date(usher):
+    def files(folder):
+        return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.*")}
+    fresh = usher.folder / "generated"
+    subprocess.run([sys.executable, ROOT / "scripts/generate-chart", "--usher", usher.path,
+                    "--output", fresh], check=True, env=usher_environment())
+    assert files(CHART / "generated") == files(fresh), "run scripts/generate-chart"
+    assert {path.stem: path.read_text() for path in fresh.glob("packs/*")} == {
+        pack: (ROOT / "packs" / pack / "policy.yaml").read_text() for pack in PACKS}
+
+
+def test_packaged_chart_renders_the_same(usher):
+    helm(usher.folder, "package", CHART)
+    (archive,) = usher.folder.glob("usher-*.tgz")
+    packaged, unpackaged = (
+        helm(usher.folder, "template", "usher", chart, "--set", "packs.kfp-cache=true").stdout
+        for chart in (archive, CHART))
+    assert packaged == unpackaged
 
 
 def checking(expression, binding=None, name="p", **spec):
@@ -129,13 +139,32 @@ def in_namespaces(key):
     (checking("usher.list('v1', 'Namespace', '').size() > size(namespaceObject.metadata.name)"),
      ["namespaces"]),
 ])
-def test_rights_follow_from_the_policies(usher, documents, resources):
+def test_permissions_follow_from_the_policies(usher, documents, resources):
     path = usher.write("mine.yaml", *documents)
     objects = assert_same(usher, ["-p", path], {}, "--set-file", f"policies.mine={path}")
     everywhere = [rule["resources"][0] for rule in objects["ClusterRole usher"]["rules"][1:]]
     assert everywhere + [f"{obj['metadata']['namespace']}/{rule['resources'][0]}"
                          for title, obj in objects.items() if re.match("Role .*-reader", title)
                          for rule in obj["rules"]] == resources
+
+
+def test_pasted_values_grant_what_the_regular_expressions_miss(usher):
+    found = "usher.list('v1', 'ConfigMap', 'team').size()"
+    missed = ("usher.list(('apps/v1'), 'Deployment', '').size()"
+              " + usher.list('v1', '\\x50od', 'team').size()")
+    path = usher.write("mine.yaml", *checking(f"{found} + {missed} > 0"))
+    policy = ["--set-file", f"policies.mine={path}"]
+
+    def resources(objects):
+        return [[rule["resources"][0] for rule in objects[title]["rules"][skip:]]
+                for title, skip in (("ClusterRole usher", 1), ("Role team/usher-reader", 0))]
+
+    assert resources(by_name(template(usher, {}, *policy).stdout)) == [[], ["configmaps"]]
+    pasted = usher.run("install", "--print-rbac", "-o", "values", "-p", path).stdout
+    expected = [["deployments"], ["configmaps", "pods"]]
+    assert resources(assert_same(usher, ["-p", path], pasted, *policy)) == expected
+    # The same values serve for a policy that the chart never sees, in a ConfigMap of the user's.
+    assert resources(by_name(template(usher, pasted).stdout)) == expected
 
 
 def test_two_versions_of_a_kind_need_one_rule_in_documents_of_one_line(usher):
@@ -194,6 +223,8 @@ def test_values_that_only_the_chart_has(usher):
     ({"certificate": {"source": "secret"}}, "certificate.secretName is needed"),
     ({"certificate": {"secretName": "mine"}}, "needs certificate.source"),
     ({"certificate": {"source": "cert-manager"}}, "issuerRef.name is needed"),
+    ({"rbac": {"policyRules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"],
+                                "resourceNames": ["one"]}]}}, "resourceNames"),
     ({"clientCA": "-----BEGIN PRIVATE KEY-----"}, "holds a private key"),
 ])
 def test_bad_values(usher, values, message):

@@ -59,13 +59,25 @@ def test_the_network_policy_can_be_narrowed(usher):
         assert "--allow-from " in refusal
 
 
-def test_print_rbac_gives_the_rights_alone(usher):
-    rights = by_name(usher.run("install", "--print-rbac", "--pack", "kfp-cache").stdout)
-    assert list(rights) == [f"{kind} usher" for kind in (
+def test_print_rbac_gives_only_the_rbac_objects(usher):
+    rbac = by_name(usher.run("install", "--print-rbac", "--pack", "kfp-cache").stdout)
+    assert list(rbac) == [f"{kind} usher" for kind in (
         "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")]
-    assert rights.items() <= printed(usher, "--pack", "kfp-cache").items()
-    assert rights["ClusterRole usher"]["rules"][1:] == [
+    assert rbac.items() <= printed(usher, "--pack", "kfp-cache").items()
+    assert rbac["ClusterRole usher"]["rules"][1:] == [
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}]
+
+
+def test_print_rbac_gives_values_for_the_chart(usher):
+    def rules(*flags):
+        values = usher.run("install", "--print-rbac", "-o", "values", *flags).stdout
+        return yaml.safe_load(values)["rbac"]["policyRules"]
+    assert rules("--pack", "argo-ttl") == []
+    assert rules("--pack", "argo-ttl", "--namespace-selector", "a=b") == [
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]}]
+    assert rules("-p", ROOT / "examples/required-labels/policy.yaml") == [
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"],
+         "namespace": "usher-system"}]
 
 
 def test_files_whose_names_would_clash_stay_apart(usher):
@@ -93,6 +105,12 @@ def test_params_are_installed_and_all_else_is_named(usher):
     usher.write("all.yaml", *policy, reference("v1", "ConfigMap", "limit"))
     assert "this param needs a metadata.namespace" in usher.run(
         "install", "--print", "-p", "all.yaml", status=2).stderr
+
+
+def test_a_document_that_is_no_object_stays_out_of_the_config_map(usher):
+    usher.write("mine/all.yaml", *stamp_policy(1), {"note": "not an object"})
+    text = printed(usher, "-p", "mine")["ConfigMap usher-policy-all"]["data"]["policy.yaml"]
+    assert list(yaml.safe_load_all(text)) == stamp_policy(1)
 
 
 def test_a_policy_that_aims_at_what_is_left_out_is_warned_of(usher):
@@ -126,6 +144,8 @@ def test_pods_meet_the_restricted_level(usher, cluster, flags, allowed):
 @pytest.mark.parametrize("flags, message", [
     ("--host-network", "cannot use port 10250: the kubelet listens there on every node"),
     ("--host-network --port 443", "only root may listen below 1024"),
+    ("-o values", "--output needs --print-rbac"),
+    ("--print-rbac -o json", "--output"),
     ("--port 0", "--port"),
     ("--replicas 0", "--replicas"),
     ("--name 1st", "--name: '1st' will not do"),

@@ -1,60 +1,23 @@
-"""An installed usher at work: what no change and no mishap may do to the requests it judges."""
+"""A running installation: no upgrade, rotation or outage may change the outcome of a request."""
 
 import base64
-import contextlib
 import itertools
 import re
 import signal
 import ssl
-import threading
 import time
 
 from support.admission import (in_force, json_patch, mutating_policy, rule, settle,
                                validating_policy)
 from support.api import reference
 from support.certs import Certificate, make_leaf, openssl
-from support.installer import stamp_policy, to_stamp
+from support.installer import Writers, stamp_policy, to_stamp
 from support.kubelet import IMAGE
 from support.system import wait_until
 from support.widgets import widget, widget_crd
 
 
-class Writers:
-    """Create ConfigMaps without a pause, and keep what came of each: its stamp, or the failure."""
-
-    def __init__(self, api):
-        self._api, self._stop, self.outcomes = api, threading.Event(), []
-        self._threads = [threading.Thread(target=self._write) for _ in range(3)]
-
-    def __enter__(self):
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
-
-    def _write(self):
-        while not self._stop.wait(0.02):
-            try:
-                reply = self._api.try_create(to_stamp())
-                outcome = reply.json.get("data", {}).get("stamp") if reply.ok else reply.text
-            except OSError as error:
-                outcome = repr(error)
-            self.outcomes.append(outcome)
-
-    @contextlib.contextmanager
-    def through(self, *stamps):
-        start = len(self.outcomes)
-        yield
-        end = len(self.outcomes) + 30
-        wait_until(lambda: len(self.outcomes) >= end, "some more writes")
-        assert set(self.outcomes[start:]) - set(stamps) == set()
-
-
-def material(here):
+def secret_data(here):
     reply = here.api.try_get(here.own("Secret", "-tls"))
     data = reply.json["data"] if reply.ok else {}
     return {key: base64.b64decode(value).decode() for key, value in data.items()}
@@ -63,7 +26,7 @@ def material(here):
 def wait_until_served(here, besides):
     """Until the Secret has a leaf that is none of `besides`, and every pod presents it."""
     def served():
-        leaf = material(here)["tls.crt"]
+        leaf = secret_data(here)["tls.crt"]
         return leaf not in besides and all(
             pod.get("/livez") and pod.certificate == ssl.PEM_cert_to_DER_cert(leaf)
             for pod in here.pods)
@@ -72,7 +35,7 @@ def wait_until_served(here, besides):
 
 def age_the_leaf(here):
     """Puts a leaf in the Secret that has a day left of a year, and returns it."""
-    write, now = here.usher.write, material(here)
+    write, now = here.usher.write, secret_data(here)
     ca = Certificate(write("ca.crt", now["ca.crt"]), write("ca.key", now["ca.key"]))
     leaf = make_leaf(here.usher.folder, ca, hosts=[f"{here.name}.{here.namespace}.svc"])
     request = here.usher.folder / "tls.csr"
@@ -96,9 +59,9 @@ def test_no_write_fails_or_slips_through(here, usher):
     assert "Fail" in {webhook["failurePolicy"] for webhook in here.webhooks}
     with Writers(here.api) as writers:
         with writers.through("1"):
-            first = material(here)
+            first = secret_data(here)
             wait_until_served(here, besides=[first["tls.crt"], age_the_leaf(here)])
-            assert material(here)["ca.crt"] == first["ca.crt"]
+            assert secret_data(here)["ca.crt"] == first["ca.crt"]
 
         # A new selector means a new entry, which must take over with no gap.
         with writers.through("1", "2"):
@@ -119,7 +82,7 @@ def test_no_write_fails_or_slips_through(here, usher):
         with writers.through("2"):
             here.api.patch(here.own("Secret", "-tls"),
                            {"metadata": {"annotations": {"usher.internal/rotate-ca": "now"}}})
-            wait_until(lambda: first["ca.crt"] not in material(here)["ca.crt"], "a new CA alone")
+            wait_until(lambda: first["ca.crt"] not in secret_data(here)["ca.crt"], "a new CA alone")
             wait_until_served(here, besides=[])
 
         with writers.through("2"):
@@ -151,7 +114,7 @@ def list_counts(pods):
 
 
 def mixed_policies():
-    """Each denial has an input of its own: which of two denials is reported is left to chance."""
+    """Each denial has its own input, since the API server reports any one of several denials."""
     v1, v2 = ([rule("mixed.test", version, "widgetry")] for version in ("v1", "v2"))
 
     def refuses(case, rules=v1, binding=None, **spec):
@@ -248,10 +211,10 @@ def test_recoveries(here, usher):
     first, second = (here.cluster.namespace({"stamped": word}) for word in ("yes", "not-yet"))
     here.install("-p", usher.write("stamp.yaml", *stamp_policy(1)),
                  "--namespace-selector", "stamped=yes")
-    pods, before = here.pods, material(here)
+    pods, before = here.pods, secret_data(here)
 
     here.api.delete(here.own("Secret", "-tls"))
-    assert wait_until(lambda: material(here), "the Secret to come back") == before
+    assert wait_until(lambda: secret_data(here), "the Secret to come back") == before
 
     bundles = [webhook["clientConfig"]["caBundle"] for webhook in here.webhooks]
     for configuration in here.configurations:
@@ -263,7 +226,7 @@ def test_recoveries(here, usher):
                "the caBundle to come back")
     wait_until(lambda: is_stamped(here, "1", first), "calls to work again")
 
-    # A new API server knows no history, so after any write every old watch has expired.
+    # A restarted API server has an empty watch cache, so after any write the old watches expire.
     listed = list_counts(pods)
     here.api.create(to_stamp())
     here.cluster.stop_server()

@@ -16,14 +16,14 @@ from support.admission import (CONFIG_MAPS, in_force, rule, validating_policy,
                                webhook_configuration)
 from support.api import reference
 from support.certs import make_ca
-from support.installer import CHART, Installation, by_name, helm, stamp_policy
+from support.installer import (CHART, Installation, Writers, by_name, helm, pack_settings,
+                               stamp_policy)
 from support.kubelet import IMAGE
 from support.releases import RELEASES, Release
 from support.replicas import PHASES, appending, refusing, sample
 from support.system import ROOT, free_port, wait_until
 from support.usher import Server, Usher, review_of
 from support.wire import metrics
-from test_install_running import Writers
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -53,19 +53,9 @@ def leaves(value, path=""):
     return {(path, value)}
 
 
-def pack_settings(release):
-    """For each pack of the release, values for the settings that it requires."""
-    samples = {"object": {"name": "x", "image": "x"}}
-    return {path.parent.name: {
-        key: samples[setting["type"]] for document in yaml.safe_load_all(path.read_text())
-        for key, setting in yaml.safe_load(document["metadata"].get("annotations", {})
-                                           .get("usher.internal/settings", "{}")).items()
-        if setting.get("required")} for path in sorted(release.tree.glob("packs/*/policy.yaml"))}
-
-
 def every_policy(release):
     """The flags that choose every pack and every example of the release."""
-    packs = pack_settings(release)
+    packs = pack_settings(release.tree)
     return [*(f"--pack={pack}" for pack in packs),
             *(f"--set={pack}.{key}={json.dumps(value)}"
               for pack, settings in packs.items() for key, value in settings.items()),
@@ -367,7 +357,7 @@ def test_chart_values(release, usher):
         "image": {"repository": "r.test/u", "tag": 20250101, "pullPolicy": "Always"},
         "imagePullSecrets": [{"name": "pull"}], "port": 443, "replicaCount": 3,
         "allowFrom": ["10.0.0.0/8", "a"], "packs": {
-            pack: settings or True for pack, settings in pack_settings(release).items()},
+            pack: settings or True for pack, settings in pack_settings(release.tree).items()},
         "policies": {"mine": yaml.safe_dump_all(refusing("mine"))},
         "namespaceSelector": {"matchLabels": {"a": "b"}}, "objectSelector": "!skip",
         "excludeNamespaces": ["z"], "includeLeases": True, "mode": "warn", "warnMutations": True,
@@ -413,3 +403,10 @@ def test_chart_grants_what_it_did_for_a_users_policies(release, usher):
         "matchResources": {"namespaceSelector": {"matchLabels": {"team": "a"}}}}}
     assert_chart_keeps(release, usher, {"packs": {"argo-ttl": True},
                                         "policies": {"mine": yaml.safe_dump(binding)}})
+
+
+def test_regular_expressions_for_cel_are_frozen(release):
+    def raw_strings(chart):
+        text = "".join(path.read_text() for path in chart.glob("templates/_*rules.tpl"))
+        return set(re.findall("`[^`]*`", re.sub(r"/\* .*? \*/}}", "", text, flags=re.DOTALL)))
+    assert raw_strings(CHART) == raw_strings(release.chart) != set()

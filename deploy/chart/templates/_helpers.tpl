@@ -1,23 +1,18 @@
-{{/* These templates yield what `usher install --print` does. A test holds the two equal. */}}
+{{/* The chart renders the same objects as `usher install --print`: see tests/e2e/test_chart.py. */}}
 
-{{- define "usher.podLabels" -}}
+{{- define "usher.selectorLabels" -}}
 app.kubernetes.io/name: usher
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "usher.labels" -}}
-{{ include "usher.podLabels" . }}
+{{ include "usher.selectorLabels" . }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 usher.internal/namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
-{{/* Both take the context and then the ending of the name. The labels come last. */}}
-{{- define "usher.clusterMetadata" -}}
-metadata:
-  name: {{ print (first .).Release.Name (last .) | quote }}
-  labels: {{- include "usher.labels" (first .) | nindent 4 }}
-{{- end }}
-
+{{/* The metadata of an object in usher's namespace. Takes the context and the suffix of the name.
+The labels come last, so that the caller can add one. */}}
 {{- define "usher.metadata" -}}
 metadata:
   name: {{ print (first .).Release.Name (last .) | quote }}
@@ -25,7 +20,7 @@ metadata:
   labels: {{- include "usher.labels" (first .) | nindent 4 }}
 {{- end }}
 
-{{/* A number from a values file is a float, which would print as 1e+06. */}}
+{{/* A numeric tag from a values file is a float, which without int64 would print as 1e+06. */}}
 {{- define "usher.image" -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- if .Values.image.digest }}
@@ -35,7 +30,7 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/* The Secret that the server only reads, or nothing if it keeps its own. */}}
+{{/* The name of the Secret for --cert-secret, or nothing if the server manages its own certificate. */}}
 {{- define "usher.certSecret" -}}
 {{- $certificate := .Values.certificate }}
 {{- if eq $certificate.source "secret" }}
@@ -45,7 +40,7 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/* A selector of either form, in kubectl's syntax. */}}
+{{/* Takes a selector as a string or as a LabelSelector, and gives it in kubectl's syntax. */}}
 {{- define "usher.selector" -}}
 {{- if kindIs "map" . }}
   {{- $terms := list }}
@@ -71,7 +66,7 @@ metadata:
 {{- concat $always (.Values.excludeNamespaces | default list) | uniq | sortAlpha | join "," }}
 {{- end }}
 
-{{/* What values.schema.json cannot say, or cannot give a reason for. */}}
+{{/* The checks that values.schema.json cannot express, or cannot explain to the user. */}}
 {{- define "usher.check" -}}
 {{- $port := int .Values.port }}
 {{- $certificate := .Values.certificate }}
@@ -81,6 +76,8 @@ metadata:
   {{- fail "hostNetwork cannot use port 10250: the kubelet listens there on every node; set port to a free one, such as 9443" }}
 {{- else if and .Values.hostNetwork (lt $port 1024) }}
   {{- fail (printf "hostNetwork cannot use port %d: on a node only root may listen below 1024" $port) }}
+{{- else if and .Values.hostNetwork .Values.allowFrom }}
+  {{- fail "allowFrom needs a NetworkPolicy, and none applies with hostNetwork" }}
 {{- else if contains "PRIVATE KEY" (.Values.clientCA | default "") }}
   {{- fail "clientCA holds a private key, and would go into a ConfigMap" }}
 {{- else if and .Values.includeKubeSystem (has "kube-system" (.Values.excludeNamespaces | default list)) }}

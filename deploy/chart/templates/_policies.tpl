@@ -1,6 +1,6 @@
-{{/* Reading packs and policies. A template gives only text, so lists come back as JSON. */}}
+{{/* These read the packs and the policies. A template can return only text, so they return JSON. */}}
 
-{{/* The objects in a file. Takes `text`, and `what` to call it. */}}
+{{/* The objects in a file. Takes its `text`, and `what`, which names the file in an error. */}}
 {{- define "usher.documents" -}}
 {{- $found := list }}
 {{- range regexSplit "(?m)^---([ \\t].*)?$" (replace "\r\n" "\n" .text) -1 }}
@@ -23,10 +23,10 @@
 {{- define "usher.packs" -}}
 {{- $packs := list }}
 {{- range $name, $choice := .Values.packs }}
-  {{- $text := $.Files.Get (printf "packs/%s.yaml" $name) }}
+  {{- $text := $.Files.Get (printf "generated/packs/%s.yaml" $name) }}
   {{- if not $text }}
     {{- $names := list }}
-    {{- range $path, $_ := $.Files.Glob "packs/*.yaml" }}
+    {{- range $path, $_ := $.Files.Glob "generated/packs/*.yaml" }}
       {{- $names = append $names (base $path | trimSuffix ".yaml") }}
     {{- end }}
     {{- fail (printf "there is no pack '%s'; the packs are %s" $name (join ", " $names)) }}
@@ -92,15 +92,21 @@
 {{- end }}
 {{- end }}
 
-{{/* Every policy and binding, of the packs and of the files. */}}
-{{- define "usher.allDocuments" -}}
+{{/* Every policy and binding in the value `policies`. */}}
+{{- define "usher.userDocuments" -}}
 {{- $all := list }}
-{{- range include "usher.packs" . | fromJsonArray }}
-  {{- $all = concat $all .documents }}
-{{- end }}
 {{- range $name, $text := .Values.policies }}
   {{- $what := print "policies." $name }}
   {{- $all = concat $all (include "usher.documents" (dict "text" $text "what" $what) | fromJsonArray) }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
+{{/* Every policy and binding, including those of the packs. Fails if two have the same name. */}}
+{{- define "usher.allDocuments" -}}
+{{- $all := include "usher.userDocuments" . | fromJsonArray }}
+{{- range include "usher.packs" . | fromJsonArray }}
+  {{- $all = concat $all .documents }}
 {{- end }}
 {{- $seen := dict }}
 {{- range $all }}

@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-// With no registry in its name, a node would pull whatever a public one has under it.
+// Without "localhost/", a node would pull whatever image a public registry has under this name.
 #define DEFAULT_IMAGE "localhost/usher:" USHER_VERSION
 #define DEFAULT_REPLICAS 2
 #define MAX_REPLICAS 100
@@ -201,7 +201,7 @@ bool install_flags_read(const Args *args, Installation *out, Diag *diag) {
            read_client_ca(args, &out->client_ca, diag);
 }
 
-static void say(Str line) {
+static void print_progress(Str line) {
     Buf text = {0};
     utf8_add_printable(&text, line);
     fprintf(stderr, "%s\n", buf_cstr(&text));
@@ -211,7 +211,7 @@ static void say(Str line) {
 bool install_flags_open_target(const Args *args, InstallId id, InstallTarget *out, Diag *diag) {
     *out = (InstallTarget){.arena = args->arena,
                            .id = id,
-                           .say = say,
+                           .progress = print_progress,
                            .kubectl_flags = cluster_flags_for_kubectl(args)};
     return cluster_flags_open(args, &out->session, diag) && install_target_discover(out, diag);
 }

@@ -4,6 +4,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/install/flags.h"
+#include "data/yaml.h"
 #include "doctor/preinstall.h"
 #include "host/clock.h"
 #include "install/apply.h"
@@ -19,7 +20,9 @@
 static const Flag run_flags[] = {
     {"print", 0, NULL, "Print the manifests instead; needs no cluster"},
     {"print-rbac", 0, NULL, "Print only the ServiceAccount, its roles and their bindings"},
-    {"timeout", 0, "DURATION", "How long to wait for the proof (default: 5m)"},
+    {"output", 'o', "yaml|values", "For --print-rbac. values prints the rules that the policies "
+                                   "need as values for the Helm chart (default: yaml)"},
+    {"timeout", 0, "DURATION", "How long to wait until usher works (default: 5m)"},
     {NULL},
 };
 // clang-format on
@@ -31,7 +34,8 @@ static void warn(const char *message, const char *fix) {
     command_warn(&diag);
 }
 
-// `present` lists the ConfigMaps in the namespace. It and `known` are empty without a cluster.
+// `present` lists the ConfigMaps in the namespace. Without a cluster it is absent, and `known` is
+// NULL.
 static bool make_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
                            const KindInfoVec *known, Value present, Value *out, Diag *diag) {
     DiagVec *warnings = &loaded->warnings;
@@ -54,126 +58,147 @@ static void write_notices(Buf *out, const LoadedPolicies *loaded) {
         buf_printf(out, "Notice: %.*s\n", STR_ARG(loaded->notices.items[i]));
 }
 
+// For --print and --print-rbac.
 static bool print_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
-                            Diag *diag) {
+                            bool only_rbac, Diag *diag) {
     Value manifests;
     if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
         return false;
     Buf notices = buf_in(arena), text = buf_in(arena);
-    write_notices(&notices, loaded);
+    if (!only_rbac)
+        write_notices(&notices, loaded);
     fputs(buf_cstr(&notices), stderr);
-    manifests_write(&text, manifests);
+    manifests_write(&text, only_rbac ? manifests_rbac(arena, manifests) : manifests);
     return command_print(&text, diag);
 }
 
-static bool print_rights(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
-                         Diag *diag) {
-    Value manifests;
-    if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
+static bool print_rbac_values(Arena *arena, LoadedPolicies *loaded, Diag *diag) {
+    Value values;
+    if (!manifests_rbac_values(arena, loaded->set, &values, &loaded->warnings, diag))
         return false;
+    for (size_t i = 0; i < loaded->warnings.len; i++)
+        command_warn(&loaded->warnings.items[i]);
     Buf text = buf_in(arena);
-    manifests_write(&text, manifests_rbac(arena, manifests));
+    yaml_write(&text, values);
     return command_print(&text, diag);
 }
 
-static bool report_success(const InstallTarget *site, const Installation *installation,
+static bool report_success(const InstallTarget *target, const Installation *installation,
                            Diag *diag) {
-    Buf text = buf_in(site->arena);
+    Buf text = buf_in(target->arena);
     buf_printf(&text, "%.*s is installed in %.*s: the API server called it for a dry run.\n",
-               STR_ARG(site->id.name), STR_ARG(site->id.namespace_name));
+               STR_ARG(target->id.name), STR_ARG(target->id.namespace_name));
     if (installation->warn_only)
         buf_add_cstr(&text, "It only warns: nothing is denied or changed.\n");
-    return install_write_covered_namespaces(site, &text, diag) && command_print(&text, diag);
+    return install_write_covered_namespaces(target, &text, diag) && command_print(&text, diag);
 }
 
-// Pasted without its flags, the command would remove another installation, or one elsewhere.
-static void write_uninstall_command(Buf *out, const InstallTarget *site) {
+// The command repeats the flags that choose the cluster and the installation. Without them, pasting
+// it could remove a different installation.
+static void write_uninstall_command(Buf *out, const InstallTarget *target) {
     buf_add_cstr(out, "usher uninstall");
-    if (site->kubectl_flags.len)
-        buf_printf(out, " %.*s", STR_ARG(site->kubectl_flags));
-    if (!str_eq(site->id.namespace_name, STR(INSTALL_DEFAULT_NAMESPACE)))
-        buf_printf(out, " -n %.*s", STR_ARG(site->id.namespace_name));
-    if (!str_eq(site->id.name, STR(INSTALL_DEFAULT_NAME)))
-        buf_printf(out, " --name %.*s", STR_ARG(site->id.name));
+    if (target->kubectl_flags.len)
+        buf_printf(out, " %.*s", STR_ARG(target->kubectl_flags));
+    if (!str_eq(target->id.namespace_name, STR(INSTALL_DEFAULT_NAMESPACE)))
+        buf_printf(out, " -n %.*s", STR_ARG(target->id.namespace_name));
+    if (!str_eq(target->id.name, STR(INSTALL_DEFAULT_NAME)))
+        buf_printf(out, " --name %.*s", STR_ARG(target->id.name));
 }
 
-static bool report_failure(const InstallTarget *site, const DoctorReport *failure, Diag *diag) {
-    Buf text = buf_in(site->arena);
-    doctor_warn_of_leftovers(site->arena, failure->evidence);
-    buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n\n", STR_ARG(site->id.name),
-               STR_ARG(site->id.namespace_name));
+static bool report_failure(const InstallTarget *target, const DoctorReport *failure, Diag *diag) {
+    Buf text = buf_in(target->arena);
+    doctor_warn_of_leftovers(target->arena, failure->evidence);
+    buf_printf(&text, "%.*s was applied in %.*s, but does not work:\n\n", STR_ARG(target->id.name),
+               STR_ARG(target->id.namespace_name));
     doctor_write_findings(&text, failure, doctor_text_style());
-    buf_add_cstr(&text, "Mend that and run this command again, or remove it:\n  ");
-    write_uninstall_command(&text, site);
+    buf_add_cstr(&text, "Fix that and run this command again, or remove it:\n  ");
+    write_uninstall_command(&text, target);
     buf_add_char(&text, '\n');
     return command_print(&text, diag);
 }
 
-// What would keep a policy from having its effect. It does not fail the installation.
-static bool report_foresight(const InstallTarget *site, const PolicySet *policies, Diag *diag) {
+// Runs the checks that the packs ask for, such as whether Argo may delete Workflows. Their findings
+// are warnings, and do not fail the installation.
+static bool report_pack_checks(const InstallTarget *target, const PolicySet *policies, Diag *diag) {
     DoctorReport *report;
-    if (!doctor_preinstall_check(site->arena, site->session, policies,
-                                 &(DoctorOptions){.kubectl_flags = site->kubectl_flags},
+    if (!doctor_preinstall_check(target->arena, target->session, policies,
+                                 &(DoctorOptions){.kubectl_flags = target->kubectl_flags},
                                  clock_unix_seconds(), &report, diag))
         return false;
-    Buf text = buf_in(site->arena);
+    Buf text = buf_in(target->arena);
     doctor_write_findings(&text, report, doctor_text_style());
     doctor_write_unchecked(&text, report, doctor_text_style());
     return command_print(&text, diag);
 }
 
-static bool manifests_for(const InstallTarget *site, const Installation *installation,
+static bool manifests_for(const InstallTarget *target, const Installation *installation,
                           LoadedPolicies *loaded, Value *out, Diag *diag) {
-    Arena *arena = site->arena;
-    KubeTarget config_maps = kube_target("v1", "configmaps", site->id.namespace_name, STR(""));
+    Arena *arena = target->arena;
+    KubeTarget config_maps = kube_target("v1", "configmaps", target->id.namespace_name, STR(""));
     Value present, manifests;
-    return kube_session_list(site->session, arena, config_maps, STR(""), &present, diag) &&
-           make_manifests(arena, installation, loaded, &site->kinds, present, &manifests, diag) &&
-           preflight_order(arena, site->id, manifests, present, out, diag);
+    return kube_session_list(target->session, arena, config_maps, STR(""), &present, diag) &&
+           make_manifests(arena, installation, loaded, &target->kinds, present, &manifests, diag) &&
+           preflight_order(arena, target->id, manifests, present, out, diag);
 }
 
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
                     bool *works, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
-    InstallTarget site;
+    InstallTarget target;
     Value manifests;
     if (!args_millis(args, "timeout", &timeout, diag) ||
-        !install_flags_open_target(args, installation->id, &site, diag) ||
-        !manifests_for(&site, installation, loaded, &manifests, diag))
+        !install_flags_open_target(args, installation->id, &target, diag) ||
+        !manifests_for(&target, installation, loaded, &manifests, diag))
         return false;
     uint64_t deadline = clock_monotonic_millis() + size_min(timeout, UINT64_MAX / 2);
     Buf notices = buf_in(args->arena);
     write_notices(&notices, loaded);
     ApplyPlan plan;
-    // The notices come first, since the packs act from then on whether or not the proof succeeds.
-    if (!apply_plan(&site, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
-        !apply_begin(&site, &plan, diag))
+    // The notices are printed before applying, since the packs take effect even if verification
+    // fails.
+    if (!apply_plan(&target, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
+        !apply_begin(&target, &plan, diag))
         return false;
     Arena scratch = arena_make(INSTALL_SCRATCH_LIMIT);
     const DoctorReport *failure = NULL;
-    bool ok =
-        install_verify(&site, &scratch, installation, deadline, &failure, diag) &&
-        report_foresight(&site, loaded->set, diag) &&
-        (failure ? report_failure(&site, failure, diag)
-                 : apply_finish(&site, &plan, diag) && report_success(&site, installation, diag));
+    bool ok = install_verify(&target, &scratch, installation, deadline, &failure, diag) &&
+              report_pack_checks(&target, loaded->set, diag) &&
+              (failure ? report_failure(&target, failure, diag)
+                       : apply_finish(&target, &plan, diag) &&
+                             report_success(&target, installation, diag));
     *works = failure == NULL;
     arena_free(&scratch);
     return ok;
 }
 
+static bool read_output_format(const Args *args, bool *as_values, Diag *diag) {
+    static const char *const formats[] = {"yaml", "values", NULL};
+    size_t format = 0;
+    if (!args_choice(args, "output", formats, &format, diag))
+        return false;
+    *as_values = format == 1;
+    // Without this check, a user who meant to print would change the cluster.
+    return !args_has(args, "output") || args_has(args, "print-rbac") ||
+           diag_fail(diag, NO_SPAN, "--output needs --print-rbac");
+}
+
 static ExitStatus run(const Args *args) {
     Installation installation;
     LoadedPolicies loaded;
-    bool works = true;
+    bool as_values, works = true, only_rbac = args_has(args, "print-rbac");
     Diag diag = {0};
-    if (!install_flags_read(args, &installation, &diag) ||
+    if (!read_output_format(args, &as_values, &diag) ||
+        !install_flags_read(args, &installation, &diag) ||
         !policy_files_load(args->arena, &installation.policies, &loaded, &diag))
         return command_fail(&diag);
-    bool is_done =
-        args_has(args, "print-rbac") ? print_rights(args->arena, &installation, &loaded, &diag)
-        : args_has(args, "print")    ? print_manifests(args->arena, &installation, &loaded, &diag)
-                                     : install(args, &installation, &loaded, &works, &diag);
-    if (!is_done)
+    bool ok;
+    if (as_values)
+        ok = print_rbac_values(args->arena, &loaded, &diag);
+    else if (only_rbac || args_has(args, "print"))
+        ok = print_manifests(args->arena, &installation, &loaded, only_rbac, &diag);
+    else
+        ok = install(args, &installation, &loaded, &works, &diag);
+    if (!ok)
         return command_fail(&diag);
     return works ? EXIT_OK : EXIT_FINDINGS;
 }
@@ -182,12 +207,14 @@ const Command install_command = {
     .name = "install",
     .summary = "Install usher in a cluster, or upgrade it",
     .description =
-        "Compiles the policies, applies everything, and proves with a dry run that the API server "
+        "Compiles the policies, applies everything, and verifies with a dry run that the API "
+        "server "
         "calls usher. If it does not, this says why and exits with status 1.\n\n"
         "Running it again upgrades. Give all the flags each time: a policy that is no longer "
         "chosen is removed. ConfigMaps of policies that you applied yourself are left alone.",
     .examples = "usher install --pack argo-ttl --image registry.example/usher:" USHER_VERSION "\n"
-                "usher install -p policies/ --port 8443 --print > usher.yaml\n",
+                "usher install -p policies/ --port 8443 --print > usher.yaml\n"
+                "usher install -p policies/ --print-rbac -o values > rbac-values.yaml\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, install_policy_flags},
                                   {"Pods", install_pod_flags},

@@ -10,39 +10,40 @@ static const Flag uninstall_flags[] = {
     {NULL},
 };
 
-static bool confirm(const InstallTarget *site, const UninstallPlan *plan, Diag *diag) {
-    Str context = kube_client_config(kube_session_client(site->session))->context;
-    install_target_report(site, "This deletes%s%.*s:", context.len ? ", in the context " : "",
-                          STR_ARG(context));
+static bool confirm(const InstallTarget *target, const UninstallPlan *plan, Diag *diag) {
+    Arena *arena = target->arena;
+    Str context = kube_session_config(target->session)->context;
+    target->progress(str_format(
+        arena, "This deletes%s%.*s:", context.len ? ", in the context " : "", STR_ARG(context)));
     for (size_t i = 0; i < value_item_count(plan->objects); i++)
-        install_target_report(
-            site, "  %.*s",
-            STR_ARG(install_describe(site->arena, site->id, plan->objects.items[i])));
+        target->progress(str_format(
+            arena, "  %.*s", STR_ARG(install_describe(arena, target->id, plan->objects.items[i]))));
     if (value_exists(plan->namespace_object))
-        install_target_report(site, "  Namespace %.*s", STR_ARG(site->id.namespace_name));
+        target->progress(str_format(arena, "  Namespace %.*s", STR_ARG(target->id.namespace_name)));
     return terminal_confirm("nothing was deleted", diag);
 }
 
 static bool uninstall(const Args *args, Diag *diag) {
     InstallId id;
-    InstallTarget site;
+    InstallTarget target;
     UninstallPlan plan;
     if (!install_flags_read_id(args, &id, diag) ||
-        !install_flags_open_target(args, id, &site, diag) || !uninstall_plan(&site, &plan, diag))
+        !install_flags_open_target(args, id, &target, diag) ||
+        !uninstall_plan(&target, &plan, diag))
         return false;
     bool found = value_item_count(plan.objects) || value_exists(plan.namespace_object);
     if (found && !args_has(args, "yes")) {
-        // The namespace may have gained something of the user's while the question stood.
-        if (!confirm(&site, &plan, diag) || !uninstall_plan(&site, &plan, diag))
+        // Plan again, since a user may have put an object in the namespace while the prompt waited.
+        if (!confirm(&target, &plan, diag) || !uninstall_plan(&target, &plan, diag))
             return false;
     }
-    if (found && !uninstall_run(&site, &plan, diag))
+    if (found && !uninstall_run(&target, &plan, diag))
         return false;
     Buf text = buf_in(args->arena);
     buf_printf(&text, found ? "%.*s is removed from %.*s.\n" : "%.*s is not installed in %.*s.\n",
                STR_ARG(id.name), STR_ARG(id.namespace_name));
-    if (plan.why_kept.len)
-        buf_printf(&text, "The namespace stays, because %.*s.\n", STR_ARG(plan.why_kept));
+    if (plan.keep_reason.len)
+        buf_printf(&text, "The namespace stays, because %.*s.\n", STR_ARG(plan.keep_reason));
     return command_print(&text, diag);
 }
 

@@ -1,9 +1,11 @@
 """Runs `usher install` and Helm, and looks at what they leave in a cluster."""
 
+import contextlib
 import os
 import re
 import signal
 import subprocess
+import threading
 
 import yaml
 
@@ -40,6 +42,17 @@ def by_name(text):
     return named
 
 
+def pack_settings(tree=ROOT):
+    """For each pack in a source tree, sample values for the settings that the pack requires."""
+    samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b",
+               "object": {"name": "x", "image": "x"}}
+    return {path.parent.name: {
+        key: samples[setting["type"]] for document in yaml.safe_load_all(path.read_text())
+        for key, setting in yaml.safe_load(document["metadata"].get("annotations", {})
+                                           .get("usher.internal/settings", "{}")).items()
+        if setting.get("required")} for path in sorted(tree.glob("packs/*/policy.yaml"))}
+
+
 def stamp_policy(value, name="stamp"):
     """Fails closed, and puts `value` in each ConfigMap that has the label `stamp`."""
     patch = json_patch(f"[JSONPatch{{op: 'add', path: '/data', value: {{'stamp': '{value}'}}}}]")
@@ -52,6 +65,41 @@ def to_stamp(namespace="default"):
     obj = reference("v1", "ConfigMap", unique_name("stamp"), namespace)
     obj["metadata"]["labels"] = {"stamp": "yes"}
     return obj
+
+
+class Writers:
+    """Creates ConfigMaps continuously, and records for each one its stamp or its failure."""
+
+    def __init__(self, api):
+        self._api, self._stop, self.outcomes = api, threading.Event(), []
+        self._threads = [threading.Thread(target=self._write) for _ in range(3)]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _write(self):
+        while not self._stop.wait(0.02):
+            try:
+                reply = self._api.try_create(to_stamp())
+                outcome = reply.json.get("data", {}).get("stamp") if reply.ok else reply.text
+            except OSError as error:
+                outcome = repr(error)
+            self.outcomes.append(outcome)
+
+    @contextlib.contextmanager
+    def through(self, *stamps):
+        start = len(self.outcomes)
+        yield
+        end = len(self.outcomes) + 30
+        wait_until(lambda: len(self.outcomes) >= end, "some more writes")
+        assert set(self.outcomes[start:]) - set(stamps) == set()
 
 
 class Installation:
@@ -109,7 +157,7 @@ class Installation:
         return self.cluster.kubelet.pods(self.namespace)
 
     def wait_for_pods(self, count=2, besides=()):
-        """Until there are just so many, all of them ready, and none of `besides`."""
+        """Waits until there are exactly `count` pods, all ready, and none is in `besides`."""
         def settled():
             pods = self.pods
             return len(pods) == count and all(p.ready and p not in besides for p in pods) and pods
