@@ -30,13 +30,13 @@ as_root() {
   fi
 }
 
-# Runs a command while no other script of this checkout uses apt, which would fail and not wait.
+# Runs a command under a lock, because apt fails instead of waiting while another script uses it.
 with_apt() {
   mkdir -p "$root/build"
   (flock 9 && "$@") 9>"$root/build/apt.lock"
 }
 
-# Once is enough for all the scripts that run within an hour.
+# Runs `apt-get update`, at most once an hour.
 update_package_lists() {
   local stamp=$root/build/package-lists-updated
   [[ -z $(find "$stamp" -mmin -60 2>/dev/null) ]] || return 0
@@ -68,7 +68,7 @@ need_packages() {
   with_apt install_packages "${missing[@]}" || die "could not install ${missing[*]}"
 }
 
-# unpack_packages FOLDER PACKAGE... For those whose installation would start a system service.
+# unpack_packages FOLDER PACKAGE... For packages whose installation would start a system service.
 unpack_packages() {
   local file
   say "unpacking ${*:2} into $1"
@@ -97,8 +97,8 @@ install_kubernetes() {
     "kubernetes-client=$kubernetes_release" kubernetes-helm
 }
 
-# Finds or installs etcd, kube-apiserver and kubectl, and points the tests at them. What cannot be
-# had is left to the tests, each of which then says that it was skipped and why.
+# Finds or installs etcd, kube-apiserver and kubectl, and points the tests at them. If one of them
+# cannot be installed, each test that needs it is skipped, and says why.
 need_kubernetes() {
   local own=$cache/kubernetes-$kubernetes_release server
   export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$cache/etcd/usr/bin
@@ -119,7 +119,7 @@ configure() {
   output=$(cmake -S "$root" -B "$1" -G Ninja "${@:2}" 2>&1) || die "cmake failed:"$'\n'"$output"
 }
 
-# compile FOLDER [TARGET...]. A log gets the compiler's messages, but no progress lines.
+# compile FOLDER [TARGET...]. Prints progress lines only to a terminal.
 compile() {
   if [[ -t 2 ]]; then
     ninja -C "$1" -j "$(nproc)" "${@:2}" >&2
@@ -130,7 +130,7 @@ compile() {
   fi
 }
 
-# Runs the function `part_NAME` for each name, also after one has failed, and says which did.
+# Runs the function `part_NAME` for each name, even after one has failed, and lists the failures.
 run_parts() {
   local part failed=() status start
   for part; do

@@ -111,7 +111,7 @@ def entrypoint(image, rootfs):
 
 def test_the_image_is_small(image):
     assert image.path.stat().st_size < SIZE_LIMIT
-    # That of the Dockerfile's builder. A later one alone adds 3 MB.
+    # OpenSSL 3.0 is what the Dockerfile's builder has. A later OpenSSL alone adds 3 MB.
     if run("pkg-config", "--modversion", "openssl").stdout.startswith("3.0."):
         assert len(image.layer) < SIZE_LIMIT
 
@@ -173,7 +173,7 @@ def read_hardened(binary):
     return elf
 
 
-# What code calls only if it was compiled with stack protection, and with _FORTIFY_SOURCE.
+# Functions that code calls only if it was compiled with stack protection and _FORTIFY_SOURCE.
 CHECKED_CALLS = ["__stack_chk_fail", "__snprintf_chk", "__vsnprintf_chk"]
 
 
@@ -185,9 +185,9 @@ def test_the_release_binary_is_hardened():
 def test_the_static_binary_is_hardened(rootfs):
     elf = read_hardened(rootfs / "usher")
     assert "INTERP" not in elf and "NEEDED" not in elf
-    # It is stripped, and its C library has those functions anyway. So ask what it was linked from.
+    # The binary is stripped, and glibc has those functions anyway. So check its object files.
     archive = ROOT / "build/release/libusher_core.a"
-    assert f"{archive.name}(json_read.c.o)" in (archive.parent / "usher-static.map").read_text()
+    assert f"{archive.name}(arena.c.o)" in (archive.parent / "usher-static.map").read_text()
     called = run(find_tool("nm"), "--undefined-only", archive).stdout.split()
     assert set(CHECKED_CALLS) <= set(called)
 
