@@ -159,17 +159,6 @@ bool policy_objects_config_maps(Arena *arena, const Installation *installation,
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-bool policy_objects_find_kind(Gvk gvk, const KindInfoVec *known, KindInfo *out) {
-    if (kinds_builtin(gvk, out))
-        return true;
-    for (size_t i = 0; known && i < known->len; i++) {
-        *out = known->items[i];
-        if (gvk_eq(out->gvk, gvk))
-            return true;
-    }
-    return false;
-}
-
 // Why an object from a policy file is not installed, or NULL if it is a param to install.
 static const char *reason_to_leave_out(const PolicyNeeds *needs, Gvk gvk) {
     if (gvk_is_secret(gvk))
@@ -184,13 +173,12 @@ static const char *reason_to_leave_out(const PolicyNeeds *needs, Gvk gvk) {
     return "no policy takes params of its kind";
 }
 
-static bool check_param(Node param, const KindInfoVec *known, Diag *diag) {
+static bool check_param(Arena *arena, Node param, const KindInfoVec *known, Diag *diag) {
     Span span = node_field(param, "kind").span;
-    Gvk gvk = gvk_of(param.value);
     if (value_text(param.value, "metadata.name").len == 0)
         return diag_fail(diag, span, "this param has no metadata.name");
-    KindInfo kind;
-    if (!policy_objects_find_kind(gvk, known, &kind)) {
+    KindInfo kind = kinds_resolve(arena, gvk_of(param.value), known);
+    if (kind.guessed) {
         if (!known)
             return true;
         diag_set_fix(diag, "apply its CustomResourceDefinition first");
@@ -225,7 +213,7 @@ bool policy_objects_params(Arena *arena, InstallId id, const LoadedPolicies *loa
         const char *reason =
             reason_to_leave_out(policy_set_needs(loaded->set), gvk_of(object.value));
         if (!reason) {
-            if (!check_param(object, known, diag))
+            if (!check_param(arena, object, known, diag))
                 return false;
             list_add(&params, labelled_param(arena, id, object.value));
             continue;

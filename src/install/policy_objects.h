@@ -19,6 +19,3 @@ MUST_USE bool policy_objects_config_maps(Arena *arena, const Installation *insta
 MUST_USE bool policy_objects_params(Arena *arena, InstallId id, const LoadedPolicies *loaded,
                                     const KindInfoVec *known, Value *out, DiagVec *warnings,
                                     Diag *diag);
-
-// Looks a kind up in the built-in table, and then in `known`, which may be NULL.
-MUST_USE bool policy_objects_find_kind(Gvk gvk, const KindInfoVec *known, KindInfo *out);

@@ -3,7 +3,6 @@
 #include "data/build.h"
 #include "data/selector.h"
 #include "host/clock.h"
-#include "install/policy_objects.h"
 #include "k8s/name_list.h"
 
 // How long the API server may go on calling a webhook whose configuration was deleted.
@@ -24,9 +23,7 @@ void install_target_progress(const InstallTarget *target, const char *action, St
 }
 
 KubeTarget install_target_locate(const InstallTarget *target, Value object) {
-    KindInfo kind;
-    if (!policy_objects_find_kind(gvk_of(object), &target->kinds, &kind))
-        kind = kinds_guess(target->arena, gvk_of(object));
+    KindInfo kind = kinds_resolve(target->arena, gvk_of(object), &target->kinds);
     return kube_target_of_kind(&kind, value_text(object, "metadata.namespace"),
                                value_text(object, "metadata.name"));
 }
