@@ -51,15 +51,6 @@ bool str_take_suffix(Str *s, Str suffix) {
     return true;
 }
 
-Str str_take_digits(Str *s, size_t most) {
-    size_t count = 0;
-    while (count < most && count < s->len && char_is_digit(s->ptr[count]))
-        count++;
-    Str digits = str_slice(*s, 0, count);
-    *s = str_skip(*s, count);
-    return digits;
-}
-
 bool str_cut(Str s, char separator, Str *before, Str *after) {
     size_t at = str_find_char(s, separator);
     *before = str_slice(s, 0, at);

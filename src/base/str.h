@@ -102,7 +102,14 @@ static inline bool str_take_prefix(Str *s, Str prefix) {
 bool str_take_suffix(Str *s, Str suffix);
 
 // Removes the decimal digits at the start of *s, at most `most` of them, and returns them.
-Str str_take_digits(Str *s, size_t most);
+static inline Str str_take_digits(Str *s, size_t most) {
+    size_t count = 0;
+    while (count < most && count < s->len && char_is_digit(s->ptr[count]))
+        count++;
+    Str digits = str_slice(*s, 0, count);
+    *s = str_skip(*s, count);
+    return digits;
+}
 
 // Splits `s` at the first `separator`. If there is no separator, returns false, with all of `s` in
 // *before and the empty string in *after.

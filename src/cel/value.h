@@ -64,16 +64,16 @@ typedef enum {
     CEL_ERROR_UNHASHABLE, // from cel_unhashable
 } CelErrorCode;
 
-// These two borrow the text.
-static inline Value cel_error_with_code(CelErrorCode code, Str text) {
-    return (Value){.kind = VALUE_ERROR,
-                   .extra = (int16_t)code,
-                   .len = (uint32_t)text.len,
-                   .chars = str_chars(text)};
+// These two borrow the text. cel_error_from must not call cel_error_with_code: GCC then generates
+// code for field selection that takes a quarter more instructions.
+static inline Value cel_error_from(Str text) {
+    return (Value){.kind = VALUE_ERROR, .len = (uint32_t)text.len, .chars = str_chars(text)};
 }
 
-static inline Value cel_error_from(Str text) {
-    return cel_error_with_code(CEL_ERROR_OTHER, text);
+static inline Value cel_error_with_code(CelErrorCode code, Str text) {
+    Value error = cel_error_from(text);
+    error.extra = (int16_t)code;
+    return error;
 }
 
 static inline CelErrorCode cel_error_code(Value error) {

@@ -97,6 +97,30 @@ bool selector_matches(Value selector, Value labels) {
     return !selector_first_failure(selector, labels, &failed);
 }
 
+static Value make_expression(Arena *arena, Value key, SelectorOperator op, Value values) {
+    return MAP_OF(arena, FIELD("key", key), FIELD("operator", value_cstr(operator_names[op])),
+                  FIELD("values", values));
+}
+
+Value selector_intersect(Arena *arena, Value selector, Value other) {
+    Terms first = terms_of(selector), second = terms_of(other);
+    if (first.count == 0 || second.count == 0)
+        return second.count == 0 ? selector : other;
+    ListBuilder expressions = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(first.expressions); i++)
+        list_add(&expressions, first.expressions.items[i]);
+    // The labels become expressions, because both selectors may have the same key in matchLabels.
+    for (size_t i = 0; i < second.label_count; i++) {
+        Member label = second.labels.members[i];
+        list_add(&expressions,
+                 make_expression(arena, label.key, SELECTOR_IN, LIST_OF(arena, label.value)));
+    }
+    for (size_t i = 0; i < value_item_count(second.expressions); i++)
+        list_add(&expressions, second.expressions.items[i]);
+    Value both = value_with(arena, selector, STR("matchExpressions"), list_finish(&expressions));
+    return arena->exhausted ? NO_VALUE : both;
+}
+
 void selector_write_term(Buf *out, SelectorTerm term) {
     if (term.op == SELECTOR_DOES_NOT_EXIST)
         buf_add_char(out, '!');
@@ -178,9 +202,7 @@ static bool take_name(SelectorParser *parser, NameRule rule, Value *out) {
 }
 
 static bool add_expression(SelectorParser *parser, Value key, SelectorOperator op, Value values) {
-    list_add(&parser->expressions,
-             MAP_OF(parser->arena, FIELD("key", key),
-                    FIELD("operator", value_cstr(operator_names[op])), FIELD("values", values)));
+    list_add(&parser->expressions, make_expression(parser->arena, key, op, values));
     return true;
 }
 

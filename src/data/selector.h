@@ -1,7 +1,7 @@
 // data/selector.h: label selectors, in the form that the Kubernetes API uses: a Value with
 // `matchLabels` and `matchExpressions`. An absent, null or empty selector matches everything.
 //
-// Only parsing allocates. Terms borrow from their selector.
+// Only parsing and intersecting allocate. Terms borrow from their selector.
 #pragma once
 
 #include "base/diag.h"
@@ -37,6 +37,11 @@ bool selector_matches(Value selector, Value labels);
 
 // Finds the first term that `labels` do not match. Returns false if they match every term.
 bool selector_first_failure(Value selector, Value labels, SelectorTerm *out);
+
+// A selector that matches only what both selectors match. If one has no terms, the other is
+// returned. Otherwise the result is `selector` with the terms of `other` appended to its
+// matchExpressions, or absent if the arena is full.
+Value selector_intersect(Arena *arena, Value selector, Value other);
 
 // Appends the selector in kubectl's syntax. A selector with no terms appends nothing.
 void selector_write(Buf *out, Value selector);

@@ -93,6 +93,12 @@ static inline Value value_cstr(const char *text) {
     return value_string(str_from(text));
 }
 
+// Like value_string, but absent for the empty string, so that MAP_OF leaves the field out. This is
+// Go's `omitempty`.
+static inline Value value_string_or_absent(Str s) {
+    return s.len ? value_string(s) : NO_VALUE;
+}
+
 // Borrows the items.
 static inline Value value_list(const Value *items, size_t len) {
     return (Value){.kind = VALUE_LIST, .len = (uint32_t)len, .items = items};
@@ -137,6 +143,11 @@ static inline size_t value_member_count(Value value) {
 
 static inline Value value_at(Value list, size_t index) {
     return index < value_item_count(list) ? list.items[index] : NO_VALUE;
+}
+
+// Item `index` of a list, or the value of member `index` of a map. `index` must be below `len`.
+static inline Value value_child(Value collection, size_t index) {
+    return collection.kind == VALUE_MAP ? collection.members[index].value : collection.items[index];
 }
 
 // Lookups take constant time: a large map carries a hash index.

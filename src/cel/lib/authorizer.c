@@ -131,10 +131,6 @@ static bool is_label_selector(Arena *arena, Str text) {
     return selector_parse(arena, text, &selector, &diag);
 }
 
-static Value unless_empty(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
 // As in the API server, a selector that does not parse is left out, so the check asks for broader
 // access.
 static Value selector_attribute(Arena *arena, Str text, bool parses) {
@@ -144,11 +140,12 @@ static Value selector_attribute(Arena *arena, Str text, bool parses) {
 static Value resource_attributes(Arena *arena, const AccessCheck *access, Value verb) {
     Str fields = access->field_selector, labels = access->label_selector;
     return MAP_OF(
-        arena, FIELD("verb", verb), FIELD("group", unless_empty(access->group)),
-        FIELD("version", value_cstr("*")), FIELD("resource", unless_empty(access->resource)),
-        FIELD("subresource", unless_empty(access->subresource)),
-        FIELD("namespace", unless_empty(access->namespace_name)),
-        FIELD("name", unless_empty(access->name)),
+        arena, FIELD("verb", verb), FIELD("group", value_string_or_absent(access->group)),
+        FIELD("version", value_cstr("*")),
+        FIELD("resource", value_string_or_absent(access->resource)),
+        FIELD("subresource", value_string_or_absent(access->subresource)),
+        FIELD("namespace", value_string_or_absent(access->namespace_name)),
+        FIELD("name", value_string_or_absent(access->name)),
         FIELD("fieldSelector", selector_attribute(arena, fields, is_field_selector(fields))),
         FIELD("labelSelector",
               selector_attribute(arena, labels, is_label_selector(arena, labels))));

@@ -39,13 +39,13 @@ static const CelField variables[] = {{"object", CEL_DYN}};
 
 // NULL if the expression is rejected.
 static const CelProgram *compile(const CelLibrary *const *libraries, const char *text, Diag *diag) {
+    *diag = (Diag){0};
     Source *source = ARENA_NEW(test_arena(), Source, 1);
     if (!source)
         return NULL;
     source->text = str_from(text);
     CelEnv env = {variables, COUNT_OF(variables), .libraries = libraries};
     const CelProgram *program;
-    *diag = (Diag){0};
     return cel_compile(test_arena(), &env, source, &program, diag) ? program : NULL;
 }
 

@@ -76,12 +76,31 @@ static void finds_the_first_failure(void **state) {
         selector_matches(test_yaml("matchExpressions: [{key: app, operator: exists}]"), labels));
 }
 
+static void an_intersection_has_the_terms_of_both(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"", "a=b", "a=b"},
+        {"a=b", "", "a=b"},
+        {"a=b,c", "a=d,!e", "a=b,c,a in (d),!e"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Value first, second;
+        Diag diag = {0};
+        assert_true(selector_parse(test_arena(), str_from(cases[i][0]), &first, &diag));
+        assert_true(selector_parse(test_arena(), str_from(cases[i][1]), &second, &diag));
+        Buf text = buf_in(test_arena());
+        selector_write(&text, selector_intersect(test_arena(), first, second));
+        expect_text(cases[i][2], buf_str(&text), cases[i][2]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(builds_what_the_api_holds),
         cmocka_unit_test(writes_selectors_back),
         cmocka_unit_test(names_the_fault),
         cmocka_unit_test(finds_the_first_failure),
+        cmocka_unit_test(an_intersection_has_the_terms_of_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
