@@ -1,4 +1,4 @@
-"""`usher audit` with no --fix: what it lists, how it judges, and what it says."""
+"""`usher audit` with no --fix: what it lists, how it evaluates, and what it says."""
 
 import base64
 import json
@@ -94,7 +94,7 @@ def test_every_policy_and_every_action_gets_its_own_message(audit, shop):
     assert audit.report("-n", shop[1], policies=policies[4:])["totals"]["warned"] == 1
 
 
-def test_all_formats_tell_the_same(audit, shop):
+def test_all_formats_report_the_same(audit, shop):
     first, second, chosen = shop
     policies = [*requiring("owned", OWNED), *requiring("who", "request.userInfo.username == ''")]
 
@@ -143,7 +143,7 @@ def test_an_audit_that_cannot_start_still_gives_ci_a_report(audit):
     assert ElementTree.fromstring(printed("junit")).get("errors") == "1"
 
 
-def test_policies_that_cannot_be_judged_are_reported_as_not_checked(audit, shop):
+def test_policies_that_cannot_be_evaluated_are_reported_as_not_checked(audit, shop):
     user = "request.userInfo.username"
     variables = [{"name": "a", "expression": user}, {"name": "b", "expression": "variables.a"}]
     policies = [

@@ -89,7 +89,7 @@ def test_on_a_terminal_it_asks_and_shows_progress(audit, maps, answer, status, d
     assert ("fixing configmaps: " if answer else "nothing was changed") in rest
 
 
-def test_validations_judge_the_object_as_the_fix_left_it(audit, maps):
+def test_validations_see_the_object_as_the_fix_left_it(audit, maps):
     policies = [*DOUBLED, *requiring("short", "object.data.twice != 'bb'")]
     report = audit.report(*maps.flags, *FIX, policies=policies, status=1)
     assert effects(report) == {"a": FIXED, "b": [*FIXED, ("short", "denied")], "c": FIXED}
@@ -140,7 +140,7 @@ def test_an_object_that_is_being_deleted_is_not_written_to(audit, cluster, maps)
     assert maps.doubles() == ["aa", None, "cc"]
 
 
-def test_an_installation_s_mode_and_name_are_not_passed_over(audit, usher, cluster, maps):
+def test_an_installation_s_mode_and_name_are_not_ignored(audit, usher, cluster, maps):
     home = cluster.namespace()
     printed = usher.run("install", "--print", "-n", home, "--name", "other", "--mode", "warn",
                         "-p", usher.write("doubled.yaml", *DOUBLED)).stdout
@@ -162,7 +162,7 @@ def test_the_plan_has_a_sample_of_every_policy(audit, cluster, maps):
     assert plan.count("would be changed by for-") == 4
 
 
-def test_an_object_that_changes_or_goes_before_its_patch_is_judged_again(audit, cluster, maps):
+def test_an_object_that_changes_or_goes_before_its_patch_is_scanned_again(audit, cluster, maps):
     cluster.api.create(config_map("d", maps.namespace, once="d"))
     rivals = {"a": lambda: cluster.api.patch(maps["a"], {"data": {"once": "z"}}),
               "b": lambda: cluster.api.delete(maps["b"]),
@@ -240,7 +240,7 @@ def test_what_the_server_refuses_or_drops_is_reported_and_the_rest_is_done(audit
     assert "pod updates may not change fields" in why["pod"]
 
 
-def test_a_missing_right_to_patch_is_named(audit, maps):
+def test_a_missing_permission_to_patch_is_named(audit, maps):
     with audit.allowed_only(("", "configmaps", ["list"])) as limited:
         result = limited.run(*maps.flags, *FIX, policies=DOUBLED, status=2)
     assert result.stderr.count("resources: [configmaps], verbs: [patch]") == 1
@@ -261,7 +261,7 @@ def test_a_change_that_another_mutation_blocks_does_not_pass_for_clean(audit, ma
 
 
 @pytest.mark.parametrize("value", ["object.data.once + '!'", "string(usher.now())"])
-def test_a_mutation_that_never_comes_to_rest_is_not_applied(audit, cluster, maps, value):
+def test_a_mutation_that_never_becomes_stable_is_not_applied(audit, cluster, maps, value):
     growing = adding("growing", "/data/once", value, CONFIG_MAPS)
     result = audit.run(*maps.flags, *FIX, policies=growing, status=1)
     assert result.stdout.count("every update would change it again") == 3
@@ -295,6 +295,6 @@ def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
         assert result["patch"] == [{"op": "add", "path": "/spec/known", "value": "x"}]
         assert [entry["policy"] for entry in result["policies"]] == ["known"]
         assert audit.report(*FIX, policies=policies)["results"] == []
-        # One who may not read the definition gets the schema from OpenAPI.
+        # A user who may not read the CRD gets the schema from OpenAPI.
         with audit.allowed_only((group, "widgetry", ["list"])) as limited:
             assert limited.report(policies=policies)["results"] == []

@@ -187,7 +187,7 @@ def test_the_way_a_file_was_saved_changes_nothing(usher, line_end, encoding):
     ("apiVersion: admission.k8s.io/v1\nkind: admissionReview\n", "written 'AdmissionReview'"),
     ("apiVersion:\u00a0v1\nkind: Pod\n", "line 1 has a no-break space"),
 ])
-def test_a_slip_in_a_manifest_is_not_a_pass(usher, text, message):
+def test_a_mistake_in_a_manifest_is_not_a_pass(usher, text, message):
     assert message in usher.run("check", "--pack", "argo-ttl", "-", stdin=text, status=2).stderr
 
 

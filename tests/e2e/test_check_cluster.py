@@ -117,7 +117,7 @@ def seen_by(result):
 
 
 def without_chance(obj):
-    """An object less what a cluster picks at random, and less its bookkeeping."""
+    """An object without the values that a cluster picks at random, and without bookkeeping."""
     obj = json.loads(json.dumps(obj))
     metadata = obj["metadata"]
     annotations = metadata.pop("annotations", {})
@@ -177,7 +177,8 @@ POD = {**reference("v1", "Pod", ""), "spec": {"containers": [
     {"name": "a", "image": "nginx", "resources": {"limits": {"cpu": 0.5}}}]}}
 SECRET = {**reference("v1", "Secret", ""), "stringData": {"a": "1", "b": "2"}}
 FIRST = "/spec/containers/0"
-# Changes that a manifest cannot simply take over, as they meet what the server has made of it.
+# Mutations of fields that the API server has already defaulted or converted, which cannot
+# simply be copied into the manifest.
 CHANGES = {
     "secret-changed": (SECRET, "op: 'replace', path: '/data/a', value: 'bmV3'"),
     "secret-removed": (SECRET, "op: 'remove', path: '/data/a'"),

@@ -60,7 +60,7 @@ def test_yaml_passes_on_unchanged_what_is_in_an_excluded_namespace(run):
 
 @pytest.mark.parametrize("output, stream", [
     ("yaml", "stderr"), ("sarif", "stdout"), ("junit", "stdout")])
-def test_an_error_that_is_ignored_is_told_of(usher, output, stream):
+def test_an_error_that_is_ignored_is_reported(usher, output, stream):
     usher.write("policy.yaml", *mutating_policy(
         "lax", CONFIG_MAPS, failurePolicy="Ignore",
         mutations=[json_patch("[JSONPatch{op: 'remove', path: '/data/b'}]")]))

@@ -1,4 +1,4 @@
-"""`usher check` on manifests: defaults that stay out of the output, templates, updates, slips."""
+"""`usher check` on manifests: defaults that stay out of the output, templates, updates, lint."""
 
 import copy
 import json
@@ -180,7 +180,7 @@ def test_an_old_object_gets_its_defaults_too(usher):
     assert result["allowed"] and result["patch"] == []
 
 
-def test_old_objects_that_pair_with_nothing_are_not_passed_over_in_silence(usher):
+def test_old_objects_that_pair_with_nothing_are_reported(usher):
     result = usher.run("check", *requires(usher, "true"), "--old",
                        usher.write("old.yaml", pod("other")), "-", stdin=pod())
     assert "old.yaml:4:9: warning: no manifest has the kind, namespace and name" in result.stderr
@@ -209,7 +209,7 @@ def test_a_request_that_cannot_be_made_is_refused(usher, flags, old, message):
     assert message in result.stderr
 
 
-# ---- Slips ----
+# ---- Manifest lint ----
 
 POD = """\
 apiVersion: v1

@@ -68,7 +68,7 @@ def test_every_warning_can_be_a_header(serve, usher, mode):
     review = hostile_review(text=HOSTILE.replace("\n", ""))
     warnings = [warning for path in ("/mutate", "/validate")
                 for warning in server.review(path, review).get("warnings", [])]
-    # As in-tree, that of the binding which warns is dropped.
+    # As in the API server, the Warn binding's warning is dropped.
     assert len(warnings) == (2 if mode == "warn" else 1)
     assert all("X-Forged" in text and not CONTROL.search(text) for text in warnings)
 
