@@ -3,7 +3,6 @@
 #include "audit/fix.h"
 #include "base/hash.h"
 #include "host/clock.h"
-#include "policy/redact.h"
 #include "source/exclusions.h"
 
 // For scanning one object and printing its result.
@@ -106,7 +105,7 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
         return true;
     if (!scan->mutations_only)
         scan_validate(&current, object);
-    audit_hide_secrets(scratch, object, fact_client_secrets(scan->cluster->facts), &current.result);
+    scan_result_redact(scratch, &current.result, object, fact_client_secrets(scan->cluster->facts));
     for (size_t i = 0; i < current.errors.len; i++)
         report_once(scanner, target, &current.errors.items[i]);
     if (!scratch->exhausted)
@@ -166,7 +165,7 @@ bool audit_scan(const AuditScan *scan, const AuditHandler *handler) {
     bool is_complete = true;
     for (size_t i = 0; is_complete && i < scan->plan.targets.len; i++) {
         const ScanTarget *target = &scan->plan.targets.items[i];
-        if (target->mutators || !scan->mutations_only)
+        if (target->mutators.set || !scan->mutations_only)
             is_complete = !should_stop(&scanner) && scan_target(&scanner, target);
     }
     arena_free(&scanner.scratch);

@@ -119,8 +119,8 @@ bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
 }
 
 static bool has_rule_for_pods(const PolicySet *set) {
-    PolicyCursor mutating = policy_set_find(set, true, STR("pods"));
-    PolicyCursor validating = policy_set_find(set, false, STR("pods"));
+    PolicyCursor mutating = policy_set_find(set, POLICY_MUTATING, STR("pods"));
+    PolicyCursor validating = policy_set_find(set, POLICY_VALIDATING, STR("pods"));
     return policy_cursor_next(&mutating) || policy_cursor_next(&validating);
 }
 

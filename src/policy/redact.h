@@ -7,7 +7,6 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "scan/result.h" // deprecated
 
 // What is printed in place of a secret. Programs may match either text, so neither can change.
 #define REDACTED_IN_REPORT "(hidden)" // by a Redactor
@@ -70,6 +69,3 @@ Secrecy taint_of(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals)
 
 // Sets the items of `locals` for a loop's own variables.
 void taint_enter_loop(const SecretTaint *taint, const CelExpr *loop, Secrecy *locals);
-
-// deprecated: use a Redactor
-void audit_hide_secrets(Arena *arena, Value object, Value others, ScanResult *result);

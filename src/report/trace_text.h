@@ -1,5 +1,5 @@
-// report/trace_text.h: writes a trace for people. Policies with the same outcome share a
-// line, so that hundreds of them stay readable.
+// report/trace_text.h: writes a trace for people. Policies with the same outcome share a line, so
+// that hundreds of them stay readable.
 #pragma once
 
 #include "base/buf.h"

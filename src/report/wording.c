@@ -9,7 +9,7 @@
 // ---- Results of `check` ----
 
 bool report_preview_is_matched(const PreviewResult *result) {
-    return result->verdict.outcomes.len > 0 || !result->verdict.allowed ||
+    return result->verdict.results.len > 0 || !result->verdict.allowed ||
            (result->template && report_preview_is_matched(result->template));
 }
 
@@ -44,24 +44,25 @@ Str report_preview_subject(Arena *arena, const PreviewResult *result) {
     return buf_str(&text);
 }
 
-static bool has_ignored_error(const PolicySummary *outcome) {
-    return outcome->error.len > 0 &&
-           (outcome->effect == POLICY_EFFECT_PASSED || outcome->effect == POLICY_EFFECT_MUTATED);
+static bool has_ignored_error(const PolicySummary *summary) {
+    return summary->error.len > 0 &&
+           (summary->effect == POLICY_EFFECT_PASSED || summary->effect == POLICY_EFFECT_MUTATED);
 }
 
 bool report_preview_has_findings(const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
-    for (size_t i = 0; i < verdict->outcomes.len; i++)
-        if (has_ignored_error(&verdict->outcomes.items[i]))
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);)
+        if (has_ignored_error(&summary))
             return true;
     return !verdict->allowed || verdict->warnings.len > 0;
 }
 
-Str report_ignored_error(Arena *arena, const PolicySummary *outcome) {
-    if (!has_ignored_error(outcome))
+Str report_ignored_error(Arena *arena, const PolicySummary *summary) {
+    if (!has_ignored_error(summary))
         return STR("");
-    return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(outcome->policy),
-                      STR_ARG(outcome->error));
+    return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(summary->policy),
+                      STR_ARG(summary->error));
 }
 
 // ---- Results of `audit` ----

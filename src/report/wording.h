@@ -20,7 +20,7 @@ Str report_preview_subject(Arena *arena, const PreviewResult *result);
 bool report_preview_has_findings(const PreviewResult *result);
 
 // A sentence about an error that failurePolicy ignores, or "". A cluster would hide that error.
-Str report_ignored_error(Arena *arena, const PolicySummary *outcome);
+Str report_ignored_error(Arena *arena, const PolicySummary *summary);
 
 // ---- Results of `audit`. What these functions write is safe for a terminal. ----
 

@@ -2,8 +2,8 @@
 
 #include "data/build.h"
 #include "data/diff.h"
-#include "data/json.h"
 #include "data/patch.h"
+#include "k8s/warnings.h"
 
 // Mutations that build on one another may need a few updates before the object stops changing.
 #define MAX_REPEATED_UPDATES 4
@@ -41,11 +41,12 @@ static bool run_engine(ScanObject *scan, const PolicySet *set, AdmitPhases phase
     return has_verdict;
 }
 
-// Keeps the warnings and the first denial, as a client would get them.
-static void keep_response(ScanObject *scan, const Verdict *verdict) {
-    ScanResult *result = &scan->result;
-    for (size_t i = 0; i < verdict->warnings.len; i++)
-        (void)VEC_PUSH(scan->arena, &result->warnings, verdict->warnings.items[i]);
+static void add_warnings(ScanObject *scan, const StrVec *warnings) {
+    for (size_t i = 0; i < warnings->len; i++)
+        (void)VEC_PUSH(scan->arena, &scan->result.warnings, warnings->items[i]);
+}
+
+static void keep_first_denial(ScanResult *result, const Verdict *verdict) {
     if (verdict->allowed || result->code)
         return;
     result->code = verdict->code;
@@ -55,69 +56,112 @@ static void keep_response(ScanObject *scan, const Verdict *verdict) {
 
 // ---- Validation ----
 
-static Str audited_message(Arena *arena, const Verdict *verdict) {
-    Str text = value_str(value_field(verdict->audit_annotations, AUDIT_FAILURE_KEY));
-    Value failures;
-    return json_parse_text(arena, text, &failures, &(Diag){0})
-               ? value_text(value_at(failures, 0), "message")
-               : STR("");
+// The message of the binding's first result that has this action, or "".
+static Str first_message(const PolicySummary *summary, ValidationAction action) {
+    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
+        if (result->actions & action)
+            return result->message;
+    return STR("");
 }
 
-// The outcome names the object, the policy and the binding already.
-static Str after(Str message, Str lead) {
-    size_t at = str_find(message, lead);
-    return at == STR_NPOS ? message : str_skip(message, at + lead.len);
+// The API server's limits on warnings are applied to each binding separately, so that the warnings
+// of one policy never crowd out those of another.
+static StrVec warnings_of(Arena *arena, const PolicySummary *summary) {
+    StrVec warnings = {0};
+    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
+        if (result->warning.len > 0)
+            (void)VEC_PUSH(arena, &warnings, result->warning);
+    warnings_filter(arena, &warnings);
+    return warnings;
 }
 
-static void record_validation(ScanObject *scan, const ScanValidator *validator,
-                              const Verdict *verdict) {
-    Str policy = validator->policy, binding = validator->binding;
-    keep_response(scan, verdict);
-    if (!verdict->allowed) {
-        add_outcome(scan, policy, binding, SCAN_DENIED,
-                    after(verdict->message, STR(" denied request: ")));
+// Adds an outcome for each of `warnings`, with the policy's own message. A warning ends with that
+// message, so where the limits have cut a warning short, the message is cut by as much.
+static void add_warned(ScanObject *scan, const PolicySummary *summary, Str binding,
+                       const StrVec *warnings) {
+    size_t next = 0;
+    for (const PolicyResult *result = summary->first; result && next < warnings->len;
+         result = policy_result_next(result)) {
+        if (result->warning.ptr != warnings->items[next].ptr)
+            continue;
+        size_t cut =
+            size_min(result->warning.len - warnings->items[next++].len, result->message.len);
+        add_outcome(scan, summary->policy, binding, SCAN_WARNED,
+                    str_slice(result->message, 0, result->message.len - cut));
+    }
+}
+
+static void record_validation(ScanObject *scan, const PolicySummary *summary, Str binding) {
+    Str policy = summary->policy;
+    StrVec warnings = warnings_of(scan->arena, summary);
+    add_warnings(scan, &warnings);
+    if (summary->effect == POLICY_EFFECT_DENIED)
+        add_outcome(scan, policy, binding, SCAN_DENIED, first_message(summary, ACTION_DENY));
+    else if (warnings.len > 0)
+        add_warned(scan, summary, binding, &warnings);
+    else if (summary->effect == POLICY_EFFECT_WARNED)
+        add_outcome(scan, policy, binding, SCAN_WARNED, first_message(summary, ACTION_AUDIT));
+    else
+        add_outcome(scan, policy, binding, summary->error.len ? SCAN_IGNORED_ERROR : SCAN_PASSED,
+                    summary->error);
+}
+
+static void record_validations(ScanObject *scan, const Verdict *verdict) {
+    keep_first_denial(&scan->result, verdict);
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+        if (summary.binding.len > 0) {
+            record_validation(scan, &summary, summary.binding);
+            continue;
+        }
+        // An error in the policy's own configuration counts for each of its bindings.
+        const Policy *policy = summary.first->source.policy;
+        for (size_t i = 0; i < policy->binding_count; i++)
+            record_validation(scan, &summary, policy->bindings[i].name);
+    }
+}
+
+static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value object) {
+    Verdict verdict = {0};
+    Diag diag = {0};
+    bool has_verdict = run_engine(scan, batch->set, ADMIT_VALIDATE, object, &verdict, &diag);
+    if (has_verdict && (verdict.allowed || verdict.denied_by.len > 0)) {
+        record_validations(scan, &verdict);
         return;
     }
-    if (verdict->outcomes.len == 0)
+    if (batch->members.len > 1) {
+        // A fact could not be read, or the object's Namespace is gone. That spoils the whole run
+        // and names no policy, so run each binding alone to find out which bindings are affected.
+        for (size_t i = 0; i < batch->members.len; i++) {
+            ScanBatch alone = {batch->version, {&batch->members.items[i], 1}};
+            if (policy_set_subset(scan->arena, batch->set, &alone.members, &alone.set))
+                validate_batch(scan, &alone, object);
+        }
         return;
-    const PolicySummary *outcome = &verdict->outcomes.items[0];
-    for (size_t i = 0; i < verdict->warnings.len; i++)
-        add_outcome(scan, policy, binding, SCAN_WARNED,
-                    after(verdict->warnings.items[i], STR("': ")));
-    if (outcome->effect == POLICY_EFFECT_WARNED && verdict->warnings.len == 0)
-        add_outcome(scan, policy, binding, SCAN_WARNED, audited_message(scan->arena, verdict));
-    if (outcome->effect == POLICY_EFFECT_PASSED)
-        add_outcome(scan, policy, binding, outcome->error.len ? SCAN_IGNORED_ERROR : SCAN_PASSED,
-                    outcome->error);
+    }
+    BoundPolicy only = batch->members.items[0];
+    if (!has_verdict) {
+        add_not_checked(scan, only.policy->name, &diag);
+        return;
+    }
+    keep_first_denial(&scan->result, &verdict);
+    add_outcome(scan, only.policy->name, only.binding->name, SCAN_DENIED, verdict.message);
 }
 
 void scan_validate(ScanObject *scan, Value object) {
-    const ScanTarget *target = scan->target;
-    const KindInfo *fetched_version = NULL;
-    Value fetched = NO_VALUE;
-    for (size_t i = 0; i < target->validators.len; i++) {
-        const ScanValidator *validator = &target->validators.items[i];
-        bool is_listed = validator->version == target->version;
+    const ScanCluster *cluster = scan->cluster;
+    for (size_t i = 0; i < scan->target->validators.len; i++) {
+        const ScanBatch *batch = &scan->target->validators.items[i];
+        Value converted = object;
         Diag diag = {0};
-        if (!is_listed && validator->version != fetched_version) {
-            fetched_version =
-                scan->cluster->get(scan->cluster->self, scan->arena, validator->version,
-                                   scan->result.namespace_name, scan->result.name, &fetched, &diag)
-                    ? validator->version
-                    : NULL;
-            if (!fetched_version) {
-                add_not_checked(scan, validator->policy, &diag);
-                continue;
-            }
+        if (batch->version != scan->target->version &&
+            !cluster->get(cluster->self, scan->arena, batch->version, scan->result.namespace_name,
+                          scan->result.name, &converted, &diag)) {
+            for (size_t j = 0; j < batch->members.len; j++)
+                add_not_checked(scan, batch->members.items[j].policy->name, &diag);
+        } else if (value_exists(converted)) {
+            validate_batch(scan, batch, converted);
         }
-        Value seen = is_listed ? object : fetched;
-        Verdict verdict = {0};
-        if (!value_exists(seen))
-            continue;
-        if (run_engine(scan, validator->set, ADMIT_VALIDATE, seen, &verdict, &diag))
-            record_validation(scan, validator, &verdict);
-        else
-            add_not_checked(scan, validator->policy, &diag);
     }
 }
 
@@ -168,55 +212,56 @@ static bool keep_storable(ScanObject *scan, Value stored, Value *mutated, Diag *
 }
 
 static bool run_update(ScanObject *scan, Value stored, Verdict *out, Diag *diag) {
-    return run_engine(scan, scan->target->mutators, ADMIT_MUTATE, stored, out, diag) &&
+    return run_engine(scan, scan->target->mutators.set, ADMIT_MUTATE, stored, out, diag) &&
            keep_storable(scan, stored, &out->object, diag);
 }
 
-static void mark_mutated(Arena *arena, Verdict *verdict, PolicySummary change) {
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        PolicySummary *known = &verdict->outcomes.items[i];
+typedef VEC(PolicySummary) ScanSummaryVec;
+
+static void mark_mutated(Arena *arena, ScanSummaryVec *summaries, PolicySummary change) {
+    for (size_t i = 0; i < summaries->len; i++) {
+        PolicySummary *known = &summaries->items[i];
         if (str_eq(known->policy, change.policy) && str_eq(known->binding, change.binding)) {
             known->effect = POLICY_EFFECT_MUTATED;
             return;
         }
     }
-    (void)VEC_PUSH(arena, &verdict->outcomes, change);
+    (void)VEC_PUSH(arena, summaries, change);
 }
 
-// Adds to the verdict what further updates would change, so that a second --fix finds nothing to
-// do. Returns false if the object never stops changing, as when a mutation appends or records the
-// time.
-static bool mutate_until_stable(ScanObject *scan, Verdict *verdict) {
+// Applies to *mutated what further updates would change, so that a second --fix finds nothing to
+// do. Returns false if the object never stops changing, as when a mutation appends to a list.
+static bool mutate_until_stable(ScanObject *scan, Value *mutated, ScanSummaryVec *summaries) {
     ScanObject later = {
         .arena = scan->arena, .cluster = scan->cluster, .target = scan->target, .time = scan->time};
-    Value object = verdict->object;
+    Value object = *mutated;
     for (size_t i = 0; i < MAX_REPEATED_UPDATES; i++) {
         Verdict next = {0};
         later.time.integer++; // one second later
         if (!run_update(&later, object, &next, &(Diag){0}) || value_equal(object, next.object)) {
-            verdict->object = object;
+            *mutated = object;
             return true;
         }
         object = next.object;
-        for (size_t j = 0; j < next.outcomes.len; j++)
-            if (next.outcomes.items[j].effect == POLICY_EFFECT_MUTATED)
-                mark_mutated(scan->arena, verdict, next.outcomes.items[j]);
+        PolicySummary summary;
+        for (size_t at = 0; policy_next_summary(&next.results, &at, &summary);)
+            if (summary.effect == POLICY_EFFECT_MUTATED)
+                mark_mutated(scan->arena, summaries, summary);
     }
     return false;
 }
 
-// Whether the policy, run_engine by itself, changes only what the server would not store.
+// Whether the policy, run by itself, changes only what the server would not store.
 static bool changes_nothing_stored(ScanObject *scan, Value stored, Str name) {
-    const PolicySet *mutators = scan->target->mutators, *alone;
+    const ScanBatch *mutators = &scan->target->mutators;
     BoundPolicyVec members = {0};
-    for (size_t i = 0; i < policy_set_count(mutators); i++) {
-        const Policy *policy = policy_set_at(mutators, i);
-        for (size_t j = 0; str_eq(policy->name, name) && j < policy->binding_count; j++)
-            (void)VEC_PUSH(scan->arena, &members, (BoundPolicy){policy, &policy->bindings[j]});
-    }
+    for (size_t i = 0; i < mutators->members.len; i++)
+        if (str_eq(mutators->members.items[i].policy->name, name))
+            (void)VEC_PUSH(scan->arena, &members, mutators->members.items[i]);
+    const PolicySet *alone;
     Verdict verdict = {0};
     Diag diag = {0};
-    return policy_set_subset(scan->arena, mutators, &members, &alone) &&
+    return policy_set_subset(scan->arena, mutators->set, &members, &alone) &&
            run_engine(scan, alone, ADMIT_MUTATE, stored, &verdict, &diag) &&
            !value_equal(stored, verdict.object) &&
            keep_storable(scan, stored, &verdict.object, &diag) &&
@@ -240,40 +285,30 @@ static void drop_unstored_changes(ScanObject *scan, Value stored) {
 }
 
 static void record_mutation(ScanObject *scan, const Verdict *verdict,
-                            const PolicySummary *outcome) {
-    Str policy = outcome->policy, binding = outcome->binding;
-    if (outcome->effect == POLICY_EFFECT_DENIED) {
-        add_outcome(scan, policy, binding, SCAN_DENIED, outcome->error);
+                            const PolicySummary *summary) {
+    Str policy = summary->policy, binding = summary->binding;
+    if (summary->effect == POLICY_EFFECT_DENIED) {
+        add_outcome(scan, policy, binding, SCAN_DENIED, summary->error);
         return;
     }
-    if (outcome->effect == POLICY_EFFECT_MUTATED && !verdict->allowed) {
+    if (summary->effect == POLICY_EFFECT_MUTATED && !verdict->allowed) {
         add_outcome(scan, policy, binding, SCAN_REFUSED, STR("another mutation denies the update"));
         return;
     }
     bool is_changed = value_item_count(scan->result.patch) > 0;
-    bool changes = outcome->effect == POLICY_EFFECT_MUTATED && is_changed;
+    bool changes = summary->effect == POLICY_EFFECT_MUTATED && is_changed;
     add_outcome(scan, policy, binding, changes ? SCAN_WOULD_CHANGE : SCAN_PASSED, STR(""));
-    if (outcome->error.len)
-        add_outcome(scan, policy, binding, SCAN_IGNORED_ERROR, outcome->error);
-}
-
-void scan_resolve_changes(ScanResult *result, ScanEffect effect, Str message) {
-    for (size_t i = 0; i < result->outcomes.len; i++) {
-        ScanOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect == SCAN_WOULD_CHANGE) {
-            outcome->effect = effect;
-            outcome->message = message;
-        }
-    }
+    if (summary->error.len)
+        add_outcome(scan, policy, binding, SCAN_IGNORED_ERROR, summary->error);
 }
 
 void scan_mutate(ScanObject *scan, Value object) {
-    const PolicySet *mutators = scan->target->mutators;
+    const PolicySet *mutators = scan->target->mutators.set;
     ScanResult *result = &scan->result;
-    *result = (ScanResult){scan->target->version->gvk, value_text(object, "metadata.namespace"),
-                           value_text(object, "metadata.name")};
-    // Never mutate an object that is being deleted: a write could only conflict with its
-    // finalizers.
+    *result = (ScanResult){.kind = scan->target->version->gvk,
+                           .namespace_name = value_text(object, "metadata.namespace"),
+                           .name = value_text(object, "metadata.name")};
+    // Skip an object that is being deleted: a write could only conflict with its finalizers.
     if (!mutators || value_is_set(value_path(object, "metadata.deletionTimestamp")))
         return;
     Verdict verdict = {0};
@@ -284,12 +319,18 @@ void scan_mutate(ScanObject *scan, Value object) {
             add_not_checked(scan, policy_set_at(mutators, i)->name, &diag);
         return;
     }
-    bool is_stable = value_equal(object, verdict.object) || mutate_until_stable(scan, &verdict);
+    ScanSummaryVec summaries = {0};
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict.results, &at, &summary);)
+        (void)VEC_PUSH(scan->arena, &summaries, summary);
+    bool is_stable = value_equal(object, verdict.object) ||
+                     mutate_until_stable(scan, &verdict.object, &summaries);
     result->before = object;
     result->patch = diff_patch(scan->arena, object, verdict.object);
-    keep_response(scan, &verdict);
-    for (size_t i = 0; i < verdict.outcomes.len; i++)
-        record_mutation(scan, &verdict, &verdict.outcomes.items[i]);
+    add_warnings(scan, &verdict.warnings);
+    keep_first_denial(result, &verdict);
+    for (size_t i = 0; i < summaries.len; i++)
+        record_mutation(scan, &verdict, &summaries.items[i]);
     drop_unstored_changes(scan, object);
     if (!is_stable)
         scan_resolve_changes(result, SCAN_REFUSED,

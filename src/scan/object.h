@@ -42,8 +42,5 @@ void scan_mutate(ScanObject *scan, Value object);
 // scan_mutate first.
 void scan_validate(ScanObject *scan, Value object);
 
-// Turns each SCAN_WOULD_CHANGE into `effect`, once it is known whether the change was made.
-void scan_resolve_changes(ScanResult *result, ScanEffect effect, Str message);
-
 // Adds "cannot VERB some RESOURCE: CAUSE" to scan->errors. `verb` is "check" or "fix".
 void scan_add_error(ScanObject *scan, const char *verb, Diag cause);

@@ -34,8 +34,12 @@ static void skip(ScanPlanner *planner, const Policy *policy, Str reason) {
     (void)VEC_PUSH(planner->arena, &plan->skips, (ScanSkip){policy->name, reason});
 }
 
+static bool is_mutating(const Policy *policy) {
+    return policy->kind == POLICY_MUTATING;
+}
+
 static AdmissionOperation operation_of(const Policy *policy) {
-    return policy->mutating ? OPERATION_UPDATE : OPERATION_CREATE;
+    return is_mutating(policy) ? OPERATION_UPDATE : OPERATION_CREATE;
 }
 
 // "deployments.apps", as kubectl takes it.
@@ -89,7 +93,7 @@ static Str why_rules_match_nothing(const MatchCriteria *criteria, const Policy *
     }
     return criteria->any_resource ? STR("")
            : has_operation        ? STR("it matches only subresources, which are not stored")
-           : policy->mutating     ? STR("it matches no UPDATE, so it changes no existing object")
+           : is_mutating(policy)  ? STR("it matches no UPDATE, so it changes no existing object")
                                   : STR("it matches no CREATE");
 }
 
@@ -130,7 +134,7 @@ static bool applies_to(ScanPlanner *planner, const ScanCandidate *candidate,
                        const ScanResource *served) {
     const Policy *policy = candidate->bound.policy;
     const KindInfo *info = served->info;
-    if (!(policy->mutating ? served->can_patch : served->can_create))
+    if (!(is_mutating(policy) ? served->can_patch : served->can_create))
         return false;
     Gvr resource = {info->gvk.group, info->gvk.version, info->resource};
     AdmissionRequest request = {.operation = operation_of(policy),
@@ -169,7 +173,7 @@ static const ScanResource *choose_version(ScanPlanner *planner, const ServedVers
         for (size_t j = 0; j < planner->candidates.len; j++) {
             const ScanCandidate *candidate = &planner->candidates.items[j];
             if (applies_to(planner, candidate, versions->items[i]))
-                score += candidate->bound.policy->mutating ? planner->candidates.len : 1;
+                score += is_mutating(candidate->bound.policy) ? planner->candidates.len : 1;
         }
         if (score > best_score) {
             best = versions->items[i];
@@ -215,12 +219,18 @@ static Str common_selector(const ScanPlanner *planner, const BoundPolicyVec *mem
     return buf_str(&text);
 }
 
-static bool add_validator(ScanPlanner *planner, ScanTarget *target, BoundPolicy bound,
+static bool add_validator(Arena *arena, ScanTarget *target, BoundPolicy bound,
                           const KindInfo *version) {
-    ScanValidator validator = {bound.policy->name, bound.binding->name, .version = version};
-    return policy_set_subset(planner->arena, planner->input->set, &(BoundPolicyVec){&bound, 1},
-                             &validator.set) &&
-           VEC_PUSH(planner->arena, &target->validators, validator);
+    size_t count = target->validators.len;
+    if ((count == 0 || target->validators.items[count - 1].version != version) &&
+        !VEC_PUSH(arena, &target->validators, (ScanBatch){version}))
+        return false;
+    return VEC_PUSH(arena, &target->validators.items[target->validators.len - 1].members, bound);
+}
+
+static bool build_set(const ScanPlanner *planner, ScanBatch *batch) {
+    return batch->members.len == 0 ||
+           policy_set_subset(planner->arena, planner->input->set, &batch->members, &batch->set);
 }
 
 static void skip_other_version(ScanPlanner *planner, const Policy *policy,
@@ -238,9 +248,11 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
     if (!listed)
         return true;
     const KindInfo *info = listed->info;
-    ScanTarget target = {info, resource_name(arena, info->gvk.group, info->resource)};
+    ScanTarget target = {.version = info,
+                         .name = resource_name(arena, info->gvk.group, info->resource),
+                         .mutators.version = info};
     bool is_left_out = planner->input->namespaced_only && !info->namespaced;
-    BoundPolicyVec members = {0}, mutators = {0};
+    BoundPolicyVec members = {0};
     for (size_t i = 0; i < planner->candidates.len; i++) {
         ScanCandidate *candidate = &planner->candidates.items[i];
         BoundPolicy bound = candidate->bound;
@@ -251,13 +263,13 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
         if (!version || is_left_out)
             continue;
         candidate->has_target = true;
-        if (bound.policy->mutating && version != listed) {
+        if (is_mutating(bound.policy) && version != listed) {
             skip_other_version(planner, bound.policy, &target);
             continue;
         }
         if (!VEC_PUSH(arena, &members, bound) ||
-            !(bound.policy->mutating ? VEC_PUSH(arena, &mutators, bound)
-                                     : add_validator(planner, &target, bound, version->info)))
+            !(is_mutating(bound.policy) ? VEC_PUSH(arena, &target.mutators.members, bound)
+                                        : add_validator(arena, &target, bound, version->info)))
             return false;
         if (!str_vec_has(&planner->plan->checked, bound.policy->name))
             (void)VEC_PUSH(arena, &planner->plan->checked, bound.policy->name);
@@ -265,9 +277,10 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
     if (members.len == 0)
         return true;
     target.label_selector = common_selector(planner, &members);
-    return (mutators.len == 0 ||
-            policy_set_subset(arena, planner->input->set, &mutators, &target.mutators)) &&
-           VEC_PUSH(arena, &planner->plan->targets, target);
+    for (size_t i = 0; i < target.validators.len; i++)
+        if (!build_set(planner, &target.validators.items[i]))
+            return false;
+    return build_set(planner, &target.mutators) && VEC_PUSH(arena, &planner->plan->targets, target);
 }
 
 // ---- All resources ----

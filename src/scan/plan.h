@@ -5,20 +5,21 @@
 #include "policy/policy.h"
 #include "scan/result.h"
 
-// A validating policy under one binding.
+// Policies that the engine runs together, on one API version of an object.
 typedef struct {
-    Str policy, binding;
-    const PolicySet *set;
-    const KindInfo *version; // the API version in which the policy sees the objects
-} ScanValidator;
+    const KindInfo *version;
+    BoundPolicyVec members;
+    const PolicySet *set; // of just the members; NULL if there are none
+} ScanBatch;
 
 // A stored resource. It is listed once, even if it is served in several versions or groups.
 typedef struct {
     const KindInfo *version; // the version to list and to mutate
     Str name;                // "deployments.apps"
     Str label_selector;      // the terms that the objectSelectors of all its policies share
-    VEC(ScanValidator) validators;
-    const PolicySet *mutators; // NULL if there are none
+    ScanBatch mutators;
+    // In the order of the policies. There is just one batch, unless they need different versions.
+    VEC(ScanBatch) validators;
 } ScanTarget;
 
 typedef struct {

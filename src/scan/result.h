@@ -28,13 +28,12 @@ typedef struct {
     Str name;
     bool excluded; // the namespace is excluded, so nothing is enforced or fixed there
     VEC(ScanOutcome) outcomes;
-    // The first denial and the warnings, worded as a client would get them. With no denial, `code`
-    // is 0.
-    int code;
+    // The first denial and the warnings, worded as a client would get them.
+    int code; // 0 if there is no denial
     Str reason, message;
     StrVec warnings;
-    Value before,
-        patch; // the object before mutation, and the JSON Patch of the change; may be absent
+    // The object before mutation, and the JSON Patch of the change. Absent if no mutation ran.
+    Value before, patch;
 } ScanResult;
 
 // A policy that the scan does not run, on one resource or at all.
@@ -45,13 +44,14 @@ typedef struct {
 typedef VEC(ScanSkip) ScanSkipVec;
 
 // The set of the outcomes' effects: 1 << ScanEffect for each.
-static inline unsigned scan_result_effects(const ScanResult *result) {
-    unsigned effects = 0;
-    for (size_t i = 0; i < result->outcomes.len; i++)
-        effects |= 1u << result->outcomes.items[i].effect;
-    return effects;
-}
+unsigned scan_result_effects(const ScanResult *result);
 
-static inline bool scan_result_has(const ScanResult *result, ScanEffect effect) {
-    return scan_result_effects(result) & (1u << effect);
-}
+bool scan_result_has(const ScanResult *result, ScanEffect effect);
+
+// Turns each SCAN_WOULD_CHANGE into `effect`, once it is known whether the change was made.
+void scan_resolve_changes(ScanResult *result, ScanEffect effect, Str message);
+
+// Hides the data of Secrets in the messages and the changes: the data of `object`, if it is a
+// Secret, and of the list `secrets` that the policies have read. Afterwards the patch can be shown,
+// but not applied.
+void scan_result_redact(Arena *arena, ScanResult *result, Value object, Value secrets);

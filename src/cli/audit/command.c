@@ -26,7 +26,7 @@ static void on_signal(int number) {
 }
 
 // The first signal stops the scan, and the report shows what was done so far. A second signal
-// kills.
+// ends the process at once.
 static void catch_signals(void) {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);

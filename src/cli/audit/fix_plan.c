@@ -74,7 +74,7 @@ static void write_rows(Buf *out, const AuditFixPlan *plan) {
 static bool file_makes_changes(const AuditFixPlan *plan, const PolicySet *set, const Source *file) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
-        if (policy->mutating && policy->document.span.source == file &&
+        if (policy->kind == POLICY_MUTATING && policy->document.span.source == file &&
             str_vec_has(&plan->policies, policy->name))
             return true;
     }

@@ -53,19 +53,13 @@ static void write_item(Buf *out, size_t index, Value item) {
 // ---- check ----
 
 static Value policies_value(Arena *arena, const Verdict *verdict) {
-    static const char *const effects[] = {
-        [POLICY_EFFECT_PASSED] = "passed",
-        [POLICY_EFFECT_MUTATED] = "mutated",
-        [POLICY_EFFECT_WARNED] = "warned",
-        [POLICY_EFFECT_DENIED] = "denied",
-    };
     ListBuilder list = {.arena = arena};
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        list_add(&list, MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
-                               FIELD("binding", value_string(outcome->binding)),
-                               FIELD("effect", value_cstr(effects[outcome->effect])),
-                               FIELD("error", string_if_any(outcome->error))));
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+        list_add(&list, MAP_OF(arena, FIELD("policy", value_string(summary.policy)),
+                               FIELD("binding", value_string(summary.binding)),
+                               FIELD("effect", value_cstr(policy_effect_name(summary.effect))),
+                               FIELD("error", string_if_any(summary.error))));
     }
     return list_finish(&list);
 }

@@ -105,25 +105,13 @@ static void write_result(const SarifWriter *writer, Str rule, const char *level,
 
 // ---- check ----
 
-// A denial or a warning names its policy first, in quotes.
-static Str policy_named(const Verdict *verdict, Str text) {
-    Str name;
-    str_cut(text, '\'', &name, &text);
-    str_cut(text, '\'', &name, &text);
-    Str denier = STR(RULE_ADMISSION);
-    for (size_t i = verdict->outcomes.len; i-- > 0;) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        if (str_eq(outcome->policy, name))
-            return name;
-        if (outcome->effect == POLICY_EFFECT_DENIED)
-            denier = outcome->policy;
-    }
-    return denier;
+static Str rule_for(Str policy) {
+    return policy.len ? policy : STR(RULE_ADMISSION);
 }
 
 static bool has_warning_from(const Verdict *verdict, Str policy) {
     for (size_t i = 0; i < verdict->warnings.len; i++)
-        if (str_eq(policy_named(verdict, verdict->warnings.items[i]), policy))
+        if (str_eq(verdict_warning_policy(verdict, verdict->warnings.items[i]), policy))
             return true;
     return false;
 }
@@ -137,20 +125,20 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
                           .file = result->file,
                           .line = result->line};
     if (!verdict->allowed)
-        write_result(&writer, policy_named(verdict, verdict->message), "error", verdict->message);
+        write_result(&writer, rule_for(verdict->denied_by), "error", verdict->message);
     for (size_t i = 0; i < verdict->warnings.len; i++) {
         Str text = verdict->warnings.items[i];
-        write_result(&writer, policy_named(verdict, text), "warning", text);
+        write_result(&writer, rule_for(verdict_warning_policy(verdict, text)), "warning", text);
     }
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        Str ignored = report_ignored_error(scratch, outcome);
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+        Str ignored = report_ignored_error(scratch, &summary);
         if (ignored.len > 0)
-            write_result(&writer, outcome->policy, "warning", ignored);
-        if (verdict->allowed && outcome->effect == POLICY_EFFECT_MUTATED)
-            write_result(&writer, outcome->policy, "note", STR("the policy would change it"));
-        if (outcome->effect == POLICY_EFFECT_WARNED && !has_warning_from(verdict, outcome->policy))
-            write_result(&writer, outcome->policy, "note",
+            write_result(&writer, summary.policy, "warning", ignored);
+        if (verdict->allowed && summary.effect == POLICY_EFFECT_MUTATED)
+            write_result(&writer, summary.policy, "note", STR("the policy would change it"));
+        if (summary.effect == POLICY_EFFECT_WARNED && !has_warning_from(verdict, summary.policy))
+            write_result(&writer, summary.policy, "note",
                          STR("it fails the policy, which only audits"));
     }
     if (result->template)

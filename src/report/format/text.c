@@ -31,26 +31,16 @@ static void write_message(Buf *out, const char *label, Str text) {
     buf_add_char(out, '\n');
 }
 
-static void write_mutators(Buf *out, const Verdict *verdict) {
-    const char *separator = verdict->allowed ? ", mutated by " : " after mutation by ";
-    Str last = {0};
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        const PolicySummary *outcome = &verdict->outcomes.items[i];
-        if (outcome->effect != POLICY_EFFECT_MUTATED || str_eq(outcome->policy, last))
-            continue;
-        buf_add_cstr(out, separator);
-        utf8_add_printable(out, outcome->policy);
-        separator = ", ";
-        last = outcome->policy;
-    }
-}
-
 static void write_headline(Buf *out, Arena *scratch, const PreviewResult *result) {
     utf8_add_printable(out, report_source(scratch, result->file, result->line));
     buf_add_cstr(out, ": ");
     utf8_add_printable(out, report_preview_subject(scratch, result));
     buf_add_cstr(out, result->verdict.allowed ? ": allowed" : ": denied");
-    write_mutators(out, &result->verdict);
+    Str mutators = policy_results_mutators(scratch, &result->verdict.results);
+    if (mutators.len) {
+        buf_add_cstr(out, result->verdict.allowed ? ", mutated by " : " after mutation by ");
+        utf8_add_printable(out, mutators);
+    }
     if (!report_preview_is_matched(result))
         buf_add_cstr(out, ", no policy matched");
     else if (report_preview_exemption(result))
@@ -72,8 +62,9 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
                       str_format(scratch, "%.*s: %.*s", STR_ARG(value_str(entry.key)),
                                  STR_ARG(value_str(entry.value))));
     }
-    for (size_t i = 0; i < verdict->outcomes.len; i++) {
-        Str ignored = report_ignored_error(scratch, &verdict->outcomes.items[i]);
+    PolicySummary summary;
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+        Str ignored = report_ignored_error(scratch, &summary);
         if (ignored.len)
             write_message(out, "", ignored);
     }
