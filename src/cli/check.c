@@ -9,6 +9,7 @@
 #include "cli/inputs.h"
 #include "scan/user.h"
 #include "source/objects.h"
+#include "source/preview.h"
 
 // For evaluating one object and printing its result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "source/preview.h"
+#include "data/build.h"
+#include "offline/preview.h"
 
 // --namespace, --as and --as-group.
 extern const Flag request_flags[];
@@ -17,18 +18,3 @@ MUST_USE bool now_flags_read(const Args *args, DryRunOptions *options, Diag *dia
 
 // --operation. Its default is UPDATE if --old is given, and CREATE otherwise.
 MUST_USE bool operation_flag_read(const Args *args, AdmissionOperation *out, Diag *diag);
-
-// Superseded by source/preview.h and offline/preview.h.
-#include "data/build.h"
-#include "host/time_zones.h"
-static inline ClusterView preview_view(FileView *state) {
-    ClusterView view = file_view(state);
-    view.time_zone = time_zones_find;
-    return view;
-}
-#define preview_lint(arena, policies, diag) policy_files_lint(arena, policies, NULL, diag)
-static inline bool preview_admit(Arena *arena, const LoadedPolicies *policies, Node document,
-                                 const DryRunOptions *options, PreviewResult *out, Diag *diag) {
-    PreviewSetup setup = policy_files_preview_setup(policies);
-    return preview_document(arena, &setup, document, options, out, diag);
-}
