@@ -42,14 +42,14 @@ class Node:
         return json.loads(result.stdout)["results"][0]
 
     def first_failure(self, process, *args):
-        """That is not merely the lack of an answer."""
+        """Waits for a failure other than a refused connection or a timeout."""
         def failure():
             result = self.probe(*args, status=None)
             return result.get("cause") not in (None, "refused", "timeout") and result
         return process.wait_until(failure, "a probe failed")
 
     def follow(self, result, *args, moved=("", "")):
-        """Runs the printed command until it passes. `moved` keeps its files in the test's."""
+        """Runs the printed command until it passes. `moved` maps its folder to the test's."""
         words = shlex.split(result["command"].replace(*moved))
         return self.probe(*words[2:], *args, "--wait", "80s", status=0)
 

@@ -1,8 +1,8 @@
 #include "probe/health.h"
 
-#include <errno.h>
-
 #include "support/test.h"
+
+#include <errno.h>
 
 static void targets_become_urls(void **state) {
     (void)state;
