@@ -1,45 +1,38 @@
-// explain/cluster.h: explain's blocking use of a cluster, over doctor/collect/collector.h.
+// explain/cluster.h: the blocking calls that explain makes to a cluster.
+//
+// Dry runs and direct reviews are sent with doctor's code, so they pass its read-only guard. What
+// policies and selectors read comes from the fact resolver. These calls record a failed request in
+// their results, and leave a full arena for `explain` to report.
 #pragma once
 
-#include "data/build.h"
 #include "doctor/collect/collector.h"
 #include "explain/explain.h"
 #include "facts/client.h"
 
-// A review to send to one of a hook's pods.
+struct ExplainCluster {
+    ExplainAccess access;
+    FactClient *facts;
+    DoctorEvidence evidence;
+    DoctorCollector collector;
+    Value user; // from a SelfSubjectReview; absent until one has succeeded
+    bool has_backends;
+};
+
+// An AdmissionReview to send to one of a webhook's pods, and its answer.
 typedef struct {
-    const DoctorWebhook *hook;
-    const DoctorEndpoint *endpoint;
+    const DoctorWebhook *webhook;
+    const DoctorEndpoint *endpoint; // NULL if nothing is to be sent
     Value sent;
     DoctorReview review;
 } ExplainWebhookCall;
 
-struct ExplainCluster {
-    DoctorCollector gather; // first, so that a step can find the rest
-    DoctorEvidence evidence;
-    ExplainAccess access;
-    void *work;         // of the step that is running
-    MapBuilder fetched; // by path: its place in `answers`
-    VEC(KubeFetched) answers;
-    bool has_backends;
-    FactClient *facts;
-};
+// The UserInfo of the kubeconfig's user. Absent if the cluster does not report it.
+Value explain_current_user(ExplainCluster *cluster);
 
-// An object, or without a name a list. Each is asked for once.
-KubeFetched explain_fetch(ExplainCluster *live, KubeTarget target);
+// Reads the Services and endpoints of all webhooks, the first time that it is called.
+void explain_find_backends(ExplainCluster *cluster);
 
-// Creates an access review or a SelfSubjectReview, and gives its status.
-KubeFetched explain_create_review(ExplainCluster *live, const char *api_version, const char *kind,
-                                  const char *resource, Value spec);
+// Sends the reviews concurrently.
+void explain_call_webhooks(ExplainCluster *cluster, ExplainWebhookCall *calls, size_t count);
 
-// Reads the Services and endpoints of all hooks, unless that has been done.
-void explain_find_backends(ExplainCluster *live);
-
-// Side by side.
-void explain_call_webhooks(ExplainCluster *live, ExplainWebhookCall *calls, size_t count);
-
-void explain_dry_run(ExplainCluster *live, const AdmissionRequest *request, DoctorDryRun *out);
-
-// The client reads no Secret.
-MUST_USE bool live_open_facts(Arena *arena, KubeSession *session, const KubeDiscovery *discovery,
-                              FactClient **out, Diag *diag);
+void explain_dry_run(ExplainCluster *cluster, const AdmissionRequest *request, DoctorDryRun *out);

@@ -1,25 +1,26 @@
-// The order of things: decoding, the mutating passes, the API server's own checks, validation.
+// Runs the stages of admission in the API server's order: decoding, the mutating passes, the API
+// server's own validation, and validating admission.
 #include "data/diff.h"
 #include "data/pointer.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
 #include "policy/review.h"
 
-// It comes first, so that each step can be held against it.
+// The dry run is made first, so that each step can be compared with its result.
 static void make_dry_run(ExplainWalk *walk) {
-    ExplainCluster *live = walk->chain->live;
+    ExplainCluster *cluster = walk->chain->cluster;
     DoctorDryRun *out = &walk->explanation->dry_run;
-    if (!live)
+    if (!cluster)
         out->fetch = kube_fetch_failed(STR("there is no cluster"));
-    else if (live->access.read_only)
+    else if (cluster->access.read_only)
         out->fetch = kube_fetch_failed(STR("--read-only makes none"));
     else if (walk->no_dry_run.len)
         out->fetch = kube_fetch_failed(walk->no_dry_run);
     else
-        explain_dry_run(live, &walk->write, out);
+        explain_dry_run(cluster, &walk->write, out);
 }
 
-// Whether the dry run was refused by neither a webhook nor a policy.
+// Whether the API server itself refused the dry run, and not a webhook or a policy.
 static bool is_refused_by_server(const ExplainWalk *walk) {
     const DoctorDryRun *dry_run = &walk->explanation->dry_run;
     return dry_run->fetch.state == KUBE_FETCH_OK && !walk_is_admitted(walk) &&
@@ -32,7 +33,7 @@ static bool is_refused_by_server(const ExplainWalk *walk) {
 static void check_namespace(ExplainWalk *walk) {
     Matcher matcher = {walk->arena, &walk->chain->view, &walk->request};
     Value found;
-    if (!walk->chain->live || walk->request.operation != OPERATION_CREATE ||
+    if (!walk->chain->cluster || walk->request.operation != OPERATION_CREATE ||
         !request_is_namespaced(&walk->request))
         return;
     Fact fact = match_namespace(&matcher, &found);
@@ -44,14 +45,14 @@ static void check_namespace(ExplainWalk *walk) {
 
 static void decode(ExplainWalk *walk) {
     const DoctorDryRun *dry_run = &walk->explanation->dry_run;
-    Value settled;
+    Value decoded;
     Diag diag = {0};
     if (is_refused_by_server(walk) && (dry_run->status == 400 || dry_run->status == 404))
         walk_end(walk, dry_run->message);
     if (!value_is_set(walk->request.object))
         return;
-    if (walk_decode(walk, NO_VALUE, walk->request.object, &settled, &diag))
-        walk->request.object = settled;
+    if (walk_decode(walk, NO_VALUE, walk->request.object, &decoded, &diag))
+        walk->request.object = decoded;
     else
         walk_end(walk, str_copy(walk->arena, str_from(diag.message)));
 }
@@ -66,10 +67,11 @@ static void mutate(ExplainWalk *walk) {
     walk->explanation->mutated = walk->explanation->object = walk->request.object;
 }
 
-// ---- Against the dry run ----
+// ---- Comparing with the dry run ----
 
-// Whether `result` is, at each place that the step changed, as if no step had run.
-static bool is_lost(const ExplainWalk *walk, const ExplainStep *step, Value result) {
+// Whether the step's changes are missing from the dry run's `result`: every path that the step
+// changed still has its earlier value there, and no later step explains that.
+static bool is_missing_from(const ExplainWalk *walk, const ExplainStep *step, Value result) {
     for (size_t i = 0; i < value_item_count(step->patch); i++) {
         Str path = value_text(step->patch.items[i], "path");
         Value got = pointer_get(walk->arena, result, path);
@@ -80,7 +82,7 @@ static bool is_lost(const ExplainWalk *walk, const ExplainStep *step, Value resu
     return value_item_count(step->patch) > 0;
 }
 
-static Value without_bookkeeping(Arena *arena, Value object) {
+static Value without_server_fields(Arena *arena, Value object) {
     static const char *const paths[] = {
         "metadata.uid",        "metadata.resourceVersion", "metadata.creationTimestamp",
         "metadata.generation", "metadata.managedFields",   "status"};
@@ -89,18 +91,18 @@ static Value without_bookkeeping(Arena *arena, Value object) {
     return object;
 }
 
-// What validation sees is known exactly if the dry run passed.
-static void adopt_result(ExplainWalk *walk, Value result) {
+// If the dry run passed, its result is exactly the object that validation sees.
+static void use_dry_run_result(ExplainWalk *walk, Value result) {
     Explanation *explanation = walk->explanation;
     for (size_t i = 0; i < explanation->steps.len; i++)
         if (explain_step_is_webhook(explanation->steps.items[i]) &&
-            is_lost(walk, explanation->steps.items[i], result))
+            is_missing_from(walk, explanation->steps.items[i], result))
             walk_note(walk, &explanation->steps.items[i]->notes,
                       STR("the dry run's result lacks this change, so the API server's own call "
                           "may be failing open: run doctor"));
     explanation->unexplained =
-        diff_patch(walk->arena, without_bookkeeping(walk->arena, explanation->mutated),
-                   without_bookkeeping(walk->arena, result));
+        diff_patch(walk->arena, without_server_fields(walk->arena, explanation->mutated),
+                   without_server_fields(walk->arena, result));
     explanation->object = walk->request.object = result;
     walk->unknown_mutator = STR("");
 }
@@ -109,7 +111,7 @@ static void prepare_validation(ExplainWalk *walk) {
     const DoctorDryRun *dry_run = &walk->explanation->dry_run;
     AdmissionRequest *request = &walk->request;
     if (dry_run->ok)
-        adopt_result(walk, dry_run->object);
+        use_dry_run_result(walk, dry_run->object);
     if (is_refused_by_server(walk) &&
         (dry_run->status == 422 || str_contains(dry_run->message, STR("violates PodSecurity"))))
         walk_end(walk, dry_run->message);
@@ -155,15 +157,15 @@ static void conclude(ExplainWalk *walk) {
         walk_note(walk, &explanation->notes, files->assumptions.items[i]);
 }
 
-bool explain(ExplainChain *chain, const ExplainInput *question, Explanation *out, Diag *diag) {
+bool explain(ExplainChain *chain, const ExplainInput *input, Explanation *out, Diag *diag) {
     ExplainWalk walk = {chain->arena, chain, out};
     *out = (Explanation){.unchecked = chain->unchecked};
     if (chain->files)
         chain->files->assumptions = (StrVec){0};
-    if (!walk_build_request(&walk, question, diag))
+    if (!walk_build_request(&walk, input, diag))
         return false;
     make_dry_run(&walk);
-    if (!review_is_document(question->document))
+    if (!review_is_document(input->document))
         decode(&walk);
     check_namespace(&walk);
     out->request = walk.request;

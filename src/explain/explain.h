@@ -1,8 +1,9 @@
-// explain/explain.h: follows a request through the webhooks and in-tree policies of a
-// cluster, or of files that stand in for one.
+// explain/explain.h: follows a request through the webhooks and in-tree policies of a cluster, or
+// of files that describe a cluster. Build an ExplainChain once, and then call `explain` for each
+// request. explain.c has the order of the steps.
 //
-// Requests that could write pass doctor's gate (doctor/collect/collector.h). Everything blocks,
-// belongs to one thread, and lives in the arena that the subject was opened with.
+// Nothing here changes the cluster: see explain/cluster.h. All calls block, belong to one thread,
+// and allocate from the chain's arena.
 #pragma once
 
 #include "explain/explanation.h"
@@ -11,47 +12,47 @@
 
 typedef struct ExplainCluster ExplainCluster;
 
-// A policy under one of its bindings. Either is absent if the other stands alone.
+// A policy and one of its bindings. `binding` is absent if the policy has none, and `policy` is
+// absent if the binding names a policy that does not exist.
 typedef struct {
-    bool mutating;
+    PolicyKind kind;
     Value policy, binding;
 } ExplainPolicy;
 
-// All that stands in the way of a request.
+// The admission chain: all the webhooks and policies that a request could reach.
 typedef struct {
     Arena *arena;
     ClusterView view;
-    DoctorWebhook *hooks; // by configuration, then in their own order
-    size_t hook_count;
-    VEC(ExplainPolicy) policies; // by name
-    StrVec unchecked;            // what could not be listed
-    bool nothing_listed;         // nothing could
-    FileView *files;             // one of these two is NULL
-    ExplainCluster *live;
+    DoctorWebhookVec webhooks;   // mutating first; then by configuration, and in its order
+    VEC(ExplainPolicy) policies; // mutating first; then by name
+    StrVec unchecked;            // the lists that could not be read, each with the reason
+    bool nothing_listed;         // none of the lists could be read
+    FileView *files;             // NULL for a cluster
+    ExplainCluster *cluster;     // NULL for files
 } ExplainChain;
 
-// Warns of webhook configurations that the API server would not take as they are.
+// Appends a warning to files->warnings for each webhook configuration that the API server would
+// reject.
 MUST_USE bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out,
                                        Diag *diag);
 
 typedef struct {
     KubeSession *session;
-    KubeSession *writer; // makes the dry runs: `session`, or one that impersonates
+    KubeSession *writer; // for dry runs: `session`, or one that impersonates the --as user
     bool read_only;
 } ExplainAccess;
 
-// Fails if the cluster cannot be reached. What the user may not read is listed in *out.
+// Fails if the cluster cannot be reached. Lists that the user may not read go in out->unchecked.
 MUST_USE bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain *out,
                                          Diag *diag);
 
 typedef struct {
-    Value document; // a manifest, or an AdmissionReview, which says all the rest itself
+    Value document; // a manifest, or an AdmissionReview, for which the rest is ignored
     AdmissionOperation operation;
-    Value old_object; // absent: the stored one
+    Value old_object; // absent: use the stored object
     Str default_namespace;
-    Value user_info; // absent: the cluster is asked
+    Value user_info; // absent: ask the cluster who the user is
 } ExplainInput;
 
-// A denial is a success.
-MUST_USE bool explain(ExplainChain *chain, const ExplainInput *question, Explanation *out,
-                      Diag *diag);
+// Fails if the input is invalid or the arena is full. A denied request is not a failure.
+MUST_USE bool explain(ExplainChain *chain, const ExplainInput *input, Explanation *out, Diag *diag);

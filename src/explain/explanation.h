@@ -1,7 +1,7 @@
 // explain/explanation.h: the path of one request through admission.
 //
-// It lives in one arena. Its texts came from strangers, so whoever prints them makes them
-// printable.
+// An Explanation lives in one arena. Its texts come from the cluster and from webhooks, so the code
+// that prints them must escape control characters.
 #pragma once
 
 #include "doctor/evidence/evidence.h"
@@ -16,9 +16,9 @@ typedef enum {
 
 typedef enum {
     EXPLAIN_SKIPPED,
-    EXPLAIN_UNDECIDED,   // whether it matches could not be learnt
-    EXPLAIN_NOT_REACHED, // it matches, but the request ends before it
-    EXPLAIN_CALLED,      // and what it answers could not be learnt
+    EXPLAIN_UNDECIDED,   // it is unknown whether the step matches
+    EXPLAIN_NOT_REACHED, // it matches, but an earlier step ends the request
+    EXPLAIN_CALLED,      // it matches, but its answer is unknown
     EXPLAIN_ALLOWED,
     EXPLAIN_MUTATED,
     EXPLAIN_WARNED,
@@ -27,14 +27,14 @@ typedef enum {
     EXPLAIN_DENIED,
 } ExplainOutcome;
 
-// Why a step is skipped. What does not apply is empty or absent.
+// Why a step is skipped. Members that do not apply are empty or absent.
 typedef struct {
-    const char *by; // "rules", "namespaceSelector", "matchConditions"...
-    Value rule;     // the nearest, or the one that excludes
+    const char *by; // the field that decides: "rules", "namespaceSelector", "matchConditions"...
+    Value rule;     // the rule that comes closest to matching, or the rule that excludes
     Str term;
-    Value labels, old_labels; // that the term was tried on
+    Value labels, old_labels; // the labels that do not meet `term`
     Str condition, expression;
-    Str manager; // who last wrote that field
+    Str manager; // the field manager that last wrote the field `by`
     Str advice;
 } ExplainSkip;
 
@@ -45,12 +45,12 @@ typedef struct {
     Str holder;     // a webhook's configuration; a policy's binding, if it has one
     bool reinvoked; // this is the second pass
     ExplainOutcome outcome;
-    Str reason; // why it is skipped, or what it said
+    Str reason; // why the step is skipped, or the message of its answer
     ExplainSkip skip;
-    const char *learnt_from; // "engine", "review" or "dry-run"; NULL with no answer
-    Str unchecked;           // why there is no answer, or no decision
+    const char *answer_source; // "engine", "review" or "dry-run"; NULL if the answer is unknown
+    Str unchecked;             // why the answer or the match is unknown
     StrVec warnings, notes;
-    Value before, after, patch; // absent unless it ran as a mutator; `patch` may be empty
+    Value before, after, patch; // absent unless the step ran as a mutator; `patch` may be empty
 } ExplainStep;
 
 typedef enum {
@@ -62,22 +62,22 @@ typedef enum {
 typedef struct {
     AdmissionRequest request; // as admission first sees it
     VEC(ExplainStep *) steps;
-    Value mutated; // what the steps are known to make of the object
+    Value mutated; // the object after all the mutations that are known
 
     DoctorDryRun dry_run;
-    Value unexplained; // the patch from `mutated` to the dry run's result, less bookkeeping
+    Value unexplained; // the patch from `mutated` to the dry run's result, less server fields
 
     ExplainVerdict verdict;
     Str refusal;
     Value object;     // the dry run's result, or else `mutated`
     StrVec notes;     // what was assumed
-    StrVec unchecked; // what is missing from `steps` altogether
+    StrVec unchecked; // the kinds of steps that could not be listed
 } Explanation;
 
-// "not-reached".
+// For example, "not-reached".
 const char *explain_outcome_name(ExplainOutcome outcome);
 
-// "mutating-webhook".
+// For example, "mutating-webhook".
 const char *explain_step_kind_name(ExplainStepKind kind);
 
 static inline bool explain_step_is_webhook(const ExplainStep *step) {

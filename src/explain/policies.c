@@ -1,37 +1,8 @@
-// Runs in-tree policies one binding at a time, so that each one's part can be shown.
-#include "explain/walk.h"
-
-#include "explain/cluster.h"
-
+// Runs in-tree policies one binding at a time, so that each binding gets its own step.
 #include "data/build.h"
-#include "policy/eval/select.h"
-
-void explain_chain_add_policies(ExplainChain *chain, bool mutating, Value policies,
-                                Value bindings) {
-    Arena *arena = chain->arena;
-    MapBuilder places = {.arena = arena};
-    size_t count = value_item_count(policies);
-    // The last list is for bindings whose policy does not exist.
-    ListBuilder *bound = ARENA_NEW(arena, ListBuilder, count + 1);
-    if (!bound)
-        return;
-    for (size_t i = 0; i < count; i++)
-        map_put(&places, value_path(policies.items[i], "metadata.name"), value_int((int64_t)i));
-    for (size_t i = 0; i < value_item_count(bindings); i++) {
-        Value name = value_string(value_text(bindings.items[i], "spec.policyName"));
-        Value place = map_find(&places, name);
-        ListBuilder *list = &bound[value_exists(place) ? (size_t)place.integer : count];
-        list->arena = arena;
-        list_add(list, bindings.items[i]);
-    }
-    for (size_t i = 0; i <= count; i++) {
-        Value own = list_finish(&bound[i]);
-        for (size_t j = 0; j < size_max(value_item_count(own), i < count); j++)
-            if (!VEC_PUSH(arena, &chain->policies,
-                          (ExplainPolicy){mutating, value_at(policies, i), value_at(own, j)}))
-                return;
-    }
-}
+#include "explain/cluster.h"
+#include "explain/walk.h"
+#include "policy/observer.h"
 
 // ---- Matching ----
 
@@ -43,7 +14,7 @@ static bool is_eligible(const ExplainWalk *walk, ExplainStep *step, const Explai
         skip_step(step, "binding", STR("it has no binding, and so does nothing"));
     else if (admit_is_exempt(resource.group, resource.resource))
         skip_step(step, "exempt", STR("no policy sees policies, bindings or reviews"));
-    else if (pair->mutating && walk->request.operation == OPERATION_DELETE)
+    else if (pair->kind == POLICY_MUTATING && walk->request.operation == OPERATION_DELETE)
         skip_step(step, "exempt", STR("no mutating policy sees a DELETE"));
     else
         return true;
@@ -53,8 +24,10 @@ static bool is_eligible(const ExplainWalk *walk, ExplainStep *step, const Explai
 static bool matches(ExplainWalk *walk, ExplainStep *step, Matcher *matcher, Value holder,
                     const char *member, Match *out) {
     MatchCriteria read;
-    ExplainCriteria criteria = {&read, value_field(value_field(holder, "spec"), member), NULL,
-                                holder, member};
+    ExplainCriteria criteria = {.criteria = &read,
+                                .written = value_field(value_field(holder, "spec"), member),
+                                .holder = holder,
+                                .member = member};
     if (!match_read_resources(walk->arena, criteria.written, &read))
         return false;
     *out = match_request(matcher, &read);
@@ -81,7 +54,8 @@ static bool pair_matches(ExplainWalk *walk, ExplainStep *step, const ExplainPoli
 
 // ---- Running ----
 
-// The selectors have had their say, on the object as it was when the pass began.
+// Removes the selectors before the engine sees the document. They have been matched already, as the
+// API server matches them: against the object as it was before any policy of this pass ran.
 static Node without_selectors(Arena *arena, Value document, const char *member) {
     Value spec = value_field(document, "spec"), written = value_field(spec, member);
     if (value_is_set(written)) {
@@ -106,39 +80,38 @@ static bool load(ExplainWalk *walk, const ExplainPolicy *pair, const PolicySet *
     return policy_set_load(arena, &documents, &(PolicyOptions){0}, out, &warnings, diag);
 }
 
-// The engine has passed it over, for want of params or by a condition.
+// Keeps the first evaluation of the policy's matchConditions, in the engine's last run.
+static void observe_conditions(void *self, const PolicyEvent *event) {
+    PolicyEvent *conditions = self;
+    if (event->type == POLICY_EVENT_BEGIN ||
+        (event->type == POLICY_EVENT_CONDITIONS && conditions->type != POLICY_EVENT_CONDITIONS))
+        *conditions = *event;
+}
+
+// A policy that matches gives no result if it has no params to run with, or if its conditions do
+// not hold.
 static void explain_no_result(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair,
-                              const PolicySet *set) {
-    EvalContext context;
-    MatchedBindingVec applications = {0};
-    context_init(&context, walk->arena, &walk->request, &walk->chain->view);
-    select_bindings(&context, set, pair->mutating, &applications);
-    if (applications.len == 0 || applications.items[0].error.len) {
+                              const PolicyEvent *conditions) {
+    if (conditions->type != POLICY_EVENT_CONDITIONS)
         skip_step(step, "paramRef",
                   STR("the binding finds no params, and its parameterNotFoundAction is Allow"));
-        return;
-    }
-    const NamedExpressionVec *conditions = &applications.items[0].policy->conditions;
-    EvalInputs subject = matched_binding_inputs(&context, &applications.items[0], 0);
-    ConditionsResult result = conditions_evaluate(&context, conditions, &subject);
-    if (!result.unmet) {
-        skip_step(step, "matchConditions", result.error);
-        return;
-    }
-    Value written = value_path(pair->policy, "spec.matchConditions");
-    skip_condition_false(walk, step,
-                         &(ExplainCriteria){.holder = pair->policy, .member = "matchConditions"},
-                         value_at(written, (size_t)(result.unmet - conditions->items)));
+    else if (conditions->outcome != POLICY_OUTCOME_FAIL)
+        skip_step(step, "matchConditions", conditions->error);
+    else
+        skip_condition_false(
+            walk, step, &(ExplainCriteria){.holder = pair->policy, .member = "matchConditions"},
+            value_at(value_path(pair->policy, "spec.matchConditions"), conditions->index));
 }
 
 static void take_verdict(ExplainWalk *walk, ExplainStep *step, const Verdict *verdict) {
-    PolicySummary outcome = verdict->outcomes.len ? verdict->outcomes.items[0] : (PolicySummary){0};
-    step->learnt_from = "engine";
+    PolicySummary summary = {0};
+    policy_next_summary(&verdict->results, &(size_t){0}, &summary);
+    step->answer_source = "engine";
     step->warnings = verdict->warnings;
-    step->reason = verdict->allowed ? outcome.error : verdict->message;
+    step->reason = verdict->allowed ? summary.error : verdict->message;
     step->outcome = !verdict->allowed                        ? EXPLAIN_DENIED
-                    : outcome.effect == POLICY_EFFECT_WARNED ? EXPLAIN_WARNED
-                    : outcome.error.len                      ? EXPLAIN_FAILED_OPEN
+                    : summary.effect == POLICY_EFFECT_WARNED ? EXPLAIN_WARNED
+                    : summary.error.len                      ? EXPLAIN_FAILED_OPEN
                                                              : EXPLAIN_ALLOWED;
     Value annotations = verdict->audit_annotations;
     for (size_t i = 0; i < value_member_count(annotations); i++)
@@ -152,23 +125,23 @@ static void take_verdict(ExplainWalk *walk, ExplainStep *step, const Verdict *ve
 }
 
 static void run_pair(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair) {
-    AdmitOptions options = {pair->mutating ? ADMIT_MUTATE : ADMIT_VALIDATE, .single_pass = true};
-    const PolicySet *set = NULL;
+    ExplainCluster *cluster = walk->chain->cluster;
+    Arena *arena = walk->arena;
+    PolicyEvent conditions = {0};
+    AdmitOptions options = {.phase = admit_phase(policy_kind_phase(pair->kind)),
+                            .single_pass = true,
+                            .observer = &(PolicyObserver){&conditions, observe_conditions}};
+    const PolicySet *set;
     Verdict verdict;
     Diag diag = {0};
-    walk_take_unanswered(walk);
-    bool ran = load(walk, pair, &set, &diag) &&
-               (walk->chain->live ? fact_client_admit(walk->chain->live->facts, walk->arena, set,
-                                                      &walk->request, &options, &verdict, &diag)
-                                  : admit(walk->arena, set, &walk->request, &walk->chain->view,
-                                          &options, &verdict, &diag));
-    Str unanswered = walk_take_unanswered(walk);
-    if (unanswered.len || !ran)
-        walk_mark_unknown(walk, step, EXPLAIN_CALLED,
-                          unanswered.len ? unanswered
-                                         : str_copy(walk->arena, str_from(diag.message)));
-    else if (verdict.allowed && verdict.outcomes.len == 0)
-        explain_no_result(walk, step, pair, set);
+    if (!load(walk, pair, &set, &diag) ||
+        !(cluster
+              ? fact_client_admit(cluster->facts, arena, set, &walk->request, &options, &verdict,
+                                  &diag)
+              : admit(arena, set, &walk->request, &walk->chain->view, &options, &verdict, &diag)))
+        walk_mark_unknown(walk, step, EXPLAIN_CALLED, str_copy(arena, str_from(diag.message)));
+    else if (verdict.allowed && verdict.results.len == 0)
+        explain_no_result(walk, step, pair, &conditions);
     else
         take_verdict(walk, step, &verdict);
 }
@@ -181,13 +154,14 @@ static ExplainStep *add_step(ExplainWalk *walk, ExplainStepKind kind, const Expl
 
 void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass) {
     Value object = walk->request.object;
-    // All validating policies run, whatever the others say.
+    // A denial by one policy does not stop the other policies of the same pass.
     bool ended = walk->ended;
     for (size_t i = 0, seen = 0; i < walk->chain->policies.len; i++) {
         const ExplainPolicy *pair = &walk->chain->policies.items[i];
-        if (pair->mutating != (kind == EXPLAIN_MUTATING_POLICY))
+        if (pair->kind != (kind == EXPLAIN_MUTATING_POLICY ? POLICY_MUTATING : POLICY_VALIDATING))
             continue;
-        // Mutating policies are the trace's first steps.
+        // The first pass added the explanation's first steps, one for each mutating policy. Only a
+        // policy that ran then can be reinvoked.
         if (second_pass &&
             (seen >= walk->explanation->steps.len || walk->ended ||
              !value_exists(walk->explanation->steps.items[seen++]->after) ||

@@ -1,16 +1,13 @@
-// Turns the user's question into the request that admission would see.
+// Builds, from the user's input, the request that admission would see.
+#include "data/build.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
+#include "offline/dry_run/storage.h"
 #include "policy/review.h"
 
-// Valid JSON, which the API server demands of some types of Secret; and the same in base64.
+// The placeholder is valid JSON, because the API server requires that for some types of Secret.
 #define PLACEHOLDER "{}"
 #define PLACEHOLDER_BASE64 "e30="
-
-static const char *const server_fields[] = {
-    "metadata.uid",        "metadata.resourceVersion", "metadata.creationTimestamp",
-    "metadata.generation", "metadata.managedFields",
-};
 
 // ---- Secrets ----
 
@@ -23,21 +20,22 @@ static Value with_all_values(Arena *arena, Value secret, const char *field, cons
                       replaced.len ? map_finish(&replaced) : NO_VALUE);
 }
 
-// kubectl, kapp and others keep the whole manifest in an annotation, and OpenShift a token.
-static bool holds_a_copy(Member annotation) {
+// kubectl, kapp and other tools keep the whole manifest in an annotation. OpenShift keeps a token
+// in one.
+static bool may_hold_secret_data(Member annotation) {
     Str key = value_str(annotation.key), text = value_str(annotation.value);
     return str_contains(text, STR("\"data\"")) || str_contains(text, STR("\"stringData\"")) ||
            str_contains(key, STR("applied")) || str_has_suffix(key, STR("/original")) ||
            str_has_suffix(key, STR("token-secret.value"));
 }
 
-Value secret_redacted(Arena *arena, Value secret) {
+Value explain_blank_secret(Arena *arena, Value secret) {
     if (!value_is_set(secret))
         return secret;
     Value annotations = value_path(secret, "metadata.annotations");
     MapBuilder kept = map_builder_from(arena, annotations);
     for (size_t i = 0; i < value_member_count(annotations); i++)
-        if (holds_a_copy(annotations.members[i]))
+        if (may_hold_secret_data(annotations.members[i]))
             map_put(&kept, annotations.members[i].key, value_cstr(PLACEHOLDER));
     if (kept.len)
         secret = value_with_path(arena, secret, "metadata.annotations", map_finish(&kept));
@@ -48,11 +46,11 @@ Value secret_redacted(Arena *arena, Value secret) {
 static void hide_secret(ExplainWalk *walk, AdmissionRequest *request) {
     bool is_resource =
         request->resource.group.len == 0 && str_is(request->resource.resource, "secrets");
-    if (!walk->chain->live || !(is_resource || gvk_is_secret(gvk_of(request->object)) ||
-                                gvk_is_secret(gvk_of(request->old_object))))
+    if (!walk->chain->cluster || !(is_resource || gvk_is_secret(gvk_of(request->object)) ||
+                                   gvk_is_secret(gvk_of(request->old_object))))
         return;
-    request->object = secret_redacted(walk->arena, request->object);
-    request->old_object = secret_redacted(walk->arena, request->old_object);
+    request->object = explain_blank_secret(walk->arena, request->object);
+    request->old_object = explain_blank_secret(walk->arena, request->old_object);
     walk_note(walk, &walk->explanation->notes,
               STR("the Secret's values were replaced by '" PLACEHOLDER "', so a verdict that "
                   "depends on them may differ"));
@@ -62,39 +60,40 @@ static void hide_secret(ExplainWalk *walk, AdmissionRequest *request) {
 
 // ---- The request ----
 
-static Value find_user(ExplainWalk *walk, const ExplainInput *question) {
-    ExplainCluster *live = walk->chain->live;
-    if (value_exists(question->user_info) || !live)
-        return question->user_info;
-    KubeFetched *user = &live->evidence.user;
-    if (!kube_fetch_answered(user->fetch))
-        *user = explain_create_review(live, "authentication.k8s.io/v1", "SelfSubjectReview",
-                                      "selfsubjectreviews", NO_VALUE);
-    if (user->fetch.state != KUBE_FETCH_OK)
+static Value find_user(ExplainWalk *walk, const ExplainInput *input) {
+    ExplainCluster *cluster = walk->chain->cluster;
+    if (value_exists(input->user_info) || !cluster)
+        return input->user_info;
+    Value user = explain_current_user(cluster);
+    if (!value_exists(user))
         walk_note(walk, &walk->explanation->notes,
                   STR("the cluster does not say who you are, so a user was made up: name one "
                       "with --as"));
-    return value_field(user->value, "userInfo");
+    return user;
 }
 
-// *out is absent if there is none.
+// *out is absent if there is no stored object.
 static bool find_stored(ExplainWalk *walk, const AdmissionRequest *request, Value *out,
                         Diag *diag) {
-    ExplainCluster *live = walk->chain->live;
+    ExplainCluster *cluster = walk->chain->cluster;
     const ClusterView *view = &walk->chain->view;
-    Str home = request_is_namespaced(request) ? request->namespace_name : STR("");
+    Str namespace_name = request_is_namespaced(request) ? request->namespace_name : STR("");
     *out = NO_VALUE;
     if (request->name.len == 0)
         return diag_fail(diag, NO_SPAN, "only an object with a name can be updated or deleted");
-    if (!live) {
-        if (view->get(view->self, walk->arena, request->kind, home, request->name, out).state !=
-            FACT_KNOWN)
+    if (!cluster) {
+        if (view->get(view->self, walk->arena, request->kind, namespace_name, request->name, out)
+                .state != FACT_KNOWN)
             *out = NO_VALUE;
         return true;
     }
     Gvr resource = request->resource;
-    KubeFetched stored = explain_fetch(live, (KubeTarget){resource.group, resource.version,
-                                                          resource.resource, home, request->name});
+    KubeTarget target = {.group = resource.group,
+                         .version = resource.version,
+                         .resource = resource.resource,
+                         .namespace_name = namespace_name,
+                         .name = request->name};
+    KubeFetched stored = kube_session_fetch(cluster->access.session, walk->arena, target);
     *out = stored.value;
     if (stored.fetch.state == KUBE_FETCH_OK)
         return true;
@@ -108,16 +107,9 @@ static bool find_stored(ExplainWalk *walk, const AdmissionRequest *request, Valu
                      STR_ARG(stored.fetch.reason));
 }
 
-static Value with_field_of(Arena *arena, Value object, Value source, const char *path) {
-    Value value = value_path(source, path);
-    return value_same(value, value_path(object, path))
-               ? object
-               : value_with_path(arena, object, path, value);
-}
-
-static bool add_old_object(ExplainWalk *walk, const ExplainInput *question,
-                           AdmissionRequest *request, Diag *diag) {
-    Value old = question->old_object;
+static bool add_old_object(ExplainWalk *walk, const ExplainInput *input, AdmissionRequest *request,
+                           Diag *diag) {
+    Value old = input->old_object;
     AdmissionRequest given;
     if (value_exists(old)) {
         if (!request_for_object(walk->arena, old, NO_VALUE, request->namespace_name, NO_VALUE,
@@ -143,28 +135,28 @@ static bool add_old_object(ExplainWalk *walk, const ExplainInput *question,
     return true;
 }
 
-static bool from_manifest(ExplainWalk *walk, const ExplainInput *question, AdmissionRequest *out,
+static bool from_manifest(ExplainWalk *walk, const ExplainInput *input, AdmissionRequest *out,
                           Diag *diag) {
     Arena *arena = walk->arena;
     const ClusterView *view = &walk->chain->view;
-    Gvk gvk = gvk_of(question->document);
+    Gvk gvk = gvk_of(input->document);
     KindInfo kind;
-    if (view->kind(view->self, arena, gvk, &kind).state == FACT_MISSING) {
+    Fact served = view->kind(view->self, arena, gvk, &kind);
+    if (served.state == FACT_FAILED)
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(served.error));
+    if (served.state == FACT_MISSING) {
         diag_set_fix(diag, "check the spelling, or install its CustomResourceDefinition");
         return diag_fail(diag, NO_SPAN, "the cluster does not serve %.*s in %.*s",
                          STR_ARG(gvk.kind), STR_ARG(gvk_api_version(arena, gvk)));
     }
-    if (!request_for_object(arena, question->document, NO_VALUE, question->default_namespace,
-                            find_user(walk, question), view, out, diag))
+    if (!request_for_object(arena, input->document, NO_VALUE, input->default_namespace,
+                            find_user(walk, input), view, out, diag))
         return false;
-    request_set_operation(arena, out, question->operation);
+    request_set_operation(arena, out, input->operation);
     walk->request = *out;
-    if (out->operation != OPERATION_CREATE && !add_old_object(walk, question, out, diag))
+    if (out->operation != OPERATION_CREATE && !add_old_object(walk, input, out, diag))
         return false;
-    for (size_t i = 0; i < COUNT_OF(server_fields); i++)
-        out->object = with_field_of(arena, out->object, out->old_object, server_fields[i]);
-    if (out->operation == OPERATION_UPDATE && !value_exists(value_field(out->object, "status")))
-        out->object = with_field_of(arena, out->object, out->old_object, "status");
+    out->object = storage_keep_identity(arena, out->object, out->old_object);
     if (out->operation == OPERATION_DELETE) {
         out->object = value_null();
         walk->no_dry_run = STR("a DELETE is never sent, not even as a dry run");
@@ -172,12 +164,12 @@ static bool from_manifest(ExplainWalk *walk, const ExplainInput *question, Admis
     return true;
 }
 
-bool walk_build_request(ExplainWalk *walk, const ExplainInput *question, Diag *diag) {
-    bool is_review = review_is_document(question->document);
+bool walk_build_request(ExplainWalk *walk, const ExplainInput *input, Diag *diag) {
+    bool is_review = review_is_document(input->document);
     AdmissionRequest *write = &walk->write;
     if (is_review
-            ? !request_from_review(walk->arena, question->document, &walk->chain->view, write, diag)
-            : !from_manifest(walk, question, write, diag))
+            ? !request_from_review(walk->arena, input->document, &walk->chain->view, write, diag)
+            : !from_manifest(walk, input, write, diag))
         return false;
     hide_secret(walk, write);
     if (is_review)

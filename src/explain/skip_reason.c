@@ -1,4 +1,4 @@
-// Says exactly why a webhook or a policy lets a request go by.
+// Explains why a webhook or a policy does not match a request.
 #include "explain/walk.h"
 
 #include "data/build.h"
@@ -11,7 +11,8 @@ void skip_step(ExplainStep *step, const char *by, Str reason) {
     step->reason = reason;
 }
 
-// Of a policy or a binding, whose rules and selectors have one owner between them.
+// The field manager that last wrote a member of a policy's or a binding's spec. matchConstraints
+// and matchResources are atomic, so their rules and selectors have one manager.
 static Str spec_manager(Arena *arena, Value holder, const char *member) {
     Value entries = value_path(holder, "metadata.managedFields");
     Str path = str_format(arena, "fieldsV1.f:spec.f:%s", member), manager = STR("");
@@ -27,8 +28,8 @@ static Str spec_manager(Arena *arena, Value holder, const char *member) {
 }
 
 static Str manager_of(Arena *arena, const ExplainCriteria *criteria, const char *field) {
-    return criteria->hook ? doctor_field_manager(arena, criteria->hook, field)
-                          : spec_manager(arena, criteria->holder, criteria->member);
+    return criteria->webhook ? doctor_field_manager(arena, criteria->webhook, field)
+                             : spec_manager(arena, criteria->holder, criteria->member);
 }
 
 static Value labels_of(Value object) {
@@ -42,7 +43,7 @@ static void describe_namespace(ExplainWalk *walk, ExplainSkip *skip, Matcher *ma
     Value holder = value_is_set(matcher->object) ? matcher->object : request->old_object;
     if (!request_is_for_namespace(request) && match_namespace(matcher, &holder).state != FACT_KNOWN)
         holder = NO_VALUE;
-    walk_take_unanswered(walk); // the name alone was enough to decide
+    walk_take_fact_failure(walk); // ignore a failure: the namespace's name was enough to decide
     skip->labels = value_with(walk->arena, labels_of(holder), STR(NAMESPACE_NAME_LABEL),
                               value_string(request->namespace_name));
     if (aks_enforcer_adds_term(term) && str_is(skip->manager, AKS_ENFORCER_MANAGER))
@@ -60,7 +61,7 @@ static bool is_workload(const AdmissionRequest *request) {
     return false;
 }
 
-static bool takes_pods(const MatchRules *rules) {
+static bool matches_pods(const MatchRules *rules) {
     for (size_t i = 0; i < rules->len; i++)
         for (size_t j = 0; j < value_item_count(rules->items[i].resources); j++)
             if (str_is(value_str(rules->items[i].resources.items[j]), "pods"))
@@ -74,9 +75,9 @@ static void describe_rules(ExplainWalk *walk, ExplainStep *step, const ExplainCr
     if (match->outcome == MATCH_EXCLUDED)
         skip->by = "excludeResourceRules";
     else
-        skip->by = criteria->hook ? "rules" : "resourceRules";
+        skip->by = criteria->webhook ? "rules" : "resourceRules";
     if (match->part == RULE_RESOURCES) {
-        if (is_workload(&walk->request) && takes_pods(&criteria->criteria->rules))
+        if (is_workload(&walk->request) && matches_pods(&criteria->criteria->rules))
             skip->advice = STR("it takes pods, so it may see those that this object makes");
         return;
     }

@@ -49,7 +49,7 @@ void walk_mark_unknown(ExplainWalk *walk, ExplainStep *step, ExplainOutcome outc
     step->outcome = outcome;
     step->unchecked = why;
     step->reason = STR("");
-    step->learnt_from = NULL;
+    step->answer_source = NULL;
     if (step->kind <= EXPLAIN_MUTATING_WEBHOOK && walk->unknown_mutator.len == 0)
         walk->unknown_mutator = step->name;
 }
@@ -61,10 +61,10 @@ void walk_note_unknown_mutation(ExplainWalk *walk, ExplainStep *step) {
                              STR_ARG(walk->unknown_mutator)));
 }
 
-Str walk_take_unanswered(ExplainWalk *walk) {
-    ExplainCluster *live = walk->chain->live;
+Str walk_take_fact_failure(ExplainWalk *walk) {
+    ExplainCluster *cluster = walk->chain->cluster;
     Diag failure;
-    return live && fact_client_take_failure(live->facts, &failure)
+    return cluster && fact_client_take_failure(cluster->facts, &failure)
                ? str_copy(walk->arena, str_from(failure.message))
                : STR("");
 }
@@ -94,7 +94,7 @@ bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match) 
 
 bool walk_is_admitted(const ExplainWalk *walk) {
     const DoctorDryRun *dry_run = &walk->explanation->dry_run;
-    // Storage is the last to object, to a name that is taken.
+    // AlreadyExists comes from storage, after all of admission has passed.
     return dry_run->fetch.state == KUBE_FETCH_OK &&
            (dry_run->ok ||
             (dry_run->status == 409 && str_has_suffix(dry_run->message, STR("already exists")) &&

@@ -1,5 +1,5 @@
-// explain/walk.h: what the files of explain/ share while they follow one request.
-// These calls do not report a full arena: `explain` checks that once, at the end.
+// explain/walk.h: the state of one request's walk along the admission chain, which the files of
+// explain/ share. These functions do not report a full arena: `explain` checks that at the end.
 #pragma once
 
 #include "explain/explain.h"
@@ -8,12 +8,12 @@ typedef struct {
     Arena *arena;
     ExplainChain *chain;
     Explanation *explanation;
-    AdmissionRequest request; // with the object so far
+    AdmissionRequest request; // with the object as the steps so far have left it
     AdmissionRequest write;   // as the client would send it, for the dry run
-    Str no_dry_run;           // why there must be none, or empty
-    bool ended;               // by a denial or a failure
-    bool dry_run_is_partial;  // a webhook that a real write would meet may have sat it out
-    bool changed;             // by some step
+    Str no_dry_run;           // why no dry run may be made, or empty
+    bool ended;               // a denial or a failure has ended the request
+    bool dry_run_is_partial;  // the dry run may have skipped a webhook that a real write calls
+    bool changed;             // some step has changed the object
     Str unknown_mutator;      // the first mutator whose changes are not known
 } ExplainWalk;
 
@@ -23,47 +23,51 @@ typedef struct {
 ExplainStep *walk_add_step(ExplainWalk *walk, ExplainStepKind kind, Str name, Str holder);
 void walk_note(ExplainWalk *walk, StrVec *notes, Str text);
 
-// Keeps the first refusal.
+// Ends the request, unless the dry run shows that it is admitted. The first refusal is kept.
 void walk_end(ExplainWalk *walk, Str refusal);
 
-// Records a mutator's result, and makes it the object so far.
+// Records a mutator's result, which becomes the object that later steps see.
 void walk_mutate(ExplainWalk *walk, ExplainStep *step, Value after);
 
-// Records that a step's answer, or whether it is called at all, cannot be learnt.
+// Records that a step's answer is unknown, or that it is unknown whether the step is called.
 void walk_mark_unknown(ExplainWalk *walk, ExplainStep *step, ExplainOutcome outcome, Str why);
 
-// Notes that a step was matched against an object that may not be the true one.
+// Adds a note to the step if it was matched against an object that may lack the changes of an
+// earlier mutator.
 void walk_note_unknown_mutation(ExplainWalk *walk, ExplainStep *step);
 
-// What the view has failed to learn since this was last called, or empty.
-Str walk_take_unanswered(ExplainWalk *walk);
+// The reason for the first fact that the view has failed to read since the last call, or empty.
+Str walk_take_fact_failure(ExplainWalk *walk);
 
 // The object as the API server would decode it. `before` is absent for a client's manifest.
 MUST_USE bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag *diag);
 
-// False, with the step given up, if the objects cannot be put in the version that it matched.
+// Whether the objects can be converted here to the version that the step matched. If not, the step
+// is marked as unknown.
 bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match);
 
 // Whether the dry run got through the whole of admission.
 bool walk_is_admitted(const ExplainWalk *walk);
 
-// ---- prepare.c ----
+// ---- request.c ----
 
-// Sets `request` and `write`.
-MUST_USE bool walk_build_request(ExplainWalk *walk, const ExplainInput *question, Diag *diag);
+// Sets walk->request and walk->write.
+MUST_USE bool walk_build_request(ExplainWalk *walk, const ExplainInput *input, Diag *diag);
 
-// A Secret with its values, and the copies that tools keep of them, replaced.
-Value secret_redacted(Arena *arena, Value secret);
+// Replaces the values of a Secret, and the copies that tools keep in its annotations, with
+// placeholders. Unlike the output of policy/redact.h, the result is still a valid Secret that can
+// be sent to the API server.
+Value explain_blank_secret(Arena *arena, Value secret);
 
-// ---- why.c ----
+// ---- skip_reason.c ----
 
-// What failed to match, and the object that holds it.
+// The rules and selectors that did not match, and the object in which they are written.
 typedef struct {
     const MatchCriteria *criteria;
-    Value written;             // the webhook, `matchConstraints` or `matchResources`
-    const DoctorWebhook *hook; // or else the next two
-    Value holder;              // the policy or the binding
-    const char *member;        // of its spec
+    Value written;                // the webhook, `matchConstraints` or `matchResources`
+    const DoctorWebhook *webhook; // NULL for a policy or a binding, which set the next two
+    Value holder;                 // the policy or the binding
+    const char *member;           // the member of the holder's spec
 } ExplainCriteria;
 
 void skip_not_matched(ExplainWalk *walk, ExplainStep *step, Matcher *matcher,
@@ -74,9 +78,6 @@ void skip_step(ExplainStep *step, const char *by, Str reason);
 
 // ---- policies.c ----
 
-// Pairs them up. Both are lists, or absent.
-void explain_chain_add_policies(ExplainChain *chain, bool mutating, Value policies, Value bindings);
-
 void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass);
 
 // ---- webhooks.c ----
@@ -84,12 +85,12 @@ void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass);
 void walk_mutating_webhooks(ExplainWalk *walk, bool second_pass);
 void walk_validating_webhooks(ExplainWalk *walk);
 
-// ---- answer.c ----
+// ---- webhook_response.c ----
 
-// Gives the step the outcome that the API server would make of a webhook's answer, and applies
-// its patch.
-void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *hook,
+// Sets the step's outcome from a webhook's response, as the API server would, and applies its
+// patch.
+void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
                         const DoctorReview *review);
 
-// Records a failed call, under the hook's failurePolicy.
-void step_fail_call(ExplainStep *step, const DoctorWebhook *hook, Str why);
+// Records a failed call, whose outcome depends on the webhook's failurePolicy.
+void step_fail_call(ExplainStep *step, const DoctorWebhook *webhook, Str why);

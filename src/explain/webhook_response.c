@@ -4,12 +4,12 @@
 #include "doctor/evidence/response.h"
 #include "policy/eval/select.h"
 
-void step_fail_call(ExplainStep *step, const DoctorWebhook *hook, Str why) {
-    step->outcome = hook->fails_closed ? EXPLAIN_FAILED : EXPLAIN_FAILED_OPEN;
+void step_fail_call(ExplainStep *step, const DoctorWebhook *webhook, Str why) {
+    step->outcome = webhook->fails_closed ? EXPLAIN_FAILED : EXPLAIN_FAILED_OPEN;
     step->reason = why;
 }
 
-// This ends the request whatever the failurePolicy.
+// A patch that does not apply ends the request, whatever the failurePolicy.
 static void refuse_patch(ExplainWalk *walk, ExplainStep *step, Str why) {
     step->outcome = EXPLAIN_FAILED;
     step->reason = str_concat(walk->arena, STR("its patch does not apply: "), why);
@@ -28,16 +28,16 @@ static void take_patched(ExplainWalk *walk, ExplainStep *step, Value seen, Value
         refuse_patch(walk, step, str_from(diag.message));
 }
 
-void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *hook,
+void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
                         const DoctorReview *review) {
-    DoctorResponse response = response_of_review(walk->arena, hook, review);
-    step->learnt_from = "review";
+    DoctorResponse response = response_of_review(walk->arena, webhook, review);
+    step->answer_source = "review";
     if (response.kind == RESPONSE_BAD_PATCH) {
         refuse_patch(walk, step, response.text);
         return;
     }
     if (response.kind != RESPONSE_ALLOWED && response.kind != RESPONSE_DENIED) {
-        step_fail_call(step, hook, response.text);
+        step_fail_call(step, webhook, response.text);
         return;
     }
     Value warnings = value_path(review->answer.json, "response.warnings");
@@ -45,12 +45,13 @@ void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhoo
         walk_note(walk, &step->warnings, value_str(warnings.items[i]));
     if (response.kind == RESPONSE_DENIED) {
         step->outcome = EXPLAIN_DENIED;
-        step->reason = str_format(
-            walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s", STR_ARG(hook->name),
-            response.text.len ? ": " : " without explanation", STR_ARG(response.text));
+        step->reason =
+            str_format(walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s",
+                       STR_ARG(webhook->name), response.text.len ? ": " : " without explanation",
+                       STR_ARG(response.text));
         return;
     }
     step->outcome = step->warnings.len ? EXPLAIN_WARNED : EXPLAIN_ALLOWED;
-    if (hook->kind == WEBHOOK_MUTATING)
+    if (webhook->kind == WEBHOOK_MUTATING)
         take_patched(walk, step, value_path(review->sent, "request.object"), response.object);
 }

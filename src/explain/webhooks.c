@@ -1,58 +1,62 @@
-// Matches webhooks, asks each for its own answer, and holds that against the dry run.
+// Matches each webhook, sends it a review directly, and compares its answer with the dry run.
 #include "doctor/collect/requests.h"
 #include "doctor/evidence/webhook.h"
+#include "explain/chain.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
 #include "policy/eval/select.h"
 
 static bool is_exempt(Gvr resource) {
-    return str_is(resource.group, "admissionregistration.k8s.io") &&
+    return str_is(resource.group, EXPLAIN_ADMISSION_GROUP) &&
            (str_has_suffix(resource.resource, STR("webhookconfigurations")) ||
             admit_is_exempt(resource.group, resource.resource));
 }
 
-// Says whether the API server goes on to call it.
-static bool is_called(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *hook, Match *out) {
+// Whether the API server would call the webhook. If not, sets the step's outcome.
+static bool is_called(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
+                      Match *out) {
     const ClusterView *view = &walk->chain->view;
     if (is_exempt(walk->request.request_resource)) {
         skip_step(step, "exempt", STR("no webhook sees the objects that configure admission"));
         return false;
     }
-    walk_take_unanswered(walk);
-    DoctorMatch found = doctor_match_webhook(walk->arena, view, hook, &walk->request);
-    Str unanswered = walk_take_unanswered(walk);
+    walk_take_fact_failure(walk);
+    DoctorMatch found = doctor_match_webhook(walk->arena, view, webhook, &walk->request);
+    Str fact_failure = walk_take_fact_failure(walk);
     Matcher matcher = {walk->arena, view, &walk->request, walk->request.object};
-    ExplainCriteria criteria = {&hook->criteria, hook->spec, hook};
+    ExplainCriteria criteria = {&webhook->criteria, webhook->spec, webhook};
     *out = found.match;
     if (found.outcome == WEBHOOK_NOT_MATCHED)
         skip_not_matched(walk, step, &matcher, &criteria, &found.match);
-    else if (unanswered.len || found.outcome == WEBHOOK_MATCH_UNKNOWN)
-        walk_mark_unknown(walk, step, EXPLAIN_UNDECIDED, unanswered.len ? unanswered : found.why);
+    else if (fact_failure.len || found.outcome == WEBHOOK_MATCH_UNKNOWN)
+        walk_mark_unknown(walk, step, EXPLAIN_UNDECIDED,
+                          fact_failure.len ? fact_failure : found.why);
     else if (found.outcome == WEBHOOK_CONDITION_FALSE)
         skip_condition_false(walk, step, &criteria, found.condition);
     else if (walk->ended)
         step->outcome = EXPLAIN_NOT_REACHED;
     else if (found.outcome == WEBHOOK_CONDITION_ERROR)
-        step_fail_call(step, hook, found.why);
+        step_fail_call(step, webhook, found.why);
     else
         return true;
     return false;
 }
 
-// NULL, with the step's outcome set, if there is no pod to ask.
+// Chooses the pod to send the review to. If there is none, returns NULL and sets the step's
+// outcome.
 static const DoctorEndpoint *choose_endpoint(ExplainWalk *walk, ExplainStep *step,
-                                             const DoctorWebhook *hook) {
-    ExplainCluster *live = walk->chain->live;
+                                             const DoctorWebhook *webhook) {
+    ExplainCluster *cluster = walk->chain->cluster;
     Str why = STR("");
-    if (!live)
+    if (!cluster)
         why = STR("there is no cluster to ask");
-    else if (live->access.read_only)
+    else if (cluster->access.read_only)
         why = STR("--read-only sends no review");
-    else if (!value_is_set(value_path(hook->spec, "clientConfig.service")))
+    else if (!value_is_set(value_path(webhook->spec, "clientConfig.service")))
         why = STR("it has a url, to which the API server has no proxy");
     else
-        explain_find_backends(live);
-    const DoctorBackend *backend = why.len ? NULL : hook->backend;
+        explain_find_backends(cluster);
+    const DoctorBackend *backend = why.len ? NULL : webhook->backend;
     for (size_t i = 0; backend && i < backend->ready_count; i++)
         if (backend->endpoints.items[i].pod_name.len)
             return &backend->endpoints.items[i];
@@ -61,33 +65,33 @@ static const DoctorEndpoint *choose_endpoint(ExplainWalk *walk, ExplainStep *ste
     else if (!kube_fetch_answered(backend->service.fetch))
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, backend->service.fetch.reason);
     else if (backend->service.fetch.state == KUBE_FETCH_NOT_FOUND)
-        step_fail_call(step, hook, backend->service.fetch.reason);
+        step_fail_call(step, webhook, backend->service.fetch.reason);
     else if (backend->ready_count ||
              str_is(value_text(backend->service.value, "spec.type"), "ExternalName"))
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, STR("its Service leads to no pod to ask"));
     else if (!value_exists(backend->service_port))
-        step_fail_call(step, hook,
-                       str_format(walk->arena, "its Service has no port %d", (int)hook->port));
+        step_fail_call(step, webhook,
+                       str_format(walk->arena, "its Service has no port %d", (int)webhook->port));
     else if (!kube_fetch_answered(backend->slices.fetch))
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, backend->slices.fetch.reason);
     else
-        step_fail_call(step, hook,
+        step_fail_call(step, webhook,
                        str_format(walk->arena, "the Service %.*s has no ready endpoint",
-                                  STR_ARG(doctor_webhook_target(walk->arena, hook))));
+                                  STR_ARG(doctor_webhook_target(walk->arena, webhook))));
     return NULL;
 }
 
 // The call has no endpoint if there is nothing to send.
 static ExplainWebhookCall plan_call(ExplainWalk *walk, ExplainStep *step,
-                                    const DoctorWebhook *hook) {
-    ExplainWebhookCall call = {hook};
+                                    const DoctorWebhook *webhook) {
+    ExplainWebhookCall call = {webhook};
     Match match;
-    if (!is_called(walk, step, hook, &match))
+    if (!is_called(walk, step, webhook, &match))
         return call;
     walk_note_unknown_mutation(walk, step);
     if (!walk_can_convert(walk, step, &match))
         return call;
-    call.endpoint = choose_endpoint(walk, step, hook);
+    call.endpoint = choose_endpoint(walk, step, webhook);
     if (!call.endpoint)
         return call;
     AdmissionRequest seen = walk->request;
@@ -95,11 +99,12 @@ static ExplainWebhookCall plan_call(ExplainWalk *walk, ExplainStep *step,
     seen.old_object = object_with_api_version(walk->arena, seen.old_object, seen.kind, match.kind);
     seen.kind = match.kind;
     seen.resource = match.resource;
-    call.sent = doctor_make_review(walk->arena, hook, &seen);
+    call.sent = doctor_make_review(walk->arena, webhook, &seen);
     return call;
 }
 
-// The hooks that a name could mean. Names need be unique only within one configuration.
+// The webhooks that a name in the API server's message could refer to. A name is unique only within
+// one configuration.
 typedef struct {
     const DoctorWebhook *first;
     size_t count;
@@ -107,14 +112,14 @@ typedef struct {
 
 static WebhooksWithName find_webhooks_named(const ExplainChain *chain, Str name) {
     WebhooksWithName found = {0};
-    for (size_t i = 0; name.len && i < chain->hook_count; i++)
-        if (str_eq(chain->hooks[i].name, name) && found.count++ == 0)
-            found.first = &chain->hooks[i];
+    for (size_t i = 0; name.len && i < chain->webhooks.len; i++)
+        if (str_eq(chain->webhooks.items[i].name, name) && found.count++ == 0)
+            found.first = &chain->webhooks.items[i];
     return found;
 }
 
 static void attribute_refusal(ExplainWalk *walk, ExplainStep *step, bool failed) {
-    if (failed && step->learnt_from && step->outcome < EXPLAIN_FAILED_OPEN)
+    if (failed && step->answer_source && step->outcome < EXPLAIN_FAILED_OPEN)
         walk_note(walk, &step->notes,
                   STR("its pod answers a direct review, which checks no certificate and passes no "
                       "Service: run doctor"));
@@ -125,35 +130,36 @@ static void attribute_refusal(ExplainWalk *walk, ExplainStep *step, bool failed)
                              step->reason));
     step->outcome = failed ? EXPLAIN_FAILED : EXPLAIN_DENIED;
     step->reason = walk->explanation->dry_run.message;
-    step->learnt_from = "dry-run";
+    step->answer_source = "dry-run";
     step->unchecked = STR("");
     step->skip = (ExplainSkip){0};
 }
 
-static bool may_skip_dry_runs(const DoctorWebhook *hook) {
-    Value conditions = value_field(hook->spec, "matchConditions");
+static bool may_skip_dry_runs(const DoctorWebhook *webhook) {
+    Value conditions = value_field(webhook->spec, "matchConditions");
     for (size_t i = 0; i < value_item_count(conditions); i++)
         if (str_contains(value_text(conditions.items[i], "expression"), STR("dryRun")))
             return true;
     return false;
 }
 
-// The dry run took the API server's own path, which a direct review does not: it has the last word.
-static void consult_dry_run(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *hook) {
+// The dry run overrules a direct review, because only the dry run takes the API server's own path
+// to the webhook.
+static void consult_dry_run(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook) {
     const DoctorDryRun *dry_run = &walk->explanation->dry_run;
     if (dry_run->fetch.state != KUBE_FETCH_OK)
         return;
-    // A denial's text is the webhook's own, and may quote a failure.
+    // Look for a denial first: its text is the webhook's own, and may quote a failed call.
     Str denier = symptom_denying_webhook(dry_run->message);
     Str name = denier.len ? denier : symptom_failed_webhook(dry_run->message);
-    WebhooksWithName culprit = find_webhooks_named(walk->chain, name);
+    WebhooksWithName refuser = find_webhooks_named(walk->chain, name);
     bool got_past = walk_is_admitted(walk) ||
-                    (hook->kind == WEBHOOK_MUTATING && culprit.first && culprit.first > hook);
-    if (str_eq(name, hook->name)) {
-        if ((culprit.count == 1 || step->outcome == EXPLAIN_FAILED) &&
+                    (webhook->kind == WEBHOOK_MUTATING && refuser.first && refuser.first > webhook);
+    if (str_eq(name, webhook->name)) {
+        if ((refuser.count == 1 || step->outcome == EXPLAIN_FAILED) &&
             !(denier.len && step->outcome == EXPLAIN_DENIED))
             attribute_refusal(walk, step, denier.len == 0);
-    } else if (step->outcome >= EXPLAIN_CALLED && may_skip_dry_runs(hook)) {
+    } else if (step->outcome >= EXPLAIN_CALLED && may_skip_dry_runs(webhook)) {
         walk_note(walk, &step->notes,
                   STR("a condition reads dryRun, so the dry run may have gone around it"));
         walk->dry_run_is_partial = true;
@@ -162,10 +168,10 @@ static void consult_dry_run(ExplainWalk *walk, ExplainStep *step, const DoctorWe
                           str_concat(walk->arena,
                                      STR("the dry run got past it, and yet from here: "),
                                      step->reason));
-    } else if (got_past && step->outcome == EXPLAIN_CALLED && hook->fails_closed &&
-               hook->kind == WEBHOOK_VALIDATING) {
+    } else if (got_past && step->outcome == EXPLAIN_CALLED && webhook->fails_closed &&
+               webhook->kind == WEBHOOK_VALIDATING) {
         step->outcome = EXPLAIN_ALLOWED;
-        step->learnt_from = "dry-run";
+        step->answer_source = "dry-run";
         step->unchecked = STR("");
     }
 }
@@ -174,17 +180,17 @@ static void conclude_call(ExplainWalk *walk, ExplainStep *step, const ExplainWeb
     if (call->endpoint && call->review.answer.fetch.state != KUBE_FETCH_OK)
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, call->review.answer.fetch.reason);
     else if (call->endpoint)
-        step_read_response(walk, step, call->hook, &call->review);
-    consult_dry_run(walk, step, call->hook);
+        step_read_response(walk, step, call->webhook, &call->review);
+    consult_dry_run(walk, step, call->webhook);
     if (step->outcome >= EXPLAIN_FAILED)
         walk_end(walk, step->reason);
 }
 
-// `first` is its step in the first pass.
-static bool is_due_again(const ExplainWalk *walk, const DoctorWebhook *hook,
-                         const ExplainStep *first) {
+// `first` is the webhook's step in the first pass.
+static bool needs_reinvocation(const ExplainWalk *walk, const DoctorWebhook *webhook,
+                               const ExplainStep *first) {
     return !walk->ended && first->outcome >= EXPLAIN_CALLED &&
-           str_is(value_text(hook->spec, "reinvocationPolicy"), "IfNeeded") &&
+           str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded") &&
            !value_equal(first->after, walk->request.object);
 }
 
@@ -194,20 +200,21 @@ void walk_mutating_webhooks(ExplainWalk *walk, bool second_pass) {
     while (earlier < walk->explanation->steps.len &&
            walk->explanation->steps.items[earlier]->kind != EXPLAIN_MUTATING_WEBHOOK)
         earlier++;
-    for (const DoctorWebhook *hook = chain->hooks; hook < chain->hooks + chain->hook_count;
-         hook++) {
-        if (hook->kind != WEBHOOK_MUTATING ||
-            (second_pass && (earlier >= walk->explanation->steps.len ||
-                             !is_due_again(walk, hook, walk->explanation->steps.items[earlier++]))))
+    for (const DoctorWebhook *webhook = chain->webhooks.items;
+         webhook < chain->webhooks.items + chain->webhooks.len; webhook++) {
+        if (webhook->kind != WEBHOOK_MUTATING ||
+            (second_pass &&
+             (earlier >= walk->explanation->steps.len ||
+              !needs_reinvocation(walk, webhook, walk->explanation->steps.items[earlier++]))))
             continue;
         ExplainStep *step =
-            walk_add_step(walk, EXPLAIN_MUTATING_WEBHOOK, hook->name, hook->configuration);
+            walk_add_step(walk, EXPLAIN_MUTATING_WEBHOOK, webhook->name, webhook->configuration);
         if (!step)
             return;
         step->reinvoked = second_pass;
-        ExplainWebhookCall call = plan_call(walk, step, hook);
+        ExplainWebhookCall call = plan_call(walk, step, webhook);
         if (call.endpoint)
-            explain_call_webhooks(chain->live, &call, 1);
+            explain_call_webhooks(chain->cluster, &call, 1);
         conclude_call(walk, step, &call);
         step->after = walk->request.object;
     }
@@ -215,20 +222,20 @@ void walk_mutating_webhooks(ExplainWalk *walk, bool second_pass) {
 
 void walk_validating_webhooks(ExplainWalk *walk) {
     const ExplainChain *chain = walk->chain;
-    ExplainWebhookCall *calls = ARENA_NEW(walk->arena, ExplainWebhookCall, chain->hook_count);
+    ExplainWebhookCall *calls = ARENA_NEW(walk->arena, ExplainWebhookCall, chain->webhooks.len);
     size_t first = walk->explanation->steps.len, count = 0;
-    for (size_t i = 0; calls && i < chain->hook_count; i++) {
-        const DoctorWebhook *hook = &chain->hooks[i];
-        if (hook->kind != WEBHOOK_VALIDATING)
+    for (size_t i = 0; calls && i < chain->webhooks.len; i++) {
+        const DoctorWebhook *webhook = &chain->webhooks.items[i];
+        if (webhook->kind != WEBHOOK_VALIDATING)
             continue;
         ExplainStep *step =
-            walk_add_step(walk, EXPLAIN_VALIDATING_WEBHOOK, hook->name, hook->configuration);
+            walk_add_step(walk, EXPLAIN_VALIDATING_WEBHOOK, webhook->name, webhook->configuration);
         if (!step)
             return;
-        calls[count++] = plan_call(walk, step, hook);
+        calls[count++] = plan_call(walk, step, webhook);
     }
-    if (chain->live)
-        explain_call_webhooks(chain->live, calls, count);
+    if (chain->cluster)
+        explain_call_webhooks(chain->cluster, calls, count);
     for (size_t i = 0; i < count; i++)
         conclude_call(walk, walk->explanation->steps.items[first + i], &calls[i]);
 }

@@ -1,9 +1,5 @@
 #include "kube/session.h"
 
-#include "kube/openapi.h"
-
-#define MAX_DOCUMENT_MEMORY (512 * MIB)
-
 struct KubeSession {
     uv_loop_t loop;
     KubeClient *client;
@@ -166,22 +162,4 @@ bool kube_session_discover(KubeSession *session, Arena *arena, KubeDiscovery *ou
         return diag_no_memory(diag);
     kube_session_wait(session, &wait.finished);
     return wait.found;
-}
-
-bool kube_session_schema(KubeSession *session, Arena *arena, Gvk gvk, const Schema **out,
-                         Diag *diag) {
-    Arena scratch = arena_make(MAX_DOCUMENT_MEMORY);
-    KubeReply reply;
-    *out = NULL;
-    kube_session_send(session, &scratch, &(KubeRequest){.path = STR(KUBE_OPENAPI_INDEX)}, &reply);
-    bool ok = reply.ok || kube_is_not_found(&reply);
-    Str path = kube_openapi_path(&scratch, reply.json, gvk);
-    if (ok && path.len) {
-        kube_session_send(session, &scratch, &(KubeRequest){.path = path}, &reply);
-        ok = reply.ok && schema_from_openapi(arena, reply.json, gvk, out, diag);
-    }
-    if (!ok && !reply.ok)
-        *diag = reply.error;
-    arena_free(&scratch);
-    return ok;
 }

@@ -7,10 +7,8 @@
 // When RBAC refuses a get or a list, the error's fix tells the user which rule they need.
 #pragma once
 
-#include "k8s/schema/schema.h"
 #include "kube/discovery.h"
 #include "kube/fetch.h"
-#include "kube/pager.h"
 
 typedef struct KubeSession KubeSession;
 
@@ -52,7 +50,3 @@ MUST_USE bool kube_session_next_page(KubeSession *session, KubeListPager *pager,
 
 MUST_USE bool kube_session_discover(KubeSession *session, Arena *arena, KubeDiscovery *out,
                                     Diag *diag);
-
-// Reads a kind's schema from OpenAPI v3. *out is NULL if the server publishes none for the kind.
-MUST_USE bool kube_session_schema(KubeSession *session, Arena *arena, Gvk gvk, const Schema **out,
-                                  Diag *diag);

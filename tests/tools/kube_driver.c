@@ -7,6 +7,7 @@
 // prints a line at each change until SIGTERM.
 #include "data/build.h"
 #include "data/json.h"
+#include "facts/client.h"
 #include "kube/informer.h"
 #include "kube/session.h"
 
@@ -183,15 +184,23 @@ static Value run_discover(Driver *driver) {
                   FIELD("unavailable", strings(arena, &found.unavailable)));
 }
 
+// Merges a patch into an object, with the schema that the fact resolver finds for its kind.
 static Value run_merge(Driver *driver) {
+    Arena *arena = driver->arena;
+    KubeDiscovery *discovery = ARENA_NEW(arena, KubeDiscovery, 1);
+    FactClient *facts;
     const Schema *schema;
     Value merged = value_null();
     Diag diag = {0};
-    if (!kube_session_schema(driver->session, driver->arena, kind_of(driver), &schema, &diag) ||
-        (schema && !schema_merge(driver->arena, schema, value_field(driver->command, "object"),
-                                 value_field(driver->command, "patch"), &merged, &diag)))
-        return failure(driver->arena, &diag);
-    return MAP_OF(driver->arena, FIELD("merged", merged));
+    if (!discovery || !kube_session_discover(driver->session, arena, discovery, &diag) ||
+        !fact_client_open(arena, &(FactClientOptions){driver->session, discovery}, &facts, &diag))
+        return failure(arena, &diag);
+    ClusterView view = fact_client_view(facts);
+    if (view.schema(view.self, arena, kind_of(driver), &schema).state == FACT_KNOWN &&
+        !schema_merge(arena, schema, value_field(driver->command, "object"),
+                      value_field(driver->command, "patch"), &merged, &diag))
+        return failure(arena, &diag);
+    return MAP_OF(arena, FIELD("merged", merged));
 }
 
 typedef struct {

@@ -1,5 +1,5 @@
-// cli/explain/command.c: `usher explain`. The work is in explain/, and printing in
-// explain_*.c.
+// cli/explain/command.c: `usher explain`. The work is in explain/; text.c and json.c print the
+// results.
 #include "explain/explain.h"
 
 #include "base/printable.h"
@@ -8,11 +8,12 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/request.h"
 #include "cli/inputs.h"
+#include "data/build.h"
 #include "net/http.h"
 #include "source/objects.h"
 
 // clang-format off
-static const Flag question_flags[] = {
+static const Flag explain_request_flags[] = {
     {"operation", 0, "OPERATION", "CREATE, UPDATE or DELETE (default: CREATE; with --old, UPDATE)"},
     {"old", 0, "FILE", "The object as it was (default: the stored one)"},
     {"namespace", 'n', "NAME", "The namespace of objects that name none (default: the context's)"},
@@ -37,8 +38,8 @@ static const Flag output_flags[] = {
 typedef struct {
     Arena *arena;
     ExplainChain chain;
-    ExplainInput question;
-    bool as_json, broken;
+    ExplainInput request;
+    bool as_json, output_failed;
     size_t explained;
     ListBuilder results, errors;
     ExitStatus status;
@@ -46,7 +47,7 @@ typedef struct {
 
 // ---- Flags ----
 
-static bool read_question(const Args *args, ExplainInput *out, Diag *diag) {
+static bool read_request_flags(const Args *args, ExplainInput *out, Diag *diag) {
     if (args_has(args, "as-group") && !args_has(args, "as"))
         return diag_fail(diag, NO_SPAN, "--as-group needs --as");
     if (args_has(args, "as") || args_has(args, "with"))
@@ -93,7 +94,7 @@ static bool impersonate(const Args *args, KubeConfig *config, Diag *diag) {
     return !headers.failed || diag_no_memory(diag);
 }
 
-// Only the dry run is made as the user of --as: that one may well be unable to list webhooks.
+// Only the dry run impersonates the --as user, who may well have no permission to list webhooks.
 static bool open_cluster(const Args *args, ExplainCommand *work, Diag *diag) {
     KubeConfig config;
     ExplainAccess access = {.read_only = args_has(args, "read-only")};
@@ -101,8 +102,8 @@ static bool open_cluster(const Args *args, ExplainCommand *work, Diag *diag) {
         return false;
     config.stdin_is_taken =
         str_vec_has(&args->operands, STR("-")) || str_is(args_text(args, "old", ""), "-");
-    if (work->question.default_namespace.len == 0)
-        work->question.default_namespace = config.namespace_name;
+    if (work->request.default_namespace.len == 0)
+        work->request.default_namespace = config.namespace_name;
     if (!kube_session_open(args->arena, &config, &access.session, diag))
         return false;
     access.writer = access.session;
@@ -131,8 +132,8 @@ static void on_warning(void *self, const Diag *diag) {
 static void print(ExplainCommand *work, Buf *text) {
     Diag diag = {0};
     text->failed |= work->arena->exhausted;
-    work->broken = !command_print(text, &diag);
-    if (work->broken)
+    work->output_failed = !command_print(text, &diag);
+    if (work->output_failed)
         work->status = command_fail(&diag);
 }
 
@@ -142,9 +143,9 @@ static bool on_input(void *self, const InputDocument *input) {
     Str source = str_format(arena, "%.*s:%zu", STR_ARG(input->file), input->line);
     Explanation explanation;
     Diag diag = {0};
-    work->question.document = value_copy(arena, input->document.value);
-    if (!explain(&work->chain, &work->question, &explanation, &diag)) {
-        // No span: the line that it would print may be a Secret's.
+    work->request.document = value_copy(arena, input->document.value);
+    if (!explain(&work->chain, &work->request, &explanation, &diag)) {
+        // The error has no span, because the source line that a span prints may belong to a Secret.
         diag_set(&diag, NO_SPAN, "%.*s: %.*s", STR_ARG(source),
                  STR_ARG(str_printable(arena, str_from(diag.message))));
         on_error(work, source, &diag);
@@ -163,7 +164,7 @@ static bool on_input(void *self, const InputDocument *input) {
         print(work, &text);
     }
     work->explained++;
-    return !work->broken;
+    return !work->output_failed;
 }
 
 static ExitStatus run(const Args *args) {
@@ -173,7 +174,7 @@ static ExitStatus run(const Args *args) {
     size_t format = 0;
     Diag diag = {0};
     if (!args_choice(args, "output", formats, &format, &diag) ||
-        !read_question(args, &work.question, &diag) ||
+        !read_request_flags(args, &work.request, &diag) ||
         !(args_has(args, "with") ? open_files(args, &work.chain, &diag)
                                  : open_cluster(args, &work, &diag)))
         return command_fail(&diag);
@@ -206,7 +207,7 @@ const Command explain_command = {
     .examples = "usher explain pod.yaml -n kubeflow\n"
                 "kubectl get deploy web -o yaml | usher explain --operation DELETE -\n"
                 "usher explain pod.yaml --with webhooks.yaml --with namespaces.yaml\n",
-    .groups = (const FlagGroup[]){{"Request", question_flags},
+    .groups = (const FlagGroup[]){{"Request", explain_request_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, source_flags},
                                   {"Output", output_flags},

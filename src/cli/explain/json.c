@@ -5,14 +5,14 @@
 #include "data/build.h"
 #include "data/json.h"
 
-static Value text(Arena *arena, Str said) {
-    return said.len ? value_string(str_printable(arena, said)) : NO_VALUE;
+static Value text(Arena *arena, Str source_text) {
+    return source_text.len ? value_string(str_printable(arena, source_text)) : NO_VALUE;
 }
 
-static Value texts(Arena *arena, const StrVec *said) {
+static Value texts(Arena *arena, const StrVec *source_text) {
     ListBuilder list = {.arena = arena};
-    for (size_t i = 0; i < said->len; i++)
-        list_add(&list, value_string(str_printable(arena, said->items[i])));
+    for (size_t i = 0; i < source_text->len; i++)
+        list_add(&list, value_string(str_printable(arena, source_text->items[i])));
     return list_finish(&list);
 }
 
@@ -36,7 +36,7 @@ static Value step_value(Arena *arena, const ExplainStep *step) {
                   FIELD("outcome", value_cstr(explain_outcome_name(step->outcome))),
                   FIELD("reason", text(arena, step->reason)),
                   FIELD("skip", skip_value(arena, &step->skip)),
-                  FIELD("learntFrom", text(arena, str_from(step->learnt_from))),
+                  FIELD("learntFrom", text(arena, str_from(step->answer_source))),
                   FIELD("unchecked", text(arena, step->unchecked)), FIELD("patch", step->patch),
                   FIELD("warnings", texts(arena, &step->warnings)),
                   FIELD("notes", texts(arena, &step->notes)));

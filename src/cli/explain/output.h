@@ -1,4 +1,4 @@
-// cli/explain/output.h: the results of `usher explain`, for a person and for a program.
+// cli/explain/output.h: writes the results of `usher explain` as text or as JSON.
 #pragma once
 
 #include "explain/explanation.h"
@@ -7,5 +7,5 @@
 void explain_write_text(Buf *out, Arena *arena, Str source, const Explanation *explanation);
 Value explain_to_value(Arena *arena, Str source, const Explanation *explanation);
 
-// Pretty JSON, with all that a terminal might act on escaped.
+// Writes indented JSON, and escapes every character that a terminal might act on.
 void explain_write_json(Buf *out, Arena *arena, Value value);

@@ -13,7 +13,7 @@ static void values_and_their_copies_are_replaced(void **state) {
                              "    copy: '{\"stringData\": {\"b\": \"secret\"}}'\n"
                              "    objectset.rio.cattle.io/applied: H4sIAAAA\n"
                              "    openshift.io/token-secret.value: secret\n");
-    expect_value("redacted", secret_redacted(test_arena(), secret),
+    expect_value("redacted", explain_blank_secret(test_arena(), secret),
                  test_yaml("type: Opaque\n"
                            "data: {a: e30=}\n"
                            "stringData: {b: '{}'}\n"
@@ -27,10 +27,11 @@ static void values_and_their_copies_are_replaced(void **state) {
 
 static void values_of_the_wrong_shape_are_dropped(void **state) {
     (void)state;
-    expect_json("misshapen",
-                secret_redacted(test_arena(), test_yaml("{data: secret, stringData: [secret]}")),
-                "{}");
-    expect_json("null", secret_redacted(test_arena(), value_null()), "null");
+    expect_json(
+        "misshapen",
+        explain_blank_secret(test_arena(), test_yaml("{data: secret, stringData: [secret]}")),
+        "{}");
+    expect_json("null", explain_blank_secret(test_arena(), value_null()), "null");
 }
 
 int main(void) {
