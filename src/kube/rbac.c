@@ -48,17 +48,6 @@ static bool grant(Arena *arena, RbacGrantVec *grants, RbacGrant wanted) {
     return VEC_PUSH(arena, grants, wanted);
 }
 
-static KindInfo resolve(Arena *arena, Gvk gvk, const KindInfoVec *known) {
-    KindInfo info;
-    if (kinds_builtin(gvk, &info))
-        return info;
-    for (size_t i = 0; known && i < known->len; i++) {
-        if (gvk_eq(known->items[i].gvk, gvk))
-            return known->items[i];
-    }
-    return kinds_guess(arena, gvk);
-}
-
 static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
     for (size_t i = 0; i < guessed->len; i++) {
         Gvk noted = guessed->items[i].gvk;
@@ -78,7 +67,7 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
         return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch need = needs->watches.items[i];
-        KindInfo info = resolve(arena, need.gvk, known);
+        KindInfo info = kinds_resolve(arena, need.gvk, known);
         RbacGrant wanted = {.group = info.gvk.group,
                             .resource = info.resource,
                             .verbs = "list,watch",
