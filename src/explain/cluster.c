@@ -112,6 +112,6 @@ bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain
         .arena = arena, .view = fact_client_view(cluster->facts), .cluster = cluster};
     if (!collector_finish(&cluster->collector, diag) || !explain_chain_fill(out, lists, diag))
         return false;
-    evidence->WEBHOOKS = out->webhooks;
+    evidence->webhooks = out->webhooks;
     return true;
 }

@@ -4,14 +4,21 @@ struct KubeSession {
     uv_loop_t loop;
     KubeClient *client;
     KubeGroup *group; // for the blocking calls
+    bool is_running;  // the loop is running, so the caller is one of its callbacks
 };
+
+static void run_loop(KubeSession *session, uv_run_mode mode) {
+    session->is_running = true;
+    uv_run(&session->loop, mode);
+    session->is_running = false;
+}
 
 static void close_session(void *data) {
     KubeSession *session = data;
     kube_group_close(session->group);
     if (session->client)
         kube_client_close(session->client);
-    uv_run(&session->loop, UV_RUN_DEFAULT);
+    run_loop(session, UV_RUN_DEFAULT);
     uv_loop_close(&session->loop);
 }
 
@@ -39,7 +46,8 @@ const KubeConfig *kube_session_config(const KubeSession *session) {
 // One turn of the loop brings its clock up to date, and notices connections that the server has
 // closed since it last ran.
 KubeClient *kube_session_client(KubeSession *session) {
-    uv_run(&session->loop, UV_RUN_NOWAIT);
+    if (!session->is_running)
+        run_loop(session, UV_RUN_NOWAIT);
     return session->client;
 }
 
@@ -59,9 +67,9 @@ void kube_session_wait(KubeSession *session, const bool *until) {
     uv_prepare_init(&session->loop, &waiter.handle);
     uv_prepare_start(&waiter.handle, stop_if_done);
     while (!*until)
-        uv_run(&session->loop, UV_RUN_ONCE);
+        run_loop(session, UV_RUN_ONCE);
     uv_close((uv_handle_t *)&waiter.handle, NULL);
-    uv_run(&session->loop, UV_RUN_NOWAIT); // frees the finished calls, and closes `waiter`
+    run_loop(session, UV_RUN_NOWAIT); // frees the finished calls, and closes `waiter`
 }
 
 static void set_flag(void *flag) {

@@ -19,6 +19,7 @@ MUST_USE bool kube_session_open(Arena *arena, const KubeConfig *config, KubeSess
 const KubeConfig *kube_session_config(const KubeSession *session);
 
 // For asynchronous work: start it on this client, and then run the loop with one of the two waits.
+// This and kube_session_config are the only functions here that a callback may call.
 KubeClient *kube_session_client(KubeSession *session);
 
 // Runs the loop until a callback has set *until.
