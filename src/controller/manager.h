@@ -1,46 +1,59 @@
-// controller/manager.h: one replica of an installation, as `serve --register` runs it. It takes
-// its policies from ConfigMaps and its certificate from a Secret, and keeps the two webhook
-// configurations in step with both.
+// controller/manager.h: starts and stops the controllers of `usher serve --register`, which make
+// the process one replica of an installation. Start reading here, then controller/controller.h.
 //
-// There is no leader. Watches only say when to look. Each round reads the configurations first and
-// the ConfigMaps and the Secret after them, all from the API server itself, and then writes on
-// condition that the configurations have not changed. So what it writes is never older than what it
-// replaces, however far its watches lag.
+//   registration/   loads the policies (policies/), and writes the two webhook configurations
+//   certs/          keeps the TLS Secret, and gives the server its certificate
+//   permissions/    reports the RBAC permissions that the policies need and usher lacks
 //
-// It belongs to the controlling thread, whose loop it runs on.
+// There is no leader election: every replica runs every controller. That is safe because informers
+// only say when to reconcile, and no reconciler reads their caches. A pass reads the webhook
+// configurations first, and the ConfigMaps and the Secret after them, all from the API server. It
+// then writes with the resourceVersion that it has read as a precondition. So what a replica writes
+// is never older than what it replaces, however far its watches lag.
+//
+// The manager belongs to the control thread, and runs on that thread's loop.
 #pragma once
 
-#include "controller/certs/rotation.h"
+#include "controller/certs/tls_bundle.h"
+#include "facts/resolver.h"
 #include "webhook/server.h"
 
 typedef struct Manager Manager;
 
-// The strings must outlive the replica.
+// The strings must outlive the manager.
 typedef struct {
-    Str name, namespace_name;
-    Str url;         // under which the API server is to call it; if empty, the Service
-    Str cert_secret; // the user's; if empty, it keeps NAME-tls
+    Str name, namespace_name; // of the installation
+    Str url;                  // at which the API server calls usher; if empty, it calls the Service
+    Str cert_secret;          // the user's own Secret; if empty, usher keeps the Secret NAME-tls
     Str client_ca_path;
     CertOptions certs;
 } ManagerOptions;
 
-// *out lives in `arena`, which must last until the loop has run again after manager_close.
-MUST_USE bool manager_open(Arena *arena, KubeClient *client, ControlQueue *queue,
-                           FactResolver *facts, const ManagerOptions *options, Manager **out,
-                           Diag *diag);
+// What the controllers share with the webhook server.
+typedef struct {
+    KubeClient *client;
+    ControlQueue *queue;
+    FactResolver *facts;
+} ManagerServices;
 
-// For the options of the server that manager_start is then given.
-WebhookComponent manager_component(Manager *replica);
+// NULL if the arena is full. The arena must last until the loop has run after manager_close.
+MUST_USE Manager *manager_new(Arena *arena, const ManagerOptions *options,
+                              ManagerServices services);
 
-// Gives the server what it needs to start: no policies, and a certificate that nobody trusts, so
-// that its health can be seen. It is not ready until the real ones have come.
-MUST_USE bool manager_start(Manager *replica, WebhookServer *server, Diag *diag);
+// The manager's readiness check and metrics, for the options of the server.
+WebhookComponent manager_component(Manager *manager);
+
+// Starts the controllers. It also gives the server an empty set of policies and a placeholder
+// certificate, so that the server can start and answer health checks. The server is not ready until
+// the real policies and certificate have been loaded.
+MUST_USE bool manager_start(Manager *manager, WebhookServer *server, Diag *diag);
 
 // Reads the file of the clients' CA again.
-MUST_USE bool manager_reload_tls(Manager *replica, Diag *diag);
+MUST_USE bool manager_reload_tls(Manager *manager, Diag *diag);
 
-// From now on it only reads, so that it cannot undo an uninstall or its successor's work.
-void manager_stop_writing(Manager *replica);
+// For a replica that is shutting down, which must not undo an uninstall or its successor's work.
+void manager_stop_writing(Manager *manager);
 
-// After the server has been freed, and before the source is closed. NULL is allowed.
-void manager_close(Manager *replica);
+// Call it after the server is freed and the control queue is closed, and before the other services
+// are closed. NULL is allowed.
+void manager_close(Manager *manager);

@@ -1,6 +1,7 @@
 #include "source/catalog.h"
 
 #include "data/build.h"
+#include "policy/dialect/dialect.h"
 #include "source/config_map.h"
 #include "source/exclusions.h"
 
@@ -155,18 +156,19 @@ static void read_sources(CatalogLoader *loader) {
 }
 
 static void index_bindings(Arena *arena, Catalog *catalog, DiagVec *warnings) {
-    MapBuilder by_id[2] = {{.arena = arena}, {.arena = arena}};
+    MapBuilder by_id[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
     for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
         const Policy *policy = policy_set_at(catalog->set, i);
         for (size_t j = 0; j < policy->binding_count; j++) {
             BoundPolicy bound = {policy, &policy->bindings[j]};
-            map_put(&by_id[policy->mutating], value_string(catalog_bound_id(arena, bound)),
+            map_put(&by_id[policy_kind_phase(policy->kind)],
+                    value_string(catalog_bound_id(arena, bound)),
                     value_int((int64_t)catalog->bound.len));
             (void)VEC_PUSH(arena, &catalog->bound, bound);
         }
         exclusions_warn(arena, &catalog->config, policy, warnings);
     }
-    for (size_t phase = 0; phase < 2; phase++)
+    for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
         catalog->bound_by_id[phase] = map_finish(&by_id[phase]);
 }
 
@@ -208,17 +210,32 @@ const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
     return entry && entry->is_invalid ? entry : NULL;
 }
 
-const CatalogSource *catalog_source_named(Arena *arena, const Catalog *catalog, Str kind,
-                                          Str name) {
+static const CatalogSource *find_source(Arena *arena, const Catalog *catalog, Str kind, Str name) {
     return source_at(catalog,
                      value_get(catalog->sources_by_document, document_title(arena, kind, name)));
 }
 
+const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document) {
+    return find_source(arena, catalog, value_text(document.value, "kind"),
+                       value_text(document.value, "metadata.name"));
+}
+
 Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document) {
-    const CatalogSource *entry =
-        catalog_source_named(arena, catalog, value_text(document.value, "kind"),
-                             value_text(document.value, "metadata.name"));
+    const CatalogSource *entry = catalog_source_of(arena, catalog, document);
     return entry ? entry->key : STR("");
+}
+
+bool catalog_defines(Arena *arena, const Catalog *catalog, AdmissionPhase phase, bool is_binding,
+                     Str name) {
+    for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++) {
+        const PolicyDocumentType *type =
+            policy_document_type(*dialect, policy_kind_of_phase(phase), is_binding);
+        const CatalogSource *entry =
+            type ? find_source(arena, catalog, str_from(type->name), name) : NULL;
+        if (entry && !entry->is_invalid)
+            return true;
+    }
+    return false;
 }
 
 Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
@@ -226,7 +243,7 @@ Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
                       STR_ARG(bound.binding->name));
 }
 
-const BoundPolicy *catalog_find(const Catalog *catalog, bool phase, Str id) {
+const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {
     Value index = value_get(catalog->bound_by_id[phase], id);
     return value_exists(index) ? &catalog->bound.items[index.integer] : NULL;
 }
@@ -234,6 +251,6 @@ const BoundPolicy *catalog_find(const Catalog *catalog, bool phase, Str id) {
 Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name) {
     Str kind = str_format(arena, "%sAdmissionPolicy%s", mutating ? "Mutating" : "Validating",
                           is_binding ? "Binding" : "");
-    const CatalogSource *entry = catalog_source_named(arena, catalog, kind, name);
+    const CatalogSource *entry = find_source(arena, catalog, kind, name);
     return entry ? entry->key : STR("");
 }

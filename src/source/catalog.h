@@ -26,7 +26,7 @@ typedef struct {
     // Private.
     VEC(CatalogSource) sources;
     Value sources_by_key, sources_by_document; // maps to an index in `sources`
-    Value bound_by_id[2];                      // maps to an index in `bound`
+    Value bound_by_id[ADMISSION_PHASE_COUNT];  // maps to an index in `bound`
 } Catalog;
 
 typedef struct {
@@ -43,17 +43,20 @@ MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out
 // The source with this key, if there is one and it is invalid. Otherwise NULL.
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key);
 
-// The source of the policy or binding with this kind and name, or NULL if none is loaded.
-const CatalogSource *catalog_source_named(Arena *arena, const Catalog *catalog, Str kind, Str name);
-
-// The key of the source that has a document with the same kind and name as `document`, or "".
+// The source that has a policy or binding with the same kind and name as `document`, or NULL; and
+// the key of that source, or "".
+const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document);
 Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document);
+
+// Whether a valid source defines a policy, or a binding, with this name in this phase.
+bool catalog_defines(Arena *arena, const Catalog *catalog, AdmissionPhase phase, bool is_binding,
+                     Str name);
 
 // "POLICY/BINDING", which identifies a bound policy among those of its phase.
 Str catalog_bound_id(Arena *arena, BoundPolicy bound);
 
 // NULL if no bound policy with this id is loaded.
-const BoundPolicy *catalog_find(const Catalog *catalog, bool phase, Str id);
+const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id);
 
 // Deprecated: use catalog_source_key.
 Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name);

@@ -2,7 +2,6 @@
 
 #include "data/build.h"
 #include "data/documents.h"
-#include "data/json.h"
 #include "data/value_digest.h"
 #include "policy/pack/pack.h"
 #include "source/objects.h"
@@ -34,7 +33,7 @@ static bool take_document(Arena *arena, Node document, NodeVec *out, DiagVec *wa
     return VEC_PUSH(arena, warnings, warning) || diag_no_memory(diag);
 }
 
-// *pack stops at the first dot of the ConfigMap's name, because a dot ends PACK in PACK.KEY=VALUE.
+// Messages name a setting as PACK.KEY, so *pack stops at the first dot of the ConfigMap's name.
 static bool is_pack(const UsherConfig *config, Str name, Value data, Str *pack) {
     Str rest = name, ignored;
     bool is_named = str_take_prefix(&rest, config->name) &&
@@ -56,20 +55,6 @@ static bool read_settings(Arena *arena, Str name, Value data, Node *out, Diag *d
     return diag_fail(diag, out->span, "the settings must be one object, from setting to value");
 }
 
-// pack_fill gives no position, but stops at the first bad assignment, and names it.
-static Span blame_setting(Arena *arena, Str pack, Node settings, const Diag *diag) {
-    Str message = str_from(diag->message);
-    for (size_t i = 0; i < value_member_count(settings.value); i++) {
-        Str key = value_str(settings.value.members[i].key);
-        Node setting = node_get(settings, key);
-        if (str_has_prefix(message, str_format(arena, "%.*s.%.*s ", STR_ARG(pack), STR_ARG(key))))
-            return setting.span;
-        if (str_has_suffix(message, str_format(arena, "no setting '%.*s'", STR_ARG(key))))
-            return setting.key_span;
-    }
-    return settings.span;
-}
-
 static bool read_pack(Arena *arena, const UsherConfig *config, Str name, Str pack_name, Value data,
                       NodeVec *out, Diag *diag) {
     Node settings;
@@ -81,25 +66,12 @@ static bool read_pack(Arena *arena, const UsherConfig *config, Str name, Str pac
         return diag_fail(diag, settings.span,
                          "settings are for a pack, but there is no key '" USHER_PACK_KEY "'");
     }
-    StrVec assignments = {0};
-    for (size_t i = 0; i < value_member_count(settings.value); i++) {
-        Member setting = settings.value.members[i];
-        Str value = json_text(arena, setting.value);
-        if (!VEC_PUSH(arena, &assignments,
-                      str_format(arena, "%.*s.%.*s=%.*s", STR_ARG(pack_name),
-                                 STR_ARG(value_str(setting.key)), STR_ARG(value))))
-            return diag_no_memory(diag);
-    }
     Pack pack;
-    if (!pack_read(arena, pack_name, value_str(text), &pack, diag))
+    if (!pack_read(arena, pack_name, value_str(text), &pack, diag) ||
+        !pack_fill_from_map(arena, &pack, settings, config->options.release, diag))
         return false;
-    if (pack_fill(arena, &pack, &assignments, config->options.release, diag)) {
-        *out = pack.documents;
-        return true;
-    }
-    if (!diag->span.source)
-        diag->span = blame_setting(arena, pack_name, settings, diag);
-    return false;
+    *out = pack.documents;
+    return true;
 }
 
 static bool read_config_map(Arena *arena, const UsherConfig *config, const PolicySource *source,

@@ -5,43 +5,43 @@
 #include "source/webhook_rules.h"
 
 typedef enum {
-    OUT_UNSEEN, // by any webhook
-    OUT_REVIEW,
-    OUT_LEASE,
-} Reason;
+    EXCLUDED_BY_API_SERVER, // it calls no webhook for these
+    EXCLUDED_REVIEW,
+    EXCLUDED_LEASE,
+} ExclusionReason;
 
-// These groups hold nothing else, so a whole group can be left out.
+// Each of these API groups holds only resources that must be excluded, so the whole group can be.
 static const struct {
     const char *group;
-    Reason reason;
+    ExclusionReason reason;
     const char *resources;
 } groups[] = {
-    {"admissionregistration.k8s.io", OUT_UNSEEN,
+    {"admissionregistration.k8s.io", EXCLUDED_BY_API_SERVER,
      "mutatingwebhookconfigurations,validatingwebhookconfigurations"},
-    {"authentication.k8s.io", OUT_REVIEW, "tokenreviews,selfsubjectreviews"},
-    {"authorization.k8s.io", OUT_REVIEW,
+    {"authentication.k8s.io", EXCLUDED_REVIEW, "tokenreviews,selfsubjectreviews"},
+    {"authorization.k8s.io", EXCLUDED_REVIEW,
      "subjectaccessreviews,localsubjectaccessreviews,selfsubjectaccessreviews,"
      "selfsubjectrulesreviews"},
-    {"coordination.k8s.io", OUT_LEASE, "leases,leasecandidates"},
+    {"coordination.k8s.io", EXCLUDED_LEASE, "leases,leasecandidates"},
 };
 
 static const struct {
     const char *why, *fix;
 } reasons[] = {
-    [OUT_UNSEEN] = {"the API server shows those to no webhook",
-                    "only an in-tree policy can see webhook configurations"},
-    [OUT_REVIEW] = {"no policy sees token and access reviews", ""},
-    [OUT_LEASE] = {"a slow answer about a Lease can cost a controller its leadership",
-                   "to register Leases anyway, set includeLeases to true in usher's config"},
+    [EXCLUDED_BY_API_SERVER] = {"the API server shows those to no webhook",
+                                "only an in-tree policy can see webhook configurations"},
+    [EXCLUDED_REVIEW] = {"no policy sees token and access reviews", ""},
+    [EXCLUDED_LEASE] = {"a slow answer about a Lease can cost a controller its leadership",
+                        "to register Leases anyway, set includeLeases to true in usher's config"},
 };
 
-static bool is_out(const UsherConfig *config, size_t at) {
-    return groups[at].reason != OUT_LEASE || !config->includes_leases;
+static bool is_excluded(const UsherConfig *config, size_t at) {
+    return groups[at].reason != EXCLUDED_LEASE || !config->includes_leases;
 }
 
 bool exclusions_has_group(const UsherConfig *config, Str group) {
     for (size_t i = 0; i < COUNT_OF(groups); i++)
-        if (is_out(config, i) && str_is(group, groups[i].group))
+        if (is_excluded(config, i) && str_is(group, groups[i].group))
             return true;
     return false;
 }
@@ -61,7 +61,7 @@ bool exclusions_overlap_rule(const UsherConfig *config, Value rule) {
     bool is_wide = name_list_has(resources, STR("*")) || name_list_has(resources, STR("*/*"));
     Arena scratch = arena_make(MIB);
     for (size_t i = 0; !is_wide && i < COUNT_OF(groups); i++)
-        is_wide = groups[i].reason != OUT_UNSEEN && is_out(config, i) &&
+        is_wide = groups[i].reason != EXCLUDED_BY_API_SERVER && is_excluded(config, i) &&
                   names_resource(&scratch, resources, i);
     arena_free(&scratch);
     return is_wide;
@@ -70,7 +70,7 @@ bool exclusions_overlap_rule(const UsherConfig *config, Value rule) {
 Value exclusions_match_condition(Arena *arena, const UsherConfig *config) {
     Buf listed = buf_in(arena);
     for (size_t i = 0; i < COUNT_OF(groups); i++)
-        if (groups[i].reason != OUT_UNSEEN && is_out(config, i))
+        if (groups[i].reason != EXCLUDED_BY_API_SERVER && is_excluded(config, i))
             buf_printf(&listed, "%s'%s'", listed.len ? ", " : "", groups[i].group);
     Str expression = str_format(arena, "!(request.resource.group in [%s])", buf_cstr(&listed));
     return MAP_OF(arena, FIELD("name", value_cstr("usher.internal/spare-the-control-plane")),
@@ -84,16 +84,16 @@ typedef struct {
     const UsherConfig *config;
     Str policy;
     DiagVec *out;
-} Warner;
+} ExclusionWarner;
 
-static void warn_of_rule(const Warner *warner, Node rule) {
+static void warn_of_rule(const ExclusionWarner *warner, Node rule) {
     Value named = value_field(rule.value, "apiGroups");
     Node resources = node_field(rule, "resources");
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        bool aims =
+        bool is_named =
             name_list_has(named, str_from(groups[i].group)) ||
             (name_list_has(named, STR("*")) && names_resource(warner->arena, resources.value, i));
-        if (!aims || !is_out(warner->config, i))
+        if (!is_named || !is_excluded(warner->config, i))
             continue;
         Diag warning = {0};
         diag_set(&warning, resources.span, "the policy '%.*s' is not enforced in the group %s: %s",
@@ -103,7 +103,7 @@ static void warn_of_rule(const Warner *warner, Node rule) {
     }
 }
 
-static void warn_of_namespace(const Warner *warner, Node selector, Str name) {
+static void warn_of_namespace(const ExclusionWarner *warner, Node selector, Str name) {
     if (!str_vec_has(&warner->config->options.excluded_namespaces, name))
         return;
     bool is_own = str_eq(name, warner->config->namespace_name);
@@ -116,7 +116,7 @@ static void warn_of_namespace(const Warner *warner, Node selector, Str name) {
     (void)VEC_PUSH(warner->arena, warner->out, warning);
 }
 
-static void warn_of_match(const Warner *warner, Node match) {
+static void warn_of_match(const ExclusionWarner *warner, Node match) {
     Node rules = node_field(match, "resourceRules");
     for (size_t i = 0; i < value_item_count(rules.value); i++)
         warn_of_rule(warner, node_at(rules, i));
@@ -130,7 +130,7 @@ static void warn_of_match(const Warner *warner, Node match) {
     }
 }
 
-static bool takes_in_creation(Value rule, const char *group, const char *resource) {
+static bool matches_create(Value rule, const char *group, const char *resource) {
     Value patterns = value_field(rule, "resources");
     bool is_named = false;
     for (size_t i = 0; i < value_item_count(patterns); i++) {
@@ -143,19 +143,20 @@ static bool takes_in_creation(Value rule, const char *group, const char *resourc
            !str_is(value_text(rule, "scope"), "Namespaced");
 }
 
-static bool can_keep_nodes_out(const Warner *warner, BoundPolicy bound) {
+static bool can_keep_nodes_out(const ExclusionWarner *warner, BoundPolicy bound) {
     if (!bound_fails_closed(bound) || warner->config->warn_only)
         return false;
     Value rules = webhook_rules_for(warner->arena, warner->config, bound);
     for (size_t i = 0; i < value_item_count(rules); i++)
-        if (takes_in_creation(rules.items[i], "", "nodes") ||
-            takes_in_creation(rules.items[i], "certificates.k8s.io", "certificatesigningrequests"))
+        if (matches_create(rules.items[i], "", "nodes") ||
+            matches_create(rules.items[i], "certificates.k8s.io", "certificatesigningrequests"))
             return true;
     return false;
 }
 
-// No namespace's exclusion helps here, and usher's pods need a node to come back on.
-static void warn_of_nodes(const Warner *warner, const Policy *policy) {
+// Nodes are cluster-scoped, so no excluded namespace protects them. If usher is down and no node
+// can join, usher's own pods may have nowhere to start.
+static void warn_of_nodes(const ExclusionWarner *warner, const Policy *policy) {
     for (size_t i = 0; i < policy->binding_count; i++) {
         if (!can_keep_nodes_out(warner, (BoundPolicy){policy, &policy->bindings[i]}))
             continue;
@@ -172,7 +173,7 @@ static void warn_of_nodes(const Warner *warner, const Policy *policy) {
 }
 
 void exclusions_warn(Arena *arena, const UsherConfig *config, const Policy *policy, DiagVec *out) {
-    Warner warner = {arena, config, policy->name, out};
+    ExclusionWarner warner = {.arena = arena, .config = config, .policy = policy->name, .out = out};
     if (policy->binding_count > 0)
         warn_of_match(&warner, node_path(policy->document, "spec.matchConstraints"));
     for (size_t i = 0; i < policy->binding_count; i++)

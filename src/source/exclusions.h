@@ -1,18 +1,19 @@
-// source/exclusions.h: what usher is never called for, whatever a policy says. Pure.
+// source/exclusions.h: the API groups and namespaces that usher never registers a webhook for,
+// whatever a policy says. Pure.
 #pragma once
 
 #include "policy/policy.h"
 #include "source/usher_config.h"
 
-// Whether nothing in this API group is ever registered.
+// Whether the whole API group is excluded.
 bool exclusions_has_group(const UsherConfig *config, Str group);
 
-// Whether a rule of a webhook takes in, through the group "*", something that must not be called.
+// Whether a webhook's rule matches an excluded resource through the API group "*".
 bool exclusions_overlap_rule(const UsherConfig *config, Value rule);
 
-// The matchCondition that makes up for such a rule.
+// The matchCondition that keeps a webhook with such a rule from being called for those resources.
 Value exclusions_match_condition(Arena *arena, const UsherConfig *config);
 
-// Appends a warning for each place where a bound policy names something out of reach, and one
-// if it could keep nodes from joining.
+// Appends a warning for each place where the policy or one of its bindings names something that is
+// excluded. Also warns if the policy could keep new nodes from joining the cluster.
 void exclusions_warn(Arena *arena, const UsherConfig *config, const Policy *policy, DiagVec *out);

@@ -1,4 +1,4 @@
-// source/files.h: the policies that the user chose, as files and packs, and loading them.
+// source/files.h: loads the policies that flags name: files, folders and built-in packs.
 #pragma once
 
 #include "offline/file_view.h"
@@ -13,15 +13,15 @@ typedef struct {
 } PolicyFiles;
 
 typedef struct {
-    NodeVec documents; // of the packs, with their settings filled in, and of the policy files
-    size_t pack_document_count; // those come first
+    NodeVec documents;          // the policies and bindings, with the settings of packs filled in
+    size_t pack_document_count; // the packs' documents come first
     const PolicySet *set;
     const FileCluster *cluster; // the objects of `with_paths`, and those beside the policies
-    NodeVec objects;            // those objects
+    NodeVec objects;            // the same objects as a list
     DiagVec warnings;
-    StrVec notices; // what the packs say that a user must be told
+    StrVec notices; // texts that the packs ask to have shown to the user
 } LoadedPolicies;
 
-// Reads every file afresh, so it serves for reloads too. All of *out lives in `arena`.
-MUST_USE bool policy_files_load(Arena *arena, const PolicyFiles *choice, LoadedPolicies *out,
+// Reads every file afresh, so a reload calls it again. All of *out lives in `arena`.
+MUST_USE bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
                                 Diag *diag);

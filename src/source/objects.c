@@ -3,7 +3,7 @@
 #include "base/suggest.h"
 #include "host/files.h"
 
-// The span of a whole document would have the caret underline its first line for no reason.
+// A span of one character, so that a diagnostic does not underline the document's whole first line.
 static Span start_of(Node node) {
     return (Span){node.span.source, node.span.start, 1};
 }
@@ -52,11 +52,11 @@ DocumentClass document_classify(Node document, Diag *diag) {
     }
     if (check_type_field(document, "apiVersion", diag) && check_type_field(document, "kind", diag))
         return check_kind(document, diag) ? DOCUMENT_OBJECT : DOCUMENT_INVALID;
-    // One mark alone proves nothing: a Chart.yaml has an apiVersion.
-    int marks = value_exists(value_field(value, "apiVersion")) +
-                value_exists(value_field(value, "kind")) +
-                value_exists(value_field(value, "metadata"));
-    return marks > 1 ? DOCUMENT_INVALID : DOCUMENT_FOREIGN;
+    // One of these fields alone does not make an object: a Chart.yaml has an apiVersion.
+    int object_fields = value_exists(value_field(value, "apiVersion")) +
+                        value_exists(value_field(value, "kind")) +
+                        value_exists(value_field(value, "metadata"));
+    return object_fields > 1 ? DOCUMENT_INVALID : DOCUMENT_FOREIGN;
 }
 
 void document_note_skipped(Diag *diag) {
@@ -76,17 +76,17 @@ static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec 
     for (size_t i = 0; i < documents.len; i++) {
         if (document_is_test(documents.items[i].value))
             continue;
-        Diag lack = {0};
-        DocumentClass sort = document_classify(documents.items[i], &lack);
-        if (sort == DOCUMENT_OBJECT) {
+        Diag problem = {0};
+        DocumentClass class = document_classify(documents.items[i], &problem);
+        if (class == DOCUMENT_OBJECT) {
             if (!VEC_PUSH(arena, out, documents.items[i]))
                 return diag_no_memory(diag);
-        } else if (sort == DOCUMENT_FOREIGN && !named) {
-            document_note_skipped(&lack);
-            if (!VEC_PUSH(arena, warnings, lack))
+        } else if (class == DOCUMENT_FOREIGN && !named) {
+            document_note_skipped(&problem);
+            if (!VEC_PUSH(arena, warnings, problem))
                 return diag_no_memory(diag);
         } else {
-            *diag = lack;
+            *diag = problem;
             return false;
         }
     }

@@ -52,7 +52,7 @@ static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *di
 
 bool usher_config_read(Arena *arena, Str name, Str namespace_name, Value data, UsherConfig *out,
                        Diag *diag) {
-    *out = (UsherConfig){data, name, namespace_name};
+    *out = (UsherConfig){.data = data, .name = name, .namespace_name = namespace_name};
     for (size_t i = 0; i < value_member_count(data); i++) {
         Str key = value_str(data.members[i].key);
         if (!read_key(arena, key, str_trim(value_str(data.members[i].value)), out, diag))

@@ -27,16 +27,12 @@ Value value_set_list(const ValueSet *set) {
 }
 
 Value value_set_sorted(const ValueSet *set) {
-    return values_by_key(set->by_text.arena, map_finish(&set->by_text));
-}
-
-Value values_by_key(Arena *arena, Value map) {
-    size_t count = value_member_count(map);
-    Member *members = ARENA_RAW(arena, Member, count);
+    size_t count = set->by_text.len;
+    Member *members = ARENA_RAW(set->by_text.arena, Member, count);
     if (!members)
         return NO_VALUE;
     for (size_t i = 0; i < count; i++)
-        members[i] = map.members[i];
+        members[i] = set->by_text.members[i];
     qsort(members, count, sizeof *members, member_compare_keys);
-    return values_of(arena, members, count);
+    return values_of(set->by_text.arena, members, count);
 }

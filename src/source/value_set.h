@@ -1,4 +1,5 @@
-// source/value_set.h: JSON values without repeats, in an order that every replica gets.
+// source/value_set.h: a set of JSON values. Its order is the same in every process, so that
+// replicas which build the same set write the same list.
 #pragma once
 
 #include "data/build.h"
@@ -11,9 +12,6 @@ typedef struct {
 void value_set_add(ValueSet *set, Value value);
 void value_set_add_all(ValueSet *set, Value list);
 
-// As lists: in the order of first addition, or in that of their JSON texts.
+// The set as a list: in the order in which the values were added, or sorted by their JSON text.
 Value value_set_list(const ValueSet *set);
 Value value_set_sorted(const ValueSet *set);
-
-// The values of a map with string keys, as a list in the order of the keys.
-Value values_by_key(Arena *arena, Value map);

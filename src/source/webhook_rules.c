@@ -4,7 +4,8 @@
 #include "source/exclusions.h"
 #include "source/value_set.h"
 
-// Narrowing compares every pair. Past this many the policy's own list serves, which is a superset.
+// Narrowing compares each of the policy's items with each of the binding's. Past this many pairs,
+// the policy's own list is used as it is, which is safe because it matches more requests.
 #define MAX_PAIRS 1024
 
 // Events are the one resource that is served in two groups.
@@ -32,7 +33,7 @@ static bool has_events(Value patterns) {
 
 // ---- Narrowing ----
 
-static bool meet(Str a, Str b, Str *out) {
+static bool intersect(Str a, Str b, Str *out) {
     *out = str_is(a, "*") ? b : a;
     return str_is(a, "*") || str_is(b, "*") || str_eq(a, b);
 }
@@ -72,7 +73,7 @@ static Value common_resources(Arena *arena, Value own, Value other) {
             Str a, a_sub, b, b_sub, resource, subresource;
             str_cut(value_str(own.items[i]), '/', &a, &a_sub);
             str_cut(value_str(other.items[j]), '/', &b, &b_sub);
-            if (meet(a, b, &resource) && meet(a_sub, b_sub, &subresource))
+            if (intersect(a, b, &resource) && intersect(a_sub, b_sub, &subresource))
                 list_add(&common, value_string(pattern_of(arena, resource, subresource)));
         }
     }
@@ -95,19 +96,20 @@ static Value common_groups(Arena *arena, Value own, Value other, Value resources
     return list_finish(&common);
 }
 
-// The versions stay, since the policy alone picks one.
-static MatchRule narrow(Arena *arena, MatchRule rule, const MatchRule *by) {
-    bool scopes_meet = !rule.scope || !by->scope || rule.scope == by->scope;
-    rule.operations &= scopes_meet ? by->operations : 0;
-    rule.scope = rule.scope ? rule.scope : by->scope;
-    rule.resources = common_resources(arena, rule.resources, by->resources);
-    rule.groups = common_groups(arena, rule.groups, by->groups, rule.resources);
+// The versions are not narrowed, because only the policy's rules decide which version it gets.
+static MatchRule narrow(Arena *arena, MatchRule rule, const MatchRule *binding) {
+    bool scopes_overlap = !rule.scope || !binding->scope || rule.scope == binding->scope;
+    rule.operations &= scopes_overlap ? binding->operations : 0;
+    rule.scope = rule.scope ? rule.scope : binding->scope;
+    rule.resources = common_resources(arena, rule.resources, binding->resources);
+    rule.groups = common_groups(arena, rule.groups, binding->groups, rule.resources);
     return rule;
 }
 
 // ---- Writing ----
 
-static void add_rule(ValueSet *out, const UsherConfig *config, bool mutating, MatchRule rule) {
+static void add_rule(ValueSet *out, const UsherConfig *config, AdmissionPhase phase,
+                     MatchRule rule) {
     static const char *const scopes[] = {[MATCH_SCOPE_ANY] = "*",
                                          [MATCH_SCOPE_NAMESPACED] = "Namespaced",
                                          [MATCH_SCOPE_CLUSTER] = "Cluster"};
@@ -115,7 +117,8 @@ static void add_rule(ValueSet *out, const UsherConfig *config, bool mutating, Ma
     ListBuilder operations = {.arena = arena}, groups = {.arena = arena};
     for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
          operation++)
-        if ((rule.operations & (1u << operation)) && !(mutating && operation == OPERATION_DELETE))
+        if ((rule.operations & (1u << operation)) &&
+            !(phase == ADMISSION_MUTATING && operation == OPERATION_DELETE))
             list_add(&operations, value_string(operation_name(operation)));
     for (size_t i = 0; i < value_item_count(rule.groups); i++)
         if (!exclusions_has_group(config, value_str(rule.groups.items[i])))
@@ -131,13 +134,13 @@ static void add_rule(ValueSet *out, const UsherConfig *config, bool mutating, Ma
 }
 
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound) {
-    MatchRules own = bound.policy->match.rules, by = bound.binding->match.rules;
-    bool is_narrowed = by.len > 0 && own.len * by.len <= MAX_PAIRS;
+    MatchRules own = bound.policy->match.rules, binding = bound.binding->match.rules;
+    bool is_narrowed = binding.len > 0 && own.len * binding.len <= MAX_PAIRS;
     ValueSet rules = {{.arena = arena}};
     for (size_t i = 0; i < own.len; i++)
-        for (size_t j = 0; j < (is_narrowed ? by.len : 1); j++)
-            add_rule(&rules, config, bound.policy->mutating,
-                     is_narrowed ? narrow(arena, own.items[i], &by.items[j]) : own.items[i]);
+        for (size_t j = 0; j < (is_narrowed ? binding.len : 1); j++)
+            add_rule(&rules, config, policy_kind_phase(bound.policy->kind),
+                     is_narrowed ? narrow(arena, own.items[i], &binding.items[j]) : own.items[i]);
     return value_set_list(&rules);
 }
 
@@ -159,7 +162,8 @@ Str webhook_rules_versions(Arena *arena, const Policy *policy) {
     ValueSet all = {{.arena = arena}};
     for (size_t i = 0; i < policy->match.rules.len; i++)
         value_set_add(&all, value_string(versions_of_rule(arena, &policy->match.rules.items[i])));
-    // Which of several a request gets depends on all of the rules, so such a policy stands alone.
+    // If the rules differ in their versions, the version that a request gets depends on all the
+    // rules. Such a policy gets a text of its own, and so shares no webhook.
     return all.by_text.len == 1 ? value_str(all.by_text.members[0].value)
                                 : str_concat(arena, STR("those of "), policy->name);
 }

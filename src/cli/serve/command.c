@@ -1,4 +1,4 @@
-// cli/serve/command.c: `usher serve`: from its flags to the options of cli/serve/lifecycle.h.
+// cli/serve/command.c: `usher serve`: reads its flags into the options of cli/serve/lifecycle.h.
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
@@ -10,9 +10,9 @@
 #include "net/address.h"
 #include "webhook/tls/cert_dir.h"
 
-// The one that a private GKE cluster's firewall lets the control plane reach.
+// The default firewall of a private GKE cluster lets the control plane reach this port.
 #define DEFAULT_PORT 10250
-// Long enough for a Service's endpoints to drop a pod that is leaving.
+// Long enough for a Service's endpoints to drop a pod that is terminating.
 #define POD_SHUTDOWN_DELAY_MILLIS 5000
 #define MAX_THREADS 256
 #define MAX_CONNECTIONS 1000000
@@ -101,7 +101,7 @@ static bool read_listening(const Args *args, ServeOptions *out, Diag *diag) {
     return true;
 }
 
-// An unset shell variable must not turn a protection off.
+// An empty value is an error, so that an unset shell variable cannot turn off, say, --client-ca.
 static bool read_path(const Args *args, const char *name, Str *out, Diag *diag) {
     *out = args_text(args, name, "");
     return out->len > 0 || !args_has(args, name) || diag_fail(diag, NO_SPAN, "--%s is empty", name);
@@ -120,7 +120,8 @@ static bool check_given_pair(const ServingCertOptions *given, Diag *diag) {
                      given->own_folder.len > 0 ? "cert-dir" : "dns-name");
 }
 
-// Clients will dial these. A wildcard names no host, and a bad address is refused on listening.
+// Clients connect to the --bind addresses, so usher's own certificate must cover them. A wildcard
+// address names no host. An invalid address is skipped here, and reported when the port is opened.
 static bool add_bound_addresses(const Args *args, StrVec *names) {
     StrVec bound = args_all(args, "bind");
     for (size_t i = 0; i < bound.len; i++) {
@@ -135,7 +136,7 @@ static bool add_bound_addresses(const Args *args, StrVec *names) {
     return true;
 }
 
-static bool read_credentials(const Args *args, ServingCertOptions *out, Diag *diag) {
+static bool read_tls(const Args *args, ServingCertOptions *out, Diag *diag) {
     out->names = args_all(args, "dns-name");
     if (!read_path(args, "tls-cert", &out->cert_path, diag) ||
         !read_path(args, "tls-key", &out->key_path, diag) ||
@@ -213,15 +214,14 @@ static ExitStatus run(const Args *args) {
     if (!read_logging(args, &options, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
         !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
-        !register_flags_read(args, options.cluster, &options.replica, &diag) ||
-        !read_listening(args, &options, &diag) ||
-        !read_credentials(args, &options.credentials, &diag) ||
+        !register_flags_read(args, options.cluster, &options.manager, &diag) ||
+        !read_listening(args, &options, &diag) || !read_tls(args, &options.tls, &diag) ||
         !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
         !read_mode(args, &options.admit, &diag)) {
         options.report(&diag);
         return EXIT_ERROR;
     }
-    options.server.needs_client_cert = options.credentials.client_ca_path.len > 0;
+    options.server.needs_client_cert = options.tls.client_ca_path.len > 0;
     return serve_run(&options) ? EXIT_OK : EXIT_ERROR;
 }
 

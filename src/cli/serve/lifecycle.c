@@ -16,8 +16,8 @@ static const int handled_signals[] = {SIGHUP, SIGTERM, SIGINT};
 
 typedef struct {
     FileWatch files;
-    Str stream; // a path that cannot be read again, which rules out reloading
-} Reloadable;
+    Str stream; // the path of a pipe, if any: it cannot be read twice, so nothing is reloaded
+} WatchedFiles;
 
 typedef struct {
     const ServeOptions *options;
@@ -25,29 +25,30 @@ typedef struct {
     WebhookServer *server;
     ControlQueue queue;
     KubeClient *client;
-    FactResolver *facts; // NULL with no cluster
-    Manager *replica;    // likewise
-    Reloadable sources[RELOAD_KINDS];
+    FactResolver *facts; // NULL without a cluster
+    Manager *manager;    // NULL without --register
+    WatchedFiles watched[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
-    uv_timer_t look_timer, renewal_timer, shutdown_timer;
-    bool has_started, is_leaving;
+    uv_timer_t poll_timer, renewal_timer, shutdown_timer;
+    bool has_started, is_shutting_down;
 } ServeProcess;
 
-static void complain(const ServeProcess *control, WebhookReloadKind kind, const Diag *diag) {
-    if (!control->has_started)
-        control->options->report(diag);
+static void report_load_failure(const ServeProcess *process, WebhookReloadKind kind,
+                                const Diag *diag) {
+    if (!process->has_started)
+        process->options->report(diag);
     else if (kind == RELOAD_POLICIES)
         log_diag(LOG_ERROR, "cannot reload the policies; the last good ones stay", diag);
     else
         log_diag(LOG_ERROR, "cannot reload the certificate; the last good one stays", diag);
 }
 
-static void announce_policies(const ServeProcess *control, const LoadedPolicies *policies) {
+static void log_policies(const ServeProcess *process, const LoadedPolicies *policies) {
     size_t count = policy_set_count(policies->set);
     for (size_t i = 0; i < policies->warnings.len; i++)
         log_diag(LOG_WARN, "a policy may not do what is meant", &policies->warnings.items[i]);
-    for (size_t i = 0; i < policies->notices.len && !control->has_started; i++)
+    for (size_t i = 0; i < policies->notices.len && !process->has_started; i++)
         LOG(LOG_INFO, "a pack has a notice",
             log_str("notice", str_trim(policies->notices.items[i])));
     LOG(LOG_INFO, "loaded the policies", log_int("count", (int64_t)count));
@@ -56,154 +57,152 @@ static void announce_policies(const ServeProcess *control, const LoadedPolicies 
             log_cstr("fix", "name some with --policy PATH or --pack NAME"));
 }
 
-static bool load_policies(ServeProcess *control) {
-    const PolicyFiles *choice = &control->options->policies;
+static bool load_policies(ServeProcess *process) {
+    const PolicyFiles *files = &process->options->policies;
     Diag diag = {0};
-    WebhookHandler *handler = webhook_handler_for_policies(&control->options->admit);
+    WebhookHandler *handler = webhook_handler_for_policies(&process->options->admit);
     bool loaded =
         (handler || diag_no_memory(&diag)) &&
-        policy_files_load(&handler->arena, choice, &handler->policies, &diag) &&
-        (control->facts ? fact_resolver_set_needs(control->facts,
+        policy_files_load(&handler->arena, files, &handler->policies, &diag) &&
+        (process->facts ? fact_resolver_set_needs(process->facts,
                                                   policy_set_needs(handler->policies.set), &diag)
-                        : standalone_check_needs(&handler->policies, choice, &diag));
-    if (loaded && !control->facts)
+                        : standalone_check_needs(&handler->policies, files, &diag));
+    if (loaded && !process->facts)
         standalone_warn_of_missing_schemas(&handler->arena, &handler->policies);
     if (loaded) {
-        webhook_server_set_handler(control->server, handler);
-        announce_policies(control, &handler->policies);
+        webhook_server_set_handler(process->server, handler);
+        log_policies(process, &handler->policies);
     } else {
-        complain(control, RELOAD_POLICIES, &diag);
+        report_load_failure(process, RELOAD_POLICIES, &diag);
     }
     webhook_handler_release(handler);
     return loaded;
 }
 
-static bool load_certificate(ServeProcess *control) {
+static bool load_certificate(ServeProcess *process) {
     Diag diag = {0};
-    if (control->replica
-            ? manager_reload_tls(control->replica, &diag)
-            : serving_cert_load(&control->options->credentials, control->server, &diag))
+    if (process->manager ? manager_reload_tls(process->manager, &diag)
+                         : serving_cert_load(&process->options->tls, process->server, &diag))
         return true;
-    complain(control, RELOAD_CERTIFICATE, &diag);
+    report_load_failure(process, RELOAD_CERTIFICATE, &diag);
     return false;
 }
 
-static bool load(ServeProcess *control, WebhookReloadKind kind) {
-    file_watch_mark(&control->sources[kind].files);
-    return kind == RELOAD_POLICIES ? load_policies(control) : load_certificate(control);
+static bool load(ServeProcess *process, WebhookReloadKind kind) {
+    file_watch_mark(&process->watched[kind].files);
+    return kind == RELOAD_POLICIES ? load_policies(process) : load_certificate(process);
 }
 
-static void reload(ServeProcess *control, WebhookReloadKind kind) {
-    Str stream = control->sources[kind].stream;
-    if (control->replica && control->sources[kind].files.paths.len == 0)
+static void reload(ServeProcess *process, WebhookReloadKind kind) {
+    Str stream = process->watched[kind].stream;
+    if (process->manager && process->watched[kind].files.paths.len == 0)
         return;
     if (stream.len > 0)
         LOG(LOG_WARN, "cannot reload what came through a pipe",
             log_cstr("what", webhook_reload_name(kind)), log_str("file", stream));
     else
-        webhook_server_count_reload(control->server, kind, load(control, kind));
+        webhook_server_count_reload(process->server, kind, load(process, kind));
 }
 
-static void on_look(uv_timer_t *timer) {
-    ServeProcess *control = timer->data;
-    uint64_t pause = FILE_WATCH_MILLIS;
+static void on_file_poll(uv_timer_t *timer) {
+    ServeProcess *process = timer->data;
+    uint64_t delay = FILE_WATCH_MILLIS;
     for (WebhookReloadKind kind = 0; kind < RELOAD_KINDS; kind++) {
-        Reloadable *source = &control->sources[kind];
-        FileChange change = source->stream.len ? FILES_SAME : file_watch_poll(&source->files);
+        WatchedFiles *watched = &process->watched[kind];
+        FileChange change = watched->stream.len ? FILES_SAME : file_watch_poll(&watched->files);
         if (change == FILES_CHANGED)
-            reload(control, kind);
+            reload(process, kind);
         else if (change == FILES_CHANGING)
-            pause = FILE_WATCH_SETTLE_MILLIS;
+            delay = FILE_WATCH_SETTLE_MILLIS;
     }
-    uv_update_time(&control->loop);
-    uv_timer_start(timer, on_look, pause, 0);
+    uv_update_time(&process->loop);
+    uv_timer_start(timer, on_file_poll, delay, 0);
 }
 
-static bool prepare_certificate(const ServingCertOptions *credentials, Diag *diag) {
-    return credentials->own_folder.len == 0 ||
-           cert_dir_prepare(credentials->own_folder, &credentials->names, &credentials->addresses,
-                            clock_unix_seconds(), diag);
+static bool prepare_certificate(const ServingCertOptions *tls, Diag *diag) {
+    return tls->own_folder.len == 0 ||
+           cert_dir_prepare(tls->own_folder, &tls->names, &tls->addresses, clock_unix_seconds(),
+                            diag);
 }
 
-// A renewed certificate is then found like any other change.
+// This only writes the files. on_file_poll then loads a renewed certificate like any other change.
 static void on_renewal_check(uv_timer_t *timer) {
-    const ServeProcess *control = timer->data;
+    const ServeProcess *process = timer->data;
     Diag diag = {0};
-    if (!prepare_certificate(&control->options->credentials, &diag))
+    if (!prepare_certificate(&process->options->tls, &diag))
         log_diag(LOG_ERROR, "cannot renew the certificate", &diag);
 }
 
 static void on_drain_check(uv_timer_t *timer) {
-    ServeProcess *control = timer->data;
-    if (webhook_server_open_sockets(control->server) == 0)
-        uv_stop(&control->loop);
+    ServeProcess *process = timer->data;
+    if (webhook_server_open_sockets(process->server) == 0)
+        uv_stop(&process->loop);
 }
 
 static void on_delay_over(uv_timer_t *timer) {
-    ServeProcess *control = timer->data;
-    webhook_server_set_state(control->server, WEBHOOK_DRAINING);
+    ServeProcess *process = timer->data;
+    webhook_server_set_state(process->server, WEBHOOK_DRAINING);
     uv_timer_start(timer, on_drain_check, DRAIN_CHECK_MILLIS, DRAIN_CHECK_MILLIS);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
-    ServeProcess *control = handle->data;
+    ServeProcess *process = handle->data;
     const char *name = number == SIGINT ? "SIGINT" : "SIGTERM";
     if (number == SIGHUP) {
         for (WebhookReloadKind kind = 0; kind < RELOAD_KINDS; kind++)
-            reload(control, kind);
-    } else if (control->is_leaving) {
+            reload(process, kind);
+    } else if (process->is_shutting_down) {
         LOG(LOG_WARN, "stopping at once, after a second signal", log_cstr("signal", name));
-        uv_stop(&control->loop);
+        uv_stop(&process->loop);
     } else {
-        uint64_t delay = control->options->shutdown_delay_millis;
-        control->is_leaving = true;
-        webhook_server_set_state(control->server, WEBHOOK_TERMINATING);
-        if (control->replica)
-            manager_stop_writing(control->replica);
+        uint64_t delay = process->options->shutdown_delay_millis;
+        process->is_shutting_down = true;
+        webhook_server_set_state(process->server, WEBHOOK_TERMINATING);
+        if (process->manager)
+            manager_stop_writing(process->manager);
         LOG(LOG_INFO, "shutting down", log_cstr("signal", name),
             log_int("delay_ms", (int64_t)delay));
-        uv_timer_start(&control->shutdown_timer, on_delay_over, delay, 0);
+        uv_timer_start(&process->shutdown_timer, on_delay_over, delay, 0);
     }
 }
 
-static bool watch_paths(ServeProcess *control, WebhookReloadKind kind, const Str *paths,
+static bool watch_paths(ServeProcess *process, WebhookReloadKind kind, const Str *paths,
                         size_t count) {
-    Reloadable *source = &control->sources[kind];
+    WatchedFiles *watched = &process->watched[kind];
     for (size_t i = 0; i < count; i++)
-        if (paths[i].len > 0 && !VEC_PUSH(&control->arena, &source->files.paths, paths[i]))
+        if (paths[i].len > 0 && !VEC_PUSH(&process->arena, &watched->files.paths, paths[i]))
             return false;
-    source->stream = file_watch_find_stream(&source->files);
+    watched->stream = file_watch_find_stream(&watched->files);
     return true;
 }
 
-static bool watch_files(ServeProcess *control, Diag *diag) {
-    const PolicyFiles *choice = &control->options->policies;
-    const ServingCertOptions *tls = &control->options->credentials;
+static bool watch_files(ServeProcess *process, Diag *diag) {
+    const PolicyFiles *files = &process->options->policies;
+    const ServingCertOptions *tls = &process->options->tls;
     Str tls_paths[] = {tls->cert_path, tls->key_path, tls->client_ca_path};
-    return (watch_paths(control, RELOAD_POLICIES, choice->policy_paths.items,
-                        choice->policy_paths.len) &&
-            watch_paths(control, RELOAD_POLICIES, choice->with_paths.items,
-                        choice->with_paths.len) &&
-            watch_paths(control, RELOAD_CERTIFICATE, tls_paths, COUNT_OF(tls_paths))) ||
+    return (watch_paths(process, RELOAD_POLICIES, files->policy_paths.items,
+                        files->policy_paths.len) &&
+            watch_paths(process, RELOAD_POLICIES, files->with_paths.items, files->with_paths.len) &&
+            watch_paths(process, RELOAD_CERTIFICATE, tls_paths, COUNT_OF(tls_paths))) ||
            diag_no_memory(diag);
 }
 
-// Before the port opens, so that no signal can cut a request short.
-static bool catch_signals(ServeProcess *control, Diag *diag) {
+// The signals are caught before the port opens, so that no signal can cut a request short.
+static bool catch_signals(ServeProcess *process, Diag *diag) {
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
-        uv_signal_t *handle = &control->signals[i];
-        int status = uv_signal_init(&control->loop, handle);
-        handle->data = control;
+        uv_signal_t *handle = &process->signals[i];
+        int status = uv_signal_init(&process->loop, handle);
+        handle->data = process;
         if (status < 0 || (status = uv_signal_start(handle, on_signal, handled_signals[i])) < 0)
             return diag_fail(diag, NO_SPAN, "cannot catch signals: %s", uv_strerror(status));
     }
     return true;
 }
 
-static void announce_listeners(ServeProcess *control, const Listeners *listeners) {
-    const ServeOptions *options = control->options;
-    Str folder = options->credentials.own_folder;
-    Buf urls = buf_in(&control->arena);
+static void log_listeners(ServeProcess *process, const Listeners *listeners) {
+    const ServeOptions *options = process->options;
+    Str folder = options->tls.own_folder;
+    Buf urls = buf_in(&process->arena);
     for (size_t i = 0; i < listeners->len; i++) {
         AddressText address = address_text(&listeners->items[i].address);
         buf_printf(&urls, "%shttps://%s", i > 0 ? " " : "", address.text);
@@ -211,92 +210,94 @@ static void announce_listeners(ServeProcess *control, const Listeners *listeners
     LOG(LOG_INFO, "listening", log_str("urls", buf_str(&urls)),
         log_int("port", address_port(&listeners->items[0].address)),
         log_int("threads", (int64_t)options->server.threads),
-        log_cstr("mode", control->replica           ? ""
+        log_cstr("mode", process->manager           ? ""
                          : options->admit.warn_only ? "warn"
                                                     : "enforce"),
         log_str("cert_dir", folder));
 }
 
-static bool fail(const ServeProcess *control, const Diag *diag) {
-    control->options->report(diag);
+static bool fail(const ServeProcess *process, const Diag *diag) {
+    process->options->report(diag);
     return false;
 }
 
-static bool open_cluster(ServeProcess *control, const KubeConfig *config, Diag *diag) {
-    if (!control_queue_open(&control->queue, &control->loop, diag) ||
-        !kube_client_open(&control->loop, config, &control->client, diag))
+static bool open_cluster(ServeProcess *process, const KubeConfig *config, Diag *diag) {
+    if (!control_queue_open(&process->queue, &process->loop, diag) ||
+        !kube_client_open(&process->loop, config, &process->client, diag))
         return false;
     // The acceptor reads the informers too, for health and metrics.
-    control->facts = fact_resolver_open(
-        &(FactResolverOptions){.client = control->client,
-                               .queue = &control->queue,
-                               .reader_count = control->options->server.threads + 1});
-    if (!control->facts)
+    process->facts = fact_resolver_open(
+        &(FactResolverOptions){.client = process->client,
+                               .queue = &process->queue,
+                               .reader_count = process->options->server.threads + 1});
+    if (!process->facts)
         return diag_no_memory(diag);
     LOG(LOG_INFO, "reading a cluster",
-        log_str("server", url_origin(&control->arena, &config->server)),
+        log_str("server", url_origin(&process->arena, &config->server)),
         log_str("context", config->context));
     return true;
 }
 
-static bool make_server(ServeProcess *control, Diag *diag) {
-    WebhookServerOptions server = control->options->server;
-    const KubeConfig *config = control->options->cluster;
-    if (config && !open_cluster(control, config, diag))
+static bool make_server(ServeProcess *process, Diag *diag) {
+    WebhookServerOptions server = process->options->server;
+    const KubeConfig *config = process->options->cluster;
+    if (config && !open_cluster(process, config, diag))
         return false;
-    server.facts = control->facts;
-    const ManagerOptions *replica = control->options->replica;
-    if (replica && !manager_open(&control->arena, control->client, &control->queue, control->facts,
-                                 replica, &control->replica, diag))
-        return false;
-    server.has_groups = replica != NULL;
-    if (replica)
-        server.component = manager_component(control->replica);
-    control->server = webhook_server_new(&server, diag);
-    return control->server != NULL;
-}
-
-static bool load_first(ServeProcess *control) {
-    Diag diag = {0};
-    if (control->replica) {
-        file_watch_mark(&control->sources[RELOAD_CERTIFICATE].files);
-        return manager_start(control->replica, control->server, &diag) || fail(control, &diag);
+    server.facts = process->facts;
+    if (process->options->manager) {
+        process->manager =
+            manager_new(&process->arena, process->options->manager,
+                        (ManagerServices){process->client, &process->queue, process->facts});
+        if (!process->manager)
+            return diag_no_memory(diag);
+        server.has_groups = true;
+        server.component = manager_component(process->manager);
     }
-    if (!load(control, RELOAD_POLICIES))
-        return false;
-    if (!prepare_certificate(&control->options->credentials, &diag))
-        return fail(control, &diag);
-    return load(control, RELOAD_CERTIFICATE);
+    process->server = webhook_server_new(&server, diag);
+    return process->server != NULL;
 }
 
-// The port opens last, so whatever can connect is answered under the policies.
-static bool start(ServeProcess *control) {
-    const ServeOptions *options = control->options;
+static bool load_first(ServeProcess *process) {
     Diag diag = {0};
-    if (!make_server(control, &diag) || !watch_files(control, &diag))
-        return fail(control, &diag);
-    if (!load_first(control))
+    if (process->manager) {
+        file_watch_mark(&process->watched[RELOAD_CERTIFICATE].files);
+        return manager_start(process->manager, process->server, &diag) || fail(process, &diag);
+    }
+    if (!load(process, RELOAD_POLICIES))
+        return false;
+    if (!prepare_certificate(&process->options->tls, &diag))
+        return fail(process, &diag);
+    return load(process, RELOAD_CERTIFICATE);
+}
+
+// The port opens last, so that no client can connect before the policies are loaded.
+static bool start(ServeProcess *process) {
+    const ServeOptions *options = process->options;
+    Diag diag = {0};
+    if (!make_server(process, &diag) || !watch_files(process, &diag))
+        return fail(process, &diag);
+    if (!load_first(process))
         return false;
     Listeners listeners;
-    if (!catch_signals(control, &diag) || !listen_open(&options->listen, &listeners, &diag) ||
-        !webhook_server_start(control->server, &listeners, &diag))
-        return fail(control, &diag);
-    announce_listeners(control, &listeners);
-    control->has_started = true;
+    if (!catch_signals(process, &diag) || !listen_open(&options->listen, &listeners, &diag) ||
+        !webhook_server_start(process->server, &listeners, &diag))
+        return fail(process, &diag);
+    log_listeners(process, &listeners);
+    process->has_started = true;
     return true;
 }
 
-static void serve(ServeProcess *control) {
-    uv_timer_t *timers[] = {&control->look_timer, &control->renewal_timer,
-                            &control->shutdown_timer};
+static void serve(ServeProcess *process) {
+    uv_timer_t *timers[] = {&process->poll_timer, &process->renewal_timer,
+                            &process->shutdown_timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
-        uv_timer_init(&control->loop, timers[i]);
-        timers[i]->data = control;
+        uv_timer_init(&process->loop, timers[i]);
+        timers[i]->data = process;
     }
-    uv_timer_start(&control->look_timer, on_look, FILE_WATCH_MILLIS, 0);
-    uv_timer_start(&control->renewal_timer, on_renewal_check, RENEWAL_CHECK_MILLIS,
+    uv_timer_start(&process->poll_timer, on_file_poll, FILE_WATCH_MILLIS, 0);
+    uv_timer_start(&process->renewal_timer, on_renewal_check, RENEWAL_CHECK_MILLIS,
                    RENEWAL_CHECK_MILLIS);
-    uv_run(&control->loop, UV_RUN_DEFAULT);
+    uv_run(&process->loop, UV_RUN_DEFAULT);
 }
 
 static void close_handle(uv_handle_t *handle, void *data) {
@@ -306,32 +307,33 @@ static void close_handle(uv_handle_t *handle, void *data) {
 }
 
 bool serve_run(const ServeOptions *options) {
-    signal(SIGPIPE, SIG_IGN); // a log that nobody reads must not end the server
-    signal(SIGHUP, SIG_IGN);  // until it is caught; a change made meanwhile is found anyway
-    ServeProcess control = {.options = options, .arena = arena_make(16 * MIB)};
-    int status = uv_loop_init(&control.loop);
+    signal(SIGPIPE, SIG_IGN); // the server must survive if the reader of its log goes away
+    signal(SIGHUP, SIG_IGN);  // until catch_signals; polling finds any change made meanwhile
+    ServeProcess process = {.options = options, .arena = arena_make(16 * MIB)};
+    int status = uv_loop_init(&process.loop);
     if (status < 0) {
         Diag diag = {0};
         diag_set(&diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(status));
-        return fail(&control, &diag);
+        return fail(&process, &diag);
     }
-    if (start(&control))
-        serve(&control);
-    webhook_server_free(control.server);
-    control_queue_close(&control.queue);
-    manager_close(control.replica);
-    fact_resolver_close(control.facts);
-    if (control.client)
-        kube_client_close(control.client);
-    if (control.has_started)
+    if (start(&process))
+        serve(&process);
+    webhook_server_free(process.server);
+    control_queue_close(&process.queue);
+    manager_close(process.manager);
+    fact_resolver_close(process.facts);
+    if (process.client)
+        kube_client_close(process.client);
+    if (process.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);
-    // Closing the handles restores the default action, and one more signal would spoil the exit.
+    // Closing the handles restores the signals' default actions, so one more signal would kill the
+    // process and change its exit status.
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    uv_walk(&control.loop, close_handle, NULL);
-    uv_run(&control.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&control.loop);
-    arena_free(&control.arena);
-    return control.has_started;
+    uv_walk(&process.loop, close_handle, NULL);
+    uv_run(&process.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&process.loop);
+    arena_free(&process.arena);
+    return process.has_started;
 }

@@ -1,7 +1,8 @@
-// cli/serve/lifecycle.h: the life of `usher serve`: starting, reloading, signals and shutting down.
+// cli/serve/lifecycle.h: starts `usher serve`, reloads its files, handles signals and shuts it
+// down.
 //
-// It runs on the caller's thread, with an event loop of its own. It answers no request, so it may
-// take its time over files and compiling.
+// The calling thread becomes the control thread, and runs an event loop of its own. That thread
+// answers no request, so reading files and compiling policies there delays no review.
 #pragma once
 
 #include "controller/manager.h"
@@ -11,15 +12,16 @@
 typedef struct {
     PolicyFiles policies;
     const KubeConfig *cluster;     // may be NULL
-    const ManagerOptions *replica; // if set, policies and certificate come from that cluster
-    ServingCertOptions credentials;
+    const ManagerOptions *manager; // NULL without --register
+    ServingCertOptions tls;
     AdmitOptions admit;
     ListenOptions listen;
     WebhookServerOptions server;
     uint64_t shutdown_delay_millis;
-    // Tells the user why the server cannot start, while the text that the Diag points at exists.
+    // Tells the user why the server cannot start. It is a callback because the source text that the
+    // Diag points at is freed before serve_run returns.
     void (*report)(const Diag *diag);
 } ServeOptions;
 
-// Serves until SIGTERM or SIGINT. False, after a report, if it could not start.
+// Serves until SIGTERM or SIGINT. Returns false, after calling `report`, if it could not start.
 MUST_USE bool serve_run(const ServeOptions *options);

@@ -3,12 +3,12 @@
 #include "data/scalar/names.h"
 #include "host/clock.h"
 #include "net/cert.h"
+#include "source/well_known.h"
 
-#define DEFAULT_NAMESPACE "usher-system"
 #define DEFAULT_LEAF_LIFETIME (90 * SECONDS_PER_DAY)
 #define DEFAULT_CA_LIFETIME (SECONDS_PER_DAY * 5 * 365)
 #define DEFAULT_OVERLAP 600
-#define LONGEST_DURATION (SECONDS_PER_DAY * 100 * 365)
+#define MAX_DURATION (SECONDS_PER_DAY * 100 * 365)
 
 // clang-format off
 const Flag register_flags[] = {
@@ -25,11 +25,12 @@ const Flag register_flags[] = {
 };
 // clang-format on
 
-// Replicas with different arguments would each register their own idea.
-static bool check_no_rivals(const Args *args, Diag *diag) {
+// All that shapes the registration must come from the cluster. If it came from flags, replicas with
+// different flags would keep overwriting each other's webhooks.
+static bool check_no_conflicts(const Args *args, Diag *diag) {
     static const struct {
         const char *flags, *instead;
-    } rivals[] = {
+    } conflicts[] = {
         {"policy,pack,set", "put policies in ConfigMaps with the label usher.internal/policy"},
         {"with", "apply those objects to the cluster"},
         {"namespace-selector,object-selector,exclude-namespace,kubernetes-version,mode,"
@@ -37,11 +38,11 @@ static bool check_no_rivals(const Args *args, Diag *diag) {
          "set it in the ConfigMap NAME-config"},
         {"tls-cert,tls-key,cert-dir,dns-name", "for a certificate of your own, use --cert-secret"},
     };
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        for (Str rest = str_from(rivals[i].flags), name; str_next_part(&rest, ',', &name);) {
+    for (size_t i = 0; i < COUNT_OF(conflicts); i++) {
+        for (Str rest = str_from(conflicts[i].flags), name; str_next_part(&rest, ',', &name);) {
             if (!args_has(args, str_chars(str_copy(args->arena, name))))
                 continue;
-            diag_set_fix(diag, "%s", rivals[i].instead);
+            diag_set_fix(diag, "%s", conflicts[i].instead);
             return diag_fail(diag, NO_SPAN, "--%.*s cannot go with --register", STR_ARG(name));
         }
     }
@@ -73,32 +74,32 @@ static bool read_address(const Args *args, ManagerOptions *out, Diag *diag) {
     return true;
 }
 
-static bool read_seconds(const Args *args, const char *flag, int64_t least, int64_t *inout,
+static bool read_seconds(const Args *args, const char *flag, int64_t min, int64_t *inout,
                          Diag *diag) {
     uint64_t millis = (uint64_t)*inout * 1000;
     if (!args_millis(args, flag, &millis, diag))
         return false;
     *inout = (int64_t)(millis / 1000);
-    return (*inout >= least && *inout <= LONGEST_DURATION) ||
-           diag_fail(diag, NO_SPAN, "--%s must be from %ds to 100 years", flag, (int)least);
+    return (*inout >= min && *inout <= MAX_DURATION) ||
+           diag_fail(diag, NO_SPAN, "--%s must be from %ds to 100 years", flag, (int)min);
 }
 
 static bool read_lifetimes(const Args *args, ManagerOptions *out, Diag *diag) {
-    CertOptions *rules = &out->certs;
+    CertOptions *certs = &out->certs;
     if (out->cert_secret.len && (args_has(args, "cert-lifetime") || args_has(args, "ca-lifetime")))
         return diag_fail(diag, NO_SPAN,
                          "lifetimes are for certificates that usher makes, not for --cert-secret");
-    rules->leaf_lifetime = DEFAULT_LEAF_LIFETIME;
-    rules->ca_lifetime = DEFAULT_CA_LIFETIME;
-    if (!read_seconds(args, "cert-lifetime", CERT_MIN_LEAF_LIFETIME, &rules->leaf_lifetime, diag) ||
-        !read_seconds(args, "ca-lifetime", CERT_MIN_CA_LIFETIME, &rules->ca_lifetime, diag))
+    certs->leaf_lifetime = DEFAULT_LEAF_LIFETIME;
+    certs->ca_lifetime = DEFAULT_CA_LIFETIME;
+    if (!read_seconds(args, "cert-lifetime", CERT_MIN_LEAF_LIFETIME, &certs->leaf_lifetime, diag) ||
+        !read_seconds(args, "ca-lifetime", CERT_MIN_CA_LIFETIME, &certs->ca_lifetime, diag))
         return false;
-    int64_t third = rules->ca_lifetime / 3;
-    rules->overlap = third < DEFAULT_OVERLAP ? third : DEFAULT_OVERLAP;
-    if (!read_seconds(args, "ca-overlap", CERT_MIN_OVERLAP, &rules->overlap, diag))
+    int64_t third = certs->ca_lifetime / 3;
+    certs->overlap = third < DEFAULT_OVERLAP ? third : DEFAULT_OVERLAP;
+    if (!read_seconds(args, "ca-overlap", CERT_MIN_OVERLAP, &certs->overlap, diag))
         return false;
-    // A rotation begins when a third of the CA's life is left, and must end within that.
-    return rules->overlap <= third ||
+    // A rotation begins when a third of the CA's life is left, and must end before the CA expires.
+    return certs->overlap <= third ||
            diag_fail(diag, NO_SPAN, "--ca-overlap can be at most a third of --ca-lifetime");
 }
 
@@ -118,11 +119,11 @@ bool register_flags_read(const Args *args, const KubeConfig *cluster, const Mana
     ManagerOptions *options = ARENA_NEW(args->arena, ManagerOptions, 1);
     if (!options)
         return diag_no_memory(diag);
-    bool is_pods = !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;
-    options->namespace_name = is_pods ? cluster->namespace_name : STR(DEFAULT_NAMESPACE);
+    bool is_in_pod = !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;
+    options->namespace_name = is_in_pod ? cluster->namespace_name : STR(USHER_DEFAULT_NAMESPACE);
     options->client_ca_path = args_text(args, "client-ca", "");
     *out = options;
-    return check_no_rivals(args, diag) &&
+    return check_no_conflicts(args, diag) &&
            read_name(args, "register", NAME_DNS_1035_LABEL, &options->name, diag) &&
            read_name(args, "usher-namespace", NAME_DNS_LABEL, &options->namespace_name, diag) &&
            read_name(args, "cert-secret", NAME_DNS_SUBDOMAIN, &options->cert_secret, diag) &&

@@ -45,7 +45,7 @@ bool standalone_check_needs(const LoadedPolicies *policies, const PolicyFiles *f
     return true;
 }
 
-static bool merges(const Policy *policy) {
+static bool uses_apply_configuration(const Policy *policy) {
     for (size_t i = 0; i < policy->mutations.len; i++)
         if (!policy->mutations.items[i].is_json_patch)
             return policy->binding_count > 0;
@@ -79,7 +79,7 @@ void standalone_warn_of_missing_schemas(Arena *arena, const LoadedPolicies *poli
     const PolicySet *set = policies->set;
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
-        for (size_t j = 0; merges(policy) && j < policy->match.rules.len; j++)
+        for (size_t j = 0; uses_apply_configuration(policy) && j < policy->match.rules.len; j++)
             warn_of_rule(arena, policies, policy, &policy->match.rules.items[j]);
     }
 }

@@ -8,5 +8,6 @@
 MUST_USE bool standalone_check_needs(const LoadedPolicies *policies, const PolicyFiles *files,
                                      Diag *diag);
 
-// Logs each custom resource that a policy names and merges into, but that no CRD was given for.
+// Logs a warning for each custom resource that a policy changes with an ApplyConfiguration, if no
+// CRD was given for that resource.
 void standalone_warn_of_missing_schemas(Arena *arena, const LoadedPolicies *policies);

@@ -1,84 +1,73 @@
 #include "controller/certs/ca_bundle.h"
 
-#include "base/base64.h"
 #include "net/cert.h"
-#include "source/value_set.h"
+
+#include <stdlib.h>
 
 static CertInfoVec certs_in(Arena *arena, Str pem) {
     CertInfoVec certs = {0};
     return cert_inspect(arena, (Pem){.text = pem}, &certs, &(Diag){0}) ? certs : (CertInfoVec){0};
 }
 
-static int64_t stamp(Value authority, const char *name, int64_t otherwise) {
-    Value at = value_field(authority, name);
-    return at.kind == VALUE_INT ? at.integer : otherwise;
+static const PublishedCa *find_ca(const CaBundle *bundle, const CertInfo *cert) {
+    for (size_t i = 0; i < bundle->cas.len; i++)
+        if (str_eq(bundle->cas.items[i].fingerprint, cert->fingerprint))
+            return &bundle->cas.items[i];
+    return NULL;
 }
 
-Published trust_read(Arena *arena, Value configuration, const Record *record) {
-    Value entries = record_own_entries(arena, configuration);
-    Buf bundle = buf_in(arena);
-    bool is_text =
-        base64_decode(&bundle, value_text(value_at(entries, 0), "clientConfig.caBundle"));
-    return (Published){value_item_count(entries) > 0, is_text ? buf_str(&bundle) : STR(""),
-                       record->authorities};
-}
-
-static bool accepts(Arena *arena, const Published *published, Str chain, int64_t since) {
-    CertInfoVec certs = certs_in(arena, published->bundle);
+bool ca_bundle_verifies(Arena *arena, const CaBundle *bundle, Str chain, int64_t since) {
+    CertInfoVec certs = certs_in(arena, bundle->pem);
     Buf roots = buf_in(arena);
     for (size_t i = 0; i < certs.len; i++) {
-        Value authority = value_get(published->authorities, certs.items[i].fingerprint);
-        if (stamp(authority, "since", INT64_MAX) <= since)
+        const PublishedCa *known = find_ca(bundle, &certs.items[i]);
+        if ((known && known->since ? known->since : INT64_MAX) <= since)
             buf_add(&roots, certs.items[i].pem);
     }
     return cert_verify_signatures((Pem){.text = chain}, (Pem){.text = buf_str(&roots)}, &(Diag){0});
 }
 
-bool trust_accepts(Arena *arena, const Trust *trust, Str chain, int64_t since) {
-    for (size_t i = 0; i < COUNT_OF(trust->each); i++)
-        if (trust->each[i].has_entries && !accepts(arena, &trust->each[i], chain, since))
-            return false;
-    return true;
+// A stored time is kept even if it lies in the future. Otherwise two replicas whose clocks differ
+// would keep overwriting each other's times.
+static void add_ca(Arena *arena, CaBundle *next, const CertInfo *cert, const PublishedCa *known,
+                   int64_t now, int64_t retired_at) {
+    (void)VEC_PUSH(arena, &next->cas,
+                   (PublishedCa){.fingerprint = cert->fingerprint,
+                                 .since = known && known->since ? known->since : now,
+                                 .retired_at = retired_at,
+                                 .pem = cert->pem});
 }
 
-// A stamp from a clock that is ahead is kept, or two replicas would each put back their own.
-static Value authority_of(Arena *arena, const CertInfo *cert, Value old, int64_t now,
-                          Value retired) {
-    Value stamps = MAP_OF(arena, FIELD("since", value_int(stamp(old, "since", now))),
-                          FIELD("retired", retired));
-    return LIST_OF(arena, value_string(cert->fingerprint), value_string(cert->pem), stamps);
+static int compare_fingerprints(const void *a, const void *b) {
+    return str_compare(((const PublishedCa *)a)->fingerprint,
+                       ((const PublishedCa *)b)->fingerprint);
 }
 
-Published trust_next(Arena *arena, const Published *old, Str needed, int64_t now, int64_t overlap,
-                     int64_t *wake_at) {
-    MapBuilder all = {.arena = arena};
-    CertInfoVec certs = certs_in(arena, needed);
+CaBundle ca_bundle_next(Arena *arena, const CaBundle *old, Str required, int64_t now,
+                        int64_t overlap, int64_t *wake_at) {
+    CaBundle next = {0};
+    CertInfoVec certs = certs_in(arena, required);
+    for (size_t i = 0; i < certs.len; i++)
+        if (!find_ca(&next, &certs.items[i]))
+            add_ca(arena, &next, &certs.items[i], find_ca(old, &certs.items[i]), now, 0);
+    certs = certs_in(arena, old->pem);
     for (size_t i = 0; i < certs.len; i++) {
-        const CertInfo *cert = &certs.items[i];
-        Value known = value_get(old->authorities, cert->fingerprint);
-        map_put(&all, value_string(cert->fingerprint),
-                authority_of(arena, cert, known, now, NO_VALUE));
-    }
-    // One that usher never published was put there by somebody else, and goes at once.
-    certs = certs_in(arena, old->bundle);
-    for (size_t i = 0; i < certs.len; i++) {
-        const CertInfo *cert = &certs.items[i];
-        Value known = value_get(old->authorities, cert->fingerprint);
-        int64_t retired = stamp(known, "retired", now);
-        if (!value_exists(known) || value_exists(map_find(&all, value_string(cert->fingerprint))) ||
-            retired <= now - overlap)
+        // A CA that usher never published was added by another writer, and gets no overlap.
+        const PublishedCa *known = find_ca(old, &certs.items[i]);
+        if (!known || find_ca(&next, &certs.items[i]))
             continue;
-        map_put(&all, value_string(cert->fingerprint),
-                authority_of(arena, cert, known, now, value_int(retired)));
-        if (retired < *wake_at - overlap)
-            *wake_at = retired + overlap;
+        int64_t retired_at = known->retired_at ? known->retired_at : now;
+        if (retired_at <= now - overlap)
+            continue;
+        add_ca(arena, &next, &certs.items[i], known, now, retired_at);
+        if (retired_at < *wake_at - overlap)
+            *wake_at = retired_at + overlap;
     }
-    Value ordered = values_by_key(arena, map_finish(&all));
-    MapBuilder authorities = {.arena = arena};
-    Buf bundle = buf_in(arena);
-    for (size_t i = 0; i < value_item_count(ordered); i++) {
-        map_put(&authorities, value_at(ordered.items[i], 0), value_at(ordered.items[i], 2));
-        buf_add(&bundle, value_str(value_at(ordered.items[i], 1)));
-    }
-    return (Published){old->has_entries, buf_str(&bundle), map_finish(&authorities)};
+    if (next.cas.len > 0)
+        qsort(next.cas.items, next.cas.len, sizeof(PublishedCa), compare_fingerprints);
+    Buf pem = buf_in(arena);
+    for (size_t i = 0; i < next.cas.len; i++)
+        buf_add(&pem, next.cas.items[i].pem);
+    next.pem = buf_str(&pem);
+    return next;
 }

@@ -1,32 +1,34 @@
-// controller/certs/ca_bundle.h: which CAs the webhook configurations publish, and since when.
+// controller/certs/ca_bundle.h: which CAs a webhook configuration publishes in `caBundle`, and
+// since when.
 //
 // The API server and each replica learn of a new CA at different moments. So a CA is published for
-// a while before any certificate of it is served, and stays for a while after it has left the
-// Secret. The times are kept in the record, as {FINGERPRINT: {"since": T, "retired": T}}, so all
+// a while before any certificate that it has signed is served, and it stays published for a while
+// after it has left the Secret. The times are stored in the registration state, so that all
 // replicas agree on them. Pure; times are seconds since 1970.
 #pragma once
 
-#include "controller/registration/state.h"
+#include "base/str.h"
+#include "base/vec.h"
 
-// Of one configuration.
 typedef struct {
-    bool has_entries;
-    Str bundle; // PEM
-    Value authorities;
-} Published;
+    Str fingerprint;
+    int64_t since;      // when usher first published it; 0 if that is unknown
+    int64_t retired_at; // when it left the Secret; 0 if it has not
+    Str pem;            // set only by ca_bundle_next
+} PublishedCa;
 
-// Both configurations.
+typedef VEC(PublishedCa) PublishedCaVec;
+
 typedef struct {
-    Published each[2];
-} Trust;
+    Str pem;
+    PublishedCaVec cas; // lacks any CA that another writer has put into `pem`
+} CaBundle;
 
-Published trust_read(Arena *arena, Value configuration, const Record *record);
+// Whether `chain` is signed by a CA that has been in the bundle since `since` or earlier.
+// With INT64_MAX, any CA in the bundle will do.
+bool ca_bundle_verifies(Arena *arena, const CaBundle *bundle, Str chain, int64_t since);
 
-// Whether every configuration that has entries verifies `chain`, by a CA that it has had since
-// `since` or longer. With INT64_MAX, any of its CAs will do.
-bool trust_accepts(Arena *arena, const Trust *trust, Str chain, int64_t since);
-
-// What to publish next: the CAs of `needed`, and those that left it less than `overlap` ago. Lowers
-// *wake_at to when the first of those is to go.
-Published trust_next(Arena *arena, const Published *old, Str needed, int64_t now, int64_t overlap,
-                     int64_t *wake_at);
+// The bundle to publish next. It has the CAs of the PEM text `required`, and those that stopped
+// being required less than `overlap` ago. Lowers *wake_at to when the first of the latter must go.
+CaBundle ca_bundle_next(Arena *arena, const CaBundle *old, Str required, int64_t now,
+                        int64_t overlap, int64_t *wake_at);

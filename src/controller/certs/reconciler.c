@@ -1,13 +1,12 @@
-// controller/certs/reconciler.c: the step of a round that keeps the Secret, and serves its
-// certificate.
-#include "controller/replica_state.h"
+#include "controller/certs/reconciler.h"
 
 #include "base/hash.h"
 #include "data/build.h"
 #include "host/clock.h"
+#include "source/well_known.h"
 #include "webhook/tls/serving_cert.h"
 
-#define MAX_MATERIAL (16 * MIB)
+#define MAX_BUNDLE_MEMORY (16 * MIB)
 
 // ---- Serving ----
 
@@ -16,214 +15,292 @@ static bool is_same(TlsBundle a, TlsBundle b) {
            str_eq(a.ca_key, b.ca_key);
 }
 
-static void keep(Kept *kept, TlsBundle material) {
-    if (is_same(kept->material, material))
+static void store(CertReconciler *self, OwnedTlsBundle *owned, TlsBundle bundle) {
+    if (is_same(owned->bundle, bundle))
         return;
-    arena_free(&kept->arena);
-    kept->arena = arena_make(MAX_MATERIAL);
-    kept->material = tls_bundle_copy(&kept->arena, material);
+    arena_free(&owned->arena);
+    owned->arena = arena_make(MAX_BUNDLE_MEMORY);
+    owned->bundle = tls_bundle_copy(&owned->arena, bundle);
+    controller_enqueue_installation(self->registration);
 }
 
-bool keeper_present(Manager *replica, Str name, TlsBundle material, Diag *diag) {
-    return serving_cert_set((Pem){name, material.cert}, (Pem){STR("tls.key"), material.key},
-                            replica->options.client_ca_path, replica->server, diag);
+// An empty `name` marks the placeholder.
+static bool present(const ControllerContext *context, Str name, TlsBundle bundle, Diag *diag) {
+    return serving_cert_set((Pem){name, bundle.cert}, (Pem){STR("tls.key"), bundle.key},
+                            context->options.client_ca_path, context->server, diag);
 }
 
-// Once is enough: a replica that went unready over a wiped caBundle could not be probed.
-void keeper_check_trust(Manager *replica) {
-    Str cert = replica->served.material.cert;
-    if (!replica->has_certificate && cert.len > 0 &&
-        trust_accepts(&replica->round.arena, &replica->round.trust, cert, INT64_MAX))
-        replica->has_certificate = true;
+static bool is_usable(const CertReconciler *self, Arena *arena, TlsBundle bundle, Diag *diag) {
+    return tls_bundle_check(arena, bundle, self->controller.context->options.certs.host,
+                            clock_unix_seconds(), diag);
 }
 
-// The old certificate stays until the API server has had time to learn of the new one's CA.
-static bool is_time_to_switch(Manager *replica, int64_t now) {
-    Round *round = &replica->round;
-    const CertOptions *rules = &replica->options.certs;
-    if (!tls_bundle_check(&round->arena, replica->served.material, rules->host, now, &(Diag){0}) ||
-        trust_accepts(&round->arena, &round->trust, replica->accepted.material.cert,
-                      now - secret_settling_time(rules)))
-        return true;
-    round_again_at(replica, now + 1);
-    return false;
+// While the old certificate is usable, it stays until the API server has had time to learn the CA
+// of the new one.
+static bool may_switch(CertReconciler *self) {
+    Arena *arena = &self->controller.arena;
+    const CertOptions *options = &self->controller.context->options.certs;
+    return !is_usable(self, arena, self->served.bundle, &(Diag){0}) ||
+           configurations_trust(arena, self->pass.configurations, self->accepted.bundle.cert,
+                                clock_unix_seconds() - rotation_propagation_time(options));
 }
 
-static void serve_accepted(Manager *replica) {
-    TlsBundle accepted = replica->accepted.material, served = replica->served.material;
-    bool is_new = !str_eq(accepted.cert, served.cert);
-    if (is_new && !is_time_to_switch(replica, clock_unix_seconds()))
-        return;
+// The last step of a pass.
+static ReconcileResult update_server(CertReconciler *self) {
+    const ControllerContext *context = self->controller.context;
+    TlsBundle accepted = self->accepted.bundle;
+    bool is_new = !str_eq(accepted.cert, self->served.bundle.cert);
+    bool must_wait = is_new && !may_switch(self);
+    if (!must_wait) {
+        Diag diag = {0};
+        bool is_served = !is_new || present(context, context->secret_name, accepted, &diag);
+        if (is_new && self->served.bundle.cert.len > 0)
+            webhook_server_count_reload(context->server, RELOAD_CERTIFICATE, is_served);
+        if (is_served)
+            store(self, &self->served, accepted);
+        else
+            log_diag(LOG_ERROR, "cannot serve the Secret's certificate", &diag);
+    }
+    // Readiness is never withdrawn. If a wiped caBundle made every replica unready, the Service
+    // would have no endpoints, and the connectivity probe could not succeed.
+    if (!self->is_ready && self->served.bundle.cert.len > 0)
+        self->is_ready = configurations_trust(&self->controller.arena, self->pass.configurations,
+                                              self->served.bundle.cert, INT64_MAX);
+    return (ReconcileResult){.requeue_after_ms = must_wait ? 1000 : 0};
+}
+
+static void report_unusable(CertReconciler *self, Diag diag) {
+    const ControllerContext *context = self->controller.context;
+    diag_set(&diag, NO_SPAN, "the Secret %.*s/%.*s: %s", STR_ARG(context->options.namespace_name),
+             STR_ARG(context->secret_name), diag.message);
+    if (report_once(&self->secret_problem, LOG_ERROR,
+                    "cannot use the Secret; any last good certificate stays", &diag))
+        webhook_server_count_reload(context->server, RELOAD_CERTIFICATE, false);
+}
+
+static void accept_bundle(CertReconciler *self, TlsBundle bundle) {
     Diag diag = {0};
-    bool is_served = !is_new || keeper_present(replica, replica->secret_name, accepted, &diag);
-    if (is_new && served.cert.len > 0)
-        webhook_server_count_reload(replica->server, RELOAD_CERTIFICATE, is_served);
-    if (is_served)
-        keep(&replica->served, accepted);
-    else
-        log_diag(LOG_ERROR, "cannot serve the Secret's certificate", &diag);
-}
-
-static void go_on(Manager *replica) {
-    serve_accepted(replica);
-    keeper_check_trust(replica);
-    registrar_run(replica);
-}
-
-static void complain(Manager *replica, Diag diag) {
-    diag_set(&diag, NO_SPAN, "the Secret %.*s/%.*s: %s", STR_ARG(replica->options.namespace_name),
-             STR_ARG(replica->secret_name), diag.message);
-    uint64_t before = replica->troubles[TROUBLE_SECRET];
-    round_complain(replica, TROUBLE_SECRET, LOG_ERROR,
-                   "cannot use the Secret; any last good certificate stays", &diag);
-    if (before != replica->troubles[TROUBLE_SECRET])
-        webhook_server_count_reload(replica->server, RELOAD_CERTIFICATE, false);
-}
-
-static void accept_material(Manager *replica, TlsBundle material) {
-    Diag diag = {0};
-    if (!tls_bundle_check(&replica->round.arena, material, replica->options.certs.host,
-                          clock_unix_seconds(), &diag)) {
-        complain(replica, diag);
+    if (!is_usable(self, &self->controller.arena, bundle, &diag)) {
+        report_unusable(self, diag);
         return;
     }
-    if (replica->troubles[TROUBLE_SECRET] != 0)
-        webhook_server_count_reload(replica->server, RELOAD_CERTIFICATE, true);
-    round_complain(replica, TROUBLE_SECRET, LOG_ERROR, NULL, NULL);
-    keep(&replica->accepted, material);
+    if (self->secret_problem)
+        webhook_server_count_reload(self->controller.context->server, RELOAD_CERTIFICATE, true);
+    self->secret_problem = 0;
+    store(self, &self->accepted, bundle);
 }
 
-// ---- Writing ----
+// ---- Writing usher's own Secret ----
 
-// The Secret goes when both configurations have gone. Absent if it says so already, or cannot.
-static Value missing_owners(Manager *replica, Value secret) {
-    Arena *arena = &replica->round.arena;
-    Value present = value_path(secret, "metadata.ownerReferences");
-    MapBuilder owners = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(present); i++)
-        map_put(&owners, value_field(present.items[i], "uid"), present.items[i]);
-    ListBuilder all = {.arena = arena};
-    for (size_t i = 0; i < owners.len; i++)
-        list_add(&all, owners.members[i].value);
-    for (size_t mutating = 0; mutating < 2 && !replica->may_not_own_secret; mutating++) {
-        Value owner = replica->round.registrations[mutating].object;
+// The two webhook configurations own the Secret, so that it is garbage-collected when both are
+// gone. Returns the new ownerReferences, or absent if they need no change or cannot be changed.
+static Value updated_owners(CertReconciler *self) {
+    Arena *arena = &self->controller.arena;
+    Value existing = value_path(self->pass.secret.value, "metadata.ownerReferences");
+    MapBuilder uids = {.arena = arena};
+    ListBuilder owners = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(existing); i++) {
+        map_put(&uids, value_field(existing.items[i], "uid"), value_bool(true));
+        list_add(&owners, existing.items[i]);
+    }
+    for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT && !self->cannot_set_owners; phase++) {
+        Value owner = self->pass.configurations[phase].object;
         Value uid = value_path(owner, "metadata.uid");
-        if (value_exists(uid) && !value_exists(map_find(&owners, uid)))
-            list_add(&all,
+        if (value_exists(uid) && !value_exists(map_find(&uids, uid)))
+            list_add(&owners,
                      MAP_OF(arena, FIELD("apiVersion", value_field(owner, "apiVersion")),
                             FIELD("kind", value_field(owner, "kind")),
                             FIELD("name", value_path(owner, "metadata.name")), FIELD("uid", uid)));
     }
-    return all.len > owners.len ? list_finish(&all) : NO_VALUE;
+    return owners.len > value_item_count(existing) ? list_finish(&owners) : NO_VALUE;
 }
 
-static void on_written(Manager *replica) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_WRITE].reply;
-    if (reply->ok) {
-        if (round->secret_change)
-            LOG(LOG_INFO, "wrote the Secret", log_str("secret", replica->secret_name),
-                log_cstr("change", round->secret_change));
-        accept_material(replica, round->written);
-        round_again_in(replica, 0);
-    } else if (reply->status == 403 && str_contains(reply->message, STR("ownerRef")) &&
-               !replica->may_not_own_secret) {
-        // Some clusters ask for the right to delete an object before its owners may change.
-        replica->may_not_own_secret = true;
-        round_again_in(replica, 0);
-    } else {
-        round_note_refusal(replica, TROUBLE_SECRET, "cannot write the Secret", reply);
-    }
-    // After a conflict, what this replica holds is known to be out of date.
-    if (reply->status == 409)
-        round_end(replica);
-    else
-        go_on(replica);
-}
-
-// A plain create cannot be granted for one name. An apply can, and without force it is refused if
-// another manager got there first.
-static KubeRequest create_request(Manager *replica, KubeTarget target, Value data, Value owners) {
-    Arena *arena = &replica->round.arena;
+// RBAC cannot limit a plain create to one name, but it can limit a server-side apply. With a field
+// manager that is unique and no force, the apply is refused if another replica got there first.
+static KubeRequest create_request(Arena *arena, const ControllerContext *context, Value data,
+                                  Value owners) {
     Value labels = MAP_OF(arena, FIELD("app.kubernetes.io/name", value_cstr("usher")),
-                          FIELD("app.kubernetes.io/instance", value_string(replica->options.name)));
-    Value metadata = MAP_OF(arena, FIELD("name", value_string(target.name)),
+                          FIELD("app.kubernetes.io/instance", value_string(context->options.name)));
+    Value metadata = MAP_OF(arena, FIELD("name", value_string(context->secret_name)),
                             FIELD("labels", labels), FIELD("ownerReferences", owners));
     Value secret = MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")),
                           FIELD("kind", value_cstr("Secret")), FIELD("metadata", metadata),
                           FIELD("type", value_cstr("kubernetes.io/tls")), FIELD("data", data));
-    Str manager = str_format(arena, "usher-%016llx",
-                             (unsigned long long)hash_combine(hash_str(target.name), uv_hrtime()));
-    return kube_apply(arena, target, secret, str_chars(manager), false);
+    uint64_t unique = hash_combine(hash_str(context->secret_name), uv_hrtime());
+    Str field_manager = str_format(arena, "usher-%016llx", (unsigned long long)unique);
+    return kube_apply(arena, cert_reconciler_secret(context), secret, str_chars(field_manager),
+                      false);
 }
 
-static void write_secret(Manager *replica, Value secret, const SecretStep *step, Value owners) {
-    Round *round = &replica->round;
-    Arena *arena = &round->arena;
-    KubeTarget target =
-        kube_target("v1", "secrets", replica->options.namespace_name, replica->secret_name);
-    Value data = tls_bundle_secret_data(arena, step->material);
+static KubeRequest patch_request(Arena *arena, const ControllerContext *context, Value secret,
+                                 Value data, Value owners) {
     Value metadata =
         MAP_OF(arena, FIELD("resourceVersion", value_path(secret, "metadata.resourceVersion")),
                FIELD("annotations", MAP_OF(arena, FIELD(USHER_ROTATE_ANNOTATION, value_null()))),
                FIELD("ownerReferences", owners));
-    round->written = step->material;
-    round->secret_change = step->change;
-    round_send(replica, CALL_WRITE,
-               value_exists(secret) ? kube_merge_patch(arena, target,
-                                                       MAP_OF(arena, FIELD("metadata", metadata),
-                                                              FIELD("data", data)))
-                                    : create_request(replica, target, data, owners),
-               on_written);
+    return kube_merge_patch(arena, cert_reconciler_secret(context),
+                            MAP_OF(arena, FIELD("metadata", metadata), FIELD("data", data)));
 }
 
-// With both configurations gone, usher is being uninstalled and must leave nothing behind.
-static bool may_write(Manager *replica, const SecretStep *step) {
-    const Registration *both = replica->round.registrations;
-    bool is_installed = value_exists(both[0].object) || value_exists(both[1].object);
-    return !replica->is_leaving &&
-           (!step->is_repair ||
-            (is_installed && round_may_repair(replica, &replica->secret_repairs)));
+static ReconcileResult on_secret_written(void *data) {
+    CertReconciler *self = data;
+    const KubeReply *reply = &self->pass.write_reply;
+    ReconcileResult result = RECONCILE_REQUEUE;
+    if (reply->ok) {
+        if (self->pass.step.change)
+            LOG(LOG_INFO, "wrote the Secret",
+                log_str("secret", self->controller.context->secret_name),
+                log_cstr("change", self->pass.step.change));
+        accept_bundle(self, self->pass.step.bundle);
+    } else if (reply->status == 403 && str_contains(reply->message, STR("ownerRef")) &&
+               !self->cannot_set_owners) {
+        // The admission plugin OwnerReferencesPermissionEnforcement lets only those who may delete
+        // an object change its owners.
+        self->cannot_set_owners = true;
+    } else {
+        result = report_failed_write(&self->secret_problem, "cannot write the Secret", reply);
+    }
+    // A conflict shows that the Secret has changed, so what this pass has read must not be served.
+    return reply->status == 409 ? result : reconcile_merge(result, update_server(self));
 }
 
-static void keep_own(Manager *replica, Value secret) {
-    Round *round = &replica->round;
-    Value annotations = value_path(secret, "metadata.annotations");
-    SecretState state = {tls_bundle_read(&round->arena, secret), replica->accepted.material,
-                         value_exists(value_field(annotations, USHER_ROTATE_ANNOTATION)),
-                         &round->trust, clock_unix_seconds()};
-    SecretStep step;
+static ReconcileResult write_secret(CertReconciler *self) {
+    Controller *controller = &self->controller;
+    const RotationStep *step = &self->pass.step;
+    const WebhookConfiguration *both = self->pass.configurations;
+    Value secret = self->pass.secret.value, owners = updated_owners(self);
+    // Once both configurations are gone, usher is being uninstalled and must leave nothing behind.
+    bool is_installed = value_exists(both[ADMISSION_VALIDATING].object) ||
+                        value_exists(both[ADMISSION_MUTATING].object);
+    if ((!step->change && !value_exists(owners)) || controller->context->is_shutting_down ||
+        (step->is_repair && !is_installed))
+        return update_server(self);
+    if (step->is_repair) {
+        uint64_t delay = repair_limiter_delay(&self->repairs, controller_now(controller));
+        if (delay > 0)
+            return reconcile_merge((ReconcileResult){.requeue_after_ms = delay},
+                                   update_server(self));
+        repair_limiter_count(&self->repairs, controller_now(controller));
+    }
+    Arena *arena = &controller->arena;
+    Value data = tls_bundle_secret_data(arena, step->bundle);
+    KubeRequest request = value_exists(secret)
+                              ? patch_request(arena, controller->context, secret, data, owners)
+                              : create_request(arena, controller->context, data, owners);
+    controller_send(controller, &request, &self->pass.write_reply);
+    return (ReconcileResult){.next = on_secret_written};
+}
+
+static ReconcileResult reconcile_own_secret(CertReconciler *self) {
+    Arena *arena = &self->controller.arena;
+    Value annotations = value_path(self->pass.secret.value, "metadata.annotations");
+    RotationInput input = {
+        .stored = tls_bundle_read(arena, self->pass.secret.value),
+        .last_good = self->accepted.bundle,
+        .wants_new_ca = value_exists(value_field(annotations, USHER_ROTATE_ANNOTATION)),
+        .configurations = self->pass.configurations,
+        .now = clock_unix_seconds(),
+    };
+    RotationStep *step = &self->pass.step;
     Diag diag = {0};
-    if (!secret_next(&round->arena, &replica->options.certs, &state, &step, &diag)) {
-        complain(replica, diag);
-        round->has_failed = true;
-        go_on(replica);
-        return;
+    if (!rotation_next(arena, &self->controller.context->options.certs, &input, step, &diag)) {
+        report_unusable(self, diag);
+        return reconcile_merge(RECONCILE_FAILED, update_server(self));
     }
-    round_again_at(replica, step.wake_at);
-    // Even if the write fails, what is stored may be fit to serve.
-    if (!step.change ||
-        (!step.is_repair && tls_bundle_check(&round->arena, state.stored,
-                                             replica->options.certs.host, state.now, &diag)))
-        accept_material(replica, state.stored);
-    Value owners = missing_owners(replica, secret);
-    if ((step.change || value_exists(owners)) && may_write(replica, &step))
-        write_secret(replica, secret, &step, owners);
-    else
-        go_on(replica);
+    // Accept the stored bundle before writing, so that it is served even if the write fails.
+    if (!step->change || (!step->is_repair && is_usable(self, arena, input.stored, &diag)))
+        accept_bundle(self, input.stored);
+    return reconcile_merge(
+        reconcile_requeue_at(step->wake_at, clock_unix_nanos() / NANOS_PER_MILLI),
+        write_secret(self));
 }
 
-void keeper_run(Manager *replica) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_SECRET].reply;
-    if (replica->options.cert_secret.len == 0 && (reply->ok || kube_is_not_found(reply))) {
-        keep_own(replica, reply->ok ? reply->json : NO_VALUE);
-        return;
-    }
-    if (reply->ok)
-        accept_material(replica, tls_bundle_read(&round->arena, reply->json));
+// ---- The start of a pass ----
+
+static ReconcileResult on_secret(void *data) {
+    CertReconciler *self = data;
+    const KubeFetched *secret = &self->pass.secret;
+    bool is_answered = kube_fetch_answered(secret->fetch);
+    if (is_answered && self->controller.context->options.cert_secret.len == 0)
+        return reconcile_own_secret(self);
+    if (value_exists(secret->value))
+        accept_bundle(self, tls_bundle_read(&self->controller.arena, secret->value));
     else
-        complain(replica, reply->error);
-    round->has_failed |= !reply->ok && !kube_is_not_found(reply);
-    go_on(replica);
+        report_unusable(self, *secret->error);
+    return reconcile_merge((ReconcileResult){.failed = !is_answered}, update_server(self));
+}
+
+static ReconcileResult on_configurations(void *data) {
+    CertReconciler *self = data;
+    if (!configurations_take(&self->controller.arena, self->pass.fetched, &self->read_problem,
+                             self->pass.configurations))
+        return RECONCILE_FAILED;
+    self->read_problem = 0;
+    controller_get(&self->controller, cert_reconciler_secret(self->controller.context),
+                   &self->pass.secret);
+    return (ReconcileResult){.next = on_secret};
+}
+
+static ReconcileResult reconcile(void *data, Str installation) {
+    CertReconciler *self = data;
+    configurations_get(&self->controller, installation, self->pass.fetched);
+    return (ReconcileResult){.next = on_configurations};
+}
+
+// ---- For the manager and the registration reconciler ----
+
+KubeTarget cert_reconciler_secret(const ControllerContext *context) {
+    return kube_target("v1", "secrets", context->options.namespace_name, context->secret_name);
+}
+
+Str cert_reconciler_required_cas(const CertReconciler *self, Arena *arena, Value secret) {
+    TlsBundle accepted = self->accepted.bundle, served = self->served.bundle;
+    if (accepted.ca.len == 0)
+        return STR("");
+    TlsBundle stored = tls_bundle_read(arena, secret);
+    bool is_users = self->controller.context->options.cert_secret.len > 0;
+    if (!is_same(stored, accepted) && is_usable(self, arena, stored, &(Diag){0}) &&
+        (is_users || !rotation_needs_repair(stored, accepted)))
+        accepted = stored;
+    // The CA of the certificate that this replica still serves stays too, whatever the Secret says.
+    bool serves_another = !str_eq(served.cert, accepted.cert);
+    return str_format(arena, "%.*s\n%.*s", STR_ARG(accepted.ca),
+                      STR_ARG(serves_another ? served.ca : STR("")));
+}
+
+bool cert_reconciler_reload(const CertReconciler *self, Diag *diag) {
+    const ControllerContext *context = self->controller.context;
+    return self->served.bundle.cert.len == 0 ||
+           present(context, context->secret_name, self->served.bundle, diag);
+}
+
+static bool present_placeholder(const ControllerContext *context, Diag *diag) {
+    Arena scratch = arena_make(MIB);
+    Str host = context->options.certs.host;
+    int64_t now = clock_unix_seconds();
+    CertPair ca, leaf;
+    bool is_presented =
+        cert_make_ca(&scratch, now, SECONDS_PER_DAY, &ca, diag) &&
+        cert_issue(&scratch, ca, &(StrVec){&host, 1, 1}, now, SECONDS_PER_DAY, &leaf, diag) &&
+        present(context, STR(""), (TlsBundle){leaf.cert, leaf.key}, diag);
+    arena_free(&scratch);
+    return is_presented;
+}
+
+bool cert_reconciler_open(CertReconciler *self, const ControllerContext *context,
+                          Controller *registration, Diag *diag) {
+    static const ControllerOptions options = {.reconcile = reconcile,
+                                              .first_backoff_ms = 100,
+                                              .max_backoff_ms = 5000,
+                                              .resync_ms = 60000, // in case a watch has stalled
+                                              .min_interval_ms = 25};
+    self->registration = registration;
+    return (controller_open(&self->controller, context, &options, self) || diag_no_memory(diag)) &&
+           present_placeholder(context, diag);
+}
+
+void cert_reconciler_close(CertReconciler *self) {
+    controller_close(&self->controller);
+    arena_free(&self->accepted.arena);
+    arena_free(&self->served.arena);
 }

@@ -1,26 +1,30 @@
 #include "controller/certs/rotation.h"
 
-#define SHORTEST_SETTLING 2 // times are whole seconds, so this is at least one
-#define LONGEST_SETTLING 10
-
-int64_t secret_settling_time(const CertOptions *rules) {
-    int64_t third = rules->overlap / 3;
-    return third < SHORTEST_SETTLING  ? SHORTEST_SETTLING
-           : third > LONGEST_SETTLING ? LONGEST_SETTLING
-                                      : third;
-}
-
-// ---- The next step ----
+// Times are rounded to whole seconds, so waiting for 2 makes sure that 1 has passed.
+#define MIN_PROPAGATION_SECONDS 2
+#define MAX_PROPAGATION_SECONDS 10
 
 typedef struct {
     Arena *arena;
-    const CertOptions *rules;
+    const CertOptions *options;
     int64_t now;
     Diag *diag;
 } Issuer;
 
-// After two thirds of its life; or at once, if the lifetime has been set far shorter since.
-static int64_t due_at(const CertInfo *cert, int64_t lifetime, int64_t now) {
+int64_t rotation_propagation_time(const CertOptions *options) {
+    int64_t third = options->overlap / 3;
+    return third < MIN_PROPAGATION_SECONDS   ? MIN_PROPAGATION_SECONDS
+           : third > MAX_PROPAGATION_SECONDS ? MAX_PROPAGATION_SECONDS
+                                             : third;
+}
+
+bool rotation_needs_repair(TlsBundle stored, TlsBundle last_good) {
+    return !tls_bundle_is_intact(stored) && tls_bundle_is_intact(last_good);
+}
+
+// A certificate is replaced after two thirds of its life. It is replaced at once if the configured
+// lifetime is now less than half of the lifetime that it was issued with.
+static int64_t renewal_time(const CertInfo *cert, int64_t lifetime, int64_t now) {
     int64_t life = cert->not_after - cert->not_before - CERT_BACKDATE_SECONDS;
     bool is_too_long = life > 2 * lifetime;
     return is_too_long || life <= 0 ? now : cert->not_after - (life + 2) / 3;
@@ -34,79 +38,84 @@ static bool add_names(Arena *arena, const StrVec *names, StrVec *out) {
     return true;
 }
 
-// The old names stay, so that replicas which are known by different ones do not take turns.
-static bool issue(const Issuer *issuer, TlsBundle *material) {
+// Has the first CA sign a new certificate, and drops any other CA. The certificate keeps the names
+// of the old one. Otherwise replicas with different host names would keep replacing each other's.
+static bool issue_leaf(const Issuer *issuer, TlsBundle *bundle) {
     Arena *arena = issuer->arena;
-    CertInfo old = tls_first_cert(arena, material->cert), ca = tls_first_cert(arena, material->ca);
+    CertInfo old = tls_first_cert(arena, bundle->cert), ca = tls_first_cert(arena, bundle->ca);
     StrVec names = {0};
-    if (!VEC_PUSH(arena, &names, issuer->rules->host) ||
+    if (!VEC_PUSH(arena, &names, issuer->options->host) ||
         !add_names(arena, &old.dns_names, &names) || !add_names(arena, &old.ips, &names))
         return diag_no_memory(issuer->diag);
     CertPair leaf;
-    if (!cert_issue(arena, (CertPair){ca.pem, material->ca_key}, &names, issuer->now,
-                    issuer->rules->leaf_lifetime, &leaf, issuer->diag))
+    if (!cert_issue(arena, (CertPair){ca.pem, bundle->ca_key}, &names, issuer->now,
+                    issuer->options->leaf_lifetime, &leaf, issuer->diag))
         return false;
-    *material = (TlsBundle){leaf.cert, leaf.key, ca.pem, material->ca_key};
+    *bundle =
+        (TlsBundle){.cert = leaf.cert, .key = leaf.key, .ca = ca.pem, .ca_key = bundle->ca_key};
     return true;
 }
 
-static bool add_ca(const Issuer *issuer, bool keeps_leaf, TlsBundle *material) {
+static bool add_ca(const Issuer *issuer, bool keeps_leaf, TlsBundle *bundle) {
     CertPair ca;
-    if (!cert_make_ca(issuer->arena, issuer->now, issuer->rules->ca_lifetime, &ca, issuer->diag))
+    if (!cert_make_ca(issuer->arena, issuer->now, issuer->options->ca_lifetime, &ca, issuer->diag))
         return false;
-    material->ca = str_concat(issuer->arena, ca.cert, material->ca);
-    material->ca_key = ca.key;
-    return keeps_leaf || issue(issuer, material);
+    bundle->ca = str_concat(issuer->arena, ca.cert, bundle->ca);
+    bundle->ca_key = ca.key;
+    return keeps_leaf || issue_leaf(issuer, bundle);
 }
 
-static bool advance(const Issuer *issuer, const SecretState *state, SecretStep *step) {
-    const CertOptions *rules = issuer->rules;
-    TlsBundle *material = &step->material;
+static bool advance(const Issuer *issuer, const RotationInput *input, RotationStep *step) {
+    const CertOptions *options = issuer->options;
+    TlsBundle *bundle = &step->bundle;
     int64_t now = issuer->now;
-    CertInfo ca = tls_first_cert(issuer->arena, material->ca);
-    CertInfo leaf = tls_first_cert(issuer->arena, material->cert);
+    CertInfo ca = tls_first_cert(issuer->arena, bundle->ca);
+    CertInfo leaf = tls_first_cert(issuer->arena, bundle->cert);
     bool can_sign =
-        tls_bundle_has_ca_key(*material) && ca.is_ca && ca.not_before <= now && now < ca.not_after;
-    bool serves = tls_bundle_check(issuer->arena, *material, rules->host, now, &(Diag){0});
-    bool is_rotating = serves && !cert_verify_signatures((Pem){.text = material->cert},
-                                                         (Pem){.text = ca.pem}, &(Diag){0});
+        tls_bundle_has_ca_key(*bundle) && ca.is_ca && ca.not_before <= now && now < ca.not_after;
+    bool is_usable = tls_bundle_check(issuer->arena, *bundle, options->host, now, &(Diag){0});
+    bool is_rotating = is_usable && !cert_verify_signatures((Pem){.text = bundle->cert},
+                                                            (Pem){.text = ca.pem}, &(Diag){0});
+    int64_t ca_due = renewal_time(&ca, options->ca_lifetime, now);
 
-    if (!can_sign || state->wants_rotation || now >= due_at(&ca, rules->ca_lifetime, now)) {
-        // The old CA's key is about to go, so it signs a last leaf to see the rotation through.
-        bool signs_last = can_sign && !is_rotating;
-        step->change = serves || signs_last ? "added a new CA" : "made a CA and a certificate";
-        return (!signs_last || issue(issuer, material)) &&
-               add_ca(issuer, serves || signs_last, material);
+    if (!can_sign || input->wants_new_ca || now >= ca_due) {
+        // The old CA's key is about to be dropped. Before that, it signs one more certificate,
+        // which lasts until the rotation is complete.
+        bool signs_once_more = can_sign && !is_rotating;
+        bool keeps_leaf = is_usable || signs_once_more;
+        step->change = keeps_leaf ? "added a new CA" : "made a CA and a certificate";
+        return (!signs_once_more || issue_leaf(issuer, bundle)) &&
+               add_ca(issuer, keeps_leaf, bundle);
     }
     if (is_rotating) {
-        TlsBundle switched = *material;
-        if (!issue(issuer, &switched))
+        TlsBundle switched = *bundle;
+        if (!issue_leaf(issuer, &switched))
             return false;
-        if (trust_accepts(issuer->arena, state->trust, switched.cert,
-                          now - secret_settling_time(rules))) {
-            *material = switched;
+        if (configurations_trust(issuer->arena, input->configurations, switched.cert,
+                                 now - rotation_propagation_time(options))) {
+            *bundle = switched;
             step->change = "switched to the new CA";
         }
         return true;
     }
-    int64_t leaf_due = due_at(&leaf, rules->leaf_lifetime, now);
-    if (!serves || now >= leaf_due) {
+    int64_t leaf_due = renewal_time(&leaf, options->leaf_lifetime, now);
+    if (!is_usable || now >= leaf_due) {
         step->change = "renewed the certificate";
-        return issue(issuer, material);
+        return issue_leaf(issuer, bundle);
     }
-    int64_t ca_due = due_at(&ca, rules->ca_lifetime, now);
     step->wake_at = leaf_due < ca_due ? leaf_due : ca_due;
     return true;
 }
 
-bool secret_next(Arena *arena, const CertOptions *rules, const SecretState *state, SecretStep *out,
-                 Diag *diag) {
-    *out = (SecretStep){state->stored, .wake_at = state->now + secret_settling_time(rules)};
-    if (!tls_bundle_is_intact(state->stored) && tls_bundle_is_intact(state->held)) {
-        out->material = state->held;
+bool rotation_next(Arena *arena, const CertOptions *options, const RotationInput *input,
+                   RotationStep *out, Diag *diag) {
+    *out =
+        (RotationStep){input->stored, .wake_at = input->now + rotation_propagation_time(options)};
+    if (rotation_needs_repair(input->stored, input->last_good)) {
+        out->bundle = input->last_good;
         out->change = "put back the certificates";
         out->is_repair = true;
     }
-    Issuer issuer = {arena, rules, state->now, diag};
-    return advance(&issuer, state, out) && (!arena->exhausted || diag_no_memory(diag));
+    Issuer issuer = {.arena = arena, .options = options, .now = input->now, .diag = diag};
+    return advance(&issuer, input, out) && (!arena->exhausted || diag_no_memory(diag));
 }

@@ -1,41 +1,37 @@
-// controller/certs/rotation.h: what the Secret of certificates holds, and what it is to hold next.
+// controller/certs/rotation.h: decides what usher's own TLS Secret should hold next: whether to
+// create, repair or renew the certificate, or to rotate the CA.
 //
-// ca.key belongs to the first certificate of ca.crt. A rotation takes two writes: the first puts a
-// new CA in front, and the second, once that is published, has it sign the leaf and drops the old.
-// So the Secret's leaf is always one that the API server accepts. Pure; times are seconds.
+// A CA rotation takes two writes of the Secret. The first puts a new CA in front of the old one in
+// ca.crt. The second comes once the webhook configurations have published the new CA: it replaces
+// the certificate with one that the new CA has signed, and drops the old CA. So the API server
+// accepts the Secret's certificate at every moment.
+//
+// Pure; results live in the arena. Times are seconds since 1970.
 #pragma once
 
-#include "controller/certs/ca_bundle.h"
 #include "controller/certs/tls_bundle.h"
+#include "controller/configuration.h"
+
+// How long a CA must have been published before a certificate that it has signed is served.
+int64_t rotation_propagation_time(const CertOptions *options);
+
+// Whether the Secret has been deleted or damaged, and `last_good` can be put back.
+bool rotation_needs_repair(TlsBundle stored, TlsBundle last_good);
 
 typedef struct {
-    Str host; // that the API server verifies
-    int64_t leaf_lifetime, ca_lifetime;
-    int64_t overlap; // how long an old CA stays published
-} CertOptions;
-
-// Less than these would leave no time between the steps of a renewal or a rotation.
-#define CERT_MIN_LEAF_LIFETIME 6
-#define CERT_MIN_CA_LIFETIME 15
-#define CERT_MIN_OVERLAP 4
-
-// How long a CA must have been published before its certificates are served.
-int64_t secret_settling_time(const CertOptions *rules);
-
-typedef struct {
-    TlsBundle stored; // empty if there is no Secret
-    TlsBundle held;   // the last good one that this replica saw, or empty
-    bool wants_rotation;
-    const Trust *trust;
+    TlsBundle stored;    // empty if there is no Secret
+    TlsBundle last_good; // the last usable bundle that this replica saw, or empty
+    bool wants_new_ca;   // the Secret has USHER_ROTATE_ANNOTATION
+    const WebhookConfiguration *configurations; // both
     int64_t now;
-} SecretState;
+} RotationInput;
 
 typedef struct {
-    TlsBundle material;
-    const char *change; // for the log; NULL if the Secret is right as it is
+    TlsBundle bundle;
+    const char *change; // for the log; NULL if the Secret needs no change
     bool is_repair;
-    int64_t wake_at; // when to look again
-} SecretStep;
+    int64_t wake_at; // when to decide again
+} RotationStep;
 
-MUST_USE bool secret_next(Arena *arena, const CertOptions *rules, const SecretState *state,
-                          SecretStep *out, Diag *diag);
+MUST_USE bool rotation_next(Arena *arena, const CertOptions *options, const RotationInput *input,
+                            RotationStep *out, Diag *diag);

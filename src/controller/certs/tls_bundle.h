@@ -11,6 +11,18 @@ typedef struct {
     Str cert, key, ca, ca_key;
 } TlsBundle;
 
+// The flags for usher's own certificates. Durations are in seconds.
+typedef struct {
+    Str host; // the name that the API server verifies
+    int64_t leaf_lifetime, ca_lifetime;
+    int64_t overlap; // how long a replaced CA stays published
+} CertOptions;
+
+// Shorter durations would leave no time between the steps of a renewal or a rotation.
+#define CERT_MIN_LEAF_LIFETIME 6
+#define CERT_MIN_CA_LIFETIME 15
+#define CERT_MIN_OVERLAP 4
+
 // A key that is missing, or is not base64, gives an empty member.
 TlsBundle tls_bundle_read(Arena *arena, Value secret);
 Value tls_bundle_secret_data(Arena *arena, TlsBundle bundle);

@@ -1,106 +1,76 @@
 #include "controller/permissions/check.h"
 
+#include "data/build.h"
 #include "kube/rbac.h"
 
-// Well inside the guard's own timeout.
+// Well inside the timeout of the policy validator's webhook, which waits for these reviews.
 #define REVIEW_TIMEOUT_MS 2000
 
-Value rights_needed(Arena *arena, const FactResolver *live, const PolicyNeeds *needs) {
-    const KubeDiscovery *discovery = fact_resolver_discovery(live);
+PermissionVec permissions_needed(Arena *arena, const FactResolver *facts,
+                                 const PolicyNeeds *needs) {
+    const KubeDiscovery *discovery = fact_resolver_discovery(facts);
     KindInfoVec known = {0}, guessed = {0};
     for (size_t i = 0; discovery && i < needs->watches.len; i++) {
         const KubeResource *served = kube_discovery_kind(discovery, needs->watches.items[i].gvk);
-        if (served && !VEC_PUSH(arena, &known, served->info))
-            return NO_VALUE;
+        if (served)
+            (void)VEC_PUSH(arena, &known, served->info);
     }
-    Value places;
-    if (!kube_rules_by_namespace(arena, needs, &known, &places, &guessed))
-        return NO_VALUE;
-    ListBuilder rights = {.arena = arena};
-    for (size_t i = 0; i < value_member_count(places); i++)
-        for (size_t j = 0; j < value_item_count(places.members[i].value); j++)
-            list_add(&rights, value_with(arena, places.members[i].value.items[j], STR("namespace"),
-                                         places.members[i].key));
-    return list_finish(&rights);
-}
-
-static Str first_of(Value right, const char *key) {
-    return value_str(value_at(value_field(right, key), 0));
-}
-
-Str rights_describe(Arena *arena, Value right) {
-    Value verbs = value_field(right, "verbs");
-    Buf joined = buf_in(arena);
-    for (size_t i = 0; i < value_item_count(verbs); i++)
-        buf_printf(&joined, "%s%.*s", i ? "," : "", STR_ARG(value_str(verbs.items[i])));
-    Str advice = kube_rule_advice(arena, first_of(right, "apiGroups"), first_of(right, "resources"),
-                                  buf_cstr(&joined));
-    Str where = value_text(right, "namespace");
-    return str_format(arena, "this policy needs a permission that usher lacks: %.*s%s%.*s",
-                      STR_ARG(advice), where.len ? " in the namespace " : "", STR_ARG(where));
-}
-
-static bool is_among(Value right, Value rights) {
-    for (size_t i = 0; i < value_item_count(rights); i++)
-        if (value_equal(right, rights.items[i]))
-            return true;
-    return false;
-}
-
-void rights_blame(Arena *arena, const FactResolver *live, const Catalog *catalog, Value missing,
-                  SourceProblemVec *out) {
-    for (size_t i = 0; value_item_count(missing) > 0 && i < catalog->bound.len; i++) {
-        BoundPolicy bound = catalog->bound.items[i];
-        const PolicySet *alone;
-        if (!policy_set_subset(arena, catalog->set, &(BoundPolicyVec){&bound, 1, 1}, &alone))
-            return;
-        Value needed = rights_needed(arena, live, policy_set_needs(alone));
-        for (size_t j = 0; j < value_item_count(needed); j++) {
-            if (!is_among(needed.items[j], missing))
-                continue;
-            SourceProblem remark = {.config_map =
-                                        catalog_home(arena, catalog, bound.policy->mutating, true,
-                                                     bound.binding->name)};
-            diag_set(&remark.diag, NO_SPAN, "%.*s",
-                     STR_ARG(rights_describe(arena, needed.items[j])));
-            (void)VEC_PUSH(arena, out, remark);
-        }
+    PermissionVec permissions = {0};
+    Value by_namespace;
+    if (!kube_rules_by_namespace(arena, needs, &known, &by_namespace, &guessed))
+        return permissions;
+    by_namespace = value_copy(arena, by_namespace);
+    for (size_t i = 0; i < value_member_count(by_namespace); i++) {
+        Member rules = by_namespace.members[i];
+        for (size_t j = 0; j < value_item_count(rules.value); j++)
+            (void)VEC_PUSH(arena, &permissions,
+                           (Permission){rules.value.items[j], value_str(rules.key)});
     }
+    return permissions;
+}
+
+static KubeTarget target_of(const Permission *permission) {
+    return (KubeTarget){.group = value_str(value_at(value_field(permission->rule, "apiGroups"), 0)),
+                        .resource =
+                            value_str(value_at(value_field(permission->rule, "resources"), 0)),
+                        .namespace_name = permission->namespace_name};
 }
 
 static void on_reviewed(void *data, const KubeReply *reply) {
-    RightsCheck *check = data;
-    Value right = value_at(check->rights, check->right);
-    bool is_allowed = value_is_true(value_path(reply->json, "status.allowed"));
-    check->call = NULL;
-    check->has_failed = !reply->ok;
-    if (reply->ok && !is_allowed)
-        list_add(&check->missing, right);
-    if (!is_allowed || ++check->verb == value_item_count(value_field(right, "verbs"))) {
-        check->right++;
-        check->verb = 0;
-    }
-    rights_check(check);
+    Permission *permission = data;
+    permission->is_unknown |= !reply->ok;
+    permission->is_denied |= reply->ok && !value_is_true(value_path(reply->json, "status.allowed"));
 }
 
-// Everyone may ask about their own rights.
-void rights_check(RightsCheck *check) {
-    Arena *arena = check->missing.arena;
-    Value right = value_at(check->rights, check->right);
-    if (value_exists(right) && !check->has_failed) {
-        Value wanted = MAP_OF(arena, FIELD("group", value_string(first_of(right, "apiGroups"))),
-                              FIELD("resource", value_string(first_of(right, "resources"))),
-                              FIELD("namespace", value_field(right, "namespace")),
-                              FIELD("verb", value_at(value_field(right, "verbs"), check->verb)));
-        KubeRequest request = kube_create(
-            arena,
-            kube_target("authorization.k8s.io/v1", "selfsubjectaccessreviews", STR(""), STR("")),
-            value_with_path(arena, NO_VALUE, "spec.resourceAttributes", wanted));
-        request.timeout_ms = REVIEW_TIMEOUT_MS;
-        request.repeatable = true;
-        check->call = kube_send(check->client, &request, NULL, on_reviewed, check);
-        check->has_failed = !check->call;
+// This needs no permission itself: every user may review their own access.
+static void review_verb(KubeGroup *group, Arena *arena, Permission *permission, Value verb) {
+    KubeTarget target = target_of(permission);
+    Value attributes =
+        MAP_OF(arena, FIELD("group", value_string(target.group)),
+               FIELD("resource", value_string(target.resource)),
+               FIELD("namespace", value_string(target.namespace_name)), FIELD("verb", verb));
+    KubeRequest request = kube_create(
+        arena, kube_target("authorization.k8s.io/v1", "selfsubjectaccessreviews", STR(""), STR("")),
+        value_with_path(arena, NO_VALUE, "spec.resourceAttributes", attributes));
+    request.timeout_ms = REVIEW_TIMEOUT_MS;
+    request.repeatable = true;
+    kube_group_send(group, NULL, &request, on_reviewed, permission);
+}
+
+void permissions_review(KubeGroup *group, Arena *arena, PermissionVec *permissions) {
+    for (size_t i = 0; i < permissions->len; i++) {
+        Value verbs = value_field(permissions->items[i].rule, "verbs");
+        for (size_t j = 0; j < value_item_count(verbs); j++)
+            review_verb(group, arena, &permissions->items[i], verbs.items[j]);
     }
-    if (!check->call)
-        check->done(check->data);
+}
+
+Str permission_warning(Arena *arena, const Permission *permission) {
+    Value verbs = value_field(permission->rule, "verbs");
+    Buf joined = buf_in(arena);
+    for (size_t i = 0; i < value_item_count(verbs); i++)
+        buf_printf(&joined, "%s%.*s", i ? "," : "", STR_ARG(value_str(verbs.items[i])));
+    return str_concat(
+        arena, STR("this policy needs a permission that usher lacks: "),
+        kube_permission_advice(arena, KUBE_ADVICE_USHER, buf_cstr(&joined), target_of(permission)));
 }

@@ -1,59 +1,78 @@
-// controller/permissions/reconciler.c: tells the owner of a policy that usher lacks a right which
-// it needs. The guard does so too, but only to whoever writes the ConfigMap, and that may be a
-// robot.
-#include "controller/replica_state.h"
+#include "controller/permissions/reconciler.h"
 
-#define MAX_MEMORY (256 * MIB)
 #define DISCOVERY_POLL_MS 500
 
-static void on_checked(void *data) {
-    Manager *replica = data;
-    Audit *audit = &replica->audit;
-    audit->is_due |= audit->check.has_failed; // but not before the next round comes anyway
-    audit->has_news = !audit->check.has_failed && audit->check.missing.len > 0;
-    if (audit->has_news)
-        round_want(replica);
+static bool has_permission(const PermissionVec *all, const Permission *one) {
+    for (size_t i = 0; i < all->len; i++)
+        if (str_eq(all->items[i].namespace_name, one->namespace_name) &&
+            value_equal(all->items[i].rule, one->rule))
+            return true;
+    return false;
 }
 
-static void forget(Audit *audit) {
-    kube_cancel(audit->check.call);
-    audit->check = (RightsCheck){0};
-    audit->has_news = false;
-    arena_free(&audit->arena);
-}
-
-static void ask(Manager *replica, const FactResolver *live, const PolicyNeeds *needs) {
-    Audit *audit = &replica->audit;
-    forget(audit);
-    // Without it, the resource of a custom kind would be a guess.
-    if (needs->watches.len > 0 && !fact_resolver_discovery(live)) {
-        round_again_in(replica, DISCOVERY_POLL_MS);
+// Appends a warning for each permission in `denied` that this bound policy needs.
+static void add_warnings(PermissionReconciler *self, BoundPolicy bound, const PermissionVec *denied,
+                         SourceProblemVec *out) {
+    Arena *arena = &self->controller.arena;
+    const Catalog *catalog = &self->policies->current->catalog;
+    const CatalogSource *source = catalog_source_of(arena, catalog, bound.binding->document);
+    const PolicySet *alone;
+    if (!source || !policy_set_subset(arena, catalog->set, &(BoundPolicyVec){&bound, 1, 1}, &alone))
         return;
-    }
-    audit->is_due = false;
-    audit->arena = arena_make(MAX_MEMORY);
-    Value rights = value_copy(&audit->arena, rights_needed(&replica->round.arena, live, needs));
-    audit->check = (RightsCheck){replica->client, rights, on_checked, replica, {&audit->arena}};
-    rights_check(&audit->check);
-}
-
-void audit_run(Manager *replica) {
-    Audit *audit = &replica->audit;
-    const FactResolver *live = replica->facts;
-    const Catalog *catalog = replica->catalog->extra;
-    if (audit->is_due) {
-        ask(replica, live, policy_set_needs(catalog->set));
-    } else if (audit->has_news) {
-        Arena scratch = arena_make(MAX_MEMORY);
-        SourceProblemVec problems = {0};
-        rights_blame(&scratch, live, catalog, list_finish(&audit->check.missing), &problems);
-        herald_tell(&audit->herald, &problems, replica->round.config_maps);
-        arena_free(&scratch);
-        forget(audit);
+    PermissionVec needed = permissions_needed(arena, self->controller.context->services.facts,
+                                              policy_set_needs(alone));
+    for (size_t i = 0; i < needed.len; i++) {
+        if (!has_permission(denied, &needed.items[i]))
+            continue;
+        SourceProblem problem = {source->source.ref};
+        Str warning = permission_warning(arena, &needed.items[i]);
+        diag_set(&problem.diag, NO_SPAN, "%.*s", STR_ARG(warning));
+        (void)VEC_PUSH(arena, out, problem);
     }
 }
 
-void audit_close(Manager *replica) {
-    forget(&replica->audit);
-    herald_close(&replica->audit.herald);
+static ReconcileResult on_reviewed(void *data) {
+    PermissionReconciler *self = data;
+    Arena *arena = &self->controller.arena;
+    PermissionVec denied = {0};
+    for (size_t i = 0; i < self->needed.len; i++) {
+        if (self->needed.items[i].is_unknown)
+            return RECONCILE_FAILED;
+        if (self->needed.items[i].is_denied)
+            (void)VEC_PUSH(arena, &denied, self->needed.items[i]);
+    }
+    const BoundPolicyVec *bound = &self->policies->current->catalog.bound;
+    SourceProblemVec problems = {0};
+    for (size_t i = 0; denied.len > 0 && i < bound->len; i++)
+        add_warnings(self, bound->items[i], &denied, &problems);
+    report_source_problems(&self->events, arena, &problems);
+    return (ReconcileResult){.failed = arena->exhausted};
+}
+
+static ReconcileResult reconcile(void *data, Str installation) {
+    (void)installation;
+    PermissionReconciler *self = data;
+    Controller *controller = &self->controller;
+    const FactResolver *facts = controller->context->services.facts;
+    const PolicyNeeds *needs = policy_set_needs(self->policies->current->catalog.set);
+    // Until discovery has been read, the resource name of a custom kind would be a guess.
+    if (needs->watches.len > 0 && !fact_resolver_discovery(facts))
+        return (ReconcileResult){.requeue_after_ms = DISCOVERY_POLL_MS};
+    self->needed = permissions_needed(&controller->arena, facts, needs);
+    permissions_review(controller->group, &controller->arena, &self->needed);
+    return (ReconcileResult){.next = on_reviewed};
+}
+
+bool permission_reconciler_open(PermissionReconciler *self, const ControllerContext *context,
+                                const PolicyLoader *policies) {
+    static const ControllerOptions options = {
+        .reconcile = reconcile, .first_backoff_ms = 1000, .max_backoff_ms = 60000};
+    self->policies = policies;
+    self->events.client = context->services.client;
+    return controller_open(&self->controller, context, &options, self);
+}
+
+void permission_reconciler_close(PermissionReconciler *self) {
+    controller_close(&self->controller);
+    kube_event_recorder_close(&self->events);
 }

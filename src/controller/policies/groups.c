@@ -1,286 +1,314 @@
 #include "controller/policies/groups.h"
 
-#include "controller/registration/requirement.h"
 #include "data/build.h"
 
 #include <stdlib.h>
 
-// Bounds the memory that a burst of changes can hold. An older group gets the present policies.
+// Bounds the memory that a burst of changes can hold on to. Past this many, an older group runs the
+// current versions of its policies.
 #define MAX_OLD_CATALOGS 16
 
-// A member that is registered, but whose ConfigMap was already broken when this replica started.
+// A registered binding whose source was already invalid when this replica started, so that the
+// replica has no last good version to evaluate.
 typedef struct {
-    Str policy, binding, config_map;
-    bool fails;
+    const WebhookRequirement *requirement;
+    PolicyKind kind;
+    const CatalogSource *source;
     MatchCriteria match;
-} Absentee;
+} UnloadedBinding;
 
-struct RouteGroup {
-    Snapshot *home; // of its catalog
+struct ServedGroup {
+    WebhookGroup group; // its `retired_at` is when it left this replica's plan, or 0
+    SharedCatalog *catalog;
     const PolicySet *set;
-    VEC(Absentee) absentees;
-    Value claims;
-    Value version;      // under which it is recorded, if it is
-    int64_t retired_at; // when it left the plan, or 0
+    VEC(UnloadedBinding) unloaded;
+};
+
+struct GroupTable {
+    VEC(ServedGroup) groups;
+    Value by_name[ADMISSION_PHASE_COUNT]; // maps to an index in `groups`
 };
 
 typedef struct {
-    VEC(RouteGroup) groups;
-    Value places[2]; // maps from a name to a place in `groups`
-} Routes;
-
-typedef struct {
-    const RoutesInput *input;
+    const GroupTableInput *input;
     Arena *arena;
-    Routes *routes;
-    MapBuilder places[2];
-    VEC(Snapshot *) homes;
-} Builder;
+    GroupTable *table;
+    MapBuilder by_name[ADMISSION_PHASE_COUNT];
+    VEC(SharedCatalog *) retained;
+} GroupTableBuilder;
 
-Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag) {
-    Snapshot *snapshot = snapshot_new();
-    Catalog *catalog = snapshot ? ARENA_NEW(&snapshot->handler.arena, Catalog, 1) : NULL;
-    if (!(catalog ? catalog_load(&snapshot->handler.arena, input, catalog, diag)
-                  : diag_no_memory(diag))) {
-        diag->span = NO_SPAN;
-        snapshot_release(snapshot);
+// ---- Shared catalogs ----
+
+SharedCatalog *shared_catalog_load(const CatalogInput *input, Diag *diag) {
+    SharedCatalog *shared = malloc(sizeof *shared);
+    if (!shared) {
+        (void)diag_no_memory(diag);
         return NULL;
     }
-    snapshot->handler.policies.set = catalog->set;
-    snapshot->extra = catalog;
-    return snapshot;
+    *shared = (SharedCatalog){.arena = arena_make(WEBHOOK_HANDLER_MAX_MEMORY), .references = 1};
+    if (catalog_load(&shared->arena, input, &shared->catalog, diag))
+        return shared;
+    diag->span = NO_SPAN; // it would point into the arena
+    shared_catalog_release(shared);
+    return NULL;
 }
 
-// ---- Building ----
-
-void routes_release(void *snapshot) {
-    snapshot_release(snapshot);
+void shared_catalog_release(void *data) {
+    SharedCatalog *shared = data;
+    if (!shared || atomic_fetch_sub(&shared->references, 1) > 1)
+        return;
+    arena_free(&shared->arena);
+    free(shared);
 }
 
-static bool hold(Builder *builder, Snapshot *home) {
-    for (size_t i = 0; i < builder->homes.len; i++)
-        if (builder->homes.items[i] == home)
+// Keeps the catalog alive for as long as the table. Returns false if the table has too many.
+static bool retain(GroupTableBuilder *builder, SharedCatalog *shared) {
+    for (size_t i = 0; i < builder->retained.len; i++)
+        if (builder->retained.items[i] == shared)
             return true;
-    return builder->homes.len <= MAX_OLD_CATALOGS &&
-           arena_defer(builder->arena, routes_release, snapshot_retain(home)) &&
-           VEC_PUSH(builder->arena, &builder->homes, home);
+    if (builder->retained.len > MAX_OLD_CATALOGS)
+        return false;
+    shared->references++;
+    return arena_defer(builder->arena, shared_catalog_release, shared) &&
+           VEC_PUSH(builder->arena, &builder->retained, shared);
 }
+
+// ---- Adding one group. A full arena is noticed at the end of group_table_build. ----
 
 static int compare_bound(const void *left, const void *right) {
     const PolicyBinding *a = ((const BoundPolicy *)left)->binding;
     const PolicyBinding *b = ((const BoundPolicy *)right)->binding;
-    return (a > b) - (a < b); // a set keeps all its bindings in one array
+    return (a > b) - (a < b); // a set keeps all its bindings in one array, in its own order
 }
 
-// The selectors are the entry's own, so the API server has seen to them.
-static bool add_absentee(Arena *arena, RouteGroup *group, Value claim, Str config_map) {
-    Absentee absentee = {.config_map = config_map, .fails = claim_is(claim, "fails")};
-    str_cut(claim_member(claim), '/', &absentee.policy, &absentee.binding);
-    if (!match_read_webhook(arena, claim, &absentee.match))
-        return false;
-    absentee.match.exact = claim_is(claim, "exact");
-    return VEC_PUSH(arena, &group->absentees, absentee);
-}
-
-static bool resolve(Arena *arena, bool mutating, RouteGroup *group) {
-    const Catalog *catalog = group->home->extra;
-    BoundPolicyVec members = {0};
-    // In warn mode nothing was patched, so validation needs the mutations to see what would be.
-    for (size_t i = 0; !mutating && catalog->config.warn_only && i < catalog->bound.len; i++)
-        if (catalog->bound.items[i].policy->mutating &&
-            !VEC_PUSH(arena, &members, catalog->bound.items[i]))
-            return false;
-    for (size_t i = 0; i < value_item_count(group->claims); i++) {
-        Value claim = group->claims.items[i];
-        const BoundPolicy *bound = catalog_find(catalog, mutating, claim_member(claim));
-        Str broken = claim_broken_source(catalog, claim);
-        if (bound ? !VEC_PUSH(arena, &members, *bound)
-                  : broken.len > 0 && !add_absentee(arena, group, claim, broken))
-            return false;
-    }
-    if (members.len > 0)
-        qsort(members.items, members.len, sizeof(BoundPolicy), compare_bound);
-    return policy_set_subset(arena, catalog->set, &members, &group->set);
-}
-
-// Of two with one name, the first counts. A full arena is noticed at the end.
-static void add_group(Builder *builder, bool mutating, Value name, RouteGroup group) {
-    Arena *arena = builder->arena;
-    if (value_exists(map_find(&builder->places[mutating], name)))
+// Only the rules are matched here. The selectors are the webhook's, so the API server has checked
+// them.
+static void add_unloaded(Arena *arena, AdmissionPhase phase, ServedGroup *served,
+                         const WebhookRequirement *member) {
+    UnloadedBinding binding = {member, policy_kind_of_phase(phase),
+                               requirement_invalid_source(&served->catalog->catalog, member)};
+    if (!binding.source ||
+        !match_read_webhook(arena, MAP_OF(arena, FIELD("rules", member->rules)), &binding.match))
         return;
-    if (!hold(builder, group.home))
-        group.home = builder->input->catalog;
-    group.claims = value_copy(arena, group.claims);
-    group.version = value_copy(arena, group.version);
-    Value place = value_int((int64_t)builder->routes->groups.len);
-    if (resolve(arena, mutating, &group) && VEC_PUSH(arena, &builder->routes->groups, group))
-        map_put(&builder->places[mutating], value_copy(arena, name), place);
+    binding.match.exact = member->is_exact;
+    (void)VEC_PUSH(arena, &served->unloaded, binding);
 }
 
-static void add_planned(Builder *builder, bool mutating) {
-    Value planned = builder->input->planned[mutating];
-    ListBuilder all = {.arena = builder->arena};
-    for (size_t i = 0; i < value_member_count(planned); i++) {
-        Value claims = planned.members[i].value;
-        add_group(builder, mutating, planned.members[i].key,
-                  (RouteGroup){builder->input->catalog, .claims = claims});
-        for (size_t j = 0; j < value_item_count(claims); j++)
-            list_add(&all, claims.items[j]);
+static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *served) {
+    const Catalog *catalog = &served->catalog->catalog;
+    BoundPolicyVec bound = {0};
+    // In warn mode the mutating webhooks patch nothing. So a validating group runs all mutating
+    // policies first, and validates the object that enforce mode would have made.
+    bool mutates_first = phase == ADMISSION_VALIDATING && catalog->config.warn_only;
+    for (size_t i = 0; mutates_first && i < catalog->bound.len; i++)
+        if (policy_kind_phase(catalog->bound.items[i].policy->kind) == ADMISSION_MUTATING)
+            (void)VEC_PUSH(arena, &bound, catalog->bound.items[i]);
+    for (size_t i = 0; i < served->group.members.len; i++) {
+        const WebhookRequirement *member = &served->group.members.items[i];
+        const BoundPolicy *found = catalog_find(catalog, phase, member->id);
+        if (found)
+            (void)VEC_PUSH(arena, &bound, *found);
+        else
+            add_unloaded(arena, phase, served, member);
     }
-    add_group(builder, mutating, value_cstr(""),
-              (RouteGroup){builder->input->catalog, .claims = list_finish(&all)});
+    if (bound.len > 0)
+        qsort(bound.items, bound.len, sizeof(BoundPolicy), compare_bound);
+    return policy_set_subset(arena, catalog->set, &bound, &served->set);
 }
 
-// Such as those that a record had no room for.
-static void add_previous(Builder *builder, bool mutating) {
-    const RoutesInput *input = builder->input;
-    const Routes *previous = input->previous ? input->previous->extra : NULL;
-    for (size_t i = 0; previous && i < value_member_count(previous->places[mutating]); i++) {
-        Member place = previous->places[mutating].members[i];
-        const RouteGroup *old = &previous->groups.items[place.value.integer];
-        int64_t retired_at = old->retired_at ? old->retired_at : input->now;
-        if (input->now - retired_at < RECORD_RETIRED_SECONDS)
-            add_group(builder, mutating, place.key,
-                      (RouteGroup){old->home, .claims = old->claims, .retired_at = retired_at});
-    }
+// Copies the group. Of two groups with one name, the first counts.
+static void add_group(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group,
+                      SharedCatalog *catalog) {
+    Arena *arena = builder->arena;
+    if (value_exists(map_find(&builder->by_name[phase], value_string(group.name))))
+        return;
+    ServedGroup served = {
+        .group = {.name = str_copy(arena, group.name),
+                  .sources_version = str_copy(arena, group.sources_version),
+                  .retired_at = group.retired_at},
+        .catalog = retain(builder, catalog) ? catalog : builder->input->catalog,
+    };
+    for (size_t i = 0; i < group.members.len; i++)
+        (void)VEC_PUSH(arena, &served.group.members,
+                       requirement_copy(arena, group.members.items[i]));
+    Value index = value_int((int64_t)builder->table->groups.len);
+    if (find_policies(arena, phase, &served) && VEC_PUSH(arena, &builder->table->groups, served))
+        map_put(&builder->by_name[phase], value_string(served.group.name), index);
 }
 
-// ---- Groups that are recorded, but not planned ----
+// ---- Groups that are in the registration state, but not in this replica's plan ----
 
-static bool has_members(const Snapshot *home, bool mutating, Value claims) {
-    for (size_t i = 0; i < value_item_count(claims); i++)
-        if (!catalog_find(home->extra, mutating, claim_member(claims.items[i])) &&
-            claim_broken_source(home->extra, claims.items[i]).len == 0)
+static bool has_all_members(const Catalog *catalog, AdmissionPhase phase,
+                            const WebhookGroup *group) {
+    for (size_t i = 0; i < group->members.len; i++)
+        if (!catalog_find(catalog, phase, group->members.items[i].id) &&
+            !requirement_invalid_source(catalog, &group->members.items[i]))
             return false;
     return true;
 }
 
-static const PastCatalog *find_past(const RoutesInput *input, Value version) {
+static const PastCatalog *find_past(const GroupTableInput *input, Str version) {
     for (size_t i = 0; i < input->past_count; i++)
-        if (str_eq(input->pasts[i].version, value_str(version)))
+        if (str_eq(input->pasts[i].version, version))
             return &input->pasts[i];
     return NULL;
 }
 
-// Sets *is_lacking if only the ConfigMaps of the group's version could give it all its members.
-static RouteGroup place_recorded(const RoutesInput *input, bool mutating,
-                                 const RecordedGroup *recorded, bool *is_lacking) {
-    RouteGroup group = {input->catalog, .claims = recorded->claims, .version = recorded->version,
-                        .retired_at = recorded->retired_at ? recorded->retired_at : input->now};
-    const RouteGroup *old =
-        input->previous
-            ? routes_find(input->previous, mutating ? ADMIT_MUTATE : ADMIT_VALIDATE, recorded->name)
-            : NULL;
-    if (old && old->retired_at && value_equal(old->version, recorded->version))
-        group.retired_at = old->retired_at;
-    // If the entries cannot be written, a policy must not outlive its ConfigMap for ever.
-    if (input->now - group.retired_at >= RECORD_RETIRED_SECONDS)
-        return group;
-    const PastCatalog *past = find_past(input, recorded->version);
-    if (old && has_members(old->home, mutating, group.claims))
-        group.home = old->home;
-    else if (past && past->catalog)
-        group.home = past->catalog;
-    else
-        *is_lacking = !past && !has_members(group.home, mutating, group.claims);
-    return group;
+// Returns the catalog to answer the group from, and sets the time from which the group's age
+// counts. Returns NULL if only the ConfigMaps of the group's own version, not yet fetched, have all
+// members.
+static SharedCatalog *choose_catalog(const GroupTableInput *input, AdmissionPhase phase,
+                                     WebhookGroup *group) {
+    const ServedGroup *old = group_table_find(input->previous, phase, group->name);
+    if (old && old->group.retired_at && str_eq(old->group.sources_version, group->sources_version))
+        group->retired_at = old->group.retired_at;
+    else if (!group->retired_at)
+        group->retired_at = input->now;
+    // If the webhooks cannot be updated, a deleted policy must still stop being enforced in the
+    // end.
+    if (input->now - group->retired_at >= REGISTRATION_RETIRED_SECONDS)
+        return input->catalog;
+    if (old && has_all_members(&old->catalog->catalog, phase, group))
+        return old->catalog;
+    const PastCatalog *past = find_past(input, group->sources_version);
+    if (past)
+        return past->catalog ? past->catalog : input->catalog;
+    return has_all_members(&input->catalog->catalog, phase, group) ? input->catalog : NULL;
 }
 
-static void add_recorded(Builder *builder, bool mutating) {
-    RecordedGroupVec all = record_groups(builder->arena, &builder->input->records[mutating]);
-    for (size_t i = 0; i < all.len; i++)
-        add_group(builder, mutating, value_string(all.items[i].name),
-                  place_recorded(builder->input, mutating, &all.items[i], &(bool){false}));
+// Counts through the registered groups and then the retired ones. Returns false after the last.
+static bool state_group(const RegistrationState *state, size_t index, WebhookGroup *out) {
+    if (index >= state->groups.len + state->retired.len)
+        return false;
+    *out = index < state->groups.len ? state->groups.items[index]
+                                     : state->retired.items[index - state->groups.len];
+    return true;
 }
 
-Str routes_lacking_version(Arena *arena, const RoutesInput *input) {
-    for (size_t mutating = 0; mutating < 2; mutating++) {
-        RecordedGroupVec all = record_groups(arena, &input->records[mutating]);
-        for (size_t i = 0; i < all.len; i++) {
-            bool is_lacking = false;
-            if (!value_exists(value_get(input->planned[mutating], all.items[i].name)))
-                place_recorded(input, mutating, &all.items[i], &is_lacking);
-            if (is_lacking && value_str(all.items[i].version).len > 0)
-                return value_str(all.items[i].version);
-        }
+Str group_table_missing_version(Arena *arena, const GroupTableInput *input) {
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        Value planned = webhook_groups_by_name(arena, input->planned[phase]);
+        WebhookGroup group;
+        for (size_t i = 0; state_group(input->states[phase], i, &group); i++)
+            if (!value_exists(value_get(planned, group.name)) && group.sources_version.len > 0 &&
+                !choose_catalog(input, phase, &group))
+                return group.sources_version;
     }
     return STR("");
 }
 
-// ---- The snapshot ----
+// ---- The table ----
 
-Snapshot *routes_build(const RoutesInput *input) {
-    Snapshot *snapshot = snapshot_new();
-    if (!snapshot)
+static void add_planned(GroupTableBuilder *builder, AdmissionPhase phase) {
+    const WebhookGroupVec *planned = builder->input->planned[phase];
+    WebhookGroup all = {.name = STR("")};
+    for (size_t i = 0; i < planned->len; i++) {
+        add_group(builder, phase, planned->items[i], builder->input->catalog);
+        for (size_t j = 0; j < planned->items[i].members.len; j++)
+            (void)VEC_PUSH(builder->arena, &all.members, planned->items[i].members.items[j]);
+    }
+    add_group(builder, phase, all, builder->input->catalog);
+}
+
+static void add_from_state(GroupTableBuilder *builder, AdmissionPhase phase) {
+    WebhookGroup group;
+    for (size_t i = 0; state_group(builder->input->states[phase], i, &group); i++) {
+        SharedCatalog *catalog = choose_catalog(builder->input, phase, &group);
+        add_group(builder, phase, group, catalog ? catalog : builder->input->catalog);
+    }
+}
+
+// Keeps serving recently retired groups, including any that did not fit into the state annotation.
+static void add_from_previous(GroupTableBuilder *builder, AdmissionPhase phase) {
+    const GroupTableInput *input = builder->input;
+    Value by_name = input->previous ? input->previous->by_name[phase] : NO_VALUE;
+    for (size_t i = 0; i < value_member_count(by_name); i++) {
+        const ServedGroup *old = &input->previous->groups.items[by_name.members[i].value.integer];
+        WebhookGroup group = {.name = old->group.name,
+                              .members = old->group.members,
+                              .retired_at =
+                                  old->group.retired_at ? old->group.retired_at : input->now};
+        if (input->now - group.retired_at < REGISTRATION_RETIRED_SECONDS)
+            add_group(builder, phase, group, old->catalog);
+    }
+}
+
+const GroupTable *group_table_build(Arena *arena, const GroupTableInput *input) {
+    GroupTableBuilder builder = {.input = input,
+                                 .arena = arena,
+                                 .table = ARENA_NEW(arena, GroupTable, 1),
+                                 .by_name = {{.arena = arena}, {.arena = arena}}};
+    if (!builder.table || !retain(&builder, input->catalog))
         return NULL;
-    Arena *arena = &snapshot->handler.arena;
-    Builder builder = {input, arena, ARENA_NEW(arena, Routes, 1), {{arena}, {arena}}};
-    bool can_build = builder.routes && hold(&builder, input->catalog);
-    for (size_t mutating = 0; can_build && mutating < 2; mutating++) {
-        add_planned(&builder, mutating);
-        add_recorded(&builder, mutating);
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        add_planned(&builder, phase);
+        add_from_state(&builder, phase);
     }
-    for (size_t mutating = 0; can_build && mutating < 2; mutating++) {
-        add_previous(&builder, mutating);
-        builder.routes->places[mutating] = map_finish(&builder.places[mutating]);
+    // These come last, so that the groups above get their catalogs if there are too many.
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        add_from_previous(&builder, phase);
+        builder.table->by_name[phase] = map_finish(&builder.by_name[phase]);
     }
-    if (!can_build || arena->exhausted) {
-        snapshot_release(snapshot);
-        return NULL;
-    }
-    snapshot->handler.policies = input->catalog->handler.policies;
-    snapshot->extra = builder.routes;
-    return snapshot;
+    return arena->exhausted ? NULL : builder.table;
+}
+
+const ServedGroup *group_table_find(const GroupTable *table, AdmissionPhase phase, Str name) {
+    Value index = table ? value_get(table->by_name[phase], name) : NO_VALUE;
+    return value_exists(index) ? &table->groups.items[index.integer] : NULL;
 }
 
 // ---- Answering ----
 
-const RouteGroup *routes_find(const Snapshot *snapshot, AdmitPhases phase, Str group) {
-    const Routes *routes = snapshot->extra;
-    if (!routes)
-        return NULL;
-    Value place = value_get(routes->places[phase == ADMIT_MUTATE], group);
-    return value_exists(place) ? &routes->groups.items[place.integer] : NULL;
-}
-
-static void answer_for(Arena *arena, const Absentee *absentee, const UsherConfig *config,
-                       Verdict *verdict) {
-    Str message = str_format(arena,
-                             "policy '%.*s' with binding '%.*s' cannot be evaluated: the ConfigMap "
-                             "%.*s/%.*s is broken, and usher's log says where",
-                             STR_ARG(absentee->policy), STR_ARG(absentee->binding),
-                             STR_ARG(config->namespace_name), STR_ARG(absentee->config_map));
-    PolicySummary outcome = {absentee->policy, absentee->binding,
-                             absentee->fails ? POLICY_EFFECT_DENIED : POLICY_EFFECT_PASSED,
-                             message};
-    (void)VEC_PUSH(arena, &verdict->outcomes, outcome); // the judge looks at the arena
-    if (absentee->fails && config->warn_only) {
-        (void)VEC_PUSH(arena, &verdict->warnings,
-                       str_concat(arena, STR("this request would have been denied: "), message));
-    } else if (absentee->fails && verdict->allowed) {
+// An unloaded binding counts as a policy that has an error, so its failurePolicy decides.
+// The server notices a full arena.
+static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, bool warn_only,
+                                 Verdict *verdict) {
+    const KubeObjectRef *source = &unloaded->source->source.ref;
+    bool denies = unloaded->requirement->fails_closed;
+    PolicyResult result = {.kind = unloaded->kind,
+                           .outcome = POLICY_OUTCOME_ERROR,
+                           .cause = POLICY_ERROR_CONFIGURATION,
+                           .actions = denies ? ACTION_DENY : 0};
+    str_cut(unloaded->requirement->id, '/', &result.policy, &result.binding);
+    result.message =
+        str_format(arena,
+                   "policy '%.*s' with binding '%.*s' cannot be evaluated: the %.*s "
+                   "%.*s/%.*s is broken, and usher's log says where",
+                   STR_ARG(result.policy), STR_ARG(result.binding), STR_ARG(source->kind),
+                   STR_ARG(source->namespace_name), STR_ARG(source->name));
+    (void)VEC_PUSH(arena, &verdict->results, result);
+    if (denies && warn_only) {
+        (void)VEC_PUSH(
+            arena, &verdict->warnings,
+            str_concat(arena, STR("this request would have been denied: "), result.message));
+    } else if (denies && verdict->allowed) {
         verdict->allowed = false;
         verdict->code = 500;
         verdict->reason = STR("InternalError");
-        verdict->message = message;
+        verdict->message = result.message;
+        verdict->denied_by = result.policy;
     }
 }
 
-bool routes_admit(const RouteGroup *group, const WebhookReview *dispatch, Verdict *out,
-                  Diag *diag) {
-    const UsherConfig *config = &((const Catalog *)group->home->extra)->config;
-    const AdmissionRequest *request = dispatch->request;
-    AdmitOptions options = {dispatch->phase, .warn_only = config->warn_only,
+bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict *out, Diag *diag) {
+    const UsherConfig *config = &group->catalog->catalog.config;
+    const AdmissionRequest *request = review->request;
+    AdmitOptions options = {.phase = review->phase,
+                            .warn_only = config->warn_only,
                             .warn_mutations = config->warn_mutations};
-    if (!admit(dispatch->arena, group->set, request, dispatch->view, &options, out, diag))
+    if (!admit(review->arena, group->set, request, review->view, &options, out, diag))
         return false;
-    if (group->absentees.len == 0 || out->excluded ||
+    if (group->unloaded.len == 0 || out->excluded ||
         admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         return true;
-    Matcher matcher = {dispatch->arena, dispatch->view, request, request->object};
-    for (size_t i = 0; i < group->absentees.len; i++) {
-        MatchOutcome outcome = match_request(&matcher, &group->absentees.items[i].match).outcome;
+    Matcher matcher = {.arena = review->arena,
+                       .view = review->view,
+                       .request = request,
+                       .object = request->object};
+    for (size_t i = 0; i < group->unloaded.len; i++) {
+        MatchOutcome outcome = match_request(&matcher, &group->unloaded.items[i].match).outcome;
         if (outcome == MATCH_YES || outcome == MATCH_FAILED)
-            answer_for(dispatch->arena, &group->absentees.items[i], config, out);
+            apply_failure_policy(review->arena, &group->unloaded.items[i], config->warn_only, out);
     }
-    return !view_is_pending(dispatch->view);
+    return true;
 }

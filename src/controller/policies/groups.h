@@ -1,62 +1,63 @@
-// controller/policies/groups.h: the groups that a replica answers for, as a part of its snapshot.
+// controller/policies/groups.h: the table of the groups that a replica answers for. A webhook's
+// path names a group, and the table says which bound policies that group runs.
 //
-// Those are the groups that it plans, the ones that the configurations record, and the ones that it
-// answered for a moment ago. The last keep the policies that they had, so that a request which the
-// API server routed by its old entries meets the old policies whole.
-// Built on the controlling thread; immutable afterwards.
+// The table has the groups that this replica has planned, those in the registration state, and
+// those of the previous table that were retired a moment ago. A retired group keeps the policies
+// that it had. So a request that the API server has routed by its old webhooks meets all of the old
+// policies, and none of them twice.
+//
+// A table is built on the control thread, and is immutable afterwards.
 #pragma once
 
 #include "controller/registration/state.h"
-#include "source/catalog.h"
 #include "webhook/handler.h"
 
+// A catalog that several tables can share. Whichever thread releases it last frees it.
 typedef struct {
-    WebhookHandler handler;
-    struct Manager *manager;
-    const void *extra;
-} Snapshot;
+    Catalog catalog;
+    Arena arena;
+    atomic_size_t references;
+} SharedCatalog;
 
-#define snapshot_new() ((Snapshot *)webhook_handler_new(sizeof(Snapshot), NULL))
-#define snapshot_retain(snapshot) webhook_handler_retain((WebhookHandler *)(snapshot))
-#define snapshot_release(snapshot) webhook_handler_release((WebhookHandler *)(snapshot))
+// Has one reference. NULL on failure.
+SharedCatalog *shared_catalog_load(const CatalogInput *input, Diag *diag);
 
-// A snapshot that holds a catalog, which is its `extra`. NULL on failure.
-Snapshot *routes_load_catalog(const CatalogInput *input, Diag *diag);
+// Takes a SharedCatalog or NULL. The type suits arena_defer.
+void shared_catalog_release(void *shared);
 
-// snapshot_release, as arena_defer takes it.
-void routes_release(void *snapshot);
-
-// The ConfigMaps as they were at a resourceVersion.
+// The policies as they were at an earlier resourceVersion of the ConfigMaps.
 typedef struct {
     Str version;
-    Snapshot *catalog; // NULL if they are no longer to be had
+    SharedCatalog *catalog; // NULL if the API server no longer has that version
 } PastCatalog;
 
-#define ROUTES_MAX_PASTS 8
+#define GROUP_TABLE_MAX_PASTS 8
+
+typedef struct GroupTable GroupTable;
 
 typedef struct {
-    Snapshot *catalog;
-    const Snapshot *previous; // of routes_build; may be NULL
-    // For validating and for mutating.
-    Value planned[2]; // Plan.groups
-    Record records[2];
+    SharedCatalog *catalog;
+    const GroupTable *previous; // may be NULL
+    const WebhookGroupVec *planned[ADMISSION_PHASE_COUNT];
+    const RegistrationState *states[ADMISSION_PHASE_COUNT];
     int64_t now; // seconds since 1970
-    PastCatalog pasts[ROUTES_MAX_PASTS];
+    PastCatalog pasts[GROUP_TABLE_MAX_PASTS];
     size_t past_count;
-} RoutesInput;
+} GroupTableInput;
 
-// Another replica may have registered a version of the ConfigMaps that was replaced before this one
-// read it. Gives such a version if a recorded group needs it and `pasts` lacks it, or else "".
-Str routes_lacking_version(Arena *arena, const RoutesInput *input);
+// Another replica may have registered a version of the ConfigMaps that was replaced before this
+// replica could read it. Returns such a version if a group needs it and `pasts` lacks it, or "".
+Str group_table_missing_version(Arena *arena, const GroupTableInput *input);
 
-// The snapshot to give the server. It keeps alive what it needs. NULL if memory has run out.
-Snapshot *routes_build(const RoutesInput *input);
+// The table lives in `arena`, which also keeps its catalogs alive. NULL if the arena is full.
+const GroupTable *group_table_build(Arena *arena, const GroupTableInput *input);
 
-typedef struct RouteGroup RouteGroup;
+typedef struct ServedGroup ServedGroup;
 
-// NULL if it is unknown, as all are to a snapshot that routes_build did not make.
-const RouteGroup *routes_find(const Snapshot *snapshot, AdmitPhases phase, Str group);
+// The empty name stands for all planned groups together. NULL if the group is unknown, or if
+// `table` is NULL.
+const ServedGroup *group_table_find(const GroupTable *table, AdmissionPhase phase, Str name);
 
-// As `admit`, under the config that the group's policies were loaded with.
-MUST_USE bool routes_admit(const RouteGroup *group, const WebhookReview *dispatch, Verdict *out,
-                           Diag *diag);
+// Like `admit`, with the group's policies and the NAME-config that they were loaded with.
+MUST_USE bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict *out,
+                          Diag *diag);

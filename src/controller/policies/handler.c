@@ -1,139 +1,208 @@
 #include "controller/policies/handler.h"
 
 #include "controller/permissions/check.h"
+#include "controller/policies/validator.h"
+#include "data/build.h"
+#include "source/config_map.h"
+#include "source/well_known.h"
 
-#include <stdlib.h>
+#define MAX_OPEN_JOBS 4096
+#define JOB_KEY STR("registration pass")
 
-#define MAX_OPEN 4096
-
-#define NO_CATALOG "see its log"
-#define NO_MEMORY "that needs a higher memory limit"
-
-struct Errand {
-    ControlJob job;
+typedef struct {
+    ControlJob base;
+    ReviewJobs *jobs;
     ListLink link;
-    Errands *errands;
-    Value config_map;
-    size_t bytes; // of that
-    GuardFinding finding;
-    RightsCheck rights; // that its policies need
-};
+    Value config_map; // to check; absent if the review only waits for its group
+    size_t bytes;     // that `config_map` takes
+    Verdict verdict;
+    PermissionVec permissions; // that the ConfigMap's policies need
+    KubeGroup *requests;
+} ReviewJob;
 
-static void on_rights_checked(void *data);
-
-static void start(ControlJob *job) {
-    Errand *errand = (Errand *)job;
-    Errands *errands = errand->errands;
-    linked_list_append(&errands->inbox, &errand->link);
-    errands->arrived(errands->data);
+// Half of the validator's memory is for the ConfigMaps that wait, and half for checking one.
+static size_t half_of_memory(const ReviewJobs *jobs) {
+    return webhook_server_limits(jobs->context->server)->policy_validator_memory / 2;
 }
 
-Errand *errands_post(Errands *errands, ControlCaller *caller, Value config_map) {
-    size_t room = errands->memory / 2 - size_min(errands->memory / 2, errands->open_bytes);
-    Errand *errand = errands->open_count < MAX_OPEN ? control_job_new(sizeof *errand, room) : NULL;
-    if (!errand)
+// ---- On the control thread ----
+
+static void start_job(ControlJob *base) {
+    ReviewJob *job = (ReviewJob *)base;
+    linked_list_init(&job->link);
+    linked_list_append(&job->jobs->waiting, &job->link);
+    controller_enqueue_installation(job->jobs->registration);
+}
+
+static void finish_job(ReviewJob *job) {
+    kube_group_close(job->requests);
+    linked_list_remove(&job->link);
+    job->jobs->open_count--;
+    job->jobs->open_bytes -= job->bytes;
+    control_job_finish(&job->base);
+}
+
+static ReviewJob *first_job(ListLink *list) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a job leaves its list before it is freed
+    return linked_list_is_empty(list) ? NULL : LINKED_LIST_ITEM(list->next, ReviewJob, link);
+}
+
+static void add_warning(ReviewJob *job, Str warning) {
+    (void)VEC_PUSH(&job->base.arena, &job->verdict.warnings, warning);
+}
+
+static void on_permissions_reviewed(void *data) {
+    ReviewJob *job = data;
+    bool has_unknown = false;
+    for (size_t i = 0; i < job->permissions.len; i++) {
+        if (job->permissions.items[i].is_denied)
+            add_warning(job, permission_warning(&job->base.arena, &job->permissions.items[i]));
+        has_unknown |= job->permissions.items[i].is_unknown;
+    }
+    if (has_unknown)
+        add_warning(job,
+                    STR("usher could not learn whether it has the permissions for this policy"));
+    finish_job(job);
+}
+
+// Returns what prevented the check, or NULL.
+static const char *check_config_map(ReviewJob *job, const Catalog *catalog,
+                                    const PolicySourceVec *sources) {
+    if (!catalog)
+        return "see its log";
+    const ManagerServices *services = &job->jobs->context->services;
+    Arena scratch = arena_make(half_of_memory(job->jobs)), *arena = &job->base.arena;
+    PolicySource candidate = config_map_source(&scratch, catalog->config.name, job->config_map);
+    PolicyNeeds needs;
+    bool is_checked =
+        validator_check(&scratch, arena, catalog, sources, &candidate, &job->verdict, &needs);
+    if (is_checked)
+        job->permissions = permissions_needed(arena, services->facts, &needs);
+    if (job->permissions.len > 0)
+        job->requests = kube_group_open(services->client, &(KubeGroupOptions){0});
+    bool lacks_memory = scratch.exhausted || arena->exhausted;
+    arena_free(&scratch);
+    return lacks_memory ? "that needs a higher memory limit" : is_checked ? NULL : "see its log";
+}
+
+void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources) {
+    for (ReviewJob *job; (job = first_job(&jobs->in_pass));) {
+        const char *obstacle =
+            value_exists(job->config_map) ? check_config_map(job, catalog, sources) : NULL;
+        if (obstacle) {
+            job->verdict = (Verdict){.allowed = true}; // the validator fails open
+            add_warning(job, str_format(&job->base.arena, "usher could not check this policy: %s",
+                                        obstacle));
+        }
+        if (obstacle || !job->requests) {
+            finish_job(job);
+            continue;
+        }
+        linked_list_append(&jobs->reviewing, &job->link);
+        permissions_review(job->requests, &job->base.arena, &job->permissions);
+        kube_group_then(job->requests, on_permissions_reviewed, job);
+    }
+}
+
+void review_jobs_begin_pass(ReviewJobs *jobs) {
+    linked_list_append_all(&jobs->in_pass, &jobs->waiting);
+}
+
+void review_jobs_open(ReviewJobs *jobs, const ControllerContext *context,
+                      Controller *registration) {
+    jobs->context = context;
+    jobs->registration = registration;
+    linked_list_init(&jobs->waiting);
+    linked_list_init(&jobs->in_pass);
+    linked_list_init(&jobs->reviewing);
+}
+
+void review_jobs_close(ReviewJobs *jobs) {
+    if (!jobs->context)
+        return;
+    review_jobs_begin_pass(jobs);
+    linked_list_append_all(&jobs->in_pass, &jobs->reviewing);
+    for (ReviewJob *job; (job = first_job(&jobs->in_pass));)
+        finish_job(job);
+}
+
+// ---- On the request threads ----
+
+// NULL if too many jobs are open, or if their ConfigMaps take too much memory.
+static const ReviewJob *post_job(ReviewJobs *jobs, ControlCaller *caller, Value config_map) {
+    if (jobs->open_count >= MAX_OPEN_JOBS || caller->is_overdue)
         return NULL;
-    errand->errands = errands;
-    errand->config_map = value_copy(&errand->job.arena, config_map);
-    size_t bytes = errand->bytes = errand->job.arena.reserved;
-    errand->job.arena.limit = errands->memory / 2; // the findings go there too
-    errand->rights =
-        (RightsCheck){errands->client, .done = on_rights_checked, errand, {&errand->job.arena}};
-    linked_list_init(&errand->link);
-    errands->open_bytes += bytes;
-    errands->open_count++;
-    if (control_job_post(errands->queue, caller, &errand->job, STR(ERRAND_KEY), start))
-        return errand;
-    errands->open_bytes -= bytes;
-    errands->open_count--;
+    size_t limit = half_of_memory(jobs);
+    ReviewJob *job = control_job_new(sizeof *job, limit - size_min(limit, jobs->open_bytes));
+    if (!job)
+        return NULL;
+    job->jobs = jobs;
+    job->config_map = value_copy(&job->base.arena, config_map);
+    job->base.arena.limit = limit; // the verdict goes there too
+    size_t bytes = job->bytes = job->base.arena.reserved;
+    jobs->open_count++;
+    jobs->open_bytes += bytes;
+    if (control_job_post(jobs->context->services.queue, caller, &job->base, JOB_KEY, start_job))
+        return job;
+    jobs->open_count--;
+    jobs->open_bytes -= bytes;
     return NULL;
 }
 
-const GuardFinding *errand_answer(const Errand *errand, ControlCaller *caller) {
-    return control_caller_await(caller, &errand->job) ? &errand->finding : NULL;
-}
-
-static void finish(Errand *errand) {
-    linked_list_remove(&errand->link);
-    errand->errands->open_count--;
-    errand->errands->open_bytes -= errand->bytes;
-    control_job_finish(&errand->job);
-}
-
-// ---- Checking a ConfigMap ----
-
-static void on_rights_checked(void *data) {
-    Errand *errand = data;
-    Arena *arena = &errand->job.arena;
-    const RightsCheck *check = &errand->rights;
-    for (size_t i = 0; i < check->missing.len; i++)
-        (void)VEC_PUSH(arena, &errand->finding.warnings,
-                       rights_describe(arena, check->missing.items[i]));
-    if (check->has_failed)
-        (void)VEC_PUSH(arena, &errand->finding.warnings,
-                       STR("usher could not learn whether it has the permissions for this policy"));
-    finish(errand);
-}
-
-// The trial holds all the policies, so only its findings are kept while the errand goes on.
-// Gives what prevented the check, or NULL.
-static const char *check(Errand *errand, const Catalog *catalog, Value config_maps) {
-    if (!catalog)
-        return NO_CATALOG;
-    Arena scratch = arena_make(errand->errands->memory / 2), *own = &errand->job.arena;
-    GuardFinding found;
-    PolicyNeeds needs = {0};
-    bool checked =
-        guard_check(&scratch, catalog, config_maps, errand->config_map, &found, &needs, &(Diag){0});
-    if (checked) {
-        errand->finding.refusal = str_copy(own, found.refusal);
-        errand->rights.rights =
-            value_copy(own, rights_needed(&scratch, errand->errands->live, &needs));
-        checked = !scratch.exhausted;
+static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *review, Verdict *out,
+                                      Diag *diag) {
+    const ManagerOptions *options = &jobs->context->options;
+    Value object = review->request->object;
+    if (!validator_receive(review->arena, options->name, options->namespace_name, review->request,
+                           out))
+        return WEBHOOK_ANSWERED;
+    const ReviewJob *job = control_caller_find(review->caller, JOB_KEY);
+    if (!job)
+        job = post_job(jobs, review->caller, object);
+    if (!job || !control_caller_await(review->caller, &job->base)) {
+        diag_set(diag, NO_SPAN, "%s",
+                 review->caller->is_overdue ? "the ConfigMap could not be checked in time"
+                                            : "too many ConfigMaps are waiting to be checked");
+        return WEBHOOK_FAILED;
     }
-    for (size_t i = 0; checked && i < found.warnings.len; i++)
-        checked = VEC_PUSH(own, &errand->finding.warnings, str_copy(own, found.warnings.items[i]));
-    bool lacks_memory = scratch.exhausted || own->exhausted;
-    arena_free(&scratch);
-    return lacks_memory ? NO_MEMORY : checked ? NULL : NO_CATALOG;
+    *out = job->verdict;
+    out->object = object;
+    return WEBHOOK_ANSWERED;
 }
 
-// ---- The controlling thread ----
-
-static Errand *first_in(ListLink *list) {
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an errand leaves its list before it is freed
-    return linked_list_is_empty(list) ? NULL : LINKED_LIST_ITEM(list->next, Errand, link);
+static WebhookOutcome handle(const WebhookHandler *base, const WebhookReview *review, Verdict *out,
+                             Diag *diag) {
+    const GroupHandler *handler = (const GroupHandler *)base;
+    AdmissionPhase phase =
+        review->phase == ADMIT_MUTATE ? ADMISSION_MUTATING : ADMISSION_VALIDATING;
+    if (phase == ADMISSION_VALIDATING && str_is(review->group, USHER_VALIDATOR_GROUP))
+        return validate_source(handler->jobs, review, out, diag);
+    const ServedGroup *group = group_table_find(handler->groups, phase, review->group);
+    if (group)
+        return group_admit(group, review, out, diag) ? WEBHOOK_ANSWERED : WEBHOOK_FAILED;
+    // The run that posts the job is pending even if the job is finished at once, because only a
+    // later run is sure to have the handler that the job's pass has published.
+    if (!control_caller_find(review->caller, JOB_KEY) &&
+        post_job(handler->jobs, review->caller, NO_VALUE))
+        review->caller->pending = true;
+    return WEBHOOK_UNKNOWN_GROUP;
 }
 
-void errands_take(Errands *errands) {
-    linked_list_append_all(&errands->taken, &errands->inbox);
-}
-
-void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps) {
-    for (Errand *errand; (errand = first_in(&errands->taken));) {
-        linked_list_append(&errands->checking, &errand->link);
-        const char *obstacle =
-            value_exists(errand->config_map) ? check(errand, catalog, config_maps) : NULL;
-        if (obstacle)
-            (void)VEC_PUSH(
-                &errand->job.arena, &errand->finding.warnings,
-                str_format(&errand->job.arena, "usher could not check this policy: %s", obstacle));
-        rights_check(&errand->rights);
+GroupHandler *group_handler_new(ReviewJobs *jobs, const GroupTableInput *input) {
+    GroupHandler *handler = webhook_handler_new(sizeof *handler, handle);
+    if (!handler)
+        return NULL;
+    Arena *arena = &handler->base.arena;
+    LoadedPolicies *policies = &handler->base.policies;
+    handler->jobs = jobs;
+    if (input) {
+        handler->groups = group_table_build(arena, input);
+        policies->set = input->catalog->catalog.set;
     }
-}
-
-void errands_open(Errands *errands) {
-    linked_list_init(&errands->inbox);
-    linked_list_init(&errands->taken);
-    linked_list_init(&errands->checking);
-}
-
-void errands_close(Errands *errands) {
-    errands_take(errands);
-    linked_list_append_all(&errands->taken, &errands->checking);
-    for (Errand *errand; (errand = first_in(&errands->taken));) {
-        linked_list_remove(&errand->link);
-        kube_cancel(errand->rights.call);
-        control_job_finish(&errand->job);
-    }
+    if (input ? handler->groups != NULL
+              : policy_set_load(arena, &(NodeVec){0}, &(PolicyOptions){0}, &policies->set,
+                                &policies->warnings, &(Diag){0}))
+        return handler;
+    webhook_handler_release(&handler->base);
+    return NULL;
 }

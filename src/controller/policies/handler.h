@@ -1,52 +1,42 @@
-// controller/policies/handler.h: the two things that a request can ask of the controlling thread:
-// to read the ConfigMaps afresh, since its group is unknown; and to check a ConfigMap for the
-// guard.
+// controller/policies/handler.h: the webhook handler of `serve --register`. On a request thread, it
+// passes each review to the group that its path names, or to the policy validator.
 //
-// Both are rare, so the inbox has a lock. An errand belongs to that thread until it is answered.
+// Two kinds of review need the ConfigMaps as they are now, so they post a job to the control thread
+// and wait for a registration pass that starts after that:
+//
+// - A review for an unknown group, which another replica may have registered a moment ago.
+// - A review of a policy ConfigMap, which must be checked together with all the others.
 #pragma once
 
 #include "base/linked_list.h"
-#include "controller/policies/validator.h"
-#include "facts/resolver.h"
+#include "controller/controller.h"
+#include "controller/policies/groups.h"
 
-#include <stdatomic.h>
-
-#define ERRAND_KEY "errand"
-
-typedef struct Errand Errand;
-
-// Set the first four members, and zero the rest.
+// The jobs that are open. The lists belong to the control thread.
 typedef struct {
-    KubeClient *client;
-    FactResolver *live;
-    ControlQueue *queue;
-    void (*arrived)(void *data); // on the loop
-    void *data;
-
-    // Half is for the ConfigMaps that wait, and half for checking one. Set before the first post.
-    size_t memory;
-
-    // Private.
-    ListLink inbox, taken, checking;
+    const ControllerContext *context;
+    Controller *registration;
+    ListLink waiting;   // for the next pass to start
+    ListLink in_pass;   // for the pass that is under way to load the policies
+    ListLink reviewing; // for the API server to say whether usher has the needed permissions
     atomic_size_t open_count, open_bytes;
-} Errands;
+} ReviewJobs;
 
-// ---- On a request's thread ----
+void review_jobs_open(ReviewJobs *jobs, const ControllerContext *context, Controller *registration);
 
-// `config_map` is copied, or absent. NULL if too many are open, or memory has run out.
-Errand *errands_post(Errands *errands, ControlCaller *caller, Value config_map);
+// Call it after the control queue is closed. `jobs` may be all zero.
+void review_jobs_close(ReviewJobs *jobs);
 
-// NULL until it has been answered. Without a ConfigMap the finding is empty.
-const GuardFinding *errand_answer(const Errand *errand, ControlCaller *caller);
+// Call the first before a pass reads anything, and the second once the pass has published its
+// groups or has failed. After a failure, `catalog` and `sources` are NULL.
+void review_jobs_begin_pass(ReviewJobs *jobs);
+void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources);
 
-// ---- On the controlling thread ----
+typedef struct {
+    WebhookHandler base;
+    ReviewJobs *jobs;
+    const GroupTable *groups; // NULL until the policies are loaded for the first time
+} GroupHandler;
 
-void errands_open(Errands *errands);
-
-// After the request threads have ended. The loop must run once more.
-void errands_close(Errands *errands);
-
-// Call it before reading the ConfigMaps, and errands_answer afterwards, whether or not that worked.
-// If it did not, `catalog` is NULL.
-void errands_take(Errands *errands);
-void errands_answer(Errands *errands, const Catalog *catalog, Value config_maps);
+// With no `input`, the handler has no policies and knows no group. NULL if memory has run out.
+MUST_USE GroupHandler *group_handler_new(ReviewJobs *jobs, const GroupTableInput *input);

@@ -1,188 +1,140 @@
-// controller/policies/loader.c: the step of a round that puts the ConfigMaps in force on this
-// replica.
-#include "controller/replica_state.h"
+#include "controller/policies/loader.h"
 
-#include "controller/registration/requirement.h"
 #include "data/build.h"
 #include "data/value_digest.h"
-#include "host/clock.h"
-#include "source/well_known.h"
+#include "source/config_map.h"
 
-#define KEY_DIGITS 32
+#define DIGEST_DIGITS 32
 
-static const Catalog *current(const Manager *replica) {
-    return replica->catalog ? replica->catalog->extra : NULL;
+static bool read_config(const PolicyLoader *self, Arena *arena, Value data, UsherConfig *out,
+                        Diag *diag) {
+    const ManagerOptions *options = &self->context->options;
+    return usher_config_read(arena, options->name, options->namespace_name, data, out, diag);
 }
 
-static bool read_config(Manager *replica, Value data, UsherConfig *out, Diag *diag) {
-    return usher_config_read(&replica->round.arena, replica->options.name,
-                             replica->options.namespace_name, data, out, diag);
-}
-
-// In place of a broken one comes the recorded one, since that is the same for all replicas.
-static bool choose_config(Manager *replica, UsherConfig *out, SourceProblemVec *problems,
-                          Diag *diag) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_CONFIG].reply;
-    SourceProblem remark = {.config_map = replica->config_name};
-    remark.is_error = !read_config(replica, reply->ok ? value_field(reply->json, "data") : NO_VALUE,
-                                   out, &remark.diag);
-    if (!remark.is_error && out->unknown_key.len == 0)
+// If NAME-config is invalid, the first choice is the config in the registration state, because all
+// replicas see the same one there. Next come this replica's own last config, and the defaults.
+static bool choose_config(const PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input,
+                          UsherConfig *out, SourceProblemVec *problems, Diag *diag) {
+    SourceProblem problem = {config_map_ref(input->config_map)};
+    problem.is_error =
+        !read_config(self, arena, value_field(input->config_map, "data"), out, &problem.diag);
+    if (!problem.is_error && out->unknown_key.len == 0)
         return true;
-    if (!remark.is_error)
-        diag_set(&remark.diag, NO_SPAN, "this release of usher ignores the key '%.*s'",
+    if (!problem.is_error)
+        diag_set(&problem.diag, NO_SPAN, "this release of usher ignores the key '%.*s'",
                  STR_ARG(out->unknown_key));
-    if (!VEC_PUSH(&round->arena, problems, remark))
+    if (!VEC_PUSH(arena, problems, problem))
         return diag_no_memory(diag);
-    const Record *record = &round->registrations[false].record;
-    return !remark.is_error ||
-           (value_exists(record->groups) && read_config(replica, record->config, out, diag)) ||
-           (current(replica) && read_config(replica, current(replica)->config.data, out, diag)) ||
-           read_config(replica, NO_VALUE, out, diag);
+    return !problem.is_error ||
+           (input->state->has_groups &&
+            read_config(self, arena, input->state->config, out, diag)) ||
+           (self->current &&
+            read_config(self, arena, self->current->catalog.config.data, out, diag)) ||
+           read_config(self, arena, NO_VALUE, out, diag);
 }
 
-// A ConfigMap that is made anew is younger, and so may lose a name that it had.
-static Str catalog_key(Round *round, const UsherConfig *config) {
-    Arena *arena = &round->arena;
+// The uids count because a source that is deleted and created again is younger than it was, and so
+// may lose a policy name to another source.
+static Str input_digest(Arena *arena, const PolicyLoaderInput *input, const UsherConfig *config) {
     ListBuilder parts = {.arena = arena};
-    list_add(&parts, value_string(round->sources));
+    list_add(&parts, value_string(input->sources_digest));
     list_add(&parts, config->data);
-    for (size_t i = 0; i < value_item_count(round->config_maps); i++)
-        list_add(&parts, value_path(round->config_maps.items[i], "metadata.uid"));
-    return value_digest(arena, list_finish(&parts), KEY_DIGITS);
+    list_add(&parts, value_path(input->config_map, "metadata.uid"));
+    for (size_t i = 0; i < input->sources.len; i++)
+        list_add(&parts, value_string(input->sources.items[i].ref.uid));
+    return value_digest(arena, list_finish(&parts), DIGEST_DIGITS);
 }
 
-static void announce(Manager *replica, SourceProblemVec problems, bool is_first) {
-    Arena *arena = &replica->round.arena;
-    const Catalog *catalog = current(replica);
-    MapBuilder broken = {.arena = arena};
+// `problems` has those of NAME-config, and gets those of the catalog added.
+static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec problems, Str digest,
+                        bool is_first) {
+    const Catalog *catalog = &self->current->catalog;
+    MapBuilder invalid = {.arena = arena};
     for (size_t i = 0; i < catalog->problems.len; i++)
         (void)VEC_PUSH(arena, &problems, catalog->problems.items[i]);
     for (size_t i = 0; i < problems.len; i++)
         if (problems.items[i].is_error)
-            map_put(&broken, value_string(problems.items[i].config_map), value_bool(true));
-    herald_tell(&replica->herald, &problems, replica->round.config_maps);
-    replica->broken_count = broken.len;
-    if (!is_first || broken.len > 0)
-        webhook_server_count_reload(replica->server, RELOAD_POLICIES, broken.len == 0);
+            map_put(&invalid, value_string(source_key(arena, problems.items[i].source)),
+                    value_bool(true));
+    report_source_problems(&self->events, arena, &problems);
+    self->invalid_count = invalid.len;
+    if (!is_first || invalid.len > 0)
+        webhook_server_count_reload(self->context->server, RELOAD_POLICIES, invalid.len == 0);
     LOG(LOG_INFO, "loaded the policies", log_int("count", (int64_t)policy_set_count(catalog->set)),
         log_cstr("mode", catalog->config.warn_only ? "warn" : "enforce"),
-        log_str("sources", replica->round.sources));
+        log_str("sources", digest));
 }
 
-static bool load_catalog(Manager *replica, Diag *diag) {
-    Round *round = &replica->round;
-    CatalogInput input = {.config_maps = round->config_maps, .previous = current(replica)};
+static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input, Diag *diag) {
+    CatalogInput catalog_input = {.sources = input->sources,
+                                  .previous = self->current ? &self->current->catalog : NULL};
     SourceProblemVec problems = {0};
-    if (!choose_config(replica, &input.config, &problems, diag))
+    if (!choose_config(self, arena, input, &catalog_input.config, &problems, diag))
         return false;
-    round->sources = usher_sources_digest(&round->arena, replica->options.name, round->config_maps);
-    Str key = catalog_key(round, &input.config);
-    if (round->arena.exhausted)
+    Str digest = input_digest(arena, input, &catalog_input.config);
+    if (arena->exhausted)
         return diag_no_memory(diag);
-    if (str_eq(key, buf_str(&replica->catalog_key)))
+    if (str_eq(digest, buf_str(&self->current_digest)))
         return true;
-    Snapshot *loaded = routes_load_catalog(&input, diag);
-    if (!loaded || !fact_resolver_set_needs(replica->facts,
-                                            policy_set_needs(loaded->handler.policies.set), diag)) {
-        snapshot_release(loaded);
+    SharedCatalog *loaded = shared_catalog_load(&catalog_input, diag);
+    if (!loaded || !fact_resolver_set_needs(self->context->services.facts,
+                                            policy_set_needs(loaded->catalog.set), diag)) {
+        shared_catalog_release(loaded);
         return false;
     }
-    bool is_first = !replica->catalog;
-    snapshot_release(replica->catalog);
-    replica->catalog = loaded;
-    buf_clear(&replica->catalog_key);
-    buf_add(&replica->catalog_key, key);
-    announce(replica, problems, is_first);
-    replica->audit.is_due = true;
+    bool is_first = !self->current;
+    shared_catalog_release(self->current);
+    self->current = loaded;
+    buf_clear(&self->current_digest);
+    buf_add(&self->current_digest, digest);
+    report_load(self, arena, problems, input->sources_digest, is_first);
+    controller_enqueue_installation(self->permissions);
     return true;
 }
 
-// A member that fails closed already stays so. Any other waits for a probe.
-static void make_plan(Manager *replica, bool mutating) {
-    Arena *arena = &replica->round.arena;
-    Registration *registration = &replica->round.registrations[mutating];
-    const Record *record = &registration->record;
-    Value entries = record_own_entries(arena, registration->object);
-    PlanInput input = {&current(replica)->config, mutating, replica->options.url,
-                       claims_of(arena, current(replica), mutating, record->groups)};
-    // A record that was cut does not say who those are.
-    bool is_past_probing = record->is_cut && plan_fails_closed(entries);
-    if (!prober_has_proof(&replica->prober) && !is_past_probing)
-        input.cleared = plan_closed_members(arena, record->groups, entries);
-    registration->plan = plan_make(arena, &input);
-    // Nor does it say which entries were those of a broken ConfigMap.
-    registration->is_frozen =
-        record->is_cut && replica->broken_count > 0 && value_item_count(entries) > 0;
-    if (registration->is_frozen)
-        registration->plan = (Plan){registration->plan.groups, entries};
-}
-
-static void fail(Manager *replica, const Diag *diag) {
+static bool report_failure(const PolicyLoader *self, const Diag *diag) {
     log_diag(LOG_ERROR, "cannot load the policies; the last good ones stay", diag);
-    webhook_server_count_reload(replica->server, RELOAD_POLICIES, false);
-    replica->round.has_failed = true;
-    round_end(replica);
+    webhook_server_count_reload(self->context->server, RELOAD_POLICIES, false);
+    return false;
 }
 
-static void publish_routes(Manager *replica) {
-    Round *round = &replica->round;
-    Snapshot *routes = round->arena.exhausted ? NULL : routes_build(&round->routes);
-    if (!routes) {
-        fail(replica, &(Diag){.message = "out of memory"});
-        return;
-    }
-    manager_publish(replica, routes);
-    snapshot_release(replica->routes);
-    replica->routes = routes;
-    replica->has_policies = true;
-    errands_answer(&replica->errands, current(replica), round->config_maps);
-    keeper_run(replica);
-}
-
-static void fetch_past(Manager *replica);
-
-static void on_past(Manager *replica) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_PAST].reply;
-    CatalogInput input = {current(replica)->config,
-                          .config_maps = value_field(reply->json, "items"),
-                          .previous = current(replica)};
-    Snapshot *past = reply->ok ? routes_load_catalog(&input, &(Diag){0}) : NULL;
-    if (past && arena_defer(&round->arena, routes_release, past))
-        round->routes.pasts[round->routes.past_count - 1].catalog = past;
-    fetch_past(replica);
-}
-
-// The API server keeps its history for some minutes.
-static void fetch_past(Manager *replica) {
-    Round *round = &replica->round;
-    Str version = routes_lacking_version(&round->arena, &round->routes);
-    if (version.len == 0 || round->routes.past_count == ROUTES_MAX_PASTS) {
-        publish_routes(replica);
-        return;
-    }
-    round->routes.pasts[round->routes.past_count++].version = version;
-    KubeRequest request = round_list_policies(replica);
-    kube_query(&round->arena, &request, "resourceVersion", version);
-    kube_query(&round->arena, &request, "resourceVersionMatch", STR("Exact"));
-    request.once = true;
-    round_send(replica, CALL_PAST, request, on_past);
-}
-
-void loader_run(Manager *replica) {
-    Round *round = &replica->round;
+bool policy_loader_load(PolicyLoader *self, Arena *scratch, const PolicyLoaderInput *input) {
     Diag diag = {0};
-    if (!load_catalog(replica, &diag)) {
-        fail(replica, &diag);
-        return;
-    }
-    audit_run(replica);
-    round->routes = (RoutesInput){replica->catalog, replica->routes, .now = clock_unix_seconds()};
-    for (size_t mutating = 0; mutating < 2; mutating++) {
-        make_plan(replica, mutating);
-        round->routes.planned[mutating] = round->registrations[mutating].plan.groups;
-        round->routes.records[mutating] = round->registrations[mutating].record;
-    }
-    fetch_past(replica);
+    return load(self, scratch, input, &diag) || report_failure(self, &diag);
+}
+
+static bool set_handler(PolicyLoader *self, const GroupTableInput *groups) {
+    GroupHandler *handler = group_handler_new(&self->jobs, groups);
+    if (!handler)
+        return false;
+    webhook_server_set_handler(self->context->server, &handler->base);
+    webhook_handler_release((WebhookHandler *)self->handler);
+    self->handler = handler;
+    return true;
+}
+
+bool policy_loader_publish(PolicyLoader *self, const Arena *scratch,
+                           const GroupTableInput *groups) {
+    if (scratch->exhausted || !set_handler(self, groups))
+        return report_failure(self, &(Diag){.message = "out of memory"});
+    self->is_ready = true;
+    return true;
+}
+
+bool policy_loader_open(PolicyLoader *self, const ControllerContext *context,
+                        Controller *registration, Controller *permissions, Diag *diag) {
+    self->context = context;
+    self->permissions = permissions;
+    self->events.client = context->services.client;
+    review_jobs_open(&self->jobs, context, registration);
+    return set_handler(self, NULL) || diag_no_memory(diag);
+}
+
+void policy_loader_close(PolicyLoader *self) {
+    review_jobs_close(&self->jobs);
+    kube_event_recorder_close(&self->events);
+    webhook_handler_release((WebhookHandler *)self->handler);
+    shared_catalog_release(self->current);
+    buf_free(&self->current_digest);
 }

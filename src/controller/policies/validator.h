@@ -1,26 +1,21 @@
-// controller/policies/validator.h: the entry that covers usher's own namespace. It answers probes,
-// and refuses a policy ConfigMap that would not load. Pure; results live in the arena.
+// controller/policies/validator.h: the policy validator, which is the validating webhook
+// guard.usher.internal for usher's own namespace. It refuses a policy ConfigMap that would not
+// load, and it answers the connectivity probe. Pure; results live in the arena.
 #pragma once
 
 #include "policy/admit.h"
 #include "source/catalog.h"
 
-// The Event that a replica creates, as a dry run, to learn whether the API server can reach usher.
-Value guard_probe(Arena *arena, Str namespace_name, Str token);
+// Starts *out as a verdict that allows the request, with the answer to any connectivity probe.
+// Returns whether the request's object is a policy source that must be checked.
+bool validator_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
+                       Verdict *out);
 
-// Starts *out as an allowance, with the answer to a probe. Says whether the object must be checked.
-bool guard_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
-                   Verdict *out);
-
-typedef struct {
-    Str refusal; // empty if there is none
-    StrVec warnings;
-} GuardFinding;
-
-// Loads `config_map` among the others, the list `present`, in place of any of its name. Unless it
-// is refused, *needs is set to those of the bound policies that it has a part in.
-MUST_USE bool guard_check(Arena *arena, const Catalog *catalog, Value present, Value config_map,
-                          GuardFinding *out, PolicyNeeds *needs, Diag *diag);
-
-void guard_conclude(Arena *arena, const GuardFinding *finding, const AdmissionRequest *request,
-                    Verdict *out);
+// Loads `candidate` together with the `stored` sources, in place of any that has its key. `current`
+// provides the config and the last good versions. Everything is loaded in `scratch`, and only the
+// verdict is copied to `arena`, so that the caller can free the loaded policies at once. Sets
+// *needs, in `scratch`, to what the candidate's bound policies need, or to nothing if it is
+// refused. Returns false if either arena is full.
+MUST_USE bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
+                              const PolicySourceVec *stored, const PolicySource *candidate,
+                              Verdict *out, PolicyNeeds *needs);

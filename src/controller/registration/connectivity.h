@@ -1,31 +1,35 @@
-// controller/registration/connectivity.h: finds out whether the API server can reach usher, by dry
-// runs that the guard answers. It belongs to the controlling thread.
+// controller/registration/connectivity.h: finds out whether the API server can reach usher. A ready
+// pod does not prove that, because a firewall may stand between the two.
+//
+// The probe is a dry-run create of an Event that carries a random token. The API server sends it to
+// the policy validator's webhook, which replies with a warning that quotes the token. The probe is
+// a controller of its own, so that it is retried with back-off while registration goes on.
 #pragma once
 
-#include "kube/client.h"
+#include "controller/controller.h"
 
-// Set the first four members, and zero the rest.
 typedef struct {
-    KubeClient *client;
-    Str namespace_name;
-    void (*changed)(void *data); // after a success, and after the first failure in a row
-    void *data;
+    Controller controller;
+    Controller *registration; // is enqueued after a success, and after the first failure
 
-    unsigned failures;                 // in a row
-    uint64_t wanted_since, arrived_at; // by the loop's clock; 0 for not so
+    // Private. Times are from controller_now, or 0.
+    uint64_t wanted_since, succeeded_at;
+    bool has_failed, has_warned;
+    Str token;
+    KubeReply reply;
+} ConnectivityProbe;
 
-    // Private.
-    uv_timer_t timer;
-    KubeCall *call;
-    char token[17];
-    bool has_complained;
-} Prober;
+// Returns false if memory has run out. Close it with controller_close.
+MUST_USE bool connectivity_open(ConnectivityProbe *self, const ControllerContext *context,
+                                Controller *registration);
 
-void prober_open(Prober *prober);
-void prober_close(Prober *prober); // the loop must run once more
+// While a probe is wanted, it is repeated until one succeeds.
+void connectivity_want(ConnectivityProbe *self, bool is_wanted);
 
-// While it is wanted, it keeps trying until a probe arrives.
-void prober_want(Prober *prober, bool is_wanted);
+// Whether a probe has succeeded in the last few seconds.
+bool connectivity_is_verified(const ConnectivityProbe *self);
 
-// Whether one arrived a moment ago.
-bool prober_has_proof(const Prober *prober);
+// How much longer it is worth waiting for the first probe before writing without its outcome, or 0.
+// The first probe usually takes milliseconds, and waiting for it spares a new fail-closed policy a
+// moment of being registered as Ignore.
+uint64_t connectivity_wait_ms(const ConnectivityProbe *self);

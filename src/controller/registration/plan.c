@@ -1,6 +1,5 @@
 #include "controller/registration/plan.h"
 
-#include "controller/registration/requirement.h"
 #include "data/value_digest.h"
 #include "source/exclusions.h"
 #include "source/value_set.h"
@@ -8,168 +7,141 @@
 
 #define DIGEST_DIGITS 10
 
-// The longest leaves room for a question to the cluster (KUBE_LIVE_PATIENCE_MS).
-#define LONGEST_TIMEOUT 5
-#define SHORTEST_TIMEOUT 2
-// Mutating entries are called in turn, and the API server gives up on a write after 34 s even if
-// all of them are Ignore. So they share this many seconds.
+// In seconds. The longest timeout leaves a review time to wait for a fact from the cluster.
+#define MAX_TIMEOUT 5
+#define MIN_TIMEOUT 2
+// The API server calls mutating webhooks one after another, and gives up on a write after 34 s even
+// if all of them are Ignore. So their timeouts share this many seconds.
 #define MUTATING_SECONDS 24
 
 typedef struct {
-    Value key; // what its members have in common
-    ListBuilder claims;
-} Group;
+    WebhookKey key;
+    Str digest; // of the key
+    WebhookRequirementVec members;
+} KeyedGroup;
 
-// ---- Groups ----
+typedef VEC(KeyedGroup) KeyedGroupVec;
 
-static Value options_terms(Arena *arena, Value terms, Str text) {
+// ---- Grouping ----
+
+static Value add_config_terms(Arena *arena, Value terms, Str selector_text) {
     Value selector = NO_VALUE;
-    bool is_given = text.len > 0 && selector_parse(arena, text, &selector, &(Diag){0});
-    return is_given ? claim_add_terms(arena, terms, selector) : terms;
+    bool is_given =
+        selector_text.len > 0 && selector_parse(arena, selector_text, &selector, &(Diag){0});
+    return is_given ? requirement_add_terms(arena, terms, selector) : terms;
 }
 
-static Value name_selector(Arena *arena, const char *op, const Str *names, size_t count) {
+static Value namespace_name_terms(Arena *arena, const char *op, const Str *names, size_t count) {
     ListBuilder values = {.arena = arena};
     for (size_t i = 0; i < count; i++)
         list_add(&values, value_string(names[i]));
-    Value term = MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
-                        FIELD("operator", value_cstr(op)), FIELD("values", list_finish(&values)));
-    return MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term)));
+    return LIST_OF(arena, MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
+                                 FIELD("operator", value_cstr(op)),
+                                 FIELD("values", list_finish(&values))));
 }
 
-static Value key_of(Arena *arena, const PolicyOptions *options, Value claim, bool fails) {
+static Value selector_of(Arena *arena, Value terms) {
+    return MAP_OF(arena, FIELD("matchExpressions", terms));
+}
+
+static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
+                         const WebhookRequirement *member, bool fails_closed) {
     const StrVec *excluded = &options->excluded_namespaces;
-    Value namespaces = claim_add_terms(
-        arena, options_terms(arena, value_field(claim, "namespaces"), options->namespace_selector),
-        name_selector(arena, "NotIn", excluded->items, excluded->len));
-    Value objects = value_field(claim, "objects");
-    if (!value_exists(objects))
-        objects = options_terms(arena, NO_VALUE, options->object_selector);
-    // A policy that did not ask to be reinvoked must not share an entry that is.
-    return MAP_OF(arena, FIELD("fails", value_bool(fails)),
-                  FIELD("reinvoked", value_field(claim, "reinvoked")),
-                  FIELD("versions", value_field(claim, "versions")),
-                  FIELD("namespaces", namespaces), FIELD("objects", objects));
+    Value not_excluded = namespace_name_terms(arena, "NotIn", excluded->items, excluded->len);
+    return (WebhookKey){
+        .fails_closed = fails_closed,
+        .reinvoked = member->reinvoked, // so that a policy with `Never` does not run twice
+        .versions = member->versions,
+        .namespace_terms = requirement_add_terms(
+            arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
+            selector_of(arena, not_excluded)),
+        .object_terms = value_exists(member->object_terms)
+                            ? member->object_terms
+                            : add_config_terms(arena, NO_VALUE, options->object_selector),
+    };
 }
 
-typedef VEC(Group) GroupVec;
+static Str key_digest(Arena *arena, const WebhookKey *key) {
+    return value_digest(arena,
+                        MAP_OF(arena, FIELD("fails", value_bool(key->fails_closed)),
+                               FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
+                               FIELD("versions", value_string(key->versions)),
+                               FIELD("namespaces", key->namespace_terms),
+                               FIELD("objects", key->object_terms)),
+                        DIGEST_DIGITS);
+}
 
-static GroupVec gather(Arena *arena, const PlanInput *input, bool *holds_back) {
-    GroupVec groups = {0};
-    MapBuilder places = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(input->claims); i++) {
-        Value claim = input->claims.items[i];
-        bool would_fail = claim_is(claim, "fails") && !input->config->warn_only;
-        bool is_held = would_fail && value_exists(input->cleared) &&
-                       !value_exists(value_get(input->cleared, claim_member(claim)));
-        *holds_back |= is_held;
-        Value key = key_of(arena, &input->config->options, claim, would_fail && !is_held);
-        Value digest = value_string(value_digest(arena, key, DIGEST_DIGITS));
-        Value place = map_find(&places, digest);
-        if (!value_exists(place)) {
-            place = value_int((int64_t)groups.len);
-            if (!VEC_PUSH(arena, &groups, (Group){key, {.arena = arena}}))
+static KeyedGroupVec group_by_key(Arena *arena, const PlanInput *input, bool *holds_back) {
+    KeyedGroupVec groups = {0};
+    MapBuilder by_digest = {.arena = arena};
+    for (size_t i = 0; i < input->requirements.len; i++) {
+        const WebhookRequirement *member = &input->requirements.items[i];
+        bool should_fail = member->fails_closed && !input->config->warn_only;
+        bool is_held_back = should_fail && value_exists(input->may_fail_closed) &&
+                            !value_exists(value_get(input->may_fail_closed, member->id));
+        *holds_back |= is_held_back;
+        WebhookKey key =
+            key_of(arena, &input->config->options, member, should_fail && !is_held_back);
+        Str digest = key_digest(arena, &key);
+        Value index = map_find(&by_digest, value_string(digest));
+        if (!value_exists(index)) {
+            index = value_int((int64_t)groups.len);
+            if (!VEC_PUSH(arena, &groups, (KeyedGroup){key, digest}))
                 break;
-            map_put(&places, digest, place);
+            map_put(&by_digest, value_string(digest), index);
         }
-        list_add(&groups.items[place.integer].claims, claim);
+        (void)VEC_PUSH(arena, &groups.items[index.integer].members, *member);
     }
     return groups;
 }
 
-// ---- Entries ----
+// ---- Planning webhooks ----
 
-static Str policy_of(Value claim) {
+static Str policy_name(const WebhookRequirement *member) {
     Str policy, binding;
-    str_cut(claim_member(claim), '/', &policy, &binding);
+    str_cut(member->id, '/', &policy, &binding);
     return policy;
 }
 
-// A claim's conditions are safe only under its own failurePolicy and its own objectSelector.
-static Value pushed_conditions(const UsherConfig *config, const Group *group) {
-    Value first = group->claims.items[0];
-    bool fails = claim_is(group->key, "fails");
-    if (fails && config->options.object_selector.len > 0 &&
-        value_exists(value_field(group->key, "objects")))
-        for (size_t i = 0; i < group->claims.len; i++)
-            if (value_exists(value_field(group->claims.items[i], "objects")))
-                return NO_VALUE;
-    for (size_t i = 0; i < group->claims.len; i++) {
-        Value claim = group->claims.items[i];
-        if (!str_eq(policy_of(claim), policy_of(first)) || claim_is(claim, "fails") != fails ||
-            !value_equal(value_field(claim, "matchConditions"),
-                         value_field(first, "matchConditions")))
+// A webhook gets matchConditions only if all its members are bindings of one policy. The conditions
+// were found safe for the member's own failurePolicy and objectSelector, so the webhook must have
+// both. It lacks the latter if NAME-config has an objectSelector that the member's has displaced.
+static Value policy_conditions(const UsherConfig *config, const KeyedGroup *group) {
+    const WebhookRequirement *first = &group->members.items[0];
+    bool fails_closed = group->key.fails_closed;
+    for (size_t i = 0; i < group->members.len; i++) {
+        const WebhookRequirement *member = &group->members.items[i];
+        bool has_two_selectors =
+            config->options.object_selector.len > 0 && value_exists(member->object_terms);
+        if ((fails_closed && has_two_selectors) || member->fails_closed != fails_closed ||
+            !str_eq(policy_name(member), policy_name(first)) ||
+            !value_equal(member->match_conditions, first->match_conditions))
             return NO_VALUE;
     }
-    return value_field(first, "matchConditions");
+    return first->match_conditions;
 }
 
-static Value with_conditions(Arena *arena, const UsherConfig *config, Value entry, Value pushed) {
-    Value rules = value_field(entry, "rules");
-    ValueSet all = {{.arena = arena}};
-    for (size_t i = 0; i < value_item_count(rules) && all.by_text.len == 0; i++)
-        if (exclusions_overlap_rule(config, rules.items[i]))
-            value_set_add(&all, exclusions_match_condition(arena, config));
-    value_set_add_all(&all, pushed);
-    return value_with(arena, entry, STR("matchConditions"),
-                      all.by_text.len > 0 ? value_set_list(&all) : NO_VALUE);
-}
-
-static Value client_config(Arena *arena, const PlanInput *input, Str group) {
-    Str path = str_concat(arena, str_from(input->mutating ? "/mutate/" : "/validate/"), group);
-    if (input->url.len > 0)
-        return MAP_OF(arena, FIELD("url", value_string(str_concat(arena, input->url, path))));
-    Value service = MAP_OF(arena, FIELD("namespace", value_string(input->config->namespace_name)),
-                           FIELD("name", value_string(input->config->name)),
-                           FIELD("path", value_string(path)), FIELD("port", value_int(443)));
-    return MAP_OF(arena, FIELD("service", service));
-}
-
-typedef struct {
-    Str name, group;
-    Value key, rules;
-    bool is_exact;
-    int64_t timeout;
-} Shape;
-
-static Value entry_of(Arena *arena, const PlanInput *input, const Shape *shape) {
-    Value key = shape->key;
-    Value reinvocation = value_cstr(claim_is(key, "reinvoked") ? "IfNeeded" : "Never");
-    return MAP_OF(
-        arena,
-        FIELD("name", value_string(str_concat(arena, shape->name, STR(USHER_WEBHOOK_SUFFIX)))),
-        FIELD("clientConfig", client_config(arena, input, shape->group)),
-        FIELD("rules", shape->rules),
-        FIELD("failurePolicy", value_cstr(claim_is(key, "fails") ? "Fail" : "Ignore")),
-        FIELD("matchPolicy", value_cstr(shape->is_exact ? "Exact" : "Equivalent")),
-        FIELD("namespaceSelector",
-              MAP_OF(arena, FIELD("matchExpressions", value_field(key, "namespaces")))),
-        FIELD("objectSelector",
-              MAP_OF(arena, FIELD("matchExpressions", value_field(key, "objects")))),
-        FIELD("sideEffects", value_cstr("None")),
-        FIELD("timeoutSeconds", value_int(shape->timeout)),
-        FIELD("admissionReviewVersions", LIST_OF(arena, value_cstr("v1"))),
-        FIELD("reinvocationPolicy", input->mutating ? reinvocation : NO_VALUE));
-}
-
-static Value group_entry(Arena *arena, const PlanInput *input, const Group *group,
-                         int64_t timeout) {
-    Shape shape = {.key = group->key, .is_exact = true, .timeout = timeout};
+static PlannedWebhook plan_webhook(Arena *arena, const UsherConfig *config,
+                                   const KeyedGroup *group) {
     ValueSet rules = {{.arena = arena}};
-    ListBuilder members = {.arena = arena};
-    for (size_t i = 0; i < group->claims.len; i++) {
-        Value claim = group->claims.items[i];
-        value_set_add_all(&rules, value_field(claim, "rules"));
-        list_add(&members, value_string(claim_member(claim)));
-        shape.is_exact &= claim_is(claim, "exact");
+    ListBuilder ids = {.arena = arena};
+    bool is_exact = true;
+    for (size_t i = 0; i < group->members.len; i++) {
+        value_set_add_all(&rules, group->members.items[i].rules);
+        list_add(&ids, value_string(group->members.items[i].id));
+        is_exact &= group->members.items[i].is_exact;
     }
-    shape.rules = value_set_list(&rules);
-    shape.name = str_concat(arena, str_from(claim_is(group->key, "fails") ? "fail-" : "ignore-"),
-                            value_digest(arena, group->key, DIGEST_DIGITS));
-    Str who = value_digest(arena, list_finish(&members), DIGEST_DIGITS);
-    shape.group = str_format(arena, "%.*s-%.*s", STR_ARG(shape.name), STR_ARG(who));
-    return with_conditions(arena, input->config, entry_of(arena, input, &shape),
-                           pushed_conditions(input->config, group));
+    Str name =
+        str_concat(arena, str_from(group->key.fails_closed ? "fail-" : "ignore-"), group->digest);
+    Str members_digest = value_digest(arena, list_finish(&ids), DIGEST_DIGITS);
+    return (PlannedWebhook){
+        .name = name,
+        .group = str_format(arena, "%.*s-%.*s", STR_ARG(name), STR_ARG(members_digest)),
+        .key = group->key,
+        .rules = value_set_list(&rules),
+        .is_exact = is_exact,
+        .policy_conditions = policy_conditions(config, group),
+    };
 }
 
 static Value core_rule(Arena *arena, const char *resource, Value operations) {
@@ -179,105 +151,129 @@ static Value core_rule(Arena *arena, const char *resource, Value operations) {
                   FIELD("operations", operations), FIELD("scope", value_cstr("Namespaced")));
 }
 
-static Value guard_entry(Arena *arena, const PlanInput *input) {
-    Value own = name_selector(arena, "In", &input->config->namespace_name, 1);
-    Value labelled = MAP_OF(arena, FIELD("key", value_cstr(USHER_POLICY_LABEL)),
-                            FIELD("operator", value_cstr("Exists")));
+// See controller/policies/validator.h. It is called for Events because the connectivity probe is
+// one.
+static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
+    Value has_label = MAP_OF(arena, FIELD("key", value_cstr(USHER_POLICY_LABEL)),
+                             FIELD("operator", value_cstr("Exists")));
     Value create = value_cstr("CREATE");
-    Shape shape = {
+    return (PlannedWebhook){
         .name = STR(USHER_VALIDATOR_GROUP),
         .group = STR(USHER_VALIDATOR_GROUP),
-        .key = MAP_OF(arena, FIELD("namespaces", value_field(own, "matchExpressions")),
-                      FIELD("objects", LIST_OF(arena, labelled))),
+        .key.namespace_terms = namespace_name_terms(arena, "In", &config->namespace_name, 1),
+        .key.object_terms = LIST_OF(arena, has_label),
         .rules = LIST_OF(
             arena, core_rule(arena, "configmaps", LIST_OF(arena, create, value_cstr("UPDATE"))),
             core_rule(arena, "events", LIST_OF(arena, create))),
-        .timeout = LONGEST_TIMEOUT,
     };
-    return entry_of(arena, input, &shape);
 }
 
-static int64_t timeout_for(const PlanInput *input, const GroupVec *groups) {
-    size_t calls = 0;
-    for (size_t i = 0; input->mutating && i < groups->len; i++)
-        calls += claim_is(groups->items[i].key, "reinvoked") ? 2 : 1;
-    size_t share = MUTATING_SECONDS / size_max(calls, 1);
-    return (int64_t)size_max(size_min(share, LONGEST_TIMEOUT), SHORTEST_TIMEOUT);
-}
-
-Plan plan_make(Arena *arena, const PlanInput *input) {
-    Plan plan = {0};
-    GroupVec groups = gather(arena, input, &plan.holds_back);
-    int64_t timeout = timeout_for(input, &groups);
-    MapBuilder named = {.arena = arena};
-    ListBuilder entries = {.arena = arena};
-    if (!input->mutating)
-        list_add(&entries, guard_entry(arena, input));
-    // Those that would be called again for a later change come last, and so rarely are.
+WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
+    WebhookPlan plan = {.input = *input};
+    KeyedGroupVec groups = group_by_key(arena, input, &plan.holds_back);
+    if (input->phase == ADMISSION_VALIDATING)
+        (void)VEC_PUSH(arena, &plan.webhooks, plan_validator(arena, input->config));
+    // The API server reinvokes a webhook only if a later one changes the object. So the webhooks
+    // that ask for reinvocation come last, where they rarely need it.
     for (int reinvoked = 0; reinvoked <= 1; reinvoked++) {
         for (size_t i = 0; i < groups.len && !arena->exhausted; i++) {
-            const Group *group = &groups.items[i];
-            if (claim_is(group->key, "reinvoked") != reinvoked)
+            if (groups.items[i].key.reinvoked != reinvoked)
                 continue;
-            Value entry = group_entry(arena, input, group, timeout);
-            list_add(&entries, entry);
-            map_put(&named, value_string(plan_group_of(entry)), list_finish(&group->claims));
+            PlannedWebhook webhook = plan_webhook(arena, input->config, &groups.items[i]);
+            (void)VEC_PUSH(arena, &plan.webhooks, webhook);
+            (void)VEC_PUSH(arena, &plan.groups,
+                           (WebhookGroup){webhook.group, groups.items[i].members});
         }
     }
-    plan.groups = map_finish(&named);
-    plan.entries = list_finish(&entries);
     return plan;
 }
 
-// ---- Entries that exist ----
+// ---- Webhooks as JSON ----
 
-Str plan_group_of(Value entry) {
-    Str path = value_text(entry, "clientConfig.service.path");
+static int64_t timeout_seconds(const WebhookPlan *plan) {
+    size_t calls = 0;
+    for (size_t i = 0; plan->input.phase == ADMISSION_MUTATING && i < plan->webhooks.len; i++)
+        calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
+    size_t share = MUTATING_SECONDS / size_max(calls, 1);
+    return (int64_t)size_max(size_min(share, MAX_TIMEOUT), MIN_TIMEOUT);
+}
+
+static Value client_config(Arena *arena, const PlanInput *input, Str group) {
+    Str path = str_format(arena, "/%s/%.*s", admission_phases[input->phase].verb, STR_ARG(group));
+    if (input->url.len > 0)
+        return MAP_OF(arena, FIELD("url", value_string(str_concat(arena, input->url, path))));
+    Value service = MAP_OF(arena, FIELD("namespace", value_string(input->config->namespace_name)),
+                           FIELD("name", value_string(input->config->name)),
+                           FIELD("path", value_string(path)), FIELD("port", value_int(443)));
+    return MAP_OF(arena, FIELD("service", service));
+}
+
+static Value match_conditions(Arena *arena, const UsherConfig *config,
+                              const PlannedWebhook *webhook) {
+    ValueSet all = {{.arena = arena}};
+    for (size_t i = 0; i < value_item_count(webhook->rules) && all.by_text.len == 0; i++)
+        if (exclusions_overlap_rule(config, webhook->rules.items[i]))
+            value_set_add(&all, exclusions_match_condition(arena, config));
+    value_set_add_all(&all, webhook->policy_conditions);
+    return all.by_text.len > 0 ? value_set_list(&all) : NO_VALUE;
+}
+
+static Value rules_with_listed_groups(Arena *arena, const WebhookPlan *plan, Value rules) {
+    Value served = value_field(plan->served_groups, "groups");
+    ValueSet names = {{.arena = arena}};
+    value_set_add(&names, value_cstr(""));
+    for (size_t i = 0; i < value_item_count(served); i++)
+        if (!exclusions_has_group(plan->input.config, value_text(served.items[i], "name")))
+            value_set_add(&names, value_field(served.items[i], "name"));
+    ListBuilder listed = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(rules); i++) {
+        Value rule = rules.items[i];
+        if (exclusions_overlap_rule(plan->input.config, rule))
+            rule = value_with(arena, rule, STR("apiGroups"), value_set_sorted(&names));
+        list_add(&listed, rule);
+    }
+    return list_finish(&listed);
+}
+
+static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWebhook *webhook,
+                          int64_t timeout) {
+    const WebhookKey *key = &webhook->key;
+    bool has_conditions = !value_exists(plan->served_groups);
+    Value reinvocation = value_cstr(key->reinvoked ? "IfNeeded" : "Never");
+    return MAP_OF(
+        arena,
+        FIELD("name", value_string(str_concat(arena, webhook->name, STR(USHER_WEBHOOK_SUFFIX)))),
+        FIELD("clientConfig", client_config(arena, &plan->input, webhook->group)),
+        FIELD("rules", has_conditions ? webhook->rules
+                                      : rules_with_listed_groups(arena, plan, webhook->rules)),
+        FIELD("failurePolicy", value_cstr(key->fails_closed ? "Fail" : "Ignore")),
+        FIELD("matchPolicy", value_cstr(webhook->is_exact ? "Exact" : "Equivalent")),
+        FIELD("namespaceSelector", selector_of(arena, key->namespace_terms)),
+        FIELD("objectSelector", selector_of(arena, key->object_terms)),
+        FIELD("sideEffects", value_cstr("None")), FIELD("timeoutSeconds", value_int(timeout)),
+        FIELD("admissionReviewVersions", LIST_OF(arena, value_cstr("v1"))),
+        FIELD("reinvocationPolicy",
+              plan->input.phase == ADMISSION_MUTATING ? reinvocation : NO_VALUE),
+        FIELD("matchConditions",
+              has_conditions ? match_conditions(arena, plan->input.config, webhook) : NO_VALUE));
+}
+
+Value plan_to_json(Arena *arena, const WebhookPlan *plan) {
+    int64_t timeout = timeout_seconds(plan);
+    ListBuilder webhooks = {.arena = arena};
+    for (size_t i = 0; i < plan->webhooks.len; i++)
+        list_add(&webhooks, webhook_json(arena, plan, &plan->webhooks.items[i], timeout));
+    return list_finish(&webhooks);
+}
+
+Str plan_group_of(Value webhook) {
+    Str path = value_text(webhook, "clientConfig.service.path");
     if (path.len == 0)
-        path = value_text(entry, "clientConfig.url");
+        path = value_text(webhook, "clientConfig.url");
     size_t slash = str_find_last_char(path, '/');
     return slash == STR_NPOS ? STR("") : str_skip(path, slash + 1);
 }
 
-static bool is_closed(Value entry) {
-    return str_has_prefix(plan_group_of(entry), STR("fail-"));
-}
-
-bool plan_fails_closed(Value entries) {
-    for (size_t i = 0; i < value_item_count(entries); i++)
-        if (is_closed(entries.items[i]))
-            return true;
-    return false;
-}
-
-Value plan_closed_members(Arena *arena, Value recorded_groups, Value entries) {
-    MapBuilder members = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(entries); i++) {
-        Value claims = value_get(recorded_groups, plan_group_of(entries.items[i]));
-        for (size_t j = 0; j < value_item_count(claims) && is_closed(entries.items[i]); j++)
-            map_put(&members, value_string(claim_member(claims.items[j])), value_bool(true));
-    }
-    return map_finish(&members);
-}
-
-Value plan_without_pushed_conditions(Arena *arena, const UsherConfig *config, Value entry) {
-    return with_conditions(arena, config, entry, NO_VALUE);
-}
-
-Value plan_without_conditions(Arena *arena, const UsherConfig *config, Value entry, Value served) {
-    Value groups = value_field(served, "groups"), rules = value_field(entry, "rules");
-    ValueSet names = {{.arena = arena}};
-    value_set_add(&names, value_cstr(""));
-    for (size_t i = 0; i < value_item_count(groups); i++)
-        if (!exclusions_has_group(config, value_text(groups.items[i], "name")))
-            value_set_add(&names, value_field(groups.items[i], "name"));
-    ListBuilder listed = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(rules); i++) {
-        Value rule = rules.items[i];
-        if (exclusions_overlap_rule(config, rule))
-            rule = value_with(arena, rule, STR("apiGroups"), value_set_sorted(&names));
-        list_add(&listed, rule);
-    }
-    entry = value_with(arena, entry, STR("rules"), list_finish(&listed));
-    return value_with(arena, entry, STR("matchConditions"), NO_VALUE);
+bool plan_fails_closed(Value webhook) {
+    return str_has_prefix(plan_group_of(webhook), STR("fail-"));
 }

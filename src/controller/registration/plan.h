@@ -1,44 +1,58 @@
-// controller/registration/plan.h: from claims to groups, and to the webhook entry that calls each
-// group.
+// controller/registration/plan.h: groups the requirements of one phase into webhooks.
 //
-// An entry's name depends on what its members have in common. Its path depends on who they are as
-// well, so a path means the same policies to every replica, whichever has the newer ConfigMaps: the
-// entries that the API server holds at any moment reach each policy exactly once.
+// A webhook's name is a digest of what its members have in common. Its path also has a digest of
+// who those members are. So a path means the same bound policies to every replica, even to one
+// with older or newer ConfigMaps, and the webhooks that the API server has at any one moment call
+// each bound policy exactly once. Both digests are released, and must not change.
+//
 // Pure; results live in the arena, which the caller checks.
 #pragma once
 
-#include "source/usher_config.h"
-#include "source/well_known.h"
+#include "controller/registration/requirement.h"
+
+// What the members of one webhook have in common.
+typedef struct {
+    bool fails_closed, reinvoked;
+    Str versions;
+    Value namespace_terms, object_terms; // these include the selectors of NAME-config
+} WebhookKey;
+
+typedef struct {
+    Str name; // without USHER_WEBHOOK_SUFFIX
+    Str group;
+    WebhookKey key;
+    Value rules;
+    bool is_exact;
+    Value policy_conditions; // the members' matchConditions, if the API server is to evaluate them
+} PlannedWebhook;
 
 typedef struct {
     const UsherConfig *config;
-    bool mutating;
-    Str url;      // under which the API server calls usher; if empty, it calls the Service
-    Value claims; // of controller/registration/requirement.h
-    // A map from each member that may fail closed; the others are held back. If absent, all may.
-    Value cleared;
+    AdmissionPhase phase;
+    Str url; // at which the API server calls usher; if empty, it calls the Service
+    WebhookRequirementVec requirements;
+    // A map from the id of each requirement that may fail closed. The others are held back: they
+    // are registered with failurePolicy Ignore for now. If the map is absent, none is held back.
+    Value may_fail_closed;
 } PlanInput;
 
 typedef struct {
-    Value groups;  // a map from the name of each to its claims
-    Value entries; // the webhooks, with every default written out, but no caBundle
+    PlanInput input;
+    VEC(PlannedWebhook) webhooks; // in the validating phase, the policy validator comes first
+    WebhookGroupVec groups;       // in the same order, without the policy validator
     bool holds_back;
-} Plan;
+    // Set this to the reply to GET /apis if the API server drops matchConditions. The webhooks then
+    // have none, and a rule that needs one to narrow the group "*" lists the served groups instead.
+    Value served_groups;
+} WebhookPlan;
 
-Plan plan_make(Arena *arena, const PlanInput *input);
+WebhookPlan plan_make(Arena *arena, const PlanInput *input);
 
-// The name of the group that an entry calls.
-Str plan_group_of(Value entry);
+// The list `webhooks` of a configuration, with every default written out, but with no caBundle.
+Value plan_to_json(Arena *arena, const WebhookPlan *plan);
 
-// Whether any entry of the list fails closed.
-bool plan_fails_closed(Value entries);
+// The name of the group that a registered webhook calls.
+Str plan_group_of(Value webhook);
 
-// The members that fail closed in a configuration now, as PlanInput.cleared takes them.
-Value plan_closed_members(Arena *arena, Value recorded_groups, Value entries);
-
-// For an API server that refuses a policy's conditions: the entry without them.
-Value plan_without_pushed_conditions(Arena *arena, const UsherConfig *config, Value entry);
-
-// For one that drops all conditions: the entry with none. Where "*" would take in too much, it
-// lists groups instead, out of `served`, the reply to /apis.
-Value plan_without_conditions(Arena *arena, const UsherConfig *config, Value entry, Value served);
+// Whether usher has registered this webhook to fail closed, whatever its failurePolicy says now.
+bool plan_fails_closed(Value webhook);

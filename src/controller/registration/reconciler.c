@@ -1,296 +1,303 @@
-// controller/registration/reconciler.c: the step of a round that writes the two webhook
-// configurations. The mutating one comes first, so that the annotations of the other can speak for
-// both.
-#include "controller/replica_state.h"
+// The steps of a pass come in reverse order, so read this file from `reconcile` upwards.
+#include "controller/registration/reconciler.h"
 
-#include "base/number.h"
 #include "data/build.h"
 #include "host/clock.h"
+#include "source/config_map.h"
 #include "source/well_known.h"
 
-// A first probe is usually back in milliseconds. Waiting that long spares a new fail-closed policy
-// a moment of being registered as Ignore.
-#define PROBE_PATIENCE_MS 500
+// ---- 4. Writing the configurations ----
 
-static void write_configuration(Manager *replica);
+static ReconcileResult write_configuration(RegistrationReconciler *self);
 
-static Registration *in_hand(Manager *replica) {
-    return &replica->round.registrations[replica->round.mutating];
+static ReconcileResult fail_write(RegistrationReconciler *self, const char *message) {
+    self->is_complete = false;
+    return report_failed_write(&self->each[self->pass.phase].write_problem, message,
+                               &self->pass.reply);
 }
 
-static const Catalog *catalog_of(const Manager *replica) {
-    return replica->catalog->extra;
-}
-
-static Trouble trouble_of(const Manager *replica) {
-    return replica->round.mutating ? TROUBLE_MUTATING : TROUBLE_VALIDATING;
-}
-
-static const char *kind_of(const Manager *replica) {
-    return replica->round.mutating ? "MutatingWebhookConfiguration"
-                                   : "ValidatingWebhookConfiguration";
-}
-
-static bool holds_back(const Round *round) {
-    return round->registrations[0].plan.holds_back || round->registrations[1].plan.holds_back;
-}
-
-static const char *progress(const Round *round) {
-    const Registration *mutating = &round->registrations[true];
-    if (holds_back(round))
-        return "probing";
-    bool is_missing = !value_exists(mutating->object) && value_item_count(mutating->plan.entries);
-    bool is_frozen = mutating->is_frozen || round->registrations[false].is_frozen;
-    return is_missing || is_frozen ? "incomplete" : "complete";
-}
-
-static void end(Manager *replica, bool is_in_place) {
-    Round *round = &replica->round;
-    replica->is_registered = is_in_place && str_is(str_from(progress(round)), "complete");
-    keeper_check_trust(replica);
-    round_end(replica);
-}
-
-static void go_on(Manager *replica) {
-    Round *round = &replica->round;
-    Value entries = record_own_entries(&round->arena, in_hand(replica)->object);
-    replica->entry_counts[round->mutating] = value_item_count(entries);
-    if (!round->mutating) {
-        end(replica, value_exists(in_hand(replica)->object) && !round->is_contested);
-        return;
+static ReconcileResult next_configuration(RegistrationReconciler *self) {
+    RegistrationPass *pass = &self->pass;
+    const WebhookConfiguration *configuration = &pass->registration.configurations[pass->phase];
+    self->each[pass->phase].webhook_count = value_item_count(configuration->own_webhooks);
+    if (pass->phase == ADMISSION_MUTATING) {
+        pass->phase = ADMISSION_VALIDATING;
+        return write_configuration(self);
     }
-    round->mutating = false;
-    write_configuration(replica);
+    self->is_complete = value_exists(configuration->object) && !pass->is_throttled &&
+                        registration_progress(&pass->registration) == REGISTRATION_COMPLETE;
+    return RECONCILE_DONE;
 }
 
-// ---- What it is to hold ----
-
-// The CA of what this replica still serves stays too, whatever the Secret says by now.
-static Published next_trust(Manager *replica, int64_t now) {
-    Round *round = &replica->round;
-    TlsBundle accepted = replica->accepted.material, served = replica->served.material;
-    Str needed = accepted.ca;
-    if (!str_eq(served.cert, accepted.cert))
-        needed = str_format(&round->arena, "%.*s\n%.*s", STR_ARG(needed), STR_ARG(served.ca));
-    int64_t wake_at = INT64_MAX;
-    Published next = trust_next(&round->arena, &round->trust.each[round->mutating], needed, now,
-                                replica->options.certs.overlap, &wake_at);
-    round_again_at(replica, wake_at);
-    return next;
+static ReconcileResult note_applied(RegistrationReconciler *self) {
+    self->each[self->pass.phase].applied_hash = self->pass.decision.desired_hash;
+    self->each[self->pass.phase].write_problem = 0;
+    return next_configuration(self);
 }
 
-static Value annotations_of(Manager *replica, const Published *trust, int64_t now) {
-    Round *round = &replica->round;
-    const Registration *registration = in_hand(replica);
-    Record next = {.groups = registration->plan.groups,
-                   .authorities = trust->authorities,
-                   .is_cut = registration->is_frozen};
-    next.version = value_path(round->calls[CALL_POLICIES].reply.json, "metadata.resourceVersion");
-    if (!round->mutating)
-        next.config = catalog_of(replica)->config.data;
-    MapBuilder annotations = {.arena = &round->arena};
-    map_set(&annotations, USHER_STATE_ANNOTATION,
-            value_string(record_write(&round->arena, &registration->record, next, now)));
-    if (!round->mutating) {
-        map_set(&annotations, USHER_PROGRESS_ANNOTATION, value_cstr(progress(round)));
-        map_set(&annotations, USHER_SOURCES_ANNOTATION, value_string(round->sources));
-    }
-    return map_finish(&annotations);
+static ReconcileResult on_written(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    if (!pass->reply.ok)
+        return fail_write(self, "cannot register");
+    WebhookConfiguration *written = &pass->registration.configurations[pass->phase];
+    *written = configuration_read(&self->controller.arena, pass->reply.json);
+    self->write_count++;
+    LOG(LOG_INFO, "registered", log_cstr("kind", admission_phases[pass->phase].configuration_kind),
+        log_int("entries", (int64_t)value_item_count(written->own_webhooks)),
+        log_cstr("state", registration_progress_names[registration_progress(&pass->registration)]));
+    // The write may have published a CA. The informer reports that too, but only if its watch
+    // works.
+    controller_enqueue_installation(&self->certs->controller);
+    return note_applied(self);
 }
 
-static void note_narrowing(Manager *replica, Str entry) {
+static ReconcileResult on_served_groups(void *data) {
+    RegistrationReconciler *self = data;
+    if (!self->pass.reply.ok)
+        return fail_write(self, "cannot list the API groups");
+    self->pass.registration.plans[self->pass.phase].served_groups = self->pass.reply.json;
+    return write_configuration(self);
+}
+
+static ReconcileResult on_dry_run(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    DryRunOutcome outcome =
+        registration_take_dry_run(&pass->registration, pass->phase, &pass->reply);
+    if (outcome == DRY_RUN_FAILED)
+        return fail_write(self, "cannot register");
+    if (outcome == DRY_RUN_DECIDE_AGAIN)
+        return write_configuration(self);
+    controller_send(&self->controller, &(KubeRequest){.path = STR("/apis")}, &pass->reply);
+    return (ReconcileResult){.next = on_served_groups};
+}
+
+static ReconcileResult send_patch(RegistrationReconciler *self) {
+    Controller *controller = &self->controller;
+    RegistrationPass *pass = &self->pass;
+    bool is_dry_run = pass->decision.action == REGISTRATION_DRY_RUN;
+    KubeRequest request = kube_merge_patch(
+        &controller->arena, configuration_target(pass->phase, controller->context->options.name),
+        pass->decision.patch);
+    kube_query(&controller->arena, &request, "fieldManager", STR("usher"));
+    if (is_dry_run)
+        kube_dry_run(&controller->arena, &request);
+    if (pass->decision.action == REGISTRATION_REPAIR)
+        repair_limiter_count(&self->each[pass->phase].repairs, controller_now(controller));
+    controller_send(controller, &request, &pass->reply);
+    return (ReconcileResult){.next = is_dry_run ? on_dry_run : on_written};
+}
+
+static void report_narrowing(ConfigurationStatus *status, Str webhook) {
     Diag diag = {.fix = "on AKS, set the annotation admissions.enforcer/disabled to \"true\"; then "
                         "remove the terms"};
     diag_set(&diag, NO_SPAN, "the selectors of %.*s have terms that are not usher's",
-             STR_ARG(entry));
-    round_complain(
-        replica, replica->round.mutating ? TROUBLE_NARROWED_MUTATING : TROUBLE_NARROWED_VALIDATING,
-        LOG_WARN, "another writer has narrowed an entry", entry.len ? &diag : NULL);
+             STR_ARG(webhook));
+    if (webhook.len == 0)
+        status->narrowing_problem = 0;
+    else
+        report_once(&status->narrowing_problem, LOG_WARN, "another writer has narrowed an entry",
+                    &diag);
 }
 
-static bool is_in_place(Value object, Value entries, Value annotations) {
-    Value found = value_path(object, "metadata.annotations");
-    for (size_t i = 0; i < value_member_count(annotations); i++)
-        if (!value_equal(value_find(found, annotations.members[i].key),
-                         annotations.members[i].value))
-            return false;
-    found = value_field(object, "webhooks");
-    return value_item_count(entries) == 0 ? value_item_count(found) == 0
-                                          : value_equal(found, entries);
-}
-
-// ---- Conditions ----
-
-static Value conditions_by_entry(Arena *arena, Value entries) {
-    MapBuilder conditions = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(entries); i++)
-        map_put(&conditions, value_field(entries.items[i], "name"),
-                value_field(entries.items[i], "matchConditions"));
-    return map_finish(&conditions);
-}
-
-static bool has_new_conditions(Arena *arena, const Registration *registration) {
-    Value wanted = conditions_by_entry(arena, registration->plan.entries);
-    Value found = conditions_by_entry(arena, value_field(registration->object, "webhooks"));
-    for (size_t i = 0; i < value_member_count(wanted); i++)
-        if (!value_equal(value_find(found, wanted.members[i].key), wanted.members[i].value))
-            return true;
-    return false;
-}
-
-static void on_groups(Manager *replica) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_GROUPS].reply;
-    if (!reply->ok) {
-        round_note_refusal(replica, trouble_of(replica), "cannot list the API groups", reply);
-        end(replica, false);
-        return;
-    }
-    Value *entries = &in_hand(replica)->plan.entries;
-    ListBuilder plain = {.arena = &round->arena};
-    for (size_t i = 0; i < value_item_count(*entries); i++)
-        list_add(&plain, plan_without_conditions(&round->arena, &catalog_of(replica)->config,
-                                                 entries->items[i], reply->json));
-    *entries = list_finish(&plain);
-    write_configuration(replica);
-}
-
-// Each cause names a field, such as webhooks[2].matchConditions[0].expression.
-static void drop_refused_conditions(Manager *replica, Value causes) {
-    Arena *arena = &replica->round.arena;
-    Value *entries = &in_hand(replica)->plan.entries;
-    ListBuilder kept = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(*entries); i++)
-        list_add(&kept, entries->items[i]);
-    for (size_t i = 0; i < value_item_count(causes); i++) {
-        Str field = value_text(causes.items[i], "field"), digits;
-        uint64_t at;
-        if (str_take_prefix(&field, STR("webhooks[")) && str_cut(field, ']', &digits, &field) &&
-            str_has_prefix(field, STR(".matchConditions")) && number_parse_uint(digits, 10, &at) &&
-            at < kept.len)
-            kept.items[at] =
-                plan_without_pushed_conditions(arena, &catalog_of(replica)->config, kept.items[at]);
-    }
-    *entries = list_finish(&kept);
-}
-
-// Nothing of this is remembered, so replicas agree even across an upgrade of the API server.
-static void on_vetted(Manager *replica) {
-    Round *round = &replica->round;
-    const KubeReply *reply = &round->calls[CALL_WRITE].reply;
-    in_hand(replica)->is_vetted = true;
-    if (reply->ok) {
-        Value kept = conditions_by_entry(&round->arena, value_field(reply->json, "webhooks"));
-        if (value_member_count(kept) > 0)
-            write_configuration(replica);
-        else
-            round_send(replica, CALL_GROUPS, (KubeRequest){.path = STR("/apis")}, on_groups);
-    } else if (reply->status == 422) {
-        drop_refused_conditions(replica, value_path(reply->json, "details.causes"));
-        write_configuration(replica);
-    } else {
-        round_note_refusal(replica, trouble_of(replica), "cannot register", reply);
-        end(replica, false);
-    }
-}
-
-// ---- Writing ----
-
-static void on_written(Manager *replica) {
-    Round *round = &replica->round;
-    Registration *registration = in_hand(replica);
-    const KubeReply *reply = &round->calls[CALL_WRITE].reply;
-    if (!reply->ok) {
-        round_note_refusal(replica, trouble_of(replica), "cannot register", reply);
-        end(replica, false);
-        return;
-    }
-    registration->object = reply->json;
-    registration->record = record_read(&round->arena, reply->json);
-    round->trust.each[round->mutating] =
-        trust_read(&round->arena, reply->json, &registration->record);
-    replica->settled[round->mutating] = registration->aim;
-    replica->write_count++;
-    round_complain(replica, trouble_of(replica), LOG_ERROR, NULL, NULL);
-    LOG(LOG_INFO, "registered", log_cstr("kind", kind_of(replica)),
-        log_int("entries", (int64_t)value_item_count(registration->plan.entries)),
-        log_cstr("state", progress(round)));
-    go_on(replica);
-}
-
-static void send_patch(Manager *replica, Value entries, Value annotations, bool is_dry) {
-    Round *round = &replica->round;
-    Arena *arena = &round->arena;
-    Value version = value_path(in_hand(replica)->object, "metadata.resourceVersion");
-    Value metadata =
-        MAP_OF(arena, FIELD("resourceVersion", version), FIELD("annotations", annotations));
-    // With no entries there must be no key, as the installer wrote it.
-    Value patch = MAP_OF(arena, FIELD("metadata", metadata),
-                         FIELD("webhooks", value_item_count(entries) ? entries : value_null()));
-    KubeRequest request =
-        kube_merge_patch(arena, round_configuration(replica, round->mutating), patch);
-    kube_query(arena, &request, "fieldManager", STR("usher"));
-    if (is_dry)
-        kube_dry_run(arena, &request);
-    round_send(replica, CALL_WRITE, request, is_dry ? on_vetted : on_written);
-}
-
-static void complain_of_absence(Manager *replica) {
+static void report_missing(RegistrationReconciler *self) {
     Diag diag = {.fix = "install usher again: it never creates its own configurations"};
-    diag_set(&diag, NO_SPAN, "there is no %s '%.*s'", kind_of(replica),
-             STR_ARG(replica->options.name));
-    round_complain(replica, trouble_of(replica), LOG_WARN, "cannot register", &diag);
+    diag_set(&diag, NO_SPAN, "there is no %s '%.*s'",
+             admission_phases[self->pass.phase].configuration_kind,
+             STR_ARG(self->controller.context->options.name));
+    report_once(&self->each[self->pass.phase].write_problem, LOG_WARN, "cannot register", &diag);
 }
 
-static void write_configuration(Manager *replica) {
-    Round *round = &replica->round;
-    Arena *arena = &round->arena;
-    Registration *registration = in_hand(replica);
-    if (!value_exists(registration->object)) {
-        complain_of_absence(replica);
-        go_on(replica);
-        return;
-    }
-    int64_t now = clock_unix_seconds();
-    Published trust = next_trust(replica, now);
-    Str narrowed = {0};
-    Value wanted = registration->plan.entries;
-    Value entries =
-        record_merge_entries(arena, registration->object, wanted, trust.bundle, &narrowed);
-    Value annotations = annotations_of(replica, &trust, now);
-    note_narrowing(replica, narrowed);
-    registration->aim = value_hash(
-        LIST_OF(arena, wanted, value_string(trust.bundle), value_string(round->sources),
-                value_cstr(progress(round)), value_path(registration->object, "metadata.uid")));
-    if (is_in_place(registration->object, entries, annotations)) {
-        replica->settled[round->mutating] = registration->aim;
-        round_complain(replica, trouble_of(replica), LOG_ERROR, NULL, NULL);
-        go_on(replica);
-    } else if (!registration->is_vetted && has_new_conditions(arena, registration)) {
-        send_patch(replica, entries, annotations, true);
-    } else if (registration->aim != replica->settled[round->mutating] ||
-               round_may_repair(replica, &replica->repairs[round->mutating])) {
-        send_patch(replica, entries, annotations, false);
-    } else {
-        round->is_contested = true;
-        go_on(replica);
+static ReconcileResult write_configuration(RegistrationReconciler *self) {
+    RegistrationPass *pass = &self->pass;
+    ConfigurationStatus *status = &self->each[pass->phase];
+    RegistrationHistory history = {
+        status->applied_hash,
+        repair_limiter_delay(&status->repairs, controller_now(&self->controller))};
+    pass->decision = registration_decide(&self->controller.arena, &pass->registration, pass->phase,
+                                         history, clock_unix_nanos() / NANOS_PER_MILLI);
+    if (self->controller.arena.exhausted)
+        return RECONCILE_FAILED;
+    report_narrowing(status, pass->decision.narrowed_webhook);
+    ReconcileResult requeue = pass->decision.requeue;
+    switch (pass->decision.action) {
+    case REGISTRATION_MISSING:
+        report_missing(self);
+        return next_configuration(self);
+    case REGISTRATION_THROTTLED:
+        pass->is_throttled = true;
+        return reconcile_merge(requeue, next_configuration(self));
+    case REGISTRATION_UP_TO_DATE:
+        return reconcile_merge(requeue, note_applied(self));
+    default:
+        return reconcile_merge(requeue, send_patch(self));
     }
 }
 
-void registrar_run(Manager *replica) {
-    Round *round = &replica->round;
-    Prober *prober = &replica->prober;
-    bool can_write = !replica->is_leaving && replica->accepted.material.ca.len > 0;
-    prober_want(prober,
-                can_write && holds_back(round) && value_exists(round->registrations[false].object));
-    uint64_t waited = uv_now(replica->timer.loop) - prober->wanted_since;
-    bool is_waiting = prober->wanted_since && prober->failures == 0 && waited < PROBE_PATIENCE_MS;
-    if (is_waiting)
-        round_again_in(replica, PROBE_PATIENCE_MS - waited);
-    if (is_waiting || !can_write) {
-        round_end(replica);
-        return;
+static ReconcileResult start_writing(RegistrationReconciler *self) {
+    Registration *registration = &self->pass.registration;
+    registration->required_cas =
+        cert_reconciler_required_cas(self->certs, &self->controller.arena, self->pass.secret.value);
+    bool can_write =
+        !self->controller.context->is_shutting_down && registration->required_cas.len > 0;
+    connectivity_want(&self->connectivity,
+                      can_write && registration_progress(registration) == REGISTRATION_PROBING &&
+                          value_exists(registration->configurations[ADMISSION_VALIDATING].object));
+    uint64_t wait_ms = connectivity_wait_ms(&self->connectivity);
+    if (wait_ms > 0 || !can_write)
+        return (ReconcileResult){.requeue_after_ms = wait_ms};
+    self->pass.phase = ADMISSION_MUTATING;
+    return write_configuration(self);
+}
+
+// ---- 3. Giving the server its groups ----
+
+static ReconcileResult publish_groups(RegistrationReconciler *self);
+
+// Ends a pass that has no policies to show to the reviews that wait for it.
+static ReconcileResult fail_reading(RegistrationReconciler *self) {
+    review_jobs_answer(&self->policies->jobs, NULL, NULL);
+    return RECONCILE_FAILED;
+}
+
+// With an empty `version`, lists the ConfigMaps as they are now.
+static void list_policies(Controller *controller, Str version, KubeFetched *out) {
+    KubeListOptions options = {
+        .target =
+            kube_target("v1", "configmaps", controller->context->options.namespace_name, STR("")),
+        .label_selector = STR(USHER_POLICY_LABEL),
+        .one_snapshot = true,
+        .resource_version = version,
+        .once = version.len > 0,
+    };
+    kube_fetch_list(controller->group, &controller->arena, &options, out, NULL, NULL);
+}
+
+static ReconcileResult on_past_policies(void *data) {
+    RegistrationReconciler *self = data;
+    Arena *arena = &self->controller.arena;
+    Value config_maps = self->pass.past_policies.value;
+    GroupTableInput *groups = &self->pass.groups;
+    const Catalog *current = self->pass.registration.catalog;
+    CatalogInput input = {current->config,
+                          config_map_sources(arena, current->config.name, config_maps), current};
+    SharedCatalog *past =
+        value_exists(config_maps) ? shared_catalog_load(&input, &(Diag){0}) : NULL;
+    if (past && arena_defer(arena, shared_catalog_release, past))
+        groups->pasts[groups->past_count - 1].catalog = past;
+    return publish_groups(self);
+}
+
+static ReconcileResult publish_groups(RegistrationReconciler *self) {
+    RegistrationPass *pass = &self->pass;
+    Arena *arena = &self->controller.arena;
+    Str version = group_table_missing_version(arena, &pass->groups);
+    if (version.len > 0 && pass->groups.past_count < GROUP_TABLE_MAX_PASTS) {
+        // The API server keeps the history of the last few minutes.
+        pass->groups.pasts[pass->groups.past_count++].version = version;
+        list_policies(&self->controller, version, &pass->past_policies);
+        return (ReconcileResult){.next = on_past_policies};
     }
-    round->mutating = true;
-    write_configuration(replica);
+    if (!policy_loader_publish(self->policies, arena, &pass->groups))
+        return fail_reading(self);
+    review_jobs_answer(&self->policies->jobs, pass->registration.catalog, &pass->sources);
+    return start_writing(self);
+}
+
+// ---- 2. Loading and planning ----
+
+static Str sources_digest(Arena *arena, Str name, const RegistrationPass *pass) {
+    ListBuilder all = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(pass->policies.value); i++)
+        list_add(&all, pass->policies.value.items[i]);
+    list_add(&all, pass->config.value);
+    return config_map_digest(arena, name, list_finish(&all));
+}
+
+static ReconcileResult on_sources(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    Registration *registration = &pass->registration;
+    Arena *arena = &self->controller.arena;
+    const ManagerOptions *options = &self->controller.context->options;
+    if (!report_was_read(&self->read_problem, &pass->policies) ||
+        !report_was_read(&self->read_problem, &pass->config))
+        return fail_reading(self);
+    self->read_problem = 0;
+
+    pass->sources = config_map_sources(arena, options->name, pass->policies.value);
+    PolicyLoaderInput input = {
+        .sources = pass->sources,
+        .config_map = pass->config.value,
+        .sources_digest = sources_digest(arena, options->name, pass),
+        .state = &registration->configurations[ADMISSION_VALIDATING].state,
+    };
+    if (!policy_loader_load(self->policies, arena, &input))
+        return fail_reading(self);
+
+    registration->catalog = &self->policies->current->catalog;
+    registration->has_invalid_sources = self->policies->invalid_count > 0;
+    registration->sources_digest = input.sources_digest;
+    registration->sources_version = pass->policies.resource_version;
+    registration->url = options->url;
+    registration->is_reachable = connectivity_is_verified(&self->connectivity);
+    registration->ca_overlap = options->certs.overlap;
+    registration_plan(arena, registration);
+
+    pass->groups = (GroupTableInput){.catalog = self->policies->current,
+                                     .previous = self->policies->handler->groups,
+                                     .now = clock_unix_seconds()};
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        pass->groups.planned[phase] = &registration->plans[phase].groups;
+        pass->groups.states[phase] = &registration->configurations[phase].state;
+    }
+    return publish_groups(self);
+}
+
+// ---- 1. Reading ----
+
+static ReconcileResult on_configurations(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    Controller *controller = &self->controller;
+    const ControllerContext *context = controller->context;
+    if (!configurations_take(&controller->arena, pass->fetched, &self->read_problem,
+                             pass->registration.configurations))
+        return fail_reading(self);
+    list_policies(controller, STR(""), &pass->policies);
+    controller_get(
+        controller,
+        kube_target("v1", "configmaps", context->options.namespace_name, context->config_name),
+        &pass->config);
+    controller_get(controller, cert_reconciler_secret(context), &pass->secret);
+    return (ReconcileResult){.next = on_sources};
+}
+
+static ReconcileResult reconcile(void *data, Str installation) {
+    RegistrationReconciler *self = data;
+    self->pass = (RegistrationPass){0};
+    review_jobs_begin_pass(&self->policies->jobs);
+    configurations_get(&self->controller, installation, self->pass.fetched);
+    return (ReconcileResult){.next = on_configurations};
+}
+
+bool registration_reconciler_open(RegistrationReconciler *self, const ControllerContext *context,
+                                  PolicyLoader *policies, CertReconciler *certs) {
+    static const ControllerOptions options = {
+        .reconcile = reconcile,
+        .first_backoff_ms = 100,
+        .max_backoff_ms = 5000,
+        .resync_ms = 60000,    // frees expired groups, and makes up for a watch that has stalled
+        .min_interval_ms = 25, // any client can cause a pass, by calling an unknown group
+    };
+    self->policies = policies;
+    self->certs = certs;
+    return controller_open(&self->controller, context, &options, self) &&
+           connectivity_open(&self->connectivity, context, &self->controller);
+}
+
+void registration_reconciler_close(RegistrationReconciler *self) {
+    controller_close(&self->connectivity.controller);
+    controller_close(&self->controller);
 }

@@ -4,19 +4,17 @@
 #include "source/value_set.h"
 #include "source/webhook_rules.h"
 
-// A webhook may have 64, and one is kept for usher's own.
-#define MAX_PUSHED_CONDITIONS 63
-#define MAX_CONDITION_MEMORY (16 * MIB)
+#include <stdlib.h>
 
-static Value flag(bool is_set) {
-    return is_set ? value_bool(true) : NO_VALUE;
-}
+// A webhook may have 64 matchConditions, and one is reserved for source/exclusions.h.
+#define MAX_POLICY_CONDITIONS 63
+#define MAX_CONDITION_MEMORY (16 * MIB)
 
 static Value unless_empty(Value list) {
     return value_item_count(list) > 0 ? list : NO_VALUE;
 }
 
-Value claim_add_terms(Arena *arena, Value terms, Value selector) {
+Value requirement_add_terms(Arena *arena, Value terms, Value selector) {
     static const char *const operators[] = {
         [SELECTOR_EQUALS] = "In",
         [SELECTOR_IN] = "In",
@@ -40,7 +38,14 @@ Value claim_add_terms(Arena *arena, Value terms, Value selector) {
     return unless_empty(value_set_sorted(&all));
 }
 
-// ---- Conditions ----
+Value webhook_groups_by_name(Arena *arena, const WebhookGroupVec *groups) {
+    MapBuilder by_name = {.arena = arena};
+    for (size_t i = 0; i < groups->len; i++)
+        map_put(&by_name, value_string(groups->items[i].name), value_int((int64_t)i));
+    return map_finish(&by_name);
+}
+
+// ---- The matchConditions that the API server can evaluate in usher's place ----
 
 static bool runs_in_api_server(const Expression *expression) {
     return !cel_program_reads(expression->program, INPUT_PARAMS) &&
@@ -48,119 +53,150 @@ static bool runs_in_api_server(const Expression *expression) {
            !cel_program_extension(expression->program);
 }
 
-// The API server leaves the other fields of a request out when they are empty.
-static bool cannot_err(const Expression *expression) {
+// Only these fields of a request are always there. The API server omits the others when they are
+// empty, and reading an omitted field is an error.
+static bool is_infallible(const Expression *expression) {
     static const char *const strings[] = {
         "request.operation",        "request.userInfo.username", "request.kind.group",
         "request.kind.version",     "request.kind.kind",         "request.resource.group",
         "request.resource.version", "request.resource.resource", NULL};
     static const char *const lists[] = {"request.userInfo.groups", NULL};
     Arena scratch = arena_make(MAX_CONDITION_MEMORY);
-    bool is_sure =
+    bool result =
         cel_is_infallible(&scratch, expression->text, &(CelRequiredFields){strings, lists});
     arena_free(&scratch);
-    return is_sure;
+    return result;
 }
 
-// Whether the policy's conditions would be run for every request that the entry takes in.
-static bool entry_matches_exactly(BoundPolicy bound) {
-    const MatchCriteria *own = &bound.policy->match, *by = &bound.binding->match;
-    for (size_t i = 0; i < own->rules.len; i++)
-        if (value_item_count(own->rules.items[i].names) > 0)
+// Whether the policy's conditions would be evaluated for every request that its webhook matches.
+static bool webhook_matches_exactly(BoundPolicy bound) {
+    const MatchCriteria *policy = &bound.policy->match, *binding = &bound.binding->match;
+    for (size_t i = 0; i < policy->rules.len; i++)
+        if (value_item_count(policy->rules.items[i].names) > 0)
             return false;
-    return own->excluded.len == 0 && by->excluded.len == 0 && by->any_resource &&
-           (selector_term_count(own->object_selector) == 0 ||
-            selector_term_count(by->object_selector) == 0);
+    return policy->excluded.len == 0 && binding->excluded.len == 0 && binding->any_resource &&
+           (selector_term_count(policy->object_selector) == 0 ||
+            selector_term_count(binding->object_selector) == 0);
 }
 
-// Under Ignore, an error skips the policy as `false` does, so any of its conditions may go. Under
-// Fail the API server refuses the request with a 403. That is right only where the policy would
-// have done so, as a mutating one does, and only if no condition that stayed behind could have been
-// false. A validating one gives a 422, so it parts only with conditions that cannot err.
+// Copying a condition to the webhook must not change the outcome of a request on which it fails:
+//
+// - Under failurePolicy Ignore, an error skips the policy, as `false` does. Any condition is safe.
+// - Under Fail, an error in a webhook's condition gives a 403. A validating policy gives a 422
+//   instead, so only its infallible conditions are copied.
+// - A mutating policy gives a 403 too, but only if it matches the request and none of its other
+//   conditions is false. So either all of its conditions are copied, or none.
 static Value safe_conditions(Arena *arena, BoundPolicy bound) {
     const Policy *policy = bound.policy;
-    ListBuilder pushed = {.arena = arena};
-    for (size_t i = 0; i < policy->conditions.len && pushed.len < MAX_PUSHED_CONDITIONS; i++) {
+    bool is_mutating = policy_kind_phase(policy->kind) == ADMISSION_MUTATING;
+    ListBuilder copied = {.arena = arena};
+    for (size_t i = 0; i < policy->conditions.len && copied.len < MAX_POLICY_CONDITIONS; i++) {
         const NamedExpression *condition = &policy->conditions.items[i];
         if (runs_in_api_server(&condition->expression) &&
-            (policy->mutating || !policy->fails_closed || cannot_err(&condition->expression)))
-            list_add(&pushed,
+            (is_mutating || !policy->fails_closed || is_infallible(&condition->expression)))
+            list_add(&copied,
                      MAP_OF(arena, FIELD("name", value_string(condition->name)),
                             FIELD("expression", value_string(condition->expression.text))));
     }
-    // Params are looked for first, and their absence can deny whatever the conditions say.
+    // Params are looked up before the conditions, and a missing param can deny whatever those say.
     bool is_safe = !policy->fails_closed ||
                    (policy->param_kind.kind.len == 0 &&
-                    (!policy->mutating ||
-                     (pushed.len == policy->conditions.len && entry_matches_exactly(bound))));
-    return is_safe ? unless_empty(list_finish(&pushed)) : NO_VALUE;
+                    (!is_mutating ||
+                     (copied.len == policy->conditions.len && webhook_matches_exactly(bound))));
+    return is_safe ? unless_empty(list_finish(&copied)) : NO_VALUE;
 }
 
-// ---- Claims ----
+// ---- Requirements ----
 
-static Value derive(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
+static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
     const Policy *policy = bound.policy;
     const PolicyBinding *binding = bound.binding;
-    Value rules = webhook_rules_for(arena, &catalog->config, bound);
-    if (value_item_count(rules) == 0)
-        return NO_VALUE;
-    Value namespaces = claim_add_terms(arena, NO_VALUE, policy->match.namespace_selector);
-    // One object may meet one selector by its old labels and the other by its new ones.
-    Value objects = claim_add_terms(arena, NO_VALUE, binding->match.object_selector);
-    if (!value_exists(objects))
-        objects = claim_add_terms(arena, NO_VALUE, policy->match.object_selector);
-    bool mutating = policy->mutating;
-    Value from =
-        LIST_OF(arena, value_string(catalog_home(arena, catalog, mutating, false, policy->name)),
-                value_string(catalog_home(arena, catalog, mutating, true, binding->name)));
-    return MAP_OF(
-        arena, FIELD("member", value_string(catalog_bound_id(arena, bound))), FIELD("from", from),
-        FIELD("fails", flag(bound_fails_closed(bound))),
-        FIELD("reinvoked", flag(policy->reinvoked)), FIELD("exact", flag(policy->match.exact)),
-        FIELD("versions", value_string(webhook_rules_versions(arena, policy))),
-        FIELD("rules", rules),
-        FIELD("namespaces", claim_add_terms(arena, namespaces, binding->match.namespace_selector)),
-        FIELD("objects", objects), FIELD("matchConditions", safe_conditions(arena, bound)));
+    Value namespace_terms =
+        requirement_add_terms(arena, NO_VALUE, policy->match.namespace_selector);
+    // The two object selectors cannot be merged. An update matches both if its old labels match one
+    // and its new labels match the other, and the merged selector would miss that update.
+    Value object_terms = requirement_add_terms(arena, NO_VALUE, binding->match.object_selector);
+    if (!value_exists(object_terms))
+        object_terms = requirement_add_terms(arena, NO_VALUE, policy->match.object_selector);
+    return (WebhookRequirement){
+        .id = catalog_bound_id(arena, bound),
+        .policy_source = catalog_source_key(arena, catalog, policy->document),
+        .binding_source = catalog_source_key(arena, catalog, binding->document),
+        .fails_closed = bound_fails_closed(bound),
+        .reinvoked = policy->reinvoked,
+        .is_exact = policy->match.exact,
+        .versions = webhook_rules_versions(arena, policy),
+        .rules = webhook_rules_for(arena, &catalog->config, bound),
+        .namespace_terms =
+            requirement_add_terms(arena, namespace_terms, binding->match.namespace_selector),
+        .object_terms = object_terms,
+        .match_conditions = safe_conditions(arena, bound),
+    };
 }
 
-Str claim_broken_source(const Catalog *catalog, Value claim) {
-    Value from = value_field(claim, "from");
-    for (size_t i = 0; i < value_item_count(from); i++)
-        if (catalog_invalid_source(catalog, value_str(from.items[i])))
-            return value_str(from.items[i]);
-    return STR("");
+WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement) {
+    WebhookRequirement *copy = &requirement;
+    Str *strings[] = {&copy->id, &copy->policy_source, &copy->binding_source, &copy->versions};
+    Value *lists[] = {&copy->rules, &copy->namespace_terms, &copy->object_terms,
+                      &copy->match_conditions};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = str_copy(arena, *strings[i]);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        *lists[i] = value_copy(arena, *lists[i]);
+    return requirement;
 }
 
-// It does if its policy or its binding is in a broken ConfigMap, and the other has not gone.
-static bool outlives_policy(Arena *arena, const Catalog *catalog, bool mutating, Value claim) {
-    Str names[2];
-    str_cut(claim_member(claim), '/', &names[0], &names[1]);
-    bool is_stranded = false;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        Str home = catalog_home(arena, catalog, mutating, i == 1, names[i]);
-        if (home.len > 0 && !catalog_invalid_source(catalog, home))
-            continue;
-        if (!catalog_invalid_source(catalog, value_str(value_at(value_field(claim, "from"), i))))
-            return false;
-        is_stranded = true;
+const CatalogSource *requirement_invalid_source(const Catalog *catalog,
+                                                const WebhookRequirement *requirement) {
+    const CatalogSource *source = catalog_invalid_source(catalog, requirement->policy_source);
+    return source ? source : catalog_invalid_source(catalog, requirement->binding_source);
+}
+
+// A binding stays registered while its policy or the binding itself is in an invalid source, and
+// neither of the two has been deleted. So a typo cannot switch a policy off.
+static bool stays_registered(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
+                             const WebhookRequirement *registered) {
+    if (!requirement_invalid_source(catalog, registered))
+        return false;
+    Str policy, binding;
+    str_cut(registered->id, '/', &policy, &binding);
+    bool has_policy = catalog_defines(arena, catalog, phase, false, policy);
+    bool has_binding = catalog_defines(arena, catalog, phase, true, binding);
+    return !(has_policy && has_binding) &&
+           (has_policy || catalog_invalid_source(catalog, registered->policy_source)) &&
+           (has_binding || catalog_invalid_source(catalog, registered->binding_source));
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return str_compare(((const WebhookRequirement *)a)->id, ((const WebhookRequirement *)b)->id);
+}
+
+// Of two requirements with one id, the first counts.
+static void add_once(WebhookRequirementVec *all, MapBuilder *ids, WebhookRequirement requirement) {
+    if (value_exists(map_find(ids, value_string(requirement.id))))
+        return;
+    map_put(ids, value_string(requirement.id), value_bool(true));
+    (void)VEC_PUSH(ids->arena, all, requirement);
+}
+
+WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
+                                      const WebhookGroupVec *registered) {
+    WebhookRequirementVec all = {0};
+    MapBuilder ids = {.arena = arena};
+    for (size_t i = 0; i < registered->len; i++) {
+        const WebhookRequirementVec *members = &registered->items[i].members;
+        for (size_t j = 0; j < members->len; j++)
+            if (stays_registered(arena, catalog, phase, &members->items[j]))
+                add_once(&all, &ids, members->items[j]);
     }
-    return is_stranded;
-}
-
-Value claims_of(Arena *arena, const Catalog *catalog, bool mutating, Value recorded) {
-    MapBuilder claims = {.arena = arena};
     for (size_t i = 0; i < catalog->bound.len; i++) {
-        if (catalog->bound.items[i].policy->mutating != mutating)
+        if (policy_kind_phase(catalog->bound.items[i].policy->kind) != phase)
             continue;
-        Value claim = derive(arena, catalog, catalog->bound.items[i]);
-        if (value_exists(claim))
-            map_put(&claims, value_field(claim, "member"), claim);
+        WebhookRequirement requirement = requirement_of(arena, catalog, catalog->bound.items[i]);
+        if (value_item_count(requirement.rules) > 0)
+            add_once(&all, &ids, requirement);
     }
-    for (size_t i = 0; i < value_member_count(recorded); i++) {
-        Value group = recorded.members[i].value;
-        for (size_t j = 0; j < value_item_count(group); j++)
-            if (outlives_policy(arena, catalog, mutating, group.items[j]))
-                map_put(&claims, value_string(claim_member(group.items[j])), group.items[j]);
-    }
-    return values_by_key(arena, map_finish(&claims));
+    if (all.len > 0)
+        qsort(all.items, all.len, sizeof(WebhookRequirement), compare_ids);
+    return all;
 }

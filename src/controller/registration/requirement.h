@@ -1,34 +1,57 @@
-// controller/registration/requirement.h: what each bound policy asks of the API server.
+// controller/registration/requirement.h: what one bound policy needs from the webhook that calls
+// it.
 //
-// A claim is JSON, so that it can be recorded beside the entries (controller/registration/state.h)
-// and outlive a policy that no longer loads. It leaves out what NAME-config adds to every entry.
-//
-//   member                     "POLICY/BINDING"
-//   from                       the ConfigMaps of the two
-//   fails, reinvoked, exact    true, or left out
-//   versions                   see webhook_rules_versions
-//   rules, matchConditions     as in a webhook; the conditions only if they are safe there
-//   namespaces, objects        the matchExpressions of the two selectors
+// Requirements are stored in the registration state (controller/registration/state.h). That lets a
+// replica keep a binding registered even though the binding's source no longer loads. A requirement
+// leaves out what NAME-config adds to every webhook.
 //
 // Pure; results live in the arena, which the caller checks.
 #pragma once
 
 #include "source/catalog.h"
 
-// A list, ordered by member. `recorded` is the groups of the record. While a ConfigMap is broken,
-// its recorded claims come before those of a last good version, which not every replica has.
-Value claims_of(Arena *arena, const Catalog *catalog, bool mutating, Value recorded);
+typedef struct {
+    Str id;                            // "POLICY/BINDING", from catalog_bound_id
+    Str policy_source, binding_source; // keys, from source_key
+    bool fails_closed;
+    bool reinvoked; // reinvocationPolicy: IfNeeded
+    bool is_exact;  // matchPolicy: Exact
+    Str versions;   // from webhook_rules_versions
 
-// The broken ConfigMap that is to blame if the claim's member is not loaded, or empty.
-Str claim_broken_source(const Catalog *catalog, Value claim);
+    // These go into the webhook as they are, so they are lists in the API's own form. All but the
+    // rules are absent if they are empty.
+    Value rules;
+    Value namespace_terms, object_terms; // the matchExpressions of the two selectors
+    Value match_conditions;              // only those that the API server can safely evaluate
+} WebhookRequirement;
 
-// Adds the terms of a selector to a list of matchExpressions, which is then sorted.
-Value claim_add_terms(Arena *arena, Value terms, Value selector);
+typedef VEC(WebhookRequirement) WebhookRequirementVec;
 
-static inline Str claim_member(Value claim) {
-    return value_text(claim, "member");
-}
+// The bound policies that one webhook calls. The name is the last part of that webhook's path.
+typedef struct {
+    Str name;
+    WebhookRequirementVec members; // in a retired group, only their `id` is known
+    Str sources_version;           // a resourceVersion at which the ConfigMaps had these members
+    int64_t retired_at;            // when its webhook was replaced, in seconds since 1970, or 0
+} WebhookGroup;
 
-static inline bool claim_is(Value claim, const char *flag) {
-    return value_is_true(value_field(claim, flag));
-}
+typedef VEC(WebhookGroup) WebhookGroupVec;
+
+// A map from the name of each group to its index.
+Value webhook_groups_by_name(Arena *arena, const WebhookGroupVec *groups);
+
+// The requirements of one phase, ordered by id. `registered` comes from the registration state.
+// For an invalid source, a registered requirement takes precedence over one from the source's last
+// good version, because not every replica has that version.
+WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
+                                      const WebhookGroupVec *registered);
+
+// The copy shares no memory with the original.
+WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement);
+
+// The source of the requirement's policy or binding, if one of them is invalid. Otherwise NULL.
+const CatalogSource *requirement_invalid_source(const Catalog *catalog,
+                                                const WebhookRequirement *requirement);
+
+// Adds the terms of a label selector to a list of matchExpressions, and sorts the result.
+Value requirement_add_terms(Arena *arena, Value terms, Value selector);

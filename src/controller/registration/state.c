@@ -1,159 +1,174 @@
 #include "controller/registration/state.h"
 
-#include "base/base64.h"
-#include "controller/registration/requirement.h"
+#include "data/build.h"
 #include "data/json.h"
-#include "data/selector.h"
-#include "source/value_set.h"
 
 #define FORMAT 1
-#define MAX_RETIRED 16
+#define MAX_RETIRED_GROUPS 16
 
-// ---- The annotation ----
+// ---- Parsing ----
 
-Record record_read(Arena *arena, Value configuration) {
-    Value text =
-        value_field(value_path(configuration, "metadata.annotations"), USHER_STATE_ANNOTATION);
+// 0 unless the member is a valid time.
+static int64_t time_in(Value object, const char *key) {
+    Value time = value_field(object, key);
+    return time.kind == VALUE_INT && time.integer > 0 ? time.integer : 0;
+}
+
+static WebhookRequirement requirement_from_json(Value json) {
+    return (WebhookRequirement){
+        .id = value_text(json, "member"),
+        .policy_source = value_str(value_at(value_field(json, "from"), 0)),
+        .binding_source = value_str(value_at(value_field(json, "from"), 1)),
+        .fails_closed = value_is_true(value_field(json, "fails")),
+        .reinvoked = value_is_true(value_field(json, "reinvoked")),
+        .is_exact = value_is_true(value_field(json, "exact")),
+        .versions = value_text(json, "versions"),
+        .rules = value_field(json, "rules"),
+        .namespace_terms = value_field(json, "namespaces"),
+        .object_terms = value_field(json, "objects"),
+        .match_conditions = value_field(json, "matchConditions"),
+    };
+}
+
+static WebhookGroup parse_group(Arena *arena, Member json, Str sources_version) {
+    WebhookGroup group = {.name = value_str(json.key), .sources_version = sources_version};
+    for (size_t i = 0; i < value_item_count(json.value); i++)
+        (void)VEC_PUSH(arena, &group.members, requirement_from_json(json.value.items[i]));
+    return group;
+}
+
+static WebhookGroup parse_retired_group(Arena *arena, Member json) {
+    WebhookGroup group = {.name = value_str(json.key),
+                          .sources_version = value_text(json.value, "version"),
+                          .retired_at = time_in(json.value, "at")};
+    Value ids = value_field(json.value, "members");
+    for (size_t i = 0; i < value_item_count(ids); i++)
+        (void)VEC_PUSH(arena, &group.members, (WebhookRequirement){value_str(ids.items[i])});
+    return group;
+}
+
+RegistrationState registration_state_parse(Arena *arena, Str annotation) {
     Value json;
-    if (!json_parse_text(arena, value_str(text), &json, &(Diag){0}) ||
+    if (!json_parse_text(arena, annotation, &json, &(Diag){0}) ||
         !value_equal(value_field(json, "format"), value_int(FORMAT)))
-        return (Record){0};
-    return (Record){value_field(json, "groups"),  value_field(json, "retired"),
-                    value_field(json, "config"),  value_field(json, "authorities"),
-                    value_field(json, "version"), value_is_true(value_field(json, "cut"))};
+        return (RegistrationState){0};
+    Value groups = value_field(json, "groups"), retired = value_field(json, "retired");
+    Value cas = value_field(json, "authorities");
+    RegistrationState state = {.sources_version = value_text(json, "version"),
+                               .config = value_field(json, "config"),
+                               .has_groups = value_exists(groups),
+                               .is_truncated = value_is_true(value_field(json, "cut"))};
+    for (size_t i = 0; i < value_member_count(groups); i++)
+        (void)VEC_PUSH(arena, &state.groups,
+                       parse_group(arena, groups.members[i], state.sources_version));
+    for (size_t i = 0; i < value_member_count(retired); i++)
+        if (time_in(retired.members[i].value, "at"))
+            (void)VEC_PUSH(arena, &state.retired, parse_retired_group(arena, retired.members[i]));
+    for (size_t i = 0; i < value_member_count(cas); i++)
+        (void)VEC_PUSH(arena, &state.cas,
+                       (PublishedCa){value_str(cas.members[i].key),
+                                     time_in(cas.members[i].value, "since"),
+                                     time_in(cas.members[i].value, "retired")});
+    return state;
 }
 
-RecordedGroupVec record_groups(Arena *arena, const Record *record) {
-    RecordedGroupVec all = {0};
-    for (size_t i = 0; i < value_member_count(record->groups); i++) {
-        Member group = record->groups.members[i];
-        (void)VEC_PUSH(arena, &all,
-                       (RecordedGroup){value_str(group.key), group.value, record->version});
+// ---- Formatting. The order of the members is a part of the format. ----
+
+static Value if_true(bool flag) {
+    return flag ? value_bool(true) : NO_VALUE;
+}
+
+static Value if_not_empty(Str text) {
+    return text.len ? value_string(text) : NO_VALUE;
+}
+
+static Value requirement_to_json(Arena *arena, const WebhookRequirement *requirement) {
+    return MAP_OF(arena, FIELD("member", value_string(requirement->id)),
+                  FIELD("from", LIST_OF(arena, value_string(requirement->policy_source),
+                                        value_string(requirement->binding_source))),
+                  FIELD("fails", if_true(requirement->fails_closed)),
+                  FIELD("reinvoked", if_true(requirement->reinvoked)),
+                  FIELD("exact", if_true(requirement->is_exact)),
+                  FIELD("versions", value_string(requirement->versions)),
+                  FIELD("rules", requirement->rules),
+                  FIELD("namespaces", requirement->namespace_terms),
+                  FIELD("objects", requirement->object_terms),
+                  FIELD("matchConditions", requirement->match_conditions));
+}
+
+static Value groups_json(Arena *arena, const WebhookGroupVec *groups) {
+    MapBuilder json = {.arena = arena};
+    for (size_t i = 0; i < groups->len; i++) {
+        const WebhookGroup *group = &groups->items[i];
+        ListBuilder members = {.arena = arena};
+        for (size_t j = 0; j < group->members.len; j++)
+            list_add(&members, group->retired_at
+                                   ? value_string(group->members.items[j].id)
+                                   : requirement_to_json(arena, &group->members.items[j]));
+        Value value = list_finish(&members);
+        if (group->retired_at)
+            value = MAP_OF(arena, FIELD("at", value_int(group->retired_at)),
+                           FIELD("version", if_not_empty(group->sources_version)),
+                           FIELD("members", value));
+        map_put(&json, value_string(group->name), value);
     }
-    for (size_t i = 0; i < value_member_count(record->retired); i++) {
-        Member group = record->retired.members[i];
-        Value members = value_field(group.value, "members"), at = value_field(group.value, "at");
-        ListBuilder claims = {.arena = arena};
-        for (size_t j = 0; j < value_item_count(members); j++)
-            list_add(&claims, MAP_OF(arena, FIELD("member", members.items[j])));
-        if (at.kind == VALUE_INT && at.integer > 0)
-            (void)VEC_PUSH(arena, &all,
-                           (RecordedGroup){value_str(group.key), list_finish(&claims),
-                                           value_field(group.value, "version"), at.integer});
+    return map_finish(&json);
+}
+
+static Str state_text(Arena *arena, const RegistrationState *state) {
+    MapBuilder cas = {.arena = arena};
+    for (size_t i = 0; i < state->cas.len; i++) {
+        const PublishedCa *ca = &state->cas.items[i];
+        map_put(&cas, value_string(ca->fingerprint),
+                MAP_OF(arena, FIELD("since", value_int(ca->since)),
+                       FIELD("retired", ca->retired_at ? value_int(ca->retired_at) : NO_VALUE)));
     }
-    return all;
+    Value groups = state->is_truncated ? NO_VALUE : groups_json(arena, &state->groups);
+    Value retired = state->retired.len ? groups_json(arena, &state->retired) : NO_VALUE;
+    return json_text(arena,
+                     MAP_OF(arena, FIELD("format", value_int(FORMAT)),
+                            FIELD("config", state->config), FIELD("groups", groups),
+                            FIELD("version", if_not_empty(state->sources_version)),
+                            FIELD("retired", retired), FIELD("authorities", map_finish(&cas)),
+                            FIELD("cut", if_true(state->is_truncated))));
 }
 
-static Value retire(Arena *arena, Value claims, Value version, int64_t now) {
-    ListBuilder members = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(claims); i++)
-        list_add(&members, value_string(claim_member(claims.items[i])));
-    return MAP_OF(arena, FIELD("at", value_int(now)), FIELD("version", version),
-                  FIELD("members", list_finish(&members)));
-}
-
-// The newest come first.
-static Value retired_groups(Arena *arena, const Record *old, Value groups, int64_t now) {
-    MapBuilder retired = {.arena = arena};
-    for (size_t i = 0; i < value_member_count(old->groups); i++) {
-        Member group = old->groups.members[i];
-        if (!value_exists(value_find(groups, group.key)))
-            map_put(&retired, group.key, retire(arena, group.value, old->version, now));
+// Expired groups are dropped only when another group retires, so that expiry alone causes no write.
+static void retire_groups(Arena *arena, const RegistrationState *old, RegistrationState *next,
+                          int64_t now) {
+    Value kept = webhook_groups_by_name(arena, &next->groups);
+    WebhookGroupVec retired = {0};
+    for (size_t i = 0; i < old->groups.len; i++) {
+        WebhookGroup group = old->groups.items[i];
+        group.retired_at = now;
+        if (!value_exists(value_get(kept, group.name)))
+            (void)VEC_PUSH(arena, &retired, group);
     }
-    if (retired.len == 0)
-        return old->retired;
-    for (size_t i = 0; i < value_member_count(old->retired) && retired.len < MAX_RETIRED; i++) {
-        Member group = old->retired.members[i];
-        Value at = value_field(group.value, "at");
-        if (at.kind == VALUE_INT && at.integer > now - RECORD_RETIRED_SECONDS &&
-            !value_exists(map_find(&retired, group.key)))
-            map_put(&retired, group.key, group.value);
+    if (retired.len == 0) {
+        next->retired = old->retired;
+        if (next->groups.len == old->groups.len)
+            next->sources_version = old->sources_version;
+        return;
     }
-    return map_finish(&retired);
-}
-
-static Str text_of(Arena *arena, const Record *record) {
-    return json_text(
-        arena, MAP_OF(arena, FIELD("format", value_int(FORMAT)), FIELD("config", record->config),
-                      FIELD("groups", record->groups), FIELD("version", record->version),
-                      FIELD("retired", record->retired), FIELD("authorities", record->authorities),
-                      FIELD("cut", record->is_cut ? value_bool(true) : NO_VALUE)));
-}
-
-static bool has_same_keys(Value a, Value b) {
-    for (size_t i = 0; i < value_member_count(a); i++)
-        if (!value_exists(value_find(b, a.members[i].key)))
-            return false;
-    return value_member_count(a) == value_member_count(b);
-}
-
-Str record_write(Arena *arena, const Record *old, Record next, int64_t now) {
-    if (has_same_keys(old->groups, next.groups))
-        next.version = old->version;
-    next.retired = retired_groups(arena, old, next.groups, now);
-    Str text = text_of(arena, &next);
-    if (text.len > RECORD_MAX_SIZE) {
-        next.retired = NO_VALUE;
-        text = text_of(arena, &next);
+    Value just_retired = webhook_groups_by_name(arena, &retired);
+    for (size_t i = 0; i < old->retired.len && retired.len < MAX_RETIRED_GROUPS; i++) {
+        const WebhookGroup *group = &old->retired.items[i];
+        if (group->retired_at > now - REGISTRATION_RETIRED_SECONDS &&
+            !value_exists(value_get(just_retired, group->name)))
+            (void)VEC_PUSH(arena, &retired, *group);
     }
-    if (text.len > RECORD_MAX_SIZE || next.is_cut)
-        text = text_of(arena, &(Record){.authorities = next.authorities, .is_cut = true});
+    next->retired = retired;
+}
+
+Str registration_state_format(Arena *arena, const RegistrationState *old, RegistrationState next,
+                              int64_t now) {
+    retire_groups(arena, old, &next, now);
+    Str text = state_text(arena, &next);
+    if (text.len > REGISTRATION_STATE_MAX_SIZE) {
+        next.retired.len = 0;
+        text = state_text(arena, &next);
+    }
+    if (text.len > REGISTRATION_STATE_MAX_SIZE || next.is_truncated)
+        text = state_text(arena, &(RegistrationState){.cas = next.cas, .is_truncated = true});
     return text;
-}
-
-// ---- The entries ----
-
-static bool is_own(Value entry) {
-    return str_has_suffix(value_text(entry, "name"), STR(USHER_WEBHOOK_SUFFIX));
-}
-
-Value record_own_entries(Arena *arena, Value configuration) {
-    Value entries = value_field(configuration, "webhooks");
-    ListBuilder own = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(entries); i++)
-        if (is_own(entries.items[i]))
-            list_add(&own, entries.items[i]);
-    return list_finish(&own);
-}
-
-// An entry's name follows from its selectors, so any further term is somebody else's.
-static bool has_more_terms(Arena *arena, Value found, Value wanted) {
-    Value terms = claim_add_terms(arena, NO_VALUE, found);
-    return selector_term_count(found) > selector_term_count(wanted) &&
-           value_equal(terms, claim_add_terms(arena, terms, wanted));
-}
-
-static Value merge_entry(Arena *arena, Value found, Value wanted, Str *narrowed) {
-    MapBuilder entry = map_builder_from(arena, found);
-    map_set(&entry, "matchConditions", NO_VALUE);
-    for (size_t i = 0; i < value_member_count(wanted); i++) {
-        Member field = wanted.members[i];
-        if (str_has_suffix(value_str(field.key), STR("Selector")) &&
-            has_more_terms(arena, value_find(found, field.key), field.value))
-            *narrowed = value_text(wanted, "name");
-        else
-            map_put(&entry, field.key, field.value);
-    }
-    return map_finish(&entry);
-}
-
-Value record_merge_entries(Arena *arena, Value configuration, Value wanted, Str ca_bundle,
-                           Str *narrowed) {
-    Value found = value_field(configuration, "webhooks");
-    MapBuilder by_name = {.arena = arena};
-    ListBuilder merged = {.arena = arena};
-    Buf encoded = buf_in(arena);
-    base64_encode(&encoded, ca_bundle);
-    for (size_t i = 0; i < value_item_count(found); i++)
-        map_put(&by_name, value_field(found.items[i], "name"), found.items[i]);
-    for (size_t i = 0; i < value_item_count(wanted); i++) {
-        Value entry = value_with_path(arena, wanted.items[i], "clientConfig.caBundle",
-                                      value_string(buf_str(&encoded)));
-        list_add(&merged, merge_entry(arena, map_find(&by_name, value_field(entry, "name")), entry,
-                                      narrowed));
-    }
-    for (size_t i = 0; i < value_item_count(found); i++)
-        if (!is_own(found.items[i]))
-            list_add(&merged, found.items[i]);
-    return list_finish(&merged);
 }

@@ -1,48 +1,35 @@
-// controller/registration/state.h: a webhook configuration as usher keeps it: its entries, and
-// beside them the annotation that tells a replica what it did not see happen. docs/registration.md
-// has the format. Pure; results live in the arena, which the caller checks.
+// controller/registration/state.h: the registration state, which is JSON in an annotation of each
+// webhook configuration. It tells a replica what happened before the replica started, or while it
+// was not looking. docs/registration.md has the format, which is released: a replica that wrote the
+// same state in different bytes would keep overwriting those of another release.
+//
+// Pure; results live in the arena, which the caller checks.
 #pragma once
 
-#include "controller/registration/plan.h"
+#include "controller/certs/ca_bundle.h"
+#include "controller/registration/requirement.h"
 
-// The API server may call a group for as long as a write lasts that began before it was replaced.
-#define RECORD_RETIRED_SECONDS 60
+// A write that began before a webhook was replaced may still call that webhook for this long.
+#define REGISTRATION_RETIRED_SECONDS 60
 
 // All annotations of an object together may have 256 KiB.
-#define RECORD_MAX_SIZE (200 * KIB)
+#define REGISTRATION_STATE_MAX_SIZE (200 * KIB)
 
 typedef struct {
-    Value groups;      // as in a Plan
-    Value retired;     // a map from a group to {"at": seconds, "version": ..., "members": [...]}
-    Value config;      // the data of the last good NAME-config
-    Value authorities; // see controller/certs/ca_bundle.h
-    Value version;     // a resourceVersion of the ConfigMaps from which those groups follow
-    bool is_cut;       // the groups were too large to record
-} Record;
+    WebhookGroupVec groups;  // one for each registered webhook, except for the policy validator
+    WebhookGroupVec retired; // the groups that were replaced most recently, newest first
+    Str sources_version;     // a resourceVersion of the ConfigMaps that `groups` was planned from
+    Value config;            // the data of the last valid NAME-config; absent if it had none
+    PublishedCaVec cas;
+    bool has_groups;   // false if the annotation is missing, unreadable or truncated
+    bool is_truncated; // the groups did not fit, so only `cas` was stored
+} RegistrationState;
 
-// An annotation that is missing or garbled gives an empty record.
-Record record_read(Arena *arena, Value configuration);
+// An annotation that is missing or unreadable gives an empty state.
+RegistrationState registration_state_parse(Arena *arena, Str annotation);
 
-// The annotation that follows `old`, for `next` with its retired groups still to be worked out.
-// If no group has come or gone, those and the version stay as they were.
-Str record_write(Arena *arena, const Record *old, Record next, int64_t now);
-
-typedef struct {
-    Str name;
-    Value claims; // of a retired group, with only their `member`
-    Value version;
-    int64_t retired_at; // or 0
-} RecordedGroup;
-
-typedef VEC(RecordedGroup) RecordedGroupVec;
-
-// The present groups, and then the retired ones, newest first.
-RecordedGroupVec record_groups(Arena *arena, const Record *record);
-
-// The entries of a configuration that are usher's.
-Value record_own_entries(Arena *arena, Value configuration);
-
-// What `webhooks` is to be. It keeps whatever other writers have added to it: entries, fields that
-// usher does not know, and selector terms. An entry with such terms is named in *narrowed.
-Value record_merge_entries(Arena *arena, Value configuration, Value wanted, Str ca_bundle,
-                           Str *narrowed);
+// The annotation for `next`. Its retired groups are worked out here, from those of `old` that
+// `next` lacks. If the two have the same groups, the old retired groups and version are kept, so
+// that the annotation does not change.
+Str registration_state_format(Arena *arena, const RegistrationState *old, RegistrationState next,
+                              int64_t now);

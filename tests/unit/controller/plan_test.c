@@ -1,9 +1,8 @@
 #include "controller/registration/plan.h"
 
-#include "controller/registration/requirement.h"
-#include "controller/registration/state.h"
 #include "data/build.h"
 #include "offline/file_view.h"
+#include "source/well_known.h"
 #include "support/catalog.h"
 #include "support/test.h"
 
@@ -17,21 +16,23 @@
 #define BY_LABEL "objectSelector: {matchLabels: {a: b}}"
 // clang-format on
 
-static Plan plan_of(const char *config, const char *text, Value cleared) {
+static WebhookPlan plan_of(const char *config, const char *text) {
     Arena *arena = test_arena();
     const Catalog *catalog = test_catalog(config, LIST_OF(arena, test_config_map("c", text)), NULL);
     if (catalog_invalid_source(catalog, STR("c")))
         fail_msg("%s\n%s", text, catalog->problems.items[0].diag.message);
-    bool mutating = catalog->bound.items[0].policy->mutating;
-    PlanInput input = {&catalog->config, mutating,
-                       .claims = claims_of(arena, catalog, mutating, NO_VALUE), .cleared = cleared};
+    AdmissionPhase phase = policy_kind_phase(catalog->bound.items[0].policy->kind);
+    PlanInput input = {&catalog->config, phase,
+                       .requirements =
+                           requirements_of(arena, catalog, phase, &(WebhookGroupVec){0})};
     return plan_make(arena, &input);
 }
 
-// The first that is not the guard.
-static Value entry_of(const char *config, const char *text) {
-    Value entries = plan_of(config, text, NO_VALUE).entries;
-    return value_at(entries, str_is(plan_group_of(value_at(entries, 0)), USHER_VALIDATOR_GROUP));
+// The first webhook that is not the policy validator.
+static Value webhook_of(const char *config, const char *text) {
+    WebhookPlan plan = plan_of(config, text);
+    Value webhooks = plan_to_json(test_arena(), &plan);
+    return value_at(webhooks, str_is(plan_group_of(value_at(webhooks, 0)), USHER_VALIDATOR_GROUP));
 }
 
 static const char *joined(const char *a, const char *b) {
@@ -58,13 +59,14 @@ static const char *const objects[] = {
 };
 // clang-format on
 
-// Gives how many requests the bound policy matched, and adds those that only the entry did.
+// Returns how many requests the bound policy matched. Adds to *needless those that only the webhook
+// matched.
 static size_t compare_matches(const char *text, const ClusterView *view, size_t *needless) {
     Arena *arena = test_arena();
     const BoundPolicy *bound =
         test_catalog("{}", LIST_OF(arena, test_config_map("c", text)), NULL)->bound.items;
-    MatchCriteria entry;
-    assert_true(match_read_webhook(arena, entry_of("{}", text), &entry));
+    MatchCriteria webhook;
+    assert_true(match_read_webhook(arena, webhook_of("{}", text), &webhook));
     size_t matched = 0;
     for (size_t i = 0; i < COUNT_OF(objects) * 6; i++) {
         AdmissionRequest request;
@@ -76,7 +78,7 @@ static size_t compare_matches(const char *text, const ClusterView *view, size_t 
         request.subresource = request.request_subresource = str_from(i % 6 < 3 ? "" : "status");
         Matcher matcher = {arena, view, &request, request.object};
         Match own = match_request(&matcher, &bound->policy->match);
-        Match called = match_request(&matcher, &entry);
+        Match called = match_request(&matcher, &webhook);
         bool applies = own.outcome == MATCH_YES &&
                        match_request(&matcher, &bound->binding->match).outcome == MATCH_YES;
         if (applies && (called.outcome != MATCH_YES || !gvk_eq(own.kind, called.kind)))
@@ -87,7 +89,7 @@ static size_t compare_matches(const char *text, const ClusterView *view, size_t 
     return matched;
 }
 
-static void entry_takes_in_what_policy_and_binding_both_match(void **state) {
+static void webhook_matches_what_policy_and_binding_both_match(void **state) {
     (void)state;
     Arena *arena = test_arena();
     FileView files = {0};
@@ -103,16 +105,16 @@ static void entry_takes_in_what_policy_and_binding_both_match(void **state) {
         }
     }
     assert_true(matched > 100);
-    // A binding is not narrowed by its versions, nor by its group where it may mean Events.
+    // The webhook's rules ignore the binding's versions, and its group where that may mean Events.
     assert_in_range(needless, 0, matched / 10);
 }
 
-static void policies_share_an_entry_only_if_they_see_the_same(void **state) {
+static void policies_share_a_webhook_only_if_their_keys_are_equal(void **state) {
     (void)state;
     // clang-format off
     static const struct {
         const char *match, *spec, *binding;
-        size_t entries; // beside one for PODS
+        size_t webhooks; // in all, together with a policy for PODS
     } cases[] = {
         {"{resourceRules: [" RULE("apps", "v1", "deployments", CREATE) "]}", "", "", 1},
         {"{matchPolicy: Exact, resourceRules: [" POD_RULE "]}", "", "", 1},
@@ -126,9 +128,9 @@ static void policies_share_an_entry_only_if_they_see_the_same(void **state) {
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *second = test_policy("q", cases[i].match, cases[i].spec, cases[i].binding);
-        Plan plan = plan_of("{}", joined(test_policy("p", PODS, "", ""), second), NO_VALUE);
-        if (value_member_count(plan.groups) != cases[i].entries)
-            fail_msg("%zu entries with\n%s", value_member_count(plan.groups), second);
+        WebhookPlan plan = plan_of("{}", joined(test_policy("p", PODS, "", ""), second));
+        if (plan.groups.len != cases[i].webhooks)
+            fail_msg("%zu webhooks with\n%s", plan.groups.len, second);
     }
 }
 
@@ -173,14 +175,14 @@ static void conditions_go_to_the_api_server_only_where_safe(void **state) {
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = test_policy("p", cases[i].match, cases[i].spec, cases[i].binding);
-        Value entry = entry_of(cases[i].config, text);
-        if (!value_exists(entry) ||
-            value_item_count(value_field(entry, "matchConditions")) != cases[i].pushed)
+        Value webhook = webhook_of(cases[i].config, text);
+        if (!value_exists(webhook) ||
+            value_item_count(value_field(webhook, "matchConditions")) != cases[i].pushed)
             fail_msg("case %zu:\n%s", i, text);
     }
     const char *two =
         joined(test_policy("p", PODS, ONLY("true"), ""), test_policy("q", PODS, ONLY("true"), ""));
-    assert_false(value_exists(value_field(entry_of("{}", two), "matchConditions")));
+    assert_false(value_exists(value_field(webhook_of("{}", two), "matchConditions")));
 }
 
 static void failing_closed_on_nodes_is_warned_of(void **state) {
@@ -215,64 +217,23 @@ static void failing_closed_on_nodes_is_warned_of(void **state) {
 static void path_follows_members_and_name_does_not(void **state) {
     (void)state;
     const char *p = test_policy("p", PODS, "", ""), *q = test_policy("q", PODS, "", "");
-    Value one = entry_of("{}", p), both = entry_of("{}", joined(p, q));
-    expect_value("order", entry_of("{}", joined(q, p)), both);
+    Value one = webhook_of("{}", p), both = webhook_of("{}", joined(p, q));
+    expect_value("order", webhook_of("{}", joined(q, p)), both);
     expect_value("name", value_field(one, "name"), value_field(both, "name"));
     assert_false(str_eq(plan_group_of(one), plan_group_of(both)));
     expect_value(
         "edit",
-        value_field(entry_of("{}", test_policy("p", PODS, ONLY("true"), "")), "clientConfig"),
+        value_field(webhook_of("{}", test_policy("p", PODS, ONLY("true"), "")), "clientConfig"),
         value_field(one, "clientConfig"));
-}
-
-static void only_cleared_members_fail_closed(void **state) {
-    (void)state;
-    const char *p = test_policy("p", PODS, "", ""), *q = test_policy("q", PODS, "", "");
-    Plan first = plan_of("{}", p, value_empty_map()), closed = plan_of("{}", p, NO_VALUE);
-    assert_true(first.holds_back && !plan_fails_closed(first.entries));
-    assert_true(!closed.holds_back && plan_fails_closed(closed.entries));
-    Plan next = plan_of("{}", joined(p, q),
-                        plan_closed_members(test_arena(), closed.groups, closed.entries));
-    assert_true(next.holds_back);
-    expect_value("kept", value_at(next.entries, 1), value_at(closed.entries, 1));
-}
-
-static Record written(const Record *old, Value groups, int64_t now, Str *text) {
-    Arena *arena = test_arena();
-    *text = record_write(arena, old, (Record){groups}, now);
-    Value annotations = MAP_OF(arena, FIELD(USHER_STATE_ANNOTATION, value_string(*text)));
-    return record_read(arena,
-                       value_with_path(arena, NO_VALUE, "metadata.annotations", annotations));
-}
-
-static void record_is_stable_and_bounded(void **state) {
-    (void)state;
-    Value a = test_yaml("{a: [{member: p/p}]}"), b = test_yaml("{b: [{member: q/q}]}");
-    Str text, again;
-    Record record = written(&(Record){0}, a, 100, &text);
-    record = written(&record, b, 200, &text);
-    expect_json("retired", record.retired, "{\"a\":{\"at\":200,\"members\":[\"p/p\"]}}");
-    written(&record, b, 900, &again);
-    assert_true(str_eq(text, again));
-    expect_json("pruned", written(&record, value_empty_map(), 900, &text).retired,
-                "{\"b\":{\"at\":900,\"members\":[\"q/q\"]}}");
-
-    Buf large = buf_in(test_arena());
-    buf_add_repeat(&large, 'x', RECORD_MAX_SIZE);
-    Value groups = MAP_OF(test_arena(), FIELD("a", value_string(buf_str(&large))));
-    assert_true(written(&record, groups, 900, &text).is_cut);
-    assert_true(text.len < KIB);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(entry_takes_in_what_policy_and_binding_both_match),
-        cmocka_unit_test(policies_share_an_entry_only_if_they_see_the_same),
+        cmocka_unit_test(webhook_matches_what_policy_and_binding_both_match),
+        cmocka_unit_test(policies_share_a_webhook_only_if_their_keys_are_equal),
         cmocka_unit_test(conditions_go_to_the_api_server_only_where_safe),
         cmocka_unit_test(failing_closed_on_nodes_is_warned_of),
         cmocka_unit_test(path_follows_members_and_name_does_not),
-        cmocka_unit_test(only_cleared_members_fail_closed),
-        cmocka_unit_test(record_is_stable_and_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

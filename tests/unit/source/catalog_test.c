@@ -2,7 +2,8 @@
 
 #include "controller/registration/requirement.h"
 #include "data/build.h"
-#include "source/well_known.h"
+#include "data/documents.h"
+#include "source/config_map.h"
 #include "support/catalog.h"
 #include "support/test.h"
 
@@ -21,18 +22,19 @@ static Value made_at(Value config_map, const char *date) {
                            value_cstr(date));
 }
 
-static Str home_of(const Catalog *catalog, const char *policy) {
-    return catalog_home(test_arena(), catalog, false, false, str_from(policy));
+static Str source_of(const Catalog *catalog, const char *policy) {
+    Node document = test_documents(test_policy(policy, PODS, "", "")).items[0];
+    return catalog_source_key(test_arena(), catalog, document);
 }
 
-static void last_good_version_stands_in(void **state) {
+static void last_good_version_replaces_an_invalid_source(void **state) {
     (void)state;
     Value broken = ALL(test_config_map("a", BROKEN), holding("b", "q"));
     const Catalog *catalog = test_catalog("{}", ALL(holding("a", "p")), NULL);
     for (int again = 0; again < 2; again++) {
         catalog = test_catalog("{}", broken, catalog);
         assert_int_equal(catalog->bound.len, 2);
-        assert_true(catalog_invalid_source(catalog, STR("a")));
+        assert_non_null(catalog_invalid_source(catalog, STR("a")));
         assert_int_equal(catalog->problems.len, 1);
     }
     assert_int_equal(test_catalog("{}", broken, NULL)->bound.len, 1);
@@ -45,25 +47,25 @@ static void older_config_map_keeps_a_name(void **state) {
     Value young = made_at(holding("a", "p"), "2025-02"),
           old = made_at(holding("b", "p"), "2025-01");
     const Catalog *catalog = test_catalog("{}", ALL(young, old), NULL);
-    expect_text("home", home_of(catalog, "p"), "b");
-    expect_text("blamed", catalog->problems.items[0].config_map, "a");
+    expect_text("source", source_of(catalog, "p"), "b");
+    expect_text("blamed", catalog->problems.items[0].source.name, "a");
     assert_true(catalog->problems.items[0].is_error);
 
     Value broken = made_at(test_config_map("b", BROKEN), "2025-01");
     expect_text("over a last good one",
-                home_of(test_catalog("{}", ALL(young, broken), catalog), "p"), "a");
+                source_of(test_catalog("{}", ALL(young, broken), catalog), "p"), "a");
 }
 
-static void claims_outlive_only_what_is_broken(void **state) {
+static void a_binding_stays_registered_only_while_its_source_is_invalid(void **state) {
     (void)state;
     Arena *arena = test_arena();
     Str both = str_from(test_policy("p", PODS, "", ""));
     size_t cut = str_find(str_skip(both, 1), STR("---")) + 1;
     Value policy = test_config_map("a", str_copy(arena, str_slice(both, 0, cut)).ptr);
     Value binding = test_config_map("b", str_skip(both, cut).ptr);
-    Value claims =
-        claims_of(arena, test_catalog("{}", ALL(policy, binding), NULL), false, NO_VALUE);
-    Value recorded = MAP_OF(arena, FIELD("group", claims));
+    WebhookGroup group = {.members =
+                              requirements_of(arena, test_catalog("{}", ALL(policy, binding), NULL),
+                                              ADMISSION_VALIDATING, &(WebhookGroupVec){0})};
     const struct {
         const char *what;
         Value config_maps;
@@ -74,12 +76,52 @@ static void claims_outlive_only_what_is_broken(void **state) {
         {"a deleted binding", ALL(test_config_map("a", BROKEN)), false},
         {"a deleted policy", ALL(binding, test_config_map("c", BROKEN)), false},
     };
-    assert_int_equal(value_item_count(claims), 1);
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect_value(
-            cases[i].what,
-            claims_of(arena, test_catalog("{}", cases[i].config_maps, NULL), false, recorded),
-            cases[i].is_kept ? claims : test_json("[]"));
+    assert_int_equal(group.members.len, 1);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        WebhookRequirementVec kept =
+            requirements_of(arena, test_catalog("{}", cases[i].config_maps, NULL),
+                            ADMISSION_VALIDATING, &(WebhookGroupVec){&group, 1, 1});
+        if (kept.len != cases[i].is_kept)
+            fail_msg("%zu requirements with %s", kept.len, cases[i].what);
+        if (cases[i].is_kept)
+            assert_memory_equal(kept.items, group.members.items, sizeof *kept.items);
+    }
+}
+
+static bool read_text(Arena *arena, const UsherConfig *config, const PolicySource *source,
+                      NodeVec *out, DiagVec *warnings, Diag *diag) {
+    (void)config, (void)warnings;
+    return documents_read(arena, source->ref.name, value_str(source->content), DOCUMENTS_AS_WRITTEN,
+                          out, diag);
+}
+
+static Catalog with_other_kind(const char *text, const Catalog *previous) {
+    Arena *arena = test_arena();
+    CatalogInput input = {test_catalog("{}", NO_VALUE, NULL)->config,
+                          config_map_sources(arena, STR("usher"), ALL(holding("a", "p"))),
+                          previous};
+    PolicySource other = {
+        .ref = {.kind = STR("Widget"), .namespace_name = STR("shop"), .name = STR("a")},
+        .created_at = STR("2025"),
+        .content = value_cstr(text),
+        .read = read_text};
+    Catalog catalog;
+    assert_true(VEC_PUSH(arena, &input.sources, other) &&
+                catalog_load(arena, &input, &catalog, &(Diag){0}));
+    return catalog;
+}
+
+static void another_kind_of_source_may_have_a_config_maps_name(void **state) {
+    (void)state;
+    Catalog good = with_other_kind(test_policy("q", PODS, "", ""), NULL);
+    expect_text("ConfigMap", source_of(&good, "p"), "a");
+    expect_text("other", source_of(&good, "q"), "Widget/shop/a");
+
+    Catalog invalid = with_other_kind(BROKEN, &good);
+    assert_int_equal(invalid.bound.len, 2);
+    assert_null(catalog_invalid_source(&invalid, STR("a")));
+    assert_non_null(catalog_invalid_source(&invalid, STR("Widget/shop/a")));
+    expect_text("blamed", invalid.problems.items[0].source.kind, "Widget");
 }
 
 static void config_is_checked(void **state) {
@@ -118,19 +160,20 @@ static void sources_count_only_names_and_data(void **state) {
     Value a = test_config_map("a", "1"), b = test_config_map("b", "2");
     Value other = test_yaml("{metadata: {name: kube-root-ca.crt}, data: {a: b}}");
     Value config = test_yaml("{metadata: {name: usher-config}, data: {mode: warn}}");
-    Str plain = usher_sources_digest(arena, STR("usher"), ALL(a, b));
+    Str plain = config_map_digest(arena, STR("usher"), ALL(a, b));
     // An installer of one release must recognise what a server of another has registered.
     expect_text("pinned", plain, "62087e35e406b31b1738d2e35108ae2b");
     assert_true(
-        str_eq(plain, usher_sources_digest(arena, STR("usher"), ALL(made_at(b, "x"), other, a))));
-    assert_false(str_eq(plain, usher_sources_digest(arena, STR("usher"), ALL(a, b, config))));
+        str_eq(plain, config_map_digest(arena, STR("usher"), ALL(made_at(b, "x"), other, a))));
+    assert_false(str_eq(plain, config_map_digest(arena, STR("usher"), ALL(a, b, config))));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(last_good_version_stands_in),
+        cmocka_unit_test(last_good_version_replaces_an_invalid_source),
         cmocka_unit_test(older_config_map_keeps_a_name),
-        cmocka_unit_test(claims_outlive_only_what_is_broken),
+        cmocka_unit_test(a_binding_stays_registered_only_while_its_source_is_invalid),
+        cmocka_unit_test(another_kind_of_source_may_have_a_config_maps_name),
         cmocka_unit_test(config_is_checked),
         cmocka_unit_test(sources_count_only_names_and_data),
     };

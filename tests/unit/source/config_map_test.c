@@ -3,8 +3,8 @@
 #include "data/build.h"
 #include "support/test.h"
 
-// As `kubectl create configmap --from-file=FOLDER` makes it.
-static void passes_over_tests_but_not_other_objects(void **state) {
+// `kubectl create configmap --from-file=FOLDER` makes such a ConfigMap.
+static void skips_tests_but_not_other_objects(void **state) {
     (void)state;
     Value data = test_yaml("policy.yaml: '{apiVersion: admissionregistration.k8s.io/v1, "
                            "kind: ValidatingAdmissionPolicy}'\n"
@@ -22,6 +22,6 @@ static void passes_over_tests_but_not_other_objects(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(passes_over_tests_but_not_other_objects)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(skips_tests_but_not_other_objects)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "support/catalog.h"
 
 #include "data/build.h"
+#include "source/config_map.h"
 #include "source/well_known.h"
 #include "support/test.h"
 
@@ -33,7 +34,8 @@ Value test_config_map(const char *name, const char *text) {
 }
 
 const Catalog *test_catalog(const char *config, Value config_maps, const Catalog *previous) {
-    CatalogInput input = {.config_maps = config_maps, .previous = previous};
+    CatalogInput input = {.sources = config_map_sources(test_arena(), STR("usher"), config_maps),
+                          .previous = previous};
     Catalog *catalog = ARENA_NEW(test_arena(), Catalog, 1);
     Diag diag = {0};
     if (!catalog ||

@@ -1,4 +1,5 @@
-// support/catalog.h: an installation called usher, in usher-system, made of texts.
+// support/catalog.h: builds the policies of an installation called usher, in usher-system, from
+// YAML.
 #pragma once
 
 #include "source/catalog.h"

@@ -1,0 +1,43 @@
+// controller/policies/loader.h: owns the policies that are in force on this replica. The
+// registration reconciler calls it in every pass, first to load the catalog and then to publish the
+// groups.
+#pragma once
+
+#include "controller/policies/handler.h"
+#include "controller/report.h"
+
+typedef struct {
+    const ControllerContext *context;
+    Controller *permissions; // is enqueued for each new catalog
+    KubeEventRecorder events;
+    ReviewJobs jobs;
+
+    SharedCatalog *current; // NULL before the first load
+    Buf current_digest;     // of everything that `current` was loaded from
+    GroupHandler *handler;  // the one that the server has
+
+    atomic_bool is_ready;        // the server has had real policies
+    atomic_size_t invalid_count; // of the sources and NAME-config, those that have an error
+} PolicyLoader;
+
+// Also gives the server a handler with no policies. `registration` is enqueued for waiting reviews.
+MUST_USE bool policy_loader_open(PolicyLoader *self, const ControllerContext *context,
+                                 Controller *registration, Controller *permissions, Diag *diag);
+void policy_loader_close(PolicyLoader *self);
+
+typedef struct {
+    PolicySourceVec sources;
+    Value config_map;               // NAME-config, or absent
+    Str sources_digest;             // of the contents of both
+    const RegistrationState *state; // has the config to use if NAME-config is invalid
+} PolicyLoaderInput;
+
+// Compiles the policies if anything has changed, and reports the problems of their sources.
+// This and the next function fail only if memory runs out. They log that, and change nothing.
+MUST_USE bool policy_loader_load(PolicyLoader *self, Arena *scratch,
+                                 const PolicyLoaderInput *input);
+
+// Gives the server a handler for these groups. Fails if `scratch`, where they were planned, is
+// full.
+MUST_USE bool policy_loader_publish(PolicyLoader *self, const Arena *scratch,
+                                    const GroupTableInput *groups);

@@ -1,0 +1,249 @@
+#include "controller/registration/decide.h"
+
+#include "base/base64.h"
+#include "base/number.h"
+#include "data/build.h"
+#include "data/selector.h"
+#include "source/well_known.h"
+
+const char *const registration_progress_names[] = {
+    [REGISTRATION_COMPLETE] = "complete",
+    [REGISTRATION_PROBING] = "probing",
+    [REGISTRATION_INCOMPLETE] = "incomplete",
+};
+
+// ---- Planning ----
+
+// While usher is not known to be reachable, only the bindings that fail closed already may do so.
+// Returns the map for PlanInput.may_fail_closed.
+static Value already_failing_closed(Arena *arena, const WebhookConfiguration *configuration) {
+    const RegistrationState *state = &configuration->state;
+    Value groups = webhook_groups_by_name(arena, &state->groups);
+    MapBuilder ids = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(configuration->own_webhooks); i++) {
+        Value webhook = configuration->own_webhooks.items[i];
+        if (!plan_fails_closed(webhook))
+            continue;
+        // A truncated state does not say which bindings fail closed, so none can be held back.
+        if (state->is_truncated)
+            return NO_VALUE;
+        Value index = value_get(groups, plan_group_of(webhook));
+        if (!value_exists(index))
+            continue;
+        const WebhookRequirementVec *members = &state->groups.items[index.integer].members;
+        for (size_t j = 0; j < members->len; j++)
+            map_put(&ids, value_string(members->items[j].id), value_bool(true));
+    }
+    return map_finish(&ids);
+}
+
+void registration_plan(Arena *arena, Registration *registration) {
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        const WebhookConfiguration *configuration = &registration->configurations[phase];
+        PlanInput input = {
+            .config = &registration->catalog->config,
+            .phase = phase,
+            .url = registration->url,
+            .requirements =
+                requirements_of(arena, registration->catalog, phase, &configuration->state.groups),
+            .may_fail_closed = registration->is_reachable
+                                   ? NO_VALUE
+                                   : already_failing_closed(arena, configuration),
+        };
+        registration->plans[phase] = plan_make(arena, &input);
+        registration->has_dry_run[phase] = false;
+        // A truncated state cannot tell which webhooks belong to an invalid source. So all webhooks
+        // stay unchanged while a source is invalid, or a typo could switch a policy off.
+        registration->is_frozen[phase] = configuration->state.is_truncated &&
+                                         registration->has_invalid_sources &&
+                                         value_item_count(configuration->own_webhooks) > 0;
+    }
+}
+
+RegistrationProgress registration_progress(const Registration *registration) {
+    bool is_incomplete = registration->plans[ADMISSION_MUTATING].webhooks.len > 0 &&
+                         !value_exists(registration->configurations[ADMISSION_MUTATING].object);
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        if (registration->is_frozen[phase])
+            is_incomplete = true;
+        else if (registration->plans[phase].holds_back)
+            return REGISTRATION_PROBING;
+    }
+    return is_incomplete ? REGISTRATION_INCOMPLETE : REGISTRATION_COMPLETE;
+}
+
+// ---- The desired configuration ----
+
+static Value webhooks_by_name(Arena *arena, Value webhooks) {
+    MapBuilder by_name = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(webhooks); i++)
+        map_put(&by_name, value_field(webhooks.items[i], "name"), webhooks.items[i]);
+    return map_finish(&by_name);
+}
+
+// A webhook's name is a digest of its selectors, so usher never changes the selectors under one
+// name, and any additional term must come from another writer.
+static bool has_foreign_terms(Arena *arena, Value found, Value wanted) {
+    Value terms = requirement_add_terms(arena, NO_VALUE, found);
+    return selector_term_count(found) > selector_term_count(wanted) &&
+           value_equal(terms, requirement_add_terms(arena, terms, wanted));
+}
+
+static Value merge_webhook(Arena *arena, Value found, Value wanted, Str *narrowed) {
+    MapBuilder webhook = map_builder_from(arena, found);
+    map_set(&webhook, "matchConditions", NO_VALUE);
+    for (size_t i = 0; i < value_member_count(wanted); i++) {
+        Member field = wanted.members[i];
+        if (str_has_suffix(value_str(field.key), STR("Selector")) &&
+            has_foreign_terms(arena, value_find(found, field.key), field.value))
+            *narrowed = value_text(wanted, "name");
+        else
+            map_put(&webhook, field.key, field.value);
+    }
+    return map_finish(&webhook);
+}
+
+// Keeps what other writers have added: webhooks, fields that usher does not know, and selector
+// terms.
+static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bundle, Str *narrowed) {
+    Value by_name = webhooks_by_name(arena, found);
+    ListBuilder merged = {.arena = arena};
+    Buf encoded = buf_in(arena);
+    base64_encode(&encoded, ca_bundle);
+    for (size_t i = 0; i < value_item_count(wanted); i++) {
+        Value webhook = value_with_path(arena, wanted.items[i], "clientConfig.caBundle",
+                                        value_string(buf_str(&encoded)));
+        list_add(&merged, merge_webhook(arena, value_find(by_name, value_field(webhook, "name")),
+                                        webhook, narrowed));
+    }
+    for (size_t i = 0; i < value_item_count(found); i++)
+        if (!configuration_owns_webhook(found.items[i]))
+            list_add(&merged, found.items[i]);
+    return list_finish(&merged);
+}
+
+// The annotations that are about the whole installation go on the validating configuration.
+static Value desired_annotations(Arena *arena, const Registration *registration,
+                                 AdmissionPhase phase, const CaBundle *ca_bundle, int64_t now) {
+    bool is_validating = phase == ADMISSION_VALIDATING;
+    RegistrationState next = {
+        .groups = registration->plans[phase].groups,
+        .sources_version = registration->sources_version,
+        .config = is_validating ? registration->catalog->config.data : NO_VALUE,
+        .cas = ca_bundle->cas,
+        .is_truncated = registration->is_frozen[phase],
+    };
+    Str state =
+        registration_state_format(arena, &registration->configurations[phase].state, next, now);
+    MapBuilder annotations = {.arena = arena};
+    map_set(&annotations, USHER_STATE_ANNOTATION, value_string(state));
+    if (is_validating) {
+        map_set(&annotations, USHER_PROGRESS_ANNOTATION,
+                value_cstr(registration_progress_names[registration_progress(registration)]));
+        map_set(&annotations, USHER_SOURCES_ANNOTATION, value_string(registration->sources_digest));
+    }
+    return map_finish(&annotations);
+}
+
+// ---- Deciding ----
+
+static bool is_up_to_date(Value object, Value webhooks, Value annotations) {
+    Value found = value_path(object, "metadata.annotations");
+    for (size_t i = 0; i < value_member_count(annotations); i++)
+        if (!value_equal(value_find(found, annotations.members[i].key),
+                         annotations.members[i].value))
+            return false;
+    found = value_field(object, "webhooks");
+    return value_item_count(webhooks) == 0 ? value_item_count(found) == 0
+                                           : value_equal(found, webhooks);
+}
+
+static bool has_new_conditions(Arena *arena, Value found, Value wanted) {
+    Value by_name = webhooks_by_name(arena, found);
+    for (size_t i = 0; i < value_item_count(wanted); i++) {
+        Value conditions = value_field(wanted.items[i], "matchConditions");
+        Value old = value_find(by_name, value_field(wanted.items[i], "name"));
+        if (value_exists(conditions) &&
+            !value_equal(conditions, value_field(old, "matchConditions")))
+            return true;
+    }
+    return false;
+}
+
+static Value merge_patch(Arena *arena, Value object, Value webhooks, Value annotations) {
+    Value metadata =
+        MAP_OF(arena, FIELD("resourceVersion", value_path(object, "metadata.resourceVersion")),
+               FIELD("annotations", annotations));
+    // Without webhooks, the key is removed, so that the object is as the installer wrote it.
+    return MAP_OF(arena, FIELD("metadata", metadata),
+                  FIELD("webhooks", value_item_count(webhooks) ? webhooks : value_null()));
+}
+
+RegistrationDecision registration_decide(Arena *arena, const Registration *registration,
+                                         AdmissionPhase phase, RegistrationHistory history,
+                                         int64_t now_unix_ms) {
+    const WebhookConfiguration *configuration = &registration->configurations[phase];
+    Value object = configuration->object, found = value_field(object, "webhooks");
+    RegistrationDecision decision = {REGISTRATION_MISSING};
+    if (!value_exists(object))
+        return decision;
+
+    int64_t now = now_unix_ms / 1000, ca_expires_at = INT64_MAX;
+    CaBundle ca_bundle =
+        ca_bundle_next(arena, &configuration->ca_bundle, registration->required_cas, now,
+                       registration->ca_overlap, &ca_expires_at);
+    Value wanted = registration->is_frozen[phase]
+                       ? configuration->own_webhooks
+                       : plan_to_json(arena, &registration->plans[phase]);
+    Value webhooks =
+        merge_webhooks(arena, found, wanted, ca_bundle.pem, &decision.narrowed_webhook);
+    Value annotations = desired_annotations(arena, registration, phase, &ca_bundle, now);
+    decision.patch = merge_patch(arena, object, webhooks, annotations);
+    decision.requeue = reconcile_requeue_at(ca_expires_at, now_unix_ms);
+    decision.desired_hash = value_hash(LIST_OF(
+        arena, wanted, value_string(ca_bundle.pem), value_string(registration->sources_digest),
+        value_int(registration_progress(registration)), value_path(object, "metadata.uid")));
+
+    if (is_up_to_date(object, webhooks, annotations)) {
+        decision.action = REGISTRATION_UP_TO_DATE;
+    } else if (!registration->has_dry_run[phase] && has_new_conditions(arena, found, wanted)) {
+        decision.action = REGISTRATION_DRY_RUN;
+    } else if (decision.desired_hash != history.applied_hash) {
+        decision.action = REGISTRATION_UPDATE;
+    } else if (history.repair_delay_ms == 0) {
+        // usher wants what it wanted before, so another writer must have changed the object.
+        decision.action = REGISTRATION_REPAIR;
+    } else {
+        decision.action = REGISTRATION_THROTTLED;
+        decision.requeue = reconcile_merge(
+            decision.requeue, (ReconcileResult){.requeue_after_ms = history.repair_delay_ms});
+    }
+    return decision;
+}
+
+// Each cause of a 422 names a field, such as webhooks[2].matchConditions[0].expression.
+static void drop_refused_conditions(WebhookPlan *plan, Value causes) {
+    for (size_t i = 0; i < value_item_count(causes); i++) {
+        Str field = value_text(causes.items[i], "field"), digits;
+        uint64_t index;
+        if (str_take_prefix(&field, STR("webhooks[")) && str_cut(field, ']', &digits, &field) &&
+            str_has_prefix(field, STR(".matchConditions")) &&
+            number_parse_uint(digits, 10, &index) && index < plan->webhooks.len)
+            plan->webhooks.items[index].policy_conditions = NO_VALUE;
+    }
+}
+
+DryRunOutcome registration_take_dry_run(Registration *registration, AdmissionPhase phase,
+                                        const KubeReply *reply) {
+    registration->has_dry_run[phase] = true;
+    if (reply->status == 422) {
+        drop_refused_conditions(&registration->plans[phase],
+                                value_path(reply->json, "details.causes"));
+        return DRY_RUN_DECIDE_AGAIN;
+    }
+    Value stored = value_field(reply->json, "webhooks");
+    for (size_t i = 0; reply->ok && i < value_item_count(stored); i++)
+        if (value_exists(value_field(stored.items[i], "matchConditions")))
+            return DRY_RUN_DECIDE_AGAIN;
+    return reply->ok ? DRY_RUN_NEEDS_GROUPS : DRY_RUN_FAILED;
+}

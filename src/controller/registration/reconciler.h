@@ -1,0 +1,52 @@
+// controller/registration/reconciler.h: takes the policies from their ConfigMaps to the webhook
+// server and into the two webhook configurations. One pass does this, in order:
+//
+// 1. Read both configurations, and after them the ConfigMaps and the Secret (see manager.h for
+// why).
+// 2. Load the policies (policies/loader.h), and plan their webhooks (registration/decide.h).
+// 3. Give the server the planned groups, so that it can answer before any webhook calls it.
+// 4. Write the mutating configuration and then the validating one. So when the annotations of the
+//    validating configuration say "complete", that is true of both.
+#pragma once
+
+#include "controller/certs/reconciler.h"
+#include "controller/policies/loader.h"
+#include "controller/registration/connectivity.h"
+#include "controller/registration/decide.h"
+
+// What outlasts a pass, about one configuration.
+typedef struct {
+    uint64_t applied_hash; // see RegistrationHistory
+    RepairLimiter repairs;
+    LoggedProblem write_problem, narrowing_problem;
+    atomic_size_t webhook_count;
+} ConfigurationStatus;
+
+typedef struct {
+    KubeFetched fetched[ADMISSION_PHASE_COUNT], policies, config, secret, past_policies;
+    PolicySourceVec sources;
+    Registration registration;
+    GroupTableInput groups;
+    AdmissionPhase phase; // of the configuration that is being written
+    RegistrationDecision decision;
+    KubeReply reply;
+    bool is_throttled;
+} RegistrationPass;
+
+typedef struct {
+    Controller controller;
+    PolicyLoader *policies;
+    CertReconciler *certs;
+    ConnectivityProbe connectivity;
+    RegistrationPass pass;
+    ConfigurationStatus each[ADMISSION_PHASE_COUNT];
+    LoggedProblem read_problem;
+    atomic_bool is_complete;
+    _Atomic uint64_t write_count;
+} RegistrationReconciler;
+
+// Returns false if memory has run out.
+MUST_USE bool registration_reconciler_open(RegistrationReconciler *self,
+                                           const ControllerContext *context, PolicyLoader *policies,
+                                           CertReconciler *certs);
+void registration_reconciler_close(RegistrationReconciler *self);
