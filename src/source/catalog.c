@@ -2,7 +2,6 @@
 
 #include "data/build.h"
 #include "policy/dialect/dialect.h"
-#include "source/config_map.h"
 #include "source/exclusions.h"
 
 #include <stdlib.h>
@@ -19,7 +18,7 @@ typedef struct {
 // A full arena is noticed at the end of catalog_load.
 static void add_problem(CatalogLoader *loader, KubeObjectRef ref, bool is_error, const Diag *diag) {
     (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
-                   (SourceProblem){ref, is_error, *diag, ref.name});
+                   (SourceProblem){ref, is_error, *diag});
 }
 
 static const CatalogSource *source_at(const Catalog *catalog, Value index) {
@@ -174,10 +173,6 @@ static void index_bindings(Arena *arena, Catalog *catalog, DiagVec *warnings) {
 
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
     *out = (Catalog){0};
-    CatalogInput converted = *input;
-    if (value_exists(input->config_maps))
-        converted.sources = config_map_sources(arena, input->config.name, input->config_maps);
-    input = &converted;
     const UsherConfig *config = &input->config;
     if (!usher_config_read(arena, str_copy(arena, config->name),
                            str_copy(arena, config->namespace_name), value_copy(arena, config->data),
@@ -246,11 +241,4 @@ Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {
     Value index = value_get(catalog->bound_by_id[phase], id);
     return value_exists(index) ? &catalog->bound.items[index.integer] : NULL;
-}
-
-Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name) {
-    Str kind = str_format(arena, "%sAdmissionPolicy%s", mutating ? "Mutating" : "Validating",
-                          is_binding ? "Binding" : "");
-    const CatalogSource *entry = find_source(arena, catalog, kind, name);
-    return entry ? entry->key : STR("");
 }

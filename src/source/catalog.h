@@ -34,7 +34,6 @@ typedef struct {
     PolicySourceVec sources;
     const Catalog *previous; // has the last good versions; may be NULL
     Str candidate;           // the key of a source under admission, which counts as the youngest
-    Value config_maps;       // deprecated: use `sources`
 } CatalogInput;
 
 // Copies what it needs of the input. Fails only if memory runs out.
@@ -57,6 +56,3 @@ Str catalog_bound_id(Arena *arena, BoundPolicy bound);
 
 // NULL if no bound policy with this id is loaded.
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id);
-
-// Deprecated: use catalog_source_key.
-Str catalog_home(Arena *arena, const Catalog *catalog, bool mutating, bool is_binding, Str name);

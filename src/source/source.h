@@ -31,7 +31,6 @@ typedef struct {
     KubeObjectRef source;
     bool is_error;
     Diag diag;
-    Str config_map; // deprecated: use source.name
 } SourceProblem;
 
 typedef VEC(SourceProblem) SourceProblemVec;

@@ -1,7 +1,5 @@
-// source/well_known.h: what an installer, the server that it installs and the commands that inspect
-// an installation must agree on: labels, annotations, object names and the server's RBAC rules.
-// All of these are released, and must not change.
-// The functions are pure. Their results live in the caller's arena, which the caller checks.
+// source/well_known.h: the labels, annotations and object names that an installer, the server and
+// the commands that inspect an installation must agree on. They are released, and must not change.
 #pragma once
 
 #include "data/value.h"
@@ -37,20 +35,9 @@
 // On an object in a dry run: asks the policy validator to reply with usher_probe_warning.
 #define USHER_PROBE_ANNOTATION "usher.internal/probe"
 
-// The rules of the Role in the installation's namespace. `cert_secret` is the value of
-// --cert-secret, or empty.
-Value usher_role_rules(Arena *arena, Str name, Str cert_secret);
-
-// The rules of the ClusterRole, except for those that the policies need (kube/rbac.h).
-Value usher_cluster_role_rules(Arena *arena, Str name);
-
 // Whether an object is the ConfigMap NAME-config, or a ConfigMap that holds policies.
 bool usher_is_config(Str name, Value config_map);
 bool usher_is_policy_config_map(Str name, Value config_map);
 
 // The admission warning which proves that a request with USHER_PROBE_ANNOTATION has reached usher.
 Str usher_probe_warning(Arena *arena, Str token);
-
-// Deprecated: use config_map_digest.
-Str config_map_digest(Arena *arena, Str name, Value objects);
-#define usher_sources_digest config_map_digest

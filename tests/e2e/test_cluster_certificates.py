@@ -44,7 +44,7 @@ def test_replicas_that_race_end_up_with_one_ca(site):
 
 
 def test_no_write_fails_through_a_renewal_and_a_rotation(site, stream):
-    # Each is replaced with a third of its life left, which must outlast a stall of a busy machine.
+    # Renewal comes when a third of the lifetime is left, which must outlast a stall of the machine.
     flags = ["--cert-lifetime", "15s", "--ca-lifetime", "24s", "--ca-overlap", "4s"]
     for replica in [site.launch(*flags), site.launch(*flags)]:
         site.admit(replica)
@@ -101,7 +101,7 @@ def test_the_secret_is_not_put_back_after_an_uninstall(site):
     replica = site.start()
     for obj in (*site.references.values(), site.secret):
         site.api.delete(obj)
-    for _ in range(2):  # each is answered within a round that began after it was sent
+    for _ in range(2):  # each reply waits for a reconcile pass that began after the request
         replica.client.request("POST", "/mutate/unknown", {"request": {
             "uid": "1", "operation": "CREATE", "object": reference("v1", "Pod", "p")}})
     assert site.api.try_get(site.secret).status == 404

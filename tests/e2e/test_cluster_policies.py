@@ -1,4 +1,4 @@
-"""Policies as ConfigMaps: loading them, the guard, and what becomes of a broken one."""
+"""Policies as ConfigMaps: loading them, the policy validator, and what a broken ConfigMap does."""
 
 import re
 
@@ -32,7 +32,7 @@ def test_a_policy_comes_changes_and_goes(site):
     assert "webhooks" not in site.configuration("Mutating")
 
 
-def test_the_guard_refuses_with_a_position(site, cluster):
+def test_the_validator_refuses_with_a_position(site, cluster):
     site.put("first", *refusing("taken"))
     site.start()
     line = next(n for n, text in enumerate(MISSPELT.splitlines(), 1) if "startWith" in text)
@@ -57,7 +57,7 @@ def test_the_guard_refuses_with_a_position(site, cluster):
     assert result.returncode == 1 and f"first/names.yaml:{line}:" in result.stderr
 
 
-def test_the_guard_sees_what_was_written_a_moment_ago(site):
+def test_the_validator_sees_what_was_written_a_moment_ago(site):
     site.start(kubeconfig=site.account("deaf", reading=["get", "list"]))
     site.put("first", *refusing("moving"))
     assert site.api.try_create(site.config_map("second", *refusing("moving"))).status == 422
@@ -65,7 +65,7 @@ def test_the_guard_sees_what_was_written_a_moment_ago(site):
     site.put("second", *refusing("moving"))
 
 
-def test_the_guard_answers_a_probe_only_in_a_dry_run(site):
+def test_the_validator_answers_a_probe_only_in_a_dry_run(site):
     site.start()
     probe = site.config_map("probe", **{"x.yaml": NOT_YAML})
     probe["metadata"]["annotations"] = {"usher.internal/probe": "abc"}
@@ -74,7 +74,7 @@ def test_the_guard_answers_a_probe_only_in_a_dry_run(site):
     assert site.api.try_create(probe).status == 422
 
 
-def test_the_guard_warns_of_what_is_out_of_reach(site):
+def test_the_validator_warns_of_what_is_excluded(site):
     site.start()
     system = {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}
     unseen = [rule("admissionregistration.k8s.io", "v1", "validatingwebhookconfigurations"),
@@ -87,7 +87,7 @@ def test_the_guard_warns_of_what_is_out_of_reach(site):
     wait_until(lambda: sorted(event[2] for event in site.events()) == sorted(warnings), "Events")
 
 
-def test_the_guard_keeps_to_its_memory(site):
+def test_the_validator_keeps_to_its_memory(site):
     # That leaves 1 MiB for ConfigMaps that wait, and 1 MiB for checking one.
     replica = site.start("--max-memory", "32Mi")
 
@@ -130,7 +130,7 @@ def test_a_missing_permission_is_named_and_harms_no_other_policy(site):
     with site.changing():
         assert site.put("needy", *needy, **{"more.yaml": ""}) == []
 
-    # Another now wants that kind in every namespace, which the Role does not allow.
+    # A second policy needs that kind in every namespace, which the Role does not allow.
     with site.changing():
         [wider] = site.put("greedy", *refusing(
             "greedy", [rule("", "v1", "secrets")], paramKind=needy[0]["spec"]["paramKind"],
@@ -182,7 +182,7 @@ def test_a_broken_policy_is_not_a_missing_one(site, damage):
     assert metrics(fresh)["usher_broken_configmaps"] == 0
 
 
-def test_a_broken_policy_keeps_its_entry_in_a_set_too_large_to_record(site):
+def test_a_broken_policy_keeps_its_webhook_when_the_state_is_truncated(site):
     wordy = [{"name": "wordy", "expression": f"request.operation != '{'x' * 80000}'"}]
     site.put("large", *(doc for name in "abc" for doc in refusing(name, matchConditions=wordy)))
     site.stop(site.start())

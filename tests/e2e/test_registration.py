@@ -58,7 +58,7 @@ def test_each_policy_runs_once_whatever_its_group(site):
 
 
 def outcome(reply):
-    """Less the words that the API server puts before a webhook's denial."""
+    """What the client sees, without the prefix that the API server adds to a webhook's denial."""
     if reply.ok:
         return reply.json["metadata"].get("annotations"), sorted(reply.warnings)
     return reply.status, "says no" in reply.message, "no such key" in reply.message
@@ -137,7 +137,7 @@ def test_a_mixed_set_has_the_outcomes_that_it_has_in_tree(site, cluster):
     assert pushed == {"by-whom", "errs-mutating", "errs-open", "high"}
 
 
-def test_a_mutating_selector_sees_the_labels_that_an_earlier_entry_added(site):
+def test_a_mutating_selector_sees_the_labels_that_an_earlier_webhook_added(site):
     """Unlike in-tree, as docs/differences.md says."""
     label = json_patch("[JSONPatch{op: 'add', path: '/metadata/labels/added', value: 'yes'}]")
     site.put("both", *mutating_policy("a", CONFIG_MAPS, mutations=[label]),
@@ -161,7 +161,7 @@ def test_warnings_never_fail_closed(site):
                for words in ("would have changed", "would have been denied", "warns says no"))
 
 
-def test_fail_closed_entries_wait_for_a_probe(site):
+def test_fail_closed_webhooks_wait_for_a_probe(site):
     site.put("first", *refusing("first"))
     namespace = site.workplace()
     with site.unreachable():
@@ -173,7 +173,7 @@ def test_fail_closed_entries_wait_for_a_probe(site):
     site.wait()
     assert [entry["failurePolicy"] for entry in site.entries("Validating")] == ["Fail"]
 
-    # A replica that has no proof withdraws nothing, and adds nothing.
+    # Until its own probe succeeds, a new replica keeps the Fail webhook and adds no binding to it.
     site.stop(replica)
     site.put("second", *refusing("second"))
     replica = site.launch()
@@ -186,7 +186,7 @@ def test_fail_closed_entries_wait_for_a_probe(site):
 
 
 def without_conditions(site):
-    """Makes the API server drop them, as one before 1.28 does."""
+    """Makes the API server drop matchConditions, as releases before 1.28 do."""
     patch = ("object.webhooks.transformList(i, w, has(w.matchConditions), "
              "JSONPatch{op: 'remove', path: '/webhooks/' + string(i) + '/matchConditions'})")
     rules = [rule("admissionregistration.k8s.io", "v1", "validatingwebhookconfigurations")]
@@ -253,7 +253,7 @@ def test_leases_can_be_asked_for(site):
     assert site.entries("Validating")[0]["rules"][0]["resources"] == ["leases"]
 
 
-def test_entries_for_the_service_are_stored_as_they_are_written(site, cluster):
+def test_webhooks_for_the_service_are_stored_as_they_are_written(site, cluster):
     site.url = None
     site.put("open", *appending("open", failurePolicy="Ignore"))
     site.admit(site.launch())
@@ -296,7 +296,7 @@ def test_bad_flags(usher, cluster, flags, words):
     assert words in usher.run("serve", *flags, status=2).stderr
 
 
-def test_doctor_says_that_a_patch_to_an_entry_would_be_undone(site, cluster, usher, recorder):
+def test_doctor_says_that_a_patch_to_a_webhook_would_be_undone(site, cluster, usher, recorder):
     def fix(name):
         report = usher.run("doctor", name, "--read-only", "-o", "json",
                            "--kubeconfig", cluster.kubeconfig, status=None)

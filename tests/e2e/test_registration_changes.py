@@ -19,8 +19,8 @@ def path_of(entry):
     return "/" + entry["clientConfig"]["url"].split("/", 3)[3]
 
 
-def look_again(replica):
-    """A call for an unknown group is answered only after a fresh reading of everything."""
+def force_reconcile(replica):
+    """A call for an unknown group is answered only after a new reconcile pass."""
     reply = replica.client.request("POST", "/mutate/unknown", review_of(sample("default")))
     assert reply.status == 503, reply.text
 
@@ -49,7 +49,7 @@ def test_no_write_fails_or_is_mutated_twice_while_policies_move_between_groups(s
         for form in forms:
             with site.changing():
                 site.put("moving", *form)
-        # And faster than anybody can follow.
+        # Now change the policy faster than the replicas and the API server can follow.
         for form in [*forms[:3], forms[1], forms[3], appending("again", "m"), forms[1]] * 2:
             site.put("moving", *form)
         site.put("moving", *appending("last", "m"))
@@ -104,7 +104,7 @@ def test_replicas_agree_and_one_that_lags_undoes_nothing(site):
                  *refusing("three", [rule("apps", "v1", "deployments")]))
     before = versions(site)
     for replica in [*site.replicas, site.start()] * 2:
-        look_again(replica)
+        force_reconcile(replica)
     assert versions(site) == before
     assert metrics(deaf)["usher_registration_writes_total"] == 0
 
@@ -153,7 +153,7 @@ def test_it_slows_down_against_a_writer_that_insists(site):
         edit_entries(site, "Mutating", lambda entry: entry.update(timeoutSeconds=9))
         wait_until(lambda: site.entries("Mutating")[0]["timeoutSeconds"] == 5, "a repair")
     replica.wait_for_log("usher is slowing down")
-    # A change of policy does not wait for that.
+    # A change of policy does not wait for the delay between repairs.
     edit_entries(site, "Mutating", lambda entry: entry.update(timeoutSeconds=9))
     with site.changing():
         site.put("more", *appending("two"))
