@@ -1,6 +1,7 @@
 #include "k8s/kinds.h"
 
 #include "base/embedded.h"
+#include "data/build.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -42,6 +43,12 @@ bool gvk_eq(Gvk a, Gvk b) {
 
 bool gvk_is_secret(Gvk gvk) {
     return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
+}
+
+Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to) {
+    if (!value_is_set(object) || gvk_eq(from, to))
+        return object;
+    return value_with(arena, object, STR("apiVersion"), value_string(gvk_api_version(arena, to)));
 }
 
 static KindRow parse_row(Str line) {

@@ -31,6 +31,9 @@ Str gvk_api_version(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
 bool gvk_is_secret(Gvk gvk);
 
+// Converts `object` from the kind `from` to the kind `to`, by changing only its apiVersion.
+Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to);
+
 // Looks up a built-in kind. The strings of *out are static. False for an unknown kind, and for one
 // that only a subresource has, such as Scale. Safe on any thread.
 MUST_USE bool kinds_builtin(Gvk gvk, KindInfo *out);

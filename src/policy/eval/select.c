@@ -127,12 +127,6 @@ static Fact check_conversion(EvalContext *context, const MatchedBinding *matched
                               STR_ARG(sent.kind), STR_ARG(to), STR_ARG(from)));
 }
 
-Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to) {
-    if (!value_is_set(object) || gvk_eq(from, to))
-        return object;
-    return value_with(arena, object, STR("apiVersion"), value_string(gvk_api_version(arena, to)));
-}
-
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param) {
     const AdmissionRequest *request = context->matcher.request;

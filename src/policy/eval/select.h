@@ -33,6 +33,3 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
 // Runs the policy's matchConditions.
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs);
-
-// Converts `object` from the kind `from` to the kind `to`, by changing only its apiVersion.
-Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to);
