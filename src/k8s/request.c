@@ -39,10 +39,6 @@ bool request_is_namespaced(const AdmissionRequest *request) {
 
 // ---- As a value ----
 
-static Value unless_empty(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
 static Value kind_value(Arena *arena, Gvk kind) {
     return MAP_OF(arena, FIELD("group", value_string(kind.group)),
                   FIELD("version", value_string(kind.version)),
@@ -58,12 +54,12 @@ static Value resource_value(Arena *arena, Gvr resource) {
 Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resource, Gvk kind) {
     return MAP_OF(arena, FIELD("uid", value_cstr("")), FIELD("kind", kind_value(arena, kind)),
                   FIELD("resource", resource_value(arena, resource)),
-                  FIELD("subResource", unless_empty(request->subresource)),
+                  FIELD("subResource", value_string_or_absent(request->subresource)),
                   FIELD("requestKind", kind_value(arena, request->request_kind)),
                   FIELD("requestResource", resource_value(arena, request->request_resource)),
-                  FIELD("requestSubResource", unless_empty(request->request_subresource)),
-                  FIELD("name", unless_empty(request->name)),
-                  FIELD("namespace", unless_empty(request->namespace_name)),
+                  FIELD("requestSubResource", value_string_or_absent(request->request_subresource)),
+                  FIELD("name", value_string_or_absent(request->name)),
+                  FIELD("namespace", value_string_or_absent(request->namespace_name)),
                   FIELD("operation", value_string(operation_name(request->operation))),
                   FIELD("userInfo", request->user_info), FIELD("object", value_null()),
                   FIELD("oldObject", value_null()), FIELD("dryRun", value_bool(request->dry_run)),
@@ -268,7 +264,7 @@ static Value in_namespace(Arena *arena, Value object, Str name) {
         return value_null();
     if (str_eq(value_text(object, "metadata.namespace"), name))
         return object;
-    return value_with_path(arena, object, "metadata.namespace", unless_empty(name));
+    return value_with_path(arena, object, "metadata.namespace", value_string_or_absent(name));
 }
 
 void request_set_operation(Arena *arena, AdmissionRequest *request, AdmissionOperation operation) {

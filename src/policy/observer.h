@@ -32,13 +32,9 @@ typedef enum {
 // An event is valid only during the call of `observe`. The policy, its parts and the contents of
 // Values and Strs last longer.
 typedef struct {
-    union {
-        PolicyEventType type, step; // `step` is deprecated
-    };
+    PolicyEventType type;
     // A match or a condition passes if it holds, and a mutation passes if it changes nothing.
-    union {
-        PolicyOutcome outcome, result; // `result` is deprecated
-    };
+    PolicyOutcome outcome;
     const Policy *policy;         // NULL for the first two types
     const PolicyBinding *binding; // NULL until the policy itself has matched
     size_t index;

@@ -41,40 +41,6 @@ bool pack_edit_versions(Arena *arena, const Pack *pack, int release, PackEditVec
     return true;
 }
 
-static Value add_expression(Arena *arena, Value selector, Value expression) {
-    Value before = value_field(selector, "matchExpressions");
-    ListBuilder after = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(before); i++)
-        list_add(&after, before.items[i]);
-    list_add(&after, expression);
-    return value_with(arena, selector, STR("matchExpressions"), list_finish(&after));
-}
-
-static Value make_expression(Arena *arena, Value key, const char *op, Value values) {
-    return MAP_OF(arena, FIELD("key", key), FIELD("operator", value_cstr(op)),
-                  FIELD("values", values));
-}
-
-// A selector that matches only what both selectors match.
-static Value intersect(Arena *arena, Value selector, Value other) {
-    if (selector_term_count(other) == 0)
-        return selector;
-    if (selector_term_count(selector) == 0)
-        return other;
-    // The labels become matchExpressions, since both selectors may have the same key in
-    // matchLabels.
-    Value labels = value_field(other, "matchLabels");
-    for (size_t i = 0; i < value_member_count(labels); i++) {
-        Member label = labels.members[i];
-        selector = add_expression(
-            arena, selector, make_expression(arena, label.key, "In", LIST_OF(arena, label.value)));
-    }
-    Value expressions = value_field(other, "matchExpressions");
-    for (size_t i = 0; i < value_item_count(expressions); i++)
-        selector = add_expression(arena, selector, expressions.items[i]);
-    return selector;
-}
-
 static bool parse_selector(Arena *arena, const char *flag, Str text, Value *out, Diag *diag) {
     return selector_parse(arena, text, out, diag) ||
            diag_fail(diag, NO_SPAN, "%s: %s", flag, diag->message);
@@ -86,16 +52,18 @@ static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excl
     ListBuilder names = {.arena = arena};
     for (size_t i = 0; i < excluded->len; i++)
         list_add(&names, value_string(excluded->items[i]));
-    Value key = value_cstr(NAMESPACE_NAME_LABEL);
-    return add_expression(arena, selector,
-                          make_expression(arena, key, "NotIn", list_finish(&names)));
+    Value term =
+        MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
+               FIELD("operator", value_cstr("NotIn")), FIELD("values", list_finish(&names)));
+    return selector_intersect(arena, selector,
+                              MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term))));
 }
 
 static Value add_selector(Arena *arena, Value binding, const char *path, Value selector) {
     if (selector_term_count(selector) == 0)
         return binding;
     return value_with_path(arena, binding, path,
-                           intersect(arena, value_path(binding, path), selector));
+                           selector_intersect(arena, value_path(binding, path), selector));
 }
 
 bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag) {

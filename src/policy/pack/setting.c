@@ -136,14 +136,10 @@ static void add_string(Buf *out, Str text) {
     buf_add_char(out, '"');
 }
 
-static Value child_at(Value parent, size_t index) {
-    return parent.kind == VALUE_MAP ? parent.members[index].value : parent.items[index];
-}
-
 // Kubernetes refuses a list or map literal of mixed types, unless each part is made dyn.
 static bool holds_only_strings(Value parent) {
     for (size_t i = 0; i < parent.len; i++)
-        if (child_at(parent, i).kind != VALUE_STRING)
+        if (value_child(parent, i).kind != VALUE_STRING)
             return false;
     return true;
 }
@@ -159,7 +155,7 @@ static void add_children(Buf *out, Value parent) {
             add_string(out, value_str(parent.members[i].key));
             buf_add_cstr(out, ": ");
         }
-        add_literal(out, child_at(parent, i), mixed);
+        add_literal(out, value_child(parent, i), mixed);
     }
     buf_add_char(out, is_map ? '}' : ']');
 }

@@ -104,8 +104,8 @@ static Value location_of(const BreakdownFrame *frame, const CelExpr *expr) {
 static Value node_value(const BreakdownFrame *frame, Value text, const char *key, Str result,
                         const BreakdownNode *found) {
     return MAP_OF(frame->breakdown->arena, FIELD("expression", text),
-                  FIELD(key, result.len ? value_string(result) : NO_VALUE),
-                  FIELD("note", found->note.len ? value_string(found->note) : NO_VALUE),
+                  FIELD(key, value_string_or_absent(result)),
+                  FIELD("note", value_string_or_absent(found->note)),
                   FIELD("source", found->source),
                   FIELD("parts", found->parts.len ? list_finish(&found->parts) : NO_VALUE));
 }

@@ -116,7 +116,7 @@ static void add_step(const Tracer *tracer, TraceEntry *entry, const PolicyEvent 
     list_add(&entry->steps,
              MAP_OF(arena, FIELD("step", value_cstr(step_names[event->type].name)),
                     FIELD("index", value_int((int64_t)event->index)),
-                    FIELD("name", step.name.len ? value_string(step.name) : NO_VALUE),
+                    FIELD("name", value_string_or_absent(step.name)),
                     FIELD("source",
                           trace_format_location(arena, expression_locate(step.expression, text))),
                     FIELD("result", value_cstr(step_names[event->type].outcomes[event->outcome])),

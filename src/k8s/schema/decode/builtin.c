@@ -3,7 +3,6 @@
 #include "k8s/schema/decode/decode.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/schema/edit.h"
-#include "k8s/schema/items.h"
 
 // What Go writes for an item, or a map's value, that it read as null.
 static Value zero_of(const SchemaType *type) {
@@ -101,18 +100,6 @@ static Value decode_map(SchemaDecoder *decoder, const SchemaType *type, Value be
     return edit_map_result(&edit);
 }
 
-static Value decode_list(SchemaDecoder *decoder, const SchemaType *type, Value before, Value list,
-                         const SchemaPath *path) {
-    ListEdit edit = {decoder->arena, list};
-    for (size_t i = 0; i < list.len; i++) {
-        SchemaPath step = {path, type, .index = i, .item = list.items[i]};
-        edit_item(&edit, i,
-                  decode_builtin(decoder, type->items, items_earlier(type, before, list, i),
-                                 step.item, &step));
-    }
-    return edit_list_result(&edit);
-}
-
 static Value apply_rule(const SchemaDecoder *decoder, const DefaultsRule *rule, Value before,
                         Value value) {
     if (!rule)
@@ -150,7 +137,7 @@ Value decode_builtin(SchemaDecoder *decoder, const SchemaType *type, Value befor
     if (!is_collection_of(type, value))
         return decode_leaf(decoder, type, value, path);
     if (type->shape == SHAPE_LIST)
-        return decode_list(decoder, type, before, value, path);
+        return decode_items(decoder, decode_builtin, type, before, value, path);
     value = type_is_go_struct(type) ? decode_struct(decoder, type, before, value, path)
                                     : decode_map(decoder, type, before, value, path);
     value = apply_rule(decoder, type->rule, before, value);

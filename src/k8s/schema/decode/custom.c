@@ -2,7 +2,6 @@
 // After a mutation the server prunes nothing and checks no type: that waits for validation.
 #include "k8s/schema/decode/decode.h"
 #include "k8s/schema/edit.h"
-#include "k8s/schema/items.h"
 
 // How deeply defaults may be nested in defaults. Only a recursive schema comes near this.
 #define MAX_DEFAULTS_DEPTH 256
@@ -71,12 +70,5 @@ Value decode_custom(SchemaDecoder *decoder, const SchemaType *type, Value before
         return decode_object(decoder, type, before, value, path);
     if (value.kind != VALUE_LIST || !type->items)
         return value;
-    ListEdit edit = {decoder->arena, value};
-    for (size_t i = 0; i < value.len; i++) {
-        SchemaPath step = {path, type, .index = i, .item = value.items[i]};
-        edit_item(&edit, i,
-                  decode_custom(decoder, type->items, items_earlier(type, before, value, i),
-                                step.item, &step));
-    }
-    return edit_list_result(&edit);
+    return decode_items(decoder, decode_custom, type, before, value, path);
 }

@@ -3,10 +3,24 @@
 #include "k8s/schema/decode/decode.h"
 
 #include "base/utf8.h"
+#include "k8s/schema/edit.h"
+#include "k8s/schema/items.h"
 
 const Member *decode_members(const SchemaDecoder *decoder, Value map) {
     const Member *sorted = decoder->in_order ? go_format_sort_members(decoder->arena, map) : NULL;
     return sorted ? sorted : map.members;
+}
+
+Value decode_items(SchemaDecoder *decoder, DecodeFunction *decode, const SchemaType *type,
+                   Value before, Value list, const SchemaPath *path) {
+    ListEdit edit = {decoder->arena, list};
+    for (size_t i = 0; i < list.len; i++) {
+        SchemaPath step = {path, type, .index = i, .item = list.items[i]};
+        edit_item(
+            &edit, i,
+            decode(decoder, type->items, items_earlier(type, before, list, i), step.item, &step));
+    }
+    return edit_list_result(&edit);
 }
 
 void decode_note_unknown(SchemaDecoder *decoder, const SchemaPath *path) {

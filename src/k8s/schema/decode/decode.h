@@ -45,15 +45,17 @@ void decode_note_unknown(SchemaDecoder *decoder, const SchemaPath *path);
 Value decode_note_mismatch(SchemaDecoder *decoder, const SchemaType *type, Value value,
                            const SchemaPath *path);
 
-// Decodes by a type of the embedded table. `before` is what was in the place of `value` before the
-// mutation, if that is known.
-Value decode_builtin(SchemaDecoder *decoder, const SchemaType *type, Value before, Value value,
-                     const SchemaPath *path);
+// `before` is what was in the place of `value` before the mutation, if that is known.
+typedef Value DecodeFunction(SchemaDecoder *decoder, const SchemaType *type, Value before,
+                             Value value, const SchemaPath *path);
+
+// These decode by a type of the embedded table, and by the schema of a custom resource.
+DecodeFunction decode_builtin, decode_custom;
+
+// Decodes each item of a list with one of those two.
+Value decode_items(SchemaDecoder *decoder, DecodeFunction *decode, const SchemaType *type,
+                   Value before, Value list, const SchemaPath *path);
 
 // Decodes a value of a type that is neither an object nor a list. The value must not be null.
 Value decode_scalar(SchemaDecoder *decoder, const SchemaType *type, Value value,
-                    const SchemaPath *path);
-
-// Decodes by the schema of a custom resource.
-Value decode_custom(SchemaDecoder *decoder, const SchemaType *type, Value before, Value value,
                     const SchemaPath *path);

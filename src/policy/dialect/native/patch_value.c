@@ -34,11 +34,6 @@ static Value prefixed(PatchConverter *converter, Str prefix, Value error) {
     return cel_error_from(str_concat(converter->eval.arena, prefix, cel_error_text(error)));
 }
 
-static Value child_at(Value collection, size_t index) {
-    return collection.kind == VALUE_LIST ? collection.items[index]
-                                         : collection.members[index].value;
-}
-
 // Removes the optionals around a value. optional.none() becomes an absent Value.
 static Value unwrapped(Value value) {
     while (value.kind == VALUE_OPTIONAL)
@@ -68,7 +63,7 @@ static bool count_values(Value value, size_t depth, ValueCounts *counts) {
     if (++counts->values > MAX_VALUES || depth > VALUE_MAX_DEPTH)
         return false;
     for (size_t i = 0; value_is_collection(value) && i < value.len; i++)
-        if (!count_values(child_at(value, i), depth + 1, counts))
+        if (!count_values(value_child(value, i), depth + 1, counts))
             return false;
     return true;
 }
@@ -82,7 +77,7 @@ static void check_names(Value value, Buf *path, Buf *errors) {
     if (!object) {
         value = unwrapped(value);
         for (size_t i = 0; value_is_collection(value) && cel_is_built(value) && i < value.len; i++)
-            check_names(child_at(value, i), path, errors);
+            check_names(value_child(value, i), path, errors);
         return;
     }
     if (!str_is(buf_str(path), object->type->name))
@@ -157,7 +152,7 @@ static Str go_text(Arena *arena, Value value, bool as_source) {
             buf_add_char(&text, ':');
         }
         bool is_byte = value.kind == VALUE_BYTES;
-        add_entry(&text, is_byte ? cel_uint((unsigned char)value.chars[i]) : child_at(value, i),
+        add_entry(&text, is_byte ? cel_uint((unsigned char)value.chars[i]) : value_child(value, i),
                   as_source);
     }
     buf_add_char(&text, as_source ? '}' : ']');
@@ -220,7 +215,7 @@ static Value convert_collection(PatchConverter *converter, Value collection) {
     MapBuilder map = {.arena = arena};
     for (size_t i = 0; i < collection.len && !arena->exhausted; i++) {
         Value child =
-            convert_value(converter, child_at(collection, i), false, cel_is_built(collection));
+            convert_value(converter, value_child(collection, i), false, cel_is_built(collection));
         if (cel_is_error(child))
             return child;
         if (collection.kind == VALUE_LIST) {
@@ -305,7 +300,7 @@ static Value convert_operation(PatchConverter *converter, Value item) {
     return MAP_OF(converter->eval.arena,
                   FIELD("op", value_string(value_text(operation->fields, "op"))),
                   FIELD("path", value_string(value_text(operation->fields, "path"))),
-                  FIELD("from", from.len ? value_string(from) : NO_VALUE), FIELD("value", value));
+                  FIELD("from", value_string_or_absent(from)), FIELD("value", value));
 }
 
 Value patch_operations(Arena *arena, Value result, int release) {

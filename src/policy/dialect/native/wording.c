@@ -29,7 +29,7 @@ static Value cause_of(Arena *arena, Str message) {
 static Value details_of(Arena *arena, const AdmissionRequest *request, Value object, Value causes) {
     Gvr resource = request->request_resource;
     return MAP_OF(arena, FIELD("name", value_string(object_name(request, object))),
-                  FIELD("group", resource.group.len ? value_string(resource.group) : NO_VALUE),
+                  FIELD("group", value_string_or_absent(resource.group)),
                   FIELD("kind", value_string(resource.resource)), FIELD("causes", causes));
 }
 
