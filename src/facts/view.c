@@ -200,7 +200,7 @@ static Fact view_versions(void *self, Arena *arena, Str group, Str resource, Kin
 // Failing that, a built-in kind has usher's table, and a custom resource has its CRD.
 static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
     FactView *view = self;
-    const SchemaEntry *openapi, *crd;
+    const SchemaEntry *openapi, *crd = NULL;
     Fact fact = find_schema_entry(view, arena, &(FactKey){FACT_OPENAPI, gvk}, &openapi);
     *out = fact.state == FACT_KNOWN ? openapi->schema : schema_builtin(gvk);
     if (*out)
@@ -212,7 +212,7 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
     Fact fallback = view_kind(view, arena, gvk, &kind);
     if (fallback.state == FACT_KNOWN)
         fallback = find_schema_entry(view, arena, &(FactKey){FACT_CRD, gvk, kind.resource}, &crd);
-    if (fallback.state != FACT_KNOWN)
+    if (!crd || fallback.state != FACT_KNOWN)
         return openapi->server_lacks_openapi ? recorded(view, fallback, NULL) : fact;
     *out = crd->schema;
     return KNOWN;
