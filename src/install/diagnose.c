@@ -2,7 +2,7 @@
 
 #include "controller/certs/tls_bundle.h"
 #include "data/build.h"
-#include "doctor/checks/calls.h"
+#include "doctor/checks.h"
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
 #include "host/clock.h"
@@ -138,7 +138,7 @@ static bool report_calls(DoctorCollector *collector, InstallDiagnosis *diagnosis
     doctor_run_checks(&all);
     for (size_t i = 0; i < all.findings.len; i++) {
         DoctorFinding *finding = all.findings.items[i];
-        if (!finding->hook || doctor_call_fault(&all, finding->hook) != finding ||
+        if (!finding->webhook || doctor_call_fault(&all, finding->webhook) != finding ||
             has_id(diagnosis->report, finding->id))
             continue;
         // The placeholder configuration never has a caBundle, so that finding means nothing.

@@ -20,10 +20,9 @@ Value install_labels(Arena *arena, InstallId id) {
 
 Value install_object(Arena *arena, InstallId id, const char *api_version, const char *kind,
                      Str namespace_name, Str name) {
-    Value metadata =
-        MAP_OF(arena, FIELD("name", value_string(name)),
-               FIELD("namespace", namespace_name.len ? value_string(namespace_name) : NO_VALUE),
-               FIELD("labels", install_labels(arena, id)));
+    Value metadata = MAP_OF(arena, FIELD("name", value_string(name)),
+                            FIELD("namespace", value_string_or_absent(namespace_name)),
+                            FIELD("labels", install_labels(arena, id)));
     return MAP_OF(arena, FIELD("apiVersion", value_cstr(api_version)),
                   FIELD("kind", value_cstr(kind)), FIELD("metadata", metadata));
 }

@@ -160,7 +160,7 @@ bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out, DiagV
         Member role = by_namespace.members[i];
         for (size_t j = 0; j < value_item_count(role.value); j++)
             list_add(&rules, value_with(arena, role.value.items[j], STR("namespace"),
-                                        value_str(role.key).len ? role.key : NO_VALUE));
+                                        value_string_or_absent(value_str(role.key))));
     }
     *out = value_with_path(arena, NO_VALUE, "rbac.policyRules", list_finish(&rules));
     return !arena->exhausted || diag_no_memory(diag);

@@ -13,9 +13,8 @@ static Value config_map(Arena *arena, InstallId id, Str suffix, Str text, Str se
                                   install_name(arena, id, str_chars(suffix)));
     Value labels =
         value_with(arena, install_labels(arena, id), STR(USHER_POLICY_LABEL), value_cstr("true"));
-    Value data =
-        MAP_OF(arena, FIELD(USHER_PACK_KEY, value_string(text)),
-               FIELD(USHER_SETTINGS_KEY, settings.len ? value_string(settings) : NO_VALUE));
+    Value data = MAP_OF(arena, FIELD(USHER_PACK_KEY, value_string(text)),
+                        FIELD(USHER_SETTINGS_KEY, value_string_or_absent(settings)));
     return value_with(arena, value_with_path(arena, object, "metadata.labels", labels), STR("data"),
                       data);
 }
