@@ -64,7 +64,8 @@ spec:
       expression: >-
         variables.spec.?ttlStrategy.orValue(null) != null ||
         variables.spec.?ttlSecondsAfterFinished.orValue(null) != null
-    # A TTL of its own would hide the template's, which is not known until the workflow has run.
+    # A TTL in the workflow would override its template's TTL, which is not known until the workflow
+    # has run.
     - name: timeToAct
       expression: >-
         type(variables.spec) == map &&
@@ -83,7 +84,7 @@ spec:
     - name: completion
       expression: variables.strategy.?secondsAfterCompletion.orValue(null)
 
-    # The fields that get a value. The first two stand in for each other.
+    # The fields that get a value. Each of the first two defaults to the other.
     - name: asked
       expression: >-
         {

@@ -25,7 +25,7 @@ spec:
     # To Knative, which is written in Go, a field with one of these values is not set.
     - name: blank
       expression: "[dyn(null), dyn(''), dyn([]), dyn({})]"
-    # The pod of the Service and of its old self, and their containers, without blank fields.
+    # The new and the old pod of the Service, and their containers, without blank fields.
     # transformMap(k, v, TEST, v) keeps the entries of a map that pass the test.
     - name: pods
       expression: >-
@@ -40,7 +40,7 @@ spec:
     - name: containers
       expression: variables.containerLists[0]
 
-    # A revision with a name of the user's cannot change, so it must not gain defaults either.
+    # A revision that the user has named cannot change, so it must not gain defaults either.
     - name: revision
       expression: object.?spec.?template.?metadata.?name.orValue('')
     - name: leaveTemplate
@@ -75,8 +75,8 @@ spec:
           ['emptyDir', 'persistentVolumeClaim', 'ephemeral'].exists(k, volume[?k].orValue(null) != null)
         ).map(volume, volume.?name.orValue(''))
 
-    # The spec of the Service and of its old self, less all that is a default. The old one may be
-    # from before this policy, and gaining defaults is no change of the user's.
+    # The new and the old spec of the Service, without the fields that have their default. The old
+    # spec may be from before this policy, and gaining defaults does not count as the user's change.
     - name: ownPods
       expression: >-
         variables.pods.map(pod, pod.transformMap(k, v, !(
@@ -128,7 +128,7 @@ spec:
           (has(variables.pod.enableServiceLinks) || request.operation != 'CREATE' ? [] :
             [JSONPatch{op: 'add', path: '/spec/template/spec/enableServiceLinks', value: false}])
 
-    # Names: the nth container without one gets the nth that is free.
+    # Names: the nth unnamed container gets the nth free name.
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
@@ -203,8 +203,8 @@ metadata:
 spec:
   policyName: knative-service
 ---
-# This sees the Service with its defaults. Each rule gives a fault as text, or '' if it finds none.
-# One denial then lists them all.
+# This policy sees the Service with its defaults. Each rule gives an error as text, or '' if it
+# finds none. One denial then lists all the errors.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -220,7 +220,7 @@ spec:
   variables:
     - name: blank
       expression: "[dyn(null), dyn(''), dyn([]), dyn({})]"
-    # Parts of the Service and of its old self, without blank fields. An empty annotation is still one.
+    # Parts of the new and the old Service, without blank fields. An empty annotation is kept.
     - name: parts
       expression: |-
         [object, oldObject].map(o, {
@@ -314,7 +314,7 @@ spec:
             'containers[*].ports: the container that serves requests needs a port' : '']
         ).map(fault, fault != '', 'spec.template.spec.' + fault)
 
-    # The containers. Each of these has a list of faults for each container.
+    # The containers. Each of these variables has a list of errors for each container.
     - name: serving
       expression: variables.containers.map(c, variables.containers.size() == 1 || has(c.ports))
     - name: names

@@ -80,7 +80,6 @@ typedef struct {
     const PolicyDocumentType *type;
     Str name;
     PolicyKind kind;
-    bool mutating; // deprecated: use `kind`
     bool fails_closed;
     bool reinvoked; // reinvocationPolicy: IfNeeded
     MatchCriteria match;

@@ -92,14 +92,16 @@ spec:
           }))
         }))
 
-    # Only this goes through every finished step of the namespace, so it tests as little as it can.
+    # Only this variable iterates over every finished step of the namespace, so it tests as little
+    # as it can.
     - name: sameStep
       expression: >-
         usher.list('v1', 'Pod', request.namespace,
           'pipelines.kubeflow.org/cache_enabled=true,workflows.argoproj.io/completed=true,!pipelines.kubeflow.org/reused_from_cache'
         ).filter(pod, variables.key ==
           pod.metadata.?annotations[?'pipelines.kubeflow.org/execution_cache_key'].orValue(''))
-    # Those that succeeded. An age counts from the end of the container main, or else from creation.
+    # The steps that succeeded. A step's age counts from the end of its container main, or else from
+    # its creation.
     - name: results
       expression: >-
         variables.sameStep.filter(pod,
@@ -138,8 +140,8 @@ spec:
     - name: hit
       expression: variables.fresh.filter(result, result.age == variables.leastAge)[0].metadata
   mutations:
-    # Mark the pod, so that it is a result once it has finished. This stands by itself, so that it
-    # still happens if the lookup fails.
+    # Mark the pod, so that it is a result once it has finished. This is a separate mutation, so
+    # that it still happens if the lookup fails.
     - patchType: JSONPatch
       jsonPatch:
         expression: |-

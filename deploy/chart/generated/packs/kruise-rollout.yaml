@@ -1,7 +1,7 @@
 # Validates OpenKruise Rollouts, v1alpha1 and v1beta1, as Kruise's own webhook does. Messages start
 # with the same Go-style paths, so what is written about Kruise's errors holds for these.
 #
-# Each rule gives a fault as text, or '' if it finds none. One denial then lists them all.
+# Each rule gives an error as text, or '' if it finds none. One denial then lists all the errors.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -41,7 +41,7 @@ spec:
     - name: unset
       expression: "[dyn(null), dyn(''), dyn(0), dyn(false)]"
 
-    # The Rollout and its old self, in one form for both versions. What is missing is null.
+    # The new and the old Rollout, in one form for both versions. What is missing is null.
     - name: both
       expression: >-
         [object, oldObject].map(r, {
@@ -208,7 +208,8 @@ spec:
           [variables.conflictFault]
         ).filter(fault, fault != '').join('; ')
 
-    # What a release under way depends on cannot change. The phase is the stored one.
+    # The fields that a release in progress depends on cannot change. The phase is read from the
+    # stored Rollout.
     - name: phase
       expression: oldObject.?status.?phase.orValue(null)
     - name: frozenChange

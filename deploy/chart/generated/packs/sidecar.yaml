@@ -38,7 +38,7 @@ spec:
     # A proxy in such a pod would share the network of the whole node.
     - name: own-network
       expression: object.?spec.?hostNetwork.orValue(false) != true
-    # The API server refuses a pod without any, and says so better than an error here would.
+    # The API server refuses a pod without containers, and says so better than an error here would.
     - name: has-containers
       expression: object.?spec.?containers[?0].hasValue()
   variables:
@@ -119,7 +119,7 @@ spec:
       matchExpressions:
         - {key: istio-injection, operator: DoesNotExist}
 ---
-# The namespace says nothing, and the pod names the default revision.
+# The namespace has neither label, and the pod names the default revision.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
@@ -134,7 +134,7 @@ spec:
     objectSelector:
       matchLabels: {istio.io/rev: default}
 ---
-# The namespace says nothing, and the pod opts in.
+# The namespace has neither label, and the pod opts in.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
