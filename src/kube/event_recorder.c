@@ -35,7 +35,7 @@ static Value event_object(Arena *arena, const KubeEvent *event) {
                             FIELD("kind", value_string(ref->kind)),
                             FIELD("namespace", value_string(ref->namespace_name)),
                             FIELD("name", value_string(ref->name)),
-                            FIELD("uid", ref->uid.len ? value_string(ref->uid) : NO_VALUE));
+                            FIELD("uid", value_string_or_absent(ref->uid)));
     Buf date = buf_in(arena);
     clock_add_date(&date, clock_unix_seconds());
     Value message = value_string(event->message), when = value_string(buf_str(&date));

@@ -1,5 +1,4 @@
-// cli/serve/lifecycle.h: starts `usher serve`, reloads its files, handles signals and shuts it
-// down.
+// cli/serve/lifecycle.h: start-up, reloading, signals and shutdown of `usher serve`.
 //
 // The calling thread becomes the control thread, and runs an event loop of its own. That thread
 // answers no request, so reading files and compiling policies there delays no review.

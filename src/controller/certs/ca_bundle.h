@@ -1,5 +1,4 @@
-// controller/certs/ca_bundle.h: which CAs a webhook configuration publishes in `caBundle`, and
-// since when.
+// controller/certs/ca_bundle.h: the CAs in a webhook configuration's `caBundle`, and their ages.
 //
 // The API server and each replica learn of a new CA at different moments. So a CA is published for
 // a while before any certificate that it has signed is served, and it stays published for a while

@@ -5,8 +5,7 @@
 #include "data/value.h"
 #include "net/cert.h"
 
-// All four are PEM. `ca_key` belongs to the first certificate in `ca`, and a user's Secret has
-// none.
+// All four are PEM. `ca_key` is the key of the first certificate in `ca`. A user's Secret lacks it.
 typedef struct {
     Str cert, key, ca, ca_key;
 } TlsBundle;

@@ -81,8 +81,7 @@ static int compare_bound(const void *left, const void *right) {
     return (a > b) - (a < b); // a set keeps all its bindings in one array, in its own order
 }
 
-// Only the rules are matched here. The selectors are the webhook's, so the API server has checked
-// them.
+// Only the rules are matched here, because the API server has checked the webhook's selectors.
 static void add_unloaded(Arena *arena, AdmissionPhase phase, ServedGroup *served,
                          const WebhookRequirement *member) {
     UnloadedBinding binding = {member, policy_kind_of_phase(phase),
@@ -154,9 +153,9 @@ static const PastCatalog *find_past(const GroupTableInput *input, Str version) {
     return NULL;
 }
 
-// Returns the catalog to answer the group from, and sets the time from which the group's age
-// counts. Returns NULL if only the ConfigMaps of the group's own version, not yet fetched, have all
-// members.
+// Returns the catalog that has the group's policies, and sets the group's `retired_at`. Returns
+// NULL if the current catalog lacks a member and the ConfigMaps of the group's own version have not
+// been fetched yet.
 static SharedCatalog *choose_catalog(const GroupTableInput *input, AdmissionPhase phase,
                                      WebhookGroup *group) {
     const ServedGroup *old = group_table_find(input->previous, phase, group->name);
@@ -164,8 +163,7 @@ static SharedCatalog *choose_catalog(const GroupTableInput *input, AdmissionPhas
         group->retired_at = old->group.retired_at;
     else if (!group->retired_at)
         group->retired_at = input->now;
-    // If the webhooks cannot be updated, a deleted policy must still stop being enforced in the
-    // end.
+    // Even if the webhooks cannot be updated, a deleted policy must not be enforced for ever.
     if (input->now - group->retired_at >= REGISTRATION_RETIRED_SECONDS)
         return input->catalog;
     if (old && has_all_members(&old->catalog->catalog, phase, group))

@@ -1,6 +1,5 @@
-// controller/policies/loader.h: owns the policies that are in force on this replica. The
-// registration reconciler calls it in every pass, first to load the catalog and then to publish the
-// groups.
+// controller/policies/loader.h: owns the policies that are in force on this replica. In every pass,
+// the registration reconciler first has it load the catalog, and then publish the groups.
 #pragma once
 
 #include "controller/policies/handler.h"
@@ -37,7 +36,6 @@ typedef struct {
 MUST_USE bool policy_loader_load(PolicyLoader *self, Arena *scratch,
                                  const PolicyLoaderInput *input);
 
-// Gives the server a handler for these groups. Fails if `scratch`, where they were planned, is
-// full.
+// Gives the server a handler for these groups, unless `scratch`, which holds their plan, is full.
 MUST_USE bool policy_loader_publish(PolicyLoader *self, const Arena *scratch,
                                     const GroupTableInput *groups);

@@ -103,8 +103,7 @@ static Value merge_webhook(Arena *arena, Value found, Value wanted, Str *narrowe
     return map_finish(&webhook);
 }
 
-// Keeps what other writers have added: webhooks, fields that usher does not know, and selector
-// terms.
+// Keeps the webhooks, unknown fields and selector terms that other writers have added.
 static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bundle, Str *narrowed) {
     Value by_name = webhooks_by_name(arena, found);
     ListBuilder merged = {.arena = arena};

@@ -25,6 +25,7 @@ typedef struct {
     bool has_dry_run[ADMISSION_PHASE_COUNT]; // the API server has seen the planned matchConditions
 } Registration;
 
+// Plans the webhooks of both configurations.
 void registration_plan(Arena *arena, Registration *registration);
 
 typedef enum {
@@ -61,14 +62,14 @@ typedef struct {
     ReconcileResult requeue;
 } RegistrationDecision;
 
+// Decides what to do about one configuration. It is called again after a dry run.
 RegistrationDecision registration_decide(Arena *arena, const Registration *registration,
                                          AdmissionPhase phase, RegistrationHistory history,
                                          int64_t now_unix_ms);
 
 typedef enum {
     DRY_RUN_DECIDE_AGAIN, // the plan now lacks any matchConditions that the API server refused
-    DRY_RUN_NEEDS_GROUPS, // the API server drops all matchConditions: set the plan's
-                          // `served_groups`
+    DRY_RUN_NEEDS_GROUPS, // the API server drops all matchConditions: set `served_groups`
     DRY_RUN_FAILED,
 } DryRunOutcome;
 

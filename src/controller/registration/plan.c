@@ -83,14 +83,12 @@ static KeyedGroupVec group_by_key(Arena *arena, const PlanInput *input, bool *ho
         WebhookKey key =
             key_of(arena, &input->config->options, member, should_fail && !is_held_back);
         Str digest = key_digest(arena, &key);
-        Value index = map_find(&by_digest, value_string(digest));
-        if (!value_exists(index)) {
-            index = value_int((int64_t)groups.len);
-            if (!VEC_PUSH(arena, &groups, (KeyedGroup){key, digest}))
-                break;
-            map_put(&by_digest, value_string(digest), index);
-        }
-        (void)VEC_PUSH(arena, &groups.items[index.integer].members, *member);
+        Value found = map_find(&by_digest, value_string(digest));
+        size_t index = value_exists(found) ? (size_t)found.integer : groups.len;
+        if (index >= groups.len && !VEC_PUSH(arena, &groups, (KeyedGroup){key, digest}))
+            break;
+        map_put(&by_digest, value_string(digest), value_int((int64_t)index));
+        (void)VEC_PUSH(arena, &groups.items[index].members, *member);
     }
     return groups;
 }
@@ -151,8 +149,7 @@ static Value core_rule(Arena *arena, const char *resource, Value operations) {
                   FIELD("operations", operations), FIELD("scope", value_cstr("Namespaced")));
 }
 
-// See controller/policies/validator.h. It is called for Events because the connectivity probe is
-// one.
+// See controller/policies/validator.h. The rule for Events is there for the connectivity probe.
 static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
     Value has_label = MAP_OF(arena, FIELD("key", value_cstr(USHER_POLICY_LABEL)),
                              FIELD("operator", value_cstr("Exists")));

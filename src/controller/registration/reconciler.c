@@ -46,8 +46,7 @@ static ReconcileResult on_written(void *data) {
     LOG(LOG_INFO, "registered", log_cstr("kind", admission_phases[pass->phase].configuration_kind),
         log_int("entries", (int64_t)value_item_count(written->own_webhooks)),
         log_cstr("state", registration_progress_names[registration_progress(&pass->registration)]));
-    // The write may have published a CA. The informer reports that too, but only if its watch
-    // works.
+    // The write may have published a CA, and the informer says so only if its watch works.
     controller_enqueue_installation(&self->certs->controller);
     return note_applied(self);
 }

@@ -1,8 +1,7 @@
 // controller/registration/reconciler.h: takes the policies from their ConfigMaps to the webhook
 // server and into the two webhook configurations. One pass does this, in order:
 //
-// 1. Read both configurations, and after them the ConfigMaps and the Secret (see manager.h for
-// why).
+// 1. Read both configurations, and after them the ConfigMaps and the Secret (manager.h says why).
 // 2. Load the policies (policies/loader.h), and plan their webhooks (registration/decide.h).
 // 3. Give the server the planned groups, so that it can answer before any webhook calls it.
 // 4. Write the mutating configuration and then the validating one. So when the annotations of the

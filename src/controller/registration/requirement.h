@@ -1,5 +1,4 @@
-// controller/registration/requirement.h: what one bound policy needs from the webhook that calls
-// it.
+// controller/registration/requirement.h: what one bound policy needs from its webhook.
 //
 // Requirements are stored in the registration state (controller/registration/state.h). That lets a
 // replica keep a binding registered even though the binding's source no longer loads. A requirement

@@ -78,10 +78,6 @@ static Value if_true(bool flag) {
     return flag ? value_bool(true) : NO_VALUE;
 }
 
-static Value if_not_empty(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
 static Value requirement_to_json(Arena *arena, const WebhookRequirement *requirement) {
     return MAP_OF(arena, FIELD("member", value_string(requirement->id)),
                   FIELD("from", LIST_OF(arena, value_string(requirement->policy_source),
@@ -108,7 +104,7 @@ static Value groups_json(Arena *arena, const WebhookGroupVec *groups) {
         Value value = list_finish(&members);
         if (group->retired_at)
             value = MAP_OF(arena, FIELD("at", value_int(group->retired_at)),
-                           FIELD("version", if_not_empty(group->sources_version)),
+                           FIELD("version", value_string_or_absent(group->sources_version)),
                            FIELD("members", value));
         map_put(&json, value_string(group->name), value);
     }
@@ -128,7 +124,7 @@ static Str state_text(Arena *arena, const RegistrationState *state) {
     return json_text(arena,
                      MAP_OF(arena, FIELD("format", value_int(FORMAT)),
                             FIELD("config", state->config), FIELD("groups", groups),
-                            FIELD("version", if_not_empty(state->sources_version)),
+                            FIELD("version", value_string_or_absent(state->sources_version)),
                             FIELD("retired", retired), FIELD("authorities", map_finish(&cas)),
                             FIELD("cut", if_true(state->is_truncated))));
 }

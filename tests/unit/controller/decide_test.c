@@ -315,6 +315,17 @@ static void new_conditions_are_tried_in_a_dry_run_first(void **state) {
     }
 }
 
+static void the_results_of_steps_add_up(void **state) {
+    (void)state;
+    ReconcileResult soon = {.requeue_after_ms = 5}, late = {.failed = true, .requeue_after_ms = 9};
+    assert_true(reconcile_merge(late, soon).failed && reconcile_merge(soon, late).failed);
+    assert_int_equal(reconcile_merge(late, soon).requeue_after_ms, 5);
+    assert_int_equal(reconcile_merge(soon, late).requeue_after_ms, 5);
+    assert_int_equal(reconcile_merge(soon, RECONCILE_DONE).requeue_after_ms, 5);
+    assert_int_equal(reconcile_requeue_at(11, 10400).requeue_after_ms, 600);
+    assert_int_equal(reconcile_requeue_at(10, 10400).requeue_after_ms, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_registration_and_then_nothing_to_do),
@@ -328,6 +339,7 @@ int main(void) {
         cmocka_unit_test(a_missing_configuration_is_not_created),
         cmocka_unit_test(a_replaced_ca_stays_for_the_overlap),
         cmocka_unit_test(new_conditions_are_tried_in_a_dry_run_first),
+        cmocka_unit_test(the_results_of_steps_add_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
