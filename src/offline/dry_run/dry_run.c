@@ -160,13 +160,10 @@ static bool prepend(Arena *arena, Verdict first, Verdict *verdict) {
     bool has_room = true;
     for (size_t i = 0; i < verdict->warnings.len; i++)
         has_room &= VEC_PUSH(arena, &first.warnings, verdict->warnings.items[i]);
-    for (size_t i = 0; i < verdict->outcomes.len; i++)
-        has_room &= VEC_PUSH(arena, &first.outcomes, verdict->outcomes.items[i]);
     for (size_t i = 0; i < verdict->results.len; i++)
         has_room &= VEC_PUSH(arena, &first.results, verdict->results.items[i]);
     warnings_filter(arena, &first.warnings);
     verdict->warnings = first.warnings;
-    verdict->outcomes = first.outcomes;
     verdict->results = first.results;
     return has_room;
 }
