@@ -40,7 +40,10 @@ static bool matches(ExplainWalk *walk, ExplainStep *step, Matcher *matcher, Valu
 
 static bool pair_matches(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair,
                          Value object, Match *out) {
-    Matcher matcher = {walk->arena, &walk->chain->view, &walk->request, object};
+    Matcher matcher = {.arena = walk->arena,
+                       .view = &walk->chain->view,
+                       .request = &walk->request,
+                       .object = object};
     Match bound;
     if (!is_eligible(walk, step, pair) ||
         !matches(walk, step, &matcher, pair->policy, "matchConstraints", out))

@@ -79,7 +79,10 @@ bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag 
 }
 
 bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match) {
-    Matcher matcher = {walk->arena, &walk->chain->view, &walk->request, walk->request.object};
+    Matcher matcher = {.arena = walk->arena,
+                       .view = &walk->chain->view,
+                       .request = &walk->request,
+                       .object = walk->request.object};
     bool can_relabel = gvk_eq(match->kind, walk->request.kind);
     if (!can_relabel)
         match_converts_by_api_version(&matcher, &can_relabel);

@@ -23,7 +23,10 @@ static bool is_called(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook 
     walk_take_fact_failure(walk);
     DoctorMatch found = doctor_match_webhook(walk->arena, view, webhook, &walk->request);
     Str fact_failure = walk_take_fact_failure(walk);
-    Matcher matcher = {walk->arena, view, &walk->request, walk->request.object};
+    Matcher matcher = {.arena = walk->arena,
+                       .view = view,
+                       .request = &walk->request,
+                       .object = walk->request.object};
     ExplainCriteria criteria = {&webhook->criteria, webhook->spec, webhook};
     *out = found.match;
     if (found.outcome == WEBHOOK_NOT_MATCHED)

@@ -140,7 +140,7 @@ static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch
     KubeInformerOptions options = {.gvk = watch.gvk,
                                    .namespace_name = watch.namespace_name,
                                    .label_selector = watch.label_selector,
-                                   .readers = set->rcu,
+                                   .rcu = set->rcu,
                                    .on_change = on_informer_change,
                                    .data = set};
     KubeInformer *running = find_exact(set->table, watch);

@@ -54,7 +54,7 @@ struct KubeInformer {
     bool watch_expired;
     KubeStore *next_store; // filled by the list; replaces `store` once the watch is open
     Buf partial_event;
-    Buf changed_keys; // one on each line, not yet given to on_change
+    Buf changed_keys; // for on_change; each ends in '%', which no name may contain
     bool all_changed;
     uint64_t backoff_ms;
     uint64_t watch_opened_at; // 0 until the watch is open
@@ -77,13 +77,13 @@ static void notify(uv_timer_t *timer) {
     KubeInformer *informer = timer->data;
     const KubeInformerOptions *options = &informer->options;
     Buf keys = informer->changed_keys;
-    Str rest = informer->all_changed || keys.failed ? STR("\n") : buf_str(&keys), key;
+    Str rest = informer->all_changed || keys.failed ? STR("%") : buf_str(&keys), key;
     informer->changed_keys = (Buf){0};
     informer->all_changed = false;
     if (options->changed)
         options->changed(options->data);
     while (options->on_change && !uv_is_closing((uv_handle_t *)timer) &&
-           str_cut(rest, '\n', &key, &rest))
+           str_cut(rest, '%', &key, &rest))
         options->on_change(options->data, key);
     buf_free(&keys);
 }
@@ -92,14 +92,14 @@ static void notify(uv_timer_t *timer) {
 static void note_change(KubeInformer *informer, Value object) {
     Str namespace_name = value_text(object, "metadata.namespace");
     informer->all_changed |= !value_exists(object);
-    buf_printf(&informer->changed_keys, "%.*s%s%.*s\n", STR_ARG(namespace_name),
+    buf_printf(&informer->changed_keys, "%.*s%s%.*s%%", STR_ARG(namespace_name),
                namespace_name.len ? "/" : "", STR_ARG(value_text(object, "metadata.name")));
     if (!uv_is_active((uv_handle_t *)&informer->notify_timer))
         uv_timer_start(&informer->notify_timer, notify, 0, 0);
 }
 
 static void publish_store(KubeInformer *informer, KubeStore *store) {
-    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->store, store),
+    kube_rcu_retire(informer->options.rcu, atomic_exchange(&informer->store, store),
                     kube_store_free);
     note_change(informer, NO_VALUE);
 }
@@ -111,7 +111,7 @@ static void publish_state(KubeInformer *informer, KubeInformerState state, const
     InformerError *error = malloc(sizeof *error + text.len + 1);
     if (error)
         snprintf(error->text, text.len + 1, "%s", buf_cstr(&text));
-    kube_rcu_retire(informer->options.readers, atomic_exchange(&informer->error, error), free);
+    kube_rcu_retire(informer->options.rcu, atomic_exchange(&informer->error, error), free);
     if (atomic_exchange(&informer->state, state) == state)
         return;
 
@@ -240,7 +240,7 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
         return false;
     }
     if (!informer->next_store)
-        informer->next_store = kube_store_new(informer->options.readers);
+        informer->next_store = kube_store_new(informer->options.rcu);
     bool stored = informer->next_store != NULL;
     for (size_t i = 0; stored && i < value_item_count(objects); i++)
         stored = kube_store_put(informer->next_store, objects.items[i]);
@@ -350,7 +350,7 @@ void kube_informer_stop(KubeInformer *informer) {
     start_over(informer);
     uv_close((uv_handle_t *)&informer->timer, on_timer_closed);
     uv_close((uv_handle_t *)&informer->notify_timer, on_timer_closed);
-    kube_rcu_retire(informer->options.readers, informer, release);
+    kube_rcu_retire(informer->options.rcu, informer, release);
 }
 
 KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions *options) {

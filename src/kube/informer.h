@@ -36,7 +36,7 @@ typedef struct {
     Str label_selector;
     Str field_selector; // "metadata.name=NAME" needs only a rule with that resourceName
     bool keep_managed_fields;
-    KubeRcu *readers; // NULL if no other thread reads the informer
+    KubeRcu *rcu; // NULL if no other thread reads the informer
 
     // Called from the loop, after the store has been updated, with the key of each object that was
     // added, changed or deleted: "NAMESPACE/NAME", or "NAME" if it has no namespace. The key is

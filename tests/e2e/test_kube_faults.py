@@ -125,6 +125,7 @@ def test_a_silent_server_meets_the_deadline(against, tmp_path):
     client.send()
     server.answer = lambda request: request.rfile.read(1)
     assert "while waiting for the reply" in client.send(timeoutMs=100)["error"]
+    assert "timed out after 0.1 s" in client.send(maxTimeoutMs=100)["error"]
 
 
 def test_64_requests_run_side_by_side_and_the_others_wait(against):
@@ -139,6 +140,28 @@ def test_64_requests_run_side_by_side_and_the_others_wait(against):
 
     client, _ = against(answer, "http://127.0.0.1:{}")
     assert [reply["status"] for reply in client.send(copies=128)] == [200] * 128
+
+
+def test_slow_requests_make_room_for_those_that_wait(against):
+    together = threading.Barrier(100, timeout=PATIENCE)
+
+    def answer(request):
+        together.wait()
+        fine(request)
+
+    client, _ = against(answer, "http://127.0.0.1:{}")
+    replies = client.send(copies=100, maxInFlight=25, slowMs=20)
+    assert [reply["status"] for reply in replies] == [200] * 100
+
+
+def test_a_list_whose_token_always_expires_fails(against):
+    def answer(request):
+        if "continue=" in request.path:
+            return request.reply(410, {"kind": "Status", "code": 410, "message": "too old"})
+        request.reply(200, {"items": [{"metadata": {"name": "a"}}], "metadata": {"continue": "t"}})
+
+    client, _ = against(answer)
+    assert "too old" in client.run(do="list", apiVersion="v1", resource="pods", span=True)["error"]
 
 
 def test_discovery_of_an_old_server_equals_the_aggregated_one(cluster, against, tmp_path):

@@ -102,9 +102,11 @@ static Value run_send(Driver *driver) {
     size_t count = size_max(number(driver->command, "copies"), 1);
     KubeRequest request = request_of(driver);
     KubeReply *replies = ARENA_NEW(driver->arena, KubeReply, count);
+    KubeGroupOptions options = {.max_in_flight = number(driver->command, "maxInFlight"),
+                                .slow_ms = number(driver->command, "slowMs"),
+                                .max_timeout_ms = number(driver->command, "maxTimeoutMs")};
     KubeGroup *group =
-        replies ? kube_group_open(kube_session_client(driver->session), &(KubeGroupOptions){0})
-                : NULL;
+        replies ? kube_group_open(kube_session_client(driver->session), &options) : NULL;
     if (!group)
         return NO_VALUE;
     for (size_t i = 0; i < count; i++)

@@ -179,7 +179,9 @@ static ExitStatus run(const Args *args) {
                                  : open_cluster(args, &work, &diag)))
         return command_fail(&diag);
     work.as_json = format == 1;
-    inputs_read(arena, &args->operands, &(InputHandler){&work, on_input, on_error, on_warning});
+    inputs_read(arena, &args->operands,
+                &(InputHandler){
+                    .self = &work, .input = on_input, .error = on_error, .warning = on_warning});
     if (work.explained == 0 && work.status == EXIT_OK)
         on_error(&work, args->operands.items[0],
                  &(Diag){.message = "there is no object to explain"});

@@ -66,7 +66,7 @@ static void a_stored_object_shares_nothing_with_the_original(void **state) {
 
 typedef struct {
     uv_loop_t loop;
-    KubeRcu *readers;
+    KubeRcu *rcu;
     KubeStore *store;
     atomic_size_t next_reader, faults, visits;
     atomic_bool stop;
@@ -76,15 +76,15 @@ static int share(void **state) {
     Shared *shared = *state = calloc(1, sizeof *shared);
     if (!shared || uv_loop_init(&shared->loop) != 0)
         return -1;
-    shared->readers = kube_rcu_open(&shared->loop, 2);
-    shared->store = kube_store_new(shared->readers);
+    shared->rcu = kube_rcu_open(&shared->loop, 2);
+    shared->store = kube_store_new(shared->rcu);
     return 0;
 }
 
 static int stop_sharing(void **state) {
     Shared *shared = *state;
     kube_store_free(shared->store);
-    kube_rcu_close(shared->readers);
+    kube_rcu_close(shared->rcu);
     uv_run(&shared->loop, UV_RUN_DEFAULT);
     int status = uv_loop_close(&shared->loop);
     free(shared);
@@ -94,16 +94,16 @@ static int stop_sharing(void **state) {
 static void an_old_object_lasts_only_until_its_readers_leave(void **state) {
     Shared *shared = *state;
     put(shared->store, "", "a", 1);
-    kube_rcu_read_lock(shared->readers, 0);
+    kube_rcu_read_lock(shared->rcu, 0);
     Value seen = kube_store_get(shared->store, STR(""), STR("a"));
     put(shared->store, "", "a", 2);
-    assert_false(kube_rcu_collect(shared->readers));
+    assert_false(kube_rcu_collect(shared->rcu));
     expect_json("the old one", value_field(seen, "version"), "1");
 
-    kube_rcu_read_lock(shared->readers, 1);
-    kube_rcu_read_unlock(shared->readers, 0);
-    assert_true(kube_rcu_collect(shared->readers));
-    kube_rcu_read_unlock(shared->readers, 1);
+    kube_rcu_read_lock(shared->rcu, 1);
+    kube_rcu_read_unlock(shared->rcu, 0);
+    assert_true(kube_rcu_collect(shared->rcu));
+    kube_rcu_read_unlock(shared->rcu, 1);
 }
 
 #define NAMES 64
@@ -128,9 +128,9 @@ static void read_until_stopped(void *data) {
     size_t reader = shared->next_reader++;
     Arena arena = arena_make(MIB);
     while (!shared->stop) {
-        kube_rcu_read_lock(shared->readers, reader);
+        kube_rcu_read_lock(shared->rcu, reader);
         shared->faults += !sees_all_even_names(shared->store, &arena);
-        kube_rcu_read_unlock(shared->readers, reader);
+        kube_rcu_read_unlock(shared->rcu, reader);
         shared->visits++;
         arena_reset(&arena);
     }
@@ -154,7 +154,7 @@ static void readers_see_a_whole_store_while_it_changes(void **state) {
         assert_int_equal(uv_thread_create(&threads[i], read_until_stopped, shared), 0);
     for (unsigned i = 0; i < 20000 || shared->visits < 1000; i++) {
         change(shared, i * 37 % NAMES, i % 3 == 0);
-        kube_rcu_collect(shared->readers);
+        kube_rcu_collect(shared->rcu);
     }
     shared->stop = true;
     for (size_t i = 0; i < COUNT_OF(threads); i++)
