@@ -2,7 +2,6 @@
 #include "explain/walk.h"
 
 #include "doctor/evidence/response.h"
-#include "policy/eval/select.h"
 
 void step_fail_call(ExplainStep *step, const DoctorWebhook *webhook, Str why) {
     step->outcome = webhook->fails_closed ? EXPLAIN_FAILED : EXPLAIN_FAILED_OPEN;

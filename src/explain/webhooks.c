@@ -4,7 +4,7 @@
 #include "explain/chain.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
-#include "policy/eval/select.h"
+#include "policy/admit.h"
 
 static bool is_exempt(Gvr resource) {
     return str_is(resource.group, EXPLAIN_ADMISSION_GROUP) &&

@@ -80,8 +80,6 @@ static void notify(uv_timer_t *timer) {
     Str rest = informer->all_changed || keys.failed ? STR("%") : buf_str(&keys), key;
     informer->changed_keys = (Buf){0};
     informer->all_changed = false;
-    if (options->changed)
-        options->changed(options->data);
     while (options->on_change && !uv_is_closing((uv_handle_t *)timer) &&
            str_cut(rest, '%', &key, &rest))
         options->on_change(options->data, key);
@@ -185,8 +183,7 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
                           value_text(object, "metadata.name"));
         note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
-        if (!informer->options.keep_managed_fields)
-            object = without_managed_fields(arena, object);
+        object = without_managed_fields(arena, object);
         if (arena->exhausted || !kube_store_put(informer->store, object))
             return diag_no_memory(diag);
         note_change(informer, object);
@@ -368,13 +365,12 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                           &own->namespace_name, &own->label_selector, &own->field_selector};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = str_copy(&informer->arena, *texts[i]);
-    informer->pager.options =
-        (KubeListOptions){.label_selector = own->label_selector,
-                          .field_selector = own->field_selector,
-                          .page_size = own->page_size,
-                          .one_snapshot = true,
-                          .verbs = VERBS,
-                          .transform = own->keep_managed_fields ? NULL : without_managed_fields};
+    informer->pager.options = (KubeListOptions){.label_selector = own->label_selector,
+                                                .field_selector = own->field_selector,
+                                                .page_size = own->page_size,
+                                                .one_snapshot = true,
+                                                .verbs = VERBS,
+                                                .transform = without_managed_fields};
     uv_timer_init(kube_client_loop(client), &informer->timer);
     uv_timer_init(kube_client_loop(client), &informer->notify_timer);
     informer->timer.data = informer->notify_timer.data = informer;

@@ -3,7 +3,7 @@
 // An informer never gives up. While the API server is unreachable it keeps the objects that it has.
 // If the kind is not served yet, or RBAC forbids reading it, it retries every few seconds. It logs
 // each change of its state, with the RBAC rule to add if one is missing. Cached objects have
-// apiVersion and kind, and by default no managedFields.
+// apiVersion and kind, and no managedFields.
 //
 // An informer belongs to the thread of its client's loop. Other threads may call the functions that
 // take a const informer while they hold a read lock (kube/rcu.h).
@@ -35,8 +35,7 @@ typedef struct {
     Str namespace_name; // empty for all
     Str label_selector;
     Str field_selector; // "metadata.name=NAME" needs only a rule with that resourceName
-    bool keep_managed_fields;
-    KubeRcu *rcu; // NULL if no other thread reads the informer
+    KubeRcu *rcu;       // NULL if no other thread reads the informer
 
     // Called from the loop, after the store has been updated, with the key of each object that was
     // added, changed or deleted: "NAMESPACE/NAME", or "NAME" if it has no namespace. The key is
@@ -44,7 +43,6 @@ typedef struct {
     // changed. The key lasts only for the call. The callback may stop the informer, and may be
     // NULL.
     void (*on_change)(void *data, Str key);
-    void (*changed)(void *data); // the same without a key, once for a run of changes
     void *data;
 
     uint64_t grace_ms;      // 0: KUBE_INFORMER_GRACE_MS

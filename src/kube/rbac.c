@@ -12,25 +12,17 @@ typedef struct {
 
 typedef VEC(RbacGrant) RbacGrantVec;
 
-static Value words(Arena *arena, Str joined) {
+static Value split_at_commas(Arena *arena, Str joined) {
     ListBuilder list = {.arena = arena};
     for (Str word; str_next_part(&joined, ',', &word);)
         list_add(&list, value_string(word));
     return list_finish(&list);
 }
 
-Value kube_rule(Arena *arena, Str group, Str resources, const char *verbs) {
-    return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(group))),
-                  FIELD("resources", words(arena, resources)),
-                  FIELD("verbs", words(arena, str_from(verbs))));
-}
-
-// YAML with no double quote, which a log line would escape.
-Str kube_rule_advice(Arena *arena, Str group, Str resource, const char *verbs) {
-    return str_format(arena,
-                      "grant usher the RBAC rule {apiGroups: ['%.*s'], resources: [%.*s], "
-                      "verbs: [%s]}",
-                      STR_ARG(group), STR_ARG(resource), verbs);
+static Value policy_rule(Arena *arena, const RbacGrant *grant) {
+    return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(grant->group))),
+                  FIELD("resources", LIST_OF(arena, value_string(grant->resource))),
+                  FIELD("verbs", split_at_commas(arena, str_from(grant->verbs))));
 }
 
 static int compare_grants(const void *left, const void *right) {
@@ -40,7 +32,7 @@ static int compare_grants(const void *left, const void *right) {
     return order ? order : str_compare(a->resource, b->resource);
 }
 
-static bool grant(Arena *arena, RbacGrantVec *grants, RbacGrant wanted) {
+static bool add_grant(Arena *arena, RbacGrantVec *grants, RbacGrant wanted) {
     for (size_t i = 0; i < grants->len; i++) {
         if (compare_grants(&grants->items[i], &wanted) == 0)
             return true;
@@ -62,8 +54,8 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
     static const RbacGrant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
     static const RbacGrant reviews = {STR_INIT("authorization.k8s.io"),
                                       STR_INIT("subjectaccessreviews"), "create"};
-    if ((needs->namespaces.len && !grant(arena, out, namespaces)) ||
-        (needs->authorizer.len && !grant(arena, out, reviews)))
+    if ((needs->namespaces.len && !add_grant(arena, out, namespaces)) ||
+        (needs->authorizer.len && !add_grant(arena, out, reviews)))
         return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch need = needs->watches.items[i];
@@ -72,7 +64,7 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
                             .resource = info.resource,
                             .verbs = "list,watch",
                             .namespace_name = info.namespaced ? need.namespace_name : STR("")};
-        if (!note_guess(arena, info, guessed) || !grant(arena, out, wanted))
+        if (!note_guess(arena, info, guessed) || !add_grant(arena, out, wanted))
             return false;
     }
     if (out->len)
@@ -85,7 +77,7 @@ static Value rules_in(Arena *arena, const RbacGrantVec *grants, Str namespace_na
     for (size_t i = 0; i < grants->len; i++) {
         const RbacGrant *item = &grants->items[i];
         if (str_eq(item->namespace_name, namespace_name))
-            list_add(&rules, kube_rule(arena, item->group, item->resource, item->verbs));
+            list_add(&rules, policy_rule(arena, item));
     }
     return list_finish(&rules);
 }

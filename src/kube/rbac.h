@@ -4,12 +4,6 @@
 
 #include "policy/set.h"
 
-// A PolicyRule. `resources` and `verbs` are joined by commas.
-Value kube_rule(Arena *arena, Str group, Str resources, const char *verbs);
-
-// Advice for one who lacks a rule: "grant usher the RBAC rule {apiGroups: [...], ...}".
-Str kube_rule_advice(Arena *arena, Str group, Str resource, const char *verbs);
-
 // The rules that `serve` needs for these policies, in a fixed order. *out maps a namespace to a
 // list of rules. The first key is "", with the rules of the ClusterRole. The other keys are the
 // namespaces that a binding or a lookup names, each with the rules of a Role. Discovery and OpenAPI
