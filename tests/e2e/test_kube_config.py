@@ -26,7 +26,7 @@ EXEC = "exec: {command: x, apiVersion: client.authentication.k8s.io/"
 
 @pytest.fixture
 def files(cluster, tmp_path):
-    """Two files that disagree. Each user impersonates somebody, so the server shows which file won."""
+    """Two files that disagree. Each user impersonates another, which shows which file won."""
     def write(name, current, users, contexts):
         folder = tmp_path / name
         folder.mkdir()
