@@ -6,20 +6,19 @@ PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list 
     return str_printable(arena, buf_str(&text));
 }
 
-static DoctorFinding *add(DoctorReport *report, DoctorSeverity severity,
-                          const DoctorWebhook *webhook, Str summary) {
+DoctorFinding *doctor_vfinding(DoctorReport *report, const DoctorWebhook *webhook, Str name,
+                               DoctorSeverity severity, const char *format, va_list args) {
     DoctorFinding *finding = ARENA_NEW(report->arena, DoctorFinding, 1);
     if (!finding || !VEC_PUSH(report->arena, &report->findings, finding))
         finding = &report->spare;
-    *finding = (DoctorFinding){.report = report,
-                               .id = report->id,
-                               .severity = severity,
-                               .webhook = webhook,
-                               .summary = summary};
-    if (webhook) {
-        finding->configuration = str_printable(report->arena, webhook->configuration);
-        finding->webhook_name = str_printable(report->arena, webhook->name);
-    }
+    *finding = (DoctorFinding){
+        .report = report,
+        .id = report->id,
+        .severity = severity,
+        .webhook = webhook,
+        .configuration = str_printable(report->arena, webhook ? webhook->configuration : name),
+        .webhook_name = str_printable(report->arena, webhook ? webhook->name : STR("")),
+        .summary = sentence(report->arena, format, args)};
     return finding;
 }
 
@@ -27,27 +26,28 @@ DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *webhook, 
                             ...) {
     va_list args;
     va_start(args, format);
-    Str summary = sentence(report->arena, format, args);
+    DoctorFinding *finding =
+        doctor_vfinding(report, webhook, STR(""), SEVERITY_ERROR, format, args);
     va_end(args);
-    return add(report, SEVERITY_ERROR, webhook, summary);
+    return finding;
 }
 
 DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook,
                               DoctorSeverity severity, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    Str summary = sentence(report->arena, format, args);
+    DoctorFinding *finding = doctor_vfinding(report, webhook, STR(""), severity, format, args);
     va_end(args);
-    return add(report, severity, webhook, summary);
+    return finding;
 }
 
 DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
                                     const char *format, ...) {
     va_list args;
     va_start(args, format);
-    DoctorFinding *finding = add(report, severity, NULL, sentence(report->arena, format, args));
+    DoctorFinding *finding = doctor_vfinding(report, NULL, name, severity, format, args);
     va_end(args);
-    finding->configuration = str_printable(report->arena, name);
+
     return finding;
 }
 

@@ -57,7 +57,8 @@ struct DoctorReport {
     DoctorFinding spare;
 };
 
-// These add a finding for the running check. They never return NULL.
+// These add a finding for the running check, and never return NULL. `webhook` is NULL if the
+// finding is about the cluster as a whole.
 DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *webhook, const char *format,
                             ...) PRINTF_LIKE(3, 4);
 DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook,
@@ -66,6 +67,11 @@ DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook
 // Adds a finding about something other than a webhook. `name` is shown as its configuration.
 DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
                                     const char *format, ...) PRINTF_LIKE(4, 5);
+
+// What those three functions call. `name` is used only if `webhook` is NULL.
+DoctorFinding *doctor_vfinding(DoctorReport *report, const DoctorWebhook *webhook, Str name,
+                               DoctorSeverity severity, const char *format, va_list args)
+    PRINTF_LIKE(5, 0);
 
 // Records that the running check could not be made. `webhook` is NULL if that applies to the whole
 // cluster.

@@ -23,10 +23,6 @@ bool pod_is_ready(Value pod) {
     return value_exists(condition_of(pod, "Ready", "True")) && !object_is_terminating(pod);
 }
 
-static bool mentions(Str text, const char *part) {
-    return str_contains(text, str_from(part));
-}
-
 bool pod_problem_of_creation(Value owner, PodProblem *out) {
     Value failure = condition_of(owner, "ReplicaFailure", "True");
     Str message = value_text(failure, "message");
@@ -36,19 +32,19 @@ bool pod_problem_of_creation(Value owner, PodProblem *out) {
                         .fix = STR("Have whatever is named there admit them."),
                         .lasting = true,
                         .namespace_name = value_text(owner, "metadata.namespace")};
-    if (mentions(message, "violates PodSecurity")) {
+    if (str_contains(message, STR("violates PodSecurity"))) {
         out->id = "pod-security";
         out->summary = STR("the namespace's Pod Security level forbids the pods");
         out->fix = STR("Do without what is named there, or lift the level:");
         out->command =
             "kubectl label --overwrite namespace % pod-security.kubernetes.io/enforce=privileged";
-    } else if (mentions(message, " quota")) {
+    } else if (str_contains(message, STR(" quota"))) {
         out->id = "quota";
         out->summary = STR("a ResourceQuota leaves no room for the pods");
         out->fix =
             STR("Change it, or use another namespace. An update needs room for one more pod:");
         out->command = "kubectl -n % describe quota";
-    } else if (mentions(message, "failed calling webhook")) {
+    } else if (str_contains(message, STR("failed calling webhook"))) {
         out->fix = STR("That webhook is down and fails closed: mend it, or have it leave this "
                        "namespace out.");
     }
@@ -64,7 +60,7 @@ static PodProblem unschedulable(Str message) {
         .summary = STR("cannot be scheduled"),
         .evidence = message,
         .fix = STR("Make room on a node, add one, or let the pods tolerate its taints.")};
-    if (mentions(message, "free ports"))
+    if (str_contains(message, STR("free ports")))
         problem.fix = STR("On the host's network each replica needs a node on which the port is "
                           "free: ask for fewer replicas, or choose another port.");
     return problem;
@@ -105,11 +101,11 @@ static PodProblem crashed(Arena *arena, Value status, Value ended) {
                           .log = said};
     if (str_is(how, "OOMKilled"))
         problem.fix = STR("It ran out of memory: raise its limit. Its log:");
-    else if (mentions(said, "exec format error"))
+    else if (str_contains(said, STR("exec format error")))
         problem.fix = STR("The image is for another processor: build it for the nodes'. Its log:");
     else if (str_is(how, "StartError"))
         problem.fix = STR("Its command could not be run: is this the right image? Its log:");
-    else if (mentions(said, "already in use"))
+    else if (str_contains(said, STR("already in use")))
         problem.fix = STR("Something else on the node has that port: choose another. Its log:");
     else if (value_equal(code, value_int(KILLED_BY_SIGKILL)) && said.len == 0)
         problem.fix = STR("It was killed, most likely because its liveness probe fails. Its log:");
@@ -124,7 +120,7 @@ static bool problem_of_container(Arena *arena, Value status, PodProblem *out) {
         return false;
     if (!value_exists(ended))
         ended = value_path(status, "lastState.terminated");
-    if (mentions(reason, "Image") || str_is(reason, "RegistryUnavailable"))
+    if (str_contains(reason, STR("Image")) || str_is(reason, "RegistryUnavailable"))
         *out = image_not_pulled(arena, status, waiting);
     else if (str_has_suffix(reason, STR("Error")))
         *out = (PodProblem){.id = "container-not-started",
@@ -273,8 +269,7 @@ void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *problem) {
 
 void pod_problem_report(DoctorReport *report, const PodProblem *problem) {
     report->id = problem->id;
-    DoctorFinding *finding =
-        doctor_finding_about(report, SEVERITY_ERROR, STR(""), "%.*s", STR_ARG(problem->summary));
+    DoctorFinding *finding = doctor_error(report, NULL, "%.*s", STR_ARG(problem->summary));
     add_last_lines(finding, problem->evidence);
     add_last_lines(finding, problem->log);
     pod_problem_as_fix(finding, problem);

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import argo, misfits
+from support import argo
+from support import lab_responses as responses
 from support import lab_faults as faults
 from support.admission import GROUP, in_force, rule
 from support.api import reference
@@ -36,8 +37,8 @@ def cure(lab, seen, name, fault):
 
 
 def is_injected(lab, pod):
-    return misfits.SIDECAR["name"] in [each["name"] for each in
-                                       lab.api.dry_run(pod).json["spec"]["containers"]]
+    containers = lab.api.dry_run(pod).json["spec"]["containers"]
+    return responses.SIDECAR["name"] in [each["name"] for each in containers]
 
 
 # ---- Calls that fail ----
@@ -71,7 +72,7 @@ def assert_cured(lab, name, fault, write):
 
 
 def test_webhook_that_speaks_only_v1beta1(lab):
-    hook = lab.webhook("old-envelope", answer=misfits.speak_v1beta1)
+    hook = lab.webhook("old-envelope", answer=responses.speak_v1beta1)
     assert_cured(lab, hook.name, "bad-response", hook.write)
 
 
@@ -81,7 +82,8 @@ def test_webhook_that_is_registered_twice(lab):
 
 
 def test_injector_that_also_matches_updates(lab):
-    hook = lab.webhook("late-injector", "Mutating", misfits.inject, rules=[rule("", "v1", "pods")])
+    hook = lab.webhook("late-injector", "Mutating", responses.inject,
+                       rules=[rule("", "v1", "pods")])
     assert_cured(lab, hook.name, "mutates-immutable-fields", lambda: lab.api.try_patch(
         hook.pods[0], {"metadata": {"labels": {"a": "b"}}}, dryRun="All"))
 

@@ -4,10 +4,6 @@
 #include "data/json.h"
 #include "doctor/evidence/webhook.h"
 
-static Value unless_empty(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
 static Value kind_of(const DoctorWebhook *webhook) {
     return webhook ? value_cstr(doctor_webhook_kind(webhook)) : NO_VALUE;
 }
@@ -50,7 +46,7 @@ static Value webhook_json(const DoctorReport *report, const DoctorWebhook *webho
         FIELD("failurePolicy", value_cstr(webhook->fails_closed ? "Fail" : "Ignore")),
         FIELD("target", value_string(str_printable(arena, doctor_webhook_target(arena, webhook)))),
         FIELD("status", value_cstr(doctor_webhook_status(report, webhook))),
-        FIELD("proof", unless_empty(str_printable(arena, webhook->proof))));
+        FIELD("proof", value_string_or_absent(str_printable(arena, webhook->proof))));
 }
 
 void doctor_write_json(Buf *out, const DoctorReport *report) {

@@ -5,7 +5,7 @@
 
 typedef struct {
     bool colour;
-    size_t width; // at which prose is folded; 0 for never. Commands are never folded
+    size_t width; // the column at which prose wraps, or 0 for none; commands never wrap
 } DoctorTextStyle;
 
 // The style for standard output: colour on a terminal, unless NO_COLOR is set.

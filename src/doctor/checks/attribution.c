@@ -4,11 +4,14 @@
 #include "doctor/samples/sample.h"
 
 DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                                  DoctorSeverity severity, Str summary) {
-    if (admitter->policy)
-        return doctor_finding_about(report, severity, admitter->policy->spec.name, "%.*s",
-                                    STR_ARG(summary));
-    return doctor_finding(report, admitter->webhook, severity, "%.*s", STR_ARG(summary));
+                                  DoctorSeverity severity, const char *format, ...) {
+    Str name = admitter->policy ? admitter->policy->spec.name : STR("");
+    va_list args;
+    va_start(args, format);
+    DoctorFinding *finding =
+        doctor_vfinding(report, admitter->webhook, name, severity, format, args);
+    va_end(args);
+    return finding;
 }
 
 bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
@@ -89,12 +92,11 @@ DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhoo
                    STR_ARG(other->configuration));
     }
     if (count <= 1)
-        return doctor_finding_for(report, &(DoctorAdmitter){webhook}, severity, summary);
+        return doctor_finding(report, webhook, severity, "%.*s", STR_ARG(summary));
     doctor_unchecked(report, webhook, STR("a dry run cannot tell it from other mutating webhooks"));
     if (first_examined != webhook)
         return NULL;
-    DoctorFinding *finding =
-        doctor_finding_about(report, severity, STR(""), "%.*s", STR_ARG(summary));
+    DoctorFinding *finding = doctor_finding(report, NULL, severity, "%.*s", STR_ARG(summary));
     finding_evidence(finding, "it is one of these webhooks: %.*s", STR_ARG(buf_str(&names)));
     return finding;
 }
@@ -137,10 +139,8 @@ DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
     }
     if (!is_asked)
         return NULL;
-    DoctorFinding *finding =
-        suspects.len == 1
-            ? doctor_error(report, suspects.items[0], "%.*s", STR_ARG(summary))
-            : doctor_finding_about(report, SEVERITY_ERROR, STR(""), "%.*s", STR_ARG(summary));
+    DoctorFinding *finding = doctor_error(report, suspects.len == 1 ? suspects.items[0] : NULL,
+                                          "%.*s", STR_ARG(summary));
     Str list = doctor_join_names(report->arena, &names);
     finding_event(finding, event);
     finding_evidence(finding, "the webhooks that may have changed that Pod: %.*s", STR_ARG(list));

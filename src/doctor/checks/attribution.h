@@ -8,7 +8,8 @@
 
 // Adds a finding about the admitter's webhook or policy.
 DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                                  DoctorSeverity severity, Str summary);
+                                  DoctorSeverity severity, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 
 // Like doctor_require, for a webhook or a policy.
 bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,

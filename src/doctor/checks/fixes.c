@@ -164,3 +164,9 @@ void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,
         finding_command(finding, "kubectl -n % rollout restart %",
                         WORDS(backend->namespace_name, workload));
 }
+
+Str fix_label_argument(Arena *arena, Str key, Value value) {
+    return value_exists(value)
+               ? str_format(arena, "%.*s=%.*s", STR_ARG(key), STR_ARG(value_str(value)))
+               : str_concat(arena, key, STR("-"));
+}

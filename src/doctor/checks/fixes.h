@@ -36,7 +36,7 @@ Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces);
 // " (now IMAGE)", for the image of the webhook's first pod, or empty. `webhook` may be NULL.
 Str fix_describe_image(Arena *arena, const DoctorWebhook *webhook);
 
-// "a, b, c and 4 more".
+// Joins names for a sentence: "a, b and c", or "a, b, c, d, e and 4 more".
 Str doctor_join_names(Arena *arena, const StrVec *names);
 
 // Adds the command that points the Service's targetPort at `port`.
@@ -50,3 +50,7 @@ bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value po
 // Adds the command that restarts the workload of an endpoint, if it has one.
 void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,
                  const DoctorEndpoint *endpoint);
+
+// The argument for `kubectl label` that sets a label ("key=value"), or removes it if `value` is
+// absent.
+Str fix_label_argument(Arena *arena, Str key, Value value);

@@ -7,7 +7,7 @@ static bool is_access_review(Str path) {
            str_has_suffix(path, STR("reviews"));
 }
 
-// /api/v1/namespaces/NS/pods/NAME/proxy...
+// Whether the path starts with /api/v1/namespaces/NS/pods/NAME/proxy/.
 static bool is_pod_proxy(Str path) {
     Str namespace_name, pod;
     return str_take_prefix(&path, STR("/api/v1/namespaces/")) &&

@@ -1,5 +1,5 @@
-// doctor/evidence/argo.h: whether DoctorArgo's controller may delete the Workflows whose TTL has
-// run out. steps/argo.c gathers this, with reads and access reviews alone.
+// doctor/evidence/argo.h: whether Argo's controller may delete the Workflows whose TTL has run out.
+// collect/cluster/argo.c fills this in, using only reads and access reviews.
 #pragma once
 
 #include "doctor/evidence/evidence.h"

@@ -19,8 +19,7 @@
 typedef struct {
     KubeFetchStatus fetch; // OK if the API server tried to connect to the pod
     int64_t port;
-    DoctorSymptom
-        symptom; // SYMPTOM_NONE if the pod answered; SYMPTOM_DEADLINE if we gave up waiting
+    DoctorSymptom symptom; // NONE if the pod answered, and DEADLINE if doctor gave up waiting
     Str error;
     int status; // this member and those below describe the pod's response
     Str body;
@@ -78,7 +77,7 @@ typedef struct {
     KubeFetched service;
     Value service_port;            // its entry in spec.ports, or absent
     KubeFetched slices;            // EndpointSlices
-    KubeFetched pods;              // those that the Service selects or the endpoints name
+    KubeFetched pods;              // the pods that the Service selects
     VEC(DoctorEndpoint) endpoints; // ready ones first
     size_t ready_count;
 
@@ -178,7 +177,7 @@ typedef struct {
     bool fails_closed;
     int64_t timeout_seconds;
     MatchCriteria criteria; // no rules for a conversion
-    Str host;               // the name that its certificate must cover
+    Str host;               // the name that the webhook's certificate must cover
     int64_t port;           // the Service's, or the URL's
     Str path;
     Str ca_bundle; // decoded
@@ -192,10 +191,10 @@ typedef struct {
     const DoctorDryRun *dry_run; // of the sample; never NULL once collection is over
     VEC(DoctorReview) reviews;   // of the sample, one for each live endpoint
     bool was_reviewed;           // at least one of `reviews` was answered
-    KubeFetchStatus
-        // With --twin: OK if the API server called the shadow webhook. Unless `failures` has a
-        // FAILURE_IN_SHADOW, that means that a new TLS handshake succeeded.
-        shadow;
+                       // With --twin: OK if the API server called the shadow webhook. Unless
+                       // `failures` has a FAILURE_IN_SHADOW, that means that a new TLS handshake
+                       // succeeded.
+    KubeFetchStatus shadow;
     // Failures seen during this run come first. A failure in an Event is included only if the Event
     // is recent, nothing has changed since, and no call is known to have succeeded during this run.
     VEC(DoctorCallFailure) failures;
@@ -289,8 +288,8 @@ Value evidence_namespace(const DoctorEvidence *evidence, Str name);
 
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence);
 
-// For k8s/match.h and policy/standalone.h. It knows kinds and Namespaces. An access review stays
-// pending for ever, so that a condition which needs one is unknown rather than false.
+// A ClusterView that knows the evidence's kinds and Namespaces, for matching and evaluation. It
+// cannot make access reviews, so a condition that uses `authorizer` is unknown rather than false.
 ClusterView evidence_view(const DoctorEvidence *evidence);
 
 // Whether the user asked about this name, or named nothing.

@@ -3,31 +3,14 @@
 #include "data/build.h"
 #include "policy/dialect/native/native.h"
 
-// A selector that matches what both selectors match.
-static Value both_selectors(Arena *arena, Value a, Value b) {
-    if (selector_term_count(a) == 0 || selector_term_count(b) == 0)
-        return selector_term_count(a) ? a : b;
-    static const char *const operators[] = {"In", "In", "NotIn", "Exists", "DoesNotExist", ""};
-    ListBuilder terms = {.arena = arena};
-    const Value selectors[] = {a, b};
-    for (size_t i = 0; i < COUNT_OF(selectors); i++)
-        for (size_t j = 0; j < selector_term_count(selectors[i]); j++) {
-            SelectorTerm term = selector_term(selectors[i], j);
-            list_add(&terms, MAP_OF(arena, FIELD("key", value_string(term.key)),
-                                    FIELD("operator", value_cstr(operators[term.op])),
-                                    FIELD("values", value_list(term.values, term.value_count))));
-        }
-    return MAP_OF(arena, FIELD("matchExpressions", list_finish(&terms)));
-}
-
 static bool add_binding(Arena *arena, const DoctorEvidence *evidence, DoctorPolicy *policy,
                         const PolicyBinding *spec) {
     DoctorBinding binding = {*spec, .criteria = policy->spec.match};
     MatchCriteria *both = &binding.criteria;
     both->namespace_selector =
-        both_selectors(arena, both->namespace_selector, spec->match.namespace_selector);
+        selector_intersect(arena, both->namespace_selector, spec->match.namespace_selector);
     both->object_selector =
-        both_selectors(arena, both->object_selector, spec->match.object_selector);
+        selector_intersect(arena, both->object_selector, spec->match.object_selector);
     policy->examined = policy->examined || evidence_asks_about(evidence, spec->name);
     return VEC_PUSH(arena, &policy->bindings, binding);
 }

@@ -195,8 +195,5 @@ bool response_is_patch_error(Str message) {
     if (symptom_denying_webhook(message).len || symptom_failed_webhook(message).len ||
         str_contains(message, STR("' denied request")))
         return false;
-    for (size_t i = 0; i < COUNT_OF(fragments); i++)
-        if (str_contains(message, str_from(fragments[i])))
-            return true;
-    return false;
+    return text_has_any(message, fragments, COUNT_OF(fragments));
 }

@@ -61,6 +61,13 @@ Str text_between(Str text, const char *before, const char *after) {
     return end == STR_NPOS ? STR("") : str_slice(rest, 0, end);
 }
 
+bool text_has_any(Str text, const char *const *parts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (str_contains(text, str_from(parts[i])))
+            return true;
+    return false;
+}
+
 static Str text_after(Str text, Str mark) {
     size_t at = str_find(text, mark);
     return at == STR_NPOS ? text : str_skip(text, at + mark.len);

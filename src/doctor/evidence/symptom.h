@@ -49,3 +49,6 @@ Str symptom_cause(Str message);
 
 // The text between the first `before` and the next `after`, or empty.
 Str text_between(Str text, const char *before, const char *after);
+
+// Whether the text contains any of the parts.
+bool text_has_any(Str text, const char *const *parts, size_t count);

@@ -205,7 +205,8 @@ DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
         return (DoctorMatch){match.outcome >= MATCH_FAILED ? WEBHOOK_MATCH_UNKNOWN
                                                            : WEBHOOK_NOT_MATCHED,
                              match, .why = match_explain(&matcher, &webhook->criteria, &match)};
-    // One false condition outweighs any number of errors.
+    // As in the API server, one false condition skips the webhook even if other conditions have
+    // errors.
     DoctorMatch out = {WEBHOOK_CALLED};
     Value conditions = value_field(webhook->spec, "matchConditions");
     for (size_t i = 0; i < value_item_count(conditions); i++) {

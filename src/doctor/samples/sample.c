@@ -23,7 +23,7 @@ static bool is_exempt(const KindInfo *kind) {
 static size_t rank_of(const SampleTarget *target, bool preferred) {
     size_t kind = minimal_object_rank(target->kind.gvk);
     if (kind == MINIMAL_OBJECT_UNKNOWN && kind_is_builtin(target->kind.gvk))
-        kind++; // a custom resource at least has a schema to fill in
+        kind++; // prefer a custom resource, which at least has a schema to fill in
     bool is_awkward = target->subresource.len && !str_is(target->subresource, "status");
     size_t operation = is_awkward ? OPERATION_CONNECT + 1 : target->operation;
     return ((operation * 2 + (target->subresource.len > 0)) * (MINIMAL_OBJECT_UNKNOWN + 2) + kind) *

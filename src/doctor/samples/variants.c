@@ -1,5 +1,6 @@
 #include "doctor/samples/variants.h"
 
+#include "base/number.h"
 #include "data/build.h"
 #include "data/scalar/time_text.h"
 #include "doctor/evidence/webhook.h"
@@ -37,11 +38,9 @@ static Value appended(Arena *arena, Value list, Value item) {
 }
 
 static int minor_version_of(const DoctorEvidence *evidence) {
-    int minor = 0;
-    Str text = value_text(evidence->version, "minor");
-    for (size_t i = 0; i < size_min(text.len, 4) && char_is_digit(text.ptr[i]); i++)
-        minor = minor * 10 + (text.ptr[i] - '0');
-    return minor;
+    Str text = value_text(evidence->version, "minor"); // "34", or "34+" on some clouds
+    uint64_t minor;
+    return number_parse_uint(str_take_digits(&text, 4), 10, &minor) ? (int)minor : 0;
 }
 
 static Value strip_metadata(const VariantEditor *editor, Value object) {

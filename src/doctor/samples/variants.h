@@ -51,7 +51,8 @@ void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorW
 DoctorResponse variant_response(Arena *arena, const DoctorWebhook *webhook,
                                 const DoctorVariants *variants, DoctorVariantKind kind);
 
-// "a review sent to pod web-0 (CREATE of pods in default, with a privileged container)".
+// Describes how a variant was sent, as in "a review sent to pod web-0 (CREATE of pods in default,
+// with a privileged container)".
 Str variant_describe(Arena *arena, const DoctorVariants *variants, DoctorVariantKind kind);
 
 // The dotted path to the pod spec in a built-in kind, or NULL if the kind has none.

@@ -5,7 +5,8 @@ Each function creates Namespaces with fixed names, so it can be called once for 
 
 import datetime
 
-from support import argo, misfits
+from support import argo
+from support import lab_responses as responses
 from support.admission import json_patch, mutating_policy, rule, validating_policy
 from support.api import reference
 from support.lab_servers import certificate
@@ -112,14 +113,14 @@ def dropping_packets(lab):
 
 
 def registered_twice(lab):
-    hook = lab.webhook("doubled", "Mutating", misfits.inject_blindly, rules=PODS)
+    hook = lab.webhook("doubled", "Mutating", responses.inject_blindly, rules=PODS)
     lab.api.create({**hook.configuration, "metadata": {"name": "doubled-again"}})
 
 
 # ---- Webhooks that are never called, or put the cluster at risk ----
 
 def add_injector(lab, name, **fields):
-    return lab.webhook(name, "Mutating", misfits.inject, rules=PODS, **fields)
+    return lab.webhook(name, "Mutating", responses.inject, rules=PODS, **fields)
 
 
 def add_aks_terms(lab):

@@ -1,4 +1,5 @@
-// The checks of reaching a webhook, on evidence that takes a cloud, a mesh or another API server.
+// Tests the network and certificate checks on evidence that only a cloud, a service mesh or a
+// differently configured API server would produce.
 #include "support/test.h"
 
 #include "data/build.h"
@@ -26,10 +27,10 @@ typedef struct {
     DoctorSymptom probe;
     int64_t port; // 0: 9443
     const char *version, *pod, *policies, *peers, *api_servers, *bundle_prefix;
-} Case;
+} CallCase;
 
 // clang-format off
-static const Case cases[] = {
+static const CallCase cases[] = {
     {"nothing tried"},
     {"a bare timeout decides nothing", "call-failed", DEADLINE},
     {"but on GKE it is the firewall", "port-blocked", DEADLINE, .version = "v1.30.1-gke.1"},
@@ -74,7 +75,7 @@ static KubeFetched fetched(const char *yaml) {
                 : (KubeFetched){{KUBE_FETCH_NOT_FOUND}};
 }
 
-static DoctorBackend *backend_of(Arena *arena, const Case *test) {
+static DoctorBackend *backend_of(Arena *arena, const CallCase *test) {
     DoctorBackend *backend = ARENA_NEW(arena, DoctorBackend, 1);
     assert_non_null(backend);
     *backend = (DoctorBackend){STR("hooks"), STR("web"), 443};
@@ -96,7 +97,7 @@ static DoctorBackend *backend_of(Arena *arena, const Case *test) {
     return backend;
 }
 
-static void run_case(const Case *test, Str ca, int64_t now) {
+static void run_case(const CallCase *test, Str ca, int64_t now) {
     static const DoctorDryRun untried;
     Arena *arena = test_arena();
     DoctorEvidence evidence = {.now = now, .api_server_pods = fetched(test->api_servers)};

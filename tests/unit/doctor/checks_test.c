@@ -1,9 +1,11 @@
-// What no lab can stage: a cloud's nodes, a bug of the API server's, and waits of half a minute.
+// Tests checks on evidence that the end-to-end tests cannot produce: a cloud's nodes, an API server
+// bug, and waits of half a minute.
 #include "support/test.h"
 
 #include "data/build.h"
 #include "doctor/checks.h"
 #include "doctor/evidence/admitter.h"
+#include "doctor/samples/offline_evaluation.h"
 
 #include <stdlib.h>
 
@@ -113,7 +115,7 @@ static void unread_nodes_leave_the_enforcer_unchecked(void **state) {
     assert_int_equal(report->unchecked.len, 1);
 }
 
-static void params_that_the_api_server_has_lost_sight_of(void **state) {
+static void params_that_exist_but_that_the_api_server_does_not_find(void **state) {
     (void)state;
     DoctorEvidence evidence = cluster("[]");
     evidence.policy_lists[POLICY_VALIDATING] =
@@ -130,6 +132,38 @@ static void params_that_the_api_server_has_lost_sight_of(void **state) {
         .message = STR("ValidatingAdmissionPolicy 'p' with binding 'b' denied request: failed to "
                        "configure binding: no params found for policy binding with `Deny`")};
     expect_finding("unseen", run(&evidence, &check_policy_params_missing), "does not see them");
+}
+
+static void a_policy_that_usher_cannot_compile_is_still_checked(void **state) {
+    (void)state;
+    DoctorEvidence evidence = cluster("[{metadata: {name: default}}]");
+    evidence.policy_lists[POLICY_VALIDATING] =
+        fetch("[{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, "
+              "metadata: {name: p}, spec: {validations: [{expression: 'fromTheFuture()'}], "
+              "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], "
+              "operations: [CREATE], resources: [pod]}]}}}]");
+    evidence.binding_lists[POLICY_VALIDATING] =
+        fetch("[{apiVersion: admissionregistration.k8s.io/v1, "
+              "kind: ValidatingAdmissionPolicyBinding, metadata: {name: b}, "
+              "spec: {policyName: p, validationActions: [Deny]}}]");
+    assert_true(doctor_read_policies(test_arena(), &evidence));
+    expect_finding("its rule", run(&evidence, &check_rule_matches_nothing), "serves no \"pod\"");
+    const DoctorPolicy *policy = evidence.policies.items;
+    policy->bindings.items[0].params.fetch.state = KUBE_FETCH_NOT_FOUND;
+    DoctorEvaluation evaluation =
+        doctor_evaluate_policy(test_arena(), &evidence, policy, policy->bindings.items);
+    expect_contains("its expression", evaluation.fetch.reason, "usher cannot run it");
+}
+
+static void a_binding_belongs_only_to_a_policy_of_its_own_kind(void **state) {
+    (void)state;
+    DoctorEvidence evidence = cluster("[]");
+    evidence.policy_lists[POLICY_MUTATING] = fetch("[{metadata: {name: p}}]");
+    evidence.binding_lists[POLICY_VALIDATING] =
+        fetch("[{metadata: {name: b}, spec: {policyName: p}}]");
+    assert_true(doctor_read_policies(test_arena(), &evidence));
+    assert_int_equal(evidence.policies.items[0].bindings.len, 0);
+    assert_int_equal(evidence.orphan_bindings.len, 1);
 }
 
 static void a_deadline_alone_is_no_timeout(void **state) {
@@ -166,7 +200,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_enforcer_is_known_by_the_nodes),
         cmocka_unit_test(unread_nodes_leave_the_enforcer_unchecked),
-        cmocka_unit_test(params_that_the_api_server_has_lost_sight_of),
+        cmocka_unit_test(params_that_exist_but_that_the_api_server_does_not_find),
+        cmocka_unit_test(a_policy_that_usher_cannot_compile_is_still_checked),
+        cmocka_unit_test(a_binding_belongs_only_to_a_policy_of_its_own_kind),
         cmocka_unit_test(a_deadline_alone_is_no_timeout),
         cmocka_unit_test(giving_up_before_the_api_server_would_proves_nothing),
     };

@@ -14,10 +14,10 @@ typedef struct {
     const char *words;
     const char *version;
     DoctorWebhookKind kind;
-} Case;
+} ResponseCase;
 
 // clang-format off
-static const Case cases[] = {
+static const ResponseCase cases[] = {
     {"allowed", REPLY("allowed: true"), .want = RESPONSE_ALLOWED},
     {"no verdict is a denial", REPLY("status: {message: no way}"), .want = RESPONSE_DENIED,
      "no way"},
@@ -42,7 +42,7 @@ static const Case cases[] = {
 };
 // clang-format on
 
-static DoctorResponse respond(const Case *one) {
+static DoctorResponse respond(const ResponseCase *one) {
     Arena *arena = test_arena();
     Buf text = buf_in(arena);
     Str before, after;
@@ -57,7 +57,7 @@ static DoctorResponse respond(const Case *one) {
     return response_of_review(arena, &(DoctorWebhook){one->kind}, &review);
 }
 
-static void answers_are_judged_as_the_api_server_would(void **state) {
+static void responses_are_read_as_the_api_server_would(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         DoctorResponse got = respond(&cases[i]);
@@ -69,13 +69,35 @@ static void answers_are_judged_as_the_api_server_would(void **state) {
     }
 }
 
+static void a_malformed_response_may_show_which_version_the_server_speaks(void **state) {
+    (void)state;
+    static const struct {
+        const char *asked, *answer, *want;
+    } versions[] = {
+        {V1, "{apiVersion: " BETA ", kind: AdmissionReview, response: {uid: u}}", "v1beta1"},
+        {V1, "{response: {uid: u}}", "v1beta1"},
+        {V1, "{kind: AdmissionReview, response: {uid: u}}", "v1beta1"},
+        {BETA, REPLY("allowed: true"), "v1"},
+        {V1, "{apiVersion: v1, kind: Status}", ""},
+        {V1, "{kind: Status}", ""},
+        {V1, "[]", ""},
+        {V1, REPLY("allowed: 'true'"), ""},
+        {BETA, "{}", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        DoctorResponse got =
+            respond(&(ResponseCase){.answer = versions[i].answer, .version = versions[i].asked});
+        expect_text(versions[i].answer, str_from(got.spoken_version), versions[i].want);
+    }
+}
+
 static void the_first_failing_operation_is_named(void **state) {
     (void)state;
-    DoctorResponse got = respond(&(Case){.answer = PATCHED,
-                                         "[{\"op\":\"add\",\"path\":\"/a/b\",\"value\":{}},"
-                                         "{\"op\":\"add\",\"path\":\"/a/b/c\",\"value\":1},"
-                                         "{\"op\":\"add\",\"path\":\"/x/y\",\"value\":1},"
-                                         "{\"op\":\"remove\",\"path\":\"/z\"}]"});
+    DoctorResponse got = respond(&(ResponseCase){.answer = PATCHED,
+                                                 "[{\"op\":\"add\",\"path\":\"/a/b\",\"value\":{}},"
+                                                 "{\"op\":\"add\",\"path\":\"/a/b/c\",\"value\":1},"
+                                                 "{\"op\":\"add\",\"path\":\"/x/y\",\"value\":1},"
+                                                 "{\"op\":\"remove\",\"path\":\"/z\"}]"});
     assert_int_equal(got.kind, RESPONSE_BAD_PATCH);
     expect_text("path", value_text(got.operation, "path"), "/x/y");
 }
@@ -90,7 +112,8 @@ static void a_denial_may_quote_a_patch_error(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(answers_are_judged_as_the_api_server_would),
+        cmocka_unit_test(responses_are_read_as_the_api_server_would),
+        cmocka_unit_test(a_malformed_response_may_show_which_version_the_server_speaks),
         cmocka_unit_test(the_first_failing_operation_is_named),
         cmocka_unit_test(a_denial_may_quote_a_patch_error),
     };

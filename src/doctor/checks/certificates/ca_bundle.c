@@ -42,7 +42,7 @@ static Str suggest_read_secrets(const DoctorEvidence *evidence, const DoctorWebh
                : STR("");
 }
 
-// ---- Missing ----
+// ---- ca-bundle-missing ----
 
 static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *webhook) {
     static const char *const keys[] = {
@@ -84,7 +84,7 @@ static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook
         return;
     // With an empty caBundle the API server trusts the system roots, which may be right for a URL.
     if (!failure && is_empty && (!webhook->backend || !backend_has_pods(webhook->backend))) {
-        doctor_unchecked(report, webhook, doctor_why_no_success(report->arena, evidence, webhook));
+        doctor_unchecked_no_call(report, webhook);
         return;
     }
     DoctorFinding *finding = doctor_error(report, webhook, "its caBundle %s",
@@ -107,7 +107,7 @@ static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook
 const DoctorCheck check_ca_bundle_missing = {"ca-bundle-missing", ca_bundle_missing,
                                              .call_fault = true, .conversions = true};
 
-// ---- The wrong one ----
+// ---- ca-mismatch ----
 
 static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *webhook,
                          const DoctorChains *chains, const DoctorServedChain *bad,

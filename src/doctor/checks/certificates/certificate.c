@@ -9,10 +9,11 @@ static bool is_in_date(const CertInfo *cert, int64_t now) {
     return now >= cert->not_before && now <= cert->not_after;
 }
 
-// Picks the caBundle certificate that verifies `chain` (any certificate, if `chain` is NULL),
-// preferring one that is currently valid and then the one that expires last. NULL if there is none.
-static const CertInfo *best_root(const DoctorChains *chains, const DoctorChain *chain,
-                                 int64_t now) {
+// Picks the caBundle certificate that verifies the first chain to check, or any certificate if no
+// chain is known. Prefers one that is currently valid, and then the one that expires last. NULL if
+// there is none.
+static const CertInfo *best_root(const DoctorChains *chains, int64_t now) {
+    const DoctorChain *chain = chains->to_check.len ? chains->to_check.items[0].chain : NULL;
     const CertInfo *best = NULL;
     for (size_t i = 0; i < chains->bundle.certs.len; i++) {
         const CertInfo *root = &chains->bundle.certs.items[i];
@@ -26,11 +27,7 @@ static const CertInfo *best_root(const DoctorChains *chains, const DoctorChain *
     return best;
 }
 
-static const DoctorChain *first_to_check(const DoctorChains *chains) {
-    return chains->to_check.len ? chains->to_check.items[0].chain : NULL;
-}
-
-// ---- Expired ----
+// ---- cert-expired ----
 
 static DoctorFinding *report_dates(DoctorReport *report, const DoctorWebhook *webhook, Str what,
                                    const CertInfo *cert) {
@@ -96,7 +93,7 @@ static void report_expired_call(const DoctorWebhook *webhook, const DoctorChains
 static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorEvidence *evidence = report->evidence;
     DoctorChains chains = chains_of(report->arena, webhook);
-    const CertInfo *root = best_root(&chains, first_to_check(&chains), evidence->now);
+    const CertInfo *root = best_root(&chains, evidence->now);
     const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_EXPIRED);
     if (root && !is_in_date(root, evidence->now)) {
         DoctorFinding *finding = report_dates(report, webhook, STR("the CA in its caBundle"), root);
@@ -115,7 +112,7 @@ static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
 const DoctorCheck check_cert_expired = {"cert-expired", cert_expired, .call_fault = true,
                                         .conversions = true};
 
-// ---- Expiring ----
+// ---- cert-expiring ----
 
 static bool report_if_expiring(DoctorReport *report, const DoctorWebhook *webhook, Str what,
                                const CertInfo *cert) {
@@ -160,7 +157,7 @@ static void cert_expiring(DoctorReport *report, const DoctorWebhook *webhook) {
             report_if_expiring(report, webhook, what, candidate->chain->certs.items))
             return;
     }
-    const CertInfo *root = best_root(&chains, first_to_check(&chains), evidence->now);
+    const CertInfo *root = best_root(&chains, evidence->now);
     if (!(root && report_if_expiring(report, webhook, STR("the CA in its caBundle"), root)) &&
         !chains.to_check.len)
         doctor_unchecked(report, webhook, chains_why_unknown(evidence, webhook));
@@ -168,7 +165,7 @@ static void cert_expiring(DoctorReport *report, const DoctorWebhook *webhook) {
 
 const DoctorCheck check_cert_expiring = {"cert-expiring", cert_expiring, .conversions = true};
 
-// ---- Names ----
+// ---- cert-name-mismatch ----
 
 static Str names_of(Arena *arena, const CertInfo *cert) {
     const StrVec *lists[] = {&cert->dns_names, &cert->ips};

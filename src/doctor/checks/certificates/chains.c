@@ -66,8 +66,7 @@ Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webh
 void chains_require(DoctorReport *report, const DoctorWebhook *webhook,
                     const DoctorChains *chains) {
     if (!chains->to_check.len && !calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)))
-        doctor_unchecked(report, webhook,
-                         doctor_why_no_success(report->arena, report->evidence, webhook));
+        doctor_unchecked_no_call(report, webhook);
 }
 
 bool chains_secret_is_newer(const DoctorChains *chains, const DoctorChain *served) {

@@ -33,8 +33,8 @@ static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter 
                                      bool refuses) {
     DoctorFinding *finding =
         doctor_finding_for(report, admitter, SEVERITY_ERROR,
-                           admitter->webhook ? STR("a match condition fails on an ordinary object")
-                                             : STR("an expression fails on an ordinary object"));
+                           admitter->webhook ? "a match condition fails on an ordinary object"
+                                             : "an expression fails on an ordinary object");
     Str what = sample_describe(report->arena, &evaluation->request);
     if (evaluation->error.len)
         finding_evidence(finding, "for a plain %.*s, %.*s", STR_ARG(what),

@@ -204,7 +204,8 @@ static bool is_switched_off(const DoctorAdmitter *admitter) {
     return false;
 }
 
-// Many products have a webhook that guards only their own settings.
+// Many products have a webhook that checks only their own settings, in their own namespace. Such a
+// webhook is not expected to match the namespace given with -n.
 static bool selects_only_own_namespace(const DoctorAdmitter *admitter) {
     const DoctorBackend *backend = admitter->webhook ? admitter->webhook->backend : NULL;
     Value selector = admitter->criteria->namespace_selector;
@@ -259,10 +260,7 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
             continue;
         Value value = value_get(wanted, term.key);
         is_by_name = is_by_name || str_is(term.key, NAMESPACE_NAME_LABEL);
-        (void)VEC_PUSH(arena, &changes,
-                       value_exists(value) ? str_format(arena, "%.*s=%.*s", STR_ARG(term.key),
-                                                        STR_ARG(value_str(value)))
-                                           : str_concat(arena, term.key, STR("-")));
+        (void)VEC_PUSH(arena, &changes, fix_label_argument(arena, term.key, value));
         labels = value_with(arena, labels, term.key, value);
     }
     Str name = object_name(namespace_object);
@@ -332,10 +330,8 @@ static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
         !is_closest_sibling(report, all, admitter, object_labels(subject)))
         return;
     DoctorFinding *finding = doctor_finding_for(
-        report, admitter, SEVERITY_ERROR,
-        asked.len
-            ? str_format(report->arena, "its namespaceSelector leaves out %.*s", STR_ARG(asked))
-            : STR("its namespaceSelector selects no namespace at all"));
+        report, admitter, SEVERITY_ERROR, "its namespaceSelector %s%.*s",
+        asked.len ? "leaves out " : "selects no namespace at all", STR_ARG(asked));
     if (admitter->binding)
         finding_evidence(finding, "of its bindings, %.*s comes nearest",
                          STR_ARG(admitter->binding->spec.name));

@@ -62,9 +62,8 @@ static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, V
     }
     DoctorFinding *finding = doctor_finding_for(
         check->report, check->own, SEVERITY_ERROR,
-        str_format(arena,
-                   "it skips the Pods of %.*s %.*s, which has the label but does not pass it on",
-                   STR_ARG(kind->gvk.kind), STR_ARG(name)));
+        "it skips the Pods of %.*s %.*s, which has the label but does not pass it on",
+        STR_ARG(kind->gvk.kind), STR_ARG(name));
     add_labels(finding, selector, object_labels(value_path(workload, "spec.template")),
                "the Pod template");
     finding_effect(finding, EFFECT);
@@ -105,7 +104,7 @@ static bool find_misplaced(const SelectorCheck *check) {
     return found;
 }
 
-// ---- None of the objects there ----
+// ---- No object in the namespace matches ----
 
 static void advise_label(DoctorFinding *finding, const AdmissionRequest *request, Value selector,
                          Value object) {
@@ -113,9 +112,7 @@ static void advise_label(DoctorFinding *finding, const AdmissionRequest *request
     SelectorTerm term = {0};
     selector_first_failure(selector, object_labels(object), &term);
     Value value = value_get(sample_labels(arena, selector), term.key);
-    Str change = value_exists(value)
-                     ? str_format(arena, "%.*s=%.*s", STR_ARG(term.key), STR_ARG(value_str(value)))
-                     : str_concat(arena, term.key, STR("-"));
+    Str change = fix_label_argument(arena, term.key, value);
     Gvr resource = request->resource;
     if (resource.group.len == 0 && str_is(resource.resource, "pods")) {
         finding_fix(finding,
@@ -136,10 +133,9 @@ static void report_none(const SelectorCheck *check, const AdmissionRequest *requ
     Arena *arena = check->report->arena;
     const DoctorAdmitter *own = check->own;
     Value selector = own->criteria->object_selector;
-    DoctorFinding *finding = doctor_finding_for(
-        check->report, own, SEVERITY_ERROR,
-        str_format(arena, "it takes none of the %.*s in %.*s", STR_ARG(request->resource.resource),
-                   STR_ARG(request->namespace_name)));
+    DoctorFinding *finding =
+        doctor_finding_for(check->report, own, SEVERITY_ERROR, "it takes none of the %.*s in %.*s",
+                           STR_ARG(request->resource.resource), STR_ARG(request->namespace_name));
     finding_evidence(finding, "%zu tried, such as %.*s", count, STR_ARG(request->name));
     finding_effect(finding, EFFECT);
     if (!own->webhook || !selector_matches(selector, object_labels(object))) {

@@ -113,8 +113,8 @@ const DoctorCheck check_policy_not_bound = {"policy-not-bound", .of_cluster = fi
 
 static DoctorFinding *report_params(DoctorReport *report, const DoctorPolicy *policy, bool denies,
                                     Str summary) {
-    DoctorFinding *finding =
-        doctor_finding_for(report, &(DoctorAdmitter){.policy = policy}, SEVERITY_ERROR, summary);
+    DoctorFinding *finding = doctor_finding_for(report, &(DoctorAdmitter){.policy = policy},
+                                                SEVERITY_ERROR, "%.*s", STR_ARG(summary));
     finding_effect(finding, "requests that it matches %s",
                    denies && policy->spec.fails_closed ? "are refused"
                                                        : "pass unchecked, with no warning");

@@ -180,8 +180,9 @@ static void report_near(DoctorReport *report, const DoctorAdmitter *admitter,
     Str name = str_format(arena, "%.*s%s%.*s",
                           STR_ARG(str_is(entry->resource, "*") ? entry->resource : kind->resource),
                           subresource.len ? "/" : "", STR_ARG(subresource));
+    Str summary = describe(arena, entry);
     DoctorFinding *finding =
-        doctor_finding_for(report, admitter, SEVERITY_ERROR, describe(arena, entry));
+        doctor_finding_for(report, admitter, SEVERITY_ERROR, "%.*s", STR_ARG(summary));
     finding_evidence(finding, "it does serve \"%.*s\" in the group \"%.*s\", version %.*s",
                      STR_ARG(name), STR_ARG(kind->gvk.group), STR_ARG(kind->gvk.version));
     finding_effect(finding, "requests for those pass unchecked, with no warning");
@@ -239,7 +240,7 @@ static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
     if (unserved.len == 0)
         return;
     DoctorFinding *finding =
-        doctor_finding_for(report, admitter, SEVERITY_WARNING, unserved.items[0]);
+        doctor_finding_for(report, admitter, SEVERITY_WARNING, "%.*s", STR_ARG(unserved.items[0]));
     for (size_t i = 1; i < unserved.len; i++)
         finding_evidence(finding, "%.*s", STR_ARG(unserved.items[i]));
     finding_effect(finding, "nothing gets past it today, since no such object can exist");
@@ -285,8 +286,8 @@ static void find_open_subresource(DoctorReport *report) {
             is_covered_nearby(&all, admitter, &POD_KIND, STR(EPHEMERAL), 1u << OPERATION_UPDATE) ||
             !may_check_containers(arena, admitter))
             continue;
-        DoctorFinding *finding = doctor_finding_for(
-            report, admitter, SEVERITY_WARNING, STR("it validates pods, but not pods/" EPHEMERAL));
+        DoctorFinding *finding = doctor_finding_for(report, admitter, SEVERITY_WARNING,
+                                                    "it validates pods, but not pods/" EPHEMERAL);
         finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
         finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
         finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");

@@ -11,15 +11,15 @@ static void call_failed(DoctorReport *report, const DoctorWebhook *webhook) {
         seen.failure = failure;
     if (!was_observed(&seen)) {
         if (!doctor_call_succeeded(webhook) && !doctor_is_never_called(webhook))
-            doctor_unchecked(report, webhook,
-                             doctor_why_no_success(report->arena, evidence, webhook));
+            doctor_unchecked_no_call(report, webhook);
         return;
     }
     bool is_timeout = seen.failure && seen.failure->symptom == SYMPTOM_DEADLINE;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        is_timeout ? STR("calls time out: either packets are dropped, or it is slow to answer")
-                   : STR("calls to it fail"));
+    DoctorFinding *finding = doctor_error(
+        report, webhook,
+        is_timeout ? "calls time out: either packets are dropped, or it is slow to answer"
+                   : "calls to it fail");
+    finding_observation(finding, &seen);
     const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
     if (endpoint && !kube_fetch_answered(endpoint->probe.fetch))
         finding_fix(finding, "To learn more, doctor must try the pods: that %.*s.",

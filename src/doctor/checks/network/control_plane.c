@@ -9,8 +9,9 @@ static void tunnel_down(DoctorReport *report, const DoctorWebhook *webhook) {
     DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_TUNNEL));
     if (!was_observed(&seen))
         return;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen, STR("the konnectivity tunnel from the control plane has no agent"));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "the konnectivity tunnel from the control plane has no agent");
+    finding_observation(finding, &seen);
     Value pods = evidence->tunnel_pods.value;
     if (evidence->tunnel_pods.fetch.state == KUBE_FETCH_OK && value_item_count(pods) == 0)
         finding_evidence(finding, "kube-system has no konnectivity-agent pod");
@@ -75,10 +76,10 @@ static void proxy_intercepts(DoctorReport *report, const DoctorWebhook *webhook)
         value_exists(server) && !doctor_call_succeeded(webhook) && webhook->failures.len == 0;
     if (!was_observed(&seen) && !is_suspect)
         return;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        str_format(report->arena, "the API server sends its calls for %.*s to an HTTP proxy",
-                   STR_ARG(webhook->host)));
+    DoctorFinding *finding =
+        doctor_error(report, webhook, "the API server sends its calls for %.*s to an HTTP proxy",
+                     STR_ARG(webhook->host));
+    finding_observation(finding, &seen);
     if (!was_observed(&seen)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls fail unless the proxy can reach the cluster's Services");
@@ -111,10 +112,10 @@ static bool report_cluster_ip(const DoctorWebhook *webhook, DoctorReport *report
     if (!seen.failure || seen.count || !doctor_live_endpoint(webhook) ||
         !str_contains(seen.failure->message, str_concat(report->arena, STR("tcp "), dialled)))
         return false;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        str_format(report->arena, "the API server reaches the pods, but not their cluster IP %.*s",
-                   STR_ARG(address)));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "the API server reaches the pods, but not their cluster IP %.*s",
+        STR_ARG(address));
+    finding_observation(finding, &seen);
     finding_fix(finding, "Run kube-proxy on the control plane's machines, or start the API server "
                          "with --enable-aggregator-routing so that it dials pods.");
     return true;
@@ -146,9 +147,9 @@ static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *w
         return;
     const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
     DoctorFinding *finding =
-        observation_report(report, webhook, &seen,
-                           str_format(report->arena, "the control plane has no route to %.*s",
-                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint))));
+        doctor_error(report, webhook, "the control plane has no route to %.*s",
+                     STR_ARG(endpoint_address(report->arena, webhook, endpoint)));
+    finding_observation(finding, &seen);
     if (is_overlay || evidence_cloud(report->evidence) == CLOUD_EKS)
         finding_evidence(finding, "the control plane of EKS dials only addresses of the VPC, which "
                                   "those of an overlay network are not");

@@ -97,9 +97,9 @@ static void explain(DoctorFinding *finding, const DoctorBackend *backend) {
 static void report_external_name(const DoctorWebhook *webhook, const DoctorObservation *seen,
                                  DoctorReport *report) {
     Str host = value_text(webhook->backend->service.value, "spec.externalName");
-    DoctorFinding *finding =
-        observation_report(report, webhook, seen,
-                           STR("this API server cannot call a Service of the type ExternalName"));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "this API server cannot call a Service of the type ExternalName");
+    finding_observation(finding, seen);
     finding_fix(finding,
                 "Replace clientConfig.service with the url https://%.*s:%d%.*s, and have "
                 "the certificate cover that host.",
@@ -119,13 +119,16 @@ static void no_ready_endpoints(DoctorReport *report, const DoctorWebhook *webhoo
             doctor_require(report, webhook, backend->slices.fetch);
         return;
     }
-    // Where calls go to the cluster IP, kube-proxy refuses or drops them.
+    // If calls go to the cluster IP, kube-proxy refuses or drops them, so every symptom from
+    // SYMPTOM_NO_ENDPOINTS to SYMPTOM_DEADLINE can have this cause.
     seen.symptoms |= SYMPTOM_BIT(SYMPTOM_DIAL_TIMEOUT);
     seen.failure =
         observe_symptoms(webhook, (SYMPTOM_BIT(SYMPTOM_DEADLINE) << 1) - symptoms).failure;
-    Str summary = str_format(report->arena, "the Service %.*s/%.*s has no ready endpoint",
-                             STR_ARG(backend->namespace_name), STR_ARG(backend->name));
-    explain(observation_report(report, webhook, &seen, summary), backend);
+    DoctorFinding *finding =
+        doctor_error(report, webhook, "the Service %.*s/%.*s has no ready endpoint",
+                     STR_ARG(backend->namespace_name), STR_ARG(backend->name));
+    finding_observation(finding, &seen);
+    explain(finding, backend);
 }
 
 const DoctorCheck check_no_ready_endpoints = {"no-ready-endpoints", no_ready_endpoints,

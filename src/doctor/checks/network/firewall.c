@@ -109,10 +109,10 @@ static void network_policy_blocks(DoctorReport *report, const DoctorWebhook *web
     Str names = selecting_policies(report->arena, backend, endpoint, &admitted);
     if (!names.len || admitted)
         return;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        str_format(report->arena, "no NetworkPolicy admits the API server to port %d of its pods",
-                   (int)endpoint->port));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "no NetworkPolicy admits the API server to port %d of its pods",
+        (int)endpoint->port);
+    finding_observation(finding, &seen);
     finding_evidence(finding, "pod %.*s is selected for ingress by: %.*s",
                      STR_ARG(endpoint->pod_name), STR_ARG(names));
     if (!was_observed(&seen)) {
@@ -188,7 +188,8 @@ static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *
                STR_ARG(endpoint_address(arena, webhook, endpoint)));
     if (open)
         buf_printf(&summary, ", while port %d on the same pod is reachable", (int)open);
-    DoctorFinding *finding = observation_report(report, webhook, seen, buf_str(&summary));
+    DoctorFinding *finding = doctor_error(report, webhook, "%s", buf_cstr(&summary));
+    finding_observation(finding, seen);
     if (is_closed_on_gke(evidence, endpoint)) {
         finding_evidence(finding,
                          "a private GKE cluster admits the control plane only to ports 443 "

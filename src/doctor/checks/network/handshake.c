@@ -129,12 +129,12 @@ static void mesh_intercepts(DoctorReport *report, const DoctorWebhook *webhook) 
     bool is_shown = was_observed(&seen) || (value_exists(rule) && seen.probed == 0);
     if (mesh == MESH_NONE || is_cleared || !is_shown)
         return;
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        str_format(report->arena,
-                   "a service mesh demands mutual TLS on port %.*s, which the API "
-                   "server does not speak",
-                   STR_ARG(port)));
+    DoctorFinding *finding =
+        doctor_error(report, webhook,
+                     "a service mesh demands mutual TLS on port %.*s, which the API "
+                     "server does not speak",
+                     STR_ARG(port));
+    finding_observation(finding, &seen);
     finding_evidence(finding, "pod %.*s %s", STR_ARG(endpoint->pod_name), marks[mesh]);
     if (value_exists(rule))
         finding_evidence(finding, "PeerAuthentication %.*s/%.*s is STRICT for that port",
@@ -170,11 +170,10 @@ static void report_handshake(const DoctorWebhook *webhook, const DoctorObservati
                              size_t row, DoctorReport *report) {
     const DoctorEndpoint *endpoint = observation_endpoint(webhook, seen);
     bool wants_certificate = failures[row].symptom == SYMPTOM_CLIENT_CERTIFICATE;
-    DoctorFinding *finding =
-        observation_report(report, webhook, seen,
-                           str_format(report->arena, "%.*s %s",
-                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint)),
-                                      failures[row].does));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "%.*s %s", STR_ARG(endpoint_address(report->arena, webhook, endpoint)),
+        failures[row].does);
+    finding_observation(finding, seen);
     if (wants_certificate && !webhook->failures.len &&
         !calls_fail_open(report->evidence, webhook)) {
         finding->severity = SEVERITY_WARNING;

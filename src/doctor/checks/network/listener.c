@@ -79,10 +79,10 @@ static void selects_wrong_pods(DoctorReport *report, const DoctorWebhook *webhoo
     }
     DoctorObservation seen =
         observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_REFUSED) | SYMPTOM_BIT(SYMPTOM_NOT_TLS));
-    DoctorFinding *finding = observation_report(
-        report, webhook, &seen,
-        str_format(arena, "the Service %.*s/%.*s also selects pods that are not the webhook: %s",
-                   STR_ARG(backend->namespace_name), STR_ARG(backend->name), buf_cstr(&strays)));
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "the Service %.*s/%.*s also selects pods that are not the webhook: %s",
+        STR_ARG(backend->namespace_name), STR_ARG(backend->name), buf_cstr(&strays));
+    finding_observation(finding, &seen);
     finding_evidence(finding, "pod %.*s (%.*s) answers", STR_ARG(good->pod_name),
                      STR_ARG(workload_or_image(arena, good->pod)));
     fix_selector(finding, backend, good);
@@ -163,9 +163,9 @@ static void port_not_listening(DoctorReport *report, const DoctorWebhook *webhoo
     }
     const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
     DoctorFinding *finding =
-        observation_report(report, webhook, &seen,
-                           str_format(report->arena, "nothing listens on %.*s",
-                                      STR_ARG(endpoint_address(report->arena, webhook, endpoint))));
+        doctor_error(report, webhook, "nothing listens on %.*s",
+                     STR_ARG(endpoint_address(report->arena, webhook, endpoint)));
+    finding_observation(finding, &seen);
     if (endpoint)
         fix_refusal(finding, webhook, endpoint);
     else

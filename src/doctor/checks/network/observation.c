@@ -58,9 +58,8 @@ static void add_probe_errors(DoctorFinding *finding, const DoctorWebhook *webhoo
                          observation->count, observation->probed);
 }
 
-DoctorFinding *observation_report(DoctorReport *report, const DoctorWebhook *webhook,
-                                  const DoctorObservation *observation, Str summary) {
-    DoctorFinding *finding = doctor_error(report, webhook, "%.*s", STR_ARG(summary));
+void finding_observation(DoctorFinding *finding, const DoctorObservation *observation) {
+    const DoctorWebhook *webhook = finding->webhook;
     add_probe_errors(finding, webhook, observation);
     finding_failure(finding, observation->failure);
     bool is_partial = observation->count && doctor_live_endpoint(webhook);
@@ -73,11 +72,12 @@ DoctorFinding *observation_report(DoctorReport *report, const DoctorWebhook *web
         finding_effect(finding, "the API server's own calls still get through, over an old "
                                 "connection or by another route, and may fail when it next dials");
     }
-    return finding;
 }
 
-static Str why_no_dry_run(Arena *arena, const DoctorEvidence *evidence,
+static Str why_no_success(Arena *arena, const DoctorEvidence *evidence,
                           const DoctorWebhook *webhook) {
+    if (evidence->options.twin && webhook->shadow.reason.len)
+        return webhook->shadow.reason;
     const DoctorDryRun *run = webhook->dry_run;
     if (!kube_fetch_answered(run->fetch))
         return run->fetch.reason;
@@ -100,11 +100,8 @@ static Str why_no_dry_run(Arena *arena, const DoctorEvidence *evidence,
                       STR_ARG(kube_fetch_answered(metrics) ? STR("try --twin") : metrics.reason));
 }
 
-Str doctor_why_no_success(Arena *arena, const DoctorEvidence *evidence,
-                          const DoctorWebhook *webhook) {
-    if (evidence->options.twin && webhook->shadow.reason.len)
-        return webhook->shadow.reason;
-    return why_no_dry_run(arena, evidence, webhook);
+void doctor_unchecked_no_call(DoctorReport *report, const DoctorWebhook *webhook) {
+    doctor_unchecked(report, webhook, why_no_success(report->arena, report->evidence, webhook));
 }
 
 void doctor_require_network_path(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -113,8 +110,7 @@ void doctor_require_network_path(DoctorReport *report, const DoctorWebhook *webh
         (!backend || backend->ready_count <= 1))
         return;
     if (!backend || !backend_has_pods(backend)) {
-        doctor_unchecked(report, webhook,
-                         doctor_why_no_success(report->arena, report->evidence, webhook));
+        doctor_unchecked_no_call(report, webhook);
         return;
     }
     if (!doctor_require(report, webhook, backend->slices.fetch))

@@ -26,18 +26,17 @@ static inline bool was_observed(const DoctorObservation *observation) {
 // occur.
 bool calls_get_past(const DoctorWebhook *webhook, uint32_t symptoms);
 
-// Adds an error with the observation as evidence. It is only a warning if all the proxy probes
-// failed but the API server's own calls get through.
-DoctorFinding *observation_report(DoctorReport *report, const DoctorWebhook *webhook,
-                                  const DoctorObservation *observation, Str summary);
+// Adds the observation to an error as its evidence. The error becomes a warning if all the proxy
+// probes failed but the API server's own calls get through.
+void finding_observation(DoctorFinding *finding, const DoctorObservation *observation);
 
 // Records the running check as not made, unless the network path to the webhook was tested by a
 // call or by proxy probes.
 void doctor_require_network_path(DoctorReport *report, const DoctorWebhook *webhook);
 
-// Explains why no call from the API server is known to have reached the webhook.
-Str doctor_why_no_success(Arena *arena, const DoctorEvidence *evidence,
-                          const DoctorWebhook *webhook);
+// Records the running check as not made, and explains why no call from the API server is known to
+// have reached the webhook.
+void doctor_unchecked_no_call(DoctorReport *report, const DoctorWebhook *webhook);
 
 // The endpoint to name in a finding: the one that showed the symptom, or else the first ready
 // endpoint. NULL if there is none.

@@ -20,12 +20,14 @@ static size_t count_copies(Value list, Value item) {
     return count;
 }
 
-// "\"proxy\" to /spec/containers", or empty if no list has gained a second copy of an item.
+// Describes an item that the second pass added again, as in `"proxy" to /spec/containers`. Empty if
+// no list has gained another copy of an item.
 static Str find_repeat(Arena *arena, Value once, Value twice) {
     Value patch = diff_patch(arena, once, twice);
     for (size_t i = 0; i < size_min(value_item_count(patch), MAX_ADDITIONS); i++) {
         Str path = value_text(patch.items[i], "path");
-        // Items are paired by position, so an insertion can show as a change within another item.
+        // The diff pairs list items by position, so an insertion can show as a change within
+        // another item. Each enclosing list is therefore examined.
         for (Str list = path; list.len > 0;) {
             Value item = pointer_get(arena, twice, list);
             list = str_slice(list, 0, str_find_last_char(list, '/'));
@@ -95,11 +97,9 @@ static const DoctorWebhook *find_duplicate_webhook(const DoctorEvidence *evidenc
 static void report_duplicate_webhook(DoctorReport *report, const DoctorWebhook *webhook,
                                      const DoctorWebhook *other, Idempotence idempotence) {
     Str target = doctor_webhook_target(report->arena, webhook);
-    DoctorFinding *finding = doctor_finding_for(
-        report, &(DoctorAdmitter){webhook},
-        idempotence.is_idempotent ? SEVERITY_WARNING : SEVERITY_ERROR,
-        str_format(report->arena, "it is registered twice: %.*s sends it the same requests",
-                   STR_ARG(other->configuration)));
+    DoctorFinding *finding = doctor_finding(
+        report, webhook, idempotence.is_idempotent ? SEVERITY_WARNING : SEVERITY_ERROR,
+        "it is registered twice: %.*s sends it the same requests", STR_ARG(other->configuration));
     finding_evidence(finding, "both %.*s and %.*s send each %.*s to %.*s%.*s",
                      STR_ARG(webhook->name), STR_ARG(other->name),
                      STR_ARG(webhook->sample.description), STR_ARG(target), STR_ARG(webhook->path));
@@ -123,7 +123,7 @@ static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, St
     Str summary = STR("given its own output, it adds the same item again");
     DoctorFinding *finding =
         webhook->variants && webhook->variants->direct
-            ? doctor_finding_for(report, &(DoctorAdmitter){webhook}, severity, summary)
+            ? doctor_finding(report, webhook, severity, "%.*s", STR_ARG(summary))
             : doctor_attribute_dry_run(report, webhook, &webhook->sample.request, severity,
                                        summary);
     if (!finding)

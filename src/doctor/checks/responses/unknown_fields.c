@@ -11,10 +11,7 @@
 static bool mentions_unknown_field(Str message) {
     static const char *const fragments[] = {"unknown field", "Unknown field", "Unrecognized field",
                                             "unexpected keyword argument", "xtra inputs are not"};
-    for (size_t i = 0; i < COUNT_OF(fragments); i++)
-        if (str_contains(message, str_from(fragments[i])))
-            return true;
-    return false;
+    return text_has_any(message, fragments, COUNT_OF(fragments));
 }
 
 static DoctorFinding *report_strict(DoctorReport *report, const DoctorWebhook *webhook,
@@ -168,7 +165,7 @@ static void report_losses(DoctorReport *report, const DoctorWebhook *webhook,
         str_format(arena, "its patch removes fields that it does not know: %.*s", STR_ARG(names));
     DoctorFinding *finding =
         webhook->variants->direct
-            ? doctor_finding_for(report, &(DoctorAdmitter){webhook}, severity, summary)
+            ? doctor_finding(report, webhook, severity, "%.*s", STR_ARG(summary))
             : doctor_attribute_dry_run(report, webhook, &webhook->variants->of[kind].request,
                                        severity, summary);
     if (!finding)

@@ -93,11 +93,13 @@ static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
         return;
     bool is_locked = has_no_endpoint(webhook) && has_no_endpoint(partner);
     Str home = partner->backend->namespace_name;
-    DoctorFinding *finding = doctor_finding_for(
-        report, &(DoctorAdmitter){webhook}, is_locked ? SEVERITY_ERROR : SEVERITY_WARNING,
-        is_own ? STR("it fails closed, and must admit its own pods")
-               : str_format(arena, "it and %.*s fail closed, and must admit each other's pods",
-                            STR_ARG(partner->name)));
+    DoctorSeverity severity = is_locked ? SEVERITY_ERROR : SEVERITY_WARNING;
+    DoctorFinding *finding =
+        is_own ? doctor_finding(report, webhook, severity,
+                                "it fails closed, and must admit its own pods")
+               : doctor_finding(report, webhook, severity,
+                                "it and %.*s fail closed, and must admit each other's pods",
+                                STR_ARG(partner->name));
     finding_evidence(finding,
                      "its rules, selectors and conditions match the creation of %s pods in %.*s",
                      is_own ? "its" : "the other's", STR_ARG(home));
@@ -242,10 +244,10 @@ static void find_blocked_control_plane(DoctorReport *report, const DoctorWebhook
     const DoctorFinding *fault = doctor_call_fault(report, webhook);
     bool is_down = fault && !doctor_call_succeeded(webhook) &&
                    (webhook->fails_closed || makes_callers_wait(fault));
-    DoctorFinding *finding = doctor_finding_for(
-        report, &(DoctorAdmitter){webhook}, is_down ? SEVERITY_ERROR : SEVERITY_WARNING,
-        is_down ? STR("it is down, and stands in the way of the cluster's own requests")
-                : STR("it stands in the way of the cluster's own requests"));
+    DoctorFinding *finding =
+        doctor_finding(report, webhook, is_down ? SEVERITY_ERROR : SEVERITY_WARNING,
+                       is_down ? "it is down, and stands in the way of the cluster's own requests"
+                               : "it stands in the way of the cluster's own requests");
     for (size_t i = 0; i < matches.requests.len; i++)
         finding_evidence(finding, "it matches %.*s", STR_ARG(matches.requests.items[i]));
     if (webhook->fails_closed)

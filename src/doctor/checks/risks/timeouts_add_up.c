@@ -54,7 +54,8 @@ static void add_chain(DoctorReport *report, WebhookChainVec *chains, AdmissionRe
         (void)VEC_PUSH(report->arena, chains, chain);
 }
 
-// Such an Event is about a controller's attempt to create a Pod.
+// Adds the requests that timed out according to Events. Such an Event is assumed to be about a
+// controller's attempt to create a Pod.
 static void add_events(DoctorReport *report, WebhookChainVec *chains) {
     const DoctorEvidence *evidence = report->evidence;
     StrVec tried = {0};
@@ -87,11 +88,9 @@ static bool repeats_earlier_sample(const DoctorEvidence *evidence, const DoctorW
 static void report_chain(DoctorReport *report, const WebhookChain *chain) {
     Arena *arena = report->arena;
     Str what = sample_describe(arena, &chain->request);
-    DoctorFinding *finding =
-        doctor_finding_for(report, &(DoctorAdmitter){chain->slowest},
-                           value_exists(chain->event) ? SEVERITY_ERROR : SEVERITY_WARNING,
-                           str_format(arena, "one %.*s can wait %d s for webhooks", STR_ARG(what),
-                                      (int)chain->seconds));
+    DoctorFinding *finding = doctor_finding(
+        report, chain->slowest, value_exists(chain->event) ? SEVERITY_ERROR : SEVERITY_WARNING,
+        "one %.*s can wait %d s for webhooks", STR_ARG(what), (int)chain->seconds);
     int64_t calls = 0;
     for (size_t i = 0; i < chain->webhooks.len; i++) {
         const DoctorWebhook *webhook = chain->webhooks.items[i];

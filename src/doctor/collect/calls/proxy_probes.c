@@ -109,7 +109,7 @@ static void try_other_ports(EndpointProbe *state) {
     state->tried_other_ports = true;
     PodPortVec ports = pod_likely_ports(collector->arena, endpoint->pod);
     ports.len = size_min(ports.len, MAX_OTHER_PORTS);
-    // Private GKE clusters let the control plane through to these two.
+    // A private GKE cluster lets the control plane reach pods only on these two ports.
     pod_ports_add(collector->arena, &ports, 10250);
     pod_ports_add(collector->arena, &ports, 443);
     endpoint->other_ports.items = ARENA_NEW(collector->arena, DoctorProxyReply, ports.len);

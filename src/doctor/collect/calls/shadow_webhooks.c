@@ -122,7 +122,7 @@ static void finish(ShadowSet *set, bool is_gone) {
     for (size_t i = 0; i < COUNT_OF(set->signals); i++)
         uv_close((uv_handle_t *)&set->signals[i], NULL);
     if (set->interrupted_by && is_gone)
-        raise(set->interrupted_by); // closing the handles has restored its default action
+        raise(set->interrupted_by); // closing the handles restored the signal's default action
     if (!is_gone)
         (void)VEC_PUSH(collector->arena, &collector->evidence->leftover_shadows, set->target.name);
     kube_group_release(collector->group);
@@ -207,9 +207,13 @@ static void send_dry_run(void *data) {
         delete_configuration(shadow->set);
 }
 
-static void give_up(ShadowSet *set, KubeFetchStatus why, bool is_gone) {
+static void mark_all_untested(ShadowSet *set, Str reason) {
     for (size_t i = 0; i < set->shadows.len; i++)
-        set->shadows.items[i].webhook->shadow = kube_fetch_failed(why.reason);
+        set->shadows.items[i].webhook->shadow = kube_fetch_failed(reason);
+}
+
+static void give_up(ShadowSet *set, Str reason, bool is_gone) {
+    mark_all_untested(set, reason);
     finish(set, is_gone);
 }
 
@@ -232,8 +236,7 @@ static void on_get_after_create(void *data, const KubeReply *reply) {
     if (reply->ok)
         on_stored(set, reply);
     else
-        give_up(set, kube_fetch_failed(STR("its twin could not be created")),
-                kube_is_not_found(reply));
+        give_up(set, STR("its twin could not be created"), kube_is_not_found(reply));
 }
 
 static void on_created(void *data, const KubeReply *reply) {
@@ -242,7 +245,8 @@ static void on_created(void *data, const KubeReply *reply) {
     if (reply->ok)
         on_stored(set, reply);
     else if (reply->status / 100 == 4)
-        give_up(set, kube_fetch_status(set->collector->arena, reply, "create", set->target), true);
+        give_up(set, kube_fetch_status(set->collector->arena, reply, "create", set->target).reason,
+                true);
     else // the configuration may have been stored all the same
         send_unguarded(set, &get, on_get_after_create);
 }
@@ -262,13 +266,11 @@ static void create_configuration(ShadowSet *set) {
 // The configuration is created only if the user has permission to delete it.
 static void on_access(void *data, const KubeReply *reply) {
     ShadowSet *set = data;
-    if (value_is_true(value_path(reply->json, "status.allowed"))) {
+    if (value_is_true(value_path(reply->json, "status.allowed")))
         create_configuration(set);
-        return;
-    }
-    for (size_t i = 0; i < set->shadows.len; i++)
-        set->shadows.items[i].webhook->shadow = kube_fetch_failed(
-            STR("--twin needs create and delete on mutatingwebhookconfigurations"));
+    else
+        mark_all_untested(set,
+                          STR("--twin needs create and delete on mutatingwebhookconfigurations"));
 }
 
 static void review_delete_permission(ShadowSet *set) {

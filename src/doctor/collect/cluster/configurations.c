@@ -9,7 +9,7 @@
 
 #define ADMISSION_GROUP "admissionregistration.k8s.io"
 #define NODES_TO_READ 10
-// A CRD can be a megabyte.
+// A CRD can be a megabyte in size, so they are listed in small pages.
 #define CRDS_IN_A_PAGE 100
 
 static Value without_schemas(Arena *scratch, Value crd) {
@@ -124,7 +124,7 @@ void collect_cluster_info(DoctorCollector *collector) {
     kube_group_send(collector->group, collector->arena, &who, on_user, &evidence->user);
 }
 
-// ---- Hooks ----
+// ---- Webhooks ----
 
 // Whether the list has an object with the name that the user gave. Its other names become
 // suggestions.

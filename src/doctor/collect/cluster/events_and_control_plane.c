@@ -22,9 +22,8 @@ static Value if_about_admission(Arena *scratch, Value event) {
         "pod updates may not change",
         "did not complete within requested timeout",
     };
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (str_contains(value_text(event, "message"), str_from(marks[i])))
-            return value_with_path(scratch, event, "metadata.managedFields", NO_VALUE);
+    if (text_has_any(value_text(event, "message"), marks, COUNT_OF(marks)))
+        return value_with_path(scratch, event, "metadata.managedFields", NO_VALUE);
     return NO_VALUE;
 }
 

@@ -12,12 +12,6 @@ typedef struct {
     size_t len;
 } MetricsReader;
 
-static bool is_wanted(Str name) {
-    return (str_has_prefix(name, STR("webhook_")) ||
-            str_has_prefix(name, STR("match_condition_"))) &&
-           !str_has_suffix(name, STR("_bucket"));
-}
-
 static void read_line(MetricsReader *reader, Str line) {
     if (str_take_prefix(&line, STR("process_start_time_seconds "))) {
         if (!number_parse_double(line, &reader->out->process_start))
@@ -27,7 +21,8 @@ static void read_line(MetricsReader *reader, Str line) {
     DoctorMetric metric;
     Str number;
     if (!str_take_prefix(&line, STR("apiserver_admission_")) ||
-        !str_cut(line, '{', &metric.name, &line) || !is_wanted(metric.name) ||
+        !str_cut(line, '{', &metric.name, &line) || !str_has_prefix(metric.name, STR("webhook_")) ||
+        str_has_suffix(metric.name, STR("_bucket")) ||
         !str_cut(line, '}', &metric.labels, &number) ||
         !number_parse_double(str_trim(number), &metric.value))
         return;

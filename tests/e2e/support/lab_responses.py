@@ -1,6 +1,6 @@
-"""Answers for support/lab.py from webhooks that can be reached, and then go wrong.
+"""Responses for the webhook servers of support/lab.py: broken ones, and their correct counterparts.
 
-Each takes a review, as `answer` does there. Beside a broken one stands the same thing done right.
+Each function takes a review, and can be passed as `answer` to Lab.webhook.
 """
 
 import copy
@@ -19,7 +19,7 @@ def deny(review, message="not on my watch"):
 
 
 def edited(change):
-    """A sound answer, after `change` has had its way with it."""
+    """A sound answer, edited in place by `change`."""
     def answer(review):
         sound = respond(review)
         change(sound)

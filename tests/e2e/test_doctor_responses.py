@@ -9,12 +9,12 @@ import time
 import pytest
 
 from support import lab_faults as faults
-from support import misfits
+from support import lab_responses as responses
 from support.admission import rule
 from support.api import reference
 from support.lab import Lab, bundle
 from support.lab_servers import allow, respond
-from support.misfits import add, edited, patching
+from support.lab_responses import add, edited, patching
 
 PODS = [rule("", "v1", "pods", ["CREATE"])]
 POD_WRITES = [rule("", "v1", "pods")]
@@ -34,10 +34,10 @@ ERRORS = {
     "wrong-uid": (edited(lambda a: a["response"].update(uid="x")), IGNORE, "bad-response", "uid"),
     "no-patch-type": (edited(lambda a: a["response"].update(patch="W10=")), MUTATING,
                       "bad-response", "not response.patchType"),
-    "validator-patches": (misfits.annotate, {}, "bad-response", "a validating webhook"),
-    "old-envelope": (misfits.speak_v1beta1, {}, "bad-response", "speaks only v1beta1"),
-    "bad-denial": (misfits.forget_uid_in_denials, {"rules": PODS}, "bad-response", "privileged"),
-    "bad-delete": (misfits.crash_without_object, {"rules": WITH_DELETE}, "bad-response",
+    "validator-patches": (responses.annotate, {}, "bad-response", "a validating webhook"),
+    "old-envelope": (responses.speak_v1beta1, {}, "bad-response", "speaks only v1beta1"),
+    "bad-denial": (responses.forget_uid_in_denials, {"rules": PODS}, "bad-response", "privileged"),
+    "bad-delete": (responses.crash_without_object, {"rules": WITH_DELETE}, "bad-response",
                    "DELETE of configmaps"),
     "no-parent": (patching(add("/metadata/labels", {}), add("/metadata/annotations/a", "b")),
                   {**MUTATING, **IGNORE}, "bad-patch", "/metadata/annotations/a"),
@@ -45,28 +45,28 @@ ERRORS = {
                   MUTATING, "bad-patch", "'~1'"),
     "patches-delete": (patching(add("/metadata/labels", {"a": "b"})),
                        {**MUTATING, "rules": WITH_DELETE}, "bad-patch", "Take DELETE out"),
-    "strict": (misfits.strict(), {**MUTATING, **IGNORE}, "rejects-unknown-fields", "subresource"),
-    "lossy": (misfits.forget_sidecars, {**MUTATING, "rules": PODS}, "drops-unknown-fields",
+    "strict": (responses.strict(), {**MUTATING, **IGNORE}, "rejects-unknown-fields", "subresource"),
+    "lossy": (responses.forget_sidecars, {**MUTATING, "rules": PODS}, "drops-unknown-fields",
               "spec.initContainers[].restartPolicy"),
-    "repeating": (misfits.inject_blindly, REINVOKED, "not-idempotent", "to /spec/containers"),
-    "late-injector": (misfits.inject, {**MUTATING, "rules": POD_WRITES},
+    "repeating": (responses.inject_blindly, REINVOKED, "not-idempotent", "to /spec/containers"),
+    "late-injector": (responses.inject, {**MUTATING, "rules": POD_WRITES},
                       "mutates-immutable-fields", "Pod late-injector/web-"),
 }
 WARNINGS = {
-    "strict-today": (misfits.strict("subresource"), {}, "rejects-unknown-fields", "made-up"),
-    "lossy-today": (misfits.keep_only_known_fields, MUTATING, "drops-unknown-fields",
+    "strict-today": (responses.strict("subresource"), {}, "rejects-unknown-fields", "made-up"),
+    "lossy-today": (responses.keep_only_known_fields, MUTATING, "drops-unknown-fields",
                     "usherDoctorProbe"),
-    "repeating-once": (misfits.inject_blindly, {**MUTATING, "rules": PODS}, "not-idempotent",
+    "repeating-once": (responses.inject_blindly, {**MUTATING, "rules": PODS}, "not-idempotent",
                        "again added"),
 }
 SOUND = {
     "allowing": (allow, {"rules": WITH_DELETE}),
-    "denying": (misfits.deny, {"rules": WITH_DELETE}),
+    "denying": (responses.deny, {"rules": WITH_DELETE}),
     "unhurried": (lambda review: time.sleep(0.3) or allow(review), {}),
-    "honest-v1beta1": (misfits.speak_v1beta1, {"admissionReviewVersions": ["v1beta1"]}),
-    "annotating": (misfits.annotate, {**MUTATING, **IGNORE, "rules": WITH_DELETE}),
-    "annotating-pods": (misfits.annotate, {**MUTATING, "rules": POD_WRITES}),
-    "injecting": (misfits.inject, REINVOKED),
+    "honest-v1beta1": (responses.speak_v1beta1, {"admissionReviewVersions": ["v1beta1"]}),
+    "annotating": (responses.annotate, {**MUTATING, **IGNORE, "rules": WITH_DELETE}),
+    "annotating-pods": (responses.annotate, {**MUTATING, "rules": POD_WRITES}),
+    "injecting": (responses.inject, REINVOKED),
     "using-defaults": (patching({"op": "test", "path": "/spec/dnsPolicy", "value": "ClusterFirst"}),
                        {**MUTATING, "rules": PODS}),
     "secret-keeper": (allow, {"rules": [rule("", "v1", "secrets", ["UPDATE", "DELETE"])]}),
@@ -118,7 +118,7 @@ def hooks(lab):
     lab.event("complained-of", 'Error creating: admission webhook "complained-of.lab.test" denied '
                                'the request: json: unknown field "appArmorProfile"')
     for name, (_, message) in NAMELESS_EVENTS.items():
-        lab.webhook(name, rules=PODS, **MUTATING, answer=misfits.deny)
+        lab.webhook(name, rules=PODS, **MUTATING, answer=responses.deny)
         lab.event(name, f"Error creating: {message}")
     lab.api.create({**reference("v1", "Secret", "real", "secret-keeper"),
                     "stringData": {"password": "hunter2"}})
@@ -211,7 +211,7 @@ def test_read_only_sends_nothing_and_says_so(lab, hooks, seen):
 
 
 def test_the_strict_decoder_really_refuses_an_object_whose_status_was_written(lab):
-    hook = lab.webhook("strict-on-pods", answer=misfits.strict(), **MUTATING, **IGNORE,
+    hook = lab.webhook("strict-on-pods", answer=responses.strict(), **MUTATING, **IGNORE,
                        rules=[rule("", "v1", "pods", ["UPDATE"])])
     assert lab.doctor(hook.name).ids(hook.name) == ["rejects-unknown-fields"]
     refusal = lab.api.try_patch(hook.pods[0], {"metadata": {"labels": {"a": "b"}}}, dryRun="All")
