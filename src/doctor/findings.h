@@ -29,9 +29,7 @@ typedef struct {
     DoctorReport *report;
     const char *id;
     DoctorSeverity severity;
-    union {
-        const DoctorWebhook *webhook, *hook; // NULL if the finding is about a policy or the cluster
-    };
+    const DoctorWebhook *webhook; // NULL if the finding is about a policy or the cluster
     Str configuration, webhook_name;
     Str summary; // one sentence with no full stop, as is each piece of evidence
     StrVec evidence;

@@ -48,11 +48,11 @@ static bool collect_evidence(const Args *args, DoctorEvidence *evidence, Diag *d
     evidence->now = clock_unix_seconds();
     if (terminal_shows_progress())
         collector.progress = show_progress;
-    bool gathered = doctor_collect(&collector, diag);
+    bool collected = doctor_collect(&collector, diag);
     if (collector.progress)
         fputs("\r\033[K", stderr);
     doctor_warn_of_leftovers(args->arena, evidence);
-    return gathered;
+    return collected;
 }
 
 static bool could_check_anything(const DoctorEvidence *evidence, Diag *diag) {

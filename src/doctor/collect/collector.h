@@ -42,33 +42,3 @@ MUST_USE bool collector_finish(DoctorCollector *collector, Diag *diag);
 // does not keep the stage running: it is dropped if all other work ends first.
 void collector_after(DoctorCollector *collector, uint64_t delay_ms, const bool *cancelled,
                      KubeCallback *done, void *data);
-
-// DEPRECATED from here on.
-typedef enum {
-    COLLECT_CONFIGURATION,
-    COLLECT_BACKENDS,
-    COLLECT_PROBES
-} DoctorStage;
-typedef struct {
-    DoctorStage stage;
-    void (*start)(DoctorCollector *collector);
-} DoctorStep;
-typedef KubeListOptions DoctorListing;
-static inline bool collector_run(DoctorCollector *c, const DoctorStep *step, size_t count,
-                                 Diag *diag) {
-    if (!count || !collector_begin(c, "", diag))
-        return false;
-    step->start(c);
-    return collector_finish(c, diag);
-}
-static inline void collector_send(DoctorCollector *c, const KubeRequest *request,
-                                  void (*replied)(DoctorCollector *, void *, const KubeReply *),
-                                  void *data) {
-    KubeReply reply;
-    kube_group_send(c->group, c->arena, request, kube_store_reply, &reply);
-    kube_session_wait_group(c->session, c->group);
-    replied(c, data, &reply);
-}
-#define collector_status(c, ...) kube_fetch_status((c)->arena, __VA_ARGS__)
-#define collector_get(c, ...) kube_fetch((c)->group, (c)->arena, __VA_ARGS__)
-#define collector_list(c, ...) kube_fetch_list((c)->group, (c)->arena, __VA_ARGS__)

@@ -19,8 +19,6 @@ typedef void DoctorCollectStep(DoctorCollector *collector);
 DoctorCollectStep collect_configurations;
 // Reads discovery, in-tree policies, the version, the user, Namespaces and a few Nodes.
 DoctorCollectStep collect_cluster_info;
-// Lists in-tree policies and bindings. It needs discovery, and collect_cluster_info runs it.
-DoctorCollectStep collect_policy_lists;
 // Parses the webhooks out of the configurations. All the steps below need it.
 DoctorCollectStep collect_webhooks;
 

@@ -240,28 +240,13 @@ typedef struct {
     DoctorOptions options;
     int64_t now; // seconds since 1970
 
-    union {
-        KubeFetched configurations[ADMISSION_PHASE_COUNT]; // the lists of webhook configurations
-        struct {
-            KubeFetched validating, mutating;
-        };
-    };
-    KubeFetched crds; // without their schemas
-    union {
-        DoctorWebhookVec webhooks, hooks;
-    }; // mutating (in call order), then validating, then conversion
+    KubeFetched configurations[ADMISSION_PHASE_COUNT]; // the lists of webhook configurations
+    KubeFetched crds;                                  // without their schemas
+    DoctorWebhookVec webhooks; // mutating (in call order), then validating, then conversion
     VEC(DoctorBackend *) backends;
 
     // In-tree policies and their bindings. NOT_FOUND if the cluster does not serve the resource.
-    union {
-        struct {
-            KubeFetched policy_lists[POLICY_KIND_COUNT], binding_lists[POLICY_KIND_COUNT];
-        };
-        struct {
-            KubeFetched validating_policies, mutating_policies, validating_bindings,
-                mutating_bindings;
-        };
-    };
+    KubeFetched policy_lists[POLICY_KIND_COUNT], binding_lists[POLICY_KIND_COUNT];
     VEC(DoctorPolicy) policies;         // parsed from those lists; mutating policies come first
     VEC(PolicyBinding) orphan_bindings; // bindings that name no existing policy
 

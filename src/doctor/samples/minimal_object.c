@@ -21,7 +21,7 @@
 // clang-format off
 static const struct {
     const char *group, *kind, *yaml;
-} skeletons[] = {
+} minimal_objects[] = {
     {"", "Pod", "spec: " POD_SPEC("")},
     {"", "ConfigMap", "data: {probe: 'true'}"},
     {"apps", "Deployment", WORKLOAD},
@@ -63,8 +63,9 @@ static const struct {
 // clang-format on
 
 size_t minimal_object_rank(Gvk gvk) {
-    for (size_t i = 0; i < COUNT_OF(skeletons); i++)
-        if (str_is(gvk.kind, skeletons[i].kind) && str_is(gvk.group, skeletons[i].group))
+    for (size_t i = 0; i < COUNT_OF(minimal_objects); i++)
+        if (str_is(gvk.kind, minimal_objects[i].kind) &&
+            str_is(gvk.group, minimal_objects[i].group))
             return i;
     return MINIMAL_OBJECT_UNKNOWN;
 }
@@ -73,7 +74,7 @@ Value minimal_object_of_kind(Arena *arena, Gvk gvk) {
     size_t rank = minimal_object_rank(gvk);
     if (rank == MINIMAL_OBJECT_UNKNOWN)
         return NO_VALUE;
-    Source source = {STR("skeleton"), str_from(skeletons[rank].yaml)};
+    Source source = {STR("minimal object"), str_from(minimal_objects[rank].yaml)};
     Node body;
     Diag unused = {0};
     return yaml_parse(arena, (Span){&source, 0, source.text.len}, &body, &unused) ? body.value

@@ -45,7 +45,7 @@ static void errors_are_told_apart(void **state) {
     expect_text("the denier", symptom_denying_webhook(denial), "mine");
 }
 
-static void the_gate_lets_no_write_pass(void **state) {
+static void the_read_only_guard_refuses_every_write(void **state) {
     (void)state;
     static const struct {
         const char *method, *path;
@@ -115,7 +115,7 @@ static void samples_meet_selectors_and_schemas(void **state) {
                   "properties: {a: {type: string, enum: [one]}, d: {type: string},"
                   "b: {type: integer, minimum: 3, exclusiveMinimum: true},"
                   "c: {type: array, minItems: 1, items: {type: string, maxLength: 2}}}}}}");
-    expect_value("a skeleton", minimal_object_of_schema(test_arena(), schema),
+    expect_value("a minimal object", minimal_object_of_schema(test_arena(), schema),
                  test_yaml("spec: {a: one, b: 4, c: [pr]}"));
     Value huge = test_yaml("{type: array, minItems: 999999999, items: "
                            "{type: array, minItems: 999999999, items: {type: boolean}}}");
@@ -139,7 +139,7 @@ static void every_id_has_an_entry_and_every_entry_an_id(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(errors_are_told_apart),
-        cmocka_unit_test(the_gate_lets_no_write_pass),
+        cmocka_unit_test(the_read_only_guard_refuses_every_write),
         cmocka_unit_test(a_command_takes_each_word_whole),
         cmocka_unit_test(the_webhooks_port_is_found_among_others),
         cmocka_unit_test(samples_meet_selectors_and_schemas),

@@ -25,7 +25,7 @@ static Str report_of(const PodProblem *problems, size_t count) {
     "{containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, "                         \
     "lastState: {terminated: {" how "}}}]}"
 
-static void names_what_ails_a_pod(void **state) {
+static void names_the_problem_of_a_pod(void **state) {
     (void)state;
     static const struct {
         const char *status, *id, *advice;
@@ -100,7 +100,7 @@ static void reports_each_once_with_the_end_of_a_log_made_safe(void **state) {
                 "  fix       how\n\n");
 }
 
-static void keeps_a_strangers_log_out_of_other_findings(void **state) {
+static void keeps_the_log_of_another_product_out_of_other_findings(void **state) {
     (void)state;
     PodProblem problem;
     Value pod = test_yaml("{metadata: {name: p}, status: " ENDED("message: token=hunter2") "}");
@@ -117,10 +117,10 @@ static void keeps_a_strangers_log_out_of_other_findings(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(names_what_ails_a_pod),
+        cmocka_unit_test(names_the_problem_of_a_pod),
         cmocka_unit_test(only_the_newest_pods_count),
         cmocka_unit_test(reports_each_once_with_the_end_of_a_log_made_safe),
-        cmocka_unit_test(keeps_a_strangers_log_out_of_other_findings),
+        cmocka_unit_test(keeps_the_log_of_another_product_out_of_other_findings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

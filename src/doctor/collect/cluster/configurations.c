@@ -57,13 +57,6 @@ static void list_policies(DoctorCollector *collector, PolicyKind kind, bool is_b
                          : evidence->discovered;
 }
 
-void collect_policy_lists(DoctorCollector *collector) {
-    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
-        list_policies(collector, kind, false, &collector->evidence->policy_lists[kind]);
-        list_policies(collector, kind, true, &collector->evidence->binding_lists[kind]);
-    }
-}
-
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
     DoctorCollector *collector = data;
     DoctorEvidence *evidence = collector->evidence;
@@ -73,7 +66,10 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
         discovery ? (KubeFetchStatus){KUBE_FETCH_OK}
                   : kube_fetch_failed(str_format(collector->arena, "discovery failed: %s",
                                                  error ? error->message : "no answer"));
-    collect_policy_lists(collector);
+    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+        list_policies(collector, kind, false, &evidence->policy_lists[kind]);
+        list_policies(collector, kind, true, &evidence->binding_lists[kind]);
+    }
     kube_group_release(collector->group);
 }
 
