@@ -83,9 +83,6 @@ static void make_verdict(const EvalRun *run, Verdict *verdict) {
     if (!verdict->allowed && options->warn_only)
         verdict_turn_denial_into_warning(context->arena, verdict);
     warnings_filter(context->arena, &verdict->warnings);
-    PolicySummary summary;
-    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);)
-        (void)VEC_PUSH(context->arena, &verdict->outcomes, summary);
 }
 
 bool admit(Arena *arena, const PolicySet *set, const AdmissionRequest *request,

@@ -21,7 +21,6 @@ typedef struct {
     Value object;            // after mutation
     bool excluded;           // the request is in an excluded namespace
     PolicyResultVec results;
-    VEC(PolicySummary) outcomes; // deprecated: use policy_next_summary
 } Verdict;
 
 // How a verdict tells the client about mutations.

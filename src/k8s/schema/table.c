@@ -113,7 +113,7 @@ static Value parse_json(Str text) {
     return NO_VALUE;
 }
 
-// A field has at most one of these words.
+// Applies a word that says how a field merges or is rounded. A field has at most one such word.
 static const SchemaType *with_trait(const SchemaType *plain, Str word, Str argument) {
     SchemaType type = *plain;
     if (str_is(word, "keys")) {

@@ -1,5 +1,5 @@
-// k8s/schema/type.h: what a Schema is made of, whichever source it came from.
-// Private to this folder. Types are immutable once built, and may form cycles.
+// k8s/schema/type.h: what a Schema is made of, whichever source it came from. Private to
+// k8s/schema. Types are immutable once built, and may form cycles.
 #pragma once
 
 #include "k8s/schema/schema.h"

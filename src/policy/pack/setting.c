@@ -221,7 +221,7 @@ static bool check_required_keys(const PackSetting *setting, Value object, Diag *
 bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
                           Diag *diag) {
     Value value = value_string(typed);
-    // YAML reads nothing as null, but `KEY=` is how people write an empty string.
+    // YAML reads an empty text as null, but `KEY=` is how people write an empty string.
     if (typed.len && !parse_yaml(arena, typed, &value, diag))
         return diag_fail(diag, NO_SPAN, "must be %s: %s", types[setting->type].wanted,
                          diag->message);

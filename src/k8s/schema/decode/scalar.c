@@ -86,7 +86,7 @@ static Value decode_integer(SchemaDecoder *decoder, const SchemaType *type, Valu
         return value_int(number);
     if (type->shape == SHAPE_INT_OR_STRING)
         return note_fatal_mismatch(decoder, type, value, path);
-    // Reflection drops the high bits.
+    // When Go fills an int32 by reflection, it drops the high bits.
     if (is_whole && decode_by_reflection(decoder))
         return value_int((int32_t)(uint32_t)number);
     return decode_note_mismatch(decoder, type, value, path);

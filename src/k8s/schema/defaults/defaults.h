@@ -34,7 +34,7 @@ Value defaults_fill_members(Arena *arena, Value object, const char *path, Value 
 // For a map of quantities that the table marks `milli`.
 extern const DefaultsRule defaults_round_to_milli;
 
-// The rules in defaults_pod.c.
+// The rules in pod.c.
 Value defaults_container(Arena *arena, Value container);
 Value defaults_volume(Arena *arena, Value volume);
 Value defaults_pod(Arena *arena, Value pod);

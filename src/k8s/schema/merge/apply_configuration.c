@@ -144,7 +144,7 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                          "for %.*s/%.*s, Kind=%.*s",
                          STR_ARG(gvk.group), STR_ARG(gvk.version), STR_ARG(gvk.kind));
     }
-    // The server overwrites these two with the object's.
+    // The API server ignores the patch's apiVersion and kind, and uses the object's.
     MapEdit edit = {arena, patch};
     edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
     edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);

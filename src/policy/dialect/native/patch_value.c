@@ -18,7 +18,7 @@ typedef struct {
 } ValueCounts;
 
 typedef struct {
-    CelEval eval; // for its arena
+    CelEval eval; // holds the arena, and makes the errors
     bool refuses_nesting;
     bool for_json_patch;
     ValueCounts counts; // of all the values that this converter has been given

@@ -234,7 +234,7 @@ static const DocSchema param_ref = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_path_segment},
     {"namespace", &doc_string},
     {"selector", &doc_selector, .since = 28},
-    // Required, except that v1alpha1 has a default.
+    // This field is required, except in v1alpha1. read.c checks that.
     {"parameterNotFoundAction", DOC_ENUM("Deny", "Allow"), .since = 28}),
     .check = check_param_ref};
 
