@@ -54,6 +54,18 @@ def test_the_readme_lists_every_command(usher):
     assert commands and sorted(listed) == sorted(commands)
 
 
+def test_the_map_of_the_code_is_current():
+    text = (ROOT / "CONTRIBUTING.md").read_text()
+    rows = dict(re.findall(r"^\| `(\w+)` \| .* \| (`\w+\.h`.*) \|$", text, re.MULTILINE))
+    checked = re.search(r"^layers=\((.*?)\)", (ROOT / "scripts/lint").read_text(), re.M | re.S)
+    assert list(rows) == checked[1].split()
+    assert sorted(rows) == sorted(folder.name for folder in (ROOT / "src").iterdir())
+    paths = [f"{layer}/{header}" for layer, row in rows.items()
+             for header in re.findall("`(.*?)`", row)]
+    paths += re.findall(r"`((?:%s)/[a-z_/]+(?:\.[ch])?)`" % "|".join(rows), text)
+    assert [path for path in paths if not (ROOT / "src" / path).exists()] == []
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/check.md", "docs/eval.md"])
 def test_the_page_shows_what_is_printed(usher, page):
     """A last line of three dots stands for the rest of the output."""
