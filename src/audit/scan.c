@@ -72,7 +72,7 @@ static bool should_fix(AuditScanner *scanner, const ScanObject *current) {
     const ScanTally *approved = scanner->scan->approved;
     return approved && scan_result_has(&current->result, SCAN_WOULD_CHANGE) &&
            !current->result.excluded &&
-           scan_tally_has(approved, &scanner->scratch, current->target->name, &current->result);
+           scan_tally_find(approved, &scanner->scratch, current->target->name, &current->result);
 }
 
 // An error for one object, such as a missing permission, usually repeats for the whole resource.

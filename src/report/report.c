@@ -157,5 +157,5 @@ void report_abort(Report *report, const Diag *diag) {
         return;
     }
     report_add_error(report, STR(""), diag);
-    (void)!report_finish(report); // false, since there is an error
+    (void)!report_finish(report); // always false, since the report has an error
 }

@@ -9,16 +9,15 @@ void scan_counts_add(ScanCounts *counts, unsigned effects) {
 }
 
 // A Namespace object has no namespace and yet may be excluded, so `excluded` is part of the key.
-Str scan_tally_key(Arena *arena, Str name, Str namespace_name, bool excluded) {
-    return str_format(arena, "%d%.*s/%.*s", excluded, STR_ARG(namespace_name), STR_ARG(name));
-}
-
 static Value key_of(Arena *arena, Str name, const ScanResult *result) {
-    return value_string(scan_tally_key(arena, name, result->namespace_name, result->excluded));
+    return value_string(str_format(arena, "%d%.*s/%.*s", result->excluded,
+                                   STR_ARG(result->namespace_name), STR_ARG(name)));
 }
 
-bool scan_tally_has(const ScanTally *tally, Arena *scratch, Str name, const ScanResult *result) {
-    return value_exists(map_find(&tally->index, key_of(scratch, name, result)));
+const ScanTallyRow *scan_tally_find(const ScanTally *tally, Arena *scratch, Str name,
+                                    const ScanResult *result) {
+    Value place = map_find(&tally->index, key_of(scratch, name, result));
+    return value_exists(place) ? &tally->rows.items[place.integer] : NULL;
 }
 
 void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
@@ -27,8 +26,10 @@ void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult
     Value place = map_find(&tally->index, key_of(scratch, name, result));
     if (!value_exists(place)) {
         place = value_int((int64_t)tally->rows.len);
-        ScanTallyRow row = {str_copy(arena, name), str_copy(arena, result->namespace_name),
-                            result->excluded};
+        ScanTallyRow row = {.name = str_copy(arena, name),
+                            .namespace_name = str_copy(arena, result->namespace_name),
+                            .excluded = result->excluded,
+                            .id = tally->rows.len};
         if (!VEC_PUSH(arena, &tally->rows, row))
             return;
         map_put(&tally->index, key_of(arena, name, result), place);

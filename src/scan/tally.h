@@ -15,6 +15,7 @@ typedef struct {
     Str name, namespace_name;
     bool excluded;
     ScanCounts counts;
+    size_t id; // how many rows were added before this row; sorting does not change it
 } ScanTallyRow;
 
 // Start from {.index.arena = arena}, and check that arena at the end.
@@ -26,9 +27,6 @@ typedef struct {
 // Counts one object. `effects` is a set, as scan_result_effects gives.
 void scan_counts_add(ScanCounts *counts, unsigned effects);
 
-// A text that identifies a row.
-Str scan_tally_key(Arena *arena, Str name, Str namespace_name, bool excluded);
-
 // Counts the object in the row for `name` and the object's namespace. Copies what it keeps.
 void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
                     unsigned effects);
@@ -36,8 +34,9 @@ void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult
 // Counts the object for each of the policies that have an outcome for it.
 void scan_tally_add_policies(ScanTally *tally, Arena *scratch, const ScanResult *result);
 
-// Whether the tally has a row for `name` and the object's namespace.
-bool scan_tally_has(const ScanTally *tally, Arena *scratch, Str name, const ScanResult *result);
+// The row for `name` and the object's namespace, or NULL. It is valid until the tally changes.
+const ScanTallyRow *scan_tally_find(const ScanTally *tally, Arena *scratch, Str name,
+                                    const ScanResult *result);
 
-// Sorts the rows by name and namespace. Nothing may be added afterwards.
+// Sorts the rows by name and namespace. Nothing may be added or looked up afterwards.
 void scan_tally_sort(ScanTally *tally);

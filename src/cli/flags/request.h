@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/command.h"
-#include "data/build.h"
 #include "offline/preview.h"
 
 // --namespace, --as and --as-group.

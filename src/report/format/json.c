@@ -3,10 +3,6 @@
 #include "report/format/format.h"
 #include "report/wording.h"
 
-static Value string_if_any(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
-}
-
 static Value string_list(Arena *arena, const StrVec *strings) {
     ListBuilder list = {.arena = arena};
     for (size_t i = 0; i < strings->len; i++)
@@ -40,7 +36,7 @@ static Value notes_value(Arena *arena, const ReportNoteVec *notes) {
         const ReportNote *note = &notes->items[i];
         list_add(&list, MAP_OF(arena, FIELD("source", value_string(note->source)),
                                FIELD("message", value_string(note->message)),
-                               FIELD("fix", string_if_any(note->fix))));
+                               FIELD("fix", value_string_or_absent(note->fix))));
     }
     return list_finish(&list);
 }
@@ -59,7 +55,7 @@ static Value policies_value(Arena *arena, const Verdict *verdict) {
         list_add(&list, MAP_OF(arena, FIELD("policy", value_string(summary.policy)),
                                FIELD("binding", value_string(summary.binding)),
                                FIELD("effect", value_cstr(policy_effect_name(summary.effect))),
-                               FIELD("error", string_if_any(summary.error))));
+                               FIELD("error", value_string_or_absent(summary.error))));
     }
     return list_finish(&list);
 }
@@ -69,7 +65,7 @@ static Value preview_value(Arena *arena, const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     MapBuilder map = {.arena = arena};
     map_set(&map, "source", value_string(report_source(arena, result->file, result->line)));
-    map_set(&map, "template", string_if_any(str_from(result->template_path)));
+    map_set(&map, "template", value_string_or_absent(str_from(result->template_path)));
     set_identity(&map, request->kind, request->namespace_name, request->name);
     map_set(&map, "operation", value_string(operation_name(request->operation)));
     set_verdict(&map, verdict, !report_preview_exemption(result));
@@ -114,9 +110,9 @@ static Value findings_value(Arena *arena, const ScanResult *result) {
         if (outcome->effect != SCAN_PASSED)
             list_add(&list,
                      MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
-                            FIELD("binding", string_if_any(outcome->binding)),
+                            FIELD("binding", value_string_or_absent(outcome->binding)),
                             FIELD("effect", value_cstr(report_effect_words[outcome->effect].key)),
-                            FIELD("message", string_if_any(outcome->message))));
+                            FIELD("message", value_string_or_absent(outcome->message))));
     }
     return list_finish(&list);
 }

@@ -18,8 +18,7 @@ typedef struct {
 
 typedef struct {
     Junit junit;
-    MapBuilder list_index; // from a scan_tally_key to its place in `lists`
-    VEC(JunitFindingList) lists;
+    VEC(JunitFindingList) lists; // by the `id` of a row in the tally
 } JunitFormatState;
 
 // Here a suite is a run of cases with one class name.
@@ -80,30 +79,19 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
 
 // ---- audit ----
 
-// Returns NULL if the arena is full.
-static JunitFindingList *list_for(const Report *report, Str key) {
-    JunitFormatState *state = report->format_state;
-    state->list_index.arena = report->arena;
-    Value place = map_find(&state->list_index, value_string(key));
-    if (!value_exists(place)) {
-        place = value_int((int64_t)state->lists.len);
-        if (!VEC_PUSH(report->arena, &state->lists, (JunitFindingList){buf_in(report->arena)}))
-            return NULL;
-        map_put(&state->list_index, value_string(str_copy(report->arena, key)), place);
-    }
-    return &state->lists.items[place.integer];
-}
-
 static void keep_scan(Report *report, Arena *scratch, const ScanResult *result, Buf *out) {
-    (void)out;
+    JunitFormatState *state = report->format_state;
+    const ScanTally *tally = &report->audit.by_policy;
+    while (!out->failed && state->lists.len < tally->rows.len)
+        out->failed =
+            !VEC_PUSH(report->arena, &state->lists, (JunitFindingList){buf_in(report->arena)});
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
-        if (outcome->effect == SCAN_PASSED)
+        const ScanTallyRow *row = scan_tally_find(tally, scratch, outcome->policy, result);
+        if (outcome->effect == SCAN_PASSED || !row || row->id >= state->lists.len)
             continue;
-        JunitFindingList *list =
-            list_for(report, scan_tally_key(scratch, outcome->policy, result->namespace_name,
-                                            result->excluded));
-        if (!list || list->counts[report_fails_on(report, outcome->effect)]++ >= MAX_LISTED)
+        JunitFindingList *list = &state->lists.items[row->id];
+        if (list->counts[report_fails_on(report, outcome->effect)]++ >= MAX_LISTED)
             continue;
         report_write_scan_subject(&list->text, result);
         buf_add_cstr(&list->text, ": ");
@@ -113,10 +101,10 @@ static void keep_scan(Report *report, Arena *scratch, const ScanResult *result, 
 }
 
 static Str findings_of(const Report *report, const ScanTallyRow *row) {
-    JunitFindingList *list = list_for(
-        report, scan_tally_key(report->arena, row->name, row->namespace_name, row->excluded));
-    if (!list)
+    const JunitFormatState *state = report->format_state;
+    if (row->id >= state->lists.len)
         return STR("");
+    JunitFindingList *list = &state->lists.items[row->id];
     size_t unlisted = 0;
     for (size_t i = 0; i < COUNT_OF(list->counts); i++)
         unlisted += list->counts[i] - size_min(list->counts[i], MAX_LISTED);
