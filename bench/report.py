@@ -22,7 +22,7 @@ def show_ratio(ratio: float) -> str:
     return f"1/{1 / ratio:.3g}" if ratio < 0.5 else f"{ratio:.3g} ×"
 
 
-def judge(value: float, limit: float) -> str:
+def outcome(value: float, limit: float) -> str:
     return "met" if value <= limit else f"**missed** by {value / limit - 1:.0%}"
 
 
@@ -56,14 +56,14 @@ class Report:
         for name, times, limit in others:
             ratio = statistics.median(ratios(own, times))
             self._add_target(*lead, f"{name}: {show_time(statistics.median(times))}",
-                             show_ratio(ratio), f"≤ {show_ratio(limit)}", judge(ratio, limit))
+                             show_ratio(ratio), f"≤ {show_ratio(limit)}", outcome(ratio, limit))
             lead = ["", ""]
 
     def bound(self, measure: str, own: int, limit: int, others: dict[str, int]) -> None:
         """Bytes of memory."""
         beside = ", ".join(f"{name}: {show_bytes(count)}" for name, count in others.items())
         self._add_target(measure, show_bytes(own), beside, "", f"≤ {limit // MIB} MiB",
-                         judge(own, limit))
+                         outcome(own, limit))
 
     def __str__(self) -> str:
         return "\n\n".join(f"## {heading}\n\n{table}" for heading, table in self._tables.items())

@@ -30,7 +30,7 @@ def adding(name, path, value, rules=CONFIG_MAPS, binding=None, **spec):
 
 
 def effects(report):
-    """From the name of each object that is listed to what the policies made of it."""
+    """Maps the name of each listed object to its results."""
     found = {result["name"]: sorted((p["policy"], p["effect"]) for p in result["policies"])
              for result in report["results"]}
     assert len(found) == len(report["results"]), "an object is listed twice"
@@ -81,7 +81,7 @@ class Auditor:
 
     @contextlib.contextmanager
     def allowed_only(self, *rules):
-        """An Auditor with these rights: (group, resource, verbs)."""
+        """An Auditor with these permissions: (group, resource, verbs)."""
         name, group = unique_name("auditor"), "rbac.authorization.k8s.io"
         role = {**reference(f"{group}/v1", "ClusterRole", name),
                 "rules": [{"apiGroups": [g], "resources": [r], "verbs": v} for g, r, v in rules]}
@@ -92,7 +92,7 @@ class Auditor:
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview",
                   "spec": {"user": name, "resourceAttributes": first}}
         with self.cluster.objects(role, binding):
-            wait_until(lambda: self.cluster.api.create(review)["status"]["allowed"], "the rights")
+            wait_until(lambda: self.cluster.api.create(review)["status"]["allowed"], "the role")
             yield self._with_kubeconfig(lambda c: c["users"][0]["user"].update({"as": name}))
 
     @contextlib.contextmanager

@@ -67,7 +67,7 @@ class Cluster:
             f"--listen-client-urls={self.etcd_url}", f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}"], self.folder / "etcd.log",
-            # As a flag it would stop an etcd too old to know it.
+            # This is a variable, because an older etcd refuses to start with a flag that it lacks.
             environment(ETCD_UNSAFE_NO_FSYNC="true"))
 
     def start_server(self):
@@ -91,7 +91,7 @@ class Cluster:
             self.server.wait_until(lambda: self.api.answers(path), f"an answer at {path}")
 
     def stop_server(self):
-        """As in a crash. What etcd holds stays, for start_server."""
+        """Kills the API server as a crash would. etcd keeps its data for start_server."""
         self.server.stop(signal.SIGKILL)
 
     def write_kubeconfig(self, name, user):

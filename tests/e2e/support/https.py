@@ -26,7 +26,7 @@ class Reply:
 
     @property
     def message(self):
-        """That of a Kubernetes Status."""
+        """The message of a Kubernetes Status."""
         return self.json["message"]
 
     @property

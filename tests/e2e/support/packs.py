@@ -73,7 +73,7 @@ def dry_run(api, case):
 
 
 def assert_outcome(case, reply, unmutated):
-    """`reply` is that to dry_run with the pack in force, and `unmutated` that without it."""
+    """`reply` answers a dry run with the pack in force, and `unmutated` one without the pack."""
     name, expect = case["name"], dict(case["expect"])
     message = "" if reply.ok else reply.message
     assert reply.ok == expect.pop("allowed", True), f"{name}: {message}"
@@ -111,9 +111,9 @@ def shown(usher, pack, *flags):
 
 @contextlib.contextmanager
 def account_for(cluster, usher, *flags):
-    """A kubeconfig with just the rights that the installer gives for those policies."""
+    """A kubeconfig with just the permissions that the installer gives for those policies."""
     home = cluster.namespace()
-    rights = usher.run("install", "--print-rbac", *flags, "--name", home, "-n", home)
-    with cluster.objects(*yaml.safe_load_all(rights.stdout)):
+    permissions = usher.run("install", "--print-rbac", *flags, "--name", home, "-n", home)
+    with cluster.objects(*yaml.safe_load_all(permissions.stdout)):
         yield cluster.write_kubeconfig(
             home, {"token": cluster.token, "as": f"system:serviceaccount:{home}:{home}"})

@@ -1,7 +1,8 @@
 """An installation by hand, whose replicas are `usher serve --register` on loopback.
 
-They run under a ServiceAccount with the documented rights, and the API server calls them through a
-balancer that stands in for the Service. Policies act only in namespaces made by `workplace`.
+They run under a ServiceAccount with the documented permissions, and the API server calls them
+through a balancer that stands in for the Service. Policies act only in namespaces made by
+`workplace`.
 """
 
 import base64
