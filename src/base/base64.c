@@ -27,6 +27,12 @@ void base64_encode(Buf *out, Str bytes) {
     out->len += len;
 }
 
+Str base64_text(Arena *arena, Str bytes) {
+    Buf text = buf_in(arena);
+    base64_encode(&text, bytes);
+    return buf_str(&text);
+}
+
 static int digit_value(char c) {
     if (char_is_alpha(c))
         return c <= 'Z' ? c - 'A' : c - 'a' + 26;

@@ -108,6 +108,23 @@ Str str_format(Arena *arena, const char *format, ...) {
     return buf_str(&buf);
 }
 
+Str str_join(Arena *arena, const StrVec *parts, const char *separator) {
+    Buf buf = buf_in(arena);
+    for (size_t i = 0; i < parts->len; i++) {
+        buf_add_cstr(&buf, i ? separator : "");
+        buf_add(&buf, parts->items[i]);
+    }
+    buf_cstr(&buf);
+    return buf_str(&buf);
+}
+
+bool str_is_one_of(Str s, const char *words) {
+    for (Str rest = str_from(words), word; str_next_part(&rest, ' ', &word);)
+        if (str_eq(word, s))
+            return true;
+    return false;
+}
+
 bool str_vec_has(const StrVec *vec, Str s) {
     for (size_t i = 0; i < vec->len; i++)
         if (str_eq(vec->items[i], s))

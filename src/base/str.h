@@ -86,6 +86,9 @@ bool str_eq_nocase(Str a, Str b);
 bool str_has_suffix(Str s, Str suffix);
 bool str_contains(Str s, Str part);
 
+// Whether `s` is one of `words`, which are separated by spaces: str_is_one_of(verb, "get list").
+bool str_is_one_of(Str s, const char *words);
+
 // These return a byte offset, or STR_NPOS if nothing is found.
 size_t str_find(Str s, Str part);
 size_t str_find_char(Str s, char c);
@@ -126,6 +129,7 @@ Str str_copy(Arena *arena, Str s);
 Str str_concat(Arena *arena, Str a, Str b);
 Str str_lower(Arena *arena, Str s);
 Str str_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+Str str_join(Arena *arena, const StrVec *parts, const char *separator);
 
 bool str_vec_has(const StrVec *vec, Str s);
 void str_sort(Str *items, size_t count);

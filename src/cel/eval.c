@@ -13,7 +13,7 @@ Value cel_stop(CelEval *eval, CelStop reason) {
     };
     if (eval->stop == CEL_RUNNING)
         eval->stop = reason;
-    return cel_error_with_code(CEL_ERROR_CANCELLED, texts[eval->stop]);
+    return cel_error_with_code(CEL_ERROR_STOPPED, texts[eval->stop]);
 }
 
 bool cel_charge(CelEval *eval, uint64_t cost) {

@@ -57,7 +57,7 @@ struct CelEval {
     Value *locals;
 };
 
-// Stops the evaluation, and returns an error with the code CEL_ERROR_CANCELLED that says why.
+// Stops the evaluation, and returns an error with the code CEL_ERROR_STOPPED that says why.
 Value cel_stop(CelEval *eval, CelStop reason);
 
 static inline Value cel_no_memory(CelEval *eval) {

@@ -65,6 +65,13 @@ Value value_list_copy(Arena *arena, const Value *items, size_t count) {
     return value_list(out, len);
 }
 
+Value value_string_list(Arena *arena, const StrVec *strings) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < strings->len; i++)
+        list_add(&list, value_string(strings->items[i]));
+    return list_finish(&list);
+}
+
 Value value_with(Arena *arena, Value map, Str key, Value value) {
     size_t count = value_member_count(map);
     Member small[MAP_SEARCHED_IN_ORDER];
@@ -137,6 +144,11 @@ Value value_copy(Arena *arena, Value value) {
 void list_add(ListBuilder *list, Value item) {
     if (value_exists(item) && !VEC_PUSH(list->arena, list, item))
         list->failed = true;
+}
+
+void list_add_all(ListBuilder *list, Value items) {
+    for (size_t i = 0; i < value_item_count(items); i++)
+        list_add(list, items.items[i]);
 }
 
 Value list_finish(const ListBuilder *list) {

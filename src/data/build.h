@@ -10,6 +10,9 @@ Value value_map(Arena *arena, const Member *members, size_t count);
 // Copies the items, leaving out absent ones.
 Value value_list_copy(Arena *arena, const Value *items, size_t count);
 
+// A list of the strings, which borrows their bytes.
+Value value_string_list(Arena *arena, const StrVec *strings);
+
 // Literals: MAP_OF(arena, FIELD("name", value_string(name)), FIELD("ports", LIST_OF(arena, port)))
 #define FIELD(key, ...) ((Member){value_cstr(key), (__VA_ARGS__)})
 #define MAP_OF(arena, ...)                                                                         \
@@ -39,6 +42,7 @@ typedef struct {
 } ListBuilder;
 
 void list_add(ListBuilder *list, Value item);
+void list_add_all(ListBuilder *list, Value items); // adds nothing unless `items` is a list
 Value list_finish(const ListBuilder *list);
 
 // Start from {.arena = arena}, or from a map with map_builder_from.

@@ -97,8 +97,9 @@ bool selector_matches(Value selector, Value labels) {
     return !selector_first_failure(selector, labels, &failed);
 }
 
-static Value make_expression(Arena *arena, Value key, SelectorOperator op, Value values) {
-    return MAP_OF(arena, FIELD("key", key), FIELD("operator", value_cstr(operator_names[op])),
+Value selector_expression(Arena *arena, Str key, SelectorOperator op, Value values) {
+    const char *name = operator_names[op == SELECTOR_EQUALS ? SELECTOR_IN : op];
+    return MAP_OF(arena, FIELD("key", value_string(key)), FIELD("operator", value_cstr(name)),
                   FIELD("values", values));
 }
 
@@ -107,16 +108,14 @@ Value selector_intersect(Arena *arena, Value selector, Value other) {
     if (first.count == 0 || second.count == 0)
         return second.count == 0 ? selector : other;
     ListBuilder expressions = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(first.expressions); i++)
-        list_add(&expressions, first.expressions.items[i]);
+    list_add_all(&expressions, first.expressions);
     // The labels become expressions, because both selectors may have the same key in matchLabels.
     for (size_t i = 0; i < second.label_count; i++) {
         Member label = second.labels.members[i];
-        list_add(&expressions,
-                 make_expression(arena, label.key, SELECTOR_IN, LIST_OF(arena, label.value)));
+        list_add(&expressions, selector_expression(arena, value_str(label.key), SELECTOR_IN,
+                                                   LIST_OF(arena, label.value)));
     }
-    for (size_t i = 0; i < value_item_count(second.expressions); i++)
-        list_add(&expressions, second.expressions.items[i]);
+    list_add_all(&expressions, second.expressions);
     Value both = value_with(arena, selector, STR("matchExpressions"), list_finish(&expressions));
     return arena->exhausted ? NO_VALUE : both;
 }
@@ -202,7 +201,7 @@ static bool take_name(SelectorParser *parser, NameRule rule, Value *out) {
 }
 
 static bool add_expression(SelectorParser *parser, Value key, SelectorOperator op, Value values) {
-    list_add(&parser->expressions, make_expression(parser->arena, key, op, values));
+    list_add(&parser->expressions, selector_expression(parser->arena, value_str(key), op, values));
     return true;
 }
 

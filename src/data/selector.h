@@ -1,7 +1,7 @@
 // data/selector.h: label selectors, in the form that the Kubernetes API uses: a Value with
 // `matchLabels` and `matchExpressions`. An absent, null or empty selector matches everything.
 //
-// Only parsing and intersecting allocate. Terms borrow from their selector.
+// Terms borrow from their selector.
 #pragma once
 
 #include "base/diag.h"
@@ -37,6 +37,10 @@ bool selector_matches(Value selector, Value labels);
 
 // Finds the first term that `labels` do not match. Returns false if they match every term.
 bool selector_first_failure(Value selector, Value labels, SelectorTerm *out);
+
+// An entry of matchExpressions. SELECTOR_EQUALS is written as `In`, and `op` must not be
+// SELECTOR_UNKNOWN. `values` is a list, or absent.
+Value selector_expression(Arena *arena, Str key, SelectorOperator op, Value values);
 
 // A selector that matches only what both selectors match. If one has no terms, the other is
 // returned. Otherwise the result is `selector` with the terms of `other` appended to its

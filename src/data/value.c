@@ -38,6 +38,13 @@ Value value_path(Value root, const char *path) {
     return root;
 }
 
+Value value_item_where(Value list, const char *path, Str text) {
+    for (size_t i = 0; i < value_item_count(list); i++)
+        if (str_eq(value_text(list.items[i], path), text))
+            return list.items[i];
+    return NO_VALUE;
+}
+
 bool value_same(Value a, Value b) {
     if (a.kind != b.kind || a.len != b.len)
         return false;

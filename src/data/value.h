@@ -127,6 +127,10 @@ static inline Str value_str(Value value) {
     return has_text ? (Str){value.chars, value.len} : STR("");
 }
 
+static inline int64_t value_int_or(Value value, int64_t fallback) {
+    return value.kind == VALUE_INT ? value.integer : fallback;
+}
+
 // The value must be a double.
 static inline double value_as_double(Value value) {
     return value.len ? value.double_with_text->number : value.plain_double;
@@ -139,6 +143,11 @@ static inline size_t value_item_count(Value value) {
 
 static inline size_t value_member_count(Value value) {
     return value.kind == VALUE_MAP ? value.len : 0;
+}
+
+// Absent unless `value` is a list or a map that has entries. This is Go's `omitempty`.
+static inline Value value_unless_empty(Value value) {
+    return value_item_count(value) || value_member_count(value) ? value : NO_VALUE;
 }
 
 static inline Value value_at(Value list, size_t index) {
@@ -167,6 +176,9 @@ Value value_path(Value root, const char *path);
 static inline Str value_text(Value root, const char *path) {
     return value_str(value_path(root, path));
 }
+
+// The first item of `list` that has the string `text` at `path`, or absent.
+Value value_item_where(Value list, const char *path, Str text);
 
 // Deep equality as JSON: map order is irrelevant, and numbers compare by value.
 // Not for CEL's own kinds, which cel_equal handles.

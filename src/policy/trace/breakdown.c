@@ -129,7 +129,7 @@ static Value finish_node(const BreakdownFrame *frame, const CelExpr *expr, Value
                           trace_format_value(frame->breakdown->arena, value, secrecy(frame, expr)),
                           found);
     // If the breakdown was cut short, it may not have reached the part that raised the error.
-    bool is_stop = cel_error_code(value) == CEL_ERROR_CANCELLED;
+    bool is_stop = cel_error_code(value) == CEL_ERROR_STOPPED;
     if (found->inherits_error || (frame->breakdown->is_cut && !is_stop))
         return node_value(frame, text_of(frame, expr), "error", STR(""), found);
     found->source = location_of(frame, expr);

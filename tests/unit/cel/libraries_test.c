@@ -140,7 +140,7 @@ static void failures_carry_their_codes(void **state) {
     CelEval eval = {.arena = test_arena(), .cost_limit = CEL_COST_LIMIT, .variables = &object};
     assert_int_equal(cel_error_code(cel_run(program, &eval)), CEL_ERROR_OTHER);
     eval.cost_limit = 0;
-    assert_int_equal(cel_error_code(cel_run(program, &eval)), CEL_ERROR_CANCELLED);
+    assert_int_equal(cel_error_code(cel_run(program, &eval)), CEL_ERROR_STOPPED);
 }
 
 int main(void) {

@@ -68,12 +68,30 @@ static void a_copy_outlives_its_original(void **state) {
     expect_text("copy", json_text(test_arena(), copy), text);
 }
 
+static void lists_of_strings_are_built_joined_and_searched(void **state) {
+    (void)state;
+    StrVec names = {(Str[]){STR(""), STR("b")}, 2, 2};
+    expect_text("joined", str_join(test_arena(), &names, ", "), ", b");
+    ListBuilder all = {.arena = test_arena()};
+    list_add_all(&all, value_string_list(test_arena(), &names));
+    list_add_all(&all, value_cstr("not a list"));
+    expect_json("all", value_unless_empty(list_finish(&all)), "[\"\", \"b\"]");
+    assert_false(value_exists(value_unless_empty(value_empty_map())));
+    assert_true(str_is_one_of(STR("list"), "get list"));
+    assert_false(str_is_one_of(STR("lis"), "get list"));
+
+    Value items = test_json("[{\"a\": \"x\"}, {\"a\": \"y\", \"n\": 1}, {\"a\": \"y\"}]");
+    assert_int_equal(value_int_or(value_field(value_item_where(items, "a", STR("y")), "n"), 7), 1);
+    assert_int_equal(value_int_or(value_item_where(items, "a", STR("z")), 7), 7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_of_every_size_find_their_keys),
         cmocka_unit_test(a_change_leaves_the_original_and_shares_the_rest),
         cmocka_unit_test(equal_values_have_equal_hashes),
         cmocka_unit_test(a_copy_outlives_its_original),
+        cmocka_unit_test(lists_of_strings_are_built_joined_and_searched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,28 @@
+// k8s/object.h: the metadata that every Kubernetes object has.
+#pragma once
+
+#include "data/value.h"
+
+static inline Str object_name(Value object) {
+    return value_text(object, "metadata.name");
+}
+
+static inline Str object_namespace(Value object) {
+    return value_text(object, "metadata.namespace");
+}
+
+static inline Value object_labels(Value object) {
+    return value_path(object, "metadata.labels");
+}
+
+// Absent if the object has no such annotation. Unlike a path for value_path, `key` may hold dots.
+static inline Value object_annotation(Value object, const char *key) {
+    return value_field(value_path(object, "metadata.annotations"), key);
+}
+
+// For qsort: orders two Values that are objects by namespace, and then by name.
+static inline int object_compare_names(const void *left, const void *right) {
+    const Value *a = left, *b = right;
+    int order = str_compare(object_namespace(*a), object_namespace(*b));
+    return order ? order : str_compare(object_name(*a), object_name(*b));
+}
