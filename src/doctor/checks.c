@@ -84,8 +84,8 @@ static Str effect_of_failed_calls(const DoctorWebhook *webhook) {
                : STR("requests that it matches pass unchecked (failurePolicy: Ignore)");
 }
 
-static void check_webhook(const DoctorCheck *check, const DoctorWebhook *webhook,
-                          DoctorReport *report) {
+static void check_webhook(DoctorReport *report, const DoctorCheck *check,
+                          const DoctorWebhook *webhook) {
     if (!webhook->examined || (webhook->kind == WEBHOOK_CONVERSION && !check->conversions) ||
         (check->call_fault && doctor_call_fault(report, webhook)))
         return;
@@ -104,6 +104,23 @@ static void check_webhook(const DoctorCheck *check, const DoctorWebhook *webhook
     }
 }
 
+void doctor_run_check(DoctorReport *report, const DoctorCheck *check) {
+    const DoctorEvidence *evidence = report->evidence;
+    report->id = check->id;
+    if (!report->admitters.len)
+        report->admitters = doctor_admitters(report->arena, evidence);
+    for (size_t i = 0; check->of_webhook && i < evidence->webhooks.len; i++)
+        check_webhook(report, check, &evidence->webhooks.items[i]);
+    for (size_t i = 0; check->of_admitter && i < report->admitters.len; i++)
+        if (report->admitters.items[i].examined)
+            check->of_admitter(report, &report->admitters.items[i]);
+    for (size_t i = 0; check->of_policy && i < evidence->policies.len; i++)
+        if (evidence->policies.items[i].examined && evidence->policies.items[i].bindings.len)
+            check->of_policy(report, &evidence->policies.items[i]);
+    if (check->of_cluster)
+        check->of_cluster(report);
+}
+
 static void note_unread(DoctorReport *report, const char *what, const KubeFetched *list) {
     report->id = what;
     if (doctor_require(report, NULL, list->fetch) && list->partial)
@@ -119,12 +136,6 @@ void doctor_run_checks(DoctorReport *report) {
     // unreadable Events are reported once here.
     if (report->evidence->webhooks.len)
         note_unread(report, "events", &report->evidence->events);
-    const DoctorWebhookVec *webhooks = &report->evidence->webhooks;
-    for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
-        report->id = (*check)->id;
-        for (size_t i = 0; (*check)->of_webhook && i < webhooks->len; i++)
-            check_webhook(*check, &webhooks->items[i], report);
-        if ((*check)->of_cluster)
-            (*check)->of_cluster(report);
-    }
+    for (const DoctorCheck *const *check = doctor_checks; *check; check++)
+        doctor_run_check(report, *check);
 }

@@ -11,8 +11,11 @@
 
 typedef struct {
     const char *id;
-    // Set either or both. `of_webhook` runs once for each examined webhook.
+    // Set at least one of these four. They run in this order, and the first three run once for each
+    // examined webhook, admitter, or policy that has a binding.
     void (*of_webhook)(DoctorReport *report, const DoctorWebhook *webhook);
+    void (*of_admitter)(DoctorReport *report, const DoctorAdmitter *admitter);
+    void (*of_policy)(DoctorReport *report, const DoctorPolicy *policy);
     void (*of_cluster)(DoctorReport *report);
     // The check explains why calls fail. Such checks are listed with root causes first, and once
     // one of them has found an error in a webhook, the rest are skipped for that webhook.
@@ -40,6 +43,9 @@ extern const DoctorCheck check_self_deadlock, check_blocks_control_plane, check_
 // All the checks, in the order in which they run. The list ends with NULL.
 extern const DoctorCheck *const doctor_checks[];
 
+void doctor_run_check(DoctorReport *report, const DoctorCheck *check);
+
+// Runs all the checks, and records the lists that could not be read.
 void doctor_run_checks(DoctorReport *report);
 
 // Among the findings so far, the error that explains why calls to the webhook fail, or NULL.

@@ -6,8 +6,10 @@ PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list 
     return str_printable(arena, buf_str(&text));
 }
 
-DoctorFinding *doctor_vfinding(DoctorReport *report, const DoctorWebhook *webhook, Str name,
-                               DoctorSeverity severity, const char *format, va_list args) {
+// `name` is used only if `webhook` is NULL.
+PRINTF_LIKE(5, 0)
+static DoctorFinding *add_finding(DoctorReport *report, const DoctorWebhook *webhook, Str name,
+                                  DoctorSeverity severity, const char *format, va_list args) {
     DoctorFinding *finding = ARENA_NEW(report->arena, DoctorFinding, 1);
     if (!finding || !VEC_PUSH(report->arena, &report->findings, finding))
         finding = &report->spare;
@@ -26,8 +28,7 @@ DoctorFinding *doctor_error(DoctorReport *report, const DoctorWebhook *webhook, 
                             ...) {
     va_list args;
     va_start(args, format);
-    DoctorFinding *finding =
-        doctor_vfinding(report, webhook, STR(""), SEVERITY_ERROR, format, args);
+    DoctorFinding *finding = add_finding(report, webhook, STR(""), SEVERITY_ERROR, format, args);
     va_end(args);
     return finding;
 }
@@ -36,7 +37,7 @@ DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook
                               DoctorSeverity severity, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    DoctorFinding *finding = doctor_vfinding(report, webhook, STR(""), severity, format, args);
+    DoctorFinding *finding = add_finding(report, webhook, STR(""), severity, format, args);
     va_end(args);
     return finding;
 }
@@ -45,9 +46,19 @@ DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severit
                                     const char *format, ...) {
     va_list args;
     va_start(args, format);
-    DoctorFinding *finding = doctor_vfinding(report, NULL, name, severity, format, args);
+    DoctorFinding *finding = add_finding(report, NULL, name, severity, format, args);
     va_end(args);
 
+    return finding;
+}
+
+DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
+                                  DoctorSeverity severity, const char *format, ...) {
+    Str name = admitter->policy ? admitter->policy->spec.name : STR("");
+    va_list args;
+    va_start(args, format);
+    DoctorFinding *finding = add_finding(report, admitter->webhook, name, severity, format, args);
+    va_end(args);
     return finding;
 }
 
@@ -74,6 +85,22 @@ bool doctor_require(DoctorReport *report, const DoctorWebhook *webhook, KubeFetc
     if (!kube_fetch_answered(fetch))
         doctor_unchecked(report, webhook, fetch.reason);
     return kube_fetch_answered(fetch);
+}
+
+bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
+                        KubeFetchStatus fetch) {
+    if (!admitter->policy || kube_fetch_answered(fetch))
+        return doctor_require(report, admitter->webhook, fetch);
+    DoctorUnchecked entry = {.configuration =
+                                 str_printable(report->arena, admitter->policy->spec.name),
+                             .check = report->id,
+                             .reason = str_printable(report->arena, fetch.reason)};
+    for (size_t i = report->unchecked.len;
+         i-- > 0 && report->unchecked.items[i].check == entry.check;)
+        if (str_eq(report->unchecked.items[i].configuration, entry.configuration))
+            return false;
+    (void)VEC_PUSH(report->arena, &report->unchecked, entry);
+    return false;
 }
 
 const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *webhook,
@@ -108,6 +135,14 @@ void finding_failure(DoctorFinding *finding, const DoctorCallFailure *failure) {
     Str cause = symptom_cause(failure->message);
     finding_evidence(finding, "in %.*s, the API server's call failed: %.*s",
                      STR_ARG(failure->where), STR_ARG(cause));
+}
+
+void finding_event(DoctorFinding *finding, Value event) {
+    if (!value_exists(event))
+        return;
+    Str subject = event_subject(finding->report->arena, event);
+    finding_evidence(finding, "an Event of %.*s says: %.*s", STR_ARG(subject),
+                     STR_ARG(value_text(event, "message")));
 }
 
 void finding_effect(DoctorFinding *finding, const char *format, ...) {

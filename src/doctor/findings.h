@@ -11,7 +11,7 @@
 #pragma once
 
 #include "base/printable.h"
-#include "doctor/evidence/evidence.h"
+#include "doctor/evidence/admitter.h"
 
 typedef enum {
     SEVERITY_ERROR,   // requests fail, or the webhook is skipped, now
@@ -50,7 +50,8 @@ struct DoctorReport {
     const DoctorEvidence *evidence;
     VEC(DoctorFinding *) findings;
     VEC(DoctorUnchecked) unchecked;
-    const char *id; // of the check that is running
+    DoctorAdmitterVec admitters; // of the evidence; set by doctor_run_check
+    const char *id;              // of the check that is running
     // Handed out when the arena is full, so that callers need not test for NULL.
     DoctorFinding spare;
 };
@@ -66,10 +67,10 @@ DoctorFinding *doctor_finding(DoctorReport *report, const DoctorWebhook *webhook
 DoctorFinding *doctor_finding_about(DoctorReport *report, DoctorSeverity severity, Str name,
                                     const char *format, ...) PRINTF_LIKE(4, 5);
 
-// What those three functions call. `name` is used only if `webhook` is NULL.
-DoctorFinding *doctor_vfinding(DoctorReport *report, const DoctorWebhook *webhook, Str name,
-                               DoctorSeverity severity, const char *format, va_list args)
-    PRINTF_LIKE(5, 0);
+// Adds a finding about the admitter's webhook or policy.
+DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
+                                  DoctorSeverity severity, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 
 // Records that the running check could not be made. `webhook` is NULL if that applies to the whole
 // cluster.
@@ -78,6 +79,10 @@ void doctor_unchecked(DoctorReport *report, const DoctorWebhook *webhook, Str re
 // Returns true if the cluster answered the request. Otherwise records the running check as not
 // made, with the reason.
 bool doctor_require(DoctorReport *report, const DoctorWebhook *webhook, KubeFetchStatus fetch);
+
+// Like doctor_require, for a webhook or a policy.
+bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
+                        KubeFetchStatus fetch);
 
 // An earlier finding of the check `id` about this webhook, or NULL.
 const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *webhook,
@@ -89,6 +94,9 @@ void finding_evidence(DoctorFinding *finding, const char *format, ...) PRINTF_LI
 
 // Adds the API server's error message as evidence. Does nothing if `failure` is NULL.
 void finding_failure(DoctorFinding *finding, const DoctorCallFailure *failure);
+
+// Adds the Event as evidence, unless it is absent.
+void finding_event(DoctorFinding *finding, Value event);
 
 // Sets the effect. Without this call, an error from a `call_fault` check gets an effect that
 // follows from the webhook's failurePolicy.

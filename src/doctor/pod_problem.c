@@ -31,7 +31,7 @@ bool pod_problem_of_creation(Value owner, PodProblem *out) {
                         .evidence = message,
                         .fix = STR("Have whatever is named there admit them."),
                         .lasting = true,
-                        .namespace_name = value_text(owner, "metadata.namespace")};
+                        .namespace_name = object_namespace(owner)};
     if (str_contains(message, STR("violates PodSecurity"))) {
         out->id = "pod-security";
         out->summary = STR("the namespace's Pod Security level forbids the pods");
@@ -183,23 +183,19 @@ bool pod_problem_of_pod(Arena *arena, Value pod, PodProblem *out) {
     if (pod_is_ready(pod))
         return false;
     *out = diagnose_pod(arena, pod);
-    out->namespace_name = value_text(pod, "metadata.namespace");
+    out->namespace_name = object_namespace(pod);
     out->name = object_name(pod);
     out->summary = str_format(arena, "pod %.*s %.*s", STR_ARG(out->name), STR_ARG(out->summary));
     return true;
 }
 
 static bool is_owned_by(Value object, Value owner) {
-    Value references = value_path(object, "metadata.ownerReferences");
-    for (size_t i = 0; i < value_item_count(references); i++)
-        if (str_eq(value_text(references.items[i], "uid"), value_text(owner, "metadata.uid")))
-            return true;
-    return false;
+    return value_exists(value_item_where(value_path(object, "metadata.ownerReferences"), "uid",
+                                         value_text(owner, "metadata.uid")));
 }
 
 static Value revision_of(Value object) {
-    return value_field(value_path(object, "metadata.annotations"),
-                       "deployment.kubernetes.io/revision");
+    return object_annotation(object, "deployment.kubernetes.io/revision");
 }
 
 static Value newest_replica_set(const DeploymentPods *workload) {

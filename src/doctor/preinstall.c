@@ -4,20 +4,12 @@
 #include "doctor/collect/steps.h"
 #include "policy/policy.h"
 
-static const struct {
-    const DoctorCheck *check;
-    DoctorCollectStep *step;
-} known[] = {
-    {&check_argo_cannot_delete_workflows, collect_argo_expecting_ttl},
-};
-
 static bool is_asked_for(const PolicySet *policies, const char *id) {
-    for (size_t i = 0; i < policy_set_count(policies); i++) {
-        Value notes =
-            value_path(policy_set_at(policies, i)->document.value, "metadata.annotations");
-        if (str_is(value_str(value_field(notes, PREINSTALL_CHECK_ANNOTATION)), id))
+    for (size_t i = 0; i < policy_set_count(policies); i++)
+        if (str_is(value_str(object_annotation(policy_set_at(policies, i)->document.value,
+                                               PREINSTALL_CHECK_ANNOTATION)),
+                   id))
             return true;
-    }
     return false;
 }
 
@@ -31,16 +23,15 @@ bool doctor_preinstall_check(Arena *arena, KubeSession *session, const PolicySet
     *evidence = (DoctorEvidence){*options, now};
     *report = (DoctorReport){arena, evidence};
     DoctorCollector collector = {arena, evidence, session};
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        report->id = known[i].check->id;
-        if (!is_asked_for(policies, report->id))
-            continue;
-        if (!collector_begin(&collector, report->id, diag))
+    const DoctorCheck *check =
+        &check_argo_cannot_delete_workflows; // the only one that can be named
+    if (is_asked_for(policies, check->id)) {
+        if (!collector_begin(&collector, check->id, diag))
             return false;
-        known[i].step(&collector);
+        collect_argo_expecting_ttl(&collector);
         if (!collector_finish(&collector, diag))
             return false;
-        known[i].check->of_cluster(report);
+        doctor_run_check(report, check);
     }
     for (size_t i = 0; i < report->findings.len; i++)
         report->findings.items[i]->severity = SEVERITY_WARNING;

@@ -1,33 +1,25 @@
-#include "explain/chain.h"
+// Builds an ExplainChain from the lists that cluster.c reads from a cluster and files.c from files.
+#include "explain/explain.h"
 
-#include "data/build.h"
+#include "doctor/evidence/policies.h"
 #include "doctor/evidence/webhook.h"
 
 // Adds one ExplainPolicy for each binding, and one for each policy that has no binding.
-static void pair_policies(ExplainChain *chain, PolicyKind kind, Value policies, Value bindings) {
-    Arena *arena = chain->arena;
-    MapBuilder indexes = {.arena = arena};
-    size_t count = value_item_count(policies);
-    // The bindings of each policy. The extra list is for bindings whose policy does not exist.
-    ListBuilder *bound = ARENA_NEW(arena, ListBuilder, count + 1);
-    if (!bound)
-        return;
-    for (size_t i = 0; i < count; i++)
-        map_put(&indexes, value_path(policies.items[i], "metadata.name"), value_int((int64_t)i));
-    for (size_t i = 0; i < value_item_count(bindings); i++) {
-        Value name = value_string(value_text(bindings.items[i], "spec.policyName"));
-        Value index = map_find(&indexes, name);
-        ListBuilder *list = &bound[value_exists(index) ? (size_t)index.integer : count];
-        list->arena = arena;
-        list_add(list, bindings.items[i]);
+static void add_policies(ExplainChain *chain, const DoctorEvidence *evidence, PolicyKind kind) {
+    for (size_t i = 0; i < evidence->policies.len; i++) {
+        const DoctorPolicy *policy = &evidence->policies.items[i];
+        if (policy->spec.kind != kind)
+            continue;
+        if (policy->bindings.len == 0)
+            (void)VEC_PUSH(chain->arena, &chain->policies, (ExplainPolicy){kind, &policy->spec});
+        for (size_t j = 0; j < policy->bindings.len; j++)
+            (void)VEC_PUSH(chain->arena, &chain->policies,
+                           (ExplainPolicy){kind, &policy->spec, &policy->bindings.items[j].spec});
     }
-    for (size_t i = 0; i <= count; i++) {
-        Value own = list_finish(&bound[i]);
-        for (size_t j = 0; j < size_max(value_item_count(own), i < count); j++)
-            if (!VEC_PUSH(arena, &chain->policies,
-                          (ExplainPolicy){kind, value_at(policies, i), value_at(own, j)}))
-                return;
-    }
+    for (size_t i = 0; i < evidence->orphan_bindings.len; i++)
+        if (evidence->orphan_bindings.items[i].kind == kind)
+            (void)VEC_PUSH(chain->arena, &chain->policies,
+                           (ExplainPolicy){kind, NULL, &evidence->orphan_bindings.items[i]});
 }
 
 // Records the list as unchecked if it could not be read.
@@ -43,26 +35,25 @@ static bool was_read(ExplainChain *chain, AdmissionPhase phase, const char *what
     return false;
 }
 
-static bool add_phase(ExplainChain *chain, AdmissionPhase phase, const ExplainLists *lists) {
-    bool has_policies = was_read(chain, phase, "policies", &lists->policies);
-    if (was_read(chain, phase, "policies", &lists->bindings) && has_policies)
-        pair_policies(chain, policy_kind_of_phase(phase), lists->policies.value,
-                      lists->bindings.value);
-    was_read(chain, phase, "webhooks", &lists->configurations);
-    Value configurations = lists->configurations.value;
+static bool add_phase(ExplainChain *chain, DoctorEvidence *evidence, AdmissionPhase phase) {
+    PolicyKind kind = policy_kind_of_phase(phase);
+    bool has_policies = was_read(chain, phase, "policies", &evidence->policy_lists[kind]);
+    if (was_read(chain, phase, "policies", &evidence->binding_lists[kind]) && has_policies)
+        add_policies(chain, evidence, kind);
+    was_read(chain, phase, "webhooks", &evidence->configurations[phase]);
+    Value configurations = evidence->configurations[phase].value;
     for (size_t i = 0; i < value_item_count(configurations); i++)
-        if (!doctor_read_webhooks(chain->arena, configurations.items[i], &chain->webhooks))
+        if (!doctor_read_webhooks(chain->arena, configurations.items[i], &evidence->webhooks))
             return false;
     return !chain->arena->exhausted;
 }
 
-bool explain_chain_fill(ExplainChain *chain, const ExplainLists lists[ADMISSION_PHASE_COUNT],
-                        Diag *diag) {
+bool explain_chain_fill(ExplainChain *chain, DoctorEvidence *evidence, Diag *diag) {
     chain->nothing_listed = true;
-    if (!add_phase(chain, ADMISSION_MUTATING, &lists[ADMISSION_MUTATING]) ||
-        !add_phase(chain, ADMISSION_VALIDATING, &lists[ADMISSION_VALIDATING]))
+    if (!doctor_read_policies(chain->arena, evidence) ||
+        !add_phase(chain, evidence, ADMISSION_MUTATING) ||
+        !add_phase(chain, evidence, ADMISSION_VALIDATING))
         return diag_no_memory(diag);
-    for (size_t i = 0; i < chain->webhooks.len; i++)
-        chain->webhooks.items[i].examined = true;
+    chain->webhooks = evidence->webhooks;
     return true;
 }

@@ -1,9 +1,7 @@
 #include "explain/cluster.h"
 
-#include "data/build.h"
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
-#include "explain/chain.h"
 
 // Every request that is sent between `begin` and `finish` runs concurrently.
 static bool begin(ExplainCluster *cluster, KubeSession *session) {
@@ -17,19 +15,21 @@ static void finish(ExplainCluster *cluster) {
 }
 
 Value explain_current_user(ExplainCluster *cluster) {
-    static const char api_version[] = "authentication.k8s.io/v1";
-    Arena *arena = cluster->collector.arena;
-    if (!value_exists(cluster->user) && begin(cluster, cluster->access.session)) {
-        KubeRequest request =
-            kube_create(arena, kube_target(api_version, "selfsubjectreviews", STR(""), STR("")),
-                        MAP_OF(arena, FIELD("apiVersion", value_cstr(api_version)),
-                               FIELD("kind", value_cstr("SelfSubjectReview"))));
-        KubeReply reply = {0};
-        kube_group_send(cluster->collector.group, arena, &request, kube_store_reply, &reply);
+    if (!value_exists(cluster->evidence.user) && begin(cluster, cluster->access.session)) {
+        collect_user(&cluster->collector);
         finish(cluster);
-        cluster->user = value_path(reply.json, "status.userInfo");
     }
-    return cluster->user;
+    return cluster->evidence.user;
+}
+
+KubeFetched explain_fetch_stored(ExplainCluster *cluster, const AdmissionRequest *request) {
+    KubeFetched stored = {0};
+    if (begin(cluster, cluster->access.session)) {
+        kube_fetch(cluster->collector.group, cluster->collector.arena,
+                   doctor_request_target(request), &stored, NULL, NULL);
+        finish(cluster);
+    }
+    return stored;
 }
 
 void explain_find_backends(ExplainCluster *cluster) {
@@ -66,17 +66,6 @@ void explain_dry_run(ExplainCluster *cluster, const AdmissionRequest *request, D
 
 // ---- Reading the chain ----
 
-static void start_list(ExplainCluster *cluster, const char *resource, KubeFetched *out) {
-    size_t count;
-    const KubeResource *served = kube_discovery_versions(
-        &cluster->evidence.discovery, STR(EXPLAIN_ADMISSION_GROUP), str_from(resource), &count);
-    *out = (KubeFetched){.fetch.state = KUBE_FETCH_NOT_FOUND};
-    if (served)
-        kube_fetch_list(cluster->collector.group, cluster->collector.arena,
-                        &(KubeListOptions){kube_target_of_kind(&served->info, STR(""), STR(""))},
-                        out, NULL, NULL);
-}
-
 // A policy could copy a Secret into the object, which explain prints and sends to webhooks.
 static const char *refuse_secrets(const FactKey *key) {
     bool reads_objects = key->type == FACT_OBJECT || key->type == FACT_LIST;
@@ -101,17 +90,9 @@ bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain
         !collector_begin(&cluster->collector, "", diag))
         return false;
 
-    ExplainLists lists[ADMISSION_PHASE_COUNT];
-    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
-        start_list(cluster, admission_phases[phase].configuration_resource,
-                   &lists[phase].configurations);
-        start_list(cluster, explain_policy_type(phase, false)->resource, &lists[phase].policies);
-        start_list(cluster, explain_policy_type(phase, true)->resource, &lists[phase].bindings);
-    }
+    collect_configurations(&cluster->collector);
+    collect_policy_lists(&cluster->collector);
     *out = (ExplainChain){
         .arena = arena, .view = fact_client_view(cluster->facts), .cluster = cluster};
-    if (!collector_finish(&cluster->collector, diag) || !explain_chain_fill(out, lists, diag))
-        return false;
-    evidence->webhooks = out->webhooks;
-    return true;
+    return collector_finish(&cluster->collector, diag) && explain_chain_fill(out, evidence, diag);
 }

@@ -1,8 +1,9 @@
 // explain/cluster.h: the blocking calls that explain makes to a cluster.
 //
-// Dry runs and direct reviews are sent with doctor's code, so they pass its read-only guard. What
-// policies and selectors read comes from the fact resolver. These calls record a failed request in
-// their results, and leave a full arena for `explain` to report.
+// These calls send their requests through doctor's collector, and so pass its read-only guard. They
+// record a failed request in their results, and leave a full arena for `explain` to report.
+// Discovery and the fact client, which gives policies and selectors what they read, do not pass the
+// guard: they can send only GETs and SubjectAccessReviews.
 #pragma once
 
 #include "doctor/collect/collector.h"
@@ -14,7 +15,6 @@ struct ExplainCluster {
     FactClient *facts;
     DoctorEvidence evidence;
     DoctorCollector collector;
-    Value user; // from a SelfSubjectReview; absent until one has succeeded
     bool has_backends;
 };
 
@@ -28,6 +28,9 @@ typedef struct {
 
 // The UserInfo of the kubeconfig's user. Absent if the cluster does not report it.
 Value explain_current_user(ExplainCluster *cluster);
+
+// Gets the stored object that the request updates or deletes.
+KubeFetched explain_fetch_stored(ExplainCluster *cluster, const AdmissionRequest *request);
 
 // Reads the Services and endpoints of all webhooks, the first time that it is called.
 void explain_find_backends(ExplainCluster *cluster);

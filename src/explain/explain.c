@@ -31,7 +31,7 @@ static bool is_refused_by_server(const ExplainWalk *walk) {
 
 // NamespaceLifecycle runs before any webhook or policy.
 static void check_namespace(ExplainWalk *walk) {
-    Matcher matcher = {walk->arena, &walk->chain->view, &walk->request};
+    Matcher matcher = walk_matcher(walk);
     Value found;
     if (!walk->chain->cluster || walk->request.operation != OPERATION_CREATE ||
         !request_is_namespaced(&walk->request))
@@ -117,7 +117,7 @@ static void prepare_validation(ExplainWalk *walk) {
         walk_end(walk, dry_run->message);
     if (request->operation != OPERATION_CREATE || request->name.len)
         return;
-    request->name = value_text(request->object, "metadata.name");
+    request->name = object_name(request->object);
     Str prefix = value_text(request->object, "metadata.generateName");
     if (request->name.len || prefix.len == 0)
         return;

@@ -12,11 +12,11 @@
 
 typedef struct ExplainCluster ExplainCluster;
 
-// A policy and one of its bindings. `binding` is absent if the policy has none, and `policy` is
-// absent if the binding names a policy that does not exist.
+// A policy and one of its bindings.
 typedef struct {
     PolicyKind kind;
-    Value policy, binding;
+    const Policy *policy;         // NULL if the binding names a policy that does not exist
+    const PolicyBinding *binding; // NULL if the policy has no binding
 } ExplainPolicy;
 
 // The admission chain: all the webhooks and policies that a request could reach.
@@ -45,6 +45,11 @@ typedef struct {
 // Fails if the cluster cannot be reached. Lists that the user may not read go in out->unchecked.
 MUST_USE bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain *out,
                                          Diag *diag);
+
+// The last step of those two. Sets the chain's webhooks and policies from the evidence's lists,
+// which must be sorted by name, and records the lists that could not be read. The chain keeps no
+// pointer to `evidence`. Fails only if the chain's arena is full.
+MUST_USE bool explain_chain_fill(ExplainChain *chain, DoctorEvidence *evidence, Diag *diag);
 
 typedef struct {
     Value document; // a manifest, or an AdmissionReview, for which the rest is ignored

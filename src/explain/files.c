@@ -1,14 +1,14 @@
 // Builds the admission chain from the files of --with.
-#include "explain/chain.h"
+#include "explain/explain.h"
 
 #include "data/build.h"
 #include "host/time_zones.h"
+#include "policy/dialect/native/native.h"
 
 #include <stdlib.h>
 
 static int by_name(const void *a, const void *b) {
-    return str_compare(value_text(*(const Value *)a, "metadata.name"),
-                       value_text(*(const Value *)b, "metadata.name"));
+    return str_compare(object_name(*(const Value *)a), object_name(*(const Value *)b));
 }
 
 // The objects of one kind, as a cluster would list them after the files were applied in order:
@@ -18,8 +18,8 @@ static KubeFetched list_of(Arena *arena, const LoadedPolicies *files, const char
     for (size_t i = 0; i < files->objects.len; i++) {
         Value object = files->objects.items[i].value;
         Gvk gvk = gvk_of(object);
-        if (str_is(gvk.kind, kind) && str_is(gvk.group, EXPLAIN_ADMISSION_GROUP))
-            map_put(&named, value_string(value_text(object, "metadata.name")), object);
+        if (str_is(gvk.kind, kind) && str_is(gvk.group, ADMISSION_API_GROUP))
+            map_put(&named, value_string(object_name(object)), object);
     }
     ListBuilder list = {.arena = arena};
     for (size_t i = 0; i < named.len; i++)
@@ -59,11 +59,15 @@ bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain 
     state->cluster = files->cluster;
     *out = (ExplainChain){.arena = arena, .view = file_view(state), .files = state};
     out->view.time_zone = time_zones_find;
-    ExplainLists lists[ADMISSION_PHASE_COUNT];
-    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
-        lists[phase] = (ExplainLists){
-            .configurations = list_of(arena, files, admission_phases[phase].configuration_kind),
-            .policies = list_of(arena, files, explain_policy_type(phase, false)->name),
-            .bindings = list_of(arena, files, explain_policy_type(phase, true)->name)};
-    return explain_chain_fill(out, lists, diag);
+    DoctorEvidence evidence = {0};
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        PolicyKind kind = policy_kind_of_phase(phase);
+        evidence.configurations[phase] =
+            list_of(arena, files, admission_phases[phase].configuration_kind);
+        evidence.policy_lists[kind] =
+            list_of(arena, files, policy_document_type(&native_dialect, kind, false)->name);
+        evidence.binding_lists[kind] =
+            list_of(arena, files, policy_document_type(&native_dialect, kind, true)->name);
+    }
+    return explain_chain_fill(out, &evidence, diag);
 }

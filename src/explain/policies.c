@@ -8,9 +8,9 @@
 
 static bool is_eligible(const ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair) {
     Gvr resource = walk->request.request_resource;
-    if (!value_exists(pair->policy))
+    if (!pair->policy)
         skip_step(step, "binding", STR("the binding names a policy that does not exist"));
-    else if (!value_exists(pair->binding))
+    else if (!pair->binding)
         skip_step(step, "binding", STR("it has no binding, and so does nothing"));
     else if (admit_is_exempt(resource.group, resource.resource))
         skip_step(step, "exempt", STR("no policy sees policies, bindings or reviews"));
@@ -21,16 +21,13 @@ static bool is_eligible(const ExplainWalk *walk, ExplainStep *step, const Explai
     return false;
 }
 
-static bool matches(ExplainWalk *walk, ExplainStep *step, Matcher *matcher, Value holder,
-                    const char *member, Match *out) {
-    MatchCriteria read;
-    ExplainCriteria criteria = {.criteria = &read,
-                                .written = value_field(value_field(holder, "spec"), member),
-                                .holder = holder,
+static bool matches(ExplainWalk *walk, ExplainStep *step, Matcher *matcher,
+                    const MatchCriteria *parsed, Node holder, const char *member, Match *out) {
+    ExplainCriteria criteria = {.criteria = parsed,
+                                .written = value_field(value_field(holder.value, "spec"), member),
+                                .holder = holder.value,
                                 .member = member};
-    if (!match_read_resources(walk->arena, criteria.written, &read))
-        return false;
-    *out = match_request(matcher, &read);
+    *out = match_request(matcher, parsed);
     if (out->outcome >= MATCH_FAILED)
         walk_mark_unknown(walk, step, EXPLAIN_UNDECIDED, out->error);
     else if (out->outcome != MATCH_YES)
@@ -40,15 +37,14 @@ static bool matches(ExplainWalk *walk, ExplainStep *step, Matcher *matcher, Valu
 
 static bool pair_matches(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair,
                          Value object, Match *out) {
-    Matcher matcher = {.arena = walk->arena,
-                       .view = &walk->chain->view,
-                       .request = &walk->request,
-                       .object = object};
+    Matcher matcher = walk_matcher(walk);
+    matcher.object = object;
     Match bound;
-    if (!is_eligible(walk, step, pair) ||
-        !matches(walk, step, &matcher, pair->policy, "matchConstraints", out))
+    if (!is_eligible(walk, step, pair) || !matches(walk, step, &matcher, &pair->policy->match,
+                                                   pair->policy->document, "matchConstraints", out))
         return false;
-    if (matches(walk, step, &matcher, pair->binding, "matchResources", &bound))
+    if (matches(walk, step, &matcher, &pair->binding->match, pair->binding->document,
+                "matchResources", &bound))
         return true;
     if (step->outcome == EXPLAIN_SKIPPED)
         step->reason = str_concat(walk->arena, STR("in the binding, "), step->reason);
@@ -74,13 +70,12 @@ static Node without_selectors(Arena *arena, Value document, const char *member) 
 }
 
 static bool load(ExplainWalk *walk, const ExplainPolicy *pair, const PolicySet **out, Diag *diag) {
-    NodeVec documents = {0};
-    DiagVec warnings = {0};
     Arena *arena = walk->arena;
-    if (!VEC_PUSH(arena, &documents, without_selectors(arena, pair->policy, "matchConstraints")) ||
-        !VEC_PUSH(arena, &documents, without_selectors(arena, pair->binding, "matchResources")))
-        return diag_no_memory(diag);
-    return policy_set_load(arena, &documents, &(PolicyOptions){0}, out, &warnings, diag);
+    Node documents[] = {without_selectors(arena, pair->policy->document.value, "matchConstraints"),
+                        without_selectors(arena, pair->binding->document.value, "matchResources")};
+    DiagVec warnings = {0};
+    return policy_set_load(arena, &(NodeVec){documents, COUNT_OF(documents)}, &(PolicyOptions){0},
+                           out, &warnings, diag);
 }
 
 // Keeps the first evaluation of the policy's matchConditions, in the engine's last run.
@@ -93,7 +88,7 @@ static void observe_conditions(void *self, const PolicyEvent *event) {
 
 // A policy that matches gives no result if it has no params to run with, or if its conditions do
 // not hold.
-static void explain_no_result(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair,
+static void explain_no_result(ExplainWalk *walk, ExplainStep *step, Value policy,
                               const PolicyEvent *conditions) {
     if (conditions->type != POLICY_EVENT_CONDITIONS)
         skip_step(step, "paramRef",
@@ -102,8 +97,8 @@ static void explain_no_result(ExplainWalk *walk, ExplainStep *step, const Explai
         skip_step(step, "matchConditions", conditions->error);
     else
         skip_condition_false(
-            walk, step, &(ExplainCriteria){.holder = pair->policy, .member = "matchConditions"},
-            value_at(value_path(pair->policy, "spec.matchConditions"), conditions->index));
+            walk, step, &(ExplainCriteria){.holder = policy, .member = "matchConditions"},
+            value_at(value_path(policy, "spec.matchConditions"), conditions->index));
 }
 
 static void take_verdict(ExplainWalk *walk, ExplainStep *step, const Verdict *verdict) {
@@ -144,15 +139,9 @@ static void run_pair(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *
               : admit(arena, set, &walk->request, &walk->chain->view, &options, &verdict, &diag)))
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, str_copy(arena, str_from(diag.message)));
     else if (verdict.allowed && verdict.results.len == 0)
-        explain_no_result(walk, step, pair, &conditions);
+        explain_no_result(walk, step, pair->policy->document.value, &conditions);
     else
         take_verdict(walk, step, &verdict);
-}
-
-static ExplainStep *add_step(ExplainWalk *walk, ExplainStepKind kind, const ExplainPolicy *pair) {
-    Str name = value_exists(pair->policy) ? value_text(pair->policy, "metadata.name")
-                                          : value_text(pair->binding, "spec.policyName");
-    return walk_add_step(walk, kind, name, value_text(pair->binding, "metadata.name"));
 }
 
 void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass) {
@@ -165,12 +154,13 @@ void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass) {
             continue;
         // The first pass added the explanation's first steps, one for each mutating policy. Only a
         // policy that ran then can be reinvoked.
-        if (second_pass &&
-            (seen >= walk->explanation->steps.len || walk->ended ||
-             !value_exists(walk->explanation->steps.items[seen++]->after) ||
-             !str_is(value_text(pair->policy, "spec.reinvocationPolicy"), "IfNeeded")))
+        if (second_pass && (seen >= walk->explanation->steps.len || walk->ended ||
+                            !value_exists(walk->explanation->steps.items[seen++]->after) ||
+                            !pair->policy || !pair->policy->reinvoked))
             continue;
-        ExplainStep *step = add_step(walk, kind, pair);
+        ExplainStep *step = walk_add_step(
+            walk, kind, pair->policy ? pair->policy->name : pair->binding->policy_name,
+            pair->binding ? pair->binding->name : STR(""));
         Match match;
         if (!step)
             return;

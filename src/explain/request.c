@@ -87,13 +87,7 @@ static bool find_stored(ExplainWalk *walk, const AdmissionRequest *request, Valu
             *out = NO_VALUE;
         return true;
     }
-    Gvr resource = request->resource;
-    KubeTarget target = {.group = resource.group,
-                         .version = resource.version,
-                         .resource = resource.resource,
-                         .namespace_name = namespace_name,
-                         .name = request->name};
-    KubeFetched stored = kube_session_fetch(cluster->access.session, walk->arena, target);
+    KubeFetched stored = explain_fetch_stored(cluster, request);
     *out = stored.value;
     if (stored.fetch.state == KUBE_FETCH_OK)
         return true;

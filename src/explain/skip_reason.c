@@ -2,8 +2,8 @@
 #include "explain/walk.h"
 
 #include "data/build.h"
-#include "doctor/evidence/aks.h"
 #include "doctor/evidence/webhook.h"
+#include "k8s/name_list.h"
 
 void skip_step(ExplainStep *step, const char *by, Str reason) {
     step->outcome = EXPLAIN_SKIPPED;
@@ -11,25 +11,13 @@ void skip_step(ExplainStep *step, const char *by, Str reason) {
     step->reason = reason;
 }
 
-// The field manager that last wrote a member of a policy's or a binding's spec. matchConstraints
-// and matchResources are atomic, so their rules and selectors have one manager.
-static Str spec_manager(Arena *arena, Value holder, const char *member) {
-    Value entries = value_path(holder, "metadata.managedFields");
-    Str path = str_format(arena, "fieldsV1.f:spec.f:%s", member), manager = STR("");
-    int64_t latest = -1;
-    for (size_t i = 0; i < value_item_count(entries); i++) {
-        int64_t time = evidence_time(value_field(entries.items[i], "time"));
-        if (value_exists(value_path(entries.items[i], str_chars(path))) && time >= latest) {
-            latest = time;
-            manager = value_text(entries.items[i], "manager");
-        }
-    }
-    return manager;
-}
-
+// A policy's matchConstraints and a binding's matchResources are atomic, so their rules and
+// selectors have one field manager.
 static Str manager_of(Arena *arena, const ExplainCriteria *criteria, const char *field) {
-    return criteria->webhook ? doctor_field_manager(arena, criteria->webhook, field)
-                             : spec_manager(arena, criteria->holder, criteria->member);
+    if (criteria->webhook)
+        return doctor_field_manager(arena, criteria->webhook, field);
+    return object_field_manager(arena, criteria->holder,
+                                str_format(arena, "/f:spec/f:%s", criteria->member));
 }
 
 static Value labels_of(Value object) {
@@ -53,19 +41,15 @@ static void describe_namespace(ExplainWalk *walk, ExplainSkip *skip, Matcher *ma
 }
 
 static bool is_workload(const AdmissionRequest *request) {
-    static const char *const paths[] = {"spec.template.spec.containers",
-                                        "spec.jobTemplate.spec.template.spec.containers"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (value_is_set(value_path(request->object, paths[i])))
-            return true;
-    return false;
+    return value_is_set(value_path(request->object, "spec.template.spec.containers")) ||
+           value_is_set(
+               value_path(request->object, "spec.jobTemplate.spec.template.spec.containers"));
 }
 
 static bool matches_pods(const MatchRules *rules) {
     for (size_t i = 0; i < rules->len; i++)
-        for (size_t j = 0; j < value_item_count(rules->items[i].resources); j++)
-            if (str_is(value_str(rules->items[i].resources.items[j]), "pods"))
-                return true;
+        if (name_list_has(rules->items[i].resources, STR("pods")))
+            return true;
     return false;
 }
 

@@ -78,11 +78,15 @@ bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag 
     return schema_decode(walk->arena, schema, before, after, false, out, diag);
 }
 
+Matcher walk_matcher(const ExplainWalk *walk) {
+    return (Matcher){.arena = walk->arena,
+                     .view = &walk->chain->view,
+                     .request = &walk->request,
+                     .object = walk->request.object};
+}
+
 bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match) {
-    Matcher matcher = {.arena = walk->arena,
-                       .view = &walk->chain->view,
-                       .request = &walk->request,
-                       .object = walk->request.object};
+    Matcher matcher = walk_matcher(walk);
     bool can_relabel = gvk_eq(match->kind, walk->request.kind);
     if (!can_relabel)
         match_converts_by_api_version(&matcher, &can_relabel);
@@ -93,13 +97,4 @@ bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match) 
                        "it sees the object as %.*s, and only the API server can convert it",
                        STR_ARG(gvk_api_version(walk->arena, match->kind))));
     return can_relabel;
-}
-
-bool walk_is_admitted(const ExplainWalk *walk) {
-    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
-    // AlreadyExists comes from storage, after all of admission has passed.
-    return dry_run->fetch.state == KUBE_FETCH_OK &&
-           (dry_run->ok ||
-            (dry_run->status == 409 && str_has_suffix(dry_run->message, STR("already exists")) &&
-             !symptom_denying_webhook(dry_run->message).len));
 }

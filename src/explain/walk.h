@@ -47,7 +47,12 @@ MUST_USE bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *o
 bool walk_can_convert(ExplainWalk *walk, ExplainStep *step, const Match *match);
 
 // Whether the dry run got through the whole of admission.
-bool walk_is_admitted(const ExplainWalk *walk);
+static inline bool walk_is_admitted(const ExplainWalk *walk) {
+    return dry_run_passed_admission(&walk->explanation->dry_run);
+}
+
+// A matcher for the request, with the object as the steps so far have left it.
+Matcher walk_matcher(const ExplainWalk *walk);
 
 // ---- request.c ----
 
@@ -84,13 +89,3 @@ void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass);
 
 void walk_mutating_webhooks(ExplainWalk *walk, bool second_pass);
 void walk_validating_webhooks(ExplainWalk *walk);
-
-// ---- webhook_response.c ----
-
-// Sets the step's outcome from a webhook's response, as the API server would, and applies its
-// patch.
-void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
-                        const DoctorReview *review);
-
-// Records a failed call, whose outcome depends on the webhook's failurePolicy.
-void step_fail_call(ExplainStep *step, const DoctorWebhook *webhook, Str why);

@@ -1,13 +1,72 @@
 // Matches each webhook, sends it a review directly, and compares its answer with the dry run.
 #include "doctor/collect/requests.h"
+#include "doctor/evidence/response.h"
 #include "doctor/evidence/webhook.h"
-#include "explain/chain.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
 #include "policy/admit.h"
 
+// ---- Responses ----
+
+// Records a failed call, whose outcome depends on the webhook's failurePolicy.
+static void step_fail_call(ExplainStep *step, const DoctorWebhook *webhook, Str why) {
+    step->outcome = webhook->fails_closed ? EXPLAIN_FAILED : EXPLAIN_FAILED_OPEN;
+    step->reason = why;
+}
+
+// A patch that does not apply ends the request, whatever the failurePolicy.
+static void refuse_patch(ExplainWalk *walk, ExplainStep *step, Str why) {
+    step->outcome = EXPLAIN_FAILED;
+    step->reason = str_concat(walk->arena, STR("its patch does not apply: "), why);
+}
+
+// `seen` and `patched` are in the version that the webhook matched.
+static void take_patched(ExplainWalk *walk, ExplainStep *step, Value seen, Value patched) {
+    Value before = walk->request.object, after = before;
+    Diag diag = {0};
+    if (value_same(seen, patched) ||
+        walk_decode(walk, before,
+                    object_with_api_version(walk->arena, patched, gvk_of(seen), walk->request.kind),
+                    &after, &diag))
+        walk_mutate(walk, step, after);
+    else
+        refuse_patch(walk, step, str_from(diag.message));
+}
+
+// Sets the step's outcome from a webhook's response, as the API server would, and applies its
+// patch.
+static void step_read_response(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
+                               const DoctorReview *review) {
+    DoctorResponse response = response_of_review(walk->arena, webhook, review);
+    step->answer_source = "review";
+    if (response.kind == RESPONSE_BAD_PATCH) {
+        refuse_patch(walk, step, response.text);
+        return;
+    }
+    if (response.kind != RESPONSE_ALLOWED && response.kind != RESPONSE_DENIED) {
+        step_fail_call(step, webhook, response.text);
+        return;
+    }
+    Value warnings = value_path(review->answer.json, "response.warnings");
+    for (size_t i = 0; i < value_item_count(warnings); i++)
+        walk_note(walk, &step->warnings, value_str(warnings.items[i]));
+    if (response.kind == RESPONSE_DENIED) {
+        step->outcome = EXPLAIN_DENIED;
+        step->reason =
+            str_format(walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s",
+                       STR_ARG(webhook->name), response.text.len ? ": " : " without explanation",
+                       STR_ARG(response.text));
+        return;
+    }
+    step->outcome = step->warnings.len ? EXPLAIN_WARNED : EXPLAIN_ALLOWED;
+    if (webhook->kind == WEBHOOK_MUTATING)
+        take_patched(walk, step, value_path(review->sent, "request.object"), response.object);
+}
+
+// ---- Calls ----
+
 static bool is_exempt(Gvr resource) {
-    return str_is(resource.group, EXPLAIN_ADMISSION_GROUP) &&
+    return str_is(resource.group, ADMISSION_API_GROUP) &&
            (str_has_suffix(resource.resource, STR("webhookconfigurations")) ||
             admit_is_exempt(resource.group, resource.resource));
 }
@@ -15,18 +74,15 @@ static bool is_exempt(Gvr resource) {
 // Whether the API server would call the webhook. If not, sets the step's outcome.
 static bool is_called(ExplainWalk *walk, ExplainStep *step, const DoctorWebhook *webhook,
                       Match *out) {
-    const ClusterView *view = &walk->chain->view;
     if (is_exempt(walk->request.request_resource)) {
         skip_step(step, "exempt", STR("no webhook sees the objects that configure admission"));
         return false;
     }
     walk_take_fact_failure(walk);
-    DoctorMatch found = doctor_match_webhook(walk->arena, view, webhook, &walk->request);
+    DoctorMatch found =
+        doctor_match_webhook(walk->arena, &walk->chain->view, webhook, &walk->request);
     Str fact_failure = walk_take_fact_failure(walk);
-    Matcher matcher = {.arena = walk->arena,
-                       .view = view,
-                       .request = &walk->request,
-                       .object = walk->request.object};
+    Matcher matcher = walk_matcher(walk);
     ExplainCriteria criteria = {&webhook->criteria, webhook->spec, webhook};
     *out = found.match;
     if (found.outcome == WEBHOOK_NOT_MATCHED)
@@ -105,6 +161,8 @@ static ExplainWebhookCall plan_call(ExplainWalk *walk, ExplainStep *step,
     call.sent = doctor_make_review(walk->arena, webhook, &seen);
     return call;
 }
+
+// ---- Comparing with the dry run ----
 
 // The webhooks that a name in the API server's message could refer to. A name is unique only within
 // one configuration.
@@ -188,6 +246,8 @@ static void conclude_call(ExplainWalk *walk, ExplainStep *step, const ExplainWeb
     if (step->outcome >= EXPLAIN_FAILED)
         walk_end(walk, step->reason);
 }
+
+// ---- The passes ----
 
 // `first` is the webhook's step in the first pass.
 static bool needs_reinvocation(const ExplainWalk *walk, const DoctorWebhook *webhook,

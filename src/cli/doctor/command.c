@@ -35,7 +35,6 @@ static bool read_options(const Args *args, DoctorOptions *out, Diag *diag) {
 }
 
 static void show_progress(const char *stage, size_t ended, size_t started) {
-
     fprintf(stderr, "\r\033[K%s: %zu of %zu", stage, ended, started);
 }
 

@@ -9,10 +9,8 @@ static Value kind_of(const DoctorWebhook *webhook) {
 }
 
 static Value finding_json(Arena *arena, const DoctorFinding *finding) {
-    ListBuilder evidence = {.arena = arena}, commands = {.arena = arena};
+    ListBuilder commands = {.arena = arena};
     Buf fix = buf_in(arena);
-    for (size_t i = 0; i < finding->evidence.len; i++)
-        list_add(&evidence, value_string(finding->evidence.items[i]));
     for (size_t i = 0; i < finding->fix.len; i++) {
         const DoctorFixLine *line = &finding->fix.items[i];
         buf_printf(&fix, "%s%.*s", i ? "\n" : "", STR_ARG(line->text));
@@ -20,14 +18,15 @@ static Value finding_json(Arena *arena, const DoctorFinding *finding) {
             list_add(&commands, value_string(line->text));
     }
     const char *severity = finding->severity == SEVERITY_ERROR ? "error" : "warning";
-    return MAP_OF(
-        arena, FIELD("id", value_cstr(finding->id)), FIELD("severity", value_cstr(severity)),
-        FIELD("kind", kind_of(finding->webhook)),
-        FIELD("configuration", value_string(finding->configuration)),
-        FIELD("webhook", value_string(finding->webhook_name)),
-        FIELD("summary", value_string(finding->summary)), FIELD("evidence", list_finish(&evidence)),
-        FIELD("effect", value_string(finding->effect)), FIELD("fix", value_string(buf_str(&fix))),
-        FIELD("commands", list_finish(&commands)));
+    return MAP_OF(arena, FIELD("id", value_cstr(finding->id)),
+                  FIELD("severity", value_cstr(severity)), FIELD("kind", kind_of(finding->webhook)),
+                  FIELD("configuration", value_string(finding->configuration)),
+                  FIELD("webhook", value_string(finding->webhook_name)),
+                  FIELD("summary", value_string(finding->summary)),
+                  FIELD("evidence", value_string_list(arena, &finding->evidence)),
+                  FIELD("effect", value_string(finding->effect)),
+                  FIELD("fix", value_string(buf_str(&fix))),
+                  FIELD("commands", list_finish(&commands)));
 }
 
 static Value unchecked_json(Arena *arena, const DoctorUnchecked *entry) {

@@ -228,13 +228,11 @@ void doctor_write_findings(Buf *out, const DoctorReport *report, DoctorTextStyle
 
 // ---- What was not checked ----
 
-static Str joined(Arena *arena, const StrVec *items, size_t most) {
-    Buf text = buf_in(arena);
-    for (size_t i = 0; i < size_min(items->len, most); i++)
-        buf_printf(&text, "%s%.*s", i ? ", " : "", STR_ARG(items->items[i]));
-    if (items->len > most)
-        buf_printf(&text, " and %zu more", items->len - most);
-    return buf_str(&text);
+static Str join_first(Arena *arena, const StrVec *items, size_t most) {
+    Str first = str_join(arena, &(StrVec){items->items, size_min(items->len, most)}, ", ");
+    return items->len > most
+               ? str_format(arena, "%.*s and %zu more", STR_ARG(first), items->len - most)
+               : first;
 }
 
 void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
@@ -254,9 +252,9 @@ void doctor_write_unchecked(Buf *out, const DoctorReport *report, DoctorTextStyl
         }
         paint(page, BOLD, STR("not checked"));
         buf_printf(page->out, ": %.*s\n", STR_ARG(reasons.items[i]));
-        write_labelled(page, "checks", joined(arena, &checks, SIZE_MAX));
+        write_labelled(page, "checks", str_join(arena, &checks, ", "));
         if (webhooks.len)
-            write_labelled(page, "of", joined(arena, &webhooks, MAX_WEBHOOKS_NAMED));
+            write_labelled(page, "of", join_first(arena, &webhooks, MAX_WEBHOOKS_NAMED));
     }
     buf_add_cstr(page->out, reasons.len ? "\n" : "");
 }

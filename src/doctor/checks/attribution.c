@@ -3,33 +3,6 @@
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/sample.h"
 
-DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                                  DoctorSeverity severity, const char *format, ...) {
-    Str name = admitter->policy ? admitter->policy->spec.name : STR("");
-    va_list args;
-    va_start(args, format);
-    DoctorFinding *finding =
-        doctor_vfinding(report, admitter->webhook, name, severity, format, args);
-    va_end(args);
-    return finding;
-}
-
-bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                        KubeFetchStatus fetch) {
-    if (!admitter->policy || kube_fetch_answered(fetch))
-        return doctor_require(report, admitter->webhook, fetch);
-    DoctorUnchecked entry = {.configuration =
-                                 str_printable(report->arena, admitter->policy->spec.name),
-                             .check = report->id,
-                             .reason = str_printable(report->arena, fetch.reason)};
-    for (size_t i = report->unchecked.len;
-         i-- > 0 && report->unchecked.items[i].check == entry.check;)
-        if (str_eq(report->unchecked.items[i].configuration, entry.configuration))
-            return false;
-    (void)VEC_PUSH(report->arena, &report->unchecked, entry);
-    return false;
-}
-
 const DoctorVariants *doctor_require_variants(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorVariants *variants = webhook->variants;
     // A dry run also succeeds if the call failed open, so it counts only if a call is known to have
@@ -51,9 +24,9 @@ static Str why_no_review(const DoctorWebhook *webhook) {
         return STR("a url has none");
     if (webhook->reviews.len && !kube_fetch_answered(webhook->reviews.items[0].answer.fetch))
         return webhook->reviews.items[0].answer.fetch.reason;
-    if (webhook->backend->ready_count &&
-        !kube_fetch_answered(webhook->backend->endpoints.items[0].probe.fetch))
-        return webhook->backend->endpoints.items[0].probe.fetch.reason;
+    const DoctorEndpoint *first = doctor_first_endpoint(webhook);
+    if (first && !kube_fetch_answered(first->probe.fetch))
+        return first->probe.fetch.reason;
     return webhook->backend->slices.fetch.reason.len ? webhook->backend->slices.fetch.reason
                                                      : STR("none answered");
 }
@@ -110,7 +83,7 @@ static Suspects suspects_of(DoctorReport *report, Value event,
     const DoctorEvidence *evidence = report->evidence;
     AdmissionRequest request =
         sample_default_request(report->arena, evidence, &(SampleTarget){POD_KIND, OPERATION_CREATE},
-                               value_text(event, "metadata.namespace"), NO_VALUE);
+                               object_namespace(event), NO_VALUE);
     Suspects out = {0};
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         // The refused Pod's labels are unknown, so objectSelector and matchConditions are ignored.
@@ -145,12 +118,4 @@ DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
     finding_event(finding, event);
     finding_evidence(finding, "the webhooks that may have changed that Pod: %.*s", STR_ARG(list));
     return finding;
-}
-
-void finding_event(DoctorFinding *finding, Value event) {
-    if (!value_exists(event))
-        return;
-    Str subject = event_subject(finding->report->arena, event);
-    finding_evidence(finding, "an Event of %.*s says: %.*s", STR_ARG(subject),
-                     STR_ARG(value_text(event, "message")));
 }

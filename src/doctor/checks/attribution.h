@@ -1,19 +1,9 @@
-// doctor/checks/attribution.h: helps checks to decide which webhook or policy caused a fault, and
-// to file the finding under that name.
+// doctor/checks/attribution.h: helps the checks of responses to decide which webhook caused a
+// fault, when the dry run or the Event that shows the fault names no webhook.
 #pragma once
 
 #include "doctor/checks.h"
-#include "doctor/evidence/admitter.h"
 #include "doctor/samples/variants.h"
-
-// Adds a finding about the admitter's webhook or policy.
-DoctorFinding *doctor_finding_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                                  DoctorSeverity severity, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-
-// Like doctor_require, for a webhook or a policy.
-bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
-                        KubeFetchStatus fetch);
 
 // Returns the webhook's variants if their results say something about this webhook. Otherwise
 // returns NULL, and records the running check as not made unless another finding already explains
@@ -38,6 +28,3 @@ DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhoo
 // `is_cleared` rules candidates out, and may be NULL.
 DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
                                       bool (*is_cleared)(const DoctorWebhook *), Str summary);
-
-// Adds the Event as evidence, unless it is absent.
-void finding_event(DoctorFinding *finding, Value event);

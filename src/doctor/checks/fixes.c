@@ -31,9 +31,8 @@ static void warn_of_revert(DoctorFinding *finding, const DoctorWebhook *webhook,
                            const char *field) {
     static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
                                   "change the policy, or the installation's flags.";
-    Value annotations = value_path(webhook->parent, "metadata.annotations");
     if (!str_has_suffix(webhook->name, STR(USHER_WEBHOOK_SUFFIX)) ||
-        !value_exists(value_field(annotations, USHER_STATE_ANNOTATION)) ||
+        !value_exists(object_annotation(webhook->parent, USHER_STATE_ANNOTATION)) ||
         str_contains(str_from(field), STR("Selector")))
         return;
     for (size_t i = 0; i < finding->fix.len; i++)
@@ -96,11 +95,8 @@ void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook,
 }
 
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {
-    ListBuilder names = {.arena = arena};
-    for (size_t i = 0; i < namespaces->len; i++)
-        list_add(&names, value_string(namespaces->items[i]));
-    return MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
-                  FIELD("operator", value_cstr("NotIn")), FIELD("values", list_finish(&names)));
+    return selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
+                               value_string_list(arena, namespaces));
 }
 
 Str fix_describe_image(Arena *arena, const DoctorWebhook *webhook) {

@@ -55,17 +55,21 @@ static void on_dry_run(void *data, const KubeReply *reply) {
         pending->done(pending->data);
 }
 
+KubeTarget doctor_request_target(const AdmissionRequest *request) {
+    Gvr resource = request->request_resource;
+    return (KubeTarget){.group = resource.group,
+                        .version = resource.version,
+                        .resource = resource.resource,
+                        .namespace_name =
+                            request_is_namespaced(request) ? request->namespace_name : STR(""),
+                        .name = request->name,
+                        .subresource = request->request_subresource};
+}
+
 void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
                          DoctorDryRun *out, KubeCallback *done, void *data) {
     Arena *arena = collector->arena;
-    Gvr resource = request->request_resource;
-    KubeTarget target = {.group = resource.group,
-                         .version = resource.version,
-                         .resource = resource.resource,
-                         .namespace_name =
-                             request_is_namespaced(request) ? request->namespace_name : STR(""),
-                         .name = request->name,
-                         .subresource = request->request_subresource};
+    KubeTarget target = doctor_request_target(request);
     bool creates = request->operation == OPERATION_CREATE;
     KubeRequest write =
         creates ? kube_create(arena, target, request->object)

@@ -7,6 +7,9 @@
 
 #include "doctor/collect/collector.h"
 
+// The object that the request writes to.
+KubeTarget doctor_request_target(const AdmissionRequest *request);
+
 // Sends a dry run that creates the request's object. For an UPDATE it patches the stored object
 // with the difference between the old object and the new. Other operations are not sent, and
 // out->fetch gives the reason.
@@ -38,10 +41,10 @@ typedef struct {
     uint64_t timeout_ms;
 } DoctorProxyTarget;
 
-void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget probe,
+void doctor_send_proxy_probe(DoctorCollector *collector, DoctorProxyTarget proxy,
                              DoctorProxyReply *out, KubeCallback *done, void *data);
 
 // Builds a GET of `path` through the pod's proxy. *target receives the resource for which the
 // request needs permission.
-KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget probe, Str path,
+KubeRequest doctor_proxy_request(Arena *arena, DoctorProxyTarget proxy, Str path,
                                  KubeTarget *target);

@@ -8,7 +8,8 @@ static const struct {
     const char *name;
     DoctorCollectStep *steps[MAX_STEPS];
 } stages[] = {
-    {"reading the configuration", {collect_configurations, collect_cluster_info}},
+    {"reading the configuration",
+     {collect_configurations, collect_crds, collect_cluster_info, collect_user}},
     // collect_existing_objects needs the policies that collect_policy_params parses.
     {"reading Services and pods",
      {collect_webhooks, collect_backends, collect_events_and_control_plane, collect_samples,

@@ -15,10 +15,12 @@ MUST_USE bool doctor_collect(DoctorCollector *collector, Diag *diag);
 
 typedef void DoctorCollectStep(DoctorCollector *collector);
 
-// Lists the webhook configurations and CRDs.
-DoctorCollectStep collect_configurations;
-// Reads discovery, in-tree policies, the version, the user, Namespaces and a few Nodes.
+// These list the webhook configurations, list the CRDs, and ask who the user is.
+DoctorCollectStep collect_configurations, collect_crds, collect_user;
+// Reads discovery, the version, Namespaces and a few Nodes, and then runs collect_policy_lists.
 DoctorCollectStep collect_cluster_info;
+// Lists the in-tree policies and their bindings. It needs discovery.
+DoctorCollectStep collect_policy_lists;
 // Parses the webhooks out of the configurations. All the steps below need it.
 DoctorCollectStep collect_webhooks;
 

@@ -1,13 +1,41 @@
 #include "doctor/evidence/evidence.h"
 
-#include "data/scalar/time_text.h"
-
 // A controller keeps retrying a refused write, with at most about this long between attempts. So an
 // older Event describes a problem that is over.
 #define EVENT_MAX_AGE_SECONDS (20 * 60)
 
 Value evidence_namespace(const DoctorEvidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);
+}
+
+KubeFetchStatus evidence_find_resource(Arena *arena, const DoctorEvidence *evidence,
+                                       const char *group, const char *resource,
+                                       const KindInfo **out) {
+    size_t count;
+    const KubeResource *served =
+        kube_discovery_versions(&evidence->discovery, str_from(group), str_from(resource), &count);
+    *out = served ? &served->info : NULL;
+    if (served)
+        return (KubeFetchStatus){KUBE_FETCH_OK};
+    for (size_t i = 0; i < evidence->discovery.unavailable.len; i++)
+        if (str_is(gvk_make(evidence->discovery.unavailable.items[i], STR("")).group, group))
+            return discovery_failure(arena, evidence->discovery.unavailable.items[i]);
+    return kube_fetch_answered(evidence->discovered) ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
+                                                     : evidence->discovered;
+}
+
+KubeFetchStatus discovery_failure(Arena *arena, Str api_version) {
+    return kube_fetch_failed(str_format(arena, "discovery of %.*s failed", STR_ARG(api_version)));
+}
+
+bool dry_run_hit_conflict(const DoctorDryRun *run) {
+    return run->status == 409 && !symptom_denying_webhook(run->message).len;
+}
+
+bool dry_run_passed_admission(const DoctorDryRun *run) {
+    return run->fetch.state == KUBE_FETCH_OK &&
+           (run->ok ||
+            (dry_run_hit_conflict(run) && str_has_suffix(run->message, STR("already exists"))));
 }
 
 DoctorChain doctor_read_chain(Arena *arena, Str source, Str text) {
@@ -84,13 +112,6 @@ bool evidence_asks_about(const DoctorEvidence *evidence, Str name) {
     return evidence->options.name.len == 0 || str_eq(evidence->options.name, name);
 }
 
-int64_t evidence_time(Value text) {
-    int64_t seconds;
-    uint32_t nanoseconds;
-    int offset;
-    return time_text_parse_rfc3339(value_str(text), &seconds, &nanoseconds, &offset) ? seconds : 0;
-}
-
 // ---- Events ----
 
 int64_t event_time(Value event) {
@@ -98,7 +119,7 @@ int64_t event_time(Value event) {
                                          "metadata.creationTimestamp"};
     int64_t time = 0;
     for (size_t i = 0; time == 0 && i < COUNT_OF(fields); i++)
-        time = evidence_time(value_path(event, fields[i]));
+        time = timestamp_seconds(value_path(event, fields[i]));
     return time;
 }
 

@@ -14,6 +14,8 @@
 #include "net/cert.h"
 #include "policy/policy.h"
 
+#define ADMISSION_API_GROUP "admissionregistration.k8s.io"
+
 // The result of a request to one pod through the API server's pods/proxy subresource. The proxy
 // does not verify the pod's certificate.
 typedef struct {
@@ -133,6 +135,12 @@ typedef struct {
     uint64_t elapsed_ms;
 } DoctorDryRun;
 
+// Whether storage refused the dry run with a 409. A webhook's denial may have that code too.
+bool dry_run_hit_conflict(const DoctorDryRun *run);
+
+// Whether the dry run succeeded, or failed with AlreadyExists, which comes after all of admission.
+bool dry_run_passed_admission(const DoctorDryRun *run);
+
 // An AdmissionReview or a ConversionReview that was sent straight to one pod.
 typedef struct {
     const DoctorEndpoint *endpoint;
@@ -191,9 +199,9 @@ typedef struct {
     const DoctorDryRun *dry_run; // of the sample; never NULL once collection is over
     VEC(DoctorReview) reviews;   // of the sample, one for each live endpoint
     bool was_reviewed;           // at least one of `reviews` was answered
-                       // With --twin: OK if the API server called the shadow webhook. Unless
-                       // `failures` has a FAILURE_IN_SHADOW, that means that a new TLS handshake
-                       // succeeded.
+
+    // With --twin: OK if the API server called the shadow webhook. Unless `failures` has a
+    // FAILURE_IN_SHADOW, that means that a new TLS handshake succeeded.
     KubeFetchStatus shadow;
     // Failures seen during this run come first. A failure in an Event is included only if the Event
     // is recent, nothing has changed since, and no call is known to have succeeded during this run.
@@ -253,7 +261,7 @@ typedef struct {
     KubeFetchStatus discovered;
     KubeDiscovery discovery;
     Value version;          // the reply to /version
-    KubeFetched user;       // a SelfSubjectReview
+    Value user;             // the UserInfo from a SelfSubjectReview, or absent
     KubeFetched namespaces; // by name
     Value namespace_index;
     KubeFetched nodes;  // only the first few, to recognise the cloud provider
@@ -271,6 +279,15 @@ typedef struct {
 // The Namespace of that name. Absent if there is none, or if Namespaces could not be listed.
 Value evidence_namespace(const DoctorEvidence *evidence, Str name);
 
+// Sets *out to the preferred version of a resource, or to NULL. The result is NOT_FOUND only if
+// discovery has answered for the whole group.
+KubeFetchStatus evidence_find_resource(Arena *arena, const DoctorEvidence *evidence,
+                                       const char *group, const char *resource,
+                                       const KindInfo **out);
+
+// The status of whatever depends on a group version that did not answer discovery.
+KubeFetchStatus discovery_failure(Arena *arena, Str api_version);
+
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence);
 
 // A ClusterView that knows the evidence's kinds and Namespaces, for matching and evaluation. It
@@ -279,9 +296,6 @@ ClusterView evidence_view(const DoctorEvidence *evidence);
 
 // Whether the user asked about this name, or named nothing.
 bool evidence_asks_about(const DoctorEvidence *evidence, Str name);
-
-// Seconds since 1970 of an RFC 3339 text, or 0.
-int64_t evidence_time(Value text);
 
 // When an Event was last seen, and the object that it is about, as in "ReplicaSet shop/web-5d".
 int64_t event_time(Value event);

@@ -1,7 +1,6 @@
 #include "doctor/evidence/existing_objects.h"
 
 const KubeFetched *existing_objects_find(const DoctorEvidence *evidence, Gvk gvk) {
-
     for (size_t i = 0; i < evidence->existing.len; i++)
         if (gvk_eq(evidence->existing.items[i]->kind.gvk, gvk))
             return &evidence->existing.items[i]->objects;

@@ -15,8 +15,7 @@ static int64_t port_at_end(Str text) {
     size_t colon = str_find_last_char(text, ':');
     Str host = colon == STR_NPOS ? STR("") : str_slice(text, 0, colon);
     uint64_t port;
-    if ((host.len && !str_is(host, "0.0.0.0") && !str_is(host, "[::]") &&
-         !str_is(host, "127.0.0.1") && !str_is(host, "localhost")) ||
+    if ((host.len && !str_is_one_of(host, "0.0.0.0 [::] 127.0.0.1 localhost")) ||
         !number_parse_uint(colon == STR_NPOS ? text : str_skip(text, colon + 1), 10, &port) ||
         port > UINT16_MAX)
         return 0;
@@ -119,7 +118,7 @@ bool pod_declares_port(Value pod, Str name) {
         Value containers = value_path(pod, container_lists[i]);
         for (size_t j = 0; j < value_item_count(containers); j++)
             if (value_exists(
-                    list_item_where(value_field(containers.items[j], "ports"), "name", name)))
+                    value_item_where(value_field(containers.items[j], "ports"), "name", name)))
                 return true;
     }
     return false;
@@ -128,7 +127,7 @@ bool pod_declares_port(Value pod, Str name) {
 bool pod_has_container(Value pod, const char *name) {
     for (size_t i = 0; i < COUNT_OF(container_lists); i++)
         if (value_exists(
-                list_item_where(value_path(pod, container_lists[i]), "name", str_from(name))))
+                value_item_where(value_path(pod, container_lists[i]), "name", str_from(name))))
             return true;
     return false;
 }
@@ -149,5 +148,5 @@ Str pod_workload(Arena *arena, Value pod) {
 }
 
 Value pod_condition(Value pod, const char *type) {
-    return list_item_where(value_path(pod, "status.conditions"), "type", str_from(type));
+    return value_item_where(value_path(pod, "status.conditions"), "type", str_from(type));
 }

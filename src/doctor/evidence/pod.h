@@ -26,6 +26,10 @@ PodPortSetting pod_port_setting(Arena *arena, Value pod, int64_t port);
 // The ports on which the pod may listen, the most likely first.
 PodPortVec pod_likely_ports(Arena *arena, Value pod);
 
+static inline bool pod_uses_host_network(Value pod) {
+    return value_is_true(value_path(pod, "spec.hostNetwork"));
+}
+
 // Whether a container declares a port of that name.
 bool pod_declares_port(Value pod, Str name);
 

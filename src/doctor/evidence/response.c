@@ -174,8 +174,7 @@ DoctorResponse response_of_dry_run(Arena *arena, const DoctorWebhook *webhook,
                                    const DoctorDryRun *dry_run) {
     if (dry_run->fetch.state != KUBE_FETCH_OK)
         return (DoctorResponse){RESPONSE_NONE, dry_run->fetch.reason};
-    // A 409 (AlreadyExists) comes from storage, so the request has passed admission.
-    if (dry_run->ok || dry_run->status == 409)
+    if (dry_run->ok || dry_run_hit_conflict(dry_run))
         return (DoctorResponse){RESPONSE_ALLOWED, .object = dry_run->object};
     if (str_eq(symptom_denying_webhook(dry_run->message), webhook->name))
         return (DoctorResponse){RESPONSE_DENIED, dry_run->message};

@@ -1,7 +1,9 @@
 #include "doctor/evidence/webhook.h"
 
 #include "base/base64.h"
+#include "data/build.h"
 #include "data/json.h"
+#include "data/pointer.h"
 #include "doctor/evidence/pod.h"
 #include "policy/standalone.h"
 
@@ -9,10 +11,6 @@
 #define CONVERSION_TIMEOUT_SECONDS 30
 #define DEFAULT_PORT 443
 #define MATCH_MEMORY (64 * MIB)
-
-static int64_t integer_or(Value value, int64_t fallback) {
-    return value.kind == VALUE_INT ? value.integer : fallback;
-}
 
 static void read_client(Arena *arena, DoctorWebhook *webhook) {
     Value client = value_field(webhook->spec, "clientConfig"),
@@ -25,7 +23,7 @@ static void read_client(Arena *arena, DoctorWebhook *webhook) {
     if (value_is_set(service)) {
         webhook->host = str_format(arena, "%.*s.%.*s.svc", STR_ARG(value_text(service, "name")),
                                    STR_ARG(value_text(service, "namespace")));
-        webhook->port = integer_or(value_field(service, "port"), DEFAULT_PORT);
+        webhook->port = value_int_or(value_field(service, "port"), DEFAULT_PORT);
         webhook->path = value_text(service, "path");
     } else if (url_parse(arena, value_text(client, "url"), "https", &url, &unused)) {
         webhook->host = url.host;
@@ -58,7 +56,7 @@ bool doctor_read_webhooks(Arena *arena, Value parent, DoctorWebhookVec *out) {
         webhook.name = value_text(webhook.spec, "name");
         webhook.fails_closed = !str_is(value_text(webhook.spec, "failurePolicy"), "Ignore");
         webhook.timeout_seconds =
-            integer_or(value_field(webhook.spec, "timeoutSeconds"), DEFAULT_TIMEOUT_SECONDS);
+            value_int_or(value_field(webhook.spec, "timeoutSeconds"), DEFAULT_TIMEOUT_SECONDS);
         read_client(arena, &webhook);
         if (!match_read_webhook(arena, webhook.spec, &webhook.criteria) ||
             !VEC_PUSH(arena, out, webhook))
@@ -87,30 +85,18 @@ Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook) {
                       STR_ARG(value_text(service, "name")), (int)webhook->port);
 }
 
-static Value owned_fields(Arena *arena, const DoctorWebhook *webhook, Value fields) {
-    if (webhook->kind == WEBHOOK_CONVERSION)
-        return value_path(fields, "f:spec.f:conversion.f:webhook");
-    Str name = json_text(arena, value_string(webhook->name));
-    return value_get(value_field(fields, "f:webhooks"),
-                     str_format(arena, "k:{\"name\":%.*s}", STR_ARG(name)));
-}
-
 Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field) {
-    Value entries = value_path(webhook->parent, "metadata.managedFields");
-    Str manager = STR("");
-    int64_t latest = -1;
-    for (size_t i = 0; i < value_item_count(entries); i++) {
-        Value entry = entries.items[i];
-        Value owned = owned_fields(arena, webhook, value_field(entry, "fieldsV1"));
-        for (Str rest = str_from(field), step; str_next_part(&rest, '/', &step);)
-            owned = value_get(owned, str_concat(arena, STR("f:"), step));
-        int64_t time = evidence_time(value_field(entry, "time"));
-        if (value_exists(owned) && time >= latest) {
-            latest = time;
-            manager = value_text(entry, "manager");
-        }
+    Buf pointer = buf_in(arena);
+    if (webhook->kind == WEBHOOK_CONVERSION) {
+        buf_add_cstr(&pointer, "/f:spec/f:conversion/f:webhook");
+    } else {
+        buf_add_cstr(&pointer, "/f:webhooks/k:");
+        pointer_add_escaped(
+            &pointer, json_text(arena, MAP_OF(arena, FIELD("name", value_string(webhook->name)))));
     }
-    return manager;
+    for (Str rest = str_from(field), step; str_next_part(&rest, '/', &step);)
+        buf_printf(&pointer, "/f:%.*s", STR_ARG(step));
+    return object_field_manager(arena, webhook->parent, buf_str(&pointer));
 }
 
 Str doctor_stored_version(const DoctorWebhook *webhook) {
@@ -138,15 +124,15 @@ bool doctor_is_never_called(const DoctorWebhook *webhook) {
 }
 
 int64_t doctor_last_change(const DoctorWebhook *webhook) {
-    int64_t last = evidence_time(value_path(webhook->parent, "metadata.creationTimestamp"));
+    int64_t last = timestamp_seconds(value_path(webhook->parent, "metadata.creationTimestamp"));
     Value entries = value_path(webhook->parent, "metadata.managedFields");
     for (size_t i = 0; i < value_item_count(entries); i++) {
-        int64_t time = evidence_time(value_field(entries.items[i], "time"));
+        int64_t time = timestamp_seconds(value_field(entries.items[i], "time"));
         last = time > last ? time : last;
     }
     for (size_t i = 0; webhook->backend && i < webhook->backend->ready_count; i++) {
         Value ready = pod_condition(webhook->backend->endpoints.items[i].pod, "Ready");
-        int64_t time = evidence_time(value_field(ready, "lastTransitionTime"));
+        int64_t time = timestamp_seconds(value_field(ready, "lastTransitionTime"));
         last = time > last ? time : last;
     }
     return last;
@@ -165,6 +151,11 @@ void doctor_add_failure(Arena *arena, DoctorWebhook *webhook, DoctorFailureSourc
         .seen_in = seen_in, .where = where, .message = message, .symptom = symptom_of(message)};
     if (!doctor_failed_call(webhook, failure.symptom))
         (void)VEC_PUSH(arena, &webhook->failures, failure);
+}
+
+const DoctorEndpoint *doctor_first_endpoint(const DoctorWebhook *webhook) {
+    const DoctorBackend *backend = webhook->backend;
+    return backend && backend->ready_count ? backend->endpoints.items : NULL;
 }
 
 const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook) {
@@ -222,15 +213,21 @@ DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
     return out;
 }
 
+DoctorMatch evidence_match(Arena *arena, const DoctorEvidence *evidence,
+                           const DoctorWebhook *webhook, const AdmissionRequest *request) {
+    ClusterView view = evidence_view(evidence);
+    return webhook->kind == WEBHOOK_CONVERSION
+               ? (DoctorMatch){WEBHOOK_CALLED}
+               : doctor_match_webhook(arena, &view, webhook, request);
+}
+
 bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                        const AdmissionRequest *request) {
     // Some checks call this for every pair of webhooks, and each call compiles the conditions
     // again, so the memory is freed at once.
     Arena scratch = arena_make(MATCH_MEMORY);
-    ClusterView view = evidence_view(evidence);
-    bool is_called =
-        webhook->kind != WEBHOOK_CONVERSION &&
-        doctor_match_webhook(&scratch, &view, webhook, request).outcome == WEBHOOK_CALLED;
+    bool is_called = webhook->kind != WEBHOOK_CONVERSION &&
+                     evidence_match(&scratch, evidence, webhook, request).outcome == WEBHOOK_CALLED;
     arena_free(&scratch);
     return is_called;
 }

@@ -47,6 +47,9 @@ const DoctorCallFailure *doctor_failed_call(const DoctorWebhook *webhook, Doctor
 void doctor_add_failure(Arena *arena, DoctorWebhook *webhook, DoctorFailureSource seen_in,
                         Str where, Str message);
 
+// The first ready endpoint, or NULL.
+const DoctorEndpoint *doctor_first_endpoint(const DoctorWebhook *webhook);
+
 // The first endpoint that answered its proxy probe, or NULL.
 const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook);
 
@@ -70,7 +73,10 @@ typedef struct {
 DoctorMatch doctor_match_webhook(Arena *arena, const ClusterView *view,
                                  const DoctorWebhook *webhook, const AdmissionRequest *request);
 
-// Whether doctor_match_webhook, given the facts in the evidence, is sure that the webhook is
-// called.
+// The same, given the facts in the evidence. A conversion webhook always counts as called.
+DoctorMatch evidence_match(Arena *arena, const DoctorEvidence *evidence,
+                           const DoctorWebhook *webhook, const AdmissionRequest *request);
+
+// Whether the evidence shows for certain that the request calls this admission webhook.
 bool doctor_would_call(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                        const AdmissionRequest *request);

@@ -9,28 +9,20 @@
 
 // ---- Which errors count ----
 
-static bool misses_one_of(Str error, const char *const *keys, size_t count) {
-    size_t at = str_find(error, STR("no such key: "));
-    Str key = at == STR_NPOS ? STR("") : str_skip(error, at + strlen("no such key: "));
-    for (size_t i = 0; i < count; i++)
-        if (str_is(key, keys[i]))
-            return true;
-    return false;
-}
-
 // Whether a real object would cause the error too. A real object may have fields that a synthetic
 // one lacks: those that its schema requires, and those that the API server and its admission
 // plugins fill in.
 static bool would_really_fail(const AdmissionRequest *request, Str error) {
-    static const char *const optional_metadata[] = {"labels", "annotations", "metadata",
-                                                    "ownerReferences", "finalizers"};
-    static const char *const filled_in[] = {
-        "uid",         "creationTimestamp", "generation", "resourceVersion",    "managedFields",
-        "status",      "volumes",           "priority",   "serviceAccountName", "volumeMounts",
-        "tolerations", "clusterIPs",        "ipFamilies", "storageClassName",   "extra"};
-    return sample_is_known(request->kind)
-               ? !misses_one_of(error, filled_in, COUNT_OF(filled_in))
-               : misses_one_of(error, optional_metadata, COUNT_OF(optional_metadata));
+    static const char optional_metadata[] =
+        "labels annotations metadata ownerReferences finalizers";
+    static const char filled_in[] =
+        "uid creationTimestamp generation resourceVersion managedFields "
+        "status volumes priority serviceAccountName volumeMounts "
+        "tolerations clusterIPs ipFamilies storageClassName extra";
+    size_t at = str_find(error, STR("no such key: "));
+    Str key = at == STR_NPOS ? STR("") : str_skip(error, at + strlen("no such key: "));
+    return sample_is_known(request->kind) ? !str_is_one_of(key, filled_in)
+                                          : str_is_one_of(key, optional_metadata);
 }
 
 // Returns the error that an expression has on this request, or empty. Sets *out to FAILED if the
@@ -127,8 +119,7 @@ static Fact list_params(void *self, Arena *arena, Gvk gvk, Str namespace_name, V
     Value params = context->binding->params.value;
     ListBuilder found = {.arena = arena};
     for (size_t i = 0; i < value_item_count(params); i++)
-        if (!namespace_name.len ||
-            str_eq(value_text(params.items[i], "metadata.namespace"), namespace_name))
+        if (!namespace_name.len || str_eq(object_namespace(params.items[i]), namespace_name))
             list_add(&found, params.items[i]);
     *out = list_finish(&found);
     return (Fact){FACT_KNOWN};
@@ -172,12 +163,11 @@ static Str evaluate_policy(Arena *arena, const void *data, const AdmissionReques
 }
 
 static KubeFetchStatus load(Arena *arena, PolicyContext *context) {
-    NodeVec documents = {0};
+    NodeVec documents = {(Node[]){context->policy->spec.document, context->binding->spec.document},
+                         2};
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (VEC_PUSH(arena, &documents, context->policy->spec.document) &&
-        VEC_PUSH(arena, &documents, context->binding->spec.document) &&
-        policy_set_load(arena, &documents, &(PolicyOptions){0}, &context->set, &warnings, &diag))
+    if (policy_set_load(arena, &documents, &(PolicyOptions){0}, &context->set, &warnings, &diag))
         return (KubeFetchStatus){KUBE_FETCH_OK};
     return kube_fetch_failed(str_format(arena, "usher cannot run it: %s", diag.message));
 }
@@ -189,7 +179,7 @@ static Str namespace_for(Arena *arena, const DoctorEvidence *evidence,
     Value params = binding->params.value;
     bool is_fixed = binding->spec.param_ref.namespace_name.len > 0;
     for (size_t i = 0; !is_fixed && i < value_item_count(params); i++) {
-        Str name = value_text(params.items[i], "metadata.namespace");
+        Str name = object_namespace(params.items[i]);
         Value labels = object_labels(evidence_namespace(evidence, name));
         if (name.len && selector_matches(binding->criteria.namespace_selector, labels))
             return name;

@@ -15,9 +15,8 @@ typedef VEC(RankedTarget) RankedTargetVec;
 
 // The API server calls no webhook for these groups, or answers their requests without admission.
 static bool is_exempt(const KindInfo *kind) {
-    return str_is(kind->gvk.group, "admissionregistration.k8s.io") ||
-           str_is(kind->gvk.group, "authentication.k8s.io") ||
-           str_is(kind->gvk.group, "authorization.k8s.io");
+    return str_is_one_of(kind->gvk.group,
+                         ADMISSION_API_GROUP " authentication.k8s.io authorization.k8s.io");
 }
 
 static size_t rank_of(const SampleTarget *target, bool preferred) {
@@ -52,14 +51,11 @@ static void offer(Arena *arena, RankedTargetVec *best, size_t most, RankedTarget
 static bool is_possible(const KubeResource *resource, Str subresource,
                         AdmissionOperation operation) {
     static const char *const verbs[] = {"create", "update", "delete"};
-    static const char *const connects[] = {"exec", "attach", "portforward", "proxy"};
     if (subresource.len == 0)
         return operation != OPERATION_CONNECT && kube_resource_has_verb(resource, verbs[operation]);
-    for (size_t i = 0; i < COUNT_OF(connects); i++)
-        if (str_is(subresource, connects[i]))
-            return operation == OPERATION_CONNECT;
-    bool creates = str_is(subresource, "eviction") || str_is(subresource, "binding") ||
-                   str_is(subresource, "token");
+    if (str_is_one_of(subresource, "exec attach portforward proxy"))
+        return operation == OPERATION_CONNECT;
+    bool creates = str_is_one_of(subresource, "eviction binding token");
     return operation == (creates ? OPERATION_CREATE : OPERATION_UPDATE);
 }
 
@@ -178,7 +174,7 @@ Value sample_object(Arena *arena, const KindInfo *kind, Value schema, Str namesp
 }
 
 static Value user_of(Arena *arena, const DoctorEvidence *evidence) {
-    Value user = value_path(evidence->user.value, "status.userInfo");
+    Value user = evidence->user;
     bool is_known = value_is_set(user);
     // `extra` and `uid` can identify a credential, and a synthetic review does not need them.
     return MAP_OF(
@@ -203,7 +199,7 @@ AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
         .request_resource = resource,
         .request_subresource = target->subresource,
         .name = object_name(object),
-        .namespace_name = value_text(object, "metadata.namespace"),
+        .namespace_name = object_namespace(object),
         .object = operation == OPERATION_DELETE ? value_null() : object,
         .old_object =
             operation == OPERATION_UPDATE || operation == OPERATION_DELETE ? object : value_null(),

@@ -29,14 +29,6 @@ typedef struct {
 // Returns the variant of an object, or absent if the variant does not apply to it.
 typedef Value VariantEdit(const VariantEditor *editor, Value object);
 
-static Value appended(Arena *arena, Value list, Value item) {
-    ListBuilder out = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(list); i++)
-        list_add(&out, list.items[i]);
-    list_add(&out, item);
-    return list_finish(&out);
-}
-
 static int minor_version_of(const DoctorEvidence *evidence) {
     Str text = value_text(evidence->version, "minor"); // "34", or "34+" on some clouds
     uint64_t minor;
@@ -77,8 +69,9 @@ static Value with_manager(const VariantEditor *editor, Value object, Member extr
         FIELD("apiVersion", value_field(object, "apiVersion")),
         FIELD("time", value_string(buf_str(&time))), FIELD("fieldsType", value_cstr("FieldsV1")),
         FIELD("fieldsV1", MAP_OF(arena, FIELD("f:status", value_empty_map()))), extra);
-    return value_with_path(arena, object, "metadata.managedFields",
-                           appended(arena, value_path(object, "metadata.managedFields"), entry));
+    return value_with_path(
+        arena, object, "metadata.managedFields",
+        list_appended(arena, value_path(object, "metadata.managedFields"), entry));
 }
 
 static Value add_subresource_entry(const VariantEditor *editor, Value object) {
@@ -97,8 +90,9 @@ static Value add_sidecar(const VariantEditor *editor, Value object) {
     map_set(&sidecar, "name", value_cstr(SIDECAR_NAME));
     map_set(&sidecar, "ports", NO_VALUE);
     map_set(&sidecar, "restartPolicy", value_cstr("Always"));
-    spec = value_with(arena, spec, STR("initContainers"),
-                      appended(arena, value_field(spec, "initContainers"), map_finish(&sidecar)));
+    spec =
+        value_with(arena, spec, STR("initContainers"),
+                   list_appended(arena, value_field(spec, "initContainers"), map_finish(&sidecar)));
     if (release >= HOST_USERS_RELEASE && !value_exists(value_field(spec, "hostUsers")))
         spec = value_with(arena, spec, STR("hostUsers"), value_bool(true));
     return value_with_path(arena, object, editor->pod_spec, spec);
@@ -181,9 +175,8 @@ void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorW
     bool made = kind == VARIANT_DELETE       ? prepare_delete(&editor, request)
                 : kind == VARIANT_OWN_OUTPUT ? prepare_own_output(&editor, variants, request)
                                              : prepare_edit(&editor, variants, kind, request);
-    ClusterView view = evidence_view(evidence);
     DoctorMatchOutcome outcome =
-        made ? doctor_match_webhook(arena, &view, webhook, request).outcome : WEBHOOK_NOT_MATCHED;
+        made ? evidence_match(arena, evidence, webhook, request).outcome : WEBHOOK_NOT_MATCHED;
     bool matches = outcome == WEBHOOK_CALLED || outcome == WEBHOOK_MATCH_UNKNOWN;
     variant->needs_direct_review = matches && variant_table[kind].direct_only && !variants->direct;
     variant->applies = matches && !variant->needs_direct_review;

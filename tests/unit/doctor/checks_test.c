@@ -4,7 +4,9 @@
 
 #include "data/build.h"
 #include "doctor/checks.h"
+#include "doctor/collect/steps.h"
 #include "doctor/evidence/admitter.h"
+#include "doctor/evidence/response.h"
 #include "doctor/samples/offline_evaluation.h"
 
 #include <stdlib.h>
@@ -54,11 +56,8 @@ static DoctorReport *run(const DoctorEvidence *evidence, const DoctorCheck *chec
     DoctorReport *report = ARENA_NEW(test_arena(), DoctorReport, 1);
     if (!report)
         abort();
-    *report = (DoctorReport){test_arena(), evidence, .id = check->id};
-    for (size_t i = 0; check->of_webhook && i < evidence->webhooks.len; i++)
-        check->of_webhook(report, &evidence->webhooks.items[i]);
-    if (check->of_cluster)
-        check->of_cluster(report);
+    *report = (DoctorReport){test_arena(), evidence};
+    doctor_run_check(report, check);
     return report;
 }
 
@@ -196,8 +195,51 @@ static void giving_up_before_the_api_server_would_proves_nothing(void **state) {
     expect_finding("only the proxy is slow", run(&evidence, &check_webhook_timeout), NULL);
 }
 
+static void policies_are_not_absent_if_their_group_did_not_answer(void **state) {
+    (void)state;
+    DoctorEvidence evidence = cluster("[]");
+    DoctorCollector collector = {test_arena(), &evidence};
+    StrVec *unavailable = &evidence.discovery.unavailable;
+    assert_true(VEC_PUSH(test_arena(), unavailable, STR("metrics.k8s.io/v1beta1")));
+    collect_policy_lists(&collector);
+    assert_int_equal(run(&evidence, &check_policy_not_bound)->unchecked.len, 0);
+
+    assert_true(VEC_PUSH(test_arena(), unavailable, STR("admissionregistration.k8s.io/v1")));
+    collect_policy_lists(&collector);
+    const DoctorReport *report = run(&evidence, &check_policy_not_bound);
+    assert_int_equal(report->unchecked.len, 1);
+    expect_text("the reason", report->unchecked.items[0].reason,
+                "discovery of admissionregistration.k8s.io/v1 failed");
+}
+
+static void a_denial_that_looks_like_a_conflict_proves_no_later_call(void **state) {
+    (void)state;
+    static const struct {
+        const char *message;
+        bool proves_call;
+    } cases[] = {
+        {"pods \"a\" already exists", true},
+        {"admission webhook \"earlier\" denied the request: that host already exists", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        DoctorEvidence evidence = cluster("[]");
+        DoctorWebhook *webhook = add_webhook(&evidence, "", "failurePolicy: Fail");
+        DoctorDryRun refused = {
+            {KUBE_FETCH_OK}, .status = 409, .message = str_from(cases[i].message)};
+        webhook->dry_run = &refused;
+        webhook->sample.surely_matches = true;
+        collect_call_outcomes(&(DoctorCollector){test_arena(), &evidence});
+        assert_int_equal(doctor_call_succeeded(webhook), cases[i].proves_call);
+        assert_int_equal(response_of_dry_run(test_arena(), webhook, &refused).kind ==
+                             RESPONSE_ALLOWED,
+                         cases[i].proves_call);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(policies_are_not_absent_if_their_group_did_not_answer),
+        cmocka_unit_test(a_denial_that_looks_like_a_conflict_proves_no_later_call),
         cmocka_unit_test(the_enforcer_is_known_by_the_nodes),
         cmocka_unit_test(unread_nodes_leave_the_enforcer_unchecked),
         cmocka_unit_test(params_that_exist_but_that_the_api_server_does_not_find),

@@ -20,11 +20,9 @@ static bool fix_from_secret(DoctorFinding *finding, const DoctorWebhook *webhook
             fits_all &= verifies(chains->to_check.items[j].chain, roots, &(Diag){0});
         if (!fits_all)
             continue;
-        Buf encoded = buf_in(finding->report->arena);
-        base64_encode(&encoded, roots->pem);
         finding_fix(finding, "Install the CA from %.*s:", STR_ARG(roots->source));
         fix_patch_webhook(finding, webhook, "clientConfig/caBundle",
-                          value_string(buf_str(&encoded)));
+                          value_string(base64_text(finding->report->arena, roots->pem)));
         return true;
     }
     return false;
@@ -49,8 +47,7 @@ static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *webho
         "cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret",
         "cert-manager.io/inject-apiserver-ca", "service.beta.openshift.io/inject-cabundle"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        Str from =
-            value_str(value_field(value_path(webhook->parent, "metadata.annotations"), keys[i]));
+        Str from = value_str(object_annotation(webhook->parent, keys[i]));
         if (!from.len)
             continue;
         finding_evidence(finding, "the annotation %s=%.*s asks for it to be injected", keys[i],
@@ -73,7 +70,6 @@ static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *webho
 }
 
 static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorEvidence *evidence = report->evidence;
     DoctorChains chains = chains_of(report->arena, webhook);
     bool is_empty = webhook->ca_bundle.len == 0;
     const DoctorCallFailure *failure =
@@ -99,7 +95,7 @@ static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook
     finding_failure(finding, failure);
     if (!explain_injection(finding, webhook) && !fix_from_secret(finding, webhook, &chains))
         finding_fix(finding, "Put the CA that signed its certificate in clientConfig.caBundle.%.*s",
-                    STR_ARG(suggest_read_secrets(evidence, webhook)));
+                    STR_ARG(suggest_read_secrets(report->evidence, webhook)));
     if (!is_empty)
         finding_fix(finding, "Take any placeholder out of the manifest, or each sync restores it.");
 }
@@ -155,7 +151,7 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
     for (size_t i = 0; chains.bundle.fetch.state == KUBE_FETCH_OK && i < chains.to_check.len; i++)
         if (!verifies(chains.to_check.items[i].chain, &chains.bundle, &(Diag){0}) && !bad_count++)
             bad = &chains.to_check.items[i];
-    if (!bad && (!failure || (failure->seen_in == FAILURE_IN_EVENT && chains.served.len))) {
+    if (!bad && (!failure || (failure->seen_in == FAILURE_IN_EVENT && chains.were_served))) {
         chains_require(report, webhook, &chains);
         return;
     }
@@ -172,7 +168,7 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
             STR_ARG(chains_format_date(report->arena, chains.bundle.certs.items[i].not_before)));
     add_last_writer(finding, webhook);
     finding_failure(finding, failure);
-    if (!failure && !chains.served.len && doctor_call_succeeded(webhook)) {
+    if (!failure && !chains.were_served && doctor_call_succeeded(webhook)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls succeed now, and will fail once the pods serve this one");
     }

@@ -80,14 +80,14 @@ static void report_expired_call(const DoctorWebhook *webhook, const DoctorChains
         finding_fix(finding, "Check the clocks of the control plane and of whatever issued it.");
         return;
     }
-    bool is_renewed = chains->stored && !chains->served.len &&
+    bool is_renewed = chains->stored && !chains->were_served &&
                       is_in_date(chains->stored->certs.items, report->evidence->now);
     if (is_renewed)
         finding_evidence(finding, "%.*s holds a newer one", STR_ARG(chains->stored->source));
     finding_fix(finding, is_renewed
                              ? "Restart the pods, which do not load it by themselves."
                              : "Renew it. If its Secret is newer already, restart the pods.");
-    fix_restart(finding, webhook->backend, observation_endpoint(webhook, &(DoctorObservation){0}));
+    fix_restart(finding, webhook->backend, doctor_first_endpoint(webhook));
 }
 
 static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -102,7 +102,7 @@ static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
                                  "certificate from it.");
     } else if (report_expired_leaf(webhook, &chains, report)) {
         return;
-    } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !chains.served.len)) {
+    } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !chains.were_served)) {
         report_expired_call(webhook, &chains, failure, report);
     } else if (!calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_EXPIRED))) {
         chains_require(report, webhook, &chains);
@@ -181,8 +181,7 @@ static bool is_kubelets(const DoctorEndpoint *endpoint, Str names) {
         return false;
     Str node = endpoint->node;
     str_take_prefix(&node, STR("fargate-"));
-    return (node.len && str_contains(names, node)) ||
-           value_is_true(value_path(endpoint->pod, "spec.hostNetwork"));
+    return (node.len && str_contains(names, node)) || pod_uses_host_network(endpoint->pod);
 }
 
 // Finds a chain that does not cover the webhook's host. A pod may mount a certificate that it does
@@ -190,9 +189,9 @@ static bool is_kubelets(const DoctorEndpoint *endpoint, Str names) {
 static DoctorServedChain misnamed_chain(const DoctorEvidence *evidence,
                                         const DoctorWebhook *webhook, const DoctorChains *chains,
                                         bool call_failed) {
-    for (size_t i = 0; i < chains->served.len; i++)
-        if (!cert_covers(chains->served.items[i].chain->certs.items, webhook->host))
-            return chains->served.items[i];
+    for (size_t i = 0; chains->were_served && i < chains->to_check.len; i++)
+        if (!cert_covers(chains->to_check.items[i].chain->certs.items, webhook->host))
+            return chains->to_check.items[i];
     bool is_suspect =
         chains->stored && !chains->to_check.len && !doctor_call_succeeded(webhook) &&
         (call_failed || (!webhook->failures.len && calls_fail_open(evidence, webhook)));
@@ -206,7 +205,7 @@ static void cert_name_mismatch(DoctorReport *report, const DoctorWebhook *webhoo
     DoctorServedChain bad =
         misnamed_chain(report->evidence, webhook, &chains, seen.failure != NULL);
     if (!bad.chain &&
-        (!seen.failure || (seen.failure->seen_in == FAILURE_IN_EVENT && chains.served.len))) {
+        (!seen.failure || (seen.failure->seen_in == FAILURE_IN_EVENT && chains.were_served))) {
         if (!calls_get_past(webhook, seen.symptoms))
             chains_require(report, webhook, &chains);
         return;
@@ -219,7 +218,7 @@ static void cert_name_mismatch(DoctorReport *report, const DoctorWebhook *webhoo
         finding_evidence(finding, "that of %.*s has the subject alternative names: %.*s",
                          STR_ARG(bad.chain->source), STR_ARG(names.len ? names : STR("none")));
     finding_failure(finding, seen.failure);
-    if (is_kubelets(bad.endpoint ? bad.endpoint : observation_endpoint(webhook, &seen), names)) {
+    if (is_kubelets(bad.endpoint ? bad.endpoint : seen.endpoint, names)) {
         finding_evidence(finding, "it is the kubelet that answers on port 10250 of this address");
         finding_fix(finding, "Move the process's listener and the Service's targetPort together to "
                              "another port, such as 10260.");

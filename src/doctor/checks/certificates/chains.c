@@ -17,8 +17,7 @@ static const DoctorChain *stored_chain(const DoctorWebhook *webhook) {
 
 static void add_served(Arena *arena, DoctorChains *chains, const DoctorChain *chain,
                        const DoctorEndpoint *endpoint) {
-    if (chain->fetch.state == KUBE_FETCH_OK &&
-        VEC_PUSH(arena, &chains->served, ((DoctorServedChain){chain, endpoint})))
+    if (chain->fetch.state == KUBE_FETCH_OK)
         (void)VEC_PUSH(arena, &chains->to_check, ((DoctorServedChain){chain, endpoint}));
 }
 
@@ -44,7 +43,8 @@ DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook) {
         if (proxy_was_answered(&endpoint->probe) || !kube_fetch_answered(endpoint->probe.fetch))
             add_served(arena, &chains, &endpoint->handshake.chain, endpoint);
     }
-    if (!chains.to_check.len && chains.stored &&
+    chains.were_served = chains.to_check.len > 0;
+    if (!chains.were_served && chains.stored &&
         cert_covers(chains.stored->certs.items, webhook->host))
         (void)VEC_PUSH(arena, &chains.to_check, ((DoctorServedChain){chains.stored}));
     return chains;
@@ -52,7 +52,7 @@ DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook) {
 
 Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
     const DoctorBackend *backend = webhook->backend;
-    const DoctorEndpoint *first = observation_endpoint(webhook, &(DoctorObservation){0});
+    const DoctorEndpoint *first = doctor_first_endpoint(webhook);
     Str dialled = (first ? &first->handshake : &webhook->handshake)->chain.fetch.reason;
     if (backend && evidence->options.read_secrets && backend->secrets.reason.len)
         return backend->secrets.reason;

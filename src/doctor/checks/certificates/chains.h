@@ -10,14 +10,14 @@ typedef struct {
 } DoctorServedChain;
 
 typedef struct {
-    DoctorChain bundle;            // the caBundle; its `fetch` is FAILED if it holds no certificate
-    VEC(DoctorServedChain) served; // seen with --dial
+    DoctorChain bundle; // the caBundle; its `fetch` is FAILED if it holds no certificate
     // The chain from a mounted Secret: the newest that covers the webhook's host, or else the only
     // chain, or else NULL.
     const DoctorChain *stored;
     // The chains to check: the served chains or, if there are none, the stored chain if it covers
     // the host.
     VEC(DoctorServedChain) to_check;
+    bool were_served; // `to_check` holds chains that were seen with --dial
 } DoctorChains;
 
 DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook);

@@ -2,7 +2,6 @@
 // expression fails on an ordinary object, such as one with no labels.
 #include "doctor/checks.h"
 
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/offline_evaluation.h"
 
@@ -75,10 +74,9 @@ static void of_webhook(DoctorReport *report, const DoctorWebhook *webhook) {
     }
     DoctorFinding *finding = report_failure(report, &(DoctorAdmitter){webhook}, &evaluation, event,
                                             webhook->fails_closed);
-    ClusterView view = evidence_view(evidence);
     if (evaluation.error.len) {
         Value condition =
-            doctor_match_webhook(report->arena, &view, webhook, &evaluation.request).condition;
+            evidence_match(report->arena, evidence, webhook, &evaluation.request).condition;
         finding_evidence(finding, "its expression is: %.*s",
                          STR_ARG(value_text(condition, "expression")));
     }
@@ -97,7 +95,7 @@ static Value event_of_policy(DoctorReport *report, const DoctorPolicy *policy) {
     return event;
 }
 
-static void check_policy(DoctorReport *report, const DoctorPolicy *policy) {
+static void of_policy(DoctorReport *report, const DoctorPolicy *policy) {
     DoctorAdmitter admitter = {.policy = policy, policy->bindings.items};
     for (size_t i = policy->bindings.len; i-- > 0;)
         if (policy->bindings.items[i].evaluation.error.len)
@@ -117,13 +115,4 @@ static void check_policy(DoctorReport *report, const DoctorPolicy *policy) {
         finding_evidence(finding, "a dry run of it was refused with that error");
 }
 
-static void of_policies(DoctorReport *report) {
-    const DoctorEvidence *evidence = report->evidence;
-    for (size_t i = 0; i < evidence->policies.len; i++) {
-        const DoctorPolicy *policy = &evidence->policies.items[i];
-        if (policy->examined && policy->bindings.len)
-            check_policy(report, policy);
-    }
-}
-
-const DoctorCheck check_expression_error = {"expression-error", of_webhook, of_policies};
+const DoctorCheck check_expression_error = {"expression-error", of_webhook, .of_policy = of_policy};

@@ -5,9 +5,7 @@
 #include "doctor/checks.h"
 
 #include "data/build.h"
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
-#include "doctor/evidence/aks.h"
 #include "doctor/samples/sample.h"
 
 #define OPT_OUT "admissions.enforcer/disabled"
@@ -36,7 +34,7 @@ static void add_term_and_labels(DoctorFinding *finding, Value selector, Value na
 // namespaced resource, since the selector does not filter cluster-scoped objects.
 static bool needs_checking(DoctorReport *report, const DoctorAdmitter *admitter) {
     const DoctorEvidence *evidence = report->evidence;
-    if (!admitter->examined || selector_term_count(admitter->criteria->namespace_selector) == 0)
+    if (selector_term_count(admitter->criteria->namespace_selector) == 0)
         return false;
     for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
         const KindInfo *kind = &evidence->discovery.resources.items[i].info;
@@ -83,9 +81,7 @@ static Value without_enforcer_terms(Arena *arena, Value selector) {
 }
 
 static bool has_opted_out(const DoctorWebhook *webhook) {
-    return str_is(
-               value_str(value_field(value_path(webhook->parent, "metadata.annotations"), OPT_OUT)),
-               "true") ||
+    return str_is(value_str(object_annotation(webhook->parent, OPT_OUT)), "true") ||
            str_is(value_str(value_field(object_labels(webhook->parent), OPT_OUT)), "true");
 }
 
@@ -117,20 +113,17 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
             selector_matches(rest, object_labels(other)) && !value_same(other, excluded))
             (void)VEC_PUSH(arena, &spared, object_name(other));
     }
-    ListBuilder terms = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(value_field(rest, "matchExpressions")); i++)
-        list_add(&terms, value_field(rest, "matchExpressions").items[i]);
+    Value terms = value_field(rest, "matchExpressions");
     if (spared.len)
-        list_add(&terms, fix_namespace_exclusion(arena, &spared));
+        terms = list_appended(arena, terms, fix_namespace_exclusion(arena, &spared));
     finding_fix(finding,
                 "Turn the enforcer off for this configuration, or it puts the term back. "
                 "Then remove its terms%s:",
                 spared.len ? ", and leave the system's namespaces out by name" : "");
     finding_command(finding, "kubectl annotate % % " OPT_OUT "=true --overwrite",
-                    WORDS(kubectl_resource_of(finding->report->arena, webhook->parent),
-                          webhook->configuration));
+                    WORDS(kubectl_resource_of(arena, webhook->parent), webhook->configuration));
     fix_patch_webhook(finding, webhook, "namespaceSelector",
-                      value_with(arena, rest, STR("matchExpressions"), list_finish(&terms)));
+                      value_with(arena, rest, STR("matchExpressions"), terms));
     SelectorTerm term = {0};
     selector_first_failure(webhook->criteria.namespace_selector, object_labels(excluded), &term);
     finding_fix(finding,
@@ -139,14 +132,13 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
                 STR_ARG(term.key));
 }
 
-static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
-                           const DoctorAdmitter *admitter) {
+static void check_enforcer(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     const DoctorEvidence *evidence = report->evidence;
     const DoctorWebhook *webhook = admitter->webhook;
-    Value selector = webhook->criteria.namespace_selector,
+    Value selector = admitter->criteria->namespace_selector,
           rest = without_enforcer_terms(arena, selector);
-    if (selector_term_count(rest) == selector_term_count(selector) ||
+    if (!webhook || selector_term_count(rest) == selector_term_count(selector) ||
         !needs_checking(report, admitter) ||
         !doctor_require(report, webhook, evidence->namespaces.fetch))
         return;
@@ -157,7 +149,8 @@ static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
         Str asked = evidence->options.namespace_name;
         if ((asked.len ? !str_eq(object_name(one), asked)
                        : namespace_is_system(object_name(one))) ||
-            !selector_matches(rest, object_labels(one)) || sibling_matches(all, admitter, one))
+            !selector_matches(rest, object_labels(one)) ||
+            sibling_matches(&report->admitters, admitter, one))
             continue;
         excluded = names.len ? excluded : one;
         (void)VEC_PUSH(arena, &names, object_name(one));
@@ -175,15 +168,8 @@ static void check_enforcer(DoctorReport *report, const DoctorAdmitterVec *all,
     advise_on_enforcer(finding, webhook, rest, excluded);
 }
 
-static void find_enforcer(DoctorReport *report) {
-    DoctorAdmitterVec all = doctor_admitters(report->arena, report->evidence);
-    for (size_t i = 0; i < all.len; i++)
-        if (all.items[i].webhook)
-            check_enforcer(report, &all, &all.items[i]);
-}
-
 const DoctorCheck check_aks_enforcer_excludes_namespace = {"aks-enforcer-excludes-namespace",
-                                                           .of_cluster = find_enforcer};
+                                                           .of_admitter = check_enforcer};
 
 // ---- namespace-not-selected ----
 
@@ -219,8 +205,9 @@ static bool selects_only_own_namespace(const DoctorAdmitter *admitter) {
 }
 
 // Among siblings, only the one that comes closest to matching the namespace gets a finding.
-static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitterVec *all,
-                               const DoctorAdmitter *own, Value labels) {
+static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitter *own,
+                               Value labels) {
+    const DoctorAdmitterVec *all = &report->admitters;
     size_t failures = count_failures(own->criteria->namespace_selector, labels);
     for (const DoctorAdmitter *other = all->items; other < all->items + all->len; other++) {
         if (other == own || !other->examined || !admitters_are_siblings(own, other))
@@ -239,8 +226,6 @@ static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitterV
 static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
     if (admitter->webhook)
         return admitter->webhook->parent;
-    if (!admitter->binding)
-        return NO_VALUE;
     return selector_matches(admitter->binding->spec.match.namespace_selector, labels)
                ? admitter->policy->spec.document.value
                : admitter->binding->spec.document.value;
@@ -310,8 +295,7 @@ static bool sibling_selects_any(const DoctorEvidence *evidence, const DoctorAdmi
     return false;
 }
 
-static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
-                            const DoctorAdmitter *admitter) {
+static void check_selection(DoctorReport *report, const DoctorAdmitter *admitter) {
     const DoctorEvidence *evidence = report->evidence;
     const DoctorWebhook *webhook = admitter->webhook;
     Str asked = evidence->options.namespace_name;
@@ -325,9 +309,9 @@ static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
     Value subject =
         asked.len ? evidence_namespace(evidence, asked) : likeliest_namespace(evidence, selector);
     if (!value_exists(subject) ||
-        (asked.len ? sibling_matches(all, admitter, subject)
-                   : sibling_selects_any(evidence, all, admitter)) ||
-        !is_closest_sibling(report, all, admitter, object_labels(subject)))
+        (asked.len ? sibling_matches(&report->admitters, admitter, subject)
+                   : sibling_selects_any(evidence, &report->admitters, admitter)) ||
+        !is_closest_sibling(report, admitter, object_labels(subject)))
         return;
     DoctorFinding *finding = doctor_finding_for(
         report, admitter, SEVERITY_ERROR, "its namespaceSelector %s%.*s",
@@ -341,11 +325,5 @@ static void check_selection(DoctorReport *report, const DoctorAdmitterVec *all,
     advise_labels(finding, admitter, subject);
 }
 
-static void find_unselected(DoctorReport *report) {
-    DoctorAdmitterVec all = doctor_admitters(report->arena, report->evidence);
-    for (size_t i = 0; i < all.len; i++)
-        check_selection(report, &all, &all.items[i]);
-}
-
 const DoctorCheck check_namespace_not_selected = {"namespace-not-selected",
-                                                  .of_cluster = find_unselected};
+                                                  .of_admitter = check_selection};

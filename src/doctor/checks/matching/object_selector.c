@@ -6,7 +6,6 @@
 
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/evidence/existing_objects.h"
 
@@ -24,7 +23,6 @@ static void add_labels(DoctorFinding *finding, Value selector, Value labels, con
 
 typedef struct {
     DoctorReport *report;
-    DoctorAdmitterVec all;
     const DoctorAdmitter *own;
     Value namespace_labels;
 } SelectorCheck;
@@ -32,17 +30,16 @@ typedef struct {
 // The first sibling, or the admitter itself, that matches an object with these labels; or NULL.
 static const DoctorAdmitter *matching_sibling(const SelectorCheck *check, Value labels,
                                               const AdmissionRequest *request) {
-    const DoctorEvidence *evidence = check->report->evidence;
-    ClusterView view = evidence_view(evidence);
-    for (size_t i = 0; i < check->all.len; i++) {
-        const DoctorAdmitter *other = &check->all.items[i];
+    const DoctorReport *report = check->report;
+    for (size_t i = 0; i < report->admitters.len; i++) {
+        const DoctorAdmitter *other = &report->admitters.items[i];
         if (!admitters_are_siblings(check->own, other) ||
             !selector_matches(other->criteria->namespace_selector, check->namespace_labels) ||
             !selector_matches(other->criteria->object_selector, labels))
             continue;
         DoctorMatchOutcome outcome =
             request && other->webhook
-                ? doctor_match_webhook(check->report->arena, &view, other->webhook, request).outcome
+                ? evidence_match(report->arena, report->evidence, other->webhook, request).outcome
                 : WEBHOOK_CALLED;
         if (outcome != WEBHOOK_NOT_MATCHED && outcome != WEBHOOK_CONDITION_FALSE)
             return other;
@@ -69,9 +66,9 @@ static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, V
     finding_effect(finding, EFFECT);
     finding_fix(finding, "The label belongs on the template. This also replaces the Pods:");
     Value patch = value_with_path(arena, NO_VALUE, "spec.template.metadata.labels", needed);
-    finding_command(finding, "kubectl patch % % -n % --type=merge -p %",
-                    WORDS(kind->resource, name, value_text(workload, "metadata.namespace"),
-                          json_text(arena, patch)));
+    finding_command(
+        finding, "kubectl patch % % -n % --type=merge -p %",
+        WORDS(kind->resource, name, object_namespace(workload), json_text(arena, patch)));
 }
 
 static bool find_misplaced(const SelectorCheck *check) {
@@ -143,8 +140,7 @@ static void report_none(const SelectorCheck *check, const AdmissionRequest *requ
         advise_label(finding, request, selector, object);
         return;
     }
-    ClusterView view = evidence_view(check->report->evidence);
-    DoctorMatch match = doctor_match_webhook(arena, &view, own->webhook, request);
+    DoctorMatch match = evidence_match(arena, check->report->evidence, own->webhook, request);
     Str expression = value_text(match.condition, "expression");
     finding_evidence(finding, "%.*s%s%.*s", STR_ARG(match.why), expression.len ? ": " : "",
                      STR_ARG(expression));
@@ -154,7 +150,7 @@ static void report_none(const SelectorCheck *check, const AdmissionRequest *requ
 }
 
 static bool is_first_sibling_in_namespace(const SelectorCheck *check) {
-    for (const DoctorAdmitter *other = check->all.items; other < check->own; other++)
+    for (const DoctorAdmitter *other = check->report->admitters.items; other < check->own; other++)
         if (other->examined && admitters_are_siblings(check->own, other) &&
             selector_matches(other->criteria->namespace_selector, check->namespace_labels))
             return false;
@@ -187,20 +183,13 @@ static void find_none(const SelectorCheck *check) {
         report_none(check, &request, objects->value.items[0], count);
 }
 
-static void run(DoctorReport *report) {
-    const DoctorEvidence *evidence = report->evidence;
-    Value asked = evidence_namespace(evidence, evidence->options.namespace_name);
-    if (!value_exists(asked))
-        return;
-    SelectorCheck check = {report, doctor_admitters(report->arena, evidence),
-                           .namespace_labels = object_labels(asked)};
-    for (size_t i = 0; i < check.all.len; i++) {
-        check.own = &check.all.items[i];
-        if (check.own->examined &&
-            selector_matches(check.own->criteria->namespace_selector, check.namespace_labels) &&
-            !find_misplaced(&check))
-            find_none(&check);
-    }
+static void run(DoctorReport *report, const DoctorAdmitter *admitter) {
+    Value asked = evidence_namespace(report->evidence, report->evidence->options.namespace_name);
+    SelectorCheck check = {report, admitter, object_labels(asked)};
+    if (value_exists(asked) &&
+        selector_matches(admitter->criteria->namespace_selector, check.namespace_labels) &&
+        !find_misplaced(&check))
+        find_none(&check);
 }
 
-const DoctorCheck check_object_not_selected = {"object-not-selected", .of_cluster = run};
+const DoctorCheck check_object_not_selected = {"object-not-selected", .of_admitter = run};

@@ -6,7 +6,6 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 
 // ---- policy-not-bound ----
@@ -34,8 +33,6 @@ static const DoctorPolicy *meant_by(const DoctorEvidence *evidence, const Policy
 
 static void report_orphan(DoctorReport *report, const PolicyBinding *binding,
                           const DoctorPolicy *meant) {
-    Arena *arena = report->arena;
-
     DoctorFinding *finding = doctor_finding_about(
         report, SEVERITY_ERROR, binding->name,
         "this binding names the policy %.*s, which does not exist", STR_ARG(binding->policy_name));
@@ -50,8 +47,9 @@ static void report_orphan(DoctorReport *report, const PolicyBinding *binding,
     finding_evidence(finding, "the policy %.*s has no binding", STR_ARG(meant->spec.name));
     finding_fix(finding, "If that was meant, this puts it in force:");
     fix_patch_object(finding, binding->document.value,
-                     LIST_OF(arena, fix_patch_operation(arena, "replace", STR("/spec/policyName"),
-                                                        value_string(meant->spec.name))));
+                     LIST_OF(report->arena,
+                             fix_patch_operation(report->arena, "replace", STR("/spec/policyName"),
+                                                 value_string(meant->spec.name))));
 }
 
 static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
@@ -113,8 +111,8 @@ const DoctorCheck check_policy_not_bound = {"policy-not-bound", .of_cluster = fi
 
 static DoctorFinding *report_params(DoctorReport *report, const DoctorPolicy *policy, bool denies,
                                     Str summary) {
-    DoctorFinding *finding = doctor_finding_for(report, &(DoctorAdmitter){.policy = policy},
-                                                SEVERITY_ERROR, "%.*s", STR_ARG(summary));
+    DoctorFinding *finding =
+        doctor_finding_about(report, SEVERITY_ERROR, policy->spec.name, "%.*s", STR_ARG(summary));
     finding_effect(finding, "requests that it matches %s",
                    denies && policy->spec.fails_closed ? "are refused"
                                                        : "pass unchecked, with no warning");
@@ -127,8 +125,7 @@ static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *polic
     Str version = gvk_api_version(report->arena, kind);
     if (str_vec_has(&evidence->discovery.unavailable, version)) {
         doctor_require_for(report, &(DoctorAdmitter){.policy = policy},
-                           kube_fetch_failed(str_format(report->arena, "discovery of %.*s failed",
-                                                        STR_ARG(version))));
+                           discovery_failure(report->arena, version));
         return;
     }
     DoctorFinding *finding =
@@ -201,7 +198,7 @@ static void check_params_visible(DoctorReport *report, const DoctorAdmitter *adm
     const DoctorDryRun *run = &binding->evaluation.dry_run;
     Str name = str_format(report->arena, "'%.*s'", STR_ARG(admitter->policy->spec.name));
     Value first = value_at(binding->params.value, 0);
-    int64_t since = evidence_time(value_path(first, "metadata.creationTimestamp")) + 1;
+    int64_t since = timestamp_seconds(value_path(first, "metadata.creationTimestamp")) + 1;
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         bool is_refused =
             str_contains(run->message, name) && str_contains(run->message, str_from(marks[i])) &&
@@ -255,21 +252,17 @@ static void check_binding(DoctorReport *report, const DoctorAdmitter *admitter,
         check_params_visible(report, admitter);
 }
 
-static void find_missing_params(DoctorReport *report) {
-    const DoctorEvidence *evidence = report->evidence;
-    for (size_t i = 0; i < evidence->policies.len; i++) {
-        const DoctorPolicy *policy = &evidence->policies.items[i];
-        if (!policy->examined || !policy->spec.param_kind.kind.len || !policy->bindings.len)
-            continue;
-        const KubeResource *served =
-            kube_discovery_kind(&evidence->discovery, policy->spec.param_kind);
-        if (!served)
-            report_unserved_kind(report, policy);
-        for (size_t j = 0; served && j < policy->bindings.len; j++)
-            check_binding(report, &(DoctorAdmitter){.policy = policy, &policy->bindings.items[j]},
-                          &served->info);
-    }
+static void find_missing_params(DoctorReport *report, const DoctorPolicy *policy) {
+    if (!policy->spec.param_kind.kind.len)
+        return;
+    const KubeResource *served =
+        kube_discovery_kind(&report->evidence->discovery, policy->spec.param_kind);
+    if (!served)
+        report_unserved_kind(report, policy);
+    for (size_t i = 0; served && i < policy->bindings.len; i++)
+        check_binding(report, &(DoctorAdmitter){.policy = policy, &policy->bindings.items[i]},
+                      &served->info);
 }
 
 const DoctorCheck check_policy_params_missing = {"policy-params-missing",
-                                                 .of_cluster = find_missing_params};
+                                                 .of_policy = find_missing_params};

@@ -5,14 +5,12 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "k8s/name_list.h"
 
 // A policy has the same rules under each of its bindings, so only the first binding is checked.
 static bool is_first_of_its_rules(const DoctorAdmitter *admitter) {
-    return admitter->examined &&
-           (admitter->webhook || admitter->binding == admitter->policy->bindings.items);
+    return admitter->webhook || admitter->binding == admitter->policy->bindings.items;
 }
 
 // Whether the resource is covered by the admitter's own rules, or by another webhook in the same
@@ -134,26 +132,15 @@ static const KindInfo *nearest_served(const DoctorEvidence *evidence, const Rule
 // Returns the Pod subresource that the rule misspells, or empty. The discovery data has no
 // subresources, but rules name few other than those of Pods.
 static Str misspelt_pod_subresource(const RuleResource *entry) {
-    static const char *const known[] = {"ephemeralcontainers",
-                                        "exec",
-                                        "attach",
-                                        "portforward",
-                                        "proxy",
-                                        "binding",
-                                        "status",
-                                        "resize",
-                                        "log",
-                                        "eviction",
-                                        "*"};
-    if (!str_is(entry->resource, "pods") ||
+    static const char known[] =
+        "ephemeralcontainers exec attach portforward proxy binding status resize log eviction *";
+    if (!str_is(entry->resource, "pods") || !entry->subresource.len ||
+        str_is_one_of(entry->subresource, known) ||
         !rule_covers(entry->rule, &POD_KIND, entry->subresource, ANY_OPERATION))
         return STR("");
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (str_is(entry->subresource, known[i]))
-            return STR("");
-    for (size_t i = 0; entry->subresource.len && i < COUNT_OF(known); i++)
-        if (is_typo_for(entry->subresource, str_from(known[i])))
-            return str_from(known[i]);
+    for (Str rest = str_from(known), name; str_next_part(&rest, ' ', &name);)
+        if (is_typo_for(entry->subresource, name))
+            return name;
     return STR("");
 }
 
@@ -197,17 +184,14 @@ static void report_near(DoctorReport *report, const DoctorAdmitter *admitter,
     fix_set_in_rules(finding, admitter, STR("/-"), map_finish(&rule));
 }
 
-static void check_entry(DoctorReport *report, const DoctorAdmitterVec *all,
-                        const DoctorAdmitter *admitter, const RuleResource *entry,
-                        StrVec *unserved) {
+static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
+                        const RuleResource *entry, StrVec *unserved) {
     const DoctorEvidence *evidence = report->evidence;
     Str subresource = misspelt_pod_subresource(entry), group = unavailable_group(evidence, entry);
     if (!subresource.len && is_served(evidence, entry, admitter->criteria->exact))
         return;
     if (group.len) {
-        doctor_require_for(report, admitter,
-                           kube_fetch_failed(str_format(report->arena, "discovery of %.*s failed",
-                                                        STR_ARG(group))));
+        doctor_require_for(report, admitter, discovery_failure(report->arena, group));
         return;
     }
     const KindInfo *near = nearest_served(evidence, entry);
@@ -220,21 +204,24 @@ static void check_entry(DoctorReport *report, const DoctorAdmitterVec *all,
     // current version. A misspelt resource is harmless only if this webhook's own rules cover it.
     bool is_harmless =
         str_eq(entry->resource, near->resource)
-            ? is_covered_nearby(all, admitter, near, subresource, entry->rule->operations)
+            ? is_covered_nearby(&report->admitters, admitter, near, subresource,
+                                entry->rule->operations)
             : rules_cover(admitter->criteria->rules, near, subresource, entry->rule->operations);
     if (!is_harmless)
         report_near(report, admitter, entry, near, subresource);
 }
 
-static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
-                        const DoctorAdmitter *admitter) {
+static void check_rules(DoctorReport *report, const DoctorAdmitter *admitter) {
+    if (!is_first_of_its_rules(admitter) ||
+        !doctor_require_for(report, admitter, report->evidence->discovered))
+        return;
     StrVec unserved = {0};
     for (size_t i = 0; i < admitter->criteria->rules.len; i++) {
         RuleResource entry = {&admitter->criteria->rules.items[i], i};
         for (; entry.index < value_item_count(entry.rule->resources); entry.index++) {
             str_cut(value_str(entry.rule->resources.items[entry.index]), '/', &entry.resource,
                     &entry.subresource);
-            check_entry(report, all, admitter, &entry, &unserved);
+            check_entry(report, admitter, &entry, &unserved);
         }
     }
     if (unserved.len == 0)
@@ -248,17 +235,7 @@ static void check_rules(DoctorReport *report, const DoctorAdmitterVec *all,
     finding_command(finding, "kubectl api-resources", NULL, 0);
 }
 
-static void find_dead_rules(DoctorReport *report) {
-    const DoctorEvidence *evidence = report->evidence;
-    DoctorAdmitterVec all = doctor_admitters(report->arena, evidence);
-    for (size_t i = 0; i < all.len; i++)
-        if (is_first_of_its_rules(&all.items[i]) &&
-            doctor_require_for(report, &all.items[i], evidence->discovered))
-            check_rules(report, &all, &all.items[i]);
-}
-
-const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing",
-                                                .of_cluster = find_dead_rules};
+const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing", .of_admitter = check_rules};
 
 // ---- subresource-not-covered ----
 
@@ -275,29 +252,23 @@ static bool may_check_containers(Arena *arena, const DoctorAdmitter *admitter) {
            str_contains(json_text(arena, spec), STR("ontainers"));
 }
 
-static void find_open_subresource(DoctorReport *report) {
+static void find_open_subresource(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
-    DoctorAdmitterVec all = doctor_admitters(arena, report->evidence);
-    for (size_t i = 0; i < all.len; i++) {
-        const DoctorAdmitter *admitter = &all.items[i];
-        if (!is_first_of_its_rules(admitter) ||
-            !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""),
-                         1u << OPERATION_CREATE | 1u << OPERATION_UPDATE) ||
-            is_covered_nearby(&all, admitter, &POD_KIND, STR(EPHEMERAL), 1u << OPERATION_UPDATE) ||
-            !may_check_containers(arena, admitter))
-            continue;
-        DoctorFinding *finding = doctor_finding_for(report, admitter, SEVERITY_WARNING,
-                                                    "it validates pods, but not pods/" EPHEMERAL);
-        finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
-        finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
-        finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");
-        fix_set_in_rules(finding, admitter, STR("/-"),
-                         MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_cstr(""))),
-                                FIELD("apiVersions", LIST_OF(arena, value_cstr("v1"))),
-                                FIELD("operations", LIST_OF(arena, value_cstr("UPDATE"))),
-                                FIELD("resources", LIST_OF(arena, value_cstr("pods/" EPHEMERAL)))));
-    }
+    if (!is_first_of_its_rules(admitter) ||
+        !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""),
+                     1u << OPERATION_CREATE | 1u << OPERATION_UPDATE) ||
+        is_covered_nearby(&report->admitters, admitter, &POD_KIND, STR(EPHEMERAL),
+                          1u << OPERATION_UPDATE) ||
+        !may_check_containers(arena, admitter))
+        return;
+    DoctorFinding *finding = doctor_finding_for(report, admitter, SEVERITY_WARNING,
+                                                "it validates pods, but not pods/" EPHEMERAL);
+    finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
+    finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
+    finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");
+    fix_set_in_rules(finding, admitter, STR("/-"),
+                     core_v1_rule(arena, "UPDATE", "pods/" EPHEMERAL));
 }
 
 const DoctorCheck check_subresource_not_covered = {"subresource-not-covered",
-                                                   .of_cluster = find_open_subresource};
+                                                   .of_admitter = find_open_subresource};

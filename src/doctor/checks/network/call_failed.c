@@ -4,7 +4,6 @@
 #include "doctor/checks/network/observation.h"
 
 static void call_failed(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorEvidence *evidence = report->evidence;
     const DoctorCallFailure *failure = webhook->failures.len ? webhook->failures.items : NULL;
     DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_OTHER));
     if (failure && failure->seen_in != FAILURE_IN_EVENT)
@@ -20,13 +19,13 @@ static void call_failed(DoctorReport *report, const DoctorWebhook *webhook) {
         is_timeout ? "calls time out: either packets are dropped, or it is slow to answer"
                    : "calls to it fail");
     finding_observation(finding, &seen);
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    const DoctorEndpoint *endpoint = seen.endpoint;
     if (endpoint && !kube_fetch_answered(endpoint->probe.fetch))
         finding_fix(finding, "To learn more, doctor must try the pods: that %.*s.",
                     STR_ARG(endpoint->probe.fetch.reason));
     if (!endpoint || !endpoint->pod_name.len) {
         finding_fix(finding, "Read the server's log%s.",
-                    evidence->options.dial ? "" : ", and try it from here with --dial");
+                    report->evidence->options.dial ? "" : ", and try it from here with --dial");
         return;
     }
     finding_fix(finding, "See what the webhook says:");

@@ -145,7 +145,7 @@ static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *w
         seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
     if (!was_observed(&seen))
         return;
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    const DoctorEndpoint *endpoint = seen.endpoint;
     DoctorFinding *finding =
         doctor_error(report, webhook, "the control plane has no route to %.*s",
                      STR_ARG(endpoint_address(report->arena, webhook, endpoint)));
@@ -157,7 +157,7 @@ static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *w
         finding_fix(finding, "Check the node and its network plugin, and that no firewall there "
                              "rejects the port. A control plane outside the pod network needs a "
                              "route to it.");
-    if (!endpoint || !value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+    if (!endpoint || !pod_uses_host_network(endpoint->pod))
         fix_host_network(finding, webhook, endpoint);
 }
 

@@ -21,7 +21,7 @@ static DoctorObservation observe_drops(const DoctorWebhook *webhook, bool is_lik
 static bool has_named_port(Value pod, Str name, int64_t port) {
     Value containers = value_path(pod, "spec.containers");
     for (size_t i = 0; i < value_item_count(containers); i++) {
-        Value named = list_item_where(value_field(containers.items[i], "ports"), "name", name);
+        Value named = value_item_where(value_field(containers.items[i], "ports"), "name", name);
         if (value_equal(value_field(named, "containerPort"), value_int(port)))
             return true;
     }
@@ -36,8 +36,7 @@ static bool covers_port(Value entry, const DoctorEndpoint *endpoint) {
     if (first.kind == VALUE_STRING)
         return has_named_port(endpoint->pod, value_str(first), endpoint->port);
     return first.kind != VALUE_INT ||
-           (endpoint->port >= first.integer &&
-            endpoint->port <= (last.kind == VALUE_INT ? last.integer : first.integer));
+           (endpoint->port >= first.integer && endpoint->port <= value_int_or(last, first.integer));
 }
 
 // The control plane's addresses are unknown, so any ipBlock gets the benefit of the doubt.
@@ -55,10 +54,9 @@ static bool admits_outsiders(Value rule, const DoctorEndpoint *endpoint) {
 static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
                               const DoctorEndpoint *endpoint, bool *admitted) {
     Value policies = backend->network_policies.value;
-    Buf names = buf_in(arena);
+    StrVec names = {0};
     *admitted = false;
-    if (!value_exists(endpoint->pod) ||
-        value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+    if (!value_exists(endpoint->pod) || pod_uses_host_network(endpoint->pod))
         return STR("");
     for (size_t i = 0; i < value_item_count(policies); i++) {
         Value spec = value_field(policies.items[i], "spec"), rules = value_field(spec, "ingress");
@@ -67,10 +65,9 @@ static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
             continue;
         for (size_t j = 0; j < value_item_count(rules); j++)
             *admitted |= admits_outsiders(rules.items[j], endpoint);
-        buf_printf(&names, "%s%.*s", names.len ? ", " : "",
-                   STR_ARG(object_name(policies.items[i])));
+        (void)VEC_PUSH(arena, &names, object_name(policies.items[i]));
     }
-    return buf_str(&names);
+    return str_join(arena, &names, ", ");
 }
 
 static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *backend,
@@ -97,7 +94,7 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
 static void network_policy_blocks(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorBackend *backend = webhook->backend;
     DoctorObservation seen = observe_drops(webhook, true);
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    const DoctorEndpoint *endpoint = seen.endpoint;
     // A NetworkPolicy is not reported if traffic gets through. Some network plugins do not enforce
     // policies, and calls through konnectivity come from a pod.
     if (!endpoint ||
@@ -166,7 +163,7 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
         fix_target_port(finding, backend, serving);
         return;
     }
-    if (!open || value_is_true(value_path(endpoint->pod, "spec.hostNetwork")))
+    if (!open || pod_uses_host_network(endpoint->pod))
         return;
     PodPortSetting setting = pod_port_setting(arena, endpoint->pod, endpoint->port);
     bool has_commands = setting.port && pod_workload(arena, endpoint->pod).len;
@@ -181,7 +178,7 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
 static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
                            const DoctorObservation *seen, DoctorReport *report) {
     Arena *arena = report->arena;
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, seen);
+    const DoctorEndpoint *endpoint = seen->endpoint;
     int64_t open = endpoint ? reachable_port(endpoint) : 0;
     Buf summary = buf_in(arena);
     buf_printf(&summary, "the API server's packets to %.*s are dropped",
@@ -215,7 +212,7 @@ static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *
 
 static void port_blocked(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorEvidence *evidence = report->evidence;
-    const DoctorEndpoint *first = observation_endpoint(webhook, &(DoctorObservation){0});
+    const DoctorEndpoint *first = doctor_first_endpoint(webhook);
     DoctorObservation seen =
         observe_drops(webhook, is_closed_on_gke(evidence, first) ||
                                    webhook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT);

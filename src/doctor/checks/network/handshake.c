@@ -20,10 +20,6 @@ typedef enum {
     MESH_LINKERD,
 } Mesh;
 
-static Value entry_of(Value object, const char *map, const char *key) {
-    return value_field(value_field(value_field(object, "metadata"), map), key);
-}
-
 static bool lists_port(Value list, Str port) {
     for (Str rest = value_str(list), item; str_next_part(&rest, ',', &item);)
         if (str_eq(str_trim(item), port) || str_is(item, "*"))
@@ -34,23 +30,22 @@ static bool lists_port(Value list, Str port) {
 // The service mesh that intercepts connections to this port.
 static Mesh mesh_of(const DoctorEvidence *evidence, const DoctorBackend *backend, Value pod,
                     Str port) {
-    if (!value_exists(pod) || value_is_true(value_path(pod, "spec.hostNetwork")))
+    if (!value_exists(pod) || pod_uses_host_network(pod))
         return MESH_NONE;
     if (pod_has_container(pod, "istio-proxy")) {
-        Value included = entry_of(pod, "annotations", INCLUDED_PORTS);
-        bool is_exempt = lists_port(entry_of(pod, "annotations", EXCLUDED_PORTS), port) ||
+        Value included = object_annotation(pod, INCLUDED_PORTS);
+        bool is_exempt = lists_port(object_annotation(pod, EXCLUDED_PORTS), port) ||
                          (value_exists(included) && !lists_port(included, port));
         return is_exempt ? MESH_NONE : MESH_ISTIO_SIDECAR;
     }
     if (pod_has_container(pod, "linkerd-proxy"))
-        return lists_port(entry_of(pod, "annotations", "config.linkerd.io/skip-inbound-ports"),
-                          port)
+        return lists_port(object_annotation(pod, "config.linkerd.io/skip-inbound-ports"), port)
                    ? MESH_NONE
                    : MESH_LINKERD;
-    Value mode = entry_of(pod, "labels", "istio.io/dataplane-mode");
+    Value mode = value_field(object_labels(pod), "istio.io/dataplane-mode");
     if (!value_exists(mode))
-        mode = entry_of(evidence_namespace(evidence, backend->namespace_name), "labels",
-                        "istio.io/dataplane-mode");
+        mode = value_field(object_labels(evidence_namespace(evidence, backend->namespace_name)),
+                           "istio.io/dataplane-mode");
     return str_is(value_str(mode), "ambient") ? MESH_ISTIO_AMBIENT : MESH_NONE;
 }
 
@@ -61,8 +56,7 @@ static Value strict_rule(const DoctorBackend *backend, Value pod, Str port) {
     int narrowest = 0;
     for (size_t i = 0; i < value_item_count(all); i++) {
         Value spec = value_field(all.items[i], "spec"), selector = value_field(spec, "selector");
-        bool is_local =
-            str_eq(value_text(all.items[i], "metadata.namespace"), backend->namespace_name);
+        bool is_local = str_eq(object_namespace(all.items[i]), backend->namespace_name);
         bool selects = selector_term_count(selector) > 0;
         if (selects && (!is_local || !selector_matches(selector, object_labels(pod))))
             continue;
@@ -85,7 +79,7 @@ static void fix_mesh(DoctorFinding *finding, const DoctorBackend *backend, Value
     const char *key = mesh == MESH_ISTIO_AMBIENT ? "istio.io/dataplane-mode"
                       : mesh == MESH_LINKERD     ? "config.linkerd.io/skip-inbound-ports"
                                                  : EXCLUDED_PORTS;
-    Str others = value_str(entry_of(pod, "annotations", key));
+    Str others = value_str(object_annotation(pod, key));
     Str value = mesh == MESH_ISTIO_AMBIENT ? STR("none")
                                            : str_format(arena, "%.*s%s%.*s", STR_ARG(others),
                                                         others.len ? "," : "", STR_ARG(port));
@@ -116,7 +110,7 @@ static void mesh_intercepts(DoctorReport *report, const DoctorWebhook *webhook) 
     const DoctorBackend *backend = webhook->backend;
     DoctorObservation seen =
         observe_symptoms(webhook, HANDSHAKE_ABORTED | SYMPTOM_BIT(SYMPTOM_NO_NAMES));
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    const DoctorEndpoint *endpoint = seen.endpoint;
     if (!endpoint || only_probes_lack_certificate(webhook, &seen))
         return;
     Str port = str_format(report->arena, "%d", (int)endpoint->port);
@@ -138,8 +132,7 @@ static void mesh_intercepts(DoctorReport *report, const DoctorWebhook *webhook) 
     finding_evidence(finding, "pod %.*s %s", STR_ARG(endpoint->pod_name), marks[mesh]);
     if (value_exists(rule))
         finding_evidence(finding, "PeerAuthentication %.*s/%.*s is STRICT for that port",
-                         STR_ARG(value_text(rule, "metadata.namespace")),
-                         STR_ARG(object_name(rule)));
+                         STR_ARG(object_namespace(rule)), STR_ARG(object_name(rule)));
     fix_mesh(finding, backend, endpoint->pod, mesh, port);
 }
 
@@ -168,7 +161,7 @@ static const struct {
 
 static void report_handshake(const DoctorWebhook *webhook, const DoctorObservation *seen,
                              size_t row, DoctorReport *report) {
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, seen);
+    const DoctorEndpoint *endpoint = seen->endpoint;
     bool wants_certificate = failures[row].symptom == SYMPTOM_CLIENT_CERTIFICATE;
     DoctorFinding *finding = doctor_error(
         report, webhook, "%.*s %s", STR_ARG(endpoint_address(report->arena, webhook, endpoint)),

@@ -161,7 +161,7 @@ static void port_not_listening(DoctorReport *report, const DoctorWebhook *webhoo
         doctor_require_network_path(report, webhook);
         return;
     }
-    const DoctorEndpoint *endpoint = observation_endpoint(webhook, &seen);
+    const DoctorEndpoint *endpoint = seen.endpoint;
     DoctorFinding *finding =
         doctor_error(report, webhook, "nothing listens on %.*s",
                      STR_ARG(endpoint_address(report->arena, webhook, endpoint)));

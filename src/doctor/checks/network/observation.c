@@ -3,7 +3,7 @@
 #define MAX_PODS_NAMED 3
 
 DoctorObservation observe_symptoms(const DoctorWebhook *webhook, uint32_t symptoms) {
-    DoctorObservation out = {symptoms};
+    DoctorObservation out = {symptoms, .endpoint = doctor_first_endpoint(webhook)};
     for (size_t i = 0; webhook->backend && i < backend_probed_count(webhook->backend); i++) {
         const DoctorEndpoint *endpoint = &webhook->backend->endpoints.items[i];
         out.probed += kube_fetch_answered(endpoint->probe.fetch);
@@ -81,7 +81,7 @@ static Str why_no_success(Arena *arena, const DoctorEvidence *evidence,
     const DoctorDryRun *run = webhook->dry_run;
     if (!kube_fetch_answered(run->fetch))
         return run->fetch.reason;
-    if (!run->ok && run->status != 409) {
+    if (!run->ok && !dry_run_hit_conflict(run)) {
         Str culprit = symptom_failed_webhook(run->message);
         culprit = culprit.len ? culprit : symptom_denying_webhook(run->message);
         if (str_eq(symptom_failed_webhook(run->message), webhook->name))
@@ -123,14 +123,6 @@ void doctor_require_network_path(DoctorReport *report, const DoctorWebhook *webh
                                     MAX_ENDPOINTS_PROBED, backend->ready_count));
 }
 
-const DoctorEndpoint *observation_endpoint(const DoctorWebhook *webhook,
-                                           const DoctorObservation *observation) {
-    if (observation->endpoint)
-        return observation->endpoint;
-    return webhook->backend && webhook->backend->ready_count ? webhook->backend->endpoints.items
-                                                             : NULL;
-}
-
 const DoctorProxyReply *endpoint_other_port(const DoctorEndpoint *endpoint, int64_t port) {
     for (size_t i = 0; i < endpoint->other_ports.len; i++)
         if (endpoint->other_ports.items[i].port == port &&
@@ -141,7 +133,7 @@ const DoctorProxyReply *endpoint_other_port(const DoctorEndpoint *endpoint, int6
 
 int64_t endpoint_serving_port(const DoctorEndpoint *endpoint) {
     // With hostNetwork, the kubelet or another process on the node may be what answers.
-    bool is_shared = value_is_true(value_path(endpoint->pod, "spec.hostNetwork"));
+    bool is_shared = pod_uses_host_network(endpoint->pod);
     for (size_t i = 0; i < endpoint->other_ports.len; i++) {
         const DoctorProxyReply *answer = &endpoint->other_ports.items[i];
         bool guards_metrics = answer->status == 401 || answer->status == 403;

@@ -12,14 +12,16 @@ typedef struct {
     uint32_t symptoms;
     // May be NULL. Excludes failures from Events that the proxy probes disprove.
     const DoctorCallFailure *failure;
-    const DoctorEndpoint *endpoint; // the first endpoint whose probe showed a symptom, or NULL
-    size_t count, probed;           // how many endpoints showed a symptom, and how many were probed
+    // The endpoint to name in a finding: the first whose probe showed a symptom, or else the first
+    // ready endpoint. NULL if there is none.
+    const DoctorEndpoint *endpoint;
+    size_t count, probed; // how many endpoints showed a symptom, and how many were probed
 } DoctorObservation;
 
 DoctorObservation observe_symptoms(const DoctorWebhook *webhook, uint32_t symptoms);
 
 static inline bool was_observed(const DoctorObservation *observation) {
-    return observation->failure || observation->endpoint;
+    return observation->failure || observation->count;
 }
 
 // Whether the API server's own calls are known to get past the stages at which these symptoms
@@ -37,11 +39,6 @@ void doctor_require_network_path(DoctorReport *report, const DoctorWebhook *webh
 // Records the running check as not made, and explains why no call from the API server is known to
 // have reached the webhook.
 void doctor_unchecked_no_call(DoctorReport *report, const DoctorWebhook *webhook);
-
-// The endpoint to name in a finding: the one that showed the symptom, or else the first ready
-// endpoint. NULL if there is none.
-const DoctorEndpoint *observation_endpoint(const DoctorWebhook *webhook,
-                                           const DoctorObservation *observation);
 
 // The endpoint's address, as in "10.244.0.19:9876". If `endpoint` is NULL, that of the webhook's
 // URL.

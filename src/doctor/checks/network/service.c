@@ -1,6 +1,7 @@
 // doctor/checks/network/service.c: service-missing and service-port-missing. The Service that a
 // webhook names, or that port of the Service, does not exist.
-#include "doctor/checks/network/observation.h"
+#include "doctor/checks.h"
+#include "doctor/checks/fixes.h"
 
 static void report_unknown_host(const DoctorWebhook *webhook, const DoctorCallFailure *failure,
                                 DoctorReport *report) {

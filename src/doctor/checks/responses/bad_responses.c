@@ -8,6 +8,10 @@
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/sample.h"
 
+// The variants that take a webhook down other paths of its code than the sample does.
+static const DoctorVariantKind unusual[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
+                                            VARIANT_DELETE};
+
 typedef struct {
     const DoctorReview *review; // NULL if there is none
     DoctorResponse response;
@@ -140,14 +144,12 @@ static void find_bad_response(DoctorReport *report, const DoctorWebhook *webhook
     if (find_in_sample(report, webhook) || webhook->kind == WEBHOOK_CONVERSION ||
         !doctor_require_variants(report, webhook))
         return;
-    static const DoctorVariantKind kinds[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
-                                              VARIANT_DELETE};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        DoctorResponse response = doctor_require_variant(report, webhook, kinds[i]);
+    for (size_t i = 0; i < COUNT_OF(unusual); i++) {
+        DoctorResponse response = doctor_require_variant(report, webhook, unusual[i]);
         if (response.kind < RESPONSE_HUNG_UP || response.kind > RESPONSE_MALFORMED ||
             (response.kind != RESPONSE_MALFORMED && !is_sample_valid(webhook)))
             continue;
-        Str where = variant_describe(report->arena, webhook->variants, kinds[i]);
+        Str where = variant_describe(report->arena, webhook->variants, unusual[i]);
         DoctorFinding *finding =
             doctor_error(report, webhook, "the API server cannot use some of its answers: %.*s",
                          STR_ARG(response.text));
@@ -242,18 +244,15 @@ static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *web
     return true;
 }
 
-static bool find_patch_in_variants(DoctorReport *report, const DoctorWebhook *webhook) {
-    static const DoctorVariantKind kinds[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
-                                              VARIANT_DELETE};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        DoctorResponse response = doctor_require_variant(report, webhook, kinds[i]);
+static void find_patch_in_variants(DoctorReport *report, const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < COUNT_OF(unusual); i++) {
+        DoctorResponse response = doctor_require_variant(report, webhook, unusual[i]);
         if (response.kind != RESPONSE_BAD_PATCH || needs_what_plugins_add(webhook, &response))
             continue;
-        Str where = variant_describe(report->arena, webhook->variants, kinds[i]);
+        Str where = variant_describe(report->arena, webhook->variants, unusual[i]);
         finding_evidence(report_patch(report, webhook, &response), "seen in %.*s", STR_ARG(where));
-        return true;
+        return;
     }
-    return false;
 }
 
 // The API server's message names no webhook, but its metrics do.
@@ -281,13 +280,12 @@ static bool find_patch_in_dry_run(DoctorReport *report, const DoctorWebhook *web
 }
 
 static void find_bad_patch(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorEvidence *evidence = report->evidence;
     if (webhook->kind != WEBHOOK_MUTATING || find_patch_in_reviews(report, webhook) ||
         find_patch_in_dry_run(report, webhook))
         return;
     Str words = str_format(report->arena, "admission webhook \"%.*s\" attempted to modify",
                            STR_ARG(webhook->name));
-    Value event = event_about(evidence, doctor_last_change(webhook), words, STR(""));
+    Value event = event_about(report->evidence, doctor_last_change(webhook), words, STR(""));
     if (value_exists(event)) {
         DoctorFinding *finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
         finding_event(finding, event);
@@ -309,5 +307,5 @@ static void find_patch_in_events(DoctorReport *report) {
         advise_on_patch(finding, message, false);
 }
 
-const DoctorCheck check_bad_patch = {"bad-patch", find_bad_patch, find_patch_in_events,
-                                     .call_fault = true};
+const DoctorCheck check_bad_patch = {"bad-patch", find_bad_patch,
+                                     .of_cluster = find_patch_in_events, .call_fault = true};

@@ -97,12 +97,12 @@ static void note_if_lost(DroppedFields *losses, Value before, Value after, const
 }
 
 static Value own_manager(Value object) {
-    return list_item_where(value_path(object, "metadata.managedFields"), "manager",
-                           STR(VARIANT_MANAGER));
+    return value_item_where(value_path(object, "metadata.managedFields"), "manager",
+                            STR(VARIANT_MANAGER));
 }
 
 static Value own_sidecar(Value pod_spec) {
-    return list_item_where(value_field(pod_spec, "initContainers"), "name", STR(SIDECAR_NAME));
+    return value_item_where(value_field(pod_spec, "initContainers"), "name", STR(SIDECAR_NAME));
 }
 
 // The API server sends a warning when schema pruning, rather than a webhook, removes a field.
@@ -208,4 +208,4 @@ static void find_drop_in_events(DoctorReport *report) {
 }
 
 const DoctorCheck check_drops_unknown_fields = {"drops-unknown-fields", find_drop,
-                                                find_drop_in_events};
+                                                .of_cluster = find_drop_in_events};

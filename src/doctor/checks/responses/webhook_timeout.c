@@ -3,7 +3,7 @@
 // that, since dropped packets give the same error.
 #include "doctor/checks.h"
 
-#include "doctor/collect/requests.h"
+#include "doctor/collect/collector.h"
 
 static void advise(DoctorFinding *finding, const DoctorWebhook *webhook,
                    const DoctorEndpoint *endpoint) {

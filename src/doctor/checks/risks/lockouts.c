@@ -5,7 +5,6 @@
 
 #include "data/build.h"
 #include "data/json.h"
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/sample.h"
 
@@ -23,8 +22,7 @@ static AdmissionRequest pod_creation(Arena *arena, const DoctorEvidence *evidenc
 // made.
 static bool is_called(DoctorReport *report, const DoctorWebhook *webhook,
                       const AdmissionRequest *request) {
-    ClusterView view = evidence_view(report->evidence);
-    DoctorMatch match = doctor_match_webhook(report->arena, &view, webhook, request);
+    DoctorMatch match = evidence_match(report->arena, report->evidence, webhook, request);
     if (match.outcome == WEBHOOK_MATCH_UNKNOWN)
         doctor_unchecked(report, webhook, match.why);
     return match.outcome == WEBHOOK_CALLED;
@@ -214,10 +212,7 @@ static void advise_exclusion(DoctorFinding *finding, const DoctorWebhook *webhoo
     }
     if (matches->resources.len == 0)
         return;
-    ListBuilder names = {.arena = arena};
-    for (size_t i = 0; i < matches->resources.len; i++)
-        list_add(&names, value_string(matches->resources.items[i]));
-    Str list = json_text(arena, list_finish(&names));
+    Str list = json_text(arena, value_string_list(arena, &matches->resources));
     Str expression =
         str_format(arena, "!(request.resource.group + \"/\" + request.resource.resource in %.*s)",
                    STR_ARG(list));

@@ -3,7 +3,6 @@
 // out even though each webhook fails open.
 #include "doctor/checks.h"
 
-#include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/sample.h"
 
@@ -62,7 +61,7 @@ static void add_events(DoctorReport *report, WebhookChainVec *chains) {
     for (size_t i = 0; i < value_item_count(evidence->events.value) && tried.len < MAX_EVENTS_TRIED;
          i++) {
         Value event = evidence->events.value.items[i];
-        Str namespace_name = value_text(event, "metadata.namespace");
+        Str namespace_name = object_namespace(event);
         if (!str_contains(value_text(event, "message"), STR(SYMPTOM)) ||
             !event_is_current(evidence, event, 0) || str_vec_has(&tried, namespace_name))
             continue;

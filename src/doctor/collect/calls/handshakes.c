@@ -1,7 +1,6 @@
 // doctor/collect/calls/handshakes.c: with --dial, makes a TLS handshake from this machine with each
 // pod or URL, to see the certificate that it serves. Nothing is sent after the handshake.
 #include "doctor/collect/steps.h"
-#include "doctor/evidence/webhook.h"
 
 #include <errno.h>
 
@@ -150,7 +149,6 @@ static void on_due(void *data) {
 }
 
 void collect_handshakes(DoctorCollector *collector) {
-
     if (!collector->evidence->options.dial)
         return;
     collector_after(collector, HEAD_START_MS, NULL, on_due, collector);

@@ -90,22 +90,14 @@ static bool counted_a_success(const DoctorEvidence *evidence, const DoctorWebhoo
     return allowed + denied > 0 && !shares_name(evidence, webhook, false);
 }
 
-// AlreadyExists comes from storage, after all of admission.
-static bool passed_admission(const DoctorDryRun *run) {
-    return run->fetch.state == KUBE_FETCH_OK &&
-           (run->ok || (run->status == 409 && str_has_suffix(run->message, STR("already exists"))));
-}
-
 // A mutating webhook can change an object so that a later webhook is no longer asked about it.
 static bool is_sure_to_be_called(DoctorCollector *collector, const DoctorWebhook *webhook) {
     if (!webhook->sample.surely_matches || !webhook->dry_run->ok)
         return webhook->sample.surely_matches;
     AdmissionRequest request = webhook->sample.request;
     request.object = webhook->dry_run->object;
-    ClusterView view = evidence_view(collector->evidence);
-    return webhook->kind == WEBHOOK_CONVERSION ||
-           doctor_match_webhook(collector->arena, &view, webhook, &request).outcome ==
-               WEBHOOK_CALLED;
+    return evidence_match(collector->arena, collector->evidence, webhook, &request).outcome ==
+           WEBHOOK_CALLED;
 }
 
 static Str proof_of(DoctorCollector *collector, const DoctorWebhook *webhook) {
@@ -117,7 +109,7 @@ static Str proof_of(DoctorCollector *collector, const DoctorWebhook *webhook) {
                                                                   : &other_failed) = true;
     if (other_failed)
         return STR("");
-    bool passed = webhook->kind == WEBHOOK_CONVERSION ? run->ok : passed_admission(run);
+    bool passed = webhook->kind == WEBHOOK_CONVERSION ? run->ok : dry_run_passed_admission(run);
     if (webhook->fails_closed && passed && is_sure_to_be_called(collector, webhook))
         return str_format(collector->arena, "it answered a dry run (%.*s)",
                           STR_ARG(run->description));

@@ -18,7 +18,7 @@
 
 #include <signal.h>
 
-#define API_VERSION "admissionregistration.k8s.io/v1"
+#define API_VERSION ADMISSION_API_GROUP "/v1"
 #define LAST_WEBHOOK "end.twin.usher.internal"
 #define MAX_TIMEOUT_SECONDS 10
 #define RETRY_DELAY_MS 200
@@ -49,34 +49,21 @@ struct ShadowSet {
 
 // ---- The configuration ----
 
-static Value list_of_one(Arena *arena, const char *text) {
-    return LIST_OF(arena, value_cstr(text));
-}
-
-static Value make_webhook(Arena *arena, Str name, Value client, Value versions, int64_t timeout,
+static Value make_webhook(Arena *arena, Str name, Value client, Str version, int64_t timeout,
                           Value labels) {
-    Value rule = MAP_OF(arena, FIELD("apiGroups", list_of_one(arena, "")),
-                        FIELD("apiVersions", list_of_one(arena, "v1")),
-                        FIELD("resources", list_of_one(arena, "configmaps")),
-                        FIELD("operations", list_of_one(arena, "CREATE")));
     return MAP_OF(arena, FIELD("name", value_string(name)), FIELD("clientConfig", client),
-                  FIELD("rules", LIST_OF(arena, rule)), FIELD("failurePolicy", value_cstr("Fail")),
+                  FIELD("rules", LIST_OF(arena, core_v1_rule(arena, "CREATE", "configmaps"))),
+                  FIELD("failurePolicy", value_cstr("Fail")),
                   FIELD("objectSelector", selector_of_labels(arena, labels)),
                   FIELD("sideEffects", value_cstr("None")),
                   FIELD("timeoutSeconds", value_int(timeout)),
-                  FIELD("admissionReviewVersions", versions));
+                  FIELD("admissionReviewVersions", LIST_OF(arena, value_string(version))));
 }
 
 static Value shadow_labels(const ShadowSet *set, const ShadowWebhook *shadow) {
     return MAP_OF(
         set->collector->arena, FIELD(SHADOW_WEBHOOK_LABEL, value_string(set->target.name)),
         FIELD(SHADOW_WEBHOOK_LABEL "-of", shadow ? value_string(shadow->label) : NO_VALUE));
-}
-
-static Value encoded(Arena *arena, Str text) {
-    Buf out = buf_in(arena);
-    base64_encode(&out, text);
-    return value_string(buf_str(&out));
 }
 
 // The API server shares connections among webhooks with the same caBundle. So a comment is appended
@@ -87,10 +74,10 @@ static Value shadow_entry(const ShadowWebhook *shadow) {
     Value client = value_field(webhook->spec, "clientConfig");
     Str comment = str_format(arena, "\n# %.*s\n", STR_ARG(shadow->set->target.name));
     if (webhook->ca_bundle.len)
-        client = value_with(arena, client, STR("caBundle"),
-                            encoded(arena, str_concat(arena, webhook->ca_bundle, comment)));
-    return make_webhook(arena, shadow->name, client,
-                        LIST_OF(arena, value_string(doctor_review_version(webhook))),
+        client = value_with(
+            arena, client, STR("caBundle"),
+            value_string(base64_text(arena, str_concat(arena, webhook->ca_bundle, comment))));
+    return make_webhook(arena, shadow->name, client, doctor_review_version(webhook),
                         webhook->timeout_seconds < MAX_TIMEOUT_SECONDS ? webhook->timeout_seconds
                                                                        : MAX_TIMEOUT_SECONDS,
                         shadow_labels(shadow->set, shadow));
@@ -102,8 +89,8 @@ static Value configuration(const ShadowSet *set) {
     for (size_t i = 0; i < set->shadows.len; i++)
         list_add(&webhooks, shadow_entry(&set->shadows.items[i]));
     Value nowhere = MAP_OF(arena, FIELD("url", value_cstr("https://twin.invalid")),
-                           FIELD("caBundle", encoded(arena, STR("not PEM"))));
-    list_add(&webhooks, make_webhook(arena, STR(LAST_WEBHOOK), nowhere, list_of_one(arena, "v1"), 1,
+                           FIELD("caBundle", value_string(base64_text(arena, STR("not PEM")))));
+    list_add(&webhooks, make_webhook(arena, STR(LAST_WEBHOOK), nowhere, STR("v1"), 1,
                                      shadow_labels(set, NULL)));
     Value metadata =
         MAP_OF(arena, FIELD("name", value_string(set->target.name)),
@@ -288,9 +275,8 @@ static void review_delete_permission(ShadowSet *set) {
 // If the pods were probed and none answered, the cause is already known, and a shadow webhook would
 // only add a wait.
 static bool needs_shadow(const DoctorWebhook *webhook) {
-    const DoctorBackend *backend = webhook->backend;
-    bool was_probed = backend && backend->ready_count &&
-                      kube_fetch_answered(backend->endpoints.items[0].probe.fetch);
+    const DoctorEndpoint *first = doctor_first_endpoint(webhook);
+    bool was_probed = first && kube_fetch_answered(first->probe.fetch);
     return webhook->examined && (!was_probed || doctor_live_endpoint(webhook)) &&
            !doctor_has_side_effects(webhook);
 }

@@ -39,7 +39,7 @@ static Value keep_workflow(Arena *arena, Value workflow) {
     if (!has_ttl(spec))
         return NO_VALUE;
     Value ttl = ttl_of(spec, value_text(workflow, "status.phase"));
-    int64_t finished = evidence_time(value_path(workflow, "status.finishedAt"));
+    int64_t finished = timestamp_seconds(value_path(workflow, "status.finishedAt"));
     bool is_timed = finished > 0 && value_exists(ttl);
     return MAP_OF(arena, FIELD("namespace", value_path(workflow, "metadata.namespace")),
                   FIELD("name", value_path(workflow, "metadata.name")),
@@ -106,7 +106,7 @@ static Value keep_controller(Arena *arena, Value deployment) {
             container = containers.items[i];
     if (!value_exists(container))
         return NO_VALUE;
-    Str home = value_text(deployment, "metadata.namespace"), managed = STR("");
+    Str home = object_namespace(deployment), managed = STR("");
     if (str_is(flag_of(container, "--namespaced", false), "true")) {
         managed = flag_of(container, "--managed-namespace", true);
         managed = managed.len && !str_has_prefix(managed, STR("$(")) ? managed : home;
@@ -251,11 +251,10 @@ static bool is_of_interest(const DoctorEvidence *evidence) {
 }
 
 void collect_argo(DoctorCollector *collector) {
-    size_t served = 0;
-    kube_discovery_versions(&collector->evidence->discovery, STR(ARGO_GROUP), STR("workflows"),
-                            &served);
-    if (is_of_interest(collector->evidence) &&
-        (served || !kube_fetch_answered(collector->evidence->discovered)))
+    const KindInfo *workflows;
+    KubeFetchStatus served = evidence_find_resource(collector->arena, collector->evidence,
+                                                    ARGO_GROUP, "workflows", &workflows);
+    if (is_of_interest(collector->evidence) && served.state != KUBE_FETCH_NOT_FOUND)
         start(collector, false);
 }
 

@@ -29,8 +29,7 @@ static void on_part(void *data) {
         const KubeFetched *part = &fetch->parts[i];
         out.fetch = kube_fetch_answered(part->fetch) ? out.fetch : part->fetch;
         out.partial |= part->partial;
-        for (size_t j = 0; j < value_item_count(part->value); j++)
-            list_add(&all, part->value.items[j]);
+        list_add_all(&all, part->value);
     }
     out.value = list_finish(&all);
     *fetch->merged = out;
@@ -56,17 +55,14 @@ static void fetch_workloads(BackendFetch *fetch) {
 
 static void fetch_peer_authentications(BackendFetch *fetch) {
     DoctorBackend *backend = fetch->backend;
-    size_t count;
-    const KubeResource *served =
-        kube_discovery_versions(&fetch->collector->evidence->discovery, STR("security.istio.io"),
-                                STR("peerauthentications"), &count);
-    if (!served) {
-        backend->peer_authentications.fetch.state = KUBE_FETCH_NOT_FOUND;
+    const KindInfo *kind;
+    backend->peer_authentications.fetch =
+        evidence_find_resource(fetch->collector->arena, fetch->collector->evidence,
+                               "security.istio.io", "peerauthentications", &kind);
+    if (!kind)
         return;
-    }
-    const KubeTarget targets[] = {
-        kube_target_of_kind(&served->info, backend->namespace_name, STR("")),
-        kube_target_of_kind(&served->info, STR("istio-system"), STR(""))};
+    const KubeTarget targets[] = {kube_target_of_kind(kind, backend->namespace_name, STR("")),
+                                  kube_target_of_kind(kind, STR("istio-system"), STR(""))};
     list_merged(fetch, targets, COUNT_OF(targets), 0, &backend->peer_authentications);
 }
 
@@ -82,8 +78,8 @@ static DoctorEndpoint read_endpoint(const DoctorBackend *backend, Value entry, i
                                .ready = !value_is_set(ready) || value_is_true(ready),
                                .pod_name = is_pod ? value_text(target, "name") : STR("")};
     endpoint.pod = endpoint.pod_name.len
-                       ? list_item_where(backend->pods.value, "metadata.name", endpoint.pod_name)
-                       : list_item_where(backend->pods.value, "status.podIP", endpoint.address);
+                       ? value_item_where(backend->pods.value, "metadata.name", endpoint.pod_name)
+                       : value_item_where(backend->pods.value, "status.podIP", endpoint.address);
     if (value_exists(endpoint.pod))
         endpoint.pod_name = object_name(endpoint.pod);
     if (!endpoint.node.len)
@@ -94,8 +90,8 @@ static DoctorEndpoint read_endpoint(const DoctorBackend *backend, Value entry, i
 // The port number that an EndpointSlice lists for the Service's port, or 0.
 static int64_t port_in_slice(const DoctorBackend *backend, Value slice) {
     Str name = value_text(backend->service_port, "name");
-    Value number = value_field(list_item_where(value_field(slice, "ports"), "name", name), "port");
-    return number.kind == VALUE_INT ? number.integer : 0;
+    Value entry = value_item_where(value_field(slice, "ports"), "name", name);
+    return value_int_or(value_field(entry, "port"), 0);
 }
 
 // A pod is in two slices if the Service has two IP families, or while it moves between slices.

@@ -7,7 +7,6 @@
 #include "k8s/well_known.h"
 #include "policy/dialect/native/native.h"
 
-#define ADMISSION_GROUP "admissionregistration.k8s.io"
 #define NODES_TO_READ 10
 // A CRD can be a megabyte in size, so they are listed in small pages.
 #define CRDS_IN_A_PAGE 100
@@ -26,16 +25,20 @@ static Value without_schemas(Arena *scratch, Value crd) {
 void collect_configurations(DoctorCollector *collector) {
     DoctorEvidence *evidence = collector->evidence;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
-        KubeListOptions all = {kube_target(ADMISSION_GROUP "/v1",
+        KubeListOptions all = {kube_target(ADMISSION_API_GROUP "/v1",
                                            admission_phases[phase].configuration_resource, STR(""),
                                            STR(""))};
         kube_fetch_list(collector->group, collector->arena, &all, &evidence->configurations[phase],
                         NULL, NULL);
     }
+}
+
+void collect_crds(DoctorCollector *collector) {
     KubeListOptions crds = {
         kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), STR("")),
         .page_size = CRDS_IN_A_PAGE, .transform = without_schemas};
-    kube_fetch_list(collector->group, collector->arena, &crds, &evidence->crds, NULL, NULL);
+    kube_fetch_list(collector->group, collector->arena, &crds, &collector->evidence->crds, NULL,
+                    NULL);
 }
 
 // ---- The cluster ----
@@ -43,18 +46,20 @@ void collect_configurations(DoctorCollector *collector) {
 static void list_policies(DoctorCollector *collector, PolicyKind kind, bool is_binding,
                           KubeFetched *out) {
     const char *resource = policy_document_type(&native_dialect, kind, is_binding)->resource;
-    const DoctorEvidence *evidence = collector->evidence;
-    size_t count;
-    const KubeResource *best = kube_discovery_versions(&evidence->discovery, STR(ADMISSION_GROUP),
-                                                       str_from(resource), &count);
-    if (best)
+    const KindInfo *served;
+    out->fetch = evidence_find_resource(collector->arena, collector->evidence, ADMISSION_API_GROUP,
+                                        resource, &served);
+    if (served)
         kube_fetch_list(collector->group, collector->arena,
-                        &(KubeListOptions){kube_target_of_kind(&best->info, STR(""), STR(""))}, out,
+                        &(KubeListOptions){kube_target_of_kind(served, STR(""), STR(""))}, out,
                         NULL, NULL);
-    else
-        out->fetch = evidence->discovered.state == KUBE_FETCH_OK
-                         ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
-                         : evidence->discovered;
+}
+
+void collect_policy_lists(DoctorCollector *collector) {
+    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+        list_policies(collector, kind, false, &collector->evidence->policy_lists[kind]);
+        list_policies(collector, kind, true, &collector->evidence->binding_lists[kind]);
+    }
 }
 
 static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag *error) {
@@ -66,10 +71,7 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
         discovery ? (KubeFetchStatus){KUBE_FETCH_OK}
                   : kube_fetch_failed(str_format(collector->arena, "discovery failed: %s",
                                                  error ? error->message : "no answer"));
-    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
-        list_policies(collector, kind, false, &evidence->policy_lists[kind]);
-        list_policies(collector, kind, true, &evidence->binding_lists[kind]);
-    }
+    collect_policy_lists(collector);
     kube_group_release(collector->group);
 }
 
@@ -82,9 +84,8 @@ static void on_version(void *data, const KubeReply *reply) {
     collector->evidence->version = reply->json;
 }
 
-static void on_user(void *data, const KubeReply *reply) {
-    if (reply->ok)
-        *(KubeFetched *)data = (KubeFetched){{KUBE_FETCH_OK}, reply->json};
+static void on_user(void *out, const KubeReply *reply) {
+    *(Value *)out = value_path(reply->json, "status.userInfo");
 }
 
 static void index_namespaces(void *data) {
@@ -113,11 +114,15 @@ void collect_cluster_info(DoctorCollector *collector) {
     KubeListOptions nodes = {kube_target("v1", "nodes", STR(""), STR("")), .limit = NODES_TO_READ,
                              .transform = without_images};
     kube_fetch_list(collector->group, collector->arena, &nodes, &evidence->nodes, NULL, NULL);
+}
+
+void collect_user(DoctorCollector *collector) {
+    Arena *arena = collector->arena;
     KubeRequest who = kube_create(
         arena, kube_target("authentication.k8s.io/v1", "selfsubjectreviews", STR(""), STR("")),
         MAP_OF(arena, FIELD("apiVersion", value_cstr("authentication.k8s.io/v1")),
                FIELD("kind", value_cstr("SelfSubjectReview"))));
-    kube_group_send(collector->group, collector->arena, &who, on_user, &evidence->user);
+    kube_group_send(collector->group, collector->arena, &who, on_user, &collector->evidence->user);
 }
 
 // ---- Webhooks ----
@@ -137,13 +142,12 @@ static bool has_name(const KubeFetched *list, Suggestion *nearest) {
 static void check_name(DoctorCollector *collector) {
     const DoctorEvidence *evidence = collector->evidence;
     Suggestion nearest = {.wrong = evidence->options.name};
-    const KubeFetched *lists[] = {&evidence->configurations[ADMISSION_MUTATING],
-                                  &evidence->configurations[ADMISSION_VALIDATING]};
     Diag diag = {0};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        if (!kube_fetch_answered(lists[i]->fetch))
-            diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(lists[i]->fetch.reason));
-        if (value_exists(list_item_where(lists[i]->value, "metadata.name", nearest.wrong)))
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        const KubeFetched *list = &evidence->configurations[phase];
+        if (!kube_fetch_answered(list->fetch))
+            diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(list->fetch.reason));
+        if (value_exists(value_item_where(list->value, "metadata.name", nearest.wrong)))
             return;
     }
     for (size_t i = 0; i < evidence->webhooks.len; i++) {

@@ -50,8 +50,7 @@ static void list_system_pods(DoctorCollector *collector, Str selector, KubeFetch
 }
 
 static void fetch_ca_source(DoctorCollector *collector, DoctorWebhook *webhook) {
-    Str from = value_str(value_field(value_path(webhook->parent, "metadata.annotations"),
-                                     "cert-manager.io/inject-ca-from"));
+    Str from = value_str(object_annotation(webhook->parent, "cert-manager.io/inject-ca-from"));
     Str namespace_name, name;
     if (str_cut(from, '/', &namespace_name, &name))
         kube_fetch(collector->group, collector->arena,

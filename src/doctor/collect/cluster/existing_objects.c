@@ -78,7 +78,7 @@ void collect_existing_objects(DoctorCollector *collector) {
 static int64_t rank_of(Value pod) {
     if (object_is_terminating(pod))
         return 0;
-    return evidence_time(value_path(pod, "metadata.creationTimestamp"));
+    return timestamp_seconds(value_path(pod, "metadata.creationTimestamp"));
 }
 
 static void offer(DoctorPodUpdates *updates, DoctorVariant variant) {
@@ -94,7 +94,6 @@ static void offer(DoctorPodUpdates *updates, DoctorVariant variant) {
 
 static void choose_pods(DoctorCollector *collector, DoctorWebhook *webhook, Value pods) {
     Arena *arena = collector->arena;
-    ClusterView view = evidence_view(collector->evidence);
     SampleTarget target = {POD_KIND, OPERATION_UPDATE};
     for (size_t i = 0; i < value_item_count(pods); i++) {
         const DoctorVariant *last =
@@ -105,7 +104,7 @@ static void choose_pods(DoctorCollector *collector, DoctorWebhook *webhook, Valu
             sample_request(arena, collector->evidence, &target, pods.items[i]);
         request.object = value_with_path(arena, request.object, "metadata.labels." SAMPLE_NAME,
                                          value_cstr("true"));
-        if (doctor_match_webhook(arena, &view, webhook, &request).outcome == WEBHOOK_CALLED)
+        if (evidence_match(arena, collector->evidence, webhook, &request).outcome == WEBHOOK_CALLED)
             offer(webhook->pod_updates, (DoctorVariant){true, request});
     }
 }

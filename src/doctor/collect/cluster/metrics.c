@@ -50,8 +50,10 @@ static bool on_piece(void *data, Str piece, Diag *diag) {
 
 static void on_end(void *data, const KubeReply *reply) {
     const MetricsReader *reader = data;
-    Str reason = reply->status == 403 ? STR("needs get on the URL /metrics")
-                                      : str_copy(reader->arena, str_from(reply->error.message));
+    KubeTarget url = {.resource = STR("the URL /metrics")};
+    Str reason = kube_is_rbac_denial(reply)
+                     ? kube_permission_advice(reader->arena, KUBE_ADVICE_BRIEF, "get", url)
+                     : str_copy(reader->arena, str_from(reply->error.message));
     reader->out->fetch = reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK} : kube_fetch_failed(reason);
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     KubeFetched stored, crd;
 } SampleSearch;
 
-static void try_next(DoctorCollector *collector, SampleSearch *search);
+static void try_next(SampleSearch *search);
 
 static Str crd_name(Arena *arena, const KindInfo *kind) {
     return str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
@@ -30,7 +30,7 @@ static Str crd_name(Arena *arena, const KindInfo *kind) {
 static bool honours_dry_run(DoctorCollector *collector, const KindInfo *kind) {
     Str name = crd_name(collector->arena, kind);
     return kind_is_builtin(kind->gvk) ||
-           value_exists(list_item_where(collector->evidence->crds.value, "metadata.name", name));
+           value_exists(value_item_where(collector->evidence->crds.value, "metadata.name", name));
 }
 
 static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const SampleTarget *target,
@@ -55,21 +55,18 @@ static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const Sample
 static bool can_be_made(const SampleTarget *target) {
     Str sub = target->subresource;
     return target->operation != OPERATION_CONNECT &&
-           (sub.len == 0 || str_is(sub, "status") || str_is(sub, "ephemeralcontainers") ||
-            str_is(sub, "resize"));
+           (sub.len == 0 || str_is_one_of(sub, "status ephemeralcontainers resize"));
 }
 
 // Offers an object as the sample, and returns true if the search is over. A sample that cannot be
 // dry-run is kept as a fallback while the search goes on.
-static bool offer(DoctorCollector *collector, SampleSearch *search, Value object, bool stored) {
+static bool offer(SampleSearch *search, Value object, bool stored) {
+    DoctorCollector *collector = search->collector;
     Arena *arena = collector->arena;
     DoctorWebhook *webhook = search->webhook;
     const SampleTarget *target = &search->targets.items[search->at];
     AdmissionRequest request = sample_request(arena, collector->evidence, target, object);
-    ClusterView view = evidence_view(collector->evidence);
-    DoctorMatch match = webhook->kind == WEBHOOK_CONVERSION
-                            ? (DoctorMatch){WEBHOOK_CALLED}
-                            : doctor_match_webhook(arena, &view, webhook, &request);
+    DoctorMatch match = evidence_match(arena, collector->evidence, webhook, &request);
     DoctorSample sample = {.fetch = {KUBE_FETCH_OK},
                            .request = request,
                            .kind = target->kind,
@@ -88,8 +85,8 @@ static bool offer(DoctorCollector *collector, SampleSearch *search, Value object
     return sample.can_dry_run.state == KUBE_FETCH_OK;
 }
 
-static bool offer_synthetic(DoctorCollector *collector, SampleSearch *search, Value schema) {
-    Arena *arena = collector->arena;
+static bool offer_synthetic(SampleSearch *search, Value schema) {
+    Arena *arena = search->collector->arena;
     const KindInfo *kind = &search->targets.items[search->at].kind;
     const MatchCriteria *criteria = &search->webhook->criteria;
     Value labels = sample_labels(arena, criteria->object_selector);
@@ -99,22 +96,17 @@ static bool offer_synthetic(DoctorCollector *collector, SampleSearch *search, Va
             labels =
                 value_with(arena, labels, value_str(more.members[i].key), more.members[i].value);
     }
-    return offer(collector, search,
-                 sample_object(arena, kind, schema, search->namespace_name, labels), false);
-}
-
-static void move_on(DoctorCollector *collector, SampleSearch *search) {
-    search->at++;
-    try_next(collector, search);
+    return offer(search, sample_object(arena, kind, schema, search->namespace_name, labels), false);
 }
 
 static void on_crd(void *data) {
     SampleSearch *search = data;
-    DoctorCollector *collector = search->collector;
-    Value version = list_item_where(value_path(search->crd.value, "spec.versions"), "name",
-                                    search->targets.items[search->at].kind.gvk.version);
-    if (!offer_synthetic(collector, search, value_path(version, "schema.openAPIV3Schema")))
-        move_on(collector, search);
+    Value version = value_item_where(value_path(search->crd.value, "spec.versions"), "name",
+                                     search->targets.items[search->at].kind.gvk.version);
+    if (!offer_synthetic(search, value_path(version, "schema.openAPIV3Schema"))) {
+        search->at++;
+        try_next(search);
+    }
 }
 
 // Strips an existing object down to what a client would send to create it. The name can stay,
@@ -139,7 +131,7 @@ static void on_stored(void *data) {
             continue;
         if (target->operation == OPERATION_CREATE)
             object = as_new(collector->arena, object);
-        if (offer(collector, search, object, true))
+        if (offer(search, object, true))
             return;
     }
     search->crd = (KubeFetched){0};
@@ -152,14 +144,14 @@ static void on_stored(void *data) {
                    &search->crd, on_crd, search);
 }
 
-static void read_stored(DoctorCollector *collector, SampleSearch *search) {
-    const DoctorEvidence *evidence = collector->evidence;
+static void read_stored(SampleSearch *search) {
+    DoctorCollector *collector = search->collector;
     const MatchCriteria *criteria = &search->webhook->criteria;
     const KindInfo *kind = &search->targets.items[search->at].kind;
     // A few objects from any namespace are likely to match, unless the selector matches only some
     // namespaces.
     bool anywhere =
-        !evidence->options.namespace_name.len &&
+        !collector->evidence->options.namespace_name.len &&
         selector_matches(criteria->namespace_selector, NO_VALUE) &&
         (!kind_is_builtin(kind->gvk) || !selector_term_count(criteria->object_selector));
 
@@ -171,7 +163,8 @@ static void read_stored(DoctorCollector *collector, SampleSearch *search) {
                     search);
 }
 
-static void try_next(DoctorCollector *collector, SampleSearch *search) {
+static void try_next(SampleSearch *search) {
+    DoctorCollector *collector = search->collector;
     for (; search->at < search->targets.len; search->at++) {
         const SampleTarget *target = &search->targets.items[search->at];
         if (!can_be_made(target) || (target->kind.namespaced && !search->namespace_name.len))
@@ -182,7 +175,7 @@ static void try_next(DoctorCollector *collector, SampleSearch *search) {
         if (needs_stored && !gvk_is_secret(target->kind.gvk) &&
             search->webhook->kind != WEBHOOK_CONVERSION &&
             honours_dry_run(collector, &target->kind)) {
-            read_stored(collector, search);
+            read_stored(search);
             return;
         }
         if (!kind_is_builtin(target->kind.gvk) && honours_dry_run(collector, &target->kind)) {
@@ -190,7 +183,7 @@ static void try_next(DoctorCollector *collector, SampleSearch *search) {
             on_stored(search);
             return;
         }
-        if (offer_synthetic(collector, search, NO_VALUE))
+        if (offer_synthetic(search, NO_VALUE))
             return;
     }
 }
@@ -237,6 +230,6 @@ void collect_samples(DoctorCollector *collector) {
                            : sample_targets(arena, evidence, &webhook->criteria, MAX_TARGETS),
             .namespace_name = sample_namespace(arena, evidence, &webhook->criteria)};
         webhook->sample.fetch = kube_fetch_failed(why_no_sample(evidence, search));
-        try_next(collector, search);
+        try_next(search);
     }
 }
