@@ -41,3 +41,15 @@ bool suggest_as_fix(const Suggestion *suggestion, Diag *diag) {
         diag_set_fix(diag, "did you mean '%.*s'?", STR_ARG(suggestion->best));
     return suggestion->best.len > 0;
 }
+
+void suggest_or_list(Str wrong, const StrVec *known, const char *lead, Diag *diag) {
+    Suggestion nearest = {.wrong = wrong};
+    Buf all = {0};
+    for (size_t i = 0; i < known->len; i++) {
+        suggest_offer(&nearest, known->items[i]);
+        buf_printf(&all, "%s%.*s", i ? ", " : "", STR_ARG(known->items[i]));
+    }
+    if (!suggest_as_fix(&nearest, diag) && known->len > 0)
+        diag_set_fix(diag, "%s %s", lead, buf_cstr(&all));
+    buf_free(&all);
+}

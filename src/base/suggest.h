@@ -19,3 +19,7 @@ void suggest_offer(Suggestion *suggestion, Str candidate);
 
 // If a candidate was close enough, sets the fix to "did you mean 'X'?" and returns true.
 bool suggest_as_fix(const Suggestion *suggestion, Diag *diag);
+
+// Sets the fix to the nearest of the `known` names. If none is close enough, the fix is `lead`
+// followed by all of them.
+void suggest_or_list(Str wrong, const StrVec *known, const char *lead, Diag *diag);

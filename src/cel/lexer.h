@@ -4,6 +4,11 @@
 #include "base/diag.h"
 #include "data/value.h"
 
+// The names that CEL forbids although they mean nothing in it.
+#define CEL_RESERVED_WORDS                                                                         \
+    "as break const continue else for function if import let loop namespace package return var "   \
+    "void while"
+
 typedef enum {
     TOKEN_END,
     TOKEN_SYMBOL, // punctuation, an operator, or `in`

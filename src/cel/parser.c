@@ -209,15 +209,6 @@ static CelExpr *parse_struct(CelParser *parser) {
     return expr;
 }
 
-static bool is_reserved(Str name) {
-    Str words = STR("as break const continue else for function if import let loop namespace "
-                    "package return var void while");
-    for (Str word; str_next_part(&words, ' ', &word);)
-        if (str_eq(word, name))
-            return true;
-    return false;
-}
-
 static CelExpr *parse_name(CelParser *parser) {
     // A leading dot names the outermost namespace, which is the only one here.
     take(parser, ".");
@@ -226,7 +217,7 @@ static CelExpr *parse_name(CelParser *parser) {
     if (at_struct(parser->next))
         return parse_struct(parser);
     const CelToken *name = parser->next++;
-    if (is_reserved(name->text)) {
+    if (str_is_one_of(name->text, CEL_RESERVED_WORDS)) {
         diag_set(parser->diag, span_of(parser, name), "reserved identifier: %.*s",
                  STR_ARG(name->text));
         return NULL;

@@ -1,7 +1,6 @@
 #include "cel/to_json.h"
 
 #include "base/base64.h"
-#include "cel/lib/costs.h"
 #include "cel/lib/mutation.h"
 #include "data/build.h"
 #include "data/json.h"
@@ -101,12 +100,6 @@ static Value convert_container(JsonConverter *converter, Value value) {
     return value;
 }
 
-static Value convert_bytes(JsonConverter *converter, Value bytes) {
-    Buf text = buf_in(converter->eval->arena);
-    base64_encode(&text, value_str(bytes));
-    return value_string(buf_str(&text));
-}
-
 static Value convert_named(JsonConverter *converter, Value value) {
     const CelStruct *object = cel_as_struct(value);
     if (object)
@@ -130,7 +123,7 @@ static Value convert(JsonConverter *converter, Value value) {
     case VALUE_DOUBLE:
         return convert_double(converter, value);
     case VALUE_BYTES:
-        return convert_bytes(converter, value);
+        return value_string(base64_text(converter->eval->arena, value_str(value)));
     case VALUE_DURATION:
     case VALUE_TIMESTAMP:
         return cel_to_string(converter->eval, value);

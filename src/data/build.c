@@ -1,6 +1,7 @@
 #include "data/build.h"
 
 #include "data/map_index.h"
+#include "data/value_compact.h"
 
 // Hashes a key to one of 64 bits. This one-word Bloom filter shows most keys of a small map to be
 // new without a search.
@@ -98,47 +99,10 @@ Value value_with_path(Arena *arena, Value root, const char *path, Value value) {
     return value_with(arena, root, key, value);
 }
 
-static Value copy_double(Arena *arena, Value value) {
-    DoubleWithText *with_text = ARENA_RAW(arena, DoubleWithText, 1);
-    if (!with_text)
-        return NO_VALUE;
-    Str text = {value.double_with_text->text, value.len};
-    *with_text = (DoubleWithText){value.double_with_text->number, str_copy(arena, text).ptr};
-    value.double_with_text = with_text;
-    return value;
-}
-
-static Value copy_list(Arena *arena, Value list) {
-    Value *items = ARENA_RAW(arena, Value, list.len);
-    for (size_t i = 0; items && i < list.len && !arena->exhausted; i++)
-        items[i] = value_copy(arena, list.items[i]);
-    return value_list(items, list.len);
-}
-
-// The index holds only member positions, so it can be copied as it is.
-static Value copy_map(Arena *arena, Value map) {
-    size_t bytes = map.len * sizeof(Member) + map_slot_count(map.len) * sizeof(uint32_t);
-    Member *members = arena_alloc(arena, bytes, 1, _Alignof(Member));
-    if (members && bytes)
-        memcpy(members, map.members, bytes);
-    for (size_t i = 0; members && i < map.len && !arena->exhausted; i++) {
-        members[i].key = value_copy(arena, members[i].key);
-        members[i].value = value_copy(arena, members[i].value);
-    }
-    map.members = members;
-    return map;
-}
-
 Value value_copy(Arena *arena, Value value) {
-    if (value.kind == VALUE_STRING)
-        value = value_string(str_copy(arena, value_str(value)));
-    else if (value.kind == VALUE_DOUBLE && value.len)
-        value = copy_double(arena, value);
-    else if (value.kind == VALUE_LIST)
-        value = copy_list(arena, value);
-    else if (value.kind == VALUE_MAP)
-        value = copy_map(arena, value);
-    return arena->exhausted ? NO_VALUE : value;
+    size_t size = value_compact_size(value);
+    void *memory = arena_alloc(arena, size, 1, _Alignof(Value));
+    return memory && !arena->exhausted ? value_compact_copy(memory, size, value) : NO_VALUE;
 }
 
 void list_add(ListBuilder *list, Value item) {

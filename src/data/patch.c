@@ -50,8 +50,7 @@ static bool is_written_null(Value value) {
 static Draft *open_draft(Arena *arena, Value *slot) {
     if (slot->kind == VALUE_OPAQUE)
         return (Draft *)slot->ptr;
-    bool is_container = slot->kind == VALUE_MAP || slot->kind == VALUE_LIST;
-    Draft *draft = is_container ? ARENA_RAW(arena, Draft, 1) : NULL;
+    Draft *draft = value_is_collection(*slot) ? ARENA_RAW(arena, Draft, 1) : NULL;
     if (!draft)
         return NULL;
     *draft =
@@ -196,13 +195,10 @@ static bool wrap_error(Patcher *patcher, const char *field, Str path) {
 
 static bool fits_depth(Value value, size_t depth, size_t *walked) {
     ++*walked;
-    if (depth + (value.kind == VALUE_LIST || value.kind == VALUE_MAP) > VALUE_MAX_DEPTH)
+    if (depth + value_is_collection(value) > VALUE_MAX_DEPTH)
         return false;
-    for (size_t i = 0; i < value_item_count(value); i++)
-        if (!fits_depth(value.items[i], depth + 1, walked))
-            return false;
-    for (size_t i = 0; i < value_member_count(value); i++)
-        if (!fits_depth(value.members[i].value, depth + 1, walked))
+    for (size_t i = 0; value_is_collection(value) && i < value.len; i++)
+        if (!fits_depth(value_child(value, i), depth + 1, walked))
             return false;
     return true;
 }
@@ -240,7 +236,7 @@ static bool apply_remove(Patcher *patcher) {
 static bool apply_replace(Patcher *patcher) {
     if (patcher->path.len == 0) {
         // The API server silently ignores any other replacement for the whole document.
-        if (patcher->value.kind == VALUE_MAP || patcher->value.kind == VALUE_LIST)
+        if (value_is_collection(patcher->value))
             patcher->root = patcher->value;
         return true;
     }

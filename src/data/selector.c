@@ -262,8 +262,7 @@ bool selector_parse(Arena *arena, Str text, Value *out, Diag *diag) {
             return false;
     if (parser.rest.len > 0)
         return expected(&parser, "','");
-    Value labels = parser.labels.len ? map_finish(&parser.labels) : NO_VALUE;
-    Value expressions = parser.expressions.len ? list_finish(&parser.expressions) : NO_VALUE;
-    *out = MAP_OF(arena, FIELD("matchLabels", labels), FIELD("matchExpressions", expressions));
+    *out = MAP_OF(arena, FIELD("matchLabels", value_unless_empty(map_finish(&parser.labels))),
+                  FIELD("matchExpressions", value_unless_empty(list_finish(&parser.expressions))));
     return !arena->exhausted || diag_no_memory(diag);
 }

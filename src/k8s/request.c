@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "data/scalar/time_text.h"
+#include "k8s/object.h"
 
 static const Str operation_names[] = {
     [OPERATION_CREATE] = STR_INIT("CREATE"),
@@ -224,11 +225,11 @@ static bool is_nameless_by_design(Value given, const AdmissionRequest *request) 
 
 static void fill_names(Value given, bool namespaced, AdmissionRequest *request) {
     if (request->name.len == 0 && !is_nameless_by_design(given, request))
-        request->name = value_text(object_or_old(request), "metadata.name");
+        request->name = object_name(object_or_old(request));
     if (request->namespace_name.len == 0)
         request->namespace_name = request_is_for_namespace(request)
                                       ? request->name
-                                      : value_text(object_or_old(request), "metadata.namespace");
+                                      : object_namespace(object_or_old(request));
     if (request->namespace_name.len == 0 && namespaced)
         request->namespace_name = STR("default");
 }
@@ -262,7 +263,7 @@ bool request_from_review(Arena *arena, Value review, const ClusterView *view, Ad
 static Value in_namespace(Arena *arena, Value object, Str name) {
     if (!value_is_set(object))
         return value_null();
-    if (str_eq(value_text(object, "metadata.namespace"), name))
+    if (str_eq(object_namespace(object), name))
         return object;
     return value_with_path(arena, object, "metadata.namespace", value_string_or_absent(name));
 }
@@ -286,7 +287,7 @@ bool request_for_object(Arena *arena, Value object, Value old_object, Str defaul
     KindInfo info;
     if (!find_kind(arena, view, kind, &info, diag))
         return false;
-    Str written = value_text(object, "metadata.namespace");
+    Str written = object_namespace(object);
     Str namespace_name = !info.namespaced        ? STR("")
                          : written.len           ? written
                          : default_namespace.len ? default_namespace
@@ -297,7 +298,7 @@ bool request_for_object(Arena *arena, Value object, Value old_object, Str defaul
         .resource = resource,
         .request_kind = kind,
         .request_resource = resource,
-        .name = value_text(object, "metadata.name"),
+        .name = object_name(object),
         .namespace_name = namespace_name,
         .object = in_namespace(arena, object, namespace_name),
         .old_object = in_namespace(arena, old_object, namespace_name),

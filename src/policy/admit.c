@@ -6,30 +6,26 @@
 // The API server never shows these to a policy. A policy on policies could block its own repair,
 // and a review is only a question that stores nothing.
 static const struct {
-    Str group, resource;
-} exempt_resources[] = {
-    {STR_INIT("admissionregistration.k8s.io"), STR_INIT("validatingadmissionpolicies")},
-    {STR_INIT("admissionregistration.k8s.io"), STR_INIT("validatingadmissionpolicybindings")},
-    {STR_INIT("admissionregistration.k8s.io"), STR_INIT("mutatingadmissionpolicies")},
-    {STR_INIT("admissionregistration.k8s.io"), STR_INIT("mutatingadmissionpolicybindings")},
-    {STR_INIT("authentication.k8s.io"), STR_INIT("selfsubjectreviews")},
-    {STR_INIT("authentication.k8s.io"), STR_INIT("tokenreviews")},
-    {STR_INIT("authorization.k8s.io"), STR_INIT("localsubjectaccessreviews")},
-    {STR_INIT("authorization.k8s.io"), STR_INIT("selfsubjectaccessreviews")},
-    {STR_INIT("authorization.k8s.io"), STR_INIT("selfsubjectrulesreviews")},
-    {STR_INIT("authorization.k8s.io"), STR_INIT("subjectaccessreviews")},
+    Str group;
+    const char *resources;
+} exempt[] = {
+    {STR_INIT("admissionregistration.k8s.io"),
+     "validatingadmissionpolicies validatingadmissionpolicybindings "
+     "mutatingadmissionpolicies mutatingadmissionpolicybindings"},
+    {STR_INIT("authentication.k8s.io"), "selfsubjectreviews tokenreviews"},
+    {STR_INIT("authorization.k8s.io"), "localsubjectaccessreviews selfsubjectaccessreviews "
+                                       "selfsubjectrulesreviews subjectaccessreviews"},
 };
 
 bool admit_is_exempt(Str group, Str resource) {
-    for (size_t i = 0; i < COUNT_OF(exempt_resources); i++)
-        if (str_eq(group, exempt_resources[i].group) &&
-            str_eq(resource, exempt_resources[i].resource))
-            return true;
+    for (size_t i = 0; i < COUNT_OF(exempt); i++)
+        if (str_eq(group, exempt[i].group))
+            return str_is_one_of(resource, exempt[i].resources);
     return false;
 }
 
 // If a mutation has given a nameless object a name, validations see that name as `request.name`.
-static void run_validations_by_name(EvalRun *run) {
+static void run_validations_with_new_name(EvalRun *run) {
     Matcher *matcher = &run->context.matcher;
     const AdmissionRequest *request = matcher->request;
     AdmissionRequest named = *request;
@@ -51,7 +47,7 @@ static void run_phases(EvalRun *run) {
     if (!(phase & ADMIT_MUTATE))
         run->results.len = 0;
     if ((phase & ADMIT_VALIDATE) && !run->is_denied && !context_is_halted(&run->context))
-        run_validations_by_name(run);
+        run_validations_with_new_name(run);
 }
 
 // A missing Namespace denies the request whatever the failurePolicy, and whatever the results.

@@ -27,18 +27,6 @@ static size_t enter_key(DocChecker *checker, Str key) {
     return before;
 }
 
-static void advise_choices(const char *lead, const StrVec *choices, Str wrong, Diag *diag) {
-    Suggestion nearest = {.wrong = wrong};
-    Buf all = {0};
-    for (size_t i = 0; i < choices->len; i++) {
-        suggest_offer(&nearest, choices->items[i]);
-        buf_printf(&all, "%s%.*s", i ? ", " : "", STR_ARG(choices->items[i]));
-    }
-    if (!suggest_as_fix(&nearest, diag))
-        diag_set_fix(diag, "%s %s", lead, buf_cstr(&all));
-    buf_free(&all);
-}
-
 #define MAX_CHOICES 24
 
 bool doc_check_choice(Node node, Str what, const char *const *choices, Diag *diag) {
@@ -50,12 +38,12 @@ bool doc_check_choice(Node node, Str what, const char *const *choices, Diag *dia
         if (str_eq(given, names[known.len]))
             return true;
     }
-    advise_choices("use one of", &known, given, diag);
+    suggest_or_list(given, &known, "use one of", diag);
     return diag_fail(diag, node.span, "%.*s cannot be '%.*s'", STR_ARG(what), STR_ARG(given));
 }
 
 static bool fail_on_kind(const DocChecker *checker, const DocSchema *schema, Node node) {
-    bool is_scalar = node.value.kind != VALUE_LIST && node.value.kind != VALUE_MAP;
+    bool is_scalar = !value_is_collection(node.value);
     if (schema->kind == VALUE_STRING && is_scalar)
         diag_set_fix(checker->diag, "put it in quotes");
     else if (schema->kind == VALUE_STRING && node.value.kind == VALUE_MAP)
@@ -85,7 +73,7 @@ static bool check_key(const DocChecker *checker, const DocField *fields, Str key
         return diag_fail(checker->diag, span, "Kubernetes 1.%d has no field '%s' in %.*s",
                          checker->release, field->name, STR_ARG(path_of(checker)));
     }
-    advise_choices("check the indentation; the fields here are", &known, key, checker->diag);
+    suggest_or_list(key, &known, "check the indentation; the fields here are", checker->diag);
     return diag_fail(checker->diag, span, "unknown field '%.*s' in %.*s", STR_ARG(key),
                      STR_ARG(path_of(checker)));
 }

@@ -1,7 +1,7 @@
 #include "policy/set.h"
 
 #include "base/suggest.h"
-#include "data/build.h"
+#include "data/multimap.h"
 #include "k8s/lookup.h"
 #include "policy/dialect/dialect.h"
 
@@ -157,46 +157,26 @@ static bool bind_policies(PolicyReader *reader) {
 
 // ---- The index ----
 
-typedef struct {
-    MapBuilder resources; // from a resource to an index into `lists`
-    VEC(ListBuilder) lists;
-} IndexBuilder;
-
-static void index_add(IndexBuilder *index, Str resource, size_t position) {
-    Arena *arena = index->resources.arena;
-    Value known = map_find(&index->resources, value_string(resource));
-    size_t at = value_exists(known) ? (size_t)known.integer : index->lists.len;
-    if (at >= index->lists.len) {
-        if (!VEC_PUSH(arena, &index->lists, (ListBuilder){.arena = arena}))
-            return;
-        map_put(&index->resources, value_string(resource), value_int((int64_t)at));
-    }
-    ListBuilder *list = &index->lists.items[at];
-    if (list->len == 0 || list->items[list->len - 1].integer != (int64_t)position)
-        list_add(list, value_int((int64_t)position));
-}
-
 // The index ignores groups and versions, since equivalent resources all have the same name.
-static void index_policy(IndexBuilder *index, const Policy *policy, size_t position) {
+static void index_policy(MultiMap *index, const Policy *policy, size_t position) {
     for (size_t i = 0; i < policy->match.rules.len; i++) {
         Value resources = policy->match.rules.items[i].resources;
         for (size_t j = 0; j < value_item_count(resources); j++) {
             Str resource, subresource;
             str_cut(value_str(resources.items[j]), '/', &resource, &subresource);
-            index_add(index, resource, position);
+            ListBuilder *list = multimap_list(index, resource);
+            if (list && (list->len == 0 || list->items[list->len - 1].integer != (int64_t)position))
+                list_add(list, value_int((int64_t)position));
         }
     }
 }
 
 static Value build_index(Arena *arena, const PolicySet *set, PolicyKind kind) {
-    IndexBuilder index = {.resources = {.arena = arena}};
+    MultiMap index = {.keys.arena = arena};
     for (size_t i = 0; i < set->count; i++)
         if (set->policies[i].kind == kind && set->policies[i].binding_count > 0)
             index_policy(&index, &set->policies[i], i);
-    for (size_t i = 0; i < index.resources.len && i < index.lists.len; i++)
-        map_put(&index.resources, index.resources.members[i].key,
-                list_finish(&index.lists.items[i]));
-    return map_finish(&index.resources);
+    return multimap_finish(&index);
 }
 
 PolicyCursor policy_set_find(const PolicySet *set, PolicyKind kind, Str resource) {

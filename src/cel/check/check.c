@@ -43,9 +43,8 @@ static bool check_kind(CelChecker *checker, CelExpr *expr) {
     case CEL_EXPR_CALL:
         return check_call(checker, expr);
     case CEL_EXPR_LIST:
-        return check_list(checker, expr);
     case CEL_EXPR_MAP:
-        return check_map(checker, expr);
+        return check_collection(checker, expr);
     case CEL_EXPR_STRUCT:
         return check_struct(checker, expr);
     case CEL_EXPR_LOOP:

@@ -29,8 +29,7 @@ MUST_USE bool check_name(CelChecker *checker, CelExpr *name);
 MUST_USE bool check_select(CelChecker *checker, CelExpr *select);
 MUST_USE bool check_call(CelChecker *checker, CelExpr *call);
 MUST_USE bool check_loop(CelChecker *checker, CelExpr *loop);
-MUST_USE bool check_list(CelChecker *checker, CelExpr *list);
-MUST_USE bool check_map(CelChecker *checker, CelExpr *map);
+MUST_USE bool check_collection(CelChecker *checker, CelExpr *literal); // a list or a map
 MUST_USE bool check_struct(CelChecker *checker, CelExpr *expr);
 
 // Checks that all entries of a list or map literal have the same type. Call it once types are

@@ -18,9 +18,14 @@ static bool check_entry(CelChecker *checker, CelExpr *entry, const CelType **out
     return true;
 }
 
-// `width` is 1 for a list, and 2 for a map with its keys and values.
-static bool check_entries(CelChecker *checker, CelExpr *literal, const CelType *shape,
-                          size_t width) {
+// How many arguments make up one entry: a map's keys and values alternate.
+static size_t entry_width(const CelExpr *literal) {
+    return literal->kind == CEL_EXPR_MAP ? 2 : 1;
+}
+
+bool check_collection(CelChecker *checker, CelExpr *literal) {
+    const CelType *shape = literal->kind == CEL_EXPR_MAP ? &cel_type_map : &cel_type_list;
+    size_t width = entry_width(literal);
     const CelType *joined[2] = {0};
     for (size_t i = 0; i < literal->arg_count; i++) {
         const CelType *type;
@@ -34,20 +39,12 @@ static bool check_entries(CelChecker *checker, CelExpr *literal, const CelType *
     return true;
 }
 
-bool check_list(CelChecker *checker, CelExpr *list) {
-    return check_entries(checker, list, &cel_type_list, 1);
-}
-
-bool check_map(CelChecker *checker, CelExpr *map) {
-    return check_entries(checker, map, &cel_type_map, 2);
-}
-
 static const CelType *entry_type(const CelExpr *entry) {
     return entry->optional_entry ? entry->type->params[0] : entry->type;
 }
 
 bool check_uniform(CelChecker *checker, const CelExpr *literal) {
-    size_t width = literal->kind == CEL_EXPR_MAP ? 2 : 1;
+    size_t width = entry_width(literal);
     for (size_t i = 0; i < literal->arg_count; i++) {
         const CelExpr *entry = literal->args[i];
         if (!entry_type(entry)) {

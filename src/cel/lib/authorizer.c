@@ -1,7 +1,6 @@
 #include "cel/lib/authorizer.h"
 
 #include "base/utf8.h"
-#include "cel/lib/costs.h"
 #include "cel/lib/opaque.h"
 #include "cel/libraries.h"
 #include "data/build.h"
@@ -275,11 +274,9 @@ static const CelOverload overloads[] = {
 
 const CelLibrary cel_authorizer_library = {
     .title = "Authorization",
-    .intro =
-        "`authorizer` asks what the requesting user may do. `authorizer.requestResource` is a "
-        "check "
-        "that already names the request's group, resource, subresource, namespace and name. The "
-        "examples hold for a user whom RBAC allows everything.",
+    .intro = "`authorizer` asks what the requesting user may do. `authorizer.requestResource` is a "
+             "check that already names the request's group, resource, subresource, namespace and "
+             "name. The examples hold for a user whom RBAC allows everything.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

@@ -171,8 +171,8 @@ static const CelType *const named_types[] = {
 
 const CelLibrary cel_conversions_library = {
     .title = "Conversions",
-    .intro = "A conversion of a constant is evaluated when the policy is loaded. If the "
-             "conversion fails, the policy is rejected.",
+    .intro = "A conversion of a constant is evaluated when the policy is loaded. If the conversion "
+             "fails, the policy is rejected.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .named_types = named_types,

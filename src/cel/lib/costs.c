@@ -11,7 +11,7 @@ uint64_t cel_cost_scan_twice(const Value *args, size_t count) {
 static uint64_t traverse(Value value) {
     if (value.kind == VALUE_STRING || value.kind == VALUE_BYTES)
         return (uint64_t)(value.len * CEL_SCAN_FACTOR);
-    if (value.kind != VALUE_LIST && value.kind != VALUE_MAP)
+    if (!value_is_collection(value))
         return 1;
     uint64_t cost = 0;
     for (size_t i = 0; i < value_item_count(value); i++)

@@ -101,8 +101,8 @@ static const CelOverload overloads[] = {
 
 const CelLibrary cel_extras_library = {
     .title = "Only in usher: time, hashes and JSON",
-    .intro = "The API server lacks these functions too, so it cannot run a policy that calls "
-             "them. Their cost grows with the length of the text.",
+    .intro = "The API server lacks these functions too, so it cannot run a policy that calls them. "
+             "Their cost grows with the length of the text.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .not_in_kubernetes = true,

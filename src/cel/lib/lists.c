@@ -161,7 +161,7 @@ static Value flatten(CelEval *eval, const Value *args) {
 }
 
 static uint64_t flatten_cost(const Value *args, size_t count) {
-    int64_t depth = count > 1 && args[1].kind == VALUE_INT ? args[1].integer : 1;
+    int64_t depth = count > 1 ? value_int_or(args[1], 1) : 1;
     uint64_t visits = cel_cost_product(depth < 0 ? 1 : (uint64_t)depth, cel_cost_size(args[0]));
     return visits > UINT64_MAX - NEW_LIST_COST ? UINT64_MAX : visits + NEW_LIST_COST;
 }

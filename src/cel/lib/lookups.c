@@ -177,10 +177,8 @@ static const CelOverload overloads[] = {
 const CelLibrary cel_lookups_library = {
     .title = "Only in usher: lookups",
     .intro = "A policy that calls an `usher.` function loads under any `--kubernetes-version`, but "
-             "no API "
-             "server can run it in-tree. The apiVersion, the kind and the selector must be "
-             "literals: see "
-             "[Lookups](lookups.md). The examples hold in an empty cluster.",
+             "no API server can run it in-tree. The apiVersion, the kind and the selector must be "
+             "literals: see [Lookups](lookups.md). The examples hold in an empty cluster.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .not_in_kubernetes = true,

@@ -81,8 +81,7 @@ static const CelOverload overloads[] = {
 const CelLibrary cel_mutation_library = {
     .title = "Mutations",
     .intro = "`Object{...}`, `Object.spec{...}`, `JSONPatch{op, path, from, value}` and this "
-             "function exist "
-             "only in the expression of a mutation itself, not in `variables`.",
+             "function exist only in the expression of a mutation itself, not in `variables`.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

@@ -226,18 +226,12 @@ static Value prefix_length(CelEval *eval, const Value *args) {
     return value_int(network_of(args[0])->bits);
 }
 
-static uint64_t contains_ip_cost(const Value *args, size_t count) {
-    (void)count;
-    return cel_cost_scale(2 * cel_cost_size(args[0]), CEL_SCAN_FACTOR);
-}
-
 static uint64_t contains_cidr_cost(const Value *args, size_t count) {
-    return contains_ip_cost(args, count) + cel_cost_scale(cel_cost_size(args[0]), CEL_SCAN_FACTOR) +
-           1;
+    return cel_cost_scan_twice(args, count) + cel_cost_scan(args, count) + 1;
 }
 
 static uint64_t contains_ip_text_cost(const Value *args, size_t count) {
-    return contains_ip_cost(args, count) + cel_cost_scan(args + 1, 1);
+    return cel_cost_scan_twice(args, count) + cel_cost_scan(args + 1, 1);
 }
 
 static uint64_t contains_cidr_text_cost(const Value *args, size_t count) {
@@ -294,7 +288,7 @@ static const CelOverload overloads[] = {
      contains_ip_text_cost, CEL_COST_OF_LAST, .since = 30,
      .doc = "Whether the CIDR contains the address.",
      .example = "cidr('10.0.0.0/8').containsIP('10.96.0.1')"},
-    {"containsIP", CEL_METHOD, {CIDR, IP}, CEL_BOOL, contains, contains_ip_cost, .since = 30},
+    {"containsIP", CEL_METHOD, {CIDR, IP}, CEL_BOOL, contains, cel_cost_scan_twice, .since = 30},
     {"containsCIDR", CEL_METHOD, {CIDR, CEL_STRING}, CEL_BOOL, contains_cidr_text,
      contains_cidr_text_cost, CEL_COST_OF_LAST, .since = 30,
      .doc = "Whether the CIDR contains all of another CIDR.",
@@ -312,8 +306,7 @@ static const CelOverload overloads[] = {
 const CelLibrary cel_network_library = {
     .title = "IP addresses and CIDRs",
     .intro = "Zones (`fe80::1%eth0`), IPv4 addresses in IPv6 form (`::ffff:10.0.0.1`) and leading "
-             "zeros in "
-             "IPv4 are refused.",
+             "zeros in IPv4 are refused.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .named_types = (const CelType *const[]){IP, CIDR, NULL},

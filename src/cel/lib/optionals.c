@@ -115,9 +115,9 @@ static const CelType *const named_types[] = {&cel_type_optional, NULL};
 
 const CelLibrary cel_optionals_library = {
     .title = "Optionals",
-    .intro = "`x.?f` and `x[?i]` give none instead of an error, and so does every later step of "
-             "the chain. "
-             "`[?o]`, `{?k: o}` and `Object{?f: o}` include an entry only if `o` holds a value.",
+    .intro =
+        "`x.?f` and `x[?i]` give none instead of an error, and so does every later step of the "
+        "chain. `[?o]`, `{?k: o}` and `Object{?f: o}` include an entry only if `o` holds a value.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .named_types = named_types,

@@ -210,8 +210,8 @@ static const CelOverload overloads[] = {
 
 const CelLibrary cel_regex_library = {
     .title = "Regular expressions",
-    .intro = "Patterns are in the syntax of Go and RE2, which has no lookaround and "
-             "no back references.",
+    .intro =
+        "Patterns are in the syntax of Go and RE2, which has no lookaround and no back references.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

@@ -71,18 +71,10 @@ static const struct {
     {"Lc", {CASED}, {UNCASED "\\pC", true}},
 };
 
-static bool has_word(const char *words, Str wanted, bool (*equal)(Str, Str)) {
-    Str rest = str_from(words);
-    for (Str word; str_next_part(&rest, ' ', &word);)
-        if (equal(word, wanted))
-            return true;
-    return false;
-}
-
 bool regex_is_posix_class(Str name) {
-    return has_word("alnum alpha ascii blank cntrl digit graph lower print punct space upper word "
-                    "xdigit",
-                    name, str_eq);
+    return str_is_one_of(
+        name,
+        "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit");
 }
 
 // Normalises a class name as Go does, ignoring case, spaces, hyphens and underscores. Returns the
@@ -104,9 +96,11 @@ static Str fold_name(Str name, char buffer[MAX_NAME]) {
 // Whether *name is a general category. If so, sets *name to the category's short name.
 static bool find_category(Str *name) {
     for (size_t i = 0; i < COUNT_OF(categories); i++) {
-        if (has_word(categories[i], *name, str_eq_nocase)) {
-            *name = (Str){categories[i], strcspn(categories[i], " ")};
-            return true;
+        for (Str rest = str_from(categories[i]), word; str_next_part(&rest, ' ', &word);) {
+            if (str_eq_nocase(word, *name)) {
+                *name = (Str){categories[i], strcspn(categories[i], " ")};
+                return true;
+            }
         }
     }
     return false;

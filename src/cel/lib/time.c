@@ -193,9 +193,9 @@ static const CelOverload overloads[] = {
 
 const CelLibrary cel_time_library = {
     .title = "Timestamps and durations",
-    .intro = "The parts of a timestamp are in UTC, unless the call names a zone (`'Europe/Paris'`) "
-             "or gives "
-             "an offset (`'-08:00'`). Named zones come from the system's time zone database.",
+    .intro =
+        "The parts of a timestamp are in UTC, unless the call names a zone (`'Europe/Paris'`) or "
+        "gives an offset (`'-08:00'`). Named zones come from the system's time zone database.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
 };

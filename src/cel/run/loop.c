@@ -193,7 +193,7 @@ Value run_loop(const CelStep *step, CelEval *eval) {
     Loop loop = {step, eval, step_run(step->args[0], eval)};
     if (cel_is_error(loop.range))
         return loop.range;
-    if (loop.range.kind == VALUE_LIST || loop.range.kind == VALUE_MAP) {
+    if (value_is_collection(loop.range)) {
         Value result = step_charge(eval, 1, cel_with_origin(fold(&loop), CEL_BUILT));
         return eval->stop ? cel_stop(eval, eval->stop) : result;
     }

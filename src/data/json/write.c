@@ -60,33 +60,23 @@ static void write_break(Buf *out, unsigned style, size_t depth) {
 
 static void write_value(Buf *out, Value value, unsigned style, size_t depth);
 
-static void write_list(Buf *out, Value list, unsigned style, size_t depth) {
-    buf_add_char(out, '[');
-    for (size_t i = 0; i < list.len && !out->failed; i++) {
+// Writes a list, or a map in the order of its members.
+static void write_collection(Buf *out, Value value, unsigned style, size_t depth) {
+    bool is_map = value.kind == VALUE_MAP;
+    buf_add_char(out, is_map ? '{' : '[');
+    for (size_t i = 0; i < value.len && !out->failed; i++) {
         if (i > 0)
             buf_add_char(out, ',');
         write_break(out, style, depth + 1);
-        write_value(out, list.items[i], style, depth + 1);
+        if (is_map) {
+            write_string(out, value_str(value.members[i].key), style & JSON_GO);
+            buf_add(out, style & JSON_PRETTY ? STR(": ") : STR(":"));
+        }
+        write_value(out, value_child(value, i), style, depth + 1);
     }
-    if (list.len > 0)
+    if (value.len > 0)
         write_break(out, style, depth);
-    buf_add_char(out, ']');
-}
-
-static void write_members(Buf *out, const Member *members, size_t count, unsigned style,
-                          size_t depth) {
-    buf_add_char(out, '{');
-    for (size_t i = 0; i < count && !out->failed; i++) {
-        if (i > 0)
-            buf_add_char(out, ',');
-        write_break(out, style, depth + 1);
-        write_string(out, value_str(members[i].key), style & JSON_GO);
-        buf_add(out, style & JSON_PRETTY ? STR(": ") : STR(":"));
-        write_value(out, members[i].value, style, depth + 1);
-    }
-    if (count > 0)
-        write_break(out, style, depth);
-    buf_add_char(out, '}');
+    buf_add_char(out, is_map ? '}' : ']');
 }
 
 static void write_sorted_map(Buf *out, Value map, unsigned style, size_t depth) {
@@ -99,7 +89,8 @@ static void write_sorted_map(Buf *out, Value map, unsigned style, size_t depth) 
     bool on_heap = !out->arena;
     memcpy(sorted, map.members, map.len * sizeof *sorted);
     qsort(sorted, map.len, sizeof *sorted, member_compare_keys);
-    write_members(out, sorted, map.len, style, depth);
+    map.members = sorted; // it has no hash index, so nothing may be looked up in it
+    write_collection(out, map, style, depth);
     if (on_heap)
         free(sorted);
 }
@@ -122,13 +113,11 @@ static void write_value(Buf *out, Value value, unsigned style, size_t depth) {
         write_string(out, value_str(value), style & JSON_GO);
         break;
     case VALUE_LIST:
-        write_list(out, value, style, depth);
-        break;
     case VALUE_MAP:
-        if ((style & JSON_GO) && value.len > 1)
+        if (value.kind == VALUE_MAP && (style & JSON_GO) && value.len > 1)
             write_sorted_map(out, value, style, depth);
         else
-            write_members(out, value.members, value.len, style, depth);
+            write_collection(out, value, style, depth);
         break;
     default:
         buf_add(out, STR("null"));

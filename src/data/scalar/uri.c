@@ -1,7 +1,7 @@
 #include "data/scalar/uri.h"
 
 #include "base/utf8.h"
-#include "data/build.h"
+#include "data/multimap.h"
 #include "data/scalar/ip.h"
 
 // The punctuation that Go leaves unescaped in each part, besides "-_.~".
@@ -254,8 +254,7 @@ void uri_add_escaped_path(Buf *out, const Uri *uri) {
 
 Value uri_query(Arena *arena, const Uri *uri) {
     UriReader reader = {arena, buf_in(arena)};
-    MapBuilder map = {.arena = arena}; // holds indexes into `lists`, until the end
-    VEC(ListBuilder) lists = {0};
+    MultiMap values = {.keys.arena = arena};
     Str rest = uri->query;
     for (Str pair, key, value; str_next_part(&rest, '&', &pair);) {
         str_cut(pair, '=', &key, &value);
@@ -264,19 +263,9 @@ Value uri_query(Arena *arena, const Uri *uri) {
             !decode_in_place(&reader, &key, IN_QUERY) ||
             !decode_in_place(&reader, &value, IN_QUERY))
             continue;
-        Value index = map_find(&map, value_string(key));
-        if (!value_exists(index)) {
-            index = value_int((int64_t)lists.len);
-            if (!VEC_PUSH(arena, &lists, (ListBuilder){.arena = arena}))
-                return NO_VALUE;
-            map_put(&map, value_string(key), index);
-        }
-        if (lists.items)
-            list_add(&lists.items[index.integer], value_string(value));
+        multimap_add(&values, key, value_string(value));
     }
-    for (size_t i = 0; i < map.len && i < lists.len; i++)
-        map.members[i].value = list_finish(&lists.items[i]);
-    return map_finish(&map);
+    return multimap_finish(&values);
 }
 
 void uri_write(Buf *out, const Uri *uri) {

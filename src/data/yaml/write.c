@@ -81,7 +81,7 @@ static void write_flow(Buf *out, Value value) {
             write_flow(out, value.members[i].key);
             buf_add(out, STR(": "));
         }
-        write_flow(out, is_map ? value.members[i].value : value.items[i]);
+        write_flow(out, value_child(value, i));
     }
     buf_add_char(out, is_map ? '}' : ']');
 }

@@ -44,7 +44,7 @@ static void add_value(Buf *out, Value value, bool as_source) {
         buf_add(out, as_source ? non_json->source : non_json->text);
     else if (as_source && value_same(value, schema_nil_list()))
         buf_add_cstr(out, "[]interface {}(nil)");
-    else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP)
+    else if (value_is_collection(value))
         add_collection(out, value, as_source);
     else if (value.kind == VALUE_STRING)
         (as_source ? utf8_add_quoted : buf_add)(out, value_str(value));

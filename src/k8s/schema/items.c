@@ -11,7 +11,8 @@ Value items_key(const SchemaType *list_type, Value item, size_t index) {
     return value_exists(value) || !value_is_set(key.value) ? value : key.value;
 }
 
-bool items_match(const SchemaType *list_type, Value a, Value b) {
+// Whether two items have the same identity. The list must not be atomic.
+static bool items_match(const SchemaType *list_type, Value a, Value b) {
     if (list_type->list_kind == LIST_SET)
         return value_equal(a, b);
     for (size_t i = 0; i < value_member_count(list_type->keys); i++) {

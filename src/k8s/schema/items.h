@@ -7,9 +7,6 @@
 // The value of a list's `index`th key field in `item`, or its default. Absent if it has neither.
 Value items_key(const SchemaType *list_type, Value item, size_t index);
 
-// Whether two items have the same identity. The list must not be atomic.
-bool items_match(const SchemaType *list_type, Value a, Value b);
-
 // The item of `before`, a list, that most likely became item `index` of `after`. May be absent.
 Value items_earlier(const SchemaType *list_type, Value before, Value after, size_t index);
 

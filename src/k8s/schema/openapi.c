@@ -76,8 +76,7 @@ static bool compile_fields(SchemaCompiler *compiler, Value node, NodeContext con
         return false;
     for (size_t i = 0; i < value_member_count(properties); i++) {
         Member property = properties.members[i];
-        bool is_given = context.is_resource && is_resource_field(value_str(property.key));
-        if (is_given)
+        if (context.is_resource && is_resource_field(value_str(property.key)))
             continue;
         SchemaField *field = &type->fields[type->field_count++];
         field->name = str_copy(compiler->arena, value_str(property.key));
@@ -128,8 +127,7 @@ static Value keys_with_defaults(const SchemaCompiler *compiler, Value names, Val
 static bool compile_list(SchemaCompiler *compiler, Value node, NodeContext context,
                          SchemaType *type) {
     Value item = value_field(node, "items");
-    Value fewest = value_field(node, "minItems");
-    type->needs_items = fewest.kind == VALUE_INT && fewest.integer > 0;
+    type->needs_items = value_int_or(value_field(node, "minItems"), 0) > 0;
     type->items = &type_opaque;
     if (item.kind == VALUE_MAP && !compile(compiler, item, context.preserves, &type->items))
         return false;
@@ -243,18 +241,9 @@ static bool finish(SchemaCompiler *compiler, Schema schema, const Schema **out) 
     return true;
 }
 
-static Value find_version(Value crd, Str name) {
-    Value versions = value_path(crd, "spec.versions");
-    for (size_t i = 0; i < value_item_count(versions); i++) {
-        if (str_eq(value_text(versions.items[i], "name"), name))
-            return versions.items[i];
-    }
-    return NO_VALUE;
-}
-
 bool schema_from_crd(Arena *arena, Value crd, Str version, const Schema **out, Diag *diag) {
     Str name = value_text(crd, "metadata.name");
-    Value entry = find_version(crd, version);
+    Value entry = value_item_where(value_path(crd, "spec.versions"), "name", version);
     if (!value_exists(entry))
         return diag_fail(diag, NO_SPAN, "CustomResourceDefinition %.*s has no version %.*s",
                          STR_ARG(name), STR_ARG(version));

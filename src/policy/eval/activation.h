@@ -42,11 +42,6 @@ Value activation_run_bare(Activation *activation, const Expression *expression);
 // Like activation_run_bare, but an error quotes the expression, as the API server's does.
 Value activation_run(Activation *activation, const Expression *expression);
 
-// The cause of an error that activation_run has just given.
-static inline PolicyErrorCause activation_error_cause(const Activation *activation) {
-    return activation->over_budget ? POLICY_ERROR_BUDGET : POLICY_ERROR_EXPRESSION;
-}
-
 typedef struct {
     bool hold;
     const NamedExpression *unmet; // the first that is false, if any is

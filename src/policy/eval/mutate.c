@@ -49,7 +49,7 @@ static void run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
     activation_init(&activation, &run->context, policy, inputs, policy_mutation_role(mutation));
     Value value = activation_run(&activation, &mutation->expression);
     if (cel_is_error(value)) {
-        target.cause = activation_error_cause(&activation);
+        target.cause = activation.over_budget ? POLICY_ERROR_BUDGET : POLICY_ERROR_EXPRESSION;
         target.error = cel_error_text(value);
     } else {
         policy->type->dialect->apply_mutation(mutation, value, &target);

@@ -2,9 +2,17 @@
 
 #include "base/embedded.h"
 #include "base/suggest.h"
+#include "data/build.h"
 #include "data/documents.h"
 #include "data/json.h"
-#include "policy/pack/edit.h"
+#include "data/selector.h"
+#include "data/yaml.h"
+#include "k8s/object.h"
+#include "policy/dialect/native/native.h"
+
+#include <stdlib.h>
+
+// ---- Reading ----
 
 bool pack_names(Arena *arena, StrVec *out) {
     for (const EmbeddedFile *file = embedded_files; file->path; file++) {
@@ -20,26 +28,13 @@ static Str path_of(Arena *arena, Str name) {
     return str_format(arena, "packs/%.*s/policy.yaml", STR_ARG(name));
 }
 
-// Sets the fix to the nearest of the `known` names, or else to a list of them all.
-static void offer_names(Arena *arena, Str wrong, const StrVec *known, const char *what,
-                        Diag *diag) {
-    Suggestion nearest = {.wrong = wrong};
-    Buf listed = buf_in(arena);
-    for (size_t i = 0; i < known->len; i++) {
-        suggest_offer(&nearest, known->items[i]);
-        buf_printf(&listed, "%s%.*s", i ? ", " : "", STR_ARG(known->items[i]));
-    }
-    if (!suggest_as_fix(&nearest, diag) && known->len)
-        diag_set_fix(diag, "the %s are: %s", what, buf_cstr(&listed));
-}
-
 static bool check_pack_name(Arena *arena, Str name, Diag *diag) {
     StrVec names = {0};
     if (!pack_names(arena, &names))
         return diag_no_memory(diag);
     if (str_vec_has(&names, name))
         return true;
-    offer_names(arena, name, &names, "packs", diag);
+    suggest_or_list(name, &names, "the packs are:", diag);
     return diag_fail(diag, NO_SPAN, "there is no pack '%.*s'", STR_ARG(name));
 }
 
@@ -55,18 +50,66 @@ bool pack_read(Arena *arena, Str name, Str text, Pack *out, Diag *diag) {
         return false;
     for (size_t i = 0; i < out->documents.len; i++) {
         Node document = out->documents.items[i];
-        Value annotations = value_path(document.value, "metadata.annotations");
         // Spans count in the text as it was read, whose line ends may differ from the file's.
         out->text = document.span.source->text;
         if (!out->summary.len)
-            out->summary = value_str(value_field(annotations, "kubernetes.io/description"));
+            out->summary =
+                value_str(object_annotation(document.value, "kubernetes.io/description"));
         if (!out->notice.len)
-            out->notice = value_str(value_field(annotations, "usher.internal/notice"));
+            out->notice = value_str(object_annotation(document.value, "usher.internal/notice"));
         if (!pack_settings_read(arena, document, &out->settings, diag))
             return false;
     }
     return true;
 }
+
+// ---- Editing the text in place, which keeps its comments and layout ----
+
+typedef struct {
+    Span span; // in the pack's text
+    Str replacement;
+} PackEdit;
+
+typedef VEC(PackEdit) PackEditVec;
+
+static int compare_edits(const void *a, const void *b) {
+    return ORDER(((const PackEdit *)a)->span.start, ((const PackEdit *)b)->span.start);
+}
+
+// Applies the edits and parses the pack again. The edits may be in any order, but must not overlap.
+static bool apply_edits(Arena *arena, Pack *pack, PackEditVec *edits, Diag *diag) {
+    if (edits->len == 0)
+        return true;
+    qsort(edits->items, edits->len, sizeof *edits->items, compare_edits);
+    Buf text = buf_in(arena);
+    size_t done = 0;
+    for (size_t i = 0; i < edits->len; i++) {
+        buf_add(&text, str_slice(pack->text, done, edits->items[i].span.start));
+        buf_add(&text, edits->items[i].replacement);
+        done = edits->items[i].span.start + edits->items[i].span.len;
+    }
+    buf_add(&text, str_skip(pack->text, done));
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    return pack_read(arena, pack->name, buf_str(&text), pack, diag);
+}
+
+// Appends the edits that give each document the apiVersion that `release` serves. Appends none if
+// `release` is 0.
+static bool edit_versions(Arena *arena, const Pack *pack, int release, PackEditVec *edits,
+                          Diag *diag) {
+    for (size_t i = 0; release && i < pack->documents.len; i++) {
+        Node document = pack->documents.items[i];
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        if (type && !VEC_PUSH(arena, edits,
+                              (PackEdit){node_field(document, "apiVersion").span,
+                                         str_from(native_api_version(type->kind, release))}))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
+// ---- Filling in settings ----
 
 typedef struct {
     Str pack, key, value;
@@ -113,7 +156,7 @@ static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, St
     }
     if (str_vec_has(&names, assignment.key))
         return true;
-    offer_names(arena, assignment.key, &names, "settings", diag);
+    suggest_or_list(assignment.key, &names, "the settings are:", diag);
     return diag_fail(diag, assignment.key_span, "the pack %.*s has no setting '%.*s'",
                      STR_ARG(pack->name), STR_ARG(assignment.key));
 }
@@ -150,8 +193,8 @@ static bool edit_settings(Arena *arena, const Pack *pack, const Str *literals, P
 static bool fill(Arena *arena, Pack *pack, const Str *literals, int release, Diag *diag) {
     PackEditVec edits = {0};
     return edit_settings(arena, pack, literals, &edits, diag) &&
-           pack_edit_versions(arena, pack, release, &edits, diag) &&
-           pack_apply_edits(arena, pack, &edits, diag);
+           edit_versions(arena, pack, release, &edits, diag) &&
+           apply_edits(arena, pack, &edits, diag);
 }
 
 bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release, Diag *diag) {
@@ -187,4 +230,59 @@ bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Di
     if (!diag->span.source)
         diag->span = settings.span;
     return false;
+}
+
+// ---- Exporting ----
+
+static bool parse_selector(Arena *arena, const char *flag, Str text, Value *out, Diag *diag) {
+    return selector_parse(arena, text, out, diag) ||
+           diag_fail(diag, NO_SPAN, "%s: %s", flag, diag->message);
+}
+
+static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excluded) {
+    if (excluded->len == 0)
+        return selector;
+    Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
+                                     value_string_list(arena, excluded));
+    return selector_intersect(arena, selector,
+                              MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term))));
+}
+
+static Value add_selector(Arena *arena, Value binding, const char *path, Value selector) {
+    if (selector_term_count(selector) == 0)
+        return binding;
+    return value_with_path(arena, binding, path,
+                           selector_intersect(arena, value_path(binding, path), selector));
+}
+
+bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag) {
+    Value namespaces, objects;
+    if (!parse_selector(arena, "--namespace-selector", options->namespace_selector, &namespaces,
+                        diag) ||
+        !parse_selector(arena, "--object-selector", options->object_selector, &objects, diag))
+        return false;
+    namespaces = exclude_namespaces(arena, namespaces, &options->excluded_namespaces);
+    PackEditVec edits = {0};
+    for (size_t i = 0; i < pack->documents.len; i++) {
+        Node document = pack->documents.items[i];
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        if (!type)
+            continue;
+        int since = native_first_release(type->kind);
+        if (options->release && options->release < since) {
+            diag_set_fix(diag, "leave out --kubernetes-version, and let 'usher serve' enforce it");
+            return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %s, which came with 1.%d",
+                             options->release, type->name, since);
+        }
+        Value narrowed = add_selector(arena, document.value,
+                                      "spec.matchResources.namespaceSelector", namespaces);
+        narrowed = add_selector(arena, narrowed, "spec.matchResources.objectSelector", objects);
+        if (!type->is_binding || value_same(narrowed, document.value))
+            continue;
+        Buf text = buf_in(arena);
+        yaml_write(&text, narrowed);
+        if (!VEC_PUSH(arena, &edits, (PackEdit){document.span, buf_str(&text)}))
+            return diag_no_memory(diag);
+    }
+    return apply_edits(arena, pack, &edits, diag);
 }

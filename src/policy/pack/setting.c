@@ -53,10 +53,6 @@ static bool find_expression(Node policy, Str name, Node *out) {
     return false;
 }
 
-static int64_t int_or(Value value, int64_t fallback) {
-    return value.kind == VALUE_INT ? value.integer : fallback;
-}
-
 static bool required_keys_are_valid(const PackSetting *setting) {
     Value keys = setting->required_keys;
     for (size_t i = 0; i < value_member_count(keys); i++) {
@@ -78,8 +74,8 @@ bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *di
         PackSetting setting = {
             .name = value_str(declared.members[i].key),
             .description = value_text(fields, "description"),
-            .minimum = int_or(value_field(fields, "minimum"), INT64_MIN),
-            .maximum = int_or(value_field(fields, "maximum"), INT64_MAX),
+            .minimum = value_int_or(value_field(fields, "minimum"), INT64_MIN),
+            .maximum = value_int_or(value_field(fields, "maximum"), INT64_MAX),
             .required = value_is_true(value_field(fields, "required")),
             .required_keys = value_field(fields, "requiredKeys"),
         };
@@ -169,7 +165,7 @@ static void add_double(Buf *out, double number) {
 
 static void add_literal(Buf *out, Value value, bool as_dyn) {
     buf_add_cstr(out, as_dyn ? "dyn(" : "");
-    if (value.kind == VALUE_MAP || value.kind == VALUE_LIST)
+    if (value_is_collection(value))
         add_children(out, value);
     else if (value.kind == VALUE_STRING)
         add_string(out, value_str(value));

@@ -48,11 +48,8 @@ static bool looks_up_secrets(const CelExpr *call) {
 
 // Whether the call gives back one of its arguments, apart from the lists and optionals around it.
 static bool passes_on(const CelExpr *expr) {
-    static const char *const names[] = {"_?_:_", "or", "orValue", "value", "dyn", "optional.of"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (cel_is_call(expr, names[i]))
-            return true;
-    return false;
+    return expr->kind == CEL_EXPR_CALL &&
+           str_is_one_of(expr->name, "_?_:_ or orValue value dyn optional.of");
 }
 
 static Secrecy of_combination(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals) {

@@ -92,6 +92,8 @@ Str redact_text(Redactor *redactor, Str text) {
 }
 
 Value redact_value(Redactor *redactor, Value value, Secrecy secrecy) {
+    if (secrecy == SECRECY_NONE && redactor->texts.len == 0)
+        return value;
     if (value.kind == VALUE_STRING)
         return value_string(secrecy >= SECRECY_DATA ? STR(REDACTED_IN_REPORT)
                                                     : redact_text(redactor, value_str(value)));

@@ -107,7 +107,7 @@ static Value node_value(const BreakdownFrame *frame, Value text, const char *key
                   FIELD(key, value_string_or_absent(result)),
                   FIELD("note", value_string_or_absent(found->note)),
                   FIELD("source", found->source),
-                  FIELD("parts", found->parts.len ? list_finish(&found->parts) : NO_VALUE));
+                  FIELD("parts", value_unless_empty(list_finish(&found->parts))));
 }
 
 // An error's text may quote the operands of the operation that raised it, so it is hidden if one of

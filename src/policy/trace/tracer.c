@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/diff.h"
+#include "k8s/object.h"
 #include "policy/trace/breakdown.h"
 #include "policy/trace/format.h"
 
@@ -168,8 +169,7 @@ static TraceEntry *find_entry(const Tracer *tracer, PolicyTrace *trace,
 }
 
 static Value name_of_params(Arena *arena, Value params) {
-    Str namespace_name = value_text(params, "metadata.namespace"),
-        name = value_text(params, "metadata.name");
+    Str namespace_name = object_namespace(params), name = object_name(params);
     if (name.len == 0)
         return NO_VALUE;
     return value_string(str_format(arena, "%.*s%s%.*s", STR_ARG(namespace_name),
@@ -277,7 +277,7 @@ static Value entry_value(Arena *arena, const Policy *policy, const TraceEntry *e
         FIELD("params", entry->params),
         FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
         FIELD("matched", value_bool(entry->matched)), FIELD("reason", value_string(reason)),
-        FIELD("steps", entry->steps.len ? list_finish(&entry->steps) : NO_VALUE));
+        FIELD("steps", value_unless_empty(list_finish(&entry->steps))));
 }
 
 // Lists the entries in the order in which they ran: mutating policies, their second pass, and then
@@ -307,20 +307,20 @@ Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view
                      const TracerOptions *options, AdmitOptions *admit_options) {
     size_t count = policy_set_count(set);
     Tracer *tracer = ARENA_NEW(arena, Tracer, 1);
-    Arena *copy = ARENA_NEW(arena, Arena, 1);
+    Arena *own_arena = ARENA_NEW(arena, Arena, 1);
     PolicyTrace *traces = ARENA_NEW(arena, PolicyTrace, count);
-    if (!tracer || !copy || !traces)
+    if (!tracer || !own_arena || !traces)
         return NULL;
-    *copy = arena_make(TRACE_MEMORY_LIMIT);
-    if (!arena_defer(arena, free_arena, copy))
+    *own_arena = arena_make(TRACE_MEMORY_LIMIT);
+    if (!arena_defer(arena, free_arena, own_arena))
         return NULL;
-    *tracer = (Tracer){.arena = copy,
+    *tracer = (Tracer){.arena = own_arena,
                        .set = set,
                        .view = view,
                        .options = options,
                        .admit_options = *admit_options,
                        .observer = {tracer, observe},
-                       .indexes = {.arena = copy},
+                       .indexes = {.arena = own_arena},
                        .traces = traces};
     admit_options->observer = &tracer->observer;
     for (size_t i = 0; i < count; i++)

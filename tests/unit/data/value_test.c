@@ -1,5 +1,6 @@
 #include "data/build.h"
 #include "data/json.h"
+#include "data/multimap.h"
 #include "support/test.h"
 
 static Value numbered_key(size_t number) {
@@ -85,12 +86,27 @@ static void lists_of_strings_are_built_joined_and_searched(void **state) {
     assert_int_equal(value_int_or(value_item_where(items, "a", STR("z")), 7), 7);
 }
 
+static void a_multimap_keeps_the_order_of_keys_and_items(void **state) {
+    (void)state;
+    MultiMap map = {.keys.arena = test_arena()};
+    multimap_add(&map, STR("b"), value_int(1));
+    multimap_add(&map, STR("a"), value_int(2));
+    multimap_add(&map, STR("b"), value_int(3));
+    expect_text("lists", json_text(test_arena(), multimap_finish(&map)), "{\"b\":[1,3],\"a\":[2]}");
+
+    Arena full = arena_make(0);
+    map = (MultiMap){.keys.arena = &full};
+    multimap_add(&map, STR("a"), value_int(1));
+    assert_false(value_exists(multimap_finish(&map)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_of_every_size_find_their_keys),
         cmocka_unit_test(a_change_leaves_the_original_and_shares_the_rest),
         cmocka_unit_test(equal_values_have_equal_hashes),
         cmocka_unit_test(a_copy_outlives_its_original),
+        cmocka_unit_test(a_multimap_keeps_the_order_of_keys_and_items),
         cmocka_unit_test(lists_of_strings_are_built_joined_and_searched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

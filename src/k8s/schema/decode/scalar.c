@@ -175,7 +175,7 @@ static void read_byte_list(SchemaDecoder *decoder, Value list, const SchemaPath 
 }
 
 static Value decode_bytes(SchemaDecoder *decoder, Value value, const SchemaPath *path) {
-    Buf bytes = buf_in(decoder->arena), text = buf_in(decoder->arena);
+    Buf bytes = buf_in(decoder->arena);
     if (value.kind == VALUE_LIST) {
         read_byte_list(decoder, value, path, &bytes);
     } else if (!base64_decode(&bytes, value_str(value))) {
@@ -185,8 +185,7 @@ static Value decode_bytes(SchemaDecoder *decoder, Value value, const SchemaPath 
                        bad_base64_offset(value_str(value)));
         return value;
     }
-    base64_encode(&text, buf_str(&bytes));
-    return respelt(value, buf_str(&text));
+    return respelt(value, base64_text(decoder->arena, buf_str(&bytes)));
 }
 
 Value decode_scalar(SchemaDecoder *decoder, const SchemaType *type, Value value,

@@ -1,17 +1,16 @@
 // k8s/schema/defaults/conversions.c: what a client's object gains when the API server converts it
 // to the internal version and back. That happens before admission, but not between mutations.
 #include "base/base64.h"
+#include "k8s/object.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/schema/edit.h"
 
 static Value secret_string_data(Arena *arena, Value secret) {
     Value plain = value_field(secret, "stringData");
     MapEdit data = {arena, value_field(secret, "data")};
-    for (size_t i = 0; i < value_member_count(plain); i++) {
-        Buf encoded = buf_in(arena);
-        base64_encode(&encoded, value_str(plain.members[i].value));
-        edit_member(&data, plain.members[i].key, NO_VALUE, value_string(buf_str(&encoded)));
-    }
+    for (size_t i = 0; i < value_member_count(plain); i++)
+        edit_member(&data, plain.members[i].key, NO_VALUE,
+                    value_string(base64_text(arena, value_str(plain.members[i].value))));
     return defaults_put(arena, defaults_put(arena, secret, "stringData", NO_VALUE), "data",
                         edit_map_result(&data));
 }
@@ -70,8 +69,7 @@ static Value claim_templates(Arena *arena, Value spec) {
 }
 
 static Value cpu_target(Arena *arena, Value autoscaler) {
-    Value annotations = value_path(autoscaler, "metadata.annotations");
-    if (value_exists(value_field(annotations, "autoscaling.alpha.kubernetes.io/metrics")))
+    if (value_exists(object_annotation(autoscaler, "autoscaling.alpha.kubernetes.io/metrics")))
         return autoscaler;
     return defaults_fill(arena, autoscaler, "spec.targetCPUUtilizationPercentage", value_int(80));
 }

@@ -52,7 +52,7 @@ static void check_scalar(TypeChecker *checker, SchemaShape shape, Value value,
     } else if (shape == SHAPE_BOOL) {
         if (value.kind != VALUE_BOOL)
             add_type_error(checker, "boolean", value, path);
-    } else if (value.kind == VALUE_LIST || value.kind == VALUE_MAP) {
+    } else if (value_is_collection(value)) {
         add_type_error(checker, "any scalar", value, path);
     }
 }

@@ -2,6 +2,8 @@
 #include "policy/dialect/native/internal.h"
 
 #include "base/utf8.h"
+#include "cel/lexer.h"
+#include "k8s/name_list.h"
 #include "policy/dialect/common_schemas.h"
 
 #define MAX_CONDITIONS 64
@@ -11,13 +13,9 @@
 // ---- Parts of both kinds of policy ----
 
 static bool check_api_version(Node node, Diag *diag) {
-    Str group, version;
-    if (!str_cut(value_str(node.value), '/', &group, &version)) {
-        version = group;
-        group = STR("");
-    }
-    return (group.len == 0 || doc_check_name(NAME_DNS_SUBDOMAIN, group, node.span, diag)) &&
-           doc_check_name(NAME_DNS_1035_LABEL, version, node.span, diag);
+    Gvk gvk = gvk_make(value_str(node.value), STR(""));
+    return (gvk.group.len == 0 || doc_check_name(NAME_DNS_SUBDOMAIN, gvk.group, node.span, diag)) &&
+           doc_check_name(NAME_DNS_1035_LABEL, gvk.version, node.span, diag);
 }
 
 static bool check_kind(Node node, Diag *diag) {
@@ -25,14 +23,9 @@ static bool check_kind(Node node, Diag *diag) {
 }
 
 static bool check_identifier(Node node, Diag *diag) {
-    static const char *const reserved[] = {
-        "true",     "false",   "null",      "in",       "as",  "break",  "const",
-        "continue", "else",    "for",       "function", "if",  "import", "let",
-        "loop",     "package", "namespace", "return",   "var", "void",   "while"};
     Str name = value_str(node.value);
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (str_is(name, reserved[i]))
-            return diag_fail(diag, node.span, "'%s' is a reserved word in CEL", reserved[i]);
+    if (str_is_one_of(name, "true false null in " CEL_RESERVED_WORDS))
+        return diag_fail(diag, node.span, "'%.*s' is a reserved word in CEL", STR_ARG(name));
     for (size_t i = 0; i < name.len; i++) {
         char c = name.ptr[i];
         if (!char_is_alpha(c) && c != '_' && !(i > 0 && char_is_digit(c))) {
@@ -216,10 +209,7 @@ static bool check_param_ref(Node ref, Diag *diag) {
 }
 
 static bool check_actions(Node actions, Diag *diag) {
-    size_t not_audit = 0;
-    for (size_t i = 0; i < value_item_count(actions.value); i++)
-        not_audit += !str_is(value_str(actions.value.items[i]), "Audit");
-    if (not_audit < 2)
+    if (!name_list_has(actions.value, STR("Deny")) || !name_list_has(actions.value, STR("Warn")))
         return true;
     diag_set_fix(diag, "keep one: a denial already tells the user");
     return diag_fail(diag, actions.span, "Deny and Warn cannot go together");

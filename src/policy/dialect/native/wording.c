@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "data/json.h"
+#include "data/multimap.h"
 
 // ---- Denials ----
 
@@ -13,7 +14,7 @@ static void set_status(Verdict *verdict, int code, Str reason, Str message, Valu
     verdict->details = details;
 }
 
-static Str object_name(const AdmissionRequest *request, Value object) {
+static Str name_in_status(const AdmissionRequest *request, Value object) {
     const Str names[] = {request->name, value_text(object, "metadata.name"),
                          value_text(object, "metadata.generateName")};
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -28,7 +29,7 @@ static Value cause_of(Arena *arena, Str message) {
 
 static Value details_of(Arena *arena, const AdmissionRequest *request, Value object, Value causes) {
     Gvr resource = request->request_resource;
-    return MAP_OF(arena, FIELD("name", value_string(object_name(request, object))),
+    return MAP_OF(arena, FIELD("name", value_string(name_in_status(request, object))),
                   FIELD("group", value_string_or_absent(resource.group)),
                   FIELD("kind", value_string(resource.resource)), FIELD("causes", causes));
 }
@@ -44,7 +45,7 @@ static void deny_validation(Arena *arena, const AdmissionRequest *request,
     buf_add(&cause, result->message);
 
     Gvr resource = request->request_resource;
-    Str name = utf8_quoted(arena, object_name(request, verdict->object));
+    Str name = utf8_quoted(arena, name_in_status(request, verdict->object));
     Str lead = str_format(arena, "%.*s%s%.*s %.*s is forbidden: ", STR_ARG(resource.resource),
                           resource.group.len ? "." : "", STR_ARG(resource.group), STR_ARG(name));
     const PolicyValidation *failed = result->outcome == POLICY_OUTCOME_FAIL
@@ -129,47 +130,38 @@ static Str audit_failure(Arena *arena, const PolicyResult *result) {
     return buf_str(&text);
 }
 
-// The distinct values that each key has been given, under any binding and param.
-typedef struct {
-    MapBuilder seen;    // has a member "KEY=VALUE" for each
-    MapBuilder indexes; // from a key to its index in `values`
-    VEC(Buf) values;    // joined by ", "
-} AnnotationValues;
-
-static void collect_annotation(AnnotationValues *all, const PolicyResult *result) {
-    Arena *arena = all->seen.arena;
-    Str name = result->source.policy->audit_annotations.items[result->rule].name;
-    Str key = str_format(arena, "%.*s/%.*s", STR_ARG(result->policy), STR_ARG(name));
-    Value pair = value_string(str_concat(arena, str_concat(arena, key, STR("=")), result->message));
-    if (value_exists(map_find(&all->seen, pair)))
-        return;
-    map_put(&all->seen, pair, value_null());
-    Value index = map_find(&all->indexes, value_string(key));
-    if (!value_exists(index)) {
-        index = value_int((int64_t)all->values.len);
-        if (!VEC_PUSH(arena, &all->values, buf_in(arena)))
-            return;
-        map_put(&all->indexes, value_string(key), index);
+// A key can be given several values, under different bindings and params. Each is written once.
+static Value join_distinct(Arena *arena, Value values) {
+    MapBuilder seen = {.arena = arena};
+    Buf joined = buf_in(arena);
+    for (size_t i = 0; i < value_item_count(values); i++) {
+        if (value_exists(map_find(&seen, values.items[i])))
+            continue;
+        map_put(&seen, values.items[i], value_null());
+        buf_add_cstr(&joined, i ? ", " : "");
+        buf_add(&joined, value_str(values.items[i]));
     }
-    Buf *joined = &all->values.items[index.integer];
-    buf_add_cstr(joined, joined->len ? ", " : "");
-    buf_add(joined, result->message);
+    return value_string(buf_str(&joined));
 }
 
 void native_word_audit_annotations(const PolicyResultVec *results, MapBuilder *out) {
-    AnnotationValues all = {.seen = {.arena = out->arena}, .indexes = {.arena = out->arena}};
+    Arena *arena = out->arena;
+    MultiMap values = {.keys.arena = arena};
     for (size_t i = 0; i < results->len; i++) {
         const PolicyResult *result = &results->items[i];
-        if (result->source.policy->type->dialect != &native_dialect)
+        const Policy *policy = result->source.policy;
+        if (policy->type->dialect != &native_dialect)
             continue;
-        if (result->outcome == POLICY_OUTCOME_ANNOTATION)
-            collect_annotation(&all, result);
+        if (result->outcome == POLICY_OUTCOME_ANNOTATION) {
+            Str name = policy->audit_annotations.items[result->rule].name;
+            Str key = str_format(arena, "%.*s/%.*s", STR_ARG(policy->name), STR_ARG(name));
+            multimap_add(&values, key, value_string(result->message));
+        }
         if ((result->actions & ACTION_AUDIT) &&
             !value_exists(map_find(out, value_cstr(AUDIT_FAILURE_KEY))))
-            map_set(out, AUDIT_FAILURE_KEY, value_string(audit_failure(out->arena, result)));
+            map_set(out, AUDIT_FAILURE_KEY, value_string(audit_failure(arena, result)));
     }
-    for (size_t i = 0; i < all.indexes.len; i++) {
-        Member member = all.indexes.members[i];
-        map_put(out, member.key, value_string(buf_str(&all.values.items[member.value.integer])));
-    }
+    Value by_key = multimap_finish(&values);
+    for (size_t i = 0; i < value_member_count(by_key); i++)
+        map_put(out, by_key.members[i].key, join_distinct(arena, by_key.members[i].value));
 }
