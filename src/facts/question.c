@@ -66,13 +66,9 @@ static KubeTarget target_of(const FactKey *key) {
 static bool send_request(FactQuestion *question, KubeRequest request, KubeDone *done) {
     FactResolver *resolver = question->resolver;
     // The request ends a little before the question would, because the client's error says more
-    // than ours. It never outlasts its caller, because it occupies a connection that others need.
+    // than ours.
     if (resolver_is_watching(resolver))
         request.timeout_ms = FACT_QUESTION_TIMEOUT_MS - 2 * TIMEOUT_CHECK_MS;
-    if (question->caller_deadline > 0) {
-        uint64_t deadline = size_max(question->caller_deadline, now(resolver) + 1);
-        request.timeout_ms = size_min(request.timeout_ms, deadline - now(resolver));
-    }
     question->call =
         kube_send(resolver->options.client, &request, &question->job.arena, done, question);
     return question->call != NULL;
@@ -306,7 +302,6 @@ FactQuestion *fact_question_find(FactResolver *resolver, ControlCaller *caller, 
         *parts[i] = str_copy(&question->job.arena, *parts[i]);
     question->key = copy;
     question->resolver = resolver;
-    question->caller_deadline = caller->deadline;
     return control_job_post(resolver->options.queue, caller, &question->job, buf_str(&job_key),
                             start_question)
                ? question

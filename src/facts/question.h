@@ -50,7 +50,7 @@ typedef struct {
     ListLink link; // among the resolver's open questions
     KubeCall *call;
     KubeFetched listed;
-    uint64_t caller_deadline, deadline, discovery_attempt;
+    uint64_t deadline, discovery_attempt;
 } FactQuestion;
 
 // On the request's thread. Gives the caller's question with this key, and posts it if it is new and

@@ -8,7 +8,7 @@
 // The resolver works in one of two modes:
 //
 // - Watching, for `serve`. Informers hold the objects that the policies need, and discovery and the
-//   schemas are polled. Request threads read all those without a lock (kube/readers.h).
+//   schemas are polled. Request threads read all those without a lock (kube/rcu.h).
 // - On demand, for commands, which use it through facts/client.h. It needs no permission to watch.
 //   Objects are fetched when a policy reads them, and nothing is refreshed.
 #pragma once
@@ -76,10 +76,12 @@ struct FactView {
 
     // The rest may be NULL. facts/client.h uses them.
     const char *(*refuse)(const FactKey *key); // why a question must not be asked, or NULL
-    void (*wait)(
-        FactView *view);  // blocks until the open questions are answered, so no run is pending
-    Diag *failure;        // while its message is empty, is given a fact that cannot be read
-    ListBuilder *secrets; // is given each Secret that is fetched for the view
+    void (*wait)(FactView *view); // blocks until all is answered, so that no run is pending
+    Diag *failure;                // receives the first fact that cannot be read
+    ListBuilder *secrets;         // receives each Secret that is fetched for the view
+
+    // Set by the view: an overdue run went without an access review's answer.
+    bool access_review_missed_deadline;
 
     LayeredView layers; // private
 };

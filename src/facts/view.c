@@ -231,20 +231,21 @@ static Fact find_store(FactView *view, Arena *arena, PolicyWatch watch, const Ku
     const KubeInformer *informer = informer_set_find(view->resolver->informers, watch);
     if (!informer)
         return (Fact){FACT_FAILED, str_format(arena, "%.*s is not watched", STR_ARG(gvk.kind))};
-    // The state is read first, because an informer fills its store before it leaves STARTING.
-    KubeInformerState state = kube_informer_state(informer);
-    *out = kube_informer_store(informer);
-    if (*out)
-        return KNOWN;
-    Str error = kube_informer_error(informer);
-    if (state == KUBE_INFORMER_STARTING) {
+    // The informer can settle at any moment, even between posting the question and looking at its
+    // answer. So its store and its error are read last: it sets both before it leaves STARTING.
+    Fact synced = KNOWN;
+    if (kube_informer_state(informer) == KUBE_INFORMER_STARTING) {
         const KubeInformerOptions *options = kube_informer_options(informer);
         FactKey key = {.type = FACT_INFORMER_SYNC,
                        .gvk = options->gvk,
                        .namespace_name = options->namespace_name,
                        .detail = options->label_selector};
-        error = await_cache(view, arena, &key).error;
+        synced = await_cache(view, arena, &key);
     }
+    *out = kube_informer_store(informer);
+    if (*out)
+        return KNOWN;
+    Str error = synced.state == FACT_FAILED ? synced.error : kube_informer_error(informer);
     return (Fact){FACT_FAILED,
                   str_format(arena, "cannot watch %.*s: %.*s", STR_ARG(gvk.kind), STR_ARG(error))};
 }
@@ -335,11 +336,14 @@ static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Valu
 // ---- Access ----
 
 static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out) {
+    FactView *view = self;
     FactKey key = {.type = FACT_ACCESS_REVIEW,
                    .gvk = {STR("authorization.k8s.io"), STR("v1"), STR("SubjectAccessReview")},
                    .resource = STR("subjectaccessreviews"),
                    .detail = json_text(arena, spec)};
-    return key.detail.len ? ask_for_value(self, arena, &key, out) : NO_MEMORY;
+    Fact fact = key.detail.len ? ask_for_value(view, arena, &key, out) : NO_MEMORY;
+    view->access_review_missed_deadline |= fact.state == FACT_FAILED && view->caller->is_overdue;
+    return fact;
 }
 
 ClusterView fact_view(FactView *view) {

@@ -51,10 +51,9 @@ struct ControlJob {
 // belongs to the request's thread.
 typedef struct {
     Waker waker;
-    bool pending;      // this run lacks a result, so its outcome does not count
-    bool is_overdue;   // the request's deadline has come, so this run is the last
-    uint64_t deadline; // in the milliseconds of uv_now; 0 if there is none
-    size_t open_jobs;  // posted, and not yet counted by control_caller_wake
+    bool pending;     // this run lacks a result, so its outcome does not count
+    bool is_overdue;  // the request's deadline has come, so this run is the last
+    size_t open_jobs; // posted, and not yet counted by control_caller_wake
     ControlJob *newest_job;
     ControlJob *index; // private
 } ControlCaller;

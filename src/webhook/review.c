@@ -38,8 +38,9 @@ static void log_and_count(Worker *worker, WebhookRouteKind route, const Admissio
         log_request(worker, LOG_INFO, "denied", route, request, denial);
 }
 
+// `facts` is the state behind `view`, or NULL if there is no cluster.
 static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, const ClusterView *view,
-                                  Buf *reply, Diag *diag) {
+                                  const FactView *facts, Buf *reply, Diag *diag) {
     Arena *arena = &worker->arena;
     AdmissionReview review;
     if (!review_parse(arena, input->body, view, &review, diag))
@@ -56,6 +57,12 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
     WebhookOutcome outcome = worker->handler->handle(worker->handler, &call, &verdict, diag);
     if (outcome != WEBHOOK_ANSWERED || input->caller->pending)
         return outcome;
+    // A missing answer reads as "not allowed", which a policy such as `!check.allowed()` would take
+    // as a reason to admit the write. A short timeout must not open such a policy.
+    if (verdict.allowed && facts && facts->access_review_missed_deadline) {
+        diag_set(diag, NO_SPAN, "the API server did not answer an access review in time");
+        return WEBHOOK_FAILED;
+    }
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {
         diag_set(diag, NO_SPAN, "the reply could not be written");
         return WEBHOOK_FAILED;
@@ -72,7 +79,7 @@ static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input,
                       .files = policies->objects.len > 0 ? policies->cluster : NULL};
     ClusterView view = fact_view(&facts);
     fact_resolver_enter(facts.resolver, worker->number);
-    WebhookOutcome outcome = run_handler(worker, input, &view, reply, diag);
+    WebhookOutcome outcome = run_handler(worker, input, &view, &facts, reply, diag);
     fact_resolver_leave(facts.resolver, worker->number);
     return outcome;
 }
@@ -82,7 +89,7 @@ static WebhookOutcome run_with_files(Worker *worker, const ReviewInput *input, B
     FileView files = {.cluster = worker->handler->policies.cluster};
     ClusterView view = file_view(&files);
     view.time_zone = time_zones_find;
-    return run_handler(worker, input, &view, reply, diag);
+    return run_handler(worker, input, &view, NULL, reply, diag);
 }
 
 WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply,

@@ -118,7 +118,20 @@ def test_an_access_review_that_never_ends_fails_and_the_others_count(asking):
     failed = "authorizer.path('/never').check('get').errored()"
     server = asking(policy("p", may("quick"), failed),
                     lambda path, request: path == "/never" and never_answer(request))
-    assert server.review("/validate?timeout=2s", REVIEW)["allowed"]
+    assert server.review("/validate?timeout=10s", REVIEW)["allowed"]
+
+
+def test_an_access_review_that_misses_the_deadline_denies_in_time(asking):
+    server = asking(policy("p", may("never")), lambda _, request: never_answer(request))
+    started = time.monotonic()
+    assert not server.review("/validate?timeout=1s", REVIEW)["allowed"]
+    assert time.monotonic() - started < 3.5  # the check's own limit is 3.8 s
+
+
+def test_no_write_is_allowed_because_an_access_review_missed_the_deadline(asking):
+    server = asking(policy("p", f"!{may('never')}"), lambda _, request: never_answer(request))
+    reply = server.client.request("POST", "/validate?timeout=1s", REVIEW)
+    assert reply.status == 500 and "access review" in reply.text
 
 
 @pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])

@@ -367,7 +367,7 @@ static void expire_pause(Connection *connection) {
         webhook_count_drop(worker->counters, DROP_BODY_MEMORY);
         server_request_abort(connection, 503,
                              "too many large reviews are in progress: see --max-bodies-in-flight");
-    } else if (has_time || (caller->deadline > 0 && !caller->is_overdue)) {
+    } else if (has_time || (connection->request.has_timeout && !caller->is_overdue)) {
         // In an overdue run, which is the last, each fact that has not come counts as failed.
         caller->is_overdue = !has_time;
         server_request_evaluate(connection);

@@ -35,6 +35,7 @@ typedef struct {
     bool owes_continue;     // the client is waiting for "100 Continue"
     uint64_t start_nanos;   // for the latency histogram
     uint64_t last_progress; // when bytes of the body last arrived, in milliseconds
+    bool has_timeout;       // `wait_deadline` comes from the request's `?timeout=`
     uint64_t wait_deadline; // when a pending review stops waiting, in milliseconds
     Str body; // in the worker's read buffer if it came in one piece, or else in `body_copy`
     Buf body_copy;

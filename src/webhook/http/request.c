@@ -195,7 +195,8 @@ static void begin_review(Connection *connection, const WebhookRoute *route) {
     } else {
         connection->state = CONNECTION_BODY; // `since` stays: head and body share one timeout
         connection->request.start_nanos = clock_monotonic_nanos();
-        connection->request.caller.deadline = deadline_for_facts(connection, route);
+        connection->request.wait_deadline = deadline_for_facts(connection, route);
+        connection->request.has_timeout = connection->request.wait_deadline > 0;
         connection->request.owes_continue = head->expects_continue;
         connection->request.group_len = route->detail.len;
         memcpy(connection->request.group, str_chars(route->detail), route->detail.len);
@@ -273,9 +274,7 @@ static void wait_for_jobs(Connection *connection) {
     if (!request->body_copy.ptr && !copy_body(connection, request->body))
         return;
     if (request->wait_deadline == 0)
-        request->wait_deadline = request->caller.deadline > 0
-                                     ? request->caller.deadline
-                                     : connection_wait_deadline(connection);
+        request->wait_deadline = connection_wait_deadline(connection);
     connection_pause(connection, PAUSE_PENDING, request->wait_deadline);
 }
 
