@@ -1,6 +1,7 @@
 #include "facts/discovery_cache.h"
 
 #include "host/log.h"
+#include "host/loop.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -20,10 +21,7 @@ typedef struct {
 } DiscoverySnapshot;
 
 struct DiscoveryCache {
-    KubeClient *client;
-    KubeRcu *rcu;
-    void (*changed)(void *data);
-    void *data;
+    FactCacheOptions options;
     _Atomic(DiscoverySnapshot *) current;
     DiscoverySnapshot *next; // is being filled by `call`
     KubeDiscoveryCall *call;
@@ -60,7 +58,8 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
     cache->error = error ? *error : (Diag){0};
     if (discovery) {
         cache->next->discovery = discovery;
-        kube_rcu_retire(cache->rcu, atomic_exchange(&cache->current, cache->next), free_snapshot);
+        kube_rcu_retire(cache->options.rcu, atomic_exchange(&cache->current, cache->next),
+                        free_snapshot);
     } else {
         free_snapshot(cache->next);
     }
@@ -68,7 +67,7 @@ static void on_discovered(void *data, const KubeDiscovery *discovery, const Diag
     cache->call = NULL;
     cache->attempts++;
     schedule(cache);
-    cache->changed(cache->data);
+    cache->options.changed(cache->options.data);
 }
 
 static void attempt(uv_timer_t *timer) {
@@ -79,27 +78,21 @@ static void attempt(uv_timer_t *timer) {
     cache->next = malloc(sizeof *cache->next);
     if (cache->next) {
         cache->next->arena = arena_make(MAX_MEMORY);
-        cache->call = kube_discover(cache->client, &cache->next->arena,
+        cache->call = kube_discover(cache->options.client, &cache->next->arena,
                                     known ? known->etag : STR(""), on_discovered, cache);
     }
     if (!cache->call)
         on_discovered(cache, NULL, &(Diag){.message = "out of memory"});
 }
 
-DiscoveryCache *discovery_cache_open(KubeClient *client, KubeRcu *rcu, void (*changed)(void *data),
-                                     void *data) {
+DiscoveryCache *discovery_cache_open(const FactCacheOptions *options) {
     DiscoveryCache *cache = malloc(sizeof *cache);
     if (!cache)
         return NULL;
-    *cache = (DiscoveryCache){.client = client, .rcu = rcu, .changed = changed, .data = data};
-    uv_timer_init(kube_client_loop(client), &cache->timer);
-    cache->timer.data = cache;
+    *cache = (DiscoveryCache){.options = *options};
+    loop_timer_init(kube_client_loop(options->client), &cache->timer, cache);
     uv_timer_start(&cache->timer, attempt, 0, 0);
     return cache;
-}
-
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
 }
 
 void discovery_cache_close(DiscoveryCache *cache) {
@@ -109,7 +102,7 @@ void discovery_cache_close(DiscoveryCache *cache) {
         kube_discover_cancel(cache->call);
     free_snapshot(cache->next);
     free_snapshot(cache->current);
-    uv_close((uv_handle_t *)&cache->timer, on_closed);
+    loop_timer_free_owner(&cache->timer);
 }
 
 uint64_t discovery_cache_attempts(const DiscoveryCache *cache) {

@@ -2,14 +2,13 @@
 // It belongs to the control thread.
 #pragma once
 
+#include "facts/cache.h"
 #include "kube/discovery.h"
-#include "kube/rcu.h"
 
 typedef struct DiscoveryCache DiscoveryCache;
 
 // `changed` is called after each attempt to read discovery. NULL if memory has run out.
-MUST_USE DiscoveryCache *discovery_cache_open(KubeClient *client, KubeRcu *rcu,
-                                              void (*changed)(void *data), void *data);
+MUST_USE DiscoveryCache *discovery_cache_open(const FactCacheOptions *options);
 
 // NULL is allowed. The loop must run once more afterwards.
 void discovery_cache_close(DiscoveryCache *cache);

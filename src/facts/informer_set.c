@@ -1,5 +1,6 @@
 #include "facts/informer_set.h"
 
+#include "host/loop.h"
 #include "k8s/request.h"
 
 #include <stdatomic.h>
@@ -21,10 +22,7 @@ typedef struct {
 } InformerTable;
 
 struct InformerSet {
-    KubeClient *client;
-    KubeRcu *rcu;
-    void (*changed)(void *data);
-    void *data;
+    FactCacheOptions options;
     _Atomic(InformerTable *) table;
     uv_timer_t prune_timer;
 };
@@ -110,7 +108,7 @@ static void replace_table(InformerSet *set, InformerTable *table) {
     }
     atomic_store(&set->table, table);
     stop_all_except(old, table);
-    kube_rcu_retire(set->rcu, old, free);
+    kube_rcu_retire(set->options.rcu, old, free);
     if (table->count > table->needed)
         uv_timer_start(&set->prune_timer, on_prune_due, LINGER_MS, LINGER_MS);
     else
@@ -131,7 +129,7 @@ static void on_prune_due(uv_timer_t *timer) {
 static void on_informer_change(void *data, Str key) {
     const InformerSet *set = data;
     if (key.len == 0)
-        set->changed(set->data);
+        set->options.changed(set->options.data);
 }
 
 static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch) {
@@ -140,11 +138,11 @@ static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch
     KubeInformerOptions options = {.gvk = watch.gvk,
                                    .namespace_name = watch.namespace_name,
                                    .label_selector = watch.label_selector,
-                                   .rcu = set->rcu,
+                                   .rcu = set->options.rcu,
                                    .on_change = on_informer_change,
                                    .data = set};
     KubeInformer *running = find_exact(set->table, watch);
-    KubeInformer *informer = running ? running : kube_informer_start(set->client, &options);
+    KubeInformer *informer = running ? running : kube_informer_start(set->options.client, &options);
     if (informer)
         table->items[table->count++] = (InformerEntry){informer};
     return informer != NULL;
@@ -168,8 +166,7 @@ bool informer_set_update(InformerSet *set, const PolicyNeeds *needs) {
     return started;
 }
 
-InformerSet *informer_set_open(KubeClient *client, KubeRcu *rcu, void (*changed)(void *data),
-                               void *data) {
+InformerSet *informer_set_open(const FactCacheOptions *options) {
     InformerSet *set = malloc(sizeof *set);
     InformerTable *table = new_table(0);
     if (!set || !table) {
@@ -177,15 +174,9 @@ InformerSet *informer_set_open(KubeClient *client, KubeRcu *rcu, void (*changed)
         free(table);
         return NULL;
     }
-    *set = (InformerSet){
-        .client = client, .rcu = rcu, .changed = changed, .data = data, .table = table};
-    uv_timer_init(kube_client_loop(client), &set->prune_timer);
-    set->prune_timer.data = set;
+    *set = (InformerSet){.options = *options, .table = table};
+    loop_timer_init(kube_client_loop(options->client), &set->prune_timer, set);
     return set;
-}
-
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
 }
 
 void informer_set_close(InformerSet *set) {
@@ -193,5 +184,5 @@ void informer_set_close(InformerSet *set) {
         return;
     stop_all_except(set->table, &(InformerTable){0});
     free(set->table);
-    uv_close((uv_handle_t *)&set->prune_timer, on_closed);
+    loop_timer_free_owner(&set->prune_timer);
 }

@@ -3,6 +3,7 @@
 // set.
 #pragma once
 
+#include "facts/cache.h"
 #include "kube/informer.h"
 #include "policy/set.h"
 
@@ -10,8 +11,7 @@ typedef struct InformerSet InformerSet;
 
 // `changed` is called when an informer has changed its state or listed afresh. NULL if memory has
 // run out.
-MUST_USE InformerSet *informer_set_open(KubeClient *client, KubeRcu *rcu,
-                                        void (*changed)(void *data), void *data);
+MUST_USE InformerSet *informer_set_open(const FactCacheOptions *options);
 
 // NULL is allowed. The loop must run once more afterwards.
 void informer_set_close(InformerSet *set);

@@ -21,7 +21,7 @@ struct FactResolver {
     uint64_t reachable_since; // 0 while discovery fails
 
     ListLink open_questions;
-    uv_timer_t timeout_timer; // runs while there are any
+    uv_timer_t timeout_timer; // runs while any question is open
     uint64_t next_log_at[FACT_TYPE_COUNT];
 };
 

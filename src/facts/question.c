@@ -90,16 +90,12 @@ static void fail_request(FactQuestion *question, const KubeReply *reply, const c
                         kube_fetch_status(&question->job.arena, reply, verb, target).reason);
 }
 
-// Informers drop this field too, so a policy sees the same object in both modes.
-static Value without_managed_fields(Arena *arena, Value object) {
-    return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
-}
-
+// Informers drop managedFields too, so a policy sees the same object in both modes.
 static void on_object(void *data, const KubeReply *reply) {
     FactQuestion *question = data;
     question->call = NULL;
     if (reply->ok)
-        answer_with_value(question, without_managed_fields(&question->job.arena, reply->json),
+        answer_with_value(question, kube_without_managed_fields(&question->job.arena, reply->json),
                           VALUE_MAP);
     else if (kube_is_not_found(reply))
         answer(question, FACT_MISSING, reply->message);
@@ -139,7 +135,7 @@ static void on_listed(void *data) {
 static bool start_list(FactQuestion *question) {
     KubeListOptions options = {.target = target_of(&question->key),
                                .label_selector = question->key.detail,
-                               .transform = without_managed_fields};
+                               .transform = kube_without_managed_fields};
     kube_fetch_list(question->resolver->lists, &question->job.arena, &options, &question->listed,
                     on_listed, question);
     return true;

@@ -1,6 +1,8 @@
 // facts/resolver.c: opening and closing the resolver, and deciding when it is ready.
 #include "facts/internal.h"
 
+#include "host/loop.h"
+
 #include <stdlib.h>
 
 // Longer than an informer pauses between two attempts.
@@ -28,7 +30,7 @@ static void update_readiness(FactResolver *resolver) {
     const KubeInformer *informer;
     for (size_t i = 0; is_ready && (informer = informer_set_at(resolver->informers, i)); i++)
         is_ready = is_settled(resolver, informer);
-    if (is_ready && !resolver->is_ready)
+    if (is_ready)
         resolver->is_ready = true;
 }
 
@@ -50,25 +52,24 @@ bool fact_resolver_set_needs(FactResolver *resolver, const PolicyNeeds *needs, D
 }
 
 static bool open_caches(FactResolver *resolver) {
-    const FactResolverOptions *options = &resolver->options;
-    KubeClient *client = options->client;
+    FactCacheOptions caches = {.client = resolver->options.client,
+                               .advice = resolver->options.advice,
+                               .changed = on_cache_changed,
+                               .data = resolver};
     if (resolver_is_watching(resolver)) {
-        resolver->rcu = kube_rcu_open(kube_client_loop(client), options->reader_count);
-        resolver->informers = informer_set_open(client, resolver->rcu, on_cache_changed, resolver);
-        resolver->discovery =
-            discovery_cache_open(client, resolver->rcu, on_cache_changed, resolver);
+        resolver->rcu = caches.rcu =
+            kube_rcu_open(kube_client_loop(caches.client), resolver->options.reader_count);
+        resolver->informers = informer_set_open(&caches);
+        resolver->discovery = discovery_cache_open(&caches);
         if (!resolver->rcu || !resolver->informers || !resolver->discovery)
             return false;
     } else {
-        resolver->lists = kube_group_open(client, &(KubeGroupOptions){.advice = options->advice});
+        resolver->lists =
+            kube_group_open(caches.client, &(KubeGroupOptions){.advice = caches.advice});
         if (!resolver->lists)
             return false;
     }
-    resolver->schemas = schema_cache_open(&(SchemaCacheOptions){.client = client,
-                                                                .rcu = resolver->rcu,
-                                                                .advice = options->advice,
-                                                                .changed = on_cache_changed,
-                                                                .data = resolver});
+    resolver->schemas = schema_cache_open(&caches);
     return resolver->schemas != NULL;
 }
 
@@ -78,16 +79,11 @@ FactResolver *fact_resolver_open(const FactResolverOptions *options) {
         return NULL;
     resolver->options = *options;
     linked_list_init(&resolver->open_questions);
-    uv_timer_init(kube_client_loop(options->client), &resolver->timeout_timer);
-    resolver->timeout_timer.data = resolver;
+    loop_timer_init(kube_client_loop(options->client), &resolver->timeout_timer, resolver);
     if (open_caches(resolver))
         return resolver;
     fact_resolver_close(resolver);
     return NULL;
-}
-
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
 }
 
 void fact_resolver_close(FactResolver *resolver) {
@@ -100,7 +96,7 @@ void fact_resolver_close(FactResolver *resolver) {
     schema_cache_close(resolver->schemas);
     if (resolver->rcu)
         kube_rcu_close(resolver->rcu);
-    uv_close((uv_handle_t *)&resolver->timeout_timer, on_closed);
+    loop_timer_free_owner(&resolver->timeout_timer);
 }
 
 const KubeDiscovery *fact_resolver_discovery(const FactResolver *resolver) {

@@ -2,18 +2,20 @@
 
 #include "data/build.h"
 #include "host/log.h"
-#include "kube/openapi.h"
+#include "host/loop.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
+// Lists the OpenAPI v3 documents, one for each group version. Kubernetes has it since 1.24.
+#define OPENAPI_INDEX "/openapi/v3"
 // The API server's own mutating policies check for a new schema this often.
 #define POLL_MS 5000
 #define POLLS_PER_CRD_READ 12
 #define NEW_CRD_TRIES 25
 #define NEW_CRD_PAUSE_MS 100
-// For a server's small requests, so that it notices a silent API server before the review that
-// asked gives up.
+// For the index and for CRDs while watching, so that a silent API server is noticed before the
+// question that waits for the entry times out.
 #define SHORT_TIMEOUT_MS 3000
 #define MAX_REDIRECTS 3
 #define MAX_ENTRIES 4096
@@ -37,7 +39,7 @@ typedef struct {
 } SchemaFetch;
 
 struct SchemaCache {
-    SchemaCacheOptions options;
+    FactCacheOptions options;
     _Atomic(SchemaTable *) table;
     SchemaFetch fetches[MAX_FETCHES];
     KubeCall *poll_call;
@@ -109,6 +111,13 @@ static void publish(SchemaCache *cache, SchemaKey key, SchemaEntry *entry) {
 static void on_retry_due(uv_timer_t *timer);
 static KubeDone on_index, on_document;
 
+// The path holds a hash, so it changes whenever the document does. It is empty if the index has no
+// document for the kind's group version, as happens for a moment after a CRD is created.
+static Str document_path_of(Arena *arena, Value index, Gvk gvk) {
+    Str key = str_skip(kube_path(arena, (KubeTarget){gvk.group, gvk.version}), 1);
+    return value_text(value_get(value_field(index, "paths"), key), "serverRelativeURL");
+}
+
 static void finish(SchemaFetch *fetch, FactState state, Str error) {
     SchemaCache *cache = fetch->cache;
     SchemaEntry *entry = fetch->entry;
@@ -138,7 +147,7 @@ static void send_request(SchemaFetch *fetch, KubeRequest request, KubeDone *done
         finish(fetch, FACT_FAILED, STR("out of memory"));
 }
 
-static void note_unpublished(SchemaFetch *fetch) {
+static void retry_or_finish_unpublished(SchemaFetch *fetch) {
     if (fetch->tries_left == 0) {
         finish(fetch, FACT_MISSING, STR("the API server publishes no schema for it"));
         return;
@@ -155,13 +164,13 @@ static void on_document(void *data, const KubeReply *reply) {
     fetch->call = NULL;
     bool is_read = reply->ok && schema_from_openapi(&entry->arena, reply->json, entry->key.gvk,
                                                     &entry->schema, &cause);
-    // The document redirects, with a redirect, if it has changed since the index was read.
+    // The API server answers with a redirect if the document has changed since the index was read.
     if (reply->status == 301 && ++fetch->redirects <= MAX_REDIRECTS)
-        send_request(fetch, (KubeRequest){.path = STR(KUBE_OPENAPI_INDEX)}, on_index);
+        send_request(fetch, (KubeRequest){.path = STR(OPENAPI_INDEX)}, on_index);
     else if (!is_read && !kube_is_not_found(reply))
         fail(fetch, &cause);
     else if (!entry->schema)
-        note_unpublished(fetch);
+        retry_or_finish_unpublished(fetch);
     else
         finish(fetch, FACT_KNOWN, STR(""));
 }
@@ -169,7 +178,7 @@ static void on_document(void *data, const KubeReply *reply) {
 static void on_index(void *data, const KubeReply *reply) {
     SchemaFetch *fetch = data;
     SchemaEntry *entry = fetch->entry;
-    Str path = kube_openapi_path(&entry->arena, reply->json, entry->key.gvk);
+    Str path = document_path_of(&entry->arena, reply->json, entry->key.gvk);
     fetch->call = NULL;
     entry->server_lacks_openapi = kube_is_not_found(reply);
     if (entry->server_lacks_openapi) {
@@ -177,7 +186,7 @@ static void on_index(void *data, const KubeReply *reply) {
     } else if (!reply->ok) {
         fail(fetch, &reply->error);
     } else if (path.len == 0 || str_eq(path, entry->document_path)) {
-        note_unpublished(fetch);
+        retry_or_finish_unpublished(fetch);
     } else {
         entry->document_path = str_copy(&entry->arena, path);
         send_request(fetch, (KubeRequest){.path = path}, on_document);
@@ -217,7 +226,7 @@ static void try_fetch(SchemaFetch *fetch) {
     Arena *arena = &fetch->entry->arena;
     SchemaKey key = fetch->entry->key;
     if (key.origin == SCHEMA_FROM_OPENAPI) {
-        send_request(fetch, (KubeRequest){.path = STR(KUBE_OPENAPI_INDEX)}, on_index);
+        send_request(fetch, (KubeRequest){.path = STR(OPENAPI_INDEX)}, on_index);
         return;
     }
     Str name = str_format(arena, "%.*s.%.*s", STR_ARG(key.resource), STR_ARG(key.gvk.group));
@@ -271,7 +280,7 @@ static void on_polled(void *data, const KubeReply *reply) {
     cache->poll_call = NULL;
     for (size_t i = 0; reply->ok && i < table->count; i++) {
         const SchemaEntry *entry = table->items[i];
-        Str path = kube_openapi_path(&scratch, reply->json, entry->key.gvk);
+        Str path = document_path_of(&scratch, reply->json, entry->key.gvk);
         bool is_stale = entry->fact.state == FACT_FAILED || !str_eq(path, entry->document_path);
         if (entry->key.origin == SCHEMA_FROM_OPENAPI && is_stale &&
             !schema_cache_fetch(cache, entry->key, false))
@@ -283,18 +292,18 @@ static void on_polled(void *data, const KubeReply *reply) {
 // A custom resource that OpenAPI lacked is dropped, so that the next review of it looks again.
 // Other entries stay, so that no review waits for them twice: a built-in kind falls back on usher's
 // table, and a failed fetch is retried in the background.
-static bool is_forgettable(const SchemaEntry *entry) {
+static bool should_drop(const SchemaEntry *entry) {
     return entry->key.origin == SCHEMA_FROM_OPENAPI && entry->fact.state == FACT_MISSING &&
            !schema_builtin(entry->key.gvk);
 }
 
 static void on_poll_due(uv_timer_t *timer) {
     SchemaCache *cache = timer->data;
-    bool reads_crds = ++cache->polls % POLLS_PER_CRD_READ == 0, uses_openapi = false,
-         can_fetch = true;
+    bool reads_crds = ++cache->polls % POLLS_PER_CRD_READ == 0;
+    bool uses_openapi = false, can_fetch = true;
     for (size_t i = ((SchemaTable *)cache->table)->count; i-- > 0;) {
         const SchemaEntry *entry = ((SchemaTable *)cache->table)->items[i];
-        if (is_forgettable(entry))
+        if (should_drop(entry))
             publish(cache, entry->key, NULL);
         else if (entry->key.origin == SCHEMA_FROM_OPENAPI)
             uses_openapi = true;
@@ -302,12 +311,12 @@ static void on_poll_due(uv_timer_t *timer) {
                  (reads_crds || (entry->fact.state == FACT_FAILED && !entry->is_forbidden)))
             can_fetch = schema_cache_fetch(cache, entry->key, false);
     }
-    KubeRequest request = {.path = STR(KUBE_OPENAPI_INDEX)};
+    KubeRequest request = {.path = STR(OPENAPI_INDEX)};
     if (uses_openapi && !cache->poll_call)
         cache->poll_call = kube_send(cache->options.client, &request, NULL, on_polled, cache);
 }
 
-SchemaCache *schema_cache_open(const SchemaCacheOptions *options) {
+SchemaCache *schema_cache_open(const FactCacheOptions *options) {
     SchemaCache *cache = malloc(sizeof *cache);
     SchemaTable *table = calloc(1, sizeof *table);
     if (!cache || !table) {
@@ -316,9 +325,8 @@ SchemaCache *schema_cache_open(const SchemaCacheOptions *options) {
         return NULL;
     }
     *cache = (SchemaCache){.options = *options, .table = table, .open_timers = 2};
-    uv_timer_init(kube_client_loop(options->client), &cache->poll_timer);
-    uv_timer_init(kube_client_loop(options->client), &cache->retry_timer);
-    cache->poll_timer.data = cache->retry_timer.data = cache;
+    loop_timer_init(kube_client_loop(options->client), &cache->poll_timer, cache);
+    loop_timer_init(kube_client_loop(options->client), &cache->retry_timer, cache);
     if (options->rcu)
         uv_timer_start(&cache->poll_timer, on_poll_due, POLL_MS, POLL_MS);
     return cache;

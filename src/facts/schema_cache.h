@@ -2,10 +2,8 @@
 // first use. It belongs to the control thread.
 #pragma once
 
+#include "facts/cache.h"
 #include "k8s/view.h"
-#include "kube/client.h"
-#include "kube/permissions.h"
-#include "kube/rcu.h"
 
 typedef enum {
     SCHEMA_FROM_OPENAPI,
@@ -36,18 +34,10 @@ typedef struct {
 
 typedef struct SchemaCache SchemaCache;
 
-typedef struct {
-    KubeClient *client;
-    // Set for a server, whose cache keeps its entries fresh and logs a missing permission. NULL for
-    // a command, whose cache fetches each entry once.
-    KubeRcu *rcu;
-    KubeAdvice advice;
-    void (*changed)(void *data); // called whenever a fetch has ended
-    void *data;
-} SchemaCacheOptions;
-
-// NULL if memory has run out.
-MUST_USE SchemaCache *schema_cache_open(const SchemaCacheOptions *options);
+// With an `rcu`, as in a server, the cache keeps its entries fresh and logs a missing permission.
+// Without, it fetches each entry once. `changed` is called whenever a fetch has ended. NULL if
+// memory has run out.
+MUST_USE SchemaCache *schema_cache_open(const FactCacheOptions *options);
 
 // NULL is allowed. The loop must run once more afterwards.
 void schema_cache_close(SchemaCache *cache);

@@ -7,9 +7,9 @@ void fact_resolver_add_notes(const FactResolver *resolver, size_t reader, Buf *o
     fact_resolver_enter(resolver, reader);
     const KubeInformer *informer;
     for (size_t i = 0; (informer = informer_set_at(resolver->informers, i)); i++) {
-        Gvk gvk = kube_informer_options(informer)->gvk;
-        Str namespace_name = kube_informer_options(informer)->namespace_name;
-        Str selector = kube_informer_options(informer)->label_selector;
+        const KubeInformerOptions *options = kube_informer_options(informer);
+        Gvk gvk = options->gvk;
+        Str namespace_name = options->namespace_name, selector = options->label_selector;
         buf_printf(out, "    cache of %.*s%s%.*s %.*s%s%.*s%s%.*s: %s\n", STR_ARG(gvk.group),
                    gvk.group.len ? "/" : "", STR_ARG(gvk.version), STR_ARG(gvk.kind),
                    namespace_name.len ? " in " : "", STR_ARG(namespace_name),
@@ -22,19 +22,19 @@ void fact_resolver_add_notes(const FactResolver *resolver, size_t reader, Buf *o
 // Leaves the braces open, for a further label. The label is not called `namespace`, because
 // Prometheus uses that name for the namespace of the pod that it scrapes.
 static void start_sample(Buf *out, const char *name, const KubeInformer *informer) {
-    Gvk gvk = kube_informer_options(informer)->gvk;
+    const KubeInformerOptions *options = kube_informer_options(informer);
     buf_printf(out, "%s{", name);
-    if (kube_informer_options(informer)->label_selector.len > 0) {
-        prometheus_add_label(out, "selector", kube_informer_options(informer)->label_selector);
+    if (options->label_selector.len > 0) {
+        prometheus_add_label(out, "selector", options->label_selector);
         buf_add_char(out, ',');
     }
-    prometheus_add_label(out, "watched_namespace", kube_informer_options(informer)->namespace_name);
+    prometheus_add_label(out, "watched_namespace", options->namespace_name);
     buf_add_char(out, ',');
-    prometheus_add_label(out, "group", gvk.group);
+    prometheus_add_label(out, "group", options->gvk.group);
     buf_add_char(out, ',');
-    prometheus_add_label(out, "version", gvk.version);
+    prometheus_add_label(out, "version", options->gvk.version);
     buf_add_char(out, ',');
-    prometheus_add_label(out, "kind", gvk.kind);
+    prometheus_add_label(out, "kind", options->gvk.kind);
 }
 
 static void add_states(const FactResolver *resolver, Buf *out) {

@@ -3,8 +3,8 @@
 //
 // An evaluation never blocks. When it needs something that takes I/O, it posts a job and ends as
 // *pending*. The control thread starts the job, and later finishes it, which calls the request's
-// waker. The request is then evaluated again and finds the result. Its owner decides when: usually
-// once all of its jobs are finished.
+// waker. The request is then evaluated again and finds the result. The request's own thread
+// decides when to do that: usually once all of the request's jobs are finished.
 //
 // Posting takes no lock, and a request that posts nothing never touches the queue.
 #pragma once
@@ -35,7 +35,7 @@ typedef struct {
 // afterwards. It is freed when both the request and the control thread have let go of it.
 struct ControlJob {
     Arena arena;       // for the input and the result
-    ControlJob *older; // the next of the request's jobs
+    ControlJob *older; // the next in the caller's list of jobs
 
     // Private.
     Str key;

@@ -3,17 +3,11 @@
 #include "base/hash.h"
 #include "host/files.h"
 
-#include <sys/stat.h>
-
 #define LISTING_LIMIT (256 * MIB)
 
-static bool stat_path(Arena *arena, Str path, struct stat *out) {
-    return stat(str_chars(str_copy(arena, path)), out) == 0;
-}
-
-static uint64_t hash_file_metadata(Arena *arena, Str path) {
+static uint64_t hash_file_metadata(Str path) {
     struct stat status;
-    if (!stat_path(arena, path, &status))
+    if (!file_stat(path, &status))
         return hash_str(path);
     const int64_t metadata[] = {(int64_t)status.st_dev, (int64_t)status.st_ino,
                                 status.st_size,         status.st_mtim.tv_sec,
@@ -32,7 +26,7 @@ static uint64_t hash_metadata(const StrVec *paths) {
             sum = hash_combine(sum, hash_str(str_from(diag.message)));
     }
     for (size_t i = 0; i < files.len; i++)
-        sum = hash_combine(sum, hash_file_metadata(&arena, files.items[i]));
+        sum = hash_combine(sum, hash_file_metadata(files.items[i]));
     arena_free(&arena);
     return sum;
 }
@@ -53,15 +47,12 @@ FileChange file_watch_poll(FileWatch *watch) {
 }
 
 Str file_watch_find_stream(const FileWatch *watch) {
-    Arena arena = arena_make(LISTING_LIMIT);
-    Str found = STR("");
-    for (size_t i = 0; i < watch->paths.len && found.len == 0; i++) {
+    for (size_t i = 0; i < watch->paths.len; i++) {
         Str path = watch->paths.items[i];
         struct stat status;
-        if (str_is(path, "-") || (stat_path(&arena, path, &status) && !S_ISREG(status.st_mode) &&
-                                  !S_ISDIR(status.st_mode)))
-            found = path;
+        if (str_is(path, "-") ||
+            (file_stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+            return path;
     }
-    arena_free(&arena);
-    return found;
+    return STR("");
 }

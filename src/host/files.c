@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 // Far above any real manifest, and below the 4 GiB that a Value can count.
@@ -34,7 +33,7 @@ static bool c_path(Str path, const char *suffix, CPath *out) {
     return true;
 }
 
-static bool stat_path(Str path, struct stat *out) {
+bool file_stat(Str path, struct stat *out) {
     CPath name;
     return c_path(path, "", &name) && stat(name.text, out) == 0;
 }
@@ -50,9 +49,9 @@ Str file_display_name(Str path) {
     return str_is(path, "-") ? STR("<stdin>") : path;
 }
 
-bool file_is_folder(Str path) {
+static bool is_folder(Str path) {
     struct stat status;
-    return !str_is(path, "-") && stat_path(path, &status) && S_ISDIR(status.st_mode);
+    return !str_is(path, "-") && file_stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 // Gives 0 or an errno.
@@ -135,7 +134,7 @@ bool file_make_folder(Str path, unsigned mode, Diag *diag) {
         if (c_path(part, "", &name) && mkdir(name.text, mode) == 0)
             continue;
         int error = errno == EEXIST ? ENOTDIR : errno;
-        if (!file_is_folder(part))
+        if (!is_folder(part))
             return file_fail(diag, "make the folder", part, error);
     }
     return true;
@@ -196,7 +195,7 @@ static bool list_folder(Arena *arena, Str path, const Ancestor *folder, StrVec *
         Str entry = entries.items[i];
         struct stat status;
         // A dangling link is listed, so that the attempt to read it reports the problem.
-        bool exists = stat_path(entry, &status);
+        bool exists = file_stat(entry, &status);
         if (exists && S_ISDIR(status.st_mode))
             complete &= list_folder(arena, entry, &(Ancestor){&status, folder}, out, diag);
         else if (has_manifest_extension(entry) && (!exists || S_ISREG(status.st_mode)) &&
@@ -209,7 +208,7 @@ static bool list_folder(Arena *arena, Str path, const Ancestor *folder, StrVec *
 bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag) {
     if (!str_is(path, "-")) {
         struct stat status;
-        if (!stat_path(path, &status))
+        if (!file_stat(path, &status))
             return file_fail(diag, "read", path, errno);
         if (S_ISDIR(status.st_mode))
             return list_folder(arena, path, &(Ancestor){&status, NULL}, out, diag);
@@ -226,7 +225,7 @@ bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *di
         Str entry = str_skip(entries.items[i], here.len);
         struct stat status;
         if (has_manifest_extension(entry) &&
-            (!stat_path(entry, &status) || S_ISREG(status.st_mode)) && !VEC_PUSH(arena, out, entry))
+            (!file_stat(entry, &status) || S_ISREG(status.st_mode)) && !VEC_PUSH(arena, out, entry))
             return diag_no_memory(diag);
     }
     return true;

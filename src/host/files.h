@@ -3,6 +3,8 @@
 
 #include "data/node.h"
 
+#include <sys/stat.h>
+
 // Reads a whole file into `arena`. The path "-" is standard input.
 MUST_USE bool file_read(Arena *arena, Str path, Str *out, Diag *diag);
 
@@ -31,7 +33,8 @@ MUST_USE bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, 
 // The name of `path` in messages: the path itself, or "<stdin>" for "-".
 Str file_display_name(Str path);
 
-bool file_is_folder(Str path);
+// stat(2), for a path that need not end in a NUL. Sets errno on failure.
+bool file_stat(Str path, struct stat *out);
 
 // Describes an errno as "cannot VERB PATH: cause".
 void file_describe_error(Diag *diag, const char *verb, Str path, int error);

@@ -1,6 +1,7 @@
 #include "kube/client.h"
 
 #include "base/number.h"
+#include "host/loop.h"
 #include "kube/config/credentials.h"
 
 #include <stdlib.h>
@@ -91,7 +92,6 @@ static void finish_with_reply(KubeCall *call) {
     reply->status = call->status;
     reply->body = str_copy(call->arena, buf_str(&call->body));
     buf_free(&call->body);
-    call->body = (Buf){0};
     kube_reply_read_fields(call->arena, buf_str(&call->fields), reply);
     kube_reply_interpret(call->arena, call->what, !call->request.raw && !call->request.stream,
                          reply);
@@ -308,8 +308,7 @@ KubeCall *kube_send(KubeClient *client, const KubeRequest *request, Arena *arena
     call->arena = arena ? arena : &call->own;
     copy_request(call, &client->config);
     TAILQ_INSERT_TAIL(&client->calls, call, link);
-    uv_timer_init(kube_client_loop(client), &call->timer);
-    call->timer.data = call;
+    loop_timer_init(kube_client_loop(client), &call->timer, call);
     uv_timer_start(&call->timer, on_attempt_due, 0, 0);
     return call;
 }
@@ -352,8 +351,4 @@ void kube_client_close(KubeClient *client) {
 
 uv_loop_t *kube_client_loop(const KubeClient *client) {
     return client->credentials.loop;
-}
-
-const KubeConfig *kube_client_config(const KubeClient *client) {
-    return &client->config;
 }

@@ -29,7 +29,6 @@ MUST_USE bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeCl
 void kube_client_close(KubeClient *client);
 
 uv_loop_t *kube_client_loop(const KubeClient *client);
-const KubeConfig *kube_client_config(const KubeClient *client);
 
 // Copies the request. The reply's strings and JSON are allocated in `arena`; if `arena` is NULL,
 // they last only for the callback. Returns NULL if memory has run out, and reports every other

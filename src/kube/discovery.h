@@ -39,4 +39,4 @@ typedef void KubeDiscoveryDone(void *data, const KubeDiscovery *discovery, const
 MUST_USE KubeDiscoveryCall *kube_discover(KubeClient *client, Arena *arena, Str etag,
                                           KubeDiscoveryDone *done, void *data);
 
-void kube_discover_cancel(KubeDiscoveryCall *work);
+void kube_discover_cancel(KubeDiscoveryCall *call);

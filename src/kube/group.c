@@ -1,5 +1,6 @@
 #include "kube/group.h"
 
+#include "host/loop.h"
 #include "net/client.h"
 
 #include <stdlib.h>
@@ -159,13 +160,8 @@ KubeGroup *kube_group_open(KubeClient *client, const KubeGroupOptions *options) 
         return NULL;
     *group = (KubeGroup){.client = client, .options = *options};
     TAILQ_INIT(&group->requests);
-    uv_timer_init(kube_client_loop(client), &group->timer);
-    group->timer.data = group;
+    loop_timer_init(kube_client_loop(client), &group->timer, group);
     return group;
-}
-
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
 }
 
 void kube_group_close(KubeGroup *group) {
@@ -173,7 +169,7 @@ void kube_group_close(KubeGroup *group) {
         return;
     kube_group_cancel(group);
     group->options.progress = NULL;
-    uv_close((uv_handle_t *)&group->timer, on_closed);
+    loop_timer_free_owner(&group->timer);
 }
 
 const KubeGroupOptions *kube_group_options(const KubeGroup *group) {

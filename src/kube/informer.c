@@ -1,8 +1,8 @@
 #include "kube/informer.h"
 
 #include "base/hash.h"
-#include "data/build.h"
 #include "host/log.h"
+#include "host/loop.h"
 #include "kube/discovery.h"
 #include "kube/watch.h"
 
@@ -168,10 +168,6 @@ static void fail_for_memory(KubeInformer *informer) {
     fail(informer, 0, (Diag){.message = "out of memory"});
 }
 
-static Value without_managed_fields(Arena *arena, Value object) {
-    return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
-}
-
 static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *diag) {
     KubeInformer *informer = data;
     if (str_is(type, "ERROR")) {
@@ -183,7 +179,7 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
                           value_text(object, "metadata.name"));
         note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
-        object = without_managed_fields(arena, object);
+        object = kube_without_managed_fields(arena, object);
         if (arena->exhausted || !kube_store_put(informer->store, object))
             return diag_no_memory(diag);
         note_change(informer, object);
@@ -370,10 +366,9 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                                                 .page_size = own->page_size,
                                                 .one_snapshot = true,
                                                 .verbs = VERBS,
-                                                .transform = without_managed_fields};
-    uv_timer_init(kube_client_loop(client), &informer->timer);
-    uv_timer_init(kube_client_loop(client), &informer->notify_timer);
-    informer->timer.data = informer->notify_timer.data = informer;
+                                                .transform = kube_without_managed_fields};
+    loop_timer_init(kube_client_loop(client), &informer->timer, informer);
+    loop_timer_init(kube_client_loop(client), &informer->notify_timer, informer);
     if (!informer->group || informer->arena.exhausted) {
         kube_informer_stop(informer);
         return NULL;

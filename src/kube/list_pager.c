@@ -29,6 +29,10 @@ static Value with_type(Arena *arena, Value item, Value list) {
     return map_finish(&typed);
 }
 
+Value kube_without_managed_fields(Arena *arena, Value object) {
+    return value_with_path(arena, object, "metadata.managedFields", NO_VALUE);
+}
+
 // The API server lists objects in the order of these keys.
 static Str key_of(Arena *arena, Value object) {
     return str_format(arena, "%.*s/%.*s", STR_ARG(value_text(object, "metadata.namespace")),

@@ -28,6 +28,9 @@ typedef struct {
     Value (*transform)(Arena *scratch, Value object);
 } KubeListOptions;
 
+// A `transform` that drops metadata.managedFields.
+Value kube_without_managed_fields(Arena *arena, Value object);
+
 // Receives each page, whose list of objects may be empty and lasts until the next page is
 // requested. Every object has its apiVersion and kind. If the list fails, `failure` is set instead,
 // and its error includes any RBAC advice. Returning false pauses the list.

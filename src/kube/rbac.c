@@ -72,27 +72,20 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
     return true;
 }
 
-static Value rules_in(Arena *arena, const RbacGrantVec *grants, Str namespace_name) {
-    ListBuilder rules = {.arena = arena};
-    for (size_t i = 0; i < grants->len; i++) {
-        const RbacGrant *item = &grants->items[i];
-        if (str_eq(item->namespace_name, namespace_name))
-            list_add(&rules, policy_rule(arena, item));
-    }
-    return list_finish(&rules);
-}
-
 bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
                              Value *out, KindInfoVec *guessed) {
     RbacGrantVec grants = {0};
     if (!collect_grants(arena, needs, known, &grants, guessed))
         return false;
     MapBuilder roles = {.arena = arena};
-    map_set(&roles, "", rules_in(arena, &grants, STR("")));
-    for (size_t i = 0; i < grants.len; i++) {
-        Value name = value_string(grants.items[i].namespace_name);
-        if (!value_exists(map_find(&roles, name)))
-            map_put(&roles, name, rules_in(arena, &grants, value_str(name)));
+    map_set(&roles, "", value_list(NULL, 0));
+    // The grants are sorted by namespace, so each role's rules are next to each other.
+    for (size_t i = 0; i < grants.len;) {
+        Str namespace_name = grants.items[i].namespace_name;
+        ListBuilder rules = {.arena = arena};
+        for (; i < grants.len && str_eq(grants.items[i].namespace_name, namespace_name); i++)
+            list_add(&rules, policy_rule(arena, &grants.items[i]));
+        map_put(&roles, value_string(namespace_name), list_finish(&rules));
     }
     *out = map_finish(&roles);
     return !arena->exhausted;

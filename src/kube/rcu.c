@@ -1,5 +1,7 @@
 #include "kube/rcu.h"
 
+#include "host/loop.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -29,19 +31,14 @@ KubeRcu *kube_rcu_open(uv_loop_t *loop, size_t count) {
     *rcu = (KubeRcu){.end = &rcu->oldest, .count = count};
     for (size_t i = 0; i < count; i++)
         atomic_init(&rcu->locked_in[i].epoch, UNLOCKED);
-    uv_timer_init(loop, &rcu->timer);
-    rcu->timer.data = rcu;
+    loop_timer_init(loop, &rcu->timer, rcu);
     return rcu;
-}
-
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
 }
 
 void kube_rcu_close(KubeRcu *rcu) {
     rcu->count = 0;
     kube_rcu_collect(rcu);
-    uv_close((uv_handle_t *)&rcu->timer, on_closed);
+    loop_timer_free_owner(&rcu->timer);
 }
 
 void kube_rcu_read_lock(KubeRcu *rcu, size_t reader) {

@@ -2,6 +2,7 @@
 
 struct KubeSession {
     uv_loop_t loop;
+    KubeConfig config;
     KubeClient *client;
     KubeGroup *group; // for the blocking calls
     bool is_running;  // the loop is running, so the caller is one of its callbacks
@@ -31,6 +32,7 @@ bool kube_session_open(Arena *arena, const KubeConfig *config, KubeSession **out
         return diag_fail(diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(status));
     if (!arena_defer(arena, close_session, session))
         return diag_no_memory(diag);
+    session->config = *config;
     *out = session;
     if (!kube_client_open(&session->loop, config, &session->client, diag))
         return false;
@@ -40,7 +42,7 @@ bool kube_session_open(Arena *arena, const KubeConfig *config, KubeSession **out
 }
 
 const KubeConfig *kube_session_config(const KubeSession *session) {
-    return kube_client_config(session->client);
+    return &session->config;
 }
 
 // One turn of the loop brings its clock up to date, and notices connections that the server has

@@ -53,7 +53,6 @@ bool kube_watch_feed(Buf *partial, Str piece, KubeWatchHandler *handler, void *d
             break;
         bool handled = handle_line(line, handler, data, diag);
         buf_free(partial);
-        *partial = (Buf){0};
         if (!handled)
             return false;
     }

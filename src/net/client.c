@@ -1,5 +1,7 @@
 #include "net/client.h"
 
+#include "host/loop.h"
+
 #include <stdlib.h>
 #include <sys/queue.h>
 
@@ -288,8 +290,7 @@ HttpCall *http_client_send(HttpClient *client, const HttpRequest *request,
                        .repeatable = request->repeatable,
                        .long_lived = request->long_lived};
     http_parser_expect(&call->parser, str_from(request->method));
-    uv_timer_init(client->loop, &call->timer);
-    call->timer.data = call;
+    loop_timer_init(client->loop, &call->timer, call);
     uv_timer_start(&call->timer, on_deadline, request->timeout_ms, 0);
     if (call->long_lived || client->counted < HTTP_CLIENT_MAX_CALLS)
         run(call);
@@ -321,7 +322,8 @@ static bool set_up(HttpClient *client, Diag *diag) {
     if (!url_is_https(&dial_options->server) &&
         str_has_prefix(dial_options->proxy.scheme, STR("http"))) {
         client->target_prefix = str_concat(arena, STR("http://"), host);
-        dial_add_proxy_authorization(&headers, &dial_options->proxy);
+        http_add_basic_auth(&headers, "Proxy-Authorization", dial_options->proxy.user,
+                            dial_options->proxy.password);
     }
     client->common_headers = buf_str(&headers);
     if (arena->exhausted)

@@ -1,6 +1,6 @@
 #include "net/client_dial.h"
 
-#include "base/base64.h"
+#include "host/loop.h"
 #include "net/client_socks.h"
 #include "net/http.h"
 
@@ -113,23 +113,13 @@ static bool advance_socks(Dial *dial, Str piece) {
            send_to_proxy(dial, &message);
 }
 
-void dial_add_proxy_authorization(Buf *out, const Url *proxy) {
-    if (proxy->user.len == 0)
-        return;
-    Buf pair = {0};
-    buf_printf(&pair, "%.*s:%.*s", STR_ARG(proxy->user), STR_ARG(proxy->password));
-    buf_add_cstr(out, "Proxy-Authorization: Basic ");
-    base64_encode(out, buf_str(&pair));
-    buf_add_cstr(out, "\r\n");
-    buf_free(&pair);
-}
-
 static bool send_connect(Dial *dial) {
+    const Url *proxy = &dial->options->proxy;
     Str address = url_address(&dial->arena, &dial->options->server);
     Buf request = buf_in(&dial->arena);
     buf_printf(&request, "CONNECT %.*s HTTP/1.1\r\nHost: %.*s\r\n", STR_ARG(address),
                STR_ARG(address));
-    dial_add_proxy_authorization(&request, &dial->options->proxy);
+    http_add_basic_auth(&request, "Proxy-Authorization", proxy->user, proxy->password);
     buf_add_cstr(&request, "\r\n");
     http_parser_expect(&dial->parser, STR("CONNECT"));
     return send_to_proxy(dial, &request);
@@ -296,8 +286,8 @@ Dial *dial_start(uv_loop_t *loop, const DialOptions *options, DialDone *done, vo
     dial->arena = arena_make(MIB);
     dial->received = buf_in(&dial->arena);
     dial->parser = http_parser(HTTP_RESPONSES);
-    uv_timer_init(loop, &dial->timer);
-    dial->timer.data = dial->lookup.data = dial;
+    loop_timer_init(loop, &dial->timer, dial);
+    dial->lookup.data = dial;
     uv_timer_start(&dial->timer, look_up, 0, 0);
     return dial;
 }

@@ -56,6 +56,3 @@ DialStage dial_current_stage(const Dial *dial);
 
 // What the dial is waiting for, worded to complete "timed out while ...".
 const char *dial_stage(const Dial *dial);
-
-// Appends a Proxy-Authorization line, if the proxy's URL has a user.
-void dial_add_proxy_authorization(Buf *out, const Url *proxy);

@@ -20,7 +20,6 @@ HttpParser http_parser(HttpSide side) {
 
 void http_parser_free(HttpParser *parser) {
     buf_free(&parser->partial);
-    parser->partial = (Buf){0};
 }
 
 void http_parser_expect(HttpParser *parser, Str method) {

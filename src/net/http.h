@@ -95,5 +95,8 @@ Str http_field(const HttpHead *head, const char *name);
 // Whether `text` can be sent as a field's value: it has no line break or other control character.
 bool http_is_field_value(Str text);
 
+// Appends a header line with credentials in the Basic scheme, unless `user` is empty.
+void http_add_basic_auth(Buf *out, const char *field, Str user, Str password);
+
 // The reason phrase of a status code, such as "Not Found".
 const char *http_reason(int status);

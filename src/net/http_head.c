@@ -1,5 +1,6 @@
 #include "net/http_head.h"
 
+#include "base/base64.h"
 #include "base/number.h"
 
 // What the header fields say about framing and about the connection.
@@ -165,6 +166,17 @@ Str http_field(const HttpHead *head, const char *name) {
             return str_trim(value);
     }
     return STR("");
+}
+
+void http_add_basic_auth(Buf *out, const char *field, Str user, Str password) {
+    if (user.len == 0)
+        return;
+    Buf pair = {0};
+    buf_printf(&pair, "%.*s:%.*s", STR_ARG(user), STR_ARG(password));
+    buf_printf(out, "%s: Basic ", field);
+    base64_encode(out, buf_str(&pair));
+    buf_add_cstr(out, "\r\n");
+    buf_free(&pair);
 }
 
 const char *http_reason(int status) {

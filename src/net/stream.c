@@ -104,7 +104,6 @@ static bool flush_queue(Stream *stream) {
     if (stream_queued(stream) > 0)
         return false;
     buf_free(&stream->queue);
-    stream->queue = (Buf){0};
     stream->queue_sent = 0;
     if (stream->shutting_down)
         shutdown(stream->fd, SHUT_WR);

@@ -10,7 +10,7 @@
 #define CONNECTION_MEMORY (64 * KIB)
 #define NEW_CONNECTION_MEMORY (192 * KIB)
 
-// The rest of the memory is dealt out in sixteenths. Policies and caches have what is left over.
+// The rest of the memory is divided into sixteenths. Policies and caches have what is left over.
 enum {
     PARTS = 16,
     PARTS_FOR_EVALUATION = 6,

@@ -23,7 +23,7 @@ typedef struct {
 } WebhookLimits;
 
 // clang-format off
-#define WEBHOOK_DEFAULT_LIMITS ((WebhookLimits){                                                     \
+#define WEBHOOK_DEFAULT_LIMITS ((WebhookLimits){                                                   \
     .memory = SIZE_MAX,                                                                            \
     /* Two objects of 3 MiB, of which Go may write some characters as six bytes. */                \
     .body = 32 * MIB,                                                                              \
@@ -31,9 +31,9 @@ typedef struct {
     .buffers = 256 * MIB,                                                                          \
     .request_memory = 256 * MIB,                                                                   \
     .thread_memory = SIZE_MAX,                                                                     \
-    .policy_validator_memory = 1024 * MIB,                                                                    \
+    .policy_validator_memory = 1024 * MIB,                                                          \
     .connections = 2048,                                                                           \
-    .new_connections = SIZE_MAX, /* never more than `connections` */                                     \
+    .new_connections = SIZE_MAX, /* never more than `connections` */                               \
     /* The longest timeoutSeconds that a webhook may have. */                                      \
     .request_millis = 30000,                                                                       \
     /* The API server keeps a connection for 90 s, and does not retry if we close first. */        \

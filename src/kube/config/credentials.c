@@ -1,6 +1,5 @@
 #include "kube/config/credentials.h"
 
-#include "base/base64.h"
 #include "host/clock.h"
 #include "host/files.h"
 
@@ -9,20 +8,14 @@
 static bool make_header(Buf *out, const KubeConfig *config, Str token, Diag *diag) {
     if (!http_is_field_value(token))
         return diag_fail(diag, NO_SPAN, "the token holds a line break or a control character");
-    if (token.len) {
+    if (token.len)
         buf_printf(out, "Authorization: Bearer %.*s\r\n", STR_ARG(token));
-    } else if (config->username.len) {
-        Buf pair = {0};
-        buf_printf(&pair, "%.*s:%.*s", STR_ARG(config->username), STR_ARG(config->password));
-        buf_add_cstr(out, "Authorization: Basic ");
-        base64_encode(out, buf_str(&pair));
-        buf_add_cstr(out, "\r\n");
-        buf_free(&pair);
-    }
+    else
+        http_add_basic_auth(out, "Authorization", config->username, config->password);
     return !out->failed || diag_no_memory(diag);
 }
 
-static void replace_if_other(KubeCredentials *credentials, Buf *kept, Str text) {
+static void replace_if_changed(KubeCredentials *credentials, Buf *kept, Str text) {
     if (str_eq(buf_str(kept), text))
         return;
     buf_clear(kept);
@@ -34,7 +27,7 @@ static bool use_token(KubeCredentials *credentials, Str token, Diag *diag) {
     Buf header = {0};
     bool made = make_header(&header, credentials->config, token, diag);
     if (made)
-        replace_if_other(credentials, &credentials->header, buf_str(&header));
+        replace_if_changed(credentials, &credentials->header, buf_str(&header));
     buf_free(&header);
     return made;
 }
@@ -44,7 +37,7 @@ static bool use_certificate(KubeCredentials *credentials, Pem cert, Pem key, Dia
         return true;
     if (!http_client_set_identity(credentials->http, cert, cert.text.len ? key : cert, diag))
         return false;
-    replace_if_other(credentials, &credentials->certificate, cert.text);
+    replace_if_changed(credentials, &credentials->certificate, cert.text);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "webhook/http/acceptor.h"
 
+#include "host/loop.h"
 #include "webhook/http/connection.h"
 
 #include <errno.h>
@@ -83,8 +84,7 @@ static void on_connection(uv_poll_t *listener_poll, int status, int events) {
 
 bool acceptor_open(Worker *acceptor, Diag *diag) {
     const Listeners *listeners = &acceptor->server->listeners;
-    uv_timer_init(&acceptor->loop, &acceptor->recheck);
-    acceptor->recheck.data = acceptor;
+    loop_timer_init(&acceptor->loop, &acceptor->recheck, acceptor);
     for (size_t i = 0; i < listeners->len; i++) {
         int status = uv_poll_init_socket(&acceptor->loop, &acceptor->listener_polls[i],
                                          listeners->items[i].fd);

@@ -15,12 +15,8 @@ static uint64_t now(const Connection *connection) {
     return uv_now(&connection->worker->loop);
 }
 
-static const WebhookLimits *limits_of(const Connection *connection) {
-    return &connection->worker->server->options.limits;
-}
-
 static uint64_t wait_millis(const Connection *connection) {
-    return size_min(LIMIT_WAIT_MILLIS, limits_of(connection)->request_millis);
+    return size_min(LIMIT_WAIT_MILLIS, connection_limits(connection)->request_millis);
 }
 
 uint64_t connection_wait_deadline(const Connection *connection) {
@@ -113,7 +109,7 @@ void connection_replied(Connection *connection, ConnectionState next) {
     // Reading further requests would let a client that never reads pile up replies.
     if (stream_queued(connection->stream) > 0)
         connection_pause(connection, PAUSE_FLUSH,
-                         now(connection) + limits_of(connection)->request_millis);
+                         now(connection) + connection_limits(connection)->request_millis);
     else
         memory_budget_release(connection);
 }
@@ -159,8 +155,8 @@ static StreamRead fill_read_buffer(Connection *connection, Str *input) {
     return result;
 }
 
-// Gives up a connection whose buffers exceed the memory budget.
-static void shed(Connection *connection) {
+// Ends a connection whose buffers exceed the memory budget, with a 503 if a request is under way.
+static void refuse_for_memory(Connection *connection) {
     static const char reason[] = "too many requests and replies are part-way: see --max-memory";
     if (connection->state != CONNECTION_HEAD && connection->state != CONNECTION_BODY) {
         drop(connection, DROP_BODY_MEMORY, "closed a connection", reason);
@@ -188,7 +184,7 @@ static void read_available(Connection *connection) {
         connection_close(connection);
     }
     if (!memory_budget_count_buffers(connection))
-        shed(connection);
+        refuse_for_memory(connection);
 }
 
 // Call it after end_pause. It parses what was read ahead, and then reads the socket again.
@@ -325,7 +321,7 @@ void connections_retry_memory(Worker *worker) {
 }
 
 static uint64_t request_deadline(const Connection *connection) {
-    uint64_t allowed = limits_of(connection)->request_millis;
+    uint64_t allowed = connection_limits(connection)->request_millis;
     uint64_t deadline = connection->since + allowed;
     if (connection->reserved == 0 || !memory_budget_has_waiters(connection->worker->server))
         return deadline;
@@ -342,7 +338,7 @@ static uint64_t deadline_of(const Connection *connection) {
         allowed = wait_millis(connection);
         break;
     case CONNECTION_IDLE:
-        allowed = limits_of(connection)->idle_millis;
+        allowed = connection_limits(connection)->idle_millis;
         break;
     case CONNECTION_LINGER:
         allowed = LIMIT_LINGER_MILLIS;

@@ -60,6 +60,10 @@ typedef struct {
     ServerRequest request;
 } Connection;
 
+static inline const WebhookLimits *connection_limits(const Connection *connection) {
+    return &connection->worker->server->options.limits;
+}
+
 // Takes over a socket that the acceptor has accepted.
 void connection_open(Worker *acceptor, int fd);
 

@@ -20,10 +20,6 @@
 // The API server retries a review if the reply has Retry-After, and its timeout allows.
 #define BUSY_FIELDS TEXT_FIELDS "Retry-After: 1\r\n"
 
-static const WebhookLimits *limits_of(const Connection *connection) {
-    return &connection->worker->server->options.limits;
-}
-
 void server_request_end(Connection *connection) {
     ServerRequest *request = &connection->request;
     control_caller_release(&request->caller, NULL, NULL);
@@ -136,7 +132,7 @@ static void refuse_large_body(Connection *connection) {
     char reason[128];
     snprintf(reason, sizeof reason,
              "the body is larger than the limit of %zu bytes: see --max-body",
-             limits_of(connection)->body);
+             connection_limits(connection)->body);
     server_request_abort(connection, 413, reason);
 }
 
@@ -171,7 +167,8 @@ static uint64_t deadline_for_facts(const Connection *connection, const WebhookRo
     if (timeout == 0)
         return 0;
     uint64_t margin = size_min(timeout / LIMIT_MARGIN_DIVISOR, LIMIT_MARGIN_MILLIS);
-    return connection->since + size_min(timeout - margin, limits_of(connection)->request_millis);
+    return connection->since +
+           size_min(timeout - margin, connection_limits(connection)->request_millis);
 }
 
 static void begin_review(Connection *connection, const WebhookRoute *route) {
@@ -262,7 +259,7 @@ static void on_data(Connection *connection, Str data) {
     ServerRequest *request = &connection->request;
     if (data.len == connection->parser.head.content_length)
         request->body = data; // the whole body came at once, so it needs no copy
-    else if (data.len > limits_of(connection)->body - request->body_copy.len)
+    else if (data.len > connection_limits(connection)->body - request->body_copy.len)
         refuse_large_body(connection);
     else if (copy_body(connection, data))
         reserve_body_memory(connection, request->body_copy.len);

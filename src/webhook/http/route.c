@@ -1,7 +1,6 @@
 #include "webhook/http/route.h"
 
 #include "data/scalar/time_text.h"
-#include "host/clock.h"
 
 static const Str names[ROUTE_KINDS] = {
     [ROUTE_MUTATE] = STR_INIT("mutate"),   [ROUTE_VALIDATE] = STR_INIT("validate"),

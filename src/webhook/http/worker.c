@@ -1,6 +1,7 @@
 #include "webhook/http/worker.h"
 
 #include "host/clock.h"
+#include "host/loop.h"
 #include "webhook/http/acceptor.h"
 #include "webhook/http/connection.h"
 
@@ -179,12 +180,11 @@ static int init_loop(Worker *worker) {
         uv_loop_close(&worker->loop);
         return status;
     }
-    uv_timer_init(&worker->loop, &worker->tick);
-    uv_timer_init(&worker->loop, &worker->deadline_timer);
+    loop_timer_init(&worker->loop, &worker->tick, worker);
+    loop_timer_init(&worker->loop, &worker->deadline_timer, worker);
     uv_check_init(&worker->loop, &worker->after_events);
     uv_check_start(&worker->after_events, on_after_events);
-    worker->wakeup.data = worker->tick.data = worker->deadline_timer.data =
-        worker->after_events.data = worker;
+    worker->wakeup.data = worker->after_events.data = worker;
     return 0;
 }
 

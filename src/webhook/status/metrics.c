@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
-#include "host/clock.h"
+#include "data/scalar/time_text.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

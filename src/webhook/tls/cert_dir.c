@@ -1,11 +1,11 @@
 #include "webhook/tls/cert_dir.h"
 
-#include "host/clock.h"
+#include "data/scalar/time_text.h"
+#include "host/environment.h"
 #include "host/files.h"
 #include "host/log.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,12 +26,11 @@ typedef struct {
 } CertFolder;
 
 bool cert_dir_default(Arena *arena, Str *out, Diag *diag) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    if (state && state[0] == '/') {
-        *out = str_format(arena, "%s/usher", state);
-    } else if (home && home[0] == '/') {
-        *out = str_format(arena, "%s/.local/state/usher", home);
+    Str state = environment_get("XDG_STATE_HOME"), home = environment_get("HOME");
+    if (str_has_prefix(state, STR("/"))) {
+        *out = str_concat(arena, state, STR("/usher"));
+    } else if (str_has_prefix(home, STR("/"))) {
+        *out = str_concat(arena, home, STR("/.local/state/usher"));
     } else {
         diag_set_fix(diag, "pass --cert-dir, or --tls-cert and --tls-key");
         return diag_fail(diag, NO_SPAN, "there is no folder for a certificate: HOME is not set");

@@ -58,13 +58,12 @@ static bool present(Arena *arena, TlsServerOptions options, Str client_ca_path,
     return described || diag_no_memory(diag);
 }
 
-bool serving_cert_load(const ServingCertOptions *credentials, WebhookServer *server, Diag *diag) {
+bool serving_cert_load(const ServingCertOptions *files, WebhookServer *server, Diag *diag) {
     Arena arena = arena_make(SCRATCH_LIMIT);
     TlsServerOptions options = {0};
-    bool loaded =
-        read_pem(&arena, credentials->cert_path, "the certificate", &options.cert, diag) &&
-        read_pem(&arena, credentials->key_path, "the private key", &options.key, diag) &&
-        present(&arena, options, credentials->client_ca_path, server, diag);
+    bool loaded = read_pem(&arena, files->cert_path, "the certificate", &options.cert, diag) &&
+                  read_pem(&arena, files->key_path, "the private key", &options.key, diag) &&
+                  present(&arena, options, files->client_ca_path, server, diag);
     arena_free(&arena);
     return loaded;
 }

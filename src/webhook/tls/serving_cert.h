@@ -13,8 +13,7 @@ typedef struct {
 } ServingCertOptions;
 
 // Reads the files afresh, and logs what the server now presents. A failure changes nothing.
-MUST_USE bool serving_cert_load(const ServingCertOptions *credentials, WebhookServer *server,
-                                Diag *diag);
+MUST_USE bool serving_cert_load(const ServingCertOptions *files, WebhookServer *server, Diag *diag);
 
 // The same for a pair in memory. If `cert.name` is empty, the certificate is a placeholder until
 // the real one is loaded, and is left out of the log and the metrics.
