@@ -6,6 +6,7 @@
 
 #include "data/build.h"
 #include "host/log.h"
+#include "k8s/object.h"
 
 #include <stdlib.h>
 
@@ -108,14 +109,6 @@ static bool start_object(FactQuestion *question) {
                         on_object);
 }
 
-static int compare_names(const void *left, const void *right) {
-    const Value *a = left, *b = right;
-    int order =
-        str_compare(value_text(*a, "metadata.namespace"), value_text(*b, "metadata.namespace"));
-    return order ? order
-                 : str_compare(value_text(*a, "metadata.name"), value_text(*b, "metadata.name"));
-}
-
 static void on_listed(void *data) {
     FactQuestion *question = data;
     const KubeFetched *listed = &question->listed;
@@ -124,11 +117,10 @@ static void on_listed(void *data) {
         return;
     }
     ListBuilder objects = {.arena = &question->job.arena};
-    for (size_t i = 0; i < value_item_count(listed->value); i++)
-        list_add(&objects, listed->value.items[i]);
+    list_add_all(&objects, listed->value);
     // The API server lists in the order of its storage keys, in which "a-b/x" comes before "a/x".
     if (objects.len > 0)
-        qsort(objects.items, objects.len, sizeof *objects.items, compare_names);
+        qsort(objects.items, objects.len, sizeof *objects.items, object_compare_names);
     answer_with_value(question, list_finish(&objects), VALUE_LIST);
 }
 

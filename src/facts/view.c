@@ -60,11 +60,8 @@ static Fact ask_for_value(FactView *view, Arena *arena, const FactKey *key, Valu
     const FactQuestion *answered;
     Fact fact = ask(view, arena, key, &answered);
     *out = fact.state == FACT_KNOWN ? answered->value : NO_VALUE;
-    if (view->secrets && value_exists(*out) && gvk_is_secret(key->gvk)) {
-        Value secrets = out->kind == VALUE_LIST ? *out : value_list(out, 1);
-        for (size_t i = 0; i < secrets.len; i++)
-            list_add(view->secrets, secrets.items[i]);
-    }
+    if (view->secrets && value_exists(*out) && gvk_is_secret(key->gvk))
+        list_add_all(view->secrets, out->kind == VALUE_LIST ? *out : value_list(out, 1));
     return recorded(view, fact, answered ? answered->failure : NULL);
 }
 

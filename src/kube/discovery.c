@@ -1,5 +1,6 @@
 #include "kube/discovery.h"
 
+#include "k8s/name_list.h"
 #include "kube/group.h"
 
 #include <stdlib.h>
@@ -65,11 +66,7 @@ const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str 
 }
 
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb) {
-    for (size_t i = 0; i < value_item_count(resource->verbs); i++) {
-        if (str_is(value_str(resource->verbs.items[i]), verb))
-            return true;
-    }
-    return false;
+    return name_list_has(resource->verbs, str_from(verb));
 }
 
 bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out) {

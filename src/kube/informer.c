@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "host/log.h"
 #include "host/loop.h"
+#include "k8s/object.h"
 #include "kube/discovery.h"
 #include "kube/watch.h"
 
@@ -88,10 +89,10 @@ static void notify(uv_timer_t *timer) {
 
 // Schedules on_change for one object, or for all objects if `object` is absent.
 static void note_change(KubeInformer *informer, Value object) {
-    Str namespace_name = value_text(object, "metadata.namespace");
+    Str namespace_name = object_namespace(object);
     informer->all_changed |= !value_exists(object);
     buf_printf(&informer->changed_keys, "%.*s%s%.*s%%", STR_ARG(namespace_name),
-               namespace_name.len ? "/" : "", STR_ARG(value_text(object, "metadata.name")));
+               namespace_name.len ? "/" : "", STR_ARG(object_name(object)));
     if (!uv_is_active((uv_handle_t *)&informer->notify_timer))
         uv_timer_start(&informer->notify_timer, notify, 0, 0);
 }
@@ -175,8 +176,7 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
         return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(value_text(object, "message")));
     }
     if (str_is(type, "DELETED")) {
-        kube_store_remove(informer->store, value_text(object, "metadata.namespace"),
-                          value_text(object, "metadata.name"));
+        kube_store_remove(informer->store, object_namespace(object), object_name(object));
         note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
         object = kube_without_managed_fields(arena, object);

@@ -1,6 +1,7 @@
 #include "kube/list_pager.h"
 
 #include "data/build.h"
+#include "k8s/object.h"
 
 // The API server's own limit for a request. A page may be tens of megabytes.
 #define PAGE_TIMEOUT_MS 60000
@@ -35,8 +36,8 @@ Value kube_without_managed_fields(Arena *arena, Value object) {
 
 // The API server lists objects in the order of these keys.
 static Str key_of(Arena *arena, Value object) {
-    return str_format(arena, "%.*s/%.*s", STR_ARG(value_text(object, "metadata.namespace")),
-                      STR_ARG(value_text(object, "metadata.name")));
+    return str_format(arena, "%.*s/%.*s", STR_ARG(object_namespace(object)),
+                      STR_ARG(object_name(object)));
 }
 
 static bool take_page(KubeListPager *pager, Value list, Value *out, Diag *diag) {
@@ -65,9 +66,8 @@ static bool take_page(KubeListPager *pager, Value list, Value *out, Diag *diag) 
         arena->exhausted)
         return diag_fail(diag, NO_SPAN, "a page of the list needs too much memory");
 
-    Value remaining = value_path(list, "metadata.remainingItemCount");
-    pager->remaining =
-        remaining.kind == VALUE_INT && remaining.integer > 0 ? (size_t)remaining.integer : 0;
+    int64_t remaining = value_int_or(value_path(list, "metadata.remainingItemCount"), 0);
+    pager->remaining = remaining > 0 ? (size_t)remaining : 0;
     pager->restarts = first < end ? 0 : pager->restarts;
     pager->count += end - first;
     pager->truncated = token.len > 0 && options->limit > 0 && pager->count >= options->limit;

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "data/build.h"
 #include "data/value_compact.h"
+#include "k8s/object.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -83,8 +84,7 @@ static unsigned height_of(Str namespace_name, Str name) {
 }
 
 static StoreEntry *make_entry(Value object) {
-    unsigned height =
-        height_of(value_text(object, "metadata.namespace"), value_text(object, "metadata.name"));
+    unsigned height = height_of(object_namespace(object), object_name(object));
     size_t head = sizeof(StoreEntry) + height * sizeof(StoreLink),
            packed = value_compact_size(object);
     StoreEntry *entry = malloc(head + packed);
@@ -93,8 +93,8 @@ static StoreEntry *make_entry(Value object) {
     entry->size = head + packed;
     entry->height = height;
     entry->object = value_compact_copy((char *)entry + head, packed, object);
-    entry->namespace_name = value_text(entry->object, "metadata.namespace");
-    entry->name = value_text(entry->object, "metadata.name");
+    entry->namespace_name = object_namespace(entry->object);
+    entry->name = object_name(entry->object);
     return entry;
 }
 

@@ -156,9 +156,7 @@ static int verify_stacks(CertStack *chain, CertStack *roots, const int64_t *now)
 
 static bool verify(Pem chain, Pem roots, const int64_t *now, Diag *diag) {
     CertStack *certs = NULL, *anchors = NULL;
-    if (!pem_read_certs(chain, &certs, diag))
-        return false;
-    if (!pem_read_certs(roots, &anchors, diag)) {
+    if (!pem_read_certs(chain, &certs, diag) || !pem_read_certs(roots, &anchors, diag)) {
         pem_free_certs(certs);
         return false;
     }

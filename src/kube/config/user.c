@@ -101,15 +101,10 @@ static Value cluster_for_plugin(Arena *arena, Value cluster, Str ca) {
     MapBuilder info = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         map_set(&info, copied[i], value_field(cluster, copied[i]));
-    Buf encoded = buf_in(arena);
-    base64_encode(&encoded, ca);
-    if (ca.len)
-        map_set(&info, "certificate-authority-data", value_string(buf_str(&encoded)));
-    Value extensions = value_field(cluster, "extensions");
-    for (size_t i = 0; i < value_item_count(extensions); i++) {
-        if (str_is(value_text(extensions.items[i], "name"), "client.authentication.k8s.io/exec"))
-            map_set(&info, "config", value_field(extensions.items[i], "extension"));
-    }
+    map_set(&info, "certificate-authority-data", value_string_or_absent(base64_text(arena, ca)));
+    Value extension = value_item_where(value_field(cluster, "extensions"), "name",
+                                       STR("client.authentication.k8s.io/exec"));
+    map_set(&info, "config", value_field(extension, "extension"));
     return map_finish(&info);
 }
 
