@@ -133,6 +133,8 @@ static void resume_binding(const MatchedBindingVec *first, size_t *next, Matched
         if (earlier->error.len > 0 || earlier->binding < matched->binding)
             continue;
         if (earlier->binding == matched->binding) {
+            // `has_run` is indexed like these params, and an informer may have gained one since.
+            matched->params = earlier->params;
             matched->has_run = earlier->has_run;
             matched->last_result = earlier->last_result;
         }

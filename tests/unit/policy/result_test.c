@@ -118,12 +118,43 @@ static void a_summary_covers_both_passes(void **state) {
     expect_text("mutators", policy_results_mutators(test_arena(), &verdict.results), "p, q");
 }
 
+static ClusterView steady_view;
+static size_t list_calls;
+
+// Lacks the first object at first, as an informer does if the object is created during a review.
+static Fact list_that_grows(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    Fact fact = steady_view.list(self, arena, gvk, namespace_name, out);
+    if (list_calls++ == 0)
+        *out = value_list(out->items + 1, out->len - 1);
+    return fact;
+}
+
+static void the_second_pass_has_the_params_of_the_first(void **state) {
+    (void)state;
+    const AdmitCase row = {
+        .name = "a param is created between the passes",
+        .spec = "reinvocationPolicy: IfNeeded, paramKind: {apiVersion: v1, kind: ConfigMap}, "
+                "mutations: [" ADD("/data/a", "object.data.a + params.metadata.name") "]",
+        .binding = "paramRef: {selector: {}, parameterNotFoundAction: Deny}",
+        .documents =
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: team}}\n---\n"
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: z, namespace: team}}",
+    };
+    Fixture fixture;
+    fixture_load(&row, &fixture);
+    steady_view = fixture.view;
+    fixture.view.list = list_that_grows;
+    expect_text(row.name, value_text(admit_fixture(&row, &fixture).object, "data.a"), "1zz");
+    assert_int_equal(list_calls, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_failure_has_a_result),
         cmocka_unit_test(an_error_has_its_cause),
         cmocka_unit_test(a_result_has_the_bare_message_and_the_patch),
         cmocka_unit_test(a_summary_covers_both_passes),
+        cmocka_unit_test(the_second_pass_has_the_params_of_the_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
