@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.admission import (CONFIG_MAPS, in_force, rule, validating_policy,
-                               webhook_configuration)
+from support.admission import (CONFIG_MAPS, apply_configuration, in_force, mutating_policy, rule,
+                               validating_policy, webhook_configuration)
 from support.api import reference
 from support.certs import make_ca
 from support.installer import (CHART, Installation, Writers, by_name, helm, pack_settings,
@@ -152,6 +152,36 @@ def test_json_fields_and_exit_status(release, old, usher, cluster, serve):
             if before.stdout or before.returncode != 2:
                 assert_kept(*({(run[0], *field) for field in fields(json.loads(result.stdout))}
                               for result in (before, after)))
+
+
+def test_audit_finds_and_fixes_the_same(old, usher, cluster):
+    """Each program gets a namespace of its own, with the same objects in it."""
+    failing = validating_policy("errs", CONFIG_MAPS, failurePolicy="Ignore",
+                                validations=[{"expression": "object.data.missing == ''"}])
+    team = "usher.get('v1', 'Namespace', '', request.namespace).value().metadata.labels.team"
+    stamp = mutating_policy("stamp", CONFIG_MAPS, mutations=[
+        apply_configuration(f"Object{{data: {{'team': string({team})}}}}")])
+    policies = usher.write(
+        "policies.yaml", *stamp, *failing, *refusing("deny"), *refusing("deny-too"),
+        *refusing("warns", binding={"validationActions": ["Warn"]}),
+        *refusing("audits", binding={"validationActions": ["Audit"]}))
+
+    def audit_and_fix(program):
+        namespace = cluster.namespace({"team": "a"})
+        stored = [cluster.api.create(obj)
+                  for obj in (sample(namespace, "good"), sample(namespace, "bad", bad="yes"))]
+        found = set()
+        for fix in ([], ["--fix", "--yes"]):
+            output = program.run("audit", "-p", policies, "--kubeconfig", cluster.kubeconfig,
+                                 "-n", namespace, "-o", "json", *fix, status=1).stdout
+            for result in json.loads(output.replace(namespace, "own"))["results"]:
+                found |= {(bool(fix), result["name"], item["policy"], item["effect"])
+                          for item in result["policies"]}
+        return found, [cluster.api.get(obj)["data"] for obj in stored]
+
+    released = audit_and_fix(old)
+    assert {(True, "good", "stamp", "fixed"), (False, "bad", "deny-too", "denied")} <= released[0]
+    assert audit_and_fix(usher) == released
 
 
 # ---- Policies and their tests ----
@@ -378,6 +408,12 @@ def test_chart_values(release, usher):
     assert set(defaults) <= set().union(*changed), "give the new values a value above"
     for values in ({}, *changed):
         assert_chart_keeps(release, usher, values)
+
+
+def test_chart_grants_what_it_did_for_each_pack(release, usher):
+    """Each pack alone, so that neither another pack nor a selector makes up for a lost rule."""
+    for pack, settings in pack_settings(release.tree).items():
+        assert_chart_keeps(release, usher, {"packs": {pack: settings or True}})
 
 
 def test_chart_grants_what_it_did_for_a_users_policies(release, usher):

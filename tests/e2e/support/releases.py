@@ -45,15 +45,18 @@ class Release:
 
     def _unpack(self):
         # A source archive or a shallow clone is a valid checkout, so these two skips are allowed
-        # even under CI=true. A missing program is not: scripts/test installs git and cmake.
+        # even under CI=true. Nothing else is: a wrong commit must not switch the test off.
         if not (ROOT / ".git").exists():
             pytest.skip(f"cannot build the release {self.commit:.7}: this is not a git checkout")
-        archive = subprocess.run([find_tool("git"), "-C", ROOT, "archive", self.commit],
-                                 capture_output=True)
+        git = [find_tool("git"), "-C", ROOT]
+        archive = subprocess.run([*git, "archive", self.commit], capture_output=True)
         if archive.returncode != 0:
-            pytest.skip(f"cannot build the release {self.commit:.7}: git says "
-                        f"{archive.stderr.decode().strip()!r}; if this is a shallow clone, run "
-                        "'git fetch --unshallow'")
+            shallow = subprocess.run([*git, "rev-parse", "--is-shallow-repository"],
+                                     capture_output=True, text=True)
+            if shallow.stdout == "true\n":
+                pytest.skip(f"cannot build the release {self.commit:.7} from a shallow clone: run "
+                            "'git fetch --unshallow'")
+            pytest.fail(f"cannot unpack the release {self.commit:.7}: {archive.stderr.decode()}")
         self.binary.unlink(missing_ok=True)
         shutil.rmtree(self.tree, ignore_errors=True)
         self.tree.mkdir()
