@@ -1,5 +1,6 @@
 #include "install/template.h"
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/yaml.h"
 
@@ -18,6 +19,18 @@ static bool take_condition(Str *line, Value variables) {
     return !str_is(keyword, is_set(value_get(variables, name)) ? "unless" : "if");
 }
 
+// JSON may hold characters that YAML refuses, such as DEL, or reads as a line break, such as NEL.
+// Both languages read the escape \uXXXX, and YAML accepts every character that is too large for it.
+static void add_json_as_yaml(Buf *out, Str json) {
+    for (size_t at = 0; at < json.len;) {
+        uint32_t c = utf8_next(json, &at);
+        if (c > '~' && c <= 0xFFFF)
+            buf_printf(out, "\\u%04x", c);
+        else
+            utf8_add(out, c);
+    }
+}
+
 // The output is not scanned again, so a value may contain "${".
 static void substitute(Arena *arena, Buf *out, Str line, Value variables) {
     for (size_t at; (at = str_find(line, STR("${"))) < line.len;) {
@@ -28,7 +41,7 @@ static void substitute(Arena *arena, Buf *out, Str line, Value variables) {
         Str json = json_text(arena, value_get(variables, name));
         if (is_quoted && str_take_prefix(&json, STR("\"")))
             str_take_suffix(&json, STR("\""));
-        buf_add(out, json);
+        add_json_as_yaml(out, json);
     }
     buf_add(out, line);
     buf_add_char(out, '\n');

@@ -12,6 +12,7 @@ static void substitutes_variables_and_drops_lines(void **state) {
         {"inside quotes", "[\"${word}-x\", \"${port}\", \"${off}\"]",
          "[\"on-x\",\"443\",\"false\"]"},
         {"a value is not expanded", "a: ${tricky}", "{\"a\":\"${port} # if off\\n\\\"\"}"},
+        {"characters that YAML refuses or folds", "- ${odd}", "[\"\x7f \xc2\x85 \xef\xbf\xbf\"]"},
         {"an unknown variable", "a: ${missing}", "{\"a\":null}"},
         {"if", "- 1 # if word\n- 2 # if off\n- 3 # if map\n- 4 # if none\n- 5 # if missing",
          "[1,3]"},
@@ -21,6 +22,7 @@ static void substitutes_variables_and_drops_lines(void **state) {
     };
     Value variables =
         test_yaml("{word: 'on', port: 443, 'off': false, map: {k: [1]}, none: [], empty: '',"
+                  " odd: \"\\x7f \\u0085 \\uffff\","
                   " tricky: \"${port} # if off\\n\\\"\"}");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Value expanded;
