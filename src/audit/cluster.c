@@ -20,23 +20,6 @@ static void free_storage(void *storage) {
     arena_free(&((AuditStorage *)storage)->arena);
 }
 
-bool audit_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
-                        AuditCluster *out, Diag *diag) {
-    *out = (AuditCluster){.session = session, .storage = ARENA_NEW(arena, AuditStorage, 1)};
-    if (!out->storage || !arena_defer(arena, free_storage, out->storage))
-        return diag_no_memory(diag);
-    FactClientOptions options = {.session = session,
-                                 .discovery = &out->discovery,
-                                 .files = files,
-                                 .refuse = refuse_access_reviews,
-                                 .advice = KUBE_ADVICE_USER};
-    if (!kube_session_discover(session, arena, &out->discovery, diag) ||
-        !fact_client_open(arena, &options, &out->facts, diag))
-        return false;
-    out->view = fact_client_view(out->facts);
-    return true;
-}
-
 static AuditStorage *storage_of(AuditCluster *cluster, const KindInfo *kind) {
     AuditStorage *storage = cluster->storage;
     if (!gvk_eq(storage->gvk, kind->gvk)) {
@@ -65,8 +48,10 @@ static bool read_crd(KubeSession *session, const KindInfo *kind, AuditStorage *s
 
 // Policies see the schema in OpenAPI, as they do in `serve`. Storage follows the CRD itself:
 // OpenAPI lags behind a change to it, and leaves out its `preserveUnknownFields`.
-bool audit_cluster_stored_schema(AuditCluster *cluster, Arena *arena, const KindInfo *kind,
-                                 const Schema **out, Diag *diag) {
+// *out is valid until the audit moves on to another kind.
+static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const Schema **out,
+                           Diag *diag) {
+    AuditCluster *cluster = self;
     AuditStorage *storage = storage_of(cluster, kind);
     if (!storage->has_read_crd && !schema_builtin(kind->gvk) &&
         !read_crd(cluster->session, kind, storage, diag))
@@ -79,7 +64,8 @@ bool audit_cluster_stored_schema(AuditCluster *cluster, Arena *arena, const Kind
     return !fact_client_take_failure(cluster->facts, diag);
 }
 
-bool audit_cluster_has_status(AuditCluster *cluster, const KindInfo *kind, bool *out, Diag *diag) {
+static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag *diag) {
+    AuditCluster *cluster = self;
     AuditStorage *storage = storage_of(cluster, kind);
     if (!storage->has_read_resources) {
         Arena *arena = &storage->arena;
@@ -99,5 +85,42 @@ bool audit_cluster_has_status(AuditCluster *cluster, const KindInfo *kind, bool 
         storage->has_read_resources = true;
     }
     *out = storage->has_status;
+    return true;
+}
+
+static bool cluster_admit(void *self, Arena *arena, const PolicySet *set,
+                          const AdmissionRequest *request, const AdmitOptions *options,
+                          Verdict *out, Diag *diag) {
+    return fact_client_admit(((AuditCluster *)self)->facts, arena, set, request, options, out,
+                             diag);
+}
+
+// This bypasses the view, whose cached copy could be older than a patch of --fix.
+static bool cluster_get(void *self, Arena *arena, const KindInfo *version, Str namespace_name,
+                        Str name, Value *out, Diag *diag) {
+    return kube_session_get(((AuditCluster *)self)->session, arena,
+                            kube_target_of_kind(version, namespace_name, name), out, diag);
+}
+
+bool audit_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
+                        AuditCluster *out, Diag *diag) {
+    *out = (AuditCluster){.session = session, .storage = ARENA_NEW(arena, AuditStorage, 1)};
+    if (!out->storage || !arena_defer(arena, free_storage, out->storage))
+        return diag_no_memory(diag);
+    FactClientOptions options = {.session = session,
+                                 .discovery = &out->discovery,
+                                 .files = files,
+                                 .refuse = refuse_access_reviews,
+                                 .advice = KUBE_ADVICE_USER};
+    if (!kube_session_discover(session, arena, &out->discovery, diag) ||
+        !fact_client_open(arena, &options, &out->facts, diag))
+        return false;
+    out->view = fact_client_view(out->facts);
+    out->for_scan = (ScanCluster){.self = out,
+                                  .view = &out->view,
+                                  .admit = cluster_admit,
+                                  .schema = cluster_schema,
+                                  .has_status = cluster_has_status,
+                                  .get = cluster_get};
     return true;
 }

@@ -49,8 +49,7 @@ static Value version_of(Value object) {
 static KubeRequest patch_request(const ScanObject *scan, KubeTarget target, Value object) {
     Arena *arena = scan->arena;
     ListBuilder operations = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(scan->result.patch); i++)
-        list_add(&operations, scan->result.patch.items[i]);
+    list_add_all(&operations, scan->result.patch);
     list_add(&operations, MAP_OF(arena, FIELD("op", value_cstr("replace")),
                                  FIELD("path", value_cstr("/metadata/resourceVersion")),
                                  FIELD("value", version_of(object))));

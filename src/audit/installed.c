@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "install/installation.h"
+#include "k8s/object.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
 
@@ -10,7 +11,7 @@
 // policies.
 static bool check_no_installer(Value config_maps, Str name, Diag *diag) {
     for (size_t i = 0; i < value_item_count(config_maps); i++) {
-        Value labels = value_path(config_maps.items[i], "metadata.labels");
+        Value labels = object_labels(config_maps.items[i]);
         Str owner = value_str(value_field(labels, LABEL_INSTANCE));
         if (!value_exists(value_field(labels, USHER_NAMESPACE_LABEL)))
             continue;
@@ -47,11 +48,11 @@ static Value append_to_key(Arena *arena, Value data, const char *key, Str more) 
 
 static Value config_with_extra(Arena *arena, const UsherConfig *config,
                                const PolicyOptions *extra) {
-    Value data = value_with(arena, config->data, STR("excludeNamespaces"), value_cstr(""));
-    const StrVec *lists[] = {&config->options.excluded_namespaces, &extra->excluded_namespaces};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (size_t j = 0; j < lists[i]->len; j++)
-            data = append_to_key(arena, data, "excludeNamespaces", lists[i]->items[j]);
+    Value data =
+        value_with(arena, config->data, STR("excludeNamespaces"),
+                   value_string(str_join(arena, &config->options.excluded_namespaces, ",")));
+    data = append_to_key(arena, data, "excludeNamespaces",
+                         str_join(arena, &extra->excluded_namespaces, ","));
     if (extra->release)
         data = value_with(arena, data, STR("kubernetesVersion"),
                           value_string(str_format(arena, "1.%d", extra->release)));

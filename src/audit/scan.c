@@ -3,6 +3,7 @@
 #include "audit/fix.h"
 #include "base/hash.h"
 #include "host/clock.h"
+#include "k8s/object.h"
 #include "source/exclusions.h"
 
 // For scanning one object and printing its result.
@@ -12,37 +13,11 @@
 typedef struct {
     const AuditScan *scan;
     const AuditHandler *handler;
-    ScanCluster cluster;
     AuditFixer fixer;
     Arena scratch;
     uint64_t reported[MAX_ERRORS_PER_RESOURCE]; // hashes of the errors reported for this resource
     size_t reported_count;
 } AuditScanner;
-
-// ---- The live cluster as a ScanCluster ----
-
-static bool cluster_admit(void *self, Arena *arena, const PolicySet *set,
-                          const AdmissionRequest *request, const AdmitOptions *options,
-                          Verdict *out, Diag *diag) {
-    return fact_client_admit(((AuditCluster *)self)->facts, arena, set, request, options, out,
-                             diag);
-}
-
-static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const Schema **out,
-                           Diag *diag) {
-    return audit_cluster_stored_schema(self, arena, kind, out, diag);
-}
-
-static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag *diag) {
-    return audit_cluster_has_status(self, kind, out, diag);
-}
-
-// This bypasses the view, whose cached copy could be older than a patch of --fix.
-static bool cluster_get(void *self, Arena *arena, const KindInfo *version, Str namespace_name,
-                        Str name, Value *out, Diag *diag) {
-    return kube_session_get(((AuditCluster *)self)->session, arena,
-                            kube_target_of_kind(version, namespace_name, name), out, diag);
-}
 
 // ---- Planning ----
 
@@ -93,9 +68,9 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
     const AuditHandler *handler = scanner->handler;
     Arena *scratch = &scanner->scratch;
     arena_reset(scratch);
-    fact_client_trim(scan->cluster->facts, value_text(object, "metadata.namespace"));
+    fact_client_trim(scan->cluster->facts, object_namespace(object));
     ScanObject current = {.arena = scratch,
-                          .cluster = &scanner->cluster,
+                          .cluster = &scan->cluster->for_scan,
                           .target = target,
                           .time = request_time(clock_unix_nanos())};
     scan_mutate(&current, object);
@@ -153,12 +128,6 @@ bool audit_scan(const AuditScan *scan, const AuditHandler *handler) {
     AuditScanner scanner = {
         .scan = scan,
         .handler = handler,
-        .cluster = {.self = scan->cluster,
-                    .view = &scan->cluster->view,
-                    .admit = cluster_admit,
-                    .schema = cluster_schema,
-                    .has_status = cluster_has_status,
-                    .get = cluster_get},
         .fixer = {scan->cluster->session, {scan->patches_per_second}, scan->interrupted},
         .scratch = arena_make(OBJECT_MEMORY_LIMIT),
     };

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "audit/cluster.h"
-#include "scan/plan.h"
 #include "scan/tally.h"
 #include "source/usher_config.h"
 

@@ -116,6 +116,17 @@ bool args_choice(const Args *args, const char *name, const char *const *choices,
                      STR_ARG(given->value));
 }
 
+bool args_check_names(const Args *args, const char *name, NameRule rule, Diag *diag) {
+    for (size_t i = 0; i < args->flags.len; i++) {
+        GivenFlag given = args->flags.items[i];
+        const char *problem = str_is(given.name, name) ? names_problem(rule, given.value) : NULL;
+        if (problem)
+            return diag_fail(diag, NO_SPAN, "--%s: '%.*s' will not do: %s", name,
+                             STR_ARG(given.value), problem);
+    }
+    return true;
+}
+
 static void print_diag(const Diag *diag, const char *severity) {
     Diag shown = *diag;
     Buf text = {0};
@@ -141,6 +152,11 @@ ExitStatus command_fail(const Diag *diag) {
 
 void command_warn(const Diag *diag) {
     print_diag(diag, "warning");
+}
+
+void command_warn_all(const DiagVec *warnings) {
+    for (size_t i = 0; i < warnings->len; i++)
+        command_warn(&warnings->items[i]);
 }
 
 bool command_print(const Buf *text, Diag *diag) {

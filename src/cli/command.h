@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "data/scalar/names.h"
 
 typedef enum {
     EXIT_OK = 0,
@@ -63,8 +64,13 @@ MUST_USE bool args_millis(const Args *args, const char *name, uint64_t *inout, D
 MUST_USE bool args_choice(const Args *args, const char *name, const char *const *choices,
                           size_t *inout, Diag *diag);
 
+// Fails if a value of the flag is not a valid name. That includes the empty value, so that
+// `-n "$UNSET"` cannot be taken for a flag that was left out.
+MUST_USE bool args_check_names(const Args *args, const char *name, NameRule rule, Diag *diag);
+
 // These print on standard error. command_fail also gives EXIT_ERROR, for the command to return.
 void command_warn(const Diag *diag);
+void command_warn_all(const DiagVec *warnings);
 void command_print_error(const Diag *diag);
 ExitStatus command_fail(const Diag *diag);
 

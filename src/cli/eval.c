@@ -50,15 +50,15 @@ static bool make_request(const Args *args, const ClusterView *view, AdmissionReq
     Node object, old;
     if (!read_object(args, "object", &object, diag) || !read_object(args, "old", &old, diag))
         return false;
-    DryRunOptions shape = request_flags_read(args);
-    if (!now_flags_read(args, &shape, diag))
+    DryRunOptions options = request_flags_read(args);
+    if (!now_flags_read(args, &options, diag))
         return false;
     if (value_exists(object.value)) {
-        shape.old_object = old.value;
-        return preview_request(args->arena, object, &shape, view, out, diag);
+        options.old_object = old.value;
+        return preview_request(args->arena, object, &options, view, out, diag);
     }
     if (value_exists(old.value)) {
-        if (!preview_request(args->arena, old, &shape, view, out, diag))
+        if (!preview_request(args->arena, old, &options, view, out, diag))
             return false;
         out->operation = OPERATION_DELETE;
         out->old_object = out->object;
@@ -69,20 +69,19 @@ static bool make_request(const Args *args, const ClusterView *view, AdmissionReq
                               .object = value_null(),
                               .old_object = value_null(),
                               .options = value_null(),
-                              .user_info = shape.user_info,
-                              .time = shape.time};
+                              .user_info = options.user_info,
+                              .time = options.time};
     return true;
 }
 
 static bool evaluate(const Args *args, const Source *expression, StandaloneResult *out,
                      Diag *diag) {
-    PolicyFiles choice;
+    PolicyFiles files;
     LoadedPolicies loaded;
-    if (!policy_flags_read(args, &choice, diag) ||
-        !policy_files_load(args->arena, &choice, &loaded, diag))
+    if (!policy_flags_read(args, &files, diag) ||
+        !policy_files_load(args->arena, &files, &loaded, diag))
         return false;
-    for (size_t i = 0; i < loaded.warnings.len; i++)
-        command_warn(&loaded.warnings.items[i]);
+    command_warn_all(&loaded.warnings);
     FileView state = {.cluster = loaded.cluster};
     ClusterView view = file_view(&state);
     view.time_zone = time_zones_find;
@@ -93,7 +92,7 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
     StandaloneExpression evaluation = {.source = expression,
                                        .request = &request,
                                        .params = params.value,
-                                       .release = choice.options.release};
+                                       .release = files.options.release};
     if (!standalone_evaluate(args->arena, &evaluation, &view, out, diag))
         return false;
     for (size_t i = 0; i < state.assumptions.len; i++) {
@@ -133,7 +132,7 @@ static ExitStatus run(const Args *args) {
     if (value_exists(result.value))
         return EXIT_OK;
     diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(result.error));
-    command_fail(&diag);
+    command_print_error(&diag);
     return EXIT_FINDINGS;
 }
 

@@ -7,16 +7,17 @@
 // For one file's text, values and positions. A dump of a large cluster takes ten times its size.
 #define FILE_MEMORY_LIMIT (2048 * MIB)
 
-static bool hand_over(const InputDocument *input, bool named, const InputHandler *handler) {
+// `is_named` says that the user named the file, which then must hold only Kubernetes objects.
+static bool read_document(const InputDocument *input, bool is_named, const InputHandler *handler) {
     if (document_is_test(input->document.value))
         return true;
     Diag diag = {0};
-    DocumentClass sort = document_classify(input->document, &diag);
-    if (sort == DOCUMENT_OBJECT && manifest_is_tool_config(input->document, &diag))
-        sort = DOCUMENT_FOREIGN;
-    if (sort == DOCUMENT_OBJECT)
+    DocumentClass class = document_classify(input->document, &diag);
+    if (class == DOCUMENT_OBJECT && manifest_is_tool_config(input->document, &diag))
+        class = DOCUMENT_FOREIGN;
+    if (class == DOCUMENT_OBJECT)
         return handler->input(handler->self, input);
-    if (sort == DOCUMENT_FOREIGN && !named) {
+    if (class == DOCUMENT_FOREIGN && !is_named) {
         document_note_skipped(&diag);
         handler->warning(handler->self, &diag);
     } else {
@@ -25,7 +26,7 @@ static bool hand_over(const InputDocument *input, bool named, const InputHandler
     return true;
 }
 
-static bool read_file(Arena *arena, Str path, bool named, const InputHandler *handler) {
+static bool read_file(Arena *arena, Str path, bool is_named, const InputHandler *handler) {
     NodeVec documents = {0};
     DiagVec faults = {0};
     Diag diag = {0};
@@ -34,14 +35,14 @@ static bool read_file(Arena *arena, Str path, bool named, const InputHandler *ha
     for (size_t i = 0; i < documents.len; i++) {
         InputDocument input = {documents.items[i], file,
                                span_position(documents.items[i].span).line};
-        if (!hand_over(&input, named, handler))
+        if (!read_document(&input, is_named, handler))
             return false;
     }
     for (size_t i = 0; i < faults.len; i++)
         handler->error(handler->self, file, &faults.items[i]);
     if (!complete) {
         handler->error(handler->self, file, &diag);
-    } else if (documents.len + faults.len == 0 && named) {
+    } else if (documents.len + faults.len == 0 && is_named) {
         diag_set(&diag, NO_SPAN, "%.*s holds no object", STR_ARG(file));
         handler->warning(handler->self, &diag);
     }
@@ -50,8 +51,8 @@ static bool read_file(Arena *arena, Str path, bool named, const InputHandler *ha
 
 void inputs_read(Arena *arena, const StrVec *paths, const InputHandler *handler) {
     Arena file_arena = arena_make(FILE_MEMORY_LIMIT);
-    bool going = true;
-    for (size_t i = 0; going && i < paths->len; i++) {
+    bool keeps_going = true;
+    for (size_t i = 0; keeps_going && i < paths->len; i++) {
         Str path = paths->items[i];
         StrVec files = {0};
         Diag diag = {0};
@@ -61,8 +62,9 @@ void inputs_read(Arena *arena, const StrVec *paths, const InputHandler *handler)
             diag_set(&diag, NO_SPAN, "%.*s holds no .yaml, .yml or .json file", STR_ARG(path));
             handler->warning(handler->self, &diag);
         }
-        for (size_t j = 0; going && j < files.len; j++) {
-            going = read_file(&file_arena, files.items[j], str_eq(files.items[j], path), handler);
+        for (size_t j = 0; keeps_going && j < files.len; j++) {
+            keeps_going =
+                read_file(&file_arena, files.items[j], str_eq(files.items[j], path), handler);
             arena_reset(&file_arena);
         }
     }

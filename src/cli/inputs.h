@@ -10,7 +10,7 @@ typedef struct {
     size_t line;
 } InputDocument;
 
-// What the calls are given lasts only until they return.
+// The arguments of these callbacks are valid only during the call.
 typedef struct {
     void *self;
     bool (*input)(void *self, const InputDocument *input); // false stops the reading

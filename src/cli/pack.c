@@ -26,11 +26,10 @@ static bool write_pack(Arena *arena, Str name, Buf *out, Diag *diag) {
     StrVec listed = {0};
     for (size_t i = 0; i < pack.settings.len; i++) {
         const PackSetting *setting = &pack.settings.items[i];
-        if (str_vec_has(&listed, setting->name))
-            continue;
+        if (!str_vec_has(&listed, setting->name))
+            write_setting(out, setting);
         if (!VEC_PUSH(arena, &listed, setting->name))
             return diag_no_memory(diag);
-        write_setting(out, setting);
     }
     if (pack.notice.len)
         help_write_wrapped(out, str_concat(arena, STR("Note: "), pack.notice), 0, 2);
@@ -67,23 +66,22 @@ static void write_extensions(Buf *out, const PolicySet *set) {
 
 static bool show_pack(const Args *args, Diag *diag) {
     Arena *arena = args->arena;
-    PolicyFiles choice;
+    PolicyFiles flags;
     Pack pack;
-    if (!policy_flags_read(args, &choice, diag) ||
+    if (!policy_flags_read(args, &flags, diag) ||
         !pack_open(arena, args->operands.items[0], &pack, diag) ||
-        !pack_check_assignments(arena, &choice.settings, &args->operands, diag) ||
-        !pack_fill(arena, &pack, &choice.settings, choice.options.release, diag) ||
-        !pack_export(arena, &pack, &choice.options, diag))
+        !pack_check_assignments(arena, &flags.settings, &args->operands, diag) ||
+        !pack_fill(arena, &pack, &flags.settings, flags.options.release, diag) ||
+        !pack_export(arena, &pack, &flags.options, diag))
         return false;
     // Load the pack to find what the chosen release would refuse, before anybody applies the
     // output.
-    PolicyOptions options = {.release = choice.options.release};
+    PolicyOptions options = {.release = flags.options.release};
     const PolicySet *set;
     DiagVec warnings = {0};
     if (!policy_set_load(arena, &pack.documents, &options, &set, &warnings, diag))
         return false;
-    for (size_t i = 0; i < warnings.len; i++)
-        command_warn(&warnings.items[i]);
+    command_warn_all(&warnings);
     Buf text = buf_in(arena);
     write_extensions(&text, set);
     buf_add(&text, pack.text);

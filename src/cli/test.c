@@ -51,11 +51,11 @@ static bool read_pattern(const Args *args, const Regex **out, Diag *diag) {
 }
 
 static bool read_options(const Args *args, TestOptions *out, Diag *diag) {
-    PolicyFiles choice;
-    if (!policy_flags_read(args, &choice, diag))
+    PolicyFiles flags;
+    if (!policy_flags_read(args, &flags, diag))
         return false;
     *out =
-        (TestOptions){choice.options, request_flags_read(args), .traces = args_has(args, "trace")};
+        (TestOptions){flags.options, request_flags_read(args), .traces = args_has(args, "trace")};
     return read_pattern(args, &out->names, diag);
 }
 

@@ -27,15 +27,11 @@ static bool wait_for_namespace(const InstallTarget *target, uint64_t deadline, V
     }
 }
 
-static bool list_contains(Value list, Value item, bool (*equal)(Value, Value)) {
+static bool list_contains(Value list, Value item) {
     for (size_t i = 0; i < value_item_count(list); i++)
-        if (equal(list.items[i], item))
+        if (value_equal(list.items[i], item))
             return true;
     return false;
-}
-
-static bool same_uid(Value a, Value b) {
-    return str_eq(value_text(a, "metadata.uid"), value_text(b, "metadata.uid"));
 }
 
 static bool find_current(const InstallTarget *target, Value manifests, Value namespace_object,
@@ -70,7 +66,7 @@ static bool find_obsolete(const InstallTarget *target, ApplyPlan *plan, Diag *di
         return false;
     ListBuilder obsolete = {.arena = target->arena};
     for (size_t i = 0; i < value_item_count(installed); i++)
-        if (!list_contains(plan->current, installed.items[i], same_uid))
+        if (!install_list_has(plan->current, installed.items[i]))
             list_add(&obsolete, installed.items[i]);
     plan->obsolete = list_finish(&obsolete);
     return !target->arena->exhausted || diag_no_memory(diag);
@@ -158,15 +154,14 @@ static Value with_old_rules(Arena *arena, Value wanted, Value current) {
     const char *path = is_role ? "rules" : "spec.ingress";
     Value rules = value_path(wanted, path), old_rules = value_path(current, path);
     ListBuilder both = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(rules); i++)
-        list_add(&both, rules.items[i]);
+    list_add_all(&both, rules);
     for (size_t i = 0; i < value_item_count(old_rules); i++) {
         Value old = old_rules.items[i];
         // The old port stays open, but only to the new sources. Verification must show that those
         // sources include the API server.
         if (!is_role)
             old = value_with(arena, old, STR("from"), value_field(value_at(rules, 0), "from"));
-        if (!list_contains(rules, old, value_equal))
+        if (!list_contains(rules, old))
             list_add(&both, old);
     }
     return both.len > value_item_count(rules)

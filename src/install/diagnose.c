@@ -6,7 +6,6 @@
 #include "doctor/collect/requests.h"
 #include "doctor/collect/steps.h"
 #include "host/clock.h"
-#include "install/test_request.h"
 
 #define READINESS_TIMEOUT_MS 5000
 
@@ -108,19 +107,12 @@ static bool has_id(const DoctorReport *report, const char *id) {
     return false;
 }
 
-static Value list_of_one(Arena *arena, const char *text) {
-    return LIST_OF(arena, value_cstr(text));
-}
-
 // Until the server has registered its webhooks, doctor is given this configuration in their place,
 // so that it still tests the network path to the pods.
 static Value placeholder_configuration(Arena *arena, InstallId id) {
     Value service = MAP_OF(arena, FIELD("namespace", value_string(id.namespace_name)),
                            FIELD("name", value_string(id.name)));
-    Value rule = MAP_OF(arena, FIELD("apiGroups", list_of_one(arena, "")),
-                        FIELD("apiVersions", list_of_one(arena, "v1")),
-                        FIELD("resources", list_of_one(arena, "configmaps")),
-                        FIELD("operations", list_of_one(arena, "CREATE")));
+    Value rule = core_v1_rule(arena, "CREATE", "configmaps");
     Value webhook =
         MAP_OF(arena, FIELD("name", value_cstr("(none is registered yet)")),
                FIELD("clientConfig", MAP_OF(arena, FIELD("service", service))),

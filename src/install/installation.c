@@ -1,6 +1,7 @@
 #include "install/installation.h"
 
 #include "data/build.h"
+#include "k8s/object.h"
 
 Str install_name(Arena *arena, InstallId id, const char *suffix) {
     return str_format(arena, "%.*s%s", STR_ARG(id.name), suffix);
@@ -42,7 +43,7 @@ bool install_owns(InstallId id, Value object) {
 }
 
 bool install_may_prune(InstallId id, Value object) {
-    Str name = value_text(object, "metadata.name");
+    Str name = object_name(object);
     bool has_own_name = str_take_prefix(&name, id.name) && (name.len == 0 || name.ptr[0] == '-');
     return install_owns(id, object) &&
            (has_own_name || has_label(object, LABEL_PARAM, STR("true"))) &&
@@ -50,10 +51,10 @@ bool install_may_prune(InstallId id, Value object) {
 }
 
 Str install_describe(Arena *arena, InstallId id, Value object) {
-    Str namespace_name = value_text(object, "metadata.namespace");
+    Str namespace_name = object_namespace(object);
     if (str_eq(namespace_name, id.namespace_name))
         namespace_name = STR("");
     return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")),
                       STR_ARG(namespace_name), namespace_name.len ? "/" : "",
-                      STR_ARG(value_text(object, "metadata.name")));
+                      STR_ARG(object_name(object)));
 }

@@ -4,6 +4,7 @@
 // runs on one thread, and allocates its results in the caller's arena.
 #pragma once
 
+#include "k8s/object.h"
 #include "source/files.h"
 #include "source/well_known.h"
 
@@ -72,11 +73,12 @@ bool install_may_prune(InstallId id, Value object);
 Str install_describe(Arena *arena, InstallId id, Value object);
 
 static inline Str install_label(Value object, const char *key) {
-    return value_str(value_field(value_path(object, "metadata.labels"), key));
+    return value_str(value_field(object_labels(object), key));
 }
 
-static inline Str install_annotation(Value object, const char *key) {
-    return value_str(value_field(value_path(object, "metadata.annotations"), key));
+// Whether the list has an object with the same UID.
+static inline bool install_list_has(Value list, Value object) {
+    return value_exists(value_item_where(list, "metadata.uid", value_text(object, "metadata.uid")));
 }
 
 static inline bool install_is_kind(Value object, const char *kind) {

@@ -5,13 +5,8 @@
 #include "data/yaml.h"
 #include "install/policy_objects.h"
 #include "install/template.h"
-#include "k8s/request.h"
+#include "k8s/well_known.h"
 #include "kube/rbac.h"
-
-static void add_all(ListBuilder *list, Value items) {
-    for (size_t i = 0; i < value_item_count(items); i++)
-        list_add(list, items.items[i]);
-}
 
 static bool expand(const char *path, const MapBuilder *variables, Value *out, Diag *diag) {
     return template_expand(variables->arena, embedded_text(str_from(path)), map_finish(variables),
@@ -23,13 +18,10 @@ static bool expand(const char *path, const MapBuilder *variables, Value *out, Di
 static void set_config_variables(MapBuilder *variables, const Installation *installation) {
     Arena *arena = variables->arena;
     const PolicyOptions *options = &installation->policies.options;
-    Buf excluded = buf_in(arena);
-    for (size_t i = 0; i < options->excluded_namespaces.len; i++)
-        buf_printf(&excluded, "%s%.*s", i ? "," : "",
-                   STR_ARG(options->excluded_namespaces.items[i]));
     map_set(variables, "mode", value_cstr(installation->warn_only ? "warn" : "enforce"));
     map_set(variables, "warnMutations", value_bool(installation->warn_mutations));
-    map_set(variables, "excludeNamespaces", value_string(buf_str(&excluded)));
+    map_set(variables, "excludeNamespaces",
+            value_string(str_join(arena, &options->excluded_namespaces, ",")));
     map_set(variables, "includeLeases", value_bool(installation->includes_leases));
     map_set(variables, "namespaceSelector", value_string(options->namespace_selector));
     map_set(variables, "objectSelector", value_string(options->object_selector));
@@ -119,7 +111,7 @@ static bool add_role(ListBuilder *out, MapBuilder *variables, Str namespace_name
     Value objects;
     if (!expand("deploy/chart/objects/role.yaml", variables, &objects, diag))
         return false;
-    add_all(out, objects);
+    list_add_all(out, objects);
     return true;
 }
 
@@ -128,8 +120,8 @@ static bool add_rbac(ListBuilder *out, InstallId id, MapBuilder *variables, Valu
                      Value for_policies, Diag *diag) {
     list_add(out, value_field(parts, "serviceAccount"));
     ListBuilder cluster_rules = {.arena = out->arena};
-    add_all(&cluster_rules, value_field(parts, "clusterRoleRules"));
-    add_all(&cluster_rules, value_field(for_policies, ""));
+    list_add_all(&cluster_rules, value_field(parts, "clusterRoleRules"));
+    list_add_all(&cluster_rules, value_field(for_policies, ""));
     bool ok = add_role(out, variables, id.namespace_name, id.name, value_field(parts, "roleRules"),
                        diag) &&
               add_role(out, variables, STR(""), id.name, list_finish(&cluster_rules), diag);
@@ -172,8 +164,7 @@ bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out, DiagV
 // Kubernetes' own namespaces are left out, and only usher-system gets a Pod Security level.
 static Value namespace_object(Arena *arena, const Installation *installation) {
     Str name = installation->id.namespace_name;
-    if (str_is(name, "default") || str_is(name, "kube-system") || str_is(name, "kube-public") ||
-        str_is(name, "kube-node-lease"))
+    if (str_is_one_of(name, "default kube-system kube-public kube-node-lease"))
         return NO_VALUE;
     Value object = install_object(arena, installation->id, "v1", "Namespace", STR(""), name);
     if (!str_is(name, INSTALL_DEFAULT_NAMESPACE))
@@ -182,15 +173,6 @@ static Value namespace_object(Arena *arena, const Installation *installation) {
     return value_with_path(arena, object, "metadata.labels",
                            value_with(arena, install_labels(arena, installation->id),
                                       STR("pod-security.kubernetes.io/enforce"), level));
-}
-
-// Like the policies, the user's file does not go through a template: it may hold control
-// characters that are valid in JSON, but not in YAML.
-static Value client_ca_config_map(Arena *arena, InstallId id, Str pem) {
-    Value object = install_object(arena, id, "v1", "ConfigMap", id.namespace_name,
-                                  install_name(arena, id, "-client-ca"));
-    return value_with(arena, object, STR("data"),
-                      MAP_OF(arena, FIELD("ca.crt", value_string(pem))));
 }
 
 bool manifests_make(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
@@ -210,12 +192,10 @@ bool manifests_make(Arena *arena, const Installation *installation, const Loaded
     list_add(&list, namespace_object(arena, installation));
     if (!add_rbac(&list, id, &variables, parts, rules, diag))
         return false;
-    add_all(&list, params);
+    list_add_all(&list, params);
     list_add(&list, value_field(parts, "config"));
-    add_all(&list, policies);
-    if (installation->client_ca.len)
-        list_add(&list, client_ca_config_map(arena, id, installation->client_ca));
-    add_all(&list, value_field(parts, "server"));
+    list_add_all(&list, policies);
+    list_add_all(&list, value_field(parts, "server"));
     *out = list_finish(&list);
     return !arena->exhausted || diag_no_memory(diag);
 }

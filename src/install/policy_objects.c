@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "data/yaml.h"
+#include "k8s/object.h"
 
 // Leaves room in a ConfigMap's name for the installation's name and for a number.
 #define MAX_STEM 180
@@ -174,7 +175,7 @@ static const char *reason_to_leave_out(const PolicyNeeds *needs, Gvk gvk) {
 
 static bool check_param(Arena *arena, Node param, const KindInfoVec *known, Diag *diag) {
     Span span = node_field(param, "kind").span;
-    if (value_text(param.value, "metadata.name").len == 0)
+    if (object_name(param.value).len == 0)
         return diag_fail(diag, span, "this param has no metadata.name");
     KindInfo kind = kinds_resolve(arena, gvk_of(param.value), known);
     if (kind.guessed) {
@@ -183,7 +184,7 @@ static bool check_param(Arena *arena, Node param, const KindInfoVec *known, Diag
         diag_set_fix(diag, "apply its CustomResourceDefinition first");
         return diag_fail(diag, span, "the cluster does not serve this kind");
     }
-    bool has_namespace = value_text(param.value, "metadata.namespace").len > 0;
+    bool has_namespace = object_namespace(param.value).len > 0;
     if (kind.namespaced == has_namespace)
         return true;
     return diag_fail(diag, span, "this param %s metadata.namespace",
@@ -191,7 +192,7 @@ static bool check_param(Arena *arena, Node param, const KindInfoVec *known, Diag
 }
 
 static Value labelled_param(Arena *arena, InstallId id, Value param) {
-    MapBuilder labels = map_builder_from(arena, value_path(param, "metadata.labels"));
+    MapBuilder labels = map_builder_from(arena, object_labels(param));
     Value own_labels = install_labels(arena, id);
     for (size_t i = 0; i < value_member_count(own_labels); i++)
         map_put(&labels, own_labels.members[i].key, own_labels.members[i].value);

@@ -4,6 +4,9 @@
 #include "data/selector.h"
 #include "host/clock.h"
 #include "k8s/name_list.h"
+#include "k8s/object.h"
+
+#include <inttypes.h>
 
 // How long the API server may go on calling a webhook whose configuration was deleted.
 #define STALE_WEBHOOK_MS 5000
@@ -24,8 +27,7 @@ void install_target_progress(const InstallTarget *target, const char *action, St
 
 KubeTarget install_target_locate(const InstallTarget *target, Value object) {
     KindInfo kind = kinds_resolve(target->arena, gvk_of(object), &target->kinds);
-    return kube_target_of_kind(&kind, value_text(object, "metadata.namespace"),
-                               value_text(object, "metadata.name"));
+    return kube_target_of_kind(&kind, object_namespace(object), object_name(object));
 }
 
 static bool add_installed(const InstallTarget *target, KubeTarget where, bool params,
@@ -158,6 +160,23 @@ bool install_target_check_owner(const InstallTarget *target, Value object, Diag 
                  STR_ARG(namespace_name), STR_ARG(release));
     return diag_fail(diag, NO_SPAN, "%.*s belongs to the installation %.*s in %.*s", STR_ARG(what),
                      STR_ARG(release), STR_ARG(namespace_name));
+}
+
+bool install_test_request_arrives(const InstallTarget *target, Arena *arena, Str *refusal) {
+    Str token = str_format(arena, "%" PRIx64, (uint64_t)clock_unix_nanos());
+    Value metadata = MAP_OF(
+        arena, FIELD("generateName", value_string(install_name(arena, target->id, "-probe-"))),
+        FIELD("labels", MAP_OF(arena, FIELD(USHER_POLICY_LABEL, value_string(token)))),
+        FIELD("annotations", MAP_OF(arena, FIELD(USHER_PROBE_ANNOTATION, value_string(token)))));
+    Value object = MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")),
+                          FIELD("kind", value_cstr("ConfigMap")), FIELD("metadata", metadata));
+    KubeRequest request = kube_create(
+        arena, kube_target("v1", "configmaps", target->id.namespace_name, STR("")), object);
+    kube_dry_run(arena, &request);
+    KubeReply reply;
+    kube_session_send(target->session, arena, &request, &reply);
+    *refusal = reply.message;
+    return str_vec_has(&reply.warnings, usher_probe_warning(arena, token));
 }
 
 bool install_sleep(uint64_t millis, uint64_t deadline) {

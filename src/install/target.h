@@ -40,6 +40,11 @@ MUST_USE bool install_target_delete(const InstallTarget *target, Value object, D
 // Fails, and names the owner, if the object exists and does not belong to this installation.
 MUST_USE bool install_target_check_owner(const InstallTarget *target, Value object, Diag *diag);
 
+// Sends a dry run of a ConfigMap, and returns whether it came back with usher's warning. That shows
+// that the API server can call the installation. *refusal is the API server's message if the
+// request was refused, and otherwise empty.
+bool install_test_request_arrives(const InstallTarget *target, Arena *arena, Str *refusal);
+
 // Sleeps for `millis`, but not past `deadline` (a time of clock_monotonic_millis). Returns false if
 // the deadline had passed already.
 bool install_sleep(uint64_t millis, uint64_t deadline);

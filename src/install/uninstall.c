@@ -1,6 +1,7 @@
 #include "install/uninstall.h"
 
 #include "data/build.h"
+#include "k8s/object.h"
 
 #define MAX_NAMED 3
 
@@ -24,36 +25,27 @@ static bool add_servers_objects(const InstallTarget *target, ListBuilder *out, D
     return true;
 }
 
-static bool is_one_of(Str text, const char *const *choices) {
-    while (*choices && !str_is(text, *choices))
-        choices++;
-    return *choices != NULL;
-}
-
 // Whether the object is one that a cluster puts into every namespace.
 static bool is_namespace_default(Value object) {
-    static const char *const bundles[] = {"kube-root-ca.crt", "openshift-service-ca.crt",
-                                          "istio-ca-root-cert", NULL};
-    Str name = value_text(object, "metadata.name");
-    return (install_is_kind(object, "ConfigMap") && is_one_of(name, bundles)) ||
+    Str name = object_name(object);
+    return (install_is_kind(object, "ConfigMap") &&
+            str_is_one_of(name, "kube-root-ca.crt openshift-service-ca.crt istio-ca-root-cert")) ||
            (install_is_kind(object, "ServiceAccount") && str_is(name, "default"));
 }
 
 bool uninstall_is_expendable(InstallId id, Value own, Value object) {
-    static const char *const derived[] = {"Pod", "ReplicaSet", "Endpoints", "EndpointSlice", NULL};
-    for (size_t i = 0; i < value_item_count(own); i++)
-        if (str_eq(value_text(own.items[i], "metadata.uid"), value_text(object, "metadata.uid")))
-            return true;
+    bool is_derived =
+        str_is_one_of(value_text(object, "kind"), "Pod ReplicaSet Endpoints EndpointSlice");
     // Before 1.24, each ServiceAccount was given a Secret.
-    Str account = install_annotation(object, "kubernetes.io/service-account.name");
+    Str account = value_str(object_annotation(object, "kubernetes.io/service-account.name"));
     bool is_token = install_is_kind(object, "Secret") &&
                     (str_is(account, "default") || str_eq(account, id.name));
     // Objects that a pod owns, such as a network plugin's records, go with the pod. If that pod is
     // a user's, the pod itself keeps the namespace.
     Value owner = value_at(value_path(object, "metadata.ownerReferences"), 0);
-    return is_namespace_default(object) || is_token || install_is_terminating(object) ||
-           install_is_kind(owner, "Pod") ||
-           (is_one_of(value_text(object, "kind"), derived) && install_is_part(id, object));
+    return install_list_has(own, object) || is_namespace_default(object) || is_token ||
+           install_is_terminating(object) || install_is_kind(owner, "Pod") ||
+           (is_derived && install_is_part(id, object));
 }
 
 static bool may_hold_data(const KubeResource *resource) {
@@ -122,8 +114,7 @@ bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag)
         (value_item_count(installed) == 0 && !check_not_elsewhere(target, diag)))
         return false;
     ListBuilder objects = {.arena = target->arena};
-    for (size_t i = 0; i < value_item_count(installed); i++)
-        list_add(&objects, installed.items[i]);
+    list_add_all(&objects, installed);
     if (!add_servers_objects(target, &objects, diag))
         return false;
     out->objects = list_finish(&objects);

@@ -1,12 +1,11 @@
 #include "install/verify.h"
 
-#include "data/build.h"
 #include "data/selector.h"
 #include "host/clock.h"
 #include "install/covered_namespaces.h"
 #include "install/diagnose.h"
-#include "install/test_request.h"
 #include "k8s/admission.h"
+#include "k8s/object.h"
 #include "source/config_map.h"
 
 #define FIRST_POLL_MS 100
@@ -27,8 +26,7 @@ typedef struct {
 } VerifyPoll;
 
 static int64_t count_at(Value object, const char *path) {
-    Value count = value_path(object, path);
-    return count.kind == VALUE_INT ? count.integer : 0;
+    return value_int_or(value_path(object, path), 0);
 }
 
 // In a cluster with no Deployment controller the status stays empty. That counts as rolled out, and
@@ -91,8 +89,9 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, VerifyPoll *
         return true;
     if (!list_in_own_namespace(target, arena, "v1", "configmaps", STR(""), &config_maps, diag))
         return false;
-    if (!str_is(install_annotation(configuration, USHER_PROGRESS_ANNOTATION), "complete") ||
-        !str_eq(install_annotation(configuration, USHER_SOURCES_ANNOTATION),
+    if (!str_is(value_str(object_annotation(configuration, USHER_PROGRESS_ANNOTATION)),
+                "complete") ||
+        !str_eq(value_str(object_annotation(configuration, USHER_SOURCES_ANNOTATION)),
                 config_map_digest(arena, target->id.name, config_maps)))
         out->stage = status->problems.len ? VERIFY_PODS : VERIFY_REGISTRATION;
     else

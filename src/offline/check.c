@@ -1,5 +1,6 @@
 #include "offline/check.h"
 
+#include "k8s/object.h"
 #include "k8s/release.h"
 #include "offline/manifest_lint.h"
 #include "policy/policy.h"
@@ -30,7 +31,7 @@ static void add_assumptions(const ManifestChecker *checker, Arena *arena, Node m
          "manifests get the defaults of Kubernetes " KINDS_RELEASE ", which the output leaves out"},
         {checker->assumes_user, "the user is 'usher' (--as names another)"},
         {request_is_namespaced(request) && !checker->has_namespace &&
-             value_text(manifest.value, "metadata.namespace").len == 0,
+             object_namespace(manifest.value).len == 0,
          "a manifest with no namespace is in 'default' (-n names another)"},
         {request->operation == OPERATION_UPDATE && !value_exists(options->old_object),
          "an update with no old object changes nothing (--old gives them)"},

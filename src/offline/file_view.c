@@ -1,7 +1,9 @@
 #include "offline/file_view.h"
 
+#include "base/printable.h"
 #include "data/build.h"
 #include "k8s/lookup.h"
+#include "k8s/object.h"
 #include "k8s/request.h"
 #include "offline/rbac_authorizer.h"
 
@@ -125,8 +127,8 @@ static bool add_crd(Arena *arena, FileCluster *cluster, Node crd, Diag *diag) {
 }
 
 static Value with_name_label(Arena *arena, Value namespace_object, Str name) {
-    Value labels = value_with(arena, value_path(namespace_object, "metadata.labels"),
-                              STR(NAMESPACE_NAME_LABEL), value_string(name));
+    Value labels = value_with(arena, object_labels(namespace_object), STR(NAMESPACE_NAME_LABEL),
+                              value_string(name));
     return value_with_path(arena, namespace_object, "metadata.labels", labels);
 }
 
@@ -153,8 +155,8 @@ static bool store(Arena *arena, const FileCluster *cluster, FileObject *entry, D
 
 static bool read_entry(Node node, FileObject *out, Diag *diag) {
     *out = (FileObject){.gvk = gvk_of(node.value),
-                        .namespace_name = value_text(node.value, "metadata.namespace"),
-                        .name = value_text(node.value, "metadata.name"),
+                        .namespace_name = object_namespace(node.value),
+                        .name = object_name(node.value),
                         .node = node};
     const char *missing = out->gvk.version.len == 0 ? "apiVersion"
                           : out->gvk.kind.len == 0  ? "kind"
@@ -167,7 +169,7 @@ static bool read_entry(Node node, FileObject *out, Diag *diag) {
 static int compare_entries(const void *left, const void *right) {
     const FileObject *a = left, *b = right;
     int order = compare_to_depth(a, b, BY_NAME);
-    return order ? order : (a->given_at > b->given_at) - (a->given_at < b->given_at);
+    return order ? order : ORDER(a->given_at, b->given_at);
 }
 
 // The same object may be given twice, as when a folder holds both policies and their params.
@@ -232,8 +234,7 @@ bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster 
 // ---- The view ----
 
 static void assume(FileView *state, Arena *arena, Str sentence) {
-    if (!str_vec_has(&state->assumptions, sentence))
-        (void)VEC_PUSH(arena, &state->assumptions, sentence); // the arena remembers a failure
+    str_vec_add_unique(arena, &state->assumptions, sentence);
 }
 
 // The start that all assumptions about one unknown kind share, so that only the first is reported.
@@ -306,7 +307,7 @@ static Fact convert(const FileCluster *cluster, Arena *arena, Gvk gvk, Value *ob
     }
     return (Fact){FACT_FAILED,
                   str_format(arena, "the %.*s '%.*s' was given as %.*s, and is needed as %.*s",
-                             STR_ARG(gvk.kind), STR_ARG(value_text(*object, "metadata.name")),
+                             STR_ARG(gvk.kind), STR_ARG(object_name(*object)),
                              STR_ARG(value_text(*object, "apiVersion")), STR_ARG(wanted))};
 }
 

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "k8s/lookup.h"
+#include "k8s/object.h"
 
 // *out is an empty list if the files hold no such object.
 static Fact list_files(const LayeredView *layers, Arena *arena, Gvk gvk, Str namespace_name,
@@ -44,20 +45,15 @@ static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str 
     return layers->cluster.get(layers->cluster.self, arena, gvk, namespace_name, name, out);
 }
 
-static int compare_names(Value a, Value b) {
-    int order =
-        str_compare(value_text(a, "metadata.namespace"), value_text(b, "metadata.namespace"));
-    return order ? order
-                 : str_compare(value_text(a, "metadata.name"), value_text(b, "metadata.name"));
-}
-
+// Both lists are ordered by namespace and name. An object in `over` replaces its namesake in
+// `under`.
 static Value merge(Arena *arena, Value over, Value under) {
     ListBuilder merged = {.arena = arena};
     size_t i = 0, j = 0;
     while (i < over.len || j < under.len) {
         int order = i == over.len    ? 1
                     : j == under.len ? -1
-                                     : compare_names(over.items[i], under.items[j]);
+                                     : object_compare_names(&over.items[i], &under.items[j]);
         list_add(&merged, order <= 0 ? over.items[i] : under.items[j]);
         i += order <= 0;
         j += order >= 0;

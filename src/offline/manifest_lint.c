@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "data/scalar/names.h"
+#include "k8s/object.h"
 #include "k8s/release.h"
 
 static bool is_stable(Str version) {
@@ -73,8 +74,7 @@ ManifestLintSeverity manifest_lint_name(Node manifest, const PreviewResult *resu
     const AdmissionRequest *request = &result->request;
     Value object = value_is_set(result->object) ? result->object : manifest.value;
     Node metadata = node_field(manifest, "metadata");
-    if (value_text(object, "metadata.name").len == 0 &&
-        value_text(object, "metadata.generateName").len == 0) {
+    if (object_name(object).len == 0 && value_text(object, "metadata.generateName").len == 0) {
         diag_set(diag, (Span){metadata.key_span.source, metadata.key_span.start, 1},
                  "this %.*s has no metadata.name", STR_ARG(request->kind.kind));
         return MANIFEST_LINT_WARNING;
@@ -85,8 +85,8 @@ ManifestLintSeverity manifest_lint_name(Node manifest, const PreviewResult *resu
         lint_name_text(namespace_field, request->namespace_name, NAME_DNS_LABEL, "namespace", diag);
     if (severity != MANIFEST_LINT_NONE || !has_dns_names(request))
         return severity;
-    return lint_name_text(node_field(metadata, "name"), value_text(object, "metadata.name"),
-                          NAME_DNS_SUBDOMAIN, "object of this kind", diag);
+    return lint_name_text(node_field(metadata, "name"), object_name(object), NAME_DNS_SUBDOMAIN,
+                          "object of this kind", diag);
 }
 
 bool manifest_is_tool_config(Node document, Diag *diag) {

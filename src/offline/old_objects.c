@@ -1,7 +1,9 @@
 #include "offline/old_objects.h"
 
+#include "k8s/object.h"
+
 static Str name_of(Value object) {
-    Str name = value_text(object, "metadata.name");
+    Str name = object_name(object);
     return name.len ? name : value_text(object, "metadata.generateName");
 }
 
@@ -15,7 +17,7 @@ static KindInfo kind_of(Arena *arena, const OldObjects *old, Value object) {
 
 static Value identity_of(Arena *arena, const OldObjects *old, Value object) {
     Gvk gvk = gvk_of(object);
-    Str namespace_name = value_text(object, "metadata.namespace");
+    Str namespace_name = object_namespace(object);
     if (!kind_of(arena, old, object).namespaced)
         namespace_name = STR("");
     else if (namespace_name.len == 0)

@@ -9,8 +9,7 @@
 // The groups that the API server gives a user whom kubectl impersonates.
 static Value groups_of(Arena *arena, Str user, const StrVec *given) {
     ListBuilder groups = {.arena = arena};
-    for (size_t i = 0; i < given->len; i++)
-        list_add(&groups, value_string(given->items[i]));
+    list_add_all(&groups, value_string_list(arena, given));
     Str account = {str_chars(user), user.len}, namespace_name, name;
     if (given->len == 0 && str_take_prefix(&account, STR("system:serviceaccount:")) &&
         str_cut(account, ':', &namespace_name, &name)) {
@@ -85,13 +84,21 @@ static bool finish_run(Arena *arena, Node document, const PreviewRun *run, Previ
     return !arena->exhausted || diag_no_memory(diag) || fail_at(document, diag);
 }
 
-static void take_dry_run(const DryRunResult *dry_run, Value manifest, PreviewResult *out) {
-    out->request = dry_run->request;
-    out->verdict = dry_run->verdict;
-    out->given = value_is_set(dry_run->written) ? manifest : value_null();
-    out->object = dry_run->written;
-    out->sendable = dry_run->sendable;
-    out->removes_nothing = dry_run->removes_nothing;
+static bool run_manifest(Arena *arena, const PolicySet *set, Node object, Value manifest,
+                         const DryRunOptions *options, const PreviewRun *run, PreviewResult *out,
+                         Diag *diag) {
+    DryRunResult result;
+    if (!dry_run(arena, set, object, manifest, options, &run->view, run->admit_options, &result,
+                 diag))
+        return false;
+    out->request = result.request;
+    out->verdict = result.verdict;
+    out->given = value_is_set(result.written) ? manifest : value_null();
+    out->object = result.written;
+    out->sendable = result.sendable;
+    out->removes_nothing = result.removes_nothing;
+    out->unknown_fields = result.unknown_fields;
+    return true;
 }
 
 bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
@@ -107,12 +114,9 @@ bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
             return fail_at(document, diag);
         out->given = out->request.object;
         out->object = out->sendable = out->verdict.object;
-    } else {
-        DryRunResult dry_run;
-        if (!dry_run_manifest(arena, setup->set, document, options, &run.view, run.admit_options,
-                              &dry_run, &out->unknown_fields, diag))
-            return fail_at(document, diag);
-        take_dry_run(&dry_run, document.value, out);
+    } else if (!run_manifest(arena, setup->set, document, document.value, options, &run, out,
+                             diag)) {
+        return fail_at(document, diag);
     }
     out->assumptions = run.files.assumptions;
     return finish_run(arena, document, &run, out, diag);
@@ -143,11 +147,9 @@ bool preview_template(Arena *arena, const PreviewSetup *setup, Node document,
         return fail_at(pod.template, diag);
     run.files.assumptions = workload->assumptions;
     DryRunOptions creation = {.user_info = pod.user_info, .time = options->time};
-    DryRunResult dry_run;
-    if (!dry_run_derived(arena, setup->set, pod.pod, pod.manifest, &creation, &run.view,
-                         run.admit_options, &dry_run, diag))
+    if (!run_manifest(arena, setup->set, node_make(pod.pod, NULL), pod.manifest, &creation, &run,
+                      result, diag))
         return fail_at(pod.template, diag);
-    take_dry_run(&dry_run, pod.manifest, result);
     workload->assumptions = run.files.assumptions;
     workload->template = result;
     return finish_run(arena, document, &run, result, diag);

@@ -4,6 +4,7 @@
 #include "data/selector.h"
 #include "k8s/error_list.h"
 #include "k8s/name_list.h"
+#include "k8s/object.h"
 
 struct RbacAuthorizer {
     RbacObjects objects;
@@ -19,7 +20,7 @@ static Value role_key(Arena *arena, Str namespace_name, Str name) {
 static bool aggregates(Value role, Value other) {
     Value selectors = value_path(role, "aggregationRule.clusterRoleSelectors");
     for (size_t i = 0; i < value_item_count(selectors); i++)
-        if (selector_matches(selectors.items[i], value_path(other, "metadata.labels")))
+        if (selector_matches(selectors.items[i], object_labels(other)))
             return true;
     return false;
 }
@@ -31,11 +32,8 @@ static bool is_aggregated(Value role) {
 // A controller overwrites the rules of an aggregated role, so its own rules count only if the role
 // was read back from a cluster.
 static void add_own_rules(ListBuilder *out, Value role) {
-    Value rules = value_field(role, "rules");
-    if (is_aggregated(role) && !value_is_set(value_path(role, "metadata.uid")))
-        return;
-    for (size_t i = 0; i < value_item_count(rules); i++)
-        list_add(out, rules.items[i]);
+    if (!is_aggregated(role) || value_is_set(value_path(role, "metadata.uid")))
+        list_add_all(out, value_field(role, "rules"));
 }
 
 // The rules of every role that the role at index `start` aggregates, directly or not.
@@ -70,9 +68,7 @@ static Value cluster_admin_rules(Arena *arena) {
 }
 
 static void add_role(MapBuilder *table, Value role, Value rules) {
-    map_put(table,
-            role_key(table->arena, value_text(role, "metadata.namespace"),
-                     value_text(role, "metadata.name")),
+    map_put(table, role_key(table->arena, object_namespace(role), object_name(role)),
             value_exists(rules) ? rules : value_null());
 }
 
@@ -138,7 +134,7 @@ static bool rule_allows(Value rule, Value spec) {
 // In a RoleBinding, a service account with no namespace is in the namespace of the binding.
 static Str account_namespace(Value subject, Value binding) {
     Str own = value_text(subject, "namespace");
-    return own.len ? own : value_text(binding, "metadata.namespace");
+    return own.len ? own : object_namespace(binding);
 }
 
 static bool is_subject(Value subject, Value binding, Value spec) {
@@ -174,8 +170,7 @@ static Str describe_grant(Arena *arena, Value binding, Value subject) {
     Str kind = value_text(subject, "kind");
     Buf out = buf_in(arena);
     buf_add(&out, STR("RBAC: allowed by "));
-    add_named(&out, value_text(binding, "kind"), value_text(binding, "metadata.name"),
-              value_text(binding, "metadata.namespace"));
+    add_named(&out, value_text(binding, "kind"), object_name(binding), object_namespace(binding));
     buf_add(&out, STR(" of "));
     add_named(&out, value_text(binding, "roleRef.kind"), value_text(binding, "roleRef.name"),
               STR(""));
@@ -193,7 +188,7 @@ static Str try_binding(Arena *arena, const RbacAuthorizer *rbac, Value binding, 
         return STR("");
     bool is_local = str_is(value_text(binding, "roleRef.kind"), "Role");
     Str name = value_text(binding, "roleRef.name");
-    Str namespace_name = is_local ? value_text(binding, "metadata.namespace") : STR("");
+    Str namespace_name = is_local ? object_namespace(binding) : STR("");
     Value rules = value_find(rbac->rules, role_key(arena, namespace_name, name));
     if (!value_exists(rules))
         error_list_add(errors, str_format(arena, "%s.rbac.authorization.k8s.io \"%.*s\" not found",
@@ -219,7 +214,7 @@ Value rbac_review(Arena *arena, const RbacAuthorizer *rbac, Value spec, Str *mis
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (size_t i = 0; i < value_item_count(lists[list]); i++) {
             Value binding = lists[list].items[i];
-            Str bound_in = value_text(binding, "metadata.namespace");
+            Str bound_in = object_namespace(binding);
             if (bound_in.len > 0 && !str_eq(bound_in, asked_in))
                 continue;
             Str reason = try_binding(arena, rbac, binding, spec, &errors);

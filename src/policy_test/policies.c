@@ -67,7 +67,7 @@ static bool holds_any(Arena *arena, const NodeVec *documents, const MapBuilder *
     return false;
 }
 
-static bool choose_neighbours(Arena *arena, const TestSuite *suite, StrVec *out, Diag *diag) {
+static bool choose_sibling_files(Arena *arena, const TestSuite *suite, StrVec *out, Diag *diag) {
     SiblingFileVec files = {0};
     MapBuilder kinds = {.arena = arena};
     if (!read_sibling_files(arena, suite, &files, diag))
@@ -107,7 +107,7 @@ bool test_policies_choose(Arena *arena, const TestSuite *suite, PolicyFiles *out
     Node paths = node_field(suite->document, "policies");
     Node packs = node_field(suite->document, "packs");
     if (suite_count(paths) + suite_count(packs) == 0)
-        return choose_neighbours(arena, suite, &out->policy_paths, diag);
+        return choose_sibling_files(arena, suite, &out->policy_paths, diag);
     for (size_t i = 0; i < suite_count(paths); i++)
         if (!choose_path(arena, suite, node_at(paths, i), &out->policy_paths, diag))
             return false;

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "host/files.h"
+#include "k8s/object.h"
 #include "policy/review.h"
 #include "policy_test/field_path.h"
 #include "source/objects.h"
@@ -89,9 +90,9 @@ static AdmissionOperation operation_of(const TestSuite *suite, Node test) {
          operation++)
         if (str_eq(name, operation_name(operation)))
             return operation;
-    bool has_past = value_is_set(value_field(test.value, "update")) ||
-                    value_is_set(suite_field(suite, test, "oldObject").value);
-    return has_past ? OPERATION_UPDATE : OPERATION_CREATE;
+    bool has_old_object = value_is_set(value_field(test.value, "update")) ||
+                          value_is_set(suite_field(suite, test, "oldObject").value);
+    return has_old_object ? OPERATION_UPDATE : OPERATION_CREATE;
 }
 
 // Fails if the test has one of `keys`, which `request` has no use for.
@@ -104,21 +105,21 @@ static bool refuse_keys(Node test, const char *const *keys, const char *request,
     return true;
 }
 
-static bool read_update(Arena *arena, const TestSuite *suite, Node test, TestRequest *scene,
+static bool read_update(Arena *arena, const TestSuite *suite, Node test, TestRequest *request,
                         Diag *diag) {
-    Node written = suite_field(suite, test, "oldObject"), old = scene->object;
+    Node written = suite_field(suite, test, "oldObject"), old = request->object;
     if (value_is_set(written.value) && !test_request_read_object(arena, suite, written, &old, diag))
         return false;
-    scene->shape.old_object = old.value;
-    scene->shape.is_edit = true;
-    return apply_changes(arena, node_field(test, "update"), &scene->object, diag);
+    request->shape.old_object = old.value;
+    request->shape.is_edit = true;
+    return apply_changes(arena, node_field(test, "update"), &request->object, diag);
 }
 
 // The object's own namespace would win, and the test would not be about the namespace that it
 // names.
 static bool check_namespace(Node test, Value object, Diag *diag) {
     Node named = node_field(test, "namespace");
-    Str own = value_text(object, "metadata.namespace");
+    Str own = object_namespace(object);
     if (!value_is_set(named.value) || own.len == 0 || str_eq(own, value_str(named.value)))
         return true;
     diag_set_fix(diag, "move it with `set: {metadata.namespace: %.*s}`",
@@ -126,30 +127,31 @@ static bool check_namespace(Node test, Value object, Diag *diag) {
     return diag_fail(diag, named.span, "the object is in the namespace '%.*s'", STR_ARG(own));
 }
 
-static bool read_shape(Arena *arena, const TestSuite *suite, Node test, TestRequest *scene,
-                       Diag *diag) {
-    static const char *const of_update[] = {"update", "oldObject", NULL};
-    DryRunOptions *shape = &scene->shape;
+static bool read_options(Arena *arena, const TestSuite *suite, Node test, TestRequest *request,
+                         Diag *diag) {
+    static const char *const keys_of_update[] = {"update", "oldObject", NULL};
+    DryRunOptions *options = &request->shape;
     Value user = suite_field(suite, test, "user").value;
     Value namespace_name = suite_field(suite, test, "namespace").value;
     if (value_is_set(user))
-        shape->user_info = user_of(arena, user);
+        options->user_info = user_of(arena, user);
     if (value_is_set(namespace_name))
-        shape->namespace_name = value_str(namespace_name);
-    shape->subresource = value_str(suite_field(suite, test, "subresource").value);
-    shape->operation = operation_of(suite, test);
-    if (shape->operation == OPERATION_UPDATE)
-        return read_update(arena, suite, test, scene, diag);
-    return refuse_keys(test, of_update,
-                       shape->operation == OPERATION_DELETE ? "DELETE, which deletes 'object'"
-                                                            : operation_name(shape->operation).ptr,
+        options->namespace_name = value_str(namespace_name);
+    options->subresource = value_str(suite_field(suite, test, "subresource").value);
+    options->operation = operation_of(suite, test);
+    if (options->operation == OPERATION_UPDATE)
+        return read_update(arena, suite, test, request, diag);
+    return refuse_keys(test, keys_of_update,
+                       options->operation == OPERATION_DELETE
+                           ? "DELETE, which deletes 'object'"
+                           : operation_name(options->operation).ptr,
                        diag);
 }
 
 bool test_request_read(Arena *arena, const TestSuite *suite, Node test, const DryRunOptions *base,
                        TestRequest *out, Diag *diag) {
-    static const char *const said_by_review[] = {"oldObject", "update", "operation", "subresource",
-                                                 "namespace", "user",   NULL};
+    static const char *const keys_of_request[] = {"oldObject", "update", "operation", "subresource",
+                                                  "namespace", "user",   NULL};
     *out = (TestRequest){.shape = *base};
     Node written = suite_field(suite, test, "object"), now = suite_field(suite, test, "now");
     if (!value_is_set(written.value)) {
@@ -162,20 +164,21 @@ bool test_request_read(Arena *arena, const TestSuite *suite, Node test, const Dr
     if (value_is_set(now.value))
         out->shape.time = request_parse_time(value_str(now.value));
     if (review_is_document(out->object.value))
-        return refuse_keys(test, said_by_review, "an AdmissionReview, which is taken as given",
+        return refuse_keys(test, keys_of_request, "an AdmissionReview, which is taken as given",
                            diag);
     return check_namespace(test, out->object.value, diag) &&
-           read_shape(arena, suite, test, out, diag);
+           read_options(arena, suite, test, out, diag);
 }
 
 // ---- The cluster ----
 
 static Value identity_of(Arena *arena, Value object) {
     Gvk gvk = gvk_of(object);
-    Str home = value_text(object, "metadata.namespace");
+    Str namespace_name = object_namespace(object);
     return value_string(str_format(arena, "%.*s/%.*s/%.*s/%.*s", STR_ARG(gvk.group),
-                                   STR_ARG(gvk.kind), STR_ARG(home.len ? home : STR("default")),
-                                   STR_ARG(value_text(object, "metadata.name"))));
+                                   STR_ARG(gvk.kind),
+                                   STR_ARG(namespace_name.len ? namespace_name : STR("default")),
+                                   STR_ARG(object_name(object))));
 }
 
 static bool read_cluster_item(Arena *arena, const TestSuite *suite, Node item, NodeVec *out,

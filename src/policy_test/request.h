@@ -6,7 +6,8 @@
 
 typedef struct {
     Node object; // or an AdmissionReview
-    DryRunOptions shape;
+    DryRunOptions
+        shape; // the operation, the user and the other parts that the object does not state
 } TestRequest;
 
 // `base` has the defaults for what the test leaves out. *out lives in `arena`.

@@ -28,7 +28,7 @@ typedef struct {
     size_t left_out; // by --run
     Coverage coverage;
     bool requires_coverage;
-    // These are told of each problem as it is found, while the text that it points into exists.
+    // Called as soon as a problem is found, because the Diag points into a file that is then freed.
     void (*on_error)(const Diag *diag);
     void (*on_warning)(const Diag *diag);
 } TestResults;

@@ -1,13 +1,10 @@
 #include "policy_test/results.h"
 
 #include "data/json.h"
+#include "report/wording.h"
 
 static Value source_of(Arena *arena, Str file, size_t line) {
-    return value_string(line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file);
-}
-
-static Value unless_empty(Str text) {
-    return text.len ? value_string(text) : NO_VALUE;
+    return value_string(report_source(arena, file, line));
 }
 
 static Value count_value(size_t count) {
@@ -15,26 +12,26 @@ static Value count_value(size_t count) {
 }
 
 static Value test_value(Arena *arena, const TestResult *test) {
-    ListBuilder failures = {.arena = arena}, assumptions = {.arena = arena};
+    ListBuilder failures = {.arena = arena};
     for (size_t i = 0; i < test->failures.len; i++) {
-        const TestFailure *miss = &test->failures.items[i];
-        list_add(&failures, MAP_OF(arena, FIELD("source", source_of(arena, test->file, miss->line)),
-                                   FIELD("message", value_string(miss->summary)),
-                                   FIELD("details", unless_empty(miss->details))));
+        const TestFailure *failure = &test->failures.items[i];
+        list_add(&failures,
+                 MAP_OF(arena, FIELD("source", source_of(arena, test->file, failure->line)),
+                        FIELD("message", value_string(failure->summary)),
+                        FIELD("details", value_string_or_absent(failure->details))));
     }
-    for (size_t i = 0; i < test->assumptions.len; i++)
-        list_add(&assumptions, value_string(test->assumptions.items[i]));
+    Value assumptions = value_string_list(arena, &test->assumptions);
     return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
                   FIELD("name", value_string(test->name)),
                   FIELD("passed", value_bool(test->status == TEST_PASSED)),
                   FIELD("failures", list_finish(&failures)),
-                  FIELD("assumptions", assumptions.len ? list_finish(&assumptions) : NO_VALUE),
-                  FIELD("trace", unless_empty(test->trace)));
+                  FIELD("assumptions", value_unless_empty(assumptions)),
+                  FIELD("trace", value_string_or_absent(test->trace)));
 }
 
 static Value error_value(Arena *arena, const TestResult *test) {
     return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
-                  FIELD("name", unless_empty(test->name)),
+                  FIELD("name", value_string_or_absent(test->name)),
                   FIELD("message", value_string(test->error)));
 }
 

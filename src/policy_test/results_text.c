@@ -14,11 +14,11 @@ static void add_indented(Buf *out, Str lines) {
 
 void results_write_failure(Buf *out, const TestResult *test) {
     for (size_t i = 0; i < test->failures.len; i++) {
-        const TestFailure *miss = &test->failures.items[i];
+        const TestFailure *failure = &test->failures.items[i];
         buf_add_cstr(out, "  ");
-        add_place(out, test->file, miss->line);
-        buf_printf(out, "%.*s\n", STR_ARG(miss->summary));
-        add_indented(out, miss->details);
+        add_place(out, test->file, failure->line);
+        buf_printf(out, "%.*s\n", STR_ARG(failure->summary));
+        add_indented(out, failure->details);
     }
     for (size_t i = 0; i < test->assumptions.len; i++) {
         buf_add_cstr(out, "  note: ");

@@ -37,7 +37,7 @@ typedef struct {
 
 // ---- Recording ----
 
-// False if `text` was there already.
+// Adds a copy of `text` to the set. Returns false if it was there already.
 static bool remember(MapBuilder *set, Str text) {
     if (value_exists(map_find(set, value_string(text))))
         return false;
@@ -216,7 +216,7 @@ static bool run_test(SuiteRun *run, Node test, TestResult *out, Diag *diag) {
     LoadedPolicies policies;
     TestRequest request;
     if (!find_policies(run, test, &policies, diag) ||
-        !test_request_read(arena, &run->suite, test, &runner->options->shape, &request, diag))
+        !test_request_read(arena, &run->suite, test, &runner->options->request, &request, diag))
         return false;
     DryRunOptions observed = request.shape;
     observed.observer = &(PolicyObserver){&runner->results->coverage, coverage_observe};

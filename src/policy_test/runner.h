@@ -7,8 +7,8 @@
 
 typedef struct {
     PolicyOptions policy;
-    DryRunOptions shape; // the defaults for what a test leaves out
-    const Regex *names;  // of the tests to run; NULL for all
+    DryRunOptions request; // the defaults for what a test leaves out
+    const Regex *names;    // of the tests to run; NULL for all
     bool traces;
 } TestOptions;
 

@@ -104,10 +104,6 @@ bool report_fails_on(const Report *report, ScanEffect effect) {
 
 // ---- Errors and warnings ----
 
-Str report_source(Arena *arena, Str file, size_t line) {
-    return line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file;
-}
-
 static void keep_note(Report *report, ReportNoteVec *notes, Str source, const Diag *diag) {
     Arena *arena = report->arena;
     SourcePosition position = span_position(diag->span);

@@ -28,6 +28,7 @@ typedef struct {
     bool (*print)(const Buf *text, Diag *diag); // the report itself, on standard output
     void (*print_error)(const Diag *diag);
     void (*print_warning)(const Diag *diag);
+    void (*print_to_stderr)(Str text); // for people, when standard output is meant for kubectl
 } ReportOutput;
 
 typedef struct ReportFormat ReportFormat;

@@ -1,7 +1,7 @@
 #include "report/trace_text.h"
 
 #include "base/utf8.h"
-#include "data/build.h"
+#include "data/multimap.h"
 
 #define INDENT 2
 // The most policies, or changed paths, that one line names. If more policies than this passed, they
@@ -104,47 +104,32 @@ static bool has_passed(Value entry) {
     return value_item_count(steps) > 0;
 }
 
-// The labels of the entries that share each line.
-typedef struct {
-    MapBuilder index; // from the text of a line to its place in `labels`
-    VEC(ListBuilder) labels;
-} TraceLineGroups;
-
-static void add_to_group(TraceLineGroups *groups, Str line, Value entry) {
-    Arena *arena = groups->index.arena;
-    Value place = map_find(&groups->index, value_string(line));
-    if (!value_exists(place)) {
-        place = value_int((int64_t)groups->labels.len);
-        if (!VEC_PUSH(arena, &groups->labels, (ListBuilder){.arena = arena}))
-            return;
-        map_put(&groups->index, value_string(line), place);
-    }
-    list_add(&groups->labels.items[place.integer], value_string(label_of(arena, entry)));
-}
-
 void trace_text_write(Buf *out, Arena *scratch, Value trace, size_t indent) {
     size_t passed = 0;
     for (size_t i = 0; i < value_item_count(trace); i++)
         passed += has_passed(trace.items[i]);
-    TraceLineGroups groups = {{.arena = scratch}};
+    MultiMap groups = {.keys.arena =
+                           scratch}; // from a line to the labels of the entries that share it
     for (size_t i = 0; i < value_item_count(trace); i++) {
         Value entry = trace.items[i];
         if (passed > MAX_NAMES && has_passed(entry))
-            add_to_group(&groups, STR("matched and passed"), entry);
+            multimap_add(&groups, STR("matched and passed"),
+                         value_string(label_of(scratch, entry)));
         else if (value_is_true(value_field(entry, "matched")) ||
                  value_exists(value_field(entry, "steps")))
             write_entry(out, scratch, entry, indent);
         else
-            add_to_group(&groups,
+            multimap_add(&groups,
                          str_concat(scratch, STR("not matched: "), value_text(entry, "reason")),
-                         entry);
+                         value_string(label_of(scratch, entry)));
     }
-    for (size_t i = 0; i < groups.index.len; i++) {
-        const ListBuilder *labels = &groups.labels.items[groups.index.members[i].value.integer];
+    Value lines = multimap_finish(&groups);
+    for (size_t i = 0; i < value_member_count(lines); i++) {
+        Value labels = lines.members[i].value;
         buf_add_repeat(out, ' ', indent);
-        add_names(out, labels->items, labels->len);
+        add_names(out, labels.items, value_item_count(labels));
         buf_add(out, STR(": "));
-        utf8_add_printable(out, value_str(groups.index.members[i].key));
+        utf8_add_printable(out, value_str(lines.members[i].key));
         buf_add_char(out, '\n');
     }
 }

@@ -6,6 +6,10 @@
 
 #define MAX_COLUMNS (SCAN_EFFECT_COUNT + 4)
 
+Str report_source(Arena *arena, Str file, size_t line) {
+    return line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file;
+}
+
 // ---- Results of `check` ----
 
 bool report_preview_is_matched(const PreviewResult *result) {

@@ -4,6 +4,9 @@
 #include "offline/preview.h"
 #include "scan/tally.h"
 
+// "file:line", or the file alone if the line is 0.
+Str report_source(Arena *arena, Str file, size_t line);
+
 // ---- Results of `check` ----
 
 // Whether any policy ran on the object or on its pod template.

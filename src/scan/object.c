@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "data/diff.h"
 #include "data/patch.h"
+#include "k8s/object.h"
 #include "k8s/warnings.h"
 
 // Mutations that build on one another may need a few updates before the object stops changing.
@@ -306,8 +307,8 @@ void scan_mutate(ScanObject *scan, Value object) {
     const PolicySet *mutators = scan->target->mutators.set;
     ScanResult *result = &scan->result;
     *result = (ScanResult){.kind = scan->target->version->gvk,
-                           .namespace_name = value_text(object, "metadata.namespace"),
-                           .name = value_text(object, "metadata.name")};
+                           .namespace_name = object_namespace(object),
+                           .name = object_name(object)};
     // Skip an object that is being deleted: a write could only conflict with its finalizers.
     if (!mutators || value_is_set(value_path(object, "metadata.deletionTimestamp")))
         return;

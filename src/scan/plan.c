@@ -1,5 +1,6 @@
 #include "scan/plan.h"
 
+#include "base/printable.h"
 #include "data/build.h"
 #include "k8s/name_list.h"
 #include "policy/admit.h"
@@ -188,8 +189,8 @@ static void add_terms(Arena *arena, Value selector, StrVec *out) {
         SelectorTerm term = selector_term(selector, i);
         Buf text = buf_in(arena);
         selector_write_term(&text, term);
-        if (term.op != SELECTOR_UNKNOWN && !str_vec_has(out, buf_str(&text)))
-            (void)VEC_PUSH(arena, out, buf_str(&text));
+        if (term.op != SELECTOR_UNKNOWN)
+            str_vec_add_unique(arena, out, buf_str(&text));
     }
 }
 
@@ -213,10 +214,7 @@ static Str common_selector(const ScanPlanner *planner, const BoundPolicyVec *mem
                 common.items[kept++] = common.items[j];
         common.len = kept;
     }
-    Buf text = buf_in(planner->arena);
-    for (size_t i = 0; i < common.len; i++)
-        buf_printf(&text, "%s%.*s", i ? "," : "", STR_ARG(common.items[i]));
-    return buf_str(&text);
+    return str_join(planner->arena, &common, ",");
 }
 
 static bool add_validator(Arena *arena, ScanTarget *target, BoundPolicy bound,
@@ -271,8 +269,7 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
             !(is_mutating(bound.policy) ? VEC_PUSH(arena, &target.mutators.members, bound)
                                         : add_validator(arena, &target, bound, version->info)))
             return false;
-        if (!str_vec_has(&planner->plan->checked, bound.policy->name))
-            (void)VEC_PUSH(arena, &planner->plan->checked, bound.policy->name);
+        str_vec_add_unique(arena, &planner->plan->checked, bound.policy->name);
     }
     if (members.len == 0)
         return true;

@@ -57,6 +57,15 @@ config:
 
 # `usher install` applies these in order, after the objects above and the policies.
 server:
+  - apiVersion: v1  # if clientCA
+    kind: ConfigMap
+    metadata:
+      name: "${name}-client-ca"
+      namespace: ${namespace}
+      labels: ${labels}
+    data:
+      ca.crt: ${clientCA}
+
   # A NetworkPolicy does not apply to pods on the host's network.
   - apiVersion: networking.k8s.io/v1  # unless hostNetwork
     kind: NetworkPolicy

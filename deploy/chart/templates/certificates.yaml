@@ -14,11 +14,3 @@ spec:
     rotationPolicy: Always
   issuerRef: {{- toYaml $issuer | nindent 4 }}
 {{- end }}
-{{- with .Values.clientCA }}
----
-data:
-  {{- dict "ca.crt" . | toYaml | nindent 2 }}
-apiVersion: v1
-kind: ConfigMap
-{{ include "usher.metadata" (list $ "-client-ca") }}
-{{- end }}

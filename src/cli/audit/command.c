@@ -1,21 +1,27 @@
 // cli/audit/command.c: `usher audit`. setup.c reads the flags, and audit/scan.h does the work.
 #include "cli/audit/fix_plan.h"
-#include "cli/audit/progress.h"
 #include "cli/audit/setup.h"
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/report.h"
 #include "cli/terminal.h"
+#include "host/clock.h"
 
 #include <stdio.h>
+
+#define REDRAW_MS 100
+#define ERASE_LINE "\r\033[K"
 
 typedef struct {
     AuditSetup setup;
     Report report;
     AuditFixPlan plan;
-    AuditProgress progress;
-    const char *verb; // for the progress line: "planning", "fixing" or "auditing"
+
+    // The progress line, on standard error if that is a terminal: "fixing pods: 200 of 5000".
+    bool shows_progress, is_progress_on_screen;
+    const char *verb; // "planning", "fixing" or "auditing"
+    uint64_t drawn_at;
 } AuditCommand;
 
 static volatile sig_atomic_t interrupted;
@@ -35,12 +41,28 @@ static void catch_signals(void) {
 
 static void on_progress(void *self, const ScanTarget *target, size_t done, size_t total) {
     AuditCommand *audit = self;
-    audit_progress_show(&audit->progress, audit->verb, target->name, done, total);
+    if (!audit->shows_progress)
+        return;
+    uint64_t now = clock_monotonic_millis();
+    if (audit->is_progress_on_screen && done > 0 && now - audit->drawn_at < REDRAW_MS)
+        return;
+    audit->is_progress_on_screen = true;
+    audit->drawn_at = now;
+    fprintf(stderr, ERASE_LINE "%s %.*s: %zu", audit->verb, STR_ARG(target->name), done);
+    if (total > done)
+        fprintf(stderr, " of %zu", total);
+}
+
+// Call this before printing anything else.
+static void clear_progress(AuditCommand *audit) {
+    if (audit->is_progress_on_screen)
+        fputs(ERASE_LINE, stderr);
+    audit->is_progress_on_screen = false;
 }
 
 static void on_error(void *self, const ScanTarget *target, const Diag *diag) {
     AuditCommand *audit = self;
-    audit_progress_clear(&audit->progress);
+    clear_progress(audit);
     report_add_error(&audit->report, target->name, diag);
 }
 
@@ -55,7 +77,7 @@ static bool on_result(void *self, Arena *scratch, const ScanTarget *target,
     (void)target;
     AuditCommand *audit = self;
     if (report_lists_scan(result))
-        audit_progress_clear(&audit->progress);
+        clear_progress(audit);
     return report_add_scan(&audit->report, scratch, result);
 }
 
@@ -65,7 +87,7 @@ static bool run_scan(AuditCommand *audit, const AuditScan *scan, const char *ver
         .self = audit, .result = result, .error = on_error, .progress = on_progress};
     audit->verb = verb;
     bool is_complete = audit_scan(scan, &handler);
-    audit_progress_clear(&audit->progress);
+    clear_progress(audit);
     return is_complete;
 }
 
@@ -107,7 +129,7 @@ static void report_early_end(AuditCommand *audit) {
 
 static ExitStatus run(const Args *args) {
     AuditCommand audit = {.plan = audit_fix_plan_make(args->arena),
-                          .progress = audit_progress_make()};
+                          .shows_progress = terminal_shows_progress()};
     Diag diag = {0};
     if (!report_flags_start(args, REPORT_AUDIT, &audit.report, &diag))
         return command_fail(&diag);

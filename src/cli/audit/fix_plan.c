@@ -1,6 +1,7 @@
 #include "cli/audit/fix_plan.h"
 
 #include "base/utf8.h"
+#include "k8s/object.h"
 #include "report/wording.h"
 
 // How many sample objects the plan shows for each resource. The samples differ in the fields that
@@ -84,8 +85,8 @@ static bool file_makes_changes(const AuditFixPlan *plan, const PolicySet *set, c
 static void write_notices(Buf *out, const AuditFixPlan *plan, const PolicySet *set) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         Node document = policy_set_at(set, i)->document;
-        Value annotations = value_path(document.value, "metadata.annotations");
-        Str notice = str_trim(value_str(value_field(annotations, "usher.internal/notice")));
+        Str notice =
+            str_trim(value_str(object_annotation(document.value, "usher.internal/notice")));
         if (notice.len == 0 || !file_makes_changes(plan, set, document.span.source))
             continue;
         buf_add_cstr(out, "Notice:");

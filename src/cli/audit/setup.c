@@ -3,7 +3,6 @@
 #include "audit/installed.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
-#include "data/scalar/names.h"
 #include "install/installation.h"
 #include "source/preview.h"
 
@@ -33,21 +32,14 @@ const Flag audit_installation_flags[] = {
 };
 // clang-format on
 
-// Also refuses an empty name: `-n "$UNSET"` must not select the whole cluster.
-static bool check_name(const Args *args, const char *flag, Diag *diag) {
-    Str name = args_text(args, flag, "");
-    const char *problem = args_has(args, flag) ? names_problem(NAME_DNS_LABEL, name) : NULL;
-    return !problem ||
-           diag_fail(diag, NO_SPAN, "--%s: '%.*s' will not do: %s", flag, STR_ARG(name), problem);
-}
-
 static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
     int64_t chunk_size = DEFAULT_CHUNK_SIZE, rate = DEFAULT_RATE;
     for (const Flag *flag = audit_fix_flags + 1; flag->name; flag++)
         if (args_has(args, flag->name) && !args_has(args, "fix"))
             return diag_fail(diag, NO_SPAN, "--%s needs --fix", flag->name);
-    if (!check_name(args, "namespace", diag) || !check_name(args, "usher-namespace", diag) ||
-        !check_name(args, "name", diag) ||
+    if (!args_check_names(args, "namespace", NAME_DNS_LABEL, diag) ||
+        !args_check_names(args, "usher-namespace", NAME_DNS_LABEL, diag) ||
+        !args_check_names(args, "name", NAME_DNS_LABEL, diag) ||
         !args_int(args, "chunk-size", 1, MAX_FLAG_NUMBER, &chunk_size, diag) ||
         !args_int(args, "rate", 1, MAX_FLAG_NUMBER, &rate, diag))
         return false;
@@ -80,13 +72,9 @@ static InstallId installation_of(const Args *args) {
 // unless -n names that namespace.
 static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *diag) {
     Str names[] = {STR("kube-system"), installation_of(args).namespace_name};
-    StrVec all = {0};
-    for (size_t i = 0; i < excluded->len; i++)
-        (void)VEC_PUSH(args->arena, &all, excluded->items[i]);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!str_eq(names[i], args_text(args, "namespace", "")))
-            (void)VEC_PUSH(args->arena, &all, names[i]);
-    *excluded = all;
+            (void)VEC_PUSH(args->arena, excluded, names[i]);
     return !args->arena->exhausted || diag_no_memory(diag);
 }
 

@@ -1,16 +1,21 @@
 #include "cli/flags/report.h"
 
+#include <stdio.h>
+
 const Flag report_flags[] = {
     {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
     {NULL},
 };
 
-static void print_error(const Diag *diag) {
-    command_fail(diag);
+static void print_to_stderr(Str text) {
+    fwrite(text.ptr, 1, text.len, stderr);
 }
 
 bool report_flags_start(const Args *args, ReportKind kind, Report *out, Diag *diag) {
-    ReportOutput output = {command_print, print_error, command_warn};
+    ReportOutput output = {.print = command_print,
+                           .print_error = command_print_error,
+                           .print_warning = command_warn,
+                           .print_to_stderr = print_to_stderr};
     const char *names[REPORT_FORMAT_COUNT + 1] = {0};
     for (size_t i = 0; i < REPORT_FORMAT_COUNT; i++)
         names[i] = report_format_name(i);

@@ -1,11 +1,11 @@
 #include "cli/install/flags.h"
 
 #include "base/number.h"
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "data/scalar/ip.h"
-#include "data/scalar/names.h"
 #include "host/files.h"
 #include "net/cert.h"
 
@@ -56,12 +56,6 @@ const Flag install_certificate_flags[] = {
 };
 // clang-format on
 
-static bool check_name(const char *flag, NameRule rule, Str name, Diag *diag) {
-    const char *problem = names_problem(rule, name);
-    return !problem ||
-           diag_fail(diag, NO_SPAN, "--%s: '%.*s' will not do: %s", flag, STR_ARG(name), problem);
-}
-
 bool install_flags_read_id(const Args *args, InstallId *out, Diag *diag) {
     Str long_form = args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE);
     *out = (InstallId){args_text(args, "name", INSTALL_DEFAULT_NAME),
@@ -70,24 +64,23 @@ bool install_flags_read_id(const Args *args, InstallId *out, Diag *diag) {
         return diag_fail(diag, NO_SPAN, "here -n and --usher-namespace mean the same, but differ");
     if (out->name.len > INSTALL_MAX_NAME)
         return diag_fail(diag, NO_SPAN, "--name can have at most %d characters", INSTALL_MAX_NAME);
-    return check_name("name", NAME_DNS_1035_LABEL, out->name, diag) &&
-           check_name("namespace", NAME_DNS_LABEL, out->namespace_name, diag);
+    return args_check_names(args, "name", NAME_DNS_1035_LABEL, diag) &&
+           args_check_names(args, "namespace", NAME_DNS_LABEL, diag) &&
+           args_check_names(args, "usher-namespace", NAME_DNS_LABEL, diag);
 }
 
 static bool read_excluded(const Args *args, StrVec *inout, Diag *diag) {
-    bool wanted = args_has(args, "include-kube-system");
-    if (wanted && str_vec_has(inout, STR("kube-system")))
+    bool includes_system = args_has(args, "include-kube-system");
+    if (includes_system && str_vec_has(inout, STR("kube-system")))
         return diag_fail(diag, NO_SPAN, "kube-system is both included and excluded");
     StrVec names = {0};
-    if (!wanted && !VEC_PUSH(args->arena, &names, STR("kube-system")))
-        return diag_no_memory(diag);
+    if (!includes_system)
+        str_vec_add_unique(args->arena, &names, STR("kube-system"));
     for (size_t i = 0; i < inout->len; i++)
-        if (!str_vec_has(&names, inout->items[i]) &&
-            !VEC_PUSH(args->arena, &names, inout->items[i]))
-            return diag_no_memory(diag);
+        str_vec_add_unique(args->arena, &names, inout->items[i]);
     str_sort(names.items, names.len);
     *inout = names;
-    return true;
+    return !args->arena->exhausted || diag_no_memory(diag);
 }
 
 static bool read_policies(const Args *args, Installation *out, Diag *diag) {
@@ -158,10 +151,8 @@ static bool read_pods(const Args *args, Installation *out, Diag *diag) {
     out->host_network = args_has(args, "host-network");
     out->port = KUBELET_PORT;
     out->replicas = DEFAULT_REPLICAS;
-    for (size_t i = 0; i < out->pull_secrets.len; i++)
-        if (!check_name("image-pull-secret", NAME_DNS_SUBDOMAIN, out->pull_secrets.items[i], diag))
-            return false;
-    return check_image(out->image, diag) && read_allowed_sources(args, out, diag) &&
+    return args_check_names(args, "image-pull-secret", NAME_DNS_SUBDOMAIN, diag) &&
+           check_image(out->image, diag) && read_allowed_sources(args, out, diag) &&
            args_int(args, "port", 1, UINT16_MAX, &out->port, diag) &&
            args_int(args, "replicas", 1, MAX_REPLICAS, &out->replicas, diag) &&
            (!out->host_network || check_host_port(out->port, diag));
@@ -183,15 +174,13 @@ static bool read_client_ca(const Args *args, Str *out, Diag *diag) {
 }
 
 static bool read_cert_secret(const Args *args, Installation *out, Diag *diag) {
-    if (!args_has(args, "cert-secret"))
-        return true;
     out->cert_secret = args_text(args, "cert-secret", "");
     if (str_eq(out->cert_secret, install_name(args->arena, out->id, USHER_SECRET_SUFFIX))) {
         diag_set_fix(diag, "give yours another name");
         return diag_fail(diag, NO_SPAN, "--cert-secret: %.*s is the Secret that usher itself keeps",
                          STR_ARG(out->cert_secret));
     }
-    return check_name("cert-secret", NAME_DNS_SUBDOMAIN, out->cert_secret, diag);
+    return args_check_names(args, "cert-secret", NAME_DNS_SUBDOMAIN, diag);
 }
 
 bool install_flags_read(const Args *args, Installation *out, Diag *diag) {

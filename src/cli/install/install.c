@@ -27,13 +27,6 @@ static const Flag run_flags[] = {
 };
 // clang-format on
 
-static void warn(const char *message, const char *fix) {
-    Diag diag = {0};
-    diag_set(&diag, NO_SPAN, "%s", message);
-    diag_set_fix(&diag, "%s", fix);
-    command_warn(&diag);
-}
-
 // `present` lists the ConfigMaps in the namespace. Without a cluster it is absent, and `known` is
 // NULL.
 static bool make_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
@@ -42,14 +35,15 @@ static bool make_manifests(Arena *arena, const Installation *installation, Loade
     if (!manifests_make(arena, installation, loaded, known, out, warnings, diag) ||
         !preflight_check(arena, installation->id, *out, present, warnings, diag))
         return false;
-    for (size_t i = 0; i < warnings->len; i++)
-        command_warn(&warnings->items[i]);
+    command_warn_all(warnings);
     if (loaded->documents.len == 0)
-        warn("no policy is chosen, so nothing is enforced until a ConfigMap brings one",
-             "add --pack NAME or --policy PATH");
+        command_warn(&(Diag){
+            .message = "no policy is chosen, so nothing is enforced until a ConfigMap brings one",
+            .fix = "add --pack NAME or --policy PATH"});
     if (installation->replicas == 1)
-        warn("while the one replica is away, policies that fail closed refuse all that they match",
-             "leave out --replicas, for two");
+        command_warn(&(Diag){.message = "while the one replica is away, policies that fail closed "
+                                        "refuse all that they match",
+                             .fix = "leave out --replicas, for two"});
     return true;
 }
 
@@ -76,8 +70,7 @@ static bool print_rbac_values(Arena *arena, LoadedPolicies *loaded, Diag *diag) 
     Value values;
     if (!manifests_rbac_values(arena, loaded->set, &values, &loaded->warnings, diag))
         return false;
-    for (size_t i = 0; i < loaded->warnings.len; i++)
-        command_warn(&loaded->warnings.items[i]);
+    command_warn_all(&loaded->warnings);
     Buf text = buf_in(arena);
     yaml_write(&text, values);
     return command_print(&text, diag);
@@ -208,8 +201,7 @@ const Command install_command = {
     .summary = "Install usher in a cluster, or upgrade it",
     .description =
         "Compiles the policies, applies everything, and verifies with a dry run that the API "
-        "server "
-        "calls usher. If it does not, this says why and exits with status 1.\n\n"
+        "server calls usher. If it does not, this says why and exits with status 1.\n\n"
         "Running it again upgrades. Give all the flags each time: a policy that is no longer "
         "chosen is removed. ConfigMaps of policies that you applied yourself are left alone.",
     .examples = "usher install --pack argo-ttl --image registry.example/usher:" USHER_VERSION "\n"

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "k8s/object.h"
 #include "k8s/schema/defaults/defaults.h"
 #include "k8s/warnings.h"
 #include "k8s/well_known.h"
@@ -13,7 +14,7 @@
 typedef struct {
     Arena *arena;
     const ClusterView *view;
-    const DryRunOptions *shape;
+    const DryRunOptions *options;
     StorageContext storage;
     const PolicyObserver *observer; // the caller's
     DryRunResult *out;
@@ -50,10 +51,8 @@ static bool as_stored(const DryRunState *state, Value object, Value *out, Diag *
 // Gives the last-applied manifest, which tells the user's own fields in `old` from those of the
 // server and of other writers. Absent if it is not known.
 static Value last_applied(const DryRunState *state, Value manifest, Value old) {
-    Value annotation =
-              value_field(value_path(old, "metadata.annotations"), LAST_APPLIED_ANNOTATION),
-          last;
-    if (state->shape->is_edit)
+    Value annotation = object_annotation(old, LAST_APPLIED_ANNOTATION), last;
+    if (state->options->is_edit)
         return old;
     if (value_exists(annotation) &&
         json_parse_text(state->arena, value_str(annotation), &last, &(Diag){0}))
@@ -87,32 +86,32 @@ static bool prepare_update(const DryRunState *state, AdmissionRequest *request, 
 
 static bool begin(DryRunState *state, Value manifest, Diag *diag) {
     Arena *arena = state->arena;
-    const DryRunOptions *shape = state->shape;
+    const DryRunOptions *options = state->options;
     const ClusterView *view = state->view;
     AdmissionRequest *request = &state->out->request;
     *state->out = (DryRunResult){0};
-    if (!request_for_object(arena, manifest, shape->old_object, shape->namespace_name,
-                            shape->user_info, view, request, diag))
+    if (!request_for_object(arena, manifest, options->old_object, options->namespace_name,
+                            options->user_info, view, request, diag))
         return false;
-    if (shape->operation != OPERATION_CREATE)
-        request_set_operation(arena, request, shape->operation);
-    request->subresource = request->request_subresource = shape->subresource;
-    request->time = shape->time;
+    if (options->operation != OPERATION_CREATE)
+        request_set_operation(arena, request, options->operation);
+    request->subresource = request->request_subresource = options->subresource;
+    request->time = options->time;
     StorageContext *storage = &state->storage;
-    *storage = (StorageContext){arena, request->kind, .now = shape->time};
+    *storage = (StorageContext){arena, request->kind, .now = options->time};
     if (view->schema(view->self, arena, request->kind, &storage->schema).state != FACT_KNOWN)
         storage->schema = schema_schemaless();
     return true;
 }
 
-static bool prepare(DryRunState *state, Node manifest, DiagVec *unknown, Diag *diag) {
+static bool prepare(DryRunState *state, Node manifest, Diag *diag) {
     if (!begin(state, manifest.value, diag))
         return false;
     AdmissionRequest *request = &state->out->request;
     Value decoded;
     manifest.value = request->object;
-    if (!schema_read_manifest(state->arena, state->storage.schema, manifest, &decoded, unknown,
-                              diag))
+    if (!schema_read_manifest(state->arena, state->storage.schema, manifest, &decoded,
+                              &state->out->unknown_fields, diag))
         return false;
     if (request->operation == OPERATION_UPDATE)
         return prepare_update(state, request, diag);
@@ -148,7 +147,7 @@ static AdmissionRequest request_to_validate(const DryRunState *state) {
         mutated = storage_update(&state->storage, mutated, request.old_object);
     request.object = mutated;
     if (request.name.len == 0)
-        request.name = value_text(mutated, "metadata.name");
+        request.name = object_name(mutated);
     if (request_is_for_namespace(&request))
         request.namespace_name = request.name;
     return request;
@@ -205,12 +204,12 @@ static void finish_written(const DryRunState *state, Value given) {
 // ---- The dry run ----
 
 static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
-                          AdmitOptions options, Diag *diag) {
+                          AdmitOptions admit_options, Diag *diag) {
     Arena *arena = state->arena;
     DryRunResult *out = state->out;
     out->written = given;
-    state->observer = options.observer;
-    AdmitOptions mutating = options;
+    state->observer = admit_options.observer;
+    AdmitOptions mutating = admit_options;
     mutating.phase = ADMIT_MUTATE;
     mutating.observer = &(PolicyObserver){state, observe};
     if (!admit(arena, set, &out->request, state->view, &mutating, &out->verdict, diag))
@@ -222,8 +221,8 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
         if (is_creation(&out->request) && !value_same(mutation.object, out->request.object))
             state->mutated = with_plugins(state, mutation.object);
         AdmissionRequest request = request_to_validate(state);
-        options.phase = ADMIT_VALIDATE;
-        if (!admit(arena, set, &request, state->view, &options, &out->verdict, diag))
+        admit_options.phase = ADMIT_VALIDATE;
+        if (!admit(arena, set, &request, state->view, &admit_options, &out->verdict, diag))
             return false;
         if (!prepend(arena, mutation, &out->verdict))
             return diag_no_memory(diag);
@@ -232,19 +231,10 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-bool dry_run_manifest(Arena *arena, const PolicySet *set, Node manifest, const DryRunOptions *shape,
-                      const ClusterView *view, AdmitOptions options, DryRunResult *out,
-                      DiagVec *unknown, Diag *diag) {
-    DryRunState state = {arena, view, shape, .out = out};
-    Value given = shape->operation == OPERATION_DELETE ? value_null() : manifest.value;
-    return prepare(&state, manifest, unknown, diag) &&
-           run_admission(&state, set, given, options, diag);
-}
-
-bool dry_run_derived(Arena *arena, const PolicySet *set, Value object, Value written,
-                     const DryRunOptions *shape, const ClusterView *view, AdmitOptions options,
-                     DryRunResult *out, Diag *diag) {
-    DryRunState state = {arena, view, shape, .out = out};
-    return prepare(&state, node_make(object, NULL), &(DiagVec){0}, diag) &&
-           run_admission(&state, set, written, options, diag);
+bool dry_run(Arena *arena, const PolicySet *set, Node object, Value manifest,
+             const DryRunOptions *options, const ClusterView *view, AdmitOptions admit_options,
+             DryRunResult *out, Diag *diag) {
+    DryRunState state = {.arena = arena, .view = view, .options = options, .out = out};
+    Value given = options->operation == OPERATION_DELETE ? value_null() : manifest;
+    return prepare(&state, object, diag) && run_admission(&state, set, given, admit_options, diag);
 }

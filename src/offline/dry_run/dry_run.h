@@ -26,16 +26,13 @@ typedef struct {
     Value written;            // the manifest with the policies' changes, and with no default
     Value sendable;           // `written`, without added fields that the CRD would prune
     bool removes_nothing;     // an update with no last-applied manifest to show removed fields
+    DiagVec unknown_fields;   // the fields of the object that its kind does not have
 } DryRunResult;
 
-// `options.phase` is ignored. Fails, pointing into `manifest`, if the API server could not decode
-// it. A field that the kind lacks is only appended to *unknown. The view must never be pending.
-MUST_USE bool dry_run_manifest(Arena *arena, const PolicySet *set, Node manifest,
-                               const DryRunOptions *shape, const ClusterView *view,
-                               AdmitOptions options, DryRunResult *out, DiagVec *unknown,
-                               Diag *diag);
-
-// Like dry_run_manifest, for an `object` that a controller would build by adding to `written`.
-MUST_USE bool dry_run_derived(Arena *arena, const PolicySet *set, Value object, Value written,
-                              const DryRunOptions *shape, const ClusterView *view,
-                              AdmitOptions options, DryRunResult *out, Diag *diag);
+// Policies see `object`, and their changes are written into `manifest`. The two are the same,
+// except for the pod that a controller builds by adding to a template. Fails, pointing into
+// `object`, if the API server could not decode it. `admit_options.phase` is ignored. The view must
+// never be pending.
+MUST_USE bool dry_run(Arena *arena, const PolicySet *set, Node object, Value manifest,
+                      const DryRunOptions *options, const ClusterView *view,
+                      AdmitOptions admit_options, DryRunResult *out, Diag *diag);

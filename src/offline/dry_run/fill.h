@@ -16,7 +16,9 @@
 #define TEXT(key, text) FIELD(key, value_cstr(text))
 
 // Whether one of a list's maps has `text` at `path`.
-bool fill_has_item(Value list, const char *path, Str text);
+static inline bool fill_has_item(Value list, const char *path, Str text) {
+    return value_exists(value_item_where(list, path, text));
+}
 
 // Appends an item to the list at `path`, and creates the list if it is missing.
 Value fill_append(Arena *arena, Value object, const char *path, Value item);

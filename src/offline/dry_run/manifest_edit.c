@@ -73,14 +73,16 @@ static Value identity_of(Value item) {
     return value_int((int64_t)value_hash(name.kind == VALUE_STRING ? name : item));
 }
 
+// Finds the item of `before` that an item of `after` came from. Unlike the ItemIndex of k8s/schema,
+// it needs no schema, and several items may have the same identity.
 typedef struct {
     MapBuilder first; // from an identity to the first item of `before` with it that is not taken
     size_t *next;     // for each item, the next with its identity, or SIZE_MAX
     bool *taken;
-} ItemIndex;
+} OriginIndex;
 
-static bool index_items(Arena *arena, Value before, ItemIndex *out) {
-    *out = (ItemIndex){
+static bool index_origins(Arena *arena, Value before, OriginIndex *out) {
+    *out = (OriginIndex){
         {.arena = arena}, ARENA_RAW(arena, size_t, before.len), ARENA_NEW(arena, bool, before.len)};
     for (size_t i = before.len; out->next && i-- > 0;) {
         Value identity = identity_of(before.items[i]), later = map_find(&out->first, identity);
@@ -90,7 +92,7 @@ static bool index_items(Arena *arena, Value before, ItemIndex *out) {
     return !arena->exhausted;
 }
 
-static size_t take_origin(ItemIndex *index, Value item) {
+static size_t take_origin(OriginIndex *index, Value item) {
     Value identity = identity_of(item), first = map_find(&index->first, identity);
     size_t at = value_exists(first) ? (size_t)first.integer : SIZE_MAX;
     if (at != SIZE_MAX) {
@@ -102,9 +104,9 @@ static size_t take_origin(ItemIndex *index, Value item) {
 
 // For each item of `after`, gives its index in `before`, or SIZE_MAX if the item is new.
 static size_t *pair_changed(Arena *arena, Value before, Value after) {
-    ItemIndex index;
+    OriginIndex index;
     size_t *from = ARENA_RAW(arena, size_t, after.len);
-    if (!index_items(arena, before, &index))
+    if (!index_origins(arena, before, &index))
         return NULL;
     for (size_t i = 0; i < after.len; i++)
         from[i] = take_origin(&index, after.items[i]);

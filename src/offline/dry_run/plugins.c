@@ -1,9 +1,10 @@
 #include "offline/dry_run/plugins.h"
 
+#include "k8s/object.h"
 #include "offline/dry_run/fill.h"
 
 #define TOKEN_VOLUME "kube-api-access-"
-#define MADE_UP_TOKEN TOKEN_VOLUME PLACEHOLDER_SUFFIX
+#define PLACEHOLDER_TOKEN TOKEN_VOLUME PLACEHOLDER_SUFFIX
 #define TOKEN_PATH "/var/run/secrets/kubernetes.io/serviceaccount"
 #define NOT_READY "node.kubernetes.io/not-ready"
 
@@ -68,12 +69,13 @@ static Value token_volume(Arena *arena, Value name) {
     Value token = MAP_OF(arena, FIELD("expirationSeconds", value_int(3607)), TEXT("path", "token"));
     Value ca = MAP_OF(arena, TEXT("key", "ca.crt"), TEXT("path", "ca.crt"));
     Value field = MAP_OF(arena, TEXT("apiVersion", "v1"), TEXT("fieldPath", "metadata.namespace"));
-    Value home = MAP_OF(arena, TEXT("path", "namespace"), FIELD("fieldRef", field));
+    Value namespace_file = MAP_OF(arena, TEXT("path", "namespace"), FIELD("fieldRef", field));
     Value sources = LIST_OF(
         arena, MAP_OF(arena, FIELD("serviceAccountToken", token)),
         MAP_OF(arena, FIELD("configMap", MAP_OF(arena, TEXT("name", "kube-root-ca.crt"),
                                                 FIELD("items", LIST_OF(arena, ca))))),
-        MAP_OF(arena, FIELD("downwardAPI", MAP_OF(arena, FIELD("items", LIST_OF(arena, home))))));
+        MAP_OF(arena, FIELD("downwardAPI",
+                            MAP_OF(arena, FIELD("items", LIST_OF(arena, namespace_file))))));
     return MAP_OF(arena, FIELD("name", name),
                   FIELD("projected", MAP_OF(arena, FIELD("sources", sources),
                                             FIELD("defaultMode", value_int(0644)))));
@@ -95,7 +97,7 @@ static Value mount_token(Arena *arena, Value spec) {
     for (size_t i = 0; i < value_item_count(volumes) && !value_exists(own); i++)
         if (str_has_prefix(value_text(volumes.items[i], "name"), STR(TOKEN_VOLUME)))
             own = value_field(volumes.items[i], "name");
-    Value name = value_exists(own) ? own : value_cstr(MADE_UP_TOKEN);
+    Value name = value_exists(own) ? own : value_cstr(PLACEHOLDER_TOKEN);
     Value mounted = each_container(arena, spec, with_token_mount, token_mount(arena, name));
     if (value_exists(own) || value_same(mounted, spec))
         return mounted;
@@ -120,19 +122,19 @@ static Value without_mount(Arena *arena, Value container, Value mount) {
 static bool mounts_made_up_token(Value containers) {
     for (size_t i = 0; i < value_item_count(containers); i++)
         if (fill_has_item(value_field(containers.items[i], "volumeMounts"), "name",
-                          STR(MADE_UP_TOKEN)))
+                          STR(PLACEHOLDER_TOKEN)))
             return true;
     return false;
 }
 
 // A token mount that a policy has changed stays in the manifest, and so must its volume.
 static Value unmount_token(Arena *arena, Value spec) {
-    Value name = value_cstr(MADE_UP_TOKEN), volume = token_volume(arena, name);
+    Value name = value_cstr(PLACEHOLDER_TOKEN), volume = token_volume(arena, name);
     spec = each_container(arena, spec, without_mount, token_mount(arena, name));
     if (!mounts_made_up_token(value_field(spec, "containers")) &&
         !mounts_made_up_token(value_field(spec, "initContainers")))
         return without_item(arena, spec, "volumes", volume);
-    if (fill_has_item(value_field(spec, "volumes"), "name", STR(MADE_UP_TOKEN)))
+    if (fill_has_item(value_field(spec, "volumes"), "name", STR(PLACEHOLDER_TOKEN)))
         return spec;
     return fill_append(arena, spec, "volumes", volume);
 }
@@ -155,7 +157,7 @@ static Value service_account(const PluginContext *plugins, Value spec) {
 
 static Value find_priority_class(const PluginContext *plugins, Str name) {
     Gvk kind = gvk_make(STR("scheduling.k8s.io/v1"), STR("PriorityClass"));
-    if (str_is(name, "system-cluster-critical") || str_is(name, "system-node-critical")) {
+    if (str_is_one_of(name, "system-cluster-critical system-node-critical")) {
         int64_t priority = str_is(name, "system-node-critical") ? 2000001000 : 2000000000;
         return MAP_OF(plugins->arena, FIELD("value", value_int(priority)));
     }
@@ -219,12 +221,8 @@ static Value with_default_class(const PluginContext *plugins, Value object, cons
     return object;
 }
 
-static bool has_annotation(Value object, const char *key) {
-    return value_exists(value_field(value_path(object, "metadata.annotations"), key));
-}
-
 static Value claim(const PluginContext *plugins, Value object) {
-    if (!has_annotation(object, "volume.beta.kubernetes.io/storage-class"))
+    if (!value_exists(object_annotation(object, "volume.beta.kubernetes.io/storage-class")))
         object = with_default_class(plugins, object, "spec.storageClassName",
                                     gvk_make(STR("storage.k8s.io/v1"), STR("StorageClass")),
                                     "storageclass.kubernetes.io/is-default-class");
@@ -238,7 +236,7 @@ static Value volume(const PluginContext *plugins, Value object) {
 }
 
 static Value ingress(const PluginContext *plugins, Value object) {
-    if (has_annotation(object, "kubernetes.io/ingress.class"))
+    if (value_exists(object_annotation(object, "kubernetes.io/ingress.class")))
         return object;
     return with_default_class(plugins, object, "spec.ingressClassName",
                               gvk_make(STR("networking.k8s.io/v1"), STR("IngressClass")),
@@ -265,7 +263,7 @@ static const struct {
 };
 
 Value plugins_mutate(Arena *arena, const ClusterView *view, Value object) {
-    PluginContext plugins = {arena, view, value_text(object, "metadata.namespace")};
+    PluginContext plugins = {arena, view, object_namespace(object)};
     Str type = kinds_builtin_type(gvk_of(object));
     for (size_t i = 0; i < COUNT_OF(by_type); i++)
         if (str_is(type, by_type[i].type))

@@ -65,13 +65,13 @@ static Value blank_status(const StorageContext *storage, Value object) {
 
 Value storage_create(const StorageContext *storage, Value object) {
     Arena *arena = storage->arena;
-    StorageStrategy rules = storage_strategy(storage);
+    StorageStrategy strategy = storage_strategy(storage);
     object = with_identity(storage, object);
-    if (rules.owns_status)
+    if (strategy.owns_status)
         object = defaults_put(arena, object, "status", blank_status(storage, object));
-    if (rules.counts_generations)
+    if (strategy.counts_generations)
         object = defaults_put(arena, object, "metadata.generation", value_int(1));
-    return rules.create ? rules.create(arena, object) : object;
+    return strategy.create ? strategy.create(arena, object) : object;
 }
 
 static Value content_of(Arena *arena, Value object) {
@@ -80,13 +80,13 @@ static Value content_of(Arena *arena, Value object) {
 
 Value storage_update(const StorageContext *storage, Value object, Value stored) {
     Arena *arena = storage->arena;
-    StorageStrategy rules = storage_strategy(storage);
-    if (rules.owns_status)
+    StorageStrategy strategy = storage_strategy(storage);
+    if (strategy.owns_status)
         object = with_field_of(arena, object, stored, "status");
-    if (rules.update)
-        object = rules.update(arena, object, stored);
+    if (strategy.update)
+        object = strategy.update(arena, object, stored);
     Value generation = value_path(stored, "metadata.generation");
-    if (!rules.counts_generations || generation.kind != VALUE_INT ||
+    if (!strategy.counts_generations || generation.kind != VALUE_INT ||
         generation.integer == INT64_MAX ||
         value_equal(content_of(arena, object), content_of(arena, stored)))
         return object;
@@ -94,12 +94,12 @@ Value storage_update(const StorageContext *storage, Value object, Value stored) 
 }
 
 Value storage_existing(const StorageContext *storage, Value object) {
-    static const char *const believed[] = {"metadata.creationTimestamp", "metadata.generation"};
+    static const char *const kept[] = {"metadata.creationTimestamp", "metadata.generation"};
     Arena *arena = storage->arena;
     Value stored = storage_create(storage, object), status = value_field(object, "status");
-    for (size_t i = 0; i < COUNT_OF(believed); i++)
-        if (value_is_set(value_path(object, believed[i])))
-            stored = with_field_of(arena, stored, object, believed[i]);
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (value_is_set(value_path(object, kept[i])))
+            stored = with_field_of(arena, stored, object, kept[i]);
     if (value_exists(status) && !value_equal(status, blank_status(storage, object)))
         stored = defaults_put(arena, stored, "status", status);
     return defaults_fill(arena, stored, "metadata.resourceVersion", value_cstr("1"));

@@ -1,7 +1,8 @@
 #include "offline/dry_run/strategy.h"
 
 #include "data/scalar/quantity.h"
-#include "k8s/request.h"
+#include "k8s/object.h"
+#include "k8s/well_known.h"
 #include "offline/dry_run/fill.h"
 
 // Placeholders, chosen from the ranges that clusters usually have.
@@ -118,7 +119,7 @@ static Value job(Arena *arena, Value object) {
     Value labels = fill_job_labels(arena, value_path(object, "metadata.name"));
     // When a Job's labels default to those of its template, the API server holds both in one map,
     // so a label added to the template appears on the Job too.
-    Value own = value_path(object, "metadata.labels");
+    Value own = object_labels(object);
     if (value_is_set(own) && value_same(own, value_path(object, "spec.template.metadata.labels")))
         object = defaults_fill_members(arena, object, "metadata.labels", labels);
     object = defaults_fill_members(arena, object, "spec.template.metadata.labels", labels);

@@ -1,5 +1,6 @@
 #include "offline/dry_run/workload.h"
 
+#include "k8s/object.h"
 #include "offline/dry_run/fill.h"
 
 // A Job that a CronJob starts is named after the minute at which it was due.
@@ -44,7 +45,7 @@ static Value claim_volumes(const PodBuilder *builder, Value volumes, Str pod_nam
 static Value for_stateful_set(const PodBuilder *builder, Value pod) {
     Arena *arena = builder->arena;
     Value start = value_path(builder->workload, "spec.ordinals.start");
-    Str index = str_format(arena, "%lld", start.kind == VALUE_INT ? (long long)start.integer : 0);
+    Str index = str_format(arena, "%lld", (long long)value_int_or(start, 0));
     Value name =
         value_string(str_format(arena, "%.*s-%.*s", STR_ARG(builder->name), STR_ARG(index)));
     Str revision = str_concat(arena, builder->name, STR("-" PLACEHOLDER_HASH));
@@ -184,7 +185,7 @@ bool workload_pod(Arena *arena, Node written, Value stored, WorkloadPod *out) {
     Node template = node_path(written, kind->path);
     if (template.value.kind != VALUE_MAP)
         return false;
-    Str name = str_concat(arena, value_text(stored, "metadata.name"), str_from(kind->suffix));
+    Str name = str_concat(arena, object_name(stored), str_from(kind->suffix));
     *out = (WorkloadPod){.template = template,
                          .path = kind->path,
                          .manifest = pod_of(arena, template.value),

@@ -1,9 +1,9 @@
+#include "k8s/object.h"
 #include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
 
 static bool is_declared_known(const Policy *policy, Str name) {
-    Value annotations = value_path(policy->document.value, "metadata.annotations");
-    Str rest = value_str(value_field(annotations, LINT_KNOWN_FIELDS));
+    Str rest = value_str(object_annotation(policy->document.value, LINT_KNOWN_FIELDS));
     for (Str known; str_next_part(&rest, ',', &known);)
         if (str_eq(str_trim(known), name))
             return true;
@@ -38,16 +38,15 @@ TypeUnion lint_field(const LintExpression *walk, TypeUnion holder, Str name, Str
     return type_union_unknown();
 }
 
-static void outline_inputs(LintPolicy *lint) {
+static void find_input_types(LintPolicy *lint) {
     const Policy *policy = lint->policy;
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++)
         lint->inputs[input] = type_union_unknown();
-    lint->inputs[INPUT_OBJECT] = lint_rules_outline(lint->arena, lint->view, policy->match.rules);
+    lint->inputs[INPUT_OBJECT] = lint_rules_types(lint->arena, lint->view, policy->match.rules);
     lint->inputs[INPUT_OLD_OBJECT] = lint->inputs[INPUT_OBJECT];
-    lint->inputs[INPUT_NAMESPACE_OBJECT] =
-        lint_kind_outline(lint->arena, lint->view, NAMESPACE_KIND);
+    lint->inputs[INPUT_NAMESPACE_OBJECT] = lint_kind_types(lint->arena, lint->view, NAMESPACE_KIND);
     if (policy->param_kind.kind.len > 0)
-        lint->inputs[INPUT_PARAMS] = lint_kind_outline(lint->arena, lint->view, policy->param_kind);
+        lint->inputs[INPUT_PARAMS] = lint_kind_types(lint->arena, lint->view, policy->param_kind);
 }
 
 static void check_expressions(LintPolicy *lint) {
@@ -84,7 +83,7 @@ bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, Di
     if (!lint.variables)
         return false;
     lint_rules(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
-    outline_inputs(&lint);
+    find_input_types(&lint);
     check_expressions(&lint);
     for (size_t i = 0; i < policy->binding_count; i++)
         lint_rules(arena, view, node_path(policy->bindings[i].document, "spec.matchResources"),

@@ -3,25 +3,25 @@
 #include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
 
-static TypeUnion outline_of(const LintExpression *walk, const CelExpr *expr);
+static TypeUnion types_of(const LintExpression *walk, const CelExpr *expr);
 
 static TypeUnion of_selection(const LintExpression *walk, const CelExpr *expr) {
     const LintPolicy *lint = walk->lint;
     Value slot = value_find(lint->policy->variable_slots, expression_variable_name(expr));
     if (value_exists(slot))
         return lint->variables[slot.integer];
-    TypeUnion holder = outline_of(walk, expr->args[0]);
+    TypeUnion holder = types_of(walk, expr->args[0]);
     Value name = cel_selected_name(expr);
     if (value_exists(name))
         return lint_field(walk, holder, value_str(name),
                           cel_is_index(expr) ? expr->args[1]->text : expr->name);
-    outline_of(walk, expr->args[1]);
+    types_of(walk, expr->args[1]);
     return type_union_entries(lint->arena, holder);
 }
 
 static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     Arena *arena = walk->lint->arena;
-    TypeUnion range = outline_of(walk, loop->args[0]);
+    TypeUnion range = types_of(walk, loop->args[0]);
     // A key or an index has no fields, so its type does not matter.
     TypeUnion item = cel_loop_unwraps(loop)    ? range
                      : loop->loop_names[1].len ? (TypeUnion){0}
@@ -29,8 +29,8 @@ static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     walk->locals[loop->slot] = item;
     walk->locals[loop->slot + 1] = type_union_entries(arena, range);
     if (loop->args[1])
-        outline_of(walk, loop->args[1]);
-    TypeUnion body = outline_of(walk, loop->args[2]);
+        types_of(walk, loop->args[1]);
+    TypeUnion body = types_of(walk, loop->args[2]);
     switch (loop->loop) {
     case CEL_LOOP_FILTER:
     case CEL_LOOP_SORT_BY:
@@ -40,13 +40,6 @@ static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     default:
         return cel_loop_unwraps(loop) ? body : type_union_unknown();
     }
-}
-
-static bool is_one_of(const CelExpr *call, const char *names) {
-    for (Str rest = str_from(names), name; str_next_part(&rest, ' ', &name);)
-        if (str_eq(name, call->name))
-            return true;
-    return false;
 }
 
 // `'name' in holder` asks for a field as has() does, unless the holder is a list.
@@ -59,7 +52,7 @@ static void check_membership(const LintExpression *walk, const CelExpr *call, Ty
 
 static TypeUnion of_lookup(const LintPolicy *lint, const CelExpr *call) {
     Gvk kind = gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value));
-    TypeUnion object = lint_kind_outline(lint->arena, lint->view, kind);
+    TypeUnion object = lint_kind_types(lint->arena, lint->view, kind);
     return cel_is_call(call, "usher.list") ? type_union_list_of(lint->arena, object) : object;
 }
 
@@ -67,7 +60,7 @@ static TypeUnion of_call(const LintExpression *walk, const CelExpr *call) {
     Arena *arena = walk->lint->arena;
     TypeUnion first = {0}, rest = {0};
     for (size_t i = 0; i < call->arg_count; i++) {
-        TypeUnion argument = outline_of(walk, call->args[i]);
+        TypeUnion argument = types_of(walk, call->args[i]);
         if (i == 0)
             first = argument;
         else
@@ -77,26 +70,27 @@ static TypeUnion of_call(const LintExpression *walk, const CelExpr *call) {
         check_membership(walk, call, rest);
     if (cel_is_call(call, "_?_:_"))
         return rest;
-    if (is_one_of(call, "_+_ or orValue optional.none"))
+    if (str_is_one_of(call->name, "_+_ or orValue optional.none"))
         return type_union_join(arena, first, rest);
-    if (is_one_of(call, "dyn value optional.of optional.ofNonZeroValue optional.unwrap unwrapOpt "
-                        "distinct reverse slice"))
+    if (str_is_one_of(call->name,
+                      "dyn value optional.of optional.ofNonZeroValue optional.unwrap unwrapOpt "
+                      "distinct reverse slice"))
         return first;
-    if (is_one_of(call, "first last"))
+    if (str_is_one_of(call->name, "first last"))
         return type_union_items(arena, first);
     if (cel_is_call(call, "flatten") && call->arg_count == 1) {
         TypeUnion items = type_union_items(arena, first);
         return type_union_list_of(arena,
                                   type_union_join(arena, items, type_union_items(arena, items)));
     }
-    return is_one_of(call, "usher.get usher.list") ? of_lookup(walk->lint, call)
-                                                   : type_union_unknown();
+    return str_is_one_of(call->name, "usher.get usher.list") ? of_lookup(walk->lint, call)
+                                                             : type_union_unknown();
 }
 
 static TypeUnion of_literal(const LintExpression *walk, const CelExpr *expr) {
     TypeUnion entries = {0};
     for (size_t i = 0; i < expr->arg_count; i++)
-        entries = type_union_join(walk->lint->arena, entries, outline_of(walk, expr->args[i]));
+        entries = type_union_join(walk->lint->arena, entries, types_of(walk, expr->args[i]));
     if (expr->kind == CEL_EXPR_STRUCT && expr->type == &cel_type_json_patch)
         lint_patch_writes(walk, expr);
     if (expr->kind == CEL_EXPR_LIST)
@@ -104,7 +98,7 @@ static TypeUnion of_literal(const LintExpression *walk, const CelExpr *expr) {
     return expr->arg_count > 0 ? type_union_unknown() : (TypeUnion){0};
 }
 
-static TypeUnion outline_of(const LintExpression *walk, const CelExpr *expr) {
+static TypeUnion types_of(const LintExpression *walk, const CelExpr *expr) {
     switch (expr->kind) {
     case CEL_EXPR_VARIABLE:
         return walk->lint->inputs[expr->slot];
@@ -127,5 +121,5 @@ TypeUnion lint_reads(LintPolicy *lint, const Expression *expression) {
     LintExpression walk = {
         lint, expression,
         program ? ARENA_NEW(lint->arena, TypeUnion, cel_program_local_count(program)) : NULL};
-    return walk.locals ? outline_of(&walk, cel_program_tree(program)) : type_union_unknown();
+    return walk.locals ? types_of(&walk, cel_program_tree(program)) : type_union_unknown();
 }

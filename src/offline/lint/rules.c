@@ -42,7 +42,7 @@ static TypeUnion any_object(Arena *arena) {
     return type_union_of_kind(arena, STR(""), schema_schemaless());
 }
 
-TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind) {
+TypeUnion lint_kind_types(Arena *arena, const ClusterView *view, Gvk kind) {
     const Schema *schema = NULL;
     if (view->schema(view->self, arena, kind, &schema).state != FACT_KNOWN || !schema)
         schema = schema_schemaless();
@@ -50,8 +50,8 @@ TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind) {
 }
 
 // The kinds that requests for a subresource carry, where that is not the resource's own.
-static TypeUnion outline_of_subresource(Arena *arena, const ClusterView *view, Str resource,
-                                        Str subresource) {
+static TypeUnion types_of_subresource(Arena *arena, const ClusterView *view, Str resource,
+                                      Str subresource) {
     TypeUnion all = {0};
     const KindInfo *row;
     for (size_t i = 0; (row = kinds_builtin_at(i)); i++) {
@@ -63,13 +63,13 @@ static TypeUnion outline_of_subresource(Arena *arena, const ClusterView *view, S
             continue;
         if ((str_eq(owner, resource) || str_is(name, "scale")) &&
             (str_eq(name, subresource) || str_is(subresource, "*")))
-            all = type_union_join(arena, all, lint_kind_outline(arena, view, row->gvk));
+            all = type_union_join(arena, all, lint_kind_types(arena, view, row->gvk));
     }
     return all;
 }
 
-static TypeUnion outline_of_resource(Arena *arena, const ClusterView *view, const MatchRule *rule,
-                                     Str group, Str pattern) {
+static TypeUnion types_of_resource(Arena *arena, const ClusterView *view, const MatchRule *rule,
+                                   Str group, Str pattern) {
     Str resource, subresource;
     str_cut(pattern, '/', &resource, &subresource);
     if (str_is(group, "*") || str_is(resource, "*"))
@@ -88,25 +88,24 @@ static TypeUnion outline_of_resource(Arena *arena, const ClusterView *view, cons
     if (versions.len == 0)
         return is_elsewhere && !is_open ? (TypeUnion){0} : any_object(arena);
 
-    TypeUnion all = outline_of_subresource(arena, view, resource, subresource);
+    TypeUnion all = types_of_subresource(arena, view, resource, subresource);
     if (all.count > 0 && !str_is(subresource, "*"))
         return all;
     for (size_t i = 0; i < versions.len; i++)
         if (name_list_matches(rule->versions, versions.items[i].gvk.version))
-            all =
-                type_union_join(arena, all, lint_kind_outline(arena, view, versions.items[i].gvk));
+            all = type_union_join(arena, all, lint_kind_types(arena, view, versions.items[i].gvk));
     return is_open ? type_union_join(arena, all, any_object(arena)) : all;
 }
 
-TypeUnion lint_rules_outline(Arena *arena, const ClusterView *view, MatchRules rules) {
+TypeUnion lint_rules_types(Arena *arena, const ClusterView *view, MatchRules rules) {
     TypeUnion all = {0};
     for (const MatchRule *rule = rules.items; rule < rules.items + rules.len; rule++)
         for (size_t i = 0; i < value_item_count(rule->groups); i++)
             for (size_t j = 0; j < value_item_count(rule->resources); j++)
                 all = type_union_join(arena, all,
-                                      outline_of_resource(arena, view, rule,
-                                                          value_str(rule->groups.items[i]),
-                                                          value_str(rule->resources.items[j])));
+                                      types_of_resource(arena, view, rule,
+                                                        value_str(rule->groups.items[i]),
+                                                        value_str(rule->resources.items[j])));
     return all;
 }
 

@@ -7,10 +7,10 @@
 #include "k8s/schema/type_union.h"
 
 // The type of the objects of one kind.
-TypeUnion lint_kind_outline(Arena *arena, const ClusterView *view, Gvk kind);
+TypeUnion lint_kind_types(Arena *arena, const ClusterView *view, Gvk kind);
 
 // The types of all objects that the rules match.
-TypeUnion lint_rules_outline(Arena *arena, const ClusterView *view, MatchRules rules);
+TypeUnion lint_rules_types(Arena *arena, const ClusterView *view, MatchRules rules);
 
 // `resources` is a policy's matchConstraints or a binding's matchResources.
 void lint_rules(Arena *arena, const ClusterView *view, Node resources, DiagVec *warnings);

@@ -27,12 +27,10 @@ static const Expression *follow_variable(LintPolicy *lint, const CelExpr *expr) 
     return &lint->policy->variables.items[slot.integer].expression;
 }
 
+// Whether the result of this call is one of its arguments, or is made of them.
 static bool gives_an_argument(const CelExpr *expr) {
-    static const char *const names[] = {"_?_:_", "_+_", "dyn", "optional.of", "or", "orValue"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (cel_is_call(expr, names[i]))
-            return true;
-    return false;
+    return expr->kind == CEL_EXPR_CALL &&
+           str_is_one_of(expr->name, "_?_:_ _+_ dyn optional.of or orValue");
 }
 
 void lint_writes(const LintExpression *walk, const CelExpr *expr, TypeUnion target) {

@@ -1,4 +1,4 @@
-// report/format/format.h: what an output format provides, and the wording that the formats share.
+// report/format/format.h: what an output format provides.
 //
 // To add a format, define a ReportFormat in a file of this folder, and list it here, in
 // report/report.c, and in the help text of --output (cli/flags/report.c).
@@ -23,9 +23,6 @@ struct ReportFormat {
 };
 
 extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
-
-// "file:line", or the file alone if the line is 0.
-Str report_source(Arena *arena, Str file, size_t line);
 
 // Whether admission would act on an audit's findings in a namespace that is `excluded` or not.
 bool report_is_enforced(const Report *report, bool excluded);

@@ -3,13 +3,6 @@
 #include "report/format/format.h"
 #include "report/wording.h"
 
-static Value string_list(Arena *arena, const StrVec *strings) {
-    ListBuilder list = {.arena = arena};
-    for (size_t i = 0; i < strings->len; i++)
-        list_add(&list, value_string(strings->items[i]));
-    return list_finish(&list);
-}
-
 // ---- What check and audit have in common ----
 
 static void set_identity(MapBuilder *map, Gvk kind, Str namespace_name, Str name) {
@@ -27,7 +20,7 @@ static void set_verdict(MapBuilder *map, const Verdict *verdict, bool is_enforce
         map_set(map, "message", value_string(verdict->message));
     }
     map_set(map, "enforced", value_bool(is_enforced));
-    map_set(map, "warnings", string_list(map->arena, &verdict->warnings));
+    map_set(map, "warnings", value_string_list(map->arena, &verdict->warnings));
 }
 
 static Value notes_value(Arena *arena, const ReportNoteVec *notes) {
@@ -72,7 +65,7 @@ static Value preview_value(Arena *arena, const PreviewResult *result) {
     if (value_member_count(verdict->audit_annotations))
         map_set(&map, "auditAnnotations", verdict->audit_annotations);
     map_set(&map, "policies", policies_value(arena, verdict));
-    map_set(&map, "assumptions", string_list(arena, &result->assumptions));
+    map_set(&map, "assumptions", value_string_list(arena, &result->assumptions));
     map_set(&map, "trace", result->trace);
     map_set(&map, "patch", result->patch);
     map_set(&map, "object", result->object);

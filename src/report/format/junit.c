@@ -21,7 +21,7 @@ typedef struct {
     VEC(JunitFindingList) lists; // by the `id` of a row in the tally
 } JunitFormatState;
 
-// Here a suite is a run of cases with one class name.
+// Consecutive cases with the same class name form one suite.
 static void add_case(Report *report, const JunitCase *test) {
     Junit *junit = &((JunitFormatState *)report->format_state)->junit;
     if (!str_eq(buf_str(&junit->suite_name), test->classname))

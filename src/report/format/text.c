@@ -17,8 +17,7 @@ static void write_totals(Buf *out, const Report *report, size_t objects) {
     buf_add_cstr(out, objects ? ": " : "");
 }
 
-// ---- check: a line for each object with the details below it, the assumptions, and the totals
-// ----
+// ---- check: a line for each object with its details, the assumptions, and the totals ----
 
 // A message may have several lines, and may quote the object.
 static void write_message(Buf *out, const char *label, Str text) {

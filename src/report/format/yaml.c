@@ -7,16 +7,9 @@
 #include "report/format/format.h"
 #include "report/wording.h"
 
-#include <stdio.h>
-
 typedef struct {
     size_t documents; // how many a check has written
 } YamlFormatState;
-
-static void print_to_stderr(const Buf *text) {
-    Str bytes = buf_str(text);
-    fwrite(bytes.ptr, 1, bytes.len, stderr);
-}
 
 static bool needs_attention(const PreviewResult *result) {
     return report_preview_has_findings(result) || value_exists(result->trace) ||
@@ -28,7 +21,7 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
     if (needs_attention(result)) {
         Buf text = buf_in(scratch);
         report_text.write_preview(report, scratch, result, &text);
-        print_to_stderr(&text);
+        report->output.print_to_stderr(buf_str(&text));
     }
     // In an excluded namespace, a cluster stores the object unchanged, whatever the verdict.
     Value stored = result->verdict.excluded ? result->given : result->sendable;
@@ -42,7 +35,7 @@ static void end_check(Report *report, Buf *out) {
     (void)out;
     Buf text = buf_in(report->arena);
     report_text.check.write_end(report, &text);
-    print_to_stderr(&text);
+    report->output.print_to_stderr(buf_str(&text));
 }
 
 static void write_scan(Report *report, Arena *scratch, const ScanResult *result, Buf *out) {
