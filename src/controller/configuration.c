@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "data/build.h"
+#include "k8s/object.h"
 #include "source/well_known.h"
 
 bool configuration_owns_webhook(Value webhook) {
@@ -14,12 +15,11 @@ WebhookConfiguration configuration_read(Arena *arena, Value object) {
     for (size_t i = 0; i < value_item_count(webhooks); i++)
         if (configuration_owns_webhook(webhooks.items[i]))
             list_add(&own, webhooks.items[i]);
-    Value annotations = value_path(object, "metadata.annotations");
     WebhookConfiguration out = {
         .object = object,
         .own_webhooks = list_finish(&own),
         .state = registration_state_parse(
-            arena, value_str(value_field(annotations, USHER_STATE_ANNOTATION))),
+            arena, value_str(object_annotation(object, USHER_STATE_ANNOTATION))),
     };
     Buf pem = buf_in(arena);
     if (base64_decode(&pem, value_text(value_at(out.own_webhooks, 0), "clientConfig.caBundle")))

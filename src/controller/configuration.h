@@ -21,7 +21,8 @@ KubeTarget configuration_target(AdmissionPhase phase, Str name);
 
 // The arrays below are indexed by AdmissionPhase.
 
-// Requests both configurations. In the next step, configurations_take parses the replies.
+// Requests both configurations. In the next step, configurations_take parses the replies. If a
+// request has failed, it logs that once, unless `logged` is NULL, and returns false.
 void configurations_get(Controller *controller, Str name, KubeFetched *fetched);
 MUST_USE bool configurations_take(Arena *arena, const KubeFetched *fetched, LoggedProblem *logged,
                                   WebhookConfiguration *out);

@@ -44,8 +44,9 @@ static void add_metrics(void *data, Buf *out) {
     uint64_t repairs = manager->certs.repairs.total;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         buf_printf(out, "usher_registration_entries{route=\"%s\"} %zu\n",
-                   admission_phases[phase].verb, (size_t)registration->each[phase].webhook_count);
-        repairs += registration->each[phase].repairs.total;
+                   admission_phases[phase].verb,
+                   (size_t)registration->statuses[phase].webhook_count);
+        repairs += registration->statuses[phase].repairs.total;
     }
     add_counter(out, "usher_registration_writes_total", "Writes to the webhook configurations.",
                 registration->write_count);

@@ -11,6 +11,10 @@
 // then writes with the resourceVersion that it has read as a precondition. So what a replica writes
 // is never older than what it replaces, however far its watches lag.
 //
+// The controllers run side by side, so each waits for stored state and not for the other. certs/
+// serves a new certificate only once the configurations show its CA, and registration/ writes
+// nothing until certs/ has a CA to publish.
+//
 // The manager belongs to the control thread, and runs on that thread's loop.
 #pragma once
 

@@ -14,9 +14,12 @@ bool report_once(LoggedProblem *last, LogLevel level, const char *message, const
 bool report_was_read(LoggedProblem *last, const KubeFetched *fetched) {
     if (kube_fetch_answered(fetched->fetch))
         return true;
+    if (!last)
+        return false;
     Diag diag = *fetched->error;
-    if (fetched->http_status == 403)
-        diag_set_fix(&diag, "install usher again, which puts back its Role and ClusterRole");
+    if (fetched->http_status == 403 && diag.fix[0]) // the advice of kube/permissions.h
+        diag_set_fix(&diag, "install usher again, which puts back its Role and ClusterRole, or %s",
+                     fetched->error->fix);
     report_once(last, LOG_ERROR, "cannot read the installation", &diag);
     return false;
 }

@@ -13,7 +13,8 @@ typedef uint64_t LoggedProblem;
 // Logs the problem unless *last is the same one. Returns whether it has logged.
 bool report_once(LoggedProblem *last, LogLevel level, const char *message, const Diag *diag);
 
-// Whether a get or a list has found the object, or found that there is none. If not, logs why.
+// Whether a get or a list has found the object, or found that there is none. If not, logs why,
+// unless `last` is NULL.
 MUST_USE bool report_was_read(LoggedProblem *last, const KubeFetched *fetched);
 
 // The result of a write that the API server has refused. A conflict is no failure: it only shows

@@ -54,7 +54,7 @@ static bool compiles_alone(const CatalogLoader *loader, const CatalogSource *ent
         policy_set_load(&scratch, &entry->documents, options, &set, &(DiagVec){0}, diag);
     // A candidate is checked with less memory than a real load has. So if the memory runs out, the
     // check has failed, and the candidate is not to blame.
-    if (scratch.exhausted && str_eq(entry->key, loader->input->candidate))
+    if (scratch.exhausted && entry->is_candidate)
         loader->arena->exhausted = true;
     arena_free(&scratch);
     return compiled;

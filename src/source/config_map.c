@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "data/documents.h"
 #include "data/value_digest.h"
+#include "k8s/object.h"
 #include "policy/pack/pack.h"
 #include "source/objects.h"
 #include "source/well_known.h"
@@ -107,28 +108,23 @@ static bool read_config_map(Arena *arena, const UsherConfig *config, const Polic
 // ---- Sources ----
 
 // The API server drops an empty map, so an empty map must count the same as none.
-static Value unless_empty(Value map) {
-    return value_member_count(map) > 0 ? map : NO_VALUE;
-}
-
 static Value content_of(Arena *arena, Value config_map) {
-    return MAP_OF(arena, FIELD("data", unless_empty(value_field(config_map, "data"))),
-                  FIELD("binaryData", unless_empty(value_field(config_map, "binaryData"))));
+    return MAP_OF(arena, FIELD("data", value_unless_empty(value_field(config_map, "data"))),
+                  FIELD("binaryData", value_unless_empty(value_field(config_map, "binaryData"))));
 }
 
 // The label alone is not enough, because a user who copies such a ConfigMap copies its labels too.
 static bool is_from_installer(Str name, Value config_map) {
-    Value labels = value_path(config_map, "metadata.labels");
-    Str rest = value_text(config_map, "metadata.name");
-    return value_exists(value_field(labels, USHER_NAMESPACE_LABEL)) &&
+    Str rest = object_name(config_map);
+    return value_exists(value_field(object_labels(config_map), USHER_NAMESPACE_LABEL)) &&
            str_take_prefix(&rest, name) && str_has_prefix(rest, STR("-"));
 }
 
 KubeObjectRef config_map_ref(Value config_map) {
     return (KubeObjectRef){.api_version = STR("v1"),
                            .kind = STR("ConfigMap"),
-                           .namespace_name = value_text(config_map, "metadata.namespace"),
-                           .name = value_text(config_map, "metadata.name"),
+                           .namespace_name = object_namespace(config_map),
+                           .name = object_name(config_map),
                            .uid = value_text(config_map, "metadata.uid")};
 }
 

@@ -1,19 +1,21 @@
 #include "source/well_known.h"
 
-// The API server leaves out the kind of the items in a list.
+#include "k8s/object.h"
+
+// An object with no kind counts, because the API server leaves out the kind of a list's items.
 static bool is_config_map(Value object) {
     Str kind = value_text(object, "kind");
     return kind.len == 0 || str_is(kind, "ConfigMap");
 }
 
 bool usher_is_config(Str name, Value config_map) {
-    Str rest = value_text(config_map, "metadata.name");
+    Str rest = object_name(config_map);
     return is_config_map(config_map) && str_take_prefix(&rest, name) &&
            str_is(rest, USHER_CONFIG_SUFFIX);
 }
 
 bool usher_is_policy_config_map(Str name, Value config_map) {
-    Value label = value_field(value_path(config_map, "metadata.labels"), USHER_POLICY_LABEL);
+    Value label = value_field(object_labels(config_map), USHER_POLICY_LABEL);
     return is_config_map(config_map) && value_exists(label) && !usher_is_config(name, config_map);
 }
 

@@ -215,3 +215,7 @@ def test_it_is_not_ready_until_it_can_read_its_policies(site):
     assert "policies have not been loaded" in replica.client.request("GET", "/readyz/replica").text
     review = {"request": {"uid": "1", "operation": "CREATE", "object": sample("default")}}
     assert replica.client.request("POST", "/validate", review).status == 503
+    # Two reconcilers fail to read the configurations, again and again.
+    [line] = [line for line in replica.log.splitlines() if "cannot read the installation" in line]
+    assert "install usher again" in line
+    assert "resources: [validatingwebhookconfigurations], verbs: [get]" in line

@@ -1,6 +1,7 @@
 """Registration while policies change, replicas lag, and others write to the configurations."""
 
 import base64
+import signal
 
 from support.admission import rule
 from support.replicas import PHASES, appending, refusing, sample
@@ -107,6 +108,22 @@ def test_replicas_agree_and_one_that_lags_undoes_nothing(site):
         force_reconcile(replica)
     assert versions(site) == before
     assert metrics(deaf)["usher_registration_writes_total"] == 0
+
+
+def test_a_replica_that_is_shutting_down_writes_nothing(site):
+    site.put("policy", *appending("one"))
+    replica = site.start("--shutdown-delay", "10m")
+    replica.send_signal(signal.SIGTERM)
+    replica.wait_for_log("shutting down")
+    site.api.delete(site.secret)
+    edit_entries(site, "Mutating", lambda entry: entry.update(timeoutSeconds=1))
+    before = versions(site)
+    for _ in range(3):  # each pass begins after the one before it has ended
+        force_reconcile(replica)
+    assert metrics(replica)["usher_repairs_total"] == 0
+    site.stop(replica)
+    assert versions(site) == before
+    assert site.api.try_get(site.secret).status == 404
 
 
 def test_what_others_add_stays(site):

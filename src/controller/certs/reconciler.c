@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "data/build.h"
 #include "host/clock.h"
+#include "k8s/object.h"
 #include "source/well_known.h"
 #include "webhook/tls/serving_cert.h"
 
@@ -97,16 +98,12 @@ static void accept_bundle(CertReconciler *self, TlsBundle bundle) {
 static Value updated_owners(CertReconciler *self) {
     Arena *arena = &self->controller.arena;
     Value existing = value_path(self->pass.secret.value, "metadata.ownerReferences");
-    MapBuilder uids = {.arena = arena};
     ListBuilder owners = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(existing); i++) {
-        map_put(&uids, value_field(existing.items[i], "uid"), value_bool(true));
-        list_add(&owners, existing.items[i]);
-    }
+    list_add_all(&owners, existing);
     for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT && !self->cannot_set_owners; phase++) {
         Value owner = self->pass.configurations[phase].object;
         Value uid = value_path(owner, "metadata.uid");
-        if (value_exists(uid) && !value_exists(map_find(&uids, uid)))
+        if (value_exists(uid) && !value_exists(value_item_where(existing, "uid", value_str(uid))))
             list_add(&owners,
                      MAP_OF(arena, FIELD("apiVersion", value_field(owner, "apiVersion")),
                             FIELD("kind", value_field(owner, "kind")),
@@ -147,6 +144,7 @@ static ReconcileResult on_secret_written(void *data) {
     const KubeReply *reply = &self->pass.write_reply;
     ReconcileResult result = RECONCILE_REQUEUE;
     if (reply->ok) {
+        self->has_seen_damage = false;
         if (self->pass.step.change)
             LOG(LOG_INFO, "wrote the Secret",
                 log_str("secret", self->controller.context->secret_name),
@@ -193,11 +191,11 @@ static ReconcileResult write_secret(CertReconciler *self) {
 
 static ReconcileResult reconcile_own_secret(CertReconciler *self) {
     Arena *arena = &self->controller.arena;
-    Value annotations = value_path(self->pass.secret.value, "metadata.annotations");
+    Value secret = self->pass.secret.value;
     RotationInput input = {
-        .stored = tls_bundle_read(arena, self->pass.secret.value),
+        .stored = tls_bundle_read(arena, secret),
         .last_good = self->accepted.bundle,
-        .wants_new_ca = value_exists(value_field(annotations, USHER_ROTATE_ANNOTATION)),
+        .wants_new_ca = value_exists(object_annotation(secret, USHER_ROTATE_ANNOTATION)),
         .configurations = self->pass.configurations,
         .now = clock_unix_seconds(),
     };
@@ -207,6 +205,12 @@ static ReconcileResult reconcile_own_secret(CertReconciler *self) {
         report_unusable(self, diag);
         return reconcile_merge(RECONCILE_FAILED, update_server(self));
     }
+    // An uninstall deletes the configurations and then the Secret, perhaps between this pass's two
+    // reads. So a repair is left to the next pass, which reads the configurations afresh.
+    bool is_new_damage = step->is_repair && !self->has_seen_damage;
+    self->has_seen_damage = step->is_repair;
+    if (is_new_damage)
+        return reconcile_merge(RECONCILE_REQUEUE, update_server(self));
     // Accept the stored bundle before writing, so that it is served even if the write fails.
     if (!step->change || (!step->is_repair && is_usable(self, arena, input.stored, &diag)))
         accept_bundle(self, input.stored);
@@ -232,10 +236,10 @@ static ReconcileResult on_secret(void *data) {
 
 static ReconcileResult on_configurations(void *data) {
     CertReconciler *self = data;
-    if (!configurations_take(&self->controller.arena, self->pass.fetched, &self->read_problem,
+    // A failure is not logged here, because the registration reconciler sends the same requests.
+    if (!configurations_take(&self->controller.arena, self->pass.fetched, NULL,
                              self->pass.configurations))
         return RECONCILE_FAILED;
-    self->read_problem = 0;
     controller_get(&self->controller, cert_reconciler_secret(self->controller.context),
                    &self->pass.secret);
     return (ReconcileResult){.next = on_secret};

@@ -22,8 +22,9 @@ typedef struct {
     OwnedTlsBundle accepted; // the last usable contents of the Secret
     OwnedTlsBundle served;   // what the server presents; lags `accepted` until the CA is published
     bool cannot_set_owners;
+    bool has_seen_damage; // the last pass found that the Secret needs a repair
     RepairLimiter repairs;
-    LoggedProblem read_problem, secret_problem;
+    LoggedProblem secret_problem;
     atomic_bool is_ready; // the API server has trusted the served certificate at some time
 
     struct {

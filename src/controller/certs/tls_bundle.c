@@ -8,12 +8,6 @@ static Str decoded(Arena *arena, Value data, const char *key) {
     return base64_decode(&bytes, value_str(value_field(data, key))) ? buf_str(&bytes) : STR("");
 }
 
-static Value encoded(Arena *arena, Str bytes) {
-    Buf text = buf_in(arena);
-    base64_encode(&text, bytes);
-    return value_string(buf_str(&text));
-}
-
 TlsBundle tls_bundle_read(Arena *arena, Value secret) {
     Value data = value_field(secret, "data");
     return (TlsBundle){.cert = decoded(arena, data, "tls.crt"),
@@ -23,10 +17,10 @@ TlsBundle tls_bundle_read(Arena *arena, Value secret) {
 }
 
 Value tls_bundle_secret_data(Arena *arena, TlsBundle bundle) {
-    return MAP_OF(arena, FIELD("tls.crt", encoded(arena, bundle.cert)),
-                  FIELD("tls.key", encoded(arena, bundle.key)),
-                  FIELD("ca.crt", encoded(arena, bundle.ca)),
-                  FIELD("ca.key", encoded(arena, bundle.ca_key)));
+    return MAP_OF(arena, FIELD("tls.crt", value_string(base64_text(arena, bundle.cert))),
+                  FIELD("tls.key", value_string(base64_text(arena, bundle.key))),
+                  FIELD("ca.crt", value_string(base64_text(arena, bundle.ca))),
+                  FIELD("ca.key", value_string(base64_text(arena, bundle.ca_key))));
 }
 
 TlsBundle tls_bundle_copy(Arena *arena, TlsBundle bundle) {

@@ -1,16 +1,11 @@
 #include "controller/policies/validator.h"
 
-#include "base/utf8.h"
+#include "base/printable.h"
 #include "data/build.h"
+#include "k8s/object.h"
 #include "source/well_known.h"
 
 #define MAX_WARNINGS 10
-
-static Str printable(Arena *arena, Str text) {
-    Buf out = buf_in(arena);
-    utf8_add_printable(&out, text);
-    return buf_str(&out);
-}
 
 static bool same_field(Value a, Value b, const char *key) {
     Value left = value_field(a, key), right = value_field(b, key);
@@ -21,10 +16,10 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
                        Verdict *out) {
     Value object = request->object, old = request->old_object;
     *out = (Verdict){.allowed = true, .object = object};
-    Value token = value_field(value_path(object, "metadata.annotations"), USHER_PROBE_ANNOTATION);
+    Value token = object_annotation(object, USHER_PROBE_ANNOTATION);
     if (request->dry_run && request->operation == OPERATION_CREATE && value_exists(token)) {
         (void)VEC_PUSH(arena, &out->warnings,
-                       usher_probe_warning(arena, printable(arena, value_str(token))));
+                       usher_probe_warning(arena, str_printable(arena, value_str(token))));
         return false;
     }
     // An update that leaves the data alone always passes, so that a ConfigMap that is already
@@ -84,7 +79,7 @@ bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
         if (problem->is_error)
             refuse(arena, &candidate->ref, str_copy(arena, buf_str(&text)), out);
         else if (out->warnings.len < MAX_WARNINGS)
-            (void)VEC_PUSH(arena, &out->warnings, printable(arena, buf_str(&text)));
+            (void)VEC_PUSH(arena, &out->warnings, str_printable(arena, buf_str(&text)));
     }
     if (out->allowed)
         find_needs(scratch, &trial, key, needs);

@@ -36,7 +36,7 @@ static ReconcileResult on_reply(void *data) {
     return RECONCILE_FAILED;
 }
 
-// It has the label of policies because the policy validator's objectSelector asks for that.
+// The Event has the label of policy ConfigMaps, to match the policy validator's objectSelector.
 static Value probe_event(Arena *arena, Str namespace_name, Str token) {
     Value where = value_string(namespace_name);
     Value metadata = MAP_OF(

@@ -107,11 +107,9 @@ static Value merge_webhook(Arena *arena, Value found, Value wanted, Str *narrowe
 static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bundle, Str *narrowed) {
     Value by_name = webhooks_by_name(arena, found);
     ListBuilder merged = {.arena = arena};
-    Buf encoded = buf_in(arena);
-    base64_encode(&encoded, ca_bundle);
+    Value encoded = value_string(base64_text(arena, ca_bundle));
     for (size_t i = 0; i < value_item_count(wanted); i++) {
-        Value webhook = value_with_path(arena, wanted.items[i], "clientConfig.caBundle",
-                                        value_string(buf_str(&encoded)));
+        Value webhook = value_with_path(arena, wanted.items[i], "clientConfig.caBundle", encoded);
         list_add(&merged, merge_webhook(arena, value_find(by_name, value_field(webhook, "name")),
                                         webhook, narrowed));
     }
@@ -244,5 +242,5 @@ DryRunOutcome registration_take_dry_run(Registration *registration, AdmissionPha
     for (size_t i = 0; reply->ok && i < value_item_count(stored); i++)
         if (value_exists(value_field(stored.items[i], "matchConditions")))
             return DRY_RUN_DECIDE_AGAIN;
-    return reply->ok ? DRY_RUN_NEEDS_GROUPS : DRY_RUN_FAILED;
+    return reply->ok ? DRY_RUN_NEEDS_API_GROUPS : DRY_RUN_FAILED;
 }

@@ -68,8 +68,8 @@ RegistrationDecision registration_decide(Arena *arena, const Registration *regis
                                          int64_t now_unix_ms);
 
 typedef enum {
-    DRY_RUN_DECIDE_AGAIN, // the plan now lacks any matchConditions that the API server refused
-    DRY_RUN_NEEDS_GROUPS, // the API server drops all matchConditions: set `served_groups`
+    DRY_RUN_DECIDE_AGAIN,     // the plan now lacks any matchConditions that the API server refused
+    DRY_RUN_NEEDS_API_GROUPS, // the API server drops all matchConditions: set `api_groups`
     DRY_RUN_FAILED,
 } DryRunOutcome;
 

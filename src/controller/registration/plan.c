@@ -31,30 +31,22 @@ static Value add_config_terms(Arena *arena, Value terms, Str selector_text) {
     return is_given ? requirement_add_terms(arena, terms, selector) : terms;
 }
 
-static Value namespace_name_terms(Arena *arena, const char *op, const Str *names, size_t count) {
-    ListBuilder values = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        list_add(&values, value_string(names[i]));
-    return LIST_OF(arena, MAP_OF(arena, FIELD("key", value_cstr(NAMESPACE_NAME_LABEL)),
-                                 FIELD("operator", value_cstr(op)),
-                                 FIELD("values", list_finish(&values))));
-}
-
 static Value selector_of(Arena *arena, Value terms) {
     return MAP_OF(arena, FIELD("matchExpressions", terms));
 }
 
 static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
                          const WebhookRequirement *member, bool fails_closed) {
-    const StrVec *excluded = &options->excluded_namespaces;
-    Value not_excluded = namespace_name_terms(arena, "NotIn", excluded->items, excluded->len);
+    Value not_excluded =
+        selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
+                            value_string_list(arena, &options->excluded_namespaces));
     return (WebhookKey){
         .fails_closed = fails_closed,
         .reinvoked = member->reinvoked, // so that a policy with `Never` does not run twice
         .versions = member->versions,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
-            selector_of(arena, not_excluded)),
+            selector_of(arena, LIST_OF(arena, not_excluded))),
         .object_terms = value_exists(member->object_terms)
                             ? member->object_terms
                             : add_config_terms(arena, NO_VALUE, options->object_selector),
@@ -151,13 +143,16 @@ static Value core_rule(Arena *arena, const char *resource, Value operations) {
 
 // See controller/policies/validator.h. The rule for Events is there for the connectivity probe.
 static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
-    Value has_label = MAP_OF(arena, FIELD("key", value_cstr(USHER_POLICY_LABEL)),
-                             FIELD("operator", value_cstr("Exists")));
+    Value has_label =
+        selector_expression(arena, STR(USHER_POLICY_LABEL), SELECTOR_EXISTS, NO_VALUE);
+    Value is_own_namespace =
+        selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_IN,
+                            LIST_OF(arena, value_string(config->namespace_name)));
     Value create = value_cstr("CREATE");
     return (PlannedWebhook){
         .name = STR(USHER_VALIDATOR_GROUP),
         .group = STR(USHER_VALIDATOR_GROUP),
-        .key.namespace_terms = namespace_name_terms(arena, "In", &config->namespace_name, 1),
+        .key.namespace_terms = LIST_OF(arena, is_own_namespace),
         .key.object_terms = LIST_OF(arena, has_label),
         .rules = LIST_OF(
             arena, core_rule(arena, "configmaps", LIST_OF(arena, create, value_cstr("UPDATE"))),
@@ -215,8 +210,8 @@ static Value match_conditions(Arena *arena, const UsherConfig *config,
     return all.by_text.len > 0 ? value_set_list(&all) : NO_VALUE;
 }
 
-static Value rules_with_listed_groups(Arena *arena, const WebhookPlan *plan, Value rules) {
-    Value served = value_field(plan->served_groups, "groups");
+static Value rules_with_api_groups(Arena *arena, const WebhookPlan *plan, Value rules) {
+    Value served = value_field(plan->api_groups, "groups");
     ValueSet names = {{.arena = arena}};
     value_set_add(&names, value_cstr(""));
     for (size_t i = 0; i < value_item_count(served); i++)
@@ -235,14 +230,14 @@ static Value rules_with_listed_groups(Arena *arena, const WebhookPlan *plan, Val
 static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWebhook *webhook,
                           int64_t timeout) {
     const WebhookKey *key = &webhook->key;
-    bool has_conditions = !value_exists(plan->served_groups);
+    bool has_conditions = !value_exists(plan->api_groups);
     Value reinvocation = value_cstr(key->reinvoked ? "IfNeeded" : "Never");
     return MAP_OF(
         arena,
         FIELD("name", value_string(str_concat(arena, webhook->name, STR(USHER_WEBHOOK_SUFFIX)))),
         FIELD("clientConfig", client_config(arena, &plan->input, webhook->group)),
-        FIELD("rules", has_conditions ? webhook->rules
-                                      : rules_with_listed_groups(arena, plan, webhook->rules)),
+        FIELD("rules",
+              has_conditions ? webhook->rules : rules_with_api_groups(arena, plan, webhook->rules)),
         FIELD("failurePolicy", value_cstr(key->fails_closed ? "Fail" : "Ignore")),
         FIELD("matchPolicy", value_cstr(webhook->is_exact ? "Exact" : "Equivalent")),
         FIELD("namespaceSelector", selector_of(arena, key->namespace_terms)),

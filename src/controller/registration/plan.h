@@ -42,8 +42,8 @@ typedef struct {
     WebhookGroupVec groups;       // in the same order, without the policy validator
     bool holds_back;
     // Set this to the reply to GET /apis if the API server drops matchConditions. The webhooks then
-    // have none, and a rule that needs one to narrow the group "*" lists the served groups instead.
-    Value served_groups;
+    // have none, and a rule that needs one to narrow the API group "*" lists these groups instead.
+    Value api_groups;
 } WebhookPlan;
 
 WebhookPlan plan_make(Arena *arena, const PlanInput *input);

@@ -12,14 +12,14 @@ static ReconcileResult write_configuration(RegistrationReconciler *self);
 
 static ReconcileResult fail_write(RegistrationReconciler *self, const char *message) {
     self->is_complete = false;
-    return report_failed_write(&self->each[self->pass.phase].write_problem, message,
+    return report_failed_write(&self->statuses[self->pass.phase].write_problem, message,
                                &self->pass.reply);
 }
 
 static ReconcileResult next_configuration(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
     const WebhookConfiguration *configuration = &pass->registration.configurations[pass->phase];
-    self->each[pass->phase].webhook_count = value_item_count(configuration->own_webhooks);
+    self->statuses[pass->phase].webhook_count = value_item_count(configuration->own_webhooks);
     if (pass->phase == ADMISSION_MUTATING) {
         pass->phase = ADMISSION_VALIDATING;
         return write_configuration(self);
@@ -30,8 +30,8 @@ static ReconcileResult next_configuration(RegistrationReconciler *self) {
 }
 
 static ReconcileResult note_applied(RegistrationReconciler *self) {
-    self->each[self->pass.phase].applied_hash = self->pass.decision.desired_hash;
-    self->each[self->pass.phase].write_problem = 0;
+    self->statuses[self->pass.phase].applied_hash = self->pass.decision.desired_hash;
+    self->statuses[self->pass.phase].write_problem = 0;
     return next_configuration(self);
 }
 
@@ -51,11 +51,11 @@ static ReconcileResult on_written(void *data) {
     return note_applied(self);
 }
 
-static ReconcileResult on_served_groups(void *data) {
+static ReconcileResult on_api_groups(void *data) {
     RegistrationReconciler *self = data;
     if (!self->pass.reply.ok)
         return fail_write(self, "cannot list the API groups");
-    self->pass.registration.plans[self->pass.phase].served_groups = self->pass.reply.json;
+    self->pass.registration.plans[self->pass.phase].api_groups = self->pass.reply.json;
     return write_configuration(self);
 }
 
@@ -69,7 +69,7 @@ static ReconcileResult on_dry_run(void *data) {
     if (outcome == DRY_RUN_DECIDE_AGAIN)
         return write_configuration(self);
     controller_send(&self->controller, &(KubeRequest){.path = STR("/apis")}, &pass->reply);
-    return (ReconcileResult){.next = on_served_groups};
+    return (ReconcileResult){.next = on_api_groups};
 }
 
 static ReconcileResult send_patch(RegistrationReconciler *self) {
@@ -83,7 +83,7 @@ static ReconcileResult send_patch(RegistrationReconciler *self) {
     if (is_dry_run)
         kube_dry_run(&controller->arena, &request);
     if (pass->decision.action == REGISTRATION_REPAIR)
-        repair_limiter_count(&self->each[pass->phase].repairs, controller_now(controller));
+        repair_limiter_count(&self->statuses[pass->phase].repairs, controller_now(controller));
     controller_send(controller, &request, &pass->reply);
     return (ReconcileResult){.next = is_dry_run ? on_dry_run : on_written};
 }
@@ -105,12 +105,13 @@ static void report_missing(RegistrationReconciler *self) {
     diag_set(&diag, NO_SPAN, "there is no %s '%.*s'",
              admission_phases[self->pass.phase].configuration_kind,
              STR_ARG(self->controller.context->options.name));
-    report_once(&self->each[self->pass.phase].write_problem, LOG_WARN, "cannot register", &diag);
+    report_once(&self->statuses[self->pass.phase].write_problem, LOG_WARN, "cannot register",
+                &diag);
 }
 
 static ReconcileResult write_configuration(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
-    ConfigurationStatus *status = &self->each[pass->phase];
+    ConfigurationStatus *status = &self->statuses[pass->phase];
     RegistrationHistory history = {
         status->applied_hash,
         repair_limiter_delay(&status->repairs, controller_now(&self->controller))};
@@ -140,6 +141,7 @@ static ReconcileResult start_writing(RegistrationReconciler *self) {
         cert_reconciler_required_cas(self->certs, &self->controller.arena, self->pass.secret.value);
     bool can_write =
         !self->controller.context->is_shutting_down && registration->required_cas.len > 0;
+    // The probe needs the policy validator's webhook, which is in the validating configuration.
     connectivity_want(&self->connectivity,
                       can_write && registration_progress(registration) == REGISTRATION_PROBING &&
                           value_exists(registration->configurations[ADMISSION_VALIDATING].object));
@@ -154,8 +156,8 @@ static ReconcileResult start_writing(RegistrationReconciler *self) {
 
 static ReconcileResult publish_groups(RegistrationReconciler *self);
 
-// Ends a pass that has no policies to show to the reviews that wait for it.
-static ReconcileResult fail_reading(RegistrationReconciler *self) {
+// Ends a pass that could not read or load the policies, and releases the reviews that wait for it.
+static ReconcileResult fail_loading(RegistrationReconciler *self) {
     review_jobs_answer(&self->policies->jobs, NULL, NULL);
     return RECONCILE_FAILED;
 }
@@ -199,7 +201,7 @@ static ReconcileResult publish_groups(RegistrationReconciler *self) {
         return (ReconcileResult){.next = on_past_policies};
     }
     if (!policy_loader_publish(self->policies, arena, &pass->groups))
-        return fail_reading(self);
+        return fail_loading(self);
     review_jobs_answer(&self->policies->jobs, pass->registration.catalog, &pass->sources);
     return start_writing(self);
 }
@@ -208,8 +210,7 @@ static ReconcileResult publish_groups(RegistrationReconciler *self) {
 
 static Str sources_digest(Arena *arena, Str name, const RegistrationPass *pass) {
     ListBuilder all = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(pass->policies.value); i++)
-        list_add(&all, pass->policies.value.items[i]);
+    list_add_all(&all, pass->policies.value);
     list_add(&all, pass->config.value);
     return config_map_digest(arena, name, list_finish(&all));
 }
@@ -222,7 +223,7 @@ static ReconcileResult on_sources(void *data) {
     const ManagerOptions *options = &self->controller.context->options;
     if (!report_was_read(&self->read_problem, &pass->policies) ||
         !report_was_read(&self->read_problem, &pass->config))
-        return fail_reading(self);
+        return fail_loading(self);
     self->read_problem = 0;
 
     pass->sources = config_map_sources(arena, options->name, pass->policies.value);
@@ -233,7 +234,7 @@ static ReconcileResult on_sources(void *data) {
         .state = &registration->configurations[ADMISSION_VALIDATING].state,
     };
     if (!policy_loader_load(self->policies, arena, &input))
-        return fail_reading(self);
+        return fail_loading(self);
 
     registration->catalog = &self->policies->current->catalog;
     registration->has_invalid_sources = self->policies->invalid_count > 0;
@@ -263,7 +264,7 @@ static ReconcileResult on_configurations(void *data) {
     const ControllerContext *context = controller->context;
     if (!configurations_take(&controller->arena, pass->fetched, &self->read_problem,
                              pass->registration.configurations))
-        return fail_reading(self);
+        return fail_loading(self);
     list_policies(controller, STR(""), &pass->policies);
     controller_get(
         controller,

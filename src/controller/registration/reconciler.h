@@ -13,7 +13,7 @@
 #include "controller/registration/connectivity.h"
 #include "controller/registration/decide.h"
 
-// What outlasts a pass, about one configuration.
+// What the reconciler remembers about one configuration from one pass to the next.
 typedef struct {
     uint64_t applied_hash; // see RegistrationHistory
     RepairLimiter repairs;
@@ -38,7 +38,7 @@ typedef struct {
     CertReconciler *certs;
     ConnectivityProbe connectivity;
     RegistrationPass pass;
-    ConfigurationStatus each[ADMISSION_PHASE_COUNT];
+    ConfigurationStatus statuses[ADMISSION_PHASE_COUNT];
     LoggedProblem read_problem;
     atomic_bool is_complete;
     _Atomic uint64_t write_count;

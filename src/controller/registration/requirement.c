@@ -10,18 +10,7 @@
 #define MAX_POLICY_CONDITIONS 63
 #define MAX_CONDITION_MEMORY (16 * MIB)
 
-static Value unless_empty(Value list) {
-    return value_item_count(list) > 0 ? list : NO_VALUE;
-}
-
 Value requirement_add_terms(Arena *arena, Value terms, Value selector) {
-    static const char *const operators[] = {
-        [SELECTOR_EQUALS] = "In",
-        [SELECTOR_IN] = "In",
-        [SELECTOR_NOT_IN] = "NotIn",
-        [SELECTOR_EXISTS] = "Exists",
-        [SELECTOR_DOES_NOT_EXIST] = "DoesNotExist",
-    };
     ValueSet all = {{.arena = arena}};
     value_set_add_all(&all, terms);
     for (size_t i = 0, count = selector_term_count(selector); i < count; i++) {
@@ -31,11 +20,10 @@ Value requirement_add_terms(Arena *arena, Value terms, Value selector) {
         ValueSet values = {{.arena = arena}};
         for (size_t j = 0; j < term.value_count; j++)
             value_set_add(&values, value_string(value_str(term.values[j])));
-        value_set_add(&all, MAP_OF(arena, FIELD("key", value_string(term.key)),
-                                   FIELD("operator", value_cstr(operators[term.op])),
-                                   FIELD("values", unless_empty(value_set_sorted(&values)))));
+        Value sorted = value_unless_empty(value_set_sorted(&values));
+        value_set_add(&all, selector_expression(arena, term.key, term.op, sorted));
     }
-    return unless_empty(value_set_sorted(&all));
+    return value_unless_empty(value_set_sorted(&all));
 }
 
 Value webhook_groups_by_name(Arena *arena, const WebhookGroupVec *groups) {
@@ -103,7 +91,7 @@ static Value safe_conditions(Arena *arena, BoundPolicy bound) {
                    (policy->param_kind.kind.len == 0 &&
                     (!is_mutating ||
                      (copied.len == policy->conditions.len && webhook_matches_exactly(bound))));
-    return is_safe ? unless_empty(list_finish(&copied)) : NO_VALUE;
+    return is_safe ? value_unless_empty(list_finish(&copied)) : NO_VALUE;
 }
 
 // ---- Requirements ----

@@ -293,7 +293,7 @@ static void new_conditions_are_tried_in_a_dry_run_first(void **state) {
          DRY_RUN_DECIDE_AGAIN, false},
         {"{details: {causes: [{field: 'webhooks[2].matchConditions[0]'}]}}", 422,
          DRY_RUN_DECIDE_AGAIN, true},
-        {"{webhooks: [{}, {}]}", 200, DRY_RUN_NEEDS_GROUPS, false},
+        {"{webhooks: [{}, {}]}", 200, DRY_RUN_NEEDS_API_GROUPS, false},
         {"{}", 409, DRY_RUN_FAILED, true},
     };
     Cluster cluster =
@@ -305,8 +305,8 @@ static void new_conditions_are_tried_in_a_dry_run_first(void **state) {
                            .json = test_yaml(cases[i].reply)};
         assert_int_equal(registration_take_dry_run(&registration, ADMISSION_VALIDATING, &reply),
                          cases[i].outcome);
-        if (cases[i].outcome == DRY_RUN_NEEDS_GROUPS)
-            registration.plans[ADMISSION_VALIDATING].served_groups = test_yaml("{groups: []}");
+        if (cases[i].outcome == DRY_RUN_NEEDS_API_GROUPS)
+            registration.plans[ADMISSION_VALIDATING].api_groups = test_yaml("{groups: []}");
         RegistrationDecision decision = decide_from(&cluster, &registration);
         Value webhook = value_at(value_field(decision.patch, "webhooks"), 1);
         assert_int_equal(decision.action, REGISTRATION_UPDATE);
