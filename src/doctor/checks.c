@@ -121,21 +121,22 @@ void doctor_run_check(DoctorReport *report, const DoctorCheck *check) {
         check->of_cluster(report);
 }
 
-static void note_unread(DoctorReport *report, const char *what, const KubeFetched *list) {
+static void require_whole_list(DoctorReport *report, const char *what, const KubeFetched *list) {
     report->id = what;
     if (doctor_require(report, NULL, list->fetch) && list->partial)
         doctor_unchecked(report, NULL, STR("there are too many, so only the first were read"));
 }
 
 void doctor_run_checks(DoctorReport *report) {
-    note_unread(report, "mutating-webhooks", &report->evidence->configurations[ADMISSION_MUTATING]);
-    note_unread(report, "validating-webhooks",
-                &report->evidence->configurations[ADMISSION_VALIDATING]);
-    note_unread(report, "conversion-webhooks", &report->evidence->crds);
+    require_whole_list(report, "mutating-webhooks",
+                       &report->evidence->configurations[ADMISSION_MUTATING]);
+    require_whole_list(report, "validating-webhooks",
+                       &report->evidence->configurations[ADMISSION_VALIDATING]);
+    require_whole_list(report, "conversion-webhooks", &report->evidence->crds);
     // Some faults show only in Events, and no check can tell whether it missed such a fault, so
     // unreadable Events are reported once here.
     if (report->evidence->webhooks.len)
-        note_unread(report, "events", &report->evidence->events);
+        require_whole_list(report, "events", &report->evidence->events);
     for (const DoctorCheck *const *check = doctor_checks; *check; check++)
         doctor_run_check(report, *check);
 }

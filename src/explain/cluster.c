@@ -10,6 +10,7 @@ static bool begin(ExplainCluster *cluster, KubeSession *session) {
 }
 
 static void finish(ExplainCluster *cluster) {
+    // Only a full arena makes this fail, and `explain` reports that.
     bool had_memory = collector_finish(&cluster->collector, &(Diag){0});
     (void)had_memory;
 }

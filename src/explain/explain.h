@@ -46,9 +46,9 @@ typedef struct {
 MUST_USE bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain *out,
                                          Diag *diag);
 
-// The last step of those two. Sets the chain's webhooks and policies from the evidence's lists,
-// which must be sorted by name, and records the lists that could not be read. The chain keeps no
-// pointer to `evidence`. Fails only if the chain's arena is full.
+// For explain_chain_from_files and explain_chain_from_cluster. Sets the chain's webhooks and
+// policies from the evidence's lists, which must be sorted by name, and records the lists that
+// could not be read. Fails only if the chain's arena is full. Keeps no pointer to `evidence`.
 MUST_USE bool explain_chain_fill(ExplainChain *chain, DoctorEvidence *evidence, Diag *diag);
 
 typedef struct {

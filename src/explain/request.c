@@ -1,4 +1,5 @@
-// Builds, from the user's input, the request that admission would see.
+// Builds the request that admission would see from the user's input. A Secret's values are blanked
+// here, also in the stored object, before any other code of explain sees them.
 #include "data/build.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"

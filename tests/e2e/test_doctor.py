@@ -132,6 +132,13 @@ def test_the_documented_role_is_enough_to_read(lab, hooks):
     assert not [entry for entry in seen.json["unchecked"] if re.match("needs ", entry["reason"])]
 
 
+def test_a_missing_permission_for_metrics_is_named(lab, hooks):
+    hook = lab.site("uncounted").register(failurePolicy="Ignore")
+    account = lab.account({"apiGroups": [GROUP], "resources": ["*"], "verbs": ["list"]})
+    seen = lab.doctor(hook.name, "--read-only", kubeconfig=account)
+    assert seen.unchecked(hook.name)["failing-open"] == "needs get on the URL /metrics"
+
+
 def test_a_twin_makes_a_new_handshake_and_is_deleted_by_its_uid(lab, hooks):
     hook = lab.webhook("kept-alive")
     lab.settle()

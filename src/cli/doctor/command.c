@@ -94,8 +94,8 @@ const Command doctor_command = {
     .description =
         "Examines anybody's mutating, validating and conversion webhooks and in-tree policies, or "
         "only the configuration, webhook or policy called NAME. For each fault it gives the "
-        "deepest "
-        "cause, the evidence and a fix. What it lacks the permission to check, it lists.\n\n"
+        "deepest cause, the evidence and a fix. What it lacks the permission to check, it "
+        "lists.\n\n"
         "It reads objects and metrics, makes dry runs, and sends reviews to the webhooks' pods "
         "through the API server. It stores nothing, and sends no real Secret anywhere. It exits 1 "
         "if it finds an error.",

@@ -5,14 +5,14 @@
 #include "data/build.h"
 #include "data/json.h"
 
-static Value text(Arena *arena, Str source_text) {
-    return source_text.len ? value_string(str_printable(arena, source_text)) : NO_VALUE;
+static Value text(Arena *arena, Str untrusted) {
+    return value_string_or_absent(str_printable(arena, untrusted));
 }
 
-static Value texts(Arena *arena, const StrVec *source_text) {
+static Value texts(Arena *arena, const StrVec *untrusted) {
     ListBuilder list = {.arena = arena};
-    for (size_t i = 0; i < source_text->len; i++)
-        list_add(&list, value_string(str_printable(arena, source_text->items[i])));
+    for (size_t i = 0; i < untrusted->len; i++)
+        list_add(&list, value_string(str_printable(arena, untrusted->items[i])));
     return list_finish(&list);
 }
 
@@ -23,7 +23,7 @@ static Value skip_value(Arena *arena, const ExplainSkip *skip) {
         arena, FIELD("by", value_cstr(skip->by)), FIELD("rule", skip->rule),
         FIELD("term", text(arena, skip->term)), FIELD("labels", skip->labels),
         FIELD("oldLabels", skip->old_labels), FIELD("condition", text(arena, skip->condition)),
-        FIELD("expression", skip->expression.len ? value_string(skip->expression) : NO_VALUE),
+        FIELD("expression", value_string_or_absent(skip->expression)),
         FIELD("manager", text(arena, skip->manager)), FIELD("advice", text(arena, skip->advice)));
 }
 

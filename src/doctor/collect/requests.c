@@ -95,7 +95,7 @@ static bool is_status(const KubeReply *reply) {
 }
 
 // The API server did not dial: the pod has gone, or admission refused the CONNECT.
-static bool was_stopped(const KubeReply *reply) {
+static bool was_not_dialled(const KubeReply *reply) {
     return is_status(reply) &&
            (str_is(value_text(reply->json, "details.kind"), "pods") ||
             str_has_prefix(reply->message, STR("admission webhook \"")) ||
@@ -124,7 +124,7 @@ static void on_answer(void *data, const KubeReply *reply) {
     } else if (dial_failed(reply)) {
         out->error = symptom_cause(reply->message);
         out->symptom = symptom_of(out->error);
-    } else if (was_stopped(reply)) {
+    } else if (was_not_dialled(reply)) {
         out->fetch = kube_fetch_failed(str_format(
             pending->arena, "the API server would not proxy to it: %.*s", STR_ARG(reply->message)));
     } else {

@@ -206,7 +206,7 @@ typedef struct {
     // Failures seen during this run come first. A failure in an Event is included only if the Event
     // is recent, nothing has changed since, and no call is known to have succeeded during this run.
     VEC(DoctorCallFailure) failures;
-    Str proof; // how we know that a call from the API server has just succeeded; otherwise empty
+    Str proof; // what shows that a call from the API server has just succeeded, or empty
 
     DoctorVariants *variants;      // NULL for a conversion
     DoctorPodUpdates *pod_updates; // NULL unless it mutates Pods on UPDATE

@@ -3,6 +3,8 @@
 
 #include "doctor/evidence/object.h"
 
+#define KUBELET_PORT 10250
+
 typedef VEC(int64_t) PodPortVec;
 
 // Appends the port unless it is already in the list.

@@ -150,7 +150,8 @@ class WebhookServer:
                     connection.do_handshake()
                 except ssl.SSLError as error:
                     # Closing on unread bytes would reset the connection, and lose the alert.
-                    while "CERTIFICATE" in error.reason and socket.socket.recv(connection, 4096):
+                    about_certificate = "CERTIFICATE" in (error.reason or "")
+                    while about_certificate and socket.socket.recv(connection, 4096):
                         pass
                     return
             _Handler(connection, address, self)

@@ -130,7 +130,7 @@ static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *webhook,
                              "each render must keep the first instead.");
 }
 
-static bool report_unusable(const DoctorWebhook *webhook, DoctorReport *report) {
+static bool report_unusable(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_UNFIT_CERTIFICATE);
     if (!failure)
         return false;
@@ -146,7 +146,7 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_UNKNOWN_AUTHORITY);
     const DoctorServedChain *bad = NULL;
     size_t bad_count = 0;
-    if (report_unusable(webhook, report))
+    if (report_unusable(report, webhook))
         return;
     for (size_t i = 0; chains.bundle.fetch.state == KUBE_FETCH_OK && i < chains.to_check.len; i++)
         if (!verifies(chains.to_check.items[i].chain, &chains.bundle, &(Diag){0}) && !bad_count++)

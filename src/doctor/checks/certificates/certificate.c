@@ -46,8 +46,8 @@ static DoctorFinding *report_dates(DoctorReport *report, const DoctorWebhook *we
     return finding;
 }
 
-static bool report_expired_leaf(const DoctorWebhook *webhook, const DoctorChains *chains,
-                                DoctorReport *report) {
+static bool report_expired_leaf(DoctorReport *report, const DoctorWebhook *webhook,
+                                const DoctorChains *chains) {
     int64_t now = report->evidence->now;
     for (size_t i = 0; i < chains->to_check.len; i++) {
         const DoctorServedChain *candidate = &chains->to_check.items[i];
@@ -70,8 +70,8 @@ static bool report_expired_leaf(const DoctorWebhook *webhook, const DoctorChains
     return false;
 }
 
-static void report_expired_call(const DoctorWebhook *webhook, const DoctorChains *chains,
-                                const DoctorCallFailure *failure, DoctorReport *report) {
+static void report_expired_call(DoctorReport *report, const DoctorWebhook *webhook,
+                                const DoctorChains *chains, const DoctorCallFailure *failure) {
     bool is_early = str_contains(failure->message, STR(" is before "));
     DoctorFinding *finding = doctor_error(report, webhook, "the certificate that it serves %s",
                                           is_early ? "is not valid yet" : "has expired");
@@ -100,10 +100,10 @@ static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
         if (evidence->now > root->not_after)
             finding_fix(finding, "Make a new CA, put it in caBundle, and issue the serving "
                                  "certificate from it.");
-    } else if (report_expired_leaf(webhook, &chains, report)) {
+    } else if (report_expired_leaf(report, webhook, &chains)) {
         return;
     } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !chains.were_served)) {
-        report_expired_call(webhook, &chains, failure, report);
+        report_expired_call(report, webhook, &chains, failure);
     } else if (!calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_EXPIRED))) {
         chains_require(report, webhook, &chains);
     }
@@ -176,8 +176,8 @@ static Str names_of(Arena *arena, const CertInfo *cert) {
     return buf_str(&names);
 }
 
-static bool is_kubelets(const DoctorEndpoint *endpoint, Str names) {
-    if (!endpoint || endpoint->port != 10250)
+static bool is_served_by_kubelet(const DoctorEndpoint *endpoint, Str names) {
+    if (!endpoint || endpoint->port != KUBELET_PORT)
         return false;
     Str node = endpoint->node;
     str_take_prefix(&node, STR("fargate-"));
@@ -218,7 +218,7 @@ static void cert_name_mismatch(DoctorReport *report, const DoctorWebhook *webhoo
         finding_evidence(finding, "that of %.*s has the subject alternative names: %.*s",
                          STR_ARG(bad.chain->source), STR_ARG(names.len ? names : STR("none")));
     finding_failure(finding, seen.failure);
-    if (is_kubelets(bad.endpoint ? bad.endpoint : seen.endpoint, names)) {
+    if (is_served_by_kubelet(bad.endpoint ? bad.endpoint : seen.endpoint, names)) {
         finding_evidence(finding, "it is the kubelet that answers on port 10250 of this address");
         finding_fix(finding, "Move the process's listener and the Service's targetPort together to "
                              "another port, such as 10260.");

@@ -102,7 +102,7 @@ const DoctorCheck check_proxy_intercepts = {"proxy-intercepts", proxy_intercepts
 
 // The pods answer the API server's proxy, but webhook calls go to the Service's cluster IP, which
 // is unreachable.
-static bool report_cluster_ip(const DoctorWebhook *webhook, DoctorReport *report) {
+static bool report_cluster_ip(DoctorReport *report, const DoctorWebhook *webhook) {
     Str address = value_text(webhook->backend->service.value, "spec.clusterIP");
     DoctorObservation seen =
         observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE) | SYMPTOM_BIT(SYMPTOM_REFUSED) |
@@ -137,7 +137,7 @@ static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *webhoo
 
 static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *webhook) {
     if (!webhook->backend || !backend_has_pods(webhook->backend) ||
-        report_cluster_ip(webhook, report))
+        report_cluster_ip(report, webhook))
         return;
     DoctorObservation seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_ADDRESS_NOT_ALLOWED));
     bool is_overlay = was_observed(&seen);

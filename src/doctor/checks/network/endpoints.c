@@ -94,8 +94,8 @@ static void explain(DoctorFinding *finding, const DoctorBackend *backend) {
 
 // An API server that dials endpoints directly, as with --enable-aggregator-routing, finds no
 // endpoint for an ExternalName Service.
-static void report_external_name(const DoctorWebhook *webhook, const DoctorObservation *seen,
-                                 DoctorReport *report) {
+static void report_external_name(DoctorReport *report, const DoctorWebhook *webhook,
+                                 const DoctorObservation *seen) {
     Str host = value_text(webhook->backend->service.value, "spec.externalName");
     DoctorFinding *finding = doctor_error(
         report, webhook, "this API server cannot call a Service of the type ExternalName");
@@ -111,7 +111,7 @@ static void no_ready_endpoints(DoctorReport *report, const DoctorWebhook *webhoo
     uint32_t symptoms = SYMPTOM_BIT(SYMPTOM_NO_ENDPOINTS);
     DoctorObservation seen = {symptoms, doctor_failed_call(webhook, SYMPTOM_NO_ENDPOINTS)};
     if (backend && !backend_has_pods(backend) && seen.failure)
-        report_external_name(webhook, &seen, report);
+        report_external_name(report, webhook, &seen);
     if (!backend || !backend_has_pods(backend) || backend->ready_count > 0)
         return;
     if (!seen.failure && !kube_fetch_answered(backend->slices.fetch)) {

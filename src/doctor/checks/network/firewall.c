@@ -5,8 +5,6 @@
 #include "doctor/checks/network/observation.h"
 #include "k8s/name_list.h"
 
-#define KUBELET_PORT 10250
-
 // A timeout of the API server's own call is ambiguous. It counts as dropped packets only if a proxy
 // probe agrees, or if no probe was possible and drops are likely.
 static DoctorObservation observe_drops(const DoctorWebhook *webhook, bool is_likely) {
@@ -142,7 +140,7 @@ static int64_t reachable_port(const DoctorEndpoint *endpoint) {
     return found;
 }
 
-static void fix_firewall(DoctorFinding *finding, const DoctorEvidence *evidence, int64_t port) {
+static void fix_firewall(DoctorFinding *finding, int64_t port) {
     static const char *const how[] = {
         [CLOUD_UNKNOWN] = "in the firewall or security group between them",
         [CLOUD_GKE] = "with a firewall rule whose source is the cluster's masterIpv4CidrBlock and "
@@ -150,7 +148,7 @@ static void fix_firewall(DoctorFinding *finding, const DoctorEvidence *evidence,
         [CLOUD_EKS] = "by letting the cluster's security group into that of the nodes",
         [CLOUD_AKS] = "in the network security group of the nodes' subnet"};
     finding_fix(finding, "Open TCP port %d from the control plane to the nodes, %s.", (int)port,
-                how[evidence_cloud(evidence)]);
+                how[evidence_cloud(finding->report->evidence)]);
 }
 
 static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
@@ -175,8 +173,8 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
         fix_target_port(finding, backend, open);
 }
 
-static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
-                           const DoctorObservation *seen, DoctorReport *report) {
+static void report_blocked(DoctorReport *report, const DoctorWebhook *webhook,
+                           const DoctorObservation *seen) {
     Arena *arena = report->arena;
     const DoctorEndpoint *endpoint = seen->endpoint;
     int64_t open = endpoint ? reachable_port(endpoint) : 0;
@@ -187,7 +185,7 @@ static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *
         buf_printf(&summary, ", while port %d on the same pod is reachable", (int)open);
     DoctorFinding *finding = doctor_error(report, webhook, "%s", buf_cstr(&summary));
     finding_observation(finding, seen);
-    if (is_closed_on_gke(evidence, endpoint)) {
+    if (is_closed_on_gke(report->evidence, endpoint)) {
         finding_evidence(finding,
                          "a private GKE cluster admits the control plane only to ports 443 "
                          "and 10250 of a pod, whatever the Service's port");
@@ -206,22 +204,21 @@ static void report_blocked(const DoctorEvidence *evidence, const DoctorWebhook *
                          "if these NetworkPolicies admit only some addresses, the control "
                          "plane's must be among them: %.*s",
                          STR_ARG(policies));
-    fix_firewall(finding, evidence, endpoint->port);
+    fix_firewall(finding, endpoint->port);
     fix_by_moving(finding, webhook->backend, endpoint, open);
 }
 
 static void port_blocked(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorEvidence *evidence = report->evidence;
     const DoctorEndpoint *first = doctor_first_endpoint(webhook);
     DoctorObservation seen =
-        observe_drops(webhook, is_closed_on_gke(evidence, first) ||
+        observe_drops(webhook, is_closed_on_gke(report->evidence, first) ||
                                    webhook->handshake.symptom == SYMPTOM_DIAL_TIMEOUT);
     if (!was_observed(&seen) && (!webhook->backend || !backend_has_pods(webhook->backend)))
         seen = observe_symptoms(webhook, SYMPTOM_BIT(SYMPTOM_NO_ROUTE));
     if (!was_observed(&seen))
         doctor_require_network_path(report, webhook);
     else if (!doctor_find(report, webhook, check_network_policy_blocks.id))
-        report_blocked(evidence, webhook, &seen, report);
+        report_blocked(report, webhook, &seen);
 }
 
 const DoctorCheck check_port_blocked = {"port-blocked", port_blocked, .call_fault = true,

@@ -159,8 +159,8 @@ static const struct {
      "Check that this is the webhook's TLS port, and read the server's log."},
 };
 
-static void report_handshake(const DoctorWebhook *webhook, const DoctorObservation *seen,
-                             size_t row, DoctorReport *report) {
+static void report_handshake(DoctorReport *report, const DoctorWebhook *webhook,
+                             const DoctorObservation *seen, size_t row) {
     const DoctorEndpoint *endpoint = seen->endpoint;
     bool wants_certificate = failures[row].symptom == SYMPTOM_CLIENT_CERTIFICATE;
     DoctorFinding *finding = doctor_error(
@@ -195,7 +195,7 @@ static void tls_handshake_failed(DoctorReport *report, const DoctorWebhook *webh
         if (was_observed(&seen) && !is_later &&
             !(SYMPTOM_BIT(symptom) & HANDSHAKE_ABORTED &&
               only_probes_lack_certificate(webhook, &seen))) {
-            report_handshake(webhook, &seen, i, report);
+            report_handshake(report, webhook, &seen, i);
             return;
         }
     }

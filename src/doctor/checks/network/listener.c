@@ -93,17 +93,17 @@ const DoctorCheck check_service_selects_wrong_pods = {
 
 // ---- Nothing listens ----
 
-static bool is_closed_off(const DoctorEvidence *evidence, const DoctorEndpoint *endpoint,
-                          int64_t port) {
+static bool is_port_blocked(const DoctorEvidence *evidence, const DoctorEndpoint *endpoint,
+                            int64_t port) {
     const DoctorProxyReply *answer = endpoint_other_port(endpoint, port);
     if (answer)
         return answer->symptom == SYMPTOM_DEADLINE || answer->symptom == SYMPTOM_DIAL_TIMEOUT;
-    return evidence_cloud(evidence) == CLOUD_GKE && endpoint->port == 10250 && port != 443;
+    return evidence_cloud(evidence) == CLOUD_GKE && endpoint->port == KUBELET_PORT && port != 443;
 }
 
 static void fix_by_setting(DoctorFinding *finding, const DoctorBackend *backend,
                            const DoctorEndpoint *endpoint, const PodPortSetting *setting) {
-    bool is_blocked = is_closed_off(finding->report->evidence, endpoint, setting->port);
+    bool is_blocked = is_port_blocked(finding->report->evidence, endpoint, setting->port);
     const DoctorProxyReply *there = endpoint_other_port(endpoint, setting->port);
     if (is_blocked)
         finding_evidence(finding,

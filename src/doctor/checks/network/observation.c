@@ -138,7 +138,7 @@ int64_t endpoint_serving_port(const DoctorEndpoint *endpoint) {
         const DoctorProxyReply *answer = &endpoint->other_ports.items[i];
         bool guards_metrics = answer->status == 401 || answer->status == 403;
         if (proxy_was_answered(answer) && !guards_metrics &&
-            !(is_shared && (answer->port == 10250 || answer->port == 443)))
+            !(is_shared && (answer->port == KUBELET_PORT || answer->port == 443)))
             return answer->port;
     }
     return 0;

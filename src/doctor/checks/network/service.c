@@ -3,8 +3,8 @@
 #include "doctor/checks.h"
 #include "doctor/checks/fixes.h"
 
-static void report_unknown_host(const DoctorWebhook *webhook, const DoctorCallFailure *failure,
-                                DoctorReport *report) {
+static void report_unknown_host(DoctorReport *report, const DoctorWebhook *webhook,
+                                const DoctorCallFailure *failure) {
     Str host = webhook->backend ? value_text(webhook->backend->service.value, "spec.externalName")
                                 : STR("");
     host = host.len ? host : webhook->host;
@@ -38,7 +38,7 @@ static void service_missing(DoctorReport *report, const DoctorWebhook *webhook) 
     const DoctorBackend *backend = webhook->backend;
     const DoctorCallFailure *failure = doctor_failed_call(webhook, SYMPTOM_NO_SUCH_HOST);
     if (failure) {
-        report_unknown_host(webhook, failure, report);
+        report_unknown_host(report, webhook, failure);
         return;
     }
     failure = doctor_failed_call(webhook, SYMPTOM_NO_SERVICE);

@@ -4,19 +4,17 @@
 
 #define COUNTER "webhook_fail_open_count"
 
-// The counter knows a webhook only by its name, which two configurations may share.
-static size_t count_same_name(const DoctorReport *report, const DoctorWebhook *webhook,
-                              bool *one_is_broken) {
-    size_t count = 0;
+// The counter knows a webhook only by its name, which two configurations may share. Returns whether
+// the failures may be those of the other webhook.
+static bool is_ambiguous(const DoctorReport *report, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < report->evidence->webhooks.len; i++) {
         const DoctorWebhook *other = &report->evidence->webhooks.items[i];
-        if (other == webhook || other->fails_closed || other->kind != webhook->kind ||
-            !str_eq(other->name, webhook->name))
-            continue;
-        count++;
-        *one_is_broken = *one_is_broken || doctor_call_fault(report, other);
+        if (other != webhook && !other->fails_closed && other->kind == webhook->kind &&
+            str_eq(other->name, webhook->name) &&
+            (doctor_call_fault(report, other) || !kube_fetch_answered(webhook->dry_run->fetch)))
+            return true;
     }
-    return count;
+    return false;
 }
 
 static void run(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -30,14 +28,11 @@ static void run(DoctorReport *report, const DoctorWebhook *webhook) {
             doctor_unchecked(report, webhook, STR("the API server made no call to it meanwhile"));
         return;
     }
-    bool same_name_is_broken = false;
-    if (count_same_name(report, webhook, &same_name_is_broken)) {
-        if (same_name_is_broken || !kube_fetch_answered(webhook->dry_run->fetch)) {
-            doctor_unchecked(report, webhook,
-                             STR("calls to a webhook of this name fail open, but "
-                                 "another configuration has one too"));
-            return;
-        }
+    if (is_ambiguous(report, webhook)) {
+        doctor_unchecked(report, webhook,
+                         STR("calls to a webhook of this name fail open, but "
+                             "another configuration has one too"));
+        return;
     }
     DoctorFinding *finding =
         doctor_error(report, webhook, "calls to it fail, and the failures are ignored");

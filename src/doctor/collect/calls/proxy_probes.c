@@ -110,7 +110,7 @@ static void try_other_ports(EndpointProbe *state) {
     PodPortVec ports = pod_likely_ports(collector->arena, endpoint->pod);
     ports.len = size_min(ports.len, MAX_OTHER_PORTS);
     // A private GKE cluster lets the control plane reach pods only on these two ports.
-    pod_ports_add(collector->arena, &ports, 10250);
+    pod_ports_add(collector->arena, &ports, KUBELET_PORT);
     pod_ports_add(collector->arena, &ports, 443);
     endpoint->other_ports.items = ARENA_NEW(collector->arena, DoctorProxyReply, ports.len);
     for (size_t i = 0; endpoint->other_ports.items && i < ports.len; i++)

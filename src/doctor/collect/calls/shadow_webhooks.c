@@ -7,8 +7,9 @@
 // failure proves that the configuration is in force, and stops the dry run before any other
 // webhook.
 //
-// Creating and deleting this configuration are doctor's only writes, and the only requests that
-// bypass the read-only guard. The DELETE has the UID as a precondition.
+// Creating and deleting this configuration are doctor's only writes. They bypass the read-only
+// guard, as does the GET that follows an unclear reply to the create. The DELETE has the UID as a
+// precondition.
 #include "base/base64.h"
 #include "data/build.h"
 #include "doctor/collect/requests.h"

@@ -240,7 +240,7 @@ static void start(DoctorCollector *collector, bool ttl_expected) {
 
 // Argo is checked if the user named nothing, or named a webhook for Workflows. Such a user may well
 // be asking why a TTL has no effect.
-static bool is_of_interest(const DoctorEvidence *evidence) {
+static bool should_check_argo(const DoctorEvidence *evidence) {
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         const DoctorWebhook *webhook = &evidence->webhooks.items[i];
         for (size_t j = 0; webhook->examined && j < webhook->criteria.rules.len; j++)
@@ -254,7 +254,7 @@ void collect_argo(DoctorCollector *collector) {
     const KindInfo *workflows;
     KubeFetchStatus served = evidence_find_resource(collector->arena, collector->evidence,
                                                     ARGO_GROUP, "workflows", &workflows);
-    if (is_of_interest(collector->evidence) && served.state != KUBE_FETCH_NOT_FOUND)
+    if (should_check_argo(collector->evidence) && served.state != KUBE_FETCH_NOT_FOUND)
         start(collector, false);
 }
 

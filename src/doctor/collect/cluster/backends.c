@@ -6,7 +6,8 @@
 #define MAX_PODS 100
 #define MAX_WORKLOADS 500
 
-// The requests in flight for one backend. At most one group of lists is waited for at a time.
+// The requests in flight for one backend. `waiting` counts the lists of one step, and the next step
+// starts only when it reaches zero.
 typedef struct {
     DoctorCollector *collector;
     DoctorBackend *backend;

@@ -52,7 +52,7 @@ static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const Sample
 }
 
 // A sample can be built only for the subresources whose request carries the whole object.
-static bool can_be_made(const SampleTarget *target) {
+static bool can_build_sample(const SampleTarget *target) {
     Str sub = target->subresource;
     return target->operation != OPERATION_CONNECT &&
            (sub.len == 0 || str_is_one_of(sub, "status ephemeralcontainers resize"));
@@ -167,7 +167,7 @@ static void try_next(SampleSearch *search) {
     DoctorCollector *collector = search->collector;
     for (; search->at < search->targets.len; search->at++) {
         const SampleTarget *target = &search->targets.items[search->at];
-        if (!can_be_made(target) || (target->kind.namespaced && !search->namespace_name.len))
+        if (!can_build_sample(target) || (target->kind.namespaced && !search->namespace_name.len))
             continue;
         bool needs_stored =
             target->operation == OPERATION_UPDATE ||
@@ -208,7 +208,7 @@ static Str why_no_sample(const DoctorEvidence *evidence, const SampleSearch *sea
         return kube_fetch_answered(evidence->discovered)
                    ? STR("its rules match nothing that can be tried")
                    : evidence->discovered.reason;
-    if (!can_be_made(&search->targets.items[0]))
+    if (!can_build_sample(&search->targets.items[0]))
         return STR("it is asked only about subresources that are never tried");
     return kube_fetch_answered(evidence->namespaces.fetch)
                ? STR("it selects no namespace to try it in")
