@@ -150,7 +150,7 @@ static void on_deadline(uv_timer_t *timer) {
     HttpCall *call = timer->data;
     const char *stage = call->answered ? "reading the reply" : "waiting for the reply";
     if (!call->stream)
-        stage = call->dial ? dial_stage(call->dial) : "waiting for earlier requests";
+        stage = call->dial ? dial_stage_text(call->dial) : "waiting for earlier requests";
     call->failure.kind = HTTP_FAILED_TIMEOUT;
     call->failure.reply_started = call->answered;
     call->failure.timed_out_connecting = call->dial &&

@@ -296,7 +296,7 @@ DialStage dial_current_stage(const Dial *dial) {
     return dial->stage;
 }
 
-const char *dial_stage(const Dial *dial) {
+const char *dial_stage_text(const Dial *dial) {
     if (dial->stage == DIAL_SERVER_HANDSHAKE)
         return "shaking hands for TLS";
     if (uses_proxy(dial))

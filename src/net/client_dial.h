@@ -55,4 +55,4 @@ void dial_cancel(Dial *dial);
 DialStage dial_current_stage(const Dial *dial);
 
 // What the dial is waiting for, worded to complete "timed out while ...".
-const char *dial_stage(const Dial *dial);
+const char *dial_stage_text(const Dial *dial);

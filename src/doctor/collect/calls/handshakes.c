@@ -68,7 +68,7 @@ static void on_dialled(void *data, Stream *stream, const HttpFailure *failure) {
 
 static void on_timeout(uv_timer_t *timer) {
     DialAttempt *attempt = timer->data;
-    const char *stage = attempt->dial ? dial_stage(attempt->dial) : "starting";
+    const char *stage = attempt->dial ? dial_stage_text(attempt->dial) : "starting";
     bool connected = attempt->dial && dial_current_stage(attempt->dial) == DIAL_SERVER_HANDSHAKE;
     if (attempt->dial)
         dial_cancel(attempt->dial);
