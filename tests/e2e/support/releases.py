@@ -20,6 +20,9 @@ RELEASES = {
     "0.1.0": "d235756958bc7619e46868a5afd5e2babeeffd14",
 }
 
+# A repository that has this commit has the whole history of the project.
+FIRST_COMMIT = "78b13033153d3b34fa4c1ea793b7a1c48bbbd99a"
+
 BUILD_SECONDS = 1800
 
 
@@ -44,19 +47,19 @@ class Release:
             [self.binary, "--version"], capture_output=True).returncode == 0
 
     def _unpack(self):
-        # A source archive or a shallow clone is a valid checkout, so these two skips are allowed
-        # even under CI=true. Nothing else is: a wrong commit must not switch the test off.
-        if not (ROOT / ".git").exists():
-            pytest.skip(f"cannot build the release {self.commit:.7}: this is not a git checkout")
-        git = [find_tool("git"), "-C", ROOT]
-        archive = subprocess.run([*git, "archive", self.commit], capture_output=True)
+        def git(*arguments):
+            return subprocess.run([find_tool("git"), "-C", ROOT, *arguments], capture_output=True)
+
+        # A source archive, a shallow clone or a copy in another repository is a valid checkout,
+        # so this skip is allowed even under CI=true. With the whole history at hand there is no
+        # skip, so that a wrong commit in RELEASES cannot switch the test off.
+        archive = git("archive", self.commit)
         if archive.returncode != 0:
-            shallow = subprocess.run([*git, "rev-parse", "--is-shallow-repository"],
-                                     capture_output=True, text=True)
-            if shallow.stdout == "true\n":
-                pytest.skip(f"cannot build the release {self.commit:.7} from a shallow clone: run "
-                            "'git fetch --unshallow'")
-            pytest.fail(f"cannot unpack the release {self.commit:.7}: {archive.stderr.decode()}")
+            cause = f"cannot unpack the release {self.commit:.7}: {archive.stderr.decode().strip()}"
+            if git("cat-file", "-e", FIRST_COMMIT).returncode == 0:
+                pytest.fail(cause)
+            pytest.skip(f"{cause}. This checkout lacks usher's git history; in a shallow clone, "
+                        "run 'git fetch --unshallow'")
         self.binary.unlink(missing_ok=True)
         shutil.rmtree(self.tree, ignore_errors=True)
         self.tree.mkdir()
