@@ -29,7 +29,7 @@ SAMPLES = int(os.environ.get("USHER_SCHEMA_SAMPLES", "2"))
 # These have the most rules, so they get more samples.
 FAVOURED = {"Pod": 8, "Gadget": 8, "Service": 4, "Deployment": 2, "StatefulSet": 2, "Job": 2}
 
-TABLES = ROOT / "src" / "policy" / "schema"
+TABLES = ROOT / "src" / "k8s" / "schema"
 GADGET_FILE = Path(__file__).parent / "data" / "gadget-crd.yaml"
 EVERYTHING = [rule("*", "*", "*")]
 QUOTE = json_patch("[JSONPatch{op: object['<%s>'.format([object])]}]")

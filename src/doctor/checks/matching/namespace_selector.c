@@ -224,7 +224,7 @@ static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitter 
 
 // The configuration, policy or binding whose selector rejects these labels.
 static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
-    if (admitter->webhook)
+    if (!admitter->binding)
         return admitter->webhook->parent;
     return selector_matches(admitter->binding->spec.match.namespace_selector, labels)
                ? admitter->policy->spec.document.value
