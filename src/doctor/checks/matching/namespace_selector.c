@@ -224,7 +224,7 @@ static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitter 
 
 // The configuration, policy or binding whose selector rejects these labels.
 static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
-    if (!admitter->binding)
+    if (admitter->webhook)
         return admitter->webhook->parent;
     return selector_matches(admitter->binding->spec.match.namespace_selector, labels)
                ? admitter->policy->spec.document.value
@@ -316,7 +316,7 @@ static void check_selection(DoctorReport *report, const DoctorAdmitter *admitter
     DoctorFinding *finding = doctor_finding_for(
         report, admitter, SEVERITY_ERROR, "its namespaceSelector %s%.*s",
         asked.len ? "leaves out " : "selects no namespace at all", STR_ARG(asked));
-    if (admitter->binding)
+    if (!admitter->webhook)
         finding_evidence(finding, "of its bindings, %.*s comes nearest",
                          STR_ARG(admitter->binding->spec.name));
     add_term_and_labels(finding, selector, subject);
