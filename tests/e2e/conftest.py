@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from support.api_proxy import ApiProxy
 from support.cluster import Cluster
 from support.installer import Installation
 from support.lab import Lab
@@ -76,3 +77,10 @@ def here(pod_cluster, usher):
     installation = Installation(pod_cluster, usher)
     yield installation
     installation.discard()
+
+
+@pytest.fixture
+def api_proxy(cluster):
+    """A proxy in front of the shared cluster's API server."""
+    with ApiProxy(cluster) as proxy:
+        yield proxy

@@ -40,7 +40,7 @@ class Cluster:
         self.url = f"https://127.0.0.1:{self.port}"
         self.ca = make_ca(self.folder, "cluster-ca")
         self.api = Api(self.port, self.ca.cert, self.token)
-        self._serving = make_leaf(self.folder, self.ca, "kube-apiserver")
+        self.serving = make_leaf(self.folder, self.ca, "kube-apiserver")
         openssl("ecparam", "-name", "prime256v1", "-genkey", "-noout",
                 "-out", self.folder / "service-accounts.key")
         (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
@@ -77,7 +77,7 @@ class Cluster:
             f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}",
             "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.96.0.0/16",
-            f"--tls-cert-file={self._serving.cert}", f"--tls-private-key-file={self._serving.key}",
+            f"--tls-cert-file={self.serving.cert}", f"--tls-private-key-file={self.serving.key}",
             f"--client-ca-file={self.ca.cert}", f"--token-auth-file={self.folder}/tokens.csv",
             "--authorization-mode=RBAC", "--allow-privileged",
             f"--service-account-key-file={accounts_key}",

@@ -113,7 +113,7 @@ def proxy(scheme, target_port, login=None, certificate=None):
     return listener
 
 
-class _Scripted(BaseHTTPRequestHandler):
+class Scripted(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -122,7 +122,7 @@ class _Scripted(BaseHTTPRequestHandler):
         self.server.asked.append((self.command, self.path, self.headers))
         self.server.answer(self)
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
 
     def reply(self, status, body, headers=None):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
@@ -139,6 +139,6 @@ class _Scripted(BaseHTTPRequestHandler):
 
 def scripted(answer, certificate=None, host="127.0.0.1"):
     """An HTTP server that calls answer(request), which may call request.reply(status, body)."""
-    listener = Listener(_Scripted, certificate, host)
+    listener = Listener(Scripted, certificate, host)
     listener.answer = answer
     return listener

@@ -24,7 +24,7 @@ MUTUAL_TLS = "mutual-tls"
 class PodCluster(Cluster):
     def __init__(self, folder, flags=()):
         super().__init__(folder, ["--bind-address=0.0.0.0", "--enable-aggregator-routing", *flags])
-        self._serving = make_leaf(self.folder, self.ca, "kube-apiserver", ("127.0.0.1", NODE))
+        self.serving = make_leaf(self.folder, self.ca, "kube-apiserver", ("127.0.0.1", NODE))
         self._programs = [find_tool("kube-controller-manager"), find_tool("kube-scheduler")]
         self.network = self.kubelet = None
         self._controllers = []
