@@ -37,9 +37,9 @@ class Reply:
 
 
 class Client:
-    def __init__(self, port, ca_file, headers=None, host="127.0.0.1"):
+    def __init__(self, port, ca_file, headers=None, host="127.0.0.1", timeout=PATIENCE):
         self.host, self.port, self.ca_file, self.headers = host, port, ca_file, headers or {}
-        self._local = threading.local()
+        self.timeout, self._local = timeout, threading.local()
 
     def _connection(self):
         kept = getattr(self._local, "connection", None)
@@ -49,7 +49,7 @@ class Client:
         self.close()
         context = ssl.create_default_context(cafile=self.ca_file)
         self._local.connection = http.client.HTTPSConnection(
-            self.host, self.port, context=context, timeout=PATIENCE)
+            self.host, self.port, context=context, timeout=self.timeout)
         return self._local.connection
 
     def close(self):

@@ -9,6 +9,7 @@ import base64
 import contextlib
 import itertools
 import json
+import random
 import socketserver
 import ssl
 import threading
@@ -23,13 +24,14 @@ from support.admission import (CONFIG_MAPS, GROUP, json_patch, mutating_policy, 
 from support.api import reference, succeeded
 from support.https import Client
 from support.middlemen import Listener, relay
-from support.system import PATIENCE, Process, free_port, unique_name, wait_until
+from support.system import Process, free_port, unique_name, wait_until
 from support.usher import find_usher, usher_environment
 from support.wire import metrics
 
 LABEL = "usher.internal/policy"
 PHASES = ("Mutating", "Validating")
 RBAC = "rbac.authorization.k8s.io"
+PROBE_PERIOD, PROBE_TIMEOUT = 0.25, 1
 
 
 def appending(name, letter="x", **spec):
@@ -52,8 +54,11 @@ def sample(namespace, name="sample", **labels):
 
 class _Balanced(socketserver.BaseRequestHandler):
     def handle(self):
-        if ports := list(self.server.ports):
+        ports, ready = list(self.server.ports), self.server.ready
+        if ready is None and ports:
             relay(self.request, ports[next(self.server.turns) % len(ports)])
+        elif ports := [port for port in ports if port in ready]:
+            relay(self.request, random.choice(ports))
 
 
 class _Unverified(Client):
@@ -64,7 +69,7 @@ class _Unverified(Client):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         self._local.connection = HTTPSConnection(self.host, self.port, context=context,
-                                                 timeout=PATIENCE)
+                                                 timeout=self.timeout)
         return self._local.connection
 
 
@@ -101,6 +106,7 @@ class Site:
         self.name, self.namespace = unique_name("usher"), cluster.namespace()
         self.balancer = Listener(_Balanced)
         self.balancer.ports, self.balancer.turns = [], itertools.count()
+        self.balancer.ready = None
         self.url = f"https://127.0.0.1:{self.balancer.port}"
         self.replicas, self._stack = [], contextlib.ExitStack()
         self.secret = reference("v1", "Secret", f"{self.name}-tls", self.namespace)
@@ -176,6 +182,34 @@ class Site:
         if replica.port in self.balancer.ports:
             self.balancer.ports.remove(replica.port)
         replica.end()
+
+    @contextlib.contextmanager
+    def following_readiness(self):
+        """Makes the balancer behave as a Service does.
+
+        Each new connection goes to a random one of the admitted replicas that passed their last
+        readiness probe, whose ports are in `balancer.ready`. Open connections stay where they are.
+        """
+        over = threading.Event()
+
+        def passes_probe(port):
+            with contextlib.closing(_Unverified(port, None, timeout=PROBE_TIMEOUT)) as client:
+                return client.answers("/readyz")
+
+        def follow():
+            while not over.wait(PROBE_PERIOD):
+                ports = list(self.balancer.ports)
+                self.balancer.ready = set(itertools.compress(ports, pool.map(passes_probe, ports)))
+
+        self.balancer.ready = set(self.balancer.ports)
+        with ThreadPoolExecutor() as pool:
+            follower = pool.submit(follow)
+            try:
+                yield
+            finally:
+                over.set()
+                follower.result()
+                self.balancer.ready = None
 
     # ---- Policies ----
 
