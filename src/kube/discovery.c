@@ -131,7 +131,12 @@ static bool read_root(KubeDiscoveryCall *call, const KubeReply *reply, Diag *dia
     if (!reply->ok)
         return false;
     Str kind = value_text(reply->json, "kind");
-    if (!str_has_prefix(kind, STR("API")))
+    // Every API server has the core group, and some of the other built-in groups.
+    const char *field = str_is(kind, "APIGroupDiscoveryList") ? "items"
+                        : str_is(kind, "APIGroupList")        ? "groups"
+                        : str_is(kind, "APIVersions")         ? "versions"
+                                                              : NULL;
+    if (!field || value_item_count(value_field(reply->json, field)) == 0)
         return diag_fail(diag, NO_SPAN, "the server's discovery is not that of Kubernetes");
     Value groups = value_field(reply->json, "groups");
     bool fits = add_aggregated(call->arena, value_field(reply->json, "items"), &call->result) &&

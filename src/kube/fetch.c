@@ -37,7 +37,8 @@ static KubeFetched failure_of(const FetchCall *fetch, const KubeReply *reply, co
     return (KubeFetched){
         .fetch = kube_fetch_status(fetch->arena, reply, verb, fetch->pager.options.target),
         .http_status = reply->status,
-        .error = kept};
+        .error = kept,
+        .not_served = kube_is_not_served(reply)};
 }
 
 static void finish(const FetchCall *fetch, KubeFetched result) {

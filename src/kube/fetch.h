@@ -6,7 +6,7 @@
 
 typedef enum {
     KUBE_FETCH_FAILED,    // unknown: it was not requested, or the request failed
-    KUBE_FETCH_NOT_FOUND, // the API server says that it does not exist
+    KUBE_FETCH_NOT_FOUND, // the API server says that it does not exist; never the result of a list
     KUBE_FETCH_OK,
 } KubeFetchState;
 
@@ -37,6 +37,7 @@ typedef struct {
     // Set if a request has ended in any other state than OK.
     int http_status;   // 0 if no reply came
     const Diag *error; // after an RBAC denial, its fix is the group's advice
+    bool not_served;   // see kube_is_not_served. Only for a caller whose kind is optional
 } KubeFetched;
 
 // These fill in *out from `arena`, and then call `then`, which may be NULL. *out and the target's

@@ -2,13 +2,26 @@
 
 #include "base/utf8.h"
 #include "data/json.h"
+#include "kube/reply_check.h"
 #include "net/http.h"
 
 #define MAX_QUOTED 800
+#define CHECK_THE_PATH "check the API server's address, and any proxy in front of it"
 
 bool kube_status_is_expired(Value status) {
     return value_equal(value_field(status, "code"), value_int(410)) ||
            str_contains(value_text(status, "message"), STR("Too large resource version"));
+}
+
+// The API server answers with a Status inside its built-in groups, and elsewhere with Go's plain
+// text or with no body. A proxy's page can have the same text, but it has no Audit-Id.
+bool kube_is_not_served(const KubeReply *reply) {
+    if (reply->status != 404)
+        return false;
+    if (str_is(reply->reason, "NotFound"))
+        return value_text(reply->json, "details.name").len == 0;
+    Str text = str_trim(reply->body);
+    return reply->has_audit_id && (text.len == 0 || str_is(text, "404 page not found"));
 }
 
 // Takes a quoted string from *rest, which begins just after the opening quote.
@@ -44,6 +57,8 @@ void kube_reply_read_fields(Arena *arena, Str fields, KubeReply *reply) {
             reply->content_type = str_copy(arena, value);
         else if (str_eq_nocase(name, STR("ETag")))
             reply->etag = str_copy(arena, value);
+        else if (str_eq_nocase(name, STR("Audit-Id")))
+            reply->has_audit_id = true;
         else if (str_eq_nocase(name, STR("Warning")))
             read_warnings(arena, value, &reply->warnings);
     }
@@ -59,6 +74,10 @@ static void describe_refusal(Arena *arena, Str what, KubeReply *reply) {
         buf_add_cstr(&shown, ": ");
         utf8_add_printable(&shown, str_slice(reply->message, 0, MAX_QUOTED));
     }
+    reply->not_found = reply->status == 404 && str_is(reply->reason, "NotFound") &&
+                       kube_not_found_applies(arena, what, reply->json);
+    if (reply->status == 404 && !is_status && !reply->has_audit_id)
+        diag_set_fix(&reply->error, CHECK_THE_PATH);
     diag_set(&reply->error, NO_SPAN, "%.*s: %d %s%s", STR_ARG(what), reply->status, name,
              buf_cstr(&shown));
 }
@@ -69,6 +88,7 @@ void kube_reply_interpret(Arena *arena, Str what, bool needs_json, KubeReply *re
     if (reply->body.len && (needs_json || says_json) &&
         !json_parse_text(arena, reply->body, &reply->json, &why_not))
         reply->json = NO_VALUE;
+    bool fits = !needs_json || kube_check_success(arena, what, reply->json, &why_not);
 
     if (arena->exhausted) {
         reply->status = 0;
@@ -79,6 +99,10 @@ void kube_reply_interpret(Arena *arena, Str what, bool needs_json, KubeReply *re
     } else if (needs_json && !value_exists(reply->json)) {
         diag_set_fix(&reply->error, "check that the address is that of a Kubernetes API server");
         diag_set(&reply->error, NO_SPAN, "%.*s: the reply is not JSON", STR_ARG(what));
+    } else if (!fits) {
+        reply->json = NO_VALUE;
+        reply->error = why_not;
+        diag_set_fix(&reply->error, CHECK_THE_PATH);
     } else {
         reply->ok = true;
     }
