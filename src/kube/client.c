@@ -87,6 +87,13 @@ static void explain_unauthorized(KubeCall *call) {
                      STR_ARG(config->context));
 }
 
+// An API server answers 503 in plain text for an aggregated API that is down, but it puts an
+// Audit-Id on every reply.
+static bool is_gateway_error(const KubeReply *reply) {
+    return reply->status >= 502 && reply->status <= 504 && !reply->has_audit_id &&
+           !str_is(value_text(reply->json, "kind"), "Status");
+}
+
 static void finish_with_reply(KubeCall *call) {
     KubeReply *reply = &call->reply;
     reply->status = call->status;
@@ -95,6 +102,7 @@ static void finish_with_reply(KubeCall *call) {
     kube_reply_read_fields(call->arena, buf_str(&call->fields), reply);
     kube_reply_interpret(call->arena, call->what, !call->request.raw && !call->request.stream,
                          reply);
+    reply->unreachable = is_gateway_error(reply);
     if (reply->status == 401 && !call->request.once)
         explain_unauthorized(call);
     finish(call);
@@ -122,6 +130,7 @@ static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
     const KubeConfig *config = &call->client->config;
     Str origin = url_origin(&call->own, &config->server);
     Diag *error = &call->reply.error;
+    call->reply.unreachable = true;
     call->reply.timed_out = failure->kind == HTTP_FAILED_TIMEOUT;
     diag_set_fix(error, "%s", tls_advice(config, failure));
     if (failure->kind < HTTP_FAILED_TIMEOUT)
@@ -224,6 +233,7 @@ static void send_attempt(uv_timer_t *timer) {
         .body = call->request.body,
         .timeout_ms = call->deadline > call->sent_at ? call->deadline - call->sent_at : 1,
         .repeatable = call->request.repeatable,
+        .expects_quick_reply = call->request.expects_quick_reply && !call->request.once,
         .long_lived = call->request.long_lived};
     if (!call->own.exhausted)
         call->http = http_client_send(call->client->http, &request, &handlers, call);
@@ -319,7 +329,8 @@ bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeClient **ou
         .proxy = config->proxy,
         .server_name = config->server_name,
         .tls = {.ca = {STR("the cluster's certificate authority"), config->ca},
-                .insecure = config->insecure}};
+                .insecure = config->insecure},
+        .load_balanced = true};
     HttpClient *http;
     if (!http_client_open(loop, &options, &http, diag))
         return false;
@@ -347,6 +358,10 @@ void kube_client_close(KubeClient *client) {
     kube_credentials_free(&client->credentials);
     http_client_close(client->http);
     free(client);
+}
+
+void kube_client_close_idle(KubeClient *client) {
+    http_client_close_idle(client->http);
 }
 
 uv_loop_t *kube_client_loop(const KubeClient *client) {

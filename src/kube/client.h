@@ -30,6 +30,10 @@ void kube_client_close(KubeClient *client);
 
 uv_loop_t *kube_client_loop(const KubeClient *client);
 
+// Makes the next requests open new connections. Call it on finding a connection silent, because the
+// idle ones may lead to the same hung API server. A request that times out does this by itself.
+void kube_client_close_idle(KubeClient *client);
+
 // Copies the request. The reply's strings and JSON are allocated in `arena`; if `arena` is NULL,
 // they last only for the callback. Returns NULL if memory has run out, and reports every other
 // failure to `done`.
@@ -38,3 +42,10 @@ MUST_USE KubeCall *kube_send(KubeClient *client, const KubeRequest *request, Are
 
 // No callback runs afterwards, and the reply's arena is not touched again. `call` may be NULL.
 void kube_cancel(KubeCall *call);
+
+// Whether no API server answered: the connection or its handshake failed, broke or timed out, or a
+// proxy answered 502, 503 or 504 in its place. A refusal by the API server, a local error and too
+// large a reply do not count.
+static inline bool kube_is_unreachable(const KubeReply *reply) {
+    return reply->unreachable;
+}

@@ -69,7 +69,9 @@ static KubeRequest make_named(Arena *arena, const char *method, KubeTarget targe
 }
 
 KubeRequest kube_get(Arena *arena, KubeTarget target) {
-    return make_named(arena, "GET", target, NO_VALUE);
+    KubeRequest request = make_named(arena, "GET", target, NO_VALUE);
+    request.expects_quick_reply = true;
+    return request;
 }
 
 KubeRequest kube_list(Arena *arena, KubeTarget target) {

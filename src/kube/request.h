@@ -44,6 +44,11 @@ typedef struct {
     bool long_lived;     // bypasses the HTTP client's limit on concurrent calls, as a watch must
     bool raw;            // the reply need not be JSON
 
+    // A healthy server begins its reply within a second. If a reused connection stays silent for
+    // longer, a repeatable request is also sent on a new one, unless it is `once`: see
+    // net/client.h.
+    bool expects_quick_reply;
+
     // If set, this receives the body of a successful reply piece by piece, and the KubeReply has no
     // body. The first piece is empty, and signals that the reply has begun. Returning false fails
     // the request with the message in `diag`.

@@ -1,5 +1,12 @@
 // net/client.h: an HTTP/1.1 client for one server, on a libuv loop, with kept-alive connections.
 //
+// When one of several servers behind an address hangs, its connections stay open but go silent,
+// those in the pool too. So a call that times out closes the idle connections. With
+// `load_balanced`, a call also opens another connection after each second of silence, up to four in
+// all, while it is still connecting or if it `expects_quick_reply` on a reused connection. The
+// earlier connections stay open and the first reply wins, so a server that is only slow gets at
+// most one extra request, and answers no later for it.
+//
 // A client and its calls belong to the loop's thread. Handlers run only from the loop, never from
 // inside one of these functions, and may themselves call any of them.
 #pragma once
@@ -19,7 +26,8 @@ typedef struct {
     Url proxy;       // has no scheme if there is no proxy
     Str server_name; // the name for SNI and verification, if not the server's host
     TlsClientOptions tls;
-    Buf *server_chain; // see DialOptions
+    Buf *server_chain;  // see DialOptions
+    bool load_balanced; // a new connection may reach another server
 } HttpClientOptions;
 
 typedef struct {
@@ -27,9 +35,10 @@ typedef struct {
     Str target;  // the path and query, escaped
     Str headers; // whole lines, without Host and Content-Length
     Str body;
-    uint64_t timeout_ms; // for the whole call, from now until the end of the reply
-    bool repeatable;     // may be retried if a kept-alive connection turns out to be dead
-    bool long_lived;     // does not count towards HTTP_CLIENT_MAX_CALLS
+    uint64_t timeout_ms;      // for the whole call, from now until the end of the reply
+    bool repeatable;          // may be retried if a kept-alive connection turns out to be dead
+    bool expects_quick_reply; // has no effect unless the request is `repeatable`
+    bool long_lived;          // does not count towards HTTP_CLIENT_MAX_CALLS
 } HttpRequest;
 
 typedef struct {
@@ -46,6 +55,9 @@ MUST_USE bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options
 
 // Cancels all calls. The loop must run once more afterwards.
 void http_client_close(HttpClient *client);
+
+// Makes the next calls open new connections. Calls in flight keep theirs.
+void http_client_close_idle(HttpClient *client);
 
 // Sets the client certificate for later calls, which therefore use new connections. If `cert` has
 // no text, they present no certificate.

@@ -294,13 +294,15 @@ Stream *stream_adopt(uv_loop_t *loop, int fd, StreamHandler *handler, void *owne
 }
 
 // Enables TCP keep-alive, so that a watch, which can be silent for minutes, notices when its peer
-// has vanished.
+// has vanished. The kernel sends no probes while written bytes are unacknowledged, and would
+// retransmit those for 15 minutes, so they get the same minute.
 static void keep_alive(int fd) {
-    int on = 1, seconds = 15, probes = 3;
+    int on = 1, seconds = 15, probes = 3, total_ms = (1 + probes) * seconds * 1000;
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &probes, sizeof probes);
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &total_ms, sizeof total_ms);
 }
 
 Stream *stream_connect(uv_loop_t *loop, const struct sockaddr *address, StreamHandler *handler,
