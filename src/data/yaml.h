@@ -9,3 +9,7 @@ MUST_USE bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag);
 
 // Appends the value in block style, ending in a newline. Parsing the text gives an equal value.
 void yaml_write(Buf *out, Value value);
+
+// The value on one line, in flow style. Use it for a text that yaml_parse will read: JSON may hold
+// characters that YAML refuses, such as DEL, or takes for a line break, such as U+0085.
+Str yaml_flow_text(Arena *arena, Value value);

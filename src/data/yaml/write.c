@@ -134,6 +134,12 @@ static void write_value(Buf *out, Value value, size_t indent) {
     buf_add_char(out, '\n');
 }
 
+Str yaml_flow_text(Arena *arena, Value value) {
+    Buf out = buf_in(arena);
+    write_flow(&out, value);
+    return buf_str(&out);
+}
+
 void yaml_write(Buf *out, Value value) {
     write_value(out, value, 0);
 }

@@ -143,6 +143,8 @@ static void what_is_written_reads_back(void **state) {
         Buf text = buf_in(test_arena());
         yaml_write(&text, value);
         expect_value(buf_cstr(&text), test_yaml(buf_cstr(&text)), value);
+        const char *flow = str_copy(test_arena(), yaml_flow_text(test_arena(), value)).ptr;
+        expect_value(flow, test_yaml(flow), value);
     }
     Buf text = buf_in(test_arena());
     yaml_write(&text, test_yaml("{a: [{b: 1, c: {d: x y}}], e: \"1\\n2\\n\"}"));
