@@ -21,6 +21,7 @@ void utf8_add(Buf *buf, uint32_t code_point);
 void utf8_add_repaired(Buf *buf, Str s);
 
 // False for control characters, invisible formatting characters and every space other than ' '.
+// This is the one definition of what text, JSON, YAML, XML, logs and metric labels escape.
 bool utf8_is_printable(uint32_t code_point);
 
 // Removes Unicode white space from both ends, as Go's strings.TrimSpace does.

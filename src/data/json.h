@@ -26,11 +26,15 @@ typedef enum {
 } JsonStyle;
 
 // `style` is a bitwise OR of JsonStyle flags. A value that JSON cannot represent (NaN, or one of
-// CEL's own kinds) is written as null.
+// CEL's own kinds) is written as null. Except with JSON_GO, each character for which
+// utf8_is_printable is false is escaped, so the text is safe for a terminal and a line splitter.
 void json_write(Buf *out, Value value, unsigned style);
 void json_write_string(Buf *out, Str text);
 
-// The value as compact JSON.
+// The value as compact JSON, for a program to read. From DEL upwards only U+2028 and U+2029 are
+// escaped, so use json_write for what is printed. These bytes must not change: replicas of
+// different versions compare them in the registration's state, and YAML cannot read a pair of
+// surrogates.
 Str json_text(Arena *arena, Value value);
 
 // Returns the number as it is after a round trip through Go's JSON: 2.0 is written as 2, and so

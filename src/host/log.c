@@ -1,6 +1,7 @@
 #include "host/log.h"
 
 #include "base/utf8.h"
+#include "data/json.h"
 #include "host/clock.h"
 
 #include <poll.h>
@@ -32,22 +33,6 @@ static bool needs_quotes(Str text) {
     return false;
 }
 
-// JSON allows any character in a string, but some would end the line for a log reader or control a
-// terminal, so those are escaped.
-static void add_json_string(Buf *out, Str text) {
-    buf_add_char(out, '"');
-    for (size_t at = 0; at < text.len;) {
-        uint32_t c = utf8_next(text, &at);
-        if (c == '"' || c == '\\' || c == '\n')
-            buf_printf(out, "\\%c", c == '\n' ? 'n' : (char)c);
-        else if (c > 0xFFFF || utf8_is_printable(c))
-            utf8_add(out, c);
-        else
-            buf_printf(out, "\\u%04x", c);
-    }
-    buf_add_char(out, '"');
-}
-
 static void add_text(Buf *out, LogFormat format, Str text) {
     // Re-encoding the text replaces invalid UTF-8, which a JSON parser would reject.
     Buf clean = {0};
@@ -58,7 +43,7 @@ static void add_text(Buf *out, LogFormat format, Str text) {
         buf_add_cstr(&clean, "...");
 
     if (format == LOG_JSON)
-        add_json_string(out, buf_str(&clean));
+        json_write_string(out, buf_str(&clean));
     else if (needs_quotes(buf_str(&clean)))
         utf8_add_quoted(out, buf_str(&clean));
     else
@@ -73,7 +58,7 @@ void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, 
     clock_add_date_millis(out, unix_nanos);
     if (json) {
         buf_printf(out, "\",\"level\":\"%s\",\"msg\":", log_level_names[level]);
-        add_json_string(out, str_from(message));
+        json_write_string(out, str_from(message));
     } else {
         buf_printf(out, " %-5s %s", log_level_names[level], message);
     }

@@ -9,5 +9,8 @@ void prometheus_add_heading(Buf *out, const char *name, const char *type, const 
 // A whole gauge with no labels, with its heading.
 void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t value);
 
-// Appends `name="value"`, escaped.
+// Appends `name="value"`. The format has escapes only for a quote, a backslash and a line feed. So
+// any other character that is not printable is spelt out in the value that Prometheus stores, as in
+// \u202e, and an invalid byte as in \xff. A backslash that would look like the start of such a
+// spelling becomes \x5c, because Prometheus refuses a sample whose labels equal another's.
 void prometheus_add_label(Buf *out, const char *name, Str value);

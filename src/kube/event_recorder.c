@@ -1,5 +1,6 @@
 #include "kube/event_recorder.h"
 
+#include "base/utf8.h"
 #include "data/build.h"
 #include "data/value_digest.h"
 #include "host/clock.h"
@@ -36,9 +37,10 @@ static Value event_object(Arena *arena, const KubeEvent *event) {
                             FIELD("namespace", value_string(ref->namespace_name)),
                             FIELD("name", value_string(ref->name)),
                             FIELD("uid", value_string_or_absent(ref->uid)));
-    Buf date = buf_in(arena);
+    Buf date = buf_in(arena), text = buf_in(arena);
+    utf8_add_printable(&text, event->message);
     clock_add_date(&date, clock_unix_seconds());
-    Value message = value_string(event->message), when = value_string(buf_str(&date));
+    Value message = value_string(buf_str(&text)), when = value_string(buf_str(&date));
     Str name = str_concat(arena, STR("usher."),
                           value_digest(arena, LIST_OF(arena, involved, message), NAME_DIGITS));
     return MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Event")),

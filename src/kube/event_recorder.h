@@ -11,7 +11,7 @@
 typedef struct {
     KubeObjectRef object;
     const char *reason;
-    Str message;
+    Str message; // the recorder escapes what is not printable
     bool is_new; // set by kube_event_recorder_report, so that the caller can log each problem once
 } KubeEvent;
 

@@ -24,7 +24,7 @@ static const char *reference_for(uint32_t c, bool in_attribute) {
     case '\n':
         return in_attribute ? "&#10;" : "\n";
     case '\t':
-        return in_attribute ? "&#9;" : "\t";
+        return "&#9;";
     default:
         return NULL;
     }
@@ -42,6 +42,8 @@ static void add_escaped(Buf *out, Str text, bool in_attribute) {
             buf_printf(out, "\\x%02x", (unsigned char)text.ptr[start]);
         else if (c == 0xFFFE || c == 0xFFFF)
             buf_printf(out, "\\u%04x", c);
+        else if (!utf8_is_printable(c))
+            buf_printf(out, "&#x%x;", c);
         else
             buf_add(out, str_slice(text, start, at));
     }

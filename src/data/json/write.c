@@ -8,37 +8,66 @@
 // Past this depth lines are indented no further, or the text would grow with the depth squared.
 #define DEEPEST_INDENT 100
 
+// The style of json_text, which only programs read. It is not one of the flags that callers choose.
+#define JSON_VERBATIM 4
+
 static inline bool is_plain(unsigned char c, bool as_go) {
-    if (c < ' ' || c >= 0x80 || c == '"' || c == '\\')
+    if (c < ' ' || c >= 0x7F || c == '"' || c == '\\')
         return false;
     return !as_go || (c != '<' && c != '>' && c != '&');
 }
 
-static void write_special(Buf *out, uint32_t c) {
-    size_t which = c < 0x80 ? str_find_char(STR("\"\\\b\f\n\r\t"), (char)c) : STR_NPOS;
-    if (which != STR_NPOS)
-        buf_add(out, (Str){(char[]){'\\', "\"\\bfnrt"[which]}, 2});
-    else if (c < 0x80 || c == 0x2028 || c == 0x2029)
-        buf_printf(out, "\\u%04x", c);
-    else
-        utf8_add(out, c);
+// Whether a code point that is not plain needs an escape. Go escapes only two beyond ASCII.
+static bool needs_escape(uint32_t c, unsigned style) {
+    if (c < 0x7F)
+        return true;
+    return style & (JSON_GO | JSON_VERBATIM) ? c == 0x2028 || c == 0x2029 : !utf8_is_printable(c);
 }
 
-static void write_string(Buf *out, Str text, bool as_go) {
+static void write_utf16_escape(Buf *out, uint32_t unit) {
+    static const char hex[] = "0123456789abcdef";
+    char text[] = {'\\',          'u', hex[unit >> 12], hex[unit >> 8 & 15], hex[unit >> 4 & 15],
+                   hex[unit & 15]};
+    buf_add(out, (Str){text, sizeof text});
+}
+
+static void write_escape(Buf *out, uint32_t c) {
+    size_t which = c < 0x80 ? str_find_char(STR("\"\\\b\f\n\r\t"), (char)c) : STR_NPOS;
+    if (which != STR_NPOS) {
+        buf_add(out, (Str){(char[]){'\\', "\"\\bfnrt"[which]}, 2});
+    } else if (c <= 0xFFFF) {
+        write_utf16_escape(out, c);
+    } else {
+        write_utf16_escape(out, 0xD800 + ((c - 0x10000) >> 10));
+        write_utf16_escape(out, 0xDC00 + (c & 0x3FF));
+    }
+}
+
+static void write_string(Buf *out, Str text, unsigned style) {
+    bool as_go = style & JSON_GO;
+    size_t written = 0;
     buf_add_char(out, '"');
     for (size_t at = 0; at < text.len;) {
-        size_t start = at;
-        while (at < text.len && is_plain((unsigned char)text.ptr[at], as_go))
+        if (is_plain((unsigned char)text.ptr[at], as_go)) {
             at++;
-        buf_add(out, str_slice(text, start, at));
-        if (at < text.len)
-            write_special(out, utf8_next(text, &at));
+            continue;
+        }
+        size_t next = at;
+        uint32_t c = utf8_next(text, &next);
+        bool is_bad_byte = c == UTF8_REPLACEMENT && next == at + 1;
+        if (is_bad_byte || needs_escape(c, style)) {
+            buf_add(out, str_slice(text, written, at));
+            (is_bad_byte ? utf8_add : write_escape)(out, c);
+            written = next;
+        }
+        at = next;
     }
+    buf_add(out, str_skip(text, written));
     buf_add_char(out, '"');
 }
 
 void json_write_string(Buf *out, Str text) {
-    write_string(out, text, false);
+    write_string(out, text, JSON_COMPACT);
 }
 
 static void write_double(Buf *out, Value value, unsigned style) {
@@ -69,7 +98,7 @@ static void write_collection(Buf *out, Value value, unsigned style, size_t depth
             buf_add_char(out, ',');
         write_break(out, style, depth + 1);
         if (is_map) {
-            write_string(out, value_str(value.members[i].key), style & JSON_GO);
+            write_string(out, value_str(value.members[i].key), style);
             buf_add(out, style & JSON_PRETTY ? STR(": ") : STR(":"));
         }
         write_value(out, value_child(value, i), style, depth + 1);
@@ -110,7 +139,7 @@ static void write_value(Buf *out, Value value, unsigned style, size_t depth) {
         write_double(out, value, style);
         break;
     case VALUE_STRING:
-        write_string(out, value_str(value), style & JSON_GO);
+        write_string(out, value_str(value), style);
         break;
     case VALUE_LIST:
     case VALUE_MAP:
@@ -130,7 +159,7 @@ void json_write(Buf *out, Value value, unsigned style) {
 
 Str json_text(Arena *arena, Value value) {
     Buf out = buf_in(arena);
-    json_write(&out, value, JSON_COMPACT);
+    json_write(&out, value, JSON_VERBATIM);
     buf_cstr(&out);
     return buf_str(&out);
 }

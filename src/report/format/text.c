@@ -57,9 +57,8 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
         write_message(out, "warning: ", verdict->warnings.items[i]);
     for (size_t i = 0; i < value_member_count(verdict->audit_annotations); i++) {
         Member entry = verdict->audit_annotations.members[i];
-        write_message(out, "audit: ",
-                      str_format(scratch, "%.*s: %.*s", STR_ARG(value_str(entry.key)),
-                                 STR_ARG(value_str(entry.value))));
+        Str lead = str_concat(scratch, value_str(entry.key), STR(": "));
+        write_message(out, "audit: ", str_concat(scratch, lead, value_str(entry.value)));
     }
     PolicySummary summary;
     for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
@@ -137,9 +136,13 @@ static void write_summary(const Report *report, Buf *out) {
 
 static void write_skips(const ScanSkipVec *skips, Buf *out) {
     buf_add_cstr(out, "Not checked:\n");
-    for (size_t i = 0; i < skips->len; i++)
-        buf_printf(out, "  %.*s: %.*s\n", STR_ARG(skips->items[i].policy),
-                   STR_ARG(skips->items[i].reason));
+    for (size_t i = 0; i < skips->len; i++) {
+        buf_add_cstr(out, "  ");
+        utf8_add_printable(out, skips->items[i].policy);
+        buf_add_cstr(out, ": ");
+        utf8_add_printable(out, skips->items[i].reason);
+        buf_add_char(out, '\n');
+    }
     buf_add_char(out, '\n');
 }
 

@@ -112,6 +112,29 @@ static void styles(void **state) {
                 "{\n  \"b\": [\n    1.50,\n    {}\n  ],\n  \"a\": \"<&>\\u2028\"\n}");
 }
 
+static void what_is_not_printable_is_escaped(void **state) {
+    (void)state;
+    Value value = test_json("{\"\\u007f\": \"\\u0085\\u202e\\udb40\\udc41\\udbff\\udfff é日😀\"}");
+    Buf text = buf_in(test_arena());
+    json_write(&text, value, JSON_COMPACT);
+    expect_text("escaped", buf_str(&text),
+                "{\"\\u007f\":\"\\u0085\\u202e\\udb40\\udc41\\udbff\\udfff é日😀\"}");
+    buf_clear(&text);
+    json_write_string(&text, STR("\x85\xef\xbf\xbd"));
+    expect_text("an invalid byte", buf_str(&text), "\"\ufffd\ufffd\"");
+}
+
+// Digests and the stored state of a registration are made from these bytes.
+static void the_text_for_programs_escapes_only_what_go_escapes(void **state) {
+    (void)state;
+    Value value = test_json("\"\\u001b\\u007f\\u0085\\u200b\\u2029\\udb40\\udc41\"");
+    const char *want = "\"\\u001b\x7f\xc2\x85\u200b\\u2029\U000e0041\"";
+    Buf go = buf_in(test_arena());
+    json_write(&go, value, JSON_GO);
+    expect_text("go", buf_str(&go), want);
+    expect_text("json_text", json_text(test_arena(), value), want);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_read_is_written_back),
@@ -121,6 +144,8 @@ int main(void) {
         cmocka_unit_test(nesting_is_limited),
         cmocka_unit_test(a_full_arena_is_an_error_at_every_size),
         cmocka_unit_test(styles),
+        cmocka_unit_test(what_is_not_printable_is_escaped),
+        cmocka_unit_test(the_text_for_programs_escapes_only_what_go_escapes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

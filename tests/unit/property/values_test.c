@@ -1,3 +1,4 @@
+#include "base/utf8.h"
 #include "data/diff.h"
 #include "data/documents.h"
 #include "data/json.h"
@@ -51,11 +52,21 @@ static void expect_copy(Arena *arena, Str text, Value copy, Value value) {
                  json_text(arena, value).ptr);
 }
 
+static void expect_printable_lines(Arena *arena, Str text) {
+    assert_true(utf8_valid(text));
+    for (size_t at = 0; at < text.len;) {
+        uint32_t c = utf8_next(text, &at);
+        if (c != '\n' && !utf8_is_printable(c))
+            fail_msg("U+%04X is not escaped in %s", c, utf8_quoted(arena, text).ptr);
+    }
+}
+
 static void json_reads_back(Random *random) {
     Arena *arena = random->arena;
     Value value = random_value(random, DEPTH);
     Buf text = buf_in(arena);
     json_write(&text, value, random_below(random, 2) ? JSON_PRETTY : JSON_COMPACT);
+    expect_printable_lines(arena, buf_str(&text));
     expect_copy(arena, buf_str(&text), read_json(arena, buf_str(&text)), value);
 }
 
@@ -79,6 +90,7 @@ static void yaml_documents_read_back(Random *random) {
         buf_add_cstr(&text, "---\n");
         yaml_write(&text, values[i]);
     }
+    expect_printable_lines(arena, buf_str(&text));
     NodeVec read = {0};
     Diag diag = {0};
     if (!documents_read(arena, STR("written"), buf_str(&text), DOCUMENTS_AS_WRITTEN, &read, &diag))

@@ -45,7 +45,9 @@ static void keeps_any_bytes_as_text(void **state) {
         const char *attribute, *content;
     } cases[] = {
         {STR_INIT("<a>&]]>"), "&lt;a&gt;&amp;]]&gt;", "&lt;a&gt;&amp;]]&gt;"},
-        {STR_INIT("\"\t\r\n"), "&quot;&#9;&#13;&#10;", "\"\t&#13;\n"},
+        {STR_INIT("\"\t\r\n"), "&quot;&#9;&#13;&#10;", "\"&#9;&#13;\n"},
+        {STR_INIT("\x7f\xc2\x85\u2028\U000e0041"), "&#x7f;&#x85;&#x2028;&#xe0041;",
+         "&#x7f;&#x85;&#x2028;&#xe0041;"},
         {STR_INIT("\0\x1b"), "\\x00\\x1b", "\\x00\\x1b"},
         {STR_INIT("\xff\xed\xa0\x80"), "\\xff\\xed\\xa0\\x80", "\\xff\\xed\\xa0\\x80"},
         {STR_INIT("\uFFFE\uFFFF"), "\\ufffe\\uffff", "\\ufffe\\uffff"},
