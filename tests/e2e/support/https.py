@@ -44,8 +44,11 @@ class Client:
     def _connection(self):
         kept = getattr(self._local, "connection", None)
         # An idle connection is readable only if the server has closed it.
-        if kept and kept.sock and not select.select([kept.sock], [], [], 0)[0]:
-            return kept
+        if kept and kept.sock:
+            poll = select.poll()
+            poll.register(kept.sock, select.POLLIN)
+            if not poll.poll(0):
+                return kept
         self.close()
         context = ssl.create_default_context(cafile=self.ca_file)
         self._local.connection = http.client.HTTPSConnection(

@@ -6,7 +6,7 @@ The proxies never look a name up: whatever is asked for, they connect to one por
 import base64
 import contextlib
 import json
-import select
+import selectors
 import socket
 import socketserver
 import ssl
@@ -53,12 +53,15 @@ class Listener(socketserver.ThreadingTCPServer):
 
 
 def relay(client, port):
-    with socket.create_connection(("127.0.0.1", port)) as server:
+    # Unlike select, poll takes descriptors above 1,023, which a long test reaches.
+    with socket.create_connection(("127.0.0.1", port)) as server, selectors.PollSelector() as poll:
+        poll.register(client, selectors.EVENT_READ, server)
+        poll.register(server, selectors.EVENT_READ, client)
         while True:
-            for source in select.select([client, server], [], [])[0]:
-                if not (data := source.recv(65536)):
+            for source, _ in poll.select():
+                if not (data := source.fileobj.recv(65536)):
                     return
-                (server if source is client else client).sendall(data)
+                source.data.sendall(data)
 
 
 class _Connect(BaseHTTPRequestHandler):

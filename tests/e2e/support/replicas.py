@@ -150,7 +150,9 @@ class Site:
                      "verbs": [*reading, "patch"]},
                     {"apiGroups": [""], "resources": ["namespaces"],
                      "verbs": ["get", "list", "watch"]}], name)
-        token = succeeded(self.api.request("POST", self.api.url(account, subresource="token"), {}))
+        # The usual hour is too short for a long run of the fault test.
+        token = succeeded(self.api.request("POST", self.api.url(account, subresource="token"),
+                                           {"spec": {"expirationSeconds": 24 * 3600}}))
         return self.cluster.write_kubeconfig(unique_name(name), {"token": token["status"]["token"]})
 
     def workplace(self, **labels):
