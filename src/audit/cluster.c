@@ -6,8 +6,9 @@
 struct AuditStorage {
     Gvk gvk;
     Arena arena;
-    bool has_read_crd, has_read_resources;
+    bool has_read_crd, has_crd_failed, has_read_resources;
     const Schema *crd_schema; // NULL if there is no CRD, or the user may not read it
+    Diag crd_failure;         // kept, so that the CRD is not requested again for each object
     bool has_status;
 };
 
@@ -29,20 +30,24 @@ static AuditStorage *storage_of(AuditCluster *cluster, const KindInfo *kind) {
     return storage;
 }
 
-// A CRD that cannot be fetched is no failure, since OpenAPI can stand in for it.
+// OpenAPI stands in for a CRD that the user may not read, and an aggregated API has none.
 static bool read_crd(KubeSession *session, const KindInfo *kind, AuditStorage *storage,
                      Diag *diag) {
     Arena *arena = &storage->arena;
     Str name = str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
     KubeTarget target =
         kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), name);
-    Value crd = kube_session_fetch(session, arena, target).value;
+    KubeFetched fetched = kube_session_fetch(session, arena, target);
+    if (!kube_fetch_answered(fetched.fetch) && fetched.http_status != 403) {
+        *diag = *fetched.error;
+        return false;
+    }
+    Value crd = fetched.value;
     if (value_is_true(value_path(crd, "spec.preserveUnknownFields")))
         storage->crd_schema = schema_schemaless();
     else if (value_exists(crd) &&
              !schema_from_crd(arena, crd, kind->gvk.version, &storage->crd_schema, diag))
         return false;
-    storage->has_read_crd = true;
     return true;
 }
 
@@ -53,9 +58,13 @@ static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const
                            Diag *diag) {
     AuditCluster *cluster = self;
     AuditStorage *storage = storage_of(cluster, kind);
-    if (!storage->has_read_crd && !schema_builtin(kind->gvk) &&
-        !read_crd(cluster->session, kind, storage, diag))
+    if (!storage->has_read_crd && !schema_builtin(kind->gvk))
+        storage->has_crd_failed = !read_crd(cluster->session, kind, storage, &storage->crd_failure);
+    storage->has_read_crd = true;
+    if (storage->has_crd_failed) {
+        *diag = storage->crd_failure;
         return false;
+    }
     *out = storage->crd_schema;
     if (*out)
         return true;
@@ -74,7 +83,7 @@ static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag
                                                   STR_ARG(gvk_api_version(arena, kind->gvk)))};
         KubeReply reply;
         kube_session_send(cluster->session, arena, &request, &reply);
-        if (!reply.ok && !kube_is_not_found(&reply)) {
+        if (!reply.ok) {
             *diag = reply.error;
             return false;
         }

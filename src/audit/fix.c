@@ -58,23 +58,26 @@ static KubeRequest patch_request(const ScanObject *scan, KubeTarget target, Valu
     return request;
 }
 
+// Whether a failure says nothing about the object, and so also makes the audit incomplete. A reply
+// that is no Status comes from something else than the API server, such as a proxy.
+static bool is_inconclusive(const KubeReply *reply) {
+    return !str_is(value_text(reply->json, "kind"), "Status") || reply->status == 401 ||
+           kube_is_rbac_denial(reply);
+}
+
 static void record_refusal(ScanObject *scan, const KubeReply *reply, const char *verb,
-                           KubeTarget target) {
-    // These failures say nothing about the object, so they also make the audit incomplete.
-    if (reply->status == 0 || reply->status == 401 || kube_is_rbac_denial(reply))
+                           KubeTarget target, bool is_error) {
+    if (is_error)
         scan_add_error(scan, "fix", kube_explain_failure(reply, KUBE_ADVICE_USER, verb, target));
     Str why = reply->message.len ? reply->message : str_from(reply->error.message);
     scan_resolve_changes(&scan->result, SCAN_REFUSED, str_copy(scan->arena, why));
 }
 
-// The first path of the patch that mutation would still change in `stored`, or empty.
-static Str path_not_stored(const ScanObject *scan, Value stored) {
-    ScanObject again = {
-        .arena = scan->arena, .cluster = scan->cluster, .target = scan->target, .time = scan->time};
-    scan_mutate(&again, stored);
+// The first path of the patch that mutation would change again, or empty.
+static Str path_not_stored(const ScanObject *scan, const ScanResult *again) {
     MapBuilder remaining = {.arena = scan->arena};
-    for (size_t i = 0; i < value_item_count(again.result.patch); i++)
-        map_put(&remaining, value_field(again.result.patch.items[i], "path"), value_null());
+    for (size_t i = 0; i < value_item_count(again->patch); i++)
+        map_put(&remaining, value_field(again->patch.items[i], "path"), value_null());
     for (size_t i = 0; i < value_item_count(scan->result.patch); i++) {
         Value path = value_field(scan->result.patch.items[i], "path");
         if (value_exists(map_find(&remaining, path)))
@@ -83,17 +86,36 @@ static Str path_not_stored(const ScanObject *scan, Value stored) {
     return STR("");
 }
 
+// Why the mutations were denied or could not be run, or empty.
+static Str failure_of(const ScanResult *result) {
+    for (size_t i = 0; i < result->outcomes.len; i++)
+        if (result->outcomes.items[i].effect == SCAN_NOT_CHECKED)
+            return result->outcomes.items[i].message;
+    return result->message;
+}
+
 // A 200 does not prove that the server kept the change, so scan what it stored.
 static void record_stored(ScanObject *scan, Value stored) {
-    Str path = path_not_stored(scan, stored);
-    if (path.len == 0)
-        scan_resolve_changes(&scan->result, SCAN_FIXED, STR(""));
-    else
-        scan_resolve_changes(&scan->result, SCAN_REFUSED,
-                             str_format(scan->arena,
-                                        "the server took the patch, but did not keep the change of "
-                                        "%.*s: it drops that field, or admission undoes the change",
-                                        STR_ARG(path)));
+    ScanObject again = {
+        .arena = scan->arena, .cluster = scan->cluster, .target = scan->target, .time = scan->time};
+    scan_mutate(&again, stored);
+    Str failure = failure_of(&again.result);
+    Str path = path_not_stored(scan, &again.result), why = STR("");
+    for (size_t i = 0; i < again.errors.len; i++)
+        (void)VEC_PUSH(scan->arena, &scan->errors, again.errors.items[i]);
+    if (failure.len && again.errors.len == 0)
+        scan_add_error(scan, "check",
+                       (Diag){.message = "a mutation fails on the object as the server stored it"});
+    if (failure.len)
+        why = str_format(scan->arena,
+                         "the server took the patch, but what it stored could not be checked: %.*s",
+                         STR_ARG(failure));
+    else if (path.len)
+        why = str_format(scan->arena,
+                         "the server took the patch, but did not keep the change of "
+                         "%.*s: it drops that field, or admission undoes the change",
+                         STR_ARG(path));
+    scan_resolve_changes(&scan->result, failure.len || path.len ? SCAN_REFUSED : SCAN_FIXED, why);
 }
 
 // A patch whose paths no longer exist is a 422, and a webhook may answer with any status. So only
@@ -112,11 +134,14 @@ static bool rescan(AuditFixer *fixer, ScanObject *scan, const KubeReply *refusal
         return false;
     }
     if (!current.ok) {
-        record_refusal(scan, kube_is_conflict(refusal) ? &current : refusal, "get", target);
+        // A user who may not get the object is still told why the server refused the patch.
+        bool keeps_refusal = kube_is_rbac_denial(&current) && !kube_is_conflict(refusal) &&
+                             !is_inconclusive(refusal);
+        record_refusal(scan, keeps_refusal ? refusal : &current, "get", target, !keeps_refusal);
         return false;
     }
     if (value_equal(version_of(current.json), version_of(*object))) {
-        record_refusal(scan, refusal, "patch", target);
+        record_refusal(scan, refusal, "patch", target, is_inconclusive(refusal));
         return false;
     }
     *object = current.json;
@@ -138,14 +163,17 @@ void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object) {
     for (size_t tries = 0; wait_for_turn(fixer); tries++) {
         if (tries > 0 && !rescan(fixer, scan, &reply, target, object))
             return;
-        send_with_back_off(fixer, scan, patch_request(scan, target, *object), &reply);
+        KubeRequest request = patch_request(scan, target, *object);
+        if (scan->arena->exhausted)
+            return; // the patch may lack some of its operations
+        send_with_back_off(fixer, scan, request, &reply);
         if (reply.ok) {
             record_stored(scan, reply.json);
             *object = reply.json;
             return;
         }
         if (!may_be_stale(&reply) || tries + 1 == MAX_TRIES) {
-            record_refusal(scan, &reply, "patch", target);
+            record_refusal(scan, &reply, "patch", target, is_inconclusive(&reply));
             return;
         }
     }

@@ -20,7 +20,7 @@ typedef struct {
 
 // Applies scan->result.patch, which scan_mutate made for *object. Afterwards the result says
 // whether the change was made, and *object is the server's latest copy, or absent if it was
-// deleted.
+// deleted. Sends no patch once the scan's arena is full, which the caller checks.
 void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object);
 
 // Whether the API server has stopped answering, or has stopped accepting the credentials.

@@ -83,10 +83,10 @@ bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str name
     return catalog_load(arena, &input, out, diag);
 }
 
-bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
-                              Str pack) {
+KubeFetched audit_installed_fetch_pack(Arena *arena, KubeSession *session, Str name,
+                                       Str namespace_name, Str pack) {
     Str config_map =
         str_format(arena, "%.*s" USHER_PACK_INFIX "%.*s", STR_ARG(name), STR_ARG(pack));
     KubeTarget target = kube_target("v1", "configmaps", namespace_name, config_map);
-    return kube_session_fetch(session, arena, target).fetch.state == KUBE_FETCH_OK;
+    return kube_session_fetch(session, arena, target);
 }

@@ -10,6 +10,6 @@
 MUST_USE bool audit_installed_load(Arena *arena, KubeSession *session, Str name, Str namespace_name,
                                    const PolicyOptions *extra, Catalog *out, Diag *diag);
 
-// Also returns false if the user is not allowed to read the pack's ConfigMap.
-bool audit_installed_has_pack(Arena *arena, KubeSession *session, Str name, Str namespace_name,
-                              Str pack);
+// Gets the ConfigMap that the installation has for a pack.
+KubeFetched audit_installed_fetch_pack(Arena *arena, KubeSession *session, Str name,
+                                       Str namespace_name, Str pack);

@@ -21,20 +21,23 @@ typedef struct {
 
 // ---- Planning ----
 
-bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set,
-                     const UsherConfig *installation, Diag *diag) {
+bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set, const UsherConfig *config,
+                     Diag *diag) {
     const KubeDiscovery *discovery = &scan->cluster->discovery;
     ScanPlanInput input = {.set = set,
                            .view = &scan->cluster->view,
                            .unavailable = discovery->unavailable,
-                           .namespaced_only = scan->namespace_name.len > 0};
+                           .namespaced_only = scan->namespace_name.len > 0,
+                           .evaluates_excluded = scan->evaluates_excluded};
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KubeResource *served = &discovery->resources.items[i];
-        if (!kube_resource_has_verb(served, "list") ||
-            (installation && exclusions_has_group(installation, served->info.gvk.group)))
+        if (!kube_resource_has_verb(served, "list"))
             continue;
-        ScanResource resource = {&served->info, kube_resource_has_verb(served, "create"),
-                                 kube_resource_has_verb(served, "patch")};
+        ScanResource resource = {.info = &served->info,
+                                 .can_create = kube_resource_has_verb(served, "create"),
+                                 .can_patch = kube_resource_has_verb(served, "patch"),
+                                 .is_excluded =
+                                     exclusions_has_group(config, served->info.gvk.group)};
         if (!VEC_PUSH(arena, &input.resources, resource))
             return diag_no_memory(diag);
     }
@@ -76,9 +79,9 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
     scan_mutate(&current, object);
     if (should_fix(scanner, &current))
         audit_fix(&scanner->fixer, &current, &object);
-    if (!value_exists(object))
+    if (!value_exists(object) && !scratch->exhausted)
         return true;
-    if (!scan->mutations_only)
+    if (!scan->mutations_only && !scratch->exhausted)
         scan_validate(&current, object);
     scan_result_redact(scratch, &current.result, object, fact_client_secrets(scan->cluster->facts));
     for (size_t i = 0; i < current.errors.len; i++)

@@ -27,7 +27,7 @@ typedef struct {
     Str namespace_name; // empty for the whole cluster
     ScanPlan plan;      // set by audit_scan_plan
     size_t page_size;
-    bool mutations_only;
+    bool mutations_only, evaluates_excluded;
     const volatile sig_atomic_t *interrupted;
 
     // For --fix: a row for each resource and namespace whose objects the user agreed to change.
@@ -36,10 +36,10 @@ typedef struct {
     uint64_t patches_per_second;
 } AuditScan;
 
-// Sets scan->plan from the cluster's discovery. If the policies are those of an installation, give
-// its config: the API groups that it never registers are then left out.
+// Sets scan->plan from the cluster's discovery. `config` says which API groups are excluded. Their
+// objects are never fixed, and are listed only if scan->evaluates_excluded is set.
 MUST_USE bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set,
-                              const UsherConfig *installation, Diag *diag);
+                              const UsherConfig *config, Diag *diag);
 
 // Returns false if the scan ended early: it was interrupted, the handler stopped it, or the API
 // server no longer answers.

@@ -104,7 +104,10 @@ void report_write_scan_outcome(Buf *out, const ScanOutcome *outcome) {
 
 void report_write_scan(Buf *out, Arena *scratch, const ScanResult *result) {
     report_write_scan_subject(out, result);
-    buf_add_cstr(out, result->excluded ? " (not enforced: the namespace is excluded)\n" : "\n");
+    if (result->excluded)
+        buf_printf(out, " (not enforced: the %s is excluded)",
+                   result->is_resource_excluded ? "resource" : "namespace");
+    buf_add_char(out, '\n');
     for (size_t i = 0; i < result->outcomes.len; i++) {
         if (result->outcomes.items[i].effect == SCAN_PASSED)
             continue;

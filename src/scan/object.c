@@ -38,7 +38,7 @@ static bool run_engine(ScanObject *scan, const PolicySet *set, AdmitPhases phase
     request.time = scan->time;
     bool has_verdict =
         cluster->admit(cluster->self, scan->arena, set, &request, &options, out, diag);
-    scan->result.excluded = out->excluded;
+    scan->result.excluded |= out->excluded;
     return has_verdict;
 }
 
@@ -219,37 +219,63 @@ static bool run_update(ScanObject *scan, Value stored, Verdict *out, Diag *diag)
 
 typedef VEC(PolicySummary) ScanSummaryVec;
 
-static void mark_mutated(Arena *arena, ScanSummaryVec *summaries, PolicySummary change) {
+// Adds what a binding did in a later update to what is known of that binding.
+static void merge_summary(Arena *arena, ScanSummaryVec *summaries, PolicySummary later) {
     for (size_t i = 0; i < summaries->len; i++) {
         PolicySummary *known = &summaries->items[i];
-        if (str_eq(known->policy, change.policy) && str_eq(known->binding, change.binding)) {
-            known->effect = POLICY_EFFECT_MUTATED;
+        if (str_eq(known->policy, later.policy) && str_eq(known->binding, later.binding)) {
+            known->effect = later.effect == POLICY_EFFECT_MUTATED ? later.effect : known->effect;
+            known->error = known->error.len ? known->error : later.error;
             return;
         }
     }
-    (void)VEC_PUSH(arena, summaries, change);
+    (void)VEC_PUSH(arena, summaries, later);
+}
+
+// The denial may quote a Secret. Only outcomes are redacted, so the error does not repeat it.
+static Str fail_later_update(ScanObject *scan, const Verdict *verdict) {
+    scan_add_error(scan, "check",
+                   (Diag){.message = "a mutation fails on the object once it has been changed",
+                          .fix = "make each mutation work on an object that it has changed "
+                                 "already, or skip that object with a matchCondition"});
+    return str_format(scan->arena,
+                      "every update after this change would fail, so --fix leaves it alone: %.*s",
+                      STR_ARG(verdict->message));
 }
 
 // Applies to *mutated what further updates would change, so that a second --fix finds nothing to
-// do. Returns false if the object never stops changing, as when a mutation appends to a list.
-static bool mutate_until_stable(ScanObject *scan, Value *mutated, ScanSummaryVec *summaries) {
+// do. Sets *refusal if the change must not be made: the object never stops changing, as when a
+// mutation appends to a list, or a further update would be denied. Fails if one has no verdict.
+static bool mutate_until_stable(ScanObject *scan, Value *mutated, ScanSummaryVec *summaries,
+                                Str *refusal, Diag *diag) {
     ScanObject later = {
         .arena = scan->arena, .cluster = scan->cluster, .target = scan->target, .time = scan->time};
     Value object = *mutated;
     for (size_t i = 0; i < MAX_REPEATED_UPDATES; i++) {
         Verdict next = {0};
         later.time.integer++; // one second later
-        if (!run_update(&later, object, &next, &(Diag){0}) || value_equal(object, next.object)) {
+        if (!run_update(&later, object, &next, diag))
+            return false;
+        if (!next.allowed) {
+            *refusal = fail_later_update(scan, &next);
+            return true;
+        }
+        bool is_stable = value_equal(object, next.object);
+        PolicySummary summary;
+        for (size_t at = 0; policy_next_summary(&next.results, &at, &summary);) {
+            if (is_stable && summary.effect == POLICY_EFFECT_MUTATED)
+                continue; // the server would not store that change
+            if (summary.effect == POLICY_EFFECT_MUTATED || summary.error.len)
+                merge_summary(scan->arena, summaries, summary);
+        }
+        if (is_stable) {
             *mutated = object;
             return true;
         }
         object = next.object;
-        PolicySummary summary;
-        for (size_t at = 0; policy_next_summary(&next.results, &at, &summary);)
-            if (summary.effect == POLICY_EFFECT_MUTATED)
-                mark_mutated(scan->arena, summaries, summary);
     }
-    return false;
+    *refusal = STR("every update would change it again, so --fix leaves it alone");
+    return true;
 }
 
 // Whether the policy, run by itself, changes only what the server would not store.
@@ -308,24 +334,28 @@ void scan_mutate(ScanObject *scan, Value object) {
     ScanResult *result = &scan->result;
     *result = (ScanResult){.kind = scan->target->version->gvk,
                            .namespace_name = object_namespace(object),
-                           .name = object_name(object)};
+                           .name = object_name(object),
+                           .excluded = scan->target->is_excluded,
+                           .is_resource_excluded = scan->target->is_excluded};
     // Skip an object that is being deleted: a write could only conflict with its finalizers.
     if (!mutators || value_is_set(value_path(object, "metadata.deletionTimestamp")))
         return;
     Verdict verdict = {0};
     Diag diag = {0};
-    if (!run_update(scan, object, &verdict, &diag)) {
+    bool is_checked = run_update(scan, object, &verdict, &diag);
+    ScanSummaryVec summaries = {0};
+    PolicySummary summary;
+    for (size_t at = 0; is_checked && policy_next_summary(&verdict.results, &at, &summary);)
+        (void)VEC_PUSH(scan->arena, &summaries, summary);
+    Str refusal = STR("");
+    if (is_checked && verdict.allowed && !value_equal(object, verdict.object))
+        is_checked = mutate_until_stable(scan, &verdict.object, &summaries, &refusal, &diag);
+    if (!is_checked) {
         // Each mutation sees the changes of the others, so one failure leaves them all unchecked.
         for (size_t i = 0; i < policy_set_count(mutators); i++)
             add_not_checked(scan, policy_set_at(mutators, i)->name, &diag);
         return;
     }
-    ScanSummaryVec summaries = {0};
-    PolicySummary summary;
-    for (size_t at = 0; policy_next_summary(&verdict.results, &at, &summary);)
-        (void)VEC_PUSH(scan->arena, &summaries, summary);
-    bool is_stable = value_equal(object, verdict.object) ||
-                     mutate_until_stable(scan, &verdict.object, &summaries);
     result->before = object;
     result->patch = diff_patch(scan->arena, object, verdict.object);
     add_warnings(scan, &verdict.warnings);
@@ -333,7 +363,6 @@ void scan_mutate(ScanObject *scan, Value object) {
     for (size_t i = 0; i < summaries.len; i++)
         record_mutation(scan, &verdict, &summaries.items[i]);
     drop_unstored_changes(scan, object);
-    if (!is_stable)
-        scan_resolve_changes(result, SCAN_REFUSED,
-                             STR("every update would change it again, so --fix leaves it alone"));
+    if (refusal.len)
+        scan_resolve_changes(result, SCAN_REFUSED, refusal);
 }

@@ -35,7 +35,8 @@ typedef struct {
 } ScanObject;
 
 // Runs the mutations as for an update that changes nothing, and repeats that until the object stops
-// changing. Keeps only the changes that the API server would store. Replaces scan->result.
+// changing. Keeps only the changes that the API server would store. If any of those runs fails,
+// that adds to scan->errors, and no outcome is SCAN_WOULD_CHANGE. Replaces scan->result.
 void scan_mutate(ScanObject *scan, Value object);
 
 // Runs the validations as for the creation of the object as it is. Adds to scan->result, so call

@@ -15,7 +15,7 @@ typedef VEC(const ScanResource *) ServedVersions;
 typedef struct {
     BoundPolicy bound;
     MatchCriteria policy_rules, binding_rules; // without the selectors and resourceNames
-    bool has_target, is_left_out_by_namespace;
+    bool has_target, is_left_out_by_namespace, is_left_out_by_exclusion;
 } ScanCandidate;
 
 typedef struct {
@@ -248,6 +248,7 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
     const KindInfo *info = listed->info;
     ScanTarget target = {.version = info,
                          .name = resource_name(arena, info->gvk.group, info->resource),
+                         .is_excluded = listed->is_excluded,
                          .mutators.version = info};
     bool is_left_out = planner->input->namespaced_only && !info->namespaced;
     BoundPolicyVec members = {0};
@@ -260,6 +261,12 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
         candidate->is_left_out_by_namespace |= version && is_left_out;
         if (!version || is_left_out)
             continue;
+        if (target.is_excluded)
+            str_vec_add_unique(arena, &planner->plan->excluded_groups, info->gvk.group);
+        if (target.is_excluded && !planner->input->evaluates_excluded) {
+            candidate->is_left_out_by_exclusion = true;
+            continue;
+        }
         candidate->has_target = true;
         if (is_mutating(bound.policy) && version != listed) {
             skip_other_version(planner, bound.policy, &target);
@@ -341,16 +348,18 @@ static void find_unavailable(ScanPlanner *planner) {
 static void skip_policies_without_target(ScanPlanner *planner) {
     for (size_t i = 0; i < planner->candidates.len;) {
         const Policy *policy = planner->candidates.items[i].bound.policy;
-        bool has_target = false, is_left_out = false;
+        bool has_target = false, is_left_out = false, is_excluded = false;
         for (; i < planner->candidates.len && planner->candidates.items[i].bound.policy == policy;
              i++) {
             has_target |= planner->candidates.items[i].has_target;
             is_left_out |= planner->candidates.items[i].is_left_out_by_namespace;
+            is_excluded |= planner->candidates.items[i].is_left_out_by_exclusion;
         }
         if (!has_target)
             skip(planner, policy,
-                 is_left_out ? STR("it matches only cluster-scoped kinds, which -n leaves out")
-                             : STR("it matches no kind of object that this cluster stores"));
+                 is_excluded   ? STR("it matches only resources that an installation excludes")
+                 : is_left_out ? STR("it matches only cluster-scoped kinds, which -n leaves out")
+                               : STR("it matches no kind of object that this cluster stores"));
     }
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     const KindInfo *version; // the version to list and to mutate
     Str name;                // "deployments.apps"
     Str label_selector;      // the terms that the objectSelectors of all its policies share
+    bool is_excluded;        // as in ScanResource
     ScanBatch mutators;
     // In the order of the policies. There is just one batch, unless they need different versions.
     VEC(ScanBatch) validators;
@@ -26,13 +27,15 @@ typedef struct {
     VEC(ScanTarget) targets;
     StrVec checked; // the names of the policies that run on some target
     ScanSkipVec skips;
-    StrVec unavailable; // the unavailable APIs that some policy matches
+    StrVec unavailable;     // the unavailable APIs that some policy matches
+    StrVec excluded_groups; // the API groups of the excluded resources that some policy matches
 } ScanPlan;
 
 // One version of a resource that the cluster serves and that can be listed.
 typedef struct {
     const KindInfo *info;
     bool can_create, can_patch;
+    bool is_excluded; // admission never shows this resource to usher
 } ScanResource;
 
 typedef struct {
@@ -41,6 +44,7 @@ typedef struct {
     VEC(ScanResource) resources; // of each resource, the preferred version comes first
     StrVec unavailable;          // the APIs that did not answer discovery: "metrics.k8s.io/v1beta1"
     bool namespaced_only;        // the scan is of one namespace
+    bool evaluates_excluded;     // an excluded resource is a target too
 } ScanPlanInput;
 
 // *out lives in `arena`, and points into what `input` points at.

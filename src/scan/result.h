@@ -26,7 +26,8 @@ typedef struct {
     Gvk kind;
     Str namespace_name; // empty for a cluster-scoped kind
     Str name;
-    bool excluded; // the namespace is excluded, so nothing is enforced or fixed there
+    bool excluded; // the namespace or the resource is excluded, so nothing is enforced or fixed
+    bool is_resource_excluded;
     VEC(ScanOutcome) outcomes;
     // The first denial and the warnings, worded as a client would get them.
     int code; // 0 if there is no denial

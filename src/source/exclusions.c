@@ -39,11 +39,15 @@ static bool is_excluded(const UsherConfig *config, size_t at) {
     return groups[at].reason != EXCLUDED_LEASE || !config->includes_leases;
 }
 
-bool exclusions_has_group(const UsherConfig *config, Str group) {
+const char *exclusions_group_reason(const UsherConfig *config, Str group) {
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (is_excluded(config, i) && str_is(group, groups[i].group))
-            return true;
-    return false;
+            return reasons[groups[i].reason].why;
+    return NULL;
+}
+
+bool exclusions_has_group(const UsherConfig *config, Str group) {
+    return exclusions_group_reason(config, group) != NULL;
 }
 
 static bool names_resource(Arena *arena, Value patterns, size_t at) {

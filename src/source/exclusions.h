@@ -5,7 +5,9 @@
 #include "policy/policy.h"
 #include "source/usher_config.h"
 
-// Whether the whole API group is excluded.
+// Why the whole API group is excluded, or NULL if it is not.
+const char *exclusions_group_reason(const UsherConfig *config, Str group);
+
 bool exclusions_has_group(const UsherConfig *config, Str group);
 
 // Whether a webhook's rule matches an excluded resource through the API group "*".

@@ -10,7 +10,8 @@ import yaml
 
 from support.admission import CONFIG_MAPS, rule, validating_policy
 from support.api import reference
-from support.audit import Auditor, adding, config_map, effects, requiring, status_of
+from support.api_proxy import status_of
+from support.audit import Auditor, adding, config_map, effects, requiring, with_unavailable_api
 from support.system import unique_name
 from support.widgets import widget, widget_crd
 
@@ -273,17 +274,7 @@ def test_what_may_not_be_read_is_an_error_that_names_the_permission(audit, shop)
 
 
 def test_an_api_that_does_not_answer_is_an_error(audit, cluster, shop):
-    def with_a_stale_api(request):
-        if request.path != "/apis":
-            return False
-        reply = cluster.api.request("GET", "/apis", headers={"Accept": request.headers["Accept"]})
-        groups = reply.json
-        groups["items"].append({"metadata": {"name": "down.test"},
-                                "versions": [{"version": "v1", "freshness": "Stale"}]})
-        request.reply(200, groups, {"Content-Type": reply.headers["Content-Type"]})
-        return True
-
-    with audit.relayed(with_a_stale_api) as relayed:
+    with audit.relayed(with_unavailable_api(cluster, "down.test")) as relayed:
         relayed.run("-n", shop[0], policies=requiring("core", "true"))
         wide = requiring("wide", "true", [rule("*", "*", "configmaps")])
         assert "down.test/v1" in relayed.run("-n", shop[0], policies=wide, status=2).stderr

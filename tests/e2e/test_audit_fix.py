@@ -3,16 +3,17 @@
 import json
 import os
 import pty
+import queue
 import signal
 import subprocess
 
 import pytest
 import yaml
 
-from support.admission import CONFIG_MAPS, in_force, rule
+from support.admission import CONFIG_MAPS, GROUP, in_force, json_patch, mutating_policy, rule
 from support.api import reference
-from support.audit import (Auditor, adding, config_map, effects, read_terminal, requiring,
-                           status_of)
+from support.api_proxy import status_of
+from support.audit import Auditor, adding, config_map, effects, read_terminal, requiring
 from support.system import PATIENCE, unique_name
 from support.widgets import widget, widget_crd
 
@@ -129,7 +130,8 @@ def test_system_namespaces_are_fixed_only_when_named(audit, cluster, maps):
             "kube-system", home}
         assert fixed() == [False, False, True]
         assert "outside the excluded namespaces" in audit.run(*flags, policies=DOUBLED).stderr
-        audit.run(*flags, "-n", "kube-system", policies=DOUBLED)
+        named = audit.run(*flags, "-n", "kube-system", policies=DOUBLED)
+        assert "--fix acts there because -n names it" in named.stderr
         assert fixed() == [True, False, True]
 
 
@@ -194,20 +196,47 @@ def test_too_many_requests_is_waited_out(audit, maps):
     assert maps.doubles() == ["aa", "bb", "cc"] and not refusals
 
 
-def test_an_interrupted_run_says_what_it_did_and_the_next_does_the_rest(audit, maps):
-    running = []
+def fix_until(audit, maps, disturb, **options):
+    """Calls disturb(process) while the first patch is under way. Gives the status and output."""
+    started = queue.Queue()
 
-    def interrupt(request):
+    def intercept(request):
         if patched_name(request) == "a":
-            running[0].send_signal(signal.SIGINT)
+            disturb(started.get(timeout=PATIENCE))
 
-    with audit.relayed(interrupt) as relayed:
-        running.append(relayed.start(*maps.flags, *FIX, "-o", "json", policies=DOUBLED,
-                                     stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
-        report = json.loads(running[0].communicate(timeout=PATIENCE)[0])
-    assert running[0].returncode == 2 and "interrupted" in report["errors"][0]["message"]
+    with audit.relayed(intercept) as relayed:
+        process = relayed.start(*maps.flags, *FIX, "-o", "json", policies=DOUBLED, text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        started.put(process)
+        with process:
+            process.wait(PATIENCE)
+            return (process.returncode, process.stdout.closed or json.load(process.stdout),
+                    process.stderr.read())
+
+
+def with_hangups(disposition):
+    return {"preexec_fn": lambda: signal.signal(signal.SIGHUP, disposition)}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_run_says_what_it_did_and_the_next_does_the_rest(audit, maps, number):
+    status, report, _ = fix_until(audit, maps, lambda process: process.send_signal(number),
+                                  **with_hangups(signal.SIG_DFL))
+    assert status == 2 and "interrupted" in report["errors"][0]["message"]
     assert effects(report) == {"a": FIXED}
     assert effects(audit.report(*maps.flags, *FIX, policies=DOUBLED)) == {"b": FIXED, "c": FIXED}
+
+
+def test_under_nohup_a_hangup_is_ignored(audit, maps):
+    status, _, _ = fix_until(audit, maps, lambda process: process.send_signal(signal.SIGHUP),
+                             **with_hangups(signal.SIG_IGN))
+    assert (status, maps.doubles()) == (0, ["aa", "bb", "cc"])
+
+
+def test_a_closed_pipe_stops_the_run_with_an_error(audit, maps):
+    status, _, said = fix_until(audit, maps, lambda process: process.stdout.close())
+    assert (status, maps.doubles()) == (2, ["aa", None, None])
+    assert "some objects were not reached" in said
 
 
 def test_it_stops_when_the_server_is_gone(audit, cluster, maps):
@@ -298,3 +327,94 @@ def test_what_the_server_would_not_store_is_not_asked_for(audit, cluster):
         # A user who may not read the CRD gets the schema from OpenAPI.
         with audit.allowed_only((group, "widgetry", ["list"])) as limited:
             assert limited.report(policies=policies)["results"] == []
+
+
+def test_resources_that_an_installation_excludes_are_never_fixed(audit, cluster, maps):
+    mark = unique_name("audit")
+    made = [reference("v1", "ConfigMap", "plain", maps.namespace),
+            reference("coordination.k8s.io/v1", "Lease", "lease", maps.namespace),
+            reference(f"{GROUP}/v1", "MutatingWebhookConfiguration", f"{mark}-m"),
+            reference(f"{GROUP}/v1", "ValidatingWebhookConfiguration", f"{mark}-v")]
+    for obj in made:
+        obj["metadata"]["labels"] = {mark: ""}
+    flags = ("--object-selector", mark)
+
+    def marking(group):
+        return adding("seen", "/metadata/labels/seen", "'yes'", [rule(group, "*", "*")])
+
+    def fixed():
+        return ["seen" in cluster.api.get(obj)["metadata"]["labels"] for obj in made]
+
+    with cluster.objects(*made):
+        listed = audit.report(*flags, policies=marking("*"))["results"]
+        assert {result["name"]: result["enforced"] for result in listed} == {
+            "plain": True, "lease": False, f"{mark}-m": False, f"{mark}-v": False}
+        only_leases = marking("coordination.k8s.io")
+        assert "(not enforced: the resource is" in audit.run(*flags, policies=only_leases).stdout
+        assert "it matches only resources that an installation excludes" in audit.run(
+            *flags, *FIX, policies=only_leases, status=2).stdout
+
+        result = audit.run(*flags, *FIX, policies=marking("*"))
+        assert "This changes 1 object " in result.stderr and fixed() == [True, False, False, False]
+        for group in (GROUP, "coordination.k8s.io"):
+            assert f"the API group {group} is left out" in result.stderr
+        audit.run(*flags, *FIX, "--include-leases", policies=marking("*"))
+        assert fixed() == [True, True, False, False]
+    assert "needs --policy or --pack" in audit.run("--include-leases", status=2).stderr
+
+
+def test_a_mutation_that_fails_on_its_own_result_is_an_error(audit, maps):
+    def renaming(failure_policy):
+        patch = json_patch("[JSONPatch{op: 'move', from: '/data/once', path: '/data/twice'}]")
+        return mutating_policy("doubled", CONFIG_MAPS, mutations=[patch],
+                               failurePolicy=failure_policy)
+
+    report = audit.report(*maps.flags, *FIX, policies=renaming("Fail"), status=2)
+    assert effects(report) == dict.fromkeys("abc", REFUSED) and maps.doubles() == [None] * 3
+    assert "a mutation fails on the object once" in report["errors"][0]["message"]
+    report = audit.report(*maps.flags, *FIX, policies=renaming("Ignore"))
+    assert effects(report) == dict.fromkeys("abc", [*FIXED, ("doubled", "ignoredError")])
+
+
+def refusing_gets_of(name):
+    return lambda request: request.route.endswith(f"/{name}") and request.reply_with_404_page()
+
+
+def test_a_fact_that_only_the_second_evaluation_needs_must_be_read(audit, maps):
+    policies = adding("doubled", "/data/twice", """has(object.data.twice) &&
+        usher.get('v1', 'ConfigMap', request.namespace, 'hidden').hasValue() ? 'y' : 'x'""")
+    with audit.relayed(refusing_gets_of("hidden")) as relayed:
+        report = relayed.report(*maps.flags, *FIX, policies=policies, status=2)
+    assert report["totals"]["notChecked"] == 3 and maps.doubles() == [None] * 3
+
+
+@pytest.mark.parametrize("failure", [
+    "usher.get('v1', 'ConfigMap', request.namespace, 'hidden').hasValue()", "object.nothing == 1"])
+def test_a_patch_whose_result_cannot_be_checked_does_not_count_as_fixed(audit, maps, failure):
+    patched = "object.metadata.managedFields.exists(f, f.manager == 'usher-audit')"
+    policies = adding("doubled", "/data/twice", f"{patched} && {failure} ? 'y' : 'x'")
+    with audit.relayed(refusing_gets_of("hidden")) as relayed:
+        report = relayed.report(*maps.flags, *FIX, policies=policies, status=2)
+    assert effects(report) == dict.fromkeys("abc", REFUSED)
+    assert "what it stored could not be checked" in report["results"][0]["policies"][0]["message"]
+
+
+def test_a_proxy_s_404_page_is_never_an_answer(audit, cluster, maps):
+    def errors(ending, *flags, policies=DOUBLED):
+        with audit.relayed(refusing_gets_of(ending)) as relayed:
+            return relayed.run(*maps.flags, *flags, policies=policies, status=2).stderr
+
+    assert "cannot tell whether the namespace" in errors(maps.namespace)
+    assert "cannot list configmaps" in errors("configmaps")
+    assert "cannot read the installed policies" in errors("configmaps", policies=())
+    assert "cannot fix some configmaps" in errors("b", *FIX)
+    assert maps.doubles() == ["aa", None, "cc"]
+    with audit.relayed(refusing_gets_of("usher-pack-argo-ttl")) as relayed:
+        assert "cannot tell whether the pack" in relayed.run(
+            *maps.flags, "--pack", "argo-ttl", policies=DOUBLED).stderr
+
+    group = f"{unique_name('audit')}.test"
+    with cluster.crd(widget_crd(group, known={"type": "string"})):
+        cluster.api.create(widget(group, "w", maps.namespace))
+        policies = adding("known", "/spec/known", "'x'", [rule(group, "v1", "widgetry")])
+        assert "cannot check some widgetry" in errors(f"widgetry.{group}", policies=policies)

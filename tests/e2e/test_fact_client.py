@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from support.admission import CONFIG_MAPS, validating_policy
-from support.audit import Auditor, config_map, effects, requiring, status_of
+from support.api_proxy import status_of
+from support.audit import Auditor, config_map, effects, requiring
 from support.system import PATIENCE
 
 

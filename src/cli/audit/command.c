@@ -1,4 +1,5 @@
 // cli/audit/command.c: `usher audit`. setup.c reads the flags, and audit/scan.h does the work.
+#include "base/utf8.h"
 #include "cli/audit/fix_plan.h"
 #include "cli/audit/setup.h"
 #include "cli/commands.h"
@@ -33,10 +34,19 @@ static void on_signal(int number) {
 
 // The first signal stops the scan, and the report shows what was done so far. A second signal
 // ends the process at once.
-static void catch_signals(void) {
+static void catch_signals(bool fixes) {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    // A terminal that closes can send SIGHUP twice, so the handler stays for that signal. Under
+    // nohup the signal is ignored, and the audit is meant to go on.
+    struct sigaction inherited;
+    action.sa_flags = SA_RESTART;
+    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    // If the reader of the output goes away, --fix must still say that it has stopped half way.
+    if (fixes)
+        signal(SIGPIPE, SIG_IGN);
 }
 
 static void on_progress(void *self, const ScanTarget *target, size_t done, size_t total) {
@@ -48,7 +58,10 @@ static void on_progress(void *self, const ScanTarget *target, size_t done, size_
         return;
     audit->is_progress_on_screen = true;
     audit->drawn_at = now;
-    fprintf(stderr, ERASE_LINE "%s %.*s: %zu", audit->verb, STR_ARG(target->name), done);
+    Buf name = {0};
+    utf8_add_printable(&name, target->name);
+    fprintf(stderr, ERASE_LINE "%s %s: %zu", audit->verb, buf_cstr(&name), done);
+    buf_free(&name);
     if (total > done)
         fprintf(stderr, " of %zu", total);
 }
@@ -121,7 +134,9 @@ static bool confirm_fix_plan(const Args *args, AuditCommand *audit, Diag *diag) 
 static void report_early_end(AuditCommand *audit) {
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "%s, so some objects were not reached",
-             interrupted ? "the audit was interrupted" : "the API server no longer takes requests");
+             interrupted               ? "the audit was interrupted"
+             : audit->report.is_broken ? "the report cannot be written"
+                                       : "the API server no longer takes requests");
     if (audit->report.audit.fixes)
         diag_set_fix(&diag, "run the command again, and it does the rest");
     report_add_error(&audit->report, STR(""), &diag);
@@ -140,9 +155,9 @@ static ExitStatus run(const Args *args) {
     scan->interrupted = &interrupted;
     if (audit.report.audit.fixes && !confirm_fix_plan(args, &audit, &diag))
         return report_flags_abort(&audit.report, &diag);
-    catch_signals();
+    catch_signals(audit.report.audit.fixes);
     bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
-    if (!is_complete && !audit.report.is_broken)
+    if (!is_complete && (audit.report.audit.fixes || !audit.report.is_broken))
         report_early_end(&audit);
     return report_flags_finish(&audit.report);
 }
@@ -154,8 +169,9 @@ const Command audit_command = {
         "Lists what the policies match, and runs the validations on each object as for its "
         "creation, and the mutations as for an update that changes nothing. With no --policy and "
         "no --pack, it takes the policies that are installed in the cluster. It writes nothing, "
-        "unless --fix is given. Chosen policies do not fix kube-system or usher's own namespace, "
-        "unless -n names it.\n\n"
+        "unless --fix is given. --fix leaves out what an installation excludes: Leases, webhook "
+        "configurations, and, "
+        "unless -n names it for chosen policies, kube-system or usher's own namespace.\n\n"
         "Exits 0 if nothing is denied, 1 if an object is denied or a fix is refused, and 2 if "
         "something could not be read, no policy could be checked, or the plan was not agreed to.",
     .examples = "usher audit\n"

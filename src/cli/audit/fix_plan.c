@@ -1,5 +1,6 @@
 #include "cli/audit/fix_plan.h"
 
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "k8s/object.h"
 #include "report/wording.h"
@@ -102,7 +103,7 @@ void audit_fix_plan_write(Buf *out, const AuditFixPlan *plan, const PolicySet *s
                           uint64_t per_second) {
     buf_printf(out, "This changes %zu object%s%s%.*s, at most %zu a second:\n\n", plan->changes,
                plan->changes == 1 ? "" : "s", context.len ? " in the context " : "",
-               STR_ARG(context), (size_t)per_second);
+               STR_ARG(str_printable(plan->arena, context)), (size_t)per_second);
     write_rows(out, plan);
     buf_add_cstr(out, "\nFor example:\n");
     buf_add(out, buf_str(&plan->samples));

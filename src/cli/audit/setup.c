@@ -4,6 +4,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "install/installation.h"
+#include "source/exclusions.h"
 #include "source/preview.h"
 
 #define DEFAULT_CHUNK_SIZE 250
@@ -13,6 +14,7 @@
 // clang-format off
 const Flag audit_object_flags[] = {
     {"namespace", 'n', "NAME", "Only the objects in this namespace (default: the whole cluster)"},
+    {"include-leases", 0, NULL, "With --policy or --pack: do not exclude Leases"},
     {"chunk-size", 0, "N", "How many objects to list at a time (default: 250)"},
     {NULL},
 };
@@ -68,14 +70,28 @@ static InstallId installation_of(const Args *args) {
                        args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE)};
 }
 
-// An installation excludes kube-system and usher's own namespace, so policies from files do too,
-// unless -n names that namespace.
-static bool exclude_system_namespaces(const Args *args, StrVec *excluded, Diag *diag) {
-    Str names[] = {STR("kube-system"), installation_of(args).namespace_name};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!str_eq(names[i], args_text(args, "namespace", "")))
-            (void)VEC_PUSH(args->arena, excluded, names[i]);
-    return !args->arena->exhausted || diag_no_memory(diag);
+// Policies from files get the exclusions of a default installation, except for a namespace that -n
+// names. Appends the excluded namespaces to *excluded.
+static bool assume_installation(const Args *args, Report *report, UsherConfig *out,
+                                StrVec *excluded, Diag *diag) {
+    Arena *arena = args->arena;
+    InstallId id = installation_of(args);
+    if (!usher_config_read(arena, id.name, id.namespace_name, NO_VALUE, out, diag))
+        return false;
+    out->includes_leases = args_has(args, "include-leases");
+    const StrVec *names = &out->options.excluded_namespaces;
+    for (size_t i = 0; i < names->len; i++) {
+        if (!str_eq(names->items[i], args_text(args, "namespace", ""))) {
+            (void)VEC_PUSH(arena, excluded, names->items[i]);
+        } else if (args_has(args, "fix") && !str_vec_has(excluded, names->items[i])) {
+            Diag warning = {0};
+            diag_set(&warning, NO_SPAN,
+                     "an installation excludes %.*s, but --fix acts there because -n names it",
+                     STR_ARG(names->items[i]));
+            report_add_warning(report, &warning);
+        }
+    }
+    return !arena->exhausted || diag_no_memory(diag);
 }
 
 // --pack uses the pack's defaults, not the installed settings. With argo-ttl, --fix could then set
@@ -84,14 +100,21 @@ static void warn_of_installed_packs(const Args *args, KubeSession *session, cons
                                     Report *report) {
     InstallId id = installation_of(args);
     for (size_t i = 0; i < packs->len; i++) {
-        if (!audit_installed_has_pack(args->arena, session, id.name, id.namespace_name,
-                                      packs->items[i]))
+        KubeFetched found = audit_installed_fetch_pack(args->arena, session, id.name,
+                                                       id.namespace_name, packs->items[i]);
+        // Auditing with --pack needs no permission in usher's namespace.
+        if (found.fetch.state == KUBE_FETCH_NOT_FOUND || found.http_status == 403)
             continue;
         Diag diag = {.fix = "with no --pack and no --policy, it takes what is installed"};
-        diag_set(&diag, NO_SPAN,
-                 "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
-                 "selectors and exclusions that it has there",
-                 STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
+        if (found.fetch.state == KUBE_FETCH_OK)
+            diag_set(&diag, NO_SPAN,
+                     "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
+                     "selectors and exclusions that it has there",
+                     STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
+        else
+            diag_set(&diag, NO_SPAN,
+                     "cannot tell whether the pack %.*s is installed with other settings: %s",
+                     STR_ARG(packs->items[i]), found.error->message);
         report_add_warning(report, &diag);
     }
 }
@@ -111,16 +134,40 @@ static bool load_installed(const Args *args, KubeSession *session, const PolicyO
                      "the installation is in the mode 'warn', in which it changes no object");
 }
 
-// A list in a misspelt namespace is empty, which would look like a clean audit. Only a 404 fails,
-// because the user may not be allowed to get Namespaces.
-static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name, Diag *diag) {
+// A list in a misspelt namespace is empty, which would look like a clean audit. The user need not
+// be allowed to get Namespaces.
+static bool check_namespace_exists(Arena *arena, KubeSession *session, Str name, Report *report,
+                                   Diag *diag) {
     if (name.len == 0)
         return true;
-    KubeRequest request = kube_get(arena, kube_target("v1", "namespaces", STR(""), name));
-    KubeReply reply;
-    kube_session_send(session, arena, &request, &reply);
-    return !kube_is_not_found(&reply) ||
+    KubeFetched found =
+        kube_session_fetch(session, arena, kube_target("v1", "namespaces", STR(""), name));
+    if (!kube_fetch_answered(found.fetch) && found.http_status != 403) {
+        Diag error = *found.error;
+        diag_set(&error, NO_SPAN, "cannot tell whether the namespace '%.*s' exists: %s",
+                 STR_ARG(name), error.message);
+        report_add_error(report, STR("namespaces"), &error);
+    }
+    return found.fetch.state != KUBE_FETCH_NOT_FOUND ||
            diag_fail(diag, NO_SPAN, "there is no namespace '%.*s'", STR_ARG(name));
+}
+
+static void warn_of_excluded_groups(Report *report, const AuditScan *scan,
+                                    const UsherConfig *config) {
+    UsherConfig with_leases = *config;
+    with_leases.includes_leases = true;
+    for (size_t i = 0; i < scan->plan.excluded_groups.len; i++) {
+        Str group = scan->plan.excluded_groups.items[i];
+        Diag diag = {0};
+        diag_set(&diag, NO_SPAN,
+                 "the API group %.*s is %s, because an installation excludes it: %s",
+                 STR_ARG(group), scan->evaluates_excluded ? "marked as not enforced" : "left out",
+                 exclusions_group_reason(config, group));
+        if (!exclusions_has_group(&with_leases, group))
+            diag_set_fix(&diag, "to include it, give --include-leases to 'usher install', or to an "
+                                "audit with --policy");
+        report_add_warning(report, &diag);
+    }
 }
 
 static void report_plan(Report *report, const ScanPlan *plan) {
@@ -145,14 +192,19 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
     if (!read_flags(args, &out->scan, diag) || !policy_flags_read(args, &files, diag))
         return false;
     bool has_own_policies = files.policy_paths.len > 0 || files.packs.len > 0;
+    if (!has_own_policies && args_has(args, "include-leases"))
+        return diag_fail(
+            diag, NO_SPAN,
+            "--include-leases needs --policy or --pack: an installation has its own setting");
+    UsherConfig assumed;
     if ((has_own_policies &&
-         !exclude_system_namespaces(args, &files.options.excluded_namespaces, diag)) ||
+         !assume_installation(args, report, &assumed, &files.options.excluded_namespaces, diag)) ||
         !policy_files_load(arena, &files, &loaded, diag))
         return false;
     if (!cluster_flags_open(args, &session, diag) ||
         !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
                             &out->cluster, diag) ||
-        !check_namespace_exists(arena, session, out->scan.namespace_name, diag) ||
+        !check_namespace_exists(arena, session, out->scan.namespace_name, report, diag) ||
         !policy_files_lint(arena, &loaded, &out->cluster.view, diag))
         return false;
     for (size_t i = 0; i < loaded.warnings.len; i++)
@@ -163,9 +215,12 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
         !load_installed(args, session, &files.options, report, &installed, diag))
         return false;
     out->set = has_own_policies ? loaded.set : installed.set;
-    if (!audit_scan_plan(arena, &out->scan, out->set, has_own_policies ? NULL : &installed.config,
-                         diag))
+    const UsherConfig *config = has_own_policies ? &assumed : &installed.config;
+    // Policies from files may be meant for the API server itself, which excludes less than usher.
+    out->scan.evaluates_excluded = has_own_policies && !args_has(args, "fix");
+    if (!audit_scan_plan(arena, &out->scan, out->set, config, diag))
         return false;
+    warn_of_excluded_groups(report, &out->scan, config);
     report_plan(report, &out->scan.plan);
     return true;
 }

@@ -1,4 +1,4 @@
-"""Runs `usher audit`, straight against the API server or through a relay that can interfere."""
+"""Runs `usher audit`, straight against the API server or through a proxy that can interfere."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ import subprocess
 
 from support.admission import CONFIG_MAPS, json_patch, mutating_policy, validating_policy
 from support.api import reference
-from support.middlemen import scripted
+from support.api_proxy import ApiProxy
 from support.system import find_tool, unique_name, wait_until
 from support.usher import usher_environment
 
@@ -96,30 +96,27 @@ class Auditor:
             yield self._with_kubeconfig(lambda c: c["users"][0]["user"].update({"as": name}))
 
     @contextlib.contextmanager
-    def relayed(self, interfere=lambda request: False):
-        """An Auditor whose requests pass interfere(request), which says whether it has answered.
-
-        Its `asked` lists them as (method, path, headers).
-        """
-        def answer(request):
-            if interfere(request):
-                return
-            headers = {name: request.headers[name] for name in ("Accept", "Content-Type")
-                       if name in request.headers}
-            reply = self.cluster.api.request(request.command, request.path, request.body or None,
-                                             headers)
-            request.reply(reply.status, reply.text, {"Content-Type": reply.headers["Content-Type"]})
-
-        with scripted(answer) as relay:
-            server = {"server": f"http://127.0.0.1:{relay.port}"}
-            auditor = self._with_kubeconfig(lambda c: c["clusters"][0].update(cluster=server))
-            auditor.asked = relay.asked
+    def relayed(self, intercept=lambda request: False):
+        """An Auditor behind an ApiProxy. Its `asked` is that of the proxy."""
+        with ApiProxy(self.cluster, intercept) as proxy:
+            auditor = Auditor(self.usher, self.cluster, proxy.kubeconfig(self.kubeconfig))
+            auditor.asked = proxy.asked
             yield auditor
 
 
-def status_of(code, reason, **fields):
-    return {"kind": "Status", "apiVersion": "v1", "code": code, "reason": reason,
-            "message": reason, **fields}
+def with_unavailable_api(cluster, group):
+    """An `intercept` whose discovery has a group that does not answer."""
+    def intercept(request):
+        if request.path != "/apis":
+            return False
+        reply = cluster.api.request("GET", "/apis", headers={"Accept": request.headers["Accept"]})
+        groups = reply.json
+        groups["items"].append({"metadata": {"name": group},
+                                "versions": [{"version": "v1", "freshness": "Stale"}]})
+        request.reply(200, groups, {"Content-Type": reply.headers["Content-Type"]})
+        return True
+
+    return intercept
 
 
 def read_terminal(descriptor, until=None):
