@@ -98,7 +98,8 @@ static bool fail_to_apply(const InstallTarget *target, Value object, const KubeR
     if (str_contains(reply->message, STR("failed calling webhook")))
         diag_set_fix(diag, "that webhook is down and fails closed; fix it, or delete its "
                            "configuration, which installing again restores if it is usher's");
-    else if (str_is(value_text(reply->json, "details.kind"), "namespaces") && reply->status == 404)
+    else if (str_is(value_text(reply->json, "details.kind"), "namespaces") &&
+             kube_is_not_found(reply))
         diag_set_fix(diag, "a policy reads from that namespace, so create it first");
     else if (kube_is_rbac_denial(reply))
         diag_set_fix(diag, "installing needs the permissions of a cluster administrator; 'usher "

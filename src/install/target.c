@@ -11,6 +11,8 @@
 // How long the API server may go on calling a webhook whose configuration was deleted.
 #define STALE_WEBHOOK_MS 5000
 #define RETRY_MS 200
+// How often a delete is sent for an object that keeps changing.
+#define MAX_DELETE_TRIES 16
 
 bool install_target_discover(InstallTarget *target, Diag *diag) {
     if (!kube_session_discover(target->session, target->arena, &target->discovery, diag))
@@ -47,6 +49,19 @@ static bool add_installed(const InstallTarget *target, KubeTarget where, bool pa
     return true;
 }
 
+// A failure would keep `uninstall` from removing the webhooks, so this only warns.
+static void warn_if_unavailable(const InstallTarget *target, Str group, Str resource) {
+    const StrVec *unavailable = &target->discovery.unavailable;
+    for (size_t i = 0; i < unavailable->len; i++)
+        if (str_eq(gvk_make(unavailable->items[i], STR("")).group, group))
+            install_target_progress(
+                target, "warning",
+                str_format(
+                    target->arena,
+                    "%.*s does not answer, so any %.*s that usher installed as params will stay",
+                    STR_ARG(unavailable->items[i]), STR_ARG(resource)));
+}
+
 // Adds the installed params of the resource that an RBAC rule lets the server list. `seen` holds
 // the resources that have been listed already.
 static bool add_params_of_rule(const InstallTarget *target, Value rule, MapBuilder *seen,
@@ -58,11 +73,14 @@ static bool add_params_of_rule(const InstallTarget *target, Value rule, MapBuild
     size_t count;
     const KubeResource *served =
         kube_discovery_versions(&target->discovery, group, resource, &count);
-    if (count == 0 || !kube_resource_has_verb(served, "list") ||
-        !name_list_has(value_field(rule, "verbs"), STR("list")) ||
+    if (!name_list_has(value_field(rule, "verbs"), STR("list")) ||
         value_exists(value_field(rule, "resourceNames")) || value_exists(map_find(seen, key)))
         return true;
     map_put(seen, key, key);
+    if (count == 0)
+        warn_if_unavailable(target, group, resource);
+    if (count == 0 || !kube_resource_has_verb(served, "list"))
+        return true;
     return add_installed(target, kube_target_of_kind(&served->info, STR(""), STR("")), true, out,
                          diag);
 }
@@ -119,25 +137,63 @@ bool install_target_inventory(const InstallTarget *target, Arena *arena, Value *
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-bool install_target_delete(const InstallTarget *target, Value object, Diag *diag) {
+static void send_delete(const InstallTarget *target, Value object, KubeReply *out) {
     Arena *arena = target->arena;
-    Value options = MAP_OF(
-        arena, FIELD("propagationPolicy", value_cstr("Background")),
-        FIELD("preconditions", MAP_OF(arena, FIELD("uid", value_path(object, "metadata.uid")))));
+    Value preconditions =
+        MAP_OF(arena, FIELD("uid", value_path(object, "metadata.uid")),
+               FIELD("resourceVersion", value_path(object, "metadata.resourceVersion")));
+    Value options = MAP_OF(arena, FIELD("propagationPolicy", value_cstr("Background")),
+                           FIELD("preconditions", preconditions));
     KubeRequest request = kube_delete(arena, install_target_locate(target, object), options);
     uint64_t deadline = clock_monotonic_millis() + STALE_WEBHOOK_MS;
-    KubeReply reply;
     do {
-        kube_session_send(target->session, arena, &request, &reply);
-    } while (!reply.ok && str_contains(reply.message, STR(USHER_WEBHOOK_SUFFIX "\"")) &&
+        kube_session_send(target->session, arena, &request, out);
+    } while (!out->ok && str_contains(out->message, STR(USHER_WEBHOOK_SUFFIX "\"")) &&
              install_sleep(RETRY_MS, deadline));
-    Str what = install_describe(arena, target->id, object);
-    if (reply.ok)
-        install_target_progress(target, "deleted", what);
-    if (reply.ok || kube_is_not_found(&reply) || kube_is_conflict(&reply))
-        return true;
-    *diag = reply.error;
-    return diag_fail(diag, NO_SPAN, "cannot delete %.*s: %s", STR_ARG(what), diag->message);
+}
+
+// Why `current` must not be deleted in place of `planned`, which has the same name. NULL if it may.
+static const char *reason_to_keep(InstallId id, Value planned, Value current) {
+    if (!str_eq(value_text(planned, "metadata.uid"), value_text(current, "metadata.uid")))
+        return "somebody has replaced it meanwhile";
+    bool is_taken = (install_is_part(id, planned) && !install_is_part(id, current)) ||
+                    (install_owns(id, planned) && !install_owns(id, current)) ||
+                    (install_may_prune(id, planned) && !install_may_prune(id, current));
+    return is_taken ? "somebody has taken it over meanwhile" : NULL;
+}
+
+static bool delete_if_still_own(const InstallTarget *target, Value planned, Str what, Diag *diag) {
+    Value current = planned;
+    for (size_t tries = 1;; tries++) {
+        KubeReply reply;
+        send_delete(target, current, &reply);
+        if (reply.ok)
+            install_target_progress(target, "deleted", what);
+        // The objects of a custom kind go with its definition.
+        if (reply.ok || kube_is_not_found(&reply) || kube_is_not_served(&reply))
+            return true;
+        if (!kube_is_conflict(&reply) || tries == MAX_DELETE_TRIES) {
+            *diag = reply.error;
+            return false;
+        }
+        if (!kube_session_get(target->session, target->arena,
+                              install_target_locate(target, planned), &current, diag))
+            return false;
+        if (!value_exists(current) || install_is_terminating(current))
+            return true;
+        const char *reason = reason_to_keep(target->id, planned, current);
+        if (reason) {
+            install_target_progress(target, "kept",
+                                    str_format(target->arena, "%.*s: %s", STR_ARG(what), reason));
+            return true;
+        }
+    }
+}
+
+bool install_target_delete(const InstallTarget *target, Value object, Diag *diag) {
+    Str what = install_describe(target->arena, target->id, object);
+    return delete_if_still_own(target, object, what, diag) ||
+           diag_fail(diag, NO_SPAN, "cannot delete %.*s: %s", STR_ARG(what), diag->message);
 }
 
 bool install_target_check_owner(const InstallTarget *target, Value object, Diag *diag) {

@@ -33,8 +33,9 @@ KubeTarget install_target_locate(const InstallTarget *target, Value object);
 MUST_USE bool install_target_inventory(const InstallTarget *target, Arena *arena, Value *out,
                                        Diag *diag);
 
-// Deletes the object, with its UID as a precondition, so a newer object of the same name is safe.
-// Succeeds if the object has gone already.
+// Deletes the object, with its UID and resourceVersion as preconditions. If it has changed since it
+// was read, it is read again. An object that has been replaced, or no longer counts as the
+// installation's, is kept, with a line of progress. That succeeds, as does one that has gone.
 MUST_USE bool install_target_delete(const InstallTarget *target, Value object, Diag *diag);
 
 // Fails, and names the owner, if the object exists and does not belong to this installation.

@@ -40,12 +40,16 @@ bool uninstall_is_expendable(InstallId id, Value own, Value object) {
     Str account = value_str(object_annotation(object, "kubernetes.io/service-account.name"));
     bool is_token = install_is_kind(object, "Secret") &&
                     (str_is(account, "default") || str_eq(account, id.name));
+    // A server that is still running may create its Secret after the plan was made.
+    Str name = object_name(object);
+    bool is_servers = install_is_kind(object, "Secret") && str_take_prefix(&name, id.name) &&
+                      str_is(name, USHER_SECRET_SUFFIX);
     // Objects that a pod owns, such as a network plugin's records, go with the pod. If that pod is
     // a user's, the pod itself keeps the namespace.
     Value owner = value_at(value_path(object, "metadata.ownerReferences"), 0);
     return install_list_has(own, object) || is_namespace_default(object) || is_token ||
            install_is_terminating(object) || install_is_kind(owner, "Pod") ||
-           (is_derived && install_is_part(id, object));
+           ((is_derived || is_servers) && install_is_part(id, object));
 }
 
 static bool may_hold_data(const KubeResource *resource) {
@@ -54,35 +58,61 @@ static bool may_hold_data(const KubeResource *resource) {
            kube_resource_has_verb(resource, "delete");
 }
 
-// Sets `keep_reason` if the namespace holds a user's object, or if some kind could not be listed.
-static void find_users_objects(const InstallTarget *target, UninstallPlan *plan) {
+// Lists every kind at once, so that an object has little time to appear after its kind was listed.
+// *out has an entry for each discovered resource, whose value is absent if it cannot hold data.
+static bool list_contents(const InstallTarget *target, const KubeDiscovery *discovery,
+                          KubeFetched **out, Diag *diag) {
+    *out = ARENA_NEW(target->arena, KubeFetched, discovery->resources.len);
+    KubeGroup *group = *out ? kube_group_open(kube_session_client(target->session),
+                                              &(KubeGroupOptions){.advice = KUBE_ADVICE_USER})
+                            : NULL;
+    if (!group)
+        return diag_no_memory(diag);
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        const KubeResource *resource = &discovery->resources.items[i];
+        KubeListOptions options = {
+            kube_target_of_kind(&resource->info, target->id.namespace_name, STR(""))};
+        if (may_hold_data(resource))
+            kube_fetch_list(group, target->arena, &options, &(*out)[i], NULL, NULL);
+    }
+    kube_session_wait_group(target->session, group);
+    kube_group_close(group);
+    for (size_t i = 0; i < discovery->resources.len; i++)
+        if ((*out)[i].error) {
+            *diag = *(*out)[i].error;
+            return false;
+        }
+    return true;
+}
+
+// Says why the namespace must stay: it holds a user's object, or some kind could not be listed.
+// Discovery is read again, since the first object of a new kind may be among them. The caller
+// checks the arena.
+static Str reason_to_keep_namespace(const InstallTarget *target, Value own) {
     Arena *arena = target->arena;
+    KubeDiscovery discovery;
+    KubeFetched *contents;
+    Diag problem = {0};
+    if (!kube_session_discover(target->session, arena, &discovery, &problem) ||
+        !list_contents(target, &discovery, &contents, &problem))
+        return str_format(arena, "its contents are unknown: %s", problem.message);
     Buf named = buf_in(arena);
     size_t count = 0;
-    for (size_t i = 0; i < target->discovery.resources.len; i++) {
-        const KubeResource *resource = &target->discovery.resources.items[i];
-        if (!may_hold_data(resource))
-            continue;
-        Value found;
-        Diag problem = {0};
-        KubeTarget where = kube_target_of_kind(&resource->info, target->id.namespace_name, STR(""));
-        if (!kube_session_list(target->session, arena, where, STR(""), &found, &problem)) {
-            plan->keep_reason = str_format(arena, "its contents are unknown: %s", problem.message);
-            return;
-        }
+    for (size_t i = 0; i < discovery.resources.len; i++) {
+        Value found = contents[i].value;
         for (size_t j = 0; j < value_item_count(found); j++)
-            if (!uninstall_is_expendable(target->id, plan->objects, found.items[j]) &&
-                ++count <= MAX_NAMED)
+            if (!uninstall_is_expendable(target->id, own, found.items[j]) && ++count <= MAX_NAMED)
                 buf_printf(&named, "%s%.*s", count > 1 ? ", " : "",
                            STR_ARG(install_describe(arena, target->id, found.items[j])));
     }
     if (count > MAX_NAMED)
         buf_printf(&named, " and %zu more", count - MAX_NAMED);
     if (count > 0)
-        plan->keep_reason = str_concat(arena, STR("it holds "), buf_str(&named));
-    else if (target->discovery.unavailable.len)
-        plan->keep_reason = str_format(arena, "its contents are unknown: %.*s does not answer",
-                                       STR_ARG(target->discovery.unavailable.items[0]));
+        return str_concat(arena, STR("it holds "), buf_str(&named));
+    if (discovery.unavailable.len)
+        return str_format(arena, "its contents are unknown: %.*s does not answer",
+                          STR_ARG(discovery.unavailable.items[0]));
+    return STR("");
 }
 
 static bool plan_namespace(const InstallTarget *target, UninstallPlan *out, Diag *diag) {
@@ -92,7 +122,7 @@ static bool plan_namespace(const InstallTarget *target, UninstallPlan *out, Diag
         return false;
     if (!install_owns(target->id, found) || install_is_terminating(found))
         return true;
-    find_users_objects(target, out);
+    out->keep_reason = reason_to_keep_namespace(target, out->objects);
     out->namespace_object = out->keep_reason.len ? NO_VALUE : found;
     return true;
 }
@@ -121,10 +151,17 @@ bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag)
     return plan_namespace(target, out, diag) && (!target->arena->exhausted || diag_no_memory(diag));
 }
 
-bool uninstall_run(const InstallTarget *target, const UninstallPlan *plan, Diag *diag) {
+bool uninstall_run(const InstallTarget *target, UninstallPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->objects); i++)
         if (!install_target_delete(target, plan->objects.items[i], diag))
             return false;
-    return !value_exists(plan->namespace_object) ||
-           install_target_delete(target, plan->namespace_object, diag);
+    if (!value_exists(plan->namespace_object))
+        return true;
+    // No precondition covers the contents of a namespace, so they are listed again at the last
+    // moment. An object of the plan that is still there has been taken over, and counts as a
+    // user's.
+    plan->keep_reason = reason_to_keep_namespace(target, NO_VALUE);
+    if (target->arena->exhausted)
+        return diag_no_memory(diag);
+    return plan->keep_reason.len > 0 || install_target_delete(target, plan->namespace_object, diag);
 }

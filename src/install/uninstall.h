@@ -13,7 +13,9 @@ typedef struct {
 // release or to an installation in another namespace.
 MUST_USE bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag);
 
-MUST_USE bool uninstall_run(const InstallTarget *target, const UninstallPlan *plan, Diag *diag);
+// Deletes the Namespace only if it still holds nothing of a user's after the other deletions.
+// Otherwise sets plan->keep_reason.
+MUST_USE bool uninstall_run(const InstallTarget *target, UninstallPlan *plan, Diag *diag);
 
 // Whether an object may be deleted along with usher's namespace, because it is not a user's data.
 // `own` lists the installation's objects, which are deleted in any case.

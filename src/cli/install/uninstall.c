@@ -1,5 +1,6 @@
 // cli/install/uninstall.c: `usher uninstall`.
 #include "install/uninstall.h"
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
 #include "cli/install/flags.h"
@@ -33,9 +34,14 @@ static bool uninstall(const Args *args, Diag *diag) {
         return false;
     bool found = value_item_count(plan.objects) || value_exists(plan.namespace_object);
     if (found && !args_has(args, "yes")) {
-        // Plan again, since a user may have put an object in the namespace while the prompt waited.
+        // Plan again, since the installation may have changed while the prompt waited.
+        UninstallPlan shown = plan;
         if (!confirm(&target, &plan, diag) || !uninstall_plan(&target, &plan, diag))
             return false;
+        if (value_exists(plan.namespace_object) && !value_exists(shown.namespace_object)) {
+            plan.namespace_object = NO_VALUE;
+            plan.keep_reason = STR("it was not in the list that you agreed to");
+        }
     }
     if (found && !uninstall_run(&target, &plan, diag))
         return false;
@@ -43,7 +49,8 @@ static bool uninstall(const Args *args, Diag *diag) {
     buf_printf(&text, found ? "%.*s is removed from %.*s.\n" : "%.*s is not installed in %.*s.\n",
                STR_ARG(id.name), STR_ARG(id.namespace_name));
     if (plan.keep_reason.len)
-        buf_printf(&text, "The namespace stays, because %.*s.\n", STR_ARG(plan.keep_reason));
+        buf_printf(&text, "The namespace stays, because %.*s.\n",
+                   STR_ARG(str_printable(args->arena, plan.keep_reason)));
     return command_print(&text, diag);
 }
 
