@@ -1,6 +1,7 @@
 #include "install/preflight.h"
 
 #include "data/build.h"
+#include "install/exposure.h"
 #include "source/catalog.h"
 #include "source/config_map.h"
 
@@ -68,8 +69,9 @@ static bool check_no_other_installation(InstallId id, Value present, Diag *diag)
     return true;
 }
 
-bool preflight_check(Arena *arena, InstallId id, Value manifests, Value present, DiagVec *warnings,
-                     Diag *diag) {
+bool preflight_check(Arena *arena, const Installation *installation, Value manifests, Value present,
+                     DiagVec *warnings, Diag *diag) {
+    InstallId id = installation->id;
     Value wanted = wanted_by_name(arena, id, manifests);
     Catalog catalog;
     if (!check_no_other_installation(id, present, diag) ||
@@ -87,6 +89,13 @@ bool preflight_check(Arena *arena, InstallId id, Value manifests, Value present,
             !VEC_PUSH(arena, warnings, problem->diag))
             return diag_no_memory(diag);
     }
+    DiagVec exposed = {0};
+    if (!exposure_warn(arena, installation, catalog.set, &exposed, diag))
+        return false;
+    for (size_t i = 0; i < exposed.len; i++)
+        if (!is_repeated(warnings, earlier, &exposed.items[i]) &&
+            !VEC_PUSH(arena, warnings, exposed.items[i]))
+            return diag_no_memory(diag);
     return true;
 }
 

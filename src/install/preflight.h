@@ -8,9 +8,10 @@
 
 // Fails if the namespace holds another installation, or if the server would refuse one of the
 // manifests, for example because a user's own ConfigMap defines a policy of the same name. Appends
-// every other problem that the server would report to *warnings, unless it is there already.
-MUST_USE bool preflight_check(Arena *arena, InstallId id, Value manifests, Value present,
-                              DiagVec *warnings, Diag *diag);
+// every other problem that the server would report to *warnings, unless it is there already, and
+// likewise the warnings of install/exposure.h for all the policies that it would load.
+MUST_USE bool preflight_check(Arena *arena, const Installation *installation, Value manifests,
+                              Value present, DiagVec *warnings, Diag *diag);
 
 // Reorders the manifests. When a policy or a binding moves from one ConfigMap to another, the
 // destination is written before the other policy ConfigMaps, so the policy stays enforced.

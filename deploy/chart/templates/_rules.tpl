@@ -32,3 +32,24 @@ with the rules of the ClusterRole under "". They come from three places:
 {{- end }}
 {{- toJson $roles }}
 {{- end }}
+
+{{/* The resources that usher may list for the user's own policies, joined by commas. Empty if
+clientCA or allowFrom limits who can send reviews. The chart cannot compile a policy, so it cannot
+tell a param from a lookup, or whose namespace a lookup reads. Namespaces are left out, because
+selectors need them. The packs look only in the request's namespace. */}}
+{{- define "usher.exposedResources" -}}
+{{- $isLimited := not (empty .Values.allowFrom) }}
+{{- range .Values.allowFrom }}
+  {{- $isLimited = and $isLimited (not (hasSuffix "/0" .)) }}
+{{- end }}
+{{- $found := list }}
+{{- $rbac := .Values.rbac | default dict }}
+{{- range concat (include "usher.frozenRules" . | fromJsonArray) ($rbac.policyRules | default list) ($rbac.extraRules | default list) }}
+  {{- if or (has "list" .verbs) (has "*" .verbs) }}
+    {{- $found = concat $found (.resources | default list) }}
+  {{- end }}
+{{- end }}
+{{- if not (or .Values.clientCA $isLimited) }}
+  {{- without $found "namespaces" | uniq | sortAlpha | join ", " }}
+{{- end }}
+{{- end }}

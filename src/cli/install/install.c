@@ -8,6 +8,7 @@
 #include "doctor/preinstall.h"
 #include "host/clock.h"
 #include "install/apply.h"
+#include "install/exposure.h"
 #include "install/manifests.h"
 #include "install/preflight.h"
 #include "install/verify.h"
@@ -33,7 +34,8 @@ static bool make_manifests(Arena *arena, const Installation *installation, Loade
                            const KindInfoVec *known, Value present, Value *out, Diag *diag) {
     DiagVec *warnings = &loaded->warnings;
     if (!manifests_make(arena, installation, loaded, known, out, warnings, diag) ||
-        !preflight_check(arena, installation->id, *out, present, warnings, diag))
+        !exposure_warn(arena, installation, loaded->set, warnings, diag) ||
+        !preflight_check(arena, installation, *out, present, warnings, diag))
         return false;
     command_warn_all(warnings);
     if (loaded->documents.len == 0)
@@ -66,9 +68,11 @@ static bool print_manifests(Arena *arena, const Installation *installation, Load
     return command_print(&text, diag);
 }
 
-static bool print_rbac_values(Arena *arena, LoadedPolicies *loaded, Diag *diag) {
+static bool print_rbac_values(Arena *arena, const Installation *installation,
+                              LoadedPolicies *loaded, Diag *diag) {
     Value values;
-    if (!manifests_rbac_values(arena, loaded->set, &values, &loaded->warnings, diag))
+    if (!manifests_rbac_values(arena, loaded->set, &values, &loaded->warnings, diag) ||
+        !exposure_warn(arena, installation, loaded->set, &loaded->warnings, diag))
         return false;
     command_warn_all(&loaded->warnings);
     Buf text = buf_in(arena);
@@ -186,7 +190,7 @@ static ExitStatus run(const Args *args) {
         return command_fail(&diag);
     bool ok;
     if (as_values)
-        ok = print_rbac_values(args->arena, &loaded, &diag);
+        ok = print_rbac_values(args->arena, &installation, &loaded, &diag);
     else if (only_rbac || args_has(args, "print"))
         ok = print_manifests(args->arena, &installation, &loaded, only_rbac, &diag);
     else
