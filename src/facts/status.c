@@ -1,6 +1,7 @@
 // facts/status.c: the state of the informers, for /readyz and /metrics. Users know them as caches.
 #include "facts/internal.h"
 
+#include "base/utf8.h"
 #include "host/prometheus.h"
 
 void fact_resolver_add_notes(const FactResolver *resolver, size_t reader, Buf *out) {
@@ -10,11 +11,15 @@ void fact_resolver_add_notes(const FactResolver *resolver, size_t reader, Buf *o
         const KubeInformerOptions *options = kube_informer_options(informer);
         Gvk gvk = options->gvk;
         Str namespace_name = options->namespace_name, selector = options->label_selector;
-        buf_printf(out, "    cache of %.*s%s%.*s %.*s%s%.*s%s%.*s: %s\n", STR_ARG(gvk.group),
+        Buf line = {0};
+        buf_printf(&line, "    cache of %.*s%s%.*s %.*s%s%.*s%s%.*s: %s", STR_ARG(gvk.group),
                    gvk.group.len ? "/" : "", STR_ARG(gvk.version), STR_ARG(gvk.kind),
                    namespace_name.len ? " in " : "", STR_ARG(namespace_name),
                    selector.len ? " with " : "", STR_ARG(selector),
                    kube_informer_state_names[kube_informer_state(informer)]);
+        utf8_add_printable(out, buf_str(&line));
+        buf_add_char(out, '\n');
+        buf_free(&line);
     }
     fact_resolver_leave(resolver, reader);
 }

@@ -13,7 +13,7 @@ from support.admission import GROUP, json_patch, mutating_policy
 from support.api import reference
 from support.certs import make_ca, make_leaf
 from support.middlemen import scripted
-from support.system import wait_until
+from support.system import ROOT, wait_until
 from support.usher import patch_of, review_of
 from support.wire import CONFIG_MAPS, Wire, config_map, forbid, head, metrics, post
 
@@ -310,7 +310,7 @@ def test_a_reply_is_text_and_reads_back(serve, usher):
     assert reply.json["response"]["status"]["message"].endswith(TEXT)
 
 
-@pytest.mark.parametrize("path", ["/metrics"])
+@pytest.mark.parametrize("path", ["/metrics", "/readyz?verbose"])
 def test_the_state_of_a_cache_is_text(serve, usher, cluster, path):
     # The last is how the one before it is spelt, and the two must not get the same label.
     namespaces = [NAME, f"{ORDINARY}\x01", f"{ORDINARY}\x02", f"{ORDINARY}\\u0002"]
@@ -334,3 +334,11 @@ def test_an_event_is_text(site):
     expect_text(message)
     replica.wait_for_log("a ConfigMap is broken")
     expect_text(replica.log)
+
+
+def test_a_setting_in_a_config_map_is_kept(site):
+    site.start()
+    pack = (ROOT / "packs/argo-ttl/policy.yaml").read_text()
+    settings = json.dumps({"onCreate": "a\x7f\x85b"})
+    reply = site.api.try_create(site.config_map("pack", settings=settings, **{"policy.yaml": pack}))
+    assert reply.status == 422 and r'"a\x7f\u0085b"' in reply.message, reply.text

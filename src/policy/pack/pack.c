@@ -4,7 +4,6 @@
 #include "base/suggest.h"
 #include "data/build.h"
 #include "data/documents.h"
-#include "data/json.h"
 #include "data/selector.h"
 #include "data/yaml.h"
 #include "k8s/object.h"
@@ -219,7 +218,7 @@ bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Di
         Str key = value_str(settings.value.members[i].key);
         Node setting = node_get(settings, key);
         PackAssignment assignment = {.key = key,
-                                     .value = json_text(arena, setting.value),
+                                     .value = yaml_flow_text(arena, setting.value),
                                      .key_span = setting.key_span,
                                      .value_span = setting.span};
         if (!assign(arena, pack, assignment, literals, diag))
