@@ -231,7 +231,8 @@ bool install_test_request_arrives(const InstallTarget *target, Arena *arena, Str
     kube_dry_run(arena, &request);
     KubeReply reply;
     kube_session_send(target->session, arena, &request, &reply);
-    *refusal = reply.message;
+    bool has_no_message = !reply.ok && reply.status != 0 && reply.message.len == 0;
+    *refusal = has_no_message ? str_copy(arena, str_from(reply.error.message)) : reply.message;
     return str_vec_has(&reply.warnings, usher_probe_warning(arena, token));
 }
 

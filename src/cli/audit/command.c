@@ -170,8 +170,8 @@ const Command audit_command = {
         "creation, and the mutations as for an update that changes nothing. With no --policy and "
         "no --pack, it takes the policies that are installed in the cluster. It writes nothing, "
         "unless --fix is given. --fix leaves out what an installation excludes: Leases, webhook "
-        "configurations, and, "
-        "unless -n names it for chosen policies, kube-system or usher's own namespace.\n\n"
+        "configurations, kube-system and usher's own namespace. Chosen policies do fix one of "
+        "those two if -n names it.\n\n"
         "Exits 0 if nothing is denied, 1 if an object is denied or a fix is refused, and 2 if "
         "something could not be read, no policy could be checked, or the plan was not agreed to.",
     .examples = "usher audit\n"
