@@ -87,13 +87,6 @@ static void explain_unauthorized(KubeCall *call) {
                      STR_ARG(config->context));
 }
 
-// An API server answers 503 in plain text for an aggregated API that is down, but it puts an
-// Audit-Id on every reply.
-static bool is_gateway_error(const KubeReply *reply) {
-    return reply->status >= 502 && reply->status <= 504 && !reply->has_audit_id &&
-           !str_is(value_text(reply->json, "kind"), "Status");
-}
-
 static void finish_with_reply(KubeCall *call) {
     KubeReply *reply = &call->reply;
     reply->status = call->status;
@@ -102,7 +95,6 @@ static void finish_with_reply(KubeCall *call) {
     kube_reply_read_fields(call->arena, buf_str(&call->fields), reply);
     kube_reply_interpret(call->arena, call->what, !call->request.raw && !call->request.stream,
                          reply);
-    reply->unreachable = is_gateway_error(reply);
     if (reply->status == 401 && !call->request.once)
         explain_unauthorized(call);
     finish(call);
@@ -130,7 +122,6 @@ static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
     const KubeConfig *config = &call->client->config;
     Str origin = url_origin(&call->own, &config->server);
     Diag *error = &call->reply.error;
-    call->reply.unreachable = true;
     call->reply.timed_out = failure->kind == HTTP_FAILED_TIMEOUT;
     diag_set_fix(error, "%s", tls_advice(config, failure));
     if (failure->kind < HTTP_FAILED_TIMEOUT)
@@ -167,6 +158,12 @@ static bool retry_reply(KubeCall *call) {
 }
 
 static bool retry_failure(KubeCall *call, const HttpFailure *failure) {
+    // The CA may just have been rotated. Any request may be retried here, as it was never sent.
+    if (failure->cause.verify_error) {
+        KubeCredentials *credentials = &call->client->credentials;
+        kube_credentials_reread(credentials);
+        return call->credentials_serial != credentials->serial && retry_in(call, 0);
+    }
     return failure->kind == HTTP_FAILED_BROKEN && call->request.repeatable && !call->request.once &&
            !call->streamed && call->resets++ < MAX_REPEATS_AFTER_RESET &&
            retry_in(call, PAUSE_AFTER_RESET_MS);

@@ -42,10 +42,3 @@ MUST_USE KubeCall *kube_send(KubeClient *client, const KubeRequest *request, Are
 
 // No callback runs afterwards, and the reply's arena is not touched again. `call` may be NULL.
 void kube_cancel(KubeCall *call);
-
-// Whether no API server answered: the connection or its handshake failed, broke or timed out, or a
-// proxy answered 502, 503 or 504 in its place. A refusal by the API server, a local error and too
-// large a reply do not count.
-static inline bool kube_is_unreachable(const KubeReply *reply) {
-    return reply->unreachable;
-}

@@ -12,7 +12,6 @@ typedef struct {
     int status; // 0 if no complete reply came
     bool timed_out;
     bool too_large;      // the body was over the request's `reply_limit`
-    bool unreachable;    // see kube_is_unreachable in kube/client.h
     uint64_t elapsed_ms; // of the last attempt
 
     Str body;

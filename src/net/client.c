@@ -31,11 +31,10 @@ typedef TAILQ_HEAD(HttpCallList, HttpCall) HttpCallList;
 struct HttpClient {
     uv_loop_t *loop;
     Arena arena;
-    TlsClientOptions tls;
     DialOptions dial_options;
     bool load_balanced;
     Str target_prefix, common_headers;
-    unsigned cert_generation; // incremented whenever the client certificate changes
+    unsigned tls_generation; // incremented by each http_client_set_tls
     IdleConnection idle[MAX_IDLE];
     HttpCallList waiting, running;
     size_t counted; // the running calls that are not long-lived
@@ -52,7 +51,7 @@ struct HttpCall {
     CallConnection connections[MAX_CONNECTIONS_PER_CALL];
     size_t connection_count; // closed connections included
     HttpParser parser;
-    unsigned cert_generation;
+    unsigned tls_generation;
     bool repeatable, expects_quick_reply, long_lived, running, answered, keep_alive, over;
     bool sent_on_new; // the request has been sent on a connection that was not reused
     HttpFailure failure;
@@ -264,7 +263,7 @@ static void on_connection_lost(CallConnection *connection, bool may_repeat) {
 static void on_reply_complete(CallConnection *connection, bool is_reusable) {
     HttpCall *call = connection->call;
     if (is_reusable && call->keep_alive && stream_queued(connection->stream) == 0 &&
-        call->cert_generation == call->client->cert_generation) {
+        call->tls_generation == call->client->tls_generation) {
         keep_idle(call->client, connection->stream);
         connection->stream = NULL;
     }
@@ -356,7 +355,7 @@ static void start_dial(CallConnection *connection) {
 static void connect_call(HttpCall *call) {
     CallConnection *connection = add_connection(call);
     Stream *kept = take_idle(call->client);
-    call->cert_generation = call->client->cert_generation;
+    call->tls_generation = call->client->tls_generation;
     connection->reused = true;
     if (kept)
         send_on(connection, kept);
@@ -404,21 +403,27 @@ HttpCall *http_client_send(HttpClient *client, const HttpRequest *request,
     return call;
 }
 
-bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag) {
-    TlsClientOptions options = client->tls;
-    SSL_CTX *context = NULL;
-    options.cert = cert;
-    options.key = key;
-    if (url_is_https(&client->dial_options.server) && !tls_client_context(&options, &context, diag))
+bool http_client_set_tls(HttpClient *client, const TlsClientOptions *tls, Diag *diag) {
+    DialOptions *dial_options = &client->dial_options;
+    SSL_CTX *for_server = NULL, *for_proxy = NULL;
+    // As in Go, the proxy's certificate is verified against the same CAs as the server's.
+    TlsClientOptions proxy_tls = {.ca = tls->ca, .insecure = tls->insecure};
+    if (url_is_https(&dial_options->proxy) && !tls_client_context(&proxy_tls, &for_proxy, diag))
         return false;
-    SSL_CTX_free(client->dial_options.server_tls);
-    client->dial_options.server_tls = context;
-    client->cert_generation++;
+    if (url_is_https(&dial_options->server) && !tls_client_context(tls, &for_server, diag)) {
+        SSL_CTX_free(for_proxy);
+        return false;
+    }
+    SSL_CTX_free(dial_options->server_tls);
+    SSL_CTX_free(dial_options->proxy_tls);
+    dial_options->server_tls = for_server;
+    dial_options->proxy_tls = for_proxy;
+    client->tls_generation++;
     http_client_close_idle(client);
     return true;
 }
 
-static bool set_up(HttpClient *client, Diag *diag) {
+static bool set_up(HttpClient *client, const TlsClientOptions *tls, Diag *diag) {
     DialOptions *dial_options = &client->dial_options;
     Arena *arena = &client->arena;
     Buf headers = buf_in(arena);
@@ -433,13 +438,7 @@ static bool set_up(HttpClient *client, Diag *diag) {
     client->common_headers = buf_str(&headers);
     if (arena->exhausted)
         return diag_no_memory(diag);
-
-    // As in Go, the proxy's certificate is verified against the same CAs as the server's.
-    TlsClientOptions proxy_tls = {.ca = client->tls.ca, .insecure = client->tls.insecure};
-    if (url_is_https(&dial_options->proxy) &&
-        !tls_client_context(&proxy_tls, &dial_options->proxy_tls, diag))
-        return false;
-    return http_client_set_identity(client, client->tls.cert, client->tls.key, diag);
+    return http_client_set_tls(client, tls, diag);
 }
 
 bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpClient **out,
@@ -449,13 +448,12 @@ bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpCli
         return diag_no_memory(diag);
     *client = (HttpClient){.loop = loop,
                            .arena = arena_make(MIB),
-                           .tls = options->tls,
                            .load_balanced = options->load_balanced,
                            .dial_options = {options->server, options->proxy, options->server_name,
                                             .server_chain = options->server_chain}};
     TAILQ_INIT(&client->waiting);
     TAILQ_INIT(&client->running);
-    if (!set_up(client, diag)) {
+    if (!set_up(client, &options->tls, diag)) {
         http_client_close(client);
         return false;
     }

@@ -59,9 +59,9 @@ void http_client_close(HttpClient *client);
 // Makes the next calls open new connections. Calls in flight keep theirs.
 void http_client_close_idle(HttpClient *client);
 
-// Sets the client certificate for later calls, which therefore use new connections. If `cert` has
-// no text, they present no certificate.
-MUST_USE bool http_client_set_identity(HttpClient *client, Pem cert, Pem key, Diag *diag);
+// Replaces the CAs and the client certificate for later calls, which therefore use new connections.
+// A failure changes nothing. The client keeps no pointer into `tls`.
+MUST_USE bool http_client_set_tls(HttpClient *client, const TlsClientOptions *tls, Diag *diag);
 
 // Copies the request, but not `handlers`. NULL if memory has run out.
 MUST_USE HttpCall *http_client_send(HttpClient *client, const HttpRequest *request,

@@ -29,6 +29,7 @@ static bool read_trust(Arena *arena, const KubeconfigEntry *cluster, KubeConfig 
         !kubeconfig_text(cluster->body, "tls-server-name", &out->server_name, diag))
         return false;
     out->ca = ca.data;
+    out->ca_path = ca.path;
     if ((ca.path.len || ca.data.len) && !str_contains(ca.data, STR("-----BEGIN CERTIFICATE-----")))
         return diag_fail(diag, cluster->body.span,
                          "the certificate authority of cluster '%.*s' holds no PEM certificate",
@@ -130,11 +131,12 @@ bool kube_config_of_pod(Arena *arena, Str folder, KubeConfig *out, Diag *diag) {
     Str address = str_contains(host, STR(":"))
                       ? str_format(arena, "[%.*s]:%.*s", STR_ARG(host), STR_ARG(port))
                       : str_format(arena, "%.*s:%.*s", STR_ARG(host), STR_ARG(port));
-    *out = (KubeConfig){.token_path = str_concat(arena, folder, STR("/token"))};
+    *out = (KubeConfig){.ca_path = str_concat(arena, folder, STR("/ca.crt")),
+                        .token_path = str_concat(arena, folder, STR("/token"))};
     if (!url_parse(arena, address, "https", &out->server, diag))
         return diag_fail(diag, NO_SPAN, "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT: %s",
                          diag->message);
-    if (!file_read(arena, str_concat(arena, folder, STR("/ca.crt")), &out->ca, diag) ||
+    if (!file_read(arena, out->ca_path, &out->ca, diag) ||
         !file_read(arena, str_concat(arena, folder, STR("/namespace")), &out->namespace_name, diag))
         return false;
     out->namespace_name = str_trim(out->namespace_name);

@@ -42,6 +42,7 @@ typedef struct {
     Url proxy;
     Str server_name; // tls-server-name: for SNI and verification, in place of the host
     Str ca;          // PEM; empty for the system's roots
+    Str ca_path;     // the file that `ca` was read from, if any
     bool insecure;
 
     Str token, token_path;

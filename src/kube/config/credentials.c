@@ -2,8 +2,10 @@
 
 #include "host/clock.h"
 #include "host/files.h"
+#include "host/log.h"
 
-#define REREAD_MS 60000
+#define REREAD_MS 1000
+#define MAX_FILES_BYTES (16 * MIB)
 
 static bool make_header(Buf *out, const KubeConfig *config, Str token, Diag *diag) {
     if (!http_is_field_value(token))
@@ -32,32 +34,42 @@ static bool use_token(KubeCredentials *credentials, Str token, Diag *diag) {
     return made;
 }
 
+static TlsClientOptions tls_in_use(const KubeCredentials *credentials) {
+    const KubeConfig *config = credentials->config;
+    Str ca = credentials->ca.len ? buf_str(&credentials->ca) : config->ca;
+    return (TlsClientOptions){
+        .ca = {config->ca_path, ca},
+        .cert = {STR("the client certificate"), buf_str(&credentials->certificate)},
+        .key = {STR("the client key"), buf_str(&credentials->key)},
+        .insecure = config->insecure};
+}
+
 static bool use_certificate(KubeCredentials *credentials, Pem cert, Pem key, Diag *diag) {
-    if (str_eq(cert.text, buf_str(&credentials->certificate)))
+    TlsClientOptions tls = tls_in_use(credentials);
+    if (str_eq(cert.text, tls.cert.text))
         return true;
-    if (!http_client_set_identity(credentials->http, cert, cert.text.len ? key : cert, diag))
+    tls.cert = cert;
+    tls.key = cert.text.len ? key : cert;
+    if (!http_client_set_tls(credentials->http, &tls, diag))
         return false;
-    replace_if_changed(credentials, &credentials->certificate, cert.text);
+    replace_if_changed(credentials, &credentials->certificate, tls.cert.text);
+    replace_if_changed(credentials, &credentials->key, tls.key.text);
     return true;
 }
 
 static void mark_loaded(KubeCredentials *credentials) {
     credentials->loaded = true;
     credentials->refused = false;
-    credentials->loaded_at = uv_now(credentials->loop);
 }
 
-static bool load_token(KubeCredentials *credentials, Arena *arena, Diag *diag) {
-    const KubeConfig *config = credentials->config;
-    if (config->token_path.len == 0)
-        return use_token(credentials, config->token, diag);
-    Str text;
-    if (file_read(arena, config->token_path, &text, diag)) {
-        if (str_trim(text).len)
-            return use_token(credentials, str_trim(text), diag);
-        diag_set(diag, NO_SPAN, "the token file %.*s is empty", STR_ARG(config->token_path));
-    }
-    return !credentials->loaded && config->token.len && use_token(credentials, config->token, diag);
+static bool load_token_file(KubeCredentials *credentials, Arena *arena, Diag *diag) {
+    Str path = credentials->config->token_path, text;
+    if (!file_read(arena, path, &text, diag))
+        return false;
+    if (str_trim(text).len == 0)
+        return diag_fail(diag, NO_SPAN, "the token file %.*s is empty", STR_ARG(path));
+    return use_token(credentials, str_trim(text), diag) ||
+           diag_fail(diag, NO_SPAN, "%.*s: %s", STR_ARG(path), diag->message);
 }
 
 static bool load_pem(Arena *arena, const KubePem *pem, const char *field, Pem *out, Diag *diag) {
@@ -68,23 +80,88 @@ static bool load_pem(Arena *arena, const KubePem *pem, const char *field, Pem *o
 static bool load_certificate(KubeCredentials *credentials, Arena *arena, Diag *diag) {
     const KubeConfig *config = credentials->config;
     Pem cert, key;
-    return load_pem(arena, &config->certificate, "client-certificate-data", &cert, diag) &&
-           load_pem(arena, &config->key, "client-key-data", &key, diag) &&
-           use_certificate(credentials, cert, key, diag);
+    if (!load_pem(arena, &config->certificate, "client-certificate-data", &cert, diag) ||
+        !load_pem(arena, &config->key, "client-key-data", &key, diag))
+        return false;
+    // Using an empty certificate would make the client anonymous.
+    if (cert.text.len == 0 && credentials->certificate.len)
+        return diag_fail(diag, NO_SPAN, "%.*s is empty", STR_ARG(cert.name));
+    return use_certificate(credentials, cert, key, diag);
 }
 
-// Credentials that have loaded once stay in use while their file is unreadable or half written.
-static bool load_files(KubeCredentials *credentials, Diag *diag) {
-    Arena arena = arena_make(16 * MIB);
-    Diag ignored = {0};
-    Diag *problem = credentials->loaded ? &ignored : diag;
-    bool has_token = load_token(credentials, &arena, problem);
-    bool has_certificate = load_certificate(credentials, &arena, problem);
-    arena_free(&arena);
-    if (!credentials->loaded && !(has_token && has_certificate))
+static bool load_ca_file(KubeCredentials *credentials, Arena *arena, Diag *diag) {
+    TlsClientOptions tls = tls_in_use(credentials);
+    Str path = credentials->config->ca_path, text;
+    if (!file_read(arena, path, &text, diag))
         return false;
-    mark_loaded(credentials);
+    if (str_eq(text, tls.ca.text))
+        return true;
+    // Using an empty text would make the client trust the system's roots.
+    if (text.len == 0)
+        return diag_fail(diag, NO_SPAN, "%.*s is empty", STR_ARG(path));
+    tls.ca.text = text;
+    if (!http_client_set_tls(credentials->http, &tls, diag))
+        return false;
+    replace_if_changed(credentials, &credentials->ca, text);
+    LOG(LOG_INFO, "loaded the cluster's new certificate authority", log_str("path", path));
     return true;
+}
+
+static bool load_token(KubeCredentials *credentials, Arena *arena, Diag *diag) {
+    const KubeConfig *config = credentials->config;
+    if (config->token_path.len == 0)
+        return use_token(credentials, config->token, diag);
+    Diag problem = {0};
+    if (load_token_file(credentials, arena, config->token.len ? &problem : diag))
+        return true;
+    // A kubeconfig may give a token for when the file is missing, and that needs no warning.
+    buf_clear(&credentials->token_problem);
+    buf_add_cstr(&credentials->token_problem, problem.message);
+    return config->token.len && use_token(credentials, config->token, diag);
+}
+
+static bool load_first(KubeCredentials *credentials, Diag *diag) {
+    Arena arena = arena_make(MAX_FILES_BYTES);
+    if (load_token(credentials, &arena, diag) && load_certificate(credentials, &arena, diag))
+        mark_loaded(credentials);
+    arena_free(&arena);
+    return credentials->loaded;
+}
+
+// A pipe can be read only once, and opening it again could block the loop.
+static bool is_pipe(Str path) {
+    struct stat info;
+    return path.len && file_stat(path, &info) && S_ISFIFO(info.st_mode);
+}
+
+static void reload(KubeCredentials *credentials, bool (*load)(KubeCredentials *, Arena *, Diag *),
+                   Buf *logged, const char *warning) {
+    Arena arena = arena_make(MAX_FILES_BYTES);
+    Diag problem = {0};
+    bool loaded = load(credentials, &arena, &problem);
+    if (!loaded && !str_is(buf_str(logged), problem.message))
+        log_diag(LOG_WARN, warning, &problem);
+    buf_clear(logged);
+    buf_add_cstr(logged, loaded ? "" : problem.message);
+    arena_free(&arena);
+}
+
+void kube_credentials_reread(KubeCredentials *credentials) {
+    const KubeConfig *config = credentials->config;
+    Str cert_path = config->certificate.path;
+    credentials->files_read_at = uv_now(credentials->loop);
+    if (config->ca_path.len && !is_pipe(config->ca_path))
+        reload(credentials, load_ca_file, &credentials->ca_problem,
+               "keeping the last good certificate authority");
+    if (config->plugin.command.len || !credentials->loaded)
+        return;
+    if (config->token_path.len && !is_pipe(config->token_path))
+        reload(credentials, load_token_file, &credentials->token_problem,
+               "keeping the last good token");
+    if (cert_path.len && !is_pipe(cert_path) && !is_pipe(config->key.path))
+        reload(credentials, load_certificate, &credentials->certificate_problem,
+               "keeping the last good client certificate");
+    credentials->refused = false;
 }
 
 static void on_plugin_done(void *data, const KubeExecCredential *issued, const Diag *error) {
@@ -107,15 +184,17 @@ static void on_plugin_done(void *data, const KubeExecCredential *issued, const D
 
 KubeCredentialsState kube_credentials_refresh(KubeCredentials *credentials, Diag *diag) {
     const KubeConfig *config = credentials->config;
-    bool usable = credentials->loaded && !credentials->refused;
     // As in kubectl, credentials are never sent over plain HTTP.
     if (!url_is_https(&config->server))
         return KUBE_CREDENTIALS_READY;
-    if (config->plugin.command.len == 0) {
-        bool is_recent = usable && uv_now(credentials->loop) - credentials->loaded_at < REREAD_MS;
-        return is_recent || load_files(credentials, diag) ? KUBE_CREDENTIALS_READY
-                                                          : KUBE_CREDENTIALS_FAILED;
-    }
+    bool has_plugin = config->plugin.command.len > 0;
+    if (uv_now(credentials->loop) - credentials->files_read_at >= REREAD_MS ||
+        (credentials->refused && !has_plugin))
+        kube_credentials_reread(credentials);
+    if (!has_plugin)
+        return credentials->loaded || load_first(credentials, diag) ? KUBE_CREDENTIALS_READY
+                                                                    : KUBE_CREDENTIALS_FAILED;
+    bool usable = credentials->loaded && !credentials->refused;
     if (usable && (credentials->expires_at == 0 || clock_unix_seconds() < credentials->expires_at))
         return KUBE_CREDENTIALS_READY;
     if (!credentials->run)
@@ -133,5 +212,10 @@ void kube_credentials_free(KubeCredentials *credentials) {
     if (credentials->run)
         kube_exec_cancel(credentials->run);
     buf_free(&credentials->header);
+    buf_free(&credentials->ca);
     buf_free(&credentials->certificate);
+    buf_free(&credentials->key);
+    buf_free(&credentials->ca_problem);
+    buf_free(&credentials->token_problem);
+    buf_free(&credentials->certificate_problem);
 }

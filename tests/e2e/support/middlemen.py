@@ -26,7 +26,11 @@ class Listener(socketserver.ThreadingTCPServer):
         self.port, self.connections, self.asked = self.server_address[1], [], []
         self._context = certificate and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         if certificate:
-            self._context.load_cert_chain(certificate.cert, certificate.key)
+            self.present(certificate)
+
+    def present(self, certificate):
+        """Sets the certificate for new connections."""
+        self._context.load_cert_chain(certificate.cert, certificate.key)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
