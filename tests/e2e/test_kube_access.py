@@ -214,7 +214,7 @@ def test_proxy_url(cluster, connect, tmp_path, scheme):
         with through("ada:p%40ss@") as client:
             assert client.who()["username"] == "admin"
             assert "io.k8s.api.core.v1.Pod" in str(client.send("/openapi/v3/api/v1")["json"])
-        assert middle.asked == ["api.test:6443"]
+        assert set(middle.asked) == {"api.test:6443"}
         for login in ("", "ada:hunter2@"):
             with through(login) as client:
                 error = client.send()["error"]
@@ -230,7 +230,7 @@ def test_the_environment_chooses_a_proxy_but_not_for_loopback(cluster, connect):
             assert client.who()["username"] == "admin"
         with connect(env=env) as client:
             assert client.who()["username"] == "admin"
-        assert middle.asked == ["api.test:443"]
+        assert set(middle.asked) == {"api.test:443"}
 
 
 def test_a_server_or_a_proxy_that_is_down_is_named(connect):

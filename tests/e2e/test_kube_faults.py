@@ -45,12 +45,14 @@ def busy(seconds):
 
 
 def test_a_path_prefix_basic_auth_and_one_connection(against):
-    client, server = against(fine, "https://127.0.0.1:{}/k8s/clusters/c-1/",
+    used = set()
+    client, server = against(lambda request: (used.add(request.connection), fine(request)),
+                             "https://127.0.0.1:{}/k8s/clusters/c-1/",
                              {"username": "ada", "password": "pw"})
     assert [client.send("/api")["status"] for _ in range(3)] == [200] * 3
     assert {(path, headers["Authorization"]) for _, path, headers in server.asked} == {
         ("/k8s/clusters/c-1/api", "Basic YWRhOnB3")}
-    assert len(server.connections) == 1
+    assert len(used) == 1
 
 
 def test_ipv6(against):
@@ -126,6 +128,76 @@ def test_a_silent_server_meets_the_deadline(against, tmp_path):
     server.answer = lambda request: request.rfile.read(1)
     assert "while waiting for the reply" in client.send(timeoutMs=100)["error"]
     assert "timed out after 0.1 s" in client.send(maxTimeoutMs=100)["error"]
+
+
+GET = {"verb": "get", "apiVersion": "v1", "resource": "namespaces", "name": "a"}
+
+
+def namespace(request):
+    request.reply(200, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}})
+
+
+def stay_silent(request):
+    request.rfile.read(1)
+
+
+def hang_with_a_full_pool(client, server, size=4):
+    """Leaves the client with idle connections that will never answer. New connections work."""
+    together = threading.Barrier(size, timeout=PATIENCE)
+    server.answer = lambda request: (together.wait(), fine(request))
+    client.send(copies=size)
+    hung = list(server.connections)
+    server.answer = lambda request: (stay_silent if request.connection in hung else namespace)(
+        request)
+    server.asked.clear()
+
+
+def test_a_get_leaves_the_connections_of_a_hung_server(against):
+    client, server = against(fine)
+    hang_with_a_full_pool(client, server)
+    assert client.send(**GET)["status"] == 200
+    assert client.send(method="POST", body={})["status"] == 200
+    assert [method for method, _, _ in server.asked] == ["GET", "GET", "POST"]
+
+
+@pytest.mark.parametrize("request_", [{"method": "POST", "body": {}}, {**GET, "once": True}])
+def test_what_may_not_be_repeated_times_out_and_empties_the_pool(against, request_):
+    client, server = against(fine)
+    hang_with_a_full_pool(client, server)
+    assert client.send(**request_, timeoutMs=1500)["timedOut"]
+    assert client.send(method="POST", body={})["status"] == 200
+    assert len(server.asked) == 2
+
+
+def test_a_slow_server_gets_one_extra_request_and_its_first_reply_counts(against):
+    client, server = against(fine)
+    client.send()
+    repeated = threading.Event()
+    server.answer = in_turn(lambda request: (repeated.wait(PATIENCE), namespace(request)),
+                            lambda request: (repeated.set(), stay_silent(request)))
+    assert client.send(**GET)["status"] == 200
+    server.answer = stay_silent
+    server.asked.clear()
+    assert client.send(**GET, timeoutMs=3300)["timedOut"] and len(server.asked) <= 2
+
+
+def test_a_stalled_handshake_gets_another_connection_and_the_request_is_sent_once(against):
+    client, server = against(fine)
+    stalled, handle = [], server.process_request
+    server.process_request = lambda connection, address: (
+        stalled.append(connection) if len(stalled) < 2 else handle(connection, address))
+    assert client.send(method="POST", body={})["status"] == 200 and len(server.asked) == 1
+    for connection in stalled:
+        connection.close()
+
+
+def test_a_call_opens_at_most_four_connections(against):
+    client, server = against(fine)
+    stalled = []
+    server.process_request = lambda connection, _: stalled.append(connection)
+    assert "timed out after 4.5 s" in client.send(timeoutMs=4500)["error"] and len(stalled) <= 4
+    for connection in stalled:
+        connection.close()
 
 
 def test_64_requests_run_side_by_side_and_the_others_wait(against):

@@ -80,7 +80,9 @@ static KubeRequest request_of(const Driver *driver) {
     Value command = driver->command, body = value_field(command, "body");
     Str verb = value_text(command, "verb");
     KubeRequest request = {.method = text(driver, "method"), .path = value_text(command, "path")};
-    if (str_is(verb, "create"))
+    if (str_is(verb, "get"))
+        request = kube_get(arena, target_of(driver));
+    else if (str_is(verb, "create"))
         request = kube_create(arena, target_of(driver), body);
     else if (str_is(verb, "apply"))
         request = kube_apply(arena, target_of(driver), body, text(driver, "manager"),
