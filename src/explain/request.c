@@ -98,7 +98,9 @@ static bool find_stored(ExplainWalk *walk, const AdmissionRequest *request, Valu
     }
     diag_set_fix(diag, "give the object as it was with --old FILE, or leave --operation out to "
                        "create it");
-    return diag_fail(diag, NO_SPAN, "there is no stored object to update: %.*s",
+    return diag_fail(diag, NO_SPAN, "%s: %.*s",
+                     kube_fetch_answered(stored.fetch) ? "there is no stored object to update"
+                                                       : "cannot read the stored object",
                      STR_ARG(stored.fetch.reason));
 }
 

@@ -118,14 +118,18 @@ static Str document_path_of(Arena *arena, Value index, Gvk gvk) {
     return value_text(value_get(value_field(index, "paths"), key), "serverRelativeURL");
 }
 
+static bool has_good_entry(const SchemaCache *cache, SchemaKey key) {
+    const SchemaEntry *old = schema_cache_find(cache, key);
+    return old && old->fact.state == FACT_KNOWN;
+}
+
 static void finish(SchemaFetch *fetch, FactState state, Str error) {
     SchemaCache *cache = fetch->cache;
     SchemaEntry *entry = fetch->entry;
-    const SchemaEntry *old = schema_cache_find(cache, entry->key);
     fetch->entry = NULL;
     entry->fact = (Fact){state, str_copy(&entry->arena, error)};
     // Keep the last good entry while the API server is unreachable.
-    if (state == FACT_FAILED && old && old->fact.state == FACT_KNOWN)
+    if (state == FACT_FAILED && has_good_entry(cache, entry->key))
         free_entry(entry);
     else
         publish(cache, entry->key, entry);
@@ -167,7 +171,7 @@ static void on_document(void *data, const KubeReply *reply) {
     // The API server answers with a redirect if the document has changed since the index was read.
     if (reply->status == 301 && ++fetch->redirects <= MAX_REDIRECTS)
         send_request(fetch, (KubeRequest){.path = STR(OPENAPI_INDEX)}, on_index);
-    else if (!is_read && !kube_is_not_found(reply))
+    else if (!is_read && !kube_is_not_served(reply))
         fail(fetch, &cause);
     else if (!entry->schema)
         retry_or_finish_unpublished(fetch);
@@ -180,9 +184,13 @@ static void on_index(void *data, const KubeReply *reply) {
     SchemaEntry *entry = fetch->entry;
     Str path = document_path_of(&entry->arena, reply->json, entry->key.gvk);
     fetch->call = NULL;
-    entry->server_lacks_openapi = kube_is_not_found(reply);
+    // A gateway may hide OpenAPI for good, and then the schema is read from the kind's CRD. But no
+    // 404 replaces a schema that OpenAPI has already given.
+    entry->server_lacks_openapi = reply->status == 404 && !has_good_entry(fetch->cache, entry->key);
     if (entry->server_lacks_openapi) {
-        finish(fetch, FACT_MISSING, STR("the API server does not publish OpenAPI v3"));
+        finish(fetch, FACT_MISSING,
+               kube_is_not_served(reply) ? STR("the API server does not publish OpenAPI v3")
+                                         : str_from(reply->error.message));
     } else if (!reply->ok) {
         fail(fetch, &reply->error);
     } else if (path.len == 0 || str_eq(path, entry->document_path)) {

@@ -126,7 +126,8 @@ static bool add_group_versions(KubeDiscoveryCall *call, Value versions) {
 }
 
 // Reads the reply to /api or /apis, in the aggregated or the older form.
-static bool read_root(KubeDiscoveryCall *call, const KubeReply *reply, Diag *diag) {
+static bool read_root(KubeDiscoveryCall *call, const char *path, const KubeReply *reply,
+                      Diag *diag) {
     *diag = reply->error;
     if (!reply->ok)
         return false;
@@ -137,7 +138,8 @@ static bool read_root(KubeDiscoveryCall *call, const KubeReply *reply, Diag *dia
                         : str_is(kind, "APIVersions")         ? "versions"
                                                               : NULL;
     if (!field || value_item_count(value_field(reply->json, field)) == 0)
-        return diag_fail(diag, NO_SPAN, "the server's discovery is not that of Kubernetes");
+        return diag_fail(diag, NO_SPAN, "GET %s: the server's discovery is not that of Kubernetes",
+                         path);
     Value groups = value_field(reply->json, "groups");
     bool fits = add_aggregated(call->arena, value_field(reply->json, "items"), &call->result) &&
                 add_group_versions(call, value_field(reply->json, "versions"));
@@ -201,7 +203,7 @@ static void on_group_versions(void *data) {
 static void on_core(void *data, const KubeReply *reply) {
     KubeDiscoveryCall *call = data;
     Diag error;
-    if (!read_root(call, reply, &error)) {
+    if (!read_root(call, "/api", reply, &error)) {
         finish(call, NULL, &error);
         return;
     }
@@ -223,7 +225,7 @@ static void on_groups(void *data, const KubeReply *reply) {
     // and an upgrade changes the other groups too.
     if (reply->status == 304)
         finish(call, NULL, NULL);
-    else if (!read_root(call, reply, &error))
+    else if (!read_root(call, "/apis", reply, &error))
         finish(call, NULL, &error);
     else
         kube_group_send(call->group, call->arena,

@@ -21,7 +21,7 @@ KubeFetchStatus kube_fetch_status(Arena *arena, const KubeReply *reply, const ch
                                   KubeTarget target) {
     if (reply->ok)
         return (KubeFetchStatus){KUBE_FETCH_OK};
-    if (kube_is_not_found(reply))
+    if (kube_is_not_found(reply) && strcmp(verb, "get") == 0)
         return (KubeFetchStatus){KUBE_FETCH_NOT_FOUND, str_copy(arena, reply->message)};
     return kube_fetch_failed(kube_is_rbac_denial(reply)
                                  ? kube_permission_advice(arena, KUBE_ADVICE_BRIEF, verb, target)
@@ -50,7 +50,9 @@ static void finish(const FetchCall *fetch, KubeFetched result) {
 static void on_object(void *data, const KubeReply *reply) {
     const FetchCall *fetch = data;
     if (reply->ok)
-        finish(fetch, (KubeFetched){.fetch.state = KUBE_FETCH_OK, .value = reply->json});
+        finish(fetch, (KubeFetched){.fetch.state = KUBE_FETCH_OK,
+                                    .value = reply->json,
+                                    .has_audit_id = reply->has_audit_id});
     else
         finish(fetch, failure_of(fetch, reply, "get",
                                  kube_explain_failure(reply, fetch->advice, "get",

@@ -6,7 +6,7 @@
 
 typedef enum {
     KUBE_FETCH_FAILED,    // unknown: it was not requested, or the request failed
-    KUBE_FETCH_NOT_FOUND, // the API server says that it does not exist; never the result of a list
+    KUBE_FETCH_NOT_FOUND, // the API server has answered a get with NotFound
     KUBE_FETCH_OK,
 } KubeFetchState;
 
@@ -24,7 +24,8 @@ static inline KubeFetchStatus kube_fetch_failed(Str reason) {
     return (KubeFetchStatus){KUBE_FETCH_FAILED, reason};
 }
 
-// Classifies any reply. After an RBAC denial, the reason names `verb` on `target`.
+// Classifies any reply. Only a get can be NOT_FOUND. After an RBAC denial, the reason names `verb`
+// on `target`.
 KubeFetchStatus kube_fetch_status(Arena *arena, const KubeReply *reply, const char *verb,
                                   KubeTarget target);
 
@@ -33,6 +34,7 @@ typedef struct {
     Value value;          // the object or the list of objects; absent unless the state is OK
     bool partial;         // the list has stopped at its `limit`
     Str resource_version; // of a list
+    bool has_audit_id;    // of a get that succeeded: see KubeReply
 
     // Set if a request has ended in any other state than OK.
     int http_status;   // 0 if no reply came

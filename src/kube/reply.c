@@ -14,14 +14,16 @@ bool kube_status_is_expired(Value status) {
 }
 
 // The API server answers with a Status inside its built-in groups, and elsewhere with Go's plain
-// text or with no body. A proxy's page can have the same text, but it has no Audit-Id.
+// text, with no body, or in old releases with a list of its paths. A proxy's page can have the
+// same text, but it has no Audit-Id.
 bool kube_is_not_served(const KubeReply *reply) {
     if (reply->status != 404)
         return false;
     if (str_is(reply->reason, "NotFound"))
         return value_text(reply->json, "details.name").len == 0;
     Str text = str_trim(reply->body);
-    return reply->has_audit_id && (text.len == 0 || str_is(text, "404 page not found"));
+    return reply->has_audit_id && (text.len == 0 || str_is(text, "404 page not found") ||
+                                   value_field(reply->json, "paths").kind == VALUE_LIST);
 }
 
 // Takes a quoted string from *rest, which begins just after the opening quote.

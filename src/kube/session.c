@@ -112,7 +112,8 @@ KubeFetched kube_session_fetch_list(KubeSession *session, Arena *arena,
 
 static bool unwrap(KubeFetched result, bool may_be_absent, Value *out, Diag *diag) {
     *out = result.value;
-    if (!result.error || (may_be_absent && result.fetch.state == KUBE_FETCH_NOT_FOUND))
+    bool is_absent = result.fetch.state == KUBE_FETCH_NOT_FOUND || result.not_served;
+    if (!result.error || (may_be_absent && is_absent))
         return true;
     *diag = *result.error;
     return false;

@@ -37,8 +37,8 @@ KubeFetched kube_session_fetch(KubeSession *session, Arena *arena, KubeTarget ta
 KubeFetched kube_session_fetch_list(KubeSession *session, Arena *arena,
                                     const KubeListOptions *options);
 
-// The same two, for callers that stop at a failure. A get of an object that does not exist
-// succeeds, and leaves *out absent.
+// The same two, for callers that stop at a failure. A get of an object that does not exist,
+// or whose kind the API server does not serve, succeeds and leaves *out absent.
 MUST_USE bool kube_session_get(KubeSession *session, Arena *arena, KubeTarget target, Value *out,
                                Diag *diag);
 MUST_USE bool kube_session_list(KubeSession *session, Arena *arena, KubeTarget target,

@@ -29,6 +29,8 @@ typedef struct {
     KubeClient *client; // bypasses the guard: only for discovery and the shadow webhooks
     VEC(DoctorTimer *) timers;
     Diag failure; // a step sets this to end the collection after the current stage
+
+    bool has_seen_audit_id; // no gateway removes that header from the API server's replies
 } DoctorCollector;
 
 // Begins a stage. `stage` describes it to `progress`. Fails only if memory has run out.

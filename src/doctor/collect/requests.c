@@ -20,6 +20,7 @@ typedef struct {
     void *out;
     KubeCallback *done;
     void *data;
+    bool expects_audit_id;
 } PendingRequest;
 
 static void send_request(DoctorCollector *collector, const KubeRequest *request, KubeDone *replied,
@@ -29,10 +30,20 @@ static void send_request(DoctorCollector *collector, const KubeRequest *request,
         return;
     *kept = pending;
     kept->arena = collector->arena;
+    kept->expects_audit_id = collector->has_seen_audit_id;
     kube_group_send(collector->group, collector->arena, request, replied, kept);
 }
 
+static bool is_status(const KubeReply *reply) {
+    return str_is(value_text(reply->json, "kind"), "Status");
+}
+
 // ---- Dry runs ----
+
+// The API server refuses a write with a Status. Any other failure says nothing about admission.
+static bool is_verdict(const KubeReply *reply) {
+    return reply->ok || (is_status(reply) && !kube_is_rbac_denial(reply));
+}
 
 static void on_dry_run(void *data, const KubeReply *reply) {
     const PendingRequest *pending = data;
@@ -49,7 +60,7 @@ static void on_dry_run(void *data, const KubeReply *reply) {
         out->fetch =
             kube_fetch_failed(str_format(pending->arena, "a dry run (%.*s) got no answer in %d s",
                                          STR_ARG(out->description), PROBE_TIMEOUT_MS / 1000));
-    else if (reply->status == 0 || kube_is_rbac_denial(reply))
+    else if (reply->status == 0 || !is_verdict(reply))
         out->fetch = kube_fetch_status(pending->arena, reply, pending->verb, pending->target);
     if (pending->done)
         pending->done(pending->data);
@@ -90,10 +101,6 @@ void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *req
 
 // ---- Through the proxy ----
 
-static bool is_status(const KubeReply *reply) {
-    return str_is(value_text(reply->json, "kind"), "Status");
-}
-
 // The API server did not dial: the pod has gone, or admission refused the CONNECT.
 static bool was_not_dialled(const KubeReply *reply) {
     return is_status(reply) &&
@@ -121,6 +128,12 @@ static void on_answer(void *data, const KubeReply *reply) {
     } else if (reply->status == 0 ||
                (kube_is_rbac_denial(reply) && str_contains(reply->message, STR("pods/proxy")))) {
         out->fetch = kube_fetch_status(pending->arena, reply, pending->verb, pending->target);
+    } else if (pending->expects_audit_id && !reply->has_audit_id) {
+        // A pod may answer anything, so only the header tells its answer from a gateway's page.
+        Str path = kube_path(pending->arena, pending->target);
+        out->fetch = kube_fetch_failed(
+            str_format(pending->arena, "something in front of the API server answered %.*s with %d",
+                       STR_ARG(path), reply->status));
     } else if (dial_failed(reply)) {
         out->error = symptom_cause(reply->message);
         out->symptom = symptom_of(out->error);

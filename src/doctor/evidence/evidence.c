@@ -15,11 +15,18 @@ KubeFetchStatus evidence_find_resource(Arena *arena, const DoctorEvidence *evide
     const KubeResource *served =
         kube_discovery_versions(&evidence->discovery, str_from(group), str_from(resource), &count);
     *out = served ? &served->info : NULL;
-    if (served)
-        return (KubeFetchStatus){KUBE_FETCH_OK};
-    for (size_t i = 0; i < evidence->discovery.unavailable.len; i++)
-        if (str_is(gvk_make(evidence->discovery.unavailable.items[i], STR("")).group, group))
-            return discovery_failure(arena, evidence->discovery.unavailable.items[i]);
+    return served ? (KubeFetchStatus){KUBE_FETCH_OK}
+                  : evidence_undiscovered(arena, evidence, (Gvk){str_from(group)});
+}
+
+KubeFetchStatus evidence_undiscovered(Arena *arena, const DoctorEvidence *evidence, Gvk gvk) {
+    for (size_t i = 0; i < evidence->discovery.unavailable.len; i++) {
+        Str api_version = evidence->discovery.unavailable.items[i];
+        Gvk failed = gvk_make(api_version, STR(""));
+        if (str_eq(failed.group, gvk.group) &&
+            (!gvk.version.len || str_eq(failed.version, gvk.version)))
+            return discovery_failure(arena, api_version);
+    }
     return kube_fetch_answered(evidence->discovered) ? (KubeFetchStatus){KUBE_FETCH_NOT_FOUND}
                                                      : evidence->discovered;
 }
@@ -202,15 +209,14 @@ bool calls_fail_open(const DoctorEvidence *evidence, const DoctorWebhook *webhoo
 // ---- The view ----
 
 static Fact missing_unless(KubeFetchStatus fetch) {
-    return fetch.state == KUBE_FETCH_OK ? (Fact){FACT_MISSING} : (Fact){FACT_FAILED, fetch.reason};
+    return kube_fetch_answered(fetch) ? (Fact){FACT_MISSING} : (Fact){FACT_FAILED, fetch.reason};
 }
 
 static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
-    (void)arena;
     const DoctorEvidence *evidence = self;
     const KubeResource *found = kube_discovery_kind(&evidence->discovery, gvk);
     if (!found)
-        return missing_unless(evidence->discovered);
+        return missing_unless(evidence_undiscovered(arena, evidence, gvk));
     *out = found->info;
     return (Fact){FACT_KNOWN};
 }
@@ -223,7 +229,8 @@ static Fact view_versions(void *self, Arena *arena, Str group, Str resource, Kin
     for (size_t i = 0; i < count; i++)
         if (!VEC_PUSH(arena, out, found[i].info))
             return (Fact){FACT_FAILED, STR("the memory limit was reached")};
-    return count ? (Fact){FACT_KNOWN} : missing_unless(evidence->discovered);
+    return count ? (Fact){FACT_KNOWN}
+                 : missing_unless(evidence_undiscovered(arena, evidence, (Gvk){group}));
 }
 
 static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {

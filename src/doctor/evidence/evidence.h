@@ -285,6 +285,10 @@ KubeFetchStatus evidence_find_resource(Arena *arena, const DoctorEvidence *evide
                                        const char *group, const char *resource,
                                        const KindInfo **out);
 
+// The status of a kind that discovery lacks: NOT_FOUND only if discovery has answered for the
+// kind's group version, or for the whole group if the version is empty.
+KubeFetchStatus evidence_undiscovered(Arena *arena, const DoctorEvidence *evidence, Gvk gvk);
+
 // The status of whatever depends on a group version that did not answer discovery.
 KubeFetchStatus discovery_failure(Arena *arena, Str api_version);
 

@@ -123,11 +123,9 @@ static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *polic
     const DoctorEvidence *evidence = report->evidence;
     Gvk kind = policy->spec.param_kind;
     Str version = gvk_api_version(report->arena, kind);
-    if (str_vec_has(&evidence->discovery.unavailable, version)) {
-        doctor_require_for(report, &(DoctorAdmitter){.policy = policy},
-                           discovery_failure(report->arena, version));
+    if (!doctor_require_for(report, &(DoctorAdmitter){.policy = policy},
+                            evidence_undiscovered(report->arena, evidence, kind)))
         return;
-    }
     DoctorFinding *finding =
         report_params(report, policy, true,
                       str_format(report->arena, "its paramKind, %.*s of %.*s, is not served",

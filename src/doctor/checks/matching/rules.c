@@ -199,6 +199,10 @@ static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
         (void)VEC_PUSH(report->arena, unserved, describe(report->arena, entry));
         return;
     }
+    // Only the CRD can tell whether the rule names one of its retired versions.
+    if (!admitter->criteria->exact && str_eq(entry->resource, near->resource) &&
+        !kind_is_builtin(near->gvk) && !doctor_require_for(report, admitter, evidence->crds.fetch))
+        return;
     subresource = subresource.len ? subresource : entry->subresource;
     // A rule for an older cluster is harmless if any webhook in the configuration covers the
     // current version. A misspelt resource is harmless only if this webhook's own rules cover it.

@@ -82,8 +82,11 @@ static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
         !doctor_require(report, webhook, webhook->backend->service.fetch))
         return;
     Value pod = own_pod(arena, webhook->backend);
-    if (!value_exists(pod))
+    if (!value_exists(pod)) {
+        if (value_exists(webhook->backend->service_port) && backend_has_pods(webhook->backend))
+            doctor_require(report, webhook, webhook->backend->slices.fetch);
         return;
+    }
     AdmissionRequest creation = pod_creation(arena, report->evidence, pod);
     bool is_own = is_called(report, webhook, &creation);
     const DoctorWebhook *partner = is_own ? webhook : find_partner(report, webhook, &creation);

@@ -254,7 +254,9 @@ static void create_configuration(ShadowSet *set) {
 // The configuration is created only if the user has permission to delete it.
 static void on_access(void *data, const KubeReply *reply) {
     ShadowSet *set = data;
-    if (value_is_true(value_path(reply->json, "status.allowed")))
+    if (!reply->ok)
+        mark_all_untested(set, str_copy(set->collector->arena, str_from(reply->error.message)));
+    else if (value_is_true(value_path(reply->json, "status.allowed")))
         create_configuration(set);
     else
         mark_all_untested(set,

@@ -216,7 +216,9 @@ static void on_controllers(void *data) {
 static void on_workflows(void *data) {
     DoctorCollector *collector = data;
     DoctorArgo *argo = collector->evidence->argo;
-    bool is_installed = argo->workflows.fetch.state != KUBE_FETCH_NOT_FOUND;
+    bool is_installed = !argo->workflows.not_served;
+    if (!is_installed)
+        argo->workflows.fetch.state = KUBE_FETCH_NOT_FOUND;
     if (value_item_count(argo->workflows.value) == 0 && !(argo->ttl_expected && is_installed))
         return;
     KubeListOptions listing = {kube_target("apps/v1", "deployments", STR(""), STR("")),

@@ -186,6 +186,7 @@ static void on_service(void *data) {
     BackendFetch *fetch = data;
     DoctorCollector *collector = fetch->collector;
     DoctorBackend *backend = fetch->backend;
+    collector->has_seen_audit_id |= backend->service.has_audit_id;
     Value ports = value_path(backend->service.value, "spec.ports");
     for (size_t i = 0; i < value_item_count(ports) && !value_exists(backend->service_port); i++)
         if (value_equal(value_field(ports.items[i], "port"), value_int(backend->port)))

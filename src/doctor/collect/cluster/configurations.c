@@ -139,14 +139,26 @@ static bool has_name(const KubeFetched *list, Suggestion *nearest) {
     return false;
 }
 
+// The first failure among the lists in which a name can be, or NULL.
+static const KubeFetchStatus *first_unread_list(const DoctorEvidence *evidence) {
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        PolicyKind kind = policy_kind_of_phase(phase);
+        const KubeFetched *lists[] = {&evidence->configurations[phase],
+                                      &evidence->policy_lists[kind],
+                                      &evidence->binding_lists[kind]};
+        for (size_t i = 0; i < COUNT_OF(lists); i++)
+            if (!kube_fetch_answered(lists[i]->fetch))
+                return &lists[i]->fetch;
+    }
+    return kube_fetch_answered(evidence->crds.fetch) ? NULL : &evidence->crds.fetch;
+}
+
 static void check_name(DoctorCollector *collector) {
     const DoctorEvidence *evidence = collector->evidence;
     Suggestion nearest = {.wrong = evidence->options.name};
     Diag diag = {0};
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         const KubeFetched *list = &evidence->configurations[phase];
-        if (!kube_fetch_answered(list->fetch))
-            diag_set_fix(&diag, "not all could be read: %.*s", STR_ARG(list->fetch.reason));
         if (value_exists(value_item_where(list->value, "metadata.name", nearest.wrong)))
             return;
     }
@@ -160,10 +172,15 @@ static void check_name(DoctorCollector *collector) {
         if (has_name(&evidence->policy_lists[kind], &nearest) ||
             has_name(&evidence->binding_lists[kind], &nearest))
             return;
-    if (!diag.fix[0] && !suggest_as_fix(&nearest, &diag))
+    const KubeFetchStatus *unread = first_unread_list(evidence);
+    if (!suggest_as_fix(&nearest, &diag))
         diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
-    diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
-             STR_ARG(evidence->options.name));
+    if (unread)
+        diag_set(&diag, NO_SPAN, "cannot find '%.*s', but not all could be read: %.*s",
+                 STR_ARG(evidence->options.name), STR_ARG(unread->reason));
+    else
+        diag_set(&diag, NO_SPAN, "no webhook configuration, webhook or policy is called '%.*s'",
+                 STR_ARG(evidence->options.name));
     collector->failure = diag;
 }
 

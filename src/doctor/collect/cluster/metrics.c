@@ -10,9 +10,11 @@ typedef struct {
     DoctorMetrics *out;
     char line[MAX_LINE];
     size_t len;
+    bool is_api_server; // one of the API server's own metrics has been seen
 } MetricsReader;
 
 static void read_line(MetricsReader *reader, Str line) {
+    reader->is_api_server |= str_has_prefix(line, STR("apiserver_"));
     if (str_take_prefix(&line, STR("process_start_time_seconds "))) {
         if (!number_parse_double(line, &reader->out->process_start))
             reader->out->process_start = 0;
@@ -54,7 +56,10 @@ static void on_end(void *data, const KubeReply *reply) {
     Str reason = kube_is_rbac_denial(reply)
                      ? kube_permission_advice(reader->arena, KUBE_ADVICE_BRIEF, "get", url)
                      : str_copy(reader->arena, str_from(reply->error.message));
-    reader->out->fetch = reply->ok ? (KubeFetchStatus){KUBE_FETCH_OK} : kube_fetch_failed(reason);
+    if (reply->ok && !reader->is_api_server)
+        reason = STR("GET /metrics: the reply is not the API server's metrics");
+    reader->out->fetch = reply->ok && reader->is_api_server ? (KubeFetchStatus){KUBE_FETCH_OK}
+                                                            : kube_fetch_failed(reason);
 }
 
 static void read_metrics(DoctorCollector *collector, DoctorMetrics *out) {

@@ -28,6 +28,8 @@ static void fetch_params(DoctorCollector *collector, const DoctorPolicy *policy,
     const PolicyParamRef *ref = &binding->spec.param_ref;
     const KubeResource *kind = kube_discovery_kind(&evidence->discovery, policy->spec.param_kind);
     binding->params.fetch = (KubeFetchStatus){KUBE_FETCH_NOT_FOUND};
+    if (!kind && policy->spec.param_kind.kind.len)
+        binding->params.fetch = evidence_undiscovered(arena, evidence, policy->spec.param_kind);
     if (!kind || !ref->given)
         return;
     bool is_secret = gvk_is_secret(kind->info.gvk);
