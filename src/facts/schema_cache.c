@@ -161,6 +161,12 @@ static void retry_or_finish_unpublished(SchemaFetch *fetch) {
         uv_timer_start(&fetch->cache->retry_timer, on_retry_due, NEW_CRD_PAUSE_MS, 0);
 }
 
+// An old API server has no OpenAPI v3, and a gateway may hide it for good. The schema then comes
+// from usher's table or from the CRD. But no such 404 replaces a schema that OpenAPI has given.
+static bool is_openapi_hidden(const SchemaFetch *fetch, const KubeReply *reply) {
+    return reply->status == 404 && !has_good_entry(fetch->cache, fetch->entry->key);
+}
+
 static void on_document(void *data, const KubeReply *reply) {
     SchemaFetch *fetch = data;
     SchemaEntry *entry = fetch->entry;
@@ -168,10 +174,12 @@ static void on_document(void *data, const KubeReply *reply) {
     fetch->call = NULL;
     bool is_read = reply->ok && schema_from_openapi(&entry->arena, reply->json, entry->key.gvk,
                                                     &entry->schema, &cause);
+    bool is_unpublished = kube_is_not_served(reply);
+    entry->server_lacks_openapi = !is_unpublished && is_openapi_hidden(fetch, reply);
     // The API server answers with a redirect if the document has changed since the index was read.
     if (reply->status == 301 && ++fetch->redirects <= MAX_REDIRECTS)
         send_request(fetch, (KubeRequest){.path = STR(OPENAPI_INDEX)}, on_index);
-    else if (!is_read && !kube_is_not_served(reply))
+    else if (!is_read && !is_unpublished && !entry->server_lacks_openapi)
         fail(fetch, &cause);
     else if (!entry->schema)
         retry_or_finish_unpublished(fetch);
@@ -184,9 +192,7 @@ static void on_index(void *data, const KubeReply *reply) {
     SchemaEntry *entry = fetch->entry;
     Str path = document_path_of(&entry->arena, reply->json, entry->key.gvk);
     fetch->call = NULL;
-    // A gateway may hide OpenAPI for good, and then the schema is read from the kind's CRD. But no
-    // 404 replaces a schema that OpenAPI has already given.
-    entry->server_lacks_openapi = reply->status == 404 && !has_good_entry(fetch->cache, entry->key);
+    entry->server_lacks_openapi = is_openapi_hidden(fetch, reply);
     if (entry->server_lacks_openapi) {
         finish(fetch, FACT_MISSING,
                kube_is_not_served(reply) ? STR("the API server does not publish OpenAPI v3")

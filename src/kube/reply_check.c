@@ -66,11 +66,16 @@ static bool has_list(Value body, const char *field) {
     return list.kind == VALUE_LIST || list.kind == VALUE_NULL;
 }
 
+static bool has_map(Value body, const char *field) {
+    return value_field(body, field).kind == VALUE_MAP;
+}
+
 static bool is_list(Arena *arena, Value body, KubeTarget target) {
     Str kind = value_text(body, "kind");
-    if (!has_list(body, "items") || (!kind.len && !value_exists(value_field(body, "metadata"))))
-        return false;
     Value items = value_field(body, "items");
+    bool has_content = kind.len || has_map(body, "metadata") || value_item_count(items) > 0;
+    if (!has_list(body, "items") || !has_content)
+        return false;
     for (size_t i = 0; i < value_item_count(items); i++)
         if (value_text(items.items[i], "metadata.name").len == 0)
             return false;
@@ -89,14 +94,17 @@ static const char *unmet_expectation(Arena *arena, RequestLine request, Value bo
     KubeTarget target = request.target;
     Str kind = value_text(body, "kind");
     if (str_is(request.path, "/openapi/v3"))
-        return value_field(body, "paths").kind == VALUE_MAP ? NULL : "an index of OpenAPI schemas";
+        return has_map(body, "paths") ? NULL : "an index of OpenAPI schemas";
     if (str_has_prefix(request.path, STR("/openapi/v3/")))
-        return value_exists(value_field(body, "openapi")) ? NULL : "an OpenAPI document";
+        return value_text(body, "openapi").len || has_map(body, "components")
+                   ? NULL
+                   : "an OpenAPI document";
     if (target.version.len == 0)
         return NULL;
     if (!request.is_get || target.subresource.len) {
         bool is_failure = str_is(kind, "Status") && str_is(value_text(body, "status"), "Failure");
-        return kind.len && !is_failure ? NULL : "a Kubernetes object";
+        bool has_content = kind.len || has_map(body, "metadata") || has_map(body, "status");
+        return has_content && !is_failure ? NULL : "a Kubernetes object";
     }
     if (target.resource.len == 0)
         return is_resource_list(arena, body, target) ? NULL : "the resources of that API version";

@@ -9,7 +9,8 @@
 // In both functions, `what` is the request's method and path: "GET /api/v1/pods".
 
 // Whether `body` can be the API server's successful reply. If not, says what the body is instead.
-// Every body fits a path that usher does not know.
+// A missing kind is no fault if the content is there. Every body fits a path that usher does not
+// know.
 MUST_USE bool kube_check_success(Arena *arena, Str what, Value body, Diag *diag);
 
 // Whether a Status with the reason NotFound is about what was requested, or about its namespace.

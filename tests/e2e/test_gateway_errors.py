@@ -51,9 +51,12 @@ def run(lab, scene, usher):
 
         def intercept(request):
             asked.add((request.command, request.route))
-            if (request.command, request.route) != failing:
+            if (request.command, request.route) == failing:
+                page(request)
+            elif request.route == "/metrics":  # the real ones are most of the cost of a run
+                request.reply(200, "apiserver_current_inflight_requests 1\n")
+            else:
                 return False
-            page(request)
             return True
 
         with ApiProxy(lab, intercept) as proxy:

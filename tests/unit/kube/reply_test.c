@@ -96,6 +96,7 @@ static void a_success_must_fit_its_request(void **state) {
         {"GET /apis/apps/v1", 200, "{}", ""},
         {"GET /api/v1/namespaces/shop/status", 200, "{'kind': 'Namespace'}", "ok"},
         {"POST " CONFIG_MAPS, 201, "{'kind': 'ConfigMap'}", "ok"},
+        {"POST " CONFIG_MAPS, 201, "{'status': {'allowed': true}}", "ok"},
         {"POST " CONFIG_MAPS, 200, "{'login': 'required'}", ""},
         {"DELETE " CONFIG_MAPS "/a", 200, "{'kind': 'Status', 'status': 'Success'}", "ok"},
         {"DELETE " CONFIG_MAPS "/a", 200, NOT_FOUND(""), ""},

@@ -53,8 +53,7 @@ static bool explain_injection(DoctorFinding *finding, const DoctorWebhook *webho
         finding_evidence(finding, "the annotation %s=%.*s asks for it to be injected", keys[i],
                          STR_ARG(from));
         Value ready = pod_condition(webhook->ca_source.value, "Ready");
-        if (webhook->ca_source.fetch.state == KUBE_FETCH_NOT_FOUND ||
-            webhook->ca_source.not_served) {
+        if (webhook->ca_source.fetch.state == KUBE_FETCH_NOT_FOUND) {
             finding_evidence(finding, "there is no Certificate %.*s", STR_ARG(from));
             finding_fix(finding,
                         "Install cert-manager and that Certificate, or correct the annotation.");

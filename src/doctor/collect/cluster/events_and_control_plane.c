@@ -52,10 +52,15 @@ static void list_system_pods(DoctorCollector *collector, Str selector, KubeFetch
 static void fetch_ca_source(DoctorCollector *collector, DoctorWebhook *webhook) {
     Str from = value_str(object_annotation(webhook->parent, "cert-manager.io/inject-ca-from"));
     Str namespace_name, name;
-    if (str_cut(from, '/', &namespace_name, &name))
+    if (!str_cut(from, '/', &namespace_name, &name))
+        return;
+    const KindInfo *served;
+    webhook->ca_source.fetch = evidence_find_resource(collector->arena, collector->evidence,
+                                                      "cert-manager.io", "certificates", &served);
+    if (served)
         kube_fetch(collector->group, collector->arena,
-                   kube_target("cert-manager.io/v1", "certificates", namespace_name, name),
-                   &webhook->ca_source, NULL, NULL);
+                   kube_target_of_kind(served, namespace_name, name), &webhook->ca_source, NULL,
+                   NULL);
 }
 
 void collect_events_and_control_plane(DoctorCollector *collector) {
