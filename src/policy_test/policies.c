@@ -1,7 +1,7 @@
 #include "policy_test/policies.h"
 
 #include "data/build.h"
-#include "data/json.h"
+#include "data/yaml.h"
 #include "host/files.h"
 #include "policy/pack/pack.h"
 
@@ -148,7 +148,7 @@ bool test_policies_settings(Arena *arena, const TestSuite *suite, Node test,
     for (size_t i = 0; i < value_member_count(settings); i++) {
         Member setting = settings.members[i];
         Str assignment = str_format(arena, "%.*s=%.*s", STR_ARG(value_str(setting.key)),
-                                    STR_ARG(json_text(arena, setting.value)));
+                                    STR_ARG(yaml_flow_text(arena, setting.value)));
         if (!VEC_PUSH(arena, out, assignment))
             return diag_no_memory(diag);
     }
