@@ -1,5 +1,6 @@
 #include "host/files.h"
 
+#include "data/build.h"
 #include "data/documents.h"
 
 #include <dirent.h>
@@ -14,6 +15,10 @@
 #define FILE_SIZE_LIMIT (1024 * MIB)
 // How much to ask for at a time when the size is not known, as with a pipe.
 #define READ_STEP (16 * KIB)
+// A folder is listed once for each path that leads to it, and links multiply those paths: 25
+// folders that each have two links to the next give 16 million.
+#define MAX_PATHS_TO_FOLDER 1000
+#define MAX_REPEATED_ENTRIES 250000
 
 typedef struct {
     char text[PATH_MAX];
@@ -183,25 +188,89 @@ static bool is_own_ancestor(const Ancestor *folder) {
     return false;
 }
 
-// Continues after a subfolder that cannot be read, so that the other files are still listed.
-static bool list_folder(Arena *arena, Str path, const Ancestor *folder, StrVec *out, Diag *diag) {
+typedef struct {
+    Arena *arena;
+    Str root;
+    StrVec *out;
+    MapBuilder visits;       // how often each folder has been listed, by its device and inode
+    size_t repeated_entries; // those found in folders that had been listed before
+    bool abandoned;
+} FolderWalk;
+
+static bool count_visit(FolderWalk *walk, Str path, const struct stat *status, size_t entries,
+                        Diag *diag) {
+    Value key = value_string(str_format(walk->visits.arena, "%ju:%ju", (uintmax_t)status->st_dev,
+                                        (uintmax_t)status->st_ino));
+    int64_t visits = value_int_or(map_find(&walk->visits, key), 0) + 1;
+    map_put(&walk->visits, key, value_int(visits));
+    walk->repeated_entries += visits > 1 ? entries : 0;
+    if (walk->visits.arena->exhausted)
+        return diag_no_memory(diag);
+    if (visits <= MAX_PATHS_TO_FOLDER && walk->repeated_entries <= MAX_REPEATED_ENTRIES)
+        return true;
+    CPath real;
+    const char *place = realpath(str_chars(path), real.text) ? real.text : str_chars(path);
+    diag_set_fix(diag, "remove the links, or name the folders that they lead to");
+    if (visits > MAX_PATHS_TO_FOLDER)
+        return diag_fail(diag, NO_SPAN,
+                         "cannot read %.*s: symbolic links lead to %s by more than %d paths",
+                         STR_ARG(walk->root), place, MAX_PATHS_TO_FOLDER);
+    return diag_fail(diag, NO_SPAN,
+                     "cannot read %.*s: symbolic links repeat more than %d files and folders, such "
+                     "as those in %s",
+                     STR_ARG(walk->root), MAX_REPEATED_ENTRIES, place);
+}
+
+// Whether an entry that stat has failed on is a folder all the same. Its whole path may be too long
+// or pass through more links than the kernel follows, while its name alone still resolves.
+static bool is_folder_out_of_reach(Str parent, Str entry) {
+    int fd = open(str_chars(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    Str name = str_skip(entry, str_find_last_char(entry, '/') + 1);
+    struct stat status;
+    bool found = fstatat(fd, str_chars(name), &status, 0) == 0 && S_ISDIR(status.st_mode);
+    close(fd);
+    return found;
+}
+
+// Continues after a subfolder that cannot be read, so that the other files are still listed. `path`
+// ends in a NUL.
+static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag *diag) {
     StrVec entries = {0};
     if (is_own_ancestor(folder))
         return true;
-    if (!list_entries(arena, path, &entries, diag))
+    if (!list_entries(walk->arena, path, &entries, diag))
         return false;
+    walk->abandoned = !count_visit(walk, path, folder->status, entries.len, diag);
     bool complete = true;
-    for (size_t i = 0; i < entries.len; i++) {
+    for (size_t i = 0; i < entries.len && !walk->abandoned; i++) {
         Str entry = entries.items[i];
         struct stat status;
         // A dangling link is listed, so that the attempt to read it reports the problem.
         bool exists = file_stat(entry, &status);
+        int error = errno;
         if (exists && S_ISDIR(status.st_mode))
-            complete &= list_folder(arena, entry, &(Ancestor){&status, folder}, out, diag);
+            complete &= list_folder(walk, entry, &(Ancestor){&status, folder}, diag);
+        else if (!exists && is_folder_out_of_reach(path, entry))
+            complete = file_fail(diag, "read", entry, error);
         else if (has_manifest_extension(entry) && (!exists || S_ISREG(status.st_mode)) &&
-                 !VEC_PUSH(arena, out, entry))
+                 !VEC_PUSH(walk->arena, walk->out, entry))
             return diag_no_memory(diag);
     }
+    return complete && !walk->abandoned;
+}
+
+static bool walk_folder(Arena *arena, Str root, const struct stat *status, StrVec *out,
+                        Diag *diag) {
+    Arena scratch = arena_make(arena->limit);
+    FolderWalk walk = {.arena = arena, .root = root, .out = out, .visits.arena = &scratch};
+    size_t before = out->len;
+    bool complete = list_folder(&walk, str_copy(&scratch, root), &(Ancestor){status, NULL}, diag);
+    // What an abandoned walk has found is mostly the same files, over and over.
+    if (walk.abandoned)
+        out->len = before;
+    arena_free(&scratch);
     return complete;
 }
 
@@ -211,7 +280,7 @@ bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag) {
         if (!file_stat(path, &status))
             return file_fail(diag, "read", path, errno);
         if (S_ISDIR(status.st_mode))
-            return list_folder(arena, path, &(Ancestor){&status, NULL}, out, diag);
+            return walk_folder(arena, path, &status, out, diag);
     }
     return VEC_PUSH(arena, out, str_copy(arena, path)) || diag_no_memory(diag);
 }
