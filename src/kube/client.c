@@ -122,6 +122,7 @@ static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
     const KubeConfig *config = &call->client->config;
     Str origin = url_origin(&call->own, &config->server);
     Diag *error = &call->reply.error;
+    call->reply.broken = failure->kind == HTTP_FAILED_BROKEN;
     call->reply.timed_out = failure->kind == HTTP_FAILED_TIMEOUT;
     diag_set_fix(error, "%s", tls_advice(config, failure));
     if (failure->kind < HTTP_FAILED_TIMEOUT)
@@ -316,7 +317,7 @@ KubeCall *kube_send(KubeClient *client, const KubeRequest *request, Arena *arena
     copy_request(call, &client->config);
     TAILQ_INSERT_TAIL(&client->calls, call, link);
     loop_timer_init(kube_client_loop(client), &call->timer, call);
-    uv_timer_start(&call->timer, on_attempt_due, 0, 0);
+    uv_timer_start(&call->timer, on_attempt_due, request->delay_ms, 0);
     return call;
 }
 

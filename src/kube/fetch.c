@@ -10,7 +10,13 @@ typedef struct {
     void *data;
     KubeListPager pager; // a get uses only its target
     ListBuilder objects;
+    size_t kept; // the bytes that the objects have added to the arena
 } FetchCall;
+
+// Lists that run side by side share an arena, so the limit is on all that the arena holds. A small
+// list is exempt, so that one without end does not make the others fail.
+#define MAX_LISTS_MEMORY (256 * MIB)
+#define SMALL_LIST_MEMORY (16 * MIB)
 
 #define NO_MEMORY "the memory limit was reached"
 
@@ -59,11 +65,23 @@ static void on_object(void *data, const KubeReply *reply) {
                                                       fetch->pager.options.target)));
 }
 
+static bool may_keep_more(FetchCall *fetch, Diag *diag) {
+    size_t limit = fetch->pager.options.max_memory;
+    return fetch->pager.finished || fetch->kept <= SMALL_LIST_MEMORY ||
+           kube_list_check_memory(&fetch->pager, fetch->arena->reserved,
+                                  limit ? limit : MAX_LISTS_MEMORY, diag);
+}
+
 static bool on_page(void *data, Value objects, const KubeReply *failure) {
     FetchCall *fetch = data;
     Arena *arena = fetch->arena;
+    size_t before = arena->reserved;
     for (size_t i = 0; i < value_item_count(objects); i++)
         list_add(&fetch->objects, value_copy(arena, objects.items[i]));
+    fetch->kept += arena->reserved - before;
+    KubeReply too_long = {0};
+    if (!failure && !may_keep_more(fetch, &too_long.error))
+        failure = &too_long;
     if (!failure && !fetch->pager.finished && !arena->exhausted)
         return true;
     KubeFetched result = {.fetch.state = KUBE_FETCH_OK,

@@ -11,6 +11,7 @@ typedef struct {
     bool ok;    // a 2xx came, and unless it is raw, its body fits the request (kube/reply_check.h)
     int status; // 0 if no complete reply came
     bool timed_out;
+    bool broken;         // the connection ended before the reply did
     bool too_large;      // the body was over the request's `reply_limit`
     uint64_t elapsed_ms; // of the last attempt
 

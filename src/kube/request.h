@@ -38,6 +38,7 @@ typedef struct {
     Str body;
 
     uint64_t timeout_ms; // 0: the default. Includes retries, but not an exec plugin's run
+    uint64_t delay_ms;   // the pause before the first attempt, which the timeout does not include
     size_t reply_limit;  // 0: the default
     bool repeatable;     // idempotent like a GET, so it may be sent again after a reset
     bool once;           // never retry: through pods/proxy, a 401 or Retry-After is the pod's
