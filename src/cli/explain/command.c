@@ -187,9 +187,8 @@ static ExitStatus run(const Args *args) {
                  &(Diag){.message = "there is no object to explain"});
     if (work.as_json) {
         Buf text = buf_in(arena);
-        explain_write_json(&text, arena,
-                           MAP_OF(arena, FIELD("results", list_finish(&work.results)),
-                                  FIELD("errors", list_finish(&work.errors))));
+        explain_write_json(&text, MAP_OF(arena, FIELD("results", list_finish(&work.results)),
+                                         FIELD("errors", list_finish(&work.errors))));
         print(&work, &text);
     }
     return work.status;

@@ -1,7 +1,6 @@
 #include "cli/explain/output.h"
 
 #include "base/printable.h"
-#include "base/utf8.h"
 #include "data/build.h"
 #include "data/json.h"
 
@@ -75,16 +74,7 @@ Value explain_to_value(Arena *arena, Str source, const Explanation *explanation)
         FIELD("notes", texts(arena, &explanation->notes)), FIELD("object", explanation->object));
 }
 
-void explain_write_json(Buf *out, Arena *arena, Value value) {
-    Buf json = buf_in(arena);
-    json_write(&json, value, JSON_PRETTY);
-    Str all = buf_str(&json);
-    for (size_t at = 0; at < all.len;) {
-        uint32_t point = utf8_next(all, &at);
-        if (point == '\n' || point > UINT16_MAX || utf8_is_printable(point))
-            utf8_add(out, point);
-        else
-            buf_printf(out, "\\u%04x", point);
-    }
+void explain_write_json(Buf *out, Value value) {
+    json_write(out, value, JSON_PRETTY);
     buf_add_char(out, '\n');
 }

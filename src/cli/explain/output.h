@@ -8,4 +8,4 @@ void explain_write_text(Buf *out, Arena *arena, Str source, const Explanation *e
 Value explain_to_value(Arena *arena, Str source, const Explanation *explanation);
 
 // Writes indented JSON, and escapes every character that a terminal might act on.
-void explain_write_json(Buf *out, Arena *arena, Value value);
+void explain_write_json(Buf *out, Value value);
