@@ -342,3 +342,16 @@ def test_a_setting_in_a_config_map_is_kept(site):
     settings = json.dumps({"onCreate": "a\x7f\x85b"})
     reply = site.api.try_create(site.config_map("pack", settings=settings, **{"policy.yaml": pack}))
     assert reply.status == 422 and r'"a\x7f\u0085b"' in reply.message, reply.text
+
+
+def test_a_setting_in_a_policy_test_is_kept(usher):
+    container = {"name": "side", "image": NAME}
+    pod = {**reference("v1", "Pod", "web", "default"),
+           "spec": {"containers": [{"name": "web", "image": "web"}]}}
+    pod["metadata"]["labels"] = {"sidecar.istio.io/inject": "true"}
+    expect = {"fields": {"spec.containers[1].image": NAME}}
+    usher.write("test.yaml", {
+        "apiVersion": "usher.internal/v1", "kind": "PolicyTest", "packs": ["sidecar"],
+        "tests": [{"name": "injects", "settings": {"container": container}, "object": pod,
+                   "expect": expect}]})
+    usher.run("test", "test.yaml")
