@@ -5,7 +5,6 @@
 #include "host/loop.h"
 #include "k8s/object.h"
 #include "kube/discovery.h"
-#include "kube/watch.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -39,14 +38,16 @@ struct KubeInformer {
     _Atomic(KubeStore *) store;
     _Atomic(InformerError *) error;
     _Atomic KubeInformerState state;
-    _Atomic uint64_t list_count;
+    _Atomic uint64_t list_count, silent_count;
+    KubeWatchMonitor *monitor;
 
+    KubeClient *client;
     KubeGroup *group;
     KubeInformerOptions options;
     Arena arena;   // the strings of the options
     Arena scratch; // a request and its reply
     uv_timer_t timer, notify_timer;
-    int references; // one for each timer, and one for the RCU readers
+    int references; // one for each timer, one for the monitor, and one for the RCU readers
 
     InformerStep step;
     Buf resource;
@@ -58,8 +59,8 @@ struct KubeInformer {
     Buf changed_keys; // for on_change; each ends in '%', which no name may contain
     bool all_changed;
     uint64_t backoff_ms;
-    uint64_t watch_opened_at; // 0 until the watch is open
-    uint64_t refused_since;   // 0 unless the last failure was a 403 or a 404
+    uint64_t watch_opened_at; // 0 unless a watch is open
+    uint64_t refused_since;   // 0 unless the kind is forbidden or not served
 };
 
 static void take_step(uv_timer_t *timer);
@@ -103,7 +104,14 @@ static void publish_store(KubeInformer *informer, KubeStore *store) {
     note_change(informer, NO_VALUE);
 }
 
+static void publish_list(KubeInformer *informer) {
+    publish_store(informer, informer->next_store);
+    informer->next_store = NULL;
+}
+
 static void publish_state(KubeInformer *informer, KubeInformerState state, const Diag *cause) {
+    if (!cause && informer->state == state)
+        return;
     Buf text = buf_in(&informer->scratch);
     if (cause)
         diag_render_brief(&text, cause);
@@ -129,10 +137,21 @@ static void go_to(KubeInformer *informer, InformerStep step) {
     uv_timer_start(&informer->timer, take_step, 0, 0);
 }
 
-static void start_over(KubeInformer *informer) {
+static void drop_list(KubeInformer *informer) {
     kube_store_free(informer->next_store);
     informer->next_store = NULL;
     kube_list_pager_reset(&informer->pager);
+}
+
+static void cancel_requests(KubeInformer *informer) {
+    kube_group_cancel(informer->group);
+    informer->watch_opened_at = 0;
+}
+
+static void start_over(KubeInformer *informer) {
+    cancel_requests(informer);
+    kube_watch_monitor_stop(informer->monitor);
+    drop_list(informer);
     informer->watch_expired = false;
     informer->step = STEP_RESOLVE;
 }
@@ -144,29 +163,71 @@ static void back_off(KubeInformer *informer) {
     uv_timer_start(&informer->timer, take_step, pause, 0);
 }
 
-static void fail(KubeInformer *informer, int status, Diag cause) {
-    KubeInformerState state = status == 403   ? KUBE_INFORMER_FORBIDDEN
-                              : status == 404 ? KUBE_INFORMER_NOT_SERVED
-                                              : KUBE_INFORMER_FAILING;
+// With `may_resume`, a failed watch is opened again from where it was, with no new list.
+static void fail(KubeInformer *informer, KubeInformerState state, bool may_resume, Diag cause) {
     if (state == KUBE_INFORMER_FAILING)
         informer->refused_since = 0;
     else if (informer->refused_since == 0)
         informer->refused_since = now(informer);
     publish_state(informer, state, &cause);
-    if (informer->refused_since &&
-        now(informer) - informer->refused_since >= informer->options.grace_ms && informer->store) {
+    bool is_past_grace = informer->refused_since && informer->store &&
+                         now(informer) - informer->refused_since >= informer->options.grace_ms;
+    if (is_past_grace)
         publish_store(informer, NULL);
-        start_over(informer);
-    }
-    // An API server that was unreachable may come back with another history, as after a restore of
-    // etcd, so list again.
-    if (informer->step != STEP_WATCH || status == 0 || status == 404)
+    if (is_past_grace || !may_resume || informer->step != STEP_WATCH)
         start_over(informer);
     back_off(informer);
 }
 
+static void fail_request(KubeInformer *informer, const KubeReply *reply, Diag cause) {
+    // A proxy's own 403 or 404 says nothing about the kind, and must not cost the cached objects.
+    bool is_forbidden = reply->status == 403 && str_is(reply->reason, "Forbidden");
+    KubeInformerState state = is_forbidden                ? KUBE_INFORMER_FORBIDDEN
+                              : kube_is_not_served(reply) ? KUBE_INFORMER_NOT_SERVED
+                                                          : KUBE_INFORMER_FAILING;
+    // An API server that was unreachable may come back with another history, as after a restore of
+    // etcd, so list again.
+    fail(informer, state, reply->status != 0 && reply->status != 404, cause);
+}
+
 static void fail_for_memory(KubeInformer *informer) {
-    fail(informer, 0, (Diag){.message = "out of memory"});
+    fail(informer, KUBE_INFORMER_FAILING, false, (Diag){.message = "out of memory"});
+}
+
+// The other connections to a server that hangs are silent too, so none of the idle ones is used.
+static void count_silent_watch(KubeInformer *informer) {
+    informer->silent_count++;
+    kube_client_close_idle(informer->client);
+}
+
+static void on_health(void *data, KubeWatchHealth health, const Diag *cause) {
+    KubeInformer *informer = data;
+    bool is_open = informer->watch_opened_at != 0;
+    switch (health) {
+    case KUBE_WATCH_CONFIRMED:
+        if (is_open)
+            publish_state(informer, KUBE_INFORMER_CURRENT, NULL);
+        break;
+    case KUBE_WATCH_UNCONFIRMED:
+        if (informer->state == KUBE_INFORMER_CURRENT)
+            publish_state(informer, KUBE_INFORMER_FAILING, cause);
+        break;
+    case KUBE_WATCH_SILENT:
+        if (!is_open)
+            break;
+        count_silent_watch(informer);
+        cancel_requests(informer);
+        go_to(informer, STEP_WATCH);
+        break;
+    case KUBE_WATCH_STALE:
+        count_silent_watch(informer);
+        fail(informer, KUBE_INFORMER_FAILING, false, *cause);
+        break;
+    case KUBE_WATCH_EXPIRED:
+        start_over(informer);
+        back_off(informer);
+        break;
+    }
 }
 
 static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *diag) {
@@ -186,6 +247,8 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
     }
     buf_clear(&informer->resource_version);
     buf_add(&informer->resource_version, value_text(object, "metadata.resourceVersion"));
+    kube_watch_monitor_note_event(informer->monitor);
+    publish_state(informer, KUBE_INFORMER_CURRENT, NULL);
     return true;
 }
 
@@ -196,8 +259,7 @@ static bool on_watch_data(void *data, Str piece, Diag *diag) {
         informer->watch_opened_at = now(informer);
         informer->refused_since = 0;
         if (informer->next_store)
-            publish_store(informer, informer->next_store);
-        informer->next_store = NULL;
+            publish_list(informer);
         publish_state(informer, KUBE_INFORMER_CURRENT, NULL);
     }
     return kube_watch_feed(&informer->partial_event, piece, on_event, informer, diag);
@@ -207,6 +269,7 @@ static void on_watch_end(void *data, const KubeReply *reply) {
     KubeInformer *informer = data;
     bool was_healthy =
         informer->watch_opened_at && now(informer) - informer->watch_opened_at >= HEALTHY_WATCH_MS;
+    informer->watch_opened_at = 0;
     if (was_healthy)
         informer->backoff_ms = 0;
     if (informer->watch_expired || kube_status_is_expired(reply->json)) {
@@ -215,21 +278,22 @@ static void on_watch_end(void *data, const KubeReply *reply) {
     } else if (reply->ok || was_healthy) {
         back_off(informer); // load balancers cut long connections, which is no cause for alarm
     } else {
-        fail(informer, reply->status,
-             kube_explain_failure(reply, KUBE_ADVICE_USHER, VERBS, informer->pager.options.target));
+        fail_request(
+            informer, reply,
+            kube_explain_failure(reply, KUBE_ADVICE_USHER, VERBS, informer->pager.options.target));
     }
 }
 
 static void on_watch_overdue(uv_timer_t *timer) {
     KubeInformer *informer = timer->data;
-    kube_group_cancel(informer->group);
-    fail(informer, 0, (Diag){.message = "timed out while waiting for a watch to open"});
+    fail(informer, KUBE_INFORMER_FAILING, false,
+         (Diag){.message = "timed out while waiting for a watch to open"});
 }
 
 static bool on_page(void *data, Value objects, const KubeReply *failure) {
     KubeInformer *informer = data;
     if (failure) {
-        fail(informer, failure->status, failure->error);
+        fail_request(informer, failure, failure->error);
         return false;
     }
     if (!informer->next_store)
@@ -237,13 +301,24 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
     bool stored = informer->next_store != NULL;
     for (size_t i = 0; stored && i < value_item_count(objects); i++)
         stored = kube_store_put(informer->next_store, objects.items[i]);
+    Diag too_large = {0};
     if (!stored) {
         fail_for_memory(informer);
+    } else if (!informer->pager.finished &&
+               !kube_list_check_memory(&informer->pager, kube_store_bytes(informer->next_store),
+                                       informer->options.max_bytes, &too_large)) {
+        fail(informer, KUBE_INFORMER_FAILING, false, too_large);
+        return false;
     } else if (informer->pager.finished) {
         buf_clear(&informer->resource_version);
         buf_add(&informer->resource_version, buf_str(&informer->pager.resource_version));
         kube_list_pager_reset(&informer->pager);
         informer->list_count++;
+        // The first objects wait for the watch, which RBAC may forbid. Later ones are newer than
+        // those that they replace, whatever becomes of the watch.
+        if (informer->store)
+            publish_list(informer);
+        kube_watch_monitor_start(informer->monitor);
         go_to(informer, STEP_WATCH);
     }
     return stored;
@@ -259,12 +334,51 @@ static void use_kind(KubeInformer *informer, KindInfo kind) {
     go_to(informer, STEP_LIST);
 }
 
+static void fail_as_not_served(KubeInformer *informer) {
+    Gvk gvk = informer->options.gvk;
+    Diag cause = {.fix = "install its CustomResourceDefinition"};
+    Str api_version = gvk_api_version(&informer->scratch, gvk);
+    diag_set(&cause, NO_SPAN, "the API server does not serve %.*s %.*s", STR_ARG(api_version),
+             STR_ARG(gvk.kind));
+    fail(informer, KUBE_INFORMER_NOT_SERVED, false, cause);
+}
+
+static bool lists_api_version(Value groups, Str api_version) {
+    for (size_t i = 0; i < value_item_count(groups); i++) {
+        Value versions = value_field(groups.items[i], "versions");
+        for (size_t j = 0; j < value_item_count(versions); j++)
+            if (str_eq(value_text(versions.items[j], "groupVersion"), api_version))
+                return true;
+    }
+    return false;
+}
+
+static void on_groups(void *data, const KubeReply *reply) {
+    KubeInformer *informer = data;
+    Str api_version = gvk_api_version(&informer->scratch, informer->options.gvk);
+    Value groups = value_field(reply->json, "groups");
+    if (reply->ok && groups.kind == VALUE_LIST && !lists_api_version(groups, api_version)) {
+        fail_as_not_served(informer);
+        return;
+    }
+    Diag cause = {.fix = "check any proxy in front of the API server"};
+    diag_set(&cause, NO_SPAN, "GET /apis/%.*s: 404 Not Found, which discovery does not confirm",
+             STR_ARG(api_version));
+    fail(informer, KUBE_INFORMER_FAILING, false, cause);
+}
+
 static void on_resources(void *data, const KubeReply *reply) {
     KubeInformer *informer = data;
     Gvk gvk = informer->options.gvk;
     KubeDiscovery served = {0};
-    if (!reply->ok && !kube_is_not_found(reply)) {
-        fail(informer, reply->status, reply->error);
+    // The 404 may be a proxy's own page, or the API server's without the header that proves it.
+    if (reply->status == 404 && !kube_is_not_served(reply) && gvk.group.len > 0) {
+        kube_group_send(informer->group, &informer->scratch, &(KubeRequest){.path = STR("/apis")},
+                        on_groups, informer);
+        return;
+    }
+    if (!reply->ok && !kube_is_not_served(reply)) {
+        fail_request(informer, reply, reply->error);
         return;
     }
     if (!kube_discovery_add_list(&informer->scratch, reply->json, &served)) {
@@ -277,11 +391,7 @@ static void on_resources(void *data, const KubeReply *reply) {
             return;
         }
     }
-    Diag cause = {.fix = "install its CustomResourceDefinition"};
-    Str api_version = gvk_api_version(&informer->scratch, gvk);
-    diag_set(&cause, NO_SPAN, "the API server does not serve %.*s %.*s", STR_ARG(api_version),
-             STR_ARG(gvk.kind));
-    fail(informer, 404, cause);
+    fail_as_not_served(informer);
 }
 
 static void open_watch(KubeInformer *informer) {
@@ -292,7 +402,6 @@ static void open_watch(KubeInformer *informer) {
     request.stream = on_watch_data;
     request.stream_data = informer;
     buf_clear(&informer->partial_event);
-    informer->watch_opened_at = 0;
     uv_timer_start(&informer->timer, on_watch_overdue, KUBE_DEFAULT_TIMEOUT_MS, 0);
     kube_group_send(informer->group, &informer->scratch, &request, on_watch_end, informer);
 }
@@ -325,6 +434,7 @@ static void release(void *data) {
         return;
     kube_store_free(informer->store);
     free(informer->error);
+    kube_watch_monitor_free(informer->monitor);
     buf_free(&informer->resource);
     buf_free(&informer->resource_version);
     buf_free(&informer->changed_keys);
@@ -340,7 +450,9 @@ static void on_timer_closed(uv_handle_t *timer) {
 
 void kube_informer_stop(KubeInformer *informer) {
     kube_group_close(informer->group);
-    start_over(informer);
+    drop_list(informer);
+    if (informer->monitor)
+        kube_watch_monitor_close(informer->monitor, release);
     uv_close((uv_handle_t *)&informer->timer, on_timer_closed);
     uv_close((uv_handle_t *)&informer->notify_timer, on_timer_closed);
     kube_rcu_retire(informer->options.rcu, informer, release);
@@ -350,12 +462,14 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
     KubeInformer *informer = malloc(sizeof *informer);
     if (!informer)
         return NULL;
-    *informer = (KubeInformer){.group = kube_group_open(client, &(KubeGroupOptions){0}),
+    *informer = (KubeInformer){.client = client,
+                               .group = kube_group_open(client, &(KubeGroupOptions){0}),
                                .options = *options,
                                .arena = arena_make(MIB),
                                .scratch = arena_make(MAX_SCRATCH_MEMORY),
                                .references = 3};
     KubeInformerOptions *own = &informer->options;
+    own->max_bytes = own->max_bytes ? own->max_bytes : KUBE_INFORMER_MAX_BYTES;
     own->grace_ms = own->grace_ms ? own->grace_ms : KUBE_INFORMER_GRACE_MS;
     Str *const texts[] = {&own->gvk.group,      &own->gvk.version,    &own->gvk.kind,
                           &own->namespace_name, &own->label_selector, &own->field_selector};
@@ -369,7 +483,16 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                                                 .transform = kube_without_managed_fields};
     loop_timer_init(kube_client_loop(client), &informer->timer, informer);
     loop_timer_init(kube_client_loop(client), &informer->notify_timer, informer);
-    if (!informer->group || informer->arena.exhausted) {
+    informer->monitor = kube_watch_monitor_open(
+        client, &(KubeWatchMonitorOptions){.list = &informer->pager.options,
+                                           .resource_version = &informer->resource_version,
+                                           .silence_ms = own->silence_ms ? own->silence_ms
+                                                                         : KUBE_WATCH_SILENCE_MS,
+                                           .is_always_checked = own->is_always_checked,
+                                           .report = on_health,
+                                           .data = informer});
+    informer->references += informer->monitor != NULL;
+    if (!informer->group || !informer->monitor || informer->arena.exhausted) {
         kube_informer_stop(informer);
         return NULL;
     }
@@ -396,4 +519,12 @@ const KubeInformerOptions *kube_informer_options(const KubeInformer *informer) {
 
 uint64_t kube_informer_list_count(const KubeInformer *informer) {
     return informer->list_count;
+}
+
+uint64_t kube_informer_silent_count(const KubeInformer *informer) {
+    return informer->silent_count;
+}
+
+void kube_informer_want_checks(const KubeInformer *informer, uint64_t pause_ms) {
+    kube_watch_monitor_want_checks(informer->monitor, pause_ms);
 }

@@ -3,25 +3,29 @@
 // An informer never gives up. While the API server is unreachable it keeps the objects that it has.
 // If the kind is not served yet, or RBAC forbids reading it, it retries every few seconds. It logs
 // each change of its state, with the RBAC rule to add if one is missing. Cached objects have
-// apiVersion and kind, and no managedFields.
+// apiVersion and kind, and no managedFields. An open watch does not prove that the cache is
+// current, so a monitor checks the watch when it is quiet (kube/watch_monitor.h).
 //
 // An informer belongs to the thread of its client's loop. Other threads may call the functions that
 // take a const informer while they hold a read lock (kube/rcu.h).
 #pragma once
 
-#include "kube/client.h"
 #include "kube/store.h"
+#include "kube/watch_monitor.h"
 
 // An API server that is starting refuses requests that it will soon allow, so an informer keeps its
-// objects until a 403 or 404 has lasted this long.
+// objects until the kind has been forbidden or not served for this long.
 #define KUBE_INFORMER_GRACE_MS 10000
+
+// A list is given up once its objects take this much, so that one without end cannot fill memory.
+#define KUBE_INFORMER_MAX_BYTES (2048 * MIB)
 
 typedef struct KubeInformer KubeInformer;
 
 typedef enum {
     KUBE_INFORMER_STARTING, // nothing has succeeded or failed yet
-    KUBE_INFORMER_CURRENT,  // the watch is open
-    KUBE_INFORMER_FAILING,  // the API server does not answer, or answers with an error
+    KUBE_INFORMER_CURRENT,  // the watch is open, and no check has found fault with it
+    KUBE_INFORMER_FAILING,  // requests fail, or the watch has missed a change
     KUBE_INFORMER_NOT_SERVED,
     KUBE_INFORMER_FORBIDDEN,
     KUBE_INFORMER_STATE_COUNT,
@@ -45,7 +49,11 @@ typedef struct {
     void (*on_change)(void *data, Str key);
     void *data;
 
+    bool is_always_checked; // as if kube_informer_want_checks were called all the time
+
     uint64_t grace_ms;      // 0: KUBE_INFORMER_GRACE_MS
+    size_t max_bytes;       // 0: KUBE_INFORMER_MAX_BYTES
+    uint64_t silence_ms;    // 0: KUBE_WATCH_SILENCE_MS
     size_t page_size;       // 0: the default
     unsigned watch_seconds; // 0: from five to ten minutes
 } KubeInformerOptions;
@@ -70,3 +78,9 @@ const KubeInformerOptions *kube_informer_options(const KubeInformer *informer);
 
 // How many full lists have completed: one at the start, and one after each expired watch.
 uint64_t kube_informer_list_count(const KubeInformer *informer);
+
+// How many watches were replaced because they had gone silent.
+uint64_t kube_informer_silent_count(const KubeInformer *informer);
+
+// Says that something depends on the cache being current: see kube_watch_monitor_want_checks.
+void kube_informer_want_checks(const KubeInformer *informer, uint64_t pause_ms);

@@ -16,6 +16,7 @@ KubeRequest kube_watch_request(Arena *arena, const KubeListOptions *list, Str re
     kube_query(arena, &request, "fieldSelector", list->field_selector);
     request.timeout_ms = (uint64_t)seconds * 1000 + OVERDUE_MS;
     request.long_lived = true;
+    request.expects_quick_reply = true;
     return request;
 }
 

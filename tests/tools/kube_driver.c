@@ -224,6 +224,7 @@ static void print_cache(void *data, Str key) {
                FIELD("key", value_string(key)),
                FIELD("problem", value_string(kube_informer_error(informer))),
                FIELD("lists", value_int((int64_t)kube_informer_list_count(informer))),
+               FIELD("silent", value_int((int64_t)kube_informer_silent_count(informer))),
                FIELD("objects", store ? kube_store_list(store, &arena, STR("")) : value_null())));
     arena_free(&arena);
 }
@@ -247,6 +248,8 @@ static Value run_cache(Driver *driver) {
                                    .on_change = print_cache,
                                    .data = &watching,
                                    .grace_ms = number(command, "graceMs"),
+                                   .silence_ms = number(command, "silenceMs"),
+                                   .is_always_checked = flag(command, "alwaysChecked"),
                                    .page_size = number(command, "pageSize"),
                                    .watch_seconds = (unsigned)number(command, "watchSeconds")};
     uv_signal_init(kube_client_loop(client), &watching.signal);
