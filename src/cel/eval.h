@@ -31,7 +31,8 @@ typedef struct CelLookup CelLookup; // see cel/lib/lookups.h
 typedef struct {
     void *self;
     // Answers the `spec` of a SubjectAccessReview with its `status`: {allowed, reason,
-    // evaluationError}, or with an error.
+    // evaluationError}, or with an error. If `allowed` is null, reading it gives the
+    // evaluationError as an error.
     Value (*review_access)(void *self, Arena *arena, Value spec);
     // The TZif file of an IANA zone, or empty if there is no such zone.
     Str (*time_zone)(void *self, Str name);

@@ -1,6 +1,7 @@
 #include "facts/informer_set.h"
 
 #include "host/loop.h"
+#include "host/quota.h"
 #include "k8s/request.h"
 
 #include <stdatomic.h>
@@ -8,6 +9,8 @@
 
 // How long an informer outlives the last policy that needed it.
 #define LINGER_MS 10000
+// However many informers are in use, their watches get no more checks than this in a second.
+#define MAX_CHECKS_PER_SECOND 10
 
 typedef struct {
     KubeInformer *informer;
@@ -25,6 +28,7 @@ struct InformerSet {
     FactCacheOptions options;
     _Atomic(InformerTable *) table;
     uv_timer_t prune_timer;
+    size_t max_bytes; // of one informer
 };
 
 static PolicyWatch watch_of(const KubeInformer *informer) {
@@ -53,6 +57,12 @@ const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted
             best = informer;
     }
     return best;
+}
+
+void informer_set_note_use(const InformerSet *set, const KubeInformer *informer) {
+    const InformerTable *table = set->table;
+    kube_informer_want_checks(
+        informer, size_max(KUBE_WATCH_CHECK_MS, table->count * 1000 / MAX_CHECKS_PER_SECOND));
 }
 
 bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk) {
@@ -139,6 +149,7 @@ static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch
                                    .namespace_name = watch.namespace_name,
                                    .label_selector = watch.label_selector,
                                    .rcu = set->options.rcu,
+                                   .max_bytes = set->max_bytes,
                                    .on_change = on_informer_change,
                                    .data = set};
     KubeInformer *running = find_exact(set->table, watch);
@@ -174,7 +185,10 @@ InformerSet *informer_set_open(const FactCacheOptions *options) {
         free(table);
         return NULL;
     }
-    *set = (InformerSet){.options = *options, .table = table};
+    // A cache that fails costs only its own policies, whereas a pod that is killed costs them all.
+    *set = (InformerSet){.options = *options,
+                         .table = table,
+                         .max_bytes = size_min(quota_memory("") / 4 * 3, KUBE_INFORMER_MAX_BYTES)};
     loop_timer_init(kube_client_loop(options->client), &set->prune_timer, set);
     return set;
 }

@@ -25,5 +25,8 @@ const KubeInformer *informer_set_at(const InformerSet *set, size_t index);
 // The most useful of the informers that cover `wanted`, or NULL if none does.
 const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted);
 
+// Says that a verdict depends on the informer, whose watch is then checked every few seconds.
+void informer_set_note_use(const InformerSet *set, const KubeInformer *informer);
+
 // Whether an informer has found that the kind is not served.
 bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk);

@@ -5,11 +5,11 @@
 #include "facts/informer_set.h"
 #include "facts/resolver.h"
 #include "facts/schema_cache.h"
+#include "k8s/request.h"
 
 struct FactResolver {
     FactResolverOptions options;
-    KubeRcu *rcu;     // NULL on demand
-    KubeGroup *lists; // sends the requests of FACT_LIST
+    KubeRcu *rcu; // NULL on demand
     SchemaCache *schemas;
     bool needs_schemas;
 
@@ -27,6 +27,22 @@ struct FactResolver {
 
 static inline bool resolver_is_watching(const FactResolver *resolver) {
     return !resolver->options.discovery;
+}
+
+// ---- For the files of the view ----
+
+// Asks a question whose answer holds the value, once for each request. Until the answer has come,
+// it fails and makes the run pending.
+Fact view_ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value *out);
+
+// The functions of ClusterView that facts/recheck.c provides while the resolver is watching.
+bool view_recheck_namespace(void *self, Arena *arena, Value *object);
+Value view_recheck_params(void *self, Arena *arena, const KindInfo *kind, Str namespace_name,
+                          Str name, Value selector);
+
+static inline FactKey namespace_key(Str name) {
+    return (FactKey){
+        .type = FACT_OBJECT, .gvk = NAMESPACE_KIND, .resource = STR("namespaces"), .name = name};
 }
 
 // For a question of the type FACT_OPENAPI or FACT_CRD.

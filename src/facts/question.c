@@ -21,6 +21,7 @@ static uint64_t now(const FactResolver *resolver) {
 
 static void answer(FactQuestion *question, FactState state, Str error) {
     kube_cancel(question->call);
+    kube_group_close(question->pages);
     linked_list_remove(&question->link);
     question->fact = (Fact){state, str_copy(&question->job.arena, error)};
     if (question->job.arena.exhausted)
@@ -64,12 +65,21 @@ static KubeTarget target_of(const FactKey *key) {
                         .name = key->name};
 }
 
+// A request ends a little before its question would, because the client's error says more than
+// ours. 0 is the client's default.
+static uint64_t request_timeout_ms(const FactResolver *resolver) {
+    return resolver_is_watching(resolver) ? FACT_QUESTION_TIMEOUT_MS - 2 * TIMEOUT_CHECK_MS : 0;
+}
+
+// The API server would refuse every replica alike. Any other failure may be that of this replica's
+// own path to the API server, or of its credentials.
+static bool is_refusal(int http_status) {
+    return http_status == 400 || http_status == 403 || http_status == 422 || http_status == 429;
+}
+
 static bool send_request(FactQuestion *question, KubeRequest request, KubeDone *done) {
     FactResolver *resolver = question->resolver;
-    // The request ends a little before the question would, because the client's error says more
-    // than ours.
-    if (resolver_is_watching(resolver))
-        request.timeout_ms = FACT_QUESTION_TIMEOUT_MS - 2 * TIMEOUT_CHECK_MS;
+    request.timeout_ms = request_timeout_ms(resolver);
     question->call =
         kube_send(resolver->options.client, &request, &question->job.arena, done, question);
     return question->call != NULL;
@@ -87,6 +97,7 @@ static void fail_request(FactQuestion *question, const KubeReply *reply, const c
         *next_log_at = now(resolver) + LOG_INTERVAL_MS;
         log_diag(LOG_WARN, log_message, &cause);
     }
+    question->is_cut_off = !is_refusal(reply->status);
     answer_with_failure(question, &cause,
                         kube_fetch_status(&question->job.arena, reply, verb, target).reason);
 }
@@ -113,6 +124,7 @@ static void on_listed(void *data) {
     FactQuestion *question = data;
     const KubeFetched *listed = &question->listed;
     if (listed->fetch.state != KUBE_FETCH_OK) {
+        question->is_cut_off = !is_refusal(listed->http_status);
         answer_with_failure(question, listed->error, listed->fetch.reason);
         return;
     }
@@ -124,12 +136,34 @@ static void on_listed(void *data) {
     answer_with_value(question, list_finish(&objects), VALUE_LIST);
 }
 
+// The names of some kinds, such as ClusterRole, may hold the characters that a selector reserves.
+static Str name_selector(Arena *arena, Str name) {
+    Buf selector = buf_in(arena);
+    buf_add_cstr(&selector, name.len ? "metadata.name=" : "");
+    for (size_t i = 0; i < name.len; i++) {
+        if (name.ptr[i] == '\\' || name.ptr[i] == ',' || name.ptr[i] == '=')
+            buf_add_char(&selector, '\\');
+        buf_add_char(&selector, name.ptr[i]);
+    }
+    return buf_str(&selector);
+}
+
 static bool start_list(FactQuestion *question) {
-    KubeListOptions options = {.target = target_of(&question->key),
-                               .label_selector = question->key.detail,
+    const FactResolver *resolver = question->resolver;
+    const FactKey *key = &question->key;
+    Arena *arena = &question->job.arena;
+    KubeListOptions options = {.target = target_of(key),
+                               .label_selector = key->detail,
+                               .field_selector = name_selector(arena, key->name),
+                               .max_memory = arena->limit,
+                               .timeout_ms = request_timeout_ms(resolver),
                                .transform = kube_without_managed_fields};
-    kube_fetch_list(question->resolver->lists, &question->job.arena, &options, &question->listed,
-                    on_listed, question);
+    options.target.name = STR("");
+    question->pages = kube_group_open(resolver->options.client,
+                                      &(KubeGroupOptions){.advice = resolver->options.advice});
+    if (!question->pages)
+        return false;
+    kube_fetch_list(question->pages, arena, &options, &question->listed, on_listed, question);
     return true;
 }
 
@@ -152,6 +186,7 @@ static bool start_access_review(FactQuestion *question) {
                            "\"kind\":\"SubjectAccessReview\",\"spec\":%.*s}",
                            STR_ARG(question->key.detail)),
         .repeatable = true,
+        .expects_quick_reply = true,
     };
     return send_request(question, request, on_access_review);
 }
@@ -217,11 +252,16 @@ static void poll_question(FactQuestion *question) {
     FactType type = question->key.type;
     const char *timeout_error = types[type].timeout_error;
     Fact fact;
-    if (types[type].poll && types[type].poll(question, &fact))
-        answer(question, fact.state, fact.error);
-    else if (now(question->resolver) >= question->deadline)
-        answer(question, FACT_FAILED,
-               str_from(timeout_error ? timeout_error : "the API server did not answer in time"));
+    bool is_ready = types[type].poll && types[type].poll(question, &fact);
+    if (!is_ready && now(question->resolver) < question->deadline)
+        return;
+    if (!is_ready)
+        fact =
+            (Fact){FACT_FAILED, str_from(timeout_error ? timeout_error
+                                                       : "the API server did not answer in time")};
+    // A first list takes as long in every replica.
+    question->is_cut_off = fact.state == FACT_FAILED && type != FACT_INFORMER_SYNC;
+    answer(question, fact.state, fact.error);
 }
 
 void fact_questions_poll(FactResolver *resolver) {

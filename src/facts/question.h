@@ -30,7 +30,7 @@ typedef enum {
 typedef struct {
     FactType type;
     Gvk gvk;
-    Str resource, namespace_name, name;
+    Str resource, namespace_name, name; // a list with a name has only that object
     Str detail; // a label selector, or the spec of a SubjectAccessReview as JSON
 } FactKey;
 
@@ -44,11 +44,13 @@ typedef struct {
     Fact fact;
     Value value;
     const Diag *failure; // the same as `fact.error`, with a separate fix; may be NULL
+    bool is_cut_off;     // it failed in a way that another replica might not
 
     // The control thread's.
     FactResolver *resolver;
     ListLink link; // among the resolver's open questions
     KubeCall *call;
+    KubeGroup *pages; // sends the requests of FACT_LIST
     KubeFetched listed;
     uint64_t deadline, discovery_attempt;
 } FactQuestion;

@@ -63,11 +63,6 @@ static bool open_caches(FactResolver *resolver) {
         resolver->discovery = discovery_cache_open(&caches);
         if (!resolver->rcu || !resolver->informers || !resolver->discovery)
             return false;
-    } else {
-        resolver->lists =
-            kube_group_open(caches.client, &(KubeGroupOptions){.advice = caches.advice});
-        if (!resolver->lists)
-            return false;
     }
     resolver->schemas = schema_cache_open(&caches);
     return resolver->schemas != NULL;
@@ -89,7 +84,6 @@ FactResolver *fact_resolver_open(const FactResolverOptions *options) {
 void fact_resolver_close(FactResolver *resolver) {
     if (!resolver)
         return;
-    kube_group_close(resolver->lists);
     fact_questions_cancel(resolver);
     informer_set_close(resolver->informers);
     discovery_cache_close(resolver->discovery);

@@ -67,6 +67,22 @@ void fact_resolver_add_metrics(const FactResolver *resolver, size_t reader, Buf 
 void fact_resolver_enter(const FactResolver *resolver, size_t reader);
 void fact_resolver_leave(const FactResolver *resolver, size_t reader);
 
+// What the API server's call proves about the labels of the request's Namespace. That decides what
+// is done when the cached labels would rule a policy out: see facts/recheck.c.
+typedef enum {
+    FACT_SELECTORS_UNKNOWN, // somebody else has registered the webhook
+    FACT_SELECTORS_EXACT,   // the webhook has the namespaceSelector of each of its policies
+    FACT_SELECTORS_WIDER,   // the webhook fails closed, and selects more than its policies do
+} FactSelectors;
+
+// The Namespaces whose cached version one thread has lately found to be current. Start from {0}.
+typedef struct {
+    struct {
+        uint64_t hash; // of the name and the resourceVersion
+        uint64_t until;
+    } slots[128];
+} FactConfirmations;
+
 // The state behind a ClusterView.
 typedef struct FactView FactView;
 struct FactView {
@@ -80,8 +96,13 @@ struct FactView {
     Diag *failure;                // receives the first fact that cannot be read
     ListBuilder *secrets;         // receives each Secret that is fetched for the view
 
-    // Set by the view: an overdue run went without an access review's answer.
-    bool access_review_missed_deadline;
+    // For a server.
+    FactSelectors selectors;
+    FactConfirmations *confirmations; // the thread's own; may be NULL
+
+    // The view sets these if another replica might answer better.
+    bool lacks_fact;       // the API server could not be reached for a fact
+    bool read_stale_cache; // a cache that was read is known not to be current
 
     LayeredView layers; // private
 };

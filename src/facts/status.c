@@ -75,6 +75,8 @@ void fact_resolver_add_metrics(const FactResolver *resolver, size_t reader, Buf 
         {"usher_cache_bytes", "gauge", "Memory that those objects take.", byte_count},
         {"usher_cache_lists_total", "counter", "Times that a cache has listed all its objects.",
          kube_informer_list_count},
+        {"usher_cache_silent_watches_total", "counter",
+         "Watches that were replaced because they had gone silent.", kube_informer_silent_count},
     };
     fact_resolver_enter(resolver, reader);
     add_states(resolver, out);

@@ -7,7 +7,6 @@
 #include "data/json.h"
 #include "host/time_zones.h"
 #include "k8s/lookup.h"
-#include "k8s/request.h"
 
 #define KNOWN ((Fact){FACT_KNOWN})
 #define MISSING ((Fact){FACT_MISSING})
@@ -39,12 +38,16 @@ static Fact ask(FactView *view, Arena *arena, const FactKey *key, const FactQues
         return NO_MEMORY;
     if (!question) {
         caller->pending = !caller->is_overdue; // the next run will post it
+        view->lacks_fact |= caller->is_overdue;
         return UNANSWERED;
     }
     if (view->wait)
         view->wait(view);
-    if (!control_caller_await(caller, &question->job))
+    if (!control_caller_await(caller, &question->job)) {
+        view->lacks_fact |= caller->is_overdue && key->type != FACT_INFORMER_SYNC;
         return UNANSWERED;
+    }
+    view->lacks_fact |= question->is_cut_off;
     *answered = question;
     return question->fact;
 }
@@ -55,8 +58,7 @@ static Fact await_cache(FactView *view, Arena *arena, const FactKey *key) {
     return ask(view, arena, key, &answered);
 }
 
-// For a question whose answer holds the value.
-static Fact ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value *out) {
+Fact view_ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value *out) {
     const FactQuestion *answered;
     Fact fact = ask(view, arena, key, &answered);
     *out = fact.state == FACT_KNOWN ? answered->value : NO_VALUE;
@@ -98,9 +100,9 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     Fact fact = refresh_discovery(view, arena);
     if (fact.state != FACT_KNOWN || is_discovered(resolver, gvk, out))
         return fact;
-    const KubeDiscovery *final = resolver->options.discovery;
+    const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
     Str api_version = gvk_api_version(arena, gvk);
-    if (!final || !str_vec_has(&final->unavailable, api_version))
+    if (!discovery || !str_vec_has(&discovery->unavailable, api_version))
         return MISSING;
     Str error = str_format(arena, "the API %.*s does not answer", STR_ARG(api_version));
     return recorded(view, (Fact){FACT_FAILED, error}, NULL);
@@ -202,6 +204,7 @@ static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {
     *out = fact.state == FACT_KNOWN ? openapi->schema : schema_builtin(gvk);
     if (*out)
         return KNOWN;
+    view->lacks_fact |= openapi && fact.state == FACT_FAILED;
     if (!openapi || fact.state == FACT_FAILED)
         return recorded(view, fact, NULL);
 
@@ -223,6 +226,12 @@ typedef struct {
     const Str *name; // NULL for a list
 } ObjectQuery;
 
+static const KubeStore *use_store(FactView *view, const KubeInformer *informer) {
+    informer_set_note_use(view->resolver->informers, informer);
+    view->read_stale_cache |= kube_informer_state(informer) == KUBE_INFORMER_FAILING;
+    return kube_informer_store(informer);
+}
+
 static Fact find_store(FactView *view, Arena *arena, PolicyWatch watch, const KubeStore **out) {
     Gvk gvk = watch.gvk;
     const KubeInformer *informer = informer_set_find(view->resolver->informers, watch);
@@ -239,7 +248,7 @@ static Fact find_store(FactView *view, Arena *arena, PolicyWatch watch, const Ku
                        .detail = options->label_selector};
         synced = await_cache(view, arena, &key);
     }
-    *out = kube_informer_store(informer);
+    *out = use_store(view, informer);
     if (*out)
         return KNOWN;
     Str error = synced.state == FACT_FAILED ? synced.error : kube_informer_error(informer);
@@ -279,7 +288,7 @@ static Fact fetch_objects(FactView *view, Arena *arena, ObjectQuery query, Value
         (kind.namespaced != has_namespace ||
          kube_get(arena, kube_target_of_kind(&kind, key.namespace_name, key.name)).invalid))
         return MISSING;
-    return ask_for_value(view, arena, &key, out);
+    return view_ask_for_value(view, arena, &key, out);
 }
 
 static Fact read_objects(FactView *view, Arena *arena, ObjectQuery query, Value *out) {
@@ -289,17 +298,23 @@ static Fact read_objects(FactView *view, Arena *arena, ObjectQuery query, Value 
 }
 
 // A watch runs a little behind, and a Namespace is often used the moment it is made. So a Namespace
-// that the informer lacks is fetched.
+// that the informer lacks is fetched. One that an earlier run has rechecked replaces the cached
+// one.
 static Fact get_watched_namespace(FactView *view, Arena *arena, Str name, Value *out) {
     const KubeInformer *informer =
         informer_set_find(view->resolver->informers, (PolicyWatch){NAMESPACE_KIND});
-    const KubeStore *store = informer ? kube_informer_store(informer) : NULL;
+    const KubeStore *store = informer ? use_store(view, informer) : NULL;
     *out = store ? kube_store_get(store, STR(""), name) : NO_VALUE;
-    if (value_exists(*out))
+    FactKey key = namespace_key(name);
+    bool was_asked = view->caller->newest_job &&
+                     fact_question_find(view->resolver, view->caller, arena, &key, false);
+    if (value_exists(*out) && !was_asked)
         return KNOWN;
-    FactKey key = {
-        .type = FACT_OBJECT, .gvk = NAMESPACE_KIND, .resource = STR("namespaces"), .name = name};
-    return ask_for_value(view, arena, &key, out);
+    Value fetched;
+    Fact fact = view_ask_for_value(view, arena, &key, &fetched);
+    if (fact.state == FACT_KNOWN)
+        *out = fetched;
+    return value_exists(*out) ? KNOWN : fact;
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
@@ -338,9 +353,7 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
                    .gvk = {STR("authorization.k8s.io"), STR("v1"), STR("SubjectAccessReview")},
                    .resource = STR("subjectaccessreviews"),
                    .detail = json_text(arena, spec)};
-    Fact fact = key.detail.len ? ask_for_value(view, arena, &key, out) : NO_MEMORY;
-    view->access_review_missed_deadline |= fact.state == FACT_FAILED && view->caller->is_overdue;
-    return fact;
+    return key.detail.len ? view_ask_for_value(view, arena, &key, out) : NO_MEMORY;
 }
 
 ClusterView fact_view(FactView *view) {
@@ -354,6 +367,10 @@ ClusterView fact_view(FactView *view) {
                            .time_zone = time_zones_find,
                            .look_up = view_look_up,
                            .pending = &view->caller->pending};
+    if (resolver_is_watching(view->resolver)) {
+        cluster.recheck_namespace = view_recheck_namespace;
+        cluster.recheck_params = view_recheck_params;
+    }
     if (!view->files)
         return cluster;
     view->layers = (LayeredView){view->files, cluster};

@@ -232,21 +232,44 @@ static Value own_namespace(const Matcher *matcher) {
     return is_written ? matcher->object : request->old_object;
 }
 
+static bool selects_namespace(const Matcher *matcher, Value selector, Value holder,
+                              SelectorTerm *failed) {
+    Str name = matcher->request->namespace_name;
+    Value labels = value_path(holder, "metadata.labels");
+    if (name.len > 0 && !value_exists(value_field(labels, NAMESPACE_NAME_LABEL)))
+        labels = value_with(matcher->arena, labels, STR(NAMESPACE_NAME_LABEL), value_string(name));
+    return !selector_first_failure(selector, labels, failed);
+}
+
+// A cached Namespace may lack a label that it has just been given, so the view is asked once more
+// before its labels rule anything out.
+static bool selects_after_recheck(Matcher *matcher, Value selector, SelectorTerm *failed) {
+    const ClusterView *view = matcher->view;
+    if (!view->recheck_namespace || matcher->rechecked_namespace ||
+        str_is(failed->key, NAMESPACE_NAME_LABEL))
+        return false;
+    matcher->rechecked_namespace = true;
+    if (view->recheck_namespace(view->self, matcher->arena, &matcher->namespace_object))
+        return selects_namespace(matcher, selector, matcher->namespace_object, failed);
+    matcher->trusts_api_server = true;
+    matcher->namespace_fact =
+        (Fact){FACT_FAILED, STR("the Namespace has changed, and could not be read again")};
+    return true;
+}
+
 static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criteria, Match *match) {
     const AdmissionRequest *request = matcher->request;
+    Value selector = criteria->namespace_selector;
     bool is_namespace = request_is_for_namespace(request);
-    if (selector_term_count(criteria->namespace_selector) == 0 ||
+    if (selector_term_count(selector) == 0 || matcher->trusts_api_server ||
         (request->namespace_name.len == 0 && !is_namespace))
         return;
     Value holder = is_namespace ? own_namespace(matcher) : NO_VALUE;
-    if (!value_is_set(holder) && match_reads_namespace(criteria) &&
-        fails_match(match_namespace(matcher, &holder), match))
+    bool asks_view = !value_is_set(holder) && match_reads_namespace(criteria);
+    if (asks_view && fails_match(match_namespace(matcher, &holder), match))
         return;
-    Value labels = value_path(holder, "metadata.labels");
-    if (request->namespace_name.len > 0 && !value_exists(value_field(labels, NAMESPACE_NAME_LABEL)))
-        labels = value_with(matcher->arena, labels, STR(NAMESPACE_NAME_LABEL),
-                            value_string(request->namespace_name));
-    if (selector_first_failure(criteria->namespace_selector, labels, &match->term))
+    if (!selects_namespace(matcher, selector, holder, &match->term) &&
+        !(asks_view && selects_after_recheck(matcher, selector, &match->term)))
         match->outcome = MATCH_NOT_NAMESPACE;
 }
 

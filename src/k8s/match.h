@@ -81,7 +81,9 @@ typedef struct {
     const AdmissionRequest *request;
     Value object; // the request's object, or what mutation has made of it
 
-    bool asked_namespace, asked_versions;
+    bool asked_namespace, asked_versions, rechecked_namespace;
+    bool
+        trusts_api_server; // its match of the namespaceSelectors counts, since the labels are stale
     Fact namespace_fact, versions_fact;
     Value namespace_object;
     KindInfoVec versions;

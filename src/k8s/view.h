@@ -42,6 +42,18 @@ typedef struct {
     // managedFields. A kind that cannot be read is FACT_FAILED. If this is NULL, the result of
     // `list` is filtered instead.
     Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
+
+    // A view that answers from caches sets the next two, which are asked before a policy is skipped
+    // on the word of a cache. Other views leave them NULL.
+    //
+    // Replaces *object, a Namespace from `get`, with the Namespace as it is now. Returns false if
+    // that cannot be read and the API server has vouched for every namespaceSelector in the run.
+    bool (*recheck_namespace)(void *self, Arena *arena, Value *object);
+    // Gives a list of the objects with this name, or else with these labels, as they are now. The
+    // list is empty if they cannot be read.
+    Value (*recheck_params)(void *self, Arena *arena, const KindInfo *kind, Str namespace_name,
+                            Str name, Value selector);
+
     // The view sets this flag when it records a question. NULL if the view never has to ask.
     const bool *pending;
 } ClusterView;

@@ -104,15 +104,50 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
     return cluster->review_access(cluster->self, arena, spec, out);
 }
 
+// An object in the files hides the cluster's, however new that is.
+static bool is_in_files(const LayeredView *layers, Arena *arena, Value object) {
+    FileView state = {layers->files};
+    Value given;
+    return files_hold_kind(layers, arena, gvk_of(object)) &&
+           file_view(&state)
+                   .get(&state, arena, gvk_of(object), object_namespace(object),
+                        object_name(object), &given)
+                   .state == FACT_KNOWN &&
+           state.assumptions.len == 0;
+}
+
+static bool view_recheck_namespace(void *self, Arena *arena, Value *object) {
+    const ClusterView *cluster = &((LayeredView *)self)->cluster;
+    return is_in_files(self, arena, *object) ||
+           cluster->recheck_namespace(cluster->self, arena, object);
+}
+
+static Value view_recheck_params(void *self, Arena *arena, const KindInfo *kind, Str namespace_name,
+                                 Str name, Value selector) {
+    const ClusterView *cluster = &((LayeredView *)self)->cluster;
+    Value found =
+        is_only_in_files(self, arena, kind->gvk)
+            ? NO_VALUE
+            : cluster->recheck_params(cluster->self, arena, kind, namespace_name, name, selector);
+    ListBuilder visible = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(found); i++)
+        if (!is_in_files(self, arena, found.items[i]))
+            list_add(&visible, found.items[i]);
+    return list_finish(&visible);
+}
+
 ClusterView layered_view(LayeredView *layers) {
-    return (ClusterView){.self = layers,
-                         .kind = view_kind,
-                         .versions = view_versions,
-                         .schema = view_schema,
-                         .get = view_get,
-                         .list = view_list,
-                         .review_access = view_review_access,
-                         .time_zone = layers->cluster.time_zone,
-                         .look_up = view_look_up,
-                         .pending = layers->cluster.pending};
+    return (ClusterView){
+        .self = layers,
+        .kind = view_kind,
+        .versions = view_versions,
+        .schema = view_schema,
+        .get = view_get,
+        .list = view_list,
+        .review_access = view_review_access,
+        .time_zone = layers->cluster.time_zone,
+        .look_up = view_look_up,
+        .recheck_namespace = layers->cluster.recheck_namespace ? view_recheck_namespace : NULL,
+        .recheck_params = layers->cluster.recheck_params ? view_recheck_params : NULL,
+        .pending = layers->cluster.pending};
 }

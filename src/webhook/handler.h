@@ -6,7 +6,7 @@
 // request, and whichever thread lets go of it last frees it.
 #pragma once
 
-#include "host/control_queue.h"
+#include "facts/resolver.h"
 #include "policy/admit.h"
 #include "source/files.h"
 
@@ -22,6 +22,7 @@ typedef struct {
     Str group; // empty for all the policies
     const AdmissionRequest *request;
     const ClusterView *view;
+    FactView *facts;       // the state behind `view`, or NULL if there is no cluster
     ControlCaller *caller; // for jobs that the handler posts to the control thread
 } WebhookReview;
 

@@ -40,7 +40,7 @@ static void log_and_count(Worker *worker, WebhookRouteKind route, const Admissio
 
 // `facts` is the state behind `view`, or NULL if there is no cluster.
 static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, const ClusterView *view,
-                                  const FactView *facts, Buf *reply, Diag *diag) {
+                                  FactView *facts, Buf *reply, Diag *diag) {
     Arena *arena = &worker->arena;
     AdmissionReview review;
     if (!review_parse(arena, input->body, view, &review, diag))
@@ -52,17 +52,12 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
                           .group = input->group,
                           .request = &review.request,
                           .view = view,
+                          .facts = facts,
                           .caller = input->caller};
     Verdict verdict;
     WebhookOutcome outcome = worker->handler->handle(worker->handler, &call, &verdict, diag);
     if (outcome != WEBHOOK_ANSWERED || input->caller->pending)
         return outcome;
-    // A missing answer reads as "not allowed", which a policy such as `!check.allowed()` would take
-    // as a reason to admit the write. A short timeout must not open such a policy.
-    if (verdict.allowed && facts && facts->access_review_missed_deadline) {
-        diag_set(diag, NO_SPAN, "the API server did not answer an access review in time");
-        return WEBHOOK_FAILED;
-    }
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {
         diag_set(diag, NO_SPAN, "the reply could not be written");
         return WEBHOOK_FAILED;
@@ -72,15 +67,17 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
 }
 
 static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input, Buf *reply,
-                                       Diag *diag) {
+                                       ReviewAdvice *advice, Diag *diag) {
     const LoadedPolicies *policies = &worker->handler->policies;
     FactView facts = {.resolver = worker->server->options.facts,
                       .caller = input->caller,
-                      .files = policies->objects.len > 0 ? policies->cluster : NULL};
+                      .files = policies->objects.len > 0 ? policies->cluster : NULL,
+                      .confirmations = &worker->confirmations};
     ClusterView view = fact_view(&facts);
     fact_resolver_enter(facts.resolver, worker->number);
     WebhookOutcome outcome = run_handler(worker, input, &view, &facts, reply, diag);
     fact_resolver_leave(facts.resolver, worker->number);
+    *advice = (ReviewAdvice){facts.lacks_fact || facts.read_stale_cache, facts.lacks_fact};
     return outcome;
 }
 
@@ -93,10 +90,11 @@ static WebhookOutcome run_with_files(Worker *worker, const ReviewInput *input, B
 }
 
 WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply,
-                                  Diag *diag) {
+                                  ReviewAdvice *advice, Diag *diag) {
     input->caller->pending = false;
+    *advice = (ReviewAdvice){0};
     WebhookOutcome outcome = worker->server->options.facts
-                                 ? run_with_cluster(worker, input, reply, diag)
+                                 ? run_with_cluster(worker, input, reply, advice, diag)
                                  : run_with_files(worker, input, reply, diag);
     if (!worker->arena.exhausted)
         return outcome;

@@ -13,7 +13,14 @@ typedef struct {
     ControlCaller *caller;
 } ReviewInput;
 
+// What the reply should do so that the API server turns to a replica that is not cut off from it.
+typedef struct {
+    bool closes_connection;
+    bool asks_for_retry; // applies only if there is no verdict
+} ReviewAdvice;
+
 // Appends to `reply`, and uses the worker's arena, which the caller resets afterwards. If the run
 // leaves `caller->pending` set, ignore the outcome, and run it again when its jobs are finished.
 // The Diag may quote the body, so it is for the client and never for the log.
-WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply, Diag *diag);
+WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply,
+                                  ReviewAdvice *advice, Diag *diag);

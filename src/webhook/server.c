@@ -131,6 +131,10 @@ void webhook_server_set_state(WebhookServer *server, WebhookServerState state) {
         worker_wake(server->threads[i]);
 }
 
+void webhook_server_close_connections(WebhookServer *server, bool is_on) {
+    atomic_store(&server->closes_connections, is_on);
+}
+
 size_t webhook_server_open_sockets(const WebhookServer *server) {
     // Count in the order in which a connection moves (listener, acceptor, worker), so that a
     // connection in transit is not missed.

@@ -72,6 +72,10 @@ void webhook_server_count_reload(WebhookServer *server, WebhookReloadKind kind, 
 
 void webhook_server_set_state(WebhookServer *server, WebhookServerState state);
 
+// While this is on, every reply closes its connection. The API server keeps its connections to a
+// pod that is not ready, so only that makes it turn to another replica.
+void webhook_server_close_connections(WebhookServer *server, bool is_on);
+
 // Listening sockets count too, so this is 0 only once the server has drained.
 size_t webhook_server_open_sockets(const WebhookServer *server);
 

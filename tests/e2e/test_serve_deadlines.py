@@ -5,6 +5,7 @@ A script on loopback stands in for the API server, so that a test can hold its a
 
 import contextlib
 import json
+import socket
 import threading
 import time
 
@@ -128,10 +129,23 @@ def test_an_access_review_that_misses_the_deadline_denies_in_time(asking):
     assert time.monotonic() - started < 3.5  # the check's own limit is 3.8 s
 
 
-def test_no_write_is_allowed_because_an_access_review_missed_the_deadline(asking):
-    server = asking(policy("p", f"!{may('never')}"), lambda _, request: never_answer(request))
-    reply = server.client.request("POST", "/validate?timeout=1s", REVIEW)
-    assert reply.status == 500 and "access review" in reply.text
+@pytest.mark.parametrize("timeout, hold", [
+    ("1s", never_answer),
+    ("10s", lambda request: request.connection.shutdown(socket.SHUT_RDWR)),
+    ("10s", lambda request: request.reply(403, {})),
+], ids=["late", "broken", "refused"])
+def test_no_write_is_allowed_because_an_access_review_failed(asking, timeout, hold):
+    skips = [{"name": "privileged", "expression": may("x")}]
+    for negated in (policy("p", f"!{may('x')}"), policy("p", "false", matchConditions=skips)):
+        server = asking(negated, lambda _, request: hold(request))
+        response = server.review(f"/validate?timeout={timeout}", REVIEW)
+        assert "the access review failed" in response["status"]["message"]
+
+
+def test_a_failed_access_review_is_a_refusal_to_a_policy_that_fails_open(asking):
+    server = asking(policy("p", may("x"), failurePolicy="Ignore"),
+                    lambda _, request: request.reply(403, {}))
+    assert "failed expression" in server.review("/validate", REVIEW)["status"]["message"]
 
 
 @pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])

@@ -184,8 +184,11 @@ static Value status_field(Value decision, const char *name) {
 }
 
 static Value allowed(CelEval *eval, const Value *args) {
-    (void)eval;
-    return value_bool(value_is_true(status_field(args[0], "allowed")));
+    Value is_allowed = status_field(args[0], "allowed");
+    if (is_allowed.kind != VALUE_NULL)
+        return value_bool(value_is_true(is_allowed));
+    return cel_error(eval, "the access review failed: %.*s",
+                     STR_ARG(value_str(status_field(args[0], "evaluationError"))));
 }
 
 static Value reason(CelEval *eval, const Value *args) {

@@ -23,7 +23,10 @@ static Value review_access(void *self, Arena *arena, Value spec) {
     if (view_is_pending(view))
         return cel_error_from(fact.error);
     Str error = fact.error.len ? fact.error : STR("there is no authorizer to ask");
-    return MAP_OF(arena, FIELD("allowed", value_bool(false)),
+    // A policy such as `!check.allowed()` would admit a write because the check got no answer. So
+    // in a policy that fails closed, such a decision is neither allowed nor denied.
+    bool is_unknown = fact.state == FACT_FAILED && ((EvalContext *)self)->fails_closed;
+    return MAP_OF(arena, FIELD("allowed", is_unknown ? value_null() : value_bool(false)),
                   FIELD("evaluationError", value_string(error)));
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     CelHost host;
     EvalHalt halt;
     Str halt_error;
+    bool fails_closed;              // the failurePolicy of the policy whose expression is running
     uint64_t work;                  // the cost and the steps of all expressions so far
     Value request_value;            // CEL's `request`, cached for the version that the client used
     const PolicyObserver *observer; // may be NULL

@@ -59,22 +59,33 @@ static Value visible_param(Arena *arena, const Policy *policy, Value param) {
                       NO_VALUE);
 }
 
-static Fact fetch_params(EvalContext *context, const Policy *policy, const PolicyParamRef *ref,
+static void add_params(Arena *arena, const MatchedBinding *matched, Value objects,
+                       ListBuilder *out) {
+    const PolicyParamRef *ref = &matched->binding->param_ref;
+    for (size_t i = 0; i < value_item_count(objects); i++)
+        if (selector_matches(ref->selector, value_path(objects.items[i], "metadata.labels")))
+            list_add(out, visible_param(arena, matched->policy, objects.items[i]));
+}
+
+static Fact fetch_params(EvalContext *context, const KindInfo *kind, const MatchedBinding *matched,
                          Str namespace_name, ListBuilder *out) {
     const ClusterView *view = context->matcher.view;
+    const PolicyParamRef *ref = &matched->binding->param_ref;
     Arena *arena = context->arena;
+    Gvk gvk = matched->policy->param_kind;
     Value found = NO_VALUE;
-    Fact fact =
-        ref->name.len
-            ? view->get(view->self, arena, policy->param_kind, namespace_name, ref->name, &found)
-            : view->list(view->self, arena, policy->param_kind, namespace_name, &found);
-    if (fact.state != FACT_KNOWN)
-        return fact.state == FACT_MISSING ? GO_ON : fact;
-    if (ref->name.len)
-        list_add(out, visible_param(arena, policy, found));
-    for (size_t i = 0; i < value_item_count(found); i++)
-        if (selector_matches(ref->selector, value_path(found.items[i], "metadata.labels")))
-            list_add(out, visible_param(arena, policy, found.items[i]));
+    Fact fact = ref->name.len ? view->get(view->self, arena, gvk, namespace_name, ref->name, &found)
+                              : view->list(view->self, arena, gvk, namespace_name, &found);
+    if (fact.state == FACT_FAILED)
+        return fact;
+    if (fact.state == FACT_KNOWN)
+        add_params(arena, matched, ref->name.len ? value_list(&found, 1) : found, out);
+    // A param is often used the moment that it is made, and a cache runs a little behind.
+    if (out->len == 0 && view->recheck_params)
+        add_params(
+            arena, matched,
+            view->recheck_params(view->self, arena, kind, namespace_name, ref->name, ref->selector),
+            out);
     return GO_ON;
 }
 
@@ -95,7 +106,7 @@ static Fact collect_params(EvalContext *context, const KindInfo *kind, MatchedBi
         return failure(STR("cannot use namespaced paramRef in policy binding that matches "
                            "cluster-scoped resources"));
     ListBuilder params = {.arena = context->arena};
-    Fact fact = fetch_params(context, matched->policy, ref, namespace_name, &params);
+    Fact fact = fetch_params(context, kind, matched, namespace_name, &params);
     matched->params = list_finish(&params);
     if (fact.state != FACT_KNOWN || value_item_count(matched->params) > 0)
         return fact;

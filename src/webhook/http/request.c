@@ -19,6 +19,8 @@
 #define METRICS_FIELDS "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
 // The API server retries a review if the reply has Retry-After, and its timeout allows.
 #define BUSY_FIELDS TEXT_FIELDS "Retry-After: 1\r\n"
+// With the connection closed, the retry may reach another replica, so it need not wait.
+#define ELSEWHERE_FIELDS TEXT_FIELDS "Retry-After: 0\r\n"
 
 void server_request_end(Connection *connection) {
     ServerRequest *request = &connection->request;
@@ -69,7 +71,7 @@ static Str frame(const Connection *connection, Buf *reply, int status, Str field
 static void send_reply(Connection *connection, Buf *reply, int status, Str fields,
                        ConnectionState next) {
     Worker *worker = connection->worker;
-    if (!connection->parser.head.keep_alive ||
+    if (!connection->parser.head.keep_alive || atomic_load(&worker->server->closes_connections) ||
         atomic_load(&worker->server->state) != WEBHOOK_SERVING)
         next = CONNECTION_LINGER;
     webhook_count_response(worker->counters, connection->request.route, status);
@@ -275,7 +277,8 @@ static void wait_for_jobs(Connection *connection) {
     connection_pause(connection, PAUSE_PENDING, request->wait_deadline);
 }
 
-static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, Diag *diag) {
+static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, ReviewAdvice *advice,
+                                    Diag *diag) {
     ServerRequest *request = &connection->request;
     diag->span = NO_SPAN; // clearing the whole Diag would cost more than the rest of this function
     diag->message[0] = diag->fix[0] = '\0';
@@ -285,13 +288,13 @@ static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, Diag *di
                          .body = request->body,
                          .unix_nanos = request->unix_nanos,
                          .caller = &request->caller};
-    return webhook_review_run(connection->worker, &input, reply, diag);
+    return webhook_review_run(connection->worker, &input, reply, advice, diag);
 }
 
-static void send_verdict(Connection *connection, Buf *reply) {
+static void send_verdict(Connection *connection, Buf *reply, ConnectionState next) {
     buf_free(&connection->request.body_copy); // its memory may be needed for the reply
     if (memory_budget_fits_reply(connection, reply->len)) {
-        send_reply(connection, reply, 200, STR(JSON_FIELDS), CONNECTION_IDLE);
+        send_reply(connection, reply, 200, STR(JSON_FIELDS), next);
         return;
     }
     webhook_count_drop(connection->worker->counters, DROP_BODY_MEMORY);
@@ -304,9 +307,10 @@ void server_request_evaluate(Connection *connection) {
     ServerRequest *request = &connection->request;
     Diag diag;
     Buf reply;
-    WebhookOutcome outcome = evaluate_once(connection, &reply, &diag);
+    ReviewAdvice advice;
+    WebhookOutcome outcome = evaluate_once(connection, &reply, &advice, &diag);
     if (worker->arena.exhausted && memory_budget_enlarge_arena(worker))
-        outcome = evaluate_once(connection, &reply, &diag);
+        outcome = evaluate_once(connection, &reply, &advice, &diag);
     uint64_t now = clock_monotonic_nanos();
     // Each review counts as a sign of life. A thread with a long queue is busy, not stuck, and a
     // failed liveness probe would only add to the load.
@@ -315,19 +319,21 @@ void server_request_evaluate(Connection *connection) {
     if (!pending && (outcome == WEBHOOK_ANSWERED || outcome == WEBHOOK_FAILED))
         webhook_count_latency(worker->counters, request->route, now - request->start_nanos);
 
+    ConnectionState next = advice.closes_connection ? CONNECTION_LINGER : CONNECTION_IDLE;
     if (pending)
         wait_for_jobs(connection);
     else if (outcome == WEBHOOK_ANSWERED)
-        send_verdict(connection, &reply);
+        send_verdict(connection, &reply, next);
     else if (outcome == WEBHOOK_UNKNOWN_GROUP)
-        refuse(connection, 503, STR(TEXT_FIELDS), CONNECTION_IDLE,
+        refuse(connection, 503, STR(ELSEWHERE_FIELDS), CONNECTION_LINGER,
                "there is no such group of policies", NULL);
     else if (outcome == WEBHOOK_BAD_REQUEST)
         refuse(connection, 400, STR(TEXT_FIELDS), CONNECTION_IDLE,
                "cannot read the AdmissionReview", &diag);
     else
-        refuse(connection, 500, STR(TEXT_FIELDS), CONNECTION_IDLE,
-               worker->arena.exhausted ? "no verdict, for want of memory" : "no verdict", &diag);
+        refuse(connection, 500, advice.asks_for_retry ? STR(ELSEWHERE_FIELDS) : STR(TEXT_FIELDS),
+               next, worker->arena.exhausted ? "no verdict, for want of memory" : "no verdict",
+               &diag);
     memory_budget_reset_arena(worker);
 }
 

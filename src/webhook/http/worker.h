@@ -52,6 +52,7 @@ struct Worker {
     uint64_t drain_start, request_count, requests_at_tick;
     bool has_freed_memory, has_large_arena;
     Arena arena;
+    FactConfirmations confirmations;
     LogLimit log_limit;
     char *read_buffer;
 
@@ -75,6 +76,7 @@ struct WebhookServer {
     Listeners listeners;
     atomic_bool is_listening;
     _Atomic WebhookServerState state;
+    atomic_bool closes_connections;
     atomic_size_t reserved_bytes; // for large bodies
     atomic_size_t buffered_bytes;
     uv_mutex_t large_arena; // held by the one worker whose arena is enlarged

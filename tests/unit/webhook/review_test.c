@@ -25,7 +25,7 @@ static WebhookOutcome run_within(Worker *worker, size_t cap, WebhookRouteKind ro
                          .body = body,
                          .unix_nanos = INT64_C(1700000000) * 1000000000,
                          .caller = &(ControlCaller){.pending = false}};
-    return webhook_review_run(worker, &input, reply, &(Diag){0});
+    return webhook_review_run(worker, &input, reply, &(ReviewAdvice){0}, &(Diag){0});
 }
 
 // Gives the reply.
