@@ -23,7 +23,9 @@ static const char *why_not_ready(void *data) {
     const Manager *manager = data;
     return !manager->policies.is_ready ? "the policies have not been loaded"
            : !manager->certs.is_ready  ? "there is no certificate that the API server trusts"
-                                       : NULL;
+           : review_jobs_keep_unready(&manager->policies.jobs)
+               ? "policies are registered that this replica cannot read"
+               : NULL;
 }
 
 static void add_counter(Buf *out, const char *name, const char *help, uint64_t value) {
@@ -36,6 +38,9 @@ static void add_metrics(void *data, Buf *out) {
     const RegistrationReconciler *registration = &manager->registration;
     prometheus_add_gauge(out, "usher_broken_configmaps", "ConfigMaps that have an error.",
                          (int64_t)manager->policies.invalid_count);
+    prometheus_add_gauge(out, "usher_replica_behind",
+                         "1 while policies are registered that this replica cannot read.",
+                         manager->policies.jobs.unready_until != 0);
     prometheus_add_gauge(out, "usher_registration_complete",
                          "1 while both webhook configurations hold all that they should.",
                          registration->is_complete);
@@ -53,6 +58,12 @@ static void add_metrics(void *data, Buf *out) {
     add_counter(out, "usher_repairs_total",
                 "Attempts to put back what another writer changed in those or in the Secret.",
                 repairs);
+    uint64_t silent = 0;
+    for (size_t i = 0; i < INFORMER_COUNT; i++)
+        silent += kube_informer_silent_count(manager->informers[i]);
+    add_counter(out, "usher_registration_silent_watches_total",
+                "Watches of usher's own objects that were replaced because they had gone silent.",
+                silent);
 }
 
 WebhookComponent manager_component(Manager *manager) {
@@ -88,10 +99,12 @@ static bool start_informers(Manager *manager, Arena *arena) {
         {.gvk = {STR(""), v1, STR("ConfigMap")},
          .namespace_name = own_namespace,
          .label_selector = STR(USHER_POLICY_LABEL),
+         .is_always_checked = true,
          .on_change = on_config_map_change},
         {.gvk = {STR(""), v1, STR("ConfigMap")},
          .namespace_name = own_namespace,
          .field_selector = str_concat(arena, named, context->config_name),
+         .is_always_checked = true,
          .on_change = on_config_map_change},
         {.gvk = {STR(""), v1, STR("Secret")},
          .namespace_name = own_namespace,

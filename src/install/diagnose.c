@@ -155,6 +155,20 @@ static void report_refusal(const InstallTarget *target, DoctorReport *report) {
         pod_problem_report(report, &problem);
 }
 
+static void report_unregistered(const InstallTarget *target, Str refused, DoctorReport *report) {
+    Str subject, error;
+    str_cut(refused, '\n', &subject, &error);
+    PodProblem problem = {
+        .id = "registration-refused",
+        .summary = str_concat(report->arena, STR("usher could not register "), subject),
+        .evidence = error,
+        .fix = STR("Narrow the policy's rules to what this cluster allows a webhook, and install "
+                   "again. The Events name each policy that is not enforced:"),
+        .command = "kubectl -n % get events --field-selector reason=Refused",
+        .namespace_name = target->id.namespace_name};
+    pod_problem_report(report, &problem);
+}
+
 bool install_diagnose(const InstallTarget *target, Arena *arena, const Installation *installation,
                       const InstallStatus *status, InstallDiagnosis *out, Diag *diag) {
     DoctorEvidence *evidence = ARENA_NEW(arena, DoctorEvidence, 1);
@@ -173,6 +187,11 @@ bool install_diagnose(const InstallTarget *target, Arena *arena, const Installat
     }
     *report = (DoctorReport){arena, evidence};
     *out = (InstallDiagnosis){report};
+    if (status->refused.len > 0) {
+        report_unregistered(target, status->refused, report);
+        out->lasting = true;
+        return !arena->exhausted || diag_no_memory(diag);
+    }
     if (!report_pods(target, installation, status->problems, out, diag))
         return false;
     if (report->findings.len == 0) {

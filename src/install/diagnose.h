@@ -10,6 +10,7 @@ typedef struct {
     DeploymentPods workload;
     PodProblemVec problems; // of the workload
     bool is_rolled_out;
+    Str refused;       // USHER_REFUSED_ANNOTATION, if it is about the current ConfigMaps
     bool has_webhooks; // whether the server has registered any webhook
 } InstallStatus;
 

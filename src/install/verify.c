@@ -10,6 +10,8 @@
 
 #define FIRST_POLL_MS 100
 #define LONGEST_POLL_MS 1000
+// A write that fails once, as while an API server restarts, is retried well within this time.
+#define REFUSED_TIMEOUT_MS 8000
 
 // What the installation is waiting for.
 typedef enum {
@@ -89,10 +91,12 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, VerifyPoll *
         return true;
     if (!list_in_own_namespace(target, arena, "v1", "configmaps", STR(""), &config_maps, diag))
         return false;
-    if (!str_is(value_str(object_annotation(configuration, USHER_PROGRESS_ANNOTATION)),
-                "complete") ||
-        !str_eq(value_str(object_annotation(configuration, USHER_SOURCES_ANNOTATION)),
-                config_map_digest(arena, target->id.name, config_maps)))
+    Str progress = value_str(object_annotation(configuration, USHER_PROGRESS_ANNOTATION));
+    bool is_current = str_eq(value_str(object_annotation(configuration, USHER_SOURCES_ANNOTATION)),
+                             config_map_digest(arena, target->id.name, config_maps));
+    if (is_current && str_is(progress, "incomplete"))
+        status->refused = value_str(object_annotation(configuration, USHER_REFUSED_ANNOTATION));
+    if (!is_current || !str_is(progress, "complete"))
         out->stage = status->problems.len ? VERIFY_PODS : VERIFY_REGISTRATION;
     else
         out->stage =
@@ -101,6 +105,8 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, VerifyPoll *
 }
 
 static Str describe_wait(Arena *arena, const VerifyPoll *poll) {
+    if (poll->status.refused.len > 0)
+        return STR("for the API server to accept usher's webhooks");
     if (poll->stage == VERIFY_REGISTRATION)
         return STR("for usher to register its webhooks");
     if (poll->stage == VERIFY_CALL)
@@ -146,7 +152,8 @@ bool install_verify(const InstallTarget *target, Arena *scratch, const Installat
             changed_at = clock_monotonic_millis();
         }
         bool late = clock_monotonic_millis() >= deadline;
-        if (late || clock_monotonic_millis() - changed_at >= INSTALL_STALL_TIMEOUT_MS) {
+        uint64_t patience = poll.status.refused.len ? REFUSED_TIMEOUT_MS : INSTALL_STALL_TIMEOUT_MS;
+        if (late || clock_monotonic_millis() - changed_at >= patience) {
             InstallDiagnosis diagnosis;
             if (!install_diagnose(target, scratch, installation, &poll.status, &diagnosis, diag))
                 return false;

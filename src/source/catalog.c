@@ -200,6 +200,14 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
 
 // ---- Queries ----
 
+bool catalog_lacks_a_source(const Catalog *catalog) {
+    for (size_t i = 0; i < catalog->sources.len; i++)
+        if (catalog->sources.items[i].is_invalid &&
+            !value_exists(catalog->sources.items[i].source.content))
+            return true;
+    return false;
+}
+
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
     const CatalogSource *entry = source_at(catalog, value_get(catalog->sources_by_key, key));
     return entry && entry->is_invalid ? entry : NULL;

@@ -42,6 +42,9 @@ MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out
 // The source with this key, if there is one and it is invalid. Otherwise NULL.
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key);
 
+// Whether a source is invalid and has no last good version, so that its policies are unknown.
+bool catalog_lacks_a_source(const Catalog *catalog);
+
 // The source that has a policy or binding with the same kind and name as `document`, or NULL; and
 // the key of that source, or "".
 const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document);

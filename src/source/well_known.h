@@ -30,6 +30,8 @@
 // On the validating configuration: how far registration has come, and for which ConfigMaps.
 #define USHER_PROGRESS_ANNOTATION "usher.internal/registration"
 #define USHER_SOURCES_ANNOTATION "usher.internal/sources"
+// Beside those, while something cannot be registered: a line that says what, and one that says why.
+#define USHER_REFUSED_ANNOTATION "usher.internal/refused"
 // On the Secret: asks for a new CA.
 #define USHER_ROTATE_ANNOTATION "usher.internal/rotate-ca"
 // On an object in a dry run: asks the policy validator to reply with usher_probe_warning.

@@ -6,12 +6,13 @@ import shlex
 import signal
 import sys
 
-from support.admission import in_force, validating_policy
+from support.admission import in_force, rule, validating_policy
 from support.api import reference
 from support.certs import make_ca
 from support.installer import CONFIG_MAPS, stamp_policy, to_stamp
 from support.network import CONTROL_PLANE
 from support.pod_cluster import NODES
+from support.replicas import refusing_webhooks
 from support.system import Process, wait_until
 
 HOLD_PORT = """
@@ -47,6 +48,17 @@ def test_a_failed_upgrade_leaves_the_old_pods_at_work(here, usher):
     ingress = here.api.get(here.own("NetworkPolicy", "", "networking.k8s.io/v1"))["spec"]["ingress"]
     assert [entry["ports"][0]["port"] for entry in ingress] == [8443, 10250]
     assert [entry["from"] for entry in ingress] == [[{"ipBlock": {"cidr": "10.0.0.0/8"}}]] * 2
+
+
+def test_a_webhook_that_the_cluster_refuses(here, usher):
+    wide = stamp_policy(2, "wide")
+    wide[0]["spec"]["matchConstraints"]["resourceRules"] = [rule("*", "*", "*")]
+    policies = usher.write("policies.yaml", *stamp_policy(1), *wide)
+    with in_force(here.cluster, *refusing_webhooks(here.name, "'*' in r.resources")):
+        report = report_of(here, "registration-refused", "-p", policies)
+        assert "policy 'wide' with binding 'wide'" in report and "no such webhooks" in report
+        wait_until(lambda: here.api.dry_run(to_stamp()).json.get("data") == {"stamp": "1"},
+                   "the other policy to be in force")
 
 
 def test_pod_security(here):

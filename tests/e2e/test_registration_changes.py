@@ -4,26 +4,13 @@ import base64
 import signal
 
 from support.admission import rule
-from support.replicas import PHASES, appending, refusing, sample
+from support.replicas import (PHASES, appending, force_reconcile, path_of, refusing, sample,
+                              versions)
 from support.system import wait_until
 from support.usher import patch_of, review_of
 from support.wire import metrics
 
 AKS_TERM = {"key": "control-plane", "operator": "DoesNotExist"}
-
-
-def versions(site):
-    return [site.configuration(phase)["metadata"]["resourceVersion"] for phase in PHASES]
-
-
-def path_of(entry):
-    return "/" + entry["clientConfig"]["url"].split("/", 3)[3]
-
-
-def force_reconcile(replica):
-    """A call for an unknown group is answered only after a new reconcile pass."""
-    reply = replica.client.request("POST", "/mutate/unknown", review_of(sample("default")))
-    assert reply.status == 503, reply.text
 
 
 def edit_entries(site, phase, change):

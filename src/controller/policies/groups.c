@@ -1,5 +1,6 @@
 #include "controller/policies/groups.h"
 
+#include "controller/registration/group_name.h"
 #include "data/build.h"
 
 #include <stdlib.h>
@@ -34,6 +35,7 @@ typedef struct {
     Arena *arena;
     GroupTable *table;
     MapBuilder by_name[ADMISSION_PHASE_COUNT];
+    MapBuilder planned[ADMISSION_PHASE_COUNT]; // by base and by key, to an index in the table
     VEC(SharedCatalog *) retained;
 } GroupTableBuilder;
 
@@ -115,11 +117,36 @@ static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *serve
     return policy_set_subset(arena, catalog->set, &bound, &served->set);
 }
 
+static bool has_group(const GroupTableBuilder *builder, AdmissionPhase phase, Str name) {
+    return value_exists(map_find(&builder->by_name[phase], value_string(name)));
+}
+
+static void insert(GroupTableBuilder *builder, AdmissionPhase phase, ServedGroup served) {
+    Value index = value_int((int64_t)builder->table->groups.len);
+    if (VEC_PUSH(builder->arena, &builder->table->groups, served))
+        map_put(&builder->by_name[phase], value_string(served.group.name), index);
+}
+
+// Serves the group with the policies of the planned group whose name begins with `prefix`. Returns
+// false if there is none.
+static bool add_alias(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group,
+                      Str prefix) {
+    Value index = map_find(&builder->planned[phase], value_string(prefix));
+    if (!value_exists(index))
+        return false;
+    ServedGroup served = builder->table->groups.items[index.integer];
+    served.group.name = str_copy(builder->arena, group.name);
+    served.group.retired_at = group.retired_at;
+    insert(builder, phase, served);
+    return true;
+}
+
 // Copies the group. Of two groups with one name, the first counts.
 static void add_group(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group,
                       SharedCatalog *catalog) {
     Arena *arena = builder->arena;
-    if (value_exists(map_find(&builder->by_name[phase], value_string(group.name))))
+    if (has_group(builder, phase, group.name) ||
+        add_alias(builder, phase, group, group_name_base_of(group.name)))
         return;
     ServedGroup served = {
         .group = {.name = str_copy(arena, group.name),
@@ -130,9 +157,8 @@ static void add_group(GroupTableBuilder *builder, AdmissionPhase phase, WebhookG
     for (size_t i = 0; i < group.members.len; i++)
         (void)VEC_PUSH(arena, &served.group.members,
                        requirement_copy(arena, group.members.items[i]));
-    Value index = value_int((int64_t)builder->table->groups.len);
-    if (find_policies(arena, phase, &served) && VEC_PUSH(arena, &builder->table->groups, served))
-        map_put(&builder->by_name[phase], value_string(served.group.name), index);
+    if (find_policies(arena, phase, &served))
+        insert(builder, phase, served);
 }
 
 // ---- Groups that are in the registration state, but not in this replica's plan ----
@@ -201,7 +227,11 @@ static void add_planned(GroupTableBuilder *builder, AdmissionPhase phase) {
     const WebhookGroupVec *planned = builder->input->planned[phase];
     WebhookGroup all = {.name = STR("")};
     for (size_t i = 0; i < planned->len; i++) {
+        Str name = planned->items[i].name;
         add_group(builder, phase, planned->items[i], builder->input->catalog);
+        Value index = map_find(&builder->by_name[phase], value_string(name));
+        map_put(&builder->planned[phase], value_string(group_name_base_of(name)), index);
+        map_put(&builder->planned[phase], value_string(group_name_key_of(name)), index);
         for (size_t j = 0; j < planned->items[i].members.len; j++)
             (void)VEC_PUSH(builder->arena, &all.members, planned->items[i].members.items[j]);
     }
@@ -231,11 +261,27 @@ static void add_from_previous(GroupTableBuilder *builder, AdmissionPhase phase) 
     }
 }
 
+// A truncated state does not say which members a registered group has. If that group cannot be
+// replaced, it is better served by the planned group with the same key than not at all. That does
+// not hold if a source has never loaded, since the planned group would silently lack its policies.
+static void add_from_webhooks(GroupTableBuilder *builder, AdmissionPhase phase) {
+    const GroupTableInput *input = builder->input;
+    const StrVec *names = input->registered[phase];
+    bool may_differ = input->is_stuck[phase] && !catalog_lacks_a_source(&input->catalog->catalog);
+    for (size_t i = 0; names && i < names->len; i++) {
+        WebhookGroup group = {.name = names->items[i], .retired_at = input->now};
+        if (!has_group(builder, phase, group.name) &&
+            !add_alias(builder, phase, group, group_name_base_of(group.name)) && may_differ)
+            add_alias(builder, phase, group, group_name_key_of(group.name));
+    }
+}
+
 const GroupTable *group_table_build(Arena *arena, const GroupTableInput *input) {
     GroupTableBuilder builder = {.input = input,
                                  .arena = arena,
                                  .table = ARENA_NEW(arena, GroupTable, 1),
-                                 .by_name = {{.arena = arena}, {.arena = arena}}};
+                                 .by_name = {{.arena = arena}, {.arena = arena}},
+                                 .planned = {{.arena = arena}, {.arena = arena}}};
     if (!builder.table || !retain(&builder, input->catalog))
         return NULL;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
@@ -245,6 +291,7 @@ const GroupTable *group_table_build(Arena *arena, const GroupTableInput *input) 
     // These come last, so that the groups above get their catalogs if there are too many.
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         add_from_previous(&builder, phase);
+        add_from_webhooks(&builder, phase);
         builder.table->by_name[phase] = map_finish(&builder.by_name[phase]);
     }
     return arena->exhausted ? NULL : builder.table;
@@ -288,7 +335,8 @@ static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, 
     }
 }
 
-bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict *out, Diag *diag) {
+static bool run_policies(const ServedGroup *group, const WebhookReview *review, Verdict *out,
+                         Diag *diag) {
     const UsherConfig *config = &group->catalog->catalog.config;
     const AdmissionRequest *request = review->request;
     AdmitOptions options = {.phase = review->phase,
@@ -308,5 +356,36 @@ bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict 
         if (outcome == MATCH_YES || outcome == MATCH_FAILED)
             apply_failure_policy(review->arena, &group->unloaded.items[i], config->warn_only, out);
     }
+    return true;
+}
+
+// In warn mode a validating group also runs the mutating policies, whose selectors its webhook
+// lacks.
+static FactSelectors selectors_of(const ServedGroup *group) {
+    Str name = group->group.name;
+    if (name.len == 0 || group->catalog->catalog.config.warn_only)
+        return FACT_SELECTORS_UNKNOWN;
+    if (!group_name_is_merged(name))
+        return FACT_SELECTORS_EXACT;
+    return group_name_fails_closed(name) ? FACT_SELECTORS_WIDER : FACT_SELECTORS_UNKNOWN;
+}
+
+static bool is_denied_only_by_errors(const Verdict *verdict) {
+    for (size_t i = 0; i < verdict->results.len; i++)
+        if (verdict->results.items[i].outcome == POLICY_OUTCOME_FAIL &&
+            policy_result_effect(&verdict->results.items[i]) == POLICY_EFFECT_DENIED)
+            return false;
+    return !verdict->allowed;
+}
+
+bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict *out, Diag *diag) {
+    review->facts->selectors = selectors_of(group);
+    if (!run_policies(group, review, out, diag))
+        return false;
+    // The API server retries a review that has no verdict, and may then reach a replica that is not
+    // cut off. If it does not, the webhook's failurePolicy refuses the write as the denial would.
+    if (review->facts->lacks_fact && group_name_fails_closed(group->group.name) &&
+        is_denied_only_by_errors(out))
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(out->message));
     return true;
 }

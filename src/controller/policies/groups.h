@@ -4,7 +4,8 @@
 // The table has the groups that this replica has planned, those in the registration state, and
 // those of the previous table that were retired a moment ago. A retired group keeps the policies
 // that it had. So a request that the API server has routed by its old webhooks meets all of the old
-// policies, and none of them twice.
+// policies, and none of them twice. A group that differs from a planned one only in its revision
+// has the same members, and runs their newest versions.
 //
 // A table is built on the control thread, and is immutable afterwards.
 #pragma once
@@ -40,7 +41,9 @@ typedef struct {
     const GroupTable *previous; // may be NULL
     const WebhookGroupVec *planned[ADMISSION_PHASE_COUNT];
     const RegistrationState *states[ADMISSION_PHASE_COUNT];
-    int64_t now; // seconds since 1970
+    const StrVec *registered[ADMISSION_PHASE_COUNT]; // the names of the groups; may be NULL
+    bool is_stuck[ADMISSION_PHASE_COUNT];            // the registered groups cannot be replaced
+    int64_t now;                                     // seconds since 1970
     PastCatalog pasts[GROUP_TABLE_MAX_PASTS];
     size_t past_count;
 } GroupTableInput;

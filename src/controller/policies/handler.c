@@ -2,12 +2,25 @@
 
 #include "controller/permissions/check.h"
 #include "controller/policies/validator.h"
+#include "controller/registration/group_name.h"
 #include "data/build.h"
+#include "host/clock.h"
+#include "host/log.h"
+#include "host/loop.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
 
 #define MAX_OPEN_JOBS 4096
 #define JOB_KEY STR("registration pass")
+
+// How long a review waits for its group. The rest of the webhook's timeout is left for the API
+// server's retries, which may reach another replica.
+#define GROUP_WAIT_MS 1500
+#define GROUP_WAIT_WHILE_BEHIND_MS 200
+#define TIMEOUT_CHECK_MS 50
+// Any client can name a group, and the replica that registered one may be gone. So a replica that
+// gets no more calls for an unknown group becomes ready again after this long.
+#define UNREADY_MS 300000
 
 typedef struct {
     ControlJob base;
@@ -15,6 +28,8 @@ typedef struct {
     ListLink link;
     Value config_map; // to check; absent if the review only waits for its group
     size_t bytes;     // that `config_map` takes
+    bool names_group; // the review's path has a name that a replica could have registered
+    uint64_t waits_until;
     Verdict verdict;
     PermissionVec permissions; // that the ConfigMap's policies need
     KubeGroup *requests;
@@ -27,11 +42,21 @@ static size_t half_of_memory(const ReviewJobs *jobs) {
 
 // ---- On the control thread ----
 
-static void start_job(ControlJob *base) {
-    ReviewJob *job = (ReviewJob *)base;
-    linked_list_init(&job->link);
-    linked_list_append(&job->jobs->waiting, &job->link);
-    controller_enqueue_installation(job->jobs->registration);
+static void set_behind(ReviewJobs *jobs, bool is_behind) {
+    bool was_behind = atomic_exchange(&jobs->unready_until,
+                                      is_behind ? clock_monotonic_millis() + UNREADY_MS : 0) != 0;
+    if (is_behind == was_behind)
+        return;
+    webhook_server_close_connections(jobs->context->server, is_behind);
+    if (is_behind)
+        LOG(LOG_ERROR, "this replica cannot read policies that are registered, so it is not ready",
+            log_cstr("fix", "restore this pod's connection to the API server"));
+    else
+        LOG(LOG_INFO, "this replica has caught up with the registered policies", LOG_NO_FIELDS);
+}
+
+bool review_jobs_keep_unready(const ReviewJobs *jobs) {
+    return clock_monotonic_millis() < jobs->unready_until;
 }
 
 static void finish_job(ReviewJob *job) {
@@ -40,6 +65,44 @@ static void finish_job(ReviewJob *job) {
     job->jobs->open_count--;
     job->jobs->open_bytes -= job->bytes;
     control_job_finish(&job->base);
+}
+
+// Ends the jobs that have waited too long for their group, and says whether others still wait.
+static bool expire_jobs(ReviewJobs *jobs, ListLink *list) {
+    bool has_waiting = false;
+    for (ListLink *link = list->next, *next; link != list; link = next) {
+        next = link->next;
+        ReviewJob *job = LINKED_LIST_ITEM(link, ReviewJob, link);
+        if (value_exists(job->config_map))
+            continue;
+        if (uv_now(jobs->timeout_timer.loop) < job->waits_until) {
+            has_waiting = true;
+            continue;
+        }
+        if (job->names_group)
+            set_behind(jobs, true);
+        finish_job(job);
+    }
+    return has_waiting;
+}
+
+static void on_timeout_check(uv_timer_t *timer) {
+    ReviewJobs *jobs = timer->data;
+    bool has_waiting = expire_jobs(jobs, &jobs->waiting);
+    if (!expire_jobs(jobs, &jobs->in_pass) && !has_waiting)
+        uv_timer_stop(timer);
+}
+
+static void start_job(ControlJob *base) {
+    ReviewJob *job = (ReviewJob *)base;
+    ReviewJobs *jobs = job->jobs;
+    job->waits_until = uv_now(jobs->timeout_timer.loop) +
+                       (jobs->unready_until ? GROUP_WAIT_WHILE_BEHIND_MS : GROUP_WAIT_MS);
+    linked_list_init(&job->link);
+    linked_list_append(&jobs->waiting, &job->link);
+    if (!uv_is_active((uv_handle_t *)&jobs->timeout_timer))
+        uv_timer_start(&jobs->timeout_timer, on_timeout_check, TIMEOUT_CHECK_MS, TIMEOUT_CHECK_MS);
+    controller_enqueue_installation(jobs->registration);
 }
 
 static ReviewJob *first_job(ListLink *list) {
@@ -86,7 +149,11 @@ static const char *check_config_map(ReviewJob *job, const Catalog *catalog,
 }
 
 void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources) {
+    if (catalog)
+        set_behind(jobs, false);
     for (ReviewJob *job; (job = first_job(&jobs->in_pass));) {
+        if (!catalog && job->names_group)
+            set_behind(jobs, true);
         const char *obstacle =
             value_exists(job->config_map) ? check_config_map(job, catalog, sources) : NULL;
         if (obstacle) {
@@ -115,11 +182,13 @@ void review_jobs_open(ReviewJobs *jobs, const ControllerContext *context,
     linked_list_init(&jobs->waiting);
     linked_list_init(&jobs->in_pass);
     linked_list_init(&jobs->reviewing);
+    loop_timer_init(kube_client_loop(context->services.client), &jobs->timeout_timer, jobs);
 }
 
 void review_jobs_close(ReviewJobs *jobs) {
     if (!jobs->context)
         return;
+    uv_close((uv_handle_t *)&jobs->timeout_timer, NULL);
     review_jobs_begin_pass(jobs);
     linked_list_append_all(&jobs->in_pass, &jobs->reviewing);
     for (ReviewJob *job; (job = first_job(&jobs->in_pass));)
@@ -129,7 +198,8 @@ void review_jobs_close(ReviewJobs *jobs) {
 // ---- On the request threads ----
 
 // NULL if too many jobs are open, or if their ConfigMaps take too much memory.
-static const ReviewJob *post_job(ReviewJobs *jobs, ControlCaller *caller, Value config_map) {
+static const ReviewJob *post_job(ReviewJobs *jobs, const WebhookReview *review, Value config_map) {
+    ControlCaller *caller = review->caller;
     if (jobs->open_count >= MAX_OPEN_JOBS || caller->is_overdue)
         return NULL;
     size_t limit = half_of_memory(jobs);
@@ -137,6 +207,7 @@ static const ReviewJob *post_job(ReviewJobs *jobs, ControlCaller *caller, Value 
     if (!job)
         return NULL;
     job->jobs = jobs;
+    job->names_group = group_name_is_well_formed(review->group);
     job->config_map = value_copy(&job->base.arena, config_map);
     job->base.arena.limit = limit; // the verdict goes there too
     size_t bytes = job->bytes = job->base.arena.reserved;
@@ -158,7 +229,7 @@ static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *rev
         return WEBHOOK_ANSWERED;
     const ReviewJob *job = control_caller_find(review->caller, JOB_KEY);
     if (!job)
-        job = post_job(jobs, review->caller, object);
+        job = post_job(jobs, review, object);
     if (!job || !control_caller_await(review->caller, &job->base)) {
         diag_set(diag, NO_SPAN, "%s",
                  review->caller->is_overdue ? "the ConfigMap could not be checked in time"
@@ -182,8 +253,7 @@ static WebhookOutcome handle(const WebhookHandler *base, const WebhookReview *re
         return group_admit(group, review, out, diag) ? WEBHOOK_ANSWERED : WEBHOOK_FAILED;
     // The run that posts the job is pending even if the job is finished at once, because only a
     // later run is sure to have the handler that the job's pass has published.
-    if (!control_caller_find(review->caller, JOB_KEY) &&
-        post_job(handler->jobs, review->caller, NO_VALUE))
+    if (!control_caller_find(review->caller, JOB_KEY) && post_job(handler->jobs, review, NO_VALUE))
         review->caller->pending = true;
     return WEBHOOK_UNKNOWN_GROUP;
 }

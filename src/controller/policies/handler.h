@@ -6,6 +6,11 @@
 //
 // - A review for an unknown group, which another replica may have registered a moment ago.
 // - A review of a policy ConfigMap, which must be checked together with all the others.
+//
+// If the pass does not come in time for an unknown group, the replica knows that it is *behind*:
+// another replica has registered policies that this one cannot read. It then closes its connections
+// and is not ready, until a pass has loaded the policies. Losing the API server is no reason for
+// that by itself, because all the replicas may lose it together.
 #pragma once
 
 #include "base/linked_list.h"
@@ -20,6 +25,8 @@ typedef struct {
     ListLink in_pass;   // for the pass that is under way to load the policies
     ListLink reviewing; // for the API server to say whether usher has the needed permissions
     atomic_size_t open_count, open_bytes;
+    uv_timer_t timeout_timer;       // runs while a review waits for its group
+    _Atomic uint64_t unready_until; // in monotonic milliseconds; 0 unless the replica is behind
 } ReviewJobs;
 
 void review_jobs_open(ReviewJobs *jobs, const ControllerContext *context, Controller *registration);
@@ -31,6 +38,9 @@ void review_jobs_close(ReviewJobs *jobs);
 // groups or has failed. After a failure, `catalog` and `sources` are NULL.
 void review_jobs_begin_pass(ReviewJobs *jobs);
 void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources);
+
+// From any thread.
+bool review_jobs_keep_unready(const ReviewJobs *jobs);
 
 typedef struct {
     WebhookHandler base;

@@ -2,8 +2,10 @@
 
 #include "base/base64.h"
 #include "base/number.h"
+#include "controller/registration/group_name.h"
 #include "data/build.h"
 #include "data/selector.h"
+#include "k8s/object.h"
 #include "source/well_known.h"
 
 const char *const registration_progress_names[] = {
@@ -22,7 +24,8 @@ static Value already_failing_closed(Arena *arena, const WebhookConfiguration *co
     MapBuilder ids = {.arena = arena};
     for (size_t i = 0; i < value_item_count(configuration->own_webhooks); i++) {
         Value webhook = configuration->own_webhooks.items[i];
-        if (!plan_fails_closed(webhook))
+        // The path says what usher has registered, whatever another writer has made of the webhook.
+        if (!group_name_fails_closed(plan_group_of(webhook)))
             continue;
         // A truncated state does not say which bindings fail closed, so none can be held back.
         if (state->is_truncated)
@@ -37,6 +40,33 @@ static Value already_failing_closed(Arena *arena, const WebhookConfiguration *co
     return map_finish(&ids);
 }
 
+// The state has the names if another writer has removed the webhooks, and the webhooks have them if
+// the state is truncated.
+static StrVec registered_groups(Arena *arena, const WebhookConfiguration *configuration) {
+    StrVec names = {0};
+    for (size_t i = 0; i < configuration->state.groups.len; i++)
+        (void)VEC_PUSH(arena, &names, configuration->state.groups.items[i].name);
+    for (size_t i = 0; i < value_item_count(configuration->own_webhooks); i++) {
+        Str name = plan_group_of(configuration->own_webhooks.items[i]);
+        if (group_name_is_well_formed(name))
+            (void)VEC_PUSH(arena, &names, name);
+    }
+    return names;
+}
+
+// Whether the first release has registered these very ConfigMaps. Its names then stay, so that its
+// replicas and newer ones do not keep overwriting each other during an upgrade.
+static bool is_first_release_current(const Registration *registration, const StrVec *names) {
+    Value validating = registration->configurations[ADMISSION_VALIDATING].object;
+    for (size_t i = 0; i < names->len; i++)
+        if (group_name_base_of(names->items[i]).len < names->items[i].len)
+            return false;
+    return names->len > 0 &&
+           !value_exists(object_annotation(validating, USHER_REFUSED_ANNOTATION)) &&
+           str_eq(value_str(object_annotation(validating, USHER_SOURCES_ANNOTATION)),
+                  registration->sources_digest);
+}
+
 void registration_plan(Arena *arena, Registration *registration) {
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         const WebhookConfiguration *configuration = &registration->configurations[phase];
@@ -44,12 +74,20 @@ void registration_plan(Arena *arena, Registration *registration) {
             .config = &registration->catalog->config,
             .phase = phase,
             .url = registration->url,
-            .requirements =
-                requirements_of(arena, registration->catalog, phase, &configuration->state.groups),
+            .requirements = registration->accepted[phase]
+                                ? *registration->accepted[phase]
+                                : requirements_of(arena, registration->catalog, phase,
+                                                  &configuration->state.groups),
             .may_fail_closed = registration->is_reachable
                                    ? NO_VALUE
                                    : already_failing_closed(arena, configuration),
+            .registered_groups = registered_groups(arena, configuration),
+            .nonce = LIST_OF(arena, value_path(configuration->object, "metadata.uid"),
+                             value_path(configuration->object, "metadata.resourceVersion")),
+            .ca_bundle_size =
+                value_text(value_at(configuration->own_webhooks, 0), "clientConfig.caBundle").len,
         };
+        input.omits_revisions = is_first_release_current(registration, &input.registered_groups);
         registration->plans[phase] = plan_make(arena, &input);
         registration->has_dry_run[phase] = false;
         // A truncated state cannot tell which webhooks belong to an invalid source. So all webhooks
@@ -64,9 +102,9 @@ RegistrationProgress registration_progress(const Registration *registration) {
     bool is_incomplete = registration->plans[ADMISSION_MUTATING].webhooks.len > 0 &&
                          !value_exists(registration->configurations[ADMISSION_MUTATING].object);
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
-        if (registration->is_frozen[phase])
-            is_incomplete = true;
-        else if (registration->plans[phase].holds_back)
+        is_incomplete |=
+            registration->is_frozen[phase] || registration->refusals[phase].subject.len > 0;
+        if (!registration->is_frozen[phase] && registration->plans[phase].holds_back)
             return REGISTRATION_PROBING;
     }
     return is_incomplete ? REGISTRATION_INCOMPLETE : REGISTRATION_COMPLETE;
@@ -119,7 +157,41 @@ static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bund
     return list_finish(&merged);
 }
 
-// The annotations that are about the whole installation go on the validating configuration.
+// Null, which removes the annotation, if nothing is refused. An error may differ each time, as by a
+// request's id, so the stored error stays for as long as the same things are refused.
+static Value refused_annotation(Arena *arena, const Registration *registration) {
+    Buf text = buf_in(arena);
+    Str error = STR("");
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        const RegistrationRefusal *refusal = &registration->refusals[phase];
+        if (refusal->subject.len == 0)
+            continue;
+        buf_printf(&text, "%s%.*s", text.len ? "; " : "", STR_ARG(refusal->subject));
+        error = error.len ? error : refusal->error;
+    }
+    if (text.len == 0)
+        return value_null();
+    buf_add_char(&text, '\n');
+    Value stored = object_annotation(registration->configurations[ADMISSION_VALIDATING].object,
+                                     USHER_REFUSED_ANNOTATION);
+    return str_has_prefix(value_str(stored), buf_str(&text))
+               ? stored
+               : value_string(str_concat(arena, buf_str(&text), error));
+}
+
+// These are about the whole installation, and go on the validating configuration.
+static void add_status_annotations(MapBuilder *annotations, const Registration *registration,
+                                   RegistrationProgress progress) {
+    map_set(annotations, USHER_PROGRESS_ANNOTATION,
+            value_cstr(registration_progress_names[progress]));
+    map_set(annotations, USHER_SOURCES_ANNOTATION, value_string(registration->sources_digest));
+    Value refused = refused_annotation(annotations->arena, registration);
+    if (refused.kind != VALUE_NULL ||
+        value_exists(object_annotation(registration->configurations[ADMISSION_VALIDATING].object,
+                                       USHER_REFUSED_ANNOTATION)))
+        map_set(annotations, USHER_REFUSED_ANNOTATION, refused);
+}
+
 static Value desired_annotations(Arena *arena, const Registration *registration,
                                  AdmissionPhase phase, const CaBundle *ca_bundle, int64_t now) {
     bool is_validating = phase == ADMISSION_VALIDATING;
@@ -134,25 +206,27 @@ static Value desired_annotations(Arena *arena, const Registration *registration,
         registration_state_format(arena, &registration->configurations[phase].state, next, now);
     MapBuilder annotations = {.arena = arena};
     map_set(&annotations, USHER_STATE_ANNOTATION, value_string(state));
-    if (is_validating) {
-        map_set(&annotations, USHER_PROGRESS_ANNOTATION,
-                value_cstr(registration_progress_names[registration_progress(registration)]));
-        map_set(&annotations, USHER_SOURCES_ANNOTATION, value_string(registration->sources_digest));
-    }
+    if (is_validating)
+        add_status_annotations(&annotations, registration, registration_progress(registration));
     return map_finish(&annotations);
 }
 
 // ---- Deciding ----
 
-static bool is_up_to_date(Value object, Value webhooks, Value annotations) {
+static bool has_annotations(Value object, Value annotations) {
     Value found = value_path(object, "metadata.annotations");
     for (size_t i = 0; i < value_member_count(annotations); i++)
         if (!value_equal(value_find(found, annotations.members[i].key),
                          annotations.members[i].value))
             return false;
-    found = value_field(object, "webhooks");
-    return value_item_count(webhooks) == 0 ? value_item_count(found) == 0
-                                           : value_equal(found, webhooks);
+    return true;
+}
+
+static bool is_up_to_date(Value object, Value webhooks, Value annotations) {
+    Value found = value_field(object, "webhooks");
+    return has_annotations(object, annotations) &&
+           (value_item_count(webhooks) == 0 ? value_item_count(found) == 0
+                                            : value_equal(found, webhooks));
 }
 
 static bool has_new_conditions(Arena *arena, Value found, Value wanted) {
@@ -216,6 +290,17 @@ RegistrationDecision registration_decide(Arena *arena, const Registration *regis
             decision.requeue, (ReconcileResult){.requeue_after_ms = history.repair_delay_ms});
     }
     return decision;
+}
+
+Value registration_failure_patch(Arena *arena, const Registration *registration) {
+    Value object = registration->configurations[ADMISSION_VALIDATING].object;
+    MapBuilder status = {.arena = arena};
+    add_status_annotations(&status, registration, REGISTRATION_INCOMPLETE);
+    Value annotations = map_finish(&status);
+    if (has_annotations(object, annotations))
+        return NO_VALUE;
+    return value_with(arena, merge_patch(arena, object, NO_VALUE, annotations), STR("webhooks"),
+                      NO_VALUE);
 }
 
 // Each cause of a 422 names a field, such as webhooks[2].matchConditions[0].expression.

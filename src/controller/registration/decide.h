@@ -6,6 +6,11 @@
 #include "controller/configuration.h"
 #include "controller/registration/plan.h"
 
+typedef struct {
+    Str subject; // "policy 'p' with binding 'b'", or the kind of the configuration
+    Str error;
+} RegistrationRefusal;
+
 // What one pass knows. Arrays are indexed by AdmissionPhase.
 typedef struct {
     // The caller sets these.
@@ -18,6 +23,10 @@ typedef struct {
     bool is_reachable;        // a connectivity probe has just succeeded
     Str required_cas;         // PEM
     int64_t ca_overlap;
+    // After a refusal: what to register in place of what the policies need. NULL otherwise.
+    const WebhookRequirementVec *accepted[ADMISSION_PHASE_COUNT];
+    // What is not registered as it should be, and why. Both are empty if all is well.
+    RegistrationRefusal refusals[ADMISSION_PHASE_COUNT];
 
     // registration_plan sets these.
     WebhookPlan plans[ADMISSION_PHASE_COUNT];
@@ -31,7 +40,7 @@ void registration_plan(Arena *arena, Registration *registration);
 typedef enum {
     REGISTRATION_COMPLETE,
     REGISTRATION_PROBING, // fail-closed policies are held back until usher is known to be reachable
-    REGISTRATION_INCOMPLETE, // webhooks are frozen, or the mutating configuration is missing
+    REGISTRATION_INCOMPLETE, // webhooks are frozen or refused, or a configuration is missing
 } RegistrationProgress;
 
 RegistrationProgress registration_progress(const Registration *registration);
@@ -66,6 +75,10 @@ typedef struct {
 RegistrationDecision registration_decide(Arena *arena, const Registration *registration,
                                          AdmissionPhase phase, RegistrationHistory history,
                                          int64_t now_unix_ms);
+
+// For a validating configuration whose webhooks cannot be written: a patch of only the annotations
+// that say so. Absent if they say so already.
+Value registration_failure_patch(Arena *arena, const Registration *registration);
 
 typedef enum {
     DRY_RUN_DECIDE_AGAIN,     // the plan now lacks any matchConditions that the API server refused

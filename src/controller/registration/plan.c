@@ -1,11 +1,15 @@
 #include "controller/registration/plan.h"
 
-#include "data/value_digest.h"
+#include "controller/registration/group_name.h"
+#include "controller/registration/wider_selector.h"
+#include "data/json.h"
+#include "k8s/name_list.h"
 #include "source/exclusions.h"
 #include "source/value_set.h"
 #include "source/well_known.h"
 
-#define DIGEST_DIGITS 10
+// What the API server adds to each webhook in metadata.managedFields.
+#define MANAGED_FIELDS_SIZE 512
 
 // In seconds. The longest timeout leaves a review time to wait for a fact from the cluster.
 #define MAX_TIMEOUT 5
@@ -16,11 +20,24 @@
 
 typedef struct {
     WebhookKey key;
-    Str digest; // of the key
+    Str name; // from group_name_key
     WebhookRequirementVec members;
+    ListBuilder namespace_selectors, object_selectors; // of the groups that it is merged from
 } KeyedGroup;
 
-typedef VEC(KeyedGroup) KeyedGroupVec;
+// Start from {.by_name.arena = arena}.
+typedef struct {
+    VEC(KeyedGroup) groups;
+    MapBuilder by_name;
+} KeyedGroups;
+
+// Each is tried only if the one before it does not fit.
+typedef enum {
+    PLAN_AS_WRITTEN,
+    PLAN_MERGED,
+    PLAN_SMALLEST, // merged, with no lists of label values and none of the policies'
+                   // matchConditions
+} PlanDetail;
 
 // ---- Grouping ----
 
@@ -53,36 +70,81 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
     };
 }
 
-static Str key_digest(Arena *arena, const WebhookKey *key) {
-    return value_digest(arena,
-                        MAP_OF(arena, FIELD("fails", value_bool(key->fails_closed)),
-                               FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
-                               FIELD("versions", value_string(key->versions)),
-                               FIELD("namespaces", key->namespace_terms),
-                               FIELD("objects", key->object_terms)),
-                        DIGEST_DIGITS);
+static Str key_name(Arena *arena, const WebhookKey *key, bool is_merged) {
+    return group_name_key(arena, key->fails_closed, is_merged,
+                          MAP_OF(arena, FIELD("fails", value_bool(key->fails_closed)),
+                                 FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
+                                 FIELD("versions", value_string(key->versions)),
+                                 FIELD("namespaces", key->namespace_terms),
+                                 FIELD("objects", key->object_terms)));
 }
 
-static KeyedGroupVec group_by_key(Arena *arena, const PlanInput *input, bool *holds_back) {
-    KeyedGroupVec groups = {0};
-    MapBuilder by_digest = {.arena = arena};
+// Adds the group if it is new. NULL if the arena is full.
+static KeyedGroup *find_group(KeyedGroups *all, WebhookKey key, bool is_merged) {
+    Arena *arena = all->by_name.arena;
+    Str name = key_name(arena, &key, is_merged);
+    Value found = map_find(&all->by_name, value_string(name));
+    if (value_exists(found))
+        return &all->groups.items[found.integer];
+    KeyedGroup added = {.key = key,
+                        .name = name,
+                        .namespace_selectors.arena = arena,
+                        .object_selectors.arena = arena};
+    if (!VEC_PUSH(arena, &all->groups, added))
+        return NULL;
+    map_put(&all->by_name, value_string(name), value_int((int64_t)all->groups.len - 1));
+    return &all->groups.items[all->groups.len - 1];
+}
+
+static KeyedGroups group_by_key(Arena *arena, const PlanInput *input, bool *holds_back) {
+    KeyedGroups all = {.by_name.arena = arena};
     for (size_t i = 0; i < input->requirements.len; i++) {
-        const WebhookRequirement *member = &input->requirements.items[i];
-        bool should_fail = member->fails_closed && !input->config->warn_only;
+        WebhookRequirement member = input->requirements.items[i];
+        bool should_fail = member.fails_closed && !input->config->warn_only;
         bool is_held_back = should_fail && value_exists(input->may_fail_closed) &&
-                            !value_exists(value_get(input->may_fail_closed, member->id));
+                            !value_exists(value_get(input->may_fail_closed, member.id));
         *holds_back |= is_held_back;
-        WebhookKey key =
-            key_of(arena, &input->config->options, member, should_fail && !is_held_back);
-        Str digest = key_digest(arena, &key);
-        Value found = map_find(&by_digest, value_string(digest));
-        size_t index = value_exists(found) ? (size_t)found.integer : groups.len;
-        if (index >= groups.len && !VEC_PUSH(arena, &groups, (KeyedGroup){key, digest}))
+        if (input->omits_revisions)
+            member.revision = STR("");
+        KeyedGroup *group = find_group(
+            &all, key_of(arena, &input->config->options, &member, should_fail && !is_held_back),
+            false);
+        if (!group || !VEC_PUSH(arena, &group->members, member))
             break;
-        map_put(&by_digest, value_string(digest), value_int((int64_t)index));
-        (void)VEC_PUSH(arena, &groups.items[index].members, *member);
     }
-    return groups;
+    return all;
+}
+
+static void add_selector(ListBuilder *selectors, Value terms) {
+    list_add(selectors, value_exists(terms) ? terms : value_list(NULL, 0));
+}
+
+// The name of a merged group leaves the selectors out, so that it stays while bindings come and go.
+static KeyedGroups merge_groups(Arena *arena, const KeyedGroups *separate, PlanDetail detail) {
+    KeyedGroups all = {.by_name.arena = arena};
+    for (size_t i = 0; i < separate->groups.len; i++) {
+        const KeyedGroup *part = &separate->groups.items[i];
+        WebhookKey key = part->key;
+        key.namespace_terms = key.object_terms = NO_VALUE;
+        KeyedGroup *merged = find_group(&all, key, true);
+        if (!merged)
+            break;
+        for (size_t j = 0; j < part->members.len; j++)
+            (void)VEC_PUSH(arena, &merged->members, part->members.items[j]);
+        add_selector(&merged->namespace_selectors, part->key.namespace_terms);
+        add_selector(&merged->object_selectors, part->key.object_terms);
+    }
+    for (size_t i = 0; i < all.groups.len; i++) {
+        KeyedGroup *merged = &all.groups.items[i];
+        merged->key.namespace_terms = wider_selector_terms(
+            arena, list_finish(&merged->namespace_selectors), detail == PLAN_MERGED);
+        merged->key.object_terms = wider_selector_terms(
+            arena, list_finish(&merged->object_selectors), detail == PLAN_MERGED);
+        if (merged->object_selectors.len == 1)
+            merged->name = key_name(arena, &merged->key, false);
+        requirements_sort(&merged->members);
+    }
+    return all;
 }
 
 // ---- Planning webhooks ----
@@ -99,6 +161,9 @@ static Str policy_name(const WebhookRequirement *member) {
 static Value policy_conditions(const UsherConfig *config, const KeyedGroup *group) {
     const WebhookRequirement *first = &group->members.items[0];
     bool fails_closed = group->key.fails_closed;
+    // A merged webhook is also called for requests that its members do not match.
+    if (fails_closed && group_name_is_merged(group->name))
+        return NO_VALUE;
     for (size_t i = 0; i < group->members.len; i++) {
         const WebhookRequirement *member = &group->members.items[i];
         bool has_two_selectors =
@@ -111,26 +176,40 @@ static Value policy_conditions(const UsherConfig *config, const KeyedGroup *grou
     return first->match_conditions;
 }
 
-static PlannedWebhook plan_webhook(Arena *arena, const UsherConfig *config,
-                                   const KeyedGroup *group) {
+// `registered` maps the registered names, each without its nonce, to the whole names.
+static Str group_name(Arena *arena, const PlanInput *input, Value registered,
+                      const KeyedGroup *group) {
+    ListBuilder ids = {.arena = arena}, content = {.arena = arena};
+    for (size_t i = 0; i < group->members.len; i++) {
+        list_add(&ids, value_string(group->members.items[i].id));
+        list_add(&content, value_string(group->members.items[i].revision));
+    }
+    Str name = group_name_base(arena, group->name, list_finish(&ids));
+    if (input->omits_revisions)
+        return name;
+    list_add(&content, input->config->data);
+    name = group_name_with_content(arena, name, list_finish(&content));
+    Value kept = value_get(registered, name);
+    return value_exists(kept) ? value_str(kept) : group_name_with_nonce(arena, name, input->nonce);
+}
+
+static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value registered,
+                                   const KeyedGroup *group, PlanDetail detail) {
     ValueSet rules = {{.arena = arena}};
-    ListBuilder ids = {.arena = arena};
     bool is_exact = true;
     for (size_t i = 0; i < group->members.len; i++) {
         value_set_add_all(&rules, group->members.items[i].rules);
-        list_add(&ids, value_string(group->members.items[i].id));
         is_exact &= group->members.items[i].is_exact;
     }
-    Str name =
-        str_concat(arena, str_from(group->key.fails_closed ? "fail-" : "ignore-"), group->digest);
-    Str members_digest = value_digest(arena, list_finish(&ids), DIGEST_DIGITS);
     return (PlannedWebhook){
-        .name = name,
-        .group = str_format(arena, "%.*s-%.*s", STR_ARG(name), STR_ARG(members_digest)),
+        .name =
+            group_name_is_merged(group->name) ? key_name(arena, &group->key, true) : group->name,
+        .group = group_name(arena, input, registered, group),
         .key = group->key,
         .rules = value_set_list(&rules),
         .is_exact = is_exact,
-        .policy_conditions = policy_conditions(config, group),
+        .policy_conditions =
+            detail == PLAN_SMALLEST ? NO_VALUE : policy_conditions(input->config, group),
     };
 }
 
@@ -160,24 +239,49 @@ static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
     };
 }
 
-WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
-    WebhookPlan plan = {.input = *input};
-    KeyedGroupVec groups = group_by_key(arena, input, &plan.holds_back);
+static void plan_webhooks(Arena *arena, const KeyedGroups *all, PlanDetail detail,
+                          WebhookPlan *plan) {
+    const PlanInput *input = &plan->input;
+    MapBuilder names = {.arena = arena};
+    for (size_t i = 0; i < input->registered_groups.len; i++) {
+        Str name = input->registered_groups.items[i];
+        if (group_name_is_well_formed(name))
+            map_put(&names, value_string(group_name_content_of(name)), value_string(name));
+    }
+    Value registered = map_finish(&names);
+    plan->webhooks.len = plan->groups.len = 0;
     if (input->phase == ADMISSION_VALIDATING)
-        (void)VEC_PUSH(arena, &plan.webhooks, plan_validator(arena, input->config));
+        (void)VEC_PUSH(arena, &plan->webhooks, plan_validator(arena, input->config));
     // The API server reinvokes a webhook only if a later one changes the object. So the webhooks
     // that ask for reinvocation come last, where they rarely need it.
     for (int reinvoked = 0; reinvoked <= 1; reinvoked++) {
-        for (size_t i = 0; i < groups.len && !arena->exhausted; i++) {
-            if (groups.items[i].key.reinvoked != reinvoked)
+        for (size_t i = 0; i < all->groups.len && !arena->exhausted; i++) {
+            const KeyedGroup *group = &all->groups.items[i];
+            if (group->key.reinvoked != reinvoked)
                 continue;
-            PlannedWebhook webhook = plan_webhook(arena, input->config, &groups.items[i]);
-            (void)VEC_PUSH(arena, &plan.webhooks, webhook);
-            (void)VEC_PUSH(arena, &plan.groups,
-                           (WebhookGroup){webhook.group, groups.items[i].members});
+            PlannedWebhook webhook = plan_webhook(arena, input, registered, group, detail);
+            (void)VEC_PUSH(arena, &plan->webhooks, webhook);
+            (void)VEC_PUSH(arena, &plan->groups, (WebhookGroup){webhook.group, group->members});
         }
     }
-    return plan;
+}
+
+static bool fits(Arena *arena, const WebhookPlan *plan) {
+    size_t added = plan->webhooks.len * (plan->input.ca_bundle_size + MANAGED_FIELDS_SIZE);
+    return json_text(arena, plan_to_json(arena, plan)).len + added <= PLAN_MAX_SIZE;
+}
+
+WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
+    WebhookPlan plan = {.input = *input};
+    KeyedGroups separate = group_by_key(arena, input, &plan.holds_back);
+    PlanDetail detail = separate.groups.len > PLAN_MAX_WEBHOOKS ? PLAN_MERGED : PLAN_AS_WRITTEN;
+    for (;; detail++) {
+        KeyedGroups all =
+            detail == PLAN_AS_WRITTEN ? separate : merge_groups(arena, &separate, detail);
+        plan_webhooks(arena, &all, detail, &plan);
+        if (detail == PLAN_SMALLEST || fits(arena, &plan))
+            return plan;
+    }
 }
 
 // ---- Webhooks as JSON ----
@@ -210,19 +314,25 @@ static Value match_conditions(Arena *arena, const UsherConfig *config,
     return all.by_text.len > 0 ? value_set_list(&all) : NO_VALUE;
 }
 
-static Value rules_with_api_groups(Arena *arena, const WebhookPlan *plan, Value rules) {
-    Value served = value_field(plan->api_groups, "groups");
+Value plan_list_api_groups(Arena *arena, const UsherConfig *config, Value api_groups, Value rules,
+                           PlanListing listing) {
+    Value served = value_field(api_groups, "groups");
     ValueSet names = {{.arena = arena}};
-    value_set_add(&names, value_cstr(""));
-    for (size_t i = 0; i < value_item_count(served); i++)
-        if (!exclusions_has_group(plan->input.config, value_text(served.items[i], "name")))
-            value_set_add(&names, value_field(served.items[i], "name"));
     ListBuilder listed = {.arena = arena};
     for (size_t i = 0; i < value_item_count(rules); i++) {
         Value rule = rules.items[i];
-        if (exclusions_overlap_rule(plan->input.config, rule))
-            rule = value_with(arena, rule, STR("apiGroups"), value_set_sorted(&names));
-        list_add(&listed, rule);
+        bool needs_list = listing == PLAN_LIST_EVERY_WILDCARD
+                              ? name_list_has(value_field(rule, "apiGroups"), STR("*"))
+                              : exclusions_overlap_rule(config, rule);
+        if (needs_list && names.by_text.len == 0) {
+            value_set_add(&names, value_cstr(""));
+            for (size_t j = 0; j < value_item_count(served); j++)
+                if (!exclusions_has_group(config, value_text(served.items[j], "name")))
+                    value_set_add(&names, value_field(served.items[j], "name"));
+        }
+        list_add(&listed, needs_list
+                              ? value_with(arena, rule, STR("apiGroups"), value_set_sorted(&names))
+                              : rule);
     }
     return list_finish(&listed);
 }
@@ -236,8 +346,10 @@ static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWe
         arena,
         FIELD("name", value_string(str_concat(arena, webhook->name, STR(USHER_WEBHOOK_SUFFIX)))),
         FIELD("clientConfig", client_config(arena, &plan->input, webhook->group)),
-        FIELD("rules",
-              has_conditions ? webhook->rules : rules_with_api_groups(arena, plan, webhook->rules)),
+        FIELD("rules", has_conditions
+                           ? webhook->rules
+                           : plan_list_api_groups(arena, plan->input.config, plan->api_groups,
+                                                  webhook->rules, PLAN_LIST_WHERE_EXCLUDED)),
         FIELD("failurePolicy", value_cstr(key->fails_closed ? "Fail" : "Ignore")),
         FIELD("matchPolicy", value_cstr(webhook->is_exact ? "Exact" : "Equivalent")),
         FIELD("namespaceSelector", selector_of(arena, key->namespace_terms)),
@@ -264,8 +376,4 @@ Str plan_group_of(Value webhook) {
         path = value_text(webhook, "clientConfig.url");
     size_t slash = str_find_last_char(path, '/');
     return slash == STR_NPOS ? STR("") : str_skip(path, slash + 1);
-}
-
-bool plan_fails_closed(Value webhook) {
-    return str_has_prefix(plan_group_of(webhook), STR("fail-"));
 }

@@ -1,14 +1,23 @@
 // controller/registration/plan.h: groups the requirements of one phase into webhooks.
 //
 // A webhook's name is a digest of what its members have in common. Its path also has a digest of
-// who those members are. So a path means the same bound policies to every replica, even to one
-// with older or newer ConfigMaps, and the webhooks that the API server has at any one moment call
-// each bound policy exactly once. Both digests are released, and must not change.
+// who those members are (controller/registration/group_name.h). So a path means the same bound
+// policies to every replica, even to one with older or newer ConfigMaps, and the webhooks that the
+// API server has at any one moment call each bound policy exactly once. Both digests are released,
+// and must not change.
+//
+// etcd stores no object over 1.5 MiB. So if there would be too many webhooks, those that differ
+// only in their selectors are merged under a wider selector. usher matches each policy itself
+// anyway.
 //
 // Pure; results live in the arena, which the caller checks.
 #pragma once
 
 #include "controller/registration/requirement.h"
+
+// Webhooks are merged if a configuration would have more than this many, or be larger than this.
+#define PLAN_MAX_WEBHOOKS 256
+#define PLAN_MAX_SIZE MIB
 
 // What the members of one webhook have in common.
 typedef struct {
@@ -34,6 +43,11 @@ typedef struct {
     // A map from the id of each requirement that may fail closed. The others are held back: they
     // are registered with failurePolicy Ignore for now. If the map is absent, none is held back.
     Value may_fail_closed;
+
+    StrVec registered_groups; // their names; a group keeps its name while its content is the same
+    Value nonce;              // for new names; it must differ from that of any earlier write
+    bool omits_revisions;     // the groups keep the names that the first release gave them
+    size_t ca_bundle_size;    // in each webhook
 } PlanInput;
 
 typedef struct {
@@ -51,8 +65,15 @@ WebhookPlan plan_make(Arena *arena, const PlanInput *input);
 // The list `webhooks` of a configuration, with every default written out, but with no caBundle.
 Value plan_to_json(Arena *arena, const WebhookPlan *plan);
 
+typedef enum {
+    PLAN_LIST_WHERE_EXCLUDED, // only in the rules that would match an excluded resource
+    PLAN_LIST_EVERY_WILDCARD,
+} PlanListing;
+
+// Replaces the API group "*" in the rules with the groups that are served and not excluded.
+// `api_groups` is the reply to GET /apis.
+Value plan_list_api_groups(Arena *arena, const UsherConfig *config, Value api_groups, Value rules,
+                           PlanListing listing);
+
 // The name of the group that a registered webhook calls.
 Str plan_group_of(Value webhook);
-
-// Whether usher has registered this webhook to fail closed, whatever its failurePolicy says now.
-bool plan_fails_closed(Value webhook);

@@ -1,156 +1,11 @@
 // The steps of a pass come in reverse order, so read this file from `reconcile` upwards.
 #include "controller/registration/reconciler.h"
 
+#include "controller/registration/writer.h"
 #include "data/build.h"
 #include "host/clock.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
-
-// ---- 4. Writing the configurations ----
-
-static ReconcileResult write_configuration(RegistrationReconciler *self);
-
-static ReconcileResult fail_write(RegistrationReconciler *self, const char *message) {
-    self->is_complete = false;
-    return report_failed_write(&self->statuses[self->pass.phase].write_problem, message,
-                               &self->pass.reply);
-}
-
-static ReconcileResult next_configuration(RegistrationReconciler *self) {
-    RegistrationPass *pass = &self->pass;
-    const WebhookConfiguration *configuration = &pass->registration.configurations[pass->phase];
-    self->statuses[pass->phase].webhook_count = value_item_count(configuration->own_webhooks);
-    if (pass->phase == ADMISSION_MUTATING) {
-        pass->phase = ADMISSION_VALIDATING;
-        return write_configuration(self);
-    }
-    self->is_complete = value_exists(configuration->object) && !pass->is_throttled &&
-                        registration_progress(&pass->registration) == REGISTRATION_COMPLETE;
-    return RECONCILE_DONE;
-}
-
-static ReconcileResult note_applied(RegistrationReconciler *self) {
-    self->statuses[self->pass.phase].applied_hash = self->pass.decision.desired_hash;
-    self->statuses[self->pass.phase].write_problem = 0;
-    return next_configuration(self);
-}
-
-static ReconcileResult on_written(void *data) {
-    RegistrationReconciler *self = data;
-    RegistrationPass *pass = &self->pass;
-    if (!pass->reply.ok)
-        return fail_write(self, "cannot register");
-    WebhookConfiguration *written = &pass->registration.configurations[pass->phase];
-    *written = configuration_read(&self->controller.arena, pass->reply.json);
-    self->write_count++;
-    LOG(LOG_INFO, "registered", log_cstr("kind", admission_phases[pass->phase].configuration_kind),
-        log_int("entries", (int64_t)value_item_count(written->own_webhooks)),
-        log_cstr("state", registration_progress_names[registration_progress(&pass->registration)]));
-    // The write may have published a CA, and the informer says so only if its watch works.
-    controller_enqueue_installation(&self->certs->controller);
-    return note_applied(self);
-}
-
-static ReconcileResult on_api_groups(void *data) {
-    RegistrationReconciler *self = data;
-    if (!self->pass.reply.ok)
-        return fail_write(self, "cannot list the API groups");
-    self->pass.registration.plans[self->pass.phase].api_groups = self->pass.reply.json;
-    return write_configuration(self);
-}
-
-static ReconcileResult on_dry_run(void *data) {
-    RegistrationReconciler *self = data;
-    RegistrationPass *pass = &self->pass;
-    DryRunOutcome outcome =
-        registration_take_dry_run(&pass->registration, pass->phase, &pass->reply);
-    if (outcome == DRY_RUN_FAILED)
-        return fail_write(self, "cannot register");
-    if (outcome == DRY_RUN_DECIDE_AGAIN)
-        return write_configuration(self);
-    controller_send(&self->controller, &(KubeRequest){.path = STR("/apis")}, &pass->reply);
-    return (ReconcileResult){.next = on_api_groups};
-}
-
-static ReconcileResult send_patch(RegistrationReconciler *self) {
-    Controller *controller = &self->controller;
-    RegistrationPass *pass = &self->pass;
-    bool is_dry_run = pass->decision.action == REGISTRATION_DRY_RUN;
-    KubeRequest request = kube_merge_patch(
-        &controller->arena, configuration_target(pass->phase, controller->context->options.name),
-        pass->decision.patch);
-    kube_query(&controller->arena, &request, "fieldManager", STR("usher"));
-    if (is_dry_run)
-        kube_dry_run(&controller->arena, &request);
-    if (pass->decision.action == REGISTRATION_REPAIR)
-        repair_limiter_count(&self->statuses[pass->phase].repairs, controller_now(controller));
-    controller_send(controller, &request, &pass->reply);
-    return (ReconcileResult){.next = is_dry_run ? on_dry_run : on_written};
-}
-
-static void report_narrowing(ConfigurationStatus *status, Str webhook) {
-    Diag diag = {.fix = "on AKS, set the annotation admissions.enforcer/disabled to \"true\"; then "
-                        "remove the terms"};
-    diag_set(&diag, NO_SPAN, "the selectors of %.*s have terms that are not usher's",
-             STR_ARG(webhook));
-    if (webhook.len == 0)
-        status->narrowing_problem = 0;
-    else
-        report_once(&status->narrowing_problem, LOG_WARN, "another writer has narrowed an entry",
-                    &diag);
-}
-
-static void report_missing(RegistrationReconciler *self) {
-    Diag diag = {.fix = "install usher again: it never creates its own configurations"};
-    diag_set(&diag, NO_SPAN, "there is no %s '%.*s'",
-             admission_phases[self->pass.phase].configuration_kind,
-             STR_ARG(self->controller.context->options.name));
-    report_once(&self->statuses[self->pass.phase].write_problem, LOG_WARN, "cannot register",
-                &diag);
-}
-
-static ReconcileResult write_configuration(RegistrationReconciler *self) {
-    RegistrationPass *pass = &self->pass;
-    ConfigurationStatus *status = &self->statuses[pass->phase];
-    RegistrationHistory history = {
-        status->applied_hash,
-        repair_limiter_delay(&status->repairs, controller_now(&self->controller))};
-    pass->decision = registration_decide(&self->controller.arena, &pass->registration, pass->phase,
-                                         history, clock_unix_nanos() / NANOS_PER_MILLI);
-    if (self->controller.arena.exhausted)
-        return RECONCILE_FAILED;
-    report_narrowing(status, pass->decision.narrowed_webhook);
-    ReconcileResult requeue = pass->decision.requeue;
-    switch (pass->decision.action) {
-    case REGISTRATION_MISSING:
-        report_missing(self);
-        return next_configuration(self);
-    case REGISTRATION_THROTTLED:
-        pass->is_throttled = true;
-        return reconcile_merge(requeue, next_configuration(self));
-    case REGISTRATION_UP_TO_DATE:
-        return reconcile_merge(requeue, note_applied(self));
-    default:
-        return reconcile_merge(requeue, send_patch(self));
-    }
-}
-
-static ReconcileResult start_writing(RegistrationReconciler *self) {
-    Registration *registration = &self->pass.registration;
-    registration->required_cas =
-        cert_reconciler_required_cas(self->certs, &self->controller.arena, self->pass.secret.value);
-    bool can_write =
-        !self->controller.context->is_shutting_down && registration->required_cas.len > 0;
-    // The probe needs the policy validator's webhook, which is in the validating configuration.
-    connectivity_want(&self->connectivity,
-                      can_write && registration_progress(registration) == REGISTRATION_PROBING &&
-                          value_exists(registration->configurations[ADMISSION_VALIDATING].object));
-    uint64_t wait_ms = connectivity_wait_ms(&self->connectivity);
-    if (wait_ms > 0 || !can_write)
-        return (ReconcileResult){.requeue_after_ms = wait_ms};
-    self->pass.phase = ADMISSION_MUTATING;
-    return write_configuration(self);
-}
 
 // ---- 3. Giving the server its groups ----
 
@@ -168,6 +23,7 @@ static void list_policies(Controller *controller, Str version, KubeFetched *out)
         .target =
             kube_target("v1", "configmaps", controller->context->options.namespace_name, STR("")),
         .label_selector = STR(USHER_POLICY_LABEL),
+        .max_memory = controller->arena.limit,
         .one_snapshot = true,
         .resource_version = version,
         .once = version.len > 0,
@@ -203,7 +59,7 @@ static ReconcileResult publish_groups(RegistrationReconciler *self) {
     if (!policy_loader_publish(self->policies, arena, &pass->groups))
         return fail_loading(self);
     review_jobs_answer(&self->policies->jobs, pass->registration.catalog, &pass->sources);
-    return start_writing(self);
+    return registration_write(self);
 }
 
 // ---- 2. Loading and planning ----
@@ -243,6 +99,7 @@ static ReconcileResult on_sources(void *data) {
     registration->url = options->url;
     registration->is_reachable = connectivity_is_verified(&self->connectivity);
     registration->ca_overlap = options->certs.overlap;
+    registration_recall_refusals(self);
     registration_plan(arena, registration);
 
     pass->groups = (GroupTableInput){.catalog = self->policies->current,
@@ -251,6 +108,9 @@ static ReconcileResult on_sources(void *data) {
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         pass->groups.planned[phase] = &registration->plans[phase].groups;
         pass->groups.states[phase] = &registration->configurations[phase].state;
+        pass->groups.registered[phase] = &registration->plans[phase].input.registered_groups;
+        pass->groups.is_stuck[phase] =
+            registration->is_frozen[phase] || self->statuses[phase].is_stuck;
     }
     return publish_groups(self);
 }
@@ -276,6 +136,7 @@ static ReconcileResult on_configurations(void *data) {
 
 static ReconcileResult reconcile(void *data, Str installation) {
     RegistrationReconciler *self = data;
+    arena_free(&self->pass.dry_run_arena);
     self->pass = (RegistrationPass){0};
     review_jobs_begin_pass(&self->policies->jobs);
     configurations_get(&self->controller, installation, self->pass.fetched);
@@ -293,6 +154,7 @@ bool registration_reconciler_open(RegistrationReconciler *self, const Controller
     };
     self->policies = policies;
     self->certs = certs;
+    self->events.client = context->services.client;
     return controller_open(&self->controller, context, &options, self) &&
            connectivity_open(&self->connectivity, context, &self->controller);
 }
@@ -300,4 +162,8 @@ bool registration_reconciler_open(RegistrationReconciler *self, const Controller
 void registration_reconciler_close(RegistrationReconciler *self) {
     controller_close(&self->connectivity.controller);
     controller_close(&self->controller);
+    kube_event_recorder_close(&self->events);
+    arena_free(&self->pass.dry_run_arena);
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
+        arena_free(&self->statuses[phase].refused.arena);
 }

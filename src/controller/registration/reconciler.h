@@ -4,19 +4,33 @@
 // 1. Read both configurations, and after them the ConfigMaps and the Secret (manager.h says why).
 // 2. Load the policies (policies/loader.h), and plan their webhooks (registration/decide.h).
 // 3. Give the server the planned groups, so that it can answer before any webhook calls it.
-// 4. Write the mutating configuration and then the validating one. So when the annotations of the
-//    validating configuration say "complete", that is true of both.
+// 4. Write the mutating configuration and then the validating one (registration/writer.h). So when
+//    the annotations of the validating configuration say "complete", that is true of both.
 #pragma once
 
 #include "controller/certs/reconciler.h"
 #include "controller/policies/loader.h"
 #include "controller/registration/connectivity.h"
 #include "controller/registration/decide.h"
+#include "controller/registration/refusal.h"
+
+// The outcome of the last search for what the API server refuses. It holds only for the ConfigMaps
+// and the configuration that it was found with, and is tried afresh after a while.
+typedef struct {
+    Arena arena;
+    uint64_t expires_at; // 0 if there is none
+    Str sources_digest, resource_version;
+    WebhookRequirementVec accepted;
+    VEC(RefusalChange) changes; // those that were refused
+} RefusedWrite;
 
 // What the reconciler remembers about one configuration from one pass to the next.
 typedef struct {
     uint64_t applied_hash; // see RegistrationHistory
     RepairLimiter repairs;
+    RefusedWrite refused;
+    bool has_failed; // a request has failed since the configuration was last up to date
+    bool is_stuck;   // the configuration cannot be written, not even in part
     LoggedProblem write_problem, narrowing_problem;
     atomic_size_t webhook_count;
 } ConfigurationStatus;
@@ -30,6 +44,9 @@ typedef struct {
     RegistrationDecision decision;
     KubeReply reply;
     bool is_throttled;
+    Str write_error; // of the write that started the search
+    RefusalSearch search;
+    Arena dry_run_arena;
 } RegistrationPass;
 
 typedef struct {
@@ -37,6 +54,7 @@ typedef struct {
     PolicyLoader *policies;
     CertReconciler *certs;
     ConnectivityProbe connectivity;
+    KubeEventRecorder events;
     RegistrationPass pass;
     ConfigurationStatus statuses[ADMISSION_PHASE_COUNT];
     LoggedProblem read_problem;

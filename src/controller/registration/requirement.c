@@ -1,6 +1,7 @@
 #include "controller/registration/requirement.h"
 
 #include "cel/infallible.h"
+#include "data/value_digest.h"
 #include "source/value_set.h"
 #include "source/webhook_rules.h"
 
@@ -9,6 +10,7 @@
 // A webhook may have 64 matchConditions, and one is reserved for source/exclusions.h.
 #define MAX_POLICY_CONDITIONS 63
 #define MAX_CONDITION_MEMORY (16 * MIB)
+#define REVISION_DIGITS 8
 
 Value requirement_add_terms(Arena *arena, Value terms, Value selector) {
     ValueSet all = {{.arena = arena}};
@@ -96,7 +98,8 @@ static Value safe_conditions(Arena *arena, BoundPolicy bound) {
 
 // ---- Requirements ----
 
-static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, BoundPolicy bound) {
+static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, BoundPolicy bound,
+                                         Str policy_digest) {
     const Policy *policy = bound.policy;
     const PolicyBinding *binding = bound.binding;
     Value namespace_terms =
@@ -110,6 +113,9 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, B
         .id = catalog_bound_id(arena, bound),
         .policy_source = catalog_source_key(arena, catalog, policy->document),
         .binding_source = catalog_source_key(arena, catalog, binding->document),
+        .revision = value_digest(
+            arena, LIST_OF(arena, value_string(policy_digest), binding->document.value),
+            REVISION_DIGITS),
         .fails_closed = bound_fails_closed(bound),
         .reinvoked = policy->reinvoked,
         .is_exact = policy->match.exact,
@@ -124,7 +130,8 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, B
 
 WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement) {
     WebhookRequirement *copy = &requirement;
-    Str *strings[] = {&copy->id, &copy->policy_source, &copy->binding_source, &copy->versions};
+    Str *strings[] = {&copy->id, &copy->policy_source, &copy->binding_source, &copy->revision,
+                      &copy->versions};
     Value *lists[] = {&copy->rules, &copy->namespace_terms, &copy->object_terms,
                       &copy->match_conditions};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
@@ -159,6 +166,11 @@ static int compare_ids(const void *a, const void *b) {
     return str_compare(((const WebhookRequirement *)a)->id, ((const WebhookRequirement *)b)->id);
 }
 
+void requirements_sort(WebhookRequirementVec *requirements) {
+    if (requirements->len > 0)
+        qsort(requirements->items, requirements->len, sizeof(WebhookRequirement), compare_ids);
+}
+
 // Of two requirements with one id, the first counts.
 static void add_once(WebhookRequirementVec *all, MapBuilder *ids, WebhookRequirement requirement) {
     if (value_exists(map_find(ids, value_string(requirement.id))))
@@ -177,14 +189,18 @@ WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, Admi
             if (stays_registered(arena, catalog, phase, &members->items[j]))
                 add_once(&all, &ids, members->items[j]);
     }
+    Str policy_digest = STR("");
     for (size_t i = 0; i < catalog->bound.len; i++) {
-        if (policy_kind_phase(catalog->bound.items[i].policy->kind) != phase)
+        BoundPolicy bound = catalog->bound.items[i];
+        if (policy_kind_phase(bound.policy->kind) != phase)
             continue;
-        WebhookRequirement requirement = requirement_of(arena, catalog, catalog->bound.items[i]);
+        // The bindings of a policy are next to each other, and there may be thousands of them.
+        if (i == 0 || catalog->bound.items[i - 1].policy != bound.policy)
+            policy_digest = value_digest(arena, bound.policy->document.value, REVISION_DIGITS);
+        WebhookRequirement requirement = requirement_of(arena, catalog, bound, policy_digest);
         if (value_item_count(requirement.rules) > 0)
             add_once(&all, &ids, requirement);
     }
-    if (all.len > 0)
-        qsort(all.items, all.len, sizeof(WebhookRequirement), compare_ids);
+    requirements_sort(&all);
     return all;
 }

@@ -12,6 +12,7 @@
 typedef struct {
     Str id;                            // "POLICY/BINDING", from catalog_bound_id
     Str policy_source, binding_source; // keys, from source_key
+    Str revision; // a digest of both documents; empty in a state that the first release wrote
     bool fails_closed;
     bool reinvoked; // reinvocationPolicy: IfNeeded
     bool is_exact;  // matchPolicy: Exact
@@ -44,6 +45,9 @@ Value webhook_groups_by_name(Arena *arena, const WebhookGroupVec *groups);
 // good version, because not every replica has that version.
 WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
                                       const WebhookGroupVec *registered);
+
+// Orders them by id.
+void requirements_sort(WebhookRequirementVec *requirements);
 
 // The copy shares no memory with the original.
 WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement);

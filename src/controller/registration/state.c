@@ -19,6 +19,7 @@ static WebhookRequirement requirement_from_json(Value json) {
         .id = value_text(json, "member"),
         .policy_source = value_str(value_at(value_field(json, "from"), 0)),
         .binding_source = value_str(value_at(value_field(json, "from"), 1)),
+        .revision = value_text(json, "revision"),
         .fails_closed = value_is_true(value_field(json, "fails")),
         .reinvoked = value_is_true(value_field(json, "reinvoked")),
         .is_exact = value_is_true(value_field(json, "exact")),
@@ -89,7 +90,8 @@ static Value requirement_to_json(Arena *arena, const WebhookRequirement *require
                   FIELD("rules", requirement->rules),
                   FIELD("namespaces", requirement->namespace_terms),
                   FIELD("objects", requirement->object_terms),
-                  FIELD("matchConditions", requirement->match_conditions));
+                  FIELD("matchConditions", requirement->match_conditions),
+                  FIELD("revision", value_string_or_absent(requirement->revision)));
 }
 
 static Value groups_json(Arena *arena, const WebhookGroupVec *groups) {

@@ -19,13 +19,13 @@ from pathlib import Path
 
 import yaml
 
-from support.admission import (CONFIG_MAPS, GROUP, json_patch, mutating_policy, settle,
+from support.admission import (CONFIG_MAPS, GROUP, json_patch, mutating_policy, rule, settle,
                                validating_policy)
 from support.api import reference, succeeded
 from support.https import Client
 from support.middlemen import Listener, relay
 from support.system import Process, free_port, unique_name, wait_until
-from support.usher import find_usher, usher_environment
+from support.usher import find_usher, review_of, usher_environment
 from support.wire import metrics
 
 LABEL = "usher.internal/policy"
@@ -50,6 +50,29 @@ def sample(namespace, name="sample", **labels):
     obj = {**reference("v1", "ConfigMap", name, namespace), "data": {"trail": ""}}
     obj["metadata"]["labels"] = labels
     return obj
+
+
+def versions(site):
+    return [site.configuration(phase)["metadata"]["resourceVersion"] for phase in PHASES]
+
+
+def path_of(entry):
+    return "/" + entry["clientConfig"]["url"].split("/", 3)[3]
+
+
+def force_reconcile(replica):
+    """A call for an unknown group is answered only after a new reconcile pass."""
+    reply = replica.client.request("POST", "/mutate/unknown", review_of(sample("default")))
+    assert reply.status == 503, reply.text
+
+
+def refusing_webhooks(name, condition):
+    """An in-tree policy that refuses the mutating configuration `name` if a rule `r` meets it."""
+    check = {"expression": f"""object.metadata.name != '{name}' ||
+                 !object.?webhooks.orValue([]).exists(w, w.rules.exists(r, {condition}))""",
+             "message": "no such webhooks here"}
+    return validating_policy(name, [rule(GROUP, "v1", "mutatingwebhookconfigurations")],
+                             validations=[check])
 
 
 class _Balanced(socketserver.BaseRequestHandler):

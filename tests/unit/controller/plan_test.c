@@ -1,6 +1,8 @@
 #include "controller/registration/plan.h"
 
+#include "controller/registration/group_name.h"
 #include "data/build.h"
+#include "data/json.h"
 #include "offline/file_view.h"
 #include "source/well_known.h"
 #include "support/catalog.h"
@@ -221,14 +223,45 @@ static void path_follows_members_and_name_does_not(void **state) {
     expect_value("order", webhook_of("{}", joined(q, p)), both);
     expect_value("name", value_field(one, "name"), value_field(both, "name"));
     assert_false(str_eq(plan_group_of(one), plan_group_of(both)));
-    expect_value(
-        "edit",
-        value_field(webhook_of("{}", test_policy("p", PODS, ONLY("true"), "")), "clientConfig"),
-        value_field(one, "clientConfig"));
+    Str edited = plan_group_of(webhook_of("{}", test_policy("p", PODS, ONLY("true"), "")));
+    assert_false(str_eq(edited, plan_group_of(one)));
+    assert_true(str_eq(group_name_base_of(edited), group_name_base_of(plan_group_of(one))));
+}
+
+// Each policy has a namespaceSelector of its own, and `spec`.
+static WebhookPlan plan_of_many(size_t count, const char *spec, size_t ca_bundle_size) {
+    Buf text = buf_in(test_arena());
+    for (size_t i = 0; i < count; i++) {
+        Str binding = str_format(
+            test_arena(), "matchResources: {namespaceSelector: {matchLabels: {t: n%zu}}}", i);
+        buf_add_cstr(&text,
+                     test_policy(str_format(test_arena(), "p%zu", i).ptr, PODS, spec, binding.ptr));
+    }
+    buf_add_cstr(&text, test_policy("open", PODS, "failurePolicy: Ignore", ""));
+    PlanInput input = plan_of("{}", buf_cstr(&text)).input;
+    input.ca_bundle_size = ca_bundle_size;
+    return plan_make(test_arena(), &input);
+}
+
+static void webhooks_are_merged_only_past_a_limit(void **state) {
+    (void)state;
+    assert_int_equal(plan_of_many(PLAN_MAX_WEBHOOKS - 1, "", 0).groups.len, PLAN_MAX_WEBHOOKS);
+    WebhookPlan plan = plan_of_many(PLAN_MAX_WEBHOOKS, "", 0);
+    assert_int_equal(plan.groups.len, 2);
+    assert_true(str_has_prefix(plan.groups.items[0].name, STR("ignore-")));
+    assert_false(str_contains(plan.groups.items[0].name, STR("wide")));
+    assert_true(str_has_prefix(plan.groups.items[1].name, STR("fail-wide-")));
+    assert_int_equal(plan.groups.items[1].members.len, PLAN_MAX_WEBHOOKS);
+    expect_contains("selector", json_text(test_arena(), plan.webhooks.items[2].key.namespace_terms),
+                    "\"NotIn\",\"values\":[\"kube-system\"");
+
+    assert_int_equal(plan_of_many(10, "", PLAN_MAX_SIZE / 13).groups.len, 11);
+    assert_int_equal(plan_of_many(10, "", PLAN_MAX_SIZE / 11).groups.len, 2);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(webhooks_are_merged_only_past_a_limit),
         cmocka_unit_test(webhook_matches_what_policy_and_binding_both_match),
         cmocka_unit_test(policies_share_a_webhook_only_if_their_keys_are_equal),
         cmocka_unit_test(conditions_go_to_the_api_server_only_where_safe),

@@ -1,0 +1,83 @@
+#include "controller/registration/refusal_report.h"
+
+#include "source/config_map.h"
+
+#define MAX_NAMED 3
+#define MAX_EVENTS 64
+
+typedef VEC(KubeEvent) KubeEventVec;
+
+static Str describe(Arena *arena, const RefusalChange *change) {
+    Str policy, binding;
+    str_cut(change->wanted.id, '/', &policy, &binding);
+    return str_format(arena, "policy '%.*s' with binding '%.*s'", STR_ARG(policy),
+                      STR_ARG(binding));
+}
+
+RegistrationRefusal refusal_summary(Arena *arena, const RefusedWrite *refused) {
+    size_t count = refused->changes.len;
+    if (count == 0)
+        return (RegistrationRefusal){0};
+    Buf subject = buf_in(arena);
+    for (size_t i = 0; i < size_min(count, MAX_NAMED); i++) {
+        Str one = describe(arena, &refused->changes.items[i]);
+        buf_printf(&subject, "%s%.*s", i > 0 ? ", " : "", STR_ARG(one));
+    }
+    if (count > MAX_NAMED)
+        buf_printf(&subject, " and %zu more", count - MAX_NAMED);
+    return (RegistrationRefusal){buf_str(&subject),
+                                 str_copy(arena, refused->changes.items[0].error)};
+}
+
+static KubeObjectRef config_ref(const RegistrationReconciler *self) {
+    const ControllerContext *context = self->controller.context;
+    KubeObjectRef ref = config_map_ref(self->pass.config.value);
+    ref.namespace_name = context->options.namespace_name;
+    ref.name = context->config_name;
+    return ref;
+}
+
+static KubeObjectRef source_ref(RegistrationReconciler *self, Str key) {
+    const PolicySourceVec *sources = &self->pass.sources;
+    for (size_t i = 0; i < sources->len; i++)
+        if (str_eq(source_key(&self->controller.arena, sources->items[i].ref), key))
+            return sources->items[i].ref;
+    return config_ref(self);
+}
+
+static void add_events(RegistrationReconciler *self, AdmissionPhase phase, KubeEventVec *out) {
+    Arena *arena = &self->controller.arena;
+    const ConfigurationStatus *status = &self->statuses[phase];
+    const RegistrationRefusal *whole = &self->pass.registration.refusals[phase];
+    if (status->is_stuck && whole->subject.len > 0) {
+        Str message = str_format(
+            arena, "%.*s cannot be written, so no change of its policies is registered: %.*s",
+            STR_ARG(whole->subject), STR_ARG(whole->error));
+        (void)VEC_PUSH(arena, out, (KubeEvent){config_ref(self), "Refused", message});
+    }
+    for (size_t i = 0; i < size_min(status->refused.changes.len, MAX_EVENTS); i++) {
+        const RefusalChange *change = &status->refused.changes.items[i];
+        Str subject = describe(arena, change);
+        Str message =
+            str_format(arena, "%.*s %s, because its webhook was refused: %.*s", STR_ARG(subject),
+                       value_exists(change->accepted.rules)
+                           ? "is still registered with its old rules and selectors"
+                           : "is not enforced",
+                       STR_ARG(change->error));
+        (void)VEC_PUSH(
+            arena, out,
+            (KubeEvent){source_ref(self, change->wanted.binding_source), "Refused", message});
+    }
+}
+
+void refusal_report(RegistrationReconciler *self) {
+    KubeEventVec events = {0};
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
+        add_events(self, phase, &events);
+    kube_event_recorder_report(&self->events, events.items, events.len);
+    for (size_t i = 0; i < events.len; i++)
+        if (events.items[i].is_new)
+            LOG(LOG_ERROR, "a policy is not registered",
+                log_str("configmap", events.items[i].object.name),
+                log_str("problem", events.items[i].message));
+}
