@@ -20,7 +20,7 @@ from support.installer import (CHART, Installation, Writers, by_name, helm, pack
                                stamp_policy)
 from support.kubelet import IMAGE
 from support.releases import RELEASES, Release
-from support.replicas import PHASES, appending, refusing, sample
+from support.replicas import PHASES, appending, force_reconcile, path_of, refusing, sample
 from support.system import ROOT, free_port, wait_until
 from support.usher import Server, Usher, review_of
 from support.wire import metrics
@@ -287,13 +287,9 @@ def test_replicas_take_over_without_rewriting_anything(release, old, site):
     def stored():
         return [*map(site.configuration, PHASES), site.api.get(site.secret)]
 
-    def reconcile(replica):
-        """A replica answers a call for an unknown group only after it has read everything again."""
-        assert replica.client.request("POST", "/mutate/x", review_of(sample("a"))).status == 503
-
     def verdicts(replica):
         denial = site.api.dry_run(sample(namespace, bad="yes")).message
-        reconcile(replica)
+        force_reconcile(replica)
         return denial, site.api.dry_run(sample(namespace)).warnings
 
     namespace, before = site.workplace(), stored()
@@ -301,8 +297,8 @@ def test_replicas_take_over_without_rewriting_anything(release, old, site):
         expected = verdicts(released)
         released_series = series(released)
         current = site.start()
-        reconcile(current)
-        reconcile(released)
+        force_reconcile(current)
+        force_reconcile(released)
         site.stop(released)
         assert verdicts(current) == expected
     assert trails == {site.trail(namespace)} and set(*trails) == {"l", "s"}
@@ -313,13 +309,22 @@ def test_replicas_take_over_without_rewriting_anything(release, old, site):
     assert_kept(*({re.sub('="[^"]*"', "", name) for name in names}
                   for names in (released_series, series(current))))
 
-    # The new replica also writes what the release would: a rollback has nothing to rewrite.
-    with site.changing():
-        site.put("last", *refusing("last", [rule("apps", "v1", "deployments")]))
-    before = stored()
-    with release.running():
-        reconcile(site.start())
-    assert stored() == before
+    # After a change, the paths have revisions. In a rollback, a replica of the release serves them
+    # and then takes them off, and the new replica leaves it at that.
+    with site.stream(namespace) as trails:
+        with site.changing():
+            site.put("last", *refusing("last", [rule("apps", "v1", "deployments")]))
+        revised = [path_of(entry) for entry in site.entries("Validating")]
+        with release.running():
+            released = site.start()
+        wait_until(lambda: [path_of(entry) for entry in site.entries("Validating")] ==
+                   [path.split("-r")[0] for path in revised] != revised, "the release's paths")
+        for replica in (current, released) * 2:
+            force_reconcile(replica)
+        before = stored()
+        for replica in (current, released) * 2:
+            force_reconcile(replica)
+    assert stored() == before and trails == {site.trail(namespace)}
 
 
 def test_install_upgrades_and_uninstall_removes(release, old, usher, pod_cluster):

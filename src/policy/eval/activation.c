@@ -113,7 +113,8 @@ static Value run_program(Activation *activation, const CelProgram *program) {
                     .variables = activation->values,
                     .resolve = resolve_input,
                     .context = activation};
-    context->fails_closed = activation->policy && activation->policy->fails_closed;
+    if (activation->policy)
+        context->fails_closed = activation->policy->fails_closed;
     Value result = cel_run(program, &eval);
     context_count_work(context, &eval);
     if (eval.stop == CEL_OUT_OF_MEMORY)

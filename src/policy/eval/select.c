@@ -155,6 +155,7 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
 
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs) {
+    context->fails_closed = matched->policy->fails_closed; // conditions run without their policy
     ConditionsResult conditions =
         conditions_evaluate(context, &matched->policy->conditions, inputs);
     NOTIFY(context, .type = POLICY_EVENT_CONDITIONS,
