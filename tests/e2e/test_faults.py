@@ -20,8 +20,8 @@ import pytest
 
 from support.cluster import Cluster
 from support.fault_changes import EDITED, Changes, RunIsOver, attempt
-from support.fault_checker import (ALLOWED, CACHE_DELAY, CACHE_LAG, CUT_OFF, FORBIDDEN, Edition,
-                                   History, Version, Write)
+from support.fault_checker import (ALLOWED, CACHE_DELAY, CACHE_LAG, CUT_OFF, FORBIDDEN, LOADING,
+                                   Edition, History, Version, Write)
 from support.fault_kinds import KINDS, Deployment, assert_unharmed, schedule
 from support.fault_report import Report
 from support.fault_writers import Writers
@@ -81,11 +81,12 @@ def converge(deployment, writers):
 
 @contextlib.contextmanager
 def fault(kind, targets, deployment):
-    if kind.cuts_off:
-        deployment.changes.history.cut_off.append(span := [time.monotonic(), math.inf])
+    span = [time.monotonic(), math.inf]
+    if kind.excuse:
+        deployment.changes.history.excused[kind.excuse].append(span)
     with contextlib.contextmanager(kind.run)(deployment, targets):
         yield
-    if kind.cuts_off:
+    if kind.excuse == CUT_OFF:
         span[1] = time.monotonic() + CACHE_DELAY
 
 
@@ -100,7 +101,7 @@ def play(round_, deployment, writers):
     converge(deployment, writers)
     round_.converged = time.monotonic()
     # Replicas that have been seen to be current need no more time to catch up.
-    for span in deployment.changes.history.cut_off:
+    for span in itertools.chain(*deployment.changes.history.excused.values()):
         span[1] = min(span[1], round_.converged)
     deployment.forget_connections()
 
@@ -153,10 +154,10 @@ def test_no_fault_lets_a_forbidden_write_through(deployment, tmp_path, capsys):
     assert any(write.stamps["stamp"] for write in allowed)
 
 
-def history_of(cut_off=(), **changes):
+def history_of(excused=(), **changes):
     """Each change begins at 100 s and revision 100, and is in force at 101 s."""
     history = History()
-    history.cut_off += cut_off
+    history.excused.update(excused)
     for variable in ("first", "stamp", "burst", "label", "minimum"):
         name = "label here" if variable == "label" else variable
         old, *new = changes.get(variable, [None])
@@ -166,7 +167,7 @@ def history_of(cut_off=(), **changes):
 
 
 A, B = Edition("a", False), Edition("b", False)
-CUT = [(99, 200)]
+CUT, LARGE = {CUT_OFF: [(99, 200)]}, {LOADING: [(99, 200)]}
 
 
 @pytest.mark.parametrize("history, trait, sent, verdict", [
@@ -184,6 +185,8 @@ CUT = [(99, 200)]
     (history_of(minimum=[1, 2]), "level", 117, FORBIDDEN),
     (history_of(CUT, minimum=[1, 2]), "level", 117, CUT_OFF),
     (history_of(CUT, minimum=[1, 2]), "level", 201, FORBIDDEN),
+    (history_of(LARGE, minimum=[1, 2]), "level", 117, LOADING),
+    (history_of(LARGE, label=[False, True], burst=[True]), "selected", 102, FORBIDDEN),
 ])
 def test_the_checker_allows_no_more_than_is_promised(history, trait, sent, verdict):
     write = Write(0, "create", "here", "secret", trait, level=1, sent=sent, ended=sent + 0.1,

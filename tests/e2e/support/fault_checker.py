@@ -16,11 +16,12 @@ from dataclasses import dataclass
 # usher promises about 5 s for params, lookups and namespaceObject. The rest is for a busy machine.
 CACHE_DELAY = 15
 
-# The verdicts on a write. The two in the middle are for a write that was forbidden, but that a
+# The verdicts on a write. Those in the middle are for a write that was forbidden, but that a
 # replica may let through because it is allowed to have an older version.
 ALLOWED = "allowed"
 CACHE_LAG = f"a cache may be {CACHE_DELAY} s behind"
 CUT_OFF = "a replica was cut off"
+LOADING = "a cache was reading large objects"  # which takes as long as the machine needs
 FORBIDDEN = "forbidden"
 
 # What a write says about itself. Each is of interest to one validating policy.
@@ -63,7 +64,8 @@ class Write:
 class History:
     def __init__(self):
         self.versions = collections.defaultdict(list)
-        self.cut_off = []  # the [start, end] of each time in which a replica could not be current
+        # The [start, end] of each time in which a replica could not be current, by its cause.
+        self.excused = {CUT_OFF: [], LOADING: []}
 
     def start_with(self, variable, value):
         self.versions[variable].append(Version(value, in_force=-math.inf))
@@ -123,11 +125,12 @@ class History:
             return ALLOWED, None
         if not self._broken_policy(write, write.sent - CACHE_DELAY, write.sent):
             return CACHE_LAG, policy
-        starts = [start for start, end in self.cut_off if start < write.ended and write.sent < end]
-        if starts:
-            oldest = min(*starts, write.sent) - CACHE_DELAY
-            # The API server does not apply the selectors of merged webhooks, so usher has to.
-            may_be_merged = any(self._values("burst", write, write.sent))
-            if not self._broken_policy(write, oldest, oldest if may_be_merged else write.sent):
-                return CUT_OFF, policy
+        # The API server does not apply the selectors of merged webhooks, so usher has to.
+        may_be_merged = any(self._values("burst", write, write.sent))
+        for cause, spans in self.excused.items():
+            starts = [start for start, end in spans if start < write.ended and write.sent < end]
+            oldest = min([write.sent, *starts]) - CACHE_DELAY
+            selected_at = oldest if may_be_merged and cause == CUT_OFF else write.sent
+            if starts and not self._broken_policy(write, oldest, selected_at):
+                return cause, policy
         return FORBIDDEN, policy

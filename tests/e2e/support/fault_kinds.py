@@ -14,7 +14,7 @@ from http.client import HTTPConnection
 
 from support.api import reference
 from support.api_proxy import ApiProxy, status_of
-from support.fault_checker import Edition
+from support.fault_checker import CUT_OFF, LOADING, Edition
 
 # Together they are more than the 32 MiB that usher takes in one page.
 LARGE_COUNT, LARGE_BYTES = 35, 1_000_000
@@ -254,7 +254,7 @@ class Kind:
     run: object
     targets: list  # the choices
     group: str  # two faults of one group never overlap
-    cuts_off: bool = False  # its targets cannot keep their caches current
+    excuse: str = None  # why its targets cannot keep their caches current, if they cannot
     is_harmful: bool = True  # its targets do not count as healthy
 
     @property
@@ -267,23 +267,23 @@ class Kind:
 KINDS = [
     Kind("binding-burst", binding_burst, BOTH, "policies", is_harmful=False),
     Kind("refused-wildcard", refused_wildcard, BOTH, "policies", is_harmful=False),
-    Kind("large-config-maps", large_config_maps, BOTH, "lists", is_harmful=False),
+    Kind("large-config-maps", large_config_maps, BOTH, "lists", LOADING, is_harmful=False),
     Kind("compaction", compaction, BOTH, "lists", is_harmful=False),
-    Kind("list-404-page", list_404_page, EITHER, "lists", cuts_off=True),
-    Kind("repeating-token", repeating_token, EITHER, "lists", cuts_off=True),
-    Kind("get-404-page", get_404_page, EITHER, "gets", cuts_off=True),
+    Kind("list-404-page", list_404_page, EITHER, "lists", CUT_OFF),
+    Kind("repeating-token", repeating_token, EITHER, "lists", CUT_OFF),
+    Kind("get-404-page", get_404_page, EITHER, "gets", CUT_OFF),
     Kind("cut-connections", cut_connections, EITHER, "network", is_harmful=False),
     Kind("silent-watches", silent_watches, EITHER, "network"),
     Kind("silent-connections", silent_connections, EITHER, "network"),
-    Kind("proxy-down", _proxies_in(ApiProxy.down), ONE, "network", cuts_off=True),
-    Kind("proxy-hung", _proxies_in(ApiProxy.hung), ONE, "network", cuts_off=True),
-    Kind("both-proxies-down", _proxies_in(ApiProxy.down), BOTH, "network", cuts_off=True),
-    Kind("both-proxies-hung", _proxies_in(ApiProxy.hung), BOTH, "network", cuts_off=True),
+    Kind("proxy-down", _proxies_in(ApiProxy.down), ONE, "network", CUT_OFF),
+    Kind("proxy-hung", _proxies_in(ApiProxy.hung), ONE, "network", CUT_OFF),
+    Kind("both-proxies-down", _proxies_in(ApiProxy.down), BOTH, "network", CUT_OFF),
+    Kind("both-proxies-hung", _proxies_in(ApiProxy.hung), BOTH, "network", CUT_OFF),
     Kind("kill-replica", kill_replica, ONE, "replica"),
-    Kind("pause-replica", pause_replica, ONE, "replica", cuts_off=True),
-    Kind("kill-api-server", kill_api_server, BOTH, "control plane", cuts_off=True),
-    Kind("pause-api-server", pause_api_server, BOTH, "control plane", cuts_off=True),
-    Kind("pause-etcd", pause_etcd, BOTH, "control plane", cuts_off=True),
+    Kind("pause-replica", pause_replica, ONE, "replica", CUT_OFF),
+    Kind("kill-api-server", kill_api_server, BOTH, "control plane", CUT_OFF),
+    Kind("pause-api-server", pause_api_server, BOTH, "control plane", CUT_OFF),
+    Kind("pause-etcd", pause_etcd, BOTH, "control plane", CUT_OFF),
 ]
 
 

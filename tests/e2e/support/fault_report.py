@@ -3,7 +3,7 @@
 import collections
 import math
 
-from support.fault_checker import ALLOWED, CACHE_LAG, CUT_OFF, FORBIDDEN
+from support.fault_checker import ALLOWED, CACHE_LAG, FORBIDDEN
 
 # Failures that are closer than this belong to one outage, even if other writes succeed in between.
 OUTAGE_GAP = 1
@@ -86,7 +86,7 @@ class Report:
             f"of which a policy denied {len(self.denied())}",
             f"forbidden writes stored: {by_policy(FORBIDDEN)}",
             *(f"also stored, while {allowance}: {by_policy(allowance)}"
-              for allowance in (CACHE_LAG, CUT_OFF)),
+              for allowance in (CACHE_LAG, *self.history.excused)),
             "longest outage of allowed writes, with one replica and the control plane healthy:",
             *self._outages([r for r in self.rounds if r.has_healthy_replica]),
             "longest outage of allowed writes in the other rounds:",
