@@ -3,8 +3,8 @@
 
 #include "base/buf.h"
 
-// Appends `word`, quoted if necessary so that a POSIX shell reads it as one word. Control
-// characters are escaped.
+// Appends `word`, quoted if necessary so that a POSIX shell reads it as one word. Characters that
+// are not printable are escaped, in such a way that the result of json_text keeps its meaning.
 void shell_add_word(Buf *out, Str word);
 
 // A copy of `text` with control characters and invalid bytes escaped, truncated if it is very long.

@@ -1,5 +1,6 @@
 #include "base/base64.h"
 #include "base/number.h"
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "support/test.h"
 
@@ -119,6 +120,14 @@ static void base64_goes_both_ways(void **state) {
         assert_false(base64_decode(&(Buf){.arena = test_arena()}, str_from(bad[i])));
 }
 
+static void a_shell_word_keeps_json_valid(void **state) {
+    (void)state;
+    Buf word = buf_in(test_arena());
+    shell_add_word(&word, STR("[\"é'\x7f\u2028\U000e0041\"]"));
+    expect_text("word", buf_str(&word),
+                "'[\"é'\\''\\u007f\\u2028'\"$(printf '\\363\\240\\201\\201')\"'\"]'");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_cut_at_the_separator),
@@ -126,6 +135,7 @@ int main(void) {
         cmocka_unit_test(hex_has_two_digits_for_each_byte),
         cmocka_unit_test(bad_utf8_is_recognised),
         cmocka_unit_test(text_is_made_safe_to_print),
+        cmocka_unit_test(a_shell_word_keeps_json_valid),
         cmocka_unit_test(integers_are_read_to_their_limits),
         cmocka_unit_test(doubles_are_read_as_go_reads_them),
         cmocka_unit_test(doubles_are_written_with_the_fewest_digits),
