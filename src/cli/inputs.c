@@ -55,13 +55,16 @@ void inputs_read(Arena *arena, const StrVec *paths, const InputHandler *handler)
     for (size_t i = 0; keeps_going && i < paths->len; i++) {
         Str path = paths->items[i];
         StrVec files = {0};
+        DiagVec warnings = {0};
         Diag diag = {0};
-        if (!file_list_manifests(arena, path, &files, &diag)) {
+        if (!file_list_manifests(arena, path, &files, &warnings, &diag)) {
             handler->error(handler->self, path, &diag);
         } else if (files.len == 0) {
             diag_set(&diag, NO_SPAN, "%.*s holds no .yaml, .yml or .json file", STR_ARG(path));
             handler->warning(handler->self, &diag);
         }
+        for (size_t j = 0; j < warnings.len; j++)
+            handler->warning(handler->self, &warnings.items[j]);
         for (size_t j = 0; keeps_going && j < files.len; j++) {
             keeps_going =
                 read_file(&file_arena, files.items[j], str_eq(files.items[j], path), handler);

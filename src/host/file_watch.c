@@ -22,7 +22,7 @@ static uint64_t hash_metadata(const StrVec *paths) {
     uint64_t sum = 0;
     for (size_t i = 0; i < paths->len; i++) {
         Diag diag = {0};
-        if (!file_list_manifests(&arena, paths->items[i], &files, &diag))
+        if (!file_list_manifests(&arena, paths->items[i], &files, NULL, &diag))
             sum = hash_combine(sum, hash_str(str_from(diag.message)));
     }
     for (size_t i = 0; i < files.len; i++)

@@ -192,6 +192,7 @@ typedef struct {
     Arena *arena;
     Str root;
     StrVec *out;
+    DiagVec *warnings;
     MapBuilder visits;       // how often each folder has been listed, by its device and inode
     size_t repeated_entries; // those found in folders that had been listed before
     bool abandoned;
@@ -234,6 +235,18 @@ static bool is_folder_out_of_reach(Str parent, Str entry) {
     return found;
 }
 
+// `status` is NULL for a dangling link. That is listed, so that the attempt to read it reports the
+// problem. Reading a pipe or a device could take for ever.
+static bool add_if_manifest(FolderWalk *walk, Str path, const struct stat *status) {
+    if (!has_manifest_extension(path))
+        return true;
+    if (!status || S_ISREG(status->st_mode))
+        return VEC_PUSH(walk->arena, walk->out, path);
+    Diag warning = {.fix = "to read a pipe or a device, name it on the command line"};
+    diag_set(&warning, NO_SPAN, "skipped: %.*s is not a regular file", STR_ARG(path));
+    return !walk->warnings || VEC_PUSH(walk->arena, walk->warnings, warning);
+}
+
 // Continues after a subfolder that cannot be read, so that the other files are still listed. `path`
 // ends in a NUL.
 static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag *diag) {
@@ -247,40 +260,41 @@ static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag
     for (size_t i = 0; i < entries.len && !walk->abandoned; i++) {
         Str entry = entries.items[i];
         struct stat status;
-        // A dangling link is listed, so that the attempt to read it reports the problem.
         bool exists = file_stat(entry, &status);
         int error = errno;
         if (exists && S_ISDIR(status.st_mode))
             complete &= list_folder(walk, entry, &(Ancestor){&status, folder}, diag);
         else if (!exists && is_folder_out_of_reach(path, entry))
             complete = file_fail(diag, "read", entry, error);
-        else if (has_manifest_extension(entry) && (!exists || S_ISREG(status.st_mode)) &&
-                 !VEC_PUSH(walk->arena, walk->out, entry))
+        else if (!add_if_manifest(walk, entry, exists ? &status : NULL))
             return diag_no_memory(diag);
     }
     return complete && !walk->abandoned;
 }
 
 static bool walk_folder(Arena *arena, Str root, const struct stat *status, StrVec *out,
-                        Diag *diag) {
+                        DiagVec *warnings, Diag *diag) {
     Arena scratch = arena_make(arena->limit);
-    FolderWalk walk = {.arena = arena, .root = root, .out = out, .visits.arena = &scratch};
-    size_t before = out->len;
+    FolderWalk walk = {
+        .arena = arena, .root = root, .out = out, .warnings = warnings, .visits.arena = &scratch};
+    size_t before = out->len, warned_before = warnings ? warnings->len : 0;
     bool complete = list_folder(&walk, str_copy(&scratch, root), &(Ancestor){status, NULL}, diag);
     // What an abandoned walk has found is mostly the same files, over and over.
     if (walk.abandoned)
         out->len = before;
+    if (walk.abandoned && warnings)
+        warnings->len = warned_before;
     arena_free(&scratch);
     return complete;
 }
 
-bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag) {
+bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *warnings, Diag *diag) {
     if (!str_is(path, "-")) {
         struct stat status;
         if (!file_stat(path, &status))
             return file_fail(diag, "read", path, errno);
         if (S_ISDIR(status.st_mode))
-            return walk_folder(arena, path, &status, out, diag);
+            return walk_folder(arena, path, &status, out, warnings, diag);
     }
     return VEC_PUSH(arena, out, str_copy(arena, path)) || diag_no_memory(diag);
 }

@@ -18,8 +18,10 @@ MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
 // Appends `path` if it is a file. If it is a folder, appends the YAML and JSON files under it,
 // recursively and sorted by name. Hidden entries are skipped, which includes the `..data` copies in
 // a mounted ConfigMap. Symbolic links are followed, except back to a folder that is being listed.
-// If they lead to the same folders too often, it fails and appends nothing.
-MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, Diag *diag);
+// If they lead to the same folders too often, it fails and appends nothing. A pipe or a device
+// with such a name is skipped, and added to `warnings` unless that is NULL.
+MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *warnings,
+                                  Diag *diag);
 
 // Appends the YAML and JSON files directly in `folder`, sorted by name. "" is the working folder.
 MUST_USE bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag);

@@ -91,7 +91,7 @@ static bool choose_sibling_files(Arena *arena, const TestSuite *suite, StrVec *o
 static bool choose_path(Arena *arena, const TestSuite *suite, Node name, StrVec *out, Diag *diag) {
     Str path = suite_path(arena, suite, name);
     StrVec files = {0};
-    if (!file_list_manifests(arena, path, &files, diag))
+    if (!file_list_manifests(arena, path, &files, NULL, diag))
         return suite_locate_error(name, diag);
     return VEC_PUSH(arena, out, path) || diag_no_memory(diag);
 }

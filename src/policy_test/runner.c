@@ -302,9 +302,11 @@ static void run_file(TestRunner *runner, Str path, bool is_named) {
 
 static void run_path(TestRunner *runner, Str path) {
     StrVec files = {0};
+    DiagVec warnings = {0};
     Diag diag = {0};
-    if (!file_list_manifests(runner->results_arena, path, &files, &diag))
+    if (!file_list_manifests(runner->results_arena, path, &files, &warnings, &diag))
         runner_report_error(runner->results, path, &diag);
+    warn_once(runner, &warnings);
     for (size_t i = 0; i < files.len; i++) {
         Str file = files.items[i];
         bool is_named = str_eq(file, path);

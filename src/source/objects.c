@@ -95,7 +95,7 @@ static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec 
 
 bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag) {
     StrVec files = {0};
-    if (!file_list_manifests(arena, path, &files, diag))
+    if (!file_list_manifests(arena, path, &files, warnings, diag))
         return false;
     for (size_t i = 0; i < files.len; i++)
         if (!read_file(arena, files.items[i], str_eq(files.items[i], path), out, warnings, diag))

@@ -9,7 +9,7 @@
 static Str listed(const char *path) {
     StrVec files = {0};
     Diag diag = {0};
-    assert_true(file_list_manifests(test_arena(), str_from(path), &files, &diag));
+    assert_true(file_list_manifests(test_arena(), str_from(path), &files, NULL, &diag));
     Buf text = buf_in(test_arena());
     for (size_t i = 0; i < files.len; i++)
         buf_printf(&text, "%s%s", i ? " " : "", files.items[i].ptr);
@@ -67,7 +67,7 @@ static void link_folder(int from, const char *name, int to) {
 static void expect_refusal(const char *path, const char *cause) {
     StrVec files = {0};
     Diag diag = {0};
-    assert_false(file_list_manifests(test_arena(), str_from(path), &files, &diag));
+    assert_false(file_list_manifests(test_arena(), str_from(path), &files, NULL, &diag));
     assert_int_equal(files.len, 0);
     if (!strstr(diag.message, cause))
         fail_msg("%s", diag.message);
