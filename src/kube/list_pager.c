@@ -104,8 +104,7 @@ static bool take_page(KubeListPager *pager, Value list, Value *out, Diag *diag) 
         !replace_text(&pager->resource_version, value_text(list, "metadata.resourceVersion")))
         return diag_no_memory(diag);
 
-    int64_t remaining = value_int_or(value_path(list, "metadata.remainingItemCount"), 0);
-    pager->remaining = remaining > 0 ? (size_t)remaining : 0;
+    pager->remaining = kube_list_remaining(list);
     pager->restarts = first < end ? 0 : pager->restarts;
     pager->renewals = 0;
     pager->count += end - first;
@@ -239,6 +238,7 @@ void kube_list_pages(KubeGroup *group, KubeListPager *pager, KubePageHandler *ha
         kube_page_sizer_start(&pager->sizer,
                               size_min(options->page_size ? options->page_size : KUBE_PAGE_SIZE,
                                        options->limit ? options->limit : SIZE_MAX));
+    pager->progress.has_selector = options->label_selector.len || options->field_selector.len;
     pager->group = group;
     pager->handler = handler;
     pager->data = data;

@@ -11,8 +11,11 @@
 #define KUBE_LIST_MAX_EMPTY_PAGES 2000
 // A short page has under a tenth of the objects that were requested, and is not the last.
 #define KUBE_LIST_MAX_SHORT_PAGES 10000
-// A list may have twice the objects that its first page announces, within these bounds.
-#define KUBE_LIST_MAX_OBJECTS 2000000
+// The API server says in remainingItemCount how long a list is, unless the list has a selector. Any
+// list may have twice the objects that were announced, up to the third of these limits. Without a
+// selector, it may always have twice the 150,000 pods that Kubernetes supports.
+#define KUBE_LIST_MAX_OBJECTS 300000
+#define KUBE_LIST_MAX_SELECTED_OBJECTS 2000000
 #define KUBE_LIST_MAX_ANNOUNCED_OBJECTS 20000000
 
 // The hashes of the latest values of a sequence, and of one older value for longer cycles.
@@ -21,11 +24,17 @@ typedef struct {
     size_t count;
 } KubeListHistory;
 
-// Start from {0}. The members are private.
+// Set `has_selector` and zero the rest.
 typedef struct {
+    bool has_selector;
+
+    // Private.
     KubeListHistory tokens, contents;
-    size_t objects, max_objects, empty_pages, short_pages;
+    size_t objects, announced, empty_pages, short_pages, rewinds;
 } KubeListProgress;
+
+// The server's estimate of the objects that follow this page, or 0 if it gives none.
+size_t kube_list_remaining(Value page);
 
 // Notes a page that has a continue token. Fails with the cause if the list is not going to end.
 MUST_USE bool kube_list_progress_note(KubeListProgress *progress, Value page, size_t requested,

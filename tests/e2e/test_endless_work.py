@@ -1,6 +1,7 @@
 """Folders and lists that have no end are refused, with the cause and the place."""
 
 import itertools
+import os
 
 import pytest
 
@@ -46,6 +47,21 @@ def test_serve_keeps_its_policies_when_such_links_appear(usher, serve):
     assert server.client.answers("/readyz")
 
 
+@pytest.mark.parametrize("words", ["check -p p.yaml f", "check -p f m.yaml", "test f",
+                                   "install --print-rbac -p f"])
+def test_a_pipe_or_a_device_in_a_folder_is_skipped_with_a_warning(usher, words):
+    for folder in (".", "f"):
+        usher.write(f"{folder}/p.yaml", *POLICY)
+    usher.write("m.yaml", reference("v1", "ConfigMap", "m", "default"))
+    usher.write("f/suite.yaml", {
+        "apiVersion": "usher.internal/v1", "kind": "PolicyTest",
+        "tests": [{"name": "a", "object": "../m.yaml", "expect": {"allowed": True}}]})
+    os.mkfifo(usher.folder / "f/pipe.yaml")
+    (usher.folder / "f/zero.yaml").symlink_to("/dev/zero")
+    said = usher.run(*words.split()).stderr
+    assert all(f"f/{name}.yaml is not a regular file" in said for name in ("pipe", "zero"))
+
+
 def endless(resource, token=str, names=lambda page: [f"o{page}"], **fields):
     """An `intercept` whose lists of a resource always have another page."""
     pages = itertools.count()
@@ -54,8 +70,9 @@ def endless(resource, token=str, names=lambda page: [f"o{page}"], **fields):
         if not request.route.endswith(f"/{resource}") or request.command != "GET":
             return False
         page = next(pages)
-        items = [{"metadata": {"name": name}, **fields} for name in names(page)]
-        return not request.reply(200, {"metadata": {"continue": token(page)}, "items": items})
+        items = [{"metadata": {"name": name}} for name in names(page)]
+        metadata = {"continue": token(page)}
+        return not request.reply(200, {"metadata": metadata, "items": items, **fields})
     return intercept
 
 
@@ -63,7 +80,8 @@ def endless(resource, token=str, names=lambda page: [f"o{page}"], **fields):
     ({"token": lambda page: "same"}, "repeats a continue token"),
     ({"token": lambda page: str(page % 5)}, "repeats a continue token"),
     ({"names": lambda page: ["same"]}, "repeats a page of objects"),
-    ({"names": lambda page: []}, "has sent over 2000 empty pages in a row"),
+    ({"names": lambda page: [f"{page}-{n}" for n in range(20_000)]},
+     "has sent over 300000 objects"),
 ])
 def test_a_list_without_end_is_refused(api_proxy, tmp_path, pages, cause):
     api_proxy.intercept = endless("pods", **pages)
@@ -96,8 +114,9 @@ def test_a_command_names_the_list_that_does_not_end(api_proxy, usher, words, res
 
 
 def test_doctor_holds_only_so_much_of_a_list(api_proxy, usher):
-    """Each zero takes many more bytes in memory than on the wire."""
-    api_proxy.intercept = endless("validatingwebhookconfigurations", padding=[0] * 500_000)
+    """Each object gets a copy of the list's apiVersion, so small pages fill the memory."""
+    api_proxy.intercept = endless("validatingwebhookconfigurations", apiVersion="v" * 200_000,
+                                  names=lambda page: [f"{page}-{n}" for n in range(100)])
     result = usher.run("doctor", "--kubeconfig", api_proxy.kubeconfig())
     assert "the memory limit of 256 MiB" in " ".join((result.stdout + result.stderr).split())
 
