@@ -132,12 +132,13 @@ static bool read_root(KubeDiscoveryCall *call, const char *path, const KubeReply
     if (!reply->ok)
         return false;
     Str kind = value_text(reply->json, "kind");
-    // Every API server has the core group, and some of the other built-in groups.
     const char *field = str_is(kind, "APIGroupDiscoveryList") ? "items"
                         : str_is(kind, "APIGroupList")        ? "groups"
                         : str_is(kind, "APIVersions")         ? "versions"
                                                               : NULL;
-    if (!field || value_item_count(value_field(reply->json, field)) == 0)
+    // Every server has the core group, but a minimal one may have no other.
+    Value listed = field ? value_field(reply->json, field) : NO_VALUE;
+    if (!value_exists(listed) || (value_item_count(listed) == 0 && strcmp(path, "/api") == 0))
         return diag_fail(diag, NO_SPAN, "GET %s: the server's discovery is not that of Kubernetes",
                          path);
     Value groups = value_field(reply->json, "groups");

@@ -47,12 +47,17 @@ static bool is_escaped_as(Arena *arena, Str name, Str segment) {
     return str_eq(buf_str(&escaped), segment);
 }
 
-// Only the built-in resources have a kind that is known without discovery.
-static bool is_kind_of(Arena *arena, Str kind, KubeTarget target) {
+// Empty for any other resource, whose kind is not known without discovery.
+static Str builtin_kind_of(Arena *arena, KubeTarget target) {
     KindInfoVec versions = {0};
-    return kind.len == 0 ||
-           !kinds_builtin_versions(arena, target.group, target.resource, &versions) ||
-           versions.len == 0 || str_eq(kind, versions.items[0].gvk.kind);
+    return kinds_builtin_versions(arena, target.group, target.resource, &versions) && versions.len
+               ? versions.items[0].gvk.kind
+               : STR("");
+}
+
+static bool is_kind_of(Arena *arena, Str kind, KubeTarget target) {
+    Str expected = builtin_kind_of(arena, target);
+    return kind.len == 0 || expected.len == 0 || str_eq(kind, expected);
 }
 
 static bool is_object(Arena *arena, Value body, KubeTarget target) {
@@ -73,6 +78,10 @@ static bool has_map(Value body, const char *field) {
 static bool is_list(Arena *arena, Value body, KubeTarget target) {
     Str kind = value_text(body, "kind");
     Value items = value_field(body, "items");
+    // The types of an aggregated API may leave out an empty list of items.
+    if (!value_exists(items))
+        return str_has_suffix(kind, STR("List")) && has_map(body, "metadata") &&
+               builtin_kind_of(arena, target).len == 0;
     bool has_content = kind.len || has_map(body, "metadata") || value_item_count(items) > 0;
     if (!has_list(body, "items") || !has_content)
         return false;

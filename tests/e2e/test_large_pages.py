@@ -81,6 +81,17 @@ def test_a_refused_page_is_requested_in_parts(api_proxy, client, namespace, refu
     assert [item["metadata"]["name"] for item in listed["items"]] == NAMES
 
 
+def test_a_page_that_times_out_is_requested_in_parts(api_proxy, client):
+    def intercept(request):
+        if page_size(request) > 5:
+            request.hang()
+        return not request.reply(200, {"items": [reference("v1", "ConfigMap", "a", "b")]})
+
+    api_proxy.intercept = intercept
+    assert len(client.run(do="list", pageSize=20, timeoutMs=3000, **MAPS)["items"]) == 1
+    assert limits(api_proxy) == [20, 1]
+
+
 @pytest.mark.parametrize("refusal, tried", [("413", [20, 5, 1]), ("etcd", [20, 1])])
 def test_a_refusal_of_every_size_is_an_error(api_proxy, client, refusal, tried):
     api_proxy.intercept = lambda request: not REFUSALS[refusal](request)

@@ -143,6 +143,7 @@ static KubeListOptions list_options_of(const Driver *driver) {
                              .label_selector = value_text(driver->command, "labels"),
                              .page_size = number(driver->command, "pageSize"),
                              .limit = number(driver->command, "limit"),
+                             .timeout_ms = number(driver->command, "timeoutMs"),
                              .one_snapshot = !flag(driver->command, "span"),
                              .resource_version = value_text(driver->command, "resourceVersion")};
 }
@@ -168,6 +169,14 @@ static Value run_list(Driver *driver) {
     return MAP_OF(driver->arena, FIELD("items", list.value),
                   FIELD("partial", value_bool(list.partial)),
                   FIELD("resourceVersion", value_string(list.resource_version)));
+}
+
+static Value run_get(Driver *driver) {
+    Value object;
+    Diag diag = {0};
+    if (!kube_session_get(driver->session, driver->arena, target_of(driver), &object, &diag))
+        return failure(driver->arena, &diag);
+    return MAP_OF(driver->arena, FIELD("exists", value_bool(value_exists(object))));
 }
 
 static Value run_discover(Driver *driver) {
@@ -264,9 +273,10 @@ static void run_command(Driver *driver, const char *line) {
     static const struct {
         const char *name;
         Value (*run)(Driver *);
-    } commands[] = {{"send", run_send},  {"stream", run_stream},     {"page", run_page},
-                    {"list", run_list},  {"discover", run_discover}, {"merge", run_merge},
-                    {"cache", run_cache}};
+    } commands[] = {{"send", run_send},         {"stream", run_stream},
+                    {"page", run_page},         {"list", run_list},
+                    {"discover", run_discover}, {"merge", run_merge},
+                    {"cache", run_cache},       {"get", run_get}};
     Arena arena = arena_make(1024 * MIB);
     Diag diag = {.message = "no such command"};
     Value answer = NO_VALUE;

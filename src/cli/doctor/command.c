@@ -60,7 +60,11 @@ static bool could_check_anything(const DoctorEvidence *evidence, Diag *diag) {
     if (mutating.state == KUBE_FETCH_OK || validating.state == KUBE_FETCH_OK ||
         evidence->webhooks.len || evidence->policies.len)
         return true;
-    diag_set_fix(diag, "docs/doctor.md has a ClusterRole with all that doctor reads");
+    const KubeFetched *list = &evidence->configurations[ADMISSION_VALIDATING];
+    if (list->error && list->http_status != 403)
+        diag_set_fix(diag, "%s", list->error->fix);
+    else
+        diag_set_fix(diag, "docs/doctor.md has a ClusterRole with all that doctor reads");
     return diag_fail(diag, NO_SPAN, "nothing could be checked: %.*s; %.*s",
                      STR_ARG(mutating.reason), STR_ARG(validating.reason));
 }
