@@ -162,8 +162,8 @@ static void report_unregistered(const InstallTarget *target, Str refused, Doctor
         .id = "registration-refused",
         .summary = str_concat(report->arena, STR("usher could not register "), subject),
         .evidence = error,
-        .fix = STR("Narrow the policy's rules to what this cluster allows a webhook, and install "
-                   "again. The Events name each policy that is not enforced:"),
+        .fix = STR("Remove the cause, which may be a rule that this cluster allows no webhook, and "
+                   "install again. The Events say what is not enforced:"),
         .command = "kubectl -n % get events --field-selector reason=Refused",
         .namespace_name = target->id.namespace_name};
     pod_problem_report(report, &problem);

@@ -41,8 +41,9 @@ static Value event_object(Arena *arena, const KubeEvent *event) {
     utf8_add_printable(&text, event->message);
     clock_add_date(&date, clock_unix_seconds());
     Value message = value_string(buf_str(&text)), when = value_string(buf_str(&date));
+    Value identity = event->identity.len > 0 ? value_string(event->identity) : message;
     Str name = str_concat(arena, STR("usher."),
-                          value_digest(arena, LIST_OF(arena, involved, message), NAME_DIGITS));
+                          value_digest(arena, LIST_OF(arena, involved, identity), NAME_DIGITS));
     return MAP_OF(arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("Event")),
                   FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
                   FIELD("involvedObject", involved), FIELD("type", value_cstr("Warning")),

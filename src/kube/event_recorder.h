@@ -11,8 +11,9 @@
 typedef struct {
     KubeObjectRef object;
     const char *reason;
-    Str message; // the recorder escapes what is not printable
-    bool is_new; // set by kube_event_recorder_report, so that the caller can log each problem once
+    Str message;  // the recorder escapes what is not printable
+    Str identity; // if set, it counts for the name in place of a message that may differ each time
+    bool is_new;  // set by kube_event_recorder_report, so that the caller can log each problem once
 } KubeEvent;
 
 // Set `client`, and zero the rest.

@@ -1,5 +1,6 @@
 """Registration in a cluster that refuses some webhooks, and of more than one object can hold."""
 
+import itertools
 import json
 
 import pytest
@@ -110,17 +111,74 @@ def test_a_configuration_that_cannot_be_written(site, api_proxy, phase, status):
     assert site.trail(site.workplace()) == "12"
 
 
+def test_a_page_that_differs_each_time_makes_one_event(site, api_proxy):
+    ids = itertools.count()
+
+    def intercept(request):
+        if request.command == "PATCH" and b'"resources":["*"]' in request.body:
+            return [request.reply(400, f"<html>\nrequest {next(ids)} was rejected</html>",
+                                  {"Content-Type": "text/html"})]
+
+    api_proxy.intercept = intercept
+    site.put("wide", *appending_for(EVERYTHING, "wide", "w"))
+    site.admit(site.launch(kubeconfig=api_proxy.kubeconfig(site.kubeconfig)))
+    site.wait("incomplete")
+    site.put("more", *refusing("more"))
+    wait_until(lambda: site.groups("Validating") == [["more/more"]], "a second search")
+    # A replica creates its Events in order, so this one comes after any that the search has made.
+    site.put("last", *appending_for(EVERYTHING, "last", "l"))
+    wait_until(lambda: "last" in dict(refusals(site)), "an Event")
+    assert sorted(name for name, _ in refusals(site)) == ["last", "wide"]
+    assert "was rejected" in site.annotation("refused").split("\n")[1]
+
+
+def test_replicas_agree_on_a_refused_binding_whose_config_map_breaks(site, cluster):
+    site.put("wide", *appending_for(EVERYTHING, "wide", "w"))
+    with in_force(cluster, *refusing_webhooks(site.name, "'*' in r.resources")):
+        has_last_good = site.admit(site.launch())
+        site.wait("incomplete")
+        with site.unreachable():
+            site.put("wide", **{"policy.yaml": "kind: ["})
+        site.wait()
+        replicas = [has_last_good, site.start()]
+        before = versions(site)
+        for replica in replicas * 3:
+            force_reconcile(replica)
+        assert versions(site) == before
+
+
+def team_bindings(binding, count):
+    """As the data of a ConfigMap. Each binding has selectors of its own."""
+    def of_team(number):
+        skip = {"key": f"skip-{number}", "operator": "DoesNotExist"}
+        return {**binding, "metadata": {"name": f"team-{number}"},
+                "spec": {**binding["spec"], "matchResources": {
+                    "namespaceSelector": {"matchLabels": {"team": f"t{number}"}},
+                    "objectSelector": {"matchExpressions": [skip]}}}}
+    return {"bindings.json": "\n".join(json.dumps(of_team(number)) for number in range(count))}
+
+
+def test_merging_and_unmerging_apply_each_mutation_once(site):
+    policy, binding = appending("teams", "t")
+    site.put("policy", policy, *appending("all", "a"))
+    site.put("bindings", **team_bindings(binding, 2))
+    namespace = site.workplace(team="t1")
+    site.start()
+    site.start()
+    with site.stream(namespace) as trails:
+        for count, entries in [(300, 1), (2, 3)]:
+            site.put("bindings", **team_bindings(binding, count))
+            wait_until(lambda entries=entries: len(site.entries("Mutating")) == entries and
+                       site.entries("Mutating")[0]["failurePolicy"] == "Fail", "the new webhooks")
+            site.wait()
+    assert {"".join(sorted(trail)) for trail in trails} == {"at"}
+
+
 def test_two_thousand_bindings_with_selectors_of_their_own(site, api_proxy):
     policy, binding = validating_policy("teams", CONFIG_MAPS, validations=[
         {"expression": "!object.metadata.?labels.bad.hasValue()"}])
     site.put("policy", policy)
-    site.put("bindings", **{"bindings.json": "\n".join(json.dumps({
-        **binding, "metadata": {"name": f"team-{number}"},
-        "spec": {**binding["spec"], "matchResources": {
-            "namespaceSelector": {"matchLabels": {"team": f"t{number}"}},
-            "objectSelector": {"matchExpressions": [
-                {"key": f"skip-{number}", "operator": "DoesNotExist"}]}}}})
-        for number in range(2000))})
+    site.put("bindings", **team_bindings(binding, 2000))
     namespace, outside = site.workplace(team="t0"), site.workplace(team="none")
     replica = site.start(kubeconfig=api_proxy.kubeconfig(site.kubeconfig))
     [entry] = site.entries("Validating")

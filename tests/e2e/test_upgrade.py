@@ -319,6 +319,10 @@ def test_replicas_take_over_without_rewriting_anything(release, old, site):
             released = site.start()
         wait_until(lambda: [path_of(entry) for entry in site.entries("Validating")] ==
                    [path.split("-r")[0] for path in revised] != revised, "the release's paths")
+        with site.changing():
+            site.put("last", *refusing("last", [rule("apps", "v1", "daemonsets")]))
+        wait_until(lambda: not any("-r" in path_of(entry) for phase in PHASES
+                                   for entry in site.entries(phase)), "the release's paths again")
         for replica in (current, released) * 2:
             force_reconcile(replica)
         before = stored()

@@ -23,6 +23,7 @@ struct ServedGroup {
     SharedCatalog *catalog;
     const PolicySet *set;
     VEC(UnloadedBinding) unloaded;
+    bool is_stand_in; // its own members are unknown, so it runs those of a planned group
 };
 
 struct GroupTable {
@@ -35,7 +36,7 @@ typedef struct {
     Arena *arena;
     GroupTable *table;
     MapBuilder by_name[ADMISSION_PHASE_COUNT];
-    MapBuilder planned[ADMISSION_PHASE_COUNT]; // by base and by key, to an index in the table
+    MapBuilder planned[ADMISSION_PHASE_COUNT]; // by base, by key and by "", to an index
     VEC(SharedCatalog *) retained;
 } GroupTableBuilder;
 
@@ -127,8 +128,8 @@ static void insert(GroupTableBuilder *builder, AdmissionPhase phase, ServedGroup
         map_put(&builder->by_name[phase], value_string(served.group.name), index);
 }
 
-// Serves the group with the policies of the planned group whose name begins with `prefix`. Returns
-// false if there is none.
+// Serves the group with the policies of the planned group whose base or key is `prefix`, or of all
+// planned groups if that is empty. Returns false if there is no such group.
 static bool add_alias(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group,
                       Str prefix) {
     Value index = map_find(&builder->planned[phase], value_string(prefix));
@@ -179,11 +180,12 @@ static const PastCatalog *find_past(const GroupTableInput *input, Str version) {
     return NULL;
 }
 
-// Returns the catalog that has the group's policies, and sets the group's `retired_at`. Returns
-// NULL if the current catalog lacks a member and the ConfigMaps of the group's own version have not
-// been fetched yet.
-static SharedCatalog *choose_catalog(const GroupTableInput *input, AdmissionPhase phase,
-                                     WebhookGroup *group) {
+// Sets *out to the catalog that has the group's policies, and sets the group's `retired_at`.
+// Returns false, with the current catalog, if that lacks a member and the ConfigMaps of the group's
+// own version have not been fetched yet.
+static bool choose_catalog(const GroupTableInput *input, AdmissionPhase phase, WebhookGroup *group,
+                           SharedCatalog **out) {
+    *out = input->catalog;
     const ServedGroup *old = group_table_find(input->previous, phase, group->name);
     if (old && old->group.retired_at && str_eq(old->group.sources_version, group->sources_version))
         group->retired_at = old->group.retired_at;
@@ -191,13 +193,15 @@ static SharedCatalog *choose_catalog(const GroupTableInput *input, AdmissionPhas
         group->retired_at = input->now;
     // Even if the webhooks cannot be updated, a deleted policy must not be enforced for ever.
     if (input->now - group->retired_at >= REGISTRATION_RETIRED_SECONDS)
-        return input->catalog;
-    if (old && has_all_members(&old->catalog->catalog, phase, group))
-        return old->catalog;
+        return true;
+    if (old && has_all_members(&old->catalog->catalog, phase, group)) {
+        *out = old->catalog;
+        return true;
+    }
     const PastCatalog *past = find_past(input, group->sources_version);
-    if (past)
-        return past->catalog ? past->catalog : input->catalog;
-    return has_all_members(&input->catalog->catalog, phase, group) ? input->catalog : NULL;
+    if (past && past->catalog)
+        *out = past->catalog;
+    return past || has_all_members(&input->catalog->catalog, phase, group);
 }
 
 // Counts through the registered groups and then the retired ones. Returns false after the last.
@@ -215,7 +219,7 @@ Str group_table_missing_version(Arena *arena, const GroupTableInput *input) {
         WebhookGroup group;
         for (size_t i = 0; state_group(input->states[phase], i, &group); i++)
             if (!value_exists(value_get(planned, group.name)) && group.sources_version.len > 0 &&
-                !choose_catalog(input, phase, &group))
+                !choose_catalog(input, phase, &group, &(SharedCatalog *){NULL}))
                 return group.sources_version;
     }
     return STR("");
@@ -236,14 +240,34 @@ static void add_planned(GroupTableBuilder *builder, AdmissionPhase phase) {
             (void)VEC_PUSH(builder->arena, &all.members, planned->items[i].members.items[j]);
     }
     add_group(builder, phase, all, builder->input->catalog);
+    map_put(&builder->planned[phase], value_string(all.name),
+            map_find(&builder->by_name[phase], value_string(all.name)));
 }
 
 static void add_from_state(GroupTableBuilder *builder, AdmissionPhase phase) {
     WebhookGroup group;
     for (size_t i = 0; state_group(builder->input->states[phase], i, &group); i++) {
-        SharedCatalog *catalog = choose_catalog(builder->input, phase, &group);
-        add_group(builder, phase, group, catalog ? catalog : builder->input->catalog);
+        SharedCatalog *catalog;
+        choose_catalog(builder->input, phase, &group, &catalog);
+        add_group(builder, phase, group, catalog);
     }
+}
+
+// For a group whose members are unknown, and whose webhook cannot be replaced. The planned group
+// with the same key serves it better than none. If there is no such group, all the planned ones do,
+// but only for validation, where it does no harm to run a policy twice. Nothing stands in while a
+// source has never loaded, since the planned groups would silently lack its policies.
+static void add_stand_in(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group) {
+    const GroupTableInput *input = builder->input;
+    if (!input->is_stuck[phase] || catalog_lacks_a_source(&input->catalog->catalog) ||
+        has_group(builder, phase, group.name))
+        return;
+    size_t index = builder->table->groups.len;
+    if (!add_alias(builder, phase, group, group_name_key_of(group.name)) &&
+        phase == ADMISSION_VALIDATING)
+        add_alias(builder, phase, group, STR(""));
+    if (index < builder->table->groups.len)
+        builder->table->groups.items[index].is_stand_in = true;
 }
 
 // Keeps serving recently retired groups, including any that did not fit into the state annotation.
@@ -252,27 +276,27 @@ static void add_from_previous(GroupTableBuilder *builder, AdmissionPhase phase) 
     Value by_name = input->previous ? input->previous->by_name[phase] : NO_VALUE;
     for (size_t i = 0; i < value_member_count(by_name); i++) {
         const ServedGroup *old = &input->previous->groups.items[by_name.members[i].value.integer];
+        // A stand-in counts as registered: it is not retired yet, and it gets the newest policies.
+        bool was_retired = old->group.retired_at && !old->is_stand_in;
         WebhookGroup group = {.name = old->group.name,
                               .members = old->group.members,
-                              .retired_at =
-                                  old->group.retired_at ? old->group.retired_at : input->now};
-        if (input->now - group.retired_at < REGISTRATION_RETIRED_SECONDS)
-            add_group(builder, phase, group, old->catalog);
+                              .retired_at = was_retired ? old->group.retired_at : input->now};
+        if (input->now - group.retired_at >= REGISTRATION_RETIRED_SECONDS)
+            continue;
+        if (old->is_stand_in)
+            add_stand_in(builder, phase, group);
+        add_group(builder, phase, group, old->catalog);
     }
 }
 
-// A truncated state does not say which members a registered group has. If that group cannot be
-// replaced, it is better served by the planned group with the same key than not at all. That does
-// not hold if a source has never loaded, since the planned group would silently lack its policies.
+// A truncated state has no groups, so only the webhooks say which are registered.
 static void add_from_webhooks(GroupTableBuilder *builder, AdmissionPhase phase) {
-    const GroupTableInput *input = builder->input;
-    const StrVec *names = input->registered[phase];
-    bool may_differ = input->is_stuck[phase] && !catalog_lacks_a_source(&input->catalog->catalog);
+    const StrVec *names = builder->input->registered[phase];
     for (size_t i = 0; names && i < names->len; i++) {
-        WebhookGroup group = {.name = names->items[i], .retired_at = input->now};
+        WebhookGroup group = {.name = names->items[i], .retired_at = builder->input->now};
         if (!has_group(builder, phase, group.name) &&
-            !add_alias(builder, phase, group, group_name_base_of(group.name)) && may_differ)
-            add_alias(builder, phase, group, group_name_key_of(group.name));
+            !add_alias(builder, phase, group, group_name_base_of(group.name)))
+            add_stand_in(builder, phase, group);
     }
 }
 

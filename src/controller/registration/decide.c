@@ -54,8 +54,15 @@ static StrVec registered_groups(Arena *arena, const WebhookConfiguration *config
     return names;
 }
 
+static bool names_current_sources(const Registration *registration) {
+    Value validating = registration->configurations[ADMISSION_VALIDATING].object;
+    return str_eq(value_str(object_annotation(validating, USHER_SOURCES_ANNOTATION)),
+                  registration->sources_digest);
+}
+
 // Whether the first release has registered these very ConfigMaps. Its names then stay, so that its
-// replicas and newer ones do not keep overwriting each other during an upgrade.
+// replicas and newer ones do not keep overwriting each other during an upgrade. After a refusal,
+// the annotation may name ConfigMaps that the webhooks are older than.
 static bool is_first_release_current(const Registration *registration, const StrVec *names) {
     Value validating = registration->configurations[ADMISSION_VALIDATING].object;
     for (size_t i = 0; i < names->len; i++)
@@ -63,8 +70,15 @@ static bool is_first_release_current(const Registration *registration, const Str
             return false;
     return names->len > 0 &&
            !value_exists(object_annotation(validating, USHER_REFUSED_ANNOTATION)) &&
-           str_eq(value_str(object_annotation(validating, USHER_SOURCES_ANNOTATION)),
-                  registration->sources_digest);
+           names_current_sources(registration);
+}
+
+// Every webhook has a copy of the bundle, in base64. The CAs that are about to expire count too, so
+// that the plan does not depend on a replica's clock.
+static size_t ca_bundle_size(Arena *arena, const Registration *registration, AdmissionPhase phase) {
+    CaBundle next = ca_bundle_next(arena, &registration->configurations[phase].ca_bundle,
+                                   registration->required_cas, 0, 1, &(int64_t){INT64_MAX});
+    return base64_text(arena, next.pem).len;
 }
 
 void registration_plan(Arena *arena, Registration *registration) {
@@ -84,8 +98,7 @@ void registration_plan(Arena *arena, Registration *registration) {
             .registered_groups = registered_groups(arena, configuration),
             .nonce = LIST_OF(arena, value_path(configuration->object, "metadata.uid"),
                              value_path(configuration->object, "metadata.resourceVersion")),
-            .ca_bundle_size =
-                value_text(value_at(configuration->own_webhooks, 0), "clientConfig.caBundle").len,
+            .ca_bundle_size = ca_bundle_size(arena, registration, phase),
         };
         input.omits_revisions = is_first_release_current(registration, &input.registered_groups);
         registration->plans[phase] = plan_make(arena, &input);
@@ -158,7 +171,7 @@ static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bund
 }
 
 // Null, which removes the annotation, if nothing is refused. An error may differ each time, as by a
-// request's id, so the stored error stays for as long as the same things are refused.
+// request's id, so the stored error stays until a ConfigMap changes or something else is refused.
 static Value refused_annotation(Arena *arena, const Registration *registration) {
     Buf text = buf_in(arena);
     Str error = STR("");
@@ -174,7 +187,7 @@ static Value refused_annotation(Arena *arena, const Registration *registration) 
     buf_add_char(&text, '\n');
     Value stored = object_annotation(registration->configurations[ADMISSION_VALIDATING].object,
                                      USHER_REFUSED_ANNOTATION);
-    return str_has_prefix(value_str(stored), buf_str(&text))
+    return names_current_sources(registration) && str_has_prefix(value_str(stored), buf_str(&text))
                ? stored
                : value_string(str_concat(arena, buf_str(&text), error));
 }
@@ -250,6 +263,18 @@ static Value merge_patch(Arena *arena, Value object, Value webhooks, Value annot
                   FIELD("webhooks", value_item_count(webhooks) ? webhooks : value_null()));
 }
 
+// A writer that removes the webhooks together with the state makes usher draw new nonces. Putting
+// those webhooks back is still a repair.
+static Value without_nonces(Arena *arena, Value webhooks) {
+    ListBuilder all = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(webhooks); i++) {
+        Str group = group_name_content_of(plan_group_of(webhooks.items[i]));
+        list_add(&all,
+                 value_with(arena, webhooks.items[i], STR("clientConfig"), value_string(group)));
+    }
+    return list_finish(&all);
+}
+
 RegistrationDecision registration_decide(Arena *arena, const Registration *registration,
                                          AdmissionPhase phase, RegistrationHistory history,
                                          int64_t now_unix_ms) {
@@ -272,8 +297,9 @@ RegistrationDecision registration_decide(Arena *arena, const Registration *regis
     decision.patch = merge_patch(arena, object, webhooks, annotations);
     decision.requeue = reconcile_requeue_at(ca_expires_at, now_unix_ms);
     decision.desired_hash = value_hash(LIST_OF(
-        arena, wanted, value_string(ca_bundle.pem), value_string(registration->sources_digest),
-        value_int(registration_progress(registration)), value_path(object, "metadata.uid")));
+        arena, without_nonces(arena, wanted), value_string(ca_bundle.pem),
+        value_string(registration->sources_digest), value_int(registration_progress(registration)),
+        value_path(object, "metadata.uid")));
 
     if (is_up_to_date(object, webhooks, annotations)) {
         decision.action = REGISTRATION_UP_TO_DATE;

@@ -3,20 +3,12 @@
 #include "controller/registration/group_name.h"
 #include "controller/registration/wider_selector.h"
 #include "data/json.h"
-#include "k8s/name_list.h"
-#include "source/exclusions.h"
+#include "data/selector.h"
 #include "source/value_set.h"
 #include "source/well_known.h"
 
 // What the API server adds to each webhook in metadata.managedFields.
 #define MANAGED_FIELDS_SIZE 512
-
-// In seconds. The longest timeout leaves a review time to wait for a fact from the cluster.
-#define MAX_TIMEOUT 5
-#define MIN_TIMEOUT 2
-// The API server calls mutating webhooks one after another, and gives up on a write after 34 s even
-// if all of them are Ignore. So their timeouts share this many seconds.
-#define MUTATING_SECONDS 24
 
 typedef struct {
     WebhookKey key;
@@ -35,8 +27,7 @@ typedef struct {
 typedef enum {
     PLAN_AS_WRITTEN,
     PLAN_MERGED,
-    PLAN_SMALLEST, // merged, with no lists of label values and none of the policies'
-                   // matchConditions
+    PLAN_SMALLEST, // merged, and without lists of label values or the policies' matchConditions
 } PlanDetail;
 
 // ---- Grouping ----
@@ -46,10 +37,6 @@ static Value add_config_terms(Arena *arena, Value terms, Str selector_text) {
     bool is_given =
         selector_text.len > 0 && selector_parse(arena, selector_text, &selector, &(Diag){0});
     return is_given ? requirement_add_terms(arena, terms, selector) : terms;
-}
-
-static Value selector_of(Arena *arena, Value terms) {
-    return MAP_OF(arena, FIELD("matchExpressions", terms));
 }
 
 static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
@@ -63,7 +50,7 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
         .versions = member->versions,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
-            selector_of(arena, LIST_OF(arena, not_excluded))),
+            MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, not_excluded)))),
         .object_terms = value_exists(member->object_terms)
                             ? member->object_terms
                             : add_config_terms(arena, NO_VALUE, options->object_selector),
@@ -140,6 +127,7 @@ static KeyedGroups merge_groups(Arena *arena, const KeyedGroups *separate, PlanD
             arena, list_finish(&merged->namespace_selectors), detail == PLAN_MERGED);
         merged->key.object_terms = wider_selector_terms(
             arena, list_finish(&merged->object_selectors), detail == PLAN_MERGED);
+        // A group that had no other to merge with keeps its own selectors, and so its own name.
         if (merged->object_selectors.len == 1)
             merged->name = key_name(arena, &merged->key, false);
         requirements_sort(&merged->members);
@@ -274,6 +262,11 @@ static bool fits(Arena *arena, const WebhookPlan *plan) {
 WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
     WebhookPlan plan = {.input = *input};
     KeyedGroups separate = group_by_key(arena, input, &plan.holds_back);
+    // The first release merged nothing. What it has registered fits, and must stay as it is.
+    if (input->omits_revisions) {
+        plan_webhooks(arena, &separate, PLAN_AS_WRITTEN, &plan);
+        return plan;
+    }
     PlanDetail detail = separate.groups.len > PLAN_MAX_WEBHOOKS ? PLAN_MERGED : PLAN_AS_WRITTEN;
     for (;; detail++) {
         KeyedGroups all =
@@ -282,98 +275,4 @@ WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
         if (detail == PLAN_SMALLEST || fits(arena, &plan))
             return plan;
     }
-}
-
-// ---- Webhooks as JSON ----
-
-static int64_t timeout_seconds(const WebhookPlan *plan) {
-    size_t calls = 0;
-    for (size_t i = 0; plan->input.phase == ADMISSION_MUTATING && i < plan->webhooks.len; i++)
-        calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
-    size_t share = MUTATING_SECONDS / size_max(calls, 1);
-    return (int64_t)size_max(size_min(share, MAX_TIMEOUT), MIN_TIMEOUT);
-}
-
-static Value client_config(Arena *arena, const PlanInput *input, Str group) {
-    Str path = str_format(arena, "/%s/%.*s", admission_phases[input->phase].verb, STR_ARG(group));
-    if (input->url.len > 0)
-        return MAP_OF(arena, FIELD("url", value_string(str_concat(arena, input->url, path))));
-    Value service = MAP_OF(arena, FIELD("namespace", value_string(input->config->namespace_name)),
-                           FIELD("name", value_string(input->config->name)),
-                           FIELD("path", value_string(path)), FIELD("port", value_int(443)));
-    return MAP_OF(arena, FIELD("service", service));
-}
-
-static Value match_conditions(Arena *arena, const UsherConfig *config,
-                              const PlannedWebhook *webhook) {
-    ValueSet all = {{.arena = arena}};
-    for (size_t i = 0; i < value_item_count(webhook->rules) && all.by_text.len == 0; i++)
-        if (exclusions_overlap_rule(config, webhook->rules.items[i]))
-            value_set_add(&all, exclusions_match_condition(arena, config));
-    value_set_add_all(&all, webhook->policy_conditions);
-    return all.by_text.len > 0 ? value_set_list(&all) : NO_VALUE;
-}
-
-Value plan_list_api_groups(Arena *arena, const UsherConfig *config, Value api_groups, Value rules,
-                           PlanListing listing) {
-    Value served = value_field(api_groups, "groups");
-    ValueSet names = {{.arena = arena}};
-    ListBuilder listed = {.arena = arena};
-    for (size_t i = 0; i < value_item_count(rules); i++) {
-        Value rule = rules.items[i];
-        bool needs_list = listing == PLAN_LIST_EVERY_WILDCARD
-                              ? name_list_has(value_field(rule, "apiGroups"), STR("*"))
-                              : exclusions_overlap_rule(config, rule);
-        if (needs_list && names.by_text.len == 0) {
-            value_set_add(&names, value_cstr(""));
-            for (size_t j = 0; j < value_item_count(served); j++)
-                if (!exclusions_has_group(config, value_text(served.items[j], "name")))
-                    value_set_add(&names, value_field(served.items[j], "name"));
-        }
-        list_add(&listed, needs_list
-                              ? value_with(arena, rule, STR("apiGroups"), value_set_sorted(&names))
-                              : rule);
-    }
-    return list_finish(&listed);
-}
-
-static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWebhook *webhook,
-                          int64_t timeout) {
-    const WebhookKey *key = &webhook->key;
-    bool has_conditions = !value_exists(plan->api_groups);
-    Value reinvocation = value_cstr(key->reinvoked ? "IfNeeded" : "Never");
-    return MAP_OF(
-        arena,
-        FIELD("name", value_string(str_concat(arena, webhook->name, STR(USHER_WEBHOOK_SUFFIX)))),
-        FIELD("clientConfig", client_config(arena, &plan->input, webhook->group)),
-        FIELD("rules", has_conditions
-                           ? webhook->rules
-                           : plan_list_api_groups(arena, plan->input.config, plan->api_groups,
-                                                  webhook->rules, PLAN_LIST_WHERE_EXCLUDED)),
-        FIELD("failurePolicy", value_cstr(key->fails_closed ? "Fail" : "Ignore")),
-        FIELD("matchPolicy", value_cstr(webhook->is_exact ? "Exact" : "Equivalent")),
-        FIELD("namespaceSelector", selector_of(arena, key->namespace_terms)),
-        FIELD("objectSelector", selector_of(arena, key->object_terms)),
-        FIELD("sideEffects", value_cstr("None")), FIELD("timeoutSeconds", value_int(timeout)),
-        FIELD("admissionReviewVersions", LIST_OF(arena, value_cstr("v1"))),
-        FIELD("reinvocationPolicy",
-              plan->input.phase == ADMISSION_MUTATING ? reinvocation : NO_VALUE),
-        FIELD("matchConditions",
-              has_conditions ? match_conditions(arena, plan->input.config, webhook) : NO_VALUE));
-}
-
-Value plan_to_json(Arena *arena, const WebhookPlan *plan) {
-    int64_t timeout = timeout_seconds(plan);
-    ListBuilder webhooks = {.arena = arena};
-    for (size_t i = 0; i < plan->webhooks.len; i++)
-        list_add(&webhooks, webhook_json(arena, plan, &plan->webhooks.items[i], timeout));
-    return list_finish(&webhooks);
-}
-
-Str plan_group_of(Value webhook) {
-    Str path = value_text(webhook, "clientConfig.service.path");
-    if (path.len == 0)
-        path = value_text(webhook, "clientConfig.url");
-    size_t slash = str_find_last_char(path, '/');
-    return slash == STR_NPOS ? STR("") : str_skip(path, slash + 1);
 }

@@ -46,8 +46,8 @@ typedef struct {
 
     StrVec registered_groups; // their names; a group keeps its name while its content is the same
     Value nonce;              // for new names; it must differ from that of any earlier write
-    bool omits_revisions;     // the groups keep the names that the first release gave them
-    size_t ca_bundle_size;    // in each webhook
+    bool omits_revisions;     // plan as the first release did: no revisions, and no merging
+    size_t ca_bundle_size;    // in each webhook, as it will be written
 } PlanInput;
 
 typedef struct {

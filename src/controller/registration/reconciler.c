@@ -98,6 +98,8 @@ static ReconcileResult on_sources(void *data) {
     registration->sources_version = pass->policies.resource_version;
     registration->url = options->url;
     registration->is_reachable = connectivity_is_verified(&self->connectivity);
+    registration->required_cas =
+        cert_reconciler_required_cas(self->certs, arena, pass->secret.value);
     registration->ca_overlap = options->certs.overlap;
     registration_recall_refusals(self);
     registration_plan(arena, registration);
@@ -165,5 +167,5 @@ void registration_reconciler_close(RegistrationReconciler *self) {
     kube_event_recorder_close(&self->events);
     arena_free(&self->pass.dry_run_arena);
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
-        arena_free(&self->statuses[phase].refused.arena);
+        refused_write_forget(&self->statuses[phase].refused);
 }

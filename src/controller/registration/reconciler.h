@@ -12,17 +12,7 @@
 #include "controller/policies/loader.h"
 #include "controller/registration/connectivity.h"
 #include "controller/registration/decide.h"
-#include "controller/registration/refusal.h"
-
-// The outcome of the last search for what the API server refuses. It holds only for the ConfigMaps
-// and the configuration that it was found with, and is tried afresh after a while.
-typedef struct {
-    Arena arena;
-    uint64_t expires_at; // 0 if there is none
-    Str sources_digest, resource_version;
-    WebhookRequirementVec accepted;
-    VEC(RefusalChange) changes; // those that were refused
-} RefusedWrite;
+#include "controller/registration/refused_write.h"
 
 // What the reconciler remembers about one configuration from one pass to the next.
 typedef struct {

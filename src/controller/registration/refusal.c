@@ -43,19 +43,23 @@ static WebhookRequirementVec registered_by_id(Arena *arena, const PlanInput *inp
 
 RefusalSearch refusal_search_start(Arena *arena, const PlanInput *input,
                                    const RegistrationState *registered, Value api_groups) {
+    // Another writer may have removed the state and left the webhooks.
+    bool lacks_state = registered->groups.len == 0 && input->registered_groups.len > 0;
     RefusalSearch search = {.arena = arena,
                             .input = input,
                             .api_groups = api_groups,
-                            .knows_baseline = !registered->is_truncated};
+                            .knows_baseline = !registered->is_truncated && !lacks_state};
     Value by_id;
     WebhookRequirementVec old = registered_by_id(arena, input, &registered->groups, &by_id);
     for (size_t i = 0; i < input->requirements.len; i++) {
         RefusalChange change = {input->requirements.items[i]};
         Value index = value_get(by_id, change.wanted.id);
-        if (value_exists(index)) {
+        if (value_exists(index) && (size_t)index.integer < old.len) {
             change.accepted = old.items[index.integer];
             // The replicas run the new version of the policy, whichever webhook calls it.
             change.accepted.revision = change.wanted.revision;
+            change.accepted.policy_source = change.wanted.policy_source;
+            change.accepted.binding_source = change.wanted.binding_source;
             change.accepted.match_conditions = NO_VALUE;
         }
         if (need_same_webhook(&change.wanted, &change.accepted))
@@ -69,13 +73,13 @@ RefusalSearch refusal_search_start(Arena *arena, const PlanInput *input,
 // What the change counts as in the next dry run.
 static WebhookRequirement tried_form(const RefusalSearch *search, Arena *arena, size_t at) {
     const RefusalChange *change = &search->changes.items[at];
-    if (search->stage != REFUSAL_RANGE && search->stage != REFUSAL_ONE_LISTED)
+    if (search->stage < REFUSAL_RANGE || search->stage >= REFUSAL_DONE)
         return change->accepted;
     RefusalRange range = search->untried.items[search->untried.len - 1];
     if (at < range.first || at >= range.end)
-        return change->accepted;
-    return search->stage == REFUSAL_RANGE ? change->wanted
-                                          : with_groups_listed(search, arena, change->wanted);
+        return search->stage == REFUSAL_ONE_ALONE ? (WebhookRequirement){0} : change->accepted;
+    return search->stage == REFUSAL_ONE_LISTED ? with_groups_listed(search, arena, change->wanted)
+                                               : change->wanted;
 }
 
 WebhookRequirementVec refusal_search_requirements(const RefusalSearch *search, Arena *arena) {
@@ -138,6 +142,17 @@ static void take_range(RefusalSearch *search, Str error) {
         search->stage = REFUSAL_ONE_LISTED;
         return;
     }
+    // Without a baseline, the binding may be registered already. It must not lose its place to a
+    // new one because the two do not fit together.
+    if (error.len > 0 && is_single && !search->knows_baseline &&
+        search->stage != REFUSAL_ONE_ALONE) {
+        search->stage = REFUSAL_ONE_ALONE;
+        return;
+    }
+    if (error.len == 0 && search->stage == REFUSAL_ONE_ALONE) {
+        search->stage = REFUSAL_STUCK;
+        return;
+    }
     for (size_t i = range.first; error.len == 0 && i < range.end; i++)
         search->changes.items[i].accepted = tried_form(search, search->arena, i);
     search->untried.len--;
@@ -155,7 +170,7 @@ static void give_up(RefusalSearch *search) {
     for (size_t i = 0; i < search->untried.len; i++)
         for (size_t j = search->untried.items[i].first; j < search->untried.items[i].end; j++)
             search->changes.items[j].error = STR("too many others were refused to try it alone");
-    // A truncated state does not say what is registered, so the untried bindings may be.
+    // Without a baseline, the untried bindings may be registered already.
     search->stage = search->knows_baseline ? REFUSAL_DONE : REFUSAL_STUCK;
 }
 

@@ -10,7 +10,8 @@
 //
 // It starts from what is registered, and never takes that away: a binding whose new form is refused
 // keeps its old one. A binding with a rule for all API groups is also tried with the served groups
-// listed.
+// listed. If the state is truncated, the search has to start from nothing, and it leaves out only a
+// binding that is refused even on its own.
 //
 // Pure; the search lives in its arena, which the caller checks.
 #pragma once
@@ -27,6 +28,7 @@ typedef enum {
     REFUSAL_BASELINE_LISTED, // the same with the served groups listed
     REFUSAL_RANGE,           // trying some of the changes on top of what has been accepted
     REFUSAL_ONE_LISTED,      // trying one refused change with the served groups listed
+    REFUSAL_ONE_ALONE,       // trying one refused change with no other, if there is no baseline
     REFUSAL_DONE,
     REFUSAL_STUCK, // nothing can be written without unregistering a binding
 } RefusalStage;
@@ -53,7 +55,7 @@ typedef struct {
     WebhookRequirementVec unchanged;
     VEC(RefusalRange) untried; // of `changes`; the last is being tried
     unsigned dry_runs;
-    bool knows_baseline;
+    bool knows_baseline; // the state says which bindings are registered
 } RefusalSearch;
 
 // `api_groups` is the reply to GET /apis.

@@ -45,28 +45,37 @@ static KubeObjectRef source_ref(RegistrationReconciler *self, Str key) {
     return config_ref(self);
 }
 
+// An error may differ each time, as by a request's id. So a refusal gets one Event for each
+// `version` of what was refused, whatever the error.
+static KubeEvent refusal_event(Arena *arena, KubeObjectRef object, Str what, Str error,
+                               Str version) {
+    return (KubeEvent){object, "Refused",
+                       str_format(arena, "%.*s: %.*s", STR_ARG(what), STR_ARG(error)),
+                       .identity = str_concat(arena, what, version)};
+}
+
 static void add_events(RegistrationReconciler *self, AdmissionPhase phase, KubeEventVec *out) {
     Arena *arena = &self->controller.arena;
     const ConfigurationStatus *status = &self->statuses[phase];
     const RegistrationRefusal *whole = &self->pass.registration.refusals[phase];
     if (status->is_stuck && whole->subject.len > 0) {
-        Str message = str_format(
-            arena, "%.*s cannot be written, so no change of its policies is registered: %.*s",
-            STR_ARG(whole->subject), STR_ARG(whole->error));
-        (void)VEC_PUSH(arena, out, (KubeEvent){config_ref(self), "Refused", message});
+        Str what =
+            str_concat(arena, whole->subject,
+                       STR(" cannot be written, so no change of its policies is registered"));
+        (void)VEC_PUSH(arena, out,
+                       refusal_event(arena, config_ref(self), what, whole->error,
+                                     self->pass.registration.sources_digest));
     }
     for (size_t i = 0; i < size_min(status->refused.changes.len, MAX_EVENTS); i++) {
         const RefusalChange *change = &status->refused.changes.items[i];
         Str subject = describe(arena, change);
-        Str message =
-            str_format(arena, "%.*s %s, because its webhook was refused: %.*s", STR_ARG(subject),
-                       value_exists(change->accepted.rules)
-                           ? "is still registered with its old rules and selectors"
-                           : "is not enforced",
-                       STR_ARG(change->error));
-        (void)VEC_PUSH(
-            arena, out,
-            (KubeEvent){source_ref(self, change->wanted.binding_source), "Refused", message});
+        Str what = str_format(arena, "%.*s %s, because its webhook was refused", STR_ARG(subject),
+                              value_exists(change->accepted.rules)
+                                  ? "is still registered with its old rules and selectors"
+                                  : "is not enforced");
+        (void)VEC_PUSH(arena, out,
+                       refusal_event(arena, source_ref(self, change->wanted.binding_source), what,
+                                     change->error, change->wanted.revision));
     }
 }
 

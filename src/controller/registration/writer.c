@@ -5,18 +5,10 @@
 #include "data/build.h"
 #include "host/clock.h"
 
-// A little less than the reconciler's resync, so that each resync tries the refused write again.
-#define REFUSAL_HOLDS_MS 50000
-#define MAX_REFUSAL_MEMORY (512 * MIB)
-
 static ReconcileResult write_configuration(RegistrationReconciler *self);
 
 static ConfigurationStatus *current_status(RegistrationReconciler *self) {
     return &self->statuses[self->pass.phase];
-}
-
-static Str resource_version(const WebhookConfiguration *configuration) {
-    return value_text(configuration->object, "metadata.resourceVersion");
 }
 
 static KubeRequest patch_request(const RegistrationReconciler *self, Arena *arena, Value patch) {
@@ -29,6 +21,19 @@ static KubeRequest patch_request(const RegistrationReconciler *self, Arena *aren
 
 // ---- Ending ----
 
+// The resync would come too late, since every pass postpones it.
+static ReconcileResult retry_of_refusals(const RegistrationReconciler *self) {
+    ReconcileResult result = RECONCILE_DONE;
+    uint64_t now = controller_now(&self->controller);
+    for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
+        uint64_t due_at = self->statuses[phase].refused.expires_at;
+        if (due_at > 0)
+            result = reconcile_merge(
+                result, (ReconcileResult){.requeue_after_ms = due_at > now ? due_at - now : 1});
+    }
+    return result;
+}
+
 static ReconcileResult next_configuration(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
     const WebhookConfiguration *configuration = &pass->registration.configurations[pass->phase];
@@ -40,7 +45,7 @@ static ReconcileResult next_configuration(RegistrationReconciler *self) {
     self->is_complete = value_exists(configuration->object) && !pass->is_throttled &&
                         registration_progress(&pass->registration) == REGISTRATION_COMPLETE;
     refusal_report(self);
-    return RECONCILE_DONE;
+    return retry_of_refusals(self);
 }
 
 static ReconcileResult on_failure_recorded(void *data) {
@@ -91,23 +96,12 @@ static bool is_refusal(const KubeReply *reply) {
            status == 500;
 }
 
-static void forget_refusal(RefusedWrite *refused) {
-    arena_free(&refused->arena);
-    *refused = (RefusedWrite){0};
-}
-
 void registration_recall_refusals(RegistrationReconciler *self) {
     Registration *registration = &self->pass.registration;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         RefusedWrite *refused = &self->statuses[phase].refused;
-        // If another replica has written since, it may have registered what this one could not.
-        if (controller_now(&self->controller) >= refused->expires_at ||
-            !str_eq(refused->sources_digest, registration->sources_digest) ||
-            !str_eq(refused->resource_version,
-                    resource_version(&registration->configurations[phase]))) {
-            forget_refusal(refused);
+        if (!refused_write_holds(refused, registration, phase, controller_now(&self->controller)))
             continue;
-        }
         registration->accepted[phase] = &refused->accepted;
         registration->refusals[phase] = refusal_summary(&self->controller.arena, refused);
     }
@@ -119,8 +113,9 @@ static Value webhooks_for(Arena *arena, PlanInput input, WebhookRequirementVec r
     return plan_to_json(arena, &plan);
 }
 
-// If every dry run was accepted, the cause is one that they do not show: the matchConditions, or
-// the size that etcd takes. Both may be helped by leaving the matchConditions to usher.
+// Whether `accepted` gives other webhooks than those that were refused. If every dry run was
+// accepted, the cause is one that dry runs do not show: the matchConditions, or the size that etcd
+// takes. Either may be helped by leaving the matchConditions to usher, so this takes them out.
 static bool differs_from_refused(Arena *arena, const PlanInput *refused,
                                  WebhookRequirementVec *accepted) {
     Value tried = webhooks_for(arena, *refused, refused->requirements);
@@ -141,32 +136,10 @@ static ReconcileResult keep_search_result(RegistrationReconciler *self) {
     if (pass->search.stage == REFUSAL_STUCK ||
         !differs_from_refused(scratch, &registration->plans[pass->phase].input, &accepted))
         return fail_configuration(self, pass->write_error);
-
-    RefusedWrite found = {.arena = arena_make(MAX_REFUSAL_MEMORY),
-                          .expires_at = controller_now(&self->controller) + REFUSAL_HOLDS_MS};
-    Arena *arena = &found.arena;
-    RefusedWrite *old = &current_status(self)->refused;
-    found.sources_digest = str_copy(arena, registration->sources_digest);
-    found.resource_version =
-        str_copy(arena, resource_version(&registration->configurations[pass->phase]));
-    for (size_t i = 0; i < accepted.len; i++)
-        (void)VEC_PUSH(arena, &found.accepted, requirement_copy(arena, accepted.items[i]));
-    for (size_t i = 0; i < old->changes.len + pass->search.changes.len; i++) {
-        RefusalChange change = i < old->changes.len
-                                   ? old->changes.items[i]
-                                   : pass->search.changes.items[i - old->changes.len];
-        if (change.error.len > 0)
-            (void)VEC_PUSH(arena, &found.changes,
-                           (RefusalChange){requirement_copy(arena, change.wanted),
-                                           requirement_copy(arena, change.accepted),
-                                           str_copy(arena, change.error)});
-    }
-    bool has_memory = !arena->exhausted && !scratch->exhausted;
-    forget_refusal(old);
-    *old = found;
-    if (!has_memory)
-        forget_refusal(old);
-    return has_memory ? RECONCILE_REQUEUE : RECONCILE_FAILED;
+    bool is_kept = !scratch->exhausted &&
+                   refused_write_keep(&current_status(self)->refused, registration, pass->phase,
+                                      &pass->search, &accepted, controller_now(&self->controller));
+    return is_kept ? RECONCILE_REQUEUE : RECONCILE_FAILED;
 }
 
 static ReconcileResult on_search_dry_run(void *data);
@@ -179,7 +152,7 @@ static ReconcileResult continue_search(RegistrationReconciler *self) {
         return keep_search_result(self);
     Arena *arena = &pass->dry_run_arena;
     arena_free(arena);
-    *arena = arena_make(MAX_REFUSAL_MEMORY);
+    *arena = arena_make(REFUSED_WRITE_MAX_MEMORY);
     Registration trial = pass->registration;
     PlanInput input = trial.plans[pass->phase].input;
     input.requirements = refusal_search_requirements(&pass->search, arena);
@@ -188,6 +161,8 @@ static ReconcileResult continue_search(RegistrationReconciler *self) {
         arena, &trial, pass->phase, (RegistrationHistory){0}, clock_unix_nanos() / NANOS_PER_MILLI);
     KubeRequest request = patch_request(self, arena, decision.patch);
     kube_dry_run(arena, &request);
+    if (arena->exhausted)
+        return RECONCILE_FAILED;
     kube_group_send(self->controller.group, arena, &request, kube_store_reply, &pass->reply);
     return (ReconcileResult){.next = on_search_dry_run};
 }
@@ -222,7 +197,6 @@ static ReconcileResult on_write_failed(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
     if (!is_refusal(&pass->reply) || pass->registration.is_frozen[pass->phase])
         return fail_request(self);
-    self->is_complete = false;
     pass->write_error = str_copy(&self->controller.arena, str_from(pass->reply.error.message));
     return list_api_groups(self, on_search_api_groups);
 }
@@ -244,9 +218,7 @@ static ReconcileResult on_written(void *data) {
         return on_write_failed(self);
     WebhookConfiguration *written = &pass->registration.configurations[pass->phase];
     *written = configuration_read(&self->controller.arena, pass->reply.json);
-    RefusedWrite *refused = &current_status(self)->refused;
-    if (refused->expires_at)
-        refused->resource_version = str_copy(&refused->arena, resource_version(written));
+    refused_write_follow(&current_status(self)->refused, written);
     self->write_count++;
     LOG(LOG_INFO, "registered", log_cstr("kind", admission_phases[pass->phase].configuration_kind),
         log_int("entries", (int64_t)value_item_count(written->own_webhooks)),

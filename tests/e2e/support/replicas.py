@@ -288,9 +288,10 @@ class Site:
 
     def groups(self, phase):
         """The members of each entry, in order."""
-        recorded = json.loads(self.annotation("record", phase))["groups"]
+        found = self.configuration(phase)  # once, since it may change between two reads
+        recorded = json.loads(found["metadata"]["annotations"]["usher.internal/record"])["groups"]
         return [[claim["member"] for claim in recorded[entry["clientConfig"]["url"].split("/")[-1]]]
-                for entry in self.entries(phase)]
+                for entry in found.get("webhooks", []) if entry["name"] != "guard.usher.internal"]
 
     def bundle(self, phase="Validating"):
         entry = self.configuration(phase)["webhooks"][0]

@@ -216,6 +216,50 @@ static void an_outside_edit_is_repaired_unless_repairs_are_throttled(void **stat
     reconcile(&cluster, REGISTRATION_UPDATE); // a change of policy does not wait
 }
 
+static void putting_back_an_emptied_configuration_is_a_repair(void **state) {
+    (void)state;
+    Cluster cluster = fresh_install(ALL(policy("p", "")));
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    cluster.validating = test_yaml("{metadata: {name: usher, uid: u, resourceVersion: '7'}}");
+    reconcile(&cluster, REGISTRATION_REPAIR);
+}
+
+static void the_ca_bundle_counts_for_the_size_before_it_is_registered(void **state) {
+    (void)state;
+    Buf text = buf_in(test_arena()), cas = buf_in(test_arena());
+    for (size_t i = 0; i < 100; i++) {
+        Str binding = str_format(test_arena(),
+                                 "matchResources: {objectSelector: {matchLabels: {t: n%zu}}}", i);
+        buf_add_cstr(&text,
+                     test_policy(str_format(test_arena(), "p%zu", i).ptr, PODS, "", binding.ptr));
+    }
+    Cluster cluster = fresh_install(ALL(test_config_map("p", buf_cstr(&text))));
+    assert_int_equal(observe(&cluster).plans[ADMISSION_VALIDATING].groups.len, 100);
+    while (cas.len < PLAN_MAX_SIZE / 100)
+        buf_add(&cas, new_ca());
+    cluster.ca = buf_str(&cas);
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_registered(&cluster, "complete", "Fail");
+}
+
+static void a_refusal_keeps_its_error_until_a_config_map_changes(void **state) {
+    (void)state;
+    static const struct {
+        const char *policy, *error, *annotation;
+    } steps[] = {{"p", "one", "it\none"}, {"p", "two", "it\none"}, {"q", "three", "it\nthree"}};
+    Cluster cluster = fresh_install(NO_VALUE);
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        cluster.config_maps = ALL(policy(steps[i].policy, ""));
+        Registration registration = observe(&cluster);
+        registration.refusals[ADMISSION_MUTATING] =
+            (RegistrationRefusal){STR("it"), str_from(steps[i].error)};
+        RegistrationDecision decision = decide_from(&cluster, &registration);
+        assert_true(apply(&cluster, &decision));
+        expect_registered(&cluster, "incomplete", "Fail");
+        expect_text("refused", annotation(&cluster, USHER_REFUSED_ANNOTATION), steps[i].annotation);
+    }
+}
+
 static void repairs_slow_down_and_are_forgotten(void **state) {
     (void)state;
     static const uint64_t delays[] = {0, 0, 0, 1000, 2000, 4000, 8000, 16000, 30000, 30000};
@@ -333,6 +377,9 @@ int main(void) {
         cmocka_unit_test(an_invalid_source_keeps_its_webhooks_and_a_deleted_one_does_not),
         cmocka_unit_test(a_truncated_state_freezes_the_webhooks_while_a_source_is_invalid),
         cmocka_unit_test(an_outside_edit_is_repaired_unless_repairs_are_throttled),
+        cmocka_unit_test(putting_back_an_emptied_configuration_is_a_repair),
+        cmocka_unit_test(the_ca_bundle_counts_for_the_size_before_it_is_registered),
+        cmocka_unit_test(a_refusal_keeps_its_error_until_a_config_map_changes),
         cmocka_unit_test(repairs_slow_down_and_are_forgotten),
         cmocka_unit_test(another_writers_selector_terms_are_kept),
         cmocka_unit_test(a_lagging_replica_gets_a_conflict_and_requeues_without_backoff),

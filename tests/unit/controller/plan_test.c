@@ -255,6 +255,9 @@ static void webhooks_are_merged_only_past_a_limit(void **state) {
     expect_contains("selector", json_text(test_arena(), plan.webhooks.items[2].key.namespace_terms),
                     "\"NotIn\",\"values\":[\"kube-system\"");
 
+    plan.input.omits_revisions = true;
+    assert_int_equal(plan_make(test_arena(), &plan.input).groups.len, PLAN_MAX_WEBHOOKS + 1);
+
     assert_int_equal(plan_of_many(10, "", PLAN_MAX_SIZE / 13).groups.len, 11);
     assert_int_equal(plan_of_many(10, "", PLAN_MAX_SIZE / 11).groups.len, 2);
 }

@@ -1,6 +1,6 @@
 // A bound policy is one letter here, which says what the stand-in for the cluster makes of its
 // rule: `o` is accepted, `g` only with the API groups listed, and `x` never. `-` is no bound
-// policy, and in a result `l` is one with the groups listed.
+// policy, and in a result `l` is one with the groups listed. Only two of `b` fit together.
 #include "controller/registration/refusal.h"
 
 #include "data/build.h"
@@ -12,7 +12,7 @@ static WebhookRequirementVec requirements(const char *letters) {
     WebhookRequirementVec all = {0};
     for (size_t i = 0; letters[i]; i++) {
         Str rules = str_format(arena, "[{apiGroups: ['%s'], resources: [%c]}]",
-                               letters[i] == 'o' ? "" : "*", letters[i]);
+                               strchr("ob", letters[i]) ? "" : "*", letters[i]);
         WebhookRequirement one = {str_format(arena, "p/%04zu", i), .rules = test_yaml(rules.ptr)};
         assert_true(letters[i] == '-' || VEC_PUSH(arena, &all, one));
     }
@@ -45,7 +45,8 @@ static RefusalSearch search_for(const char *registered, const char *wanted, bool
         refusal_search_start(test_arena(), &input, &state, test_yaml("{groups: [{name: apps}]}"));
     while (search.stage < REFUSAL_DONE) {
         Str letters = letters_of(&search);
-        bool is_refused = str_contains(letters, STR("x")) || str_contains(letters, STR("g"));
+        bool is_refused = str_contains(letters, STR("x")) || str_contains(letters, STR("g")) ||
+                          str_contains(letters, STR("bbb"));
         refusal_search_take(&search, str_from(is_refused ? "no" : ""));
     }
     return search;
@@ -93,8 +94,20 @@ static void the_dry_runs_are_few_and_limited(void **state) {
     assert_int_equal(search_for("", wanted, true).stage, REFUSAL_STUCK);
 }
 
+static void without_a_baseline_only_what_is_refused_alone_is_left_out(void **state) {
+    (void)state;
+    RefusalSearch search = search_for("", "oxgo", true);
+    assert_int_equal(search.stage, REFUSAL_DONE);
+    expect_text("refused alone", letters_of(&search), "olo");
+    assert_int_equal(search_for("", "bbb", true).stage, REFUSAL_STUCK);
+
+    search = search_for("-bb", "bbb", false);
+    assert_true(search.changes.len == 1 && error_count(&search) == 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(without_a_baseline_only_what_is_refused_alone_is_left_out),
         cmocka_unit_test(it_registers_all_that_it_can_and_takes_nothing_away),
         cmocka_unit_test(the_dry_runs_are_few_and_limited),
     };
