@@ -1,5 +1,6 @@
 #include "facts/informer_set.h"
 
+#include "data/scalar/names.h"
 #include "host/loop.h"
 #include "host/quota.h"
 #include "k8s/request.h"
@@ -9,8 +10,6 @@
 
 // How long an informer outlives the last policy that needed it.
 #define LINGER_MS 10000
-// However many informers are in use, their watches get no more checks than this in a second.
-#define MAX_CHECKS_PER_SECOND 10
 
 typedef struct {
     KubeInformer *informer;
@@ -28,7 +27,8 @@ struct InformerSet {
     FactCacheOptions options;
     _Atomic(InformerTable *) table;
     uv_timer_t prune_timer;
-    size_t max_bytes; // of one informer
+    size_t max_bytes;  // of one informer
+    size_t used_count; // the informers that reviews have lately read
 };
 
 static PolicyWatch watch_of(const KubeInformer *informer) {
@@ -46,23 +46,29 @@ static int usefulness(const KubeInformer *informer) {
 }
 
 // An informer for all namespaces that is forbidden, or still listing, must not hide a working
-// informer for one namespace.
+// informer for one namespace. If both work, the narrow one is better, because it does not have to
+// work through the events of other namespaces.
+static bool is_better(const KubeInformer *informer, const KubeInformer *other) {
+    int lead = usefulness(informer) - usefulness(other);
+    return lead > 0 || (lead == 0 && watch_of(informer).namespace_name.len > 0);
+}
+
 const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted) {
     const InformerTable *table = set->table;
     const KubeInformer *best = NULL;
     for (size_t i = 0; i < table->count; i++) {
         const KubeInformer *informer = table->items[i].informer;
-        if (policy_watch_covers(watch_of(informer), wanted) &&
-            (!best || usefulness(informer) > usefulness(best)))
+        if (!policy_watch_covers(watch_of(informer), wanted))
+            continue;
+        kube_informer_want_checks(informer);
+        if (!best || is_better(informer, best))
             best = informer;
     }
     return best;
 }
 
-void informer_set_note_use(const InformerSet *set, const KubeInformer *informer) {
-    const InformerTable *table = set->table;
-    kube_informer_want_checks(
-        informer, size_max(KUBE_WATCH_CHECK_MS, table->count * 1000 / MAX_CHECKS_PER_SECOND));
+bool informer_set_is_impossible_namespace(Str name) {
+    return name.len > 0 && names_problem(NAME_DNS_LABEL, name) != NULL;
 }
 
 bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk) {
@@ -143,13 +149,14 @@ static void on_informer_change(void *data, Str key) {
 }
 
 static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch) {
-    if (find_exact(table, watch))
+    if (find_exact(table, watch) || informer_set_is_impossible_namespace(watch.namespace_name))
         return true;
     KubeInformerOptions options = {.gvk = watch.gvk,
                                    .namespace_name = watch.namespace_name,
                                    .label_selector = watch.label_selector,
                                    .rcu = set->options.rcu,
                                    .max_bytes = set->max_bytes,
+                                   .wanted_count = &set->used_count,
                                    .on_change = on_informer_change,
                                    .data = set};
     KubeInformer *running = find_exact(set->table, watch);

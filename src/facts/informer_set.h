@@ -22,11 +22,13 @@ MUST_USE bool informer_set_update(InformerSet *set, const PolicyNeeds *needs);
 // The informers that the current policies need. NULL past the last.
 const KubeInformer *informer_set_at(const InformerSet *set, size_t index);
 
-// The most useful of the informers that cover `wanted`, or NULL if none does.
+// The most useful of the informers that cover `wanted`, or NULL if none does. Any of them may be
+// the next call's choice, so this asks for checks of all their watches (kube/watch_monitor.h).
 const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted);
 
-// Says that a verdict depends on the informer, whose watch is then checked every few seconds.
-void informer_set_note_use(const InformerSet *set, const KubeInformer *informer);
+// A policy may name a namespace that cannot exist, such as "a/b". No request can ask for its
+// objects, so it gets no informer, and is known to be empty.
+bool informer_set_is_impossible_namespace(Str name);
 
 // Whether an informer has found that the kind is not served.
 bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk);

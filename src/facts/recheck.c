@@ -1,6 +1,6 @@
-// facts/recheck.c: asks the API server before a policy is skipped on the word of a cache. A cache
-// may be a few seconds behind without knowing it (kube/watch_monitor.h). It all runs on the
-// request's thread.
+// facts/recheck.c: asks the API server before a policy is skipped because of what a cache holds.
+// A cache may be a few seconds behind without knowing it (kube/watch_monitor.h). This file runs on
+// the request's thread.
 //
 // If the API server cannot be asked, the cache's answer stands, so that replicas which are all cut
 // off go on serving what they have.
@@ -31,7 +31,7 @@ static void confirm(FactConfirmations *all, uint64_t hash) {
     all->slots[at].until = clock_monotonic_millis() + CONFIRMED_FOR_MS;
 }
 
-// A confirmation is of the version that was read, so it never covers an older one in the cache.
+// A confirmation names the resourceVersion that was read, so it never covers an older cached one.
 bool view_recheck_namespace(void *self, Arena *arena, Value *object) {
     FactView *view = self;
     FactConfirmations *confirmations =
@@ -52,6 +52,8 @@ bool view_recheck_namespace(void *self, Arena *arena, Value *object) {
 // usher may list and watch params, but not get them. So even a named param is listed.
 Value view_recheck_params(void *self, Arena *arena, const KindInfo *kind, Str namespace_name,
                           Str name, Value selector) {
+    if (informer_set_is_impossible_namespace(namespace_name))
+        return value_list(NULL, 0);
     Buf labels = buf_in(arena);
     selector_write(&labels, selector);
     FactKey key = {.type = FACT_LIST,

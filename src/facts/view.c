@@ -227,7 +227,6 @@ typedef struct {
 } ObjectQuery;
 
 static const KubeStore *use_store(FactView *view, const KubeInformer *informer) {
-    informer_set_note_use(view->resolver->informers, informer);
     view->read_stale_cache |= kube_informer_state(informer) == KUBE_INFORMER_FAILING;
     return kube_informer_store(informer);
 }
@@ -293,13 +292,17 @@ static Fact fetch_objects(FactView *view, Arena *arena, ObjectQuery query, Value
 
 static Fact read_objects(FactView *view, Arena *arena, ObjectQuery query, Value *out) {
     *out = NO_VALUE;
+    if (informer_set_is_impossible_namespace(query.watch.namespace_name)) {
+        *out = query.name ? NO_VALUE : value_list(NULL, 0);
+        return query.name ? MISSING : KNOWN;
+    }
     return resolver_is_watching(view->resolver) ? read_informer(view, arena, query, out)
                                                 : fetch_objects(view, arena, query, out);
 }
 
 // A watch runs a little behind, and a Namespace is often used the moment it is made. So a Namespace
-// that the informer lacks is fetched. One that an earlier run has rechecked replaces the cached
-// one.
+// that the informer lacks is fetched. If an earlier run of this request has fetched the Namespace,
+// that newer version replaces the cached one.
 static Fact get_watched_namespace(FactView *view, Arena *arena, Str name, Value *out) {
     const KubeInformer *informer =
         informer_set_find(view->resolver->informers, (PolicyWatch){NAMESPACE_KIND});

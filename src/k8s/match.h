@@ -82,8 +82,9 @@ typedef struct {
     Value object; // the request's object, or what mutation has made of it
 
     bool asked_namespace, asked_versions, rechecked_namespace;
-    bool
-        trusts_api_server; // its match of the namespaceSelectors counts, since the labels are stale
+    // The cached labels are stale and cannot be read again. The API server has matched every
+    // namespaceSelector before its call, so they all count as matching.
+    bool trusts_api_server;
     Fact namespace_fact, versions_fact;
     Value namespace_object;
     KindInfoVec versions;

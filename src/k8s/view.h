@@ -44,10 +44,10 @@ typedef struct {
     Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
 
     // A view that answers from caches sets the next two, which are asked before a policy is skipped
-    // on the word of a cache. Other views leave them NULL.
+    // because of what a cache holds. Other views leave them NULL.
     //
     // Replaces *object, a Namespace from `get`, with the Namespace as it is now. Returns false if
-    // that cannot be read and the API server has vouched for every namespaceSelector in the run.
+    // that cannot be read and the API server has already matched each namespaceSelector in the run.
     bool (*recheck_namespace)(void *self, Arena *arena, Value *object);
     // Gives a list of the objects with this name, or else with these labels, as they are now. The
     // list is empty if they cannot be read.

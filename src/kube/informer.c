@@ -143,9 +143,19 @@ static void drop_list(KubeInformer *informer) {
     kube_list_pager_reset(&informer->pager);
 }
 
+// Returns whether a watch was open and had been healthy. Earlier failures then no longer count.
+static bool forget_watch(KubeInformer *informer) {
+    bool was_healthy =
+        informer->watch_opened_at && now(informer) - informer->watch_opened_at >= HEALTHY_WATCH_MS;
+    informer->watch_opened_at = 0;
+    if (was_healthy)
+        informer->backoff_ms = 0;
+    return was_healthy;
+}
+
 static void cancel_requests(KubeInformer *informer) {
     kube_group_cancel(informer->group);
-    informer->watch_opened_at = 0;
+    forget_watch(informer);
 }
 
 static void start_over(KubeInformer *informer) {
@@ -200,6 +210,12 @@ static void count_silent_watch(KubeInformer *informer) {
     kube_client_close_idle(informer->client);
 }
 
+static void replace_silent_watch(KubeInformer *informer) {
+    count_silent_watch(informer);
+    cancel_requests(informer);
+    go_to(informer, STEP_WATCH);
+}
+
 static void on_health(void *data, KubeWatchHealth health, const Diag *cause) {
     KubeInformer *informer = data;
     bool is_open = informer->watch_opened_at != 0;
@@ -213,13 +229,14 @@ static void on_health(void *data, KubeWatchHealth health, const Diag *cause) {
             publish_state(informer, KUBE_INFORMER_FAILING, cause);
         break;
     case KUBE_WATCH_SILENT:
-        if (!is_open)
-            break;
-        count_silent_watch(informer);
-        cancel_requests(informer);
-        go_to(informer, STEP_WATCH);
+        if (is_open)
+            replace_silent_watch(informer);
         break;
-    case KUBE_WATCH_STALE:
+    case KUBE_WATCH_BEHIND:
+        publish_state(informer, KUBE_INFORMER_FAILING, cause);
+        replace_silent_watch(informer);
+        break;
+    case KUBE_WATCH_BROKEN:
         count_silent_watch(informer);
         fail(informer, KUBE_INFORMER_FAILING, false, *cause);
         break;
@@ -267,11 +284,7 @@ static bool on_watch_data(void *data, Str piece, Diag *diag) {
 
 static void on_watch_end(void *data, const KubeReply *reply) {
     KubeInformer *informer = data;
-    bool was_healthy =
-        informer->watch_opened_at && now(informer) - informer->watch_opened_at >= HEALTHY_WATCH_MS;
-    informer->watch_opened_at = 0;
-    if (was_healthy)
-        informer->backoff_ms = 0;
+    bool was_healthy = forget_watch(informer);
     if (informer->watch_expired || kube_status_is_expired(reply->json)) {
         start_over(informer);
         back_off(informer);
@@ -489,6 +502,7 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                                            .silence_ms = own->silence_ms ? own->silence_ms
                                                                          : KUBE_WATCH_SILENCE_MS,
                                            .is_always_checked = own->is_always_checked,
+                                           .wanted_count = own->wanted_count,
                                            .report = on_health,
                                            .data = informer});
     informer->references += informer->monitor != NULL;
@@ -525,6 +539,6 @@ uint64_t kube_informer_silent_count(const KubeInformer *informer) {
     return informer->silent_count;
 }
 
-void kube_informer_want_checks(const KubeInformer *informer, uint64_t pause_ms) {
-    kube_watch_monitor_want_checks(informer->monitor, pause_ms);
+void kube_informer_want_checks(const KubeInformer *informer) {
+    kube_watch_monitor_want_checks(informer->monitor);
 }

@@ -50,6 +50,7 @@ typedef struct {
     void *data;
 
     bool is_always_checked; // as if kube_informer_want_checks were called all the time
+    size_t *wanted_count;   // see KubeWatchMonitorOptions
 
     uint64_t grace_ms;      // 0: KUBE_INFORMER_GRACE_MS
     size_t max_bytes;       // 0: KUBE_INFORMER_MAX_BYTES
@@ -76,11 +77,11 @@ Str kube_informer_error(const KubeInformer *informer);
 
 const KubeInformerOptions *kube_informer_options(const KubeInformer *informer);
 
-// How many full lists have completed: one at the start, and one after each expired watch.
+// How many full lists have completed: one at the start, and one whenever a watch cannot resume.
 uint64_t kube_informer_list_count(const KubeInformer *informer);
 
 // How many watches were replaced because they had gone silent.
 uint64_t kube_informer_silent_count(const KubeInformer *informer);
 
 // Says that something depends on the cache being current: see kube_watch_monitor_want_checks.
-void kube_informer_want_checks(const KubeInformer *informer, uint64_t pause_ms);
+void kube_informer_want_checks(const KubeInformer *informer);

@@ -6,8 +6,14 @@
 #include <stdlib.h>
 
 #define TICK_MS 500
+// With the check itself, this lets a stale informer be found in about five seconds.
+#define SHORTEST_PAUSE_MS 2000
+// For all the monitors that share a `wanted_count`.
+#define MAX_CHECKS_PER_SECOND 10
 #define CHECK_SECONDS 1
 #define CHECK_TIMEOUT_MS 4000
+// A check that opens later than this may time out only because the API server is slow.
+#define PROMPT_OPENING_MS 2000
 // A check that ends sooner than this was not ended by the API server's timeout.
 #define SHORTEST_CHECK_MS 500
 // How much later than the check the informer's own watch may deliver an event.
@@ -18,8 +24,8 @@
 
 typedef struct {
     bool is_running;
-    bool has_opened;   // the head of the reply has come
-    bool is_overtaken; // the informer's own watch has delivered something meanwhile
+    bool opened_promptly; // the head of the reply came within PROMPT_OPENING_MS
+    bool is_obsolete;     // the informer's own watch has delivered something, or was replaced
     bool has_expired;
     uint64_t started_at;
     uint64_t first_event_at; // 0 if there was none
@@ -30,11 +36,12 @@ struct KubeWatchMonitor {
     KubeGroup *group;
     uv_timer_t timer;
     KubeCallback *closed;
-    _Atomic uint64_t requested_pause_ms; // 0 if nobody has asked since the last tick
-    uint64_t wanted_pause_ms, wanted_until;
+    atomic_bool was_asked; // for checks, since the last tick
+    uint64_t wanted_until; // 0 unless checks are wanted
     uint64_t silent_since; // the last event, or the last report of silence
     uint64_t quiet_since;  // the last event, or the end of the last check
     unsigned failures;     // of checks, in a row
+    bool was_behind;       // reported since the last event
 
     WatchCheck check;
     Arena scratch; // the check's request and its reply
@@ -66,22 +73,23 @@ static bool on_check_event(void *data, Arena *arena, Str type, Value object, Dia
 static bool on_check_data(void *data, Str piece, Diag *diag) {
     KubeWatchMonitor *monitor = data;
     WatchCheck *check = &monitor->check;
-    check->has_opened = true;
-    return check->is_overtaken || check->first_event_at ||
+    check->opened_promptly |= now(monitor) - check->started_at <= PROMPT_OPENING_MS;
+    return check->is_obsolete || check->first_event_at ||
            kube_watch_feed(&monitor->partial_event, piece, on_check_event, monitor, diag);
 }
 
 // A check that opens and then does not run its course shows that watches do not work, although the
 // API server answers. Lists may still work.
 static void count_failure(KubeWatchMonitor *monitor, const KubeReply *reply) {
+    monitor->quiet_since = monitor->check.started_at; // waiting for a timeout counts as the pause
     if (++monitor->failures < FAILURES_TO_REPORT)
         return;
-    bool has_opened = monitor->check.has_opened;
+    bool is_broken = monitor->check.opened_promptly;
     Diag cause = reply->error;
     diag_set(&cause, NO_SPAN, "%s: %s",
-             has_opened ? "watches open, but do not work" : "the watch cannot be checked",
+             is_broken ? "watches open, but do not work" : "the watch cannot be checked",
              reply->ok ? "they end at once" : reply->error.message);
-    report(monitor, has_opened ? KUBE_WATCH_STALE : KUBE_WATCH_UNCONFIRMED, &cause);
+    report(monitor, is_broken ? KUBE_WATCH_BROKEN : KUBE_WATCH_UNCONFIRMED, &cause);
 }
 
 static void on_check_end(void *data, const KubeReply *reply) {
@@ -90,7 +98,7 @@ static void on_check_end(void *data, const KubeReply *reply) {
     check->is_running = false;
     monitor->quiet_since = now(monitor);
     buf_free(&monitor->partial_event);
-    if (check->is_overtaken || check->first_event_at)
+    if (check->is_obsolete || check->first_event_at)
         return;
     if (check->has_expired || kube_status_is_expired(reply->json)) {
         report(monitor, KUBE_WATCH_EXPIRED, NULL);
@@ -116,30 +124,45 @@ static void start_check(KubeWatchMonitor *monitor) {
 
 // ---- When to check ----
 
-static uint64_t pause_between_checks(KubeWatchMonitor *monitor) {
-    uint64_t requested = atomic_exchange(&monitor->requested_pause_ms, 0);
-    if (requested) {
-        monitor->wanted_pause_ms = requested;
-        monitor->wanted_until = now(monitor) + WANTED_FOR_MS;
-    }
-    if (now(monitor) < monitor->wanted_until)
-        return monitor->wanted_pause_ms;
-    return monitor->options.is_always_checked || monitor->failures > 0
-               ? KUBE_WATCH_CHECK_MS
-               : monitor->options.silence_ms;
+static void set_wanted_until(KubeWatchMonitor *monitor, uint64_t until) {
+    size_t *count = monitor->options.wanted_count;
+    if (count)
+        *count = *count + (until != 0) - (monitor->wanted_until != 0);
+    monitor->wanted_until = until;
+}
+
+static uint64_t pause_between_checks(const KubeWatchMonitor *monitor) {
+    const KubeWatchMonitorOptions *options = &monitor->options;
+    if (!monitor->wanted_until && !options->is_always_checked && !monitor->was_behind &&
+        monitor->failures == 0)
+        return options->silence_ms;
+    size_t sharing = options->wanted_count ? *options->wanted_count : 0;
+    return size_max(SHORTEST_PAUSE_MS, sharing * 1000 / MAX_CHECKS_PER_SECOND);
+}
+
+// A new watch catches up much sooner than a list of a large kind does. It is not enough behind a
+// proxy that holds back a reply until its end, where only the checks deliver events.
+static void report_missed_event(KubeWatchMonitor *monitor) {
+    KubeWatchHealth health = monitor->was_behind ? KUBE_WATCH_BROKEN : KUBE_WATCH_BEHIND;
+    monitor->was_behind = monitor->check.is_obsolete = true;
+    monitor->silent_since = monitor->quiet_since = now(monitor);
+    report(monitor, health,
+           &(Diag){.message = "the watch has gone silent, and has missed a change"});
 }
 
 static void on_tick(uv_timer_t *timer) {
     KubeWatchMonitor *monitor = timer->data;
     const WatchCheck *check = &monitor->check;
-    uint64_t pause_ms = pause_between_checks(monitor);
-    if (check->first_event_at && !check->is_overtaken) {
+    if (atomic_exchange(&monitor->was_asked, false))
+        set_wanted_until(monitor, now(monitor) + WANTED_FOR_MS);
+    else if (now(monitor) >= monitor->wanted_until)
+        set_wanted_until(monitor, 0);
+    if (check->first_event_at && !check->is_obsolete) {
         if (now(monitor) - check->first_event_at >= MAX_LAG_MS)
-            report(monitor, KUBE_WATCH_STALE,
-                   &(Diag){.message = "the watch has gone silent, and has missed a change"});
+            report_missed_event(monitor);
         return;
     }
-    if (!check->is_running && now(monitor) - monitor->quiet_since >= pause_ms)
+    if (!check->is_running && now(monitor) - monitor->quiet_since >= pause_between_checks(monitor))
         start_check(monitor);
     if (now(monitor) - monitor->silent_since >= monitor->options.silence_ms) {
         monitor->silent_since = now(monitor);
@@ -150,13 +173,14 @@ static void on_tick(uv_timer_t *timer) {
 void kube_watch_monitor_note_event(KubeWatchMonitor *monitor) {
     monitor->silent_since = monitor->quiet_since = now(monitor);
     monitor->failures = 0;
-    monitor->check.is_overtaken = true;
+    monitor->check.is_obsolete = true;
+    monitor->was_behind = false;
 }
 
-void kube_watch_monitor_want_checks(KubeWatchMonitor *monitor, uint64_t pause_ms) {
+void kube_watch_monitor_want_checks(KubeWatchMonitor *monitor) {
     // Most calls only read, so that the threads do not contend for the cache line.
-    if (atomic_load_explicit(&monitor->requested_pause_ms, memory_order_relaxed) == 0)
-        atomic_store_explicit(&monitor->requested_pause_ms, pause_ms, memory_order_relaxed);
+    if (!atomic_load_explicit(&monitor->was_asked, memory_order_relaxed))
+        atomic_store_explicit(&monitor->was_asked, true, memory_order_relaxed);
 }
 
 // ---- Starting and stopping ----
@@ -192,6 +216,7 @@ static void on_timer_closed(uv_handle_t *timer) {
 }
 
 void kube_watch_monitor_close(KubeWatchMonitor *monitor, KubeCallback *closed) {
+    set_wanted_until(monitor, 0);
     kube_group_close(monitor->group);
     monitor->closed = closed;
     uv_close((uv_handle_t *)&monitor->timer, on_timer_closed);

@@ -3,8 +3,8 @@
 //
 // The monitor checks a quiet watch with a second watch, which starts from the same resourceVersion
 // and lasts one second. If the second watch has an event that the first one does not deliver, the
-// informer is stale. A check never disturbs the informer's own watch, so an API server that is too
-// busy to answer checks goes on delivering events.
+// informer is stale. A check that is refused, or answered late, leaves the informer's own watch
+// alone, so an API server that is too busy for checks goes on delivering events.
 //
 // A monitor belongs to the thread of its client's loop, except for kube_watch_monitor_want_checks.
 #pragma once
@@ -14,15 +14,12 @@
 // An API server sends a bookmark every minute, so a healthy watch is never quiet for this long.
 #define KUBE_WATCH_SILENCE_MS 90000
 
-// The shortest pause between two checks. With the check itself, it lets a stale informer be found
-// in about five seconds.
-#define KUBE_WATCH_CHECK_MS 2000
-
 typedef enum {
     KUBE_WATCH_CONFIRMED,   // a check has found that nothing was missed
     KUBE_WATCH_UNCONFIRMED, // checks fail, so events may have been missed
     KUBE_WATCH_SILENT,      // there has been no event and no bookmark: open another watch
-    KUBE_WATCH_STALE,       // events were missed, or no watch can deliver them: list again
+    KUBE_WATCH_BEHIND,      // an event was missed: open another watch
+    KUBE_WATCH_BROKEN,      // another watch would not deliver the events either: list again
     KUBE_WATCH_EXPIRED,     // the resourceVersion is too old to check: list again
 } KubeWatchHealth;
 
@@ -33,7 +30,11 @@ typedef struct {
     uint64_t silence_ms;
     bool is_always_checked; // as if kube_watch_monitor_want_checks were called all the time
 
-    // Called from the loop. `cause` says what is wrong after UNCONFIRMED and STALE.
+    // Monitors that share this counter share a limit on their checks. It counts those whose checks
+    // are wanted, and must last until the monitor is closed. May be NULL.
+    size_t *wanted_count;
+
+    // Called from the loop. `cause` says what is wrong after UNCONFIRMED, BEHIND and BROKEN.
     void (*report)(void *data, KubeWatchHealth health, const Diag *cause);
     void *data;
 } KubeWatchMonitorOptions;
@@ -56,6 +57,6 @@ void kube_watch_monitor_stop(KubeWatchMonitor *monitor);
 // Call it for each event and each bookmark that the informer's own watch delivers.
 void kube_watch_monitor_note_event(KubeWatchMonitor *monitor);
 
-// From any thread: for the next minute, checks the watch whenever it has been quiet for `pause_ms`.
-// Otherwise a watch is checked only once it has been quiet for `silence_ms`.
-void kube_watch_monitor_want_checks(KubeWatchMonitor *monitor, uint64_t pause_ms);
+// From any thread: for the next minute, checks the watch whenever it has been quiet for two
+// seconds. Otherwise a watch is checked only once it has been quiet for `silence_ms`.
+void kube_watch_monitor_want_checks(KubeWatchMonitor *monitor);

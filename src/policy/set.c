@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "data/multimap.h"
+#include "data/scalar/names.h"
 #include "k8s/lookup.h"
 #include "policy/dialect/dialect.h"
 
@@ -104,6 +105,19 @@ static bool warn_of_unused_params(PolicyReader *reader, const PolicyBinding *bin
     return policy_warn(reader, &warning);
 }
 
+// The API server accepts any text there too, and then finds no params.
+static bool warn_of_param_namespace(PolicyReader *reader, const PolicyBinding *binding) {
+    Str name = binding->param_ref.namespace_name;
+    const char *problem = name.len > 0 ? names_problem(NAME_DNS_LABEL, name) : NULL;
+    if (!problem)
+        return true;
+    Diag warning = {0};
+    diag_set(&warning, node_path(binding->document, "spec.paramRef.namespace").span,
+             "no namespace can be named '%.*s', so paramRef finds nothing: %s", STR_ARG(name),
+             problem);
+    return policy_warn(reader, &warning);
+}
+
 // The API server drops a warning that has a line break, and the default message quotes the
 // expression, line breaks included.
 static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
@@ -130,6 +144,8 @@ static bool warn_of_mistakes(PolicyReader *reader, const Policy *policy) {
         actions |= binding->actions;
         if (binding->param_ref.given && policy->param_kind.kind.len == 0 &&
             !warn_of_unused_params(reader, binding))
+            return false;
+        if (!warn_of_param_namespace(reader, binding))
             return false;
     }
     return !(actions & ACTION_WARN) || warn_of_lost_warnings(reader, policy);

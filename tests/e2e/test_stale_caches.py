@@ -1,22 +1,34 @@
 """Watches that go silent but stay open, as when one of several API servers hangs."""
 
+import threading
+import time
+
 import pytest
 
 from support.admission import CONFIG_MAPS, in_force, settle, validating_policy
 from support.api import reference
 from support.driver import Cache
 from support.replicas import refusing, sample
-from support.system import wait_until
+from support.system import PATIENCE, wait_until
 from support.usher import review_of
 from support.wire import metrics
 
 STRICT = {"namespaceSelector": {"matchLabels": {"strict": "yes"}}}
 MAP_PARAMS = {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}
 MAPS = {"apiVersion": "v1", "kind": "ConfigMap"}
+OPENING = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def label(api, namespace, **labels):
     api.patch(reference("v1", "Namespace", namespace), {"metadata": {"labels": labels}})
+
+
+def is_check(path):
+    return "&timeoutSeconds=1&" in path + "&"
+
+
+def checks(proxy):
+    return [path for _, path, _ in proxy.asked if is_check(path)]
 
 
 def hang_every_watch(proxy):
@@ -108,6 +120,43 @@ def test_a_param_that_the_cache_lacks_is_asked_for(cluster, api_proxy, plain, ch
     assert not server.review("/validate", review)["allowed"]
 
 
+@pytest.mark.parametrize("choice", [{"name": "limit"}, {"selector": {}}])
+def test_a_param_namespace_that_cannot_exist_has_no_params(cluster, plain, choice):
+    server = plain(*refusing("limited", **MAP_PARAMS, binding={
+        "paramRef": {**choice, "namespace": "a/b", "parameterNotFoundAction": "Deny"}}))
+    reply = server.client.request("POST", "/validate", review_of(sample("default")))
+    assert "no params found" in reply.text and reply.headers["Connection"] != "close"
+    assert "no namespace can be named 'a/b'" in server.log and "cannot watch" not in server.log
+
+
+def test_a_lagging_cache_of_all_namespaces_does_not_hide_a_narrow_one(cluster, api_proxy, plain):
+    def deliver_nothing(request):
+        if request.is_watch and request.route == "/api/v1/limitranges":
+            request.wfile.write(OPENING)
+            if not is_check(request.path):
+                request.hang()
+            time.sleep(1)  # as long as a check lasts
+            return request.wfile.write(b"0\r\n\r\n")
+
+    def policy(name, **where):
+        return validating_policy(
+            name, CONFIG_MAPS,
+            {"paramRef": {"name": "p", "parameterNotFoundAction": "Allow", **where}},
+            paramKind={"apiVersion": "v1", "kind": "LimitRange"},
+            validations=[{"expression": "!has(params.metadata.labels)"}])
+
+    namespace, api_proxy.intercept = cluster.namespace(), deliver_nothing
+    param = reference("v1", "LimitRange", "p", namespace)
+    cluster.api.create({**param, "spec": {}})
+    server = plain(*policy("a-wide"), *policy("b-narrow", namespace=namespace))
+    cluster.api.patch(param, {"metadata": {"labels": {"changed": "yes"}}})
+    wait_until(lambda: not server.review("/validate", review_of(sample(namespace)))["allowed"],
+               "the change to count")
+    # The wide cache stands in if the narrow one fails, so it is checked although it is not read.
+    wait_until(lambda: any(path.startswith("/api/v1/limitranges") for path in checks(api_proxy)),
+               "a check of the wide cache", timeout=60)
+
+
 def test_lookups_and_policies_recover_by_themselves(site, api_proxy, proxied):
     namespace = site.workplace()
     site.grant([{"apiGroups": [""], "resources": ["limitranges"], "verbs": ["list", "watch"]}])
@@ -139,7 +188,8 @@ def test_a_cache_that_cannot_be_checked_is_not_current(cluster, api_proxy, plain
     assert not closes()
     api_proxy.intercept = lambda request: request.is_watch and request.reply_with_404_page()
     wait_until(closes, "it to send the API server elsewhere")
-    assert "Namespace: failing" in server.client.request("GET", "/readyz?verbose").text
+    wait_until(lambda: "Namespace: failing" in server.client.request("GET", "/readyz?verbose").text,
+               "the state to show")  # a bookmark makes the cache current for a few seconds
     api_proxy.intercept = lambda request: False
     wait_until(lambda: not closes(), "a check to succeed")
     assert total(server, "usher_cache_lists_total") == 1
@@ -156,11 +206,52 @@ def test_a_watch_that_nobody_uses_is_replaced_after_its_silence(cluster, api_pro
         assert cache.history[-1]["silent"] >= 1
 
 
+def test_a_watch_that_has_missed_a_change_resumes_without_a_list(cluster, api_proxy, tmp_path):
+    namespace = cluster.namespace()
+    with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace,
+               alwaysChecked=True) as cache:
+        cache.wait_for("current", [])
+        api_proxy.silence(lambda request: request.is_watch and not is_check(request.path))
+        cluster.api.create(sample(namespace))
+        last = cache.wait_for("current", ["sample"])
+    assert (last["silent"], last["lists"]) == (1, 1) and "has missed a change" in cache.log
+
+
+def test_a_cache_lists_again_if_only_the_checks_deliver_events(cluster, api_proxy, tmp_path):
+    def hold_back(request):
+        if request.is_watch and not is_check(request.path):
+            request.wfile.write(OPENING)
+            request.hang()
+
+    namespace, api_proxy.intercept = cluster.namespace(), hold_back
+    with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace,
+               alwaysChecked=True) as cache:
+        cache.wait_for("current", [])
+        cluster.api.create(sample(namespace))
+        assert cache.wait_for("current", ["sample"])["lists"] > 1
+
+
+def test_a_slow_api_server_is_not_given_a_list_to_do(cluster, api_proxy, tmp_path):
+    def open_late(request):
+        if is_check(request.path):
+            time.sleep(3.2)  # too late for a check, but any longer delay has the same result
+            request.wfile.write(OPENING)
+            request.hang()
+
+    namespace, api_proxy.intercept = cluster.namespace(), open_late
+    with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace,
+               alwaysChecked=True) as cache:
+        cache.wait_for_log("cannot watch a kind")
+        cluster.api.create(sample(namespace))
+        assert cache.wait_for("current", ["sample"])["lists"] == 1
+    assert "the watch cannot be checked" in cache.log
+
+
 @pytest.mark.parametrize("ending", [b"", b"0\r\n\r\n"], ids=["never", "at-once"])
 def test_watches_that_open_and_deliver_nothing(cluster, api_proxy, tmp_path, ending):
     def open_only(request):
         if request.is_watch:
-            request.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + ending)
+            request.wfile.write(OPENING + ending)
             return ending or request.hang()
 
     namespace, api_proxy.intercept = cluster.namespace(), open_only
@@ -173,19 +264,20 @@ def test_watches_that_open_and_deliver_nothing(cluster, api_proxy, tmp_path, end
 
 
 def test_checks_leave_a_healthy_watch_alone(cluster, api_proxy, tmp_path):
-    def watches(seconds):
-        return sum("watch=1" in path and (path.count("timeoutSeconds=1&") == 1) == seconds
-                   for _, path, _ in api_proxy.asked)
+    namespace, is_delivered = cluster.namespace(), threading.Event()
 
-    namespace = cluster.namespace()
+    # The first check is held back, so that the watch is the first to deliver the change.
+    api_proxy.intercept = lambda request: is_check(request.path) and not is_delivered.wait(PATIENCE)
     with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace, labels="!other",
                alwaysChecked=True) as cache:
         cache.wait_for("current", [])
-        wait_until(lambda: watches(True) == 1, "a check")
+        wait_until(lambda: checks(api_proxy), "a check")
         cluster.api.create(sample(namespace))
-        wait_until(lambda: watches(True) == 2, "another check")
+        cache.wait_for("current", ["sample"])
+        is_delivered.set()
+        wait_until(lambda: len(set(checks(api_proxy))) > 1, "a check from the new version")
         assert cache.wait_for("current", ["sample"])["lists"] == 1
-    assert watches(False) == 1
+    assert sum("watch=1" in path and not is_check(path) for _, path, _ in api_proxy.asked) == 1
 
 
 def test_a_404_page_costs_no_cached_object(cluster, api_proxy, tmp_path):
