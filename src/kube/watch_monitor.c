@@ -98,7 +98,9 @@ static void on_check_end(void *data, const KubeReply *reply) {
     check->is_running = false;
     monitor->quiet_since = now(monitor);
     buf_free(&monitor->partial_event);
-    if (check->is_obsolete || check->first_event_at)
+    // An API server that sheds load throttles every replica alike. A failing cache would only add
+    // to that load, since its replica closes the API server's connections.
+    if (check->is_obsolete || check->first_event_at || reply->status == 429)
         return;
     if (check->has_expired || kube_status_is_expired(reply->json)) {
         report(monitor, KUBE_WATCH_EXPIRED, NULL);

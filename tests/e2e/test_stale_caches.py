@@ -195,6 +195,16 @@ def test_a_cache_that_cannot_be_checked_is_not_current(cluster, api_proxy, plain
     assert total(server, "usher_cache_lists_total") == 1
 
 
+def test_throttled_checks_leave_the_cache_current(cluster, api_proxy, tmp_path):
+    with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=cluster.namespace(),
+               alwaysChecked=True) as cache:
+        cache.wait_for("current", [])
+        api_proxy.intercept = lambda request: [request.reply(429, "Too many requests")]
+        before = len(api_proxy.asked)
+        wait_until(lambda: len(api_proxy.asked) >= before + 3, "three checks")
+    assert {seen["state"] for seen in cache.history} == {"current"}
+
+
 def test_a_watch_that_nobody_uses_is_replaced_after_its_silence(cluster, api_proxy, tmp_path):
     namespace = cluster.namespace()
     with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace,
