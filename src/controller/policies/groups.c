@@ -384,12 +384,12 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
 }
 
 // In warn mode a validating group also runs the mutating policies, whose selectors its webhook
-// lacks.
+// lacks. So does a stand-in, whose policies were planned for other webhooks.
 static FactSelectors selectors_of(const ServedGroup *group) {
     Str name = group->group.name;
     if (name.len == 0 || group->catalog->catalog.config.warn_only)
         return FACT_SELECTORS_UNKNOWN;
-    if (!group_name_is_merged(name))
+    if (!group_name_is_merged(name) && !group->is_stand_in)
         return FACT_SELECTORS_EXACT;
     return group_name_fails_closed(name) ? FACT_SELECTORS_WIDER : FACT_SELECTORS_UNKNOWN;
 }

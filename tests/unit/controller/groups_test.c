@@ -26,6 +26,7 @@ typedef struct {
     const GroupTable *table;
     int64_t now;
     bool is_stuck;
+    FactView facts; // of the last review
 } Replica;
 
 static Value policy(const char *name, const char *spec, const char *binding) {
@@ -67,7 +68,7 @@ static const ServedGroup *registered_group(const Replica *replica) {
     return group_table_find(replica->table, replica->phase, replica->registered.items[0]);
 }
 
-static Verdict verdict_of(const Replica *replica) {
+static Verdict verdict_of(Replica *replica) {
     Arena *arena = test_arena();
     FileView files = {0};
     assert_true(file_cluster_build(arena, &(NodeVec){0}, &files.cluster, &(Diag){0}));
@@ -80,14 +81,14 @@ static Verdict verdict_of(const Replica *replica) {
                             .phase = admit_phase(replica->phase),
                             .request = &request,
                             .view = &view,
-                            .facts = &(FactView){0}};
+                            .facts = &replica->facts};
     Verdict verdict;
     assert_non_null(registered_group(replica));
     assert_true(group_admit(registered_group(replica), &review, &verdict, &(Diag){0}));
     return verdict;
 }
 
-static void expect_denial_by(const Replica *replica, const char *name) {
+static void expect_denial_by(Replica *replica, const char *name) {
     expect_text("denied by", verdict_of(replica).denied_by, name);
 }
 
@@ -98,6 +99,7 @@ static void an_edited_policy_answers_for_its_older_revision(void **state) {
     assert_true(verdict_of(&replica).allowed);
     run_pass(&replica, ALL(policy("p", "matchConditions: [{name: a, expression: 'true'}]", "")));
     expect_denial_by(&replica, "p");
+    assert_int_equal(replica.facts.selectors, FACT_SELECTORS_EXACT);
 }
 
 static void other_members_stand_in_only_while_the_webhook_cannot_be_replaced(void **state) {
@@ -123,6 +125,7 @@ static void all_policies_stand_in_for_a_key_that_has_gone_but_never_mutate_twice
     Replica replica = restarted(ADMISSION_VALIDATING, policy("p", "", ""), true);
     run_pass(&replica, ALL(policy("p", "", OTHER_KEY)));
     expect_denial_by(&replica, "p");
+    assert_int_equal(replica.facts.selectors, FACT_SELECTORS_WIDER);
     run_pass(&replica, NO_VALUE);
     assert_true(verdict_of(&replica).allowed);
 
