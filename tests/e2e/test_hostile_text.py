@@ -312,18 +312,17 @@ def test_a_reply_is_text_and_reads_back(serve, usher):
 
 @pytest.mark.parametrize("path", ["/metrics", "/readyz?verbose"])
 def test_the_state_of_a_cache_is_text(serve, usher, cluster, path):
-    # The last is how the one before it is spelt, and the two must not get the same label.
-    namespaces = [NAME, f"{ORDINARY}\x01", f"{ORDINARY}\x02", f"{ORDINARY}\\u0002"]
-    policies = [document for number, namespace in enumerate(namespaces) for document in forbid(
-        "x", f"p{number}", paramKind={"apiVersion": "v1", "kind": "ConfigMap"}, binding={
-            "paramRef": {"name": "p", "namespace": namespace, "parameterNotFoundAction": "Allow"}})]
-    server = serve("-p", usher.write("p.yaml", *policies), "--kubeconfig", cluster.kubeconfig,
-                   ready_path="/livez")
-    server.wait_until(lambda: len(namespaces) == sum(
-        name.startswith("usher_cache_objects") and ORDINARY in name for name in metrics(server)),
-        "each namespace had its own label")
-    expect_text(server.client.request("GET", path).text)
-    assert not CONTROL.findall(server.log)
+    # Loading refuses such text in every other part of a cache's name. A namespace that cannot exist
+    # only gets no cache, and a selector loses its white space.
+    lookup = {"expression": "usher.list('v1', 'ConfigMap', '', 'a=\\t\\r\\nb') == []"}
+    policies = forbid("x", validations=[lookup], paramKind={"apiVersion": "v1", "kind": "Secret"},
+                      binding={"paramRef": {"name": "p", "namespace": NAME,
+                                            "parameterNotFoundAction": "Allow"}})
+    server = serve("-p", usher.write("p.yaml", *policies), "--kubeconfig", cluster.kubeconfig)
+    assert ORDINARY in server.log
+    page = server.client.request("GET", path).text
+    assert "ConfigMap" in page and "Secret" not in page
+    assert not CONTROL.findall(page + server.log)
 
 
 def test_an_event_is_text(site):
