@@ -15,6 +15,11 @@
 #define MAX_BACKOFF_MS 4000
 // A watch that lasts this long was healthy, whatever ends it.
 #define HEALTHY_WATCH_MS 1000
+// While an informer lists again, its objects grow old and no watch is there to check. So a request
+// that stalls is given up long before its own timeout. The patience doubles each time, so that a
+// slow API server gets the time that it needs.
+#define FIRST_LIST_PATIENCE_MS 5000
+#define MAX_LIST_STALLS 5
 #define VERBS "list,watch"
 #define SHORTEST_WATCH_SECONDS 300
 #define MAX_SCRATCH_MEMORY (256 * MIB)
@@ -59,6 +64,7 @@ struct KubeInformer {
     Buf changed_keys; // for on_change; each ends in '%', which no name may contain
     bool all_changed;
     uint64_t backoff_ms;
+    unsigned list_stalls;     // since the last complete list
     uint64_t watch_opened_at; // 0 unless a watch is open
     uint64_t refused_since;   // 0 unless the kind is forbidden or not served
 };
@@ -303,12 +309,27 @@ static void on_watch_overdue(uv_timer_t *timer) {
          (Diag){.message = "timed out while waiting for a watch to open"});
 }
 
+static void on_list_stalled(uv_timer_t *timer) {
+    KubeInformer *informer = timer->data;
+    informer->list_stalls++;
+    kube_client_close_idle(informer->client);
+    fail(informer, KUBE_INFORMER_FAILING, false,
+         (Diag){.message = "a list has stalled, so it is started again"});
+}
+
+static void expect_list_progress(KubeInformer *informer) {
+    if (informer->store && informer->list_stalls < MAX_LIST_STALLS)
+        uv_timer_start(&informer->timer, on_list_stalled,
+                       (uint64_t)FIRST_LIST_PATIENCE_MS << informer->list_stalls, 0);
+}
+
 static bool on_page(void *data, Value objects, const KubeReply *failure) {
     KubeInformer *informer = data;
     if (failure) {
         fail_request(informer, failure, failure->error);
         return false;
     }
+    expect_list_progress(informer);
     if (!informer->next_store)
         informer->next_store = kube_store_new(informer->options.rcu);
     bool stored = informer->next_store != NULL;
@@ -327,6 +348,7 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
         buf_add(&informer->resource_version, buf_str(&informer->pager.resource_version));
         kube_list_pager_reset(&informer->pager);
         informer->list_count++;
+        informer->list_stalls = 0;
         // The first objects wait for the watch, which RBAC may forbid. Later ones are newer than
         // those that they replace, whatever becomes of the watch.
         if (informer->store)
@@ -433,6 +455,8 @@ static void resolve_resource(KubeInformer *informer) {
 static void take_step(uv_timer_t *timer) {
     KubeInformer *informer = timer->data;
     arena_free(&informer->scratch);
+    if (informer->step != STEP_WATCH)
+        expect_list_progress(informer);
     if (informer->step == STEP_RESOLVE)
         resolve_resource(informer);
     else if (informer->step == STEP_LIST)

@@ -1,5 +1,6 @@
 """Watches that go silent but stay open, as when one of several API servers hangs."""
 
+import json
 import threading
 import time
 
@@ -7,6 +8,7 @@ import pytest
 
 from support.admission import CONFIG_MAPS, in_force, settle, validating_policy
 from support.api import reference
+from support.api_proxy import status_of
 from support.driver import Cache
 from support.replicas import refusing, sample
 from support.system import PATIENCE, wait_until
@@ -193,6 +195,21 @@ def test_a_cache_that_cannot_be_checked_is_not_current(cluster, api_proxy, plain
     api_proxy.intercept = lambda request: False
     wait_until(lambda: not closes(), "a check to succeed")
     assert total(server, "usher_cache_lists_total") == 1
+
+
+def test_a_list_that_stalls_is_started_again(cluster, api_proxy, tmp_path):
+    def expire_the_first_watch(request):
+        if request.is_watch:
+            api_proxy.intercept = lambda later: later.hang()
+            return [request.reply(200, json.dumps(expired) + "\n")]
+
+    expired = {"type": "ERROR", "object": status_of(410, "Expired")}
+    namespace, api_proxy.intercept = cluster.namespace(), expire_the_first_watch
+    with Cache(tmp_path, api_proxy.kubeconfig(), **MAPS, namespace=namespace) as cache:
+        assert "a list has stalled" in cache.wait_for("failing", [])["problem"]
+        cluster.api.create(sample(namespace))
+        api_proxy.intercept = lambda request: False
+        cache.wait_for("current", ["sample"])
 
 
 def test_throttled_checks_leave_the_cache_current(cluster, api_proxy, tmp_path):
