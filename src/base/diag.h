@@ -47,6 +47,7 @@ typedef enum {
     DIAG_NO_MEMORY,
     DIAG_UNDECLARED_VARIABLE, // from cel_compile; the span covers exactly the variable's name
     DIAG_SKIPPED_DOCUMENT,    // a warning that a document is not a Kubernetes object
+    DIAG_UNSUPPORTED,         // a policy is valid for its own engine, but usher cannot run it
 } DiagCode;
 
 // Initialise with {0}. A message or a fix that does not fit is truncated.

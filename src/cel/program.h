@@ -23,6 +23,7 @@ typedef struct {
     int release;
     bool mutation;  // Object{}, JSONPatch{} and jsonpatch.escapeKey exist
     bool unchecked; // treats every type as dyn, for the cel-spec tests; Kubernetes never does
+    bool allows_mixed_literals; // the entries of a list or map literal may differ in type
     // The libraries whose functions, macros and types the expression may use, in the order of
     // overload resolution. Required, and ends with NULL. See cel/libraries.h.
     const CelLibrary *const *libraries;

@@ -350,6 +350,7 @@ Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const M
     case MATCH_NOT_NAMESPACE:
         explain_selector(&out, "namespace", match->term);
         break;
+    case MATCH_NOT_FILTER:
     case MATCH_FAILED:
         return match->error;
     }

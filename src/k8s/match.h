@@ -48,6 +48,7 @@ typedef enum {
     MATCH_EXCLUDED,
     MATCH_NOT_OBJECT,    // by the objectSelector
     MATCH_NOT_NAMESPACE, // by the namespaceSelector
+    MATCH_NOT_FILTER,    // by a test that MatchCriteria cannot hold; `error` says which
     MATCH_FAILED,
 } MatchOutcome;
 

@@ -64,7 +64,8 @@ static bool start_run(Arena *arena, const PreviewSetup *setup, const DryRunOptio
     *run = (PreviewRun){
         .files.cluster = setup->cluster,
         .view = file_view(&run->files),
-        .admit_options = {ADMIT_BOTH, .evaluate_excluded = true, .observer = options->observer},
+        .admit_options = {ADMIT_BOTH, .evaluate_excluded = true, .audits_background = true,
+                          .previews_background = true, .observer = options->observer},
         .trace_files.cluster = setup->cluster,
         .trace_view = file_view(&run->trace_files),
     };

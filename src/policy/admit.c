@@ -34,7 +34,11 @@ static void run_validations_with_new_name(EvalRun *run) {
         run->context.request_value = NO_VALUE;
     }
     matcher->request = &named;
-    run_validations(run);
+    run_evaluations(run, POLICY_VALIDATING);
+    if (run->options->previews_background && !run->is_denied)
+        run_evaluations(run, POLICY_GENERATING);
+    if (run->options->previews_background)
+        run_evaluations(run, POLICY_DELETING);
     matcher->request = request;
 }
 

@@ -21,6 +21,11 @@ typedef struct {
     bool warn_only; // neither deny nor change the object, but warn of what would have been done
     bool warn_mutations; // warn of the paths that each policy changed
     bool single_pass;    // do not reinvoke policies: the caller will, after it has called webhooks
+    // Also run the validating policies that skip admission, which can only audit.
+    bool audits_background;
+    // After validation, also find out what would be generated and whether the object would be
+    // deleted. Those results never change the verdict.
+    bool previews_background;
     const struct PolicyObserver *observer; // may be NULL; see policy/observer.h
 } AdmitOptions;
 

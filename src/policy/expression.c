@@ -32,7 +32,8 @@ static const char *why_hidden(const ExpressionCompiler *compiler, ExpressionRole
     if (input == INPUT_PARAMS && !compiler->has_params)
         return role == ROLE_STANDALONE ? "give the parameter object"
                                        : "give the policy a paramKind";
-    if (input == INPUT_VARIABLES && role == ROLE_CONDITION)
+    if (input == INPUT_VARIABLES && role == ROLE_CONDITION &&
+        !compiler->environment->conditions_read_variables)
         return "matchConditions run before variables exist: write the variable's expression here";
     if (input == INPUT_VARIABLES && role == ROLE_STANDALONE)
         return "only a policy has variables";
@@ -51,7 +52,9 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
                   .field_count = compiler->variables.len};
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         fields[input] = compiler->environment->inputs[input].field;
-        if (why_hidden(compiler, role, input))
+        if (!fields[input].name)
+            fields[input] = (CelField){""};
+        else if (why_hidden(compiler, role, input))
             fields[input].type = NULL;
         else if (input == INPUT_VARIABLES)
             fields[input].type = variables;
@@ -97,6 +100,7 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
         .variable_count = INPUT_COUNT,
         .libraries = compiler->environment->libraries,
         .release = compiler->release,
+        .allows_mixed_literals = compiler->environment->allows_mixed_literals,
         .mutation =
             role == ROLE_APPLY_CONFIGURATION || role == ROLE_JSON_PATCH || role == ROLE_STANDALONE,
     };
@@ -108,8 +112,9 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
         return false;
     }
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
-        // A condition's `namespaceObject` is always null.
-        bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT;
+        // For the API server, a condition's `namespaceObject` is always null.
+        bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT &&
+                       !compiler->environment->shows_whole_request;
         if (!is_null && cel_program_reads(out->program, input))
             compiler->reads |= 1u << input;
     }
@@ -120,25 +125,84 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
            check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
 }
 
+static ExpressionRewrite find_rewrite(const ExpressionCompiler *compiler, ExpressionRole role,
+                                      Str text) {
+    ExpressionRewrite rewrite = {text};
+    if (compiler->rewriter.find)
+        compiler->rewriter.find(compiler->rewriter.self, compiler->arena, role, text,
+                                &rewrite.insertions);
+    return rewrite;
+}
+
+static Str apply_rewrite(Arena *arena, const ExpressionRewrite *rewrite) {
+    if (rewrite->insertions.len == 0)
+        return rewrite->written;
+    Buf text = buf_in(arena);
+    size_t copied = 0;
+    for (size_t i = 0; i < rewrite->insertions.len; i++) {
+        TextInsertion insertion = rewrite->insertions.items[i];
+        buf_add(&text, str_slice(rewrite->written, copied, insertion.at));
+        buf_add(&text, insertion.text);
+        copied = insertion.at;
+    }
+    buf_add(&text, str_skip(rewrite->written, copied));
+    return buf_str(&text);
+}
+
+Str expression_rewrite(const ExpressionCompiler *compiler, ExpressionRole role, Str text) {
+    ExpressionRewrite rewrite = find_rewrite(compiler, role, text);
+    return apply_rewrite(compiler->arena, &rewrite);
+}
+
+// An offset inside an insertion becomes the place where that insertion was made.
+static size_t written_offset(const ExpressionRewrite *rewrite, size_t offset) {
+    for (size_t i = 0; i < rewrite->insertions.len; i++) {
+        TextInsertion insertion = rewrite->insertions.items[i];
+        if (offset <= insertion.at)
+            break;
+        offset -= size_min(insertion.text.len, offset - insertion.at);
+    }
+    return offset;
+}
+
+// `text` is the string in the user's file, and the range is in the result of rewriting it.
+static Span written_span(Node text, const ExpressionRewrite *rewrite, size_t start, size_t len) {
+    size_t from = written_offset(rewrite, start), to = written_offset(rewrite, start + len);
+    return node_span_within(text, from, to - from);
+}
+
 bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
                         Expression *out, Diag *diag) {
-    Source *source = ARENA_NEW(compiler->arena, Source, 1);
-    if (!source)
+    Arena *arena = compiler->arena;
+    ExpressionRewrite rewrite = find_rewrite(compiler, role, value_str(text.value));
+    bool is_rewritten = rewrite.insertions.len > 0;
+    Str compiled = apply_rewrite(arena, &rewrite);
+    ExpressionRewrite *kept = is_rewritten ? ARENA_RAW(arena, ExpressionRewrite, 1) : NULL;
+    Source *source = ARENA_NEW(arena, Source, 1);
+    if (!source || arena->exhausted)
         return diag_no_memory(diag);
-    *source = (Source){STR("<input>"), value_str(text.value)};
+    *source = (Source){STR("<input>"), compiled};
     if (!expression_compile_source(compiler, role, source, out, diag)) {
-        diag->span = diag->span.source == source
-                         ? node_span_within(text, diag->span.start, diag->span.len)
-                         : text.span;
+        Span span = diag->span.source == source
+                        ? written_span(text, &rewrite, diag->span.start, diag->span.len)
+                        : text.span;
+        diag_set_code(diag, diag->code, span, "%s%s",
+                      is_rewritten ? "once this is rewritten for workloads (autogen): " : "",
+                      diag->message);
         return false;
     }
+    if (kept)
+        *kept = rewrite;
     out->span = text.span;
+    out->rewrite = kept;
     return true;
 }
 
 Span expression_locate(const Expression *expression, Str part) {
-    Node text = node_make(value_string(expression->text), &(SpanTree){expression->span});
-    return node_span_within(text, (size_t)(part.ptr - expression->text.ptr), part.len);
+    ExpressionRewrite rewrite =
+        expression->rewrite ? *expression->rewrite : (ExpressionRewrite){expression->text};
+    Node text = node_make(value_string(rewrite.written), &(SpanTree){expression->span});
+    return written_span(text, &rewrite, (size_t)(part.ptr - expression->text.ptr), part.len);
 }
 
 Value expression_variable_name(const CelExpr *expr) {
@@ -169,8 +233,10 @@ static const CelType *variable_type(Arena *arena, const CelType *type) {
 bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str name,
                                  const Expression *expression) {
     Arena *arena = compiler->arena;
-    CelField field = {str_copy(arena, name).ptr,
-                      variable_type(arena, cel_program_type(expression->program))};
+    const CelType *type = cel_program_type(expression->program);
+    CelField field = {str_copy(arena, name).ptr, compiler->environment->keeps_variable_types
+                                                     ? type
+                                                     : variable_type(arena, type)};
     if (slot < compiler->variables.len)
         compiler->variables.items[slot] = field;
     else if (!VEC_PUSH(arena, &compiler->variables, field))

@@ -16,16 +16,30 @@ typedef enum {
     INPUT_VARIABLES,
     INPUT_AUTHORIZER,
     INPUT_REQUEST_RESOURCE,
+    INPUT_EXCEPTIONS,
     INPUT_COUNT,
 } ExpressionInput;
 
-// What one dialect's expressions may refer to.
+// What the expressions of one kind of policy may refer to, and how they are run. Each flag is a
+// departure from what the API server does.
 typedef struct {
     const CelLibrary *const *libraries; // as in CelEnv
     struct {
-        CelField field; // the type of `variables` is not given here, since each policy has its own
-        int since;      // the first minor release of Kubernetes whose policies could use it
+        // An input with no name does not exist. The type of `variables` is not given here, since
+        // each policy has its own.
+        CelField field;
+        int since; // the first minor release of Kubernetes whose policies could use it
     } inputs[INPUT_COUNT];
+    uint64_t budget; // for one run of one policy; 0 for the API server's
+
+    bool conditions_read_variables;
+    bool keeps_variable_types;  // a variable of a library's type does not become dyn
+    bool allows_mixed_literals; // as in CelEnv
+    // `request` has its uid and its objects. `namespaceObject` has all of its fields, conditions
+    // can read it, and it is null if there is no such Namespace.
+    bool shows_whole_request;
+    bool shares_variables; // a variable is evaluated once in a run of a policy, whoever reads it
+    bool has_bare_errors;  // an error quotes neither the expression nor the variable
 } ExpressionEnvironment;
 
 typedef enum {
@@ -39,20 +53,45 @@ typedef enum {
     ROLE_STANDALONE, // outside any policy: it has no `variables`, and may have any type
 } ExpressionRole;
 
+// `text` goes in before byte `at` of what the user wrote.
+typedef struct {
+    size_t at;
+    Str text;
+} TextInsertion;
+
+typedef VEC(TextInsertion) TextInsertionVec;
+
+// Rewrites the expressions and messages of a policy, to make a copy of it for workloads. It only
+// ever inserts text, so every position in the result can be traced to the user's file.
+typedef struct {
+    const void *self;
+    // Appends insertions, in ascending order of `at`. The caller checks whether the arena is full.
+    void (*find)(const void *self, Arena *arena, ExpressionRole role, Str text,
+                 TextInsertionVec *out);
+} ExpressionRewriter;
+
+// What the user wrote, and how that became an expression's text.
+typedef struct {
+    Str written;
+    TextInsertionVec insertions;
+} ExpressionRewrite;
+
 // Immutable, so threads share it.
 typedef struct {
     const CelProgram *program; // NULL for an optional expression that was left out
     Str text;
-    Span span; // in the user's file
+    Span span;                        // in the user's file
+    const ExpressionRewrite *rewrite; // NULL if `text` is as the user wrote it
 } Expression;
 
-// Compiles the expressions of one policy, and collects what they use. Set the first four members
+// Compiles the expressions of one policy, and collects what they use. Set the first five members
 // and leave the rest zero.
 typedef struct {
     Arena *arena;
     const ExpressionEnvironment *environment;
     int release;
     bool has_params;
+    ExpressionRewriter rewriter; // may be zero
 
     VEC(CelField) variables; // the policy's variables that have been declared so far
     unsigned reads;          // 1 << ExpressionInput, for each input that some expression reads
@@ -68,6 +107,9 @@ MUST_USE bool expression_compile(ExpressionCompiler *compiler, ExpressionRole ro
 // `source`.
 MUST_USE bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
                                         const Source *source, Expression *out, Diag *diag);
+
+// Applies the compiler's rewriter to a text that is not compiled, such as a message.
+Str expression_rewrite(const ExpressionCompiler *compiler, ExpressionRole role, Str text);
 
 // Lets later expressions read `variables.<name>`. `slot` is the number of variables declared so
 // far, or that of an earlier one with the same name.

@@ -1,6 +1,10 @@
 // policy/policy.h: a loaded policy and its bindings, for the engine and for the code that explains
 // or registers them. All of it is immutable, lives in the arena of its set, and points into the
 // documents that it was read from.
+//
+// Every dialect is read into this one form. A document that needs no binding is given one. A
+// document may turn into several policies, called its parts: one for each of its rules, and a
+// rewritten copy for each kind of workload.
 #pragma once
 
 #include "k8s/admission.h"
@@ -12,14 +16,21 @@
 typedef struct PolicyDialect PolicyDialect;
 typedef struct PolicyDocumentType PolicyDocumentType;
 
+typedef struct PolicyException PolicyException; // see below
+
 // What a policy does, whatever its dialect. The values index arrays.
 typedef enum {
     POLICY_VALIDATING,
     POLICY_MUTATING,
+    POLICY_GENERATING,
+    POLICY_DELETING,
     POLICY_KIND_COUNT,
 } PolicyKind;
 
-// The admission phase in which policies of a kind run, and the reverse.
+// The kinds below this number act during admission. The others never change a verdict.
+#define POLICY_ADMISSION_KIND_COUNT (POLICY_MUTATING + 1)
+
+// The admission phase in which policies of such a kind run, and the reverse.
 static inline AdmissionPhase policy_kind_phase(PolicyKind kind) {
     return kind == POLICY_MUTATING ? ADMISSION_MUTATING : ADMISSION_VALIDATING;
 }
@@ -68,23 +79,44 @@ typedef struct {
 typedef struct {
     Node document;
     const PolicyDocumentType *type;
-    Str name, policy_name;
+    Str name; // as reports show it; empty for the binding of a document that has only one part
+    Str key;  // tells it from the other bindings of its policy's document, and has no '/'
+    // These three and `kind` identify the policy.
+    Str policy_name, policy_key;
+    size_t policy_part;
     PolicyKind kind;
+
+    // The dialect's `match` may narrow this further. Registration reads only these criteria.
     MatchCriteria match;
     PolicyParamRef param_ref;
-    unsigned actions; // ValidationAction, or-ed; none for a mutating policy
+    Value params;     // `params`, if the binding itself holds them; else absent
+    unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates
+    const void *details; // what only the dialect reads
+
+    VEC(const PolicyException *) exceptions; // those that name it or its policy, in the order read
 } PolicyBinding;
 
 typedef struct {
     Node document;
     const PolicyDocumentType *type;
-    Str name;
+    Str name;    // from policy_document_name; dialects may have policies of the same name
+    Str key;     // from policy_document_key
+    size_t part; // counts the policies of one document, from 0
+    // If this is not empty, the policy sees only requests in this namespace, and can read only
+    // objects in it.
+    Str namespace_name;
     PolicyKind kind;
     bool fails_closed;
-    bool reinvoked; // reinvocationPolicy: IfNeeded
+    bool reinvoked;        // reinvocationPolicy: IfNeeded
+    bool is_copy;          // it is a pod policy, rewritten for workloads
+    bool skips_admission;  // it acts only in the background, and has no webhook
+    bool skips_background; // it is not meant to judge stored objects
+    bool matches_user;     // the dialect's `match` looks at the request's user
     MatchCriteria match;
-    Gvk param_kind; // empty if there is none
+    Gvk param_kind;      // empty if there is none
+    const void *details; // what only the dialect reads
 
+    const ExpressionEnvironment *environment;
     NamedExpressionVec conditions, variables, audit_annotations;
     Value variable_slots; // a map from each readable name to its index in `variables`
     VEC(PolicyValidation) validations;
@@ -98,8 +130,30 @@ typedef struct {
     size_t binding_count;
 } Policy;
 
-// `index` is below policy_set_count. Mutating policies come first, and each kind is ordered by
-// name.
+// Whether a webhook has to be called for the policy.
+static inline bool policy_acts_at_admission(const Policy *policy) {
+    return policy->kind < POLICY_ADMISSION_KIND_COUNT && !policy->skips_admission;
+}
+
+// Excuses the requests that meet its conditions from the policies that it names.
+struct PolicyException {
+    // Its document, name and conditions, and what those read. The rest is unset. This is a Policy
+    // so that its expressions are compiled and run like any others.
+    Policy own;
+    Node refs;        // a list of maps, each with the `kind` and `name` of a policy or a binding
+    Value expires_at; // a timestamp; absent for never
+    // Lists of strings. If either has items, the policy still runs, and reads them in `exceptions`.
+    Value images, values;
+    bool reports_pass; // reports are to say "pass", and not "skip"
+    int64_t priority;  // of several exceptions, the highest decides `reports_pass`
+};
+
+static inline bool policy_exception_has_lists(const PolicyException *exception) {
+    return value_item_count(exception->images) > 0 || value_item_count(exception->values) > 0;
+}
+
+// `index` is below policy_set_count. The kinds come in the order in which they run, which is
+// mutating, validating, generating and deleting. Each kind is ordered by name, key and part.
 const Policy *policy_set_at(const PolicySet *set, size_t index);
 
 const PolicyOptions *policy_set_options(const PolicySet *set);

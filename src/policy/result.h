@@ -14,6 +14,9 @@ typedef enum {
     POLICY_OUTCOME_ERROR,      // also if the failurePolicy ignores the error
     POLICY_OUTCOME_MUTATED,    // the policy's mutations changed the object
     POLICY_OUTCOME_ANNOTATION, // `message` is the value of one of the policy's auditAnnotations
+    POLICY_OUTCOME_EXCEPTED,   // the policy did not run; `message` names the exceptions
+    POLICY_OUTCOME_GENERATED,  // `after` is one object that the policy would generate
+    POLICY_OUTCOME_DELETED,    // the policy would delete the object
 } PolicyOutcome;
 
 // Which of the policy's lists a result's `rule` is an index into.
@@ -23,6 +26,8 @@ typedef enum {
     POLICY_RULE_VALIDATION,
     POLICY_RULE_AUDIT_ANNOTATION,
     POLICY_RULE_MUTATION,
+    POLICY_RULE_GENERATION,
+    POLICY_RULE_EXCEPTION, // the list is the binding's `exceptions`
 } PolicyRuleType;
 
 typedef enum {
@@ -34,10 +39,13 @@ typedef enum {
     POLICY_ERROR_PATCH,         // a mutation's patch could not be built or applied
     POLICY_ERROR_DECODING,      // the patched object is no longer an object of its kind
     POLICY_ERROR_NO_SCHEMA,     // the mutation needs the kind's schema, and there is none
+    POLICY_ERROR_EXCEPTION,     // an exception's condition failed, so the policy ran; has no action
 } PolicyErrorCause;
 
 typedef struct {
-    Str policy, binding; // names; `binding` is empty for an error in the policy's own matching
+    // These are names. `binding` is empty for an error in the policy's own matching, and for a
+    // binding that has no name.
+    Str policy, binding;
     PolicyKind kind;
     PolicyOutcome outcome;
     PolicyErrorCause cause;

@@ -7,6 +7,13 @@
 
 typedef struct PolicySet PolicySet;
 
+// Which documents that do not load are left out, with a warning. Any other fails the whole set.
+typedef enum {
+    POLICY_SKIP_NOTHING,
+    POLICY_SKIP_UNSUPPORTED, // those that fail with DIAG_UNSUPPORTED
+    POLICY_SKIP_ANY,
+} PolicySkipping;
+
 typedef struct {
     int release; // refuse what this minor release of Kubernetes refuses; 0 accepts all
     // These two apply on top of every binding's own selectors. They are in kubectl's syntax, or
@@ -14,17 +21,43 @@ typedef struct {
     Str namespace_selector;
     Str object_selector;
     StrVec excluded_namespaces;
+    PolicySkipping skipping;
+    // Other documents are loaded elsewhere, so a binding or an exception may name a policy that is
+    // not among these.
+    bool is_partial;
 } PolicyOptions;
 
-// Whether a document is a policy or a binding.
+// Whether a document is meant as a policy, a binding or an exception, in any dialect.
 bool policy_is_document(Value document);
 
-// Loads those of `documents` that are policies or bindings. *out lives in `arena` and points into
+// NAME, or NAMESPACE/NAME for a document of a namespaced kind.
+Str policy_document_name(Arena *arena, Value document);
+
+// Tells a document from those of other dialects and namespaces, and has no '/'. For a native
+// document it is the name, because the registration state has always stored that. For any other it
+// is KIND:NAME or KIND:NAMESPACE:NAME.
+Str policy_document_key(Arena *arena, Value document);
+
+// Loads those of `documents` that policy_is_document accepts. *out lives in `arena` and points into
 // the documents. Warnings, such as for a policy with no binding, are appended to *warnings.
 MUST_USE bool policy_set_load(Arena *arena, const NodeVec *documents, const PolicyOptions *options,
                               const PolicySet **out, DiagVec *warnings, Diag *diag);
 
+// Counts each part of a document: see policy/policy.h.
 size_t policy_set_count(const PolicySet *set);
+
+// The number of policies as their author would count them.
+size_t policy_set_document_count(const PolicySet *set);
+
+// A document that was left out, as PolicyOptions.skipping allows, and why.
+typedef struct {
+    Node document;
+    Diag cause;
+} SkippedPolicy;
+
+typedef VEC(SkippedPolicy) SkippedPolicyVec;
+
+const SkippedPolicyVec *policy_set_skipped(const PolicySet *set);
 
 // A set of objects that a server must watch and cache.
 typedef struct {

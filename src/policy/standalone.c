@@ -9,7 +9,7 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *input, const 
     const AdmissionRequest *request = input->request;
     bool has_params = value_exists(input->params);
     ExpressionCompiler compiler = {.arena = arena,
-                                   .environment = native_dialect.environment,
+                                   .environment = &native_environment,
                                    .release = input->release,
                                    .has_params = has_params};
     Expression expression;

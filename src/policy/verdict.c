@@ -46,8 +46,17 @@ void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutati
         return;
     MapBuilder annotations = {.arena = arena};
     for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++)
-        (*dialect)->word_audit_annotations(&verdict->results, &annotations);
+        if ((*dialect)->word_audit_annotations)
+            (*dialect)->word_audit_annotations(&verdict->results, &annotations);
     verdict->audit_annotations = map_finish(&annotations);
+}
+
+const PolicyResult *verdict_next_denial(const Verdict *verdict, const PolicyResult *result) {
+    const PolicyDialect *dialect = result->source.policy->type->dialect;
+    while (++result < verdict->results.items + verdict->results.len)
+        if ((result->actions & ACTION_DENY) && result->source.policy->type->dialect == dialect)
+            return result;
+    return NULL;
 }
 
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict) {

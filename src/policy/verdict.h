@@ -35,6 +35,9 @@ typedef enum {
 void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutations mutations,
                     Verdict *verdict);
 
+// The next of the verdict's results that denies and is of the same dialect as `result`, or NULL.
+const PolicyResult *verdict_next_denial(const Verdict *verdict, const PolicyResult *result);
+
 // Allows a denied request after all, with a warning that says why it would have been denied.
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict);
 

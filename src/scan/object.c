@@ -30,7 +30,7 @@ static void add_not_checked(ScanObject *scan, Str policy, const Diag *cause) {
 static bool run_engine(ScanObject *scan, const PolicySet *set, AdmitPhases phase, Value object,
                        Verdict *out, Diag *diag) {
     const ScanCluster *cluster = scan->cluster;
-    AdmitOptions options = {.phase = phase, .evaluate_excluded = true};
+    AdmitOptions options = {.phase = phase, .evaluate_excluded = true, .audits_background = true};
     AdmissionRequest request;
     if (!request_for_object(scan->arena, object, phase == ADMIT_MUTATE ? object : NO_VALUE, STR(""),
                             NO_VALUE, cluster->view, &request, diag))
@@ -111,7 +111,7 @@ static void record_validations(ScanObject *scan, const Verdict *verdict) {
     keep_first_denial(&scan->result, verdict);
     PolicySummary summary;
     for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
-        if (summary.binding.len > 0) {
+        if (summary.first->source.binding) {
             record_validation(scan, &summary, summary.binding);
             continue;
         }

@@ -158,7 +158,7 @@ static void index_bindings(Arena *arena, Catalog *catalog, DiagVec *warnings) {
     MapBuilder by_id[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
     for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
         const Policy *policy = policy_set_at(catalog->set, i);
-        for (size_t j = 0; j < policy->binding_count; j++) {
+        for (size_t j = 0; policy_acts_at_admission(policy) && j < policy->binding_count; j++) {
             BoundPolicy bound = {policy, &policy->bindings[j]};
             map_put(&by_id[policy_kind_phase(policy->kind)],
                     value_string(catalog_bound_id(arena, bound)),
@@ -242,8 +242,7 @@ bool catalog_defines(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
 }
 
 Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
-    return str_format(arena, "%.*s/%.*s", STR_ARG(bound.policy->name),
-                      STR_ARG(bound.binding->name));
+    return str_format(arena, "%.*s/%.*s", STR_ARG(bound.policy->key), STR_ARG(bound.binding->key));
 }
 
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {

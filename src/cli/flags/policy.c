@@ -7,6 +7,8 @@
 // clang-format off
 const Flag policy_flags[] = {
     {"policy", 'p', "PATH", "A file or folder of policies, bindings and their params", .repeats = true},
+    {"skip-unsupported", 0, NULL, "Leave out, with a warning, each policy of another engine that "
+                                  "usher cannot run"},
     {"pack", 0, "PACK", "A built-in pack; see 'usher pack list'", .repeats = true},
     {"set", 0, "PACK.KEY=VALUE", "A setting of a pack. VALUE is YAML; seconds may be written 90m, "
                                  "24h or 7d", .repeats = true},
@@ -51,6 +53,8 @@ bool policy_flags_read(const Args *args, PolicyFiles *out, Diag *diag) {
         .options.namespace_selector = args_text(args, "namespace-selector", ""),
         .options.object_selector = args_text(args, "object-selector", ""),
         .options.excluded_namespaces = args_all(args, "exclude-namespace"),
+        .options.skipping =
+            args_has(args, "skip-unsupported") ? POLICY_SKIP_UNSUPPORTED : POLICY_SKIP_NOTHING,
     };
     if (args->arena->exhausted)
         return diag_no_memory(diag);

@@ -4,12 +4,13 @@
 #include "cli/command.h"
 #include "source/files.h"
 
-// --policy, --pack, --set, the selectors, --exclude-namespace and --kubernetes-version.
+// --policy, --skip-unsupported, --pack, --set, the selectors, --exclude-namespace and
+// --kubernetes-version.
 extern const Flag policy_flags[];
 
 // Tails of that table: from --set on, and --kubernetes-version alone.
-#define PACK_OPTION_FLAGS (policy_flags + 2)
-#define RELEASE_FLAGS (policy_flags + 6)
+#define PACK_OPTION_FLAGS (policy_flags + 3)
+#define RELEASE_FLAGS (policy_flags + 7)
 
 // --with, for the commands that can take files for a cluster.
 extern const Flag with_flags[];

@@ -2,6 +2,7 @@
 
 #include "cel/infallible.h"
 #include "data/value_digest.h"
+#include "policy/dialect/dialect.h"
 #include "source/value_set.h"
 #include "source/webhook_rules.h"
 
@@ -78,6 +79,8 @@ static bool webhook_matches_exactly(BoundPolicy bound) {
 //   conditions is false. So either all of its conditions are copied, or none.
 static Value safe_conditions(Arena *arena, BoundPolicy bound) {
     const Policy *policy = bound.policy;
+    if (!policy->type->dialect->is_in_tree)
+        return NO_VALUE;
     bool is_mutating = policy_kind_phase(policy->kind) == ADMISSION_MUTATING;
     ListBuilder copied = {.arena = arena};
     for (size_t i = 0; i < policy->conditions.len && copied.len < MAX_POLICY_CONDITIONS; i++) {

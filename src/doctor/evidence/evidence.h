@@ -254,7 +254,8 @@ typedef struct {
     VEC(DoctorBackend *) backends;
 
     // In-tree policies and their bindings. NOT_FOUND if the cluster does not serve the resource.
-    KubeFetched policy_lists[POLICY_KIND_COUNT], binding_lists[POLICY_KIND_COUNT];
+    KubeFetched policy_lists[POLICY_ADMISSION_KIND_COUNT],
+        binding_lists[POLICY_ADMISSION_KIND_COUNT];
     VEC(DoctorPolicy) policies;         // parsed from those lists; mutating policies come first
     VEC(PolicyBinding) orphan_bindings; // bindings that name no existing policy
 

@@ -111,7 +111,7 @@ static bool check_finalizers(Node list, Diag *diag) {
 const DocSchema doc_string = {VALUE_STRING};
 const DocSchema doc_integer = {VALUE_INT};
 const DocSchema doc_time = {VALUE_STRING, .check = check_time};
-static const DocSchema boolean = {VALUE_BOOL};
+const DocSchema doc_boolean = {VALUE_BOOL};
 const DocSchema doc_subdomain = {VALUE_STRING, .check = check_subdomain};
 const DocSchema doc_qualified_name = {VALUE_STRING, .check = check_qualified_name};
 const DocSchema doc_path_segment = {VALUE_STRING, .check = check_path_segment};
@@ -123,7 +123,7 @@ static const DocSchema annotations = {VALUE_MAP, .item = &doc_string, .check = c
 static const DocSchema owner = {VALUE_MAP, DOC_FIELDS(
     {"apiVersion", &doc_string, DOC_REQUIRED}, {"kind", &doc_string, DOC_REQUIRED},
     {"name", &doc_string, DOC_REQUIRED}, {"uid", &doc_string, DOC_REQUIRED},
-    {"controller", &boolean}, {"blockOwnerDeletion", &boolean}), .check = check_owner};
+    {"controller", &doc_boolean}, {"blockOwnerDeletion", &doc_boolean}), .check = check_owner};
 
 static const DocSchema manager = {VALUE_MAP, DOC_FIELDS(
     {"manager", &doc_string}, {"operation", &doc_string}, {"apiVersion", &doc_string},

@@ -6,8 +6,14 @@
 #include "policy/doc_schema.h"
 
 // doc_match_resources is a policy's `matchConstraints`, or a binding's `matchResources`.
-extern const DocSchema doc_string, doc_integer, doc_time, doc_metadata, doc_selector,
+extern const DocSchema doc_string, doc_integer, doc_boolean, doc_time, doc_metadata, doc_selector,
     doc_path_segment, doc_subdomain, doc_qualified_name, doc_match_resources;
+
+// A `paramKind`, a `paramRef`, and an item of `variables` and of `mutations`.
+extern const DocSchema doc_param_kind, doc_param_ref, doc_variable, doc_mutation;
+
+// Items of the other lists of expressions, for the engines that check no name and no message.
+extern const DocSchema doc_lax_condition, doc_lax_validation, doc_lax_audit_annotation;
 
 // For tables at file scope.
 #define DOC_FIELDS(...) ((const DocField[]){__VA_ARGS__, {NULL}})

@@ -6,8 +6,8 @@
 // To add a dialect, give it a folder beside native/ and add its row to `policy_dialects`.
 #pragma once
 
-#include "data/build.h"
-#include "policy/verdict.h"
+#include "policy/dialect/reader.h"
+#include "policy/eval/evaluation.h"
 
 // One Kubernetes kind that a dialect reads.
 struct PolicyDocumentType {
@@ -15,28 +15,16 @@ struct PolicyDocumentType {
     const char *name;     // "MutatingAdmissionPolicyBinding"
     const char *resource; // "mutatingadmissionpolicybindings"
     PolicyKind kind;
-    bool is_binding;
+    bool is_binding, is_exception, is_namespaced;
+    const char *whole_group; // if set, every kind in this API group is of this type
 };
-
-// Collects what the documents of one set turn into.
-typedef struct {
-    Arena *arena;
-    int release; // as in PolicyOptions
-    DiagVec *warnings;
-    Diag *diag;
-
-    VEC(Policy) policies; // these have no bindings yet
-    VEC(PolicyBinding) bindings;
-} PolicyReader;
-
-// Appends a warning, and fails only if the arena is full.
-MUST_USE bool policy_warn(PolicyReader *reader, const Diag *warning);
 
 // The object that one mutation is applied to, and what came of that.
 typedef struct {
     Arena *arena;
     const ClusterView *view;
     int release; // as in PolicyOptions
+    const Policy *policy;
     Gvk kind;
     Value object;       // replaced by the result
     bool has_nil_lists; // `object` may hold a schema_nil_list; the mutation may set this
@@ -49,29 +37,50 @@ typedef struct {
 } PolicyMutationTarget;
 
 struct PolicyDialect {
+    const char *engine; // whose documents these are, as messages name it
+    // The API server itself can run these documents, so it can also run their matchConditions, and
+    // their names are their keys.
+    bool is_in_tree;
+
     // ---- Reading ----
     const PolicyDocumentType *types;
     size_t type_count;
-    // Whether a document is meant for this dialect. A misspelt one should count, so that `read`
-    // can report the mistake.
+    // Whether a document is meant for this dialect. A misspelt one should count, and so should one
+    // that usher cannot run, so that `read` can say so.
     bool (*claims)(Gvk kind);
-    // Appends a policy or a binding to the reader, or fails with the reason in the reader's Diag.
+    // Appends policies, bindings or an exception to the reader, or fails with the reason in the
+    // reader's Diag. The code is DIAG_UNSUPPORTED if the document's own engine would run it.
     bool (*read)(PolicyReader *reader, Node document);
+    // These two run once all documents have been read, and may be NULL. The first checks and
+    // completes a binding, whose `policy` is NULL if it is not loaded, and fails as `read` does.
+    // The second warns of mistakes in a policy that has its bindings.
+    bool (*bind)(PolicyReader *reader, PolicyBinding *binding, const Policy *policy);
+    bool (*check_bound)(PolicyReader *reader, const Policy *policy);
 
     // ---- Evaluation ----
-    const ExpressionEnvironment *environment;
+    // Decides whether the policy applies, once its criteria and the binding's have matched. Only
+    // the outcome and `error` of the result count. May be NULL.
+    Match (*match)(Matcher *matcher, BoundPolicy bound);
+    // Runs a policy that does not mutate, from its conditions on. False if those rule it out.
+    bool (*evaluate)(Evaluation *evaluation);
     // The ValidationActions to take for a failure or an error. None means that it is ignored.
-    unsigned (*actions_for)(const PolicyResult *result);
+    unsigned (*actions_for)(EvalContext *context, const PolicyResult *result);
     // `value` is what the mutation's expression gave.
     void (*apply_mutation)(const PolicyMutation *mutation, Value value,
                            PolicyMutationTarget *target);
+    // A mutating policy runs once for a request, and an error undoes all of its mutations. The API
+    // server instead skips only the mutation that failed, and makes a second pass.
+    bool mutates_all_or_nothing;
 
     // ---- Wording ----
+    // The message for a policy that could not be matched, or whose params were not found.
+    Str (*word_configuration_error)(Arena *arena, const MatchedBinding *matched, Str cause);
     // Sets the verdict's Status and `denied_by`. `first` is the first of its results that denies.
     void (*word_denial)(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                         Verdict *verdict);
     Str (*word_warning)(Arena *arena, const PolicyResult *result);
-    // Adds the annotations for those of the results that come from this dialect's policies.
+    // Adds the annotations for those of the results that come from this dialect's policies. May be
+    // NULL.
     void (*word_audit_annotations)(const PolicyResultVec *results, MapBuilder *out);
 };
 
@@ -81,8 +90,15 @@ extern const PolicyDialect *const policy_dialects[];
 // The dialect that claims the document, or NULL.
 const PolicyDialect *policy_dialect_of(Value document);
 
-// NULL unless the document is a policy or a binding whose kind is spelt correctly.
+// NULL unless the document is of a kind that a dialect reads, and that kind is spelt correctly.
 const PolicyDocumentType *policy_document_type_of(Value document);
+
+// The namespace of a document of a namespaced kind, which is "default" if it names none. Empty for
+// any other kind.
+Str policy_document_namespace(Value document);
+
+// "KIND 'NAME'", with the name from policy_document_name. No two documents of a set have the same.
+Str policy_document_title(Arena *arena, Value document);
 
 // The dialect's type for policies of `kind`, or for their bindings. NULL if it has none.
 const PolicyDocumentType *policy_document_type(const PolicyDialect *dialect, PolicyKind kind,

@@ -3,7 +3,6 @@
 #include "cel/lib/authorizer.h"
 #include "data/build.h"
 #include "k8s/error_list.h"
-#include "policy/dialect/dialect.h"
 
 // The API server's cost budgets.
 #define RUN_BUDGET 10000000
@@ -24,7 +23,7 @@ static bool gvr_eq(Gvr a, Gvr b) {
            str_eq(a.resource, b.resource);
 }
 
-static Value request_input(const Activation *activation) {
+static Value in_tree_request(const Activation *activation) {
     EvalContext *context = activation->context;
     const AdmissionRequest *request = context->matcher.request;
     // The API server shows matchConditions the client's own resource, even with a converted kind.
@@ -36,6 +35,20 @@ static Value request_input(const Activation *activation) {
         context->request_value =
             request_to_value(context->arena, request, resource, activation->inputs->kind);
     return context->request_value;
+}
+
+static Value request_input(const Activation *activation) {
+    Value value = in_tree_request(activation);
+    if (!activation->environment->shows_whole_request)
+        return value;
+    const AdmissionRequest *request = activation->context->matcher.request;
+    // A mutating policy sees the request as it came. Any other policy is called after mutation.
+    bool is_mutating = activation->policy->kind == POLICY_MUTATING;
+    MapBuilder whole = map_builder_from(activation->context->arena, value);
+    map_set(&whole, "uid", value_string(request->uid));
+    map_set(&whole, "object", is_mutating ? request->object : activation->inputs->object);
+    map_set(&whole, "oldObject", activation->inputs->old_object);
+    return map_finish(&whole);
 }
 
 static Value map_or_empty(Value value) {
@@ -62,10 +75,14 @@ static Value visible_namespace(Arena *arena, Value object, bool with_owners) {
 
 static Value namespace_input(const Activation *activation, CelEval *eval) {
     EvalContext *context = activation->context;
-    if (activation->role == ROLE_CONDITION || !request_is_namespaced(context->matcher.request))
+    bool is_whole = activation->environment->shows_whole_request;
+    if ((activation->role == ROLE_CONDITION && !is_whole) ||
+        !request_is_namespaced(context->matcher.request))
         return value_null();
     Value object;
     Fact fact = match_namespace(&context->matcher, &object);
+    if (is_whole && fact.state != FACT_FAILED)
+        return fact.state == FACT_KNOWN ? object : value_null();
     if (fact.state == FACT_KNOWN) {
         bool is_trimmed = activation->role == ROLE_VALIDATION || activation->role == ROLE_MESSAGE ||
                           activation->role == ROLE_STANDALONE;
@@ -82,7 +99,7 @@ static Value authorizer_input(const Activation *activation, CelEval *eval, Expre
     const AdmissionRequest *request = activation->context->matcher.request;
     if (activation->role == ROLE_MESSAGE || activation->role == ROLE_AUDIT_VALUE)
         return cel_error(eval, "no such attribute(s): %s",
-                         activation->policy->type->dialect->environment->inputs[input].field.name);
+                         activation->environment->inputs[input].field.name);
     if (input == INPUT_AUTHORIZER)
         return cel_authorizer(eval->arena, request->user_info);
     return cel_resource_check(eval->arena, request->user_info, request->request_resource.group,
@@ -90,9 +107,15 @@ static Value authorizer_input(const Activation *activation, CelEval *eval, Expre
                               request->namespace_name, request->name);
 }
 
+static Value no_exceptions(Arena *arena) {
+    return MAP_OF(arena, FIELD("allowedImages", value_list(NULL, 0)),
+                  FIELD("allowedValues", value_list(NULL, 0)));
+}
+
 static Value resolve_input(CelEval *eval, size_t input) {
     Activation *activation = eval->context;
-    Value value = input == INPUT_REQUEST ? request_input(activation)
+    Value value = input == INPUT_REQUEST      ? request_input(activation)
+                  : input == INPUT_EXCEPTIONS ? no_exceptions(eval->arena)
                   : input == INPUT_NAMESPACE_OBJECT
                       ? namespace_input(activation, eval)
                       : authorizer_input(activation, eval, (ExpressionInput)input);
@@ -113,8 +136,7 @@ static Value run_program(Activation *activation, const CelProgram *program) {
                     .variables = activation->values,
                     .resolve = resolve_input,
                     .context = activation};
-    if (activation->policy)
-        context->fails_closed = activation->policy->fails_closed;
+    context->policy = activation->policy;
     Value result = cel_run(program, &eval);
     context_count_work(context, &eval);
     if (eval.stop == CEL_OUT_OF_MEMORY)
@@ -139,7 +161,9 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
         value = run_program(activation, program);
         activation->depth -= depth;
     }
-    if (cel_is_error(value))
+    if (cel_is_error(value) && activation->environment->has_bare_errors)
+        value = cel_error_from(cel_error_text(value));
+    else if (cel_is_error(value))
         value = cel_error(reader, "composited variable \"%.*s\" fails to evaluate: %.*s",
                           STR_ARG(variable->name), STR_ARG(cel_error_text(value)));
     activation->variables[slot] = value;
@@ -171,17 +195,23 @@ static const CelType variables_type = {CEL_KIND_STRUCT, "kubernetes.variables",
 
 void activation_init(Activation *activation, EvalContext *context, const Policy *policy,
                      const EvalInputs *inputs, ExpressionRole role) {
+    static const ExpressionEnvironment as_api_server = {0};
+    const ExpressionEnvironment *environment = policy ? policy->environment : &as_api_server;
+    uint64_t usual_budget = role == ROLE_CONDITION ? CONDITION_BUDGET : RUN_BUDGET;
     *activation = (Activation){
         .type = &variables_type,
         .context = context,
         .policy = policy,
+        .environment = environment,
         .inputs = inputs,
         .role = role,
         .values = {[INPUT_OBJECT] = inputs->object,
                    [INPUT_OLD_OBJECT] = inputs->old_object,
                    [INPUT_PARAMS] = inputs->params,
-                   [INPUT_VARIABLES] = cel_opaque(activation)},
-        .budget = role == ROLE_CONDITION ? CONDITION_BUDGET : RUN_BUDGET,
+                   [INPUT_VARIABLES] = cel_opaque(activation),
+                   [INPUT_EXCEPTIONS] = inputs->exceptions},
+        .variables = inputs->variables,
+        .budget = environment->budget ? environment->budget : usual_budget,
     };
 }
 
@@ -195,7 +225,7 @@ Value activation_run(Activation *activation, const Expression *expression) {
     Value result = activation_run_bare(activation, expression);
     if (activation->over_budget)
         return cel_error_from(STR(ACTIVATION_OVER_BUDGET_TEXT));
-    if (!cel_is_error(result))
+    if (!cel_is_error(result) || activation->environment->has_bare_errors)
         return result;
     return cel_error_from(str_format(activation->context->arena,
                                      "expression '%.*s' resulted in error: %.*s",
@@ -203,12 +233,13 @@ Value activation_run(Activation *activation, const Expression *expression) {
 }
 
 // Every condition is run, even after a false one, because running out of budget outranks false.
-ConditionsResult conditions_evaluate(EvalContext *context, const NamedExpressionVec *conditions,
+ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
                                      const EvalInputs *inputs) {
+    const NamedExpressionVec *conditions = &policy->conditions;
     if (conditions->len == 0)
         return (ConditionsResult){.hold = true};
     Activation activation;
-    activation_init(&activation, context, NULL, inputs, ROLE_CONDITION);
+    activation_init(&activation, context, policy, inputs, ROLE_CONDITION);
     ConditionsResult out = {0};
     ErrorList errors = error_list_make(context->arena);
     for (size_t i = 0; i < conditions->len; i++) {

@@ -13,6 +13,8 @@ typedef struct EvalInputs {
     Gvr resource; // in the version that the policy matched
     Gvk kind;
     Value object, old_object, params; // null if there is none
+    Value exceptions;                 // absent if no exception has allowed any image or value
+    Value *variables; // the variables' values, if the policy's environment shares them; else NULL
 } EvalInputs;
 
 // The expressions that are run in one activation share its budget and its variables' values.
@@ -20,6 +22,7 @@ typedef struct {
     const CelType *type; // must come first: it makes an Activation the CEL value `variables`
     EvalContext *context;
     const Policy *policy;
+    const ExpressionEnvironment *environment;
     const EvalInputs *inputs;
     ExpressionRole role;
     Value values[INPUT_COUNT]; // of the inputs; absent until one is first read
@@ -39,7 +42,8 @@ void activation_init(Activation *activation, EvalContext *context, const Policy 
 // Gives the expression's value, or an error with CEL's own text.
 Value activation_run_bare(Activation *activation, const Expression *expression);
 
-// Like activation_run_bare, but an error quotes the expression, as the API server's does.
+// Like activation_run_bare, but an error quotes the expression, as the API server's does, unless
+// the environment has bare errors.
 Value activation_run(Activation *activation, const Expression *expression);
 
 typedef struct {
@@ -50,5 +54,5 @@ typedef struct {
     size_t deciding; // the index of `unmet`, or else of the first with an error
 } ConditionsResult;
 
-ConditionsResult conditions_evaluate(EvalContext *context, const NamedExpressionVec *conditions,
+ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
                                      const EvalInputs *inputs);

@@ -25,7 +25,8 @@ static Value review_access(void *self, Arena *arena, Value spec) {
     Str error = fact.error.len ? fact.error : STR("there is no authorizer to ask");
     // A policy such as `!check.allowed()` would admit a write because the check got no answer. So
     // in a policy that fails closed, such a decision is neither allowed nor denied.
-    bool is_unknown = fact.state == FACT_FAILED && ((EvalContext *)self)->fails_closed;
+    const Policy *policy = ((EvalContext *)self)->policy;
+    bool is_unknown = fact.state == FACT_FAILED && policy && policy->fails_closed;
     return MAP_OF(arena, FIELD("allowed", is_unknown ? value_null() : value_bool(false)),
                   FIELD("evaluationError", value_string(error)));
 }

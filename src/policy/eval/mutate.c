@@ -33,8 +33,8 @@ static void notify_of_mutation(EvalRun *run, const MatchedBinding *matched, size
                changed ? schema_end_nil_lists(target->arena, target->patched, true) : NO_VALUE);
 }
 
-// Replaces the object in *inputs.
-static void run_mutation(MutationPass *pass, MatchedBinding *matched, size_t index,
+// Replaces the object in *inputs. False if the mutation had an error.
+static bool run_mutation(MutationPass *pass, MatchedBinding *matched, size_t index,
                          EvalInputs *inputs) {
     EvalRun *run = pass->run;
     const Policy *policy = matched->policy;
@@ -42,6 +42,7 @@ static void run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
     PolicyMutationTarget target = {.arena = run->context.arena,
                                    .view = run->context.matcher.view,
                                    .release = policy_set_options(run->set)->release,
+                                   .policy = policy,
                                    .kind = inputs->kind,
                                    .object = inputs->object,
                                    .has_nil_lists = run->has_nil_lists};
@@ -62,13 +63,14 @@ static void run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
         notify_of_mutation(run, matched, index, inputs, &target);
     if (target.cause)
         run_record(run, matched,
-                   run_error(target.cause, POLICY_RULE_MUTATION, index, target.error));
+                   policy_error(target.cause, POLICY_RULE_MUTATION, index, target.error));
     inputs->object = target.object;
+    return !target.cause;
 }
 
 // ---- One policy ----
 
-// A mutation that fails is skipped, and those after it still run.
+// In most dialects a mutation that fails is skipped, and those after it still run.
 static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *inputs) {
     EvalRun *run = pass->run;
     Value before = inputs->object;
@@ -77,7 +79,9 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
          i++) {
         if (i == first_change + 1 && value_equal(before, inputs->object))
             first_change = i;
-        run_mutation(pass, matched, i, inputs);
+        if (!run_mutation(pass, matched, i, inputs) &&
+            matched->policy->type->dialect->mutates_all_or_nothing)
+            return;
     }
     before = without_nil_lists(run, before);
     Value after = without_nil_lists(run, inputs->object);
@@ -103,6 +107,10 @@ static void run_binding(MutationPass *pass, MatchedBinding *matched) {
     EvalContext *context = &pass->run->context;
     const Policy *policy = matched->policy;
     size_t count = value_item_count(matched->params);
+    if (pass->is_second && policy->type->dialect->mutates_all_or_nothing)
+        return;
+    if (run_exceptions(pass->run, matched, pass->is_second))
+        return;
     if (!pass->is_second && !(matched->has_run = ARENA_NEW(context->arena, bool, count)))
         return;
     for (size_t i = 0; i < count && !is_over(pass); i++) {
@@ -114,8 +122,8 @@ static void run_binding(MutationPass *pass, MatchedBinding *matched) {
         ConditionsResult conditions = matched_binding_conditions(context, matched, &inputs);
         if (conditions.cause)
             run_record(pass->run, matched,
-                       run_error(conditions.cause, POLICY_RULE_CONDITION, conditions.deciding,
-                                 conditions.error));
+                       policy_error(conditions.cause, POLICY_RULE_CONDITION, conditions.deciding,
+                                    conditions.error));
         if (!conditions.hold || !is_due)
             continue;
         matched->has_run[i] = true;
@@ -146,13 +154,15 @@ static void resume_binding(const MatchedBindingVec *first, size_t *next, Matched
 static MatchedBindingVec run_pass(MutationPass *pass, const MatchedBindingVec *first) {
     EvalRun *run = pass->run;
     MatchedBindingVec all = {0};
-    select_bindings(&run->context, run->set, POLICY_MUTATING, &all);
+    select_bindings(&run->context, run->set, POLICY_MUTATING, run->options, &all);
     for (size_t i = 0; i < all.len; i++) {
         MatchedBinding *matched = &all.items[i];
         // An error that the failurePolicy ignores has been recorded in the first pass.
-        if (matched->error.len > 0 && (!pass->is_second || matched->policy->fails_closed))
-            run_record(run, matched,
-                       run_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0, matched->error));
+        if (matched->error.len > 0 && (!pass->is_second || matched->policy->fails_closed) &&
+            !run_exceptions(run, matched, pass->is_second))
+            run_record(
+                run, matched,
+                policy_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0, matched->error));
     }
     for (size_t i = 0, next = 0; i < all.len && !is_over(pass); i++) {
         if (all.items[i].error.len > 0)

@@ -7,8 +7,13 @@ void run_record(EvalRun *run, MatchedBinding *matched, PolicyResult result) {
     result.binding = matched->binding ? matched->binding->name : STR("");
     result.kind = policy->kind;
     result.continues = matched->last_result > 0;
-    if (result.outcome == POLICY_OUTCOME_FAIL || result.outcome == POLICY_OUTCOME_ERROR)
-        result.actions = policy->type->dialect->actions_for(&result);
+    bool is_problem =
+        result.outcome == POLICY_OUTCOME_FAIL || result.outcome == POLICY_OUTCOME_ERROR;
+    if (is_problem && policy->kind < POLICY_ADMISSION_KIND_COUNT &&
+        result.cause != POLICY_ERROR_EXCEPTION)
+        result.actions = policy->skips_admission
+                             ? ACTION_AUDIT
+                             : policy->type->dialect->actions_for(&run->context, &result);
     run->is_denied = run->is_denied || (result.actions & ACTION_DENY);
     if (!VEC_PUSH(run->context.arena, &run->results, result))
         return;

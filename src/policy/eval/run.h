@@ -17,17 +17,14 @@ typedef struct {
 
 // Leaves the new object in the context's matcher.
 void run_mutations(EvalRun *run);
-void run_validations(EvalRun *run);
+
+// Runs the policies of a kind that does not mutate.
+void run_evaluations(EvalRun *run, PolicyKind kind);
+
+// Tries the binding's exceptions. Returns true if one excuses the request, so that the policy must
+// not run. Otherwise sets the binding's `exceptions` input. `is_repeat` records no results.
+bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat);
 
 // Appends a result of the binding. The caller sets what was found; this adds the names, asks the
 // dialect for the actions, and links the result to the binding's previous one.
 void run_record(EvalRun *run, MatchedBinding *matched, PolicyResult result);
-
-static inline PolicyResult run_error(PolicyErrorCause cause, PolicyRuleType rule_type, size_t rule,
-                                     Str message) {
-    return (PolicyResult){.outcome = POLICY_OUTCOME_ERROR,
-                          .cause = cause,
-                          .rule_type = rule_type,
-                          .rule = rule,
-                          .message = message};
-}

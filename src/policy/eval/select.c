@@ -1,6 +1,6 @@
 #include "policy/eval/select.h"
 
-#include "data/build.h"
+#include "policy/dialect/dialect.h"
 
 // The steps below give FACT_KNOWN to go on, FACT_MISSING if the policy or binding does not apply,
 // and FACT_FAILED for an error in its configuration.
@@ -11,9 +11,26 @@ static Fact failure(Str error) {
     return (Fact){FACT_FAILED, error};
 }
 
+// A namespaced policy's binding has a selector for that namespace too. But the policy's own
+// criteria are tried before the binding's, and even their errors must not reach other namespaces.
+static Match match_criteria(Matcher *matcher, const MatchedBinding *matched,
+                            const MatchCriteria *criteria) {
+    const Policy *policy = matched->policy;
+    if (policy->namespace_name.len > 0 &&
+        !(request_is_namespaced(matcher->request) &&
+          str_eq(matcher->request->namespace_name, policy->namespace_name)))
+        return (Match){MATCH_NOT_FILTER, .error = STR("it sees only its own namespace")};
+    Match match = match_request(matcher, criteria);
+    const PolicyDialect *dialect = policy->type->dialect;
+    if (match.outcome != MATCH_YES || !matched->binding || !dialect->match)
+        return match;
+    Match narrowed = dialect->match(matcher, (BoundPolicy){policy, matched->binding});
+    return narrowed.outcome == MATCH_YES ? match : narrowed;
+}
+
 static Fact check_match(EvalContext *context, PolicyEventType type, const MatchedBinding *matched,
                         const MatchCriteria *criteria, Match *match) {
-    *match = match_request(&context->matcher, criteria);
+    *match = match_criteria(&context->matcher, matched, criteria);
     if (match->outcome == MATCH_FAILED)
         return failure(match->error);
     bool matches = match->outcome == MATCH_YES;
@@ -93,7 +110,8 @@ static Fact collect_params(EvalContext *context, const KindInfo *kind, MatchedBi
     static const Value no_param = {VALUE_NULL};
     const PolicyParamRef *ref = &matched->binding->param_ref;
     if (!ref->given || matched->policy->param_kind.kind.len == 0) {
-        matched->params = value_list(&no_param, 1);
+        const Value *own = &matched->binding->params;
+        matched->params = value_list(value_exists(*own) ? own : &no_param, 1);
         return GO_ON;
     }
     Str namespace_name = ref->namespace_name;
@@ -141,7 +159,9 @@ static Fact check_conversion(EvalContext *context, const MatchedBinding *matched
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param) {
     const AdmissionRequest *request = context->matcher.request;
+    const Policy *policy = matched->policy;
     Gvk kind = matched->kind;
+    bool shares_variables = policy->environment->shares_variables && policy->variables.len > 0;
     return (EvalInputs){
         .resource = matched->resource,
         .kind = kind,
@@ -150,14 +170,15 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
         .old_object =
             object_with_api_version(context->arena, request->old_object, request->kind, kind),
         .params = value_at(matched->params, param),
+        .exceptions = matched->exceptions,
+        .variables =
+            shares_variables ? ARENA_NEW(context->arena, Value, policy->variables.len) : NULL,
     };
 }
 
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs) {
-    context->fails_closed = matched->policy->fails_closed; // conditions run without their policy
-    ConditionsResult conditions =
-        conditions_evaluate(context, &matched->policy->conditions, inputs);
+    ConditionsResult conditions = conditions_evaluate(context, matched->policy, inputs);
     NOTIFY(context, .type = POLICY_EVENT_CONDITIONS,
            .outcome = conditions.hold    ? POLICY_OUTCOME_PASS
                       : conditions.unmet ? POLICY_OUTCOME_FAIL
@@ -174,8 +195,8 @@ static void add_selected(EvalContext *context, Fact fact, MatchedBinding matched
     if (fact.state == FACT_MISSING)
         return;
     if (fact.state == FACT_FAILED) {
-        matched.error = str_format(context->arena, "failed to configure %s: %.*s",
-                                   matched.binding ? "binding" : "policy", STR_ARG(fact.error));
+        const PolicyDialect *dialect = matched.policy->type->dialect;
+        matched.error = dialect->word_configuration_error(context->arena, &matched, fact.error);
         NOTIFY(context, .type = POLICY_EVENT_MISCONFIGURED, .outcome = POLICY_OUTCOME_ERROR,
                .policy = matched.policy, .binding = matched.binding, .error = matched.error);
     }
@@ -187,8 +208,11 @@ static Fact configure_binding(EvalContext *context, const KindInfo *param_kind,
     Match match;
     Fact fact =
         check_match(context, POLICY_EVENT_BINDING_MATCH, matched, &matched->binding->match, &match);
-    if (fact.state == FACT_KNOWN)
-        fact = collect_params(context, param_kind, matched);
+    matched->lacks_params = false;
+    if (fact.state != FACT_KNOWN)
+        return fact;
+    fact = collect_params(context, param_kind, matched);
+    matched->lacks_params = fact.state == FACT_FAILED;
     return fact.state == FACT_KNOWN ? check_conversion(context, matched) : fact;
 }
 
@@ -202,8 +226,10 @@ static void select_policy(EvalContext *context, const MatchCriteria *selectors,
     if (fact.state == FACT_KNOWN && selectors)
         fact = check_match(context, POLICY_EVENT_SELECTORS_MATCH, &matched, selectors, &match);
     KindInfo param_kind = {0};
-    if (fact.state == FACT_KNOWN)
+    if (fact.state == FACT_KNOWN) {
         fact = find_param_kind(context, policy, &param_kind);
+        matched.lacks_params = fact.state == FACT_FAILED;
+    }
     if (fact.state != FACT_KNOWN) {
         add_selected(context, fact, matched, out);
         return;
@@ -216,10 +242,12 @@ static void select_policy(EvalContext *context, const MatchCriteria *selectors,
 }
 
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
-                     MatchedBindingVec *out) {
+                     const AdmitOptions *options, MatchedBindingVec *out) {
+    bool takes_background = kind != POLICY_MUTATING && options->audits_background;
     PolicyCursor cursor =
         policy_set_find(set, kind, context->matcher.request->request_resource.resource);
     for (const Policy *policy;
          !context_is_halted(context) && (policy = policy_cursor_next(&cursor));)
-        select_policy(context, policy_set_selectors(set), policy, out);
+        if (!policy->skips_admission || takes_background)
+            select_policy(context, policy_set_selectors(set), policy, out);
 }

@@ -13,8 +13,10 @@ typedef struct {
     Gvk kind;
     // The policy runs once for each item of this list. A policy without params has one null item.
     Value params;
+    bool lacks_params; // `error` is about finding the params
 
     // Kept by the phases, and zero at first.
+    Value exceptions;   // as in EvalInputs
     size_t last_result; // 1 + the index of the binding's latest result
     bool *has_run;      // for each param: whether a mutating policy ran with it in the first pass
 } MatchedBinding;
@@ -24,7 +26,7 @@ typedef VEC(MatchedBinding) MatchedBindingVec;
 // Appends the matches, ordered by policy and binding. Selectors read the object in the context's
 // matcher.
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
-                     MatchedBindingVec *out);
+                     const AdmitOptions *options, MatchedBindingVec *out);
 
 // The objects in the version that matched, with the binding's param number `param`.
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,

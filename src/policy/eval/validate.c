@@ -1,5 +1,4 @@
-// The validating phase. A failure stops nothing: every validation of every policy gives its result.
-#include "policy/eval/run.h"
+#include "policy/eval/validate.h"
 
 #include "base/utf8.h"
 
@@ -7,35 +6,10 @@
 #define MAX_MESSAGE_BYTES (5 * KIB)
 #define MAX_ANNOTATION_BYTES (10 * KIB)
 
-// One run of a policy, under one binding and with one param. Its results are held back until it
-// has ended, because running out of budget replaces them.
-typedef struct {
-    EvalContext *context;
-    const MatchedBinding *matched;
-    EvalInputs inputs;
-    PolicyResultVec results;
-} Evaluation;
-
-// `value` is what an expression gave, and `passed` says whether that value is acceptable.
-static void notify(const Evaluation *evaluation, PolicyEventType type, size_t index, Value value,
-                   bool passed) {
-    NOTIFY(evaluation->context, .type = type,
-           .outcome = cel_is_error(value) ? POLICY_OUTCOME_ERROR
-                      : passed            ? POLICY_OUTCOME_PASS
-                                          : POLICY_OUTCOME_FAIL,
-           .policy = evaluation->matched->policy, .binding = evaluation->matched->binding,
-           .index = index, .error = cel_is_error(value) ? cel_error_text(value) : STR(""),
-           .inputs = &evaluation->inputs);
-}
-
-static void add(Evaluation *evaluation, PolicyResult result) {
-    (void)VEC_PUSH(evaluation->context->arena, &evaluation->results, result);
-}
-
 static void fail_over_budget(Evaluation *evaluation) {
     evaluation->results.len = 0;
-    add(evaluation,
-        run_error(POLICY_ERROR_BUDGET, POLICY_RULE_NONE, 0, STR(ACTIVATION_OVER_BUDGET_TEXT)));
+    evaluation_add(evaluation, policy_error(POLICY_ERROR_BUDGET, POLICY_RULE_NONE, 0,
+                                            STR(ACTIVATION_OVER_BUDGET_TEXT)));
 }
 
 // ---- Validations and their messages ----
@@ -45,15 +19,15 @@ static void run_expressions(Evaluation *evaluation, Activation *activation) {
     for (size_t i = 0; i < policy->validations.len && !activation->over_budget; i++) {
         const PolicyValidation *validation = &policy->validations.items[i];
         Value value = activation_run(activation, &validation->expression);
-        notify(evaluation, POLICY_EVENT_VALIDATION, i, value, value_is_true(value));
+        evaluation_notify(evaluation, POLICY_EVENT_VALIDATION, i, value, value_is_true(value));
         if (cel_is_error(value))
-            add(evaluation, run_error(POLICY_ERROR_EXPRESSION, POLICY_RULE_VALIDATION, i,
-                                      cel_error_text(value)));
+            evaluation_add(evaluation, policy_error(POLICY_ERROR_EXPRESSION, POLICY_RULE_VALIDATION,
+                                                    i, cel_error_text(value)));
         else if (!value_is_true(value))
-            add(evaluation, (PolicyResult){.outcome = POLICY_OUTCOME_FAIL,
-                                           .rule_type = POLICY_RULE_VALIDATION,
-                                           .rule = i,
-                                           .message = validation->message});
+            evaluation_add(evaluation, (PolicyResult){.outcome = POLICY_OUTCOME_FAIL,
+                                                      .rule_type = POLICY_RULE_VALIDATION,
+                                                      .rule = i,
+                                                      .message = validation->message});
     }
 }
 
@@ -69,11 +43,12 @@ static void fail_over_message_budget(Evaluation *evaluation) {
     evaluation->results = (PolicyResultVec){0};
     for (size_t i = 0, next = 0; i < evaluation->matched->policy->validations.len; i++) {
         const PolicyResult *own = result_of(&found, &next, i);
-        add(evaluation,
+        evaluation_add(
+            evaluation,
             own && own->cause
                 ? *own
-                : run_error(POLICY_ERROR_BUDGET, POLICY_RULE_VALIDATION, i,
-                            STR("failed messageExpression: " ACTIVATION_OVER_BUDGET_TEXT)));
+                : policy_error(POLICY_ERROR_BUDGET, POLICY_RULE_VALIDATION, i,
+                               STR("failed messageExpression: " ACTIVATION_OVER_BUDGET_TEXT)));
     }
 }
 
@@ -98,7 +73,7 @@ static void run_message_expressions(Evaluation *evaluation, uint64_t budget) {
         if (!failure || failure->outcome != POLICY_OUTCOME_FAIL)
             continue;
         Str message = value.kind == VALUE_STRING ? utf8_trim(value_str(value)) : STR("");
-        notify(evaluation, POLICY_EVENT_MESSAGE, i, value, is_usable_message(message));
+        evaluation_notify(evaluation, POLICY_EVENT_MESSAGE, i, value, is_usable_message(message));
         if (is_usable_message(message))
             failure->message = message;
     }
@@ -109,12 +84,13 @@ static void run_message_expressions(Evaluation *evaluation, uint64_t budget) {
 // ---- Audit annotations ----
 
 static PolicyResult wrong_type_error(Arena *arena, const Policy *policy, size_t rule, Value value) {
-    return run_error(POLICY_ERROR_RESULT_TYPE, POLICY_RULE_AUDIT_ANNOTATION, rule,
-                     str_format(arena,
-                                "valueExpression '%.*s' resulted in unsupported return type: %s. "
-                                "Return type must be either string or null.",
-                                STR_ARG(policy->audit_annotations.items[rule].expression.text),
-                                cel_type_of(value)->name));
+    return policy_error(
+        POLICY_ERROR_RESULT_TYPE, POLICY_RULE_AUDIT_ANNOTATION, rule,
+        str_format(arena,
+                   "valueExpression '%.*s' resulted in unsupported return type: %s. "
+                   "Return type must be either string or null.",
+                   STR_ARG(policy->audit_annotations.items[rule].expression.text),
+                   cel_type_of(value)->name));
 }
 
 static void run_annotations(Evaluation *evaluation) {
@@ -131,33 +107,27 @@ static void run_annotations(Evaluation *evaluation) {
         Value value = activation_run(&activation, &policy->audit_annotations.items[i].expression);
         Str text = str_slice(utf8_trim(value_str(value)), 0, MAX_ANNOTATION_BYTES);
         bool has_type = value.kind == VALUE_STRING || value.kind == VALUE_NULL;
-        notify(evaluation, POLICY_EVENT_AUDIT_ANNOTATION, i, value, has_type);
+        evaluation_notify(evaluation, POLICY_EVENT_AUDIT_ANNOTATION, i, value, has_type);
         if (cel_is_error(value))
-            add(evaluation, run_error(POLICY_ERROR_EXPRESSION, POLICY_RULE_AUDIT_ANNOTATION, i,
-                                      cel_error_text(value)));
+            evaluation_add(evaluation,
+                           policy_error(POLICY_ERROR_EXPRESSION, POLICY_RULE_AUDIT_ANNOTATION, i,
+                                        cel_error_text(value)));
         else if (!has_type)
             (void)VEC_PUSH(arena, &wrong_types, wrong_type_error(arena, policy, i, value));
         else if (text.len > 0)
-            add(evaluation, (PolicyResult){.outcome = POLICY_OUTCOME_ANNOTATION,
-                                           .rule_type = POLICY_RULE_AUDIT_ANNOTATION,
-                                           .rule = i,
-                                           .message = text});
+            evaluation_add(evaluation, (PolicyResult){.outcome = POLICY_OUTCOME_ANNOTATION,
+                                                      .rule_type = POLICY_RULE_AUDIT_ANNOTATION,
+                                                      .rule = i,
+                                                      .message = text});
     }
     for (size_t i = 0; i < wrong_types.len; i++)
-        add(evaluation, wrong_types.items[i]);
+        evaluation_add(evaluation, wrong_types.items[i]);
     if (activation.over_budget)
         fail_over_budget(evaluation);
 }
 
-// ---- The phase ----
-
-// False if a matchCondition rules the policy out.
-static bool evaluate(Evaluation *evaluation) {
-    ConditionsResult conditions =
-        matched_binding_conditions(evaluation->context, evaluation->matched, &evaluation->inputs);
-    if (conditions.cause)
-        add(evaluation, run_error(conditions.cause, POLICY_RULE_CONDITION, conditions.deciding,
-                                  conditions.error));
+bool validate_as_api_server(Evaluation *evaluation) {
+    ConditionsResult conditions = evaluation_check_conditions(evaluation);
     if (!conditions.hold)
         return conditions.cause != POLICY_ERROR_NONE;
     Activation activation;
@@ -171,34 +141,4 @@ static bool evaluate(Evaluation *evaluation) {
     run_message_expressions(evaluation, activation.budget - activation.cost);
     run_annotations(evaluation);
     return true;
-}
-
-static void run_binding(EvalRun *run, MatchedBinding *matched) {
-    if (matched->error.len > 0) {
-        run_record(run, matched,
-                   run_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0, matched->error));
-        return;
-    }
-    for (size_t i = 0; i < value_item_count(matched->params); i++) {
-        Evaluation evaluation = {&run->context, matched,
-                                 matched_binding_inputs(&run->context, matched, i)};
-        if (!evaluate(&evaluation))
-            continue;
-        if (context_is_halted(&run->context))
-            return;
-        bool passed = true;
-        for (size_t j = 0; j < evaluation.results.len; j++) {
-            run_record(run, matched, evaluation.results.items[j]);
-            passed = passed && evaluation.results.items[j].outcome == POLICY_OUTCOME_ANNOTATION;
-        }
-        if (passed)
-            run_record(run, matched, (PolicyResult){.outcome = POLICY_OUTCOME_PASS});
-    }
-}
-
-void run_validations(EvalRun *run) {
-    MatchedBindingVec all = {0};
-    select_bindings(&run->context, run->set, POLICY_VALIDATING, &all);
-    for (size_t i = 0; i < all.len && !context_is_halted(&run->context); i++)
-        run_binding(run, &all.items[i]);
 }

@@ -423,7 +423,12 @@ Value breakdown_expression(Arena *arena, const PolicyEvent *event, ExpressionRol
     EvalContext context;
     context_init(&context, arena, event->matcher->request, event->matcher->view);
     Breakdown breakdown = {arena, .explained = {.arena = arena}};
-    activation_init(&breakdown.activation, &context, event->policy, event->inputs, role);
+    // The breakdown must not evaluate a variable on the policy's behalf, so it gets its own values.
+    EvalInputs inputs = *event->inputs;
+    size_t count = event->policy->variables.len;
+    if (inputs.variables && (inputs.variables = ARENA_RAW(arena, Value, count)))
+        memcpy(inputs.variables, event->inputs->variables, count * sizeof(Value));
+    activation_init(&breakdown.activation, &context, event->policy, &inputs, role);
     BreakdownFrame frame;
     if (!taint_init(arena, event->policy, event->inputs->kind, &breakdown.taint) ||
         !open_frame(&breakdown, expression, &frame))

@@ -142,7 +142,9 @@ static void note_match(const Tracer *tracer, PolicyTrace *trace, const PolicyEve
         [POLICY_EVENT_BINDING_MATCH] = "by the binding's matchResources, ",
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
-    if (event->outcome == POLICY_OUTCOME_FAIL)
+    if (event->match->outcome == MATCH_NOT_FILTER)
+        add_entry(tracer, trace, event->binding, false, reason);
+    else if (event->outcome == POLICY_OUTCOME_FAIL)
         add_entry(tracer, trace, event->binding, false,
                   str_concat(tracer->arena, str_from(leads[event->type]), reason));
     else if (event->type == POLICY_EVENT_POLICY_MATCH)
@@ -203,6 +205,9 @@ static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent
         entry->matched = false;
         entry->reason = STR("the binding's paramRef finds nothing, and its "
                             "parameterNotFoundAction is Allow");
+    } else if (event->type == POLICY_EVENT_EXCEPTED) {
+        entry->matched = false;
+        entry->reason = event->error;
     } else if (event->type == POLICY_EVENT_MISCONFIGURED) {
         list_add(&entry->steps, MAP_OF(tracer->arena, FIELD("step", value_cstr("configuration")),
                                        FIELD("result", value_cstr("error")),

@@ -83,7 +83,7 @@ static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
 
 static void find_unbound(DoctorReport *report) {
     const DoctorEvidence *evidence = report->evidence;
-    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+    for (PolicyKind kind = 0; kind < POLICY_ADMISSION_KIND_COUNT; kind++) {
         doctor_require(report, NULL, evidence->policy_lists[kind].fetch);
         doctor_require(report, NULL, evidence->binding_lists[kind].fetch);
     }

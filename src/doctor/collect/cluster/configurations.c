@@ -56,7 +56,7 @@ static void list_policies(DoctorCollector *collector, PolicyKind kind, bool is_b
 }
 
 void collect_policy_lists(DoctorCollector *collector) {
-    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+    for (PolicyKind kind = 0; kind < POLICY_ADMISSION_KIND_COUNT; kind++) {
         list_policies(collector, kind, false, &collector->evidence->policy_lists[kind]);
         list_policies(collector, kind, true, &collector->evidence->binding_lists[kind]);
     }
@@ -168,7 +168,7 @@ static void check_name(DoctorCollector *collector) {
         suggest_offer(&nearest, evidence->webhooks.items[i].configuration);
         suggest_offer(&nearest, evidence->webhooks.items[i].name);
     }
-    for (PolicyKind kind = 0; kind < POLICY_KIND_COUNT; kind++)
+    for (PolicyKind kind = 0; kind < POLICY_ADMISSION_KIND_COUNT; kind++)
         if (has_name(&evidence->policy_lists[kind], &nearest) ||
             has_name(&evidence->binding_lists[kind], &nearest))
             return;

@@ -14,14 +14,16 @@ extern const DocSchema native_mutating_policy, native_mutating_binding;
 // read.c
 MUST_USE bool native_read(PolicyReader *reader, Node document);
 
-// environment.c
-extern const ExpressionEnvironment native_environment;
+// binding_warnings.c
+MUST_USE bool native_bind(PolicyReader *reader, PolicyBinding *binding, const Policy *policy);
+MUST_USE bool native_check_bound(PolicyReader *reader, const Policy *policy);
 
 // mutation.c
 void native_apply_mutation(const PolicyMutation *mutation, Value value,
                            PolicyMutationTarget *target);
 
 // wording.c
+Str native_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause);
 void native_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                         Verdict *verdict);
 Str native_word_warning(Arena *arena, const PolicyResult *result);

@@ -1,5 +1,7 @@
 #include "policy/dialect/native/internal.h"
 
+#include "policy/eval/validate.h"
+
 // clang-format off
 static const PolicyDocumentType types[] = {
     {&native_dialect, "ValidatingAdmissionPolicy", "validatingadmissionpolicies",
@@ -23,7 +25,8 @@ static bool claims(Gvk kind) {
 }
 
 // The table under "Errors" in docs/policies.md says the same for users.
-static unsigned actions_for(const PolicyResult *result) {
+static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
+    (void)context;
     PolicyErrorCause cause = result->cause;
     if (cause == POLICY_ERROR_RESULT_TYPE || cause == POLICY_ERROR_DECODING ||
         cause == POLICY_ERROR_NO_SCHEMA)
@@ -37,13 +40,18 @@ static unsigned actions_for(const PolicyResult *result) {
 }
 
 const PolicyDialect native_dialect = {
+    .engine = "Kubernetes",
+    .is_in_tree = true,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,
     .read = native_read,
-    .environment = &native_environment,
+    .bind = native_bind,
+    .check_bound = native_check_bound,
+    .evaluate = validate_as_api_server,
     .actions_for = actions_for,
     .apply_mutation = native_apply_mutation,
+    .word_configuration_error = native_word_configuration_error,
     .word_denial = native_word_denial,
     .word_warning = native_word_warning,
     .word_audit_annotations = native_word_audit_annotations,

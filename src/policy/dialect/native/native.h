@@ -8,6 +8,7 @@
 #include "policy/dialect/dialect.h"
 
 extern const PolicyDialect native_dialect;
+extern const ExpressionEnvironment native_environment;
 
 // These read the name, the matching rules, the params and the failurePolicy or the actions. They
 // check nothing and compile no expression, so they also take what a newer cluster has accepted.

@@ -2,7 +2,6 @@
 #include "policy/dialect/native/internal.h"
 
 #include "base/utf8.h"
-#include "cel/lexer.h"
 #include "k8s/name_list.h"
 #include "policy/dialect/common_schemas.h"
 
@@ -12,30 +11,6 @@
 
 // ---- Parts of both kinds of policy ----
 
-static bool check_api_version(Node node, Diag *diag) {
-    Gvk gvk = gvk_make(value_str(node.value), STR(""));
-    return (gvk.group.len == 0 || doc_check_name(NAME_DNS_SUBDOMAIN, gvk.group, node.span, diag)) &&
-           doc_check_name(NAME_DNS_1035_LABEL, gvk.version, node.span, diag);
-}
-
-static bool check_kind(Node node, Diag *diag) {
-    return doc_check_name_nocase(NAME_DNS_1035_LABEL, value_str(node.value), node.span, diag);
-}
-
-static bool check_identifier(Node node, Diag *diag) {
-    Str name = value_str(node.value);
-    if (str_is_one_of(name, "true false null in " CEL_RESERVED_WORDS))
-        return diag_fail(diag, node.span, "'%.*s' is a reserved word in CEL", STR_ARG(name));
-    for (size_t i = 0; i < name.len; i++) {
-        char c = name.ptr[i];
-        if (!char_is_alpha(c) && c != '_' && !(i > 0 && char_is_digit(c))) {
-            diag_set_fix(diag, "use letters, digits and '_', and start with no digit");
-            return diag_fail(diag, node.span, "'%.*s' is not a CEL identifier", STR_ARG(name));
-        }
-    }
-    return true;
-}
-
 static bool check_has_rules(Node spec, Diag *diag) {
     Node constraints = node_field(spec, "matchConstraints");
     if (value_item_count(value_field(constraints.value, "resourceRules")) > 0)
@@ -44,24 +19,16 @@ static bool check_has_rules(Node spec, Diag *diag) {
 }
 
 // clang-format off
-static const DocSchema param_kind = {VALUE_MAP, DOC_FIELDS(
-    {"apiVersion", &(const DocSchema){VALUE_STRING, .check = check_api_version}, DOC_REQUIRED},
-    {"kind", &(const DocSchema){VALUE_STRING, .check = check_kind}, DOC_REQUIRED})};
-
 static const DocSchema condition = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_qualified_name, DOC_REQUIRED},
-    {"expression", &doc_string, DOC_REQUIRED})};
-
-static const DocSchema variable = {VALUE_MAP, DOC_FIELDS(
-    {"name", &(const DocSchema){VALUE_STRING, .check = check_identifier}, DOC_REQUIRED},
     {"expression", &doc_string, DOC_REQUIRED})};
 
 #define POLICY_FIELDS                                                                              \
     {"matchConstraints", &doc_match_resources, DOC_REQUIRED},                                         \
     {"matchConditions", DOC_LIST(&condition, .unique = "name", .max_items = MAX_CONDITIONS),      \
      .since = 27},                                                                                 \
-    {"paramKind", &param_kind},                                                                    \
-    {"variables", DOC_LIST(&variable), .since = 28},                                              \
+    {"paramKind", &doc_param_kind},                                                                    \
+    {"variables", DOC_LIST(&doc_variable), .since = 28},                                              \
     {"failurePolicy", DOC_ENUM("Fail", "Ignore")}
 
 #define DOCUMENT_FIELDS(spec)                                                                      \
@@ -161,35 +128,15 @@ static bool check_no_delete(Node resources, Diag *diag) {
     return true;
 }
 
-static bool check_mutation(Node mutation, Diag *diag) {
-    Node type = node_field(mutation, "patchType");
-    bool is_json_patch = str_is(value_str(type.value), "JSONPatch");
-    const char *wanted = is_json_patch ? "jsonPatch" : "applyConfiguration";
-    const char *other = is_json_patch ? "applyConfiguration" : "jsonPatch";
-    if (value_is_set(value_field(mutation.value, other)))
-        return diag_fail(diag, node_field(mutation, other).key_span,
-                         "the patchType %.*s takes `%s`, not `%s`", STR_ARG(value_str(type.value)),
-                         wanted, other);
-    return value_is_set(value_field(mutation.value, wanted)) ||
-           diag_fail(diag, type.span, "this patchType needs `%s`", wanted);
-}
-
 static bool check_mutating_spec(Node spec, Diag *diag) {
     return check_has_rules(spec, diag) &&
            check_no_delete(node_field(spec, "matchConstraints"), diag);
 }
 
 // clang-format off
-static const DocSchema patch = {VALUE_MAP, DOC_FIELDS({"expression", &doc_string, DOC_REQUIRED})};
-
-static const DocSchema mutation = {VALUE_MAP, DOC_FIELDS(
-    {"patchType", DOC_ENUM("ApplyConfiguration", "JSONPatch"), DOC_REQUIRED},
-    {"applyConfiguration", &patch},
-    {"jsonPatch", &patch}), .check = check_mutation};
-
 static const DocSchema mutating_spec = {VALUE_MAP, DOC_FIELDS(
     POLICY_FIELDS,
-    {"mutations", DOC_LIST(&mutation), DOC_REQUIRED},
+    {"mutations", DOC_LIST(&doc_mutation), DOC_REQUIRED},
     {"reinvocationPolicy", DOC_ENUM("Never", "IfNeeded"), DOC_REQUIRED}),
     .check = check_mutating_spec};
 
@@ -197,16 +144,6 @@ const DocSchema native_mutating_policy = {VALUE_MAP, DOC_FIELDS(DOCUMENT_FIELDS(
 // clang-format on
 
 // ---- Bindings ----
-
-static bool check_param_ref(Node ref, Diag *diag) {
-    bool has_name = value_text(ref.value, "name").len > 0;
-    if (has_name != value_is_set(value_field(ref.value, "selector")))
-        return true;
-    if (!has_name)
-        diag_set_fix(diag, "`selector: {}` picks every object of the kind");
-    return diag_fail(diag, ref.key_span, "it needs a name or a selector%s",
-                     has_name ? ", not both" : "");
-}
 
 static bool check_actions(Node actions, Diag *diag) {
     if (!name_list_has(actions.value, STR("Deny")) || !name_list_has(actions.value, STR("Warn")))
@@ -220,18 +157,10 @@ static bool check_mutating_binding(Node spec, Diag *diag) {
 }
 
 // clang-format off
-static const DocSchema param_ref = {VALUE_MAP, DOC_FIELDS(
-    {"name", &doc_path_segment},
-    {"namespace", &doc_string},
-    {"selector", &doc_selector, .since = 28},
-    // This field is required, except in v1alpha1. read.c checks that.
-    {"parameterNotFoundAction", DOC_ENUM("Deny", "Allow"), .since = 28}),
-    .check = check_param_ref};
-
 #define BINDING_FIELDS                                                                             \
     {"policyName", &doc_subdomain, DOC_REQUIRED},                                                     \
     {"matchResources", &doc_match_resources},                                                     \
-    {"paramRef", &param_ref}
+    {"paramRef", &doc_param_ref}
 
 static const DocSchema validating_binding_spec = {VALUE_MAP, DOC_FIELDS(
     BINDING_FIELDS,

@@ -5,6 +5,11 @@
 #include "data/json.h"
 #include "data/multimap.h"
 
+Str native_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause) {
+    return str_format(arena, "failed to configure %s: %.*s",
+                      matched->binding ? "binding" : "policy", STR_ARG(cause));
+}
+
 // ---- Denials ----
 
 static void set_status(Verdict *verdict, int code, Str reason, Str message, Value details) {
@@ -69,9 +74,8 @@ static Str mutation_error(Arena *arena, const PolicyResult *result) {
 static void deny_mutation(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                           Verdict *verdict) {
     ListBuilder causes = {.arena = arena};
-    for (size_t i = 0; i < verdict->results.len; i++)
-        if (verdict->results.items[i].actions & ACTION_DENY)
-            list_add(&causes, cause_of(arena, mutation_error(arena, &verdict->results.items[i])));
+    for (const PolicyResult *result = first; result; result = verdict_next_denial(verdict, result))
+        list_add(&causes, cause_of(arena, mutation_error(arena, result)));
     Value list = list_finish(&causes);
     set_status(verdict, 403,
                first->cause == POLICY_ERROR_CONFIGURATION ? STR("Forbidden") : STR("Invalid"),

@@ -1,0 +1,6 @@
+// policy/dialect/gatekeeper/gatekeeper.h: Gatekeeper's ConstraintTemplates and constraints.
+#pragma once
+
+#include "policy/dialect/dialect.h"
+
+extern const PolicyDialect gatekeeper_dialect;

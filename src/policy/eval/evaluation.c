@@ -1,0 +1,59 @@
+#include "policy/eval/evaluation.h"
+
+#include "policy/eval/run.h"
+
+void evaluation_add(Evaluation *evaluation, PolicyResult result) {
+    (void)VEC_PUSH(evaluation->context->arena, &evaluation->results, result);
+}
+
+ConditionsResult evaluation_check_conditions(Evaluation *evaluation) {
+    ConditionsResult conditions =
+        matched_binding_conditions(evaluation->context, evaluation->matched, &evaluation->inputs);
+    if (conditions.cause)
+        evaluation_add(evaluation, policy_error(conditions.cause, POLICY_RULE_CONDITION,
+                                                conditions.deciding, conditions.error));
+    return conditions;
+}
+
+void evaluation_notify(const Evaluation *evaluation, PolicyEventType type, size_t index,
+                       Value value, bool passed) {
+    NOTIFY(evaluation->context, .type = type,
+           .outcome = cel_is_error(value) ? POLICY_OUTCOME_ERROR
+                      : passed            ? POLICY_OUTCOME_PASS
+                                          : POLICY_OUTCOME_FAIL,
+           .policy = evaluation->matched->policy, .binding = evaluation->matched->binding,
+           .index = index, .error = cel_is_error(value) ? cel_error_text(value) : STR(""),
+           .inputs = &evaluation->inputs);
+}
+
+static void run_binding(EvalRun *run, MatchedBinding *matched) {
+    if (run_exceptions(run, matched, false))
+        return;
+    if (matched->error.len > 0) {
+        run_record(run, matched,
+                   policy_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0, matched->error));
+        return;
+    }
+    for (size_t i = 0; i < value_item_count(matched->params); i++) {
+        Evaluation evaluation = {&run->context, matched,
+                                 matched_binding_inputs(&run->context, matched, i)};
+        if (!matched->policy->type->dialect->evaluate(&evaluation))
+            continue;
+        if (context_is_halted(&run->context))
+            return;
+        bool passed = true;
+        for (size_t j = 0; j < evaluation.results.len; j++) {
+            run_record(run, matched, evaluation.results.items[j]);
+            passed = passed && evaluation.results.items[j].outcome == POLICY_OUTCOME_ANNOTATION;
+        }
+        if (passed)
+            run_record(run, matched, (PolicyResult){.outcome = POLICY_OUTCOME_PASS});
+    }
+}
+
+void run_evaluations(EvalRun *run, PolicyKind kind) {
+    MatchedBindingVec all = {0};
+    select_bindings(&run->context, run->set, kind, run->options, &all);
+    for (size_t i = 0; i < all.len && !context_is_halted(&run->context); i++)
+        run_binding(run, &all.items[i]);
+}

@@ -1,0 +1,84 @@
+#include "policy/needs.h"
+
+#include "k8s/lookup.h"
+
+static void note_need(Str *need, bool is_needed, const Policy *policy) {
+    if (is_needed && need->len == 0)
+        *need = policy->name;
+}
+
+bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow) {
+    return gvk_eq(wide.gvk, narrow.gvk) && str_eq(wide.label_selector, narrow.label_selector) &&
+           (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
+}
+
+// A watch is kept even if a wider one covers it, since usher may have permission for only the
+// narrow one.
+static bool note_watch(Arena *arena, PolicyNeeds *needs, PolicyWatch wanted) {
+    for (size_t i = 0; i < needs->watches.len; i++)
+        if (policy_watch_covers(needs->watches.items[i], wanted) &&
+            policy_watch_covers(wanted, needs->watches.items[i]))
+            return true;
+    return VEC_PUSH(arena, &needs->watches, wanted);
+}
+
+static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+    note_need(&needs->params, true, policy);
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        const PolicyParamRef *ref = &policy->bindings[i].param_ref;
+        if (ref->given &&
+            !note_watch(arena, needs, (PolicyWatch){policy->param_kind, ref->namespace_name}))
+            return false;
+    }
+    for (size_t i = 0; i < needs->param_kinds.len; i++)
+        if (gvk_eq(needs->param_kinds.items[i], policy->param_kind))
+            return true;
+    return VEC_PUSH(arena, &needs->param_kinds, policy->param_kind);
+}
+
+static bool note_lookups(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+    for (size_t i = 0; i < policy->lookups.len; i++) {
+        const CelLookup *lookup = &policy->lookups.items[i];
+        if (needs->lookups.len == 0)
+            needs->lookup_kind = lookup_kind(lookup);
+        note_need(&needs->lookups, true, policy);
+        PolicyWatch wanted = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
+        if (!note_watch(arena, needs, wanted))
+            return false;
+    }
+    return true;
+}
+
+static bool note_exceptions(Arena *arena, PolicyNeeds *needs, const PolicyBinding *binding) {
+    for (size_t i = 0; i < binding->exceptions.len; i++) {
+        const Policy *own = &binding->exceptions.items[i]->own;
+        note_need(&needs->namespaces, own->reads & (1u << INPUT_NAMESPACE_OBJECT), own);
+        if (!note_lookups(arena, needs, own))
+            return false;
+    }
+    return true;
+}
+
+bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *selectors,
+                      const Policy *policy) {
+    if (policy->binding_count == 0)
+        return true;
+    bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
+                           match_reads_namespace(&policy->match) ||
+                           match_reads_namespace(selectors);
+    bool has_params = false;
+    for (size_t i = 0; i < policy->binding_count; i++) {
+        reads_namespace = reads_namespace || match_reads_namespace(&policy->bindings[i].match);
+        has_params = has_params || policy->bindings[i].param_ref.given;
+        if (!note_exceptions(arena, needs, &policy->bindings[i]))
+            return false;
+    }
+    note_need(&needs->namespaces, reads_namespace, policy);
+    note_need(&needs->authorizer,
+              policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
+    for (size_t i = 0; i < policy->mutations.len; i++)
+        note_need(&needs->schemas, !policy->mutations.items[i].is_json_patch, policy);
+    has_params = has_params && policy->param_kind.kind.len > 0;
+    return (!has_params || note_param_kind(arena, needs, policy)) &&
+           note_lookups(arena, needs, policy);
+}

@@ -1,0 +1,9 @@
+// policy/needs.h: works out what a set's policies need to know about the cluster.
+#pragma once
+
+#include "policy/policy.h"
+
+// Adds what the policy, its bindings and their exceptions need. `selectors` are those of the set.
+// False if the arena is full.
+MUST_USE bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *selectors,
+                               const Policy *policy);
