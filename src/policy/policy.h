@@ -125,6 +125,9 @@ typedef struct {
     unsigned reads; // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
+    // What `check` and `test` show of it, but usher does not do in a cluster, as a sentence without
+    // its full stop. NULL if there is nothing.
+    const char *cluster_limit;
 
     const PolicyBinding *bindings; // ordered by name
     size_t binding_count;
