@@ -20,10 +20,9 @@ typedef struct {
     CelHost host;
     EvalHalt halt;
     Str halt_error;
-    const Policy *policy;    // the one whose expression is running; NULL if that is in no policy
-    uint64_t work;           // the cost and the steps of all policies' expressions so far
-    uint64_t exception_work; // likewise for exceptions, which must not use up the other
-    Value request_value;     // CEL's `request`, cached for the version that the client used
+    const Policy *policy; // the one whose expression is running; NULL if that is in no policy
+    uint64_t work;        // the cost and the steps of all policies' expressions so far
+    Value request_value;  // CEL's `request`, cached for the version that the client used
     const PolicyObserver *observer; // may be NULL
 } EvalContext;
 

@@ -4,6 +4,10 @@
 // and nothing that it does may keep the policies from reaching their verdict.
 #include "policy/eval/run.h"
 
+// For all the exceptions of one request together.
+#define MAX_EXCEPTION_MEMORY (16 * MIB)
+#define TOO_MUCH_MEMORY "the exceptions would take too much memory over this request"
+
 // Without a clock nobody can tell, and then an exception with an end must not apply.
 static bool has_expired(const PolicyException *exception, Value now) {
     Value end = exception->expires_at;
@@ -13,28 +17,69 @@ static bool has_expired(const PolicyException *exception, Value now) {
            (now.integer == end.integer && now.len >= end.len);
 }
 
-// The conditions run with a count of work of their own. If they halt the evaluation, for too much
-// work or for a Namespace that cannot be read, only the exception fails.
-static ConditionsResult try_conditions(EvalContext *context, const PolicyException *exception) {
+// The exceptions of one request run in a context of their own, with an arena of their own. So when
+// they use too much work or memory, or cannot read a Namespace, only they fail.
+struct ExceptionContext {
+    Arena arena;
+    size_t charged; // how much of `arena` has been counted against the request's limit
+    EvalContext context;
+};
+
+static void free_context(void *self) {
+    arena_free(&((ExceptionContext *)self)->arena);
+}
+
+// NULL if the request's arena is full.
+static ExceptionContext *open_context(EvalRun *run) {
+    if (run->exception_context)
+        return run->exception_context;
+    const Matcher *matcher = &run->context.matcher;
+    ExceptionContext *own = ARENA_NEW(matcher->arena, ExceptionContext, 1);
+    if (!own || !arena_defer(matcher->arena, free_context, own))
+        return NULL;
+    // The limit is a byte more than the request has left, so that the request then runs out too.
+    own->arena = arena_make(size_min(MAX_EXCEPTION_MEMORY, arena_available(matcher->arena) + 1));
+    context_init(&own->context, &own->arena, matcher->request, matcher->view);
+    return run->exception_context = own;
+}
+
+// A server gives a request little memory at first, and runs it again with more if that runs out.
+// Exceptions that were left less than their full share must lead to that second run.
+static bool charge_request(ExceptionContext *own, Arena *request_arena) {
+    bool was_short = own->arena.exhausted && own->arena.limit < MAX_EXCEPTION_MEMORY;
+    size_t used = was_short ? own->arena.limit : own->arena.reserved;
+    size_t added = used - own->charged;
+    own->charged = used;
+    return arena_charge(request_arena, added);
+}
+
+static ConditionsResult failure(Str error) {
+    return (ConditionsResult){.cause = POLICY_ERROR_EXPRESSION, .error = error};
+}
+
+static ConditionsResult try_conditions(EvalRun *run, const PolicyException *exception) {
+    if (exception->own.conditions.len == 0)
+        return (ConditionsResult){.hold = true};
+    ExceptionContext *own = open_context(run);
+    if (!own)
+        return failure(STR(TOO_MUCH_MEMORY));
+    EvalContext *context = &own->context;
     const AdmissionRequest *request = context->matcher.request;
+    context->matcher.object = run->context.matcher.object;
     EvalInputs inputs = {.resource = request->resource,
                          .kind = request->kind,
                          .object = context->matcher.object,
                          .old_object = request->old_object,
                          .params = value_null()};
-    uint64_t policy_work = context->work;
-    context->work = context->exception_work;
-    // Once the exceptions have used up their work, this halts before any further condition runs.
-    if (exception->own.conditions.len > 0)
-        context_count_work(context, &(CelEval){0});
-    ConditionsResult conditions = conditions_evaluate(context, &exception->own, &inputs);
-    context->exception_work = context->work;
-    context->work = policy_work;
-    if (context->halt != HALT_NONE)
-        conditions =
-            (ConditionsResult){.cause = POLICY_ERROR_EXPRESSION, .error = context->halt_error};
+    // An earlier exception's halt lasts only if it used up the work, and then this halts again.
     context->halt = HALT_NONE;
-    return conditions;
+    context_count_work(context, &(CelEval){0});
+    ConditionsResult conditions = {0};
+    if (!context_is_halted(context))
+        conditions = conditions_evaluate(context, &exception->own, &inputs);
+    if (!charge_request(own, run->context.arena) || own->arena.exhausted)
+        return failure(STR(TOO_MUCH_MEMORY));
+    return context->halt == HALT_NONE ? conditions : failure(context->halt_error);
 }
 
 // What the exceptions that apply amount to.
@@ -90,7 +135,7 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
     for (size_t i = 0; i < binding->exceptions.len && !context_is_halted(context); i++) {
         if (has_expired(binding->exceptions.items[i], context->matcher.request->time))
             continue;
-        ConditionsResult conditions = try_conditions(context, binding->exceptions.items[i]);
+        ConditionsResult conditions = try_conditions(run, binding->exceptions.items[i]);
         if (conditions.hold)
             apply(binding, i, &applied);
         else if (conditions.cause && !is_repeat)

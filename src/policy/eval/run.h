@@ -6,8 +6,11 @@
 #include "policy/dialect/dialect.h"
 #include "policy/eval/select.h"
 
+typedef struct ExceptionContext ExceptionContext; // see policy/eval/exceptions.c
+
 typedef struct {
     EvalContext context;
+    ExceptionContext *exception_context; // NULL until an exception's condition runs
     const PolicySet *set;
     const AdmitOptions *options;
     PolicyResultVec results;
