@@ -28,15 +28,12 @@ static bool skip_document(const PolicyLoader *loader, Node document) {
         diag_set_code(diag, DIAG_UNSUPPORTED, diag->span, "usher %s the %.*s: %s",
                       may_skip ? "skips" : "cannot run",
                       STR_ARG(policy_document_title(reader->arena, document.value)), diag->message);
-    else if (may_skip)
-        diag_set_code(diag, diag->code, diag->span, "usher skips the %.*s: %s",
-                      STR_ARG(policy_document_title(reader->arena, document.value)), diag->message);
     if (!may_skip)
         return false;
     Diag warning = *diag;
     *diag = (Diag){0};
     return (VEC_PUSH(reader->arena, loader->skipped, skipped) || diag_no_memory(diag)) &&
-           policy_warn(reader, &warning);
+           (skipping == POLICY_SKIP_ANY || policy_warn(reader, &warning));
 }
 
 // ---- Reading ----

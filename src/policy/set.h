@@ -7,11 +7,11 @@
 
 typedef struct PolicySet PolicySet;
 
-// Which documents that do not load are left out, with a warning. Any other fails the whole set.
+// Which documents that do not load are left out. Any other fails the whole set.
 typedef enum {
     POLICY_SKIP_NOTHING,
-    POLICY_SKIP_UNSUPPORTED, // those that fail with DIAG_UNSUPPORTED
-    POLICY_SKIP_ANY,
+    POLICY_SKIP_UNSUPPORTED, // those that fail with DIAG_UNSUPPORTED, each with a warning
+    POLICY_SKIP_ANY,         // with no warnings: the caller must report policy_set_skipped
 } PolicySkipping;
 
 typedef struct {

@@ -1,7 +1,9 @@
 #include "source/files.h"
 
 #include "host/files.h"
+#include "policy/dialect/dialect.h"
 #include "policy/pack/pack.h"
+#include "source/fixtures.h"
 #include "source/objects.h"
 
 static bool load_pack(Arena *arena, const PolicyFiles *files, Str name, LoadedPolicies *out,
@@ -30,14 +32,17 @@ static bool load_packs(Arena *arena, const PolicyFiles *files, LoadedPolicies *o
 // Reads the --policy paths. Documents that are neither policies nor bindings go to `objects`.
 static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies *out,
                               NodeVec *objects, Diag *diag) {
-    NodeVec read = {0};
+    NodeVec read = {0}, tests = {0};
     for (size_t i = 0; i < paths->len; i++)
-        if (!objects_read(arena, paths->items[i], &read, &out->warnings, diag))
+        if (!objects_read_with_tests(arena, paths->items[i], &read, &tests, &out->warnings, diag))
             return false;
+    if (!fixtures_remove(arena, &tests, paths, &read))
+        return diag_no_memory(diag);
     size_t before = out->documents.len;
     for (size_t i = 0; i < read.len; i++) {
-        bool is_policy = policy_is_document(read.items[i].value);
-        NodeVec *destination = is_policy ? &out->documents : objects;
+        const PolicyDialect *dialect = policy_dialect_of(read.items[i].value);
+        NodeVec *destination = dialect ? &out->documents : objects;
+        out->has_other_engines |= dialect && !dialect->is_in_tree;
         if (!VEC_PUSH(arena, destination, read.items[i]))
             return diag_no_memory(diag);
     }
@@ -46,10 +51,24 @@ static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies 
     // This error also protects a reload: a file that is empty for a moment, while it is being
     // rewritten, must not switch all policies off.
     diag_set_fix(diag, "--policy takes ValidatingAdmissionPolicy and MutatingAdmissionPolicy "
-                       "objects with their bindings");
+                       "objects with their bindings, and the CEL policies of other engines");
     return diag_fail(diag, NO_SPAN, "there is no policy in %.*s%s",
                      STR_ARG(file_display_name(paths->items[0])),
                      paths->len > 1 ? " or in the other --policy paths" : "");
+}
+
+static bool load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
+    PolicyOptions options = files->options;
+    if (files->lists_failures && out->has_other_engines)
+        options.skipping = POLICY_SKIP_ANY;
+    if (policy_set_load(arena, &out->documents, &options, &out->set, &out->warnings, diag))
+        return true;
+    if (diag->code == DIAG_UNSUPPORTED)
+        diag_set_fix(diag,
+                     "%.*s%s--skip-unsupported leaves such policies out, and `usher check -p` "
+                     "with no objects lists them all",
+                     STR_ARG(str_copy(arena, str_from(diag->fix))), diag->fix[0] ? ". " : "");
+    return false;
 }
 
 bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
@@ -62,8 +81,7 @@ bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *o
         if (!objects_read(arena, files->with_paths.items[i], &objects, &out->warnings, diag))
             return false;
     out->objects = objects;
-    return policy_set_load(arena, &out->documents, &files->options, &out->set, &out->warnings,
-                           diag) &&
+    return load_set(arena, files, out, diag) &&
            file_cluster_build(arena, &objects, &out->cluster, diag) &&
            (!arena->exhausted || diag_no_memory(diag));
 }

@@ -10,11 +10,15 @@ typedef struct {
     StrVec settings; // PACK.KEY=VALUE
     StrVec with_paths;
     PolicyOptions options;
+    // If there are documents of other engines, go on past every one that does not load. The set
+    // then lists those, and the caller must report them.
+    bool lists_failures;
 } PolicyFiles;
 
 typedef struct {
     NodeVec documents;          // the policies and bindings, with the settings of packs filled in
     size_t pack_document_count; // the packs' documents come first
+    bool has_other_engines;     // some document is not one of Kubernetes' own
     const PolicySet *set;
     const FileCluster *cluster; // the objects of `with_paths`, and those beside the policies
     NodeVec objects;            // the same objects as a list

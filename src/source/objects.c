@@ -2,6 +2,8 @@
 
 #include "base/suggest.h"
 #include "host/files.h"
+#include "offline/manifest_lint.h"
+#include "policy/set.h"
 
 // A span of one character, so that a diagnostic does not underline the document's whole first line.
 static Span start_of(Node node) {
@@ -68,37 +70,59 @@ bool document_is_test(Value document) {
            str_has_prefix(value_text(document, "apiVersion"), STR(TEST_API_GROUP "/"));
 }
 
-static bool read_file(Arena *arena, Str path, bool named, NodeVec *out, DiagVec *warnings,
-                      Diag *diag) {
-    NodeVec documents = {0};
-    if (!file_read_documents(arena, path, &documents, diag))
+bool document_is_for_tests(Value document) {
+    return document_is_test(document) ||
+           str_is_one_of(gvk_of(document).group,
+                         "cli.kyverno.io chainsaw.kyverno.io test.gatekeeper.sh kuttl.dev");
+}
+
+typedef struct {
+    Arena *arena;
+    NodeVec *objects, *tests; // `tests` may be NULL
+    DiagVec *warnings;
+    Diag *diag;
+} ObjectReader;
+
+static bool take_document(const ObjectReader *reader, Node document, bool is_named) {
+    Arena *arena = reader->arena;
+    bool is_for_tests = document_is_for_tests(document.value);
+    if (is_for_tests && reader->tests)
+        return VEC_PUSH(arena, reader->tests, document) || diag_no_memory(reader->diag);
+    if (is_for_tests && !str_is(value_text(document.value, "kind"), "Context"))
+        return true;
+    Diag problem = {0};
+    DocumentClass class = document_classify(document, &problem);
+    if (class == DOCUMENT_OBJECT && !is_named && !is_for_tests &&
+        !policy_is_document(document.value) && manifest_is_tool_config(document, &problem))
+        class = DOCUMENT_FOREIGN;
+    if (class == DOCUMENT_OBJECT)
+        return VEC_PUSH(arena, reader->objects, document) || diag_no_memory(reader->diag);
+    if (class == DOCUMENT_FOREIGN && !is_named) {
+        document_note_skipped(&problem);
+        return VEC_PUSH(arena, reader->warnings, problem) || diag_no_memory(reader->diag);
+    }
+    *reader->diag = problem;
+    return false;
+}
+
+bool objects_read_with_tests(Arena *arena, Str path, NodeVec *out, NodeVec *tests,
+                             DiagVec *warnings, Diag *diag) {
+    ObjectReader reader = {
+        .arena = arena, .objects = out, .tests = tests, .warnings = warnings, .diag = diag};
+    StrVec files = {0};
+    if (!file_list_manifests(arena, path, &files, warnings, diag))
         return false;
-    for (size_t i = 0; i < documents.len; i++) {
-        if (document_is_test(documents.items[i].value))
-            continue;
-        Diag problem = {0};
-        DocumentClass class = document_classify(documents.items[i], &problem);
-        if (class == DOCUMENT_OBJECT) {
-            if (!VEC_PUSH(arena, out, documents.items[i]))
-                return diag_no_memory(diag);
-        } else if (class == DOCUMENT_FOREIGN && !named) {
-            document_note_skipped(&problem);
-            if (!VEC_PUSH(arena, warnings, problem))
-                return diag_no_memory(diag);
-        } else {
-            *diag = problem;
+    for (size_t i = 0; i < files.len; i++) {
+        NodeVec documents = {0};
+        if (!file_read_documents(arena, files.items[i], &documents, diag))
             return false;
-        }
+        for (size_t j = 0; j < documents.len; j++)
+            if (!take_document(&reader, documents.items[j], str_eq(files.items[i], path)))
+                return false;
     }
     return true;
 }
 
 bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag) {
-    StrVec files = {0};
-    if (!file_list_manifests(arena, path, &files, warnings, diag))
-        return false;
-    for (size_t i = 0; i < files.len; i++)
-        if (!read_file(arena, files.items[i], str_eq(files.items[i], path), out, warnings, diag))
-            return false;
-    return true;
+    return objects_read_with_tests(arena, path, out, NULL, warnings, diag);
 }

@@ -19,9 +19,17 @@ void document_note_skipped(Diag *diag);
 #define TEST_API_GROUP "usher.internal"
 #define TEST_KIND "PolicyTest"
 
-// Whether the document is a test for `usher test`, of any version. People keep tests beside
-// policies and manifests, so every other reader skips them without a warning.
+// Whether the document is a PolicyTest, of any version.
 bool document_is_test(Value document);
 
-// Appends the objects in a file or folder, except for tests.
+// Whether the document is a test, or the settings of one, for usher or for another engine's tools.
+// People keep these beside policies and manifests, so readers of those skip them without a warning.
+bool document_is_for_tests(Value document);
+
+// Appends the objects in a file or folder, except for tests. A Context counts as an object here,
+// because it describes a cluster.
 MUST_USE bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag);
+
+// Like objects_read, but appends to *tests every document that is for tests, a Context included.
+MUST_USE bool objects_read_with_tests(Arena *arena, Str path, NodeVec *out, NodeVec *tests,
+                                      DiagVec *warnings, Diag *diag);

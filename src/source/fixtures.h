@@ -1,0 +1,13 @@
+// source/fixtures.h: finds the objects in a folder of policies that are only there for its tests.
+//
+// Objects beside policies stand in for the cluster's own, in `serve` and `audit` too. The test
+// files of other engines name further files, full of objects that are meant to be denied and that
+// often share a name. None of those may be taken for a param, a Namespace or a lookup's answer.
+#pragma once
+
+#include "data/node.h"
+
+// Removes from *documents the fixtures of `tests`. A file that is among the `named` paths holds
+// none, and neither does a file with a policy in it. False if the arena is full.
+MUST_USE bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named,
+                              NodeVec *documents);
