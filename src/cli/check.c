@@ -56,8 +56,10 @@ static bool on_input(void *self, const InputDocument *input) {
 
 static bool load_policies(const Args *args, LoadedPolicies *out, Diag *diag) {
     PolicyFiles files;
-    if (!policy_flags_read(args, &files, diag) ||
-        !policy_files_load(args->arena, &files, out, diag))
+    if (!policy_flags_read(args, &files, diag))
+        return false;
+    files.lists_failures = args->operands.len == 0;
+    if (!policy_files_load(args->arena, &files, out, diag))
         return false;
     if (out->documents.len)
         return policy_files_lint(args->arena, out, NULL, diag);
@@ -112,9 +114,12 @@ static ExitStatus run(const Args *args) {
         return report_flags_abort(report, &diag);
     if (!has_format)
         return command_fail(&format_error);
-    report->policy_count = policy_set_count(check.policies.set);
+    report->policy_count = policy_set_document_count(check.policies.set);
     for (size_t i = 0; i < check.policies.warnings.len; i++)
         report_add_warning(report, &check.policies.warnings.items[i]);
+    if (args->operands.len == 0 && check.policies.has_other_engines)
+        report_add_migration(report, check.policies.set, &check.policies.documents,
+                             args_has(args, "skip-unsupported"));
     InputHandler handler = {
         .self = &check, .input = on_input, .error = on_error, .warning = on_warning};
     inputs_read(args->arena, &args->operands, &handler);
@@ -137,11 +142,13 @@ const Command check_command = {
         "a dry run in a cluster would. Pod policies also run on the templates of workloads. A FILE "
         "is YAML or JSON, a folder of such files, or '-' for standard input. A captured "
         "AdmissionReview is taken exactly as given. A field or a resource that a policy names, and "
-        "that does not exist, is a warning. With no FILE, only the policies are checked.\n\n"
+        "that does not exist, is a warning. With no FILE, only the policies are checked. For those "
+        "of Kyverno and Gatekeeper that gives a report of what runs, what does not, and why.\n\n"
         "Exits 0 if all are allowed, 1 if an object or a template is denied, and 2 if an input or "
         "a policy is bad.",
     .examples = "usher check --pack argo-ttl workflow.yaml\n"
                 "helm template ./chart | usher check -p policies/ -o sarif - > usher.sarif\n"
+                "usher check -p kyverno-policies/\n"
                 "usher check -p policies/ --trace pod.yaml\n"
                 "usher check -p policies/ --old deployed/ manifests/\n"
                 "usher check -p policies/ -o yaml manifests/ | kubectl apply -f -\n",

@@ -1,5 +1,9 @@
+#include "policy/dialect/dialect.h"
 #include "report/format/format.h"
+#include "report/migration.h"
 #include "report/wording.h"
+
+#define MAX_NAMED_DOCUMENTS 5
 
 static const ReportFormat *const formats[REPORT_FORMAT_COUNT] = {
     &report_text, &report_yaml, &report_json, &report_sarif, &report_junit};
@@ -136,6 +140,36 @@ void report_add_error(Report *report, Str source, const Diag *diag) {
 void report_add_warning(Report *report, const Diag *diag) {
     report->output.print_warning(diag);
     keep_note(report, &report->warnings, STR(""), diag);
+}
+
+// The report itself gives the causes, so standard error gets only this one line about them.
+static void print_left_out(const Report *report, const StrVec *titles, bool is_error) {
+    if (titles->len == 0)
+        return;
+    StrVec named = {.items = titles->items, .len = size_min(titles->len, MAX_NAMED_DOCUMENTS)};
+    size_t rest = titles->len - named.len;
+    Diag diag = {0};
+    diag_set(&diag, NO_SPAN, "usher %s the %.*s%.*s", is_error ? "cannot run" : "skips",
+             STR_ARG(str_join(report->arena, &named, ", the ")),
+             STR_ARG(rest ? str_format(report->arena, " and %zu more", rest) : STR("")));
+    (is_error ? report->output.print_error : report->output.print_warning)(&diag);
+}
+
+void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
+                          bool skips_unsupported) {
+    report->check.migration = migration_entries(report->arena, set, documents);
+    const SkippedPolicyVec *skipped = policy_set_skipped(set);
+    StrVec errors = {0}, warnings = {0};
+    for (size_t i = 0; i < skipped->len; i++) {
+        Diag cause = skipped->items[i].cause;
+        bool is_error = !skips_unsupported || cause.code != DIAG_UNSUPPORTED;
+        Str title = policy_document_title(report->arena, skipped->items[i].document.value);
+        diag_set(&cause, cause.span, "%.*s: %s", STR_ARG(title), cause.message);
+        keep_note(report, is_error ? &report->errors : &report->warnings, STR(""), &cause);
+        report->is_broken |= !VEC_PUSH(report->arena, is_error ? &errors : &warnings, title);
+    }
+    print_left_out(report, &warnings, false);
+    print_left_out(report, &errors, true);
 }
 
 // ---- The end ----

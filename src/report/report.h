@@ -50,6 +50,7 @@ typedef struct {
     struct {
         size_t denied, denied_templates, mutated, warned, unmatched;
         MapBuilder assumptions; // the keys are the sentences, in the order of their first use
+        Value migration;        // from report/migration.h; absent if there are objects to check
     } check;
 
     struct {
@@ -85,6 +86,12 @@ bool report_lists_scan(const ScanResult *result);
 // error that it has already reported for the same source.
 void report_add_error(Report *report, Str source, const Diag *diag);
 void report_add_warning(Report *report, const Diag *diag);
+
+// Makes a check the migration report of `documents`, from which `set` was loaded. Each document
+// that the set left out is an error, or a warning if it is unsupported and `skips_unsupported` is
+// set.
+void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
+                          bool skips_unsupported);
 
 // Prints the rest. Returns false if the report has errors or could not be written.
 MUST_USE bool report_finish(Report *report);

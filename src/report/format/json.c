@@ -89,6 +89,8 @@ static void write_list(Buf *out, const char *name, Value list) {
 
 static void end_check(Report *report, Buf *out) {
     buf_add_cstr(out, "\n]");
+    if (value_exists(report->check.migration))
+        write_list(out, "policies", report->check.migration);
     write_list(out, "errors", notes_value(report->arena, &report->errors));
     write_list(out, "warnings", notes_value(report->arena, &report->warnings));
     buf_add_cstr(out, "}\n");

@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "report/changes.h"
 #include "report/format/format.h"
+#include "report/migration.h"
 #include "report/trace_text.h"
 #include "report/wording.h"
 
@@ -76,6 +77,10 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
 }
 
 static void end_check(Report *report, Buf *out) {
+    if (value_exists(report->check.migration)) {
+        migration_write(out, report->arena, report->check.migration);
+        return;
+    }
     const MapBuilder *assumptions = &report->check.assumptions;
     size_t objects = report->result_count;
     buf_add_cstr(out, assumptions->len ? "\nAssumed:\n" : "");
