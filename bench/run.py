@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import check
+import kyverno
 import large
 import lookups
 import memory
@@ -17,7 +18,7 @@ from report import Report
 from servers import describe_peers
 
 PARTS = {"reviews": reviews.run, "large": large.run, "memory": memory.run, "start": start.run,
-         "check": check.run, "writes": writes.run, "lookups": lookups.run}
+         "check": check.run, "writes": writes.run, "lookups": lookups.run, "kyverno": kyverno.run}
 
 
 def main(names: list[str]) -> None:

@@ -74,17 +74,17 @@ class Servers:
         process.send_signal(signal.SIGCONT)
         return self._started[-1]
 
-    def _usher(self, path: str, *policies: object) -> Server:
+    def usher(self, path: str, *policies: object) -> Server:
         port = free_port()
         return self._start("usher", port, path, [
             find_usher(), "serve", "--port", port, "--threads", 1, "--tls-cert", self._leaf.cert,
             "--tls-key", self._leaf.key, *policies])
 
     def usher_ttl(self) -> Server:
-        return self._usher("/mutate", "--pack", "argo-ttl")
+        return self.usher("/mutate", "--pack", "argo-ttl")
 
     def usher_pod_rules(self, *flags: object) -> Server:
-        return self._usher("/validate", "-p", POD_RULES, *flags)
+        return self.usher("/validate", "-p", POD_RULES, *flags)
 
     def nginx(self) -> Server:
         program, port = Path(find_tool("nginx")), free_port()
