@@ -61,7 +61,7 @@ static bool note_exceptions(Arena *arena, PolicyNeeds *needs, const PolicyBindin
 
 bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *selectors,
                       const Policy *policy) {
-    if (policy->binding_count == 0)
+    if (policy->binding_count == 0 || !policy_acts_at_admission(policy))
         return true;
     bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
                            match_reads_namespace(&policy->match) ||

@@ -92,12 +92,14 @@ static void add_warnings(Arena *arena, const AdmissionRequest *request, const Ve
         add_member(out, "warnings", list_finish(&warnings));
 }
 
+// The API server makes a 400 of a denial that has no code.
 static void add_status(Arena *arena, const Verdict *verdict, Buf *out) {
     add_member(out, "status",
                MAP_OF(arena, FIELD("status", value_cstr("Failure")),
                       FIELD("message", value_string(verdict->message)),
-                      FIELD("reason", value_string(verdict->reason)),
-                      FIELD("details", verdict->details), FIELD("code", value_int(verdict->code))));
+                      FIELD("reason", value_string_or_absent(verdict->reason)),
+                      FIELD("details", verdict->details),
+                      FIELD("code", verdict->code ? value_int(verdict->code) : NO_VALUE)));
 }
 
 // Returns whether there was a patch to add.

@@ -25,6 +25,7 @@ typedef struct {
     // Other documents are loaded elsewhere, so a binding or an exception may name a policy that is
     // not among these.
     bool is_partial;
+    bool lacks_images; // nothing can say what is in a container image, so no policy may ask
 } PolicyOptions;
 
 // Whether a document is meant as a policy, a binding or an exception, in any dialect.
@@ -53,6 +54,7 @@ size_t policy_set_document_count(const PolicySet *set);
 typedef struct {
     Node document;
     Diag cause;
+    bool lacks_policy; // it is a binding, and its policy is not loaded
 } SkippedPolicy;
 
 typedef VEC(SkippedPolicy) SkippedPolicyVec;
@@ -70,8 +72,8 @@ typedef struct {
 // never does, so that a lookup need not filter objects that it does not ask for.
 bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow);
 
-// What the bound policies need to know about the cluster. Each Str is the name of one policy that
-// has the need, for use in messages, and is empty if no policy has it.
+// What the bound policies need to know about the cluster during admission. Each Str is the name of
+// one policy that has the need, for use in messages, and is empty if no policy has it.
 typedef struct {
     Str namespaces; // for a namespaceSelector or `namespaceObject`
     Str authorizer;

@@ -6,6 +6,7 @@
 // To add a dialect, give it a folder beside native/ and add its row to `policy_dialects`.
 #pragma once
 
+#include "policy/dialect/engine_exclusions.h"
 #include "policy/dialect/reader.h"
 #include "policy/eval/evaluation.h"
 
@@ -41,6 +42,7 @@ struct PolicyDialect {
     // The API server itself can run these documents, so it can also run their matchConditions, and
     // their names are their keys.
     bool is_in_tree;
+    const EngineExclusions *exclusions; // may be NULL
 
     // ---- Reading ----
     const PolicyDocumentType *types;

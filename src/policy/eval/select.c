@@ -241,13 +241,33 @@ static void select_policy(EvalContext *context, const MatchCriteria *selectors,
     }
 }
 
+// The answer of engine_exclusions_has_request for the dialect of the policy that was tried last.
+typedef struct {
+    const EngineExclusions *exclusions;
+    bool has_request;
+} ExclusionMemo;
+
+static bool engine_excludes(const EvalContext *context, const Policy *policy, ExclusionMemo *memo) {
+    const EngineExclusions *exclusions = policy->type->dialect->exclusions;
+    if (exclusions && exclusions != memo->exclusions)
+        *memo = (ExclusionMemo){
+            exclusions, engine_exclusions_has_request(exclusions, context->matcher.request)};
+    return exclusions && memo->has_request;
+}
+
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
                      const AdmitOptions *options, MatchedBindingVec *out) {
     bool takes_background = kind != POLICY_MUTATING && options->audits_background;
+    ExclusionMemo memo = {0};
     PolicyCursor cursor =
         policy_set_find(set, kind, context->matcher.request->request_resource.resource);
     for (const Policy *policy;
-         !context_is_halted(context) && (policy = policy_cursor_next(&cursor));)
-        if (!policy->skips_admission || takes_background)
+         !context_is_halted(context) && (policy = policy_cursor_next(&cursor));) {
+        bool is_left_out =
+            (policy->skips_admission && !takes_background) ||
+            (policy->is_copy && options->skips_copies) ||
+            (options->applies_engine_exclusions && engine_excludes(context, policy, &memo));
+        if (!is_left_out)
             select_policy(context, policy_set_selectors(set), policy, out);
+    }
 }

@@ -4,3 +4,4 @@
 #include "policy/dialect/dialect.h"
 
 extern const PolicyDialect gatekeeper_dialect;
+extern const EngineExclusions gatekeeper_exclusions;

@@ -74,6 +74,7 @@ static void word_denial(Arena *arena, const AdmissionRequest *request, const Pol
 
 const PolicyDialect kyverno_dialect = {
     .engine = "Kyverno",
+    .exclusions = &kyverno_exclusions,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,

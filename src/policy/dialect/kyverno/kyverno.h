@@ -5,3 +5,6 @@
 #include "policy/dialect/dialect.h"
 
 extern const PolicyDialect kyverno_dialect;
+
+// These apply to the legacy policies too.
+extern const EngineExclusions kyverno_exclusions;
