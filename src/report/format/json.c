@@ -53,6 +53,32 @@ static Value policies_value(Arena *arena, const Verdict *verdict) {
     return list_finish(&list);
 }
 
+// In descending order of severity.
+static Value actions_value(Arena *arena, unsigned actions) {
+    return LIST_OF(arena, actions & ACTION_DENY ? value_cstr("Deny") : NO_VALUE,
+                   actions & ACTION_WARN ? value_cstr("Warn") : NO_VALUE,
+                   actions & ACTION_AUDIT ? value_cstr("Audit") : NO_VALUE);
+}
+
+// A rule with several actions is one violation, so that the length of the list counts rules. An
+// error is a violation if something is done about it.
+static Value violations_value(Arena *arena, const Verdict *verdict) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < verdict->results.len; i++) {
+        const PolicyResult *result = &verdict->results.items[i];
+        if (!result->actions)
+            continue;
+        Value actions = actions_value(arena, result->actions);
+        list_add(&list,
+                 MAP_OF(arena, FIELD("policy", value_string(result->policy)),
+                        FIELD("binding", value_string(result->binding)),
+                        FIELD("action", value_at(actions, 0)), FIELD("actions", actions),
+                        FIELD("message", value_string(result->message)),
+                        FIELD("isError", value_bool(result->outcome == POLICY_OUTCOME_ERROR))));
+    }
+    return list_finish(&list);
+}
+
 static Value preview_value(Arena *arena, const PreviewResult *result) {
     const AdmissionRequest *request = &result->request;
     const Verdict *verdict = &result->verdict;
@@ -65,6 +91,7 @@ static Value preview_value(Arena *arena, const PreviewResult *result) {
     if (value_member_count(verdict->audit_annotations))
         map_set(&map, "auditAnnotations", verdict->audit_annotations);
     map_set(&map, "policies", policies_value(arena, verdict));
+    map_set(&map, "violations", violations_value(arena, verdict));
     map_set(&map, "assumptions", value_string_list(arena, &result->assumptions));
     map_set(&map, "trace", result->trace);
     map_set(&map, "patch", result->patch);
