@@ -38,7 +38,8 @@ typedef struct {
     Str (*time_zone)(void *self, Str name);
     // The list of objects that a lookup finds, or an error.
     Value (*look_up)(void *self, Arena *arena, const CelLookup *lookup);
-    Value now; // a timestamp; may be absent
+    const struct CelGenerator *generator; // set only while a policy that generates objects runs
+    Value now;                            // a timestamp; may be absent
 } CelHost;
 
 // The caller sets the members from `arena` to `context`, and leaves the others zero.

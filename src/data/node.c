@@ -121,14 +121,18 @@ static size_t count_visible(Str text) {
     return count;
 }
 
-Span node_span_within(Node string, size_t start, size_t len) {
+Span node_cursor_span(NodeCursor *cursor, size_t start, size_t len) {
+    Node string = cursor->string;
     if (!string.place || !string.span.source)
         return string.span;
     Span span = string.span;
     Str value = value_str(string.value);
-    size_t before = count_visible(str_slice(value, 0, start));
-    size_t inside = size_max(count_visible(str_slice(value, start, start + len)), 1);
     Scalar scalar = open_scalar(span_text(span));
+    if (start < cursor->value_at)
+        *cursor = (NodeCursor){string};
+    scalar.at = size_max(scalar.at, cursor->text_at);
+    size_t before = count_visible(str_slice(value, cursor->value_at, start));
+    size_t inside = size_max(count_visible(str_slice(value, start, start + len)), 1);
     size_t from = scalar.at, to = scalar.at;
     for (size_t seen = 0; seen < before + inside && scalar.at < scalar.text.len;) {
         size_t here = scalar.at;
@@ -139,5 +143,11 @@ Span node_span_within(Node string, size_t start, size_t len) {
             from = seen == before ? here : to;
         seen++;
     }
+    cursor->value_at = start;
+    cursor->text_at = from;
     return (Span){span.source, span.start + from, to - from};
+}
+
+Span node_span_within(Node string, size_t start, size_t len) {
+    return node_cursor_span(&(NodeCursor){string}, start, len);
 }

@@ -47,3 +47,12 @@ Node node_path(Node root, const char *path);
 // Maps the bytes [start, start + len) of a string node's value to their span in the file, allowing
 // for the string's quoting, line folding and indentation.
 Span node_span_within(Node string, size_t start, size_t len);
+
+// Maps many ranges of one string node in linear time, if they come in ascending order of `start`.
+// Set `string` and leave the rest zero.
+typedef struct {
+    Node string;
+    size_t value_at, text_at; // an offset in the value, and the same place in the source text
+} NodeCursor;
+
+Span node_cursor_span(NodeCursor *cursor, size_t start, size_t len);

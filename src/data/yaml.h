@@ -7,6 +7,10 @@
 // Reads the first document in `range`. An empty one gives null.
 MUST_USE bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag);
 
+// Appends every document in `range` that is not empty. As in YAML 1.2, and unlike in kubectl, words
+// such as `on` and `no` are strings.
+MUST_USE bool yaml_parse_stream(Arena *arena, Span range, NodeVec *out, Diag *diag);
+
 // Appends the value in block style, ending in a newline. Parsing the text gives an equal value.
 void yaml_write(Buf *out, Value value);
 

@@ -20,6 +20,8 @@ static const struct {
     [ROLE_APPLY_CONFIGURATION] = {"an applyConfiguration", &cel_type_object,
                                   "make every branch an `Object{...}`"},
     [ROLE_JSON_PATCH] = {"a jsonPatch", &patch_list, "make every branch a `[JSONPatch{...}]`"},
+    [ROLE_GENERATION] = {"an expression of `generate`", CEL_BOOL,
+                         "compare it, as in `(...) == true`"},
     [ROLE_STANDALONE] = {"an expression"},
 };
 

@@ -50,6 +50,7 @@ typedef enum {
     ROLE_AUDIT_VALUE,
     ROLE_APPLY_CONFIGURATION,
     ROLE_JSON_PATCH,
+    ROLE_GENERATION,
     ROLE_STANDALONE, // outside any policy: it has no `variables`, and may have any type
 } ExpressionRole;
 

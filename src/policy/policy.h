@@ -124,6 +124,9 @@ typedef struct {
     VEC(PolicyValidation) validations;
     bool has_message_expressions;
     VEC(PolicyMutation) mutations;
+    // The places at which generating can fail: expressions, the placeholders of templates, and the
+    // documents of templates, which have a span but no program.
+    VEC(Expression) generations;
     unsigned reads; // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL

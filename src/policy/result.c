@@ -1,5 +1,25 @@
 #include "policy/result.h"
 
+Span policy_result_span(const PolicyResult *result) {
+    const Policy *policy = result->source.policy;
+    switch (result->rule_type) {
+    case POLICY_RULE_CONDITION:
+        return policy->conditions.items[result->rule].expression.span;
+    case POLICY_RULE_VALIDATION:
+        return policy->validations.items[result->rule].expression.span;
+    case POLICY_RULE_AUDIT_ANNOTATION:
+        return policy->audit_annotations.items[result->rule].expression.span;
+    case POLICY_RULE_MUTATION:
+        return policy->mutations.items[result->rule].expression.span;
+    case POLICY_RULE_GENERATION:
+        return policy->generations.items[result->rule].span;
+    case POLICY_RULE_EXCEPTION:
+        return result->source.binding->exceptions.items[result->rule]->own.document.span;
+    default:
+        return policy->document.span;
+    }
+}
+
 PolicyEffect policy_result_effect(const PolicyResult *result) {
     if (result->actions)
         return result->actions & ACTION_DENY ? POLICY_EFFECT_DENIED : POLICY_EFFECT_WARNED;

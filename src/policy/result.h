@@ -16,7 +16,9 @@ typedef enum {
     POLICY_OUTCOME_ANNOTATION, // `message` is the value of one of the policy's auditAnnotations
     POLICY_OUTCOME_EXCEPTED,   // the policy did not run; `message` names the exceptions
     POLICY_OUTCOME_GENERATED,  // `after` is one object that the policy would generate
-    POLICY_OUTCOME_DELETED,    // the policy would delete the object
+    // The policy would delete the object. `message` is its schedule, and `after` is the timestamp
+    // of its next run, if there is one.
+    POLICY_OUTCOME_DELETED,
 } PolicyOutcome;
 
 // Which of the policy's lists a result's `rule` is an index into.
@@ -71,6 +73,9 @@ typedef VEC(PolicyResult) PolicyResultVec;
 static inline const PolicyResult *policy_result_next(const PolicyResult *result) {
     return result->next ? result + result->next : NULL;
 }
+
+// Where the policy's author wrote the rule that a result is about, or else where the policy starts.
+Span policy_result_span(const PolicyResult *result);
 
 // In ascending order of severity.
 typedef enum {

@@ -37,6 +37,7 @@ typedef struct {
     Arena *arena;
     Diag *diag;
     Span range;
+    bool has_few_booleans; // only `true` and `false` are booleans
     yaml_parser_t parser;
     yaml_event_t event;
     size_t line, column, offset; // the position of the last mark, relative to the range
@@ -159,6 +160,9 @@ static bool read_scalar(YamlReader *reader, Item *item) {
     Str tag = library_text(reader->event.data.scalar.tag);
     bool plain = tag.len == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     item->value = plain ? yaml_resolve(text) : value_string(text);
+    if (reader->has_few_booleans && item->value.kind == VALUE_BOOL &&
+        !str_eq_nocase(text, STR("true")) && !str_eq_nocase(text, STR("false")))
+        item->value = value_string(text);
     item->extent.bytes = text.len;
     return apply_tag(reader, tag, text, item);
 }
@@ -363,29 +367,60 @@ static bool read_item(YamlReader *reader, Item *item) {
     return !reader->arena->exhausted || diag_no_memory(reader->diag);
 }
 
-static bool read_document(YamlReader *reader, Item *root) {
+// Reads the next document. The end of the stream gives null, as an empty document does.
+static bool read_document(YamlReader *reader, Node *out) {
+    SpanTree *place = ARENA_RAW(reader->arena, SpanTree, 1);
+    if (!place)
+        return diag_no_memory(reader->diag);
     do {
         if (!advance(reader))
             return false;
     } while (reader->event.type == YAML_STREAM_START_EVENT);
-    if (reader->event.type == YAML_STREAM_END_EVENT)
-        return true;
-    return advance(reader) && read_item(reader, root) && make_json(reader, root) && advance(reader);
+    Item root = {.value = value_null(), .place.span = reader->range};
+    if (reader->event.type != YAML_STREAM_END_EVENT &&
+        !(advance(reader) && read_item(reader, &root) && make_json(reader, &root) &&
+          advance(reader)))
+        return false;
+    *place = root.place;
+    *out = node_make(root.value, place);
+    return true;
+}
+
+static bool open_reader(Arena *arena, Span range, YamlReader *reader, Diag *diag) {
+    *reader = (YamlReader){arena, diag, range, .anchor_numbers.arena = arena};
+    if (!yaml_parser_initialize(&reader->parser))
+        return diag_no_memory(diag);
+    Str text = span_text(range);
+    yaml_parser_set_input_string(&reader->parser, (const unsigned char *)text.ptr, text.len);
+    return true;
+}
+
+static void close_reader(YamlReader *reader) {
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
 }
 
 bool yaml_parse(Arena *arena, Span range, Node *out, Diag *diag) {
-    YamlReader reader = {arena, diag, range, .anchor_numbers.arena = arena};
-    SpanTree *place = ARENA_RAW(arena, SpanTree, 1);
-    if (!place || !yaml_parser_initialize(&reader.parser))
-        return diag_no_memory(diag);
-    Str text = span_text(range);
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text.ptr, text.len);
-    Item root = {.value = value_null(), .place.span = range};
-    bool ok = read_document(&reader, &root);
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
-    *place = root.place;
-    if (ok)
-        *out = node_make(root.value, place);
+    YamlReader reader;
+    if (!open_reader(arena, range, &reader, diag))
+        return false;
+    bool ok = read_document(&reader, out);
+    close_reader(&reader);
+    return ok;
+}
+
+bool yaml_parse_stream(Arena *arena, Span range, NodeVec *out, Diag *diag) {
+    YamlReader reader;
+    if (!open_reader(arena, range, &reader, diag))
+        return false;
+    reader.has_few_booleans = true;
+    bool ok = true;
+    while (ok && reader.event.type != YAML_STREAM_END_EVENT) {
+        Node document;
+        ok = read_document(&reader, &document) &&
+             (document.value.kind == VALUE_NULL || VEC_PUSH(arena, out, document) ||
+              diag_no_memory(diag));
+    }
+    close_reader(&reader);
     return ok;
 }
