@@ -31,6 +31,9 @@ typedef struct {
     bool any_resource; // `rules` is not consulted
     bool exact;        // matchPolicy: Exact
     Value namespace_selector, object_selector;
+    // If this list has items, a request for a main resource must be for one of these kinds. It
+    // narrows rules that say "*" because they cannot know a kind's plural.
+    Value kinds;
 } MatchCriteria;
 
 // The first reads a policy's `matchConstraints` or a binding's `matchResources`, which match every
