@@ -124,8 +124,27 @@ static bool covers_version(const MatchRule *rule, Str group, Str version) {
     return name_list_matches(rule->groups, group) && name_list_matches(rule->versions, version);
 }
 
-static MatchRulePart compare_rule(const MatchRule *rule, const AdmissionRequest *request) {
-    Gvr asked = request->request_resource;
+static bool covers_name(const Matcher *matcher, const MatchCriteria *criteria, Value names) {
+    Str name = matcher->request->name;
+    if (value_item_count(names) == 0 || name_list_has(names, name))
+        return true;
+    if (!criteria->matches_generate_name || name.len > 0)
+        return false;
+    Str prefix = value_text(matcher->object, "metadata.generateName");
+    for (size_t i = 0; prefix.len > 0 && i < names.len; i++)
+        if (str_has_prefix(prefix, value_str(names.items[i])))
+            return true;
+    return false;
+}
+
+static Gvr compared_resource(const AdmissionRequest *request, const MatchCriteria *criteria) {
+    return criteria->is_literal ? request->resource : request->request_resource;
+}
+
+static MatchRulePart compare_rule(const Matcher *matcher, const MatchCriteria *criteria,
+                                  const MatchRule *rule) {
+    const AdmissionRequest *request = matcher->request;
+    Gvr asked = compared_resource(request, criteria);
     if (!covers_resource(rule->resources, asked.resource, request->request_subresource))
         return RULE_RESOURCES;
     if (!(rule->operations & (1u << request->operation)))
@@ -133,7 +152,7 @@ static MatchRulePart compare_rule(const MatchRule *rule, const AdmissionRequest 
     if (rule->scope != MATCH_SCOPE_ANY &&
         (rule->scope == MATCH_SCOPE_NAMESPACED) != request_is_namespaced(request))
         return RULE_SCOPE;
-    if (value_item_count(rule->names) > 0 && !name_list_has(rule->names, request->name))
+    if (!covers_name(matcher, criteria, rule->names))
         return RULE_NAMES;
     if (!name_list_matches(rule->groups, asked.group))
         return RULE_GROUPS;
@@ -181,12 +200,12 @@ static void try_other_versions(Matcher *matcher, const MatchRule *rule, Match *m
     }
 }
 
-static Match match_rules(Matcher *matcher, MatchRules rules, bool exact) {
+static Match match_rules(Matcher *matcher, const MatchCriteria *criteria, MatchRules rules) {
     const AdmissionRequest *request = matcher->request;
-    Match match = {MATCH_NO_RULE, .resource = request->request_resource,
-                   .kind = request->request_kind};
+    Match match = {MATCH_NO_RULE, .resource = compared_resource(request, criteria),
+                   .kind = criteria->is_literal ? request->kind : request->request_kind};
     for (size_t i = 0; i < rules.len && match.part != RULE_MATCHES; i++) {
-        MatchRulePart part = compare_rule(&rules.items[i], request);
+        MatchRulePart part = compare_rule(matcher, criteria, &rules.items[i]);
         if (part > match.part) {
             match.part = part;
             match.rule = i;
@@ -194,12 +213,13 @@ static Match match_rules(Matcher *matcher, MatchRules rules, bool exact) {
     }
     if (match.part == RULE_MATCHES)
         match.outcome = MATCH_YES;
-    if (match.part == RULE_MATCHES || match.part < RULE_GROUPS || exact)
+    if (match.part == RULE_MATCHES || match.part < RULE_GROUPS || criteria->exact ||
+        criteria->is_literal)
         return match;
 
     MatchRulePart least = spans_groups(matcher) ? RULE_GROUPS : RULE_VERSIONS;
     for (size_t i = 0; i < rules.len && match.outcome == MATCH_NO_RULE; i++) {
-        if (compare_rule(&rules.items[i], request) >= least)
+        if (compare_rule(matcher, criteria, &rules.items[i]) >= least)
             try_other_versions(matcher, &rules.items[i], &match);
         if (match.outcome == MATCH_YES)
             match.rule = i;
@@ -266,7 +286,10 @@ static void match_namespace_labels(Matcher *matcher, const MatchCriteria *criter
         return;
     Value holder = is_namespace ? own_namespace(matcher) : NO_VALUE;
     bool asks_view = !value_is_set(holder) && match_reads_namespace(criteria);
-    if (asks_view && fails_match(match_namespace(matcher, &holder), match))
+    Fact fact = asks_view ? match_namespace(matcher, &holder) : (Fact){FACT_KNOWN};
+    if (fact.state == FACT_MISSING && criteria->allows_missing_namespace)
+        asks_view = false;
+    else if (fails_match(fact, match))
         return;
     if (!selects_namespace(matcher, selector, holder, &match->term) &&
         !(asks_view && selects_after_recheck(matcher, selector, &match->term)))
@@ -280,9 +303,9 @@ Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
     const AdmissionRequest *request = matcher->request;
     Match match = {MATCH_YES, .resource = request->request_resource, .kind = request->request_kind};
     if (!criteria->any_resource)
-        match = match_rules(matcher, criteria->rules, criteria->exact);
+        match = match_rules(matcher, criteria, criteria->rules);
     if (match.outcome == MATCH_YES && criteria->excluded.len > 0) {
-        Match excluded = match_rules(matcher, criteria->excluded, criteria->exact);
+        Match excluded = match_rules(matcher, criteria, criteria->excluded);
         if (excluded.outcome == MATCH_YES)
             excluded.outcome = MATCH_EXCLUDED;
         if (excluded.outcome != MATCH_NO_RULE)
@@ -297,8 +320,8 @@ Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
 
 // ---- Explaining ----
 
-static void explain_nearest_rule(Buf *out, const AdmissionRequest *request, const Match *match) {
-    Gvr asked = request->request_resource;
+static void explain_nearest_rule(Buf *out, const AdmissionRequest *request, Gvr asked,
+                                 const Match *match) {
     Str subresource = request->request_subresource;
     if (match->part == RULE_RESOURCES) {
         buf_printf(out, "no rule lists the resource '%.*s%s%.*s'", STR_ARG(asked.resource),
@@ -339,7 +362,8 @@ Str match_explain(const Matcher *matcher, const MatchCriteria *criteria, const M
         buf_printf(&out, "rule %zu matches", match->rule + 1);
         break;
     case MATCH_NO_RULE:
-        explain_nearest_rule(&out, matcher->request, match);
+        explain_nearest_rule(&out, matcher->request, compared_resource(matcher->request, criteria),
+                             match);
         break;
     case MATCH_EXCLUDED:
         buf_printf(&out, "rule %zu of excludeResourceRules matches", match->rule + 1);

@@ -30,6 +30,10 @@ typedef struct {
     MatchRules rules, excluded;
     bool any_resource; // `rules` is not consulted
     bool exact;        // matchPolicy: Exact
+    // These three depart from the API server, for the engines that match in their webhook.
+    bool is_literal;               // rules are compared only with the resource that was sent
+    bool matches_generate_name;    // a name matches a nameless object's generateName, as a prefix
+    bool allows_missing_namespace; // such a Namespace has only the label of its name
     Value namespace_selector, object_selector;
     // If this list has items, a request for a main resource must be for one of these kinds. It
     // narrows rules that say "*" because they cannot know a kind's plural.

@@ -17,7 +17,10 @@ typedef enum {
     POLICY_EVENT_BINDING_MATCH,   // `criteria` are the binding's matchResources
     POLICY_EVENT_NO_PARAMS,       // none were found, and parameterNotFoundAction is Allow
     POLICY_EVENT_MISCONFIGURED,   // `error` says how; the failurePolicy decides
-    POLICY_EVENT_EXCEPTED,        // `error` names the exceptions that keep the policy from running
+    // The binding's exception number `index` was tried. It passes if it applies. Otherwise `error`
+    // says why it does not, or what error its conditions had.
+    POLICY_EVENT_EXCEPTION,
+    POLICY_EVENT_EXCEPTED, // `error` names the exceptions that keep the policy from running
 
     // Running, once for each param. `index` is the index in the policy's list of such rules.
     // One event for all the matchConditions, even if there are none. `index` is that of the

@@ -60,6 +60,17 @@ static inline const SchemaNonJson *schema_as_non_json(Value value) {
 MUST_USE bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
                            Value *out, Diag *diag);
 
+// Departures from the API server's merge.
+typedef enum {
+    // The object is plain JSON that is not decoded afterwards. Its lists may have several items
+    // with one key, and an empty list in the patch is written as it is.
+    SCHEMA_MERGE_PLAIN = 1,
+    SCHEMA_MERGE_ATOMICS = 2, // the patch may replace an atomic list, map or struct whole
+} SchemaMergeFlags;
+
+MUST_USE bool schema_merge_with(Arena *arena, const Schema *schema, Value object, Value patch,
+                                unsigned flags, Value *out, Diag *diag);
+
 // Does to a mutation's result what the API server does before the next mutation sees it. A
 // built-in kind passes through its Go type: empty optional fields go, quantities become canonical,
 // and defaults are filled in. A custom resource gets its schema's defaults.

@@ -44,6 +44,11 @@ struct PolicyDialect {
     bool is_in_tree;
     const EngineExclusions *exclusions; // may be NULL
 
+    // What `usher eval --dialect` calls the dialect, and what an expression may use there. Both are
+    // NULL if that command does not offer it.
+    const char *name;
+    const ExpressionEnvironment *(*standalone_environment)(void);
+
     // ---- Reading ----
     const PolicyDocumentType *types;
     size_t type_count;
@@ -73,6 +78,9 @@ struct PolicyDialect {
     // A mutating policy runs once for a request, and an error undoes all of its mutations. The API
     // server instead skips only the mutation that failed, and makes a second pass.
     bool mutates_all_or_nothing;
+    // Runs after a policy's last mutation, and may add annotations. If it adds an error and returns
+    // false, the mutations are undone. May be NULL.
+    bool (*finish_mutations)(Evaluation *evaluation);
 
     // ---- Wording ----
     // The message for a policy that could not be matched, or whose params were not found.

@@ -27,8 +27,9 @@ static Value in_tree_request(const Activation *activation) {
     EvalContext *context = activation->context;
     const AdmissionRequest *request = context->matcher.request;
     // The API server shows matchConditions the client's own resource, even with a converted kind.
-    Gvr resource = activation->role == ROLE_CONDITION ? request->request_resource
-                                                      : activation->inputs->resource;
+    bool shows_own =
+        activation->role == ROLE_CONDITION && !activation->environment->shows_whole_request;
+    Gvr resource = shows_own ? request->request_resource : activation->inputs->resource;
     if (!gvr_eq(activation->inputs->resource, request->request_resource))
         return request_to_value(context->arena, request, resource, activation->inputs->kind);
     if (!value_exists(context->request_value))

@@ -46,6 +46,11 @@ Value activation_run_bare(Activation *activation, const Expression *expression);
 // the environment has bare errors.
 Value activation_run(Activation *activation, const Expression *expression);
 
+// The cause of an error that activation_run gave.
+static inline PolicyErrorCause activation_error_cause(const Activation *activation) {
+    return activation->over_budget ? POLICY_ERROR_BUDGET : POLICY_ERROR_EXPRESSION;
+}
+
 typedef struct {
     bool hold;
     const NamedExpression *unmet; // the first that is false, if any is

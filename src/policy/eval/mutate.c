@@ -50,7 +50,7 @@ static bool run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
     activation_init(&activation, &run->context, policy, inputs, policy_mutation_role(mutation));
     Value value = activation_run(&activation, &mutation->expression);
     if (cel_is_error(value)) {
-        target.cause = activation.over_budget ? POLICY_ERROR_BUDGET : POLICY_ERROR_EXPRESSION;
+        target.cause = activation_error_cause(&activation);
         target.error = cel_error_text(value);
     } else {
         policy->type->dialect->apply_mutation(mutation, value, &target);
@@ -70,6 +70,16 @@ static bool run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
 
 // ---- One policy ----
 
+// False if the dialect has found an error, which undoes the policy's mutations.
+static bool finish_mutations(EvalRun *run, MatchedBinding *matched, const EvalInputs *inputs) {
+    const PolicyDialect *dialect = matched->policy->type->dialect;
+    Evaluation evaluation = {&run->context, matched, *inputs};
+    bool stands = !dialect->finish_mutations || dialect->finish_mutations(&evaluation);
+    for (size_t i = 0; i < evaluation.results.len; i++)
+        run_record(run, matched, evaluation.results.items[i]);
+    return stands;
+}
+
 // In most dialects a mutation that fails is skipped, and those after it still run.
 static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *inputs) {
     EvalRun *run = pass->run;
@@ -83,10 +93,13 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
             matched->policy->type->dialect->mutates_all_or_nothing)
             return;
     }
+    bool has_errors = run->results.len > result_count;
+    if (!finish_mutations(run, matched, inputs))
+        return;
     before = without_nil_lists(run, before);
     Value after = without_nil_lists(run, inputs->object);
     if (is_over(pass) || value_equal(before, after)) {
-        if (run->results.len == result_count)
+        if (!has_errors)
             run_record(run, matched, (PolicyResult){.outcome = POLICY_OUTCOME_PASS});
         return;
     }

@@ -7,6 +7,7 @@
 typedef struct {
     Arena *arena;
     bool is_custom;
+    bool is_plain; // SCHEMA_MERGE_PLAIN
 } SchemaMerger;
 
 static Value merge(const SchemaMerger *merger, const SchemaType *type, Value old, Value patch);
@@ -77,7 +78,7 @@ static Value merge_members(const SchemaMerger *merger, const SchemaType *type, V
 // Converts a part of the patch that replaces what the object had.
 static Value as_written(const SchemaMerger *merger, const SchemaType *type, Value patch) {
     if (value_same(patch, NIL_LIST))
-        return value_null();
+        return merger->is_plain ? value_list(NULL, 0) : value_null();
     if (patch.kind != VALUE_LIST)
         return merge_members(merger, type, NO_VALUE, patch);
     ListEdit edit = {merger->arena, patch};
@@ -87,14 +88,27 @@ static Value as_written(const SchemaMerger *merger, const SchemaType *type, Valu
     return edit_list_result(&edit);
 }
 
+// Indexes the items of `list`, and in *repeated those whose key an earlier item has.
+static bool index_items(Arena *arena, const SchemaType *type, Value list, ItemIndex *all,
+                        ItemIndex *repeated) {
+    ListBuilder repeats = {.arena = arena};
+    if (!items_index(arena, type, list, all))
+        return false;
+    for (size_t i = 0; i < list.len; i++)
+        if (!items_add_next(all))
+            list_add(&repeats, list.items[i]);
+    return items_index_all(arena, type, list_finish(&repeats), repeated);
+}
+
 // The patch's items keep the patch's order. Each is preceded by the items that only the object has,
-// up to the next item of both lists that has yet to be written.
+// up to the next item of both lists that has yet to be written. Several items of the object
+// that have the key of an item of the patch are replaced by that item, and not merged with it.
 static Value merge_items(const SchemaMerger *merger, const SchemaType *type, Value old,
                          Value patch) {
     Arena *arena = merger->arena;
-    ItemIndex in_old, in_patch;
+    ItemIndex in_old, repeated, in_patch;
     Value *partners = ARENA_RAW(arena, Value, patch.len);
-    if (!partners || !items_index_all(arena, type, old, &in_old) ||
+    if (!partners || !index_items(arena, type, old, &in_old, &repeated) ||
         !items_index_all(arena, type, patch, &in_patch))
         return NO_VALUE;
     for (size_t i = 0; i < patch.len; i++)
@@ -113,8 +127,11 @@ static Value merge_items(const SchemaMerger *merger, const SchemaType *type, Val
             if (!value_exists(items_find(&in_patch, item)))
                 list_add(&out, item);
         }
-        if (i < patch.len)
-            list_add(&out, merge(merger, type->items, partners[i], patch.items[i]));
+        if (i == patch.len)
+            break;
+        bool is_repeated = value_exists(items_find(&repeated, patch.items[i]));
+        list_add(&out,
+                 merge(merger, type->items, is_repeated ? NO_VALUE : partners[i], patch.items[i]));
     }
 
     Value merged = list_finish(&out);
@@ -137,6 +154,11 @@ static Value merge(const SchemaMerger *merger, const SchemaType *type, Value old
 
 bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch, Value *out,
                   Diag *diag) {
+    return schema_merge_with(arena, schema, object, patch, 0, out, diag);
+}
+
+bool schema_merge_with(Arena *arena, const Schema *schema, Value object, Value patch,
+                       unsigned flags, Value *out, Diag *diag) {
     if (schema->root->unpublished) {
         Gvk gvk = gvk_of(object);
         return diag_fail(diag, NO_SPAN,
@@ -149,8 +171,9 @@ bool schema_merge(Arena *arena, const Schema *schema, Value object, Value patch,
     edit_member(&edit, value_cstr("apiVersion"), value_field(patch, "apiVersion"), NO_VALUE);
     edit_member(&edit, value_cstr("kind"), value_field(patch, "kind"), NO_VALUE);
     patch = edit_map_result(&edit);
-    if (!type_check_for_merge(arena, schema, object, patch, diag))
+    if (!type_check_for_merge(arena, schema, object, patch, flags, diag))
         return false;
-    *out = merge(&(SchemaMerger){arena, !schema->go_type}, schema->root, object, patch);
+    SchemaMerger merger = {arena, !schema->go_type, flags & SCHEMA_MERGE_PLAIN};
+    *out = merge(&merger, schema->root, object, patch);
     return !arena->exhausted || diag_no_memory(diag);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     Arena *arena;
     NewerFields *newer; // NULL when checking the object, whose Go structs may have any field
+    bool allows_duplicates;
     Buf errors;         // each after "\n  "
     size_t error_count;
 } TypeChecker;
@@ -123,7 +124,7 @@ static void check_items(TypeChecker *checker, const SchemaType *type, Value list
         SchemaPath step = {path, type, .index = i, .item = list.items[i]};
         if (has_identities && !check_identity(checker, &step))
             return;
-        if (has_identities && !items_add_next(&seen)) {
+        if (has_identities && !items_add_next(&seen) && !checker->allows_duplicates) {
             Buf *text = start_error(checker, path);
             buf_add_cstr(text, "duplicate entries for key ");
             go_format_item_key(text, type, step.item);
@@ -188,16 +189,18 @@ static void list_atomics(Buf *out, const SchemaType *type, Value value, const Sc
 }
 
 bool type_check_for_merge(Arena *arena, const Schema *schema, Value object, Value patch,
-                          Diag *diag) {
+                          unsigned flags, Diag *diag) {
     NewerFields newer = {.arena = arena, .schema = schema, .root = schema->root, .object = object};
     if (!fits((TypeChecker){arena, &newer}, schema, patch, "patch", diag))
         return false;
     Buf atomics = buf_in(arena);
-    list_atomics(&atomics, schema->root, patch, NULL);
+    if (!(flags & SCHEMA_MERGE_ATOMICS))
+        list_atomics(&atomics, schema->root, patch, NULL);
     if (atomics.len > 0)
         return diag_fail(
             diag, NO_SPAN,
             "invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: %.*s",
             STR_ARG(str_skip(buf_str(&atomics), strlen(", "))));
-    return fits((TypeChecker){arena}, schema, object, "original", diag);
+    TypeChecker checker = {arena, .allows_duplicates = flags & SCHEMA_MERGE_PLAIN};
+    return fits(checker, schema, object, "original", diag);
 }

@@ -5,6 +5,6 @@
 
 // Checks, in the API server's order, that the patch fits the schema, that it names nothing atomic,
 // and that the object fits the schema. On success, the items of each set or keyed list in the patch
-// and the object have distinct keys.
+// and the object have distinct keys, unless `flags`, which are SchemaMergeFlags, allow otherwise.
 MUST_USE bool type_check_for_merge(Arena *arena, const Schema *schema, Value object, Value patch,
-                                   Diag *diag);
+                                   unsigned flags, Diag *diag);

@@ -10,7 +10,8 @@
 // ---- read.c: what the readers of all kinds share ----
 
 extern const DocSchema kyverno_switch; // a map with one field, `enabled`
-extern const DocSchema kyverno_match_constraints, kyverno_webhook_configuration;
+extern const DocSchema kyverno_match_constraints, kyverno_target_constraints,
+    kyverno_webhook_configuration, kyverno_variable;
 
 // Checks the apiVersion, the metadata, and the document's `spec` against `spec`.
 MUST_USE bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema *spec);
@@ -22,6 +23,28 @@ bool kyverno_is_enabled(Node document, const char *name, bool by_default);
 // evaluation switches. It compiles nothing.
 MUST_USE bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out);
 
+// ---- copies.c ----
+
+extern const DocSchema kyverno_pod_controllers_schema;
+
+// Adds the policy and its copies for workloads, each with `binding`. `started` has compiled nothing
+// yet: `compile` reads the expressions, once for each of them.
+MUST_USE bool kyverno_add_with_copies(const PolicyDraft *started, PolicyBinding binding,
+                                      bool (*compile)(PolicyDraft *draft));
+
+// ---- annotations.c ----
+
+// Adds a result for each auditAnnotation that is not empty. If one has an error, this adds only
+// that error and returns false.
+bool kyverno_add_annotations(Evaluation *evaluation, Activation *activation);
+
+// ---- wording.c ----
+
+Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause);
+void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
+                         Verdict *verdict);
+Str kyverno_word_warning(Arena *arena, const PolicyResult *result);
+
 // ---- environment.c ----
 
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type);
@@ -30,5 +53,10 @@ const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type)
 
 MUST_USE bool kyverno_read_validating(PolicyReader *reader, Node document);
 bool kyverno_validate(Evaluation *evaluation);
+
+MUST_USE bool kyverno_read_mutating(PolicyReader *reader, Node document);
+void kyverno_apply_mutation(const PolicyMutation *mutation, Value value,
+                            PolicyMutationTarget *target);
+bool kyverno_finish_mutations(Evaluation *evaluation);
 
 MUST_USE bool kyverno_read_exception(PolicyReader *reader, Node document);

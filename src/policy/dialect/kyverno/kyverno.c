@@ -1,5 +1,7 @@
 #include "policy/dialect/kyverno/internal.h"
 
+#include "base/suggest.h"
+
 // clang-format off
 static const PolicyDocumentType types[] = {
     {&kyverno_dialect, "ValidatingPolicy", "validatingpolicies", POLICY_VALIDATING},
@@ -24,65 +26,102 @@ static const struct {
     bool (*evaluate)(Evaluation *evaluation);
 } kinds[POLICY_KIND_COUNT] = {
     [POLICY_VALIDATING] = {kyverno_read_validating, kyverno_validate},
-
-    [POLICY_MUTATING] = {NULL},
+    [POLICY_MUTATING] = {kyverno_read_mutating},
 
     [POLICY_GENERATING] = {NULL},
     [POLICY_DELETING] = {NULL},
 };
 
+// Kyverno's kinds that usher knows of and does not run.
+static const struct {
+    const char *kinds, *problem, *fix;
+} refused[] = {
+    {"ImageValidatingPolicy NamespacedImageValidatingPolicy",
+     "it verifies images, and usher does not reach registries yet",
+     "keep Kyverno for this policy until usher verifies images"},
+    {"GlobalContextEntry", "usher has no global context",
+     "read Kubernetes objects with resource.Get or resource.List, which usher caches; put other "
+     "data in a ConfigMap"},
+};
+
+// A document of one of these kinds counts in any of Kyverno's groups, so that a wrong group gets
+// its own error. The group kyverno.io has another kind that is called PolicyException.
 static bool claims(Gvk kind) {
-    return str_is(kind.group, KYVERNO_GROUP);
+    if (str_is(kind.group, KYVERNO_GROUP))
+        return true;
+    if (!str_contains(kind.group, STR("kyverno")))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (str_is(kind.kind, types[i].name) && !types[i].is_exception)
+            return true;
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        if (str_is_one_of(kind.kind, refused[i].kinds))
+            return true;
+    return false;
+}
+
+// A misspelt kind is an error that no flag skips. Any other may be of a newer Kyverno.
+static bool refuse_kind(Node kind, Diag *diag) {
+    Str name = value_str(kind.value);
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        if (str_is_one_of(name, refused[i].kinds))
+            return policy_unsupported(diag, kind.span, refused[i].fix, "%s", refused[i].problem);
+    if (str_is_one_of(name, "ClusterPolicy Policy")) {
+        diag_set_fix(diag, "use the apiVersion kyverno.io/v1");
+        return diag_fail(diag, kind.span, KYVERNO_GROUP " has no kind '%.*s'", STR_ARG(name));
+    }
+    Suggestion nearest = {name};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        suggest_offer(&nearest, str_from(types[i].name));
+    if (name.len == 0 || suggest_as_fix(&nearest, diag))
+        return diag_fail(diag, kind.span, KYVERNO_GROUP " has no kind '%.*s'", STR_ARG(name));
+    return policy_unsupported(diag, kind.span, "keep Kyverno for it, or try a newer usher",
+                              "usher does not know this kind");
 }
 
 static bool read_document(PolicyReader *reader, Node document) {
     const PolicyDocumentType *type = policy_document_type_of(document.value);
     if (!type || !kinds[type->kind].read)
-        return policy_unsupported(reader->diag, node_field(document, "kind").span, "",
-                                  "usher does not run this kind");
+        return refuse_kind(node_field(document, "kind"), reader->diag);
     return type->is_exception ? kyverno_read_exception(reader, document)
                               : kinds[type->kind].read(reader, document);
+}
+
+static const ExpressionEnvironment *standalone_environment(void) {
+    return kyverno_environment(policy_document_type(&kyverno_dialect, POLICY_VALIDATING, false));
 }
 
 static bool evaluate(Evaluation *evaluation) {
     return kinds[evaluation->matched->policy->kind].evaluate(evaluation);
 }
 
+// The failurePolicy has no say over an error in a validation. The table under "Errors" in
+// docs/kyverno.md says the same for users.
 static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
     (void)context;
-    return result->source.policy->bindings[0].actions;
-}
-
-static Str word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause) {
-    (void)matched;
-    return str_concat(arena, STR("failed to load context: "), cause);
-}
-
-static Str word_warning(Arena *arena, const PolicyResult *result) {
-    return str_format(arena, "Policy %.*s %s: %.*s", STR_ARG(result->policy),
-                      result->outcome == POLICY_OUTCOME_FAIL ? "failed" : "error",
-                      STR_ARG(result->message));
-}
-
-static void word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
-                        Verdict *verdict) {
-    (void)request;
-    verdict->code = 400;
-    verdict->denied_by = first->policy;
-    verdict->message = word_warning(arena, first);
+    const Policy *policy = result->source.policy;
+    if (policy->kind == POLICY_MUTATING)
+        return policy->fails_closed ? ACTION_DENY : 0;
+    bool is_in_matching =
+        result->rule_type == POLICY_RULE_CONDITION || result->cause == POLICY_ERROR_CONFIGURATION;
+    return is_in_matching && !policy->fails_closed ? 0 : policy->bindings[0].actions;
 }
 
 const PolicyDialect kyverno_dialect = {
     .engine = "Kyverno",
     .exclusions = &kyverno_exclusions,
+    .name = "kyverno",
+    .standalone_environment = standalone_environment,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,
     .read = read_document,
     .evaluate = evaluate,
     .actions_for = actions_for,
+    .apply_mutation = kyverno_apply_mutation,
     .mutates_all_or_nothing = true,
-    .word_configuration_error = word_configuration_error,
-    .word_denial = word_denial,
-    .word_warning = word_warning,
+    .finish_mutations = kyverno_finish_mutations,
+    .word_configuration_error = kyverno_word_configuration_error,
+    .word_denial = kyverno_word_denial,
+    .word_warning = kyverno_word_warning,
 };

@@ -1,35 +1,121 @@
 // ValidatingPolicy and NamespacedValidatingPolicy.
 #include "policy/dialect/kyverno/internal.h"
 
-#include "policy/eval/validate.h"
+// ---- Reading ----
 
 // clang-format off
+static const DocSchema evaluation_schema = {VALUE_MAP, DOC_FIELDS(
+    {"admission", &kyverno_switch}, {"background", &kyverno_switch}, {"mode", &doc_string})};
+
+static const DocSchema autogen_schema = {VALUE_MAP, DOC_FIELDS(
+    {"podControllers", &kyverno_pod_controllers_schema},
+    {"validatingAdmissionPolicy", &kyverno_switch})};
+
 static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"matchConstraints", &kyverno_match_constraints, DOC_REQUIRED},
     {"matchConditions", DOC_LIST(&doc_lax_condition)},
-    {"variables", DOC_LIST(&doc_variable)},
+    {"variables", DOC_LIST(&kyverno_variable)},
     {"validations", DOC_LIST(&doc_lax_validation)},
     {"auditAnnotations", DOC_LIST(&doc_lax_audit_annotation)},
     {"validationActions", DOC_LIST(DOC_ENUM("Deny", "Warn", "Audit"))},
     {"failurePolicy", DOC_ENUM("Fail", "Ignore")},
     {"webhookConfiguration", &kyverno_webhook_configuration},
-    {"evaluation"}, {"autogen"})};
+    {"evaluation", &evaluation_schema},
+    {"autogen", &autogen_schema})};
 // clang-format on
 
+// Kyverno does not trim a message, and has a default of its own.
+static bool compile(PolicyDraft *draft) {
+    Node spec = node_field(draft->policy.document, "spec");
+    Node validations = node_field(spec, "validations");
+    if (!policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) ||
+        !policy_draft_read_variables(draft, node_field(spec, "variables")) ||
+        !policy_draft_read_validations(draft, validations))
+        return false;
+    for (size_t i = 0; i < draft->policy.validations.len; i++)
+        draft->policy.validations.items[i].message = expression_rewrite(
+            &draft->compiler, ROLE_MESSAGE, value_text(validations.value.items[i], "message"));
+    return policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
+}
+
 bool kyverno_read_validating(PolicyReader *reader, Node document) {
-    Node spec = node_field(document, "spec");
-    PolicyBinding binding = {.actions =
-                                 policy_read_actions(value_field(spec.value, "validationActions"))};
+    Value actions = value_path(document.value, "spec.validationActions");
     PolicyDraft draft;
     return kyverno_check_document(reader, document, &spec_schema) &&
            kyverno_start_policy(reader, document, &draft) &&
-           policy_draft_read_conditions(&draft, node_field(spec, "matchConditions")) &&
-           policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
-           policy_draft_read_validations(&draft, node_field(spec, "validations")) &&
-           policy_draft_read_audit_annotations(&draft, node_field(spec, "auditAnnotations")) &&
-           policy_draft_add_bound(&draft, binding);
+           kyverno_add_with_copies(&draft, (PolicyBinding){.actions = policy_read_actions(actions)},
+                                   compile);
+}
+
+// ---- Evaluating ----
+
+static void add_error(Evaluation *evaluation, const char *lead, PolicyResult error) {
+    error.message = str_concat(evaluation->context->arena, str_from(lead), error.message);
+    evaluation_add(evaluation, error);
+}
+
+static Str message_of(const Evaluation *evaluation, Activation *activation, size_t index) {
+    Arena *arena = evaluation->context->arena;
+    const PolicyValidation *validation = &activation->policy->validations.items[index];
+    Str message = validation->message;
+    if (validation->message_expression.program) {
+        Value value = activation_run(activation, &validation->message_expression);
+        message = value_str(value);
+        evaluation_notify(evaluation, POLICY_EVENT_MESSAGE, index, value, message.len > 0);
+        if (cel_is_error(value))
+            return str_concat(arena, STR("failed to evaluate message expression: "),
+                              cel_error_text(value));
+    }
+    return message.len > 0
+               ? message
+               : str_format(arena, "CEL expression validation failed at index %zu", index);
+}
+
+// Stops at the first validation that is false or has an error, and gives what came of that one.
+static PolicyOutcome run_validations(Evaluation *evaluation, Activation *activation) {
+    const Policy *policy = activation->policy;
+    for (size_t i = 0; i < policy->validations.len; i++) {
+        Value value = activation_run(activation, &policy->validations.items[i].expression);
+        evaluation_notify(evaluation, POLICY_EVENT_VALIDATION, i, value, value_is_true(value));
+        if (cel_is_error(value)) {
+            add_error(evaluation, "error: ",
+                      policy_error(activation_error_cause(activation), POLICY_RULE_VALIDATION, i,
+                                   cel_error_text(value)));
+            return POLICY_OUTCOME_ERROR;
+        }
+        if (value_is_true(value))
+            continue;
+        evaluation_add(evaluation,
+                       (PolicyResult){.outcome = POLICY_OUTCOME_FAIL,
+                                      .rule_type = POLICY_RULE_VALIDATION,
+                                      .rule = i,
+                                      .message = message_of(evaluation, activation, i)});
+        return POLICY_OUTCOME_FAIL;
+    }
+    return POLICY_OUTCOME_PASS;
 }
 
 bool kyverno_validate(Evaluation *evaluation) {
-    return validate_as_api_server(evaluation);
+    const Policy *policy = evaluation->matched->policy;
+    ConditionsResult conditions =
+        matched_binding_conditions(evaluation->context, evaluation->matched, &evaluation->inputs);
+    if (!conditions.hold) {
+        // An error that is ignored is still recorded, except where every result would be audited.
+        if (!conditions.cause || (!policy->fails_closed && policy->skips_admission))
+            return false;
+        add_error(evaluation, "failed to load context: ",
+                  policy_error(conditions.cause, POLICY_RULE_CONDITION, conditions.deciding,
+                               conditions.error));
+        return true;
+    }
+    Activation activation;
+    activation_init(&activation, evaluation->context, policy, &evaluation->inputs, ROLE_VALIDATION);
+    PolicyOutcome outcome = run_validations(evaluation, &activation);
+    if (outcome == POLICY_OUTCOME_ERROR || kyverno_add_annotations(evaluation, &activation))
+        return true;
+    // A policy gives one result, and the error of an annotation must not hide a failure.
+    PolicyResult error = evaluation->results.items[--evaluation->results.len];
+    if (outcome == POLICY_OUTCOME_PASS)
+        add_error(evaluation, "failed to load context: ", error);
+    return true;
 }

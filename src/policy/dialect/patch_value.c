@@ -1,4 +1,4 @@
-#include "policy/dialect/native/patch_value.h"
+#include "policy/dialect/patch_value.h"
 
 #include "base/utf8.h"
 #include "cel/lib/mutation.h"

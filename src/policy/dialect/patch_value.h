@@ -1,4 +1,4 @@
-// policy/dialect/native/patch_value.h: turns the value of a mutation's expression into JSON, and
+// policy/dialect/patch_value.h: turns the value of a mutation's expression into JSON, and
 // refuses what the API server refuses. Both functions give a JSON tree in the arena, or else a CEL
 // error with the API server's text.
 //

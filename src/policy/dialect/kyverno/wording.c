@@ -1,0 +1,53 @@
+// Results in Kyverno's words: the Status of a denial, and warnings.
+#include "policy/dialect/kyverno/internal.h"
+
+#include "base/utf8.h"
+#include "k8s/object.h"
+
+// Kyverno's reply has no code and no reason, and the API server then answers with this code.
+#define DENIAL_CODE 400
+
+Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause) {
+    (void)matched;
+    return str_concat(arena, STR("failed to execute matching: "), cause);
+}
+
+// Kyverno leaves out the namespace of a Namespaced policy.
+static void add_result(Buf *out, const PolicyResult *result) {
+    const char *lead = result->outcome == POLICY_OUTCOME_FAIL ? " failed: " : " error: ";
+    if (result->kind == POLICY_MUTATING)
+        lead = result->cause == POLICY_ERROR_CONFIGURATION ? ": " : ": failed to evaluate policy: ";
+    buf_printf(out, "Policy %.*s%s", STR_ARG(object_name(result->source.policy->document.value)),
+               lead);
+    buf_add(out, result->message);
+}
+
+void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
+                         Verdict *verdict) {
+    bool is_mutating = first->kind == POLICY_MUTATING;
+    Buf text = buf_in(arena);
+    if (is_mutating)
+        buf_printf(&text, "Resource: %.*s/%.*s, Kind: %.*s, Errors: [",
+                   STR_ARG(request->namespace_name), STR_ARG(request->name),
+                   STR_ARG(request->kind.kind));
+    for (const PolicyResult *result = first; result; result = verdict_next_denial(verdict, result)) {
+        if (result != first)
+            buf_add_cstr(&text, is_mutating ? " " : "; ");
+        add_result(&text, result);
+    }
+    buf_add_cstr(&text, is_mutating ? "]" : "");
+    verdict->code = DENIAL_CODE;
+    verdict->denied_by = first->policy;
+    verdict->message = buf_str(&text);
+}
+
+// The API server drops a warning that has a line break, and YAML's `>` and `|` end a message with
+// one. Kyverno loses such a warning, and usher puts it on one line.
+Str kyverno_word_warning(Arena *arena, const PolicyResult *result) {
+    Buf text = buf_in(arena);
+    add_result(&text, result);
+    for (size_t i = 0; i < buf_str(&text).len; i++)
+        if ((unsigned char)text.ptr[i] < ' ')
+            text.ptr[i] = ' ';
+    return utf8_trim(buf_str(&text));
+}
