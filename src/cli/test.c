@@ -12,7 +12,7 @@ typedef enum {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_JUNIT,
-} TestFormat;
+} OutputFormat;
 
 static const char *const format_names[] = {"text", "json", "junit", NULL};
 
@@ -21,6 +21,8 @@ static const Flag run_flags[] = {
     {"run", 0, "REGEX", "Run only the tests whose name has a match"},
     {"require-coverage", 0, NULL, "Fail unless the tests make every validation fail and every "
                                   "mutation change an object"},
+    {"skip-unsupported", 0, NULL, "Leave out, with a warning, each policy of another engine that "
+                                  "usher cannot run, and skip that engine's tests of it"},
     {NULL},
 };
 
@@ -61,10 +63,12 @@ static bool read_options(const Args *args, TestOptions *out, Diag *diag) {
 
 // A run with no tests must not look like a run in which all tests passed.
 static void fail_if_no_test_ran(const Args *args, const StrVec *paths, TestResults *results) {
-    if (results->tests.len)
+    if (results->tests.len > results->counts[TEST_SKIPPED])
         return;
     Diag diag = {0};
-    if (results->left_out) {
+    if (results->tests.len) {
+        diag_set(&diag, NO_SPAN, "every test was skipped");
+    } else if (results->left_out) {
         diag_set(&diag, NO_SPAN, "no test's name matches --run '%s'",
                  args_text(args, "run", "").ptr);
         diag_set_fix(&diag, "'usher test --verbose' lists them");
@@ -74,7 +78,7 @@ static void fail_if_no_test_ran(const Args *args, const StrVec *paths, TestResul
         diag_set_fix(&diag, "a test file starts with `apiVersion: usher.internal/v1` and "
                             "`kind: PolicyTest`");
     }
-    runner_report_error(results, paths->items[0], &diag);
+    test_report_error(results, paths->items[0], &diag);
 }
 
 static ExitStatus status_of(const TestResults *results) {

@@ -51,11 +51,13 @@ typedef struct {
     Str message; // as written, or else a default that quotes the expression
     Str reason;
     int code;
+    Span span; // of the whole item, in the user's file
 } PolicyValidation;
 
 typedef struct {
     bool is_json_patch; // else an ApplyConfiguration
     Expression expression;
+    Span span; // of the whole item, in the user's file
 } PolicyMutation;
 
 static inline ExpressionRole policy_mutation_role(const PolicyMutation *mutation) {

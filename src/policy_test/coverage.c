@@ -10,6 +10,11 @@ static size_t rule_count(const Policy *policy) {
     return policy->kind == POLICY_MUTATING ? policy->mutations.len : policy->validations.len;
 }
 
+static Span rule_span(const Policy *policy, size_t index) {
+    return policy->kind == POLICY_MUTATING ? policy->mutations.items[index].span
+                                           : policy->validations.items[index].span;
+}
+
 static Value address_of(const Policy *policy) {
     return value_int((int64_t)(intptr_t)policy);
 }
@@ -20,11 +25,13 @@ static Str file_of(const Policy *policy) {
 }
 
 // The source name of a built-in pack is not a path, so it cannot always be resolved to a file.
+// The place of the first rule tells the parts of a document apart, and a copy for workloads has
+// that of its original.
 static Value identity_of(Arena *arena, const Policy *policy) {
     const char *name = str_chars(str_copy(arena, file_of(policy)));
     char *real = realpath(name, NULL);
-    Str identity = str_format(arena, "%d %zu %.*s %s", (int)policy->kind, rule_count(policy),
-                              STR_ARG(policy->name), real ? real : name);
+    Str identity = str_format(arena, "%d %zu %zu %.*s %s", (int)policy->kind, rule_count(policy),
+                              rule_span(policy, 0).start, STR_ARG(policy->key), real ? real : name);
     free(real);
     return value_string(identity);
 }
@@ -33,10 +40,8 @@ static bool add_rules(Coverage *coverage, const Policy *policy) {
     Arena *arena = coverage->arena;
     CoverageRule rule = {str_copy(arena, policy->name), str_copy(arena, file_of(policy)),
                          .is_mutation = policy->kind == POLICY_MUTATING};
-    Node list = node_path(policy->document,
-                          policy->kind == POLICY_MUTATING ? "spec.mutations" : "spec.validations");
     for (; rule.index < rule_count(policy); rule.index++) {
-        rule.line = span_position(node_at(list, rule.index).span).line;
+        rule.line = span_position(rule_span(policy, rule.index)).line;
         if (!VEC_PUSH(arena, &coverage->rules, rule))
             return false;
     }
@@ -46,6 +51,8 @@ static bool add_rules(Coverage *coverage, const Policy *policy) {
 bool coverage_add(Coverage *coverage, const PolicySet *set) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
+        if (rule_count(policy) == 0)
+            continue;
         Value identity = identity_of(coverage->arena, policy);
         Value first = map_find(&coverage->by_identity, identity);
         if (!value_exists(first)) {
@@ -61,7 +68,8 @@ bool coverage_add(Coverage *coverage, const PolicySet *set) {
 
 void coverage_observe(void *coverage, const PolicyEvent *event) {
     const Coverage *self = coverage;
-    if (event->type != POLICY_EVENT_VALIDATION && event->type != POLICY_EVENT_MUTATION)
+    if ((event->type != POLICY_EVENT_VALIDATION && event->type != POLICY_EVENT_MUTATION) ||
+        event->index >= rule_count(event->policy))
         return;
     Value first = map_find(&self->by_address, address_of(event->policy));
     CoverageRule *rule = &self->rules.items[(size_t)first.integer + event->index];

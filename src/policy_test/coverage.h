@@ -1,6 +1,6 @@
 // policy_test/coverage.h: records which validations and mutations the tests have reached and
 // triggered. A policy counts once, even if several suites load it by different paths or with
-// different settings.
+// different settings. Its copies for workloads count as the policy itself.
 #pragma once
 
 #include "data/build.h"

@@ -2,54 +2,23 @@
 
 #include "base/utf8.h"
 #include "data/build.h"
-#include "data/diff.h"
 #include "policy_test/field_path.h"
 #include "policy_test/request.h"
-#include "report/changes.h"
 
-#define LEGEND " (- expected, + actual)"
-
-// A failed allocation marks the arena as exhausted, which expect_check tests at the end.
+// A failed allocation marks the arena as exhausted, which test_run_end looks for.
 typedef struct {
     Arena *arena;
     Node expect;
     const PreviewResult *result;
-    TestFailureVec *failures;
+    TestFailures *failures;
 } TestComparison;
-
-PRINTF_LIKE(4, 5)
-static void add_failure(const TestComparison *c, Node at, Str details, const char *format, ...) {
-    Buf raw = buf_in(c->arena), summary = buf_in(c->arena);
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&raw, format, args);
-    va_end(args);
-    utf8_add_printable(&summary, buf_str(&raw));
-    (void)VEC_PUSH(c->arena, c->failures,
-                   (TestFailure){span_position(at.key_span).line, buf_str(&summary), details});
-}
-
-static Str indented(Arena *arena, Str text) {
-    Buf out = buf_in(arena);
-    for (Str line; str_next_part(&text, '\n', &line);) {
-        buf_add_cstr(&out, "  ");
-        utf8_add_printable(&out, line);
-        buf_add_char(&out, '\n');
-    }
-    return buf_str(&out);
-}
-
-static Str difference(Arena *arena, Value expected, Value actual) {
-    Buf out = buf_in(arena);
-    changes_write(&out, arena, expected, diff_patch(arena, expected, actual));
-    return buf_str(&out);
-}
 
 static void add_value_failure(const TestComparison *c, const char *key, Value expected,
                               Value actual) {
-    Str details = difference(c->arena, MAP_OF(c->arena, FIELD(key, expected)),
-                             MAP_OF(c->arena, FIELD(key, actual)));
-    add_failure(c, node_field(c->expect, key), details, "unexpected %s" LEGEND, key);
+    Str details = test_difference(c->arena, MAP_OF(c->arena, FIELD(key, expected)),
+                                  MAP_OF(c->arena, FIELD(key, actual)));
+    test_failure_add(c->failures, node_field(c->expect, key), details, "unexpected %s" TEST_LEGEND,
+                     key);
 }
 
 // ---- The verdict ----
@@ -60,18 +29,18 @@ static bool check_errors(const TestComparison *c) {
     const Verdict *verdict = &c->result->verdict;
     Node wanted = node_field(c->expect, "error");
     Str part = value_str(wanted.value);
-    size_t before = c->failures->len, errors = 0;
+    size_t before = c->failures->list.len, errors = 0;
     PolicySummary summary;
     for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
         errors += summary.error.len > 0;
         if (summary.error.len && !(part.len && str_contains(summary.error, part)))
-            add_failure(c, wanted, indented(c->arena, summary.error), "the policy '%.*s' had %s",
-                        STR_ARG(summary.policy),
-                        part.len ? "another error than expected" : "an error");
+            test_failure_add(c->failures, wanted, test_indented(c->arena, summary.error),
+                             "the policy '%.*s' had %s", STR_ARG(summary.policy),
+                             part.len ? "another error than expected" : "an error");
     }
     if (part.len && errors == 0)
-        add_failure(c, wanted, STR(""), "expected an error, but no policy had one");
-    return c->failures->len == before;
+        test_failure_add(c->failures, wanted, STR(""), "expected an error, but no policy had one");
+    return c->failures->list.len == before;
 }
 
 static bool check_match(const TestComparison *c) {
@@ -81,15 +50,16 @@ static bool check_match(const TestComparison *c) {
     if (is_wanted == (verdict->results.len > 0))
         return true;
     if (!is_wanted)
-        add_failure(c, matched, STR(""), "expected no policy to match, but '%.*s' did",
-                    STR_ARG(verdict->results.items[0].policy));
+        test_failure_add(c->failures, matched, STR(""),
+                         "expected no policy to match, but '%.*s' did",
+                         STR_ARG(verdict->results.items[0].policy));
     else if (!verdict->allowed)
-        add_failure(c, matched, indented(c->arena, verdict->message),
-                    "the request was refused before any policy saw it");
+        test_failure_add(c->failures, matched, test_indented(c->arena, verdict->message),
+                         "the request was refused before any policy saw it");
     else
-        add_failure(c, matched,
-                    STR("  --trace says why; if that is right, expect `matched: false`\n"),
-                    "no policy matched the request");
+        test_failure_add(c->failures, matched,
+                         STR("  --trace says why; if that is right, expect `matched: false`\n"),
+                         "no policy matched the request");
     return false;
 }
 
@@ -98,13 +68,14 @@ static bool check_allowed(const TestComparison *c) {
     if (verdict->allowed != suite_expects_denial(c->expect))
         return true;
     Buf said = buf_in(c->arena);
-    buf_add(&said, indented(c->arena, verdict->message));
+    buf_add(&said, test_indented(c->arena, verdict->message));
     for (size_t i = 0; i < verdict->warnings.len; i++)
-        buf_add(&said, indented(c->arena, str_concat(c->arena, STR("warning: "),
-                                                     verdict->warnings.items[i])));
-    add_failure(c, node_field(c->expect, "allowed"), buf_str(&said),
-                "expected the request to be %s",
-                verdict->allowed ? "denied, but it was allowed" : "allowed, but it was denied");
+        buf_add(&said, test_indented(c->arena, str_concat(c->arena, STR("warning: "),
+                                                          verdict->warnings.items[i])));
+    test_failure_add(c->failures, node_field(c->expect, "allowed"), buf_str(&said),
+                     "expected the request to be %s",
+                     verdict->allowed ? "denied, but it was allowed"
+                                      : "allowed, but it was denied");
     return false;
 }
 
@@ -127,9 +98,9 @@ static void check_parts(const TestComparison *c, const char *key, bool wanted) {
     for (size_t i = 0; i < suite_count(parts); i++) {
         Node part = suite_item(parts, i);
         if (str_contains(message, value_str(part.value)) != wanted)
-            add_failure(c, part, indented(c->arena, message),
-                        "expected the message %sto contain '%.*s'", wanted ? "" : "not ",
-                        STR_ARG(value_str(part.value)));
+            test_failure_add(c->failures, part, test_indented(c->arena, message),
+                             "expected the message %sto contain '%.*s'", wanted ? "" : "not ",
+                             STR_ARG(value_str(part.value)));
     }
 }
 
@@ -199,16 +170,16 @@ static void check_field(const TestComparison *c, Str text, const FieldPath *path
     if (is_followed && (value_exists(wanted) ? value_equal(wanted, found) : !value_is_set(found)))
         return;
     if (!is_followed || !field_path_set(c->arena, path, wanted, &corrected, &why)) {
-        add_failure(c, at, indented(c->arena, str_from(why.fix)), "there is no %.*s: %s",
-                    STR_ARG(text), why.message);
+        test_failure_add(c->failures, at, test_indented(c->arena, str_from(why.fix)),
+                         "there is no %.*s: %s", STR_ARG(text), why.message);
         return;
     }
-    Str details = difference(c->arena, corrected, object);
+    Str details = test_difference(c->arena, corrected, object);
     if (is_only_assumed(c, path, wanted))
         details = str_concat(c->arena, details,
                              STR("  a cluster would fill that in, but `fields` sees only what was "
                                  "sent or mutated\n"));
-    add_failure(c, at, details, "unexpected %.*s" LEGEND, STR_ARG(text));
+    test_failure_add(c->failures, at, details, "unexpected %.*s" TEST_LEGEND, STR_ARG(text));
 }
 
 static bool check_fields(const TestComparison *c, Diag *diag) {
@@ -233,8 +204,9 @@ static bool check_whole(const TestComparison *c, const TestSuite *suite, Diag *d
     if (!test_request_read_object(c->arena, suite, written, &wanted, diag))
         return false;
     if (!value_equal(wanted.value, c->result->object))
-        add_failure(c, written, difference(c->arena, wanted.value, c->result->object),
-                    "unexpected object" LEGEND);
+        test_failure_add(c->failures, written,
+                         test_difference(c->arena, wanted.value, c->result->object),
+                         "unexpected object" TEST_LEGEND);
     return true;
 }
 
@@ -242,17 +214,20 @@ static void check_unchanged(const TestComparison *c) {
     Node unchanged = node_field(c->expect, "unchanged");
     bool is_changed = value_item_count(c->result->patch) > 0;
     if (value_exists(unchanged.value) && value_is_true(unchanged.value) == is_changed)
-        add_failure(c, unchanged, difference(c->arena, c->result->given, c->result->object),
-                    "expected the object to be %s",
-                    is_changed ? "unchanged (- sent, + admitted)" : "changed, but it was not");
+        test_failure_add(c->failures, unchanged,
+                         test_difference(c->arena, c->result->given, c->result->object),
+                         "expected the object to be %s",
+                         is_changed ? "unchanged (- sent, + admitted)" : "changed, but it was not");
 }
 
 // After a wrong verdict the other expectations would fail too and bury the cause, so they are
 // skipped.
-bool expect_check(Arena *arena, const TestSuite *suite, Node test, const PreviewResult *result,
-                  TestFailureVec *out, Diag *diag) {
-    const TestComparison c = {
-        .arena = arena, .expect = node_field(test, "expect"), .result = result, .failures = out};
+bool expect_check(const TestSuite *suite, Node test, const PreviewResult *result, TestFailures *out,
+                  Diag *diag) {
+    const TestComparison c = {.arena = out->arena,
+                              .expect = node_field(test, "expect"),
+                              .result = result,
+                              .failures = out};
     if (check_match(&c) && check_errors(&c) && check_allowed(&c)) {
         check_denial(&c);
         check_warnings(&c);
@@ -261,17 +236,16 @@ bool expect_check(Arena *arena, const TestSuite *suite, Node test, const Preview
         if (!check_fields(&c, diag) || !check_whole(&c, suite, diag))
             return false;
     }
-    return !arena->exhausted || diag_no_memory(diag);
+    return true;
 }
 
-void expect_idempotent(Arena *arena, const TestSuite *suite, const PreviewResult *again,
-                       TestFailureVec *out) {
-    const TestComparison c = {arena, .failures = out};
+void expect_idempotent(const TestSuite *suite, const PreviewResult *again, TestFailures *out) {
+    Arena *arena = out->arena;
     Node at = node_field(suite->document, "idempotent");
     if (!again->verdict.allowed)
-        add_failure(&c, at, indented(arena, again->verdict.message),
-                    "the policies deny their own output");
+        test_failure_add(out, at, test_indented(arena, again->verdict.message),
+                         "the policies deny their own output");
     else if (value_item_count(again->patch))
-        add_failure(&c, at, difference(arena, again->given, again->object),
-                    "the policies change their own output (- once, + twice)");
+        test_failure_add(out, at, test_difference(arena, again->given, again->object),
+                         "the policies change their own output (- once, + twice)");
 }

@@ -4,6 +4,7 @@
 #include "data/yaml.h"
 #include "host/files.h"
 #include "policy/pack/pack.h"
+#include "policy_test/format.h"
 
 // ---- The files beside a suite ----
 
@@ -27,7 +28,7 @@ static bool read_sibling_files(Arena *arena, const TestSuite *suite, SiblingFile
         if (file_read_documents(arena, file.path, &file.documents, &error)) {
             if (!VEC_PUSH(arena, out, file))
                 return diag_no_memory(diag);
-        } else if (!suite_is_broken_test_file(&error)) {
+        } else if (!test_format_claims_broken(&error)) {
             *diag = error;
             return false;
         }

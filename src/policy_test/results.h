@@ -2,12 +2,14 @@
 #pragma once
 
 #include "policy_test/coverage.h"
-#include "policy_test/expect.h"
+#include "policy_test/failure.h"
 
 typedef enum {
     TEST_PASSED,
     TEST_FAILED,
-    TEST_BROKEN, // it could not be run
+    TEST_BROKEN,  // it could not be run
+    TEST_SKIPPED, // its file says so, or --skip-unsupported has left out what it needs
+    TEST_STATUS_COUNT,
 } TestStatus;
 
 typedef struct {
@@ -15,16 +17,16 @@ typedef struct {
     size_t line; // may be 0 if there is no name
     Str name;    // empty for a whole file or suite that is broken
     TestStatus status;
-    TestFailureVec failures;
+    VEC(TestFailure) failures;
     StrVec assumptions; // of a failed test
     Str trace;          // of a failed test, if it was asked for
-    Str error;          // of a broken test, on one line
+    Str reason;         // why it is broken or was skipped, on one line
 } TestResult;
 
 // All of it lives in the coverage's arena.
 typedef struct {
     VEC(TestResult) tests; // in the order of the files
-    size_t counts[TEST_BROKEN + 1];
+    size_t counts[TEST_STATUS_COUNT];
     size_t left_out; // by --run
     Coverage coverage;
     bool requires_coverage;

@@ -29,10 +29,10 @@ static Value test_value(Arena *arena, const TestResult *test) {
                   FIELD("trace", value_string_or_absent(test->trace)));
 }
 
-static Value error_value(Arena *arena, const TestResult *test) {
+static Value reason_value(Arena *arena, const TestResult *test) {
     return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
                   FIELD("name", value_string_or_absent(test->name)),
-                  FIELD("message", value_string(test->error)));
+                  FIELD("message", value_string(test->reason)));
 }
 
 static Value coverage_value(Arena *arena, const Coverage *coverage) {
@@ -52,23 +52,27 @@ static Value coverage_value(Arena *arena, const Coverage *coverage) {
 
 void results_write_json(Buf *out, const TestResults *results) {
     Arena *arena = results->coverage.arena;
-    ListBuilder tests = {.arena = arena}, errors = {.arena = arena};
+    ListBuilder tests = {.arena = arena}, errors = {.arena = arena}, skipped = {.arena = arena};
     for (size_t i = 0; i < results->tests.len; i++) {
         const TestResult *test = &results->tests.items[i];
         if (test->status == TEST_BROKEN)
-            list_add(&errors, error_value(arena, test));
+            list_add(&errors, reason_value(arena, test));
+        else if (test->status == TEST_SKIPPED)
+            list_add(&skipped, reason_value(arena, test));
         else
             list_add(&tests, test_value(arena, test));
     }
     Value summary = MAP_OF(arena, FIELD("passed", count_value(results->counts[TEST_PASSED])),
                            FIELD("failed", count_value(results->counts[TEST_FAILED])),
                            FIELD("errors", count_value(results->counts[TEST_BROKEN])),
+                           FIELD("skipped", skipped.len ? count_value(skipped.len) : NO_VALUE),
                            FIELD("leftOut", count_value(results->left_out)));
     Value coverage = results->left_out ? NO_VALUE : coverage_value(arena, &results->coverage);
     json_write(out,
                MAP_OF(arena, FIELD("tests", list_finish(&tests)),
-                      FIELD("errors", list_finish(&errors)), FIELD("coverage", coverage),
-                      FIELD("summary", summary)),
+                      FIELD("errors", list_finish(&errors)),
+                      FIELD("skipped", value_unless_empty(list_finish(&skipped))),
+                      FIELD("coverage", coverage), FIELD("summary", summary)),
                JSON_PRETTY);
     buf_add_char(out, '\n');
 }

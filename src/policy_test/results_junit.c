@@ -15,7 +15,10 @@ static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
         entry.details = buf_str(&details);
     } else if (test->status == TEST_BROKEN) {
         entry.outcome = JUNIT_ERROR;
-        entry.message = entry.details = test->error;
+        entry.message = entry.details = test->reason;
+    } else if (test->status == TEST_SKIPPED) {
+        entry.outcome = JUNIT_SKIPPED;
+        entry.message = test->reason;
     }
     junit_add(junit, &entry);
 }

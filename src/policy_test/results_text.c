@@ -41,8 +41,14 @@ static void add_test(Buf *out, const TestResult *test, bool verbose) {
     if (test->status == TEST_BROKEN || (test->status == TEST_PASSED && !verbose))
         return;
     add_place(out, test->file, test->line);
-    buf_add_cstr(out, test->status == TEST_PASSED ? "passed: " : "FAILED: ");
+    buf_add_cstr(out, test->status == TEST_PASSED   ? "passed: "
+                      : test->status == TEST_FAILED ? "FAILED: "
+                                                    : "skipped: ");
     utf8_add_printable(out, test->name);
+    if (test->status == TEST_SKIPPED) {
+        buf_add_cstr(out, ": ");
+        utf8_add_printable(out, test->reason);
+    }
     buf_add_char(out, '\n');
     results_write_failure(out, test);
 }
@@ -67,6 +73,8 @@ static void add_summary(Buf *out, const TestResults *results) {
                run == 1 ? "" : "s", counts[TEST_PASSED], counts[TEST_FAILED]);
     if (broken)
         buf_printf(out, "; %zu error%s", broken, broken == 1 ? "" : "s");
+    if (counts[TEST_SKIPPED])
+        buf_printf(out, "; %zu skipped", counts[TEST_SKIPPED]);
     if (results->left_out)
         buf_printf(out, "; %zu left out by --run", results->left_out);
     buf_add_char(out, '\n');

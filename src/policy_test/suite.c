@@ -146,23 +146,6 @@ static const DocSchema suite_form = {VALUE_MAP, DOC_FIELDS(
 
 // ---- Opening ----
 
-// A kind called PolicyTest in another API group belongs to another tool.
-bool suite_is_test_document(Value document) {
-    Str api_version = value_text(document, "apiVersion");
-    if (str_has_prefix(api_version, STR(TEST_API_GROUP)))
-        return true;
-    // Tests with no apiVersion and kind, as after a stray `---`, must be reported and not skipped.
-    if (api_version.len == 0 &&
-        value_exists(value_field(value_at(value_field(document, "tests"), 0), "expect")))
-        return true;
-    return str_eq_nocase(value_text(document, "kind"), STR(TEST_KIND)) &&
-           (str_find_char(api_version, '/') == STR_NPOS || str_contains(api_version, STR("usher")));
-}
-
-bool suite_is_broken_test_file(const Diag *error) {
-    return error->span.source && str_contains(error->span.source->text, STR(TEST_KIND));
-}
-
 // A later version may have other keys, so an unknown version is reported before any unknown key.
 static bool check_version(Node document, Diag *diag) {
     Node version = node_field(document, "apiVersion");
@@ -174,7 +157,7 @@ static bool check_version(Node document, Diag *diag) {
 }
 
 // A key that is written twice silently drops an expectation, or a whole test whose dash is missing.
-static bool check_form(Arena *arena, const DocSchema *form, Node node, Diag *diag) {
+bool suite_check_form(Arena *arena, const DocSchema *form, Node node, Diag *diag) {
     DiagVec repeats = {0};
     if (!doc_schema_check(arena, form, node, 0, &repeats, diag))
         return false;
@@ -183,15 +166,19 @@ static bool check_form(Arena *arena, const DocSchema *form, Node node, Diag *dia
     return repeats.len == 0;
 }
 
-bool suite_open(Arena *arena, Str path, Node document, TestSuite *out, Diag *diag) {
+TestSuite suite_make(Str path, Node document) {
     size_t slash = str_find_last_char(path, '/');
-    *out = (TestSuite){document, file_display_name(path),
+    return (TestSuite){document, file_display_name(path),
                        str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1)};
-    return check_version(document, diag) && check_form(arena, &suite_form, document, diag);
+}
+
+bool suite_check(Arena *arena, const TestSuite *suite, Diag *diag) {
+    return check_version(suite->document, diag) &&
+           suite_check_form(arena, &suite_form, suite->document, diag);
 }
 
 bool suite_check_derived(Arena *arena, Node derived, Diag *diag) {
-    return check_form(arena, &derived_form, derived, diag);
+    return suite_check_form(arena, &derived_form, derived, diag);
 }
 
 Node suite_field(const TestSuite *suite, Node test, const char *key) {

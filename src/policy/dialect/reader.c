@@ -132,7 +132,7 @@ static bool read_validation(PolicyDraft *draft, Node item, PolicyValidation *out
 bool policy_draft_read_validations(PolicyDraft *draft, Node list) {
     Policy *policy = &draft->policy;
     for (size_t i = 0; i < value_item_count(list.value); i++) {
-        PolicyValidation validation = {0};
+        PolicyValidation validation = {.span = node_at(list, i).span};
         if (!read_validation(draft, node_at(list, i), &validation))
             return false;
         policy->has_message_expressions |= validation.message_expression.program != NULL;
@@ -146,7 +146,7 @@ bool policy_draft_read_mutations(PolicyDraft *draft, Node list) {
     for (size_t i = 0; i < value_item_count(list.value); i++) {
         Node item = node_at(list, i);
         bool is_patch = str_is(value_text(item.value, "patchType"), "JSONPatch");
-        PolicyMutation mutation = {is_patch};
+        PolicyMutation mutation = {is_patch, .span = item.span};
         Node text =
             node_path(item, is_patch ? "jsonPatch.expression" : "applyConfiguration.expression");
         if (!compile(draft, policy_mutation_role(&mutation), text, &mutation.expression))
