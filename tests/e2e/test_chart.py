@@ -213,6 +213,7 @@ def test_values_that_only_the_chart_has(usher):
     ({"packs": {"argo-ttl": {"max": "soon"}}}, "max must be of the type seconds"),
     ({"packs": {"argo-ttl": {"max": 1.5}}}, "must be a whole number"),
     ({"packs": {"argo-ttl": {"max": -1}}}, "must be at least 0"),
+    ({"packs": {"pod-security": {"level": "strict"}}}, "must be privileged, baseline or"),
     ({"packs": {"argo-ttl": {"max": "99999d"}}}, "must be at most 2147483647"),
     ({"packs": {"sidecar": {"container": {"name": "a"}}}}, "sidecar.container.image is needed"),
     ({"packs": {"sidecar": {"container": {"name": 1, "image": "a"}}}}, "name must be of the type"),

@@ -18,6 +18,7 @@ kruise-rollout:
   verbs:
   - list
   - watch
+pod-security: []
 sidecar:
 - apiGroups:
   - ''

@@ -73,6 +73,10 @@
 {{- $kind := get (dict "seconds" "float64" "int" "float64" "bool" "bool" "string" "string" "object" "map") $type }}
 {{- if not (kindIs $kind $value) }}
   {{- fail (printf "%s must be of the type %s, not %s" .path $type (toJson .value)) }}
+{{- else if .setting.pattern }}
+  {{- if not (regexMatch .setting.pattern $value) }}
+    {{- fail (printf "%s must be %s, not %s" .path .setting.expected (toJson .value)) }}
+  {{- end }}
 {{- else if eq $kind "float64" }}
   {{- if ne $value (floor $value) }}
     {{- fail (printf "%s must be a whole number, not %s" .path (toJson .value)) }}

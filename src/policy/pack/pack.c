@@ -2,12 +2,11 @@
 
 #include "base/embedded.h"
 #include "base/suggest.h"
-#include "data/build.h"
 #include "data/documents.h"
-#include "data/selector.h"
 #include "data/yaml.h"
 #include "k8s/object.h"
 #include "policy/dialect/native/native.h"
+#include "policy/export.h"
 
 #include <stdlib.h>
 
@@ -233,34 +232,10 @@ bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Di
 
 // ---- Exporting ----
 
-static bool parse_selector(Arena *arena, const char *flag, Str text, Value *out, Diag *diag) {
-    return selector_parse(arena, text, out, diag) ||
-           diag_fail(diag, NO_SPAN, "%s: %s", flag, diag->message);
-}
-
-static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excluded) {
-    if (excluded->len == 0)
-        return selector;
-    Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
-                                     value_string_list(arena, excluded));
-    return selector_intersect(arena, selector,
-                              MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term))));
-}
-
-static Value add_selector(Arena *arena, Value binding, const char *path, Value selector) {
-    if (selector_term_count(selector) == 0)
-        return binding;
-    return value_with_path(arena, binding, path,
-                           selector_intersect(arena, value_path(binding, path), selector));
-}
-
 bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *diag) {
-    Value namespaces, objects;
-    if (!parse_selector(arena, "--namespace-selector", options->namespace_selector, &namespaces,
-                        diag) ||
-        !parse_selector(arena, "--object-selector", options->object_selector, &objects, diag))
+    ExportSelectors selectors;
+    if (!export_read_selectors(arena, options, &selectors, diag))
         return false;
-    namespaces = exclude_namespaces(arena, namespaces, &options->excluded_namespaces);
     PackEditVec edits = {0};
     for (size_t i = 0; i < pack->documents.len; i++) {
         Node document = pack->documents.items[i];
@@ -273,9 +248,7 @@ bool pack_export(Arena *arena, Pack *pack, const PolicyOptions *options, Diag *d
             return diag_fail(diag, NO_SPAN, "Kubernetes 1.%d has no %s, which came with 1.%d",
                              options->release, type->name, since);
         }
-        Value narrowed = add_selector(arena, document.value,
-                                      "spec.matchResources.namespaceSelector", namespaces);
-        narrowed = add_selector(arena, narrowed, "spec.matchResources.objectSelector", objects);
+        Value narrowed = export_narrow_binding(arena, &selectors, document.value);
         if (!type->is_binding || value_same(narrowed, document.value))
             continue;
         Buf text = buf_in(arena);

@@ -1,10 +1,14 @@
 #include "policy/pack/setting.h"
 
 #include "base/number.h"
-#include "base/utf8.h"
+#include "cel/lib/regex_engine.h"
+#include "cel/literal.h"
 #include "data/yaml.h"
 
 #include <inttypes.h>
+
+// The memory that RE2 may use for the pattern of a setting.
+#define PATTERN_BUDGET ((size_t)1 << 20)
 
 static const struct {
     const char *name;
@@ -78,6 +82,8 @@ bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *di
             .maximum = value_int_or(value_field(fields, "maximum"), INT64_MAX),
             .required = value_is_true(value_field(fields, "required")),
             .required_keys = value_field(fields, "requiredKeys"),
+            .pattern = value_text(fields, "pattern"),
+            .expected = value_text(fields, "expected"),
         };
         if (!find_type(value_text(fields, "type"), &setting.type))
             return diag_fail(diag, annotation.span,
@@ -87,6 +93,10 @@ bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *di
             return diag_fail(diag, annotation.span,
                              "to have requiredKeys, '%.*s' must be an object, and map each to int, "
                              "bool, string or object",
+                             STR_ARG(setting.name));
+        if (setting.pattern.len && (setting.type != SETTING_STRING || !setting.expected.len))
+            return diag_fail(diag, annotation.span,
+                             "to have a pattern, '%.*s' must be a string, and say what is expected",
                              STR_ARG(setting.name));
         if (!find_expression(policy, setting.name, &setting.expression))
             return diag_fail(diag, annotation.span, "the policy has no variable '%.*s'",
@@ -118,67 +128,20 @@ static bool parse_seconds(Str text, int64_t *out) {
     return true;
 }
 
-static void add_string(Buf *out, Str text) {
-    buf_add_char(out, '"');
-    for (size_t at = 0; at < text.len;) {
-        uint32_t c = utf8_next(text, &at);
-        if (c == '"' || c == '\\')
-            buf_printf(out, "\\%c", (char)c);
-        else if (c >= ' ' && c <= '~')
-            buf_add_char(out, (char)c);
-        else
-            buf_printf(out, c > 0xFFFF ? "\\U%08" PRIx32 : "\\u%04" PRIx32, c);
-    }
-    buf_add_char(out, '"');
-}
-
-// Kubernetes refuses a list or map literal of mixed types, unless each part is made dyn.
-static bool holds_only_strings(Value parent) {
-    for (size_t i = 0; i < parent.len; i++)
-        if (value_child(parent, i).kind != VALUE_STRING)
-            return false;
-    return true;
-}
-
-static void add_literal(Buf *out, Value value, bool as_dyn);
-
-static void add_children(Buf *out, Value parent) {
-    bool is_map = parent.kind == VALUE_MAP, mixed = !holds_only_strings(parent);
-    buf_add_char(out, is_map ? '{' : '[');
-    for (size_t i = 0; i < parent.len; i++) {
-        buf_add_cstr(out, i ? ", " : "");
-        if (is_map) {
-            add_string(out, value_str(parent.members[i].key));
-            buf_add_cstr(out, ": ");
-        }
-        add_literal(out, value_child(parent, i), mixed);
-    }
-    buf_add_char(out, is_map ? '}' : ']');
-}
-
-static void add_double(Buf *out, double number) {
-    size_t start = out->len;
-    number_add_double_plain(out, number);
-    if (str_find_char(str_skip(buf_str(out), start), '.') == STR_NPOS)
-        buf_add_cstr(out, ".0");
-}
-
-static void add_literal(Buf *out, Value value, bool as_dyn) {
-    buf_add_cstr(out, as_dyn ? "dyn(" : "");
-    if (value_is_collection(value))
-        add_children(out, value);
-    else if (value.kind == VALUE_STRING)
-        add_string(out, value_str(value));
-    else if (value.kind == VALUE_INT)
-        buf_add_int(out, value.integer);
-    else if (value.kind == VALUE_DOUBLE)
-        add_double(out, value_as_double(value));
-    else
-        buf_add_cstr(out, value.kind == VALUE_NULL ? "null" : value.boolean ? "true" : "false");
-    buf_add_cstr(out, as_dyn ? ")" : "");
+static bool check_pattern(const PackSetting *setting, Str typed, Value value, Diag *diag) {
+    Regex *regex = regex_compile(setting->pattern.ptr, setting->pattern.len, PATTERN_BUDGET, false);
+    if (!regex)
+        return diag_fail(diag, NO_SPAN, "cannot be checked, because its pattern is invalid");
+    Str text = value_str(value);
+    bool matches = value.kind == VALUE_STRING && regex_matches(regex, text.ptr, text.len);
+    regex_free(regex);
+    return matches || diag_fail(diag, NO_SPAN, "must be %.*s, not '%.*s'",
+                                STR_ARG(setting->expected), STR_ARG(typed));
 }
 
 static bool check_value(const PackSetting *setting, Str typed, Value value, Diag *diag) {
+    if (setting->pattern.len)
+        return check_pattern(setting, typed, value, diag);
     if (value.kind != types[setting->type].kind) {
         if (setting->type == SETTING_STRING)
             diag_set_fix(diag,
@@ -228,7 +191,7 @@ bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, S
         return false;
     // An object is wrapped in dyn(), so that the policy compiles whatever types its fields have.
     Buf literal = buf_in(arena);
-    add_literal(&literal, value, setting->type == SETTING_OBJECT);
+    cel_literal_write(&literal, value, setting->type == SETTING_OBJECT);
     *out = buf_str(&literal);
     return !literal.failed || diag_no_memory(diag);
 }

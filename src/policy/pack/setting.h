@@ -3,7 +3,9 @@
 // A setting is a variable of a policy, whose expression (a scalar on one line) is its default. The
 // policy's annotation usher.internal/settings maps its name to `type` (seconds, int, bool, string
 // or object), `description`, and optionally `minimum`, `maximum` and `required`. An object may have
-// `requiredKeys`, which maps each key that it must have to a type other than seconds.
+// `requiredKeys`, which maps each key that it must have to a type other than seconds. A string may
+// have `pattern`, a regular expression that it must match, with `expected`, which says that in
+// words.
 //
 // What a user sets is parsed, checked and then written as a CEL literal, so a setting cannot inject
 // an expression.
@@ -24,7 +26,8 @@ typedef struct {
     PackSettingType type;
     int64_t minimum, maximum; // for the types seconds and int
     bool required;
-    Value required_keys; // for the type object
+    Value required_keys;   // for the type object
+    Str pattern, expected; // for the type string
     Node expression;
 } PackSetting;
 
