@@ -31,6 +31,8 @@ typedef enum {
     // A call that is dispatched to this overload at run time has the cost of the last overload of
     // the same name.
     CEL_COST_OF_LAST = 32,
+    // A call that fits this overload goes to no other, wherever its library is in the list.
+    CEL_OVERRIDES = 64,
 } CelOverloadFlag;
 
 typedef struct CelOverload {

@@ -32,6 +32,9 @@ extern const CelLibrary cel_mutation_library;
 extern const CelLibrary cel_lookups_library;
 extern const CelLibrary cel_extras_library;
 
+// Kyverno's functions.
+extern const CelLibrary cel_kyverno_or_value_library;
+
 // The API server's libraries, for the start of a list. Their order is the order of overload
 // resolution: as in the API server, lists come before strings, which decides what `indexOf` means
 // on a value whose type is not known.
@@ -41,6 +44,9 @@ extern const CelLibrary cel_extras_library;
         &cel_strings_library, &cel_regex_library, &cel_sets_library, &cel_time_library,            \
         &cel_url_library, &cel_quantity_library, &cel_network_library, &cel_named_formats_library, \
         &cel_semver_library, &cel_authorizer_library, &cel_mutation_library
+
+// What all of Kyverno's kinds add to those, apart from the functions that look at the cluster.
+#define CEL_KYVERNO_LIBRARIES &cel_kyverno_or_value_library
 
 // The libraries of ValidatingAdmissionPolicy and MutatingAdmissionPolicy in usher: the API server's
 // and the `usher.` functions. docs/cel-functions.md is generated from this list.

@@ -107,10 +107,13 @@ bool check_overloads(CelChecker *checker, CelExpr *call, Str name, const CelType
         if (!result)
             continue;
         call->not_in_kubernetes |= (*it.library)->not_in_kubernetes;
-        call->unambiguous = !call->overload;
+        bool overrides = it.overload->flags & CEL_OVERRIDES;
+        call->unambiguous = !call->overload || overrides;
         if (call->unambiguous)
             call->overload = it.overload;
         call->type = call->unambiguous || cel_type_equal(call->type, result) ? result : CEL_DYN;
+        if (overrides)
+            break;
     }
     return call->overload || checker->env->unchecked ||
            report_unresolved_call(checker, call, name, types, count);

@@ -92,7 +92,7 @@ static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
     if (checker->env->unchecked)
         return true;
     if (expr->kind == CEL_EXPR_LIST || expr->kind == CEL_EXPR_MAP)
-        return in_format || check_uniform(checker, expr);
+        return in_format || checker->env->allows_mixed_literals || check_uniform(checker, expr);
     return !is_call || !expr->overload || !expr->overload->check ||
            expr->overload->check(checker->arena, expr, checker->diag);
 }

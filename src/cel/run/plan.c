@@ -196,6 +196,8 @@ static CelStep *plan_call(CelPlanner *planner, const CelExpr *expr) {
     };
     if (str_has_prefix(expr->name, STR("_[")))
         return plan_index(planner, expr);
+    if (expr->overload && (expr->overload->flags & CEL_OVERRIDES))
+        return plan_function(planner, expr);
     for (size_t i = 0; i < COUNT_OF(lazy); i++) {
         if (!str_is(expr->name, lazy[i].name) || expr->arg_count < 2)
             continue;

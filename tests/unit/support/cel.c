@@ -7,6 +7,9 @@
 
 static const CelField variables[] = {{"object", CEL_DYN}};
 
+const CelLibrary *const test_kyverno_libraries[] = {CEL_KUBERNETES_LIBRARIES, CEL_KYVERNO_LIBRARIES,
+                                                    NULL};
+
 static bool report(const CelCase *row, const char *kind, Str got) {
     const char *want = row->want ? row->want : row->error ? row->error : row->refused;
     print_error("%.300s\n   got: %s%.*s\n  want: %s\n", row->expression, kind, STR_ARG(got),
@@ -26,12 +29,14 @@ static bool check_result(const CelCase *row, CelEval *eval, Value result) {
            report(row, "", got);
 }
 
-static bool run_case(Arena *arena, const CelCase *row, const CelHost *host) {
+static bool run_case(Arena *arena, const CelLibrary *const *libraries, const CelCase *row,
+                     const CelHost *host) {
     CelEnv env = {.variables = variables,
                   .variable_count = COUNT_OF(variables),
                   .release = row->release,
                   .mutation = row->mutation,
-                  .libraries = row->libraries ? row->libraries : cel_native_libraries};
+                  .allows_mixed_literals = row->allows_mixed_literals,
+                  .libraries = row->libraries ? row->libraries : libraries};
     Source source = {STR("test"), str_from(row->expression)};
     const CelProgram *program;
     Diag diag = {0};
@@ -56,10 +61,15 @@ static bool run_case(Arena *arena, const CelCase *row, const CelHost *host) {
 }
 
 void expect_cel_cases(const CelCase *cases, size_t count, const CelHost *host) {
+    expect_cel_cases_in(cel_native_libraries, cases, count, host);
+}
+
+void expect_cel_cases_in(const CelLibrary *const *libraries, const CelCase *cases, size_t count,
+                         const CelHost *host) {
     size_t failures = 0;
     for (size_t i = 0; i < count; i++) {
         Arena arena = arena_make(256 * MIB);
-        failures += !run_case(&arena, &cases[i], host);
+        failures += !run_case(&arena, libraries, &cases[i], host);
         arena_free(&arena);
     }
     if (failures > 0)

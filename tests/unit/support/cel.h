@@ -16,6 +16,7 @@ typedef struct {
     uint64_t steps_left; // unless 0, stands in for CEL_STEP_LIMIT
     int release;
     bool mutation;
+    bool allows_mixed_literals;
     const CelLibrary *const *libraries; // NULL for cel_native_libraries
 } CelCase;
 
@@ -24,4 +25,13 @@ typedef struct {
 // Runs every row, prints each that fails, and fails the test if any did. `host` may be NULL.
 void expect_cel_cases(const CelCase *cases, size_t count, const CelHost *host);
 
+// Like expect_cel_cases, with `libraries` for the rows that name none.
+void expect_cel_cases_in(const CelLibrary *const *libraries, const CelCase *cases, size_t count,
+                         const CelHost *host);
+
+// Kubernetes' libraries, and those of Kyverno that need no cluster.
+extern const CelLibrary *const test_kyverno_libraries[];
+
+#define EXPECT_KYVERNO_CEL(cases)                                                                  \
+    expect_cel_cases_in(test_kyverno_libraries, (cases), COUNT_OF(cases), NULL)
 #define EXPECT_CEL(cases) expect_cel_cases((cases), COUNT_OF(cases), NULL)

@@ -4,7 +4,11 @@
 #include "cel/libraries.h"
 #include "policy/dialect/input_types.h"
 
-static const CelLibrary *const libraries[] = {CEL_KUBERNETES_LIBRARIES, NULL};
+#define COMMON_LIBRARIES CEL_KUBERNETES_LIBRARIES, CEL_KYVERNO_LIBRARIES
+
+static const CelLibrary *const admission_libraries[] = {COMMON_LIBRARIES, NULL};
+static const CelLibrary *const generating_libraries[] = {COMMON_LIBRARIES, NULL};
+static const CelLibrary *const deleting_libraries[] = {COMMON_LIBRARIES, NULL};
 
 #define ENVIRONMENT(...)                                                                           \
     {                                                                                              \
@@ -19,10 +23,13 @@ static const CelLibrary *const libraries[] = {CEL_KUBERNETES_LIBRARIES, NULL};
     }
 
 static const ExpressionEnvironment environments[POLICY_KIND_COUNT] = {
-    [POLICY_VALIDATING] = ENVIRONMENT(.libraries = libraries),
-    [POLICY_MUTATING] = ENVIRONMENT(.libraries = libraries, .conditions_read_variables = true),
-    [POLICY_GENERATING] = ENVIRONMENT(.libraries = libraries, .allows_mixed_literals = true),
-    [POLICY_DELETING] = ENVIRONMENT(.libraries = libraries, .conditions_read_variables = true),
+    [POLICY_VALIDATING] = ENVIRONMENT(.libraries = admission_libraries),
+    [POLICY_MUTATING] =
+        ENVIRONMENT(.libraries = admission_libraries, .conditions_read_variables = true),
+    [POLICY_GENERATING] =
+        ENVIRONMENT(.libraries = generating_libraries, .allows_mixed_literals = true),
+    [POLICY_DELETING] =
+        ENVIRONMENT(.libraries = deleting_libraries, .conditions_read_variables = true),
 };
 
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type) {
