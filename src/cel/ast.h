@@ -34,6 +34,7 @@ typedef enum {
     CEL_LOOP_SORT_BY,
     CEL_LOOP_OPT_MAP,
     CEL_LOOP_OPT_FLAT_MAP,
+    CEL_LOOP_BIND, // cel.bind, whose range is the value that it names
 } CelLoopKind;
 
 struct CelExpr {
@@ -55,7 +56,7 @@ struct CelExpr {
 
     const struct CelOverload *overload; // for a call: the first overload that fits
     bool unambiguous;                   // no other overload fits
-    bool not_in_kubernetes; // an overload that fits is from a library that Kubernetes lacks
+    bool not_in_kubernetes;             // Kubernetes lacks the macro, or an overload that fits
 
     Str text; // the whole expression as written, without enclosing parentheses
 };
@@ -81,4 +82,9 @@ static inline Value cel_selected_name(const CelExpr *expr) {
 // Whether a loop is over an optional, and not over a list or a map.
 static inline bool cel_loop_unwraps(const CelExpr *loop) {
     return loop->loop == CEL_LOOP_OPT_MAP || loop->loop == CEL_LOOP_OPT_FLAT_MAP;
+}
+
+// Whether a loop's variable stands for one value, and the body gives the loop's result.
+static inline bool cel_loop_binds_once(const CelExpr *loop) {
+    return cel_loop_unwraps(loop) || loop->loop == CEL_LOOP_BIND;
 }

@@ -38,6 +38,9 @@ typedef struct {
     Str (*time_zone)(void *self, Str name);
     // The list of objects that a lookup finds, or an error.
     Value (*look_up)(void *self, Arena *arena, const CelLookup *lookup);
+    // A text for seeding random values. It differs at each call and for each request, but an
+    // evaluation that is run again gets the same series. It need not be secret.
+    Str (*nonce)(void *self, Arena *arena);
     const struct CelGenerator *generator; // set only while a policy that generates objects runs
     Value now;                            // a timestamp; may be absent
 } CelHost;

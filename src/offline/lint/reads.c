@@ -23,7 +23,7 @@ static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     Arena *arena = walk->lint->arena;
     TypeUnion range = types_of(walk, loop->args[0]);
     // A key or an index has no fields, so its type does not matter.
-    TypeUnion item = cel_loop_unwraps(loop)    ? range
+    TypeUnion item = cel_loop_binds_once(loop) ? range
                      : loop->loop_names[1].len ? (TypeUnion){0}
                                                : type_union_items(arena, range);
     walk->locals[loop->slot] = item;
@@ -38,7 +38,7 @@ static TypeUnion of_loop(const LintExpression *walk, const CelExpr *loop) {
     case CEL_LOOP_MAP:
         return type_union_list_of(arena, body);
     default:
-        return cel_loop_unwraps(loop) ? body : type_union_unknown();
+        return cel_loop_binds_once(loop) ? body : type_union_unknown();
     }
 }
 

@@ -41,7 +41,7 @@ void lint_writes(const LintExpression *walk, const CelExpr *expr, TypeUnion targ
     else if (definition)
         lint_writes(&(LintExpression){walk->lint, definition},
                     cel_program_tree(definition->program), target);
-    else if (expr->kind == CEL_EXPR_LOOP && cel_loop_unwraps(expr))
+    else if (expr->kind == CEL_EXPR_LOOP && cel_loop_binds_once(expr))
         lint_writes(walk, expr->args[2], target);
     else if (expr->kind == CEL_EXPR_LOOP && expr->loop == CEL_LOOP_MAP)
         lint_writes(walk, expr->args[2], type_union_items(arena, target));

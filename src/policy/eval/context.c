@@ -40,6 +40,17 @@ static Value look_up(void *self, Arena *arena, const CelLookup *lookup) {
     return lookup_answer(arena, ((EvalContext *)self)->matcher.view, lookup);
 }
 
+// A request that is made up offline has no uid of its own, so the object's name is included too.
+static Str nonce(void *self, Arena *arena) {
+    EvalContext *context = self;
+    const AdmissionRequest *request = context->matcher.request;
+    return str_format(arena, "%zu %lld.%u %.*s %.*s %.*s/%.*s %.*s", context->nonce_count++,
+                      (long long)request->time.integer, request->time.len, STR_ARG(request->uid),
+                      STR_ARG(request->kind.kind), STR_ARG(request->namespace_name),
+                      STR_ARG(request->name),
+                      STR_ARG(context->policy ? context->policy->key : STR("")));
+}
+
 void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *request,
                   const ClusterView *view) {
     *context = (EvalContext){
@@ -49,6 +60,7 @@ void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *re
                  .review_access = review_access,
                  .time_zone = time_zone,
                  .look_up = look_up,
+                 .nonce = nonce,
                  .now = request->time},
     };
 }

@@ -18,6 +18,7 @@ typedef struct {
     Arena *arena;
     Matcher matcher;
     CelHost host;
+    size_t nonce_count;
     EvalHalt halt;
     Str halt_error;
     const Policy *policy; // the one whose expression is running; NULL if that is in no policy

@@ -20,7 +20,7 @@ static Secrecy of_selection(const SecretTaint *taint, const CelExpr *expr, Secre
 
 static void bind(const CelExpr *loop, Secrecy range, Secrecy *locals) {
     // The range may be the map itself, or a list of such maps.
-    bool is_holder = cel_loop_unwraps(loop) || loop->args[0]->type->kind == CEL_KIND_LIST;
+    bool is_holder = cel_loop_binds_once(loop) || loop->args[0]->type->kind == CEL_KIND_LIST;
     locals[loop->slot] = range;
     locals[loop->slot + 1] = is_holder ? range : secrecy_of_member(range, NO_VALUE);
 }
@@ -35,7 +35,7 @@ static Secrecy of_loop(const SecretTaint *taint, const CelExpr *loop, Secrecy *l
         return range;
     bind(loop, range, locals);
     Secrecy body = taint_of(taint, loop->args[2], locals);
-    if (loop->loop == CEL_LOOP_MAP || cel_loop_unwraps(loop))
+    if (loop->loop == CEL_LOOP_MAP || cel_loop_binds_once(loop))
         return body;
     return body == SECRECY_NONE && range != SECRECY_ALL ? SECRECY_NONE : SECRECY_ALL;
 }
@@ -67,7 +67,8 @@ Secrecy taint_of(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals)
     // A computed bool is not secret, since the verdict itself reveals as much. A value that is only
     // passed on may have another type at run time than the checker gave it, so its type proves
     // nothing.
-    bool is_computed = expr->kind == CEL_EXPR_HAS || expr->kind == CEL_EXPR_LOOP ||
+    bool is_computed = expr->kind == CEL_EXPR_HAS ||
+                       (expr->kind == CEL_EXPR_LOOP && !cel_loop_binds_once(expr)) ||
                        (expr->kind == CEL_EXPR_CALL && !cel_is_index(expr) && !passes_on(expr));
     if (is_computed && expr->type->kind == CEL_KIND_BOOL)
         return SECRECY_NONE;

@@ -380,16 +380,18 @@ static void break_down_loop(BreakdownFrame *frame, const CelExpr *loop, Value va
     Value range = run(frame, source);
     // If the loop is over a plain path, each element names that path, so the path needs no node.
     bool is_plain = is_selection(source) && range.kind == VALUE_LIST && range.len > 0 &&
-                    loop->loop != CEL_LOOP_EXISTS_ONE;
+                    loop->loop != CEL_LOOP_EXISTS_ONE && loop->loop != CEL_LOOP_BIND;
     if (is_plain)
         add_path_inputs(frame, source, out);
     else
         add_node(frame, source, range, out);
     taint_enter_loop(&frame->breakdown->taint, loop, frame->secrecies);
-    if (!cel_loop_unwraps(loop) && value_is_collection(range))
+    if (!cel_loop_binds_once(loop) && value_is_collection(range))
         add_entries(frame, loop, range, value, out);
-    if (cel_loop_unwraps(loop) && range.kind == VALUE_OPTIONAL && range.items) {
-        frame->locals[loop->slot] = *range.items;
+    if (cel_loop_unwraps(loop))
+        range = range.kind == VALUE_OPTIONAL ? cel_optional_value(range) : NO_VALUE;
+    if (cel_loop_binds_once(loop) && value_exists(range)) {
+        frame->locals[loop->slot] = range;
         add_part(frame, loop->args[2], out);
     }
 }
