@@ -8,6 +8,7 @@
 
 typedef struct CelExpr CelExpr;
 struct CelOverload;
+struct CelLookup;
 
 typedef enum {
     CEL_EXPR_LITERAL,  // `value`
@@ -55,6 +56,7 @@ struct CelExpr {
     Str loop_names[2]; // the second is empty unless the macro has two variables
 
     const struct CelOverload *overload; // for a call: the first overload that fits
+    const struct CelLookup *lookup;     // for a call that reads other objects; else NULL
     bool unambiguous;                   // no other overload fits
     bool not_in_kubernetes;             // Kubernetes lacks the macro, or an overload that fits
 
@@ -77,6 +79,18 @@ static inline Value cel_selected_name(const CelExpr *expr) {
     bool is_literal = cel_is_index(expr) && expr->args[1]->kind == CEL_EXPR_LITERAL;
     return is_literal && expr->args[1]->value.kind == VALUE_STRING ? expr->args[1]->value
                                                                    : NO_VALUE;
+}
+
+// The expression that a field stands for, if `expr` selects one that has a definition. Otherwise
+// `expr` itself. The tree must have been checked.
+static inline const CelExpr *cel_definition_of(const CelExpr *expr) {
+    if (expr->kind != CEL_EXPR_SELECT || expr->args[0]->kind != CEL_EXPR_VARIABLE)
+        return expr;
+    const CelType *holder = expr->args[0]->type;
+    for (size_t i = 0; !expr->optional && i < holder->field_count; i++)
+        if (holder->fields[i].definition && str_is(expr->name, holder->fields[i].name))
+            return holder->fields[i].definition;
+    return expr;
 }
 
 // Whether a loop is over an optional, and not over a list or a map.

@@ -41,6 +41,10 @@ typedef struct {
     // A text for seeding random values. It differs at each call and for each request, but an
     // evaluation that is run again gets the same series. It need not be secret.
     Str (*nonce)(void *self, Arena *arena);
+    // Like `review_access`, but a review that could not be made is always an error.
+    Value (*post_access_review)(void *self, Arena *arena, Value spec);
+    // What a registry says about the image that `reference` names, as a map; or an error.
+    Value (*image_metadata)(void *self, Arena *arena, Str reference);
     const struct CelGenerator *generator; // set only while a policy that generates objects runs
     Value now;                            // a timestamp; may be absent
 } CelHost;

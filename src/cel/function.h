@@ -33,6 +33,9 @@ typedef enum {
     CEL_COST_OF_LAST = 32,
     // A call that fits this overload goes to no other, wherever its library is in the list.
     CEL_OVERRIDES = 64,
+    // The overload asks the host for an access review, or about an image.
+    CEL_REVIEWS_ACCESS = 128,
+    CEL_READS_IMAGES = 256,
 } CelOverloadFlag;
 
 typedef struct CelOverload {
@@ -61,6 +64,10 @@ typedef struct CelOverload {
     // others are absent). `run` later finds *out in eval->prepared. A failure rejects the
     // expression.
     bool (*prepare)(Arena *arena, const Value *constants, const void **out, Diag *diag);
+
+    // For an overload that reads other objects: says which, or fails as `check` does. *out becomes
+    // the call's `lookup`, and `run` finds it in eval->prepared.
+    bool (*read_lookup)(Arena *arena, const CelExpr *call, const CelLookup **out, Diag *diag);
 
     // Text for the reference page, set on the first of the consecutive overloads that share a name.
     // The example is an expression that the tests require to be true.

@@ -35,6 +35,12 @@ extern const CelLibrary cel_extras_library;
 // Kyverno's functions.
 extern const CelLibrary cel_kyverno_or_value_library;
 
+// Kyverno's functions that look outside the request. An environment has one of the first two.
+extern const CelLibrary cel_kyverno_resource_library;
+extern const CelLibrary cel_kyverno_namespaced_resource_library;
+extern const CelLibrary cel_kyverno_image_metadata_library;
+extern const CelLibrary cel_kyverno_refused_library;
+
 // The API server's libraries, for the start of a list. Their order is the order of overload
 // resolution: as in the API server, lists come before strings, which decides what `indexOf` means
 // on a value whose type is not known.

@@ -78,6 +78,17 @@ const char *cel_program_extension(const CelProgram *program) {
     return find_extension(program->tree);
 }
 
+static bool has_call(const CelExpr *expr, unsigned flag) {
+    bool found = expr->overload && (expr->overload->flags & flag);
+    for (size_t i = 0; i < expr->arg_count && !found; i++)
+        found = expr->args[i] && has_call(expr->args[i], flag);
+    return found;
+}
+
+bool cel_program_has_call(const CelProgram *program, unsigned flag) {
+    return has_call(program->tree, flag);
+}
+
 size_t cel_program_local_count(const CelProgram *program) {
     return program->local_count;
 }

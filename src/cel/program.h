@@ -50,6 +50,9 @@ bool cel_program_reads(const CelProgram *program, size_t variable);
 // if there is no such call.
 const char *cel_program_extension(const CelProgram *program);
 
+// Whether the expression calls an overload that has the CelOverloadFlag `flag`.
+bool cel_program_has_call(const CelProgram *program, unsigned flag);
+
 // How many slots the expression's loop variables need.
 size_t cel_program_local_count(const CelProgram *program);
 

@@ -31,6 +31,7 @@ typedef enum {
 typedef struct {
     const char *name;
     const CelType *type;
+    const struct CelExpr *definition; // the checked expression that gives its value; may be NULL
 } CelField;
 
 struct CelType {

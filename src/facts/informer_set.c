@@ -33,7 +33,11 @@ struct InformerSet {
 
 static PolicyWatch watch_of(const KubeInformer *informer) {
     const KubeInformerOptions *options = kube_informer_options(informer);
-    return (PolicyWatch){options->gvk, options->namespace_name, options->label_selector};
+    return (PolicyWatch){.gvk = options->gvk,
+                         .namespace_name = options->namespace_name,
+                         .label_selector = options->label_selector,
+                         .is_plural = options->is_plural,
+                         .is_confined = options->is_confined};
 }
 
 // ---- Reading ----
@@ -71,11 +75,13 @@ bool informer_set_is_impossible_namespace(Str name) {
     return name.len > 0 && names_problem(NAME_DNS_LABEL, name) != NULL;
 }
 
-bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk) {
+// A confined informer also counts a cluster-scoped kind as not served, so it proves nothing.
+bool informer_set_knows_unserved(const InformerSet *set, Gvk name, bool is_plural) {
     const InformerTable *table = set->table;
     for (size_t i = 0; i < table->count; i++) {
         const KubeInformer *informer = table->items[i].informer;
-        if (gvk_eq(watch_of(informer).gvk, gvk))
+        PolicyWatch watch = watch_of(informer);
+        if (gvk_eq(watch.gvk, name) && watch.is_plural == is_plural && !watch.is_confined)
             return kube_informer_state(informer) == KUBE_INFORMER_NOT_SERVED &&
                    !kube_informer_store(informer);
     }
@@ -154,6 +160,8 @@ static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch
     KubeInformerOptions options = {.gvk = watch.gvk,
                                    .namespace_name = watch.namespace_name,
                                    .label_selector = watch.label_selector,
+                                   .is_plural = watch.is_plural,
+                                   .is_confined = watch.is_confined,
                                    .rcu = set->options.rcu,
                                    .max_bytes = set->max_bytes,
                                    .wanted_count = &set->used_count,

@@ -30,5 +30,5 @@ const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted
 // objects, so it gets no informer, and is known to be empty.
 bool informer_set_is_impossible_namespace(Str name);
 
-// Whether an informer has found that the kind is not served.
-bool informer_set_knows_unserved(const InformerSet *set, Gvk gvk);
+// Whether an informer has found that the kind is not served. The arguments are as in PolicyWatch.
+bool informer_set_knows_unserved(const InformerSet *set, Gvk name, bool is_plural);

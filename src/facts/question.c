@@ -195,8 +195,11 @@ static bool start_access_review(FactQuestion *question) {
 
 static bool poll_informer(const FactQuestion *question, Fact *out) {
     const FactKey *key = &question->key;
-    const KubeInformer *informer = informer_set_find(
-        question->resolver->informers, (PolicyWatch){key->gvk, key->namespace_name, key->detail});
+    PolicyWatch watch = {.gvk = key->gvk,
+                         .namespace_name = key->namespace_name,
+                         .label_selector = key->detail,
+                         .is_plural = key->resource.len > 0};
+    const KubeInformer *informer = informer_set_find(question->resolver->informers, watch);
     *out = (Fact){FACT_KNOWN};
     return !informer || kube_informer_state(informer) != KUBE_INFORMER_STARTING;
 }

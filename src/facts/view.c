@@ -76,36 +76,43 @@ static Fact refresh_discovery(FactView *view, Arena *arena) {
                : KNOWN;
 }
 
-static bool is_discovered(const FactResolver *resolver, Gvk gvk, KindInfo *out) {
+static bool is_discovered(const FactResolver *resolver, Gvk name, bool is_plural, KindInfo *out) {
     const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
-    const KubeResource *found = discovery ? kube_discovery_kind(discovery, gvk) : NULL;
+    const KubeResource *found = discovery ? kube_discovery_find(discovery, name, is_plural) : NULL;
     if (found)
         *out = found->info;
     return found != NULL;
 }
 
-static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
-    FactView *view = self;
+static Fact find_kind(FactView *view, Arena *arena, Gvk name, bool is_plural, KindInfo *out) {
     const FactResolver *resolver = view->resolver;
     if (resolver_is_watching(resolver)) {
         // An informer keeps looking for its kind, so no request need wait for another discovery.
-        if (informer_set_knows_unserved(resolver->informers, gvk))
+        if (informer_set_knows_unserved(resolver->informers, name, is_plural))
             return MISSING;
         // Reviews can arrive before discovery has been read.
-        if (kinds_builtin(gvk, out))
+        if (kinds_builtin(name, out))
             return KNOWN;
     }
-    if (is_discovered(resolver, gvk, out))
+    if (is_discovered(resolver, name, is_plural, out))
         return KNOWN;
     Fact fact = refresh_discovery(view, arena);
-    if (fact.state != FACT_KNOWN || is_discovered(resolver, gvk, out))
+    if (fact.state != FACT_KNOWN || is_discovered(resolver, name, is_plural, out))
         return fact;
     const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
-    Str api_version = gvk_api_version(arena, gvk);
+    Str api_version = gvk_api_version(arena, name);
     if (!discovery || !str_vec_has(&discovery->unavailable, api_version))
         return MISSING;
     Str error = str_format(arena, "the API %.*s does not answer", STR_ARG(api_version));
     return recorded(view, (Fact){FACT_FAILED, error}, NULL);
+}
+
+static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
+    return find_kind(self, arena, gvk, false, out);
+}
+
+static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *out) {
+    return find_kind(self, arena, name, true, out);
 }
 
 // *out is NULL if the schema cache has no entry.
@@ -243,6 +250,7 @@ static Fact find_store(FactView *view, Arena *arena, PolicyWatch watch, const Ku
         const KubeInformerOptions *options = kube_informer_options(informer);
         FactKey key = {.type = FACT_INFORMER_SYNC,
                        .gvk = options->gvk,
+                       .resource = options->is_plural ? options->gvk.kind : STR(""),
                        .namespace_name = options->namespace_name,
                        .detail = options->label_selector};
         synced = await_cache(view, arena, &key);
@@ -335,6 +343,10 @@ static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Valu
     FactView *view = self;
     ObjectQuery query = {{lookup_kind(lookup), lookup->namespace_name, lookup->selector_text},
                          lookup->by_name ? &lookup->name : NULL};
+    // The informer was started before the kind of such a resource was known.
+    query.watch.is_plural = resolver_is_watching(view->resolver) && lookup->resource.len > 0;
+    if (query.watch.is_plural)
+        query.watch.gvk.kind = lookup->resource;
     KindInfo kind;
     // While watching, the informer reports this.
     if (!resolver_is_watching(view->resolver) &&
@@ -369,6 +381,7 @@ ClusterView fact_view(FactView *view) {
                            .review_access = view_review_access,
                            .time_zone = time_zones_find,
                            .look_up = view_look_up,
+                           .custom_resource = view_custom_resource,
                            .pending = &view->caller->pending};
     if (resolver_is_watching(view->resolver)) {
         cluster.recheck_namespace = view_recheck_namespace;

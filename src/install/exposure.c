@@ -1,11 +1,8 @@
 #include "install/exposure.h"
 
 #include "data/build.h"
+#include "k8s/lookup.h"
 #include "policy/policy.h"
-
-// The positions of the arguments of a lookup.
-#define NAMESPACE_ARGUMENT 2
-#define NAME_ARGUMENT 3
 
 // In ascending order of gravity.
 typedef enum {
@@ -56,23 +53,27 @@ static bool is_own_namespace(const ExposureSearch *search, const CelExpr *expr) 
            is_path(expr, INPUT_NAMESPACE_OBJECT, STR("metadata.name"));
 }
 
-static ExposureLevel level_of_lookup(const ExposureSearch *search, const CelExpr *call, Gvk gvk) {
+static ExposureLevel level_of_lookup(const ExposureSearch *search, const CelLookup *lookup) {
+    Gvk gvk = lookup_kind(lookup);
     if (gvk_is_secret(gvk))
         return EXPOSES_SECRETS;
-    bool gets_namespace =
-        cel_is_call(call, "usher.get") && gvk_eq(gvk, gvk_make(STR("v1"), STR("Namespace")));
-    return is_own_namespace(search, call->args[gets_namespace ? NAME_ARGUMENT : NAMESPACE_ARGUMENT])
+    // A namespaced policy runs only for requests in the namespace that it reads.
+    if (lookup->is_in_own_namespace)
+        return EXPOSES_NOTHING;
+    bool gets_namespace = lookup->by_name && gvk_eq(gvk, NAMESPACE_KIND);
+    return is_own_namespace(search,
+                            gets_namespace ? lookup->name_argument : lookup->namespace_argument)
                ? EXPOSES_NOTHING
                : EXPOSES_OTHER_NAMESPACES;
 }
 
 static void search_tree(ExposureSearch *search, const Expression *whole, const CelExpr *expr) {
-    if (cel_is_call(expr, "usher.get") || cel_is_call(expr, "usher.list")) {
-        Gvk gvk = gvk_make(value_str(expr->args[0]->value), value_str(expr->args[1]->value));
-        ExposureLevel level = level_of_lookup(search, expr, gvk);
+    if (expr->lookup) {
+        ExposureLevel level = level_of_lookup(search, expr->lookup);
         if (level > search->level) {
+            Str kind = lookup_kind(expr->lookup).kind;
             search->level = level;
-            search->kind = gvk.kind;
+            search->kind = kind.len ? kind : expr->lookup->resource;
             search->span = expression_locate(whole, expr->text);
         }
     }
@@ -151,6 +152,9 @@ bool exposure_warn(Arena *arena, const Installation *installation, const PolicyS
         return true;
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
+        // A copy for workloads would only repeat the warning of its original.
+        if (policy->is_copy || !policy_acts_at_admission(policy))
+            continue;
         Span span;
         Str exposure = describe_exposure(arena, policy, &span);
         if (exposure.len == 0)

@@ -45,6 +45,11 @@ bool gvk_is_secret(Gvk gvk) {
     return gvk.group.len == 0 && str_is(gvk.kind, "Secret");
 }
 
+bool kind_has_name(const KindInfo *info, Gvk name, bool is_plural) {
+    Gvk own = {info->gvk.group, info->gvk.version, is_plural ? info->resource : info->gvk.kind};
+    return gvk_eq(own, name);
+}
+
 Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to) {
     if (!value_is_set(object) || gvk_eq(from, to))
         return object;
@@ -92,6 +97,17 @@ bool kinds_builtin(Gvk gvk, KindInfo *out) {
         return false;
     *out = row->info;
     return true;
+}
+
+bool kinds_builtin_resource(Str group, Str version, Str resource, KindInfo *out) {
+    pthread_once(&rows_once, load_rows);
+    for (size_t i = 0; i < row_count; i++) {
+        if (kind_has_name(&rows[i].info, (Gvk){group, version, resource}, true)) {
+            *out = rows[i].info;
+            return !rows[i].is_subresource;
+        }
+    }
+    return false;
 }
 
 const KindInfo *kinds_builtin_at(size_t index) {

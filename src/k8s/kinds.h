@@ -31,12 +31,18 @@ Str gvk_api_version(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
 bool gvk_is_secret(Gvk gvk);
 
+// Whether `info` describes `name`. With `is_plural`, the `kind` of `name` is a resource.
+bool kind_has_name(const KindInfo *info, Gvk name, bool is_plural);
+
 // Converts `object` from the kind `from` to the kind `to`, by changing only its apiVersion.
 Value object_with_api_version(Arena *arena, Value object, Gvk from, Gvk to);
 
 // Looks up a built-in kind. The strings of *out are static. False for an unknown kind, and for one
 // that only a subresource has, such as Scale. Safe on any thread.
 MUST_USE bool kinds_builtin(Gvk gvk, KindInfo *out);
+
+// The same, for the built-in kind that `resource` serves in a group and version.
+MUST_USE bool kinds_builtin_resource(Str group, Str version, Str resource, KindInfo *out);
 
 // Row number `index` of the table, or NULL past the last. The table includes the kinds of
 // subresources, each with one `resource` that serves it, such as "pods/exec".

@@ -3,6 +3,30 @@
 #include "data/build.h"
 #include "data/selector.h"
 
+Gvk lookup_kind(const CelLookup *lookup) {
+    KindInfo builtin;
+    if (lookup->kind.len == 0 &&
+        kinds_builtin_resource(lookup->group, lookup->version, lookup->resource, &builtin))
+        return builtin.gvk;
+    return (Gvk){lookup->group, lookup->version, lookup->kind};
+}
+
+Fact lookup_resolve(Arena *arena, const ClusterView *view, const CelLookup *lookup, KindInfo *out) {
+    Gvk name = lookup_kind(lookup);
+    Fact fact = {FACT_MISSING};
+    if (name.kind.len > 0) {
+        fact = view->kind(view->self, arena, name, out);
+    } else {
+        name.kind = lookup->resource;
+        if (view->custom_resource)
+            fact = view->custom_resource(view->self, arena, name, out);
+    }
+    if (fact.state == FACT_MISSING)
+        fact.error = str_format(arena, "the cluster does not serve %.*s %.*s",
+                                STR_ARG(gvk_api_version(arena, name)), STR_ARG(name.kind));
+    return fact;
+}
+
 static bool is_asked_for(const CelLookup *lookup, Value metadata) {
     if (!lookup->by_name)
         return selector_matches(lookup->selector, value_field(metadata, "labels"));
@@ -35,10 +59,11 @@ Fact lookup_find(Arena *arena, const ClusterView *view, const CelLookup *lookup,
 }
 
 // A lookup with a namespace for a cluster-scoped kind, or the reverse, finds nothing whatever the
-// cluster holds. So it is an error, and not an empty answer.
+// cluster holds. So it is an error, and not an empty answer. Only a request for one object is
+// different: the API server answers that there is no such object.
 static Fact check_scope(Arena *arena, const ClusterView *view, const CelLookup *lookup) {
     bool has_namespace = lookup->namespace_name.len > 0;
-    if (!has_namespace && !lookup->by_name)
+    if (lookup->by_name ? lookup->acts_as_request : !has_namespace)
         return (Fact){FACT_KNOWN};
     KindInfo info;
     Fact fact = view->kind(view->self, arena, lookup_kind(lookup), &info);
@@ -50,13 +75,20 @@ static Fact check_scope(Arena *arena, const ClusterView *view, const CelLookup *
                                            : "namespaced, and the namespace is ''")};
 }
 
-Value lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *lookup) {
-    Value found = NO_VALUE;
-    Fact fact = lookup_find(arena, view, lookup, &found);
-    if (fact.state == FACT_KNOWN && value_item_count(found) == 0)
-        fact = check_scope(arena, view, lookup);
-    if (fact.state == FACT_KNOWN)
-        return found;
-    return cel_error_from(
-        str_format(arena, "usher.%s: %.*s", lookup->by_name ? "get" : "list", STR_ARG(fact.error)));
+Fact lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *lookup, Value *out) {
+    CelLookup resolved = *lookup;
+    resolved.kind = lookup_kind(lookup).kind;
+    if (resolved.kind.len > 0) {
+        resolved.resource = STR("");
+    } else {
+        KindInfo info;
+        Fact fact = lookup_resolve(arena, view, lookup, &info);
+        if (fact.state != FACT_KNOWN)
+            return fact;
+        resolved.kind = info.gvk.kind;
+    }
+    Fact fact = lookup_find(arena, view, &resolved, out);
+    if (fact.state == FACT_KNOWN && value_item_count(*out) == 0)
+        fact = check_scope(arena, view, &resolved);
+    return fact;
 }

@@ -38,10 +38,15 @@ typedef struct {
     Fact (*review_access)(void *self, Arena *arena, Value spec, Value *out);
     // The TZif file of an IANA zone, or empty. May be NULL.
     Str (*time_zone)(Str name);
-    // Gives the objects that usher.get or usher.list asks for, ordered as by `list`, with no
-    // managedFields. A kind that cannot be read is FACT_FAILED. If this is NULL, the result of
-    // `list` is filtered instead.
+    // Gives the objects that a lookup asks for, ordered as by `list`, with no managedFields. The
+    // lookup has its `kind`, and a `resource` too if its policy named a custom resource by that. A
+    // kind that cannot be read is FACT_FAILED. If this is NULL, the result of `list` is filtered.
     Fact (*look_up)(void *self, Arena *arena, const CelLookup *lookup, Value *out);
+    // Like `kind`, for a resource that is not built in. The `kind` of `name` is the plural. May be
+    // NULL.
+    Fact (*custom_resource)(void *self, Arena *arena, Gvk name, KindInfo *out);
+    // What a registry says about an image, as a map. NULL if the view knows of no images.
+    Fact (*image)(void *self, Arena *arena, Str reference, Value *out);
 
     // A view that answers from caches sets the next two, which are asked before a policy is skipped
     // because of what a cache holds. Other views leave them NULL.

@@ -44,15 +44,20 @@ static size_t lower_bound(const KubeDiscovery *discovery, Str group, Str resourc
     return low;
 }
 
-const KubeResource *kube_discovery_kind(const KubeDiscovery *discovery, Gvk gvk) {
-    for (size_t i = lower_bound(discovery, gvk.group, STR("")); i < discovery->resources.len; i++) {
+const KubeResource *kube_discovery_find(const KubeDiscovery *discovery, Gvk name, bool is_plural) {
+    for (size_t i = lower_bound(discovery, name.group, STR("")); i < discovery->resources.len;
+         i++) {
         const KubeResource *entry = &discovery->resources.items[i];
-        if (gvk_eq(entry->info.gvk, gvk))
+        if (kind_has_name(&entry->info, name, is_plural))
             return entry;
-        if (!str_eq(entry->info.gvk.group, gvk.group))
+        if (!str_eq(entry->info.gvk.group, name.group))
             break;
     }
     return NULL;
+}
+
+const KubeResource *kube_discovery_kind(const KubeDiscovery *discovery, Gvk gvk) {
+    return kube_discovery_find(discovery, gvk, false);
 }
 
 const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str group, Str resource,

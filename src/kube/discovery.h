@@ -20,6 +20,9 @@ typedef struct {
 // NULL if the kind is not served.
 const KubeResource *kube_discovery_kind(const KubeDiscovery *discovery, Gvk gvk);
 
+// The same, where the `kind` of `name` is a resource if `is_plural`.
+const KubeResource *kube_discovery_find(const KubeDiscovery *discovery, Gvk name, bool is_plural);
+
 // The served versions of a resource, as an array of *count entries with the preferred one first.
 const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str group, Str resource,
                                             size_t *count);

@@ -360,6 +360,11 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
 }
 
 static void use_kind(KubeInformer *informer, KindInfo kind) {
+    if (informer->options.is_confined && !kind.namespaced) {
+        fail(informer, KUBE_INFORMER_NOT_SERVED, false,
+             (Diag){.message = "the kind is cluster-scoped, so no namespace has objects of it"});
+        return;
+    }
     buf_clear(&informer->resource);
     buf_add(&informer->resource, kind.resource);
     kind.gvk = informer->options.gvk;
@@ -421,7 +426,7 @@ static void on_resources(void *data, const KubeReply *reply) {
         return;
     }
     for (size_t i = 0; i < served.resources.len; i++) {
-        if (gvk_eq(served.resources.items[i].info.gvk, gvk)) {
+        if (kind_has_name(&served.resources.items[i].info, gvk, informer->options.is_plural)) {
             use_kind(informer, served.resources.items[i].info);
             return;
         }

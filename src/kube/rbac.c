@@ -49,6 +49,16 @@ static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
     return !info.guessed || VEC_PUSH(arena, guessed, info);
 }
 
+// A plural needs no guess. A namespace that a policy gives with it shows that it is namespaced.
+static KindInfo resolve_watch(Arena *arena, PolicyWatch watch, const KindInfoVec *known) {
+    if (!watch.is_plural)
+        return kinds_resolve(arena, watch.gvk, known);
+    for (size_t i = 0; known && i < known->len; i++)
+        if (kind_has_name(&known->items[i], watch.gvk, true))
+            return known->items[i];
+    return (KindInfo){.gvk = watch.gvk, .resource = watch.gvk.kind, .namespaced = true};
+}
+
 static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
                            RbacGrantVec *out, KindInfoVec *guessed) {
     static const RbacGrant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
@@ -59,7 +69,9 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
         return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch need = needs->watches.items[i];
-        KindInfo info = kinds_resolve(arena, need.gvk, known);
+        KindInfo info = resolve_watch(arena, need, known);
+        if (need.is_confined && !info.namespaced)
+            continue;
         RbacGrant wanted = {.group = info.gvk.group,
                             .resource = info.resource,
                             .verbs = "list,watch",

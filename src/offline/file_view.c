@@ -5,6 +5,7 @@
 #include "k8s/lookup.h"
 #include "k8s/object.h"
 #include "k8s/request.h"
+#include "offline/context_document.h"
 #include "offline/rbac_authorizer.h"
 
 #include <stdlib.h>
@@ -29,6 +30,7 @@ struct FileCluster {
     Value *objects;
     size_t count;
     const RbacAuthorizer *rbac;
+    Value images; // maps a reference to what a registry would say
 };
 
 #define KNOWN ((Fact){FACT_KNOWN})
@@ -213,13 +215,36 @@ static bool read_entries(Arena *arena, FileCluster *cluster, const NodeVec *obje
     return drop_repeats(cluster, objects->len, diag);
 }
 
-bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster **out, Diag *diag) {
+static bool unpack_contexts(const NodeVec *documents, NodeVec *objects, MapBuilder *images,
+                            Diag *diag) {
+    for (size_t i = 0; i < documents->len; i++) {
+        Node document = documents->items[i];
+        if (context_document_is(document.value)) {
+            if (!context_document_read(document, objects, images, diag))
+                return false;
+        } else if (!VEC_PUSH(images->arena, objects, document)) {
+            return diag_no_memory(diag);
+        }
+    }
+    return true;
+}
+
+bool file_cluster_build(Arena *arena, const NodeVec *documents, const FileCluster **out,
+                        Diag *diag) {
+    NodeVec unpacked = {0};
+    MapBuilder images = {.arena = arena};
+    const NodeVec *objects = documents;
+    for (size_t i = 0; i < documents->len; i++)
+        if (context_document_is(documents->items[i].value))
+            objects = &unpacked;
+    if (objects == &unpacked && !unpack_contexts(documents, &unpacked, &images, diag))
+        return false;
     FileCluster *cluster = ARENA_NEW(arena, FileCluster, 1);
     FileObject *entries = ARENA_NEW(arena, FileObject, objects->len);
     Value *values = ARENA_NEW(arena, Value, objects->len);
     if (!cluster || !entries || !values)
         return diag_no_memory(diag);
-    *cluster = (FileCluster){.entries = entries, .objects = values};
+    *cluster = (FileCluster){.entries = entries, .objects = values, .images = map_finish(&images)};
     if (!read_entries(arena, cluster, objects, diag))
         return false;
     RbacObjects rbac = {.roles = rbac_objects(cluster, "Role"),
@@ -260,6 +285,26 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     assume(state, arena,
            str_format(arena, "%.*sto be the %s resource '%.*s', with no schema", STR_ARG(lead),
                       out->namespaced ? "namespaced" : "cluster-scoped", STR_ARG(out->resource)));
+    return KNOWN;
+}
+
+// With no CRD, the kind is that of some given objects whose plural would be the resource. Failing
+// that, no lookup can find anything, and the resource stands in for the kind.
+static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *out) {
+    const FileCluster *cluster = ((FileView *)self)->cluster;
+    for (size_t i = 0; i < cluster->kinds.len; i++) {
+        *out = cluster->kinds.items[i].info;
+        if (kind_has_name(out, name, true))
+            return KNOWN;
+    }
+    for (size_t at = find_bound(cluster, &(FileObject){{name.group}}, BY_KIND, 0);
+         at < cluster->count && str_eq(cluster->entries[at].gvk.group, name.group);
+         at = find_bound(cluster, &cluster->entries[at], BY_KIND, 1)) {
+        Gvk gvk = {name.group, name.version, cluster->entries[at].gvk.kind};
+        if (str_eq(kinds_guess(arena, gvk).resource, name.kind))
+            return view_kind(self, arena, gvk, out);
+    }
+    *out = (KindInfo){.gvk = name, .resource = name.kind, .namespaced = true, .guessed = true};
     return KNOWN;
 }
 
@@ -389,6 +434,17 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
     return KNOWN;
 }
 
+static Fact view_image(void *self, Arena *arena, Str reference, Value *out) {
+    *out = value_get(((FileView *)self)->cluster->images, reference);
+    if (value_exists(*out))
+        return KNOWN;
+    return (Fact){FACT_FAILED,
+                  str_format(arena,
+                             "usher does not ask registries; add the image '%.*s' to the "
+                             "spec.images of a Context, given with --with or as a test's `context`",
+                             STR_ARG(reference))};
+}
+
 ClusterView file_view(FileView *state) {
     return (ClusterView){
         .self = state,
@@ -399,5 +455,7 @@ ClusterView file_view(FileView *state) {
         .list = view_list,
         .review_access = view_review_access,
         .look_up = view_look_up,
+        .custom_resource = view_custom_resource,
+        .image = view_image,
     };
 }

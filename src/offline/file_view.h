@@ -9,8 +9,9 @@
 // Immutable, so threads may share it.
 typedef struct FileCluster FileCluster;
 
-// *out lives in `arena` and points into the objects.
-MUST_USE bool file_cluster_build(Arena *arena, const NodeVec *objects, const FileCluster **out,
+// The documents are objects, or Contexts that hold objects and images. *out lives in `arena` and
+// points into them.
+MUST_USE bool file_cluster_build(Arena *arena, const NodeVec *documents, const FileCluster **out,
                                  Diag *diag);
 
 // One evaluation's use of a FileCluster.

@@ -33,6 +33,21 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     return file_view(&state).kind(&state, arena, gvk, out);
 }
 
+static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *out) {
+    const LayeredView *layers = self;
+    Fact fact = layers->cluster.custom_resource(layers->cluster.self, arena, name, out);
+    if (fact.state != FACT_MISSING)
+        return fact;
+    FileView state = {layers->files};
+    Fact given = file_view(&state).custom_resource(&state, arena, name, out);
+    return files_hold_kind(layers, arena, out->gvk) ? given : fact;
+}
+
+static Fact view_image(void *self, Arena *arena, Str reference, Value *out) {
+    FileView state = {((LayeredView *)self)->files};
+    return file_view(&state).image(&state, arena, reference, out);
+}
+
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
     const LayeredView *layers = self;
     if (files_hold_kind(layers, arena, gvk)) {
@@ -147,6 +162,8 @@ ClusterView layered_view(LayeredView *layers) {
         .review_access = view_review_access,
         .time_zone = layers->cluster.time_zone,
         .look_up = view_look_up,
+        .custom_resource = layers->cluster.custom_resource ? view_custom_resource : NULL,
+        .image = view_image,
         .recheck_namespace = layers->cluster.recheck_namespace ? view_recheck_namespace : NULL,
         .recheck_params = layers->cluster.recheck_params ? view_recheck_params : NULL,
         .pending = layers->cluster.pending};

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 
+#include "cel/function.h"
 #include "cel/lib/mutation.h"
 
 static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
@@ -95,6 +96,17 @@ static bool check_result(Arena *arena, ExpressionRole role, const CelType *got, 
                      STR_ARG(wanted_text), STR_ARG(got_text));
 }
 
+// Notes what the expression's calls ask of the cluster.
+static bool note_calls(ExpressionCompiler *compiler, const CelProgram *program, Diag *diag) {
+    if (!cel_program_extension(program))
+        return true;
+    if (cel_program_has_call(program, CEL_REVIEWS_ACCESS))
+        compiler->reads |= 1u << INPUT_AUTHORIZER;
+    if (cel_program_has_call(program, CEL_READS_IMAGES))
+        compiler->reads |= EXPRESSION_READS_IMAGES;
+    return cel_find_lookups(compiler->arena, cel_program_tree(program), &compiler->lookups, diag);
+}
+
 bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
                                const Source *source, Expression *out, Diag *diag) {
     CelEnv env = {
@@ -122,8 +134,7 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
     }
     if (!compiler->extension)
         compiler->extension = cel_program_extension(out->program);
-    return cel_find_lookups(compiler->arena, cel_program_tree(out->program), &compiler->lookups,
-                            diag) &&
+    return note_calls(compiler, out->program, diag) &&
            check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
 }
 
@@ -239,6 +250,7 @@ bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str 
     CelField field = {str_copy(arena, name).ptr, compiler->environment->keeps_variable_types
                                                      ? type
                                                      : variable_type(arena, type)};
+    field.definition = cel_definition_of(cel_program_tree(expression->program));
     if (slot < compiler->variables.len)
         compiler->variables.items[slot] = field;
     else if (!VEC_PUSH(arena, &compiler->variables, field))

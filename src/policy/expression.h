@@ -20,6 +20,10 @@ typedef enum {
     INPUT_COUNT,
 } ExpressionInput;
 
+// A further bit of the masks that have one for each input: some expression asks about an image. One
+// that posts an access review counts as reading the authorizer.
+#define EXPRESSION_READS_IMAGES (1u << INPUT_COUNT)
+
 // What the expressions of one kind of policy may refer to, and how they are run. Each flag is a
 // departure from what the API server does.
 typedef struct {

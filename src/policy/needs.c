@@ -8,7 +8,8 @@ static void note_need(Str *need, bool is_needed, const Policy *policy) {
 }
 
 bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow) {
-    return gvk_eq(wide.gvk, narrow.gvk) && str_eq(wide.label_selector, narrow.label_selector) &&
+    return gvk_eq(wide.gvk, narrow.gvk) && wide.is_plural == narrow.is_plural &&
+           str_eq(wide.label_selector, narrow.label_selector) &&
            (wide.namespace_name.len == 0 || str_eq(wide.namespace_name, narrow.namespace_name));
 }
 
@@ -36,16 +37,37 @@ static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *poli
     return VEC_PUSH(arena, &needs->param_kinds, policy->param_kind);
 }
 
-static bool note_lookups(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
-    for (size_t i = 0; i < policy->lookups.len; i++) {
-        const CelLookup *lookup = &policy->lookups.items[i];
-        if (needs->lookups.len == 0)
-            needs->lookup_kind = lookup_kind(lookup);
-        note_need(&needs->lookups, true, policy);
-        PolicyWatch wanted = {lookup_kind(lookup), lookup->namespace_name, lookup->selector_text};
-        if (!note_watch(arena, needs, wanted))
+static bool note_lookup(Arena *arena, PolicyNeeds *needs, const Policy *policy,
+                        const CelLookup *lookup) {
+    PolicyWatch wanted = {.gvk = lookup_kind(lookup),
+                          .namespace_name = lookup->namespace_name,
+                          .label_selector = lookup->selector_text,
+                          .is_confined = policy->namespace_name.len > 0};
+    wanted.is_plural = wanted.gvk.kind.len == 0;
+    if (wanted.is_plural)
+        wanted.gvk.kind = lookup->resource;
+    if (needs->lookups.len == 0)
+        needs->lookup_kind = wanted.gvk;
+    note_need(&needs->lookups, true, policy);
+    KindInfo builtin;
+    if (wanted.is_confined && kinds_builtin(wanted.gvk, &builtin) && !builtin.namespaced)
+        return true;
+    if (wanted.is_confined)
+        wanted.namespace_name = policy->namespace_name;
+    // Such a lookup fetches the request's Namespace if the cache lacks it.
+    note_need(&needs->namespaces,
+              lookup->acts_as_request && lookup->by_name && gvk_eq(wanted.gvk, NAMESPACE_KIND),
+              policy);
+    return note_watch(arena, needs, wanted);
+}
+
+// Notes what the functions that the policy calls ask of the cluster.
+static bool note_calls(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+    note_need(&needs->authorizer,
+              policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
+    for (size_t i = 0; i < policy->lookups.len; i++)
+        if (!note_lookup(arena, needs, policy, &policy->lookups.items[i]))
             return false;
-    }
     return true;
 }
 
@@ -53,7 +75,7 @@ static bool note_exceptions(Arena *arena, PolicyNeeds *needs, const PolicyBindin
     for (size_t i = 0; i < binding->exceptions.len; i++) {
         const Policy *own = &binding->exceptions.items[i]->own;
         note_need(&needs->namespaces, own->reads & (1u << INPUT_NAMESPACE_OBJECT), own);
-        if (!note_lookups(arena, needs, own))
+        if (!note_calls(arena, needs, own))
             return false;
     }
     return true;
@@ -74,11 +96,9 @@ bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *sel
             return false;
     }
     note_need(&needs->namespaces, reads_namespace, policy);
-    note_need(&needs->authorizer,
-              policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
     for (size_t i = 0; i < policy->mutations.len; i++)
         note_need(&needs->schemas, !policy->mutations.items[i].is_json_patch, policy);
     has_params = has_params && policy->param_kind.kind.len > 0;
     return (!has_params || note_param_kind(arena, needs, policy)) &&
-           note_lookups(arena, needs, policy);
+           note_calls(arena, needs, policy);
 }

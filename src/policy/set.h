@@ -66,6 +66,8 @@ typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
     Str label_selector; // empty for none
+    bool is_plural;     // the `kind` of `gvk` is the plural of a custom resource
+    bool is_confined;   // it is for a namespaced policy, which may not read a cluster-scoped kind
 } PolicyWatch;
 
 // Whether the cache of `wide` can also answer for `narrow`. A cache with a different label selector

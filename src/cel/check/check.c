@@ -93,6 +93,8 @@ static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
         return true;
     if (expr->kind == CEL_EXPR_LIST || expr->kind == CEL_EXPR_MAP)
         return in_format || checker->env->allows_mixed_literals || check_uniform(checker, expr);
+    if (is_call && expr->overload && expr->overload->read_lookup)
+        return expr->overload->read_lookup(checker->arena, expr, &expr->lookup, checker->diag);
     return !is_call || !expr->overload || !expr->overload->check ||
            expr->overload->check(checker->arena, expr, checker->diag);
 }

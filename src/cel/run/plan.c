@@ -178,6 +178,8 @@ static CelStep *plan_function(CelPlanner *planner, const CelExpr *expr) {
     if (!call || !collect_overloads(planner, call, call->arg_count) ||
         (row->prepare && !prepare(planner, call)))
         return NULL;
+    if (expr->lookup)
+        call->prepared = expr->lookup;
     if (str_is(expr->name, "@in"))
         return plan_membership(planner, call);
     return row->flags & CEL_FOLDS ? fold(planner, call) : call;

@@ -11,7 +11,8 @@ PermissionVec permissions_needed(Arena *arena, const FactResolver *facts,
     const KubeDiscovery *discovery = fact_resolver_discovery(facts);
     KindInfoVec known = {0}, guessed = {0};
     for (size_t i = 0; discovery && i < needs->watches.len; i++) {
-        const KubeResource *served = kube_discovery_kind(discovery, needs->watches.items[i].gvk);
+        PolicyWatch watch = needs->watches.items[i];
+        const KubeResource *served = kube_discovery_find(discovery, watch.gvk, watch.is_plural);
         if (served)
             (void)VEC_PUSH(arena, &known, served->info);
     }

@@ -1,9 +1,19 @@
 // Tracks types from the inputs through an expression. An optional has the type of its value.
 #include "cel/lib/mutation.h"
+#include "k8s/lookup.h"
 #include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
 
 static TypeUnion types_of(const LintExpression *walk, const CelExpr *expr);
+
+// The types of the objects that a lookup finds.
+static TypeUnion of_found(const LintPolicy *lint, const CelLookup *lookup) {
+    KindInfo info = {lookup_kind(lookup)};
+    if (info.gvk.kind.len == 0 &&
+        lookup_resolve(lint->arena, lint->view, lookup, &info).state != FACT_KNOWN)
+        return type_union_unknown();
+    return lint_kind_types(lint->arena, lint->view, info.gvk);
+}
 
 static TypeUnion of_selection(const LintExpression *walk, const CelExpr *expr) {
     const LintPolicy *lint = walk->lint;
@@ -12,6 +22,9 @@ static TypeUnion of_selection(const LintExpression *walk, const CelExpr *expr) {
         return lint->variables[slot.integer];
     TypeUnion holder = types_of(walk, expr->args[0]);
     Value name = cel_selected_name(expr);
+    const CelLookup *lookup = cel_definition_of(expr->args[0])->lookup;
+    if (lookup && lookup->acts_as_request && !lookup->by_name && str_is(value_str(name), "items"))
+        return type_union_list_of(lint->arena, of_found(lint, lookup));
     if (value_exists(name))
         return lint_field(walk, holder, value_str(name),
                           cel_is_index(expr) ? expr->args[1]->text : expr->name);
@@ -50,10 +63,12 @@ static void check_membership(const LintExpression *walk, const CelExpr *call, Ty
         lint_field(walk, holder, value_str(key->value), key->text);
 }
 
-static TypeUnion of_lookup(const LintPolicy *lint, const CelExpr *call) {
-    Gvk kind = gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value));
-    TypeUnion object = lint_kind_types(lint->arena, lint->view, kind);
-    return cel_is_call(call, "usher.list") ? type_union_list_of(lint->arena, object) : object;
+static TypeUnion of_lookup(const LintPolicy *lint, const CelLookup *lookup) {
+    if (lookup->by_name)
+        return of_found(lint, lookup);
+    // No schema describes a List object, so of_selection knows the type of its `items`.
+    return lookup->acts_as_request ? type_union_unknown()
+                                   : type_union_list_of(lint->arena, of_found(lint, lookup));
 }
 
 static TypeUnion of_call(const LintExpression *walk, const CelExpr *call) {
@@ -83,8 +98,7 @@ static TypeUnion of_call(const LintExpression *walk, const CelExpr *call) {
         return type_union_list_of(arena,
                                   type_union_join(arena, items, type_union_items(arena, items)));
     }
-    return str_is_one_of(call->name, "usher.get usher.list") ? of_lookup(walk->lint, call)
-                                                             : type_union_unknown();
+    return call->lookup ? of_lookup(walk->lint, call->lookup) : type_union_unknown();
 }
 
 static TypeUnion of_literal(const LintExpression *walk, const CelExpr *expr) {

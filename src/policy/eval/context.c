@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "k8s/lookup.h"
+#include "policy/eval/confinement.h"
 
 // The API server's cost budgets are for one run of one policy, and a request may have any number of
 // such runs. The API server ends a slow request at its deadline. The engine has no clock, so it
@@ -9,14 +10,43 @@
 #define MAX_REQUEST_WORK (3 * (uint64_t)CEL_STEP_LIMIT)
 #define TOO_MUCH_WORK "the policies would take too long over this request"
 
+static Value value_or_error(Fact fact, Value value) {
+    return fact.state == FACT_KNOWN ? value : cel_error_from(fact.error);
+}
+
+// The namespace that the running policy is confined to, or empty.
+static Str own_namespace(const EvalContext *context) {
+    return context->policy ? context->policy->namespace_name : STR("");
+}
+
+static Fact may_review(const EvalContext *context, Arena *arena, Value spec) {
+    Str own = own_namespace(context);
+    return own.len ? confinement_check_review(&context->matcher, arena, own, spec)
+                   : (Fact){FACT_KNOWN};
+}
+
+static Value post_access_review(void *self, Arena *arena, Value spec) {
+    const ClusterView *view = ((EvalContext *)self)->matcher.view;
+    if (!view->review_access)
+        return cel_error_from(STR("there is no authorizer to ask"));
+    Value status = NO_VALUE;
+    Fact fact = may_review(self, arena, spec);
+    if (fact.state == FACT_KNOWN)
+        fact = view->review_access(view->self, arena, spec, &status);
+    return value_or_error(fact, status);
+}
+
 static Value review_access(void *self, Arena *arena, Value spec) {
     const ClusterView *view = ((EvalContext *)self)->matcher.view;
     if (!view->review_access) {
         context_halt(self, HALT_FAILED, STR("it asks the authorizer"));
         return cel_error_from(STR("there is no authorizer to ask"));
     }
+    Fact fact = may_review(self, arena, spec);
+    if (fact.state != FACT_KNOWN)
+        return cel_error_from(fact.error);
     Value status = NO_VALUE;
-    Fact fact = view->review_access(view->self, arena, spec, &status);
+    fact = view->review_access(view->self, arena, spec, &status);
     if (fact.state == FACT_KNOWN)
         return status;
     // A made-up decision would lead the expression on to questions that the real one may not need.
@@ -36,8 +66,48 @@ static Str time_zone(void *self, Str name) {
     return view->time_zone ? view->time_zone(name) : STR("");
 }
 
-static Value look_up(void *self, Arena *arena, const CelLookup *lookup) {
-    return lookup_answer(arena, ((EvalContext *)self)->matcher.view, lookup);
+static bool gets_namespace_of_request(const AdmissionRequest *request, const CelLookup *lookup) {
+    return lookup->acts_as_request && lookup->by_name && lookup->namespace_name.len == 0 &&
+           request_is_namespaced(request) && str_eq(lookup->name, request->namespace_name) &&
+           gvk_eq(lookup_kind(lookup), NAMESPACE_KIND);
+}
+
+// The request proves that its Namespace exists, even if a cache has not yet heard of it or the
+// files leave it out. The view's `get` allows for both.
+static Fact get_namespace(const ClusterView *view, Arena *arena, const CelLookup *lookup,
+                          Value *out) {
+    Value object = NO_VALUE;
+    Fact fact = view->get(view->self, arena, NAMESPACE_KIND, STR(""), lookup->name, &object);
+    *out = lookup_filter(arena, lookup, LIST_OF(arena, object));
+    return fact.state == FACT_FAILED ? fact : (Fact){FACT_KNOWN};
+}
+
+static Value look_up(void *self, Arena *arena, const CelLookup *asked) {
+    const Matcher *matcher = &((EvalContext *)self)->matcher;
+    Str own = own_namespace(self);
+    CelLookup lookup = *asked;
+    if (lookup.is_in_own_namespace && own.len == 0)
+        return cel_error_from(STR("the expression is in no namespaced policy"));
+    if (lookup.is_in_own_namespace)
+        lookup.namespace_name = own;
+    Fact fact =
+        own.len ? confinement_check_lookup(matcher, arena, own, &lookup) : (Fact){FACT_KNOWN};
+    Value found = NO_VALUE;
+    if (fact.state == FACT_KNOWN)
+        fact = gets_namespace_of_request(matcher->request, &lookup)
+                   ? get_namespace(matcher->view, arena, &lookup, &found)
+                   : lookup_answer(arena, matcher->view, &lookup, &found);
+    return value_or_error(fact, found);
+}
+
+static Value image_metadata(void *self, Arena *arena, Str reference) {
+    const ClusterView *view = ((EvalContext *)self)->matcher.view;
+    if (!view->image)
+        return cel_error_from(STR("usher does not ask registries, so this policy can be run only "
+                                  "with `usher check` and `usher test`"));
+    Value metadata = NO_VALUE;
+    Fact fact = view->image(view->self, arena, reference, &metadata);
+    return value_or_error(fact, metadata);
 }
 
 // A request that is made up offline has no uid of its own, so the object's name is included too.
@@ -61,6 +131,8 @@ void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *re
                  .time_zone = time_zone,
                  .look_up = look_up,
                  .nonce = nonce,
+                 .post_access_review = post_access_review,
+                 .image_metadata = image_metadata,
                  .now = request->time},
     };
 }

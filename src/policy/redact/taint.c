@@ -1,6 +1,8 @@
 // Follows the data of Secrets through the expressions of a policy.
 #include "policy/redact.h"
 
+#include "k8s/lookup.h"
+
 // The secrecy of a value that may be either of two values.
 static Secrecy either(Secrecy a, Secrecy b) {
     return a == SECRECY_NONE ? b : b == SECRECY_NONE || a == b ? a : SECRECY_ALL;
@@ -41,9 +43,7 @@ static Secrecy of_loop(const SecretTaint *taint, const CelExpr *loop, Secrecy *l
 }
 
 static bool looks_up_secrets(const CelExpr *call) {
-    return (cel_is_call(call, "usher.get") || cel_is_call(call, "usher.list")) &&
-           gvk_is_secret(
-               gvk_make(value_str(call->args[0]->value), value_str(call->args[1]->value)));
+    return call->lookup && gvk_is_secret(lookup_kind(call->lookup));
 }
 
 // Whether the call gives back one of its arguments, apart from the lists and optionals around it.

@@ -19,6 +19,8 @@ Secrecy secrecy_of_member(Secrecy holder, Value name) {
     case SECRECY_OBJECT:
         if (str_is(text, "data") || str_is(text, "stringData"))
             return SECRECY_DATA;
+        if (str_is(text, "items")) // of a SecretList
+            return SECRECY_OBJECT;
         return str_is(text, "metadata") ? SECRECY_METADATA : SECRECY_NONE;
     case SECRECY_METADATA:
         return str_is(text, "annotations") ? SECRECY_ANNOTATIONS : SECRECY_NONE;

@@ -28,7 +28,7 @@ static void asks_the_host(void **state) {
         {"usher.list('v1', 'Pod', 'abc').size()", "3", .cost = 24},
         {"usher.list('v1', 'Pod', dyn(1))",
          .error = "no such overload: usher.list(string, string, int)"},
-        {"usher.get('v1', 'Pod', 'refused', 'x').hasValue()", .error = "refused"},
+        {"usher.get('v1', 'Pod', 'refused', 'x').hasValue()", .error = "usher.get: refused"},
         {"usher.list('v1', 'Pod', 'refused') == [] || true", "true"},
     };
     expect_cel_cases(cases, COUNT_OF(cases), &(CelHost){.look_up = echo});

@@ -4,11 +4,21 @@
 #include "cel/libraries.h"
 #include "policy/dialect/input_types.h"
 
-#define COMMON_LIBRARIES CEL_KUBERNETES_LIBRARIES, CEL_KYVERNO_LIBRARIES
+#define COMMON_LIBRARIES                                                                           \
+    CEL_KUBERNETES_LIBRARIES, CEL_KYVERNO_LIBRARIES, &cel_kyverno_image_metadata_library,          \
+        &cel_kyverno_refused_library
 
-static const CelLibrary *const admission_libraries[] = {COMMON_LIBRARIES, NULL};
-static const CelLibrary *const generating_libraries[] = {COMMON_LIBRARIES, NULL};
-static const CelLibrary *const deleting_libraries[] = {COMMON_LIBRARIES, NULL};
+// The Namespaced form of a kind has the second list, whose functions take no namespace.
+#define CLUSTER_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_resource_library
+#define NAMESPACED_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_namespaced_resource_library
+
+static const CelLibrary *const admission_libraries[] = {CLUSTER_LIBRARIES, NULL};
+static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES, NULL};
+static const CelLibrary *const deleting_libraries[] = {CLUSTER_LIBRARIES, NULL};
+
+static const CelLibrary *const namespaced_admission_libraries[] = {NAMESPACED_LIBRARIES, NULL};
+static const CelLibrary *const namespaced_generating_libraries[] = {NAMESPACED_LIBRARIES, NULL};
+static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIBRARIES, NULL};
 
 #define ENVIRONMENT(...)                                                                           \
     {                                                                                              \
@@ -22,16 +32,20 @@ static const CelLibrary *const deleting_libraries[] = {COMMON_LIBRARIES, NULL};
         .has_bare_errors = true, __VA_ARGS__                                                       \
     }
 
-static const ExpressionEnvironment environments[POLICY_KIND_COUNT] = {
-    [POLICY_VALIDATING] = ENVIRONMENT(.libraries = admission_libraries),
-    [POLICY_MUTATING] =
-        ENVIRONMENT(.libraries = admission_libraries, .conditions_read_variables = true),
-    [POLICY_GENERATING] =
-        ENVIRONMENT(.libraries = generating_libraries, .allows_mixed_literals = true),
-    [POLICY_DELETING] =
-        ENVIRONMENT(.libraries = deleting_libraries, .conditions_read_variables = true),
+// clang-format off
+#define BOTH_FORMS(list, ...) \
+    {ENVIRONMENT(.libraries = (list), __VA_ARGS__), \
+     ENVIRONMENT(.libraries = namespaced_##list, __VA_ARGS__)}
+// clang-format on
+
+static const ExpressionEnvironment environments[POLICY_KIND_COUNT][2] = {
+    [POLICY_VALIDATING] = BOTH_FORMS(admission_libraries, .conditions_read_variables = false),
+    [POLICY_MUTATING] = BOTH_FORMS(admission_libraries, .conditions_read_variables = true),
+    [POLICY_GENERATING] = BOTH_FORMS(generating_libraries, .allows_mixed_literals = true),
+    [POLICY_DELETING] = BOTH_FORMS(deleting_libraries, .conditions_read_variables = true),
 };
 
+// An exception has a namespace, but is not confined to it.
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type) {
-    return &environments[type->kind];
+    return &environments[type->kind][type->is_namespaced && !type->is_exception];
 }
