@@ -23,6 +23,7 @@ typedef struct {
 } FileObject;
 
 struct FileCluster {
+    FileClusterMode mode;
     VEC(CustomKind) kinds; // the versions of one CRD stand together
     // Both arrays are sorted by group, kind, namespace and name, so that a list is a slice of
     // `objects`.
@@ -140,14 +141,16 @@ static bool store(Arena *arena, const FileCluster *cluster, FileObject *entry, D
     KindInfo info;
     if (!find_kind(cluster, entry->gvk, &info) || is_crd(entry->gvk))
         return true;
-    if (info.namespaced != (entry->namespace_name.len > 0)) {
+    if (info.namespaced != (entry->namespace_name.len > 0) &&
+        !(info.namespaced && cluster->mode == FILE_CLUSTER_AS_CONTEXT)) {
         entry->namespace_name = str_from(info.namespaced ? "default" : "");
         *object = value_with_path(arena, *object, "metadata.namespace",
                                   info.namespaced ? value_string(entry->namespace_name) : NO_VALUE);
     }
     if (gvk_eq(entry->gvk, NAMESPACE_KIND))
         *object = with_name_label(arena, *object, entry->name);
-    const Schema *schema = find_schema(cluster, entry->gvk);
+    const Schema *schema =
+        cluster->mode == FILE_CLUSTER_AS_APPLIED ? find_schema(cluster, entry->gvk) : NULL;
     if (schema && !schema_decode(arena, schema, NO_VALUE, *object, false, object, diag))
         return diag_fail(diag, node_path(entry->node, "metadata.name").span,
                          "a cluster would refuse this %.*s: %s", STR_ARG(entry->gvk.kind),
@@ -182,7 +185,8 @@ static bool drop_repeats(FileCluster *cluster, size_t given, Diag *diag) {
         if (!last || compare_to_depth(last, entry, BY_NAME) != 0) {
             cluster->objects[cluster->count] = entry->node.value;
             cluster->entries[cluster->count++] = *entry;
-        } else if (!value_equal(last->node.value, entry->node.value)) {
+        } else if (cluster->mode == FILE_CLUSTER_AS_APPLIED &&
+                   !value_equal(last->node.value, entry->node.value)) {
             Span first = last->node.span;
             if (first.source)
                 diag_set_fix(diag, "keep one; the first is at %.*s:%zu",
@@ -231,8 +235,14 @@ static bool unpack_contexts(const NodeVec *documents, NodeVec *objects, MapBuild
 
 bool file_cluster_build(Arena *arena, const NodeVec *documents, const FileCluster **out,
                         Diag *diag) {
+    return file_cluster_build_as(arena, documents, FILE_CLUSTER_AS_APPLIED, out, diag);
+}
+
+bool file_cluster_build_as(Arena *arena, const NodeVec *documents, FileClusterMode mode,
+                           const FileCluster **out, Diag *diag) {
     NodeVec unpacked = {0};
     MapBuilder images = {.arena = arena};
+    // A server keeps this arena, so the list is copied only if that is needed.
     const NodeVec *objects = documents;
     for (size_t i = 0; i < documents->len; i++)
         if (context_document_is(documents->items[i].value))
@@ -244,7 +254,8 @@ bool file_cluster_build(Arena *arena, const NodeVec *documents, const FileCluste
     Value *values = ARENA_NEW(arena, Value, objects->len);
     if (!cluster || !entries || !values)
         return diag_no_memory(diag);
-    *cluster = (FileCluster){.entries = entries, .objects = values, .images = map_finish(&images)};
+    *cluster = (FileCluster){
+        .mode = mode, .entries = entries, .objects = values, .images = map_finish(&images)};
     if (!read_entries(arena, cluster, objects, diag))
         return false;
     RbacObjects rbac = {.roles = rbac_objects(cluster, "Role"),
@@ -410,8 +421,14 @@ static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Val
 static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
     FileView *state = self;
     FileObject key = {lookup_kind(lookup), lookup->namespace_name, lookup->name};
-    KeyPart depth = lookup->by_name ? BY_NAME : key.namespace_name.len ? BY_NAMESPACE : BY_KIND;
-    Value found = lookup_filter(arena, lookup, find_objects(state->cluster, key, depth));
+    bool is_context = state->cluster->mode == FILE_CLUSTER_AS_CONTEXT;
+    KeyPart depth = lookup->by_name                        ? BY_NAME
+                    : key.namespace_name.len || is_context ? BY_NAMESPACE
+                                                           : BY_KIND;
+    CelLookup filter = *lookup;
+    if (is_context)
+        filter.selector = NO_VALUE;
+    Value found = lookup_filter(arena, &filter, find_objects(state->cluster, key, depth));
     if (found.len == 0 && find_objects(state->cluster, key, BY_KIND).len == 0)
         assume(state, arena,
                str_format(arena, "no %.*s (%.*s) was given, so lookups find none",

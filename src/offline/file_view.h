@@ -14,6 +14,19 @@ typedef struct FileCluster FileCluster;
 MUST_USE bool file_cluster_build(Arena *arena, const NodeVec *documents, const FileCluster **out,
                                  Diag *diag);
 
+// How the objects of a FileCluster differ from their documents.
+typedef enum {
+    FILE_CLUSTER_AS_APPLIED, // they are checked and get their defaults, as from `kubectl apply`
+    FILE_CLUSTER_AS_WRITTEN, // they get only a namespace; of two with one name, the first is kept
+    // As Kyverno's CLI presents a Context: as written, with no namespace filled in. A list ignores
+    // its selector, and an empty namespace means the objects that have none.
+    FILE_CLUSTER_AS_CONTEXT,
+} FileClusterMode;
+
+// file_cluster_build uses the first mode.
+MUST_USE bool file_cluster_build_as(Arena *arena, const NodeVec *documents, FileClusterMode mode,
+                                    const FileCluster **out, Diag *diag);
+
 // One evaluation's use of a FileCluster.
 typedef struct {
     const FileCluster *cluster;

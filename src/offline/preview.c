@@ -65,7 +65,8 @@ static bool start_run(Arena *arena, const PreviewSetup *setup, const DryRunOptio
         .files.cluster = setup->cluster,
         .view = file_view(&run->files),
         .admit_options = {ADMIT_BOTH, .evaluate_excluded = true, .audits_background = true,
-                          .previews_background = true, .observer = options->observer},
+                          .previews_background = true, .ignores_denials = options->ignores_denials,
+                          .trigger = options->trigger, .observer = options->observer},
         .trace_files.cluster = setup->cluster,
         .trace_view = file_view(&run->trace_files),
     };

@@ -78,7 +78,7 @@ static void make_verdict(const EvalRun *run, Verdict *verdict) {
                    verdict);
     if (context->halt == HALT_NO_NAMESPACE)
         deny_without_namespace(context, verdict);
-    if (!verdict->allowed || options->warn_only)
+    if ((!verdict->allowed && !options->ignores_denials) || options->warn_only)
         verdict->object = context->matcher.request->object;
     if (!verdict->allowed && options->warn_only)
         verdict_turn_denial_into_warning(context->arena, verdict);
@@ -95,6 +95,7 @@ bool admit(Arena *arena, const PolicySet *set, const AdmissionRequest *request,
     EvalRun run = {.set = set, .options = options};
     context_init(&run.context, arena, request, view);
     run.context.observer = options->observer;
+    run.context.trigger = options->trigger;
     NOTIFY(&run.context, .type = POLICY_EVENT_BEGIN);
     if ((!out->excluded || options->evaluate_excluded) &&
         !admit_is_exempt(request->request_resource.group, request->request_resource.resource))

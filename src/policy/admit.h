@@ -29,6 +29,13 @@ typedef struct {
     // Leave out for each policy what its own engine does: see policy/dialect/engine_exclusions.h.
     bool applies_engine_exclusions;
     bool skips_copies; // do not run the pod policies that were rewritten for workloads
+    // Go on with the later phases after a denial, and keep the mutated object, for a caller that
+    // wants the result of every policy.
+    bool ignores_denials;
+    // The request that led to this one, if the object is a stored one that a policy changes on
+    // behalf of another request. A policy that sees the whole request sees the trigger. May be
+    // NULL.
+    const AdmissionRequest *trigger;
     const struct PolicyObserver *observer; // may be NULL; see policy/observer.h
 } AdmitOptions;
 

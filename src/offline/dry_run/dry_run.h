@@ -15,7 +15,9 @@ typedef struct {
     Str subresource;
     Str namespace_name; // for an object that names none
     Value user_info;
-    Value time;                            // usher.now(), also for a review
+    Value time;           // usher.now(), also for a review
+    bool ignores_denials; // these two are as in AdmitOptions
+    const AdmissionRequest *trigger;
     const struct PolicyObserver *observer; // may be NULL
     const TracerOptions *trace;            // NULL if no trace is wanted
 } DryRunOptions;

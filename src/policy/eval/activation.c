@@ -42,13 +42,17 @@ static Value request_input(const Activation *activation) {
     Value value = in_tree_request(activation);
     if (!activation->environment->shows_whole_request)
         return value;
-    const AdmissionRequest *request = activation->context->matcher.request;
+    const AdmissionRequest *trigger = activation->context->trigger;
+    const AdmissionRequest *request = trigger ? trigger : activation->context->matcher.request;
+    if (trigger)
+        value =
+            request_to_value(activation->context->arena, trigger, trigger->resource, trigger->kind);
     // A mutating policy sees the request as it came. Any other policy is called after mutation.
     bool is_mutating = activation->policy->kind == POLICY_MUTATING;
     MapBuilder whole = map_builder_from(activation->context->arena, value);
     map_set(&whole, "uid", value_string(request->uid));
     map_set(&whole, "object", is_mutating ? request->object : activation->inputs->object);
-    map_set(&whole, "oldObject", activation->inputs->old_object);
+    map_set(&whole, "oldObject", trigger ? trigger->old_object : activation->inputs->old_object);
     return map_finish(&whole);
 }
 

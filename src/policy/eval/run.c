@@ -14,7 +14,7 @@ void run_record(EvalRun *run, MatchedBinding *matched, PolicyResult result) {
         result.actions = policy->skips_admission
                              ? ACTION_AUDIT
                              : policy->type->dialect->actions_for(&run->context, &result);
-    run->is_denied = run->is_denied || (result.actions & ACTION_DENY);
+    run->is_denied |= (result.actions & ACTION_DENY) && !run->options->ignores_denials;
     if (!VEC_PUSH(run->context.arena, &run->results, result))
         return;
     if (result.continues)
