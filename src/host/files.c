@@ -152,8 +152,9 @@ static bool has_manifest_extension(Str path) {
            str_eq_nocase(extension, STR(".json"));
 }
 
-// Appends the paths of the entries that are not hidden, in order.
-static bool list_entries(Arena *arena, Str folder, StrVec *out, Diag *diag) {
+// Appends the paths of the entries that are not hidden, in order. A hidden folder that has a file
+// called `in_hidden` stands for that file. `in_hidden` may be NULL.
+static bool list_entries(Arena *arena, Str folder, const char *in_hidden, StrVec *out, Diag *diag) {
     CPath name;
     struct dirent **entries;
     int count = c_path(folder, "", &name) ? scandir(name.text, &entries, NULL, NULL) : -1;
@@ -163,9 +164,13 @@ static bool list_entries(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     bool fits = true;
     for (int i = 0; i < count; i++) {
         const char *entry = entries[i]->d_name;
-        if (entry[0] != '.')
+        if (entry[0] != '.') {
             fits =
                 fits && VEC_PUSH(arena, out, str_format(arena, "%s%s%s", name.text, slash, entry));
+        } else if (in_hidden && entry[1] != '\0' && entry[1] != '.') {
+            Str inner = str_format(arena, "%s%s%s/%s", name.text, slash, entry, in_hidden);
+            fits = fits && (!file_stat(inner, &(struct stat){0}) || VEC_PUSH(arena, out, inner));
+        }
         free(entries[i]);
     }
     free(entries);
@@ -191,6 +196,7 @@ static bool is_own_ancestor(const Ancestor *folder) {
 typedef struct {
     Arena *arena;
     Str root;
+    const char *in_hidden; // as for list_entries
     StrVec *out;
     DiagVec *warnings;
     MapBuilder visits;       // how often each folder has been listed, by its device and inode
@@ -253,7 +259,7 @@ static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag
     StrVec entries = {0};
     if (is_own_ancestor(folder))
         return true;
-    if (!list_entries(walk->arena, path, &entries, diag))
+    if (!list_entries(walk->arena, path, walk->in_hidden, &entries, diag))
         return false;
     walk->abandoned = !count_visit(walk, path, folder->status, entries.len, diag);
     bool complete = true;
@@ -272,11 +278,15 @@ static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag
     return complete && !walk->abandoned;
 }
 
-static bool walk_folder(Arena *arena, Str root, const struct stat *status, StrVec *out,
-                        DiagVec *warnings, Diag *diag) {
+static bool walk_folder(Arena *arena, Str root, const char *in_hidden, const struct stat *status,
+                        StrVec *out, DiagVec *warnings, Diag *diag) {
     Arena scratch = arena_make(arena->limit);
-    FolderWalk walk = {
-        .arena = arena, .root = root, .out = out, .warnings = warnings, .visits.arena = &scratch};
+    FolderWalk walk = {.arena = arena,
+                       .root = root,
+                       .in_hidden = in_hidden,
+                       .out = out,
+                       .warnings = warnings,
+                       .visits.arena = &scratch};
     size_t before = out->len, warned_before = warnings ? warnings->len : 0;
     bool complete = list_folder(&walk, str_copy(&scratch, root), &(Ancestor){status, NULL}, diag);
     // What an abandoned walk has found is mostly the same files, over and over.
@@ -289,12 +299,17 @@ static bool walk_folder(Arena *arena, Str root, const struct stat *status, StrVe
 }
 
 bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *warnings, Diag *diag) {
+    return file_list_manifests_with_hidden(arena, path, NULL, out, warnings, diag);
+}
+
+bool file_list_manifests_with_hidden(Arena *arena, Str path, const char *name, StrVec *out,
+                                     DiagVec *warnings, Diag *diag) {
     if (!str_is(path, "-")) {
         struct stat status;
         if (!file_stat(path, &status))
             return file_fail(diag, "read", path, errno);
         if (S_ISDIR(status.st_mode))
-            return walk_folder(arena, path, &status, out, warnings, diag);
+            return walk_folder(arena, path, name, &status, out, warnings, diag);
     }
     return VEC_PUSH(arena, out, str_copy(arena, path)) || diag_no_memory(diag);
 }
@@ -302,7 +317,7 @@ bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *warnings,
 bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag) {
     Str here = folder.len ? STR("") : STR("./");
     StrVec entries = {0};
-    if (!list_entries(arena, folder.len ? folder : here, &entries, diag))
+    if (!list_entries(arena, folder.len ? folder : here, NULL, &entries, diag))
         return false;
     for (size_t i = 0; i < entries.len; i++) {
         Str entry = str_skip(entries.items[i], here.len);

@@ -23,6 +23,10 @@ MUST_USE bool file_make_folder(Str path, unsigned mode, Diag *diag);
 MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *warnings,
                                   Diag *diag);
 
+// Like file_list_manifests, but also appends the file `name` in each hidden folder that it meets.
+MUST_USE bool file_list_manifests_with_hidden(Arena *arena, Str path, const char *name, StrVec *out,
+                                              DiagVec *warnings, Diag *diag);
+
 // Appends the YAML and JSON files directly in `folder`, sorted by name. "" is the working folder.
 MUST_USE bool file_list_manifests_shallow(Arena *arena, Str folder, StrVec *out, Diag *diag);
 

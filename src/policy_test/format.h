@@ -17,6 +17,10 @@ typedef struct {
 } TestFormat;
 
 extern const TestFormat policy_test_format;
+extern const TestFormat kyverno_test_format;
+
+// Kyverno's library keeps these files in hidden folders.
+#define KYVERNO_TEST_FILE "kyverno-test.yaml"
 
 // Whether a file that cannot be parsed was meant to hold tests. `error` is what reading it gave.
 bool test_format_claims_broken(const Diag *error);

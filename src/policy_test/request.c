@@ -172,7 +172,7 @@ bool test_request_read(Arena *arena, const TestSuite *suite, Node test, const Dr
 
 // ---- The cluster ----
 
-static Value identity_of(Arena *arena, Value object) {
+Value test_object_identity(Arena *arena, Value object) {
     Gvk gvk = gvk_of(object);
     Str namespace_name = object_namespace(object);
     return value_string(str_format(arena, "%.*s/%.*s/%.*s/%.*s", STR_ARG(gvk.group),
@@ -199,9 +199,9 @@ bool test_request_add_cluster(Arena *arena, const TestSuite *suite, Node cluster
             return false;
     MapBuilder added = {.arena = arena};
     for (size_t i = 0; i < all.len; i++)
-        map_put(&added, identity_of(arena, all.items[i].value), value_null());
+        map_put(&added, test_object_identity(arena, all.items[i].value), value_null());
     for (size_t i = 0; i < objects->len; i++)
-        if (!value_exists(map_find(&added, identity_of(arena, objects->items[i].value))) &&
+        if (!value_exists(map_find(&added, test_object_identity(arena, objects->items[i].value))) &&
             !VEC_PUSH(arena, &all, objects->items[i]))
             return diag_no_memory(diag);
     *objects = all;

@@ -18,6 +18,9 @@ MUST_USE bool test_request_read(Arena *arena, const TestSuite *suite, Node test,
 MUST_USE bool test_request_read_object(Arena *arena, const TestSuite *suite, Node written,
                                        Node *out, Diag *diag);
 
+// A string of the object's group, kind, namespace and name.
+Value test_object_identity(Arena *arena, Value object);
+
 // Adds the objects of a `cluster` key to *objects, replacing any with the same kind, namespace and
 // name. The original array of *objects is copied and never modified.
 MUST_USE bool test_request_add_cluster(Arena *arena, const TestSuite *suite, Node cluster,

@@ -20,14 +20,20 @@ typedef struct {
     VEC(TestFailure) failures;
     StrVec assumptions; // of a failed test
     Str trace;          // of a failed test, if it was asked for
-    Str reason;         // why it is broken or was skipped, on one line
+    Str reason;         // why it is broken, was skipped or passed unchecked, on one line
 } TestResult;
+
+// Whether the test passed by the rules of its format, although not all that it expects was checked.
+static inline bool results_is_unchecked(const TestResult *test) {
+    return test->status == TEST_PASSED && test->reason.len > 0;
+}
 
 // All of it lives in the coverage's arena.
 typedef struct {
     VEC(TestResult) tests; // in the order of the files
     size_t counts[TEST_STATUS_COUNT];
-    size_t left_out; // by --run
+    size_t unchecked; // of those that passed
+    size_t left_out;  // by --run
     Coverage coverage;
     bool requires_coverage;
     // Called as soon as a problem is found, because the Diag points into a file that is then freed.

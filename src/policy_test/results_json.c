@@ -24,6 +24,7 @@ static Value test_value(Arena *arena, const TestResult *test) {
     return MAP_OF(arena, FIELD("source", source_of(arena, test->file, test->line)),
                   FIELD("name", value_string(test->name)),
                   FIELD("passed", value_bool(test->status == TEST_PASSED)),
+                  FIELD("unchecked", value_string_or_absent(test->reason)),
                   FIELD("failures", list_finish(&failures)),
                   FIELD("assumptions", value_unless_empty(assumptions)),
                   FIELD("trace", value_string_or_absent(test->trace)));
@@ -62,11 +63,13 @@ void results_write_json(Buf *out, const TestResults *results) {
         else
             list_add(&tests, test_value(arena, test));
     }
-    Value summary = MAP_OF(arena, FIELD("passed", count_value(results->counts[TEST_PASSED])),
-                           FIELD("failed", count_value(results->counts[TEST_FAILED])),
-                           FIELD("errors", count_value(results->counts[TEST_BROKEN])),
-                           FIELD("skipped", skipped.len ? count_value(skipped.len) : NO_VALUE),
-                           FIELD("leftOut", count_value(results->left_out)));
+    Value summary =
+        MAP_OF(arena, FIELD("passed", count_value(results->counts[TEST_PASSED])),
+               FIELD("failed", count_value(results->counts[TEST_FAILED])),
+               FIELD("errors", count_value(results->counts[TEST_BROKEN])),
+               FIELD("skipped", skipped.len ? count_value(skipped.len) : NO_VALUE),
+               FIELD("unchecked", results->unchecked ? count_value(results->unchecked) : NO_VALUE),
+               FIELD("leftOut", count_value(results->left_out)));
     Value coverage = results->left_out ? NO_VALUE : coverage_value(arena, &results->coverage);
     json_write(out,
                MAP_OF(arena, FIELD("tests", list_finish(&tests)),

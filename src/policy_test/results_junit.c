@@ -19,6 +19,8 @@ static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
     } else if (test->status == TEST_SKIPPED) {
         entry.outcome = JUNIT_SKIPPED;
         entry.message = test->reason;
+    } else if (results_is_unchecked(test)) {
+        entry.output = str_concat(arena, STR("passed unchecked: "), test->reason);
     }
     junit_add(junit, &entry);
 }

@@ -38,14 +38,16 @@ void results_write_gap(Buf *out, const CoverageRule *rule) {
 
 // A broken test has been reported on standard error.
 static void add_test(Buf *out, const TestResult *test, bool verbose) {
-    if (test->status == TEST_BROKEN || (test->status == TEST_PASSED && !verbose))
+    bool is_unchecked = results_is_unchecked(test);
+    if (test->status == TEST_BROKEN || (test->status == TEST_PASSED && !is_unchecked && !verbose))
         return;
     add_place(out, test->file, test->line);
-    buf_add_cstr(out, test->status == TEST_PASSED   ? "passed: "
+    buf_add_cstr(out, is_unchecked                  ? "passed unchecked: "
+                      : test->status == TEST_PASSED ? "passed: "
                       : test->status == TEST_FAILED ? "FAILED: "
                                                     : "skipped: ");
     utf8_add_printable(out, test->name);
-    if (test->status == TEST_SKIPPED) {
+    if (test->reason.len > 0) {
         buf_add_cstr(out, ": ");
         utf8_add_printable(out, test->reason);
     }
@@ -71,6 +73,8 @@ static void add_summary(Buf *out, const TestResults *results) {
     size_t run = counts[TEST_PASSED] + counts[TEST_FAILED], broken = counts[TEST_BROKEN];
     buf_printf(out, "%s%zu test%s: %zu passed, %zu failed", out->len ? "\n" : "", run,
                run == 1 ? "" : "s", counts[TEST_PASSED], counts[TEST_FAILED]);
+    if (results->unchecked)
+        buf_printf(out, "; %zu of the passes unchecked", results->unchecked);
     if (broken)
         buf_printf(out, "; %zu error%s", broken, broken == 1 ? "" : "s");
     if (counts[TEST_SKIPPED])

@@ -26,6 +26,7 @@ static void record(TestResults *results, TestResult test) {
     test.file = str_copy(arena, test.file);
     test.name = str_copy(arena, test.name);
     results->counts[test.status]++;
+    results->unchecked += results_is_unchecked(&test);
     (void)VEC_PUSH(arena, &results->tests, test);
 }
 
@@ -70,6 +71,8 @@ void test_run_end(TestRun *run, const TestCase *test, const Diag *error) {
     } else if (test->skipped.len) {
         result.status = TEST_SKIPPED;
         result.reason = str_copy(arena, test->skipped);
+    } else {
+        result.reason = str_copy(arena, test->unchecked);
     }
     // A full arena may have dropped a failure.
     Diag full = {0};
@@ -107,10 +110,23 @@ bool test_run_add_policies(TestRun *run, LoadedPolicies *policies, Diag *diag) {
 
 // ---- Admission ----
 
+typedef struct {
+    Coverage *coverage;
+    const PolicyObserver *other; // may be NULL
+} TestObserver;
+
+static void observe(void *observer, const PolicyEvent *event) {
+    const TestObserver *self = observer;
+    coverage_observe(self->coverage, event);
+    if (self->other)
+        self->other->observe(self->other->self, event);
+}
+
 bool test_run_admit(TestRun *run, TestCase *test, const LoadedPolicies *policies, Node object,
                     DryRunOptions options, PreviewResult *out, Diag *diag) {
     PreviewSetup setup = policy_files_preview_setup(policies);
-    options.observer = &(PolicyObserver){&run->results->coverage, coverage_observe};
+    TestObserver observer = {&run->results->coverage, options.observer};
+    options.observer = &(PolicyObserver){&observer, observe};
     *out = (PreviewResult){0};
     if (!preview_document(&run->test, &setup, object, &options, out, diag))
         return false;

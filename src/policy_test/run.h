@@ -35,6 +35,7 @@ typedef struct {
     size_t line;
     TestFailures failures; // in the run's `test` arena
     Str skipped;           // why it was not run
+    Str unchecked;         // why it proves less than it says, if it passes
     StrVec assumptions;    // these two are kept only if it fails
     Str trace;
 } TestCase;

@@ -9,6 +9,7 @@
 // The first that claims a document runs it.
 static const TestFormat *const formats[] = {
     &policy_test_format,
+    &kyverno_test_format,
     NULL,
 };
 
@@ -57,7 +58,8 @@ static void run_path(TestRun *run, Str path, MapBuilder *seen) {
     StrVec files = {0};
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (!file_list_manifests(seen->arena, path, &files, &warnings, &diag))
+    if (!file_list_manifests_with_hidden(seen->arena, path, KYVERNO_TEST_FILE, &files, &warnings,
+                                         &diag))
         test_report_error(run->results, path, &diag);
     test_run_warn(run, &warnings);
     for (size_t i = 0; i < files.len; i++) {

@@ -57,7 +57,8 @@ static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies 
                      paths->len > 1 ? " or in the other --policy paths" : "");
 }
 
-static bool load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
+bool policy_files_load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
+                           Diag *diag) {
     PolicyOptions options = files->options;
     if (files->lists_failures && out->has_other_engines)
         options.skipping = POLICY_SKIP_ANY;
@@ -81,7 +82,7 @@ bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *o
         if (!objects_read(arena, files->with_paths.items[i], &objects, &out->warnings, diag))
             return false;
     out->objects = objects;
-    return load_set(arena, files, out, diag) &&
+    return policy_files_load_set(arena, files, out, diag) &&
            file_cluster_build(arena, &objects, &out->cluster, diag) &&
            (!arena->exhausted || diag_no_memory(diag));
 }

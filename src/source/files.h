@@ -29,3 +29,7 @@ typedef struct {
 // Reads every file afresh, so a reload calls it again. All of *out lives in `arena`.
 MUST_USE bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
                                 Diag *diag);
+
+// Only compiles out->documents into out->set, for a caller that has read the files itself.
+MUST_USE bool policy_files_load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
+                                    Diag *diag);
