@@ -125,9 +125,12 @@ bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
 }
 
 static bool has_rule_for_pods(const PolicySet *set) {
-    PolicyCursor mutating = policy_set_find(set, POLICY_MUTATING, STR("pods"));
-    PolicyCursor validating = policy_set_find(set, POLICY_VALIDATING, STR("pods"));
-    return policy_cursor_next(&mutating) || policy_cursor_next(&validating);
+    for (PolicyKind kind = POLICY_VALIDATING; kind < POLICY_KIND_COUNT; kind++) {
+        PolicyCursor cursor = policy_set_find(set, kind, STR("pods"));
+        if (policy_cursor_next(&cursor))
+            return true;
+    }
+    return false;
 }
 
 bool preview_template(Arena *arena, const PreviewSetup *setup, Node document,

@@ -24,6 +24,19 @@ bool admit_is_exempt(Str group, Str resource) {
     return false;
 }
 
+// A denied request triggers nothing. But its object may have been stored before the policy that
+// denies it came, so whether it would be deleted still matters.
+static void preview_background(EvalRun *run) {
+    if (!run->is_denied)
+        run_evaluations(run, POLICY_GENERATING);
+    Matcher *matcher = &run->context.matcher;
+    Value mutated = matcher->object;
+    if (value_exists(run->options->stored_object))
+        matcher->object = run->options->stored_object;
+    run_evaluations(run, POLICY_DELETING);
+    matcher->object = mutated;
+}
+
 // If a mutation has given a nameless object a name, validations see that name as `request.name`.
 static void run_validations_with_new_name(EvalRun *run) {
     Matcher *matcher = &run->context.matcher;
@@ -35,10 +48,8 @@ static void run_validations_with_new_name(EvalRun *run) {
     }
     matcher->request = &named;
     run_evaluations(run, POLICY_VALIDATING);
-    if (run->options->previews_background && !run->is_denied)
-        run_evaluations(run, POLICY_GENERATING);
     if (run->options->previews_background)
-        run_evaluations(run, POLICY_DELETING);
+        preview_background(run);
     matcher->request = request;
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     // After validation, also find out what would be generated and whether the object would be
     // deleted. Those results never change the verdict.
     bool previews_background;
+    Value stored_object; // what deleting policies judge; if absent, the object after mutation
     // Leave out for each policy what its own engine does: see policy/dialect/engine_exclusions.h.
     bool applies_engine_exclusions;
     bool skips_copies; // do not run the pod policies that were rewritten for workloads

@@ -24,6 +24,10 @@ typedef enum {
 // that posts an access review counts as reading the authorizer.
 #define EXPRESSION_READS_IMAGES (1u << INPUT_COUNT)
 
+// The inputs that have no value when a stored object is judged with no request.
+#define EXPRESSION_REQUEST_INPUTS                                                                  \
+    (1u << INPUT_OLD_OBJECT | 1u << INPUT_REQUEST | 1u << INPUT_EXCEPTIONS)
+
 // What the expressions of one kind of policy may refer to, and how they are run. Each flag is a
 // departure from what the API server does.
 typedef struct {

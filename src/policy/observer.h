@@ -31,6 +31,8 @@ typedef enum {
     POLICY_EVENT_MESSAGE,
     POLICY_EVENT_AUDIT_ANNOTATION,
     POLICY_EVENT_MUTATION,
+    // An expression of `generate` or a document of a template, or else the placeholder that failed.
+    POLICY_EVENT_GENERATION,
 } PolicyEventType;
 
 // An event is valid only during the call of `observe`. The policy, its parts and the contents of

@@ -15,7 +15,9 @@ typedef enum {
     POLICY_OUTCOME_MUTATED,    // the policy's mutations changed the object
     POLICY_OUTCOME_ANNOTATION, // `message` is the value of one of the policy's auditAnnotations
     POLICY_OUTCOME_EXCEPTED,   // the policy did not run; `message` names the exceptions
-    POLICY_OUTCOME_GENERATED,  // `after` is one object that the policy would generate
+    // `after` is one object that the policy would generate, with the request's object as its
+    // trigger. For a clone, `before` is the stored object that it copies; for data it is absent.
+    POLICY_OUTCOME_GENERATED,
     // The policy would delete the object. `message` is its schedule, and `after` is the timestamp
     // of its next run, if there is one.
     POLICY_OUTCOME_DELETED,

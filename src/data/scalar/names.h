@@ -24,3 +24,9 @@ NameProblems names_check(NameRule rule, Str name);
 static inline const char *names_problem(NameRule rule, Str name) {
     return names_check(rule, name).messages[0];
 }
+
+// The least that the name of any object must meet, since it becomes a part of a URL.
+static inline bool names_is_path_segment(Str name) {
+    return !str_is(name, ".") && !str_is(name, "..") && !str_contains(name, STR("/")) &&
+           !str_contains(name, STR("%"));
+}

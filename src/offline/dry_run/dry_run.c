@@ -18,7 +18,8 @@ typedef struct {
     StorageContext storage;
     const PolicyObserver *observer; // the caller's
     DryRunResult *out;
-    Value mutated; // by the policies and the plugins
+    Value manifest; // as written, with the namespace of the request
+    Value mutated;  // by the policies and the plugins
 } DryRunState;
 
 // ---- The request ----
@@ -109,7 +110,7 @@ static bool prepare(DryRunState *state, Node manifest, Diag *diag) {
         return false;
     AdmissionRequest *request = &state->out->request;
     Value decoded;
-    manifest.value = request->object;
+    state->manifest = manifest.value = request->object;
     if (!schema_read_manifest(state->arena, state->storage.schema, manifest, &decoded,
                               &state->out->unknown_fields, diag))
         return false;
@@ -151,6 +152,25 @@ static AdmissionRequest request_to_validate(const DryRunState *state) {
     if (request_is_for_namespace(&request))
         request.namespace_name = request.name;
     return request;
+}
+
+static bool has_deleting_policy(const PolicySet *set, const AdmissionRequest *request) {
+    PolicyCursor cursor = policy_set_find(set, POLICY_DELETING, request->resource.resource);
+    return policy_cursor_next(&cursor) != NULL;
+}
+
+// What deleting policies judge, if that is not the object that validation sees. They mostly read
+// an object's age and status, both of which a creation resets. So a manifest that states when it
+// was created is taken to be stored as it is, and any other keeps at least its status.
+static Value object_to_clean_up(const DryRunState *state) {
+    Value manifest = state->manifest;
+    if (!is_creation(&state->out->request))
+        return NO_VALUE;
+    bool has_age = value_is_set(value_path(manifest, "metadata.creationTimestamp"));
+    Value stored;
+    if (has_age && as_stored(state, manifest, &stored, &(Diag){0}))
+        return stored;
+    return storage_existing(&state->storage, state->mutated);
 }
 
 // Puts the warnings and results of the mutating phase before those that `verdict` has from the
@@ -222,6 +242,8 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
             state->mutated = with_plugins(state, mutation.object);
         AdmissionRequest request = request_to_validate(state);
         admit_options.phase = ADMIT_VALIDATE;
+        if (has_deleting_policy(set, &request))
+            admit_options.stored_object = object_to_clean_up(state);
         if (!admit(arena, set, &request, state->view, &admit_options, &out->verdict, diag))
             return false;
         if (!prepend(arena, mutation, &out->verdict))

@@ -42,9 +42,7 @@ static bool check_label_value(Node node, Diag *diag) {
 }
 
 static bool check_path_segment(Node node, Diag *diag) {
-    Str name = value_str(node.value);
-    if (str_is(name, ".") || str_is(name, "..") || str_contains(name, STR("/")) ||
-        str_contains(name, STR("%")))
+    if (!names_is_path_segment(value_str(node.value)))
         return diag_fail(diag, node.span, "a name cannot be '.' or '..', or contain '/' or '%%'");
     return true;
 }

@@ -119,6 +119,9 @@ static Value no_exceptions(Arena *arena) {
 
 static Value resolve_input(CelEval *eval, size_t input) {
     Activation *activation = eval->context;
+    if (activation->inputs->has_no_request && (EXPRESSION_REQUEST_INPUTS >> input & 1))
+        return cel_error(eval, "`%s` is not set, since a stored object is judged with no request",
+                         activation->environment->inputs[input].field.name);
     Value value = input == INPUT_REQUEST      ? request_input(activation)
                   : input == INPUT_EXCEPTIONS ? no_exceptions(eval->arena)
                   : input == INPUT_NAMESPACE_OBJECT
@@ -211,7 +214,7 @@ void activation_init(Activation *activation, EvalContext *context, const Policy 
         .inputs = inputs,
         .role = role,
         .values = {[INPUT_OBJECT] = inputs->object,
-                   [INPUT_OLD_OBJECT] = inputs->old_object,
+                   [INPUT_OLD_OBJECT] = inputs->has_no_request ? NO_VALUE : inputs->old_object,
                    [INPUT_PARAMS] = inputs->params,
                    [INPUT_VARIABLES] = cel_opaque(activation),
                    [INPUT_EXCEPTIONS] = inputs->exceptions},

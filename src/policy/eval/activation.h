@@ -15,6 +15,7 @@ typedef struct EvalInputs {
     Value object, old_object, params; // null if there is none
     Value exceptions;                 // absent if no exception has allowed any image or value
     Value *variables; // the variables' values, if the policy's environment shares them; else NULL
+    bool has_no_request; // reading one of EXPRESSION_REQUEST_INPUTS is an error
 } EvalInputs;
 
 // The expressions that are run in one activation share its budget and its variables' values.

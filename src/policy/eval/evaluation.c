@@ -51,9 +51,19 @@ static void run_binding(EvalRun *run, MatchedBinding *matched) {
     }
 }
 
+// A policy that acts in the background must not take away the verdict that has been reached.
+static void turn_halt_into_error(EvalRun *run, MatchedBinding *matched) {
+    run->context.halt = HALT_NONE;
+    run_record(run, matched,
+               policy_error(POLICY_ERROR_BUDGET, POLICY_RULE_NONE, 0, run->context.halt_error));
+}
+
 void run_evaluations(EvalRun *run, PolicyKind kind) {
     MatchedBindingVec all = {0};
     select_bindings(&run->context, run->set, kind, run->options, &all);
-    for (size_t i = 0; i < all.len && !context_is_halted(&run->context); i++)
+    for (size_t i = 0; i < all.len && !context_is_halted(&run->context); i++) {
         run_binding(run, &all.items[i]);
+        if (kind >= POLICY_ADMISSION_KIND_COUNT && run->context.halt != HALT_NONE)
+            turn_halt_into_error(run, &all.items[i]);
+    }
 }

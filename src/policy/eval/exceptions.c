@@ -57,7 +57,7 @@ static ConditionsResult failure(Str error) {
     return (ConditionsResult){.cause = POLICY_ERROR_EXPRESSION, .error = error};
 }
 
-static ConditionsResult try_conditions(EvalRun *run, const PolicyException *exception) {
+static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind, const PolicyException *exception) {
     if (exception->own.conditions.len == 0)
         return (ConditionsResult){.hold = true};
     ExceptionContext *own = open_context(run);
@@ -70,7 +70,8 @@ static ConditionsResult try_conditions(EvalRun *run, const PolicyException *exce
                          .kind = request->kind,
                          .object = context->matcher.object,
                          .old_object = request->old_object,
-                         .params = value_null()};
+                         .params = value_null(),
+                         .has_no_request = kind == POLICY_DELETING};
     // An earlier exception's halt lasts only if it used up the work, and then this halts again.
     context->halt = HALT_NONE;
     context_count_work(context, &(CelEval){0});
@@ -91,7 +92,8 @@ typedef struct {
 
 static void apply(const PolicyBinding *binding, size_t index, AppliedExceptions *applied) {
     const PolicyException *exception = binding->exceptions.items[index];
-    if (policy_exception_has_lists(exception)) {
+    // A deleting policy cannot read the lists, so any exception that applies keeps the object.
+    if (policy_exception_has_lists(exception) && binding->kind != POLICY_DELETING) {
         list_add_all(&applied->images, exception->images);
         list_add_all(&applied->values, exception->values);
         return;
@@ -135,7 +137,7 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
     for (size_t i = 0; i < binding->exceptions.len && !context_is_halted(context); i++) {
         if (has_expired(binding->exceptions.items[i], context->matcher.request->time))
             continue;
-        ConditionsResult conditions = try_conditions(run, binding->exceptions.items[i]);
+        ConditionsResult conditions = try_conditions(run, binding->kind, binding->exceptions.items[i]);
         if (conditions.hold)
             apply(binding, i, &applied);
         else if (conditions.cause && !is_repeat)

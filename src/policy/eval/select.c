@@ -173,6 +173,7 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
         .exceptions = matched->exceptions,
         .variables =
             shares_variables ? ARENA_NEW(context->arena, Value, policy->variables.len) : NULL,
+        .has_no_request = policy->kind == POLICY_DELETING,
     };
 }
 

@@ -55,6 +55,7 @@ static const struct {
     [POLICY_EVENT_MESSAGE] = {"messageExpression", {NULL, "unusable", "error"}},
     [POLICY_EVENT_AUDIT_ANNOTATION] = {"auditAnnotation", {NULL, "unusable", "error"}},
     [POLICY_EVENT_MUTATION] = {"mutation", {"unchanged", NULL, "error", "changed"}},
+    [POLICY_EVENT_GENERATION] = {"generate", {"done", NULL, "error"}},
 };
 
 typedef struct {
@@ -77,6 +78,8 @@ static TracedExpression expression_of(const PolicyEvent *event) {
     case POLICY_EVENT_AUDIT_ANNOTATION:
         return (TracedExpression){ROLE_AUDIT_VALUE, &policy->audit_annotations.items[at].expression,
                                   policy->audit_annotations.items[at].name};
+    case POLICY_EVENT_GENERATION:
+        return (TracedExpression){ROLE_GENERATION, &policy->generations.items[at]};
     default:
         return (TracedExpression){policy_mutation_role(&policy->mutations.items[at]),
                                   &policy->mutations.items[at].expression};
@@ -109,17 +112,20 @@ static void add_step(const Tracer *tracer, TraceEntry *entry, const PolicyEvent 
     bool is_explained = event->outcome == POLICY_OUTCOME_FAIL ||
                         event->outcome == POLICY_OUTCOME_ERROR || (is_idle && !tracer->is_second) ||
                         tracer->options->policies.len > 0;
+    // A document of a template has a place, but no program.
+    const CelProgram *program = step.expression->program;
+    Span span = program ? expression_locate(step.expression, cel_program_tree(program)->text)
+                        : step.expression->span;
     bool is_secret = false;
     Value explanation =
-        is_explained ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
+        is_explained && program ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
                      : NO_VALUE;
-    Str text = cel_program_tree(step.expression->program)->text;
     list_add(&entry->steps,
              MAP_OF(arena, FIELD("step", value_cstr(step_names[event->type].name)),
                     FIELD("index", value_int((int64_t)event->index)),
                     FIELD("name", value_string_or_absent(step.name)),
                     FIELD("source",
-                          trace_format_location(arena, expression_locate(step.expression, text))),
+                          trace_format_location(arena, span)),
                     FIELD("result", value_cstr(step_names[event->type].outcomes[event->outcome])),
                     FIELD("changed", changed_paths(arena, event)),
                     FIELD("error", outer_error(event, explanation, is_secret)),
@@ -215,7 +221,7 @@ static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent
     } else if (event->type == POLICY_EVENT_CONDITIONS) {
         note_conditions(tracer, entry, event);
     } else if (event->type == POLICY_EVENT_VALIDATION || event->type == POLICY_EVENT_MUTATION ||
-               event->outcome != POLICY_OUTCOME_PASS) {
+               event->type == POLICY_EVENT_GENERATION || event->outcome != POLICY_OUTCOME_PASS) {
         add_step(tracer, entry, event);
     }
 }

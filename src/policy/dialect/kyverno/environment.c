@@ -1,6 +1,7 @@
 // What the expressions of each of Kyverno's kinds may refer to.
 #include "policy/dialect/kyverno/internal.h"
 
+#include "cel/lib/kyverno/generator.h"
 #include "cel/libraries.h"
 #include "policy/dialect/input_types.h"
 
@@ -13,11 +14,11 @@
 #define NAMESPACED_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_namespaced_resource_library
 
 static const CelLibrary *const admission_libraries[] = {CLUSTER_LIBRARIES, NULL};
-static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES, NULL};
+static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES, &cel_kyverno_generator_library, NULL};
 static const CelLibrary *const deleting_libraries[] = {CLUSTER_LIBRARIES, NULL};
 
 static const CelLibrary *const namespaced_admission_libraries[] = {NAMESPACED_LIBRARIES, NULL};
-static const CelLibrary *const namespaced_generating_libraries[] = {NAMESPACED_LIBRARIES, NULL};
+static const CelLibrary *const namespaced_generating_libraries[] = {NAMESPACED_LIBRARIES, &cel_kyverno_namespaced_generator_library, NULL};
 static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIBRARIES, NULL};
 
 #define ENVIRONMENT(...)                                                                           \

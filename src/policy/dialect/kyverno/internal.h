@@ -59,4 +59,12 @@ void kyverno_apply_mutation(const PolicyMutation *mutation, Value value,
                             PolicyMutationTarget *target);
 bool kyverno_finish_mutations(Evaluation *evaluation);
 
+MUST_USE bool kyverno_read_generating(PolicyReader *reader, Node document);
+const char *kyverno_why_not_generating(const Policy *policy, const AdmissionRequest *request);
+bool kyverno_generate(Evaluation *evaluation);
+
+MUST_USE bool kyverno_read_deleting(PolicyReader *reader, Node document);
+const char *kyverno_why_not_deleting(const Policy *policy, const AdmissionRequest *request);
+bool kyverno_delete(Evaluation *evaluation);
+
 MUST_USE bool kyverno_read_exception(PolicyReader *reader, Node document);

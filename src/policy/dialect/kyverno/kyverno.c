@@ -24,12 +24,13 @@ static const PolicyDocumentType types[] = {
 static const struct {
     bool (*read)(PolicyReader *reader, Node document);
     bool (*evaluate)(Evaluation *evaluation);
+    // Says why a policy ignores a request that its rules match, or gives NULL. May be NULL.
+    const char *(*why_not)(const Policy *policy, const AdmissionRequest *request);
 } kinds[POLICY_KIND_COUNT] = {
     [POLICY_VALIDATING] = {kyverno_read_validating, kyverno_validate},
     [POLICY_MUTATING] = {kyverno_read_mutating},
-
-    [POLICY_GENERATING] = {NULL},
-    [POLICY_DELETING] = {NULL},
+    [POLICY_GENERATING] = {kyverno_read_generating, kyverno_generate, kyverno_why_not_generating},
+    [POLICY_DELETING] = {kyverno_read_deleting, kyverno_delete, kyverno_why_not_deleting},
 };
 
 // Kyverno's kinds that usher knows of and does not run.
@@ -81,7 +82,7 @@ static bool refuse_kind(Node kind, Diag *diag) {
 
 static bool read_document(PolicyReader *reader, Node document) {
     const PolicyDocumentType *type = policy_document_type_of(document.value);
-    if (!type || !kinds[type->kind].read)
+    if (!type)
         return refuse_kind(node_field(document, "kind"), reader->diag);
     return type->is_exception ? kyverno_read_exception(reader, document)
                               : kinds[type->kind].read(reader, document);
@@ -89,6 +90,13 @@ static bool read_document(PolicyReader *reader, Node document) {
 
 static const ExpressionEnvironment *standalone_environment(void) {
     return kyverno_environment(policy_document_type(&kyverno_dialect, POLICY_VALIDATING, false));
+}
+
+static Match match(Matcher *matcher, BoundPolicy bound) {
+    PolicyKind kind = bound.policy->kind;
+    const char *reason =
+        kinds[kind].why_not ? kinds[kind].why_not(bound.policy, matcher->request) : NULL;
+    return (Match){reason ? MATCH_NOT_FILTER : MATCH_YES, .error = str_from(reason)};
 }
 
 static bool evaluate(Evaluation *evaluation) {
@@ -116,6 +124,7 @@ const PolicyDialect kyverno_dialect = {
     .type_count = COUNT_OF(types),
     .claims = claims,
     .read = read_document,
+    .match = match,
     .evaluate = evaluate,
     .actions_for = actions_for,
     .apply_mutation = kyverno_apply_mutation,

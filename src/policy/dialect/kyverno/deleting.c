@@ -1,0 +1,96 @@
+// DeletingPolicy and NamespacedDeletingPolicy.
+#include "policy/dialect/kyverno/internal.h"
+
+#include "data/scalar/cron.h"
+
+typedef struct {
+    Str written;
+    CronSchedule schedule;
+} DeletingDetails;
+
+// clang-format off
+static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
+    {"schedule", &doc_string, DOC_REQUIRED},
+    {"matchConstraints", &kyverno_match_constraints, DOC_REQUIRED},
+    {"conditions", DOC_LIST(&doc_lax_condition)},
+    {"variables", DOC_LIST(&kyverno_variable)},
+    {"deletionPropagationPolicy", DOC_ENUM("Foreground", "Background", "Orphan")})};
+// clang-format on
+
+static bool read_schedule(PolicyDraft *draft, Node text) {
+    PolicyReader *reader = draft->reader;
+    Diag *diag = reader->diag;
+    DeletingDetails *details = ARENA_NEW(reader->arena, DeletingDetails, 1);
+    if (!details)
+        return diag_no_memory(diag);
+    draft->policy.details = details;
+    details->written = str_trim(value_str(text.value));
+    if (!cron_parse(value_str(text.value), &details->schedule, diag))
+        return diag_fail(diag, node_span_within(text, diag->span.start, diag->span.len),
+                         "spec.schedule: %s", diag->message);
+    if (cron_next(&details->schedule, -1, &(int64_t){0}))
+        return true;
+    Diag warning = {0};
+    diag_set(&warning, text.span, "no month of this schedule has such a day, so it is never due");
+    return policy_warn(reader, &warning);
+}
+
+static bool warn_of_request(const PolicyDraft *draft) {
+    if (!(draft->compiler.reads & EXPRESSION_REQUEST_INPUTS))
+        return true;
+    Diag warning = {0};
+    diag_set(&warning, node_path(draft->policy.document, "spec.conditions").key_span,
+             "`request`, `oldObject` and `exceptions` are not set when a policy deletes, so "
+             "reading one is an error that keeps the object");
+    diag_set_fix(&warning, "read `object`, as in `object.metadata.namespace`");
+    return policy_warn(draft->reader, &warning);
+}
+
+bool kyverno_read_deleting(PolicyReader *reader, Node document) {
+    Node spec = node_field(document, "spec");
+    PolicyDraft draft;
+    if (!kyverno_check_document(reader, document, &spec_schema) ||
+        !kyverno_start_policy(reader, document, &draft))
+        return false;
+    draft.policy.cluster_limit =
+        "`check` shows what it would delete, but usher does not delete in a cluster yet";
+    return read_schedule(&draft, node_field(spec, "schedule")) &&
+           policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
+           policy_draft_read_conditions(&draft, node_field(spec, "conditions")) &&
+           warn_of_request(&draft) &&
+           policy_draft_add_bound(&draft, (PolicyBinding){0});
+}
+
+static Value next_run(const CronSchedule *schedule, Value now) {
+    int64_t next;
+    return value_exists(now) && cron_next(schedule, now.integer, &next) ? cel_timestamp(next, 0, 0)
+                                                                        : NO_VALUE;
+}
+
+const char *kyverno_why_not_deleting(const Policy *policy, const AdmissionRequest *request) {
+    (void)policy;
+    if (request->operation == OPERATION_DELETE)
+        return "the request itself deletes the object";
+    if (request->request_subresource.len > 0 || request->operation == OPERATION_CONNECT)
+        return "it judges stored objects, and this request does not carry one";
+    return NULL;
+}
+
+// An object that the policy lists and keeps has passed.
+bool kyverno_delete(Evaluation *evaluation) {
+    const AdmissionRequest *request = evaluation->context->matcher.request;
+    // The only results that can come before a run are those of exceptions that failed. Such an
+    // exception may have been meant to protect this object, and a deletion cannot be undone.
+    if (evaluation->matched->last_result > 0) {
+        evaluation_add(evaluation, policy_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0,
+                                                STR("one of its exceptions failed")));
+        return true;
+    }
+    const DeletingDetails *details = evaluation->matched->policy->details;
+    if (evaluation_check_conditions(evaluation).hold)
+        evaluation_add(evaluation,
+                       (PolicyResult){.outcome = POLICY_OUTCOME_DELETED,
+                                      .message = details->written,
+                                      .after = next_run(&details->schedule, request->time)});
+    return true;
+}
