@@ -1,5 +1,7 @@
 #include "policy/result.h"
 
+#include "data/build.h"
+
 Span policy_result_span(const PolicyResult *result) {
     const Policy *policy = result->source.policy;
     switch (result->rule_type) {
@@ -61,4 +63,19 @@ Str policy_results_mutators(Arena *arena, const PolicyResultVec *results) {
         last = summary.policy;
     }
     return buf_str(&names);
+}
+
+Value policy_results_generated(Arena *arena, const PolicyResultVec *results) {
+    ListBuilder objects = {.arena = arena};
+    for (size_t i = 0; i < results->len; i++)
+        if (results->items[i].outcome == POLICY_OUTCOME_GENERATED)
+            list_add(&objects, results->items[i].after);
+    return list_finish(&objects);
+}
+
+bool policy_results_delete(const PolicyResultVec *results) {
+    for (size_t i = 0; i < results->len; i++)
+        if (results->items[i].outcome == POLICY_OUTCOME_DELETED)
+            return true;
+    return false;
 }

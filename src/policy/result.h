@@ -109,3 +109,7 @@ bool policy_next_summary(const PolicyResultVec *results, size_t *at, PolicySumma
 
 // The names of the policies that changed the object, each once, joined by ", ".
 Str policy_results_mutators(Arena *arena, const PolicyResultVec *results);
+
+// The list of the objects that would be generated, and whether some policy would delete the object.
+Value policy_results_generated(Arena *arena, const PolicyResultVec *results);
+bool policy_results_delete(const PolicyResultVec *results);

@@ -54,6 +54,17 @@ static bool print_piece(Report *report, const Arena *arena, Buf *text) {
 
 // ---- Results ----
 
+static void count_remarks(Report *report, Arena *scratch, const PreviewResult *result) {
+    size_t counts[REMARK_TYPE_COUNT] = {0};
+    for (; result; result = result->template) {
+        RemarkVec remarks = remarks_of(scratch, result);
+        for (size_t i = 0; i < remarks.len; i++)
+            counts[remarks.items[i].type]++;
+    }
+    for (size_t type = 0; type < REMARK_TYPE_COUNT; type++)
+        report->check.remarked[type] += type == REMARK_GENERATED ? counts[type] : counts[type] > 0;
+}
+
 static void count_preview(Report *report, const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     const Verdict *pod = result->template ? &result->template->verdict : NULL;
@@ -76,6 +87,7 @@ bool report_add_preview(Report *report, Arena *scratch, const PreviewResult *res
     Buf text = begin_piece(report, scratch);
     report->format->write_preview(report, scratch, result, &text);
     count_preview(report, result);
+    count_remarks(report, scratch, result);
     return print_piece(report, scratch, &text);
 }
 

@@ -5,7 +5,7 @@
 // has to wait, because its counts stand before its cases.
 #pragma once
 
-#include "offline/preview.h"
+#include "report/remarks.h"
 #include "scan/tally.h"
 
 typedef enum {
@@ -49,6 +49,8 @@ typedef struct {
 
     struct {
         size_t denied, denied_templates, mutated, warned, unmatched;
+        // For REMARK_GENERATED, the generated objects. Else the objects with such a remark.
+        size_t remarked[REMARK_TYPE_COUNT];
         MapBuilder assumptions; // the keys are the sentences, in the order of their first use
         Value migration;        // from report/migration.h; absent if there are objects to check
     } check;

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "report/changes.h"
+#include "report/remarks.h"
 #include "source/well_known.h"
 
 #define MAX_COLUMNS (SCAN_EFFECT_COUNT + 4)
@@ -48,25 +49,30 @@ Str report_preview_subject(Arena *arena, const PreviewResult *result) {
     return buf_str(&text);
 }
 
-static bool has_ignored_error(const PolicySummary *summary) {
-    return summary->error.len > 0 &&
-           (summary->effect == POLICY_EFFECT_PASSED || summary->effect == POLICY_EFFECT_MUTATED);
+// The first error of a policy that neither denies nor warns, or NULL.
+static const PolicyResult *find_ignored_error(const PolicySummary *summary) {
+    if (summary->effect != POLICY_EFFECT_PASSED && summary->effect != POLICY_EFFECT_MUTATED)
+        return NULL;
+    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
+        if (result->outcome == POLICY_OUTCOME_ERROR && !remarks_cover_error(result))
+            return result;
+    return NULL;
 }
 
-bool report_preview_has_findings(const PreviewResult *result) {
+bool report_preview_has_findings(Arena *scratch, const PreviewResult *result) {
     const Verdict *verdict = &result->verdict;
     PolicySummary summary;
     for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);)
-        if (has_ignored_error(&summary))
+        if (find_ignored_error(&summary))
             return true;
-    return !verdict->allowed || verdict->warnings.len > 0;
+    return !verdict->allowed || verdict->warnings.len > 0 || remarks_of(scratch, result).len > 0;
 }
 
 Str report_ignored_error(Arena *arena, const PolicySummary *summary) {
-    if (!has_ignored_error(summary))
-        return STR("");
-    return str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(summary->policy),
-                      STR_ARG(summary->error));
+    const PolicyResult *error = find_ignored_error(summary);
+    return error ? str_format(arena, "ignored error: policy '%.*s': %.*s", STR_ARG(error->policy),
+                              STR_ARG(error->message))
+                 : STR("");
 }
 
 // ---- Results of `audit` ----

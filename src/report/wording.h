@@ -18,9 +18,9 @@ const char *report_preview_exemption(const PreviewResult *result);
 // "Pod shop/web", or "pod template of Deployment shop/web". It is not escaped for a terminal.
 Str report_preview_subject(Arena *arena, const PreviewResult *result);
 
-// Whether the verdict, apart from that on the template, has a denial, a warning or an ignored
-// error.
-bool report_preview_has_findings(const PreviewResult *result);
+// Whether the verdict, apart from that on the template, has a denial, a warning, an ignored error
+// or a remark.
+bool report_preview_has_findings(Arena *scratch, const PreviewResult *result);
 
 // A sentence about an error that failurePolicy ignores, or "". A cluster would hide that error.
 Str report_ignored_error(Arena *arena, const PolicySummary *summary);

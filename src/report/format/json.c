@@ -1,5 +1,6 @@
 // report/format/json.c: `-o json`. One document, with each result on a line of its own.
 #include "data/json.h"
+#include "k8s/object.h"
 #include "report/format/format.h"
 #include "report/wording.h"
 
@@ -41,15 +42,43 @@ static void write_item(Buf *out, size_t index, Value item) {
 
 // ---- check ----
 
+static Value reference_to(Arena *arena, Value object) {
+    MapBuilder map = {.arena = arena};
+    set_identity(&map, gvk_of(object), object_namespace(object), object_name(object));
+    return map_finish(&map);
+}
+
+static Value policy_value(Arena *arena, const PolicySummary *summary) {
+    MapBuilder map = {.arena = arena};
+    map_set(&map, "policy", value_string(summary->policy));
+    map_set(&map, "binding", value_string(summary->binding));
+    map_set(&map, "effect", value_cstr(policy_effect_name(summary->effect)));
+    map_set(&map, "error", value_string_or_absent(summary->error));
+    ListBuilder generated = {.arena = arena};
+    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result)) {
+        if (result->outcome == POLICY_OUTCOME_EXCEPTED) {
+            map_set(&map, "excepted", value_string(result->message));
+        } else if (result->outcome == POLICY_OUTCOME_DELETED) {
+            Value next = value_string_or_absent(remarks_next_run(arena, result));
+            map_set(&map, "deletes",
+                    MAP_OF(arena, FIELD("schedule", value_string(result->message)),
+                           FIELD("nextRun", next)));
+        } else if (result->outcome == POLICY_OUTCOME_GENERATED) {
+            Value source =
+                value_exists(result->before) ? reference_to(arena, result->before) : NO_VALUE;
+            list_add(&generated,
+                     value_with(arena, reference_to(arena, result->after), STR("cloneOf"), source));
+        }
+    }
+    map_set(&map, "generates", value_unless_empty(list_finish(&generated)));
+    return map_finish(&map);
+}
+
 static Value policies_value(Arena *arena, const Verdict *verdict) {
     ListBuilder list = {.arena = arena};
     PolicySummary summary;
-    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
-        list_add(&list, MAP_OF(arena, FIELD("policy", value_string(summary.policy)),
-                               FIELD("binding", value_string(summary.binding)),
-                               FIELD("effect", value_cstr(policy_effect_name(summary.effect))),
-                               FIELD("error", value_string_or_absent(summary.error))));
-    }
+    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);)
+        list_add(&list, policy_value(arena, &summary));
     return list_finish(&list);
 }
 
@@ -92,6 +121,8 @@ static Value preview_value(Arena *arena, const PreviewResult *result) {
         map_set(&map, "auditAnnotations", verdict->audit_annotations);
     map_set(&map, "policies", policies_value(arena, verdict));
     map_set(&map, "violations", violations_value(arena, verdict));
+    map_set(&map, "generated", policy_results_generated(arena, &verdict->results));
+    map_set(&map, "deleted", value_bool(policy_results_delete(&verdict->results)));
     map_set(&map, "assumptions", value_string_list(arena, &result->assumptions));
     map_set(&map, "trace", result->trace);
     map_set(&map, "patch", result->patch);

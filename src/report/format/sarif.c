@@ -2,6 +2,7 @@
 // tool that lists their rules, so that they need not be kept. The summary of an audit is in the
 // run's properties.
 #include "data/json.h"
+#include "policy/dialect/dialect.h"
 #include "report/format/format.h"
 #include "report/wording.h"
 
@@ -137,9 +138,17 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
             write_result(&writer, summary.policy, "warning", ignored);
         if (verdict->allowed && summary.effect == POLICY_EFFECT_MUTATED)
             write_result(&writer, summary.policy, "note", STR("the policy would change it"));
-        if (summary.effect == POLICY_EFFECT_WARNED && !has_warning_from(verdict, summary.policy))
+        if (summary.effect == POLICY_EFFECT_WARNED &&
+            summary.first->source.policy->type->dialect->is_in_tree && !has_warning_from(verdict, summary.policy))
             write_result(&writer, summary.policy, "note",
                          STR("it fails the policy, which only audits"));
+    }
+    RemarkVec remarks = remarks_of(scratch, result);
+    for (size_t i = 0; i < remarks.len; i++) {
+        const Remark *remark = &remarks.items[i];
+        const RemarkWords *words = &remark_words[remark->type];
+        write_result(&writer, remark->policy, words->level,
+                     str_concat(scratch, str_from(words->label), remark->text));
     }
     if (result->template)
         write_preview(report, scratch, result->template, out);

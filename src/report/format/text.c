@@ -1,5 +1,6 @@
 // report/format/text.c: `-o text`, the output for people.
 #include "base/utf8.h"
+#include "data/yaml.h"
 #include "report/changes.h"
 #include "report/format/format.h"
 #include "report/migration.h"
@@ -29,6 +30,18 @@ static void write_message(Buf *out, const char *label, Str text) {
         utf8_add_printable(out, line);
     }
     buf_add_char(out, '\n');
+}
+
+static void write_remark(Buf *out, Arena *scratch, const Remark *remark) {
+    write_message(out, remark_words[remark->type].label, remark->text);
+    Buf yaml = buf_in(scratch);
+    if (value_exists(remark->object))
+        yaml_write(&yaml, remark->object);
+    for (Str rest = buf_str(&yaml), line; str_next_part(&rest, '\n', &line);) {
+        buf_add_cstr(out, "    ");
+        utf8_add_printable(out, line);
+        buf_add_char(out, '\n');
+    }
 }
 
 static void write_headline(Buf *out, Arena *scratch, const PreviewResult *result) {
@@ -67,6 +80,9 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
         if (ignored.len)
             write_message(out, "", ignored);
     }
+    RemarkVec remarks = remarks_of(scratch, result);
+    for (size_t i = 0; i < remarks.len; i++)
+        write_remark(out, scratch, &remarks.items[i]);
     if (value_exists(result->trace)) {
         buf_add(out, STR("  trace:\n"));
         trace_text_write(out, scratch, result->trace, 4);
@@ -98,6 +114,9 @@ static void end_check(Report *report, Buf *out) {
         buf_printf(out, "; %zu mutated", report->check.mutated);
     if (report->check.warned)
         buf_printf(out, "; %zu with warnings", report->check.warned);
+    for (size_t i = 0; i < REMARK_TYPE_COUNT; i++)
+        if (report->check.remarked[i] && remark_words[i].counted)
+            buf_printf(out, "; %zu %s", report->check.remarked[i], remark_words[i].counted);
     if (report->check.unmatched)
         buf_printf(out, "; %zu matched by no policy", report->check.unmatched);
     if (report->errors.len)

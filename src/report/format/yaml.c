@@ -1,7 +1,8 @@
 // report/format/yaml.c: `-o yaml`.
 //
 // For a check, standard output gets only the objects that would be stored, so that it can be piped
-// to kubectl. Denials, warnings and the totals go to standard error, as text.
+// to kubectl. Denials, warnings, remarks and the totals go to standard error, as text. That
+// includes generated objects, which are not the user's to apply.
 // For an audit it is the document of `-o json`, spelt as YAML.
 #include "data/yaml.h"
 #include "report/format/format.h"
@@ -11,14 +12,14 @@ typedef struct {
     size_t documents; // how many a check has written
 } YamlFormatState;
 
-static bool needs_attention(const PreviewResult *result) {
-    return report_preview_has_findings(result) || value_exists(result->trace) ||
-           (result->template && needs_attention(result->template));
+static bool needs_attention(Arena *scratch, const PreviewResult *result) {
+    return report_preview_has_findings(scratch, result) || value_exists(result->trace) ||
+           (result->template && needs_attention(scratch, result->template));
 }
 
 static void write_preview(Report *report, Arena *scratch, const PreviewResult *result, Buf *out) {
     YamlFormatState *state = report->format_state;
-    if (needs_attention(result)) {
+    if (needs_attention(scratch, result)) {
         Buf text = buf_in(scratch);
         report_text.write_preview(report, scratch, result, &text);
         report->output.print_to_stderr(buf_str(&text));
