@@ -125,20 +125,32 @@ static void check_denial(const TestComparison *c) {
     check_parts(c, "messageLacks", false);
 }
 
-// ---- Warnings and annotations ----
+// ---- Warnings, violations and annotations ----
 
-// A warning that contains the expected text is shown as that text, so that the diff has only the
-// warnings that differ.
-static void check_warnings(const TestComparison *c) {
-    const StrVec *warnings = &c->result->verdict.warnings;
-    Value expected = value_field(c->expect.value, "warnings");
+// A text that contains the expected text is shown as that text, so that the diff has only the texts
+// that differ.
+static void check_texts(const TestComparison *c, const char *key, const StrVec *texts) {
+    Value expected = value_field(c->expect.value, key);
     ListBuilder actual = {.arena = c->arena};
-    for (size_t i = 0; i < warnings->len; i++) {
+    for (size_t i = 0; i < texts->len; i++) {
         Value part = value_at(expected, i);
-        bool fits = value_exists(part) && str_contains(warnings->items[i], value_str(part));
-        list_add(&actual, fits ? part : value_string(warnings->items[i]));
+        bool fits = value_exists(part) && str_contains(texts->items[i], value_str(part));
+        list_add(&actual, fits ? part : value_string(texts->items[i]));
     }
-    check_equal(c, "warnings", list_finish(&actual));
+    check_equal(c, key, list_finish(&actual));
+}
+
+static void check_rules(const TestComparison *c) {
+    const PolicyResultVec *results = &c->result->verdict.results;
+    StrVec violations = {0};
+    bool is_excepted = false;
+    for (size_t i = 0; i < results->len; i++) {
+        is_excepted |= results->items[i].outcome == POLICY_OUTCOME_EXCEPTED;
+        if (results->items[i].actions)
+            (void)VEC_PUSH(c->arena, &violations, results->items[i].message);
+    }
+    check_texts(c, "violations", &violations);
+    check_equal(c, "excepted", value_bool(is_excepted));
 }
 
 static void check_annotations(const TestComparison *c) {
@@ -151,6 +163,32 @@ static void check_annotations(const TestComparison *c) {
                 value_exists(found) || value_is_set(wanted.value) ? found : value_null());
     }
     check_equal(c, "auditAnnotations", map_finish(&actual));
+}
+
+// ---- Generating and deleting ----
+
+// Keeps of each map in `actual` the fields that `wanted` has. A field that is wanted as null and is
+// missing counts as null. The recursion is no deeper than the test file.
+static Value cut_to(Arena *arena, Value actual, Value wanted) {
+    if (actual.kind != wanted.kind || !value_is_collection(actual))
+        return value_exists(actual) || value_is_set(wanted) ? actual : wanted;
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(actual); i++)
+        list_add(&list, cut_to(arena, actual.items[i], value_at(wanted, i)));
+    MapBuilder map = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(wanted); i++) {
+        Member member = wanted.members[i];
+        map_put(&map, member.key, cut_to(arena, value_find(actual, member.key), member.value));
+    }
+    return actual.kind == VALUE_LIST ? list_finish(&list) : map_finish(&map);
+}
+
+static void check_background(const TestComparison *c) {
+    const PolicyResultVec *results = &c->result->verdict.results;
+    check_equal(c, "generated",
+                cut_to(c->arena, policy_results_generated(c->arena, results),
+                       value_field(c->expect.value, "generated")));
+    check_equal(c, "deleted", value_bool(policy_results_delete(results)));
 }
 
 // ---- The object ----
@@ -230,7 +268,9 @@ bool expect_check(const TestSuite *suite, Node test, const PreviewResult *result
                               .failures = out};
     if (check_match(&c) && check_errors(&c) && check_allowed(&c)) {
         check_denial(&c);
-        check_warnings(&c);
+        check_texts(&c, "warnings", &result->verdict.warnings);
+        check_rules(&c);
+        check_background(&c);
         check_annotations(&c);
         check_unchanged(&c);
         if (!check_fields(&c, diag) || !check_whole(&c, suite, diag))
