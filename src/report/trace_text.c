@@ -67,15 +67,21 @@ static void write_step(Buf *out, Value step, size_t indent) {
     if (value_exists(value_field(step, "explanation")))
         write_explanation(out, value_field(step, "explanation"), indent + INDENT);
     add_line(out, indent + INDENT, "", step, "error");
+    add_line(out, indent + INDENT, "", step, "reason");
 }
 
-// The binding is named only if its name differs from the policy's.
+// The binding is named only if its name differs from the policy's. For another engine it stands for
+// a rule, a constraint or a copy for workloads, none of which its users call a binding.
 static Str label_of(Arena *arena, Value entry) {
     Buf label = buf_in(arena);
     add_field(&label, "", entry, "policy");
     Str binding = value_text(entry, "binding");
-    if (!str_eq(binding, value_text(entry, "policy")))
-        add_field(&label, " with binding ", entry, "binding");
+    bool is_named = binding.len > 0 && !str_eq(binding, value_text(entry, "policy"));
+    bool is_native = !value_exists(value_field(entry, "engine"));
+    if (is_named) {
+        add_field(&label, is_native ? " with binding " : " (", entry, "binding");
+        buf_add_cstr(&label, is_native ? "" : ")");
+    }
     add_field(&label, " and params ", entry, "params");
     return buf_str(&label);
 }

@@ -127,6 +127,26 @@ static void record_failure(EvalRun *run, MatchedBinding *matched, size_t index, 
                policy_error(POLICY_ERROR_EXCEPTION, POLICY_RULE_EXCEPTION, index, message));
 }
 
+// `conditions` is NULL for an exception that has expired.
+static void notify_of_exception(const EvalRun *run, const MatchedBinding *matched, size_t index,
+                                const ConditionsResult *conditions) {
+    PolicyEvent event = {.type = POLICY_EVENT_EXCEPTION,
+                         .outcome = POLICY_OUTCOME_FAIL,
+                         .policy = matched->policy,
+                         .binding = matched->binding,
+                         .index = index};
+    if (!conditions)
+        event.error = STR("it has expired");
+    else if (conditions->unmet)
+        event.error = str_format(run->context.arena, "its matchCondition '%.*s' is false",
+                                 STR_ARG(conditions->unmet->name));
+    else {
+        event.outcome = conditions->hold ? POLICY_OUTCOME_PASS : POLICY_OUTCOME_ERROR;
+        event.error = conditions->error;
+    }
+    context_notify(&run->context, event);
+}
+
 bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
     EvalContext *context = &run->context;
     const PolicyBinding *binding = matched->binding;
@@ -135,9 +155,12 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
     Arena *arena = context->arena;
     AppliedExceptions applied = {.images.arena = arena, .values.arena = arena};
     for (size_t i = 0; i < binding->exceptions.len && !context_is_halted(context); i++) {
-        if (has_expired(binding->exceptions.items[i], context->matcher.request->time))
-            continue;
-        ConditionsResult conditions = try_conditions(run, binding->kind, binding->exceptions.items[i]);
+        const PolicyException *exception = binding->exceptions.items[i];
+        bool is_expired = has_expired(exception, context->matcher.request->time);
+        ConditionsResult conditions =
+            is_expired ? (ConditionsResult){0} : try_conditions(run, binding->kind, exception);
+        if (context->observer && !is_repeat)
+            notify_of_exception(run, matched, i, is_expired ? NULL : &conditions);
         if (conditions.hold)
             apply(binding, i, &applied);
         else if (conditions.cause && !is_repeat)

@@ -14,10 +14,16 @@ static Secrecy of_selection(const SecretTaint *taint, const CelExpr *expr, Secre
         return taint->variables[slot.integer];
     if (cel_is_index(expr) && taint_of(taint, expr->args[1], locals) != SECRECY_NONE)
         return SECRECY_ALL;
+    // In some dialects the request holds the objects, and nothing else in it is secret.
+    Value name = cel_selected_name(expr);
+    if (expr->args[0]->kind == CEL_EXPR_VARIABLE && expr->args[0]->slot == INPUT_REQUEST &&
+        value_exists(name))
+        return str_is_one_of(value_str(name), "object oldObject") ? taint->inputs[INPUT_OBJECT]
+                                                                  : SECRECY_NONE;
     Secrecy holder = taint_of(taint, expr->args[0], locals);
     bool is_item = cel_is_index(expr) && expr->args[1]->type->kind == CEL_KIND_INT;
     return is_item && holder == SECRECY_OBJECT ? holder
-                                               : secrecy_of_member(holder, cel_selected_name(expr));
+                                               : secrecy_of_member(holder, name);
 }
 
 static void bind(const CelExpr *loop, Secrecy range, Secrecy *locals) {
@@ -90,10 +96,12 @@ Secrecy taint_of(const SecretTaint *taint, const CelExpr *expr, Secrecy *locals)
 bool taint_init(Arena *arena, const Policy *policy, Gvk kind, SecretTaint *out) {
     size_t count = policy->variables.len;
     Secrecy object = secrecy_of_kind(kind);
+    bool is_in_request = object != SECRECY_NONE && policy->environment->shows_whole_request;
     *out = (SecretTaint){
         policy,
         {[INPUT_OBJECT] = object,
          [INPUT_OLD_OBJECT] = object,
+         [INPUT_REQUEST] = is_in_request ? SECRECY_ALL : SECRECY_NONE,
          [INPUT_PARAMS] = secrecy_of_kind(policy->param_kind),
          [INPUT_VARIABLES] = SECRECY_ALL},
         ARENA_NEW(arena, Secrecy, count),

@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "data/diff.h"
 #include "k8s/object.h"
+#include "policy/dialect/dialect.h"
 #include "policy/trace/breakdown.h"
 #include "policy/trace/format.h"
 
@@ -148,7 +149,11 @@ static void note_match(const Tracer *tracer, PolicyTrace *trace, const PolicyEve
         [POLICY_EVENT_BINDING_MATCH] = "by the binding's matchResources, ",
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
-    if (event->match->outcome == MATCH_NOT_FILTER)
+    // Only a native binding has matchResources.
+    bool is_plain = event->match->outcome == MATCH_NOT_FILTER ||
+                    (event->type == POLICY_EVENT_BINDING_MATCH &&
+                     !event->policy->type->dialect->is_in_tree);
+    if (event->outcome == POLICY_OUTCOME_FAIL && is_plain)
         add_entry(tracer, trace, event->binding, false, reason);
     else if (event->outcome == POLICY_OUTCOME_FAIL)
         add_entry(tracer, trace, event->binding, false,
@@ -194,11 +199,28 @@ static void note_conditions(const Tracer *tracer, TraceEntry *entry, const Polic
         return;
     }
     bool is_detailed = tracer->options->policies.len > 0 && !tracer->is_second;
-    for (PolicyEvent one = *event;
-         is_detailed && entry->steps.len < event->policy->conditions.len && !entry->steps.failed;) {
-        one.index = entry->steps.len;
+    PolicyEvent one = *event;
+    for (one.index = 0; is_detailed && one.index < event->policy->conditions.len; one.index++)
         add_step(tracer, entry, &one);
-    }
+}
+
+static void note_exception(const Tracer *tracer, TraceEntry *entry, const PolicyEvent *event) {
+    static const char *const results[] = {[POLICY_OUTCOME_PASS] = "applied",
+                                          [POLICY_OUTCOME_FAIL] = "not applied",
+                                          [POLICY_OUTCOME_ERROR] = "error"};
+    Arena *arena = tracer->arena;
+    const Policy *own = &event->binding->exceptions.items[event->index]->own;
+    bool is_error = event->outcome == POLICY_OUTCOME_ERROR;
+    // An error may quote the object, or what the exception has looked up.
+    bool is_secret = gvk_is_secret(event->matcher->request->kind) || own->lookups.len > 0;
+    Value text = is_error && is_secret ? value_cstr(REDACTED_IN_TRACE)
+                                       : value_string_or_absent(event->error);
+    Span name = node_path(own->document, "metadata.name").span;
+    list_add(&entry->steps, MAP_OF(arena, FIELD("step", value_cstr("exception")),
+                                   FIELD("name", value_string(own->name)),
+                                   FIELD("source", trace_format_location(arena, name)),
+                                   FIELD("result", value_cstr(results[event->outcome])),
+                                   FIELD(is_error ? "error" : "reason", text)));
 }
 
 static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent *event) {
@@ -206,8 +228,10 @@ static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent
         find_entry(tracer, trace, event->binding, event->type == POLICY_EVENT_CONDITIONS);
     if (!entry)
         return;
-    entry->has_run = true;
-    if (event->type == POLICY_EVENT_NO_PARAMS) {
+    entry->has_run |= event->type != POLICY_EVENT_EXCEPTION;
+    if (event->type == POLICY_EVENT_EXCEPTION) {
+        note_exception(tracer, entry, event);
+    } else if (event->type == POLICY_EVENT_NO_PARAMS) {
         entry->matched = false;
         entry->reason = STR("the binding's paramRef finds nothing, and its "
                             "parameterNotFoundAction is Allow");
@@ -263,13 +287,31 @@ static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *p
     Match match = match_request(matcher, &policy->match);
     if (match.outcome == MATCH_NO_RULE)
         return match_explain(matcher, &policy->match, &match);
+    if (policy->skips_admission && policy->kind < POLICY_ADMISSION_KIND_COUNT)
+        return STR("it does not act at admission");
     if (!options->evaluate_excluded && str_vec_has(excluded, matcher->request->namespace_name))
         return STR("the namespace is excluded");
-    if (!(options->phase & admit_phase(policy_kind_phase(policy->kind))))
+    if (!(options->phase & admit_phase(policy_kind_phase(policy->kind))) ||
+        (policy->kind >= POLICY_ADMISSION_KIND_COUNT && !options->previews_background))
         return STR("its phase was not run");
     if (policy->kind == POLICY_MUTATING && matcher->request->operation == OPERATION_DELETE)
         return STR("mutating policies do not run on a DELETE");
     return STR("the request was denied before its turn");
+}
+
+// Adds the reason for a document that the engine sent no event about, whose parts are the policies
+// from `first` up to `end`. The reason is that of the part that has a rule for the resource.
+static void note_unvisited(const Tracer *tracer, Matcher *matcher, size_t first, size_t end) {
+    size_t chosen = first;
+    for (size_t i = end; i > first; i--) {
+        if (tracer->traces[i - 1].entries.len > 0)
+            return;
+        if (match_request(matcher, &policy_set_at(tracer->set, i - 1)->match).outcome !=
+            MATCH_NO_RULE)
+            chosen = i - 1;
+    }
+    const Policy *policy = policy_set_at(tracer->set, chosen);
+    add_entry(tracer, &tracer->traces[chosen], NULL, false, why_unvisited(tracer, matcher, policy));
 }
 
 // The second pass matches every policy again, and only those that then do something are listed.
@@ -278,13 +320,19 @@ static bool is_listed(const TraceEntry *entry) {
 }
 
 static Value entry_value(Arena *arena, const Policy *policy, const TraceEntry *entry) {
+    static const char *const types[POLICY_KIND_COUNT] = {[POLICY_VALIDATING] = "validating",
+                                                         [POLICY_MUTATING] = "mutating",
+                                                         [POLICY_GENERATING] = "generating",
+                                                         [POLICY_DELETING] = "deleting"};
+    const PolicyDialect *dialect = policy->type->dialect;
     Str reason = entry->reason.len ? entry->reason : STR("it could not be matched");
     if (entry->matched && !entry->has_run)
         reason = str_concat(arena, reason, STR(", but the request was denied before its turn"));
     return MAP_OF(
         arena, FIELD("policy", value_string(policy->name)),
-        FIELD("type", value_cstr(admission_phases[policy_kind_phase(policy->kind)].adjective)),
-        FIELD("binding", entry->binding ? value_string(entry->binding->name) : NO_VALUE),
+        FIELD("type", value_cstr(types[policy->kind])),
+ FIELD("engine", dialect->is_in_tree ? NO_VALUE : value_cstr(dialect->engine)),
+        FIELD("binding", entry->binding ? value_string_or_absent(entry->binding->name) : NO_VALUE),
         FIELD("params", entry->params),
         FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
         FIELD("matched", value_bool(entry->matched)), FIELD("reason", value_string(reason)),
@@ -346,11 +394,15 @@ bool tracer_finish(Tracer *tracer, const AdmissionRequest *request, Value *out, 
                        .view = tracer->view,
                        .request = request,
                        .object = request->object};
-    for (size_t i = 0; i < policy_set_count(tracer->set); i++) {
-        const Policy *policy = policy_set_at(tracer->set, i);
-        if (tracer->traces[i].entries.len == 0 && is_wanted(tracer, policy))
-            add_entry(tracer, &tracer->traces[i], NULL, false,
-                      why_unvisited(tracer, &matcher, policy));
+    size_t count = policy_set_count(tracer->set);
+    for (size_t first = 0, end; first < count; first = end) {
+        const Policy *policy = policy_set_at(tracer->set, first);
+        for (end = first + 1;
+             end < count && value_same(policy_set_at(tracer->set, end)->document.value,
+                                       policy->document.value);)
+            end++;
+        if (is_wanted(tracer, policy))
+            note_unvisited(tracer, &matcher, first, end);
     }
     *out = list_entries(tracer);
     return !tracer->arena->exhausted ||
