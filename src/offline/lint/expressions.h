@@ -13,7 +13,7 @@ typedef struct {
     TypeUnion inputs[INPUT_COUNT];
     TypeUnion *variables; // by slot
     DiagVec *warnings;
-    MapBuilder warned; // each expression and message, joined
+    MapBuilder warned; // each expression and message, joined; for a copy, also offsets in the file
     size_t writes_followed;
 } LintPolicy;
 
@@ -23,6 +23,9 @@ typedef struct {
     const Expression *expression;
     TypeUnion *locals; // by slot
 } LintExpression;
+
+// Adds a warning at `written`, which is a slice of the expression's text.
+void lint_warn(const LintExpression *walk, Diag *warning, Str written);
 
 // The types of a field. If there is no such field, this warns at `written`, which is a slice of the
 // expression's text, and gives an unknown type.

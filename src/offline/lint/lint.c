@@ -10,8 +10,24 @@ static bool is_declared_known(const Policy *policy, Str name) {
     return false;
 }
 
+static Value place_of(Span span) {
+    return value_int((int64_t)span.start);
+}
+
+// A copy for workloads would repeat the mistakes of the parts before it, whose warnings are the
+// latest ones.
+static void note_earlier_warnings(LintPolicy *lint) {
+    Span document = lint->policy->document.span;
+    for (size_t i = lint->warnings->len; i > 0; i--) {
+        Span span = lint->warnings->items[i - 1].span;
+        if (span.source != document.source || span.start < document.start)
+            return;
+        map_put(&lint->warned, place_of(span), value_null());
+    }
+}
+
 // Warns only once about an expression such as `has(a.typo) && a.typo == 1`.
-static void warn_once(const LintExpression *walk, Diag *warning, Str written) {
+void lint_warn(const LintExpression *walk, Diag *warning, Str written) {
     LintPolicy *lint = walk->lint;
     Value key = value_string(
         str_format(lint->arena, "%p %s", (const void *)walk->expression, warning->message));
@@ -19,6 +35,11 @@ static void warn_once(const LintExpression *walk, Diag *warning, Str written) {
         return;
     map_put(&lint->warned, key, value_null());
     warning->span = expression_locate(walk->expression, written);
+    if (value_exists(map_find(&lint->warned, place_of(warning->span))))
+        return;
+    if (lint->policy->is_copy)
+        diag_set(warning, warning->span, "in the copy for workloads (autogen): %s",
+                 warning->message);
     (void)VEC_PUSH(lint->arena, lint->warnings, *warning);
 }
 
@@ -33,7 +54,10 @@ TypeUnion lint_field(const LintExpression *walk, TypeUnion holder, Str name, Str
                      "if it exists in your cluster, name it in the policy's annotation %s",
                      LINT_KNOWN_FIELDS);
         type_union_describe_missing(arena, holder, name, &warning);
-        warn_once(walk, &warning, written);
+        if (walk->lint->policy->is_copy)
+            diag_set_fix(&warning, "autogen does not point this at the Pod template: write it in "
+                                   "another way, or turn autogen off");
+        lint_warn(walk, &warning, written);
     }
     return type_union_unknown();
 }
@@ -49,21 +73,28 @@ static void find_input_types(LintPolicy *lint) {
         lint->inputs[INPUT_PARAMS] = lint_kind_types(lint->arena, lint->view, policy->param_kind);
 }
 
+static void check_named(LintPolicy *lint, const NamedExpressionVec *list) {
+    for (size_t i = 0; i < list->len; i++)
+        lint_reads(lint, &list->items[i].expression);
+}
+
 static void check_expressions(LintPolicy *lint) {
     const Policy *policy = lint->policy;
-    for (size_t i = 0; i < policy->conditions.len; i++)
-        lint_reads(lint, &policy->conditions.items[i].expression);
+    bool reads_variables = policy->environment->conditions_read_variables;
+    if (!reads_variables)
+        check_named(lint, &policy->conditions);
     // A variable that redefines an earlier one can read the variables declared in between.
     for (size_t i = 0; i < policy->variables.len; i++)
         lint->variables[i] = type_union_unknown();
     for (size_t i = 0; i < policy->variables.len; i++)
         lint->variables[i] = lint_reads(lint, &policy->variables.items[i].expression);
+    if (reads_variables)
+        check_named(lint, &policy->conditions);
     for (size_t i = 0; i < policy->validations.len; i++) {
         lint_reads(lint, &policy->validations.items[i].expression);
         lint_reads(lint, &policy->validations.items[i].message_expression);
     }
-    for (size_t i = 0; i < policy->audit_annotations.len; i++)
-        lint_reads(lint, &policy->audit_annotations.items[i].expression);
+    check_named(lint, &policy->audit_annotations);
     for (size_t i = 0; i < policy->mutations.len; i++) {
         const Expression *expression = &policy->mutations.items[i].expression;
         lint_reads(lint, expression);
@@ -82,7 +113,10 @@ bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, Di
                        .warned = {.arena = arena}};
     if (!lint.variables)
         return false;
-    lint_rules(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
+    if (policy->is_copy)
+        note_earlier_warnings(&lint);
+    else
+        lint_rules(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
     find_input_types(&lint);
     check_expressions(&lint);
     for (size_t i = 0; i < policy->binding_count; i++)

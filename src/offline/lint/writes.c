@@ -1,4 +1,5 @@
 // Checks the fields that the literals of a mutation write, against the type of their destination.
+#include "cel/lib/mutation.h"
 #include "data/pointer.h"
 #include "offline/lint/expressions.h"
 
@@ -8,11 +9,28 @@
 
 // ---- Values ----
 
+// Autogen moves an `Object.metadata{}` into the template and keeps its name, so a mutation that
+// works for Pods fails for every workload.
+static void check_type_name(const LintExpression *walk, const CelExpr *holder, Str key,
+                            const CelExpr *field) {
+    if (!walk->lint->policy->is_copy || holder->kind != CEL_EXPR_STRUCT ||
+        field->kind != CEL_EXPR_STRUCT || holder->type == &cel_type_json_patch)
+        return;
+    Str wanted = str_format(walk->lint->arena, "%s.%.*s", holder->type->name, STR_ARG(key));
+    if (str_is(wanted, field->type->name) || !str_is(key, "metadata"))
+        return;
+    Diag warning = {0};
+    diag_set(&warning, NO_SPAN, "%s{} is not renamed, so this mutation fails", field->type->name);
+    diag_set_fix(&warning, "write a map, as in `metadata: {'labels': {'a': 'b'}}`, or turn autogen off");
+    lint_warn(walk, &warning, str_slice(field->text, 0, strlen(field->type->name)));
+}
+
 static void check_members(const LintExpression *walk, const CelExpr *literal, TypeUnion target) {
     for (size_t i = 0; i + 1 < literal->arg_count; i += 2) {
         const CelExpr *key = literal->args[i];
         Str written = literal->kind == CEL_EXPR_STRUCT ? value_str(key->value) : key->text;
         bool is_named = key->kind == CEL_EXPR_LITERAL && key->value.kind == VALUE_STRING;
+        check_type_name(walk, literal, written, literal->args[i + 1]);
         lint_writes(walk, literal->args[i + 1],
                     is_named ? lint_field(walk, target, value_str(key->value), written)
                              : type_union_entries(walk->lint->arena, target));
