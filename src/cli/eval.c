@@ -1,4 +1,5 @@
 // cli/eval.c: `usher eval`.
+#include "base/suggest.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/request.h"
@@ -16,6 +17,11 @@ static const Flag input_flags[] = {
     {"object", 0, "FILE", "The manifest that is `object`, or a captured AdmissionReview"},
     {"old", 0, "FILE", "`oldObject`: makes it an update, or without --object a deletion"},
     {"params", 0, "FILE", "The object that is `params`"},
+    {NULL},
+};
+
+static const Flag language_flags[] = {
+    {"dialect", 0, "NAME", "Whose variables and functions to use: native (the default) or kyverno"},
     {NULL},
 };
 
@@ -74,11 +80,28 @@ static bool make_request(const Args *args, const ClusterView *view, AdmissionReq
     return true;
 }
 
+static bool read_dialect(const Args *args, const PolicyDialect **out, Diag *diag) {
+    Str name = args_text(args, "dialect", "native");
+    StrVec known = {0};
+    for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++) {
+        *out = *dialect;
+        if (!(*dialect)->name)
+            continue;
+        if (str_is(name, (*dialect)->name))
+            return true;
+        if (!VEC_PUSH(args->arena, &known, str_from((*dialect)->name)))
+            return diag_no_memory(diag);
+    }
+    suggest_or_list(name, &known, "use one of", diag);
+    return diag_fail(diag, NO_SPAN, "--dialect cannot be '%.*s'", STR_ARG(name));
+}
+
 static bool evaluate(const Args *args, const Source *expression, StandaloneResult *out,
                      Diag *diag) {
     PolicyFiles files;
     LoadedPolicies loaded;
-    if (!policy_flags_read(args, &files, diag) ||
+    const PolicyDialect *dialect = NULL;
+    if (!read_dialect(args, &dialect, diag) || !policy_flags_read(args, &files, diag) ||
         !policy_files_load(args->arena, &files, &loaded, diag))
         return false;
     command_warn_all(&loaded.warnings);
@@ -90,7 +113,7 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
         return false;
     StandaloneExpression evaluation = {.source = expression,
-                                       .request = &request,
+                                       .dialect = dialect, .request = &request,
                                        .params = params.value,
                                        .release = files.options.release};
     if (!standalone_evaluate(args->arena, &evaluation, &view, out, diag))
@@ -150,7 +173,7 @@ const Command eval_command = {
                                   {NULL, with_flags},
                                   {"Request", request_flags},
                                   {NULL, now_flags},
-                                  {NULL, RELEASE_FLAGS},
+                                  {"Language", language_flags}, {NULL, RELEASE_FLAGS},
                                   {"Output", output_flags},
                                   {NULL}},
     .run = run,

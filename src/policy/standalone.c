@@ -8,9 +8,13 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *input, const 
                          StandaloneResult *out, Diag *diag) {
     const AdmissionRequest *request = input->request;
     bool has_params = value_exists(input->params);
+    const PolicyDialect *dialect = input->dialect ? input->dialect : &native_dialect;
+    const ExpressionEnvironment *environment = dialect->standalone_environment();
+    if (has_params && !environment->inputs[INPUT_PARAMS].field.name)
+        return diag_fail(diag, NO_SPAN, "%s's policies have no `params`", dialect->engine);
     ExpressionCompiler compiler = {.arena = arena,
-                                   .environment = &native_environment,
-                                   .release = input->release,
+                                   .environment = environment,
+                                   .release = dialect->is_in_tree ? input->release : 0,
                                    .has_params = has_params};
     Expression expression;
     if (!expression_compile_source(&compiler, ROLE_STANDALONE, input->source, &expression, diag))
@@ -24,7 +28,8 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *input, const 
                          .old_object = request->old_object,
                          .params = has_params ? input->params : value_null()};
     Activation activation;
-    activation_init(&activation, &context, NULL, &inputs, ROLE_STANDALONE);
+    Policy empty = {.kind = POLICY_VALIDATING, .environment = environment};
+    activation_init(&activation, &context, &empty, &inputs, ROLE_STANDALONE);
     Value result = activation_run_bare(&activation, &expression);
     if (!cel_is_error(result))
         result =

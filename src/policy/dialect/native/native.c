@@ -39,9 +39,15 @@ static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
     return result->source.binding->actions;
 }
 
+static const ExpressionEnvironment *standalone_environment(void) {
+    return &native_environment;
+}
+
 const PolicyDialect native_dialect = {
     .engine = "Kubernetes",
     .is_in_tree = true,
+    .name = "native",
+    .standalone_environment = standalone_environment,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,
