@@ -47,6 +47,8 @@ typedef struct {
     // can read it, and it is null if there is no such Namespace.
     bool shows_whole_request;
     bool shares_variables; // a variable is evaluated once in a run of a policy, whoever reads it
+    // No condition runs after one that is false, and the errors of several are joined by "; ".
+    bool stops_at_false_condition;
     bool has_bare_errors;  // an error quotes neither the expression nor the variable
 } ExpressionEnvironment;
 

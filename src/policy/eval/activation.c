@@ -240,7 +240,28 @@ Value activation_run(Activation *activation, const Expression *expression) {
                                      STR_ARG(expression->text), STR_ARG(cel_error_text(result))));
 }
 
-// Every condition is run, even after a false one, because running out of budget outranks false.
+// For an environment with `stops_at_false_condition`.
+static ConditionsResult run_until_false(Activation *activation) {
+    const NamedExpressionVec *conditions = &activation->policy->conditions;
+    Buf errors = buf_in(activation->context->arena);
+    ConditionsResult out = {.hold = true};
+    for (size_t i = 0; i < conditions->len && !activation->over_budget; i++) {
+        Value result = activation_run(activation, &conditions->items[i].expression);
+        if (result.kind == VALUE_BOOL && !result.boolean)
+            return (ConditionsResult){.unmet = &conditions->items[i], .deciding = i};
+        if (!cel_is_error(result))
+            continue;
+        buf_add_cstr(&errors, out.hold ? "" : "; ");
+        buf_add(&errors, cel_error_text(result));
+        out = (ConditionsResult){.cause = activation_error_cause(activation),
+                                 .error = buf_str(&errors),
+                                 .deciding = out.hold ? i : out.deciding};
+    }
+    return out;
+}
+
+// The API server runs every condition, even after a false one, because running out of budget
+// outranks false.
 ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
                                      const EvalInputs *inputs) {
     const NamedExpressionVec *conditions = &policy->conditions;
@@ -248,6 +269,8 @@ ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
         return (ConditionsResult){.hold = true};
     Activation activation;
     activation_init(&activation, context, policy, inputs, ROLE_CONDITION);
+    if (activation.environment->stops_at_false_condition)
+        return run_until_false(&activation);
     ConditionsResult out = {0};
     ErrorList errors = error_list_make(context->arena);
     for (size_t i = 0; i < conditions->len; i++) {

@@ -30,7 +30,7 @@ static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIB
                    [INPUT_VARIABLES] = {{"variables", NULL}},                                      \
                    [INPUT_EXCEPTIONS] = {{"exceptions", &input_type_exceptions}}},                 \
         .keeps_variable_types = true, .shows_whole_request = true, .shares_variables = true,       \
-        .has_bare_errors = true, __VA_ARGS__                                                       \
+        .stops_at_false_condition = true, .has_bare_errors = true, __VA_ARGS__                                                       \
     }
 
 // clang-format off

@@ -19,6 +19,10 @@ MUST_USE bool kyverno_check_document(PolicyReader *reader, Node document, const 
 // The value of `spec.evaluation.NAME.enabled`.
 bool kyverno_is_enabled(Node document, const char *name, bool by_default);
 
+// Warns of a word that Kyverno's CRDs accept and that means nothing. `outcome` says what follows.
+MUST_USE bool kyverno_warn_unless_choice(PolicyReader *reader, Node node, const char *what,
+                                         const char *const *choices, const char *outcome);
+
 // Starts a policy in its kind's environment, with its matchConstraints, failurePolicy and
 // evaluation switches. It compiles nothing.
 MUST_USE bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out);

@@ -8,7 +8,22 @@
 
 // ---- Reading ----
 
+// Kyverno would pass over such a mutation in silence.
+static bool check_mutation(Node mutation, Diag *diag) {
+    Node type = node_field(mutation, "patchType");
+    const char *key =
+        str_is(value_str(type.value), "JSONPatch") ? "jsonPatch" : "applyConfiguration";
+    return value_text(value_field(mutation.value, key), "expression").len > 0 ||
+           diag_fail(diag, type.span, "this patchType needs `%s.expression`", key);
+}
+
 // clang-format off
+static const DocSchema patch_schema = {VALUE_MAP, DOC_FIELDS({"expression", &doc_string})};
+
+static const DocSchema mutation_schema = {VALUE_MAP, DOC_FIELDS(
+    {"patchType", DOC_ENUM("ApplyConfiguration", "JSONPatch"), DOC_REQUIRED},
+    {"applyConfiguration", &patch_schema}, {"jsonPatch", &patch_schema}), .check = check_mutation};
+
 static const DocSchema evaluation_schema = {VALUE_MAP, DOC_FIELDS(
     {"admission", &kyverno_switch}, {"background", &kyverno_switch}, {"mode", &doc_string},
     {"mutateExisting", &kyverno_switch}, {"skipBackgroundRequests", &doc_boolean},
@@ -24,10 +39,10 @@ static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"targetMatchConstraints", &kyverno_target_constraints},
     {"targetMatchConditions", DOC_LIST(&doc_lax_condition)},
     {"variables", DOC_LIST(&kyverno_variable)},
-    {"mutations", DOC_LIST(&doc_mutation)},
+    {"mutations", DOC_LIST(&mutation_schema)},
     {"auditAnnotations", DOC_LIST(&doc_lax_audit_annotation)},
     {"failurePolicy", DOC_ENUM("Fail", "Ignore")},
-    {"reinvocationPolicy", DOC_ENUM("Never", "IfNeeded", "")},
+    {"reinvocationPolicy", &doc_string},
     {"webhookConfiguration", &kyverno_webhook_configuration},
     {"evaluation", &evaluation_schema},
     {"autogen", &autogen_schema})};
@@ -39,6 +54,44 @@ static bool compile(PolicyDraft *draft) {
            policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) &&
            policy_draft_read_mutations(draft, node_field(spec, "mutations")) &&
            policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
+}
+
+static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
+    Node mutations = node_field(spec, "mutations");
+    for (size_t i = 0; i < value_item_count(mutations.value); i++) {
+        Node mutation = node_at(mutations, i);
+        Str type = value_text(mutation.value, "patchType");
+        const char *key = str_is(type, "JSONPatch") ? "applyConfiguration" : "jsonPatch";
+        Node unused = node_field(mutation, key);
+        if (value_text(unused.value, "expression").len == 0)
+            continue;
+        Diag warning = {0};
+        diag_set(&warning, unused.key_span, "`%s` is not run, since the patchType is %.*s", key,
+                 STR_ARG(type));
+        diag_set_fix(&warning, "make it a mutation of its own");
+        if (!policy_warn(reader, &warning))
+            return false;
+    }
+    return kyverno_warn_unless_choice(reader, node_field(spec, "reinvocationPolicy"),
+                                      "the reinvocationPolicy", DOC_CHOICES("Never", "IfNeeded"),
+                                      "Never is used");
+}
+
+// Nothing runs these expressions yet, so they are compiled only to find mistakes.
+static bool check_target_expressions(PolicyDraft scratch) {
+    Node spec = node_field(scratch.policy.document, "spec");
+    Node conditions = node_field(spec, "targetMatchConditions");
+    Node finder = node_path(spec, "targetMatchConstraints.expression");
+    bool has_finder = value_str(finder.value).len > 0;
+    if (!has_finder && value_item_count(conditions.value) == 0)
+        return true;
+    // The variables get their warnings when the policy itself is read.
+    scratch.policy.is_copy = true;
+    Expression unused;
+    return policy_draft_read_variables(&scratch, node_field(spec, "variables")) &&
+           policy_draft_read_conditions(&scratch, conditions) &&
+           (!has_finder || expression_compile(&scratch.compiler, ROLE_VARIABLE, finder, &unused,
+                                              scratch.reader->diag));
 }
 
 // A policy that has targets is meant for them, and leaves the request that triggers it alone.
@@ -53,8 +106,11 @@ static bool read_stored_half(PolicyReader *reader, Policy *policy) {
         return diag_fail(reader->diag, node_path(spec, "evaluation.admission.enabled").span,
                          "admission and mutateExisting cannot both be off");
     }
+    policy->mutates_stored = is_enabled;
     policy->skips_admission |= has_targets;
-    if (policy->skips_admission)
+    if (has_targets && !is_enabled)
+        policy->cluster_limit = "it has targets but no mutateExisting, so it changes nothing";
+    else if (policy->skips_admission)
         policy->cluster_limit = "it changes only stored objects (mutateExisting), which usher does "
                                 "not do yet";
     else if (is_enabled)
@@ -67,7 +123,8 @@ bool kyverno_read_mutating(PolicyReader *reader, Node document) {
     PolicyDraft draft;
     return kyverno_check_document(reader, document, &spec_schema) &&
            kyverno_start_policy(reader, document, &draft) &&
-           read_stored_half(reader, &draft.policy) &&
+           read_stored_half(reader, &draft.policy) && check_target_expressions(draft) &&
+           warn_of_unused_fields(reader, node_field(document, "spec")) &&
            kyverno_add_with_copies(&draft, (PolicyBinding){0}, compile);
 }
 

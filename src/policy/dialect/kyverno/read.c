@@ -1,6 +1,8 @@
 // What the readers of all of Kyverno's kinds share.
 #include "policy/dialect/kyverno/internal.h"
 
+#include "data/build.h"
+#include "k8s/name_list.h"
 #include "k8s/object.h"
 
 #define MAX_TIMEOUT_SECONDS 30
@@ -22,22 +24,21 @@ const DocSchema kyverno_variable = {VALUE_MAP, DOC_FIELDS(
 // Kyverno's CRDs check only the types of a rule's fields.
 static const DocSchema strings = {VALUE_LIST, .item = &doc_string};
 
-static const DocSchema rule = {VALUE_MAP, DOC_FIELDS(
-    {"apiGroups", &strings}, {"apiVersions", &strings}, {"resources", &strings, DOC_REQUIRED},
-    {"operations", DOC_LIST(DOC_ENUM("CREATE", "UPDATE", "DELETE", "CONNECT", "*"))},
-    {"resourceNames", &strings}, {"scope", DOC_ENUM("Namespaced", "Cluster", "*")})};
+static const DocSchema rule_schema = {VALUE_MAP, DOC_FIELDS(
+    {"apiGroups", &strings}, {"apiVersions", &strings}, {"resources", &strings},
+    {"operations", &strings}, {"resourceNames", &strings}, {"scope", &doc_string})};
 
 #define MATCH_FIELDS                                                                               \
-    {"excludeResourceRules", DOC_LIST(&rule)},                                                     \
+    {"excludeResourceRules", DOC_LIST(&rule_schema)},                                                     \
     {"namespaceSelector", &doc_selector},                                                          \
     {"objectSelector", &doc_selector},                                                             \
-    {"matchPolicy", DOC_ENUM("Equivalent", "Exact")}
+    {"matchPolicy", &doc_string}
 
 const DocSchema kyverno_match_constraints = {VALUE_MAP, DOC_FIELDS(
-    {"resourceRules", DOC_LIST(&rule), DOC_REQUIRED}, MATCH_FIELDS)};
+    {"resourceRules", DOC_LIST(&rule_schema), DOC_REQUIRED}, MATCH_FIELDS)};
 
 const DocSchema kyverno_target_constraints = {VALUE_MAP, DOC_FIELDS(
-    {"resourceRules", DOC_LIST(&rule)}, MATCH_FIELDS, {"expression", &doc_string})};
+    {"resourceRules", DOC_LIST(&rule_schema)}, MATCH_FIELDS, {"expression", &doc_string})};
 // clang-format on
 
 // ---- Documents ----
@@ -106,41 +107,87 @@ bool kyverno_is_enabled(Node document, const char *name, bool by_default) {
     return value_is_set(enabled) ? value_is_true(enabled) : by_default;
 }
 
-// Kyverno accepts a rule that lacks one of its lists, and the rule then never matches.
-static bool warn_of_idle_rule(PolicyReader *reader, Node written, PolicyKind kind) {
-    const char *const keys[] = {"apiGroups", "apiVersions",
-                                kind == POLICY_DELETING ? NULL : "operations", NULL};
-    for (const char *const *key = keys; *key; key++) {
-        if (value_item_count(value_field(written.value, *key)) > 0)
-            continue;
-        Diag warning = {0};
-        diag_set(&warning, node_field(written, "resources").key_span,
-                 "this rule lists no %s, so it matches nothing", *key);
-        diag_set_fix(&warning, "list them, or write `%s: ['*']` for all", *key);
-        return policy_warn(reader, &warning);
-    }
-    return true;
+bool kyverno_warn_unless_choice(PolicyReader *reader, Node node, const char *what,
+                                const char *const *choices, const char *outcome) {
+    Diag warning = {0};
+    if (value_str(node.value).len == 0 || doc_check_choice(node, str_from(what), choices, &warning))
+        return true;
+    diag_set(&warning, node.span, "%s, so %s", warning.message, outcome);
+    return policy_warn(reader, &warning);
 }
 
 // A DeletingPolicy answers no request, so the operations of its rules mean nothing.
-static bool take_every_operation(Arena *arena, MatchRules *rules) {
-    MatchRule *items = ARENA_NEW(arena, MatchRule, rules->len);
+static bool has_operations(PolicyKind kind) {
+    return kind != POLICY_DELETING;
+}
+
+static bool warn_of_missing_list(PolicyReader *reader, Node written, PolicyKind kind) {
+    const char *const keys[] = {"apiGroups", "apiVersions", "resources",
+                                has_operations(kind) ? "operations" : NULL, NULL};
+    const char *const *key = keys;
+    while (*key && value_item_count(value_field(written.value, *key)) > 0)
+        key++;
+    if (!*key)
+        return true;
+    Diag warning = {0};
+    diag_set(&warning, written.span, "this rule lists no %s, so it matches nothing", *key);
+    diag_set_fix(&warning, "list them, or write `%s: ['*']` for all", *key);
+    return policy_warn(reader, &warning);
+}
+
+// Kyverno accepts a rule that lacks a list or has an unknown word, and the rule then never matches.
+static bool warn_of_rule(PolicyReader *reader, Node written, PolicyKind kind) {
+    Node operations = node_field(written, "operations");
+    for (size_t i = 0; has_operations(kind) && i < value_item_count(operations.value); i++)
+        if (!kyverno_warn_unless_choice(reader, node_at(operations, i), "an operation",
+                                        DOC_CHOICES("CREATE", "UPDATE", "DELETE", "CONNECT", "*"),
+                                        "this entry matches nothing"))
+            return false;
+    return warn_of_missing_list(reader, written, kind) &&
+           kyverno_warn_unless_choice(reader, node_field(written, "scope"), "the scope",
+                                      DOC_CHOICES("Namespaced", "Cluster", "*"),
+                                      "this rule matches nothing");
+}
+
+// The API server would refuse a webhook's list that has '*' beside other names.
+static Value without_covered(Arena *arena, Value names) {
+    return name_list_has(names, STR("*")) ? LIST_OF(arena, value_cstr("*")) : names;
+}
+
+// Puts the rules into a form that can be registered. One that matches nothing gets no operations.
+static bool adjust_rules(PolicyReader *reader, Node written, PolicyKind kind, MatchRules *rules) {
+    MatchRule *items = ARENA_NEW(reader->arena, MatchRule, rules->len);
     if (!items)
-        return false;
+        return diag_no_memory(reader->diag);
     for (size_t i = 0; i < rules->len; i++) {
-        items[i] = rules->items[i];
-        items[i].operations = (1u << (OPERATION_CONNECT + 1)) - 1;
+        MatchRule rule = rules->items[i];
+        Str scope = value_text(written.value.items[i], "scope");
+        bool has_scope = scope.len == 0 || str_is_one_of(scope, "Namespaced Cluster *");
+        if (!has_operations(kind))
+            rule.operations = (1u << (OPERATION_CONNECT + 1)) - 1;
+        if (!has_scope || value_item_count(rule.versions) == 0)
+            rule.operations = 0;
+        rule.groups = without_covered(reader->arena, rule.groups);
+        rule.versions = without_covered(reader->arena, rule.versions);
+        items[i] = rule;
+        if (!warn_of_rule(reader, node_at(written, i), kind))
+            return false;
     }
     rules->items = items;
     return true;
 }
 
-static bool read_criteria(Arena *arena, Value constraints, PolicyKind kind, MatchCriteria *out) {
-    if (!match_read_resources(arena, constraints, out))
-        return false;
+static bool read_criteria(PolicyReader *reader, Node constraints, PolicyKind kind,
+                          MatchCriteria *out) {
+    if (!match_read_resources(reader->arena, constraints.value, out))
+        return diag_no_memory(reader->diag);
     out->is_literal = out->matches_generate_name = out->allows_missing_namespace = true;
-    return kind != POLICY_DELETING || (take_every_operation(arena, &out->rules) &&
-                                       take_every_operation(arena, &out->excluded));
+    return adjust_rules(reader, node_field(constraints, "resourceRules"), kind, &out->rules) &&
+           adjust_rules(reader, node_field(constraints, "excludeResourceRules"), kind,
+                        &out->excluded) &&
+           kyverno_warn_unless_choice(reader, node_field(constraints, "matchPolicy"),
+                                      "the matchPolicy", DOC_CHOICES("Equivalent", "Exact"),
+                                      "Equivalent is used");
 }
 
 bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out) {
@@ -148,12 +195,11 @@ bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out)
     *out = policy_draft_start(reader, document,
                               kyverno_environment(policy_document_type_of(document.value)));
     Policy *policy = &out->policy;
+    Value timeout = value_path(spec.value, "webhookConfiguration.timeoutSeconds");
+    policy->timeout_seconds = timeout.kind == VALUE_INT ? (int)timeout.integer : 0;
     policy->fails_closed = !str_is(value_text(spec.value, "failurePolicy"), "Ignore");
     policy->skips_admission = !kyverno_is_enabled(document, "admission", true);
     policy->skips_background = !kyverno_is_enabled(document, "background", true);
-    Node rules = node_path(spec, "matchConstraints.resourceRules");
-    for (size_t i = 0; i < value_item_count(rules.value); i++)
-        if (!warn_of_idle_rule(reader, node_at(rules, i), policy->kind))
-            return false;
-    return read_criteria(reader->arena, value_field(spec.value, "matchConstraints"), policy->kind, &policy->match) || diag_no_memory(reader->diag);
+    return read_criteria(reader, node_field(spec, "matchConstraints"), policy->kind,
+                         &policy->match);
 }
