@@ -2,7 +2,6 @@
 
 #include "data/build.h"
 #include "policy/dialect/common_schemas.h"
-#include "policy_test/suite.h"
 
 // clang-format off
 static const DocSchema strings = {VALUE_LIST, .item = &doc_string};
@@ -104,7 +103,7 @@ static SpanTree *copy_place(Arena *arena, const SpanTree *place, SpanTree **chil
 }
 
 // The depth is that of the schema. Two keys that differ only in case end up as one that is written
-// twice, which the check then refuses.
+// twice, which the check warns of.
 static Node respell(Arena *arena, const DocSchema *schema, Node node) {
     bool is_list = node.value.kind == VALUE_LIST;
     if (!schema || !node.place || node.value.kind != schema->kind || !(is_list || schema->fields))
@@ -157,10 +156,10 @@ static bool check_retired_keys(Node document, Diag *diag) {
     return diag_fail(diag, found.key_span, "Kyverno's tests no longer have this field");
 }
 
-bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, Diag *diag) {
+bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, DiagVec *warnings, Diag *diag) {
     *document = respell(arena, forms[form], *document);
     if (arena->exhausted)
         return diag_no_memory(diag);
     return (form != KYVERNO_FORM_TEST || check_retired_keys(*document, diag)) &&
-           suite_check_form(arena, forms[form], *document, diag);
+           doc_schema_check(arena, forms[form], *document, 0, warnings, diag);
 }

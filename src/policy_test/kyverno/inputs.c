@@ -4,11 +4,18 @@
 #include "data/build.h"
 #include "host/files.h"
 #include "k8s/object.h"
-#include "policy_test/kyverno/form.h"
 #include "policy_test/request.h"
 #include "source/objects.h"
 
 // ---- Files ----
+
+bool kyverno_suite_check(const KyvernoSuite *suite, KyvernoForm form, Node *document, Diag *diag) {
+    DiagVec warnings = {0};
+    if (!kyverno_form_read(&suite->run->file, form, document, &warnings, diag))
+        return false;
+    test_run_warn(suite->run, &warnings);
+    return true;
+}
 
 static bool read_path(const KyvernoSuite *suite, Node written, NodeVec *out, Diag *diag) {
     Arena *arena = &suite->run->file;
@@ -50,7 +57,7 @@ static bool read_form(const KyvernoSuite *suite, const char *key, KyvernoForm fo
     if (documents.len == 0)
         return true;
     *out = documents.items[0];
-    return kyverno_form_read(&suite->run->file, form, out, diag);
+    return kyverno_suite_check(suite, form, out, diag);
 }
 
 // ---- Objects ----
@@ -207,7 +214,7 @@ static bool add_cluster_resource(const KyvernoSuite *suite, Node path, Node docu
     Arena *arena = &suite->run->file;
     if (!str_is(gvk_of(document.value).group, KYVERNO_CLI_GROUP))
         return VEC_PUSH(arena, cluster, document) || diag_no_memory(diag);
-    if (!kyverno_form_read(arena, KYVERNO_FORM_CLUSTER_RESOURCE, &document, diag))
+    if (!kyverno_suite_check(suite, KYVERNO_FORM_CLUSTER_RESOURCE, &document, diag))
         return false;
     Node resources = node_path(document, "spec.resources");
     for (size_t i = 0; i < value_item_count(resources.value); i++)
@@ -235,7 +242,7 @@ static bool add_context(const KyvernoSuite *suite, NodeVec *cluster, Diag *diag)
         return false;
     for (size_t i = first; i < cluster->len; i++) {
         Node *document = &cluster->items[i];
-        if (!kyverno_form_read(&suite->run->file, KYVERNO_FORM_CONTEXT, document, diag))
+        if (!kyverno_suite_check(suite, KYVERNO_FORM_CONTEXT, document, diag))
             return false;
         // Kyverno takes the file for a Context, whatever it says of itself.
         document->value =

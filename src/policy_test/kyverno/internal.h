@@ -5,6 +5,7 @@
 // ones, and run.c goes through the test's `results`.
 #pragma once
 
+#include "policy_test/kyverno/form.h"
 #include "policy_test/run.h"
 
 // One of `resources` or of `targetResources`.
@@ -31,6 +32,9 @@ typedef struct {
 } KyvernoSuite;
 
 // ---- inputs.c ----
+
+// Calls kyverno_form_read, and gives its warnings.
+MUST_USE bool kyverno_suite_check(const KyvernoSuite *suite, KyvernoForm form, Node *document, Diag *diag);
 
 // Fills in all of *suite but `run` and `file`, whose document must have been checked.
 MUST_USE bool kyverno_suite_read(KyvernoSuite *suite, Diag *diag);

@@ -6,7 +6,6 @@
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
 #include "policy_test/format.h"
-#include "policy_test/kyverno/form.h"
 
 // One item of `results`, with what all of its tests share.
 typedef struct {
@@ -315,7 +314,7 @@ static void run_suite(TestRun *run, const TestSuite *file) {
     KyvernoSuite suite = {run, *file};
     Node *document = &suite.file.document;
     Diag diag = {0};
-    if (!kyverno_form_read(&run->file, KYVERNO_FORM_TEST, document, &diag) ||
+    if (!kyverno_suite_check(&suite, KYVERNO_FORM_TEST, document, &diag) ||
         !kyverno_suite_read(&suite, &diag)) {
         test_report_error(run->results, file->file, &diag);
         return;
