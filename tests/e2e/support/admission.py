@@ -41,6 +41,13 @@ def mutating_policy(name, rules, binding=None, **spec):
                    {"reinvocationPolicy": "Never", **spec}, binding or {})
 
 
+def kyverno_policy(kind, name, rules, namespace=None, **spec):
+    """`kind` is such as "Validating". With a namespace, the policy has the Namespaced form."""
+    kind = f"{'Namespaced' if namespace else ''}{kind}Policy"
+    return {**reference("policies.kyverno.io/v1", kind, name, namespace),
+            "spec": {"matchConstraints": {"resourceRules": rules}, **spec}}
+
+
 def json_patch(expression):
     return {"patchType": "JSONPatch", "jsonPatch": {"expression": expression}}
 
