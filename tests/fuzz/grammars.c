@@ -7,6 +7,7 @@
 #include "cel/program.h"
 #include "data/json.h"
 #include "data/pointer.h"
+#include "data/scalar/image_reference.h"
 #include "data/scalar/iso_duration.h"
 #include "data/scalar/names.h"
 #include "data/scalar/quantity.h"
@@ -15,7 +16,6 @@
 #include "data/scalar/uri.h"
 #include "data/selector.h"
 #include "k8s/release.h"
-#include "k8s/schema/defaults/image.h"
 #include "net/address.h"
 #include "net/client_socks.h"
 #include "net/proxy.h"
@@ -276,8 +276,17 @@ static bool name(Arena *arena, Str text, Buf *out) {
 }
 
 static bool image(Arena *arena, Str text, Buf *out) {
-    (void)arena;
-    buf_add_int(out, image_is_latest(text));
+    ImageReference image, again;
+    buf_add_int(out, image_reference_parse_loosely(arena, text, &image));
+    if (!image_reference_parse(text, &image))
+        return true;
+    Str full =
+        str_format(arena, "%.*s/%.*s%s%.*s%s%.*s", STR_ARG(image.registry),
+                   STR_ARG(image_reference_repository(arena, &image)), image.tag.len ? ":" : "",
+                   STR_ARG(image.tag), image.digest.len ? "@" : "", STR_ARG(image.digest));
+    REQUIRE(arena, image_reference_parse(full, &again) && str_eq(again.registry, image.registry),
+            "a reference that is written in full reads differently");
+    buf_add(out, full);
     return true;
 }
 

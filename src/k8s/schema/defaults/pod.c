@@ -1,14 +1,16 @@
 // k8s/schema/defaults/pod.c: the default rules of pods and of what is in them.
+#include "data/scalar/image_reference.h"
 #include "data/scalar/quantity.h"
 #include "k8s/schema/defaults/defaults.h"
-#include "k8s/schema/defaults/image.h"
 #include "k8s/schema/edit.h"
 
 Value defaults_container(Arena *arena, Value container) {
     if (value_exists(value_field(container, "imagePullPolicy")))
         return container;
-    const char *policy =
-        image_is_latest(value_text(container, "image")) ? "Always" : "IfNotPresent";
+    ImageReference image;
+    bool is_latest = image_reference_parse(value_text(container, "image"), &image) &&
+                     str_is(image.tag, "latest");
+    const char *policy = is_latest ? "Always" : "IfNotPresent";
     return value_with(arena, container, STR("imagePullPolicy"), value_cstr(policy));
 }
 
