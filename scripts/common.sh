@@ -6,7 +6,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/usher
 kubernetes_release=1.34
-build_packages=(g++ cmake ninja-build pkg-config libssl-dev libuv1-dev libre2-dev libyaml-dev)
+build_packages=(g++ cmake ninja-build pkg-config libssl-dev libuv1-dev libre2-dev libyaml-dev
+  zlib1g-dev)
 
 # The Debian packages are for the system's Python, which need not be the first on PATH.
 python=/usr/bin/python3
@@ -166,8 +167,8 @@ build_release_target() (
 build_static() {
   local output
   build_release
-  # A newer OpenSSL is built with compression, but its package does not bring those archives.
-  [[ $(pkg-config --static --libs openssl) != *-lz* ]] || need_packages zlib1g-dev libzstd-dev
+  # A newer OpenSSL is built with compression, but its package does not bring that archive.
+  [[ $(pkg-config --static --libs openssl) != *-lzstd* ]] || need_packages libzstd-dev
   output=$(build_release_target usher-static 2>&1) ||
     die "the static link failed:"$'\n'"$output"
 }

@@ -1,5 +1,11 @@
 #include "cel/function.h"
 
+bool cel_library_is_listed(const CelLibrary *const *libraries, const CelLibrary *library) {
+    while (*libraries && *libraries != library)
+        libraries++;
+    return *libraries == library;
+}
+
 bool cel_next_overload(CelOverloadIter *it) {
     for (const CelLibrary *library; (library = *it->library); it->library++) {
         while (it->next < library->count) {

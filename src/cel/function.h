@@ -85,6 +85,9 @@ typedef struct CelLibrary {
     bool not_in_kubernetes;
 } CelLibrary;
 
+// Whether `libraries` has `library`. NULL stands for the language itself, and gives true.
+bool cel_library_is_listed(const CelLibrary *const *libraries, const CelLibrary *library);
+
 // Iterates over the overloads of one name in a list of libraries, or over all of their overloads if
 // the name is empty:
 //

@@ -67,7 +67,9 @@ static StaticType infer_type(const CelExpr *expr, const CelRequiredFields *field
 }
 
 bool cel_is_infallible(Arena *scratch, Str condition, const CelRequiredFields *fields) {
+    static const CelLibrary *const no_libraries[] = {NULL};
     Source source = {.text = condition};
     CelExpr *tree;
-    return cel_parse(scratch, &source, &tree, &(Diag){0}) && infer_type(tree, fields) == BOOLEAN;
+    return cel_parse(scratch, no_libraries, &source, &tree, &(Diag){0}) &&
+           infer_type(tree, fields) == BOOLEAN;
 }

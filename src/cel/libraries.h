@@ -32,7 +32,23 @@ extern const CelLibrary cel_mutation_library;
 extern const CelLibrary cel_lookups_library;
 extern const CelLibrary cel_extras_library;
 
+// The extensions of cel-go that the API server lacks.
+extern const CelLibrary cel_bindings_library;
+extern const CelLibrary cel_protos_library;
+extern const CelLibrary cel_base64_library;
+extern const CelLibrary cel_math_library;
+extern const CelLibrary cel_regex_groups_library;
+
 // Kyverno's functions.
+extern const CelLibrary cel_kyverno_image_library;
+extern const CelLibrary cel_kyverno_user_library;
+extern const CelLibrary cel_kyverno_time_library;
+extern const CelLibrary cel_kyverno_documents_library;
+extern const CelLibrary cel_kyverno_hashes_library;
+extern const CelLibrary cel_kyverno_gzip_library;
+extern const CelLibrary cel_kyverno_random_library;
+extern const CelLibrary cel_kyverno_x509_library;
+extern const CelLibrary cel_kyverno_transform_library;
 extern const CelLibrary cel_kyverno_or_value_library;
 
 // Kyverno's functions that look outside the request. An environment has one of the first two.
@@ -52,8 +68,13 @@ extern const CelLibrary cel_kyverno_refused_library;
         &cel_semver_library, &cel_authorizer_library, &cel_mutation_library
 
 // What all of Kyverno's kinds add to those, apart from the functions that look at the cluster.
-#define CEL_KYVERNO_LIBRARIES &cel_kyverno_or_value_library
+#define CEL_KYVERNO_LIBRARIES                                                                      \
+    &cel_kyverno_or_value_library, &cel_kyverno_image_library, &cel_kyverno_user_library,          \
+        &cel_kyverno_time_library, &cel_kyverno_documents_library, &cel_kyverno_hashes_library,    \
+        &cel_kyverno_gzip_library, &cel_kyverno_random_library, &cel_kyverno_x509_library,         \
+        &cel_kyverno_transform_library, &cel_bindings_library, &cel_protos_library,                \
+        &cel_base64_library, &cel_math_library, &cel_regex_groups_library
 
 // The libraries of ValidatingAdmissionPolicy and MutatingAdmissionPolicy in usher: the API server's
-// and the `usher.` functions. docs/cel-functions.md is generated from this list.
+// and the `usher.` functions.
 extern const CelLibrary *const cel_native_libraries[];

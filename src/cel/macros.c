@@ -74,12 +74,105 @@ static bool expand_loop(CelExpr *call, const CelMacro *macro, Diag *diag) {
     return true;
 }
 
-bool cel_expand_macro(CelExpr *call, Diag *diag) {
+// ---- Macros that are written like a function with a dotted name ----
+//
+// The first argument of such a call is the name before the dot.
+
+const CelLibrary cel_bindings_library = {.not_in_kubernetes = true};
+const CelLibrary cel_protos_library = {.not_in_kubernetes = true};
+
+static bool expand_bind(Arena *arena, CelExpr *call, Diag *diag) {
+    (void)arena;
+    if (call->arg_count != 4) {
+        diag_set_fix(diag, "write it like cel.bind(n, 2, n * n)");
+        return diag_fail(diag, call->span, "cel.bind() takes a name, a value and an expression");
+    }
+    call->args[0] = call->args[2];
+    call->not_in_kubernetes = true;
+    return expand_loop(call, &(CelMacro){.variables = 1, .loop = CEL_LOOP_BIND}, diag);
+}
+
+// There are overloads for one number, for two and for a list, so more than two become a list.
+static bool expand_extreme(Arena *arena, CelExpr *call, Diag *diag) {
+    size_t count = call->arg_count - 1;
+    if (count <= 2)
+        return true;
+    CelExpr *list = ARENA_NEW(arena, CelExpr, 1);
+    CelExpr **args = ARENA_NEW(arena, CelExpr *, 2);
+    if (!list || !args)
+        return diag_no_memory(diag);
+    Str first = call->args[1]->text, last = call->args[count]->text;
+    *list = (CelExpr){.kind = CEL_EXPR_LIST,
+                      .span = call->span,
+                      .type = CEL_DYN,
+                      .args = call->args + 1,
+                      .arg_count = count,
+                      .height = call->height,
+                      .text = {first.ptr, (size_t)(last.ptr - first.ptr) + last.len}};
+    args[0] = call->args[0];
+    args[1] = list;
+    call->args = args;
+    call->arg_count = 2;
+    return true;
+}
+
+static bool is_dotted_name(const CelExpr *expr) {
+    for (size_t i = 0; i < expr->text.len; i++) {
+        char c = expr->text.ptr[i];
+        if (!char_is_alpha(c) && !char_is_digit(c) && c != '_' && c != '.')
+            return false;
+    }
+    return expr->kind == CEL_EXPR_SELECT;
+}
+
+// No value here is a protobuf message, so these select the key that has the extension's name.
+static bool expand_extension_field(Arena *arena, CelExpr *call, Diag *diag) {
+    (void)arena;
+    if (call->arg_count != 3 || !is_dotted_name(call->args[2])) {
+        diag_set_fix(diag, "write it like proto.%.*s(x, example.com.name)", STR_ARG(call->name));
+        return diag_fail(diag, call->span, "invalid extension field");
+    }
+    *call = (CelExpr){.kind = str_is(call->name, "hasExt") ? CEL_EXPR_HAS : CEL_EXPR_SELECT,
+                      .span = call->args[2]->span,
+                      .type = CEL_DYN,
+                      .args = call->args + 1,
+                      .arg_count = 1,
+                      .name = call->args[2]->text,
+                      .height = call->height,
+                      .not_in_kubernetes = true};
+    return true;
+}
+
+static const struct {
+    const char *prefix, *name;
+    const CelLibrary *library;
+    bool (*expand)(Arena *arena, CelExpr *call, Diag *diag);
+} dotted_macros[] = {
+    {"cel", "bind", &cel_bindings_library, expand_bind},
+    {"math", "least", &cel_math_library, expand_extreme},
+    {"math", "greatest", &cel_math_library, expand_extreme},
+    {"proto", "getExt", &cel_protos_library, expand_extension_field},
+    {"proto", "hasExt", &cel_protos_library, expand_extension_field},
+};
+
+const char *cel_extension_macro_name(const CelExpr *expr) {
+    return expr->kind == CEL_EXPR_LOOP  ? "cel.bind"
+           : expr->kind == CEL_EXPR_HAS ? "proto.hasExt"
+                                        : "proto.getExt";
+}
+
+bool cel_expand_macro(Arena *arena, const CelLibrary *const *libraries, CelExpr *call, Diag *diag) {
     if (!call->method)
         return !str_is(call->name, "has") || call->arg_count != 1 || expand_has(call, diag);
     for (const CelMacro *macro = cel_macros; macro->name; macro++)
         if (call->arg_count == 2 + macro->variables + macro->filters &&
-            str_is(call->name, macro->name))
+            str_is(call->name, macro->name) && cel_library_is_listed(libraries, macro->library))
             return expand_loop(call, macro, diag);
+    const CelExpr *receiver = call->args[0];
+    for (size_t i = 0; receiver->kind == CEL_EXPR_NAME && i < COUNT_OF(dotted_macros); i++)
+        if (str_is(receiver->name, dotted_macros[i].prefix) &&
+            str_is(call->name, dotted_macros[i].name) &&
+            cel_library_is_listed(libraries, dotted_macros[i].library))
+            return dotted_macros[i].expand(arena, call, diag);
     return true;
 }

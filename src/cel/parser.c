@@ -11,6 +11,7 @@ typedef struct {
     const Source *source;
     const CelToken *next;
     unsigned depth;
+    const CelLibrary *const *libraries;
     Diag *diag;
 } CelParser;
 
@@ -153,7 +154,8 @@ static CelExpr *parse_call(CelParser *parser, const CelToken *name, ExprVec args
     CelExpr *call = make(parser, CEL_EXPR_CALL, name, args);
     if (call)
         call->method = method;
-    return call && cel_expand_macro(call, parser->diag) ? call : NULL;
+    return call && cel_expand_macro(parser->arena, parser->libraries, call, parser->diag) ? call
+                                                                                          : NULL;
 }
 
 static CelExpr *parse_field_name(CelParser *parser) {
@@ -381,13 +383,14 @@ static CelExpr *parse_expression(CelParser *parser) {
     return expr;
 }
 
-bool cel_parse(Arena *arena, const Source *source, CelExpr **out, Diag *diag) {
+bool cel_parse(Arena *arena, const CelLibrary *const *libraries, const Source *source,
+               CelExpr **out, Diag *diag) {
     size_t size = utf8_count(source->text);
     if (size > CEL_MAX_CODE_POINTS)
         return diag_fail(diag, ((Span){source, 0, 1}),
                          "expression code point size exceeds limit: size: %zu, limit %d", size,
                          CEL_MAX_CODE_POINTS);
-    CelParser parser = {arena, source, .diag = diag};
+    CelParser parser = {arena, source, .libraries = libraries, .diag = diag};
     if (!cel_tokenize(arena, source, &parser.next, diag))
         return false;
     *out = parse_expression(&parser);

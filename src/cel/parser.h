@@ -8,12 +8,15 @@
 // calls.
 #define CEL_MAX_NESTING 250
 
-MUST_USE bool cel_parse(Arena *arena, const Source *source, CelExpr **out, Diag *diag);
+// Expands the macros of the language itself, and those of `libraries`, which ends with NULL.
+MUST_USE bool cel_parse(Arena *arena, const CelLibrary *const *libraries, const Source *source,
+                        CelExpr **out, Diag *diag);
 
-// If `call` is a macro, rewrites it in place as a loop or a has() test.
-MUST_USE bool cel_expand_macro(CelExpr *call, Diag *diag);
+// If `call` is a macro, rewrites it in place.
+MUST_USE bool cel_expand_macro(Arena *arena, const CelLibrary *const *libraries, CelExpr *call,
+                               Diag *diag);
 
-// One form of a macro that loops. has() is not among these.
+// One form of a macro that loops over its receiver.
 typedef struct {
     const char *name;
     size_t variables;
@@ -26,5 +29,8 @@ typedef struct {
 // Ends with a NULL name.
 extern const CelMacro cel_macros[];
 
-// The macro that a loop was written with.
+// The macro that a loop was written with. For cel.bind it is the empty row at the end.
 const CelMacro *cel_macro_of(const CelExpr *loop);
+
+// The name of the macro, of a library that Kubernetes lacks, that was expanded to `expr`.
+const char *cel_extension_macro_name(const CelExpr *expr);

@@ -30,7 +30,7 @@ bool cel_compile(Arena *arena, const CelEnv *env, const Source *source, const Ce
     CelProgram *program = ARENA_NEW(arena, CelProgram, 1);
     CelExpr *tree = NULL;
     diag->span = NO_SPAN;
-    bool ok = program && cel_parse(arena, source, &tree, diag) &&
+    bool ok = program && cel_parse(arena, env->libraries, source, &tree, diag) &&
               cel_check(arena, env, tree, &program->local_count, diag) &&
               cel_plan(arena, env, tree, &program->root, diag);
     if (!program || arena->exhausted)
@@ -67,7 +67,7 @@ bool cel_program_reads(const CelProgram *program, size_t variable) {
 
 static const char *find_extension(const CelExpr *expr) {
     if (expr->not_in_kubernetes)
-        return expr->overload->name;
+        return expr->overload ? expr->overload->name : cel_extension_macro_name(expr);
     const char *name = NULL;
     for (size_t i = 0; i < expr->arg_count && !name; i++)
         name = expr->args[i] ? find_extension(expr->args[i]) : NULL;

@@ -46,8 +46,8 @@ size_t cel_program_nesting(const CelProgram *program);
 // Whether the expression names variable number `variable` of its environment.
 bool cel_program_reads(const CelProgram *program, size_t variable);
 
-// The name of a function that the expression calls from a library that is not in Kubernetes. NULL
-// if there is no such call.
+// The name of a function or macro that the expression uses from a library that is not in
+// Kubernetes. NULL if there is none.
 const char *cel_program_extension(const CelProgram *program);
 
 // Whether the expression calls an overload that has the CelOverloadFlag `flag`.

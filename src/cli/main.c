@@ -1,5 +1,6 @@
 // cli/main.c: sets the process up, and runs the command line on a stack that is large enough.
 #include "base/hash.h"
+#include "cel/random.h"
 #include "cli/commands.h"
 #include "cli/plugin.h"
 #include "data/value.h"
@@ -45,11 +46,15 @@ static bool run_on_large_stack(Invocation *invocation, Diag *diag) {
     return true;
 }
 
-static bool seed_hashes(Diag *diag) {
-    uint64_t seed;
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+static bool set_seeds(Diag *diag) {
+    struct {
+        uint64_t hash;
+        CelRandomKey cel;
+    } seeds;
+    if (getrandom(&seeds, sizeof seeds, 0) != sizeof seeds)
         return diag_fail(diag, NO_SPAN, "the system gives no random numbers (getrandom failed)");
-    hash_set_seed(seed);
+    hash_set_seed(seeds.hash);
+    cel_random_set_key(&seeds.cel);
     return true;
 }
 
@@ -66,7 +71,7 @@ int main(int argc, char **argv) {
     Diag diag = {0};
     start_heaps_large();
     plugin_detect(str_from(argv[0]));
-    if (!seed_hashes(&diag) || !run_on_large_stack(&invocation, &diag))
+    if (!set_seeds(&diag) || !run_on_large_stack(&invocation, &diag))
         return (int)command_fail(&diag);
     return (int)invocation.status;
 }

@@ -45,7 +45,7 @@ static bool read_pattern(const Args *args, const Regex **out, Diag *diag) {
     if (!regex_translate(args->arena, text, &syntax))
         return diag_fail(diag, NO_SPAN, "--run: %.*s", STR_ARG(syntax.error));
     Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len,
-                                 PATTERN_MEMORY_LIMIT, syntax.has_non_boundary);
+                                 PATTERN_MEMORY_LIMIT, syntax.has_non_boundary, false);
     if (!regex)
         return diag_fail(diag, NO_SPAN, "--run: %.*s", STR_ARG(regex_too_large(args->arena, text)));
     *out = regex;

@@ -195,7 +195,8 @@ def test_the_static_binary_is_hardened(rootfs):
 def test_the_image_has_the_licence_of_all_that_it_holds(rootfs):
     doc = rootfs / "usr/share/doc"
     packages = re.findall(r"^(\S+): ", (doc / "usher/PACKAGES").read_text(), re.MULTILINE)
-    assert {"libc6-dev", "libssl-dev", "libuv1-dev", "libre2-dev", "libyaml-dev", "tzdata"} <= set(
+    assert {"libc6-dev", "libssl-dev", "libuv1-dev", "libre2-dev", "libyaml-dev", "zlib1g-dev",
+            "tzdata"} <= set(
         packages)
     assert all((doc / package / "copyright").stat().st_size for package in packages)
     assert (doc / "usher/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
@@ -253,7 +254,7 @@ def test_the_dockerfile_describes_the_same_image(image, rootfs, tmp_path):
 def test_the_deb_answers_a_review(tmp_path):
     package = script("deb", tmp_path).stdout.strip()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    for name in "libc6", "libssl3", "libuv1", "libre2-", "libyaml-0-2", "tzdata":
+    for name in "libc6", "libssl3", "libuv1", "libre2-", "libyaml-0-2", "zlib1g", "tzdata":
         assert name in depends
     tree = tmp_path / "tree"
     run("dpkg-deb", "--raw-extract", package, tree)

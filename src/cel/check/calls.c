@@ -126,7 +126,7 @@ static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name)
             suggest_offer(&nearest, str_from(it.overload->name));
     bool is_macro = str_is(name, "has");
     for (const CelMacro *macro = cel_macros; macro->name; macro++) {
-        if (!check_has_library(checker, macro->library))
+        if (!cel_library_is_listed(checker->env->libraries, macro->library))
             continue;
         is_macro = is_macro || str_is(name, macro->name);
         suggest_offer(&nearest, str_from(macro->name));
@@ -139,9 +139,13 @@ static bool unknown_function(CelChecker *checker, const CelExpr *call, Str name)
     return check_undeclared(checker, call->span, name);
 }
 
+// Libraries outside Kubernetes have prefixes, such as `image`, that are usual names for a loop
+// variable. An unknown method of such a variable is not meant as a function of the library.
 static bool starts_a_function(const CelChecker *checker, Str prefix) {
+    bool is_local = check_find_local(checker, str_slice(prefix, 0, prefix.len - 1));
     for (CelOverloadIter it = {checker->env->libraries}; cel_next_overload(&it);)
-        if (str_has_prefix(str_from(it.overload->name), prefix))
+        if (str_has_prefix(str_from(it.overload->name), prefix) &&
+            !(is_local && (*it.library)->not_in_kubernetes))
             return true;
     return false;
 }

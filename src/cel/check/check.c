@@ -14,13 +14,6 @@ bool check_fits(CelChecker *checker, const CelExpr *expr, const CelType *want) {
            check_mismatch(checker, expr->span, want, expr->type);
 }
 
-bool check_has_library(const CelChecker *checker, const CelLibrary *library) {
-    const CelLibrary *const *listed = checker->env->libraries;
-    while (*listed && *listed != library)
-        listed++;
-    return *listed == library;
-}
-
 bool check_is_released(const CelChecker *checker, int since) {
     return since == 0 || checker->env->release == 0 || since < checker->env->release;
 }

@@ -55,8 +55,8 @@ MUST_USE bool check_mismatch(CelChecker *checker, Span span, const CelType *want
 bool check_is_released(const CelChecker *checker, int since);
 MUST_USE bool check_release(CelChecker *checker, int since, Span span, Str feature);
 
-// Whether the environment lists `library`. NULL stands for the language itself, and gives true.
-bool check_has_library(const CelChecker *checker, const CelLibrary *library);
+// The innermost loop variable of that name, or NULL.
+const CelLocal *check_find_local(const CelChecker *checker, Str name);
 
 // "a.b.c" if `expr` is only names and dots, else empty.
 Str check_dotted_name(CelChecker *checker, const CelExpr *expr);

@@ -63,7 +63,7 @@ bool check_uniform(CelChecker *checker, const CelExpr *literal) {
 
 static const CelType *find_struct_type(CelChecker *checker, const CelExpr *expr) {
     const CelType *type = cel_protobuf_type(expr->name);
-    if (type || !check_has_library(checker, &cel_mutation_library))
+    if (type || !cel_library_is_listed(checker->env->libraries, &cel_mutation_library))
         return type;
     type = cel_struct_type(checker->arena, expr->name);
     if (type && !checker->env->mutation)

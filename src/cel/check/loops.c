@@ -19,6 +19,10 @@ static bool variable_types(CelChecker *checker, const CelExpr *loop, const CelTy
     if (cel_loop_unwraps(loop))
         return check_optional(checker, range, &types[0]);
     const CelType *type = unify_resolve(&checker->unifier, range->type, false);
+    if (loop->loop == CEL_LOOP_BIND) {
+        types[0] = type;
+        return true;
+    }
     switch (type->kind) {
     case CEL_KIND_LIST:
         types[0] = loop->loop_names[1].len ? CEL_INT : type->params[0];
@@ -72,6 +76,9 @@ static bool check_result(CelChecker *checker, CelExpr *loop, const CelType *vari
     case CEL_LOOP_OPT_FLAT_MAP:
         loop->type = body->type;
         return check_optional(checker, body, &inner);
+    case CEL_LOOP_BIND:
+        loop->type = body->type;
+        return true;
     default:
         loop->type = CEL_BOOL;
         return check_fits(checker, body, CEL_BOOL);
@@ -99,8 +106,6 @@ bool check_loop(CelChecker *checker, CelExpr *loop) {
     const CelType *types[2] = {CEL_DYN, CEL_DYN};
     loop->slot = checker->slots_in_use;
     const CelMacro *macro = cel_macro_of(loop);
-    if (!check_has_library(checker, macro->library))
-        return check_undeclared(checker, loop->span, loop->name);
     if (!check_release(checker, macro->since, loop->span, loop->name) ||
         !check_expr(checker, loop->args[0]) || !variable_types(checker, loop, types) ||
         !check_body(checker, loop, types) || !check_result(checker, loop, types[0]))

@@ -4,7 +4,7 @@
 
 #define UNDECLARED "undeclared reference to '%.*s'"
 
-static const CelLocal *find_local(const CelChecker *checker, Str name) {
+const CelLocal *check_find_local(const CelChecker *checker, Str name) {
     const CelLocal *scope = checker->scope;
     while (scope && !str_eq(scope->name, name))
         scope = scope->outer;
@@ -87,7 +87,7 @@ static void suggest_name(CelChecker *checker, Str name) {
 }
 
 bool check_name(CelChecker *checker, CelExpr *name) {
-    const CelLocal *local = find_local(checker, name->name);
+    const CelLocal *local = check_find_local(checker, name->name);
     if (local) {
         name->kind = CEL_EXPR_LOCAL;
         name->slot = local->slot;
@@ -142,7 +142,7 @@ static bool selected_type(CelChecker *checker, const CelExpr *select, const CelT
 
 bool check_select(CelChecker *checker, CelExpr *select) {
     const CelExpr *first = first_name(select);
-    if (first && !find_local(checker, first->name) &&
+    if (first && !check_find_local(checker, first->name) &&
         resolve_global(checker, select, check_dotted_name(checker, select)))
         return true;
     if (!check_expr(checker, select->args[0]))

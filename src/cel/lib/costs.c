@@ -3,6 +3,22 @@
 // The API server assumes that a term of a regular expression is four characters long.
 #define PATTERN_FACTOR 0.25
 
+// The fixed cost of hashing the padded last block and writing the hex digits.
+#define DIGEST_COST 10
+
+uint64_t cel_cost_read(const Value *args, size_t count) {
+    (void)count;
+    return 1 + cel_cost_scale(value_str(args[0]).len, CEL_SCAN_FACTOR);
+}
+
+uint64_t cel_cost_parse(const Value *args, size_t count) {
+    return 2 * cel_cost_read(args, count);
+}
+
+uint64_t cel_cost_digest(const Value *args, size_t count) {
+    return DIGEST_COST + cel_cost_read(args, count);
+}
+
 uint64_t cel_cost_scan_twice(const Value *args, size_t count) {
     (void)count;
     return cel_cost_scale(2 * cel_cost_size(args[0]), CEL_SCAN_FACTOR);

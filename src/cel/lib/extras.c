@@ -1,29 +1,26 @@
-// usher's functions that need no other object from the cluster: time, hashing and JSON.
+// usher's functions that need no other object from the cluster: time, hashing, JSON and images.
 
 // SHA256_Init and the related functions are deprecated, but unlike their EVP replacements they take
 // no lock and allocate nothing.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
+#include "cel/lib/extras.h"
+
+#include "base/utf8.h"
 #include "cel/lib/costs.h"
 #include "cel/libraries.h"
 #include "cel/to_json.h"
+#include "data/build.h"
 #include "data/json.h"
+#include "data/scalar/image_reference.h"
 #include "data/scalar/iso_duration.h"
 
 #include <openssl/sha.h>
 
-// The fixed cost of hashing the padded last block and writing the hex digits.
-#define DIGEST_COST 10
-
-static Value now(CelEval *eval, const Value *args) {
+Value cel_run_now(CelEval *eval, const Value *args) {
     (void)args;
     bool is_known = eval->host && value_exists(eval->host->now);
     return is_known ? eval->host->now : cel_error_from(STR("the request's time is not known"));
-}
-
-static uint64_t read_cost(const Value *args, size_t count) {
-    (void)count;
-    return 1 + cel_cost_scale(value_str(args[0]).len, CEL_SCAN_FACTOR);
 }
 
 static Value iso_duration(CelEval *eval, const Value *args) {
@@ -33,25 +30,20 @@ static Value iso_duration(CelEval *eval, const Value *args) {
                : cel_none();
 }
 
-static uint64_t sha256_cost(const Value *args, size_t count) {
-    return DIGEST_COST + read_cost(args, count);
+Value cel_hex_string(CelEval *eval, const unsigned char *bytes, size_t count) {
+    Buf hex = buf_in(eval->arena);
+    buf_add_hex(&hex, bytes, count);
+    return value_string(buf_str(&hex));
 }
 
-static Value sha256(CelEval *eval, const Value *args) {
+Value cel_run_sha256(CelEval *eval, const Value *args) {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     Str text = value_str(args[0]);
     SHA256_CTX state;
     SHA256_Init(&state);
     SHA256_Update(&state, str_chars(text), text.len);
     SHA256_Final(digest, &state);
-    Buf hex = buf_in(eval->arena);
-    buf_add_hex(&hex, digest, sizeof digest);
-    return value_string(buf_str(&hex));
-}
-
-// The cost of reading the text and of building a tree from it.
-static uint64_t parse_cost(const Value *args, size_t count) {
-    return 2 * read_cost(args, count);
+    return cel_hex_string(eval, digest, sizeof digest);
 }
 
 static Value parse_json(CelEval *eval, const Value *args) {
@@ -62,7 +54,7 @@ static Value parse_json(CelEval *eval, const Value *args) {
 }
 
 // cel_to_json charges the cost as it goes, because a value's size is known only after walking it.
-static Value to_json(CelEval *eval, const Value *args) {
+Value cel_run_to_json(CelEval *eval, const Value *args) {
     Value tree = cel_to_json(eval, args[0], CEL_JSON_TEXT);
     if (cel_is_error(tree))
         return tree;
@@ -71,36 +63,69 @@ static Value to_json(CelEval *eval, const Value *args) {
     return text.failed ? cel_no_memory(eval) : value_string(buf_str(&text));
 }
 
+// The cost of building the map of four fields.
+#define IMAGE_COST 10
+
+static const CelField image_fields[] = {{"registry", CEL_STRING},
+                                        {"repository", CEL_STRING},
+                                        {"tag", CEL_STRING},
+                                        {"digest", CEL_STRING}};
+
+static const CelType image_type = {CEL_KIND_STRUCT, "usher.Image", .fields = image_fields,
+                                   .field_count = COUNT_OF(image_fields)};
+
+static uint64_t image_cost(const Value *args, size_t count) {
+    return IMAGE_COST + cel_cost_parse(args, count);
+}
+
+static Value image(CelEval *eval, const Value *args) {
+    ImageReference reference;
+    if (!image_reference_parse(value_str(args[0]), &reference))
+        return cel_error(eval, "invalid image reference %.*s",
+                         STR_ARG(utf8_quoted(eval->arena, value_str(args[0]))));
+    return MAP_OF(
+        eval->arena, FIELD("registry", value_string(reference.registry)),
+        FIELD("repository", value_string(image_reference_repository(eval->arena, &reference))),
+        FIELD("tag", value_string(reference.tag)), FIELD("digest", value_string(reference.digest)));
+}
+
 // clang-format off
 static const CelOverload overloads[] = {
-    {"usher.now", CEL_GLOBAL, {NULL}, CEL_TIMESTAMP, now,
+    {"usher.now", CEL_GLOBAL, {NULL}, CEL_TIMESTAMP, cel_run_now,
      .doc = "The time at which the request reached usher, which is the same in every expression "
             "of one review. `--now` sets it for `check` and `eval`.",
      .example = "usher.now() > timestamp('2020-01-01T00:00:00Z')"},
     {"usher.isoDuration", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(CEL_DURATION), iso_duration,
-     read_cost,
+     cel_cost_read,
      .doc = "Parses an ISO 8601 duration, or gives none if the text is not one. The text may have "
             "fractions and a leading `-`. A month is 730.4841667 hours and a year 8765.81. A "
             "duration beyond 292 years is clamped to the longest duration.",
      .example = "usher.isoDuration('P1DT1.5H').value() == duration('25h30m')"},
-    {"usher.sha256", CEL_GLOBAL, {CEL_STRING}, CEL_STRING, sha256, sha256_cost,
+    {"usher.sha256", CEL_GLOBAL, {CEL_STRING}, CEL_STRING, cel_run_sha256, cel_cost_digest,
      .doc = "The SHA-256 digest, as 64 lower-case hex digits.",
      .example = "usher.sha256('abc').startsWith('ba7816bf')"},
-    {"usher.sha256", CEL_GLOBAL, {CEL_BYTES}, CEL_STRING, sha256, sha256_cost},
-    {"usher.parseJSON", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(CEL_DYN), parse_json, parse_cost,
+    {"usher.sha256", CEL_GLOBAL, {CEL_BYTES}, CEL_STRING, cel_run_sha256, cel_cost_digest},
+    {"usher.parseJSON", CEL_GLOBAL, {CEL_STRING}, CEL_OPTIONAL(CEL_DYN), parse_json,
+     cel_cost_parse,
      .doc = "Parses JSON, or gives none if the text is not JSON. A number becomes an int if it is "
             "written as an integer and fits, and otherwise a double.",
      .example = "usher.parseJSON('{\"a\": [1]}').value().a[0] == 1"},
-    {"usher.toJSON", CEL_GLOBAL, {CEL_DYN}, CEL_STRING, to_json,
+    {"usher.toJSON", CEL_GLOBAL, {CEL_DYN}, CEL_STRING, cel_run_to_json,
      .doc = "The value as JSON, as Go would write it: no spaces, keys sorted, and `<`, `>` and "
             "`&` escaped. Bytes (in base64), times and durations become strings. A value that "
             "JSON cannot represent is an error.",
      .example = "usher.toJSON({'b': 2.0, 'a': 0.5}) == '{\"a\":0.5,\"b\":2}'"},
+    {"usher.image", CEL_GLOBAL, {CEL_STRING}, &image_type, image, image_cost,
+     .doc = "Parses an image reference as a container runtime does, into the strings `registry` "
+            "(with its port), `repository`, `tag` and `digest`. `nginx` is `docker.io`, "
+            "`library/nginx` and `latest`, however it is spelled. With a digest, `tag` is `''` "
+            "unless one is written, and the runtime ignores it. An invalid reference is an error.",
+     .example = "usher.image('localhost:5000/a/b:1').registry == 'localhost:5000'"},
 };
 // clang-format on
 
 const CelLibrary cel_extras_library = {
-    .title = "Only in usher: time, hashes and JSON",
+    .title = "Only in usher: time, hashes, JSON and images",
     .intro = "The API server lacks these functions too, so it cannot run a policy that calls them. "
              "Their cost grows with the length of the text.",
     .overloads = overloads,

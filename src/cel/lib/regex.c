@@ -2,9 +2,10 @@
 //
 // A constant pattern is compiled once, at load. A computed pattern usually comes from params and so
 // recurs, and is kept in a small per-thread cache.
+#include "cel/lib/regex.h"
+
 #include "base/utf8.h"
 #include "cel/lib/costs.h"
-#include "cel/lib/regex_engine.h"
 #include "cel/lib/regex_syntax.h"
 #include "cel/libraries.h"
 #include "cel/origin.h"
@@ -32,8 +33,6 @@ static const RegexBudgets computed_budgets = {256 * KIB, 8 * MIB};
 #define BYTES_PER_CHARACTER 32
 #define BYTES_PER_UNICODE_CLASS (6 * KIB)
 
-typedef Value (*RegexSearch)(CelEval *eval, const Regex *regex, const Value *args);
-
 typedef struct {
     Regex *regex; // NULL if the pattern is invalid or too large
     bool is_large;
@@ -42,11 +41,11 @@ typedef struct {
     size_t bytes;   // the heap memory that it keeps
 } CompiledRegex;
 
-static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget) {
+static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget, bool captures) {
     if (syntax->repetitions > budget / BUDGET_PER_REPETITION)
         return (CompiledRegex){0};
     Regex *regex = regex_compile(str_chars(syntax->pattern), syntax->pattern.len, budget,
-                                 syntax->has_non_boundary);
+                                 syntax->has_non_boundary, captures);
     if (!regex)
         return (CompiledRegex){0};
     return (CompiledRegex){regex, .steps = regex_size(regex) * STEPS_PER_INSTRUCTION,
@@ -57,7 +56,7 @@ static CompiledRegex compile_within(const RegexSyntax *syntax, size_t budget) {
 
 // Exhausts the arena if the pattern might fit its budget but does not fit the memory that the arena
 // has left.
-static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits) {
+static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits, bool captures) {
     RegexSyntax syntax;
     if (!regex_translate(arena, pattern, &syntax))
         return (CompiledRegex){.error = syntax.error};
@@ -65,7 +64,8 @@ static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits) {
     size_t affordable = size_max(arena_available(arena) / PEAK_PER_BUDGET, KIB);
     const size_t budgets[] = {limits.usual, limits.large};
     for (size_t i = 0; i < COUNT_OF(budgets) && !arena->exhausted; i++) {
-        CompiledRegex compiled = compile_within(&syntax, size_min(budgets[i], affordable));
+        CompiledRegex compiled =
+            compile_within(&syntax, size_min(budgets[i], affordable), captures);
         compiled.is_large = i > 0;
         if (compiled.regex)
             return compiled;
@@ -74,11 +74,11 @@ static CompiledRegex compile(Arena *arena, Str pattern, RegexBudgets limits) {
     return (CompiledRegex){.error = regex_too_large(arena, pattern), .steps = limits.large};
 }
 
-static bool prepare(Arena *arena, const Value *constants, const void **out, Diag *diag) {
+bool regex_prepare(Arena *arena, Value pattern, bool captures, const void **out, Diag *diag) {
     *out = NULL;
-    if (constants[1].kind != VALUE_STRING)
+    if (pattern.kind != VALUE_STRING)
         return true;
-    CompiledRegex compiled = compile(arena, value_str(constants[1]), constant_budgets);
+    CompiledRegex compiled = compile(arena, value_str(pattern), constant_budgets, captures);
     if (!compiled.regex)
         return arena->exhausted ? diag_no_memory(diag)
                                 : diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(compiled.error));
@@ -86,6 +86,10 @@ static bool prepare(Arena *arena, const Value *constants, const void **out, Diag
     return (arena_defer(arena, regex_free, compiled.regex) &&
             arena_charge(arena, compiled.bytes)) ||
            diag_no_memory(diag);
+}
+
+static bool prepare(Arena *arena, const Value *constants, const void **out, Diag *diag) {
+    return regex_prepare(arena, constants[1], false, out, diag);
 }
 
 // The API server validates the first argument between the parentheses as the pattern, even in
@@ -103,14 +107,15 @@ static bool check_matches(Arena *arena, const CelExpr *call, Diag *diag) {
     return diag_fail(diag, argument->span, "invalid matches argument");
 }
 
-static Value search_with(CelEval *eval, const Value *args, RegexSearch search, Str error_prefix) {
+Value regex_search(CelEval *eval, const Value *args, RegexSearch search, bool captures,
+                   Str error_prefix) {
     if (eval->prepared)
         return search(eval, eval->prepared, args);
     Str pattern = value_str(args[1]);
-    const Regex *cached = regex_cache_find(pattern.ptr, pattern.len);
+    const Regex *cached = regex_cache_find(pattern.ptr, pattern.len, captures);
     if (cached)
         return search(eval, cached, args);
-    CompiledRegex compiled = compile(eval->arena, pattern, computed_budgets);
+    CompiledRegex compiled = compile(eval->arena, pattern, computed_budgets, captures);
     cel_count_steps(eval, compiled.steps);
     if (!compiled.regex)
         return eval->arena->exhausted
@@ -129,32 +134,37 @@ static Value search_any(CelEval *eval, const Regex *regex, const Value *args) {
     return value_bool(regex_matches(regex, text.ptr, text.len));
 }
 
+bool regex_next_match(RegexMatches *it) {
+    while (it->from <= it->text.len &&
+           regex_find(it->regex, it->text.ptr, it->text.len, it->from, it->ranges)) {
+        RegexRange match = it->ranges[0];
+        // An empty match directly after the previous match does not count.
+        bool counts = !it->has_matched || match.end != it->previous_end;
+        it->has_matched = true;
+        it->previous_end = it->from = match.end;
+        if (match.end == it->text.len)
+            it->from++;
+        else if (match.start == match.end)
+            utf8_next(it->text, &it->from);
+        if (counts)
+            return true;
+    }
+    return false;
+}
+
 static Value search_first(CelEval *eval, const Regex *regex, const Value *args) {
     (void)eval;
-    Str text = value_str(args[0]);
-    size_t start, end;
-    bool found = regex_find(regex, text.ptr, text.len, 0, &start, &end);
-    return value_string(found ? str_slice(text, start, end) : STR(""));
+    RegexMatches it = {regex, value_str(args[0])};
+    return value_string(regex_next_match(&it) ? regex_group(&it, 0) : STR(""));
 }
 
 static Value search_all(CelEval *eval, const Regex *regex, const Value *args) {
-    Str text = value_str(args[0]);
     // A negative limit is no limit.
     uint64_t limit = value_exists(args[2]) ? args[2].uinteger : UINT64_MAX;
     ListBuilder found = {.arena = eval->arena};
-    size_t from = 0, previous_end = STR_NPOS, start, end;
-    while (found.len < limit && !found.failed &&
-           regex_find(regex, text.ptr, text.len, from, &start, &end)) {
-        // An empty match directly after the previous match does not count.
-        if (end != previous_end)
-            list_add(&found, value_string(str_slice(text, start, end)));
-        previous_end = end;
-        if (end == text.len)
-            break;
-        from = end;
-        if (start == end)
-            utf8_next(text, &from);
-    }
+    RegexMatches it = {regex, value_str(args[0])};
+    while (found.len < limit && !found.failed && regex_next_match(&it))
+        list_add(&found, value_string(regex_group(&it, 0)));
     return cel_with_origin(list_finish(&found), CEL_BUILT_STRINGS);
 }
 
@@ -163,7 +173,7 @@ static Value matches(CelEval *eval, const Value *args) {
         return cel_error(eval, "no such overload: matches");
     if (args[0].kind != VALUE_STRING || args[1].kind != VALUE_STRING)
         return cel_no_overload();
-    return search_with(eval, args, search_any, STR(""));
+    return regex_search(eval, args, search_any, false, STR(""));
 }
 
 static Value find_with(CelEval *eval, const char *name, const Value *args, RegexSearch search) {
@@ -171,7 +181,7 @@ static Value find_with(CelEval *eval, const char *name, const Value *args, Regex
     if (args[0].kind != VALUE_STRING || args[1].kind != VALUE_STRING ||
         (count == 3 && args[2].kind != VALUE_INT))
         return eval->prepared ? cel_no_overload() : cel_no_overload_for(eval, name, args, count);
-    return search_with(eval, args, search, STR("Illegal regex: "));
+    return regex_search(eval, args, search, false, STR("Illegal regex: "));
 }
 
 static Value find(CelEval *eval, const Value *args) {

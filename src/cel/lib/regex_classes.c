@@ -109,7 +109,7 @@ static bool find_category(Str *name) {
 static bool engine_knows(Str name) {
     char pattern[MAX_NAME + sizeof "\\p{}"];
     int len = snprintf(pattern, sizeof pattern, "\\p{%.*s}", STR_ARG(name));
-    Regex *regex = regex_compile(pattern, (size_t)len, CLASS_TEST_BUDGET, false);
+    Regex *regex = regex_compile(pattern, (size_t)len, CLASS_TEST_BUDGET, false, false);
     bool known = regex != NULL;
     regex_free(regex);
     return known;

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <new>
@@ -39,10 +40,11 @@ Cache &thread_cache() {
 
 } // namespace
 
-Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries) {
+Regex *regex_compile(const char *pattern, size_t len, size_t budget, bool at_boundaries,
+                     bool captures) {
     RE2::Options options;
     options.set_log_errors(false);
-    options.set_never_capture(true);
+    options.set_never_capture(!captures);
     options.set_max_mem(static_cast<int64_t>(budget));
     try {
         auto regex =
@@ -61,29 +63,37 @@ size_t regex_size(const Regex *regex) {
     return static_cast<size_t>(regex->compiled.ProgramSize());
 }
 
-bool regex_find(const Regex *regex, const char *text, size_t len, size_t from, size_t *start,
-                size_t *end) {
-    re2::StringPiece match;
-    while (regex->compiled.Match({text, len}, from, len, RE2::UNANCHORED, &match, 1)) {
-        *start = static_cast<size_t>(match.data() - text);
-        *end = *start + match.size();
-        if (*start == len || (text[*start] & 0xC0) != 0x80)
+size_t regex_group_count(const Regex *regex) {
+    return static_cast<size_t>(regex->compiled.NumberOfCapturingGroups());
+}
+
+bool regex_find(const Regex *regex, const char *text, size_t len, size_t from,
+                RegexRange out[REGEX_MAX_RANGES]) {
+    re2::StringPiece found[REGEX_MAX_RANGES];
+    int count = std::min(1 + regex->compiled.NumberOfCapturingGroups(), REGEX_MAX_RANGES);
+    while (regex->compiled.Match({text, len}, from, len, RE2::UNANCHORED, found, count)) {
+        for (int i = 0; i < count; i++) {
+            size_t start = found[i].data() ? static_cast<size_t>(found[i].data() - text) : 0;
+            out[i] = {start, start + found[i].size()};
+        }
+        if (out[0].start == len || (text[out[0].start] & 0xC0) != 0x80)
             return true;
-        from = *start + 1;
+        from = out[0].start + 1;
     }
     return false;
 }
 
 bool regex_matches(const Regex *regex, const char *text, size_t len) {
-    size_t start = 0, end = 0;
+    RegexRange ranges[REGEX_MAX_RANGES];
     if (regex->at_boundaries)
-        return regex_find(regex, text, len, 0, &start, &end);
+        return regex_find(regex, text, len, 0, ranges);
     return regex->compiled.Match({text, len}, 0, len, RE2::UNANCHORED, nullptr, 0);
 }
 
-const Regex *regex_cache_find(const char *key, size_t len) {
+const Regex *regex_cache_find(const char *key, size_t len, bool captures) {
     for (const Cache::Entry &entry : thread_cache().entries)
-        if (entry.regex && entry.key == std::string_view(key, len))
+        if (entry.regex && entry.key == std::string_view(key, len) &&
+            entry.regex->compiled.options().never_capture() != captures)
             return entry.regex.get();
     return nullptr;
 }

@@ -263,7 +263,7 @@ static bool apply_repeat(RegexReader *reader, Sequence *sequence, size_t start, 
     return sequence->last_weight <= MAX_REPEAT || fail(reader, BAD_COUNT, start, reader->at);
 }
 
-// Nothing is captured, so the name is only checked.
+// No function refers to a group by its name, so the name is only checked.
 static bool read_group_name(RegexReader *reader, size_t start) {
     Str name, after;
     if (!str_cut(rest(reader), '>', &name, &after))

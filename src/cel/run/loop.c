@@ -202,3 +202,12 @@ Value run_loop(const CelStep *step, CelEval *eval) {
                          cel_go_type_name(loop.range));
     return cel_error(eval, "got '%s', expected iterable type", cel_go_type_name(loop.range));
 }
+
+// An error is bound like any other value, so it matters only if the body reads the variable.
+Value run_bind(const CelStep *step, CelEval *eval) {
+    Value value = step_run(step->args[0], eval);
+    if (eval->stop)
+        return cel_stop(eval, eval->stop);
+    eval->locals[step->slot] = value;
+    return step_charge(eval, 1, step_run(step->args[2], eval));
+}

@@ -212,7 +212,8 @@ static CelStep *plan_call(CelPlanner *planner, const CelExpr *expr) {
 }
 
 static CelStep *plan_loop(CelPlanner *planner, const CelExpr *expr) {
-    CelStep *loop = make_step(planner, run_loop, expr, expr->arg_count);
+    CelStep *loop = make_step(planner, expr->loop == CEL_LOOP_BIND ? run_bind : run_loop, expr,
+                              expr->arg_count);
     if (!loop || !(loop->args[0] = plan(planner, expr->args[0])) ||
         (expr->args[1] && !(loop->args[1] = plan(planner, expr->args[1]))) ||
         (expr->overload && !collect_overloads(planner, loop, 2)))

@@ -96,3 +96,4 @@ Value run_struct(const CelStep *step, CelEval *eval);
 
 // loop.c
 Value run_loop(const CelStep *step, CelEval *eval);
+Value run_bind(const CelStep *step, CelEval *eval);

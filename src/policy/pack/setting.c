@@ -129,7 +129,8 @@ static bool parse_seconds(Str text, int64_t *out) {
 }
 
 static bool check_pattern(const PackSetting *setting, Str typed, Value value, Diag *diag) {
-    Regex *regex = regex_compile(setting->pattern.ptr, setting->pattern.len, PATTERN_BUDGET, false);
+    Regex *regex =
+        regex_compile(setting->pattern.ptr, setting->pattern.len, PATTERN_BUDGET, false, false);
     if (!regex)
         return diag_fail(diag, NO_SPAN, "cannot be checked, because its pattern is invalid");
     Str text = value_str(value);
