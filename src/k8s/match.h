@@ -80,6 +80,7 @@ typedef struct {
     // On a match: the version in which the objects are to be shown.
     Gvr resource;
     Gvk kind;
+    uint64_t steps; // about how many bytes a dialect's own tests have compared
 } Match;
 
 // Set the first four members and leave the rest zero.

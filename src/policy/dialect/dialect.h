@@ -66,10 +66,13 @@ struct PolicyDialect {
 
     // ---- Evaluation ----
     // Decides whether the policy applies, once its criteria and the binding's have matched. Only
-    // the outcome and `error` of the result count. May be NULL.
+    // the outcome, `error` and `steps` of the result count. May be NULL.
     Match (*match)(Matcher *matcher, BoundPolicy bound);
     // Runs a policy that does not mutate, from its conditions on. False if those rule it out.
     bool (*evaluate)(Evaluation *evaluation);
+    // `evaluate` is called once for a binding, and goes through the params itself. It is also
+    // called if there are none, or if the binding `lacks_params`.
+    bool evaluates_all_params;
     // The ValidationActions to take for a failure or an error. None means that it is ignored.
     unsigned (*actions_for)(EvalContext *context, const PolicyResult *result);
     // `value` is what the mutation's expression gave.

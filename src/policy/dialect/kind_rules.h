@@ -15,6 +15,8 @@ typedef struct {
     Str group, version, kind, subresource;
 } KindPattern;
 
+typedef VEC(KindPattern) KindPatternVec;
+
 #define KIND_RULES_ALL_OPERATIONS ((1u << (OPERATION_CONNECT + 1)) - 1)
 
 // The resources that share a group, a version and operations.

@@ -29,15 +29,17 @@ void evaluation_notify(const Evaluation *evaluation, PolicyEventType type, size_
 static void run_binding(EvalRun *run, MatchedBinding *matched) {
     if (run_exceptions(run, matched, false))
         return;
-    if (matched->error.len > 0) {
+    const PolicyDialect *dialect = matched->policy->type->dialect;
+    if (matched->error.len > 0 && !(dialect->evaluates_all_params && matched->lacks_params)) {
         run_record(run, matched,
                    policy_error(POLICY_ERROR_CONFIGURATION, POLICY_RULE_NONE, 0, matched->error));
         return;
     }
-    for (size_t i = 0; i < value_item_count(matched->params); i++) {
+    size_t count = dialect->evaluates_all_params ? 1 : value_item_count(matched->params);
+    for (size_t i = 0; i < count; i++) {
         Evaluation evaluation = {&run->context, matched,
                                  matched_binding_inputs(&run->context, matched, i)};
-        if (!matched->policy->type->dialect->evaluate(&evaluation))
+        if (!dialect->evaluate(&evaluation))
             continue;
         if (context_is_halted(&run->context))
             return;

@@ -13,8 +13,9 @@ static Fact failure(Str error) {
 
 // A namespaced policy's binding has a selector for that namespace too. But the policy's own
 // criteria are tried before the binding's, and even their errors must not reach other namespaces.
-static Match match_criteria(Matcher *matcher, const MatchedBinding *matched,
+static Match match_criteria(EvalContext *context, const MatchedBinding *matched,
                             const MatchCriteria *criteria) {
+    Matcher *matcher = &context->matcher;
     const Policy *policy = matched->policy;
     if (policy->namespace_name.len > 0 &&
         !(request_is_namespaced(matcher->request) &&
@@ -25,12 +26,13 @@ static Match match_criteria(Matcher *matcher, const MatchedBinding *matched,
     if (match.outcome != MATCH_YES || !matched->binding || !dialect->match)
         return match;
     Match narrowed = dialect->match(matcher, (BoundPolicy){policy, matched->binding});
+    context_count_work(context, &(CelEval){.steps = narrowed.steps});
     return narrowed.outcome == MATCH_YES ? match : narrowed;
 }
 
 static Fact check_match(EvalContext *context, PolicyEventType type, const MatchedBinding *matched,
                         const MatchCriteria *criteria, Match *match) {
-    *match = match_criteria(&context->matcher, matched, criteria);
+    *match = match_criteria(context, matched, criteria);
     if (match->outcome == MATCH_FAILED)
         return failure(match->error);
     bool matches = match->outcome == MATCH_YES;
@@ -126,7 +128,8 @@ static Fact collect_params(EvalContext *context, const KindInfo *kind, MatchedBi
     ListBuilder params = {.arena = context->arena};
     Fact fact = fetch_params(context, kind, matched, namespace_name, &params);
     matched->params = list_finish(&params);
-    if (fact.state != FACT_KNOWN || value_item_count(matched->params) > 0)
+    if (fact.state != FACT_KNOWN || value_item_count(matched->params) > 0 ||
+        matched->policy->type->dialect->evaluates_all_params)
         return fact;
     if (ref->deny_if_missing)
         return failure(
@@ -204,21 +207,23 @@ static void add_selected(EvalContext *context, Fact fact, MatchedBinding matched
     (void)VEC_PUSH(context->arena, out, matched); // a full arena halts the context
 }
 
-static Fact configure_binding(EvalContext *context, const KindInfo *param_kind,
-                              MatchedBinding *matched) {
+static Fact configure_binding(EvalContext *context, KindInfo *param_kind, MatchedBinding *matched) {
     Match match;
     Fact fact =
         check_match(context, POLICY_EVENT_BINDING_MATCH, matched, &matched->binding->match, &match);
     matched->lacks_params = false;
     if (fact.state != FACT_KNOWN)
         return fact;
-    fact = collect_params(context, param_kind, matched);
+    if (matched->policy->type->dialect->match)
+        fact = find_param_kind(context, matched->policy, param_kind);
+    if (fact.state == FACT_KNOWN)
+        fact = collect_params(context, param_kind, matched);
     matched->lacks_params = fact.state == FACT_FAILED;
     return fact.state == FACT_KNOWN ? check_conversion(context, matched) : fact;
 }
 
-static void select_policy(EvalContext *context, const MatchCriteria *selectors,
-                          const Policy *policy, MatchedBindingVec *out) {
+void select_policy(EvalContext *context, const MatchCriteria *selectors, const Policy *policy,
+                   MatchedBindingVec *out) {
     MatchedBinding matched = {policy};
     Match match;
     Fact fact = check_match(context, POLICY_EVENT_POLICY_MATCH, &matched, &policy->match, &match);
@@ -226,8 +231,9 @@ static void select_policy(EvalContext *context, const MatchCriteria *selectors,
     matched.kind = match.kind;
     if (fact.state == FACT_KNOWN && selectors)
         fact = check_match(context, POLICY_EVENT_SELECTORS_MATCH, &matched, selectors, &match);
+    // A missing paramKind must not fail the requests that the dialect's `match` would rule out.
     KindInfo param_kind = {0};
-    if (fact.state == FACT_KNOWN) {
+    if (fact.state == FACT_KNOWN && !policy->type->dialect->match) {
         fact = find_param_kind(context, policy, &param_kind);
         matched.lacks_params = fact.state == FACT_FAILED;
     }

@@ -28,6 +28,10 @@ typedef VEC(MatchedBinding) MatchedBindingVec;
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
                      const AdmitOptions *options, MatchedBindingVec *out);
 
+// The same for one policy. `selectors` is as policy_set_selectors gives it.
+void select_policy(EvalContext *context, const MatchCriteria *selectors, const Policy *policy,
+                   MatchedBindingVec *out);
+
 // The objects in the version that matched, with the binding's param number `param`.
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param);

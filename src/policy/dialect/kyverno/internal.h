@@ -11,9 +11,12 @@
 
 extern const DocSchema kyverno_switch; // a map with one field, `enabled`
 extern const DocSchema kyverno_match_constraints, kyverno_target_constraints,
-    kyverno_webhook_configuration, kyverno_variable;
+    kyverno_webhook_configuration, kyverno_timeout, kyverno_variable;
 
-// Checks the apiVersion, the metadata, and the document's `spec` against `spec`.
+// Checks the metadata, and the document's `spec` against `spec`.
+MUST_USE bool kyverno_check_fields(PolicyReader *reader, Node document, const DocSchema *spec);
+
+// Checks the apiVersion and the evaluation mode too.
 MUST_USE bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema *spec);
 
 // The value of `spec.evaluation.NAME.enabled`.
@@ -43,6 +46,12 @@ MUST_USE bool kyverno_add_with_copies(const PolicyDraft *started, PolicyBinding 
 bool kyverno_add_annotations(Evaluation *evaluation, Activation *activation);
 
 // ---- wording.c ----
+
+// Kyverno's reply has no code and no reason, and the API server then answers with this code.
+#define KYVERNO_DENIAL_CODE 400
+
+// Makes `text` fit to be a warning.
+Str kyverno_finish_warning(Buf *text);
 
 Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause);
 void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,

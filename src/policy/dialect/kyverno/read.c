@@ -15,8 +15,10 @@ static bool check_timeout(Node node, Diag *diag) {
 // clang-format off
 const DocSchema kyverno_switch = {VALUE_MAP, DOC_FIELDS({"enabled", &doc_boolean})};
 
+const DocSchema kyverno_timeout = {VALUE_INT, .check = check_timeout};
+
 const DocSchema kyverno_webhook_configuration = {VALUE_MAP, DOC_FIELDS(
-    {"timeoutSeconds", &(const DocSchema){VALUE_INT, .check = check_timeout}})};
+    {"timeoutSeconds", &kyverno_timeout})};
 
 const DocSchema kyverno_variable = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string, DOC_REQUIRED}, {"expression", &doc_string, DOC_REQUIRED})};
@@ -89,14 +91,18 @@ static bool check_namespace(PolicyReader *reader, Node document, const PolicyDoc
     return policy_warn(reader, &warning);
 }
 
-bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema *spec) {
+bool kyverno_check_fields(PolicyReader *reader, Node document, const DocSchema *spec) {
     const PolicyDocumentType *type = policy_document_type_of(document.value);
     DocSchema schema = {VALUE_MAP, DOC_FIELDS({"apiVersion"}, {"kind"},
                                               {"metadata", &doc_metadata, DOC_REQUIRED},
                                               {"spec", spec, DOC_REQUIRED}, {"status"})};
-    return check_version(document, type, reader->diag) && check_mode(document, reader->diag) &&
-           doc_schema_check(reader->arena, &schema, document, 0, reader->warnings, reader->diag) &&
+    return doc_schema_check(reader->arena, &schema, document, 0, reader->warnings, reader->diag) &&
            check_namespace(reader, document, type);
+}
+
+bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema *spec) {
+    return check_version(document, policy_document_type_of(document.value), reader->diag) &&
+           check_mode(document, reader->diag) && kyverno_check_fields(reader, document, spec);
 }
 
 // ---- Policies ----

@@ -4,9 +4,6 @@
 #include "base/utf8.h"
 #include "k8s/object.h"
 
-// Kyverno's reply has no code and no reason, and the API server then answers with this code.
-#define DENIAL_CODE 400
-
 Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause) {
     (void)matched;
     return str_concat(arena, STR("failed to execute matching: "), cause);
@@ -36,18 +33,22 @@ void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const Po
         add_result(&text, result);
     }
     buf_add_cstr(&text, is_mutating ? "]" : "");
-    verdict->code = DENIAL_CODE;
+    verdict->code = KYVERNO_DENIAL_CODE;
     verdict->denied_by = first->policy;
     verdict->message = buf_str(&text);
 }
 
 // The API server drops a warning that has a line break, and YAML's `>` and `|` end a message with
 // one. Kyverno loses such a warning, and usher puts it on one line.
+Str kyverno_finish_warning(Buf *text) {
+    for (size_t i = 0; i < buf_str(text).len; i++)
+        if ((unsigned char)text->ptr[i] < ' ')
+            text->ptr[i] = ' ';
+    return utf8_trim(buf_str(text));
+}
+
 Str kyverno_word_warning(Arena *arena, const PolicyResult *result) {
     Buf text = buf_in(arena);
     add_result(&text, result);
-    for (size_t i = 0; i < buf_str(&text).len; i++)
-        if ((unsigned char)text.ptr[i] < ' ')
-            text.ptr[i] = ' ';
-    return utf8_trim(buf_str(&text));
+    return kyverno_finish_warning(&text);
 }

@@ -1,0 +1,83 @@
+// Decides whether a rule is enforced or audited. Kyverno decides that twice, by different logic:
+// its server sorts the rules before they run, and its engine names an action for each failure. A
+// request is denied only if both say Enforce.
+#include "policy/dialect/kyverno/legacy/internal.h"
+
+// For the engine, an override fits if everything that it has does.
+static bool fits_in_engine(LegacyMatcher *self, const LegacyOverride *override) {
+    const AdmissionRequest *request = self->matcher->request;
+    Str name = request_is_namespaced(request) ? request->namespace_name : STR("");
+    return (value_item_count(override->namespaces) == 0 ||
+            legacy_any_glob_matches(self, override->namespaces, name)) &&
+           (!override->namespace_selector.is_given ||
+            legacy_selects_namespace(self, &override->namespace_selector));
+}
+
+// For the server, either is enough, and neither holds for a cluster-scoped object.
+static bool fits_in_server(LegacyMatcher *self, const LegacyOverride *override) {
+    const AdmissionRequest *request = self->matcher->request;
+    bool has_selector = override->namespace_selector.is_given;
+    if (value_item_count(override->namespaces) == 0 && !has_selector)
+        return true;
+    return request_is_namespaced(request) &&
+           (legacy_any_glob_matches(self, override->namespaces, request->namespace_name) ||
+            (has_selector && legacy_selects_namespace(self, &override->namespace_selector)));
+}
+
+static bool apply_overrides(LegacyMatcher *self, const LegacyActions *actions,
+                            bool (*fits)(LegacyMatcher *, const LegacyOverride *), bool otherwise) {
+    for (size_t i = 0; i < actions->overrides.len && self->error.len == 0; i++)
+        if (fits(self, &actions->overrides.items[i]))
+            return actions->overrides.items[i].enforces;
+    return otherwise;
+}
+
+static bool enforces_by_default(const LegacyRule *rule) {
+    return rule->actions.has_action ? rule->actions.enforces : rule->spec->actions.enforces;
+}
+
+static const LegacyActions *overrides_in_server(const LegacyRule *rule) {
+    return rule->actions.overrides.len > 0 ? &rule->actions : &rule->spec->actions;
+}
+
+static bool both_enforce(LegacyMatcher *self, const LegacyRule *rule) {
+    bool enforces = enforces_by_default(rule);
+    if (!apply_overrides(self, overrides_in_server(rule), fits_in_server, enforces))
+        return false;
+    if (!rule->actions.has_action)
+        enforces = apply_overrides(self, &rule->spec->actions, fits_in_engine, enforces);
+    return apply_overrides(self, &rule->actions, fits_in_engine, enforces);
+}
+
+unsigned legacy_possible_actions(const LegacyRule *rule) {
+    const LegacyActions *first = overrides_in_server(rule);
+    bool can_enforce = enforces_by_default(rule), can_audit = !can_enforce;
+    // The engine does not look past a rule's own action, unless that rule has overrides.
+    bool is_settled = rule->actions.has_action && first != &rule->actions;
+    for (size_t i = 0; !is_settled && i < first->overrides.len; i++)
+        can_enforce |= first->overrides.items[i].enforces;
+    can_audit |= first->overrides.len > 0;
+    unsigned audit = ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
+    return (can_enforce ? ACTION_DENY : 0) | (can_audit ? audit : 0);
+}
+
+// If the overrides cannot be decided, the stricter action holds.
+bool legacy_is_enforced(Matcher *matcher, const LegacyRule *rule) {
+    LegacyMatcher self = {matcher};
+    if (!(legacy_possible_actions(rule) & ACTION_DENY))
+        return false;
+    return both_enforce(&self, rule) ||
+           (legacy_recheck_namespace(&self) && both_enforce(&self, rule)) || self.error.len > 0;
+}
+
+// The failurePolicy has no say over an expression that fails, which counts as a failure.
+unsigned legacy_actions_for(EvalContext *context, const PolicyResult *result) {
+    const Policy *policy = result->source.policy;
+    const LegacyRule *rule = policy->details;
+    bool is_ignored = result->outcome == POLICY_OUTCOME_ERROR && !policy->fails_closed;
+    if (is_ignored && result->rule_type == POLICY_RULE_CONDITION)
+        return 0;
+    if (legacy_is_enforced(&context->matcher, rule))
+        return is_ignored ? ACTION_WARN : ACTION_DENY;
+    return ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
+}
