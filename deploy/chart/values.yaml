@@ -30,7 +30,10 @@ allowFrom: []
 #     argo-ttl: {default: 24h, max: 7d}
 packs: {}
 # Files of policies and bindings, by name: --set-file policies.no-latest-tag=policy.yaml
+# They may also hold the CEL policies of Kyverno and Gatekeeper, and PolicyExceptions.
 policies: {}
+# Leave out, with a warning in an Event, each policy of another engine that usher cannot run.
+skipUnsupported: false
 
 # These selectors narrow every binding. Write them in kubectl's syntax, as "mutateme=enabled", or
 # with matchLabels and matchExpressions.
@@ -42,6 +45,8 @@ excludeNamespaces: []
 includeKubeSystem: false
 # Enforce on Leases too, where a slow answer can cost a controller its leadership.
 includeLeases: false
+# Show the policies of Kyverno and Gatekeeper the requests that those engines leave out by default.
+ignoreEngineExclusions: false
 # enforce, or warn: deny and patch nothing, but say what would be done.
 mode: enforce
 # Tell the kubectl user what was changed.

@@ -56,6 +56,8 @@ static Value config_with_extra(Arena *arena, const UsherConfig *config,
     if (extra->release)
         data = value_with(arena, data, STR("kubernetesVersion"),
                           value_string(str_format(arena, "1.%d", extra->release)));
+    if (extra->skipping == POLICY_SKIP_UNSUPPORTED)
+        data = value_with(arena, data, STR("skipUnsupported"), value_cstr("true"));
     data = append_to_key(arena, data, "namespaceSelector", extra->namespace_selector);
     return append_to_key(arena, data, "objectSelector", extra->object_selector);
 }

@@ -28,7 +28,8 @@ bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set, const 
                            .view = &scan->cluster->view,
                            .unavailable = discovery->unavailable,
                            .namespaced_only = scan->namespace_name.len > 0,
-                           .evaluates_excluded = scan->evaluates_excluded};
+                           .evaluates_excluded = scan->evaluates_excluded,
+                           .applies_engine_exclusions = !config->ignores_engine_exclusions};
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KubeResource *served = &discovery->resources.items[i];
         if (!kube_resource_has_verb(served, "list"))

@@ -43,12 +43,33 @@ static void check_configuration(Arena *arena, Node node, DiagVec *warnings) {
     (void)VEC_PUSH(arena, warnings, diag);
 }
 
+// Only the API server's own policies are steps of the chain. Those of other engines run behind a
+// webhook, whose answer the files do not give.
+static NodeVec in_tree_documents(Arena *arena, LoadedPolicies *files) {
+    NodeVec documents = {0};
+    for (size_t i = 0; i < files->objects.len; i++) {
+        Node document = files->objects.items[i];
+        const PolicyDialect *dialect = policy_dialect_of(document.value);
+        if (dialect && dialect->is_in_tree) {
+            (void)VEC_PUSH(arena, &documents, document);
+        } else if (dialect) {
+            Diag warning = {.fix = "`usher check -p` runs it, and --trace shows how"};
+            diag_set(&warning, node_field(document, "kind").span,
+                     "the %.*s is left out, because the API server does not run %s's policies",
+                     STR_ARG(policy_document_title(arena, document.value)), dialect->engine);
+            (void)VEC_PUSH(arena, &files->warnings, warning);
+        }
+    }
+    return documents;
+}
+
 bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out, Diag *diag) {
     // Each policy is compiled again when a request reaches it. Loading them all here reports their
     // errors with positions in the files.
     const PolicySet *set;
     DiagVec unbound = {0};
-    if (!policy_set_load(arena, &files->objects, &(PolicyOptions){0}, &set, &unbound, diag))
+    NodeVec documents = in_tree_documents(arena, files);
+    if (!policy_set_load(arena, &documents, &(PolicyOptions){0}, &set, &unbound, diag))
         return false;
     for (size_t i = 0; i < files->objects.len; i++)
         check_configuration(arena, files->objects.items[i], &files->warnings);

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     InstallId id;
     PolicyFiles policies; // excludes kube-system, unless --include-kube-system was given
-    bool warn_only, warn_mutations, includes_leases;
+    bool warn_only, warn_mutations, includes_leases, ignores_engine_exclusions;
 
     Str image;
     StrVec pull_secrets;

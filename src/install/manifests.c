@@ -23,6 +23,8 @@ static void set_config_variables(MapBuilder *variables, const Installation *inst
     map_set(variables, "excludeNamespaces",
             value_string(str_join(arena, &options->excluded_namespaces, ",")));
     map_set(variables, "includeLeases", value_bool(installation->includes_leases));
+    map_set(variables, "ignoreEngineExclusions",
+            value_bool(installation->ignores_engine_exclusions));
     map_set(variables, "namespaceSelector", value_string(options->namespace_selector));
     map_set(variables, "objectSelector", value_string(options->object_selector));
     if (options->release)

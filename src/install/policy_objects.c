@@ -5,6 +5,7 @@
 #include "data/json.h"
 #include "data/yaml.h"
 #include "k8s/object.h"
+#include "source/source.h"
 
 // Leaves room in a ConfigMap's name for the installation's name and for a number.
 #define MAX_STEM 180
@@ -98,38 +99,54 @@ static Str unique_suffix(Arena *arena, Str stem, const MapBuilder *taken) {
     return suffix;
 }
 
+// A map whose keys are the documents that --skip-unsupported has left out, and the files that hold
+// anything which the server is not to get. It would refuse those documents, and also a document
+// that is not a Kubernetes object.
+static MapBuilder find_unwanted(Arena *arena, const LoadedPolicies *loaded) {
+    MapBuilder unwanted = {.arena = arena};
+    const SkippedPolicyVec *skipped = policy_set_skipped(loaded->set);
+    for (size_t i = 0; i < skipped->len; i++) {
+        map_put(&unwanted, policy_document_address(skipped->items[i].document), value_bool(true));
+        map_put(&unwanted, span_source_key(skipped->items[i].document.span), value_bool(true));
+    }
+    for (size_t i = 0; i < loaded->objects.len; i++)
+        map_put(&unwanted, span_source_key(loaded->objects.items[i].span), value_bool(true));
+    for (size_t i = 0; i < loaded->warnings.len; i++)
+        if (loaded->warnings.items[i].code == DIAG_SKIPPED_DOCUMENT)
+            map_put(&unwanted, span_source_key(loaded->warnings.items[i].span), value_bool(true));
+    return unwanted;
+}
+
 static bool is_from(const NodeVec *nodes, size_t index, const Source *file) {
     return index < nodes->len && nodes->items[index].span.source == file;
 }
 
-static Str file_text(Arena *arena, const LoadedPolicies *loaded, size_t first) {
-    const Source *file = loaded->documents.items[first].span.source;
-    bool mixed = false;
-    for (size_t i = 0; i < loaded->objects.len && !mixed; i++)
-        mixed = is_from(&loaded->objects, i, file);
-    // A document that is not a Kubernetes object was skipped here, but the server would refuse it.
-    for (size_t i = 0; i < loaded->warnings.len && !mixed; i++)
-        mixed = loaded->warnings.items[i].span.source == file &&
-                loaded->warnings.items[i].code == DIAG_SKIPPED_DOCUMENT;
-    if (!mixed)
+// Empty if none of the file's documents is wanted.
+static Str file_text(const MapBuilder *unwanted, const NodeVec *documents, size_t first) {
+    const Source *file = documents->items[first].span.source;
+    if (!value_exists(map_find(unwanted, span_source_key(documents->items[first].span))))
         return file->text;
-    Buf text = buf_in(arena);
-    for (size_t i = first; is_from(&loaded->documents, i, file); i++) {
-        buf_add_cstr(&text, i > first ? "---\n" : "");
-        yaml_write(&text, loaded->documents.items[i].value);
+    Buf text = buf_in(unwanted->arena);
+    for (size_t i = first; is_from(documents, i, file); i++) {
+        if (value_exists(map_find(unwanted, policy_document_address(documents->items[i]))))
+            continue;
+        buf_add_cstr(&text, text.len > 0 ? "---\n" : "");
+        yaml_write(&text, documents->items[i].value);
     }
     return buf_str(&text);
 }
 
 static bool add_files(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
                       ListBuilder *out, Diag *diag) {
-    MapBuilder texts = {.arena = arena};
+    MapBuilder texts = {.arena = arena}, unwanted = find_unwanted(arena, loaded);
     StrVec suffixes = {0};
     for (size_t i = loaded->pack_document_count; i < loaded->documents.len; i++) {
         const Source *file = loaded->documents.items[i].span.source;
         if (i > 0 && is_from(&loaded->documents, i - 1, file))
             continue;
-        Str text = file_text(arena, loaded, i);
+        Str text = file_text(&unwanted, &loaded->documents, i);
+        if (text.len == 0)
+            continue;
         if (text.len > CONFIG_MAP_MAX_BYTES) {
             diag_set_fix(diag, "split it into several files");
             return diag_fail(diag, NO_SPAN, "%.*s has %zu bytes, and a ConfigMap holds only %zu",

@@ -9,8 +9,8 @@
 
 // A list of ConfigMaps: one for each pack and then one for each policy file, by name.
 // A file is copied as it was written, so that the server's errors give the user's line numbers. If
-// the file also holds other objects, which may be secret, only its policies and bindings are
-// copied.
+// the file also holds other objects, which may be secret, or policies that were skipped, only the
+// policies and bindings that usher runs are copied.
 MUST_USE bool policy_objects_config_maps(Arena *arena, const Installation *installation,
                                          const LoadedPolicies *loaded, Value *out, Diag *diag);
 

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "install/exposure.h"
+#include "policy/dialect/dialect.h"
 #include "source/catalog.h"
 #include "source/config_map.h"
 
@@ -99,18 +100,61 @@ bool preflight_check(Arena *arena, const Installation *installation, Value manif
     return true;
 }
 
-// A map whose keys name the ConfigMaps that a policy or a binding moves into.
+// NULL if no bound policy is of an engine that has such a label.
+static const EngineExclusions *engine_with_label(const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        const EngineExclusions *engine = policy->type->dialect->exclusions;
+        if (engine && engine->ignored_label && policy->binding_count > 0)
+            return engine;
+    }
+    return NULL;
+}
+
+bool preflight_warn_of_labels(const InstallTarget *target, const Installation *installation,
+                              const PolicySet *set, DiagVec *warnings, Diag *diag) {
+    const EngineExclusions *engine = engine_with_label(set);
+    if (!engine || installation->ignores_engine_exclusions)
+        return true;
+    Value labelled;
+    if (!kube_session_list(target->session, target->arena,
+                           kube_target("v1", "namespaces", STR(""), STR("")),
+                           str_from(engine->ignored_label), &labelled, diag))
+        return false;
+    for (size_t i = 0; i < value_item_count(labelled); i++) {
+        Str name = object_name(labelled.items[i]);
+        if (engine_exclusions_has_namespace(engine, name) ||
+            str_eq(name, installation->id.namespace_name) ||
+            str_vec_has(&installation->policies.options.excluded_namespaces, name))
+            continue;
+        Diag warning = {0};
+        diag_set(&warning, NO_SPAN,
+                 "%s leaves out the namespace %.*s for its label %s, but usher enforces there",
+                 engine->engine, STR_ARG(name), engine->ignored_label);
+        diag_set_fix(&warning, "to leave it out, add --exclude-namespace %.*s", STR_ARG(name));
+        if (!VEC_PUSH(target->arena, warnings, warning))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
+static void note_move(MapBuilder *destinations, const Catalog *before, const Catalog *after,
+                      Node document) {
+    Str from = catalog_source_key(destinations->arena, before, document);
+    Str to = catalog_source_key(destinations->arena, after, document);
+    if (from.len && !str_eq(from, to))
+        map_put(destinations, value_string(to), value_bool(true));
+}
+
+// A map whose keys name the ConfigMaps that a policy, a binding or an exception moves into.
 static Value find_destinations(Arena *arena, const Catalog *before, const Catalog *after) {
     MapBuilder destinations = {.arena = arena};
     for (size_t i = 0; i < after->bound.len; i++) {
-        BoundPolicy bound = after->bound.items[i];
-        Node documents[] = {bound.policy->document, bound.binding->document};
-        for (size_t j = 0; j < COUNT_OF(documents); j++) {
-            Str from = catalog_source_key(arena, before, documents[j]);
-            Str to = catalog_source_key(arena, after, documents[j]);
-            if (from.len && !str_eq(from, to))
-                map_put(&destinations, value_string(to), value_bool(true));
-        }
+        const PolicyBinding *binding = after->bound.items[i].binding;
+        note_move(&destinations, before, after, after->bound.items[i].policy->document);
+        note_move(&destinations, before, after, binding->document);
+        for (size_t j = 0; j < binding->exceptions.len; j++)
+            note_move(&destinations, before, after, binding->exceptions.items[j]->own.document);
     }
     return map_finish(&destinations);
 }

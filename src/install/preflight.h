@@ -4,7 +4,7 @@
 // `manifests` is the list to be applied, and `present` lists the ConfigMaps that the namespace has.
 #pragma once
 
-#include "install/installation.h"
+#include "install/target.h"
 
 // Fails if the namespace holds another installation, or if the server would refuse one of the
 // manifests, for example because a user's own ConfigMap defines a policy of the same name. Appends
@@ -17,3 +17,8 @@ MUST_USE bool preflight_check(Arena *arena, const Installation *installation, Va
 // destination is written before the other policy ConfigMaps, so the policy stays enforced.
 MUST_USE bool preflight_order(Arena *arena, InstallId id, Value manifests, Value present,
                               Value *out, Diag *diag);
+
+// Warns of each Namespace that another engine would leave out for a label which usher ignores.
+MUST_USE bool preflight_warn_of_labels(const InstallTarget *target,
+                                       const Installation *installation, const PolicySet *set,
+                                       DiagVec *warnings, Diag *diag);

@@ -29,7 +29,6 @@ typedef struct {
     Value stored_object; // what deleting policies judge; if absent, the object after mutation
     // Leave out for each policy what its own engine does: see policy/dialect/engine_exclusions.h.
     bool applies_engine_exclusions;
-    bool skips_copies; // do not run the pod policies that were rewritten for workloads
     // Go on with the later phases after a denial, and keep the mutated object, for a caller that
     // wants the result of every policy.
     bool ignores_denials;

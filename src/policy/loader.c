@@ -12,6 +12,15 @@ typedef struct {
 
 // ---- Documents that do not load ----
 
+Diag skipped_policy_diag(Arena *arena, const SkippedPolicy *skipped, bool is_error) {
+    Diag diag = skipped->cause;
+    if (diag.code == DIAG_UNSUPPORTED)
+        diag_set_code(&diag, DIAG_UNSUPPORTED, diag.span, "usher %s the %.*s: %s",
+                      is_error ? "cannot run" : "skips",
+                      STR_ARG(policy_document_title(arena, skipped->document.value)), diag.message);
+    return diag;
+}
+
 // The reader's Diag says why the document failed. Returns whether loading may go on without it.
 static bool skip_document(const PolicyLoader *loader, Node document) {
     PolicyReader *reader = loader->reader;
@@ -24,10 +33,7 @@ static bool skip_document(const PolicyLoader *loader, Node document) {
     if (!diag->span.source)
         diag->span = node_field(document, "kind").span;
     SkippedPolicy skipped = {document, *diag};
-    if (diag->code == DIAG_UNSUPPORTED)
-        diag_set_code(diag, DIAG_UNSUPPORTED, diag->span, "usher %s the %.*s: %s",
-                      may_skip ? "skips" : "cannot run",
-                      STR_ARG(policy_document_title(reader->arena, document.value)), diag->message);
+    *diag = skipped_policy_diag(reader->arena, &skipped, !may_skip);
     if (!may_skip)
         return false;
     Diag warning = *diag;
@@ -56,13 +62,46 @@ static bool check_unique(PolicyLoader *loader, const NodeVec *documents, size_t 
                      "there is a second %.*s", STR_ARG(title));
 }
 
+// Without images such a policy would deny every request that it matches.
+static bool needs_images(const Policy *policy, unsigned actions) {
+    bool denies = policy->kind == POLICY_MUTATING ? policy->fails_closed : actions & ACTION_DENY;
+    return denies && policy_acts_at_admission(policy) && (policy->reads & EXPRESSION_READS_IMAGES);
+}
+
+// `before` is the reader as it was before it read the document.
+static bool check_cluster_limits(PolicyReader *reader, const PolicyReader *before, Node document) {
+    Span name = node_path(document, "metadata.name").span;
+    unsigned actions = 0;
+    for (size_t i = before->bindings.len; i < reader->bindings.len; i++)
+        actions |= reader->bindings.items[i].actions;
+    const char *limit = NULL;
+    for (size_t i = before->policies.len; i < reader->policies.len; i++) {
+        const Policy *policy = &reader->policies.items[i];
+        limit = limit ? limit : policy->cluster_limit;
+        if (reader->options->lacks_images && needs_images(policy, actions))
+            return policy_unsupported(reader->diag, name,
+                                      "keep it with its own engine; `usher check` and `usher test` "
+                                      "do run it, with the images of a Context",
+                                      "it reads the metadata of images, and usher asks no "
+                                      "registry, so it would deny the requests that it matches");
+    }
+    if (!limit || !reader->options->is_for_cluster)
+        return true;
+    Diag warning = {0};
+    diag_set(&warning, name, "the %.*s does not fully work in a cluster: %s",
+             STR_ARG(policy_document_title(reader->arena, document.value)), limit);
+    return policy_warn(reader, &warning);
+}
+
 static bool read_document(PolicyLoader *loader, const NodeVec *documents, size_t at) {
     PolicyReader *reader = loader->reader;
     Node document = documents->items[at];
     const PolicyDialect *dialect = policy_dialect_of(document.value);
     PolicyReader before = *reader;
     size_t warning_count = reader->warnings->len;
-    if (!dialect || (dialect->read(reader, document) && check_unique(loader, documents, at)))
+    if (!dialect ||
+        (dialect->read(reader, document) && check_cluster_limits(reader, &before, document) &&
+         check_unique(loader, documents, at)))
         return true;
     // A document is in force whole or not at all.
     reader->policies.len = before.policies.len;

@@ -114,7 +114,6 @@ typedef struct {
     bool skips_admission;  // it acts only in the background, and has no webhook
     bool skips_background; // it is not meant to judge stored objects
     bool matches_user;     // the dialect's `match` looks at the request's user
-    bool mutates_stored;   // it asks to have stored objects mutated in the background
     int timeout_seconds;   // for its webhook; 0 leaves the choice to usher
     MatchCriteria match;
     Gvk param_kind;      // empty if there is none

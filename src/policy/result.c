@@ -46,6 +46,8 @@ bool policy_next_summary(const PolicyResultVec *results, size_t *at, PolicySumma
             out->effect = effect;
         if (result->outcome == POLICY_OUTCOME_ERROR && out->error.len == 0)
             out->error = result->message;
+        if (result->outcome == POLICY_OUTCOME_EXCEPTED)
+            out->excuse = result->message;
     }
     return true;
 }

@@ -98,6 +98,7 @@ typedef struct {
     Str policy, binding;
     PolicyEffect effect;       // the most severe
     Str error;                 // the first, even if it was ignored; may quote the object
+    Str excuse;                // if an exception kept the policy from running, says which
     const PolicyResult *first; // policy_result_next leads to the others
 } PolicySummary;
 

@@ -25,7 +25,11 @@ typedef struct {
     // Other documents are loaded elsewhere, so a binding or an exception may name a policy that is
     // not among these.
     bool is_partial;
-    bool lacks_images; // nothing can say what is in a container image, so no policy may ask
+    // The policies are to act on a cluster, so each Policy.cluster_limit is a warning.
+    bool is_for_cluster;
+    // Nothing can say what is in a container image. A policy that asks, and whose error would deny
+    // the request, is then unsupported.
+    bool lacks_images;
 } PolicyOptions;
 
 // Whether a document is meant as a policy, a binding or an exception, in any dialect.
@@ -38,6 +42,12 @@ Str policy_document_name(Arena *arena, Value document);
 // document it is the name, because the registration state has always stored that. For any other it
 // is KIND:NAME or KIND:NAMESPACE:NAME.
 Str policy_document_key(Arena *arena, Value document);
+
+// Tells a document that has been read from all others, even from equal ones. For use as a map's
+// key.
+static inline Value policy_document_address(Node document) {
+    return value_int((int64_t)(intptr_t)document.value.members);
+}
 
 // Loads those of `documents` that policy_is_document accepts. *out lives in `arena` and points into
 // the documents. Warnings, such as for a policy with no binding, are appended to *warnings.
@@ -60,6 +70,10 @@ typedef struct {
 typedef VEC(SkippedPolicy) SkippedPolicyVec;
 
 const SkippedPolicyVec *policy_set_skipped(const PolicySet *set);
+
+// The cause as an error, or as a warning that the document is left out. The cause of an unsupported
+// document does not name that document, and this does.
+Diag skipped_policy_diag(Arena *arena, const SkippedPolicy *skipped, bool is_error);
 
 // A set of objects that a server must watch and cache.
 typedef struct {

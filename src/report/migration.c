@@ -36,12 +36,8 @@ typedef struct {
     DocumentUse *uses;
 } UseTable;
 
-static Value address_of(Node document) {
-    return value_int((int64_t)(intptr_t)document.value.members);
-}
-
 static DocumentUse *use_of(const UseTable *table, Node document) {
-    return &table->uses[map_find(&table->indexes, address_of(document)).integer];
+    return &table->uses[map_find(&table->indexes, policy_document_address(document)).integer];
 }
 
 static void note_use(DocumentUse *use, const Policy *policy, const PolicyBinding *binding) {
@@ -120,7 +116,8 @@ static Value entry_of(Arena *arena, Node document, const DocumentUse *use) {
 Value migration_entries(Arena *arena, const PolicySet *set, const NodeVec *documents) {
     UseTable table = {{.arena = arena}, ARENA_NEW(arena, DocumentUse, documents->len)};
     for (size_t i = 0; i < documents->len; i++)
-        map_put(&table.indexes, address_of(documents->items[i]), value_int((int64_t)i));
+        map_put(&table.indexes, policy_document_address(documents->items[i]),
+                value_int((int64_t)i));
     if (!table.uses || arena->exhausted)
         return NO_VALUE;
     note_uses(&table, set);

@@ -86,6 +86,7 @@ const ReportEffectWords report_effect_words[SCAN_EFFECT_COUNT] = {
     [SCAN_REFUSED] = {"refused", "REFUSED", "cannot be fixed by", "refused"},
     [SCAN_IGNORED_ERROR] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
     [SCAN_NOT_CHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
+    [SCAN_EXCEPTED] = {"excepted", "EXCEPTED", "excepted from", "excepted"},
 };
 
 void report_write_scan_subject(Buf *out, const ScanResult *result) {

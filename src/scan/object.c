@@ -9,6 +9,19 @@
 // Mutations that build on one another may need a few updates before the object stops changing.
 #define MAX_REPEATED_UPDATES 4
 
+static Str name_of(const ScanObject *scan, const Policy *policy) {
+    return scan_policy_name(scan->target->shared_names, policy);
+}
+
+// As policy_next_summary, with the policy's name as the scan has it.
+static bool next_summary(const ScanObject *scan, const Verdict *verdict, size_t *at,
+                         PolicySummary *out) {
+    if (!policy_next_summary(&verdict->results, at, out))
+        return false;
+    out->policy = name_of(scan, out->first->source.policy);
+    return true;
+}
+
 static void add_outcome(ScanObject *scan, Str policy, Str binding, ScanEffect effect, Str message) {
     (void)VEC_PUSH(
         scan->arena, &scan->result.outcomes,
@@ -21,16 +34,21 @@ void scan_add_error(ScanObject *scan, const char *verb, Diag cause) {
     (void)VEC_PUSH(scan->arena, &scan->errors, cause);
 }
 
-static void add_not_checked(ScanObject *scan, Str policy, const Diag *cause) {
+static void add_not_checked(ScanObject *scan, const Policy *policy, const Diag *cause) {
     scan_add_error(scan, "check", *cause);
-    add_outcome(scan, policy, STR(""), SCAN_NOT_CHECKED,
+    add_outcome(scan, name_of(scan, policy), STR(""), SCAN_NOT_CHECKED,
                 str_copy(scan->arena, str_from(cause->message)));
 }
 
 static bool run_engine(ScanObject *scan, const PolicySet *set, AdmitPhases phase, Value object,
                        Verdict *out, Diag *diag) {
     const ScanCluster *cluster = scan->cluster;
-    AdmitOptions options = {.phase = phase, .evaluate_excluded = true, .audits_background = true};
+    // The other engines report on all stored objects, but change only those that admission sees.
+    AdmitOptions options = {.phase = phase,
+                            .evaluate_excluded = true,
+                            .audits_background = true,
+                            .applies_engine_exclusions =
+                                phase == ADMIT_MUTATE && scan->target->applies_engine_exclusions};
     AdmissionRequest request;
     if (!request_for_object(scan->arena, object, phase == ADMIT_MUTATE ? object : NO_VALUE, STR(""),
                             NO_VALUE, cluster->view, &request, diag))
@@ -48,7 +66,7 @@ static void add_warnings(ScanObject *scan, const StrVec *warnings) {
 }
 
 static void keep_first_denial(ScanResult *result, const Verdict *verdict) {
-    if (verdict->allowed || result->code)
+    if (verdict->allowed || result->message.len > 0)
         return;
     result->code = verdict->code;
     result->reason = verdict->reason;
@@ -96,7 +114,9 @@ static void record_validation(ScanObject *scan, const PolicySummary *summary, St
     Str policy = summary->policy;
     StrVec warnings = warnings_of(scan->arena, summary);
     add_warnings(scan, &warnings);
-    if (summary->effect == POLICY_EFFECT_DENIED)
+    if (summary->excuse.len > 0)
+        add_outcome(scan, policy, binding, SCAN_EXCEPTED, summary->excuse);
+    else if (summary->effect == POLICY_EFFECT_DENIED)
         add_outcome(scan, policy, binding, SCAN_DENIED, first_message(summary, ACTION_DENY));
     else if (warnings.len > 0)
         add_warned(scan, summary, binding, &warnings);
@@ -110,7 +130,7 @@ static void record_validation(ScanObject *scan, const PolicySummary *summary, St
 static void record_validations(ScanObject *scan, const Verdict *verdict) {
     keep_first_denial(&scan->result, verdict);
     PolicySummary summary;
-    for (size_t at = 0; policy_next_summary(&verdict->results, &at, &summary);) {
+    for (size_t at = 0; next_summary(scan, verdict, &at, &summary);) {
         if (summary.first->source.binding) {
             record_validation(scan, &summary, summary.binding);
             continue;
@@ -142,11 +162,11 @@ static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value objec
     }
     BoundPolicy only = batch->members.items[0];
     if (!has_verdict) {
-        add_not_checked(scan, only.policy->name, &diag);
+        add_not_checked(scan, only.policy, &diag);
         return;
     }
     keep_first_denial(&scan->result, &verdict);
-    add_outcome(scan, only.policy->name, only.binding->name, SCAN_DENIED, verdict.message);
+    add_outcome(scan, name_of(scan, only.policy), only.binding->name, SCAN_DENIED, verdict.message);
 }
 
 void scan_validate(ScanObject *scan, Value object) {
@@ -159,7 +179,7 @@ void scan_validate(ScanObject *scan, Value object) {
             !cluster->get(cluster->self, scan->arena, batch->version, scan->result.namespace_name,
                           scan->result.name, &converted, &diag)) {
             for (size_t j = 0; j < batch->members.len; j++)
-                add_not_checked(scan, batch->members.items[j].policy->name, &diag);
+                add_not_checked(scan, batch->members.items[j].policy, &diag);
         } else if (value_exists(converted)) {
             validate_batch(scan, batch, converted);
         }
@@ -262,7 +282,7 @@ static bool mutate_until_stable(ScanObject *scan, Value *mutated, ScanSummaryVec
         }
         bool is_stable = value_equal(object, next.object);
         PolicySummary summary;
-        for (size_t at = 0; policy_next_summary(&next.results, &at, &summary);) {
+        for (size_t at = 0; next_summary(scan, &next, &at, &summary);) {
             if (is_stable && summary.effect == POLICY_EFFECT_MUTATED)
                 continue; // the server would not store that change
             if (summary.effect == POLICY_EFFECT_MUTATED || summary.error.len)
@@ -283,7 +303,7 @@ static bool changes_nothing_stored(ScanObject *scan, Value stored, Str name) {
     const ScanBatch *mutators = &scan->target->mutators;
     BoundPolicyVec members = {0};
     for (size_t i = 0; i < mutators->members.len; i++)
-        if (str_eq(mutators->members.items[i].policy->name, name))
+        if (str_eq(name_of(scan, mutators->members.items[i].policy), name))
             (void)VEC_PUSH(scan->arena, &members, mutators->members.items[i]);
     const PolicySet *alone;
     Verdict verdict = {0};
@@ -314,6 +334,10 @@ static void drop_unstored_changes(ScanObject *scan, Value stored) {
 static void record_mutation(ScanObject *scan, const Verdict *verdict,
                             const PolicySummary *summary) {
     Str policy = summary->policy, binding = summary->binding;
+    if (summary->excuse.len > 0) {
+        add_outcome(scan, policy, binding, SCAN_EXCEPTED, summary->excuse);
+        return;
+    }
     if (summary->effect == POLICY_EFFECT_DENIED) {
         add_outcome(scan, policy, binding, SCAN_DENIED, summary->error);
         return;
@@ -345,7 +369,7 @@ void scan_mutate(ScanObject *scan, Value object) {
     bool is_checked = run_update(scan, object, &verdict, &diag);
     ScanSummaryVec summaries = {0};
     PolicySummary summary;
-    for (size_t at = 0; is_checked && policy_next_summary(&verdict.results, &at, &summary);)
+    for (size_t at = 0; is_checked && next_summary(scan, &verdict, &at, &summary);)
         (void)VEC_PUSH(scan->arena, &summaries, summary);
     Str refusal = STR("");
     if (is_checked && verdict.allowed && !value_equal(object, verdict.object))
@@ -353,7 +377,7 @@ void scan_mutate(ScanObject *scan, Value object) {
     if (!is_checked) {
         // Each mutation sees the changes of the others, so one failure leaves them all unchecked.
         for (size_t i = 0; i < policy_set_count(mutators); i++)
-            add_not_checked(scan, policy_set_at(mutators, i)->name, &diag);
+            add_not_checked(scan, policy_set_at(mutators, i), &diag);
         return;
     }
     result->before = object;

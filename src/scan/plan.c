@@ -28,11 +28,12 @@ typedef struct {
 // scan_plan checks at the end whether the arena ran out, so failed pushes are ignored in this file.
 static void skip(ScanPlanner *planner, const Policy *policy, Str reason) {
     ScanPlan *plan = planner->plan;
+    Str name = scan_policy_name(plan->shared_names, policy);
     for (size_t i = 0; i < plan->skips.len; i++)
-        if (str_eq(plan->skips.items[i].policy, policy->name) &&
+        if (str_eq(plan->skips.items[i].policy, name) &&
             str_eq(plan->skips.items[i].reason, reason))
             return;
-    (void)VEC_PUSH(planner->arena, &plan->skips, (ScanSkip){policy->name, reason});
+    (void)VEC_PUSH(planner->arena, &plan->skips, (ScanSkip){name, reason});
 }
 
 static bool is_mutating(const Policy *policy) {
@@ -65,10 +66,11 @@ static MatchRules without_names(Arena *arena, MatchRules rules, bool excludes) {
 }
 
 static MatchCriteria resource_rules_of(Arena *arena, const MatchCriteria *criteria) {
-    return (MatchCriteria){.rules = without_names(arena, criteria->rules, false),
-                           .excluded = without_names(arena, criteria->excluded, true),
-                           .any_resource = criteria->any_resource,
-                           .exact = criteria->exact};
+    MatchCriteria rules = *criteria;
+    rules.rules = without_names(arena, criteria->rules, false);
+    rules.excluded = without_names(arena, criteria->excluded, true);
+    rules.namespace_selector = rules.object_selector = NO_VALUE;
+    return rules;
 }
 
 static bool names_whole_objects(Value patterns) {
@@ -98,9 +100,25 @@ static Str why_rules_match_nothing(const MatchCriteria *criteria, const Policy *
                                   : STR("it matches no CREATE");
 }
 
-static Str why_not_checked(Arena *arena, const Policy *policy) {
+// NULL if the policy is of a sort that a scan runs.
+static const char *why_never_run(const PolicySet *set, const Policy *policy) {
     if (policy->binding_count == 0)
-        return STR("it has no binding");
+        return "it has no binding";
+    if (policy->kind >= POLICY_ADMISSION_KIND_COUNT)
+        return "it neither validates nor mutates";
+    if (policy->skips_background)
+        return "it has background scanning turned off";
+    if (is_mutating(policy) && policy->skips_admission)
+        return "it does not mutate at admission";
+    if ((policy->reads & EXPRESSION_READS_IMAGES) && policy_set_options(set)->lacks_images)
+        return "it needs the metadata of images, and usher asks no registry";
+    return NULL;
+}
+
+static Str why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy) {
+    const char *never = why_never_run(set, policy);
+    if (never)
+        return str_from(never);
     Str reason = why_rules_match_nothing(&policy->match, policy);
     for (size_t i = 0; reason.len == 0 && i < policy->binding_count; i++) {
         Str own = why_rules_match_nothing(&policy->bindings[i].match, policy);
@@ -112,11 +130,23 @@ static Str why_not_checked(Arena *arena, const Policy *policy) {
     return dependency ? str_format(arena, "it needs a requesting user (%s)", dependency) : reason;
 }
 
+static Value find_shared_names(Arena *arena, const PolicySet *set) {
+    MapBuilder keys = {.arena = arena}, shared = {.arena = arena};
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        Value name = value_string(policy->name), earlier = map_find(&keys, name);
+        if (value_exists(earlier) && !str_eq(value_str(earlier), policy->key))
+            map_put(&shared, name, value_bool(true));
+        map_put(&keys, name, value_string(policy->key));
+    }
+    return map_finish(&shared);
+}
+
 static void find_candidates(ScanPlanner *planner) {
     Arena *arena = planner->arena;
     for (size_t i = 0; i < policy_set_count(planner->input->set); i++) {
         const Policy *policy = policy_set_at(planner->input->set, i);
-        Str reason = why_not_checked(arena, policy);
+        Str reason = why_not_checked(arena, planner->input->set, policy);
         if (reason.len)
             skip(planner, policy, reason);
         for (size_t j = 0; reason.len == 0 && j < policy->binding_count; j++)
@@ -249,6 +279,8 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
     ScanTarget target = {.version = info,
                          .name = resource_name(arena, info->gvk.group, info->resource),
                          .is_excluded = listed->is_excluded,
+                         .applies_engine_exclusions = planner->input->applies_engine_exclusions,
+                         .shared_names = planner->plan->shared_names,
                          .mutators.version = info};
     bool is_left_out = planner->input->namespaced_only && !info->namespaced;
     BoundPolicyVec members = {0};
@@ -276,7 +308,8 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
             !(is_mutating(bound.policy) ? VEC_PUSH(arena, &target.mutators.members, bound)
                                         : add_validator(arena, &target, bound, version->info)))
             return false;
-        str_vec_add_unique(arena, &planner->plan->checked, bound.policy->name);
+        str_vec_add_unique(arena, &planner->plan->checked,
+                           scan_policy_name(target.shared_names, bound.policy));
     }
     if (members.len == 0)
         return true;
@@ -355,7 +388,7 @@ static void skip_policies_without_target(ScanPlanner *planner) {
             is_left_out |= planner->candidates.items[i].is_left_out_by_namespace;
             is_excluded |= planner->candidates.items[i].is_left_out_by_exclusion;
         }
-        if (!has_target)
+        if (!has_target && !policy->is_copy)
             skip(planner, policy,
                  is_excluded   ? STR("it matches only resources that an installation excludes")
                  : is_left_out ? STR("it matches only cluster-scoped kinds, which -n leaves out")
@@ -364,7 +397,7 @@ static void skip_policies_without_target(ScanPlanner *planner) {
 }
 
 bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *diag) {
-    *out = (ScanPlan){0};
+    *out = (ScanPlan){.shared_names = find_shared_names(arena, input->set)};
     ScanPlanner planner = {
         .arena = arena, .scratch = arena_make(SCRATCH_LIMIT), .input = input, .plan = out};
     find_candidates(&planner);

@@ -14,10 +14,12 @@ typedef struct {
 
 // A stored resource. It is listed once, even if it is served in several versions or groups.
 typedef struct {
-    const KindInfo *version; // the version to list and to mutate
-    Str name;                // "deployments.apps"
-    Str label_selector;      // the terms that the objectSelectors of all its policies share
-    bool is_excluded;        // as in ScanResource
+    const KindInfo *version;        // the version to list and to mutate
+    Str name;                       // "deployments.apps"
+    Str label_selector;             // the terms that the objectSelectors of all its policies share
+    bool is_excluded;               // as in ScanResource
+    bool applies_engine_exclusions; // to the mutations; as in AdmitOptions
+    Value shared_names;             // for scan_policy_name
     ScanBatch mutators;
     // In the order of the policies. There is just one batch, unless they need different versions.
     VEC(ScanBatch) validators;
@@ -25,7 +27,8 @@ typedef struct {
 
 typedef struct {
     VEC(ScanTarget) targets;
-    StrVec checked; // the names of the policies that run on some target
+    Value shared_names; // a map with `true` for each name that policies with different keys have
+    StrVec checked;     // the names of the policies that run on some target
     ScanSkipVec skips;
     StrVec unavailable;     // the unavailable APIs that some policy matches
     StrVec excluded_groups; // the API groups of the excluded resources that some policy matches
@@ -45,7 +48,13 @@ typedef struct {
     StrVec unavailable;          // the APIs that did not answer discovery: "metrics.k8s.io/v1beta1"
     bool namespaced_only;        // the scan is of one namespace
     bool evaluates_excluded;     // an excluded resource is a target too
+    bool applies_engine_exclusions;
 } ScanPlanInput;
+
+// What a scan calls a policy: its name, or its key if a policy of another kind has that name too.
+static inline Str scan_policy_name(Value shared_names, const Policy *policy) {
+    return value_is_true(value_get(shared_names, policy->name)) ? policy->key : policy->name;
+}
 
 // *out lives in `arena`, and points into what `input` points at.
 MUST_USE bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *diag);

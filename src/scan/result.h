@@ -12,6 +12,7 @@ typedef enum {
     SCAN_REFUSED,       // the change by a mutation could not be made
     SCAN_IGNORED_ERROR, // an error that the failurePolicy ignores
     SCAN_NOT_CHECKED,   // the policy needs a fact that could not be read from the cluster
+    SCAN_EXCEPTED,      // an exception kept the policy from running
     SCAN_EFFECT_COUNT,
 } ScanEffect;
 
@@ -30,7 +31,7 @@ typedef struct {
     bool is_resource_excluded;
     VEC(ScanOutcome) outcomes;
     // The first denial and the warnings, worded as a client would get them.
-    int code; // 0 if there is no denial
+    int code; // 0 if there is no denial, or if it has no code
     Str reason, message;
     StrVec warnings;
     // The object before mutation, and the JSON Patch of the change. Absent if no mutation ran.

@@ -47,5 +47,7 @@ static bool verdict_reads_user(Arena *arena, const Policy *policy) {
 const char *scan_user_dependency(Arena *arena, const Policy *policy) {
     if (policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE))
         return "authorizer";
+    if (policy->matches_user)
+        return "its match or exclude";
     return verdict_reads_user(arena, policy) ? "request.userInfo" : NULL;
 }

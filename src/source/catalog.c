@@ -10,6 +10,7 @@ typedef struct {
     Arena *arena;
     const CatalogInput *input;
     Catalog *catalog;
+    PolicyOptions options;
     NodeVec documents;
     MapBuilder by_document; // to an index in the catalog's sources
     MapBuilder by_file;     // likewise, from the address of the Source that a span points at
@@ -25,52 +26,105 @@ static const CatalogSource *source_at(const Catalog *catalog, Value index) {
     return value_exists(index) ? &catalog->sources.items[index.integer] : NULL;
 }
 
-static Value file_key(Span span) {
-    return value_int((int64_t)(intptr_t)span.source);
-}
-
-static Str document_title(Arena *arena, Str kind, Str name) {
-    return str_format(arena, "%.*s '%.*s'", STR_ARG(kind), STR_ARG(name));
-}
-
 // ---- One source ----
 
-static Value last_good_content(const CatalogLoader *loader, Str key) {
+static const CatalogSource *previous_source(const CatalogLoader *loader, Str key) {
     const Catalog *previous = loader->input->previous;
-    const CatalogSource *found =
-        previous ? source_at(previous, value_get(previous->sources_by_key, key)) : NULL;
+    return previous ? source_at(previous, value_get(previous->sources_by_key, key)) : NULL;
+}
+
+static Value last_good_content(const CatalogLoader *loader, Str key) {
+    const CatalogSource *found = previous_source(loader, key);
     return found ? found->source.content : NO_VALUE;
 }
 
-static bool compiles_alone(const CatalogLoader *loader, const CatalogSource *entry, Diag *diag) {
-    const PolicyOptions *options = &loader->catalog->config.options;
-    Value last_good = last_good_content(loader, entry->key);
-    if (value_exists(last_good) && value_equal(last_good, entry->source.content) &&
-        loader->input->previous->config.options.release == options->release)
-        return true;
-    Arena scratch = arena_make(arena_available(loader->arena));
-    const PolicySet *set;
-    bool compiled =
-        policy_set_load(&scratch, &entry->documents, options, &set, &(DiagVec){0}, diag);
-    // A candidate is checked with less memory than a real load has. So if the memory runs out, the
-    // check has failed, and the candidate is not to blame.
-    if (scratch.exhausted && entry->is_candidate)
-        loader->arena->exhausted = true;
-    arena_free(&scratch);
-    return compiled;
+static bool has_compiled_before(const CatalogLoader *loader, const CatalogSource *entry) {
+    const CatalogSource *found = previous_source(loader, entry->key);
+    return found && !found->is_partial && !found->has_unsupported &&
+           value_exists(found->source.content) &&
+           value_equal(found->source.content, entry->source.content) &&
+           loader->input->previous->config.options.release == loader->options.release;
 }
 
-// Changes *entry only on success.
-static bool try_content(CatalogLoader *loader, CatalogSource *entry, Value content,
-                        DiagVec *warnings, Diag *diag) {
-    CatalogSource tried = *entry;
-    tried.source.content = value_copy(loader->arena, content);
-    if (!tried.source.read(loader->arena, &loader->catalog->config, &tried.source, &tried.documents,
-                           warnings, diag) ||
-        !compiles_alone(loader, &tried, diag))
+static bool is_tolerated(const CatalogLoader *loader, const SkippedPolicy *skipped) {
+    return skipped->cause.code == DIAG_UNSUPPORTED && loader->catalog->config.skips_unsupported;
+}
+
+// What came of reading one version of a source.
+typedef struct {
+    CatalogSource entry;
+    DiagVec errors, warnings;
+    bool is_usable; // although entry.is_partial may be set
+} SourceTrial;
+
+// Takes the documents that have failed out of the trial's entry, and notes why.
+static void drop_failures(CatalogLoader *loader, const SkippedPolicyVec *failures, Arena *scratch,
+                          SourceTrial *trial) {
+    MapBuilder dropped = {.arena = scratch};
+    for (size_t i = 0; i < failures->len && trial->is_usable; i++) {
+        const SkippedPolicy *failure = &failures->items[i];
+        if (failure->lacks_policy)
+            continue;
+        bool is_error = !is_tolerated(loader, failure);
+        (void)VEC_PUSH(loader->arena, is_error ? &trial->errors : &trial->warnings,
+                       skipped_policy_diag(scratch, failure, is_error));
+        map_put(&dropped, policy_document_address(failure->document), value_bool(true));
+        trial->entry.is_partial |= is_error;
+        trial->entry.has_unsupported |= !is_error;
+        trial->is_usable = !policy_dialect_of(failure->document.value)->is_in_tree;
+    }
+    NodeVec *documents = &trial->entry.documents;
+    size_t kept = 0;
+    for (size_t i = 0; i < documents->len; i++)
+        if (!value_exists(map_find(&dropped, policy_document_address(documents->items[i]))))
+            documents->items[kept++] = documents->items[i];
+    documents->len = kept;
+}
+
+static void compile_alone(CatalogLoader *loader, SourceTrial *trial) {
+    Arena scratch = arena_make(arena_available(loader->arena));
+    PolicyOptions options = loader->options;
+    options.is_partial = true;
+    const PolicySet *set;
+    Diag diag = {0};
+    trial->is_usable =
+        policy_set_load(&scratch, &trial->entry.documents, &options, &set, &(DiagVec){0}, &diag);
+    if (trial->is_usable)
+        drop_failures(loader, policy_set_skipped(set), &scratch, trial);
+    else
+        (void)VEC_PUSH(loader->arena, &trial->errors, diag);
+    // A candidate is checked with less memory than a real load has. So if the memory runs out, the
+    // check has failed, and the candidate is not to blame.
+    if (scratch.exhausted && trial->entry.is_candidate)
+        loader->arena->exhausted = true;
+    arena_free(&scratch);
+}
+
+static SourceTrial try_content(CatalogLoader *loader, const CatalogSource *entry, Value content) {
+    SourceTrial trial = {
+        .entry = {.source = entry->source, .key = entry->key, .is_candidate = entry->is_candidate}};
+    PolicySource *source = &trial.entry.source;
+    source->content = value_copy(loader->arena, content);
+    Diag diag = {0};
+    trial.is_usable = source->read(loader->arena, &loader->catalog->config, source,
+                                   &trial.entry.documents, &trial.warnings, &diag);
+    if (!trial.is_usable)
+        (void)VEC_PUSH(loader->arena, &trial.errors, diag);
+    else if (!has_compiled_before(loader, &trial.entry))
+        compile_alone(loader, &trial);
+    return trial;
+}
+
+// `content` is the version that has the error. Returns false, and changes nothing, if there is no
+// other version.
+static bool use_last_good(CatalogLoader *loader, CatalogSource *entry, Value content) {
+    Value last_good = last_good_content(loader, entry->key);
+    if (!value_exists(last_good) || value_equal(last_good, content))
         return false;
-    *entry = tried;
-    return true;
+    SourceTrial trial = try_content(loader, entry, last_good);
+    if (trial.is_usable)
+        *entry = trial.entry;
+    return trial.is_usable;
 }
 
 static CatalogSource read_source(CatalogLoader *loader, const PolicySource *source) {
@@ -85,18 +139,15 @@ static CatalogSource read_source(CatalogLoader *loader, const PolicySource *sour
     entry.key = source_key(arena, *ref);
     entry.is_candidate = str_eq(entry.key, loader->input->candidate);
 
-    DiagVec warnings = {0};
-    Diag diag = {0};
-    if (try_content(loader, &entry, source->content, &warnings, &diag)) {
-        for (size_t i = 0; i < warnings.len; i++)
-            add_problem(loader, *ref, false, &warnings.items[i]);
-        return entry;
-    }
-    add_problem(loader, *ref, true, &diag);
-    entry.is_invalid = true;
-    Value last_good = last_good_content(loader, entry.key);
-    if (value_exists(last_good))
-        try_content(loader, &entry, last_good, &warnings, &diag);
+    SourceTrial trial = try_content(loader, &entry, source->content);
+    for (size_t i = 0; i < trial.errors.len; i++)
+        add_problem(loader, *ref, true, &trial.errors.items[i]);
+    for (size_t i = 0; trial.is_usable && i < trial.warnings.len; i++)
+        add_problem(loader, *ref, false, &trial.warnings.items[i]);
+    bool is_invalid = !trial.is_usable || trial.entry.is_partial;
+    if (!(is_invalid && use_last_good(loader, &entry, source->content)) && trial.is_usable)
+        entry = trial.entry;
+    entry.is_invalid = is_invalid;
     return entry;
 }
 
@@ -117,13 +168,12 @@ static int compare_sources(const void *left, const void *right) {
 static void take_document(CatalogLoader *loader, Value index, Node document) {
     const CatalogSource *entry = source_at(loader->catalog, index);
     Node name = node_path(document, "metadata.name");
-    Str title =
-        document_title(loader->arena, value_text(document.value, "kind"), value_str(name.value));
+    Str title = policy_document_title(loader->arena, document.value);
     const CatalogSource *owner =
         source_at(loader->catalog, map_find(&loader->by_document, value_string(title)));
     if (!owner) {
         map_put(&loader->by_document, value_string(title), index);
-        map_put(&loader->by_file, file_key(document.span), index);
+        map_put(&loader->by_file, span_source_key(document.span), index);
         (void)VEC_PUSH(loader->arena, &loader->documents, document);
         return;
     }
@@ -136,14 +186,13 @@ static void take_document(CatalogLoader *loader, Value index, Node document) {
     add_problem(loader, entry->source.ref, true, &diag);
 }
 
-static void read_sources(CatalogLoader *loader) {
+static void take_documents(CatalogLoader *loader) {
     Catalog *catalog = loader->catalog;
-    for (size_t i = 0; i < loader->input->sources.len; i++)
-        (void)VEC_PUSH(loader->arena, &catalog->sources,
-                       read_source(loader, &loader->input->sources.items[i]));
     if (catalog->sources.len > 0)
         qsort(catalog->sources.items, catalog->sources.len, sizeof(CatalogSource), compare_sources);
     MapBuilder by_key = {.arena = loader->arena};
+    loader->by_document = loader->by_file = by_key;
+    loader->documents = (NodeVec){0};
     for (size_t i = 0; i < catalog->sources.len; i++) {
         const CatalogSource *entry = &catalog->sources.items[i];
         map_put(&by_key, value_string(entry->key), value_int((int64_t)i));
@@ -154,21 +203,138 @@ static void read_sources(CatalogLoader *loader) {
     catalog->sources_by_document = map_finish(&loader->by_document);
 }
 
-static void index_bindings(Arena *arena, Catalog *catalog, DiagVec *warnings) {
+// ---- Bindings that do not fit a policy in another source ----
+
+static CatalogSource *source_of_document(const CatalogLoader *loader, Node document) {
+    Value index = map_find(&loader->by_file, span_source_key(document.span));
+    return value_exists(index) ? &loader->catalog->sources.items[index.integer] : NULL;
+}
+
+static bool is_misfit(const CatalogLoader *loader, const SkippedPolicy *skipped) {
+    return !skipped->lacks_policy && !is_tolerated(loader, skipped);
+}
+
+// An installer that changes a policy together with its bindings has to write one of them first.
+static SourceProblem problem_of(const CatalogLoader *loader, const CatalogSource *entry,
+                                const SkippedPolicy *skipped) {
+    bool is_error = !is_tolerated(loader, skipped);
+    return (SourceProblem){
+        .source = entry->source.ref,
+        .is_error = is_error,
+        .diag = skipped_policy_diag(loader->arena, skipped, is_error),
+        .awaits_other_source = skipped->lacks_policy || entry->source.is_from_installer,
+    };
+}
+
+// Gives the sources of such bindings their last good versions. Returns the errors of those that had
+// one.
+static SourceProblemVec replace_misfits(CatalogLoader *loader) {
+    SourceProblemVec errors = {0};
+    MapBuilder tried = {.arena = loader->arena};
+    const SkippedPolicyVec *all = policy_set_skipped(loader->catalog->set);
+    for (size_t i = 0; i < all->len; i++) {
+        CatalogSource *entry = source_of_document(loader, all->items[i].document);
+        if (!entry || entry->is_invalid || !is_misfit(loader, &all->items[i]) ||
+            value_exists(map_find(&tried, value_string(entry->key))))
+            continue;
+        map_put(&tried, value_string(entry->key), value_bool(true));
+        entry->is_invalid = use_last_good(loader, entry, entry->source.content);
+        if (entry->is_invalid)
+            (void)VEC_PUSH(loader->arena, &errors, problem_of(loader, entry, &all->items[i]));
+    }
+    return errors;
+}
+
+static void report_skipped(CatalogLoader *loader) {
+    const SkippedPolicyVec *all = policy_set_skipped(loader->catalog->set);
+    for (size_t i = 0; i < all->len; i++) {
+        CatalogSource *entry = source_of_document(loader, all->items[i].document);
+        if (!entry)
+            continue;
+        if (is_misfit(loader, &all->items[i]))
+            entry->is_invalid = entry->is_partial = true;
+        (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
+                       problem_of(loader, entry, &all->items[i]));
+    }
+}
+
+static bool compile_together(CatalogLoader *loader, DiagVec *warnings, Diag *diag) {
+    warnings->len = 0;
+    take_documents(loader);
+    return policy_set_load(loader->arena, &loader->documents, &loader->options,
+                           &loader->catalog->set, warnings, diag);
+}
+
+// Compiles a second time if the first shows that some source needs its last good version.
+static bool load_set(CatalogLoader *loader, DiagVec *warnings, Diag *diag) {
+    SourceProblemVec *problems = &loader->catalog->problems;
+    size_t problem_count = problems->len;
+    if (!compile_together(loader, warnings, diag))
+        return false;
+    SourceProblemVec errors = replace_misfits(loader);
+    if (errors.len > 0) {
+        problems->len = problem_count;
+        for (size_t i = 0; i < errors.len; i++)
+            (void)VEC_PUSH(loader->arena, problems, errors.items[i]);
+        if (!compile_together(loader, warnings, diag))
+            return false;
+    }
+    report_skipped(loader);
+    return true;
+}
+
+// ---- Indexes ----
+
+static Str id_of(Arena *arena, Str policy, Str binding) {
+    return str_format(arena, "%.*s/%.*s", STR_ARG(policy), STR_ARG(binding));
+}
+
+// Two parts of a document may have one name, as when the names of copies are cut short.
+static Str unique_id(const MapBuilder *taken, BoundPolicy bound) {
+    Arena *arena = taken->arena;
+    const PolicyBinding *binding = bound.binding;
+    Str id = id_of(arena, bound.policy->key,
+                   binding->type->is_binding ? policy_document_key(arena, binding->document.value)
+                                             : binding->key);
+    while (id.len > 0 && value_exists(map_find(taken, value_string(id))))
+        id = str_format(arena, "%.*s#%zu", STR_ARG(id), bound.policy->part);
+    return id;
+}
+
+static void index_bindings(Arena *arena, Catalog *catalog) {
     MapBuilder by_id[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
     for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
         const Policy *policy = policy_set_at(catalog->set, i);
+        MapBuilder *ids = &by_id[policy_kind_phase(policy->kind)];
         for (size_t j = 0; policy_acts_at_admission(policy) && j < policy->binding_count; j++) {
             BoundPolicy bound = {policy, &policy->bindings[j]};
-            map_put(&by_id[policy_kind_phase(policy->kind)],
-                    value_string(catalog_bound_id(arena, bound)),
-                    value_int((int64_t)catalog->bound.len));
+            Str id = unique_id(ids, bound);
+            map_put(ids, value_string(id), value_int((int64_t)catalog->bound.len));
             (void)VEC_PUSH(arena, &catalog->bound, bound);
+            (void)VEC_PUSH(arena, &catalog->bound_ids, id);
         }
-        exclusions_warn(arena, &catalog->config, policy, warnings);
     }
     for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
         catalog->bound_by_id[phase] = map_finish(&by_id[phase]);
+}
+
+static void index_definitions(const CatalogLoader *loader) {
+    Arena *arena = loader->arena;
+    MapBuilder defined[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
+    for (size_t i = 0; i < loader->documents.len; i++) {
+        Node document = loader->documents.items[i];
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        const CatalogSource *entry = source_of_document(loader, document);
+        if (!type || type->is_exception || !entry || entry->is_invalid)
+            continue;
+        Str key = policy_document_key(arena, document.value);
+        map_put(&defined[policy_kind_phase(type->kind)],
+                value_string(type->is_binding ? id_of(arena, STR(""), key)
+                                              : id_of(arena, key, STR(""))),
+                value_bool(!policy_document_type(type->dialect, type->kind, true)));
+    }
+    for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
+        loader->catalog->defined[phase] = map_finish(&defined[phase]);
 }
 
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
@@ -178,21 +344,22 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
                            str_copy(arena, config->namespace_name), value_copy(arena, config->data),
                            &out->config, diag))
         return false;
-    CatalogLoader loader = {.arena = arena,
-                            .input = input,
-                            .catalog = out,
-                            .by_document.arena = arena,
-                            .by_file.arena = arena};
-    read_sources(&loader);
+    CatalogLoader loader = {
+        .arena = arena, .input = input, .catalog = out, .options = out->config.options};
+    loader.options.skipping = POLICY_SKIP_ANY;
+    loader.options.is_for_cluster = loader.options.lacks_images = true;
+    for (size_t i = 0; i < input->sources.len; i++)
+        (void)VEC_PUSH(arena, &out->sources, read_source(&loader, &input->sources.items[i]));
     DiagVec warnings = {0};
-    if (!policy_set_load(arena, &loader.documents, &out->config.options, &out->set, &warnings,
-                         diag))
+    if (!load_set(&loader, &warnings, diag))
         return false;
-    index_bindings(arena, out, &warnings);
+    index_bindings(arena, out);
+    index_definitions(&loader);
+    exclusions_warn(arena, &out->config, out->set, &warnings);
     KubeObjectRef unknown = {.namespace_name = out->config.namespace_name};
     for (size_t i = 0; i < warnings.len; i++) {
         const CatalogSource *entry =
-            source_at(out, map_find(&loader.by_file, file_key(warnings.items[i].span)));
+            source_at(out, map_find(&loader.by_file, span_source_key(warnings.items[i].span)));
         add_problem(&loader, entry ? entry->source.ref : unknown, false, &warnings.items[i]);
     }
     return !arena->exhausted || diag_no_memory(diag);
@@ -201,10 +368,11 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
 // ---- Queries ----
 
 bool catalog_lacks_a_source(const Catalog *catalog) {
-    for (size_t i = 0; i < catalog->sources.len; i++)
-        if (catalog->sources.items[i].is_invalid &&
-            !value_exists(catalog->sources.items[i].source.content))
+    for (size_t i = 0; i < catalog->sources.len; i++) {
+        const CatalogSource *entry = &catalog->sources.items[i];
+        if (entry->is_partial || (entry->is_invalid && !value_exists(entry->source.content)))
             return true;
+    }
     return false;
 }
 
@@ -213,14 +381,9 @@ const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
     return entry && entry->is_invalid ? entry : NULL;
 }
 
-static const CatalogSource *find_source(Arena *arena, const Catalog *catalog, Str kind, Str name) {
-    return source_at(catalog,
-                     value_get(catalog->sources_by_document, document_title(arena, kind, name)));
-}
-
 const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document) {
-    return find_source(arena, catalog, value_text(document.value, "kind"),
-                       value_text(document.value, "metadata.name"));
+    return source_at(catalog, value_get(catalog->sources_by_document,
+                                        policy_document_title(arena, document.value)));
 }
 
 Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document) {
@@ -228,21 +391,24 @@ Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document) {
     return entry ? entry->key : STR("");
 }
 
-bool catalog_defines(Arena *arena, const Catalog *catalog, AdmissionPhase phase, bool is_binding,
-                     Str name) {
-    for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++) {
-        const PolicyDocumentType *type =
-            policy_document_type(*dialect, policy_kind_of_phase(phase), is_binding);
-        const CatalogSource *entry =
-            type ? find_source(arena, catalog, str_from(type->name), name) : NULL;
-        if (entry && !entry->is_invalid)
-            return true;
-    }
-    return false;
+CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
+                                     Str id) {
+    Str policy, binding;
+    str_cut(id, '/', &policy, &binding);
+    Value defined = catalog->defined[phase];
+    Value is_own_binding = value_get(defined, id_of(arena, policy, STR("")));
+    return (CatalogDefinition){
+        value_exists(is_own_binding),
+        value_is_true(is_own_binding) ||
+            value_exists(value_get(defined, id_of(arena, STR(""), binding)))};
 }
 
-Str catalog_bound_id(Arena *arena, BoundPolicy bound) {
-    return str_format(arena, "%.*s/%.*s", STR_ARG(bound.policy->key), STR_ARG(bound.binding->key));
+Str catalog_describe_id(Arena *arena, Str id) {
+    Str policy, binding;
+    str_cut(id, '/', &policy, &binding);
+    return binding.len > 0 ? str_format(arena, "policy '%.*s' with binding '%.*s'", STR_ARG(policy),
+                                        STR_ARG(binding))
+                           : str_format(arena, "policy '%.*s'", STR_ARG(policy));
 }
 
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {

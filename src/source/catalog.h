@@ -1,8 +1,12 @@
 // source/catalog.h: all the policies of an installation, compiled, and the source of each.
 //
 // A source with any error in it is invalid as a whole, and its last good version is used instead.
-// If two sources define the same policy or binding, the older source keeps it, and the younger one
-// loses only that document.
+// If there is no such version and the errors are all in other engines' documents, the rest of the
+// source is used, because the first release accepted such a source and ignored those documents.
+//
+// If two sources define the same document, the older source keeps it, and the younger one loses
+// only that document. A binding that fails without its policy is an error, but its source stays
+// valid, so that the two can be written in any order.
 //
 // Pure. A catalog is immutable, lives in its arena and shares nothing with an earlier catalog.
 #pragma once
@@ -14,19 +18,25 @@ typedef struct {
     PolicySource source; // its `content` is the last good version, or absent if there is none
     Str key;             // from source_key
     bool is_invalid, is_candidate;
+    bool is_partial; // it is invalid, and some document of `content` is not in force
+    bool has_unsupported;
     NodeVec documents;
 } CatalogSource;
 
 typedef struct {
     UsherConfig config;
     const PolicySet *set;
-    BoundPolicyVec bound; // in the order of the set
+    BoundPolicyVec bound; // those that act at admission, in the order of the set
+    StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
 
     // Private.
     VEC(CatalogSource) sources;
     Value sources_by_key, sources_by_document; // maps to an index in `sources`
     Value bound_by_id[ADMISSION_PHASE_COUNT];  // maps to an index in `bound`
+    // Has "POLICY/" and "/BINDING" for the documents of valid sources. A policy's value says
+    // whether it is its own binding.
+    Value defined[ADMISSION_PHASE_COUNT];
 } Catalog;
 
 typedef struct {
@@ -42,20 +52,24 @@ MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out
 // The source with this key, if there is one and it is invalid. Otherwise NULL.
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key);
 
-// Whether a source is invalid and has no last good version, so that its policies are unknown.
+// Whether a source is invalid and has no last good version, so that some policies are unknown.
 bool catalog_lacks_a_source(const Catalog *catalog);
 
-// The source that has a policy or binding with the same kind and name as `document`, or NULL; and
+// The source that has a document with the same kind, namespace and name as `document`, or NULL; and
 // the key of that source, or "".
 const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document);
 Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document);
 
-// Whether a valid source defines a policy, or a binding, with this name in this phase.
-bool catalog_defines(Arena *arena, const Catalog *catalog, AdmissionPhase phase, bool is_binding,
-                     Str name);
+// Whether valid sources define the two documents that a bound policy's id names.
+typedef struct {
+    bool has_policy, has_binding;
+} CatalogDefinition;
 
-// "POLICY/BINDING", which identifies a bound policy among those of its phase.
-Str catalog_bound_id(Arena *arena, BoundPolicy bound);
+CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
+                                     Str id);
+
+// "policy 'P' with binding 'B'", or "policy 'P'" if the id names no binding.
+Str catalog_describe_id(Arena *arena, Str id);
 
 // NULL if no bound policy with this id is loaded.
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id);

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "k8s/name_list.h"
+#include "policy/dialect/dialect.h"
 #include "source/webhook_rules.h"
 
 typedef enum {
@@ -81,12 +82,19 @@ Value exclusions_match_condition(Arena *arena, const UsherConfig *config) {
                   FIELD("expression", value_string(expression)));
 }
 
+const EngineExclusions *exclusions_of_engine(const UsherConfig *config, const Policy *policy) {
+    return config->ignores_engine_exclusions ? NULL : policy->type->dialect->exclusions;
+}
+
 // ---- Warnings ----
+
+#define ENGINE_FIX "to enforce it anyway, set ignoreEngineExclusions to true in usher's config"
 
 typedef struct {
     Arena *arena;
     const UsherConfig *config;
     Str policy;
+    const EngineExclusions *engine; // may be NULL
     DiagVec *out;
 } ExclusionWarner;
 
@@ -107,16 +115,23 @@ static void warn_of_rule(const ExclusionWarner *warner, Node rule) {
     }
 }
 
-static void warn_of_namespace(const ExclusionWarner *warner, Node selector, Str name) {
-    if (!str_vec_has(&warner->config->options.excluded_namespaces, name))
-        return;
-    bool is_own = str_eq(name, warner->config->namespace_name);
+static void warn_of_namespace(const ExclusionWarner *warner, Span span, Str name) {
     Diag warning = {0};
-    diag_set(&warning, selector.key_span, "the policy '%.*s' is not enforced in %.*s: %s",
-             STR_ARG(warner->policy), STR_ARG(name),
-             is_own ? "usher always leaves out its own namespace" : "that namespace is excluded");
-    if (!is_own)
+    Str why;
+    if (str_eq(name, warner->config->namespace_name)) {
+        why = STR("usher always leaves out its own namespace");
+    } else if (str_vec_has(&warner->config->options.excluded_namespaces, name)) {
+        why = STR("that namespace is excluded");
         diag_set_fix(&warning, "take it out of excludeNamespaces in usher's config");
+    } else if (warner->engine && engine_exclusions_has_namespace(warner->engine, name)) {
+        why = str_format(warner->arena, "%s leaves that namespace out by default",
+                         warner->engine->engine);
+        diag_set_fix(&warning, ENGINE_FIX);
+    } else {
+        return;
+    }
+    diag_set(&warning, span, "the policy '%.*s' is not enforced in %.*s: %.*s",
+             STR_ARG(warner->policy), STR_ARG(name), STR_ARG(why));
     (void)VEC_PUSH(warner->arena, warner->out, warning);
 }
 
@@ -130,7 +145,7 @@ static void warn_of_match(const ExclusionWarner *warner, Node match) {
         if (!str_is(term.key, NAMESPACE_NAME_LABEL) || term.op == SELECTOR_NOT_IN)
             continue;
         for (size_t j = 0; j < term.value_count; j++)
-            warn_of_namespace(warner, selector, value_str(term.values[j]));
+            warn_of_namespace(warner, selector.key_span, value_str(term.values[j]));
     }
 }
 
@@ -151,36 +166,85 @@ static bool can_keep_nodes_out(const ExclusionWarner *warner, BoundPolicy bound)
     if (!bound_fails_closed(bound) || warner->config->warn_only)
         return false;
     Value rules = webhook_rules_for(warner->arena, warner->config, bound);
+    Value kinds = webhook_rules_kinds(warner->arena, bound);
+    bool takes_nodes = !value_exists(kinds) || name_list_has(kinds, STR("Node"));
+    bool takes_requests =
+        !value_exists(kinds) || name_list_has(kinds, STR("CertificateSigningRequest"));
     for (size_t i = 0; i < value_item_count(rules); i++)
-        if (matches_create(rules.items[i], "", "nodes") ||
-            matches_create(rules.items[i], "certificates.k8s.io", "certificatesigningrequests"))
+        if ((takes_nodes && matches_create(rules.items[i], "", "nodes")) ||
+            (takes_requests &&
+             matches_create(rules.items[i], "certificates.k8s.io", "certificatesigningrequests")))
             return true;
     return false;
 }
 
 // Nodes are cluster-scoped, so no excluded namespace protects them. If usher is down and no node
 // can join, usher's own pods may have nowhere to start.
-static void warn_of_nodes(const ExclusionWarner *warner, const Policy *policy) {
+// Returns whether it has warned.
+static bool warn_of_nodes(const ExclusionWarner *warner, const Policy *policy) {
     for (size_t i = 0; i < policy->binding_count; i++) {
-        if (!can_keep_nodes_out(warner, (BoundPolicy){policy, &policy->bindings[i]}))
+        const PolicyBinding *binding = &policy->bindings[i];
+        if (!can_keep_nodes_out(warner, (BoundPolicy){policy, binding}))
             continue;
-        Diag warning = {.fix =
-                            "give its rules `scope: Namespaced`, or name other resources, or use "
-                            "`failurePolicy: Ignore`"};
-        diag_set(&warning, node_path(policy->document, "spec.matchConstraints").key_span,
+        Span span = node_path(policy->document, "spec.matchConstraints").key_span;
+        bool has_rules = value_exists(value_path(policy->document.value, "spec.matchConstraints"));
+        Diag warning = {0};
+        diag_set_fix(&warning, "%s",
+                     has_rules ? "give its rules `scope: Namespaced`, or name other resources, or "
+                                 "use `failurePolicy: Ignore`"
+                               : "list the kinds that it is for");
+        diag_set(&warning, has_rules ? span : node_path(binding->document, "metadata.name").span,
                  "the policy '%.*s' fails closed on Nodes or their certificate requests, so while "
                  "usher is down it can keep new nodes from joining",
                  STR_ARG(policy->name));
         (void)VEC_PUSH(warner->arena, warner->out, warning);
-        return;
+        return true;
     }
+    return false;
 }
 
-void exclusions_warn(Arena *arena, const UsherConfig *config, const Policy *policy, DiagVec *out) {
-    ExclusionWarner warner = {.arena = arena, .config = config, .policy = policy->name, .out = out};
-    if (policy->binding_count > 0)
-        warn_of_match(&warner, node_path(policy->document, "spec.matchConstraints"));
+static void warn_if_left_out_by_engine(const ExclusionWarner *warner, BoundPolicy bound) {
+    UsherConfig without = *warner->config;
+    without.ignores_engine_exclusions = true;
+    if (value_item_count(webhook_rules_for(warner->arena, warner->config, bound)) > 0 ||
+        value_item_count(webhook_rules_for(warner->arena, &without, bound)) == 0)
+        return;
+    Str name = bound.binding->name;
+    Diag warning = {.fix = ENGINE_FIX};
+    diag_set(&warning, node_path(bound.binding->document, "metadata.name").span,
+             "the policy '%.*s'%s%.*s%s is not enforced: it matches only requests that %s leaves "
+             "out by default",
+             STR_ARG(warner->policy), name.len ? " (" : "", STR_ARG(name), name.len ? ")" : "",
+             warner->engine->engine);
+    (void)VEC_PUSH(warner->arena, warner->out, warning);
+}
+
+// These are about the text of the documents, which all the parts of a policy share.
+static void warn_of_documents(const ExclusionWarner *warner, const Policy *policy) {
+    warn_of_match(warner, node_path(policy->document, "spec.matchConstraints"));
     for (size_t i = 0; i < policy->binding_count; i++)
-        warn_of_match(&warner, node_path(policy->bindings[i].document, "spec.matchResources"));
-    warn_of_nodes(&warner, policy);
+        warn_of_match(warner, node_path(policy->bindings[i].document, "spec.matchResources"));
+    if (policy->namespace_name.len > 0)
+        warn_of_namespace(warner, node_path(policy->document, "metadata.name").span,
+                          policy->namespace_name);
+}
+
+void exclusions_warn(Arena *arena, const UsherConfig *config, const PolicySet *set, DiagVec *out) {
+    bool has_warned_of_nodes = false;
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        has_warned_of_nodes &= policy->part > 0;
+        if (policy->binding_count == 0 || policy->is_copy || !policy_acts_at_admission(policy))
+            continue;
+        ExclusionWarner warner = {.arena = arena,
+                                  .config = config,
+                                  .policy = policy->name,
+                                  .engine = exclusions_of_engine(config, policy),
+                                  .out = out};
+        if (policy->part == 0)
+            warn_of_documents(&warner, policy);
+        for (size_t j = 0; warner.engine && j < policy->binding_count; j++)
+            warn_if_left_out_by_engine(&warner, (BoundPolicy){policy, &policy->bindings[j]});
+        has_warned_of_nodes = has_warned_of_nodes || warn_of_nodes(&warner, policy);
+    }
 }

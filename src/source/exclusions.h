@@ -2,6 +2,7 @@
 // whatever a policy says. Pure.
 #pragma once
 
+#include "policy/dialect/engine_exclusions.h"
 #include "policy/policy.h"
 #include "source/usher_config.h"
 
@@ -16,6 +17,9 @@ bool exclusions_overlap_rule(const UsherConfig *config, Value rule);
 // The matchCondition that keeps a webhook with such a rule from being called for those resources.
 Value exclusions_match_condition(Arena *arena, const UsherConfig *config);
 
-// Appends a warning for each place where the policy or one of its bindings names something that is
-// excluded. Also warns if the policy could keep new nodes from joining the cluster.
-void exclusions_warn(Arena *arena, const UsherConfig *config, const Policy *policy, DiagVec *out);
+// What the installation also leaves out for this policy, because its own engine would. May be NULL.
+const EngineExclusions *exclusions_of_engine(const UsherConfig *config, const Policy *policy);
+
+// Appends a warning for each place where a policy or a binding names something that is excluded.
+// Also warns of each policy that could keep new nodes from joining the cluster.
+void exclusions_warn(Arena *arena, const UsherConfig *config, const PolicySet *set, DiagVec *out);

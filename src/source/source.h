@@ -11,8 +11,8 @@
 
 typedef struct PolicySource PolicySource;
 
-// Appends the source's policies and bindings, not yet compiled, to *out. A failure makes the whole
-// source invalid. A reader is pure, and its results may point into the source.
+// Appends the source's policies, bindings and exceptions, not yet compiled, to *out. A failure
+// makes the whole source invalid. A reader is pure, and its results may point into the source.
 typedef bool PolicySourceReader(Arena *arena, const UsherConfig *config, const PolicySource *source,
                                 NodeVec *out, DiagVec *warnings, Diag *diag);
 
@@ -31,9 +31,16 @@ typedef struct {
     KubeObjectRef source;
     bool is_error;
     Diag diag;
+    // The error may end when another source is written, so it is no reason to refuse this one.
+    bool awaits_other_source;
 } SourceProblem;
 
 typedef VEC(SourceProblem) SourceProblemVec;
+
+// Stands for the file that a span points at, as the key of a map.
+static inline Value span_source_key(Span span) {
+    return value_int((int64_t)(intptr_t)span.source);
+}
 
 // Tells a source from all others, and stays the same if the object is deleted and created again.
 // The registration state stores these keys. All ConfigMaps are in usher's own namespace, so the key

@@ -10,6 +10,8 @@ typedef struct {
     Str name, namespace_name; // of the installation
     PolicyOptions options;    // its excluded namespaces are sorted, and include usher's own
     bool warn_only, warn_mutations, includes_leases;
+    bool ignores_engine_exclusions; // see policy/dialect/engine_exclusions.h
+    bool skips_unsupported;         // such a policy is a warning, and does not break its source
     Str unknown_key; // the first unknown key, if any; no error, since a later release may know it
 } UsherConfig;
 

@@ -58,7 +58,7 @@ static Value widest_patterns(Arena *arena, Value patterns) {
         for (size_t j = 0; j < COUNT_OF(wider); j++)
             is_covered |=
                 !str_eq(wider[j], pattern) && value_exists(map_find(&all, value_string(wider[j])));
-        if (!is_covered)
+        if (!is_covered && resource.len > 0)
             list_add(&kept, all.members[i].key);
     }
     return list_finish(&kept);
@@ -106,31 +106,75 @@ static MatchRule narrow(Arena *arena, MatchRule rule, const MatchRule *binding) 
     return rule;
 }
 
+// ---- What the policy's engine leaves out ----
+
+static void add_unless_excluded(const EngineExclusions *engine, Str resource, Str subresource,
+                                ListBuilder *out) {
+    if (!engine_exclusions_has_resource(engine, resource, subresource))
+        list_add(out, value_string(pattern_of(out->arena, resource, subresource)));
+}
+
+// A wildcard that covers an excluded resource stays, since a rule cannot say "all but". Where the
+// engine sees only certain subresources, those take the place of a wildcard.
+static MatchRule without_excluded(Arena *arena, const EngineExclusions *engine, MatchRule rule) {
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(rule.resources); i++) {
+        Str resource, subresource;
+        str_cut(value_str(rule.resources.items[i]), '/', &resource, &subresource);
+        if (!engine->only_subresources || !str_is(subresource, "*")) {
+            add_unless_excluded(engine, resource, subresource, &kept);
+            continue;
+        }
+        add_unless_excluded(engine, resource, STR(""), &kept);
+        for (Str rest = str_from(engine->only_subresources), word, parent, child;
+             str_next_part(&rest, ' ', &word);)
+            if (str_cut(word, '/', &parent, &child) && intersect(resource, parent, &parent))
+                add_unless_excluded(engine, parent, child, &kept);
+    }
+    rule.resources = list_finish(&kept);
+    rule.operations &= ~engine->operations;
+    return rule;
+}
+
 // ---- Writing ----
 
-static void add_rule(ValueSet *out, const UsherConfig *config, AdmissionPhase phase,
+// Other engines accept lists that the API server refuses in a webhook: "*" beside other names, and
+// an empty name where that is not the core group.
+static Value acceptable_names(Arena *arena, Value names, bool may_be_empty) {
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(names); i++)
+        if (may_be_empty || value_str(names.items[i]).len > 0)
+            list_add(&kept, names.items[i]);
+    return is_any(names) ? LIST_OF(arena, value_cstr("*")) : sorted(arena, list_finish(&kept));
+}
+
+static void add_rule(ValueSet *out, const UsherConfig *config, const Policy *policy,
                      MatchRule rule) {
     static const char *const scopes[] = {[MATCH_SCOPE_ANY] = "*",
                                          [MATCH_SCOPE_NAMESPACED] = "Namespaced",
                                          [MATCH_SCOPE_CLUSTER] = "Cluster"};
     Arena *arena = out->by_text.arena;
+    const EngineExclusions *engine = exclusions_of_engine(config, policy);
+    rule = engine ? without_excluded(arena, engine, rule) : rule;
     ListBuilder operations = {.arena = arena}, groups = {.arena = arena};
     for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
          operation++)
         if ((rule.operations & (1u << operation)) &&
-            !(phase == ADMISSION_MUTATING && operation == OPERATION_DELETE))
+            !(policy->kind == POLICY_MUTATING && operation == OPERATION_DELETE))
             list_add(&operations, value_string(operation_name(operation)));
     for (size_t i = 0; i < value_item_count(rule.groups); i++)
         if (!exclusions_has_group(config, value_str(rule.groups.items[i])))
             list_add(&groups, rule.groups.items[i]);
-    if (operations.len == 0 || groups.len == 0 || value_item_count(rule.resources) == 0)
+    Value versions = acceptable_names(arena, rule.versions, false);
+    Value resources = sorted(arena, widest_patterns(arena, rule.resources));
+    if (operations.len == 0 || groups.len == 0 || value_item_count(versions) == 0 ||
+        value_item_count(resources) == 0)
         return;
-    value_set_add(out,
-                  MAP_OF(arena, FIELD("apiGroups", sorted(arena, list_finish(&groups))),
-                         FIELD("apiVersions", sorted(arena, rule.versions)),
-                         FIELD("resources", sorted(arena, widest_patterns(arena, rule.resources))),
-                         FIELD("operations", list_finish(&operations)),
-                         FIELD("scope", value_cstr(scopes[rule.scope]))));
+    value_set_add(
+        out, MAP_OF(arena, FIELD("apiGroups", acceptable_names(arena, list_finish(&groups), true)),
+                    FIELD("apiVersions", versions), FIELD("resources", resources),
+                    FIELD("operations", list_finish(&operations)),
+                    FIELD("scope", value_cstr(scopes[rule.scope]))));
 }
 
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound) {
@@ -139,9 +183,15 @@ Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bou
     ValueSet rules = {{.arena = arena}};
     for (size_t i = 0; i < own.len; i++)
         for (size_t j = 0; j < (is_narrowed ? binding.len : 1); j++)
-            add_rule(&rules, config, policy_kind_phase(bound.policy->kind),
+            add_rule(&rules, config, bound.policy,
                      is_narrowed ? narrow(arena, own.items[i], &binding.items[j]) : own.items[i]);
     return value_set_list(&rules);
+}
+
+Value webhook_rules_kinds(Arena *arena, BoundPolicy bound) {
+    Value kinds = bound.binding->match.kinds;
+    return value_unless_empty(
+        sorted(arena, value_item_count(kinds) > 0 ? kinds : bound.policy->match.kinds));
 }
 
 // ---- Versions ----
@@ -164,6 +214,8 @@ Str webhook_rules_versions(Arena *arena, const Policy *policy) {
         value_set_add(&all, value_string(versions_of_rule(arena, &policy->match.rules.items[i])));
     // If the rules differ in their versions, the version that a request gets depends on all the
     // rules. Such a policy gets a text of its own, and so shares no webhook.
-    return all.by_text.len == 1 ? value_str(all.by_text.members[0].value)
-                                : str_concat(arena, STR("those of "), policy->name);
+    if (all.by_text.len == 1)
+        return value_str(all.by_text.members[0].value);
+    Str own = str_concat(arena, STR("those of "), policy->key);
+    return policy->part > 0 ? str_format(arena, "%.*s %zu", STR_ARG(own), policy->part) : own;
 }

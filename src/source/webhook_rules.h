@@ -12,9 +12,12 @@ static inline bool bound_fails_closed(BoundPolicy bound) {
 }
 
 // A list of RuleWithOperations, with the defaults written out. It has the policy's rules, narrowed
-// by the binding's, without the API groups of source/exclusions.h. A webhook cannot express
+// by the binding's, without what source/exclusions.h leaves out. A webhook cannot express
 // resourceNames or excludeResourceRules, so usher matches those itself when it is called.
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound);
+
+// The kinds to which those rules are narrowed, sorted, or absent for any: see MatchCriteria.kinds.
+Value webhook_rules_kinds(Arena *arena, BoundPolicy bound);
 
 // A text that says in which API versions the policy wants its objects. The API server converts an
 // object to the version of the first rule that matches it. Policies with equal texts can therefore

@@ -97,7 +97,7 @@ const WebhookLimits *webhook_server_limits(const WebhookServer *server) {
 }
 
 void webhook_server_set_handler(WebhookServer *server, WebhookHandler *handler) {
-    atomic_store(&server->policy_count, policy_set_count(handler->policies.set));
+    atomic_store(&server->policy_count, policy_set_document_count(handler->policies.set));
     for (size_t i = 1; i < server->thread_count; i++)
         worker_send_handler(server->threads[i], handler);
 }

@@ -51,6 +51,8 @@ config:
     warnMutations: "${warnMutations}"
     excludeNamespaces: ${excludeNamespaces}
     includeLeases: "true"  # if includeLeases
+    ignoreEngineExclusions: "true"  # if ignoreEngineExclusions
+    skipUnsupported: "true"  # if skipUnsupported
     namespaceSelector: ${namespaceSelector}  # if namespaceSelector
     objectSelector: ${objectSelector}  # if objectSelector
     kubernetesVersion: ${kubernetesVersion}  # if kubernetesVersion

@@ -12,7 +12,8 @@
   {{- end }}
 {{- end }}
 {{- range $found }}
-  {{- if not (regexMatch "^(Validating|Mutating)AdmissionPolicy(Binding)?$" (toString .kind)) }}
+  {{- $isNative := regexMatch "^(Validating|Mutating)AdmissionPolicy(Binding)?$" (toString .kind) }}
+  {{- if not (or $isNative (include "usher.isOfOtherEngine" .)) }}
     {{- fail (printf "%s holds a %v, which is no policy or binding; apply params yourself" $.what .kind) }}
   {{- end }}
 {{- end }}
@@ -114,7 +115,7 @@
 {{- end }}
 {{- $seen := dict }}
 {{- range $all }}
-  {{- $title := printf "%s '%v'" .kind (dig "metadata" "name" "" .) }}
+  {{- $title := include "usher.title" . }}
   {{- if hasKey $seen $title }}
     {{- fail (printf "the packs and policies have the %s twice" $title) }}
   {{- end }}

@@ -3,15 +3,19 @@ with the rules of the ClusterRole under "". They come from three places:
 
 - for the packs, generated/pack-rules.yaml, which `usher` itself has worked out;
 - the value rbac.policyRules, which `usher install --print-rbac -o values` prints;
-- for the value `policies`, whatever _frozen_rules.tpl finds in their text. */}}
+- for the value `policies`, whatever _frozen_rules.tpl finds in their text, and Namespaces if a
+  policy of another engine may read them. */}}
 {{- define "usher.policyRules" -}}
 {{- $rules := concat (include "usher.frozenRules" . | fromJsonArray) (dig "rbac" "policyRules" list .Values.AsMap) }}
 {{- $packRules := .Files.Get "generated/pack-rules.yaml" | fromYaml }}
-{{- range include "usher.packs" . | fromJsonArray }}
+{{- $packs := include "usher.packs" . | fromJsonArray }}
+{{- range $packs }}
   {{- $rules = concat $rules (get $packRules .name) }}
-  {{- if include "usher.selector" $.Values.namespaceSelector | include "usher.readsLabels" }}
-    {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get" "list" "watch")) }}
-  {{- end }}
+{{- end }}
+{{- $others := include "usher.otherEnginesText" . }}
+{{- $selectsLabels := include "usher.selector" .Values.namespaceSelector | include "usher.readsLabels" }}
+{{- if or (and $selectsLabels (or $packs $others)) (regexMatch "namespace(Selector|Object)" $others) }}
+  {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get" "list" "watch")) }}
 {{- end }}
 
 {{- /* Merge them into one rule for each resource, in the order in which `usher install` has them. */}}

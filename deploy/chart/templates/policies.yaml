@@ -1,3 +1,4 @@
+{{- include "usher.checkSupported" . }}
 {{- range include "usher.packs" . | fromJsonArray }}
 {{- include "usher.checkSettings" . }}
 ---

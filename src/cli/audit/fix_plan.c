@@ -77,7 +77,8 @@ static bool file_makes_changes(const AuditFixPlan *plan, const PolicySet *set, c
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         if (policy->kind == POLICY_MUTATING && policy->document.span.source == file &&
-            str_vec_has(&plan->policies, policy->name))
+            (str_vec_has(&plan->policies, policy->name) ||
+             str_vec_has(&plan->policies, policy->key)))
             return true;
     }
     return false;
@@ -88,7 +89,8 @@ static void write_notices(Buf *out, const AuditFixPlan *plan, const PolicySet *s
         Node document = policy_set_at(set, i)->document;
         Str notice =
             str_trim(value_str(object_annotation(document.value, "usher.internal/notice")));
-        if (notice.len == 0 || !file_makes_changes(plan, set, document.span.source))
+        if (notice.len == 0 || policy_set_at(set, i)->part > 0 ||
+            !file_makes_changes(plan, set, document.span.source))
             continue;
         buf_add_cstr(out, "Notice:");
         for (Str line; str_next_part(&notice, '\n', &line);) {

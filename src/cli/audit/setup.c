@@ -15,6 +15,8 @@
 const Flag audit_object_flags[] = {
     {"namespace", 'n', "NAME", "Only the objects in this namespace (default: the whole cluster)"},
     {"include-leases", 0, NULL, "With --policy or --pack: do not exclude Leases"},
+    {"ignore-engine-exclusions", 0, NULL, "With --policy: also mutate what Kyverno leaves out by "
+                                          "default"},
     {"chunk-size", 0, "N", "How many objects to list at a time (default: 250)"},
     {NULL},
 };
@@ -79,6 +81,7 @@ static bool assume_installation(const Args *args, Report *report, UsherConfig *o
     if (!usher_config_read(arena, id.name, id.namespace_name, NO_VALUE, out, diag))
         return false;
     out->includes_leases = args_has(args, "include-leases");
+    out->ignores_engine_exclusions = args_has(args, "ignore-engine-exclusions");
     const StrVec *names = &out->options.excluded_namespaces;
     for (size_t i = 0; i < names->len; i++) {
         if (!str_eq(names->items[i], args_text(args, "namespace", ""))) {
@@ -183,6 +186,16 @@ static void report_plan(Report *report, const ScanPlan *plan) {
         report_add_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
 }
 
+static bool check_no_installation_flags(const Args *args, Diag *diag) {
+    static const char *const flags[] = {"include-leases", "ignore-engine-exclusions"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (args_has(args, flags[i]))
+            return diag_fail(diag, NO_SPAN,
+                             "--%s needs --policy or --pack: an installation has its own setting",
+                             flags[i]);
+    return true;
+}
+
 bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) {
     Arena *arena = args->arena;
     *out = (AuditSetup){.scan.cluster = &out->cluster};
@@ -191,11 +204,10 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
     KubeSession *session;
     if (!read_flags(args, &out->scan, diag) || !policy_flags_read(args, &files, diag))
         return false;
+    files.options.is_for_cluster = true;
     bool has_own_policies = files.policy_paths.len > 0 || files.packs.len > 0;
-    if (!has_own_policies && args_has(args, "include-leases"))
-        return diag_fail(
-            diag, NO_SPAN,
-            "--include-leases needs --policy or --pack: an installation has its own setting");
+    if (!has_own_policies && !check_no_installation_flags(args, diag))
+        return false;
     UsherConfig assumed;
     if ((has_own_policies &&
          !assume_installation(args, report, &assumed, &files.options.excluded_namespaces, diag)) ||

@@ -30,6 +30,8 @@ const Flag install_policy_flags[] = {
                                      "can stop the cluster"},
     {"include-leases", 0, NULL, "Enforce on Leases too, where a slow answer can cost a controller "
                                 "its leadership"},
+    {"ignore-engine-exclusions", 0, NULL, "Show the policies of Kyverno and Gatekeeper the requests "
+                                          "that those engines leave out by default"},
     {"mode", 0, "enforce|warn", "warn denies and patches nothing, but says what would be done "
                                 "(default: enforce)"},
     {"warn-mutations", 0, NULL, "Tell the kubectl user what was changed"},
@@ -90,7 +92,9 @@ static bool read_policies(const Args *args, Installation *out, Diag *diag) {
         !read_excluded(args, &out->policies.options.excluded_namespaces, diag) ||
         !args_choice(args, "mode", modes, &mode, diag))
         return false;
+    out->policies.options.is_for_cluster = true;
     out->includes_leases = args_has(args, "include-leases");
+    out->ignores_engine_exclusions = args_has(args, "ignore-engine-exclusions");
     out->warn_only = mode == 1;
     out->warn_mutations = args_has(args, "warn-mutations");
     return true;

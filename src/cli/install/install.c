@@ -38,7 +38,7 @@ static bool make_manifests(Arena *arena, const Installation *installation, Loade
         !preflight_check(arena, installation, *out, present, warnings, diag))
         return false;
     command_warn_all(warnings);
-    if (loaded->documents.len == 0)
+    if (loaded->documents.len == policy_set_skipped(loaded->set)->len)
         command_warn(&(Diag){
             .message = "no policy is chosen, so nothing is enforced until a ConfigMap brings one",
             .fix = "add --pack NAME or --policy PATH"});
@@ -134,6 +134,7 @@ static bool manifests_for(const InstallTarget *target, const Installation *insta
     KubeTarget config_maps = kube_target("v1", "configmaps", target->id.namespace_name, STR(""));
     Value present, manifests;
     return kube_session_list(target->session, arena, config_maps, STR(""), &present, diag) &&
+           preflight_warn_of_labels(target, installation, loaded->set, &loaded->warnings, diag) &&
            make_manifests(arena, installation, loaded, &target->kinds, present, &manifests, diag) &&
            preflight_order(arena, target->id, manifests, present, out, diag);
 }

@@ -221,6 +221,7 @@ static ExitStatus run(const Args *args) {
         options.report(&diag);
         return EXIT_ERROR;
     }
+    options.policies.options.is_for_cluster = true;
     options.server.needs_client_cert = options.tls.client_ca_path.len > 0;
     return serve_run(&options) ? EXIT_OK : EXIT_ERROR;
 }

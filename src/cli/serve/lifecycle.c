@@ -45,7 +45,7 @@ static void report_load_failure(const ServeProcess *process, WebhookReloadKind k
 }
 
 static void log_policies(const ServeProcess *process, const LoadedPolicies *policies) {
-    size_t count = policy_set_count(policies->set);
+    size_t count = policy_set_document_count(policies->set);
     for (size_t i = 0; i < policies->warnings.len; i++)
         log_diag(LOG_WARN, "a policy may not do what is meant", &policies->warnings.items[i]);
     for (size_t i = 0; i < policies->notices.len && !process->has_started; i++)

@@ -34,7 +34,7 @@ static bool check_no_conflicts(const Args *args, Diag *diag) {
         {"policy,pack,set", "put policies in ConfigMaps with the label usher.internal/policy"},
         {"with", "apply those objects to the cluster"},
         {"namespace-selector,object-selector,exclude-namespace,kubernetes-version,mode,"
-         "warn-mutations",
+         "warn-mutations,skip-unsupported",
          "set it in the ConfigMap NAME-config"},
         {"tls-cert,tls-key,cert-dir,dns-name", "for a certificate of your own, use --cert-secret"},
     };

@@ -48,7 +48,7 @@ bool standalone_check_needs(const LoadedPolicies *policies, const PolicyFiles *f
 static bool uses_apply_configuration(const Policy *policy) {
     for (size_t i = 0; i < policy->mutations.len; i++)
         if (!policy->mutations.items[i].is_json_patch)
-            return policy->binding_count > 0;
+            return policy->binding_count > 0 && policy_acts_at_admission(policy);
     return false;
 }
 

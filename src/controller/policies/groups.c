@@ -2,6 +2,7 @@
 
 #include "controller/registration/group_name.h"
 #include "data/build.h"
+#include "policy/dialect/engine_exclusions.h"
 
 #include <stdlib.h>
 
@@ -84,15 +85,28 @@ static int compare_bound(const void *left, const void *right) {
     return (a > b) - (a < b); // a set keeps all its bindings in one array, in its own order
 }
 
-// Only the rules are matched here, because the API server has checked the webhook's selectors.
+// The terms that need no Namespace to be read.
+static Value name_selector(Arena *arena, Value terms) {
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(terms); i++)
+        if (str_is(value_text(terms.items[i], "key"), NAMESPACE_NAME_LABEL))
+            list_add(&kept, terms.items[i]);
+    return MAP_OF(arena, FIELD("matchExpressions", list_finish(&kept)));
+}
+
+// The API server has checked the webhook's selectors. Those of a merged webhook are wider than the
+// member's, so the namespace's name is tested again, to keep one tenant's error from the others.
 static void add_unloaded(Arena *arena, AdmissionPhase phase, ServedGroup *served,
                          const WebhookRequirement *member) {
     UnloadedBinding binding = {member, policy_kind_of_phase(phase),
                                requirement_invalid_source(&served->catalog->catalog, member)};
-    if (!binding.source ||
-        !match_read_webhook(arena, MAP_OF(arena, FIELD("rules", member->rules)), &binding.match))
+    Value webhook =
+        MAP_OF(arena, FIELD("rules", member->rules),
+               FIELD("namespaceSelector", name_selector(arena, member->namespace_terms)));
+    if (!binding.source || !match_read_webhook(arena, webhook, &binding.match))
         return;
     binding.match.exact = member->is_exact;
+    binding.match.kinds = member->kinds;
     (void)VEC_PUSH(arena, &served->unloaded, binding);
 }
 
@@ -339,12 +353,11 @@ static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, 
                            .cause = POLICY_ERROR_CONFIGURATION,
                            .actions = denies ? ACTION_DENY : 0};
     str_cut(unloaded->requirement->id, '/', &result.policy, &result.binding);
-    result.message =
-        str_format(arena,
-                   "policy '%.*s' with binding '%.*s' cannot be evaluated: the %.*s "
-                   "%.*s/%.*s is broken, and usher's log says where",
-                   STR_ARG(result.policy), STR_ARG(result.binding), STR_ARG(source->kind),
-                   STR_ARG(source->namespace_name), STR_ARG(source->name));
+    Str subject = catalog_describe_id(arena, unloaded->requirement->id);
+    result.message = str_format(
+        arena, "%.*s cannot be evaluated: the %.*s %.*s/%.*s is broken, and usher's log says where",
+        STR_ARG(subject), STR_ARG(source->kind), STR_ARG(source->namespace_name),
+        STR_ARG(source->name));
     (void)VEC_PUSH(arena, &verdict->results, result);
     if (denies && warn_only) {
         (void)VEC_PUSH(
@@ -365,7 +378,8 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
     const AdmissionRequest *request = review->request;
     AdmitOptions options = {.phase = review->phase,
                             .warn_only = config->warn_only,
-                            .warn_mutations = config->warn_mutations};
+                            .warn_mutations = config->warn_mutations,
+                            .applies_engine_exclusions = !config->ignores_engine_exclusions};
     if (!admit(review->arena, group->set, request, review->view, &options, out, diag))
         return false;
     if (group->unloaded.len == 0 || out->excluded ||
@@ -376,9 +390,13 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
                        .request = request,
                        .object = request->object};
     for (size_t i = 0; i < group->unloaded.len; i++) {
-        MatchOutcome outcome = match_request(&matcher, &group->unloaded.items[i].match).outcome;
+        const UnloadedBinding *unloaded = &group->unloaded.items[i];
+        const EngineExclusions *engine = engine_exclusions_named(unloaded->requirement->engine);
+        if (engine && engine_exclusions_has_request(engine, request))
+            continue;
+        MatchOutcome outcome = match_request(&matcher, &unloaded->match).outcome;
         if (outcome == MATCH_YES || outcome == MATCH_FAILED)
-            apply_failure_policy(review->arena, &group->unloaded.items[i], config->warn_only, out);
+            apply_failure_policy(review->arena, unloaded, config->warn_only, out);
     }
     return true;
 }

@@ -61,7 +61,8 @@ static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec probl
     self->invalid_count = invalid.len;
     if (!is_first || invalid.len > 0)
         webhook_server_count_reload(self->context->server, RELOAD_POLICIES, invalid.len == 0);
-    LOG(LOG_INFO, "loaded the policies", log_int("count", (int64_t)policy_set_count(catalog->set)),
+    LOG(LOG_INFO, "loaded the policies",
+        log_int("count", (int64_t)policy_set_document_count(catalog->set)),
         log_cstr("mode", catalog->config.warn_only ? "warn" : "enforce"),
         log_str("sources", digest));
 }

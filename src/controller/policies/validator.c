@@ -42,18 +42,59 @@ static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdi
                                        FIELD("causes", LIST_OF(arena, cause)))};
 }
 
-// The needs of the bound policies whose policy or binding is in the source with this key.
+static bool has_document_in(Arena *arena, const Catalog *catalog, BoundPolicy bound, Str key) {
+    const PolicyBinding *binding = bound.binding;
+    for (size_t i = 0; i < binding->exceptions.len; i++)
+        if (str_eq(key,
+                   catalog_source_key(arena, catalog, binding->exceptions.items[i]->own.document)))
+            return true;
+    return str_eq(key, catalog_source_key(arena, catalog, bound.policy->document)) ||
+           str_eq(key, catalog_source_key(arena, catalog, binding->document));
+}
+
+// The needs of the bound policies that have a document in the source with this key.
 static void find_needs(Arena *arena, const Catalog *catalog, Str key, PolicyNeeds *out) {
     BoundPolicyVec own = {0};
-    for (size_t i = 0; i < catalog->bound.len; i++) {
-        BoundPolicy bound = catalog->bound.items[i];
-        if (str_eq(key, catalog_source_key(arena, catalog, bound.policy->document)) ||
-            str_eq(key, catalog_source_key(arena, catalog, bound.binding->document)))
-            (void)VEC_PUSH(arena, &own, bound);
-    }
+    for (size_t i = 0; i < catalog->bound.len; i++)
+        if (has_document_in(arena, catalog, catalog->bound.items[i], key))
+            (void)VEC_PUSH(arena, &own, catalog->bound.items[i]);
     const PolicySet *set;
     if (policy_set_subset(arena, catalog->set, &own, &set))
         *out = *policy_set_needs(set);
+}
+
+static Str problem_text(Arena *arena, const SourceProblem *problem) {
+    Buf text = buf_in(arena);
+    diag_render_brief(&text, &problem->diag);
+    return buf_str(&text);
+}
+
+static void add_warning(Arena *arena, Str text, Verdict *out) {
+    if (out->warnings.len < MAX_WARNINGS)
+        (void)VEC_PUSH(arena, &out->warnings, str_printable(arena, text));
+}
+
+// A write that changes or removes a policy may leave bindings in other sources with an error. It is
+// not refused, since the new bindings may in turn need the new policy.
+static void warn_of_other_sources(Arena *scratch, Arena *arena, const Catalog *current,
+                                  const Catalog *trial, Str key, Verdict *out) {
+    MapBuilder known = {.arena = scratch};
+    for (size_t i = 0; i < current->problems.len; i++)
+        if (current->problems.items[i].is_error)
+            map_put(&known, value_string(problem_text(scratch, &current->problems.items[i])),
+                    value_bool(true));
+    for (size_t i = 0; i < trial->problems.len; i++) {
+        const SourceProblem *problem = &trial->problems.items[i];
+        if (!problem->is_error || str_eq(source_key(scratch, problem->source), key))
+            continue;
+        Str text = problem_text(scratch, problem);
+        if (!value_exists(map_find(&known, value_string(text))))
+            add_warning(arena,
+                        str_format(scratch, "this breaks the %.*s '%.*s': %.*s",
+                                   STR_ARG(problem->source.kind), STR_ARG(problem->source.name),
+                                   STR_ARG(text)),
+                        out);
+    }
 }
 
 bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
@@ -74,14 +115,15 @@ bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
         const SourceProblem *problem = &trial.problems.items[i];
         if (!str_eq(source_key(scratch, problem->source), key))
             continue;
-        Buf text = buf_in(scratch);
-        diag_render_brief(&text, &problem->diag);
-        if (problem->is_error)
-            refuse(arena, &candidate->ref, str_copy(arena, buf_str(&text)), out);
-        else if (out->warnings.len < MAX_WARNINGS)
-            (void)VEC_PUSH(arena, &out->warnings, str_printable(arena, buf_str(&text)));
+        Str text = problem_text(scratch, problem);
+        if (problem->is_error && !problem->awaits_other_source)
+            refuse(arena, &candidate->ref, str_copy(arena, text), out);
+        else
+            add_warning(arena, text, out);
     }
-    if (out->allowed)
+    if (out->allowed) {
+        warn_of_other_sources(scratch, arena, current, &trial, key, out);
         find_needs(scratch, &trial, key, needs);
+    }
     return !scratch->exhausted && !arena->exhausted;
 }

@@ -4,6 +4,7 @@
 #include "controller/registration/wider_selector.h"
 #include "data/json.h"
 #include "data/selector.h"
+#include "policy/dialect/engine_exclusions.h"
 #include "source/value_set.h"
 #include "source/well_known.h"
 
@@ -39,15 +40,27 @@ static Value add_config_terms(Arena *arena, Value terms, Str selector_text) {
     return is_given ? requirement_add_terms(arena, terms, selector) : terms;
 }
 
+// `words` are separated by spaces, and may be NULL.
+static void add_words(ListBuilder *list, const char *words) {
+    for (Str rest = str_from(words ? words : ""), word; words && str_next_part(&rest, ' ', &word);)
+        list_add(list, value_string(word));
+}
+
 static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
                          const WebhookRequirement *member, bool fails_closed) {
-    Value not_excluded =
-        selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
-                            value_string_list(arena, &options->excluded_namespaces));
+    const EngineExclusions *engine = engine_exclusions_named(member->engine);
+    ListBuilder excluded = {.arena = arena};
+    list_add_all(&excluded, value_string_list(arena, &options->excluded_namespaces));
+    add_words(&excluded, engine ? engine->namespaces : NULL);
+    Value not_excluded = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
+                                             list_finish(&excluded));
     return (WebhookKey){
         .fails_closed = fails_closed,
         .reinvoked = member->reinvoked, // so that a policy with `Never` does not run twice
+        .lists_kinds = value_exists(member->kinds),
         .versions = member->versions,
+        .engine = member->engine,
+        .timeout_seconds = member->timeout_seconds,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
             MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, not_excluded)))),
@@ -58,12 +71,16 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
 }
 
 static Str key_name(Arena *arena, const WebhookKey *key, bool is_merged) {
-    return group_name_key(arena, key->fails_closed, is_merged,
-                          MAP_OF(arena, FIELD("fails", value_bool(key->fails_closed)),
-                                 FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
-                                 FIELD("versions", value_string(key->versions)),
-                                 FIELD("namespaces", key->namespace_terms),
-                                 FIELD("objects", key->object_terms)));
+    return group_name_key(
+        arena, key->fails_closed, is_merged,
+        MAP_OF(
+            arena, FIELD("fails", value_bool(key->fails_closed)),
+            FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
+            FIELD("versions", value_string(key->versions)),
+            FIELD("namespaces", key->namespace_terms), FIELD("objects", key->object_terms),
+            FIELD("kinds", key->lists_kinds ? value_bool(true) : NO_VALUE),
+            FIELD("engine", value_string_or_absent(key->engine)),
+            FIELD("timeout", key->timeout_seconds ? value_int(key->timeout_seconds) : NO_VALUE)));
 }
 
 // Adds the group if it is new. NULL if the arena is full.
@@ -164,6 +181,38 @@ static Value policy_conditions(const UsherConfig *config, const KeyedGroup *grou
     return first->match_conditions;
 }
 
+static Value condition(Arena *arena, const char *name, Str expression) {
+    return MAP_OF(arena, FIELD("name", value_cstr(name)),
+                  FIELD("expression", value_string(expression)));
+}
+
+// Adds conditions that cannot fail, and that are false only where usher would run no member. They
+// matter most while usher is down, when a rule for "*" would otherwise refuse nearly every write.
+// A JSON list of strings is also valid CEL.
+static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value conditions) {
+    ListBuilder all = {.arena = arena}, user_groups = {.arena = arena};
+    ValueSet kinds = {{.arena = arena}};
+    list_add_all(&all, conditions);
+    for (size_t i = 0; i < group->members.len; i++)
+        value_set_add_all(&kinds, group->members.items[i].kinds);
+    if (group->key.lists_kinds)
+        list_add(&all, condition(arena, "usher.internal/kinds",
+                                 str_concat(arena,
+                                            STR("(has(request.subResource) && request.subResource "
+                                                "!= '') || request.kind.kind in "),
+                                            json_text(arena, value_set_sorted(&kinds)))));
+    const EngineExclusions *engine = engine_exclusions_named(group->key.engine);
+    add_words(&user_groups, engine ? engine->user_groups : NULL);
+    Str listed = json_text(arena, list_finish(&user_groups));
+    if (engine && engine->user_groups)
+        list_add(&all, condition(arena, "usher.internal/engine-exclusions",
+                                 str_format(arena,
+                                            "!has(request.userInfo.groups) || "
+                                            "!request.userInfo.groups.exists(g, g in %.*s)",
+                                            STR_ARG(listed))));
+    return value_unless_empty(list_finish(&all));
+}
+
 // `registered` maps the registered names, each without its nonce, to the whole names.
 static Str group_name(Arena *arena, const PlanInput *input, Value registered,
                       const KeyedGroup *group) {
@@ -196,8 +245,9 @@ static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value r
         .key = group->key,
         .rules = value_set_list(&rules),
         .is_exact = is_exact,
-        .policy_conditions =
-            detail == PLAN_SMALLEST ? NO_VALUE : policy_conditions(input->config, group),
+        .policy_conditions = with_key_conditions(
+            arena, group,
+            detail == PLAN_SMALLEST ? NO_VALUE : policy_conditions(input->config, group)),
     };
 }
 

@@ -22,7 +22,10 @@
 // What the members of one webhook have in common.
 typedef struct {
     bool fails_closed, reinvoked;
+    bool lists_kinds; // each member has `kinds`
     Str versions;
+    Str engine;
+    int64_t timeout_seconds;
     Value namespace_terms, object_terms; // these include the selectors of NAME-config
 } WebhookKey;
 
@@ -32,7 +35,7 @@ typedef struct {
     WebhookKey key;
     Value rules;
     bool is_exact;
-    Value policy_conditions; // the members' matchConditions, if the API server is to evaluate them
+    Value policy_conditions; // matchConditions that spare usher the calls which no member needs
 } PlannedWebhook;
 
 typedef struct {

@@ -6,8 +6,9 @@
 #include "source/value_set.h"
 #include "source/well_known.h"
 
-// In seconds. The longest timeout leaves a review time to wait for a fact from the cluster.
-#define MAX_TIMEOUT 5
+// In seconds. The default leaves a review time to wait for a fact from the cluster.
+#define DEFAULT_TIMEOUT 5
+#define LONGEST_TIMEOUT 30
 #define MIN_TIMEOUT 2
 // The API server calls mutating webhooks one after another, and gives up on a write after 34 s even
 // if all of them are Ignore. So their timeouts share this many seconds.
@@ -17,12 +18,12 @@ static Value selector_of(Arena *arena, Value terms) {
     return MAP_OF(arena, FIELD("matchExpressions", terms));
 }
 
-static int64_t timeout_seconds(const WebhookPlan *plan) {
+// The most that each webhook of the plan may have.
+static int64_t timeout_share(const WebhookPlan *plan) {
     size_t calls = 0;
     for (size_t i = 0; plan->input.phase == ADMISSION_MUTATING && i < plan->webhooks.len; i++)
         calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
-    size_t share = MUTATING_SECONDS / size_max(calls, 1);
-    return (int64_t)size_max(size_min(share, MAX_TIMEOUT), MIN_TIMEOUT);
+    return calls ? (int64_t)size_max(MUTATING_SECONDS / calls, MIN_TIMEOUT) : LONGEST_TIMEOUT;
 }
 
 static Value client_config(Arena *arena, const PlanInput *input, Str group) {
@@ -69,8 +70,10 @@ Value plan_list_api_groups(Arena *arena, const UsherConfig *config, Value api_gr
 }
 
 static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWebhook *webhook,
-                          int64_t timeout) {
+                          int64_t share) {
     const WebhookKey *key = &webhook->key;
+    int64_t wanted = key->timeout_seconds ? key->timeout_seconds : DEFAULT_TIMEOUT;
+    int64_t timeout = wanted < share ? wanted : share;
     bool has_conditions = !value_exists(plan->api_groups);
     Value reinvocation = value_cstr(key->reinvoked ? "IfNeeded" : "Never");
     return MAP_OF(
@@ -94,10 +97,10 @@ static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWe
 }
 
 Value plan_to_json(Arena *arena, const WebhookPlan *plan) {
-    int64_t timeout = timeout_seconds(plan);
+    int64_t share = timeout_share(plan);
     ListBuilder webhooks = {.arena = arena};
     for (size_t i = 0; i < plan->webhooks.len; i++)
-        list_add(&webhooks, webhook_json(arena, plan, &plan->webhooks.items[i], timeout));
+        list_add(&webhooks, webhook_json(arena, plan, &plan->webhooks.items[i], share));
     return list_finish(&webhooks);
 }
 

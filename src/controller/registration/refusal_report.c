@@ -7,20 +7,13 @@
 
 typedef VEC(KubeEvent) KubeEventVec;
 
-static Str describe(Arena *arena, const RefusalChange *change) {
-    Str policy, binding;
-    str_cut(change->wanted.id, '/', &policy, &binding);
-    return str_format(arena, "policy '%.*s' with binding '%.*s'", STR_ARG(policy),
-                      STR_ARG(binding));
-}
-
 RegistrationRefusal refusal_summary(Arena *arena, const RefusedWrite *refused) {
     size_t count = refused->changes.len;
     if (count == 0)
         return (RegistrationRefusal){0};
     Buf subject = buf_in(arena);
     for (size_t i = 0; i < size_min(count, MAX_NAMED); i++) {
-        Str one = describe(arena, &refused->changes.items[i]);
+        Str one = catalog_describe_id(arena, refused->changes.items[i].wanted.id);
         buf_printf(&subject, "%s%.*s", i > 0 ? ", " : "", STR_ARG(one));
     }
     if (count > MAX_NAMED)
@@ -68,7 +61,7 @@ static void add_events(RegistrationReconciler *self, AdmissionPhase phase, KubeE
     }
     for (size_t i = 0; i < size_min(status->refused.changes.len, MAX_EVENTS); i++) {
         const RefusalChange *change = &status->refused.changes.items[i];
-        Str subject = describe(arena, change);
+        Str subject = catalog_describe_id(arena, change->wanted.id);
         Str what = str_format(arena, "%.*s %s, because its webhook was refused", STR_ARG(subject),
                               value_exists(change->accepted.rules)
                                   ? "is still registered with its old rules and selectors"

@@ -3,6 +3,7 @@
 #include "cel/infallible.h"
 #include "data/value_digest.h"
 #include "policy/dialect/dialect.h"
+#include "source/exclusions.h"
 #include "source/value_set.h"
 #include "source/webhook_rules.h"
 
@@ -59,13 +60,15 @@ static bool is_infallible(const Expression *expression) {
     return result;
 }
 
-// Whether the policy's conditions would be evaluated for every request that its webhook matches.
+// Whether the policy's conditions would be evaluated for every request that its webhook matches. An
+// exception is tried before them, and must also excuse a request on which they would fail.
 static bool webhook_matches_exactly(BoundPolicy bound) {
     const MatchCriteria *policy = &bound.policy->match, *binding = &bound.binding->match;
     for (size_t i = 0; i < policy->rules.len; i++)
         if (value_item_count(policy->rules.items[i].names) > 0)
             return false;
-    return policy->excluded.len == 0 && binding->excluded.len == 0 && binding->any_resource &&
+    return bound.binding->exceptions.len == 0 && policy->excluded.len == 0 &&
+           binding->excluded.len == 0 && binding->any_resource &&
            (selector_term_count(policy->object_selector) == 0 ||
             selector_term_count(binding->object_selector) == 0);
 }
@@ -101,8 +104,33 @@ static Value safe_conditions(Arena *arena, BoundPolicy bound) {
 
 // ---- Requirements ----
 
-static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, BoundPolicy bound,
-                                         Str policy_digest) {
+// One exception may name thousands of bindings, so `known` keeps the digest of each document.
+static Value digest_of(MapBuilder *known, Node document) {
+    Value digest = map_find(known, policy_document_address(document));
+    if (!value_exists(digest)) {
+        digest = value_string(value_digest(known->arena, document.value, REVISION_DIGITS));
+        map_put(known, policy_document_address(document), digest);
+    }
+    return digest;
+}
+
+// The exceptions count, so that a replica which has missed the removal of one finds that out.
+static Str revision_of(MapBuilder *digests, BoundPolicy bound) {
+    const PolicyBinding *binding = bound.binding;
+    ListBuilder parts = {.arena = digests->arena};
+    list_add(&parts, digest_of(digests, bound.policy->document));
+    if (binding->type->is_binding)
+        list_add(&parts, binding->document.value);
+    for (size_t i = 0; i < binding->exceptions.len; i++)
+        list_add(&parts, digest_of(digests, binding->exceptions.items[i]->own.document));
+    return value_digest(digests->arena, list_finish(&parts), REVISION_DIGITS);
+}
+
+// `index` is into the catalog's bound policies.
+static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, size_t index,
+                                         MapBuilder *digests) {
+    BoundPolicy bound = catalog->bound.items[index];
+    const EngineExclusions *engine = exclusions_of_engine(&catalog->config, bound.policy);
     const Policy *policy = bound.policy;
     const PolicyBinding *binding = bound.binding;
     Value namespace_terms =
@@ -113,16 +141,17 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, B
     if (!value_exists(object_terms))
         object_terms = requirement_add_terms(arena, NO_VALUE, policy->match.object_selector);
     return (WebhookRequirement){
-        .id = catalog_bound_id(arena, bound),
+        .id = catalog->bound_ids.items[index],
         .policy_source = catalog_source_key(arena, catalog, policy->document),
         .binding_source = catalog_source_key(arena, catalog, binding->document),
-        .revision = value_digest(
-            arena, LIST_OF(arena, value_string(policy_digest), binding->document.value),
-            REVISION_DIGITS),
+        .revision = revision_of(digests, bound),
         .fails_closed = bound_fails_closed(bound),
         .reinvoked = policy->reinvoked,
         .is_exact = policy->match.exact,
         .versions = webhook_rules_versions(arena, policy),
+        .kinds = webhook_rules_kinds(arena, bound),
+        .engine = str_from(engine ? engine->engine : ""),
+        .timeout_seconds = policy->timeout_seconds,
         .rules = webhook_rules_for(arena, &catalog->config, bound),
         .namespace_terms =
             requirement_add_terms(arena, namespace_terms, binding->match.namespace_selector),
@@ -133,10 +162,10 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, B
 
 WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement) {
     WebhookRequirement *copy = &requirement;
-    Str *strings[] = {&copy->id, &copy->policy_source, &copy->binding_source, &copy->revision,
-                      &copy->versions};
+    Str *strings[] = {&copy->id,       &copy->policy_source, &copy->binding_source,
+                      &copy->revision, &copy->versions,      &copy->engine};
     Value *lists[] = {&copy->rules, &copy->namespace_terms, &copy->object_terms,
-                      &copy->match_conditions};
+                      &copy->match_conditions, &copy->kinds};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = str_copy(arena, *strings[i]);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -156,13 +185,10 @@ static bool stays_registered(Arena *arena, const Catalog *catalog, AdmissionPhas
                              const WebhookRequirement *registered) {
     if (!requirement_invalid_source(catalog, registered))
         return false;
-    Str policy, binding;
-    str_cut(registered->id, '/', &policy, &binding);
-    bool has_policy = catalog_defines(arena, catalog, phase, false, policy);
-    bool has_binding = catalog_defines(arena, catalog, phase, true, binding);
-    return !(has_policy && has_binding) &&
-           (has_policy || catalog_invalid_source(catalog, registered->policy_source)) &&
-           (has_binding || catalog_invalid_source(catalog, registered->binding_source));
+    CatalogDefinition found = catalog_definition(arena, catalog, phase, registered->id);
+    return !(found.has_policy && found.has_binding) &&
+           (found.has_policy || catalog_invalid_source(catalog, registered->policy_source)) &&
+           (found.has_binding || catalog_invalid_source(catalog, registered->binding_source));
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -192,15 +218,11 @@ WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, Admi
             if (stays_registered(arena, catalog, phase, &members->items[j]))
                 add_once(&all, &ids, members->items[j]);
     }
-    Str policy_digest = STR("");
+    MapBuilder digests = {.arena = arena};
     for (size_t i = 0; i < catalog->bound.len; i++) {
-        BoundPolicy bound = catalog->bound.items[i];
-        if (policy_kind_phase(bound.policy->kind) != phase)
+        if (policy_kind_phase(catalog->bound.items[i].policy->kind) != phase)
             continue;
-        // The bindings of a policy are next to each other, and there may be thousands of them.
-        if (i == 0 || catalog->bound.items[i - 1].policy != bound.policy)
-            policy_digest = value_digest(arena, bound.policy->document.value, REVISION_DIGITS);
-        WebhookRequirement requirement = requirement_of(arena, catalog, bound, policy_digest);
+        WebhookRequirement requirement = requirement_of(arena, catalog, i, &digests);
         if (value_item_count(requirement.rules) > 0)
             add_once(&all, &ids, requirement);
     }

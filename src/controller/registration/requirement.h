@@ -10,13 +10,16 @@
 #include "source/catalog.h"
 
 typedef struct {
-    Str id;                            // "POLICY/BINDING", from catalog_bound_id
+    Str id;                            // "POLICY/BINDING", from Catalog.bound_ids
     Str policy_source, binding_source; // keys, from source_key
-    Str revision; // a digest of both documents; empty in a state that the first release wrote
+    Str revision; // a digest of all its documents; empty in a state that the first release wrote
     bool fails_closed;
-    bool reinvoked; // reinvocationPolicy: IfNeeded
-    bool is_exact;  // matchPolicy: Exact
-    Str versions;   // from webhook_rules_versions
+    bool reinvoked;          // reinvocationPolicy: IfNeeded
+    bool is_exact;           // matchPolicy: Exact
+    Str versions;            // from webhook_rules_versions
+    Value kinds;             // from webhook_rules_kinds
+    Str engine;              // whose exclusions apply, for engine_exclusions_named; may be empty
+    int64_t timeout_seconds; // 0 for the default
 
     // These go into the webhook as they are, so they are lists in the API's own form. All but the
     // rules are absent if they are empty.

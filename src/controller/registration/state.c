@@ -15,15 +15,19 @@ static int64_t time_in(Value object, const char *key) {
 }
 
 static WebhookRequirement requirement_from_json(Value json) {
+    Value from = value_field(json, "from");
     return (WebhookRequirement){
         .id = value_text(json, "member"),
-        .policy_source = value_str(value_at(value_field(json, "from"), 0)),
-        .binding_source = value_str(value_at(value_field(json, "from"), 1)),
+        .policy_source = value_str(value_at(from, 0)),
+        .binding_source = value_str(value_at(from, value_item_count(from) > 1)),
         .revision = value_text(json, "revision"),
         .fails_closed = value_is_true(value_field(json, "fails")),
         .reinvoked = value_is_true(value_field(json, "reinvoked")),
         .is_exact = value_is_true(value_field(json, "exact")),
         .versions = value_text(json, "versions"),
+        .kinds = value_field(json, "kinds"),
+        .engine = value_text(json, "engine"),
+        .timeout_seconds = time_in(json, "timeout"),
         .rules = value_field(json, "rules"),
         .namespace_terms = value_field(json, "namespaces"),
         .object_terms = value_field(json, "objects"),
@@ -79,10 +83,19 @@ static Value if_true(bool flag) {
     return flag ? value_bool(true) : NO_VALUE;
 }
 
+// The policies of other engines have several members each, and the annotation's size is limited. So
+// their one source is named once. The first release, which never had them, always names two.
+static Value sources_json(Arena *arena, const WebhookRequirement *requirement) {
+    Value policy = value_string(requirement->policy_source);
+    return requirement->engine.len > 0 && str_eq(value_str(policy), requirement->binding_source)
+               ? LIST_OF(arena, policy)
+               : LIST_OF(arena, policy, value_string(requirement->binding_source));
+}
+
 static Value requirement_to_json(Arena *arena, const WebhookRequirement *requirement) {
+    int64_t timeout = requirement->timeout_seconds;
     return MAP_OF(arena, FIELD("member", value_string(requirement->id)),
-                  FIELD("from", LIST_OF(arena, value_string(requirement->policy_source),
-                                        value_string(requirement->binding_source))),
+                  FIELD("from", sources_json(arena, requirement)),
                   FIELD("fails", if_true(requirement->fails_closed)),
                   FIELD("reinvoked", if_true(requirement->reinvoked)),
                   FIELD("exact", if_true(requirement->is_exact)),
@@ -91,7 +104,10 @@ static Value requirement_to_json(Arena *arena, const WebhookRequirement *require
                   FIELD("namespaces", requirement->namespace_terms),
                   FIELD("objects", requirement->object_terms),
                   FIELD("matchConditions", requirement->match_conditions),
-                  FIELD("revision", value_string_or_absent(requirement->revision)));
+                  FIELD("revision", value_string_or_absent(requirement->revision)),
+                  FIELD("kinds", requirement->kinds),
+                  FIELD("engine", value_string_or_absent(requirement->engine)),
+                  FIELD("timeout", timeout ? value_int(timeout) : NO_VALUE));
 }
 
 static Value groups_json(Arena *arena, const WebhookGroupVec *groups) {

@@ -7,10 +7,11 @@
 
 // Each list is of words that are separated by spaces, and may be NULL.
 typedef struct {
-    const char *engine;  // identifies these exclusions in the registration state
-    const char *summary; // all of them, in words for users
+    const char *engine; // identifies these exclusions in the registration state
     const char *namespaces;
-    const char *namespace_label; // a Namespace with this key; only the API server tests it
+    // The engine also leaves out a Namespace that has this label, and keeps others from setting it.
+    // usher has no such guard, so it ignores the label, and `install` warns of Namespaces with it.
+    const char *ignored_label;
     const char *user_groups;
     unsigned operations;      // 1 << AdmissionOperation, for each that is left out
     const char *resources;    // in any API group, and with their subresources

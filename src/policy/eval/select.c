@@ -272,7 +272,6 @@ void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind
          !context_is_halted(context) && (policy = policy_cursor_next(&cursor));) {
         bool is_left_out =
             (policy->skips_admission && !takes_background) ||
-            (policy->is_copy && options->skips_copies) ||
             (options->applies_engine_exclusions && engine_excludes(context, policy, &memo));
         if (!is_left_out)
             select_policy(context, policy_set_selectors(set), policy, out);

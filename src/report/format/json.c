@@ -188,7 +188,8 @@ static Value with_counts(Arena *arena, Value map, const ScanCounts *counts) {
     MapBuilder fields = map_builder_from(arena, map);
     map_set(&fields, "objects", value_int((int64_t)counts->objects));
     for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
-        map_set(&fields, report_effect_words[i].key, value_int((int64_t)counts->effects[i]));
+        if (i != SCAN_EXCEPTED || counts->effects[i] > 0)
+            map_set(&fields, report_effect_words[i].key, value_int((int64_t)counts->effects[i]));
     return map_finish(&fields);
 }
 

@@ -159,7 +159,9 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
 static const char *level_of(const Report *report, ScanEffect effect) {
     if (report_fails_on(report, effect))
         return "error";
-    return effect == SCAN_FIXED || effect == SCAN_WOULD_CHANGE ? "note" : "warning";
+    return effect == SCAN_FIXED || effect == SCAN_WOULD_CHANGE || effect == SCAN_EXCEPTED
+               ? "note"
+               : "warning";
 }
 
 static void write_scan(Report *report, Arena *scratch, const ScanResult *result, Buf *out) {

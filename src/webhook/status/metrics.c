@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "data/scalar/time_text.h"
+#include "policy/dialect/dialect.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -34,7 +35,8 @@ static const uint64_t bucket_micros[] = {50,    100,   250,    500,    1000,    
 typedef struct PolicyCounts {
     struct PolicyCounts *older;
     Str name;
-    AtomicCounter effects[POLICY_EFFECT_COUNT], errors;
+    Str kind; // a static string; empty for a native policy
+    AtomicCounter effects[POLICY_EFFECT_COUNT], excepted, errors;
     char name_bytes[];
 } PolicyCounts;
 
@@ -91,19 +93,21 @@ void webhook_count_latency(WebhookCounters *counters, WebhookRouteKind route, ui
     add(&counters->nanos[route], nanos);
 }
 
-static PolicyCounts **find_slot(WebhookCounters *counters, Str name) {
+static PolicyCounts **find_slot(WebhookCounters *counters, Str name, Str kind) {
     size_t at = (size_t)hash_str(name) % POLICY_SLOTS;
-    while (counters->slots[at] && !str_eq(counters->slots[at]->name, name))
+    while (counters->slots[at] &&
+           !(str_eq(counters->slots[at]->name, name) && str_eq(counters->slots[at]->kind, kind)))
         at = (at + 1) % POLICY_SLOTS;
     return &counters->slots[at];
 }
 
 // Allocates only the first time that a thread meets a policy.
-static PolicyCounts *policy_counts(WebhookCounters *counters, Str name) {
-    PolicyCounts **slot = find_slot(counters, name);
+static PolicyCounts *policy_counts(WebhookCounters *counters, Str name, Str kind) {
+    PolicyCounts **slot = find_slot(counters, name, kind);
     if (!*slot && counters->policy_count >= METRICS_MAX_POLICIES) {
         name = STR(METRICS_OTHER_POLICIES);
-        slot = find_slot(counters, name);
+        kind = STR("");
+        slot = find_slot(counters, name, kind);
     }
     if (*slot)
         return *slot;
@@ -111,6 +115,7 @@ static PolicyCounts *policy_counts(WebhookCounters *counters, Str name) {
     if (!policy)
         return NULL;
     policy->name = (Str){memcpy(policy->name_bytes, str_chars(name), name.len), name.len};
+    policy->kind = kind;
     policy->older = atomic_load(&counters->newest_policy);
     atomic_store(&counters->newest_policy, policy);
     counters->policy_count++;
@@ -123,11 +128,17 @@ void webhook_count_verdict(WebhookCounters *counters, WebhookRouteKind route, bo
     add(&counters->verdicts[route][allowed ? kind : VERDICT_DENIED], 1);
 }
 
+// Policies of different dialects may share a name. The native ones were released with no kind.
+static Str kind_label(const PolicySummary *summary) {
+    const Policy *policy = summary->first ? summary->first->source.policy : NULL;
+    return policy && !policy->type->dialect->is_in_tree ? str_from(policy->type->name) : STR("");
+}
+
 void webhook_count_policy(WebhookCounters *counters, const PolicySummary *summary) {
-    PolicyCounts *policy = policy_counts(counters, summary->policy);
+    PolicyCounts *policy = policy_counts(counters, summary->policy, kind_label(summary));
     if (!policy)
         return;
-    add(&policy->effects[summary->effect], 1);
+    add(summary->excuse.len > 0 ? &policy->excepted : &policy->effects[summary->effect], 1);
     add(&policy->errors, summary->error.len > 0);
 }
 
@@ -195,22 +206,27 @@ static void add_latency(Buf *out, ThreadCounters threads) {
 }
 
 typedef struct {
-    Str name;
-    uint64_t effects[POLICY_EFFECT_COUNT], errors;
+    Str name, kind;
+    uint64_t effects[POLICY_EFFECT_COUNT], excepted, errors;
 } PolicyRow;
 
 typedef VEC(PolicyRow) PolicyRows;
 
-static int compare_rows(const void *a, const void *b) {
-    return str_compare(((const PolicyRow *)a)->name, ((const PolicyRow *)b)->name);
+static int compare_rows(const void *left, const void *right) {
+    const PolicyRow *a = left, *b = right;
+    int order = str_compare(a->name, b->name);
+    return order ? order : str_compare(a->kind, b->kind);
 }
 
-// Gives one row for each policy name, sorted by name.
+// Gives one row for each policy, sorted by name.
 static bool sum_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows) {
     for (size_t i = 0; i < threads.len; i++) {
         const PolicyCounts *policy = atomic_load(&threads.items[i]->newest_policy);
         for (; policy; policy = policy->older) {
-            PolicyRow row = {.name = policy->name, .errors = get(&policy->errors)};
+            PolicyRow row = {.name = policy->name,
+                             .kind = policy->kind,
+                             .excepted = get(&policy->excepted),
+                             .errors = get(&policy->errors)};
             for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++)
                 row.effects[effect] = get(&policy->effects[effect]);
             if (!VEC_PUSH(arena, rows, row))
@@ -222,10 +238,11 @@ static bool sum_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows)
     qsort(rows->items, rows->len, sizeof *rows->items, compare_rows);
     PolicyRow *last = rows->items;
     for (const PolicyRow *row = last + 1; row < rows->items + rows->len; row++) {
-        if (!str_eq(row->name, last->name)) {
+        if (compare_rows(row, last) != 0) {
             *++last = *row;
             continue;
         }
+        last->excepted += row->excepted;
         last->errors += row->errors;
         for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++)
             last->effects[effect] += row->effects[effect];
@@ -234,24 +251,34 @@ static bool sum_policies(Arena *arena, ThreadCounters threads, PolicyRows *rows)
     return true;
 }
 
+// `result` may be NULL.
+static void add_sample(Buf *out, const char *metric, const PolicyRow *row, const char *result,
+                       uint64_t count) {
+    buf_printf(out, "%s{", metric);
+    prometheus_add_label(out, "policy", row->name);
+    if (result)
+        buf_printf(out, ",result=\"%s\"", result);
+    if (row->kind.len > 0)
+        buf_printf(out, ",kind=\"%.*s\"", STR_ARG(row->kind));
+    buf_printf(out, "} %llu\n", (unsigned long long)count);
+}
+
 static void add_policies(Buf *out, const PolicyRows *rows) {
-    prometheus_add_heading(out, "usher_policy_results_total", "counter",
+    static const char results[] = "usher_policy_results_total";
+    static const char errors[] = "usher_policy_errors_total";
+    prometheus_add_heading(out, results, "counter",
                            "What a policy did, counted once for each binding that matched.");
     for (size_t i = 0; i < rows->len; i++) {
-        for (size_t effect = 0; effect < POLICY_EFFECT_COUNT; effect++) {
-            buf_add_cstr(out, "usher_policy_results_total{");
-            prometheus_add_label(out, "policy", rows->items[i].name);
-            buf_printf(out, ",result=\"%s\"} %llu\n", policy_effect_name((PolicyEffect)effect),
-                       (unsigned long long)rows->items[i].effects[effect]);
-        }
+        const PolicyRow *row = &rows->items[i];
+        for (PolicyEffect effect = 0; effect < POLICY_EFFECT_COUNT; effect++)
+            add_sample(out, results, row, policy_effect_name(effect), row->effects[effect]);
+        if (row->excepted > 0)
+            add_sample(out, results, row, "excepted", row->excepted);
     }
-    prometheus_add_heading(out, "usher_policy_errors_total", "counter",
+    prometheus_add_heading(out, errors, "counter",
                            "Evaluation errors, also those that failurePolicy ignored.");
-    for (size_t i = 0; i < rows->len; i++) {
-        buf_add_cstr(out, "usher_policy_errors_total{");
-        prometheus_add_label(out, "policy", rows->items[i].name);
-        buf_printf(out, "} %llu\n", (unsigned long long)rows->items[i].errors);
-    }
+    for (size_t i = 0; i < rows->len; i++)
+        add_sample(out, errors, &rows->items[i], NULL, rows->items[i].errors);
 }
 
 void webhook_counters_write(Buf *out, WebhookCounters *const *threads, size_t count) {

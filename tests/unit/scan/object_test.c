@@ -91,8 +91,9 @@ static ScanResult scan_case(const ScanCase *row) {
 }
 
 static Str describe(const ScanResult *result) {
-    static const char *const effects[SCAN_EFFECT_COUNT] = {
-        "passed", "denied", "warned", "changes", "fixed", "refused", "ignored", "unchecked"};
+    static const char *const effects[SCAN_EFFECT_COUNT] = {"passed",  "denied",    "warned",
+                                                           "changes", "fixed",     "refused",
+                                                           "ignored", "unchecked", "excepted"};
     Buf out = buf_in(test_arena());
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
@@ -111,6 +112,16 @@ static const ScanCase cases[] = {
      DENYING("c", CONFIG_MAPS, VALIDATES("true")),
      "a/a denied: first\nb/b denied: second\nb/b-audit warned: second\nb/b-warn warned: second\n"
      "c/c passed\n", .runs = 1, .denial = "with binding 'a' denied request: first"},
+    {"policies of different kinds that share a name are told apart",
+     DENYING("a", CONFIG_MAPS, FAILS("native")) KYVERNO_VALIDATING("a", CONFIG_MAPS, FAILS("other")),
+     "ValidatingPolicy:a/ denied: other\na/a denied: native\n", .denial = "Policy a failed: other"},
+    {"an exception",
+     KYVERNO_VALIDATING("a", CONFIG_MAPS, FAILS("no"))
+     KYVERNO_DOCUMENT("PolicyException", "e", "policyRefs: [{name: a, kind: ValidatingPolicy}]"),
+     "a/ excepted: rule is skipped due to policy exception: default/e\n"},
+    {"a policy that skips admission only audits",
+     KYVERNO_VALIDATING("a", CONFIG_MAPS, "evaluation: {admission: {enabled: false}}, " FAILS("no")),
+     "a/ warned: no\n"},
     {"an error that the failurePolicy ignores",
      DENYING("a", CONFIG_MAPS, "failurePolicy: Ignore, " VALIDATES("1 / 0 == 1")),
      "a/a ignored: expression '1 / 0 == 1' resulted in error: division by zero\n"},

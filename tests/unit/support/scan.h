@@ -27,6 +27,12 @@
                     "mutations: [" JSON_PATCH(operations) "]")                                     \
     POLICY_DOCUMENT("v1beta1", "MutatingAdmissionPolicyBinding", name, "policyName: " name)
 
+#define KYVERNO_DOCUMENT(kind, name, spec)                                                         \
+    "---\n{apiVersion: policies.kyverno.io/v1, kind: " kind ", metadata: {name: " name "}, "       \
+    "spec: {" spec "}}\n"
+#define KYVERNO_VALIDATING(name, match, spec)                                                      \
+    KYVERNO_DOCUMENT("ValidatingPolicy", name, "matchConstraints: {" match "}, " spec)
+
 // Loads the documents into *fixture, and plans for a cluster that serves ConfigMaps, Namespaces,
 // and HorizontalPodAutoscalers in v2 and v1. Its API down.test/v1 is unavailable.
 ScanPlan test_scan_plan(const char *documents, bool namespaced_only, Fixture *fixture);

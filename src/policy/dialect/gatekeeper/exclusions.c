@@ -3,10 +3,8 @@
 
 const EngineExclusions gatekeeper_exclusions = {
     .engine = "Gatekeeper",
-    .summary = "DELETE and CONNECT; most subresources, such as status; the namespace "
-               "gatekeeper-system; and those with the label admission.gatekeeper.sh/ignore",
     .namespaces = "gatekeeper-system",
-    .namespace_label = "admission.gatekeeper.sh/ignore",
+    .ignored_label = "admission.gatekeeper.sh/ignore",
     .operations = 1u << OPERATION_DELETE | 1u << OPERATION_CONNECT,
     .only_subresources =
         "deployments/scale nodes/proxy pods/attach pods/binding pods/ephemeralcontainers "

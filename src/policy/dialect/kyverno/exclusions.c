@@ -4,8 +4,6 @@
 
 const EngineExclusions kyverno_exclusions = {
     .engine = "Kyverno",
-    .summary = "requests from nodes; Events, Nodes, ReplicaSets, APIServices and Bindings; and "
-               "the namespaces kube-system, kube-public, kube-node-lease and kyverno",
     .namespaces = "kube-node-lease kube-public kube-system kyverno",
     .user_groups = "system:nodes",
     .resources = "apiservices bindings clusterephemeralreports ephemeralreports events nodes "

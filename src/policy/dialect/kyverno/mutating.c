@@ -106,7 +106,6 @@ static bool read_stored_half(PolicyReader *reader, Policy *policy) {
         return diag_fail(reader->diag, node_path(spec, "evaluation.admission.enabled").span,
                          "admission and mutateExisting cannot both be off");
     }
-    policy->mutates_stored = is_enabled;
     policy->skips_admission |= has_targets;
     if (has_targets && !is_enabled)
         policy->cluster_limit = "it has targets but no mutateExisting, so it changes nothing";
