@@ -49,7 +49,7 @@ typedef struct {
     bool shares_variables; // a variable is evaluated once in a run of a policy, whoever reads it
     // No condition runs after one that is false, and the errors of several are joined by "; ".
     bool stops_at_false_condition;
-    bool has_bare_errors;  // an error quotes neither the expression nor the variable
+    bool has_bare_errors; // an error quotes neither the expression nor the variable
 } ExpressionEnvironment;
 
 typedef enum {

@@ -114,8 +114,8 @@ static void add(RemarkWriter *writer, RemarkType type, const PolicyResult *resul
     Remark remark = {
         .type = type,
         .policy = result->policy,
-        .text = result->outcome == POLICY_OUTCOME_ERROR ? redact_text(&writer->redactor, text)
-                                                        : text,
+        .text =
+            result->outcome == POLICY_OUTCOME_ERROR ? redact_text(&writer->redactor, text) : text,
         .object = redact_value(&writer->redactor, object, secrecy_of_kind(gvk_of(object))),
     };
     (void)VEC_PUSH(writer->arena, &writer->remarks, remark);

@@ -79,6 +79,13 @@ static bool parse_range(CronSchedule *schedule, CronField field, Str item) {
         if (!parse_value(field, from, &first) || (has_end && !parse_value(field, to, &last)))
             return false;
         last = has_end || has_step ? last : first;
+        // A range of weekdays may end with the Sunday that follows the Saturday.
+        if (field == CRON_WEEKDAY && has_end && last == SUNDAY && !str_eq(from, to) &&
+            (first > SUNDAY || str_is(to, "7"))) {
+            last = SATURDAY;
+            if ((SATURDAY + 1 - first) % step == 0)
+                add_values(schedule, field, SUNDAY, SUNDAY, 1);
+        }
     }
     add_values(schedule, field, first, last, step);
     return first <= last;
@@ -120,18 +127,21 @@ static Span span_of(Str text, Str part) {
 }
 
 static bool parse_field(CronSchedule *schedule, CronField field, Str text, Str list, Diag *diag) {
-    for (Str rest = list, item; str_next_part(&rest, ',', &item);) {
+    Str rest = list, item;
+    for (bool has_more = true; has_more;) {
+        has_more = str_cut(rest, ',', &item, &rest);
         if (parse_range(schedule, field, item) ||
             (field == CRON_DAY && parse_special_day(schedule, item)) ||
             (field == CRON_WEEKDAY && parse_special_weekday(schedule, item)))
             continue;
-        diag_set_fix(diag, "write `*`, a number from %d to %d, a rising range such as `%d-%d`, or "
-                           "a step such as `*/2`",
+        diag_set_fix(diag,
+                     "write `*`, a number from %d to %d, a rising range such as `%d-%d`, or "
+                     "a step such as `*/2`",
                      fields[field].least, fields[field].most, fields[field].least + 1,
                      fields[field].least + 5);
         item = item.len ? item : list;
-        return diag_fail(diag, span_of(text, item), "'%.*s' is not valid for the %s",
-                         STR_ARG(item), fields[field].noun);
+        return diag_fail(diag, span_of(text, item), "'%.*s' is not valid for the %s", STR_ARG(item),
+                         fields[field].noun);
     }
     return true;
 }

@@ -57,7 +57,8 @@ static ConditionsResult failure(Str error) {
     return (ConditionsResult){.cause = POLICY_ERROR_EXPRESSION, .error = error};
 }
 
-static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind, const PolicyException *exception) {
+static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind,
+                                       const PolicyException *exception) {
     if (exception->own.conditions.len == 0)
         return (ConditionsResult){.hold = true};
     ExceptionContext *own = open_context(run);

@@ -117,16 +117,17 @@ static void add_step(const Tracer *tracer, TraceEntry *entry, const PolicyEvent 
     const CelProgram *program = step.expression->program;
     Span span = program ? expression_locate(step.expression, cel_program_tree(program)->text)
                         : step.expression->span;
+    // The index of a generation counts placeholders too, so it would mean nothing to the user.
+    bool is_numbered = event->type != POLICY_EVENT_GENERATION;
     bool is_secret = false;
-    Value explanation =
-        is_explained && program ? breakdown_expression(arena, event, step.role, step.expression, &is_secret)
-                     : NO_VALUE;
+    Value explanation = is_explained && program ? breakdown_expression(arena, event, step.role,
+                                                                       step.expression, &is_secret)
+                                                : NO_VALUE;
     list_add(&entry->steps,
              MAP_OF(arena, FIELD("step", value_cstr(step_names[event->type].name)),
-                    FIELD("index", value_int((int64_t)event->index)),
+                    FIELD("index", is_numbered ? value_int((int64_t)event->index) : NO_VALUE),
                     FIELD("name", value_string_or_absent(step.name)),
-                    FIELD("source",
-                          trace_format_location(arena, span)),
+                    FIELD("source", trace_format_location(arena, span)),
                     FIELD("result", value_cstr(step_names[event->type].outcomes[event->outcome])),
                     FIELD("changed", changed_paths(arena, event)),
                     FIELD("error", outer_error(event, explanation, is_secret)),
@@ -150,9 +151,9 @@ static void note_match(const Tracer *tracer, PolicyTrace *trace, const PolicyEve
     };
     Str reason = match_explain(event->matcher, event->criteria, event->match);
     // Only a native binding has matchResources.
-    bool is_plain = event->match->outcome == MATCH_NOT_FILTER ||
-                    (event->type == POLICY_EVENT_BINDING_MATCH &&
-                     !event->policy->type->dialect->is_in_tree);
+    bool is_plain =
+        event->match->outcome == MATCH_NOT_FILTER ||
+        (event->type == POLICY_EVENT_BINDING_MATCH && !event->policy->type->dialect->is_in_tree);
     if (event->outcome == POLICY_OUTCOME_FAIL && is_plain)
         add_entry(tracer, trace, event->binding, false, reason);
     else if (event->outcome == POLICY_OUTCOME_FAIL)
@@ -331,7 +332,7 @@ static Value entry_value(Arena *arena, const Policy *policy, const TraceEntry *e
     return MAP_OF(
         arena, FIELD("policy", value_string(policy->name)),
         FIELD("type", value_cstr(types[policy->kind])),
- FIELD("engine", dialect->is_in_tree ? NO_VALUE : value_cstr(dialect->engine)),
+        FIELD("engine", dialect->is_in_tree ? NO_VALUE : value_cstr(dialect->engine)),
         FIELD("binding", entry->binding ? value_string_or_absent(entry->binding->name) : NO_VALUE),
         FIELD("params", entry->params),
         FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
@@ -398,8 +399,8 @@ bool tracer_finish(Tracer *tracer, const AdmissionRequest *request, Value *out, 
     for (size_t first = 0, end; first < count; first = end) {
         const Policy *policy = policy_set_at(tracer->set, first);
         for (end = first + 1;
-             end < count && value_same(policy_set_at(tracer->set, end)->document.value,
-                                       policy->document.value);)
+             end < count &&
+             value_same(policy_set_at(tracer->set, end)->document.value, policy->document.value);)
             end++;
         if (is_wanted(tracer, policy))
             note_unvisited(tracer, &matcher, first, end);

@@ -69,7 +69,8 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
     } else if (!report_preview_is_matched(result)) {
         test.outcome = JUNIT_SKIPPED;
         test.message = STR("no policy matched");
-    } else if (report_preview_has_findings(scratch, result) || value_item_count(result->patch) > 0) {
+    } else if (report_preview_has_findings(scratch, result) ||
+               value_item_count(result->patch) > 0) {
         test.output = buf_str(&text);
     }
     add_case(report, &test);

@@ -139,7 +139,8 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
         if (verdict->allowed && summary.effect == POLICY_EFFECT_MUTATED)
             write_result(&writer, summary.policy, "note", STR("the policy would change it"));
         if (summary.effect == POLICY_EFFECT_WARNED &&
-            summary.first->source.policy->type->dialect->is_in_tree && !has_warning_from(verdict, summary.policy))
+            summary.first->source.policy->type->dialect->is_in_tree &&
+            !has_warning_from(verdict, summary.policy))
             write_result(&writer, summary.policy, "note",
                          STR("it fails the policy, which only audits"));
     }

@@ -15,13 +15,6 @@ static Value apply_in_own_namespace(CelEval *eval, const Value *args) {
     return hand_over(eval, NO_VALUE, args[0]);
 }
 
-static bool refuse_namespace(Arena *arena, const CelExpr *call, Diag *diag) {
-    (void)arena;
-    diag_set_fix(diag, "leave out the first argument, as in `generator.Apply([...])`");
-    return diag_fail(diag, call->args[0]->span,
-                     "a Namespaced policy generates only in its own namespace");
-}
-
 #define OBJECTS CEL_LIST(CEL_DYN)
 
 // clang-format off
@@ -35,17 +28,17 @@ static const CelOverload overloads[] = {
      .doc = "The same as `generator.Apply`.", .example = "generator.apply('shop', [])"},
 };
 
+// Kyverno's own examples also give a Namespaced policy the form with a namespace. The generator
+// refuses any but the policy's own.
 static const CelOverload namespaced_overloads[] = {
     {"generator.Apply", CEL_GLOBAL, {OBJECTS}, CEL_BOOL, apply_in_own_namespace,
      .doc = "Generates the objects in the policy's own namespace. A cluster-scoped kind is an "
             "error.",
      .example = "generator.Apply([])"},
-    {"generator.Apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply,
-     .flags = CEL_HIDDEN, .check = refuse_namespace},
+    {"generator.Apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply, .flags = CEL_HIDDEN},
     {"generator.apply", CEL_GLOBAL, {OBJECTS}, CEL_BOOL, apply_in_own_namespace,
      .doc = "The same as `generator.Apply`.", .example = "generator.apply([])"},
-    {"generator.apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply,
-     .flags = CEL_HIDDEN, .check = refuse_namespace},
+    {"generator.apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply, .flags = CEL_HIDDEN},
 };
 // clang-format on
 

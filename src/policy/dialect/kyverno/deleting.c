@@ -11,7 +11,7 @@ typedef struct {
 // clang-format off
 static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"schedule", &doc_string, DOC_REQUIRED},
-    {"matchConstraints", &kyverno_match_constraints, DOC_REQUIRED},
+    {"matchConstraints", &kyverno_match_constraints},
     {"conditions", DOC_LIST(&doc_lax_condition)},
     {"variables", DOC_LIST(&kyverno_variable)},
     {"deletionPropagationPolicy", DOC_ENUM("Foreground", "Background", "Orphan")})};
@@ -35,6 +35,15 @@ static bool read_schedule(PolicyDraft *draft, Node text) {
     return policy_warn(reader, &warning);
 }
 
+// A cluster refuses such a policy, but Kyverno's CLI runs it on plain JSON.
+static bool check_has_constraints(Node spec, Diag *diag) {
+    return value_is_set(value_field(spec.value, "matchConstraints")) ||
+           policy_unsupported(diag, spec.key_span,
+                              "give it matchConstraints; if it is for plain JSON, keep running it "
+                              "with Kyverno's CLI",
+                              "it has no matchConstraints, so it names nothing to delete");
+}
+
 static bool warn_of_request(const PolicyDraft *draft) {
     if (!(draft->compiler.reads & EXPRESSION_REQUEST_INPUTS))
         return true;
@@ -50,6 +59,7 @@ bool kyverno_read_deleting(PolicyReader *reader, Node document) {
     Node spec = node_field(document, "spec");
     PolicyDraft draft;
     if (!kyverno_check_document(reader, document, &spec_schema) ||
+        !check_has_constraints(spec, reader->diag) ||
         !kyverno_start_policy(reader, document, &draft))
         return false;
     draft.policy.cluster_limit =
@@ -57,8 +67,7 @@ bool kyverno_read_deleting(PolicyReader *reader, Node document) {
     return read_schedule(&draft, node_field(spec, "schedule")) &&
            policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
            policy_draft_read_conditions(&draft, node_field(spec, "conditions")) &&
-           warn_of_request(&draft) &&
-           policy_draft_add_bound(&draft, (PolicyBinding){0});
+           warn_of_request(&draft) && policy_draft_add_bound(&draft, (PolicyBinding){0});
 }
 
 static Value next_run(const CronSchedule *schedule, Value now) {
@@ -79,6 +88,8 @@ const char *kyverno_why_not_deleting(const Policy *policy, const AdmissionReques
 // An object that the policy lists and keeps has passed.
 bool kyverno_delete(Evaluation *evaluation) {
     const AdmissionRequest *request = evaluation->context->matcher.request;
+    if (!evaluation_check_conditions(evaluation).hold)
+        return true;
     // The only results that can come before a run are those of exceptions that failed. Such an
     // exception may have been meant to protect this object, and a deletion cannot be undone.
     if (evaluation->matched->last_result > 0) {
@@ -87,10 +98,9 @@ bool kyverno_delete(Evaluation *evaluation) {
         return true;
     }
     const DeletingDetails *details = evaluation->matched->policy->details;
-    if (evaluation_check_conditions(evaluation).hold)
-        evaluation_add(evaluation,
-                       (PolicyResult){.outcome = POLICY_OUTCOME_DELETED,
-                                      .message = details->written,
-                                      .after = next_run(&details->schedule, request->time)});
+    evaluation_add(evaluation,
+                   (PolicyResult){.outcome = POLICY_OUTCOME_DELETED,
+                                  .message = details->written,
+                                  .after = next_run(&details->schedule, request->time)});
     return true;
 }

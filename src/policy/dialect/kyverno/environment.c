@@ -14,11 +14,13 @@
 #define NAMESPACED_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_namespaced_resource_library
 
 static const CelLibrary *const admission_libraries[] = {CLUSTER_LIBRARIES, NULL};
-static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES, &cel_kyverno_generator_library, NULL};
+static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES,
+                                                         &cel_kyverno_generator_library, NULL};
 static const CelLibrary *const deleting_libraries[] = {CLUSTER_LIBRARIES, NULL};
 
 static const CelLibrary *const namespaced_admission_libraries[] = {NAMESPACED_LIBRARIES, NULL};
-static const CelLibrary *const namespaced_generating_libraries[] = {NAMESPACED_LIBRARIES, &cel_kyverno_namespaced_generator_library, NULL};
+static const CelLibrary *const namespaced_generating_libraries[] = {
+    NAMESPACED_LIBRARIES, &cel_kyverno_namespaced_generator_library, NULL};
 static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIBRARIES, NULL};
 
 #define ENVIRONMENT(...)                                                                           \
@@ -30,7 +32,7 @@ static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIB
                    [INPUT_VARIABLES] = {{"variables", NULL}},                                      \
                    [INPUT_EXCEPTIONS] = {{"exceptions", &input_type_exceptions}}},                 \
         .keeps_variable_types = true, .shows_whole_request = true, .shares_variables = true,       \
-        .stops_at_false_condition = true, .has_bare_errors = true, __VA_ARGS__                                                       \
+        .stops_at_false_condition = true, .has_bare_errors = true, __VA_ARGS__                     \
     }
 
 // clang-format off

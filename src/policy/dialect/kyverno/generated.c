@@ -51,8 +51,9 @@ static Value target_namespace(GeneratedObjects *generated, Gvk gvk, Str wanted) 
         return cel_error(eval, "it is cluster-scoped, and the policy is confined to '%.*s'",
                          STR_ARG(own));
     if (own.len > 0 && wanted.len > 0 && !str_eq(wanted, own))
-        return cel_error(eval, "it is for the namespace '%.*s', and the policy is confined to "
-                               "'%.*s'",
+        return cel_error(eval,
+                         "it is for the namespace '%.*s', and the policy is confined to "
+                         "'%.*s'",
                          STR_ARG(wanted), STR_ARG(own));
     if (own.len > 0)
         return value_string(own);
@@ -89,10 +90,9 @@ static bool is_clone(Value given) {
 static Value record(GeneratedObjects *generated, Value given, Value object) {
     Evaluation *evaluation = generated->evaluation;
     Gvk gvk = gvk_of(object);
-    Value identity = value_string(
-        str_format(generated->meter.arena, "%.*s/%.*s/%.*s/%.*s", STR_ARG(gvk.group),
-                   STR_ARG(gvk.kind), STR_ARG(object_namespace(object)),
-                   STR_ARG(object_name(object))));
+    Value identity = value_string(str_format(
+        generated->meter.arena, "%.*s/%.*s/%.*s/%.*s", STR_ARG(gvk.group), STR_ARG(gvk.kind),
+        STR_ARG(object_namespace(object)), STR_ARG(object_name(object))));
     PolicyResult result = {.outcome = POLICY_OUTCOME_GENERATED,
                            .rule_type = POLICY_RULE_GENERATION,
                            .rule = generated->rule,
@@ -119,14 +119,15 @@ static Value add_object(GeneratedObjects *generated, Value namespace_name, Value
     if (cel_is_error(checked))
         return checked;
     Gvk gvk = gvk_of(object);
-    Value target = target_namespace(
-        generated, gvk,
-        value_exists(namespace_name) ? value_str(namespace_name) : object_namespace(object));
+    Value target = target_namespace(generated, gvk,
+                                    value_exists(namespace_name) ? value_str(namespace_name)
+                                                                 : object_namespace(object));
     if (cel_is_error(target))
         return cel_error(&generated->meter, "cannot generate the %.*s '%.*s': %.*s",
                          STR_ARG(gvk.kind), STR_ARG(object_name(object)),
                          STR_ARG(cel_error_text(target)));
-    return record(generated, object, as_new_object(generated->meter.arena, object, value_str(target)));
+    return record(generated, object,
+                  as_new_object(generated->meter.arena, object, value_str(target)));
 }
 
 Value generated_add(GeneratedObjects *generated, Value namespace_name, Value object) {

@@ -200,8 +200,9 @@ static bool read_document(TemplateReader *reader, Node node, TemplateDocumentVec
         !read_node(reader, node, 0, &document.tree))
         return false;
     if (document.tree.kind != VALUE_MAP && !lone_placeholder(document.tree))
-        return diag_fail(reader->diag, start, "each document of a template must be an object, "
-                                              "and this is %s",
+        return diag_fail(reader->diag, start,
+                         "each document of a template must be an object, "
+                         "and this is %s",
                          value_kind_name(node.value));
     return VEC_PUSH(reader->arena, out, document) || diag_no_memory(reader->diag);
 }
