@@ -7,6 +7,7 @@
 #include "cel/program.h"
 #include "data/json.h"
 #include "data/pointer.h"
+#include "data/scalar/cron.h"
 #include "data/scalar/image_reference.h"
 #include "data/scalar/iso_duration.h"
 #include "data/scalar/names.h"
@@ -241,6 +242,23 @@ static bool timestamp(Arena *arena, Str text, Buf *out) {
     return true;
 }
 
+static bool cron(Arena *arena, Str text, Buf *out) {
+    CronSchedule schedule;
+    Diag diag = {0};
+    if (!cron_parse(text, &schedule, &diag)) {
+        REQUIRE(arena, diag.span.start + diag.span.len <= text.len, "the fault is not in the text");
+        return false;
+    }
+    int64_t after = 1700000000, next, again;
+    if (!cron_next(&schedule, after, &next))
+        return true;
+    REQUIRE(arena, next > after, "the next run is not later");
+    REQUIRE(arena, cron_next(&schedule, after + (next - after) / 2, &again) && again == next,
+            "a later start finds another run");
+    buf_add_int(out, next);
+    return true;
+}
+
 static bool tzif(Arena *arena, Str text, Buf *out) {
     (void)arena;
     // The ends of CEL's range, and a winter and a summer.
@@ -349,6 +367,7 @@ typedef struct {
 static const Grammar grammars[] = {
     {"address", address, true},
     {"base64", base64, true},
+    {"cron", cron},
     {"duration", duration, true},
     {"health", health_target},
     {"image", image},

@@ -59,7 +59,8 @@ static void admit_object(Arena *arena, const Engine *engine, Value manifest, Buf
                    FIELD("oldObject", is_update ? manifest : NO_VALUE),
                    FIELD("userInfo", MAP_OF(arena, FIELD("username", value_cstr("dev")))));
         Str body = json_text(arena, MAP_OF(arena, FIELD("request", request)));
-        require_sound_answer(arena, engine, body, &(AdmitOptions){ADMIT_BOTH}, outcome);
+        AdmitOptions options = {ADMIT_BOTH, .previews_background = true};
+        require_sound_answer(arena, engine, body, &options, outcome);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "data/json.h"
 #include "data/patch.h"
+#include "k8s/object.h"
 #include "support/fuzz.h"
 
 bool engine_load(Arena *arena, const NodeVec *documents, int release, Engine *out, Diag *diag) {
@@ -49,6 +50,16 @@ static void require_reply(Arena *arena, const AdmissionRequest *request, const V
                   require_json(arena, "the object", json_text(arena, want)));
 }
 
+static void require_confined(Arena *arena, const PolicyResultVec *results) {
+    for (size_t i = 0; i < results->len; i++) {
+        const PolicyResult *result = &results->items[i];
+        Str own = result->source.policy->namespace_name;
+        if (result->outcome == POLICY_OUTCOME_GENERATED && own.len > 0)
+            require_text(arena, "the namespace of a generated object",
+                         object_namespace(result->after), own);
+    }
+}
+
 bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const AdmitOptions *options,
                           Buf *outcome) {
     FileView files = {engine->cluster};
@@ -70,6 +81,7 @@ bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const Ad
         REQUIRE(arena, false, "no reply");
         return false;
     }
+    require_confined(arena, &verdict.results);
     require_reply(arena, &review.request, &verdict,
                   (options->phase & ADMIT_MUTATE) && !options->warn_only, buf_str(&reply));
     buf_add(outcome, buf_str(&reply));
