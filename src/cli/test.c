@@ -1,12 +1,9 @@
 // cli/test.c: `usher test`. The work is in policy_test/, starting at runner.h.
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex_pattern.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/request.h"
 #include "policy_test/runner.h"
-
-// What RE2 may take for the pattern of --run.
-#define PATTERN_MEMORY_LIMIT (8 * MIB)
 
 typedef enum {
     FORMAT_TEXT,
@@ -40,16 +37,8 @@ static bool read_pattern(const Args *args, const Regex **out, Diag *diag) {
         return true;
     if (args_has(args, "require-coverage"))
         return diag_fail(diag, NO_SPAN, "--require-coverage needs all the tests: leave out --run");
-    Str text = args_text(args, "run", "");
-    RegexSyntax syntax = {0};
-    if (!regex_translate(args->arena, text, &syntax))
-        return diag_fail(diag, NO_SPAN, "--run: %.*s", STR_ARG(syntax.error));
-    Regex *regex = regex_compile(str_chars(syntax.pattern), syntax.pattern.len,
-                                 PATTERN_MEMORY_LIMIT, syntax.has_non_boundary, false);
-    if (!regex)
-        return diag_fail(diag, NO_SPAN, "--run: %.*s", STR_ARG(regex_too_large(args->arena, text)));
-    *out = regex;
-    return arena_defer(args->arena, regex_free, regex) || diag_no_memory(diag);
+    return regex_pattern_compile(args->arena, args_text(args, "run", ""), out, diag) ||
+           diag_fail(diag, NO_SPAN, "--run: %s", diag->message);
 }
 
 static bool read_options(const Args *args, TestOptions *out, Diag *diag) {
