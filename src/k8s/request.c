@@ -53,6 +53,7 @@ static Value resource_value(Arena *arena, Gvr resource) {
 }
 
 Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resource, Gvk kind) {
+    Str operation = request->lacks_operation ? STR("") : operation_name(request->operation);
     return MAP_OF(arena, FIELD("uid", value_cstr("")), FIELD("kind", kind_value(arena, kind)),
                   FIELD("resource", resource_value(arena, resource)),
                   FIELD("subResource", value_string_or_absent(request->subresource)),
@@ -61,7 +62,7 @@ Value request_to_value(Arena *arena, const AdmissionRequest *request, Gvr resour
                   FIELD("requestSubResource", value_string_or_absent(request->request_subresource)),
                   FIELD("name", value_string_or_absent(request->name)),
                   FIELD("namespace", value_string_or_absent(request->namespace_name)),
-                  FIELD("operation", value_string(operation_name(request->operation))),
+                  FIELD("operation", value_string(operation)),
                   FIELD("userInfo", request->user_info), FIELD("object", value_null()),
                   FIELD("oldObject", value_null()), FIELD("dryRun", value_bool(request->dry_run)),
                   FIELD("options", request->options));

@@ -12,6 +12,14 @@ typedef enum {
     OPERATION_CONNECT,
 } AdmissionOperation;
 
+// Why a request is evaluated. A policy may ask to act differently for each.
+typedef enum {
+    REQUEST_FOR_ADMISSION,
+    REQUEST_FOR_AUDIT, // of a stored object
+    REQUEST_FOR_TEST,  // of another engine, in which the object's Namespace need not exist
+    REQUEST_PURPOSE_COUNT,
+} RequestPurpose;
+
 typedef struct {
     Str group, version, resource;
 } Gvr;
@@ -29,6 +37,8 @@ typedef struct {
     Value object, old_object; // null if there is none
     Value user_info, options;
     bool dry_run;
+    bool lacks_operation; // a test gave only an object, so CEL's `request.operation` is empty
+    RequestPurpose purpose;
     Value time; // usher.now(): absent until the caller, who has a clock, sets it
 } AdmissionRequest;
 

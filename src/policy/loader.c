@@ -166,10 +166,20 @@ static Policy *policy_of(const PolicyReader *reader, const PolicyBinding *bindin
                    compare_with_policy);
 }
 
+static Value index_skipped(const PolicyReader *reader) {
+    MapBuilder indexes = {.arena = reader->arena};
+    for (size_t i = 0; i < reader->skipped->len; i++) {
+        Str key = policy_document_key(reader->arena, reader->skipped->items[i].document.value);
+        map_put(&indexes, value_string(key), value_int((int64_t)i));
+    }
+    return map_finish(&indexes);
+}
+
 // The bindings are sorted, so those of one policy are adjacent. Those that have no policy, or that
 // are skipped, are dropped.
 static bool bind_policies(const PolicyLoader *loader) {
     PolicyReader *reader = loader->reader;
+    reader->skipped_indexes = index_skipped(reader);
     size_t kept = 0;
     for (size_t i = 0; i < reader->bindings.len; i++) {
         PolicyBinding binding = reader->bindings.items[i];

@@ -90,7 +90,8 @@ bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *sel
                            match_reads_namespace(selectors);
     bool has_params = false;
     for (size_t i = 0; i < policy->binding_count; i++) {
-        reads_namespace = reads_namespace || match_reads_namespace(&policy->bindings[i].match);
+        reads_namespace = reads_namespace || policy->bindings[i].reads_namespace ||
+                          match_reads_namespace(&policy->bindings[i].match);
         has_params = has_params || policy->bindings[i].param_ref.given;
         if (!note_exceptions(arena, needs, &policy->bindings[i]))
             return false;

@@ -90,6 +90,7 @@ typedef struct {
 
     // The dialect's `match` may narrow this further. Registration reads only these criteria.
     MatchCriteria match;
+    bool reads_namespace; // the dialect's `match` looks at the labels of the request's Namespace
     PolicyParamRef param_ref;
     Value params;     // `params`, if the binding itself holds them; else absent
     unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates

@@ -54,6 +54,7 @@ static bool run_engine(ScanObject *scan, const PolicySet *set, AdmitPhases phase
                             NO_VALUE, cluster->view, &request, diag))
         return false;
     request.time = scan->time;
+    request.purpose = REQUEST_FOR_AUDIT;
     bool has_verdict =
         cluster->admit(cluster->self, scan->arena, set, &request, &options, out, diag);
     scan->result.excluded |= out->excluded;

@@ -19,6 +19,7 @@ typedef struct {
     VEC(PolicyBinding) bindings;
     VEC(PolicyException) exceptions;
     const SkippedPolicyVec *skipped; // the documents that have been left out so far
+    Value skipped_indexes; // for `bind`: maps policy_document_key to an index in `skipped`
 } PolicyReader;
 
 // Appends a warning, and fails only if the arena is full.

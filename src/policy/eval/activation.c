@@ -88,6 +88,8 @@ static Value namespace_input(const Activation *activation, CelEval *eval) {
     Fact fact = match_namespace(&context->matcher, &object);
     if (is_whole && fact.state != FACT_FAILED)
         return fact.state == FACT_KNOWN ? object : value_null();
+    if (fact.state == FACT_MISSING && context->matcher.request->purpose == REQUEST_FOR_TEST)
+        return value_null();
     if (fact.state == FACT_KNOWN) {
         bool is_trimmed = activation->role == ROLE_VALIDATION || activation->role == ROLE_MESSAGE ||
                           activation->role == ROLE_STANDALONE;

@@ -1,0 +1,72 @@
+// policy/dialect/gatekeeper/internal.h: what the files of this dialect share.
+#pragma once
+
+#include "policy/dialect/common_schemas.h"
+#include "policy/dialect/gatekeeper/gatekeeper.h"
+
+#define GATEKEEPER_TEMPLATES_GROUP "templates.gatekeeper.sh"
+
+// The schema of a template's parameters. Both are unset if the template has none.
+typedef struct {
+    Value openapi;         // as written
+    const Schema *decoder; // of a whole constraint, for defaults and pruning
+} GatekeeperParameters;
+
+// The `details` of a policy.
+typedef struct {
+    Str constraint_kind;
+    unsigned operations; // as in MatchRule
+    GatekeeperParameters parameters;
+} GatekeeperTemplate;
+
+// The `details` of a binding.
+typedef struct {
+    Value match;
+    unsigned actions[REQUEST_PURPOSE_COUNT]; // none where the constraint is not evaluated
+} GatekeeperConstraint;
+
+// ---- gatekeeper.c ----
+
+// Fails unless the document is in `group`, and in one of the `versions`. They are separated by
+// spaces, and the first is the one to advise.
+MUST_USE bool gatekeeper_check_version(Node document, const char *group, const char *versions,
+                                       Diag *diag);
+
+// Appends a warning with this fix, and fails only if the arena is full.
+MUST_USE PRINTF_LIKE(4, 5) bool gatekeeper_warn(PolicyReader *reader, Span span, const char *fix,
+                                                const char *format, ...);
+
+// ---- template.c ----
+
+MUST_USE bool gatekeeper_read_template(PolicyReader *reader, Node document);
+MUST_USE bool gatekeeper_check_bound(PolicyReader *reader, const Policy *policy);
+
+// ---- constraint.c ----
+
+MUST_USE bool gatekeeper_read_constraint(PolicyReader *reader, Node document);
+MUST_USE bool gatekeeper_bind(PolicyReader *reader, PolicyBinding *binding, const Policy *policy);
+
+// ---- parameters.c ----
+
+MUST_USE bool gatekeeper_read_parameters(PolicyReader *reader, Node template,
+                                         GatekeeperParameters *out);
+
+// Checks the constraint's parameters. *out is the constraint as a cluster would store it.
+MUST_USE bool gatekeeper_fill_parameters(PolicyReader *reader, const GatekeeperParameters *schema,
+                                         Node constraint, Value *out);
+
+// ---- criteria.c ----
+
+// The form of a constraint's `spec.match`.
+extern const DocSchema gatekeeper_match_form;
+
+// Sets the binding's `match` and `reads_namespace`, and warns of what can never match.
+MUST_USE bool gatekeeper_read_criteria(PolicyReader *reader, Node match, PolicyBinding *binding);
+
+// ---- match.c ----
+
+// `kinds` is the list of that name in a constraint's `spec.match`.
+bool gatekeeper_kinds_match(Value kinds, Str group, Str kind);
+
+// This tests all of `spec.match`, and does not rely on what the criteria have tested.
+Match gatekeeper_match(Matcher *matcher, BoundPolicy bound);
