@@ -88,7 +88,9 @@ Fact lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *looku
         resolved.kind = info.gvk.kind;
     }
     Fact fact = lookup_find(arena, view, &resolved, out);
-    if (fact.state == FACT_KNOWN && value_item_count(*out) == 0)
+    // Nothing is known of the scope of a resource that stands in for its own kind.
+    if (fact.state == FACT_KNOWN && value_item_count(*out) == 0 &&
+        !str_eq(resolved.kind, lookup->resource))
         fact = check_scope(arena, view, &resolved);
     return fact;
 }

@@ -299,8 +299,17 @@ static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
     return KNOWN;
 }
 
+static bool is_builtin_group(Str group) {
+    const KindInfo *info;
+    size_t i = 0;
+    while ((info = kinds_builtin_at(i)) && !str_eq(info->gvk.group, group))
+        i++;
+    return info != NULL;
+}
+
 // With no CRD, the kind is that of some given objects whose plural would be the resource. Failing
-// that, no lookup can find anything, and the resource stands in for the kind.
+// that, no lookup can find anything, and the resource stands in for the kind. In a group of
+// Kubernetes' own it must be a mistake.
 static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *out) {
     const FileCluster *cluster = ((FileView *)self)->cluster;
     for (size_t i = 0; i < cluster->kinds.len; i++) {
@@ -316,7 +325,7 @@ static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *o
             return view_kind(self, arena, gvk, out);
     }
     *out = (KindInfo){.gvk = name, .resource = name.kind, .namespaced = true, .guessed = true};
-    return KNOWN;
+    return is_builtin_group(name.group) ? (Fact){FACT_MISSING} : KNOWN;
 }
 
 static Fact view_schema(void *self, Arena *arena, Gvk gvk, const Schema **out) {

@@ -22,8 +22,7 @@ static Secrecy of_selection(const SecretTaint *taint, const CelExpr *expr, Secre
                                                                   : SECRECY_NONE;
     Secrecy holder = taint_of(taint, expr->args[0], locals);
     bool is_item = cel_is_index(expr) && expr->args[1]->type->kind == CEL_KIND_INT;
-    return is_item && holder == SECRECY_OBJECT ? holder
-                                               : secrecy_of_member(holder, name);
+    return is_item && holder == SECRECY_OBJECT ? holder : secrecy_of_member(holder, name);
 }
 
 static void bind(const CelExpr *loop, Secrecy range, Secrecy *locals) {

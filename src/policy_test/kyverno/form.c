@@ -156,7 +156,8 @@ static bool check_retired_keys(Node document, Diag *diag) {
     return diag_fail(diag, found.key_span, "Kyverno's tests no longer have this field");
 }
 
-bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, DiagVec *warnings, Diag *diag) {
+bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, DiagVec *warnings,
+                       Diag *diag) {
     *document = respell(arena, forms[form], *document);
     if (arena->exhausted)
         return diag_no_memory(diag);

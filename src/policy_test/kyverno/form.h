@@ -15,4 +15,5 @@ typedef enum {
 
 // Checks *document. Kyverno ignores the case of keys, so this replaces it by a copy in which each
 // key is spelt as in Kyverno's reference.
-MUST_USE bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, DiagVec *warnings, Diag *diag);
+MUST_USE bool kyverno_form_read(Arena *arena, KyvernoForm form, Node *document, DiagVec *warnings,
+                                Diag *diag);

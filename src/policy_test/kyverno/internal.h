@@ -34,7 +34,8 @@ typedef struct {
 // ---- inputs.c ----
 
 // Calls kyverno_form_read, and gives its warnings.
-MUST_USE bool kyverno_suite_check(const KyvernoSuite *suite, KyvernoForm form, Node *document, Diag *diag);
+MUST_USE bool kyverno_suite_check(const KyvernoSuite *suite, KyvernoForm form, Node *document,
+                                  Diag *diag);
 
 // Fills in all of *suite but `run` and `file`, whose document must have been checked.
 MUST_USE bool kyverno_suite_read(KyvernoSuite *suite, Diag *diag);

@@ -94,7 +94,7 @@ typedef struct {
     Arena *arena;
     const KyvernoQuestion *question;
     KyvernoOutcome *outcome;
-    VEC(KyvernoRuleResult) unrecorded; // for the bindings that the evaluator gives no result
+    BoundPolicyVec unmet; // a condition of these was false, for which the evaluator gives no result
 } OutcomeBuilder;
 
 static bool names_rule(Arena *arena, Str rule, Str binding) {
@@ -117,14 +117,9 @@ static bool is_asked_about(const OutcomeBuilder *self, BoundPolicy bound) {
 static void observe(void *builder, const PolicyEvent *event) {
     OutcomeBuilder *self = builder;
     BoundPolicy bound = {event->policy, event->binding};
-    bool is_skip = event->type == POLICY_EVENT_CONDITIONS && event->outcome == POLICY_OUTCOME_FAIL;
-    bool is_pass = event->type == POLICY_EVENT_NO_PARAMS &&
-                   kyverno_is_legacy_policy(event->policy->document.value);
-    if ((is_skip || is_pass) && is_asked_about(self, bound))
-        (void)VEC_PUSH(self->arena, &self->unrecorded,
-                       (KyvernoRuleResult){bound, is_skip ? "skip" : "pass",
-                                           .message = is_skip ? STR("a condition is false")
-                                                              : STR("there are no params")});
+    if (event->type == POLICY_EVENT_CONDITIONS && event->outcome == POLICY_OUTCOME_FAIL &&
+        is_asked_about(self, bound))
+        (void)VEC_PUSH(self->arena, &self->unmet, bound);
 }
 
 static const char *word_failure(const Policy *policy) {
@@ -134,8 +129,6 @@ static const char *word_failure(const Policy *policy) {
 
 static const char *word_error(const PolicyResult *error) {
     const Policy *policy = error->source.policy;
-    if (kyverno_is_legacy_policy(policy->document.value))
-        return error->cause == POLICY_ERROR_CONFIGURATION ? "error" : word_failure(policy);
     return error->rule_type == POLICY_RULE_CONDITION && !policy->fails_closed ? "skip" : "error";
 }
 
@@ -193,8 +186,9 @@ static void collect(OutcomeBuilder *self, const PolicyResultVec *results, TestCa
         (void)VEC_PUSH(self->arena, &out->rules, summarize(result, &generated));
         map_put(&recorded, value_int((intptr_t)result->source.binding), value_null());
     }
-    for (size_t i = 0; i < self->unrecorded.len; i++) {
-        KyvernoRuleResult rule = self->unrecorded.items[i];
+    for (size_t i = 0; i < self->unmet.len; i++) {
+        KyvernoRuleResult rule = {self->unmet.items[i], "skip",
+                                  .message = STR("a condition is false")};
         Value binding = value_int((intptr_t)rule.source.binding);
         if (!value_exists(map_find(&recorded, binding)))
             (void)VEC_PUSH(self->arena, &out->rules, rule);

@@ -1,4 +1,5 @@
-// Kyverno's functions that look outside the request, and what a Namespaced policy may learn by them.
+// Kyverno's functions that look outside the request, and what a Namespaced policy may learn by
+// them.
 #include "data/json.h"
 #include "support/policy.h"
 
@@ -83,6 +84,8 @@ static void objects_are_found_by_their_plural(void **state) {
         {"resource.List('v1', 'nodes', 'team')", "failed to list resource: Node is cluster-scoped"},
         {"resource.List('a.test/v1', 'geese', '')" NAMES, "<grey>"},
         {"resource.List('a.test/v1', 'toys', 'team')" NAMES, "<ball>"},
+        {"resource.List('a.test/v1', 'kites', 'team').items", "<[]>"},
+        {"resource.List('v1', 'secret', 'team')", "the cluster does not serve v1 secret"},
         {"resource.List('a.test/v2', 'toys', 'team')", "was given as a.test/v1"},
     };
     expect_answers(false, rows, COUNT_OF(rows));
