@@ -53,11 +53,11 @@ def test_every_example_passes_and_triggers_every_rule(usher):
             and f"]({path.name})" not in index] == []
 
 
-def test_an_api_server_takes_those_without_a_lookup(cluster):
+def test_an_api_server_takes_those_without_a_function_of_usher(cluster):
     for path in POLICIES:
         text = path.read_text()
         replies = [cluster.api.dry_run(document) for document in yaml.safe_load_all(text)]
-        assert all(reply.ok for reply in replies) == ("usher.list" not in text), (
+        assert all(reply.ok for reply in replies) == (not re.search(r"usher\.\w+\(", text)), (
             path, [reply.text for reply in replies if not reply.ok])
 
 
