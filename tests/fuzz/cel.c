@@ -1,13 +1,14 @@
 // A CEL expression, compiled and evaluated: once with types checked, as a mutation has it, and once
-// without, which hands every function the arguments that only `dyn` could smuggle in.
+// without, which hands every function the arguments that only `dyn` could smuggle in. Both are done
+// with the native libraries, and again with Kyverno's.
 #include "cel/libraries.h"
 #include "cel/program.h"
 #include "cel/to_json.h"
 #include "data/json.h"
 #include "support/fuzz.h"
 
-// Far below the real limits, which take seconds to reach.
-#define COST_LIMIT 3000
+// Far below the real limits, which take seconds to reach, but enough for one x509.decode.
+#define COST_LIMIT 8000
 #define STEP_LIMIT 30000
 
 static const CelField variables[] = {{"object", CEL_DYN}, {"name", CEL_STRING}, {"n", CEL_INT}};
@@ -17,8 +18,16 @@ static const Str object_json = STR_INIT(
     "\"ints\":[3,-1,9223372036854775807],\"mixed\":[1,2.5,\"x\",null,[true],{\"k\":1e300}],"
     "\"spec\":{\"containers\":[{\"name\":\"a\",\"image\":\"a:1\"},{\"name\":\"\\u00e9\"}]}}");
 
+static const CelLibrary *const kyverno_libraries[] = {CEL_KUBERNETES_LIBRARIES,
+                                                      CEL_KYVERNO_LIBRARIES, NULL};
+
+static Str nonce(void *self, Arena *arena) {
+    (void)self, (void)arena;
+    return STR("1");
+}
+
 static Str evaluate(Arena *arena, const CelProgram *program, const Value *values) {
-    CelHost host = {.now = cel_timestamp(1700000000, 0, 0)};
+    CelHost host = {.nonce = nonce, .now = cel_timestamp(1700000000, 0, 0)};
     CelEval eval = {arena, &host, COST_LIMIT, values, .steps = CEL_STEP_LIMIT - STEP_LIMIT};
     Value result = cel_run(program, &eval);
     REQUIRE(arena, value_exists(result), "the result is absent");
@@ -50,10 +59,14 @@ Str fuzz_one(Arena *arena, Str input) {
     Value values[] = {require_json(arena, "the object", object_json), value_cstr("h\xc3\xa9-1"),
                       value_int(2)};
     Source source = {STR("input"), input};
-    CelEnv checked = {variables, COUNT_OF(variables), .mutation = true,
-                      .libraries = cel_native_libraries},
-           unchecked = checked;
-    unchecked.unchecked = true;
-    return str_concat(arena, run(arena, &checked, &source, values),
-                      run(arena, &unchecked, &source, values));
+    Buf results = buf_in(arena);
+    for (unsigned i = 0; i < 4; i++) {
+        CelEnv env = {.variables = variables,
+                      .variable_count = COUNT_OF(variables),
+                      .mutation = true,
+                      .unchecked = i % 2 == 1,
+                      .libraries = i < 2 ? cel_native_libraries : kyverno_libraries};
+        buf_add(&results, run(arena, &env, &source, values));
+    }
+    return buf_str(&results);
 }

@@ -20,7 +20,13 @@ static Value find_nothing(void *self, Arena *arena, const CelLookup *lookup) {
     return value_list(NULL, 0);
 }
 
-static const CelHost host = {.review_access = allow,
+static Str nonce(void *self, Arena *arena) {
+    (void)self, (void)arena;
+    return STR("1");
+}
+
+static const CelHost host = {.nonce = nonce,
+                             .review_access = allow,
                              .time_zone = find_zone,
                              .look_up = find_nothing,
                              .now = {VALUE_TIMESTAMP, .integer = 1700000000}};
@@ -28,8 +34,9 @@ static const CelHost host = {.review_access = allow,
 static const CelField fields[] = {{"authorizer", &cel_type_authorizer},
                                   {"authorizer.requestResource", &cel_type_resource_check}};
 
-// NULL if the release refuses it.
-static const CelProgram *compile(const char *example, int release) {
+// NULL if the libraries or the release refuse it.
+static const CelProgram *compile(const CelLibrary *const *libraries, const char *example,
+                                 int release) {
     Source *source = ARENA_NEW(test_arena(), Source, 1);
     if (!source)
         return NULL;
@@ -38,7 +45,7 @@ static const CelProgram *compile(const char *example, int release) {
                   .variable_count = COUNT_OF(fields),
                   .release = release,
                   .mutation = true,
-                  .libraries = cel_native_libraries};
+                  .libraries = libraries};
     const CelProgram *program;
     Diag diag = {0};
     return cel_compile(test_arena(), &env, source, &program, &diag) ? program : NULL;
@@ -55,13 +62,14 @@ static Value run(const CelProgram *program, Arena *arena) {
 }
 
 static void every_function_is_described(void **state) {
-    (void)state;
-    const char *previous = "";
-    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);
-         previous = it.overload->name) {
+    const CelLibrary *const *libraries = *state;
+    const CelOverload *previous = &(CelOverload){.name = ""};
+    for (CelOverloadIter it = {libraries}; cel_next_overload(&it); previous = it.overload) {
         const CelOverload *row = it.overload;
         bool is_operator = !char_is_alpha(row->name[0]);
-        if (is_operator || (row->flags & CEL_HIDDEN) || strcmp(row->name, previous) == 0)
+        bool is_continued =
+            strcmp(row->name, previous->name) == 0 || (row->run == previous->run && !row->doc);
+        if (is_operator || (row->flags & CEL_HIDDEN) || is_continued)
             continue;
         if (!row->doc || !row->example || !strstr(row->example, row->name))
             fail_msg("%s needs a description, and an example that calls it", row->name);
@@ -69,22 +77,22 @@ static void every_function_is_described(void **state) {
 }
 
 static void every_example_is_true(void **state) {
-    (void)state;
-    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);) {
+    const CelLibrary *const *libraries = *state;
+    for (CelOverloadIter it = {libraries}; cel_next_overload(&it);) {
         const char *example = it.overload->example;
         if (!example)
             continue;
-        const CelProgram *program = compile(example, 0);
+        const CelProgram *program = compile(libraries, example, 0);
         if (!program || !value_is_true(run(program, test_arena())))
             fail_msg("%s: %s", program ? "not true" : "refused", example);
     }
 }
 
 static void a_function_is_refused_by_the_release_that_added_it(void **state) {
-    (void)state;
-    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);)
+    const CelLibrary *const *libraries = *state;
+    for (CelOverloadIter it = {libraries}; cel_next_overload(&it);)
         if (it.overload->example && it.overload->since &&
-            compile(it.overload->example, it.overload->since))
+            compile(libraries, it.overload->example, it.overload->since))
             fail_msg("1.%d accepts %s", it.overload->since, it.overload->example);
 }
 
@@ -97,9 +105,10 @@ static void leave_room(Arena *arena, size_t room) {
 }
 
 static void a_full_arena_gives_an_error_and_never_a_wrong_answer(void **state) {
-    (void)state;
-    for (CelOverloadIter it = {cel_native_libraries}; cel_next_overload(&it);) {
-        const CelProgram *program = it.overload->example ? compile(it.overload->example, 0) : NULL;
+    const CelLibrary *const *libraries = *state;
+    for (CelOverloadIter it = {libraries}; cel_next_overload(&it);) {
+        const CelProgram *program =
+            it.overload->example ? compile(libraries, it.overload->example, 0) : NULL;
         for (size_t room = 0; program && room <= 2 * KIB; room += 16) {
             Arena arena = arena_make(MIB);
             leave_room(&arena, room);
@@ -111,12 +120,31 @@ static void a_full_arena_gives_an_error_and_never_a_wrong_answer(void **state) {
     }
 }
 
+static void no_example_of_kyverno_compiles_in_a_native_policy(void **state) {
+    (void)state;
+    static const CelLibrary *const libraries[] = {CEL_KYVERNO_LIBRARIES, NULL};
+    static const char *const macros[] = {"cel.bind(n, 1, n)", "proto.getExt({}, a.b)",
+                                         "proto.hasExt({}, a.b)", "math.least(1, 2, 3)"};
+    for (CelOverloadIter it = {libraries}; cel_next_overload(&it);)
+        if (it.overload->example && compile(cel_native_libraries, it.overload->example, 0))
+            fail_msg("a native policy accepts %s", it.overload->example);
+    for (size_t i = 0; i < COUNT_OF(macros); i++) {
+        assert_non_null(compile(test_kyverno_libraries, macros[i], 0));
+        assert_null(compile(cel_native_libraries, macros[i], 0));
+    }
+}
+
+#define IN_BOTH(test)                                                                              \
+    cmocka_unit_test_prestate(test, (void *)cel_native_libraries),                                 \
+        cmocka_unit_test_prestate(test, (void *)test_kyverno_libraries)
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_function_is_described),
-        cmocka_unit_test(every_example_is_true),
-        cmocka_unit_test(a_function_is_refused_by_the_release_that_added_it),
-        cmocka_unit_test(a_full_arena_gives_an_error_and_never_a_wrong_answer),
+        IN_BOTH(every_function_is_described),
+        IN_BOTH(every_example_is_true),
+        IN_BOTH(a_function_is_refused_by_the_release_that_added_it),
+        IN_BOTH(a_full_arena_gives_an_error_and_never_a_wrong_answer),
+        cmocka_unit_test(no_example_of_kyverno_compiles_in_a_native_policy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

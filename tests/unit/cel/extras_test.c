@@ -74,10 +74,43 @@ static void writes_json_as_go_does(void **state) {
     EXPECT_CEL(cases);
 }
 
+static void images(void **state) {
+    (void)state;
+#define HEX FIFTY "abcdefabcdefab"
+#define PARTS(reference)                                                                           \
+    "[usher.image('" reference                                                                     \
+    "')].map(i, [i.registry, i.repository, i.tag, i.digest])[0].join('|')"
+#define INVALID(reference)                                                                         \
+    { "usher.image('" reference "')", .error = "invalid image reference \"" reference "\"" }
+    static const CelCase cases[] = {
+        {PARTS("nginx"), "\"docker.io|library/nginx|latest|\""},
+        {PARTS("index.docker.io/nginx:1"), "\"docker.io|library/nginx|1|\""},
+        {PARTS("acme/a/b__c"), "\"docker.io|acme/a/b__c|latest|\""},
+        {PARTS("localhost/a"), "\"localhost|a|latest|\""},
+        {PARTS("Host/a"), "\"Host|a|latest|\""},
+        {PARTS("host:5000/a"), "\"host:5000|a|latest|\""},
+        {PARTS("host:5000"), "\"docker.io|library/host|5000|\""},
+        {PARTS("[::1]:5000/a@sha256:" HEX), "\"[::1]:5000|a||sha256:" HEX "\""},
+        {PARTS("a:1@sha512:" HEX HEX), "\"docker.io|library/a|1|sha512:" HEX HEX "\""},
+        INVALID(""),
+        INVALID("Nginx"),
+        INVALID("a:"),
+        INVALID("a:-1"),
+        INVALID("a//b"),
+        INVALID("a@sha256:abc"),
+        INVALID("a.b:x/c"),
+        INVALID("https://a.b/c"),
+        INVALID(HEX),
+        {"usher.image('a').host", .refused = "undefined field 'host'"},
+    };
+    EXPECT_CEL(cases);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(time_and_durations),
         cmocka_unit_test(hashes),
+        cmocka_unit_test(images),
         cmocka_unit_test(parses_json),
         cmocka_unit_test(writes_json_as_go_does),
     };

@@ -41,12 +41,12 @@ static Value with_doubles(CelEval *eval, Value value) {
     return value.kind == VALUE_LIST ? list_finish(&list) : map_finish(&map);
 }
 
-static Value not_parsed(CelEval *eval, const char *format, const Diag *diag) {
+static Value not_parsed(CelEval *eval, const Diag *diag) {
     if (eval->arena->exhausted || diag->code == DIAG_NO_MEMORY)
         return cel_no_memory(eval);
     size_t line = span_position(diag->span).line;
-    return line ? cel_error(eval, "invalid %s: line %zu: %s", format, line, diag->message)
-                : cel_error(eval, "invalid %s: %s", format, diag->message);
+    return line ? cel_error(eval, "%s, in line %zu of the text", diag->message, line)
+                : cel_error(eval, "%s", diag->message);
 }
 
 static Value parse_json(CelEval *eval, const Value *args) {
@@ -54,7 +54,7 @@ static Value parse_json(CelEval *eval, const Value *args) {
     Value value;
     Diag diag = {0};
     return json_parse(eval->arena, &source, &value, &diag) ? with_doubles(eval, value)
-                                                           : not_parsed(eval, "JSON", &diag);
+                                                           : not_parsed(eval, &diag);
 }
 
 static uint64_t yaml_steps(Str text) {
@@ -72,7 +72,7 @@ static Value parse_yaml(CelEval *eval, const Value *args) {
     Diag diag = {0};
     return yaml_parse(eval->arena, (Span){&source, 0, source.text.len}, &document, &diag)
                ? with_doubles(eval, document.value)
-               : not_parsed(eval, "YAML", &diag);
+               : not_parsed(eval, &diag);
 }
 
 static uint64_t yaml_cost(const Value *args, size_t count) {
