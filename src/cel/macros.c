@@ -78,8 +78,8 @@ static bool expand_loop(CelExpr *call, const CelMacro *macro, Diag *diag) {
 //
 // The first argument of such a call is the name before the dot.
 
-const CelLibrary cel_bindings_library = {.not_in_kubernetes = true};
-const CelLibrary cel_protos_library = {.not_in_kubernetes = true};
+const CelLibrary cel_bindings_library = {.title = "Local names", .not_in_kubernetes = true};
+const CelLibrary cel_protos_library = {.title = "Protobuf extensions", .not_in_kubernetes = true};
 
 static bool expand_bind(Arena *arena, CelExpr *call, Diag *diag) {
     (void)arena;

@@ -9,7 +9,8 @@ bool standalone_evaluate(Arena *arena, const StandaloneExpression *input, const 
     const AdmissionRequest *request = input->request;
     bool has_params = value_exists(input->params);
     const PolicyDialect *dialect = input->dialect ? input->dialect : &native_dialect;
-    const ExpressionEnvironment *environment = dialect->standalone_environment();
+    const ExpressionEnvironment *environment =
+        dialect->environment(policy_document_type(dialect, POLICY_VALIDATING, false));
     if (has_params && !environment->inputs[INPUT_PARAMS].field.name)
         return diag_fail(diag, NO_SPAN, "%s's policies have no `params`", dialect->engine);
     ExpressionCompiler compiler = {.arena = arena,

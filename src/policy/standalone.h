@@ -8,9 +8,9 @@
 typedef struct {
     const Source *source; // the expression; a compile error points into it
     const AdmissionRequest *request;
-    Value params; // if absent, `params` is not declared
-    int release;  // as in PolicyOptions
-    const PolicyDialect *dialect; // one that has a `standalone_environment`; NULL for the native one
+    Value params;                 // if absent, `params` is not declared
+    int release;                  // as in PolicyOptions
+    const PolicyDialect *dialect; // one that has a `name`; NULL for the native one
 } StandaloneExpression;
 
 typedef struct {

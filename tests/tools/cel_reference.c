@@ -6,6 +6,10 @@
 #include "cel/parser.h"
 #include "cel/program.h"
 #include "host/files.h"
+#include "policy/dialect/gatekeeper/gatekeeper.h"
+#include "policy/dialect/kyverno/kyverno.h"
+#include "policy/dialect/kyverno/legacy/legacy.h"
+#include "policy/dialect/native/native.h"
 
 #include <stdio.h>
 
@@ -73,7 +77,38 @@ static const Syntax macros[] = {
     {"o.optFlatMap(v, e)", "Like `optMap`, where `e` is itself an optional.",
      "optional.of([1]).optFlatMap(l, l[?0]).value() == 1", 29},
 };
+
+// The libraries that have nothing but a macro or two.
+static const struct {
+    const CelLibrary *library;
+    Syntax syntax;
+} library_macros[] = {
+    {&cel_bindings_library,
+     {"cel.bind(v, x, e)", "The value of `e`, in which the name `v` stands for `x`. An error in "
+      "`x` matters only if `e` reads `v`.", "cel.bind(n, 2 + 1, n * n) == 9"}},
+    {&cel_protos_library,
+     {"proto.getExt(x, a.b)\nproto.hasExt(x, a.b)", "No value here is a protobuf message, so these "
+      "read and test the key `a.b` of a map.", "proto.getExt({'a.b': 1}, a.b) == 1"}},
+};
 // clang-format on
+
+static const struct {
+    const PolicyDialect *dialect;
+    const char *title;
+} dialects[] = {
+    {&native_dialect, "native policies"},
+    {&kyverno_dialect, "Kyverno's CEL policies"},
+    {&kyverno_legacy_dialect, "Kyverno's ClusterPolicy and Policy"},
+    {&gatekeeper_dialect, "Gatekeeper's templates"},
+};
+
+// A library, and the policies whose environments list it.
+typedef struct {
+    const CelLibrary *library;
+    Str users; // empty if all do
+} Section;
+
+typedef VEC(Section) Sections;
 
 static const char introduction[] =
     "# CEL functions\n"
@@ -81,10 +116,33 @@ static const char introduction[] =
     "<!-- Written by tests/tools/cel_reference.c from the tables in src/cel/lib. -->\n"
     "\n"
     "Everything that an expression in a policy can use. Each example is true; try one with\n"
-    "`usher eval`. In a signature, `A` and `B` stand for any type.\n"
+    "`usher eval`, or with `usher eval --dialect kyverno`. In a signature, `A` and `B` stand for\n"
+    "any type.\n"
     "\n"
     "**Since** is the Kubernetes release that added a function. An API server accepts it in a new\n"
-    "policy one release later, and so does `--kubernetes-version`.\n";
+    "policy one release later, and so does `--kubernetes-version`. The policies of other engines\n"
+    "may use every function, whatever its release.\n"
+    "\n"
+    "## Which policies have which functions\n"
+    "\n"
+    "Every policy has the operators, the macros and the API server's libraries. The other "
+    "sections\n"
+    "are only for some policies, and any other policy that calls their functions does not load.\n"
+    "Kyverno's CEL policies are the kinds in `policies.kyverno.io`.\n"
+    "\n"
+    "| Only in | Sections |\n"
+    "| --- | --- |\n";
+
+static const char differences[] =
+    "Besides what the rows above say:\n"
+    "\n"
+    "- Every function has a cost, so a result that would be huge is an error of the policy: see\n"
+    "  [Limits](limits.md#expressions).\n"
+    "- Every kind has `parseServiceAccount` and the macros with two variables.\n"
+    "- `json`, `yaml`, `image`, `resource` and `generator` are prefixes, and not variables. A "
+    "loop\n"
+    "  variable may have such a name, and the functions can still be called inside the loop.\n"
+    "- An error from a function may be worded differently.";
 
 static void add_cell_text(Buf *page, Str text) {
     for (size_t i = 0; i < text.len; i++) {
@@ -102,10 +160,13 @@ static void add_code(Buf *page, Str lines) {
 }
 
 static void add_heading(Buf *page, const char *title, const char *intro) {
-    buf_printf(page, "\n## %s\n\n", title);
+    buf_printf(page, "\n## %s\n", title);
     if (intro)
-        buf_printf(page, "%s\n\n", intro);
-    buf_add_cstr(page, "| Form | Gives | Example | Since |\n| --- | --- | --- | --- |\n");
+        buf_printf(page, "\n%s\n", intro);
+}
+
+static void start_table(Buf *page) {
+    buf_add_cstr(page, "\n| Form | Gives | Example | Since |\n| --- | --- | --- | --- |\n");
 }
 
 static void add_entry(Buf *page, const Syntax *entry) {
@@ -121,19 +182,21 @@ static void add_entry(Buf *page, const Syntax *entry) {
         buf_add_cstr(page, " | |\n");
 }
 
-static bool holds(Arena *arena, const char *example, Diag *diag) {
+static bool holds(Arena *arena, const CelLibrary *extra, const char *example, Diag *diag) {
+    const CelLibrary *const libraries[] = {CEL_KUBERNETES_LIBRARIES, extra, NULL};
     Source source = {STR("example"), str_from(example)};
     const CelProgram *program;
     CelEval eval = {arena, NULL, CEL_COST_LIMIT};
-    bool ok =
-        cel_compile(arena, &(CelEnv){.libraries = cel_native_libraries}, &source, &program, diag) &&
-        value_is_true(cel_run(program, &eval));
+    bool ok = cel_compile(arena, &(CelEnv){.libraries = libraries}, &source, &program, diag) &&
+              value_is_true(cel_run(program, &eval));
     return ok || diag_fail(diag, NO_SPAN, "this example is not true: %s", example);
 }
 
-static bool add_syntax(Buf *page, const Syntax *entries, size_t count, Diag *diag) {
+static bool add_syntax(Buf *page, const CelLibrary *library, const Syntax *entries, size_t count,
+                       Diag *diag) {
+    start_table(page);
     for (size_t i = 0; i < count; i++) {
-        if (!holds(page->arena, entries[i].example, diag))
+        if (!holds(page->arena, library, entries[i].example, diag))
             return false;
         add_entry(page, &entries[i]);
     }
@@ -194,34 +257,143 @@ static void add_function(Buf *page, const CelOverload *rows, size_t count) {
                               .since = rows->since});
 }
 
-static void add_library(Buf *page, const CelLibrary *library) {
+// Whether `row` is another overload of the function that starts at `first`, or another spelling.
+static bool continues(const CelOverload *first, const CelOverload *row) {
+    return strcmp(row->name, first->name) == 0 || (!row->doc && row->run == first->run);
+}
+
+static void add_functions(Buf *page, const CelLibrary *library) {
     bool started = false;
-    const CelOverload *end = library->overloads + library->count;
-    for (const CelOverload *first = library->overloads, *next; first < end; first = next) {
-        for (next = first + 1; next < end && strcmp(next->name, first->name) == 0;)
+    const CelOverload *rows = library->overloads;
+    for (size_t first = 0, next; first < library->count; first = next) {
+        for (next = first + 1; next < library->count && continues(&rows[first], &rows[next]);)
             next++;
-        if (!first->doc)
+        if (!rows[first].doc)
             continue;
         if (!started)
-            add_heading(page, library->title, library->intro);
+            start_table(page);
         started = true;
-        add_function(page, first, (size_t)(next - first));
+        add_function(page, &rows[first], next - first);
+    }
+}
+
+static bool add_section(Buf *page, const Section *section, Diag *diag) {
+    const CelLibrary *library = section->library;
+    add_heading(page, library->title, NULL);
+    if (section->users.len)
+        buf_printf(page, "\nOnly in %.*s.\n", STR_ARG(section->users));
+    if (library->intro)
+        buf_printf(page, "\n%s\n", library->intro);
+    add_functions(page, library);
+    for (size_t i = 0; i < COUNT_OF(library_macros); i++)
+        if (library_macros[i].library == library)
+            return add_syntax(page, library, &library_macros[i].syntax, 1, diag);
+    return true;
+}
+
+// NULL for a binding or an exception.
+static const CelLibrary *const *libraries_of(const PolicyDocumentType *type) {
+    return type->is_binding || type->is_exception ? NULL
+                                                  : type->dialect->environment(type)->libraries;
+}
+
+// Names a dialect if all of its kinds have the library, and otherwise those kinds that do.
+static Str find_users(Arena *arena, const CelLibrary *library) {
+    StrVec users = {0};
+    bool is_everywhere = true;
+    for (size_t d = 0; d < COUNT_OF(dialects); d++) {
+        const PolicyDialect *dialect = dialects[d].dialect;
+        StrVec kinds = {0};
+        bool is_in_all = true;
+        for (size_t t = 0; t < dialect->type_count; t++) {
+            const CelLibrary *const *libraries = libraries_of(&dialect->types[t]);
+            if (libraries)
+                is_in_all &= cel_library_is_listed(libraries, library) &&
+                             VEC_PUSH(arena, &kinds, str_from(dialect->types[t].name));
+        }
+        is_everywhere &= is_in_all;
+        if (kinds.len > 0)
+            (void)VEC_PUSH(arena, &users,
+                           is_in_all ? str_from(dialects[d].title) : str_join(arena, &kinds, ", "));
+    }
+    return is_everywhere ? STR("") : str_join(arena, &users, ", and ");
+}
+
+// A library of operators has nothing to show.
+static bool is_described(const CelLibrary *library) {
+    bool has_text = library->intro || library->count == 0;
+    for (size_t i = 0; i < library->count; i++)
+        has_text |= library->overloads[i].doc != NULL;
+    return has_text;
+}
+
+static void add_sections_of(Arena *arena, const CelLibrary *const *libraries, Sections *sections) {
+    for (; libraries && *libraries; libraries++) {
+        bool is_new = true;
+        for (size_t i = 0; i < sections->len; i++)
+            is_new &= sections->items[i].library != *libraries;
+        if (is_new && is_described(*libraries))
+            (void)VEC_PUSH(arena, sections, (Section){*libraries, find_users(arena, *libraries)});
+    }
+}
+
+static bool find_sections(Arena *arena, Sections *out, Diag *diag) {
+    for (size_t d = 0; policy_dialects[d]; d++) {
+        const PolicyDialect *dialect = policy_dialects[d];
+        if (d == COUNT_OF(dialects) || dialects[d].dialect != dialect)
+            return diag_fail(diag, NO_SPAN, "a dialect of %s has no title", dialect->engine);
+        for (size_t t = 0; t < dialect->type_count; t++)
+            add_sections_of(arena, libraries_of(&dialect->types[t]), out);
+    }
+    return true;
+}
+
+// The anchor is made as GitHub makes it.
+static void add_link(Buf *page, const char *title) {
+    buf_printf(page, "[%s](#", title);
+    for (const char *c = title; *c; c++)
+        if (char_is_alpha(*c) || char_is_digit(*c) || *c == ' ')
+            buf_add_char(page, (char)(*c == ' ' ? '-' : char_lower(*c)));
+    buf_add_char(page, ')');
+}
+
+// One row for each set of users, with all of its sections.
+static void add_overview(Buf *page, const Sections *sections) {
+    StrVec shown = {0};
+    for (size_t i = 0; i < sections->len; i++) {
+        Str users = sections->items[i].users;
+        if (users.len == 0 || str_vec_has(&shown, users) || !VEC_PUSH(page->arena, &shown, users))
+            continue;
+        buf_printf(page, "| %.*s | ", STR_ARG(users));
+        for (size_t j = i; j < sections->len; j++) {
+            if (!str_eq(sections->items[j].users, users))
+                continue;
+            buf_add_cstr(page, j > i ? ", " : "");
+            add_link(page, sections->items[j].library->title);
+        }
+        buf_add_cstr(page, " |\n");
     }
 }
 
 static bool write_page(Buf *page, Diag *diag) {
+    Sections sections = {0};
+    if (!find_sections(page->arena, &sections, diag))
+        return false;
     buf_add_cstr(page, introduction);
+    add_overview(page, &sections);
     add_heading(page, "Operators",
                 "Operators are listed from the highest precedence to the lowest.");
-    if (!add_syntax(page, operators, COUNT_OF(operators), diag))
+    if (!add_syntax(page, NULL, operators, COUNT_OF(operators), diag))
         return false;
     add_heading(page, "Macros",
                 "`r` is a list or a map. A single variable takes the items of a list or the keys "
                 "of a map; two variables take the index and the item, or the key and the value.");
-    if (!add_syntax(page, macros, COUNT_OF(macros), diag) || !has_every_macro(page, diag))
+    if (!add_syntax(page, NULL, macros, COUNT_OF(macros), diag) || !has_every_macro(page, diag))
         return false;
-    for (size_t i = 0; cel_native_libraries[i]; i++)
-        add_library(page, cel_native_libraries[i]);
+    for (size_t i = 0; i < sections.len; i++)
+        if (!add_section(page, &sections.items[i], diag))
+            return false;
+    add_heading(page, "Differences from Kyverno", differences);
     return !page->arena->exhausted || diag_no_memory(diag);
 }
 

@@ -44,10 +44,10 @@ struct PolicyDialect {
     bool is_in_tree;
     const EngineExclusions *exclusions; // may be NULL
 
-    // What `usher eval --dialect` calls the dialect, and what an expression may use there. Both are
-    // NULL if that command does not offer it.
+    // What `usher eval --dialect` calls the dialect. NULL if that command does not offer it.
     const char *name;
-    const ExpressionEnvironment *(*standalone_environment)(void);
+    // What the expressions of a policy may use. `usher eval` takes that of a validating policy.
+    const ExpressionEnvironment *(*environment)(const PolicyDocumentType *type);
 
     // ---- Reading ----
     const PolicyDocumentType *types;

@@ -24,8 +24,7 @@ static const CelOverload overloads[] = {
             "Gives true, or an error.",
      .example = "generator.Apply('shop', [{'apiVersion': dyn('v1'), 'kind': dyn('ServiceAccount'), "
                 "'metadata': dyn({'name': 'ci'})}])"},
-    {"generator.apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply,
-     .doc = "The same as `generator.Apply`.", .example = "generator.apply('shop', [])"},
+    {"generator.apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply},
 };
 
 // Kyverno's own examples also give a Namespaced policy the form with a namespace. The generator
@@ -36,15 +35,13 @@ static const CelOverload namespaced_overloads[] = {
             "error.",
      .example = "generator.Apply([])"},
     {"generator.Apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply, .flags = CEL_HIDDEN},
-    {"generator.apply", CEL_GLOBAL, {OBJECTS}, CEL_BOOL, apply_in_own_namespace,
-     .doc = "The same as `generator.Apply`.", .example = "generator.apply([])"},
+    {"generator.apply", CEL_GLOBAL, {OBJECTS}, CEL_BOOL, apply_in_own_namespace},
     {"generator.apply", CEL_GLOBAL, {CEL_STRING, OBJECTS}, CEL_BOOL, apply, .flags = CEL_HIDDEN},
 };
 // clang-format on
 
 const CelLibrary cel_kyverno_generator_library = {
     .title = "Generating objects",
-    .intro = "Only in a GeneratingPolicy.",
     .overloads = overloads,
     .count = COUNT_OF(overloads),
     .not_in_kubernetes = true,
@@ -52,7 +49,6 @@ const CelLibrary cel_kyverno_generator_library = {
 
 const CelLibrary cel_kyverno_namespaced_generator_library = {
     .title = "Generating objects in one namespace",
-    .intro = "Only in a NamespacedGeneratingPolicy.",
     .overloads = namespaced_overloads,
     .count = COUNT_OF(namespaced_overloads),
     .not_in_kubernetes = true,

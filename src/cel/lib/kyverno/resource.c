@@ -320,6 +320,9 @@ const CelLibrary cel_kyverno_resource_library = {
 
 const CelLibrary cel_kyverno_namespaced_resource_library = {
     .title = "Other objects, in a Namespaced policy",
+    .intro =
+        "The functions of [Other objects](#other-objects), without the argument for the namespace. "
+        "They see only the policy's own namespace.",
     .overloads = namespaced_overloads,
     .count = COUNT_OF(namespaced_overloads),
     .not_in_kubernetes = true,

@@ -63,7 +63,7 @@ static const CelOverload overloads[] = {
             "`ExtKeyUsage`, `NotBefore`, `NotAfter`, `SerialNumber`, `PublicKey.N`, `Extensions` "
             "and others. Only a request has a `Subject`, and it lacks Kyverno's `Attributes`. An "
             "empty list is null. Nothing is verified, and any other text is an error.",
-     .example = "[].all(pem, x509.decode(pem).IsCA)"},
+     .example = "[].all(pem, 'example.com' in x509.decode(pem).DNSNames)"},
 };
 // clang-format on
 

@@ -88,10 +88,6 @@ static bool read_document(PolicyReader *reader, Node document) {
                               : kinds[type->kind].read(reader, document);
 }
 
-static const ExpressionEnvironment *standalone_environment(void) {
-    return kyverno_environment(policy_document_type(&kyverno_dialect, POLICY_VALIDATING, false));
-}
-
 static Match match(Matcher *matcher, BoundPolicy bound) {
     PolicyKind kind = bound.policy->kind;
     const char *reason =
@@ -119,7 +115,7 @@ const PolicyDialect kyverno_dialect = {
     .engine = "Kyverno",
     .exclusions = &kyverno_exclusions,
     .name = "kyverno",
-    .standalone_environment = standalone_environment,
+    .environment = kyverno_environment,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,

@@ -39,7 +39,8 @@ static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
     return result->source.binding->actions;
 }
 
-static const ExpressionEnvironment *standalone_environment(void) {
+static const ExpressionEnvironment *environment_of(const PolicyDocumentType *type) {
+    (void)type;
     return &native_environment;
 }
 
@@ -47,7 +48,7 @@ const PolicyDialect native_dialect = {
     .engine = "Kubernetes",
     .is_in_tree = true,
     .name = "native",
-    .standalone_environment = standalone_environment,
+    .environment = environment_of,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,

@@ -40,9 +40,15 @@ static bool claims(Gvk kind) {
            str_has_prefix(kind.group.len > 0 ? kind.group : kind.version, STR("kyverno"));
 }
 
+static const ExpressionEnvironment *environment_of(const PolicyDocumentType *type) {
+    (void)type;
+    return &legacy_environment;
+}
+
 const PolicyDialect kyverno_legacy_dialect = {
     .engine = "Kyverno",
     .exclusions = &kyverno_exclusions,
+    .environment = environment_of,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,
