@@ -188,6 +188,7 @@ static Str word_warning(Arena *arena, const PolicyResult *result) {
 const PolicyDialect gatekeeper_dialect = {
     .engine = "Gatekeeper",
     .exclusions = &gatekeeper_exclusions,
+    .environment = gatekeeper_environment,
     .types = types,
     .type_count = COUNT_OF(types),
     .claims = claims,

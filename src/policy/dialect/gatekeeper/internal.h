@@ -38,6 +38,8 @@ MUST_USE PRINTF_LIKE(4, 5) bool gatekeeper_warn(PolicyReader *reader, Span span,
 
 // ---- template.c ----
 
+const ExpressionEnvironment *gatekeeper_environment(const PolicyDocumentType *type);
+
 MUST_USE bool gatekeeper_read_template(PolicyReader *reader, Node document);
 MUST_USE bool gatekeeper_check_bound(PolicyReader *reader, const Policy *policy);
 

@@ -28,6 +28,11 @@ static const ExpressionEnvironment environment = {
     .conditions_read_variables = true,
 };
 
+const ExpressionEnvironment *gatekeeper_environment(const PolicyDocumentType *type) {
+    (void)type;
+    return &environment;
+}
+
 // ---- The form ----
 
 // clang-format off
