@@ -118,6 +118,13 @@ def test_a_trace_hides_a_cloned_secret(run):
     assert PASSWORD not in text
 
 
+def test_a_misspelt_field_in_a_template_has_its_line(usher):
+    document = kyverno_policy("Generating", "g", NAMESPACES, generate=[{"template": {
+        "interpolate": "cel", "value": "kind: Secret\ntype: (( object.metadata.nam ))"}}])
+    column = usher.write("p.json", document).read_text().index("nam ))") + 1
+    assert f"p.json:1:{column}: warning:" in usher.run("check", "-p", "p.json").stderr
+
+
 def test_a_denial_by_another_dialect_is_shown_too(usher):
     usher.write("p.json", *validating_policy("a", PODS, validations=[{"expression": "false"}]),
                 kyverno_policy("Validating", "b", PODS,

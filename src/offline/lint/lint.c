@@ -94,6 +94,8 @@ static void check_expressions(LintPolicy *lint) {
         lint_reads(lint, &policy->validations.items[i].expression);
         lint_reads(lint, &policy->validations.items[i].message_expression);
     }
+    for (size_t i = 0; i < policy->generations.len; i++)
+        lint_reads(lint, &policy->generations.items[i]);
     check_named(lint, &policy->audit_annotations);
     for (size_t i = 0; i < policy->mutations.len; i++) {
         const Expression *expression = &policy->mutations.items[i].expression;
