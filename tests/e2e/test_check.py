@@ -86,9 +86,11 @@ def test_json_has_a_result_for_each_object_in_order(usher):
         "name": "good", "allowed": True, "enforced": True, "warnings": [], "assumptions": [],
         "policies": [{"policy": "p", "binding": "p", "effect": "passed"}],
         "operation": "CREATE", "patch": [], "object": config_map("good", "shop", ok="1"),
-        "templates": []}
+        "violations": [], "generated": [], "deleted": False, "templates": []}
     assert (bad["source"], bad["allowed"], bad["code"]) == ("in.yaml:9", False, 422)
     assert bad["message"].endswith("'p' with binding 'p' denied request: refused")
+    assert bad["violations"] == [{"policy": "p", "binding": "p", "action": "Deny",
+                                  "actions": ["Deny"], "message": "refused", "isError": False}]
 
 
 def test_validation_sees_the_mutation_and_the_result_has_no_assumed_namespace(usher):
