@@ -18,6 +18,7 @@ typedef struct {
 
 extern const TestFormat policy_test_format;
 extern const TestFormat kyverno_test_format;
+extern const TestFormat gator_test_format;
 
 // Kyverno's library keeps these files in hidden folders.
 #define KYVERNO_TEST_FILE "kyverno-test.yaml"

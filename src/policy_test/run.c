@@ -134,22 +134,63 @@ bool test_run_admit(TestRun *run, TestCase *test, const LoadedPolicies *policies
     return true;
 }
 
+bool test_run_validate(TestRun *run, TestReview review, Verdict *out, Diag *diag) {
+    AdmitOptions options = {
+        ADMIT_VALIDATE, .observer = &(PolicyObserver){&run->results->coverage, coverage_observe}};
+    return admit(&run->test, review.set, review.request, review.view, &options, out, diag);
+}
+
+// ---- Traces ----
+
+static bool wants_trace(const TestRun *run, const TestCase *test) {
+    return run->options->traces && test->failures.list.len > 0;
+}
+
+static bool trace_in_depth(Arena *arena, const PolicySet *set, TracerOptions *out, Diag *diag) {
+    for (size_t i = 0; i < policy_set_count(set); i++)
+        if (!VEC_PUSH(arena, &out->policies, policy_set_at(set, i)->name))
+            return diag_no_memory(diag);
+    return true;
+}
+
+static void keep_trace(Arena *arena, Value trace, TestCase *test) {
+    Buf text = buf_in(arena);
+    trace_text_write(&text, arena, trace, 2);
+    test->trace = buf_str(&text);
+}
+
 bool test_run_trace(TestRun *run, TestCase *test, const LoadedPolicies *policies, Node object,
                     DryRunOptions options, bool in_depth, Diag *diag) {
-    if (!run->options->traces || test->failures.list.len == 0)
+    if (!wants_trace(run, test))
         return true;
     Arena *arena = &run->test;
     TracerOptions tracing = {0};
-    for (size_t i = 0; in_depth && i < policy_set_count(policies->set); i++)
-        if (!VEC_PUSH(arena, &tracing.policies, policy_set_at(policies->set, i)->name))
-            return diag_no_memory(diag);
     options.trace = &tracing;
     PreviewSetup setup = policy_files_preview_setup(policies);
     PreviewResult result = {0};
-    if (!preview_document(arena, &setup, object, &options, &result, diag))
+    if ((in_depth && !trace_in_depth(arena, policies->set, &tracing, diag)) ||
+        !preview_document(arena, &setup, object, &options, &result, diag))
         return false;
-    Buf text = buf_in(arena);
-    trace_text_write(&text, arena, result.trace, 2);
-    test->trace = buf_str(&text);
+    keep_trace(arena, result.trace, test);
+    return true;
+}
+
+bool test_run_trace_validation(TestRun *run, TestCase *test, TestReview review, Diag *diag) {
+    if (!wants_trace(run, test))
+        return true;
+    Arena *arena = &run->test;
+    TracerOptions tracing = {0};
+    AdmitOptions options = {ADMIT_VALIDATE};
+    if (!trace_in_depth(arena, review.set, &tracing, diag))
+        return false;
+    Tracer *tracer = tracer_start(arena, review.set, review.view, &tracing, &options);
+    if (!tracer)
+        return diag_no_memory(diag);
+    Verdict verdict;
+    Value trace;
+    if (!admit(arena, review.set, review.request, review.view, &options, &verdict, diag) ||
+        !tracer_finish(tracer, review.request, &trace, diag))
+        return false;
+    keep_trace(arena, trace, test);
     return true;
 }

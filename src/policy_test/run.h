@@ -68,3 +68,16 @@ MUST_USE bool test_run_admit(TestRun *run, TestCase *test, const LoadedPolicies 
 // `in_depth` also breaks down the expressions that were true, for a denial that did not happen.
 MUST_USE bool test_run_trace(TestRun *run, TestCase *test, const LoadedPolicies *policies,
                              Node object, DryRunOptions options, bool in_depth, Diag *diag);
+
+// A request that a format has made itself, with the policies and the cluster that it meets.
+typedef struct {
+    const PolicySet *set;
+    const AdmissionRequest *request;
+    const ClusterView *view;
+} TestReview;
+
+// Like test_run_admit and test_run_trace, but only the validating phase runs, on the request as it
+// is.
+MUST_USE bool test_run_validate(TestRun *run, TestReview review, Verdict *out, Diag *diag);
+MUST_USE bool test_run_trace_validation(TestRun *run, TestCase *test, TestReview review,
+                                        Diag *diag);

@@ -10,6 +10,7 @@
 static const TestFormat *const formats[] = {
     &policy_test_format,
     &kyverno_test_format,
+    &gator_test_format,
     NULL,
 };
 

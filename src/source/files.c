@@ -37,7 +37,8 @@ static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies 
     for (size_t i = 0; i < paths->len; i++)
         if (!objects_read_with_tests(arena, paths->items[i], &read, &tests, &out->warnings, diag))
             return false;
-    if (!fixtures_remove(arena, &tests, paths, &read))
+    if (!fixtures_remove(arena, &tests, paths, &read) ||
+        !fixtures_remove_constraints(arena, &tests, paths, &read, &out->warnings))
         return diag_no_memory(diag);
     size_t before = out->documents.len;
     for (size_t i = 0; i < read.len; i++) {

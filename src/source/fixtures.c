@@ -2,7 +2,7 @@
 
 #include "data/build.h"
 #include "host/files.h"
-#include "policy/set.h"
+#include "policy/dialect/gatekeeper/gatekeeper.h"
 #include "source/objects.h"
 
 // Two paths may lead to one file. Absent if there is no such file.
@@ -13,6 +13,14 @@ static Value file_identity(Arena *arena, Str path) {
     return value_string(
         str_format(arena, "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino));
 }
+
+static Str folder_of(Node document) {
+    Str path = document.span.source->name;
+    size_t slash = str_find_last_char(path, '/');
+    return str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
+}
+
+// ---- Objects ----
 
 static bool looks_like_file(Str text) {
     return str_has_suffix(text, STR(".yaml")) || str_has_suffix(text, STR(".yml")) ||
@@ -52,12 +60,9 @@ static size_t end_of_file(const NodeVec *documents, size_t first, bool *has_poli
 bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named, NodeVec *documents) {
     MapBuilder files = {.arena = arena};
     for (size_t i = 0; i < tests->len; i++) {
-        Str path = tests->items[i].span.source->name;
-        size_t slash = str_find_last_char(path, '/');
         // A PolicyTest holds its objects itself.
         if (!document_is_test(tests->items[i].value))
-            add_named_files(str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1),
-                            tests->items[i].value, &files);
+            add_named_files(folder_of(tests->items[i]), tests->items[i].value, &files);
     }
     if (files.len == 0)
         return !arena->exhausted;
@@ -72,6 +77,81 @@ bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named, No
         for (; at < end; at++)
             if (!is_fixture)
                 documents->items[kept++] = documents->items[at];
+    }
+    documents->len = kept;
+    return !arena->exhausted;
+}
+
+// ---- Constraints ----
+
+// Maps each file that a Suite names as a constraint to whether it is meant to be invalid.
+static Value find_tested_constraints(Arena *arena, const NodeVec *suites) {
+    MapBuilder files = {.arena = arena};
+    for (size_t i = 0; i < suites->len; i++) {
+        Value suite = suites->items[i].value;
+        bool is_suite = str_is(gvk_of(suite).group, GATEKEEPER_TEST_GROUP);
+        Value tests = is_suite ? value_field(suite, "tests") : NO_VALUE;
+        for (size_t j = 0; j < value_item_count(tests); j++) {
+            Str path = value_text(tests.items[j], "constraint");
+            Value identity =
+                file_identity(arena, str_concat(arena, folder_of(suites->items[i]), path));
+            if (value_exists(identity))
+                map_put(&files, identity,
+                        value_bool(value_is_true(value_field(tests.items[j], "invalid"))));
+        }
+    }
+    return map_finish(&files);
+}
+
+static bool is_constraint(Node document) {
+    return str_is(gvk_of(document.value).group, GATEKEEPER_CONSTRAINTS_GROUP);
+}
+
+// What `tested` says of a constraint's file, or absent if the constraint must be kept.
+static Value find_use(Arena *arena, Value tested, const StrVec *named, Node document) {
+    Str path = document.span.source->name;
+    Value identity = is_constraint(document) && !str_vec_has(named, path)
+                         ? file_identity(arena, path)
+                         : NO_VALUE;
+    return value_exists(identity) ? value_find(tested, identity) : NO_VALUE;
+}
+
+static void warn_of_variant(Arena *arena, Node variant, Str title, Str kept, DiagVec *warnings) {
+    Diag warning = {.fix = "to have both in force, rename one"};
+    diag_set(&warning, node_path(variant, "metadata.name").span,
+             "this %.*s is left to the Suite that tests it: the one in %.*s is in force",
+             STR_ARG(title), STR_ARG(kept));
+    (void)VEC_PUSH(arena, warnings, warning);
+}
+
+bool fixtures_remove_constraints(Arena *arena, const NodeVec *tests, const StrVec *named,
+                                 NodeVec *documents, DiagVec *warnings) {
+    Value tested = find_tested_constraints(arena, tests);
+    if (value_member_count(tested) == 0)
+        return !arena->exhausted;
+    MapBuilder files = {.arena = arena}; // from a constraint's title to the file that keeps it
+    for (size_t i = 0; i < documents->len; i++) {
+        Node document = documents->items[i];
+        if (is_constraint(document) && !value_exists(find_use(arena, tested, named, document)))
+            map_put(&files, value_string(policy_document_title(arena, document.value)),
+                    value_string(document.span.source->name));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < documents->len; i++) {
+        Node document = documents->items[i];
+        Value is_invalid = find_use(arena, tested, named, document);
+        if (value_is_true(is_invalid))
+            continue;
+        if (value_exists(is_invalid)) {
+            Str title = policy_document_title(arena, document.value);
+            Value other = map_find(&files, value_string(title));
+            if (value_exists(other)) {
+                warn_of_variant(arena, document, title, value_str(other), warnings);
+                continue;
+            }
+            map_put(&files, value_string(title), value_string(document.span.source->name));
+        }
+        documents->items[kept++] = document;
     }
     documents->len = kept;
     return !arena->exhausted;

@@ -11,3 +11,10 @@
 // none, and neither does a file with a policy in it. False if the arena is full.
 MUST_USE bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named,
                               NodeVec *documents);
+
+// A gator Suite may try several constraints of one kind and name, and some that must be refused.
+// This removes those that it marks as invalid. Of constraints with one name it keeps those that no
+// Suite names, or else the first, and warns of the others. A file that is among the `named` paths
+// loses nothing. False if the arena is full.
+MUST_USE bool fixtures_remove_constraints(Arena *arena, const NodeVec *tests, const StrVec *named,
+                                          NodeVec *documents, DiagVec *warnings);

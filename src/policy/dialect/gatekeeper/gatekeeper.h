@@ -9,6 +9,7 @@
 #include "policy/dialect/dialect.h"
 
 #define GATEKEEPER_TEMPLATE_KIND "ConstraintTemplate"
+#define GATEKEEPER_TEMPLATES_GROUP "templates.gatekeeper.sh"
 #define GATEKEEPER_CONSTRAINTS_GROUP "constraints.gatekeeper.sh"
 #define GATEKEEPER_TEST_GROUP "test.gatekeeper.sh"
 

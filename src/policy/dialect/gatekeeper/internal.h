@@ -4,8 +4,6 @@
 #include "policy/dialect/common_schemas.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"
 
-#define GATEKEEPER_TEMPLATES_GROUP "templates.gatekeeper.sh"
-
 // The schema of a template's parameters. Both are unset if the template has none.
 typedef struct {
     Value openapi;         // as written
