@@ -107,6 +107,20 @@ static bool note_calls(ExpressionCompiler *compiler, const CelProgram *program, 
     return cel_find_lookups(compiler->arena, cel_program_tree(program), &compiler->lookups, diag);
 }
 
+static bool note_uses(ExpressionCompiler *compiler, ExpressionRole role, const CelProgram *program,
+ Diag *diag) {
+    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+        // For the API server, a condition's `namespaceObject` is always null.
+        bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT &&
+                       !compiler->environment->shows_whole_request;
+        if (!is_null && cel_program_reads(program, input))
+            compiler->reads |= 1u << input;
+    }
+    if (!compiler->extension)
+        compiler->extension = cel_program_extension(program);
+    return note_calls(compiler, program, diag);
+}
+
 bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role,
                                const Source *source, Expression *out, Diag *diag) {
     CelEnv env = {
@@ -125,16 +139,7 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
         advise_on_hidden_input(compiler, role, diag);
         return false;
     }
-    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
-        // For the API server, a condition's `namespaceObject` is always null.
-        bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT &&
-                       !compiler->environment->shows_whole_request;
-        if (!is_null && cel_program_reads(out->program, input))
-            compiler->reads |= 1u << input;
-    }
-    if (!compiler->extension)
-        compiler->extension = cel_program_extension(out->program);
-    return note_calls(compiler, out->program, diag) &&
+    return note_uses(compiler, role, out->program, diag) &&
            check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
 }
 
@@ -184,10 +189,9 @@ static Span written_span(Node text, const ExpressionRewrite *rewrite, size_t sta
     return node_span_within(text, from, to - from);
 }
 
-bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
-                        Expression *out, Diag *diag) {
+static bool compile_rewritten(ExpressionCompiler *compiler, ExpressionRole role, Node text,
+                              ExpressionRewrite rewrite, Expression *out, Diag *diag) {
     Arena *arena = compiler->arena;
-    ExpressionRewrite rewrite = find_rewrite(compiler, role, value_str(text.value));
     bool is_rewritten = rewrite.insertions.len > 0;
     Str compiled = apply_rewrite(arena, &rewrite);
     ExpressionRewrite *kept = is_rewritten ? ARENA_RAW(arena, ExpressionRewrite, 1) : NULL;
@@ -209,6 +213,34 @@ bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node 
     out->span = text.span;
     out->rewrite = kept;
     return true;
+}
+
+// The original's program for the expression that is to be compiled next, or NULL.
+static const CelProgram *original_program(const ExpressionCompiler *compiler, Str text) {
+    const ExpressionCompiler *original = compiler->original;
+    if (!original || compiler->programs.len >= original->programs.len)
+        return NULL;
+    const CelProgram *program = original->programs.items[compiler->programs.len];
+    return str_eq(cel_program_tree(program)->span.source->text, text) ? program : NULL;
+}
+
+bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node text,
+                        Expression *out, Diag *diag) {
+    ExpressionRewrite rewrite = find_rewrite(compiler, role, value_str(text.value));
+    const CelProgram *original = original_program(compiler, rewrite.written);
+    // A lookup may take its arguments from variables, and those may have been rewritten.
+    bool is_shared = original && rewrite.insertions.len == 0 &&
+                     (compiler->original->lookups.len == 0 || !cel_program_extension(original));
+    *out = (Expression){original, rewrite.written, text.span};
+    if (is_shared ? !note_uses(compiler, role, original, diag)
+                  : !compile_rewritten(compiler, role, text, rewrite, out, diag))
+        return false;
+    // The original's later programs were checked against the type that this variable has there.
+    if (!original || (role == ROLE_VARIABLE &&
+                      !cel_type_equal(cel_program_type(original), cel_program_type(out->program))))
+        compiler->original = NULL;
+    return VEC_PUSH(compiler->arena, &compiler->programs, out->program) ||
+           diag_no_memory(diag);
 }
 
 Span expression_locate(const Expression *expression, Str part) {

@@ -95,19 +95,23 @@ typedef struct {
     const ExpressionRewrite *rewrite; // NULL if `text` is as the user wrote it
 } Expression;
 
-// Compiles the expressions of one policy, and collects what they use. Set the first five members
+// Compiles the expressions of one policy, and collects what they use. Set the first six members
 // and leave the rest zero.
-typedef struct {
+typedef struct ExpressionCompiler {
     Arena *arena;
     const ExpressionEnvironment *environment;
     int release;
     bool has_params;
     ExpressionRewriter rewriter; // may be zero
+    // For a copy: the compiler that was given the same expressions in the same order, with no
+    // rewriter. The copy shares the programs that its rewriter leaves unchanged. May be NULL.
+    const struct ExpressionCompiler *original;
 
     VEC(CelField) variables; // the policy's variables that have been declared so far
     unsigned reads;          // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // the first function that Kubernetes lacks, or NULL
+    VEC(const CelProgram *) programs; // those that expression_compile has given, in order
 } ExpressionCompiler;
 
 // `text` is a string. *out lives in the compiler's arena and points into that string.

@@ -61,10 +61,10 @@ static Value rules_for(Arena *arena, PodTemplatePlace place, Value wanted, Value
     return list_finish(&rules);
 }
 
-// `original` has not compiled anything yet.
-static bool read_copy(const PolicyDraft *original, PodTemplatePlace place, Value rules, size_t part,
+// `started` has not compiled anything yet.
+static bool read_copy(const PolicyDraft *started, PodTemplatePlace place, Value rules, size_t part,
                       PolicyBinding binding, bool (*compile)(PolicyDraft *draft)) {
-    PolicyDraft draft = *original;
+    PolicyDraft draft = *started;
     PolicyReader *reader = draft.reader;
     Policy *policy = &draft.policy;
     policy->is_copy = true;
@@ -100,11 +100,13 @@ bool kyverno_add_with_copies(const PolicyDraft *started, PolicyBinding binding,
             return false;
     Value operations =
         value_field(value_at(value_field(constraints, "resourceRules"), 0), "operations");
+    PolicyDraft copy = *started;
+    copy.compiler.original = &draft.compiler;
     size_t part = 0;
     for (PodTemplatePlace place = 0; place < KYVERNO_AUTOGEN_PLACE_COUNT; place++) {
         Value rules = rules_for(draft.reader->arena, place, wanted.value, operations);
         if (value_item_count(rules) > 0 &&
-            !read_copy(started, place, rules, ++part, binding, compile))
+            !read_copy(&copy, place, rules, ++part, binding, compile))
             return false;
     }
     return !draft.reader->arena->exhausted || diag_no_memory(draft.reader->diag);
