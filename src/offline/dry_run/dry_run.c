@@ -9,6 +9,7 @@
 #include "offline/dry_run/manifest_edit.h"
 #include "offline/dry_run/plugins.h"
 #include "offline/dry_run/storage.h"
+#include "policy/dialect/dialect.h"
 #include "policy/observer.h"
 
 typedef struct {
@@ -139,6 +140,38 @@ static void observe(void *self, const PolicyEvent *event) {
         state->observer->observe(state->observer->self, event);
 }
 
+// The last policy that changed the object and did not decode it afterwards, or NULL.
+static const PolicyResult *last_plain_mutation(const Verdict *verdict) {
+    for (size_t i = verdict->results.len; i > 0; i--) {
+        const PolicyResult *result = &verdict->results.items[i - 1];
+        if (result->outcome == POLICY_OUTCOME_MUTATED &&
+            !result->source.policy->type->dialect->is_in_tree)
+            return result;
+    }
+    return NULL;
+}
+
+// The API server decodes and defaults what a webhook has patched. If it cannot, it refuses the
+// request whatever the failurePolicy.
+static void decode_reply(const DryRunState *state, Verdict *verdict) {
+    const PolicyResult *last = last_plain_mutation(verdict);
+    Value before = state->out->request.object, decoded;
+    Diag cause = {0};
+    if (!last || !verdict->allowed)
+        return;
+    if (schema_decode(state->arena, state->storage.schema, before, verdict->object, false, &decoded,
+                      &cause)) {
+        verdict->object = decoded;
+        return;
+    }
+    verdict->allowed = false;
+    verdict->code = 500;
+    verdict->reason = STR("InternalError");
+    verdict->message = str_format(state->arena, "Internal error occurred: %s", cause.message);
+    verdict->denied_by = last->policy;
+    verdict->object = before;
+}
+
 static AdmissionRequest request_to_validate(const DryRunState *state) {
     AdmissionRequest request = state->out->request;
     Value mutated = state->mutated;
@@ -234,6 +267,7 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
     mutating.observer = &(PolicyObserver){state, observe};
     if (!admit(arena, set, &out->request, state->view, &mutating, &out->verdict, diag))
         return false;
+    decode_reply(state, &out->verdict);
     if (out->verdict.allowed) {
         Verdict mutation = out->verdict;
         state->mutated = mutation.object;
