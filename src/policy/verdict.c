@@ -48,7 +48,7 @@ void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutati
     for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++)
         if ((*dialect)->word_audit_annotations)
             (*dialect)->word_audit_annotations(&verdict->results, &annotations);
-    verdict->audit_annotations = map_finish(&annotations);
+    verdict->audit_annotations = value_unless_empty(map_finish(&annotations));
 }
 
 const PolicyResult *verdict_next_denial(const Verdict *verdict, const PolicyResult *result) {

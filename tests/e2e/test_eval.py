@@ -24,6 +24,16 @@ def test_it_needs_no_object(usher, expression, value):
     assert evaluate(usher, expression) == value
 
 
+def test_a_dialect_has_its_own_variables_and_functions(usher):
+    pod = usher.write("pod.yaml", reference("v1", "Pod", "a"))
+    expression = "request.object.metadata.name.orValue('b')"
+    assert evaluate(usher, expression, "--dialect", "kyverno", "--object", pod) == "a"
+    assert "undefined field 'object'" in usher.run("eval", expression, status=2).stderr
+    for flags, said in [(["--dialect", "kiverno"], "did you mean 'kyverno'"),
+                        (["--dialect", "kyverno", "--params", pod], "have no `params`")]:
+        assert said in usher.run("eval", "1", *flags, status=2).stderr
+
+
 def test_the_files_make_the_request(usher):
     config_map = reference("v1", "ConfigMap", "a")
     new, old = (usher.write(f"{v}.yaml", {**config_map, "data": {"v": v}}) for v in ("new", "old"))

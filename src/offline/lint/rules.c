@@ -224,6 +224,9 @@ void lint_rules(Arena *arena, const ClusterView *view, Node resources, DiagVec *
                              .view = view,
                              .groups = value_field(written.value, "apiGroups"),
                              .versions = value_field(written.value, "apiVersions")};
+            // A dialect that accepts such a rule has warned of it.
+            if (value_item_count(rule.groups) == 0 || value_item_count(rule.versions) == 0)
+                continue;
             for (size_t k = 0; k < value_item_count(patterns.value); k++)
                 check_resource(&rule, node_at(patterns, k), warnings);
         }

@@ -1,7 +1,7 @@
 // Traces, from the policy to the text that a person reads.
 #include "policy/trace/tracer.h"
 #include "report/trace_text.h"
-#include "support/policy.h"
+#include "support/kyverno.h"
 
 static Str trace_of(const AdmitCase *row, const char *only) {
     Fixture fixture;
@@ -309,6 +309,60 @@ static void many_policies_share_lines_unless_one_is_named(void **state) {
                 "      object.data.a  => \"1\"\n");
 }
 
+// clang-format off
+#define NO_NGINX                                                                                   \
+    KYVERNO("ValidatingPolicy", "name: v", ON_PODS VALIDATES("object.spec.containers[0].image != 'nginx'"))
+#define EXCEPTION(name, spec)                                                                      \
+    KYVERNO("PolicyException", "namespace: ops, name: " name,                                      \
+            "policyRefs: [{kind: ValidatingPolicy, name: v}], " spec)
+// clang-format on
+
+static void only_the_copy_that_applies_is_shown(void **state) {
+    (void)state;
+    expect_text("a workload",
+                trace_of(&(AdmitCase){"copy", .documents = NO_NGINX, .request = DEPLOYMENT}, NULL),
+                "v (autogen): rule 1 matches\n"
+                "  validation 1: false  (test.yaml:1)\n"
+                "    object.spec.template.spec.containers[0].image != 'nginx'  => false\n"
+                "      object.spec.template.spec.containers[0].image  => \"nginx\"\n");
+    expect_text("neither", trace_of(&(AdmitCase){"none", .documents = NO_NGINX}, NULL),
+                "v: not matched: no rule lists the resource 'configmaps'\n");
+}
+
+static void each_exception_says_whether_it_applied(void **state) {
+    (void)state;
+    // clang-format off
+    AdmitCase row = {"exceptions", .request = POD_REQUEST,
+                     .documents = NO_NGINX EXCEPTION("a", "expiresAt: '2020-01-01T00:00:00Z'")
+                                  EXCEPTION("b", "matchConditions: [" CONDITION("false") "]")
+                                  EXCEPTION("c", "matchConditions: [" CONDITION("1 / 0 == 1") "]")
+                                  EXCEPTION("d", "")};
+    // clang-format on
+    expect_text("trace", trace_of(&row, NULL),
+                "v: not matched: rule is skipped due to policy exception: ops/d\n"
+                "  exception ops/a: not applied  (test.yaml:3)\n"
+                "    it has expired\n"
+                "  exception ops/b: not applied  (test.yaml:5)\n"
+                "    its matchCondition 'when' is false\n"
+                "  exception ops/c: error  (test.yaml:7)\n"
+                "    division by zero\n"
+                "  exception ops/d: applied  (test.yaml:9)\n");
+}
+
+static void a_secret_in_the_request_is_hidden(void **state) {
+    (void)state;
+    // clang-format off
+    AdmitCase row = {
+        "secret", .request = "object: {apiVersion: v1, kind: Secret, metadata: {name: s}, data: {k: c2VjcmV0}}",
+        .documents = KYVERNO("ValidatingPolicy", "name: v", ON_RULE("", "secrets", "")
+                             VALIDATES("request.object.data.k == request.name || dyn(request).object == 1"))};
+    // clang-format on
+    Str trace = trace_of(&row, NULL);
+    expect_contains("data", trace, "request.object.data.k  => <hidden>");
+    expect_contains("name", trace, "request.name  => \"s\"");
+    assert_false(str_contains(trace, STR("c2VjcmV0")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_that_decided_are_shown),
@@ -317,6 +371,9 @@ int main(void) {
         cmocka_unit_test(the_data_of_a_secret_is_hidden),
         cmocka_unit_test(every_policy_says_why),
         cmocka_unit_test(many_policies_share_lines_unless_one_is_named),
+        cmocka_unit_test(only_the_copy_that_applies_is_shown),
+        cmocka_unit_test(each_exception_says_whether_it_applied),
+        cmocka_unit_test(a_secret_in_the_request_is_hidden),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,149 @@
+// What loads of Kyverno's CEL kinds, and the errors and warnings, with those of the lint.
+#include "offline/lint/lint.h"
+#include "support/kyverno.h"
+
+typedef enum {
+    LOADS,
+    IS_INVALID,
+    IS_UNSUPPORTED,
+} LoadOutcome;
+
+typedef struct {
+    const char *document;
+    LoadOutcome outcome;
+    const char *said; // a part of the error or of the only warning; NULL for neither
+    const char *at;   // the start of the text that it points at
+} ReadCase;
+
+// clang-format off
+#define VALIDATING(spec) KYVERNO("ValidatingPolicy", "name: v", spec)
+#define MUTATING(spec) KYVERNO("MutatingPolicy", "name: m", spec)
+#define BARE(api_version, kind)                                                                    \
+    "{apiVersion: " api_version ", kind: " kind ", metadata: {name: p, namespace: team}, "         \
+    "spec: {" ON_PODS "}}"
+
+static const ReadCase loading[] = {
+    {BARE("policies.kyverno.io/v1alpha1", "MutatingPolicy")},
+    {BARE("policies.kyverno.io/v1beta1", "NamespacedValidatingPolicy")},
+    {"{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: v, uid: u}, "
+     "status: {conditionStatus: {ready: true}}, spec: {" ON_PODS
+     "autogen: {validatingAdmissionPolicy: {enabled: true}}, webhookConfiguration: {timeoutSeconds: 30}, "
+     "evaluation: {mode: Kubernetes, background: {enabled: false}}, validationActions: [Deny, Warn, Deny], "
+     "matchConditions: [{name: any words will do, expression: 'true'}, {name: any words will do, expression: 'true'}], "
+     "validations: [{expression: 'true', reason: Any, message: \"a\\nb\"}]}}"},
+    {MUTATING(ON_PODS "autogen: {mutatingAdmissionPolicy: {enabled: true}}, "
+              "evaluation: {skipBackgroundRequests: false, mutateExisting: {enabled: true}}, "
+              "targetMatchConstraints: {expression: object}, targetMatchConditions: [" CONDITION("true") "]")},
+
+    {VALIDATING(ON_RULE("", "pods", "scope: namespaced")), LOADS, "so this rule matches nothing", "namespaced"},
+    {VALIDATING("matchConstraints: {resourceRules: [{resources: [pods]}]}"), LOADS, "lists no apiGroups", "{res"},
+    {VALIDATING("matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], "
+                "resources: [pods], operations: [create]}]}"), LOADS, "this entry matches nothing", "create"},
+    {VALIDATING(ON_PODS "autogen: {podControllers: {controllers: [Deployment]}}"), LOADS,
+     "no controller 'Deployment'", "Deployment"},
+    {MUTATING(ON_PODS "reinvocationPolicy: Always"), LOADS, "so Never is used", "Always"},
+    {MUTATING(ON_CONFIG_MAPS "mutations: [{patchType: ApplyConfiguration, jsonPatch: {expression: x}, "
+              "applyConfiguration: {expression: 'Object{}'}}]"), LOADS, "is not run", "jsonPatch"},
+    {KYVERNO("NamespacedMutatingPolicy", "name: m", ON_PODS), LOADS, "acts only in 'default'", "m}"},
+
+    {VALIDATING(ON_PODS "validation: []"), IS_INVALID, "unknown field 'validation' in spec", "validation"},
+    {VALIDATING(VALIDATES("true")), IS_INVALID, "spec.matchConstraints is required", "spec"},
+    {VALIDATING(ON_PODS "webhookConfiguration: {timeoutSeconds: 31}"), IS_INVALID, "from 1 to 30", "31"},
+    {VALIDATING(ON_PODS VALIDATES("object.spec.hostPID")), IS_INVALID, "must evaluate to bool", "object"},
+    {VALIDATING(ON_PODS VALIDATES("params.a == 1")), IS_INVALID, "undeclared reference", "params"},
+    {VALIDATING(ON_PODS "variables: [{name: x, expression: 'true'}], matchConditions: [" CONDITION("variables.x") "]"),
+     IS_INVALID, "undeclared reference", "variables.x"},
+    {MUTATING(ON_PODS "mutations: [{patchType: JSONPatch}]"), IS_INVALID, "needs `jsonPatch.expression`", "JSONPatch"},
+    {MUTATING(ON_PODS "evaluation: {admission: {enabled: false}}"), IS_INVALID, "cannot both be off", "false"},
+    {MUTATING(ON_PODS "targetMatchConditions: [" CONDITION("objec == 1") "]"), IS_INVALID, "undeclared", "objec "},
+    {BARE("policies.kyverno.io/v1alpha1", "NamespacedValidatingPolicy"), IS_INVALID, "has no Namespaced", "policies."},
+    {BARE("kyverno.io/v1", "ValidatingPolicy"), IS_INVALID, "has no ValidatingPolicy", "kyverno.io"},
+    {BARE("policies.kyverno.io/v1", "ValidatingPolcy"), IS_INVALID, "has no kind", "ValidatingPolcy"},
+
+    {VALIDATING("evaluation: {mode: JSON}"), IS_UNSUPPORTED, "JSON mode", "JSON"},
+    {VALIDATING("evaluation: {mode: Envoy}"), IS_UNSUPPORTED, "Envoy mode", "Envoy"},
+    {BARE("policies.kyverno.io/v1", "ImageValidatingPolicy"), IS_UNSUPPORTED, "verifies images", "Image"},
+    {BARE("kyverno.io/v2", "GlobalContextEntry"), IS_UNSUPPORTED, "global context", "Global"},
+    {BARE("policies.kyverno.io/v1", "Quota"), IS_UNSUPPORTED, "does not know this kind", "Quota"},
+};
+
+static const ReadCase copies[] = {
+    // Only the copy fails to compile, after two insertions.
+    {VALIDATING(ON_PODS VALIDATES("object.spec != object.metadata && [{'spec': 1}].all(subobject, subobject.spec == 1)")),
+     IS_INVALID, "once this is rewritten for workloads (autogen)", "spec == 1"},
+    {VALIDATING(ON_PODS VALIDATES("has(object.spec.containers) && !has(object.spec.hostNetwrok)")), LOADS,
+     "Pod has no field 'spec.hostNetwrok'", "hostNetwrok"},
+    {VALIDATING(ON_PODS VALIDATES("object.spec.os != 1 && !object.?spec.hostPID.hasValue()")), LOADS,
+     "in the copy for workloads (autogen): ", "hostPID"},
+    {MUTATING(ON_PODS "mutations: [" APPLY("Object{metadata: Object.metadata{}}") "]"), LOADS,
+     "Object.metadata{} is not renamed", "Object.metadata"},
+    {VALIDATING(ON_PODS VALIDATES("object.metadata.namespace == object.spec.nodeName"))},
+};
+// clang-format on
+
+// Gives the error, or else the warnings.
+static LoadOutcome load(const char *text, DiagVec *said) {
+    Arena *arena = test_arena();
+    NodeVec documents = test_documents(text);
+    const PolicySet *set;
+    Diag diag = {0};
+    if (!policy_set_load(arena, &documents, &(PolicyOptions){0}, &set, said, &diag)) {
+        assert_true(VEC_PUSH(arena, said, diag));
+        assert_true(diag.code != DIAG_UNSUPPORTED || diag.fix[0]);
+        return diag.code == DIAG_UNSUPPORTED ? IS_UNSUPPORTED : IS_INVALID;
+    }
+    Fixture empty;
+    fixture_load(&(AdmitCase){"no objects"}, &empty);
+    for (size_t i = 0; i < policy_set_count(set); i++)
+        assert_true(lint_policy(arena, policy_set_at(set, i), &empty.view, said));
+    return LOADS;
+}
+
+static void expect_read_cases(const ReadCase *cases, size_t count) {
+    for (const ReadCase *row = cases; row < cases + count; row++) {
+        DiagVec said = {0};
+        if (load(row->document, &said) != row->outcome || said.len != (row->said != NULL))
+            fail_msg("%s: %zu messages; %s", row->document, said.len,
+                     said.len ? said.items[said.len - 1].message : "");
+        if (!row->said)
+            continue;
+        Span span = said.items[0].span;
+        expect_contains(row->document, str_from(said.items[0].message), row->said);
+        expect_text(row->document,
+                    str_slice(span.source->text, span.start, span.start + strlen(row->at)),
+                    row->at);
+    }
+}
+
+static void what_the_crds_accept_loads_and_mistakes_have_a_place(void **state) {
+    (void)state;
+    expect_read_cases(loading, COUNT_OF(loading));
+}
+
+static void a_mistake_in_a_copy_points_at_what_was_written(void **state) {
+    (void)state;
+    expect_read_cases(copies, COUNT_OF(copies));
+}
+
+static void settings_reach_the_policy(void **state) {
+    (void)state;
+    Fixture fixture;
+    fixture_load(&(AdmitCase){"settings", .documents = MUTATING(
+                                              ON_CONFIG_MAPS
+                                              "evaluation: {mutateExisting: {enabled: true}}, "
+                                              "webhookConfiguration: {timeoutSeconds: 7}")},
+                 &fixture);
+    const Policy *policy = policy_set_at(fixture.set, 0);
+    assert_int_equal(policy->timeout_seconds, 7);
+    assert_true(policy_acts_at_admission(policy));
+    expect_contains("limit", str_from(policy->cluster_limit), "mutateExisting");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_the_crds_accept_loads_and_mistakes_have_a_place),
+        cmocka_unit_test(a_mistake_in_a_copy_points_at_what_was_written),
+        cmocka_unit_test(settings_reach_the_policy),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
