@@ -194,7 +194,7 @@ static bool read_token(Lexer *lexer, CelToken *token) {
     return true;
 }
 
-bool cel_tokenize(Arena *arena, const Source *source, const CelToken **out, Diag *diag) {
+bool cel_tokenize(Arena *arena, Arena *scratch, const Source *source, const CelToken **out, Diag *diag) {
     Lexer lexer = {.arena = arena, .source = source, .at = 0, .diag = diag};
     VEC(CelToken) tokens = {0};
     CelToken token;
@@ -205,7 +205,7 @@ bool cel_tokenize(Arena *arena, const Source *source, const CelToken **out, Diag
         if (!read_token(&lexer, &token))
             return false;
         token.text = str_slice(source->text, start, lexer.at);
-        if (!VEC_PUSH(arena, &tokens, token))
+        if (!VEC_PUSH(scratch, &tokens, token))
             return diag_no_memory(diag);
     } while (token.kind != TOKEN_END);
     *out = tokens.items;

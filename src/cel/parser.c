@@ -391,8 +391,12 @@ bool cel_parse(Arena *arena, const CelLibrary *const *libraries, const Source *s
                          "expression code point size exceeds limit: size: %zu, limit %d", size,
                          CEL_MAX_CODE_POINTS);
     CelParser parser = {arena, source, .libraries = libraries, .diag = diag};
-    if (!cel_tokenize(arena, source, &parser.next, diag))
-        return false;
-    *out = parse_expression(&parser);
-    return *out && (parser.next->kind == TOKEN_END || unexpected(&parser, "an operator"));
+    // The tokens take nearly as much memory as the tree, which keeps no pointer to them.
+    Arena scratch = arena_make(arena_available(arena));
+    bool ok = cel_tokenize(arena, &scratch, source, &parser.next, diag) &&
+              (*out = parse_expression(&parser)) != NULL &&
+              (parser.next->kind == TOKEN_END || unexpected(&parser, "an operator"));
+    arena->exhausted |= scratch.exhausted;
+    arena_free(&scratch);
+    return ok;
 }

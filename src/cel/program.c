@@ -122,7 +122,7 @@ const CelProgram *cel_program_subexpression(Arena *arena, const CelProgram *whol
 Str cel_expr_text(Arena *arena, const CelExpr *part) {
     const CelToken *tokens;
     Diag diag = {0};
-    if (!cel_tokenize(arena, &(Source){.text = part->text}, &tokens, &diag))
+    if (!cel_tokenize(arena, arena, &(Source){.text = part->text}, &tokens, &diag))
         return part->text;
     Buf text = buf_in(arena);
     for (const CelToken *token = tokens; token->kind != TOKEN_END; token++) {
