@@ -66,4 +66,5 @@ typedef struct {
     LegacyFilters match, exclude;
     LegacyActions actions;
     ExpressionRewriter rewriter; // zero unless this is a copy
+    ExpressionCompiler *original; // what compiled the written rule, for its copies to share
 } LegacyRule;

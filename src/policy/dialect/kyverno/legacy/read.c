@@ -204,11 +204,16 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
     draft.policy.details = rule;
     draft.policy.is_copy = rule->rewriter.find != NULL;
     draft.compiler.rewriter = rule->rewriter;
+    draft.compiler.original = draft.policy.is_copy ? rule->original : NULL;
+    // Each part appends to a list of its own.
+    draft.compiler.programs.cap = draft.compiler.programs.len;
     PolicyBinding binding = {.name = rule->name, .actions = legacy_possible_actions(rule)};
     if (!read_params(&draft, node_path(rule->written, "validate.cel"), &binding.param_ref) ||
         !read_expressions(&draft, rule->written) || !note_needs(&draft, rule) ||
         !policy_draft_add_bound(&draft, binding))
         return false;
+    if (!draft.policy.is_copy)
+        *rule->original = draft.compiler;
     reader->bindings.items[reader->bindings.len - 1].key = binding_key(self, rule->name, part);
     return !self->spec->parts || keep_last_part(reader, &self->spec->parts[part]);
 }
@@ -266,7 +271,8 @@ static bool read_rules(LegacyReader *self, Node list, LegacyRuleVec *out) {
             !read_actions(reader, value_path(written.value, "validate.failureAction"),
                           node_path(written, "validate.failureActionOverrides"), &rule.actions))
             return false;
-        if (!VEC_PUSH(reader->arena, out, rule))
+        rule.original = ARENA_NEW(reader->arena, ExpressionCompiler, 1);
+        if (!rule.original || !VEC_PUSH(reader->arena, out, rule))
             return diag_no_memory(reader->diag);
     }
     if (out->len > 0)
