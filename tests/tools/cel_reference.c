@@ -142,6 +142,8 @@ static const char differences[] =
     "- `json`, `yaml`, `image`, `resource` and `generator` are prefixes, and not variables. A "
     "loop\n"
     "  variable may have such a name, and the functions can still be called inside the loop.\n"
+    "- `random` gives the same strings if a review has to be evaluated again. The steps that\n"
+    "  `--trace` shows draw strings of their own.\n"
     "- An error from a function may be worded differently.";
 
 static void add_cell_text(Buf *page, Str text) {

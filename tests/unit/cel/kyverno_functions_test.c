@@ -166,6 +166,7 @@ static void random_strings_match_their_pattern(void **state) {
         MATCHES("^a.c\\.\\d{3}\\w+\\s?\\S*?é\\x{1F600}\\z"),
         MATCHES("(?P<a>x|yy|)(?:[]a-c-]{2,}|(?i)z){0,3}b{0}"),
         MATCHES("[^[:alpha:]\\d][[:digit:]x][a[:upper:]]\\Q[*\\E{2}a{,"),
+        MATCHES("a(?i){2}b{2}\\Q\\E{1,3}(?s-i:c)"),
         MATCHES("(?i)[^a-y0-9 -@]{200}"),
         MATCHES("[а-я]\\pL\\P{L}[\\n]"),
         {"random().matches('^[0-9a-z]{8}$') && random.random() != random.random()", "true"},

@@ -92,7 +92,7 @@ static uint64_t decompress_cost(const Value *args, size_t count) {
 static const CelOverload overloads[] = {
     {"gzip.compress", CEL_GLOBAL, {CEL_STRING}, CEL_BYTES, compress_text, compress_cost,
      .doc = "Compresses the text. The same text always gives the same bytes, but they are zlib's, "
-            "and differ from Kyverno's.",
+            "and may differ from Kyverno's.",
      .example = "base64.encode(gzip.compress('hi')).startsWith('H4sI')"},
     {"gzip.decompress", CEL_GLOBAL, {CEL_BYTES}, CEL_STRING, decompress_bytes, decompress_cost,
      .doc = "Decompresses, and replaces what is not UTF-8 with U+FFFD. Damaged data is an error. "

@@ -96,16 +96,16 @@ static void skip_class(PatternReader *reader) {
 
 static bool read_branches(PatternReader *reader, Term *group);
 
-// Reads what follows an opening parenthesis: a group, or only flags.
-static bool read_group(PatternReader *reader, Term *term) {
-    if (take(reader, "?")) {
-        for (; !take(reader, ":"); reader->rest = str_skip(reader->rest, 1)) {
-            if (take(reader, ")"))
-                return true;
-            reader->may_ignore_case |= reader->rest.ptr[0] == 'i';
-        }
-    }
-    return read_branches(reader, term) && take(reader, ")");
+// Takes flags such as "(?i" if `end` follows them.
+static bool take_flags(PatternReader *reader, char end) {
+    Str rest = reader->rest;
+    if (!str_take_prefix(&rest, STR("(?")))
+        return false;
+    for (; rest.ptr[0] != ':' && rest.ptr[0] != ')'; rest = str_skip(rest, 1))
+        reader->may_ignore_case |= rest.ptr[0] == 'i';
+    if (rest.ptr[0] == end)
+        reader->rest = str_skip(rest, 1);
+    return rest.ptr[0] == end;
 }
 
 static bool read_atom(PatternReader *reader, Term *term) {
@@ -113,8 +113,8 @@ static bool read_atom(PatternReader *reader, Term *term) {
     for (size_t i = 0; i < COUNT_OF(anchors); i++)
         if (take(reader, anchors[i]))
             return true;
-    if (take(reader, "("))
-        return read_group(reader, term);
+    if (take_flags(reader, ':') || take(reader, "("))
+        return read_branches(reader, term) && take(reader, ")");
     Str start = reader->rest;
     uint64_t literal = (unsigned char)start.ptr[0];
     if (char_is_alpha((int)literal) || char_is_digit((int)literal)) {
@@ -150,15 +150,23 @@ static bool read_repetition(PatternReader *reader, uint64_t *least, uint64_t *mo
     return true;
 }
 
+// A repetition can itself be repeated, as in a{2}(?i){3}. Not every count between the two products
+// would then match, so the least is taken.
+static void repeat(Term *term, uint64_t least, uint64_t most) {
+    if (term->least != 1 || term->most != 1)
+        least = most = size_min(least * term->least, CEL_COST_LIMIT);
+    term->least = (uint32_t)least;
+    term->most = (uint32_t)most;
+}
+
 static bool read_sequence(PatternReader *reader, Sequence *out) {
     while (reader->rest.len > 0 && reader->rest.ptr[0] != '|' && reader->rest.ptr[0] != ')') {
         uint64_t least, most;
         Term term = {.least = 1, .most = 1};
-        if (take(reader, "\\Q\\E"))
+        if (take(reader, "\\Q\\E") || take_flags(reader, ')'))
             continue;
         if (out->len > 0 && read_repetition(reader, &least, &most)) {
-            out->items[out->len - 1].least = (uint32_t)least;
-            out->items[out->len - 1].most = (uint32_t)most;
+            repeat(&out->items[out->len - 1], least, most);
         } else if (!cel_charge(reader->eval, 1) || !read_atom(reader, &term) ||
                    !VEC_PUSH(reader->eval->arena, out, term)) {
             return false;
