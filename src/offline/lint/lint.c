@@ -66,7 +66,9 @@ static void find_input_types(LintPolicy *lint) {
     const Policy *policy = lint->policy;
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++)
         lint->inputs[input] = type_union_unknown();
-    lint->inputs[INPUT_OBJECT] = lint_rules_types(lint->arena, lint->view, policy->match.rules);
+    // Such a policy may be for other objects than those that its rules match.
+    if (!(policy->kind == POLICY_MUTATING && policy->skips_admission))
+        lint->inputs[INPUT_OBJECT] = lint_rules_types(lint->arena, lint->view, policy->match.rules);
     lint->inputs[INPUT_OLD_OBJECT] = lint->inputs[INPUT_OBJECT];
     lint->inputs[INPUT_NAMESPACE_OBJECT] = lint_kind_types(lint->arena, lint->view, NAMESPACE_KIND);
     if (policy->param_kind.kind.len > 0)

@@ -191,7 +191,9 @@ static Value name_of_params(Arena *arena, Value params) {
 }
 
 static void note_conditions(const Tracer *tracer, TraceEntry *entry, const PolicyEvent *event) {
-    entry->params = name_of_params(tracer->arena, event->inputs->params);
+    // A binding that is its own params has been named already.
+    if (!value_exists(event->binding->params))
+        entry->params = name_of_params(tracer->arena, event->inputs->params);
     if (event->outcome != POLICY_OUTCOME_PASS) {
         entry->matched = event->outcome == POLICY_OUTCOME_ERROR;
         if (!entry->matched)
@@ -288,7 +290,7 @@ static Str why_unvisited(const Tracer *tracer, Matcher *matcher, const Policy *p
     Match match = match_request(matcher, &policy->match);
     if (match.outcome == MATCH_NO_RULE)
         return match_explain(matcher, &policy->match, &match);
-    if (policy->skips_admission && policy->kind < POLICY_ADMISSION_KIND_COUNT)
+    if (policy->skips_admission && (policy->kind == POLICY_MUTATING || !options->audits_background))
         return STR("it does not act at admission");
     if (!options->evaluate_excluded && str_vec_has(excluded, matcher->request->namespace_name))
         return STR("the namespace is excluded");

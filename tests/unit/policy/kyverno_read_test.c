@@ -77,6 +77,8 @@ static const ReadCase copies[] = {
      "in the copy for workloads (autogen): ", "hostPID"},
     {MUTATING(ON_PODS "mutations: [" APPLY("Object{metadata: Object.metadata{}}") "]"), LOADS,
      "Object.metadata{} is not renamed", "Object.metadata"},
+    {MUTATING(ON_PODS "targetMatchConstraints: {expression: object}, "
+              "mutations: [" APPLY("Object{spec: {'replicas': 0}}") "]")},
     {VALIDATING(ON_PODS VALIDATES("object.metadata.namespace == object.spec.nodeName"))},
 };
 // clang-format on

@@ -77,7 +77,7 @@ static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
                                       "Never is used");
 }
 
-// Nothing runs these expressions yet, so they are compiled only to find mistakes.
+// Admission runs none of these expressions, so they are compiled only to find mistakes.
 static bool check_target_expressions(PolicyDraft scratch) {
     Node spec = node_field(scratch.policy.document, "spec");
     Node conditions = node_field(spec, "targetMatchConditions");
