@@ -194,7 +194,8 @@ static bool read_token(Lexer *lexer, CelToken *token) {
     return true;
 }
 
-bool cel_tokenize(Arena *arena, Arena *scratch, const Source *source, const CelToken **out, Diag *diag) {
+bool cel_tokenize(Arena *arena, Arena *scratch, const Source *source, const CelToken **out,
+                  Diag *diag) {
     Lexer lexer = {.arena = arena, .source = source, .at = 0, .diag = diag};
     VEC(CelToken) tokens = {0};
     CelToken token;

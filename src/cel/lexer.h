@@ -29,7 +29,8 @@ typedef struct {
 
 // The tokens end with TOKEN_END, and point into `source`. Their array is in `scratch`, and their
 // values are in `arena`.
-MUST_USE bool cel_tokenize(Arena *arena, Arena *scratch, const Source *source, const CelToken **out, Diag *diag);
+MUST_USE bool cel_tokenize(Arena *arena, Arena *scratch, const Source *source, const CelToken **out,
+                           Diag *diag);
 
 static inline Span token_span(const Source *source, const CelToken *token) {
     return (Span){source, (size_t)(token->text.ptr - str_chars(source->text)), token->text.len};

@@ -113,7 +113,8 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
     if (!make_request(args, &view, &request, diag) || !read_one(args, "params", &params, diag))
         return false;
     StandaloneExpression evaluation = {.source = expression,
-                                       .dialect = dialect, .request = &request,
+                                       .dialect = dialect,
+                                       .request = &request,
                                        .params = params.value,
                                        .release = files.options.release};
     if (!standalone_evaluate(args->arena, &evaluation, &view, out, diag))
@@ -173,7 +174,8 @@ const Command eval_command = {
                                   {NULL, with_flags},
                                   {"Request", request_flags},
                                   {NULL, now_flags},
-                                  {"Language", language_flags}, {NULL, RELEASE_FLAGS},
+                                  {"Language", language_flags},
+                                  {NULL, RELEASE_FLAGS},
                                   {"Output", output_flags},
                                   {NULL}},
     .run = run,

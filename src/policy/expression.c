@@ -108,7 +108,7 @@ static bool note_calls(ExpressionCompiler *compiler, const CelProgram *program, 
 }
 
 static bool note_uses(ExpressionCompiler *compiler, ExpressionRole role, const CelProgram *program,
- Diag *diag) {
+                      Diag *diag) {
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         // For the API server, a condition's `namespaceObject` is always null.
         bool is_null = role == ROLE_CONDITION && input == INPUT_NAMESPACE_OBJECT &&
@@ -239,8 +239,7 @@ bool expression_compile(ExpressionCompiler *compiler, ExpressionRole role, Node 
     if (!original || (role == ROLE_VARIABLE &&
                       !cel_type_equal(cel_program_type(original), cel_program_type(out->program))))
         compiler->original = NULL;
-    return VEC_PUSH(compiler->arena, &compiler->programs, out->program) ||
-           diag_no_memory(diag);
+    return VEC_PUSH(compiler->arena, &compiler->programs, out->program) || diag_no_memory(diag);
 }
 
 Span expression_locate(const Expression *expression, Str part) {

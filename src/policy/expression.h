@@ -110,7 +110,7 @@ typedef struct ExpressionCompiler {
     VEC(CelField) variables; // the policy's variables that have been declared so far
     unsigned reads;          // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
-    const char *extension; // the first function that Kubernetes lacks, or NULL
+    const char *extension;            // the first function that Kubernetes lacks, or NULL
     VEC(const CelProgram *) programs; // those that expression_compile has given, in order
 } ExpressionCompiler;
 

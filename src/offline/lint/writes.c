@@ -21,7 +21,8 @@ static void check_type_name(const LintExpression *walk, const CelExpr *holder, S
         return;
     Diag warning = {0};
     diag_set(&warning, NO_SPAN, "%s{} is not renamed, so this mutation fails", field->type->name);
-    diag_set_fix(&warning, "write a map, as in `metadata: {'labels': {'a': 'b'}}`, or turn autogen off");
+    diag_set_fix(&warning,
+                 "write a map, as in `metadata: {'labels': {'a': 'b'}}`, or turn autogen off");
     lint_warn(walk, &warning, str_slice(field->text, 0, strlen(field->type->name)));
 }
 

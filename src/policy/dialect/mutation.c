@@ -42,7 +42,8 @@ bool mutation_patch(PolicyMutationTarget *target, Value operations) {
         arena, target->has_nil_lists ? schema_end_nil_lists(arena, object, false) : object,
         operations, &target->patched, &diag);
     if (result == PATCH_FAILED)
-        mutation_fail(target, POLICY_ERROR_PATCH, str_format(arena, "JSON Patch: %s", diag.message));
+        mutation_fail(target, POLICY_ERROR_PATCH,
+                      str_format(arena, "JSON Patch: %s", diag.message));
     if (result != PATCH_APPLIED)
         return false;
     Str error = check_identity(arena, object, &target->patched);
@@ -59,12 +60,13 @@ const Schema *mutation_merge(PolicyMutationTarget *target, Value patch, unsigned
     if (!schema) {
         if (fact.state == FACT_FAILED)
             target->view_error = fact.error.len ? fact.error : STR("the schema cannot be read");
-        mutation_fail(target, POLICY_ERROR_NO_SCHEMA,
-             str_format(arena,
-                        "Resource kind %.*s/%.*s, Kind=%.*s not found. There can be a delay "
-                        "between when CustomResourceDefinitions are created and when they are "
-                        "available.",
-                        STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind)));
+        mutation_fail(
+            target, POLICY_ERROR_NO_SCHEMA,
+            str_format(arena,
+                       "Resource kind %.*s/%.*s, Kind=%.*s not found. There can be a delay "
+                       "between when CustomResourceDefinitions are created and when they are "
+                       "available.",
+                       STR_ARG(kind.group), STR_ARG(kind.version), STR_ARG(kind.kind)));
         return NULL;
     }
     Diag diag = {0};

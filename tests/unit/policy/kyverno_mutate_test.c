@@ -80,9 +80,10 @@ static const AdmitCase errors[] = {
      POLICY("failurePolicy: Ignore, auditAnnotations: [{key: k, valueExpression: string(object.none)}], " MUTATES(ADD_B))},
 };
 
+#define ON_ANY ON_RULE("", "'*'", "")
 #define OF_TENANT(namespace_name, spec)                                                            \
     .documents = KYVERNO("NamespacedMutatingPolicy", "name: m, namespace: " namespace_name,        \
-                         ON_RULE("", "'*'", "") spec)
+                         ON_ANY spec)
 #define MOVES ADD("/metadata/namespace", "'other'")
 #define STAYS "a namespaced policy cannot change the object's namespace]"
 

@@ -130,10 +130,10 @@ static void a_mistake_in_a_copy_points_at_what_was_written(void **state) {
 static void settings_reach_the_policy(void **state) {
     (void)state;
     Fixture fixture;
-    fixture_load(&(AdmitCase){"settings", .documents = MUTATING(
-                                              ON_CONFIG_MAPS
-                                              "evaluation: {mutateExisting: {enabled: true}}, "
-                                              "webhookConfiguration: {timeoutSeconds: 7}")},
+    fixture_load(&(AdmitCase){"settings",
+                              .documents = MUTATING(
+                                  ON_CONFIG_MAPS "evaluation: {mutateExisting: {enabled: true}}, "
+                                                 "webhookConfiguration: {timeoutSeconds: 7}")},
                  &fixture);
     const Policy *policy = policy_set_at(fixture.set, 0);
     assert_int_equal(policy->timeout_seconds, 7);

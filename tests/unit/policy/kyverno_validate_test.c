@@ -232,9 +232,11 @@ static void annotations_are_results_unless_empty(void **state) {
 static void a_copy_shares_what_is_not_rewritten(void **state) {
     (void)state;
     Fixture fixture;
-    fixture_load(&(AdmitCase){"shared", FOR_PODS("variables: [{name: s, expression: object.spec}], "
-                                                 VALIDATES("variables.s.name == request.name"))},
-                 &fixture);
+    fixture_load(
+        &(AdmitCase){"shared",
+                     FOR_PODS("variables: [{name: s, expression: object.spec}], " VALIDATES(
+                         "variables.s.name == request.name"))},
+        &fixture);
     assert_int_equal(policy_set_count(fixture.set), 3);
     const Policy *original = policy_set_at(fixture.set, 0), *copy = policy_set_at(fixture.set, 2);
     assert_ptr_equal(copy->validations.items[0].expression.program,

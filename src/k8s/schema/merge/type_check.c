@@ -9,7 +9,7 @@ typedef struct {
     Arena *arena;
     NewerFields *newer; // NULL when checking the object, whose Go structs may have any field
     bool allows_duplicates;
-    Buf errors;         // each after "\n  "
+    Buf errors; // each after "\n  "
     size_t error_count;
 } TypeChecker;
 

@@ -10,9 +10,9 @@ bool kyverno_add_annotations(Evaluation *evaluation, Activation *activation) {
         Value value = activation_run(activation, &annotations->items[i].expression);
         evaluation_notify(evaluation, POLICY_EVENT_AUDIT_ANNOTATION, i, value, true);
         if (cel_is_error(value)) {
-            Str error = str_format(arena, "failed to evaluate auditAnnotation '%.*s': %.*s",
-                                   STR_ARG(annotations->items[i].name),
-                                   STR_ARG(cel_error_text(value)));
+            Str error =
+                str_format(arena, "failed to evaluate auditAnnotation '%.*s': %.*s",
+                           STR_ARG(annotations->items[i].name), STR_ARG(cel_error_text(value)));
             evaluation->results.len = count_before;
             evaluation_add(evaluation, policy_error(activation_error_cause(activation),
                                                     POLICY_RULE_AUDIT_ANNOTATION, i, error));

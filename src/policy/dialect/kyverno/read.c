@@ -67,8 +67,7 @@ static bool check_mode(Node document, Diag *diag) {
                                   "Kubernetes objects, remove `mode` and give it matchConstraints",
                                   "it is in JSON mode, and usher judges only Kubernetes objects");
     if (str_is_one_of(name, "HTTP Envoy"))
-        return policy_unsupported(diag, mode.span,
-                                  "keep it with Kyverno's authorization server",
+        return policy_unsupported(diag, mode.span, "keep it with Kyverno's authorization server",
                                   "it is in %.*s mode, and usher judges only Kubernetes objects",
                                   STR_ARG(name));
     return name.len == 0 ||

@@ -27,7 +27,8 @@ void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const Po
         buf_printf(&text, "Resource: %.*s/%.*s, Kind: %.*s, Errors: [",
                    STR_ARG(request->namespace_name), STR_ARG(request->name),
                    STR_ARG(request->kind.kind));
-    for (const PolicyResult *result = first; result; result = verdict_next_denial(verdict, result)) {
+    for (const PolicyResult *result = first; result;
+         result = verdict_next_denial(verdict, result)) {
         if (result != first)
             buf_add_cstr(&text, is_mutating ? " " : "; ");
         add_result(&text, result);
