@@ -23,18 +23,19 @@ typedef enum {
     TARGET_NONE = TARGET_COUNT, // the feature goes wherever the rest of its rule goes
 } Target;
 
-// A target with a `kind` is a new kind of policy, and its text follows that kind's name.
+// A target with a `kind` is a new kind of policy for the rules with `field`, and its text follows
+// that kind's name.
 static const struct {
-    const char *kind, *text;
+    const char *field, *kind, *text;
 } targets[TARGET_COUNT] = {
-    [TARGET_VALIDATING] = {"ValidatingPolicy", ""},
-    [TARGET_POD_SECURITY] = {NULL, "replace podSecurity with `--pack pod-security`, and its "
-                                   "exclusions with PolicyExceptions"},
-    [TARGET_MUTATING] = {"MutatingPolicy", ""},
-    [TARGET_GENERATING] = {"GeneratingPolicy", ", which usher runs only offline so far"},
-    [TARGET_IMAGES] = {"ImageValidatingPolicy",
+    [TARGET_VALIDATING] = {"validate", "ValidatingPolicy", ""},
+    [TARGET_POD_SECURITY] = {.text = "replace podSecurity with `--pack pod-security`, and its "
+                                     "exclusions with PolicyExceptions"},
+    [TARGET_MUTATING] = {"mutate", "MutatingPolicy", ""},
+    [TARGET_GENERATING] = {"generate", "GeneratingPolicy", ", which usher runs only offline so far"},
+    [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy",
                        ", and keep Kyverno for it until usher verifies images"},
-    [TARGET_MANIFESTS] = {NULL, "keep Kyverno for signed manifests, which no CEL kind verifies"},
+    [TARGET_MANIFESTS] = {.text = "keep Kyverno for signed manifests, which no CEL kind verifies"},
 };
 
 static const struct {
@@ -62,17 +63,18 @@ static const struct {
 // Further hints, for what is inside a feature.
 static const struct {
     const char *path;
-    const char *item_key; // if set, `path` is a list, and one of its items must have this key
+    bool is_in_context; // `path` is within an entry of a `context`, and not within the rule
     const char *hint;
 } details[] = {
-    {"mutate.patchStrategicMerge", NULL, "patchStrategicMerge becomes an ApplyConfiguration"},
-    {"mutate.patchesJson6902", NULL, "patchesJson6902 becomes a JSONPatch"},
-    {"mutate.foreach", NULL, "foreach becomes LIST.map(x, ...)"},
-    {"mutate.targets", NULL, "targets become mutateExisting, which usher runs only offline so far"},
-    {"context", "configMap", "a configMap is read with resource.Get"},
-    {"context", "apiCall", "an apiCall to the cluster becomes resource.Get or resource.List"},
-    {"context", "globalReference", "a globalReference becomes resource.List"},
-    {"context", "imageRegistry",
+    {"mutate.patchStrategicMerge", false, "patchStrategicMerge becomes an ApplyConfiguration"},
+    {"mutate.patchesJson6902", false, "patchesJson6902 becomes a JSONPatch"},
+    {"mutate.foreach", false, "foreach becomes LIST.map(x, ...)"},
+    {"mutate.targets", false, "targets need mutateExisting, which usher runs only offline so far"},
+    {"configMap", true, "a configMap is read with resource.Get"},
+    {"apiCall.urlPath", true, "an apiCall becomes resource.Get or resource.List"},
+    {"apiCall.service", true, "usher calls no service, so put its data in a ConfigMap"},
+    {"globalReference", true, "a globalReference becomes resource.List"},
+    {"imageRegistry", true,
      "imageRegistry becomes image.GetMetadata, which usher answers only offline so far"},
 };
 
@@ -98,14 +100,26 @@ typedef struct {
     bool has_variables;
 } RuleUse;
 
-static bool has_detail(Value rule, size_t index) {
-    Value value = value_path(rule, details[index].path);
-    if (!details[index].item_key)
-        return !is_blank(value);
-    for (size_t i = 0; i < value_item_count(value); i++)
-        if (value_is_set(value_field(value.items[i], details[index].item_key)))
+// `holder` is a rule or an item of a `foreach`. Each may have a context, and further loops.
+static bool has_in_context(Value holder, const char *path) {
+    static const char *const loops[] = {"foreach", "validate.foreach", "mutate.foreach",
+                                        "generate.foreach"};
+    Value context = value_field(holder, "context");
+    for (size_t i = 0; i < value_item_count(context); i++)
+        if (!is_blank(value_path(context.items[i], path)))
             return true;
+    for (size_t i = 0; i < COUNT_OF(loops); i++) {
+        Value loop = value_path(holder, loops[i]);
+        for (size_t j = 0; j < value_item_count(loop); j++)
+            if (has_in_context(loop.items[j], path))
+                return true;
+    }
     return false;
+}
+
+static bool has_detail(Value rule, size_t index) {
+    return details[index].is_in_context ? has_in_context(rule, details[index].path)
+                                        : !is_blank(value_path(rule, details[index].path));
 }
 
 static RuleUse use_of(Value rule) {
@@ -149,22 +163,15 @@ static const char *advise(Arena *arena, RuleUse use, bool is_namespaced) {
     Buf out = buf_in(arena);
     bool has_several = (use.targets & (use.targets - 1)) != 0;
     for (Target i = 0; i < TARGET_COUNT; i++) {
-        const char *kind = targets[i].kind, *text = targets[i].text;
         if (!(use.targets & (1u << i)))
             continue;
-        if (kind)
-            text = str_format(arena, "move %s to a%s%s (" NEW_VERSION ")%s",
-                              !has_several             ? "it"
-                              : i == TARGET_VALIDATING ? "validate"
-                              : i == TARGET_MUTATING   ? "mutate"
-                              : i == TARGET_GENERATING ? "generate"
-                                                       : "verifyImages",
-                              is_namespaced        ? " Namespaced"
-                              : i == TARGET_IMAGES ? "n "
-                                                   : " ",
-                              kind, text)
-                       .ptr;
-        add_advice(&out, text);
+        const char *lead = is_namespaced ? "a Namespaced" : i == TARGET_IMAGES ? "an " : "a ";
+        Buf move = buf_in(arena);
+        if (targets[i].kind)
+            buf_printf(&move, "move %s to %s%s (" NEW_VERSION ")",
+                       has_several ? targets[i].field : "it", lead, targets[i].kind);
+        buf_add_cstr(&move, targets[i].text);
+        add_advice(&out, buf_cstr(&move));
     }
     for (size_t i = 0; i < COUNT_OF(features); i++)
         add_advice(&out, use.features & (1u << i) ? features[i].hint : NULL);
