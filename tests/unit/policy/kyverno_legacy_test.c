@@ -458,9 +458,8 @@ static void a_policy_stays_in_its_namespace(void **state) {
 // A webhook may be called for a subset that holds only the later rule.
 static void one_holds_in_a_subset(void **state) {
     (void)state;
-    AdmitCase row = {"subset",
-                     .documents = CLUSTER(ENFORCE "applyRules: One, rules: [" RULE(
-                         CHECKS("object.data.a == '2'")) "," REFUSING("s", MAPS) "]")};
+    AdmitCase row = {"subset", .documents = CLUSTER(ENFORCE "applyRules: One, rules: [" RULE(
+                                   CHECKS("object.data.a == '2'")) "," REFUSING("s", MAPS) "]")};
     Fixture fixture;
     fixture_load(&row, &fixture);
     const Policy *later = policy_set_at(fixture.set, 1);
@@ -703,6 +702,7 @@ static void what_has_no_effect_gets_one_warning(void **state) {
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {message: '{{ a }}', " REFUSAL "}}"), "{{", "not replaced"},
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {cel: {expressions: [{expression: 'true', "
                   "messageExpression: object.kind}]}}}"), "object.kind", "never used"},
+        {ENFORCED(REFUSING("r", KINDS("a.example/v1/Duck, Goose"))), "Goose", "other versions"},
         {FOR("Job, Deployment", PODS), "Job", "' Deployment'"},
         {FOR("Job,Rollout", PODS), "Job", "'Rollout'"},
         {ENFORCED(PODS "," REFUSING("autogen-s", MAPS)), "autogen-s", "does not run"},

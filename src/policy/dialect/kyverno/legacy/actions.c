@@ -70,11 +70,16 @@ bool legacy_is_enforced(Matcher *matcher, const LegacyRule *rule) {
            (legacy_recheck_namespace(&self) && both_enforce(&self, rule)) || self.error.len > 0;
 }
 
-// The failurePolicy has no say over an expression that fails, which counts as a failure.
+bool legacy_is_error(const LegacyRule *rule, const PolicyResult *result) {
+    return result->cause == POLICY_ERROR_CONFIGURATION ||
+           (result->rule_type == POLICY_RULE_CONDITION &&
+            result->rule < rule->spec->webhook_condition_count);
+}
+
 unsigned legacy_actions_for(EvalContext *context, const PolicyResult *result) {
     const Policy *policy = result->source.policy;
     const LegacyRule *rule = policy->details;
-    bool is_ignored = result->outcome == POLICY_OUTCOME_ERROR && !policy->fails_closed;
+    bool is_ignored = legacy_is_error(rule, result) && !policy->fails_closed;
     if (is_ignored && result->rule_type == POLICY_RULE_CONDITION)
         return 0;
     if (legacy_is_enforced(&context->matcher, rule))

@@ -46,20 +46,14 @@ static bool run_without_params(Evaluation *evaluation, const LegacyRule *rule) {
 }
 
 // The first param with which the rule is skipped or fails decides.
-static bool run_with_params(Evaluation *evaluation, const LegacyRule *rule) {
+static bool run_with_params(Evaluation *evaluation) {
     Value params = evaluation->matched->params;
     for (size_t i = 0; i < value_item_count(params) && evaluation->results.len == 0; i++) {
         evaluation->inputs.params = params.items[i];
         if (!validate_as_api_server(evaluation))
             return false;
     }
-    if (evaluation->results.len == 0)
-        return true;
-    evaluation->results.len = 1;
-    PolicyResult *first = evaluation->results.items;
-    if (first->rule_type != POLICY_RULE_CONDITION ||
-        first->rule >= rule->spec->webhook_condition_count)
-        first->outcome = POLICY_OUTCOME_FAIL;
+    evaluation->results.len = size_min(evaluation->results.len, 1);
     return true;
 }
 
@@ -74,14 +68,14 @@ static bool run_rule(Evaluation *evaluation) {
     EvalContext *context = evaluation->context;
     const AdmissionRequest *request = context->matcher.request;
     if (request->subresource.len == 0 && !request->dry_run)
-        return run_with_params(evaluation, rule);
+        return run_with_params(evaluation);
     AdmissionRequest shown = *request;
     shown.subresource = shown.request_subresource = STR("");
     shown.dry_run = false;
     Value cached = context->request_value;
     context->matcher.request = &shown;
     context->request_value = NO_VALUE;
-    bool applies = run_with_params(evaluation, rule);
+    bool applies = run_with_params(evaluation);
     context->matcher.request = request;
     context->request_value = cached;
     return applies;
@@ -97,7 +91,7 @@ static bool passes_or_fails(EvalContext *context, const Policy *part) {
         return false;
     Evaluation trial = {context, matched.items, matched_binding_inputs(context, matched.items, 0)};
     return run_rule(&trial) &&
-           (trial.results.len == 0 || trial.results.items[0].outcome == POLICY_OUTCOME_FAIL);
+           (trial.results.len == 0 || !legacy_is_error(part->details, trial.results.items));
 }
 
 // The earlier rule after which this one does not run, or NULL. Kyverno's server runs the enforced

@@ -8,6 +8,8 @@
 // Rules beyond these are only counted, so that the message fits into a Diag.
 #define MAX_NAMED_RULES 4
 #define MAX_SHOWN_NAME_BYTES 63
+// This leaves room in a Diag's fix for the sentence that commands add about --skip-unsupported.
+#define MAX_ADVICE_BYTES 400
 
 // ---- Rules ----
 
@@ -32,7 +34,8 @@ static const struct {
     [TARGET_POD_SECURITY] = {.text = "replace podSecurity with `--pack pod-security`, and its "
                                      "exclusions with PolicyExceptions"},
     [TARGET_MUTATING] = {"mutate", "MutatingPolicy", ""},
-    [TARGET_GENERATING] = {"generate", "GeneratingPolicy", ", which usher runs only offline so far"},
+    [TARGET_GENERATING] = {"generate", "GeneratingPolicy",
+                           ", which usher runs only offline so far"},
     [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy",
                        ", and keep Kyverno for it until usher verifies images"},
     [TARGET_MANIFESTS] = {.text = "keep Kyverno for signed manifests, which no CEL kind verifies"},
@@ -155,7 +158,7 @@ static void describe_rule(Buf *out, Value rule, RuleUse use) {
 
 // A piece of advice that does not fit is left out whole.
 static void add_advice(Buf *out, const char *text) {
-    if (text && out->len + strlen("; ") + strlen(text) < sizeof(((Diag *)NULL)->fix))
+    if (text && out->len + strlen("; ") + strlen(text) < MAX_ADVICE_BYTES)
         buf_printf(out, "%s%s", out->len > 0 ? "; " : "", text);
 }
 
@@ -206,7 +209,7 @@ bool legacy_check_rules_are_cel(Arena *arena, Node document, Diag *diag) {
         buf_printf(&message, "; and %zu more", count - MAX_NAMED_RULES);
     bool is_namespaced = policy_document_type_of(document.value)->is_namespaced;
     return policy_unsupported(diag, first, advise(arena, all, is_namespaced),
-                              "%.*s; only validate.cel is supported", STR_ARG(buf_str(&message)));
+                              "%.*s; usher runs only validate.cel", STR_ARG(buf_str(&message)));
 }
 
 // ---- Other kinds ----
