@@ -21,6 +21,7 @@ typedef enum {
     // says why it does not, or what error its conditions had.
     POLICY_EVENT_EXCEPTION,
     POLICY_EVENT_EXCEPTED, // `error` names the exceptions that keep the policy from running
+    POLICY_EVENT_SKIPPED,  // `error` says why the dialect does not run a binding that has matched
 
     // Running, once for each param. `index` is the index in the policy's list of such rules.
     // One event for all the matchConditions, even if there are none. `index` is that of the

@@ -238,7 +238,7 @@ static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent
         entry->matched = false;
         entry->reason = STR("the binding's paramRef finds nothing, and its "
                             "parameterNotFoundAction is Allow");
-    } else if (event->type == POLICY_EVENT_EXCEPTED) {
+    } else if (event->type == POLICY_EVENT_EXCEPTED || event->type == POLICY_EVENT_SKIPPED) {
         entry->matched = false;
         entry->reason = event->error;
     } else if (event->type == POLICY_EVENT_MISCONFIGURED) {

@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
+#include "policy/dialect/kyverno/legacy/legacy.h"
 
 #define OPERATION_KEY "request.operation"
 
@@ -129,7 +130,11 @@ static const char *word_failure(const Policy *policy) {
 
 static const char *word_error(const PolicyResult *error) {
     const Policy *policy = error->source.policy;
-    return error->rule_type == POLICY_RULE_CONDITION && !policy->fails_closed ? "skip" : "error";
+    bool is_legacy = policy->type->dialect == &kyverno_legacy_dialect;
+    if (is_legacy && !legacy_is_error(policy->details, error))
+        return word_failure(policy);
+    bool is_ignored = is_legacy || !policy->fails_closed;
+    return error->rule_type == POLICY_RULE_CONDITION && is_ignored ? "skip" : "error";
 }
 
 // Kyverno gives one result where usher may give several, and the first problem decides it.

@@ -626,6 +626,7 @@ static void what_usher_cannot_run_is_unsupported(void **state) {
         {OLD("validate: {podSecurity: {level: baseline}}"), "old", "podSecurity", "--pack pod-security"},
         {OLD("validate: {manifests: {attestors: []}}"), "old", "manifests", "keep Kyverno"},
         {OLD("mutate: {patchesJson6902: a}"), "old", "uses mutate", "MutatingPolicy (policies.kyverno.io/v1); patchesJson6902"},
+        {OLD("mutate: {patchStrategicMerge: {spec: {nodeName: null}}}"), "old", "uses mutate"},
         {OLD("generate: {kind: Secret}"), "old", "uses generate", "GeneratingPolicy"},
         {OLD("verifyImages: [{}]"), "old", "uses verifyImages", "an ImageValidatingPolicy"},
         {OLD("context: [{configMap: {name: a}}], preconditions: {all: [{}]}, validate: {" REFUSAL "}"), "old",

@@ -15,15 +15,7 @@ static const CelLibrary *const libraries[] = {CEL_KUBERNETES_LIBRARIES, NULL};
 
 static const ExpressionEnvironment environment = {
     .libraries = libraries,
-    .inputs =
-        {
-            [INPUT_OBJECT] = {{"object", CEL_DYN}},
-            [INPUT_OLD_OBJECT] = {{"oldObject", CEL_DYN}},
-            [INPUT_REQUEST] = {{"request", &input_type_request}},
-            [INPUT_NAMESPACE_OBJECT] = {{"namespaceObject", &input_type_namespace}},
-            [INPUT_PARAMS] = {{"params", CEL_DYN}},
-            [INPUT_VARIABLES] = {{"variables", NULL}},
-        },
+    .inputs = {INPUT_TYPES_IN_TREE},
     .budget = CONSTRAINT_BUDGET,
     .conditions_read_variables = true,
 };

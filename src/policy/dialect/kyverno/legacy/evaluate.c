@@ -115,15 +115,12 @@ static bool is_stopped(Evaluation *evaluation) {
     context->observer = NULL;
     const LegacyRule *earlier = find_earlier(context, matched->policy);
     context->observer = observer;
-    if (!earlier || !observer)
-        return earlier != NULL;
-    Match match = {MATCH_NOT_FILTER,
-                   .error = str_format(context->arena, "applyRules is One, and '%.*s' has applied",
-                                       STR_ARG(earlier->name))};
-    NOTIFY(context, .type = POLICY_EVENT_BINDING_MATCH, .outcome = POLICY_OUTCOME_FAIL,
-           .policy = matched->policy, .binding = matched->binding,
-           .criteria = &matched->binding->match, .match = &match);
-    return true;
+    if (earlier)
+        NOTIFY(context, .type = POLICY_EVENT_SKIPPED, .policy = matched->policy,
+               .binding = matched->binding,
+               .error = str_format(context->arena, "applyRules is One, and '%.*s' has applied",
+                                   STR_ARG(earlier->name)));
+    return earlier != NULL;
 }
 
 bool legacy_evaluate(Evaluation *evaluation) {

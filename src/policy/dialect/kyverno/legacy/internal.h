@@ -80,10 +80,6 @@ MUST_USE bool legacy_add_role_lookups(Arena *arena, const LegacyFilter *filter, 
 
 bool legacy_evaluate(Evaluation *evaluation);
 
-// Whether Kyverno calls this result an error. To it, an expression or a precondition that has an
-// error is a failure like any other.
-bool legacy_is_error(const LegacyRule *rule, const PolicyResult *result);
-
 // Whether a failure of the rule denies this request.
 bool legacy_is_enforced(Matcher *matcher, const LegacyRule *rule);
 

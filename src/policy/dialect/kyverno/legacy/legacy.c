@@ -18,12 +18,7 @@ const ExpressionEnvironment legacy_environment = {
     .libraries = libraries,
     .inputs =
         {
-            [INPUT_OBJECT] = {{"object", CEL_DYN}},
-            [INPUT_OLD_OBJECT] = {{"oldObject", CEL_DYN}},
-            [INPUT_REQUEST] = {{"request", &input_type_request}},
-            [INPUT_NAMESPACE_OBJECT] = {{"namespaceObject", &input_type_namespace}},
-            [INPUT_PARAMS] = {{"params", CEL_DYN}},
-            [INPUT_VARIABLES] = {{"variables", NULL}},
+            INPUT_TYPES_IN_TREE,
             [INPUT_AUTHORIZER] = {{"authorizer", &cel_type_authorizer}},
             [INPUT_REQUEST_RESOURCE] = {{"authorizer.requestResource", &cel_type_resource_check}},
         },

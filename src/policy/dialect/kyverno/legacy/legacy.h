@@ -65,6 +65,10 @@ typedef struct {
     Str name;
     LegacyFilters match, exclude;
     LegacyActions actions;
-    ExpressionRewriter rewriter; // zero unless this is a copy
+    ExpressionRewriter rewriter;  // zero unless this is a copy
     ExpressionCompiler *original; // what compiled the written rule, for its copies to share
 } LegacyRule;
+
+// Whether Kyverno calls this result an error. To it, an expression or a precondition that has an
+// error is a failure like any other.
+bool legacy_is_error(const LegacyRule *rule, const PolicyResult *result);

@@ -81,13 +81,17 @@ static const struct {
      "imageRegistry becomes image.GetMetadata, which usher answers only offline so far"},
 };
 
-// Kyverno stores some fields that were left out as maps of empty maps.
+static bool is_empty(Value value) {
+    return !value_is_set(value) || (value_is_collection(value) && value.len == 0);
+}
+
+// Kyverno stores some fields that were left out as maps of empty maps. Any deeper, an empty map or
+// a null is part of a patch.
 static bool is_blank(Value value) {
     for (size_t i = 0; i < value_member_count(value); i++)
-        if (!is_blank(value.members[i].value))
+        if (!is_empty(value.members[i].value))
             return false;
-    return !value_is_set(value) || value.kind == VALUE_MAP ||
-           (value.kind == VALUE_LIST && value.len == 0);
+    return value.kind == VALUE_MAP || is_empty(value);
 }
 
 static bool has_variables(Value value) {
