@@ -10,11 +10,10 @@ static bool parse_selector(Arena *arena, const char *flag, Str text, Value *out,
            diag_fail(diag, NO_SPAN, "%s: %s", flag, diag->message);
 }
 
-static Value exclude_namespaces(Arena *arena, Value selector, const StrVec *excluded) {
-    if (excluded->len == 0)
+Value export_exclude_namespaces(Arena *arena, Value selector, Value names) {
+    if (value_item_count(names) == 0)
         return selector;
-    Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
-                                     value_string_list(arena, excluded));
+    Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN, names);
     return selector_intersect(arena, selector,
                               MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term))));
 }
@@ -32,7 +31,8 @@ bool export_read_selectors(Arena *arena, const PolicyOptions *options, ExportSel
                         &out->namespaces, diag) ||
         !parse_selector(arena, "--object-selector", options->object_selector, &out->objects, diag))
         return false;
-    out->namespaces = exclude_namespaces(arena, out->namespaces, &options->excluded_namespaces);
+    out->namespaces = export_exclude_namespaces(
+        arena, out->namespaces, value_string_list(arena, &options->excluded_namespaces));
     return true;
 }
 

@@ -13,3 +13,6 @@ MUST_USE bool export_read_selectors(Arena *arena, const PolicyOptions *options,
 
 // Gives `binding` itself if the selectors have no terms.
 Value export_narrow_binding(Arena *arena, const ExportSelectors *selectors, Value binding);
+
+// Narrows a namespaceSelector, so that it leaves out the Namespaces in the list `names`.
+Value export_exclude_namespaces(Arena *arena, Value selector, Value names);

@@ -3,7 +3,10 @@
 #include "base/utf8.h"
 
 #include "cel/function.h"
+#include "cel/infallible.h"
 #include "cel/lib/mutation.h"
+
+#define MAX_CONDITION_MEMORY (16 * MIB)
 
 static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
 
@@ -287,4 +290,18 @@ bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str 
     else if (!VEC_PUSH(arena, &compiler->variables, field))
         return false;
     return !arena->exhausted;
+}
+
+// Only these fields of a request are always there. The API server omits the others when they are
+// empty, and reading an omitted field is an error.
+bool expression_is_infallible(Str condition) {
+    static const char *const strings[] = {
+        "request.operation",        "request.userInfo.username", "request.kind.group",
+        "request.kind.version",     "request.kind.kind",         "request.resource.group",
+        "request.resource.version", "request.resource.resource", NULL};
+    static const char *const lists[] = {"request.userInfo.groups", NULL};
+    Arena scratch = arena_make(MAX_CONDITION_MEMORY);
+    bool result = cel_is_infallible(&scratch, condition, &(CelRequiredFields){strings, lists});
+    arena_free(&scratch);
+    return result;
 }

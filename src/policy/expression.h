@@ -136,3 +136,7 @@ Span expression_locate(const Expression *expression, Str part);
 
 // If `expr` is `variables.NAME`, gives NAME as a string. Otherwise gives an absent Value.
 Value expression_variable_name(const CelExpr *expr);
+
+// Whether a condition that compiles is true or false for every request, and never an error. False
+// if that is not certain.
+bool expression_is_infallible(Str condition);

@@ -162,6 +162,15 @@ static inline bool policy_exception_has_lists(const PolicyException *exception) 
     return value_item_count(exception->images) > 0 || value_item_count(exception->values) > 0;
 }
 
+// Without a clock nobody can tell, and then an exception with an end must not apply.
+static inline bool policy_exception_has_expired(const PolicyException *exception, Value now) {
+    Value end = exception->expires_at;
+    if (!value_exists(end))
+        return false;
+    return !value_exists(now) || now.integer > end.integer ||
+           (now.integer == end.integer && now.len >= end.len);
+}
+
 // `index` is below policy_set_count. The kinds come in the order in which they run, which is
 // mutating, validating, generating and deleting. Each kind is ordered by name, key and part.
 const Policy *policy_set_at(const PolicySet *set, size_t index);

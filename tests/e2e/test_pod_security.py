@@ -150,7 +150,8 @@ def large_pod(count, context):
                   for index in range(count)]
     return {**reference("v1", "Pod", "large"), "spec": {
         "containers": containers,
-        "volumes": [{"name": f"v{index}", "secret": {"secretName": "a"}} for index in range(count)]}}
+        "volumes": [{"name": f"v{index}", "secret": {"secretName": "a"}}
+                    for index in range(count)]}}
 
 
 def test_a_large_pod_stays_within_the_cost_budget(usher):
@@ -158,7 +159,7 @@ def test_a_large_pod_stays_within_the_cost_budget(usher):
                 "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
                 "seccompProfile": {"type": "RuntimeDefault"}}
     bad = {**hardened, "runAsUser": 0, "capabilities": {"add": ["NET_RAW"]}}
-    pods = [large_pod(3000, hardened), large_pod(3000, bad), large_pod(200, bad), large_pod(150, bad)]
+    pods = [large_pod(3000, hardened), *(large_pod(count, bad) for count in (3000, 200, 150))]
     good, *denied = usher.check("--pack", "pod-security", *pack("restricted", "latest"),
                                 usher.write("pods.json", *pods))
     assert good["allowed"]
@@ -174,7 +175,8 @@ def test_a_large_pod_stays_within_the_cost_budget(usher):
     ("version=v1.030", "must be latest, or"),
 ])
 def test_a_bad_setting_is_refused(usher, setting, message):
-    refusal = usher.run("check", "--pack", "pod-security", f"--set=pod-security.{setting}", status=2)
+    refusal = usher.run("check", "--pack", "pod-security", f"--set=pod-security.{setting}",
+                        status=2)
     assert message in refusal.stderr
 
 

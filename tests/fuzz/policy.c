@@ -1,8 +1,10 @@
 // A file of policies and of a cluster's objects. Each object is then created and updated under the
-// policies. If the first document has `set`, the file is read as the pack `p` with that setting.
+// policies, and those are converted. If the first document has `set`, the file is read as the pack
+// `p` with that setting.
 #include "data/build.h"
 #include "data/documents.h"
 #include "data/json.h"
+#include "policy/convert/convert.h"
 #include "policy/pack/pack.h"
 #include "support/answer.h"
 #include "support/fuzz.h"
@@ -64,6 +66,27 @@ static void admit_object(Arena *arena, const Engine *engine, Value manifest, Buf
     }
 }
 
+static void convert_policies(Arena *arena, const NodeVec *documents, const Engine *engine,
+                             Buf *outcome) {
+    NodeVec policies = {0};
+    for (size_t i = 0; i < documents->len; i++)
+        if (policy_is_document(documents->items[i].value))
+            (void)VEC_PUSH(arena, &policies, documents->items[i]);
+    ConvertOptions options = {.applies_engine_exclusions = true};
+    ConversionVec entries = {0};
+    Diag diag = {0};
+    if (arena->exhausted ||
+        !convert_documents(arena, &policies, engine->set, &options, &entries, &diag))
+        return;
+    for (size_t i = 0; i < entries.len; i++) {
+        const Conversion *entry = &entries.items[i];
+        if (entry->outcome == CONVERSION_REFUSED)
+            buf_add(outcome, require_described(arena, &entry->cause));
+        for (size_t j = 0; j < entry->policies.len; j++)
+            buf_add(outcome, entry->policies.items[j].yaml);
+    }
+}
+
 Str fuzz_one(Arena *arena, Str input) {
     NodeVec documents = {0};
     Engine engine;
@@ -82,6 +105,7 @@ Str fuzz_one(Arena *arena, Str input) {
     for (size_t i = 0; i < documents.len; i++)
         if (!policy_is_document(documents.items[i].value))
             admit_object(arena, &engine, documents.items[i].value, &outcome);
+    convert_policies(arena, &documents, &engine, &outcome);
     return buf_str(&outcome);
 }
 

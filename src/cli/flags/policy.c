@@ -3,7 +3,7 @@
 #include "data/scalar/names.h"
 #include "k8s/release.h"
 
-// PACK_OPTION_FLAGS and RELEASE_FLAGS in the header depend on this order.
+// The tails that the header names depend on this order.
 // clang-format off
 const Flag policy_flags[] = {
     {"policy", 'p', "PATH", "A file or folder of policies, bindings and their params", .repeats = true},

@@ -8,8 +8,9 @@
 // --kubernetes-version.
 extern const Flag policy_flags[];
 
-// Tails of that table: from --set on, and --kubernetes-version alone.
+// Tails of that table: from --set on, from the selectors on, and --kubernetes-version alone.
 #define PACK_OPTION_FLAGS (policy_flags + 3)
+#define SELECTOR_FLAGS (policy_flags + 4)
 #define RELEASE_FLAGS (policy_flags + 7)
 
 // --with, for the commands that can take files for a cluster.

@@ -1,6 +1,5 @@
 #include "controller/registration/requirement.h"
 
-#include "cel/infallible.h"
 #include "data/value_digest.h"
 #include "policy/dialect/dialect.h"
 #include "source/exclusions.h"
@@ -11,7 +10,6 @@
 
 // A webhook may have 64 matchConditions, and one is reserved for source/exclusions.h.
 #define MAX_POLICY_CONDITIONS 63
-#define MAX_CONDITION_MEMORY (16 * MIB)
 #define REVISION_DIGITS 8
 
 Value requirement_add_terms(Arena *arena, Value terms, Value selector) {
@@ -45,21 +43,6 @@ static bool runs_in_api_server(const Expression *expression) {
            !cel_program_extension(expression->program);
 }
 
-// Only these fields of a request are always there. The API server omits the others when they are
-// empty, and reading an omitted field is an error.
-static bool is_infallible(const Expression *expression) {
-    static const char *const strings[] = {
-        "request.operation",        "request.userInfo.username", "request.kind.group",
-        "request.kind.version",     "request.kind.kind",         "request.resource.group",
-        "request.resource.version", "request.resource.resource", NULL};
-    static const char *const lists[] = {"request.userInfo.groups", NULL};
-    Arena scratch = arena_make(MAX_CONDITION_MEMORY);
-    bool result =
-        cel_is_infallible(&scratch, expression->text, &(CelRequiredFields){strings, lists});
-    arena_free(&scratch);
-    return result;
-}
-
 // Whether the policy's conditions would be evaluated for every request that its webhook matches. An
 // exception is tried before them, and must also excuse a request on which they would fail.
 static bool webhook_matches_exactly(BoundPolicy bound) {
@@ -89,7 +72,8 @@ static Value safe_conditions(Arena *arena, BoundPolicy bound) {
     for (size_t i = 0; i < policy->conditions.len && copied.len < MAX_POLICY_CONDITIONS; i++) {
         const NamedExpression *condition = &policy->conditions.items[i];
         if (runs_in_api_server(&condition->expression) &&
-            (is_mutating || !policy->fails_closed || is_infallible(&condition->expression)))
+            (is_mutating || !policy->fails_closed ||
+             expression_is_infallible(condition->expression.text)))
             list_add(&copied,
                      MAP_OF(arena, FIELD("name", value_string(condition->name)),
                             FIELD("expression", value_string(condition->expression.text))));

@@ -10,6 +10,8 @@
 #include "policy/dialect/reader.h"
 #include "policy/eval/evaluation.h"
 
+typedef struct ConvertDraft ConvertDraft; // see policy/convert/draft.h
+
 // One Kubernetes kind that a dialect reads.
 struct PolicyDocumentType {
     const PolicyDialect *dialect;
@@ -95,6 +97,11 @@ struct PolicyDialect {
     // Adds the annotations for those of the results that come from this dialect's policies. May be
     // NULL.
     void (*word_audit_annotations)(const PolicyResultVec *results, MapBuilder *out);
+
+    // ---- Converting ----
+    // Writes a policy that acts at admission as native ones, or fails with the reason in the
+    // draft's Diag. NULL for the native dialect.
+    bool (*convert)(ConvertDraft *draft);
 };
 
 // Ends with NULL.

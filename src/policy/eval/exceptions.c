@@ -8,15 +8,6 @@
 #define MAX_EXCEPTION_MEMORY (16 * MIB)
 #define TOO_MUCH_MEMORY "the exceptions would take too much memory over this request"
 
-// Without a clock nobody can tell, and then an exception with an end must not apply.
-static bool has_expired(const PolicyException *exception, Value now) {
-    Value end = exception->expires_at;
-    if (!value_exists(end))
-        return false;
-    return !value_exists(now) || now.integer > end.integer ||
-           (now.integer == end.integer && now.len >= end.len);
-}
-
 // The exceptions of one request run in a context of their own, with an arena of their own. So when
 // they use too much work or memory, or cannot read a Namespace, only they fail.
 struct ExceptionContext {
@@ -157,7 +148,7 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
     AppliedExceptions applied = {.images.arena = arena, .values.arena = arena};
     for (size_t i = 0; i < binding->exceptions.len && !context_is_halted(context); i++) {
         const PolicyException *exception = binding->exceptions.items[i];
-        bool is_expired = has_expired(exception, context->matcher.request->time);
+        bool is_expired = policy_exception_has_expired(exception, context->matcher.request->time);
         ConditionsResult conditions =
             is_expired ? (ConditionsResult){0} : try_conditions(run, binding->kind, exception);
         if (context->observer && !is_repeat)

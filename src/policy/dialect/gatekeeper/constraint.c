@@ -48,6 +48,10 @@ static unsigned actions_at(Value spec, const char *point) {
     return actions;
 }
 
+unsigned gatekeeper_actions_in_tree(Value spec) {
+    return actions_at(spec, VAP_POINT);
+}
+
 static bool check_scoped_actions(PolicyReader *reader, Node spec) {
     Node action = node_field(spec, "enforcementAction");
     Node scoped = node_field(spec, "scopedEnforcementActions");

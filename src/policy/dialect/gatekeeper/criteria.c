@@ -171,6 +171,11 @@ static Value name_selector(Arena *arena, Value globs, SelectorOperator op) {
     return MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term)));
 }
 
+bool gatekeeper_matches_namespaces(Value match) {
+    return !str_is(value_text(match, "scope"), "Namespaced") &&
+           gatekeeper_kinds_match(value_field(match, "kinds"), STR(""), STR("Namespace"));
+}
+
 static void read_selectors(Arena *arena, Value match, PolicyBinding *binding) {
     Value by_name = selector_intersect(
         arena, name_selector(arena, value_field(match, "namespaces"), SELECTOR_IN),
@@ -180,8 +185,7 @@ static void read_selectors(Arena *arena, Value match, PolicyBinding *binding) {
         match_reads_namespace(&(MatchCriteria){.namespace_selector = by_labels});
     // When a Namespace is updated, the API server tests only its new labels. Gatekeeper tests the
     // old ones too, so that removing the label cannot slip past the constraint.
-    if (!str_is(value_text(match, "scope"), "Namespaced") &&
-        gatekeeper_kinds_match(value_field(match, "kinds"), STR(""), STR("Namespace")))
+    if (gatekeeper_matches_namespaces(match))
         by_labels = NO_VALUE;
     binding->match.namespace_selector = selector_intersect(arena, by_labels, by_name);
     binding->match.object_selector = value_field(match, "labelSelector");

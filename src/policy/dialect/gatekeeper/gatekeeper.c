@@ -201,4 +201,5 @@ const PolicyDialect gatekeeper_dialect = {
     .word_configuration_error = word_configuration_error,
     .word_denial = word_denial,
     .word_warning = word_warning,
+    .convert = gatekeeper_convert,
 };

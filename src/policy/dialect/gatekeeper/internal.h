@@ -46,6 +46,13 @@ MUST_USE bool gatekeeper_check_bound(PolicyReader *reader, const Policy *policy)
 MUST_USE bool gatekeeper_read_constraint(PolicyReader *reader, Node document);
 MUST_USE bool gatekeeper_bind(PolicyReader *reader, PolicyBinding *binding, const Policy *policy);
 
+// The ValidationActions that a constraint's `spec` has for the enforcement point vap.k8s.io.
+unsigned gatekeeper_actions_in_tree(Value spec);
+
+// ---- convert.c ----
+
+MUST_USE bool gatekeeper_convert(ConvertDraft *draft);
+
 // ---- parameters.c ----
 
 MUST_USE bool gatekeeper_read_parameters(PolicyReader *reader, Node template,
@@ -62,6 +69,10 @@ extern const DocSchema gatekeeper_match_form;
 
 // Sets the binding's `match` and `reads_namespace`, and warns of what can never match.
 MUST_USE bool gatekeeper_read_criteria(PolicyReader *reader, Node match, PolicyBinding *binding);
+
+// Whether `spec.match` takes in Namespaces themselves. The criteria then lack its
+// namespaceSelector.
+bool gatekeeper_matches_namespaces(Value match);
 
 // ---- match.c ----
 

@@ -58,6 +58,10 @@ void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const Po
                          Verdict *verdict);
 Str kyverno_word_warning(Arena *arena, const PolicyResult *result);
 
+// ---- convert.c ----
+
+MUST_USE bool kyverno_convert(ConvertDraft *draft);
+
 // ---- environment.c ----
 
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type);
@@ -66,6 +70,7 @@ const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type)
 
 MUST_USE bool kyverno_read_validating(PolicyReader *reader, Node document);
 bool kyverno_validate(Evaluation *evaluation);
+Str kyverno_default_message(Arena *arena, size_t index); // for a validation that has none
 
 MUST_USE bool kyverno_read_mutating(PolicyReader *reader, Node document);
 void kyverno_apply_mutation(const PolicyMutation *mutation, Value value,

@@ -123,6 +123,7 @@ const PolicyDialect kyverno_dialect = {
     .match = match,
     .evaluate = evaluate,
     .actions_for = actions_for,
+    .convert = kyverno_convert,
     .apply_mutation = kyverno_apply_mutation,
     .mutates_all_or_nothing = true,
     .finish_mutations = kyverno_finish_mutations,

@@ -54,6 +54,10 @@ static void add_error(Evaluation *evaluation, const char *lead, PolicyResult err
     evaluation_add(evaluation, error);
 }
 
+Str kyverno_default_message(Arena *arena, size_t index) {
+    return str_format(arena, "CEL expression validation failed at index %zu", index);
+}
+
 static Str message_of(const Evaluation *evaluation, Activation *activation, size_t index) {
     Arena *arena = evaluation->context->arena;
     const PolicyValidation *validation = &activation->policy->validations.items[index];
@@ -66,9 +70,7 @@ static Str message_of(const Evaluation *evaluation, Activation *activation, size
             return str_concat(arena, STR("failed to evaluate message expression: "),
                               cel_error_text(value));
     }
-    return message.len > 0
-               ? message
-               : str_format(arena, "CEL expression validation failed at index %zu", index);
+    return message.len > 0 ? message : kyverno_default_message(arena, index);
 }
 
 // Stops at the first validation that is false or has an error, and gives what came of that one.

@@ -7,6 +7,8 @@
 
 #include "policy/dialect/dialect.h"
 
+#define NATIVE_MAX_CONDITIONS 64
+
 extern const PolicyDialect native_dialect;
 extern const ExpressionEnvironment native_environment;
 

@@ -5,7 +5,6 @@
 #include "k8s/name_list.h"
 #include "policy/dialect/common_schemas.h"
 
-#define MAX_CONDITIONS 64
 #define MAX_AUDIT_ANNOTATIONS 20
 #define MAX_VALUE_EXPRESSION_BYTES (5 * KIB)
 
@@ -25,7 +24,7 @@ static const DocSchema condition = {VALUE_MAP, DOC_FIELDS(
 
 #define POLICY_FIELDS                                                                              \
     {"matchConstraints", &doc_match_resources, DOC_REQUIRED},                                         \
-    {"matchConditions", DOC_LIST(&condition, .unique = "name", .max_items = MAX_CONDITIONS),      \
+    {"matchConditions", DOC_LIST(&condition, .unique = "name", .max_items = NATIVE_MAX_CONDITIONS),      \
      .since = 27},                                                                                 \
     {"paramKind", &doc_param_kind},                                                                    \
     {"variables", DOC_LIST(&doc_variable), .since = 28},                                              \

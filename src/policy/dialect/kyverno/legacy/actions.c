@@ -32,17 +32,17 @@ static bool apply_overrides(LegacyMatcher *self, const LegacyActions *actions,
     return otherwise;
 }
 
-static bool enforces_by_default(const LegacyRule *rule) {
+bool legacy_enforces_by_default(const LegacyRule *rule) {
     return rule->actions.has_action ? rule->actions.enforces : rule->spec->actions.enforces;
 }
 
-static const LegacyActions *overrides_in_server(const LegacyRule *rule) {
+const LegacyActions *legacy_overrides_in_server(const LegacyRule *rule) {
     return rule->actions.overrides.len > 0 ? &rule->actions : &rule->spec->actions;
 }
 
 static bool both_enforce(LegacyMatcher *self, const LegacyRule *rule) {
-    bool enforces = enforces_by_default(rule);
-    if (!apply_overrides(self, overrides_in_server(rule), fits_in_server, enforces))
+    bool enforces = legacy_enforces_by_default(rule);
+    if (!apply_overrides(self, legacy_overrides_in_server(rule), fits_in_server, enforces))
         return false;
     if (!rule->actions.has_action)
         enforces = apply_overrides(self, &rule->spec->actions, fits_in_engine, enforces);
@@ -50,8 +50,8 @@ static bool both_enforce(LegacyMatcher *self, const LegacyRule *rule) {
 }
 
 unsigned legacy_possible_actions(const LegacyRule *rule) {
-    const LegacyActions *first = overrides_in_server(rule);
-    bool can_enforce = enforces_by_default(rule), can_audit = !can_enforce;
+    const LegacyActions *first = legacy_overrides_in_server(rule);
+    bool can_enforce = legacy_enforces_by_default(rule), can_audit = !can_enforce;
     // The engine does not look past a rule's own action, unless that rule has overrides.
     bool is_settled = rule->actions.has_action && first != &rule->actions;
     for (size_t i = 0; !is_settled && i < first->overrides.len; i++)

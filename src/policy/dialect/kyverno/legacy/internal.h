@@ -83,6 +83,10 @@ bool legacy_evaluate(Evaluation *evaluation);
 // Whether a failure of the rule denies this request.
 bool legacy_is_enforced(Matcher *matcher, const LegacyRule *rule);
 
+// The action where no override fits, and the overrides by which Kyverno's server sorts the rule.
+bool legacy_enforces_by_default(const LegacyRule *rule);
+const LegacyActions *legacy_overrides_in_server(const LegacyRule *rule);
+
 // Every ValidationAction that a failure of the rule can lead to.
 unsigned legacy_possible_actions(const LegacyRule *rule);
 
@@ -94,3 +98,7 @@ Str legacy_word_configuration_error(Arena *arena, const MatchedBinding *matched,
 void legacy_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                         Verdict *verdict);
 Str legacy_word_warning(Arena *arena, const PolicyResult *result);
+
+// ---- Converting ----
+
+MUST_USE bool legacy_convert(ConvertDraft *draft);

@@ -55,4 +55,5 @@ const PolicyDialect kyverno_legacy_dialect = {
     .word_configuration_error = legacy_word_configuration_error,
     .word_denial = legacy_word_denial,
     .word_warning = legacy_word_warning,
+    .convert = legacy_convert,
 };
