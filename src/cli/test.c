@@ -122,6 +122,7 @@ const Command test_command = {
         "      set:\n"
         "        spec.containers[0].image: nginx:latest\n"
         "      expect: {allowed: false, messageContains: latest}\n\n"
+        "It also runs kyverno-test.yaml files and gator Suites, as they are.\n\n"
         "Exits 0 if all pass, 1 if one fails, and 2 if a test or a policy is bad or no test ran.",
     .examples = "usher test policies/\n"
                 "usher test policies/ --run 'update' --trace\n"

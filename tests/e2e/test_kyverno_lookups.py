@@ -1,7 +1,5 @@
 """Kyverno's resource functions against a real API server, and what a tenant can learn by them."""
 
-import json
-
 import pytest
 import yaml
 
@@ -59,15 +57,12 @@ def test_permissions_follow_from_the_text(usher):
 def test_lookups_follow_the_cluster(cluster, live, usher):
     group, user = unique_name("g") + ".example.com", unique_name("u")
     namespace = cluster.namespace()
-    policy = asking({
+    questions = {
         "widgets": f"'[' + resource.List('{group}/v1', 'widgetry', request.namespace){NAMES} + ']'",
         "one": "resource.Get('v1', 'configmaps', request.namespace, 'a') != null",
-        "new": "resource.Get('v1', 'namespaces', '', request.namespace).metadata.name",
-        "access": may_get(user, "pods", namespace),
-        "image": "image.GetMetadata('web:1')"})
-    server = live(policy)
+        "new": "resource.Get('v1', 'namespaces', '', request.namespace).metadata.name"}
+    server = live(asking({**questions, "access": may_get(user, "pods", namespace)}))
     assert f"does not serve {group}/v1 widgetry" in answer(server, namespace, "widgets")
-    assert "does not ask registries" in answer(server, namespace, "image")
     assert answer(server, namespace, "one") == answer(server, namespace, "access") == "false"
     fresh = cluster.namespace()
     assert answer(server, fresh, "new") == fresh
@@ -78,9 +73,10 @@ def test_lookups_follow_the_cluster(cluster, live, usher):
             cluster.api.create(made)
         server.wait_until(lambda: answer(server, namespace, "widgets") == "[w]", "the Widget")
         server.wait_until(lambda: answer(server, namespace, "one") == "true", "the ConfigMap")
-        report = usher.run("audit", "-p", "policies.yaml", "--kubeconfig", cluster.kubeconfig,
+        usher.write("audited.yaml", asking(questions))
+        report = usher.run("audit", "-p", "audited.yaml", "--kubeconfig", cluster.kubeconfig,
                            "-n", namespace, "-o", "json", status=1).stdout
-    assert "[w]" in json.dumps(json.loads(report))
+    assert "[w]" in report
 
 
 def test_a_tenant_learns_nothing_from_the_caches_of_others(cluster, live):

@@ -2,7 +2,7 @@ apiVersion: policies.kyverno.io/v1
 kind: ValidatingPolicy
 metadata: {name: reads}
 spec:
-  matchConstraints: &all
+  matchConstraints:
     resourceRules: [{apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['*']}]
   variables:
     - {name: gvr, expression: "resource.ToGVR('v1', 'ConfigMap')"}
@@ -16,12 +16,14 @@ apiVersion: policies.kyverno.io/v1
 kind: NamespacedValidatingPolicy
 metadata: {name: own, namespace: team}
 spec:
-  matchConstraints: *all
+  matchConstraints:
+    resourceRules: [{apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['*']}]
   validations:
     - expression: resource.Get('v1', 'pods/status', request.name) == null
     - expression: >-
         resource.Post('authorization.k8s.io/v1', 'subjectaccessreviews', {'spec': {'user': dyn('a'),
         'resourceAttributes': dyn({'namespace': 'team', 'resource': 'pods'})}}).status.allowed
+        == true
 ---
 apiVersion: cli.kyverno.io/v1alpha1
 kind: Context
