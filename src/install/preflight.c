@@ -146,16 +146,26 @@ static void note_move(MapBuilder *destinations, const Catalog *before, const Cat
         map_put(destinations, value_string(to), value_bool(true));
 }
 
-// A map whose keys name the ConfigMaps that a policy, a binding or an exception moves into.
+static void note_exceptions(MapBuilder *destinations, const Catalog *before, const Catalog *after,
+                            const PolicyBinding *binding) {
+    for (size_t i = 0; i < binding->exceptions.len; i++) {
+        Node document = binding->exceptions.items[i]->own.document;
+        Str to = catalog_source_key(destinations->arena, after, document);
+        if (!str_eq(catalog_source_key(destinations->arena, before, document), to))
+            map_put(destinations, value_string(to), value_bool(true));
+    }
+}
+
+// A map whose keys name the ConfigMaps that a policy or a binding moves into, and then those that
+// gain an exception. A new policy would otherwise deny, for a moment, what is to be excused.
 static Value find_destinations(Arena *arena, const Catalog *before, const Catalog *after) {
     MapBuilder destinations = {.arena = arena};
     for (size_t i = 0; i < after->bound.len; i++) {
-        const PolicyBinding *binding = after->bound.items[i].binding;
         note_move(&destinations, before, after, after->bound.items[i].policy->document);
-        note_move(&destinations, before, after, binding->document);
-        for (size_t j = 0; j < binding->exceptions.len; j++)
-            note_move(&destinations, before, after, binding->exceptions.items[j]->own.document);
+        note_move(&destinations, before, after, after->bound.items[i].binding->document);
     }
+    for (size_t i = 0; i < after->bound.len; i++)
+        note_exceptions(&destinations, before, after, after->bound.items[i].binding);
     return map_finish(&destinations);
 }
 

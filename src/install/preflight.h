@@ -14,7 +14,8 @@ MUST_USE bool preflight_check(Arena *arena, const Installation *installation, Va
                               Value present, DiagVec *warnings, Diag *diag);
 
 // Reorders the manifests. When a policy or a binding moves from one ConfigMap to another, the
-// destination is written before the other policy ConfigMaps, so the policy stays enforced.
+// destination is written before the other policy ConfigMaps, so the policy stays enforced. So is a
+// ConfigMap that gains an exception.
 MUST_USE bool preflight_order(Arena *arena, InstallId id, Value manifests, Value present,
                               Value *out, Diag *diag);
 

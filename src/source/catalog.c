@@ -57,20 +57,19 @@ typedef struct {
     bool is_usable; // although entry.is_partial may be set
 } SourceTrial;
 
-// Takes the documents that have failed out of the trial's entry, and notes why.
+// Takes the documents that have an error out of the trial's entry, and notes why. A document that
+// is only to be skipped stays, so that the whole set can tell why its bindings have no policy.
 static void drop_failures(CatalogLoader *loader, const SkippedPolicyVec *failures, Arena *scratch,
                           SourceTrial *trial) {
     MapBuilder dropped = {.arena = scratch};
     for (size_t i = 0; i < failures->len && trial->is_usable; i++) {
         const SkippedPolicy *failure = &failures->items[i];
-        if (failure->lacks_policy)
+        trial->entry.has_unsupported |= is_tolerated(loader, failure);
+        if (failure->lacks_policy || is_tolerated(loader, failure))
             continue;
-        bool is_error = !is_tolerated(loader, failure);
-        (void)VEC_PUSH(loader->arena, is_error ? &trial->errors : &trial->warnings,
-                       skipped_policy_diag(scratch, failure, is_error));
+        (void)VEC_PUSH(loader->arena, &trial->errors, skipped_policy_diag(scratch, failure, true));
         map_put(&dropped, policy_document_address(failure->document), value_bool(true));
-        trial->entry.is_partial |= is_error;
-        trial->entry.has_unsupported |= !is_error;
+        trial->entry.is_partial = true;
         trial->is_usable = !policy_dialect_of(failure->document.value)->is_in_tree;
     }
     NodeVec *documents = &trial->entry.documents;

@@ -18,8 +18,8 @@ typedef struct {
     PolicySource source; // its `content` is the last good version, or absent if there is none
     Str key;             // from source_key
     bool is_invalid, is_candidate;
-    bool is_partial; // it is invalid, and some document of `content` is not in force
-    bool has_unsupported;
+    bool is_partial;      // it is invalid, and some document of `content` is not in force
+    bool has_unsupported; // it is valid only because the config skips such documents
     NodeVec documents;
 } CatalogSource;
 

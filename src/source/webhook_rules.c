@@ -179,6 +179,9 @@ static void add_rule(ValueSet *out, const UsherConfig *config, const Policy *pol
 
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound) {
     MatchRules own = bound.policy->match.rules, binding = bound.binding->match.rules;
+    bool does_nothing = bound.policy->kind == POLICY_VALIDATING && !bound.binding->actions;
+    if (does_nothing || (binding.len == 0 && !bound.binding->match.any_resource))
+        return value_list(NULL, 0);
     bool is_narrowed = binding.len > 0 && own.len * binding.len <= MAX_PAIRS;
     ValueSet rules = {{.arena = arena}};
     for (size_t i = 0; i < own.len; i++)

@@ -3,7 +3,7 @@ what their structure shows. The server finds the rest, and reports it in an Even
 
 {{/* Not empty if the document is for one of those engines. */}}
 {{- define "usher.isOfOtherEngine" -}}
-{{- regexFind "^((policies[.])?kyverno[.]io|(templates|constraints|mutations|expansion)[.]gatekeeper[.]sh)/" (toString .apiVersion) }}
+{{- regexFind "^((policies[.])?kyverno[.]io|[a-z]+[.]gatekeeper[.]sh)/" (toString .apiVersion) | trimPrefix "test.gatekeeper.sh/" }}
 {{- end }}
 
 {{/* "KIND 'NAME'", with NAMESPACE/NAME for a namespaced kind. */}}
@@ -19,12 +19,13 @@ what their structure shows. The server finds the rest, and reports it in an Even
 {{- define "usher.whyUnsupported" -}}
 {{- $group := dir (toString .apiVersion) }}
 {{- $spec := .spec | default dict }}
+{{- /* The kinds that usher runs, in the groups where those are not all. */}}
 {{- $kinds := get (dict
   "policies.kyverno.io" "^((Namespaced)?(Validating|Mutating|Generating|Deleting)Policy|PolicyException)$"
   "kyverno.io" "^(Cluster)?Policy$"
-  "templates.gatekeeper.sh" "^ConstraintTemplate$"
-  "constraints.gatekeeper.sh" ".") $group }}
-{{- if not (and $kinds (regexMatch $kinds (toString .kind))) -}}
+  "mutations.gatekeeper.sh" "^$"
+  "expansion.gatekeeper.sh" "^$") $group }}
+{{- if not (regexMatch $kinds (toString .kind)) -}}
   usher does not run this kind
 {{- else if eq $group "kyverno.io" }}
   {{- $others := list }}
