@@ -7,7 +7,8 @@ import pytest
 
 from support.api import reference
 
-SCHEMA = {"type": "object", "properties": {"labels": {"type": "array", "items": {"type": "string"}}}}
+SCHEMA = {"type": "object",
+          "properties": {"labels": {"type": "array", "items": {"type": "string"}}}}
 CEL = {"engine": "K8sNativeValidation", "source": {
     "variables": [{"name": "missing", "expression":
                    "variables.params.labels.filter(key, !(key in "
@@ -49,8 +50,8 @@ def gator_test(name, *cases, constraint="constraint", template="template", **key
 
 
 def write_suite(usher, *tests):
-    usher.write("labels/suite.yaml",
-                {"apiVersion": "test.gatekeeper.sh/v1alpha1", "kind": "Suite", "tests": list(tests)})
+    head = {"apiVersion": "test.gatekeeper.sh/v1alpha1", "kind": "Suite"}
+    usher.write("labels/suite.yaml", {**head, "tests": list(tests)})
 
 
 def report_of(usher, *args, status):
@@ -132,7 +133,8 @@ def test_a_failure_shows_the_violations(usher):
 
 def test_what_cannot_run_never_passes(usher):
     usher.write("labels/rego.yaml", template(REGO))
-    usher.write("labels/broken.yaml", template({**CEL, "source": {"validations": [{"expression": "("}]}}))
+    usher.write("labels/broken.yaml",
+                template({**CEL, "source": {"validations": [{"expression": "("}]}}))
     usher.write("labels/expand.yaml",
                 reference("expansion.gatekeeper.sh/v1beta1", "ExpansionTemplate", "pods"))
     fine = case("fine", "bare", {})

@@ -86,8 +86,8 @@ static void expressions_see_what_gatekeeper_shows_them(void **state) {
         {"no parameters",
          .documents = HOLDS("variables.params == null && !has(variables.params.x)") CONSTRAINT("")},
         {"a variable reads the whole constraint",
-         .documents = TEMPLATE("variables: [{name: own, expression: params.metadata.name}], "
-                               VALIDATES("variables.own == 'c'")) CONSTRAINT("")},
+         .documents = TEMPLATE("variables: [{name: own, expression: params.spec.enforcementAction}], "
+                               VALIDATES("variables.own == 'deny'")) CONSTRAINT("")},
         {"anyObject", .documents = HOLDS("variables.anyObject.data.a == '1'") CONSTRAINT("")},
         {"anyObject of a DELETE",
          .documents = HOLDS("object == null && variables.anyObject.kind == 'Pod'") CONSTRAINT(""),
@@ -359,6 +359,8 @@ static void nothing_is_left_out_in_silence(void **state) {
          "mostt", "did you mean 'most'"},
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT("match: {" KINDS("''", "Deployment") "}"),
          "Deployment", "in the group 'apps'"},
+        {WARNS, TEMPLATE(REFUSES) CONSTRAINT("match: {" KINDS("v1", "Pod") "}"),
+         "Pod", "in the group ''"},
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT("match: {source: Generated}"), "Generated", "nothing"},
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT(SCOPES(SCOPED("deny", "vap.k8s.io"))),
          "scopedEnforcementActions", "validation.gatekeeper.sh"},
@@ -383,6 +385,24 @@ static void nothing_is_left_out_in_silence(void **state) {
         expect_contains(cases[i].at, buf_str(&text), cases[i].says);
         expect_text(cases[i].says, span_text(said->span), cases[i].at);
     }
+}
+
+static bool loads_with_kinds(size_t count) {
+    Buf kinds = buf_in(test_arena());
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&kinds, "K%zu, ", i);
+    NodeVec documents = test_documents(
+        str_format(test_arena(), TEMPLATE(REFUSES) CONSTRAINT("match: {" KINDS("a.io, b.io", "%.*s") "}"),
+                   STR_ARG(buf_str(&kinds))).ptr);
+    const PolicySet *set;
+    return policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &(DiagVec){0},
+                           &(Diag){0});
+}
+
+static void the_pairs_of_groups_and_kinds_are_limited(void **state) {
+    (void)state;
+    assert_true(loads_with_kinds(1000));
+    assert_false(loads_with_kinds(1001));
 }
 
 static const SkippedPolicyVec *skipped_of(const char *text, PolicyOptions options) {
@@ -415,6 +435,7 @@ int main(void) {
         cmocka_unit_test(the_webhook_is_no_wider_than_it_has_to_be),
         cmocka_unit_test(a_scoped_constraint_acts_only_at_its_points),
         cmocka_unit_test(nothing_is_left_out_in_silence),
+        cmocka_unit_test(the_pairs_of_groups_and_kinds_are_limited),
         cmocka_unit_test(a_constraint_shares_the_fate_of_its_template),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

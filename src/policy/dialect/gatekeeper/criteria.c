@@ -24,16 +24,30 @@ static bool check_glob(Node node, Diag *diag) {
 
 static const DocSchema glob_form = {VALUE_STRING, .check = check_glob};
 
-// Rules are made for each pair of a group and a kind.
-#define MAX_LISTED 200
+// An entry of `kinds` stands for every pair of one of its groups and one of its kinds.
+#define MAX_KIND_PAIRS 2000
+
+static Value any_if_empty(Value list) {
+    static const Value any = {VALUE_STRING, .len = 1, .chars = "*"};
+    return value_item_count(list) > 0 ? list : value_list(&any, 1);
+}
+
+static bool check_pair_count(Node entries, Diag *diag) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < value_item_count(entries.value) && count <= MAX_KIND_PAIRS; i++)
+        count += (uint64_t)any_if_empty(value_field(entries.value.items[i], "apiGroups")).len *
+                 any_if_empty(value_field(entries.value.items[i], "kinds")).len;
+    return count <= MAX_KIND_PAIRS ||
+           diag_fail(diag, entries.key_span, "it may make at most %d pairs of a group and a kind",
+                     MAX_KIND_PAIRS);
+}
 
 // clang-format off
 static const DocSchema kinds_form = {VALUE_MAP, DOC_FIELDS(
-    {"apiGroups", DOC_LIST(&doc_string, .max_items = MAX_LISTED)},
-    {"kinds", DOC_LIST(&doc_string, .max_items = MAX_LISTED)})};
+    {"apiGroups", DOC_LIST(&doc_string)}, {"kinds", DOC_LIST(&doc_string)})};
 
 const DocSchema gatekeeper_match_form = {VALUE_MAP, DOC_FIELDS(
-    {"kinds", DOC_LIST(&kinds_form, .max_items = MAX_LISTED)},
+    {"kinds", DOC_LIST(&kinds_form, .check = check_pair_count)},
     {"scope", DOC_ENUM("*", "Cluster", "Namespaced")},
     {"namespaces", DOC_LIST(&glob_form)},
     {"excludedNamespaces", DOC_LIST(&glob_form)},
@@ -76,6 +90,8 @@ static void add_pattern(KindRules *rules, Str group, Str kind, Str subresource) 
 // Lists such as ["", apps] and [Pod, Deployment] also make pairs that do not exist, and each would
 // register every resource of its group. No CRD can be in a built-in group that has no dot.
 static bool cannot_exist(Str group, Str kind) {
+    if (str_is_one_of(group, "core v1") || str_contains(group, STR("/")))
+        return true;
     if (glob_has_wildcards(group) || str_contains(group, STR(".")))
         return false;
     bool knows_group = false, knows_kind = false;
@@ -102,11 +118,6 @@ static bool warn_of_kind(PolicyReader *reader, Node kind) {
     return gatekeeper_warn(reader, kind.span, str_chars(fix),
                            "'%.*s' matches nothing: none of these apiGroups has such a kind",
                            STR_ARG(value_str(kind.value)));
-}
-
-static Value any_if_empty(Value list) {
-    static const Value any = {VALUE_STRING, .len = 1, .chars = "*"};
-    return value_item_count(list) > 0 ? list : value_list(&any, 1);
 }
 
 static bool add_entry(PolicyReader *reader, Node entry, KindRules *rules) {
