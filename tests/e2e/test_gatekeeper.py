@@ -6,30 +6,26 @@ from xml.etree import ElementTree
 import pytest
 
 from support.api import reference
+from support.gatekeeper import cel, constraint, template
 
 SCHEMA = {"type": "object",
           "properties": {"labels": {"type": "array", "items": {"type": "string"}}}}
-CEL = {"engine": "K8sNativeValidation", "source": {
-    "variables": [{"name": "missing", "expression":
-                   "variables.params.labels.filter(key, !(key in "
-                   "variables.anyObject.metadata.?labels.orValue({})))"}],
-    "validations": [
-        {"expression": "request.operation == 'UPDATE' || size(variables.missing) == 0",
-         "messageExpression": "'missing: ' + variables.missing.join(', ')"},
-        {"expression": "!has(variables.anyObject.spec) || !has(variables.anyObject.spec.dnsPolicy)",
-         "message": "it has a dnsPolicy"}]}}
+CEL = cel({"expression": "request.operation == 'UPDATE' || size(variables.missing) == 0",
+           "messageExpression": "'missing: ' + variables.missing.join(', ')"},
+          {"expression": "!variables.anyObject.?spec.dnsPolicy.hasValue()",
+           "message": "it has a dnsPolicy"},
+          variables=[{"name": "missing", "expression":
+                      "variables.params.labels.filter(key, !(key in "
+                      "variables.anyObject.metadata.?labels.orValue({})))"}])
 REGO = {"engine": "Rego", "source": {"rego": "package labels"}}
 
 
-def template(*code):
-    return {**reference("templates.gatekeeper.sh/v1", "ConstraintTemplate", "labels"), "spec": {
-        "crd": {"spec": {"names": {"kind": "Labels"}, "validation": {"openAPIV3Schema": SCHEMA}}},
-        "targets": [{"target": "admission.k8s.gatekeeper.sh", "code": list(code)}]}}
+def labels_template(*code):
+    return template("Labels", *code, schema=SCHEMA)
 
 
-def constraint(labels=("owner",), **spec):
-    return {**reference("constraints.gatekeeper.sh/v1beta1", "Labels", "owned"),
-            "spec": {"parameters": {"labels": list(labels)}, **spec}}
+def owned(label="owner", **spec):
+    return constraint("Labels", "owned", parameters={"labels": [label]}, **spec)
 
 
 def config_map(**metadata):
@@ -60,14 +56,14 @@ def report_of(usher, *args, status):
 
 @pytest.fixture(autouse=True)
 def library(usher):
-    usher.write("labels/template.yaml", template(CEL, REGO))
+    usher.write("labels/template.yaml", labels_template(CEL, REGO))
     usher.write("labels/kustomization.yaml", {"resources": ["template.yaml"]})
     samples = {
-        "constraint": constraint(),
-        "in-prod": constraint(match={"namespaceSelector": {"matchLabels": {"env": "prod"}}}),
-        "not-in-gator": constraint(enforcementAction="scoped", scopedEnforcementActions=[
+        "constraint": owned(),
+        "in-prod": owned(match={"namespaceSelector": {"matchLabels": {"env": "prod"}}}),
+        "not-in-gator": owned(enforcementAction="scoped", scopedEnforcementActions=[
             {"action": "deny", "enforcementPoints": [{"name": "audit.gatekeeper.sh"}]}]),
-        "wrong": constraint([1]),
+        "wrong": owned(1),
         "bare": config_map(),
         "in-team": config_map(namespace="team"),
         "pod": {**reference("v1", "Pod", "web"), "spec": {"containers": []}},
@@ -132,9 +128,8 @@ def test_a_failure_shows_the_violations(usher):
 
 
 def test_what_cannot_run_never_passes(usher):
-    usher.write("labels/rego.yaml", template(REGO))
-    usher.write("labels/broken.yaml",
-                template({**CEL, "source": {"validations": [{"expression": "("}]}}))
+    usher.write("labels/rego.yaml", labels_template(REGO))
+    usher.write("labels/broken.yaml", labels_template(cel("(")))
     usher.write("labels/expand.yaml",
                 reference("expansion.gatekeeper.sh/v1beta1", "ExpansionTemplate", "pods"))
     fine = case("fine", "bare", {})

@@ -364,6 +364,8 @@ static void nothing_is_left_out_in_silence(void **state) {
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT("match: {source: Generated}"), "Generated", "nothing"},
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT(SCOPES(SCOPED("deny", "vap.k8s.io"))),
          "scopedEnforcementActions", "validation.gatekeeper.sh"},
+        {WARNS, TEMPLATE(REFUSES) CONSTRAINT(SCOPES(SCOPED("deny", "gator.gatekeeper.sh"))),
+         "scopedEnforcementActions", "only in a Suite"},
         {WARNS, TEMPLATE(REFUSES) CONSTRAINT("scopedEnforcementActions: [" SCOPED("warn", "*") "]"),
          "scopedEnforcementActions", "is ignored"},
     };
@@ -392,8 +394,10 @@ static bool loads_with_kinds(size_t count) {
     for (size_t i = 0; i < count; i++)
         buf_printf(&kinds, "K%zu, ", i);
     NodeVec documents = test_documents(
-        str_format(test_arena(), TEMPLATE(REFUSES) CONSTRAINT("match: {" KINDS("a.io, b.io", "%.*s") "}"),
-                   STR_ARG(buf_str(&kinds))).ptr);
+        str_format(test_arena(),
+                   TEMPLATE(REFUSES) CONSTRAINT("match: {" KINDS("a.io, b.io", "%.*s") "}"),
+                   STR_ARG(buf_str(&kinds)))
+            .ptr);
     const PolicySet *set;
     return policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &(DiagVec){0},
                            &(Diag){0});

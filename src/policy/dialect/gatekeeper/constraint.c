@@ -65,10 +65,13 @@ static bool check_scoped_actions(PolicyReader *reader, Node spec) {
                                "scopedEnforcementActions is ignored");
     // Such a constraint acts today, and would stop doing so once Gatekeeper is gone.
     unsigned lost = actions_at(spec.value, VAP_POINT) & ~actions_at(spec.value, WEBHOOK_POINT);
-    return !lost ||
-           gatekeeper_warn(reader, scoped.key_span, "list " WEBHOOK_POINT " for the same action",
-                           "an action is taken at " VAP_POINT " and not in the webhook, "
-                           "and usher writes no ValidatingAdmissionPolicy for it");
+    const char *fix = "list " WEBHOOK_POINT " too";
+    if (lost)
+        return gatekeeper_warn(reader, scoped.key_span, fix,
+                               "an action is taken at " VAP_POINT " and not in the webhook, and "
+                               "usher writes no ValidatingAdmissionPolicy for it");
+    return actions_at(spec.value, WEBHOOK_POINT) || actions_at(spec.value, AUDIT_POINT) ||
+           gatekeeper_warn(reader, scoped.key_span, fix, "this constraint acts only in a Suite");
 }
 
 // ---- The binding ----

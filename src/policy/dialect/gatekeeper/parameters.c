@@ -58,8 +58,8 @@ bool gatekeeper_read_parameters(PolicyReader *reader, Node template, GatekeeperP
 bool gatekeeper_fill_parameters(PolicyReader *reader, const GatekeeperParameters *schema,
                                 Node constraint, Value *out) {
     if (!value_is_set(value_path(constraint.value, "spec.enforcementAction")))
-        constraint.value = value_with_path(reader->arena, constraint.value, "spec.enforcementAction",
-                                           value_cstr("deny"));
+        constraint.value = value_with_path(reader->arena, constraint.value,
+                                           "spec.enforcementAction", value_cstr("deny"));
     *out = constraint.value;
     if (!schema->decoder)
         return true;
