@@ -307,6 +307,9 @@ static void index_bindings(Arena *arena, Catalog *catalog) {
         MapBuilder *ids = &by_id[policy_kind_phase(policy->kind)];
         for (size_t j = 0; policy_acts_at_admission(policy) && j < policy->binding_count; j++) {
             BoundPolicy bound = {policy, &policy->bindings[j]};
+            // A binding may ask to act only in audits, and then needs no webhook.
+            if (policy->kind == POLICY_VALIDATING && !bound.binding->actions)
+                continue;
             Str id = unique_id(ids, bound);
             map_put(ids, value_string(id), value_int((int64_t)catalog->bound.len));
             (void)VEC_PUSH(arena, &catalog->bound, bound);

@@ -48,7 +48,8 @@ def test_parameters_fare_as_in_a_custom_resource(usher, cluster):
                    for name, parameters in tried.items()}
     usher.write("all.yaml", same, *constraints.values())
     listed = json.loads(usher.run("check", "-p", "all.yaml", "-o", "json", status=2).stdout)
-    assert {each["name"] for each in listed["policies"][1:] if each["status"] == "runs"} == {*stored}
+    running = [each["name"] for each in listed["policies"][1:] if each["status"] == "runs"]
+    assert running == list(stored)
 
     usher.write("valid.yaml", same, *(constraints[name] for name in stored))
     usher.write("stored.yaml", *stored.values())
@@ -75,10 +76,13 @@ def test_the_webhook_is_sent_all_that_a_constraint_matches(site):
                       namespaceSelector={"matchLabels": {"env": "prod"}}),
              refusing("scale", ["autoscaling"], ["Scale"]),
              refusing("custom", [group], ["Widget"]),
-             constraint("Never", "any", match={"name": "*-refused", "excludedNamespaces": [exempt]}),
+             constraint("Never", "any",
+                        match={"name": "*-refused", "excludedNamespaces": [exempt]}),
              constraint("Never", "later", enforcementAction="scoped",
                         scopedEnforcementActions=in_audit))
     site.start()
+    registered = json.dumps(site.configuration("Validating"))
+    assert "custom" in registered and "later" not in registered
     scale = {**reference("autoscaling/v1", "Scale", "web", namespace), "spec": {"replicas": 1}}
     with site.cluster.crd(widget_crd(group)):
         replies = [
