@@ -176,7 +176,7 @@ static bool read_operations(Arena *arena, Value listed, Policy *policy, unsigned
     *out = policy->match.rules.items[0].operations;
     if (name_list_has(listed, STR("DELETE")) || name_list_has(listed, STR("CONNECT")))
         policy->cluster_limit = "an installation is sent no DELETE or CONNECT for a constraint, "
-                                "just as Gatekeeper is not by default";
+                                "unless it has ignoreEngineExclusions";
     return true;
 }
 
