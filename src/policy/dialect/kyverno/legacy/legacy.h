@@ -62,6 +62,7 @@ typedef struct {
 typedef struct {
     const LegacySpec *spec;
     Node written;
+    size_t index; // of `written` in the document's rules; a copy has that of its original
     Str name;
     LegacyFilters match, exclude;
     LegacyActions actions;

@@ -7,6 +7,7 @@ typedef struct {
     PolicyDraft base; // what all parts share, with the webhook's matchConditions compiled
     LegacySpec *spec;
     MapBuilder binding_keys;
+    ExpressionCompiler *compilers; // of the written rules, whose programs their copies share
 } LegacyReader;
 
 static bool is_false(Value value) {
@@ -203,7 +204,15 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
     draft.policy.part = part;
     draft.policy.details = rule;
     draft.policy.is_copy = rule->rewriter.find != NULL;
-    draft.compiler.rewriter = rule->rewriter;
+    // A compiler's lists cannot be shared, so each part has a compiler of its own.
+    draft.compiler = (ExpressionCompiler){
+        .arena = reader->arena,
+        .environment = &legacy_environment,
+        .rewriter = rule->rewriter,
+        .original = draft.policy.is_copy ? &self->compilers[rule->index] : NULL,
+        .reads = self->base.compiler.reads,
+        .extension = self->base.compiler.extension,
+    };
     draft.compiler.original = draft.policy.is_copy ? rule->original : NULL;
     // Each part appends to a list of its own.
     draft.compiler.programs.cap = draft.compiler.programs.len;
@@ -214,6 +223,8 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
         return false;
     if (!draft.policy.is_copy)
         *rule->original = draft.compiler;
+    if (!draft.policy.is_copy)
+        self->compilers[rule->index] = draft.compiler;
     reader->bindings.items[reader->bindings.len - 1].key = binding_key(self, rule->name, part);
     return !self->spec->parts || keep_last_part(reader, &self->spec->parts[part]);
 }
@@ -266,7 +277,10 @@ static bool read_rules(LegacyReader *self, Node list, LegacyRuleVec *out) {
     PolicyReader *reader = self->base.reader;
     for (size_t i = 0; i < value_item_count(list.value); i++) {
         Node written = node_at(list, i);
-        LegacyRule rule = {self->spec, written, value_text(written.value, "name")};
+        LegacyRule rule = {.spec = self->spec,
+                           .written = written,
+                           .index = i,
+                           .name = value_text(written.value, "name")};
         if (!legacy_read_filters(reader, &self->base.policy, &rule) ||
             !read_actions(reader, value_path(written.value, "validate.failureAction"),
                           node_path(written, "validate.failureActionOverrides"), &rule.actions))
@@ -301,6 +315,8 @@ bool legacy_read(PolicyReader *reader, Node document) {
     if (!read_spec(&self, spec) || !read_rules(&self, node_field(spec, "rules"), &rules) ||
         !legacy_add_copies(reader, document, &rules))
         return false;
+    self.compilers = ARENA_NEW(reader->arena, ExpressionCompiler,
+                               value_item_count(value_field(spec.value, "rules")));
     if (str_is(value_text(spec.value, "applyRules"), "One"))
         self.spec->parts = ARENA_NEW(reader->arena, Policy, rules.len);
     for (size_t i = 0; i < rules.len && !reader->arena->exhausted; i++)
