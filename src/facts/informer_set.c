@@ -53,8 +53,8 @@ static int usefulness(const KubeInformer *informer) {
 // informer for one namespace. If both work, the narrow one is better, because it does not have to
 // work through the events of other namespaces.
 static bool is_better(const KubeInformer *informer, const KubeInformer *other) {
-    int lead = usefulness(informer) - usefulness(other);
-    return lead > 0 || (lead == 0 && watch_of(informer).namespace_name.len > 0);
+    int difference = usefulness(informer) - usefulness(other);
+    return difference > 0 || (difference == 0 && watch_of(informer).namespace_name.len > 0);
 }
 
 const KubeInformer *informer_set_find(const InformerSet *set, PolicyWatch wanted) {

@@ -152,8 +152,8 @@ bool install_verify(const InstallTarget *target, Arena *scratch, const Installat
             changed_at = clock_monotonic_millis();
         }
         bool late = clock_monotonic_millis() >= deadline;
-        uint64_t patience = poll.status.refused.len ? REFUSED_TIMEOUT_MS : INSTALL_STALL_TIMEOUT_MS;
-        if (late || clock_monotonic_millis() - changed_at >= patience) {
+        uint64_t timeout = poll.status.refused.len ? REFUSED_TIMEOUT_MS : INSTALL_STALL_TIMEOUT_MS;
+        if (late || clock_monotonic_millis() - changed_at >= timeout) {
             InstallDiagnosis diagnosis;
             if (!install_diagnose(target, scratch, installation, &poll.status, &diagnosis, diag))
                 return false;

@@ -16,9 +16,9 @@
 // A watch that lasts this long was healthy, whatever ends it.
 #define HEALTHY_WATCH_MS 1000
 // While an informer lists again, its objects grow old and no watch is there to check. So a request
-// that stalls is given up long before its own timeout. The patience doubles each time, so that a
+// that stalls is given up long before its own timeout. This limit doubles each time, so that a
 // slow API server gets the time that it needs.
-#define FIRST_LIST_PATIENCE_MS 5000
+#define FIRST_STALL_TIMEOUT_MS 5000
 #define MAX_LIST_STALLS 5
 #define VERBS "list,watch"
 #define SHORTEST_WATCH_SECONDS 300
@@ -320,7 +320,7 @@ static void on_list_stalled(uv_timer_t *timer) {
 static void expect_list_progress(KubeInformer *informer) {
     if (informer->store && informer->list_stalls < MAX_LIST_STALLS)
         uv_timer_start(&informer->timer, on_list_stalled,
-                       (uint64_t)FIRST_LIST_PATIENCE_MS << informer->list_stalls, 0);
+                       (uint64_t)FIRST_STALL_TIMEOUT_MS << informer->list_stalls, 0);
 }
 
 static bool on_page(void *data, Value objects, const KubeReply *failure) {

@@ -1,6 +1,6 @@
 #include "kube/page_sizer.h"
 
-#define MAX_PATIENCE 256
+#define MAX_REQUIRED_PAGES 256
 #define MAX_EXPANSIONS 3
 
 void kube_page_sizer_start(KubePageSizer *sizer, size_t wanted) {
@@ -9,7 +9,7 @@ void kube_page_sizer_start(KubePageSizer *sizer, size_t wanted) {
     *sizer = (KubePageSizer){.size = sizer->ceiling ? size_min(sizer->ceiling, wanted) : wanted,
                              .most = wanted,
                              .ceiling = sizer->ceiling,
-                             .patience = sizer->patience ? sizer->patience : 1,
+                             .required_pages = sizer->required_pages ? sizer->required_pages : 1,
                              .expansions = sizer->expansions};
 }
 
@@ -17,7 +17,8 @@ void kube_page_sizer_start(KubePageSizer *sizer, size_t wanted) {
 // lengthens the wait before the next attempt to pass the ceiling.
 static void lower_ceiling(KubePageSizer *sizer, size_t failed_size) {
     sizer->ceiling = size_max(failed_size / KUBE_PAGE_FACTOR, 1);
-    sizer->patience = (unsigned)size_min((size_t)sizer->patience * KUBE_PAGE_FACTOR, MAX_PATIENCE);
+    sizer->required_pages =
+        (unsigned)size_min((size_t)sizer->required_pages * KUBE_PAGE_FACTOR, MAX_REQUIRED_PAGES);
     sizer->heaviest = sizer->pages = 0;
 }
 
@@ -28,11 +29,12 @@ void kube_page_sizer_arrived(KubePageSizer *sizer, size_t bytes, bool has_room) 
     sizer->heaviest = size_max(sizer->heaviest, bytes);
     sizer->pages++;
     if (sizer->size == sizer->most)
-        sizer->patience = 1;
+        sizer->required_pages = 1;
     if (!has_room)
         return;
     // Pages that have become much lighter show that the large objects are past.
-    bool may_pass = sizer->pages >= sizer->patience || bytes * KUBE_PAGE_FACTOR <= sizer->heaviest;
+    bool may_pass =
+        sizer->pages >= sizer->required_pages || bytes * KUBE_PAGE_FACTOR <= sizer->heaviest;
     size_t larger = size_min(sizer->size * KUBE_PAGE_FACTOR, sizer->most);
     if (sizer->size < sizer->ceiling)
         sizer->size = size_min(larger, sizer->ceiling);

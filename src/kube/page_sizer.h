@@ -16,13 +16,13 @@ typedef struct {
     unsigned failures; // since the last page that arrived
 
     // Private.
-    size_t most;         // the size never grows past this
-    size_t ceiling;      // a step below the size that last failed; 0 if none has
-    size_t suspect;      // the size that failed, while one object is requested in its place
-    size_t heaviest;     // the bytes of the largest page since the last failure
-    unsigned pages;      // that have arrived since the last failure
-    unsigned patience;   // how many pages must arrive before the size may pass the ceiling
-    unsigned expansions; // how often `most` has been multiplied
+    size_t most;             // the size never grows past this
+    size_t ceiling;          // a step below the size that last failed; 0 if none has
+    size_t suspect;          // the size that failed, while one object is requested in its place
+    size_t heaviest;         // the bytes of the largest page since the last failure
+    unsigned pages;          // that have arrived since the last failure
+    unsigned required_pages; // how many pages must arrive before the size may pass the ceiling
+    unsigned expansions;     // how often `most` has been multiplied
 } KubePageSizer;
 
 // Begins a list whose pages should have `wanted` objects.

@@ -119,7 +119,7 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
     return cluster->review_access(cluster->self, arena, spec, out);
 }
 
-// An object in the files hides the cluster's, however new that is.
+// An object in the files hides the one in the cluster, so a fresh read of that one must not count.
 static bool is_in_files(const LayeredView *layers, Arena *arena, Value object) {
     FileView state = {layers->files};
     Value given;
