@@ -15,5 +15,6 @@ metadata:
   name: web
   namespace: shop
 spec:
+  hostNetwork: true
   containers:
   - {name: web, image: "registry.example/web:1.4"}

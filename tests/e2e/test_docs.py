@@ -66,7 +66,9 @@ def test_the_map_of_the_code_is_current():
     assert [path for path in paths if not (ROOT / "src" / path).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/check.md", "docs/eval.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/check.md", "docs/eval.md",
+                                  "docs/switching-from-kyverno.md",
+                                  "docs/switching-from-gatekeeper.md"])
 def test_the_page_shows_what_is_printed(usher, page):
     """A last line of three dots stands for the rest of the output."""
     shutil.copytree(ROOT / "examples", usher.folder / "examples")
