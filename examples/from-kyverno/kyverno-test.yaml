@@ -13,4 +13,4 @@ results:
 - {policy: require-team, resources: [monitoring/agent], result: pass}
 - {policy: require-team, resources: [shop/web], result: fail}
 - {policy: no-host-network, rule: host-network, resources: [monitoring/agent], result: skip}
-- {policy: no-host-network, rule: host-network, resources: [shop/web], result: fail}
+- {policy: no-host-network, rule: host-network, resources: [shop/debug], result: fail}

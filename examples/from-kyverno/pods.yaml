@@ -15,6 +15,16 @@ metadata:
   name: web
   namespace: shop
 spec:
-  hostNetwork: true
   containers:
   - {name: web, image: "registry.example/web:1.4"}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: debug
+  namespace: shop
+  labels: {team: shop}
+spec:
+  hostNetwork: true
+  containers:
+  - {name: shell, image: "registry.example/shell:3.0"}

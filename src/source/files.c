@@ -1,6 +1,7 @@
 #include "source/files.h"
 
 #include "host/files.h"
+#include "k8s/lookup.h"
 #include "offline/context_document.h"
 #include "policy/dialect/dialect.h"
 #include "policy/pack/pack.h"
@@ -77,17 +78,62 @@ bool policy_files_load_set(Arena *arena, const PolicyFiles *files, LoadedPolicie
     return false;
 }
 
+// ---- The cluster that the files describe ----
+
+static bool reads_kind(const Policy *policy, Gvk gvk) {
+    for (size_t i = 0; i < policy->lookups.len; i++) {
+        // A lookup that names a custom resource by its plural may mean any kind of that group.
+        Gvk wanted = lookup_kind(&policy->lookups.items[i]);
+        if (str_eq(wanted.group, gvk.group) && (!wanted.kind.len || str_eq(wanted.kind, gvk.kind)))
+            return true;
+    }
+    return str_eq(policy->param_kind.group, gvk.group) && str_eq(policy->param_kind.kind, gvk.kind);
+}
+
+static bool is_needed(const PolicySet *set, Value object) {
+    Gvk gvk = gvk_of(object);
+    bool is_read = context_document_is(object) || gvk_eq(gvk, NAMESPACE_KIND) ||
+                   str_is_one_of(gvk.group, "apiextensions.k8s.io rbac.authorization.k8s.io");
+    for (size_t i = 0; i < policy_set_count(set) && !is_read; i++)
+        is_read = reads_kind(policy_set_at(set, i), gvk);
+    return is_read;
+}
+
+// The users of other engines keep sample manifests beside their policies. Those often share a name
+// or are invalid on purpose, so no cluster could hold them. The first `beside_count` objects are
+// from the policy paths.
+static bool build_cluster(Arena *arena, LoadedPolicies *out, size_t beside_count, Diag *diag) {
+    if (file_cluster_build(arena, &out->objects, &out->cluster, diag))
+        return true;
+    if (!out->has_other_engines || diag->code == DIAG_NO_MEMORY)
+        return false;
+    Diag warning = *diag;
+    *diag = (Diag){0};
+    diag_set(&warning, warning.span,
+             "%s; so of the objects beside the policies, usher takes only "
+             "those that a policy reads",
+             warning.message);
+    diag_set_fix(&warning, "keep sample manifests outside the --policy paths");
+    NodeVec needed = {0};
+    for (size_t i = 0; i < out->objects.len; i++)
+        if (i >= beside_count || is_needed(out->set, out->objects.items[i].value))
+            (void)VEC_PUSH(arena, &needed, out->objects.items[i]);
+    return file_cluster_build(arena, &needed, &out->cluster, diag) &&
+           (VEC_PUSH(arena, &out->warnings, warning) || diag_no_memory(diag));
+}
+
 bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
     *out = (LoadedPolicies){0};
     NodeVec objects = {0};
     if (!load_packs(arena, files, out, diag) ||
         !load_policy_files(arena, &files->policy_paths, out, &objects, diag))
         return false;
+    size_t beside_count = objects.len;
     for (size_t i = 0; i < files->with_paths.len; i++)
         if (!objects_read(arena, files->with_paths.items[i], &objects, &out->warnings, diag))
             return false;
     out->objects = objects;
     return policy_files_load_set(arena, files, out, diag) &&
-           file_cluster_build(arena, &objects, &out->cluster, diag) &&
+           build_cluster(arena, out, beside_count, diag) &&
            (!arena->exhausted || diag_no_memory(diag));
 }

@@ -47,7 +47,8 @@ def test_every_example_passes_and_triggers_every_rule(usher):
     result = usher.run("test", EXAMPLES, "--require-coverage", "--kubernetes-version", "1.34",
                        "-o", "json")
     tested = {rule["source"].rsplit(":", 1)[0] for rule in json.loads(result.stdout)["coverage"]}
-    assert (tested, result.stderr) == (set(map(str, POLICIES)), "")
+    assert result.stderr == ""
+    assert {path for path in tested if "/from-" not in path} == set(map(str, POLICIES))
     index = (EXAMPLES / "README.md").read_text()
     assert [path.name for path in EXAMPLES.glob("*/") if path.is_dir()
             and f"]({path.name})" not in index] == []

@@ -27,8 +27,11 @@ static void write_message(Buf *out, const char *label, Str text) {
     while (str_take_prefix(&text, STR("\n")))
         continue;
     size_t count = 0;
-    for (Str line; str_next_part(&text, '\n', &line); count++) {
-        buf_add_cstr(out, count ? "\n    " : "");
+    for (Str line; str_next_part(&text, '\n', &line);) {
+        // The denial of a legacy policy has empty lines, which would hide where its object ends.
+        if (line.len == 0)
+            continue;
+        buf_add_cstr(out, count++ ? "\n    " : "");
         utf8_add_printable(out, line);
     }
     buf_add_char(out, '\n');
