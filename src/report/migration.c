@@ -6,7 +6,7 @@
 
 typedef enum {
     MIGRATION_RUNS,
-    MIGRATION_OFFLINE,
+    MIGRATION_PARTIAL,
     MIGRATION_UNSUPPORTED,
     MIGRATION_INVALID,
     MIGRATION_STATUS_COUNT,
@@ -16,8 +16,8 @@ static const struct {
     const char *key, *heading, *one, *many;
 } statuses[MIGRATION_STATUS_COUNT] = {
     [MIGRATION_RUNS] = {"runs", "Runs unchanged", "runs", "run"},
-    [MIGRATION_OFFLINE] = {"offline", "Runs in `check` and `test`, but not fully in a cluster",
-                           "runs only offline", "run only offline"},
+    [MIGRATION_PARTIAL] = {"partial", "Loads, but does not do all of its work in a cluster",
+                           "runs in part", "run in part"},
     [MIGRATION_UNSUPPORTED] = {"unsupported", "Does not run", "does not run", "do not run"},
     [MIGRATION_INVALID] = {"invalid", "Has an error", "has an error", "have an error"},
 };
@@ -83,7 +83,7 @@ static const char *effect_of(const DocumentUse *use) {
 static MigrationStatus status_of(const DocumentUse *use) {
     if (use->failure)
         return use->failure->code == DIAG_UNSUPPORTED ? MIGRATION_UNSUPPORTED : MIGRATION_INVALID;
-    return use->policy && use->policy->cluster_limit ? MIGRATION_OFFLINE : MIGRATION_RUNS;
+    return use->policy && use->policy->cluster_limit ? MIGRATION_PARTIAL : MIGRATION_RUNS;
 }
 
 static Value source_of(Arena *arena, Span span) {

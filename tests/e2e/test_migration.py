@@ -59,7 +59,7 @@ def test_the_report_lists_every_document(usher, mixed, write):
         ("ValidatingPolicy", "require-team"): ("runs", "denies"),
         ("ValidatingPolicy", "quiet"): ("runs", "audits"),
         ("ValidatingPolicy", "broken"): ("invalid", None),
-        ("DeletingPolicy", "sweep"): ("offline", "deletes"),
+        ("DeletingPolicy", "sweep"): ("partial", "deletes"),
         ("ClusterPolicy", "no-host-network"): ("runs", "denies"),
         ("ClusterPolicy", "require-limits"): ("unsupported", None),
         ("PolicyException", "usher-system/node-agent"): ("runs", "excuses"),
