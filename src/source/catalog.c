@@ -150,6 +150,60 @@ static CatalogSource read_source(CatalogLoader *loader, const PolicySource *sour
     return entry;
 }
 
+// ---- Which sources to read ----
+
+static bool is_own_binding(const PolicyDocumentType *type) {
+    return !type->is_exception && !policy_document_type(type->dialect, type->kind, true);
+}
+
+// What the candidate has that could concern a source of self-contained policies.
+typedef struct {
+    MapBuilder titles;
+    bool has_exception;
+} CandidateLinks;
+
+static void note_links(CandidateLinks *links, const NodeVec *documents) {
+    for (size_t i = 0; i < documents->len; i++) {
+        Value document = documents->items[i].value;
+        const PolicyDocumentType *type = policy_document_type_of(document);
+        links->has_exception |= type && type->is_exception;
+        map_put(&links->titles, value_string(policy_document_title(links->titles.arena, document)),
+                value_bool(true));
+    }
+}
+
+// Every write is checked, so an upgrade of hundreds of sources must not compile them all each time.
+static bool is_unrelated(const CatalogLoader *loader, const CandidateLinks *links,
+                         const PolicySource *source) {
+    const CatalogSource *known = previous_source(loader, source_key(loader->arena, source->ref));
+    if (links->has_exception || !known || known->is_invalid ||
+        !value_equal(known->source.content, source->content))
+        return false;
+    for (size_t i = 0; i < known->documents.len; i++) {
+        Value document = known->documents.items[i].value;
+        const PolicyDocumentType *type = policy_document_type_of(document);
+        Value title = value_string(policy_document_title(loader->arena, document));
+        if (!type || !is_own_binding(type) || value_exists(map_find(&links->titles, title)))
+            return false;
+    }
+    return true;
+}
+
+static void read_sources(CatalogLoader *loader) {
+    CandidateLinks links = {.titles.arena = loader->arena};
+    bool has_candidate = false;
+    for (size_t i = 0; i < loader->input->sources.len; i++) {
+        const PolicySource *source = &loader->input->sources.items[i];
+        if (has_candidate && is_unrelated(loader, &links, source))
+            continue;
+        CatalogSource entry = read_source(loader, source);
+        if (entry.is_candidate)
+            note_links(&links, &entry.documents);
+        has_candidate |= entry.is_candidate;
+        (void)VEC_PUSH(loader->arena, &loader->catalog->sources, entry);
+    }
+}
+
 // ---- All sources together ----
 
 // The order in which sources get the names that they define. Last good versions come after all
@@ -333,7 +387,7 @@ static void index_definitions(const CatalogLoader *loader) {
         map_put(&defined[policy_kind_phase(type->kind)],
                 value_string(type->is_binding ? id_of(arena, STR(""), key)
                                               : id_of(arena, key, STR(""))),
-                value_bool(!policy_document_type(type->dialect, type->kind, true)));
+                value_bool(is_own_binding(type)));
     }
     for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
         loader->catalog->defined[phase] = map_finish(&defined[phase]);
@@ -350,8 +404,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
         .arena = arena, .input = input, .catalog = out, .options = out->config.options};
     loader.options.skipping = POLICY_SKIP_ANY;
     loader.options.is_for_cluster = loader.options.lacks_images = true;
-    for (size_t i = 0; i < input->sources.len; i++)
-        (void)VEC_PUSH(arena, &out->sources, read_source(&loader, &input->sources.items[i]));
+    read_sources(&loader);
     DiagVec warnings = {0};
     if (!load_set(&loader, &warnings, diag))
         return false;
@@ -398,10 +451,10 @@ CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, Admis
     Str policy, binding;
     str_cut(id, '/', &policy, &binding);
     Value defined = catalog->defined[phase];
-    Value is_own_binding = value_get(defined, id_of(arena, policy, STR("")));
+    Value binds_itself = value_get(defined, id_of(arena, policy, STR("")));
     return (CatalogDefinition){
-        value_exists(is_own_binding),
-        value_is_true(is_own_binding) ||
+        value_exists(binds_itself),
+        value_is_true(binds_itself) ||
             value_exists(value_get(defined, id_of(arena, STR(""), binding)))};
 }
 

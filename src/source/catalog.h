@@ -43,7 +43,9 @@ typedef struct {
     UsherConfig config;
     PolicySourceVec sources;
     const Catalog *previous; // has the last good versions; may be NULL
-    Str candidate;           // the key of a source under admission, which counts as the youngest
+    // The key of a source under admission, which counts as the youngest. Of the sources that follow
+    // it in the list, those that cannot affect it or be affected by it may be left out.
+    Str candidate;
 } CatalogInput;
 
 // Copies what it needs of the input. Fails only if memory runs out.

@@ -235,6 +235,15 @@ static void the_validator_takes_any_order_and_names_what_a_write_breaks(void **s
                                STR("this breaks the ConfigMap 'c'")));
 }
 
+static void the_validator_sees_the_policies_that_a_write_names(void **state) {
+    (void)state;
+    Value stored = ALL(test_config_map("a", VALIDATING("p", SECRETS, "")),
+                       test_config_map("b", VALIDATING("q", SECRETS, "")));
+    assert_false(try_write(stored, test_config_map("c", VALIDATING("p", PODS, ""))).allowed);
+    Verdict excuse = try_write(stored, test_config_map("c", EXCEPTION("ValidatingPolicy")));
+    assert_true(excuse.allowed && excuse.warnings.len == 0);
+}
+
 // ---- Webhooks ----
 
 // The webhook after the policy validator, or absent.
@@ -340,6 +349,7 @@ int main(void) {
         cmocka_unit_test(a_constraint_waits_for_its_template),
         cmocka_unit_test(a_constraint_that_breaks_the_schema_stays_in_force),
         cmocka_unit_test(the_validator_takes_any_order_and_names_what_a_write_breaks),
+        cmocka_unit_test(the_validator_sees_the_policies_that_a_write_names),
         cmocka_unit_test(webhooks_follow_from_the_policies),
         cmocka_unit_test(a_policy_that_its_engine_would_never_run_gets_a_warning),
         cmocka_unit_test(an_exception_changes_the_revision_and_keeps_conditions_with_usher),
