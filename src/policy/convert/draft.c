@@ -64,6 +64,7 @@ bool convert_condition(Translator *translator, const NamedExpression *written,
     *out = (ConvertCondition){
         .name = written->name,
         .text = result.text,
+        .tree = result.tree,
         .may_fail = !expression_is_infallible(result.text),
         .needs_namespace = result.reads & 1u << INPUT_NAMESPACE_OBJECT &&
                            translator->policy->environment->shows_whole_request,
@@ -259,6 +260,9 @@ static void note_what_is_lost(ConvertDraft *draft) {
         convert_note(draft, draft->policy->audit_annotations.items[0].expression.span,
                      "its auditAnnotations are left out, because the API server has no reports to "
                      "put them in, and denies the request if one fails");
+    if (draft->policy->namespace_name.len > 0)
+        convert_note_general(draft, "A namespaced policy becomes a cluster-scoped one that is bound to "
+                                    "its namespace, so a tenant can no longer edit it");
     if (draft->actions & ACTION_AUDIT)
         convert_note_general(draft, "The action Audit only writes a request's first violation to "
                                     "the API server's audit log");

@@ -13,6 +13,7 @@ typedef struct Converter Converter;
 
 typedef struct {
     Str name, text;
+    const CelExpr *tree; // of `text`; NULL unless it was translated
     bool may_fail;
     // It reads namespaceObject, which is null in a native matchCondition. So it is tested by each
     // validation or mutation.

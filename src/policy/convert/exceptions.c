@@ -3,7 +3,8 @@
 // An exception that fails to evaluate must neither excuse a request nor deny a compliant one. An
 // error in a matchCondition does one or the other, so only an exception that cannot fail becomes
 // one. Any other is tested by each validation, as `EXCEPTION || VALIDATION`, which has exactly that
-// behaviour. A mutation has no such form.
+// behaviour. A mutation has no such form. In every case the usual
+// error, a missing field, is first turned into false, so that a denial keeps its own message.
 #include "policy/convert/internal.h"
 
 // ---- One exception ----
@@ -31,17 +32,19 @@ static bool translate_conditions(const Converter *converter, const PolicyExcepti
                              .diag = &out->cause};
     if (!translate_variables(&translator))
         return false;
-    StrVec terms = {0};
+    StrVec terms = {0}, if_present = {0};
     for (size_t i = 0; i < exception->own.conditions.len; i++) {
         ConvertCondition condition;
         if (!convert_condition(&translator, &exception->own.conditions.items[i], &condition))
             return false;
         (void)VEC_PUSH(converter->arena, &terms, condition.text);
+        (void)VEC_PUSH(converter->arena, &if_present, convert_false_if_missing(converter->arena, condition.tree));
         out->applies.may_fail |= condition.may_fail;
         out->applies.needs_namespace |= condition.needs_namespace;
         out->applies.reads_object |= condition.reads_object;
     }
     out->applies.text = term_all(converter->arena, &terms);
+    out->if_present = term_all(converter->arena, &if_present);
     return true;
 }
 
@@ -90,8 +93,8 @@ static Translation finish_list(Arena *arena, AllowedList *list) {
 
 static void note_may_fail(ConvertDraft *draft, const PolicyException *exception) {
     convert_note(draft, node_path(exception->own.document, "spec.matchConditions").key_span,
-                 "if the conditions of the exception '%.*s' fail to evaluate, that now counts as "
-                 "an error of the policy, where it only kept the exception from applying",
+                 "an error in the conditions of the exception '%.*s' now counts as an error of "
+                 "the policy, unless it comes from a missing field that is tested with has()",
                  STR_ARG(exception->own.name));
 }
 
@@ -118,6 +121,8 @@ Term convert_exceptions(ConvertDraft *draft, Translator *translator) {
         if (!converted || !take_notes(draft, exception, converted))
             continue;
         ConvertCondition condition = converted->applies;
+        if (condition.may_fail)
+            condition.text = converted->if_present;
         if (policy_exception_has_lists(exception)) {
             add_items(arena, &images, exception->images, condition);
             add_items(arena, &values, exception->values, condition);

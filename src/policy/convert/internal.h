@@ -46,6 +46,7 @@ Value convert_match_resources(ConvertDraft *draft);
 
 typedef struct ConvertedException {
     ConvertCondition applies;
+    Term if_present; // the same, but false for a missing field
     DiagVec notes;
     bool has_expired;
     Diag cause; // why it is left out; has no message if it is not
@@ -57,6 +58,11 @@ const ConvertedException *convert_exception(Converter *converter, const PolicyEx
 // Adds the binding's exceptions to the draft as conditions, and to `translator` as lists. Returns
 // the test for those that a validation must make itself, which is TERM_FALSE if there are none.
 Term convert_exceptions(ConvertDraft *draft, Translator *translator);
+
+// ---- presence.c ----
+
+// `condition` is the tree of a native expression.
+Term convert_false_if_missing(Arena *arena, const CelExpr *condition);
 
 // ---- mutations.c ----
 

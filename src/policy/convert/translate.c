@@ -351,5 +351,8 @@ bool translate(Translator *translator, ExpressionRole role, const Expression *ex
     if (!walk_expression(translator, expression, role == ROLE_CONDITION, out))
         return false;
     translator->has_read_kept_object |= out->reads_kept_object;
-    return compile_native(translator, role, expression, out->text, &compiled);
+    if (!compile_native(translator, role, expression, out->text, &compiled))
+        return false;
+    out->tree = cel_program_tree(compiled.program);
+    return true;
 }

@@ -12,6 +12,7 @@ typedef struct {
     bool may_fail;
     bool holds_optional; // its value may be an optional, or have one inside
     bool has_line_break; // one of its string literals does
+    const CelExpr *tree; // of `text`; only `translate` sets it
 } Translation;
 
 // Set the first five members, and then those of the next three that apply.

@@ -146,7 +146,10 @@ static void an_exception_never_excuses_more_than_it_did(void **state) {
         {VALIDATING("failurePolicy: Ignore, " IF("object.b == 1") TESTS("false"))
          EXCEPTION("ValidatingPolicy", IF("object.a == 1")), "note: the failurePolicy becomes Fail"},
         {MUTATING("mutations: [" PATCH(ADD("/a", "1")) "]") EXCEPTION("MutatingPolicy", IF("object.a == 1")),
-         "note: if the conditions of the exception"},
+         "note: an error in the conditions of the exception"},
+        {VALIDATING(TESTS("false"))
+         EXCEPTION("ValidatingPolicy", IF("object.a['b'] == 1 || !object.c.all(x, object.d)")),
+         "(has(object.a) && 'b' in object.a && object.a['b'] == 1) || (has(object.c) && !object.c"},
         {VALIDATING(TESTS("false")) EXCEPTION("ValidatingPolicy", "expiresAt: '2031-01-01T00:00:00Z', "),
          "would never expire", "except-"},
         {VALIDATING(TESTS("false")) EXCEPTION("ValidatingPolicy", "expiresAt: '2029-01-01T00:00:00Z', "),

@@ -38,3 +38,13 @@ metadata: {name: robots, namespace: usher}
 spec:
   policyRefs: [{kind: MutatingPolicy, name: by-namespace}]
   matchConditions: [{name: robot, expression: "request.userInfo.username.startsWith('robot-')"}]
+---
+# Most objects lack this label, which must not deny them.
+apiVersion: policies.kyverno.io/v1
+kind: PolicyException
+metadata: {name: by-label, namespace: usher}
+spec:
+  policyRefs: [{kind: MutatingPolicy, name: by-namespace}]
+  matchConditions:
+    - name: owned
+      expression: object.metadata.labels['owner'] == 'me' || oldObject.metadata.name == 'never'
