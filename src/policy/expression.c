@@ -277,6 +277,22 @@ static const CelType *variable_type(Arena *arena, const CelType *type) {
     }
 }
 
+// The trees of earlier expressions point at the list, so a full one is copied, and stays valid.
+static bool make_room_for_variable(ExpressionCompiler *compiler) {
+    size_t count = compiler->variables.len;
+    if (count < compiler->variables.cap)
+        return true;
+    size_t cap = 2 * count + 4;
+    CelField *larger = ARENA_NEW(compiler->arena, CelField, cap);
+    if (!larger)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        larger[i] = compiler->variables.items[i];
+    compiler->variables.items = larger;
+    compiler->variables.cap = cap;
+    return true;
+}
+
 bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str name,
                                  const Expression *expression) {
     Arena *arena = compiler->arena;
@@ -287,7 +303,7 @@ bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str 
     field.definition = cel_definition_of(cel_program_tree(expression->program));
     if (slot < compiler->variables.len)
         compiler->variables.items[slot] = field;
-    else if (!VEC_PUSH(arena, &compiler->variables, field))
+    else if (!make_room_for_variable(compiler) || !VEC_PUSH(arena, &compiler->variables, field))
         return false;
     return !arena->exhausted;
 }
