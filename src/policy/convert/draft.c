@@ -261,8 +261,9 @@ static void note_what_is_lost(ConvertDraft *draft) {
                      "its auditAnnotations are left out, because the API server has no reports to "
                      "put them in, and denies the request if one fails");
     if (draft->policy->namespace_name.len > 0)
-        convert_note_general(draft, "A namespaced policy becomes a cluster-scoped one that is bound to "
-                                    "its namespace, so a tenant can no longer edit it");
+        convert_note_general(draft,
+                             "A namespaced policy becomes a cluster-scoped one that is bound to "
+                             "its namespace, so a tenant can no longer edit it");
     if (draft->actions & ACTION_AUDIT)
         convert_note_general(draft, "The action Audit only writes a request's first violation to "
                                     "the API server's audit log");

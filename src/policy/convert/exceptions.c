@@ -38,7 +38,8 @@ static bool translate_conditions(const Converter *converter, const PolicyExcepti
         if (!convert_condition(&translator, &exception->own.conditions.items[i], &condition))
             return false;
         (void)VEC_PUSH(converter->arena, &terms, condition.text);
-        (void)VEC_PUSH(converter->arena, &if_present, convert_false_if_missing(converter->arena, condition.tree));
+        (void)VEC_PUSH(converter->arena, &if_present,
+                       convert_false_if_missing(converter->arena, condition.tree));
         out->applies.may_fail |= condition.may_fail;
         out->applies.needs_namespace |= condition.needs_namespace;
         out->applies.reads_object |= condition.reads_object;

@@ -8,7 +8,7 @@
     "[" resources "], operations: [CREATE, DELETE]}]}"
 #define DOCUMENT(version, kind, name, spec)                                                        \
     "---\n{apiVersion: " version ", kind: " kind ", metadata: {name: " name "}, spec: {" spec "}}" \
-                                                                                              "\n"
+    "\n"
 #define KYVERNO(kind, spec) DOCUMENT("policies.kyverno.io/v1", kind, "p", spec)
 #define VALIDATING(spec) KYVERNO("ValidatingPolicy", RULES("secrets") ", " spec)
 #define MUTATING(spec) KYVERNO("MutatingPolicy", RULES("secrets") ", " spec)
