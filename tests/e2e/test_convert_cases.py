@@ -22,7 +22,7 @@ from support.admission import CONFIG_MAPS, in_force, validating_policy
 from support.api import reference
 from support.cluster import Cluster
 from support.https import Reply
-from support.system import ROOT, wait_until
+from support.system import ROOT, unique_name, wait_until
 from support.usher import Usher
 
 Json = Any
@@ -110,6 +110,8 @@ def without_policy(server: Cluster, case: Json, stack: contextlib.ExitStack) -> 
     if not reply.ok:
         return "its name is taken" if reply.status == 409 else "its object is invalid"
     if case.get("operation") == "UPDATE":
+        # Another case may create an object of the same name.
+        obj["metadata"]["name"] = unique_name("stored")
         stack.enter_context(server.objects(obj))
     return reply.json
 
