@@ -26,12 +26,14 @@ static Str file_of(const Policy *policy) {
 
 // The source name of a built-in pack is not a path, so it cannot always be resolved to a file.
 // The place of the first rule tells the parts of a document apart, and a copy for workloads has
-// that of its original.
+// that of its original. It is not an offset, because those change with a pack's settings.
 static Value identity_of(Arena *arena, const Policy *policy) {
     const char *name = str_chars(str_copy(arena, file_of(policy)));
     char *real = realpath(name, NULL);
-    Str identity = str_format(arena, "%d %zu %zu %.*s %s", (int)policy->kind, rule_count(policy),
-                              rule_span(policy, 0).start, STR_ARG(policy->key), real ? real : name);
+    SourcePosition first = span_position(rule_span(policy, 0));
+    Str identity =
+        str_format(arena, "%d %zu %zu:%zu %.*s %s", (int)policy->kind, rule_count(policy),
+                   first.line, first.column, STR_ARG(policy->key), real ? real : name);
     free(real);
     return value_string(identity);
 }
