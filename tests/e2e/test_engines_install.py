@@ -1,6 +1,7 @@
 """A folder with policies of every dialect, through `usher install` and through the chart."""
 
 import json
+import re
 
 import yaml
 
@@ -98,9 +99,12 @@ def test_install_and_the_chart_give_the_verdicts_of_check(here, usher):
 
         here.name = here.namespace = f"{here.name}-chart"
         values = usher.run("install", "--print-rbac", "-o", "values", "-p", MIXED).stdout
-        here.helm_install(*CHART_POLICIES, "-f", usher.write("rbac.yaml", values),
-                          "--set", "replicaCount=1")
+        notes = here.helm_install(*CHART_POLICIES, "-f", usher.write("rbac.yaml", values),
+                                  "--set", "replicaCount=1")
         assert_as_check_says(here)
+        command = re.search(r"kubectl (.* get events .*)", notes).group(1).split()
+        wait_until(lambda: "GeneratingPolicy 'welcome'" in here.cluster.kubectl(*command).stdout,
+                   "the Event that the chart's notes lead to")
 
 
 # ---- With no cluster ----
