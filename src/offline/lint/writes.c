@@ -9,29 +9,11 @@
 
 // ---- Values ----
 
-// Autogen moves an `Object.metadata{}` into the template and keeps its name, so a mutation that
-// works for Pods fails for every workload.
-static void check_type_name(const LintExpression *walk, const CelExpr *holder, Str key,
-                            const CelExpr *field) {
-    if (!walk->lint->policy->is_copy || holder->kind != CEL_EXPR_STRUCT ||
-        field->kind != CEL_EXPR_STRUCT || holder->type == &cel_type_json_patch)
-        return;
-    Str wanted = str_format(walk->lint->arena, "%s.%.*s", holder->type->name, STR_ARG(key));
-    if (str_is(wanted, field->type->name) || !str_is(key, "metadata"))
-        return;
-    Diag warning = {0};
-    diag_set(&warning, NO_SPAN, "%s{} is not renamed, so this mutation fails", field->type->name);
-    diag_set_fix(&warning,
-                 "write a map, as in `metadata: {'labels': {'a': 'b'}}`, or turn autogen off");
-    lint_warn(walk, &warning, str_slice(field->text, 0, strlen(field->type->name)));
-}
-
 static void check_members(const LintExpression *walk, const CelExpr *literal, TypeUnion target) {
     for (size_t i = 0; i + 1 < literal->arg_count; i += 2) {
         const CelExpr *key = literal->args[i];
         Str written = literal->kind == CEL_EXPR_STRUCT ? value_str(key->value) : key->text;
         bool is_named = key->kind == CEL_EXPR_LITERAL && key->value.kind == VALUE_STRING;
-        check_type_name(walk, literal, written, literal->args[i + 1]);
         lint_writes(walk, literal->args[i + 1],
                     is_named ? lint_field(walk, target, value_str(key->value), written)
                              : type_union_entries(walk->lint->arena, target));
@@ -89,6 +71,18 @@ static bool is_list_step(Str step) {
     return step.len > 0;
 }
 
+// An empty step is nearly always a '/' too many, and not a field that the schema lacks.
+static TypeUnion follow_step(const PatchPath *pointer, Str name) {
+    const LintExpression *walk = &pointer->walk;
+    if (name.len > 0 || pointer->place.count == 0 ||
+        type_union_field(walk->lint->arena, pointer->place, name).count > 0)
+        return lint_field(walk, pointer->place, name, pointer->written);
+    Diag warning = {.message = "a '/' with no name after it stands for a field called ''",
+                    .fix = "remove that '/'; the path of the whole object is ''"};
+    lint_warn(walk, &warning, pointer->written);
+    return type_union_unknown();
+}
+
 static void end_step(PatchPath *pointer) {
     Arena *arena = pointer->walk.lint->arena;
     Str name = pointer_unescape(arena, buf_str(&pointer->step));
@@ -96,7 +90,7 @@ static void end_step(PatchPath *pointer) {
     if (pointer->is_computed || is_item)
         pointer->place = type_union_entries(arena, pointer->place);
     else if (pointer->is_open)
-        pointer->place = lint_field(&pointer->walk, pointer->place, name, pointer->written);
+        pointer->place = follow_step(pointer, name);
     *pointer = (PatchPath){pointer->walk, pointer->place, buf_in(arena), .is_open = true};
 }
 

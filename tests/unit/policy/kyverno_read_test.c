@@ -75,8 +75,9 @@ static const ReadCase copies[] = {
      "Pod has no field 'spec.hostNetwrok'", "hostNetwrok"},
     {VALIDATING(ON_PODS VALIDATES("object.spec.os != 1 && !object.?spec.hostPID.hasValue()")), LOADS,
      "in the copy for workloads (autogen): ", "hostPID"},
-    {MUTATING(ON_PODS "mutations: [" APPLY("Object{metadata: Object.metadata{}}") "]"), LOADS,
-     "Object.metadata{} is not renamed", "Object.metadata"},
+    {MUTATING(ON_PODS "mutations: [" APPLY("Object{metadata: Object.metadata{}}") "]")},
+    {MUTATING(ON_PODS "mutations: [" JSON_PATCH("JSONPatch{op: 'test', path: '/', value: 1}") "]"), LOADS,
+     "a '/' with no name after it", ""},
     {MUTATING(ON_PODS "targetMatchConstraints: {expression: object}, "
               "mutations: [" APPLY("Object{spec: {'replicas': 0}}") "]")},
     {VALIDATING(ON_PODS VALIDATES("object.metadata.namespace == object.spec.nodeName"))},

@@ -84,6 +84,19 @@ static void insert_paths(const TemplateTexts *place, AutogenStyle style, Arena *
             insert(arena, at + 1, place->path, out);
 }
 
+// For text that moves into the template. Kyverno 1.19 moves an `Object.metadata{}` there without
+// renaming it. Its name then differs from its path, and so the mutation fails for every workload.
+static void insert_moved_paths(const TemplateTexts *place, Arena *arena, Str text, size_t from,
+                               size_t to, TextInsertionVec *out) {
+    for (size_t at = from; at < to; at++) {
+        Str before = str_slice(text, 0, at), after = str_skip(text, at);
+        if (ends_with_word(before, STR("Object")) && starts_with_word(after, STR(".metadata")))
+            insert(arena, at + 1, place->path, out);
+        else
+            insert_paths(place, AUTOGEN_MUTATING, arena, text, at, at + 1, out);
+    }
+}
+
 static void find_legacy(const void *self, Arena *arena, ExpressionRole role, Str text,
                         TextInsertionVec *out) {
     (void)role;
@@ -120,7 +133,7 @@ static void find_mutating(const void *self, Arena *arena, ExpressionRole role, S
     size_t start, end, done = 0;
     if (find_leading_object(text, &start, &end)) {
         insert(arena, start, place->opening, out);
-        insert_paths(place, AUTOGEN_MUTATING, arena, text, start, end, out);
+        insert_moved_paths(place, arena, text, start, end, out);
         insert(arena, end, place->closing, out);
         done = end;
     }
