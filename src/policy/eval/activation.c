@@ -157,6 +157,21 @@ static Value run_program(Activation *activation, const CelProgram *program) {
     return result;
 }
 
+// An expression's work is counted when it ends. The unfinished readers of a variable count here
+// too, since each one in a long chain could else do the most that an expression may.
+static Value run_for_reader(Activation *activation, const CelEval *reader,
+                            const CelProgram *program) {
+    EvalContext *context = activation->context;
+    uint64_t before = context->work;
+    context_count_work(context, reader);
+    uint64_t of_reader = context->work - before;
+    Value value = context->halt == HALT_NONE ? run_program(activation, program)
+                                             : cel_error_from(context->halt_error);
+    if (context->halt == HALT_NONE)
+        context->work -= of_reader;
+    return value;
+}
+
 static Value run_variable(Activation *activation, CelEval *reader, size_t slot) {
     const NamedExpression *variable = &activation->policy->variables.items[slot];
     const CelProgram *program = variable->expression.program;
@@ -168,7 +183,7 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
         // A variable that reads itself finds this error.
         activation->variables[slot] = cel_error_from(STR("it depends on itself"));
         activation->depth += depth;
-        value = run_program(activation, program);
+        value = run_for_reader(activation, reader, program);
         activation->depth -= depth;
     }
     if (cel_is_error(value) && activation->environment->has_bare_errors)

@@ -134,6 +134,7 @@ void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *re
                  .post_access_review = post_access_review,
                  .image_metadata = image_metadata,
                  .now = request->time},
+        .work_limit = MAX_REQUEST_WORK,
     };
 }
 
@@ -164,6 +165,6 @@ bool context_result(const EvalContext *context, Diag *diag) {
 void context_count_work(EvalContext *context, const CelEval *eval) {
     context->work += (eval->cost < eval->cost_limit ? eval->cost : eval->cost_limit) +
                      (eval->steps < CEL_STEP_LIMIT ? eval->steps : CEL_STEP_LIMIT);
-    if (context->work > MAX_REQUEST_WORK)
+    if (context->work > context->work_limit)
         context_halt(context, HALT_FAILED, STR(TOO_MUCH_WORK));
 }

@@ -23,7 +23,8 @@ typedef struct {
     Str halt_error;
     const Policy *policy; // the one whose expression is running; NULL if that is in no policy
     uint64_t work;        // the cost and the steps of all policies' expressions so far
-    Value request_value;  // CEL's `request`, cached for the version that the client used
+    uint64_t work_limit;
+    Value request_value;             // CEL's `request`, cached for the version that the client used
     const PolicyObserver *observer;  // may be NULL
     const AdmissionRequest *trigger; // as in AdmitOptions
 } EvalContext;

@@ -26,9 +26,8 @@ void evaluation_notify(const Evaluation *evaluation, PolicyEventType type, size_
            .inputs = &evaluation->inputs);
 }
 
-static void run_binding(EvalRun *run, MatchedBinding *matched) {
-    if (run_exceptions(run, matched, false))
-        return;
+static void run_binding(void *self, MatchedBinding *matched) {
+    EvalRun *run = self;
     const PolicyDialect *dialect = matched->policy->type->dialect;
     if (matched->error.len > 0 && !(dialect->evaluates_all_params && matched->lacks_params)) {
         run_record(run, matched,
@@ -64,7 +63,8 @@ void run_evaluations(EvalRun *run, PolicyKind kind) {
     MatchedBindingVec all = {0};
     select_bindings(&run->context, run->set, kind, run->options, &all);
     for (size_t i = 0; i < all.len && !context_is_halted(&run->context); i++) {
-        run_binding(run, &all.items[i]);
+        if (!run_exceptions(run, &all.items[i], false))
+            run_within_limits(run, &all.items[i], run_binding, run);
         if (kind >= POLICY_ADMISSION_KIND_COUNT && run->context.halt != HALT_NONE)
             turn_halt_into_error(run, &all.items[i]);
     }

@@ -11,14 +11,9 @@
 // The exceptions of one request run in a context of their own, with an arena of their own. So when
 // they use too much work or memory, or cannot read a Namespace, only they fail.
 struct ExceptionContext {
-    Arena arena;
-    size_t charged; // how much of `arena` has been counted against the request's limit
+    MemoryShare *memory;
     EvalContext context;
 };
-
-static void free_context(void *self) {
-    arena_free(&((ExceptionContext *)self)->arena);
-}
 
 // NULL if the request's arena is full.
 static ExceptionContext *open_context(EvalRun *run) {
@@ -26,22 +21,10 @@ static ExceptionContext *open_context(EvalRun *run) {
         return run->exception_context;
     const Matcher *matcher = &run->context.matcher;
     ExceptionContext *own = ARENA_NEW(matcher->arena, ExceptionContext, 1);
-    if (!own || !arena_defer(matcher->arena, free_context, own))
+    if (!own || !(own->memory = memory_share_open(matcher->arena, MAX_EXCEPTION_MEMORY)))
         return NULL;
-    // The limit is a byte more than the request has left, so that the request then runs out too.
-    own->arena = arena_make(size_min(MAX_EXCEPTION_MEMORY, arena_available(matcher->arena) + 1));
-    context_init(&own->context, &own->arena, matcher->request, matcher->view);
+    context_init(&own->context, &own->memory->arena, matcher->request, matcher->view);
     return run->exception_context = own;
-}
-
-// A server gives a request little memory at first, and runs it again with more if that runs out.
-// Exceptions that were left less than their full share must lead to that second run.
-static bool charge_request(ExceptionContext *own, Arena *request_arena) {
-    bool was_short = own->arena.exhausted && own->arena.limit < MAX_EXCEPTION_MEMORY;
-    size_t used = was_short ? own->arena.limit : own->arena.reserved;
-    size_t added = used - own->charged;
-    own->charged = used;
-    return arena_charge(request_arena, added);
 }
 
 static ConditionsResult failure(Str error) {
@@ -70,7 +53,7 @@ static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind,
     ConditionsResult conditions = {0};
     if (!context_is_halted(context))
         conditions = conditions_evaluate(context, &exception->own, &inputs);
-    if (!charge_request(own, run->context.arena) || own->arena.exhausted)
+    if (!memory_share_settle(own->memory, run->context.arena))
         return failure(STR(TOO_MUCH_MEMORY));
     return context->halt == HALT_NONE ? conditions : failure(context->halt_error);
 }

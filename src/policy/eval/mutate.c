@@ -116,14 +116,11 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
 }
 
 // In the second pass the conditions of every policy run again, and their errors count.
-static void run_binding(MutationPass *pass, MatchedBinding *matched) {
+static void run_with_each_param(void *self, MatchedBinding *matched) {
+    MutationPass *pass = self;
     EvalContext *context = &pass->run->context;
     const Policy *policy = matched->policy;
     size_t count = value_item_count(matched->params);
-    if (pass->is_second && policy->type->dialect->mutates_all_or_nothing)
-        return;
-    if (run_exceptions(pass->run, matched, pass->is_second))
-        return;
     if (!pass->is_second && !(matched->has_run = ARENA_NEW(context->arena, bool, count)))
         return;
     for (size_t i = 0; i < count && !is_over(pass); i++) {
@@ -142,6 +139,13 @@ static void run_binding(MutationPass *pass, MatchedBinding *matched) {
         matched->has_run[i] = true;
         run_policy(pass, matched, &inputs);
     }
+}
+
+static void run_binding(MutationPass *pass, MatchedBinding *matched) {
+    if (pass->is_second && matched->policy->type->dialect->mutates_all_or_nothing)
+        return;
+    if (!run_exceptions(pass->run, matched, pass->is_second))
+        run_within_limits(pass->run, matched, run_with_each_param, pass);
 }
 
 // ---- The passes ----

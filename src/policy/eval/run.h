@@ -4,6 +4,7 @@
 
 #include "policy/admit.h"
 #include "policy/dialect/dialect.h"
+#include "policy/eval/memory_share.h"
 #include "policy/eval/select.h"
 
 typedef struct ExceptionContext ExceptionContext; // see policy/eval/exceptions.c
@@ -11,6 +12,8 @@ typedef struct ExceptionContext ExceptionContext; // see policy/eval/exceptions.
 typedef struct {
     EvalContext context;
     ExceptionContext *exception_context; // NULL until an exception's condition runs
+    MemoryShare *tenant_memory;          // NULL until a Namespaced policy runs
+    uint64_t tenant_work;                // of the Namespaced policies so far
     const PolicySet *set;
     const AdmitOptions *options;
     PolicyResultVec results;
@@ -27,6 +30,12 @@ void run_evaluations(EvalRun *run, PolicyKind kind);
 // Tries the binding's exceptions. Returns true if one excuses the request, so that the policy must
 // not run. Otherwise sets the binding's `exceptions` input. `is_repeat` records no results.
 bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat);
+
+typedef void BindingRunner(void *self, MatchedBinding *matched);
+
+// Calls `runner`. If a Namespaced policy needs too much work or memory in it, all that it has done
+// is replaced by one error. The binding's exceptions must have been tried before.
+void run_within_limits(EvalRun *run, MatchedBinding *matched, BindingRunner *runner, void *self);
 
 // Appends a result of the binding. The caller sets what was found; this adds the names, asks the
 // dialect for the actions, and links the result to the binding's previous one.
