@@ -13,6 +13,8 @@
 
 // For evaluating one object and printing its result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)
+// More than this would bury the migration report, and so get one line each.
+#define MAX_FULL_WARNINGS 5
 
 static const Flag manifest_flags[] = {
     {"old", 0, "PATH", "The objects as they are now: a manifest that has one there is an update",
@@ -115,9 +117,14 @@ static ExitStatus run(const Args *args) {
     if (!has_format)
         return command_fail(&format_error);
     report->policy_count = policy_set_document_count(check.policies.set);
+    bool is_migration = args->operands.len == 0 && check.policies.has_other_engines;
+    bool is_brief = is_migration && check.policies.warnings.len > MAX_FULL_WARNINGS;
     for (size_t i = 0; i < check.policies.warnings.len; i++)
-        report_add_warning(report, &check.policies.warnings.items[i]);
-    if (args->operands.len == 0 && check.policies.has_other_engines)
+        (is_brief ? report_add_brief_warning
+                  : report_add_warning)(report, &check.policies.warnings.items[i]);
+    for (size_t i = 0; i < check.policies.errors.len; i++)
+        report_add_error(report, STR(""), &check.policies.errors.items[i]);
+    if (is_migration)
         report_add_migration(report, check.policies.set, &check.policies.documents,
                              args_has(args, "skip-unsupported"));
     InputHandler handler = {

@@ -117,6 +117,9 @@ static bool convert(const Args *args, ConvertOutput *out, Diag *diag) {
     if (!policy_files_load(args->arena, &files, &loaded, diag))
         return false;
     command_warn_all(&loaded.warnings);
+    for (size_t i = 0; i < loaded.errors.len; i++)
+        command_print_error(&loaded.errors.items[i]);
+    out->has_errors |= loaded.errors.len > 0;
     if (!loaded.has_other_engines)
         return diag_fail(diag, NO_SPAN, "there is nothing to convert: every policy is native");
     ConversionVec entries = {0};

@@ -9,7 +9,7 @@
 
 // `is_named` says that the user named the file, which then must hold only Kubernetes objects.
 static bool read_document(const InputDocument *input, bool is_named, const InputHandler *handler) {
-    if (document_is_for_tests(input->document.value))
+    if (document_is_for_tests(input->document))
         return true;
     Diag diag = {0};
     DocumentClass class = document_classify(input->document, &diag);

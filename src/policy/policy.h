@@ -94,7 +94,8 @@ typedef struct {
     PolicyParamRef param_ref;
     Value params;     // `params`, if the binding itself holds them; else absent
     unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates
-    const void *details; // what only the dialect reads
+    bool skips_background; // it takes no action in an audit
+    const void *details;   // what only the dialect reads
 
     VEC(const PolicyException *) exceptions; // those that name it or its policy, in the order read
 } PolicyBinding;

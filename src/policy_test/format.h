@@ -9,7 +9,7 @@
 
 typedef struct {
     // Whether a document is a test, or looks so much like one that it must not be skipped.
-    bool (*claims)(Value document);
+    bool (*claims)(Node document);
     // Whether a file that cannot be parsed was meant to hold such tests.
     bool (*claims_broken)(const Source *file);
     // Records a result for each test of the document, or an error for all of it.
@@ -19,9 +19,6 @@ typedef struct {
 extern const TestFormat policy_test_format;
 extern const TestFormat kyverno_test_format;
 extern const TestFormat gator_test_format;
-
-// Kyverno's library keeps these files in hidden folders.
-#define KYVERNO_TEST_FILE "kyverno-test.yaml"
 
 // Whether a file that cannot be parsed was meant to hold tests. `error` is what reading it gave.
 bool test_format_claims_broken(const Diag *error);

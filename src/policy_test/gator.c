@@ -294,10 +294,20 @@ static void run_with_policies(GatorTest *self, Node written, TestCase *test, boo
     }
 }
 
+// For a test of which no case is run. Empty if it has checked all that it says.
+static Str why_unchecked(Value test) {
+    bool has_cases = value_item_count(value_field(test, "cases")) > 0;
+    if (value_is_true(value_field(test, "invalid")))
+        return has_cases ? STR("with `invalid: true`, its cases are not run") : STR("");
+    return STR("it has no cases, so the constraint is only loaded");
+}
+
 static void run_one(GatorTest *self, Node written, Str name, bool is_case) {
     if (!test_run_selects(self->run, name))
         return;
     TestCase test = test_run_begin(self->run, self->suite, written, name);
+    if (!is_case)
+        test.unchecked = why_unchecked(written.value);
     if (!is_skipped(self, written)) {
         run_with_policies(self, written, &test, is_case);
         return;
@@ -342,11 +352,14 @@ static void run_suite(TestRun *run, const TestSuite *suite) {
     }
 }
 
-static bool claims(Value document) {
+static bool claims(Node written) {
+    Value document = written.value, first = value_at(value_field(document, "tests"), 0);
     Gvk kind = gvk_of(document);
     return str_is(kind.group, GATEKEEPER_TEST_GROUP) ||
            (str_is(kind.kind, "Suite") &&
-            str_contains(value_text(document, "apiVersion"), STR("gatekeeper")));
+            str_contains(value_text(document, "apiVersion"), STR("gatekeeper"))) ||
+           (value_exists(value_field(first, "template")) &&
+            value_exists(value_field(first, "constraint")));
 }
 
 static bool claims_broken(const Source *file) {

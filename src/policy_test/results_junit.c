@@ -20,7 +20,8 @@ static void add_test(Junit *junit, Arena *arena, const TestResult *test) {
         entry.outcome = JUNIT_SKIPPED;
         entry.message = test->reason;
     } else if (results_is_unchecked(test)) {
-        entry.output = str_concat(arena, STR("passed unchecked: "), test->reason);
+        entry.outcome = JUNIT_SKIPPED;
+        entry.message = str_concat(arena, STR("passed unchecked: "), test->reason);
     }
     junit_add(junit, &entry);
 }

@@ -2,6 +2,7 @@
 
 #include "host/files.h"
 #include "policy_test/format.h"
+#include "source/objects.h"
 
 // The limit of the arena for a test file with its policies, and of the arena for one test.
 #define MEMORY_LIMIT (1024 * MIB)
@@ -14,7 +15,7 @@ static const TestFormat *const formats[] = {
     NULL,
 };
 
-static const TestFormat *format_of(Value document) {
+static const TestFormat *format_of(Node document) {
     const TestFormat *const *format = formats;
     while (*format && !(*format)->claims(document))
         format++;
@@ -37,7 +38,7 @@ static void run_file(TestRun *run, Str path, bool is_named) {
     bool is_whole = file_read_documents(&run->file, path, &documents, &diag);
     size_t suites = 0;
     for (size_t i = 0; i < documents.len; i++) {
-        const TestFormat *format = format_of(documents.items[i].value);
+        const TestFormat *format = format_of(documents.items[i]);
         if (!format)
             continue;
         TestSuite suite = suite_make(path, documents.items[i]);
@@ -59,6 +60,7 @@ static void run_path(TestRun *run, Str path, MapBuilder *seen) {
     StrVec files = {0};
     DiagVec warnings = {0};
     Diag diag = {0};
+    // Kyverno's library keeps its tests in hidden folders.
     if (!file_list_manifests_with_hidden(seen->arena, path, KYVERNO_TEST_FILE, &files, &warnings,
                                          &diag))
         test_report_error(run->results, path, &diag);

@@ -150,7 +150,8 @@ static void run_suite(TestRun *run, const TestSuite *suite) {
 }
 
 // A kind called PolicyTest in another API group belongs to another tool.
-static bool claims(Value document) {
+static bool claims(Node written) {
+    Value document = written.value;
     Str api_version = value_text(document, "apiVersion");
     if (str_has_prefix(api_version, STR(TEST_API_GROUP)))
         return true;

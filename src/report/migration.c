@@ -26,8 +26,8 @@ static const struct {
 
 typedef struct {
     const Policy *policy; // the first part
-    unsigned actions;
-    bool is_bound, has_copies;
+    unsigned actions;     // at admission
+    bool is_bound, has_copies, is_audited;
     const Diag *failure;
 } DocumentUse;
 
@@ -43,8 +43,11 @@ static DocumentUse *use_of(const UseTable *table, Node document) {
 static void note_use(DocumentUse *use, const Policy *policy, const PolicyBinding *binding) {
     use->policy = use->policy ? use->policy : policy;
     use->has_copies |= policy->is_copy;
-    use->is_bound |= binding != NULL;
-    use->actions |= binding ? binding->actions : 0;
+    if (!binding)
+        return;
+    use->is_bound = true;
+    use->actions |= policy->skips_admission ? 0 : binding->actions;
+    use->is_audited |= !policy->skips_background && !binding->skips_background;
 }
 
 static void note_uses(const UseTable *table, const PolicySet *set) {
@@ -70,14 +73,18 @@ static const char *effect_of(const DocumentUse *use) {
     static const char *const verbs[POLICY_KIND_COUNT] = {[POLICY_MUTATING] = "mutates",
                                                          [POLICY_GENERATING] = "generates",
                                                          [POLICY_DELETING] = "deletes"};
+    const char *none = "has no effect";
     if (!use->is_bound)
-        return "has no effect";
+        return none;
     if (!use->policy)
         return "excuses";
     if (use->policy->kind != POLICY_VALIDATING)
-        return verbs[use->policy->kind];
-    unsigned actions = use->policy->skips_admission ? ACTION_AUDIT : use->actions;
-    return actions & ACTION_DENY ? "denies" : actions & ACTION_WARN ? "warns" : "audits";
+        return policy_acts_at_admission(use->policy) || use->policy->cluster_limit
+                   ? verbs[use->policy->kind]
+                   : none;
+    if (use->actions & (ACTION_DENY | ACTION_WARN))
+        return use->actions & ACTION_DENY ? "denies" : "warns";
+    return use->actions || use->is_audited ? "audits" : none;
 }
 
 static MigrationStatus status_of(const DocumentUse *use) {
@@ -153,7 +160,7 @@ static void write_entry(Buf *out, Arena *arena, Value entry) {
     write_detail(out, "fix: ", value_text(entry, "fix"));
 }
 
-void migration_write(Buf *out, Arena *arena, Value entries) {
+void migration_write(Buf *out, Arena *arena, Value entries, size_t other_errors) {
     size_t counts[MIGRATION_STATUS_COUNT] = {0}, total = value_item_count(entries);
     for (MigrationStatus status = 0; status < MIGRATION_STATUS_COUNT; status++) {
         for (size_t i = 0; i < total; i++) {
@@ -170,5 +177,8 @@ void migration_write(Buf *out, Arena *arena, Value entries) {
         if (counts[status] || status == MIGRATION_RUNS)
             buf_printf(out, "%s%zu %s", status ? ", " : ": ", counts[status],
                        counts[status] == 1 ? statuses[status].one : statuses[status].many);
+    if (other_errors > 0)
+        buf_printf(out, "; %zu other error%s in the files", other_errors,
+                   other_errors == 1 ? "" : "s");
     buf_add_char(out, '\n');
 }

@@ -9,4 +9,5 @@
 Value migration_entries(Arena *arena, const PolicySet *set, const NodeVec *documents);
 
 // Appends the entries as text for people, grouped by their status, with a summary line.
-void migration_write(Buf *out, Arena *arena, Value entries);
+// `other_errors` counts the errors that belong to no entry, such as a file that does not parse.
+void migration_write(Buf *out, Arena *arena, Value entries, size_t other_errors);

@@ -154,6 +154,15 @@ void report_add_warning(Report *report, const Diag *diag) {
     keep_note(report, &report->warnings, STR(""), diag);
 }
 
+void report_add_brief_warning(Report *report, const Diag *diag) {
+    Buf text = buf_in(report->arena);
+    diag_render_brief(&text, diag);
+    Diag line = {0};
+    diag_set(&line, NO_SPAN, "%s", buf_cstr(&text));
+    report->output.print_warning(&line);
+    keep_note(report, &report->warnings, STR(""), diag);
+}
+
 // The report itself gives the causes, so standard error gets only this one line about them.
 static void print_left_out(const Report *report, const StrVec *titles, bool is_error) {
     if (titles->len == 0)
@@ -170,6 +179,7 @@ static void print_left_out(const Report *report, const StrVec *titles, bool is_e
 void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
                           bool skips_unsupported) {
     report->check.migration = migration_entries(report->arena, set, documents);
+    report->check.file_errors = report->errors.len;
     const SkippedPolicyVec *skipped = policy_set_skipped(set);
     StrVec errors = {0}, warnings = {0};
     for (size_t i = 0; i < skipped->len; i++) {

@@ -53,6 +53,7 @@ typedef struct {
         size_t remarked[REMARK_TYPE_COUNT];
         MapBuilder assumptions; // the keys are the sentences, in the order of their first use
         Value migration;        // from report/migration.h; absent if there are objects to check
+        size_t file_errors;     // the errors that are about none of its entries
     } check;
 
     struct {
@@ -88,10 +89,12 @@ bool report_lists_scan(const ScanResult *result);
 // error that it has already reported for the same source.
 void report_add_error(Report *report, Str source, const Diag *diag);
 void report_add_warning(Report *report, const Diag *diag);
+// Like report_add_warning, but prints one line, without the source text.
+void report_add_brief_warning(Report *report, const Diag *diag);
 
 // Makes a check the migration report of `documents`, from which `set` was loaded. Each document
 // that the set left out is an error, or a warning if it is unsupported and `skips_unsupported` is
-// set.
+// set. Add the errors in reading the files first.
 void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
                           bool skips_unsupported);
 

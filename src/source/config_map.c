@@ -20,7 +20,7 @@ static bool take_document(Arena *arena, Node document, NodeVec *out, DiagVec *wa
                           Diag *diag) {
     if (policy_is_document(document.value))
         return VEC_PUSH(arena, out, document) || diag_no_memory(diag);
-    if (document_is_for_tests(document.value))
+    if (document_is_for_tests(document))
         return true;
     Node kind = node_field(document, "kind");
     if (value_str(kind.value).len == 0) {

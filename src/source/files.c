@@ -7,6 +7,7 @@
 #include "policy/pack/pack.h"
 #include "source/fixtures.h"
 #include "source/objects.h"
+#include "source/skipped.h"
 
 static bool load_pack(Arena *arena, const PolicyFiles *files, Str name, LoadedPolicies *out,
                       Diag *diag) {
@@ -31,24 +32,51 @@ static bool load_packs(Arena *arena, const PolicyFiles *files, LoadedPolicies *o
     return pack_check_assignments(arena, &files->settings, &files->packs, diag);
 }
 
-// Reads the --policy paths. Documents that are neither policies nor bindings go to `objects`.
-static bool load_policy_files(Arena *arena, const StrVec *paths, LoadedPolicies *out,
-                              NodeVec *objects, Diag *diag) {
-    NodeVec read = {0}, tests = {0};
-    for (size_t i = 0; i < paths->len; i++)
-        if (!objects_read_with_tests(arena, paths->items[i], &read, &tests, &out->warnings, diag))
+static void advise_if_template(Diag *error) {
+    const Source *file = error->span.source;
+    if (file && !error->fix[0] && str_contains(file->name, STR("templates/")) &&
+        str_contains(file->text, STR("{{")))
+        diag_set_fix(error, "if this is a Helm chart, give usher what it renders: "
+                            "helm template CHART > policies.yaml");
+}
+
+static bool read_policy_paths(Arena *arena, const StrVec *paths, FolderContents *read,
+                              DiagVec *warnings, Diag *diag) {
+    for (size_t i = 0; i < paths->len; i++) {
+        if (!objects_read_all(arena, paths->items[i], read, warnings, diag)) {
+            advise_if_template(diag);
             return false;
-    if (!fixtures_remove(arena, &tests, paths, &read) ||
-        !fixtures_remove_constraints(arena, &tests, paths, &read, &out->warnings))
-        return diag_no_memory(diag);
+        }
+    }
+    for (size_t i = 0; read->errors && i < read->errors->len; i++)
+        advise_if_template(&read->errors->items[i]);
+    return (fixtures_remove(arena, &read->tests, paths, &read->objects) &&
+            fixtures_remove_constraints(arena, &read->tests, paths, &read->objects, warnings) &&
+            fixtures_warn_of_exceptions(arena, &read->tests, paths, &read->objects, warnings)) ||
+           diag_no_memory(diag);
+}
+
+// Reads the --policy paths. Documents that are neither policies nor bindings go to `objects`.
+static bool load_policy_files(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
+                              NodeVec *objects, Diag *diag) {
+    const StrVec *paths = &files->policy_paths;
+    FolderContents read = {.errors = files->lists_failures ? &out->errors : NULL};
+    if (!read_policy_paths(arena, paths, &read, &out->warnings, diag))
+        return false;
     size_t before = out->documents.len;
-    for (size_t i = 0; i < read.len; i++) {
-        const PolicyDialect *dialect = policy_dialect_of(read.items[i].value);
+    for (size_t i = 0; i < read.objects.len; i++) {
+        const PolicyDialect *dialect = policy_dialect_of(read.objects.items[i].value);
         NodeVec *destination = dialect ? &out->documents : objects;
         out->has_other_engines |= dialect && !dialect->is_in_tree;
-        if (!VEC_PUSH(arena, destination, read.items[i]))
+        if (!VEC_PUSH(arena, destination, read.objects.items[i]))
             return diag_no_memory(diag);
     }
+    if (out->errors.len > 0 && !out->has_other_engines) {
+        *diag = out->errors.items[0];
+        return false;
+    }
+    if (out->has_other_engines && !skipped_sum_up(arena, &read, &out->documents, &out->warnings))
+        return diag_no_memory(diag);
     if (paths->len == 0 || out->documents.len > before)
         return true;
     // This error also protects a reload: a file that is empty for a moment, while it is being
@@ -122,11 +150,19 @@ static bool build_cluster(Arena *arena, LoadedPolicies *out, size_t beside_count
            (VEC_PUSH(arena, &out->warnings, warning) || diag_no_memory(diag));
 }
 
+// Makes the failure in *diag one of the listed errors, if the caller has asked for a list.
+static bool list_failure(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
+    if (!files->lists_failures || !out->has_other_engines || !VEC_PUSH(arena, &out->errors, *diag))
+        return false;
+    *diag = (Diag){0};
+    return file_cluster_build(arena, &(NodeVec){0}, &out->cluster, diag);
+}
+
 bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *out, Diag *diag) {
     *out = (LoadedPolicies){0};
     NodeVec objects = {0};
     if (!load_packs(arena, files, out, diag) ||
-        !load_policy_files(arena, &files->policy_paths, out, &objects, diag))
+        !load_policy_files(arena, files, out, &objects, diag))
         return false;
     size_t beside_count = objects.len;
     for (size_t i = 0; i < files->with_paths.len; i++)
@@ -134,6 +170,7 @@ bool policy_files_load(Arena *arena, const PolicyFiles *files, LoadedPolicies *o
             return false;
     out->objects = objects;
     return policy_files_load_set(arena, files, out, diag) &&
-           build_cluster(arena, out, beside_count, diag) &&
+           (build_cluster(arena, out, beside_count, diag) ||
+            list_failure(arena, files, out, diag)) &&
            (!arena->exhausted || diag_no_memory(diag));
 }

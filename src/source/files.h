@@ -10,8 +10,9 @@ typedef struct {
     StrVec settings; // PACK.KEY=VALUE
     StrVec with_paths;
     PolicyOptions options;
-    // If there are documents of other engines, go on past every one that does not load. The set
-    // then lists those, and the caller must report them.
+    // If there are documents of other engines, go on past every one that does not load, and every
+    // file that cannot be read. The set and `errors` then list those, and the caller must report
+    // them.
     bool lists_failures;
 } PolicyFiles;
 
@@ -23,6 +24,7 @@ typedef struct {
     const FileCluster *cluster; // the objects of `with_paths`, and those beside the policies
     NodeVec objects;            // the same objects as a list
     DiagVec warnings;
+    DiagVec errors; // only with `lists_failures`
     StrVec notices; // texts that the packs ask to have shown to the user
 } LoadedPolicies;
 

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "host/files.h"
+#include "policy/dialect/dialect.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"
 #include "source/objects.h"
 
@@ -34,7 +35,7 @@ static void add_named_files(Str folder, Value value, MapBuilder *files) {
     if (value.kind == VALUE_STRING && looks_like_file(value_str(value))) {
         Value identity = file_identity(arena, str_concat(arena, folder, value_str(value)));
         if (value_exists(identity))
-            map_put(files, identity, value_bool(true));
+            map_put(files, identity, value_string(folder));
     }
     for (size_t i = 0; value_is_collection(value) && i < value.len; i++)
         if (value.kind == VALUE_LIST || !str_is(value_str(value.members[i].key), "paramResources"))
@@ -57,13 +58,19 @@ static size_t end_of_file(const NodeVec *documents, size_t first, bool *has_poli
     return end;
 }
 
-bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named, NodeVec *documents) {
+// Maps each file that a test names to the folder of the last such test.
+static MapBuilder find_named_files(Arena *arena, const NodeVec *tests) {
     MapBuilder files = {.arena = arena};
     for (size_t i = 0; i < tests->len; i++) {
         // A PolicyTest holds its objects itself.
         if (!document_is_test(tests->items[i].value))
             add_named_files(folder_of(tests->items[i]), tests->items[i].value, &files);
     }
+    return files;
+}
+
+bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named, NodeVec *documents) {
+    MapBuilder files = find_named_files(arena, tests);
     if (files.len == 0)
         return !arena->exhausted;
     size_t kept = 0;
@@ -79,6 +86,31 @@ bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *named, No
                 documents->items[kept++] = documents->items[at];
     }
     documents->len = kept;
+    return !arena->exhausted;
+}
+
+// ---- Exceptions ----
+
+bool fixtures_warn_of_exceptions(Arena *arena, const NodeVec *tests, const StrVec *named,
+                                 const NodeVec *documents, DiagVec *warnings) {
+    MapBuilder files = find_named_files(arena, tests);
+    for (size_t i = 0; files.len > 0 && i < documents->len; i++) {
+        Node document = documents->items[i];
+        Str path = document.span.source->name;
+        const PolicyDocumentType *type = policy_document_type_of(document.value);
+        if (!type || !type->is_exception || str_vec_has(named, path))
+            continue;
+        Value identity = file_identity(arena, path);
+        Value folder = value_exists(identity) ? map_find(&files, identity) : NO_VALUE;
+        if (!value_exists(folder) || !str_eq(value_str(folder), folder_of(document)))
+            continue;
+        Diag warning = {.fix = "if it is only for the test, move both into a hidden folder such as "
+                               ".kyverno-test; if not, move it out of the test's folder"};
+        diag_set(&warning, node_path(document, "metadata.name").span,
+                 "the %.*s is in force, although it lies beside a test that uses it",
+                 STR_ARG(policy_document_title(arena, document.value)));
+        (void)VEC_PUSH(arena, warnings, warning);
+    }
     return !arena->exhausted;
 }
 

@@ -18,3 +18,9 @@ MUST_USE bool fixtures_remove(Arena *arena, const NodeVec *tests, const StrVec *
 // loses nothing. False if the arena is full.
 MUST_USE bool fixtures_remove_constraints(Arena *arena, const NodeVec *tests, const StrVec *named,
                                           NodeVec *documents, DiagVec *warnings);
+
+// An exception in the folder of a test that names it may be meant only for that test, or may be a
+// real one. It stays in force, and this warns of it unless its file is among the `named` paths.
+// False if the arena is full.
+MUST_USE bool fixtures_warn_of_exceptions(Arena *arena, const NodeVec *tests, const StrVec *named,
+                                          const NodeVec *documents, DiagVec *warnings);

@@ -70,59 +70,90 @@ bool document_is_test(Value document) {
            str_has_prefix(value_text(document, "apiVersion"), STR(TEST_API_GROUP "/"));
 }
 
-bool document_is_for_tests(Value document) {
-    return document_is_test(document) ||
-           str_is_one_of(gvk_of(document).group,
+bool document_is_kyverno_test(Node document) {
+    Str kind = value_text(document.value, "kind");
+    return document.span.source &&
+           str_has_suffix(document.span.source->name, STR(KYVERNO_TEST_FILE)) &&
+           (kind.len == 0 || str_eq_nocase(kind, STR("Test")));
+}
+
+bool document_is_for_tests(Node document) {
+    return document_is_test(document.value) || document_is_kyverno_test(document) ||
+           str_is_one_of(gvk_of(document.value).group,
                          "cli.kyverno.io chainsaw.kyverno.io test.gatekeeper.sh kuttl.dev");
 }
 
 typedef struct {
     Arena *arena;
-    NodeVec *objects, *tests; // `tests` may be NULL
+    FolderContents *out;
+    bool takes_contexts; // as objects
     DiagVec *warnings;
     Diag *diag;
 } ObjectReader;
 
+static bool add(const ObjectReader *reader, NodeVec *list, Node document) {
+    return VEC_PUSH(reader->arena, list, document) || diag_no_memory(reader->diag);
+}
+
+// Returns whether reading may go on.
+static bool add_error(const ObjectReader *reader, const Diag *error) {
+    if (reader->out->errors && error->code != DIAG_NO_MEMORY)
+        return VEC_PUSH(reader->arena, reader->out->errors, *error) || diag_no_memory(reader->diag);
+    *reader->diag = *error;
+    return false;
+}
+
 static bool take_document(const ObjectReader *reader, Node document, bool is_named) {
-    Arena *arena = reader->arena;
-    bool is_for_tests = document_is_for_tests(document.value);
-    if (is_for_tests && reader->tests)
-        return VEC_PUSH(arena, reader->tests, document) || diag_no_memory(reader->diag);
-    if (is_for_tests && !str_is(value_text(document.value, "kind"), "Context"))
-        return true;
+    bool is_for_tests = document_is_for_tests(document);
+    if (is_for_tests &&
+        !(reader->takes_contexts && str_is(value_text(document.value, "kind"), "Context")))
+        return add(reader, &reader->out->tests, document);
     Diag problem = {0};
     DocumentClass class = document_classify(document, &problem);
     if (class == DOCUMENT_OBJECT && !is_named && !is_for_tests &&
         !policy_is_document(document.value) && manifest_is_tool_config(document, &problem))
         class = DOCUMENT_FOREIGN;
     if (class == DOCUMENT_OBJECT)
-        return VEC_PUSH(arena, reader->objects, document) || diag_no_memory(reader->diag);
-    if (class == DOCUMENT_FOREIGN && !is_named) {
-        document_note_skipped(&problem);
-        return VEC_PUSH(arena, reader->warnings, problem) || diag_no_memory(reader->diag);
-    }
-    *reader->diag = problem;
-    return false;
+        return add(reader, &reader->out->objects, document);
+    if (class != DOCUMENT_FOREIGN || is_named)
+        return add_error(reader, &problem);
+    document_note_skipped(&problem);
+    return add(reader, &reader->out->foreign, document) &&
+           (VEC_PUSH(reader->arena, reader->warnings, problem) || diag_no_memory(reader->diag));
 }
 
-bool objects_read_with_tests(Arena *arena, Str path, NodeVec *out, NodeVec *tests,
-                             DiagVec *warnings, Diag *diag) {
-    ObjectReader reader = {
-        .arena = arena, .objects = out, .tests = tests, .warnings = warnings, .diag = diag};
+static bool read_path(const ObjectReader *reader, Str path) {
+    Arena *arena = reader->arena;
     StrVec files = {0};
-    if (!file_list_manifests(arena, path, &files, warnings, diag))
+    if (!file_list_manifests(arena, path, &files, reader->warnings, reader->diag))
         return false;
     for (size_t i = 0; i < files.len; i++) {
         NodeVec documents = {0};
-        if (!file_read_documents(arena, files.items[i], &documents, diag))
+        Diag error = {0};
+        if (!file_read_documents_lenient(arena, files.items[i], &documents, reader->out->errors,
+                                         &error) &&
+            !add_error(reader, &error))
             return false;
         for (size_t j = 0; j < documents.len; j++)
-            if (!take_document(&reader, documents.items[j], str_eq(files.items[i], path)))
+            if (!take_document(reader, documents.items[j], str_eq(files.items[i], path)))
                 return false;
     }
     return true;
 }
 
+bool objects_read_all(Arena *arena, Str path, FolderContents *out, DiagVec *warnings, Diag *diag) {
+    return read_path(
+        &(ObjectReader){.arena = arena, .out = out, .warnings = warnings, .diag = diag}, path);
+}
+
 bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag) {
-    return objects_read_with_tests(arena, path, out, NULL, warnings, diag);
+    FolderContents contents = {.objects = *out};
+    ObjectReader reader = {.arena = arena,
+                           .out = &contents,
+                           .takes_contexts = true,
+                           .warnings = warnings,
+                           .diag = diag};
+    bool is_whole = read_path(&reader, path);
+    *out = contents.objects;
+    return is_whole;
 }

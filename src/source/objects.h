@@ -22,14 +22,29 @@ void document_note_skipped(Diag *diag);
 // Whether the document is a PolicyTest, of any version.
 bool document_is_test(Value document);
 
+#define KYVERNO_TEST_FILE "kyverno-test.yaml"
+
+// Kyverno knows a test by the name of its file, and needs neither an apiVersion nor a kind in it.
+bool document_is_kyverno_test(Node document);
+
 // Whether the document is a test, or the settings of one, for usher or for another engine's tools.
 // People keep these beside policies and manifests, so readers of those skip them without a warning.
-bool document_is_for_tests(Value document);
+bool document_is_for_tests(Node document);
 
 // Appends the objects in a file or folder, except for tests. A Context counts as an object here,
 // because it describes a cluster.
 MUST_USE bool objects_read(Arena *arena, Str path, NodeVec *out, DiagVec *warnings, Diag *diag);
 
-// Like objects_read, but appends to *tests every document that is for tests, a Context included.
-MUST_USE bool objects_read_with_tests(Arena *arena, Str path, NodeVec *out, NodeVec *tests,
-                                      DiagVec *warnings, Diag *diag);
+// All that a file or a folder holds.
+typedef struct {
+    NodeVec objects;
+    NodeVec tests;   // every document that is for tests, a Context included
+    NodeVec foreign; // each of these has a warning
+    // If this is not NULL, a file or a document that cannot be read adds its error here, and
+    // reading goes on.
+    DiagVec *errors;
+} FolderContents;
+
+// Like objects_read, but appends every document to one of the lists in *out.
+MUST_USE bool objects_read_all(Arena *arena, Str path, FolderContents *out, DiagVec *warnings,
+                               Diag *diag);

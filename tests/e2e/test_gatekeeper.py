@@ -127,6 +127,14 @@ def test_a_failure_shows_the_violations(usher):
     assert len(junit.findall(".//failure")) == 4
 
 
+def test_a_suite_that_checks_nothing_says_so(usher):
+    write_suite(usher, gator_test("bare"),
+                gator_test("both", case("unrun", "bare", {}), constraint="wrong", invalid=True))
+    assert "2 of the passes unchecked" in usher.run("test").stdout
+    usher.write("labels/headless.yaml", {"kind": "Suite", "tests": [gator_test("headless")]})
+    assert "apiVersion" in usher.run("test", status=2).stderr
+
+
 def test_what_cannot_run_never_passes(usher):
     usher.write("labels/rego.yaml", labels_template(REGO))
     usher.write("labels/broken.yaml", labels_template(cel("(")))

@@ -211,11 +211,14 @@ def test_in_tree_policies_need_no_binding_and_fill_in_no_defaults(outcomes):
         json_patch("[JSONPatch{op: 'add', path: '/spec/nodeName', value: 'n1'}]")])[0]
     placed = pod("a")
     placed["spec"]["nodeName"] = "n1"
-    assert outcomes([*by_param, unbound], [pod("a"), pod("b")], [
+    already = {**placed, "metadata": {"name": "placed"}}
+    assert outcomes([*by_param, unbound], [pod("a"), pod("b"), already], [
         expects("limit", "pass", "a"), expects("limit", "fail", "b"),
-        expects("place", "pass", "a", patchedResources="patched.yaml")],
+        expects("place", "pass", "a", patchedResources="patched.yaml"),
+        expects("place", "skip", "placed")],
         {"params.yaml": [{**labelled("ConfigMap", "most"), "data": {"name": "a"}}],
-         "patched.yaml": [placed]}, paramResources=["params.yaml"]) == ["ok"] * 3
+         "patched.yaml": [placed]}, paramResources=["params.yaml"]) == [
+        *["ok"] * 3, "expected skip, but the result of place is pass"]
 
 
 def test_legacy_rules_are_told_apart(outcomes):
@@ -251,7 +254,7 @@ def test_an_unchecked_pass_shows_in_every_format(usher):
     assert "2 tests: 2 passed, 0 failed; 1 of the passes unchecked" in text
     assert json.loads(usher.run("test", "-o", "json").stdout)["summary"]["unchecked"] == 1
     junit = ElementTree.fromstring(usher.run("test", "-o", "junit").stdout)
-    assert ["Excluded" in output.text for output in junit.iter("system-out")] == [True]
+    assert junit.find(".//skipped").get("message").startswith("passed unchecked: Excluded")
 
 
 def test_what_usher_cannot_run_is_an_error_or_is_skipped(usher):
@@ -270,6 +273,7 @@ def test_what_usher_cannot_run_is_an_error_or_is_skipped(usher):
 @pytest.mark.parametrize("keys, result, error", [
     ({"name": "old"}, {}, "write `metadata.name`"),
     ({"resource": ["r.yaml"]}, {}, "did you mean 'resources'"),
+    ({"apiVersion": "kyverno.io/v1", "result": []}, {}, "did you mean 'results'"),
     ({"context": "absent.yaml"}, {}, "absent.yaml"),
     ({"exceptions": ["https://a.test/e.yaml"]}, {}, "usher reads no URLs"),
     ({}, {"policy": "teem"}, "none of the test's policies is 'teem'"),

@@ -118,3 +118,67 @@ def test_samples_that_conflict_are_left_out_unless_a_policy_reads_them(usher, wr
     assert "a second, different Pod 'sample'" in usher.run("check", "-p", "policies").stderr
     write("policies/policy.json", validating("few", "resource.List('v1', 'pods', '').size() < 9"))
     usher.run("check", "-p", "policies", status=2)
+
+
+def test_a_file_that_cannot_be_read_does_not_hide_the_report(usher, write):
+    write("policies/policy.json", validating("any", "true"))
+    usher.write("policies/chart/templates/policy.yaml", "{{- if .Values.enabled }}\n")
+    write("policies/headless.json", {"kind": "ValidatingPolicy", "metadata": {"name": "a"}})
+    write("policies/open.json", namespace("open"))
+    write("policies/shut.json", namespace("shut"))
+    result = report(usher, "--skip-unsupported", status=2)
+    assert [entry["name"] for entry in result["policies"]] == ["any"]
+    assert [error["source"].split(":")[0] for error in result["errors"]] == [
+        "policies/chart/templates/policy.yaml", "policies/headless.json", "policies/shut.json"]
+    assert "helm template" in result["errors"][0]["fix"]
+    assert "1 runs; 3 other errors" in usher.run("check", "-p", "policies", status=2).stdout
+    assert "headless.json" in usher.run("convert", "policies", status=2).stderr
+    write("pod.json", pod("nginx:1"))
+    assert usher.run("check", "-p", "policies", "pod.json", status=2).stdout == ""
+
+
+def test_the_other_files_of_a_library_get_few_warnings(usher, write):
+    for name in "abc":
+        write(f"policies/{name}/policy.json", validating(name, "true"))
+        write(f"policies/{name}/artifacthub-pkg.yml", {"name": name})
+        write(f"policies/{name}/kustomization.yaml", {"resources": ["policy.json"]})
+    write("policies/a/kyverno-test.yaml", {"variables": "values.yaml"})
+    write("policies/a/values.yaml", {"globalValues": {}})
+    write("policies/enforce/kustomization.yaml", {"resources": ["../a"], "patches": [{}]})
+    packages, plain, patches = (each["message"] for each in report(usher, status=0)["warnings"])
+    assert packages.endswith("(and 2 more in files called artifacthub-pkg.yml)")
+    assert plain.endswith("(and 2 more in files called kustomization.yaml)")
+    assert patches.endswith("without this kustomization's `patches`")
+
+
+def test_many_warnings_take_one_line_each(usher, write):
+    for name in "abcdef":
+        write(f"policies/{name}.json", validating(name, "has(object.spec.typo)"))
+    lines = usher.run("check", "-p", "policies").stderr.splitlines()
+    assert len(lines) >= 6 and all("spec.typo" in line for line in lines)
+
+
+def test_an_exception_beside_its_test_gets_a_warning(usher, write):
+    write("policies/policy.json", validating("never", "false"))
+    write("policies/tests/kyverno-test.yaml", {"exceptions": ["exception.json"]})
+    write("policies/tests/exception.json", {
+        "apiVersion": "policies.kyverno.io/v1", "kind": "PolicyException",
+        "metadata": {"name": "all", "namespace": "default"},
+        "spec": {"policyRefs": [{"kind": "ValidatingPolicy", "name": "never"}]}})
+    warning, = report(usher, status=0)["warnings"]
+    assert "'default/all' is in force" in warning["message"]
+
+
+def test_a_policy_that_acts_nowhere_has_no_effect(usher, mixed, write):
+    off = {"enabled": False}
+    write("policies/off.json",
+          validating("off", "true", evaluation={"admission": off, "background": off}))
+    for point in ("audit", "gator"):
+        write(f"policies/{point}.json", {
+            "apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "MaxReplicas",
+            "metadata": {"name": point},
+            "spec": {"enforcementAction": "scoped", "scopedEnforcementActions": [
+                {"action": "deny", "enforcementPoints": [{"name": f"{point}.gatekeeper.sh"}]}]}})
+    effects = {entry["name"]: entry.get("effect") for entry in report(usher, status=2)["policies"]}
+    assert [effects[name] for name in ("off", "audit", "gator")] == [
+        "has no effect", "audits", "has no effect"]

@@ -141,8 +141,7 @@ static const char *word_error(const PolicyResult *error) {
 static KyvernoRuleResult summarize(const PolicyResult *first, ListBuilder *generated) {
     const Policy *policy = first->source.policy;
     bool deletes = policy->kind == POLICY_DELETING;
-    KyvernoRuleResult rule = {first->source, deletes ? "fail" : "pass",
-                              policy->kind == POLICY_MUTATING && policy->type->dialect->is_in_tree,
+    KyvernoRuleResult rule = {first->source, deletes ? "fail" : "pass", false,
                               deletes ? STR("the object is kept") : STR("")};
     for (const PolicyResult *result = first; result; result = policy_result_next(result)) {
         if (result->outcome == POLICY_OUTCOME_FAIL)
@@ -161,7 +160,6 @@ static KyvernoRuleResult summarize(const PolicyResult *first, ListBuilder *gener
             return (KyvernoRuleResult){rule.source, "pass", false, STR("the object is deleted")};
         if (result->outcome == POLICY_OUTCOME_GENERATED)
             list_add(generated, result->after);
-        rule.is_also_skip &= result->outcome != POLICY_OUTCOME_MUTATED;
     }
     return rule;
 }

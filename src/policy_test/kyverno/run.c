@@ -6,6 +6,7 @@
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
 #include "policy_test/format.h"
+#include "source/objects.h"
 
 // One item of `results`, with what all of its tests share.
 typedef struct {
@@ -337,8 +338,11 @@ static void run_suite(TestRun *run, const TestSuite *file) {
     }
 }
 
-// Kyverno needs neither an apiVersion nor a kind in a test file.
-static bool claims(Value document) {
+// Kyverno can be told to read files of another name.
+static bool claims(Node written) {
+    if (document_is_kyverno_test(written))
+        return true;
+    Value document = written.value;
     Gvk kind = gvk_of(document);
     bool has_results = value_exists(value_field(document, "results"));
     if (str_is(kind.group, KYVERNO_CLI_GROUP))

@@ -99,7 +99,7 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
 
 static void end_check(Report *report, Buf *out) {
     if (value_exists(report->check.migration)) {
-        migration_write(out, report->arena, report->check.migration);
+        migration_write(out, report->arena, report->check.migration, report->check.file_errors);
         return;
     }
     const MapBuilder *assumptions = &report->check.assumptions;

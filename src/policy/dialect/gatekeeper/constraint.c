@@ -103,6 +103,7 @@ bool gatekeeper_read_constraint(PolicyReader *reader, Node document) {
         .policy_key = str_concat(arena, STR(GATEKEEPER_TEMPLATE_KIND ":"), template_name),
         .kind = POLICY_VALIDATING,
         .actions = constraint->actions[REQUEST_FOR_ADMISSION],
+        .skips_background = !constraint->actions[REQUEST_FOR_AUDIT],
         .details = constraint};
     return gatekeeper_read_criteria(reader, node_field(spec, "match"), &binding) &&
            (VEC_PUSH(arena, &reader->bindings, binding) || diag_no_memory(diag));
