@@ -80,7 +80,8 @@ static Str word_problem(Arena *arena, const PolicyResult *result) {
     const char *verb = result->kind == POLICY_GENERATING        ? "stopped"
                        : result->kind == POLICY_DELETING        ? "keeps the object"
                        : result->outcome == POLICY_OUTCOME_FAIL ? "failed"
-                                                                : "had an error";
+                       : result->actions                        ? "had an error"
+                                                                : "had an error that is ignored";
     return str_format(arena, "%.*s %s: %.*s", STR_ARG(policy_and_place(arena, result)), verb,
                       STR_ARG(utf8_trim(result->message)));
 }
@@ -121,6 +122,14 @@ static void add(RemarkWriter *writer, RemarkType type, const PolicyResult *resul
     (void)VEC_PUSH(writer->arena, &writer->remarks, remark);
 }
 
+// The API server's own policies quote the expression in an error. The other engines do not, so a
+// remark gives its place.
+bool remarks_cover_error(const PolicyResult *result) {
+    return result->outcome == POLICY_OUTCOME_ERROR &&
+           (result->cause == POLICY_ERROR_EXCEPTION ||
+            !result->source.policy->type->dialect->is_in_tree);
+}
+
 static void add_result(RemarkWriter *writer, const PolicyResult *result) {
     Arena *arena = writer->arena;
     const PolicyDialect *dialect = result->source.policy->type->dialect;
@@ -128,6 +137,8 @@ static void add_result(RemarkWriter *writer, const PolicyResult *result) {
         writer->denier = writer->denier ? writer->denier : dialect;
         if (dialect != writer->denier)
             add(writer, REMARK_DENIED, result, word_problem(arena, result));
+        else if (remarks_cover_error(result))
+            add(writer, REMARK_ERROR, result, word_problem(arena, result));
     } else if (is_only_audited(result)) {
         if (note_audited(writer, result))
             add(writer, REMARK_AUDITED, result, word_problem(arena, result));
@@ -139,7 +150,7 @@ static void add_result(RemarkWriter *writer, const PolicyResult *result) {
         add(writer, REMARK_DELETED, result, word_deleted(arena, result));
     } else if (result->cause == POLICY_ERROR_EXCEPTION) {
         add(writer, REMARK_ERROR, result, word_exception(arena, result));
-    } else if (result->outcome == POLICY_OUTCOME_ERROR && remarks_cover_error(result)) {
+    } else if (remarks_cover_error(result)) {
         add(writer, REMARK_ERROR, result, word_problem(arena, result));
     }
 }

@@ -1,5 +1,5 @@
 // report/remarks.h: what `check` says about an object besides the answer that a client would get:
-// audited failures, exceptions, what would be generated or deleted, and errors that deny nothing.
+// audited failures, exceptions, what would be generated or deleted, and where errors arose.
 // The text, and through it YAML and JUnit, and SARIF all print the same remarks.
 #pragma once
 
@@ -11,7 +11,7 @@ typedef enum {
     REMARK_EXCEPTED,
     REMARK_GENERATED,
     REMARK_DELETED,
-    REMARK_ERROR, // in an exception, or in a policy that generates or deletes
+    REMARK_ERROR, // in an exception, or in a policy of another engine than the API server
     REMARK_TYPE_COUNT,
 } RemarkType;
 
@@ -37,9 +37,7 @@ typedef VEC(Remark) RemarkVec;
 RemarkVec remarks_of(Arena *arena, const PreviewResult *result);
 
 // Whether remarks_of tells of this error, so that it is not an "ignored error" as well.
-static inline bool remarks_cover_error(const PolicyResult *result) {
-    return result->cause == POLICY_ERROR_EXCEPTION || result->kind >= POLICY_ADMISSION_KIND_COUNT;
-}
+bool remarks_cover_error(const PolicyResult *result);
 
 // When a result of POLICY_OUTCOME_DELETED is next due, in RFC 3339. Empty if it never is.
 Str remarks_next_run(Arena *arena, const PolicyResult *result);

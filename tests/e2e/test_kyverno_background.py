@@ -179,3 +179,19 @@ def test_the_page_shows_what_is_printed(usher):
     assert len(examples) == 2
     for command, shown in examples:
         assert usher.run(*shlex.split(command)).stdout[:len(shown)] == shown
+
+
+@pytest.mark.parametrize("spec, verb", [
+    ({}, "had an error"),
+    ({"validationActions": ["Warn"]}, "had an error"),
+    ({"failurePolicy": "Ignore"}, "had an error that is ignored")])
+def test_an_error_in_a_copy_for_workloads_has_the_line_that_was_written(usher, spec, verb):
+    text = yaml.safe_dump(kyverno_policy(
+        "Validating", "hosts", PODS, matchConditions=when("true") + when("object.spec.os != 1"),
+        validations=[{"expression": "true"}], **spec))
+    usher.write("p.yaml", text)
+    usher.write("in.yaml", INPUTS[-1])
+    result = usher.run("check", "-p", "p.yaml", "in.yaml", status=0 if spec else 1)
+    line = text[:text.index("object.spec.os")].count("\n") + 1
+    assert (f"  error: ValidatingPolicy 'hosts' (autogen, p.yaml:{line}) {verb}: failed to load "
+            "context: no such key: os\n") in result.stdout
