@@ -40,7 +40,8 @@ static void attach(const PolicyReader *reader, PolicyBinding *binding, Value a, 
     }
 }
 
-// Returns the set of references that name a policy which reads `exceptions`.
+// Returns the set of references for which an exception with lists has an effect. A deleting policy
+// cannot read the lists, and keeps the object.
 static Value attach_all(PolicyReader *reader) {
     Arena *arena = reader->arena;
     Value index = index_exceptions(reader);
@@ -49,7 +50,7 @@ static Value attach_all(PolicyReader *reader) {
     for (size_t i = 0; i < reader->policies.len; i++) {
         const Policy *policy = &reader->policies.items[i];
         Str ref = ref_of_document(arena, policy->document.value);
-        if (policy->reads & (1u << INPUT_EXCEPTIONS))
+        if ((policy->reads & (1u << INPUT_EXCEPTIONS)) || policy->kind == POLICY_DELETING)
             map_put(&reading, value_string(ref), value_null());
         for (size_t j = 0; j < policy->binding_count; j++, binding++)
             attach(reader, binding, value_get(index, ref),

@@ -167,7 +167,7 @@ static void a_malformed_exception_is_refused_at_its_place(void **state) {
         {EXCEPTION("matchCondition: []"), "matchCondition", "unknown field", "matchConditions"},
         {EXCEPTION("matchConditions: [{name: c}]"), "{", "expression is required", ""},
         {EXCEPTION(WHEN("object.kind")), "object.kind", "must evaluate to bool", "== true"},
-        {EXCEPTION(WHEN("variables.a == 1")), "variables", "undeclared", "matchConditions"},
+        {EXCEPTION(WHEN("variables.a == 1")), "variables", "undeclared", "an exception cannot"},
         {EXCEPTION_FOR("e", "{name: p}", ""), "{", "kind is required", ""},
         {EXCEPTION_FOR("e", "", ""), "policyRefs", "must not be empty", ""},
     };
@@ -199,6 +199,21 @@ static void a_reference_that_excuses_nothing_gets_a_warning(void **state) {
     expect_text("fix", str_from(warnings.items[0].fix), "did you mean `kind: ValidatingPolicy`?");
 }
 
+static void lists_for_a_deleting_policy_get_no_warning(void **state) {
+    (void)state;
+    // clang-format off
+    NodeVec documents = test_documents(
+        "{apiVersion: policies.kyverno.io/v1, kind: DeletingPolicy, metadata: {name: d}, spec: {schedule: '@daily', "
+        "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [pods]}]}}}\n---\n"
+        EXCEPTION_FOR("a", "{kind: DeletingPolicy, name: d}", "images: [i]"));
+    // clang-format on
+    const PolicySet *set;
+    DiagVec warnings = {0};
+    assert_true(policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &warnings,
+                                &(Diag){0}));
+    assert_int_equal(warnings.len, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_exception_only_ever_excuses),
@@ -208,6 +223,7 @@ int main(void) {
         cmocka_unit_test(exceptions_leave_memory_for_the_policies),
         cmocka_unit_test(a_malformed_exception_is_refused_at_its_place),
         cmocka_unit_test(a_reference_that_excuses_nothing_gets_a_warning),
+        cmocka_unit_test(lists_for_a_deleting_policy_get_no_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,6 +45,18 @@ static int64_t priority_of(Value document) {
     return number_parse_int(text, 10, &priority) ? priority : 0;
 }
 
+// Kyverno lets an exception read the variables of a DeletingPolicy. That is not a document which
+// --skip-unsupported may leave out, since the objects that it protects would then be deleted.
+static bool read_conditions(PolicyDraft *draft, Node list) {
+    if (policy_draft_read_conditions(draft, list))
+        return true;
+    Diag *diag = draft->reader->diag;
+    if (diag->code == DIAG_UNDECLARED_VARIABLE && str_is(span_text(diag->span), "variables"))
+        diag_set_fix(diag, "in usher an exception cannot read the variables of a policy: write the "
+                           "variable's expression here");
+    return false;
+}
+
 bool kyverno_read_exception(PolicyReader *reader, Node document) {
     if (!kyverno_check_document(reader, document, &spec_schema))
         return false;
@@ -59,7 +71,7 @@ bool kyverno_read_exception(PolicyReader *reader, Node document) {
         reader, document, kyverno_environment(policy_document_type_of(document.value)));
     // An exception's own namespace does not limit what it excuses or reads.
     draft.policy.namespace_name = STR("");
-    if (!policy_draft_read_conditions(&draft, node_field(spec, "matchConditions")))
+    if (!read_conditions(&draft, node_field(spec, "matchConditions")))
         return false;
     PolicyException exception = {
         .own = policy_draft_finish(&draft),
