@@ -1,9 +1,12 @@
 // A CEL expression, compiled and evaluated: once with types checked, as a mutation has it, and once
 // without, which hands every function the arguments that only `dyn` could smuggle in. Both are done
 // with the native libraries, and again with Kyverno's.
+#include "cel/lib/kyverno/generator.h"
+#include "cel/lib/lookups.h"
 #include "cel/libraries.h"
 #include "cel/program.h"
 #include "cel/to_json.h"
+#include "data/build.h"
 #include "data/json.h"
 #include "support/fuzz.h"
 
@@ -19,7 +22,22 @@ static const Str object_json = STR_INIT(
     "\"spec\":{\"containers\":[{\"name\":\"a\",\"image\":\"a:1\"},{\"name\":\"\\u00e9\"}]}}");
 
 static const CelLibrary *const kyverno_libraries[] = {CEL_KUBERNETES_LIBRARIES,
-                                                      CEL_KYVERNO_LIBRARIES, NULL};
+                                                      CEL_KYVERNO_LIBRARIES,
+                                                      &cel_kyverno_image_metadata_library,
+                                                      &cel_kyverno_refused_library,
+                                                      &cel_kyverno_resource_library,
+                                                      &cel_kyverno_generator_library,
+                                                      NULL};
+
+static Value find_one(void *self, Arena *arena, const CelLookup *lookup) {
+    (void)self;
+    return LIST_OF(arena, MAP_OF(arena, FIELD("kind", value_string(lookup->kind))));
+}
+
+static Value allow(void *self, Arena *arena, Value spec) {
+    (void)self, (void)spec;
+    return MAP_OF(arena, FIELD("allowed", value_bool(true)));
+}
 
 static Str nonce(void *self, Arena *arena) {
     (void)self, (void)arena;
@@ -27,7 +45,10 @@ static Str nonce(void *self, Arena *arena) {
 }
 
 static Str evaluate(Arena *arena, const CelProgram *program, const Value *values) {
-    CelHost host = {.nonce = nonce, .now = cel_timestamp(1700000000, 0, 0)};
+    CelHost host = {.look_up = find_one,
+                    .nonce = nonce,
+                    .post_access_review = allow,
+                    .now = cel_timestamp(1700000000, 0, 0)};
     CelEval eval = {arena, &host, COST_LIMIT, values, .steps = CEL_STEP_LIMIT - STEP_LIMIT};
     Value result = cel_run(program, &eval);
     REQUIRE(arena, value_exists(result), "the result is absent");

@@ -82,12 +82,13 @@ static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
     for (size_t i = 0; i < expr->arg_count; i++)
         if (expr->args[i] && !finish(checker, expr->args[i], in_format))
             return false;
+    // A lookup cannot run without this, so it is read even in an unchecked expression.
+    if (is_call && expr->overload && expr->overload->read_lookup)
+        return expr->overload->read_lookup(checker->arena, expr, &expr->lookup, checker->diag);
     if (checker->env->unchecked)
         return true;
     if (expr->kind == CEL_EXPR_LIST || expr->kind == CEL_EXPR_MAP)
         return in_format || checker->env->allows_mixed_literals || check_uniform(checker, expr);
-    if (is_call && expr->overload && expr->overload->read_lookup)
-        return expr->overload->read_lookup(checker->arena, expr, &expr->lookup, checker->diag);
     return !is_call || !expr->overload || !expr->overload->check ||
            expr->overload->check(checker->arena, expr, checker->diag);
 }
