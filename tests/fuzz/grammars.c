@@ -1,6 +1,7 @@
 // The little grammars. The first line names one, and the rest is its text: see `grammars` below.
 // A second operand, for those that have one, is on a line before the text.
 #include "base/base64.h"
+#include "base/glob.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "cel/libraries.h"
@@ -308,6 +309,43 @@ static bool image(Arena *arena, Str text, Buf *out) {
     return true;
 }
 
+// The plain algorithm, which goes back to the last star whenever the rest does not match.
+static bool glob_matches_slowly(Str pattern, Str text) {
+    size_t star = STR_NPOS, resume = 0, i = 0;
+    for (size_t at = 0; at < text.len;) {
+        if (i < pattern.len && pattern.ptr[i] == '*') {
+            star = ++i;
+            resume = at;
+        } else if (i < pattern.len && pattern.ptr[i] == '?') {
+            utf8_next(text, &at);
+            i++;
+        } else if (i < pattern.len && pattern.ptr[i] == text.ptr[at]) {
+            at++;
+            i++;
+        } else if (star != STR_NPOS) {
+            utf8_next(text, &resume);
+            at = resume;
+            i = star;
+        } else {
+            return false;
+        }
+    }
+    while (i < pattern.len && pattern.ptr[i] == '*')
+        i++;
+    return i == pattern.len;
+}
+
+static bool glob(Arena *arena, Str text, Buf *out) {
+    Str pattern = fuzz_take_line(arena, &text);
+    bool matches = glob_matches(pattern, text);
+    REQUIRE(arena,
+            !utf8_valid(pattern) || !utf8_valid(text) ||
+                matches == glob_matches_slowly(pattern, text),
+            "the plain algorithm disagrees");
+    buf_add_uint(out, glob_cost(pattern, text));
+    return matches;
+}
+
 static bool release(Arena *arena, Str text, Buf *out) {
     (void)arena;
     int minor;
@@ -369,6 +407,7 @@ static const Grammar grammars[] = {
     {"base64", base64, true},
     {"cron", cron},
     {"duration", duration, true},
+    {"glob", glob},
     {"health", health_target},
     {"image", image},
     {"integer", integer, true},

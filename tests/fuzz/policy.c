@@ -10,18 +10,6 @@
 #include "support/fuzz.h"
 #include "support/mutate.h"
 
-// Aliases can make a tree far larger than its text.
-#define MAX_NODES 4000
-
-static bool is_small(Value value, size_t *nodes) {
-    bool small = ++*nodes <= MAX_NODES;
-    for (size_t i = 0; small && i < value_item_count(value); i++)
-        small = is_small(value.items[i], nodes);
-    for (size_t i = 0; small && i < value_member_count(value); i++)
-        small = is_small(value.members[i].value, nodes);
-    return small;
-}
-
 static bool read_as_pack(Arena *arena, Str text, Str setting, NodeVec *out, Diag *diag) {
     Pack pack;
     if (!pack_read(arena, STR("p"), text, &pack, diag) ||
@@ -91,12 +79,9 @@ Str fuzz_one(Arena *arena, Str input) {
     NodeVec documents = {0};
     Engine engine;
     Diag diag = {0};
-    if (!documents_read(arena, STR("input"), input, DOCUMENTS_FLATTEN_LISTS, &documents, &diag))
+    if (!documents_read(arena, STR("input"), input, DOCUMENTS_FLATTEN_LISTS, &documents, &diag) ||
+        !fuzz_are_small(&documents))
         return STR("");
-    size_t nodes = 0;
-    for (size_t i = 0; i < documents.len; i++)
-        if (!is_small(documents.items[i].value, &nodes))
-            return STR("");
     Str setting = documents.len ? value_text(documents.items[0].value, "set") : STR("");
     if ((setting.len && !read_as_pack(arena, input, setting, &documents, &diag)) ||
         !engine_load(arena, &documents, 0, &engine, &diag))

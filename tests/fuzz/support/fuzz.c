@@ -8,6 +8,7 @@
 
 #define ARENA_LIMIT (32 * MIB)
 #define STARVE_ONE_IN 4
+#define MAX_NODES 4000
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -66,6 +67,23 @@ Str require_json_round_trip(Arena *arena, Value value) {
     require_value(arena, "indented JSON read back",
                   require_json(arena, "the output", buf_str(&pretty)), value);
     return compact;
+}
+
+static bool is_small(Value value, size_t *nodes) {
+    bool small = ++*nodes <= MAX_NODES;
+    for (size_t i = 0; small && i < value_item_count(value); i++)
+        small = is_small(value.items[i], nodes);
+    for (size_t i = 0; small && i < value_member_count(value); i++)
+        small = is_small(value.members[i].value, nodes);
+    return small;
+}
+
+bool fuzz_are_small(const NodeVec *documents) {
+    size_t nodes = 0;
+    for (size_t i = 0; i < documents->len; i++)
+        if (!is_small(documents->items[i].value, &nodes))
+            return false;
+    return true;
 }
 
 Str fuzz_isolate(Arena *arena, Str text) {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/diag.h"
-#include "data/value.h"
+#include "data/node.h"
 
 // Returns the outcome, as any text that lives as long as `arena`.
 Str fuzz_one(Arena *arena, Str input);
@@ -32,6 +32,9 @@ Value require_json(Arena *arena, const char *what, Str text);
 
 // Each style of JSON reads back as `value`. Returns the compact one.
 Str require_json_round_trip(Arena *arena, Value value);
+
+// Aliases can make a tree far larger than its text.
+bool fuzz_are_small(const NodeVec *documents);
 
 // A copy in an allocation of just its size, so that ASan sees a read past either end.
 Str fuzz_isolate(Arena *arena, Str text);
