@@ -30,7 +30,7 @@ bool test_format_claims_broken(const Diag *error) {
 }
 
 // A folder may hold any YAML, and templates that do not parse. A file named on the command line
-// must hold tests.
+// must hold tests, and so must one that has the name of a test.
 static void run_file(TestRun *run, Str path, bool is_named) {
     NodeVec documents = {0};
     Diag diag = {0};
@@ -46,9 +46,10 @@ static void run_file(TestRun *run, Str path, bool is_named) {
         arena_reset(&run->test);
         suites++;
     }
-    if (is_whole && is_named && suites == 0) {
+    if (is_whole && suites == 0 && (is_named || str_has_suffix(path, STR(KYVERNO_TEST_FILE)))) {
         diag_set(&diag, NO_SPAN, "%.*s holds no test", STR_ARG(file));
-        diag_set_fix(&diag, "name a folder, or a file with `kind: PolicyTest`");
+        if (is_named)
+            diag_set_fix(&diag, "name a folder, or a file with `kind: PolicyTest`");
         test_report_error(run->results, file, &diag);
     } else if (!is_whole && (is_named || !diag.span.source || test_format_claims_broken(&diag))) {
         test_report_error(run->results, file, &diag);

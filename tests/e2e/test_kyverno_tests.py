@@ -111,11 +111,14 @@ def test_values_user_and_operation(outcomes):
     binding = reference("v1", "Binding", "b")
     policies = [
         requires("who", "request.userInfo.username == 'ann' && request.operation == 'UPDATE' && "
-                        "object == oldObject && namespaceObject.metadata.labels.tier == 'gold'"),
+                        "object == oldObject && "
+                        "namespaceObject.metadata.labels == {'tier': 'gold', 'live': 'true', "
+                        "'rank': '1', 'kubernetes.io/metadata.name': 'x'}"),
         requires("gone", "object == null && oldObject.metadata.name == 'a'"),
         requires("bound", "request.subResource == 'binding'", [rule("", "v1", "pods/binding")])]
     values = {"kind": "Value", "globalValues": {"request.operation": "UPDATE"},
-              "namespaceSelector": [{"name": "x", "labels": {"tier": "gold"}}],
+              "namespaceSelector": [
+                  {"name": "x", "labels": {"tier": "gold", "live": True, "rank": 1}}],
               "namespaces": [labelled("Namespace", "z", tier="tin")],
               "subresources": [{"subresource": {"name": "pods/binding", "kind": "Binding"},
                                 "parentResource": {"name": "pods", "version": "v1"}}]}
@@ -268,6 +271,12 @@ def test_what_usher_cannot_run_is_an_error_or_is_skipped(usher):
     assert report["summary"]["passed"] == 1
     write_suite(usher, policies[:1], [labelled("ConfigMap", "a")], [], checks=[{}])
     assert "usher does not run `checks`" in usher.run("test", status=2).stderr
+
+
+def test_an_empty_test_file_is_an_error(usher):
+    write_suite(usher, [requires("p", "true")], [pod("a")], [expects("p", "pass")])
+    usher.write("q/kyverno-test.yaml", "")
+    assert "q/kyverno-test.yaml holds no test" in usher.run("test", status=2).stderr
 
 
 @pytest.mark.parametrize("keys, result, error", [

@@ -1,5 +1,5 @@
-"""Pointing usher at the folder of another engine's user: the migration report, and what lies in such
-a folder beside the policies."""
+"""Pointing usher at the folder of another engine's user: the migration report, and what lies in
+such a folder beside the policies."""
 
 import json
 import shutil

@@ -156,15 +156,33 @@ static void add_made(Arena *arena, NodeVec *cluster, Node origin, const char *ap
     (void)VEC_PUSH(arena, cluster, origin);
 }
 
+// Kyverno reads Values into typed fields, so a label written as `true` or `1` is that text.
+static Value with_text_labels(Arena *arena, Value object) {
+    Value labels = object_labels(object);
+    MapBuilder texts = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(labels); i++) {
+        Value label = labels.members[i].value;
+        if (label.kind == VALUE_BOOL)
+            label = value_cstr(value_is_true(label) ? "true" : "false");
+        else if (label.kind == VALUE_INT)
+            label = value_string(str_format(arena, "%jd", (intmax_t)label.integer));
+        map_put(&texts, labels.members[i].key, label);
+    }
+    return texts.len ? value_with_path(arena, object, "metadata.labels", map_finish(&texts))
+                     : object;
+}
+
 static void add_namespaces(const KyvernoSuite *suite, NodeVec *cluster) {
     Arena *arena = &suite->run->file;
     Node whole = node_field(suite->values, "namespaces");
     Node labelled = node_field(suite->values, "namespaceSelector");
     for (size_t i = 0; i < value_item_count(whole.value); i++)
-        add_made(arena, cluster, node_at(whole, i), "v1", "Namespace", whole.value.items[i]);
+        add_made(arena, cluster, node_at(whole, i), "v1", "Namespace",
+                 with_text_labels(arena, whole.value.items[i]));
     for (size_t i = 0; i < value_item_count(labelled.value); i++)
-        add_made(arena, cluster, node_at(labelled, i), "v1", "Namespace",
-                 MAP_OF(arena, FIELD("metadata", labelled.value.items[i])));
+        add_made(
+            arena, cluster, node_at(labelled, i), "v1", "Namespace",
+            with_text_labels(arena, MAP_OF(arena, FIELD("metadata", labelled.value.items[i]))));
 }
 
 // A cluster knows a user's roles only from bindings, so each role of a UserInfo gets one. A Role is
