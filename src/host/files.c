@@ -153,7 +153,8 @@ static bool has_manifest_extension(Str path) {
 }
 
 // Appends the paths of the entries that are not hidden, in order. A hidden folder that has a file
-// called `in_hidden` stands for that file. `in_hidden` may be NULL.
+// called `in_hidden` stands for that file, and one with "test" in its name is listed itself.
+// `in_hidden` may be NULL.
 static bool list_entries(Arena *arena, Str folder, const char *in_hidden, StrVec *out, Diag *diag) {
     CPath name;
     struct dirent **entries;
@@ -164,7 +165,7 @@ static bool list_entries(Arena *arena, Str folder, const char *in_hidden, StrVec
     bool fits = true;
     for (int i = 0; i < count; i++) {
         const char *entry = entries[i]->d_name;
-        if (entry[0] != '.') {
+        if (entry[0] != '.' || (in_hidden && entry[1] != '.' && strstr(entry, "test"))) {
             fits =
                 fits && VEC_PUSH(arena, out, str_format(arena, "%s%s%s", name.text, slash, entry));
         } else if (in_hidden && entry[1] != '\0' && entry[1] != '.') {
@@ -183,6 +184,7 @@ static bool list_entries(Arena *arena, Str folder, const char *in_hidden, StrVec
 typedef struct Ancestor {
     const struct stat *status;
     const struct Ancestor *parent;
+    bool is_hidden; // it is, or one above it
 } Ancestor;
 
 static bool is_own_ancestor(const Ancestor *folder) {
@@ -268,8 +270,12 @@ static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag
         struct stat status;
         bool exists = file_stat(entry, &status);
         int error = errno;
+        Str name = str_skip(entry, str_find_last_char(entry, '/') + 1);
+        bool is_hidden = folder->is_hidden || name.ptr[0] == '.';
         if (exists && S_ISDIR(status.st_mode))
-            complete &= list_folder(walk, entry, &(Ancestor){&status, folder}, diag);
+            complete &= list_folder(walk, entry, &(Ancestor){&status, folder, is_hidden}, diag);
+        else if (is_hidden && !str_is(name, walk->in_hidden))
+            continue;
         else if (!exists && is_folder_out_of_reach(path, entry))
             complete = file_fail(diag, "read", entry, error);
         else if (!add_if_manifest(walk, entry, exists ? &status : NULL))

@@ -24,6 +24,7 @@ MUST_USE bool file_list_manifests(Arena *arena, Str path, StrVec *out, DiagVec *
                                   Diag *diag);
 
 // Like file_list_manifests, but also appends the file `name` in each hidden folder that it meets.
+// It looks deeper only into those with "test" in their name, since others, like .git, can be huge.
 MUST_USE bool file_list_manifests_with_hidden(Arena *arena, Str path, const char *name, StrVec *out,
                                               DiagVec *warnings, Diag *diag);
 

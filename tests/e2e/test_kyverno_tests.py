@@ -273,6 +273,15 @@ def test_what_usher_cannot_run_is_an_error_or_is_skipped(usher):
     assert "usher does not run `checks`" in usher.run("test", status=2).stderr
 
 
+def test_tests_are_found_deep_in_a_hidden_folder_of_tests(usher):
+    write_suite(usher, [requires("p", "true", PODS)], [pod("a")], [expects("p", "pass")])
+    usher.write("p/.kyverno-test/more/kyverno-test.yaml", {
+        "policies": ["../../policy.yaml"], "resources": ["../resources.yaml"],
+        "results": [expects("p", "fail")]})
+    usher.write("p/.kyverno-test/other.yaml", {"kind": "PolicyTest"})
+    assert "1 passed, 1 failed" in usher.run("test", status=1).stdout
+
+
 def test_an_empty_test_file_is_an_error(usher):
     write_suite(usher, [requires("p", "true")], [pod("a")], [expects("p", "pass")])
     usher.write("q/kyverno-test.yaml", "")
