@@ -78,7 +78,7 @@ Value cel_compare(Value a, Value b) {
 // difference.
 static bool differ(CelEval *eval, Value a, Value b) {
     Value equal = cel_equal(eval, a, b);
-    return equal.kind == VALUE_BOOL && !equal.boolean;
+    return value_is_false(equal);
 }
 
 static bool lists_equal(CelEval *eval, Value a, Value b) {

@@ -73,6 +73,13 @@ Value value_string_list(Arena *arena, const StrVec *strings) {
     return list_finish(&list);
 }
 
+Value value_word_list(Arena *arena, const char *words) {
+    ListBuilder list = {.arena = arena};
+    for (Str rest = str_from(words), word; str_next_part(&rest, ' ', &word);)
+        list_add(&list, value_string(word));
+    return list_finish(&list);
+}
+
 Value value_with(Arena *arena, Value map, Str key, Value value) {
     size_t count = value_member_count(map);
     Member small[MAP_SEARCHED_IN_ORDER];

@@ -13,6 +13,9 @@ Value value_list_copy(Arena *arena, const Value *items, size_t count);
 // A list of the strings, which borrows their bytes.
 Value value_string_list(Arena *arena, const StrVec *strings);
 
+// Likewise for words that are separated by spaces. NULL gives an empty list.
+Value value_word_list(Arena *arena, const char *words);
+
 // Literals: MAP_OF(arena, FIELD("name", value_string(name)), FIELD("ports", LIST_OF(arena, port)))
 #define FIELD(key, ...) ((Member){value_cstr(key), (__VA_ARGS__)})
 #define MAP_OF(arena, ...)                                                                         \

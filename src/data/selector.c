@@ -103,6 +103,10 @@ Value selector_expression(Arena *arena, Str key, SelectorOperator op, Value valu
                   FIELD("values", values));
 }
 
+Value selector_of_expressions(Arena *arena, Value expressions) {
+    return MAP_OF(arena, FIELD("matchExpressions", expressions));
+}
+
 Value selector_intersect(Arena *arena, Value selector, Value other) {
     Terms first = terms_of(selector), second = terms_of(other);
     if (first.count == 0 || second.count == 0)

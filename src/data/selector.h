@@ -42,6 +42,9 @@ bool selector_first_failure(Value selector, Value labels, SelectorTerm *out);
 // SELECTOR_UNKNOWN. `values` is a list, or absent.
 Value selector_expression(Arena *arena, Str key, SelectorOperator op, Value values);
 
+// The selector that has the list `expressions` as its matchExpressions.
+Value selector_of_expressions(Arena *arena, Value expressions);
+
 // A selector that matches only what both selectors match. If one has no terms, the other is
 // returned. Otherwise the result is `selector` with the terms of `other` appended to its
 // matchExpressions, or absent if the arena is full.

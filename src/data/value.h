@@ -99,6 +99,11 @@ static inline Value value_string_or_absent(Str s) {
     return s.len ? value_string(s) : NO_VALUE;
 }
 
+// Stands for what `pointer` points at, as the key of a map.
+static inline Value value_address(const void *pointer) {
+    return value_int((int64_t)(intptr_t)pointer);
+}
+
 // Borrows the items.
 static inline Value value_list(const Value *items, size_t len) {
     return (Value){.kind = VALUE_LIST, .len = (uint32_t)len, .items = items};
@@ -119,6 +124,10 @@ static inline bool value_is_set(Value value) {
 
 static inline bool value_is_true(Value value) {
     return value.kind == VALUE_BOOL && value.boolean;
+}
+
+static inline bool value_is_false(Value value) {
+    return value.kind == VALUE_BOOL && !value.boolean;
 }
 
 // The bytes of a string or of CEL's bytes; empty for any other kind.

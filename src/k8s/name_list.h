@@ -14,3 +14,9 @@ static inline bool name_list_has(Value list, Str name) {
 static inline bool name_list_matches(Value list, Str name) {
     return name_list_has(list, name) || name_list_has(list, STR("*"));
 }
+
+// The API server refuses a rule's list that has "*" beside other names. This drops those names.
+static inline Value name_list_without_covered(Value list) {
+    static const Value any = {VALUE_STRING, .len = 1, .chars = "*"};
+    return name_list_has(list, STR("*")) ? value_list(&any, 1) : list;
+}

@@ -20,6 +20,14 @@ static inline Value object_annotation(Value object, const char *key) {
     return value_field(value_path(object, "metadata.annotations"), key);
 }
 
+// "KIND NAMESPACE/NAME", or "KIND NAME" for an object with no namespace.
+static inline Str object_title(Arena *arena, Value object) {
+    Str namespace_name = object_namespace(object);
+    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")),
+                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
+                      STR_ARG(object_name(object)));
+}
+
 // For qsort: orders two Values that are objects by namespace, and then by name.
 static inline int object_compare_names(const void *left, const void *right) {
     const Value *a = left, *b = right;

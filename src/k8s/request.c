@@ -16,6 +16,14 @@ Str operation_name(AdmissionOperation operation) {
     return operation_names[operation];
 }
 
+Value operation_name_list(Arena *arena, unsigned operations) {
+    ListBuilder names = {.arena = arena};
+    for (AdmissionOperation each = OPERATION_CREATE; each <= OPERATION_CONNECT; each++)
+        if (operations & 1u << each)
+            list_add(&names, value_string(operation_name(each)));
+    return list_finish(&names);
+}
+
 Value request_time(int64_t unix_nanos) {
     int64_t part = unix_nanos % NANOS_PER_SECOND;
     return cel_timestamp(unix_nanos / NANOS_PER_SECOND - (part < 0),

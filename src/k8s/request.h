@@ -12,6 +12,9 @@ typedef enum {
     OPERATION_CONNECT,
 } AdmissionOperation;
 
+// A set of operations has the bit 1 << AdmissionOperation for each.
+#define ALL_OPERATIONS ((1u << (OPERATION_CONNECT + 1)) - 1)
+
 // Why a request is evaluated. A policy may ask to act differently for each.
 typedef enum {
     REQUEST_FOR_ADMISSION,
@@ -45,6 +48,9 @@ typedef struct {
 #define NAMESPACE_KIND ((Gvk){STR(""), STR("v1"), STR("Namespace")})
 
 Str operation_name(AdmissionOperation operation);
+
+// The names of a set of operations, as a list.
+Value operation_name_list(Arena *arena, unsigned operations);
 
 // These make the Value for `time`. The second takes RFC 3339, and gives an absent Value for other
 // text.

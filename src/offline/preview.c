@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "data/diff.h"
+#include "data/scalar/names.h"
 #include "offline/dry_run/workload.h"
 #include "policy/policy.h"
 #include "policy/review.h"
@@ -10,9 +11,8 @@
 static Value groups_of(Arena *arena, Str user, const StrVec *given) {
     ListBuilder groups = {.arena = arena};
     list_add_all(&groups, value_string_list(arena, given));
-    Str account = {str_chars(user), user.len}, namespace_name, name;
-    if (given->len == 0 && str_take_prefix(&account, STR("system:serviceaccount:")) &&
-        str_cut(account, ':', &namespace_name, &name)) {
+    Str namespace_name, name;
+    if (given->len == 0 && names_split_service_account(user, &namespace_name, &name)) {
         list_add(&groups, value_cstr("system:serviceaccounts"));
         list_add(&groups,
                  value_string(str_concat(arena, STR("system:serviceaccounts:"), namespace_name)));

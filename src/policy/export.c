@@ -15,7 +15,7 @@ Value export_exclude_namespaces(Arena *arena, Value selector, Value names) {
         return selector;
     Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN, names);
     return selector_intersect(arena, selector,
-                              MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term))));
+                              selector_of_expressions(arena, LIST_OF(arena, term)));
 }
 
 static Value add_selector(Arena *arena, Value binding, const char *path, Value selector) {

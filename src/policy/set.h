@@ -46,7 +46,7 @@ Str policy_document_key(Arena *arena, Value document);
 // Tells a document that has been read from all others, even from equal ones. For use as a map's
 // key.
 static inline Value policy_document_address(Node document) {
-    return value_int((int64_t)(intptr_t)document.value.members);
+    return value_address(document.value.members);
 }
 
 // Loads those of `documents` that policy_is_document accepts. *out lives in `arena` and points into

@@ -15,10 +15,6 @@ static Span rule_span(const Policy *policy, size_t index) {
                                            : policy->validations.items[index].span;
 }
 
-static Value address_of(const Policy *policy) {
-    return value_int((int64_t)(intptr_t)policy);
-}
-
 static Str file_of(const Policy *policy) {
     const Source *source = policy->document.span.source;
     return source ? source->name : STR("");
@@ -63,7 +59,7 @@ bool coverage_add(Coverage *coverage, const PolicySet *set) {
                 return false;
             map_put(&coverage->by_identity, identity, first);
         }
-        map_put(&coverage->by_address, address_of(policy), first);
+        map_put(&coverage->by_address, value_address(policy), first);
     }
     return !coverage->arena->exhausted;
 }
@@ -73,7 +69,7 @@ void coverage_observe(void *coverage, const PolicyEvent *event) {
     if ((event->type != POLICY_EVENT_VALIDATION && event->type != POLICY_EVENT_MUTATION) ||
         event->index >= rule_count(event->policy))
         return;
-    Value first = map_find(&self->by_address, address_of(event->policy));
+    Value first = map_find(&self->by_address, value_address(event->policy));
     CoverageRule *rule = &self->rules.items[(size_t)first.integer + event->index];
     if (event->outcome == (rule->is_mutation ? POLICY_OUTCOME_MUTATED : POLICY_OUTCOME_FAIL))
         rule->state = COVERAGE_TRIGGERED;

@@ -17,7 +17,7 @@ static const DocSchema assertion_form = {VALUE_MAP, DOC_FIELDS(
 
 // A case or a test that is skipped may be incomplete, so what they need is checked as they run.
 static const DocSchema case_form = {VALUE_MAP, DOC_FIELDS(
-    {"name", &doc_string}, {"object", &doc_string}, {"inventory", DOC_LIST(&doc_string)},
+    {"name", &doc_string}, {"object", &doc_string}, {"inventory", &doc_string_list},
     {"assertions", DOC_LIST(&assertion_form)}, {"skip", &doc_boolean})};
 
 static const DocSchema test_form = {VALUE_MAP, DOC_FIELDS(

@@ -86,8 +86,6 @@ static bool check_time(Node time, Diag *diag) {
 
 // ---- The form ----
 
-static const DocSchema boolean = {VALUE_BOOL};
-static const DocSchema any_map = {VALUE_MAP};
 static const DocSchema some_text = {VALUE_STRING, .check = check_not_empty};
 
 // clang-format off
@@ -95,10 +93,10 @@ static const DocSchema user = {VALUE_MAP, DOC_FIELDS(
     {"username", &doc_string, DOC_REQUIRED},
     {"groups", DOC_LIST(&some_text)},
     {"uid", &doc_string},
-    {"extra", &(const DocSchema){VALUE_MAP, .item = DOC_LIST(&doc_string)}})};
+    {"extra", &(const DocSchema){VALUE_MAP, .item = &doc_string_list}})};
 
 static const DocSchema expect_form = {VALUE_MAP, DOC_FIELDS(
-    {"allowed", &boolean},
+    {"allowed", &doc_boolean},
     {"code", &doc_integer},
     {"message", &some_text},
     {"messageContains"},
@@ -106,14 +104,14 @@ static const DocSchema expect_form = {VALUE_MAP, DOC_FIELDS(
     {"deniedBy", &some_text},
     {"warnings", DOC_LIST(&some_text)},
     {"violations", DOC_LIST(&some_text)},
-    {"excepted", &boolean},
-    {"generated", DOC_LIST(&any_map)},
-    {"deleted", &boolean},
+    {"excepted", &doc_boolean},
+    {"generated", DOC_LIST(&doc_any_map)},
+    {"deleted", &doc_boolean},
     {"auditAnnotations", &(const DocSchema){VALUE_MAP, .item = &doc_string, .check = check_not_empty}},
     {"fields", &(const DocSchema){VALUE_MAP, .check = check_not_empty}},
     {"object"},
-    {"unchanged", &boolean},
-    {"matched", &boolean},
+    {"unchanged", &doc_boolean},
+    {"matched", &doc_boolean},
     {"error", &some_text}), .check = check_expect};
 
 // An object has several forms, and is checked when it is read.
@@ -126,24 +124,24 @@ static const DocSchema expect_form = {VALUE_MAP, DOC_FIELDS(
     {"user", &user},                                                                               \
     {"now", &(const DocSchema){VALUE_STRING, .check = check_time}},                                     \
     {"cluster"},                                                                                   \
-    {"settings", &any_map}
+    {"settings", &doc_any_map}
 
 static const DocSchema test_form = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string, DOC_REQUIRED},
     REQUEST_FIELDS,
-    {"set", &any_map},
-    {"update", &any_map},
+    {"set", &doc_any_map},
+    {"update", &doc_any_map},
     {"expect", &expect_form, DOC_REQUIRED})};
 
-static const DocSchema derived_form = {VALUE_MAP, DOC_FIELDS({"from"}, {"set", &any_map, DOC_REQUIRED})};
+static const DocSchema derived_form = {VALUE_MAP, DOC_FIELDS({"from"}, {"set", &doc_any_map, DOC_REQUIRED})};
 
 static const DocSchema suite_form = {VALUE_MAP, DOC_FIELDS(
     {"apiVersion", DOC_ENUM(API_VERSION), DOC_REQUIRED},
     {"kind", DOC_ENUM(TEST_KIND), DOC_REQUIRED},
-    {"metadata", &any_map},
+    {"metadata", &doc_any_map},
     {"policies", DOC_LIST(&some_text, .check = check_not_empty)},
     {"packs", DOC_LIST(&some_text, .check = check_not_empty)},
-    {"idempotent", &boolean},
+    {"idempotent", &doc_boolean},
     {"defaults", &(const DocSchema){VALUE_MAP, DOC_FIELDS(REQUEST_FIELDS)}},
     {"tests", DOC_LIST(&test_form, .unique = "name"), DOC_REQUIRED})};
 // clang-format on

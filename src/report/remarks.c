@@ -47,13 +47,6 @@ static Str policy_and_place(Arena *arena, const PolicyResult *result) {
                       STR_ARG(place_of(arena, policy_result_span(result))));
 }
 
-static Str object_title(Arena *arena, Value object) {
-    Str namespace_name = object_namespace(object);
-    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")),
-                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
-                      STR_ARG(object_name(object)));
-}
-
 static Str word_generated(Arena *arena, const PolicyResult *result) {
     Str origin = value_exists(result->before)
                      ? str_concat(arena, STR(", a clone of "), object_title(arena, result->before))

@@ -39,7 +39,7 @@ typedef VEC(SourceProblem) SourceProblemVec;
 
 // Stands for the file that a span points at, as the key of a map.
 static inline Value span_source_key(Span span) {
-    return value_int((int64_t)(intptr_t)span.source);
+    return value_address(span.source);
 }
 
 // Tells a source from all others, and stays the same if the object is deleted and created again.

@@ -156,25 +156,23 @@ static void add_rule(ValueSet *out, const UsherConfig *config, const Policy *pol
     Arena *arena = out->by_text.arena;
     const EngineExclusions *engine = exclusions_of_engine(config, policy);
     rule = engine ? without_excluded(arena, engine, rule) : rule;
-    ListBuilder operations = {.arena = arena}, groups = {.arena = arena};
-    for (AdmissionOperation operation = OPERATION_CREATE; operation <= OPERATION_CONNECT;
-         operation++)
-        if ((rule.operations & (1u << operation)) &&
-            !(policy->kind == POLICY_MUTATING && operation == OPERATION_DELETE))
-            list_add(&operations, value_string(operation_name(operation)));
+    if (policy->kind == POLICY_MUTATING)
+        rule.operations &= ~(1u << OPERATION_DELETE);
+    Value operations = operation_name_list(arena, rule.operations);
+    ListBuilder groups = {.arena = arena};
     for (size_t i = 0; i < value_item_count(rule.groups); i++)
         if (!exclusions_has_group(config, value_str(rule.groups.items[i])))
             list_add(&groups, rule.groups.items[i]);
     Value versions = acceptable_names(arena, rule.versions, false);
     Value resources = sorted(arena, widest_patterns(arena, rule.resources));
-    if (operations.len == 0 || groups.len == 0 || value_item_count(versions) == 0 ||
+    if (value_item_count(operations) == 0 || groups.len == 0 || value_item_count(versions) == 0 ||
         value_item_count(resources) == 0)
         return;
     value_set_add(
-        out, MAP_OF(arena, FIELD("apiGroups", acceptable_names(arena, list_finish(&groups), true)),
-                    FIELD("apiVersions", versions), FIELD("resources", resources),
-                    FIELD("operations", list_finish(&operations)),
-                    FIELD("scope", value_cstr(scopes[rule.scope]))));
+        out,
+        MAP_OF(arena, FIELD("apiGroups", acceptable_names(arena, list_finish(&groups), true)),
+               FIELD("apiVersions", versions), FIELD("resources", resources),
+               FIELD("operations", operations), FIELD("scope", value_cstr(scopes[rule.scope]))));
 }
 
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound) {

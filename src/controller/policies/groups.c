@@ -91,7 +91,7 @@ static Value name_selector(Arena *arena, Value terms) {
     for (size_t i = 0; i < value_item_count(terms); i++)
         if (str_is(value_text(terms.items[i], "key"), NAMESPACE_NAME_LABEL))
             list_add(&kept, terms.items[i]);
-    return MAP_OF(arena, FIELD("matchExpressions", list_finish(&kept)));
+    return selector_of_expressions(arena, list_finish(&kept));
 }
 
 // The API server has checked the webhook's selectors. Those of a merged webhook are wider than the

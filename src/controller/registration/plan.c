@@ -40,18 +40,12 @@ static Value add_config_terms(Arena *arena, Value terms, Str selector_text) {
     return is_given ? requirement_add_terms(arena, terms, selector) : terms;
 }
 
-// `words` are separated by spaces, and may be NULL.
-static void add_words(ListBuilder *list, const char *words) {
-    for (Str rest = str_from(words ? words : ""), word; words && str_next_part(&rest, ' ', &word);)
-        list_add(list, value_string(word));
-}
-
 static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
                          const WebhookRequirement *member, bool fails_closed) {
     const EngineExclusions *engine = engine_exclusions_named(member->engine);
     ListBuilder excluded = {.arena = arena};
     list_add_all(&excluded, value_string_list(arena, &options->excluded_namespaces));
-    add_words(&excluded, engine ? engine->namespaces : NULL);
+    list_add_all(&excluded, value_word_list(arena, engine ? engine->namespaces : NULL));
     Value not_excluded = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
                                              list_finish(&excluded));
     return (WebhookKey){
@@ -63,7 +57,7 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
         .timeout_seconds = member->timeout_seconds,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
-            MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, not_excluded)))),
+            selector_of_expressions(arena, LIST_OF(arena, not_excluded))),
         .object_terms = value_exists(member->object_terms)
                             ? member->object_terms
                             : add_config_terms(arena, NO_VALUE, options->object_selector),
@@ -190,7 +184,7 @@ static Value condition(Arena *arena, const char *name, Str expression) {
 // matter most while usher is down, when a rule for "*" would otherwise refuse nearly every write.
 // A JSON list of strings is also valid CEL.
 static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value conditions) {
-    ListBuilder all = {.arena = arena}, user_groups = {.arena = arena};
+    ListBuilder all = {.arena = arena};
     ValueSet kinds = {{.arena = arena}};
     list_add_all(&all, conditions);
     for (size_t i = 0; i < group->members.len; i++)
@@ -202,8 +196,7 @@ static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value co
                                                 "!= '') || request.kind.kind in "),
                                             json_text(arena, value_set_sorted(&kinds)))));
     const EngineExclusions *engine = engine_exclusions_named(group->key.engine);
-    add_words(&user_groups, engine ? engine->user_groups : NULL);
-    Str listed = json_text(arena, list_finish(&user_groups));
+    Str listed = json_text(arena, value_word_list(arena, engine ? engine->user_groups : NULL));
     if (engine && engine->user_groups)
         list_add(&all, condition(arena, "usher.internal/engine-exclusions",
                                  str_format(arena,

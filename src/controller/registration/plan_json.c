@@ -14,10 +14,6 @@
 // if all of them are Ignore. So their timeouts share this many seconds.
 #define MUTATING_SECONDS 24
 
-static Value selector_of(Arena *arena, Value terms) {
-    return MAP_OF(arena, FIELD("matchExpressions", terms));
-}
-
 // The most that each webhook of the plan may have.
 static int64_t timeout_share(const WebhookPlan *plan) {
     size_t calls = 0;
@@ -86,8 +82,8 @@ static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWe
                                                   webhook->rules, PLAN_LIST_WHERE_EXCLUDED)),
         FIELD("failurePolicy", value_cstr(key->fails_closed ? "Fail" : "Ignore")),
         FIELD("matchPolicy", value_cstr(webhook->is_exact ? "Exact" : "Equivalent")),
-        FIELD("namespaceSelector", selector_of(arena, key->namespace_terms)),
-        FIELD("objectSelector", selector_of(arena, key->object_terms)),
+        FIELD("namespaceSelector", selector_of_expressions(arena, key->namespace_terms)),
+        FIELD("objectSelector", selector_of_expressions(arena, key->object_terms)),
         FIELD("sideEffects", value_cstr("None")), FIELD("timeoutSeconds", value_int(timeout)),
         FIELD("admissionReviewVersions", LIST_OF(arena, value_cstr("v1"))),
         FIELD("reinvocationPolicy",

@@ -30,3 +30,9 @@ static inline bool names_is_path_segment(Str name) {
     return !str_is(name, ".") && !str_is(name, "..") && !str_contains(name, STR("/")) &&
            !str_contains(name, STR("%"));
 }
+
+// Splits the user name of a ServiceAccount. False for any other user.
+static inline bool names_split_service_account(Str user, Str *namespace_name, Str *name) {
+    return str_take_prefix(&user, STR("system:serviceaccount:")) &&
+           str_cut(user, ':', namespace_name, name);
+}

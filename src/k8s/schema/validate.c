@@ -295,7 +295,7 @@ static bool validate_map(Validator *validator, Value schema, Node map) {
     for (size_t i = 0; i < map.value.len; i++) {
         Str key = value_str(map.value.members[i].key);
         Value own = value_get(value_field(schema, "properties"), key);
-        if (!value_exists(own) && others.kind == VALUE_BOOL && !others.boolean)
+        if (!value_exists(own) && value_is_false(others))
             return REFUSE(validator, map, "may not have the field '%.*s'", STR_ARG(key));
         buf_printf(&validator->path, ".%.*s", STR_ARG(key));
         if (!validate(validator, value_exists(own) ? own : others, node_get(map, key)))

@@ -8,12 +8,8 @@ typedef struct {
     MapBuilder indexes; // from the address of a document's members to its entry
 } ConversionRun;
 
-static Value address_of(Node document) {
-    return value_int((int64_t)(intptr_t)document.value.members);
-}
-
 static Conversion *entry_of(const ConversionRun *run, Node document) {
-    return &run->entries[map_find(&run->indexes, address_of(document)).integer];
+    return &run->entries[map_find(&run->indexes, policy_document_address(document)).integer];
 }
 
 static void refuse(Conversion *entry, const Diag *cause) {
@@ -133,7 +129,8 @@ bool convert_documents(Arena *arena, const NodeVec *documents, const PolicySet *
     if (!export_read_selectors(arena, &options->policy, &run.converter.selectors, diag))
         return false;
     for (size_t i = 0; i < documents->len; i++) {
-        map_put(&run.indexes, address_of(documents->items[i]), value_int((int64_t)out->len));
+        map_put(&run.indexes, policy_document_address(documents->items[i]),
+                value_int((int64_t)out->len));
         (void)VEC_PUSH(arena, out, start_entry(&run.converter, documents->items[i]));
     }
     if (arena->exhausted)

@@ -66,6 +66,3 @@ MUST_USE bool convert_emit(ConvertDraft *draft);
 
 // For a hook that emits several variants of one draft.
 ConvertDraft convert_draft_copy(const ConvertDraft *draft);
-
-// The names of the operations in a MatchRule's `operations`, as a list.
-Value convert_operation_names(Arena *arena, unsigned operations);

@@ -51,7 +51,7 @@ static bool translate_conditions(const Converter *converter, const PolicyExcepti
 
 const ConvertedException *convert_exception(Converter *converter,
                                             const PolicyException *exception) {
-    Value key = value_int((int64_t)(intptr_t)exception);
+    Value key = value_address(exception);
     Value index = map_find(&converter->exceptions, key);
     if (value_exists(index))
         return converter->converted.items[index.integer];

@@ -13,13 +13,6 @@ typedef struct {
     bool has_any_resource, has_any_subresource; // a wildcard reaches these
 } RuleWriter;
 
-static Value words_of(Arena *arena, const char *words, const char *suffix) {
-    ListBuilder list = {.arena = arena};
-    for (Str rest = str_from(words), word; str_next_part(&rest, ' ', &word);)
-        list_add(&list, value_string(str_concat(arena, word, str_from(suffix))));
-    return list_finish(&list);
-}
-
 // ---- Rules ----
 
 static Value distinct(Arena *arena, Value list) {
@@ -33,18 +26,6 @@ static Value distinct(Arena *arena, Value list) {
     return list_finish(&kept);
 }
 
-static Value with_lone_star(Arena *arena, Value list) {
-    return name_list_has(list, STR("*")) ? LIST_OF(arena, value_cstr("*")) : list;
-}
-
-Value convert_operation_names(Arena *arena, unsigned operations) {
-    ListBuilder names = {.arena = arena};
-    for (AdmissionOperation each = OPERATION_CREATE; each <= OPERATION_CONNECT; each++)
-        if (operations & 1u << each)
-            list_add(&names, value_string(operation_name(each)));
-    return list_finish(&names);
-}
-
 static void add_rule(RuleWriter *writer, const MatchRule *rule, Value operations, Value resources) {
     static const char *const scopes[] = {
         [MATCH_SCOPE_NAMESPACED] = "Namespaced", [MATCH_SCOPE_CLUSTER] = "Cluster"};
@@ -52,8 +33,8 @@ static void add_rule(RuleWriter *writer, const MatchRule *rule, Value operations
     if (value_item_count(resources) == 0)
         return;
     list_add(&writer->rules,
-             MAP_OF(arena, FIELD("apiGroups", with_lone_star(arena, rule->groups)),
-                    FIELD("apiVersions", with_lone_star(arena, rule->versions)),
+             MAP_OF(arena, FIELD("apiGroups", name_list_without_covered(rule->groups)),
+                    FIELD("apiVersions", name_list_without_covered(rule->versions)),
                     FIELD("operations", operations), FIELD("resources", resources),
                     FIELD("resourceNames", value_unless_empty(distinct(arena, rule->names))),
                     FIELD("scope", value_string_or_absent(str_from(scopes[rule->scope])))));
@@ -62,8 +43,7 @@ static void add_rule(RuleWriter *writer, const MatchRule *rule, Value operations
 // The API server refuses resources that overlap, so each wildcard gets a rule of its own.
 static void write_rule(RuleWriter *writer, const MatchRule *rule) {
     Arena *arena = writer->arena;
-    Value operations =
-        convert_operation_names(arena, rule->operations & ~writer->dropped_operations);
+    Value operations = operation_name_list(arena, rule->operations & ~writer->dropped_operations);
     if (value_item_count(operations) == 0 || value_item_count(rule->groups) == 0 ||
         value_item_count(rule->versions) == 0)
         return;
@@ -121,10 +101,11 @@ static void exclude_resources(ConvertDraft *draft, const RuleWriter *included,
     Arena *arena = draft->arena;
     const EngineExclusions *exclusions = included->exclusions;
     ListBuilder resources = {.arena = arena};
-    if (included->has_any_resource)
-        list_add_all(&resources, words_of(arena, exclusions->resources, "/*"));
+    Value whole = value_word_list(arena, exclusions->resources);
+    for (size_t i = 0; included->has_any_resource && i < value_item_count(whole); i++)
+        list_add(&resources, value_string(str_concat(arena, value_str(whole.items[i]), STR("/*"))));
     if (included->has_any_subresource)
-        list_add_all(&resources, words_of(arena, exclusions->subresources, ""));
+        list_add_all(&resources, value_word_list(arena, exclusions->subresources));
     Value any = LIST_OF(arena, value_cstr("*"));
     add_rule(excluded, &(MatchRule){.groups = any, .versions = any}, any, list_finish(&resources));
     if (included->has_any_subresource && exclusions->only_subresources)
@@ -133,22 +114,23 @@ static void exclude_resources(ConvertDraft *draft, const RuleWriter *included,
             term_or(arena, STR(TERM_SUBRESOURCE " == \"\""),
                     term_matches_any(arena,
                                      "request.resource.resource + \"/\" + request.subResource",
-                                     words_of(arena, exclusions->only_subresources, ""))));
+                                     value_word_list(arena, exclusions->only_subresources))));
 }
 
 // No webhook is ever called for these, but a native policy is.
 static void exclude_webhook_configurations(RuleWriter *excluded) {
     Arena *arena = excluded->arena;
     Value any = LIST_OF(arena, value_cstr("*"));
-    MatchRule rule = {.groups = words_of(arena, "admissionregistration.k8s.io", ""),
+    MatchRule rule = {.groups = value_word_list(arena, "admissionregistration.k8s.io"),
                       .versions = any};
-    add_rule(excluded, &rule, any,
-             words_of(arena, "mutatingwebhookconfigurations validatingwebhookconfigurations", ""));
+    add_rule(
+        excluded, &rule, any,
+        value_word_list(arena, "mutatingwebhookconfigurations validatingwebhookconfigurations"));
 }
 
 static void exclude_users(ConvertDraft *draft, const EngineExclusions *exclusions) {
     Arena *arena = draft->arena;
-    Value groups = words_of(arena, exclusions->user_groups, "");
+    Value groups = value_word_list(arena, exclusions->user_groups);
     if (value_item_count(groups) > 0)
         convert_require(draft, "engine-default-users",
                         str_format(arena, "!" TERM_GROUPS ".exists(group, %.*s)",
@@ -165,11 +147,11 @@ static void note_exclusions(ConvertDraft *draft, const EngineExclusions *exclusi
     Buf text = buf_in(arena);
     buf_printf(&text, "%s's policies leave out what a default installation does",
                exclusions->engine);
-    add_words(&text, ". Namespaces: ", words_of(arena, exclusions->namespaces, ""));
-    add_words(&text, ". Groups of users: ", words_of(arena, exclusions->user_groups, ""));
-    add_words(&text, ". Operations: ", convert_operation_names(arena, exclusions->operations));
-    add_words(&text, ". Resources: ", words_of(arena, exclusions->resources, ""));
-    add_words(&text, ". Subresources: ", words_of(arena, exclusions->subresources, ""));
+    add_words(&text, ". Namespaces: ", value_word_list(arena, exclusions->namespaces));
+    add_words(&text, ". Groups of users: ", value_word_list(arena, exclusions->user_groups));
+    add_words(&text, ". Operations: ", operation_name_list(arena, exclusions->operations));
+    add_words(&text, ". Resources: ", value_word_list(arena, exclusions->resources));
+    add_words(&text, ". Subresources: ", value_word_list(arena, exclusions->subresources));
     buf_add_cstr(&text, exclusions->only_subresources ? ". Most subresources, such as status" : "");
     convert_note_general(draft, buf_cstr(&text));
     if (exclusions->ignored_label)
@@ -210,7 +192,7 @@ Value convert_match_constraints(ConvertDraft *draft) {
         exclude_webhook_configurations(&excluded);
     if (exclusions) {
         criteria.namespace_selector = export_exclude_namespaces(
-            arena, criteria.namespace_selector, words_of(arena, exclusions->namespaces, ""));
+            arena, criteria.namespace_selector, value_word_list(arena, exclusions->namespaces));
         exclude_resources(draft, &included, &excluded);
         exclude_users(draft, exclusions);
         note_exclusions(draft, exclusions);

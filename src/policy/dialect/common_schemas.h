@@ -9,6 +9,9 @@
 extern const DocSchema doc_string, doc_integer, doc_boolean, doc_time, doc_metadata, doc_selector,
     doc_path_segment, doc_subdomain, doc_qualified_name, doc_match_resources;
 
+// Any map, a list of strings, and a map of strings.
+extern const DocSchema doc_any_map, doc_string_list, doc_string_map;
+
 // A `paramKind`, a `paramRef`, and an item of `variables` and of `mutations`.
 extern const DocSchema doc_param_kind, doc_param_ref, doc_variable, doc_mutation;
 

@@ -17,8 +17,6 @@ typedef struct {
 
 typedef VEC(KindPattern) KindPatternVec;
 
-#define KIND_RULES_ALL_OPERATIONS ((1u << (OPERATION_CONNECT + 1)) - 1)
-
 // The resources that share a group, a version and operations.
 typedef struct {
     Value group, version;

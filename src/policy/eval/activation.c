@@ -264,7 +264,7 @@ static ConditionsResult run_until_false(Activation *activation) {
     ConditionsResult out = {.hold = true};
     for (size_t i = 0; i < conditions->len && !activation->over_budget; i++) {
         Value result = activation_run(activation, &conditions->items[i].expression);
-        if (result.kind == VALUE_BOOL && !result.boolean)
+        if (value_is_false(result))
             return (ConditionsResult){.unmet = &conditions->items[i], .deciding = i};
         if (!cel_is_error(result))
             continue;
@@ -295,7 +295,7 @@ ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
         if (activation.over_budget)
             return (ConditionsResult){
                 .cause = POLICY_ERROR_BUDGET, .error = cel_error_text(result), .deciding = i};
-        bool is_false = result.kind == VALUE_BOOL && !result.boolean;
+        bool is_false = value_is_false(result);
         if (!out.unmet && (is_false || errors.seen.len == 0))
             out.deciding = i;
         if (cel_is_error(result))

@@ -49,7 +49,7 @@ static bool open_frame(Breakdown *breakdown, const Expression *expression, Break
 }
 
 static const CelProgram *program_of(BreakdownFrame *frame, const CelExpr *expr) {
-    Value key = value_int((int64_t)(intptr_t)expr);
+    Value key = value_address(expr);
     const CelProgram *program = map_find(&frame->programs, key).ptr;
     if (!program) {
         program = cel_program_subexpression(frame->breakdown->arena, frame->expression->program,

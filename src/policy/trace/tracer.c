@@ -35,10 +35,6 @@ struct Tracer {
     bool is_second;
 };
 
-static Value address_of(const Policy *policy) {
-    return value_int((int64_t)(intptr_t)policy);
-}
-
 static bool is_wanted(const Tracer *tracer, const Policy *policy) {
     const StrVec *names = &tracer->options->policies;
     return names->len == 0 || str_vec_has(names, policy->name);
@@ -262,7 +258,7 @@ static void observe(void *self, const PolicyEvent *event) {
     if (!event->policy)
         return;
     tracer->is_second &= event->policy->kind == POLICY_MUTATING;
-    Value index = map_find(&tracer->indexes, address_of(event->policy));
+    Value index = map_find(&tracer->indexes, value_address(event->policy));
     if (!value_exists(index))
         return;
     PolicyEvent copy = *event;
@@ -387,7 +383,7 @@ Tracer *tracer_start(Arena *arena, const PolicySet *set, const ClusterView *view
     admit_options->observer = &tracer->observer;
     for (size_t i = 0; i < count; i++)
         if (is_wanted(tracer, policy_set_at(set, i)))
-            map_put(&tracer->indexes, address_of(policy_set_at(set, i)), value_int((int64_t)i));
+            map_put(&tracer->indexes, value_address(policy_set_at(set, i)), value_int((int64_t)i));
     return tracer;
 }
 

@@ -24,13 +24,6 @@ Value kyverno_index_expected(Arena *arena, const NodeVec *objects) {
     return map_finish(&index);
 }
 
-static Str title_of(Arena *arena, Value object) {
-    Str namespace_name = object_namespace(object);
-    return str_format(arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(object, "kind")),
-                      STR_ARG(namespace_name), namespace_name.len ? "/" : "",
-                      STR_ARG(object_name(object)));
-}
-
 // ---- Comparing ----
 
 // Drops nulls, and the maps and lists that are or become empty.
@@ -86,7 +79,7 @@ static Value with_defaults(Arena *arena, const FileCluster *cluster, Value objec
 
 static void compare(Node key, Value expected, Value actual, bool is_generated, TestCase *test) {
     Arena *arena = test->failures.arena;
-    Str title = title_of(arena, actual);
+    Str title = object_title(arena, actual);
     expected = comparable(arena, expected, is_generated);
     actual = comparable(arena, actual, is_generated);
     if (!value_equal(expected, actual))
@@ -113,7 +106,8 @@ void kyverno_compare_patched(const KyvernoQuestion *question, const KyvernoOutco
     if (!value_exists(expected)) {
         report_missing(question, key,
                        str_format(arena, "%.*s does not have the %.*s",
-                                  STR_ARG(value_str(key.value)), STR_ARG(title_of(arena, actual))),
+                                  STR_ARG(value_str(key.value)),
+                                  STR_ARG(object_title(arena, actual))),
                        test);
         return;
     }
@@ -140,7 +134,7 @@ void kyverno_compare_generated(const KyvernoQuestion *question, const KyvernoOut
         if (value_exists(expected))
             compare(key, expected, actual, true, test);
         else
-            (void)VEC_PUSH(arena, &unexpected, title_of(arena, actual));
+            (void)VEC_PUSH(arena, &unexpected, object_title(arena, actual));
     }
     Str names = str_join(arena, &unexpected, ", ");
     if (count == 0)

@@ -4,12 +4,10 @@
 #include "policy/dialect/common_schemas.h"
 
 // clang-format off
-static const DocSchema strings = {VALUE_LIST, .item = &doc_string};
-static const DocSchema any_map = {VALUE_MAP};
-static const DocSchema maps = {VALUE_LIST, .item = &any_map};
+static const DocSchema maps = {VALUE_LIST, .item = &doc_any_map};
 
 // Kyverno looks at neither the apiVersion nor the kind of a file that a test names.
-#define HEADER {"apiVersion", &doc_string}, {"kind", &doc_string}, {"metadata", &any_map}
+#define HEADER {"apiVersion", &doc_string}, {"kind", &doc_string}, {"metadata", &doc_any_map}
 
 static const DocSchema api_resource = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string, DOC_REQUIRED}, {"group", &doc_string}, {"version", &doc_string},
@@ -20,31 +18,31 @@ static const DocSchema subresource = {VALUE_MAP, DOC_FIELDS(
     {"subresource", &api_resource, DOC_REQUIRED}, {"parentResource", &api_resource, DOC_REQUIRED})};
 
 static const DocSchema namespace_labels = {VALUE_MAP, DOC_FIELDS(
-    {"name", &doc_string, DOC_REQUIRED}, {"labels", &any_map})};
+    {"name", &doc_string, DOC_REQUIRED}, {"labels", &doc_any_map})};
 
 static const DocSchema resource_values = {VALUE_MAP, DOC_FIELDS(
-    {"name", &doc_string}, {"values", &any_map})};
+    {"name", &doc_string}, {"values", &doc_any_map})};
 
 static const DocSchema policy_values = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string}, {"resources", DOC_LIST(&resource_values)}, {"rules", &maps})};
 
 static const DocSchema values = {VALUE_MAP, DOC_FIELDS(HEADER,
-    {"globalValues", &any_map}, {"policies", DOC_LIST(&policy_values)}, {"namespaces", &maps},
+    {"globalValues", &doc_any_map}, {"policies", DOC_LIST(&policy_values)}, {"namespaces", &maps},
     {"namespaceSelector", DOC_LIST(&namespace_labels)}, {"subresources", DOC_LIST(&subresource)})};
 
 static const DocSchema user = {VALUE_MAP, DOC_FIELDS(
-    {"username", &doc_string}, {"uid", &doc_string}, {"groups", &strings},
-    {"extra", &(const DocSchema){VALUE_MAP, .item = &strings}})};
+    {"username", &doc_string}, {"uid", &doc_string}, {"groups", &doc_string_list},
+    {"extra", &(const DocSchema){VALUE_MAP, .item = &doc_string_list}})};
 
 static const DocSchema user_info = {VALUE_MAP, DOC_FIELDS(HEADER,
-    {"userInfo", &user}, {"roles", &strings}, {"clusterRoles", &strings},
+    {"userInfo", &user}, {"roles", &doc_string_list}, {"clusterRoles", &doc_string_list},
     {"dryRun", &doc_boolean})};
 
 static const DocSchema context = {VALUE_MAP, DOC_FIELDS(HEADER,
     {"spec", &(const DocSchema){VALUE_MAP, DOC_FIELDS({"resources", &maps}, {"images", &maps})}})};
 
 static const DocSchema cluster_resource = {VALUE_MAP, DOC_FIELDS(HEADER,
-    {"spec", &(const DocSchema){VALUE_MAP, DOC_FIELDS({"resources", &maps}, {"crds", &strings})}})};
+    {"spec", &(const DocSchema){VALUE_MAP, DOC_FIELDS({"resources", &maps}, {"crds", &doc_string_list})}})};
 
 static const DocSchema resource_spec = {VALUE_MAP, DOC_FIELDS(
     {"group", &doc_string}, {"version", &doc_string}, {"kind", &doc_string},
@@ -53,10 +51,10 @@ static const DocSchema resource_spec = {VALUE_MAP, DOC_FIELDS(
 static const DocSchema result = {VALUE_MAP, DOC_FIELDS(
     {"policy", &doc_string, DOC_REQUIRED}, {"rule", &doc_string}, {"kind", &doc_string},
     {"result", DOC_ENUM("pass", "fail", "skip", "error", "warn"), DOC_REQUIRED},
-    {"resources", &strings}, {"resourceSpecs", DOC_LIST(&resource_spec)},
+    {"resources", &doc_string_list}, {"resourceSpecs", DOC_LIST(&resource_spec)},
     {"operation", DOC_ENUM("CREATE", "UPDATE", "DELETE", "CONNECT", "")},
     {"patchedResources", &doc_string}, {"generatedResource", &doc_string},
-    {"generatedResources", &strings}, {"cloneSourceResource", &doc_string},
+    {"generatedResources", &doc_string_list}, {"cloneSourceResource", &doc_string},
     {"failOnMissingResources", &doc_boolean},
     {"isValidatingAdmissionPolicy", &doc_boolean}, {"isMutatingAdmissionPolicy", &doc_boolean},
     {"isValidatingPolicy", &doc_boolean}, {"isMutatingPolicy", &doc_boolean},
@@ -64,11 +62,11 @@ static const DocSchema result = {VALUE_MAP, DOC_FIELDS(
     {"isImageValidatingPolicy", &doc_boolean})};
 
 static const DocSchema test = {VALUE_MAP, DOC_FIELDS(HEADER,
-    {"policies", &strings, DOC_REQUIRED}, {"resources", &strings}, {"exceptions", &strings},
-    {"paramResources", &strings}, {"targetResources", &strings}, {"clusterResources", &strings},
+    {"policies", &doc_string_list, DOC_REQUIRED}, {"resources", &doc_string_list}, {"exceptions", &doc_string_list},
+    {"paramResources", &doc_string_list}, {"targetResources", &doc_string_list}, {"clusterResources", &doc_string_list},
     {"variables", &doc_string}, {"values", &values}, {"userinfo", &doc_string},
-    {"context", &doc_string}, {"jsonPayload", &doc_string}, {"jsonPayloads", &strings},
-    {"httpPayloads", &strings}, {"envoyPayloads", &strings}, {"apiCallResponses", &maps},
+    {"context", &doc_string}, {"jsonPayload", &doc_string}, {"jsonPayloads", &doc_string_list},
+    {"httpPayloads", &doc_string_list}, {"envoyPayloads", &doc_string_list}, {"apiCallResponses", &maps},
     {"globalContextEntries", &maps}, {"results", DOC_LIST(&result)}, {"checks", &maps})};
 // clang-format on
 

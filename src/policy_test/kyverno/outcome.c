@@ -187,12 +187,12 @@ static void collect(OutcomeBuilder *self, const PolicyResultVec *results, TestCa
         if (result->continues || has_only_failed_exceptions(result))
             continue;
         (void)VEC_PUSH(self->arena, &out->rules, summarize(result, &generated));
-        map_put(&recorded, value_int((intptr_t)result->source.binding), value_null());
+        map_put(&recorded, value_address(result->source.binding), value_null());
     }
     for (size_t i = 0; i < self->unmet.len; i++) {
         KyvernoRuleResult rule = {self->unmet.items[i], "skip",
                                   .message = STR("a condition is false")};
-        Value binding = value_int((intptr_t)rule.source.binding);
+        Value binding = value_address(rule.source.binding);
         if (!value_exists(map_find(&recorded, binding)))
             (void)VEC_PUSH(self->arena, &out->rules, rule);
         map_put(&recorded, binding, value_null());

@@ -35,7 +35,7 @@ static void test_patterns(void **state) {
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         KindRules rules = {.arena = arena};
         for (size_t j = 0; j < 2 && rows[i].patterns[j].kind.len > 0; j++)
-            kind_rules_add(&rules, rows[i].patterns[j], KIND_RULES_ALL_OPERATIONS);
+            kind_rules_add(&rules, rows[i].patterns[j], ALL_OPERATIONS);
         MatchCriteria criteria = {0};
         assert_true(kind_rules_finish(&rules, &criteria));
         ListBuilder got = {.arena = arena};

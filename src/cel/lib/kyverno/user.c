@@ -2,6 +2,7 @@
 #include "cel/lib/costs.h"
 #include "cel/libraries.h"
 #include "data/build.h"
+#include "data/scalar/names.h"
 
 static const CelField fields[] = {{"Name", CEL_STRING}, {"Namespace", CEL_STRING}};
 
@@ -9,9 +10,8 @@ static const CelType account_type = {CEL_KIND_STRUCT, "user.ServiceAccount", .fi
                                      .field_count = COUNT_OF(fields)};
 
 static Value parse(CelEval *eval, const Value *args) {
-    Str user = value_str(args[0]), namespace_name, name;
-    if (!str_take_prefix(&user, STR("system:serviceaccount:")) ||
-        !str_cut(user, ':', &namespace_name, &name))
+    Str namespace_name, name;
+    if (!names_split_service_account(value_str(args[0]), &namespace_name, &name))
         namespace_name = name = STR("");
     return MAP_OF(eval->arena, FIELD("Name", value_string(name)),
                   FIELD("Namespace", value_string(namespace_name)));

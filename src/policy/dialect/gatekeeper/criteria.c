@@ -44,7 +44,7 @@ static bool check_pair_count(Node entries, Diag *diag) {
 
 // clang-format off
 static const DocSchema kinds_form = {VALUE_MAP, DOC_FIELDS(
-    {"apiGroups", DOC_LIST(&doc_string)}, {"kinds", DOC_LIST(&doc_string)})};
+    {"apiGroups", &doc_string_list}, {"kinds", &doc_string_list})};
 
 const DocSchema gatekeeper_match_form = {VALUE_MAP, DOC_FIELDS(
     {"kinds", DOC_LIST(&kinds_form, .check = check_pair_count)},
@@ -84,7 +84,7 @@ static const struct {
 static void add_pattern(KindRules *rules, Str group, Str kind, Str subresource) {
     KindPattern pattern = {
         .group = group, .version = STR("*"), .kind = kind, .subresource = subresource};
-    kind_rules_add(rules, pattern, KIND_RULES_ALL_OPERATIONS);
+    kind_rules_add(rules, pattern, ALL_OPERATIONS);
 }
 
 // Lists such as ["", apps] and [Pod, Deployment] also make pairs that do not exist, and each would
@@ -179,7 +179,7 @@ static Value name_selector(Arena *arena, Value globs, SelectorOperator op) {
     if (names.len == 0 || (op == SELECTOR_IN && names.len < globs.len))
         return NO_VALUE;
     Value term = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), op, list_finish(&names));
-    return MAP_OF(arena, FIELD("matchExpressions", LIST_OF(arena, term)));
+    return selector_of_expressions(arena, LIST_OF(arena, term));
 }
 
 bool gatekeeper_matches_namespaces(Value match) {

@@ -36,24 +36,23 @@ static const DocSchema source_form = {VALUE_MAP, DOC_FIELDS(
     {"failurePolicy", DOC_ENUM("Fail", "Ignore")},
     {"generateVAP", &doc_boolean})};
 
-static const DocSchema any_map = {VALUE_MAP};
 
 static const DocSchema code_form = {VALUE_MAP, DOC_FIELDS(
-    {"engine", &doc_string, DOC_REQUIRED}, {"source", &any_map, DOC_REQUIRED})};
+    {"engine", &doc_string, DOC_REQUIRED}, {"source", &doc_any_map, DOC_REQUIRED})};
 
 static const DocSchema target_form = {VALUE_MAP, DOC_FIELDS(
     {"target", DOC_ENUM("admission.k8s.gatekeeper.sh"), DOC_REQUIRED},
     {"operations", DOC_LIST(DOC_ENUM("CREATE", "UPDATE", "DELETE", "CONNECT", "*"))},
     {"code", DOC_LIST(&code_form, .unique = "engine")},
     {"rego", &doc_string},
-    {"libs", DOC_LIST(&doc_string)})};
+    {"libs", &doc_string_list})};
 
 // Early templates also gave the other names of their CustomResourceDefinition.
 static const DocSchema names_form = {VALUE_MAP, DOC_FIELDS(
     {"kind", &doc_string, DOC_REQUIRED}, {"shortNames"}, {"listKind"}, {"plural"}, {"singular"})};
 
 static const DocSchema validation_form = {VALUE_MAP, DOC_FIELDS(
-    {"openAPIV3Schema", &any_map}, {"legacySchema", &doc_boolean})};
+    {"openAPIV3Schema", &doc_any_map}, {"legacySchema", &doc_boolean})};
 
 static const DocSchema crd_form = {VALUE_MAP, DOC_FIELDS(
     {"spec", &(const DocSchema){VALUE_MAP, DOC_FIELDS(

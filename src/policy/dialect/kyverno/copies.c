@@ -5,8 +5,8 @@
 #include "k8s/name_list.h"
 #include "policy/dialect/kyverno/autogen.h"
 
-const DocSchema kyverno_pod_controllers_schema = {
-    VALUE_MAP, DOC_FIELDS({"controllers", DOC_LIST(&doc_string)})};
+const DocSchema kyverno_pod_controllers_schema = {VALUE_MAP,
+                                                  DOC_FIELDS({"controllers", &doc_string_list})};
 
 static bool is_only(Value rule, const char *key, const char *item) {
     Value list = value_field(rule, key);

@@ -30,11 +30,11 @@ static const DocSchema policy_ref = {VALUE_MAP, DOC_FIELDS(
 static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"policyRefs", DOC_LIST(&policy_ref), DOC_REQUIRED},
     {"matchConditions", DOC_LIST(&doc_lax_condition)},
-    {"images", DOC_LIST(&doc_string)},
-    {"allowedValues", DOC_LIST(&doc_string)},
+    {"images", &doc_string_list},
+    {"allowedValues", &doc_string_list},
     {"expiresAt", &(const DocSchema){VALUE_STRING, .check = check_expiry}},
     {"reportResult", DOC_ENUM("skip", "pass")},
-    {"properties", &(const DocSchema){VALUE_MAP}},
+    {"properties", &doc_any_map},
     {"evaluationMode", &doc_string})};
 // clang-format on
 

@@ -24,11 +24,10 @@ const DocSchema kyverno_variable = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string, DOC_REQUIRED}, {"expression", &doc_string, DOC_REQUIRED})};
 
 // Kyverno's CRDs check only the types of a rule's fields.
-static const DocSchema strings = {VALUE_LIST, .item = &doc_string};
 
 static const DocSchema rule_schema = {VALUE_MAP, DOC_FIELDS(
-    {"apiGroups", &strings}, {"apiVersions", &strings}, {"resources", &strings},
-    {"operations", &strings}, {"resourceNames", &strings}, {"scope", &doc_string})};
+    {"apiGroups", &doc_string_list}, {"apiVersions", &doc_string_list}, {"resources", &doc_string_list},
+    {"operations", &doc_string_list}, {"resourceNames", &doc_string_list}, {"scope", &doc_string})};
 
 #define MATCH_FIELDS                                                                               \
     {"excludeResourceRules", DOC_LIST(&rule_schema)},                                                     \
@@ -154,11 +153,6 @@ static bool warn_of_rule(PolicyReader *reader, Node written, PolicyKind kind) {
                                       "this rule matches nothing");
 }
 
-// The API server would refuse a webhook's list that has '*' beside other names.
-static Value without_covered(Arena *arena, Value names) {
-    return name_list_has(names, STR("*")) ? LIST_OF(arena, value_cstr("*")) : names;
-}
-
 // Puts the rules into a form that can be registered. One that matches nothing gets no operations.
 static bool adjust_rules(PolicyReader *reader, Node written, PolicyKind kind, MatchRules *rules) {
     MatchRule *items = ARENA_NEW(reader->arena, MatchRule, rules->len);
@@ -169,11 +163,11 @@ static bool adjust_rules(PolicyReader *reader, Node written, PolicyKind kind, Ma
         Str scope = value_text(written.value.items[i], "scope");
         bool has_scope = scope.len == 0 || str_is_one_of(scope, "Namespaced Cluster *");
         if (!has_operations(kind))
-            rule.operations = (1u << (OPERATION_CONNECT + 1)) - 1;
+            rule.operations = ALL_OPERATIONS;
         if (!has_scope || value_item_count(rule.versions) == 0)
             rule.operations = 0;
-        rule.groups = without_covered(reader->arena, rule.groups);
-        rule.versions = without_covered(reader->arena, rule.versions);
+        rule.groups = name_list_without_covered(rule.groups);
+        rule.versions = name_list_without_covered(rule.versions);
         items[i] = rule;
         if (!warn_of_rule(reader, node_at(written, i), kind))
             return false;

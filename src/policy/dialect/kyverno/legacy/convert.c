@@ -141,9 +141,9 @@ static bool block_term(ConvertDraft *draft, const LegacyFilters *block, bool tes
         Term parts[] = {TERM_TRUE, TERM_TRUE, fields_term(arena, filter)};
         if (tests_kinds && !kinds_term(draft, filter, &parts[0]))
             return false;
-        if (tests_kinds && filter->operations != KIND_RULES_ALL_OPERATIONS)
+        if (tests_kinds && filter->operations != ALL_OPERATIONS)
             parts[1] = term_matches_any(arena, "request.operation",
-                                        convert_operation_names(arena, filter->operations));
+                                        operation_name_list(arena, filter->operations));
         (void)VEC_PUSH(arena, &terms, term_all(arena, &(StrVec){parts, COUNT_OF(parts)}));
     }
     *out = block->needs_all && terms.len > 0 ? term_all(arena, &terms) : term_any(arena, &terms);

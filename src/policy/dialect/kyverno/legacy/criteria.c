@@ -30,7 +30,7 @@ static bool has_only_builtin_kinds(const LegacyFilter *filter) {
 static bool set_rules(Arena *arena, const LegacyFilters *match, MatchCriteria *out) {
     KindRules rules = {.arena = arena};
     const LegacyFilter *chosen = match->filters.items;
-    unsigned common = KIND_RULES_ALL_OPERATIONS;
+    unsigned common = ALL_OPERATIONS;
     for (size_t i = 0; i < match->filters.len; i++) {
         const LegacyFilter *filter = &match->filters.items[i];
         common &= filter->operations;
@@ -61,7 +61,7 @@ static void add_terms(Arena *arena, const LegacySelector *selector, ListBuilder 
 }
 
 static Value selector_of(Arena *arena, const ListBuilder *terms) {
-    return terms->len > 0 ? MAP_OF(arena, FIELD("matchExpressions", list_finish(terms))) : NO_VALUE;
+    return terms->len > 0 ? selector_of_expressions(arena, list_finish(terms)) : NO_VALUE;
 }
 
 // Appends those of a filter's namespaces that are plain names, and returns whether all are.
@@ -112,7 +112,7 @@ static bool excludes_whole_namespaces(const LegacyFilter *filter, const LegacyFi
         filter->selector.is_given || filter->namespace_selector.is_given ||
         legacy_filter_has_users(filter))
         return false;
-    if (filter->kinds.len == 0 && filter->operations == KIND_RULES_ALL_OPERATIONS)
+    if (filter->kinds.len == 0 && filter->operations == ALL_OPERATIONS)
         return true;
     const LegacyFilter *only = match->filters.items;
     return match->filters.len == 1 && (only->operations & ~filter->operations) == 0 &&

@@ -10,10 +10,6 @@ typedef struct {
     ExpressionCompiler *compilers; // of the written rules, whose programs their copies share
 } LegacyReader;
 
-static bool is_false(Value value) {
-    return value.kind == VALUE_BOOL && !value.boolean;
-}
-
 // A copy would only repeat the warnings of its original.
 static bool warn_once(const PolicyDraft *draft, const Diag *warning) {
     return draft->policy.is_copy || policy_warn(draft->reader, warning);
@@ -259,8 +255,8 @@ static bool read_spec(LegacyReader *self, Node spec) {
         !str_is(value_str(webhook_setting(spec.value, "failurePolicy", "failurePolicy")), "Ignore");
     policy->timeout_seconds = (int)value_int_or(
         webhook_setting(spec.value, "timeoutSeconds", "webhookTimeoutSeconds"), 0);
-    policy->skips_admission = is_false(value_field(spec.value, "admission"));
-    policy->skips_background = is_false(value_field(spec.value, "background"));
+    policy->skips_admission = value_is_false(value_field(spec.value, "admission"));
+    policy->skips_background = value_is_false(value_field(spec.value, "background"));
     if (!read_actions(reader, value_field(spec.value, "validationFailureAction"), overrides,
                       &self->spec->actions) ||
         !policy_draft_read_conditions(&self->base,

@@ -52,26 +52,23 @@ static bool check_params(Node cel, Diag *diag) {
 static bool check_spec(Node spec, Diag *diag) {
     Node admission = node_field(spec, "admission");
     Value background = value_field(spec.value, "background");
-    if (!value_is_set(admission.value) || admission.value.boolean || !value_is_set(background) ||
-        background.boolean)
+    if (!value_is_false(admission.value) || !value_is_false(background))
         return true;
     diag_set_fix(diag, "set one of them to true, or remove the policy");
     return diag_fail(diag, admission.span, "`admission` and `background` cannot both be false");
 }
 
 // clang-format off
-static const DocSchema strings = {VALUE_LIST, .item = &doc_string};
-static const DocSchema string_map = {VALUE_MAP, .item = &doc_string};
 
 // legacy_read_selector checks the rest, once it has set the globs aside.
 static const DocSchema selector = {VALUE_MAP, DOC_FIELDS(
-    {"matchLabels", &string_map}, {"matchExpressions"})};
+    {"matchLabels", &doc_string_map}, {"matchExpressions"})};
 
 static const DocSchema resources = {VALUE_MAP, DOC_FIELDS(
-    {"kinds", &strings},
+    {"kinds", &doc_string_list},
     {"operations", DOC_LIST(DOC_ENUM("CREATE", "UPDATE", "DELETE", "CONNECT"))},
-    {"name", &doc_string}, {"names", &strings}, {"namespaces", &strings},
-    {"annotations", &string_map}, {"selector", &selector}, {"namespaceSelector", &selector}),
+    {"name", &doc_string}, {"names", &doc_string_list}, {"namespaces", &doc_string_list},
+    {"annotations", &doc_string_map}, {"selector", &selector}, {"namespaceSelector", &selector}),
     .check = check_resources};
 
 static const DocSchema subject = {VALUE_MAP, DOC_FIELDS(
@@ -83,7 +80,7 @@ static const DocSchema role = {VALUE_STRING, .check = check_role};
 
 #define FILTER_FIELDS                                                                              \
     {"resources", &resources}, {"subjects", DOC_LIST(&subject)}, {"roles", DOC_LIST(&role)},       \
-    {"clusterRoles", &strings}
+    {"clusterRoles", &doc_string_list}
 
 static const DocSchema filter = {VALUE_MAP, DOC_FIELDS(FILTER_FIELDS)};
 
@@ -94,7 +91,7 @@ static const DocSchema action = {
     VALUE_STRING, .choices = DOC_CHOICES("Enforce", "Audit", "enforce", "audit")};
 
 static const DocSchema override = {VALUE_MAP, DOC_FIELDS(
-    {"action", &action}, {"namespaces", &strings}, {"namespaceSelector", &selector})};
+    {"action", &action}, {"namespaces", &doc_string_list}, {"namespaceSelector", &selector})};
 
 static const DocSchema cel = {VALUE_MAP, DOC_FIELDS(
     {"expressions", DOC_LIST(&doc_lax_validation)},
@@ -115,7 +112,7 @@ static const DocSchema rule = {VALUE_MAP, DOC_FIELDS(
     {"match", &filters, DOC_REQUIRED}, {"exclude", &filters},
     {"celPreconditions", DOC_LIST(&doc_lax_condition)},
     {"validate", &validate, DOC_REQUIRED},
-    {"skipBackgroundRequests", &doc_boolean}, {"reportProperties", &string_map},
+    {"skipBackgroundRequests", &doc_boolean}, {"reportProperties", &doc_string_map},
     {"imageExtractors"}, {"context"}, {"preconditions"}, {"mutate"}, {"generate"},
     {"verifyImages"})};
 

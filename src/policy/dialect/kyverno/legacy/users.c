@@ -2,6 +2,7 @@
 // ClusterRoleBindings through lookups, so a server watches those and is given permission to.
 #include "policy/dialect/kyverno/legacy/internal.h"
 
+#include "data/scalar/names.h"
 #include "k8s/lookup.h"
 #include "k8s/name_list.h"
 #include "k8s/object.h"
@@ -16,8 +17,7 @@ static bool is_named(LegacyMatcher *self, Str name, bool is_glob, Str text) {
 static bool is_service_account(LegacyMatcher *self, Str namespace_name, Str name, bool is_glob,
                                Str username) {
     Str own_namespace, own_name;
-    return str_take_prefix(&username, STR("system:serviceaccount:")) &&
-           str_cut(username, ':', &own_namespace, &own_name) &&
+    return names_split_service_account(username, &own_namespace, &own_name) &&
            is_named(self, namespace_name, is_glob, own_namespace) &&
            is_named(self, name, is_glob, own_name);
 }
