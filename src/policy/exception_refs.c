@@ -76,12 +76,12 @@ static bool warn_of_unknown(PolicyReader *reader, const Policy *own, Node entry,
 
 static bool warn_of_unread_lists(PolicyReader *reader, const Policy *own, Node entry) {
     Node name = node_field(entry, "name");
-    Diag warning = {.fix = "to excuse whole requests, use matchConditions in place of `images` and "
-                           "`allowedValues`"};
-    diag_set(&warning, name.span,
-             "the exception '%.*s' excuses nothing from '%.*s', which never reads `exceptions`",
-             STR_ARG(own->name), STR_ARG(value_str(name.value)));
-    return policy_warn(reader, &warning);
+    return policy_warn_at(
+        reader, name.span,
+        "to excuse whole requests, use matchConditions in place of `images` and "
+        "`allowedValues`",
+        "the exception '%.*s' excuses nothing from '%.*s', which never reads `exceptions`",
+        STR_ARG(own->name), STR_ARG(value_str(name.value)));
 }
 
 static bool warn_of_idle_refs(PolicyReader *reader, const NodeVec *documents, Value reading) {

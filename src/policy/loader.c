@@ -87,10 +87,8 @@ static bool check_cluster_limits(PolicyReader *reader, const PolicyReader *befor
     }
     if (!limit || !reader->options->is_for_cluster)
         return true;
-    Diag warning = {0};
-    diag_set(&warning, name, "the %.*s does not fully work in a cluster: %s",
-             STR_ARG(policy_document_title(reader->arena, document.value)), limit);
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, name, "", "the %.*s does not fully work in a cluster: %s",
+                          STR_ARG(policy_document_title(reader->arena, document.value)), limit);
 }
 
 static bool read_document(PolicyLoader *loader, const NodeVec *documents, size_t at) {

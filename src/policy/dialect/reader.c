@@ -7,6 +7,18 @@ bool policy_warn(PolicyReader *reader, const Diag *warning) {
     return VEC_PUSH(reader->arena, reader->warnings, *warning) || diag_no_memory(reader->diag);
 }
 
+bool policy_warn_at(PolicyReader *reader, Span span, const char *fix, const char *format, ...) {
+    Buf text = buf_in(reader->arena);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    Diag warning = {0};
+    diag_set(&warning, span, "%.*s", STR_ARG(buf_str(&text)));
+    diag_set_fix(&warning, "%s", fix);
+    return policy_warn(reader, &warning);
+}
+
 PolicyDraft policy_draft_start(PolicyReader *reader, Node document,
                                const ExpressionEnvironment *environment) {
     const PolicyDocumentType *type = policy_document_type_of(document.value);

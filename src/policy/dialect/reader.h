@@ -25,6 +25,10 @@ typedef struct {
 // Appends a warning, and fails only if the arena is full.
 MUST_USE bool policy_warn(PolicyReader *reader, const Diag *warning);
 
+// The same, for a warning that is made here. `fix` may be "".
+MUST_USE PRINTF_LIKE(4, 5) bool policy_warn_at(PolicyReader *reader, Span span, const char *fix,
+                                               const char *format, ...);
+
 // Fails with DIAG_UNSUPPORTED. The message says what usher lacks, and `fix` is the way forward.
 #define policy_unsupported(diag, span, fix, ...)                                                   \
     (diag_set_fix((diag), "%s", (fix)),                                                            \

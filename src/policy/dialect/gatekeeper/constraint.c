@@ -61,17 +61,17 @@ static bool check_scoped_actions(PolicyReader *reader, Node spec) {
         return diag_fail(reader->diag, action.span,
                          "the enforcementAction `scoped` needs scopedEnforcementActions");
     if (has_list && !is_scoped)
-        return gatekeeper_warn(reader, scoped.key_span, "set `enforcementAction: scoped`",
-                               "scopedEnforcementActions is ignored");
+        return policy_warn_at(reader, scoped.key_span, "set `enforcementAction: scoped`",
+                              "scopedEnforcementActions is ignored");
     // Such a constraint acts today, and would stop doing so once Gatekeeper is gone.
     unsigned lost = actions_at(spec.value, VAP_POINT) & ~actions_at(spec.value, WEBHOOK_POINT);
     const char *fix = "list " WEBHOOK_POINT " too";
     if (lost)
-        return gatekeeper_warn(reader, scoped.key_span, fix,
-                               "an action is taken at " VAP_POINT " and not in the webhook, and "
-                               "usher writes no ValidatingAdmissionPolicy for it");
+        return policy_warn_at(reader, scoped.key_span, fix,
+                              "an action is taken at " VAP_POINT " and not in the webhook, and "
+                              "usher writes no ValidatingAdmissionPolicy for it");
     return actions_at(spec.value, WEBHOOK_POINT) || actions_at(spec.value, AUDIT_POINT) ||
-           gatekeeper_warn(reader, scoped.key_span, fix, "this constraint acts only in a Suite");
+           policy_warn_at(reader, scoped.key_span, fix, "this constraint acts only in a Suite");
 }
 
 // ---- The binding ----

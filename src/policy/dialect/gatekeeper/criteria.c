@@ -115,9 +115,9 @@ static bool warn_of_kind(PolicyReader *reader, Node kind) {
     Str fix = info ? str_format(reader->arena, "there is a kind %.*s in the group '%.*s'",
                                 STR_ARG(info->gvk.kind), STR_ARG(info->gvk.group))
                    : STR("");
-    return gatekeeper_warn(reader, kind.span, str_chars(fix),
-                           "'%.*s' matches nothing: none of these apiGroups has such a kind",
-                           STR_ARG(value_str(kind.value)));
+    return policy_warn_at(reader, kind.span, str_chars(fix),
+                          "'%.*s' matches nothing: none of these apiGroups has such a kind",
+                          STR_ARG(value_str(kind.value)));
 }
 
 static bool add_entry(PolicyReader *reader, Node entry, KindRules *rules) {
@@ -208,8 +208,8 @@ bool gatekeeper_read_criteria(PolicyReader *reader, Node match, PolicyBinding *b
     read_selectors(reader->arena, match.value, binding);
     return read_rules(reader, match, &binding->match) &&
            (!str_is(value_str(source.value), "Generated") ||
-            gatekeeper_warn(reader, source.span, "remove `source`, to judge the real pods",
-                            "the constraint '%.*s' matches nothing: usher runs no "
-                            "ExpansionTemplate",
-                            STR_ARG(binding->name)));
+            policy_warn_at(reader, source.span, "remove `source`, to judge the real pods",
+                           "the constraint '%.*s' matches nothing: usher runs no "
+                           "ExpansionTemplate",
+                           STR_ARG(binding->name)));
 }

@@ -48,18 +48,6 @@ bool gatekeeper_check_version(Node document, const char *group, const char *vers
                      STR_ARG(gvk.kind), STR_ARG(value_str(node.value)));
 }
 
-bool gatekeeper_warn(PolicyReader *reader, Span span, const char *fix, const char *format, ...) {
-    Buf text = buf_in(reader->arena);
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&text, format, args);
-    va_end(args);
-    Diag warning = {0};
-    diag_set(&warning, span, "%.*s", STR_ARG(buf_str(&text)));
-    diag_set_fix(&warning, "%s", fix);
-    return policy_warn(reader, &warning);
-}
-
 // An entry of a Config for the process `sync` or `mutation-webhook` concerns nothing that usher
 // runs.
 static bool check_config(Node config, Diag *diag) {
@@ -105,7 +93,7 @@ static bool read_other(PolicyReader *reader, Node document) {
             continue;
         if (others[i].fix)
             return policy_unsupported(reader->diag, kind, others[i].fix, "%s", others[i].problem);
-        return gatekeeper_warn(
+        return policy_warn_at(
             reader, kind, "remove it along with Gatekeeper", "the %.*s has no effect in usher: %s",
             STR_ARG(policy_document_title(reader->arena, document.value)), others[i].problem);
     }

@@ -30,10 +30,6 @@ typedef struct {
 MUST_USE bool gatekeeper_check_version(Node document, const char *group, const char *versions,
                                        Diag *diag);
 
-// Appends a warning with this fix, and fails only if the arena is full.
-MUST_USE PRINTF_LIKE(4, 5) bool gatekeeper_warn(PolicyReader *reader, Span span, const char *fix,
-                                                const char *format, ...);
-
 // ---- template.c ----
 
 const ExpressionEnvironment *gatekeeper_environment(const PolicyDocumentType *type);

@@ -123,8 +123,8 @@ static bool check_source(PolicyReader *reader, Node target, Node source) {
            check_free_names(node_field(source, "variables"), "params anyObject", diag) &&
            check_free_names(node_field(source, "matchCondition"), NULL, diag) &&
            (!value_is_set(plural.value) ||
-            gatekeeper_warn(reader, plural.key_span, "to have them apply, write `matchCondition`",
-                            "`matchConditions` is ignored, as it is by Gatekeeper"));
+            policy_warn_at(reader, plural.key_span, "to have them apply, write `matchCondition`",
+                           "`matchConditions` is ignored, as it is by Gatekeeper"));
 }
 
 // ---- Expressions ----
@@ -208,8 +208,8 @@ bool gatekeeper_read_template(PolicyReader *reader, Node document) {
 bool gatekeeper_check_bound(PolicyReader *reader, const Policy *policy) {
     const GatekeeperTemplate *template = policy->details;
     return policy->binding_count > 0 || reader->options->is_partial ||
-           gatekeeper_warn(reader, node_path(policy->document, "metadata.name").span, "",
-                           "the template '%.*s' does nothing: no constraint of the kind %.*s is "
-                           "in force",
-                           STR_ARG(policy->name), STR_ARG(template->constraint_kind));
+           policy_warn_at(reader, node_path(policy->document, "metadata.name").span, "",
+                          "the template '%.*s' does nothing: no constraint of the kind %.*s is "
+                          "in force",
+                          STR_ARG(policy->name), STR_ARG(template->constraint_kind));
 }

@@ -30,9 +30,8 @@ static bool read_schedule(PolicyDraft *draft, Node text) {
                          "spec.schedule: %s", diag->message);
     if (cron_next(&details->schedule, -1, &(int64_t){0}))
         return true;
-    Diag warning = {0};
-    diag_set(&warning, text.span, "no month of this schedule has such a day, so it is never due");
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, text.span, "",
+                          "no month of this schedule has such a day, so it is never due");
 }
 
 // A cluster refuses such a policy, but Kyverno's CLI runs it on plain JSON.
@@ -47,12 +46,11 @@ static bool check_has_constraints(Node spec, Diag *diag) {
 static bool warn_of_request(const PolicyDraft *draft) {
     if (!(draft->compiler.reads & EXPRESSION_REQUEST_INPUTS))
         return true;
-    Diag warning = {0};
-    diag_set(&warning, node_path(draft->policy.document, "spec.conditions").key_span,
-             "`request`, `oldObject` and `exceptions` are not set when a policy deletes, so "
-             "reading one is an error that keeps the object");
-    diag_set_fix(&warning, "read `object`, as in `object.metadata.namespace`");
-    return policy_warn(draft->reader, &warning);
+    return policy_warn_at(
+        draft->reader, node_path(draft->policy.document, "spec.conditions").key_span,
+        "read `object`, as in `object.metadata.namespace`",
+        "`request`, `oldObject` and `exceptions` are not set when a policy deletes, so "
+        "reading one is an error that keeps the object");
 }
 
 bool kyverno_read_deleting(PolicyReader *reader, Node document) {

@@ -72,11 +72,9 @@ static bool read_entries(PolicyDraft *draft, Node list, GeneratingDetails *detai
 }
 
 static bool warn_of_no_trigger(PolicyReader *reader, Node spec) {
-    Diag warning = {0};
-    diag_set(&warning, node_path(spec, "evaluation.admission").key_span,
-             "with admission off and no generateExisting, the policy never generates anything");
-    diag_set_fix(&warning, "turn one of the two on");
-    return policy_warn(reader, &warning);
+    return policy_warn_at(
+        reader, node_path(spec, "evaluation.admission").key_span, "turn one of the two on",
+        "with admission off and no generateExisting, the policy never generates anything");
 }
 
 bool kyverno_read_generating(PolicyReader *reader, Node document) {

@@ -65,11 +65,8 @@ static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
         Node unused = node_field(mutation, key);
         if (value_text(unused.value, "expression").len == 0)
             continue;
-        Diag warning = {0};
-        diag_set(&warning, unused.key_span, "`%s` is not run, since the patchType is %.*s", key,
-                 STR_ARG(type));
-        diag_set_fix(&warning, "make it a mutation of its own");
-        if (!policy_warn(reader, &warning))
+        if (!policy_warn_at(reader, unused.key_span, "make it a mutation of its own",
+                            "`%s` is not run, since the patchType is %.*s", key, STR_ARG(type)))
             return false;
     }
     return kyverno_warn_unless_choice(reader, node_field(spec, "reinvocationPolicy"),

@@ -81,12 +81,10 @@ static bool check_namespace(PolicyReader *reader, Node document, const PolicyDoc
         return doc_check_name(NAME_DNS_LABEL, value_str(written.value), written.span, reader->diag);
     if (!type->is_namespaced || type->is_exception)
         return true;
-    Diag warning = {0};
-    diag_set(&warning, node_path(document, "metadata.name").span,
-             "the %s '%.*s' names no namespace, so it acts only in 'default'", type->name,
-             STR_ARG(object_name(document.value)));
-    diag_set_fix(&warning, "set metadata.namespace");
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, node_path(document, "metadata.name").span,
+                          "set metadata.namespace",
+                          "the %s '%.*s' names no namespace, so it acts only in 'default'",
+                          type->name, STR_ARG(object_name(document.value)));
 }
 
 bool kyverno_check_fields(PolicyReader *reader, Node document, const DocSchema *spec) {

@@ -30,11 +30,9 @@ static bool warn_of_unbound_policy(PolicyReader *reader, const Policy *policy) {
 }
 
 static bool warn_of_unused_params(PolicyReader *reader, const PolicyBinding *binding) {
-    Diag warning = {0};
-    diag_set(&warning, node_path(binding->document, "spec.paramRef").key_span,
-             "paramRef is ignored: the policy '%.*s' has no paramKind",
-             STR_ARG(binding->policy_name));
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, node_path(binding->document, "spec.paramRef").key_span, "",
+                          "paramRef is ignored: the policy '%.*s' has no paramKind",
+                          STR_ARG(binding->policy_name));
 }
 
 // The API server accepts any text there too, and then finds no params.
@@ -43,11 +41,9 @@ static bool warn_of_param_namespace(PolicyReader *reader, const PolicyBinding *b
     const char *problem = name.len > 0 ? names_problem(NAME_DNS_LABEL, name) : NULL;
     if (!problem)
         return true;
-    Diag warning = {0};
-    diag_set(&warning, node_path(binding->document, "spec.paramRef.namespace").span,
-             "no namespace can be named '%.*s', so paramRef finds nothing: %s", STR_ARG(name),
-             problem);
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, node_path(binding->document, "spec.paramRef.namespace").span, "",
+                          "no namespace can be named '%.*s', so paramRef finds nothing: %s",
+                          STR_ARG(name), problem);
 }
 
 // The API server drops a warning that has a line break, and the default message quotes the
@@ -57,11 +53,9 @@ static bool warn_of_lost_warnings(PolicyReader *reader, const Policy *policy) {
         const PolicyValidation *validation = &policy->validations.items[i];
         if (validation->message_expression.program || !str_contains(validation->message, STR("\n")))
             continue;
-        Diag warning = {0};
-        diag_set(&warning, validation->expression.span,
-                 "a Warn binding cannot report this validation: its expression has several lines");
-        diag_set_fix(&warning, "give it a message");
-        if (!policy_warn(reader, &warning))
+        if (!policy_warn_at(
+                reader, validation->expression.span, "give it a message",
+                "a Warn binding cannot report this validation: its expression has several lines"))
             return false;
     }
     return true;

@@ -75,9 +75,9 @@ static void add_controller(Arena *arena, const PodController *controller, KindPa
 }
 
 static bool warn_of_annotation(PolicyReader *reader, Node annotation, Str name, const char *why) {
-    Diag warning = {.fix = "list kinds such as Deployment,CronJob, with no spaces"};
-    diag_set(&warning, annotation.span, "autogen leaves out '%.*s', %s", STR_ARG(name), why);
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, annotation.span,
+                          "list kinds such as Deployment,CronJob, with no spaces",
+                          "autogen leaves out '%.*s', %s", STR_ARG(name), why);
 }
 
 static bool read_controllers(PolicyReader *reader, Node annotation, KindPatternVec *kinds) {
@@ -151,11 +151,10 @@ static bool drop_stored_copies(PolicyReader *reader, LegacyRuleVec *rules, size_
             rules->items[kept++] = *rule;
             continue;
         }
-        Diag warning = {.fix = "remove the rule, or rename it"};
-        diag_set(&warning, node_field(rule->written, "name").span,
-                 "the rule '%.*s' does not run: autogen replaces every rule with such a name",
-                 STR_ARG(rule->name));
-        if (!policy_warn(reader, &warning))
+        if (!policy_warn_at(
+                reader, node_field(rule->written, "name").span, "remove the rule, or rename it",
+                "the rule '%.*s' does not run: autogen replaces every rule with such a name",
+                STR_ARG(rule->name)))
             return false;
     }
     rules->len = kept;

@@ -68,10 +68,9 @@ static bool needs_no_background(Span span, const char *what, Diag *diag) {
 static bool warn_if_no_kind(PolicyReader *reader, Node entry, KindPattern pattern) {
     if (!char_is_alpha(pattern.kind.ptr[0]) || has_capital(str_slice(pattern.kind, 0, 1)))
         return true;
-    Diag warning = {.fix = "write a kind as its objects do, such as Pod or apps/v1/Deployment"};
-    diag_set(&warning, entry.span, "this is read as the kind '%.*s', which is unlikely to exist",
-             STR_ARG(pattern.kind));
-    return policy_warn(reader, &warning);
+    return policy_warn_at(
+        reader, entry.span, "write a kind as its objects do, such as Pod or apps/v1/Deployment",
+        "this is read as the kind '%.*s', which is unlikely to exist", STR_ARG(pattern.kind));
 }
 
 static bool check_matched_kind(const Policy *policy, Node entry, KindPattern pattern, Diag *diag) {
@@ -224,9 +223,8 @@ static bool check_one_form(PolicyReader *reader, Node block, const LegacyFilter 
     }
     if (!legacy_filter_has_users(bare))
         return true;
-    Diag warning = {.fix = "indent them, so that they are part of a filter"};
-    diag_set(&warning, block.key_span, "subjects and roles beside `any` or `all` are ignored");
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, block.key_span, "indent them, so that they are part of a filter",
+                          "subjects and roles beside `any` or `all` are ignored");
 }
 
 static bool read_block(PolicyReader *reader, const Policy *policy, Node block, bool is_match,
@@ -289,11 +287,10 @@ static bool warn_of_unconverted(PolicyReader *reader, const LegacyFilters *match
     }
     if (!has_version || !value_exists(widest.value))
         return true;
-    Diag warning = {.fix = "write this entry as GROUP/*/KIND, or give it a rule of its own"};
-    diag_set(&warning, widest.span,
-             "beside '%.*s', the kinds that have a version miss writes in their other versions",
-             STR_ARG(value_str(widest.value)));
-    return policy_warn(reader, &warning);
+    return policy_warn_at(
+        reader, widest.span, "write this entry as GROUP/*/KIND, or give it a rule of its own",
+        "beside '%.*s', the kinds that have a version miss writes in their other versions",
+        STR_ARG(value_str(widest.value)));
 }
 
 bool legacy_read_filters(PolicyReader *reader, const Policy *policy, LegacyRule *rule) {

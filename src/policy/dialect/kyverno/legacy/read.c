@@ -287,10 +287,8 @@ static bool read_rules(LegacyReader *self, Node list, LegacyRuleVec *out) {
     }
     if (out->len > 0)
         return true;
-    Diag warning = {.fix = "add `rules`, or remove the policy"};
-    diag_set(&warning, list.key_span, "the policy '%.*s' has no rules",
-             STR_ARG(self->base.policy.name));
-    return policy_warn(reader, &warning);
+    return policy_warn_at(reader, list.key_span, "add `rules`, or remove the policy",
+                          "the policy '%.*s' has no rules", STR_ARG(self->base.policy.name));
 }
 
 // A policy that is not all CEL is refused as unsupported before anything else in it is checked.
