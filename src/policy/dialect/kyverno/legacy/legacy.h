@@ -66,8 +66,7 @@ typedef struct {
     Str name;
     LegacyFilters match, exclude;
     LegacyActions actions;
-    ExpressionRewriter rewriter;  // zero unless this is a copy
-    ExpressionCompiler *original; // what compiled the written rule, for its copies to share
+    ExpressionRewriter rewriter; // zero unless this is a copy
 } LegacyRule;
 
 // Whether Kyverno calls this result an error. To it, an expression or a precondition that has an

@@ -11,7 +11,7 @@ typedef struct {
 } LegacyReader;
 
 // A copy would only repeat the warnings of its original.
-static bool warn_once(const PolicyDraft *draft, const Diag *warning) {
+static bool warn_unless_copy(const PolicyDraft *draft, const Diag *warning) {
     return draft->policy.is_copy || policy_warn(draft->reader, warning);
 }
 
@@ -59,7 +59,7 @@ static bool read_message_expression(PolicyDraft *draft, Node text, PolicyValidat
     if (draft->reader->arena->exhausted)
         return diag_no_memory(draft->reader->diag);
     diag_set(&problem, problem.span, "this messageExpression is never used: %s", problem.message);
-    return warn_once(draft, &problem);
+    return warn_unless_copy(draft, &problem);
 }
 
 static bool warn_of_variables(const PolicyDraft *draft, Node message) {
@@ -67,7 +67,7 @@ static bool warn_of_variables(const PolicyDraft *draft, Node message) {
         return true;
     Diag warning = {.fix = "use a messageExpression"};
     diag_set(&warning, message.span, "{{ }} is not replaced in the message of a CEL rule");
-    return warn_once(draft, &warning);
+    return warn_unless_copy(draft, &warning);
 }
 
 static bool read_validations(PolicyDraft *draft, Node validate) {
@@ -98,7 +98,7 @@ static bool read_validations(PolicyDraft *draft, Node validate) {
         return true;
     Diag warning = {.fix = "add `expressions`"};
     diag_set(&warning, node_field(validate, "cel").key_span, "this rule has nothing to check");
-    return warn_once(draft, &warning);
+    return warn_unless_copy(draft, &warning);
 }
 
 // The values of auditAnnotations go nowhere in Kyverno, and their errors count for nothing.
@@ -209,16 +209,11 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
         .reads = self->base.compiler.reads,
         .extension = self->base.compiler.extension,
     };
-    draft.compiler.original = draft.policy.is_copy ? rule->original : NULL;
-    // Each part appends to a list of its own.
-    draft.compiler.programs.cap = draft.compiler.programs.len;
     PolicyBinding binding = {.name = rule->name, .actions = legacy_possible_actions(rule)};
     if (!read_params(&draft, node_path(rule->written, "validate.cel"), &binding.param_ref) ||
         !read_expressions(&draft, rule->written) || !note_needs(&draft, rule) ||
         !policy_draft_add_bound(&draft, binding))
         return false;
-    if (!draft.policy.is_copy)
-        *rule->original = draft.compiler;
     if (!draft.policy.is_copy)
         self->compilers[rule->index] = draft.compiler;
     reader->bindings.items[reader->bindings.len - 1].key = binding_key(self, rule->name, part);
@@ -281,8 +276,7 @@ static bool read_rules(LegacyReader *self, Node list, LegacyRuleVec *out) {
             !read_actions(reader, value_path(written.value, "validate.failureAction"),
                           node_path(written, "validate.failureActionOverrides"), &rule.actions))
             return false;
-        rule.original = ARENA_NEW(reader->arena, ExpressionCompiler, 1);
-        if (!rule.original || !VEC_PUSH(reader->arena, out, rule))
+        if (!VEC_PUSH(reader->arena, out, rule))
             return diag_no_memory(reader->diag);
     }
     if (out->len > 0)
