@@ -66,8 +66,7 @@ bool convert_condition(Translator *translator, const NamedExpression *written,
         .text = result.text,
         .tree = result.tree,
         .may_fail = !expression_is_infallible(result.text),
-        .needs_namespace = result.reads & 1u << INPUT_NAMESPACE_OBJECT &&
-                           translator->policy->environment->shows_whole_request,
+        .needs_namespace = result.reads & 1u << INPUT_NAMESPACE_OBJECT,
         .reads_object = result.reads & 1u << INPUT_OBJECT,
     };
     return true;
@@ -88,27 +87,49 @@ static Value named_expression(Arena *arena, Str name, Str text) {
                   FIELD("expression", value_string(text)));
 }
 
-// Sets *guard to the conditions that each validation or mutation must test itself. Where those test
-// an exception, so must the conditions that can fail, because an exception also excuses their
-// errors.
+// An exception that applies hides the errors of conditions, and so does a condition that is false.
+// A matchCondition would report its error before a validation or mutation could test either.
+static bool defers_errors(const ConvertDraft *draft, bool has_excuse) {
+    for (size_t i = 0; i < draft->conditions.len; i++)
+        if (draft->conditions.items[i].needs_namespace)
+            return true;
+    return has_excuse;
+}
+
+// Whether each validation or mutation must test the condition itself. One that reads `object` would
+// then see the changes of earlier mutations, so it stays a matchCondition if it can.
+static bool decide_on_guard(ConvertDraft *draft, const ConvertCondition *condition, bool defers) {
+    bool is_wanted = condition->needs_namespace || (defers && condition->may_fail);
+    if (!is_wanted || !condition->reads_object || draft->policy->mutations.len <= 1)
+        return is_wanted;
+    if (condition->needs_namespace)
+        convert_note(draft, NO_SPAN,
+                     "the condition '%.*s' reads namespaceObject, so it is now tested before "
+                     "each mutation, and sees the earlier ones' changes",
+                     STR_ARG(condition->name));
+    else if (draft->fails_closed)
+        convert_note(draft, NO_SPAN,
+                     "an error in the condition '%.*s' now denies the request even if a "
+                     "condition that reads namespaceObject is false",
+                     STR_ARG(condition->name));
+    return condition->needs_namespace;
+}
+
+// Sets *guard to the conditions that each validation or mutation must test itself.
 static Value write_conditions(ConvertDraft *draft, bool has_excuse, Term *guard) {
     Arena *arena = draft->arena;
+    bool defers = defers_errors(draft, has_excuse);
     ListBuilder list = {.arena = arena};
     MapBuilder names = {.arena = arena};
     StrVec guards = {0}, surplus = {0};
     for (size_t i = 0; i < draft->conditions.len; i++) {
         const ConvertCondition *condition = &draft->conditions.items[i];
-        bool is_guard = condition->needs_namespace || (has_excuse && condition->may_fail);
+        bool is_guard = decide_on_guard(draft, condition, defers);
         if (is_guard || list.len + 1 == NATIVE_MAX_CONDITIONS)
             (void)VEC_PUSH(arena, is_guard ? &guards : &surplus, condition->text);
         else
             list_add(&list, named_expression(arena, convert_condition_name(&names, condition->name),
                                              condition->text));
-        if (is_guard && condition->reads_object && draft->policy->mutations.len > 1)
-            convert_note(draft, NO_SPAN,
-                         "the condition '%.*s' reads namespaceObject, so it is now tested before "
-                         "each mutation, and sees the earlier ones' changes",
-                         STR_ARG(condition->name));
     }
     if (surplus.len > 0)
         list_add(&list, named_expression(arena, convert_condition_name(&names, STR("others")),
@@ -222,10 +243,14 @@ static Value binding_spec(ConvertDraft *draft, Str name) {
 
 // ---- The documents ----
 
+static const char *api_version_of(const ConvertDraft *draft) {
+    int release = draft->converter->options->policy.release;
+    return native_api_version(draft->policy->kind, release ? release : INT_MAX);
+}
+
 static Value document_of(const ConvertDraft *draft, bool is_binding, Str name, Value spec) {
     Arena *arena = draft->arena;
     PolicyKind kind = draft->policy->kind;
-    int release = draft->converter->options->policy.release;
     Value source = draft->binding->document.value;
     Str origin = str_format(arena, "%.*s/%.*s", STR_ARG(value_text(source, "kind")),
                             STR_ARG(policy_document_name(arena, source)));
@@ -233,8 +258,7 @@ static Value document_of(const ConvertDraft *draft, bool is_binding, Str name, V
         MAP_OF(arena, FIELD("name", value_string(name)),
                FIELD("annotations", MAP_OF(arena, FIELD(ORIGIN_ANNOTATION, value_string(origin)))));
     return MAP_OF(
-        arena,
-        FIELD("apiVersion", value_cstr(native_api_version(kind, release ? release : INT_MAX))),
+        arena, FIELD("apiVersion", value_cstr(api_version_of(draft))),
         FIELD("kind", value_cstr(policy_document_type(&native_dialect, kind, is_binding)->name)),
         FIELD("metadata", metadata), FIELD("spec", spec));
 }
@@ -270,6 +294,9 @@ static void note_what_is_lost(ConvertDraft *draft) {
     if (draft->policy->kind == POLICY_MUTATING && !draft->converter->options->policy.release)
         convert_note_general(draft, "MutatingAdmissionPolicy is in v1 from Kubernetes 1.36. For an "
                                     "older cluster, give --kubernetes-version");
+    if (!str_has_suffix(str_from(api_version_of(draft)), STR("/v1")))
+        convert_note_general(draft, "An alpha or beta apiVersion is served only if the API server "
+                                    "has it in --runtime-config, and has the kind's feature gate");
     convert_note_general(draft, "Only requests are judged: nothing scans stored objects or writes "
                                 "reports");
     convert_note_general(draft, "Denials and warnings start with the API server's own words, and "

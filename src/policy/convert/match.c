@@ -9,6 +9,7 @@ typedef struct {
     Arena *arena;
     const EngineExclusions *exclusions; // may be NULL
     unsigned dropped_operations;
+    bool is_namespaced; // the rules must not match a cluster-scoped object
     ListBuilder rules;
     bool has_any_resource, has_any_subresource; // a wildcard reaches these
 } RuleWriter;
@@ -30,14 +31,16 @@ static void add_rule(RuleWriter *writer, const MatchRule *rule, Value operations
     static const char *const scopes[] = {
         [MATCH_SCOPE_NAMESPACED] = "Namespaced", [MATCH_SCOPE_CLUSTER] = "Cluster"};
     Arena *arena = writer->arena;
-    if (value_item_count(resources) == 0)
+    if (value_item_count(resources) == 0 ||
+        (writer->is_namespaced && rule->scope == MATCH_SCOPE_CLUSTER))
         return;
+    const char *scope = scopes[writer->is_namespaced ? MATCH_SCOPE_NAMESPACED : rule->scope];
     list_add(&writer->rules,
              MAP_OF(arena, FIELD("apiGroups", name_list_without_covered(rule->groups)),
                     FIELD("apiVersions", name_list_without_covered(rule->versions)),
                     FIELD("operations", operations), FIELD("resources", resources),
                     FIELD("resourceNames", value_unless_empty(distinct(arena, rule->names))),
-                    FIELD("scope", value_string_or_absent(str_from(scopes[rule->scope])))));
+                    FIELD("scope", value_string_or_absent(str_from(scope)))));
 }
 
 // The API server refuses resources that overlap, so each wildcard gets a rule of its own.
@@ -73,6 +76,7 @@ static RuleWriter write_rules(const ConvertDraft *draft, MatchRules rules,
         .exclusions = exclusions,
         .dropped_operations = (exclusions ? exclusions->operations : 0) |
                               (draft->policy->kind == POLICY_MUTATING ? 1u << OPERATION_DELETE : 0),
+        .is_namespaced = draft->policy->namespace_name.len > 0,
         .rules.arena = draft->arena,
     };
     for (size_t i = 0; i < rules.len; i++)
@@ -188,6 +192,10 @@ Value convert_match_constraints(ConvertDraft *draft) {
         note_generated_names(draft, criteria.rules);
         note_generated_names(draft, criteria.excluded);
     }
+    // The API server reports a missing paramKind before it looks at the binding.
+    if (draft->policy->namespace_name.len > 0)
+        criteria.namespace_selector = selector_intersect(arena, criteria.namespace_selector,
+                                                         draft->binding->match.namespace_selector);
     if (included.has_any_resource)
         exclude_webhook_configurations(&excluded);
     if (exclusions) {

@@ -141,10 +141,15 @@ static bool walk_special_field(Walk walk, const CelExpr *select, Translation *ou
     return true;
 }
 
+// A condition may become a variable, where namespaceObject is set. So if the original sees null
+// there, that is written in.
 static void walk_input(Walk walk, const CelExpr *input, Translation *out) {
     Translator *translator = walk.translator;
     if (input->slot == INPUT_PARAMS && translator->fixed_params.len > 0)
         out->text = translator->fixed_params;
+    else if (input->slot == INPUT_NAMESPACE_OBJECT && walk.inlined_depth > 0 &&
+             !translator->policy->environment->shows_whole_request)
+        out->text = STR("dyn(null)");
     else
         out->reads = 1u << input->slot;
 }

@@ -192,6 +192,50 @@ static void legacy_rules_and_constraints(void **state) {
     };
     expect_cases(rows, COUNT_OF(rows));
 }
+
+static void a_condition_that_moves_keeps_its_meaning(void **state) {
+    (void)state;
+#define TWO_CONDITIONS                                                                             \
+    "matchConditions: [{name: a, expression: object.a == 1}, "                                     \
+    "{name: b, expression: namespaceObject != null}], "
+    static const ConvertCase rows[] = {
+        {VALIDATING(TWO_CONDITIONS TESTS("false")), "object.a == 1 && namespaceObject != null"},
+        {MUTATING(TWO_CONDITIONS "mutations: [" PATCH(ADD("/a", "1")) ", " PATCH(ADD("/b", "1")) "]"),
+         "note: an error in the condition 'a' now denies"},
+        {LEGACY("rules: [" LEGACY_RULE("a", SECRETS, "") "], webhookConfiguration: {"
+                IF("namespaceObject == null") "}") EXCEPTION("ClusterPolicy", IF("object.a == 1")),
+         "dyn(null) == null", "namespaceObject"},
+        {TEMPLATE CONSTRAINT("match: {name: web}"), "CONNECT"},
+    };
+    expect_cases(rows, COUNT_OF(rows));
+}
+
+static void a_policy_never_denies_what_it_is_not_about(void **state) {
+    (void)state;
+#define PARAMS(ref) "paramKind: {apiVersion: v1, kind: ConfigMap}, paramRef: {selector: {}, " ref "}, "
+#define FOR_KIND(kind, cel) "rules: [" LEGACY_RULE("a", "resources: {kinds: [" kind "]}", cel) "]"
+#define FOR_PODS(patch) KYVERNO("MutatingPolicy", RULES("pods") ", mutations: [" PATCH(patch) "]")
+    static const ConvertCase rows[] = {
+        {DOCUMENT("kyverno.io/v1", "Policy", "p, namespace: t", FOR_KIND("Secret", "")),
+         "- secrets\n      scope: Namespaced\n    namespaceSelector:\n      matchLabels:\n"
+         "        kubernetes.io/metadata.name: t\n      matchExpressions:"},
+        {LEGACY(FOR_KIND("Widget", PARAMS("parameterNotFoundAction: Allow"))),
+         "'Widget' is matched as every resource", "policyName"},
+        {LEGACY("validationFailureAction: Enforce, "
+                FOR_KIND("Widget", PARAMS("namespace: t, parameterNotFoundAction: Deny"))),
+         "'Widget' is matched as every resource", "policyName"},
+        {LEGACY(FOR_KIND("Widget", PARAMS("namespace: t, parameterNotFoundAction: Allow"))),
+         "paramKind:", "refused"},
+        {LEGACY(FOR_KIND("a.io/v1/Widget", PARAMS("parameterNotFoundAction: Allow"))),
+         "paramKind:", "refused"},
+        {FOR_PODS(ADD("/spec/hostname", "'a'")), "note: autogen does not point the path /spec/hostname"},
+        {FOR_PODS(ADD("/spec/activeDeadlineSeconds", "1")), "|| request.kind.kind == "},
+        {FOR_PODS(ADD("/spec/replicas", "1")), "p.autogen", "filter"},
+        {MUTATING("mutations: [" PATCH("has(object.a) ? [] : " ADD("/a", "{}")) ", "
+                  PATCH(ADD("/a/b", "1")) "]"), "its patch is repeated"},
+    };
+    expect_cases(rows, COUNT_OF(rows));
+}
 // clang-format on
 
 static void a_condition_cannot_grow_exponentially(void **state) {
@@ -233,6 +277,8 @@ int main(void) {
         cmocka_unit_test(errors_keep_their_effect_or_get_a_note),
         cmocka_unit_test(an_exception_never_excuses_more_than_it_did),
         cmocka_unit_test(legacy_rules_and_constraints),
+        cmocka_unit_test(a_condition_that_moves_keeps_its_meaning),
+        cmocka_unit_test(a_policy_never_denies_what_it_is_not_about),
         cmocka_unit_test(a_condition_cannot_grow_exponentially),
         cmocka_unit_test(more_conditions_than_the_api_server_takes_are_joined),
         cmocka_unit_test(globs_become_the_simplest_test),

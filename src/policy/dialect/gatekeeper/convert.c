@@ -61,9 +61,11 @@ static void add_conditions(ConvertDraft *draft, Value match) {
     if (has_any_resource)
         convert_require(draft, "kinds", kinds_term(arena, kinds));
     convert_require(draft, "namespaces", namespaces_term(arena, match));
+    // The options of a CONNECT have no name, although the request has one.
+    const char *name =
+        has_any_resource ? "(request.operation == \"CONNECT\" ? \"\" : " TERM_NAME ")" : TERM_NAME;
     if (value_text(match, "name").len > 0)
-        convert_require(draft, "name",
-                        term_matches_glob(arena, TERM_NAME, value_text(match, "name")));
+        convert_require(draft, "name", term_matches_glob(arena, name, value_text(match, "name")));
     if (gatekeeper_matches_namespaces(match))
         convert_require(draft, "namespace-selector",
                         namespace_labels_term(arena, value_field(match, "namespaceSelector")));

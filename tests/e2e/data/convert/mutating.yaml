@@ -48,3 +48,22 @@ spec:
   matchConditions:
     - name: owned
       expression: object.metadata.labels['owner'] == 'me' || oldObject.metadata.name == 'never'
+---
+# Its copies add these fields to the spec of a workload, which has none of them.
+apiVersion: policies.kyverno.io/v1
+kind: MutatingPolicy
+metadata: {name: pod-paths}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          has(object.spec.nodeSelector) ? [] :
+          [JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {}}]
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [JSONPatch{op: 'add', path: '/spec/nodeSelector/pool', value: 'a'},
+           JSONPatch{op: 'add', path: '/spec/activeDeadlineSeconds', value: 60}]

@@ -199,6 +199,10 @@ static void describe_params(ConvertDraft *draft, const LegacyRule *rule, bool de
     Span span = node_path(rule->written, "validate.cel.paramRef").key_span;
     convert_note_general(draft, "If the cluster lacks a policy's paramKind, the API server denies "
                                 "the requests that the policy matches, whatever its action");
+    if (draft->param_ref.namespace_name.len == 0)
+        convert_note_general(draft, "Namespaced params with no paramRef.namespace deny each "
+                                    "cluster-scoped request that the policy's rules match, "
+                                    "whatever its conditions and its action");
     if (draft->param_ref.deny_if_missing && denies)
         convert_note(draft, span,
                      "a missing param now also denies the requests that only a matchCondition "
@@ -206,6 +210,35 @@ static void describe_params(ConvertDraft *draft, const LegacyRule *rule, bool de
     else if (draft->param_ref.deny_if_missing)
         convert_note(draft, span, "a missing param is no longer reported");
     draft->param_ref.deny_if_missing &= denies;
+}
+
+static bool has_kind_of_any_group(const LegacyFilters *match, Str *kind) {
+    for (size_t i = 0; i < match->filters.len; i++)
+        for (size_t j = 0; j < match->filters.items[i].kinds.len; j++) {
+            KindPattern pattern = match->filters.items[i].kinds.items[j];
+            *kind = pattern.kind;
+            if (!kind_pattern_builtin(pattern) && glob_has_wildcards(pattern.group))
+                return true;
+        }
+    return false;
+}
+
+// The API server looks for params before it tests the condition on the kind. With a rule for every
+// resource, a failure there would deny even the request that creates the param.
+static bool check_params_stay_in_kinds(ConvertDraft *draft, const LegacyRule *rule) {
+    KindInfo info;
+    Str kind;
+    if (draft->policy->param_kind.kind.len == 0 || !has_kind_of_any_group(&rule->match, &kind))
+        return true;
+    bool cannot_fail = kinds_builtin(draft->policy->param_kind, &info) &&
+                       !draft->param_ref.deny_if_missing &&
+                       (!info.namespaced || draft->param_ref.namespace_name.len > 0);
+    return cannot_fail ||
+           policy_unsupported(draft->diag, node_path(rule->written, "validate.cel.paramKind").span,
+                              "give the kind its group, as in example.com/v1/Widget",
+                              "'%.*s' is matched as every resource of every group, and the API "
+                              "server would deny them all if it could not find the params",
+                              STR_ARG(kind));
 }
 
 static bool emit_variant(const ConvertDraft *whole, bool enforces, Term where) {
@@ -220,7 +253,7 @@ static bool emit_variant(const ConvertDraft *whole, bool enforces, Term where) {
         enforces ? ACTION_DENY : ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
     convert_require(&draft, enforces ? "enforced" : "audited", where);
     describe_params(&draft, rule, enforces && draft.policy->fails_closed);
-    return convert_emit(&draft);
+    return check_params_stay_in_kinds(&draft, rule) && convert_emit(&draft);
 }
 
 static void note_hidden_fields(ConvertDraft *draft, const Expression *expression) {
