@@ -126,7 +126,7 @@ static ExitStatus run(const Args *args) {
         report_add_error(report, STR(""), &check.policies.errors.items[i]);
     if (is_migration)
         report_add_migration(report, check.policies.set, &check.policies.documents,
-                             args_has(args, "skip-unsupported"));
+                             check.checker.options.time, args_has(args, "skip-unsupported"));
     InputHandler handler = {
         .self = &check, .input = on_input, .error = on_error, .warning = on_warning};
     inputs_read(args->arena, &args->operands, &handler);

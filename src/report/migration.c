@@ -27,7 +27,7 @@ static const struct {
 typedef struct {
     const Policy *policy; // the first part
     unsigned actions;     // at admission
-    bool is_bound, has_copies, is_audited;
+    bool is_bound, has_copies, is_audited, has_expired;
     const Diag *failure;
 } DocumentUse;
 
@@ -50,7 +50,13 @@ static void note_use(DocumentUse *use, const Policy *policy, const PolicyBinding
     use->is_audited |= !policy->skips_background && !binding->skips_background;
 }
 
-static void note_uses(const UseTable *table, const PolicySet *set) {
+static void note_exception(const UseTable *table, const PolicyException *exception, Value now) {
+    DocumentUse *use = use_of(table, exception->own.document);
+    use->is_bound = true;
+    use->has_expired = policy_exception_has_expired(exception, now);
+}
+
+static void note_uses(const UseTable *table, const PolicySet *set, Value now) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         note_use(use_of(table, policy->document), policy, NULL);
@@ -59,7 +65,7 @@ static void note_uses(const UseTable *table, const PolicySet *set) {
             note_use(use_of(table, policy->document), policy, binding);
             note_use(use_of(table, binding->document), policy, binding);
             for (size_t k = 0; k < binding->exceptions.len; k++)
-                use_of(table, binding->exceptions.items[k]->own.document)->is_bound = true;
+                note_exception(table, binding->exceptions.items[k], now);
         }
     }
     const SkippedPolicyVec *skipped = policy_set_skipped(set);
@@ -77,7 +83,7 @@ static const char *effect_of(const DocumentUse *use) {
     if (!use->is_bound)
         return none;
     if (!use->policy)
-        return "excuses";
+        return use->has_expired ? "has expired" : "excuses";
     if (use->policy->kind != POLICY_VALIDATING)
         return policy_acts_at_admission(use->policy) || use->policy->cluster_limit
                    ? verbs[use->policy->kind]
@@ -120,14 +126,14 @@ static Value entry_of(Arena *arena, Node document, const DocumentUse *use) {
     return map_finish(&entry);
 }
 
-Value migration_entries(Arena *arena, const PolicySet *set, const NodeVec *documents) {
+Value migration_entries(Arena *arena, const PolicySet *set, const NodeVec *documents, Value now) {
     UseTable table = {{.arena = arena}, ARENA_NEW(arena, DocumentUse, documents->len)};
     for (size_t i = 0; i < documents->len; i++)
         map_put(&table.indexes, policy_document_address(documents->items[i]),
                 value_int((int64_t)i));
     if (!table.uses || arena->exhausted)
         return NO_VALUE;
-    note_uses(&table, set);
+    note_uses(&table, set, now);
     ListBuilder entries = {.arena = arena};
     for (size_t i = 0; i < documents->len; i++)
         list_add(&entries,

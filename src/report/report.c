@@ -176,9 +176,9 @@ static void print_left_out(const Report *report, const StrVec *titles, bool is_e
     (is_error ? report->output.print_error : report->output.print_warning)(&diag);
 }
 
-void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
+void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents, Value now,
                           bool skips_unsupported) {
-    report->check.migration = migration_entries(report->arena, set, documents);
+    report->check.migration = migration_entries(report->arena, set, documents, now);
     report->check.file_errors = report->errors.len;
     const SkippedPolicyVec *skipped = policy_set_skipped(set);
     StrVec errors = {0}, warnings = {0};

@@ -95,7 +95,7 @@ void report_add_brief_warning(Report *report, const Diag *diag);
 // Makes a check the migration report of `documents`, from which `set` was loaded. Each document
 // that the set left out is an error, or a warning if it is unsupported and `skips_unsupported` is
 // set. Add the errors in reading the files first.
-void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents,
+void report_add_migration(Report *report, const PolicySet *set, const NodeVec *documents, Value now,
                           bool skips_unsupported);
 
 // Prints the rest. Returns false if the report has errors or could not be written.

@@ -73,6 +73,18 @@ def test_the_report_lists_every_document(usher, mixed, write):
     assert len(result["errors"]) == 3
 
 
+def test_the_report_says_when_an_exception_has_expired(usher, write):
+    write("policies/policy.json", validating("any", "true"))
+    write("policies/exception.json", {
+        "apiVersion": "policies.kyverno.io/v1", "kind": "PolicyException",
+        "metadata": {"name": "e"},
+        "spec": {"policyRefs": [{"kind": "ValidatingPolicy", "name": "any"}],
+                 "expiresAt": "2030-01-01T00:00:00Z"}})
+    effects = [report(usher, "--now", f"{year}-06-01T00:00:00Z", status=0)["policies"][0]["effect"]
+               for year in (2029, 2030)]
+    assert effects == ["excuses", "has expired"]
+
+
 def test_skipping_excuses_only_what_is_unsupported(usher, mixed, write):
     result = report(usher, "--skip-unsupported", status=0)
     assert (result["errors"], len(result["warnings"])) == ([], 2)

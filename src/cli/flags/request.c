@@ -12,7 +12,7 @@ const Flag request_flags[] = {
 };
 
 const Flag now_flags[] = {
-    {"now", 0, "TIME", "What usher.now() gives, as 2025-01-31T12:00:00Z (default: the present)"},
+    {"now", 0, "TIME", "The time of each request, as 2025-01-31T12:00:00Z (default: the present)"},
     {NULL},
 };
 
