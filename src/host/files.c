@@ -50,6 +50,11 @@ void file_describe_error(Diag *diag, const char *verb, Str path, int error) {
              char_lower(cause[0]), cause + 1);
 }
 
+Str file_folder_of(Str path) {
+    size_t slash = str_find_last_char(path, '/');
+    return str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
+}
+
 Str file_display_name(Str path) {
     return str_is(path, "-") ? STR("<stdin>") : path;
 }

@@ -41,6 +41,9 @@ MUST_USE bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, 
 // The name of `path` in messages: the path itself, or "<stdin>" for "-".
 Str file_display_name(Str path);
 
+// The part of `path` up to and including its last slash. Empty if it has none.
+Str file_folder_of(Str path);
+
 // stat(2), for a path that need not end in a NUL. Sets errno on failure.
 bool file_stat(Str path, struct stat *out);
 

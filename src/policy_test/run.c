@@ -1,12 +1,13 @@
 #include "policy_test/run.h"
 
+#include "cel/lib/regex_pattern.h"
 #include "policy/trace/tracer.h"
 #include "report/trace_text.h"
 #include "source/preview.h"
 
 bool test_run_selects(TestRun *run, Str name) {
     const Regex *names = run->options->names;
-    bool is_selected = !names || regex_matches(names, str_chars(name), name.len);
+    bool is_selected = !names || regex_pattern_finds(names, name);
     run->results->left_out += !is_selected;
     return is_selected;
 }

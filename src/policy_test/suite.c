@@ -169,9 +169,7 @@ bool suite_check_form(Arena *arena, const DocSchema *form, Node node, Diag *diag
 }
 
 TestSuite suite_make(Str path, Node document) {
-    size_t slash = str_find_last_char(path, '/');
-    return (TestSuite){document, file_display_name(path),
-                       str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1)};
+    return (TestSuite){document, file_display_name(path), file_folder_of(path)};
 }
 
 bool suite_check(Arena *arena, const TestSuite *suite, Diag *diag) {

@@ -100,9 +100,7 @@ static MigrationStatus status_of(const DocumentUse *use) {
 }
 
 static Value source_of(Arena *arena, Span span) {
-    if (!span.source)
-        return NO_VALUE;
-    return value_string(report_source(arena, span.source->name, span_position(span).line));
+    return value_string_or_absent(report_span_source(arena, span));
 }
 
 static Value entry_of(Arena *arena, Node document, const DocumentUse *use) {

@@ -33,18 +33,13 @@ Str remarks_next_run(Arena *arena, const PolicyResult *result) {
 
 // ---- Words ----
 
-static Str place_of(Arena *arena, Span span) {
-    return span.source ? report_source(arena, span.source->name, span_position(span).line)
-                       : STR("");
-}
-
 // "ClusterPolicy 'labels' (team, labels.yaml:12)". The binding is the rule or the constraint.
 static Str policy_and_place(Arena *arena, const PolicyResult *result) {
     bool names_binding = result->binding.len > 0 && !str_eq(result->binding, result->policy);
     Str lead = names_binding ? str_concat(arena, result->binding, STR(", ")) : STR("");
     return str_format(arena, "%s '%.*s' (%.*s%.*s)", result->source.policy->type->name,
                       STR_ARG(result->policy), STR_ARG(lead),
-                      STR_ARG(place_of(arena, policy_result_span(result))));
+                      STR_ARG(report_span_source(arena, policy_result_span(result))));
 }
 
 static Str word_generated(Arena *arena, const PolicyResult *result) {
@@ -66,7 +61,7 @@ static Str word_deleted(Arena *arena, const PolicyResult *result) {
 static Str word_exception(Arena *arena, const PolicyResult *result) {
     return str_format(arena, "%s '%.*s': %.*s (%.*s)", result->source.policy->type->name,
                       STR_ARG(result->policy), STR_ARG(result->message),
-                      STR_ARG(place_of(arena, policy_result_span(result))));
+                      STR_ARG(report_span_source(arena, policy_result_span(result))));
 }
 
 static Str word_problem(Arena *arena, const PolicyResult *result) {

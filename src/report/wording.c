@@ -11,6 +11,11 @@ Str report_source(Arena *arena, Str file, size_t line) {
     return line ? str_format(arena, "%.*s:%zu", STR_ARG(file), line) : file;
 }
 
+Str report_span_source(Arena *arena, Span span) {
+    return span.source ? report_source(arena, span.source->name, span_position(span).line)
+                       : STR("");
+}
+
 // ---- Results of `check` ----
 
 bool report_preview_is_matched(const PreviewResult *result) {

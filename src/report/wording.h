@@ -7,6 +7,9 @@
 // "file:line", or the file alone if the line is 0.
 Str report_source(Arena *arena, Str file, size_t line);
 
+// The same, for where a span starts. Empty if the span has no position.
+Str report_span_source(Arena *arena, Span span);
+
 // ---- Results of `check` ----
 
 // Whether any policy ran on the object or on its pod template.

@@ -17,8 +17,7 @@ static Value file_identity(Arena *arena, Str path) {
 
 static Str folder_of(Node document) {
     Str path = document.span.source->name;
-    size_t slash = str_find_last_char(path, '/');
-    return str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
+    return file_folder_of(path);
 }
 
 // ---- Objects ----

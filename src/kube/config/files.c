@@ -140,8 +140,7 @@ static bool add_section(Arena *arena, Node document, Str folder, KubeconfigSecti
 // The result is absolute and ends in a slash, so that an exec plugin beside the kubeconfig is not
 // looked up in PATH.
 static Str folder_of(Arena *arena, Str path) {
-    size_t slash = str_find_last_char(path, '/');
-    Str folder = str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
+    Str folder = file_folder_of(path);
     char current[PATH_MAX];
     if (str_has_prefix(folder, STR("/")))
         return folder;

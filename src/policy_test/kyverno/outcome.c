@@ -8,9 +8,6 @@
 
 #define OPERATION_KEY "request.operation"
 
-// Kyverno cuts the names of a rule's copies to this length.
-#define MAX_RULE_NAME 63
-
 // ---- The request ----
 
 // Only a legacy policy can have values for one object.
@@ -102,7 +99,7 @@ static bool names_rule(Arena *arena, Str rule, Str binding) {
     static const char *const prefixes[] = {"", "autogen-", "autogen-cronjob-"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         Str name = str_concat(arena, str_from(prefixes[i]), rule);
-        if (str_eq(str_slice(name, 0, MAX_RULE_NAME), binding))
+        if (str_eq(str_slice(name, 0, LEGACY_MAX_RULE_NAME), binding))
             return true;
     }
     return rule.len == 0;

@@ -13,15 +13,13 @@
 #define CLUSTER_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_resource_library
 #define NAMESPACED_LIBRARIES COMMON_LIBRARIES, &cel_kyverno_namespaced_resource_library
 
-static const CelLibrary *const admission_libraries[] = {CLUSTER_LIBRARIES, NULL};
+static const CelLibrary *const usual_libraries[] = {CLUSTER_LIBRARIES, NULL};
 static const CelLibrary *const generating_libraries[] = {CLUSTER_LIBRARIES,
                                                          &cel_kyverno_generator_library, NULL};
-static const CelLibrary *const deleting_libraries[] = {CLUSTER_LIBRARIES, NULL};
 
-static const CelLibrary *const namespaced_admission_libraries[] = {NAMESPACED_LIBRARIES, NULL};
+static const CelLibrary *const namespaced_usual_libraries[] = {NAMESPACED_LIBRARIES, NULL};
 static const CelLibrary *const namespaced_generating_libraries[] = {
     NAMESPACED_LIBRARIES, &cel_kyverno_namespaced_generator_library, NULL};
-static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIBRARIES, NULL};
 
 #define ENVIRONMENT(...)                                                                           \
     {                                                                                              \
@@ -42,10 +40,10 @@ static const CelLibrary *const namespaced_deleting_libraries[] = {NAMESPACED_LIB
 // clang-format on
 
 static const ExpressionEnvironment environments[POLICY_KIND_COUNT][2] = {
-    [POLICY_VALIDATING] = BOTH_FORMS(admission_libraries, .conditions_read_variables = false),
-    [POLICY_MUTATING] = BOTH_FORMS(admission_libraries, .conditions_read_variables = true),
+    [POLICY_VALIDATING] = BOTH_FORMS(usual_libraries, .conditions_read_variables = false),
+    [POLICY_MUTATING] = BOTH_FORMS(usual_libraries, .conditions_read_variables = true),
     [POLICY_GENERATING] = BOTH_FORMS(generating_libraries, .allows_mixed_literals = true),
-    [POLICY_DELETING] = BOTH_FORMS(deleting_libraries, .conditions_read_variables = true),
+    [POLICY_DELETING] = BOTH_FORMS(usual_libraries, .conditions_read_variables = true),
 };
 
 // An exception has a namespace, but is not confined to it.

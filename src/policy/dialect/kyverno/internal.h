@@ -2,6 +2,7 @@
 // policy/dialect/dialect.h describes each of them.
 #pragma once
 
+#include "base/suggest.h"
 #include "policy/dialect/common_schemas.h"
 #include "policy/dialect/kyverno/kyverno.h"
 
@@ -18,6 +19,11 @@ MUST_USE bool kyverno_check_fields(PolicyReader *reader, Node document, const Do
 
 // Checks the apiVersion and the evaluation mode too.
 MUST_USE bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema *spec);
+
+// Fails for a `kind` that usher does not know in `group`. `nearest` has been offered the known
+// ones. A misspelt kind is an error that no flag skips. Any other may be of a newer Kyverno.
+MUST_USE bool kyverno_refuse_unknown_kind(const char *group, Node kind, const Suggestion *nearest,
+                                          Diag *diag);
 
 // The value of `spec.evaluation.NAME.enabled`.
 bool kyverno_is_enabled(Node document, const char *name, bool by_default);

@@ -61,7 +61,6 @@ static bool claims(Gvk kind) {
     return false;
 }
 
-// A misspelt kind is an error that no flag skips. Any other may be of a newer Kyverno.
 static bool refuse_kind(Node kind, Diag *diag) {
     Str name = value_str(kind.value);
     for (size_t i = 0; i < COUNT_OF(refused); i++)
@@ -74,10 +73,7 @@ static bool refuse_kind(Node kind, Diag *diag) {
     Suggestion nearest = {name};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         suggest_offer(&nearest, str_from(types[i].name));
-    if (name.len == 0 || suggest_as_fix(&nearest, diag))
-        return diag_fail(diag, kind.span, KYVERNO_GROUP " has no kind '%.*s'", STR_ARG(name));
-    return policy_unsupported(diag, kind.span, "keep Kyverno for it, or try a newer usher",
-                              "usher does not know this kind");
+    return kyverno_refuse_unknown_kind(KYVERNO_GROUP, kind, &nearest, diag);
 }
 
 static bool read_document(PolicyReader *reader, Node document) {

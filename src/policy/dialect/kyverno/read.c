@@ -101,6 +101,15 @@ bool kyverno_check_document(PolicyReader *reader, Node document, const DocSchema
            check_mode(document, reader->diag) && kyverno_check_fields(reader, document, spec);
 }
 
+bool kyverno_refuse_unknown_kind(const char *group, Node kind, const Suggestion *nearest,
+                                 Diag *diag) {
+    Str name = value_str(kind.value);
+    if (name.len == 0 || suggest_as_fix(nearest, diag))
+        return diag_fail(diag, kind.span, "%s has no kind '%.*s'", group, STR_ARG(name));
+    return policy_unsupported(diag, kind.span, "keep Kyverno for it, or try a newer usher",
+                              "usher does not know this kind");
+}
+
 // ---- Policies ----
 
 bool kyverno_is_enabled(Node document, const char *name, bool by_default) {

@@ -6,7 +6,6 @@
 #include "policy/dialect/kyverno/autogen.h"
 
 #define CONTROLLERS_ANNOTATION "pod-policies.kyverno.io/autogen-controllers"
-#define MAX_NAME_BYTES 63
 // Every rule's copy lists each of them, so the work grows with their number times that of the
 // rules.
 #define MAX_CONTROLLERS 64
@@ -128,7 +127,7 @@ static bool replace_kinds(Arena *arena, LegacyFilters *block, PodTemplatePlace p
 
 static Str name_of_copy(Arena *arena, PodTemplatePlace place, Str name) {
     Str whole = str_format(arena, "%s-%.*s", kyverno_autogen_name(place), STR_ARG(name));
-    Str cut = str_slice(whole, 0, MAX_NAME_BYTES);
+    Str cut = str_slice(whole, 0, LEGACY_MAX_RULE_NAME);
     while (!utf8_valid(cut))
         cut.len--;
     return cut;

@@ -11,6 +11,9 @@
 
 extern const PolicyDialect kyverno_legacy_dialect;
 
+// The longest name of a rule. The names of its copies are cut to this length.
+#define LEGACY_MAX_RULE_NAME 63
+
 // A label selector whose matchLabels may hold globs.
 typedef struct {
     bool is_given;

@@ -3,11 +3,11 @@
 #include "policy/dialect/kyverno/legacy/internal.h"
 
 #include "base/suggest.h"
+#include "policy/dialect/kyverno/internal.h"
 
 #define NEW_VERSION "policies.kyverno.io/v1"
 // Rules beyond these are only counted, so that the message fits into a Diag.
 #define MAX_NAMED_RULES 4
-#define MAX_SHOWN_NAME_BYTES 63
 // This leaves room in a Diag's fix for the sentence that commands add about --skip-unsupported.
 #define MAX_ADVICE_BYTES 400
 
@@ -155,7 +155,7 @@ static void describe_rule(Buf *out, Value rule, RuleUse use) {
     if (use.has_variables)
         names[count++] = "{{ }} variables";
     buf_printf(out, "%sthe rule '%.*s' uses ", out->len > 0 ? "; " : "",
-               STR_ARG(str_slice(value_text(rule, "name"), 0, MAX_SHOWN_NAME_BYTES)));
+               STR_ARG(str_slice(value_text(rule, "name"), 0, LEGACY_MAX_RULE_NAME)));
     for (size_t i = 0; i < count; i++)
         buf_printf(out, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " and ", names[i]);
 }
@@ -234,7 +234,6 @@ static const struct {
      "all of a policy's rules, so for one rule use its `exclude`"},
 };
 
-// A misspelt kind is an error that no flag skips. Any other may be of a newer Kyverno.
 bool legacy_refuse_kind(Node document, Diag *diag) {
     Node kind = node_field(document, "kind");
     Str name = value_str(kind.value);
@@ -247,8 +246,5 @@ bool legacy_refuse_kind(Node document, Diag *diag) {
     }
     for (size_t i = 0; i < kyverno_legacy_dialect.type_count; i++)
         suggest_offer(&nearest, str_from(kyverno_legacy_dialect.types[i].name));
-    if (name.len == 0 || suggest_as_fix(&nearest, diag))
-        return diag_fail(diag, kind.span, LEGACY_GROUP " has no kind '%.*s'", STR_ARG(name));
-    return policy_unsupported(diag, kind.span, "keep Kyverno for it, or try a newer usher",
-                              "usher does not know this kind");
+    return kyverno_refuse_unknown_kind(LEGACY_GROUP, kind, &nearest, diag);
 }

@@ -4,7 +4,6 @@
 #include "base/utf8.h"
 #include "policy/dialect/kyverno/internal.h"
 
-#define MAX_RULE_NAME_LENGTH 63
 #define MAX_WEBHOOK_CONDITIONS 64
 
 static bool has_text(Node map, const char *key) {
@@ -12,8 +11,8 @@ static bool has_text(Node map, const char *key) {
 }
 
 static bool check_rule_name(Node name, Diag *diag) {
-    return utf8_count(value_str(name.value)) <= MAX_RULE_NAME_LENGTH ||
-           diag_fail(diag, name.span, "it may have at most %d characters", MAX_RULE_NAME_LENGTH);
+    return utf8_count(value_str(name.value)) <= LEGACY_MAX_RULE_NAME ||
+           diag_fail(diag, name.span, "it may have at most %d characters", LEGACY_MAX_RULE_NAME);
 }
 
 static bool check_resources(Node resources, Diag *diag) {
