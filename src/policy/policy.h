@@ -51,7 +51,8 @@ typedef struct {
     Str message; // as written, or else a default that quotes the expression
     Str reason;
     int code;
-    Span span; // of the whole item, in the user's file
+    bool has_default_message; // the author wrote none, so `message` quotes the expression
+    Span span;                // of the whole item, in the user's file
 } PolicyValidation;
 
 typedef struct {

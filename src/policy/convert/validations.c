@@ -36,12 +36,12 @@ static bool convert_message_expression(ConvertDraft *draft, Translator *translat
 // The API server's own default is left out where it would be the same, or is only a fallback.
 static Str convert_message(ConvertDraft *draft, size_t index, Str native_expression) {
     const PolicyValidation *validation = &draft->policy->validations.items[index];
-    Str message = utf8_trim(validation->message), quoted = message;
+    Str message = utf8_trim(validation->message);
     bool has_expression = validation->message_expression.program != NULL;
     if (message.len == 0 && draft->default_message && !has_expression)
         return draft->default_message(draft->arena, index);
-    bool is_default = str_take_prefix(&quoted, STR("failed expression: ")) &&
-                      str_eq(quoted, utf8_trim(validation->expression.text));
+    bool is_default = validation->has_default_message;
+    Str quoted = utf8_trim(validation->expression.text);
     Str line = on_one_line(draft->arena, message);
     if (is_default &&
         (has_expression || (str_eq(quoted, native_expression) && str_eq(line, message))))

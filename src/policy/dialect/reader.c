@@ -130,7 +130,8 @@ static bool read_validation(PolicyDraft *draft, Node item, PolicyValidation *out
         return false;
     out->message = utf8_trim(
         expression_rewrite(&draft->compiler, ROLE_MESSAGE, value_text(item.value, "message")));
-    if (out->message.len == 0)
+    out->has_default_message = out->message.len == 0;
+    if (out->has_default_message)
         out->message = str_concat(draft->reader->arena, STR("failed expression: "),
                                   utf8_trim(out->expression.text));
     Str reason = value_text(item.value, "reason");

@@ -32,9 +32,12 @@ static bool compile(PolicyDraft *draft) {
         !policy_draft_read_variables(draft, node_field(spec, "variables")) ||
         !policy_draft_read_validations(draft, validations))
         return false;
-    for (size_t i = 0; i < draft->policy.validations.len; i++)
-        draft->policy.validations.items[i].message = expression_rewrite(
-            &draft->compiler, ROLE_MESSAGE, value_text(validations.value.items[i], "message"));
+    for (size_t i = 0; i < draft->policy.validations.len; i++) {
+        PolicyValidation *validation = &draft->policy.validations.items[i];
+        validation->has_default_message = false;
+        validation->message = expression_rewrite(&draft->compiler, ROLE_MESSAGE,
+                                                 value_text(validations.value.items[i], "message"));
+    }
     return policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
 }
 
