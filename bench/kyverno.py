@@ -1,4 +1,4 @@
-"""One server with all of the Kyverno policies of the public test data, beside OPA with ten rules."""
+"""One server with all the Kyverno policies of the public test data, beside OPA with ten rules."""
 
 import gzip
 import json
@@ -42,7 +42,7 @@ def write_list(file: Path, items: Sequence[Object]) -> Path:
 
 def is_denied(response: Object) -> bool:
     """No pod meets all of these policies, since some of them contradict each other."""
-    return response["allowed"] is False and "olicy" in response["status"]["message"]
+    return response["allowed"] is False and "policy" in response["status"]["message"].lower()
 
 
 def has_verdict(response: Object) -> bool:

@@ -52,11 +52,11 @@ static void add_policies(ConvertOutput *out, const Conversion *entry) {
 
 static void print_left_out(ConvertOutput *out, const Conversion *entry, Buf *header) {
     Diag cause = entry->cause;
-    bool is_idle = entry->outcome == CONVERSION_IDLE;
+    bool has_no_effect = entry->outcome == CONVERSION_NO_EFFECT;
     diag_set(&cause, cause.span, "the %.*s %s: %s", STR_ARG(entry->title),
-             is_idle ? "is left out" : "cannot move", entry->cause.message);
+             has_no_effect ? "is left out" : "cannot move", entry->cause.message);
     add_comment(header, "Missing: ", str_from(cause.message));
-    if (is_idle || (out->skips_unsupported && entry->cause.code == DIAG_UNSUPPORTED)) {
+    if (has_no_effect || (out->skips_unsupported && entry->cause.code == DIAG_UNSUPPORTED)) {
         command_warn(&cause);
     } else {
         command_print_error(&cause);
@@ -67,7 +67,7 @@ static void print_left_out(ConvertOutput *out, const Conversion *entry, Buf *hea
 static void print_summary(const ConvertOutput *out) {
     const size_t *counts = out->counts;
     size_t moved = counts[CONVERSION_PRINTED] + counts[CONVERSION_MERGED];
-    size_t total = moved + counts[CONVERSION_IDLE] + counts[CONVERSION_REFUSED];
+    size_t total = moved + counts[CONVERSION_NO_EFFECT] + counts[CONVERSION_REFUSED];
     for (size_t i = 0; i < out->general.len; i++)
         fprintf(stderr, "%s- %.*s.\n", i ? "" : "Changes that are not listed for each policy:\n",
                 STR_ARG(out->general.items[i]));
@@ -86,7 +86,7 @@ static bool print_all(ConvertOutput *out, const ConversionVec *entries, Diag *di
     for (size_t i = 0; i < entries->len; i++) {
         const Conversion *entry = &entries->items[i];
         out->counts[entry->outcome]++;
-        if (entry->outcome == CONVERSION_IDLE || entry->outcome == CONVERSION_REFUSED)
+        if (entry->outcome == CONVERSION_NO_EFFECT || entry->outcome == CONVERSION_REFUSED)
             print_left_out(out, entry, &text);
         add_policies(out, entry);
     }

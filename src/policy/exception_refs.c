@@ -84,7 +84,7 @@ static bool warn_of_unread_lists(PolicyReader *reader, const Policy *own, Node e
         STR_ARG(own->name), STR_ARG(value_str(name.value)));
 }
 
-static bool warn_of_idle_refs(PolicyReader *reader, const NodeVec *documents, Value reading) {
+static bool warn_of_useless_refs(PolicyReader *reader, const NodeVec *documents, Value reading) {
     Arena *arena = reader->arena;
     MapBuilder known = {.arena = arena}, kinds = {.arena = arena};
     for (size_t i = 0; i < documents->len; i++) {
@@ -120,5 +120,5 @@ bool exception_refs_resolve(PolicyReader *reader, const NodeVec *documents) {
     Value reading = attach_all(reader);
     if (reader->arena->exhausted)
         return diag_no_memory(reader->diag);
-    return reader->options->is_partial || warn_of_idle_refs(reader, documents, reading);
+    return reader->options->is_partial || warn_of_useless_refs(reader, documents, reading);
 }

@@ -119,11 +119,11 @@ typedef struct {
 } PolicyIdentity;
 
 static int compare_identities(PolicyIdentity a, PolicyIdentity b) {
-    static const int turns[POLICY_KIND_COUNT] = {[POLICY_MUTATING] = 0,
+    static const int ranks[POLICY_KIND_COUNT] = {[POLICY_MUTATING] = 0,
                                                  [POLICY_VALIDATING] = 1,
                                                  [POLICY_GENERATING] = 2,
                                                  [POLICY_DELETING] = 3};
-    int order = ORDER(turns[a.kind], turns[b.kind]);
+    int order = ORDER(ranks[a.kind], ranks[b.kind]);
     order = order ? order : str_compare(a.name, b.name);
     order = order ? order : str_compare(a.key, b.key);
     return order ? order : ORDER(a.part, b.part);

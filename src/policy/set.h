@@ -71,8 +71,8 @@ typedef VEC(SkippedPolicy) SkippedPolicyVec;
 
 const SkippedPolicyVec *policy_set_skipped(const PolicySet *set);
 
-// The cause as an error, or as a warning that the document is left out. The cause of an unsupported
-// document does not name that document, and this does.
+// The cause as an error, or as a warning that the document is left out. For an unsupported
+// document, this puts the document's title before the cause.
 Diag skipped_policy_diag(Arena *arena, const SkippedPolicy *skipped, bool is_error);
 
 // A set of objects that a server must watch and cache.

@@ -1,6 +1,6 @@
 // report/remarks.h: what `check` says about an object besides the answer that a client would get:
 // audited failures, exceptions, what would be generated or deleted, and where errors arose.
-// The text, and through it YAML and JUnit, and SARIF all print the same remarks.
+// The formats text, YAML, JUnit and SARIF all print the same remarks.
 #pragma once
 
 #include "offline/preview.h"

@@ -19,15 +19,15 @@ static void refuse(Conversion *entry, const Diag *cause) {
 }
 
 static void mark_merged(Conversion *entry) {
-    if (entry->outcome == CONVERSION_IDLE)
+    if (entry->outcome == CONVERSION_NO_EFFECT)
         entry->outcome = CONVERSION_MERGED;
 }
 
-// A document is idle until a policy turns out to use it.
+// A document counts as having no effect until a converted policy turns out to use it.
 static Conversion start_entry(Converter *converter, Node document) {
     Conversion entry = {.document = document,
                         .title = policy_document_title(converter->arena, document.value),
-                        .outcome = CONVERSION_IDLE};
+                        .outcome = CONVERSION_NO_EFFECT};
     const PolicyDocumentType *type = policy_document_type_of(document.value);
     Node name = node_path(document, "metadata.name");
     diag_set(&entry.cause, name.span, "%s",
@@ -100,7 +100,7 @@ static void record_uses(ConversionRun *run, BoundPolicy bound) {
     ConversionOutcome outcome = entry_of(run, bound.binding->document)->outcome;
     if (outcome == CONVERSION_REFUSED) {
         Conversion *entry = entry_of(run, bound.policy->document);
-        if (entry->outcome == CONVERSION_IDLE)
+        if (entry->outcome == CONVERSION_NO_EFFECT)
             diag_set(&entry->cause, entry->cause.span, "nothing that uses it can be converted");
         return;
     }

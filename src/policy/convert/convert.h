@@ -24,10 +24,10 @@ typedef struct {
 typedef VEC(ConvertedPolicy) ConvertedPolicyVec;
 
 typedef enum {
-    CONVERSION_PRINTED, // `policies` has the result
-    CONVERSION_MERGED,  // it is a template or an exception, and others' results include it
-    CONVERSION_NATIVE,  // it needs no conversion
-    CONVERSION_IDLE,    // it has no effect, and `cause` says why
+    CONVERSION_PRINTED,   // `policies` has the result
+    CONVERSION_MERGED,    // it is a template or an exception, and others' results include it
+    CONVERSION_NATIVE,    // it needs no conversion
+    CONVERSION_NO_EFFECT, // `cause` says why
     CONVERSION_REFUSED, // `cause` says why, and has the code DIAG_UNSUPPORTED unless it is invalid
 } ConversionOutcome;
 

@@ -263,7 +263,7 @@ static Value document_of(const ConvertDraft *draft, bool is_binding, Str name, V
         FIELD("metadata", metadata), FIELD("spec", spec));
 }
 
-// This reads the very text that will be printed.
+// Loads the text that will be printed, so that nothing is printed which the native reader refuses.
 static bool verify(const ConvertDraft *draft, Str yaml) {
     Arena scratch = arena_make(arena_available(draft->arena));
     PolicyOptions options = {.release = draft->converter->options->policy.release};
@@ -303,7 +303,7 @@ static void note_what_is_lost(ConvertDraft *draft) {
                                 "name the native policy");
 }
 
-static bool refuse_idle(const ConvertDraft *draft) {
+static bool refuse_unmatched(const ConvertDraft *draft) {
     if (draft->converter->options->applies_engine_exclusions)
         diag_set_fix(draft->diag,
                      "if your installation of %s does show it these requests, give "
@@ -331,7 +331,7 @@ bool convert_emit(ConvertDraft *draft) {
     note_what_is_lost(draft);
     Value constraints = convert_match_constraints(draft), spec;
     if (!value_exists(constraints))
-        return draft->policy->is_copy || refuse_idle(draft);
+        return draft->policy->is_copy || refuse_unmatched(draft);
     if (!write_spec(draft, constraints, &spec))
         return false;
     Str name = convert_object_name(&draft->converter->names, draft->name);

@@ -44,9 +44,10 @@ struct ConvertDraft {
     // Gives the text for a validation that has no message. May be NULL.
     Str (*default_message)(Arena *arena, size_t index);
     bool fails_closed, reinvoked;
-    bool stops_at_first_failure;   // the original does
-    bool counts_validation_errors; // the original does so whatever its failurePolicy
-    bool keeps_line_breaks;        // the original does so in the result of a messageExpression
+    // These three describe how the original policy behaves.
+    bool stops_at_first_failure;
+    bool counts_validation_errors; // as violations, whatever its failurePolicy
+    bool keeps_line_breaks;        // in the result of a messageExpression
     DiagVec notes;
     StrVec general;
 };

@@ -3,8 +3,8 @@
 // An exception that fails to evaluate must neither excuse a request nor deny a compliant one. An
 // error in a matchCondition does one or the other, so only an exception that cannot fail becomes
 // one. Any other is tested by each validation, as `EXCEPTION || VALIDATION`, which has exactly that
-// behaviour. A mutation has no such form. In every case the usual
-// error, a missing field, is first turned into false, so that a denial keeps its own message.
+// behaviour. A mutation has no such form. In every case the usual error, a missing field, is first
+// turned into false, so that a denial keeps its own message.
 #include "policy/convert/internal.h"
 
 // ---- One exception ----
@@ -99,9 +99,9 @@ static void note_may_fail(ConvertDraft *draft, const PolicyException *exception)
                  STR_ARG(exception->own.name));
 }
 
-// False if the exception is left out.
-static bool take_notes(ConvertDraft *draft, const PolicyException *exception,
-                       const ConvertedException *converted) {
+// Adds the exception's notes to the draft. False if the exception is left out.
+static bool note_exception(ConvertDraft *draft, const PolicyException *exception,
+                           const ConvertedException *converted) {
     if (converted->cause.message[0] && !converted->has_expired)
         convert_note(draft, NO_SPAN, "the exception '%.*s' cannot move, and so no longer applies",
                      STR_ARG(exception->own.name));
@@ -119,7 +119,7 @@ Term convert_exceptions(ConvertDraft *draft, Translator *translator) {
     for (size_t i = 0; i < draft->binding->exceptions.len; i++) {
         const PolicyException *exception = draft->binding->exceptions.items[i];
         const ConvertedException *converted = convert_exception(draft->converter, exception);
-        if (!converted || !take_notes(draft, exception, converted))
+        if (!converted || !note_exception(draft, exception, converted))
             continue;
         ConvertCondition condition = converted->applies;
         if (condition.may_fail)

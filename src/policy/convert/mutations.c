@@ -178,11 +178,11 @@ bool convert_mutations(ConvertDraft *draft, Translator *translator, Term guard, 
     Term is_kept = keeps_operation(draft);
     for (size_t i = 0; i < policy->mutations.len; i++) {
         const PolicyMutation *mutation = &policy->mutations.items[i];
-        bool was_read = i > 0 && translator->has_read_kept_object;
+        bool was_read = i > 0 && translator->any_variable_reads_object;
         Translation patch;
         if (!translate(translator, policy_mutation_role(mutation), &mutation->expression, &patch))
             return false;
-        if (was_read && patch.reads_kept_object && policy->environment->shares_variables)
+        if (was_read && patch.variable_reads_object && policy->environment->shares_variables)
             convert_note(draft, mutation->expression.span,
                          "a variable that reads `object` is now evaluated again for each mutation, "
                          "and sees the earlier ones' changes");

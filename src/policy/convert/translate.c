@@ -5,8 +5,8 @@
 #include "policy/convert/terms.h"
 #include "policy/dialect/native/native.h"
 
-// Writing variables into a condition, and testing a value of unknown type, both repeat text. These
-// keep that from growing exponentially. The API server takes 100,000 code points.
+// Writing variables into a condition repeats text, and so does testing a value of unknown type.
+// These limits stop exponential growth. The API server takes 100,000 code points.
 #define MAX_TEXT_BYTES (400 * KIB)
 #define MAX_STEPS 200000
 #define MAX_INLINED_DEPTH 32
@@ -46,7 +46,7 @@ static void add_note(Walk walk, const CelExpr *expr, const char *text) {
 
 static void merge(Translation *into, const Translation *part) {
     into->reads |= part->reads;
-    into->reads_kept_object |= part->reads_kept_object;
+    into->variable_reads_object |= part->variable_reads_object;
     into->may_fail |= part->may_fail;
     into->holds_optional |= part->holds_optional;
     into->has_line_break |= part->has_line_break;
@@ -89,7 +89,7 @@ static bool walk_variable_read(Walk walk, const CelExpr *select, Translation *ou
                                   "the API server cannot read the variable '%.*s' here",
                                   STR_ARG(select->name));
     *out = translator->variables.items[slot];
-    out->reads_kept_object = out->reads & 1u << INPUT_OBJECT;
+    out->variable_reads_object = out->reads & 1u << INPUT_OBJECT;
     if (walk.inlined_depth == 0) {
         out->text = select->text;
         return true;
@@ -104,11 +104,11 @@ static bool walk_variable_read(Walk walk, const CelExpr *select, Translation *ou
                           walk.inlined_depth + 1, out)))
         return false;
     out->text = term_group(translator->arena, out->text);
-    out->reads_kept_object = out->reads & 1u << INPUT_OBJECT;
+    out->variable_reads_object = out->reads & 1u << INPUT_OBJECT;
     return true;
 }
 
-// Of the inputs with fields, `variables` is read by name, and the other two lack some natively.
+// Whether this reads one of `variables`, or a field that a native policy does not have.
 static bool is_special_field(const CelExpr *expr) {
     if (expr->kind != CEL_EXPR_SELECT)
         return false;
@@ -355,7 +355,7 @@ bool translate(Translator *translator, ExpressionRole role, const Expression *ex
     translator->steps = 0;
     if (!walk_expression(translator, expression, role == ROLE_CONDITION, out))
         return false;
-    translator->has_read_kept_object |= out->reads_kept_object;
+    translator->any_variable_reads_object |= out->variable_reads_object;
     if (!compile_native(translator, role, expression, out->text, &compiled))
         return false;
     out->tree = cel_program_tree(compiled.program);

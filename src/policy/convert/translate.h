@@ -7,8 +7,8 @@
 // Native text, and what is known of the expression, its variables included.
 typedef struct {
     Str text;
-    unsigned reads;         // 1 << ExpressionInput, for each input that it reads
-    bool reads_kept_object; // it reads `object` through a variable
+    unsigned reads;             // 1 << ExpressionInput, for each input that it reads
+    bool variable_reads_object; // it reads `object` through a variable
     bool may_fail;
     bool holds_optional; // its value may be an optional, or have one inside
     bool has_line_break; // one of its string literals does
@@ -28,8 +28,8 @@ typedef struct {
     Translation allowed_images, allowed_values; // these stand for the fields of `exceptions`
 
     ExpressionCompiler native;
-    VEC(Translation) variables; // as in the policy
-    bool has_read_kept_object;  // one of the expressions that were translated so far has
+    VEC(Translation) variables;     // as in the policy
+    bool any_variable_reads_object; // in the expressions that were translated so far
     size_t steps;
 } Translator;
 

@@ -2,9 +2,9 @@
 
 #include "k8s/lookup.h"
 
-static Fact refuse(Arena *arena, Str namespace_name, const char *deed, Str subject) {
+static Fact refuse(Arena *arena, Str namespace_name, const char *action, Str subject) {
     return (Fact){FACT_FAILED, str_format(arena, "a policy of the namespace '%.*s' cannot %s%.*s",
-                                          STR_ARG(namespace_name), deed, STR_ARG(subject))};
+                                          STR_ARG(namespace_name), action, STR_ARG(subject))};
 }
 
 Fact confinement_check_lookup(const Matcher *matcher, Arena *arena, Str namespace_name,

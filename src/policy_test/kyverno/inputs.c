@@ -136,7 +136,7 @@ static void index_objects(KyvernoSuite *suite) {
         KyvernoObject *object = &suite->objects.items[i];
         Value name = value_string(object_name(object->node.value));
         Value next = map_find(&last, name);
-        object->namesake = value_exists(next) ? &suite->objects.items[next.integer] : NULL;
+        object->next_of_same_name = value_exists(next) ? &suite->objects.items[next.integer] : NULL;
         map_put(&last, name, value_int((int64_t)i));
     }
     suite->by_name = map_finish(&last);

@@ -12,7 +12,7 @@
 typedef struct KyvernoObject {
     Node node; // it has a namespace, as Kyverno gives one even to a cluster-scoped object
     bool is_target;
-    const struct KyvernoObject *namesake; // the next that has the same name, or NULL
+    const struct KyvernoObject *next_of_same_name; // may be NULL
 } KyvernoObject;
 
 // A test file with all that it names. It lives in the run's `file` arena.

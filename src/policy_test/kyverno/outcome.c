@@ -142,19 +142,22 @@ static KyvernoRuleResult summarize(const PolicyResult *first, ListBuilder *gener
                               deletes ? STR("the object is kept") : STR("")};
     for (const PolicyResult *result = first; result; result = policy_result_next(result)) {
         if (result->outcome == POLICY_OUTCOME_FAIL)
-            return (KyvernoRuleResult){rule.source, word_failure(policy), false, result->message};
+            return (KyvernoRuleResult){rule.source, word_failure(policy),
+                                       .message = result->message};
         if (result->outcome == POLICY_OUTCOME_ERROR && result->cause != POLICY_ERROR_EXCEPTION)
-            return (KyvernoRuleResult){rule.source, word_error(result), false, result->message};
+            return (KyvernoRuleResult){rule.source, word_error(result), .message = result->message};
         if (result->outcome == POLICY_OUTCOME_EXCEPTED) {
             bool passes = rule.source.binding->exceptions.items[result->rule]->reports_pass;
-            return (KyvernoRuleResult){rule.source,
-                                       deletes  ? "fail"
-                                       : passes ? "pass"
-                                                : "skip",
-                                       deletes, result->message};
+            return (KyvernoRuleResult){.source = rule.source,
+                                       .result = deletes  ? "fail"
+                                                 : passes ? "pass"
+                                                          : "skip",
+                                       .is_also_skip = deletes,
+                                       .message = result->message};
         }
         if (result->outcome == POLICY_OUTCOME_DELETED)
-            return (KyvernoRuleResult){rule.source, "pass", false, STR("the object is deleted")};
+            return (KyvernoRuleResult){rule.source, "pass",
+                                       .message = STR("the object is deleted")};
         if (result->outcome == POLICY_OUTCOME_GENERATED)
             list_add(generated, result->after);
     }

@@ -188,7 +188,7 @@ static size_t run_named(const ResultRun *self, Node written) {
     Value first = value_get(suite->by_name, slash == STR_NPOS ? name : str_skip(name, slash + 1));
     for (const KyvernoObject *object = value_exists(first) ? &suite->objects.items[first.integer]
                                                            : NULL;
-         object; object = object->namesake) {
+         object; object = object->next_of_same_name) {
         if (!is_named(written.value, object->node.value))
             continue;
         run_object(self, object, written);

@@ -28,7 +28,7 @@ static void write_message(Buf *out, const char *label, Str text) {
         continue;
     size_t count = 0;
     for (Str line; str_next_part(&text, '\n', &line);) {
-        // The denial of a legacy policy has empty lines, which would hide where its object ends.
+        // A denial may have empty lines, which would hide where its object ends.
         if (line.len == 0)
             continue;
         buf_add_cstr(out, count++ ? "\n    " : "");

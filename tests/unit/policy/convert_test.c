@@ -50,9 +50,9 @@ static Str convert(const ConvertCase *row) {
     Buf text = buf_in(arena);
     for (size_t i = 0; i < entries.len; i++) {
         const Conversion *entry = &entries.items[i];
-        if (entry->outcome == CONVERSION_REFUSED || entry->outcome == CONVERSION_IDLE)
+        if (entry->outcome == CONVERSION_REFUSED || entry->outcome == CONVERSION_NO_EFFECT)
             buf_printf(&text, "%s at '%.*s': %s\n",
-                       entry->outcome == CONVERSION_IDLE ? "idle" : "refused",
+                       entry->outcome == CONVERSION_NO_EFFECT ? "idle" : "refused",
                        STR_ARG(span_text(entry->cause.span)), entry->cause.message);
         for (size_t j = 0; j < entry->policies.len; j++) {
             const ConvertedPolicy *policy = &entry->policies.items[j];

@@ -1,18 +1,18 @@
 #include "cel/lib/kyverno/generator.h"
 
 // A trace runs parts of an expression again, with no generator, and must not generate again.
-static Value hand_over(const CelEval *eval, Value namespace_name, Value objects) {
+static Value call_generator(const CelEval *eval, Value namespace_name, Value objects) {
     const CelGenerator *generator = eval->host ? eval->host->generator : NULL;
     return generator ? generator->apply(generator->self, namespace_name, objects)
                      : value_bool(true);
 }
 
 static Value apply(CelEval *eval, const Value *args) {
-    return hand_over(eval, args[0], args[1]);
+    return call_generator(eval, args[0], args[1]);
 }
 
 static Value apply_in_own_namespace(CelEval *eval, const Value *args) {
-    return hand_over(eval, NO_VALUE, args[0]);
+    return call_generator(eval, NO_VALUE, args[0]);
 }
 
 #define OBJECTS CEL_LIST(CEL_DYN)

@@ -21,11 +21,11 @@
 #define CLASS_BUDGET MIB
 
 typedef VEC(uint32_t) CodePoints;
-typedef struct Term Term;
-typedef VEC(Term) Sequence;
+typedef struct PatternTerm PatternTerm;
+typedef VEC(PatternTerm) Sequence;
 
 // A term with neither characters nor branches, such as an anchor, adds nothing to the string.
-struct Term {
+struct PatternTerm {
     CodePoints characters;
     VEC(Sequence) branches;
     uint32_t least, most;
@@ -94,7 +94,7 @@ static void skip_class(PatternReader *reader) {
     }
 }
 
-static bool read_branches(PatternReader *reader, Term *group);
+static bool read_branches(PatternReader *reader, PatternTerm *group);
 
 // Takes flags such as "(?i" if `end` follows them.
 static bool take_flags(PatternReader *reader, char end) {
@@ -108,7 +108,7 @@ static bool take_flags(PatternReader *reader, char end) {
     return rest.ptr[0] == end;
 }
 
-static bool read_atom(PatternReader *reader, Term *term) {
+static bool read_atom(PatternReader *reader, PatternTerm *term) {
     static const char *const anchors[] = {"^", "$", "\\A", "\\z", "\\b", "\\B"};
     for (size_t i = 0; i < COUNT_OF(anchors); i++)
         if (take(reader, anchors[i]))
@@ -152,7 +152,7 @@ static bool read_repetition(PatternReader *reader, uint64_t *least, uint64_t *mo
 
 // A repetition can itself be repeated, as in a{2}(?i){3}. Not every count between the two products
 // would then match, so the least is taken.
-static void repeat(Term *term, uint64_t least, uint64_t most) {
+static void repeat(PatternTerm *term, uint64_t least, uint64_t most) {
     if (term->least != 1 || term->most != 1)
         least = most = size_min(least * term->least, CEL_COST_LIMIT);
     term->least = (uint32_t)least;
@@ -162,7 +162,7 @@ static void repeat(Term *term, uint64_t least, uint64_t most) {
 static bool read_sequence(PatternReader *reader, Sequence *out) {
     while (reader->rest.len > 0 && reader->rest.ptr[0] != '|' && reader->rest.ptr[0] != ')') {
         uint64_t least, most;
-        Term term = {.least = 1, .most = 1};
+        PatternTerm term = {.least = 1, .most = 1};
         if (take(reader, "\\Q\\E") || take_flags(reader, ')'))
             continue;
         if (out->len > 0 && read_repetition(reader, &least, &most)) {
@@ -176,7 +176,7 @@ static bool read_sequence(PatternReader *reader, Sequence *out) {
 }
 
 // regex_translate has limited the depth of the groups.
-static bool read_branches(PatternReader *reader, Term *group) {
+static bool read_branches(PatternReader *reader, PatternTerm *group) {
     do {
         Sequence branch = {0};
         if (!read_sequence(reader, &branch) ||
@@ -187,7 +187,7 @@ static bool read_branches(PatternReader *reader, Term *group) {
 }
 
 // Every term and every repeat is charged for, which bounds both the work and the result.
-static bool generate(CelEval *eval, CelRandom *random, const Term *term, Buf *out) {
+static bool generate(CelEval *eval, CelRandom *random, const PatternTerm *term, Buf *out) {
     uint32_t count = term->least + cel_random_below(random, term->most - term->least + 1);
     if (!cel_charge(eval, 1 + (uint64_t)count))
         return false;
@@ -211,7 +211,7 @@ static Value random_string(CelEval *eval, const Value *args) {
     Str pattern = value_exists(args[0]) ? value_str(args[0]) : STR(DEFAULT_PATTERN);
     if (!regex_translate(eval->arena, pattern, &syntax))
         return cel_error_from(syntax.error);
-    Term whole = {.least = 1, .most = 1};
+    PatternTerm whole = {.least = 1, .most = 1};
     CelRandom random = cel_random_make(eval->host->nonce(eval->host->self, eval->arena));
     Buf out = buf_in(eval->arena);
     if (read_branches(&(PatternReader){eval, syntax.pattern}, &whole) &&

@@ -92,7 +92,7 @@ static bool check_target_expressions(PolicyDraft scratch) {
 }
 
 // A policy that has targets is meant for them, and leaves the request that triggers it alone.
-static bool read_stored_half(PolicyReader *reader, Policy *policy) {
+static bool read_mutate_existing(PolicyReader *reader, Policy *policy) {
     Node spec = node_field(policy->document, "spec");
     Node targets = node_field(spec, "targetMatchConstraints");
     bool is_enabled = kyverno_is_enabled(policy->document, "mutateExisting", false);
@@ -119,7 +119,7 @@ bool kyverno_read_mutating(PolicyReader *reader, Node document) {
     PolicyDraft draft;
     return kyverno_check_document(reader, document, &spec_schema) &&
            kyverno_start_policy(reader, document, &draft) &&
-           read_stored_half(reader, &draft.policy) && check_target_expressions(draft) &&
+           read_mutate_existing(reader, &draft.policy) && check_target_expressions(draft) &&
            warn_of_unused_fields(reader, node_field(document, "spec")) &&
            kyverno_add_with_copies(&draft, (PolicyBinding){0}, compile);
 }

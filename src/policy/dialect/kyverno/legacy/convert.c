@@ -256,6 +256,7 @@ static bool emit_variant(const ConvertDraft *whole, bool enforces, Term where) {
     return check_params_stay_in_kinds(&draft, rule) && convert_emit(&draft);
 }
 
+// "ubResource" finds both subResource and requestSubResource.
 static void note_hidden_fields(ConvertDraft *draft, const Expression *expression) {
     if (str_contains(expression->text, STR("ubResource")) ||
         str_contains(expression->text, STR("dryRun")))

@@ -19,8 +19,9 @@ static bool is_version(Str text) {
         return true;
     if (!str_take_prefix(&text, STR("v")) || !take_number(&text))
         return false;
-    bool is_early = str_take_prefix(&text, STR("alpha")) || str_take_prefix(&text, STR("beta"));
-    return (!is_early || take_number(&text)) && text.len == 0;
+    bool is_prerelease =
+        str_take_prefix(&text, STR("alpha")) || str_take_prefix(&text, STR("beta"));
+    return (!is_prerelease || take_number(&text)) && text.len == 0;
 }
 
 static bool has_capital(Str text) {
@@ -59,7 +60,7 @@ bool legacy_parse_kind(Str text, KindPattern *out) {
     return true;
 }
 
-static bool needs_no_background(Span span, const char *what, Diag *diag) {
+static bool refuse_in_background(Span span, const char *what, Diag *diag) {
     diag_set_fix(diag, "set `background: false` in the spec");
     return diag_fail(diag, span, "a policy that scans stored objects cannot match by %s", what);
 }
@@ -75,9 +76,9 @@ static bool warn_if_no_kind(PolicyReader *reader, Node entry, KindPattern patter
 
 static bool check_matched_kind(const Policy *policy, Node entry, KindPattern pattern, Diag *diag) {
     if (!policy->skips_background && str_is(value_str(entry.value), "*"))
-        return needs_no_background(entry.span, "the kind '*'", diag);
+        return refuse_in_background(entry.span, "the kind '*'", diag);
     if (!policy->skips_background && pattern.subresource.len > 0)
-        return needs_no_background(entry.span, "a subresource", diag);
+        return refuse_in_background(entry.span, "a subresource", diag);
     const KindInfo *builtin = kind_pattern_builtin(pattern);
     if (policy->namespace_name.len == 0 || !builtin || builtin->namespaced)
         return true;
@@ -205,7 +206,7 @@ static bool check_filter(const Policy *policy, const LegacyFilter *filter, bool 
         if (!check_matched_kind(policy, node_at(kinds, i), filter->kinds.items[i], diag))
             return false;
     if (!policy->skips_background && legacy_filter_has_users(filter))
-        return needs_no_background(filter->written.key_span, "user or role", diag);
+        return refuse_in_background(filter->written.key_span, "user or role", diag);
     return policy->namespace_name.len == 0 || check_confined(filter, diag);
 }
 
