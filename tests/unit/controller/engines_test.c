@@ -7,6 +7,7 @@
 #include "source/config_map.h"
 #include "source/well_known.h"
 #include "support/catalog.h"
+#include "support/kyverno.h"
 #include "support/test.h"
 
 // clang-format off
@@ -16,9 +17,6 @@
     "resources: [" resources "], operations: [CREATE]}]}"
 #define PODS RULES("''", "v1", "pods")
 #define SECRETS RULES("''", "v1", "secrets")
-#define KYVERNO(kind, metadata, spec) \
-    "---\n{apiVersion: policies.kyverno.io/v1, kind: " kind ", metadata: {" metadata "}, " \
-    "spec: {" spec "}}\n"
 #define CHECKING(match, expression) \
     "matchConstraints: " match ", validations: [{expression: \"" expression "\"}]"
 #define VALIDATING(name, match, more) \

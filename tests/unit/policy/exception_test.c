@@ -1,17 +1,13 @@
-// PolicyExceptions, here against native policies. Each dialect's own tests name it in one too.
-#include "support/policy.h"
+// PolicyExceptions, mostly for native policies. Each other dialect's tests have an exception too.
+#include "support/kyverno.h"
 
 // clang-format off
-#define EXCEPTION_FOR(name, refs, spec)                                                            \
-    "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, "                                 \
-    "metadata: {name: " name ", namespace: ops}, spec: {policyRefs: [" refs "], " spec "}}\n---\n"
+#define EXCEPTION_FOR(name, refs, spec) \
+    KYVERNO("PolicyException", "name: " name ", namespace: ops", "policyRefs: [" refs "], " spec)
 #define POLICY_P "{kind: ValidatingAdmissionPolicy, name: p}"
 #define EXCEPTION(spec) EXCEPTION_FOR("e", POLICY_P, spec)
-#define WHEN(expression) "matchConditions: [{name: when, expression: \"" expression "\"}]"
-#define REFUSES "validations: [{expression: 'false', message: refused}]"
+#define WHEN(expression) "matchConditions: [" CONDITION(expression) "]"
 #define ADDS_B "mutations: [" JSON_PATCH("JSONPatch{op: 'add', path: '/data/b', value: '2'}") "]"
-#define TOO_COSTLY                                                                                 \
-    "lists.range(1000).all(a, lists.range(1000).all(b, lists.range(1000).all(c, a + b + c >= 0)))"
 
 static const AdmitCase cases[] = {
     {"with no conditions, every request is excused", REFUSES, .documents = EXCEPTION("")},
@@ -50,12 +46,9 @@ static const AdmitCase cases[] = {
      .changes = "data: {a: '1', b: '2'}"},
 };
 
-#define READS_LISTS                                                                                \
-    "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: v}, spec: {"    \
-    "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], "                     \
-    "operations: [CREATE], resources: [configmaps]}]}, validations: [{expression: 'false', "       \
-    "messageExpression: \"(exceptions.allowedImages + exceptions.allowedValues).join(' ') + '.'\"" \
-    "}]}}\n---\n"
+#define READS_LISTS KYVERNO("ValidatingPolicy", "name: v", ON_CONFIG_MAPS \
+    "validations: [{expression: 'false', messageExpression: " \
+    "\"(exceptions.allowedImages + exceptions.allowedValues).join(' ') + '.'\"}]")
 #define POLICY_V "{kind: ValidatingPolicy, name: v}"
 
 static const AdmitCase list_cases[] = {
@@ -114,13 +107,6 @@ static void the_results_say_what_each_exception_did(void **state) {
                 "rule is passed due to policy exception: ops/a, ops/c");
 }
 
-static Fact fail_to_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name,
-                        Value *out) {
-    (void)self, (void)arena, (void)gvk, (void)namespace_name, (void)name;
-    *out = NO_VALUE;
-    return (Fact){FACT_FAILED, STR("the API server is away")};
-}
-
 // For a policy, a Namespace that cannot be read means that there is no verdict.
 static void a_fact_that_only_an_exception_lacks_leaves_a_verdict(void **state) {
     (void)state;
@@ -128,7 +114,7 @@ static void a_fact_that_only_an_exception_lacks_leaves_a_verdict(void **state) {
                      .documents = EXCEPTION(WHEN("namespaceObject.metadata.name == 'team'"))};
     Fixture fixture;
     fixture_load(&row, &fixture);
-    fixture.view.get = fail_to_get;
+    fixture.view.get = test_fail_to_get;
     Verdict verdict = admit_fixture(&row, &fixture);
     assert_true(verdict.allowed);
     expect_contains("error", verdict.results.items[0].message, "the API server is away");

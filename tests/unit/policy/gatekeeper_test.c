@@ -13,7 +13,6 @@
     "---\n{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: K, metadata: {name: " name "}, "   \
     "spec: {" spec "}}\n"
 #define CONSTRAINT(spec) NAMED("c", spec)
-#define REFUSES "validations: [{expression: 'false', message: refused}]"
 #define HOLDS(expression) TEMPLATE(VALIDATES(expression))
 #define SCOPED(action, point) "{action: " action ", enforcementPoints: [{name: '" point "'}]}"
 #define SCOPES(list) "enforcementAction: scoped, scopedEnforcementActions: [" list "]"
@@ -311,13 +310,13 @@ typedef enum {
     WARNS,
     INVALID,
     UNSUPPORTED
-} Reception;
+} LoadOutcome;
 
 static void nothing_is_left_out_in_silence(void **state) {
     (void)state;
     // clang-format off
     static const struct {
-        Reception reception;
+        LoadOutcome outcome;
         const char *documents, *at, *says;
     } cases[] = {
         {UNSUPPORTED, REGO_TEMPLATE, "rego", "it has only Rego"},
@@ -377,8 +376,8 @@ static void nothing_is_left_out_in_silence(void **state) {
         Diag diag = {0};
         bool loads =
             policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &warnings, &diag);
-        Reception got = loads ? WARNS : diag.code == DIAG_UNSUPPORTED ? UNSUPPORTED : INVALID;
-        if (got != cases[i].reception || (loads && warnings.len != 1))
+        LoadOutcome got = loads ? WARNS : diag.code == DIAG_UNSUPPORTED ? UNSUPPORTED : INVALID;
+        if (got != cases[i].outcome || (loads && warnings.len != 1))
             fail_msg("%s: got %d, %zu warnings: %s", cases[i].says, got, warnings.len,
                      diag.message);
         const Diag *said = loads ? &warnings.items[0] : &diag;

@@ -2,7 +2,7 @@
 // 'dev' creates the ConfigMap team/settings with the data {a: '1'}.
 #include "data/build.h"
 #include "k8s/object.h"
-#include "support/policy.h"
+#include "support/kyverno.h"
 
 // The spec goes on at line 6.
 #define POLICY(kind, metadata, spec)                                                               \
@@ -25,8 +25,8 @@
 #define WHEN(expression) "  conditions: [{name: c, expression: \"" expression "\"}]"
 
 #define EXCEPTION(kind, members)                                                                   \
-    "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {name: e, namespace: "  \
-    "ops}, spec: {policyRefs: [{name: p, kind: " kind "}], " members "}}\n---\n"
+    KYVERNO("PolicyException", "name: e, namespace: ops",                                          \
+            "policyRefs: [{name: p, kind: " kind "}], " members)
 #define IF(expression) "matchConditions: [{name: c, expression: \"" expression "\"}]"
 
 #define SOURCE(name)                                                                               \

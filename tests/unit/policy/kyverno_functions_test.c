@@ -1,11 +1,9 @@
 // Kyverno's functions inside policies: who may call them, and what the request gives them.
-#include "support/policy.h"
+#include "support/kyverno.h"
 
 // clang-format off
-#define KYVERNO_POLICY(validation)                                                                 \
-    "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: v}, spec: {"    \
-    "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], "                     \
-    "operations: [CREATE], resources: [configmaps]}]}, validations: [{" validation "}]}}"
+#define KYVERNO_POLICY(validation) \
+    KYVERNO("ValidatingPolicy", "name: v", ON_CONFIG_MAPS "validations: [{" validation "}]")
 #define NATIVE_POLICY(validation)                                                                  \
     "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, "              \
     "metadata: {name: p}, spec: {matchConstraints: {resourceRules: [{apiGroups: [''], "            \

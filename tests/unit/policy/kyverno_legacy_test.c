@@ -235,15 +235,8 @@ static bool label_as_gold(void *self, Arena *arena, Value *object) {
     return true;
 }
 
-static Fact fail_to_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name,
-                        Value *out) {
-    (void)self, (void)arena, (void)gvk, (void)namespace_name, (void)name;
-    *out = NO_VALUE;
-    return (Fact){FACT_FAILED, STR("the API server is away")};
-}
-
 static Fact fail_to_look_up(void *self, Arena *arena, const CelLookup *lookup, Value *out) {
-    return fail_to_get(self, arena, (Gvk){0}, lookup->namespace_name, lookup->name, out);
+    return test_fail_to_get(self, arena, (Gvk){0}, lookup->namespace_name, lookup->name, out);
 }
 
 static void a_stale_or_missing_fact_excuses_nothing(void **state) {
@@ -263,7 +256,7 @@ static void a_stale_or_missing_fact_excuses_nothing(void **state) {
         assert_true(admit_fixture(&row, &fixture).allowed);
         fixture.view.recheck_namespace = label_as_gold;
         assert_false(admit_fixture(&row, &fixture).allowed);
-        fixture.view.get = fail_to_get;
+        fixture.view.get = test_fail_to_get;
         assert_false(admit_fixture(&row, &fixture).allowed);
     }
     AdmitCase row = {"roles", .documents = ENFORCED(REFUSING("r", SUBJECTS("clusterRoles: [a]")))};
@@ -589,15 +582,15 @@ static void autogen_is_decided_for_the_whole_policy(void **state) {
 
 typedef struct {
     const char *document, *at, *message, *fix;
-} Complaint;
+} DiagCase;
 
-static void expect_complaint(const Complaint *want, const Diag *got) {
+static void expect_diag(const DiagCase *want, const Diag *got) {
     expect_contains(want->document, span_text(got->span), want->at);
     expect_contains(want->document, str_from(got->message), want->message);
     expect_contains(want->document, str_from(got->fix), want->fix ? want->fix : "");
 }
 
-static void expect_refusals(const Complaint *rows, size_t count, bool are_unsupported) {
+static void expect_refusals(const DiagCase *rows, size_t count, bool are_unsupported) {
     for (size_t i = 0; i < count; i++) {
         NodeVec documents = test_documents(rows[i].document);
         const PolicySet *set;
@@ -605,7 +598,7 @@ static void expect_refusals(const Complaint *rows, size_t count, bool are_unsupp
         if (policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &(DiagVec){0},
                             &diag))
             fail_msg("%s was loaded", rows[i].document);
-        expect_complaint(&rows[i], &diag);
+        expect_diag(&rows[i], &diag);
         assert_int_equal(diag.code == DIAG_UNSUPPORTED, are_unsupported);
     }
 }
@@ -615,7 +608,7 @@ static void what_usher_cannot_run_is_unsupported(void **state) {
     // clang-format off
 #define OLD(fields) ENFORCED(RULE(CHECKS("1 +")) ", {name: old, unknown: 1, " fields "}")
 #define DENY_RULE(name) "{name: " name ", validate: {deny: {}}}"
-    static const Complaint rows[] = {
+    static const DiagCase rows[] = {
         {OLD("validate: {pattern: {a: '{{ request.name }}'}}"), "old",
          "the rule 'old' uses validate.pattern and {{ }} variables", "to a ValidatingPolicy"},
         {OLD("validate: {anyPattern: [{}]}"), "old", "validate.anyPattern", "||"},
@@ -654,7 +647,7 @@ static void what_kyverno_refuses_is_invalid(void **state) {
     (void)state;
     // clang-format off
 #define SCANNING(filters) CLUSTER("rules: [" REFUSING("r", filters) "]")
-    static const Complaint rows[] = {
+    static const DiagCase rows[] = {
         {"{apiVersion: kyverno.io/v1, kind: ClusterPolicie}", "ClusterPolicie", "no kind", "ClusterPolicy"},
         {"{apiVersion: kyverno.io, kind: ClusterPolicy}", "kyverno.io", "apiVersion", "kyverno.io/v1"},
         {CLUSTER("admission: false, background: false"), "false", "both be false"},
@@ -694,7 +687,7 @@ static void what_kyverno_refuses_is_invalid(void **state) {
 static void what_has_no_effect_gets_one_warning(void **state) {
     (void)state;
     // clang-format off
-    static const Complaint rows[] = {
+    static const DiagCase rows[] = {
         {CLUSTER(""), "spec", "has no rules"},
         {ENFORCED(RULE("")), "cel", "nothing to check"},
         {ENFORCED(REFUSING("r", KINDS("pods"))), "pods", "unlikely to exist"},
@@ -718,7 +711,7 @@ static void what_has_no_effect_gets_one_warning(void **state) {
                              &diag) ||
             warnings.len != 1)
             fail_msg("%s: %zu warnings; %s", rows[i].document, warnings.len, diag.message);
-        expect_complaint(&rows[i], warnings.items);
+        expect_diag(&rows[i], warnings.items);
     }
 }
 

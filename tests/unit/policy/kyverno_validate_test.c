@@ -4,11 +4,8 @@
 // clang-format off
 #define NAMED(name, spec) KYVERNO("ValidatingPolicy", "name: " name, spec)
 #define POLICY(spec) .documents = NAMED("v", ON_CONFIG_MAPS spec)
-#define REFUSES "validations: [{expression: 'false', message: refused}]"
 #define SHOWS(expression) "validations: [{expression: 'false', messageExpression: \"" expression "\"}]"
 #define BREAKS VALIDATES("object.none == 1")
-#define TOO_COSTLY                                                                                 \
-    "lists.range(1000).all(a, lists.range(1000).all(b, lists.range(1000).all(c, a + b + c >= 0)))"
 
 static const AdmitCase results[] = {
     {"all hold", POLICY(VALIDATES("object.data.a == '1'"))},

@@ -117,7 +117,7 @@ static const ScanCase cases[] = {
      "ValidatingPolicy:a/ denied: other\na/a denied: native\n", .denial = "Policy a failed: other"},
     {"an exception",
      KYVERNO_VALIDATING("a", CONFIG_MAPS, FAILS("no"))
-     KYVERNO_DOCUMENT("PolicyException", "e", "policyRefs: [{name: a, kind: ValidatingPolicy}]"),
+     KYVERNO("PolicyException", "name: e", "policyRefs: [{name: a, kind: ValidatingPolicy}]"),
      "a/ excepted: rule is skipped due to policy exception: default/e\n"},
     {"a policy that skips admission only audits",
      KYVERNO_VALIDATING("a", CONFIG_MAPS, "evaluation: {admission: {enabled: false}}, " FAILS("no")),

@@ -81,6 +81,12 @@ Verdict admit_case(const AdmitCase *row) {
     return admit_fixture(row, &fixture);
 }
 
+Fact test_fail_to_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
+    (void)self, (void)arena, (void)gvk, (void)namespace_name, (void)name;
+    *out = NO_VALUE;
+    return (Fact){FACT_FAILED, STR("the API server is away")};
+}
+
 static bool same(const AdmitCase *row, const char *what, Value got, Value want) {
     if (value_equal(got, want))
         return true;

@@ -47,8 +47,16 @@ void expect_admit_cases(const AdmitCase *cases, size_t count);
 // The members of a YAML flow map, given without its braces. NULL gives an empty map.
 Value test_members(const char *members);
 
+// For a view's `get`: fails with "the API server is away".
+Fact test_fail_to_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out);
+
+// An expression that is true, but runs out of any cost budget first.
+#define TOO_COSTLY                                                                                 \
+    "lists.range(1000).all(a, lists.range(1000).all(b, lists.range(1000).all(c, a + b + c >= 0)))"
+
 // Members of a spec.
 #define VALIDATES(expression) "validations: [{expression: \"" expression "\"}]"
+#define REFUSES "validations: [{expression: 'false', message: refused}]"
 #define JSON_PATCH(operations)                                                                     \
     "{patchType: JSONPatch, jsonPatch: {expression: \"[" operations "]\"}}"
 #define APPLY(object)                                                                              \

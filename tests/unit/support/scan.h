@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scan/plan.h"
-#include "support/policy.h"
+#include "support/kyverno.h"
 
 #define RULE(group, version, resource, operation)                                                  \
     "resourceRules: [{apiGroups: ['" group "'], apiVersions: ['" version "'], "                    \
@@ -27,11 +27,8 @@
                     "mutations: [" JSON_PATCH(operations) "]")                                     \
     POLICY_DOCUMENT("v1beta1", "MutatingAdmissionPolicyBinding", name, "policyName: " name)
 
-#define KYVERNO_DOCUMENT(kind, name, spec)                                                         \
-    "---\n{apiVersion: policies.kyverno.io/v1, kind: " kind ", metadata: {name: " name "}, "       \
-    "spec: {" spec "}}\n"
 #define KYVERNO_VALIDATING(name, match, spec)                                                      \
-    KYVERNO_DOCUMENT("ValidatingPolicy", name, "matchConstraints: {" match "}, " spec)
+    "---\n" KYVERNO("ValidatingPolicy", "name: " name, "matchConstraints: {" match "}, " spec)
 
 // Loads the documents into *fixture, and plans for a cluster that serves ConfigMaps, Namespaces,
 // and HorizontalPodAutoscalers in v2 and v1. Its API down.test/v1 is unavailable.
