@@ -4,7 +4,7 @@ import datetime
 
 import yaml
 
-from support.admission import CONFIG_MAPS, kyverno_policy, rule
+from support.admission import CONFIG_MAPS, kyverno_policy, legacy_policy, policy_exception, rule
 from support.api import Api, reference, succeeded
 from support.audit import Auditor, config_map, effects
 from support.releases import RELEASES, Release
@@ -23,8 +23,7 @@ def validating(name, rules=CONFIG_MAPS, **spec):
 
 
 def exception(kind, name, **spec):
-    return {**reference("policies.kyverno.io/v1", "PolicyException", f"for-{name}", "any"),
-            "spec": {"policyRefs": [{"kind": kind, "name": name}], **spec}}
+    return policy_exception(f"for-{name}", "any", kind, name, **spec)
 
 
 def constraint(name="no-keys", most=0, **spec):
@@ -124,10 +123,10 @@ def test_what_kyverno_leaves_out_and_what_an_outage_refuses(site):
     event = {**reference("v1", "Event", "bad", namespace),
              "involvedObject": {"namespace": namespace}}
     event["metadata"]["labels"] = {"bad": "yes"}
-    unknown_kind = {**reference("kyverno.io/v1", "ClusterPolicy", "widgets"), "spec": {"rules": [{
+    unknown_kind = legacy_policy("widgets", {
         "name": "r",
         "match": {"any": [{"resources": {"kinds": ["Widget"], "operations": ["CREATE"]}}]},
-        "validate": {"failureAction": "Enforce", "cel": {"expressions": NOT_BAD}}}]}}
+        "validate": {"failureAction": "Enforce", "cel": {"expressions": NOT_BAD}}})
     site.put("policies", validating("p", [{**rule("", "v1", "*"), "scope": "Namespaced"}]))
     client_of(site, namespace).close()
     site.start()
@@ -190,11 +189,10 @@ def test_audit(usher, cluster):
         return constraint(point, enforcementAction="scoped", scopedEnforcementActions=[
             {"action": "deny", "enforcementPoints": [{"name": f"{point}.gatekeeper.sh"}]}])
 
-    by_user = {**reference("kyverno.io/v1", "ClusterPolicy", "by-user"), "spec": {
-        "background": False, "rules": [{
-            "name": "r", "validate": {"cel": {"expressions": NOT_BAD}},
-            "match": {"any": [{"resources": {"kinds": ["ConfigMap"]},
-                               "subjects": [{"kind": "User", "name": "eve"}]}]}}]}}
+    by_user = legacy_policy("by-user", {
+        "name": "r", "validate": {"cel": {"expressions": NOT_BAD}},
+        "match": {"any": [{"resources": {"kinds": ["ConfigMap"]},
+                           "subjects": [{"kind": "User", "name": "eve"}]}]}}, background=False)
     pods = [rule("", "v1", "pods")]
     stamp = {"patchType": "ApplyConfiguration", "applyConfiguration": {
         "expression": "Object{spec: Object.spec{subdomain: 'a'}}"}}

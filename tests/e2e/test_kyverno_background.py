@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from support.admission import json_patch, kyverno_policy, rule, validating_policy
+from support.admission import json_patch, kyverno_policy, policy_exception, rule, validating_policy
 from support.api import reference
 
 NOW = "--now=2025-01-31T12:00:00Z"
@@ -42,9 +42,7 @@ POLICIES = [
     kyverno_policy("Validating", "tags", PODS, validationActions=["Audit"], validations=[
         {"expression": "object.spec.containers.all(c, c.image.contains(':'))",
          "message": "pin it\n"}]),
-    {**reference("policies.kyverno.io/v1", "PolicyException", "keep", "ops"),
-     "spec": {"policyRefs": [{"kind": "DeletingPolicy", "name": "sweep"}],
-              "matchConditions": when("object.metadata.name == 'kept'")}},
+    policy_exception("keep", "ops", "DeletingPolicy", "sweep", "object.metadata.name == 'kept'"),
 ]
 INPUTS = [reference("v1", "Namespace", "shop"), finished("done"), finished("kept"),
           {**reference("apps/v1", "Deployment", "web"),

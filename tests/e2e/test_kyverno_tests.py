@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.admission import (apply_configuration, json_patch, kyverno_policy, mutating_policy,
-                               rule, validating_policy)
+from support.admission import (apply_configuration, json_patch, kyverno_policy, legacy_policy,
+                               mutating_policy, policy_exception, rule, validating_policy)
 from support.api import reference
 from support.widgets import widget, widget_crd
 
@@ -73,10 +73,9 @@ def test_each_result_holds_when_it_should_and_only_then(outcomes):
         {"name": "only", "expression": "!('skip' in object.metadata.labels)"}])
     unscored = requires("advice", "false", PODS)
     unscored["metadata"]["annotations"] = {"policies.kyverno.io/scored": "false"}
-    exception = {**reference("policies.kyverno.io/v1", "PolicyException", "e", "default"), "spec": {
-        "policyRefs": [{"name": "team", "kind": "ValidatingPolicy"}],
-        "expiresAt": "2001-01-01T00:00:00Z",
-        "matchConditions": [{"name": "only", "expression": "object.metadata.name == 'excused'"}]}}
+    exception = policy_exception("e", "default", "ValidatingPolicy", "team",
+                                 "object.metadata.name == 'excused'",
+                                 expiresAt="2001-01-01T00:00:00Z")
     objects = [pod("good", team="a"), pod("bad", "x", team="b"), pod("bare"), pod("off", skip=""),
                pod("excused"), deployment("workload", team="b"), labelled("ConfigMap", "other")]
     rows = [("team", "good", "pass"), ("team", "x/bad", "fail"), ("team", "bare", "error"),
@@ -229,11 +228,10 @@ def test_legacy_rules_are_told_apart(outcomes):
         return {"name": name, "match": {"any": [{"resources": {"kinds": ["Pod"]}, **match}]},
                 "validate": {"cel": {"expressions": [{"expression": expression}]}}}
 
-    policy = {**reference("kyverno.io/v1", "ClusterPolicy", "old"), "spec": {
-        "background": False, "rules": [
-            legacy_rule("team", "object.metadata.labels.team == 'a'"),
-            legacy_rule("creates", "request.operation == 'CREATE'"),
-            legacy_rule("admins", "false", clusterRoles=["admin"], roles=["x:edit"])]}}
+    policy = legacy_policy(
+        "old", legacy_rule("team", "object.metadata.labels.team == 'a'"),
+        legacy_rule("creates", "request.operation == 'CREATE'"),
+        legacy_rule("admins", "false", clusterRoles=["admin"], roles=["x:edit"]), background=False)
     values = {"policies": [{"name": "old", "resources": [
         {"name": "bare", "values": {"request.operation": "UPDATE"}}]}]}
     assert outcomes([policy], [pod("good", team="a"), pod("bare"), deployment("d", team="b")], [

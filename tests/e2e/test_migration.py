@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.admission import kyverno_policy
+from support.admission import kyverno_policy, rule
 from support.system import ROOT
 
-PODS = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]
+PODS = [rule("", "v1", "pods", ["CREATE"])]
 UNSUPPORTED = "ClusterPolicy 'require-limits'"
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from differential.pods import PodMaker
-from support.admission import in_force, rule
+from support.admission import in_force, policy_exception, rule
 from support.api import reference
 from support.system import wait_until
 
@@ -181,11 +181,9 @@ def test_a_bad_setting_is_refused(usher, setting, message):
 
 
 def test_an_exception_excuses_one_namespace(usher):
-    exception = usher.write("exception.yaml", {
-        **reference("policies.kyverno.io/v1", "PolicyException", "node-agents", "usher"),
-        "spec": {"policyRefs": [{"kind": "ValidatingAdmissionPolicy", "name": "pod-security"}],
-                 "matchConditions": [{"name": "monitoring",
-                                      "expression": "request.namespace == 'monitoring'"}]}})
+    exception = usher.write("exception.yaml", policy_exception(
+        "node-agents", "usher", "ValidatingAdmissionPolicy", "pod-security",
+        "request.namespace == 'monitoring'"))
     pod = {**reference("v1", "Pod", "agent"),
            "spec": {"hostPID": True, "containers": [{"name": "agent", "image": "agent:1"}]}}
     pods = usher.write("pods.json", placed(pod, "monitoring"), placed(pod, "shop"))

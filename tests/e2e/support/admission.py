@@ -48,6 +48,19 @@ def kyverno_policy(kind, name, rules, namespace=None, **spec):
             "spec": {"matchConstraints": {"resourceRules": rules}, **spec}}
 
 
+def legacy_policy(name, *rules, **spec):
+    """A ClusterPolicy of Kyverno."""
+    return {**reference("kyverno.io/v1", "ClusterPolicy", name),
+            "spec": {"rules": list(rules), **spec}}
+
+
+def policy_exception(name, namespace, kind, policy, when=None, **spec):
+    """Excuses from one policy, or only the requests for which the expression `when` holds."""
+    conditions = {"matchConditions": [{"name": "when", "expression": when}]} if when else {}
+    return {**reference("policies.kyverno.io/v1", "PolicyException", name, namespace),
+            "spec": {"policyRefs": [{"kind": kind, "name": policy}], **conditions, **spec}}
+
+
 def json_patch(expression):
     return {"patchType": "JSONPatch", "jsonPatch": {"expression": expression}}
 
