@@ -138,8 +138,8 @@ static const char *word_error(const PolicyResult *error) {
 static KyvernoRuleResult summarize(const PolicyResult *first, ListBuilder *generated) {
     const Policy *policy = first->source.policy;
     bool deletes = policy->kind == POLICY_DELETING;
-    KyvernoRuleResult rule = {first->source, deletes ? "fail" : "pass", false,
-                              deletes ? STR("the object is kept") : STR("")};
+    KyvernoRuleResult rule = {first->source, deletes ? "fail" : "pass",
+                              .message = deletes ? STR("the object is kept") : STR("")};
     for (const PolicyResult *result = first; result; result = policy_result_next(result)) {
         if (result->outcome == POLICY_OUTCOME_FAIL)
             return (KyvernoRuleResult){rule.source, word_failure(policy),
