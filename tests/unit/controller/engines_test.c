@@ -29,25 +29,24 @@
 #define EXCEPTION(kind) \
     KYVERNO("PolicyException", "name: e, namespace: any", "policyRefs: [{name: p, kind: " kind "}]")
 #define LEGACY(kinds) \
-    "---\n{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [" \
+    "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [" \
     "{name: r, match: {any: [{resources: {kinds: [" kinds "], operations: [CREATE]}}]}, " \
-    "validate: {failureAction: Enforce, cel: {expressions: [{expression: 'false'}]}}}]}}\n"
+    "validate: {failureAction: Enforce, cel: {expressions: [{expression: 'false'}]}}}]}}\n---\n"
 #define TEMPLATE(type) \
-    "---\n{apiVersion: templates.gatekeeper.sh/v1, kind: ConstraintTemplate, metadata: {name: no1}, " \
+    "{apiVersion: templates.gatekeeper.sh/v1, kind: ConstraintTemplate, metadata: {name: no1}, " \
     "spec: {crd: {spec: {names: {kind: No1}, validation: {openAPIV3Schema: {type: object, " \
     "properties: {limit: {type: " type "}}}}}}, targets: [{target: admission.k8s.gatekeeper.sh, " \
-    "code: [{engine: K8sNativeValidation, source: {validations: [{expression: 'false'}]}}]}]}}\n"
+    "code: [{engine: K8sNativeValidation, source: {validations: [{expression: 'false'}]}}]}]}}\n---\n"
 #define CONSTRAINT(spec) \
-    "---\n{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: No1, metadata: {name: p}, " \
-    "spec: {" spec "}}\n"
+    "{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: No1, metadata: {name: p}, " \
+    "spec: {" spec "}}\n---\n"
 #define LIMITED(limit) \
     CONSTRAINT("match: {kinds: [{apiGroups: [''], kinds: [Secret]}]}, parameters: {limit: " limit "}")
 #define CONSTRAINT_ID "ConstraintTemplate:no1/No1:p"
 // clang-format on
 
 static const char *with_native(const char *text) {
-    return str_concat(test_arena(), str_from(test_policy("p", SECRETS, "", "")), str_from(text))
-        .ptr;
+    return str_format(test_arena(), "%s\n---\n%s", test_policy("p", SECRETS, "", ""), text).ptr;
 }
 
 static const Catalog *catalog_of(const char *config, const char *text) {
