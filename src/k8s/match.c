@@ -304,6 +304,9 @@ Match match_request(Matcher *matcher, const MatchCriteria *criteria) {
     Match match = {MATCH_YES, .resource = request->request_resource, .kind = request->request_kind};
     if (!criteria->any_resource)
         match = match_rules(matcher, criteria, criteria->rules);
+    if (match.outcome == MATCH_YES && value_item_count(criteria->kinds) > 0 &&
+        request->subresource.len == 0 && !name_list_has(criteria->kinds, request->kind.kind))
+        return (Match){MATCH_NOT_FILTER, .error = STR("it does not list the object's kind")};
     if (match.outcome == MATCH_YES && criteria->excluded.len > 0) {
         Match excluded = match_rules(matcher, criteria, criteria->excluded);
         if (excluded.outcome == MATCH_YES)

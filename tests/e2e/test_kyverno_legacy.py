@@ -18,9 +18,9 @@ GOOSE_CRD = {
                           for name in ("v1", "v2")]}}
 
 
-def rule(name, kind, expression, **fields):
+def rule(name, kinds, expression, **fields):
     return {"name": name, **fields,
-            "match": {"resources": {"kinds": [kind], "operations": ["CREATE", "UPDATE"]}},
+            "match": {"resources": {"kinds": kinds.split(), "operations": ["CREATE", "UPDATE"]}},
             "validate": {"cel": {"expressions": [{"expression": expression, "message": "no"}]}}}
 
 
@@ -34,7 +34,7 @@ def test_filters_hold_in_a_cluster(site, cluster):
         "validationFailureAction": "Enforce", "background": False, "emitWarning": True,
         "validationFailureActionOverrides": [
             {"action": "Audit", "namespaceSelector": {"matchLabels": {"stage": "d*"}}}],
-        "rules": [rule("version", "farm.example/v1/Goose",
+        "rules": [rule("version", "farm.example/v1/Goose farm.example/v2/Duck Swan",
                        "object.apiVersion.endsWith('/v1') && object.spec.replicas < 3"),
                   rule("scale", "Goose/scale", "object.spec.replicas < 3"),
                   rule("maps", "ConfigMap", "!object.metadata.?labels.bad.hasValue()",

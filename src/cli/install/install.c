@@ -10,6 +10,7 @@
 #include "install/apply.h"
 #include "install/exposure.h"
 #include "install/manifests.h"
+#include "install/other_plurals.h"
 #include "install/preflight.h"
 #include "install/verify.h"
 
@@ -135,6 +136,7 @@ static bool manifests_for(const InstallTarget *target, const Installation *insta
     Value present, manifests;
     return kube_session_list(target->session, arena, config_maps, STR(""), &present, diag) &&
            preflight_warn_of_labels(target, installation, loaded->set, &loaded->warnings, diag) &&
+           other_plurals_warn(arena, loaded->set, &target->kinds, &loaded->warnings, diag) &&
            make_manifests(arena, installation, loaded, &target->kinds, present, &manifests, diag) &&
            preflight_order(arena, target->id, manifests, present, out, diag);
 }

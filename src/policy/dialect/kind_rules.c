@@ -10,6 +10,12 @@ const KindInfo *kind_pattern_builtin(KindPattern pattern) {
     return NULL;
 }
 
+const Str *kind_pattern_resource(KindPattern pattern) {
+    const KindInfo *builtin = kind_pattern_builtin(pattern);
+    // No built-in resource has a kind such as Scale, but a CRD may.
+    return builtin && !str_contains(builtin->resource, STR("/")) ? &builtin->resource : NULL;
+}
+
 // A rule has no wildcard but a whole "*", and the API server refuses an empty version.
 static Value widened(Str glob, bool may_be_empty) {
     bool is_literal = !glob_has_wildcards(glob) && (may_be_empty || glob.len > 0);
@@ -37,10 +43,9 @@ static void add_resource(KindRules *rules, KindPattern pattern, unsigned operati
 
 void kind_rules_add(KindRules *rules, KindPattern pattern, unsigned operations) {
     rules->indexes.arena = rules->kinds.arena = rules->arena;
-    const KindInfo *builtin = kind_pattern_builtin(pattern);
-    // No built-in resource has a kind such as Scale, but a CRD may.
-    bool is_known = builtin && !str_contains(builtin->resource, STR("/"));
-    add_resource(rules, pattern, operations, is_known ? builtin->resource : STR("*"));
+    const Str *resource = kind_pattern_resource(pattern);
+    bool is_known = resource && !(rules->allows_any_plural && glob_has_wildcards(pattern.group));
+    add_resource(rules, pattern, operations, is_known ? *resource : STR("*"));
     if (pattern.subresource.len > 0 && !glob_has_wildcards(pattern.subresource))
         return;
     map_put(&rules->kinds, value_string(pattern.kind), value_null());

@@ -27,6 +27,9 @@ typedef struct {
 // Start from {.arena = arena}.
 typedef struct {
     Arena *arena;
+    // A CRD may have a built-in kind's name and another plural. If this is set, a built-in kind
+    // whose group is a glob is taken for a custom one, so that such a CRD is covered too.
+    bool allows_any_plural;
     VEC(KindRule) rules;
     MapBuilder indexes;     // from a text that identifies a rule to its index
     MapBuilder kinds;       // of the patterns that can match a main resource
@@ -43,3 +46,6 @@ MUST_USE bool kind_rules_finish(const KindRules *rules, MatchCriteria *out);
 // The built-in kind that the pattern names, in any version, or NULL. A kind that is a glob names
 // none. The `resource` of a kind that only a subresource has is like "pods/exec".
 const KindInfo *kind_pattern_builtin(KindPattern pattern);
+
+// The built-in main resource that the pattern names, or NULL if only "*" can cover it.
+const Str *kind_pattern_resource(KindPattern pattern);

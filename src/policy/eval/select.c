@@ -23,9 +23,15 @@ static Match match_criteria(EvalContext *context, const MatchedBinding *matched,
         return (Match){MATCH_NOT_FILTER, .error = STR("it sees only its own namespace")};
     Match match = match_request(matcher, criteria);
     const PolicyDialect *dialect = policy->type->dialect;
-    if (match.outcome != MATCH_YES || !matched->binding || !dialect->match)
+    // The criteria are wider than the dialect's own tests, so a Namespace that cannot be read is no
+    // error for a request that those rule out.
+    const PolicyBinding *binding = matched->binding;
+    if (match.outcome == MATCH_FAILED && policy->binding_count == 1)
+        binding = policy->bindings;
+    if ((match.outcome != MATCH_YES && match.outcome != MATCH_FAILED) || !binding ||
+        !dialect->match)
         return match;
-    Match narrowed = dialect->match(matcher, (BoundPolicy){policy, matched->binding});
+    Match narrowed = dialect->match(matcher, (BoundPolicy){policy, binding});
     context_count_work(context, &(CelEval){.steps = narrowed.steps});
     return narrowed.outcome == MATCH_YES ? match : narrowed;
 }

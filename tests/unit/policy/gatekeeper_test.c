@@ -182,6 +182,9 @@ static void every_field_of_match_must_hold(void **state) {
         {true, KINDS("example.com", "Mouse"),
          "resource: {group: example.com, version: v9, resource: mice}, "
          "object: " OBJECT("apiVersion: example.com/v9, kind: Mouse", "name: m")},
+        {true, KINDS("'*'", "Service"),
+         "resource: {group: example.com, version: v1, resource: svcs}, "
+         "object: " OBJECT("apiVersion: example.com/v1, kind: Service", "name: s")},
         {false, KINDS("example.com", "Mouse"),
          "object: " OBJECT("apiVersion: example.com/v9, kind: Cat", "name: m")},
         {true, KINDS("''", "Pod"),
@@ -213,6 +216,8 @@ static void every_field_of_match_must_hold(void **state) {
         {false, "labelSelector: {matchLabels: {a: b}}"},
         {true, "labelSelector: {matchLabels: {a: b}}",
          "object: " POD("name: p") ", oldObject: " POD("name: p, labels: {a: b}")},
+        {true, "labelSelector: {matchExpressions: [{key: a, operator: DoesNotExist}]}",
+         "operation: CONNECT, " SUBRESOURCE("", "pods", "exec", "apiVersion: v1, kind: PodExecOptions")},
         {true, IN_PROD},
         {false, IN_TEST},
         {false, KINDS("''", "ConfigMap") ", " IN_TEST},

@@ -46,6 +46,7 @@
     "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, "                       \
     "metadata: {name: geese.farm.example}, spec: {group: farm.example, scope: Namespaced, "        \
     "names: {kind: Goose, plural: geese}, versions: [{name: v1, served: true, storage: true, "     \
+    "schema: {openAPIV3Schema: {type: object}}}, {name: v2, served: true, storage: false, "        \
     "schema: {openAPIV3Schema: {type: object}}}]}}\n---\n"
 
 // ---- Matching ----
@@ -90,6 +91,9 @@ static const struct {
     {KINDS("'*/scale'"), "scale goose-scale"},
     {KINDS("apps/v1/Deployment/scale, Scale, PodExecOptions"), "scale"},
     {KINDS("Goose"), "goose"},
+    {KINDS("'farm.example/v2*/Goose'"), "goose"},
+    {KINDS("'farm.example/v3*/Goose'"), ""},
+    {KINDS("Goose") ", exclude: {resources: {kinds: ['farm.example/v2*/Goose']}}", "goose"},
     {KINDS("'farm.*/*/Goose', Goose/scale"), "goose goose-scale"},
     {KINDS("'*'"), ALL_MAPS " nobody pod ephemeral goose namespace role"},
     {KINDS("'*/*'"), ALL_MAPS " nobody pod ephemeral status exec scale goose goose-scale namespace role"},
@@ -218,6 +222,59 @@ static void criteria_are_narrow(void **state) {
                     rows[i].criteria);
 }
 
+// In one webhook, a rule for "*" would keep the API server from converting the other kinds.
+static void kinds_in_other_versions_get_parts_of_their_own(void **state) {
+    (void)state;
+    // clang-format off
+    static const struct {
+        const char *filters, *parts;
+    } rows[] = {
+        {KINDS("Goose, Secret, 'a.example/*/Duck'"), "* *;"},
+        {KINDS("a.example/v1/Duck, b.example/v1/Goose"), "v1 v1;"},
+        {KINDS("autoscaling/v2/HorizontalPodAutoscaler, Secret"), "v2 *;"},
+        {KINDS("autoscaling/v2/HorizontalPodAutoscaler, Goose"), "v2;*;"},
+        {KINDS("a.example/v1/Duck, a.example/v2/Goose"), "v1;v2;"},
+        {KINDS("a.example/v1/Duck, a.example/v2/Duck, a.example/v1/Goose"), "v1 v2;v1;"},
+        {KINDS("'events.k8s.io/*/Event', Goose"), "*;*;"},
+        {"match: {any: [{resources: {kinds: [Goose]}}, {resources: {kinds: [v2/Duck]}}]}", "*;v2;"},
+        {"match: {all: [{resources: {kinds: [Goose, v2/Duck]}}, {resources: {kinds: ['*']}}]}", "*;v2;"},
+    };
+    // clang-format on
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const PolicySet *set =
+            load(str_format(test_arena(), ENFORCED(REFUSING("r", "%s")), rows[i].filters).ptr);
+        Buf text = buf_in(test_arena());
+        for (size_t j = 0; j < policy_set_count(set); j++) {
+            MatchRules rules = policy_set_at(set, j)->match.rules;
+            for (size_t k = 0; k < rules.len; k++)
+                buf_printf(&text, "%.*s%s", STR_ARG(value_str(rules.items[k].versions.items[0])),
+                           k + 1 < rules.len ? " " : ";");
+        }
+        expect_text(rows[i].filters, buf_str(&text), rows[i].parts);
+    }
+    // clang-format off
+    static const AdmitCase cases[] = {
+        {"a later part runs", .documents = ENFORCED(REFUSING("r", KINDS("Goose, v1/ConfigMap"))),
+         .denied = "p:\n" REFUSED},
+        {"parts that overlap give one result",
+         .documents = ENFORCED(REFUSING("r", KINDS("'Config*', v1/ConfigMap"))),
+         .denied = "p:\n" REFUSED},
+    };
+    // clang-format on
+    EXPECT_ADMIT(cases);
+}
+
+// `usher audit` lists every resource that the criteria accept.
+static void the_criteria_of_a_custom_kind_accept_no_other(void **state) {
+    (void)state;
+    Fixture fixture;
+    fixture_load(&(AdmitCase){"goose", .documents = ENFORCED(REFUSING("r", KINDS("Goose")))},
+                 &fixture);
+    Matcher matcher = {test_arena(), &fixture.view, &fixture.request, fixture.request.object};
+    assert_int_equal(match_request(&matcher, &policy_set_at(fixture.set, 0)->match).outcome,
+                     MATCH_NOT_FILTER);
+}
+
 static void filters_say_what_a_server_must_watch(void **state) {
     (void)state;
     const PolicyNeeds *needs =
@@ -259,6 +316,13 @@ static void a_stale_or_missing_fact_excuses_nothing(void **state) {
         fixture.view.get = test_fail_to_get;
         assert_false(admit_fixture(&row, &fixture).allowed);
     }
+    AdmitCase other = {"a request that the filters rule out needs no Namespace",
+                       .documents = ENFORCED(REFUSING(
+                           "r", ONLY("kinds: [ConfigMap], names: [other], "
+                                     "namespaceSelector: {matchLabels: {tier: gold}}")))};
+    fixture_load(&other, &fixture);
+    fixture.view.get = fail_to_get;
+    assert_true(admit_fixture(&other, &fixture).allowed);
     AdmitCase row = {"roles", .documents = ENFORCED(REFUSING("r", SUBJECTS("clusterRoles: [a]")))};
     fixture_load(&row, &fixture);
     fixture.view.look_up = fail_to_look_up;
@@ -696,7 +760,6 @@ static void what_has_no_effect_gets_one_warning(void **state) {
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {message: '{{ a }}', " REFUSAL "}}"), "{{", "not replaced"},
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {cel: {expressions: [{expression: 'true', "
                   "messageExpression: object.kind}]}}}"), "object.kind", "never used"},
-        {ENFORCED(REFUSING("r", KINDS("a.example/v1/Duck, Goose"))), "Goose", "other versions"},
         {FOR("Job, Deployment", PODS), "Job", "' Deployment'"},
         {FOR("Job,Rollout", PODS), "Job", "'Rollout'"},
         {ENFORCED(PODS "," REFUSING("autogen-s", MAPS)), "autogen-s", "does not run"},
@@ -719,6 +782,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(filters_match_and_criteria_cover_them),
         cmocka_unit_test(criteria_are_narrow),
+        cmocka_unit_test(kinds_in_other_versions_get_parts_of_their_own),
+        cmocka_unit_test(the_criteria_of_a_custom_kind_accept_no_other),
         cmocka_unit_test(filters_say_what_a_server_must_watch),
         cmocka_unit_test(a_stale_or_missing_fact_excuses_nothing),
         cmocka_unit_test(globs_have_a_budget),

@@ -110,6 +110,7 @@ bool gatekeeper_convert(ConvertDraft *draft) {
                                   "remove `source`, to judge the real pods",
                                   "it matches only what an ExpansionTemplate generates");
     draft->match = draft->binding->match;
+    draft->match.object_selector = value_field(constraint->match, "labelSelector");
     draft->binding_match = (MatchCriteria){0};
     draft->reason = STR("Forbidden");
     convert_note_general(draft, "A denial names one failed validation of one constraint, where "

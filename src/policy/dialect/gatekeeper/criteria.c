@@ -152,7 +152,7 @@ static bool set_scope(Arena *arena, Str scope, MatchRules *rules) {
 
 static bool read_rules(PolicyReader *reader, Node match, MatchCriteria *out) {
     Node kinds = node_field(match, "kinds");
-    KindRules rules = {.arena = reader->arena};
+    KindRules rules = {.arena = reader->arena, .allows_any_plural = true};
     // With no entries, the absent first one stands for every kind.
     for (size_t i = 0; i == 0 || i < value_item_count(kinds.value); i++)
         if (!add_entry(reader, node_at(kinds, i), &rules))
@@ -187,6 +187,18 @@ bool gatekeeper_matches_namespaces(Value match) {
            gatekeeper_kinds_match(value_field(match, "kinds"), STR(""), STR("Namespace"));
 }
 
+// The object of a CONNECT matches no objectSelector at all. To Gatekeeper it has no labels, which a
+// selector may accept.
+static bool selects_a_connect(Value match) {
+    for (size_t i = 0; i < COUNT_OF(subresources); i++) {
+        Str kind = str_from(subresources[i].sent_kind);
+        if (str_has_suffix(kind, STR("Options")) &&
+            gatekeeper_kinds_match(value_field(match, "kinds"), STR(""), kind))
+            return selector_matches(value_field(match, "labelSelector"), NO_VALUE);
+    }
+    return false;
+}
+
 static void read_selectors(Arena *arena, Value match, PolicyBinding *binding) {
     Value by_name = selector_intersect(
         arena, name_selector(arena, value_field(match, "namespaces"), SELECTOR_IN),
@@ -199,7 +211,8 @@ static void read_selectors(Arena *arena, Value match, PolicyBinding *binding) {
     if (gatekeeper_matches_namespaces(match))
         by_labels = NO_VALUE;
     binding->match.namespace_selector = selector_intersect(arena, by_labels, by_name);
-    binding->match.object_selector = value_field(match, "labelSelector");
+    if (!selects_a_connect(match))
+        binding->match.object_selector = value_field(match, "labelSelector");
 }
 
 bool gatekeeper_read_criteria(PolicyReader *reader, Node match, PolicyBinding *binding) {

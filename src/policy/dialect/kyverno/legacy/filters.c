@@ -271,36 +271,13 @@ static bool excludes_all_it_matches(const LegacyRule *rule) {
     return true;
 }
 
-// The API server converts an object to a rule's version only if no other rule of the webhook takes
-// the object as it is. A custom kind with no group and no version makes a rule that takes all.
-static bool warn_of_unconverted(PolicyReader *reader, const LegacyFilters *match) {
-    Node widest = {0};
-    bool has_version = false;
-    for (size_t i = 0; i < match->filters.len && !match->needs_all; i++) {
-        const LegacyFilter *filter = &match->filters.items[i];
-        for (size_t j = 0; j < filter->kinds.len; j++) {
-            KindPattern pattern = filter->kinds.items[j];
-            if (!glob_has_wildcards(pattern.version))
-                has_version = true;
-            else if (glob_has_wildcards(pattern.group) && !kind_pattern_builtin(pattern))
-                widest = node_at(node_path(filter->written, "resources.kinds"), j);
-        }
-    }
-    if (!has_version || !value_exists(widest.value))
-        return true;
-    return policy_warn_at(
-        reader, widest.span, "write this entry as GROUP/*/KIND, or give it a rule of its own",
-        "beside '%.*s', the kinds that have a version miss writes in their other versions",
-        STR_ARG(value_str(widest.value)));
-}
-
 bool legacy_read_filters(PolicyReader *reader, const Policy *policy, LegacyRule *rule) {
     Node exclude = node_field(rule->written, "exclude");
     if (!read_block(reader, policy, node_field(rule->written, "match"), true, &rule->match) ||
         !read_block(reader, policy, exclude, false, &rule->exclude))
         return false;
     if (!excludes_all_it_matches(rule))
-        return warn_of_unconverted(reader, &rule->match);
+        return true;
     diag_set_fix(reader->diag, "make `exclude` narrower, or remove the rule");
     return diag_fail(reader->diag, exclude.key_span, "the rule '%.*s' excludes all that it matches",
                      STR_ARG(rule->name));

@@ -39,6 +39,9 @@ bool legacy_parse_kind(Str text, KindPattern *out);
 // Appends the copies for workloads that the document's rules get.
 MUST_USE bool legacy_add_copies(PolicyReader *reader, Node document, LegacyRuleVec *rules);
 
+// Replaces each rule whose kinds need several webhooks with one piece for each webhook.
+MUST_USE bool legacy_split_by_version(PolicyReader *reader, LegacyRuleVec *rules);
+
 // Criteria that cover every request that the rule can match. False if the arena is full.
 MUST_USE bool legacy_criteria(Arena *arena, const LegacyRule *rule, MatchCriteria *out);
 

@@ -2,8 +2,8 @@
 // kyverno.io, if all of their rules are `validate.cel`. docs/kyverno-legacy.md says where usher
 // differs from Kyverno.
 //
-// Each rule, and each copy of a rule for workloads, is one part of its document. The part's binding
-// has the rule's name, and the part's `details` are a LegacyRule.
+// Each rule, and each copy of a rule for workloads, is one part of its document, or several if its
+// kinds cannot share a webhook (versions.c). The part's binding has the rule's name, and the part's `details` are a LegacyRule.
 #pragma once
 
 #include "policy/dialect/dialect.h"
@@ -68,6 +68,10 @@ typedef struct {
     size_t index; // of `written` in the document's rules; a copy has that of its original
     Str name;
     LegacyFilters match, exclude;
+    // If the rule was split, the `match` of each piece before this one. Kinds that are globs can
+    // overlap, and a request then belongs to the first piece that matches it.
+    const LegacyFilters *earlier_pieces;
+    size_t earlier_piece_count;
     LegacyActions actions;
     ExpressionRewriter rewriter; // zero unless this is a copy
 } LegacyRule;

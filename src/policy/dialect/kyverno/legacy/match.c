@@ -105,7 +105,24 @@ static Str parent_kind(LegacyMatcher *self) {
     return STR("");
 }
 
-static bool has_kind(LegacyMatcher *self, const KindPatternVec *patterns) {
+// Kyverno registers the served versions that fit a glob such as v1*, and has writes in the others
+// converted. A webhook rule cannot hold the glob, so usher gets those writes as they are.
+static bool is_served_in(LegacyMatcher *self, Str glob) {
+    Matcher *matcher = self->matcher;
+    const ClusterView *view = matcher->view;
+    Gvr resource = matcher->request->resource;
+    KindInfoVec versions = {0};
+    Fact fact =
+        view->versions(view->self, matcher->arena, resource.group, resource.resource, &versions);
+    if (fact.state == FACT_FAILED)
+        self->error = fact.error;
+    for (size_t i = 0; i < versions.len; i++)
+        if (legacy_glob_matches(self, glob, versions.items[i].gvk.version))
+            return true;
+    return false;
+}
+
+static bool has_kind(LegacyMatcher *self, const KindPatternVec *patterns, bool is_exclude) {
     const AdmissionRequest *request = self->matcher->request;
     Gvr resource = request->resource;
     bool is_ephemeral = resource.group.len == 0 && str_is(resource.resource, "pods") &&
@@ -114,11 +131,13 @@ static bool has_kind(LegacyMatcher *self, const KindPatternVec *patterns) {
         KindPattern pattern = patterns->items[i];
         if (is_ephemeral && legacy_kind_includes_ephemeral(pattern))
             return true;
+        bool fits_version = legacy_glob_matches(self, pattern.version, resource.version);
         if (legacy_glob_matches(self, pattern.subresource, request->subresource) &&
             legacy_glob_matches(self, pattern.group, resource.group) &&
-            legacy_glob_matches(self, pattern.version, resource.version) &&
+            (fits_version || (!is_exclude && glob_has_wildcards(pattern.version))) &&
             (str_is(pattern.kind, "*") ||
-             legacy_glob_matches(self, pattern.kind, parent_kind(self))))
+             legacy_glob_matches(self, pattern.kind, parent_kind(self))) &&
+            (fits_version || is_served_in(self, pattern.version)))
             return true;
     }
     return false;
@@ -146,7 +165,7 @@ static const char *unmet_field(LegacyMatcher *self, const LegacyFilter *filter, 
     bool is_namespace = request_is_for_namespace(request);
     if (filter->is_empty || !(filter->operations & (1u << request->operation)))
         return "operations";
-    if (filter->kinds.len > 0 && !has_kind(self, &filter->kinds))
+    if (filter->kinds.len > 0 && !has_kind(self, &filter->kinds, is_exclude))
         return "kinds";
     if (value_item_count(filter->names) > 0 &&
         !legacy_any_glob_matches(self, filter->names, name_of(request, object)))
@@ -183,6 +202,9 @@ static const char *unmet_in_block(LegacyMatcher *self, const LegacyFilters *bloc
 static Match match_rule(LegacyMatcher *self, const LegacyRule *rule) {
     const char *unmet = unmet_in_block(self, &rule->match, false);
     bool is_excluded = !unmet && !unmet_in_block(self, &rule->exclude, true);
+    bool is_taken = false;
+    for (size_t i = 0; !unmet && !is_excluded && !is_taken && i < rule->earlier_piece_count; i++)
+        is_taken = !unmet_in_block(self, &rule->earlier_pieces[i], false);
     if (self->error.len > 0)
         return (Match){MATCH_FAILED, .error = self->error};
     if (unmet)
@@ -191,6 +213,8 @@ static Match match_rule(LegacyMatcher *self, const LegacyRule *rule) {
                                            "the request does not fit the %s of `match`", unmet)};
     if (is_excluded)
         return (Match){MATCH_NOT_FILTER, .error = STR("the request fits `exclude`")};
+    if (is_taken)
+        return (Match){MATCH_NOT_FILTER, .error = STR("the rule has run for another of its kinds")};
     return (Match){MATCH_YES};
 }
 

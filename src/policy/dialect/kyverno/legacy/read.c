@@ -10,9 +10,14 @@ typedef struct {
     ExpressionCompiler *compilers; // of the written rules, whose programs their copies share
 } LegacyReader;
 
-// A copy would only repeat the warnings of its original.
-static bool warn_unless_copy(const PolicyDraft *draft, const Diag *warning) {
-    return draft->policy.is_copy || policy_warn(draft->reader, warning);
+// Whether an earlier part has compiled the same written rule.
+static bool is_repeated(const LegacyRule *rule) {
+    return rule->rewriter.find || rule->earlier_piece_count > 0;
+}
+
+// A copy or a later piece would only repeat the warnings of its original.
+static bool warn_once(const PolicyDraft *draft, const Diag *warning) {
+    return is_repeated(draft->policy.details) || policy_warn(draft->reader, warning);
 }
 
 // ---- Actions ----
@@ -59,7 +64,7 @@ static bool read_message_expression(PolicyDraft *draft, Node text, PolicyValidat
     if (draft->reader->arena->exhausted)
         return diag_no_memory(draft->reader->diag);
     diag_set(&problem, problem.span, "this messageExpression is never used: %s", problem.message);
-    return warn_unless_copy(draft, &problem);
+    return warn_once(draft, &problem);
 }
 
 static bool warn_of_variables(const PolicyDraft *draft, Node message) {
@@ -67,7 +72,7 @@ static bool warn_of_variables(const PolicyDraft *draft, Node message) {
         return true;
     Diag warning = {.fix = "use a messageExpression"};
     diag_set(&warning, message.span, "{{ }} is not replaced in the message of a CEL rule");
-    return warn_unless_copy(draft, &warning);
+    return warn_once(draft, &warning);
 }
 
 static bool read_validations(PolicyDraft *draft, Node validate) {
@@ -98,7 +103,7 @@ static bool read_validations(PolicyDraft *draft, Node validate) {
         return true;
     Diag warning = {.fix = "add `expressions`"};
     diag_set(&warning, node_field(validate, "cel").key_span, "this rule has nothing to check");
-    return warn_unless_copy(draft, &warning);
+    return warn_once(draft, &warning);
 }
 
 // The values of auditAnnotations go nowhere in Kyverno, and their errors count for nothing.
@@ -205,7 +210,7 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
         .arena = reader->arena,
         .environment = &legacy_environment,
         .rewriter = rule->rewriter,
-        .original = draft.policy.is_copy ? &self->compilers[rule->index] : NULL,
+        .original = is_repeated(rule) ? &self->compilers[rule->index] : NULL,
         .reads = self->base.compiler.reads,
         .extension = self->base.compiler.extension,
     };
@@ -214,7 +219,7 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
         !read_expressions(&draft, rule->written) || !note_needs(&draft, rule) ||
         !policy_draft_add_bound(&draft, binding))
         return false;
-    if (!draft.policy.is_copy)
+    if (!is_repeated(rule))
         self->compilers[rule->index] = draft.compiler;
     reader->bindings.items[reader->bindings.len - 1].key = binding_key(self, rule->name, part);
     return !self->spec->parts || keep_last_part(reader, &self->spec->parts[part]);
@@ -301,7 +306,7 @@ bool legacy_read(PolicyReader *reader, Node document) {
     Node spec = node_field(document, "spec");
     LegacyRuleVec rules = {0};
     if (!read_spec(&self, spec) || !read_rules(&self, node_field(spec, "rules"), &rules) ||
-        !legacy_add_copies(reader, document, &rules))
+        !legacy_add_copies(reader, document, &rules) || !legacy_split_by_version(reader, &rules))
         return false;
     self.compilers = ARENA_NEW(reader->arena, ExpressionCompiler,
                                value_item_count(value_field(spec.value, "rules")));
