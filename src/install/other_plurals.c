@@ -33,8 +33,8 @@ bool other_plurals_warn(Arena *arena, const PolicySet *set, const KindInfoVec *s
             const Policy *policy = policy_set_at(set, j);
             if (!misses(policy, info, *builtin))
                 continue;
-            Str entry = str_format(arena, "%.*s/*/%.*s", STR_ARG(info->gvk.group),
-                                   STR_ARG(info->gvk.kind));
+            Str entry =
+                str_format(arena, "%.*s/*/%.*s", STR_ARG(info->gvk.group), STR_ARG(info->gvk.kind));
             Value pair = value_string(str_concat(arena, entry, policy->key));
             if (value_exists(map_find(&warned, pair)))
                 continue;

@@ -186,7 +186,8 @@ static bool bind_policies(const PolicyLoader *loader) {
         if (dialect->bind && !dialect->bind(reader, &binding, policy)) {
             if (!skip_document(loader, binding.document))
                 return false;
-            loader->skipped->items[loader->skipped->len - 1].lacks_policy = !policy;
+            loader->skipped->items[loader->skipped->len - 1].lacks_policy =
+                !policy && !binding.mistake;
         } else if (policy) {
             reader->bindings.items[kept] = binding;
             if (policy->binding_count++ == 0)

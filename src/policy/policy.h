@@ -97,6 +97,7 @@ typedef struct {
     unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates
     bool skips_background; // it takes no action in an audit
     const void *details;   // what only the dialect reads
+    const Diag *mistake;   // while loading: an error of its own, which the dialect's `bind` reports
 
     VEC(const PolicyException *) exceptions; // those that name it or its policy, in the order read
 } PolicyBinding;

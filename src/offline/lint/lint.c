@@ -1,6 +1,7 @@
 #include "k8s/object.h"
 #include "offline/lint/expressions.h"
 #include "offline/lint/rules.h"
+#include "policy/dialect/dialect.h"
 
 static bool is_declared_known(const Policy *policy, Str name) {
     Str rest = value_str(object_annotation(policy->document.value, LINT_KNOWN_FIELDS));
@@ -68,7 +69,8 @@ static void find_input_types(LintPolicy *lint) {
         lint->inputs[input] = type_union_unknown();
     // Such a policy may be for other objects than those that its rules match.
     if (!(policy->kind == POLICY_MUTATING && policy->skips_admission))
-        lint->inputs[INPUT_OBJECT] = lint_rules_types(lint->arena, lint->view, policy->match.rules);
+        lint->inputs[INPUT_OBJECT] = lint_rules_types(lint->arena, lint->view, policy->match.rules,
+                                                      policy->type->dialect->match != NULL);
     lint->inputs[INPUT_OLD_OBJECT] = lint->inputs[INPUT_OBJECT];
     lint->inputs[INPUT_NAMESPACE_OBJECT] = lint_kind_types(lint->arena, lint->view, NAMESPACE_KIND);
     if (policy->param_kind.kind.len > 0)

@@ -97,15 +97,31 @@ static TypeUnion types_of_resource(Arena *arena, const ClusterView *view, const 
     return is_open ? type_union_join(arena, all, any_object(arena)) : all;
 }
 
-TypeUnion lint_rules_types(Arena *arena, const ClusterView *view, MatchRules rules) {
+// The group of the built-in resource that the pattern names, or "*". Events are in two groups.
+static Str builtin_group_of(Str pattern) {
+    Str resource, subresource;
+    str_cut(pattern, '/', &resource, &subresource);
+    const KindInfo *row;
+    for (size_t i = 0; (row = kinds_builtin_at(i)); i++)
+        if (str_eq(row->resource, resource) && !str_is(resource, "events"))
+            return row->gvk.group;
+    return STR("*");
+}
+
+TypeUnion lint_rules_types(Arena *arena, const ClusterView *view, MatchRules rules,
+                           bool are_of_kinds) {
     TypeUnion all = {0};
-    for (const MatchRule *rule = rules.items; rule < rules.items + rules.len; rule++)
-        for (size_t i = 0; i < value_item_count(rule->groups); i++)
-            for (size_t j = 0; j < value_item_count(rule->resources); j++)
+    for (const MatchRule *rule = rules.items; rule < rules.items + rules.len; rule++) {
+        for (size_t i = 0; i < value_item_count(rule->groups); i++) {
+            for (size_t j = 0; j < value_item_count(rule->resources); j++) {
+                Str group = value_str(rule->groups.items[i]);
+                Str pattern = value_str(rule->resources.items[j]);
+                group = are_of_kinds && str_is(group, "*") ? builtin_group_of(pattern) : group;
                 all = type_union_join(arena, all,
-                                      types_of_resource(arena, view, rule,
-                                                        value_str(rule->groups.items[i]),
-                                                        value_str(rule->resources.items[j])));
+                                      types_of_resource(arena, view, rule, group, pattern));
+            }
+        }
+    }
     return all;
 }
 

@@ -37,6 +37,10 @@ PolicyDraft policy_draft_start(PolicyReader *reader, Node document,
     };
 }
 
+bool policy_draft_warn(const PolicyDraft *draft, const Diag *warning) {
+    return draft->is_repeated || policy_warn(draft->reader, warning);
+}
+
 static bool compile(PolicyDraft *draft, ExpressionRole role, Node text, Expression *out) {
     return expression_compile(&draft->compiler, role, text, out, draft->reader->diag);
 }
@@ -121,12 +125,25 @@ bool policy_draft_read_variables(PolicyDraft *draft, Node list) {
 
 // ---- Validations and mutations ----
 
+static bool read_message_expression(PolicyDraft *draft, Node text, Expression *out) {
+    if (value_str(text.value).len == 0)
+        return true;
+    if (!draft->skips_bad_messages)
+        return compile(draft, ROLE_MESSAGE, text, out);
+    Diag problem = {0};
+    if (expression_compile(&draft->compiler, ROLE_MESSAGE, text, out, &problem))
+        return true;
+    *out = (Expression){0};
+    if (draft->reader->arena->exhausted)
+        return diag_no_memory(draft->reader->diag);
+    diag_set(&problem, problem.span, "this messageExpression is never used: %s", problem.message);
+    return policy_draft_warn(draft, &problem);
+}
+
 static bool read_validation(PolicyDraft *draft, Node item, PolicyValidation *out) {
-    Node message_expression = node_field(item, "messageExpression");
-    if (!compile(draft, ROLE_VALIDATION, node_field(item, "expression"), &out->expression))
-        return false;
-    if (value_str(message_expression.value).len > 0 &&
-        !compile(draft, ROLE_MESSAGE, message_expression, &out->message_expression))
+    if (!compile(draft, ROLE_VALIDATION, node_field(item, "expression"), &out->expression) ||
+        !read_message_expression(draft, node_field(item, "messageExpression"),
+                                 &out->message_expression))
         return false;
     out->message = utf8_trim(
         expression_rewrite(&draft->compiler, ROLE_MESSAGE, value_text(item.value, "message")));

@@ -39,11 +39,18 @@ typedef struct {
     PolicyReader *reader;
     Policy policy;
     ExpressionCompiler compiler;
+    // A messageExpression that does not compile gets a warning, and the plain message is used. That
+    // is for an engine in which such a policy works.
+    bool skips_bad_messages;
+    bool is_repeated; // an earlier part has given the warnings about these expressions
 } PolicyDraft;
 
 // Sets the policy's document, type, names, namespace and kind. The policy fails closed.
 PolicyDraft policy_draft_start(PolicyReader *reader, Node document,
                                const ExpressionEnvironment *environment);
+
+// Like policy_warn, unless the draft is repeated.
+MUST_USE bool policy_draft_warn(const PolicyDraft *draft, const Diag *warning);
 
 // These append to the policy's lists. `list` may be absent.
 MUST_USE bool policy_draft_read_conditions(PolicyDraft *draft, Node list);

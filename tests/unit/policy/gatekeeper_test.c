@@ -339,6 +339,8 @@ static void nothing_is_left_out_in_silence(void **state) {
 
         {WARNS, TEMPLATE(REFUSES), "k", "no constraint of the kind K"},
         {INVALID, HOLDS("object.x.startWith('a')"), "startWith", "startsWith"},
+        {WARNS, TEMPLATE("validations: [{expression: 'false', messageExpression: object.kind}]")
+                CONSTRAINT(""), "object.kind", "never used"},
         {INVALID, HOLDS("params.x == 1"), "params", "`variables.params`"},
         {INVALID, HOLDS("authorizer != null"), "authorizer", "no authorizer"},
         {INVALID, HOLDS("usher.now() != null"), "now", "undeclared"},
@@ -427,11 +429,21 @@ static void a_constraint_shares_the_fate_of_its_template(void **state) {
     assert_int_equal(skipped->len, 2);
     assert_int_equal(skipped->items[1].cause.code, DIAG_UNSUPPORTED);
 
+    skipped = skipped_of(CONSTRAINT("match: {scope: namespaced}, stray: 1") REGO_TEMPLATE,
+                         (PolicyOptions){.skipping = POLICY_SKIP_UNSUPPORTED});
+    assert_int_equal(skipped->len, 2);
+
     skipped = skipped_of(HOLDS("(") CONSTRAINT(""), (PolicyOptions){.skipping = POLICY_SKIP_ANY});
     assert_int_equal(skipped->len, 2);
     expect_contains("broken", str_from(skipped->items[1].cause.message), "has an error");
 
     assert_int_equal(skipped_of(CONSTRAINT(""), (PolicyOptions){.is_partial = true})->len, 0);
+
+    // A ConfigMap with such a constraint is refused, and does not wait for the template.
+    skipped = skipped_of(CONSTRAINT("stray: 1"),
+                         (PolicyOptions){.is_partial = true, .skipping = POLICY_SKIP_ANY});
+    assert_int_equal(skipped->len, 1);
+    assert_false(skipped->items[0].lacks_policy);
 }
 
 int main(void) {

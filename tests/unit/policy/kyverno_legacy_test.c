@@ -317,9 +317,9 @@ static void a_stale_or_missing_fact_excuses_nothing(void **state) {
         assert_false(admit_fixture(&row, &fixture).allowed);
     }
     AdmitCase other = {"a request that the filters rule out needs no Namespace",
-                       .documents = ENFORCED(REFUSING(
-                           "r", ONLY("kinds: [ConfigMap], names: [other], "
-                                     "namespaceSelector: {matchLabels: {tier: gold}}")))};
+                       .documents = ENFORCED(
+                           REFUSING("r", ONLY("kinds: [ConfigMap], names: [other], "
+                                              "namespaceSelector: {matchLabels: {tier: gold}}")))};
     fixture_load(&other, &fixture);
     fixture.view.get = fail_to_get;
     assert_true(admit_fixture(&other, &fixture).allowed);
@@ -760,6 +760,7 @@ static void what_has_no_effect_gets_one_warning(void **state) {
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {message: '{{ a }}', " REFUSAL "}}"), "{{", "not replaced"},
         {ENFORCED("{name: r, " KINDS("Pod") ", validate: {cel: {expressions: [{expression: 'true', "
                   "messageExpression: object.kind}]}}}"), "object.kind", "never used"},
+        {ENFORCED(REFUSING("r", KINDS("PodExecOptions"))), "PodExecOptions", "pods/exec"},
         {FOR("Job, Deployment", PODS), "Job", "' Deployment'"},
         {FOR("Job,Rollout", PODS), "Job", "'Rollout'"},
         {ENFORCED(PODS "," REFUSING("autogen-s", MAPS)), "autogen-s", "does not run"},

@@ -75,6 +75,9 @@ static const ReadCase copies[] = {
      "Pod has no field 'spec.hostNetwrok'", "hostNetwrok"},
     {VALIDATING(ON_PODS VALIDATES("object.spec.os != 1 && !object.?spec.hostPID.hasValue()")), LOADS,
      "in the copy for workloads (autogen): ", "hostPID"},
+    {"{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [{name: r, "
+     "match: {resources: {kinds: [Pod]}}, validate: {cel: {expressions: [{expression: "
+     "has(object.spec.hostNetwrok)}]}}}]}}", LOADS, "Pod has no field 'spec.hostNetwrok'", "hostNetwrok"},
     {MUTATING(ON_PODS "mutations: [" APPLY("Object{metadata: Object.metadata{}}") "]")},
     {MUTATING(ON_PODS "mutations: [" JSON_PATCH("JSONPatch{op: 'test', path: '/', value: 1}") "]"), LOADS,
      "a '/' with no name after it", ""},

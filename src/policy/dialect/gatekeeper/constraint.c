@@ -76,14 +76,28 @@ static bool check_scoped_actions(PolicyReader *reader, Node spec) {
 
 // ---- The binding ----
 
+// A mistake in a constraint of a Rego template is of no concern to usher. So it is kept until the
+// template is known.
+static bool check_form(PolicyReader *reader, PolicyBinding *binding) {
+    Node document = binding->document;
+    Diag *diag = reader->diag;
+    if (doc_schema_check(reader->arena, &constraint_form, document, 0, reader->warnings, diag) &&
+        check_scoped_actions(reader, node_field(document, "spec")))
+        return true;
+    Diag *mistake = ARENA_RAW(reader->arena, Diag, 1);
+    if (!mistake || binding->name.len == 0)
+        return false;
+    *mistake = *diag;
+    *diag = (Diag){0};
+    binding->mistake = mistake;
+    return true;
+}
+
 bool gatekeeper_read_constraint(PolicyReader *reader, Node document) {
     Arena *arena = reader->arena;
     Diag *diag = reader->diag;
     Node spec = node_field(document, "spec");
-    if (!gatekeeper_check_version(document, GATEKEEPER_CONSTRAINTS_GROUP, "v1beta1 v1alpha1",
-                                  diag) ||
-        !doc_schema_check(arena, &constraint_form, document, 0, reader->warnings, diag) ||
-        !check_scoped_actions(reader, spec))
+    if (!gatekeeper_check_version(document, GATEKEEPER_CONSTRAINTS_GROUP, "v1beta1 v1alpha1", diag))
         return false;
     GatekeeperConstraint *constraint = ARENA_NEW(arena, GatekeeperConstraint, 1);
     if (!constraint)
@@ -105,24 +119,25 @@ bool gatekeeper_read_constraint(PolicyReader *reader, Node document) {
         .actions = constraint->actions[REQUEST_FOR_ADMISSION],
         .skips_background = !constraint->actions[REQUEST_FOR_AUDIT],
         .details = constraint};
-    return gatekeeper_read_criteria(reader, node_field(spec, "match"), &binding) &&
+    return check_form(reader, &binding) &&
+           (binding.mistake ||
+            gatekeeper_read_criteria(reader, node_field(spec, "match"), &binding)) &&
            (VEC_PUSH(arena, &reader->bindings, binding) || diag_no_memory(diag));
+}
+
+// Why the constraint's template was left out, or NULL if it was not.
+static const Diag *why_template_skipped(const PolicyReader *reader, const PolicyBinding *binding) {
+    Value index = value_get(reader->skipped_indexes, binding->policy_key);
+    return value_exists(index) ? &reader->skipped->items[index.integer].cause : NULL;
 }
 
 static bool check_missing_template(PolicyReader *reader, const PolicyBinding *binding) {
     Diag *diag = reader->diag;
     Node kind = node_field(binding->document, "kind");
-    Value index = value_get(reader->skipped_indexes, binding->policy_key);
-    if (value_exists(index)) {
-        const Diag *cause = &reader->skipped->items[index.integer].cause;
-        if (cause->code == DIAG_UNSUPPORTED)
-            return policy_unsupported(diag, kind.span, "it runs once its template does",
-                                      "its template '%.*s' does not run",
-                                      STR_ARG(binding->policy_name));
+    if (why_template_skipped(reader, binding))
         return diag_fail(diag, kind.span,
                          "the template '%.*s' of the constraint '%.*s' has an error",
                          STR_ARG(binding->policy_name), STR_ARG(binding->name));
-    }
     if (reader->options->is_partial)
         return true;
     diag_set_fix(diag, "load the " GATEKEEPER_TEMPLATE_KIND " '%.*s' too, or correct the kind",
@@ -132,10 +147,19 @@ static bool check_missing_template(PolicyReader *reader, const PolicyBinding *bi
 }
 
 bool gatekeeper_bind(PolicyReader *reader, PolicyBinding *binding, const Policy *policy) {
+    const Diag *cause = policy ? NULL : why_template_skipped(reader, binding);
+    Node kind = node_field(binding->document, "kind");
+    if (cause && cause->code == DIAG_UNSUPPORTED)
+        return policy_unsupported(reader->diag, kind.span, "it runs once its template does",
+                                  "its template '%.*s' does not run",
+                                  STR_ARG(binding->policy_name));
+    if (binding->mistake) {
+        *reader->diag = *binding->mistake;
+        return false;
+    }
     if (!policy)
         return check_missing_template(reader, binding);
     const GatekeeperTemplate *template = policy->details;
-    Node kind = node_field(binding->document, "kind");
     if (!str_eq(value_str(kind.value), template->constraint_kind))
         return diag_fail(reader->diag, kind.span, "the kind must be written '%.*s'",
                          STR_ARG(template->constraint_kind));

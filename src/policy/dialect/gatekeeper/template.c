@@ -197,6 +197,7 @@ bool gatekeeper_read_template(PolicyReader *reader, Node document) {
         !gatekeeper_read_parameters(reader, document, &template->parameters))
         return false;
     PolicyDraft draft = policy_draft_start(reader, document, &environment);
+    draft.skips_bad_messages = true;
     draft.policy.details = template;
     draft.policy.fails_closed = !str_is(value_text(source.value, "failurePolicy"), "Ignore");
     if (!read_operations(arena, value_field(target.value, "operations"), &draft.policy,

@@ -67,6 +67,12 @@ static bool refuse_in_background(Span span, const char *what, Diag *diag) {
 
 // Kyverno only logs that the cluster lacks such a kind, and the entry then never holds.
 static bool warn_if_no_kind(PolicyReader *reader, Node entry, KindPattern pattern) {
+    const KindInfo *builtin = kind_pattern_builtin(pattern);
+    if (builtin && !kind_pattern_resource(pattern))
+        return policy_warn_at(reader, entry.span,
+                              "name the parent's kind and the subresource, such as Pod/exec",
+                              "the kind '%.*s' does not match a subresource such as %.*s",
+                              STR_ARG(pattern.kind), STR_ARG(builtin->resource));
     if (!char_is_alpha(pattern.kind.ptr[0]) || has_capital(str_slice(pattern.kind, 0, 1)))
         return true;
     return policy_warn_at(

@@ -3,7 +3,8 @@
 // differs from Kyverno.
 //
 // Each rule, and each copy of a rule for workloads, is one part of its document, or several if its
-// kinds cannot share a webhook (versions.c). The part's binding has the rule's name, and the part's `details` are a LegacyRule.
+// kinds cannot share a webhook (versions.c). The part's binding has the rule's name, and the part's
+// `details` are a LegacyRule.
 #pragma once
 
 #include "policy/dialect/dialect.h"

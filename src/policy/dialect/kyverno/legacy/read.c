@@ -10,16 +10,6 @@ typedef struct {
     ExpressionCompiler *compilers; // of the written rules, whose programs their copies share
 } LegacyReader;
 
-// Whether an earlier part has compiled the same written rule.
-static bool is_repeated(const LegacyRule *rule) {
-    return rule->rewriter.find || rule->earlier_piece_count > 0;
-}
-
-// A copy or a later piece would only repeat the warnings of its original.
-static bool warn_once(const PolicyDraft *draft, const Diag *warning) {
-    return is_repeated(draft->policy.details) || policy_warn(draft->reader, warning);
-}
-
 // ---- Actions ----
 
 static bool is_enforce(Value action) {
@@ -50,29 +40,12 @@ static bool has_namespace_selector(const LegacyActions *actions) {
 
 // ---- Expressions ----
 
-// Kyverno falls back to the message if the messageExpression does not compile, so the rule works.
-static bool read_message_expression(PolicyDraft *draft, Node text, PolicyValidation *out) {
-    Diag problem = {0};
-    if (value_str(text.value).len == 0)
-        return true;
-    if (expression_compile(&draft->compiler, ROLE_MESSAGE, text, &out->message_expression,
-                           &problem)) {
-        draft->policy.has_message_expressions = true;
-        return true;
-    }
-    out->message_expression = (Expression){0};
-    if (draft->reader->arena->exhausted)
-        return diag_no_memory(draft->reader->diag);
-    diag_set(&problem, problem.span, "this messageExpression is never used: %s", problem.message);
-    return warn_once(draft, &problem);
-}
-
 static bool warn_of_variables(const PolicyDraft *draft, Node message) {
     if (!str_contains(value_str(message.value), STR("{{")))
         return true;
     Diag warning = {.fix = "use a messageExpression"};
     diag_set(&warning, message.span, "{{ }} is not replaced in the message of a CEL rule");
-    return warn_once(draft, &warning);
+    return policy_draft_warn(draft, &warning);
 }
 
 static bool read_validations(PolicyDraft *draft, Node validate) {
@@ -83,27 +56,23 @@ static bool read_validations(PolicyDraft *draft, Node validate) {
         Value item = list.value.items[i], message = value_field(item, "message");
         list_add(&plain,
                  MAP_OF(arena, FIELD("expression", value_field(item, "expression")),
+                        FIELD("messageExpression", value_field(item, "messageExpression")),
                         FIELD("message", value_str(message).len ? message : fallback.value)));
     }
-    Node without_message_expressions = list;
-    without_message_expressions.value = list_finish(&plain);
+    Node with_messages = list;
+    with_messages.value = list_finish(&plain);
     if (arena->exhausted)
         return diag_no_memory(draft->reader->diag);
-    if (!policy_draft_read_validations(draft, without_message_expressions) ||
-        !warn_of_variables(draft, fallback))
+    if (!policy_draft_read_validations(draft, with_messages) || !warn_of_variables(draft, fallback))
         return false;
-    for (size_t i = 0; i < draft->policy.validations.len; i++) {
-        Node item = node_at(list, i);
-        if (!warn_of_variables(draft, node_field(item, "message")) ||
-            !read_message_expression(draft, node_field(item, "messageExpression"),
-                                     &draft->policy.validations.items[i]))
+    for (size_t i = 0; i < plain.len; i++)
+        if (!warn_of_variables(draft, node_field(node_at(list, i), "message")))
             return false;
-    }
     if (plain.len > 0)
         return true;
     Diag warning = {.fix = "add `expressions`"};
     diag_set(&warning, node_field(validate, "cel").key_span, "this rule has nothing to check");
-    return warn_once(draft, &warning);
+    return policy_draft_warn(draft, &warning);
 }
 
 // The values of auditAnnotations go nowhere in Kyverno, and their errors count for nothing.
@@ -205,12 +174,14 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
     draft.policy.part = part;
     draft.policy.details = rule;
     draft.policy.is_copy = rule->rewriter.find != NULL;
+    draft.is_repeated = draft.policy.is_copy || rule->earlier_piece_count > 0;
+    draft.skips_bad_messages = true;
     // A compiler's lists cannot be shared, so each part has a compiler of its own.
     draft.compiler = (ExpressionCompiler){
         .arena = reader->arena,
         .environment = &legacy_environment,
         .rewriter = rule->rewriter,
-        .original = is_repeated(rule) ? &self->compilers[rule->index] : NULL,
+        .original = draft.is_repeated ? &self->compilers[rule->index] : NULL,
         .reads = self->base.compiler.reads,
         .extension = self->base.compiler.extension,
     };
@@ -219,7 +190,7 @@ static bool add_part(LegacyReader *self, const LegacyRule *rule, size_t part) {
         !read_expressions(&draft, rule->written) || !note_needs(&draft, rule) ||
         !policy_draft_add_bound(&draft, binding))
         return false;
-    if (!is_repeated(rule))
+    if (!draft.is_repeated)
         self->compilers[rule->index] = draft.compiler;
     reader->bindings.items[reader->bindings.len - 1].key = binding_key(self, rule->name, part);
     return !self->spec->parts || keep_last_part(reader, &self->spec->parts[part]);

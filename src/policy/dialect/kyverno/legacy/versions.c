@@ -9,7 +9,8 @@
 // Each piece tries the filters of all earlier ones.
 #define MAX_PIECES 64
 
-// Events are converted between two API groups as well, so their group counts as part of the version.
+// Events are converted between two API groups as well, so their group counts as part of the
+// version.
 static Str version_of(Arena *arena, KindPattern pattern) {
     Str version = glob_has_wildcards(pattern.version) ? STR("*") : pattern.version;
     return str_is(pattern.kind, "Event") && !glob_has_wildcards(pattern.group)
