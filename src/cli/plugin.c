@@ -1,6 +1,7 @@
 #include "cli/plugin.h"
 
 #include "cli/commands.h"
+#include "host/files.h"
 
 #define OWN_NAME "usher"
 #define AS_PLUGIN "kubectl " OWN_NAME
@@ -8,8 +9,7 @@
 static bool is_plugin;
 
 void plugin_detect(Str path) {
-    size_t slash = str_find_last_char(path, '/');
-    is_plugin = str_is(str_skip(path, slash == STR_NPOS ? 0 : slash + 1), "kubectl-" OWN_NAME);
+    is_plugin = str_is(file_name_of(path), "kubectl-" OWN_NAME);
 }
 
 const char *plugin_program(void) {

@@ -55,6 +55,10 @@ Str file_folder_of(Str path) {
     return str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
 }
 
+Str file_name_of(Str path) {
+    return str_skip(path, file_folder_of(path).len);
+}
+
 Str file_display_name(Str path) {
     return str_is(path, "-") ? STR("<stdin>") : path;
 }
@@ -241,7 +245,7 @@ static bool is_folder_out_of_reach(Str parent, Str entry) {
     int fd = open(str_chars(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    Str name = str_skip(entry, str_find_last_char(entry, '/') + 1);
+    Str name = file_name_of(entry);
     struct stat status;
     bool found = fstatat(fd, str_chars(name), &status, 0) == 0 && S_ISDIR(status.st_mode);
     close(fd);
@@ -275,7 +279,7 @@ static bool list_folder(FolderWalk *walk, Str path, const Ancestor *folder, Diag
         struct stat status;
         bool exists = file_stat(entry, &status);
         int error = errno;
-        Str name = str_skip(entry, str_find_last_char(entry, '/') + 1);
+        Str name = file_name_of(entry);
         bool is_hidden = folder->is_hidden || name.ptr[0] == '.';
         if (exists && S_ISDIR(status.st_mode))
             complete &= list_folder(walk, entry, &(Ancestor){&status, folder, is_hidden}, diag);

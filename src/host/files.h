@@ -44,6 +44,9 @@ Str file_display_name(Str path);
 // The part of `path` up to and including its last slash. Empty if it has none.
 Str file_folder_of(Str path);
 
+// The part of `path` after its last slash, or all of it if it has none.
+Str file_name_of(Str path);
+
 // stat(2), for a path that need not end in a NUL. Sets errno on failure.
 bool file_stat(Str path, struct stat *out);
 

@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "data/yaml.h"
+#include "host/files.h"
 #include "k8s/object.h"
 #include "source/source.h"
 
@@ -65,7 +66,7 @@ static bool add_packs(Arena *arena, const Installation *installation, ListBuilde
 // A file's path below the --policy folder that holds it, or else its base name, without the
 // extension. That makes the ConfigMap's name the same from any working directory.
 static Str relative_stem(const StrVec *given_paths, Str path) {
-    Str stem = str_skip(path, str_find_last_char(path, '/') + 1);
+    Str stem = file_name_of(path);
     for (size_t i = 0; i < given_paths->len; i++) {
         Str folder = given_paths->items[i], rest = path;
         while (str_take_suffix(&folder, STR("/")))

@@ -1,6 +1,7 @@
 #include "source/skipped.h"
 
 #include "data/build.h"
+#include "host/files.h"
 #include "source/fixtures.h"
 #include "source/source.h"
 
@@ -11,12 +12,8 @@ static Value index_sources(Arena *arena, const NodeVec *documents) {
     return map_finish(&indexes);
 }
 
-static Str file_name_of(Span span) {
-    return str_skip(span.source->name, str_find_last_char(span.source->name, '/') + 1);
-}
-
 static void reword(Node document, Diag *warning) {
-    Str name = file_name_of(document.span);
+    Str name = file_name_of(document.span.source->name);
     bool is_kustomization = str_has_prefix(name, STR("kustomization."));
     // Nobody meant these as objects, so advice on how to make them so would mislead.
     if (is_kustomization || str_has_prefix(name, STR("artifacthub-")) || str_is(name, "Chart.yaml"))
@@ -58,8 +55,9 @@ bool skipped_sum_up(Arena *arena, const FolderContents *contents, const NodeVec 
             if (!value_exists(index))
                 continue;
             reword(foreign.items[index.integer], &warning);
-            Value key = value_string(
-                str_format(arena, "%.*s/%s", STR_ARG(file_name_of(warning.span)), warning.message));
+            Value key = value_string(str_format(arena, "%.*s/%s",
+                                                STR_ARG(file_name_of(warning.span.source->name)),
+                                                warning.message));
             Value first = map_find(&firsts, key);
             if (value_exists(first)) {
                 repeats[first.integer]++;
@@ -75,7 +73,7 @@ bool skipped_sum_up(Arena *arena, const FolderContents *contents, const NodeVec 
         if (repeats[i] > 0)
             diag_set_code(warning, warning->code, warning->span,
                           "%s (and %zu more in files called %.*s)", warning->message, repeats[i],
-                          STR_ARG(file_name_of(warning->span)));
+                          STR_ARG(file_name_of(warning->span.source->name)));
     }
     return !arena->exhausted;
 }

@@ -109,7 +109,7 @@ static void find_pod_fields(const CelExpr *expr, MapBuilder *fields) {
             find_pod_fields(expr->args[i], fields);
 }
 
-// The test for an operation `each` that the copy keeps.
+// The CEL test of whether a copy keeps the operation `each`.
 static Term keeps_operation(ConvertDraft *draft) {
     Arena *arena = draft->arena;
     const Policy *policy = draft->policy;
