@@ -1,8 +1,10 @@
 #include "controller/controller.h"
 
+#include "host/heap.h"
 #include "host/log.h"
 
 #define MAX_PASS_MEMORY (1024 * MIB)
+#define LARGE_PASS_MEMORY (2 * MIB)
 #define REQUEST_TIMEOUT_MS 10000
 
 ReconcileResult reconcile_merge(ReconcileResult earlier, ReconcileResult later) {
@@ -44,7 +46,11 @@ static void end_step(Controller *controller, ReconcileResult result) {
         return;
     }
     kube_group_cancel(controller->group);
+    bool was_large = controller->arena.reserved >= LARGE_PASS_MEMORY;
     arena_free(&controller->arena);
+    // Policies that the pass has compiled lie above its arena, so the heap cannot shrink by itself.
+    if (was_large)
+        heap_trim();
     uv_update_time(controller->timer.loop); // compiling policies may have taken a while
     uint64_t now = controller_now(controller);
     kube_work_queue_done(&controller->queue, controller->item, result.failed, now,

@@ -1,5 +1,7 @@
 #include "webhook/http/memory_budget.h"
 
+#include "host/heap.h"
+
 bool memory_budget_reserve(Connection *connection) {
     WebhookServer *server = connection->worker->server;
     const WebhookLimits *limits = &server->options.limits;
@@ -85,6 +87,6 @@ void memory_budget_reset_arena(Worker *worker) {
     arena_free(&worker->arena);
     worker->arena = arena_make(worker->server->options.limits.thread_memory);
     worker->has_large_arena = false;
-    worker_trim_heap(); // another thread cannot reuse this thread's malloc arena
+    heap_trim(); // another thread cannot reuse this thread's malloc arena
     uv_mutex_unlock(&worker->server->large_arena);
 }

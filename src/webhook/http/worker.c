@@ -1,11 +1,11 @@
 #include "webhook/http/worker.h"
 
 #include "host/clock.h"
+#include "host/heap.h"
 #include "host/loop.h"
 #include "webhook/http/acceptor.h"
 #include "webhook/http/connection.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
 #define SLOWEST_TICK_MILLIS 1000
@@ -92,12 +92,6 @@ static void read_mail(Worker *worker) {
     buf_free(&mail.wakes);
 }
 
-void worker_trim_heap(void) {
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-}
-
 // The allocator keeps what a burst left behind, so hand it back once things are quiet.
 static void give_back_memory(Worker *worker) {
     bool is_quiet = worker->request_count == worker->requests_at_tick;
@@ -105,7 +99,7 @@ static void give_back_memory(Worker *worker) {
     if (!is_quiet || !worker->has_freed_memory)
         return;
     worker->has_freed_memory = false;
-    worker_trim_heap();
+    heap_trim();
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -197,7 +191,7 @@ static void free_memory(Worker *worker) {
 Worker *worker_new(WebhookServer *server, size_t number, Diag *diag) {
     // Under a sanitizer, glibc's allocator is not initialised until the first malloc_trim, and two
     // threads that do that at once crash. So do it here, before any thread starts.
-    worker_trim_heap();
+    heap_trim();
     Worker *worker = malloc(sizeof *worker);
     if (!worker) {
         diag_set(diag, NO_SPAN, "cannot make an event loop: %s", uv_strerror(UV_ENOMEM));

@@ -101,9 +101,6 @@ void worker_send_connection(Worker *worker, ListLink *connection);
 // A Waker for a new request. It may be called until the worker is freed, even after the request.
 Waker worker_new_waker(Worker *worker);
 
-// Hands the free memory of all threads back to the system.
-void worker_trim_heap(void);
-
 // Whether to log an event that a client caused. Such lines are rate-limited.
 static inline bool worker_may_log(Worker *worker, LogLevel level) {
     return log_enabled(level) && log_limit_allows(&worker->log_limit, uv_now(&worker->loop));
