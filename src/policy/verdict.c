@@ -59,10 +59,27 @@ const PolicyResult *verdict_next_denial(const Verdict *verdict, const PolicyResu
     return NULL;
 }
 
+// A warning has one line. A message that begins with a line break is laid out as a block, and its
+// lines are joined. In any other message, a line break is part of something that it quotes.
+static void add_on_one_line(Buf *out, Str message) {
+    if (!str_has_prefix(message, STR("\n"))) {
+        utf8_add_printable(out, message);
+        return;
+    }
+    const char *separator = "";
+    for (Str line; str_next_part(&message, '\n', &line);) {
+        if (str_trim(line).len == 0)
+            continue;
+        buf_add_cstr(out, separator);
+        utf8_add_printable(out, str_trim(line));
+        separator = " ";
+    }
+}
+
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict) {
     Buf text = buf_in(arena);
     buf_add(&text, STR("this request would have been denied: "));
-    utf8_add_printable(&text, verdict->message);
+    add_on_one_line(&text, verdict->message);
     (void)VEC_PUSH(arena, &verdict->warnings, buf_str(&text));
     verdict->allowed = true;
     verdict->code = 0;

@@ -61,6 +61,13 @@ def test_filters_hold_in_a_cluster(site, cluster):
     assert denied.message.endswith(f"\n\nresource ConfigMap/{own}/sample was blocked due to the "
                                    "following policies \n\nfarm:\n  maps: \"no\"\n")
     assert site.api.dry_run(sample(lenient, bad="yes")).warnings == ["policy farm.maps: no"]
+    with site.changing():
+        site.configure(mode="warn")
+    assert site.api.dry_run(sample(own, bad="yes")).warnings[-1].endswith(
+        f"denied: resource ConfigMap/{own}/sample was blocked due to the following policies farm: "
+        'maps: "no"')
+    with site.changing():
+        site.configure()
     site.api.create({**reference(f"{RBAC}/v1", "RoleBinding", "keepers", own),
                      "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "keeper"},
                      "subjects": [{"kind": "Group", "name": "system:authenticated"}]})
