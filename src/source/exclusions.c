@@ -98,21 +98,26 @@ typedef struct {
     DiagVec *out;
 } ExclusionWarner;
 
+static bool names_excluded_group(const ExclusionWarner *warner, Value named, Value resources,
+                                 size_t at) {
+    return is_excluded(warner->config, at) &&
+           (name_list_has(named, str_from(groups[at].group)) ||
+            (name_list_has(named, STR("*")) && names_resource(warner->arena, resources, at)));
+}
+
+static void warn_of_group(const ExclusionWarner *warner, Span span, size_t at) {
+    Diag warning = {0};
+    diag_set(&warning, span, "the policy '%.*s' is not enforced in the group %s: %s",
+             STR_ARG(warner->policy), groups[at].group, reasons[groups[at].reason].why);
+    diag_set_fix(&warning, "%s", reasons[groups[at].reason].fix);
+    (void)VEC_PUSH(warner->arena, warner->out, warning);
+}
+
 static void warn_of_rule(const ExclusionWarner *warner, Node rule) {
-    Value named = value_field(rule.value, "apiGroups");
     Node resources = node_field(rule, "resources");
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        bool is_named =
-            name_list_has(named, str_from(groups[i].group)) ||
-            (name_list_has(named, STR("*")) && names_resource(warner->arena, resources.value, i));
-        if (!is_named || !is_excluded(warner->config, i))
-            continue;
-        Diag warning = {0};
-        diag_set(&warning, resources.span, "the policy '%.*s' is not enforced in the group %s: %s",
-                 STR_ARG(warner->policy), groups[i].group, reasons[groups[i].reason].why);
-        diag_set_fix(&warning, "%s", reasons[groups[i].reason].fix);
-        (void)VEC_PUSH(warner->arena, warner->out, warning);
-    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (names_excluded_group(warner, value_field(rule.value, "apiGroups"), resources.value, i))
+            warn_of_group(warner, resources.span, i);
 }
 
 static void warn_of_namespace(const ExclusionWarner *warner, Span span, Str name) {
@@ -135,18 +140,40 @@ static void warn_of_namespace(const ExclusionWarner *warner, Span span, Str name
     (void)VEC_PUSH(warner->arena, warner->out, warning);
 }
 
+static void warn_of_selector(const ExclusionWarner *warner, Span span, Value selector) {
+    for (size_t i = 0, count = selector_term_count(selector); i < count; i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (!str_is(term.key, NAMESPACE_NAME_LABEL) || term.op == SELECTOR_NOT_IN)
+            continue;
+        for (size_t j = 0; j < term.value_count; j++)
+            warn_of_namespace(warner, span, value_str(term.values[j]));
+    }
+}
+
 static void warn_of_match(const ExclusionWarner *warner, Node match) {
     Node rules = node_field(match, "resourceRules");
     for (size_t i = 0; i < value_item_count(rules.value); i++)
         warn_of_rule(warner, node_at(rules, i));
     Node selector = node_field(match, "namespaceSelector");
-    for (size_t i = 0, count = selector_term_count(selector.value); i < count; i++) {
-        SelectorTerm term = selector_term(selector.value, i);
-        if (!str_is(term.key, NAMESPACE_NAME_LABEL) || term.op == SELECTOR_NOT_IN)
-            continue;
-        for (size_t j = 0; j < term.value_count; j++)
-            warn_of_namespace(warner, selector.key_span, value_str(term.values[j]));
+    warn_of_selector(warner, selector.key_span, selector.value);
+}
+
+// For criteria that were derived from lists of kinds and namespaces, and so have no place of their
+// own in the document.
+static void warn_of_derived(const ExclusionWarner *warner, Node document,
+                            const MatchCriteria *criteria) {
+    if (!criteria->is_literal || value_exists(value_path(document.value, "spec.matchConstraints")))
+        return;
+    Span span = node_path(document, "metadata.name").span;
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        bool is_named = false;
+        for (size_t j = 0; j < criteria->rules.len; j++)
+            is_named |= names_excluded_group(warner, criteria->rules.items[j].groups,
+                                             criteria->rules.items[j].resources, i);
+        if (is_named)
+            warn_of_group(warner, span, i);
     }
+    warn_of_selector(warner, span, criteria->namespace_selector);
 }
 
 static bool matches_create(Value rule, const char *group, const char *resource) {
@@ -243,6 +270,9 @@ void exclusions_warn(Arena *arena, const UsherConfig *config, const PolicySet *s
                                   .out = out};
         if (policy->part == 0)
             warn_of_documents(&warner, policy);
+        warn_of_derived(&warner, policy->document, &policy->match);
+        for (size_t j = 0; j < policy->binding_count; j++)
+            warn_of_derived(&warner, policy->bindings[j].document, &policy->bindings[j].match);
         for (size_t j = 0; warner.engine && j < policy->binding_count; j++)
             warn_if_left_out_by_engine(&warner, (BoundPolicy){policy, &policy->bindings[j]});
         has_warned_of_nodes = has_warned_of_nodes || warn_of_nodes(&warner, policy);
