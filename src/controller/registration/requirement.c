@@ -45,13 +45,13 @@ static bool runs_in_api_server(const Expression *expression) {
 
 // Whether the policy's conditions would be evaluated for every request that its webhook matches. An
 // exception is tried before them, and must also excuse a request on which they would fail.
-static bool webhook_matches_exactly(BoundPolicy bound) {
+static bool webhook_matches_exactly(BoundPolicy bound, bool has_exceptions) {
     const MatchCriteria *policy = &bound.policy->match, *binding = &bound.binding->match;
     for (size_t i = 0; i < policy->rules.len; i++)
         if (value_item_count(policy->rules.items[i].names) > 0)
             return false;
-    return bound.binding->exceptions.len == 0 && policy->excluded.len == 0 &&
-           binding->excluded.len == 0 && binding->any_resource &&
+    return !has_exceptions && policy->excluded.len == 0 && binding->excluded.len == 0 &&
+           binding->any_resource &&
            (selector_term_count(policy->object_selector) == 0 ||
             selector_term_count(binding->object_selector) == 0);
 }
@@ -63,7 +63,7 @@ static bool webhook_matches_exactly(BoundPolicy bound) {
 //   instead, so only its infallible conditions are copied.
 // - A mutating policy gives a 403 too, but only if it matches the request and none of its other
 //   conditions is false. So either all of its conditions are copied, or none.
-static Value safe_conditions(Arena *arena, BoundPolicy bound) {
+static Value safe_conditions(Arena *arena, BoundPolicy bound, bool has_exceptions) {
     const Policy *policy = bound.policy;
     if (!policy->type->dialect->is_in_tree)
         return NO_VALUE;
@@ -81,8 +81,8 @@ static Value safe_conditions(Arena *arena, BoundPolicy bound) {
     // Params are looked up before the conditions, and a missing param can deny whatever those say.
     bool is_safe = !policy->fails_closed ||
                    (policy->param_kind.kind.len == 0 &&
-                    (!is_mutating ||
-                     (copied.len == policy->conditions.len && webhook_matches_exactly(bound))));
+                    (!is_mutating || (copied.len == policy->conditions.len &&
+                                      webhook_matches_exactly(bound, has_exceptions))));
     return is_safe ? value_unless_empty(list_finish(&copied)) : NO_VALUE;
 }
 
@@ -98,15 +98,29 @@ static Value digest_of(MapBuilder *known, Node document) {
     return digest;
 }
 
+// Only some replicas have the last good version of an invalid source. Its exceptions are left out,
+// since the replicas would otherwise plan different webhooks and keep overwriting each other.
+static Value exception_digests(MapBuilder *digests, const Catalog *catalog,
+                               const PolicyBinding *binding) {
+    ListBuilder all = {.arena = digests->arena};
+    for (size_t i = 0; i < binding->exceptions.len; i++) {
+        Node document = binding->exceptions.items[i]->own.document;
+        Value known = map_find(digests, policy_document_address(document));
+        if (value_exists(known) ||
+            !catalog_invalid_source(catalog, catalog_source_key(all.arena, catalog, document)))
+            list_add(&all, digest_of(digests, document));
+    }
+    return list_finish(&all);
+}
+
 // The exceptions count, so that a replica which has missed the removal of one finds that out.
-static Str revision_of(MapBuilder *digests, BoundPolicy bound) {
+static Str revision_of(MapBuilder *digests, BoundPolicy bound, Value exceptions) {
     const PolicyBinding *binding = bound.binding;
     ListBuilder parts = {.arena = digests->arena};
     list_add(&parts, digest_of(digests, bound.policy->document));
     if (binding->type->is_binding)
         list_add(&parts, binding->document.value);
-    for (size_t i = 0; i < binding->exceptions.len; i++)
-        list_add(&parts, digest_of(digests, binding->exceptions.items[i]->own.document));
+    list_add_all(&parts, exceptions);
     return value_digest(digests->arena, list_finish(&parts), REVISION_DIGITS);
 }
 
@@ -117,6 +131,7 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, s
     const EngineExclusions *engine = exclusions_of_engine(&catalog->config, bound.policy);
     const Policy *policy = bound.policy;
     const PolicyBinding *binding = bound.binding;
+    Value exceptions = exception_digests(digests, catalog, binding);
     Value namespace_terms =
         requirement_add_terms(arena, NO_VALUE, policy->match.namespace_selector);
     // The two object selectors cannot be merged. An update matches both if its old labels match one
@@ -128,7 +143,7 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, s
         .id = catalog->bound_ids.items[index],
         .policy_source = catalog_source_key(arena, catalog, policy->document),
         .binding_source = catalog_source_key(arena, catalog, binding->document),
-        .revision = revision_of(digests, bound),
+        .revision = revision_of(digests, bound, exceptions),
         .fails_closed = bound_fails_closed(bound),
         .reinvoked = policy->reinvoked,
         .is_exact = policy->match.exact,
@@ -140,7 +155,7 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, s
         .namespace_terms =
             requirement_add_terms(arena, namespace_terms, binding->match.namespace_selector),
         .object_terms = object_terms,
-        .match_conditions = safe_conditions(arena, bound),
+        .match_conditions = safe_conditions(arena, bound, value_item_count(exceptions) > 0),
     };
 }
 

@@ -312,14 +312,31 @@ static void a_policy_that_its_engine_would_never_run_gets_a_warning(void **state
                    "not enforced in kube-public");
 }
 
-static WebhookRequirement mutating_requirement(const char *exception) {
+static void a_list_of_kinds_or_namespaces_that_is_excluded_gets_a_warning(void **state) {
+    (void)state;
+    expect_problem(
+        catalog_of("{}", TEMPLATE("integer") CONSTRAINT(
+                             "match: {scope: Namespaced, namespaces: [a, kube-system]}")),
+        "c", false, "not enforced in kube-system");
+    expect_problem(
+        catalog_of("{}", TEMPLATE("integer") CONSTRAINT("match: {kinds: [{kinds: [Lease]}]}")), "c",
+        false, "not enforced in the group coordination.k8s.io");
+    expect_problem(catalog_of("{}", LEGACY("ValidatingWebhookConfiguration")), "c", false,
+                   "shows those to no webhook");
+}
+
+static const Catalog *mutating_catalog(const char *exception, const Catalog *previous) {
     const char *policy = test_policy(
         "p", PODS,
         "reinvocationPolicy: Never, matchConditions: [{name: a, expression: object.spec.a == 1}], "
         "mutations: [{patchType: JSONPatch, jsonPatch: {expression: '[JSONPatch{}]'}}]",
         "");
-    const Catalog *catalog = test_catalog(
-        "{}", ALL(test_config_map("a", policy), test_config_map("b", exception)), NULL);
+    return test_catalog("{}", ALL(test_config_map("a", policy), test_config_map("b", exception)),
+                        previous);
+}
+
+static WebhookRequirement mutating_requirement(const char *exception, const Catalog *previous) {
+    const Catalog *catalog = mutating_catalog(exception, previous);
     return requirements_of(test_arena(), catalog, ADMISSION_MUTATING, &(WebhookGroupVec){0})
         .items[0];
 }
@@ -327,11 +344,21 @@ static WebhookRequirement mutating_requirement(const char *exception) {
 // The API server would refuse a request on which the condition fails, even an excused one.
 static void an_exception_changes_the_revision_and_keeps_conditions_with_usher(void **state) {
     (void)state;
-    WebhookRequirement plain = mutating_requirement("");
-    WebhookRequirement excused = mutating_requirement(EXCEPTION("MutatingAdmissionPolicy"));
+    WebhookRequirement plain = mutating_requirement("", NULL);
+    WebhookRequirement excused = mutating_requirement(EXCEPTION("MutatingAdmissionPolicy"), NULL);
     assert_true(value_exists(plain.match_conditions));
     assert_false(value_exists(excused.match_conditions));
     assert_false(str_eq(plain.revision, excused.revision));
+}
+
+static void replicas_agree_whether_or_not_they_have_a_last_good_exception(void **state) {
+    (void)state;
+    const Catalog *good = mutating_catalog(EXCEPTION("MutatingAdmissionPolicy"), NULL);
+    assert_int_equal(mutating_catalog("{", good)->bound.items[0].binding->exceptions.len, 1);
+    WebhookRequirement running = mutating_requirement("{", good);
+    WebhookRequirement restarted = mutating_requirement("{", NULL);
+    assert_true(str_eq(running.revision, restarted.revision));
+    assert_true(value_equal(running.match_conditions, restarted.match_conditions));
 }
 
 int main(void) {
@@ -350,6 +377,8 @@ int main(void) {
         cmocka_unit_test(webhooks_follow_from_the_policies),
         cmocka_unit_test(a_policy_that_its_engine_would_never_run_gets_a_warning),
         cmocka_unit_test(an_exception_changes_the_revision_and_keeps_conditions_with_usher),
+        cmocka_unit_test(a_list_of_kinds_or_namespaces_that_is_excluded_gets_a_warning),
+        cmocka_unit_test(replicas_agree_whether_or_not_they_have_a_last_good_exception),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
