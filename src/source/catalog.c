@@ -1,6 +1,7 @@
 #include "source/catalog.h"
 
 #include "data/build.h"
+#include "k8s/object.h"
 #include "policy/dialect/dialect.h"
 #include "source/exclusions.h"
 
@@ -159,38 +160,53 @@ static bool is_own_binding(const PolicyDocumentType *type) {
 // What the candidate has that could concern a source of self-contained policies.
 typedef struct {
     MapBuilder titles;
-    bool has_exception;
+    MapBuilder excused; // the names of the policies that its exceptions refer to
 } CandidateLinks;
 
 static void note_links(CandidateLinks *links, const NodeVec *documents) {
     for (size_t i = 0; i < documents->len; i++) {
         Value document = documents->items[i].value;
         const PolicyDocumentType *type = policy_document_type_of(document);
-        links->has_exception |= type && type->is_exception;
+        Value refs = value_path(document, "spec.policyRefs");
+        for (size_t j = 0; type && type->is_exception && j < value_item_count(refs); j++)
+            map_put(&links->excused, value_string(value_text(refs.items[j], "name")),
+                    value_bool(true));
         map_put(&links->titles, value_string(policy_document_title(links->titles.arena, document)),
                 value_bool(true));
     }
+}
+
+static bool has_link(Arena *arena, const CandidateLinks *links, const NodeVec *documents) {
+    for (size_t i = 0; i < documents->len; i++) {
+        Value document = documents->items[i].value;
+        const PolicyDocumentType *type = policy_document_type_of(document);
+        Value title = value_string(policy_document_title(arena, document));
+        if (!type || !is_own_binding(type) || value_exists(map_find(&links->titles, title)) ||
+            value_exists(map_find(&links->excused, value_string(object_name(document)))))
+            return true;
+    }
+    return false;
 }
 
 // Every write is checked, so an upgrade of hundreds of sources must not compile them all each time.
 static bool is_unrelated(const CatalogLoader *loader, const CandidateLinks *links,
                          const PolicySource *source) {
     const CatalogSource *known = previous_source(loader, source_key(loader->arena, source->ref));
-    if (links->has_exception || !known || known->is_invalid ||
-        !value_equal(known->source.content, source->content))
+    if (known && has_link(loader->arena, links, &known->documents))
         return false;
-    for (size_t i = 0; i < known->documents.len; i++) {
-        Value document = known->documents.items[i].value;
-        const PolicyDocumentType *type = policy_document_type_of(document);
-        Value title = value_string(policy_document_title(loader->arena, document));
-        if (!type || !is_own_binding(type) || value_exists(map_find(&links->titles, title)))
-            return false;
-    }
-    return true;
+    if (known && value_equal(known->source.content, source->content))
+        return true;
+    Arena scratch = arena_make(arena_available(loader->arena));
+    NodeVec documents = {0};
+    bool result = source->read(&scratch, &loader->catalog->config, source, &documents,
+                               &(DiagVec){0}, &(Diag){0}) &&
+                  !has_link(&scratch, links, &documents) && !scratch.exhausted;
+    arena_free(&scratch);
+    return result;
 }
 
 static void read_sources(CatalogLoader *loader) {
-    CandidateLinks links = {.titles.arena = loader->arena};
+    CandidateLinks links = {.titles.arena = loader->arena, .excused.arena = loader->arena};
     bool has_candidate = false;
     for (size_t i = 0; i < loader->input->sources.len; i++) {
         const PolicySource *source = &loader->input->sources.items[i];
@@ -381,7 +397,10 @@ static void index_definitions(const CatalogLoader *loader) {
         Node document = loader->documents.items[i];
         const PolicyDocumentType *type = policy_document_type_of(document.value);
         const CatalogSource *entry = source_of_document(loader, document);
-        if (!type || type->is_exception || !entry || entry->is_invalid)
+        if (!type || !entry || entry->is_invalid)
+            continue;
+        loader->catalog->has_other_engines |= !type->dialect->is_in_tree;
+        if (type->is_exception)
             continue;
         Str key = policy_document_key(arena, document.value);
         map_put(&defined[policy_kind_phase(type->kind)],

@@ -29,6 +29,7 @@ typedef struct {
     BoundPolicyVec bound; // those that act at admission, in the order of the set
     StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
+    bool has_other_engines; // a valid source has a document that the first release ignores
 
     // Private.
     VEC(CatalogSource) sources;

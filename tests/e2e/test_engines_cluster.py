@@ -1,6 +1,7 @@
 """The policies of Kyverno and Gatekeeper in policy ConfigMaps, and in `usher audit`."""
 
 import datetime
+import json
 
 import yaml
 
@@ -79,6 +80,22 @@ def test_an_exception_expires_while_usher_runs(site):
     assert counted == {'{policy="same",result="warned"}', *(
         f'{{policy="same",result="{result}",kind="ValidatingPolicy"}}'
         for result in ("excepted", "denied"))}
+
+
+def test_a_burst_of_changes_to_a_set_too_large_for_the_annotation(site):
+    namespace, pods = site.workplace(), [rule("", "v1", "pods")]
+    site.put("many", *(validating(f"{'p' * 240}{n}", pods) for n in range(140)))
+    site.put("exception", exception("ValidatingPolicy", "last"))
+    replicas = [site.start(), site.start()]
+    assert json.loads(site.annotation("record"))["cut"]
+    for n in range(20):
+        site.put(f"burst-{n}", validating(f"burst-{n}", [rule("", "v1", "secrets")]))
+    assert site.api.try_apply(site.config_map("copy", validating("burst-19"))).status == 422
+    site.put("last", validating("last"))
+    site.api.delete(site.config_map("exception"))
+    wait_until(lambda: "it is bad" in site.api.dry_run(sample(namespace, bad="yes")).text,
+               "the last policy, without its exception")
+    assert all(replica.log.count("loaded the policies") < 15 for replica in replicas)
 
 
 def client_of(site, namespace):

@@ -175,6 +175,17 @@ void review_jobs_begin_pass(ReviewJobs *jobs) {
     linked_list_append_all(&jobs->in_pass, &jobs->waiting);
 }
 
+bool review_jobs_are_in_pass(const ReviewJobs *jobs) {
+    return !linked_list_is_empty(&jobs->in_pass);
+}
+
+bool review_jobs_need_groups(const ReviewJobs *jobs) {
+    for (ListLink *link = jobs->in_pass.next; link != &jobs->in_pass; link = link->next)
+        if (!value_exists(LINKED_LIST_ITEM(link, ReviewJob, link)->config_map))
+            return true;
+    return jobs->unready_until != 0;
+}
+
 void review_jobs_open(ReviewJobs *jobs, const ControllerContext *context,
                       Controller *registration) {
     jobs->context = context;

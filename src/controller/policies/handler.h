@@ -39,6 +39,13 @@ void review_jobs_close(ReviewJobs *jobs);
 void review_jobs_begin_pass(ReviewJobs *jobs);
 void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources);
 
+// Whether any review waits for the pass that is under way.
+bool review_jobs_are_in_pass(const ReviewJobs *jobs);
+
+// Whether one of those waits for its group, or the replica is behind. If not, the pass may answer
+// with a catalog that is older than `sources`.
+bool review_jobs_need_groups(const ReviewJobs *jobs);
+
 // From any thread.
 bool review_jobs_keep_unready(const ReviewJobs *jobs);
 

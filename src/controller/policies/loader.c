@@ -89,6 +89,8 @@ static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *inpu
     self->current = loaded;
     buf_clear(&self->current_digest);
     buf_add(&self->current_digest, digest);
+    buf_clear(&self->sources_digest);
+    buf_add(&self->sources_digest, input->sources_digest);
     report_load(self, arena, problems, input->sources_digest, is_first);
     controller_enqueue_installation(self->permissions);
     return true;
@@ -138,4 +140,5 @@ void policy_loader_close(PolicyLoader *self) {
     webhook_handler_release((WebhookHandler *)self->handler);
     shared_catalog_release(self->current);
     buf_free(&self->current_digest);
+    buf_free(&self->sources_digest);
 }

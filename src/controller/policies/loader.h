@@ -13,6 +13,7 @@ typedef struct {
 
     SharedCatalog *current; // NULL before the first load
     Buf current_digest;     // of everything that `current` was loaded from
+    Buf sources_digest;     // from the last input that was loaded
     GroupHandler *handler;  // the one that the server has
 
     atomic_bool is_ready;        // the server has had real policies

@@ -7,6 +7,10 @@
 #include "source/config_map.h"
 #include "source/well_known.h"
 
+// The time between two loads, as a multiple of the time that the first took, and at most.
+#define LOAD_INTERVAL_FACTOR 10
+#define MAX_LOAD_INTERVAL_MS 2000
+
 // ---- 3. Giving the server its groups ----
 
 static ReconcileResult publish_groups(RegistrationReconciler *self);
@@ -71,22 +75,15 @@ static Str sources_digest(Arena *arena, Str name, const RegistrationPass *pass) 
     return config_map_digest(arena, name, list_finish(&all));
 }
 
-static ReconcileResult on_sources(void *data) {
-    RegistrationReconciler *self = data;
+static ReconcileResult load_and_plan(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
     Registration *registration = &pass->registration;
     Arena *arena = &self->controller.arena;
     const ManagerOptions *options = &self->controller.context->options;
-    if (!report_was_read(&self->read_problem, &pass->policies) ||
-        !report_was_read(&self->read_problem, &pass->config))
-        return fail_loading(self);
-    self->read_problem = 0;
-
-    pass->sources = config_map_sources(arena, options->name, pass->policies.value);
     PolicyLoaderInput input = {
         .sources = pass->sources,
         .config_map = pass->config.value,
-        .sources_digest = sources_digest(arena, options->name, pass),
+        .sources_digest = pass->sources_digest,
         .state = &registration->configurations[ADMISSION_VALIDATING].state,
     };
     if (!policy_loader_load(self->policies, arena, &input))
@@ -117,6 +114,50 @@ static ReconcileResult on_sources(void *data) {
     return publish_groups(self);
 }
 
+static ReconcileResult await_next_load(const RegistrationReconciler *self) {
+    uint64_t now = controller_now(&self->controller);
+    return (ReconcileResult){.requeue_after_ms =
+                                 self->next_load_at > now ? self->next_load_at - now : 1};
+}
+
+// A ConfigMap is checked under the config of the loaded policies, so that must be the current one.
+static bool may_postpone_load(const RegistrationReconciler *self) {
+    const PolicyLoader *loader = self->policies;
+    return controller_now(&self->controller) < self->next_load_at && loader->is_ready &&
+           !review_jobs_need_groups(&loader->jobs) &&
+           value_equal(value_field(self->pass.config.value, "data"),
+                       loader->current->catalog.config.data) &&
+           (review_jobs_are_in_pass(&loader->jobs) ||
+            !str_eq(self->pass.sources_digest, buf_str(&loader->sources_digest)));
+}
+
+static ReconcileResult on_sources(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    Arena *arena = &self->controller.arena;
+    Str name = self->controller.context->options.name;
+    if (!report_was_read(&self->read_problem, &pass->policies) ||
+        !report_was_read(&self->read_problem, &pass->config))
+        return fail_loading(self);
+    self->read_problem = 0;
+
+    pass->sources = config_map_sources(arena, name, pass->policies.value);
+    pass->sources_digest = sources_digest(arena, name, pass);
+    self->is_load_postponed = !arena->exhausted && may_postpone_load(self);
+    if (self->is_load_postponed) {
+        review_jobs_answer(&self->policies->jobs, &self->policies->current->catalog,
+                           &pass->sources);
+        return await_next_load(self);
+    }
+    uint64_t started_at = clock_monotonic_millis();
+    ReconcileResult result = load_and_plan(self);
+    uint64_t took = clock_monotonic_millis() - started_at;
+    self->next_load_at = size_max(self->next_load_at,
+                                  controller_now(&self->controller) + took +
+                                      size_min(took * LOAD_INTERVAL_FACTOR, MAX_LOAD_INTERVAL_MS));
+    return result;
+}
+
 // ---- 1. Reading ----
 
 static ReconcileResult on_configurations(void *data) {
@@ -141,6 +182,9 @@ static ReconcileResult reconcile(void *data, Str installation) {
     arena_free(&self->pass.dry_run_arena);
     self->pass = (RegistrationPass){0};
     review_jobs_begin_pass(&self->policies->jobs);
+    if (self->is_load_postponed && controller_now(&self->controller) < self->next_load_at &&
+        !review_jobs_are_in_pass(&self->policies->jobs))
+        return await_next_load(self);
     configurations_get(&self->controller, installation, self->pass.fetched);
     return (ReconcileResult){.next = on_configurations};
 }

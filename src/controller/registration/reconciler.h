@@ -6,6 +6,10 @@
 // 3. Give the server the planned groups, so that it can answer before any webhook calls it.
 // 4. Write the mutating configuration and then the validating one (registration/writer.h). So when
 //    the annotations of the validating configuration say "complete", that is true of both.
+//
+// An installer writes one ConfigMap after another, and each write waits for a pass to check it. So
+// for some time after steps 2 and 3, a pass that comes for such a write ends after step 1 and the
+// check, and one later pass loads the whole burst.
 #pragma once
 
 #include "controller/certs/reconciler.h"
@@ -28,6 +32,7 @@ typedef struct {
 typedef struct {
     KubeFetched fetched[ADMISSION_PHASE_COUNT], policies, config, secret, past_policies;
     PolicySourceVec sources;
+    Str sources_digest;
     Registration registration;
     GroupTableInput groups;
     AdmissionPhase phase; // of the configuration that is being written
@@ -48,6 +53,8 @@ typedef struct {
     RegistrationPass pass;
     ConfigurationStatus statuses[ADMISSION_PHASE_COUNT];
     LoggedProblem read_problem;
+    uint64_t next_load_at; // in the loop's milliseconds
+    bool is_load_postponed;
     atomic_bool is_complete;
     _Atomic uint64_t write_count;
 } RegistrationReconciler;
