@@ -6,6 +6,7 @@
 #include "data/yaml.h"
 #include "host/files.h"
 #include "k8s/object.h"
+#include "k8s/well_known.h"
 #include "source/source.h"
 
 // Leaves room in a ConfigMap's name for the installation's name and for a number.
@@ -122,17 +123,31 @@ static bool is_from(const NodeVec *nodes, size_t index, const Source *file) {
     return index < nodes->len && nodes->items[index].span.source == file;
 }
 
+// `kubectl get` prints each policy several times: an engine's status has the copies for workloads.
+static Value without_cluster_fields(Arena *arena, Value document) {
+    Value metadata =
+        value_with(arena, value_field(document, "metadata"), STR("managedFields"), NO_VALUE);
+    Value annotations = value_field(metadata, "annotations");
+    if (value_exists(value_field(annotations, LAST_APPLIED_ANNOTATION)))
+        metadata =
+            value_with(arena, metadata, STR("annotations"),
+                       value_with(arena, annotations, STR(LAST_APPLIED_ANNOTATION), NO_VALUE));
+    return value_with(arena, value_with(arena, document, STR("metadata"), metadata), STR("status"),
+                      NO_VALUE);
+}
+
 // Empty if none of the file's documents is wanted.
 static Str file_text(const MapBuilder *unwanted, const NodeVec *documents, size_t first) {
     const Source *file = documents->items[first].span.source;
-    if (!value_exists(map_find(unwanted, span_source_key(documents->items[first].span))))
+    if (file->text.len <= CONFIG_MAP_MAX_BYTES &&
+        !value_exists(map_find(unwanted, span_source_key(documents->items[first].span))))
         return file->text;
     Buf text = buf_in(unwanted->arena);
     for (size_t i = first; is_from(documents, i, file); i++) {
         if (value_exists(map_find(unwanted, policy_document_address(documents->items[i]))))
             continue;
         buf_add_cstr(&text, text.len > 0 ? "---\n" : "");
-        yaml_write(&text, documents->items[i].value);
+        yaml_write(&text, without_cluster_fields(unwanted->arena, documents->items[i].value));
     }
     return buf_str(&text);
 }

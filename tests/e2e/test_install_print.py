@@ -164,7 +164,8 @@ def test_refusals(usher, flags, message):
     ca = make_ca(usher.folder)
     usher.write("both.pem", ca.cert.read_text() + ca.key.read_text())
     usher.write("broken.yaml", *stamp_policy("'"))
-    usher.write("large.yaml", yaml.safe_dump_all(stamp_policy(1)) + "#" * 2**20)
+    usher.write("large.yaml", *(document for n in range(20)
+                                for document in stamp_policy("x" * 2**16, f"p{n}")))
     result = usher.run("install", "--print", *flags.split(), status=2)
     assert message in result.stderr and result.stdout == ""
 
