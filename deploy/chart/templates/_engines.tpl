@@ -39,6 +39,16 @@ what their structure shows. The server finds the rest, and reports it in an Even
   {{- if not (has "K8sNativeValidation" $engines) }}it has no CEL, and usher does not run Rego{{ end }}
 {{- else if ne (($spec.evaluation | default dict).mode | default "Kubernetes") "Kubernetes" -}}
   it is not for Kubernetes objects
+{{- else if eq $group "policies.kyverno.io" }}
+  {{- $text := toJson $spec | replace "\\n" " " | replace "\\t" " " }}
+  {{- with regexFind "[^.\\w](http[.]([Gg]et|[Pp]ost|[Cc]lient)|globalContext[.][Gg]et)[(]" $text }}
+    {{- printf "it calls %s" (substr 1 -1 . | trimSuffix "(") }}
+  {{- else }}
+    {{- $validates := and (hasSuffix "ValidatingPolicy" .kind) (has "Deny" ($spec.validationActions | default (list "Deny"))) }}
+    {{- $mutates := and (hasSuffix "MutatingPolicy" .kind) (ne (toString $spec.failurePolicy) "Ignore") }}
+    {{- $admits := ne (toString (($spec.evaluation | default dict).admission | default dict).enabled) "false" }}
+    {{- if and (or $validates $mutates) $admits (regexMatch "[^.\\w]image[.][Gg]etMetadata[(]" $text) }}it calls image.GetMetadata, and usher asks no registry{{ end }}
+  {{- end }}
 {{- end }}
 {{- end }}
 
