@@ -169,6 +169,16 @@ static void report_unregistered(const InstallTarget *target, Str refused, Doctor
     pod_problem_report(report, &problem);
 }
 
+static void report_old_image(const Installation *installation, DoctorReport *report) {
+    PodProblem problem = {
+        .id = "image-too-old",
+        .summary = STR("the pods ignore the policies of other engines, so those are not enforced"),
+        .evidence = str_format(report->arena, "they run %.*s, which is older than this command",
+                               STR_ARG(installation->image)),
+        .fix = STR("Give --image an image that was built from the same source as this command.")};
+    pod_problem_report(report, &problem);
+}
+
 bool install_diagnose(const InstallTarget *target, Arena *arena, const Installation *installation,
                       const InstallStatus *status, InstallDiagnosis *out, Diag *diag) {
     DoctorEvidence *evidence = ARENA_NEW(arena, DoctorEvidence, 1);
@@ -187,8 +197,11 @@ bool install_diagnose(const InstallTarget *target, Arena *arena, const Installat
     }
     *report = (DoctorReport){arena, evidence};
     *out = (InstallDiagnosis){report};
-    if (status->refused.len > 0) {
-        report_unregistered(target, status->refused, report);
+    if (status->refused.len > 0 || status->ignores_other_engines) {
+        if (status->refused.len > 0)
+            report_unregistered(target, status->refused, report);
+        else
+            report_old_image(installation, report);
         out->lasting = true;
         return !arena->exhausted || diag_no_memory(diag);
     }

@@ -10,8 +10,9 @@ typedef struct {
     DeploymentPods workload;
     PodProblemVec problems; // of the workload
     bool is_rolled_out;
-    Str refused;       // USHER_REFUSED_ANNOTATION, if it is about the current ConfigMaps
-    bool has_webhooks; // whether the server has registered any webhook
+    Str refused;                // USHER_REFUSED_ANNOTATION, if it is about the current ConfigMaps
+    bool ignores_other_engines; // the webhooks are from a release that does not run such policies
+    bool has_webhooks;          // whether the server has registered any webhook
 } InstallStatus;
 
 typedef struct {

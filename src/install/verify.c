@@ -1,11 +1,13 @@
 #include "install/verify.h"
 
+#include "controller/registration/state.h"
 #include "data/selector.h"
 #include "host/clock.h"
 #include "install/covered_namespaces.h"
 #include "install/diagnose.h"
 #include "k8s/admission.h"
 #include "k8s/object.h"
+#include "policy/dialect/dialect.h"
 #include "source/config_map.h"
 
 #define FIRST_POLL_MS 100
@@ -77,7 +79,21 @@ static bool read_workload(const InstallTarget *target, Arena *arena, DeploymentP
            list_in_own_namespace(target, arena, "v1", "pods", selector, &out->pods, diag);
 }
 
-static bool poll_cluster(const InstallTarget *target, Arena *arena, VerifyPoll *out, Diag *diag) {
+static bool has_other_engines(const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++)
+        if (!policy_set_at(set, i)->type->dialect->is_in_tree)
+            return true;
+    return false;
+}
+
+// The first release registers the same ConfigMaps as complete, and leaves those policies out.
+static bool registers_other_engines(Arena *arena, Value configuration) {
+    Str state = value_str(object_annotation(configuration, USHER_STATE_ANNOTATION));
+    return registration_state_parse(arena, state).has_other_engines;
+}
+
+static bool poll_cluster(const InstallTarget *target, Arena *arena, const PolicySet *policies,
+                         VerifyPoll *out, Diag *diag) {
     *out = (VerifyPoll){.stage = VERIFY_PODS};
     InstallStatus *status = &out->status;
     Value configuration, config_maps;
@@ -96,7 +112,10 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, VerifyPoll *
                              config_map_digest(arena, target->id.name, config_maps));
     if (is_current && str_is(progress, "incomplete"))
         status->refused = value_str(object_annotation(configuration, USHER_REFUSED_ANNOTATION));
-    if (!is_current || !str_is(progress, "complete"))
+    bool is_complete = is_current && str_is(progress, "complete");
+    status->ignores_other_engines = is_complete && has_other_engines(policies) &&
+                                    !registers_other_engines(arena, configuration);
+    if (!is_complete || status->ignores_other_engines)
         out->stage = status->problems.len ? VERIFY_PODS : VERIFY_REGISTRATION;
     else
         out->stage =
@@ -135,13 +154,14 @@ static void report_unexplained(const InstallTarget *target, const VerifyPoll *po
 }
 
 bool install_verify(const InstallTarget *target, Arena *scratch, const Installation *installation,
-                    uint64_t deadline, const DoctorReport **failure, Diag *diag) {
+                    const PolicySet *policies, uint64_t deadline, const DoctorReport **failure,
+                    Diag *diag) {
     Str last_printed = {0};
     uint64_t changed_at = 0, pause = FIRST_POLL_MS;
     *failure = NULL;
     for (;; arena_reset(scratch), pause = size_min(pause + pause / 4, LONGEST_POLL_MS)) {
         VerifyPoll poll;
-        if (!poll_cluster(target, scratch, &poll, diag))
+        if (!poll_cluster(target, scratch, policies, &poll, diag))
             return false;
         if (poll.stage == VERIFY_DONE)
             return true;

@@ -15,8 +15,8 @@
 // reset before each poll. Fails only if a request to the cluster fails. `deadline` is a time of
 // clock_monotonic_millis; the diagnosis may take some seconds more.
 MUST_USE bool install_verify(const InstallTarget *target, Arena *scratch,
-                             const Installation *installation, uint64_t deadline,
-                             const DoctorReport **failure, Diag *diag);
+                             const Installation *installation, const PolicySet *policies,
+                             uint64_t deadline, const DoctorReport **failure, Diag *diag);
 
 // Reads the webhooks and the namespaces from the cluster, and calls covered_namespaces_write.
 MUST_USE bool install_write_covered_namespaces(const InstallTarget *target, Buf *out, Diag *diag);

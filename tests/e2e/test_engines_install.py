@@ -3,11 +3,13 @@
 import json
 import re
 
+import pytest
 import yaml
 
-from support.admission import settle
+from support.admission import CONFIG_MAPS, kyverno_policy, settle
 from support.api import reference
 from support.installer import CHART, by_name, helm
+from support.releases import RELEASES, Release
 from support.system import ROOT, wait_until
 from support.widgets import widget, widget_crd
 
@@ -107,6 +109,14 @@ def test_install_and_the_chart_give_the_verdicts_of_check(here, usher):
                    "the Event that the chart's notes lead to")
 
 
+def test_install_fails_if_the_pods_ignore_other_engines(here):
+    with Release(RELEASES["0.1.0"]).running():
+        here.install("-p", MIXED / "native.yaml", "--replicas=1")
+    result = here.install("-p", MIXED / "kyverno/team-label/policy.yaml", "--replicas=1",
+                          "--timeout", "2s", status=1)
+    assert "error[image-too-old]" in result.stdout
+
+
 # ---- With no cluster ----
 
 def render(usher, *args, check=True):
@@ -146,6 +156,32 @@ def test_an_unsupported_policy_is_an_error_or_a_warning(usher):
     assert "cannot run the ValidatingPolicy 'payloads'" in refusal
     rendered = by_name(render(usher, *chosen, "--set", "skipUnsupported=true").stdout)
     assert rendered["ConfigMap usher-config"]["data"]["skipUnsupported"] == "true"
+
+
+@pytest.mark.parametrize("call, actions, refused", [
+    ("http.Get('https://a.example')", ["Audit"], "calls http.Get."),
+    ("globalContext.Get('a', '')", ["Deny"], "calls globalContext.Get."),
+    ("image.GetMetadata('a')", ["Deny"], "asks no registry"),
+    ("image.GetMetadata('a')", ["Audit"], None), ("object.spec.http.paths", ["Deny"], None)])
+def test_the_chart_refuses_the_calls_that_the_command_refuses(usher, call, actions, refused):
+    path = usher.write("p.yaml", kyverno_policy(
+        "Validating", "p", CONFIG_MAPS, validationActions=actions,
+        validations=[{"expression": f"true &&\n{call} != null"}]))
+    usher.run("install", "--print", "-p", path, status=2 if refused else 0)
+    result = render(usher, "--set-file", f"policies.p={path}", check=not refused)
+    assert not refused or refused in result.stderr
+
+
+def test_a_large_export_of_kubectl_fits_in_a_config_map(usher):
+    policy = kyverno_policy("Validating", "p", CONFIG_MAPS, validations=[{"expression": "true"}])
+    filler = "x" * 200_000
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": filler}
+    items = [{**policy, "metadata": {"name": f"p{n}", "annotations": applied},
+              "status": {"autogen": filler}} for n in range(6)]
+    path = usher.write("export.yaml", {"apiVersion": "v1", "kind": "List", "items": items})
+    stored = by_name(usher.run("install", "--print", "-p", path).stdout)
+    documents = yaml.safe_load_all(stored["ConfigMap usher-policy-export"]["data"]["policy.yaml"])
+    assert [document["spec"] for document in documents] == [policy["spec"]] * 6
 
 
 def test_explain_says_that_it_leaves_other_engines_out(usher):

@@ -150,22 +150,25 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
         !install_flags_open_target(args, installation->id, &target, diag) ||
         !manifests_for(&target, installation, loaded, &manifests, diag))
         return false;
-    uint64_t deadline = clock_monotonic_millis() + size_min(timeout, UINT64_MAX / 2);
+    timeout = size_min(timeout, UINT64_MAX / 2);
     Buf notices = buf_in(args->arena);
     write_notices(&notices, loaded);
     ApplyPlan plan;
     // The notices are printed before applying, since the packs take effect even if verification
     // fails.
-    if (!apply_plan(&target, manifests, deadline, &plan, diag) || !command_print(&notices, diag) ||
-        !apply_begin(&target, &plan, diag))
+    if (!apply_plan(&target, manifests, clock_monotonic_millis() + timeout, &plan, diag) ||
+        !command_print(&notices, diag) || !apply_begin(&target, &plan, diag))
         return false;
+    // Applying hundreds of ConfigMaps takes long, but is not waiting.
+    uint64_t deadline = clock_monotonic_millis() + timeout;
     Arena scratch = arena_make(INSTALL_SCRATCH_LIMIT);
     const DoctorReport *failure = NULL;
-    bool ok = install_verify(&target, &scratch, installation, deadline, &failure, diag) &&
-              report_pack_checks(&target, loaded->set, diag) &&
-              (failure ? report_failure(&target, failure, diag)
-                       : apply_finish(&target, &plan, diag) &&
-                             report_success(&target, installation, diag));
+    bool ok =
+        install_verify(&target, &scratch, installation, loaded->set, deadline, &failure, diag) &&
+        report_pack_checks(&target, loaded->set, diag) &&
+        (failure
+             ? report_failure(&target, failure, diag)
+             : apply_finish(&target, &plan, diag) && report_success(&target, installation, diag));
     *works = failure == NULL;
     arena_free(&scratch);
     return ok;

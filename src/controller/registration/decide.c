@@ -68,7 +68,7 @@ static bool is_first_release_current(const Registration *registration, const Str
     for (size_t i = 0; i < names->len; i++)
         if (group_name_base_of(names->items[i]).len < names->items[i].len)
             return false;
-    return names->len > 0 &&
+    return names->len > 0 && !registration->catalog->has_other_engines &&
            !value_exists(object_annotation(validating, USHER_REFUSED_ANNOTATION)) &&
            names_current_sources(registration);
 }
@@ -213,6 +213,7 @@ static Value desired_annotations(Arena *arena, const Registration *registration,
         .sources_version = registration->sources_version,
         .config = is_validating ? registration->catalog->config.data : NO_VALUE,
         .cas = ca_bundle->cas,
+        .has_other_engines = is_validating && registration->catalog->has_other_engines,
         .is_truncated = registration->is_frozen[phase],
     };
     Str state =

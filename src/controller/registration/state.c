@@ -62,6 +62,7 @@ RegistrationState registration_state_parse(Arena *arena, Str annotation) {
     RegistrationState state = {.sources_version = value_text(json, "version"),
                                .config = value_field(json, "config"),
                                .has_groups = value_exists(groups),
+                               .has_other_engines = value_is_true(value_field(json, "engines")),
                                .is_truncated = value_is_true(value_field(json, "cut"))};
     for (size_t i = 0; i < value_member_count(groups); i++)
         (void)VEC_PUSH(arena, &state.groups,
@@ -144,7 +145,8 @@ static Str state_text(Arena *arena, const RegistrationState *state) {
                             FIELD("config", state->config), FIELD("groups", groups),
                             FIELD("version", value_string_or_absent(state->sources_version)),
                             FIELD("retired", retired), FIELD("authorities", map_finish(&cas)),
-                            FIELD("cut", if_true(state->is_truncated))));
+                            FIELD("cut", if_true(state->is_truncated)),
+                            FIELD("engines", if_true(state->has_other_engines))));
 }
 
 // Expired groups are dropped only when another group retires, so that expiry alone causes no write.
@@ -183,6 +185,8 @@ Str registration_state_format(Arena *arena, const RegistrationState *old, Regist
         text = state_text(arena, &next);
     }
     if (text.len > REGISTRATION_STATE_MAX_SIZE || next.is_truncated)
-        text = state_text(arena, &(RegistrationState){.cas = next.cas, .is_truncated = true});
+        text = state_text(arena, &(RegistrationState){.cas = next.cas,
+                                                      .has_other_engines = next.has_other_engines,
+                                                      .is_truncated = true});
     return text;
 }

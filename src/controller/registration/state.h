@@ -21,8 +21,9 @@ typedef struct {
     Str sources_version;     // a resourceVersion of the ConfigMaps that `groups` was planned from
     Value config;            // the data of the last valid NAME-config; absent if it had none
     PublishedCaVec cas;
-    bool has_groups;   // false if the annotation is missing, unreadable or truncated
-    bool is_truncated; // the groups did not fit, so only `cas` was stored
+    bool has_groups;        // false if the annotation is missing, unreadable or truncated
+    bool has_other_engines; // as in Catalog; the first release never writes it
+    bool is_truncated;      // the groups did not fit, so only `cas` was stored
 } RegistrationState;
 
 // An annotation that is missing or unreadable gives an empty state.
