@@ -226,6 +226,7 @@ static void a_policy_never_denies_what_it_is_not_about(void **state) {
          "'Widget' is matched as every resource", "policyName"},
         {LEGACY(FOR_KIND("Widget", PARAMS("namespace: t, parameterNotFoundAction: Allow"))),
          "paramKind:", "refused"},
+        {LEGACY(FOR_KIND("'a.io/v1*/Widget'", "")), "unless its own version fits v1*"},
         {LEGACY(FOR_KIND("a.io/v1/Widget", PARAMS("parameterNotFoundAction: Allow"))),
          "paramKind:", "refused"},
         {FOR_PODS(ADD("/spec/hostname", "'a'")), "note: autogen does not point the path /spec/hostname"},

@@ -264,8 +264,20 @@ static void note_hidden_fields(ConvertDraft *draft, const Expression *expression
                      "`request` now has its subresource and dryRun, which Kyverno hides");
 }
 
+static void note_version_globs(ConvertDraft *draft, const LegacyFilter *filter) {
+    for (size_t i = 0; i < filter->kinds.len; i++) {
+        KindPattern pattern = filter->kinds.items[i];
+        if (!is_literal_or_any(pattern.version))
+            convert_note(draft, node_path(filter->written, "resources.kinds").key_span,
+                         "a write of a %.*s is no longer matched unless its own version fits %.*s",
+                         STR_ARG(pattern.kind), STR_ARG(pattern.version));
+    }
+}
+
 static void note_changes(ConvertDraft *draft, const LegacyRule *rule) {
     const Policy *policy = draft->policy;
+    for (size_t i = 0; i < rule->match.filters.len; i++)
+        note_version_globs(draft, &rule->match.filters.items[i]);
     for (size_t i = rule->spec->webhook_condition_count; i < policy->conditions.len; i++)
         note_hidden_fields(draft, &policy->conditions.items[i].expression);
     for (size_t i = 0; i < policy->variables.len; i++)
