@@ -7,7 +7,7 @@ endif()
 # The pure layers, and the parsers of the others. host/files.c and net/client.c are left out, so a
 # target that came to read a file or dial a server through them would not link.
 set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/(config|files|user)|reply|reply_check)"
-  webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview)"
+  webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview|skipped)"
   "report/(changes|junit|remarks|trace_text|wording)")
 list(JOIN parsers "|" parsers)
 list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|k8s|policy|offline)/.*|(${parsers})\\.c)$")

@@ -58,7 +58,8 @@ bool file_list_manifests_with_hidden(Arena *arena, Str path, const char *name, S
     return file_list_manifests(arena, path, out, warnings, diag);
 }
 
-bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
+bool file_read_documents_lenient(Arena *arena, Str path, NodeVec *out, DiagVec *faults,
+                                 Diag *diag) {
     Value file = find_file(path);
     if (!value_exists(file))
         return diag_fail(diag, NO_SPAN, "cannot read %.*s", STR_ARG(path));
@@ -68,8 +69,13 @@ bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
         json_write(&text, file.items[i], JSON_COMPACT);
         buf_add_char(&text, '\n');
     }
-    return documents_read(arena, path, buf_str(&text), DOCUMENTS_FLATTEN_LISTS, out, diag) &&
+    return documents_read_lenient(arena, path, buf_str(&text), DOCUMENTS_FLATTEN_LISTS, out, faults,
+                                  diag) &&
            (fuzz_are_small(out) || diag_fail(diag, NO_SPAN, "too large"));
+}
+
+bool file_read_documents(Arena *arena, Str path, NodeVec *out, Diag *diag) {
+    return file_read_documents_lenient(arena, path, out, NULL, diag);
 }
 
 // ---- The commands ----
