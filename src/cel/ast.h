@@ -86,11 +86,8 @@ static inline Value cel_selected_name(const CelExpr *expr) {
 static inline const CelExpr *cel_definition_of(const CelExpr *expr) {
     if (expr->kind != CEL_EXPR_SELECT || expr->args[0]->kind != CEL_EXPR_VARIABLE)
         return expr;
-    const CelType *holder = expr->args[0]->type;
-    for (size_t i = 0; !expr->optional && i < holder->field_count; i++)
-        if (holder->fields[i].definition && str_is(expr->name, holder->fields[i].name))
-            return holder->fields[i].definition;
-    return expr;
+    const CelField *field = cel_type_field(expr->args[0]->type, expr->name);
+    return field && field->definition && !expr->optional ? field->definition : expr;
 }
 
 // Whether a loop is over an optional, and not over a list or a map.

@@ -30,6 +30,17 @@ const CelType *cel_type_with(Arena *arena, const CelType *shape, const CelType *
     return type;
 }
 
+const CelField *cel_type_field(const CelType *type, Str name) {
+    if (type->field_indexes) {
+        int64_t index = value_int_or(map_find(type->field_indexes, value_string(name)), INT64_MAX);
+        return (size_t)index < type->field_count ? &type->fields[index] : NULL;
+    }
+    for (size_t i = 0; i < type->field_count; i++)
+        if (str_is(name, type->fields[i].name))
+            return &type->fields[i];
+    return NULL;
+}
+
 bool cel_type_equal(const CelType *a, const CelType *b) {
     if (a == b)
         return true;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "data/value.h"
+#include "data/build.h"
 
 typedef struct CelType CelType;
 typedef struct CelEval CelEval;
@@ -42,6 +42,8 @@ struct CelType {
     // For a struct: its fields, or `open` if any name is a field of type dyn.
     const CelField *fields;
     size_t field_count;
+    // May be NULL. Maps names to indexes in `fields`, and may have further names beyond the count.
+    const MapBuilder *field_indexes;
     bool open;
 
     // The rest say how VALUE_OPAQUE values of this type behave. All may be NULL.
@@ -85,6 +87,9 @@ extern const CelType cel_type_dyn, cel_type_null, cel_type_bool, cel_type_int, c
 // A copy of `shape` with other parameters. Gives dyn when the arena is full.
 const CelType *cel_type_with(Arena *arena, const CelType *shape, const CelType *first,
                              const CelType *second);
+
+// NULL if the type does not list such a field.
+const CelField *cel_type_field(const CelType *type, Str name);
 
 // Exactly the same type: dyn equals only dyn.
 bool cel_type_equal(const CelType *a, const CelType *b);

@@ -7,6 +7,8 @@
 #include "cel/lib/mutation.h"
 
 #define MAX_CONDITION_MEMORY (16 * MIB)
+// A variable can double the size of the type of the one before it. A larger type becomes dyn.
+#define MAX_VARIABLE_TYPE_PARTS 256
 
 static const CelType patch_list = {CEL_KIND_LIST, "list", {&cel_type_json_patch}};
 
@@ -53,9 +55,9 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
     CelType *variables = ARENA_NEW(compiler->arena, CelType, 1);
     if (!fields || !variables)
         return NULL;
-    *variables =
-        (CelType){CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
-                  .field_count = compiler->variables.len};
+    *variables = (CelType){
+        CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
+        .field_count = compiler->variables.len, .field_indexes = compiler->variable_indexes};
     for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
         fields[input] = compiler->environment->inputs[input].field;
         if (!fields[input].name)
@@ -277,6 +279,19 @@ static const CelType *variable_type(Arena *arena, const CelType *type) {
     }
 }
 
+static bool is_small_type(const CelType *type, size_t *parts) {
+    return !type || (++*parts <= MAX_VARIABLE_TYPE_PARTS && is_small_type(type->params[0], parts) &&
+                     is_small_type(type->params[1], parts));
+}
+
+static void index_variable(ExpressionCompiler *compiler, size_t slot, Str name) {
+    if (!compiler->variable_indexes &&
+        !(compiler->variable_indexes = ARENA_NEW(compiler->arena, MapBuilder, 1)))
+        return;
+    compiler->variable_indexes->arena = compiler->arena;
+    map_put(compiler->variable_indexes, value_string(name), value_int((int64_t)slot));
+}
+
 // The trees of earlier expressions point at the list, so a full one is copied, and stays valid.
 static bool make_room_for_variable(ExpressionCompiler *compiler) {
     size_t count = compiler->variables.len;
@@ -297,9 +312,12 @@ bool expression_declare_variable(ExpressionCompiler *compiler, size_t slot, Str 
                                  const Expression *expression) {
     Arena *arena = compiler->arena;
     const CelType *type = cel_program_type(expression->program);
-    CelField field = {str_copy(arena, name).ptr, compiler->environment->keeps_variable_types
-                                                     ? type
-                                                     : variable_type(arena, type)};
+    if (!is_small_type(type, &(size_t){0}))
+        type = CEL_DYN;
+    name = str_copy(arena, name);
+    index_variable(compiler, slot, name);
+    CelField field = {
+        name.ptr, compiler->environment->keeps_variable_types ? type : variable_type(arena, type)};
     field.definition = cel_definition_of(cel_program_tree(expression->program));
     if (slot < compiler->variables.len)
         compiler->variables.items[slot] = field;

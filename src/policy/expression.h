@@ -107,8 +107,9 @@ typedef struct ExpressionCompiler {
     // rewriter. The copy shares the programs that its rewriter leaves unchanged. May be NULL.
     const struct ExpressionCompiler *original;
 
-    VEC(CelField) variables; // the policy's variables that have been declared so far
-    unsigned reads;          // 1 << ExpressionInput, for each input that some expression reads
+    VEC(CelField) variables;      // the policy's variables that have been declared so far
+    MapBuilder *variable_indexes; // from their names; NULL while there are none
+    unsigned reads;               // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension;            // the first function that Kubernetes lacks, or NULL
     VEC(const CelProgram *) programs; // those that expression_compile has given, in order

@@ -103,10 +103,8 @@ bool check_name(CelChecker *checker, CelExpr *name) {
 
 bool check_field(CelChecker *checker, const CelType *type, Str name, Span span,
                  const CelType **out) {
-    *out = type->open ? CEL_DYN : NULL;
-    for (size_t i = 0; i < type->field_count && !*out; i++)
-        if (str_is(name, type->fields[i].name))
-            *out = type->fields[i].type;
+    const CelField *field = cel_type_field(type, name);
+    *out = type->open ? CEL_DYN : field ? field->type : NULL;
     if (*out)
         return true;
     Suggestion nearest = {.wrong = name};

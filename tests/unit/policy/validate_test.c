@@ -235,6 +235,17 @@ static void a_chain_of_variables_is_bounded(void **state) {
     expect_contains("too long", admit_chain_of_variables(2100).message, "nested too deeply");
 }
 
+static void variables_cannot_double_a_type_without_end(void **state) {
+    (void)state;
+    Buf spec = buf_in(test_arena());
+    buf_add_cstr(&spec, VALIDATES("variables.v0 == 1") ", variables: [{name: v0, expression: '1'}");
+    for (int i = 0; i < 60; i++)
+        buf_printf(&spec, ", {name: v%d, expression: '{variables.v%d: variables.v%d}'}", i + 1, i,
+                   i);
+    buf_add_char(&spec, ']');
+    assert_true(admit_case(&(AdmitCase){"doubling", buf_cstr(&spec)}).allowed);
+}
+
 // The variables are read in order, so no variable is evaluated inside another.
 static Verdict admit_wrapping_variables(int count) {
     Buf spec = buf_in(test_arena());
@@ -313,6 +324,7 @@ int main(void) {
         cmocka_unit_test(inputs),
         cmocka_unit_test(budgets),
         cmocka_unit_test(a_chain_of_variables_is_bounded),
+        cmocka_unit_test(variables_cannot_double_a_type_without_end),
         cmocka_unit_test(variables_cannot_build_a_bottomless_value),
         cmocka_unit_test(many_warnings_are_cut_as_the_server_cuts_them),
         cmocka_unit_test(outcomes_say_what_each_policy_did),
