@@ -13,7 +13,8 @@ typedef struct {
     TypeUnion inputs[INPUT_COUNT];
     TypeUnion *variables; // by slot
     DiagVec *warnings;
-    MapBuilder warned; // each expression and message, joined; for a copy, also offsets in the file
+    MapBuilder warned;  // each expression and message, joined
+    MapBuilder *places; // see lint_policy
     size_t writes_followed;
 } LintPolicy;
 

@@ -11,20 +11,12 @@ static bool is_declared_known(const Policy *policy, Str name) {
     return false;
 }
 
-static Value place_of(Span span) {
-    return value_int((int64_t)span.start);
-}
-
-// A copy for workloads would repeat the mistakes of the parts before it, whose warnings are the
-// latest ones.
-static void note_earlier_warnings(LintPolicy *lint) {
-    Span document = lint->policy->document.span;
-    for (size_t i = lint->warnings->len; i > 0; i--) {
-        Span span = lint->warnings->items[i - 1].span;
-        if (span.source != document.source || span.start < document.start)
-            return;
-        map_put(&lint->warned, place_of(span), value_null());
-    }
+// Whether an earlier warning is at this place, which is noted for the later ones.
+static bool note_place(LintPolicy *lint, Span span) {
+    Value place = value_address(span.source ? span.source->text.ptr + span.start : NULL);
+    bool is_known = value_exists(map_find(lint->places, place));
+    map_put(lint->places, place, value_null());
+    return is_known;
 }
 
 // Warns only once about an expression such as `has(a.typo) && a.typo == 1`.
@@ -36,7 +28,8 @@ void lint_warn(const LintExpression *walk, Diag *warning, Str written) {
         return;
     map_put(&lint->warned, key, value_null());
     warning->span = expression_locate(walk->expression, written);
-    if (value_exists(map_find(&lint->warned, place_of(warning->span))))
+    // A copy for workloads would repeat the mistakes of its original.
+    if (note_place(lint, warning->span) && lint->policy->is_copy)
         return;
     if (lint->policy->is_copy)
         diag_set(warning, warning->span, "in the copy for workloads (autogen): %s",
@@ -110,18 +103,18 @@ static void check_expressions(LintPolicy *lint) {
     }
 }
 
-bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, DiagVec *warnings) {
+bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view, MapBuilder *places,
+                 DiagVec *warnings) {
     LintPolicy lint = {arena,
                        policy,
                        view,
                        .variables = ARENA_NEW(arena, TypeUnion, policy->variables.len),
                        .warnings = warnings,
+                       .places = places,
                        .warned = {.arena = arena}};
     if (!lint.variables)
         return false;
-    if (policy->is_copy)
-        note_earlier_warnings(&lint);
-    else
+    if (!policy->is_copy)
         lint_rules(arena, view, node_path(policy->document, "spec.matchConstraints"), warnings);
     find_input_types(&lint);
     check_expressions(&lint);

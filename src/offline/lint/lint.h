@@ -11,6 +11,7 @@
 #define LINT_KNOWN_FIELDS "usher.internal/known-fields"
 
 // Appends warnings about the policy and its bindings. Kinds and schemas that the view does not know
-// are not checked. False if the arena is full.
+// are not checked. `places` starts empty, in `arena`, and is the same for all policies of a set: it
+// holds where the warnings so far point. False if the arena is full.
 MUST_USE bool lint_policy(Arena *arena, const Policy *policy, const ClusterView *view,
-                          DiagVec *warnings);
+                          MapBuilder *places, DiagVec *warnings);

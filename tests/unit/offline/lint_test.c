@@ -41,7 +41,8 @@ static Str warnings_of(const AdmitCase *row) {
     Fixture fixture;
     fixture_load(row, &fixture);
     DiagVec warnings = {0};
-    assert_true(lint_policy(test_arena(), policy_set_at(fixture.set, 0), &fixture.view, &warnings));
+    assert_true(lint_policy(test_arena(), policy_set_at(fixture.set, 0), &fixture.view,
+                            &(MapBuilder){.arena = test_arena()}, &warnings));
     Buf text = buf_in(test_arena());
     for (size_t i = 0; i < warnings.len; i++) {
         buf_add_cstr(&text, i ? "\n" : "");
@@ -241,7 +242,8 @@ static void a_full_arena_is_a_failure(void **state) {
     for (size_t limit = 0; !fits; limit += 256) {
         Arena arena = arena_make(limit);
         DiagVec warnings = {0};
-        fits = lint_policy(&arena, policy_set_at(fixture.set, 0), &fixture.view, &warnings);
+        fits = lint_policy(&arena, policy_set_at(fixture.set, 0), &fixture.view,
+                           &(MapBuilder){.arena = &arena}, &warnings);
         assert_true(!fits || warnings.len == 2);
         failures += !fits;
         fixture.files.assumptions = (StrVec){0};

@@ -100,8 +100,9 @@ static LoadOutcome load(const char *text, DiagVec *said) {
     }
     Fixture empty;
     fixture_load(&(AdmitCase){"no objects"}, &empty);
+    MapBuilder places = {.arena = arena};
     for (size_t i = 0; i < policy_set_count(set); i++)
-        assert_true(lint_policy(arena, policy_set_at(set, i), &empty.view, said));
+        assert_true(lint_policy(arena, policy_set_at(set, i), &empty.view, &places, said));
     return LOADS;
 }
 
@@ -145,10 +146,34 @@ static void settings_reach_the_policy(void **state) {
     expect_contains("limit", str_from(policy->cluster_limit), "mutateExisting");
 }
 
+static void copies_do_not_read_all_earlier_warnings(void **state) {
+    (void)state;
+    const size_t count = 400;
+    Buf text = buf_in(test_arena());
+    for (size_t i = 0; i < count; i++)
+        buf_printf(
+            &text,
+            KYVERNO("ValidatingPolicy", "name: v%04zu", ON_PODS VALIDATES("has(object.spec.typo)")),
+            i);
+    Fixture fixture;
+    fixture_load(&(AdmitCase){"many", .documents = buf_cstr(&text)}, &fixture);
+    Arena arena = arena_make(8 * MIB);
+    MapBuilder places = {.arena = &arena};
+    DiagVec warnings = {0};
+    // In this order, every warning so far comes later in the file than the policy at hand.
+    for (size_t i = count; i-- > 0;)
+        for (size_t part = 0; part < 3; part++)
+            assert_true(lint_policy(&arena, policy_set_at(fixture.set, 3 * i + part), &fixture.view,
+                                    &places, &warnings));
+    assert_int_equal(warnings.len, count);
+    arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_the_crds_accept_loads_and_mistakes_have_a_place),
         cmocka_unit_test(a_mistake_in_a_copy_points_at_what_was_written),
+        cmocka_unit_test(copies_do_not_read_all_earlier_warnings),
         cmocka_unit_test(settings_reach_the_policy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
