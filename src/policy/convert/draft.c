@@ -275,6 +275,8 @@ static bool verify(const ConvertDraft *draft, Str yaml) {
                  policy_set_load(&scratch, &documents, &options, &set, &warnings, diag);
     if (!loads)
         diag_set(diag, NO_SPAN, "the API server would refuse its native form: %s", diag->message);
+    // A lack of memory is no fault of the policy.
+    draft->arena->exhausted |= scratch.exhausted;
     arena_free(&scratch);
     return loads;
 }

@@ -271,6 +271,23 @@ static void globs_become_the_simplest_test(void **state) {
     expect_text("any", term_matches_glob(test_arena(), "s", STR("*")), "true");
 }
 
+static void a_lack_of_memory_is_not_blamed_on_the_policy(void **state) {
+    (void)state;
+    NodeVec documents = test_documents(VALIDATING(TESTS("false")));
+    const PolicySet *set;
+    Diag diag = {0};
+    assert_true(
+        policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &(DiagVec){0}, &diag));
+    bool fits = false;
+    for (size_t limit = 0; !fits; limit += 512) {
+        Arena arena = arena_make(limit);
+        ConversionVec entries = {0};
+        fits = convert_documents(&arena, &documents, set, &(ConvertOptions){0}, &entries, &diag);
+        assert_true(!fits || entries.items[0].outcome == CONVERSION_PRINTED);
+        arena_free(&arena);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_change_only_where_they_must),
@@ -282,6 +299,7 @@ int main(void) {
         cmocka_unit_test(a_policy_never_denies_what_it_is_not_about),
         cmocka_unit_test(a_condition_cannot_grow_exponentially),
         cmocka_unit_test(more_conditions_than_the_api_server_takes_are_joined),
+        cmocka_unit_test(a_lack_of_memory_is_not_blamed_on_the_policy),
         cmocka_unit_test(globs_become_the_simplest_test),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
