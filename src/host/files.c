@@ -50,19 +50,6 @@ void file_describe_error(Diag *diag, const char *verb, Str path, int error) {
              char_lower(cause[0]), cause + 1);
 }
 
-Str file_folder_of(Str path) {
-    size_t slash = str_find_last_char(path, '/');
-    return str_slice(path, 0, slash == STR_NPOS ? 0 : slash + 1);
-}
-
-Str file_name_of(Str path) {
-    return str_skip(path, file_folder_of(path).len);
-}
-
-Str file_display_name(Str path) {
-    return str_is(path, "-") ? STR("<stdin>") : path;
-}
-
 static bool is_folder(Str path) {
     struct stat status;
     return !str_is(path, "-") && file_stat(path, &status) && S_ISDIR(status.st_mode);

@@ -27,10 +27,6 @@ Str time_zones_find(Str name) {
     return STR("");
 }
 
-Str file_display_name(Str path) {
-    return path;
-}
-
 bool file_stat(Str path, struct stat *out) {
     *out = (struct stat){.st_mode = is_folder(path) ? S_IFDIR : S_IFREG};
     str_take_prefix(&path, STR("./"));
