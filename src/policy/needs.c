@@ -1,5 +1,6 @@
 #include "policy/needs.h"
 
+#include "data/json.h"
 #include "k8s/lookup.h"
 
 static void note_need(Str *need, bool is_needed, const Policy *policy) {
@@ -15,29 +16,35 @@ bool policy_watch_covers(PolicyWatch wide, PolicyWatch narrow) {
 
 // A watch is kept even if a wider one covers it, since usher may have permission for only the
 // narrow one.
-static bool note_watch(Arena *arena, PolicyNeeds *needs, PolicyWatch wanted) {
-    for (size_t i = 0; i < needs->watches.len; i++)
-        if (policy_watch_covers(needs->watches.items[i], wanted) &&
-            policy_watch_covers(wanted, needs->watches.items[i]))
-            return true;
+static bool note_watch(MapBuilder *known, PolicyNeeds *needs, PolicyWatch wanted) {
+    Arena *arena = known->arena;
+    Value parts = LIST_OF(arena, value_string(wanted.gvk.group), value_string(wanted.gvk.version),
+                          value_string(wanted.gvk.kind), value_bool(wanted.is_plural),
+                          value_string(wanted.namespace_name), value_string(wanted.label_selector));
+    Value key = value_string(json_text(arena, parts));
+    if (arena->exhausted)
+        return false;
+    if (value_exists(map_find(known, key)))
+        return true;
+    map_put(known, key, value_null());
     return VEC_PUSH(arena, &needs->watches, wanted);
 }
 
-static bool note_param_kind(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+static bool note_param_kind(MapBuilder *known, PolicyNeeds *needs, const Policy *policy) {
     note_need(&needs->params, true, policy);
     for (size_t i = 0; i < policy->binding_count; i++) {
         const PolicyParamRef *ref = &policy->bindings[i].param_ref;
         if (ref->given &&
-            !note_watch(arena, needs, (PolicyWatch){policy->param_kind, ref->namespace_name}))
+            !note_watch(known, needs, (PolicyWatch){policy->param_kind, ref->namespace_name}))
             return false;
     }
     for (size_t i = 0; i < needs->param_kinds.len; i++)
         if (gvk_eq(needs->param_kinds.items[i], policy->param_kind))
             return true;
-    return VEC_PUSH(arena, &needs->param_kinds, policy->param_kind);
+    return VEC_PUSH(known->arena, &needs->param_kinds, policy->param_kind);
 }
 
-static bool note_lookup(Arena *arena, PolicyNeeds *needs, const Policy *policy,
+static bool note_lookup(MapBuilder *known, PolicyNeeds *needs, const Policy *policy,
                         const CelLookup *lookup) {
     PolicyWatch wanted = {.gvk = lookup_kind(lookup),
                           .namespace_name = lookup->namespace_name,
@@ -58,30 +65,30 @@ static bool note_lookup(Arena *arena, PolicyNeeds *needs, const Policy *policy,
     note_need(&needs->namespaces,
               lookup->acts_as_request && lookup->by_name && gvk_eq(wanted.gvk, NAMESPACE_KIND),
               policy);
-    return note_watch(arena, needs, wanted);
+    return note_watch(known, needs, wanted);
 }
 
 // Notes what the functions that the policy calls ask of the cluster.
-static bool note_calls(Arena *arena, PolicyNeeds *needs, const Policy *policy) {
+static bool note_calls(MapBuilder *known, PolicyNeeds *needs, const Policy *policy) {
     note_need(&needs->authorizer,
               policy->reads & (1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE), policy);
     for (size_t i = 0; i < policy->lookups.len; i++)
-        if (!note_lookup(arena, needs, policy, &policy->lookups.items[i]))
+        if (!note_lookup(known, needs, policy, &policy->lookups.items[i]))
             return false;
     return true;
 }
 
-static bool note_exceptions(Arena *arena, PolicyNeeds *needs, const PolicyBinding *binding) {
+static bool note_exceptions(MapBuilder *known, PolicyNeeds *needs, const PolicyBinding *binding) {
     for (size_t i = 0; i < binding->exceptions.len; i++) {
         const Policy *own = &binding->exceptions.items[i]->own;
         note_need(&needs->namespaces, own->reads & (1u << INPUT_NAMESPACE_OBJECT), own);
-        if (!note_calls(arena, needs, own))
+        if (!note_calls(known, needs, own))
             return false;
     }
     return true;
 }
 
-bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *selectors,
+bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs, const MatchCriteria *selectors,
                       const Policy *policy) {
     if (policy->binding_count == 0 || !policy_acts_at_admission(policy))
         return true;
@@ -93,13 +100,13 @@ bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *sel
         reads_namespace = reads_namespace || policy->bindings[i].reads_namespace ||
                           match_reads_namespace(&policy->bindings[i].match);
         has_params = has_params || policy->bindings[i].param_ref.given;
-        if (!note_exceptions(arena, needs, &policy->bindings[i]))
+        if (!note_exceptions(known, needs, &policy->bindings[i]))
             return false;
     }
     note_need(&needs->namespaces, reads_namespace, policy);
     for (size_t i = 0; i < policy->mutations.len; i++)
         note_need(&needs->schemas, !policy->mutations.items[i].is_json_patch, policy);
     has_params = has_params && policy->param_kind.kind.len > 0;
-    return (!has_params || note_param_kind(arena, needs, policy)) &&
-           note_calls(arena, needs, policy);
+    return (!has_params || note_param_kind(known, needs, policy)) &&
+           note_calls(known, needs, policy);
 }

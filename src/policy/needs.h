@@ -4,6 +4,6 @@
 #include "policy/policy.h"
 
 // Adds what the policy, its bindings and their exceptions need. `selectors` are those of the set.
-// False if the arena is full.
-MUST_USE bool policy_needs_add(Arena *arena, PolicyNeeds *needs, const MatchCriteria *selectors,
-                               const Policy *policy);
+// `known` indexes the watches so far: it starts empty, in the set's arena. False if that is full.
+MUST_USE bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs,
+                               const MatchCriteria *selectors, const Policy *policy);

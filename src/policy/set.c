@@ -88,8 +88,9 @@ static bool read_options(Arena *arena, const PolicyOptions *options, PolicySet *
 static bool finish_set(Arena *arena, PolicySet *set) {
     for (PolicyKind kind = POLICY_VALIDATING; kind < POLICY_KIND_COUNT; kind++)
         set->by_resource[kind] = build_index(arena, set, kind);
+    MapBuilder watches = {.arena = arena};
     for (size_t i = 0; i < set->count; i++)
-        if (!policy_needs_add(arena, &set->needs, &set->selectors, &set->policies[i]))
+        if (!policy_needs_add(&watches, &set->needs, &set->selectors, &set->policies[i]))
             return false;
     return !arena->exhausted;
 }

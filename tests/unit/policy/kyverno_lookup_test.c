@@ -172,6 +172,10 @@ static void needs_follow_from_the_text(void **state) {
         {false, "resource.Get('a.test/v1', 'geese', '', 'a')", "geese in '' with '';"},
         {true, "resource.Get(variables.gvr, 'a')", "Secret in 'team' with '';"},
         {true, "resource.List('v1', 'nodes')", ""},
+        {false,
+         "[resource.List('v1', 'pods', 'a'), resource.List('v1', 'pods', ''), "
+         "resource.Get('v1', 'pods', 'a', 'b')]",
+         "Pod in 'a' with '';Pod in '' with '';"},
     };
     const PolicySet *set;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -192,12 +196,27 @@ static void needs_follow_from_the_text(void **state) {
     assert_non_null(policy_set_at(set, 0)->cluster_limit);
 }
 
+static void only_a_few_labels_narrow_a_watch(void **state) {
+    (void)state;
+    Buf labels = buf_in(test_arena());
+    for (int count = 1; count <= 33; count++) {
+        buf_printf(&labels, "'k%d': 'v',", count);
+        Str call =
+            str_format(test_arena(), "resource.List('v1', 'pods', '', {%s})", buf_cstr(&labels));
+        const PolicySet *set;
+        assert_true(load(false, call.ptr, &set, &(Diag){0}));
+        assert_int_equal(policy_set_needs(set)->watches.items[0].label_selector.len > 0,
+                         count <= 32);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_are_found_by_their_plural),
         cmocka_unit_test(reviews_and_images_are_answered_from_files),
         cmocka_unit_test(a_namespaced_policy_learns_only_of_its_namespace),
         cmocka_unit_test(what_cannot_be_answered_is_refused_at_load),
+        cmocka_unit_test(only_a_few_labels_narrow_a_watch),
         cmocka_unit_test(needs_follow_from_the_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,8 @@
 
 #define GET_FAILED "failed to get resource"
 #define LIST_FAILED "failed to list resource"
+// Many calls can name one variable, and each has a selector of its own.
+#define MAX_WATCH_LABELS 32
 
 // ---- resource.ToGVR ----
 
@@ -130,7 +132,7 @@ static Str labels_problem(Arena *arena, Value labels) {
 // Constant labels narrow the watch. Any others are applied to what the whole cache holds.
 static bool read_labels(Arena *arena, const CelExpr *argument, CelLookup *out, Diag *diag) {
     const CelExpr *map = cel_definition_of(argument);
-    if (map->kind != CEL_EXPR_MAP)
+    if (map->kind != CEL_EXPR_MAP || map->arg_count / 2 > MAX_WATCH_LABELS)
         return true;
     MapBuilder builder = {.arena = arena};
     for (size_t i = 0; i + 1 < map->arg_count; i += 2) {
