@@ -78,9 +78,20 @@ static uint64_t image_cost(const Value *args, size_t count) {
     return IMAGE_COST + cel_cost_parse(args, count);
 }
 
+// A host has no case, so GHCR.IO must not get past a test for ghcr.io. One with neither a dot nor a
+// port stays as it is, because only its capitals tell it from a path on Docker Hub.
+static Str with_lower_case_host(Arena *arena, Str text) {
+    Str host, rest;
+    if (!str_cut(text, '/', &host, &rest) ||
+        !(str_contains(host, STR(".")) || str_contains(host, STR(":"))))
+        return text;
+    return str_concat(arena, str_lower(arena, host), str_skip(text, host.len));
+}
+
 static Value image(CelEval *eval, const Value *args) {
     ImageReference reference;
-    if (!image_reference_parse(value_str(args[0]), &reference))
+    if (!image_reference_parse(value_str(args[0]), &reference) ||
+        !image_reference_parse(with_lower_case_host(eval->arena, value_str(args[0])), &reference))
         return cel_error(eval, "invalid image reference %.*s",
                          STR_ARG(utf8_quoted(eval->arena, value_str(args[0]))));
     return MAP_OF(
@@ -117,7 +128,8 @@ static const CelOverload overloads[] = {
      .example = "usher.toJSON({'b': 2.0, 'a': 0.5}) == '{\"a\":0.5,\"b\":2}'"},
     {"usher.image", CEL_GLOBAL, {CEL_STRING}, &image_type, image, image_cost,
      .doc = "Parses an image reference as a container runtime does, into the strings `registry` "
-            "(with its port), `repository`, `tag` and `digest`. `nginx` is `docker.io`, "
+            "(in lower case, with its port), `repository`, `tag` and `digest`. `nginx` is "
+            "`docker.io`, "
             "`library/nginx` and `latest`, however it is spelled. With a digest, `tag` is `''` "
             "unless one is written, and the runtime ignores it. An invalid reference is an error.",
      .example = "usher.image('localhost:5000/a/b:1').registry == 'localhost:5000'"},

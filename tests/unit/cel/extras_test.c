@@ -88,6 +88,8 @@ static void images(void **state) {
         {PARTS("acme/a/b__c"), "\"docker.io|acme/a/b__c|latest|\""},
         {PARTS("localhost/a"), "\"localhost|a|latest|\""},
         {PARTS("Host/a"), "\"Host|a|latest|\""},
+        {PARTS("GHCR.io/a:V1"), "\"ghcr.io|a|V1|\""},
+        {PARTS("Docker.IO/nginx"), "\"docker.io|library/nginx|latest|\""},
         {PARTS("host:5000/a"), "\"host:5000|a|latest|\""},
         {PARTS("host:5000"), "\"docker.io|library/host|5000|\""},
         {PARTS("[::1]:5000/a@sha256:" HEX), "\"[::1]:5000|a||sha256:" HEX "\""},
