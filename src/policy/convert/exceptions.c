@@ -107,6 +107,9 @@ static bool note_exception(ConvertDraft *draft, const PolicyException *exception
                      STR_ARG(exception->own.name));
     if (converted->cause.message[0])
         return false;
+    convert_note_general(draft,
+                         "Every PolicyException that was given is written in, whatever its "
+                         "namespace. Leave out those that your installation does not honour");
     for (size_t i = 0; i < converted->notes.len; i++)
         translate_add_note(draft->arena, &draft->notes, &converted->notes.items[i]);
     return true;

@@ -122,14 +122,23 @@ static void exclude_resources(ConvertDraft *draft, const RuleWriter *included,
 }
 
 // No webhook is ever called for these, but a native policy is.
+#define WEBHOOK_CONFIGURATIONS "mutatingwebhookconfigurations validatingwebhookconfigurations"
+
+static void note_webhook_configurations(ConvertDraft *draft, MatchRules rules) {
+    for (size_t i = 0; i < rules.len; i++)
+        for (size_t j = 0; j < value_item_count(rules.items[i].resources); j++)
+            if (str_is_one_of(value_str(rules.items[i].resources.items[j]), WEBHOOK_CONFIGURATIONS))
+                convert_note(draft, NO_SPAN,
+                             "it now takes effect on webhook configurations, which the API server "
+                             "sends to no webhook");
+}
+
 static void exclude_webhook_configurations(RuleWriter *excluded) {
     Arena *arena = excluded->arena;
     Value any = LIST_OF(arena, value_cstr("*"));
     MatchRule rule = {.groups = value_word_list(arena, "admissionregistration.k8s.io"),
                       .versions = any};
-    add_rule(
-        excluded, &rule, any,
-        value_word_list(arena, "mutatingwebhookconfigurations validatingwebhookconfigurations"));
+    add_rule(excluded, &rule, any, value_word_list(arena, WEBHOOK_CONFIGURATIONS));
 }
 
 static void exclude_users(ConvertDraft *draft, const EngineExclusions *exclusions) {
@@ -198,6 +207,8 @@ Value convert_match_constraints(ConvertDraft *draft) {
                                                          draft->binding->match.namespace_selector);
     if (included.has_any_resource)
         exclude_webhook_configurations(&excluded);
+    else
+        note_webhook_configurations(draft, criteria.rules);
     if (exclusions) {
         criteria.namespace_selector = export_exclude_namespaces(
             arena, criteria.namespace_selector, value_word_list(arena, exclusions->namespaces));

@@ -59,6 +59,8 @@ static Str convert(const ConvertCase *row) {
             buf_add(&text, policy->yaml);
             for (size_t k = 0; k < policy->notes.len; k++)
                 buf_printf(&text, "note: %s\n", policy->notes.items[k].message);
+            for (size_t k = 0; k < policy->general.len; k++)
+                buf_printf(&text, "general: %.*s\n", STR_ARG(policy->general.items[k]));
         }
     }
     return buf_str(&text);
@@ -156,6 +158,7 @@ static void an_exception_never_excuses_more_than_it_did(void **state) {
          "it has expired", "except-"},
         {VALIDATING(TESTS("false")) EXCEPTION("ValidatingPolicy", IF("md5('a') == ''")),
          "note: the exception 'default/p' cannot move"},
+        {VALIDATING(TESTS("false")) EXCEPTION("ValidatingPolicy", ""), "whatever its namespace"},
         {DOCUMENT("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "p",
                   RULES("pods") ", " TESTS("false"))
          DOCUMENT("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "p",
@@ -182,7 +185,7 @@ static void legacy_rules_and_constraints(void **state) {
                 "paramRef: {name: a, parameterNotFoundAction: Deny}, ") "]"),
          "parameterNotFoundAction: Allow"},
         {TEMPLATE CONSTRAINT("match: {kinds: [{apiGroups: [''], kinds: [Pod]}]}"),
-         "- pods/ephemeralcontainers\n", "DELETE"},
+         "- pods/ephemeralcontainers\n", "- DELETE"},
         {TEMPLATE CONSTRAINT("enforcementAction: scoped, scopedEnforcementActions: [{action: warn, "
                              "enforcementPoints: [{name: vap.k8s.io}]}]"), "- Warn\n"},
         {TEMPLATE CONSTRAINT("enforcementAction: scoped, scopedEnforcementActions: [{action: warn, "
@@ -229,8 +232,11 @@ static void a_policy_never_denies_what_it_is_not_about(void **state) {
         {LEGACY(FOR_KIND("'a.io/v1*/Widget'", "")), "unless its own version fits v1*"},
         {LEGACY(FOR_KIND("a.io/v1/Widget", PARAMS("parameterNotFoundAction: Allow"))),
          "paramKind:", "refused"},
+        {LEGACY(FOR_KIND("MutatingWebhookConfiguration", "")), "note: it now takes effect on webhook"},
         {FOR_PODS(ADD("/spec/hostname", "'a'")), "note: autogen does not point the path /spec/hostname"},
         {FOR_PODS(ADD("/spec/activeDeadlineSeconds", "1")), "|| request.kind.kind == "},
+        {MUTATING(IF("object.a == 1") "mutations: [" PATCH(ADD("/a", "1")) "]"), "again on the mutated"},
+        {MUTATING("mutations: [" PATCH(ADD("/a", "1")) "]"), "--runtime-config", .release = 34},
         {FOR_PODS(ADD("/spec/replicas", "1")), "p.autogen", "filter"},
         {MUTATING("mutations: [" PATCH("has(object.a) ? [] : " ADD("/a", "{}")) ", "
                   PATCH(ADD("/a/b", "1")) "]"), "its patch is repeated"},
