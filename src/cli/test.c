@@ -1,5 +1,5 @@
 // cli/test.c: `usher test`. The work is in policy_test/, starting at runner.h.
-#include "cel/lib/regex_pattern.h"
+#include "cel/lib/regex/pattern.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/request.h"

@@ -1,7 +1,7 @@
 // Runs the Suites of `gator verify`, which is Gatekeeper's test tool. Each case is one test.
 #include "policy_test/format.h"
 
-#include "cel/lib/regex_pattern.h"
+#include "cel/lib/regex/pattern.h"
 #include "k8s/object.h"
 #include "policy/dialect/common_schemas.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"

@@ -1,6 +1,6 @@
 #include "policy_test/run.h"
 
-#include "cel/lib/regex_pattern.h"
+#include "cel/lib/regex/pattern.h"
 #include "policy/trace/tracer.h"
 #include "report/trace_text.h"
 #include "source/preview.h"

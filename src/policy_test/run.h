@@ -9,9 +9,9 @@
 //     test_run_end(run, &test, run_one(run, &test, &diag) ? NULL : &diag);
 #pragma once
 
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 #include "offline/preview.h"
-#include "policy_test/results.h"
+#include "policy_test/results/results.h"
 #include "policy_test/suite.h"
 #include "source/files.h"
 

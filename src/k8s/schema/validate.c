@@ -2,7 +2,7 @@
 
 #include "base/suggest.h"
 #include "base/utf8.h"
-#include "cel/lib/regex_pattern.h"
+#include "cel/lib/regex/pattern.h"
 #include "data/build.h"
 #include "data/json.h"
 

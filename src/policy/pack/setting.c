@@ -1,7 +1,7 @@
 #include "policy/pack/setting.h"
 
 #include "base/number.h"
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 #include "cel/literal.h"
 #include "data/yaml.h"
 

@@ -1,6 +1,6 @@
 #include "support/cel.h"
 
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex/syntax.h"
 
 // The error for `count` openings followed by as many closings; empty if there is none.
 static Str error_for(const char *opening, const char *closing, size_t count) {

@@ -6,8 +6,8 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "cel/lib/costs.h"
-#include "cel/lib/regex_engine.h"
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex/engine.h"
+#include "cel/lib/regex/syntax.h"
 #include "cel/libraries.h"
 
 #define DEFAULT_PATTERN "[0-9a-z]{8}"

@@ -1,4 +1,4 @@
-// policy_test/results.h: the results of a run of tests, and their output formats.
+// policy_test/results/results.h: the results of a run of tests, and their output formats.
 #pragma once
 
 #include "policy_test/coverage.h"

@@ -1,9 +1,9 @@
-// cel/lib/regex.h: what the functions that take a text and a pattern share.
+// cel/lib/regex/regex.h: what the functions that take a text and a pattern share.
 #pragma once
 
 #include "base/diag.h"
 #include "cel/eval.h"
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 
 // For an overload's `prepare`: compiles `pattern` if it is a constant.
 MUST_USE bool regex_prepare(Arena *arena, Value pattern, bool captures, const void **out,

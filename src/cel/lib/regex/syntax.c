@@ -1,7 +1,7 @@
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex/syntax.h"
 
 #include "base/utf8.h"
-#include "cel/lib/regex_classes.h"
+#include "cel/lib/regex/classes.h"
 
 #define MAX_REPEAT 1000 // also for the product of nested counts
 #define MAX_NESTING 1000

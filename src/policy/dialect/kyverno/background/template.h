@@ -1,10 +1,10 @@
-// policy/dialect/kyverno/template.h: the YAML templates of a GeneratingPolicy.
+// policy/dialect/kyverno/background/template.h: the YAML templates of a GeneratingPolicy.
 //
 // A template is parsed once, at load, and its `(( ))` placeholders are then filled in the tree. No
 // value is ever put into YAML text, so none can change the structure around it.
 #pragma once
 
-#include "policy/dialect/kyverno/generated.h"
+#include "policy/dialect/kyverno/background/generated.h"
 #include "policy/dialect/reader.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
-#include "cel/lib/regex_pattern.h"
+#include "cel/lib/regex/pattern.h"
 
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex/syntax.h"
 
 // What RE2 may take for one pattern.
 #define PATTERN_MEMORY_LIMIT (8 * MIB)

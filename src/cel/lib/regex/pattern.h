@@ -1,9 +1,9 @@
-// cel/lib/regex_pattern.h: a regular expression in Go's syntax that a user wrote outside CEL, such
+// cel/lib/regex/pattern.h: a regular expression in Go's syntax that a user wrote outside CEL, such
 // as in a flag, a schema or a test.
 #pragma once
 
 #include "base/diag.h"
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 
 // *out lasts as long as `arena`. A failure has no span.
 MUST_USE bool regex_pattern_compile(Arena *arena, Str pattern, const Regex **out, Diag *diag);

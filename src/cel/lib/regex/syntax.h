@@ -1,4 +1,4 @@
-// cel/lib/regex_syntax.h: parses a regular expression as Go does, and rewrites it for RE2.
+// cel/lib/regex/syntax.h: parses a regular expression as Go does, and rewrites it for RE2.
 //
 // The two dialects are close, but each accepts a little that the other refuses, RE2 changes between
 // releases, and its errors are worded differently. So RE2 is given only a plain common subset.

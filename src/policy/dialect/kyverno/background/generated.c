@@ -1,4 +1,4 @@
-#include "policy/dialect/kyverno/generated.h"
+#include "policy/dialect/kyverno/background/generated.h"
 
 #include "cel/to_json.h"
 #include "data/scalar/names.h"

@@ -1,12 +1,12 @@
-// cel/lib/regex.c: matches, find and findAll.
+// cel/lib/regex/regex.c: matches, find and findAll.
 //
 // A constant pattern is compiled once, at load. A computed pattern usually comes from params and so
 // recurs, and is kept in a small per-thread cache.
-#include "cel/lib/regex.h"
+#include "cel/lib/regex/regex.h"
 
 #include "base/utf8.h"
 #include "cel/lib/costs.h"
-#include "cel/lib/regex_syntax.h"
+#include "cel/lib/regex/syntax.h"
 #include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"

@@ -1,7 +1,7 @@
-// cel/lib/regex_groups.c: cel-go's regex extension, whose functions use a pattern's groups.
+// cel/lib/regex/groups.c: cel-go's regex extension, whose functions use a pattern's groups.
 #include "base/utf8.h"
 #include "cel/lib/costs.h"
-#include "cel/lib/regex.h"
+#include "cel/lib/regex/regex.h"
 #include "cel/libraries.h"
 #include "cel/origin.h"
 #include "data/build.h"

@@ -1,4 +1,5 @@
-// cel/lib/regex_engine.h: RE2, for C. Patterns here are in RE2's own syntax: see regex_syntax.h.
+// cel/lib/regex/engine.h: RE2, for C. Patterns here are in RE2's own syntax: see
+// cel/lib/regex/syntax.h.
 //
 // Matching takes time in proportion to the text. Threads may share a Regex. RE2 keeps its automata
 // on the heap, outside any arena, within the budget that a pattern was compiled with.

@@ -1,4 +1,4 @@
-#include "policy/dialect/kyverno/template.h"
+#include "policy/dialect/kyverno/background/template.h"
 
 #include "base/number.h"
 #include "data/yaml.h"

@@ -2,7 +2,7 @@
 #include "policy/dialect/kyverno/internal.h"
 
 #include "cel/lib/kyverno/generator.h"
-#include "policy/dialect/kyverno/template.h"
+#include "policy/dialect/kyverno/background/template.h"
 
 // One item of `generate`.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 
 #include <re2/re2.h>
 

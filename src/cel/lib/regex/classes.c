@@ -1,6 +1,6 @@
-#include "cel/lib/regex_classes.h"
+#include "cel/lib/regex/classes.h"
 
-#include "cel/lib/regex_engine.h"
+#include "cel/lib/regex/engine.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "policy_test/results.h"
+#include "policy_test/results/results.h"
 
 #include "report/junit.h"
 

@@ -1,6 +1,6 @@
-// policy/dialect/kyverno/generated.h: the objects that one run of a GeneratingPolicy makes. Every
-// object passes through here, whether it comes from `generator.Apply` or from a template, so this
-// is what keeps a Namespaced policy in its namespace.
+// policy/dialect/kyverno/background/generated.h: the objects that one run of a GeneratingPolicy
+// makes. Every object passes through here, whether it comes from `generator.Apply` or from a
+// template, so this is what keeps a Namespaced policy in its namespace.
 //
 // Each object becomes a result of the evaluation. Everything lives in the request's arena.
 #pragma once

@@ -1,4 +1,4 @@
-// cel/lib/regex_classes.h: the named classes of characters that Go's regular expressions know.
+// cel/lib/regex/classes.h: the named classes of characters that Go's regular expressions know.
 #pragma once
 
 #include "base/buf.h"
