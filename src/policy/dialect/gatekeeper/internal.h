@@ -77,3 +77,14 @@ bool gatekeeper_kinds_match(Value kinds, Str group, Str kind);
 
 // This tests all of `spec.match`, and does not rely on what the criteria have tested.
 Match gatekeeper_match(Matcher *matcher, BoundPolicy bound);
+
+// ---- other_kinds.c ----
+
+MUST_USE bool gatekeeper_read_other(PolicyReader *reader, Node document);
+
+// ---- wording.c ----
+
+Str gatekeeper_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause);
+void gatekeeper_word_denial(Arena *arena, const AdmissionRequest *request,
+                            const PolicyResult *first, Verdict *verdict);
+Str gatekeeper_word_warning(Arena *arena, const PolicyResult *result);
