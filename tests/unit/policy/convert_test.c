@@ -208,6 +208,12 @@ static void a_condition_that_moves_keeps_its_meaning(void **state) {
         {LEGACY("rules: [" LEGACY_RULE("a", SECRETS, "") "], webhookConfiguration: {"
                 IF("namespaceObject == null") "}") EXCEPTION("ClusterPolicy", IF("object.a == 1")),
          "dyn(null) == null", "namespaceObject"},
+        {TEMPLATE CONSTRAINT("match: {labelSelector: {matchExpressions: [{key: a, operator: "
+                             "DoesNotExist}]}}"), "name: label-selector", "objectSelector"},
+        {TEMPLATE CONSTRAINT("match: {labelSelector: {matchLabels: {a: b}}}"), "objectSelector",
+         "name: label-selector"},
+        {TEMPLATE CONSTRAINT("match: {labelSelector: {matchLabels: {a: b}}, namespaceSelector: "
+                             "{matchLabels: {c: d}}}"), "\"a\" in each.metadata"},
         {TEMPLATE CONSTRAINT("match: {name: web}"), "CONNECT"},
     };
     expect_cases(rows, COUNT_OF(rows));

@@ -41,15 +41,28 @@ static Term namespaces_term(Arena *arena, Value match) {
 }
 
 // For a constraint that also matches Namespaces, whose old labels count as well as their new ones.
-static Term namespace_labels_term(Arena *arena, Value selector) {
+// The same object must meet both selectors.
+static Term namespace_labels_term(Arena *arena, Value match) {
+    Value selector = value_field(match, "namespaceSelector");
     if (selector_term_count(selector) == 0)
         return TERM_TRUE;
-    Term selects = term_selects(arena, "each.metadata.?labels.orValue({})", selector);
+    Term selects =
+        term_selects(arena, "each.metadata.?labels.orValue({})",
+                     selector_intersect(arena, selector, value_field(match, "labelSelector")));
     return str_format(arena,
                       TERM_IS_NAMESPACE " ?\n  [object, oldObject].exists(each, each != null && "
                                         "%.*s) :\n  namespaceObject == null || %.*s",
                       STR_ARG(selects),
                       STR_ARG(term_selects(arena, TERM_NAMESPACE_LABELS, selector)));
+}
+
+// For a selector that the options of a CONNECT meet, because no objectSelector matches those.
+static Term object_labels_term(Arena *arena, Value selector) {
+    if (selector_term_count(selector) == 0)
+        return TERM_TRUE;
+    Term selects = term_selects(arena, "each.?metadata.?labels.orValue({})", selector);
+    return str_format(arena, "[object, oldObject].exists(each, each != null && %.*s)",
+                      STR_ARG(selects));
 }
 
 static void add_conditions(ConvertDraft *draft, Value match) {
@@ -66,9 +79,11 @@ static void add_conditions(ConvertDraft *draft, Value match) {
         has_any_resource ? "(request.operation == \"CONNECT\" ? \"\" : " TERM_NAME ")" : TERM_NAME;
     if (value_text(match, "name").len > 0)
         convert_require(draft, "name", term_matches_glob(arena, name, value_text(match, "name")));
+    if (selector_term_count(draft->match.object_selector) == 0)
+        convert_require(draft, "label-selector",
+                        object_labels_term(arena, value_field(match, "labelSelector")));
     if (gatekeeper_matches_namespaces(match))
-        convert_require(draft, "namespace-selector",
-                        namespace_labels_term(arena, value_field(match, "namespaceSelector")));
+        convert_require(draft, "namespace-selector", namespace_labels_term(arena, match));
 }
 
 // ---- The constraint ----
@@ -110,7 +125,6 @@ bool gatekeeper_convert(ConvertDraft *draft) {
                                   "remove `source`, to judge the real pods",
                                   "it matches only what an ExpansionTemplate generates");
     draft->match = draft->binding->match;
-    draft->match.object_selector = value_field(constraint->match, "labelSelector");
     draft->binding_match = (MatchCriteria){0};
     draft->reason = STR("Forbidden");
     convert_note_general(draft, "A denial names one failed validation of one constraint, where "
