@@ -321,7 +321,7 @@ static void a_stale_or_missing_fact_excuses_nothing(void **state) {
                            REFUSING("r", ONLY("kinds: [ConfigMap], names: [other], "
                                               "namespaceSelector: {matchLabels: {tier: gold}}")))};
     fixture_load(&other, &fixture);
-    fixture.view.get = fail_to_get;
+    fixture.view.get = test_fail_to_get;
     assert_true(admit_fixture(&other, &fixture).allowed);
     AdmitCase row = {"roles", .documents = ENFORCED(REFUSING("r", SUBJECTS("clusterRoles: [a]")))};
     fixture_load(&row, &fixture);

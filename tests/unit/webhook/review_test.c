@@ -138,8 +138,8 @@ static bool sweep_case(const TestSuite *suite, Node test, bool is_denied) {
 
 static void sweep_suite(Str path, Node document, bool has_acted[2]) {
     bool wants_all = environment_get("ALL_PACK_CASES").len > 0;
-    TestSuite suite;
-    assert_true(suite_open(test_arena(), path, document, &suite, &(Diag){0}));
+    TestSuite suite = suite_make(path, document);
+    assert_true(suite_check(test_arena(), &suite, &(Diag){0}));
     Node tests = node_field(document, "tests");
     for (size_t i = 0; i < suite_count(tests); i++) {
         bool is_denied = suite_expects_denial(node_field(node_at(tests, i), "expect"));
