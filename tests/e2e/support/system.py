@@ -1,5 +1,6 @@
 """Processes, ports, waiting, and finding the programs that the tests need."""
 
+import collections
 import os
 import shutil
 import signal
@@ -43,10 +44,18 @@ def find_tool(name):
     return found
 
 
+# A port stays free until its server starts, and until then the kernel may offer it again.
+_recent_ports: collections.deque[int] = collections.deque(maxlen=100)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 def unique_name(prefix):
