@@ -158,6 +158,22 @@ static void warn_of_match(const ExclusionWarner *warner, Node match) {
     warn_of_selector(warner, selector.key_span, selector.value);
 }
 
+// A kind of any API group may become a rule for every resource, and is then only in `kinds`.
+static bool lists_excluded_kind(const ExclusionWarner *warner, const MatchCriteria *criteria,
+                                size_t at) {
+    bool has_any_group = false;
+    for (size_t i = 0; i < criteria->rules.len; i++)
+        has_any_group |= name_list_has(criteria->rules.items[i].groups, STR("*"));
+    if (!has_any_group || !is_excluded(warner->config, at))
+        return false;
+    const KindInfo *info;
+    for (size_t i = 0; (info = kinds_builtin_at(i)); i++)
+        if (str_is(info->gvk.group, groups[at].group) &&
+            name_list_has(criteria->kinds, info->gvk.kind))
+            return true;
+    return false;
+}
+
 // For criteria that were derived from lists of kinds and namespaces, and so have no place of their
 // own in the document.
 static void warn_of_derived(const ExclusionWarner *warner, Node document,
@@ -166,7 +182,7 @@ static void warn_of_derived(const ExclusionWarner *warner, Node document,
         return;
     Span span = node_path(document, "metadata.name").span;
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        bool is_named = false;
+        bool is_named = lists_excluded_kind(warner, criteria, i);
         for (size_t j = 0; j < criteria->rules.len; j++)
             is_named |= names_excluded_group(warner, criteria->rules.items[j].groups,
                                              criteria->rules.items[j].resources, i);
