@@ -6,6 +6,11 @@
 #include "k8s/object.h"
 #include "support/fuzz.h"
 
+static bool is_unreadable_namespace(Value object) {
+    return str_is(value_text(object, "kind"), "Namespace") &&
+           !gvk_eq(gvk_of(object), NAMESPACE_KIND);
+}
+
 bool engine_load(Arena *arena, const NodeVec *documents, int release, Engine *out, Diag *diag) {
     NodeVec objects = {0};
     DiagVec warnings = {0};
@@ -13,6 +18,9 @@ bool engine_load(Arena *arena, const NodeVec *documents, int release, Engine *ou
         if (!policy_is_document(documents->items[i].value) &&
             !VEC_PUSH(arena, &objects, documents->items[i]))
             return diag_no_memory(diag);
+    out->has_unreadable_namespace = false;
+    for (size_t i = 0; i < objects.len; i++)
+        out->has_unreadable_namespace |= is_unreadable_namespace(objects.items[i].value);
     if (!policy_set_load(arena, documents, &(PolicyOptions){release}, &out->set, &warnings, diag))
         return false;
     for (size_t i = 0; i < warnings.len; i++)
@@ -74,6 +82,10 @@ bool require_sound_answer(Arena *arena, const Engine *engine, Str body, const Ad
     review.request.time = request_time(0);
     Str before = json_text(arena, review.request.object);
     bool has_verdict = admit(arena, engine->set, &review.request, &view, options, &verdict, &diag);
+    if (!has_verdict && engine->has_unreadable_namespace) {
+        buf_add(outcome, require_described(arena, &diag));
+        return false;
+    }
     REQUIRE(arena, has_verdict, "no verdict: %s", diag.message);
     require_text(arena, "the object afterwards", json_text(arena, review.request.object), before);
     Buf reply = buf_in(arena);

@@ -7,6 +7,7 @@
 typedef struct {
     const PolicySet *set;
     const FileCluster *cluster;
+    bool has_unreadable_namespace; // so a request may rightly get an error instead of a verdict
 } Engine;
 
 // Documents that are not policies are the objects of the cluster.
