@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
+#include "source/catalog_ids.h"
 #include "source/exclusions.h"
 
 #include <stdlib.h>
@@ -153,10 +154,6 @@ static CatalogSource read_source(CatalogLoader *loader, const PolicySource *sour
 
 // ---- Which sources to read ----
 
-static bool is_own_binding(const PolicyDocumentType *type) {
-    return !type->is_exception && !policy_document_type(type->dialect, type->kind, true);
-}
-
 // What the candidate has that could concern a source of self-contained policies.
 typedef struct {
     MapBuilder titles;
@@ -181,7 +178,8 @@ static bool has_link(Arena *arena, const CandidateLinks *links, const NodeVec *d
         Value document = documents->items[i].value;
         const PolicyDocumentType *type = policy_document_type_of(document);
         Value title = value_string(policy_document_title(arena, document));
-        if (!type || !is_own_binding(type) || value_exists(map_find(&links->titles, title)) ||
+        if (!type || !policy_type_binds_itself(type) ||
+            value_exists(map_find(&links->titles, title)) ||
             value_exists(map_find(&links->excused, value_string(object_name(document)))))
             return true;
     }
@@ -352,66 +350,6 @@ static bool load_set(CatalogLoader *loader, DiagVec *warnings, Diag *diag) {
     return true;
 }
 
-// ---- Indexes ----
-
-static Str id_of(Arena *arena, Str policy, Str binding) {
-    return str_format(arena, "%.*s/%.*s", STR_ARG(policy), STR_ARG(binding));
-}
-
-// Two parts of a document may have one name, as when the names of copies are cut short.
-static Str unique_id(const MapBuilder *taken, BoundPolicy bound) {
-    Arena *arena = taken->arena;
-    const PolicyBinding *binding = bound.binding;
-    Str id = id_of(arena, bound.policy->key,
-                   binding->type->is_binding ? policy_document_key(arena, binding->document.value)
-                                             : binding->key);
-    while (id.len > 0 && value_exists(map_find(taken, value_string(id))))
-        id = str_format(arena, "%.*s#%zu", STR_ARG(id), bound.policy->part);
-    return id;
-}
-
-static void index_bindings(Arena *arena, Catalog *catalog) {
-    MapBuilder by_id[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
-    for (size_t i = 0; i < policy_set_count(catalog->set); i++) {
-        const Policy *policy = policy_set_at(catalog->set, i);
-        MapBuilder *ids = &by_id[policy_kind_phase(policy->kind)];
-        for (size_t j = 0; policy_acts_at_admission(policy) && j < policy->binding_count; j++) {
-            BoundPolicy bound = {policy, &policy->bindings[j]};
-            // A binding may ask to act only in audits, and then needs no webhook.
-            if (policy->kind == POLICY_VALIDATING && !bound.binding->actions)
-                continue;
-            Str id = unique_id(ids, bound);
-            map_put(ids, value_string(id), value_int((int64_t)catalog->bound.len));
-            (void)VEC_PUSH(arena, &catalog->bound, bound);
-            (void)VEC_PUSH(arena, &catalog->bound_ids, id);
-        }
-    }
-    for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
-        catalog->bound_by_id[phase] = map_finish(&by_id[phase]);
-}
-
-static void index_definitions(const CatalogLoader *loader) {
-    Arena *arena = loader->arena;
-    MapBuilder defined[ADMISSION_PHASE_COUNT] = {{.arena = arena}, {.arena = arena}};
-    for (size_t i = 0; i < loader->documents.len; i++) {
-        Node document = loader->documents.items[i];
-        const PolicyDocumentType *type = policy_document_type_of(document.value);
-        const CatalogSource *entry = source_of_document(loader, document);
-        if (!type || !entry || entry->is_invalid)
-            continue;
-        loader->catalog->has_other_engines |= !type->dialect->is_in_tree;
-        if (type->is_exception)
-            continue;
-        Str key = policy_document_key(arena, document.value);
-        map_put(&defined[policy_kind_phase(type->kind)],
-                value_string(type->is_binding ? id_of(arena, STR(""), key)
-                                              : id_of(arena, key, STR(""))),
-                value_bool(is_own_binding(type)));
-    }
-    for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
-        loader->catalog->defined[phase] = map_finish(&defined[phase]);
-}
-
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
     *out = (Catalog){0};
     const UsherConfig *config = &input->config;
@@ -427,8 +365,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
     DiagVec warnings = {0};
     if (!load_set(&loader, &warnings, diag))
         return false;
-    index_bindings(arena, out);
-    index_definitions(&loader);
+    catalog_index_ids(arena, out, &loader.documents);
     exclusions_warn(arena, &out->config, out->set, &warnings);
     KubeObjectRef unknown = {.namespace_name = out->config.namespace_name};
     for (size_t i = 0; i < warnings.len; i++) {
@@ -463,29 +400,4 @@ const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Nod
 Str catalog_source_key(Arena *arena, const Catalog *catalog, Node document) {
     const CatalogSource *entry = catalog_source_of(arena, catalog, document);
     return entry ? entry->key : STR("");
-}
-
-CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
-                                     Str id) {
-    Str policy, binding;
-    str_cut(id, '/', &policy, &binding);
-    Value defined = catalog->defined[phase];
-    Value binds_itself = value_get(defined, id_of(arena, policy, STR("")));
-    return (CatalogDefinition){
-        value_exists(binds_itself),
-        value_is_true(binds_itself) ||
-            value_exists(value_get(defined, id_of(arena, STR(""), binding)))};
-}
-
-Str catalog_describe_id(Arena *arena, Str id) {
-    Str policy, binding;
-    str_cut(id, '/', &policy, &binding);
-    return binding.len > 0 ? str_format(arena, "policy '%.*s' with binding '%.*s'", STR_ARG(policy),
-                                        STR_ARG(binding))
-                           : str_format(arena, "policy '%.*s'", STR_ARG(policy));
-}
-
-const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {
-    Value index = value_get(catalog->bound_by_id[phase], id);
-    return value_exists(index) ? &catalog->bound.items[index.integer] : NULL;
 }

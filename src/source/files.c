@@ -81,11 +81,11 @@ static bool load_policy_files(Arena *arena, const PolicyFiles *files, LoadedPoli
         return true;
     // This error also protects a reload: a file that is empty for a moment, while it is being
     // rewritten, must not switch all policies off.
-    diag_set_fix(diag, "--policy takes ValidatingAdmissionPolicy and MutatingAdmissionPolicy "
+    diag_set_fix(diag, "usher takes ValidatingAdmissionPolicy and MutatingAdmissionPolicy "
                        "objects with their bindings, and the CEL policies of other engines");
     return diag_fail(diag, NO_SPAN, "there is no policy in %.*s%s",
                      STR_ARG(file_display_name(paths->items[0])),
-                     paths->len > 1 ? " or in the other --policy paths" : "");
+                     paths->len > 1 ? " or in the other paths" : "");
 }
 
 bool policy_files_load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,

@@ -123,3 +123,8 @@ Str policy_document_title(Arena *arena, Value document);
 // The dialect's type for policies of `kind`, or for their bindings. NULL if it has none.
 const PolicyDocumentType *policy_document_type(const PolicyDialect *dialect, PolicyKind kind,
                                                bool is_binding);
+
+// Whether a document of this type is a policy that is in force with no other document.
+static inline bool policy_type_binds_itself(const PolicyDocumentType *type) {
+    return !type->is_exception && !policy_document_type(type->dialect, type->kind, true);
+}
