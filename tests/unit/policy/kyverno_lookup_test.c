@@ -210,6 +210,19 @@ static void only_a_few_labels_narrow_a_watch(void **state) {
     }
 }
 
+static void long_arguments_are_charged_for(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"cel.bind(r, lists.range(2000), cel.bind(m, r.transformMapEntry(i, v, {string(i): 'a'}), "
+         "r.all(i, resource.List('v1', 'pods', '', m).items == [])))",
+         "cost limit exceeded"},
+        {"cel.bind(r, lists.range(2000), cel.bind(s, r.map(i, 'abcde').join(), "
+         "r.all(i, image.GetMetadata(s) == null || true)))",
+         "cost limit exceeded"},
+    };
+    expect_answers(false, rows, COUNT_OF(rows));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_are_found_by_their_plural),
@@ -217,6 +230,7 @@ int main(void) {
         cmocka_unit_test(a_namespaced_policy_learns_only_of_its_namespace),
         cmocka_unit_test(what_cannot_be_answered_is_refused_at_load),
         cmocka_unit_test(only_a_few_labels_narrow_a_watch),
+        cmocka_unit_test(long_arguments_are_charged_for),
         cmocka_unit_test(needs_follow_from_the_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

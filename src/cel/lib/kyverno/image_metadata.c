@@ -8,8 +8,8 @@ static Value get_metadata(CelEval *eval, const Value *args) {
     const CelHost *host = eval->host;
     if (!host || !host->image_metadata)
         return cel_error_from(STR(FAILED "there is no registry to ask"));
-    if (!cel_count_text_steps(eval, args[0]))
-        return cel_stop(eval, eval->stop);
+    if (!cel_charge(eval, cel_cost_scale(value_str(args[0]).len, CEL_SCAN_FACTOR)))
+        return cel_stop(eval, CEL_OVER_BUDGET);
     Value metadata = host->image_metadata(host->self, eval->arena, value_str(args[0]));
     if (cel_is_error(metadata))
         return cel_error(eval, FAILED "%.*s", STR_ARG(cel_error_text(metadata)));

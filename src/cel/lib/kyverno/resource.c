@@ -213,7 +213,15 @@ static Value get(CelEval *eval, const Value *args) {
 }
 
 static Value with_labels(CelEval *eval, Value objects, Value labels) {
-    if (!cel_count_steps(eval, cel_cost_product(objects.len + 1, labels.len)))
+    uint64_t cost = 0; // of reading the labels once
+    for (size_t i = 0; i < value_member_count(labels); i++) {
+        Member label = labels.members[i];
+        cost += 1 + cel_cost_scale(value_str(label.key).len + value_str(label.value).len,
+                                   CEL_SCAN_FACTOR);
+    }
+    if (!cel_charge(eval, cost))
+        return cel_stop(eval, CEL_OVER_BUDGET);
+    if (!cel_count_steps(eval, cel_cost_product(objects.len, cost)))
         return cel_stop(eval, eval->stop);
     Str problem = labels_problem(eval->arena, labels);
     if (problem.len > 0)
