@@ -85,7 +85,8 @@ static bool finish(CelChecker *checker, CelExpr *expr, bool in_format) {
     // A lookup cannot run without this, so it is read even in an unchecked expression.
     if (is_call && expr->overload && expr->overload->read_lookup)
         return expr->overload->read_lookup(checker->arena, expr, &expr->lookup, checker->diag);
-    if (checker->env->unchecked)
+    // Likewise, an overload that has a `check` and no `run` exists only to be refused.
+    if (checker->env->unchecked && (!is_call || !expr->overload || expr->overload->run))
         return true;
     if (expr->kind == CEL_EXPR_LIST || expr->kind == CEL_EXPR_MAP)
         return in_format || checker->env->allows_mixed_literals || check_uniform(checker, expr);
