@@ -28,6 +28,11 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   deploy/chart/values.yaml deploy/chart/objects/*.yaml)
 embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 
+# These layers run once or wait for a cluster, so their size matters more than their speed.
+set(cold_sources ${sources})
+list(FILTER cold_sources INCLUDE REGEX "/src/(cli|doctor|explain|install|policy_test|probe)/")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 add_library(usher_core STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded_files.c")
 target_include_directories(usher_core PUBLIC src)
 target_compile_definitions(usher_core PUBLIC _GNU_SOURCE USHER_VERSION="${PROJECT_VERSION}")

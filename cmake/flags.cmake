@@ -24,6 +24,8 @@ elseif(USHER_SANITIZE_THREADS)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   add_compile_options(-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
     -fno-semantic-interposition -ffunction-sections -fdata-sections)
+  # No exception passes through C, and with -g a debugger gets tables of its own.
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fno-asynchronous-unwind-tables>)
   # Where the source lies must not show in the binary, or no two people would build the same one.
   add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
   add_link_options(LINKER:-z,relro,-z,now,--gc-sections,--as-needed)
