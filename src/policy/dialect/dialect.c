@@ -1,5 +1,6 @@
 #include "policy/dialect/dialect.h"
 
+#include "base/utf8.h"
 #include "k8s/object.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"
 #include "policy/dialect/kyverno/kyverno.h"
@@ -72,4 +73,11 @@ const PolicyDocumentType *policy_document_type(const PolicyDialect *dialect, Pol
             !dialect->types[i].is_exception)
             return &dialect->types[i];
     return NULL;
+}
+
+Str policy_finish_warning(Buf *text) {
+    for (size_t i = 0; i < buf_str(text).len; i++)
+        if ((unsigned char)text->ptr[i] < ' ')
+            text->ptr[i] = ' ';
+    return utf8_trim(buf_str(text));
 }

@@ -128,3 +128,7 @@ const PolicyDocumentType *policy_document_type(const PolicyDialect *dialect, Pol
 static inline bool policy_type_binds_itself(const PolicyDocumentType *type) {
     return !type->is_exception && !policy_document_type(type->dialect, type->kind, true);
 }
+
+// Puts the text of a warning on one line. The API server drops a warning that has a line break, and
+// YAML's `>` and `|` end a message with one.
+Str policy_finish_warning(Buf *text);

@@ -14,6 +14,7 @@ static void add_constraint_name(Buf *out, const PolicyResult *result) {
 void gatekeeper_word_denial(Arena *arena, const AdmissionRequest *request,
                             const PolicyResult *first, Verdict *verdict) {
     (void)request;
+    verdict->denied_by = first->policy;
     Buf text = buf_in(arena);
     for (const PolicyResult *result = first; result;
          result = verdict_next_denial(verdict, result)) {
@@ -24,14 +25,11 @@ void gatekeeper_word_denial(Arena *arena, const AdmissionRequest *request,
     verdict->code = 403;
     verdict->reason = STR("Forbidden");
     verdict->message = buf_str(&text);
-    verdict->denied_by = first->policy;
 }
 
-// The API server would drop a warning that has a line break, as a quoted expression may.
 Str gatekeeper_word_warning(Arena *arena, const PolicyResult *result) {
     Buf text = buf_in(arena);
     add_constraint_name(&text, result);
-    for (size_t i = 0; i < result->message.len; i++)
-        buf_add_char(&text, char_is_space(result->message.ptr[i]) ? ' ' : result->message.ptr[i]);
-    return buf_str(&text);
+    buf_add(&text, result->message);
+    return policy_finish_warning(&text);
 }

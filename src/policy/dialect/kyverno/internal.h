@@ -56,9 +56,6 @@ bool kyverno_add_annotations(Evaluation *evaluation, Activation *activation);
 // Kyverno's reply has no code and no reason, and the API server then answers with this code.
 #define KYVERNO_DENIAL_CODE 400
 
-// Makes `text` fit to be a warning.
-Str kyverno_finish_warning(Buf *text);
-
 Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause);
 void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                          Verdict *verdict);

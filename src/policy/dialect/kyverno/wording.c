@@ -1,7 +1,6 @@
 // Results in Kyverno's words: the Status of a denial, and warnings.
 #include "policy/dialect/kyverno/internal.h"
 
-#include "base/utf8.h"
 #include "k8s/object.h"
 
 Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched, Str cause) {
@@ -39,17 +38,8 @@ void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const Po
     verdict->message = buf_str(&text);
 }
 
-// The API server drops a warning that has a line break, and YAML's `>` and `|` end a message with
-// one. Kyverno loses such a warning, and usher puts it on one line.
-Str kyverno_finish_warning(Buf *text) {
-    for (size_t i = 0; i < buf_str(text).len; i++)
-        if ((unsigned char)text->ptr[i] < ' ')
-            text->ptr[i] = ' ';
-    return utf8_trim(buf_str(text));
-}
-
 Str kyverno_word_warning(Arena *arena, const PolicyResult *result) {
     Buf text = buf_in(arena);
     add_result(&text, result);
-    return kyverno_finish_warning(&text);
+    return policy_finish_warning(&text);
 }

@@ -29,7 +29,7 @@ Str legacy_word_warning(Arena *arena, const PolicyResult *result) {
     buf_printf(&text, "policy %.*s.%.*s: ", STR_ARG(policy_name(result)),
                STR_ARG(rule_name(result)));
     buf_add(&text, result->message);
-    return kyverno_finish_warning(&text);
+    return policy_finish_warning(&text);
 }
 
 // ---- The denial ----
