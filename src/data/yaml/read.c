@@ -37,7 +37,7 @@ typedef struct {
     Arena *arena;
     Diag *diag;
     Span range;
-    bool has_few_booleans; // only `true` and `false` are booleans
+    bool has_yaml_1_2_booleans; // only `true` and `false`, and not `on` or `no`
     yaml_parser_t parser;
     yaml_event_t event;
     size_t line, column, offset; // the position of the last mark, relative to the range
@@ -160,7 +160,7 @@ static bool read_scalar(YamlReader *reader, Item *item) {
     Str tag = library_text(reader->event.data.scalar.tag);
     bool plain = tag.len == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     item->value = plain ? yaml_resolve(text) : value_string(text);
-    if (reader->has_few_booleans && item->value.kind == VALUE_BOOL &&
+    if (reader->has_yaml_1_2_booleans && item->value.kind == VALUE_BOOL &&
         !str_eq_nocase(text, STR("true")) && !str_eq_nocase(text, STR("false")))
         item->value = value_string(text);
     item->extent.bytes = text.len;
@@ -413,7 +413,7 @@ bool yaml_parse_stream(Arena *arena, Span range, NodeVec *out, Diag *diag) {
     YamlReader reader;
     if (!open_reader(arena, range, &reader, diag))
         return false;
-    reader.has_few_booleans = true;
+    reader.has_yaml_1_2_booleans = true;
     bool ok = true;
     while (ok && reader.event.type != YAML_STREAM_END_EVENT) {
         Node document;
