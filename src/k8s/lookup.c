@@ -88,7 +88,8 @@ Fact lookup_answer(Arena *arena, const ClusterView *view, const CelLookup *looku
         resolved.kind = info.gvk.kind;
     }
     Fact fact = lookup_find(arena, view, &resolved, out);
-    // Nothing is known of the scope of a resource that stands in for its own kind.
+    // For a custom resource that no file defines or holds, the file view gives the plural as the
+    // kind, and only guesses the scope. That guess must not cause an error.
     if (fact.state == FACT_KNOWN && value_item_count(*out) == 0 &&
         !str_eq(resolved.kind, lookup->resource))
         fact = check_scope(arena, view, &resolved);
