@@ -1,5 +1,6 @@
 // cli/convert.c: `usher convert`. policy/convert/convert.h does the work.
 #include "policy/convert/convert.h"
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/flags/policy.h"
@@ -44,8 +45,7 @@ static void add_policies(ConvertOutput *out, const Conversion *entry) {
                 print_note(entry, &policy->notes.items[j]);
         }
         for (size_t j = 0; j < policy->general.len; j++)
-            if (!str_vec_has(&out->general, policy->general.items[j]))
-                (void)VEC_PUSH(out->arena, &out->general, policy->general.items[j]);
+            str_vec_add_unique(out->arena, &out->general, policy->general.items[j]);
         buf_add(&out->documents, policy->yaml);
     }
 }
