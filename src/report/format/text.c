@@ -24,8 +24,6 @@ static void write_totals(Buf *out, const Report *report, size_t objects) {
 // A message may have several lines, and may quote the object.
 static void write_message(Buf *out, const char *label, Str text) {
     buf_printf(out, "  %s", label);
-    while (str_take_prefix(&text, STR("\n")))
-        continue;
     size_t count = 0;
     for (Str line; str_next_part(&text, '\n', &line);) {
         // A denial may have empty lines, which would hide where its object ends.
