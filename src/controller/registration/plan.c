@@ -196,13 +196,14 @@ static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value co
                                                 "!= '') || request.kind.kind in "),
                                             json_text(arena, value_set_sorted(&kinds)))));
     const EngineExclusions *engine = engine_exclusions_named(group->key.engine);
-    Str listed = json_text(arena, value_word_list(arena, engine ? engine->user_groups : NULL));
-    if (engine && engine->user_groups)
+    if (engine && engine->user_groups) {
+        Str listed = json_text(arena, value_word_list(arena, engine->user_groups));
         list_add(&all, condition(arena, "usher.internal/engine-exclusions",
                                  str_format(arena,
                                             "!has(request.userInfo.groups) || "
                                             "!request.userInfo.groups.exists(g, g in %.*s)",
                                             STR_ARG(listed))));
+    }
     return value_unless_empty(list_finish(&all));
 }
 
