@@ -277,7 +277,7 @@ static CatalogSource *source_of_document(const CatalogLoader *loader, Node docum
     return value_exists(index) ? &loader->catalog->sources.items[index.integer] : NULL;
 }
 
-static bool is_misfit(const CatalogLoader *loader, const SkippedPolicy *skipped) {
+static bool conflicts_with_policy(const CatalogLoader *loader, const SkippedPolicy *skipped) {
     return !skipped->lacks_policy && !is_tolerated(loader, skipped);
 }
 
@@ -295,13 +295,13 @@ static SourceProblem problem_of(const CatalogLoader *loader, const CatalogSource
 
 // Gives the sources of such bindings their last good versions. Returns the errors of those that had
 // one.
-static SourceProblemVec replace_misfits(CatalogLoader *loader) {
+static SourceProblemVec revert_conflicting_sources(CatalogLoader *loader) {
     SourceProblemVec errors = {0};
     MapBuilder tried = {.arena = loader->arena};
     const SkippedPolicyVec *all = policy_set_skipped(loader->catalog->set);
     for (size_t i = 0; i < all->len; i++) {
         CatalogSource *entry = source_of_document(loader, all->items[i].document);
-        if (!entry || entry->is_invalid || !is_misfit(loader, &all->items[i]) ||
+        if (!entry || entry->is_invalid || !conflicts_with_policy(loader, &all->items[i]) ||
             value_exists(map_find(&tried, value_string(entry->key))))
             continue;
         map_put(&tried, value_string(entry->key), value_bool(true));
@@ -318,7 +318,7 @@ static void report_skipped(CatalogLoader *loader) {
         CatalogSource *entry = source_of_document(loader, all->items[i].document);
         if (!entry)
             continue;
-        if (is_misfit(loader, &all->items[i]))
+        if (conflicts_with_policy(loader, &all->items[i]))
             entry->is_invalid = entry->is_partial = true;
         (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
                        problem_of(loader, entry, &all->items[i]));
@@ -338,7 +338,7 @@ static bool load_set(CatalogLoader *loader, DiagVec *warnings, Diag *diag) {
     size_t problem_count = problems->len;
     if (!compile_together(loader, warnings, diag))
         return false;
-    SourceProblemVec errors = replace_misfits(loader);
+    SourceProblemVec errors = revert_conflicting_sources(loader);
     if (errors.len > 0) {
         problems->len = problem_count;
         for (size_t i = 0; i < errors.len; i++)
