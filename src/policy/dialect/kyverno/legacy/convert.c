@@ -117,10 +117,8 @@ static bool rules_are_exact(Arena *arena, const LegacyFilters *match) {
             return false;
         for (size_t j = 0; j < filter->kinds.len; j++) {
             KindPattern pattern = filter->kinds.items[j];
-            const KindInfo *builtin = kind_pattern_builtin(pattern);
-            if (!builtin || str_contains(builtin->resource, STR("/")) ||
-                !is_literal_or_any(pattern.group) || !is_literal_or_any(pattern.version) ||
-                !is_literal_or_any(pattern.subresource))
+            if (!kind_pattern_resource(pattern) || !is_literal_or_any(pattern.group) ||
+                !is_literal_or_any(pattern.version) || !is_literal_or_any(pattern.subresource))
                 return false;
         }
     }
