@@ -49,6 +49,10 @@ static bool both_enforce(LegacyMatcher *self, const LegacyRule *rule) {
     return apply_overrides(self, &rule->actions, fits_in_engine, enforces);
 }
 
+unsigned legacy_audit_actions(const LegacyRule *rule) {
+    return ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
+}
+
 unsigned legacy_possible_actions(const LegacyRule *rule) {
     const LegacyActions *first = legacy_overrides_in_server(rule);
     bool can_enforce = legacy_enforces_by_default(rule), can_audit = !can_enforce;
@@ -57,8 +61,7 @@ unsigned legacy_possible_actions(const LegacyRule *rule) {
     for (size_t i = 0; !is_settled && i < first->overrides.len; i++)
         can_enforce |= first->overrides.items[i].enforces;
     can_audit |= first->overrides.len > 0;
-    unsigned audit = ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
-    return (can_enforce ? ACTION_DENY : 0) | (can_audit ? audit : 0);
+    return (can_enforce ? ACTION_DENY : 0) | (can_audit ? legacy_audit_actions(rule) : 0);
 }
 
 // If the overrides cannot be decided, the stricter action holds.
@@ -84,5 +87,5 @@ unsigned legacy_actions_for(EvalContext *context, const PolicyResult *result) {
         return 0;
     if (legacy_is_enforced(&context->matcher, rule))
         return is_ignored ? ACTION_WARN : ACTION_DENY;
-    return ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
+    return legacy_audit_actions(rule);
 }

@@ -247,8 +247,7 @@ static bool emit_variant(const ConvertDraft *whole, bool enforces, Term where) {
     if (!str_eq(where, TERM_TRUE))
         draft.name =
             str_concat(draft.arena, draft.name, enforces ? STR(".enforce") : STR(".audit"));
-    draft.actions =
-        enforces ? ACTION_DENY : ACTION_AUDIT | (rule->spec->emits_warnings ? ACTION_WARN : 0);
+    draft.actions = enforces ? ACTION_DENY : legacy_audit_actions(rule);
     convert_require(&draft, enforces ? "enforced" : "audited", where);
     describe_params(&draft, rule, enforces && draft.policy->fails_closed);
     return check_params_stay_in_kinds(&draft, rule) && convert_emit(&draft);

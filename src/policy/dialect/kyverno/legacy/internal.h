@@ -90,6 +90,9 @@ bool legacy_is_enforced(Matcher *matcher, const LegacyRule *rule);
 bool legacy_enforces_by_default(const LegacyRule *rule);
 const LegacyActions *legacy_overrides_in_server(const LegacyRule *rule);
 
+// The ValidationActions for a failure where the rule is not enforced.
+unsigned legacy_audit_actions(const LegacyRule *rule);
+
 // Every ValidationAction that a failure of the rule can lead to.
 unsigned legacy_possible_actions(const LegacyRule *rule);
 
