@@ -24,7 +24,6 @@ const DocSchema kyverno_variable = {VALUE_MAP, DOC_FIELDS(
     {"name", &doc_string, DOC_REQUIRED}, {"expression", &doc_string, DOC_REQUIRED})};
 
 // Kyverno's CRDs check only the types of a rule's fields.
-
 static const DocSchema rule_schema = {VALUE_MAP, DOC_FIELDS(
     {"apiGroups", &doc_string_list}, {"apiVersions", &doc_string_list}, {"resources", &doc_string_list},
     {"operations", &doc_string_list}, {"resourceNames", &doc_string_list}, {"scope", &doc_string})};
@@ -202,7 +201,7 @@ bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out)
                               kyverno_environment(policy_document_type_of(document.value)));
     Policy *policy = &out->policy;
     Value timeout = value_path(spec.value, "webhookConfiguration.timeoutSeconds");
-    policy->timeout_seconds = timeout.kind == VALUE_INT ? (int)timeout.integer : 0;
+    policy->timeout_seconds = (int)value_int_or(timeout, 0);
     policy->fails_closed = !str_is(value_text(spec.value, "failurePolicy"), "Ignore");
     policy->skips_admission = !kyverno_is_enabled(document, "admission", true);
     policy->skips_background = !kyverno_is_enabled(document, "background", true);
