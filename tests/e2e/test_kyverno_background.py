@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +10,7 @@ import yaml
 
 from support.admission import json_patch, kyverno_policy, policy_exception, rule, validating_policy
 from support.api import reference
+from support.system import ROOT
 
 NOW = "--now=2025-01-31T12:00:00Z"
 PODS, NAMESPACES = [rule("", "v1", "pods")], [rule("", "v1", "namespaces")]
@@ -170,7 +170,7 @@ def test_a_policy_test_can_expect_all_of_it(usher):
 
 
 def test_the_page_shows_what_is_printed(usher):
-    page = (Path(__file__).parents[2] / "docs/kyverno-background.md").read_text()
+    page = (ROOT / "docs/kyverno-background.md").read_text()
     for name, text in re.findall(r"^```yaml\n# (\S+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         usher.write(name, f"# {name}\n{text}")
     examples = re.findall(r"^\$ usher (.*)\n((?:(?!\.\.\.).*\n)+)", page, re.MULTILINE)

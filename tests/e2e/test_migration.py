@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.admission import kyverno_policy, rule
+from support.admission import kyverno_policy, policy_exception, rule
 from support.system import ROOT
 
 PODS = [rule("", "v1", "pods", ["CREATE"])]
@@ -75,11 +75,8 @@ def test_the_report_lists_every_document(usher, mixed, write):
 
 def test_the_report_says_when_an_exception_has_expired(usher, write):
     write("policies/policy.json", validating("any", "true"))
-    write("policies/exception.json", {
-        "apiVersion": "policies.kyverno.io/v1", "kind": "PolicyException",
-        "metadata": {"name": "e"},
-        "spec": {"policyRefs": [{"kind": "ValidatingPolicy", "name": "any"}],
-                 "expiresAt": "2030-01-01T00:00:00Z"}})
+    write("policies/exception.json", policy_exception("e", None, "ValidatingPolicy", "any",
+                                                      expiresAt="2030-01-01T00:00:00Z"))
     effects = [report(usher, "--now", f"{year}-06-01T00:00:00Z", status=0)["policies"][0]["effect"]
                for year in (2029, 2030)]
     assert effects == ["excuses", "has expired"]
@@ -173,10 +170,8 @@ def test_many_warnings_take_one_line_each(usher, write):
 def test_an_exception_beside_its_test_gets_a_warning(usher, write):
     write("policies/policy.json", validating("never", "false"))
     write("policies/tests/kyverno-test.yaml", {"exceptions": ["exception.json"]})
-    write("policies/tests/exception.json", {
-        "apiVersion": "policies.kyverno.io/v1", "kind": "PolicyException",
-        "metadata": {"name": "all", "namespace": "default"},
-        "spec": {"policyRefs": [{"kind": "ValidatingPolicy", "name": "never"}]}})
+    write("policies/tests/exception.json",
+          policy_exception("all", "default", "ValidatingPolicy", "never"))
     warning, = report(usher, status=0)["warnings"]
     assert "'default/all' is in force" in warning["message"]
 
