@@ -220,8 +220,7 @@ static const CelType variables_type = {CEL_KIND_STRUCT, "kubernetes.variables",
 
 void activation_init(Activation *activation, EvalContext *context, const Policy *policy,
                      const EvalInputs *inputs, ExpressionRole role) {
-    static const ExpressionEnvironment as_api_server = {0};
-    const ExpressionEnvironment *environment = policy ? policy->environment : &as_api_server;
+    const ExpressionEnvironment *environment = policy->environment;
     uint64_t usual_budget = role == ROLE_CONDITION ? CONDITION_BUDGET : RUN_BUDGET;
     *activation = (Activation){
         .type = &variables_type,

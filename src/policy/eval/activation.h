@@ -36,7 +36,7 @@ typedef struct {
 #define ACTIVATION_OVER_BUDGET_TEXT                                                                \
     "validation failed due to running out of cost budget, no further validation rules will be run"
 
-// Starts with the whole budget of `role`. `policy` may be NULL if no expression reads `variables`.
+// Starts with the whole budget of `role`.
 void activation_init(Activation *activation, EvalContext *context, const Policy *policy,
                      const EvalInputs *inputs, ExpressionRole role);
 
