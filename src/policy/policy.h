@@ -135,8 +135,8 @@ typedef struct {
     unsigned reads; // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
-    // What `check` and `test` show of it, but usher does not do in a cluster, as a sentence without
-    // its full stop. NULL if there is nothing.
+    // Says what part of the policy usher does not carry out in a cluster, in a sentence with no
+    // full stop. NULL if it carries out all of it.
     const char *cluster_limit;
 
     const PolicyBinding *bindings; // ordered by name

@@ -75,7 +75,7 @@ Value policy_results_generated(Arena *arena, const PolicyResultVec *results) {
     return list_finish(&objects);
 }
 
-bool policy_results_delete(const PolicyResultVec *results) {
+bool policy_results_would_delete(const PolicyResultVec *results) {
     for (size_t i = 0; i < results->len; i++)
         if (results->items[i].outcome == POLICY_OUTCOME_DELETED)
             return true;

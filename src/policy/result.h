@@ -113,4 +113,4 @@ Str policy_results_mutators(Arena *arena, const PolicyResultVec *results);
 
 // The list of the objects that would be generated, and whether some policy would delete the object.
 Value policy_results_generated(Arena *arena, const PolicyResultVec *results);
-bool policy_results_delete(const PolicyResultVec *results);
+bool policy_results_would_delete(const PolicyResultVec *results);

@@ -188,7 +188,7 @@ static void check_background(const TestComparison *c) {
     check_equal(c, "generated",
                 cut_to(c->arena, policy_results_generated(c->arena, results),
                        value_field(c->expect.value, "generated")));
-    check_equal(c, "deleted", value_bool(policy_results_delete(results)));
+    check_equal(c, "deleted", value_bool(policy_results_would_delete(results)));
 }
 
 // ---- The object ----

@@ -157,8 +157,8 @@ static Value run_program(Activation *activation, const CelProgram *program) {
     return result;
 }
 
-// An expression's work is counted when it ends. The unfinished readers of a variable count here
-// too, since each one in a long chain could else do the most that an expression may.
+// An expression's work is counted when it ends. While a variable runs, the work that its reader has
+// done so far counts too. Otherwise every variable in a long chain could use a whole limit unseen.
 static Value run_for_reader(Activation *activation, const CelEval *reader,
                             const CelProgram *program) {
     EvalContext *context = activation->context;

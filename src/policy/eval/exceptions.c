@@ -53,7 +53,7 @@ static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind,
     ConditionsResult conditions = {0};
     if (!context_is_halted(context))
         conditions = conditions_evaluate(context, &exception->own, &inputs);
-    if (!memory_share_settle(own->memory, run->context.arena))
+    if (!memory_share_charge(own->memory, run->context.arena))
         return failure(STR(TOO_MUCH_MEMORY));
     return context->halt == HALT_NONE ? conditions : failure(context->halt_error);
 }

@@ -6,13 +6,13 @@
 
 typedef struct {
     Arena arena;
-    size_t most;    // the size of the whole share
+    size_t size;    // of the whole share; `arena` has less if the request had less left
     size_t charged; // how much of `arena` has been counted against the request's limit
 } MemoryShare;
 
 // NULL if the request's arena is full.
-MemoryShare *memory_share_open(Arena *request, size_t most);
+MemoryShare *memory_share_open(Arena *request, size_t size);
 
 // Counts what the share has taken since the last call against the request's limit. False if either
 // of the two arenas is full.
-MUST_USE bool memory_share_settle(MemoryShare *share, Arena *request);
+MUST_USE bool memory_share_charge(MemoryShare *share, Arena *request);

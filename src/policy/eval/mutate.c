@@ -74,10 +74,10 @@ static bool run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
 static bool finish_mutations(EvalRun *run, MatchedBinding *matched, const EvalInputs *inputs) {
     const PolicyDialect *dialect = matched->policy->type->dialect;
     Evaluation evaluation = {&run->context, matched, *inputs};
-    bool stands = !dialect->finish_mutations || dialect->finish_mutations(&evaluation);
+    bool is_kept = !dialect->finish_mutations || dialect->finish_mutations(&evaluation);
     for (size_t i = 0; i < evaluation.results.len; i++)
         run_record(run, matched, evaluation.results.items[i]);
-    return stands;
+    return is_kept;
 }
 
 // In most dialects a mutation that fails is skipped, and those after it still run.

@@ -258,27 +258,28 @@ void select_policy(EvalContext *context, const MatchCriteria *selectors, const P
 typedef struct {
     const EngineExclusions *exclusions;
     bool has_request;
-} ExclusionMemo;
+} ExclusionCache;
 
-static bool engine_excludes(const EvalContext *context, const Policy *policy, ExclusionMemo *memo) {
+static bool engine_excludes(const EvalContext *context, const Policy *policy,
+                            ExclusionCache *cache) {
     const EngineExclusions *exclusions = policy->type->dialect->exclusions;
-    if (exclusions && exclusions != memo->exclusions)
-        *memo = (ExclusionMemo){
+    if (exclusions && exclusions != cache->exclusions)
+        *cache = (ExclusionCache){
             exclusions, engine_exclusions_has_request(exclusions, context->matcher.request)};
-    return exclusions && memo->has_request;
+    return exclusions && cache->has_request;
 }
 
 void select_bindings(EvalContext *context, const PolicySet *set, PolicyKind kind,
                      const AdmitOptions *options, MatchedBindingVec *out) {
     bool takes_background = kind != POLICY_MUTATING && options->audits_background;
-    ExclusionMemo memo = {0};
+    ExclusionCache cache = {0};
     PolicyCursor cursor =
         policy_set_find(set, kind, context->matcher.request->request_resource.resource);
     for (const Policy *policy;
          !context_is_halted(context) && (policy = policy_cursor_next(&cursor));) {
         bool is_left_out =
             (policy->skips_admission && !takes_background) ||
-            (options->applies_engine_exclusions && engine_excludes(context, policy, &memo));
+            (options->applies_engine_exclusions && engine_excludes(context, policy, &cache));
         if (!is_left_out)
             select_policy(context, policy_set_selectors(set), policy, out);
     }

@@ -1,7 +1,7 @@
 // Runs Namespaced policies within limits of their own.
 //
-// A request that uses up its work or memory has no verdict, which a webhook that fails open takes
-// for consent. A Namespaced policy could thus switch off the cluster's policies. So passing one of
+// A request that uses up its work or memory has no verdict, and a webhook that fails open then
+// admits it. A Namespaced policy could thus switch off the cluster's policies. So passing one of
 // these limits is an error of that policy, and the others still run.
 #include "data/json.h"
 #include "policy/eval/run.h"
@@ -23,7 +23,7 @@ static void drop_results(EvalRun *run, MatchedBinding *matched, const EvalRun *b
 // A mutated object can hold one long string many times over at no cost, until it is written out.
 static void charge_for_object(Arena *arena, Value object) {
     Buf text = buf_in(arena);
-    json_write(&text, object, 0);
+    json_write(&text, object, JSON_COMPACT);
 }
 
 void run_within_limits(EvalRun *run, MatchedBinding *matched, BindingRunner *runner, void *self) {
@@ -46,7 +46,7 @@ void run_within_limits(EvalRun *run, MatchedBinding *matched, BindingRunner *run
         charge_for_object(context->arena, context->matcher.object);
 
     run->tenant_work = context->work;
-    bool has_memory = memory_share_settle(run->tenant_memory, before.context.arena);
+    bool has_memory = memory_share_charge(run->tenant_memory, before.context.arena);
     if (has_memory && run->tenant_work <= MAX_TENANT_WORK) {
         context->arena = context->matcher.arena = before.context.arena;
         context->work = before.context.work;

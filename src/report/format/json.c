@@ -122,7 +122,7 @@ static Value preview_value(Arena *arena, const PreviewResult *result) {
     map_set(&map, "policies", policies_value(arena, verdict));
     map_set(&map, "violations", violations_value(arena, verdict));
     map_set(&map, "generated", policy_results_generated(arena, &verdict->results));
-    map_set(&map, "deleted", value_bool(policy_results_delete(&verdict->results)));
+    map_set(&map, "deleted", value_bool(policy_results_would_delete(&verdict->results)));
     map_set(&map, "assumptions", value_string_list(arena, &result->assumptions));
     map_set(&map, "trace", result->trace);
     map_set(&map, "patch", result->patch);

@@ -190,7 +190,7 @@ static void generates_nothing_for_a_denied_request(void **state) {
                                 .options.previews_background = true});
     assert_false(verdict.allowed);
     expect_json("generated", policy_results_generated(test_arena(), &verdict.results), "[]");
-    assert_true(policy_results_delete(&verdict.results));
+    assert_true(policy_results_would_delete(&verdict.results));
 }
 
 static void confines_a_tenant(void **state) {
