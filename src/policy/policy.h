@@ -96,6 +96,7 @@ typedef struct {
     Value params;     // `params`, if the binding itself holds them; else absent
     unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates
     bool skips_background; // it takes no action in an audit
+    bool warn_only;        // it or its policy is in warn mode: as in AdmitOptions, but for it alone
     const void *details;   // what only the dialect reads
     const Diag *mistake;   // while loading: an error of its own, which the dialect's `bind` reports
 

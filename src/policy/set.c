@@ -163,3 +163,14 @@ const MatchCriteria *policy_set_selectors(const PolicySet *set) {
 const PolicyNeeds *policy_set_needs(const PolicySet *set) {
     return &set->needs;
 }
+
+bool workload_mode_parse(Str text, WorkloadMode *out, Diag *diag) {
+    static const char *const names[] = {"off", "warn", "deny"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (str_is(text, names[i])) {
+            *out = (WorkloadMode)i;
+            return true;
+        }
+    }
+    return diag_fail(diag, NO_SPAN, "must be off, warn or deny, not '%.*s'", STR_ARG(text));
+}

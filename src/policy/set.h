@@ -14,6 +14,16 @@ typedef enum {
     POLICY_SKIP_ANY,         // with no warnings: the caller must report policy_set_skipped
 } PolicySkipping;
 
+// What a native pod policy does about a workload whose template it would refuse.
+typedef enum {
+    WORKLOADS_OFF,
+    WORKLOADS_WARN,
+    WORKLOADS_DENY,
+} WorkloadMode;
+
+// Takes "off", "warn" or "deny". A failure has no span.
+MUST_USE bool workload_mode_parse(Str text, WorkloadMode *out, Diag *diag);
+
 typedef struct {
     int release; // refuse what this minor release of Kubernetes refuses; 0 accepts all
     // These two apply on top of every binding's own selectors. They are in kubectl's syntax, or
@@ -22,6 +32,7 @@ typedef struct {
     Str object_selector;
     StrVec excluded_namespaces;
     PolicySkipping skipping;
+    WorkloadMode workloads; // for each policy and binding that has no annotation for that
     // Other documents are loaded elsewhere, so a binding or an exception may name a policy that is
     // not among these.
     bool is_partial;

@@ -16,15 +16,22 @@ static bool read_selector(Arena *arena, Str text, Str *out, Diag *diag) {
     return text.len == 0 || selector_parse(arena, text, &parsed, diag);
 }
 
-static bool exclude(Arena *arena, Str name, StrVec *out, Diag *diag) {
+static bool add_namespace(Arena *arena, Str name, StrVec *out, Diag *diag) {
     if (names_problem(NAME_DNS_LABEL, name))
         return diag_fail(diag, NO_SPAN, "'%.*s' is not the name of a namespace", STR_ARG(name));
     return str_vec_has(out, name) || VEC_PUSH(arena, out, name) || diag_no_memory(diag);
 }
 
-static bool read_excluded(Arena *arena, Str text, StrVec *out, Diag *diag) {
+static bool read_adopted(Arena *arena, Str text, Adoption *out, Diag *diag) {
     for (Str name; str_next_part(&text, ',', &name);)
-        if (!exclude(arena, str_trim(name), out, diag))
+        if (!adoption_add(arena, out, str_trim(name), diag))
+            return false;
+    return true;
+}
+
+static bool read_namespaces(Arena *arena, Str text, StrVec *out, Diag *diag) {
+    for (Str name; str_next_part(&text, ',', &name);)
+        if (!add_namespace(arena, str_trim(name), out, diag))
             return false;
     return true;
 }
@@ -46,7 +53,13 @@ static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *di
     if (str_is(key, "objectSelector"))
         return read_selector(arena, text, &options->object_selector, diag);
     if (str_is(key, "excludeNamespaces"))
-        return read_excluded(arena, text, &options->excluded_namespaces, diag);
+        return read_namespaces(arena, text, &options->excluded_namespaces, diag);
+    if (str_is(key, "adopt"))
+        return read_adopted(arena, text, &out->adoption, diag);
+    if (str_is(key, "exceptionNamespaces"))
+        return read_namespaces(arena, text, &out->adoption.exception_namespaces, diag);
+    if (str_is(key, "workloads"))
+        return text.len == 0 || workload_mode_parse(text, &options->workloads, diag);
     if (str_is(key, "kubernetesVersion"))
         return text.len == 0 || release_parse(text, &options->release, diag);
     if (out->unknown_key.len == 0)
@@ -63,9 +76,9 @@ bool usher_config_read(Arena *arena, Str name, Str namespace_name, Value data, U
             return diag_fail(diag, NO_SPAN, "%.*s: %s", STR_ARG(key), diag->message);
     }
     StrVec *excluded = &out->options.excluded_namespaces;
-    if (!exclude(arena, namespace_name, excluded, diag) ||
+    if (!add_namespace(arena, namespace_name, excluded, diag) ||
         (!value_exists(value_field(data, "excludeNamespaces")) &&
-         !exclude(arena, STR("kube-system"), excluded, diag)))
+         !add_namespace(arena, STR("kube-system"), excluded, diag)))
         return false;
     str_sort(excluded->items, excluded->len);
     return true;

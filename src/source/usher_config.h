@@ -3,6 +3,7 @@
 // that it was read from.
 #pragma once
 
+#include "policy/adoption.h"
 #include "policy/set.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     bool warn_only, warn_mutations, includes_leases;
     bool ignores_engine_exclusions; // see policy/dialect/engine_exclusions.h
     bool skips_unsupported;         // such a policy is a warning, and does not break its source
+    Adoption adoption;
     Str unknown_key; // the first unknown key, if any; no error, since a later release may know it
 } UsherConfig;
 

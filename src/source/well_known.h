@@ -19,6 +19,12 @@
 #define USHER_CONFIG_SUFFIX "-config"
 #define USHER_SECRET_SUFFIX "-tls"
 #define USHER_PACK_INFIX "-pack-"
+#define USHER_CONTROLLER_SUFFIX "-controller" // its Deployment, ServiceAccount, roles and Lease
+#define USHER_STATUS_SUFFIX "-status"         // the ConfigMap with what each policy has done
+// The controller keeps what it must remember in the ConfigMaps NAME-state-0 and so on. Their number
+// is fixed, so that its Role can name them and leave the policies' ConfigMaps out.
+#define USHER_STATE_INFIX "-state-"
+#define USHER_STATE_SHARDS 16
 
 // Ends the name of each webhook that usher registers.
 #define USHER_WEBHOOK_SUFFIX ".usher.internal"
