@@ -1,6 +1,7 @@
 #include "kube/informer.h"
 
 #include "base/hash.h"
+#include "data/build.h"
 #include "host/log.h"
 #include "host/loop.h"
 #include "k8s/object.h"
@@ -59,6 +60,8 @@ struct KubeInformer {
     KubeListPager pager;
     Buf resource_version; // where the next watch starts
     bool watch_expired;
+    bool is_paused;
+    bool is_between_pages; // the list has stopped, because the informer is paused
     KubeStore *next_store; // filled by the list; replaces `store` once the watch is open
     Buf partial_event;
     Buf changed_keys; // for on_change; each ends in '%', which no name may contain
@@ -146,6 +149,7 @@ static void go_to(KubeInformer *informer, InformerStep step) {
 static void drop_list(KubeInformer *informer) {
     kube_store_free(informer->next_store);
     informer->next_store = NULL;
+    informer->is_between_pages = false;
     kube_list_pager_reset(&informer->pager);
 }
 
@@ -253,6 +257,39 @@ static void on_health(void *data, KubeWatchHealth health, const Diag *cause) {
     }
 }
 
+Value kube_informer_keep_nothing(void *data, Arena *scratch, Value object) {
+    (void)data, (void)scratch, (void)object;
+    return NO_VALUE;
+}
+
+Value kube_informer_keep_metadata(void *data, Arena *scratch, Value object) {
+    (void)data;
+    Value metadata = value_field(object, "metadata");
+    return MAP_OF(scratch, FIELD("apiVersion", value_field(object, "apiVersion")),
+                  FIELD("kind", value_field(object, "kind")),
+                  FIELD("metadata", value_with_path(scratch, metadata, "annotations", NO_VALUE)));
+}
+
+static bool observe(const KubeInformer *informer, KubeObservation what, Value object) {
+    const KubeInformerOptions *options = &informer->options;
+    return !options->observe || options->observe(options->data, what, object);
+}
+
+// Returns false if memory has run out.
+static bool take_object(const KubeInformer *informer, KubeStore *store, Arena *scratch,
+                        Value object) {
+    const KubeInformerOptions *options = &informer->options;
+    if (scratch->exhausted || !observe(informer, KUBE_OBSERVED_OBJECT, object))
+        return false;
+    Value kept = options->transform ? options->transform(options->data, scratch, object) : object;
+    if (scratch->exhausted)
+        return false;
+    if (value_exists(kept))
+        return kube_store_put(store, kept);
+    kube_store_remove(store, object_namespace(object), object_name(object));
+    return true;
+}
+
 static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *diag) {
     KubeInformer *informer = data;
     if (str_is(type, "ERROR")) {
@@ -260,11 +297,13 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
         return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(value_text(object, "message")));
     }
     if (str_is(type, "DELETED")) {
+        if (!observe(informer, KUBE_OBSERVED_DELETION, object))
+            return diag_no_memory(diag);
         kube_store_remove(informer->store, object_namespace(object), object_name(object));
         note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
         object = kube_without_managed_fields(arena, object);
-        if (arena->exhausted || !kube_store_put(informer->store, object))
+        if (!take_object(informer, informer->store, arena, object))
             return diag_no_memory(diag);
         note_change(informer, object);
     }
@@ -323,6 +362,23 @@ static void expect_list_progress(KubeInformer *informer) {
                        (uint64_t)FIRST_STALL_TIMEOUT_MS << informer->list_stalls, 0);
 }
 
+static bool take_page(KubeInformer *informer, Value objects) {
+    if (!informer->next_store) {
+        informer->next_store = kube_store_new(informer->options.rcu);
+        if (!informer->next_store || !observe(informer, KUBE_OBSERVED_LIST_START, NO_VALUE))
+            return false;
+    }
+    Arena scratch = arena_make(MAX_SCRATCH_MEMORY);
+    bool stored = true;
+    for (size_t i = 0; stored && i < value_item_count(objects); i++) {
+        arena_reset(&scratch);
+        stored = take_object(informer, informer->next_store, &scratch, objects.items[i]);
+    }
+    arena_free(&scratch);
+    return stored &&
+           (!informer->pager.finished || observe(informer, KUBE_OBSERVED_LIST_END, NO_VALUE));
+}
+
 static bool on_page(void *data, Value objects, const KubeReply *failure) {
     KubeInformer *informer = data;
     if (failure) {
@@ -330,11 +386,7 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
         return false;
     }
     expect_list_progress(informer);
-    if (!informer->next_store)
-        informer->next_store = kube_store_new(informer->options.rcu);
-    bool stored = informer->next_store != NULL;
-    for (size_t i = 0; stored && i < value_item_count(objects); i++)
-        stored = kube_store_put(informer->next_store, objects.items[i]);
+    bool stored = take_page(informer, objects);
     Diag too_large = {0};
     if (!stored) {
         fail_for_memory(informer);
@@ -355,6 +407,10 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
             publish_list(informer);
         kube_watch_monitor_start(informer->monitor);
         go_to(informer, STEP_WATCH);
+    } else if (informer->is_paused) {
+        uv_timer_stop(&informer->timer); // a paused list has not stalled
+        informer->is_between_pages = true;
+        return false;
     }
     return stored;
 }
@@ -541,6 +597,14 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
     }
     go_to(informer, STEP_RESOLVE);
     return informer;
+}
+
+void kube_informer_pause_list(KubeInformer *informer, bool is_paused) {
+    informer->is_paused = is_paused;
+    if (is_paused || !informer->is_between_pages)
+        return;
+    informer->is_between_pages = false;
+    go_to(informer, STEP_LIST);
 }
 
 const KubeStore *kube_informer_store(const KubeInformer *informer) {

@@ -6,6 +6,9 @@
 // apiVersion and kind, and no managedFields. An open watch does not prove that the cache is
 // current, so a monitor checks the watch when it is quiet (kube/watch_monitor.h).
 //
+// A whole pod takes about 4 KB. For a kind that may have many objects, keep a part of each with
+// `transform`, or keep them in a form of your own with `observe`.
+//
 // An informer belongs to the thread of its client's loop. Other threads may call the functions that
 // take a const informer while they hold a read lock (kube/rcu.h).
 #pragma once
@@ -34,6 +37,13 @@ typedef enum {
 // "starting", "current", "failing", "not-served", "forbidden".
 extern const char *const kube_informer_state_names[KUBE_INFORMER_STATE_COUNT];
 
+typedef enum {
+    KUBE_OBSERVED_LIST_START, // a list begins; one that has not ended was given up
+    KUBE_OBSERVED_OBJECT,     // the object was listed, added or changed
+    KUBE_OBSERVED_LIST_END,   // every object that was not observed since the list began is gone
+    KUBE_OBSERVED_DELETION,   // the object was deleted, or no longer matches the selectors
+} KubeObservation;
+
 typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
@@ -49,7 +59,20 @@ typedef struct {
     // changed. The key lasts only for the call. The callback may stop the informer, and may be
     // NULL.
     void (*on_change)(void *data, Str key);
-    void *data;
+
+    // Returns what the store keeps of an object, which must include metadata.name and
+    // metadata.namespace, or absent to keep nothing of it. `object` and `scratch` last only for the
+    // call. NULL keeps whole objects.
+    Value (*transform)(void *data, Arena *scratch, Value object);
+
+    // Sees each whole object before `transform` does. `object` lasts only for the call, and is
+    // absent at the start and the end of a list. Returning false says that memory has run out: the
+    // informer then fails, and delivers the object again. May be NULL.
+    //
+    // Neither of these two callbacks may stop the informer.
+    bool (*observe)(void *data, KubeObservation what, Value object);
+
+    void *data; // for the three callbacks
 
     bool is_always_checked; // as if kube_informer_want_checks were called all the time
     size_t *wanted_count;   // see KubeWatchMonitorOptions
@@ -61,12 +84,21 @@ typedef struct {
     unsigned watch_seconds; // 0: from five to ten minutes
 } KubeInformerOptions;
 
+// Two transforms. The first leaves the store empty, for an informer that is only observed. The
+// second keeps apiVersion, kind and the metadata, except for the annotations.
+Value kube_informer_keep_nothing(void *data, Arena *scratch, Value object);
+Value kube_informer_keep_metadata(void *data, Arena *scratch, Value object);
+
 // Copies the options. NULL if memory has run out.
 MUST_USE KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions *options);
 
 // Threads that already hold a read lock may go on using the informer until they unlock. The loop
 // must run once more afterwards.
 void kube_informer_stop(KubeInformer *informer);
+
+// While an informer is paused, its list requests no further page. So an observer that cannot keep
+// up need not hold more than a page. A watch is never paused.
+void kube_informer_pause_list(KubeInformer *informer, bool is_paused);
 
 // NULL until the first list is complete, and after a refusal that has outlasted the grace period.
 // On the informer's own thread, the store and its objects are valid until the loop next runs.
