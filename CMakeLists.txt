@@ -24,7 +24,7 @@ include(cmake/embed.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/cli/(main|standalone)\\.c$")
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-  packs/policy.yaml src/*.table src/cli/completion/usher.*
+  packs/policy.yaml src/*.table src/cli/completion/usher.* src/report/format/html/page.*
   deploy/chart/values.yaml deploy/chart/objects/*.yaml)
 embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 

@@ -1,5 +1,5 @@
 // base/embedded.h: the project files that the build embeds in the binary: each pack's policy.yaml,
-// every *.table under src/, and the shell completion scripts.
+// every *.table under src/, the shell completion scripts, and the HTML report's style and script.
 #pragma once
 
 #include "base/str.h"

@@ -164,7 +164,7 @@ const Command check_command = {
                                   {NULL, manifest_flags},
                                   {NULL, now_flags},
                                   {NULL, with_flags},
-                                  {"Output", report_flags},
+                                  {"Output", report_check_flags},
                                   {NULL, trace_flags},
                                   {NULL}},
     .run = run,

@@ -1,59 +1,12 @@
 #include "report/junit.h"
 
-#include "base/utf8.h"
+#include "report/markup.h"
 
 static const char *const outcome_tags[JUNIT_OUTCOME_COUNT] = {
     [JUNIT_FAILURE] = "failure",
     [JUNIT_ERROR] = "error",
     [JUNIT_SKIPPED] = "skipped",
 };
-
-// A parser would turn a literal CR into LF, and any white space in an attribute into a space.
-static const char *reference_for(uint32_t c, bool in_attribute) {
-    switch (c) {
-    case '&':
-        return "&amp;";
-    case '<':
-        return "&lt;";
-    case '>':
-        return "&gt;";
-    case '\r':
-        return "&#13;";
-    case '"':
-        return in_attribute ? "&quot;" : "\"";
-    case '\n':
-        return in_attribute ? "&#10;" : "\n";
-    case '\t':
-        return "&#9;";
-    default:
-        return NULL;
-    }
-}
-
-static void add_escaped(Buf *out, Str text, bool in_attribute) {
-    for (size_t at = 0; at < text.len;) {
-        size_t start = at;
-        uint32_t c = utf8_next(text, &at);
-        const char *reference = reference_for(c, in_attribute);
-        bool is_bad_byte = c == UTF8_REPLACEMENT && at - start == 1;
-        if (reference)
-            buf_add_cstr(out, reference);
-        else if (c < ' ' || is_bad_byte)
-            buf_printf(out, "\\x%02x", (unsigned char)text.ptr[start]);
-        else if (c == 0xFFFE || c == 0xFFFF)
-            buf_printf(out, "\\u%04x", c);
-        else if (!utf8_is_printable(c))
-            buf_printf(out, "&#x%x;", c);
-        else
-            buf_add(out, str_slice(text, start, at));
-    }
-}
-
-static void add_attribute(Buf *out, const char *name, Str value) {
-    buf_printf(out, " %s=\"", name);
-    add_escaped(out, value, true);
-    buf_add_char(out, '"');
-}
 
 // Closes the start tag that has been begun, and writes the text and the end of the element.
 static void add_content(Buf *out, const char *tag, Str text) {
@@ -62,7 +15,7 @@ static void add_content(Buf *out, const char *tag, Str text) {
         return;
     }
     buf_add_char(out, '>');
-    add_escaped(out, text, false);
+    markup_add_text(out, text);
     buf_printf(out, "</%s>\n", tag);
 }
 
@@ -79,7 +32,7 @@ static void end_suite(Junit *junit) {
         return;
     Buf *out = &junit->suites;
     buf_add_cstr(out, "  <testsuite");
-    add_attribute(out, "name", buf_str(&junit->suite_name));
+    markup_add_attribute(out, "name", buf_str(&junit->suite_name));
     add_counts(out, junit->in_suite);
     buf_add_cstr(out, ">\n");
     buf_add(out, buf_str(&junit->cases));
@@ -102,7 +55,7 @@ static void add_children(Buf *out, const JunitCase *test) {
     if (tag) {
         buf_printf(out, "      <%s", tag);
         if (test->message.len)
-            add_attribute(out, "message", test->message);
+            markup_add_attribute(out, "message", test->message);
         add_content(out, tag, test->details);
     }
     if (test->output.len) {
@@ -119,10 +72,10 @@ void junit_add(Junit *junit, const JunitCase *test) {
 
     Buf *out = &junit->cases;
     buf_add_cstr(out, "    <testcase");
-    add_attribute(out, "name", test->name);
-    add_attribute(out, "classname", test->classname);
+    markup_add_attribute(out, "name", test->name);
+    markup_add_attribute(out, "classname", test->classname);
     if (test->file.len)
-        add_attribute(out, "file", test->file);
+        markup_add_attribute(out, "file", test->file);
     if (test->line)
         buf_printf(out, " line=\"%zu\"", test->line);
     if (test->outcome == JUNIT_PASSED && !test->output.len) {
@@ -137,7 +90,7 @@ void junit_add(Junit *junit, const JunitCase *test) {
 void junit_finish(Junit *junit, Str name, Buf *out) {
     end_suite(junit);
     buf_add_cstr(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites");
-    add_attribute(out, "name", name);
+    markup_add_attribute(out, "name", name);
     add_counts(out, junit->in_all);
     buf_add_cstr(out, ">\n");
     buf_add(out, buf_str(&junit->suites));

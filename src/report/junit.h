@@ -1,8 +1,5 @@
 // report/junit.h: writes JUnit XML, as Jenkins, GitLab and the reporters of GitHub Actions read it.
-//
-// The result is well-formed XML 1.0 whatever bytes are given: what XML cannot hold is spelt as an
-// escape, such as \x1b. Any other character that is not printable becomes a character reference,
-// which a parser reads back. Texts are copied as they are added.
+// Texts may have any bytes (report/markup.h), and are copied as they are added.
 #pragma once
 
 #include "base/buf.h"

@@ -5,11 +5,12 @@
 
 #define MAX_NAMED_DOCUMENTS 5
 
+// Those that only an audit has come last.
 static const ReportFormat *const formats[REPORT_FORMAT_COUNT] = {
-    &report_text, &report_yaml, &report_json, &report_sarif, &report_junit};
+    &report_text, &report_yaml, &report_json, &report_sarif, &report_junit, &report_html};
 
-const char *report_format_name(size_t index) {
-    return formats[index]->name;
+const char *report_format_name(ReportKind kind, size_t index) {
+    return kind == REPORT_AUDIT || formats[index]->write_preview ? formats[index]->name : NULL;
 }
 
 bool report_start(Arena *arena, ReportKind kind, size_t format_index, ReportOutput output,

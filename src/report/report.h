@@ -57,7 +57,9 @@ typedef struct {
     } check;
 
     struct {
-        // The command sets these three.
+        // The command sets the members before the tally.
+        Str context, namespace_name; // of the kubeconfig, and of -n; either may be empty
+        int64_t started_at;          // in seconds since 1970
         ScanSkipVec skips;
         bool fixes;     // --fix was given
         bool warn_only; // the policies are those of an installation in the mode 'warn'
@@ -67,10 +69,11 @@ typedef struct {
     } audit;
 } Report;
 
-#define REPORT_FORMAT_COUNT 5
+#define REPORT_FORMAT_COUNT 6
 
-// The name of a format, for --output. The first is the default.
-const char *report_format_name(size_t index);
+// The name of a format, for --output. The first is the default. NULL past the last format that this
+// kind of report has.
+const char *report_format_name(ReportKind kind, size_t index);
 
 // Prints nothing yet, so a command that gives up leaves no half of a document.
 MUST_USE bool report_start(Arena *arena, ReportKind kind, size_t format_index, ReportOutput output,

@@ -30,6 +30,8 @@ Str report_ignored_error(Arena *arena, const PolicySummary *summary);
 
 // ---- Results of `audit`. What these functions write is safe for a terminal. ----
 
+#define REPORT_WARN_MODE_NOTICE "The installation is in the mode 'warn', and enforces none of this."
+
 typedef struct {
     const char *key;     // in JSON: "wouldChange"
     const char *heading; // of a column

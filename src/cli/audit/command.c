@@ -149,9 +149,12 @@ static ExitStatus run(const Args *args) {
     if (!report_flags_start(args, REPORT_AUDIT, &audit.report, &diag))
         return command_fail(&diag);
     audit.report.audit.fixes = args_has(args, "fix");
+    audit.report.audit.started_at = clock_unix_seconds();
     if (!audit_setup(args, &audit.report, &audit.setup, &diag))
         return report_flags_abort(&audit.report, &diag);
     AuditScan *scan = &audit.setup.scan;
+    audit.report.audit.context = kube_session_config(audit.setup.cluster.session)->context;
+    audit.report.audit.namespace_name = scan->namespace_name;
     scan->interrupted = &interrupted;
     if (audit.report.audit.fixes && !confirm_fix_plan(args, &audit, &diag))
         return report_flags_abort(&audit.report, &diag);
@@ -176,13 +179,14 @@ const Command audit_command = {
         "something could not be read, no policy could be checked, or the plan was not agreed to.",
     .examples = "usher audit\n"
                 "usher audit -p policies/ -n shop -o json\n"
+                "usher audit -o html > audit.html\n"
                 "usher audit --pack argo-ttl --fix\n",
     .groups = (const FlagGroup[]){{"Objects", audit_object_flags},
                                   {"Fixing", audit_fix_flags},
                                   {"Policies", policy_flags},
                                   {NULL, with_flags},
                                   {NULL, audit_installation_flags},
-                                  {"Output", report_flags},
+                                  {"Output", report_audit_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL}},
     .run = run,

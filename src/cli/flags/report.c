@@ -2,7 +2,12 @@
 
 #include <stdio.h>
 
-const Flag report_flags[] = {
+const Flag report_audit_flags[] = {
+    {"output", 'o', "text|yaml|json|sarif|junit|html", "The format (default: text)"},
+    {NULL},
+};
+
+const Flag report_check_flags[] = {
     {"output", 'o', "text|yaml|json|sarif|junit", "The format (default: text)"},
     {NULL},
 };
@@ -18,7 +23,7 @@ bool report_flags_start(const Args *args, ReportKind kind, Report *out, Diag *di
                            .print_to_stderr = print_to_stderr};
     const char *names[REPORT_FORMAT_COUNT + 1] = {0};
     for (size_t i = 0; i < REPORT_FORMAT_COUNT; i++)
-        names[i] = report_format_name(i);
+        names[i] = report_format_name(kind, i);
     size_t format = 0;
     bool is_valid = args_choice(args, "output", names, &format, diag);
     return report_start(args->arena, kind, format, output, out, diag) && is_valid;

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "report/report.h"
 
-extern const Flag report_flags[];
+extern const Flag report_check_flags[], report_audit_flags[];
 
 // Starts a report on standard output. Even if this fails, *out can be given to report_flags_abort.
 MUST_USE bool report_flags_start(const Args *args, ReportKind kind, Report *out, Diag *diag);

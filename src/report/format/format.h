@@ -15,6 +15,7 @@ typedef struct {
 // include the result that is being written.
 struct ReportFormat {
     const char *name;
+    // NULL for a format that only an audit has.
     void (*write_preview)(Report *report, Arena *scratch, const PreviewResult *result, Buf *out);
     void (*write_scan)(Report *report, Arena *scratch, const ScanResult *result, Buf *out);
     ReportFrame check, audit; // what stands before and after the results
@@ -22,13 +23,17 @@ struct ReportFormat {
     bool is_for_ci;           // see report_abort
 };
 
-extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit;
+extern const ReportFormat report_text, report_yaml, report_json, report_sarif, report_junit,
+    report_html;
 
 // Whether admission would act on an audit's findings in a namespace that is `excluded` or not.
 bool report_is_enforced(const Report *report, bool excluded);
 
 // Whether this effect makes an audit fail.
 bool report_fails_on(const Report *report, ScanEffect effect);
+
+// From text.c: "2 policies, 15 objects: 3 denied", with no line break.
+void report_write_audit_totals(Buf *out, const Report *report);
 
 // ---- From json.c, for the formats that embed an audit's JSON ----
 

@@ -173,21 +173,25 @@ static void write_skips(const ScanSkipVec *skips, Buf *out) {
     buf_add_char(out, '\n');
 }
 
-static void end_audit(Report *report, Buf *out) {
+void report_write_audit_totals(Buf *out, const Report *report) {
     const ScanCounts *totals = &report->audit.totals;
-    buf_add_cstr(out, report->result_count ? "\n" : "");
-    if (report->audit.by_policy.rows.len)
-        write_summary(report, out);
-    if (report->audit.skips.len)
-        write_skips(&report->audit.skips, out);
-    if (report->audit.warn_only)
-        buf_add_cstr(out, "The installation is in the mode 'warn', and enforces none of this.\n\n");
     write_totals(out, report, totals->objects);
     report_write_counts(out, totals, totals->objects ? "all passed" : "");
     if (report->policy_count && report->audit.skips.len)
         buf_add_cstr(out, "; not every policy was checked");
     if (report->errors.len)
         write_count(out, "; incomplete, with ", report->errors.len, "error", "errors");
+}
+
+static void end_audit(Report *report, Buf *out) {
+    buf_add_cstr(out, report->result_count ? "\n" : "");
+    if (report->audit.by_policy.rows.len)
+        write_summary(report, out);
+    if (report->audit.skips.len)
+        write_skips(&report->audit.skips, out);
+    if (report->audit.warn_only)
+        buf_add_cstr(out, REPORT_WARN_MODE_NOTICE "\n\n");
+    report_write_audit_totals(out, report);
     buf_add_char(out, '\n');
 }
 

@@ -36,7 +36,8 @@ def find_tool(name):
                cache / "usher" / f"kubernetes-{KUBERNETES_RELEASE}" / "bin"]
     if server := shutil.which("kube-apiserver"):
         folders.append(Path(server).parent)
-    folders += [os.environ.get("PATH"), cache / "usher" / "etcd" / "usr" / "bin"]
+    folders += [os.environ.get("PATH"), *(cache / "usher" / package / "usr" / "bin"
+                                          for package in ("etcd", "prometheus"))]
     found = shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder))
     if not found:
         unavailable(f"{name} was not found: run scripts/test, which installs it where it can, or "
