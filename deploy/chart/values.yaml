@@ -34,6 +34,11 @@ packs: {}
 policies: {}
 # Leave out, with a warning in an Event, each policy of another engine that usher cannot run.
 skipUnsupported: false
+# Also take these engines' policy objects from the cluster: kyverno, gatekeeper. With `reports`,
+# native also audits the policies that the API server enforces. The chart installs no CRD.
+adopt: []
+# An adopted PolicyException counts in these namespaces, and in usher's own.
+exceptionNamespaces: []
 
 # These selectors narrow every binding. Write them in kubectl's syntax, as "mutateme=enabled", or
 # with matchLabels and matchExpressions.
@@ -51,6 +56,12 @@ ignoreEngineExclusions: false
 mode: enforce
 # Tell the kubectl user what was changed.
 warnMutations: false
+# "off", warn or deny: whether native pod policies also judge a workload's template.
+workloads: "off"
+# Log each denial, warning, mutation and used exception.
+logDecisions: false
+# Record those decisions as Events on the workload.
+decisionEvents: false
 # Refuse policies that this Kubernetes release, such as "1.34", would refuse. Empty: accept every
 # feature that usher knows.
 kubernetesVersion: ""

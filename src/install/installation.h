@@ -5,6 +5,7 @@
 #pragma once
 
 #include "k8s/object.h"
+#include "policy/adoption.h"
 #include "source/files.h"
 #include "source/well_known.h"
 
@@ -33,6 +34,8 @@ typedef struct {
     InstallId id;
     PolicyFiles policies; // excludes kube-system, unless --include-kube-system was given
     bool warn_only, warn_mutations, includes_leases, ignores_engine_exclusions;
+    Adoption adoption;
+    bool logs_decisions, records_decision_events;
 
     Str image;
     StrVec pull_secrets;

@@ -1,6 +1,7 @@
 #include "install/manifests.h"
 
 #include "base/embedded.h"
+#include "base/printable.h"
 #include "data/build.h"
 #include "data/yaml.h"
 #include "install/policy_objects.h"
@@ -15,6 +16,22 @@ static bool expand(const char *path, const MapBuilder *variables, Value *out, Di
 
 // ---- The variables of the templates ----
 
+static void set_adoption_variables(MapBuilder *variables, const Installation *installation) {
+    Arena *arena = variables->arena;
+    const Adoption *adoption = &installation->adoption;
+    StrVec namespaces = {0};
+    for (size_t i = 0; i < adoption->exception_namespaces.len; i++)
+        str_vec_add_unique(arena, &namespaces, adoption->exception_namespaces.items[i]);
+    str_sort(namespaces.items, namespaces.len);
+    map_set(variables, "adopt", value_string(adoption_format(arena, adoption)));
+    map_set(variables, "exceptionNamespaces", value_string(str_join(arena, &namespaces, ",")));
+    // The installer leaves unsupported documents out of its ConfigMaps, but adopted objects reach
+    // the server as they are.
+    map_set(variables, "skipUnsupported",
+            value_bool(adoption->engines.len > 0 &&
+                       installation->policies.options.skipping != POLICY_SKIP_NOTHING));
+}
+
 static void set_config_variables(MapBuilder *variables, const Installation *installation) {
     Arena *arena = variables->arena;
     const PolicyOptions *options = &installation->policies.options;
@@ -27,6 +44,10 @@ static void set_config_variables(MapBuilder *variables, const Installation *inst
             value_bool(installation->ignores_engine_exclusions));
     map_set(variables, "namespaceSelector", value_string(options->namespace_selector));
     map_set(variables, "objectSelector", value_string(options->object_selector));
+    map_set(variables, "workloads",
+            value_cstr(options->workloads == WORKLOADS_OFF    ? ""
+                       : options->workloads == WORKLOADS_WARN ? "warn"
+                                                              : "deny"));
     if (options->release)
         map_set(variables, "kubernetesVersion",
                 value_string(str_format(arena, "1.%d", options->release)));
@@ -53,6 +74,8 @@ static void set_pod_variables(MapBuilder *variables, const Installation *install
     map_set(variables, "port", value_int(installation->port));
     map_set(variables, "replicaCount", value_int(installation->replicas));
     map_set(variables, "hostNetwork", value_bool(installation->host_network));
+    map_set(variables, "logDecisions", value_bool(installation->logs_decisions));
+    map_set(variables, "decisionEvents", value_bool(installation->records_decision_events));
     map_set(variables, "certSecret", value_string(installation->cert_secret));
     map_set(variables, "clientCA", value_string(installation->client_ca));
     if (installation->port < FIRST_UNPRIVILEGED_PORT) {
@@ -79,6 +102,7 @@ static bool make_variables(Arena *arena, const Installation *installation, MapBu
     map_set(out, "selectorLabels", install_pod_labels(arena, id));
     map_set(out, "podLabels", install_pod_labels(arena, id));
     set_config_variables(out, installation);
+    set_adoption_variables(out, installation);
     set_pod_variables(out, installation);
     return true;
 }

@@ -57,6 +57,13 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
      {"allowFrom": ["10.0.0.0/28", "123", "fd00::/8"]}),
     ("--include-kube-system --include-leases",
      {"includeKubeSystem": True, "includeLeases": True, "packs": {"argo-ttl": False}}),
+    ("--workloads off", {"workloads": False}),
+    ("--workloads deny --log-decisions --decision-events",
+     {"workloads": "deny", "logDecisions": True, "decisionEvents": True}),
+    ("--adopt kyverno --adopt gatekeeper --exception-namespace z --exception-namespace a "
+     "--skip-unsupported",
+     {"adopt": ["kyverno", "gatekeeper"], "exceptionNamespaces": ["z", "a"],
+      "skipUnsupported": True}),
 ])
 def test_same_objects(usher, flags, values):
     assert_same(usher, flags.split(), values)

@@ -38,6 +38,9 @@ clusterRoleRules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch, patch]
     resourceNames: [${name}]
+  - apiGroups: [""]  # if decisionEvents
+    resources: [events]
+    verbs: [create]
 
 config:
   apiVersion: v1
@@ -56,6 +59,9 @@ config:
     namespaceSelector: ${namespaceSelector}  # if namespaceSelector
     objectSelector: ${objectSelector}  # if objectSelector
     kubernetesVersion: ${kubernetesVersion}  # if kubernetesVersion
+    adopt: ${adopt}  # if adopt
+    exceptionNamespaces: ${exceptionNamespaces}  # if exceptionNamespaces
+    workloads: ${workloads}  # if workloads
 
 # `usher install` applies these in order, after the objects above and the policies.
 server:
@@ -168,6 +174,8 @@ server:
                 - ${certSecret}  # if certSecret
                 - --client-ca  # if clientCA
                 - /var/run/usher/client-ca/ca.crt  # if clientCA
+                - --log-decisions  # if logDecisions
+                - --decision-events  # if decisionEvents
               ports:
                 - name: https
                   containerPort: ${port}

@@ -66,6 +66,11 @@ metadata:
 {{- concat $always (.Values.excludeNamespaces | default list) | uniq | sortAlpha | join "," }}
 {{- end }}
 
+{{- define "usher.adopt" -}}
+{{- $names := .Values.adopt | default list | uniq | sortAlpha }}
+{{- concat (without $names "native") (has "native" $names | ternary (list "native") list) | join "," }}
+{{- end }}
+
 {{/* The checks that values.schema.json cannot express, or cannot explain to the user. */}}
 {{- define "usher.check" -}}
 {{- $port := int .Values.port }}

@@ -27,6 +27,9 @@ those files. */}}
   "excludeNamespaces" (include "usher.excluded" .)
   "namespaceSelector" (include "usher.selector" .Values.namespaceSelector)
   "objectSelector" (include "usher.selector" .Values.objectSelector)
+  "adopt" (include "usher.adopt" .)
+  "exceptionNamespaces" (.Values.exceptionNamespaces | default list | uniq | sortAlpha | join ",")
+  "workloads" (.Values.workloads | default "" | trimPrefix "off")
   "image" (include "usher.image" .)
   "imagePullPolicy" .Values.image.pullPolicy
   "ingressPeers" $peers

@@ -1,6 +1,7 @@
 // cli/install/install.c: `usher install`.
 #include "cli/commands.h"
 #include "cli/doctor/output.h"
+#include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/install/flags.h"
@@ -218,6 +219,7 @@ const Command install_command = {
                 "usher install -p policies/ --port 8443 --print > usher.yaml\n"
                 "usher install -p policies/ --print-rbac -o values > rbac-values.yaml\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
+                                  {NULL, adoption_flags},
                                   {NULL, install_policy_flags},
                                   {"Pods", install_pod_flags},
                                   {"Certificates", install_certificate_flags},
