@@ -90,11 +90,11 @@ static bool note_exceptions(MapBuilder *known, PolicyNeeds *needs, const PolicyB
 
 bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs, const MatchCriteria *selectors,
                       const Policy *policy) {
-    if (policy->binding_count == 0 || !policy_acts_at_admission(policy))
+    if (policy->binding_count == 0)
         return true;
     bool reads_namespace = (policy->reads & (1u << INPUT_NAMESPACE_OBJECT)) ||
                            match_reads_namespace(&policy->match) ||
-                           match_reads_namespace(selectors);
+                           (selectors && match_reads_namespace(selectors));
     bool has_params = false;
     for (size_t i = 0; i < policy->binding_count; i++) {
         reads_namespace = reads_namespace || policy->bindings[i].reads_namespace ||

@@ -3,7 +3,8 @@
 
 #include "policy/policy.h"
 
-// Adds what the policy, its bindings and their exceptions need. `selectors` are those of the set.
+// Adds what the policy, its bindings and their exceptions need. `selectors` are those of the set,
+// and may be NULL.
 // `known` indexes the watches so far: it starts empty, in the set's arena. False if that is full.
 MUST_USE bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs,
                                const MatchCriteria *selectors, const Policy *policy);

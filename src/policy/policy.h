@@ -16,7 +16,8 @@
 typedef struct PolicyDialect PolicyDialect;
 typedef struct PolicyDocumentType PolicyDocumentType;
 
-typedef struct PolicyException PolicyException; // see below
+typedef struct PolicyException PolicyException;   // see below
+typedef struct PolicyBackground PolicyBackground; // see policy/background.h
 
 // What a policy does, whatever its dialect. The values index arrays.
 typedef enum {
@@ -139,6 +140,7 @@ typedef struct {
     // Says what part of the policy usher does not carry out in a cluster, in a sentence with no
     // full stop. NULL if it carries out all of it.
     const char *cluster_limit;
+    const PolicyBackground *background; // NULL unless it creates, changes or deletes stored objects
 
     const PolicyBinding *bindings; // ordered by name
     size_t binding_count;

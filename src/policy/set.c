@@ -90,7 +90,8 @@ static bool finish_set(Arena *arena, PolicySet *set) {
         set->by_resource[kind] = build_index(arena, set, kind);
     MapBuilder watches = {.arena = arena};
     for (size_t i = 0; i < set->count; i++)
-        if (!policy_needs_add(&watches, &set->needs, &set->selectors, &set->policies[i]))
+        if (policy_acts_at_admission(&set->policies[i]) &&
+            !policy_needs_add(&watches, &set->needs, &set->selectors, &set->policies[i]))
             return false;
     return !arena->exhausted;
 }

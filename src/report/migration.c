@@ -85,7 +85,8 @@ static const char *effect_of(const DocumentUse *use) {
     if (!use->policy)
         return use->has_expired ? "has expired" : "excuses";
     if (use->policy->kind != POLICY_VALIDATING)
-        return policy_acts_at_admission(use->policy) || use->policy->cluster_limit
+        return policy_acts_at_admission(use->policy) || use->policy->background ||
+                       use->policy->cluster_limit
                    ? verbs[use->policy->kind]
                    : none;
     if (use->actions & (ACTION_DENY | ACTION_WARN))

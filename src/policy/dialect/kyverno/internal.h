@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/suggest.h"
+#include "policy/background.h"
 #include "policy/dialect/common_schemas.h"
 #include "policy/dialect/kyverno/kyverno.h"
 
@@ -35,6 +36,21 @@ MUST_USE bool kyverno_warn_unless_choice(PolicyReader *reader, Node node, const 
 // Starts a policy in its kind's environment, with its matchConstraints, failurePolicy and
 // evaluation switches. It compiles nothing.
 MUST_USE bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out);
+
+// ---- background/triggers.c ----
+
+// Gives the policy a `background`, with an access to each resource of its matchConstraints. NULL if
+// the arena is full.
+PolicyBackground *kyverno_start_background(PolicyDraft *draft, PolicyAccessRole role,
+                                           unsigned verbs);
+
+// For what `check` can run and the controller cannot. If the policy is for a cluster, this fails as
+// unsupported. Otherwise it sets the policy's `cluster_limit`.
+MUST_USE bool kyverno_refuse_in_cluster(PolicyDraft *draft, Span span, const char *fix,
+                                        const char *reason);
+
+// Refuses in that way a compiled policy that needs more of a request than a stored object shows.
+MUST_USE bool kyverno_check_triggers(PolicyDraft *draft);
 
 // ---- copies.c ----
 

@@ -3,6 +3,7 @@
 #include "policy/dialect/kyverno/internal.h"
 
 #include "k8s/object.h"
+#include "policy/dialect/kyverno/background/origins.h"
 #include "policy/dialect/mutation.h"
 #include "policy/dialect/patch_value.h"
 
@@ -48,14 +49,6 @@ static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"autogen", &autogen_schema})};
 // clang-format on
 
-static bool compile(PolicyDraft *draft) {
-    Node spec = node_field(draft->policy.document, "spec");
-    return policy_draft_read_variables(draft, node_field(spec, "variables")) &&
-           policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) &&
-           policy_draft_read_mutations(draft, node_field(spec, "mutations")) &&
-           policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
-}
-
 static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
     Node mutations = node_field(spec, "mutations");
     for (size_t i = 0; i < value_item_count(mutations.value); i++) {
@@ -74,21 +67,69 @@ static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
                                       "Never is used");
 }
 
-// Admission runs none of these expressions, so they are compiled only to find mistakes.
-static bool check_target_expressions(PolicyDraft scratch) {
-    Node spec = node_field(scratch.policy.document, "spec");
+// Admission runs none of these expressions, so they are compiled apart from the policy's own.
+// *finder has no program if the targets are not given by an expression.
+static bool compile_target_expressions(PolicyDraft *scratch, Expression *finder) {
+    Node spec = node_field(scratch->policy.document, "spec");
     Node conditions = node_field(spec, "targetMatchConditions");
-    Node finder = node_path(spec, "targetMatchConstraints.expression");
-    bool has_finder = value_str(finder.value).len > 0;
+    Node text = node_path(spec, "targetMatchConstraints.expression");
+    bool has_finder = value_str(text.value).len > 0;
     if (!has_finder && value_item_count(conditions.value) == 0)
         return true;
     // The variables get their warnings when the policy itself is read.
-    scratch.policy.is_copy = true;
-    Expression unused;
-    return policy_draft_read_variables(&scratch, node_field(spec, "variables")) &&
-           policy_draft_read_conditions(&scratch, conditions) &&
-           (!has_finder || expression_compile(&scratch.compiler, ROLE_VARIABLE, finder, &unused,
-                                              scratch.reader->diag));
+    scratch->policy.is_copy = true;
+    return policy_draft_read_variables(scratch, node_field(spec, "variables")) &&
+           policy_draft_read_conditions(scratch, conditions) &&
+           (!has_finder || expression_compile(&scratch->compiler, ROLE_VARIABLE, text, finder,
+                                              scratch->reader->diag));
+}
+
+// With no targets of its own, the policy changes what its matchConstraints match.
+static bool read_background(PolicyDraft *draft, const CelLookupVec *lookups,
+                            const Expression *finder) {
+    static const PolicyAccess target = {ACCESS_TARGET, VERBS_TO_READ | VERB_PATCH};
+    Arena *arena = draft->reader->arena;
+    const Policy *policy = &draft->policy;
+    MatchCriteria targets;
+    if (!match_read_resources(
+            arena, value_path(policy->document.value, "spec.targetMatchConstraints"), &targets))
+        return diag_no_memory(draft->reader->diag);
+    PolicyBackground *background =
+        finder->program || targets.rules.len > 0
+            ? kyverno_start_background(draft, ACCESS_TRIGGER, VERBS_TO_READ)
+            : kyverno_start_background(draft, target.role, target.verbs);
+    bool has_room = background && policy_access_add_rules(arena, policy, targets.rules, target,
+                                                          &background->accesses);
+    for (size_t i = 0; has_room && i < lookups->len; i++) {
+        PolicyAccess found = policy_access_of_lookup(&lookups->items[i], ACCESS_LOOKUP);
+        found.verbs = VERB_LIST | VERB_WATCH;
+        has_room = policy_access_add(arena, policy, found, &background->accesses);
+    }
+    if (!has_room)
+        return diag_no_memory(draft->reader->diag);
+    OriginSearch search = {
+        .arena = arena, .policy = policy, .access = target, .out = &background->accesses};
+    return !finder->program ||
+           origins_add_objects(&search, cel_program_tree(finder->program), NULL, NULL) ||
+           kyverno_refuse_in_cluster(draft, finder->span,
+                                     "let it give what resource.Get or resource.List finds",
+                                     "usher cannot tell which kinds of object this gives, and its "
+                                     "permissions follow from those");
+}
+
+static bool compile(PolicyDraft *draft) {
+    Node document = draft->policy.document, spec = node_field(document, "spec");
+    PolicyDraft scratch = *draft;
+    scratch.compiler.original = NULL;
+    scratch.compiler.rewriter = (ExpressionRewriter){0};
+    Expression finder = {0};
+    return compile_target_expressions(&scratch, &finder) &&
+           (!kyverno_is_enabled(document, "mutateExisting", false) ||
+            read_background(draft, &scratch.compiler.lookups, &finder)) &&
+           policy_draft_read_variables(draft, node_field(spec, "variables")) &&
+           policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) &&
+           policy_draft_read_mutations(draft, node_field(spec, "mutations")) &&
+           policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
 }
 
 // A policy that has targets is meant for them, and leaves the request that triggers it alone.
@@ -119,7 +160,7 @@ bool kyverno_read_mutating(PolicyReader *reader, Node document) {
     PolicyDraft draft;
     return kyverno_check_document(reader, document, &spec_schema) &&
            kyverno_start_policy(reader, document, &draft) &&
-           read_mutate_existing(reader, &draft.policy) && check_target_expressions(draft) &&
+           read_mutate_existing(reader, &draft.policy) &&
            warn_of_unused_fields(reader, node_field(document, "spec")) &&
            kyverno_add_with_copies(&draft, (PolicyBinding){0}, compile);
 }

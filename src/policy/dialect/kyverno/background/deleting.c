@@ -62,6 +62,8 @@ bool kyverno_read_deleting(PolicyReader *reader, Node document) {
         return false;
     draft.policy.cluster_limit =
         "`check` shows what it would delete, but usher does not delete in a cluster yet";
+    if (!kyverno_start_background(&draft, ACCESS_TARGET, VERB_GET | VERB_LIST | VERB_DELETE))
+        return diag_no_memory(reader->diag);
     return read_schedule(&draft, node_field(spec, "schedule")) &&
            policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
            policy_draft_read_conditions(&draft, node_field(spec, "conditions")) &&

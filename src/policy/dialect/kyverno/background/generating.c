@@ -77,6 +77,84 @@ static bool warn_of_no_trigger(PolicyReader *reader, Node spec) {
         "with admission off and no generateExisting, the policy never generates anything");
 }
 
+// ---- What it needs in a cluster ----
+
+#define GENERATE_LABEL(name) "generate.kyverno.io/" name
+
+// Kyverno's legacy generate rules set the same labels, and that of the rule as well.
+static const GeneratedLabels labels = {
+    .manager = "app.kubernetes.io/managed-by",
+    .manager_value = "kyverno",
+    .policy_name = GENERATE_LABEL("policy-name"),
+    .source_uid = GENERATE_LABEL("source-uid"),
+    .trigger_group = GENERATE_LABEL("trigger-group"),
+    .trigger_version = GENERATE_LABEL("trigger-version"),
+    .trigger_kind = GENERATE_LABEL("trigger-kind"),
+    .trigger_namespace = GENERATE_LABEL("trigger-namespace"),
+    .trigger_name = GENERATE_LABEL("trigger-name"),
+    .trigger_uid = GENERATE_LABEL("trigger-uid"),
+    .foreign = GENERATE_LABEL("rule-name"),
+    .field_managers = "background-controller kyverno kyverno-generate generate",
+};
+
+static bool refuse_unknown_kinds(PolicyDraft *draft, Span span) {
+    return kyverno_refuse_in_cluster(
+        draft, span,
+        "write `apiVersion` and `kind` as string literals in each object, or clone what "
+        "resource.Get or resource.List gives",
+        "usher cannot tell which kinds of object this generates, and its watches and permissions "
+        "follow from those");
+}
+
+static bool add_generated_kinds(PolicyDraft *draft, OriginSearch start) {
+    const Policy *policy = &draft->policy;
+    const GeneratingDetails *details = policy->details;
+    for (size_t i = 0; i < policy->variables.len + policy->generations.len; i++) {
+        const Expression *expression = i < policy->variables.len
+                                           ? &policy->variables.items[i].expression
+                                           : &policy->generations.items[i - policy->variables.len];
+        if (expression->program &&
+            !origins_add_applied(&start, cel_program_tree(expression->program), NULL))
+            return refuse_unknown_kinds(draft, expression->span);
+    }
+    for (size_t i = 0; i < details->entries.len; i++) {
+        const TemplateDocumentVec *documents = &details->entries.items[i].documents;
+        for (size_t j = 0; j < documents->len; j++)
+            if (!template_add_kinds(&start, &documents->items[j]))
+                return refuse_unknown_kinds(
+                    draft, policy->generations.items[documents->items[j].rule].span);
+    }
+    return true;
+}
+
+static bool read_background(PolicyDraft *draft) {
+    Node document = draft->policy.document;
+    PolicyBackground *background = kyverno_start_background(draft, ACCESS_TRIGGER, VERBS_TO_READ);
+    if (!background)
+        return diag_no_memory(draft->reader->diag);
+    background->labels = &labels;
+    background->synchronizes = kyverno_is_enabled(document, "synchronize", false);
+    background->orphans = kyverno_is_enabled(document, "orphanDownstreamOnPolicyDelete", false);
+    background->ignores_own_triggers =
+        !value_is_false(value_path(document.value, "spec.evaluation.skipBackgroundRequests"));
+    unsigned verbs = VERBS_TO_READ | VERB_CREATE;
+    if (background->synchronizes)
+        verbs |= VERB_UPDATE | VERB_DELETE;
+    if (policy_trigger_operations(&draft->policy) & 1u << OPERATION_UPDATE)
+        verbs |= VERB_UPDATE;
+    if (!kyverno_check_triggers(draft) ||
+        !add_generated_kinds(draft, (OriginSearch){.arena = draft->reader->arena,
+                                                   .policy = &draft->policy,
+                                                   .access = {ACCESS_GENERATED, verbs},
+                                                   .out = &background->accesses}))
+        return false;
+    if (!draft->policy.cluster_limit &&
+        (policy_trigger_operations(&draft->policy) & 1u << OPERATION_DELETE))
+        draft->policy.cluster_limit =
+            "its operations are '*', but only a CREATE or an UPDATE triggers it";
+    return true;
+}
+
 bool kyverno_read_generating(PolicyReader *reader, Node document) {
     Node spec = node_field(document, "spec");
     PolicyDraft draft;
@@ -87,8 +165,6 @@ bool kyverno_read_generating(PolicyReader *reader, Node document) {
     if (!details)
         return diag_no_memory(reader->diag);
     draft.policy.details = details;
-    draft.policy.cluster_limit =
-        "`check` shows what it would generate, but usher does not generate in a cluster yet";
     draft.policy.skips_background = !kyverno_is_enabled(document, "generateExisting", false);
     bool has_trigger = !draft.policy.skips_admission || !draft.policy.skips_background;
     return (has_trigger || warn_of_no_trigger(reader, spec)) &&
@@ -96,7 +172,7 @@ bool kyverno_read_generating(PolicyReader *reader, Node document) {
            policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
            read_entries(&draft, node_field(spec, "generate"), details) &&
            policy_draft_read_audit_annotations(&draft, node_field(spec, "auditAnnotations")) &&
-           policy_draft_add_bound(&draft, (PolicyBinding){0});
+           read_background(&draft) && policy_draft_add_bound(&draft, (PolicyBinding){0});
 }
 
 // ---- Running ----

@@ -280,6 +280,44 @@ bool template_read(PolicyDraft *draft, Node template, size_t *size, TemplateDocu
     return locate_rules(&reader, text, first);
 }
 
+// ---- Kinds ----
+
+static const CelExpr *placeholder_tree(const OriginSearch *search, const TemplateSegment *segment) {
+    return cel_program_tree(search->policy->generations.items[segment->rule].program);
+}
+
+static bool find_origins(OriginSearch *search, Value tree, OriginVec *out) {
+    const TemplateSegment *lone = lone_placeholder(tree);
+    if (lone)
+        return origins_find(search, placeholder_tree(search, lone), NULL, out);
+    return tree.kind == VALUE_STRING &&
+           VEC_PUSH(search->arena, out, (Origin){ORIGIN_TEXT, value_str(tree)});
+}
+
+static bool add_kinds(OriginSearch *search, Value tree) {
+    const TemplateSegment *lone = lone_placeholder(tree);
+    if (lone)
+        return origins_add_objects(search, placeholder_tree(search, lone), NULL, NULL);
+    for (size_t i = 0; i < value_item_count(tree); i++)
+        if (!add_kinds(search, tree.items[i]))
+            return false;
+    if (tree.kind == VALUE_LIST)
+        return true;
+    Value kind = value_field(tree, "kind"), items = value_field(tree, "items");
+    if (value_exists(items) &&
+        (!value_exists(kind) || str_has_suffix(value_str(kind), STR("List"))))
+        return add_kinds(search, items);
+    OriginVec api_versions = {0}, kinds = {0}, namespaces = {0};
+    bool are_named = find_origins(search, value_path(tree, "metadata.namespace"), &namespaces);
+    return find_origins(search, value_field(tree, "apiVersion"), &api_versions) &&
+           find_origins(search, kind, &kinds) &&
+           origins_add_kinds(search, &api_versions, &kinds, are_named ? &namespaces : NULL);
+}
+
+bool template_add_kinds(OriginSearch *search, const TemplateDocument *document) {
+    return add_kinds(search, document->tree);
+}
+
 // ---- Rendering ----
 
 typedef struct {

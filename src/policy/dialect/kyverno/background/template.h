@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policy/dialect/kyverno/background/generated.h"
+#include "policy/dialect/kyverno/background/origins.h"
 #include "policy/dialect/reader.h"
 
 typedef struct {
@@ -18,6 +19,9 @@ typedef VEC(TemplateDocument) TemplateDocumentVec;
 // `generations`. *size adds up the policy's templates. A failure points into the user's file.
 MUST_USE bool template_read(PolicyDraft *draft, Node template, size_t *size,
                             TemplateDocumentVec *out);
+
+// Adds an access to each kind that the document can give. False if that cannot be told.
+MUST_USE bool template_add_kinds(OriginSearch *search, const TemplateDocument *document);
 
 // Gives a JSON tree, or an error. After an error, `generated->rule` is the placeholder that failed.
 Value template_render(GeneratedObjects *generated, Activation *activation,

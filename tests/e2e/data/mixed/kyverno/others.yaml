@@ -30,7 +30,7 @@ metadata: {name: welcome}
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [limitranges], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [limitranges], operations: ["*"]}
   generate:
     - expression: >-
         generator.Apply(object.metadata.namespace, [resource.Get('v1', 'secrets', 'default', 'pull')])
