@@ -6,6 +6,7 @@
 #include "cli/flags/policy.h"
 #include "host/clock.h"
 #include "k8s/request.h"
+#include "policy/mode.h"
 
 #include <stdio.h>
 
@@ -64,6 +65,15 @@ static void print_left_out(ConvertOutput *out, const Conversion *entry, Buf *hea
     }
 }
 
+// The user is about to give the document to the API server as it is.
+static void warn_of_mode(const Conversion *entry) {
+    Diag warning = {.fix = "give a validation's binding `validationActions: [Warn]`, and leave a "
+                           "mutation with usher until it is enforced"};
+    diag_set(&warning, entry->cause.span,
+             "the %.*s is in warn mode, which the API server would ignore", STR_ARG(entry->title));
+    command_warn(&warning);
+}
+
 static void print_summary(const ConvertOutput *out) {
     const size_t *counts = out->counts;
     size_t moved = counts[CONVERSION_PRINTED] + counts[CONVERSION_MERGED];
@@ -88,6 +98,8 @@ static bool print_all(ConvertOutput *out, const ConversionVec *entries, Diag *di
         out->counts[entry->outcome]++;
         if (entry->outcome == CONVERSION_NO_EFFECT || entry->outcome == CONVERSION_REFUSED)
             print_left_out(out, entry, &text);
+        if (entry->outcome == CONVERSION_NATIVE && policy_document_warns(entry->document.value))
+            warn_of_mode(entry);
         add_policies(out, entry);
     }
     for (size_t i = 0; i < out->general.len; i++)

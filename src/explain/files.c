@@ -69,7 +69,8 @@ bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain 
     const PolicySet *set;
     DiagVec unbound = {0};
     NodeVec documents = in_tree_documents(arena, files);
-    if (!policy_set_load(arena, &documents, &(PolicyOptions){0}, &set, &unbound, diag))
+    if (!policy_set_load(arena, &documents, &(PolicyOptions){.ignores_annotations = true}, &set,
+                         &unbound, diag))
         return false;
     for (size_t i = 0; i < files->objects.len; i++)
         check_configuration(arena, files->objects.items[i], &files->warnings);

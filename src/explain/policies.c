@@ -74,8 +74,8 @@ static bool load(ExplainWalk *walk, const ExplainPolicy *pair, const PolicySet *
     Node documents[] = {without_selectors(arena, pair->policy->document.value, "matchConstraints"),
                         without_selectors(arena, pair->binding->document.value, "matchResources")};
     DiagVec warnings = {0};
-    return policy_set_load(arena, &(NodeVec){documents, COUNT_OF(documents)}, &(PolicyOptions){0},
-                           out, &warnings, diag);
+    return policy_set_load(arena, &(NodeVec){documents, COUNT_OF(documents)},
+                           &(PolicyOptions){.ignores_annotations = true}, out, &warnings, diag);
 }
 
 // Keeps the first evaluation of the policy's matchConditions, in the engine's last run.

@@ -172,7 +172,8 @@ static void report_unregistered(const InstallTarget *target, Str refused, Doctor
 static void report_old_image(const Installation *installation, DoctorReport *report) {
     PodProblem problem = {
         .id = "image-too-old",
-        .summary = STR("the pods ignore the policies of other engines, so those are not enforced"),
+        .summary = STR("the pods ignore the policies of other engines, so those are not enforced, "
+                       "and they enforce a policy that is in warn mode"),
         .evidence = str_format(report->arena, "they run %.*s, which is older than this command",
                                STR_ARG(installation->image)),
         .fix = STR("Give --image an image that was built from the same source as this command.")};

@@ -79,9 +79,16 @@ static bool read_workload(const InstallTarget *target, Arena *arena, DeploymentP
            list_in_own_namespace(target, arena, "v1", "pods", selector, &out->pods, diag);
 }
 
+static bool needs_later_release(const Policy *policy) {
+    for (size_t i = 0; i < policy->binding_count; i++)
+        if (policy->bindings[i].warn_only)
+            return true;
+    return !policy->type->dialect->is_in_tree;
+}
+
 static bool has_other_engines(const PolicySet *set) {
     for (size_t i = 0; i < policy_set_count(set); i++)
-        if (!policy_set_at(set, i)->type->dialect->is_in_tree)
+        if (needs_later_release(policy_set_at(set, i)))
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 #include "policy/loader.h"
 
 #include "policy/exception_refs.h"
+#include "policy/mode.h"
 
 #include <stdlib.h>
 
@@ -98,8 +99,8 @@ static bool read_document(PolicyLoader *loader, const NodeVec *documents, size_t
     PolicyReader before = *reader;
     size_t warning_count = reader->warnings->len;
     if (!dialect ||
-        (dialect->read(reader, document) && check_cluster_limits(reader, &before, document) &&
-         check_unique(loader, documents, at)))
+        (dialect->read(reader, document) && policy_mode_check(reader, document) &&
+         check_cluster_limits(reader, &before, document) && check_unique(loader, documents, at)))
         return true;
     // A document is in force whole or not at all.
     reader->policies.len = before.policies.len;
@@ -189,6 +190,8 @@ static bool bind_policies(const PolicyLoader *loader) {
             loader->skipped->items[loader->skipped->len - 1].lacks_policy =
                 !policy && !binding.mistake;
         } else if (policy) {
+            if (!policy_mode_bind(reader, &binding, policy))
+                return false;
             reader->bindings.items[kept] = binding;
             if (policy->binding_count++ == 0)
                 policy->bindings = &reader->bindings.items[kept];

@@ -25,7 +25,9 @@ Span policy_result_span(const PolicyResult *result) {
 PolicyEffect policy_result_effect(const PolicyResult *result) {
     if (result->actions)
         return result->actions & ACTION_DENY ? POLICY_EFFECT_DENIED : POLICY_EFFECT_WARNED;
-    return result->outcome == POLICY_OUTCOME_MUTATED ? POLICY_EFFECT_MUTATED : POLICY_EFFECT_PASSED;
+    if (result->outcome != POLICY_OUTCOME_MUTATED)
+        return POLICY_EFFECT_PASSED;
+    return result->warn_only ? POLICY_EFFECT_WARNED : POLICY_EFFECT_MUTATED;
 }
 
 const char *policy_effect_name(PolicyEffect effect) {
@@ -70,14 +72,14 @@ Str policy_results_mutators(Arena *arena, const PolicyResultVec *results) {
 Value policy_results_generated(Arena *arena, const PolicyResultVec *results) {
     ListBuilder objects = {.arena = arena};
     for (size_t i = 0; i < results->len; i++)
-        if (results->items[i].outcome == POLICY_OUTCOME_GENERATED)
+        if (results->items[i].outcome == POLICY_OUTCOME_GENERATED && !results->items[i].warn_only)
             list_add(&objects, results->items[i].after);
     return list_finish(&objects);
 }
 
 bool policy_results_would_delete(const PolicyResultVec *results) {
     for (size_t i = 0; i < results->len; i++)
-        if (results->items[i].outcome == POLICY_OUTCOME_DELETED)
+        if (results->items[i].outcome == POLICY_OUTCOME_DELETED && !results->items[i].warn_only)
             return true;
     return false;
 }

@@ -56,6 +56,9 @@ typedef struct {
     // What is done about a failure or an error: ValidationAction, or-ed. None for an error that
     // the failurePolicy ignores. AdmitOptions.warn_only does not change them.
     unsigned actions;
+    // The binding is in warn mode, so the change, generation or deletion is not carried out.
+    bool warn_only;
+    bool would_deny; // but for `warn_only`, which has replaced ACTION_DENY with ACTION_WARN
     PolicyRuleType rule_type;
     size_t rule;         // from 0; of POLICY_OUTCOME_MUTATED, the first mutation with an effect
     Str message;         // names neither the policy nor the binding; may quote the object
@@ -83,7 +86,7 @@ Span policy_result_span(const PolicyResult *result);
 typedef enum {
     POLICY_EFFECT_PASSED, // or had only errors that the failurePolicy ignores
     POLICY_EFFECT_MUTATED,
-    POLICY_EFFECT_WARNED, // a failure under a Warn or Audit binding
+    POLICY_EFFECT_WARNED, // a failure under a Warn or Audit binding, or a change in warn mode
     POLICY_EFFECT_DENIED,
     POLICY_EFFECT_COUNT,
 } PolicyEffect;
@@ -112,5 +115,6 @@ bool policy_next_summary(const PolicyResultVec *results, size_t *at, PolicySumma
 Str policy_results_mutators(Arena *arena, const PolicyResultVec *results);
 
 // The list of the objects that would be generated, and whether some policy would delete the object.
+// Policies in warn mode do not count.
 Value policy_results_generated(Arena *arena, const PolicyResultVec *results);
 bool policy_results_would_delete(const PolicyResultVec *results);

@@ -41,6 +41,8 @@ typedef struct {
     // Nothing can say what is in a container image. A policy that asks, and whose error would deny
     // the request, is then unsupported.
     bool lacks_images;
+    // usher's annotations on the documents mean nothing, as in the API server or another engine.
+    bool ignores_annotations;
 } PolicyOptions;
 
 // Whether a document is meant as a policy, a binding or an exception, in any dialect.

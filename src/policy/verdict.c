@@ -6,13 +6,15 @@
 
 // How many changed paths a warning lists.
 #define MAX_WARNED_PATHS 5
+#define WOULD_DENY "this request would have been denied: "
 
 static Str word_mutation(Arena *arena, const PolicyResult *result, VerdictMutations mutations) {
     Value patch = diff_patch(arena, result->before, result->after);
     size_t count = value_item_count(patch);
     Buf text = buf_in(arena);
+    bool is_applied = !result->warn_only && mutations != VERDICT_MUTATIONS_WARN_ONLY;
     buf_printf(&text, "%s '%.*s' %s ", result->source.policy->type->name, STR_ARG(result->policy),
-               mutations == VERDICT_MUTATIONS_WARN_ONLY ? "would have changed" : "changed");
+               is_applied ? "changed" : "would have changed");
     for (size_t i = 0; i < size_min(count, MAX_WARNED_PATHS); i++) {
         buf_add_cstr(&text, i ? ", " : "");
         utf8_add_printable(&text, value_text(patch.items[i], "path"));
@@ -20,6 +22,18 @@ static Str word_mutation(Arena *arena, const PolicyResult *result, VerdictMutati
     if (count > MAX_WARNED_PATHS)
         buf_printf(&text, " and %zu more", count - MAX_WARNED_PATHS);
     return buf_str(&text);
+}
+
+static Str word_withheld_denial(Arena *arena, const PolicyResult *result) {
+    bool names_binding = result->binding.len > 0 && !str_eq(result->binding, result->policy);
+    Buf text = buf_in(arena);
+    buf_printf(&text, WOULD_DENY "%s '%.*s' (", result->source.policy->type->name,
+               STR_ARG(result->policy));
+    if (names_binding)
+        buf_printf(&text, "%.*s, ", STR_ARG(result->binding));
+    buf_add(&text, STR("in warn mode): "));
+    buf_add(&text, result->message);
+    return policy_finish_warning(&text);
 }
 
 void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutations mutations,
@@ -33,9 +47,12 @@ void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutati
             verdict->allowed = false;
             dialect->word_denial(arena, request, result, verdict);
         }
-        if (result->actions & ACTION_WARN)
+        if (result->would_deny)
+            result->warning = word_withheld_denial(arena, result);
+        else if (result->actions & ACTION_WARN)
             result->warning = dialect->word_warning(arena, result);
-        if (result->outcome == POLICY_OUTCOME_MUTATED && mutations != VERDICT_MUTATIONS_SILENT)
+        if (result->outcome == POLICY_OUTCOME_MUTATED &&
+            (result->warn_only || mutations != VERDICT_MUTATIONS_SILENT))
             result->warning = word_mutation(arena, result, mutations);
         if (result->warning.len > 0)
             (void)VEC_PUSH(arena, &verdict->warnings, result->warning);
@@ -78,7 +95,7 @@ static void add_on_one_line(Buf *out, Str message) {
 
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict) {
     Buf text = buf_in(arena);
-    buf_add(&text, STR("this request would have been denied: "));
+    buf_add(&text, STR(WOULD_DENY));
     add_on_one_line(&text, verdict->message);
     (void)VEC_PUSH(arena, &verdict->warnings, buf_str(&text));
     verdict->allowed = true;

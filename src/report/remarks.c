@@ -37,8 +37,9 @@ Str remarks_next_run(Arena *arena, const PolicyResult *result) {
 static Str policy_and_place(Arena *arena, const PolicyResult *result) {
     bool names_binding = result->binding.len > 0 && !str_eq(result->binding, result->policy);
     Str lead = names_binding ? str_concat(arena, result->binding, STR(", ")) : STR("");
-    return str_format(arena, "%s '%.*s' (%.*s%.*s)", result->source.policy->type->name,
+    return str_format(arena, "%s '%.*s' (%.*s%s%.*s)", result->source.policy->type->name,
                       STR_ARG(result->policy), STR_ARG(lead),
+                      result->warn_only ? "in warn mode, " : "",
                       STR_ARG(report_span_source(arena, policy_result_span(result))));
 }
 

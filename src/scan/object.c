@@ -332,6 +332,14 @@ static void drop_unstored_changes(ScanObject *scan, Value stored) {
     }
 }
 
+// A mutation in warn mode is not in the patch, so it is a warning and never a change to make.
+static void record_withheld_mutation(ScanObject *scan, const PolicySummary *summary) {
+    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
+        if (result->warning.len > 0)
+            add_outcome(scan, summary->policy, summary->binding, SCAN_WARNED,
+                        result->would_deny ? result->message : result->warning);
+}
+
 static void record_mutation(ScanObject *scan, const Verdict *verdict,
                             const PolicySummary *summary) {
     Str policy = summary->policy, binding = summary->binding;
@@ -341,6 +349,10 @@ static void record_mutation(ScanObject *scan, const Verdict *verdict,
     }
     if (summary->effect == POLICY_EFFECT_DENIED) {
         add_outcome(scan, policy, binding, SCAN_DENIED, summary->error);
+        return;
+    }
+    if (summary->effect == POLICY_EFFECT_WARNED) {
+        record_withheld_mutation(scan, summary);
         return;
     }
     if (summary->effect == POLICY_EFFECT_MUTATED && !verdict->allowed) {

@@ -29,7 +29,9 @@ typedef struct {
     BoundPolicyVec bound; // those that act at admission, in the order of the set
     StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
-    bool has_other_engines; // a valid source has a document that the first release ignores
+    // A valid source has a document, or an annotation for warn mode, that the first release
+    // ignores.
+    bool has_other_engines;
 
     // Private.
     VEC(CatalogSource) sources;

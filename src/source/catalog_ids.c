@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "policy/dialect/dialect.h"
+#include "policy/mode.h"
 
 static Str id_of(Arena *arena, Str policy, Str binding) {
     return str_format(arena, "%.*s/%.*s", STR_ARG(policy), STR_ARG(binding));
@@ -47,7 +48,8 @@ static void index_definitions(Arena *arena, Catalog *catalog, const NodeVec *doc
         const CatalogSource *entry = catalog_source_of(arena, catalog, document);
         if (!type || !entry || entry->is_invalid)
             continue;
-        catalog->has_other_engines |= !type->dialect->is_in_tree;
+        catalog->has_other_engines |=
+            !type->dialect->is_in_tree || policy_document_warns(document.value);
         if (type->is_exception)
             continue;
         Str key = policy_document_key(arena, document.value);

@@ -7,7 +7,7 @@
 
 // Whether a request must be refused if this bound policy cannot be evaluated.
 static inline bool bound_fails_closed(BoundPolicy bound) {
-    return bound.policy->fails_closed &&
+    return bound.policy->fails_closed && !bound.binding->warn_only &&
            (bound.policy->kind == POLICY_MUTATING || (bound.binding->actions & ACTION_DENY));
 }
 

@@ -63,26 +63,28 @@ static bool webhook_matches_exactly(BoundPolicy bound, bool has_exceptions) {
 //   instead, so only its infallible conditions are copied.
 // - A mutating policy gives a 403 too, but only if it matches the request and none of its other
 //   conditions is false. So either all of its conditions are copied, or none.
+// - In warn mode the webhook ignores the error, and the warning would be lost. So the rule for a
+//   validating policy holds for a mutating one too.
 static Value safe_conditions(Arena *arena, BoundPolicy bound, bool has_exceptions) {
     const Policy *policy = bound.policy;
     if (!policy->type->dialect->is_in_tree)
         return NO_VALUE;
-    bool is_mutating = policy_kind_phase(policy->kind) == ADMISSION_MUTATING;
+    bool takes_all = policy->kind == POLICY_MUTATING && !bound.binding->warn_only;
     ListBuilder copied = {.arena = arena};
     for (size_t i = 0; i < policy->conditions.len && copied.len < MAX_POLICY_CONDITIONS; i++) {
         const NamedExpression *condition = &policy->conditions.items[i];
         if (runs_in_api_server(&condition->expression) &&
-            (is_mutating || !policy->fails_closed ||
+            (takes_all || !policy->fails_closed ||
              expression_is_infallible(condition->expression.text)))
             list_add(&copied,
                      MAP_OF(arena, FIELD("name", value_string(condition->name)),
                             FIELD("expression", value_string(condition->expression.text))));
     }
     // Params are looked up before the conditions, and a missing param can deny whatever those say.
-    bool is_safe = !policy->fails_closed ||
-                   (policy->param_kind.kind.len == 0 &&
-                    (!is_mutating || (copied.len == policy->conditions.len &&
-                                      webhook_matches_exactly(bound, has_exceptions))));
+    bool is_safe =
+        !policy->fails_closed || (policy->param_kind.kind.len == 0 &&
+                                  (!takes_all || (copied.len == policy->conditions.len &&
+                                                  webhook_matches_exactly(bound, has_exceptions))));
     return is_safe ? value_unless_empty(list_finish(&copied)) : NO_VALUE;
 }
 

@@ -167,7 +167,8 @@ static KubeFetchStatus load(Arena *arena, PolicyContext *context) {
                          2};
     DiagVec warnings = {0};
     Diag diag = {0};
-    if (policy_set_load(arena, &documents, &(PolicyOptions){0}, &context->set, &warnings, &diag))
+    if (policy_set_load(arena, &documents, &(PolicyOptions){.ignores_annotations = true},
+                        &context->set, &warnings, &diag))
         return (KubeFetchStatus){KUBE_FETCH_OK};
     return kube_fetch_failed(str_format(arena, "usher cannot run it: %s", diag.message));
 }

@@ -133,7 +133,8 @@ static bool prepare(DryRunState *state, Node manifest, Diag *diag) {
 // defaulted.
 static void observe(void *self, const PolicyEvent *event) {
     DryRunState *state = self;
-    if (event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_MUTATED)
+    if (event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_MUTATED &&
+        !event->binding->warn_only)
         state->out->written = manifest_replay_change(state->arena, state->out->written,
                                                      event->before, event->patched);
     if (state->observer)
@@ -144,7 +145,7 @@ static void observe(void *self, const PolicyEvent *event) {
 static const PolicyResult *last_plain_mutation(const Verdict *verdict) {
     for (size_t i = verdict->results.len; i > 0; i--) {
         const PolicyResult *result = &verdict->results.items[i - 1];
-        if (result->outcome == POLICY_OUTCOME_MUTATED &&
+        if (policy_result_effect(result) == POLICY_EFFECT_MUTATED &&
             !result->source.policy->type->dialect->is_in_tree)
             return result;
     }

@@ -328,8 +328,30 @@ ConvertDraft convert_draft_copy(const ConvertDraft *draft) {
     return copy;
 }
 
+// The API server ignores the annotation for warn mode, so the binding's actions have to say it.
+static bool keep_warn_mode(ConvertDraft *draft) {
+    if (draft->policy->kind == POLICY_MUTATING)
+        return policy_unsupported(draft->diag, NO_SPAN, "convert it once it is enforced",
+                                  "it is in warn mode, and the API server has no such mode for a "
+                                  "mutation");
+    if (draft->actions & ACTION_DENY) {
+        draft->actions = (draft->actions & ACTION_AUDIT) | ACTION_WARN;
+        convert_note(draft, NO_SPAN,
+                     "it is in warn mode, so its binding has Warn in place of Deny");
+    }
+    if (draft->policy->param_kind.kind.len > 0) {
+        draft->param_ref.deny_if_missing = false;
+        convert_note(draft, NO_SPAN,
+                     "missing params give no warning, and under failurePolicy Fail the API server "
+                     "denies the request if it cannot look them up");
+    }
+    return true;
+}
+
 bool convert_emit(ConvertDraft *draft) {
     Arena *arena = draft->arena;
+    if (draft->binding->warn_only && !keep_warn_mode(draft))
+        return false;
     note_what_is_lost(draft);
     Value constraints = convert_match_constraints(draft), spec;
     if (!value_exists(constraints))

@@ -141,10 +141,26 @@ static void run_with_each_param(void *self, MatchedBinding *matched) {
     }
 }
 
-static void run_binding(MutationPass *pass, MatchedBinding *matched) {
-    if (pass->is_second && matched->policy->type->dialect->mutates_all_or_nothing)
+// Records what the binding would do, and leaves the object and the pass as they were. A binding
+// that has given its warning in the first pass would only repeat it in the second.
+static void run_in_warn_mode(const MutationPass *pass, MatchedBinding *matched) {
+    EvalRun *run = pass->run;
+    if (pass->is_second && matched->last_result > 0 &&
+        run->results.items[matched->last_result - 1].outcome != POLICY_OUTCOME_PASS)
         return;
-    if (!run_exceptions(pass->run, matched, pass->is_second))
+    MutationPass own = *pass;
+    Value object = run->context.matcher.object;
+    run_within_limits(run, matched, run_with_each_param, &own);
+    run->context.matcher.object = object;
+}
+
+static void run_binding(MutationPass *pass, MatchedBinding *matched) {
+    if ((pass->is_second && matched->policy->type->dialect->mutates_all_or_nothing) ||
+        run_exceptions(pass->run, matched, pass->is_second))
+        return;
+    if (matched->binding->warn_only)
+        run_in_warn_mode(pass, matched);
+    else
         run_within_limits(pass->run, matched, run_with_each_param, pass);
 }
 

@@ -14,6 +14,10 @@ void run_record(EvalRun *run, MatchedBinding *matched, PolicyResult result) {
         result.actions = policy->skips_admission
                              ? ACTION_AUDIT
                              : policy->type->dialect->actions_for(&run->context, &result);
+    result.warn_only = matched_binding_warns(matched);
+    result.would_deny = result.warn_only && (result.actions & ACTION_DENY);
+    if (result.would_deny)
+        result.actions = (result.actions & ACTION_AUDIT) | ACTION_WARN;
     run->is_denied |= (result.actions & ACTION_DENY) && !run->options->ignores_denials;
     if (!VEC_PUSH(run->context.arena, &run->results, result))
         return;

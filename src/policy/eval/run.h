@@ -9,11 +9,16 @@
 
 typedef struct ExceptionContext ExceptionContext; // see policy/eval/exceptions.c
 
+// What some of a request's bindings have used of their own limits: see policy/eval/limits.c.
+typedef struct {
+    MemoryShare *memory; // NULL until one of them runs
+    uint64_t work;
+} EvalUsage;
+
 typedef struct {
     EvalContext context;
     ExceptionContext *exception_context; // NULL until an exception's condition runs
-    MemoryShare *tenant_memory;          // NULL until a Namespaced policy runs
-    uint64_t tenant_work;                // of the Namespaced policies so far
+    EvalUsage tenants, warners, warning_tenants;
     const PolicySet *set;
     const AdmitOptions *options;
     PolicyResultVec results;
@@ -33,8 +38,9 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat);
 
 typedef void BindingRunner(void *self, MatchedBinding *matched);
 
-// Calls `runner`. If a Namespaced policy needs too much work or memory in it, all that it has done
-// is replaced by one error. The binding's exceptions must have been tried before.
+// Calls `runner`. If a Namespaced policy or a binding in warn mode needs too much work or memory in
+// it, all that it has done is replaced by one error. The binding's exceptions must have been tried
+// before.
 void run_within_limits(EvalRun *run, MatchedBinding *matched, BindingRunner *runner, void *self);
 
 // Appends a result of the binding. The caller sets what was found; this adds the names, asks the

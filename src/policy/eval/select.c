@@ -186,6 +186,15 @@ EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *ma
     };
 }
 
+bool matched_binding_warns(const MatchedBinding *matched) {
+    if (matched->binding)
+        return matched->binding->warn_only;
+    for (size_t i = 0; i < matched->policy->binding_count; i++)
+        if (!matched->policy->bindings[i].warn_only)
+            return false;
+    return true;
+}
+
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs) {
     ConditionsResult conditions = conditions_evaluate(context, matched->policy, inputs);

@@ -36,6 +36,9 @@ void select_policy(EvalContext *context, const MatchCriteria *selectors, const P
 EvalInputs matched_binding_inputs(EvalContext *context, const MatchedBinding *matched,
                                   size_t param);
 
+// Whether the binding is in warn mode. For an error of the policy itself, all its bindings must be.
+bool matched_binding_warns(const MatchedBinding *matched);
+
 // Runs the policy's matchConditions.
 ConditionsResult matched_binding_conditions(EvalContext *context, const MatchedBinding *matched,
                                             const EvalInputs *inputs);

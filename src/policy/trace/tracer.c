@@ -327,12 +327,15 @@ static Value entry_value(Arena *arena, const Policy *policy, const TraceEntry *e
     Str reason = entry->reason.len ? entry->reason : STR("it could not be matched");
     if (entry->matched && !entry->has_run)
         reason = str_concat(arena, reason, STR(", but the request was denied before its turn"));
+    bool warns = entry->binding && entry->binding->warn_only;
+    if (entry->matched && warns)
+        reason = str_concat(arena, reason, STR("; it is in warn mode, so nothing is enforced"));
     return MAP_OF(
         arena, FIELD("policy", value_string(policy->name)),
         FIELD("type", value_cstr(types[policy->kind])),
         FIELD("engine", dialect->is_in_tree ? NO_VALUE : value_cstr(dialect->engine)),
         FIELD("binding", entry->binding ? value_string_or_absent(entry->binding->name) : NO_VALUE),
-        FIELD("params", entry->params),
+        FIELD("mode", warns ? value_cstr("warn") : NO_VALUE), FIELD("params", entry->params),
         FIELD("reinvoked", entry->is_second ? value_bool(true) : NO_VALUE),
         FIELD("matched", value_bool(entry->matched)), FIELD("reason", value_string(reason)),
         FIELD("steps", value_unless_empty(list_finish(&entry->steps))));

@@ -122,6 +122,8 @@ static void split_mutating(KyvernoSuite *suite, Node *policy, NodeVec *for_targe
 static bool load(const KyvernoSuite *suite, LoadedPolicies *policies, bool is_partial, Diag *diag) {
     PolicyFiles files = {.options = suite->run->options->policy};
     files.options.is_partial = is_partial;
+    // The file states what each rule finds and patches, whatever is then done about it.
+    files.options.ignores_annotations = true;
     return policy_files_load_set(&suite->run->file, &files, policies, diag) &&
            test_run_add_policies(suite->run, policies, diag);
 }

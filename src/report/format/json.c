@@ -53,6 +53,7 @@ static Value policy_value(Arena *arena, const PolicySummary *summary) {
     map_set(&map, "policy", value_string(summary->policy));
     map_set(&map, "binding", value_string(summary->binding));
     map_set(&map, "effect", value_cstr(policy_effect_name(summary->effect)));
+    map_set(&map, "mode", summary->first->warn_only ? value_cstr("warn") : NO_VALUE);
     map_set(&map, "error", value_string_or_absent(summary->error));
     ListBuilder generated = {.arena = arena};
     for (const PolicyResult *result = summary->first; result; result = policy_result_next(result)) {

@@ -87,13 +87,14 @@ void native_word_denial(Arena *arena, const AdmissionRequest *request, const Pol
                         Verdict *verdict) {
     // An error that ends the mutating phase is the last result, and outranks the earlier ones.
     const PolicyResult *last = &verdict->results.items[verdict->results.len - 1];
+    PolicyErrorCause last_cause = last->warn_only ? POLICY_ERROR_NONE : last->cause;
     verdict->denied_by = first->policy;
-    if (last->cause == POLICY_ERROR_DECODING) {
+    if (last_cause == POLICY_ERROR_DECODING) {
         verdict->denied_by = last->policy;
         set_status(verdict, 500, STR("InternalError"),
                    str_concat(arena, STR("Internal error occurred: "), last->message),
                    MAP_OF(arena, FIELD("causes", LIST_OF(arena, cause_of(arena, last->message)))));
-    } else if (last->cause == POLICY_ERROR_NO_SCHEMA) {
+    } else if (last_cause == POLICY_ERROR_NO_SCHEMA) {
         verdict->denied_by = last->policy;
         set_status(verdict, 503, STR("ServiceUnavailable"), last->message, NO_VALUE);
     } else if (first->kind == POLICY_MUTATING) {

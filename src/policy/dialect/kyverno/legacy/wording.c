@@ -113,7 +113,7 @@ static void drop_warnings(Verdict *verdict) {
     for (size_t i = 0; i < verdict->results.len; i++) {
         PolicyResult *result = &verdict->results.items[i];
         if (result->source.policy->type->dialect == &kyverno_legacy_dialect &&
-            (result->actions & ACTION_WARN)) {
+            (result->actions & ACTION_WARN) && !result->would_deny) {
             result->actions = ACTION_AUDIT;
             result->warning = STR("");
         }
