@@ -21,7 +21,7 @@
 #define RBAC_API "rbac.authorization.k8s.io/v1"
 
 #define LABEL_NAME "app.kubernetes.io/name"
-#define LABEL_INSTANCE "app.kubernetes.io/instance"
+#define LABEL_INSTANCE USHER_INSTANCE_LABEL
 #define LABEL_MANAGED_BY "app.kubernetes.io/managed-by"
 // Marks a param that the installer wrote. It may be of any kind and name, and in any namespace.
 #define LABEL_PARAM "usher.internal/param"

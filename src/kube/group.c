@@ -175,3 +175,7 @@ void kube_group_close(KubeGroup *group) {
 const KubeGroupOptions *kube_group_options(const KubeGroup *group) {
     return &group->options;
 }
+
+KubeClient *kube_group_client(const KubeGroup *group) {
+    return group->client;
+}

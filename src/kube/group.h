@@ -43,6 +43,7 @@ MUST_USE KubeGroup *kube_group_open(KubeClient *client, const KubeGroupOptions *
 void kube_group_close(KubeGroup *group);
 
 const KubeGroupOptions *kube_group_options(const KubeGroup *group);
+KubeClient *kube_group_client(const KubeGroup *group);
 
 // Like kube_send, except that the strings of `request` must stay valid until `done` is called, and
 // that `done` is called even if memory has run out. Only in that case may it run inside this call.

@@ -1,16 +1,11 @@
 #include "policy/adoption.h"
 
-#include "policy/dialect/dialect.h"
+#include "policy/dialect/engines.h"
 
 StrVec adoption_engine_names(Arena *arena) {
     StrVec names = {0};
-    for (const PolicyDialect *const *dialect = policy_dialects; *dialect; dialect++) {
-        const EngineExclusions *exclusions = (*dialect)->exclusions;
-        Str name = exclusions ? str_lower(arena, str_from(exclusions->engine)) : STR("");
-        if (name.len > 0 && !str_vec_has(&names, name))
-            (void)VEC_PUSH(arena, &names, name);
-    }
-    str_sort(names.items, names.len);
+    for (const PolicyEngine *const *engine = policy_engines; *engine; engine++)
+        (void)VEC_PUSH(arena, &names, str_from((*engine)->name));
     return names;
 }
 

@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
+#include "source/adopted.h"
 #include "source/catalog_ids.h"
 #include "source/exclusions.h"
 
@@ -19,9 +20,20 @@ typedef struct {
 } CatalogLoader;
 
 // A full arena is noticed at the end of catalog_load.
-static void add_problem(CatalogLoader *loader, KubeObjectRef ref, bool is_error, const Diag *diag) {
-    (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
-                   (SourceProblem){ref, is_error, *diag});
+static void add_problem(CatalogLoader *loader, SourceProblem problem) {
+    (void)VEC_PUSH(loader->arena, &loader->catalog->problems, problem);
+}
+
+static SourceProblem make_problem(const CatalogLoader *loader, const CatalogSource *entry,
+                                  bool is_error, const Diag *diag) {
+    SourceProblem problem = {entry->source.ref, is_error, *diag};
+    if (source_is_adopted(problem.source) && entry->documents.len > 0)
+        adopted_name_field(loader->arena, entry->documents.items[0], &problem.diag);
+    return problem;
+}
+
+static bool is_from_flags(const CatalogSource *entry) {
+    return entry->key.len == 0;
 }
 
 static const CatalogSource *source_at(const Catalog *catalog, Value index) {
@@ -42,7 +54,7 @@ static Value last_good_content(const CatalogLoader *loader, Str key) {
 
 static bool has_compiled_before(const CatalogLoader *loader, const CatalogSource *entry) {
     const CatalogSource *found = previous_source(loader, entry->key);
-    return found && !found->is_partial && !found->has_unsupported &&
+    return found && !found->is_partial && !found->has_unsupported && found->documents.len > 0 &&
            value_exists(found->source.content) &&
            value_equal(found->source.content, entry->source.content) &&
            loader->input->previous->config.options.release == loader->options.release;
@@ -60,7 +72,8 @@ typedef struct {
 } SourceTrial;
 
 // Takes the documents that have an error out of the trial's entry, and notes why. A document that
-// is only to be skipped stays, so that the whole set can tell why its bindings have no policy.
+// is only to be skipped stays, so that the whole set can tell why its bindings have no policy. So
+// does that of an adopted object, which has no other documents to save.
 static void drop_failures(CatalogLoader *loader, const SkippedPolicyVec *failures, Arena *scratch,
                           SourceTrial *trial) {
     MapBuilder dropped = {.arena = scratch};
@@ -70,7 +83,8 @@ static void drop_failures(CatalogLoader *loader, const SkippedPolicyVec *failure
         if (failure->lacks_policy || is_tolerated(loader, failure))
             continue;
         (void)VEC_PUSH(loader->arena, &trial->errors, skipped_policy_diag(scratch, failure, true));
-        map_put(&dropped, policy_document_address(failure->document), value_bool(true));
+        if (!source_is_adopted(trial->entry.source.ref))
+            map_put(&dropped, policy_document_address(failure->document), value_bool(true));
         trial->entry.is_partial = true;
         trial->is_usable = !policy_dialect_of(failure->document.value)->is_in_tree;
     }
@@ -123,12 +137,14 @@ static bool use_last_good(CatalogLoader *loader, CatalogSource *entry, Value con
     if (!value_exists(last_good) || value_equal(last_good, content))
         return false;
     SourceTrial trial = try_content(loader, entry, last_good);
+    trial.is_usable &= !(trial.entry.is_partial && source_is_adopted(entry->source.ref));
     if (trial.is_usable)
         *entry = trial.entry;
     return trial.is_usable;
 }
 
-static CatalogSource read_source(CatalogLoader *loader, const PolicySource *source) {
+// An entry with no content yet.
+static CatalogSource copy_source(CatalogLoader *loader, const PolicySource *source) {
     Arena *arena = loader->arena;
     CatalogSource entry = {.source = *source};
     KubeObjectRef *ref = &entry.source.ref;
@@ -139,17 +155,79 @@ static CatalogSource read_source(CatalogLoader *loader, const PolicySource *sour
     entry.source.content = NO_VALUE;
     entry.key = source_key(arena, *ref);
     entry.is_candidate = str_eq(entry.key, loader->input->candidate);
+    return entry;
+}
 
+static CatalogSource read_source(CatalogLoader *loader, const PolicySource *source) {
+    CatalogSource entry = copy_source(loader, source);
     SourceTrial trial = try_content(loader, &entry, source->content);
     for (size_t i = 0; i < trial.errors.len; i++)
-        add_problem(loader, *ref, true, &trial.errors.items[i]);
+        add_problem(loader, make_problem(loader, &trial.entry, true, &trial.errors.items[i]));
     for (size_t i = 0; trial.is_usable && i < trial.warnings.len; i++)
-        add_problem(loader, *ref, false, &trial.warnings.items[i]);
+        add_problem(loader, make_problem(loader, &trial.entry, false, &trial.warnings.items[i]));
     bool is_invalid = !trial.is_usable || trial.entry.is_partial;
     if (!(is_invalid && use_last_good(loader, &entry, source->content)) && trial.is_usable)
         entry = trial.entry;
     entry.is_invalid = is_invalid;
     return entry;
+}
+
+// ---- Kinds that could not be listed ----
+
+// The source that stands for the unread kind of this key, or NULL.
+static const CatalogSource *find_unread(const Catalog *catalog, Str key) {
+    Str kind, group, rest, ignored;
+    if (catalog->unread.len == 0 || !str_cut(key, '/', &kind, &rest))
+        return NULL;
+    str_cut(kind, '.', &ignored, &group);
+    Str prefixes[] = {str_slice(key, 0, str_find_last_char(key, '/')), kind, group};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        Value index = value_get(catalog->unread_by_prefix, prefixes[i]);
+        if (value_exists(index))
+            return &catalog->unread.items[index.integer];
+    }
+    return NULL;
+}
+
+static void add_unread_kinds(CatalogLoader *loader) {
+    Arena *arena = loader->arena;
+    Catalog *catalog = loader->catalog;
+    MapBuilder by_prefix = {.arena = arena};
+    for (size_t i = 0; i < loader->input->unread.len; i++) {
+        const UnreadKind *unread = &loader->input->unread.items[i];
+        Str tenant = unread->namespace_name;
+        KubeObjectRef whole = {.api_version = str_concat(arena, unread->group, STR("/")),
+                               .kind = unread->kind};
+        CatalogSource entry =
+            copy_source(loader, &(PolicySource){.ref = tenant.len ? unread->object : whole});
+        add_problem(loader, (SourceProblem){entry.source.ref, unread->is_needed || tenant.len > 0,
+                                            unread->error});
+        entry.source.ref.name = STR("");
+        entry.is_invalid = true;
+        entry.is_unread = tenant.len == 0;
+        Str prefix = str_format(arena, "%.*s%s%.*s%s%.*s", STR_ARG(unread->kind),
+                                unread->kind.len ? "." : "", STR_ARG(unread->group),
+                                tenant.len ? "/" : "", STR_ARG(tenant));
+        if (VEC_PUSH(arena, &catalog->unread, entry))
+            map_put(&by_prefix, value_string(prefix), value_int((int64_t)catalog->unread.len - 1));
+    }
+    catalog->unread_by_prefix = map_finish(&by_prefix);
+}
+
+// `read` has the keys of the sources that were listed, as some kinds of an unread group may be.
+static void keep_unread_sources(CatalogLoader *loader, const MapBuilder *read) {
+    const Catalog *previous = loader->input->previous;
+    for (size_t i = 0; previous && i < previous->sources.len; i++) {
+        const CatalogSource *old = &previous->sources.items[i];
+        const CatalogSource *kind = find_unread(loader->catalog, old->key);
+        if (!kind || value_exists(map_find(read, value_string(old->key))))
+            continue;
+        CatalogSource entry = copy_source(loader, &old->source);
+        use_last_good(loader, &entry, NO_VALUE);
+        entry.is_invalid = true;
+        entry.is_unread = kind->is_unread;
+        (void)VEC_PUSH(loader->arena, &loader->catalog->sources, entry);
+    }
 }
 
 // ---- Which sources to read ----
@@ -205,9 +283,12 @@ static bool is_unrelated(const CatalogLoader *loader, const CandidateLinks *link
 
 static void read_sources(CatalogLoader *loader) {
     CandidateLinks links = {.titles.arena = loader->arena, .excused.arena = loader->arena};
+    MapBuilder read = {.arena = loader->arena};
     bool has_candidate = false;
     for (size_t i = 0; i < loader->input->sources.len; i++) {
         const PolicySource *source = &loader->input->sources.items[i];
+        if (loader->input->unread.len > 0)
+            map_put(&read, value_string(source_key(loader->arena, source->ref)), value_bool(true));
         if (has_candidate && is_unrelated(loader, &links, source))
             continue;
         CatalogSource entry = read_source(loader, source);
@@ -216,16 +297,24 @@ static void read_sources(CatalogLoader *loader) {
         has_candidate |= entry.is_candidate;
         (void)VEC_PUSH(loader->arena, &loader->catalog->sources, entry);
     }
+    add_unread_kinds(loader);
+    keep_unread_sources(loader, &read);
+    if (loader->input->documents.len > 0)
+        (void)VEC_PUSH(loader->arena, &loader->catalog->sources,
+                       (CatalogSource){.documents = loader->input->documents});
 }
 
 // ---- All sources together ----
 
 // The order in which sources get the names that they define. Last good versions come after all
-// valid sources, because only some replicas have them and all replicas must agree.
+// valid sources, because only some replicas have them and all replicas must agree. A tenant may
+// write adopted objects, so those never take a name from a ConfigMap.
 static int compare_sources(const void *left, const void *right) {
     const CatalogSource *a = left, *b = right;
     if (a->is_invalid != b->is_invalid)
         return a->is_invalid - b->is_invalid;
+    if (source_is_adopted(a->source.ref) != source_is_adopted(b->source.ref))
+        return source_is_adopted(a->source.ref) ? 1 : -1;
     if (a->is_candidate != b->is_candidate)
         return a->is_candidate - b->is_candidate;
     int order = str_compare(a->source.created_at, b->source.created_at);
@@ -238,7 +327,9 @@ static void take_document(CatalogLoader *loader, Value index, Node document) {
     Str title = policy_document_title(loader->arena, document.value);
     const CatalogSource *owner =
         source_at(loader->catalog, map_find(&loader->by_document, value_string(title)));
-    if (!owner) {
+    // The title of a kind that usher does not run has no namespace, so it may well repeat.
+    bool is_adopted = source_is_adopted(entry->source.ref);
+    if (!owner || (is_adopted && !policy_document_type_of(document.value))) {
         map_put(&loader->by_document, value_string(title), index);
         map_put(&loader->by_file, span_source_key(document.span), index);
         (void)VEC_PUSH(loader->arena, &loader->documents, document);
@@ -248,9 +339,16 @@ static void take_document(CatalogLoader *loader, Value index, Node document) {
     if (entry->is_invalid || (entry->source.is_from_installer && owner->source.is_from_installer))
         return;
     Diag diag = {.fix = "rename one of the two, or remove the other first"};
-    diag_set(&diag, name.span, "the %.*s '%.*s' already has a %.*s",
-             STR_ARG(owner->source.ref.kind), STR_ARG(owner->source.ref.name), STR_ARG(title));
-    add_problem(loader, entry->source.ref, true, &diag);
+    if (is_from_flags(owner))
+        diag_set(&diag, name.span, "the policies of --policy and --pack already have a %.*s",
+                 STR_ARG(title));
+    else
+        diag_set(&diag, name.span, "the %.*s '%.*s' already has a %.*s",
+                 STR_ARG(owner->source.ref.kind), STR_ARG(owner->source.ref.name), STR_ARG(title));
+    // A policy that moves from a ConfigMap to an object is in both for a moment.
+    SourceProblem problem = make_problem(loader, entry, true, &diag);
+    problem.awaits_other_source = is_adopted;
+    add_problem(loader, problem);
 }
 
 static void take_documents(CatalogLoader *loader) {
@@ -285,12 +383,10 @@ static bool conflicts_with_policy(const CatalogLoader *loader, const SkippedPoli
 static SourceProblem problem_of(const CatalogLoader *loader, const CatalogSource *entry,
                                 const SkippedPolicy *skipped) {
     bool is_error = !is_tolerated(loader, skipped);
-    return (SourceProblem){
-        .source = entry->source.ref,
-        .is_error = is_error,
-        .diag = skipped_policy_diag(loader->arena, skipped, is_error),
-        .awaits_other_source = skipped->lacks_policy || entry->source.is_from_installer,
-    };
+    Diag diag = skipped_policy_diag(loader->arena, skipped, is_error);
+    SourceProblem problem = make_problem(loader, entry, is_error, &diag);
+    problem.awaits_other_source = skipped->lacks_policy || entry->source.is_from_installer;
+    return problem;
 }
 
 // Gives the sources of such bindings their last good versions. Returns the errors of those that had
@@ -305,9 +401,10 @@ static SourceProblemVec revert_conflicting_sources(CatalogLoader *loader) {
             value_exists(map_find(&tried, value_string(entry->key))))
             continue;
         map_put(&tried, value_string(entry->key), value_bool(true));
+        SourceProblem error = problem_of(loader, entry, &all->items[i]);
         entry->is_invalid = use_last_good(loader, entry, entry->source.content);
         if (entry->is_invalid)
-            (void)VEC_PUSH(loader->arena, &errors, problem_of(loader, entry, &all->items[i]));
+            (void)VEC_PUSH(loader->arena, &errors, error);
     }
     return errors;
 }
@@ -316,12 +413,14 @@ static void report_skipped(CatalogLoader *loader) {
     const SkippedPolicyVec *all = policy_set_skipped(loader->catalog->set);
     for (size_t i = 0; i < all->len; i++) {
         CatalogSource *entry = source_of_document(loader, all->items[i].document);
-        if (!entry)
+        // An adopted object that fails on its own has been reported already. So have the policies
+        // from flags that are only skipped.
+        if (!entry || (entry->is_partial && source_is_adopted(entry->source.ref)) ||
+            (is_from_flags(entry) && is_tolerated(loader, &all->items[i])))
             continue;
         if (conflicts_with_policy(loader, &all->items[i]))
             entry->is_invalid = entry->is_partial = true;
-        (void)VEC_PUSH(loader->arena, &loader->catalog->problems,
-                       problem_of(loader, entry, &all->items[i]));
+        add_problem(loader, problem_of(loader, entry, &all->items[i]));
     }
 }
 
@@ -357,21 +456,31 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
                            str_copy(arena, config->namespace_name), value_copy(arena, config->data),
                            &out->config, diag))
         return false;
+    if (input->options) {
+        out->config.options = *input->options;
+        out->config.skips_unsupported |= input->options->skipping == POLICY_SKIP_UNSUPPORTED;
+    }
     CatalogLoader loader = {
         .arena = arena, .input = input, .catalog = out, .options = out->config.options};
     loader.options.skipping = POLICY_SKIP_ANY;
-    loader.options.is_for_cluster = loader.options.lacks_images = true;
+    loader.options.is_partial = false;
+    if (!input->options)
+        loader.options.is_for_cluster = loader.options.lacks_images = true;
     read_sources(&loader);
     DiagVec warnings = {0};
     if (!load_set(&loader, &warnings, diag))
         return false;
     catalog_index_ids(arena, out, &loader.documents);
-    exclusions_warn(arena, &out->config, out->set, &warnings);
-    KubeObjectRef unknown = {.namespace_name = out->config.namespace_name};
+    out->documents = loader.documents;
+    if (!input->options)
+        exclusions_warn(arena, &out->config, out->set, &warnings);
+    CatalogSource unknown = {.source.ref.namespace_name = out->config.namespace_name};
     for (size_t i = 0; i < warnings.len; i++) {
         const CatalogSource *entry =
             source_at(out, map_find(&loader.by_file, span_source_key(warnings.items[i].span)));
-        add_problem(&loader, entry ? entry->source.ref : unknown, false, &warnings.items[i]);
+        if (!entry || !is_from_flags(entry)) // whoever loaded the files has their warnings
+            add_problem(&loader,
+                        make_problem(&loader, entry ? entry : &unknown, false, &warnings.items[i]));
     }
     return !arena->exhausted || diag_no_memory(diag);
 }
@@ -384,12 +493,14 @@ bool catalog_lacks_a_source(const Catalog *catalog) {
         if (entry->is_partial || (entry->is_invalid && !value_exists(entry->source.content)))
             return true;
     }
-    return false;
+    return catalog->unread.len > 0;
 }
 
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
     const CatalogSource *entry = source_at(catalog, value_get(catalog->sources_by_key, key));
-    return entry && entry->is_invalid ? entry : NULL;
+    if (!entry)
+        return find_unread(catalog, key);
+    return entry->is_invalid ? entry : NULL;
 }
 
 const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document) {

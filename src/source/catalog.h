@@ -4,9 +4,9 @@
 // If there is no such version and the errors are all in other engines' documents, the rest of the
 // source is used, because the first release accepted such a source and ignored those documents.
 //
-// If two sources define the same document, the older source keeps it, and the younger one loses
-// only that document. A binding that fails without its policy is an error, but its source stays
-// valid, so that the two can be written in any order.
+// If two sources define the same document, a ConfigMap keeps it before an adopted object does, and
+// else the older source. The other one loses only that document. A binding that fails without its
+// policy is an error, but its source stays valid, so that the two can be written in any order.
 //
 // Pure. A catalog is immutable, lives in its arena and shares nothing with an earlier catalog.
 #pragma once
@@ -20,6 +20,7 @@ typedef struct {
     bool is_invalid, is_candidate;
     bool is_partial;      // it is invalid, and some document of `content` is not in force
     bool has_unsupported; // it is valid only because the config skips such documents
+    bool is_unread;       // it is invalid because its kind cannot be listed
     NodeVec documents;
 } CatalogSource;
 
@@ -29,6 +30,7 @@ typedef struct {
     BoundPolicyVec bound; // those that act at admission, in the order of the set
     StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
+    NodeVec documents; // those that `set` was loaded from
     // A valid source has a document, or an annotation for warn mode, that the first release
     // ignores.
     bool has_other_engines;
@@ -36,6 +38,8 @@ typedef struct {
     // Private.
     VEC(CatalogSource) sources;
     Value sources_by_key, sources_by_document; // maps to an index in `sources`
+    VEC(CatalogSource) unread;                 // one with no name for each UnreadKind
+    Value unread_by_prefix;                    // maps from a part of a key to an index in `unread`
     Value bound_by_id[ADMISSION_PHASE_COUNT];  // maps to an index in `bound`
     // Has "POLICY/" and "/BINDING" for the documents of valid sources. A policy's value says
     // whether it is its own binding.
@@ -45,6 +49,11 @@ typedef struct {
 typedef struct {
     UsherConfig config;
     PolicySourceVec sources;
+    UnreadKindVec unread;
+    // For policies that come from flags. The documents are in force before all sources, and are not
+    // copied. The options replace the config's own, and may be NULL.
+    NodeVec documents;
+    const PolicyOptions *options;
     const Catalog *previous; // has the last good versions; may be NULL
     // The key of a source under admission, which counts as the youngest. Of the sources that follow
     // it in the list, those that cannot affect it or be affected by it may be left out.
@@ -54,7 +63,8 @@ typedef struct {
 // Copies what it needs of the input. Fails only if memory runs out.
 MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag);
 
-// The source with this key, if there is one and it is invalid. Otherwise NULL.
+// The source with this key, if there is one and it is invalid. If its kind is unread, the result
+// may be a source with no name that stands for the whole kind. Otherwise NULL.
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key);
 
 // Whether a source is invalid and has no last good version, so that some policies are unknown.

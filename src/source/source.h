@@ -1,9 +1,8 @@
 // source/source.h: a policy source, which is one object in the cluster that holds policies.
 //
 // The catalog (source/catalog.h), the last good versions, problems and Events all work on sources,
-// and do not know what kind of object a source is. source/config_map.h makes sources of ConfigMaps.
-// To take policies from another kind, write a reader and a function that makes the sources, and add
-// those sources to the catalog's input.
+// and do not know what kind of object a source is. source/config_map.h makes sources of ConfigMaps,
+// and source/adopted.h of other engines' objects.
 #pragma once
 
 #include "kube/object_ref.h"
@@ -26,7 +25,19 @@ struct PolicySource {
 
 typedef VEC(PolicySource) PolicySourceVec;
 
-// An error or a warning about one source.
+// Objects that may hold policies, and that could not be listed. Each of them counts as an invalid
+// source, and never as one that was deleted.
+typedef struct {
+    Str group, kind;      // with no kind, all the kinds of the group
+    Str namespace_name;   // empty for all; else the namespace has more than a tenant may have
+    KubeObjectRef object; // with a namespace: one of its objects, which gets the Event
+    bool is_needed;       // usher would run such objects, and no tenant is the cause
+    Diag error;
+} UnreadKind;
+
+typedef VEC(UnreadKind) UnreadKindVec;
+
+// An error or a warning about one source. For an UnreadKind, the source may have no name.
 typedef struct {
     KubeObjectRef source;
     bool is_error;
@@ -42,12 +53,18 @@ static inline Value span_source_key(Span span) {
     return value_address(span.source);
 }
 
+// Whether the source is an engine's own object. The kinds of those all have an API group.
+static inline bool source_is_adopted(KubeObjectRef ref) {
+    return str_find_char(ref.api_version, '/') != STR_NPOS;
+}
+
 // Tells a source from all others, and stays the same if the object is deleted and created again.
 // The registration state stores these keys. All ConfigMaps are in usher's own namespace, so the key
-// of a ConfigMap is its name. Other kinds have KIND/NAMESPACE/NAME, which is no ConfigMap's name.
+// of a ConfigMap is its name. Other kinds have KIND.GROUP/NAMESPACE/NAME, which is no such name.
 static inline Str source_key(Arena *arena, KubeObjectRef ref) {
-    return str_is(ref.kind, "ConfigMap")
-               ? ref.name
-               : str_format(arena, "%.*s/%.*s/%.*s", STR_ARG(ref.kind), STR_ARG(ref.namespace_name),
-                            STR_ARG(ref.name));
+    if (!source_is_adopted(ref))
+        return ref.name;
+    return str_format(arena, "%.*s.%.*s/%.*s/%.*s", STR_ARG(ref.kind),
+                      STR_ARG(gvk_make(ref.api_version, ref.kind).group),
+                      STR_ARG(ref.namespace_name), STR_ARG(ref.name));
 }

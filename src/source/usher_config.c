@@ -1,8 +1,11 @@
 #include "source/usher_config.h"
 
+#include "data/build.h"
 #include "data/scalar/names.h"
 #include "data/selector.h"
 #include "k8s/release.h"
+
+#define DEFAULT_EXCLUDED STR("kube-system")
 
 static bool read_switch(Str text, const char *off, const char *on, bool *out, Diag *diag) {
     *out = str_is(text, on);
@@ -78,8 +81,40 @@ bool usher_config_read(Arena *arena, Str name, Str namespace_name, Value data, U
     StrVec *excluded = &out->options.excluded_namespaces;
     if (!add_namespace(arena, namespace_name, excluded, diag) ||
         (!value_exists(value_field(data, "excludeNamespaces")) &&
-         !add_namespace(arena, STR("kube-system"), excluded, diag)))
+         !add_namespace(arena, DEFAULT_EXCLUDED, excluded, diag)))
         return false;
     str_sort(excluded->items, excluded->len);
     return true;
+}
+
+// Selectors and lists of names are both joined by commas.
+static Value append_to_key(Arena *arena, Value data, const char *key, Str more) {
+    Str old = str_trim(value_text(data, key));
+    if (more.len == 0)
+        return data;
+    Str joined = str_format(arena, "%.*s%s%.*s", STR_ARG(old), old.len ? "," : "", STR_ARG(more));
+    return value_with(arena, data, str_from(key), value_string(joined));
+}
+
+Value usher_config_overlay(Arena *arena, Value data, const UsherConfigOverlay *overlay) {
+    const PolicyOptions *options = &overlay->options;
+    if (options->excluded_namespaces.len > 0 &&
+        !value_exists(value_field(data, "excludeNamespaces")))
+        data = append_to_key(arena, data, "excludeNamespaces", DEFAULT_EXCLUDED);
+    data = append_to_key(arena, data, "excludeNamespaces",
+                         str_join(arena, &options->excluded_namespaces, ","));
+    data = append_to_key(arena, data, "namespaceSelector", options->namespace_selector);
+    data = append_to_key(arena, data, "objectSelector", options->object_selector);
+    data = append_to_key(arena, data, "adopt", adoption_format(arena, &overlay->adoption));
+    data = append_to_key(arena, data, "exceptionNamespaces",
+                         str_join(arena, &overlay->adoption.exception_namespaces, ","));
+    if (options->release)
+        data = value_with(arena, data, STR("kubernetesVersion"),
+                          value_string(str_format(arena, "1.%d", options->release)));
+    if (options->skipping == POLICY_SKIP_UNSUPPORTED)
+        data = value_with(arena, data, STR("skipUnsupported"), value_cstr("true"));
+    for (size_t i = 0; i < value_member_count(overlay->replaced); i++)
+        data = value_with(arena, data, value_str(overlay->replaced.members[i].key),
+                          overlay->replaced.members[i].value);
+    return data;
 }

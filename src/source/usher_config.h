@@ -20,3 +20,15 @@ typedef struct {
 // `data` is the ConfigMap's `data`, or absent for the defaults. A failure has no span.
 MUST_USE bool usher_config_read(Arena *arena, Str name, Str namespace_name, Value data,
                                 UsherConfig *out, Diag *diag);
+
+// What a command's flags lay over a config. Start from {0}, which changes nothing.
+typedef struct {
+    // Its selectors and excluded namespaces are added to the config's own. Its release and its
+    // skipping replace the config's if they are set.
+    PolicyOptions options;
+    Adoption adoption; // added likewise
+    Value replaced;    // a map of keys of the config, such as `workloads`, and their new texts
+} UsherConfigOverlay;
+
+// The data of a config with the overlay applied. It is `data` itself if the overlay is empty.
+Value usher_config_overlay(Arena *arena, Value data, const UsherConfigOverlay *overlay);

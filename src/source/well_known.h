@@ -11,6 +11,9 @@
 // On every object that an installer writes. It tells apart installations that have the same name.
 #define USHER_NAMESPACE_LABEL "usher.internal/namespace"
 
+// The standard label that has the installation's name.
+#define USHER_INSTANCE_LABEL "app.kubernetes.io/instance"
+
 // The keys of a ConfigMap that holds a pack.
 #define USHER_SETTINGS_KEY "settings"
 #define USHER_PACK_KEY "policy.yaml"

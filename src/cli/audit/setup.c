@@ -1,10 +1,10 @@
 #include "cli/audit/setup.h"
 
-#include "audit/installed.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "install/installation.h"
 #include "source/exclusions.h"
+#include "source/installed.h"
 #include "source/preview.h"
 
 #define DEFAULT_CHUNK_SIZE 250
@@ -103,8 +103,8 @@ static void warn_of_installed_packs(const Args *args, KubeSession *session, cons
                                     Report *report) {
     InstallId id = installation_of(args);
     for (size_t i = 0; i < packs->len; i++) {
-        KubeFetched found = audit_installed_fetch_pack(args->arena, session, id.name,
-                                                       id.namespace_name, packs->items[i]);
+        KubeFetched found =
+            installed_fetch_pack(args->arena, session, id.name, id.namespace_name, packs->items[i]);
         // Auditing with --pack needs no permission in usher's namespace.
         if (found.fetch.state == KUBE_FETCH_NOT_FOUND || found.http_status == 403)
             continue;
@@ -125,8 +125,20 @@ static void warn_of_installed_packs(const Args *args, KubeSession *session, cons
 static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *extra,
                            Report *report, Catalog *catalog, Diag *diag) {
     InstallId id = installation_of(args);
-    if (!audit_installed_load(args->arena, session, id.name, id.namespace_name, extra, catalog,
-                              diag))
+    InstalledOptions options = {.name = id.name,
+                                .namespace_name = id.namespace_name,
+                                .overlay.options = *extra,
+                                .advice = KUBE_ADVICE_USER};
+    InstalledSources sources;
+    if (!installed_read(args->arena, session, &options, &sources, diag))
+        return false;
+    if (sources.input.sources.len == 0 && sources.engines.len == 0) {
+        diag_set_fix(diag, "name some with --policy PATH or --pack NAME, or say where usher is "
+                           "installed with --usher-namespace");
+        return diag_fail(diag, NO_SPAN, "no policies were chosen, and none are installed in %.*s",
+                         STR_ARG(id.namespace_name));
+    }
+    if (!catalog_load(args->arena, &sources.input, catalog, diag))
         return false;
     report_catalog_problems(report, catalog);
     report->audit.warn_only = catalog->config.warn_only;

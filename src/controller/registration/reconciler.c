@@ -41,8 +41,9 @@ static ReconcileResult on_past_policies(void *data) {
     Value config_maps = self->pass.past_policies.value;
     GroupTableInput *groups = &self->pass.groups;
     const Catalog *current = self->pass.registration.catalog;
-    CatalogInput input = {current->config,
-                          config_map_sources(arena, current->config.name, config_maps), current};
+    CatalogInput input = {.config = current->config,
+                          .sources = config_map_sources(arena, current->config.name, config_maps),
+                          .previous = current};
     SharedCatalog *past =
         value_exists(config_maps) ? shared_catalog_load(&input, &(Diag){0}) : NULL;
     if (past && arena_defer(arena, shared_catalog_release, past))
