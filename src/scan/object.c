@@ -372,6 +372,7 @@ void scan_mutate(ScanObject *scan, Value object) {
     *result = (ScanResult){.kind = scan->target->version->gvk,
                            .namespace_name = object_namespace(object),
                            .name = object_name(object),
+                           .workload = workload_of(object, NULL),
                            .excluded = scan->target->is_excluded,
                            .is_resource_excluded = scan->target->is_excluded};
     // Skip an object that is being deleted: a write could only conflict with its finalizers.

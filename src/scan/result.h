@@ -1,7 +1,7 @@
 // scan/result.h: what a scan finds out about one stored object.
 #pragma once
 
-#include "k8s/kinds.h"
+#include "k8s/workload.h"
 
 typedef enum {
     SCAN_PASSED,
@@ -27,6 +27,7 @@ typedef struct {
     Gvk kind;
     Str namespace_name; // empty for a cluster-scoped kind
     Str name;
+    WorkloadRef workload; // what the object counts under, as workload_of gives it
     bool excluded; // the namespace or the resource is excluded, so nothing is enforced or fixed
     bool is_resource_excluded;
     VEC(ScanOutcome) outcomes;

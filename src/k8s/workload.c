@@ -1,0 +1,102 @@
+#include "k8s/workload.h"
+
+#include "k8s/object.h"
+
+// Longer chains of owners are cycles, which the API server does not prevent.
+#define MAX_OWNERS 4
+
+// A CronJob names a Job after the minute at which it is due, counted from 1970. These bounds are in
+// the years 2015 and 2065, which keeps out a date such as 20240131.
+#define FIRST_MINUTE "24000000"
+#define LAST_MINUTE "50000000"
+
+// clang-format off
+const WorkloadKind workload_kinds[] = {
+    {"apps", "Deployment", "deployments", "spec.template", "ReplicaSet", "deployment-controller"},
+    {"batch", "CronJob", "cronjobs", "spec.jobTemplate.spec.template", "Job", "cronjob-controller"},
+    {"apps", "StatefulSet", "statefulsets", "spec.template", "Pod", "statefulset-controller"},
+    {"apps", "DaemonSet", "daemonsets", "spec.template", "Pod", "daemon-set-controller"},
+    {"apps", "ReplicaSet", "replicasets", "spec.template", "Pod", "replicaset-controller"},
+    {"batch", "Job", "jobs", "spec.template", "Pod", "job-controller"},
+    {"", "ReplicationController", "replicationcontrollers", "spec.template", "Pod",
+     "replication-controller"},
+    {NULL},
+};
+// clang-format on
+
+const WorkloadKind *workload_kind_of(Gvk kind) {
+    for (const WorkloadKind *row = workload_kinds; row->kind; row++)
+        if (str_is(kind.kind, row->kind) && str_is(kind.group, row->group) &&
+            str_is(kind.version, "v1"))
+            return row;
+    return NULL;
+}
+
+WorkloadRef workload_ref_to(Value object) {
+    return (WorkloadRef){.api_version = value_text(object, "apiVersion"),
+                         .kind = value_text(object, "kind"),
+                         .name = object_name(object),
+                         .uid = value_text(object, "metadata.uid")};
+}
+
+static bool refers_to(WorkloadRef ref, const char *api_version, const char *kinds) {
+    return str_is(ref.api_version, api_version) && str_is_one_of(ref.kind, kinds);
+}
+
+WorkloadRef workload_controller_of(Value object) {
+    WorkloadRef self = workload_ref_to(object);
+    if (!refers_to(self, "v1", "Pod ReplicationController") &&
+        !refers_to(self, "apps/v1", "ReplicaSet") && !refers_to(self, "batch/v1", "Job"))
+        return (WorkloadRef){0};
+    Value owners = value_path(object, "metadata.ownerReferences");
+    for (size_t i = 0; i < value_item_count(owners); i++) {
+        Value item = owners.items[i];
+        WorkloadRef owner = {.api_version = value_text(item, "apiVersion"),
+                             .kind = value_text(item, "kind"),
+                             .name = value_text(item, "name"),
+                             .uid = value_text(item, "uid")};
+        if (value_is_true(value_field(item, "controller")) && owner.name.len > 0 &&
+            !refers_to(owner, "v1", "Node"))
+            return owner;
+    }
+    return (WorkloadRef){0};
+}
+
+static bool is_scheduled_minute(Str text) {
+    Str rest = text;
+    return str_take_digits(&rest, text.len).len == strlen(FIRST_MINUTE) && rest.len == 0 &&
+           str_compare(text, STR(FIRST_MINUTE)) >= 0 && str_compare(text, STR(LAST_MINUTE)) < 0;
+}
+
+// A Deployment names a ReplicaSet after the hash that it also puts in the labels of the pods.
+static WorkloadRef controller_by_name(Value object, WorkloadRef owner) {
+    size_t dash = str_find_last_char(owner.name, '-');
+    if (dash == STR_NPOS || dash == 0)
+        return (WorkloadRef){0};
+    Str name = str_slice(owner.name, 0, dash), suffix = str_skip(owner.name, dash + 1);
+    Str hash = value_text(object_labels(object), "pod-template-hash");
+    if (refers_to(owner, "apps/v1", "ReplicaSet") && hash.len > 0 && str_eq(suffix, hash))
+        return (WorkloadRef){owner.api_version, STR("Deployment"), name};
+    if (refers_to(owner, "batch/v1", "Job") && is_scheduled_minute(suffix))
+        return (WorkloadRef){owner.api_version, STR("CronJob"), name};
+    return (WorkloadRef){0};
+}
+
+WorkloadRef workload_of(Value object, const WorkloadOwners *owners) {
+    WorkloadRef workload = workload_controller_of(object);
+    for (size_t i = 0; i < MAX_OWNERS && workload.kind.len > 0; i++) {
+        WorkloadRef next;
+        if (!owners ||
+            !owners->controller_of(owners->self, object_namespace(object), workload, &next))
+            next = controller_by_name(object, workload);
+        if (next.kind.len == 0)
+            break;
+        workload = next;
+    }
+    return workload;
+}
+
+Str workload_ref_text(Arena *arena, WorkloadRef ref) {
+    return ref.kind.len ? str_format(arena, "%.*s/%.*s", STR_ARG(ref.kind), STR_ARG(ref.name))
+                        : STR("");
+}
