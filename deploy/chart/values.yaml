@@ -66,6 +66,28 @@ decisionEvents: false
 # feature that usher knows.
 kubernetesVersion: ""
 
+# Audit stored objects all the time, and write policy reports.
+reports: false
+# The controller is a second Deployment, for reports, adopted policies' status, and policies that
+# generate, change or delete stored objects. It is installed only when something needs it.
+controller:
+  # Delete objects of these resources, such as jobs.batch, when their TTL label says so.
+  ttlResources: []
+  # The most objects that one run of a policy deletes. 0: the controller's default.
+  maxDeletions: 0
+  # The most writes in a second. 0: the controller's default.
+  rate: 0
+  # One replica works, and any others wait for its Lease.
+  replicaCount: 1
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 1280Mi
+  # Empty: the replicas prefer different nodes.
+  affinity: {}
+
 certificate:
   # usher:        usher creates and renews its own certificate, in the Secret RELEASE-tls.
   # secret:       your Secret `secretName`, with tls.crt, tls.key and ca.crt.
@@ -82,7 +104,9 @@ rbac:
   # own. Paste the output of `usher install --print-rbac -o values -p PATH`. A rule that has a
   # `namespace` goes into a Role there, and any other into the ClusterRole. Packs need none.
   policyRules: []
-  # More rules for the ClusterRole, which are added exactly as they are written.
+  # The same for the controller, from the same output. Any rule here also installs the controller.
+  controllerRules: []
+  # More rules for the server's ClusterRole, which are added exactly as they are written.
   extraRules: []
 
 # usher fits its own limits to the memory limit: see docs/limits.md. There is none for CPU, since

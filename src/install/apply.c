@@ -1,6 +1,8 @@
 #include "install/apply.h"
 
 #include "data/build.h"
+#include "install/controller_objects.h"
+#include "k8s/minimal_crd.h"
 #include "kube/permissions.h"
 
 #define NAMESPACE_POLL_MS 500
@@ -46,6 +48,8 @@ static bool find_current(const InstallTarget *target, Value manifests, Value nam
                                      install_target_locate(target, object), &found, diag)) {
             return false;
         }
+        if (install_is_kind(object, CRD_KIND) && value_exists(found))
+            continue;
         if (!install_target_check_owner(target, found, diag)) {
             if (install_is_param(object))
                 diag_set_fix(diag, "to go on keeping that param yourself, take it out of the "
@@ -68,6 +72,8 @@ static bool find_obsolete(const InstallTarget *target, ApplyPlan *plan, Diag *di
     for (size_t i = 0; i < value_item_count(installed); i++)
         if (!install_list_has(plan->current, installed.items[i]))
             list_add(&obsolete, installed.items[i]);
+    if (!plan->has_controller && !controller_objects_add_written(target, &obsolete, diag))
+        return false;
     plan->obsolete = list_finish(&obsolete);
     return !target->arena->exhausted || diag_no_memory(diag);
 }
@@ -111,8 +117,12 @@ static bool fail_to_apply(const InstallTarget *target, Value object, const KubeR
 static bool send_apply(const InstallTarget *target, Value object, bool dry_run, KubeReply *reply,
                        Diag *diag) {
     // Conflicts are forced, because the flags are meant to override changes that were made by hand.
-    KubeRequest request = kube_apply(target->arena, install_target_locate(target, object), object,
-                                     APPLY_MANAGER, true);
+    // A CRD is only ever created, so that one which has appeared meanwhile stays as it is.
+    KubeTarget where = install_target_locate(target, object), collection = where;
+    collection.name = STR("");
+    KubeRequest request = install_is_kind(object, CRD_KIND)
+                              ? kube_create(target->arena, collection, object)
+                              : kube_apply(target->arena, where, object, APPLY_MANAGER, true);
     kube_query(target->arena, &request, "fieldValidation", STR("Strict"));
     if (dry_run)
         kube_dry_run(target->arena, &request);
@@ -140,7 +150,8 @@ bool apply_plan(const InstallTarget *target, Value manifests, uint64_t deadline,
     Value namespace_object;
     if (!wait_for_namespace(target, deadline, &namespace_object, diag))
         return false;
-    *out = (ApplyPlan){.has_namespace = value_exists(namespace_object)};
+    *out = (ApplyPlan){.has_namespace = value_exists(namespace_object),
+                       .has_controller = controller_objects_any(target->id, manifests)};
     return find_current(target, manifests, namespace_object, out, diag) &&
            find_obsolete(target, out, diag) && check_policies_kept(target, out, diag) &&
            dry_run_all(target, out, diag);
@@ -196,28 +207,44 @@ static bool apply_one(const InstallTarget *target, Value object, Value current, 
     return true;
 }
 
-static bool prune(const InstallTarget *target, const ApplyPlan *plan, bool policies, Diag *diag) {
+// When an obsolete object is deleted.
+typedef enum {
+    PRUNE_FIRST,        // a controller that is to go must not see its policies go
+    PRUNE_ONCE_WRITTEN, // a policy, which may have moved to another ConfigMap
+    PRUNE_ONCE_VERIFIED,
+} PruneStage;
+
+static PruneStage stage_of(InstallId id, const ApplyPlan *plan, Value object) {
+    if (!plan->has_controller && controller_objects_has(id, object))
+        return PRUNE_FIRST;
+    return install_is_policy(id, object) ? PRUNE_ONCE_WRITTEN : PRUNE_ONCE_VERIFIED;
+}
+
+static bool prune(const InstallTarget *target, const ApplyPlan *plan, PruneStage stage,
+                  Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->obsolete); i++)
-        if (install_is_policy(target->id, plan->obsolete.items[i]) == policies &&
-            !install_target_delete(target, plan->obsolete.items[i], diag))
+        if (stage_of(target->id, plan, plan->obsolete.items[i]) == stage &&
+            !controller_objects_delete(target, plan->obsolete.items[i], diag))
             return false;
     return true;
 }
 
 bool apply_begin(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
+    if (!prune(target, plan, PRUNE_FIRST, diag))
+        return false;
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value current = value_at(plan->current, i);
         if (!apply_one(target, with_old_rules(target->arena, plan->wanted.items[i], current),
                        current, diag))
             return false;
     }
-    return prune(target, plan, true, diag);
+    return prune(target, plan, PRUNE_ONCE_WRITTEN, diag);
 }
 
 bool apply_finish(const InstallTarget *target, const ApplyPlan *plan, Diag *diag) {
     // Prune before narrowing the roles. If this run is interrupted, the next one needs the old
     // rules to find the obsolete params (see install_target_inventory).
-    if (!prune(target, plan, false, diag))
+    if (!prune(target, plan, PRUNE_ONCE_VERIFIED, diag))
         return false;
     for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
         Value object = plan->wanted.items[i];

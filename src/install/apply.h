@@ -2,7 +2,8 @@
 //
 // During an upgrade the old pods are still running, and need their permissions, their port and
 // their mounted files. So there are two steps. apply_begin adds and changes objects, and deletes
-// only policies. apply_finish removes the rest, once the new pods have replaced the old ones.
+// only policies, and before those a controller that is no longer wanted. apply_finish removes the
+// rest, once the new pods have replaced the old ones.
 #pragma once
 
 #include "install/target.h"
@@ -11,10 +12,11 @@
 #define APPLY_MANAGER "usher-install"
 
 typedef struct {
-    Value wanted;   // the manifests, without the Namespace if the installer did not create it
+    Value wanted;   // the manifests, less existing CRDs and a Namespace that is the user's
     Value current;  // for each wanted object, the object that is in the cluster, or null
     Value obsolete; // the objects that an earlier run wrote, and that are no longer wanted
     bool has_namespace;
+    bool has_controller; // among the wanted objects
 } ApplyPlan;
 
 // Writes nothing. Fails if an existing object belongs to somebody else, or if the API server

@@ -208,7 +208,7 @@ bool install_diagnose(const InstallTarget *target, Arena *arena, const Installat
     }
     if (!report_pods(target, installation, status->problems, out, diag))
         return false;
-    if (report->findings.len == 0) {
+    if (report->findings.len == 0 && !status->is_controller) {
         if (!report_calls(&(DoctorCollector){arena, evidence, target->session}, out, diag))
             return false;
         if (report->findings.len == 0 && status->is_rolled_out)

@@ -9,6 +9,7 @@
 typedef struct {
     DeploymentPods workload;
     PodProblemVec problems; // of the workload
+    bool is_controller;     // the server works, and `workload` is the controller; the rest is unset
     bool is_rolled_out;
     Str refused;                // USHER_REFUSED_ANNOTATION, if it is about the current ConfigMaps
     bool ignores_other_engines; // the webhooks are from a release that does not run such policies

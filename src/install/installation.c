@@ -3,12 +3,19 @@
 #include "data/build.h"
 #include "k8s/object.h"
 
+#define CONTROLLER_APP "usher" USHER_CONTROLLER_SUFFIX
+
 Str install_name(Arena *arena, InstallId id, const char *suffix) {
     return str_format(arena, "%.*s%s", STR_ARG(id.name), suffix);
 }
 
 Value install_pod_labels(Arena *arena, InstallId id) {
     return MAP_OF(arena, FIELD(LABEL_NAME, value_cstr("usher")),
+                  FIELD(LABEL_INSTANCE, value_string(id.name)));
+}
+
+Value install_controller_labels(Arena *arena, InstallId id) {
+    return MAP_OF(arena, FIELD(LABEL_NAME, value_cstr(CONTROLLER_APP)),
                   FIELD(LABEL_INSTANCE, value_string(id.name)));
 }
 
@@ -34,6 +41,11 @@ static bool has_label(Value object, const char *key, Str wanted) {
 
 bool install_is_part(InstallId id, Value object) {
     return has_label(object, LABEL_NAME, STR("usher")) &&
+           has_label(object, LABEL_INSTANCE, id.name);
+}
+
+bool install_is_controllers(InstallId id, Value object) {
+    return has_label(object, LABEL_NAME, STR(CONTROLLER_APP)) &&
            has_label(object, LABEL_INSTANCE, id.name);
 }
 

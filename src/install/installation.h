@@ -17,8 +17,10 @@
 #define KUBELET_PORT 10250
 #define FIRST_UNPRIVILEGED_PORT 1024
 
-#define REGISTRATION_API "admissionregistration.k8s.io/v1"
-#define RBAC_API "rbac.authorization.k8s.io/v1"
+#define REGISTRATION_GROUP "admissionregistration.k8s.io"
+#define REGISTRATION_API REGISTRATION_GROUP "/v1"
+#define RBAC_GROUP "rbac.authorization.k8s.io"
+#define RBAC_API RBAC_GROUP "/v1"
 
 #define LABEL_NAME "app.kubernetes.io/name"
 #define LABEL_INSTANCE USHER_INSTANCE_LABEL
@@ -45,6 +47,11 @@ typedef struct {
 
     Str cert_secret; // empty if the server manages its own certificate
     Str client_ca;   // PEM, or empty
+
+    // For the controller.
+    bool writes_reports;
+    StrVec ttl_resources;  // each as "jobs.batch"
+    int64_t max_deletions; // 0 leaves the choice to the controller
 } Installation;
 
 // The installation's name with a suffix such as "-config".
@@ -52,6 +59,10 @@ Str install_name(Arena *arena, InstallId id, const char *suffix);
 
 // The labels that select an installation's pods.
 Value install_pod_labels(Arena *arena, InstallId id);
+
+// The labels that select the controller's pods. They must not match those of the server, whose
+// Deployment cannot change its selector.
+Value install_controller_labels(Arena *arena, InstallId id);
 
 // The labels of every object that the installer writes.
 Value install_labels(Arena *arena, InstallId id);
@@ -63,6 +74,9 @@ Value install_object(Arena *arena, InstallId id, const char *api_version, const 
 // Whether an object has the pods' labels. Every object of an installation has them, including
 // those that Kubernetes derives from it, such as ReplicaSets and EndpointSlices.
 bool install_is_part(InstallId id, Value object);
+
+// The same for the labels of the controller's pods, which its Lease and its state have too.
+bool install_is_controllers(InstallId id, Value object);
 
 // Whether an object has all of the installer's labels, so that the installer may apply over it.
 bool install_owns(InstallId id, Value object);

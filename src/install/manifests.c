@@ -7,7 +7,8 @@
 #include "install/policy_objects.h"
 #include "install/template.h"
 #include "k8s/well_known.h"
-#include "kube/rbac.h"
+
+#define INSTALLATION_TEMPLATE "deploy/chart/objects/installation.yaml"
 
 static bool expand(const char *path, const MapBuilder *variables, Value *out, Diag *diag) {
     return template_expand(variables->arena, embedded_text(str_from(path)), map_finish(variables),
@@ -88,6 +89,45 @@ static void set_pod_variables(MapBuilder *variables, const Installation *install
     }
 }
 
+static Value controller_args(Arena *arena, const Installation *installation) {
+    ListBuilder args = {.arena = arena};
+    list_add_all(&args, LIST_OF(arena, value_cstr("controller"), value_cstr("--name"),
+                                value_string(installation->id.name), value_cstr("--port"),
+                                value_string(str_format(arena, "%d", (int)installation->port))));
+    if (installation->writes_reports)
+        list_add(&args, value_cstr("--reports"));
+    for (size_t i = 0; i < installation->ttl_resources.len; i++) {
+        list_add(&args, value_cstr("--ttl-resource"));
+        list_add(&args, value_string(installation->ttl_resources.items[i]));
+    }
+    if (installation->max_deletions > 0) {
+        list_add(&args, value_cstr("--max-deletions"));
+        list_add(&args, value_string(str_format(arena, "%d", (int)installation->max_deletions)));
+    }
+    return list_finish(&args);
+}
+
+static void set_controller_variables(MapBuilder *variables, const Installation *installation) {
+    Arena *arena = variables->arena;
+    InstallId id = installation->id;
+    Value defaults = map_find(variables, value_cstr("controller"));
+    ListBuilder names = {.arena = arena};
+    list_add(&names, value_string(install_name(arena, id, USHER_STATUS_SUFFIX)));
+    for (int i = 0; i < USHER_STATE_SHARDS; i++)
+        list_add(&names, value_string(str_format(arena, "%.*s" USHER_STATE_INFIX "%d",
+                                                 STR_ARG(id.name), i)));
+    map_set(variables, "stateNames", list_finish(&names));
+    map_set(variables, "reports", value_bool(installation->writes_reports));
+    map_set(variables, "controllerArgs", controller_args(arena, installation));
+    map_set(variables, "controllerSelectorLabels", install_controller_labels(arena, id));
+    map_set(variables, "controllerPodLabels", install_controller_labels(arena, id));
+    map_set(variables, "controllerServiceLabels",
+            value_with(arena, install_labels(arena, id), STR("app.kubernetes.io/component"),
+                       value_cstr("controller")));
+    map_set(variables, "controllerReplicaCount", value_field(defaults, "replicaCount"));
+    map_set(variables, "controllerResources", value_field(defaults, "resources"));
+}
+
 // Starts from the chart's default values, and overrides those that the flags set.
 static bool make_variables(Arena *arena, const Installation *installation, MapBuilder *out,
                            Diag *diag) {
@@ -109,24 +149,6 @@ static bool make_variables(Arena *arena, const Installation *installation, MapBu
 
 // ---- RBAC ----
 
-// *out is a map as kube_rules_by_namespace gives it.
-static bool policy_rules(Arena *arena, const PolicySet *set, const KindInfoVec *known, Value *out,
-                         DiagVec *warnings, Diag *diag) {
-    KindInfoVec guessed = {0};
-    if (!kube_rules_by_namespace(arena, policy_set_needs(set), known, out, &guessed))
-        return diag_no_memory(diag);
-    for (size_t i = 0; i < guessed.len; i++) {
-        Diag warning = {0};
-        diag_set(&warning, NO_SPAN, "usher's role assumes that the resource of %.*s is '%.*s'",
-                 STR_ARG(guessed.items[i].gvk.kind), STR_ARG(guessed.items[i].resource));
-        if (known)
-            diag_set_fix(&warning, "apply its CustomResourceDefinition, and install again");
-        if (!VEC_PUSH(arena, warnings, warning))
-            return diag_no_memory(diag);
-    }
-    return true;
-}
-
 // Adds a role and its binding. `namespace_name` is empty for a ClusterRole.
 static bool add_role(ListBuilder *out, MapBuilder *variables, Str namespace_name, Str name,
                      Value rules, Diag *diag) {
@@ -141,20 +163,40 @@ static bool add_role(ListBuilder *out, MapBuilder *variables, Str namespace_name
     return true;
 }
 
-// `parts` is the expanded installation.yaml, and `for_policies` the result of policy_rules.
-static bool add_rbac(ListBuilder *out, InstallId id, MapBuilder *variables, Value parts,
-                     Value for_policies, Diag *diag) {
-    list_add(out, value_field(parts, "serviceAccount"));
+// Adds a ServiceAccount and its roles. `parts` is the expanded template, and `derived` is as in
+// InstallRights. The Roles that `derived` has for single namespaces end in `role_suffix`.
+static bool add_rbac(ListBuilder *out, MapBuilder *variables, Value parts, Value derived,
+                     const char *role_suffix, Diag *diag) {
+    Value account = value_field(parts, "serviceAccount");
+    Str name = object_name(account);
+    map_set(variables, "account", value_string(name));
+    list_add(out, account);
     ListBuilder cluster_rules = {.arena = out->arena};
     list_add_all(&cluster_rules, value_field(parts, "clusterRoleRules"));
-    list_add_all(&cluster_rules, value_field(for_policies, ""));
-    bool ok = add_role(out, variables, id.namespace_name, id.name, value_field(parts, "roleRules"),
-                       diag) &&
-              add_role(out, variables, STR(""), id.name, list_finish(&cluster_rules), diag);
-    for (size_t i = 1; ok && i < value_member_count(for_policies); i++)
-        ok = add_role(out, variables, value_str(for_policies.members[i].key),
-                      install_name(out->arena, id, "-reader"), for_policies.members[i].value, diag);
+    list_add_all(&cluster_rules, value_field(derived, ""));
+    bool ok = add_role(out, variables, object_namespace(account), name,
+                       value_field(parts, "roleRules"), diag) &&
+              add_role(out, variables, STR(""), name, list_finish(&cluster_rules), diag);
+    for (size_t i = 1; ok && i < value_member_count(derived); i++)
+        ok = add_role(out, variables, value_str(derived.members[i].key),
+                      str_concat(out->arena, name, str_from(role_suffix)), derived.members[i].value,
+                      diag);
     return ok;
+}
+
+// Adds the controller's RBAC objects, and sets *workload to the list of its other objects.
+static bool add_controller_rbac(ListBuilder *out, const Installation *installation,
+                                MapBuilder *variables, Value derived, Value *workload, Diag *diag) {
+    Value parts;
+    set_controller_variables(variables, installation);
+    if (!expand("deploy/chart/objects/controller.yaml", variables, &parts, diag) ||
+        !add_rbac(out, variables, parts, derived, "-policies", diag))
+        return false;
+    *workload = value_field(parts, "workload");
+    return !installation->writes_reports ||
+           add_role(out, variables, STR(""),
+                    install_name(out->arena, installation->id, USHER_REPORTS_SUFFIX),
+                    value_field(parts, "reportRules"), diag);
 }
 
 Value manifests_rbac(Arena *arena, Value manifests) {
@@ -166,22 +208,6 @@ Value manifests_rbac(Arena *arena, Value manifests) {
             list_add(&rbac, object);
     }
     return list_finish(&rbac);
-}
-
-bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out, DiagVec *warnings,
-                           Diag *diag) {
-    Value by_namespace;
-    if (!policy_rules(arena, set, NULL, &by_namespace, warnings, diag))
-        return false;
-    ListBuilder rules = {.arena = arena};
-    for (size_t i = 0; i < value_member_count(by_namespace); i++) {
-        Member role = by_namespace.members[i];
-        for (size_t j = 0; j < value_item_count(role.value); j++)
-            list_add(&rules, value_with(arena, role.value.items[j], STR("namespace"),
-                                        value_string_or_absent(value_str(role.key))));
-    }
-    *out = value_with_path(arena, NO_VALUE, "rbac.policyRules", list_finish(&rules));
-    return !arena->exhausted || diag_no_memory(diag);
 }
 
 // ---- All objects ----
@@ -201,27 +227,42 @@ static Value namespace_object(Arena *arena, const Installation *installation) {
                                       STR("pod-security.kubernetes.io/enforce"), level));
 }
 
-bool manifests_make(Arena *arena, const Installation *installation, const LoadedPolicies *loaded,
-                    const KindInfoVec *known, Value *out, DiagVec *warnings, Diag *diag) {
-    InstallId id = installation->id;
+bool manifests_config_maps(Arena *arena, const Installation *installation,
+                           const LoadedPolicies *loaded, Value *out, Diag *diag) {
     MapBuilder variables;
-    Value policies, params, rules, parts;
+    Value policies, server;
     if (!policy_objects_config_maps(arena, installation, loaded, &policies, diag) ||
-        !policy_objects_params(arena, id, loaded, known, &params, warnings, diag) ||
-        !policy_rules(arena, loaded->set, known, &rules, warnings, diag) ||
         !make_variables(arena, installation, &variables, diag) ||
-        !expand("deploy/chart/objects/installation.yaml", &variables, &parts, diag))
+        !expand(INSTALLATION_TEMPLATE, &variables, &server, diag))
+        return false;
+    ListBuilder list = {.arena = arena};
+    list_add(&list, value_field(server, "config"));
+    list_add_all(&list, policies);
+    *out = list_finish(&list);
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+bool manifests_make(Arena *arena, const Installation *installation, const ManifestParts *parts,
+                    Value *out, Diag *diag) {
+    MapBuilder variables;
+    Value server, controller = NO_VALUE;
+    if (!make_variables(arena, installation, &variables, diag) ||
+        !expand(INSTALLATION_TEMPLATE, &variables, &server, diag))
         return false;
 
     // Each object comes after the objects that it needs, so an upgrade works at every step.
     ListBuilder list = {.arena = arena};
     list_add(&list, namespace_object(arena, installation));
-    if (!add_rbac(&list, id, &variables, parts, rules, diag))
+    list_add_all(&list, parts->crds);
+    if (!add_rbac(&list, &variables, server, parts->rights.server, "-reader", diag) ||
+        (value_exists(parts->rights.controller) &&
+         !add_controller_rbac(&list, installation, &variables, parts->rights.controller,
+                              &controller, diag)))
         return false;
-    list_add_all(&list, params);
-    list_add(&list, value_field(parts, "config"));
-    list_add_all(&list, policies);
-    list_add_all(&list, value_field(parts, "server"));
+    list_add_all(&list, parts->params);
+    list_add_all(&list, parts->config_maps);
+    list_add_all(&list, value_field(server, "server"));
+    list_add_all(&list, controller);
     *out = list_finish(&list);
     return !arena->exhausted || diag_no_memory(diag);
 }

@@ -5,20 +5,24 @@
 // variables of those templates, and adds the Namespace and the policies.
 #pragma once
 
-#include "install/installation.h"
+#include "install/rights.h"
 
-// *out is a list. `known` is the cluster's kinds, or NULL; without them the resource of a custom
-// kind is guessed, with a warning.
+// *out is a list of NAME-config and the policy ConfigMaps.
+MUST_USE bool manifests_config_maps(Arena *arena, const Installation *installation,
+                                    const LoadedPolicies *loaded, Value *out, Diag *diag);
+
+// What manifests_make adds the other objects to.
+typedef struct {
+    Value config_maps, params, crds; // lists
+    InstallRights rights;
+} ManifestParts;
+
+// *out is a list.
 MUST_USE bool manifests_make(Arena *arena, const Installation *installation,
-                             const LoadedPolicies *loaded, const KindInfoVec *known, Value *out,
-                             DiagVec *warnings, Diag *diag);
+                             const ManifestParts *parts, Value *out, Diag *diag);
 
-// Picks the ServiceAccount, its roles and their bindings from the manifests.
+// Picks the ServiceAccounts, their roles and their bindings from the manifests.
 Value manifests_rbac(Arena *arena, Value manifests);
-
-// The Helm values that grant what the policies need: {rbac: {policyRules: [...]}}.
-MUST_USE bool manifests_rbac_values(Arena *arena, const PolicySet *set, Value *out,
-                                    DiagVec *warnings, Diag *diag);
 
 // Writes the manifests as YAML documents.
 void manifests_write(Buf *out, Value manifests);

@@ -11,16 +11,13 @@
 // against them.
 #define NOT_YET_CREATED "9999"
 
-static bool load(Arena *arena, InstallId id, Value manifests, Value config_maps, Catalog *out,
-                 Diag *diag) {
-    Value data = NO_VALUE;
-    for (size_t i = 0; i < value_item_count(manifests); i++)
-        if (install_is_in_own_namespace(id, manifests.items[i]) &&
-            usher_is_config(id.name, manifests.items[i]))
-            data = value_field(manifests.items[i], "data");
-    CatalogInput input = {.sources = config_map_sources(arena, id.name, config_maps)};
-    return usher_config_read(arena, id.name, id.namespace_name, data, &input.config, diag) &&
-           catalog_load(arena, &input, out, diag);
+static bool load(Arena *arena, CatalogInput *input, Value config_maps,
+                 const PolicySourceVec *adopted, Catalog *out, Diag *diag) {
+    input->sources = config_map_sources(arena, input->config.name, config_maps);
+    for (size_t i = 0; i < adopted->len; i++)
+        if (!VEC_PUSH(arena, &input->sources, adopted->items[i]))
+            return diag_no_memory(diag);
+    return catalog_load(arena, input, out, diag);
 }
 
 // The policy ConfigMaps among the manifests, as a map by name.
@@ -44,6 +41,22 @@ static Value config_maps_after_apply(Arena *arena, InstallId id, Value wanted, V
         list_add(&all, value_with_path(arena, wanted.members[i].value, "metadata.creationTimestamp",
                                        value_cstr(NOT_YET_CREATED)));
     return list_finish(&all);
+}
+
+bool preflight_load(Arena *arena, InstallId id, Value config_maps, const InstallCluster *cluster,
+                    Preflight *out, Diag *diag) {
+    out->wanted = wanted_by_name(arena, id, config_maps);
+    CatalogInput before = {.config = cluster->config}, after = {0};
+    if (!usher_config_read(arena, id.name, id.namespace_name, install_config_data(id, config_maps),
+                           &after.config, diag))
+        return false;
+    if (!value_exists(before.config.data))
+        before.config = after.config;
+    return load(arena, &before, cluster->config_maps, &cluster->adopted_before, &out->before,
+                diag) &&
+           load(arena, &after,
+                config_maps_after_apply(arena, id, out->wanted, cluster->config_maps),
+                &cluster->adopted, &out->after, diag);
 }
 
 static bool is_repeated(const DiagVec *warnings, size_t count, const Diag *diag) {
@@ -70,19 +83,20 @@ static bool check_no_other_installation(InstallId id, Value present, Diag *diag)
     return true;
 }
 
-bool preflight_check(Arena *arena, const Installation *installation, Value manifests, Value present,
-                     DiagVec *warnings, Diag *diag) {
-    InstallId id = installation->id;
-    Value wanted = wanted_by_name(arena, id, manifests);
-    Catalog catalog;
-    if (!check_no_other_installation(id, present, diag) ||
-        !load(arena, id, manifests, config_maps_after_apply(arena, id, wanted, present), &catalog,
-              diag))
+static bool is_adopted(const SourceProblem *problem) {
+    return problem->source.kind.len > 0 && !str_is(problem->source.kind, "ConfigMap");
+}
+
+bool preflight_check(Arena *arena, const Installation *installation, const InstallCluster *cluster,
+                     const Preflight *preflight, DiagVec *warnings, Diag *diag) {
+    const Catalog *catalog = &preflight->after;
+    if (!check_no_other_installation(installation->id, cluster->config_maps, diag))
         return false;
     size_t earlier = warnings->len;
-    for (size_t i = 0; i < catalog.problems.len; i++) {
-        const SourceProblem *problem = &catalog.problems.items[i];
-        if (problem->is_error && value_exists(value_get(wanted, problem->source.name))) {
+    for (size_t i = 0; i < catalog->problems.len; i++) {
+        const SourceProblem *problem = &catalog->problems.items[i];
+        if (problem->is_error && !is_adopted(problem) &&
+            value_exists(value_get(preflight->wanted, problem->source.name))) {
             *diag = problem->diag;
             return false;
         }
@@ -91,13 +105,42 @@ bool preflight_check(Arena *arena, const Installation *installation, Value manif
             return diag_no_memory(diag);
     }
     DiagVec exposed = {0};
-    if (!exposure_warn(arena, installation, catalog.set, &exposed, diag))
+    if (!exposure_warn(arena, installation, catalog->set, &exposed, diag))
         return false;
     for (size_t i = 0; i < exposed.len; i++)
         if (!is_repeated(warnings, earlier, &exposed.items[i]) &&
             !VEC_PUSH(arena, warnings, exposed.items[i]))
             return diag_no_memory(diag);
     return true;
+}
+
+bool preflight_check_adopted(const Installation *installation, const Preflight *preflight,
+                             Diag *diag) {
+    if (installation->warn_only || installation->policies.options.skipping != POLICY_SKIP_NOTHING)
+        return true;
+    const SourceProblemVec *problems = &preflight->after.problems;
+    const KubeObjectRef *first = NULL, *last = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < problems->len; i++) {
+        const SourceProblem *problem = &problems->items[i];
+        if (!problem->is_error || !is_adopted(problem))
+            continue;
+        count += !last || !str_eq(last->uid, problem->source.uid);
+        last = &problem->source;
+        first = first ? first : last;
+    }
+    if (!first)
+        return true;
+    diag_set_fix(diag,
+                 "see the warnings above; go on with --mode warn while you correct or replace "
+                 "them, or with --skip-unsupported to enforce without them");
+    if (count == 1)
+        return diag_fail(diag, NO_SPAN,
+                         "usher would not run the %.*s '%.*s', so nothing was installed",
+                         STR_ARG(first->kind), STR_ARG(first->name));
+    return diag_fail(diag, NO_SPAN,
+                     "usher would not run %zu of the adopted objects, so nothing was installed",
+                     count);
 }
 
 // NULL if no bound policy is of an engine that has such a label.
@@ -164,32 +207,28 @@ static Value find_destinations(Arena *arena, const Catalog *before, const Catalo
         note_move(&destinations, before, after, after->bound.items[i].policy->document);
         note_move(&destinations, before, after, after->bound.items[i].binding->document);
     }
+    for (size_t i = 0; i < policy_set_count(after->set); i++)
+        if (policy_set_at(after->set, i)->background)
+            note_move(&destinations, before, after, policy_set_at(after->set, i)->document);
     for (size_t i = 0; i < after->bound.len; i++)
         note_exceptions(&destinations, before, after, after->bound.items[i].binding);
     return map_finish(&destinations);
 }
 
-bool preflight_order(Arena *arena, InstallId id, Value manifests, Value present, Value *out,
-                     Diag *diag) {
-    Value wanted = wanted_by_name(arena, id, manifests);
-    Catalog before, after;
-    if (!load(arena, id, manifests, present, &before, diag) ||
-        !load(arena, id, manifests, config_maps_after_apply(arena, id, wanted, NO_VALUE), &after,
-              diag))
-        return false;
-    Value destinations = find_destinations(arena, &before, &after);
+Value preflight_order(Arena *arena, InstallId id, const Preflight *preflight, Value manifests) {
+    Value destinations = find_destinations(arena, &preflight->before, &preflight->after);
     ListBuilder ordered = {.arena = arena};
     bool placed = false;
     for (size_t i = 0; i < value_item_count(manifests); i++) {
         Value object = manifests.items[i];
         bool holds_policies = install_is_policy(id, object);
         for (size_t j = 0; holds_policies && !placed && j < value_member_count(destinations); j++)
-            list_add(&ordered, value_find(wanted, destinations.members[j].key));
+            if (value_exists(value_find(preflight->wanted, destinations.members[j].key)))
+                list_add(&ordered, value_find(preflight->wanted, destinations.members[j].key));
         placed = placed || holds_policies;
         if (!holds_policies ||
             !value_exists(value_find(destinations, value_path(object, "metadata.name"))))
             list_add(&ordered, object);
     }
-    *out = list_finish(&ordered);
-    return !arena->exhausted || diag_no_memory(diag);
+    return list_finish(&ordered);
 }

@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "data/selector.h"
 #include "host/clock.h"
+#include "install/controller_objects.h"
 #include "k8s/name_list.h"
 #include "k8s/object.h"
 
@@ -96,6 +97,8 @@ static bool add_params(const InstallTarget *target, ListBuilder *out, Diag *diag
                        diag))
         return false;
     for (size_t i = 0; i < roles.len; i++) {
+        if (controller_objects_has(target->id, roles.items[i]))
+            continue;
         Value rules = value_field(roles.items[i], "rules");
         for (size_t j = 0; j < value_item_count(rules); j++)
             if (!add_params_of_rule(target, rules.items[j], &seen, out, diag))

@@ -1,6 +1,7 @@
 #include "install/uninstall.h"
 
 #include "data/build.h"
+#include "install/controller_objects.h"
 #include "k8s/object.h"
 
 #define MAX_NAMED 3
@@ -49,7 +50,8 @@ bool uninstall_is_expendable(InstallId id, Value own, Value object) {
     Value owner = value_at(value_path(object, "metadata.ownerReferences"), 0);
     return install_list_has(own, object) || is_namespace_default(object) || is_token ||
            install_is_terminating(object) || install_is_kind(owner, "Pod") ||
-           ((is_derived || is_servers) && install_is_part(id, object));
+           ((is_derived || is_servers) && install_is_part(id, object)) ||
+           (is_derived && install_is_controllers(id, object));
 }
 
 static bool may_hold_data(const KubeResource *resource) {
@@ -137,6 +139,23 @@ static bool check_not_elsewhere(const InstallTarget *target, Diag *diag) {
            (!install_is_part(target->id, found) || install_target_check_owner(target, found, diag));
 }
 
+// The controller goes right after the webhook configurations. If it outlived the policies'
+// ConfigMaps, it would take those policies for deleted, and delete the objects that they generated.
+static bool add_in_order(const InstallTarget *target, Value installed, ListBuilder *out,
+                         Diag *diag) {
+    ListBuilder rest = {.arena = target->arena};
+    for (size_t i = 0; i < value_item_count(installed); i++) {
+        Value object = installed.items[i];
+        bool is_early =
+            str_is(value_text(object, "apiVersion"), REGISTRATION_API) && !install_is_param(object);
+        list_add(is_early || controller_objects_has(target->id, object) ? out : &rest, object);
+    }
+    if (!controller_objects_add_written(target, out, diag))
+        return false;
+    list_add_all(out, list_finish(&rest));
+    return true;
+}
+
 bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag) {
     *out = (UninstallPlan){0};
     Value installed;
@@ -144,8 +163,8 @@ bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag)
         (value_item_count(installed) == 0 && !check_not_elsewhere(target, diag)))
         return false;
     ListBuilder objects = {.arena = target->arena};
-    list_add_all(&objects, installed);
-    if (!add_servers_objects(target, &objects, diag))
+    if (!add_in_order(target, installed, &objects, diag) ||
+        !add_servers_objects(target, &objects, diag))
         return false;
     out->objects = list_finish(&objects);
     return plan_namespace(target, out, diag) && (!target->arena->exhausted || diag_no_memory(diag));
@@ -153,7 +172,7 @@ bool uninstall_plan(const InstallTarget *target, UninstallPlan *out, Diag *diag)
 
 bool uninstall_run(const InstallTarget *target, UninstallPlan *plan, Diag *diag) {
     for (size_t i = 0; i < value_item_count(plan->objects); i++)
-        if (!install_target_delete(target, plan->objects.items[i], diag))
+        if (!controller_objects_delete(target, plan->objects.items[i], diag))
             return false;
     if (!value_exists(plan->namespace_object))
         return true;

@@ -20,6 +20,7 @@ typedef enum {
     VERIFY_PODS,
     VERIFY_REGISTRATION,
     VERIFY_CALL,
+    VERIFY_CONTROLLER,
     VERIFY_DONE,
 } VerifyStage;
 
@@ -51,25 +52,27 @@ static bool list_in_own_namespace(const InstallTarget *target, Arena *arena,
     return kube_session_list(target->session, arena, where, selector, out, diag);
 }
 
-static bool get_installed(const InstallTarget *target, Arena *arena, const char *api_version,
-                          const char *resource, Str namespace_name, Value *out, Diag *diag) {
-    KubeTarget where = kube_target(api_version, resource, namespace_name, target->id.name);
+static bool get_installed(const InstallTarget *target, Arena *arena, KubeTarget where, Value *out,
+                          Diag *diag) {
     if (!kube_session_get(target->session, arena, where, out, diag))
         return false;
-    return value_exists(*out) || diag_fail(diag, NO_SPAN, "somebody has deleted %s/%.*s meanwhile",
-                                           resource, STR_ARG(target->id.name));
+    return value_exists(*out) ||
+           diag_fail(diag, NO_SPAN, "somebody has deleted %.*s/%.*s meanwhile",
+                     STR_ARG(where.resource), STR_ARG(where.name));
 }
 
 static bool get_configuration(const InstallTarget *target, Arena *arena, AdmissionPhase phase,
                               Value *out, Diag *diag) {
-    return get_installed(target, arena, REGISTRATION_API,
-                         admission_phases[phase].configuration_resource, STR(""), out, diag);
+    const char *resource = admission_phases[phase].configuration_resource;
+    return get_installed(target, arena,
+                         kube_target(REGISTRATION_API, resource, STR(""), target->id.name), out,
+                         diag);
 }
 
-static bool read_workload(const InstallTarget *target, Arena *arena, DeploymentPods *out,
+static bool read_workload(const InstallTarget *target, Arena *arena, Str name, DeploymentPods *out,
                           Diag *diag) {
-    if (!get_installed(target, arena, "apps/v1", "deployments", target->id.namespace_name,
-                       &out->deployment, diag))
+    KubeTarget where = kube_target("apps/v1", "deployments", target->id.namespace_name, name);
+    if (!get_installed(target, arena, where, &out->deployment, diag))
         return false;
     Buf text = buf_in(arena);
     selector_write(&text, value_path(out->deployment, "spec.selector"));
@@ -104,7 +107,7 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, const Policy
     *out = (VerifyPoll){.stage = VERIFY_PODS};
     InstallStatus *status = &out->status;
     Value configuration, config_maps;
-    if (!read_workload(target, arena, &status->workload, diag) ||
+    if (!read_workload(target, arena, target->id.name, &status->workload, diag) ||
         !get_configuration(target, arena, ADMISSION_VALIDATING, &configuration, diag))
         return false;
     pod_problems_of_deployment(arena, &status->workload, &status->problems);
@@ -130,6 +133,20 @@ static bool poll_cluster(const InstallTarget *target, Arena *arena, const Policy
     return !arena->exhausted || diag_no_memory(diag);
 }
 
+// Comes last, so that a fault which stops all pods is reported for those that answer reviews.
+static bool poll_controller(const InstallTarget *target, Arena *arena, VerifyPoll *out,
+                            Diag *diag) {
+    InstallStatus status = {.is_controller = true};
+    if (!read_workload(target, arena, install_name(arena, target->id, USHER_CONTROLLER_SUFFIX),
+                       &status.workload, diag))
+        return false;
+    if (is_rolled_out(status.workload.deployment))
+        return true;
+    pod_problems_of_deployment(arena, &status.workload, &status.problems);
+    *out = (VerifyPoll){VERIFY_CONTROLLER, status};
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
 static Str describe_wait(Arena *arena, const VerifyPoll *poll) {
     if (poll->status.refused.len > 0)
         return STR("for the API server to accept usher's webhooks");
@@ -142,7 +159,8 @@ static Str describe_wait(Arena *arena, const VerifyPoll *poll) {
     for (size_t i = 0; i < value_item_count(pods); i++)
         ready += pod_is_ready(pods.items[i]);
     bool stuck = poll->status.problems.len && poll->status.problems.items[0].lasting;
-    return str_format(arena, "for the pods: %zu of %d ready%s%s", ready,
+    return str_format(arena, "for the %s: %zu of %d ready%s%s",
+                      poll->stage == VERIFY_CONTROLLER ? "controller" : "pods", ready,
                       (int)count_at(poll->status.workload.deployment, "spec.replicas"),
                       stuck ? ", " : "", stuck ? poll->status.problems.items[0].id : "");
 }
@@ -156,19 +174,21 @@ static void report_unexplained(const InstallTarget *target, const VerifyPoll *po
         .fix = STR("Allow more time with --timeout, and read usher's log:"),
         .command = "kubectl -n % logs deployment/%",
         .namespace_name = target->id.namespace_name,
-        .name = target->id.name};
+        .name = object_name(poll->status.workload.deployment)};
     pod_problem_report(report, &problem);
 }
 
 bool install_verify(const InstallTarget *target, Arena *scratch, const Installation *installation,
-                    const PolicySet *policies, uint64_t deadline, const DoctorReport **failure,
-                    Diag *diag) {
+                    const InstallPrepared *prepared, uint64_t deadline,
+                    const DoctorReport **failure, Diag *diag) {
     Str last_printed = {0};
     uint64_t changed_at = 0, pause = FIRST_POLL_MS;
     *failure = NULL;
     for (;; arena_reset(scratch), pause = size_min(pause + pause / 4, LONGEST_POLL_MS)) {
         VerifyPoll poll;
-        if (!poll_cluster(target, scratch, policies, &poll, diag))
+        if (!poll_cluster(target, scratch, prepared->chosen, &poll, diag) ||
+            (poll.stage == VERIFY_DONE && value_exists(prepared->rights.controller) &&
+             !poll_controller(target, scratch, &poll, diag)))
             return false;
         if (poll.stage == VERIFY_DONE)
             return true;

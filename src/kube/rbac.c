@@ -5,24 +5,44 @@
 #include <stdlib.h>
 
 typedef struct {
-    Str group, resource;
-    const char *verbs;
-    Str namespace_name;
+    Str namespace_name, group, resource;
+    unsigned verbs;
 } RbacGrant;
 
 typedef VEC(RbacGrant) RbacGrantVec;
 
-static Value split_at_commas(Arena *arena, Str joined) {
-    ListBuilder list = {.arena = arena};
-    for (Str word; str_next_part(&joined, ',', &word);)
-        list_add(&list, value_string(word));
-    return list_finish(&list);
+bool kube_accesses_add_needs(Arena *arena, const PolicyNeeds *needs, PolicyAccessVec *out) {
+    static const PolicyAccess namespaces = {
+        ACCESS_LOOKUP, VERBS_TO_READ, {STR_INIT(""), STR_INIT("v1"), STR_INIT("Namespace")}};
+    static const PolicyAccess reviews = {
+        ACCESS_LOOKUP,
+        VERB_CREATE,
+        {STR_INIT("authorization.k8s.io"), STR_INIT("v1"), STR_INIT("SubjectAccessReview")}};
+    if ((needs->namespaces.len && !VEC_PUSH(arena, out, namespaces)) ||
+        (needs->authorizer.len && !VEC_PUSH(arena, out, reviews)))
+        return false;
+    for (size_t i = 0; i < needs->watches.len; i++) {
+        PolicyWatch watch = needs->watches.items[i];
+        if (!VEC_PUSH(arena, out,
+                      (PolicyAccess){.role = ACCESS_LOOKUP,
+                                     .verbs = VERB_LIST | VERB_WATCH,
+                                     .gvk = watch.gvk,
+                                     .is_plural = watch.is_plural,
+                                     .namespace_name = watch.namespace_name,
+                                     .is_confined = watch.is_confined}))
+            return false;
+    }
+    return true;
 }
 
-static Value policy_rule(Arena *arena, const RbacGrant *grant) {
-    return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(grant->group))),
-                  FIELD("resources", LIST_OF(arena, value_string(grant->resource))),
-                  FIELD("verbs", split_at_commas(arena, str_from(grant->verbs))));
+// A plural needs no guess. A namespace that a policy gives with it shows that it is namespaced.
+KindInfo kube_access_resource(Arena *arena, const PolicyAccess *access, const KindInfoVec *known) {
+    if (!access->is_plural)
+        return kinds_resolve(arena, access->gvk, known);
+    for (size_t i = 0; known && i < known->len; i++)
+        if (kind_has_name(&known->items[i], access->gvk, true))
+            return known->items[i];
+    return (KindInfo){.gvk = access->gvk, .resource = access->gvk.kind, .namespaced = true};
 }
 
 static int compare_grants(const void *left, const void *right) {
@@ -32,16 +52,8 @@ static int compare_grants(const void *left, const void *right) {
     return order ? order : str_compare(a->resource, b->resource);
 }
 
-static bool add_grant(Arena *arena, RbacGrantVec *grants, RbacGrant wanted) {
-    for (size_t i = 0; i < grants->len; i++) {
-        if (compare_grants(&grants->items[i], &wanted) == 0)
-            return true;
-    }
-    return VEC_PUSH(arena, grants, wanted);
-}
-
 static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
-    for (size_t i = 0; i < guessed->len; i++) {
+    for (size_t i = 0; info.guessed && i < guessed->len; i++) {
         Gvk noted = guessed->items[i].gvk;
         if (str_eq(noted.group, info.gvk.group) && str_eq(noted.kind, info.gvk.kind))
             return true;
@@ -49,34 +61,21 @@ static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
     return !info.guessed || VEC_PUSH(arena, guessed, info);
 }
 
-// A plural needs no guess. A namespace that a policy gives with it shows that it is namespaced.
-static KindInfo resolve_watch(Arena *arena, PolicyWatch watch, const KindInfoVec *known) {
-    if (!watch.is_plural)
-        return kinds_resolve(arena, watch.gvk, known);
-    for (size_t i = 0; known && i < known->len; i++)
-        if (kind_has_name(&known->items[i], watch.gvk, true))
-            return known->items[i];
-    return (KindInfo){.gvk = watch.gvk, .resource = watch.gvk.kind, .namespaced = true};
-}
-
-static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
+static bool collect_grants(Arena *arena, const PolicyAccessVec *accesses, const KindInfoVec *known,
                            RbacGrantVec *out, KindInfoVec *guessed) {
-    static const RbacGrant namespaces = {STR_INIT(""), STR_INIT("namespaces"), "get,list,watch"};
-    static const RbacGrant reviews = {STR_INIT("authorization.k8s.io"),
-                                      STR_INIT("subjectaccessreviews"), "create"};
-    if ((needs->namespaces.len && !add_grant(arena, out, namespaces)) ||
-        (needs->authorizer.len && !add_grant(arena, out, reviews)))
-        return false;
-    for (size_t i = 0; i < needs->watches.len; i++) {
-        PolicyWatch need = needs->watches.items[i];
-        KindInfo info = resolve_watch(arena, need, known);
-        if (need.is_confined && !info.namespaced)
+    for (size_t i = 0; i < accesses->len; i++) {
+        const PolicyAccess *access = &accesses->items[i];
+        KindInfo info = kube_access_resource(arena, access, known);
+        if (access->is_confined && !info.namespaced)
             continue;
-        RbacGrant wanted = {.group = info.gvk.group,
-                            .resource = info.resource,
-                            .verbs = "list,watch",
-                            .namespace_name = info.namespaced ? need.namespace_name : STR("")};
-        if (!note_guess(arena, info, guessed) || !add_grant(arena, out, wanted))
+        RbacGrant grant = {.namespace_name = info.namespaced ? access->namespace_name : STR(""),
+                           .group = info.gvk.group,
+                           .resource = info.resource,
+                           .verbs = access->verbs};
+        if (access->subresource.len)
+            grant.resource = str_format(arena, "%.*s/%.*s", STR_ARG(info.resource),
+                                        STR_ARG(access->subresource));
+        if (!note_guess(arena, info, guessed) || !VEC_PUSH(arena, out, grant))
             return false;
     }
     if (out->len)
@@ -84,10 +83,26 @@ static bool collect_grants(Arena *arena, const PolicyNeeds *needs, const KindInf
     return true;
 }
 
-bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
-                             Value *out, KindInfoVec *guessed) {
+// Makes one rule of the grant at *at and of those after it that are for the same resource. The
+// verbs are in alphabetical order, as the chart has them once it has merged its rules.
+static Value next_rule(Arena *arena, const RbacGrantVec *grants, size_t *at) {
+    RbacGrant grant = grants->items[*at];
+    for (; *at < grants->len && compare_grants(&grant, &grants->items[*at]) == 0; ++*at)
+        grant.verbs |= grants->items[*at].verbs;
+    Value listed = policy_verb_list(arena, grant.verbs);
+    StrVec verbs = {0};
+    for (size_t i = 0; i < value_item_count(listed); i++)
+        (void)VEC_PUSH(arena, &verbs, value_str(listed.items[i]));
+    str_sort(verbs.items, verbs.len);
+    return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(grant.group))),
+                  FIELD("resources", LIST_OF(arena, value_string(grant.resource))),
+                  FIELD("verbs", value_string_list(arena, &verbs)));
+}
+
+bool kube_rules_of_accesses(Arena *arena, const PolicyAccessVec *accesses, const KindInfoVec *known,
+                            Value *out, KindInfoVec *guessed) {
     RbacGrantVec grants = {0};
-    if (!collect_grants(arena, needs, known, &grants, guessed))
+    if (!collect_grants(arena, accesses, known, &grants, guessed))
         return false;
     MapBuilder roles = {.arena = arena};
     map_set(&roles, "", value_list(NULL, 0));
@@ -95,10 +110,17 @@ bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindI
     for (size_t i = 0; i < grants.len;) {
         Str namespace_name = grants.items[i].namespace_name;
         ListBuilder rules = {.arena = arena};
-        for (; i < grants.len && str_eq(grants.items[i].namespace_name, namespace_name); i++)
-            list_add(&rules, policy_rule(arena, &grants.items[i]));
+        while (i < grants.len && str_eq(grants.items[i].namespace_name, namespace_name))
+            list_add(&rules, next_rule(arena, &grants, &i));
         map_put(&roles, value_string(namespace_name), list_finish(&rules));
     }
     *out = map_finish(&roles);
     return !arena->exhausted;
+}
+
+bool kube_rules_by_namespace(Arena *arena, const PolicyNeeds *needs, const KindInfoVec *known,
+                             Value *out, KindInfoVec *guessed) {
+    PolicyAccessVec accesses = {0};
+    return kube_accesses_add_needs(arena, needs, &accesses) &&
+           kube_rules_of_accesses(arena, &accesses, known, out, guessed);
 }

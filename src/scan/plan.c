@@ -115,7 +115,7 @@ static const char *why_never_run(const PolicySet *set, const Policy *policy) {
     return NULL;
 }
 
-static Str why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy) {
+Str scan_why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy) {
     const char *never = why_never_run(set, policy);
     if (never)
         return str_from(never);
@@ -146,7 +146,7 @@ static void find_candidates(ScanPlanner *planner) {
     Arena *arena = planner->arena;
     for (size_t i = 0; i < policy_set_count(planner->input->set); i++) {
         const Policy *policy = policy_set_at(planner->input->set, i);
-        Str reason = why_not_checked(arena, planner->input->set, policy);
+        Str reason = scan_why_not_checked(arena, planner->input->set, policy);
         if (reason.len)
             skip(planner, policy, reason);
         for (size_t j = 0; reason.len == 0 && j < policy->binding_count; j++)

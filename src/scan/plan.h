@@ -56,5 +56,8 @@ static inline Str scan_policy_name(Value shared_names, const Policy *policy) {
     return value_is_true(value_get(shared_names, policy->name)) ? policy->key : policy->name;
 }
 
+// Says why no scan runs the policy, whatever a cluster serves. Empty if a scan may run it.
+Str scan_why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy);
+
 // *out lives in `arena`, and points into what `input` points at.
 MUST_USE bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *diag);

@@ -14,6 +14,9 @@
 // The standard label that has the installation's name.
 #define USHER_INSTANCE_LABEL "app.kubernetes.io/instance"
 
+// On a policy ConfigMap that `usher policy apply` wrote.
+#define USHER_APPLIED_ANNOTATION "usher.internal/applied"
+
 // The keys of a ConfigMap that holds a pack.
 #define USHER_SETTINGS_KEY "settings"
 #define USHER_PACK_KEY "policy.yaml"
@@ -24,6 +27,7 @@
 #define USHER_PACK_INFIX "-pack-"
 #define USHER_CONTROLLER_SUFFIX "-controller" // its Deployment, ServiceAccount, roles and Lease
 #define USHER_STATUS_SUFFIX "-status"         // the ConfigMap with what each policy has done
+#define USHER_REPORTS_SUFFIX "-reports"       // the ClusterRole that owns the reports
 // The controller keeps what it must remember in the ConfigMaps NAME-state-0 and so on. Their number
 // is fixed, so that its Role can name them and leave the policies' ConfigMaps out.
 #define USHER_STATE_INFIX "-state-"
@@ -49,6 +53,10 @@
 // Whether an object is the ConfigMap NAME-config, or a ConfigMap that holds policies.
 bool usher_is_config(Str name, Value config_map);
 bool usher_is_policy_config_map(Str name, Value config_map);
+
+// Whether an object is one of the ConfigMaps that the controller may write. Such a ConfigMap never
+// holds policies, whatever its labels are.
+bool usher_is_controller_config_map(Str name, Value config_map);
 
 // The admission warning which proves that a request with USHER_PROBE_ANNOTATION has reached usher.
 Str usher_probe_warning(Arena *arena, Str token);

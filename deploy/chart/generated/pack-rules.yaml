@@ -2,29 +2,16 @@
 # For each pack, the RBAC rules that it needs, in the form of rbac.policyRules.
 argo-ttl: []
 kfp-cache:
-- apiGroups:
-  - ''
-  resources:
-  - pods
-  verbs:
-  - list
-  - watch
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
 knative-service: []
 kruise-rollout:
-- apiGroups:
-  - rollouts.kruise.io
-  resources:
-  - rollouts
-  verbs:
-  - list
-  - watch
+- apiGroups: [rollouts.kruise.io]
+  resources: [rollouts]
+  verbs: [list, watch]
 pod-security: []
 sidecar:
-- apiGroups:
-  - ''
-  resources:
-  - namespaces
-  verbs:
-  - get
-  - list
-  - watch
+- apiGroups: ['']
+  resources: [namespaces]
+  verbs: [get, list, watch]

@@ -1,4 +1,4 @@
-# A Role or a ClusterRole, and the binding that gives it to usher's ServiceAccount.
+# A Role or a ClusterRole, and the binding that gives it to the ServiceAccount `account`.
 # installation.yaml explains the syntax. `roleNamespace` is empty for a ClusterRole.
 
 - apiVersion: rbac.authorization.k8s.io/v1
@@ -21,5 +21,5 @@
     name: ${roleName}
   subjects:
     - kind: ServiceAccount
-      name: ${name}
+      name: ${account}
       namespace: ${namespace}

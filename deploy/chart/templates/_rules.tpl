@@ -1,7 +1,7 @@
 {{/* The RBAC rules that the policies need: a map from each namespace to the rules of a Role there,
 with the rules of the ClusterRole under "". They come from three places:
 
-- for the packs, generated/pack-rules.yaml, which `usher` itself has worked out;
+- for the packs and the adopted engines, the files in generated/, which `usher` itself has worked out;
 - the value rbac.policyRules, which `usher install --print-rbac -o values` prints;
 - for the value `policies`, whatever _frozen_rules.tpl finds in their text, and Namespaces if a
   policy of another engine may read them. */}}
@@ -12,15 +12,44 @@ with the rules of the ClusterRole under "". They come from three places:
 {{- range $packs }}
   {{- $rules = concat $rules (get $packRules .name) }}
 {{- end }}
+{{- $engineRules := .Files.Get "generated/engine-rules.yaml" | fromYaml }}
+{{- range .Values.adopt }}
+  {{- $rules = dig . "policyRules" list $engineRules | concat $rules }}
+{{- end }}
 {{- $others := include "usher.otherEnginesText" . }}
 {{- $selectsLabels := include "usher.selector" .Values.namespaceSelector | include "usher.readsLabels" }}
 {{- if or (and $selectsLabels (or $packs $others)) (regexMatch "namespace(Selector|Object)" $others) }}
   {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get" "list" "watch")) }}
 {{- end }}
+{{- include "usher.mergeRules" $rules }}
+{{- end }}
 
-{{- /* Merge them into one rule for each resource, in the order in which `usher install` has them. */}}
+{{/* The same for the controller. The chart knows what the adopted engines' kinds, the TTL resources
+and the reports of packs need. All else comes from the value rbac.controllerRules. */}}
+{{- define "usher.controllerRules" -}}
+{{- $namespaces := dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get" "list" "watch") }}
+{{- $rules := append (dig "rbac" "controllerRules" list .Values.AsMap) $namespaces }}
+{{- $engineRules := .Files.Get "generated/engine-rules.yaml" | fromYaml }}
+{{- range .Values.adopt }}
+  {{- if or (ne . "native") $.Values.reports }}
+    {{- $rules = dig . "controllerRules" list $engineRules | concat $rules }}
+  {{- end }}
+{{- end }}
+{{- $reportRules := .Files.Get "generated/report-rules.yaml" | fromYaml }}
+{{- range include "usher.packs" . | fromJsonArray }}
+  {{- if $.Values.reports }}{{ $rules = concat $rules (get $reportRules .name) }}{{ end }}
+{{- end }}
+{{- range dig "controller" "ttlResources" list .Values.AsMap }}
+  {{- $name := splitn "." 2 . }}
+  {{- $rules = append $rules (dict "apiGroups" (list ($name._1 | default "")) "resources" (list $name._0) "verbs" (list "delete" "get" "list" "watch")) }}
+{{- end }}
+{{- include "usher.mergeRules" $rules }}
+{{- end }}
+
+{{/* Merges a list of rules into one for each resource, in the order in which `usher install` has them. */}}
+{{- define "usher.mergeRules" -}}
 {{- $verbs := dict }}
-{{- range $rule := $rules }}
+{{- range $rule := . }}
   {{- range $group := .apiGroups }}
     {{- range $rule.resources }}
       {{- $key := join " " (list ($rule.namespace | default "") $group .) }}

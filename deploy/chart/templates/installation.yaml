@@ -45,12 +45,33 @@ those files. */}}
 
 {{- $needed := include "usher.policyRules" . | fromJson }}
 {{- $clusterRules := concat $parts.clusterRoleRules (get $needed "") (dig "rbac" "extraRules" list .Values.AsMap) }}
-{{- $roles := list (list "Role" .Release.Name .Release.Namespace $parts.roleRules) (list "ClusterRole" .Release.Name "" $clusterRules) }}
+{{- $name := .Release.Name }}
+{{- $roles := list (list "Role" $name .Release.Namespace $parts.roleRules $name) (list "ClusterRole" $name "" $clusterRules $name) }}
 {{- range $namespace, $rules := omit $needed "" }}
-  {{- $roles = append $roles (list "Role" (print $.Release.Name "-reader") $namespace $rules) }}
+  {{- $roles = append $roles (list "Role" (print $name "-reader") $namespace $rules $name) }}
 {{- end }}
+
+{{- if include "usher.hasController" . }}
+  {{- range $key, $value := include "usher.controllerVariables" . | fromJson }}
+    {{- $_ := set $variables $key $value }}
+  {{- end }}
+  {{- $parts := include "usher.expand" (dict "file" (.Files.Get "objects/controller.yaml") "variables" $variables) | fromYaml }}
+  {{- with $parts.Error }}{{ fail . }}{{ end }}
+  {{- $objects = concat $objects (list $parts.serviceAccount) $parts.workload }}
+  {{- $account := $parts.serviceAccount.metadata.name }}
+  {{- $needed := include "usher.controllerRules" . | fromJson }}
+  {{- $roles = append $roles (list "Role" $account .Release.Namespace $parts.roleRules $account) }}
+  {{- $roles = append $roles (list "ClusterRole" $account "" (concat $parts.clusterRoleRules (get $needed "")) $account) }}
+  {{- range $namespace, $rules := omit $needed "" }}
+    {{- $roles = append $roles (list "Role" (print $account "-policies") $namespace $rules $account) }}
+  {{- end }}
+  {{- with $parts.reportRules }}
+    {{- $roles = append $roles (list "ClusterRole" (print $name "-reports") "" . $account) }}
+  {{- end }}
+{{- end }}
+
 {{- range $role := $roles }}
-  {{- range $index, $key := list "roleKind" "roleName" "roleNamespace" "rules" }}
+  {{- range $index, $key := list "roleKind" "roleName" "roleNamespace" "rules" "account" }}
     {{- $_ := set $variables $key (index $role $index) }}
   {{- end }}
   {{- $objects = include "usher.expand" (dict "file" ($.Files.Get "objects/role.yaml") "variables" $variables) | fromYamlArray | concat $objects }}

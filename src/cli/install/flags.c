@@ -55,6 +55,14 @@ const Flag install_pod_flags[] = {
     {NULL},
 };
 
+const Flag install_controller_flags[] = {
+    {"reports", 0, NULL, "Audit stored objects all the time, and write policy reports"},
+    {"ttl-resource", 0, "RESOURCE", "Delete objects of this resource, such as jobs.batch, when "
+                                    "their TTL label says so", .repeats = true},
+    {"max-deletions", 0, "N", "The most objects that one run of a policy deletes"},
+    {NULL},
+};
+
 const Flag install_certificate_flags[] = {
     {"cert-secret", 0, "NAME", "A Secret of yours with tls.crt, tls.key and ca.crt (default: usher "
                                "makes and renews its own)"},
@@ -198,11 +206,18 @@ static bool read_cert_secret(const Args *args, Installation *out, Diag *diag) {
     return args_check_names(args, "cert-secret", NAME_DNS_SUBDOMAIN, diag);
 }
 
+static bool read_controller(const Args *args, Installation *out, Diag *diag) {
+    out->writes_reports = args_has(args, "reports");
+    out->ttl_resources = args_all(args, "ttl-resource");
+    return args_check_names(args, "ttl-resource", NAME_DNS_SUBDOMAIN, diag) &&
+           args_int(args, "max-deletions", 1, INT32_MAX, &out->max_deletions, diag);
+}
+
 bool install_flags_read(const Args *args, Installation *out, Diag *diag) {
     *out = (Installation){0};
     return install_flags_read_id(args, &out->id, diag) && read_policies(args, out, diag) &&
-           read_pods(args, out, diag) && read_cert_secret(args, out, diag) &&
-           read_client_ca(args, &out->client_ca, diag);
+           read_pods(args, out, diag) && read_controller(args, out, diag) &&
+           read_cert_secret(args, out, diag) && read_client_ca(args, &out->client_ca, diag);
 }
 
 static void print_progress(Str line) {

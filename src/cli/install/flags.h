@@ -9,6 +9,7 @@ extern const Flag install_id_flags[];
 
 extern const Flag install_policy_flags[];
 extern const Flag install_pod_flags[];
+extern const Flag install_controller_flags[];
 extern const Flag install_certificate_flags[];
 
 MUST_USE bool install_flags_read_id(const Args *args, InstallId *out, Diag *diag);

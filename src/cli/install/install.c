@@ -9,10 +9,9 @@
 #include "doctor/preinstall.h"
 #include "host/clock.h"
 #include "install/apply.h"
-#include "install/exposure.h"
-#include "install/manifests.h"
+#include "install/crds.h"
+#include "install/notices.h"
 #include "install/other_plurals.h"
-#include "install/preflight.h"
 #include "install/verify.h"
 
 #include <stdio.h>
@@ -22,7 +21,8 @@
 // clang-format off
 static const Flag run_flags[] = {
     {"print", 0, NULL, "Print the manifests instead; needs no cluster"},
-    {"print-rbac", 0, NULL, "Print only the ServiceAccount, its roles and their bindings"},
+    {"print-rbac", 0, NULL, "Print only the ServiceAccounts, their roles and their bindings"},
+    {"print-crds", 0, NULL, "Print only minimal CRDs for --adopt and --reports, for 'kubectl create'"},
     {"output", 'o', "yaml|values", "For --print-rbac. values prints the rules that the policies "
                                    "need as values for the Helm chart (default: yaml)"},
     {"timeout", 0, "DURATION", "How long to wait until usher works (default: 5m)"},
@@ -30,17 +30,14 @@ static const Flag run_flags[] = {
 };
 // clang-format on
 
-// `present` lists the ConfigMaps in the namespace. Without a cluster it is absent, and `known` is
-// NULL.
-static bool make_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
-                           const KindInfoVec *known, Value present, Value *out, Diag *diag) {
-    DiagVec *warnings = &loaded->warnings;
-    if (!manifests_make(arena, installation, loaded, known, out, warnings, diag) ||
-        !exposure_warn(arena, installation, loaded->set, warnings, diag) ||
-        !preflight_check(arena, installation, *out, present, warnings, diag))
+static bool prepare(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                    const InstallCluster *cluster, InstallPrepared *out, Diag *diag) {
+    bool is_prepared = install_prepare(arena, installation, loaded, cluster, out, diag);
+    command_warn_all(&loaded->warnings);
+    if (!is_prepared)
         return false;
-    command_warn_all(warnings);
-    if (loaded->documents.len == policy_set_skipped(loaded->set)->len)
+    if (loaded->documents.len == policy_set_skipped(loaded->set)->len &&
+        installation->adoption.engines.len == 0)
         command_warn(&(Diag){
             .message = "no policy is chosen, so nothing is enforced until a ConfigMap brings one",
             .fix = "add --pack NAME or --policy PATH"});
@@ -59,9 +56,10 @@ static void write_notices(Buf *out, const LoadedPolicies *loaded) {
 // For --print and --print-rbac.
 static bool print_manifests(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
                             bool only_rbac, Diag *diag) {
-    Value manifests;
-    if (!make_manifests(arena, installation, loaded, NULL, NO_VALUE, &manifests, diag))
+    InstallPrepared prepared;
+    if (!prepare(arena, installation, loaded, &(InstallCluster){0}, &prepared, diag))
         return false;
+    Value manifests = prepared.manifests;
     Buf notices = buf_in(arena), text = buf_in(arena);
     if (!only_rbac)
         write_notices(&notices, loaded);
@@ -72,24 +70,36 @@ static bool print_manifests(Arena *arena, const Installation *installation, Load
 
 static bool print_rbac_values(Arena *arena, const Installation *installation,
                               LoadedPolicies *loaded, Diag *diag) {
-    Value values;
-    if (!manifests_rbac_values(arena, loaded->set, &values, &loaded->warnings, diag) ||
-        !exposure_warn(arena, installation, loaded->set, &loaded->warnings, diag))
+    InstallRights rights;
+    if (!install_prepare_rights(arena, installation, loaded, &rights, diag))
         return false;
     command_warn_all(&loaded->warnings);
     Buf text = buf_in(arena);
-    yaml_write(&text, values);
-    return command_print(&text, diag);
+    yaml_write(&text, rights_as_values(arena, &rights));
+    return arena->exhausted ? diag_no_memory(diag) : command_print(&text, diag);
+}
+
+static bool print_crds(Arena *arena, const Installation *installation, Diag *diag) {
+    Buf text = buf_in(arena);
+    manifests_write(&text, crds_for(arena, installation, NULL));
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    return text.len > 0 ? command_print(&text, diag)
+                        : diag_fail(diag, NO_SPAN,
+                                    "--print-crds needs --reports, or --adopt with an engine");
 }
 
 static bool report_success(const InstallTarget *target, const Installation *installation,
-                           Diag *diag) {
+                           const InstallCluster *cluster, Diag *diag) {
     Buf text = buf_in(target->arena);
     buf_printf(&text, "%.*s is installed in %.*s: the API server called it for a dry run.\n",
                STR_ARG(target->id.name), STR_ARG(target->id.namespace_name));
     if (installation->warn_only)
         buf_add_cstr(&text, "It only warns: nothing is denied or changed.\n");
-    return install_write_covered_namespaces(target, &text, diag) && command_print(&text, diag);
+    if (!install_write_covered_namespaces(target, &text, diag))
+        return false;
+    notices_write_adoption(target->arena, &text, installation, cluster);
+    return command_print(&text, diag);
 }
 
 // The command repeats the flags that choose the cluster and the installation. Without them, pasting
@@ -130,34 +140,40 @@ static bool report_pack_checks(const InstallTarget *target, const PolicySet *pol
     return command_print(&text, diag);
 }
 
-static bool manifests_for(const InstallTarget *target, const Installation *installation,
-                          LoadedPolicies *loaded, Value *out, Diag *diag) {
-    Arena *arena = target->arena;
-    KubeTarget config_maps = kube_target("v1", "configmaps", target->id.namespace_name, STR(""));
-    Value present, manifests;
-    return kube_session_list(target->session, arena, config_maps, STR(""), &present, diag) &&
-           preflight_warn_of_labels(target, installation, loaded->set, &loaded->warnings, diag) &&
-           other_plurals_warn(arena, loaded->set, &target->kinds, &loaded->warnings, diag) &&
-           make_manifests(arena, installation, loaded, &target->kinds, present, &manifests, diag) &&
-           preflight_order(arena, target->id, manifests, present, out, diag);
+static bool prepare_for(const InstallTarget *target, const Installation *installation,
+                        LoadedPolicies *loaded, InstallCluster *cluster, InstallPrepared *out,
+                        Diag *diag) {
+    if (!install_cluster_read(target, installation, cluster, &loaded->warnings, diag) ||
+        !prepare(target->arena, installation, loaded, cluster, out, diag))
+        return false;
+    const PolicySet *set =
+        installation->adoption.engines.len ? out->preflight.after.set : loaded->set;
+    DiagVec warnings = {0};
+    if (!preflight_warn_of_labels(target, installation, set, &warnings, diag) ||
+        !other_plurals_warn(target->arena, set, &target->kinds, &warnings, diag))
+        return false;
+    command_warn_all(&warnings);
+    return true;
 }
 
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
                     bool *works, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
     InstallTarget target;
-    Value manifests;
+    InstallCluster cluster;
+    InstallPrepared prepared;
     if (!args_millis(args, "timeout", &timeout, diag) ||
         !install_flags_open_target(args, installation->id, &target, diag) ||
-        !manifests_for(&target, installation, loaded, &manifests, diag))
+        !prepare_for(&target, installation, loaded, &cluster, &prepared, diag))
         return false;
     timeout = size_min(timeout, UINT64_MAX / 2);
     Buf notices = buf_in(args->arena);
     write_notices(&notices, loaded);
+    notices_write_orphans(&notices, &prepared.preflight.before, &prepared.rights);
     ApplyPlan plan;
     // The notices are printed before applying, since the packs take effect even if verification
     // fails.
-    if (!apply_plan(&target, manifests, clock_monotonic_millis() + timeout, &plan, diag) ||
+    if (!apply_plan(&target, prepared.manifests, clock_monotonic_millis() + timeout, &plan, diag) ||
         !command_print(&notices, diag) || !apply_begin(&target, &plan, diag))
         return false;
     // Applying hundreds of ConfigMaps takes long, but is not waiting.
@@ -165,11 +181,11 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     Arena scratch = arena_make(INSTALL_SCRATCH_LIMIT);
     const DoctorReport *failure = NULL;
     bool ok =
-        install_verify(&target, &scratch, installation, loaded->set, deadline, &failure, diag) &&
+        install_verify(&target, &scratch, installation, &prepared, deadline, &failure, diag) &&
         report_pack_checks(&target, loaded->set, diag) &&
-        (failure
-             ? report_failure(&target, failure, diag)
-             : apply_finish(&target, &plan, diag) && report_success(&target, installation, diag));
+        (failure ? report_failure(&target, failure, diag)
+                 : apply_finish(&target, &plan, diag) &&
+                       report_success(&target, installation, &cluster, diag));
     *works = failure == NULL;
     arena_free(&scratch);
     return ok;
@@ -196,7 +212,9 @@ static ExitStatus run(const Args *args) {
         !policy_files_load(args->arena, &installation.policies, &loaded, &diag))
         return command_fail(&diag);
     bool ok;
-    if (as_values)
+    if (args_has(args, "print-crds"))
+        ok = print_crds(args->arena, &installation, &diag);
+    else if (as_values)
         ok = print_rbac_values(args->arena, &installation, &loaded, &diag);
     else if (only_rbac || args_has(args, "print"))
         ok = print_manifests(args->arena, &installation, &loaded, only_rbac, &diag);
@@ -216,12 +234,14 @@ const Command install_command = {
         "Running it again upgrades. Give all the flags each time: a policy that is no longer "
         "chosen is removed. ConfigMaps of policies that you applied yourself are left alone.",
     .examples = "usher install --pack argo-ttl --image registry.example/usher:" USHER_VERSION "\n"
+                "usher install --adopt kyverno --mode warn --reports\n"
                 "usher install -p policies/ --port 8443 --print > usher.yaml\n"
                 "usher install -p policies/ --print-rbac -o values > rbac-values.yaml\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, adoption_flags},
                                   {NULL, install_policy_flags},
                                   {"Pods", install_pod_flags},
+                                  {"Controller", install_controller_flags},
                                   {"Certificates", install_certificate_flags},
                                   {"Cluster", install_id_flags},
                                   {NULL, cluster_flags},

@@ -19,7 +19,7 @@ CHART = ROOT / "deploy" / "chart"
 CLUSTER_KINDS = "clusterroles,clusterrolebindings,mutatingwebhookconfigurations," \
                 "validatingwebhookconfigurations"
 NAMESPACED_KINDS = "deployments,replicasets,pods,services,endpointslices,configmaps,secrets," \
-                   "serviceaccounts,roles,rolebindings,networkpolicies,poddisruptionbudgets"
+                   "serviceaccounts,roles,rolebindings,networkpolicies,poddisruptionbudgets,leases"
 
 
 def helm(folder, *args, kubeconfig=os.devnull, check=True):
@@ -32,9 +32,10 @@ def helm(folder, *args, kubeconfig=os.devnull, check=True):
 
 
 def by_name(text):
-    """The objects in YAML, by "KIND NAME"; a reader's role has "NAMESPACE/" before its name."""
+    """The objects in YAML, by "KIND NAME"; a policy's Role has "NAMESPACE/" before its name."""
     def title(kind, name, namespace="", **_):
-        return f"{kind} {namespace}/{name}" if name.endswith("-reader") else f"{kind} {name}"
+        repeats = name.endswith(("-reader", "-controller-policies"))
+        return f"{kind} {namespace}/{name}" if repeats else f"{kind} {name}"
 
     objects = [obj for obj in yaml.safe_load_all(text) if obj]
     named = {title(obj["kind"], **obj["metadata"]): obj for obj in objects}

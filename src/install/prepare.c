@@ -1,0 +1,57 @@
+#include "install/prepare.h"
+
+#include "install/crds.h"
+#include "install/exposure.h"
+#include "install/notices.h"
+#include "install/policy_objects.h"
+
+// Sets all of *out but the manifests.
+static bool derive(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                   const InstallCluster *cluster, Value config_maps, InstallPrepared *out,
+                   Diag *diag) {
+    *out = (InstallPrepared){.chosen = loaded->set};
+    RightsInput input = {.installation = installation,
+                         .cluster = cluster,
+                         .chosen = loaded->set,
+                         .before = &out->preflight.before,
+                         .after = &out->preflight.after};
+    return preflight_load(arena, installation->id, config_maps, cluster, &out->preflight, diag) &&
+           rights_derive(arena, &input, &out->rights, &loaded->warnings, diag) &&
+           exposure_warn(arena, installation, loaded->set, &loaded->warnings, diag);
+}
+
+bool install_prepare(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                     const InstallCluster *cluster, InstallPrepared *out, Diag *diag) {
+    InstallId id = installation->id;
+    DiagVec *warnings = &loaded->warnings;
+    ManifestParts parts = {0};
+    // `kubectl apply` of a printed CRD would replace the real one.
+    if (cluster->kinds)
+        parts.crds = crds_for(arena, installation, cluster->kinds);
+    if (!manifests_config_maps(arena, installation, loaded, &parts.config_maps, diag) ||
+        !policy_objects_params(arena, id, loaded, cluster->kinds, &parts.params, warnings, diag) ||
+        !derive(arena, installation, loaded, cluster, parts.config_maps, out, diag) ||
+        !preflight_check(arena, installation, cluster, &out->preflight, warnings, diag) ||
+        !preflight_check_adopted(installation, &out->preflight, diag))
+        return false;
+    parts.rights = out->rights;
+    if (!manifests_make(arena, installation, &parts, &out->manifests, diag))
+        return false;
+    if (cluster->kinds)
+        out->manifests = preflight_order(arena, id, &out->preflight, out->manifests);
+    notices_warn_of_settings(arena, installation, cluster, &out->rights, warnings);
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+bool install_prepare_rights(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
+                            InstallRights *out, Diag *diag) {
+    const InstallCluster none = {0};
+    InstallPrepared prepared;
+    Value config_maps;
+    if (!manifests_config_maps(arena, installation, loaded, &config_maps, diag) ||
+        !derive(arena, installation, loaded, &none, config_maps, &prepared, diag))
+        return false;
+    *out = prepared.rights;
+    notices_warn_of_unknown_policies(arena, installation, &loaded->warnings);
+    return !arena->exhausted || diag_no_memory(diag);
+}
