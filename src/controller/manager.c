@@ -22,6 +22,7 @@ struct Manager {
 static const char *why_not_ready(void *data) {
     const Manager *manager = data;
     return !manager->policies.is_ready ? "the policies have not been loaded"
+           : !manager->policies.has_read_all ? "a kind of adopted policies cannot be listed"
            : !manager->certs.is_ready  ? "there is no certificate that the API server trusts"
            : review_jobs_keep_unready(&manager->policies.jobs)
                ? "policies are registered that this replica cannot read"
@@ -38,6 +39,7 @@ static void add_metrics(void *data, Buf *out) {
     const RegistrationReconciler *registration = &manager->registration;
     prometheus_add_gauge(out, "usher_broken_configmaps", "ConfigMaps that have an error.",
                          (int64_t)manager->policies.invalid_count);
+    report_add_adopted_metric(out, manager->policies.invalid_adopted_count);
     prometheus_add_gauge(out, "usher_replica_behind",
                          "1 while policies are registered that this replica cannot read.",
                          manager->policies.jobs.unready_until != 0);

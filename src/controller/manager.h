@@ -7,7 +7,7 @@
 //
 // There is no leader election: every replica runs every controller. That is safe because informers
 // only say when to reconcile, and no reconciler reads their caches. A pass reads the webhook
-// configurations first, and the ConfigMaps and the Secret after them, all from the API server. It
+// configurations first, and the policies and the Secret after them, all from the API server. It
 // then writes with the resourceVersion that it has read as a precondition. So what a replica writes
 // is never older than what it replaces, however far its watches lag.
 //
@@ -20,6 +20,7 @@
 
 #include "controller/certs/tls_bundle.h"
 #include "facts/resolver.h"
+#include "source/usher_config.h"
 #include "webhook/server.h"
 
 typedef struct Manager Manager;
@@ -31,6 +32,7 @@ typedef struct {
     Str cert_secret;          // the user's own Secret; if empty, usher keeps the Secret NAME-tls
     Str client_ca_path;
     CertOptions certs;
+    UsherConfigOverlay overlay; // what flags lay over NAME-config
 } ManagerOptions;
 
 // What the controllers share with the webhook server.

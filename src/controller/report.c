@@ -1,6 +1,8 @@
 #include "controller/report.h"
 
 #include "base/hash.h"
+#include "data/build.h"
+#include "host/prometheus.h"
 
 bool report_once(LoggedProblem *last, LogLevel level, const char *message, const Diag *diag) {
     uint64_t hash = hash_combine(hash_str(str_from(message)), hash_str(str_from(diag->message)));
@@ -32,6 +34,37 @@ ReconcileResult report_failed_write(LoggedProblem *last, const char *message,
     return RECONCILE_FAILED;
 }
 
+InvalidCounts report_count_invalid(Arena *arena, const SourceProblemVec *problems) {
+    InvalidCounts counts = {0};
+    MapBuilder seen = {.arena = arena};
+    for (size_t i = 0; i < problems->len; i++) {
+        KubeObjectRef source = problems->items[i].source;
+        Value key = value_string(source_key(arena, source));
+        if (!problems->items[i].is_error || value_exists(map_find(&seen, key)))
+            continue;
+        map_put(&seen, key, value_bool(true));
+        bool is_adopted = source_is_adopted(source);
+        counts.config_maps += !is_adopted;
+        counts.adopted += is_adopted;
+        counts.namespaced += is_adopted && source.namespace_name.len > 0;
+    }
+    return counts;
+}
+
+void report_add_adopted_metric(Buf *out, size_t invalid_count) {
+    prometheus_add_gauge(out, "usher_broken_adopted_objects",
+                         "Adopted objects that have an error, and kinds that cannot be listed.",
+                         (int64_t)invalid_count);
+}
+
+static const char *headline_of(const SourceProblem *problem) {
+    if (source_is_adopted(problem->source) && problem->source.name.len == 0)
+        return "cannot read a kind of adopted policies";
+    if (!problem->is_error)
+        return "a policy may not do what is meant";
+    return str_is(problem->source.kind, "ConfigMap") ? "a ConfigMap is broken" : "a policy is broken";
+}
+
 void report_source_problems(KubeEventRecorder *recorder, Arena *arena,
                             const SourceProblemVec *problems) {
     KubeEvent *events = ARENA_NEW(arena, KubeEvent, problems->len);
@@ -46,11 +79,11 @@ void report_source_problems(KubeEventRecorder *recorder, Arena *arena,
     }
     kube_event_recorder_report(recorder, events, problems->len);
     for (size_t i = 0; i < problems->len; i++) {
-        bool is_error = problems->items[i].is_error;
+        const SourceProblem *problem = &problems->items[i];
         if (events[i].is_new)
-            LOG(is_error ? LOG_ERROR : LOG_WARN,
-                is_error ? "a ConfigMap is broken" : "a policy may not do what is meant",
-                log_str("configmap", source_key(arena, events[i].object)),
+            LOG(problem->is_error ? LOG_ERROR : LOG_WARN, headline_of(problem),
+                log_str(source_is_adopted(problem->source) ? "object" : "configmap",
+                        problem->source.name.len ? source_key(arena, problem->source) : STR("")),
                 log_str("problem", events[i].message));
     }
 }

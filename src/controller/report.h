@@ -22,6 +22,16 @@ MUST_USE bool report_was_read(LoggedProblem *last, const KubeFetched *fetched);
 ReconcileResult report_failed_write(LoggedProblem *last, const char *message,
                                     const KubeReply *reply);
 
+// The sources that have an error. A kind that cannot be listed counts as one adopted object.
+typedef struct {
+    size_t config_maps, adopted;
+    size_t namespaced; // of the adopted ones, those that a tenant may have written
+} InvalidCounts;
+
+InvalidCounts report_count_invalid(Arena *arena, const SourceProblemVec *problems);
+
+void report_add_adopted_metric(Buf *out, size_t invalid_count);
+
 // Takes all current problems. Logs each new one, and creates an Event for it on its source.
 void report_source_problems(KubeEventRecorder *recorder, Arena *arena,
                             const SourceProblemVec *problems);

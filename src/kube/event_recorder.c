@@ -24,8 +24,10 @@ static void send_next(KubeEventRecorder *recorder) {
     Value event = value_at(recorder->unsent, 0);
     if (!value_exists(event))
         return;
+    // The API server takes an Event about a cluster-scoped object only in this namespace.
+    Str namespace_name = value_text(event, "involvedObject.namespace");
     KubeTarget target =
-        kube_target("v1", "events", value_text(event, "involvedObject.namespace"), STR(""));
+        kube_target("v1", "events", namespace_name.len ? namespace_name : STR("default"), STR(""));
     KubeRequest request = kube_create(&recorder->arena, target, event);
     recorder->call = kube_send(recorder->client, &request, NULL, on_sent, recorder);
 }
@@ -65,7 +67,7 @@ void kube_event_recorder_report(KubeEventRecorder *recorder, KubeEvent *events, 
         events[i].is_new = !value_exists(map_find(&reported, name)) &&
                            !value_exists(value_find(recorder->reported, name));
         map_put(&reported, name, value_bool(true));
-        if (events[i].is_new)
+        if (events[i].is_new && events[i].object.name.len > 0)
             list_add(&unsent, object);
     }
     kube_event_recorder_close(recorder);

@@ -9,7 +9,7 @@
 #include "kube/object_ref.h"
 
 typedef struct {
-    KubeObjectRef object;
+    KubeObjectRef object; // with no name, no Event is created, but `is_new` is still set
     const char *reason;
     Str message;  // the recorder escapes what is not printable
     Str identity; // if set, it counts for the name in place of a message that may differ each time

@@ -30,3 +30,27 @@ Str adoption_format(Arena *arena, const Adoption *adoption) {
         return engines;
     return str_format(arena, "%.*s%s" ADOPT_NATIVE, STR_ARG(engines), engines.len ? "," : "");
 }
+
+static StrVec copy_names(Arena *arena, const StrVec *names) {
+    StrVec copy = {0};
+    for (size_t i = 0; i < names->len; i++)
+        (void)VEC_PUSH(arena, &copy, str_copy(arena, names->items[i]));
+    return copy;
+}
+
+Adoption adoption_copy(Arena *arena, const Adoption *adoption) {
+    return (Adoption){copy_names(arena, &adoption->engines), adoption->has_native,
+                      copy_names(arena, &adoption->exception_namespaces)};
+}
+
+static bool are_same_names(const StrVec *a, const StrVec *b) {
+    for (size_t i = 0; i < a->len && a->len == b->len; i++)
+        if (!str_eq(a->items[i], b->items[i]))
+            return false;
+    return a->len == b->len;
+}
+
+bool adoption_takes_same(const Adoption *a, const Adoption *b) {
+    return are_same_names(&a->engines, &b->engines) &&
+           are_same_names(&a->exception_namespaces, &b->exception_namespaces);
+}

@@ -23,3 +23,9 @@ MUST_USE bool adoption_add(Arena *arena, Adoption *adoption, Str name, Diag *dia
 
 // The names that adoption_add was given, sorted and joined by commas.
 Str adoption_format(Arena *arena, const Adoption *adoption);
+
+// A copy that shares nothing with the original. The caller checks the arena.
+Adoption adoption_copy(Arena *arena, const Adoption *adoption);
+
+// Whether both have the same engines and exception namespaces.
+bool adoption_takes_same(const Adoption *a, const Adoption *b);

@@ -369,6 +369,26 @@ void adopted_list(KubeGroup *group, Arena *arena, const AdoptedListOptions *opti
     end_one(listing);
 }
 
+static bool is_run(const PolicyEngine *engine, Gvk gvk) {
+    const EngineKind *row = policy_engine_kind(engine, gvk);
+    return row && !row->is_never_run;
+}
+
+bool adopted_lacks_crds(const AdoptedObjects *listed, const PolicyEngine *engine, Diag *out) {
+    for (size_t i = 0; i < listed->served.len; i++)
+        if (is_run(engine, listed->served.items[i].gvk))
+            return false;
+    for (size_t i = 0; i < listed->unread.len; i++)
+        if (is_run(engine, (Gvk){listed->unread.items[i].group, .kind = listed->unread.items[i].kind}))
+            return false;
+    diag_set(out, NO_SPAN, "the cluster serves no kind of %s's policies, such as %s.%s",
+             engine->title, engine->kinds[0].resource, engine->kinds[0].group);
+    if (engine != &native_engine)
+        diag_set_fix(out, "apply %s's CRDs, or run `usher install --adopt %s`, which adds minimal ones",
+                     engine->title, engine->name);
+    return true;
+}
+
 const UnreadKind *adopted_first_needed(const UnreadKindVec *unread) {
     for (size_t i = 0; i < unread->len; i++)
         if (unread->items[i].is_needed)

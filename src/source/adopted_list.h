@@ -36,5 +36,9 @@ typedef struct {
 void adopted_list(KubeGroup *group, Arena *arena, const AdoptedListOptions *options,
                   AdoptedObjects *out);
 
+// Whether the cluster is known to serve none of the kinds in which usher would find the engine's
+// policies. If so, *out says that, and what to do.
+bool adopted_lacks_crds(const AdoptedObjects *listed, const PolicyEngine *engine, Diag *out);
+
 // The first unread kind whose objects usher would enforce, or NULL. A tenant's excess is none.
 const UnreadKind *adopted_first_needed(const UnreadKindVec *unread);

@@ -36,6 +36,8 @@ struct AdoptedWatch {
     ListLink kinds;
     size_t kind_count; // the informers share a limit on their checks, which goes by this
 
+    size_t lacking_count; // the engines that had no CRDs in the last list
+
     uv_timer_t timer;
     bool is_polling;
     Arena discovery_arena;
@@ -188,6 +190,19 @@ static void log_if_policies_lost(const WatchedKind *kind, const PolicyEngineVec 
                                 "install` again, and then apply the policies again"));
 }
 
+static void log_missing_crds(AdoptedWatch *watch, const PolicyEngineVec *engines,
+                             const AdoptedObjects *listed) {
+    size_t count = 0;
+    for (size_t i = 0; i < engines->len; i++)
+        count += adopted_lacks_crds(listed, engines->items[i], &(Diag){0});
+    for (size_t i = 0; i < engines->len && count > watch->lacking_count; i++) {
+        Diag diag = {0};
+        if (adopted_lacks_crds(listed, engines->items[i], &diag))
+            log_diag(LOG_WARN, "there is nothing to adopt", &diag);
+    }
+    watch->lacking_count = count;
+}
+
 bool adopted_watch_follow(AdoptedWatch *watch, const PolicyEngineVec *engines,
                           const AdoptedObjects *listed) {
     Arena scratch = arena_make(MAX_MEMORY);
@@ -223,6 +238,7 @@ bool adopted_watch_follow(AdoptedWatch *watch, const PolicyEngineVec *engines,
                       (!scratch.exhausted && start_kind(watch, gvk));
     }
     arena_free(&scratch);
+    log_missing_crds(watch, engines, listed);
     set_polling(watch, engines->len > 0);
     return is_complete;
 }

@@ -205,6 +205,7 @@ static void add_unread_kinds(CatalogLoader *loader) {
         entry.source.ref.name = STR("");
         entry.is_invalid = true;
         entry.is_unread = tenant.len == 0;
+        catalog->lacks_a_kind |= unread->is_needed;
         Str prefix = str_format(arena, "%.*s%s%.*s%s%.*s", STR_ARG(unread->kind),
                                 unread->kind.len ? "." : "", STR_ARG(unread->group),
                                 tenant.len ? "/" : "", STR_ARG(tenant));
@@ -449,6 +450,26 @@ static bool load_set(CatalogLoader *loader, DiagVec *warnings, Diag *diag) {
     return true;
 }
 
+static Value warning_key(Arena *arena, const Diag *warning) {
+    return value_string(str_format(arena, "%p %zu %s", (const void *)warning->span.source,
+                                   warning->span.start, warning->message));
+}
+
+static void report_warnings(CatalogLoader *loader, const DiagVec *warnings) {
+    Arena *arena = loader->arena;
+    MapBuilder reported = {.arena = arena};
+    for (size_t i = 0; i < loader->input->reported.len; i++)
+        map_put(&reported, warning_key(arena, &loader->input->reported.items[i]), value_bool(true));
+    CatalogSource unknown = {.source.ref.namespace_name = loader->catalog->config.namespace_name};
+    for (size_t i = 0; i < warnings->len; i++) {
+        const Diag *warning = &warnings->items[i];
+        const CatalogSource *entry =
+            source_at(loader->catalog, map_find(&loader->by_file, span_source_key(warning->span)));
+        if (reported.len == 0 || !value_exists(map_find(&reported, warning_key(arena, warning))))
+            add_problem(loader, make_problem(loader, entry ? entry : &unknown, false, warning));
+    }
+}
+
 bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag) {
     *out = (Catalog){0};
     const UsherConfig *config = &input->config;
@@ -474,14 +495,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
     out->documents = loader.documents;
     if (!input->options)
         exclusions_warn(arena, &out->config, out->set, &warnings);
-    CatalogSource unknown = {.source.ref.namespace_name = out->config.namespace_name};
-    for (size_t i = 0; i < warnings.len; i++) {
-        const CatalogSource *entry =
-            source_at(out, map_find(&loader.by_file, span_source_key(warnings.items[i].span)));
-        if (!entry || !is_from_flags(entry)) // whoever loaded the files has their warnings
-            add_problem(&loader,
-                        make_problem(&loader, entry ? entry : &unknown, false, &warnings.items[i]));
-    }
+    report_warnings(&loader, &warnings);
     return !arena->exhausted || diag_no_memory(diag);
 }
 
@@ -493,7 +507,7 @@ bool catalog_lacks_a_source(const Catalog *catalog) {
         if (entry->is_partial || (entry->is_invalid && !value_exists(entry->source.content)))
             return true;
     }
-    return catalog->unread.len > 0;
+    return catalog->lacks_a_kind;
 }
 
 const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
@@ -501,6 +515,11 @@ const CatalogSource *catalog_invalid_source(const Catalog *catalog, Str key) {
     if (!entry)
         return find_unread(catalog, key);
     return entry->is_invalid ? entry : NULL;
+}
+
+bool catalog_is_unread(const Catalog *catalog, Str key) {
+    const CatalogSource *entry = catalog_invalid_source(catalog, key);
+    return entry && entry->is_unread;
 }
 
 const CatalogSource *catalog_source_of(Arena *arena, const Catalog *catalog, Node document) {

@@ -33,6 +33,7 @@ typedef struct {
     NodeVec documents; // those that `set` was loaded from
     // A valid source has a document, or an annotation for warn mode, that the first release
     // ignores.
+    bool lacks_a_kind; // some UnreadKind is needed
     bool has_other_engines;
 
     // Private.
@@ -54,6 +55,7 @@ typedef struct {
     // copied. The options replace the config's own, and may be NULL.
     NodeVec documents;
     const PolicyOptions *options;
+    DiagVec reported; // warnings about those documents that need no repeating
     const Catalog *previous; // has the last good versions; may be NULL
     // The key of a source under admission, which counts as the youngest. Of the sources that follow
     // it in the list, those that cannot affect it or be affected by it may be left out.
@@ -62,6 +64,9 @@ typedef struct {
 
 // Copies what it needs of the input. Fails only if memory runs out.
 MUST_USE bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *diag);
+
+// Whether the source with this key is of a kind that cannot be listed.
+bool catalog_is_unread(const Catalog *catalog, Str key);
 
 // The source with this key, if there is one and it is invalid. If its kind is unread, the result
 // may be a source with no name that stands for the whole kind. Otherwise NULL.

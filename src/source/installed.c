@@ -124,6 +124,7 @@ bool installed_read(Arena *arena, KubeSession *session, const InstalledOptions *
     *out = (InstalledSources){.input.previous = options->previous};
     if (options->files) {
         out->input.documents = options->files->documents;
+        out->input.reported = options->files->warnings;
         out->input.options = policy_set_options(options->files->set);
     }
     KubeGroup *group = kube_group_open(kube_session_client(session),

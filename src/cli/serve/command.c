@@ -1,5 +1,6 @@
 // cli/serve/command.c: `usher serve`: reads its flags into the options of cli/serve/lifecycle.h.
 #include "cli/commands.h"
+#include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/serve/lifecycle.h"
@@ -222,6 +223,7 @@ static ExitStatus run(const Args *args) {
         return EXIT_ERROR;
     }
     options.policies.options.is_for_cluster = true;
+    options.policies.options.is_partial = options.manager.overlay.adoption.engines.len > 0;
     options.server.needs_client_cert = options.tls.client_ca_path.len > 0;
     return serve_run(&options) ? EXIT_OK : EXIT_ERROR;
 }
@@ -234,13 +236,15 @@ const Command serve_command = {
         "and /metrics, all over TLS on one port. With no certificate it makes its own, and keeps "
         "it "
         "beside the ca.crt that verifies it.\n\n"
-        "Inside a pod, or with --kubeconfig, it reads what the policies need from the cluster.\n\n"
+        "Inside a pod, or with --kubeconfig, it reads what the policies need from the cluster. With --adopt it also watches "
+"another engine's policy objects there.\n\n"
         "Policies and certificates are reloaded when their files change, and on SIGHUP; a broken "
         "one is logged, and the last good one stays. SIGTERM lets open requests finish.",
     .examples = "usher serve --pack argo-ttl --cert-dir certs\n"
                 "usher serve -p policies/ --port 8443 --tls-cert tls.crt --tls-key tls.key\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, with_flags},
+{NULL, adoption_flags},
                                   {NULL, mode_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, register_flags},

@@ -1,6 +1,7 @@
 #include "cli/serve/lifecycle.h"
 
 #include "cli/serve/standalone.h"
+#include "controller/adoption/reconciler.h"
 #include "host/clock.h"
 #include "host/file_watch.h"
 #include "host/log.h"
@@ -27,6 +28,7 @@ typedef struct {
     KubeClient *client;
     FactResolver *facts; // NULL without a cluster
     Manager *manager;    // NULL without --register
+    AdoptionReconciler *adoption; // NULL unless there is --adopt without --register
     WatchedFiles watched[RELOAD_KINDS];
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -51,10 +53,28 @@ static void log_policies(const ServeProcess *process, const LoadedPolicies *poli
     for (size_t i = 0; i < policies->notices.len && !process->has_started; i++)
         LOG(LOG_INFO, "a pack has a notice",
             log_str("notice", str_trim(policies->notices.items[i])));
+    if (process->adoption)
+        return;
     LOG(LOG_INFO, "loaded the policies", log_int("count", (int64_t)count));
     if (count == 0)
         LOG(LOG_WARN, "there are no policies, so every request is allowed",
             log_cstr("fix", "name some with --policy PATH or --pack NAME"));
+}
+
+static bool use_policies(ServeProcess *process, WebhookHandler *handler, Diag *diag) {
+    if (process->adoption) {
+        adoption_reconciler_set_files(process->adoption, handler);
+        return true;
+    }
+    LoadedPolicies *policies = &handler->policies;
+    if (process->facts
+            ? !fact_resolver_set_needs(process->facts, policy_set_needs(policies->set), diag)
+            : !standalone_check_needs(policies, &process->options->policies, diag))
+        return false;
+    if (!process->facts)
+        standalone_warn_of_missing_schemas(&handler->arena, policies);
+    webhook_server_set_handler(process->server, handler);
+    return true;
 }
 
 static bool load_policies(ServeProcess *process) {
@@ -64,17 +84,11 @@ static bool load_policies(ServeProcess *process) {
     bool loaded =
         (handler || diag_no_memory(&diag)) &&
         policy_files_load(&handler->arena, files, &handler->policies, &diag) &&
-        (process->facts ? fact_resolver_set_needs(process->facts,
-                                                  policy_set_needs(handler->policies.set), &diag)
-                        : standalone_check_needs(&handler->policies, files, &diag));
-    if (loaded && !process->facts)
-        standalone_warn_of_missing_schemas(&handler->arena, &handler->policies);
-    if (loaded) {
-        webhook_server_set_handler(process->server, handler);
+        use_policies(process, handler, &diag);
+    if (loaded)
         log_policies(process, &handler->policies);
-    } else {
+    else
         report_load_failure(process, RELOAD_POLICIES, &diag);
-    }
     webhook_handler_release(handler);
     return loaded;
 }
@@ -244,17 +258,24 @@ static bool make_server(ServeProcess *process, Diag *diag) {
     if (config && !open_cluster(process, config, diag))
         return false;
     server.facts = process->facts;
-    if (process->options->manager) {
-        process->manager =
-            manager_new(&process->arena, process->options->manager,
-                        (ManagerServices){process->client, &process->queue, process->facts});
+    ControllerContext context = {process->options->manager,
+                                 {process->client, &process->queue, process->facts}};
+    if (context.options.name.len > 0) {
+        process->manager = manager_new(&process->arena, &context.options, context.services);
         if (!process->manager)
             return diag_no_memory(diag);
         server.has_groups = true;
         server.component = manager_component(process->manager);
+    } else if (context.options.overlay.adoption.engines.len > 0) {
+        process->adoption = ARENA_NEW(&process->arena, AdoptionReconciler, 1);
+        if (!process->adoption)
+            return diag_no_memory(diag);
+        server.component = adoption_reconciler_component(process->adoption);
     }
-    process->server = webhook_server_new(&server, diag);
-    return process->server != NULL;
+    context.server = process->server = webhook_server_new(&server, diag);
+    return process->server &&
+           (!process->adoption || adoption_reconciler_open(process->adoption, &process->arena, &context,
+                                                           &process->options->admit, diag));
 }
 
 static bool load_first(ServeProcess *process) {
@@ -321,6 +342,8 @@ bool serve_run(const ServeOptions *options) {
     webhook_server_free(process.server);
     control_queue_close(&process.queue);
     manager_close(process.manager);
+    if (process.adoption)
+        adoption_reconciler_close(process.adoption);
     fact_resolver_close(process.facts);
     if (process.client)
         kube_client_close(process.client);

@@ -11,7 +11,8 @@
 typedef struct {
     PolicyFiles policies;
     const KubeConfig *cluster;     // may be NULL
-    const ManagerOptions *manager; // NULL without --register
+    // Without --register it has no name, and only its namespace and overlay count, for --adopt.
+    ManagerOptions manager;
     ServingCertOptions tls;
     AdmitOptions admit;
     ListenOptions listen;

@@ -1,5 +1,6 @@
 #include "cli/serve/register_flags.h"
 
+#include "cli/flags/adoption.h"
 #include "data/scalar/names.h"
 #include "host/clock.h"
 #include "net/cert.h"
@@ -26,7 +27,8 @@ const Flag register_flags[] = {
 // clang-format on
 
 // All that shapes the registration must come from the cluster. If it came from flags, replicas with
-// different flags would keep overwriting each other's webhooks.
+// different flags would keep overwriting each other's webhooks. The few flags that are laid over the
+// config must be the same on all replicas for that reason.
 static bool check_no_conflicts(const Args *args, Diag *diag) {
     static const struct {
         const char *flags, *instead;
@@ -103,26 +105,38 @@ static bool read_lifetimes(const Args *args, ManagerOptions *out, Diag *diag) {
            diag_fail(diag, NO_SPAN, "--ca-overlap can be at most a third of --ca-lifetime");
 }
 
-bool register_flags_read(const Args *args, const KubeConfig *cluster, const ManagerOptions **out,
+static bool read_overlay(const Args *args, const KubeConfig *cluster, UsherConfigOverlay *out,
                          Diag *diag) {
-    *out = NULL;
+    if (!adoption_flags_read(args, &out->adoption, diag))
+        return false;
+    if (out->adoption.has_native) {
+        diag_set_fix(diag, "give it to `usher audit` or `usher controller`");
+        return diag_fail(diag, NO_SPAN, "--adopt " ADOPT_NATIVE " is only for audits, since the API server enforces those policies itself");
+    }
+    bool adopts = out->adoption.engines.len > 0;
+    if (!adopts && args_has(args, "exception-namespace") && !args_has(args, "register"))
+        return diag_fail(diag, NO_SPAN, "--exception-namespace needs --adopt");
+    if (cluster || (!adopts && !args_has(args, "register")))
+        return true;
+    diag_set_fix(diag, "outside a pod, add --kubeconfig FILE");
+    return diag_fail(diag, NO_SPAN, "--%s needs a cluster", args_has(args, "register") ? "register" : "adopt");
+}
+
+bool register_flags_read(const Args *args, const KubeConfig *cluster, ManagerOptions *options,
+                         Diag *diag) {
+    *options = (ManagerOptions){0};
+    if (!read_overlay(args, cluster, &options->overlay, diag))
+        return false;
+    bool is_in_pod = cluster && !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;
+    options->namespace_name = is_in_pod ? cluster->namespace_name : STR(USHER_DEFAULT_NAMESPACE);
     if (!args_has(args, "register")) {
         for (const Flag *flag = register_flags; flag->name; flag++)
-            if (args_has(args, flag->name))
+            if (args_has(args, flag->name) &&
+                !(args_has(args, "adopt") && strcmp(flag->name, "usher-namespace") == 0))
                 return diag_fail(diag, NO_SPAN, "--%s needs --register", flag->name);
-        return true;
+        return read_name(args, "usher-namespace", NAME_DNS_LABEL, &options->namespace_name, diag);
     }
-    if (!cluster) {
-        diag_set_fix(diag, "outside a pod, add --kubeconfig FILE");
-        return diag_fail(diag, NO_SPAN, "--register needs a cluster");
-    }
-    ManagerOptions *options = ARENA_NEW(args->arena, ManagerOptions, 1);
-    if (!options)
-        return diag_no_memory(diag);
-    bool is_in_pod = !args_has(args, "kubeconfig") && cluster->namespace_name.len > 0;
-    options->namespace_name = is_in_pod ? cluster->namespace_name : STR(USHER_DEFAULT_NAMESPACE);
     options->client_ca_path = args_text(args, "client-ca", "");
-    *out = options;
     return check_no_conflicts(args, diag) &&
            read_name(args, "register", NAME_DNS_1035_LABEL, &options->name, diag) &&
            read_name(args, "usher-namespace", NAME_DNS_LABEL, &options->namespace_name, diag) &&

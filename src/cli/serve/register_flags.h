@@ -6,6 +6,7 @@
 
 extern const Flag register_flags[];
 
-// `cluster` may be NULL. *out lives in the command's arena, and is NULL without --register.
+// `cluster` may be NULL. *out lives in the command's arena, and has no name without --register.
+// This also reads the flags that are laid over the config, such as --adopt.
 MUST_USE bool register_flags_read(const Args *args, const KubeConfig *cluster,
-                                  const ManagerOptions **out, Diag *diag);
+                                  ManagerOptions *options, Diag *diag);

@@ -342,11 +342,19 @@ const ServedGroup *group_table_find(const GroupTable *table, AdmissionPhase phas
 
 // ---- Answering ----
 
+static Str describe_fault(Arena *arena, const CatalogSource *source) {
+    const KubeObjectRef *ref = &source->source.ref;
+    if (source->is_unread || ref->name.len == 0)
+        return STR("its kind cannot be read");
+    return str_format(arena, "the %.*s %.*s%s%.*s is broken", STR_ARG(ref->kind),
+                      STR_ARG(ref->namespace_name), ref->namespace_name.len ? "/" : "",
+                      STR_ARG(ref->name));
+}
+
 // An unloaded binding counts as a policy that has an error, so its failurePolicy decides.
 // The server notices a full arena.
 static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, bool warn_only,
                                  Verdict *verdict) {
-    const KubeObjectRef *source = &unloaded->source->source.ref;
     bool denies = unloaded->requirement->fails_closed;
     PolicyResult result = {.kind = unloaded->kind,
                            .outcome = POLICY_OUTCOME_ERROR,
@@ -354,10 +362,8 @@ static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, 
                            .actions = denies ? ACTION_DENY : 0};
     str_cut(unloaded->requirement->id, '/', &result.policy, &result.binding);
     Str subject = catalog_describe_id(arena, unloaded->requirement->id);
-    result.message = str_format(
-        arena, "%.*s cannot be evaluated: the %.*s %.*s/%.*s is broken, and usher's log says where",
-        STR_ARG(subject), STR_ARG(source->kind), STR_ARG(source->namespace_name),
-        STR_ARG(source->name));
+    result.message = str_format(arena, "%.*s cannot be evaluated: %.*s, and usher's log says where",
+                                STR_ARG(subject), STR_ARG(describe_fault(arena, unloaded->source)));
     (void)VEC_PUSH(arena, &verdict->results, result);
     if (denies && warn_only) {
         (void)VEC_PUSH(

@@ -7,6 +7,7 @@
 #include "host/clock.h"
 #include "host/log.h"
 #include "host/loop.h"
+#include "source/adopted.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
 
@@ -26,16 +27,17 @@ typedef struct {
     ControlJob base;
     ReviewJobs *jobs;
     ListLink link;
-    Value config_map; // to check; absent if the review only waits for its group
-    size_t bytes;     // that `config_map` takes
+    Value candidate; // the source to check; absent if the review only waits for its group
+    size_t bytes;    // that `candidate` takes
+    bool keeps_spec; // see validator_keeps_spec
     bool names_group; // the review's path has a name that a replica could have registered
     uint64_t waits_until;
     Verdict verdict;
-    PermissionVec permissions; // that the ConfigMap's policies need
+    PermissionVec permissions; // that the candidate's policies need
     KubeGroup *requests;
 } ReviewJob;
 
-// Half of the validator's memory is for the ConfigMaps that wait, and half for checking one.
+// Half of the validator's memory is for the sources that wait, and half for checking one.
 static size_t half_of_memory(const ReviewJobs *jobs) {
     return webhook_server_limits(jobs->context->server)->policy_validator_memory / 2;
 }
@@ -73,7 +75,7 @@ static bool expire_jobs(ReviewJobs *jobs, ListLink *list) {
     for (ListLink *link = list->next, *next; link != list; link = next) {
         next = link->next;
         ReviewJob *job = LINKED_LIST_ITEM(link, ReviewJob, link);
-        if (value_exists(job->config_map))
+        if (value_exists(job->candidate))
             continue;
         if (uv_now(jobs->timeout_timer.loop) < job->waits_until) {
             has_waiting = true;
@@ -129,18 +131,26 @@ static void on_permissions_reviewed(void *data) {
 }
 
 // Returns what prevented the check, or NULL.
-static const char *check_config_map(ReviewJob *job, const Catalog *catalog,
+static const char *check_candidate(ReviewJob *job, const Catalog *catalog,
                                     const PolicySourceVec *sources) {
     if (!catalog)
         return "see its log";
+    // The webhook of an engine that is no longer adopted may be called for a moment more.
+    Gvk kind = gvk_of(job->candidate);
+    bool is_adopted = policy_engine_of(kind) != NULL;
+    job->verdict = (Verdict){.allowed = true};
+    if (is_adopted && !adopted_has_kind(&catalog->config.adoption, kind))
+        return NULL;
     const ManagerServices *services = &job->jobs->context->services;
     Arena scratch = arena_make(half_of_memory(job->jobs)), *arena = &job->base.arena;
-    PolicySource candidate = config_map_source(&scratch, catalog->config.name, job->config_map);
+    PolicySource candidate = is_adopted ? adopted_source(&scratch, job->candidate) : config_map_source(&scratch, catalog->config.name, job->candidate);
     PolicyNeeds needs;
     bool is_checked =
         validator_check(&scratch, arena, catalog, sources, &candidate, &job->verdict, &needs);
-    if (is_checked)
+    if (is_checked) {
+        validator_relax(arena, catalog, &candidate, job->keeps_spec, &job->verdict);
         job->permissions = permissions_needed(arena, services->facts, &needs);
+    }
     if (job->permissions.len > 0)
         job->requests = kube_group_open(services->client, &(KubeGroupOptions){0});
     bool lacks_memory = scratch.exhausted || arena->exhausted;
@@ -155,7 +165,7 @@ void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySo
         if (!catalog && job->names_group)
             set_behind(jobs, true);
         const char *obstacle =
-            value_exists(job->config_map) ? check_config_map(job, catalog, sources) : NULL;
+            value_exists(job->candidate) ? check_candidate(job, catalog, sources) : NULL;
         if (obstacle) {
             job->verdict = (Verdict){.allowed = true}; // the validator fails open
             add_warning(job, str_format(&job->base.arena, "usher could not check this policy: %s",
@@ -181,7 +191,7 @@ bool review_jobs_are_in_pass(const ReviewJobs *jobs) {
 
 bool review_jobs_need_groups(const ReviewJobs *jobs) {
     for (ListLink *link = jobs->in_pass.next; link != &jobs->in_pass; link = link->next)
-        if (!value_exists(LINKED_LIST_ITEM(link, ReviewJob, link)->config_map))
+        if (!value_exists(LINKED_LIST_ITEM(link, ReviewJob, link)->candidate))
             return true;
     return jobs->unready_until != 0;
 }
@@ -208,8 +218,8 @@ void review_jobs_close(ReviewJobs *jobs) {
 
 // ---- On the request threads ----
 
-// NULL if too many jobs are open, or if their ConfigMaps take too much memory.
-static const ReviewJob *post_job(ReviewJobs *jobs, const WebhookReview *review, Value config_map) {
+// NULL if too many jobs are open, or if their candidates take too much memory.
+static const ReviewJob *post_job(ReviewJobs *jobs, const WebhookReview *review, Value candidate) {
     ControlCaller *caller = review->caller;
     if (jobs->open_count >= MAX_OPEN_JOBS || caller->is_overdue)
         return NULL;
@@ -219,7 +229,8 @@ static const ReviewJob *post_job(ReviewJobs *jobs, const WebhookReview *review, 
         return NULL;
     job->jobs = jobs;
     job->names_group = group_name_is_well_formed(review->group);
-    job->config_map = value_copy(&job->base.arena, config_map);
+    job->candidate = value_copy(&job->base.arena, candidate);
+    job->keeps_spec = value_exists(candidate) && validator_keeps_spec(review->request);
     job->base.arena.limit = limit; // the verdict goes there too
     size_t bytes = job->bytes = job->base.arena.reserved;
     jobs->open_count++;
@@ -240,11 +251,11 @@ static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *rev
         return WEBHOOK_ANSWERED;
     const ReviewJob *job = control_caller_find(review->caller, JOB_KEY);
     if (!job)
-        job = post_job(jobs, review, object);
+        job = post_job(jobs, review, policy_engine_of(gvk_of(object)) ? adopted_trim(review->arena, object) : object);
     if (!job || !control_caller_await(review->caller, &job->base)) {
         diag_set(diag, NO_SPAN, "%s",
-                 review->caller->is_overdue ? "the ConfigMap could not be checked in time"
-                                            : "too many ConfigMaps are waiting to be checked");
+                 review->caller->is_overdue ? "the policy could not be checked in time"
+                                            : "too many policies are waiting to be checked");
         return WEBHOOK_FAILED;
     }
     *out = job->verdict;

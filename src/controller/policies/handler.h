@@ -1,11 +1,11 @@
 // controller/policies/handler.h: the webhook handler of `serve --register`. On a request thread, it
 // passes each review to the group that its path names, or to the policy validator.
 //
-// Two kinds of review need the ConfigMaps as they are now, so they post a job to the control thread
+// Two kinds of review need the policies as they are now, so they post a job to the control thread
 // and wait for a registration pass that starts after that:
 //
 // - A review for an unknown group, which another replica may have registered a moment ago.
-// - A review of a policy ConfigMap, which must be checked together with all the others.
+// - A review of a policy ConfigMap or an adopted object, which is checked with all the others.
 //
 // If the pass does not come in time for an unknown group, the replica knows that it is *behind*:
 // another replica has registered policies that this one cannot read. It then closes its connections

@@ -17,8 +17,9 @@ static bool read_config(const PolicyLoader *self, Arena *arena, Value data, Ushe
 static bool choose_config(const PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input,
                           UsherConfig *out, SourceProblemVec *problems, Diag *diag) {
     SourceProblem problem = {config_map_ref(input->config_map)};
-    problem.is_error =
-        !read_config(self, arena, value_field(input->config_map, "data"), out, &problem.diag);
+    const UsherConfigOverlay *overlay = &self->context->options.overlay;
+    Value data = usher_config_overlay(arena, value_field(input->config_map, "data"), overlay);
+    problem.is_error = !read_config(self, arena, data, out, &problem.diag);
     if (!problem.is_error && out->unknown_key.len == 0)
         return true;
     if (!problem.is_error)
@@ -31,7 +32,12 @@ static bool choose_config(const PolicyLoader *self, Arena *arena, const PolicyLo
             read_config(self, arena, input->state->config, out, diag)) ||
            (self->current &&
             read_config(self, arena, self->current->catalog.config.data, out, diag)) ||
-           read_config(self, arena, NO_VALUE, out, diag);
+           read_config(self, arena, usher_config_overlay(arena, NO_VALUE, overlay), out, diag);
+}
+
+bool policy_loader_has_loaded(const PolicyLoader *self, const PolicyLoaderInput *input) {
+    return str_eq(input->sources_digest, buf_str(&self->sources_digest)) &&
+           str_eq(input->adopted->digest, buf_str(&self->adopted_digest));
 }
 
 // The uids count because a source that is deleted and created again is younger than it was, and so
@@ -39,6 +45,7 @@ static bool choose_config(const PolicyLoader *self, Arena *arena, const PolicyLo
 static Str input_digest(Arena *arena, const PolicyLoaderInput *input, const UsherConfig *config) {
     ListBuilder parts = {.arena = arena};
     list_add(&parts, value_string(input->sources_digest));
+    list_add(&parts, value_string(input->adopted->digest));
     list_add(&parts, config->data);
     list_add(&parts, value_path(input->config_map, "metadata.uid"));
     for (size_t i = 0; i < input->sources.len; i++)
@@ -50,17 +57,16 @@ static Str input_digest(Arena *arena, const PolicyLoaderInput *input, const Ushe
 static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec problems, Str digest,
                         bool is_first) {
     const Catalog *catalog = &self->current->catalog;
-    MapBuilder invalid = {.arena = arena};
     for (size_t i = 0; i < catalog->problems.len; i++)
         (void)VEC_PUSH(arena, &problems, catalog->problems.items[i]);
-    for (size_t i = 0; i < problems.len; i++)
-        if (problems.items[i].is_error)
-            map_put(&invalid, value_string(source_key(arena, problems.items[i].source)),
-                    value_bool(true));
+    InvalidCounts invalid = report_count_invalid(arena, &problems);
     report_source_problems(&self->events, arena, &problems);
-    self->invalid_count = invalid.len;
-    if (!is_first || invalid.len > 0)
-        webhook_server_count_reload(self->context->server, RELOAD_POLICIES, invalid.len == 0);
+    self->invalid_count = invalid.config_maps;
+    self->invalid_adopted_count = invalid.adopted;
+    self->has_invalid_sources = invalid.config_maps + invalid.adopted > invalid.namespaced;
+    if (!is_first || self->has_invalid_sources)
+        webhook_server_count_reload(self->context->server, RELOAD_POLICIES,
+                                    !self->has_invalid_sources);
     LOG(LOG_INFO, "loaded the policies",
         log_int("count", (int64_t)policy_set_document_count(catalog->set)),
         log_cstr("mode", catalog->config.warn_only ? "warn" : "enforce"),
@@ -69,6 +75,7 @@ static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec probl
 
 static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input, Diag *diag) {
     CatalogInput catalog_input = {.sources = input->sources,
+.unread = input->adopted->unread,
                                   .previous = self->current ? &self->current->catalog : NULL};
     SourceProblemVec problems = {0};
     if (!choose_config(self, arena, input, &catalog_input.config, &problems, diag))
@@ -91,6 +98,8 @@ static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *inpu
     buf_add(&self->current_digest, digest);
     buf_clear(&self->sources_digest);
     buf_add(&self->sources_digest, input->sources_digest);
+    buf_clear(&self->adopted_digest);
+    buf_add(&self->adopted_digest, input->adopted->digest);
     report_load(self, arena, problems, input->sources_digest, is_first);
     controller_enqueue_installation(self->permissions);
     return true;
@@ -100,6 +109,13 @@ static bool report_failure(const PolicyLoader *self, const Diag *diag) {
     log_diag(LOG_ERROR, "cannot load the policies; the last good ones stay", diag);
     webhook_server_count_reload(self->context->server, RELOAD_POLICIES, false);
     return false;
+}
+
+bool policy_loader_config(const PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input,
+                          UsherConfig *out) {
+    return (choose_config(self, arena, input, out, &(SourceProblemVec){0}, &(Diag){0}) &&
+            !arena->exhausted) ||
+           report_failure(self, &(Diag){.message = "out of memory"});
 }
 
 bool policy_loader_load(PolicyLoader *self, Arena *scratch, const PolicyLoaderInput *input) {
@@ -122,6 +138,8 @@ bool policy_loader_publish(PolicyLoader *self, const Arena *scratch,
     if (scratch->exhausted || !set_handler(self, groups))
         return report_failure(self, &(Diag){.message = "out of memory"});
     self->is_ready = true;
+    if (!self->current->catalog.lacks_a_kind)
+        self->has_read_all = true;
     return true;
 }
 
@@ -141,4 +159,5 @@ void policy_loader_close(PolicyLoader *self) {
     shared_catalog_release(self->current);
     buf_free(&self->current_digest);
     buf_free(&self->sources_digest);
+    buf_free(&self->adopted_digest);
 }

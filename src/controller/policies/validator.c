@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "data/build.h"
 #include "k8s/object.h"
+#include "source/adopted.h"
 #include "source/well_known.h"
 
 #define MAX_WARNINGS 10
@@ -22,6 +23,10 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
                        usher_probe_warning(arena, str_printable(arena, value_str(token))));
         return false;
     }
+    if (policy_engine_of(gvk_of(object)))
+        return request->subresource.len == 0 &&
+               !(value_is_set(old) &&
+                 value_equal(adopted_content(arena, object), adopted_content(arena, old)));
     // An update that leaves the data alone always passes, so that a ConfigMap that is already
     // invalid can still lose a finalizer.
     bool is_unchanged = usher_is_policy_config_map(name, old) && same_field(object, old, "data") &&
@@ -30,10 +35,15 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
            usher_is_policy_config_map(name, object) && !is_unchanged;
 }
 
+bool validator_keeps_spec(const AdmissionRequest *request) {
+    return request->operation == OPERATION_UPDATE &&
+           same_field(request->object, request->old_object, "spec");
+}
+
 static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdict *out) {
     // For a 422, kubectl prints the details in place of the message.
-    Value cause =
-        MAP_OF(arena, FIELD("field", value_cstr("data")), FIELD("message", value_string(message)));
+    Value cause = MAP_OF(arena, FIELD("field", value_cstr(source_is_adopted(*source) ? "spec" : "data")),
+                         FIELD("message", value_string(message)));
     *out = (Verdict){.code = 422,
                      .reason = STR("Invalid"),
                      .message = message,
@@ -122,8 +132,26 @@ bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
             add_warning(arena, text, out);
     }
     if (out->allowed) {
-        warn_of_other_sources(scratch, arena, current, &trial, key, out);
+        // A tenant's object can break no other, and its writer must not learn of theirs.
+        if (!source_is_adopted(candidate->ref) || candidate->ref.namespace_name.len == 0)
+            warn_of_other_sources(scratch, arena, current, &trial, key, out);
         find_needs(scratch, &trial, key, needs);
     }
     return !scratch->exhausted && !arena->exhausted;
+}
+
+void validator_relax(Arena *arena, const Catalog *current, const PolicySource *candidate,
+                     bool keeps_spec, Verdict *verdict) {
+    if (verdict->allowed || !source_is_adopted(candidate->ref))
+        return;
+    bool was_invalid =
+        keeps_spec && catalog_invalid_source(current, source_key(arena, candidate->ref));
+    if (!was_invalid && !current->config.warn_only)
+        return;
+    Str message = verdict->message;
+    *verdict = (Verdict){.allowed = true};
+    add_warning(arena,
+                was_invalid ? message
+                            : str_concat(arena, STR("this request would have been denied: "), message),
+                verdict);
 }

@@ -1,6 +1,7 @@
 // controller/policies/validator.h: the policy validator, which is the validating webhook
-// guard.usher.internal for usher's own namespace. It refuses a policy ConfigMap that would not
-// load, and it answers the connectivity probe. Pure; results live in the arena.
+// guard.usher.internal for usher's own namespace, and guard-adopted.usher.internal for the kinds of
+// adopted engines. It refuses a policy ConfigMap or an adopted object that would not load, and it
+// answers the connectivity probe. Pure; results live in the arena.
 #pragma once
 
 #include "policy/admit.h"
@@ -10,6 +11,15 @@
 // Returns whether the request's object is a policy source that must be checked.
 bool validator_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
                        Verdict *out);
+
+// Whether an update of an adopted object leaves its spec alone.
+bool validator_keeps_spec(const AdmissionRequest *request);
+
+// Turns the refusal of an adopted object into a warning where usher must not stand in the way: in
+// the mode `warn`, in which the old engine may still run what usher cannot, and for an update that
+// leaves the spec of an object alone that is invalid already.
+void validator_relax(Arena *arena, const Catalog *current, const PolicySource *candidate,
+                     bool keeps_spec, Verdict *verdict);
 
 // Loads `candidate` together with the `stored` sources, in place of any that has its key. `current`
 // provides the config and the last good versions. Everything is loaded in `scratch`, and only the

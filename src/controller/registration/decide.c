@@ -114,6 +114,7 @@ void registration_plan(Arena *arena, Registration *registration) {
 RegistrationProgress registration_progress(const Registration *registration) {
     bool is_incomplete = registration->plans[ADMISSION_MUTATING].webhooks.len > 0 &&
                          !value_exists(registration->configurations[ADMISSION_MUTATING].object);
+    is_incomplete |= registration->unread.subject.len > 0;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         is_incomplete |=
             registration->is_frozen[phase] || registration->refusals[phase].subject.len > 0;
@@ -174,7 +175,8 @@ static Value merge_webhooks(Arena *arena, Value found, Value wanted, Str ca_bund
 // request's id, so the stored error stays until a ConfigMap changes or something else is refused.
 static Value refused_annotation(Arena *arena, const Registration *registration) {
     Buf text = buf_in(arena);
-    Str error = STR("");
+    buf_add(&text, registration->unread.subject);
+    Str error = registration->unread.error;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         const RegistrationRefusal *refusal = &registration->refusals[phase];
         if (refusal->subject.len == 0)
@@ -299,7 +301,7 @@ RegistrationDecision registration_decide(Arena *arena, const Registration *regis
     decision.requeue = reconcile_requeue_at(ca_expires_at, now_unix_ms);
     decision.desired_hash = value_hash(LIST_OF(
         arena, without_nonces(arena, wanted), value_string(ca_bundle.pem),
-        value_string(registration->sources_digest), value_int(registration_progress(registration)),
+        value_string(registration->sources_digest), value_string(registration->adopted_digest), value_int(registration_progress(registration)),
         value_path(object, "metadata.uid")));
 
     if (is_up_to_date(object, webhooks, annotations)) {

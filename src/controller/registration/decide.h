@@ -16,8 +16,10 @@ typedef struct {
     // The caller sets these.
     WebhookConfiguration configurations[ADMISSION_PHASE_COUNT];
     const Catalog *catalog;
-    bool has_invalid_sources; // NAME-config counts too
+    bool has_invalid_sources; // NAME-config counts too, and what a tenant may write does not
     Str sources_digest;       // from config_map_digest
+    Str adopted_digest; // of the adopted objects
+    RegistrationRefusal unread; // a kind of those that cannot be listed; empty if there is none
     Str sources_version;      // the resourceVersion of the list of ConfigMaps
     Str url;                  // as in PlanInput
     bool is_reachable;        // a connectivity probe has just succeeded
@@ -40,7 +42,7 @@ void registration_plan(Arena *arena, Registration *registration);
 typedef enum {
     REGISTRATION_COMPLETE,
     REGISTRATION_PROBING, // fail-closed policies are held back until usher is known to be reachable
-    REGISTRATION_INCOMPLETE, // webhooks are frozen or refused, or a configuration is missing
+    REGISTRATION_INCOMPLETE, // webhooks are frozen or refused, or something is missing
 } RegistrationProgress;
 
 RegistrationProgress registration_progress(const Registration *registration);

@@ -3,8 +3,10 @@
 #include "controller/registration/group_name.h"
 #include "controller/registration/wider_selector.h"
 #include "data/json.h"
+#include "data/multimap.h"
 #include "data/selector.h"
 #include "policy/dialect/engine_exclusions.h"
+#include "source/adopted.h"
 #include "source/value_set.h"
 #include "source/well_known.h"
 
@@ -271,6 +273,30 @@ static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
     };
 }
 
+// The validator's second webhook, which has no selectors. It takes each of the engines' kinds in any
+// version, and none of their subresources.
+static PlannedWebhook plan_adopted_validator(Arena *arena, const PolicyEngineVec *engines) {
+    MultiMap by_group = {.keys.arena = arena};
+    for (size_t i = 0; i < engines->len; i++) {
+        const EngineKind *templated = &engines->items[i]->templated;
+        for (const EngineKind *kind = engines->items[i]->kinds; kind->group; kind++)
+            multimap_add(&by_group, str_from(kind->group), value_cstr(kind->resource));
+        if (templated->group)
+            multimap_add(&by_group, str_from(templated->group), value_cstr("*"));
+    }
+    Value groups = multimap_finish(&by_group), any = value_cstr("*");
+    ListBuilder rules = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(groups); i++)
+        list_add(&rules, MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, groups.members[i].key)),
+                                FIELD("apiVersions", LIST_OF(arena, any)),
+                                FIELD("resources", groups.members[i].value),
+                                FIELD("operations", value_word_list(arena, "CREATE UPDATE")),
+                                FIELD("scope", any)));
+    return (PlannedWebhook){.name = STR(USHER_VALIDATOR_GROUP "-adopted"),
+                            .group = STR(USHER_VALIDATOR_GROUP),
+                            .rules = list_finish(&rules)};
+}
+
 static void plan_webhooks(Arena *arena, const KeyedGroups *all, PlanDetail detail,
                           WebhookPlan *plan) {
     const PlanInput *input = &plan->input;
@@ -284,6 +310,9 @@ static void plan_webhooks(Arena *arena, const KeyedGroups *all, PlanDetail detai
     plan->webhooks.len = plan->groups.len = 0;
     if (input->phase == ADMISSION_VALIDATING)
         (void)VEC_PUSH(arena, &plan->webhooks, plan_validator(arena, input->config));
+    PolicyEngineVec engines = adopted_engines(arena, &input->config->adoption);
+    if (input->phase == ADMISSION_VALIDATING && engines.len > 0)
+        (void)VEC_PUSH(arena, &plan->webhooks, plan_adopted_validator(arena, &engines));
     // The API server reinvokes a webhook only if a later one changes the object. So the webhooks
     // that ask for reinvocation come last, where they rarely need it.
     for (int reinvoked = 0; reinvoked <= 1; reinvoked++) {

@@ -35,17 +35,38 @@ static void list_policies(Controller *controller, Str version, KubeFetched *out)
     kube_fetch_list(controller->group, &controller->arena, &options, out, NULL, NULL);
 }
 
+// Likewise for the adopted objects.
+static void list_adopted(RegistrationReconciler *self, Str version, AdoptedObjects *out) {
+    Controller *controller = &self->controller;
+    AdoptedListOptions options = {.engines = self->pass.engines,
+                                  .own_namespace = controller->context->options.namespace_name,
+                                  .adoption = &self->pass.adoption,
+                                  .resource_version = version};
+    adopted_list(controller->group, &controller->arena, &options, out);
+}
+
+static PolicySourceVec all_sources(Arena *arena, Str name, Value config_maps,
+                                   const AdoptedObjects *adopted) {
+    PolicySourceVec sources = config_map_sources(arena, name, config_maps);
+    for (size_t i = 0; i < adopted->sources.len; i++)
+        (void)VEC_PUSH(arena, &sources, adopted->sources.items[i]);
+    return sources;
+}
+
 static ReconcileResult on_past_policies(void *data) {
     RegistrationReconciler *self = data;
     Arena *arena = &self->controller.arena;
     Value config_maps = self->pass.past_policies.value;
+    const AdoptedObjects *adopted = &self->pass.past_adopted;
     GroupTableInput *groups = &self->pass.groups;
     const Catalog *current = self->pass.registration.catalog;
     CatalogInput input = {.config = current->config,
-                          .sources = config_map_sources(arena, current->config.name, config_maps),
+                          .sources = all_sources(arena, current->config.name, config_maps, adopted),
+                          .unread = adopted->unread,
                           .previous = current};
-    SharedCatalog *past =
-        value_exists(config_maps) ? shared_catalog_load(&input, &(Diag){0}) : NULL;
+    SharedCatalog *past = value_exists(config_maps) && !arena->exhausted
+                              ? shared_catalog_load(&input, &(Diag){0})
+                              : NULL;
     if (past && arena_defer(arena, shared_catalog_release, past))
         groups->pasts[groups->past_count - 1].catalog = past;
     return publish_groups(self);
@@ -59,11 +80,12 @@ static ReconcileResult publish_groups(RegistrationReconciler *self) {
         // The API server keeps the history of the last few minutes.
         pass->groups.pasts[pass->groups.past_count++].version = version;
         list_policies(&self->controller, version, &pass->past_policies);
+        list_adopted(self, version, &pass->past_adopted);
         return (ReconcileResult){.next = on_past_policies};
     }
     if (!policy_loader_publish(self->policies, arena, &pass->groups))
         return fail_loading(self);
-    review_jobs_answer(&self->policies->jobs, pass->registration.catalog, &pass->sources);
+    review_jobs_answer(&self->policies->jobs, pass->registration.catalog, &pass->input.sources);
     return registration_write(self);
 }
 
@@ -76,23 +98,31 @@ static Str sources_digest(Arena *arena, Str name, const RegistrationPass *pass) 
     return config_map_digest(arena, name, list_finish(&all));
 }
 
+static RegistrationRefusal unread_summary(Arena *arena, const AdoptedObjects *adopted) {
+    const UnreadKind *unread = adopted_first_needed(&adopted->unread);
+    if (!unread)
+        return (RegistrationRefusal){0};
+    Buf error = buf_in(arena);
+    diag_render_brief(&error, &unread->error);
+    return (RegistrationRefusal){str_format(arena, "the policies of %.*s%s%.*s",
+                                            STR_ARG(unread->kind), unread->kind.len ? "." : "",
+                                            STR_ARG(unread->group)),
+                                 buf_str(&error)};
+}
+
 static ReconcileResult load_and_plan(RegistrationReconciler *self) {
     RegistrationPass *pass = &self->pass;
     Registration *registration = &pass->registration;
     Arena *arena = &self->controller.arena;
     const ManagerOptions *options = &self->controller.context->options;
-    PolicyLoaderInput input = {
-        .sources = pass->sources,
-        .config_map = pass->config.value,
-        .sources_digest = pass->sources_digest,
-        .state = &registration->configurations[ADMISSION_VALIDATING].state,
-    };
-    if (!policy_loader_load(self->policies, arena, &input))
+    if (!policy_loader_load(self->policies, arena, &pass->input))
         return fail_loading(self);
 
     registration->catalog = &self->policies->current->catalog;
-    registration->has_invalid_sources = self->policies->invalid_count > 0;
-    registration->sources_digest = input.sources_digest;
+    registration->has_invalid_sources = self->policies->has_invalid_sources;
+    registration->sources_digest = pass->input.sources_digest;
+    registration->adopted_digest = pass->adopted.digest;
+    registration->unread = unread_summary(arena, &pass->adopted);
     registration->sources_version = pass->policies.resource_version;
     registration->url = options->url;
     registration->is_reachable = connectivity_is_verified(&self->connectivity);
@@ -121,33 +151,21 @@ static ReconcileResult await_next_load(const RegistrationReconciler *self) {
                                  self->next_load_at > now ? self->next_load_at - now : 1};
 }
 
-// A ConfigMap is checked under the config of the loaded policies, so that must be the current one.
-static bool may_postpone_load(const RegistrationReconciler *self) {
+// A policy is checked under the config of the loaded policies, so that must be the current one.
+static bool may_postpone_load(const RegistrationReconciler *self, const UsherConfig *config) {
     const PolicyLoader *loader = self->policies;
     return controller_now(&self->controller) < self->next_load_at && loader->is_ready &&
            !review_jobs_need_groups(&loader->jobs) &&
-           value_equal(value_field(self->pass.config.value, "data"),
-                       loader->current->catalog.config.data) &&
+           value_equal(config->data, loader->current->catalog.config.data) &&
            (review_jobs_are_in_pass(&loader->jobs) ||
-            !str_eq(self->pass.sources_digest, buf_str(&loader->sources_digest)));
+            !policy_loader_has_loaded(loader, &self->pass.input));
 }
 
-static ReconcileResult on_sources(void *data) {
-    RegistrationReconciler *self = data;
-    RegistrationPass *pass = &self->pass;
-    Arena *arena = &self->controller.arena;
-    Str name = self->controller.context->options.name;
-    if (!report_was_read(&self->read_problem, &pass->policies) ||
-        !report_was_read(&self->read_problem, &pass->config))
-        return fail_loading(self);
-    self->read_problem = 0;
-
-    pass->sources = config_map_sources(arena, name, pass->policies.value);
-    pass->sources_digest = sources_digest(arena, name, pass);
-    self->is_load_postponed = !arena->exhausted && may_postpone_load(self);
+static ReconcileResult load_or_postpone(RegistrationReconciler *self, const UsherConfig *config) {
+    self->is_load_postponed = may_postpone_load(self, config);
     if (self->is_load_postponed) {
         review_jobs_answer(&self->policies->jobs, &self->policies->current->catalog,
-                           &pass->sources);
+                           &self->pass.input.sources);
         return await_next_load(self);
     }
     uint64_t started_at = clock_monotonic_millis();
@@ -161,14 +179,55 @@ static ReconcileResult on_sources(void *data) {
 
 // ---- 1. Reading ----
 
-static ReconcileResult on_configurations(void *data) {
+static ReconcileResult read_sources(RegistrationReconciler *self, const Adoption *adoption);
+
+static void on_adopted_change(void *data) {
+    controller_enqueue_installation(&((RegistrationReconciler *)data)->controller);
+}
+
+// Returns false if no watch will say when to list again.
+static bool watch_adopted(RegistrationReconciler *self) {
+    const RegistrationPass *pass = &self->pass;
+    if (!self->watch && pass->engines.len == 0)
+        return true;
+    if (!self->watch)
+        self->watch =
+            adopted_watch_open(self->controller.context->services.client, on_adopted_change, self);
+    return self->watch && adopted_watch_follow(self->watch, &pass->engines, &pass->adopted) &&
+           !adopted_first_needed(&pass->adopted.unread);
+}
+
+static ReconcileResult on_sources(void *data) {
+    RegistrationReconciler *self = data;
+    RegistrationPass *pass = &self->pass;
+    Arena *arena = &self->controller.arena;
+    Str name = self->controller.context->options.name;
+    if (!report_was_read(&self->read_problem, &pass->policies) ||
+        !report_was_read(&self->read_problem, &pass->config))
+        return fail_loading(self);
+    self->read_problem = 0;
+
+    pass->input = (PolicyLoaderInput){
+        .sources = all_sources(arena, name, pass->policies.value, &pass->adopted),
+        .adopted = &pass->adopted,
+        .config_map = pass->config.value,
+        .sources_digest = sources_digest(arena, name, pass),
+        .state = &pass->registration.configurations[ADMISSION_VALIDATING].state,
+    };
+    UsherConfig config;
+    if (!policy_loader_config(self->policies, arena, &pass->input, &config))
+        return fail_loading(self);
+    if (!adoption_takes_same(&config.adoption, &pass->adoption))
+        return read_sources(self, &config.adoption);
+    ReconcileResult watched = {.failed = !watch_adopted(self)};
+    return reconcile_merge(watched, load_or_postpone(self, &config));
+}
+
+static ReconcileResult on_adopted(void *data) {
     RegistrationReconciler *self = data;
     RegistrationPass *pass = &self->pass;
     Controller *controller = &self->controller;
     const ControllerContext *context = controller->context;
-    if (!configurations_take(&controller->arena, pass->fetched, &self->read_problem,
-                             pass->registration.configurations))
-        return fail_loading(self);
     list_policies(controller, STR(""), &pass->policies);
     controller_get(
         controller,
@@ -176,6 +235,25 @@ static ReconcileResult on_configurations(void *data) {
         &pass->config);
     controller_get(controller, cert_reconciler_secret(context), &pass->secret);
     return (ReconcileResult){.next = on_sources};
+}
+
+// NAME-config says what is adopted, but is read afterwards. If it has changed, this runs again.
+static ReconcileResult read_sources(RegistrationReconciler *self, const Adoption *adoption) {
+    RegistrationPass *pass = &self->pass;
+    Arena *arena = &self->controller.arena;
+    pass->adoption = adoption_copy(arena, adoption);
+    pass->engines = adopted_engines(arena, adoption);
+    list_adopted(self, STR(""), &pass->adopted);
+    return pass->engines.len > 0 ? (ReconcileResult){.next = on_adopted} : on_adopted(self);
+}
+
+static ReconcileResult on_configurations(void *data) {
+    RegistrationReconciler *self = data;
+    const SharedCatalog *current = self->policies->current;
+    if (!configurations_take(&self->controller.arena, self->pass.fetched, &self->read_problem,
+                             self->pass.registration.configurations))
+        return fail_loading(self);
+    return read_sources(self, current ? &current->catalog.config.adoption : &(Adoption){0});
 }
 
 static ReconcileResult reconcile(void *data, Str installation) {
@@ -207,6 +285,7 @@ bool registration_reconciler_open(RegistrationReconciler *self, const Controller
 }
 
 void registration_reconciler_close(RegistrationReconciler *self) {
+    adopted_watch_close(self->watch);
     controller_close(&self->connectivity.controller);
     controller_close(&self->controller);
     kube_event_recorder_close(&self->events);

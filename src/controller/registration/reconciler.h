@@ -1,7 +1,9 @@
-// controller/registration/reconciler.h: takes the policies from their ConfigMaps to the webhook
+// controller/registration/reconciler.h: takes the policies from their sources to the webhook
 // server and into the two webhook configurations. One pass does this, in order:
 //
-// 1. Read both configurations, and after them the ConfigMaps and the Secret (manager.h says why).
+// 1. Read both configurations, then any adopted objects, and then the ConfigMaps and the Secret
+//    (manager.h says why). The ConfigMaps come last, so that their resourceVersion is one at which
+//    the API server's history has the adopted objects too.
 // 2. Load the policies (policies/loader.h), and plan their webhooks (registration/decide.h).
 // 3. Give the server the planned groups, so that it can answer before any webhook calls it.
 // 4. Write the mutating configuration and then the validating one (registration/writer.h). So when
@@ -17,6 +19,7 @@
 #include "controller/registration/connectivity.h"
 #include "controller/registration/decide.h"
 #include "controller/registration/refused_write.h"
+#include "source/adopted_watch.h"
 
 // What the reconciler remembers about one configuration from one pass to the next.
 typedef struct {
@@ -31,8 +34,10 @@ typedef struct {
 
 typedef struct {
     KubeFetched fetched[ADMISSION_PHASE_COUNT], policies, config, secret, past_policies;
-    PolicySourceVec sources;
-    Str sources_digest;
+    Adoption adoption; // by which `adopted` is listed
+    PolicyEngineVec engines;
+    AdoptedObjects adopted, past_adopted;
+    PolicyLoaderInput input;
     Registration registration;
     GroupTableInput groups;
     AdmissionPhase phase; // of the configuration that is being written
@@ -49,6 +54,7 @@ typedef struct {
     PolicyLoader *policies;
     CertReconciler *certs;
     ConnectivityProbe connectivity;
+    AdoptedWatch *watch; // NULL until something is adopted
     KubeEventRecorder events;
     RegistrationPass pass;
     ConfigurationStatus statuses[ADMISSION_PHASE_COUNT];

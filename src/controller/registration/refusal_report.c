@@ -31,7 +31,7 @@ static KubeObjectRef config_ref(const RegistrationReconciler *self) {
 }
 
 static KubeObjectRef source_ref(RegistrationReconciler *self, Str key) {
-    const PolicySourceVec *sources = &self->pass.sources;
+    const PolicySourceVec *sources = &self->pass.input.sources;
     for (size_t i = 0; i < sources->len; i++)
         if (str_eq(source_key(&self->controller.arena, sources->items[i].ref), key))
             return sources->items[i].ref;

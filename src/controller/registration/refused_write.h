@@ -1,6 +1,6 @@
 // controller/registration/refused_write.h: what a replica remembers of its last search for the
 // bindings that the API server refuses (controller/registration/refusal.h). That holds only for the
-// ConfigMaps and the configuration that it was found with, and only for a minute.
+// policies and the configuration that it was found with, and only for a minute.
 //
 // Pure; times are in milliseconds.
 #pragma once
@@ -15,7 +15,7 @@
 typedef struct {
     Arena arena;
     uint64_t expires_at; // 0 if nothing is remembered
-    Str sources_digest, resource_version;
+    Str sources_digest, adopted_digest, resource_version;
     WebhookRequirementVec accepted;
     VEC(RefusalChange) changes; // those that were refused
 } RefusedWrite;

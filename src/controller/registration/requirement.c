@@ -224,7 +224,11 @@ WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, Admi
         if (policy_kind_phase(catalog->bound.items[i].policy->kind) != phase)
             continue;
         WebhookRequirement requirement = requirement_of(arena, catalog, i, &digests);
-        if (value_item_count(requirement.rules) > 0)
+        // What this replica last knew of a kind that it cannot list may be older than what is
+        // registered, so it must not be written.
+        if (value_item_count(requirement.rules) > 0 &&
+            !catalog_is_unread(catalog, requirement.policy_source) &&
+            !catalog_is_unread(catalog, requirement.binding_source))
             add_once(&all, &ids, requirement);
     }
     requirements_sort(&all);
