@@ -21,9 +21,9 @@ struct Manager {
 
 static const char *why_not_ready(void *data) {
     const Manager *manager = data;
-    return !manager->policies.is_ready ? "the policies have not been loaded"
+    return !manager->policies.is_ready       ? "the policies have not been loaded"
            : !manager->policies.has_read_all ? "a kind of adopted policies cannot be listed"
-           : !manager->certs.is_ready  ? "there is no certificate that the API server trusts"
+           : !manager->certs.is_ready        ? "there is no certificate that the API server trusts"
            : review_jobs_keep_unready(&manager->policies.jobs)
                ? "policies are registered that this replica cannot read"
                : NULL;

@@ -62,7 +62,8 @@ static const char *headline_of(const SourceProblem *problem) {
         return "cannot read a kind of adopted policies";
     if (!problem->is_error)
         return "a policy may not do what is meant";
-    return str_is(problem->source.kind, "ConfigMap") ? "a ConfigMap is broken" : "a policy is broken";
+    return str_is(problem->source.kind, "ConfigMap") ? "a ConfigMap is broken"
+                                                     : "a policy is broken";
 }
 
 void report_source_problems(KubeEventRecorder *recorder, Arena *arena,

@@ -152,15 +152,16 @@ static void write_detail(Buf *out, const char *label, Str text) {
 
 static void write_entry(Buf *out, Arena *arena, Value entry) {
     Str at = value_text(entry, "at"), effect = value_text(entry, "effect");
+    at = at.len ? at : value_text(entry, "source");
     buf_add_cstr(out, "  ");
-    utf8_add_printable(out, str_format(arena, "%.*s: %.*s %.*s",
-                                       STR_ARG(at.len ? at : value_text(entry, "source")),
+    utf8_add_printable(out, str_format(arena, "%.*s%s%.*s %.*s", STR_ARG(at), at.len ? ": " : "",
                                        STR_ARG(value_text(entry, "kind")),
                                        STR_ARG(value_text(entry, "name"))));
     if (effect.len > 0)
         buf_printf(out, " %.*s%s", STR_ARG(effect),
                    value_is_true(value_field(entry, "autogen")) ? ", in workloads too" : "");
     buf_add_char(out, '\n');
+    write_detail(out, "at: ", value_text(entry, "field"));
     write_detail(out, "why: ", value_text(entry, "reason"));
     write_detail(out, "fix: ", value_text(entry, "fix"));
 }

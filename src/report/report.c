@@ -115,13 +115,23 @@ bool report_is_enforced(const Report *report, bool excluded) {
     return !excluded && !report->audit.warn_only;
 }
 
+void report_end_warn_mode(Report *report) {
+    if (!report->audit.warn_only)
+        return;
+    for (size_t i = 0; i < report->audit.by_policy.rows.len; i++)
+        report->audit.by_policy.rows.items[i].excluded = true;
+    report->audit.warn_only = false;
+    report_add_warning(report, &(Diag){.message = "the installation is in the mode 'warn', so only "
+                                                  "the API server's own policies are enforced"});
+}
+
 bool report_fails_on(const Report *report, ScanEffect effect) {
     return effect == SCAN_DENIED || (effect == SCAN_REFUSED && report->audit.fixes);
 }
 
 // ---- Errors and warnings ----
 
-static void keep_note(Report *report, ReportNoteVec *notes, Str source, const Diag *diag) {
+void report_keep_note(Report *report, bool is_error, Str source, const Diag *diag) {
     Arena *arena = report->arena;
     SourcePosition position = span_position(diag->span);
     Str file = str_copy(arena, diag->span.source ? diag->span.source->name : source);
@@ -137,7 +147,7 @@ static void keep_note(Report *report, ReportNoteVec *notes, Str source, const Di
     } else if (source.len > 0) {
         note.source = str_copy(arena, source);
     }
-    report->is_broken |= !VEC_PUSH(arena, notes, note);
+    report->is_broken |= !VEC_PUSH(arena, is_error ? &report->errors : &report->warnings, note);
 }
 
 // `audit --fix` scans twice, and so meets most errors twice.
@@ -147,12 +157,12 @@ void report_add_error(Report *report, Str source, const Diag *diag) {
             str_is(report->errors.items[i].message, diag->message))
             return;
     report->output.print_error(diag);
-    keep_note(report, &report->errors, source, diag);
+    report_keep_note(report, true, source, diag);
 }
 
 void report_add_warning(Report *report, const Diag *diag) {
     report->output.print_warning(diag);
-    keep_note(report, &report->warnings, STR(""), diag);
+    report_keep_note(report, false, STR(""), diag);
 }
 
 void report_add_brief_warning(Report *report, const Diag *diag) {
@@ -161,11 +171,10 @@ void report_add_brief_warning(Report *report, const Diag *diag) {
     Diag line = {0};
     diag_set(&line, NO_SPAN, "%s", buf_cstr(&text));
     report->output.print_warning(&line);
-    keep_note(report, &report->warnings, STR(""), diag);
+    report_keep_note(report, false, STR(""), diag);
 }
 
-// The report itself gives the causes, so standard error gets only this one line about them.
-static void print_left_out(const Report *report, const StrVec *titles, bool is_error) {
+void report_print_left_out(const Report *report, const StrVec *titles, bool is_error) {
     if (titles->len == 0)
         return;
     StrVec named = {.items = titles->items, .len = size_min(titles->len, MAX_NAMED_DOCUMENTS)};
@@ -188,11 +197,11 @@ void report_add_migration(Report *report, const PolicySet *set, const NodeVec *d
         bool is_error = !skips_unsupported || cause.code != DIAG_UNSUPPORTED;
         Str title = policy_document_title(report->arena, skipped->items[i].document.value);
         diag_set(&cause, cause.span, "%.*s: %s", STR_ARG(title), cause.message);
-        keep_note(report, is_error ? &report->errors : &report->warnings, STR(""), &cause);
+        report_keep_note(report, is_error, STR(""), &cause);
         report->is_broken |= !VEC_PUSH(report->arena, is_error ? &errors : &warnings, title);
     }
-    print_left_out(report, &warnings, false);
-    print_left_out(report, &errors, true);
+    report_print_left_out(report, &warnings, false);
+    report_print_left_out(report, &errors, true);
 }
 
 // ---- The end ----

@@ -64,6 +64,8 @@ typedef struct {
         bool fixes;     // --fix was given
         bool warn_only; // the policies are those of an installation in the mode 'warn'
 
+        Value adopted;    // entries as in report/migration.h; absent unless they were asked for
+        Value comparison; // `agreed`, `unknown` and `differences`; absent without --compare
         ScanTally by_policy;
         ScanCounts totals; // of the objects that some policy matched
     } audit;
@@ -86,6 +88,10 @@ MUST_USE bool report_add_scan(Report *report, Arena *scratch, const ScanResult *
 
 // Whether report_add_scan prints the object, besides counting it.
 bool report_lists_scan(const ScanResult *result);
+
+// For an audit that goes on with policies which the API server enforces. What it has found so far
+// stays marked as not enforced, if that was so for the mode 'warn'.
+void report_end_warn_mode(Report *report);
 
 // These print the diagnostic, and keep it for the formats that list errors and warnings. `source`
 // is the input file of a check, or the resource of an audit, and may be empty. An audit drops an

@@ -139,9 +139,20 @@ static const SpanTree *add_field_path(Buf *path, const SpanTree *place, Span spa
     return place;
 }
 
+static bool has_span(Node document, Span span) {
+    return span.source && span.source == document.span.source && document.place;
+}
+
+Str adopted_field_path(Arena *arena, Node document, Span span) {
+    Buf path = buf_in(arena);
+    if (has_span(document, span))
+        add_field_path(&path, document.place, span);
+    return buf_str(&path);
+}
+
 void adopted_name_field(Arena *arena, Node document, Diag *diag) {
     Span span = diag->span;
-    if (!span.source || span.source != document.span.source || !document.place)
+    if (!has_span(document, span))
         return;
     Buf where = buf_in(arena);
     const SpanTree *field = add_field_path(&where, document.place, span);

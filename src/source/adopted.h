@@ -31,6 +31,9 @@ PolicySource adopted_source(Arena *arena, Value object);
 // Whether the namespace is usher's own, or one of those in which exceptions count.
 bool adopted_trusts_namespace(Str own_namespace, const Adoption *adoption, Str namespace_name);
 
+// The path of the field that holds the span, such as spec.validations[0].expression. May be empty.
+Str adopted_field_path(Arena *arena, Node document, Span span);
+
 // A position in a document that was read from an adopted object means nothing to its author. This
 // replaces the Diag's position with the object's name and the path of the field.
 void adopted_name_field(Arena *arena, Node document, Diag *diag);

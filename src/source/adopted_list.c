@@ -379,12 +379,14 @@ bool adopted_lacks_crds(const AdoptedObjects *listed, const PolicyEngine *engine
         if (is_run(engine, listed->served.items[i].gvk))
             return false;
     for (size_t i = 0; i < listed->unread.len; i++)
-        if (is_run(engine, (Gvk){listed->unread.items[i].group, .kind = listed->unread.items[i].kind}))
+        if (is_run(engine,
+                   (Gvk){listed->unread.items[i].group, .kind = listed->unread.items[i].kind}))
             return false;
     diag_set(out, NO_SPAN, "the cluster serves no kind of %s's policies, such as %s.%s",
              engine->title, engine->kinds[0].resource, engine->kinds[0].group);
     if (engine != &native_engine)
-        diag_set_fix(out, "apply %s's CRDs, or run `usher install --adopt %s`, which adds minimal ones",
+        diag_set_fix(out,
+                     "apply %s's CRDs, or run `usher install --adopt %s`, which adds minimal ones",
                      engine->title, engine->name);
     return true;
 }

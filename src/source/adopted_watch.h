@@ -13,8 +13,8 @@ typedef struct AdoptedWatch AdoptedWatch;
 MUST_USE AdoptedWatch *adopted_watch_open(KubeClient *client, KubeCallback *on_change, void *data);
 
 // Call it after each list, with the engines that were listed. It logs an engine that has no CRDs,
-// and a kind that held policies and has gone. While `listed` has unread kinds, or if this returns false for lack of
-// memory, the caller must list again by itself after a while.
+// and a kind that held policies and has gone. While `listed` has unread kinds, or if this returns
+// false for lack of memory, the caller must list again by itself after a while.
 MUST_USE bool adopted_watch_follow(AdoptedWatch *watch, const PolicyEngineVec *engines,
                                    const AdoptedObjects *listed);
 

@@ -55,7 +55,7 @@ typedef struct {
     // copied. The options replace the config's own, and may be NULL.
     NodeVec documents;
     const PolicyOptions *options;
-    DiagVec reported; // warnings about those documents that need no repeating
+    DiagVec reported;        // warnings about those documents that need no repeating
     const Catalog *previous; // has the last good versions; may be NULL
     // The key of a source under admission, which counts as the youngest. Of the sources that follow
     // it in the list, those that cannot affect it or be affected by it may be left out.

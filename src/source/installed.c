@@ -134,7 +134,7 @@ bool installed_read(Arena *arena, KubeSession *session, const InstalledOptions *
     bool is_read =
         (options->files || read_config_maps(arena, session, group, options, out, diag)) &&
         read_config(arena, options, out, diag);
-    if (is_read) {
+    if (is_read && (!options->needs_installation || installed_exists(out))) {
         out->input.sources = config_map_sources(arena, options->name, out->config_maps);
         read_adopted(arena, session, group, options, out);
         out->digest = digest_of(arena, options, out);

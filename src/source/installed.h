@@ -16,6 +16,7 @@ typedef struct {
     // they may name adopted policies.
     const LoadedPolicies *files;
     const Catalog *previous, *previous_native; // have the last good versions; may be NULL
+    bool needs_installation;                   // if there is none, nothing adopted is listed either
     bool keeps_status;                         // as in AdoptedListOptions
     KubeAdvice advice;                         // who lacks a permission, if one is missing
 } InstalledOptions;

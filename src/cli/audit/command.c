@@ -3,11 +3,13 @@
 #include "cli/audit/fix_plan.h"
 #include "cli/audit/setup.h"
 #include "cli/commands.h"
+#include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/report.h"
 #include "cli/terminal.h"
 #include "host/clock.h"
+#include "report/adopted.h"
 
 #include <stdio.h>
 
@@ -89,6 +91,8 @@ static bool on_result(void *self, Arena *scratch, const ScanTarget *target,
                       const ScanResult *result) {
     (void)target;
     AuditCommand *audit = self;
+    if (audit->setup.comparison.arena)
+        comparison_add_result(&audit->setup.comparison, scratch, result);
     if (report_lists_scan(result))
         clear_progress(audit);
     return report_add_scan(&audit->report, scratch, result);
@@ -119,7 +123,7 @@ static bool confirm_fix_plan(const Args *args, AuditCommand *audit, Diag *diag) 
         return true;
     }
     Buf text = buf_in(args->arena);
-    audit_fix_plan_write(&text, &audit->plan, setup->set,
+    audit_fix_plan_write(&text, &audit->plan, setup->policies.set,
                          kube_session_config(setup->cluster.session)->context,
                          scan.patches_per_second);
     if (args->arena->exhausted)
@@ -129,6 +133,15 @@ static bool confirm_fix_plan(const Args *args, AuditCommand *audit, Diag *diag) 
         return false;
     setup->scan.approved = &audit->plan.tally;
     return true;
+}
+
+static bool run_native_scan(AuditCommand *audit) {
+    AuditScan *scan = &audit->setup.native_scan;
+    if (scan->plan.targets.len == 0)
+        return true;
+    report_end_warn_mode(&audit->report);
+    scan->interrupted = &interrupted;
+    return run_scan(audit, scan, "auditing", on_result);
 }
 
 static void report_early_end(AuditCommand *audit) {
@@ -160,6 +173,9 @@ static ExitStatus run(const Args *args) {
         return report_flags_abort(&audit.report, &diag);
     catch_signals(audit.report.audit.fixes);
     bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
+    is_complete = is_complete && run_native_scan(&audit);
+    if (is_complete && audit.setup.comparison.arena)
+        report_add_comparison(&audit.report, &audit.setup.comparison);
     if (!is_complete && (audit.report.audit.fixes || !audit.report.is_broken))
         report_early_end(&audit);
     return report_flags_finish(&audit.report);
@@ -171,7 +187,9 @@ const Command audit_command = {
     .description =
         "Lists what the policies match, and runs the validations on each object as for its "
         "creation, and the mutations as for an update that changes nothing. With no --policy and "
-        "no --pack, it takes the policies that are installed in the cluster. It writes nothing, "
+        "no --pack, it takes the policies that are installed in the cluster. --adopt adds "
+        "another engine's policy objects, needs nothing installed, and says which of them would "
+        "not run. It writes nothing, "
         "unless --fix is given. --fix leaves out what an installation excludes: Leases, webhook "
         "configurations, kube-system and usher's own namespace. Chosen policies do fix one of "
         "those two if -n names it.\n\n"
@@ -180,11 +198,14 @@ const Command audit_command = {
     .examples = "usher audit\n"
                 "usher audit -p policies/ -n shop -o json\n"
                 "usher audit -o html > audit.html\n"
+                "usher audit --adopt kyverno --compare\n"
                 "usher audit --pack argo-ttl --fix\n",
     .groups = (const FlagGroup[]){{"Objects", audit_object_flags},
                                   {"Fixing", audit_fix_flags},
                                   {"Policies", policy_flags},
                                   {NULL, with_flags},
+                                  {NULL, adoption_flags},
+                                  {NULL, audit_compare_flags},
                                   {NULL, audit_installation_flags},
                                   {"Output", report_audit_flags},
                                   {"Cluster", cluster_flags},

@@ -1,11 +1,9 @@
 #include "cli/audit/setup.h"
 
+#include "audit/compare.h"
 #include "cli/flags/cluster.h"
-#include "cli/flags/policy.h"
 #include "install/installation.h"
 #include "source/exclusions.h"
-#include "source/installed.h"
-#include "source/preview.h"
 
 #define DEFAULT_CHUNK_SIZE 250
 #define DEFAULT_RATE 100
@@ -28,6 +26,12 @@ const Flag audit_fix_flags[] = {
     {NULL},
 };
 
+const Flag audit_compare_flags[] = {
+    {"compare", 0, NULL, "List the objects on which usher and the adopted engine's own audit "
+                         "disagree. Only those count for the exit status"},
+    {NULL},
+};
+
 const Flag audit_installation_flags[] = {
     {"usher-namespace", 0, "NAME", "Where usher is installed (default: "
                                    INSTALL_DEFAULT_NAMESPACE ")"},
@@ -41,6 +45,8 @@ static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
     for (const Flag *flag = audit_fix_flags + 1; flag->name; flag++)
         if (args_has(args, flag->name) && !args_has(args, "fix"))
             return diag_fail(diag, NO_SPAN, "--%s needs --fix", flag->name);
+    if (args_has(args, "fix") && args_has(args, "compare"))
+        return diag_fail(diag, NO_SPAN, "--fix cannot go with --compare");
     if (!args_check_names(args, "namespace", NAME_DNS_LABEL, diag) ||
         !args_check_names(args, "usher-namespace", NAME_DNS_LABEL, diag) ||
         !args_check_names(args, "name", NAME_DNS_LABEL, diag) ||
@@ -51,102 +57,6 @@ static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
     out->page_size = (size_t)chunk_size;
     out->patches_per_second = (uint64_t)rate;
     return true;
-}
-
-static void report_catalog_problems(Report *report, const Catalog *catalog) {
-    for (size_t i = 0; i < catalog->problems.len; i++) {
-        const SourceProblem *problem = &catalog->problems.items[i];
-        Diag diag = problem->diag;
-        diag_set(&diag, diag.span, "the installed ConfigMap '%.*s'%s: %s",
-                 STR_ARG(problem->source.name), problem->is_error ? " is broken" : "",
-                 diag.message);
-        if (problem->is_error)
-            report_add_error(report, problem->source.name, &diag);
-        else
-            report_add_warning(report, &diag);
-    }
-}
-
-static InstallId installation_of(const Args *args) {
-    return (InstallId){args_text(args, "name", INSTALL_DEFAULT_NAME),
-                       args_text(args, "usher-namespace", INSTALL_DEFAULT_NAMESPACE)};
-}
-
-// Policies from files get the exclusions of a default installation, except for a namespace that -n
-// names. Appends the excluded namespaces to *excluded.
-static bool assume_installation(const Args *args, Report *report, UsherConfig *out,
-                                StrVec *excluded, Diag *diag) {
-    Arena *arena = args->arena;
-    InstallId id = installation_of(args);
-    if (!usher_config_read(arena, id.name, id.namespace_name, NO_VALUE, out, diag))
-        return false;
-    out->includes_leases = args_has(args, "include-leases");
-    out->ignores_engine_exclusions = args_has(args, "ignore-engine-exclusions");
-    const StrVec *names = &out->options.excluded_namespaces;
-    for (size_t i = 0; i < names->len; i++) {
-        if (!str_eq(names->items[i], args_text(args, "namespace", ""))) {
-            (void)VEC_PUSH(arena, excluded, names->items[i]);
-        } else if (args_has(args, "fix") && !str_vec_has(excluded, names->items[i])) {
-            Diag warning = {0};
-            diag_set(&warning, NO_SPAN,
-                     "an installation excludes %.*s, but --fix acts there because -n names it",
-                     STR_ARG(names->items[i]));
-            report_add_warning(report, &warning);
-        }
-    }
-    return !arena->exhausted || diag_no_memory(diag);
-}
-
-// --pack uses the pack's defaults, not the installed settings. With argo-ttl, --fix could then set
-// TTLs much shorter than the user expects.
-static void warn_of_installed_packs(const Args *args, KubeSession *session, const StrVec *packs,
-                                    Report *report) {
-    InstallId id = installation_of(args);
-    for (size_t i = 0; i < packs->len; i++) {
-        KubeFetched found =
-            installed_fetch_pack(args->arena, session, id.name, id.namespace_name, packs->items[i]);
-        // Auditing with --pack needs no permission in usher's namespace.
-        if (found.fetch.state == KUBE_FETCH_NOT_FOUND || found.http_status == 403)
-            continue;
-        Diag diag = {.fix = "with no --pack and no --policy, it takes what is installed"};
-        if (found.fetch.state == KUBE_FETCH_OK)
-            diag_set(&diag, NO_SPAN,
-                     "the pack %.*s is installed in %.*s, but this run takes none of the settings, "
-                     "selectors and exclusions that it has there",
-                     STR_ARG(packs->items[i]), STR_ARG(id.namespace_name));
-        else
-            diag_set(&diag, NO_SPAN,
-                     "cannot tell whether the pack %.*s is installed with other settings: %s",
-                     STR_ARG(packs->items[i]), found.error->message);
-        report_add_warning(report, &diag);
-    }
-}
-
-static bool load_installed(const Args *args, KubeSession *session, const PolicyOptions *extra,
-                           Report *report, Catalog *catalog, Diag *diag) {
-    InstallId id = installation_of(args);
-    InstalledOptions options = {.name = id.name,
-                                .namespace_name = id.namespace_name,
-                                .overlay.options = *extra,
-                                .advice = KUBE_ADVICE_USER};
-    InstalledSources sources;
-    if (!installed_read(args->arena, session, &options, &sources, diag))
-        return false;
-    if (sources.input.sources.len == 0 && sources.engines.len == 0) {
-        diag_set_fix(diag, "name some with --policy PATH or --pack NAME, or say where usher is "
-                           "installed with --usher-namespace");
-        return diag_fail(diag, NO_SPAN, "no policies were chosen, and none are installed in %.*s",
-                         STR_ARG(id.namespace_name));
-    }
-    if (!catalog_load(args->arena, &sources.input, catalog, diag))
-        return false;
-    report_catalog_problems(report, catalog);
-    report->audit.warn_only = catalog->config.warn_only;
-    if (!report->audit.warn_only || !report->audit.fixes)
-        return true;
-    diag_set_fix(diag, "leave out --fix to see the changes, or install with --mode enforce first");
-    return diag_fail(diag, NO_SPAN,
-                     "the installation is in the mode 'warn', in which it changes no object");
 }
 
 // A list in a misspelt namespace is empty, which would look like a clean audit. The user need not
@@ -186,65 +96,67 @@ static void warn_of_excluded_groups(Report *report, const AuditScan *scan,
 }
 
 static void report_plan(Report *report, const ScanPlan *plan) {
-    report->policy_count = plan->checked.len;
-    report->audit.skips = plan->skips;
+    report->policy_count += plan->checked.len;
+    for (size_t i = 0; i < plan->skips.len; i++)
+        report->is_broken |= !VEC_PUSH(report->arena, &report->audit.skips, plan->skips.items[i]);
     for (size_t i = 0; i < plan->unavailable.len; i++) {
         Diag diag = {.fix = "'kubectl get apiservices' shows why"};
         diag_set(&diag, NO_SPAN, "cannot list anything of the API %.*s, which does not answer",
                  STR_ARG(plan->unavailable.items[i]));
         report_add_error(report, plan->unavailable.items[i], &diag);
     }
-    if (plan->targets.len == 0)
-        report_add_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
 }
 
-static bool check_no_installation_flags(const Args *args, Diag *diag) {
-    static const char *const flags[] = {"include-leases", "ignore-engine-exclusions"};
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (args_has(args, flags[i]))
-            return diag_fail(diag, NO_SPAN,
-                             "--%s needs --policy or --pack: an installation has its own setting",
-                             flags[i]);
+// The API server shows its own policies all that usher leaves out, but for their own kinds.
+static bool plan_native(Arena *arena, Report *report, AuditSetup *setup, Diag *diag) {
+    AuditScan *scan = &setup->native_scan;
+    *scan = setup->scan;
+    scan->evaluates_excluded = false;
+    if (!audit_scan_plan(arena, scan, setup->policies.native,
+                         &(UsherConfig){.includes_leases = true}, diag))
+        return false;
+    report_plan(report, &scan->plan);
+    return true;
+}
+
+// With nothing recorded the audit still shows what usher would deny, but must not pass.
+static bool prepare_comparison(Arena *arena, Report *report, AuditSetup *setup, Diag *diag) {
+    const AuditPolicies *policies = &setup->policies;
+    setup->comparison = comparison_make(arena, policies->set, setup->scan.namespace_name);
+    if (!audit_compare_read(&setup->cluster, &policies->config.adoption, &policies->adopted,
+                            &setup->comparison, diag))
+        return false;
+    if (!comparison_has_records(&setup->comparison))
+        report_add_error(report, STR(""),
+                         &(Diag){.message = "there is nothing to compare with: the adopted engine "
+                                            "has recorded no verdict of a policy that usher runs",
+                                 .fix = "turn its background scan or audit on, and wait for one; "
+                                        "or leave out --compare"});
     return true;
 }
 
 bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) {
     Arena *arena = args->arena;
     *out = (AuditSetup){.scan.cluster = &out->cluster};
-    PolicyFiles files;
-    LoadedPolicies loaded;
+    AuditPolicies *policies = &out->policies;
+    const LoadedPolicies *loaded = &policies->loaded;
     KubeSession *session;
-    if (!read_flags(args, &out->scan, diag) || !policy_flags_read(args, &files, diag))
-        return false;
-    files.options.is_for_cluster = true;
-    bool has_own_policies = files.policy_paths.len > 0 || files.packs.len > 0;
-    if (!has_own_policies && !check_no_installation_flags(args, diag))
-        return false;
-    UsherConfig assumed;
-    if ((has_own_policies &&
-         !assume_installation(args, report, &assumed, &files.options.excluded_namespaces, diag)) ||
-        !policy_files_load(arena, &files, &loaded, diag))
-        return false;
-    if (!cluster_flags_open(args, &session, diag) ||
-        !audit_cluster_open(arena, session, loaded.objects.len ? loaded.cluster : NULL,
+    if (!read_flags(args, &out->scan, diag) || !audit_policies_read(args, report, policies, diag) ||
+        !cluster_flags_open(args, &session, diag) ||
+        !audit_cluster_open(arena, session, loaded->objects.len ? loaded->cluster : NULL,
                             &out->cluster, diag) ||
         !check_namespace_exists(arena, session, out->scan.namespace_name, report, diag) ||
-        !policy_files_lint(arena, &loaded, &out->cluster.view, diag))
+        !audit_policies_load(args, &out->cluster, report, policies, diag))
         return false;
-    for (size_t i = 0; i < loaded.warnings.len; i++)
-        report_add_warning(report, &loaded.warnings.items[i]);
-    warn_of_installed_packs(args, session, &files.packs, report);
-    Catalog installed;
-    if (!has_own_policies &&
-        !load_installed(args, session, &files.options, report, &installed, diag))
-        return false;
-    out->set = has_own_policies ? loaded.set : installed.set;
-    const UsherConfig *config = has_own_policies ? &assumed : &installed.config;
     // Policies from files may be meant for the API server itself, which excludes less than usher.
-    out->scan.evaluates_excluded = has_own_policies && !args_has(args, "fix");
-    if (!audit_scan_plan(arena, &out->scan, out->set, config, diag))
+    out->scan.evaluates_excluded = !policies->is_installed && !args_has(args, "fix");
+    if (!audit_scan_plan(arena, &out->scan, policies->set, &policies->config, diag))
         return false;
-    warn_of_excluded_groups(report, &out->scan, config);
+    warn_of_excluded_groups(report, &out->scan, &policies->config);
     report_plan(report, &out->scan.plan);
-    return true;
+    if (policies->native && !plan_native(arena, report, out, diag))
+        return false;
+    if (out->scan.plan.targets.len + out->native_scan.plan.targets.len == 0)
+        report_add_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
+    return !args_has(args, "compare") || prepare_comparison(arena, report, out, diag);
 }

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "audit/scan.h"
-#include "cli/command.h"
-#include "report/report.h"
+#include "cli/audit/policies.h"
+#include "scan/comparison.h"
 
-extern const Flag audit_object_flags[], audit_fix_flags[], audit_installation_flags[];
+extern const Flag audit_object_flags[], audit_fix_flags[], audit_installation_flags[],
+    audit_compare_flags[];
 
 typedef struct {
     AuditCluster cluster;
-    const PolicySet *set;
-    AuditScan scan; // with nothing approved for --fix yet
+    AuditPolicies policies;
+    AuditScan scan;        // with nothing approved for --fix yet
+    AuditScan native_scan; // of the API server's own policies; all zero unless they are adopted
+    Comparison comparison; // all zero without --compare
 } AuditSetup;
 
 // *out lives in the command's arena, and must not move. Problems that do not stop the audit, such

@@ -236,15 +236,16 @@ const Command serve_command = {
         "and /metrics, all over TLS on one port. With no certificate it makes its own, and keeps "
         "it "
         "beside the ca.crt that verifies it.\n\n"
-        "Inside a pod, or with --kubeconfig, it reads what the policies need from the cluster. With --adopt it also watches "
-"another engine's policy objects there.\n\n"
+        "Inside a pod, or with --kubeconfig, it reads what the policies need from the cluster. "
+        "With --adopt it also watches "
+        "another engine's policy objects there.\n\n"
         "Policies and certificates are reloaded when their files change, and on SIGHUP; a broken "
         "one is logged, and the last good one stays. SIGTERM lets open requests finish.",
     .examples = "usher serve --pack argo-ttl --cert-dir certs\n"
                 "usher serve -p policies/ --port 8443 --tls-cert tls.crt --tls-key tls.key\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, with_flags},
-{NULL, adoption_flags},
+                                  {NULL, adoption_flags},
                                   {NULL, mode_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, register_flags},

@@ -26,8 +26,8 @@ typedef struct {
     WebhookServer *server;
     ControlQueue queue;
     KubeClient *client;
-    FactResolver *facts; // NULL without a cluster
-    Manager *manager;    // NULL without --register
+    FactResolver *facts;          // NULL without a cluster
+    Manager *manager;             // NULL without --register
     AdoptionReconciler *adoption; // NULL unless there is --adopt without --register
     WatchedFiles watched[RELOAD_KINDS];
     uv_loop_t loop;
@@ -81,10 +81,9 @@ static bool load_policies(ServeProcess *process) {
     const PolicyFiles *files = &process->options->policies;
     Diag diag = {0};
     WebhookHandler *handler = webhook_handler_for_policies(&process->options->admit);
-    bool loaded =
-        (handler || diag_no_memory(&diag)) &&
-        policy_files_load(&handler->arena, files, &handler->policies, &diag) &&
-        use_policies(process, handler, &diag);
+    bool loaded = (handler || diag_no_memory(&diag)) &&
+                  policy_files_load(&handler->arena, files, &handler->policies, &diag) &&
+                  use_policies(process, handler, &diag);
     if (loaded)
         log_policies(process, &handler->policies);
     else
@@ -273,9 +272,9 @@ static bool make_server(ServeProcess *process, Diag *diag) {
         server.component = adoption_reconciler_component(process->adoption);
     }
     context.server = process->server = webhook_server_new(&server, diag);
-    return process->server &&
-           (!process->adoption || adoption_reconciler_open(process->adoption, &process->arena, &context,
-                                                           &process->options->admit, diag));
+    return process->server && (!process->adoption ||
+                               adoption_reconciler_open(process->adoption, &process->arena,
+                                                        &context, &process->options->admit, diag));
 }
 
 static bool load_first(ServeProcess *process) {

@@ -10,7 +10,7 @@
 
 typedef struct {
     PolicyFiles policies;
-    const KubeConfig *cluster;     // may be NULL
+    const KubeConfig *cluster; // may be NULL
     // Without --register it has no name, and only its namespace and overlay count, for --adopt.
     ManagerOptions manager;
     ServingCertOptions tls;

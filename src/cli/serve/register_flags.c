@@ -27,8 +27,8 @@ const Flag register_flags[] = {
 // clang-format on
 
 // All that shapes the registration must come from the cluster. If it came from flags, replicas with
-// different flags would keep overwriting each other's webhooks. The few flags that are laid over the
-// config must be the same on all replicas for that reason.
+// different flags would keep overwriting each other's webhooks. The few flags that are laid over
+// the config must be the same on all replicas for that reason.
 static bool check_no_conflicts(const Args *args, Diag *diag) {
     static const struct {
         const char *flags, *instead;
@@ -111,7 +111,10 @@ static bool read_overlay(const Args *args, const KubeConfig *cluster, UsherConfi
         return false;
     if (out->adoption.has_native) {
         diag_set_fix(diag, "give it to `usher audit` or `usher controller`");
-        return diag_fail(diag, NO_SPAN, "--adopt " ADOPT_NATIVE " is only for audits, since the API server enforces those policies itself");
+        return diag_fail(
+            diag, NO_SPAN,
+            "--adopt " ADOPT_NATIVE
+            " is only for audits, since the API server enforces those policies itself");
     }
     bool adopts = out->adoption.engines.len > 0;
     if (!adopts && args_has(args, "exception-namespace") && !args_has(args, "register"))
@@ -119,7 +122,8 @@ static bool read_overlay(const Args *args, const KubeConfig *cluster, UsherConfi
     if (cluster || (!adopts && !args_has(args, "register")))
         return true;
     diag_set_fix(diag, "outside a pod, add --kubeconfig FILE");
-    return diag_fail(diag, NO_SPAN, "--%s needs a cluster", args_has(args, "register") ? "register" : "adopt");
+    return diag_fail(diag, NO_SPAN, "--%s needs a cluster",
+                     args_has(args, "register") ? "register" : "adopt");
 }
 
 bool register_flags_read(const Args *args, const KubeConfig *cluster, ManagerOptions *options,

@@ -27,9 +27,9 @@ typedef struct {
     ControlJob base;
     ReviewJobs *jobs;
     ListLink link;
-    Value candidate; // the source to check; absent if the review only waits for its group
-    size_t bytes;    // that `candidate` takes
-    bool keeps_spec; // see validator_keeps_spec
+    Value candidate;  // the source to check; absent if the review only waits for its group
+    size_t bytes;     // that `candidate` takes
+    bool keeps_spec;  // see validator_keeps_spec
     bool names_group; // the review's path has a name that a replica could have registered
     uint64_t waits_until;
     Verdict verdict;
@@ -132,7 +132,7 @@ static void on_permissions_reviewed(void *data) {
 
 // Returns what prevented the check, or NULL.
 static const char *check_candidate(ReviewJob *job, const Catalog *catalog,
-                                    const PolicySourceVec *sources) {
+                                   const PolicySourceVec *sources) {
     if (!catalog)
         return "see its log";
     // The webhook of an engine that is no longer adopted may be called for a moment more.
@@ -143,7 +143,9 @@ static const char *check_candidate(ReviewJob *job, const Catalog *catalog,
         return NULL;
     const ManagerServices *services = &job->jobs->context->services;
     Arena scratch = arena_make(half_of_memory(job->jobs)), *arena = &job->base.arena;
-    PolicySource candidate = is_adopted ? adopted_source(&scratch, job->candidate) : config_map_source(&scratch, catalog->config.name, job->candidate);
+    PolicySource candidate =
+        is_adopted ? adopted_source(&scratch, job->candidate)
+                   : config_map_source(&scratch, catalog->config.name, job->candidate);
     PolicyNeeds needs;
     bool is_checked =
         validator_check(&scratch, arena, catalog, sources, &candidate, &job->verdict, &needs);
@@ -251,7 +253,9 @@ static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *rev
         return WEBHOOK_ANSWERED;
     const ReviewJob *job = control_caller_find(review->caller, JOB_KEY);
     if (!job)
-        job = post_job(jobs, review, policy_engine_of(gvk_of(object)) ? adopted_trim(review->arena, object) : object);
+        job = post_job(jobs, review,
+                       policy_engine_of(gvk_of(object)) ? adopted_trim(review->arena, object)
+                                                        : object);
     if (!job || !control_caller_await(review->caller, &job->base)) {
         diag_set(diag, NO_SPAN, "%s",
                  review->caller->is_overdue ? "the policy could not be checked in time"

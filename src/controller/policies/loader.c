@@ -75,7 +75,7 @@ static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec probl
 
 static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *input, Diag *diag) {
     CatalogInput catalog_input = {.sources = input->sources,
-.unread = input->adopted->unread,
+                                  .unread = input->adopted->unread,
                                   .previous = self->current ? &self->current->catalog : NULL};
     SourceProblemVec problems = {0};
     if (!choose_config(self, arena, input, &catalog_input.config, &problems, diag))

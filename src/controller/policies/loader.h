@@ -12,10 +12,10 @@ typedef struct {
     KubeEventRecorder events;
     ReviewJobs jobs;
 
-    SharedCatalog *current; // NULL before the first load
-    Buf current_digest;     // of everything that `current` was loaded from
+    SharedCatalog *current;             // NULL before the first load
+    Buf current_digest;                 // of everything that `current` was loaded from
     Buf sources_digest, adopted_digest; // from the last input that was loaded
-    GroupHandler *handler;  // the one that the server has
+    GroupHandler *handler;              // the one that the server has
 
     atomic_bool is_ready;        // the server has had real policies
     atomic_bool has_read_all;    // those have included every adopted kind, at least once

@@ -42,8 +42,9 @@ bool validator_keeps_spec(const AdmissionRequest *request) {
 
 static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdict *out) {
     // For a 422, kubectl prints the details in place of the message.
-    Value cause = MAP_OF(arena, FIELD("field", value_cstr(source_is_adopted(*source) ? "spec" : "data")),
-                         FIELD("message", value_string(message)));
+    Value cause =
+        MAP_OF(arena, FIELD("field", value_cstr(source_is_adopted(*source) ? "spec" : "data")),
+               FIELD("message", value_string(message)));
     *out = (Verdict){.code = 422,
                      .reason = STR("Invalid"),
                      .message = message,
@@ -151,7 +152,8 @@ void validator_relax(Arena *arena, const Catalog *current, const PolicySource *c
     Str message = verdict->message;
     *verdict = (Verdict){.allowed = true};
     add_warning(arena,
-                was_invalid ? message
-                            : str_concat(arena, STR("this request would have been denied: "), message),
+                was_invalid
+                    ? message
+                    : str_concat(arena, STR("this request would have been denied: "), message),
                 verdict);
 }

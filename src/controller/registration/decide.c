@@ -301,8 +301,8 @@ RegistrationDecision registration_decide(Arena *arena, const Registration *regis
     decision.requeue = reconcile_requeue_at(ca_expires_at, now_unix_ms);
     decision.desired_hash = value_hash(LIST_OF(
         arena, without_nonces(arena, wanted), value_string(ca_bundle.pem),
-        value_string(registration->sources_digest), value_string(registration->adopted_digest), value_int(registration_progress(registration)),
-        value_path(object, "metadata.uid")));
+        value_string(registration->sources_digest), value_string(registration->adopted_digest),
+        value_int(registration_progress(registration)), value_path(object, "metadata.uid")));
 
     if (is_up_to_date(object, webhooks, annotations)) {
         decision.action = REGISTRATION_UP_TO_DATE;

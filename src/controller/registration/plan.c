@@ -273,8 +273,8 @@ static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
     };
 }
 
-// The validator's second webhook, which has no selectors. It takes each of the engines' kinds in any
-// version, and none of their subresources.
+// The validator's second webhook, which has no selectors. It takes each of the engines' kinds in
+// any version, and none of their subresources.
 static PlannedWebhook plan_adopted_validator(Arena *arena, const PolicyEngineVec *engines) {
     MultiMap by_group = {.keys.arena = arena};
     for (size_t i = 0; i < engines->len; i++) {

@@ -45,7 +45,7 @@ bool refused_write_holds(RefusedWrite *self, const Registration *registration, A
                          uint64_t now) {
     // If another replica has written since, it may have registered what this one could not.
     if (now >= self->expires_at || !str_eq(self->sources_digest, registration->sources_digest) ||
-!str_eq(self->adopted_digest, registration->adopted_digest) ||
+        !str_eq(self->adopted_digest, registration->adopted_digest) ||
         !str_eq(self->resource_version, resource_version(&registration->configurations[phase])))
         refused_write_forget(self);
     return self->expires_at > 0;

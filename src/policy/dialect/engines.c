@@ -61,6 +61,8 @@ static const PolicyEngine kyverno_engine = {
     .webhook_label = "webhook.kyverno.io/managed-by",
     .webhook_name_prefix = "kyverno-",
     .webhook_name_suffix = "-webhook-cfg",
+    .report_selector = "app.kubernetes.io/managed-by=kyverno",
+    .report_sources = "KyvernoValidatingPolicy kyverno",
 };
 
 static const PolicyEngine gatekeeper_engine = {
@@ -73,6 +75,8 @@ static const PolicyEngine gatekeeper_engine = {
     .webhook_label = "gatekeeper.sh/system",
     .webhook_name_prefix = "gatekeeper-",
     .webhook_name_suffix = "-webhook-configuration",
+    .violations_path = "status.violations",
+    .violation_count_path = "status.totalViolations",
 };
 
 const PolicyEngine native_engine = {.name = "native", .title = "Kubernetes", .kinds = native_kinds};

@@ -27,6 +27,12 @@ typedef struct {
 
     // The engine's own webhook configurations have this label, or a name of this form.
     const char *webhook_label, *webhook_name_prefix, *webhook_name_suffix;
+
+    // Where the engine records the verdicts of its own audit. That is in the policy reports with
+    // this label selector, as results of these sources; or in a list of failures and their full
+    // number, at these paths of each binding. What an engine does not use is NULL.
+    const char *report_selector, *report_sources;
+    const char *violations_path, *violation_count_path;
 } PolicyEngine;
 
 // The engines that usher can replace, in order of name. Ends with NULL.

@@ -29,6 +29,11 @@ extern const ReportFormat report_text, report_yaml, report_json, report_sarif, r
 // Whether admission would act on an audit's findings in a namespace that is `excluded` or not.
 bool report_is_enforced(const Report *report, bool excluded);
 
+// For documents that a migration report lists with their causes. The first keeps an error or a
+// warning without printing it, and the second prints one line for all of their titles.
+void report_keep_note(Report *report, bool is_error, Str source, const Diag *diag);
+void report_print_left_out(const Report *report, const StrVec *titles, bool is_error);
+
 // Whether this effect makes an audit fail.
 bool report_fails_on(const Report *report, ScanEffect effect);
 

@@ -212,7 +212,8 @@ Value report_audit_summary_value(const Report *report) {
     }
     return MAP_OF(arena, FIELD("summary", list_finish(&rows)),
                   FIELD("totals", with_counts(arena, value_empty_map(), &report->audit.totals)),
-                  FIELD("notChecked", list_finish(&skips)),
+                  FIELD("notChecked", list_finish(&skips)), FIELD("adopted", report->audit.adopted),
+                  FIELD("comparison", report->audit.comparison),
                   FIELD("errors", notes_value(arena, &report->errors)),
                   FIELD("warnings", notes_value(arena, &report->warnings)));
 }

@@ -1,6 +1,7 @@
 // report/format/text.c: `-o text`, the output for people.
 #include "base/utf8.h"
 #include "data/yaml.h"
+#include "report/adopted.h"
 #include "report/changes.h"
 #include "report/format/format.h"
 #include "report/migration.h"
@@ -189,6 +190,12 @@ static void end_audit(Report *report, Buf *out) {
         write_summary(report, out);
     if (report->audit.skips.len)
         write_skips(&report->audit.skips, out);
+    if (value_item_count(report->audit.adopted) > 0) {
+        migration_write(out, report->arena, report->audit.adopted, 0);
+        buf_add_char(out, '\n');
+    }
+    if (value_exists(report->audit.comparison))
+        report_write_comparison(out, report);
     if (report->audit.warn_only)
         buf_add_cstr(out, REPORT_WARN_MODE_NOTICE "\n\n");
     report_write_audit_totals(out, report);

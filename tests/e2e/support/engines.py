@@ -7,8 +7,9 @@ import contextlib
 import gzip
 import json
 
-from support.admission import GROUP
+from support.admission import CONFIG_MAPS, GROUP, kyverno_policy, legacy_policy
 from support.api import reference
+from support.gatekeeper import cel, constraint, template
 from support.system import ROOT, wait_until
 
 REAL_CRDS = ROOT.parent / "shared" / "cases" / "crds"
@@ -102,3 +103,47 @@ def engine_webhooks(engine, *webhooks):
             "gatekeeper": "gatekeeper-validating-webhook-configuration"}[engine]
     return {**reference(f"{GROUP}/v1", "ValidatingWebhookConfiguration", name),
             "webhooks": list(webhooks)}
+
+
+# ---- Policies of both engines, which deny a ConfigMap that has a label ----
+
+def _lacks(label):
+    return {"expression": f"!object.metadata.?labels.{label}.hasValue()", "message": f"no {label}"}
+
+
+def forbidding(name, label="bad", namespace=None, **spec):
+    """A ValidatingPolicy, or with a namespace a NamespacedValidatingPolicy."""
+    return kyverno_policy("Validating", name, CONFIG_MAPS, namespace,
+                          **{"validations": [_lacks(label)], **spec})
+
+
+def forbidding_legacy(name, label):
+    return legacy_policy(name, {
+        "name": "label", "match": {"any": [{"resources": {"kinds": ["ConfigMap"],
+                                                          "operations": ["CREATE", "UPDATE"]}}]},
+        "validate": {"failureAction": "Enforce", "cel": {"expressions": [_lacks(label)]}}})
+
+
+def pattern_policy(name):
+    """A ClusterPolicy that usher cannot run."""
+    return legacy_policy(name, {"name": "team", "match": {"resources": {"kinds": ["Pod"]}},
+                                "validate": {"pattern": {"metadata": {"labels": {"team": "?*"}}}}})
+
+
+def forbidding_template(kind):
+    """Its constraints take the label as a parameter."""
+    schema = {"type": "object", "properties": {"label": {"type": "string"}}}
+    check = {"expression": "!(variables.params.label in object.metadata.?labels.orValue({}))",
+             "messageExpression": "'no ' + variables.params.label"}
+    return template(kind, cel(check), schema=schema)
+
+
+def forbidding_constraint(kind, name, label="bad", **match):
+    return constraint(kind, name, parameters={"label": label},
+                      match={"kinds": [{"apiGroups": [""], "kinds": ["ConfigMap"]}], **match})
+
+
+def rego_template(kind):
+    """A template that usher cannot run."""
+    return template(kind, {"engine": "Rego", "source": {"rego": "package x"}},
+                    schema={"type": "object"})

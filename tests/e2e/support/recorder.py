@@ -1,4 +1,4 @@
-"""A webhook that allows everything and keeps the reviews that the API server sends it."""
+"""A webhook that keeps the reviews that the API server sends it, and by default allows them."""
 
 import itertools
 import json
@@ -18,6 +18,8 @@ class _Handler(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.reviews.append(review)
         response = {"uid": review["request"]["uid"], "allowed": True}
+        if denial := self.server.denial_of(review["request"]):
+            response |= {"allowed": False, "status": {"message": denial}}
         body = json.dumps({"apiVersion": review["apiVersion"], "kind": "AdmissionReview",
                            "response": response}).encode()
         self.send_response(200)
@@ -32,7 +34,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Recorder:
     """Use it in a `with`. `reviews` grows before the write that caused it is answered."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, denial_of=lambda request: None):
         self.ca = make_ca(folder, "recorder-ca")
         leaf = make_leaf(folder, self.ca, "recorder")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -40,6 +42,7 @@ class Recorder:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self.reviews = self._server.reviews = []
+        self._server.denial_of = denial_of
         self.url = f"https://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

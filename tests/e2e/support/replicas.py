@@ -280,7 +280,7 @@ class Site:
     def entries(self, phase):
         """Without the guard."""
         return [entry for entry in self.configuration(phase).get("webhooks", [])
-                if entry["name"] != "guard.usher.internal"]
+                if not entry["name"].startswith("guard")]
 
     def annotation(self, name, phase="Validating"):
         annotations = self.configuration(phase)["metadata"].get("annotations", {})
@@ -291,7 +291,7 @@ class Site:
         found = self.configuration(phase)  # once, since it may change between two reads
         recorded = json.loads(found["metadata"]["annotations"]["usher.internal/record"])["groups"]
         return [[claim["member"] for claim in recorded[entry["clientConfig"]["url"].split("/")[-1]]]
-                for entry in found.get("webhooks", []) if entry["name"] != "guard.usher.internal"]
+                for entry in found.get("webhooks", []) if not entry["name"].startswith("guard")]
 
     def bundle(self, phase="Validating"):
         entry = self.configuration(phase)["webhooks"][0]

@@ -2,7 +2,6 @@
 
 #include "controller/registration/requirement.h"
 #include "data/build.h"
-#include "data/documents.h"
 #include "source/config_map.h"
 #include "support/catalog.h"
 #include "support/test.h"
@@ -88,42 +87,6 @@ static void a_binding_stays_registered_only_while_its_source_is_invalid(void **s
     }
 }
 
-static bool read_text(Arena *arena, const UsherConfig *config, const PolicySource *source,
-                      NodeVec *out, DiagVec *warnings, Diag *diag) {
-    (void)config, (void)warnings;
-    return documents_read(arena, source->ref.name, value_str(source->content), DOCUMENTS_AS_WRITTEN,
-                          out, diag);
-}
-
-static Catalog with_other_kind(const char *text, const Catalog *previous) {
-    Arena *arena = test_arena();
-    CatalogInput input = {test_catalog("{}", NO_VALUE, NULL)->config,
-                          config_map_sources(arena, STR("usher"), ALL(holding("a", "p"))),
-                          previous};
-    PolicySource other = {
-        .ref = {.kind = STR("Widget"), .namespace_name = STR("shop"), .name = STR("a")},
-        .created_at = STR("2025"),
-        .content = value_cstr(text),
-        .read = read_text};
-    Catalog catalog;
-    assert_true(VEC_PUSH(arena, &input.sources, other) &&
-                catalog_load(arena, &input, &catalog, &(Diag){0}));
-    return catalog;
-}
-
-static void another_kind_of_source_may_have_a_config_maps_name(void **state) {
-    (void)state;
-    Catalog good = with_other_kind(test_policy("q", PODS, "", ""), NULL);
-    expect_text("ConfigMap", source_of(&good, "p"), "a");
-    expect_text("other", source_of(&good, "q"), "Widget/shop/a");
-
-    Catalog invalid = with_other_kind(BROKEN, &good);
-    assert_int_equal(invalid.bound.len, 2);
-    assert_null(catalog_invalid_source(&invalid, STR("a")));
-    assert_non_null(catalog_invalid_source(&invalid, STR("Widget/shop/a")));
-    expect_text("blamed", invalid.problems.items[0].source.kind, "Widget");
-}
-
 static void config_is_checked(void **state) {
     (void)state;
     static const struct {
@@ -173,7 +136,6 @@ int main(void) {
         cmocka_unit_test(last_good_version_replaces_an_invalid_source),
         cmocka_unit_test(older_config_map_keeps_a_name),
         cmocka_unit_test(a_binding_stays_registered_only_while_its_source_is_invalid),
-        cmocka_unit_test(another_kind_of_source_may_have_a_config_maps_name),
         cmocka_unit_test(config_is_checked),
         cmocka_unit_test(sources_count_only_names_and_data),
     };

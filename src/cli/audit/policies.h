@@ -1,0 +1,28 @@
+// cli/audit/policies.h: which policies `usher audit` runs: those of the flags, or else those of an
+// installation, and in both cases what is adopted from the cluster.
+#pragma once
+
+#include "audit/cluster.h"
+#include "cli/command.h"
+#include "report/report.h"
+#include "source/installed.h"
+
+typedef struct {
+    PolicyFiles files;
+    LoadedPolicies loaded;
+    Adoption adoption; // from the flags
+
+    // audit_policies_load sets the rest.
+    bool is_installed;
+    const PolicySet *set;
+    const PolicySet *native; // the API server's own, if they are adopted; else NULL
+    UsherConfig config;
+    AdoptedObjects adopted;
+} AuditPolicies;
+
+// The first step, which needs no cluster. *out lives in the command's arena, and must not move.
+MUST_USE bool audit_policies_read(const Args *args, Report *report, AuditPolicies *out, Diag *diag);
+
+// Problems that do not stop the audit, such as an invalid installed policy, go to `report`.
+MUST_USE bool audit_policies_load(const Args *args, const AuditCluster *cluster, Report *report,
+                                  AuditPolicies *policies, Diag *diag);
