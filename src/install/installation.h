@@ -1,6 +1,6 @@
 // install/installation.h: the options of `usher install`, and the labels that mark its objects.
 //
-// Start reading this folder at manifests.h (what is installed), apply.h and verify.h. All of it
+// Start reading this folder at prepare.h (what is installed), apply.h and verify.h. All of it
 // runs on one thread, and allocates its results in the caller's arena.
 #pragma once
 

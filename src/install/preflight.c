@@ -83,19 +83,31 @@ static bool check_no_other_installation(InstallId id, Value present, Diag *diag)
     return true;
 }
 
-static bool is_adopted(const SourceProblem *problem) {
-    return problem->source.kind.len > 0 && !str_is(problem->source.kind, "ConfigMap");
+// The controller would overwrite such a ConfigMap, and the server does not read it.
+static bool check_no_reserved_name(InstallId id, Value present, Diag *diag) {
+    for (size_t i = 0; i < value_item_count(present); i++) {
+        Value object = present.items[i];
+        if (!usher_is_controller_config_map(id.name, object) ||
+            !value_exists(value_field(object_labels(object), USHER_POLICY_LABEL)))
+            continue;
+        diag_set_fix(diag, "move its policies to a ConfigMap of another name, and delete it");
+        return diag_fail(diag, NO_SPAN,
+                         "the ConfigMap %.*s holds policies, and its name is the controller's",
+                         STR_ARG(object_name(object)));
+    }
+    return true;
 }
 
 bool preflight_check(Arena *arena, const Installation *installation, const InstallCluster *cluster,
                      const Preflight *preflight, DiagVec *warnings, Diag *diag) {
     const Catalog *catalog = &preflight->after;
-    if (!check_no_other_installation(installation->id, cluster->config_maps, diag))
+    if (!check_no_other_installation(installation->id, cluster->config_maps, diag) ||
+        !check_no_reserved_name(installation->id, cluster->config_maps, diag))
         return false;
     size_t earlier = warnings->len;
     for (size_t i = 0; i < catalog->problems.len; i++) {
         const SourceProblem *problem = &catalog->problems.items[i];
-        if (problem->is_error && !is_adopted(problem) &&
+        if (problem->is_error && !source_is_adopted(problem->source) &&
             value_exists(value_get(preflight->wanted, problem->source.name))) {
             *diag = problem->diag;
             return false;
@@ -123,7 +135,7 @@ bool preflight_check_adopted(const Installation *installation, const Preflight *
     size_t count = 0;
     for (size_t i = 0; i < problems->len; i++) {
         const SourceProblem *problem = &problems->items[i];
-        if (!problem->is_error || !is_adopted(problem))
+        if (!problem->is_error || !source_is_adopted(problem->source))
             continue;
         count += !last || !str_eq(last->uid, problem->source.uid);
         last = &problem->source;

@@ -1,5 +1,4 @@
-// install/prepare.h: works out what to install, and checks it. It does no I/O. Start reading this
-// folder here.
+// install/prepare.h: works out what to install, and checks it. It does no I/O.
 #pragma once
 
 #include "install/manifests.h"

@@ -93,7 +93,7 @@ static void grant_needs(RightsBuilder *builder, const PolicySet *set, const Poli
 static bool was_added(const RightsBuilder *builder, const MapBuilder *applied, Node document) {
     const CatalogSource *source =
         catalog_source_of(builder->arena, builder->input->after, document);
-    return source && (!str_is(source->source.ref.kind, "ConfigMap") ||
+    return source && (source_is_adopted(source->source.ref) ||
                       value_exists(map_find(applied, value_string(source->source.ref.name))));
 }
 
@@ -140,6 +140,8 @@ static void add_engine(RightsBuilder *builder, const PolicyEngine *engine) {
         add_engine_kind(builder, &engine->templated);
         add_resource(builder, controller, CRD_GROUP, CRD_RESOURCE, NULL, VERB_CREATE);
     }
+    // Policies come later and without the installer, and many of them select Namespaces by label.
+    add_resource(builder, &builder->server, "", "namespaces", NULL, VERBS_TO_READ);
     // An Event about a policy object goes into that object's namespace, or into `default`.
     add_resource(builder, &builder->server, "", "events", NULL, VERB_CREATE);
     add_resource(builder, controller, "", "events", NULL, VERB_CREATE);

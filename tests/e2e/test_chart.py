@@ -10,28 +10,13 @@ import yaml
 
 from support.admission import json_patch, mutating_policy, validating_policy
 from support.certs import make_ca
+from support.chart import assert_same, template
 from support.installer import CHART, CONFIG_MAPS, by_name, helm, pack_settings
 from support.system import ROOT
 from support.usher import usher_environment
 
 EXAMPLE = ROOT / "examples" / "no-latest-tag" / "policy.yaml"
 PACKS = pack_settings()
-
-
-def template(usher, values, *args, name="usher", namespace="usher-system", check=True):
-    return helm(usher.folder, "template", name, CHART, "-n", namespace, "-f",
-                usher.write("values.yaml", values), *args, check=check)
-
-
-def assert_same(usher, flags, values, *args, name="usher", namespace="usher-system"):
-    printed = by_name(usher.run("install", "--print", "--name", name, "-n", namespace,
-                                *flags).stdout)
-    del printed[f"Namespace {namespace}"]  # Helm has --create-namespace
-    for obj in printed.values():
-        obj["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "Helm"
-    rendered = template(usher, values, *args, name=name, namespace=namespace).stdout
-    assert by_name(rendered) == printed
-    return printed
 
 
 @pytest.mark.parametrize("flags, values", [
@@ -64,6 +49,14 @@ def assert_same(usher, flags, values, *args, name="usher", namespace="usher-syst
      "--skip-unsupported",
      {"adopt": ["kyverno", "gatekeeper"], "exceptionNamespaces": ["z", "a"],
       "skipUnsupported": True}),
+    ("--reports --adopt native --adopt kyverno --pack pod-security --pack argo-ttl",
+     {"reports": True, "adopt": ["native", "kyverno"],
+      "packs": {"pod-security": True, "argo-ttl": True}}),
+    ("--adopt native", {"adopt": ["native"]}),
+    ("--ttl-resource jobs.batch --ttl-resource pods --max-deletions 2000000 --port 443 "
+     "--allow-from monitoring",
+     {"controller": {"ttlResources": ["jobs.batch", "pods"], "maxDeletions": 2000000}, "port": 443,
+      "allowFrom": ["monitoring"]}),
 ])
 def test_same_objects(usher, flags, values):
     assert_same(usher, flags.split(), values)
@@ -214,6 +207,8 @@ def test_values_that_only_the_chart_has(usher):
     ({"hostNetwork": True, "port": 9443, "allowFrom": ["a"]}, "none applies with hostNetwork"),
     ({"allowFrom": ["10.0.0.1"]}, "allowFrom"),
     ({"port": 70000}, "port"),
+    ({"adopt": ["opa"]}, "adopt"),
+    ({"controller": {"ttlResources": ["Job"]}}, "ttlResources"),
     ({"replicas": 3}, "replicas"),
     ({"packs": {"argo": True}}, "there is no pack 'argo'; the packs are argo-ttl"),
     ({"packs": {"argo-ttl": {"ttl": 1}}}, "no setting; the settings are default, max, onCreate"),

@@ -132,7 +132,7 @@ def test_chart_and_command_give_the_same_objects(usher):
     values = usher.run("install", "--print-rbac", "-o", "values", "-p", MIXED).stdout
     assert by_name(render(usher, *CHART_POLICIES, "-f", usher.write("rbac.yaml", values), "--set",
                           "ignoreEngineExclusions=true").stdout) == printed
-    # The generating policy does nothing in a cluster, so it gets no right to its Secret.
+    # Only the controller gets a right to the Secret of the generating policy.
     assert [(rule["resources"], rule.get("namespace"))
             for rule in yaml.safe_load(values)["rbac"]["policyRules"]] == [
         (["namespaces"], None), (["configmaps"], "mixed")]

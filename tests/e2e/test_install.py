@@ -2,7 +2,6 @@
 
 import os
 import pty
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,8 @@ import yaml
 from support.admission import rule, settle, validating_policy
 from support.api import reference
 from support.argo import workflow, workflow_crd
-from support.installer import CONFIG_MAPS, Installation, stamp_policy, to_stamp
+from support.installer import (CONFIG_MAPS, Installation, kill, stamp_policy, to_stamp,
+                               wait_until_gone)
 from support.kubelet import IMAGE
 from support.pod_cluster import MUTUAL_TLS
 from support.system import PATIENCE, wait_until
@@ -37,16 +37,6 @@ def stamp_in(here, namespace="default"):
 def names_of(here, resource):
     listed = here.api.request("GET", f"/api/v1/namespaces/{here.namespace}/{resource}").json
     return {item["metadata"]["name"].removeprefix(here.name) for item in listed["items"]}
-
-
-def kill(pods):
-    for pod in pods:
-        pod.process.stop(signal.SIGKILL)
-
-
-def wait_until_gone(here):
-    kill(here.pods)  # which would otherwise go on serving for some seconds
-    wait_until(lambda: not here.leftovers(), "all of it to go")
 
 
 def test_argo_that_may_not_delete_is_a_warning(here, kubeflow):

@@ -40,7 +40,14 @@ clusterRoleRules:
     resourceNames: [${name}]
   - apiGroups: [""]  # if decisionEvents
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
+  # An Event goes on the Deployment or CronJob that owns one of these.
+  - apiGroups: [apps]  # if decisionEvents
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]  # if decisionEvents
+    resources: [jobs]
+    verbs: [get]
 
 config:
   apiVersion: v1

@@ -5,6 +5,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/install/flags.h"
 #include "cli/terminal.h"
+#include "install/controller_objects.h"
 
 static const Flag uninstall_flags[] = {
     {"yes", 'y', NULL, "Do not ask first"},
@@ -48,6 +49,8 @@ static bool uninstall(const Args *args, Diag *diag) {
     Buf text = buf_in(args->arena);
     buf_printf(&text, found ? "%.*s is removed from %.*s.\n" : "%.*s is not installed in %.*s.\n",
                STR_ARG(id.name), STR_ARG(id.namespace_name));
+    if (controller_objects_any(id, plan.objects))
+        buf_add_cstr(&text, "Generated objects, adopted policies and CRDs stay.\n");
     if (plan.keep_reason.len)
         buf_printf(&text, "The namespace stays, because %.*s.\n",
                    STR_ARG(str_printable(args->arena, plan.keep_reason)));
@@ -63,9 +66,9 @@ const Command uninstall_command = {
     .name = "uninstall",
     .summary = "Remove usher from a cluster",
     .description =
-        "Deletes the webhook configurations, and then all else that 'usher install' and the server "
-        "made. It works with the pods dead. The namespace goes too if usher made it and nothing "
-        "of yours is in it.",
+        "Deletes the webhook configurations, the controller with its reports, and then all else "
+        "that 'usher install' and the server made. It works with the pods dead. Generated objects "
+        "and CRDs stay. The namespace goes too if usher made it and nothing of yours is in it.",
     .examples = "usher uninstall\n"
                 "usher uninstall -n admission --yes\n",
     .groups = (const FlagGroup[]){{"Flags", uninstall_flags},

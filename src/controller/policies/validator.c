@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "source/adopted.h"
+#include "source/config_map.h"
 #include "source/well_known.h"
 
 #define MAX_WARNINGS 10
@@ -11,6 +12,19 @@
 static bool same_field(Value a, Value b, const char *key) {
     Value left = value_field(a, key), right = value_field(b, key);
     return (!value_exists(left) && !value_exists(right)) || value_equal(left, right);
+}
+
+static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdict *out) {
+    // For a 422, kubectl prints the details in place of the message.
+    Value cause =
+        MAP_OF(arena, FIELD("field", value_cstr(source_is_adopted(*source) ? "spec" : "data")),
+               FIELD("message", value_string(message)));
+    *out = (Verdict){.code = 422,
+                     .reason = STR("Invalid"),
+                     .message = message,
+                     .details = MAP_OF(arena, FIELD("name", value_string(source->name)),
+                                       FIELD("kind", value_string(source->kind)),
+                                       FIELD("causes", LIST_OF(arena, cause)))};
 }
 
 bool validator_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
@@ -27,6 +41,13 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
         return request->subresource.len == 0 &&
                !(value_is_set(old) &&
                  value_equal(adopted_content(arena, object), adopted_content(arena, old)));
+    if (usher_is_controller_config_map(name, object) &&
+        value_exists(value_field(object_labels(object), USHER_POLICY_LABEL))) {
+        KubeObjectRef ref = config_map_ref(object);
+        refuse(arena, &ref,
+               STR("this name is kept for usher's controller, and cannot hold policies"), out);
+        return false;
+    }
     // An update that leaves the data alone always passes, so that a ConfigMap that is already
     // invalid can still lose a finalizer.
     bool is_unchanged = usher_is_policy_config_map(name, old) && same_field(object, old, "data") &&
@@ -38,19 +59,6 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
 bool validator_keeps_spec(const AdmissionRequest *request) {
     return request->operation == OPERATION_UPDATE &&
            same_field(request->object, request->old_object, "spec");
-}
-
-static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdict *out) {
-    // For a 422, kubectl prints the details in place of the message.
-    Value cause =
-        MAP_OF(arena, FIELD("field", value_cstr(source_is_adopted(*source) ? "spec" : "data")),
-               FIELD("message", value_string(message)));
-    *out = (Verdict){.code = 422,
-                     .reason = STR("Invalid"),
-                     .message = message,
-                     .details = MAP_OF(arena, FIELD("name", value_string(source->name)),
-                                       FIELD("kind", value_string(source->kind)),
-                                       FIELD("causes", LIST_OF(arena, cause)))};
 }
 
 static bool has_document_in(Arena *arena, const Catalog *catalog, BoundPolicy bound, Str key) {

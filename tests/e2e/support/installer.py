@@ -68,6 +68,16 @@ def to_stamp(namespace="default"):
     return obj
 
 
+def kill(pods):
+    for pod in pods:
+        pod.process.stop(signal.SIGKILL)
+
+
+def wait_until_gone(here):
+    kill(here.pods)  # which would otherwise go on serving for some seconds
+    wait_until(lambda: not here.leftovers(), "all of it to go")
+
+
 class Writers:
     """Creates ConfigMaps continuously, and records for each one its stamp or its failure."""
 

@@ -23,6 +23,8 @@ static void tells_a_users_objects_from_the_rest(void **state) {
         {"Secret", "name: default", false},
         {"Secret", TOKEN_OF("robot"), false},
         {"Pod", "labels: {app.kubernetes.io/name: usher, app.kubernetes.io/instance: v}", false},
+        {"Pod", "labels: {app.kubernetes.io/name: usher-controller, app.kubernetes.io/instance: u}",
+         true},
         {"Secret", "ownerReferences: [{kind: ClusterSecret}]", false},
     };
     InstallId id = {STR("u"), STR("home")};
