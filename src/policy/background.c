@@ -13,6 +13,14 @@ Value policy_verb_list(Arena *arena, unsigned verbs) {
     return list_finish(&list);
 }
 
+const char *policy_propagation_named(Str name) {
+    static const char *const names[] = {"Foreground", "Background", "Orphan"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (str_is(name, names[i]))
+            return names[i];
+    return NULL;
+}
+
 static bool part_matches(Str pattern, Str part) {
     return str_is(pattern, "*") || str_eq(pattern, part);
 }

@@ -3,6 +3,7 @@
 // it. Pure, and as immutable as the policy.
 #pragma once
 
+#include "data/scalar/cron.h"
 #include "policy/policy.h"
 
 typedef enum {
@@ -54,8 +55,30 @@ typedef struct {
     const char *field_managers; // under which the engine writes; words separated by spaces
 } GeneratedLabels;
 
+// When and how a deleting policy deletes.
+typedef struct {
+    Str written; // the schedule, as its author wrote it
+    CronSchedule schedule;
+    const char *propagation; // NULL for the API server's default
+} PolicyDeletion;
+
+// The API server's propagationPolicy of this name, as a static string. NULL if it has none.
+const char *policy_propagation_named(Str name);
+
+// Which stored objects a mutating policy changes: see scan/existing.h.
+typedef struct {
+    MatchCriteria match;
+    NamedExpressionVec conditions;
+    Expression finder; // gives the targets for a trigger; has no program if they are listed
+    unsigned reads;    // as in Policy, for these expressions
+    bool has_triggers;
+    bool needs_trigger; // what it does depends on the trigger, so it cannot run without one
+} PolicyExisting;
+
 struct PolicyBackground {
-    PolicyAccessVec accesses; // policy_add_accesses adds the lookups of its expressions
+    PolicyAccessVec accesses;       // policy_add_accesses adds the lookups of its expressions
+    const PolicyDeletion *deletion; // only for a deleting policy
+    const PolicyExisting *existing; // only for a mutating policy
 
     // The rest is for a generating policy. It runs for triggers that are older than itself unless
     // the policy `skips_background`.

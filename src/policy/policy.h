@@ -131,6 +131,8 @@ typedef struct {
     VEC(PolicyValidation) validations;
     bool has_message_expressions;
     VEC(PolicyMutation) mutations;
+    // Set only on the copy that runs on a trigger, in place of its mutations: see scan/existing.h.
+    const Expression *target_finder;
     // The places at which generating can fail: expressions, the placeholders of templates, and the
     // documents of templates, which have a span but no program.
     VEC(Expression) generations;

@@ -21,6 +21,7 @@ typedef enum {
     // The policy would delete the object. `message` is its schedule, and `after` is the timestamp
     // of its next run, if there is one.
     POLICY_OUTCOME_DELETED,
+    POLICY_OUTCOME_TARGETS, // `after` is what the policy's `target_finder` gave
 } PolicyOutcome;
 
 // Which of the policy's lists a result's `rule` is an index into.

@@ -209,13 +209,10 @@ static Value with_stored(Arena *arena, Value stored, Value mutated, const char *
                : value_with_path(arena, mutated, path, kept);
 }
 
-// Undoes, in *mutated, the changes that the API server would not store.
-static bool keep_storable(ScanObject *scan, Value stored, Value *mutated, Diag *diag) {
+bool scan_keep_storable(Arena *arena, const ScanCluster *cluster, const KindInfo *kind,
+                        Str subresource, Value stored, Value *mutated, Diag *diag) {
     static const char *const set_by_server[] = {"metadata.resourceVersion", "metadata.generation",
                                                 "metadata.creationTimestamp"};
-    Arena *arena = scan->arena;
-    const ScanCluster *cluster = scan->cluster;
-    const KindInfo *kind = scan->target->version;
     if (value_equal(stored, *mutated))
         return true;
     const Schema *schema = NULL;
@@ -224,13 +221,19 @@ static bool keep_storable(ScanObject *scan, Value stored, Value *mutated, Diag *
     *mutated = schema ? as_decoded(arena, schema, stored, *mutated) : *mutated;
     for (size_t i = 0; i < COUNT_OF(set_by_server); i++)
         *mutated = with_stored(arena, stored, *mutated, set_by_server[i]);
-    if (value_equal(value_field(stored, "status"), value_field(*mutated, "status")))
+    if (str_is(subresource, "status") ||
+        value_equal(value_field(stored, "status"), value_field(*mutated, "status")))
         return true;
     bool has_status;
     if (!cluster->has_status(cluster->self, kind, &has_status, diag))
         return false;
     *mutated = has_status ? with_stored(arena, stored, *mutated, "status") : *mutated;
     return true;
+}
+
+static bool keep_storable(ScanObject *scan, Value stored, Value *mutated, Diag *diag) {
+    return scan_keep_storable(scan->arena, scan->cluster, scan->target->version, STR(""), stored,
+                              mutated, diag);
 }
 
 static bool run_update(ScanObject *scan, Value stored, Verdict *out, Diag *diag) {

@@ -43,5 +43,10 @@ void scan_mutate(ScanObject *scan, Value object);
 // scan_mutate first.
 void scan_validate(ScanObject *scan, Value object);
 
+// Undoes, in *mutated, the changes that the API server would not store in a write of the object or
+// of its subresource. Fails if it cannot learn how the kind is stored.
+MUST_USE bool scan_keep_storable(Arena *arena, const ScanCluster *cluster, const KindInfo *kind,
+                                 Str subresource, Value stored, Value *mutated, Diag *diag);
+
 // Adds "cannot VERB some RESOURCE: CAUSE" to scan->errors. `verb` is "check" or "fix".
 void scan_add_error(ScanObject *scan, const char *verb, Diag cause);

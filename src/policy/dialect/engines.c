@@ -58,6 +58,8 @@ static const PolicyEngine kyverno_engine = {
     .name = "kyverno",
     .title = "Kyverno",
     .kinds = kyverno_kinds,
+    .ttl_label = "cleanup.kyverno.io/ttl",
+    .propagation_annotation = "cleanup.kyverno.io/propagation-policy",
     .webhook_label = "webhook.kyverno.io/managed-by",
     .webhook_name_prefix = "kyverno-",
     .webhook_name_suffix = "-webhook-cfg",
@@ -95,6 +97,10 @@ const PolicyEngine *policy_engine_of(Gvk gvk) {
     while (*engine && !policy_engine_kind(*engine, gvk))
         engine++;
     return *engine;
+}
+
+const PolicyEngine *policy_engine_with_ttl(void) {
+    return &kyverno_engine;
 }
 
 const EngineKind *policy_engine_kind(const PolicyEngine *engine, Gvk gvk) {

@@ -33,6 +33,10 @@ typedef struct {
     // number, at these paths of each binding. What an engine does not use is NULL.
     const char *report_selector, *report_sources;
     const char *violations_path, *violation_count_path;
+
+    // The label that has an object deleted after some time, and the annotation that says how. Both
+    // are NULL if the engine has none.
+    const char *ttl_label, *propagation_annotation;
 } PolicyEngine;
 
 // The engines that usher can replace, in order of name. Ends with NULL.
@@ -46,6 +50,9 @@ const PolicyEngine *policy_engine_named(Str name);
 
 // The one of `policy_engines` that has this kind, in whichever version. NULL if there is none.
 const PolicyEngine *policy_engine_of(Gvk gvk);
+
+// The one of `policy_engines` that has a TTL label.
+const PolicyEngine *policy_engine_with_ttl(void);
 
 // The engine's row for a kind, which is `templated` for any kind of that group. NULL if it has
 // none.

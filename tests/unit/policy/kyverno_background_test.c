@@ -349,7 +349,6 @@ static Str load_problem(const char *text) {
     DiagVec warnings = {0};
     Diag diag = {0};
     if (policy_set_load(test_arena(), &documents, &(PolicyOptions){0}, &set, &warnings, &diag)) {
-        assert_non_null(policy_set_at(set, 0)->cluster_limit);
         if (warnings.len == 0)
             return STR("loads");
         diag = warnings.items[0];

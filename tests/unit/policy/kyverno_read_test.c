@@ -1,5 +1,6 @@
 // What loads of Kyverno's CEL kinds, and the errors and warnings, with those of the lint.
 #include "offline/lint/lint.h"
+#include "policy/background.h"
 #include "support/kyverno.h"
 
 typedef enum {
@@ -143,7 +144,7 @@ static void settings_reach_the_policy(void **state) {
     const Policy *policy = policy_set_at(fixture.set, 0);
     assert_int_equal(policy->timeout_seconds, 7);
     assert_true(policy_acts_at_admission(policy));
-    expect_contains("limit", str_from(policy->cluster_limit), "mutateExisting");
+    assert_non_null(policy->background->existing);
 }
 
 static void copies_do_not_read_all_earlier_warnings(void **state) {

@@ -33,6 +33,11 @@ bool kyverno_is_enabled(Node document, const char *name, bool by_default);
 MUST_USE bool kyverno_warn_unless_choice(PolicyReader *reader, Node node, const char *what,
                                          const char *const *choices, const char *outcome);
 
+// Rules for stored objects answer no request. They are read without `has_operations`, and then
+// match any operation.
+MUST_USE bool kyverno_read_criteria(PolicyReader *reader, Node constraints, bool has_operations,
+                                    MatchCriteria *out);
+
 // Starts a policy in its kind's environment, with its matchConstraints, failurePolicy and
 // evaluation switches. It compiles nothing.
 MUST_USE bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out);
@@ -51,6 +56,26 @@ MUST_USE bool kyverno_refuse_in_cluster(PolicyDraft *draft, Span span, const cha
 
 // Refuses in that way a compiled policy that needs more of a request than a stored object shows.
 MUST_USE bool kyverno_check_triggers(PolicyDraft *draft);
+
+bool kyverno_reads_request(const Expression *expression);
+
+// ---- background/existing.c ----
+
+// The expressions that choose a MutatingPolicy's targets. Admission runs none of them, so they are
+// compiled apart from the policy's own.
+typedef struct {
+    PolicyDraft draft; // its conditions are the targetMatchConditions
+    Expression finder; // has no program unless it gives the targets
+} KyvernoTargets;
+
+// Whether the targets are other objects than those that meet the matchConstraints.
+bool kyverno_has_own_targets(Node document);
+
+// `started` has compiled nothing yet.
+MUST_USE bool kyverno_compile_targets(const PolicyDraft *started, KyvernoTargets *out);
+
+// Gives a compiled policy its `background`.
+MUST_USE bool kyverno_read_existing(PolicyDraft *draft, const KyvernoTargets *targets);
 
 // ---- copies.c ----
 

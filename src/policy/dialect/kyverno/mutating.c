@@ -3,7 +3,6 @@
 #include "policy/dialect/kyverno/internal.h"
 
 #include "k8s/object.h"
-#include "policy/dialect/kyverno/background/origins.h"
 #include "policy/dialect/mutation.h"
 #include "policy/dialect/patch_value.h"
 
@@ -67,78 +66,24 @@ static bool warn_of_unused_fields(PolicyReader *reader, Node spec) {
                                       "Never is used");
 }
 
-// Admission runs none of these expressions, so they are compiled apart from the policy's own.
-// *finder has no program if the targets are not given by an expression.
-static bool compile_target_expressions(PolicyDraft *scratch, Expression *finder) {
-    Node spec = node_field(scratch->policy.document, "spec");
-    Node conditions = node_field(spec, "targetMatchConditions");
-    Node text = node_path(spec, "targetMatchConstraints.expression");
-    bool has_finder = value_str(text.value).len > 0;
-    if (!has_finder && value_item_count(conditions.value) == 0)
-        return true;
-    // The variables get their warnings when the policy itself is read.
-    scratch->policy.is_copy = true;
-    return policy_draft_read_variables(scratch, node_field(spec, "variables")) &&
-           policy_draft_read_conditions(scratch, conditions) &&
-           (!has_finder || expression_compile(&scratch->compiler, ROLE_VARIABLE, text, finder,
-                                              scratch->reader->diag));
-}
-
-// With no targets of its own, the policy changes what its matchConstraints match.
-static bool read_background(PolicyDraft *draft, const CelLookupVec *lookups,
-                            const Expression *finder) {
-    static const PolicyAccess target = {ACCESS_TARGET, VERBS_TO_READ | VERB_PATCH};
-    Arena *arena = draft->reader->arena;
-    const Policy *policy = &draft->policy;
-    MatchCriteria targets;
-    if (!match_read_resources(
-            arena, value_path(policy->document.value, "spec.targetMatchConstraints"), &targets))
-        return diag_no_memory(draft->reader->diag);
-    PolicyBackground *background =
-        finder->program || targets.rules.len > 0
-            ? kyverno_start_background(draft, ACCESS_TRIGGER, VERBS_TO_READ)
-            : kyverno_start_background(draft, target.role, target.verbs);
-    bool has_room = background && policy_access_add_rules(arena, policy, targets.rules, target,
-                                                          &background->accesses);
-    for (size_t i = 0; has_room && i < lookups->len; i++) {
-        PolicyAccess found = policy_access_of_lookup(&lookups->items[i], ACCESS_LOOKUP);
-        found.verbs = VERB_LIST | VERB_WATCH;
-        has_room = policy_access_add(arena, policy, found, &background->accesses);
-    }
-    if (!has_room)
-        return diag_no_memory(draft->reader->diag);
-    OriginSearch search = {
-        .arena = arena, .policy = policy, .access = target, .out = &background->accesses};
-    return !finder->program ||
-           origins_add_objects(&search, cel_program_tree(finder->program), NULL, NULL) ||
-           kyverno_refuse_in_cluster(draft, finder->span,
-                                     "let it give what resource.Get or resource.List finds",
-                                     "usher cannot tell which kinds of object this gives, and its "
-                                     "permissions follow from those");
-}
-
+// The copies for workloads act only at admission.
 static bool compile(PolicyDraft *draft) {
     Node document = draft->policy.document, spec = node_field(document, "spec");
-    PolicyDraft scratch = *draft;
-    scratch.compiler.original = NULL;
-    scratch.compiler.rewriter = (ExpressionRewriter){0};
-    Expression finder = {0};
-    return compile_target_expressions(&scratch, &finder) &&
-           (!kyverno_is_enabled(document, "mutateExisting", false) ||
-            read_background(draft, &scratch.compiler.lookups, &finder)) &&
+    KyvernoTargets targets;
+    return kyverno_compile_targets(draft, &targets) &&
            policy_draft_read_variables(draft, node_field(spec, "variables")) &&
            policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) &&
            policy_draft_read_mutations(draft, node_field(spec, "mutations")) &&
-           policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
+           policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations")) &&
+           (draft->policy.is_copy || !kyverno_is_enabled(document, "mutateExisting", false) ||
+            kyverno_read_existing(draft, &targets));
 }
 
 // A policy that has targets is meant for them, and leaves the request that triggers it alone.
 static bool read_mutate_existing(PolicyReader *reader, Policy *policy) {
     Node spec = node_field(policy->document, "spec");
-    Node targets = node_field(spec, "targetMatchConstraints");
     bool is_enabled = kyverno_is_enabled(policy->document, "mutateExisting", false);
-    bool has_targets = value_item_count(value_field(targets.value, "resourceRules")) > 0 ||
-                       value_text(targets.value, "expression").len > 0;
+    bool has_targets = kyverno_has_own_targets(policy->document);
     if (policy->skips_admission && !is_enabled) {
         diag_set_fix(reader->diag, "enable one of them, or remove the policy");
         return diag_fail(reader->diag, node_path(spec, "evaluation.admission.enabled").span,
@@ -147,12 +92,6 @@ static bool read_mutate_existing(PolicyReader *reader, Policy *policy) {
     policy->skips_admission |= has_targets;
     if (has_targets && !is_enabled)
         policy->cluster_limit = "it has targets but no mutateExisting, so it changes nothing";
-    else if (policy->skips_admission)
-        policy->cluster_limit = "it changes only stored objects (mutateExisting), which usher does "
-                                "not do yet";
-    else if (is_enabled)
-        policy->cluster_limit = "it mutates requests, but usher does not change stored objects "
-                                "(mutateExisting) yet";
     return true;
 }
 
@@ -211,5 +150,14 @@ bool kyverno_finish_mutations(Evaluation *evaluation) {
     Activation activation;
     activation_init(&activation, evaluation->context, evaluation->matched->policy,
                     &evaluation->inputs, ROLE_AUDIT_VALUE);
-    return kyverno_add_annotations(evaluation, &activation);
+    const Expression *finder = evaluation->matched->policy->target_finder;
+    if (!finder)
+        return kyverno_add_annotations(evaluation, &activation);
+    Value found = activation_run(&activation, finder);
+    evaluation_add(evaluation,
+                   cel_is_error(found)
+                       ? policy_error(activation_error_cause(&activation), POLICY_RULE_NONE, 0,
+                                      cel_error_text(found))
+                       : (PolicyResult){.outcome = POLICY_OUTCOME_TARGETS, .after = found});
+    return !cel_is_error(found);
 }

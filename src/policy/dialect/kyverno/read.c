@@ -126,14 +126,9 @@ bool kyverno_warn_unless_choice(PolicyReader *reader, Node node, const char *wha
     return policy_warn(reader, &warning);
 }
 
-// A DeletingPolicy answers no request, so the operations of its rules mean nothing.
-static bool has_operations(PolicyKind kind) {
-    return kind != POLICY_DELETING;
-}
-
-static bool warn_of_missing_list(PolicyReader *reader, Node written, PolicyKind kind) {
+static bool warn_of_missing_list(PolicyReader *reader, Node written, bool has_operations) {
     const char *const keys[] = {"apiGroups", "apiVersions", "resources",
-                                has_operations(kind) ? "operations" : NULL, NULL};
+                                has_operations ? "operations" : NULL, NULL};
     const char *const *key = keys;
     while (*key && value_item_count(value_field(written.value, *key)) > 0)
         key++;
@@ -146,21 +141,22 @@ static bool warn_of_missing_list(PolicyReader *reader, Node written, PolicyKind 
 }
 
 // Kyverno accepts a rule that lacks a list or has an unknown word, and the rule then never matches.
-static bool warn_of_rule(PolicyReader *reader, Node written, PolicyKind kind) {
+static bool warn_of_rule(PolicyReader *reader, Node written, bool has_operations) {
     Node operations = node_field(written, "operations");
-    for (size_t i = 0; has_operations(kind) && i < value_item_count(operations.value); i++)
+    for (size_t i = 0; has_operations && i < value_item_count(operations.value); i++)
         if (!kyverno_warn_unless_choice(reader, node_at(operations, i), "an operation",
                                         DOC_CHOICES("CREATE", "UPDATE", "DELETE", "CONNECT", "*"),
                                         "this entry matches nothing"))
             return false;
-    return warn_of_missing_list(reader, written, kind) &&
+    return warn_of_missing_list(reader, written, has_operations) &&
            kyverno_warn_unless_choice(reader, node_field(written, "scope"), "the scope",
                                       DOC_CHOICES("Namespaced", "Cluster", "*"),
                                       "this rule matches nothing");
 }
 
 // Puts the rules into a form that can be registered. One that matches nothing gets no operations.
-static bool adjust_rules(PolicyReader *reader, Node written, PolicyKind kind, MatchRules *rules) {
+static bool adjust_rules(PolicyReader *reader, Node written, bool has_operations,
+                         MatchRules *rules) {
     MatchRule *items = ARENA_NEW(reader->arena, MatchRule, rules->len);
     if (!items)
         return diag_no_memory(reader->diag);
@@ -168,27 +164,28 @@ static bool adjust_rules(PolicyReader *reader, Node written, PolicyKind kind, Ma
         MatchRule rule = rules->items[i];
         Str scope = value_text(written.value.items[i], "scope");
         bool has_scope = scope.len == 0 || str_is_one_of(scope, "Namespaced Cluster *");
-        if (!has_operations(kind))
+        if (!has_operations)
             rule.operations = ALL_OPERATIONS;
         if (!has_scope || value_item_count(rule.versions) == 0)
             rule.operations = 0;
         rule.groups = name_list_without_covered(rule.groups);
         rule.versions = name_list_without_covered(rule.versions);
         items[i] = rule;
-        if (!warn_of_rule(reader, node_at(written, i), kind))
+        if (!warn_of_rule(reader, node_at(written, i), has_operations))
             return false;
     }
     rules->items = items;
     return true;
 }
 
-static bool read_criteria(PolicyReader *reader, Node constraints, PolicyKind kind,
-                          MatchCriteria *out) {
+bool kyverno_read_criteria(PolicyReader *reader, Node constraints, bool has_operations,
+                           MatchCriteria *out) {
     if (!match_read_resources(reader->arena, constraints.value, out))
         return diag_no_memory(reader->diag);
     out->is_literal = out->matches_generate_name = out->allows_missing_namespace = true;
-    return adjust_rules(reader, node_field(constraints, "resourceRules"), kind, &out->rules) &&
-           adjust_rules(reader, node_field(constraints, "excludeResourceRules"), kind,
+    return adjust_rules(reader, node_field(constraints, "resourceRules"), has_operations,
+                        &out->rules) &&
+           adjust_rules(reader, node_field(constraints, "excludeResourceRules"), has_operations,
                         &out->excluded) &&
            kyverno_warn_unless_choice(reader, node_field(constraints, "matchPolicy"),
                                       "the matchPolicy", DOC_CHOICES("Equivalent", "Exact"),
@@ -205,6 +202,6 @@ bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDraft *out)
     policy->fails_closed = !str_is(value_text(spec.value, "failurePolicy"), "Ignore");
     policy->skips_admission = !kyverno_is_enabled(document, "admission", true);
     policy->skips_background = !kyverno_is_enabled(document, "background", true);
-    return read_criteria(reader, node_field(spec, "matchConstraints"), policy->kind,
-                         &policy->match);
+    return kyverno_read_criteria(reader, node_field(spec, "matchConstraints"),
+                                 policy->kind != POLICY_DELETING, &policy->match);
 }

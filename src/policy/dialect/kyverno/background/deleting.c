@@ -1,13 +1,6 @@
 // DeletingPolicy and NamespacedDeletingPolicy.
 #include "policy/dialect/kyverno/internal.h"
 
-#include "data/scalar/cron.h"
-
-typedef struct {
-    Str written;
-    CronSchedule schedule;
-} DeletingDetails;
-
 // clang-format off
 static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"schedule", &doc_string, DOC_REQUIRED},
@@ -17,18 +10,21 @@ static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
     {"deletionPropagationPolicy", DOC_ENUM("Foreground", "Background", "Orphan")})};
 // clang-format on
 
-static bool read_schedule(PolicyDraft *draft, Node text) {
+static bool read_schedule(PolicyDraft *draft, Node spec, PolicyBackground *background) {
     PolicyReader *reader = draft->reader;
     Diag *diag = reader->diag;
-    DeletingDetails *details = ARENA_NEW(reader->arena, DeletingDetails, 1);
-    if (!details)
+    Node text = node_field(spec, "schedule");
+    PolicyDeletion *deletion = ARENA_NEW(reader->arena, PolicyDeletion, 1);
+    if (!deletion)
         return diag_no_memory(diag);
-    draft->policy.details = details;
-    details->written = str_trim(value_str(text.value));
-    if (!cron_parse(value_str(text.value), &details->schedule, diag))
+    background->deletion = deletion;
+    deletion->propagation =
+        policy_propagation_named(value_text(spec.value, "deletionPropagationPolicy"));
+    deletion->written = str_trim(value_str(text.value));
+    if (!cron_parse(value_str(text.value), &deletion->schedule, diag))
         return diag_fail(diag, node_span_within(text, diag->span.start, diag->span.len),
                          "spec.schedule: %s", diag->message);
-    if (cron_next(&details->schedule, -1, &(int64_t){0}))
+    if (cron_next(&deletion->schedule, -1, &(int64_t){0}))
         return true;
     return policy_warn_at(reader, text.span, "",
                           "no month of this schedule has such a day, so it is never due");
@@ -60,11 +56,11 @@ bool kyverno_read_deleting(PolicyReader *reader, Node document) {
         !check_has_constraints(spec, reader->diag) ||
         !kyverno_start_policy(reader, document, &draft))
         return false;
-    draft.policy.cluster_limit =
-        "`check` shows what it would delete, but usher does not delete in a cluster yet";
-    if (!kyverno_start_background(&draft, ACCESS_TARGET, VERB_GET | VERB_LIST | VERB_DELETE))
+    PolicyBackground *background =
+        kyverno_start_background(&draft, ACCESS_TARGET, VERB_GET | VERB_LIST | VERB_DELETE);
+    if (!background)
         return diag_no_memory(reader->diag);
-    return read_schedule(&draft, node_field(spec, "schedule")) &&
+    return read_schedule(&draft, spec, background) &&
            policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
            policy_draft_read_conditions(&draft, node_field(spec, "conditions")) &&
            warn_of_request(&draft) && policy_draft_add_bound(&draft, (PolicyBinding){0});
@@ -97,10 +93,10 @@ bool kyverno_delete(Evaluation *evaluation) {
                                                 STR("one of its exceptions failed")));
         return true;
     }
-    const DeletingDetails *details = evaluation->matched->policy->details;
+    const PolicyDeletion *deletion = evaluation->matched->policy->background->deletion;
     evaluation_add(evaluation,
                    (PolicyResult){.outcome = POLICY_OUTCOME_DELETED,
-                                  .message = details->written,
-                                  .after = next_run(&details->schedule, request->time)});
+                                  .message = deletion->written,
+                                  .after = next_run(&deletion->schedule, request->time)});
     return true;
 }

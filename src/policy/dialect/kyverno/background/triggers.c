@@ -60,6 +60,17 @@ static const CelExpr *find_request_part(const CelExpr *expr) {
     return found;
 }
 
+static bool reads_request(const CelExpr *expr) {
+    bool reads = expr->kind == CEL_EXPR_VARIABLE && expr->slot == INPUT_REQUEST;
+    for (size_t i = 0; !reads && i < expr->arg_count; i++)
+        reads = expr->args[i] && reads_request(expr->args[i]);
+    return reads;
+}
+
+bool kyverno_reads_request(const Expression *expression) {
+    return expression->program && reads_request(cel_program_tree(expression->program));
+}
+
 static bool check_expression(PolicyDraft *draft, const Expression *expression) {
     const CelExpr *part =
         expression->program ? find_request_part(cel_program_tree(expression->program)) : NULL;
@@ -96,6 +107,13 @@ bool kyverno_check_triggers(PolicyDraft *draft) {
     for (size_t i = 0; i < policy->generations.len; i++)
         if (!check_expression(draft, &policy->generations.items[i]))
             return false;
+    for (size_t i = 0; i < policy->mutations.len; i++)
+        if (!check_expression(draft, &policy->mutations.items[i].expression))
+            return false;
+    const PolicyExisting *existing = policy->background ? policy->background->existing : NULL;
+    if (existing &&
+        (!check_expression(draft, &existing->finder) || !check_named(draft, &existing->conditions)))
+        return false;
     return check_named(draft, &policy->conditions) && check_named(draft, &policy->variables);
 }
 
