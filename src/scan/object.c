@@ -22,10 +22,49 @@ static bool next_summary(const ScanObject *scan, const Verdict *verdict, size_t 
     return true;
 }
 
-static void add_outcome(ScanObject *scan, Str policy, Str binding, ScanEffect effect, Str message) {
-    (void)VEC_PUSH(
-        scan->arena, &scan->result.outcomes,
-        (ScanOutcome){.policy = policy, .binding = binding, .effect = effect, .message = message});
+// Returns NULL if the arena is full.
+static ScanOutcome *add_outcome(ScanObject *scan, BoundPolicy source, ScanEffect effect,
+                                Str message) {
+    ScanOutcome outcome = {.policy = name_of(scan, source.policy),
+                           .binding = source.binding ? source.binding->name : STR(""),
+                           .effect = effect,
+                           .message = message,
+                           .source = source};
+    ScanResult *result = &scan->result;
+    return VEC_PUSH(scan->arena, &result->outcomes, outcome)
+               ? &result->outcomes.items[result->outcomes.len - 1]
+               : NULL;
+}
+
+// The same, for an outcome that the engine's results give. `cause` is one of them, or NULL.
+static void add_evaluated(ScanObject *scan, const PolicySummary *summary,
+                          const PolicyBinding *binding, ScanEffect effect,
+                          const PolicyResult *cause, Str message) {
+    ScanOutcome *outcome =
+        add_outcome(scan, (BoundPolicy){summary->first->source.policy, binding}, effect, message);
+    if (outcome) {
+        outcome->first = summary->first;
+        outcome->cause = cause;
+    }
+}
+
+static const PolicyResult *first_with_outcome(const PolicySummary *summary, PolicyOutcome outcome) {
+    const PolicyResult *result = summary->first;
+    while (result && result->outcome != outcome)
+        result = policy_result_next(result);
+    return result;
+}
+
+static void add_excepted(ScanObject *scan, const PolicySummary *summary,
+                         const PolicyBinding *binding) {
+    add_evaluated(scan, summary, binding, SCAN_EXCEPTED,
+                  first_with_outcome(summary, POLICY_OUTCOME_EXCEPTED), summary->excuse);
+}
+
+static void add_failed(ScanObject *scan, const PolicySummary *summary, const PolicyBinding *binding,
+                       ScanEffect effect) {
+    add_evaluated(scan, summary, binding, effect, first_with_outcome(summary, POLICY_OUTCOME_ERROR),
+                  summary->error);
 }
 
 void scan_add_error(ScanObject *scan, const char *verb, Diag cause) {
@@ -36,7 +75,7 @@ void scan_add_error(ScanObject *scan, const char *verb, Diag cause) {
 
 static void add_not_checked(ScanObject *scan, const Policy *policy, const Diag *cause) {
     scan_add_error(scan, "check", *cause);
-    add_outcome(scan, name_of(scan, policy), STR(""), SCAN_NOT_CHECKED,
+    add_outcome(scan, (BoundPolicy){policy}, SCAN_NOT_CHECKED,
                 str_copy(scan->arena, str_from(cause->message)));
 }
 
@@ -76,12 +115,13 @@ static void keep_first_denial(ScanResult *result, const Verdict *verdict) {
 
 // ---- Validation ----
 
-// The message of the binding's first result that has this action, or "".
-static Str first_message(const PolicySummary *summary, ValidationAction action) {
-    for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
-        if (result->actions & action)
-            return result->message;
-    return STR("");
+// Adds an outcome with the message of the binding's first result that has this action.
+static void add_action(ScanObject *scan, const PolicySummary *summary, const PolicyBinding *binding,
+                       ScanEffect effect, ValidationAction action) {
+    const PolicyResult *result = summary->first;
+    while (result && !(result->actions & action))
+        result = policy_result_next(result);
+    add_evaluated(scan, summary, binding, effect, result, result ? result->message : STR(""));
 }
 
 // The API server's limits on warnings are applied to each binding separately, so that the warnings
@@ -97,7 +137,7 @@ static StrVec warnings_of(Arena *arena, const PolicySummary *summary) {
 
 // Adds an outcome for each of `warnings`, with the policy's own message. A warning ends with that
 // message, so where the limits have cut a warning short, the message is cut by as much.
-static void add_warned(ScanObject *scan, const PolicySummary *summary, Str binding,
+static void add_warned(ScanObject *scan, const PolicySummary *summary, const PolicyBinding *binding,
                        const StrVec *warnings) {
     size_t next = 0;
     for (const PolicyResult *result = summary->first; result && next < warnings->len;
@@ -106,26 +146,27 @@ static void add_warned(ScanObject *scan, const PolicySummary *summary, Str bindi
             continue;
         size_t cut =
             size_min(result->warning.len - warnings->items[next++].len, result->message.len);
-        add_outcome(scan, summary->policy, binding, SCAN_WARNED,
-                    str_slice(result->message, 0, result->message.len - cut));
+        add_evaluated(scan, summary, binding, SCAN_WARNED, result,
+                      str_slice(result->message, 0, result->message.len - cut));
     }
 }
 
-static void record_validation(ScanObject *scan, const PolicySummary *summary, Str binding) {
-    Str policy = summary->policy;
+static void record_validation(ScanObject *scan, const PolicySummary *summary,
+                              const PolicyBinding *binding) {
     StrVec warnings = warnings_of(scan->arena, summary);
     add_warnings(scan, &warnings);
     if (summary->excuse.len > 0)
-        add_outcome(scan, policy, binding, SCAN_EXCEPTED, summary->excuse);
+        add_excepted(scan, summary, binding);
     else if (summary->effect == POLICY_EFFECT_DENIED)
-        add_outcome(scan, policy, binding, SCAN_DENIED, first_message(summary, ACTION_DENY));
+        add_action(scan, summary, binding, SCAN_DENIED, ACTION_DENY);
     else if (warnings.len > 0)
         add_warned(scan, summary, binding, &warnings);
     else if (summary->effect == POLICY_EFFECT_WARNED)
-        add_outcome(scan, policy, binding, SCAN_WARNED, first_message(summary, ACTION_AUDIT));
+        add_action(scan, summary, binding, SCAN_WARNED, ACTION_AUDIT);
+    else if (summary->error.len > 0)
+        add_failed(scan, summary, binding, SCAN_IGNORED_ERROR);
     else
-        add_outcome(scan, policy, binding, summary->error.len ? SCAN_IGNORED_ERROR : SCAN_PASSED,
-                    summary->error);
+        add_evaluated(scan, summary, binding, SCAN_PASSED, NULL, STR(""));
 }
 
 static void record_validations(ScanObject *scan, const Verdict *verdict) {
@@ -133,13 +174,13 @@ static void record_validations(ScanObject *scan, const Verdict *verdict) {
     PolicySummary summary;
     for (size_t at = 0; next_summary(scan, verdict, &at, &summary);) {
         if (summary.first->source.binding) {
-            record_validation(scan, &summary, summary.binding);
+            record_validation(scan, &summary, summary.first->source.binding);
             continue;
         }
         // An error in the policy's own configuration counts for each of its bindings.
         const Policy *policy = summary.first->source.policy;
         for (size_t i = 0; i < policy->binding_count; i++)
-            record_validation(scan, &summary, policy->bindings[i].name);
+            record_validation(scan, &summary, &policy->bindings[i]);
     }
 }
 
@@ -167,7 +208,7 @@ static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value objec
         return;
     }
     keep_first_denial(&scan->result, &verdict);
-    add_outcome(scan, name_of(scan, only.policy), only.binding->name, SCAN_DENIED, verdict.message);
+    add_outcome(scan, only, SCAN_DENIED, verdict.message);
 }
 
 void scan_validate(ScanObject *scan, Value object) {
@@ -339,19 +380,19 @@ static void drop_unstored_changes(ScanObject *scan, Value stored) {
 static void record_withheld_mutation(ScanObject *scan, const PolicySummary *summary) {
     for (const PolicyResult *result = summary->first; result; result = policy_result_next(result))
         if (result->warning.len > 0)
-            add_outcome(scan, summary->policy, summary->binding, SCAN_WARNED,
-                        result->would_deny ? result->message : result->warning);
+            add_evaluated(scan, summary, summary->first->source.binding, SCAN_WARNED, result,
+                          result->would_deny ? result->message : result->warning);
 }
 
 static void record_mutation(ScanObject *scan, const Verdict *verdict,
                             const PolicySummary *summary) {
-    Str policy = summary->policy, binding = summary->binding;
+    const PolicyBinding *binding = summary->first->source.binding;
     if (summary->excuse.len > 0) {
-        add_outcome(scan, policy, binding, SCAN_EXCEPTED, summary->excuse);
+        add_excepted(scan, summary, binding);
         return;
     }
     if (summary->effect == POLICY_EFFECT_DENIED) {
-        add_outcome(scan, policy, binding, SCAN_DENIED, summary->error);
+        add_failed(scan, summary, binding, SCAN_DENIED);
         return;
     }
     if (summary->effect == POLICY_EFFECT_WARNED) {
@@ -359,14 +400,15 @@ static void record_mutation(ScanObject *scan, const Verdict *verdict,
         return;
     }
     if (summary->effect == POLICY_EFFECT_MUTATED && !verdict->allowed) {
-        add_outcome(scan, policy, binding, SCAN_REFUSED, STR("another mutation denies the update"));
+        add_evaluated(scan, summary, binding, SCAN_REFUSED, NULL,
+                      STR("another mutation denies the update"));
         return;
     }
     bool is_changed = value_item_count(scan->result.patch) > 0;
     bool changes = summary->effect == POLICY_EFFECT_MUTATED && is_changed;
-    add_outcome(scan, policy, binding, changes ? SCAN_WOULD_CHANGE : SCAN_PASSED, STR(""));
+    add_evaluated(scan, summary, binding, changes ? SCAN_WOULD_CHANGE : SCAN_PASSED, NULL, STR(""));
     if (summary->error.len)
-        add_outcome(scan, policy, binding, SCAN_IGNORED_ERROR, summary->error);
+        add_failed(scan, summary, binding, SCAN_IGNORED_ERROR);
 }
 
 void scan_mutate(ScanObject *scan, Value object) {

@@ -33,7 +33,7 @@ static void skip(ScanPlanner *planner, const Policy *policy, Str reason) {
         if (str_eq(plan->skips.items[i].policy, name) &&
             str_eq(plan->skips.items[i].reason, reason))
             return;
-    (void)VEC_PUSH(planner->arena, &plan->skips, (ScanSkip){name, reason});
+    (void)VEC_PUSH(planner->arena, &plan->skips, (ScanSkip){name, reason, policy});
 }
 
 static bool is_mutating(const Policy *policy) {

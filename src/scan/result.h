@@ -2,6 +2,7 @@
 #pragma once
 
 #include "k8s/workload.h"
+#include "policy/result.h"
 
 typedef enum {
     SCAN_PASSED,
@@ -21,6 +22,11 @@ typedef struct {
     Str policy, binding;
     ScanEffect effect;
     Str message; // may be empty
+
+    // Where it comes from. None of this is redacted, and all but the policy may be NULL.
+    BoundPolicy source;
+    const PolicyResult *first; // of the binding's results
+    const PolicyResult *cause; // the one that `message` is from
 } ScanOutcome;
 
 typedef struct {
@@ -42,6 +48,7 @@ typedef struct {
 // A policy that the scan does not run, on one resource or at all.
 typedef struct {
     Str policy, reason;
+    const Policy *source;
 } ScanSkip;
 
 typedef VEC(ScanSkip) ScanSkipVec;
