@@ -30,7 +30,7 @@ embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 
 # These layers run once or wait for a cluster, so their size matters more than their speed.
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/src/(audit|cli|controller|doctor|explain|install|policy_test|probe)/")
+list(FILTER cold_sources INCLUDE REGEX "/src/(audit|cli|controller|doctor|explain|install|policy_test|probe|rollout)/")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(usher_core STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded_files.c")

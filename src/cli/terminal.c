@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+bool terminal_can_ask(void) {
+    return isatty(STDIN_FILENO);
+}
+
 bool terminal_confirm(const char *otherwise, Diag *diag) {
-    if (!isatty(STDIN_FILENO)) {
+    if (!terminal_can_ask()) {
         diag_set_fix(diag, "add --yes");
         return diag_fail(diag, NO_SPAN, "%s: there is no terminal on which to ask", otherwise);
     }

@@ -1,5 +1,6 @@
 #include "install/apply.h"
 
+#include "base/printable.h"
 #include "data/build.h"
 #include "install/controller_objects.h"
 #include "k8s/minimal_crd.h"
@@ -36,6 +37,12 @@ static bool list_contains(Value list, Value item) {
     return false;
 }
 
+// `usher policy apply` gives a pack the ConfigMap that the installer would, and hands it over.
+static bool is_applied(InstallId id, Value object) {
+    return install_is_policy(id, object) && install_label(object, USHER_NAMESPACE_LABEL).len == 0 &&
+           value_exists(object_annotation(object, USHER_APPLIED_ANNOTATION));
+}
+
 static bool find_current(const InstallTarget *target, Value manifests, Value namespace_object,
                          ApplyPlan *out, Diag *diag) {
     ListBuilder wanted = {.arena = target->arena}, current = {.arena = target->arena};
@@ -50,7 +57,7 @@ static bool find_current(const InstallTarget *target, Value manifests, Value nam
         }
         if (install_is_kind(object, CRD_KIND) && value_exists(found))
             continue;
-        if (!install_target_check_owner(target, found, diag)) {
+        if (!is_applied(target->id, found) && !install_target_check_owner(target, found, diag)) {
             if (install_is_param(object))
                 diag_set_fix(diag, "to go on keeping that param yourself, take it out of the "
                                    "--policy files; to hand it to usher, delete it first");
@@ -194,9 +201,26 @@ static bool differs(Value wanted, Value before, Value after) {
     return false;
 }
 
+// Server-side apply leaves the fields that `usher policy apply` has added to a pack.
+static bool remove_applied_fields(const InstallTarget *target, Value object, KubeReply *reply,
+                                  Diag *diag) {
+    Arena *arena = target->arena;
+    if (!install_is_policy(target->id, object) ||
+        !value_exists(object_annotation(reply->json, USHER_APPLIED_ANNOTATION)))
+        return true;
+    Value patch = value_with_path(arena, NO_VALUE, "metadata.annotations",
+                                  MAP_OF(arena, FIELD(USHER_APPLIED_ANNOTATION, value_null())));
+    if (!value_exists(value_path(object, "data." USHER_SETTINGS_KEY)))
+        patch = value_with_path(arena, patch, "data." USHER_SETTINGS_KEY, value_null());
+    KubeRequest request = kube_merge_patch(arena, install_target_locate(target, object), patch);
+    kube_session_send(target->session, arena, &request, reply);
+    return reply->ok || fail_to_apply(target, object, reply, diag);
+}
+
 static bool apply_one(const InstallTarget *target, Value object, Value current, Diag *diag) {
     KubeReply reply;
-    if (!send_apply(target, object, false, &reply, diag))
+    if (!send_apply(target, object, false, &reply, diag) ||
+        !remove_applied_fields(target, object, &reply, diag))
         return false;
     const char *outcome = !value_is_set(current)                 ? "created"
                           : differs(object, current, reply.json) ? "changed"
@@ -256,5 +280,33 @@ bool apply_finish(const InstallTarget *target, const ApplyPlan *plan, Diag *diag
         install_target_progress(target, "narrowed",
                                 install_describe(target->arena, target->id, object));
     }
+    return true;
+}
+
+static void write_action(Buf *out, const InstallTarget *target, const char *action, Value object) {
+    buf_printf(
+        out, "%-10s %.*s\n", action,
+        STR_ARG(str_printable(target->arena, install_describe(target->arena, target->id, object))));
+}
+
+bool apply_describe(const InstallTarget *target, const ApplyPlan *plan, Buf *out, Diag *diag) {
+    size_t unchanged = 0;
+    for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
+        Value object = plan->wanted.items[i], current = value_at(plan->current, i);
+        KubeReply reply;
+        if (!value_is_set(current))
+            write_action(out, target, "create", object);
+        else if (!send_apply(target, object, true, &reply, diag))
+            return false;
+        else if (differs(object, current, reply.json) ||
+                 value_exists(object_annotation(current, USHER_APPLIED_ANNOTATION)))
+            write_action(out, target, "change", object);
+        else
+            unchanged++;
+    }
+    for (size_t i = 0; i < value_item_count(plan->obsolete); i++)
+        write_action(out, target, "remove", plan->obsolete.items[i]);
+    if (unchanged > 0)
+        buf_printf(out, "%-10s %zu object%s\n", "unchanged", unchanged, unchanged == 1 ? "" : "s");
     return true;
 }

@@ -24,5 +24,10 @@ typedef struct {
 MUST_USE bool apply_plan(const InstallTarget *target, Value manifests, uint64_t deadline,
                          ApplyPlan *out, Diag *diag);
 
+// Writes a line for each object that the plan would create, change or remove. It sends only dry
+// runs.
+MUST_USE bool apply_describe(const InstallTarget *target, const ApplyPlan *plan, Buf *out,
+                             Diag *diag);
+
 MUST_USE bool apply_begin(const InstallTarget *target, const ApplyPlan *plan, Diag *diag);
 MUST_USE bool apply_finish(const InstallTarget *target, const ApplyPlan *plan, Diag *diag);

@@ -182,6 +182,14 @@ static bool add_files(Arena *arena, const Installation *installation, const Load
     return true;
 }
 
+bool policy_objects_pack_config_maps(Arena *arena, const Installation *installation, Value *out,
+                                     Diag *diag) {
+    ListBuilder list = {.arena = arena};
+    bool is_made = add_packs(arena, installation, &list, diag);
+    *out = list_finish(&list);
+    return is_made && (!arena->exhausted || diag_no_memory(diag));
+}
+
 bool policy_objects_config_maps(Arena *arena, const Installation *installation,
                                 const LoadedPolicies *loaded, Value *out, Diag *diag) {
     ListBuilder list = {.arena = arena};

@@ -14,6 +14,10 @@
 MUST_USE bool policy_objects_config_maps(Arena *arena, const Installation *installation,
                                          const LoadedPolicies *loaded, Value *out, Diag *diag);
 
+// The same for the packs alone. Their settings must have been checked by loading them.
+MUST_USE bool policy_objects_pack_config_maps(Arena *arena, const Installation *installation,
+                                              Value *out, Diag *diag);
+
 // A list of the params in the policy files, with the installation's labels added. Every other
 // object in those files gets a warning. `known` is the cluster's kinds, or NULL.
 MUST_USE bool policy_objects_params(Arena *arena, InstallId id, const LoadedPolicies *loaded,

@@ -6,11 +6,6 @@
 #include "source/catalog.h"
 #include "source/config_map.h"
 
-// If two ConfigMaps define the same policy, the server prefers the older one. This
-// creationTimestamp makes the installer's ConfigMaps the youngest, so that a conflict is reported
-// against them.
-#define NOT_YET_CREATED "9999"
-
 static bool load(Arena *arena, CatalogInput *input, Value config_maps,
                  const PolicySourceVec *adopted, Catalog *out, Diag *diag) {
     input->sources = config_map_sources(arena, input->config.name, config_maps);
@@ -39,7 +34,7 @@ static Value config_maps_after_apply(Arena *arena, InstallId id, Value wanted, V
     }
     for (size_t i = 0; i < value_member_count(wanted); i++)
         list_add(&all, value_with_path(arena, wanted.members[i].value, "metadata.creationTimestamp",
-                                       value_cstr(NOT_YET_CREATED)));
+                                       value_cstr(SOURCE_NOT_YET_CREATED)));
     return list_finish(&all);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     const Policy *policy; // the first part
     unsigned actions;     // at admission
     bool is_bound, has_copies, is_audited, has_expired;
+    bool is_enforced; // under some binding that is not in warn mode
     const Diag *failure;
 } DocumentUse;
 
@@ -46,6 +47,7 @@ static void note_use(DocumentUse *use, const Policy *policy, const PolicyBinding
     if (!binding)
         return;
     use->is_bound = true;
+    use->is_enforced |= !binding->warn_only;
     use->actions |= policy->skips_admission ? 0 : binding->actions;
     use->is_audited |= !policy->skips_background && !binding->skips_background;
 }
@@ -118,6 +120,8 @@ static Value entry_of(Arena *arena, Node document, const DocumentUse *use) {
         map_set(&entry, "fix", value_string_or_absent(str_from(failure->fix)));
     } else {
         map_set(&entry, "effect", value_cstr(effect_of(use)));
+        if (use->policy && use->is_bound && !use->is_enforced)
+            map_set(&entry, "mode", value_cstr("warn"));
         map_set(&entry, "autogen", value_bool(use->has_copies));
         if (use->policy)
             map_set(&entry, "reason", value_string_or_absent(str_from(use->policy->cluster_limit)));
@@ -160,6 +164,7 @@ static void write_entry(Buf *out, Arena *arena, Value entry) {
     if (effect.len > 0)
         buf_printf(out, " %.*s%s", STR_ARG(effect),
                    value_is_true(value_field(entry, "autogen")) ? ", in workloads too" : "");
+    buf_add_cstr(out, value_exists(value_field(entry, "mode")) ? " (in warn mode)" : "");
     buf_add_char(out, '\n');
     write_detail(out, "at: ", value_text(entry, "field"));
     write_detail(out, "why: ", value_text(entry, "reason"));

@@ -143,7 +143,7 @@ Str report_row_namespace(const ScanTallyRow *row) {
     return row->namespace_name.len ? row->namespace_name : STR("(cluster)");
 }
 
-void report_write_table(Buf *out, Value rows, size_t numbers) {
+void report_write_table(Buf *out, Value rows, size_t names, size_t numbers) {
     size_t widths[MAX_COLUMNS] = {0};
     for (size_t i = 0; i < value_item_count(rows); i++)
         for (size_t j = 0; j < size_min(value_item_count(rows.items[i]), MAX_COLUMNS); j++)
@@ -151,7 +151,7 @@ void report_write_table(Buf *out, Value rows, size_t numbers) {
     for (size_t i = 0; i < value_item_count(rows); i++) {
         for (size_t j = 0; j < size_min(value_item_count(rows.items[i]), MAX_COLUMNS); j++) {
             Str cell = value_str(rows.items[i].items[j]);
-            bool is_name = j < 2, is_number = !is_name && j < 2 + numbers;
+            bool is_name = j < names, is_number = !is_name && j < names + numbers;
             buf_add_repeat(out, ' ', (j ? 2 : 0) + (is_number ? widths[j] - cell.len : 0));
             utf8_add_printable(out, cell);
             buf_add_repeat(out, ' ', is_name ? widths[j] - cell.len : 0);

@@ -56,6 +56,6 @@ void report_write_counts(Buf *out, const ScanCounts *counts, const char *otherwi
 // The name of the row's namespace, or "(cluster)".
 Str report_row_namespace(const ScanTallyRow *row);
 
-// Writes `rows` in aligned columns. Each row is a list of strings: two names, then `numbers`
+// Writes `rows` in aligned columns. Each row is a list of strings: `names` names, then `numbers`
 // numbers, then an optional comment.
-void report_write_table(Buf *out, Value rows, size_t numbers);
+void report_write_table(Buf *out, Value rows, size_t names, size_t numbers);

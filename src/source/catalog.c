@@ -316,6 +316,8 @@ static int compare_sources(const void *left, const void *right) {
         return a->is_invalid - b->is_invalid;
     if (source_is_adopted(a->source.ref) != source_is_adopted(b->source.ref))
         return source_is_adopted(a->source.ref) ? 1 : -1;
+    if (a->source.is_applied != b->source.is_applied)
+        return a->source.is_applied - b->source.is_applied;
     if (a->is_candidate != b->is_candidate)
         return a->is_candidate - b->is_candidate;
     int order = str_compare(a->source.created_at, b->source.created_at);
@@ -346,8 +348,12 @@ static void take_document(CatalogLoader *loader, Value index, Node document) {
     else
         diag_set(&diag, name.span, "the %.*s '%.*s' already has a %.*s",
                  STR_ARG(owner->source.ref.kind), STR_ARG(owner->source.ref.name), STR_ARG(title));
+    // A policy that was tried out with `usher policy apply` moves to its final place with no gap.
+    bool gives_way = entry->source.is_applied && !owner->source.is_applied;
+    if (gives_way)
+        diag_set_fix(&diag, "that one is in force, so remove this one");
     // A policy that moves from a ConfigMap to an object is in both for a moment.
-    SourceProblem problem = make_problem(loader, entry, true, &diag);
+    SourceProblem problem = make_problem(loader, entry, !gives_way, &diag);
     problem.awaits_other_source = is_adopted;
     add_problem(loader, problem);
 }

@@ -5,8 +5,9 @@
 // source is used, because the first release accepted such a source and ignored those documents.
 //
 // If two sources define the same document, a ConfigMap keeps it before an adopted object does, and
-// else the older source. The other one loses only that document. A binding that fails without its
-// policy is an error, but its source stays valid, so that the two can be written in any order.
+// else the older source, unless that `is_applied`. The other one loses only that document. A
+// binding that fails without its policy is an error, but its source stays valid, so that the two
+// can be written in any order.
 //
 // Pure. A catalog is immutable, lives in its arena and shares nothing with an earlier catalog.
 #pragma once

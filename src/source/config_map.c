@@ -129,9 +129,12 @@ KubeObjectRef config_map_ref(Value config_map) {
 }
 
 PolicySource config_map_source(Arena *arena, Str name, Value config_map) {
+    bool is_installed = is_from_installer(name, config_map);
     return (PolicySource){.ref = config_map_ref(config_map),
                           .created_at = value_text(config_map, "metadata.creationTimestamp"),
-                          .is_from_installer = is_from_installer(name, config_map),
+                          .is_from_installer = is_installed,
+                          .is_applied = !is_installed && value_exists(object_annotation(
+                                                             config_map, USHER_APPLIED_ANNOTATION)),
                           .content = content_of(arena, config_map),
                           .read = read_config_map};
 }

@@ -19,11 +19,16 @@ struct PolicySource {
     KubeObjectRef ref;
     Str created_at;         // its creationTimestamp
     bool is_from_installer; // `usher install` or the chart wrote it
+    bool is_applied;        // `usher policy apply` made it, so it gives way to any other ConfigMap
     Value content;          // the part of the object that `read` reads
     PolicySourceReader *read;
 };
 
 typedef VEC(PolicySource) PolicySourceVec;
+
+// As `created_at`, this makes a source that is yet to be written the youngest. A conflict over a
+// document is then reported against it.
+#define SOURCE_NOT_YET_CREATED "9999"
 
 // Objects that may hold policies, and that could not be listed. Each of them counts as an invalid
 // source, and never as one that was deleted.

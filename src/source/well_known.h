@@ -25,6 +25,7 @@
 #define USHER_CONFIG_SUFFIX "-config"
 #define USHER_SECRET_SUFFIX "-tls"
 #define USHER_PACK_INFIX "-pack-"
+#define USHER_APPLIED_INFIX "-applied-"       // for a policy that `usher policy apply` adds
 #define USHER_CONTROLLER_SUFFIX "-controller" // its Deployment, ServiceAccount, roles and Lease
 #define USHER_STATUS_SUFFIX "-status"         // the ConfigMap with what each policy has done
 #define USHER_REPORTS_SUFFIX "-reports"       // the ClusterRole that owns the reports

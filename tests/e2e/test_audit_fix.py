@@ -13,8 +13,8 @@ import yaml
 from support.admission import CONFIG_MAPS, GROUP, in_force, json_patch, mutating_policy, rule
 from support.api import reference
 from support.api_proxy import status_of
-from support.audit import Auditor, adding, config_map, effects, read_terminal, requiring
-from support.system import PATIENCE, unique_name
+from support.audit import Auditor, adding, config_map, effects, requiring
+from support.system import PATIENCE, read_terminal, unique_name
 from support.widgets import widget, widget_crd
 
 DOUBLED = adding("doubled", "/data/twice", "object.data.once + object.data.once")

@@ -69,7 +69,7 @@ static void write_rows(Buf *out, const AuditFixPlan *plan) {
                          value_string(str_format(arena, "%zu", row->counts.objects)),
                          row->excluded ? value_cstr("excluded, and left alone") : NO_VALUE));
     }
-    report_write_table(out, list_finish(&lines), 1);
+    report_write_table(out, list_finish(&lines), 2, 1);
 }
 
 // A pack carries its notice on only one of its policies, so any policy in the same file counts.

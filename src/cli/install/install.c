@@ -5,6 +5,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/install/flags.h"
+#include "cli/terminal.h"
 #include "data/yaml.h"
 #include "doctor/preinstall.h"
 #include "host/clock.h"
@@ -13,6 +14,7 @@
 #include "install/notices.h"
 #include "install/other_plurals.h"
 #include "install/verify.h"
+#include "rollout/install_review.h"
 
 #include <stdio.h>
 
@@ -20,6 +22,8 @@
 
 // clang-format off
 static const Flag run_flags[] = {
+    {"dry-run", 0, NULL, "Only show what would be created, changed and removed"},
+    {"yes", 'y', NULL, "Do not ask before removing a policy or enforcing less"},
     {"print", 0, NULL, "Print the manifests instead; needs no cluster"},
     {"print-rbac", 0, NULL, "Print only the ServiceAccounts, their roles and their bindings"},
     {"print-crds", 0, NULL, "Print only minimal CRDs for --adopt and --reports, for 'kubectl create'"},
@@ -156,6 +160,40 @@ static bool prepare_for(const InstallTarget *target, const Installation *install
     return true;
 }
 
+static bool print_dry_run(const InstallTarget *target, const ApplyPlan *plan,
+                          const InstallReview *review, Str notices, Diag *diag) {
+    Buf text = buf_in(target->arena);
+    buf_add_cstr(&text, "Objects:\n");
+    if (!apply_describe(target, plan, &text, diag))
+        return false;
+    install_review_write(&text, target->arena, review);
+    install_review_write_losses(&text, review, STR("\nAfter this install"));
+    buf_printf(&text, "\n%.*sThis was a dry run, and changed nothing.\n", STR_ARG(notices));
+    return target->arena->exhausted ? diag_no_memory(diag) : command_print(&text, diag);
+}
+
+// With no terminal the install goes on, since scripts rely on that.
+static bool confirm_losses(const Args *args, const InstallTarget *target,
+                           const InstallReview *review, Diag *diag) {
+    if (review->losses.len == 0 || args_has(args, "yes") || !terminal_can_ask())
+        return true;
+    Str context = kube_session_config(target->session)->context;
+    Buf text = buf_in(args->arena);
+    install_review_write_losses(&text, review,
+                                str_format(args->arena, "After this install%s%.*s",
+                                           context.len ? ", in the context " : "",
+                                           STR_ARG(context)));
+    buf_add_cstr(&text, "To change one policy and keep the others, use 'usher policy apply'.\n");
+    fputs(buf_cstr(&text), stderr);
+    return terminal_confirm("nothing was changed", diag);
+}
+
+static bool report_losses(Arena *arena, const InstallReview *review, Diag *diag) {
+    Buf text = buf_in(arena);
+    install_review_write_losses(&text, review, STR("With this install"));
+    return command_print(&text, diag);
+}
+
 static bool install(const Args *args, const Installation *installation, LoadedPolicies *loaded,
                     bool *works, Diag *diag) {
     uint64_t timeout = DEFAULT_TIMEOUT_MS;
@@ -171,10 +209,18 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
     write_notices(&notices, loaded);
     notices_write_orphans(&notices, &prepared.preflight.before, &prepared.rights);
     ApplyPlan plan;
-    // The notices are printed before applying, since the packs take effect even if verification
-    // fails.
-    if (!apply_plan(&target, prepared.manifests, clock_monotonic_millis() + timeout, &plan, diag) ||
-        !command_print(&notices, diag) || !apply_begin(&target, &plan, diag))
+    InstallReview review;
+    if (!apply_plan(&target, prepared.manifests, clock_monotonic_millis() + timeout, &plan, diag))
+        return false;
+    install_review_make(args->arena, &cluster, &prepared.preflight, &review);
+    install_review_add_superseded(args->arena, &review, cluster.config_maps, &plan);
+    if (args->arena->exhausted)
+        return diag_no_memory(diag);
+    if (args_has(args, "dry-run"))
+        return print_dry_run(&target, &plan, &review, buf_str(&notices), diag);
+    // The notices and the losses are printed before verifying, since they hold even if that fails.
+    if (!command_print(&notices, diag) || !confirm_losses(args, &target, &review, diag) ||
+        !apply_begin(&target, &plan, diag) || !report_losses(args->arena, &review, diag))
         return false;
     // Applying hundreds of ConfigMaps takes long, but is not waiting.
     uint64_t deadline = clock_monotonic_millis() + timeout;
@@ -232,9 +278,11 @@ const Command install_command = {
         "Compiles the policies, applies everything, and verifies with a dry run that the API "
         "server calls usher. If it does not, this says why and exits with status 1.\n\n"
         "Running it again upgrades. Give all the flags each time: a policy that is no longer "
-        "chosen is removed. ConfigMaps of policies that you applied yourself are left alone.",
+        "chosen is removed. At a terminal it asks before that, and before it enforces less. "
+        "Policies that you added with 'usher policy apply' or kubectl are left alone.",
     .examples = "usher install --pack argo-ttl --image registry.example/usher:" USHER_VERSION "\n"
                 "usher install --adopt kyverno --mode warn --reports\n"
+                "usher install -p policies/ --dry-run\n"
                 "usher install -p policies/ --port 8443 --print > usher.yaml\n"
                 "usher install -p policies/ --print-rbac -o values > rbac-values.yaml\n",
     .groups = (const FlagGroup[]){{"Policies", policy_flags},

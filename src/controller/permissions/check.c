@@ -72,6 +72,6 @@ Str permission_warning(Arena *arena, const Permission *permission) {
     for (size_t i = 0; i < value_item_count(verbs); i++)
         buf_printf(&joined, "%s%.*s", i ? "," : "", STR_ARG(value_str(verbs.items[i])));
     return str_concat(
-        arena, STR("this policy needs a permission that usher lacks: "),
+        arena, STR(PERMISSION_WARNING_LEAD),
         kube_permission_advice(arena, KUBE_ADVICE_USHER, buf_cstr(&joined), target_of(permission)));
 }

@@ -22,5 +22,7 @@ PermissionVec permissions_needed(Arena *arena, const FactResolver *facts, const 
 // Sends a SelfSubjectAccessReview for each verb. The outcomes are there once the group is done.
 void permissions_review(KubeGroup *group, Arena *arena, PermissionVec *permissions);
 
-// The warning about a missing permission, with the rule to add.
+#define PERMISSION_WARNING_LEAD "this policy needs a permission that usher lacks: "
+
+// The warning about a missing permission: that lead, and the rule to add.
 Str permission_warning(Arena *arena, const Permission *permission);

@@ -158,7 +158,7 @@ static void write_summary(const Report *report, Buf *out) {
     list_add(&lines, headings);
     for (size_t i = 0; i < report->audit.by_policy.rows.len; i++)
         list_add(&lines, summary_cells(report, &report->audit.by_policy.rows.items[i]));
-    report_write_table(out, list_finish(&lines), headings.len - 2);
+    report_write_table(out, list_finish(&lines), 2, headings.len - 2);
     buf_add_char(out, '\n');
 }
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import subprocess
 
 from support.admission import CONFIG_MAPS, json_patch, mutating_policy, validating_policy
@@ -117,12 +116,3 @@ def with_unavailable_api(cluster, group):
         return True
 
     return intercept
-
-
-def read_terminal(descriptor, until=None):
-    """What a terminal shows, up to a text, or else until its program ends."""
-    shown = b""
-    with contextlib.suppress(OSError):
-        while not (until and until.encode() in shown):
-            shown += os.read(descriptor, 4096)
-    return shown.decode()

@@ -1,5 +1,6 @@
 """Processes, ports, waiting, and finding the programs that the tests need."""
 
+import contextlib
 import collections
 import os
 import shutil
@@ -79,6 +80,15 @@ def environment(**changes):
     kept = {name: value for name, value in os.environ.items()
             if not name.lower().endswith("_proxy") and not name.startswith("KUBERNETES_")}
     return {**kept, "KUBECONFIG": os.devnull, **{k: str(v) for k, v in changes.items()}}
+
+
+def read_terminal(descriptor, until=None):
+    """What a terminal shows, up to a text, or else until its program ends."""
+    shown = b""
+    with contextlib.suppress(OSError):
+        while not (until and until.encode() in shown):
+            shown += os.read(descriptor, 4096)
+    return shown.decode()
 
 
 class Process:

@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import os
+import pty
 import subprocess
 from pathlib import Path
 
@@ -12,10 +13,12 @@ import yaml
 
 from support.admission import webhook_configuration
 from support.https import Client
-from support.system import PATIENCE, ROOT, Process, environment, free_port, unique_name
+from support.system import (PATIENCE, ROOT, Process, environment, free_port, read_terminal,
+                            unique_name)
 
 # The sanitizers' own status is 1, which would pass for a denial.
 SANITIZER_STATUS = 86
+QUESTION = "Go on? [y/N]"
 
 
 def usher_environment(**changes):
@@ -82,6 +85,25 @@ class Usher:
         assert result.returncode in ((0, 1, 2) if status is None else (status,)), (
             f"usher {' '.join(map(str, args))}\n{result.stdout[-2000:]}{result.stderr[-6000:]}")
         return result
+
+    def answer(self, answer, *args, status=0, meanwhile=lambda: None):
+        """Runs at a terminal, answers any question after `meanwhile`, and gives what was shown."""
+        ours, theirs = pty.openpty()
+        process = subprocess.Popen([*self.prefix, self.path, *map(str, args)], cwd=self.folder,
+                                   env=usher_environment(), stdin=theirs, stdout=theirs,
+                                   stderr=theirs)
+        os.close(theirs)
+        try:
+            shown = read_terminal(ours, until=QUESTION)
+            if QUESTION in shown:
+                meanwhile()
+                os.write(ours, f"{answer}\n".encode())
+                shown += read_terminal(ours)
+            assert process.wait(PATIENCE) == status, shown
+        finally:
+            process.kill()
+            os.close(ours)
+        return shown.replace("\r", "")
 
     def check(self, *args, stdin=""):
         """The `results` of `usher check -o json`, which must reach a verdict on every input."""

@@ -1,0 +1,167 @@
+#include "rollout/changes.h"
+
+#include "base/printable.h"
+#include "data/diff.h"
+#include "report/changes.h"
+#include "source/adopted.h"
+
+// ---- Finding ----
+
+static Value patch_of(Arena *arena, const PolicyChange *change, Value *before) {
+    *before = adopted_content(arena, change->before->document.value);
+    return diff_patch(arena, *before, adopted_content(arena, change->after->document.value));
+}
+
+static bool is_edited(Arena *arena, const PolicyChange *change) {
+    return value_item_count(patch_of(arena, change, &(Value){0})) > 0;
+}
+
+static bool changes_mode(const PolicyChange *change) {
+    return !change->after->is_implied && !str_eq(str_from(inventory_mode(change->before)),
+                                                 str_from(inventory_mode(change->after)));
+}
+
+// The entry of a ConfigMap that cannot be read goes when the ConfigMap is repaired.
+static bool is_repaired(const InventoryEntry *entry, const MapBuilder *sources) {
+    return !value_exists(entry->document.value) &&
+           value_exists(map_find(sources, value_string(entry->source->key)));
+}
+
+PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const Inventory *after) {
+    PolicyChangeVec changes = {0};
+    MapBuilder sources = {.arena = arena};
+    for (size_t i = 0; i < after->entries.len; i++) {
+        const InventoryEntry *entry = &after->entries.items[i];
+        PolicyChange change = {inventory_find(before, entry->title), entry};
+        map_put(&sources, value_string(entry->source->key), value_bool(true));
+        if (!entry->is_duplicate && value_exists(entry->document.value) &&
+            (!change.before || is_edited(arena, &change) || changes_mode(&change)))
+            (void)VEC_PUSH(arena, &changes, change);
+    }
+    for (size_t i = 0; i < before->entries.len; i++) {
+        const InventoryEntry *entry = &before->entries.items[i];
+        if (!entry->is_duplicate && !inventory_find(after, entry->title) &&
+            !is_repaired(entry, &sources))
+            (void)VEC_PUSH(arena, &changes, (PolicyChange){entry});
+    }
+    return changes;
+}
+
+// ---- Writing ----
+
+void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes,
+                          bool shows_fields) {
+    for (size_t i = 0; i < changes->len; i++) {
+        const PolicyChange *change = &changes->items[i];
+        const InventoryEntry *entry = policy_change_entry(change);
+        const char *action = !change->before ? "add" : !change->after ? "remove" : "change";
+        const char *mode = inventory_mode(entry);
+        buf_printf(out, "%-10s %.*s", action, STR_ARG(str_printable(arena, entry->title)));
+        if (change->before && change->after && changes_mode(change) &&
+            inventory_mode(change->before))
+            buf_printf(out, ": from %s to %s", inventory_mode(change->before), mode);
+        else if (!change->before && !entry->is_implied && str_is(str_from(mode), "warn"))
+            buf_add_cstr(out, ", in warn mode");
+        buf_add_char(out, '\n');
+        if (shows_fields && change->before && change->after) {
+            Value before, patch = patch_of(arena, change, &before);
+            changes_write(out, arena, before, patch);
+        }
+    }
+}
+
+// ---- Losses ----
+
+PRINTF_LIKE(3, 4) static void add_loss(Arena *arena, StrVec *losses, const char *format, ...) {
+    Buf text = buf_in(arena);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    (void)VEC_PUSH(arena, losses, str_printable(arena, buf_str(&text)));
+}
+
+static bool is_enforced(const InventoryEntry *entry) {
+    for (size_t i = 0; i < entry->bound.len; i++) {
+        const PolicyBinding *binding = entry->bound.items[i].binding;
+        if (!binding->warn_only &&
+            (binding->kind != POLICY_VALIDATING || (binding->actions & ACTION_DENY)))
+            return true;
+    }
+    return false;
+}
+
+static bool fails_closed(const InventoryEntry *entry) {
+    return entry->policy && entry->policy->fails_closed;
+}
+
+static void add_document_loss(Arena *arena, const PolicyChange *change, StrVec *losses) {
+    const InventoryEntry *before = change->before, *after = change->after;
+    if (after && inventory_is_exception(after)) {
+        if (is_enforced(after))
+            add_loss(arena, losses, "the %.*s is %s", STR_ARG(after->title),
+                     before ? "changed" : "added");
+    } else if (!before || inventory_is_exception(before)) {
+        return;
+    } else if (!after) {
+        if (!inventory_is_adopted(before) || before->bound.len > 0 || before->source->is_invalid)
+            add_loss(arena, losses, "the %.*s is %s", STR_ARG(before->title),
+                     inventory_is_adopted(before) ? "no longer run" : "removed");
+    } else if (is_enforced(before) && !is_enforced(after)) {
+        // The policy has a change of its own if the mode of its only binding changes.
+        if (!after->is_implied || !after->bound.items[0].binding->warn_only)
+            add_loss(arena, losses, "the %.*s is no longer enforced", STR_ARG(after->title));
+    } else if (is_enforced(before) && fails_closed(before) && !fails_closed(after)) {
+        add_loss(arena, losses, "the %.*s fails open", STR_ARG(after->title));
+    }
+}
+
+static void add_new_names(Arena *arena, const char *lead, const StrVec *old, const StrVec *next,
+                          StrVec *losses) {
+    for (size_t i = 0; i < next->len; i++)
+        if (!str_vec_has(old, next->items[i]))
+            add_loss(arena, losses, "%s %.*s", lead, STR_ARG(next->items[i]));
+}
+
+static void add_new_selector(Arena *arena, const char *what, Str old, Str next, StrVec *losses) {
+    if (next.len > 0 && !str_eq(old, next))
+        add_loss(arena, losses, "policies apply only %s that match '%.*s'", what, STR_ARG(next));
+}
+
+static void add_config_losses(Arena *arena, const UsherConfig *old, const UsherConfig *next,
+                              StrVec *losses) {
+    add_new_names(arena, "usher no longer adopts the policies of", &next->adoption.engines,
+                  &old->adoption.engines, losses);
+    if (old->warn_only)
+        return;
+    if (next->warn_only) {
+        add_loss(arena, losses, "no policy is enforced: the mode goes from enforce to warn");
+        return;
+    }
+    add_new_names(arena, "nothing is enforced in the namespace", &old->options.excluded_namespaces,
+                  &next->options.excluded_namespaces, losses);
+    add_new_selector(arena, "in namespaces", old->options.namespace_selector,
+                     next->options.namespace_selector, losses);
+    add_new_selector(arena, "to objects", old->options.object_selector,
+                     next->options.object_selector, losses);
+    if (old->adoption.engines.len > 0)
+        add_new_names(arena, "exceptions count from the namespace",
+                      &old->adoption.exception_namespaces, &next->adoption.exception_namespaces,
+                      losses);
+    if (old->includes_leases && !next->includes_leases)
+        add_loss(arena, losses, "nothing is enforced on Leases");
+    if (old->ignores_engine_exclusions && !next->ignores_engine_exclusions)
+        add_loss(arena, losses,
+                 "other engines' policies no longer see what those engines leave out");
+    if (old->options.workloads == WORKLOADS_DENY && next->options.workloads != WORKLOADS_DENY)
+        add_loss(arena, losses, "workloads are no longer denied for their pod templates");
+}
+
+StrVec policy_changes_losses(Arena *arena, const Inventory *before, const Inventory *after,
+                             const PolicyChangeVec *changes) {
+    StrVec losses = {0};
+    add_config_losses(arena, &before->catalog->config, &after->catalog->config, &losses);
+    for (size_t i = 0; i < changes->len; i++)
+        add_document_loss(arena, &changes->items[i], &losses);
+    return losses;
+}

@@ -1,0 +1,30 @@
+// rollout/changes.h: how the policies of an installation differ before and after a write, and what
+// that takes away from enforcement. Pure; results live in the arena, which the caller checks.
+#pragma once
+
+#include "rollout/inventory.h"
+
+// One of the two is NULL for a document that is added or removed. A document that stays the same
+// has a change too if its mode changes with that of another.
+typedef struct {
+    const InventoryEntry *before, *after;
+} PolicyChange;
+
+typedef VEC(PolicyChange) PolicyChangeVec;
+
+static inline const InventoryEntry *policy_change_entry(const PolicyChange *change) {
+    return change->after ? change->after : change->before;
+}
+
+PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const Inventory *after);
+
+// Writes a line for each change, and with `shows_fields` the fields that differ below it. The text
+// is safe for a terminal.
+void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes,
+                          bool shows_fields);
+
+// A phrase for each policy that is removed, and for each way in which less is enforced, such as
+// "the ValidatingPolicy 'a' is removed". An edit of a policy's rules or expressions is none, since
+// nobody can tell whether it is stricter. The phrases are safe for a terminal.
+StrVec policy_changes_losses(Arena *arena, const Inventory *before, const Inventory *after,
+                             const PolicyChangeVec *changes);
