@@ -53,6 +53,7 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
     return (WebhookKey){
         .fails_closed = fails_closed,
         .reinvoked = member->reinvoked, // so that a policy with `Never` does not run twice
+        .warn_only = member->warn_only,
         .lists_kinds = value_exists(member->kinds),
         .versions = member->versions,
         .engine = member->engine,
@@ -69,14 +70,14 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
 static Str key_name(Arena *arena, const WebhookKey *key, bool is_merged) {
     return group_name_key(
         arena, key->fails_closed, is_merged,
-        MAP_OF(
-            arena, FIELD("fails", value_bool(key->fails_closed)),
-            FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
-            FIELD("versions", value_string(key->versions)),
-            FIELD("namespaces", key->namespace_terms), FIELD("objects", key->object_terms),
-            FIELD("kinds", key->lists_kinds ? value_bool(true) : NO_VALUE),
-            FIELD("engine", value_string_or_absent(key->engine)),
-            FIELD("timeout", key->timeout_seconds ? value_int(key->timeout_seconds) : NO_VALUE)));
+        MAP_OF(arena, FIELD("fails", value_bool(key->fails_closed)),
+               FIELD("reinvoked", key->reinvoked ? value_bool(true) : NO_VALUE),
+               FIELD("versions", value_string(key->versions)),
+               FIELD("namespaces", key->namespace_terms), FIELD("objects", key->object_terms),
+               FIELD("kinds", key->lists_kinds ? value_bool(true) : NO_VALUE),
+               FIELD("engine", value_string_or_absent(key->engine)),
+               FIELD("timeout", key->timeout_seconds ? value_int(key->timeout_seconds) : NO_VALUE),
+               FIELD("warns", key->warn_only ? value_bool(true) : NO_VALUE)));
 }
 
 // Adds the group if it is new. NULL if the arena is full.

@@ -22,6 +22,9 @@
 // What the members of one webhook have in common.
 typedef struct {
     bool fails_closed, reinvoked;
+    // In a shared webhook such members would change the order of the enforced mutations, and could
+    // make the call time out.
+    bool warn_only;
     bool lists_kinds; // each member has `kinds`
     Str versions;
     Str engine;

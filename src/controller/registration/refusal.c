@@ -9,9 +9,10 @@ static bool same_list(Value a, Value b) {
 
 // The dry runs have no matchConditions, so those make no difference here.
 static bool need_same_webhook(const WebhookRequirement *a, const WebhookRequirement *b) {
-    return a->fails_closed == b->fails_closed && a->reinvoked == b->reinvoked &&
-           a->is_exact == b->is_exact && str_eq(a->versions, b->versions) &&
-           same_list(a->rules, b->rules) && same_list(a->namespace_terms, b->namespace_terms) &&
+    return a->fails_closed == b->fails_closed && a->warn_only == b->warn_only &&
+           a->reinvoked == b->reinvoked && a->is_exact == b->is_exact &&
+           str_eq(a->versions, b->versions) && same_list(a->rules, b->rules) &&
+           same_list(a->namespace_terms, b->namespace_terms) &&
            same_list(a->object_terms, b->object_terms);
 }
 

@@ -147,6 +147,7 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, s
         .binding_source = catalog_source_key(arena, catalog, binding->document),
         .revision = revision_of(digests, bound, exceptions),
         .fails_closed = bound_fails_closed(bound),
+        .warn_only = binding->warn_only,
         .reinvoked = policy->reinvoked,
         .is_exact = policy->match.exact,
         .versions = webhook_rules_versions(arena, policy),

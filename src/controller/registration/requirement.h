@@ -14,6 +14,7 @@ typedef struct {
     Str policy_source, binding_source; // keys, from source_key
     Str revision; // a digest of all its documents; empty in a state that the first release wrote
     bool fails_closed;
+    bool warn_only;          // as in PolicyBinding
     bool reinvoked;          // reinvocationPolicy: IfNeeded
     bool is_exact;           // matchPolicy: Exact
     Str versions;            // from webhook_rules_versions

@@ -22,6 +22,7 @@ static WebhookRequirement requirement_from_json(Value json) {
         .binding_source = value_str(value_at(from, value_item_count(from) > 1)),
         .revision = value_text(json, "revision"),
         .fails_closed = value_is_true(value_field(json, "fails")),
+        .warn_only = value_is_true(value_field(json, "warns")),
         .reinvoked = value_is_true(value_field(json, "reinvoked")),
         .is_exact = value_is_true(value_field(json, "exact")),
         .versions = value_text(json, "versions"),
@@ -108,7 +109,8 @@ static Value requirement_to_json(Arena *arena, const WebhookRequirement *require
                   FIELD("revision", value_string_or_absent(requirement->revision)),
                   FIELD("kinds", requirement->kinds),
                   FIELD("engine", value_string_or_absent(requirement->engine)),
-                  FIELD("timeout", timeout ? value_int(timeout) : NO_VALUE));
+                  FIELD("timeout", timeout ? value_int(timeout) : NO_VALUE),
+                  FIELD("warns", if_true(requirement->warn_only)));
 }
 
 static Value groups_json(Arena *arena, const WebhookGroupVec *groups) {
