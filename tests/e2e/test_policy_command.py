@@ -10,6 +10,7 @@ from support.admission import (CONFIG_MAPS, in_force, json_patch, kyverno_policy
 from support.api import reference
 from support.engines import engine_crds, engine_webhooks, reading_rules, serving
 from support.gatekeeper import cel, constraint, template
+from support.installer import config_map_versions
 from support.replicas import appending, refusing, refusing_webhooks, sample
 from support.usher import QUESTION
 from support.wire import metrics
@@ -43,9 +44,7 @@ class PolicyCommand:
         return self.site.api.get(self.site.config_map(name))["data"]["policy.yaml"]
 
     def stored(self):
-        listed = self.site.api.request("GET", f"/api/v1/namespaces/{self.site.namespace}/configmaps")
-        return {item["metadata"]["name"]: item["metadata"]["resourceVersion"]
-                for item in listed.json["items"]}
+        return config_map_versions(self.site.api, self.site.namespace)
 
 
 @pytest.fixture
@@ -116,7 +115,7 @@ def test_check_and_convert_keep_the_mode(usher):
     [result] = usher.check("-p", "native.yaml", obj)
     assert result["allowed"] and [violation["action"] for violation in result["violations"]] == [
         "Warn"]
-    assert {(entry["effect"], entry["mode"]) for entry in result["policies"]} == {("warned", "warn")}
+    assert {(item["effect"], item["mode"]) for item in result["policies"]} == {("warned", "warn")}
     written = yaml.safe_load(usher.run("check", "-p", "native.yaml", obj, "-o", "yaml").stdout)
     assert written["data"] == {"trail": ""}
     assert "it is in warn mode" in usher.run("check", "-p", "native.yaml", obj, "--trace").stdout
@@ -201,7 +200,8 @@ def test_list_shows_each_state(site, policy, cluster):
         site.stop(replica)
     entries = policy.entries()
     assert [entries[name]["mode"] for name in ("gate", "tried")] == ["mixed", "warn"]
-    assert entries["gate"]["dialect"] == "gatekeeper" and entries["x/old"]["effect"] == "has expired"
+    assert entries["gate"]["dialect"] == "gatekeeper"
+    assert entries["x/old"]["effect"] == "has expired"
     shown = policy("list").stdout
     assert "invalid, running its last good version" in shown and "not 'wran'" in shown
 

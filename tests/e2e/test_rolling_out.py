@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.api import reference
-from support.installer import Installation, stamp_policy
+from support.installer import Installation, config_map_versions, stamp_policy
 from support.kubelet import IMAGE
 from support.pages import Page
 from support.replicas import refusing
@@ -54,8 +54,7 @@ def listed(here):
 
 
 def versions(here):
-    items = here.api.request("GET", f"/api/v1/namespaces/{here.namespace}/configmaps").json["items"]
-    return {item["metadata"]["name"]: item["metadata"]["resourceVersion"] for item in items}
+    return config_map_versions(here.api, here.namespace)
 
 
 def at_terminal(here, answer, *args, status=0):
@@ -100,7 +99,8 @@ def test_install_takes_over_and_undoes_what_was_applied(installed):
     assert {entry["source"]["writtenBy"] for entry in listed(installed).values()} == {
         "usher install"}
     for pack in ("pod-security", "argo-ttl"):
-        assert "settings" not in installed.api.get(installed.own("ConfigMap", f"-pack-{pack}"))["data"]
+        stored = installed.api.get(installed.own("ConfigMap", f"-pack-{pack}"))
+        assert "settings" not in stored["data"]
     assert "the ValidatingAdmissionPolicy 'team' is removed" in installed.install(*PACK).stdout
 
 

@@ -78,6 +78,11 @@ def wait_until_gone(here):
     wait_until(lambda: not here.leftovers(), "all of it to go")
 
 
+def config_map_versions(api, namespace):
+    items = api.request("GET", f"/api/v1/namespaces/{namespace}/configmaps").json["items"]
+    return {item["metadata"]["name"]: item["metadata"]["resourceVersion"] for item in items}
+
+
 class Writers:
     """Creates ConfigMaps continuously, and records for each one its stamp or its failure."""
 
