@@ -14,6 +14,7 @@ const char *const log_format_names[] = {"text", "json", NULL};
 
 static LogFormat chosen_format = LOG_TEXT;
 static LogLevel least_level = LOG_INFO;
+static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void log_configure(LogFormat format, LogLevel least) {
     chosen_format = format;
@@ -33,11 +34,11 @@ static bool needs_quotes(Str text) {
     return false;
 }
 
-static void add_text(Buf *out, LogFormat format, Str text) {
+static void add_text(Buf *out, LogFormat format, Str text, size_t limit) {
     // Re-encoding the text replaces invalid UTF-8, which a JSON parser would reject.
     Buf clean = {0};
     size_t at = 0;
-    while (at < text.len && at < LOG_MAX_VALUE)
+    while (at < text.len && at < limit)
         utf8_add(&clean, utf8_next(text, &at));
     if (at < text.len)
         buf_add_cstr(&clean, "...");
@@ -51,8 +52,8 @@ static void add_text(Buf *out, LogFormat format, Str text) {
     buf_free(&clean);
 }
 
-void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, const char *message,
-                const LogField *fields, size_t count) {
+static void render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level,
+                   const char *message, const LogField *fields, size_t count, size_t value_limit) {
     bool json = format == LOG_JSON;
     buf_add_cstr(out, json ? "{\"time\":\"" : "");
     clock_add_date_millis(out, unix_nanos);
@@ -68,10 +69,41 @@ void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, 
         buf_printf(out, json ? ",\"%s\":" : " %s=", field->key);
         if (field->is_number)
             buf_add_int(out, field->number);
+        else if (field->is_literal)
+            buf_add(out, field->text);
         else
-            add_text(out, format, field->text);
+            add_text(out, format, field->text, value_limit);
     }
     buf_add_cstr(out, json ? "}\n" : "\n");
+}
+
+void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, const char *message,
+                const LogField *fields, size_t count) {
+    render(out, format, unix_nanos, level, message, fields, count, LOG_MAX_VALUE);
+}
+
+void log_render_short(Buf *out, LogLevel level, const char *message, const LogField *fields,
+                      size_t count) {
+    size_t start = out->len;
+    for (size_t limit = LOG_MAX_VALUE; limit > 0; limit /= 2) {
+        render(out, chosen_format, clock_unix_nanos(), level, message, fields, count, limit);
+        if (out->len - start <= LOG_SHORT_LINE)
+            return;
+        out->len = start;
+    }
+}
+
+static bool stream_is_ready(int timeout_millis) {
+    struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
+    return poll(&stream, 1, timeout_millis) > 0;
+}
+
+bool log_try_write(Str lines) {
+    if (pthread_mutex_trylock(&stream_lock) != 0)
+        return false;
+    bool is_written = stream_is_ready(0) && fwrite(lines.ptr, 1, lines.len, stderr) == lines.len;
+    pthread_mutex_unlock(&stream_lock);
+    return is_written;
 }
 
 static void write_line(LogLevel level, const char *message, const LogField *fields, size_t count) {
@@ -83,13 +115,11 @@ static void write_line(LogLevel level, const char *message, const LogField *fiel
 }
 
 void log_write(LogLevel level, const char *message, const LogField *fields, size_t count) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static int64_t lost;
     if (!log_enabled(level))
         return;
-    pthread_mutex_lock(&lock);
-    struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&stream, 1, lost > 0 ? 0 : LOG_WRITE_TIMEOUT_MILLIS) <= 0) {
+    pthread_mutex_lock(&stream_lock);
+    if (!stream_is_ready(lost > 0 ? 0 : LOG_WRITE_TIMEOUT_MILLIS)) {
         lost++;
     } else {
         LogField how_many = log_int("dropped", lost);
@@ -98,7 +128,7 @@ void log_write(LogLevel level, const char *message, const LogField *fields, size
         lost = 0;
         write_line(level, message, fields, count);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&stream_lock);
 }
 
 void log_diag(LogLevel level, const char *message, const Diag *diag) {

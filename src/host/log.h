@@ -37,6 +37,7 @@ typedef struct {
     const char *key;
     Str text;
     bool is_number;
+    bool is_literal; // `text` is written without quotes, in JSON too
     int64_t number;
 } LogField;
 
@@ -52,6 +53,11 @@ static inline LogField log_cstr(const char *key, const char *text) {
 
 static inline LogField log_int(const char *key, int64_t number) {
     return (LogField){.key = key, .is_number = true, .number = number};
+}
+
+// The field is left out unless the flag is set.
+static inline LogField log_flag(const char *key, bool is_set) {
+    return (LogField){.key = key, .text = str_from(is_set ? "true" : ""), .is_literal = true};
 }
 
 // The defaults are LOG_TEXT and LOG_INFO.
@@ -70,6 +76,17 @@ void log_diag(LogLevel level, const char *message, const Diag *diag);
 // Appends the line that log_write would write, with its newline.
 void log_render(Buf *out, LogFormat format, int64_t unix_nanos, LogLevel level, const char *message,
                 const LogField *fields, size_t count);
+
+// A pipe that is ready takes this many bytes at once, and without blocking.
+#define LOG_SHORT_LINE 4096
+
+// Appends a line of at most LOG_SHORT_LINE bytes, whatever the log level. To make it fit, the
+// longest values are cut further.
+void log_render_short(Buf *out, LogLevel level, const char *message, const LogField *fields,
+                      size_t count);
+
+// Writes whole lines, of at most LOG_SHORT_LINE bytes together, unless that would mean waiting.
+MUST_USE bool log_try_write(Str lines);
 
 // A rate limit that keeps events caused by untrusted clients from flooding the log. Initialise with
 // {0}. Each thread needs its own.

@@ -14,7 +14,20 @@ typedef struct {
     Str message;  // the recorder escapes what is not printable
     Str identity; // if set, it counts for the name in place of a message that may differ each time
     bool is_new;  // set by kube_event_recorder_report, so that the caller can log each problem once
+    bool is_normal; // its type is Normal, and not Warning
 } KubeEvent;
+
+// How often an Event has happened, and when.
+typedef struct {
+    uint64_t id; // if not 0, it makes the Event's name one that no other replica uses
+    int64_t count;
+    int64_t first, last; // in seconds since 1970
+} KubeEventHistory;
+
+// The request that creates the Event, or with `is_stored`, that updates its history and message.
+// For Events that repeat, see kube/event_aggregator.h.
+KubeRequest kube_event_request(Arena *arena, const KubeEvent *event,
+                               const KubeEventHistory *history, bool is_stored);
 
 // Set `client`, and zero the rest.
 typedef struct {

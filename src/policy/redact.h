@@ -6,7 +6,7 @@
 // hidden even after it has been cut or decoded.
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/result.h"
 
 // What is printed in place of a secret. Programs may match either text, so neither can change.
 #define REDACTED_IN_REPORT "(hidden)" // by a Redactor
@@ -50,6 +50,23 @@ Value redact_value(Redactor *redactor, Value value, Secrecy secrecy);
 
 // The same for a JSON Patch to such an object. The result can be shown, but not applied.
 Value redact_patch(Redactor *redactor, Value patch, Secrecy secrecy);
+
+// ---- In results ----
+//
+// These need none of the secret texts, and so also hide a value that a policy has cut or changed.
+// `kind` is that of the request's objects.
+
+// The result's message. If its messageExpression reads a Secret's data, only the constant texts of
+// that expression are kept. An error is hidden whole if the policy can see any Secret. A dialect
+// may put the error of a messageExpression in the message: `had_message_error` says that there was
+// one.
+Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind,
+                          bool had_message_error);
+
+// The first `limit` of the *total paths that a POLICY_OUTCOME_MUTATED has changed. A new key is
+// hidden if it may have been computed from a Secret's data.
+StrVec redact_result_paths(Arena *arena, const PolicyResult *result, Gvk kind, size_t limit,
+                           size_t *total);
 
 // ---- In expressions ----
 

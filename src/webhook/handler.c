@@ -21,6 +21,7 @@ static WebhookOutcome run_policies(const WebhookHandler *handler, const WebhookR
                                    Verdict *out, Diag *diag) {
     AdmitOptions options = ((const PolicyHandler *)handler)->options;
     options.phase = review->phase;
+    options.observer = review->observer;
     return admit(review->arena, handler->policies.set, review->request, review->view, &options, out,
                  diag)
                ? WEBHOOK_ANSWERED

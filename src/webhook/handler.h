@@ -24,6 +24,7 @@ typedef struct {
     const ClusterView *view;
     FactView *facts;       // the state behind `view`, or NULL if there is no cluster
     ControlCaller *caller; // for jobs that the handler posts to the control thread
+    const struct PolicyObserver *observer; // for AdmitOptions; may be NULL
 } WebhookReview;
 
 // The outcome is ignored if the run is pending.

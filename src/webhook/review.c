@@ -16,8 +16,9 @@ static void log_request(Worker *worker, LogLevel level, const char *message, Web
         log_str("name", request->name), log_str("uid", request->uid));
 }
 
+// With `has_logged_denial`, the record of decisions has had a fuller line for a denial.
 static void log_and_count(Worker *worker, WebhookRouteKind route, const AdmissionRequest *request,
-                          const Verdict *verdict) {
+                          const Verdict *verdict, bool has_logged_denial) {
     PolicySummary denial = {0};
     bool mutated = false;
     PolicySummary summary;
@@ -34,13 +35,14 @@ static void log_and_count(Worker *worker, WebhookRouteKind route, const Admissio
     webhook_count_verdict(worker->counters, route, verdict->allowed, patched);
     if (verdict->allowed)
         log_request(worker, LOG_DEBUG, patched ? "patched" : "allowed", route, request, denial);
-    else
+    else if (!has_logged_denial)
         log_request(worker, LOG_INFO, "denied", route, request, denial);
 }
 
-// `facts` is the state behind `view`, or NULL if there is no cluster.
-static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, const ClusterView *view,
-                                  FactView *facts, Buf *reply, Diag *diag) {
+// `observer` is NULL unless decisions are recorded.
+static WebhookOutcome answer(Worker *worker, const ReviewInput *input, const ClusterView *view,
+                             FactView *facts, const DecisionObserver *observer, Buf *reply,
+                             Diag *diag) {
     Arena *arena = &worker->arena;
     AdmissionReview review;
     if (!review_parse(arena, input->body, view, &review, diag))
@@ -53,7 +55,8 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
                           .request = &review.request,
                           .view = view,
                           .facts = facts,
-                          .caller = input->caller};
+                          .caller = input->caller,
+                          .observer = observer ? &observer->observer : NULL};
     Verdict verdict;
     WebhookOutcome outcome = worker->handler->handle(worker->handler, &call, &verdict, diag);
     if (outcome != WEBHOOK_ANSWERED || input->caller->pending)
@@ -62,8 +65,28 @@ static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, cons
         diag_set(diag, NO_SPAN, "the reply could not be written");
         return WEBHOOK_FAILED;
     }
-    log_and_count(worker, input->route, &review.request, &verdict);
+    const DecisionRecorder *recorder = &worker->server->options.decisions;
+    bool is_recorded = observer && decision_recorder_add(recorder, observer, call.phase,
+                                                         &review.request, &verdict);
+    if (observer && !is_recorded)
+        log_request(worker, LOG_ERROR,
+                    "the decisions of a review need too much memory to be recorded", input->route,
+                    &review.request, (PolicySummary){0});
+    log_and_count(worker, input->route, &review.request, &verdict, is_recorded && recorder->log);
     return WEBHOOK_ANSWERED;
+}
+
+// `facts` is the state behind `view`, or NULL if there is no cluster.
+static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, const ClusterView *view,
+                                  FactView *facts, Buf *reply, Diag *diag) {
+    if (!decision_recorder_is_on(&worker->server->options.decisions))
+        return answer(worker, input, view, facts, NULL, reply, diag);
+    Arena arena = arena_make(DECISION_MAX_MEMORY);
+    DecisionObserver observer;
+    decision_observer_start(&observer, &arena);
+    WebhookOutcome outcome = answer(worker, input, view, facts, &observer, reply, diag);
+    arena_free(&arena);
+    return outcome;
 }
 
 static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input, Buf *reply,

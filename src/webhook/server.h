@@ -13,6 +13,7 @@
 #pragma once
 
 #include "facts/resolver.h"
+#include "webhook/decisions/recorder.h"
 #include "webhook/handler.h"
 #include "webhook/http/listen.h"
 #include "webhook/limits.h"
@@ -39,6 +40,7 @@ typedef struct {
     // see only the objects that were loaded with them.
     FactResolver *facts;
     WebhookComponent component;
+    DecisionRecorder decisions;
 } WebhookServerOptions;
 
 // The server goes through these states in order.

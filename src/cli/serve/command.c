@@ -63,6 +63,10 @@ static const Flag limit_flags[] = {
 static const Flag log_flags[] = {
     {"log-format", 0, "text|json", "The form of each line (default: text)"},
     {"log-level", 0, "debug|info|warn|error", "debug adds admitted requests (default: info)"},
+    {"log-decisions", 0, NULL, "Log each denial, warning, mutation and used exception, with its "
+                               "user, workload and message"},
+    {"decision-events", 0, NULL, "Write the same decisions as Events on the workload, aggregated and "
+                                 "rate-limited"},
     {NULL},
 };
 // clang-format on
@@ -209,6 +213,15 @@ static bool read_mode(const Args *args, AdmitOptions *out, Diag *diag) {
     return true;
 }
 
+static bool read_decisions(const Args *args, ServeOptions *out, Diag *diag) {
+    out->logs_decisions = args_has(args, "log-decisions");
+    out->writes_decision_events = args_has(args, "decision-events");
+    if (!out->writes_decision_events || out->cluster)
+        return true;
+    diag_set_fix(diag, "pass --kubeconfig FILE, or use --log-decisions");
+    return diag_fail(diag, NO_SPAN, "--decision-events needs a cluster to write the Events to");
+}
+
 static ExitStatus run(const Args *args) {
     ServeOptions options = {.report = report_as_text};
     Diag diag = {0};
@@ -216,7 +229,8 @@ static ExitStatus run(const Args *args) {
         !policy_flags_read(args, &options.policies, &diag) ||
         !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
         !register_flags_read(args, options.cluster, &options.manager, &diag) ||
-        !read_listening(args, &options, &diag) || !read_tls(args, &options.tls, &diag) ||
+        !read_decisions(args, &options, &diag) || !read_listening(args, &options, &diag) ||
+        !read_tls(args, &options.tls, &diag) ||
         !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
         !read_mode(args, &options.admit, &diag)) {
         options.report(&diag);

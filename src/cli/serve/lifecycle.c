@@ -30,6 +30,7 @@ typedef struct {
     Manager *manager;             // NULL without --register
     AdoptionReconciler *adoption; // NULL unless there is --adopt without --register
     WatchedFiles watched[RELOAD_KINDS];
+    DecisionRecorder decisions;
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     uv_timer_t poll_timer, renewal_timer, shutdown_timer;
@@ -251,11 +252,20 @@ static bool open_cluster(ServeProcess *process, const KubeConfig *config, Diag *
     return true;
 }
 
+static bool open_decisions(ServeProcess *process, Diag *diag) {
+    DecisionRecorder *recorder = &process->decisions;
+    if (process->options->logs_decisions && !(recorder->log = decision_log_open(&process->loop)))
+        return diag_no_memory(diag);
+    return !process->options->writes_decision_events ||
+           (recorder->events = kube_event_aggregator_open(process->client, diag));
+}
+
 static bool make_server(ServeProcess *process, Diag *diag) {
     WebhookServerOptions server = process->options->server;
     const KubeConfig *config = process->options->cluster;
-    if (config && !open_cluster(process, config, diag))
+    if ((config && !open_cluster(process, config, diag)) || !open_decisions(process, diag))
         return false;
+    server.decisions = process->decisions;
     server.facts = process->facts;
     ControllerContext context = {process->options->manager,
                                  {process->client, &process->queue, process->facts}};
@@ -339,6 +349,8 @@ bool serve_run(const ServeOptions *options) {
     if (start(&process))
         serve(&process);
     webhook_server_free(process.server);
+    kube_event_aggregator_close(process.decisions.events);
+    decision_log_close(process.decisions.log);
     control_queue_close(&process.queue);
     manager_close(process.manager);
     if (process.adoption)

@@ -18,6 +18,7 @@ typedef struct {
     ListenOptions listen;
     WebhookServerOptions server;
     uint64_t shutdown_delay_millis;
+    bool logs_decisions, writes_decision_events;
     // Tells the user why the server cannot start. It is a callback because the source text that the
     // Diag points at is freed before serve_run returns.
     void (*report)(const Diag *diag);

@@ -110,8 +110,7 @@ static void add_unloaded(Arena *arena, AdmissionPhase phase, ServedGroup *served
     (void)VEC_PUSH(arena, &served->unloaded, binding);
 }
 
-static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *served) {
-    const Catalog *catalog = &served->catalog->catalog;
+BoundPolicyVec group_first_policies(Arena *arena, const Catalog *catalog, AdmissionPhase phase) {
     BoundPolicyVec bound = {0};
     // In warn mode the mutating webhooks patch nothing. So a validating group runs all mutating
     // policies first, and validates the object that enforce mode would have made.
@@ -119,6 +118,12 @@ static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *serve
     for (size_t i = 0; mutates_first && i < catalog->bound.len; i++)
         if (policy_kind_phase(catalog->bound.items[i].policy->kind) == ADMISSION_MUTATING)
             (void)VEC_PUSH(arena, &bound, catalog->bound.items[i]);
+    return bound;
+}
+
+static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *served) {
+    const Catalog *catalog = &served->catalog->catalog;
+    BoundPolicyVec bound = group_first_policies(arena, catalog, phase);
     for (size_t i = 0; i < served->group.members.len; i++) {
         const WebhookRequirement *member = &served->group.members.items[i];
         const BoundPolicy *found = catalog_find(catalog, phase, member->id);
@@ -378,14 +383,19 @@ static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, 
     }
 }
 
+AdmitOptions group_admit_options(const UsherConfig *config, AdmitPhases phase) {
+    return (AdmitOptions){.phase = phase,
+                          .warn_only = config->warn_only,
+                          .warn_mutations = config->warn_mutations,
+                          .applies_engine_exclusions = !config->ignores_engine_exclusions};
+}
+
 static bool run_policies(const ServedGroup *group, const WebhookReview *review, Verdict *out,
                          Diag *diag) {
     const UsherConfig *config = &group->catalog->catalog.config;
     const AdmissionRequest *request = review->request;
-    AdmitOptions options = {.phase = review->phase,
-                            .warn_only = config->warn_only,
-                            .warn_mutations = config->warn_mutations,
-                            .applies_engine_exclusions = !config->ignores_engine_exclusions};
+    AdmitOptions options = group_admit_options(config, review->phase);
+    options.observer = review->observer;
     if (!admit(review->arena, group->set, request, review->view, &options, out, diag))
         return false;
     if (group->unloaded.len == 0 || out->excluded ||

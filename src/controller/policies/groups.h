@@ -61,6 +61,10 @@ typedef struct ServedGroup ServedGroup;
 // `table` is NULL.
 const ServedGroup *group_table_find(const GroupTable *table, AdmissionPhase phase, Str name);
 
+// What every group of a phase runs before its own members, and the options that it runs with.
+BoundPolicyVec group_first_policies(Arena *arena, const Catalog *catalog, AdmissionPhase phase);
+AdmitOptions group_admit_options(const UsherConfig *config, AdmitPhases phase);
+
 // Like `admit`, with the group's policies and the NAME-config that they were loaded with.
 MUST_USE bool group_admit(const ServedGroup *group, const WebhookReview *review, Verdict *out,
                           Diag *diag);

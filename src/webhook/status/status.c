@@ -77,6 +77,7 @@ static void add_metrics(const Worker *worker, Buf *out) {
                    atomic_load(&server->threads[i]->connection_count));
     add_reloads(server, out);
     webhook_counters_write(out, server->counters, server->thread_count);
+    decision_recorder_add_metrics(&server->options.decisions, out);
     if (server->options.facts)
         fact_resolver_add_metrics(server->options.facts, worker->number, out);
     const WebhookComponent *component = &server->options.component;
