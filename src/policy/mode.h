@@ -7,6 +7,10 @@
 #include "policy/dialect/reader.h"
 
 #define POLICY_MODE_ANNOTATION "usher.internal/mode"
+// The warning for a user who has put it on the ConfigMap.
+#define POLICY_MODE_ON_CONFIG_MAP                                                                  \
+    "the annotation " POLICY_MODE_ANNOTATION                                                       \
+    " means nothing on a ConfigMap: put it on the policy or the binding inside"
 
 bool policy_document_warns(Value document);
 

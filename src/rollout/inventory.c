@@ -19,7 +19,7 @@ typedef struct {
 
 static NodeVec documents_of(const InventoryBuilder *builder, const CatalogSource *source) {
     Value index = map_find(&builder->given, value_string(source->key));
-    if (!source->is_invalid || !value_exists(index))
+    if (!source->is_invalid || !builder->sources || !value_exists(index))
         return source->documents;
     const PolicySource *given = &builder->sources->items[index.integer];
     NodeVec documents = {0};

@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "base/utf8.h"
 #include "host/clock.h"
+#include "policy/mode.h"
 #include "report/migration.h"
 #include "report/wording.h"
 #include "rollout/permissions.h"
@@ -104,6 +105,8 @@ static Value problems_of(Lister *lister, const InventoryEntry *entry, PolicyStat
         list_add(&list, problem_value(arena, true,
                                       str_skip(registered->refused,
                                                str_find_char(registered->refused, '\n') + 1)));
+    if (policy_document_warns(map_find(&lister->config_maps, value_string(entry->source->key))))
+        list_add(&list, problem_value(arena, false, STR(POLICY_MODE_ON_CONFIG_MAP)));
     StrVec missing = {0};
     if (entry->policy && state != STATE_LEFT)
         missing = permission_checker_find(&lister->permissions, lister->snapshot->catalog.set,

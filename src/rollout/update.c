@@ -158,8 +158,8 @@ static const char *note_of(InstallId id, const ConfigMapWrite *write) {
         return "is from 'usher install'. The next install undoes this change, unless its flags and "
                "files have it too";
     case KEEPER_HELM:
-        return "belongs to a Helm release. Make the same change in its values: otherwise the next "
-               "upgrade may undo it, or stop at a conflict";
+        return "belongs to a Helm release. The next upgrade undoes this change, unless its values "
+               "have it too. Helm 4 stops at a conflict unless it is given --force-conflicts";
     case KEEPER_USER:
         return "was not written by usher. If a file or a repository defines it, make the same "
                "change there";

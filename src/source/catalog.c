@@ -351,7 +351,8 @@ static void take_document(CatalogLoader *loader, Value index, Node document) {
     // A policy that was tried out with `usher policy apply` moves to its final place with no gap.
     bool gives_way = entry->source.is_applied && !owner->source.is_applied;
     if (gives_way)
-        diag_set_fix(&diag, "that one is in force, so remove this one");
+        diag_set_fix(&diag, "that one is in force, so remove this copy from the ConfigMap %.*s",
+                     STR_ARG(entry->key));
     // A policy that moves from a ConfigMap to an object is in both for a moment.
     SourceProblem problem = make_problem(loader, entry, !gives_way, &diag);
     problem.awaits_other_source = is_adopted;

@@ -94,6 +94,10 @@ def test_a_policy_in_warn_mode_leaves_the_order_of_the_others(site):
     site.start()
     assert site.groups("Mutating") == [["a/a"], ["m/m"], ["z/z"]]
     assert site.trail(site.workplace()) == "mz"
+    for data in ({}, {"more.yaml": yaml.safe_dump_all(refusing("no"))}):
+        reply = site.api.try_patch(site.config_map("others"),
+                                   {"metadata": {"annotations": {MODE: "warn"}}, "data": data})
+        assert "means nothing on a ConfigMap" in reply.warnings[0]
 
 
 def test_audit_does_not_fix_with_a_mutation_in_warn_mode(cluster, usher):

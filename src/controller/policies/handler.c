@@ -264,6 +264,7 @@ static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *rev
     }
     *out = job->verdict;
     out->object = object;
+    validator_warn_of_mode(review->arena, object, out);
     return WEBHOOK_ANSWERED;
 }
 

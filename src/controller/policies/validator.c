@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "data/build.h"
 #include "k8s/object.h"
+#include "policy/mode.h"
 #include "source/adopted.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
@@ -25,6 +26,17 @@ static void refuse(Arena *arena, const KubeObjectRef *source, Str message, Verdi
                      .details = MAP_OF(arena, FIELD("name", value_string(source->name)),
                                        FIELD("kind", value_string(source->kind)),
                                        FIELD("causes", LIST_OF(arena, cause)))};
+}
+
+void validator_warn_of_mode(Arena *arena, Value object, Verdict *verdict) {
+    if (policy_engine_of(gvk_of(object)) || !policy_document_warns(object))
+        return;
+    // The verdict's own list may belong to another thread's arena, so it is copied.
+    StrVec warnings = {0};
+    (void)VEC_PUSH(arena, &warnings, STR(POLICY_MODE_ON_CONFIG_MAP));
+    for (size_t i = 0; i < verdict->warnings.len; i++)
+        (void)VEC_PUSH(arena, &warnings, verdict->warnings.items[i]);
+    verdict->warnings = warnings;
 }
 
 bool validator_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
@@ -52,6 +64,8 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
     // invalid can still lose a finalizer.
     bool is_unchanged = usher_is_policy_config_map(name, old) && same_field(object, old, "data") &&
                         same_field(object, old, "binaryData");
+    if (is_unchanged)
+        validator_warn_of_mode(arena, object, out);
     return str_eq(request->namespace_name, namespace_name) &&
            usher_is_policy_config_map(name, object) && !is_unchanged;
 }

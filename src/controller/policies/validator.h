@@ -12,6 +12,10 @@
 bool validator_receive(Arena *arena, Str name, Str namespace_name, const AdmissionRequest *request,
                        Verdict *out);
 
+// Adds a warning if the object is a ConfigMap that has the annotation for warn mode, which counts
+// only on the documents inside it. validator_receive does that for a ConfigMap that needs no check.
+void validator_warn_of_mode(Arena *arena, Value object, Verdict *verdict);
+
 // Whether an update of an adopted object leaves its spec alone.
 bool validator_keeps_spec(const AdmissionRequest *request);
 
