@@ -2,6 +2,7 @@
 
 #include "base/printable.h"
 #include "data/diff.h"
+#include "policy/background.h"
 #include "report/changes.h"
 #include "source/adopted.h"
 
@@ -49,24 +50,39 @@ PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const
 
 // ---- Writing ----
 
-void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes,
-                          bool shows_fields) {
+// What follows the title of a document that is removed.
+static const char *removal_note(const InventoryEntry *entry) {
+    const PolicyBackground *background = entry->policy ? entry->policy->background : NULL;
+    return background && background->synchronizes && !background->orphans &&
+                   str_is(str_from(inventory_mode(entry)), "enforce")
+               ? ", and with it the objects that it has generated from data"
+               : "";
+}
+
+static void write_change(Buf *out, Arena *arena, const PolicyChange *change) {
+    const InventoryEntry *before = change->before, *after = change->after;
+    const char *mode = inventory_mode(after);
+    buf_printf(out, "%-10s %.*s", before ? "change" : "add",
+               STR_ARG(str_printable(arena, after->title)));
+    if (before && changes_mode(change) && inventory_mode(before))
+        buf_printf(out, ": from %s to %s", inventory_mode(before), mode);
+    else if (!before && !after->is_implied && str_is(str_from(mode), "warn"))
+        buf_add_cstr(out, ", in warn mode");
+    buf_add_char(out, '\n');
+    if (before) {
+        Value old, patch = patch_of(arena, change, &old);
+        changes_write(out, arena, old, patch);
+    }
+}
+
+void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes) {
     for (size_t i = 0; i < changes->len; i++) {
-        const PolicyChange *change = &changes->items[i];
-        const InventoryEntry *entry = policy_change_entry(change);
-        const char *action = !change->before ? "add" : !change->after ? "remove" : "change";
-        const char *mode = inventory_mode(entry);
-        buf_printf(out, "%-10s %.*s", action, STR_ARG(str_printable(arena, entry->title)));
-        if (change->before && change->after && changes_mode(change) &&
-            inventory_mode(change->before))
-            buf_printf(out, ": from %s to %s", inventory_mode(change->before), mode);
-        else if (!change->before && !entry->is_implied && str_is(str_from(mode), "warn"))
-            buf_add_cstr(out, ", in warn mode");
-        buf_add_char(out, '\n');
-        if (shows_fields && change->before && change->after) {
-            Value before, patch = patch_of(arena, change, &before);
-            changes_write(out, arena, before, patch);
-        }
+        const InventoryEntry *before = changes->items[i].before;
+        if (changes->items[i].after)
+            write_change(out, arena, &changes->items[i]);
+        else if (before)
+            buf_printf(out, "%-10s %.*s%s\n", "remove",
+                       STR_ARG(str_printable(arena, before->title)), removal_note(before));
     }
 }
 
@@ -105,8 +121,9 @@ static void add_document_loss(Arena *arena, const PolicyChange *change, StrVec *
         return;
     } else if (!after) {
         if (!inventory_is_adopted(before) || before->bound.len > 0 || before->source->is_invalid)
-            add_loss(arena, losses, "the %.*s is %s", STR_ARG(before->title),
-                     inventory_is_adopted(before) ? "no longer run" : "removed");
+            add_loss(arena, losses, "the %.*s is %s%s", STR_ARG(before->title),
+                     inventory_is_adopted(before) ? "no longer run" : "removed",
+                     inventory_is_adopted(before) ? "" : removal_note(before));
     } else if (is_enforced(before) && !is_enforced(after)) {
         // The policy has a change of its own if the mode of its only binding changes.
         if (!after->is_implied || !after->bound.items[0].binding->warn_only)

@@ -12,16 +12,10 @@ typedef struct {
 
 typedef VEC(PolicyChange) PolicyChangeVec;
 
-static inline const InventoryEntry *policy_change_entry(const PolicyChange *change) {
-    return change->after ? change->after : change->before;
-}
-
 PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const Inventory *after);
 
-// Writes a line for each change, and with `shows_fields` the fields that differ below it. The text
-// is safe for a terminal.
-void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes,
-                          bool shows_fields);
+// Writes a line for each change, with the fields that differ below it. It is safe for a terminal.
+void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes);
 
 // A phrase for each policy that is removed, and for each way in which less is enforced, such as
 // "the ValidatingPolicy 'a' is removed". An edit of a policy's rules or expressions is none, since

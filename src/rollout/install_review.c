@@ -45,7 +45,7 @@ void install_review_write(Buf *out, Arena *arena, const InstallReview *review) {
         changes_write(out, arena, before, patch);
     }
     buf_add_cstr(out, review->changes.len > 0 ? "\nPolicies:\n" : "\nNo policy changes.\n");
-    policy_changes_write(out, arena, &review->changes, true);
+    policy_changes_write(out, arena, &review->changes);
 }
 
 void install_review_write_losses(Buf *out, const InstallReview *review, Str heading) {

@@ -79,7 +79,7 @@ static bool show_update(UpdateCommand *self, Diag *diag) {
     Arena *arena = self->args->arena;
     const PolicyUpdate *update = &self->update;
     Buf text = buf_in(arena);
-    policy_changes_write(&text, arena, &update->changes, true);
+    policy_changes_write(&text, arena, &update->changes);
     if (!command_print(&text, diag))
         return false;
     Impact impact = {0};
