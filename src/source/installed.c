@@ -40,9 +40,9 @@ static bool read_config_maps(Arena *arena, KubeSession *session, KubeGroup *grou
     kube_session_wait_group(session, group);
     out->config_maps = policies.value;
     out->config_map = config.value;
+    out->is_forbidden = policies.http_status == 403 || config.http_status == 403;
     if (policies.fetch.state != KUBE_FETCH_OK) {
         *diag = *policies.error;
-        out->is_forbidden = policies.http_status == 403;
         return diag_fail(diag, NO_SPAN, "cannot read the installed policies: %s", diag->message);
     }
     if (!kube_fetch_answered(config.fetch))

@@ -31,7 +31,7 @@ typedef struct {
     CatalogInput input;
     CatalogInput native_input; // likewise for the API server's own policies, if they are adopted
     Str digest;                // changes whenever a catalog that is loaded from these would
-    bool is_forbidden;         // after a failure: the ConfigMaps may not be listed
+    bool is_forbidden;         // after a failure: the ConfigMaps may not be read
 } InstalledSources;
 
 // *out lives in `arena`. A kind that cannot be listed does not fail the call: it is in

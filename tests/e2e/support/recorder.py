@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import socket
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -34,13 +35,16 @@ class _Handler(BaseHTTPRequestHandler):
 class Recorder:
     """Use it in a `with`. `reviews` grows before the write that caused it is answered."""
 
-    def __init__(self, folder, denial_of=lambda request: None):
+    def __init__(self, folder, denial_of=lambda request: None, make_socket=socket.socket):
         self.ca = make_ca(folder, "recorder-ca")
         leaf = make_leaf(folder, self.ca, "recorder")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(leaf.cert, leaf.key)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self._server.socket.close()
+        self._server.socket = context.wrap_socket(make_socket(), server_side=True)
+        self._server.server_bind()
+        self._server.server_activate()
         self.reviews = self._server.reviews = []
         self._server.denial_of = denial_of
         self.url = f"https://127.0.0.1:{self._server.server_port}"
