@@ -49,6 +49,14 @@ static Value list_adopted(Report *report, const Catalog *catalog, Value now) {
     return map_finish(&failed);
 }
 
+static void skip_unread_kind(Report *report, KubeObjectRef kind) {
+    Str group = gvk_make(kind.api_version, kind.kind).group;
+    ScanSkip skip = {str_format(report->arena, "%.*s%s%.*s", STR_ARG(kind.kind),
+                                kind.kind.len ? "." : "", STR_ARG(group)),
+                     STR("its objects cannot be listed")};
+    report->is_broken |= !VEC_PUSH(report->arena, &report->audit.skips, skip);
+}
+
 void report_add_catalog(Report *report, const Catalog *catalog, bool lists_adopted, Value now) {
     Arena *arena = report->arena;
     Value failed = lists_adopted ? list_adopted(report, catalog, now) : NO_VALUE;
@@ -60,6 +68,8 @@ void report_add_catalog(Report *report, const Catalog *catalog, bool lists_adopt
         if (str_is(problem->source.kind, "ConfigMap"))
             diag_set(&diag, diag.span, "the installed ConfigMap '%.*s'%s: %s", STR_ARG(key),
                      problem->is_error ? " is broken" : "", diag.message);
+        if (source_is_adopted(problem->source) && problem->source.name.len == 0)
+            skip_unread_kind(report, problem->source);
         if (title.len > 0 && (problem->is_error || diag.code == DIAG_UNSUPPORTED)) {
             report_keep_note(report, problem->is_error, key, &diag);
             report->is_broken |= !VEC_PUSH(arena, problem->is_error ? &errors : &warnings, title);

@@ -63,6 +63,12 @@ static inline bool source_is_adopted(KubeObjectRef ref) {
     return str_find_char(ref.api_version, '/') != STR_NPOS;
 }
 
+// Whether the source with this key is an adopted object in a namespace, which a tenant may write.
+static inline bool source_key_is_namespaced(Str key) {
+    Str kind, rest;
+    return str_cut(key, '/', &kind, &rest) && !str_has_prefix(rest, STR("/"));
+}
+
 // Tells a source from all others, and stays the same if the object is deleted and created again.
 // The registration state stores these keys. All ConfigMaps are in usher's own namespace, so the key
 // of a ConfigMap is its name. Other kinds have KIND.GROUP/NAMESPACE/NAME, which is no such name.

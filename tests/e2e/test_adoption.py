@@ -204,6 +204,7 @@ def test_a_kind_that_cannot_be_listed_is_never_taken_for_empty(site, put, api_pr
     site.wait("incomplete")
     assert "validatingpolicies.policies.kyverno.io" in site.annotation("refused")
     wait_until(lambda: len(site.entries("Validating")) == 2, "the other policy to be registered")
+    wait_for_event(site, site.config_map(f"{site.name}-config"), "Refused", "cannot list")
     assert first.is_ready() and "no bad" in denial(site, namespace)
 
     # A fresh replica that lacks the permission says so, is not ready, and unregisters nothing.

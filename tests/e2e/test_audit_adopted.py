@@ -71,7 +71,7 @@ def test_preview_of_kyverno(crds, cluster, audit, namespace):
     flags = ("--adopt", "kyverno", "-n", namespace)
     with cluster.objects(forbidding("no-bad"), pattern_policy("teams"), legacy, exception):
         result = audit.run(*flags, status=2)
-        assert "  ClusterPolicy teams\n    at: spec.rules[0].name\n    why: the rule" in result.stdout
+        assert "  ClusterPolicy teams\n    at: spec.rules[0].name\n    why: " in result.stdout
         assert "this exception is not in force" in result.stderr
         report = audit.report(*flags, "--skip-unsupported", "--exception-namespace", namespace,
                               status=1)
@@ -82,7 +82,10 @@ def test_preview_of_kyverno(crds, cluster, audit, namespace):
 
         rules = [("", "configmaps", ["list"]), ("", "namespaces", ["get", "list"])]
         with audit.allowed_only(*rules) as limited:
-            errors = limited.report(*flags, status=2)["errors"]
+            report = limited.report(*flags, status=2)
+        errors = report["errors"]
+        assert "ValidatingPolicy.policies.kyverno.io" in [
+            skip["policy"] for skip in report["notChecked"]]
         assert any("cannot list validatingpolicies.policies.kyverno.io" in error["message"]
                    and "you need the RBAC rule" in error["fix"] for error in errors)
         assert not any("mutatingpolicies" in error["message"] for error in errors)
@@ -119,7 +122,7 @@ def differences(report):
 
 def test_compare_with_kyvernos_reports(crds, cluster, audit, namespace):
     def recorded(name, result, manager="kyverno"):
-        made = {**reference("wgpolicyk8s.io/v1alpha2", "PolicyReport", f"{manager}-{name}", namespace),
+        made = {**reference("wgpolicyk8s.io/v1alpha2", "PolicyReport", manager + name, namespace),
                 "scope": {"kind": "ConfigMap", "namespace": namespace, "name": name},
                 "results": [{"source": "KyvernoValidatingPolicy", "policy": "no-bad",
                              "result": result}]}

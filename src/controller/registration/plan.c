@@ -230,10 +230,11 @@ static Str group_name(Arena *arena, const PlanInput *input, Value registered,
 static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value registered,
                                    const KeyedGroup *group, PlanDetail detail) {
     ValueSet rules = {{.arena = arena}};
-    bool is_exact = true;
+    bool is_exact = true, is_for_tenants = true;
     for (size_t i = 0; i < group->members.len; i++) {
         value_set_add_all(&rules, group->members.items[i].rules);
         is_exact &= group->members.items[i].is_exact;
+        is_for_tenants &= source_key_is_namespaced(group->members.items[i].policy_source);
     }
     return (PlannedWebhook){
         .name =
@@ -242,6 +243,7 @@ static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value r
         .key = group->key,
         .rules = value_set_list(&rules),
         .is_exact = is_exact,
+        .is_for_tenants = is_for_tenants,
         .policy_conditions = with_key_conditions(
             arena, group,
             detail == PLAN_SMALLEST ? NO_VALUE : policy_conditions(input->config, group)),

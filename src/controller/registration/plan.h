@@ -38,6 +38,7 @@ typedef struct {
     WebhookKey key;
     Value rules;
     bool is_exact;
+    bool is_for_tenants;     // all its members are adopted objects of a namespaced kind
     Value policy_conditions; // matchConditions that spare usher the calls which no member needs
 } PlannedWebhook;
 

@@ -14,11 +14,13 @@
 // if all of them are Ignore. So their timeouts share this many seconds.
 #define MUTATING_SECONDS 24
 
-// The most that each webhook of the plan may have.
-static int64_t timeout_share(const WebhookPlan *plan) {
+// The most that each webhook of the plan may have. Tenants' webhooks count only for their own
+// share, so that a tenant cannot shorten the time of the others.
+static int64_t timeout_share(const WebhookPlan *plan, bool is_for_tenants) {
     size_t calls = 0;
     for (size_t i = 0; plan->input.phase == ADMISSION_MUTATING && i < plan->webhooks.len; i++)
-        calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
+        if (is_for_tenants || !plan->webhooks.items[i].is_for_tenants)
+            calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
     return calls ? (int64_t)size_max(MUTATING_SECONDS / calls, MIN_TIMEOUT) : LONGEST_TIMEOUT;
 }
 
@@ -93,10 +95,12 @@ static Value webhook_json(Arena *arena, const WebhookPlan *plan, const PlannedWe
 }
 
 Value plan_to_json(Arena *arena, const WebhookPlan *plan) {
-    int64_t share = timeout_share(plan);
+    const int64_t shares[] = {timeout_share(plan, false), timeout_share(plan, true)};
     ListBuilder webhooks = {.arena = arena};
-    for (size_t i = 0; i < plan->webhooks.len; i++)
-        list_add(&webhooks, webhook_json(arena, plan, &plan->webhooks.items[i], share));
+    for (size_t i = 0; i < plan->webhooks.len; i++) {
+        const PlannedWebhook *webhook = &plan->webhooks.items[i];
+        list_add(&webhooks, webhook_json(arena, plan, webhook, shares[webhook->is_for_tenants]));
+    }
     return list_finish(&webhooks);
 }
 

@@ -76,6 +76,14 @@ void refusal_report(RegistrationReconciler *self) {
     KubeEventVec events = {0};
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
         add_events(self, phase, &events);
+    const RegistrationRefusal *unread = &self->pass.registration.unread;
+    Arena *arena = &self->controller.arena;
+    if (unread->subject.len > 0)
+        (void)VEC_PUSH(
+            arena, &events,
+            refusal_event(arena, config_ref(self),
+                          str_concat(arena, STR("no change is registered to "), unread->subject),
+                          unread->error, STR("")));
     kube_event_recorder_report(&self->events, events.items, events.len);
     for (size_t i = 0; i < events.len; i++)
         if (events.items[i].is_new)

@@ -1,6 +1,6 @@
 #include "source/adopted.h"
 
-#include "controller/registration/requirement.h"
+#include "controller/registration/plan.h"
 #include "data/build.h"
 #include "policy/dialect/dialect.h"
 #include "source/config_map.h"
@@ -104,7 +104,8 @@ static void the_last_good_version_outlasts_several_bad_ones(void **state) {
 static void a_config_map_keeps_a_name_from_an_older_object(void **state) {
     (void)state;
     Arena *arena = test_arena();
-    const char *text = policy_text("NamespacedValidatingPolicy", "name: p, namespace: shop", "true");
+    const char *text =
+        policy_text("NamespacedValidatingPolicy", "name: p, namespace: shop", "true");
     Value config_map = value_with_path(arena, test_config_map("own", text),
                                        "metadata.creationTimestamp", value_cstr("2030"));
     CatalogInput input = {.sources = config_map_sources(arena, STR("usher"), ALL(config_map))};
@@ -165,6 +166,32 @@ static void an_unread_kind_keeps_what_is_registered_and_adds_nothing(void **stat
     }
 }
 
+static void tenants_do_not_shorten_the_timeouts_of_others(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    ListBuilder objects = {.arena = arena};
+    for (size_t i = 0; i < 20; i++) {
+        Str text =
+            str_format(arena,
+                       "{" KYVERNO "kind: %sMutatingPolicy, metadata: {name: p%.*s}, spec: {" MATCH
+                       ", mutations: [{patchType: JSONPatch, jsonPatch: {expression: "
+                       "\"[JSONPatch{op: 'remove', path: '/data'}]\"}}]}}",
+                       i ? "Namespaced" : "",
+                       STR_ARG(i ? str_format(arena, ", namespace: t%zu", i) : STR("")));
+        list_add(&objects, test_yaml(text.ptr));
+    }
+    const Catalog *catalog = load((CatalogInput){0}, "{}", list_finish(&objects));
+    PlanInput input = {
+        .config = &catalog->config,
+        .phase = ADMISSION_MUTATING,
+        .requirements = requirements_of(arena, catalog, ADMISSION_MUTATING, &(WebhookGroupVec){0})};
+    WebhookPlan plan = plan_make(arena, &input);
+    Value webhooks = plan_to_json(arena, &plan);
+    assert_int_equal(webhooks.len, 20);
+    for (size_t i = 0; i < webhooks.len; i++)
+        assert_int_equal(value_field(webhooks.items[i], "timeoutSeconds").integer, i ? 2 : 5);
+}
+
 static void engines_know_their_webhook_configurations(void **state) {
     (void)state;
     static const struct {
@@ -190,9 +217,9 @@ static void every_kind_of_an_engine_is_read_or_refused(void **state) {
     (void)state;
     for (const PolicyEngine *const *engine = policy_engines; *engine; engine++) {
         for (const EngineKind *kind = (*engine)->kinds; kind->group; kind++) {
-            Str text = str_format(test_arena(), "{apiVersion: %s/%.*s, kind: %s, metadata: {name: a}}",
-                                  kind->group, (int)strcspn(kind->versions, " "), kind->versions,
-                                  kind->kind);
+            Str text = str_format(
+                test_arena(), "{apiVersion: %s/%.*s, kind: %s, metadata: {name: a}}", kind->group,
+                (int)strcspn(kind->versions, " "), kind->versions, kind->kind);
             Value object = test_yaml(text.ptr);
             if (!policy_is_document(object) ||
                 (policy_document_type_of(object) == NULL) != kind->is_never_run)
@@ -209,6 +236,7 @@ int main(void) {
         cmocka_unit_test(a_config_map_keeps_a_name_from_an_older_object),
         cmocka_unit_test(exceptions_count_only_in_chosen_namespaces),
         cmocka_unit_test(an_unread_kind_keeps_what_is_registered_and_adds_nothing),
+        cmocka_unit_test(tenants_do_not_shorten_the_timeouts_of_others),
         cmocka_unit_test(engines_know_their_webhook_configurations),
         cmocka_unit_test(every_kind_of_an_engine_is_read_or_refused),
     };
