@@ -6,9 +6,10 @@
 
 #include <stdlib.h>
 
-// Bounds the memory that a burst of changes can hold on to. Past this many, an older group runs the
-// current versions of its policies.
+// These bound the memory that a burst of changes can hold on to. Past them, an older group runs the
+// current versions of its policies. The newest old catalog is kept whatever its size.
 #define MAX_OLD_CATALOGS 16
+#define MAX_OLD_CATALOG_MEMORY (48 * MIB)
 
 // A registered binding whose source was already invalid when this replica started, so that the
 // replica has no last good version to evaluate.
@@ -37,8 +38,10 @@ typedef struct {
     Arena *arena;
     GroupTable *table;
     MapBuilder by_name[ADMISSION_PHASE_COUNT];
-    MapBuilder planned[ADMISSION_PHASE_COUNT]; // by base, by key and by "", to an index
-    VEC(SharedCatalog *) retained;
+    MapBuilder planned[ADMISSION_PHASE_COUNT];   // by base, by key and by "", to an index
+    MapBuilder revisions[ADMISSION_PHASE_COUNT]; // of the planned members, by id
+    VEC(SharedCatalog *) retained;               // the current one first
+    size_t old_bytes;                            // that the others take
 } GroupTableBuilder;
 
 // ---- Shared catalogs ----
@@ -70,8 +73,11 @@ static bool retain(GroupTableBuilder *builder, SharedCatalog *shared) {
     for (size_t i = 0; i < builder->retained.len; i++)
         if (builder->retained.items[i] == shared)
             return true;
-    if (builder->retained.len > MAX_OLD_CATALOGS)
+    size_t bytes = builder->retained.len > 0 ? shared->arena.reserved : 0;
+    if (builder->retained.len > MAX_OLD_CATALOGS ||
+        (builder->retained.len > 1 && builder->old_bytes + bytes > MAX_OLD_CATALOG_MEMORY))
         return false;
+    builder->old_bytes += bytes;
     shared->references++;
     return arena_defer(builder->arena, shared_catalog_release, shared) &&
            VEC_PUSH(builder->arena, &builder->retained, shared);
@@ -161,6 +167,21 @@ static bool add_alias(GroupTableBuilder *builder, AdmissionPhase phase, WebhookG
     return true;
 }
 
+// Whether the current catalog has the very policies that the group had in `old`. While policies are
+// added one after another, that spares a catalog for each group that they replace.
+static bool is_unchanged(const GroupTableBuilder *builder, AdmissionPhase phase,
+                         const WebhookGroup *group, const SharedCatalog *old) {
+    const Catalog *current = &builder->input->catalog->catalog;
+    for (size_t i = 0; i < group->members.len; i++) {
+        const WebhookRequirement *member = &group->members.items[i];
+        Value planned = map_find(&builder->revisions[phase], value_string(member->id));
+        if (member->revision.len == 0 || !str_eq(value_str(planned), member->revision) ||
+            !catalog_find(current, phase, member->id))
+            return false;
+    }
+    return value_equal(current->config.data, old->catalog.config.data);
+}
+
 // Copies the group. Of two groups with one name, the first counts.
 static void add_group(GroupTableBuilder *builder, AdmissionPhase phase, WebhookGroup group,
                       SharedCatalog *catalog) {
@@ -172,7 +193,9 @@ static void add_group(GroupTableBuilder *builder, AdmissionPhase phase, WebhookG
         .group = {.name = str_copy(arena, group.name),
                   .sources_version = str_copy(arena, group.sources_version),
                   .retired_at = group.retired_at},
-        .catalog = retain(builder, catalog) ? catalog : builder->input->catalog,
+        .catalog = !is_unchanged(builder, phase, &group, catalog) && retain(builder, catalog)
+                       ? catalog
+                       : builder->input->catalog,
     };
     for (size_t i = 0; i < group.members.len; i++)
         (void)VEC_PUSH(arena, &served.group.members,
@@ -255,8 +278,12 @@ static void add_planned(GroupTableBuilder *builder, AdmissionPhase phase) {
         Value index = map_find(&builder->by_name[phase], value_string(name));
         map_put(&builder->planned[phase], value_string(group_name_base_of(name)), index);
         map_put(&builder->planned[phase], value_string(group_name_key_of(name)), index);
-        for (size_t j = 0; j < planned->items[i].members.len; j++)
-            (void)VEC_PUSH(builder->arena, &all.members, planned->items[i].members.items[j]);
+        for (size_t j = 0; j < planned->items[i].members.len; j++) {
+            const WebhookRequirement *member = &planned->items[i].members.items[j];
+            (void)VEC_PUSH(builder->arena, &all.members, *member);
+            map_put(&builder->revisions[phase], value_string(member->id),
+                    value_string(member->revision));
+        }
     }
     add_group(builder, phase, all, builder->input->catalog);
     map_put(&builder->planned[phase], value_string(all.name),
@@ -324,7 +351,8 @@ const GroupTable *group_table_build(Arena *arena, const GroupTableInput *input) 
                                  .arena = arena,
                                  .table = ARENA_NEW(arena, GroupTable, 1),
                                  .by_name = {{.arena = arena}, {.arena = arena}},
-                                 .planned = {{.arena = arena}, {.arena = arena}}};
+                                 .planned = {{.arena = arena}, {.arena = arena}},
+                                 .revisions = {{.arena = arena}, {.arena = arena}}};
     if (!builder.table || !retain(&builder, input->catalog))
         return NULL;
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
