@@ -26,7 +26,7 @@ static bool read_reports(KubeSession *session, const PolicyEngine *engine, const
     return is_read;
 }
 
-static bool read_all_reports(const AuditCluster *cluster, const PolicyEngine *engine,
+static bool read_all_reports(const FactCluster *cluster, const PolicyEngine *engine,
                              Comparison *comparison, Arena *scratch, Diag *diag) {
     for (size_t i = 0; engine->report_selector && i < cluster->discovery.resources.len; i++) {
         const KubeResource *served = &cluster->discovery.resources.items[i];
@@ -38,7 +38,7 @@ static bool read_all_reports(const AuditCluster *cluster, const PolicyEngine *en
     return true;
 }
 
-bool audit_compare_read(const AuditCluster *cluster, const Adoption *adoption,
+bool audit_compare_read(const FactCluster *cluster, const Adoption *adoption,
                         const AdoptedObjects *adopted, Comparison *comparison, Diag *diag) {
     PolicyEngineVec engines = adopted_engines(comparison->arena, adoption);
     if (engines.len == 0) {

@@ -14,7 +14,7 @@
 static bool wait_for_turn(AuditFixer *fixer) {
     while (!*fixer->interrupted) {
         int64_t left =
-            (int64_t)audit_rate_limiter_take(&fixer->rate_limiter, clock_monotonic_nanos());
+            (int64_t)kube_rate_limiter_take(&fixer->rate_limiter, clock_monotonic_nanos());
         if (left == 0)
             return true;
         nanosleep(&(struct timespec){left / NANOS_PER_SECOND, left % NANOS_PER_SECOND}, NULL);
@@ -29,10 +29,9 @@ static void send_with_back_off(AuditFixer *fixer, ScanObject *scan, KubeRequest 
     unsigned retries = 0;
     do {
         kube_session_send(fixer->session, scan->arena, &request, out);
-    } while (
-        out->status == 429 &&
-        audit_rate_limiter_back_off(&fixer->rate_limiter, clock_monotonic_nanos(), retries++) &&
-        wait_for_turn(fixer));
+    } while (out->status == 429 &&
+             kube_rate_limiter_back_off(&fixer->rate_limiter, clock_monotonic_nanos(), retries++) &&
+             wait_for_turn(fixer));
     fixer->unanswered = out->status == 0 || out->status == 401 ? fixer->unanswered + 1 : 0;
 }
 

@@ -3,7 +3,7 @@
 // the object is read and scanned again. Only one request is in flight at a time.
 #pragma once
 
-#include "audit/rate_limiter.h"
+#include "kube/rate_limiter.h"
 #include "kube/session.h"
 #include "scan/object.h"
 
@@ -12,7 +12,7 @@
 // Set the first three members, and zero the rest.
 typedef struct {
     KubeSession *session;
-    AuditRateLimiter rate_limiter;
+    KubeRateLimiter rate_limiter;
     const volatile sig_atomic_t *interrupted; // ends any wait
 
     unsigned unanswered; // how many requests in a row got no answer, or a 401

@@ -2,7 +2,7 @@
 // a handler and is then forgotten, so memory does not grow with the number of objects.
 #pragma once
 
-#include "audit/cluster.h"
+#include "facts/cluster.h"
 #include "scan/tally.h"
 #include "source/usher_config.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 } AuditHandler;
 
 typedef struct {
-    AuditCluster *cluster;
+    FactCluster *cluster;
     Str namespace_name; // empty for the whole cluster
     ScanPlan plan;      // set by audit_scan_plan
     size_t page_size;

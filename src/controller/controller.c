@@ -2,6 +2,7 @@
 
 #include "host/heap.h"
 #include "host/log.h"
+#include "host/loop.h"
 
 #define MAX_PASS_MEMORY (1024 * MIB)
 #define LARGE_PASS_MEMORY (2 * MIB)
@@ -24,34 +25,49 @@ ReconcileResult reconcile_requeue_at(int64_t unix_seconds, int64_t now_unix_ms) 
 }
 
 uint64_t controller_now(const Controller *controller) {
-    return uv_now(controller->timer.loop);
+    return uv_now(controller->loop);
 }
 
-static void start_pass(uv_timer_t *timer);
-static void run_next_step(void *data);
+uint64_t controller_next_due(const Controller *controller) {
+    uint64_t due_at = kube_work_queue_next_due(&controller->queue);
+    if (controller->item || due_at == KUBE_WORK_NEVER)
+        return KUBE_WORK_NEVER;
+    return size_max(due_at, controller->pass_started_at + controller->options->min_interval_ms);
+}
+
+static void on_pass_due(uv_timer_t *timer);
 
 static void schedule_pass(Controller *controller) {
-    uint64_t due_at = kube_work_queue_next_due(&controller->queue),
-             now = controller_now(controller);
-    if (controller->item || due_at == KUBE_WORK_NEVER)
-        return;
-    due_at = size_max(due_at, controller->pass_started_at + controller->options->min_interval_ms);
-    uv_timer_start(&controller->timer, start_pass, due_at > now ? due_at - now : 0, 0);
+    uint64_t due_at = controller_next_due(controller), now = controller_now(controller);
+    if (controller->scheduler)
+        controller->scheduler->has_new_work = true;
+    else if (due_at != KUBE_WORK_NEVER)
+        uv_timer_start(&controller->timer, on_pass_due, due_at > now ? due_at - now : 0, 0);
 }
 
-static void end_step(Controller *controller, ReconcileResult result) {
-    result = controller->result = reconcile_merge(controller->result, result);
-    if (result.next) {
-        kube_group_then(controller->group, run_next_step, controller);
-        return;
-    }
+static void run_first_step(Controller *controller) {
+    controller->pass_started_at = controller_now(controller);
+    controller->item = kube_work_queue_take(&controller->queue, controller->pass_started_at);
+    controller->arena = arena_make(MAX_PASS_MEMORY);
+    controller->result =
+        reconcile_merge((ReconcileResult){.requeue_after_ms = controller->options->resync_ms},
+                        controller->options->reconcile(controller->data, controller->item->key));
+}
+
+static void run_next_step(Controller *controller) {
+    controller->result =
+        reconcile_merge(controller->result, controller->result.next(controller->data));
+}
+
+static void end_pass(Controller *controller) {
+    ReconcileResult result = controller->result;
     kube_group_cancel(controller->group);
     bool was_large = controller->arena.reserved >= LARGE_PASS_MEMORY;
     arena_free(&controller->arena);
     // Policies that the pass has compiled lie above its arena, so the heap cannot shrink by itself.
     if (was_large)
         heap_trim();
-    uv_update_time(controller->timer.loop); // compiling policies may have taken a while
+    uv_update_time(controller->loop); // compiling policies may have taken a while
     uint64_t now = controller_now(controller);
     kube_work_queue_done(&controller->queue, controller->item, result.failed, now,
                          result.requeue_after_ms ? now + result.requeue_after_ms : KUBE_WORK_NEVER);
@@ -59,24 +75,41 @@ static void end_step(Controller *controller, ReconcileResult result) {
     schedule_pass(controller);
 }
 
-static void run_next_step(void *data) {
-    Controller *controller = data;
-    end_step(controller, controller->result.next(controller->data));
+static void on_step_due(void *data);
+
+static void end_step(Controller *controller) {
+    if (controller->result.next)
+        kube_group_then(controller->group, on_step_due, controller);
+    else
+        end_pass(controller);
 }
 
-static void start_pass(uv_timer_t *timer) {
-    Controller *controller = timer->data;
-    controller->pass_started_at = controller_now(controller);
-    controller->item = kube_work_queue_take(&controller->queue, controller->pass_started_at);
-    controller->arena = arena_make(MAX_PASS_MEMORY);
-    controller->result = (ReconcileResult){.requeue_after_ms = controller->options->resync_ms};
-    end_step(controller, controller->options->reconcile(controller->data, controller->item->key));
+static void on_step_due(void *data) {
+    run_next_step(data);
+    end_step(data);
+}
+
+static void on_pass_due(uv_timer_t *timer) {
+    run_first_step(timer->data);
+    end_step(timer->data);
+}
+
+bool controller_run_pass(Controller *controller, KubeSession *session) {
+    linked_list_append(&controller->scheduler->controllers, &controller->link);
+    for (run_first_step(controller); controller->result.next; run_next_step(controller))
+        kube_session_wait_group(session, controller->group);
+    end_pass(controller);
+    return !controller->result.failed;
+}
+
+void controller_enqueue_after(Controller *controller, Str key, uint64_t delay_ms) {
+    if (!kube_work_queue_add(&controller->queue, key, controller_now(controller) + delay_ms))
+        LOG(LOG_ERROR, "cannot queue a change, since memory has run out", log_str("key", key));
+    schedule_pass(controller);
 }
 
 void controller_enqueue(Controller *controller, Str key) {
-    if (!kube_work_queue_add(&controller->queue, key, controller_now(controller)))
-        LOG(LOG_ERROR, "cannot queue a change, since memory has run out", log_str("key", key));
-    schedule_pass(controller);
+    controller_enqueue_after(controller, key, 0);
 }
 
 void controller_enqueue_installation(Controller *controller) {
@@ -91,26 +124,42 @@ void controller_send(Controller *controller, const KubeRequest *request, KubeRep
     kube_group_send(controller->group, &controller->arena, request, kube_store_reply, out);
 }
 
-bool controller_open(Controller *controller, const ControllerContext *context,
-                     const ControllerOptions *options, void *data) {
-    KubeClient *client = context->services.client;
+static void init(Controller *controller, KubeClient *client, const ControllerOptions *options,
+                 void *data) {
     *controller = (Controller){
-        .context = context,
         .group = kube_group_open(client, &(KubeGroupOptions){.max_timeout_ms = REQUEST_TIMEOUT_MS}),
         .options = options,
         .data = data,
         .queue = {options->first_backoff_ms, options->max_backoff_ms},
+        .loop = kube_client_loop(client),
     };
-    uv_timer_init(kube_client_loop(client), &controller->timer);
-    controller->timer.data = controller;
+}
+
+bool controller_open(Controller *controller, const ControllerContext *context,
+                     const ControllerOptions *options, void *data) {
+    init(controller, context->services.client, options, data);
+    controller->context = context;
+    loop_timer_init(controller->loop, &controller->timer, controller);
+    return controller->group != NULL;
+}
+
+bool controller_open_blocking(Controller *controller, ControllerScheduler *scheduler,
+                              KubeClient *client, const ControllerOptions *options, void *data) {
+    init(controller, client, options, data);
+    controller->scheduler = scheduler;
+    linked_list_init(&controller->link);
+    linked_list_append(&scheduler->controllers, &controller->link);
     return controller->group != NULL;
 }
 
 void controller_close(Controller *controller) {
-    if (!controller->context)
+    if (!controller->loop)
         return;
     kube_group_close(controller->group);
     arena_free(&controller->arena);
     kube_work_queue_free(&controller->queue);
-    uv_close((uv_handle_t *)&controller->timer, NULL);
+    if (controller->scheduler)
+        linked_list_remove(&controller->link);
+    else
+        uv_close((uv_handle_t *)&controller->timer, NULL);
 }

@@ -19,7 +19,7 @@
 #pragma once
 
 #include "controller/manager.h"
-#include "kube/fetch.h"
+#include "kube/session.h"
 #include "kube/work_queue.h"
 
 // What all controllers share. The manager owns it.
@@ -57,16 +57,27 @@ typedef struct {
     uint64_t min_interval_ms; // between the starts of two passes, so that a burst becomes one pass
 } ControllerOptions;
 
+// Controllers whose passes may block. No timer starts those passes: the scheduler's owner runs them
+// one at a time, from outside the loop. Call linked_list_init on `controllers` first.
 typedef struct {
-    const ControllerContext *context;
-    Arena arena;      // lasts for one pass
-    KubeGroup *group; // the requests that the next step waits for
+    ListLink controllers; // the one that has gone longest without a pass comes first
+    bool has_new_work;    // is set whenever a key is enqueued
+} ControllerScheduler;
+
+typedef struct {
+    const ControllerContext *context; // NULL for a controller of a scheduler
+    Arena arena;                      // lasts for one pass
+    KubeGroup *group;                 // the requests that the next step waits for
 
     // Private.
     const ControllerOptions *options;
     void *data;
     KubeWorkQueue queue;
-    uv_timer_t timer;
+    uv_loop_t *loop;
+    uv_timer_t timer; // unused with a scheduler
+    ControllerScheduler *scheduler;
+    ListLink link;      // among the scheduler's controllers
+    void *owner;        // for the owner of the scheduler
     KubeWorkItem *item; // NULL between passes
     ReconcileResult result;
     uint64_t pass_started_at;
@@ -77,11 +88,15 @@ typedef struct {
 MUST_USE bool controller_open(Controller *controller, const ControllerContext *context,
                               const ControllerOptions *options, void *data);
 
-// Abandons any pass. The controller may be all zero. The loop must run once more afterwards.
+// Abandons any pass. The controller may be all zero. The loop must run once more before its memory
+// is freed, unless it has a scheduler. Such a controller must not be closed during its own pass.
 void controller_close(Controller *controller);
 
 // Asks for a pass over `key`, which starts from the loop, after any pass that is under way.
 void controller_enqueue(Controller *controller, Str key);
+
+// The same, but not before `delay_ms` has passed, unless the key is enqueued for an earlier time.
+void controller_enqueue_after(Controller *controller, Str key, uint64_t delay_ms);
 
 // For a controller that reconciles the installation as a whole, whose one key is its name.
 void controller_enqueue_installation(Controller *controller);
@@ -92,3 +107,20 @@ void controller_send(Controller *controller, const KubeRequest *request, KubeRep
 
 // The loop's monotonic clock, in milliseconds.
 uint64_t controller_now(const Controller *controller);
+
+// ---- Controllers whose passes may block ----
+
+MUST_USE bool controller_open_blocking(Controller *controller, ControllerScheduler *scheduler,
+                                       KubeClient *client, const ControllerOptions *options,
+                                       void *data);
+
+// When the controller's next pass may start, or KUBE_WORK_NEVER.
+uint64_t controller_next_due(const Controller *controller);
+
+// Runs a pass that is due to its end, and puts the controller last in its scheduler's list. Returns
+// whether the pass has succeeded.
+bool controller_run_pass(Controller *controller, KubeSession *session);
+
+static inline Controller *controller_of_link(ListLink *link) {
+    return LINKED_LIST_ITEM(link, Controller, link);
+}

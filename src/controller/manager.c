@@ -29,11 +29,6 @@ static const char *why_not_ready(void *data) {
                : NULL;
 }
 
-static void add_counter(Buf *out, const char *name, const char *help, uint64_t value) {
-    prometheus_add_heading(out, name, "counter", help);
-    buf_printf(out, "%s %llu\n", name, (unsigned long long)value);
-}
-
 static void add_metrics(void *data, Buf *out) {
     const Manager *manager = data;
     const RegistrationReconciler *registration = &manager->registration;
@@ -55,17 +50,17 @@ static void add_metrics(void *data, Buf *out) {
                    (size_t)registration->statuses[phase].webhook_count);
         repairs += registration->statuses[phase].repairs.total;
     }
-    add_counter(out, "usher_registration_writes_total", "Writes to the webhook configurations.",
-                registration->write_count);
-    add_counter(out, "usher_repairs_total",
-                "Attempts to put back what another writer changed in those or in the Secret.",
-                repairs);
+    prometheus_add_counter(out, "usher_registration_writes_total",
+                           "Writes to the webhook configurations.", registration->write_count);
+    prometheus_add_counter(
+        out, "usher_repairs_total",
+        "Attempts to put back what another writer changed in those or in the Secret.", repairs);
     uint64_t silent = 0;
     for (size_t i = 0; i < INFORMER_COUNT; i++)
         silent += kube_informer_silent_count(manager->informers[i]);
-    add_counter(out, "usher_registration_silent_watches_total",
-                "Watches of usher's own objects that were replaced because they had gone silent.",
-                silent);
+    prometheus_add_counter(
+        out, "usher_registration_silent_watches_total",
+        "Watches of usher's own objects that were replaced because they had gone silent.", silent);
 }
 
 WebhookComponent manager_component(Manager *manager) {

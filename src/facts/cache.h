@@ -2,7 +2,7 @@
 // schemas.
 #pragma once
 
-#include "kube/client.h"
+#include "kube/informer.h"
 #include "kube/permissions.h"
 #include "kube/rcu.h"
 
@@ -11,5 +11,6 @@ typedef struct {
     KubeRcu *rcu; // NULL if the resolver works on demand
     KubeAdvice advice;
     void (*changed)(void *data); // each cache's header says when it calls this
+    void (*object_changed)(void *data, const KubeInformerOptions *informer, Str key);
     void *data;
 } FactCacheOptions;

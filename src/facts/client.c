@@ -25,6 +25,7 @@ struct FactClient {
     ControlCaller caller;
     bool is_idle; // no question is open
     Diag failure;
+    size_t reader; // its own number, if it watches
 
     const ControlJob *counted; // the newest job that `kept_bytes` includes
     size_t kept_bytes[KEEP_CLASSES];
@@ -48,6 +49,15 @@ static void wait_for_answers(FactView *facts) {
 
 ClusterView fact_client_view(FactClient *client) {
     return client->view;
+}
+
+void fact_client_set_files(FactClient *client, const FileCluster *files) {
+    client->facts.files = files;
+    client->view = fact_view(&client->facts);
+}
+
+void fact_client_observe_reads(FactClient *client, FactReadObserver observer) {
+    client->facts.reads = observer;
 }
 
 bool fact_client_take_failure(FactClient *client, Diag *out) {
@@ -101,6 +111,10 @@ static void drop_if_large(FactClient *client, KeepClass class) {
 void fact_client_trim(FactClient *client, Str namespace_name) {
     arena_reset(&client->secrets_arena);
     client->secrets = (ListBuilder){.arena = &client->secrets_arena};
+    if (client->facts.is_background) { // no watch would tell when an answer grows old
+        control_caller_release(&client->caller, NULL, NULL);
+        return;
+    }
     for (const ControlJob *job = client->caller.newest_job; job != client->counted;
          job = job->older)
         client->kept_bytes[keep_class(job)] += sizeof(FactQuestion) + job->arena.reserved;
@@ -115,6 +129,21 @@ void fact_client_trim(FactClient *client, Str namespace_name) {
 
 Value fact_client_secrets(const FactClient *client) {
     return list_finish(&client->secrets);
+}
+
+FactResolver *fact_client_resolver(FactClient *client) {
+    return client->facts.resolver;
+}
+
+void fact_client_enter(FactClient *client) {
+    fact_resolver_enter(client->facts.resolver, client->reader);
+}
+
+void fact_client_leave(FactClient *client) {
+    fact_client_trim(client, STR(""));
+    fact_client_take_failure(client, &(Diag){0});
+    client->facts.reads = (FactReadObserver){0};
+    fact_resolver_leave(client->facts.resolver, client->reader);
 }
 
 static void close_client(void *data) {
@@ -138,21 +167,27 @@ bool fact_client_open(Arena *arena, const FactClientOptions *options, FactClient
                                      .refuse = options->refuse,
                                      .wait = wait_for_answers,
                                      .failure = &client->failure,
-                                     .secrets = &client->secrets},
+                                     .secrets = &client->secrets,
+                                     .is_background = !options->discovery},
+                           .reader = options->other_reader_count,
                            .session = options->session,
                            .caller.waker = {on_answer, client},
                            .secrets_arena = arena_make(MAX_SECRETS_MEMORY),
                            .secrets.arena = &client->secrets_arena};
     if (!arena_defer(arena, close_client, client))
         return diag_no_memory(diag);
-    FactResolverOptions on_demand = {.client = kube_session_client(options->session),
-                                     .queue = &client->queue,
-                                     .discovery = options->discovery,
-                                     .advice = options->advice};
-    if (!control_queue_open(&client->queue, kube_client_loop(on_demand.client), diag))
+    FactResolverOptions resolver = {.client = kube_session_client(options->session),
+                                    .queue = &client->queue,
+                                    .discovery = options->discovery,
+                                    .advice = options->advice,
+                                    .reader_count = client->reader + 1,
+                                    .listener = options->listener};
+    if (!control_queue_open(&client->queue, kube_client_loop(resolver.client), diag))
         return false;
-    client->facts.resolver = fact_resolver_open(&on_demand);
+    client->facts.resolver = fact_resolver_open(&resolver);
+    if (!client->facts.resolver)
+        return diag_no_memory(diag);
     client->view = fact_view(&client->facts);
     *out = client;
-    return client->facts.resolver || diag_no_memory(diag);
+    return true;
 }

@@ -1,6 +1,7 @@
-// facts/client.h: the fact resolver as commands use it: blocking, on demand, and on one thread.
+// facts/client.h: the fact resolver for code that may block, on one thread.
 //
-// Answers are kept, so each distinct question is asked once, until fact_client_trim drops it.
+// A command's client works on demand. Answers are kept, so each distinct question is asked once,
+// until fact_client_trim drops it. A controller's client watches, and keeps no answer past a trim.
 #pragma once
 
 #include "facts/resolver.h"
@@ -12,11 +13,14 @@ typedef struct FactClient FactClient;
 // What these point at must outlive the client.
 typedef struct {
     KubeSession *session;
-    const KubeDiscovery *discovery;
-    const FileCluster *files; // laid over the cluster; may be NULL
+    const KubeDiscovery *discovery; // NULL makes a client that watches
+    const FileCluster *files;       // laid over the cluster; may be NULL
     // Why this command does not ask a question, or NULL. A refusal counts as a failure.
     const char *(*refuse)(const FactKey *key);
     KubeAdvice advice; // how to word a missing permission
+    // For a client that watches. The other readers are numbered from 0: see FactResolverOptions.
+    FactListener listener;
+    size_t other_reader_count;
 } FactClientOptions;
 
 // The client is closed when `arena` is reset or freed.
@@ -25,6 +29,12 @@ MUST_USE bool fact_client_open(Arena *arena, const FactClientOptions *options, F
 
 // A view that waits for each answer in turn, and so is never pending.
 ClusterView fact_client_view(FactClient *client);
+
+// Replaces the `files`. Views that were taken earlier must not be used again.
+void fact_client_set_files(FactClient *client, const FileCluster *files);
+
+// The observer stays until it is replaced, or until fact_client_leave.
+void fact_client_observe_reads(FactClient *client, FactReadObserver observer);
 
 // The engine takes a fact that cannot be read for an error of the policy. This tells the two apart:
 // it gives the first such failure since the last call, and returns false if there was none.
@@ -42,3 +52,11 @@ void fact_client_trim(FactClient *client, Str namespace_name);
 
 // The Secrets that the view has given since the last fact_client_trim, as a list.
 Value fact_client_secrets(const FactClient *client);
+
+// ---- For a client that watches ----
+
+FactResolver *fact_client_resolver(FactClient *client);
+
+// The view may be used only between these two. What it gives stays valid while the loop runs.
+void fact_client_enter(FactClient *client);
+void fact_client_leave(FactClient *client);

@@ -148,10 +148,11 @@ static void on_prune_due(uv_timer_t *timer) {
     replace_table(set, table);
 }
 
-static void on_informer_change(void *data, Str key) {
+static void on_informer_change(void *data, const KubeInformer *informer, Str key) {
     const InformerSet *set = data;
     if (key.len == 0)
         set->options.changed(set->options.data);
+    set->options.object_changed(set->options.data, kube_informer_options(informer), key);
 }
 
 static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch) {
@@ -165,7 +166,7 @@ static bool add_needed(InformerSet *set, InformerTable *table, PolicyWatch watch
                                    .rcu = set->options.rcu,
                                    .max_bytes = set->max_bytes,
                                    .wanted_count = &set->used_count,
-                                   .on_change = on_informer_change,
+                                   .on_shared_change = on_informer_change,
                                    .data = set};
     KubeInformer *running = find_exact(set->table, watch);
     KubeInformer *informer = running ? running : kube_informer_start(set->options.client, &options);

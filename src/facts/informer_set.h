@@ -9,8 +9,8 @@
 
 typedef struct InformerSet InformerSet;
 
-// `changed` is called when an informer has changed its state or listed afresh. NULL if memory has
-// run out.
+// `changed` is called when an informer has changed its state or listed afresh, and
+// `object_changed` as KubeInformerOptions.on_change is. NULL if memory has run out.
 MUST_USE InformerSet *informer_set_open(const FactCacheOptions *options);
 
 // NULL is allowed. The loop must run once more afterwards.

@@ -18,7 +18,8 @@ struct FactResolver {
     DiscoveryCache *discovery;
     atomic_bool is_ready;
     bool knows_needs, needs_discovery;
-    uint64_t reachable_since; // 0 while discovery fails
+    const KubeDiscovery *announced; // the last that `on_discovery` was called for
+    uint64_t reachable_since;       // 0 while discovery fails
 
     ListLink open_questions;
     uv_timer_t timeout_timer; // runs while any question is open

@@ -39,6 +39,26 @@ static void on_cache_changed(void *data) {
     if (resolver_is_watching(resolver))
         update_readiness(resolver);
     fact_questions_poll(resolver);
+    const FactListener *listener = &resolver->options.listener;
+    if (listener->on_discovery && fact_resolver_discovery(resolver) != resolver->announced) {
+        resolver->announced = fact_resolver_discovery(resolver);
+        listener->on_discovery(listener->data);
+    }
+}
+
+static void on_object_changed(void *data, const KubeInformerOptions *informer, Str key) {
+    const FactResolver *resolver = data;
+    const FactListener *listener = &resolver->options.listener;
+    if (!listener->on_object_change)
+        return;
+    const KubeDiscovery *discovery = informer->is_plural ? fact_resolver_discovery(resolver) : NULL;
+    const KubeResource *found =
+        discovery ? kube_discovery_find(discovery, informer->gvk, true) : NULL;
+    listener->on_object_change(listener->data, found ? found->info.gvk : informer->gvk, key);
+}
+
+void fact_resolver_refresh_discovery(FactResolver *resolver) {
+    discovery_cache_refresh(resolver->discovery);
 }
 
 bool fact_resolver_set_needs(FactResolver *resolver, const PolicyNeeds *needs, Diag *diag) {
@@ -55,6 +75,7 @@ static bool open_caches(FactResolver *resolver) {
     FactCacheOptions caches = {.client = resolver->options.client,
                                .advice = resolver->options.advice,
                                .changed = on_cache_changed,
+                               .object_changed = on_object_changed,
                                .data = resolver};
     if (resolver_is_watching(resolver)) {
         resolver->rcu = caches.rcu =

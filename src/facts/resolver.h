@@ -7,8 +7,8 @@
 //
 // The resolver works in one of two modes:
 //
-// - Watching, for `serve`. Informers hold the objects that the policies need, and discovery and the
-//   schemas are polled. Request threads read all those without a lock (kube/rcu.h).
+// - Watching, for `serve` and `controller`. Informers hold the objects that the policies need, and
+//   discovery and the schemas are polled. Request threads read those without a lock (kube/rcu.h).
 // - On demand, for commands, which use it through facts/client.h. It needs no permission to watch.
 //   Objects are fetched when a policy reads them, and nothing is refreshed.
 #pragma once
@@ -24,6 +24,14 @@
 // that no single request can take them all. Further questions are posted by the next run.
 #define FACT_MAX_OPEN_QUESTIONS (HTTP_CLIENT_MAX_CALLS / 2)
 
+// What a watching resolver tells its owner, from the loop. Any member may be NULL.
+typedef struct {
+    // The key is as in KubeInformerOptions.on_change.
+    void (*on_object_change)(void *data, Gvk kind, Str key);
+    void (*on_discovery)(void *data); // fact_resolver_discovery gives a new one
+    void *data;
+} FactListener;
+
 typedef struct {
     KubeClient *client; // its loop is the control thread's
     ControlQueue *queue;
@@ -32,6 +40,7 @@ typedef struct {
     // If set, the resolver works on demand, and this discovery must outlive it.
     const KubeDiscovery *discovery;
     KubeAdvice advice; // how to word a missing permission
+    FactListener listener;
 } FactResolverOptions;
 
 // ---- On the control thread ----
@@ -50,6 +59,9 @@ MUST_USE bool fact_resolver_set_needs(FactResolver *resolver, const PolicyNeeds 
 
 // NULL until discovery has been read. Valid until the loop next runs.
 const KubeDiscovery *fact_resolver_discovery(const FactResolver *resolver);
+
+// While watching: reads discovery soon, without waiting for the next poll.
+void fact_resolver_refresh_discovery(FactResolver *resolver);
 
 // ---- On any thread ----
 
@@ -83,6 +95,13 @@ typedef struct {
     } slots[128];
 } FactConfirmations;
 
+// Is told of each object or list that a policy asks a view for, whether or not it exists. The name
+// is empty for a list, and then an empty namespace stands for all.
+typedef struct {
+    void (*on_read)(void *data, Gvk kind, Str namespace_name, Str name); // may be NULL
+    void *data;
+} FactReadObserver;
+
 // The state behind a ClusterView.
 typedef struct FactView FactView;
 struct FactView {
@@ -94,7 +113,12 @@ struct FactView {
     const char *(*refuse)(const FactKey *key); // why a question must not be asked, or NULL
     void (*wait)(FactView *view); // blocks until all is answered, so that no run is pending
     Diag *failure;                // receives the first fact that cannot be read
-    ListBuilder *secrets;         // receives each Secret that is fetched for the view
+    ListBuilder *secrets;         // receives each Secret that the view gives
+    FactReadObserver reads;
+
+    // For a controller, which can try again later and evaluates again when a fact changes. A cache
+    // that is not current fails, and nothing is checked again with the API server.
+    bool is_background;
 
     // For a server.
     FactSelectors selectors;

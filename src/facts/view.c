@@ -58,12 +58,16 @@ static Fact await_cache(FactView *view, Arena *arena, const FactKey *key) {
     return ask(view, arena, key, &answered);
 }
 
+static void note_secrets(FactView *view, Gvk gvk, Value found) {
+    if (view->secrets && value_exists(found) && gvk_is_secret(gvk))
+        list_add_all(view->secrets, found.kind == VALUE_LIST ? found : value_list(&found, 1));
+}
+
 Fact view_ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value *out) {
     const FactQuestion *answered;
     Fact fact = ask(view, arena, key, &answered);
     *out = fact.state == FACT_KNOWN ? answered->value : NO_VALUE;
-    if (view->secrets && value_exists(*out) && gvk_is_secret(key->gvk))
-        list_add_all(view->secrets, out->kind == VALUE_LIST ? *out : value_list(out, 1));
+    note_secrets(view, key->gvk, *out);
     return recorded(view, fact, answered ? answered->failure : NULL);
 }
 
@@ -76,11 +80,17 @@ static Fact refresh_discovery(FactView *view, Arena *arena) {
                : KNOWN;
 }
 
-static bool is_discovered(const FactResolver *resolver, Gvk name, bool is_plural, KindInfo *out) {
-    const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
+// A controller keeps kinds in its plans, which outlast the discovery that they came from.
+static KindInfo lasting_kind(const FactView *view, Arena *arena, KindInfo info) {
+    return view->is_background ? kind_info_copy(arena, info) : info;
+}
+
+static bool is_discovered(const FactView *view, Arena *arena, Gvk name, bool is_plural,
+                          KindInfo *out) {
+    const KubeDiscovery *discovery = fact_resolver_discovery(view->resolver);
     const KubeResource *found = discovery ? kube_discovery_find(discovery, name, is_plural) : NULL;
     if (found)
-        *out = found->info;
+        *out = lasting_kind(view, arena, found->info);
     return found != NULL;
 }
 
@@ -94,10 +104,10 @@ static Fact find_kind(FactView *view, Arena *arena, Gvk name, bool is_plural, Ki
         if (kinds_builtin(name, out))
             return KNOWN;
     }
-    if (is_discovered(resolver, name, is_plural, out))
+    if (is_discovered(view, arena, name, is_plural, out))
         return KNOWN;
     Fact fact = refresh_discovery(view, arena);
-    if (fact.state != FACT_KNOWN || is_discovered(resolver, name, is_plural, out))
+    if (fact.state != FACT_KNOWN || is_discovered(view, arena, name, is_plural, out))
         return fact;
     const KubeDiscovery *discovery = fact_resolver_discovery(resolver);
     Str api_version = gvk_api_version(arena, name);
@@ -134,7 +144,7 @@ static bool add_served_versions(const FactView *view, Arena *arena, Str group, S
     const KubeResource *served =
         discovery ? kube_discovery_versions(discovery, group, resource, &count) : NULL;
     for (size_t i = 0; i < count; i++)
-        if (!VEC_PUSH(arena, out, served[i].info))
+        if (!VEC_PUSH(arena, out, lasting_kind(view, arena, served[i].info)))
             return false;
     return true;
 }
@@ -234,7 +244,10 @@ typedef struct {
 } ObjectQuery;
 
 static const KubeStore *use_store(FactView *view, const KubeInformer *informer) {
-    view->read_stale_cache |= kube_informer_state(informer) == KUBE_INFORMER_FAILING;
+    KubeInformerState state = kube_informer_state(informer);
+    view->read_stale_cache |= state == KUBE_INFORMER_FAILING;
+    if (view->is_background && state != KUBE_INFORMER_CURRENT)
+        return NULL;
     return kube_informer_store(informer);
 }
 
@@ -267,10 +280,11 @@ static Fact read_informer(FactView *view, Arena *arena, ObjectQuery query, Value
     const KubeStore *store = NULL;
     Fact fact = find_store(view, arena, query.watch, &store);
     if (!store)
-        return fact;
+        return recorded(view, fact, NULL);
     Str namespace_name = query.watch.namespace_name;
     *out = query.name ? kube_store_get(store, namespace_name, *query.name)
                       : kube_store_list(store, arena, namespace_name);
+    note_secrets(view, query.watch.gvk, *out);
     return value_exists(*out) ? KNOWN : query.name ? MISSING : NO_MEMORY;
 }
 
@@ -328,14 +342,21 @@ static Fact get_watched_namespace(FactView *view, Arena *arena, Str name, Value 
     return value_exists(*out) ? KNOWN : fact;
 }
 
+static void note_read(const FactView *view, Gvk gvk, Str namespace_name, Str name) {
+    if (view->reads.on_read)
+        view->reads.on_read(view->reads.data, gvk, namespace_name, name);
+}
+
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {
     FactView *view = self;
+    note_read(view, gvk, namespace_name, name);
     return resolver_is_watching(view->resolver) && gvk_eq(gvk, NAMESPACE_KIND)
                ? get_watched_namespace(view, arena, name, out)
                : read_objects(view, arena, (ObjectQuery){{gvk, namespace_name}, &name}, out);
 }
 
 static Fact view_list(void *self, Arena *arena, Gvk gvk, Str namespace_name, Value *out) {
+    note_read(self, gvk, namespace_name, STR(""));
     return read_objects(self, arena, (ObjectQuery){{gvk, namespace_name}}, out);
 }
 
@@ -343,6 +364,8 @@ static Fact view_look_up(void *self, Arena *arena, const CelLookup *lookup, Valu
     FactView *view = self;
     ObjectQuery query = {{lookup_kind(lookup), lookup->namespace_name, lookup->selector_text},
                          lookup->by_name ? &lookup->name : NULL};
+    note_read(view, query.watch.gvk, lookup->namespace_name,
+              lookup->by_name ? lookup->name : STR(""));
     // The informer was started before the kind of such a resource was known.
     query.watch.is_plural = resolver_is_watching(view->resolver) && lookup->resource.len > 0;
     if (query.watch.is_plural)
@@ -383,7 +406,7 @@ ClusterView fact_view(FactView *view) {
                            .look_up = view_look_up,
                            .custom_resource = view_custom_resource,
                            .pending = &view->caller->pending};
-    if (resolver_is_watching(view->resolver)) {
+    if (resolver_is_watching(view->resolver) && !view->is_background) {
         cluster.recheck_namespace = view_recheck_namespace;
         cluster.recheck_params = view_recheck_params;
     }

@@ -24,6 +24,12 @@ uint64_t clock_monotonic_millis(void) {
     return clock_monotonic_nanos() / NANOS_PER_MILLI;
 }
 
+uint64_t clock_boot_millis(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)(now.tv_nsec / NANOS_PER_MILLI);
+}
+
 void clock_add_date(Buf *out, int64_t unix_seconds) {
     time_text_add_rfc3339(out, unix_seconds, 0, 0);
 }

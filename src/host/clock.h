@@ -11,6 +11,9 @@ int64_t clock_unix_seconds(void);
 uint64_t clock_monotonic_nanos(void);
 uint64_t clock_monotonic_millis(void);
 
+// Likewise, but it also counts the time in which the machine was suspended.
+uint64_t clock_boot_millis(void);
+
 // Appends "2025-01-31T23:59:59Z", or with milliseconds "2025-01-31T23:59:59.250Z".
 void clock_add_date(Buf *out, int64_t unix_seconds);
 void clock_add_date_millis(Buf *out, int64_t unix_nanos);

@@ -11,6 +11,11 @@ void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t 
     buf_printf(out, "%s %lld\n", name, (long long)value);
 }
 
+void prometheus_add_counter(Buf *out, const char *name, const char *help, uint64_t value) {
+    prometheus_add_heading(out, name, "counter", help);
+    buf_printf(out, "%s %llu\n", name, (unsigned long long)value);
+}
+
 static bool starts_with_escape_letter(Str text) {
     return text.len > 0 && str_find_char(STR("xuU"), text.ptr[0]) != STR_NPOS;
 }

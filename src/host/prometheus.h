@@ -9,6 +9,9 @@ void prometheus_add_heading(Buf *out, const char *name, const char *type, const 
 // A whole gauge with no labels, with its heading.
 void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t value);
 
+// Likewise for a counter.
+void prometheus_add_counter(Buf *out, const char *name, const char *help, uint64_t value);
+
 // Appends `name="value"`. The format has escapes only for a quote, a backslash and a line feed. So
 // any other character that is not printable is spelt out in the value that Prometheus stores, as in
 // \u202e, and an invalid byte as in \xff. A backslash that would look like the start of such a

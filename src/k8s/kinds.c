@@ -37,6 +37,17 @@ Str gvk_api_version(Arena *arena, Gvk gvk) {
     return str_format(arena, "%.*s/%.*s", STR_ARG(gvk.group), STR_ARG(gvk.version));
 }
 
+Gvk gvk_copy(Arena *arena, Gvk gvk) {
+    return (Gvk){str_copy(arena, gvk.group), str_copy(arena, gvk.version),
+                 str_copy(arena, gvk.kind)};
+}
+
+KindInfo kind_info_copy(Arena *arena, KindInfo info) {
+    info.gvk = gvk_copy(arena, info.gvk);
+    info.resource = str_copy(arena, info.resource);
+    return info;
+}
+
 bool gvk_eq(Gvk a, Gvk b) {
     return str_eq(a.kind, b.kind) && str_eq(a.group, b.group) && str_eq(a.version, b.version);
 }

@@ -28,8 +28,11 @@ typedef VEC(KindInfo) KindInfoVec;
 Gvk gvk_make(Str api_version, Str kind);
 Gvk gvk_of(Value object);
 Str gvk_api_version(Arena *arena, Gvk gvk);
+Gvk gvk_copy(Arena *arena, Gvk gvk);
 bool gvk_eq(Gvk a, Gvk b);
 bool gvk_is_secret(Gvk gvk);
+
+KindInfo kind_info_copy(Arena *arena, KindInfo info);
 
 // Whether `info` describes `name`. With `is_plural`, the `kind` of `name` is a resource.
 bool kind_has_name(const KindInfo *info, Gvk name, bool is_plural);

@@ -20,6 +20,10 @@ struct KubeClient {
     HttpClient *http;
     KubeCredentials credentials;
     KubeCallList calls;
+    ListLink informers;
+    const char *(*refuse_write)(void *data);
+    void *refuse_data;
+    const char *abort_reason;
 };
 
 struct KubeCall {
@@ -216,6 +220,13 @@ static void send_attempt(uv_timer_t *timer) {
         finish_with_reply(call); // the credentials have not changed since the 401
         return;
     }
+    const KubeClient *client = call->client;
+    bool is_guarded = client->refuse_write && strcmp(call->request.method, "GET") != 0;
+    const char *refusal = is_guarded ? client->refuse_write(client->refuse_data) : NULL;
+    if (refusal) {
+        fail(call, refusal);
+        return;
+    }
     call->credentials_serial = credentials->serial;
     call->sent_at = uv_now(timer->loop);
     if (call->deadline == 0)
@@ -255,6 +266,8 @@ static void on_credentials_ready(void *data, const Diag *error) {
 
 static void on_attempt_due(uv_timer_t *timer) {
     KubeCall *call = timer->data;
+    if (call->client->abort_reason)
+        call->request.invalid = call->client->abort_reason;
     if (call->request.invalid) {
         fail(call, call->request.invalid);
         return;
@@ -345,6 +358,7 @@ bool kube_client_open(uv_loop_t *loop, const KubeConfig *config, KubeClient **ou
                                            .ready = on_credentials_ready,
                                            .data = client}};
     TAILQ_INIT(&client->calls);
+    linked_list_init(&client->informers);
     *out = client;
     return true;
 }
@@ -356,6 +370,27 @@ void kube_client_close(KubeClient *client) {
     kube_credentials_free(&client->credentials);
     http_client_close(client->http);
     free(client);
+}
+
+void kube_client_guard_writes(KubeClient *client, const char *(*refuse)(void *data), void *data) {
+    client->refuse_write = refuse;
+    client->refuse_data = data;
+}
+
+void kube_client_abort(KubeClient *client, const char *reason) {
+    client->abort_reason = reason;
+    KubeCall *call;
+    TAILQ_FOREACH_REVERSE(call, &client->calls, KubeCallList, link) {
+        if (call->http)
+            http_call_cancel(call->http);
+        call->http = NULL;
+        call->wants_credentials = false;
+        uv_timer_start(&call->timer, on_attempt_due, 0, 0);
+    }
+}
+
+ListLink *kube_client_informers(KubeClient *client) {
+    return &client->informers;
 }
 
 void kube_client_close_idle(KubeClient *client) {

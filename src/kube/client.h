@@ -9,6 +9,7 @@
 // inside one of these functions, and may themselves call any of them.
 #pragma once
 
+#include "base/linked_list.h"
 #include "kube/config/config.h"
 #include "kube/reply.h"
 #include "kube/request.h"
@@ -33,6 +34,16 @@ uv_loop_t *kube_client_loop(const KubeClient *client);
 // Makes the next requests open new connections. Call it on finding a connection silent, because the
 // idle ones may lead to the same hung API server. A request that times out does this by itself.
 void kube_client_close_idle(KubeClient *client);
+
+// Has `refuse` called just before each attempt of a request that is not a GET. If it gives a
+// reason, the request fails with that.
+void kube_client_guard_writes(KubeClient *client, const char *(*refuse)(void *data), void *data);
+
+// Fails all open and later requests with `reason`, a constant. The callbacks run from the loop.
+void kube_client_abort(KubeClient *client, const char *reason);
+
+// The list in which kube/informer.c keeps the client's informers.
+ListLink *kube_client_informers(KubeClient *client);
 
 // Copies the request. The reply's strings and JSON are allocated in `arena`; if `arena` is NULL,
 // they last only for the callback. Returns NULL if memory has run out, and reports every other

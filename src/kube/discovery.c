@@ -1,5 +1,6 @@
 #include "kube/discovery.h"
 
+#include "data/build.h"
 #include "k8s/name_list.h"
 #include "kube/group.h"
 
@@ -68,6 +69,35 @@ const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str 
         end++;
     *count = end - first;
     return *count ? &discovery->resources.items[first] : NULL;
+}
+
+KubeDiscovery kube_discovery_copy(Arena *arena, const KubeDiscovery *discovery) {
+    KubeDiscovery copy = {.etag = str_copy(arena, discovery->etag)};
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        KubeResource resource = discovery->resources.items[i];
+        resource.info = kind_info_copy(arena, resource.info);
+        resource.verbs = value_copy(arena, resource.verbs);
+        (void)VEC_PUSH(arena, &copy.resources, resource);
+    }
+    for (size_t i = 0; i < discovery->unavailable.len; i++)
+        (void)VEC_PUSH(arena, &copy.unavailable, str_copy(arena, discovery->unavailable.items[i]));
+    return copy;
+}
+
+bool kube_discovery_equal(const KubeDiscovery *a, const KubeDiscovery *b) {
+    bool is_equal =
+        a->resources.len == b->resources.len && a->unavailable.len == b->unavailable.len;
+    for (size_t i = 0; is_equal && i < a->resources.len; i++) {
+        const KubeResource *left = &a->resources.items[i], *right = &b->resources.items[i];
+        is_equal = gvk_eq(left->info.gvk, right->info.gvk) &&
+                   str_eq(left->info.resource, right->info.resource) &&
+                   left->info.namespaced == right->info.namespaced &&
+                   left->preferred == right->preferred &&
+                   value_item_count(left->verbs) == value_item_count(right->verbs);
+    }
+    for (size_t i = 0; is_equal && i < a->unavailable.len; i++)
+        is_equal = str_vec_has(&b->unavailable, a->unavailable.items[i]);
+    return is_equal;
 }
 
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb) {

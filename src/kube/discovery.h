@@ -29,6 +29,12 @@ const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str 
 
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb);
 
+// A copy that shares nothing with the original. The caller checks the arena.
+KubeDiscovery kube_discovery_copy(Arena *arena, const KubeDiscovery *discovery);
+
+// Whether the two have the same resources and the same unavailable APIs.
+bool kube_discovery_equal(const KubeDiscovery *a, const KubeDiscovery *b);
+
 // Appends the resources of an APIResourceList, the reply to /api/v1 or /apis/GROUP/VERSION.
 MUST_USE bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out);
 

@@ -48,6 +48,7 @@ struct KubeInformer {
     KubeWatchMonitor *monitor;
 
     KubeClient *client;
+    ListLink link; // among the client's informers
     KubeGroup *group;
     KubeInformerOptions options;
     Arena arena;   // the strings of the options
@@ -91,9 +92,12 @@ static void notify(uv_timer_t *timer) {
     Str rest = informer->all_changed || keys.failed ? STR("%") : buf_str(&keys), key;
     informer->changed_keys = (Buf){0};
     informer->all_changed = false;
-    while (options->on_change && !uv_is_closing((uv_handle_t *)timer) &&
-           str_cut(rest, '%', &key, &rest))
-        options->on_change(options->data, key);
+    while (!uv_is_closing((uv_handle_t *)timer) && str_cut(rest, '%', &key, &rest)) {
+        if (options->on_change)
+            options->on_change(options->data, key);
+        else if (options->on_shared_change)
+            options->on_shared_change(options->data, informer, key);
+    }
     buf_free(&keys);
 }
 
@@ -547,6 +551,7 @@ static void on_timer_closed(uv_handle_t *timer) {
 }
 
 void kube_informer_stop(KubeInformer *informer) {
+    linked_list_remove(&informer->link);
     kube_group_close(informer->group);
     drop_list(informer);
     if (informer->monitor)
@@ -566,6 +571,8 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                                .arena = arena_make(MIB),
                                .scratch = arena_make(MAX_SCRATCH_MEMORY),
                                .references = 3};
+    linked_list_init(&informer->link);
+    linked_list_append(kube_client_informers(client), &informer->link);
     KubeInformerOptions *own = &informer->options;
     own->max_bytes = own->max_bytes ? own->max_bytes : KUBE_INFORMER_MAX_BYTES;
     own->grace_ms = own->grace_ms ? own->grace_ms : KUBE_INFORMER_GRACE_MS;
@@ -622,6 +629,13 @@ Str kube_informer_error(const KubeInformer *informer) {
 
 const KubeInformerOptions *kube_informer_options(const KubeInformer *informer) {
     return &informer->options;
+}
+
+void kube_informer_count_states(KubeClient *client, size_t out[KUBE_INFORMER_STATE_COUNT]) {
+    memset(out, 0, KUBE_INFORMER_STATE_COUNT * sizeof *out);
+    ListLink *all = kube_client_informers(client);
+    for (ListLink *link = all->next; link != all; link = link->next)
+        out[LINKED_LIST_ITEM(link, KubeInformer, link)->state]++;
 }
 
 uint64_t kube_informer_list_count(const KubeInformer *informer) {

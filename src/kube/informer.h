@@ -60,6 +60,9 @@ typedef struct {
     // NULL.
     void (*on_change)(void *data, Str key);
 
+    // Takes the place of `on_change` if several informers share their `data`. May be NULL.
+    void (*on_shared_change)(void *data, const KubeInformer *informer, Str key);
+
     // Returns what the store keeps of an object, which must include metadata.name and
     // metadata.namespace, or absent to keep nothing of it. `object` and `scratch` last only for the
     // call. NULL keeps whole objects.
@@ -72,7 +75,7 @@ typedef struct {
     // Neither of these two callbacks may stop the informer.
     bool (*observe)(void *data, KubeObservation what, Value object);
 
-    void *data; // for the three callbacks
+    void *data; // for all the callbacks
 
     bool is_always_checked; // as if kube_informer_want_checks were called all the time
     size_t *wanted_count;   // see KubeWatchMonitorOptions
@@ -110,6 +113,9 @@ KubeInformerState kube_informer_state(const KubeInformer *informer);
 Str kube_informer_error(const KubeInformer *informer);
 
 const KubeInformerOptions *kube_informer_options(const KubeInformer *informer);
+
+// Counts the client's informers in each state.
+void kube_informer_count_states(KubeClient *client, size_t out[KUBE_INFORMER_STATE_COUNT]);
 
 // How many full lists have completed: one at the start, and one whenever a watch cannot resume.
 uint64_t kube_informer_list_count(const KubeInformer *informer);

@@ -85,6 +85,10 @@ KubeRequest kube_create(Arena *arena, KubeTarget target, Value object) {
     return make(arena, "POST", target, object);
 }
 
+KubeRequest kube_update(Arena *arena, KubeTarget target, Value object) {
+    return make_named(arena, "PUT", target, object);
+}
+
 static KubeRequest make_patch(Arena *arena, KubeTarget target, Value body, const char *type) {
     KubeRequest request = make_named(arena, "PATCH", target, body);
     request.content_type = type;

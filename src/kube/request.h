@@ -64,6 +64,7 @@ typedef struct {
 KubeRequest kube_get(Arena *arena, KubeTarget target);
 KubeRequest kube_list(Arena *arena, KubeTarget target); // unpaged: see kube/list_pager.h
 KubeRequest kube_create(Arena *arena, KubeTarget target, Value object);
+KubeRequest kube_update(Arena *arena, KubeTarget target, Value object);
 KubeRequest kube_merge_patch(Arena *arena, KubeTarget target, Value patch);
 KubeRequest kube_json_patch(Arena *arena, KubeTarget target, Value operations);
 

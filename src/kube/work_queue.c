@@ -87,6 +87,13 @@ uint64_t kube_work_queue_next_due(const KubeWorkQueue *queue) {
     return queue->heap_len > 0 ? queue->heap[0]->due_at : KUBE_WORK_NEVER;
 }
 
+size_t kube_work_queue_due_count(const KubeWorkQueue *queue, uint64_t now) {
+    size_t count = 0;
+    for (size_t i = 0; i < queue->heap_len; i++)
+        count += queue->heap[i]->due_at <= now;
+    return count;
+}
+
 KubeWorkItem *kube_work_queue_take(KubeWorkQueue *queue, uint64_t now) {
     if (queue->heap_len == 0 || queue->heap[0]->due_at > now)
         return NULL;

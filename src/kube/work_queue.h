@@ -40,6 +40,9 @@ MUST_USE bool kube_work_queue_add(KubeWorkQueue *queue, Str key, uint64_t due_at
 // When the next item can be taken, or KUBE_WORK_NEVER.
 uint64_t kube_work_queue_next_due(const KubeWorkQueue *queue);
 
+// How many items can be taken at `now`. This one takes O(n).
+size_t kube_work_queue_due_count(const KubeWorkQueue *queue, uint64_t now);
+
 // Returns the item that has been due for longest, or NULL if none is due. The caller processes the
 // item and then passes it to kube_work_queue_done.
 KubeWorkItem *kube_work_queue_take(KubeWorkQueue *queue, uint64_t now);

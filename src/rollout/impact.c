@@ -89,7 +89,7 @@ static bool enforced_subset(Arena *arena, const PolicySet *set, const BoundPolic
     return bindings && policy_set_subset(arena, set, &members, out);
 }
 
-bool impact_measure(Arena *arena, AuditCluster *cluster, const Catalog *catalog,
+bool impact_measure(Arena *arena, FactCluster *cluster, const Catalog *catalog,
                     const BoundPolicyVec *bound, Impact *out, Diag *diag) {
     static const volatile sig_atomic_t never = 0;
     *out = (Impact){0};

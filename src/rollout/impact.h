@@ -20,7 +20,7 @@ typedef struct {
 } Impact;
 
 // *out lives in `arena`.
-MUST_USE bool impact_measure(Arena *arena, AuditCluster *cluster, const Catalog *catalog,
+MUST_USE bool impact_measure(Arena *arena, FactCluster *cluster, const Catalog *catalog,
                              const BoundPolicyVec *bound, Impact *out, Diag *diag);
 
 void impact_write(Buf *out, const Impact *impact);

@@ -29,10 +29,11 @@ typedef struct {
     void *self;
     const char *(*problem)(void *self); // why it is not ready, as a constant, or NULL
     void (*add_metrics)(void *self, Buf *out);
+    bool (*is_stuck)(void *self); // fails the check `threads`; may be NULL
 } WebhookComponent;
 
 typedef struct {
-    size_t threads; // the number of workers
+    size_t threads; // the number of workers; with none, it serves only health checks and metrics
     WebhookLimits limits;
     bool needs_client_cert;
     bool has_groups; // the handlers take paths of the form /validate/GROUP

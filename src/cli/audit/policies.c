@@ -160,7 +160,7 @@ static bool check_installation(const Args *args, Report *report, const Installed
                      "the installation is in the mode 'warn', in which it changes no object");
 }
 
-bool audit_policies_load(const Args *args, const AuditCluster *cluster, Report *report,
+bool audit_policies_load(const Args *args, const FactCluster *cluster, Report *report,
                          AuditPolicies *policies, Diag *diag) {
     Arena *arena = args->arena;
     if (!policy_files_lint(arena, &policies->loaded, &cluster->view, diag))

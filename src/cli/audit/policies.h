@@ -2,8 +2,8 @@
 // installation, and in both cases what is adopted from the cluster.
 #pragma once
 
-#include "audit/cluster.h"
 #include "cli/command.h"
+#include "facts/cluster.h"
 #include "report/report.h"
 #include "source/installed.h"
 
@@ -24,5 +24,5 @@ typedef struct {
 MUST_USE bool audit_policies_read(const Args *args, Report *report, AuditPolicies *out, Diag *diag);
 
 // Problems that do not stop the audit, such as an invalid installed policy, go to `report`.
-MUST_USE bool audit_policies_load(const Args *args, const AuditCluster *cluster, Report *report,
+MUST_USE bool audit_policies_load(const Args *args, const FactCluster *cluster, Report *report,
                                   AuditPolicies *policies, Diag *diag);

@@ -143,8 +143,8 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
     KubeSession *session;
     if (!read_flags(args, &out->scan, diag) || !audit_policies_read(args, report, policies, diag) ||
         !cluster_flags_open(args, &session, diag) ||
-        !audit_cluster_open(arena, session, loaded->objects.len ? loaded->cluster : NULL,
-                            &out->cluster, diag) ||
+        !fact_cluster_open(arena, session, loaded->objects.len ? loaded->cluster : NULL,
+                           &out->cluster, diag) ||
         !check_namespace_exists(arena, session, out->scan.namespace_name, report, diag) ||
         !audit_policies_load(args, &out->cluster, report, policies, diag))
         return false;

@@ -9,7 +9,7 @@ extern const Flag audit_object_flags[], audit_fix_flags[], audit_installation_fl
     audit_compare_flags[];
 
 typedef struct {
-    AuditCluster cluster;
+    FactCluster cluster;
     AuditPolicies policies;
     AuditScan scan;        // with nothing approved for --fix yet
     AuditScan native_scan; // of the API server's own policies; all zero unless they are adopted

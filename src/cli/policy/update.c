@@ -37,7 +37,7 @@ typedef struct {
     uint64_t timeout;
     InstallTarget target;
     Snapshot snapshot;
-    AuditCluster cluster; // opened when it is first needed
+    FactCluster cluster; // opened when it is first needed
     PolicyUpdate update;
     StrVec notices;
 } UpdateCommand;
@@ -56,7 +56,7 @@ static bool open_installation(UpdateCommand *self, Diag *diag) {
 
 static bool open_cluster(UpdateCommand *self, Diag *diag) {
     return self->cluster.session ||
-           audit_cluster_open(self->args->arena, self->target.session, NULL, &self->cluster, diag);
+           fact_cluster_open(self->args->arena, self->target.session, NULL, &self->cluster, diag);
 }
 
 static void print_warnings(const PolicyUpdate *update) {

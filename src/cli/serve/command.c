@@ -3,16 +3,13 @@
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/process.h"
 #include "cli/serve/lifecycle.h"
 #include "cli/serve/register_flags.h"
-#include "host/environment.h"
-#include "host/log.h"
 #include "host/quota.h"
 #include "net/address.h"
 #include "webhook/tls/cert_dir.h"
 
-// The default firewall of a private GKE cluster lets the control plane reach this port.
-#define DEFAULT_PORT 10250
 // Long enough for a Service's endpoints to drop a pod that is terminating.
 #define POD_SHUTDOWN_DELAY_MILLIS 5000
 #define MAX_THREADS 256
@@ -22,8 +19,7 @@
 static const Flag listen_flags[] = {
     {"port", 0, "PORT", "The one port, for reviews, health and metrics; 0 picks a free one "
                         "(default: 10250)"},
-    {"bind", 0, "ADDRESS", "An IP address to listen on (default: all in a pod, else loopback)",
-     .repeats = true},
+    BIND_FLAG,
     {"threads", 0, "N", "Threads that judge reviews (default: the CPUs allowed, at most 4)"},
     {"shutdown-delay", 0, "DURATION", "How long to keep serving after SIGTERM (default: 5s in a "
                                       "pod, else 0s)"},
@@ -60,9 +56,7 @@ static const Flag limit_flags[] = {
     {NULL},
 };
 
-static const Flag log_flags[] = {
-    {"log-format", 0, "text|json", "The form of each line (default: text)"},
-    {"log-level", 0, "debug|info|warn|error", "debug adds admitted requests (default: info)"},
+static const Flag decision_flags[] = {
     {"log-decisions", 0, NULL, "Log each denial, warning, mutation and used exception, with its "
                                "user, workload and message"},
     {"decision-events", 0, NULL, "Write the same decisions as Events on the workload, aggregated and "
@@ -71,37 +65,13 @@ static const Flag log_flags[] = {
 };
 // clang-format on
 
-static bool is_in_pod(void) {
-    return environment_get("KUBERNETES_SERVICE_HOST").len > 0;
-}
-
-static void report_as_text(const Diag *diag) {
-    command_fail(diag);
-}
-
-static void report_as_json(const Diag *diag) {
-    log_diag(LOG_ERROR, "cannot start", diag);
-}
-
-static bool read_logging(const Args *args, ServeOptions *out, Diag *diag) {
-    size_t format = LOG_TEXT, level = LOG_INFO;
-    if (!args_choice(args, "log-format", log_format_names, &format, diag) ||
-        !args_choice(args, "log-level", log_level_names, &level, diag))
-        return false;
-    log_configure((LogFormat)format, (LogLevel)level);
-    out->report = format == LOG_JSON ? report_as_json : report_as_text;
-    return true;
-}
-
 static bool read_listening(const Args *args, ServeOptions *out, Diag *diag) {
-    int64_t port = DEFAULT_PORT;
     int64_t threads = (int64_t)size_min(quota_available_cpus(), LIMIT_DEFAULT_THREADS);
-    out->shutdown_delay_millis = is_in_pod() ? POD_SHUTDOWN_DELAY_MILLIS : 0;
-    if (!args_int(args, "port", 0, UINT16_MAX, &port, diag) ||
+    out->shutdown_delay_millis = process_is_in_pod() ? POD_SHUTDOWN_DELAY_MILLIS : 0;
+    if (!listen_flags_read(args, &out->listen, diag) ||
         !args_int(args, "threads", 1, MAX_THREADS, &threads, diag) ||
         !args_millis(args, "shutdown-delay", &out->shutdown_delay_millis, diag))
         return false;
-    out->listen = (ListenOptions){args_all(args, "bind"), is_in_pod(), (uint16_t)port};
     out->server.threads = (size_t)threads;
     return true;
 }
@@ -223,9 +193,9 @@ static bool read_decisions(const Args *args, ServeOptions *out, Diag *diag) {
 }
 
 static ExitStatus run(const Args *args) {
-    ServeOptions options = {.report = report_as_text};
+    ServeOptions options = {0};
     Diag diag = {0};
-    if (!read_logging(args, &options, &diag) ||
+    if (!log_flags_apply(args, &options.report, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
         !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
         !register_flags_read(args, options.cluster, &options.manager, &diag) ||
@@ -267,6 +237,7 @@ const Command serve_command = {
                                   {"Certificates", tls_flags},
                                   {"Limits", limit_flags},
                                   {"Logs", log_flags},
+                                  {NULL, decision_flags},
                                   {NULL}},
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "host/clock.h"
 #include "host/file_watch.h"
 #include "host/log.h"
+#include "host/loop.h"
 #include "webhook/tls/cert_dir.h"
 
 #include <signal.h>
@@ -12,8 +13,6 @@
 
 #define RENEWAL_CHECK_MILLIS (3600 * 1000)
 #define DRAIN_CHECK_MILLIS 5
-
-static const int handled_signals[] = {SIGHUP, SIGTERM, SIGINT};
 
 typedef struct {
     FileWatch files;
@@ -32,7 +31,7 @@ typedef struct {
     WatchedFiles watched[RELOAD_KINDS];
     DecisionRecorder decisions;
     uv_loop_t loop;
-    uv_signal_t signals[COUNT_OF(handled_signals)];
+    uv_signal_t signals[LOOP_SIGNAL_COUNT];
     uv_timer_t poll_timer, renewal_timer, shutdown_timer;
     bool has_started, is_shutting_down;
 } ServeProcess;
@@ -201,27 +200,10 @@ static bool watch_files(ServeProcess *process, Diag *diag) {
            diag_no_memory(diag);
 }
 
-// The signals are caught before the port opens, so that no signal can cut a request short.
-static bool catch_signals(ServeProcess *process, Diag *diag) {
-    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
-        uv_signal_t *handle = &process->signals[i];
-        int status = uv_signal_init(&process->loop, handle);
-        handle->data = process;
-        if (status < 0 || (status = uv_signal_start(handle, on_signal, handled_signals[i])) < 0)
-            return diag_fail(diag, NO_SPAN, "cannot catch signals: %s", uv_strerror(status));
-    }
-    return true;
-}
-
 static void log_listeners(ServeProcess *process, const Listeners *listeners) {
     const ServeOptions *options = process->options;
     Str folder = options->tls.own_folder;
-    Buf urls = buf_in(&process->arena);
-    for (size_t i = 0; i < listeners->len; i++) {
-        AddressText address = address_text(&listeners->items[i].address);
-        buf_printf(&urls, "%shttps://%s", i > 0 ? " " : "", address.text);
-    }
-    LOG(LOG_INFO, "listening", log_str("urls", buf_str(&urls)),
+    LOG(LOG_INFO, "listening", log_str("urls", listen_urls(&process->arena, listeners)),
         log_int("port", address_port(&listeners->items[0].address)),
         log_int("threads", (int64_t)options->server.threads),
         log_cstr("mode", process->manager           ? ""
@@ -309,7 +291,9 @@ static bool start(ServeProcess *process) {
     if (!load_first(process))
         return false;
     Listeners listeners;
-    if (!catch_signals(process, &diag) || !listen_open(&options->listen, &listeners, &diag) ||
+    // The signals are caught before the port opens, so that no signal can cut a request short.
+    if (!loop_catch_signals(&process->loop, process->signals, on_signal, process, &diag) ||
+        !listen_open(&options->listen, &listeners, &diag) ||
         !webhook_server_start(process->server, &listeners, &diag))
         return fail(process, &diag);
     log_listeners(process, &listeners);
@@ -338,7 +322,7 @@ static void close_handle(uv_handle_t *handle, void *data) {
 
 bool serve_run(const ServeOptions *options) {
     signal(SIGPIPE, SIG_IGN); // the server must survive if the reader of its log goes away
-    signal(SIGHUP, SIG_IGN);  // until catch_signals; polling finds any change made meanwhile
+    signal(SIGHUP, SIG_IGN);  // until it is caught; polling finds any change made meanwhile
     ServeProcess process = {.options = options, .arena = arena_make(16 * MIB)};
     int status = uv_loop_init(&process.loop);
     if (status < 0) {
@@ -360,11 +344,7 @@ bool serve_run(const ServeOptions *options) {
         kube_client_close(process.client);
     if (process.has_started)
         LOG(LOG_INFO, "stopped", LOG_NO_FIELDS);
-    // Closing the handles restores the signals' default actions, so one more signal would kill the
-    // process and change its exit status.
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    loop_block_signals();
     uv_walk(&process.loop, close_handle, NULL);
     uv_run(&process.loop, UV_RUN_DEFAULT);
     uv_loop_close(&process.loop);

@@ -25,7 +25,6 @@ static void store(CertReconciler *self, OwnedTlsBundle *owned, TlsBundle bundle)
     controller_enqueue_installation(self->registration);
 }
 
-// An empty `name` marks the placeholder.
 static bool present(const ControllerContext *context, Str name, TlsBundle bundle, Diag *diag) {
     return serving_cert_set((Pem){name, bundle.cert}, (Pem){STR("tls.key"), bundle.key},
                             context->options.client_ca_path, context->server, diag);
@@ -278,19 +277,6 @@ bool cert_reconciler_reload(const CertReconciler *self, Diag *diag) {
            present(context, context->secret_name, self->served.bundle, diag);
 }
 
-static bool present_placeholder(const ControllerContext *context, Diag *diag) {
-    Arena scratch = arena_make(MIB);
-    Str host = context->options.certs.host;
-    int64_t now = clock_unix_seconds();
-    CertPair ca, leaf;
-    bool is_presented =
-        cert_make_ca(&scratch, now, SECONDS_PER_DAY, &ca, diag) &&
-        cert_issue(&scratch, ca, &(StrVec){&host, 1, 1}, now, SECONDS_PER_DAY, &leaf, diag) &&
-        present(context, STR(""), (TlsBundle){leaf.cert, leaf.key}, diag);
-    arena_free(&scratch);
-    return is_presented;
-}
-
 bool cert_reconciler_open(CertReconciler *self, const ControllerContext *context,
                           Controller *registration, Diag *diag) {
     static const ControllerOptions options = {.reconcile = reconcile,
@@ -300,7 +286,8 @@ bool cert_reconciler_open(CertReconciler *self, const ControllerContext *context
                                               .min_interval_ms = 25};
     self->registration = registration;
     return (controller_open(&self->controller, context, &options, self) || diag_no_memory(diag)) &&
-           present_placeholder(context, diag);
+           serving_cert_set_placeholder(context->options.certs.host, SECONDS_PER_DAY,
+                                        context->options.client_ca_path, context->server, diag);
 }
 
 void cert_reconciler_close(CertReconciler *self) {

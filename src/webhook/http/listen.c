@@ -121,6 +121,15 @@ bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag) {
     }
 }
 
+Str listen_urls(Arena *arena, const Listeners *listeners) {
+    Buf urls = buf_in(arena);
+    for (size_t i = 0; i < listeners->len; i++) {
+        AddressText address = address_text(&listeners->items[i].address);
+        buf_printf(&urls, "%shttps://%s", i > 0 ? " " : "", address.text);
+    }
+    return buf_str(&urls);
+}
+
 bool listen_queue_is_within(int fd, size_t most) {
     struct tcp_info info = {0};
     socklen_t size = sizeof info;

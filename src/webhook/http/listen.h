@@ -26,6 +26,9 @@ typedef struct {
 // address. A port that anything else listens on is an error.
 MUST_USE bool listen_open(const ListenOptions *options, Listeners *out, Diag *diag);
 
+// An https URL for each, separated by spaces.
+Str listen_urls(Arena *arena, const Listeners *listeners);
+
 // Whether the kernel's accept queue holds at most `most` connections, and is less than half full.
 bool listen_queue_is_within(int fd, size_t most);
 

@@ -209,6 +209,9 @@ static void begin_review(Connection *connection, const WebhookRoute *route) {
 static void on_head(Connection *connection) {
     const HttpHead *head = &connection->parser.head;
     WebhookRoute route = webhook_route_parse(head->target);
+    bool takes_reviews = connection->worker->server->options.threads > 0;
+    if (!takes_reviews && webhook_route_is_review(route.kind))
+        route.kind = ROUTE_UNKNOWN;
     connection->request.route = route.kind;
     connection->request.is_head = str_is(head->method, "HEAD");
     if (webhook_route_is_review(route.kind))
@@ -217,9 +220,10 @@ static void on_head(Connection *connection) {
         answer_status(connection, &route);
     else
         refuse_head(connection, 404, STR(TEXT_FIELDS),
-                    "there is nothing at %.*s: the routes are POST /mutate and /validate, and GET "
-                    "/healthz, /livez, /readyz and /metrics",
-                    STR_ARG(str_slice(route.path, 0, MAX_SHOWN_PATH)));
+                    "there is nothing at %.*s: the routes are %sGET /healthz, /livez, /readyz and "
+                    "/metrics",
+                    STR_ARG(str_slice(route.path, 0, MAX_SHOWN_PATH)),
+                    takes_reviews ? "POST /mutate and /validate, and " : "");
 }
 
 // Says whether a body of this size may be read now. If not, the connection is paused.

@@ -8,7 +8,8 @@ static bool has_stuck_thread(const WebhookServer *server) {
     for (size_t i = 0; i < server->thread_count; i++)
         if (atomic_load(&server->threads[i]->last_tick) + LIMIT_STUCK_MILLIS < now)
             return true;
-    return false;
+    const WebhookComponent *component = &server->options.component;
+    return component->is_stuck && component->is_stuck(component->self);
 }
 
 static int answer_health(const Worker *worker, const WebhookRoute *route, Buf *out) {
@@ -56,10 +57,7 @@ static void add_reloads(const WebhookServer *server, Buf *out) {
                    atomic_load(&server->reloads[kind].is_stale));
 }
 
-static void add_metrics(const Worker *worker, Buf *out) {
-    const WebhookServer *server = worker->server;
-    prometheus_add_heading(out, "usher_build_info", "gauge", "The version of usher.");
-    buf_add_cstr(out, "usher_build_info{version=\"" USHER_VERSION "\"} 1\n");
+static void add_admission_metrics(const WebhookServer *server, Buf *out) {
     prometheus_add_gauge(out, "usher_policies", "Policies loaded.",
                          (int64_t)atomic_load(&server->policy_count));
     prometheus_add_gauge(out, "usher_certificate_expiry_timestamp_seconds",
@@ -78,6 +76,14 @@ static void add_metrics(const Worker *worker, Buf *out) {
     add_reloads(server, out);
     webhook_counters_write(out, server->counters, server->thread_count);
     decision_recorder_add_metrics(&server->options.decisions, out);
+}
+
+static void add_metrics(const Worker *worker, Buf *out) {
+    const WebhookServer *server = worker->server;
+    prometheus_add_heading(out, "usher_build_info", "gauge", "The version of usher.");
+    buf_add_cstr(out, "usher_build_info{version=\"" USHER_VERSION "\"} 1\n");
+    if (server->options.threads > 0)
+        add_admission_metrics(server, out);
     if (server->options.facts)
         fact_resolver_add_metrics(server->options.facts, worker->number, out);
     const WebhookComponent *component = &server->options.component;

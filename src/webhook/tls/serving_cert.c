@@ -74,3 +74,17 @@ bool serving_cert_set(Pem cert, Pem key, Str client_ca_path, WebhookServer *serv
     arena_free(&arena);
     return presented;
 }
+
+bool serving_cert_set_placeholder(Str host, int64_t lifetime, Str client_ca_path,
+                                  WebhookServer *server, Diag *diag) {
+    Arena scratch = arena_make(MIB);
+    int64_t now = clock_unix_seconds();
+    CertPair ca, leaf;
+    bool is_presented =
+        cert_make_ca(&scratch, now, lifetime, &ca, diag) &&
+        cert_issue(&scratch, ca, &(StrVec){&host, 1, 1}, now, lifetime, &leaf, diag) &&
+        serving_cert_set((Pem){STR(""), leaf.cert}, (Pem){STR("tls.key"), leaf.key}, client_ca_path,
+                         server, diag);
+    arena_free(&scratch);
+    return is_presented;
+}

@@ -19,3 +19,7 @@ MUST_USE bool serving_cert_load(const ServingCertOptions *files, WebhookServer *
 // the real one is loaded, and is left out of the log and the metrics.
 MUST_USE bool serving_cert_set(Pem cert, Pem key, Str client_ca_path, WebhookServer *server,
                                Diag *diag);
+
+// Makes a placeholder for `host`, from a CA that nobody knows. `lifetime` is in seconds.
+MUST_USE bool serving_cert_set_placeholder(Str host, int64_t lifetime, Str client_ca_path,
+                                           WebhookServer *server, Diag *diag);

@@ -1,4 +1,4 @@
-#include "audit/rate_limiter.h"
+#include "kube/rate_limiter.h"
 
 #include "host/clock.h"
 
@@ -6,7 +6,7 @@
 #define FIRST_BACKOFF_NANOS (250 * NANOS_PER_MILLI)
 #define MAX_BACKOFFS 7
 
-uint64_t audit_rate_limiter_take(AuditRateLimiter *limiter, uint64_t now) {
+uint64_t kube_rate_limiter_take(KubeRateLimiter *limiter, uint64_t now) {
     if (now < limiter->next_at)
         return limiter->next_at - now;
     // Round the gap up: rounding down would allow one request too many in a second.
@@ -14,7 +14,7 @@ uint64_t audit_rate_limiter_take(AuditRateLimiter *limiter, uint64_t now) {
     return 0;
 }
 
-bool audit_rate_limiter_back_off(AuditRateLimiter *limiter, uint64_t now, unsigned retries) {
+bool kube_rate_limiter_back_off(KubeRateLimiter *limiter, uint64_t now, unsigned retries) {
     if (retries >= MAX_BACKOFFS)
         return false;
     uint64_t until = now + ((uint64_t)FIRST_BACKOFF_NANOS << retries);

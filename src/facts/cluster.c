@@ -1,9 +1,16 @@
-#include "audit/cluster.h"
+#include "facts/cluster.h"
+
+#include "host/clock.h"
+
+#include <stdlib.h>
 
 #define MAX_STORAGE_MEMORY (1024 * MIB)
+#define FAILURE_KEPT_MS 1000
 
-// What has been learnt about storing one kind. An audit goes through one kind after another.
-struct AuditStorage {
+// What has been learnt about storing one kind.
+struct KindStorage {
+    KindStorage *next;
+    uint64_t made_at;
     Gvk gvk;
     Arena arena;
     bool has_read_crd, has_crd_failed, has_read_resources;
@@ -17,22 +24,50 @@ static const char *refuse_access_reviews(const FactKey *key) {
                                            : NULL;
 }
 
-static void free_storage(void *storage) {
-    arena_free(&((AuditStorage *)storage)->arena);
+static void drop_storage(KindStorage **place) {
+    KindStorage *storage = *place;
+    *place = storage->next;
+    arena_free(&storage->arena);
+    free(storage);
 }
 
-static AuditStorage *storage_of(AuditCluster *cluster, const KindInfo *kind) {
-    AuditStorage *storage = cluster->storage;
-    if (!gvk_eq(storage->gvk, kind->gvk)) {
-        free_storage(storage);
-        *storage = (AuditStorage){.gvk = kind->gvk, .arena = arena_make(MAX_STORAGE_MEMORY)};
+static void drop_all_storage(void *data) {
+    FactCluster *cluster = data;
+    while (cluster->storage)
+        drop_storage(&cluster->storage);
+}
+
+void fact_cluster_expire_schemas(FactCluster *cluster, uint64_t max_age_ms) {
+    uint64_t now = clock_monotonic_millis();
+    for (KindStorage **place = &cluster->storage; *place;) {
+        const KindStorage *storage = *place;
+        if (now - storage->made_at >= (storage->has_crd_failed ? FAILURE_KEPT_MS : max_age_ms))
+            drop_storage(place);
+        else
+            place = &(*place)->next;
     }
+}
+
+// NULL if memory has run out.
+static KindStorage *storage_of(FactCluster *cluster, const KindInfo *kind) {
+    for (KindStorage *known = cluster->storage; known; known = known->next)
+        if (gvk_eq(known->gvk, kind->gvk))
+            return known;
+    if (!cluster->keeps_all_kinds)
+        drop_all_storage(cluster);
+    KindStorage *storage = malloc(sizeof *storage);
+    if (!storage)
+        return NULL;
+    *storage = (KindStorage){.next = cluster->storage,
+                             .arena = arena_make(MAX_STORAGE_MEMORY),
+                             .made_at = clock_monotonic_millis()};
+    storage->gvk = gvk_copy(&storage->arena, kind->gvk);
+    cluster->storage = storage;
     return storage;
 }
 
 // OpenAPI stands in for a CRD that the user may not read, and an aggregated API has none.
-static bool read_crd(KubeSession *session, const KindInfo *kind, AuditStorage *storage,
-                     Diag *diag) {
+static bool read_crd(KubeSession *session, const KindInfo *kind, KindStorage *storage, Diag *diag) {
     Arena *arena = &storage->arena;
     Str name = str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
     KubeTarget target =
@@ -53,11 +88,13 @@ static bool read_crd(KubeSession *session, const KindInfo *kind, AuditStorage *s
 
 // Policies see the schema in OpenAPI, as they do in `serve`. Storage follows the CRD itself:
 // OpenAPI lags behind a change to it, and leaves out its `preserveUnknownFields`.
-// *out is valid until the audit moves on to another kind.
+// *out is valid until an audit moves on to another kind, or until the schema expires.
 static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const Schema **out,
                            Diag *diag) {
-    AuditCluster *cluster = self;
-    AuditStorage *storage = storage_of(cluster, kind);
+    FactCluster *cluster = self;
+    KindStorage *storage = storage_of(cluster, kind);
+    if (!storage)
+        return diag_no_memory(diag);
     if (!storage->has_read_crd && !schema_builtin(kind->gvk))
         storage->has_crd_failed = !read_crd(cluster->session, kind, storage, &storage->crd_failure);
     storage->has_read_crd = true;
@@ -74,8 +111,10 @@ static bool cluster_schema(void *self, Arena *arena, const KindInfo *kind, const
 }
 
 static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag *diag) {
-    AuditCluster *cluster = self;
-    AuditStorage *storage = storage_of(cluster, kind);
+    FactCluster *cluster = self;
+    KindStorage *storage = storage_of(cluster, kind);
+    if (!storage)
+        return diag_no_memory(diag);
     if (!storage->has_read_resources) {
         Arena *arena = &storage->arena;
         KubeRequest request = {.path = str_format(arena, "/%s/%.*s",
@@ -100,29 +139,26 @@ static bool cluster_has_status(void *self, const KindInfo *kind, bool *out, Diag
 static bool cluster_admit(void *self, Arena *arena, const PolicySet *set,
                           const AdmissionRequest *request, const AdmitOptions *options,
                           Verdict *out, Diag *diag) {
-    return fact_client_admit(((AuditCluster *)self)->facts, arena, set, request, options, out,
-                             diag);
+    return fact_client_admit(((FactCluster *)self)->facts, arena, set, request, options, out, diag);
 }
 
 // This bypasses the view, whose cached copy could be older than a patch of --fix.
 static bool cluster_get(void *self, Arena *arena, const KindInfo *version, Str namespace_name,
                         Str name, Value *out, Diag *diag) {
-    return kube_session_get(((AuditCluster *)self)->session, arena,
+    return kube_session_get(((FactCluster *)self)->session, arena,
                             kube_target_of_kind(version, namespace_name, name), out, diag);
 }
 
-bool audit_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
-                        AuditCluster *out, Diag *diag) {
-    *out = (AuditCluster){.session = session, .storage = ARENA_NEW(arena, AuditStorage, 1)};
-    if (!out->storage || !arena_defer(arena, free_storage, out->storage))
+void fact_cluster_set_files(FactCluster *cluster, const FileCluster *files) {
+    fact_client_set_files(cluster->facts, files);
+    cluster->view = fact_client_view(cluster->facts);
+}
+
+static bool open_facts(Arena *arena, const FactClientOptions *options, FactCluster *out,
+                       Diag *diag) {
+    if (!arena_defer(arena, drop_all_storage, out))
         return diag_no_memory(diag);
-    FactClientOptions options = {.session = session,
-                                 .discovery = &out->discovery,
-                                 .files = files,
-                                 .refuse = refuse_access_reviews,
-                                 .advice = KUBE_ADVICE_USER};
-    if (!kube_session_discover(session, arena, &out->discovery, diag) ||
-        !fact_client_open(arena, &options, &out->facts, diag))
+    if (!fact_client_open(arena, options, &out->facts, diag))
         return false;
     out->view = fact_client_view(out->facts);
     out->for_scan = (ScanCluster){.self = out,
@@ -132,4 +168,22 @@ bool audit_cluster_open(Arena *arena, KubeSession *session, const FileCluster *f
                                   .has_status = cluster_has_status,
                                   .get = cluster_get};
     return true;
+}
+
+bool fact_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
+                       FactCluster *out, Diag *diag) {
+    *out = (FactCluster){.session = session};
+    FactClientOptions options = {.session = session,
+                                 .discovery = &out->discovery,
+                                 .files = files,
+                                 .refuse = refuse_access_reviews,
+                                 .advice = KUBE_ADVICE_USER};
+    return kube_session_discover(session, arena, &out->discovery, diag) &&
+           open_facts(arena, &options, out, diag);
+}
+
+bool fact_cluster_open_watching(Arena *arena, const FactClientOptions *options, FactCluster *out,
+                                Diag *diag) {
+    *out = (FactCluster){.session = options->session, .keeps_all_kinds = true};
+    return open_facts(arena, options, out, diag);
 }
