@@ -5,6 +5,7 @@
 #include "cli/command.h"
 
 extern const Command serve_command;
+extern const Command controller_command;
 extern const Command install_command;
 extern const Command uninstall_command;
 extern const Command policy_list_command;
