@@ -10,7 +10,7 @@ from support.api_proxy import ApiProxy, status_of
 from support.engines import (constraint_crd, engine_crds, forbidding, forbidding_constraint,
                              forbidding_legacy, forbidding_template, install_crds, pattern_policy,
                              reading_rules, rego_template, remove_crds, serving)
-from support.replicas import force_reconcile, refusing, sample, versions
+from support.replicas import force_reconcile, path_of, refusing, sample, versions
 from support.system import unique_name, wait_until
 from support.usher import review_of
 from support.wire import metrics
@@ -236,6 +236,20 @@ def test_a_replica_whose_watches_lag_follows_the_other(site, put, api_proxy):
     force_reconcile(lagging)
     assert versions(site) == registered and not denial(site, namespace)
     site.stop(lagging)
+
+
+def test_a_new_replica_reads_a_replaced_group_from_history(site, put):
+    namespace, first = site.workplace(), forbidding(unique_name("first"))
+    adopt(site, "kyverno")
+    put(first)
+    site.start()
+    [old] = site.entries("Validating")
+    put(forbidding(unique_name("second"), "worse"))
+    site.api.delete(first)
+    wait_until_allowed(site, namespace)
+    late = site.admit(site.launch())
+    reply = late.client.request("POST", path_of(old), review_of(sample(namespace, bad="yes")))
+    assert "no bad" in reply.json["response"]["status"]["message"]
 
 
 def test_a_tenant_affects_only_its_own_namespace(site, put):

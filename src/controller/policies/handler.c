@@ -251,15 +251,16 @@ static WebhookOutcome validate_source(ReviewJobs *jobs, const WebhookReview *rev
     if (!validator_receive(review->arena, options->name, options->namespace_name, review->request,
                            out))
         return WEBHOOK_ANSWERED;
+    bool is_adopted = policy_engine_of(gvk_of(object)) != NULL;
     const ReviewJob *job = control_caller_find(review->caller, JOB_KEY);
     if (!job)
-        job = post_job(jobs, review,
-                       policy_engine_of(gvk_of(object)) ? adopted_trim(review->arena, object)
-                                                        : object);
+        job = post_job(jobs, review, is_adopted ? adopted_trim(review->arena, object) : object);
     if (!job || !control_caller_await(review->caller, &job->base)) {
-        diag_set(diag, NO_SPAN, "%s",
-                 review->caller->is_overdue ? "the policy could not be checked in time"
-                                            : "too many policies are waiting to be checked");
+        const char *noun = is_adopted ? "object" : "ConfigMap";
+        if (review->caller->is_overdue)
+            diag_set(diag, NO_SPAN, "the %s could not be checked in time", noun);
+        else
+            diag_set(diag, NO_SPAN, "too many %ss are waiting to be checked", noun);
         return WEBHOOK_FAILED;
     }
     *out = job->verdict;
