@@ -20,6 +20,21 @@ static bool derive(Arena *arena, const Installation *installation, LoadedPolicie
            exposure_warn(arena, installation, loaded->set, &loaded->warnings, diag);
 }
 
+// A user who runs `usher install --image NEW` to upgrade, and forgets --adopt, must not lose every
+// policy.
+static bool check_adoption_kept(Arena *arena, const Installation *installation,
+                                const LoadedPolicies *loaded, const InstallCluster *cluster,
+                                Diag *diag) {
+    if (cluster->adopted_before.len == 0 || installation->adoption.engines.len > 0 ||
+        loaded->documents.len > 0)
+        return true;
+    diag_set_fix(diag, "give all the flags again, including --adopt %.*s",
+                 STR_ARG(str_join(arena, &cluster->config.adoption.engines, " --adopt ")));
+    return diag_fail(diag, NO_SPAN,
+                     "no policy is chosen and no engine is adopted, which would stop enforcing all "
+                     "the adopted policies");
+}
+
 bool install_prepare(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
                      const InstallCluster *cluster, InstallPrepared *out, Diag *diag) {
     InstallId id = installation->id;
@@ -28,7 +43,8 @@ bool install_prepare(Arena *arena, const Installation *installation, LoadedPolic
     // `kubectl apply` of a printed CRD would replace the real one.
     if (cluster->kinds)
         parts.crds = crds_for(arena, installation, cluster->kinds);
-    if (!manifests_config_maps(arena, installation, loaded, &parts.config_maps, diag) ||
+    if (!check_adoption_kept(arena, installation, loaded, cluster, diag) ||
+        !manifests_config_maps(arena, installation, loaded, &parts.config_maps, diag) ||
         !policy_objects_params(arena, id, loaded, cluster->kinds, &parts.params, warnings, diag) ||
         !derive(arena, installation, loaded, cluster, parts.config_maps, out, diag) ||
         !preflight_check(arena, installation, cluster, &out->preflight, warnings, diag) ||

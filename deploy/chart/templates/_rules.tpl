@@ -69,7 +69,7 @@ and the reports of packs need. All else comes from the value rbac.controllerRule
 {{/* The resources that usher may list for the user's own policies, joined by commas. Empty if
 clientCA or allowFrom limits who can send reviews. The chart cannot compile a policy, so it cannot
 tell a param from a lookup, or whose namespace a lookup reads. Namespaces are left out, because
-selectors need them. The packs look only in the request's namespace. */}}
+selectors need them, and so are the adopted engines' own kinds. The packs look only in the request's namespace. */}}
 {{- define "usher.exposedResources" -}}
 {{- $isLimited := not (empty .Values.allowFrom) }}
 {{- range .Values.allowFrom }}
@@ -77,8 +77,12 @@ selectors need them. The packs look only in the request's namespace. */}}
 {{- end }}
 {{- $found := list }}
 {{- $rbac := .Values.rbac | default dict }}
+{{- $adopted := list }}
+{{- range .Values.adopt }}
+  {{- $adopted = $.Files.Get "generated/engine-rules.yaml" | fromYaml | dig . "policyRules" list | concat $adopted }}
+{{- end }}
 {{- range concat (include "usher.frozenRules" . | fromJsonArray) ($rbac.policyRules | default list) ($rbac.extraRules | default list) }}
-  {{- if or (has "list" .verbs) (has "*" .verbs) }}
+  {{- if and (or (has "list" .verbs) (has "*" .verbs)) (not (has . $adopted)) }}
     {{- $found = concat $found (.resources | default list) }}
   {{- end }}
 {{- end }}
