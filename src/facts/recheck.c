@@ -62,7 +62,7 @@ Value view_recheck_params(void *self, Arena *arena, const KindInfo *kind, Str na
                    .namespace_name = namespace_name,
                    .name = name,
                    .detail = buf_str(&labels)};
-    Value found;
-    return view_ask_for_value(self, arena, &key, &found).state == FACT_KNOWN ? found
-                                                                             : value_list(NULL, 0);
+    Value found = NO_VALUE;
+    Fact fact = view_ask_for_value(self, arena, &key, &found);
+    return fact.state == FACT_MISSING ? value_list(NULL, 0) : found;
 }

@@ -84,7 +84,7 @@ static bool read_workload(const InstallTarget *target, Arena *arena, Str name, D
 
 static bool needs_later_release(const Policy *policy) {
     for (size_t i = 0; i < policy->binding_count; i++)
-        if (policy->bindings[i].warn_only)
+        if (policy->bindings[i].warn_only || policy->bindings[i].workloads != WORKLOADS_OFF)
             return true;
     return !policy->type->dialect->is_in_tree;
 }

@@ -55,7 +55,7 @@ typedef struct {
     // that cannot be read and the API server has already matched each namespaceSelector in the run.
     bool (*recheck_namespace)(void *self, Arena *arena, Value *object);
     // Gives a list of the objects with this name, or else with these labels, as they are now. The
-    // list is empty if they cannot be read.
+    // result is absent if they cannot be read.
     Value (*recheck_params)(void *self, Arena *arena, const KindInfo *kind, Str namespace_name,
                             Str name, Value selector);
 

@@ -21,6 +21,13 @@ bool kube_accesses_add_needs(Arena *arena, const PolicyNeeds *needs, PolicyAcces
     if ((needs->namespaces.len && !VEC_PUSH(arena, out, namespaces)) ||
         (needs->authorizer.len && !VEC_PUSH(arena, out, reviews)))
         return false;
+    static const Gvk pod_defaults[] = {
+        {STR_INIT(""), STR_INIT("v1"), STR_INIT("LimitRange")},
+        {STR_INIT(""), STR_INIT("v1"), STR_INIT("ServiceAccount")},
+        {STR_INIT("scheduling.k8s.io"), STR_INIT("v1"), STR_INIT("PriorityClass")}};
+    for (size_t i = 0; needs->templates.len && i < COUNT_OF(pod_defaults); i++)
+        if (!VEC_PUSH(arena, out, (PolicyAccess){ACCESS_LOOKUP, VERB_LIST, pod_defaults[i]}))
+            return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch watch = needs->watches.items[i];
         if (!VEC_PUSH(arena, out,

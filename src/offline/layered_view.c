@@ -148,7 +148,7 @@ static Value view_recheck_params(void *self, Arena *arena, const KindInfo *kind,
     for (size_t i = 0; i < value_item_count(found); i++)
         if (!is_in_files(self, arena, found.items[i]))
             list_add(&visible, found.items[i]);
-    return list_finish(&visible);
+    return value_exists(found) ? list_finish(&visible) : NO_VALUE;
 }
 
 ClusterView layered_view(LayeredView *layers) {

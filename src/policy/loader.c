@@ -2,6 +2,7 @@
 
 #include "policy/exception_refs.h"
 #include "policy/mode.h"
+#include "policy/workloads.h"
 
 #include <stdlib.h>
 
@@ -100,6 +101,7 @@ static bool read_document(PolicyLoader *loader, const NodeVec *documents, size_t
     size_t warning_count = reader->warnings->len;
     if (!dialect ||
         (dialect->read(reader, document) && policy_mode_check(reader, document) &&
+         policy_workloads_check(reader, document) &&
          check_cluster_limits(reader, &before, document) && check_unique(loader, documents, at)))
         return true;
     // A document is in force whole or not at all.
@@ -190,7 +192,8 @@ static bool bind_policies(const PolicyLoader *loader) {
             loader->skipped->items[loader->skipped->len - 1].lacks_policy =
                 !policy && !binding.mistake;
         } else if (policy) {
-            if (!policy_mode_bind(reader, &binding, policy))
+            if (!policy_mode_bind(reader, &binding, policy) ||
+                !policy_workloads_bind(reader, &binding, policy))
                 return false;
             reader->bindings.items[kept] = binding;
             if (policy->binding_count++ == 0)

@@ -100,6 +100,7 @@ bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs, const MatchCriteria
         reads_namespace = reads_namespace || policy->bindings[i].reads_namespace ||
                           match_reads_namespace(&policy->bindings[i].match);
         has_params = has_params || policy->bindings[i].param_ref.given;
+        note_need(&needs->templates, policy->bindings[i].workloads != WORKLOADS_OFF, policy);
         if (!note_exceptions(known, needs, &policy->bindings[i]))
             return false;
     }

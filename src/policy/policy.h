@@ -98,8 +98,10 @@ typedef struct {
     unsigned actions; // every ValidationAction that a failure can lead to; none unless it validates
     bool skips_background; // it takes no action in an audit
     bool warn_only;        // it or its policy is in warn mode: as in AdmitOptions, but for it alone
-    const void *details;   // what only the dialect reads
-    const Diag *mistake;   // while loading: an error of its own, which the dialect's `bind` reports
+    // What it does about a workload's template at admission. Off unless it validates new pods.
+    WorkloadMode workloads;
+    const void *details; // what only the dialect reads
+    const Diag *mistake; // while loading: an error of its own, which the dialect's `bind` reports
 
     VEC(const PolicyException *) exceptions; // those that name it or its policy, in the order read
 } PolicyBinding;

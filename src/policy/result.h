@@ -66,6 +66,8 @@ typedef struct {
     Value before, after; // the object, for POLICY_OUTCOME_MUTATED; diff_patch gives the patch
     BoundPolicy source;  // NULLs in a result that the evaluator did not record
     Str warning;         // the whole text of the warning that the verdict derived from this result
+    // If the result is about the pod that the request's workload would create: "spec.template".
+    const char *template_path;
 
     // The results of one binding are linked, because reinvocation can put others between them.
     uint32_t next;  // the distance to the binding's next result, or 0

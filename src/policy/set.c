@@ -93,6 +93,8 @@ static bool finish_set(Arena *arena, PolicySet *set) {
         if (policy_acts_at_admission(&set->policies[i]) &&
             !policy_needs_add(&watches, &set->needs, &set->selectors, &set->policies[i]))
             return false;
+    if (set->options.workloads != WORKLOADS_OFF)
+        set->needs.templates = STR("");
     return !arena->exhausted;
 }
 

@@ -107,6 +107,9 @@ typedef struct {
     Str namespaces; // for a namespaceSelector or `namespaceObject`
     Str authorizer;
     Str schemas; // for an ApplyConfiguration
+    // For the defaults of pods, if only an annotation has templates judged. An installation with
+    // PolicyOptions.workloads has the permissions for that whatever its policies.
+    Str templates;
     Str params;
     VEC(Gvk) param_kinds;
     VEC(PolicyWatch) watches; // cover all params and lookups, with no repeats

@@ -32,8 +32,8 @@ typedef struct {
     StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
     NodeVec documents; // those that `set` was loaded from
-    // A valid source has a document, or an annotation for warn mode, that the first release
-    // ignores.
+    // A valid source has a document, or a setting for warn mode or workloads, that the first
+    // release ignores.
     bool lacks_a_kind; // some UnreadKind is needed
     bool has_other_engines;
 
@@ -91,6 +91,12 @@ CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, Admis
 
 // "policy 'P' with binding 'B'", or "policy 'P'" if the id names no binding.
 Str catalog_describe_id(Arena *arena, Str id);
+
+// A binding that judges pod templates is registered a second time, for workloads, under its id with
+// this suffix. The functions here take such an id too.
+#define CATALOG_TEMPLATES_SUFFIX "/templates"
+
+bool catalog_id_is_for_templates(Str id);
 
 // NULL if no bound policy with this id is loaded.
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id);

@@ -31,6 +31,7 @@ static void index_bindings(Arena *arena, Catalog *catalog) {
             if (policy->kind == POLICY_VALIDATING && !bound.binding->actions)
                 continue;
             Str id = unique_id(ids, bound);
+            catalog->has_other_engines |= bound.binding->workloads != WORKLOADS_OFF;
             map_put(ids, value_string(id), value_int((int64_t)catalog->bound.len));
             (void)VEC_PUSH(arena, &catalog->bound, bound);
             (void)VEC_PUSH(arena, &catalog->bound_ids, id);
@@ -67,10 +68,20 @@ void catalog_index_ids(Arena *arena, Catalog *catalog, const NodeVec *documents)
     index_definitions(arena, catalog, documents);
 }
 
+// No key has a '/', so a binding that is called "templates" has no such id.
+bool catalog_id_is_for_templates(Str id) {
+    return str_take_suffix(&id, STR(CATALOG_TEMPLATES_SUFFIX)) &&
+           str_find_char(id, '/') != STR_NPOS;
+}
+
+static Str bound_id(Str id) {
+    return catalog_id_is_for_templates(id) ? str_slice(id, 0, str_find_last_char(id, '/')) : id;
+}
+
 CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, AdmissionPhase phase,
                                      Str id) {
     Str policy, binding;
-    str_cut(id, '/', &policy, &binding);
+    str_cut(bound_id(id), '/', &policy, &binding);
     Value defined = catalog->defined[phase];
     Value binds_itself = value_get(defined, id_of(arena, policy, STR("")));
     return (CatalogDefinition){
@@ -81,13 +92,13 @@ CatalogDefinition catalog_definition(Arena *arena, const Catalog *catalog, Admis
 
 Str catalog_describe_id(Arena *arena, Str id) {
     Str policy, binding;
-    str_cut(id, '/', &policy, &binding);
+    str_cut(bound_id(id), '/', &policy, &binding);
     return binding.len > 0 ? str_format(arena, "policy '%.*s' with binding '%.*s'", STR_ARG(policy),
                                         STR_ARG(binding))
                            : str_format(arena, "policy '%.*s'", STR_ARG(policy));
 }
 
 const BoundPolicy *catalog_find(const Catalog *catalog, AdmissionPhase phase, Str id) {
-    Value index = value_get(catalog->bound_by_id[phase], id);
+    Value index = value_get(catalog->bound_by_id[phase], bound_id(id));
     return value_exists(index) ? &catalog->bound.items[index.integer] : NULL;
 }

@@ -1,6 +1,8 @@
 #include "source/webhook_rules.h"
 
+#include "data/multimap.h"
 #include "k8s/name_list.h"
+#include "k8s/workload.h"
 #include "source/exclusions.h"
 #include "source/value_set.h"
 
@@ -187,6 +189,22 @@ Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bou
             add_rule(&rules, config, bound.policy,
                      is_narrowed ? narrow(arena, own.items[i], &binding.items[j]) : own.items[i]);
     return value_set_list(&rules);
+}
+
+Value webhook_rules_for_templates(Arena *arena) {
+    MultiMap resources = {.keys.arena = arena};
+    for (const WorkloadKind *kind = workload_kinds; kind->kind; kind++)
+        multimap_add(&resources, str_from(kind->group), value_cstr(kind->resource));
+    Value by_group = multimap_finish(&resources);
+    Value operations = operation_name_list(arena, 1u << OPERATION_CREATE | 1u << OPERATION_UPDATE);
+    ListBuilder rules = {.arena = arena};
+    for (size_t i = 0; i < value_member_count(by_group); i++)
+        list_add(&rules,
+                 MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, by_group.members[i].key)),
+                        FIELD("apiVersions", LIST_OF(arena, value_cstr("v1"))),
+                        FIELD("resources", sorted(arena, by_group.members[i].value)),
+                        FIELD("operations", operations), FIELD("scope", value_cstr("Namespaced"))));
+    return list_finish(&rules);
 }
 
 Value webhook_rules_kinds(Arena *arena, BoundPolicy bound) {

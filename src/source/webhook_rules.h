@@ -16,6 +16,9 @@ static inline bool bound_fails_closed(BoundPolicy bound) {
 // resourceNames or excludeResourceRules, so usher matches those itself when it is called.
 Value webhook_rules_for(Arena *arena, const UsherConfig *config, BoundPolicy bound);
 
+// The rules for creating and updating the workloads of k8s/workload.h.
+Value webhook_rules_for_templates(Arena *arena);
+
 // The kinds to which those rules are narrowed, sorted, or absent for any: see MatchCriteria.kinds.
 Value webhook_rules_kinds(Arena *arena, BoundPolicy bound);
 

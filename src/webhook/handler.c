@@ -1,5 +1,7 @@
 #include "webhook/handler.h"
 
+#include "offline/templates.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -22,8 +24,10 @@ static WebhookOutcome run_policies(const WebhookHandler *handler, const WebhookR
     AdmitOptions options = ((const PolicyHandler *)handler)->options;
     options.phase = review->phase;
     options.observer = review->observer;
-    return admit(review->arena, handler->policies.set, review->request, review->view, &options, out,
-                 diag)
+    const PolicySet *set = handler->policies.set;
+    return admit(review->arena, set, review->request, review->view, &options, out, diag) &&
+                   template_admit(review->arena, set, set, review->request, review->view, &options,
+                                  out, diag)
                ? WEBHOOK_ANSWERED
                : WEBHOOK_FAILED;
 }

@@ -38,6 +38,12 @@ clusterRoleRules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch, patch]
     resourceNames: [${name}]
+  - apiGroups: [""]  # if workloads
+    resources: [limitranges, serviceaccounts]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]  # if workloads
+    resources: [priorityclasses]
+    verbs: [list]
   - apiGroups: [""]  # if decisionEvents
     resources: [events]
     verbs: [create, patch]

@@ -6,6 +6,7 @@
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/workloads.h"
 #include "data/scalar/ip.h"
 #include "host/files.h"
 #include "net/cert.h"
@@ -36,8 +37,6 @@ const Flag install_policy_flags[] = {
     {"mode", 0, "enforce|warn", "warn denies and patches nothing, but says what would be done "
                                 "(default: enforce)"},
     {"warn-mutations", 0, NULL, "Tell the kubectl user what was changed"},
-    {"workloads", 0, "off|warn|deny", "Whether native pod policies also judge a workload's template "
-                                      "(default: off)"},
     {"log-decisions", 0, NULL, "Log each denial, warning, mutation and used exception"},
     {"decision-events", 0, NULL, "Record those decisions as Events on the workload"},
     {NULL},
@@ -104,11 +103,9 @@ static bool read_policies(const Args *args, Installation *out, Diag *diag) {
     if (!policy_flags_read(args, &out->policies, diag) ||
         !read_excluded(args, &out->policies.options.excluded_namespaces, diag) ||
         !args_choice(args, "mode", modes, &mode, diag) ||
-        !adoption_flags_read(args, &out->adoption, diag))
+        !adoption_flags_read(args, &out->adoption, diag) ||
+        !workload_flags_read(args, &out->policies.options.workloads, diag))
         return false;
-    if (!workload_mode_parse(args_text(args, "workloads", "off"), &out->policies.options.workloads,
-                             diag))
-        return diag_fail(diag, NO_SPAN, "--workloads %s", diag->message);
     out->logs_decisions = args_has(args, "log-decisions");
     out->records_decision_events = args_has(args, "decision-events");
     out->policies.options.is_for_cluster = true;

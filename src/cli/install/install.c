@@ -4,6 +4,7 @@
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/workloads.h"
 #include "cli/install/flags.h"
 #include "cli/terminal.h"
 #include "data/yaml.h"
@@ -288,6 +289,7 @@ const Command install_command = {
     .groups = (const FlagGroup[]){{"Policies", policy_flags},
                                   {NULL, adoption_flags},
                                   {NULL, install_policy_flags},
+                                  {NULL, workload_flags},
                                   {"Pods", install_pod_flags},
                                   {"Controller", install_controller_flags},
                                   {"Certificates", install_certificate_flags},

@@ -4,6 +4,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/process.h"
+#include "cli/flags/workloads.h"
 #include "cli/serve/lifecycle.h"
 #include "cli/serve/register_flags.h"
 #include "host/quota.h"
@@ -197,6 +198,7 @@ static ExitStatus run(const Args *args) {
     Diag diag = {0};
     if (!log_flags_apply(args, &options.report, &diag) ||
         !policy_flags_read(args, &options.policies, &diag) ||
+        !workload_flags_read(args, &options.policies.options.workloads, &diag) ||
         !cluster_flags_read_explicit(args, &options.cluster, &diag) ||
         !register_flags_read(args, options.cluster, &options.manager, &diag) ||
         !read_decisions(args, &options, &diag) || !read_listening(args, &options, &diag) ||
@@ -231,6 +233,7 @@ const Command serve_command = {
                                   {NULL, with_flags},
                                   {NULL, adoption_flags},
                                   {NULL, mode_flags},
+                                  {NULL, workload_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, register_flags},
                                   {"Listening", listen_flags},

@@ -1,6 +1,7 @@
 #include "cli/serve/register_flags.h"
 
 #include "cli/flags/adoption.h"
+#include "data/build.h"
 #include "data/scalar/names.h"
 #include "host/clock.h"
 #include "net/cert.h"
@@ -109,6 +110,9 @@ static bool read_overlay(const Args *args, const KubeConfig *cluster, UsherConfi
                          Diag *diag) {
     if (!adoption_flags_read(args, &out->adoption, diag))
         return false;
+    if (args_has(args, "workloads"))
+        out->replaced =
+            MAP_OF(args->arena, FIELD("workloads", value_string(args_text(args, "workloads", ""))));
     if (out->adoption.has_native) {
         diag_set_fix(diag, "give it to `usher audit` or `usher controller`");
         return diag_fail(

@@ -2,6 +2,7 @@
 
 #include "controller/registration/group_name.h"
 #include "data/build.h"
+#include "offline/templates.h"
 #include "policy/dialect/engine_exclusions.h"
 
 #include <stdlib.h>
@@ -24,6 +25,7 @@ struct ServedGroup {
     WebhookGroup group; // its `retired_at` is when it left this replica's plan, or 0
     SharedCatalog *catalog;
     const PolicySet *set;
+    const PolicySet *template_judges; // NULL if no member is for pod templates
     VEC(UnloadedBinding) unloaded;
     bool is_stand_in; // its own members are unknown, so it runs those of a planned group
 };
@@ -116,6 +118,13 @@ static void add_unloaded(Arena *arena, AdmissionPhase phase, ServedGroup *served
     (void)VEC_PUSH(arena, &served->unloaded, binding);
 }
 
+static bool make_subset(Arena *arena, const Catalog *catalog, BoundPolicyVec *bound,
+                        const PolicySet **out) {
+    if (bound->len > 0)
+        qsort(bound->items, bound->len, sizeof(BoundPolicy), compare_bound);
+    return policy_set_subset(arena, catalog->set, bound, out);
+}
+
 BoundPolicyVec group_first_policies(Arena *arena, const Catalog *catalog, AdmissionPhase phase) {
     BoundPolicyVec bound = {0};
     // In warn mode the mutating webhooks patch nothing. So a validating group runs all mutating
@@ -130,17 +139,18 @@ BoundPolicyVec group_first_policies(Arena *arena, const Catalog *catalog, Admiss
 static bool find_policies(Arena *arena, AdmissionPhase phase, ServedGroup *served) {
     const Catalog *catalog = &served->catalog->catalog;
     BoundPolicyVec bound = group_first_policies(arena, catalog, phase);
+    BoundPolicyVec judges = {0};
     for (size_t i = 0; i < served->group.members.len; i++) {
         const WebhookRequirement *member = &served->group.members.items[i];
         const BoundPolicy *found = catalog_find(catalog, phase, member->id);
+        BoundPolicyVec *same_job = catalog_id_is_for_templates(member->id) ? &judges : &bound;
         if (found)
-            (void)VEC_PUSH(arena, &bound, *found);
+            (void)VEC_PUSH(arena, same_job, *found);
         else
             add_unloaded(arena, phase, served, member);
     }
-    if (bound.len > 0)
-        qsort(bound.items, bound.len, sizeof(BoundPolicy), compare_bound);
-    return policy_set_subset(arena, catalog->set, &bound, &served->set);
+    return make_subset(arena, catalog, &bound, &served->set) &&
+           (judges.len == 0 || make_subset(arena, catalog, &judges, &served->template_judges));
 }
 
 static bool has_group(const GroupTableBuilder *builder, AdmissionPhase phase, Str name) {
@@ -394,6 +404,7 @@ static void apply_failure_policy(Arena *arena, const UnloadedBinding *unloaded, 
                            .cause = POLICY_ERROR_CONFIGURATION,
                            .actions = denies ? ACTION_DENY : 0};
     str_cut(unloaded->requirement->id, '/', &result.policy, &result.binding);
+    str_take_suffix(&result.binding, STR(CATALOG_TEMPLATES_SUFFIX));
     Str subject = catalog_describe_id(arena, unloaded->requirement->id);
     result.message = str_format(arena, "%.*s cannot be evaluated: %.*s, and usher's log says where",
                                 STR_ARG(subject), STR_ARG(describe_fault(arena, unloaded->source)));
@@ -426,6 +437,10 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
     options.observer = review->observer;
     if (!admit(review->arena, group->set, request, review->view, &options, out, diag))
         return false;
+    if (group->template_judges &&
+        !template_admit(review->arena, group->catalog->catalog.set, group->template_judges, request,
+                        review->view, &options, out, diag))
+        return false;
     if (group->unloaded.len == 0 || out->excluded ||
         admit_is_exempt(request->request_resource.group, request->request_resource.resource))
         return true;
@@ -436,7 +451,8 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
     for (size_t i = 0; i < group->unloaded.len; i++) {
         const UnloadedBinding *unloaded = &group->unloaded.items[i];
         const EngineExclusions *engine = engine_exclusions_named(unloaded->requirement->engine);
-        if (engine && engine_exclusions_has_request(engine, request))
+        if ((engine && engine_exclusions_has_request(engine, request)) ||
+            (catalog_id_is_for_templates(unloaded->requirement->id) && !template_is_due(request)))
             continue;
         MatchOutcome outcome = match_request(&matcher, &unloaded->match).outcome;
         if (outcome == MATCH_YES || outcome == MATCH_FAILED)
@@ -446,10 +462,11 @@ static bool run_policies(const ServedGroup *group, const WebhookReview *review, 
 }
 
 // In warn mode a validating group also runs the mutating policies, whose selectors its webhook
-// lacks. So does a stand-in, whose policies were planned for other webhooks.
+// lacks, and a group for templates always does. So does a stand-in, whose policies were planned for
+// other webhooks.
 static FactSelectors selectors_of(const ServedGroup *group) {
     Str name = group->group.name;
-    if (name.len == 0 || group->catalog->catalog.config.warn_only)
+    if (name.len == 0 || group->catalog->catalog.config.warn_only || group->template_judges)
         return FACT_SELECTORS_UNKNOWN;
     if (!group_name_is_merged(name) && !group->is_stand_in)
         return FACT_SELECTORS_EXACT;

@@ -5,6 +5,7 @@
 #include "data/json.h"
 #include "data/multimap.h"
 #include "data/selector.h"
+#include "offline/templates.h"
 #include "policy/dialect/engine_exclusions.h"
 #include "source/adopted.h"
 #include "source/value_set.h"
@@ -50,18 +51,20 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
     list_add_all(&excluded, value_word_list(arena, engine ? engine->namespaces : NULL));
     Value not_excluded = selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
                                              list_finish(&excluded));
+    bool is_for_templates = catalog_id_is_for_templates(member->id);
     return (WebhookKey){
         .fails_closed = fails_closed,
         .reinvoked = member->reinvoked, // so that a policy with `Never` does not run twice
         .warn_only = member->warn_only,
         .lists_kinds = value_exists(member->kinds),
+        .is_for_templates = is_for_templates,
         .versions = member->versions,
         .engine = member->engine,
         .timeout_seconds = member->timeout_seconds,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
             selector_of_expressions(arena, LIST_OF(arena, not_excluded))),
-        .object_terms = value_exists(member->object_terms)
+        .object_terms = value_exists(member->object_terms) || is_for_templates
                             ? member->object_terms
                             : add_config_terms(arena, NO_VALUE, options->object_selector),
     };
@@ -77,7 +80,8 @@ static Str key_name(Arena *arena, const WebhookKey *key, bool is_merged) {
                FIELD("kinds", key->lists_kinds ? value_bool(true) : NO_VALUE),
                FIELD("engine", value_string_or_absent(key->engine)),
                FIELD("timeout", key->timeout_seconds ? value_int(key->timeout_seconds) : NO_VALUE),
-               FIELD("warns", key->warn_only ? value_bool(true) : NO_VALUE)));
+               FIELD("warns", key->warn_only ? value_bool(true) : NO_VALUE),
+               FIELD("templates", key->is_for_templates ? value_bool(true) : NO_VALUE)));
 }
 
 // Adds the group if it is new. NULL if the arena is full.
@@ -198,6 +202,9 @@ static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value co
                                             STR("(has(request.subResource) && request.subResource "
                                                 "!= '') || request.kind.kind in "),
                                             json_text(arena, value_set_sorted(&kinds)))));
+    if (group->key.is_for_templates)
+        list_add(&all, condition(arena, "usher.internal/new-template",
+                                 str_from(template_due_expression)));
     const EngineExclusions *engine = engine_exclusions_named(group->key.engine);
     if (engine && engine->user_groups) {
         Str listed = json_text(arena, value_word_list(arena, engine->user_groups));

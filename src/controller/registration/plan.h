@@ -25,7 +25,8 @@ typedef struct {
     // In a shared webhook such members would change the order of the enforced mutations, and could
     // make the call time out.
     bool warn_only;
-    bool lists_kinds; // each member has `kinds`
+    bool lists_kinds;      // each member has `kinds`
+    bool is_for_templates; // each member judges the pod templates of workloads
     Str versions;
     Str engine;
     int64_t timeout_seconds;

@@ -162,6 +162,32 @@ static WebhookRequirement requirement_of(Arena *arena, const Catalog *catalog, s
     };
 }
 
+// The namespace of a workload is that of its pods, but the other selectors and the conditions are
+// about the pod. The API server cannot apply those, so where they spare some pods the webhook, an
+// outage would block workloads that it does not concern. The webhook then fails open, which lets
+// nothing through: the pods still meet their own webhook.
+static WebhookRequirement template_requirement(Arena *arena, const Catalog *catalog,
+                                               const PolicyBinding *binding,
+                                               WebhookRequirement for_pods) {
+    bool spares_pods = value_exists(for_pods.object_terms) ||
+                       value_exists(for_pods.match_conditions) ||
+                       catalog->config.options.object_selector.len > 0;
+    return (WebhookRequirement){
+        .id = str_concat(arena, for_pods.id, STR(CATALOG_TEMPLATES_SUFFIX)),
+        .policy_source = for_pods.policy_source,
+        .binding_source = for_pods.binding_source,
+        .revision = for_pods.revision,
+        .fails_closed =
+            for_pods.fails_closed && binding->workloads == WORKLOADS_DENY && !spares_pods,
+        .warn_only = for_pods.warn_only,
+        .versions = STR("v1"),
+        .engine = for_pods.engine,
+        .timeout_seconds = for_pods.timeout_seconds,
+        .rules = webhook_rules_for_templates(arena),
+        .namespace_terms = for_pods.namespace_terms,
+    };
+}
+
 WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement) {
     WebhookRequirement *copy = &requirement;
     Str *strings[] = {&copy->id,       &copy->policy_source, &copy->binding_source,
@@ -227,10 +253,14 @@ WebhookRequirementVec requirements_of(Arena *arena, const Catalog *catalog, Admi
         WebhookRequirement requirement = requirement_of(arena, catalog, i, &digests);
         // What this replica last knew of a kind that it cannot list may be older than what is
         // registered, so it must not be written.
-        if (value_item_count(requirement.rules) > 0 &&
-            !catalog_is_unread(catalog, requirement.policy_source) &&
-            !catalog_is_unread(catalog, requirement.binding_source))
-            add_once(&all, &ids, requirement);
+        if (value_item_count(requirement.rules) == 0 ||
+            catalog_is_unread(catalog, requirement.policy_source) ||
+            catalog_is_unread(catalog, requirement.binding_source))
+            continue;
+        add_once(&all, &ids, requirement);
+        const PolicyBinding *binding = catalog->bound.items[i].binding;
+        if (binding->workloads != WORKLOADS_OFF)
+            add_once(&all, &ids, template_requirement(arena, catalog, binding, requirement));
     }
     requirements_sort(&all);
     return all;

@@ -257,6 +257,14 @@ static void finish_written(const DryRunState *state, Value given) {
 
 // ---- The dry run ----
 
+static bool run_phase(const DryRunState *state, const PolicySet *set,
+                      const AdmissionRequest *request, const AdmitOptions *options, Diag *diag) {
+    const DryRunEngine *engine = state->options->engine;
+    Verdict *out = &state->out->verdict;
+    return engine ? engine->admit(engine->self, state->arena, request, options, out, diag)
+                  : admit(state->arena, set, request, state->view, options, out, diag);
+}
+
 static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
                           AdmitOptions admit_options, Diag *diag) {
     Arena *arena = state->arena;
@@ -266,7 +274,7 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
     AdmitOptions mutating = admit_options;
     mutating.phase = ADMIT_MUTATE;
     mutating.observer = &(PolicyObserver){state, observe};
-    if (!admit(arena, set, &out->request, state->view, &mutating, &out->verdict, diag))
+    if (!run_phase(state, set, &out->request, &mutating, diag))
         return false;
     decode_reply(state, &out->verdict);
     if (out->verdict.allowed) {
@@ -277,9 +285,9 @@ static bool run_admission(DryRunState *state, const PolicySet *set, Value given,
             state->mutated = with_plugins(state, mutation.object);
         AdmissionRequest request = request_to_validate(state);
         admit_options.phase = ADMIT_VALIDATE;
-        if (has_deleting_policy(set, &request))
+        if (admit_options.previews_background && has_deleting_policy(set, &request))
             admit_options.stored_object = object_to_clean_up(state);
-        if (!admit(arena, set, &request, state->view, &admit_options, &out->verdict, diag))
+        if (!run_phase(state, set, &request, &admit_options, diag))
             return false;
         if (!prepend(arena, mutation, &out->verdict))
             return diag_no_memory(diag);

@@ -7,6 +7,13 @@
 
 #include "policy/trace/tracer.h"
 
+// Runs one phase of admission in place of `admit`, with policies and a view of its own.
+typedef struct {
+    void *self;
+    bool (*admit)(void *self, Arena *arena, const AdmissionRequest *request,
+                  const AdmitOptions *options, Verdict *out, Diag *diag);
+} DryRunEngine;
+
 // The parts of a request that a manifest does not state. An AdmissionReview states them itself.
 typedef struct {
     AdmissionOperation operation; // for a DELETE, the manifest is what is deleted
@@ -20,6 +27,7 @@ typedef struct {
     const AdmissionRequest *trigger;
     const struct PolicyObserver *observer; // may be NULL
     const TracerOptions *trace;            // NULL if no trace is wanted
+    const DryRunEngine *engine;            // NULL to run the set that dry_run is given
 } DryRunOptions;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "offline/dry_run/workload.h"
 
 #include "k8s/object.h"
+#include "k8s/workload.h"
 #include "offline/dry_run/fill.h"
 
 // A Job that a CronJob starts is named after the minute at which it was due.
@@ -110,39 +111,32 @@ static Value for_cron_job(const PodBuilder *builder, Value pod) {
 
 // ---- Any workload ----
 
+// What a kind's controller adds to its pods.
 typedef struct {
-    const char *api_version, *kind;
-    const char *path;
-    // The kind of the pod's owner, and the suffix that the owner's name adds to the workload's
-    // name.
-    const char *owner, *suffix;
-    const char *controller;
+    const char *kind;
+    const char *suffix; // that the name of the pod's owner adds to the workload's name
     Value (*finish)(const PodBuilder *builder, Value pod);
-} WorkloadKind;
+} PodAdditions;
 
-// clang-format off
-static const WorkloadKind kinds[] = {
-    {"apps/v1", "Deployment", "spec.template", "ReplicaSet", "-" PLACEHOLDER_HASH,
-     "replicaset-controller", for_deployment},
-    {"apps/v1", "ReplicaSet", "spec.template", "ReplicaSet", "", "replicaset-controller"},
-    {"apps/v1", "StatefulSet", "spec.template", "StatefulSet", "", "statefulset-controller",
-     for_stateful_set},
-    {"apps/v1", "DaemonSet", "spec.template", "DaemonSet", "", "daemon-set-controller",
-     for_daemon_set},
-    {"batch/v1", "Job", "spec.template", "Job", "", "job-controller", for_job},
-    {"batch/v1", "CronJob", "spec.jobTemplate.spec.template", "Job", "-" PLACEHOLDER_MINUTE,
-     "job-controller", for_cron_job},
-    {"v1", "ReplicationController", "spec.template", "ReplicationController", "",
-     "replication-controller"},
-};
-// clang-format on
+static PodAdditions additions_of(const WorkloadKind *kind) {
+    static const PodAdditions rows[] = {
+        {"Deployment", "-" PLACEHOLDER_HASH, for_deployment},
+        {"StatefulSet", "", for_stateful_set},
+        {"DaemonSet", "", for_daemon_set},
+        {"Job", "", for_job},
+        {"CronJob", "-" PLACEHOLDER_MINUTE, for_cron_job},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strcmp(rows[i].kind, kind->kind) == 0)
+            return rows[i];
+    return (PodAdditions){kind->kind, ""};
+}
 
-static const WorkloadKind *find_kind(Value object) {
-    Str api_version = value_text(object, "apiVersion"), kind = value_text(object, "kind");
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (str_is(kind, kinds[i].kind) && str_is(api_version, kinds[i].api_version))
-            return &kinds[i];
-    return NULL;
+// The kind that owns the pods: a ReplicaSet for a Deployment.
+static const WorkloadKind *owner_of_pods(const WorkloadKind *kind) {
+    const WorkloadKind *created =
+        workload_kind_of((Gvk){str_from(kind->group), STR("v1"), str_from(kind->creates)});
+    return created ? created : kind;
 }
 
 // A controller takes no name or namespace from the template.
@@ -157,17 +151,19 @@ static Value pod_of(Arena *arena, Value template) {
 
 static Value owned_pod(const PodBuilder *builder, const WorkloadKind *kind) {
     Arena *arena = builder->arena;
-    Value owner = MAP_OF(arena, TEXT("apiVersion", kind->api_version), TEXT("kind", kind->owner),
-                         FIELD("name", value_string(builder->name)), TEXT("uid", PLACEHOLDER_UID),
-                         FIELD("controller", value_bool(true)),
-                         FIELD("blockOwnerDeletion", value_bool(true)));
+    Value owner =
+        MAP_OF(arena, FIELD("apiVersion", value_field(builder->workload, "apiVersion")),
+               TEXT("kind", owner_of_pods(kind)->kind), FIELD("name", value_string(builder->name)),
+               TEXT("uid", PLACEHOLDER_UID), FIELD("controller", value_bool(true)),
+               FIELD("blockOwnerDeletion", value_bool(true)));
     Value added = MAP_OF(
         arena, FIELD("generateName", value_string(str_concat(arena, builder->name, STR("-")))),
         FIELD("namespace", value_path(builder->workload, "metadata.namespace")),
         FIELD("ownerReferences", LIST_OF(arena, owner)));
-    Value pod = pod_of(arena, value_path(builder->workload, kind->path));
+    Value pod = pod_of(arena, value_path(builder->workload, kind->template_path));
     pod = defaults_fill_members(arena, pod, "metadata", added);
-    return kind->finish ? kind->finish(builder, pod) : pod;
+    PodAdditions additions = additions_of(kind);
+    return additions.finish ? additions.finish(builder, pod) : pod;
 }
 
 static Value controller_user(Arena *arena, const char *account) {
@@ -179,17 +175,17 @@ static Value controller_user(Arena *arena, const char *account) {
 }
 
 bool workload_pod(Arena *arena, Node written, Value stored, WorkloadPod *out) {
-    const WorkloadKind *kind = find_kind(stored);
+    const WorkloadKind *kind = workload_kind_of(gvk_of(stored));
     if (!kind)
         return false;
-    Node template = node_path(written, kind->path);
+    Node template = node_path(written, kind->template_path);
     if (template.value.kind != VALUE_MAP)
         return false;
-    Str name = str_concat(arena, object_name(stored), str_from(kind->suffix));
+    Str name = str_concat(arena, object_name(stored), str_from(additions_of(kind).suffix));
     *out = (WorkloadPod){.template = template,
-                         .path = kind->path,
+                         .path = kind->template_path,
                          .manifest = pod_of(arena, template.value),
                          .pod = owned_pod(&(PodBuilder){arena, stored, name}, kind),
-                         .user_info = controller_user(arena, kind->controller)};
+                         .user_info = controller_user(arena, owner_of_pods(kind)->controller)};
     return true;
 }
