@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "host/clock.h"
 #include "k8s/object.h"
+#include "offline/templates.h"
+#include "scan/rollup.h"
 #include "source/exclusions.h"
 
 // For scanning one object and printing its result.
@@ -17,6 +19,8 @@ typedef struct {
     Arena scratch;
     uint64_t reported[MAX_ERRORS_PER_RESOURCE]; // hashes of the errors reported for this resource
     size_t reported_count;
+    ScanRollup rollup;
+    bool has_warned_of_defaults;
 } AuditScanner;
 
 // ---- Planning ----
@@ -29,6 +33,8 @@ bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set, const 
                            .unavailable = discovery->unavailable,
                            .namespaced_only = scan->namespace_name.len > 0,
                            .evaluates_excluded = scan->evaluates_excluded,
+                           .judges_templates = scan->by_workload,
+                           .pod_mutators = scan->pod_mutators,
                            .applies_engine_exclusions = !config->ignores_engine_exclusions};
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KubeResource *served = &discovery->resources.items[i];
@@ -67,6 +73,21 @@ static void report_once(AuditScanner *scanner, const ScanTarget *target, const D
     scanner->handler->error(scanner->handler->self, target, error);
 }
 
+static void warn_of_defaults(AuditScanner *scanner, const ScanTarget *target,
+                             const StrVec *unread) {
+    const AuditHandler *handler = scanner->handler;
+    if (unread->len == 0 || scanner->has_warned_of_defaults)
+        return;
+    scanner->has_warned_of_defaults = true;
+    Diag diag = {.fix = "get the permissions to list limitranges and priorityclasses, and to get "
+                        "serviceaccounts"};
+    diag_set(&diag, NO_SPAN, "%.*s", STR_ARG(template_unread_text(&scanner->scratch, unread)));
+    if (handler->warning)
+        handler->warning(handler->self, &diag);
+    else
+        handler->error(handler->self, target, &diag);
+}
+
 static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value object) {
     const AuditScan *scan = scanner->scan;
     const AuditHandler *handler = scanner->handler;
@@ -87,8 +108,11 @@ static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value o
     scan_result_redact(scratch, &current.result, object, fact_client_secrets(scan->cluster->facts));
     for (size_t i = 0; i < current.errors.len; i++)
         report_once(scanner, target, &current.errors.items[i]);
+    warn_of_defaults(scanner, target, &current.unread);
+    bool is_left = !scan->by_workload || scan->mutations_only || scratch->exhausted ||
+                   scan_rollup_add(&scanner->rollup, scratch, object, &current.result);
     if (!scratch->exhausted)
-        return handler->result(handler->self, scratch, target, &current.result);
+        return !is_left || handler->result(handler->self, scratch, target, &current.result);
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "cannot check %.*s '%.*s': the memory limit was reached",
              STR_ARG(target->name), STR_ARG(current.result.name));
@@ -116,7 +140,10 @@ static bool scan_target(AuditScanner *scanner, const ScanTarget *target) {
         if (!kube_session_next_page(scan->cluster->session, &pager, &page, &diag)) {
             diag_set(&diag, NO_SPAN, "cannot list %s%.*s: %s", done ? "the rest of " : "",
                      STR_ARG(target->name), diag.message);
-            handler->error(handler->self, target, &diag);
+            if (pager.forbidden && target->is_only_for_templates && handler->skip_templates)
+                handler->skip_templates(handler->self, target);
+            else
+                handler->error(handler->self, target, &diag);
             break;
         }
         for (size_t i = 0; keeps_going && i < value_item_count(page); i++) {
@@ -126,6 +153,22 @@ static bool scan_target(AuditScanner *scanner, const ScanTarget *target) {
     }
     kube_list_pager_reset(&pager);
     return keeps_going;
+}
+
+// What was found before an early end is reported too.
+static bool report_other_workloads(AuditScanner *scanner) {
+    const AuditHandler *handler = scanner->handler;
+    for (ScanResult result; scan_rollup_next_left(&scanner->rollup, &result);) {
+        arena_reset(&scanner->scratch);
+        if (!handler->result(handler->self, &scanner->scratch, NULL, &result))
+            return false;
+    }
+    if (scan_rollup_has_failed(&scanner->rollup))
+        handler->error(
+            handler->self, &(ScanTarget){.name = STR("pods")},
+            &(Diag){.message = "cannot keep the findings of all pods: the memory limit was reached",
+                    .fix = "use --workloads off"});
+    return true;
 }
 
 bool audit_scan(const AuditScan *scan, const AuditHandler *handler) {
@@ -141,6 +184,8 @@ bool audit_scan(const AuditScan *scan, const AuditHandler *handler) {
         if (target->mutators.set || !scan->mutations_only)
             is_complete = !should_stop(&scanner) && scan_target(&scanner, target);
     }
+    is_complete &= report_other_workloads(&scanner);
+    scan_rollup_free(&scanner.rollup);
     arena_free(&scanner.scratch);
     return is_complete;
 }

@@ -32,6 +32,33 @@ const WorkloadKind *workload_kind_of(Gvk kind) {
     return NULL;
 }
 
+const WorkloadKind *workload_owner_kind(const WorkloadKind *kind) {
+    for (const WorkloadKind *row = workload_kinds; row->kind; row++)
+        if (strcmp(row->creates, kind->kind) == 0)
+            return row;
+    return NULL;
+}
+
+bool workload_can_have_controller(Gvk kind) {
+    return kind.group.len == 0
+               ? str_is_one_of(kind.kind, "Pod ReplicationController")
+               : workload_kind_of(kind) && str_is_one_of(kind.kind, "ReplicaSet Job");
+}
+
+static bool has_condition(Value object, Str type) {
+    Value condition = value_item_where(value_path(object, "status.conditions"), "type", type);
+    return str_is(value_text(condition, "status"), "True");
+}
+
+bool workload_is_history(Value object) {
+    Str kind = value_text(object, "kind");
+    if (workload_controller_of(object).kind.len == 0)
+        return false;
+    if (str_is(kind, "Job"))
+        return has_condition(object, STR("Complete")) || has_condition(object, STR("Failed"));
+    return str_is(kind, "ReplicaSet") && value_int_or(value_path(object, "spec.replicas"), 1) == 0;
+}
+
 WorkloadRef workload_ref_to(Value object) {
     return (WorkloadRef){.api_version = value_text(object, "apiVersion"),
                          .kind = value_text(object, "kind"),
@@ -39,14 +66,12 @@ WorkloadRef workload_ref_to(Value object) {
                          .uid = value_text(object, "metadata.uid")};
 }
 
-static bool refers_to(WorkloadRef ref, const char *api_version, const char *kinds) {
-    return str_is(ref.api_version, api_version) && str_is_one_of(ref.kind, kinds);
+static bool refers_to(WorkloadRef ref, const char *api_version, const char *kind) {
+    return str_is(ref.api_version, api_version) && str_is(ref.kind, kind);
 }
 
 WorkloadRef workload_controller_of(Value object) {
-    WorkloadRef self = workload_ref_to(object);
-    if (!refers_to(self, "v1", "Pod ReplicationController") &&
-        !refers_to(self, "apps/v1", "ReplicaSet") && !refers_to(self, "batch/v1", "Job"))
+    if (!workload_can_have_controller(gvk_of(object)))
         return (WorkloadRef){0};
     Value owners = value_path(object, "metadata.ownerReferences");
     for (size_t i = 0; i < value_item_count(owners); i++) {

@@ -17,6 +17,16 @@ extern const WorkloadKind workload_kinds[];
 // NULL if the kind is not one of those.
 const WorkloadKind *workload_kind_of(Gvk kind);
 
+// The kind whose controller creates workloads of this kind, or NULL.
+const WorkloadKind *workload_owner_kind(const WorkloadKind *kind);
+
+// Whether the kind is Pod, ReplicaSet, Job or ReplicationController.
+bool workload_can_have_controller(Gvk kind);
+
+// Whether the object is a ReplicaSet that its controller has scaled to zero, or a finished Job with
+// a controller. Those are kept as a record, and create no more pods.
+bool workload_is_history(Value object);
+
 // An object in the namespace of the object that refers to it. The strings are borrowed.
 typedef struct {
     Str api_version, kind, name; // `kind` is empty if there is no such object
@@ -25,9 +35,8 @@ typedef struct {
 
 WorkloadRef workload_ref_to(Value object);
 
-// The controller in the ownerReferences of a Pod, ReplicaSet, Job or ReplicationController. Other
-// kinds have none, so a Deployment that an operator manages is a workload of its own. Nor has a
-// mirror pod, whose owner is a Node.
+// The controller in the object's ownerReferences, if workload_can_have_controller. So a Deployment
+// that an operator manages is a workload of its own. A mirror pod's Node is no controller either.
 WorkloadRef workload_controller_of(Value object);
 
 // What a scan knows about the workloads that it has listed.

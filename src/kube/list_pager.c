@@ -172,6 +172,7 @@ static void report_failure(KubeListPager *pager, KubeReply *failure) {
         diag_set_fix(&failure->error, "one object was requested, so the server ignores `limit`");
     failure->ok = false;
     pager->expired = kube_status_is_expired(failure->json);
+    pager->forbidden = failure->status == 403;
     failure->error =
         kube_explain_failure(failure, kube_group_options(pager->group)->advice,
                              options->verbs ? options->verbs : "list", options->target);

@@ -47,6 +47,7 @@ typedef struct {
     bool finished;        // the last page has arrived
     bool truncated;       // `limit` ended the list although the server has more
     bool expired;         // the list failed because its snapshot is gone
+    bool forbidden;       // the list failed for lack of a permission
     size_t count;         // the objects received so far, including those that were dropped
     size_t remaining;     // the server's estimate of the objects to come; 0 if it gave none
     Buf resource_version; // of the last page; a watch starts from it

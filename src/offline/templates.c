@@ -130,12 +130,10 @@ const char template_due_expression[] =
 // The user decides, since anybody can write an ownerReference.
 static bool is_created_by_controller(const AdmissionRequest *request, const WorkloadKind *kind) {
     Str user = value_text(request->user_info, "username"), account = user;
-    bool is_account = str_take_prefix(&account, STR(CONTROLLER_ACCOUNT));
-    for (const WorkloadKind *owner = workload_kinds; owner->kind; owner++)
-        if (strcmp(owner->creates, kind->kind) == 0)
-            return str_is(user, CONTROLLER_MANAGER) ||
-                   (is_account && str_is(account, owner->controller));
-    return false;
+    const WorkloadKind *owner = workload_owner_kind(kind);
+    return owner && (str_is(user, CONTROLLER_MANAGER) ||
+                     (str_take_prefix(&account, STR(CONTROLLER_ACCOUNT)) &&
+                      str_is(account, owner->controller)));
 }
 
 bool template_is_due(const AdmissionRequest *request) {
@@ -265,6 +263,7 @@ bool template_admit(Arena *arena, const PolicySet *all, const PolicySet *judges,
         return true;
     TemplateSetup setup = {.mutators = all,
                            .view = view,
+                           .options.observer = options->observer,
                            .options.applies_engine_exclusions = options->applies_engine_exclusions,
                            .time = request->time};
     if (!policy_set_subset(arena, judges, &members, &setup.validators))

@@ -102,11 +102,41 @@ void report_write_scan_subject(Buf *out, const ScanResult *result) {
     utf8_add_printable(out, result->name);
 }
 
+static void write_place(Buf *out, const ScanOutcome *outcome) {
+    const StrVec *objects = &outcome->objects;
+    size_t pods = outcome->pod_count;
+    if (outcome->template_path)
+        buf_add_cstr(out, pods ? "pod template and " : "pod template");
+    else if (pods && objects->len == 0)
+        buf_add_cstr(out, "also ");
+    if (pods)
+        buf_printf(out, "%zu pod%s%s", pods, pods == 1 ? "" : "s", objects->len ? ": " : "");
+    size_t named_pods = 0;
+    for (size_t i = 0; i < objects->len; i++) {
+        Str name = objects->items[i];
+        named_pods += str_take_prefix(&name, STR("Pod/"));
+        buf_add_cstr(out, i ? ", " : "");
+        utf8_add_printable(out, name);
+    }
+    buf_add_cstr(out, objects->len && named_pods < pods ? ", ..." : "");
+}
+
+Str report_scan_place(Arena *arena, const ScanOutcome *outcome) {
+    Buf text = buf_in(arena);
+    write_place(&text, outcome);
+    return buf_str(&text);
+}
+
 void report_write_scan_outcome(Buf *out, const ScanOutcome *outcome) {
     buf_printf(out, "%s %.*s", report_effect_words[outcome->effect].phrase,
                STR_ARG(outcome->policy));
     if (outcome->binding.len && !str_eq(outcome->binding, outcome->policy))
         buf_printf(out, " (binding %.*s)", STR_ARG(outcome->binding));
+    if (outcome->template_path || outcome->pod_count || outcome->objects.len) {
+        buf_add_cstr(out, " (");
+        write_place(out, outcome);
+        buf_add_char(out, ')');
+    }
     const char *separator = ": ";
     for (Str rest = outcome->message, line; str_next_part(&rest, '\n', &line); separator = " ") {
         buf_add_cstr(out, separator);

@@ -44,7 +44,11 @@ extern const ReportEffectWords report_effect_words[SCAN_EFFECT_COUNT];
 // "Deployment shop/web".
 void report_write_scan_subject(Buf *out, const ScanResult *result);
 
-// "denied by POLICY: MESSAGE", on one line.
+// Where in a workload the finding is: "pod template and 20 pods", or "2 pods: web-a, web-b". Empty
+// if it is only about the object itself.
+Str report_scan_place(Arena *arena, const ScanOutcome *outcome);
+
+// "denied by POLICY (PLACE): MESSAGE", on one line.
 void report_write_scan_outcome(Buf *out, const ScanOutcome *outcome);
 
 // The subject, and below it the outcomes other than passes, and the changes.

@@ -94,7 +94,11 @@ bool impact_measure(Arena *arena, FactCluster *cluster, const Catalog *catalog,
     static const volatile sig_atomic_t never = 0;
     *out = (Impact){0};
     const PolicySet *set;
-    AuditScan scan = {.cluster = cluster, .page_size = PAGE_SIZE, .interrupted = &never};
+    AuditScan scan = {.cluster = cluster,
+                      .page_size = PAGE_SIZE,
+                      .by_workload = true,
+                      .pod_mutators = catalog->set,
+                      .interrupted = &never};
     if (!enforced_subset(arena, catalog->set, bound, &set))
         return diag_no_memory(diag);
     if (!audit_scan_plan(arena, &scan, set, &catalog->config, diag))

@@ -5,6 +5,7 @@
 #include "data/patch.h"
 #include "k8s/object.h"
 #include "k8s/warnings.h"
+#include "offline/templates.h"
 
 // Mutations that build on one another may need a few updates before the object stops changing.
 #define MAX_REPEATED_UPDATES 4
@@ -29,6 +30,7 @@ static ScanOutcome *add_outcome(ScanObject *scan, BoundPolicy source, ScanEffect
                            .binding = source.binding ? source.binding->name : STR(""),
                            .effect = effect,
                            .message = message,
+                           .is_of_copy = source.policy->is_copy,
                            .source = source};
     ScanResult *result = &scan->result;
     return VEC_PUSH(scan->arena, &result->outcomes, outcome)
@@ -45,6 +47,7 @@ static void add_evaluated(ScanObject *scan, const PolicySummary *summary,
     if (outcome) {
         outcome->first = summary->first;
         outcome->cause = cause;
+        outcome->rule = cause && cause->rule_type == POLICY_RULE_VALIDATION ? cause->rule + 1 : 0;
     }
 }
 
@@ -184,10 +187,47 @@ static void record_validations(ScanObject *scan, const Verdict *verdict) {
     }
 }
 
-static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value object) {
+// A mutation that fails denies the pod too.
+static void record_failed_mutations(ScanObject *scan, const Verdict *verdict) {
+    PolicySummary summary;
+    for (size_t at = 0; next_summary(scan, verdict, &at, &summary);) {
+        if (summary.effect != POLICY_EFFECT_DENIED)
+            continue;
+        keep_first_denial(&scan->result, verdict);
+        add_failed(scan, &summary, summary.first->source.binding, SCAN_DENIED);
+    }
+}
+
+static bool run_on_template(ScanObject *scan, const PolicySet *set, Value workload, Verdict *out,
+                            Diag *diag) {
+    const ScanCluster *cluster = scan->cluster;
+    TemplateSetup setup = {.mutators = scan->target->pod_mutators.set,
+                           .validators = set,
+                           .view = cluster->view,
+                           .options = {.evaluate_excluded = true, .audits_background = true},
+                           .time = scan->time,
+                           .purpose = REQUEST_FOR_AUDIT,
+                           .admit = cluster->admit,
+                           .self = cluster->self};
+    TemplateVerdict pod;
+    if (!template_judge(scan->arena, &setup, workload, &pod, diag))
+        return false;
+    record_failed_mutations(scan, &pod.mutation);
+    *out = pod.validation;
+    scan->result.excluded |= out->excluded;
+    for (size_t i = 0; i < out->results.len; i++)
+        if (out->results.items[i].actions)
+            scan->unread = pod.unread;
+    return true;
+}
+
+static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value object,
+                           bool is_for_template) {
     Verdict verdict = {0};
     Diag diag = {0};
-    bool has_verdict = run_engine(scan, batch->set, ADMIT_VALIDATE, object, &verdict, &diag);
+    bool has_verdict = is_for_template
+                           ? run_on_template(scan, batch->set, object, &verdict, &diag)
+                           : run_engine(scan, batch->set, ADMIT_VALIDATE, object, &verdict, &diag);
     if (has_verdict && (verdict.allowed || verdict.denied_by.len > 0)) {
         record_validations(scan, &verdict);
         return;
@@ -198,7 +238,7 @@ static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value objec
         for (size_t i = 0; i < batch->members.len; i++) {
             ScanBatch alone = {batch->version, {&batch->members.items[i], 1}};
             if (policy_set_subset(scan->arena, batch->set, &alone.members, &alone.set))
-                validate_batch(scan, &alone, object);
+                validate_batch(scan, &alone, object, is_for_template);
         }
         return;
     }
@@ -211,7 +251,7 @@ static void validate_batch(ScanObject *scan, const ScanBatch *batch, Value objec
     add_outcome(scan, only, SCAN_DENIED, verdict.message);
 }
 
-void scan_validate(ScanObject *scan, Value object) {
+static void validate_as_stored(ScanObject *scan, Value object) {
     const ScanCluster *cluster = scan->cluster;
     for (size_t i = 0; i < scan->target->validators.len; i++) {
         const ScanBatch *batch = &scan->target->validators.items[i];
@@ -223,9 +263,74 @@ void scan_validate(ScanObject *scan, Value object) {
             for (size_t j = 0; j < batch->members.len; j++)
                 add_not_checked(scan, batch->members.items[j].policy, &diag);
         } else if (value_exists(converted)) {
-            validate_batch(scan, batch, converted);
+            validate_batch(scan, batch, converted, false);
         }
     }
+}
+
+// ---- Templates ----
+
+static Value key_of_rule(Arena *arena, const ScanOutcome *outcome) {
+    return value_string(str_format(arena, "%zu/%.*s", outcome->rule, STR_ARG(outcome->policy)));
+}
+
+static Value key_of_finding(Arena *arena, const ScanOutcome *outcome) {
+    return value_string(str_format(arena, "%d/%zu/%.*s/%.*s", outcome->effect, outcome->rule,
+                                   STR_ARG(outcome->binding), STR_ARG(outcome->policy)));
+}
+
+// A policy may judge both workloads and pods, and then one fault is found twice. What the workload
+// fails under the same binding stays the workload's. A mere warning under another binding gives way
+// to the template's finding, which says what happens to the pods.
+static void drop_repeats(ScanObject *scan, size_t first_of_template) {
+    Arena *arena = scan->arena;
+    ScanOutcome *all = scan->result.outcomes.items;
+    size_t count = first_of_template, kept = 0;
+    MapBuilder own = {.arena = arena}, failed = {.arena = arena};
+    for (size_t i = 0; i < first_of_template; i++)
+        map_put(&own, key_of_finding(arena, &all[i]), value_null());
+    for (size_t i = first_of_template; i < scan->result.outcomes.len; i++) {
+        if (value_exists(map_find(&own, key_of_finding(arena, &all[i]))))
+            continue;
+        if (all[i].effect == SCAN_DENIED || all[i].effect == SCAN_WARNED)
+            map_put(&failed, key_of_rule(arena, &all[i]), value_null());
+        all[count++] = all[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        if (i >= first_of_template || all[i].effect != SCAN_WARNED || all[i].is_of_mutation ||
+            !value_exists(map_find(&failed, key_of_rule(arena, &all[i]))))
+            all[kept++] = all[i];
+    scan->result.outcomes.len = kept;
+}
+
+// The template of an owned ReplicaSet or Job is a copy of its owner's, so its passes do not count.
+static void validate_template(ScanObject *scan, Value workload) {
+    ScanResult *result = &scan->result;
+    size_t first = result->outcomes.len, kept = first;
+    validate_batch(scan, &scan->target->pod_validators, workload, true);
+    for (size_t i = first; i < result->outcomes.len; i++) {
+        ScanOutcome outcome = result->outcomes.items[i];
+        outcome.template_path = workload_kind_of(result->kind)->template_path;
+        if (outcome.effect != SCAN_PASSED || result->workload.kind.len == 0)
+            result->outcomes.items[kept++] = outcome;
+    }
+    result->outcomes.len = kept;
+    if (first > 0 && kept > first)
+        drop_repeats(scan, first);
+}
+
+void scan_validate(ScanObject *scan, Value object) {
+    const ScanTarget *target = scan->target;
+    for (size_t i = 0; i < scan->result.outcomes.len; i++)
+        scan->result.outcomes.items[i].is_of_mutation = true;
+    if (target->has_history && workload_is_history(object)) {
+        if (target->history_validators.set)
+            validate_batch(scan, &target->history_validators, object, false);
+        return;
+    }
+    validate_as_stored(scan, object);
+    if (target->pod_validators.set)
+        validate_template(scan, object);
 }
 
 // ---- Mutation ----

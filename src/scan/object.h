@@ -32,6 +32,7 @@ typedef struct {
 
     ScanResult result;
     DiagVec errors; // why the object could not be checked or fixed, such as a missing permission
+    StrVec unread;  // as in TemplateVerdict; empty unless the object's template fails
 } ScanObject;
 
 // Runs the mutations as for an update that changes nothing, and repeats that until the object stops
@@ -39,8 +40,8 @@ typedef struct {
 // that adds to scan->errors, and no outcome is SCAN_WOULD_CHANGE. Replaces scan->result.
 void scan_mutate(ScanObject *scan, Value object);
 
-// Runs the validations as for the creation of the object as it is. Adds to scan->result, so call
-// scan_mutate first.
+// Runs the validations as for the creation of the object as it is, and the target's pod policies on
+// its template. Adds to scan->result, so call scan_mutate first.
 void scan_validate(ScanObject *scan, Value object);
 
 // Undoes, in *mutated, the changes that the API server would not store in a write of the object or

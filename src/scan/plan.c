@@ -4,6 +4,7 @@
 #include "data/build.h"
 #include "k8s/name_list.h"
 #include "policy/admit.h"
+#include "policy/workloads.h"
 #include "scan/user.h"
 
 #define SCRATCH_LIMIT (256 * MIB)
@@ -270,9 +271,94 @@ static void skip_other_version(ScanPlanner *planner, const Policy *policy,
                     STR_ARG(target->name), STR_ARG(target->version->gvk.version)));
 }
 
+// ---- The templates of workloads ----
+
+// A scan has no way to answer for the authorizer, and the pod's user is the workload's controller.
+static bool can_mutate_new_pod(const PolicySet *set, const Policy *policy) {
+    unsigned unanswered = 1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE |
+                          (policy_set_options(set)->lacks_images ? EXPRESSION_READS_IMAGES : 0);
+    return policy_acts_at_admission(policy) && !(policy->reads & unanswered);
+}
+
+static void find_pod_mutators(ScanPlanner *planner, BoundPolicyVec *out) {
+    const ScanPlanInput *input = planner->input;
+    const PolicySet *set = input->pod_mutators ? input->pod_mutators : input->set;
+    PolicyCursor cursor = policy_set_find(set, POLICY_MUTATING, STR("pods"));
+    for (const Policy *policy; (policy = policy_cursor_next(&cursor));)
+        for (size_t i = 0; can_mutate_new_pod(set, policy) && i < policy->binding_count; i++)
+            (void)VEC_PUSH(planner->arena, out, (BoundPolicy){policy, &policy->bindings[i]});
+}
+
+// A policy whose copy runs on the workload has judged the template by that.
+static void find_pod_validators(ScanPlanner *planner, const BoundPolicyVec *on_workload,
+                                BoundPolicyVec *out) {
+    MapBuilder copied = {.arena = planner->arena};
+    for (size_t i = 0; i < on_workload->len; i++)
+        if (on_workload->items[i].policy->is_copy)
+            map_put(&copied, value_string(on_workload->items[i].policy->key), value_null());
+    for (size_t i = 0; i < planner->candidates.len; i++) {
+        BoundPolicy bound = planner->candidates.items[i].bound;
+        if (!is_mutating(bound.policy) && bound_matches_creation(bound, "", "pods") &&
+            !value_exists(map_find(&copied, value_string(bound.policy->key))))
+            (void)VEC_PUSH(planner->arena, out, bound);
+    }
+}
+
+static void plan_history(ScanPlanner *planner, const WorkloadKind *kind,
+                         const BoundPolicyVec *on_workload, ScanTarget *target) {
+    const WorkloadKind *owner = workload_owner_kind(kind);
+    target->has_history = owner != NULL;
+    for (size_t i = 0; owner && i < on_workload->len; i++) {
+        BoundPolicy bound = on_workload->items[i];
+        if (!is_mutating(bound.policy) && !bound.policy->is_copy &&
+            !bound_matches_creation(bound, "", "pods") &&
+            !bound_matches_creation(bound, owner->group, owner->resource))
+            (void)VEC_PUSH(planner->arena, &target->history_validators.members, bound);
+    }
+}
+
+// `on_workload` has the policies that match the workload itself.
+static bool plan_templates(ScanPlanner *planner, const BoundPolicyVec *on_workload,
+                           ScanTarget *target) {
+    const WorkloadKind *kind = workload_kind_of(target->version->gvk);
+    if (!kind || !planner->input->judges_templates)
+        return true;
+    target->is_only_for_templates = on_workload->len == 0;
+    find_pod_validators(planner, on_workload, &target->pod_validators.members);
+    if (target->pod_validators.members.len > 0)
+        find_pod_mutators(planner, &target->pod_mutators.members);
+    plan_history(planner, kind, on_workload, target);
+    return build_set(planner, &target->pod_validators) &&
+           build_set(planner, &target->pod_mutators) &&
+           build_set(planner, &target->history_validators);
+}
+
+// Pods are in the core group, which comes first. Any kind of another group may be a controller.
+static size_t controller_rank(const ScanTarget *target) {
+    Gvk gvk = target->version->gvk;
+    return workload_can_have_controller(gvk) && workload_kind_of(gvk) ? 1 : gvk.group.len ? 2 : 0;
+}
+
+static bool put_controllers_last(Arena *arena, ScanPlan *plan) {
+    ScanTarget *ordered = ARENA_RAW(arena, ScanTarget, plan->targets.len);
+    size_t count = 0;
+    for (size_t rank = 0; ordered && rank <= 2; rank++)
+        for (size_t i = 0; i < plan->targets.len; i++)
+            if (controller_rank(&plan->targets.items[i]) == rank)
+                ordered[count++] = plan->targets.items[i];
+    if (count > 0)
+        memcpy(plan->targets.items, ordered, count * sizeof *ordered);
+    return ordered != NULL;
+}
+
+// ---- One target ----
+
 static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
     Arena *arena = planner->arena;
     const ScanResource *listed = choose_version(planner, versions);
+    if (!listed && planner->input->judges_templates &&
+        workload_kind_of(versions->items[0]->info->gvk))
+        listed = versions->items[0];
     if (!listed)
         return true;
     const KindInfo *info = listed->info;
@@ -311,9 +397,13 @@ static bool plan_target(ScanPlanner *planner, const ServedVersions *versions) {
         str_vec_add_unique(arena, &planner->plan->checked,
                            scan_policy_name(target.shared_names, bound.policy));
     }
-    if (members.len == 0)
+    if (!plan_templates(planner, &members, &target))
+        return false;
+    if (members.len == 0 && !target.pod_validators.set)
         return true;
-    target.label_selector = common_selector(planner, &members);
+    // The selectors of pod policies are about the labels in a template.
+    if (!target.pod_validators.set)
+        target.label_selector = common_selector(planner, &members);
     for (size_t i = 0; i < target.validators.len; i++)
         if (!build_set(planner, &target.validators.items[i]))
             return false;
@@ -401,7 +491,8 @@ bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *di
     ScanPlanner planner = {
         .arena = arena, .scratch = arena_make(SCRATCH_LIMIT), .input = input, .plan = out};
     find_candidates(&planner);
-    bool has_memory = plan_targets(&planner);
+    bool has_memory =
+        plan_targets(&planner) && (!input->judges_templates || put_controllers_last(arena, out));
     arena_free(&planner.scratch);
     find_unavailable(&planner);
     skip_policies_without_target(&planner);

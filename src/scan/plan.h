@@ -23,10 +23,18 @@ typedef struct {
     ScanBatch mutators;
     // In the order of the policies. There is just one batch, unless they need different versions.
     VEC(ScanBatch) validators;
+
+    // The rest is set only for a kind of workload, and with ScanPlanInput.judges_templates.
+    ScanBatch pod_mutators, pod_validators; // what runs on the pod that its template would give
+    bool is_only_for_templates;             // no policy matches the workload itself
+    // Takes the place of all validations for a ReplicaSet or Job that its owner is done with. It
+    // has only the policies that match neither pods nor that owner.
+    ScanBatch history_validators;
+    bool has_history;
 } ScanTarget;
 
 typedef struct {
-    VEC(ScanTarget) targets;
+    VEC(ScanTarget) targets; // with `judges_templates`, objects come before their controllers
     Value shared_names; // a map with `true` for each name that policies with different keys have
     StrVec checked;     // the names of the policies that run on some target
     ScanSkipVec skips;
@@ -49,6 +57,9 @@ typedef struct {
     bool namespaced_only;        // the scan is of one namespace
     bool evaluates_excluded;     // an excluded resource is a target too
     bool applies_engine_exclusions;
+    bool judges_templates; // pod policies also run on the templates of workloads
+    // Whose mutations the pod of a template passes through first. NULL for those of `set`.
+    const PolicySet *pod_mutators;
 } ScanPlanInput;
 
 // What a scan calls a policy: its name, or its key if a policy of another kind has that name too.

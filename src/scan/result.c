@@ -2,6 +2,16 @@
 
 #include "policy/redact.h"
 
+// The name of a copy's binding is that of the original's with a prefix.
+static bool is_bound_like(const ScanOutcome *copy, const ScanOutcome *original) {
+    return copy->is_of_copy && str_has_suffix(copy->binding, original->binding);
+}
+
+bool scan_outcomes_are_same(const ScanOutcome *a, const ScanOutcome *b) {
+    return a->effect == b->effect && a->rule == b->rule && str_eq(a->policy, b->policy) &&
+           (str_eq(a->binding, b->binding) || is_bound_like(a, b) || is_bound_like(b, a));
+}
+
 unsigned scan_result_effects(const ScanResult *result) {
     unsigned effects = 0;
     for (size_t i = 0; i < result->outcomes.len; i++)

@@ -17,17 +17,34 @@ typedef enum {
     SCAN_EFFECT_COUNT,
 } ScanEffect;
 
+#define SCAN_MAX_NAMED_OBJECTS 3
+
 // One finding of a policy under one binding. A policy may have several outcomes for one object.
 typedef struct {
     Str policy, binding;
     ScanEffect effect;
-    Str message; // may be empty
+    Str message;         // may be empty
+    size_t rule;         // 1 + the index of the validation that failed, or 0
+    bool is_of_mutation; // of the object itself; set by scan_validate
+    bool is_of_copy;     // of a pod policy, rewritten for workloads
+    // If it is about the pod that the object would create: the path of the template.
+    const char *template_path;
 
-    // Where it comes from. None of this is redacted, and all but the policy may be NULL.
+    // These two come from scan/rollup.h: how many of the workload's pods have this finding, and a
+    // few of the objects that have it, as KIND/NAME. None are named if the workload has it itself.
+    size_t pod_count;
+    StrVec objects;
+
+    // Where it comes from. None of this is redacted, and all but the policy may be NULL. A finding
+    // that scan/rollup.h has moved has none of it.
     BoundPolicy source;
     const PolicyResult *first; // of the binding's results
     const PolicyResult *cause; // the one that `message` is from
 } ScanOutcome;
+
+// Whether two outcomes, of a workload, its template or its objects, are the same finding. The
+// messages may differ, since they can name the object.
+bool scan_outcomes_are_same(const ScanOutcome *a, const ScanOutcome *b);
 
 typedef struct {
     Gvk kind;

@@ -1,4 +1,5 @@
 // cli/audit/command.c: `usher audit`. setup.c reads the flags, and audit/scan.h does the work.
+#include "base/printable.h"
 #include "base/utf8.h"
 #include "cli/audit/fix_plan.h"
 #include "cli/audit/setup.h"
@@ -20,6 +21,8 @@ typedef struct {
     AuditSetup setup;
     Report report;
     AuditFixPlan plan;
+    // The resources whose templates the user may not list, and the policies that are for those.
+    StrVec unlisted, unlisted_policies;
 
     // The progress line, on standard error if that is a terminal: "fixing pods: 200 of 5000".
     bool shows_progress, is_progress_on_screen;
@@ -81,6 +84,41 @@ static void on_error(void *self, const ScanTarget *target, const Diag *diag) {
     report_add_error(&audit->report, target->name, diag);
 }
 
+static void on_warning(void *self, const Diag *diag) {
+    clear_progress(self);
+    report_add_warning(&((AuditCommand *)self)->report, diag);
+}
+
+static void on_skipped_templates(void *self, const ScanTarget *target) {
+    AuditCommand *audit = self;
+    Arena *arena = audit->report.arena;
+    const BoundPolicyVec *judges = &target->pod_validators.members;
+    str_vec_add_unique(arena, &audit->unlisted, target->name);
+    for (size_t i = 0; i < judges->len; i++)
+        str_vec_add_unique(arena, &audit->unlisted_policies,
+                           scan_policy_name(target->shared_names, judges->items[i].policy));
+}
+
+// This is no error, so that a user who may list only pods still gets a verdict on those.
+static void report_skipped_templates(AuditCommand *audit) {
+    Report *report = &audit->report;
+    if (audit->unlisted.len == 0)
+        return;
+    Str names = str_join(report->arena, &audit->unlisted, ", ");
+    Str reason = str_format(report->arena, "on the pod templates of %.*s, which you may not list",
+                            STR_ARG(names));
+    for (size_t i = 0; i < audit->unlisted_policies.len; i++)
+        report->is_broken |= !VEC_PUSH(report->arena, &report->audit.skips,
+                                       (ScanSkip){audit->unlisted_policies.items[i], reason});
+    Diag diag = {
+        .fix = "get an RBAC rule with the verb `list` for those resources, or use --workloads off"};
+    diag_set(
+        &diag, NO_SPAN,
+        "cannot list %.*s, which is forbidden: their pods are checked, but not their pod templates",
+        STR_ARG(names));
+    report_add_warning(report, &diag);
+}
+
 static bool on_planned(void *self, Arena *scratch, const ScanTarget *target,
                        const ScanResult *result) {
     audit_fix_plan_add(&((AuditCommand *)self)->plan, scratch, target, result);
@@ -100,8 +138,12 @@ static bool on_result(void *self, Arena *scratch, const ScanTarget *target,
 
 static bool run_scan(AuditCommand *audit, const AuditScan *scan, const char *verb,
                      AuditResultHandler *result) {
-    AuditHandler handler = {
-        .self = audit, .result = result, .error = on_error, .progress = on_progress};
+    AuditHandler handler = {.self = audit,
+                            .result = result,
+                            .error = on_error,
+                            .skip_templates = on_skipped_templates,
+                            .warning = on_warning,
+                            .progress = on_progress};
     audit->verb = verb;
     bool is_complete = audit_scan(scan, &handler);
     clear_progress(audit);
@@ -174,6 +216,7 @@ static ExitStatus run(const Args *args) {
     catch_signals(audit.report.audit.fixes);
     bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
     is_complete = is_complete && run_native_scan(&audit);
+    report_skipped_templates(&audit);
     if (is_complete && audit.setup.comparison.arena)
         report_add_comparison(&audit.report, &audit.setup.comparison);
     if (!is_complete && (audit.report.audit.fixes || !audit.report.is_broken))
@@ -186,7 +229,9 @@ const Command audit_command = {
     .summary = "Run policies over the objects that a cluster already holds",
     .description =
         "Lists what the policies match, and runs the validations on each object as for its "
-        "creation, and the mutations as for an update that changes nothing. With no --policy and "
+        "creation, and the mutations as for an update that changes nothing. Pod policies also run "
+        "on the templates of workloads, and a pod is listed under its workload. With no --policy "
+        "and "
         "no --pack, it takes the policies that are installed in the cluster. --adopt adds "
         "another engine's policy objects, needs nothing installed, and says which of them would "
         "not run. It writes nothing, "

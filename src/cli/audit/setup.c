@@ -2,6 +2,7 @@
 
 #include "audit/compare.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/workloads.h"
 #include "install/installation.h"
 #include "source/exclusions.h"
 
@@ -12,6 +13,7 @@
 // clang-format off
 const Flag audit_object_flags[] = {
     {"namespace", 'n', "NAME", "Only the objects in this namespace (default: the whole cluster)"},
+    {"workloads", 0, "off", "Judge no pod templates, and list each pod by itself"},
     {"include-leases", 0, NULL, "With --policy or --pack: do not exclude Leases"},
     {"ignore-engine-exclusions", 0, NULL, "With --policy: also mutate what Kyverno leaves out by "
                                           "default"},
@@ -53,6 +55,11 @@ static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
         !args_int(args, "chunk-size", 1, MAX_FLAG_NUMBER, &chunk_size, diag) ||
         !args_int(args, "rate", 1, MAX_FLAG_NUMBER, &rate, diag))
         return false;
+    WorkloadMode workloads = WORKLOADS_DENY;
+    if (!workload_flags_read(args, &workloads, diag))
+        return false;
+    // An engine records a verdict for each stored object, and none for a template.
+    out->by_workload = workloads != WORKLOADS_OFF && !args_has(args, "compare");
     out->namespace_name = args_text(args, "namespace", "");
     out->page_size = (size_t)chunk_size;
     out->patches_per_second = (uint64_t)rate;

@@ -162,11 +162,17 @@ static Value findings_value(Arena *arena, const ScanResult *result) {
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
         if (outcome->effect != SCAN_PASSED)
-            list_add(&list,
-                     MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
-                            FIELD("binding", value_string_or_absent(outcome->binding)),
-                            FIELD("effect", value_cstr(report_effect_words[outcome->effect].key)),
-                            FIELD("message", value_string_or_absent(outcome->message))));
+            list_add(
+                &list,
+                MAP_OF(arena, FIELD("policy", value_string(outcome->policy)),
+                       FIELD("binding", value_string_or_absent(outcome->binding)),
+                       FIELD("effect", value_cstr(report_effect_words[outcome->effect].key)),
+                       FIELD("message", value_string_or_absent(outcome->message)),
+                       FIELD("template", value_string_or_absent(str_from(outcome->template_path))),
+                       FIELD("pods", outcome->pod_count ? value_int((int64_t)outcome->pod_count)
+                                                        : NO_VALUE),
+                       FIELD("foundIn",
+                             value_unless_empty(value_string_list(arena, &outcome->objects)))));
     }
     return list_finish(&list);
 }
@@ -179,6 +185,7 @@ Value report_scan_value(const Report *report, Arena *arena, const ScanResult *re
                        .warnings = result->warnings};
     MapBuilder map = {.arena = arena};
     set_identity(&map, result->kind, result->namespace_name, result->name);
+    map_set(&map, "workload", value_string_or_absent(workload_ref_text(arena, result->workload)));
     set_verdict(&map, &verdict, report_is_enforced(report, result->excluded));
     map_set(&map, "policies", findings_value(arena, result));
     map_set(&map, "patch", value_exists(result->patch) ? result->patch : value_list(NULL, 0));

@@ -109,8 +109,7 @@ static void only_a_new_template_is_judged(void **state) {
     (void)state;
     static const TemplateCase cases[] = {
         {"scaling", POLICY, WEB("replicas: 3, " BAD), WEB(BAD), DENY},
-        {"a changed template", POLICY, WEB(TEMPLATE("a: b", "hostPID: true")),
-         WEB(BAD), DENIED},
+        {"a changed template", POLICY, WEB(TEMPLATE("a: b", "hostPID: true")), WEB(BAD), DENIED},
         {"a forged owner", POLICY, OWNED_SET, DENIED},
         {"the Deployment controller", POLICY, OWNED_SET, DENY,
          .user = "system:serviceaccount:kube-system:deployment-controller"},
@@ -128,8 +127,7 @@ static void only_a_new_template_is_judged(void **state) {
 static void policies_see_the_pod_that_would_be_created(void **state) {
     (void)state;
     static const TemplateCase cases[] = {
-        {"the pod's labels", SELECTING("a: b"), WEB(TEMPLATE("a: b", "hostPID: true")),
-         DENIED},
+        {"the pod's labels", SELECTING("a: b"), WEB(TEMPLATE("a: b", "hostPID: true")), DENIED},
         {"not the workload's", SELECTING("a: b"),
          OBJECT("apps/v1", "Deployment", "labels: {a: b}", BAD), DENY},
         {"a mutation puts it right", POLICY DROPS_HOST_PID, WEB(BAD), DENY},
@@ -161,8 +159,7 @@ static void policies_see_the_pod_that_would_be_created(void **state) {
 
 static void results_are_marked_and_hold_no_mutation(void **state) {
     (void)state;
-    Verdict verdict =
-        admit_workload(&(TemplateCase){"", POLICY DROPS_HOST_PID, WEB(BAD), DENY});
+    Verdict verdict = admit_workload(&(TemplateCase){"", POLICY DROPS_HOST_PID, WEB(BAD), DENY});
     assert_int_equal(verdict.results.len, 1);
     assert_int_equal(verdict.results.items[0].outcome, POLICY_OUTCOME_PASS);
     assert_string_equal(verdict.results.items[0].template_path, "spec.template");

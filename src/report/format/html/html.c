@@ -91,9 +91,14 @@ static void add_finding(const Report *report, Arena *arena, const ScanResult *re
     add_named_cell(out, arena, "namespace",
                    report_row_namespace(&(ScanTallyRow){.namespace_name = result->namespace_name}));
     buf_add_cstr(out, "</td>");
-    add_named_cell(
-        out, arena, "workload",
-        str_format(arena, "%.*s %.*s", STR_ARG(result->kind.kind), STR_ARG(result->name)));
+    WorkloadRef workload = result->workload;
+    Str own = str_format(arena, "%.*s %.*s", STR_ARG(result->kind.kind), STR_ARG(result->name));
+    add_named_cell(out, arena, "workload",
+                   workload.kind.len ? str_format(arena, "%.*s %.*s", STR_ARG(workload.kind),
+                                                  STR_ARG(workload.name))
+                                     : own);
+    add_small(out, arena, workload.kind.len ? own : STR(""));
+    add_small(out, arena, report_scan_place(arena, outcome));
     buf_add_cstr(out, "</td>");
     add_named_cell(out, arena, "policy", outcome->policy);
     if (outcome->binding.len && !str_eq(outcome->binding, outcome->policy))
