@@ -43,27 +43,6 @@ static Value version_of(Value object) {
     return value_path(object, "metadata.resourceVersion");
 }
 
-// The patch sets the scanned resourceVersion, so the server answers 409 if the object has changed
-// since. A `test` operation would give a 422 instead, which looks like an invalid object.
-static KubeRequest patch_request(const ScanObject *scan, KubeTarget target, Value object) {
-    Arena *arena = scan->arena;
-    ListBuilder operations = {.arena = arena};
-    list_add_all(&operations, scan->result.patch);
-    list_add(&operations, MAP_OF(arena, FIELD("op", value_cstr("replace")),
-                                 FIELD("path", value_cstr("/metadata/resourceVersion")),
-                                 FIELD("value", version_of(object))));
-    KubeRequest request = kube_json_patch(arena, target, list_finish(&operations));
-    kube_query(arena, &request, "fieldManager", STR(FIELD_MANAGER));
-    return request;
-}
-
-// Whether a failure says nothing about the object, and so also makes the audit incomplete. A reply
-// that is no Status comes from something else than the API server, such as a proxy.
-static bool is_inconclusive(const KubeReply *reply) {
-    return !str_is(value_text(reply->json, "kind"), "Status") || reply->status == 401 ||
-           kube_is_rbac_denial(reply);
-}
-
 static void record_refusal(ScanObject *scan, const KubeReply *reply, const char *verb,
                            KubeTarget target, bool is_error) {
     if (is_error)
@@ -117,12 +96,6 @@ static void record_stored(ScanObject *scan, Value stored) {
     scan_resolve_changes(&scan->result, failure.len || path.len ? SCAN_REFUSED : SCAN_FIXED, why);
 }
 
-// A patch whose paths no longer exist is a 422, and a webhook may answer with any status. So only
-// reading the object tells whether it has changed or gone.
-static bool may_be_stale(const KubeReply *reply) {
-    return reply->status == 409 || reply->status == 422 || reply->status == 404;
-}
-
 // Reads the object again after a refusal. Returns true if it has changed and still needs a patch.
 static bool rescan(AuditFixer *fixer, ScanObject *scan, const KubeReply *refusal, KubeTarget target,
                    Value *object) {
@@ -135,12 +108,12 @@ static bool rescan(AuditFixer *fixer, ScanObject *scan, const KubeReply *refusal
     if (!current.ok) {
         // A user who may not get the object is still told why the server refused the patch.
         bool keeps_refusal = kube_is_rbac_denial(&current) && !kube_is_conflict(refusal) &&
-                             !is_inconclusive(refusal);
+                             !kube_is_inconclusive(refusal);
         record_refusal(scan, keeps_refusal ? refusal : &current, "get", target, !keeps_refusal);
         return false;
     }
     if (value_equal(version_of(current.json), version_of(*object))) {
-        record_refusal(scan, refusal, "patch", target, is_inconclusive(refusal));
+        record_refusal(scan, refusal, "patch", target, kube_is_inconclusive(refusal));
         return false;
     }
     *object = current.json;
@@ -162,7 +135,8 @@ void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object) {
     for (size_t tries = 0; wait_for_turn(fixer); tries++) {
         if (tries > 0 && !rescan(fixer, scan, &reply, target, object))
             return;
-        KubeRequest request = patch_request(scan, target, *object);
+        KubeRequest request = kube_patch_version(scan->arena, target, scan->result.patch,
+                                                 value_str(version_of(*object)), FIELD_MANAGER);
         if (scan->arena->exhausted)
             return; // the patch may lack some of its operations
         send_with_back_off(fixer, scan, request, &reply);
@@ -171,8 +145,8 @@ void audit_fix(AuditFixer *fixer, ScanObject *scan, Value *object) {
             *object = reply.json;
             return;
         }
-        if (!may_be_stale(&reply) || tries + 1 == MAX_TRIES) {
-            record_refusal(scan, &reply, "patch", target, is_inconclusive(&reply));
+        if (!kube_patch_may_be_stale(&reply) || tries + 1 == MAX_TRIES) {
+            record_refusal(scan, &reply, "patch", target, kube_is_inconclusive(&reply));
             return;
         }
     }

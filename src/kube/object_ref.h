@@ -1,9 +1,18 @@
 // kube/object_ref.h: identifies one object in a cluster, as Kubernetes' ObjectReference does.
 #pragma once
 
-#include "base/str.h"
+#include "k8s/object.h"
 
 typedef struct {
     Str api_version, kind, namespace_name, name;
     Str uid; // empty for an object that has not been created yet
 } KubeObjectRef;
+
+// Points into the object.
+static inline KubeObjectRef kube_object_ref(Value object) {
+    return (KubeObjectRef){.api_version = value_text(object, "apiVersion"),
+                           .kind = value_text(object, "kind"),
+                           .namespace_name = object_namespace(object),
+                           .name = object_name(object),
+                           .uid = value_text(object, "metadata.uid")};
+}

@@ -29,6 +29,11 @@ static void write_advice(Buf *out, KubeAdvice advice, const char *verbs, KubeTar
         buf_add_cstr(out, " in the whole cluster");
 }
 
+bool kube_is_inconclusive(const KubeReply *reply) {
+    return !str_is(value_text(reply->json, "kind"), "Status") || reply->status == 401 ||
+           kube_is_rbac_denial(reply);
+}
+
 Str kube_permission_advice(Arena *arena, KubeAdvice advice, const char *verbs, KubeTarget target) {
     Buf text = buf_in(arena);
     write_advice(&text, advice, verbs, target);

@@ -18,6 +18,10 @@ typedef enum {
 // Whether the authorizer refused the request. Admission and proxies can also answer 403.
 bool kube_is_rbac_denial(const KubeReply *reply);
 
+// Whether a failure says nothing about the requested object, as for a missing permission. A reply
+// that is no Status comes from something else than the API server, such as a proxy.
+bool kube_is_inconclusive(const KubeReply *reply);
+
 // Names the permission for `verbs` (such as "list,watch") on the target's group, resource,
 // subresource and namespace.
 Str kube_permission_advice(Arena *arena, KubeAdvice advice, const char *verbs, KubeTarget target);

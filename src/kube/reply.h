@@ -45,6 +45,12 @@ static inline bool kube_is_conflict(const KubeReply *reply) {
     return reply->status == 409 && str_is(reply->reason, "Conflict");
 }
 
+// A patch whose paths no longer exist is a 422, and a webhook may answer with any status. So only
+// reading the object tells whether it has changed or gone.
+static inline bool kube_patch_may_be_stale(const KubeReply *reply) {
+    return reply->status == 409 || reply->status == 422 || reply->status == 404;
+}
+
 // Whether a Status says that a resourceVersion or a continue token can no longer be used.
 bool kube_status_is_expired(Value status);
 

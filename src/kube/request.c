@@ -103,6 +103,23 @@ KubeRequest kube_json_patch(Arena *arena, KubeTarget target, Value operations) {
     return make_patch(arena, target, operations, "application/json-patch+json");
 }
 
+// A `test` operation would give a 422, which looks like an invalid object.
+KubeRequest kube_patch_version(Arena *arena, KubeTarget target, Value operations, Str version,
+                               const char *manager) {
+    ListBuilder all = {.arena = arena};
+    list_add_all(&all, operations);
+    list_add(&all, MAP_OF(arena, FIELD("op", value_cstr("replace")),
+                          FIELD("path", value_cstr("/metadata/resourceVersion")),
+                          FIELD("value", value_string(version))));
+    KubeRequest request = kube_json_patch(arena, target, list_finish(&all));
+    kube_query(arena, &request, "fieldManager", str_from(manager));
+    if (version.len == 0)
+        request.invalid = "the object has no resourceVersion, so a patch could undo another write";
+    if (arena->exhausted)
+        request.invalid = "memory has run out, so the patch may lack some of its operations";
+    return request;
+}
+
 KubeRequest kube_apply(Arena *arena, KubeTarget target, Value object, const char *manager,
                        bool force) {
     KubeRequest request = make_patch(arena, target, object, "application/apply-patch+yaml");

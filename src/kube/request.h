@@ -68,6 +68,10 @@ KubeRequest kube_update(Arena *arena, KubeTarget target, Value object);
 KubeRequest kube_merge_patch(Arena *arena, KubeTarget target, Value patch);
 KubeRequest kube_json_patch(Arena *arena, KubeTarget target, Value operations);
 
+// A JSON Patch that the server refuses with a conflict unless the object has this resourceVersion.
+KubeRequest kube_patch_version(Arena *arena, KubeTarget target, Value operations, Str version,
+                               const char *manager);
+
 // Server-side apply. Without `force`, changing a field that another manager owns is a 409.
 KubeRequest kube_apply(Arena *arena, KubeTarget target, Value object, const char *manager,
                        bool force);

@@ -30,7 +30,7 @@ static Value list_adopted(Report *report, const Catalog *catalog, Value now) {
         const CatalogSource *source = catalog_source_of(arena, catalog, document);
         if (!source || !source_is_adopted(source->source.ref))
             continue;
-        KubeObjectRef ref = adopted_ref(document.value);
+        KubeObjectRef ref = kube_object_ref(document.value);
         Str name = str_format(arena, "%.*s%s%.*s", STR_ARG(ref.namespace_name),
                               ref.namespace_name.len ? "/" : "", STR_ARG(ref.name));
         Value field = value_find(fields, policy_document_address(document));

@@ -24,6 +24,15 @@ ScanDecision cleanup_decide(Arena *arena, const ScanPolicy *scan, const KindInfo
 
 // ---- The TTL label ----
 
+bool cleanup_ignores_label(const PolicyEngine *engine, const PolicySet *set,
+                           bool applies_engine_exclusions, const KindInfo *kind, Value object) {
+    const EngineExclusions *all = engine_exclusions_named(str_from(engine->title));
+    EngineExclusions namespaces = {.namespaces =
+                                       applies_engine_exclusions ? all->namespaces : NULL};
+    ScanPolicy scan = {.left_alone = {&policy_set_options(set)->excluded_namespaces, &namespaces}};
+    return scan_policy_leaves(&scan, kind, object);
+}
+
 // Takes a whole number of one unit from the start of the text, and gives its seconds.
 static int64_t take_unit(Str *text, const char *unit, int64_t seconds) {
     Str rest = *text, digits = str_take_digits(&rest, MAX_COUNT_DIGITS);

@@ -9,6 +9,11 @@
 ScanDecision cleanup_decide(Arena *arena, const ScanPolicy *scan, const KindInfo *kind,
                             Value object, Diag *error);
 
+// Whether the object is being deleted, or is in a namespace that is left alone. Its kind does not
+// matter, since the operator has named that.
+bool cleanup_ignores_label(const PolicyEngine *engine, const PolicySet *set,
+                           bool applies_engine_exclusions, const KindInfo *kind, Value object);
+
 typedef struct {
     int64_t seconds;         // since 1970
     const char *propagation; // of the deletion; NULL for the API server's default

@@ -98,16 +98,8 @@ Value adopted_trim(Arena *arena, Value object) {
     return trimmed;
 }
 
-KubeObjectRef adopted_ref(Value object) {
-    return (KubeObjectRef){.api_version = value_text(object, "apiVersion"),
-                           .kind = value_text(object, "kind"),
-                           .namespace_name = object_namespace(object),
-                           .name = object_name(object),
-                           .uid = value_text(object, "metadata.uid")};
-}
-
 PolicySource adopted_source(Arena *arena, Value object) {
-    return (PolicySource){.ref = adopted_ref(object),
+    return (PolicySource){.ref = kube_object_ref(object),
                           .created_at = value_text(object, "metadata.creationTimestamp"),
                           .content = adopted_content(arena, object),
                           .read = read_object};

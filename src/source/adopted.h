@@ -22,8 +22,6 @@ Value adopted_content(Arena *arena, Value object);
 // The content, with the metadata that adopted_source needs.
 Value adopted_trim(Arena *arena, Value object);
 
-KubeObjectRef adopted_ref(Value object);
-
 // The source points into the object. If it is an exception that may not count in its namespace, it
 // reads as no document and a warning.
 PolicySource adopted_source(Arena *arena, Value object);

@@ -195,12 +195,12 @@ static void fail_list(KindList *list, const KubeReply *reply) {
 
 static void refuse_tenant(KindList *list, Value object) {
     Arena *arena = list->listing->arena;
-    UnreadKind unread = {
-        .group = list->kind.gvk.group,
-        .kind = list->kind.gvk.kind,
-        .namespace_name = list->tenant,
-        .object = adopted_ref(value_copy(arena, value_with(arena, object, STR("spec"), NO_VALUE))),
-        .error.fix = "delete some, or make them smaller"};
+    UnreadKind unread = {.group = list->kind.gvk.group,
+                         .kind = list->kind.gvk.kind,
+                         .namespace_name = list->tenant,
+                         .object = kube_object_ref(
+                             value_copy(arena, value_with(arena, object, STR("spec"), NO_VALUE))),
+                         .error.fix = "delete some, or make them smaller"};
     diag_set(&unread.error, NO_SPAN,
              "the namespace %.*s has more than %d objects of the kind %.*s, or more than %zu KiB "
              "of them, so usher takes no change to any of those",
