@@ -4,6 +4,7 @@
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/process.h"
+#include "cli/flags/workloads.h"
 #include "controller/background/manager.h"
 #include "install/installation.h"
 
@@ -74,11 +75,9 @@ static bool read_settings(const Args *args, BackgroundManagerOptions *out, Diag 
     static const char *const modes[] = {"enforce", "warn", NULL};
     size_t mode = 0;
     if (!args_choice(args, "mode", modes, &mode, diag) ||
-        !adoption_flags_read(args, &out->overlay.adoption, diag))
+        !adoption_flags_read(args, &out->overlay.adoption, diag) ||
+        !workload_flags_read(args, &out->files.options.workloads, diag))
         return false;
-    if (!workload_mode_parse(args_text(args, "workloads", "off"), &out->files.options.workloads,
-                             diag))
-        return diag_fail(diag, NO_SPAN, "--workloads %s", diag->message);
     out->overlay.options = out->files.options;
     out->overlay.replaced =
         MAP_OF(args->arena, FIELD("mode", value_string_or_absent(args_text(args, "mode", ""))),
