@@ -306,7 +306,8 @@ static bool on_event(void *data, Arena *arena, Str type, Value object, Diag *dia
         kube_store_remove(informer->store, object_namespace(object), object_name(object));
         note_change(informer, object);
     } else if (str_is(type, "ADDED") || str_is(type, "MODIFIED")) {
-        object = kube_without_managed_fields(arena, object);
+        if (!informer->options.keeps_managed_fields)
+            object = kube_without_managed_fields(arena, object);
         if (!take_object(informer, informer->store, arena, object))
             return diag_no_memory(diag);
         note_change(informer, object);
@@ -580,12 +581,13 @@ KubeInformer *kube_informer_start(KubeClient *client, const KubeInformerOptions 
                           &own->namespace_name, &own->label_selector, &own->field_selector};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = str_copy(&informer->arena, *texts[i]);
-    informer->pager.options = (KubeListOptions){.label_selector = own->label_selector,
-                                                .field_selector = own->field_selector,
-                                                .page_size = own->page_size,
-                                                .one_snapshot = true,
-                                                .verbs = VERBS,
-                                                .transform = kube_without_managed_fields};
+    informer->pager.options = (KubeListOptions){
+        .label_selector = own->label_selector,
+        .field_selector = own->field_selector,
+        .page_size = own->page_size,
+        .one_snapshot = true,
+        .verbs = VERBS,
+        .transform = own->keeps_managed_fields ? NULL : kube_without_managed_fields};
     loop_timer_init(kube_client_loop(client), &informer->timer, informer);
     loop_timer_init(kube_client_loop(client), &informer->notify_timer, informer);
     informer->monitor = kube_watch_monitor_open(

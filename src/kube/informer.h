@@ -48,10 +48,11 @@ typedef struct {
     Gvk gvk;
     Str namespace_name; // empty for all
     Str label_selector;
-    Str field_selector; // "metadata.name=NAME" needs only a rule with that resourceName
-    bool is_plural;     // the `kind` of `gvk` is the plural of a custom resource
-    bool is_confined;   // a cluster-scoped kind counts as not served, and is never listed
-    KubeRcu *rcu;       // NULL if no other thread reads the informer
+    Str field_selector;        // "metadata.name=NAME" needs only a rule with that resourceName
+    bool is_plural;            // the `kind` of `gvk` is the plural of a custom resource
+    bool is_confined;          // a cluster-scoped kind counts as not served, and is never listed
+    bool keeps_managed_fields; // for a `transform` that needs them
+    KubeRcu *rcu;              // NULL if no other thread reads the informer
 
     // Called from the loop, after the store has been updated, with the key of each object that was
     // added, changed or deleted: "NAMESPACE/NAME", or "NAME" if it has no namespace. The key is

@@ -46,7 +46,8 @@ typedef VEC(PolicyAccess) PolicyAccessVec;
 bool policy_access_has_kind(const PolicyAccess *access, const KindInfo *kind);
 
 // The labels by which an engine knows the objects that it generated.
-typedef struct {
+typedef struct GeneratedLabels {
+    const char *prefix; // of all these but the first
     const char *manager, *manager_value;
     const char *policy_name, *source_uid;
     const char *trigger_group, *trigger_version, *trigger_kind;
@@ -82,10 +83,11 @@ struct PolicyBackground {
 
     // The rest is for a generating policy. It runs for triggers that are older than itself unless
     // the policy `skips_background`.
-    const GeneratedLabels *labels;
     bool synchronizes;
     bool orphans;              // its objects stay when the policy is deleted
     bool ignores_own_triggers; // an object that a policy generated triggers nothing
+    bool merges;               // an update keeps the fields that others have added
+    bool is_volatile;          // it reads the clock, or draws random values
 };
 
 // The operations that make the policy run in a cluster: 1 << AdmissionOperation, for each.

@@ -4,6 +4,7 @@
 
 #include "controller/background/activity.h"
 #include "controller/background/manager.h"
+#include "controller/background/state.h"
 #include "controller/report.h"
 #include "facts/cluster.h"
 #include "host/file_watch.h"
@@ -126,6 +127,8 @@ struct Background {
     KubeRateLimiter rate_limiter;
     uint64_t writes[WRITE_RESULT_COUNT];
     uint64_t write_abandoned_at; // when a write was last left without an answer; 0 for never
+
+    StateStore store; // state.c
 
     // notes.c
     ActivityTable activity;

@@ -1,8 +1,11 @@
 // The list of reconcilers, and opening, notifying and closing them.
 #include "controller/background/internal.h"
 
+#include "controller/generate/reconciler.h"
+
 // Ends with NULL.
 static const BackgroundReconciler *const all_reconcilers[BACKGROUND_MAX_RECONCILERS + 1] = {
+    &generate_reconciler,
     NULL,
 };
 
@@ -77,6 +80,7 @@ void background_close_reconcilers(Background *background) {
             slot->type->close(self);
     }
     activity_clear(&background->activity);
+    state_store_free(&background->store); // another leader may change it
 }
 
 void background_on_fact_change(void *background, Gvk kind, Str key) {

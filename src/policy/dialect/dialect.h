@@ -44,7 +44,8 @@ struct PolicyDialect {
     // The API server itself can run these documents, so it can also run their matchConditions, and
     // their names are their keys.
     bool is_in_tree;
-    const EngineExclusions *exclusions; // may be NULL
+    const EngineExclusions *exclusions;             // may be NULL
+    const struct GeneratedLabels *generated_labels; // NULL if none of its policies generates
 
     // What `usher eval --dialect` calls the dialect. NULL if that command does not offer it.
     const char *name;

@@ -121,6 +121,7 @@ void kyverno_apply_mutation(const PolicyMutation *mutation, Value value,
                             PolicyMutationTarget *target);
 bool kyverno_finish_mutations(Evaluation *evaluation);
 
+extern const GeneratedLabels kyverno_generated_labels;
 MUST_USE bool kyverno_read_generating(PolicyReader *reader, Node document);
 const char *kyverno_why_not_generating(const Policy *policy, const AdmissionRequest *request);
 bool kyverno_generate(Evaluation *evaluation);

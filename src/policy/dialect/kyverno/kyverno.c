@@ -110,6 +110,7 @@ static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
 const PolicyDialect kyverno_dialect = {
     .engine = "Kyverno",
     .exclusions = &kyverno_exclusions,
+    .generated_labels = &kyverno_generated_labels,
     .name = "kyverno",
     .environment = kyverno_environment,
     .types = types,

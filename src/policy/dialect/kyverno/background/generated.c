@@ -115,6 +115,7 @@ static Value record(GeneratedObjects *generated, Value given, Value object) {
 }
 
 static Value add_object(GeneratedObjects *generated, Value namespace_name, Value object) {
+    generated->lacks_source = object.kind == VALUE_NULL;
     Value checked = check_identity(&generated->meter, object);
     if (cel_is_error(checked))
         return checked;

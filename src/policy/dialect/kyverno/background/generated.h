@@ -17,6 +17,7 @@ typedef struct {
     Evaluation *evaluation;
     size_t rule;       // what is running now, in the policy's `generations`
     Value limit_error; // set once a limit has been passed, since an expression can absorb the error
+    bool lacks_source; // the last object that was given was null
 
     CelEval meter;      // its cost is the size so far
     MapBuilder indexes; // from an object's identity to the index of its result

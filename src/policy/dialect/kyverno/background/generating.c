@@ -82,7 +82,8 @@ static bool warn_of_no_trigger(PolicyReader *reader, Node spec) {
 #define GENERATE_LABEL(name) "generate.kyverno.io/" name
 
 // Kyverno's legacy generate rules set the same labels, and that of the rule as well.
-static const GeneratedLabels labels = {
+const GeneratedLabels kyverno_generated_labels = {
+    .prefix = GENERATE_LABEL(""),
     .manager = "app.kubernetes.io/managed-by",
     .manager_value = "kyverno",
     .policy_name = GENERATE_LABEL("policy-name"),
@@ -106,13 +107,35 @@ static bool refuse_unknown_kinds(PolicyDraft *draft, Span span) {
         "follow from those");
 }
 
+// The variables come first, and then the generations.
+static const Expression *generating_expression(const Policy *policy, size_t index) {
+    return index < policy->variables.len
+               ? &policy->variables.items[index].expression
+               : &policy->generations.items[index - policy->variables.len];
+}
+
+static bool calls_volatile(const CelExpr *expr) {
+    bool calls = expr->kind == CEL_EXPR_CALL &&
+                 str_is_one_of(expr->name, "random random.random time.now usher.now");
+    for (size_t i = 0; !calls && i < expr->arg_count; i++)
+        calls = expr->args[i] && calls_volatile(expr->args[i]);
+    return calls;
+}
+
+static bool is_volatile(const Policy *policy) {
+    for (size_t i = 0; i < policy->variables.len + policy->generations.len; i++) {
+        const CelProgram *program = generating_expression(policy, i)->program;
+        if (program && calls_volatile(cel_program_tree(program)))
+            return true;
+    }
+    return false;
+}
+
 static bool add_generated_kinds(PolicyDraft *draft, OriginSearch start) {
     const Policy *policy = &draft->policy;
     const GeneratingDetails *details = policy->details;
     for (size_t i = 0; i < policy->variables.len + policy->generations.len; i++) {
-        const Expression *expression = i < policy->variables.len
-                                           ? &policy->variables.items[i].expression
-                                           : &policy->generations.items[i - policy->variables.len];
+        const Expression *expression = generating_expression(policy, i);
         if (expression->program &&
             !origins_add_applied(&start, cel_program_tree(expression->program), NULL))
             return refuse_unknown_kinds(draft, expression->span);
@@ -132,7 +155,8 @@ static bool read_background(PolicyDraft *draft) {
     PolicyBackground *background = kyverno_start_background(draft, ACCESS_TRIGGER, VERBS_TO_READ);
     if (!background)
         return diag_no_memory(draft->reader->diag);
-    background->labels = &labels;
+    background->merges = value_is_true(value_path(document.value, "spec.useServerSideApply"));
+    background->is_volatile = is_volatile(&draft->policy);
     background->synchronizes = kyverno_is_enabled(document, "synchronize", false);
     background->orphans = kyverno_is_enabled(document, "orphanDownstreamOnPolicyDelete", false);
     background->ignores_own_triggers =
@@ -253,8 +277,10 @@ static bool run_entries(Evaluation *evaluation, Activation *activation) {
         return true;
     Str error = activation->over_budget ? STR("the policy used up its cost budget")
                                         : cel_error_text(outcome);
-    evaluation_add(evaluation, policy_error(activation_error_cause(activation),
-                                            POLICY_RULE_GENERATION, generated.rule, error));
+    PolicyErrorCause cause = generated.lacks_source && !activation->over_budget
+                                 ? POLICY_ERROR_NO_SOURCE
+                                 : activation_error_cause(activation);
+    evaluation_add(evaluation, policy_error(cause, POLICY_RULE_GENERATION, generated.rule, error));
     return false;
 }
 
