@@ -38,7 +38,8 @@ Comparison comparison_make(Arena *arena, const PolicySet *set, Str namespace_nam
                        .complete = empty};
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
-        if (policy->kind != POLICY_VALIDATING || policy->type->dialect->is_in_tree)
+        if (policy->kind != POLICY_VALIDATING || policy->type->dialect->is_in_tree ||
+            policy->skips_background)
             continue;
         for (size_t j = 0; j < policy->binding_count; j++) {
             const PolicyBinding *binding = &policy->bindings[j];

@@ -20,7 +20,7 @@ typedef struct {
     ListBuilder differences; // maps, as docs/audit.md describes them for `comparison`
 
     // Private. Policies are named as in reports, and a constraint as TEMPLATE/NAME.
-    MapBuilder running;  // the policies that usher runs
+    MapBuilder running;  // the policies that usher runs in an audit
     MapBuilder recorded; // a key for each verdict, to `false` for a pass and to a map for a failure
     MapBuilder complete; // the policies for which the engine has listed every failure
 } Comparison;
