@@ -2,6 +2,7 @@
 
 #include "k8s/name_list.h"
 #include "k8s/workload.h"
+#include "kube/rbac.h"
 #include "policy/dialect/kind_rules.h"
 #include "scan/plan.h"
 
@@ -82,7 +83,7 @@ static ResourcePatternVec patterns_of(const AuditedSearch *search, const MatchCr
 static void add_watch(Arena *arena, ResourcePattern pattern, PolicyAccessVec *out) {
     (void)VEC_PUSH(arena, out,
                    (PolicyAccess){ACCESS_TRIGGER,
-                                  VERB_LIST | VERB_WATCH,
+                                  VERBS_TO_READ,
                                   {pattern.group, STR("*"), pattern.resource},
                                   .is_plural = true});
 }
@@ -119,7 +120,9 @@ void audited_add_accesses(Arena *arena, const PolicySet *set, const Policy *poli
     for (size_t i = 0; i < policy->binding_count; i++)
         has_pods |=
             add_common(&search, (BoundPolicy){policy, &policy->bindings[i]}, &of_policy, out);
+    if (!has_pods || !kube_accesses_add_pod_defaults(arena, VERBS_TO_READ, out))
+        return;
     // A workload's template is judged as a pod, and a pod is reported under its workload.
-    for (const WorkloadKind *kind = workload_kinds; has_pods && kind->kind; kind++)
+    for (const WorkloadKind *kind = workload_kinds; kind->kind; kind++)
         add_watch(arena, (ResourcePattern){str_from(kind->group), str_from(kind->resource)}, out);
 }

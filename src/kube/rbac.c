@@ -11,6 +11,17 @@ typedef struct {
 
 typedef VEC(RbacGrant) RbacGrantVec;
 
+bool kube_accesses_add_pod_defaults(Arena *arena, unsigned verbs, PolicyAccessVec *out) {
+    static const Gvk kinds[] = {
+        {STR_INIT(""), STR_INIT("v1"), STR_INIT("LimitRange")},
+        {STR_INIT(""), STR_INIT("v1"), STR_INIT("ServiceAccount")},
+        {STR_INIT("scheduling.k8s.io"), STR_INIT("v1"), STR_INIT("PriorityClass")}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!VEC_PUSH(arena, out, (PolicyAccess){ACCESS_LOOKUP, verbs, kinds[i]}))
+            return false;
+    return true;
+}
+
 bool kube_accesses_add_needs(Arena *arena, const PolicyNeeds *needs, PolicyAccessVec *out) {
     static const PolicyAccess namespaces = {
         ACCESS_LOOKUP, VERBS_TO_READ, {STR_INIT(""), STR_INIT("v1"), STR_INIT("Namespace")}};
@@ -19,15 +30,9 @@ bool kube_accesses_add_needs(Arena *arena, const PolicyNeeds *needs, PolicyAcces
         VERB_CREATE,
         {STR_INIT("authorization.k8s.io"), STR_INIT("v1"), STR_INIT("SubjectAccessReview")}};
     if ((needs->namespaces.len && !VEC_PUSH(arena, out, namespaces)) ||
-        (needs->authorizer.len && !VEC_PUSH(arena, out, reviews)))
+        (needs->authorizer.len && !VEC_PUSH(arena, out, reviews)) ||
+        (needs->templates.len && !kube_accesses_add_pod_defaults(arena, VERB_LIST, out)))
         return false;
-    static const Gvk pod_defaults[] = {
-        {STR_INIT(""), STR_INIT("v1"), STR_INIT("LimitRange")},
-        {STR_INIT(""), STR_INIT("v1"), STR_INIT("ServiceAccount")},
-        {STR_INIT("scheduling.k8s.io"), STR_INIT("v1"), STR_INIT("PriorityClass")}};
-    for (size_t i = 0; needs->templates.len && i < COUNT_OF(pod_defaults); i++)
-        if (!VEC_PUSH(arena, out, (PolicyAccess){ACCESS_LOOKUP, VERB_LIST, pod_defaults[i]}))
-            return false;
     for (size_t i = 0; i < needs->watches.len; i++) {
         PolicyWatch watch = needs->watches.items[i];
         if (!VEC_PUSH(arena, out,

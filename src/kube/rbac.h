@@ -7,6 +7,9 @@
 // because every authenticated user may read them.
 MUST_USE bool kube_accesses_add_needs(Arena *arena, const PolicyNeeds *needs, PolicyAccessVec *out);
 
+// Appends the kinds that give a pod its defaults, which judging a workload's template reads.
+MUST_USE bool kube_accesses_add_pod_defaults(Arena *arena, unsigned verbs, PolicyAccessVec *out);
+
 // The resource of an access. Its name comes from the built-in table, or else from `known`
 // (discovery or CRDs; may be NULL). If neither has the kind, the name is guessed.
 KindInfo kube_access_resource(Arena *arena, const PolicyAccess *access, const KindInfoVec *known);

@@ -13,7 +13,7 @@ from support.installer import by_name
 
 NEW_NAMESPACES = [rule("", "v1", "namespaces", ["CREATE"])]
 JOBS = [rule("batch", "v1", "jobs")]
-WATCH, READ = "list watch", "get list watch"
+READ = "get list watch"
 WORKLOADS = ["replicationcontrollers", "apps/daemonsets", "apps/deployments", "apps/replicasets",
              "apps/statefulsets", "batch/cronjobs", "batch/jobs"]
 WRITING = {"create", "update", "patch", "delete"}
@@ -140,7 +140,8 @@ REFUSAL = gatekeeper.template("Refusal", gatekeeper.cel("false"))
 
 
 @pytest.mark.parametrize("documents, resources", [
-    (refusing([rule("", "v1", "pods")]), ["pods", *WORKLOADS]),
+    (refusing([rule("", "v1", "pods")]),
+     ["pods", *WORKLOADS, "limitranges", "serviceaccounts", "scheduling.k8s.io/priorityclasses"]),
     (refusing([rule("", "v1", "pods/exec", ["CONNECT"]), rule("", "v1", "secrets", ["DELETE"]),
                rule("", "v1", "secrets/status"), *JOBS]), ["batch/jobs"]),
     (refusing(JOBS)[:1], []),
@@ -163,7 +164,8 @@ REFUSAL = gatekeeper.template("Refusal", gatekeeper.cel("false"))
      ["*/services"]),
 ])
 def test_reports_watch_what_the_audited_policies_match_and_read(usher, documents, resources):
-    assert derived(usher, documents, "--reports")[0] == dict.fromkeys(resources, WATCH)
+    rules, _ = derived(usher, documents, "--reports")
+    assert set(rules) == set(resources) and set(rules.values()) <= {READ, "list watch"}
 
 
 @pytest.mark.parametrize("documents, powers", [

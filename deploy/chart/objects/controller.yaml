@@ -24,7 +24,7 @@ roleRules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create, get, patch, update]
+    verbs: [create, get, update]
     resourceNames: ["${name}-controller"]
 # A ClusterRole owns what the controller writes for itself, so that both are deleted together.
 clusterRoleRules:
