@@ -25,7 +25,6 @@ static const Flag work_flags[] = {
 };
 
 static const Flag setting_flags[] = {
-    {"workloads", 0, "off|warn|deny", "As the webhook has it"},
     {"ignore-engine-exclusions", 0, NULL, "Also act on what Kyverno leaves out by default"},
     {NULL},
 };
@@ -132,6 +131,7 @@ const Command controller_command = {
     .groups = (const FlagGroup[]){{"Work", work_flags},
                                   {"Policies", policy_flags},
                                   {NULL, adoption_flags},
+                                  {NULL, workload_flags},
                                   {NULL, setting_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, installation_flags},

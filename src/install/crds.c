@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "k8s/minimal_crd.h"
+#include "policy/dialect/status.h"
 #include "source/adopted.h"
 
 #define REPORT_GROUP "wgpolicyk8s.io"
@@ -31,8 +32,12 @@ static bool serves_reports(const KindInfoVec *known, bool is_namespaced) {
     return false;
 }
 
+static Gvk kind_of(const EngineKind *kind) {
+    return (Gvk){.group = str_from(kind->group), .kind = str_from(kind->kind)};
+}
+
 bool crds_has_status(const EngineKind *kind) {
-    return !str_has_suffix(str_from(kind->kind), STR("Exception"));
+    return policy_status_is_written(kind_of(kind));
 }
 
 static Value engine_crd(Arena *arena, const PolicyEngine *engine, const EngineKind *kind) {
@@ -43,7 +48,8 @@ static Value engine_crd(Arena *arena, const PolicyEngine *engine, const EngineKi
                                                  .short_name = kind->short_name,
                                                  .category = engine->name,
                                                  .is_namespaced = kind->is_namespaced,
-                                                 .has_status = crds_has_status(kind)});
+                                                 .has_status = crds_has_status(kind),
+                                                 .columns = policy_status_columns(kind_of(kind))});
 }
 
 Value crds_for(Arena *arena, const Installation *installation, const KindInfoVec *known) {

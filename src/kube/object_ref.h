@@ -16,3 +16,11 @@ static inline KubeObjectRef kube_object_ref(Value object) {
                            .name = object_name(object),
                            .uid = value_text(object, "metadata.uid")};
 }
+
+static inline KubeObjectRef kube_object_ref_copy(Arena *arena, KubeObjectRef ref) {
+    return (KubeObjectRef){.api_version = str_copy(arena, ref.api_version),
+                           .kind = str_copy(arena, ref.kind),
+                           .namespace_name = str_copy(arena, ref.namespace_name),
+                           .name = str_copy(arena, ref.name),
+                           .uid = str_copy(arena, ref.uid)};
+}

@@ -7,6 +7,8 @@
 #include "report/migration.h"
 #include "report/wording.h"
 #include "rollout/permissions.h"
+#include "source/status.h"
+#include "source/well_known.h"
 
 #include <stdlib.h>
 
@@ -32,6 +34,7 @@ typedef struct {
     MapBuilder effects;     // from the title of a loaded document to what it does
     MapBuilder config_maps; // by name
     StrVec running_engines; // the titles of the adopted engines that still have webhooks
+    Value activity;         // from a Policy.key to its entry in NAME-status
 } Lister;
 
 // ---- What is known beyond the snapshot ----
@@ -66,6 +69,22 @@ static bool find_running_engines(Lister *lister, Diag *diag) {
     return true;
 }
 
+static bool find_status(Lister *lister, Diag *diag) {
+    InstallId id = lister->target->id;
+    KubeTarget where = kube_target("v1", "configmaps", id.namespace_name,
+                                   str_concat(lister->arena, id.name, STR(USHER_STATUS_SUFFIX)));
+    Value config_map;
+    return (kube_session_get(lister->target->session, lister->arena, where, &config_map, diag) &&
+            status_read(lister->arena, config_map, &lister->activity, diag)) ||
+           diag_fail(diag, NO_SPAN, "cannot tell what the controller has done: %s", diag->message);
+}
+
+static Value status_of(const Lister *lister, const InventoryEntry *entry) {
+    bool is_policy =
+        entry->policy && entry->type && !entry->type->is_binding && !entry->is_duplicate;
+    return is_policy ? value_get(lister->activity, entry->policy->key) : NO_VALUE;
+}
+
 // ---- Entries ----
 
 static Value problem_value(Arena *arena, bool is_error, Str message) {
@@ -77,6 +96,12 @@ static Value source_problem_value(Arena *arena, const SourceProblem *problem) {
     Buf text = buf_in(arena);
     diag_render_brief(&text, &problem->diag);
     return problem_value(arena, problem->is_error, buf_str(&text));
+}
+
+static void add_activity_problems(ListBuilder *list, Value activity) {
+    Value lines = status_word_problems(list->arena, activity);
+    for (size_t i = 0; i < value_item_count(lines); i++)
+        list_add(list, problem_value(list->arena, true, value_str(lines.items[i])));
 }
 
 static Str word_still_registered(Arena *arena, Value ids) {
@@ -113,6 +138,7 @@ static Value problems_of(Lister *lister, const InventoryEntry *entry, PolicyStat
                                           &entry->bound);
     for (size_t i = 0; i < missing.len; i++)
         list_add(&list, problem_value(arena, true, missing.items[i]));
+    add_activity_problems(&list, status_of(lister, entry));
     return list_finish(&list);
 }
 
@@ -172,6 +198,7 @@ static Value entry_value(Lister *lister, const InventoryEntry *entry) {
         FIELD("mode", value_string_or_absent(str_from(
                           mode && lister->snapshot->catalog.config.warn_only ? "warn" : mode))),
         FIELD("state", value_cstr(states[state].key)),
+        FIELD("background", status_of(lister, entry)),
         FIELD("problems", problems_of(lister, entry, state)));
 }
 
@@ -207,7 +234,11 @@ bool listing_make(const InstallTarget *target, const Snapshot *snapshot, Value *
     Diag unknown = {0};
     if (!find_running_engines(&lister, &unknown))
         (void)VEC_PUSH(arena, warnings, unknown);
+    unknown = (Diag){0};
+    if (!find_status(&lister, &unknown))
+        (void)VEC_PUSH(arena, warnings, unknown);
     ListBuilder entries = {.arena = arena}, problems = {.arena = arena};
+    add_activity_problems(&problems, value_get(lister.activity, STR("")));
     for (size_t i = 0; i < inventory->entries.len; i++) {
         const InventoryEntry *entry = &inventory->entries.items[i];
         if (!entry->is_implied || entry->problems.len > 0)
@@ -245,11 +276,15 @@ static Value row_of(Arena *arena, Value entry) {
     size_t state = 0;
     while (!str_is(value_text(entry, "state"), states[state].key))
         state++;
+    Str done = status_word_counts(arena, value_field(entry, "background"));
     const Str cells[] = {
-        value_text(entry, "name"),    value_text(entry, "kind"),
-        value_text(entry, "dialect"), word_source(arena, value_field(entry, "source")),
-        value_text(entry, "effect"),  value_text(entry, "mode"),
-        str_from(states[state].words)};
+        value_text(entry, "name"),
+        value_text(entry, "kind"),
+        value_text(entry, "dialect"),
+        word_source(arena, value_field(entry, "source")),
+        value_text(entry, "effect"),
+        value_text(entry, "mode"),
+        str_format(arena, "%s%s%.*s", states[state].words, done.len ? ": " : "", STR_ARG(done))};
     ListBuilder row = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(cells); i++)
         list_add(&row, value_string(cells[i].len ? cells[i] : STR("-")));

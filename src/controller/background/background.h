@@ -153,6 +153,9 @@ void background_end_deletions(Background *background, const BackgroundDeletions 
 // labels and owners. It blocks.
 Value background_own_metadata(Background *background, Arena *arena, Str name);
 
+// Whether an object has the labels that background_own_metadata gives.
+bool background_owns(Value object);
+
 // The ownerReferences with which an object goes when the installation's ClusterRole NAME+`suffix`
 // does. Absent if there is no such ClusterRole, or it cannot be read. It blocks.
 Value background_owners(Background *background, Arena *arena, const char *suffix);

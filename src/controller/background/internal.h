@@ -2,6 +2,7 @@
 // controller/status needs of it.
 #pragma once
 
+#include "base/hash.h"
 #include "controller/background/activity.h"
 #include "controller/background/manager.h"
 #include "controller/background/state.h"
@@ -25,6 +26,19 @@ typedef struct {
     uint64_t passes, failed_passes;
 } ReconcilerSlot;
 
+// An adopted object as it was when the policies were loaded, whether or not it was valid.
+typedef struct {
+    KubeObjectRef ref;
+    uint64_t hash;  // from adopted_version_hash
+    Gvk named_kind; // from policy_template_kind
+} AdoptedVersion;
+
+typedef VEC(AdoptedVersion) AdoptedVersionVec;
+
+static inline uint64_t adopted_version_hash(Str uid, Value content) {
+    return hash_combine(hash_str(uid), value_hash(content));
+}
+
 // One loading of the files, and one of everything. Each is allocated on the heap.
 typedef struct {
     Arena arena;
@@ -35,6 +49,7 @@ typedef struct {
     Arena arena;
     InstalledPolicies policies;
     Str digest;
+    AdoptedVersionVec adopted;
 } LoadedCatalogs;
 
 typedef enum {
@@ -132,7 +147,8 @@ struct Background {
 
     // notes.c
     ActivityTable activity;
-    // For controller/status, and may be NULL. It must not block.
+    // For controller/status; may be NULL. `concerns_source` means that the problems or the time of
+    // the last run have changed. It must not block.
     void (*on_activity)(void *data, const PolicyActivity *activity, bool concerns_source);
     void *activity_data;
 };

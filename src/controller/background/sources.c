@@ -2,6 +2,7 @@
 // those. Watches only say when to read: each read goes to the API server.
 #include "controller/background/internal.h"
 
+#include "policy/dialect/status.h"
 #include "source/well_known.h"
 
 #include <stdlib.h>
@@ -195,6 +196,20 @@ static void forget_returned_policies(PolicyFollower *sources, const PolicySet *s
     }
 }
 
+static AdoptedVersionVec adopted_versions(Arena *arena, const PolicySourceVec *sources) {
+    AdoptedVersionVec versions = {0};
+    for (size_t i = 0; i < sources->len; i++) {
+        const PolicySource *source = &sources->items[i];
+        if (!source_is_adopted(source->ref))
+            continue;
+        AdoptedVersion version = {kube_object_ref_copy(arena, source->ref),
+                                  adopted_version_hash(source->ref.uid, source->content),
+                                  gvk_copy(arena, policy_template_kind(source->content))};
+        (void)VEC_PUSH(arena, &versions, version);
+    }
+    return versions;
+}
+
 static bool load_if_changed(Background *background, const InstalledSources *read,
                             ReplacedPolicies *out, Diag *diag) {
     PolicyFollower *sources = &background->sources;
@@ -206,6 +221,7 @@ static bool load_if_changed(Background *background, const InstalledSources *read
         return diag_no_memory(diag);
     next->arena = arena_make(MAX_POLICY_MEMORY);
     next->digest = str_copy(&next->arena, read->digest);
+    next->adopted = adopted_versions(&next->arena, &read->input.sources);
     if (!installed_load(&next->arena, read, &next->policies, diag)) {
         free_catalogs(next);
         return false;
