@@ -115,8 +115,10 @@ def test_a_source_is_edited_or_deleted(site, name, team, flags):
     source = source_secret(site, a="1", b="1")
     site.api.patch(source, {"metadata": {"labels": {"old": "x"}}})
     site.put(clone_policy(name, source, flags))
+    site.trigger(name, source["metadata"]["namespace"])
     site.trigger(name, team)
     clone = site.wait_for(reference("v1", "Secret", "pull", team), data=source["data"])
+    assert not site.problems_of(name)
     assert clone["metadata"]["labels"][f"{LABEL}source-uid"] == source["metadata"]["uid"]
     site.api.patch(source, {"data": {**encoded(a="2"), "b": None},
                             "metadata": {"labels": {"old": None}}})
@@ -400,8 +402,7 @@ def test_excluded_and_terminating_namespaces(site, cluster, name, team):
     site.trigger(name, team)
     site.wait_for(targets.pop())
     assert_absent(site, *targets)
-    assert not [line for line in site.controller.log.splitlines()
-                if name in line and "failing" in line]
+    assert not site.problems_of(name)
 
 
 def test_an_exception_generates_nothing_and_deletes_nothing(site, name, team):
@@ -442,3 +443,8 @@ def test_a_run_stops_at_the_limit_and_a_missing_permission_is_named(cluster, tmp
         site.wait_for_problem(name, "limit of 2 deletions")
         site.catch_up()
         assert sum(bool(site.find(obj)) for obj in made) == 2
+
+
+def test_a_server_says_that_it_does_not_generate(usher, serve, name):
+    server = serve("-p", usher.write("p.yaml", generating(name, COPY_OF_DATA)))
+    assert "also run `usher controller` with this policy" in server.log

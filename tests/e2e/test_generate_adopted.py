@@ -1,10 +1,24 @@
 """Generated objects stay while their policy passes between Kyverno, usher and nobody."""
 
+import contextlib
+
 from support.controller import adoption_rules
 from support.engines import engine_crds, engine_webhooks, install_crds, remove_crds
 from support.generating import (COPY_OF_DATA, RULES, GeneratingSite, generating, kyverno_labels,
                                 made_for, with_labels)
 from support.system import unique_name, wait_until
+
+
+@contextlib.contextmanager
+def outlasting_a_deletion(site, team):
+    """Afterwards deletes a policy and waits for its clean-up, by when any other would be done."""
+    name = unique_name("witness")
+    site.put(generating(name, COPY_OF_DATA, flags=["synchronize"]))
+    made = site.wait_for(made_for(site.trigger(name, team)))
+    yield
+    site.api.delete(site.source(name))
+    site.wait_until_gone(made)
+    wait_until(lambda: not site.is_recorded(name), "the clean-up")
 
 
 def test_from_kyverno_to_usher_and_away(cluster, tmp_path):
@@ -37,14 +51,13 @@ def test_from_kyverno_to_usher_and_away(cluster, tmp_path):
             api.delete(policies["deleted"])
             site.wait_until_gone(made.pop("deleted"))
 
-            # The deletion of this one shows that the others' would have been confirmed by then.
-            witness = generating(unique_name("witness"), COPY_OF_DATA, flags=["synchronize"])
-            site.put(witness)
-            of_witness = site.wait_for(made_for(site.trigger(witness["metadata"]["name"], team)))
-            remove_crds(cluster, *crds)
-            api.delete(site.source(witness["metadata"]["name"]))
-            site.wait_until_gone(of_witness)
-            wait_until(lambda: not site.is_recorded(witness["metadata"]["name"]), "the clean-up")
+            with outlasting_a_deletion(site, team):
+                api.patch(site.config, {"data": {"adopt": None}})
+            api.patch(site.config, {"data": {"adopt": "kyverno"}})
+            api.delete(made["kept"])
+            made["kept"] = site.wait_for(made["kept"])
+            with outlasting_a_deletion(site, team):
+                remove_crds(cluster, *crds)
             assert [site.find(obj) for obj in made.values()] == list(made.values())
     finally:
         remove_crds(cluster, *crds)

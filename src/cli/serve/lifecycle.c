@@ -62,6 +62,7 @@ static void log_policies(const ServeProcess *process, const LoadedPolicies *poli
 }
 
 static bool use_policies(ServeProcess *process, WebhookHandler *handler, Diag *diag) {
+    standalone_warn_of_background_work(handler->policies.set);
     if (process->adoption) {
         adoption_reconciler_set_files(process->adoption, handler);
         return true;

@@ -83,3 +83,13 @@ void standalone_warn_of_missing_schemas(Arena *arena, const LoadedPolicies *poli
             warn_of_rule(arena, policies, policy, &policy->match.rules.items[j]);
     }
 }
+
+void standalone_warn_of_background_work(const PolicySet *set) {
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        if (policy->background && !policy->is_copy)
+            LOG(LOG_WARN, "a server creates, changes and deletes no stored object",
+                log_str("policy", policy->name),
+                log_cstr("fix", "also run `usher controller` with this policy"));
+    }
+}

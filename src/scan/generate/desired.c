@@ -128,6 +128,9 @@ static void add_object(Arena *arena, const ScanPolicy *input, Value trigger,
     desired.decoded = desired.stable = as_decoded(arena, desired.object);
     desired.left_alone = left_alone_reason(input->left_alone, &desired.kind, namespace_name,
                                            object_name(desired.object));
+    // A policy that copies an object to every namespace also comes to the namespace that has it.
+    if (value_exists(desired.source) && str_eq(object_namespace(desired.source), namespace_name))
+        desired.left_alone = "it is its own source";
     (void)VEC_PUSH(arena, &out->objects, desired);
 }
 

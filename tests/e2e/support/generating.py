@@ -157,12 +157,13 @@ class GeneratingSite:
     def wait_until_recorded(self, policy):
         self.controller.wait_until(lambda: self.is_recorded(policy), f"{policy} had a record")
 
+    def problems_of(self, policy, *texts):
+        """The lines of the log that report a problem of the policy, and have the texts."""
+        return [line for line in self.controller.log.splitlines()
+                if all(text in line for text in (policy, "is failing", *texts))]
+
     def wait_for_problem(self, policy, *texts):
-        """Gives the line of the log that has the policy's name and the texts."""
-        return self.controller.wait_until(
-            lambda: next((line for line in self.controller.log.splitlines()
-                          if all(text in line for text in (policy, "is failing", *texts))), None),
-            f"a problem with {texts}")
+        self.controller.wait_until(lambda: self.problems_of(policy, *texts), f"a problem: {texts}")
 
     def writes_of(self, policy):
         """How many objects this process has created, updated and deleted for the policy."""
