@@ -48,30 +48,43 @@ static void merge_verdict(Arena *arena, ScanResult *into, const ScanResult *from
         (void)VEC_PUSH(arena, &into->warnings, str_copy(arena, from->warnings.items[i]));
 }
 
-// The pods of one controller have their findings in the same order, so each search starts after the
-// last match and usually ends there. An object counts once for a finding.
+// The findings that a result had before a merge. An object counts once for each.
+typedef struct {
+    size_t count;
+    bool *is_counted;
+    size_t next; // where the next search starts
+} KnownFindings;
+
+// The pods of one controller have their findings in the same order, so a search that starts after
+// the last match usually ends there. Gives `known->count` if there is no match.
+static size_t find_same(KnownFindings *known, const ScanResult *result,
+                        const ScanOutcome *outcome) {
+    for (size_t tried = 0; tried < known->count; tried++) {
+        size_t at = (known->next + tried) % known->count;
+        if (known->is_counted[at] || !scan_outcomes_are_same(&result->outcomes.items[at], outcome))
+            continue;
+        known->is_counted[at] = true;
+        known->next = at + 1;
+        return at;
+    }
+    return known->count;
+}
+
 static void merge(Arena *arena, Arena *scratch, ScanResult *into, const ScanResult *from) {
-    size_t known = into->outcomes.len, at = 0;
-    bool *is_counted = ARENA_NEW(scratch, bool, known);
+    KnownFindings known = {into->outcomes.len, ARENA_NEW(scratch, bool, into->outcomes.len)};
     bool is_pod = from->kind.group.len == 0 && str_is(from->kind.kind, "Pod");
-    for (size_t i = 0; is_counted && i < from->outcomes.len; i++) {
+    for (size_t i = 0; known.is_counted && i < from->outcomes.len; i++) {
         const ScanOutcome *outcome = &from->outcomes.items[i];
         if (!is_moved(outcome))
             continue;
-        ScanOutcome *same = NULL;
-        for (size_t tried = 0; !same && tried < known; tried++, at = (at + 1) % known) {
-            if (is_counted[at] || !scan_outcomes_are_same(&into->outcomes.items[at], outcome))
-                continue;
-            is_counted[at] = true;
-            same = &into->outcomes.items[at];
-        }
-        // What a workload fails itself needs no examples. A ReplicaSet hands those of its pods on.
-        bool is_owners_own = same && same->objects.len == 0 && into->workload.kind.len == 0;
-        if (!same && !VEC_PUSH(arena, &into->outcomes, copy_finding(arena, outcome)))
+        size_t at = find_same(&known, into, outcome);
+        bool is_new = at == known.count;
+        if (is_new && !VEC_PUSH(arena, &into->outcomes, copy_finding(arena, outcome)))
             return;
-        same = same ? same : &into->outcomes.items[into->outcomes.len - 1];
+        ScanOutcome *same = &into->outcomes.items[is_new ? into->outcomes.len - 1 : at];
         same->pod_count += outcome->pod_count + is_pod;
-        if (!is_owners_own)
+        // What a workload fails itself needs no examples. A ReplicaSet hands those of its pods on.
+        if (is_new || same->objects.len > 0 || into->workload.kind.len > 0)
             name_objects(arena, same, outcome, from);
     }
     merge_verdict(arena, into, from);
