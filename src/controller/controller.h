@@ -13,9 +13,13 @@
 //         return (ReconcileResult){.next = on_widget};
 //     }
 //
-// To add a controller, give it a folder, put a Controller into the struct that holds its state, and
-// open it, watch for it and close it in controller/manager.c. controller/permissions/reconciler.c
-// is the shortest example. Everything here belongs to the control thread.
+// The controllers of `usher controller` differ: their passes may block, and a ControllerScheduler
+// runs them. See controller/background/background.h.
+//
+// To add one to `serve`, give it a folder, put a Controller into the struct that holds its state,
+// and open it, watch for it and close it in controller/manager.c.
+// controller/permissions/reconciler.c is the shortest example. Everything here belongs to the
+// control thread.
 #pragma once
 
 #include "controller/manager.h"

@@ -7,13 +7,14 @@ import pytest
 from support import gatekeeper
 from support.api import reference
 from support.api_proxy import ApiProxy
-from support.controller import Controller, ControllerAccount, adoption_rules
+from support.controller import (READ_NAMESPACES, Controller, ControllerAccount, adoption_rules,
+                                rule)
 from support.engines import (REAL_CRDS, constraint_crd, engine_crds, engine_webhooks, remove_crds,
                              serving)
+from support.generating import GeneratingSite, beside_trigger, generating, with_labels
 from support.system import unique_name, wait_until
 
-KINDS = ("ValidatingPolicy", "NamespacedValidatingPolicy", "ImageValidatingPolicy",
-         "ClusterPolicy")
+KINDS = ("ValidatingPolicy", "GeneratingPolicy", "NamespacedValidatingPolicy", "ClusterPolicy")
 RULES = {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
                             "resources": ["podtemplates"]}]}
 
@@ -49,11 +50,16 @@ class Adopter:
 
 
 @pytest.fixture(scope="module")
-def adopter(cluster, tmp_path_factory):
-    with serving(cluster, *engine_crds("kyverno", *KINDS), *engine_crds("gatekeeper")), \
-            ControllerAccount(cluster, adoption_rules("kyverno", "gatekeeper")) as account, \
+def crds(cluster):
+    with serving(cluster, *engine_crds("kyverno", *KINDS), *engine_crds("gatekeeper")):
+        yield
+
+
+@pytest.fixture
+def adopter(cluster, crds, tmp_path):
+    with ControllerAccount(cluster, adoption_rules("kyverno", "gatekeeper")) as account, \
             ApiProxy(cluster) as proxy, \
-            Controller(tmp_path_factory.mktemp("adopter"), "--usher-namespace", account.namespace,
+            Controller(tmp_path, "--usher-namespace", account.namespace,
                        "--kubeconfig", proxy.kubeconfig(account.kubeconfig),
                        "--adopt", "kyverno", "--adopt", "gatekeeper") as controller:
         yield Adopter(cluster, account, proxy, controller)
@@ -65,10 +71,10 @@ def validating(expression="true", kind="ValidatingPolicy", namespace=None):
 
 
 def legacy(validate):
-    rule = {"name": "one", "match": {"any": [{"resources": {"kinds": ["PodTemplate"]}}]},
+    only = {"name": "one", "match": {"any": [{"resources": {"kinds": ["PodTemplate"]}}]},
             "validate": validate}
     return {**reference("kyverno.io/v1", "ClusterPolicy", unique_name("legacy")),
-            "spec": {"rules": [rule]}}
+            "spec": {"rules": [only]}}
 
 
 def is_ready(status):
@@ -132,7 +138,7 @@ def test_a_template_gets_its_crd_only_once_gatekeeper_has_gone(cluster, adopter)
     kind, controller = "StatusLabels", adopter.controller
     template = gatekeeper.template(kind, gatekeeper.cel("true"), schema={"type": "object"})
     crd, constraint = constraint_crd(kind), gatekeeper.constraint(kind, unique_name("labels"))
-    [webhooks] = [cluster.api.create(engine_webhooks("gatekeeper"))]
+    webhooks = cluster.api.create(engine_webhooks("gatekeeper"))
     try:
         controller.wait_for_log("the old engine still runs")
         template = cluster.api.create(template)
@@ -173,18 +179,54 @@ def test_a_template_with_only_rego_gets_an_error_and_no_crd(cluster, adopter):
 
 def test_a_missing_permission_is_named_and_the_status_follows_once_it_is_granted(cluster, adopter):
     rules = adoption_rules("kyverno", "gatekeeper")
-    try:
-        adopter.account.set_rules(rule for rule in rules if rule["verbs"] != ["patch"])
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
-            "user": adopter.account.user, "resourceAttributes": {
-                "group": "policies.kyverno.io", "resource": "validatingpolicies",
-                "subresource": "status", "verb": "patch"}}}
-        wait_until(lambda: not cluster.api.create(review)["status"]["allowed"], "RBAC to change")
-        with cluster.objects(validating()) as [policy]:
-            adopter.controller.wait_for_log("resources: [validatingpolicies/status]")
-            assert adopter.controller.metric("problems") == 1
-            adopter.account.set_rules(rules)
-            adopter.status(policy, is_ready)
-            wait_until(lambda: adopter.controller.metric("problems") == 0, "the problem to end")
-    finally:
+    adopter.account.set_rules(each for each in rules if each["verbs"] != ["patch"])
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
+        "user": adopter.account.user, "resourceAttributes": {
+            "group": "policies.kyverno.io", "resource": "validatingpolicies",
+            "subresource": "status", "verb": "patch"}}}
+    wait_until(lambda: not cluster.api.create(review)["status"]["allowed"], "RBAC to change")
+    with cluster.objects(validating()) as [policy]:
+        adopter.controller.wait_for_log("resources: [validatingpolicies/status]")
+        assert adopter.controller.metric("problems") == 1
         adopter.account.set_rules(rules)
+        adopter.status(policy, is_ready)
+        wait_until(lambda: adopter.controller.metric("problems") == 0, "the problem to end")
+
+
+def test_work_that_fails_is_shown_everywhere_and_counts_outlast_a_restart(cluster, crds, usher):
+    name, team = unique_name("failing"), cluster.namespace()
+    rules = [READ_NAMESPACES, *adoption_rules("kyverno"),
+             rule("", "podtemplates serviceaccounts", "get list watch")]
+    policy = generating(name, beside_trigger("ServiceAccount"), resource="podtemplates",
+                        flags=["generateExisting"])
+
+    def make_trigger(number):
+        cluster.api.create({
+            **with_labels(reference("v1", "PodTemplate", f"t{number}", team), {"for": name}),
+            "template": {"spec": {"containers": [{"name": "main", "image": "app"}]}}})
+
+    def listed():
+        result = usher.run("policy", "list", "-n", site.home, "-o", "json",
+                           "--kubeconfig", cluster.kubeconfig)
+        [entry] = [each for each in json.loads(result.stdout)["policies"] if each["name"] == name]
+        return entry.get("background", {})
+
+    with GeneratingSite(cluster, usher.folder, rules) as site, cluster.objects(policy):
+        cluster.api.patch(site.config, {"data": {"adopt": "kyverno"}})
+        for number in range(8):
+            make_trigger(number)
+        site.start()
+        own = Adopter(cluster, site.account, None, site.controller)
+        wait_until(lambda: listed().get("problemCount") == 8, "the problems to be listed")
+        assert len(listed()["problems"]) == 5
+        status = own.status(policy, lambda status: not is_ready(status))
+        assert "resources: [serviceaccounts]" in status["conditionStatus"]["message"]
+        wait_until(lambda: len(own.events(policy)) == 5, "the Events")
+
+        site.account.set_rules([*rules, rule("", "serviceaccounts", "create")])
+        wait_until(lambda: listed().get("created") == 8 and "problems" not in listed(), "recovery")
+        own.status(policy, is_ready)
+        assert site.controller.metric("actions_total", policy=name, action="created") == 8
+        with site.down():
+            make_trigger(8)
+        wait_until(lambda: listed()["created"] == 9, "the count to go on")

@@ -1,5 +1,5 @@
 // controller/background/manager.h: the process of `usher controller`, from start-up to shutdown.
-// controller/background/internal.h lists its parts.
+// The sections of controller/background/internal.h describe its parts.
 #pragma once
 
 #include "controller/background/background.h"
