@@ -6,7 +6,7 @@
 #include "k8s/object.h"
 #include "offline/templates.h"
 #include "scan/rollup.h"
-#include "source/exclusions.h"
+#include "source/scan_input.h"
 
 // For scanning one object and printing its result.
 #define OBJECT_MEMORY_LIMIT (1024 * MIB)
@@ -27,28 +27,14 @@ typedef struct {
 
 bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set, const UsherConfig *config,
                      Diag *diag) {
-    const KubeDiscovery *discovery = &scan->cluster->discovery;
     ScanPlanInput input = {.set = set,
                            .view = &scan->cluster->view,
-                           .unavailable = discovery->unavailable,
                            .namespaced_only = scan->namespace_name.len > 0,
                            .evaluates_excluded = scan->evaluates_excluded,
                            .judges_templates = scan->by_workload,
-                           .pod_mutators = scan->pod_mutators,
-                           .applies_engine_exclusions = !config->ignores_engine_exclusions};
-    for (size_t i = 0; i < discovery->resources.len; i++) {
-        const KubeResource *served = &discovery->resources.items[i];
-        if (!kube_resource_has_verb(served, "list"))
-            continue;
-        ScanResource resource = {.info = &served->info,
-                                 .can_create = kube_resource_has_verb(served, "create"),
-                                 .can_patch = kube_resource_has_verb(served, "patch"),
-                                 .is_excluded =
-                                     exclusions_has_group(config, served->info.gvk.group)};
-        if (!VEC_PUSH(arena, &input.resources, resource))
-            return diag_no_memory(diag);
-    }
-    return scan_plan(arena, &input, &scan->plan, diag);
+                           .pod_mutators = scan->pod_mutators};
+    return scan_input_describe_cluster(arena, &scan->cluster->discovery, config, &input, diag) &&
+           scan_plan(arena, &input, &scan->plan, diag);
 }
 
 // ---- Scanning ----

@@ -1,7 +1,7 @@
 #include "install/controller_objects.h"
 
 #include "data/build.h"
-#include "install/crds.h"
+#include "k8s/report_kinds.h"
 
 // The rest of the name after the installation's, or all of it if it does not begin with that.
 static Str suffix_of(InstallId id, Value object) {
@@ -99,7 +99,7 @@ bool controller_objects_delete(const InstallTarget *target, Value object, Diag *
                         str_is(suffix_of(target->id, object), USHER_REPORTS_SUFFIX);
     for (size_t i = 0; owns_reports && i < target->discovery.resources.len; i++) {
         const KubeResource *served = &target->discovery.resources.items[i];
-        if (served->preferred && crds_is_report_kind(served->info.gvk) &&
+        if (served->preferred && report_kinds_has(served->info.gvk) &&
             !delete_reports(target, &served->info, diag))
             return diag_fail(diag, NO_SPAN, "cannot delete the reports: %s", diag->message);
     }

@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "k8s/minimal_crd.h"
+#include "k8s/report_kinds.h"
 #include "policy/dialect/status.h"
 #include "source/adopted.h"
 
@@ -20,14 +21,9 @@ static const MinimalCrd report_crds[] = {
      "v1alpha2", "cpolr", .columns = report_columns},
 };
 
-bool crds_is_report_kind(Gvk gvk) {
-    return str_is_one_of(gvk.group, REPORT_GROUP " openreports.io") &&
-           str_has_suffix(gvk.kind, STR("Report"));
-}
-
 static bool serves_reports(const KindInfoVec *known, bool is_namespaced) {
     for (size_t i = 0; known && i < known->len; i++)
-        if (crds_is_report_kind(known->items[i].gvk) && known->items[i].namespaced == is_namespaced)
+        if (report_kinds_has(known->items[i].gvk) && known->items[i].namespaced == is_namespaced)
             return true;
     return false;
 }

@@ -12,5 +12,3 @@
 Value crds_for(Arena *arena, const Installation *installation, const KindInfoVec *known);
 
 bool crds_has_status(const EngineKind *kind);
-
-bool crds_is_report_kind(Gvk gvk);

@@ -1,5 +1,6 @@
 #include "k8s/workload.h"
 
+#include "data/build.h"
 #include "k8s/object.h"
 
 // Longer chains of owners are cycles, which the API server does not prevent.
@@ -9,6 +10,8 @@
 // the years 2015 and 2065, which keeps out a date such as 20240131.
 #define FIRST_MINUTE "24000000"
 #define LAST_MINUTE "50000000"
+
+#define TEMPLATE_HASH_LABEL "pod-template-hash"
 
 // clang-format off
 const WorkloadKind workload_kinds[] = {
@@ -23,6 +26,11 @@ const WorkloadKind workload_kinds[] = {
     {NULL},
 };
 // clang-format on
+
+const Gvk pod_default_kinds[] = {
+    {STR_INIT(""), STR_INIT("v1"), STR_INIT("LimitRange")},
+    {STR_INIT(""), STR_INIT("v1"), STR_INIT("ServiceAccount")},
+    {STR_INIT("scheduling.k8s.io"), STR_INIT("v1"), STR_INIT("PriorityClass")}};
 
 const WorkloadKind *workload_kind_of(Gvk kind) {
     for (const WorkloadKind *row = workload_kinds; row->kind; row++)
@@ -99,7 +107,7 @@ static WorkloadRef controller_by_name(Value object, WorkloadRef owner) {
     if (dash == STR_NPOS || dash == 0)
         return (WorkloadRef){0};
     Str name = str_slice(owner.name, 0, dash), suffix = str_skip(owner.name, dash + 1);
-    Str hash = value_text(object_labels(object), "pod-template-hash");
+    Str hash = value_text(object_labels(object), TEMPLATE_HASH_LABEL);
     if (refers_to(owner, "apps/v1", "ReplicaSet") && hash.len > 0 && str_eq(suffix, hash))
         return (WorkloadRef){owner.api_version, STR("Deployment"), name};
     if (refers_to(owner, "batch/v1", "Job") && is_scheduled_minute(suffix))
@@ -119,6 +127,27 @@ WorkloadRef workload_of(Value object, const WorkloadOwners *owners) {
         workload = next;
     }
     return workload;
+}
+
+Value workload_trim(Arena *arena, Value object) {
+    WorkloadRef controller = workload_controller_of(object);
+    Value owners = NO_VALUE, labels = NO_VALUE;
+    if (controller.kind.len > 0) {
+        owners =
+            LIST_OF(arena, MAP_OF(arena, FIELD("apiVersion", value_string(controller.api_version)),
+                                  FIELD("kind", value_string(controller.kind)),
+                                  FIELD("name", value_string(controller.name)),
+                                  FIELD("uid", value_string(controller.uid)),
+                                  FIELD("controller", value_bool(true))));
+        labels = MAP_OF(arena, FIELD(TEMPLATE_HASH_LABEL,
+                                     value_field(object_labels(object), TEMPLATE_HASH_LABEL)));
+    }
+    Value metadata =
+        MAP_OF(arena, FIELD("name", value_path(object, "metadata.name")),
+               FIELD("uid", value_path(object, "metadata.uid")),
+               FIELD("labels", value_unless_empty(labels)), FIELD("ownerReferences", owners));
+    return MAP_OF(arena, FIELD("apiVersion", value_field(object, "apiVersion")),
+                  FIELD("kind", value_field(object, "kind")), FIELD("metadata", metadata));
 }
 
 Str workload_ref_text(Arena *arena, WorkloadRef ref) {

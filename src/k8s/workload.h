@@ -27,6 +27,10 @@ bool workload_can_have_controller(Gvk kind);
 // a controller. Those are kept as a record, and create no more pods.
 bool workload_is_history(Value object);
 
+// The kinds from which the API server's plugins give a new pod its defaults.
+#define POD_DEFAULT_KIND_COUNT 3
+extern const Gvk pod_default_kinds[POD_DEFAULT_KIND_COUNT];
+
 // An object in the namespace of the object that refers to it. The strings are borrowed.
 typedef struct {
     Str api_version, kind, name; // `kind` is empty if there is no such object
@@ -54,6 +58,9 @@ typedef struct {
 // Kubernetes' controllers give those, and then has no `uid`. Whoever writes an object chooses its
 // ownerReferences, so the result must never decide whether the object is admitted.
 WorkloadRef workload_of(Value object, const WorkloadOwners *owners);
+
+// An object with only the fields that the functions above read.
+Value workload_trim(Arena *arena, Value object);
 
 // "KIND/NAME", or "" if there is no such object.
 Str workload_ref_text(Arena *arena, WorkloadRef ref);

@@ -1,6 +1,7 @@
 #include "kube/rbac.h"
 
 #include "data/build.h"
+#include "k8s/workload.h"
 
 #include <stdlib.h>
 
@@ -12,12 +13,8 @@ typedef struct {
 typedef VEC(RbacGrant) RbacGrantVec;
 
 bool kube_accesses_add_pod_defaults(Arena *arena, unsigned verbs, PolicyAccessVec *out) {
-    static const Gvk kinds[] = {
-        {STR_INIT(""), STR_INIT("v1"), STR_INIT("LimitRange")},
-        {STR_INIT(""), STR_INIT("v1"), STR_INIT("ServiceAccount")},
-        {STR_INIT("scheduling.k8s.io"), STR_INIT("v1"), STR_INIT("PriorityClass")}};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!VEC_PUSH(arena, out, (PolicyAccess){ACCESS_LOOKUP, verbs, kinds[i]}))
+    for (size_t i = 0; i < POD_DEFAULT_KIND_COUNT; i++)
+        if (!VEC_PUSH(arena, out, (PolicyAccess){ACCESS_LOOKUP, verbs, pod_default_kinds[i]}))
             return false;
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include "data/json.h"
 #include "k8s/lookup.h"
+#include "k8s/workload.h"
+#include "policy/workloads.h"
 
 static void note_need(Str *need, bool is_needed, const Policy *policy) {
     if (is_needed && need->len == 0)
@@ -110,4 +112,14 @@ bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs, const MatchCriteria
     has_params = has_params && policy->param_kind.kind.len > 0;
     return (!has_params || note_param_kind(known, needs, policy)) &&
            note_calls(known, needs, policy);
+}
+
+bool policy_needs_add_templates(MapBuilder *known, PolicyNeeds *needs, const Policy *policy) {
+    bool has_pods = false;
+    for (size_t i = 0; policy->kind == POLICY_VALIDATING && i < policy->binding_count; i++)
+        has_pods |= bound_matches_creation((BoundPolicy){policy, &policy->bindings[i]}, "", "pods");
+    for (size_t i = 0; has_pods && i < POD_DEFAULT_KIND_COUNT; i++)
+        if (!note_watch(known, needs, (PolicyWatch){pod_default_kinds[i]}))
+            return false;
+    return true;
 }

@@ -8,3 +8,8 @@
 // `known` indexes the watches so far: it starts empty, in the set's arena. False if that is full.
 MUST_USE bool policy_needs_add(MapBuilder *known, PolicyNeeds *needs,
                                const MatchCriteria *selectors, const Policy *policy);
+
+// Adds the watches with which a continuous audit judges workloads' templates, if the policy
+// validates new pods.
+MUST_USE bool policy_needs_add_templates(MapBuilder *known, PolicyNeeds *needs,
+                                         const Policy *policy);
