@@ -10,6 +10,7 @@ import kyverno
 import large
 import lookups
 import memory
+import reports
 import reviews
 import start
 import writes
@@ -18,7 +19,8 @@ from report import Report
 from servers import describe_peers
 
 PARTS = {"reviews": reviews.run, "large": large.run, "memory": memory.run, "start": start.run,
-         "check": check.run, "writes": writes.run, "lookups": lookups.run, "kyverno": kyverno.run}
+         "check": check.run, "writes": writes.run, "lookups": lookups.run, "kyverno": kyverno.run,
+         "reports": reports.run}
 
 
 def main(names: list[str]) -> None:
@@ -30,7 +32,7 @@ def main(names: list[str]) -> None:
             PARTS[name](Path(folder), report)
         print(f"bench: == {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(f"Measured on {describe_machine()}.")
-    if names != ["lookups"]:
+    if names not in (["lookups"], ["reports"]):
         print(f"Peers: {describe_peers()}.")
     print(f"\n{report}")
 

@@ -62,6 +62,8 @@ static bool add_needs(MapBuilder *known, PolicyNeeds *needs, const PolicySet *se
         if ((needs_all || policy->background) &&
             !policy_needs_add(known, needs, policy_set_selectors(set), policy))
             return false;
+        if (needs_all && !policy_needs_add_templates(known, needs, policy))
+            return false;
         if (policy->background)
             needs->namespaces = policy->name;
     }

@@ -2,12 +2,14 @@
 #include "controller/background/internal.h"
 
 #include "controller/generate/reconciler.h"
+#include "controller/reports/reconciler.h"
 #include "controller/status/reconciler.h"
 
 // Ends with NULL.
 static const BackgroundReconciler *const all_reconcilers[BACKGROUND_MAX_RECONCILERS + 1] = {
     &status_reconciler,
     &generate_reconciler,
+    &reports_reconciler,
     NULL,
 };
 

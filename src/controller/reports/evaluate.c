@@ -1,0 +1,92 @@
+// Evaluates one object, with the same calls as `usher audit`.
+#include "controller/reports/internal.h"
+
+#include "host/clock.h"
+
+#define MAX_OBJECT_MEMORY (256 * MIB)
+
+static void note_read(void *reads, Gvk kind, Str namespace_name, Str name) {
+    fact_reads_add(reads, kind, namespace_name, name);
+}
+
+static void add_findings(const Reports *reports, const ScanTarget *target, ReportsSet which,
+                         Value object, ListBuilder *out) {
+    const BackgroundPolicies *policies = background_policies(reports->background);
+    ScanObject scan = {.arena = out->arena,
+                       .cluster = policies->cluster,
+                       .target = target,
+                       .time = request_time(clock_unix_nanos())};
+    fact_client_trim(policies->facts, object_namespace(object));
+    scan_mutate(&scan, object);
+    scan_validate(&scan, object);
+    bool is_native = which == REPORTS_SET_NATIVE;
+    FindingContext context = {.is_native = is_native,
+                              .is_enforced = is_native || !policies->config->warn_only,
+                              .secrets = fact_client_secrets(policies->facts),
+                              .sources = reports->sources,
+                              .found_in =
+                                  scan.result.workload.kind.len ? scan.result.kind.kind : STR("")};
+    if (!out->arena->exhausted)
+        findings_add_scan(&scan, object, &context, out);
+}
+
+static void add_out_of_memory(const ScanTarget *target, ReportsSet which, ListBuilder *out) {
+    BoundPolicyVec members = reports_target_members(out->arena, target);
+    for (size_t i = 0; i < members.len; i++) {
+        const Policy *policy = members.items[i].policy;
+        FindingInput input = {.bound = {policy},
+                              .is_native = which == REPORTS_SET_NATIVE,
+                              .policy_name = scan_policy_name(target->shared_names, policy),
+                              .result = FINDING_ERROR};
+        list_add(out, finding_not_checked(out->arena, input, STR("the memory limit was reached")));
+    }
+}
+
+// *reads receives what the policies have read.
+static Value find(const Reports *reports, const AuditedKind *kind, Arena *arena, Value object,
+                  Value *reads) {
+    FactClient *facts = background_policies(reports->background)->facts;
+    MapBuilder read = {.arena = arena};
+    ListBuilder findings = {.arena = arena};
+    fact_client_observe_reads(facts, (FactReadObserver){note_read, &read});
+    for (ReportsSet which = 0; which < REPORTS_SET_COUNT; which++)
+        if (kind->targets[which])
+            add_findings(reports, kind->targets[which], which, object, &findings);
+    fact_client_observe_reads(facts, (FactReadObserver){0});
+    *reads = fact_reads_finish(&read);
+    if (!arena->exhausted)
+        return list_finish(&findings);
+    arena_reset(arena);
+    *reads = NO_VALUE;
+    findings = (ListBuilder){.arena = arena};
+    for (ReportsSet which = 0; which < REPORTS_SET_COUNT; which++)
+        add_out_of_memory(kind->targets[which], which, &findings);
+    return list_finish(&findings);
+}
+
+static bool has_unchecked(Value findings) {
+    for (size_t i = 0; i < value_item_count(findings); i++)
+        if (finding_is_not_checked(findings.items[i]))
+            return true;
+    return false;
+}
+
+void reports_evaluate(Reports *reports, AuditedKind *kind, Value object) {
+    Arena arena = arena_make(MAX_OBJECT_MEMORY);
+    uint64_t read_at = reports->fact_changes.sequence;
+    Value reads, findings = find(reports, kind, &arena, object, &reads);
+    Value subject = policy_report_subject(&arena, object);
+    reports->evaluations++;
+    // The evaluation may have blocked, and the watch may meanwhile have changed or removed the
+    // entry.
+    ScanCacheEntry *entry = scan_cache_find(&reports->cache, &kind->objects,
+                                            object_namespace(object), object_name(object));
+    if (entry) {
+        bool is_stored = !arena.exhausted &&
+                         scan_cache_set_findings(&reports->cache, entry, subject, findings, reads);
+        entry->read_at = read_at;
+        if (entry->state == SCAN_CACHE_CURRENT && (!is_stored || has_unchecked(findings)))
+            scan_cache_set_state(entry, SCAN_CACHE_UNCHECKED);
+    }
+    arena_free(&arena);
+}
