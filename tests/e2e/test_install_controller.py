@@ -1,0 +1,169 @@
+"""An installation with the controller, whose pods run under the roles that were installed."""
+
+import re
+
+from support import gatekeeper
+from support.admission import CONFIG_MAPS, kyverno_policy, legacy_policy, rule
+from support.api import reference
+from support.engines import engine_crds, engine_webhooks, install_crds
+from support.installer import stamp_policy, wait_until_gone
+from support.kubelet import IMAGE
+from support.releases import RELEASES, Release
+from support.system import wait_until
+from support.usher import Usher
+
+CRD = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+
+
+def giving(here, name="limits", kind="LimitRange"):
+    """Gives each namespace that has the label `for` an object, and keeps it in step."""
+    made = (f"{{'apiVersion': dyn('v1'), 'kind': dyn('{kind}'), "
+            f"'metadata': dyn({{'name': '{name}'}})}}")
+    policy = kyverno_policy(
+        "Generating", name, [rule("", "v1", "namespaces")],
+        evaluation={"synchronize": {"enabled": True}, "generateExisting": {"enabled": True}},
+        generate=[{"expression": f"generator.Apply(object.metadata.name, [{made}])"}])
+    policy["spec"]["matchConstraints"]["objectSelector"] = {"matchLabels": {"for": here.name}}
+    return policy
+
+
+def needing_a_label(name="labelled", expression="has(object.metadata.labels)"):
+    policy = kyverno_policy("Validating", name, CONFIG_MAPS, validationActions=["Deny"],
+                            validations=[{"expression": expression, "message": f"{name} says no"}])
+    policy["spec"]["matchConditions"] = [{"name": "own", "expression":
+                                          f"object.metadata.name == '{name}'"}]
+    return policy
+
+
+def wait_for(here, obj):
+    wait_until(lambda: here.api.try_get(obj).ok, f"the {obj['kind']} {obj['metadata']['name']}")
+    return here.api.get(obj)
+
+
+def wait_for_report(here, namespace):
+    report = reference("wgpolicyk8s.io/v1alpha2", "PolicyReport", f"{here.name}.{here.namespace}",
+                       namespace)
+    wait_until(lambda: wait_for(here, report)["summary"].get("fail") == 1, "the failure's report")
+    return report
+
+
+def controller_logs(here):
+    return "".join(pod.process.log for pod in here.pods if "-controller-" in pod.name)
+
+
+def test_from_the_release_to_a_controller_and_back(here, usher):
+    stamp = ["--replicas=1", "-p", usher.write("stamp.yaml", *stamp_policy(1))]
+    release = Release(RELEASES["0.1.0"])
+    here.usher = Usher(usher.folder, release.binary)
+    with release.running():
+        here.install(*stamp, "--image", f"{IMAGE}:released")
+    here.usher, team = usher, here.cluster.namespace({"for": here.name})
+    here.api.create(reference("v1", "ConfigMap", "labelled", team))
+    usher.write("a.yaml", giving(here), needing_a_label())
+    usher.write("b.yaml", giving(here, "robot", "ServiceAccount"))
+    progress = here.install(*stamp, "-p", "a.yaml", "-p", "b.yaml", "--reports").stderr
+    assert "created    CustomResourceDefinition policyreports.wgpolicyk8s.io" in progress
+    limits = wait_for(here, reference("v1", "LimitRange", "limits", team))
+    robot = wait_for(here, reference("v1", "ServiceAccount", "robot", team))
+    report = wait_for_report(here, team)
+    assert "RBAC" not in controller_logs(here)
+    # The controller may write this ConfigMap, so it must never hold policies.
+    status = wait_for(here, here.own("ConfigMap", "-status"))
+    reply = here.api.try_patch(status, {"metadata": {"labels": {"usher.internal/policy": "true"}}})
+    assert "kept for usher's controller" in reply.text
+
+    # One policy moves to another ConfigMap, one goes, and so do the reports.
+    usher.write("c.yaml", giving(here))
+    here.install(*stamp, "-p", "c.yaml")
+    assert here.api.try_get(report).status == 404
+    wait_until(lambda: here.api.try_get(robot).status == 404, "the removed policy's object to go")
+
+    result = here.install(*stamp)
+    assert "The objects that it generated stay" in result.stdout
+    assert result.stderr.index("deleted    ClusterRoleBinding") < result.stderr.index("-policy-c\n")
+    wait_until(lambda: not re.search("-controller|-status|-state-", " ".join(here.leftovers())),
+               "the controller to go")
+    assert here.api.get(limits) == limits
+
+
+def test_adopting_beside_the_engine_and_uninstalling(here, usher):
+    api, team = here.api, here.cluster.namespace({"for": here.name})
+    existing = engine_crds("kyverno", "ValidatingPolicy", "ClusterPolicy")
+    install_crds(here.cluster, *existing)
+    specs = [api.get(crd)["spec"] for crd in existing]
+    pattern = api.create(legacy_policy("pattern", {
+        "name": "r", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]},
+        "validate": {"pattern": {"spec": {"hostPID": False}}}}))
+    api.create(needing_a_label("absent", "resource.List('v1', 'services', 'nowhere') != null"))
+    old_engine = api.create(engine_webhooks("kyverno"))
+    flags = ["--replicas=1", "--adopt=kyverno", "--adopt=gatekeeper"]
+
+    assert "would not run the ClusterPolicy 'pattern'" in here.install(*flags, status=2).stderr
+    assert not here.leftovers()
+    result = here.install(*flags, "--mode=warn")
+    assert "ClusterPolicy 'pattern'" in result.stderr
+    assert "no permissions in the namespace nowhere" in result.stderr
+    assert "Adopted from Kyverno: 2 objects" in result.stdout
+    assert re.findall(r"While (\w+)'s webhook", result.stdout) == ["Kyverno"]
+    assert "Next: compare" in result.stdout
+    assert "including --adopt gatekeeper --adopt kyverno" in here.install(status=2).stderr
+
+    # These are of the kinds that were added, and two of them lack permissions until the next run.
+    api.forget_discovery()
+    api.delete(old_engine)
+    policies = [api.create(policy) for policy in (
+        giving(here), gatekeeper.template("Refusal", gatekeeper.cel("true")),
+        needing_a_label("later", "size(resource.List('v1', 'services', 'default').items) == 0"))]
+    wait_until(lambda: re.search("RBAC rule.*limitranges", controller_logs(here)), "the advice")
+    here.install(*flags, "--skip-unsupported")
+    limits = wait_for(here, reference("v1", "LimitRange", "limits", team))
+    refused = reference("v1", "ConfigMap", "later", team)
+    wait_until(lambda: "later says no" in api.dry_run(refused).text, "the policy to be enforced")
+    wait_until(lambda: re.search(r"limits +true", here.cluster.kubectl("get", "gpol").stdout),
+               "kubectl to show the status")
+    wait_for(here, reference(*CRD, "refusal.constraints.gatekeeper.sh"))
+
+    progress = here.uninstall().stderr
+    assert progress.index("-controller\n") < progress.index("-config\n")
+    wait_until_gone(here)
+    assert api.get(limits) == limits and [api.get(crd)["spec"] for crd in existing] == specs
+    assert all(api.try_get(policy).ok for policy in (pattern, *policies))
+
+
+def test_by_helm(here, usher):
+    team = here.cluster.namespace({"for": here.name})
+    here.api.create(reference("v1", "ConfigMap", "labelled", team))
+    path = usher.write("mine.yaml", giving(here), needing_a_label())
+    chosen = ["--set-file", f"policies.mine={path}", "--set", "reports=true,replicaCount=1"]
+    notes = here.helm_install(*chosen)
+    assert "the controller cannot run the GeneratingPolicy 'limits'" in notes
+
+    # kubectl fails for a CRD that exists, and leaves it alone.
+    crds = usher.run("install", "--print-crds", "--reports").stdout
+    here.cluster.kubectl("create", "-f", "-", stdin=crds, check=False)
+    values = usher.run("install", "--print-rbac", "-o", "values", "--reports", "-p", path).stdout
+    notes = here.helm_install(*chosen, "-f", usher.write("rbac.yaml", values))
+    assert "Warning: rbac" not in notes and "does not serve" not in notes
+    limits = wait_for(here, reference("v1", "LimitRange", "limits", team))
+    report = wait_for_report(here, team)
+    wait_for(here, here.own("ConfigMap", "-status"))
+
+    here.helm("uninstall", here.name)
+    wait_until(lambda: not any("-controller-" in pod.name for pod in here.pods), "the pod to end")
+    wait_until_gone(here)
+    wait_until(lambda: here.api.try_get(report).status == 404, "the report to be collected")
+    assert here.api.get(limits) == limits
+
+
+def test_install_says_why_the_controller_does_not_come_up(here):
+    here.install("--replicas=1")
+    quota = here.api.create({**here.own("ResourceQuota"), "spec": {"hard": {"pods": "1"}}})
+    wait_until(lambda: here.api.get(quota)["status"].get("used"), "the quota to count")
+
+    def report():
+        result = here.install("--replicas=1", "--ttl-resource=jobs", "--timeout", "1s", status=1)
+        return "error[quota]" in result.stdout and result
+    result = wait_until(report, "a report of the quota")
+    assert "for the controller: 0 of 1 ready" in result.stderr
+    assert f"{here.name}-controller-" in result.stdout
+    assert "did you mean jobs.batch?" in result.stderr
