@@ -55,5 +55,5 @@ bool explain_chain_fill(ExplainChain *chain, DoctorEvidence *evidence, Diag *dia
         !add_phase(chain, evidence, ADMISSION_VALIDATING))
         return diag_no_memory(diag);
     chain->webhooks = evidence->webhooks;
-    return true;
+    return explain_chain_add_installations(chain) || diag_no_memory(diag);
 }

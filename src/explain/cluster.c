@@ -51,8 +51,9 @@ void explain_call_webhooks(ExplainCluster *cluster, ExplainWebhookCall *calls, s
     finish(cluster);
 }
 
-void explain_dry_run(ExplainCluster *cluster, const AdmissionRequest *request, DoctorDryRun *out) {
-    if (!begin(cluster, cluster->access.writer))
+void explain_dry_run(ExplainCluster *cluster, KubeSession *controller,
+                     const AdmissionRequest *request, DoctorDryRun *out) {
+    if (!begin(cluster, controller ? controller : cluster->access.writer))
         return;
     doctor_send_dry_run(&cluster->collector, request, out, NULL, NULL);
     finish(cluster);
@@ -61,8 +62,9 @@ void explain_dry_run(ExplainCluster *cluster, const AdmissionRequest *request, D
     if (was_rejected_early && !symptom_denying_webhook(out->message).len)
         out->fetch = kube_fetch_failed(out->message);
     if (out->fetch.state != KUBE_FETCH_OK && str_contains(out->message, STR("cannot impersonate")))
-        out->fetch.reason = str_concat(cluster->collector.arena,
-                                       STR("needs impersonate, for --as: "), out->message);
+        out->fetch.reason =
+            str_format(cluster->collector.arena, "needs impersonate, for %s: %.*s",
+                       controller ? "the workload's controller" : "--as", STR_ARG(out->message));
 }
 
 // ---- Reading the chain ----

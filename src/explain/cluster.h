@@ -2,8 +2,8 @@
 //
 // These calls send their requests through doctor's collector, and so pass its read-only guard. They
 // record a failed request in their results, and leave a full arena for `explain` to report.
-// Discovery and the fact client, which gives policies and selectors what they read, do not pass the
-// guard: they can send only GETs and SubjectAccessReviews.
+// Discovery, the reading of live objects and of usher's policies, and the fact client do not pass
+// the guard: they can send only GETs and SubjectAccessReviews.
 #pragma once
 
 #include "doctor/collect/collector.h"
@@ -24,6 +24,7 @@ typedef struct {
     const DoctorEndpoint *endpoint; // NULL if nothing is to be sent
     Value sent;
     DoctorReview review;
+    Str unconverted; // why the objects cannot be had in the webhook's version, or empty
 } ExplainWebhookCall;
 
 // The UserInfo of the kubeconfig's user. Absent if the cluster does not report it.
@@ -38,4 +39,6 @@ void explain_find_backends(ExplainCluster *cluster);
 // Sends the reviews concurrently.
 void explain_call_webhooks(ExplainCluster *cluster, ExplainWebhookCall *calls, size_t count);
 
-void explain_dry_run(ExplainCluster *cluster, const AdmissionRequest *request, DoctorDryRun *out);
+// `controller` is NULL, or impersonates the controller that would make the request.
+void explain_dry_run(ExplainCluster *cluster, KubeSession *controller,
+                     const AdmissionRequest *request, DoctorDryRun *out);

@@ -17,7 +17,7 @@ static void make_dry_run(ExplainWalk *walk) {
     else if (walk->no_dry_run.len)
         out->fetch = kube_fetch_failed(walk->no_dry_run);
     else
-        explain_dry_run(cluster, &walk->write, out);
+        explain_dry_run(cluster, walk->input->writer, &walk->write, out);
 }
 
 // Whether the API server itself refused the dry run, and not a webhook or a policy.
@@ -60,6 +60,7 @@ static void decode(ExplainWalk *walk) {
 static void mutate(ExplainWalk *walk) {
     walk_policies(walk, EXPLAIN_MUTATING_POLICY, false);
     walk_mutating_webhooks(walk, false);
+    walk_file_group(walk, EXPLAIN_MUTATING_WEBHOOK);
     if (walk->changed) {
         walk_policies(walk, EXPLAIN_MUTATING_POLICY, true);
         walk_mutating_webhooks(walk, true);
@@ -82,7 +83,7 @@ static bool is_missing_from(const ExplainWalk *walk, const ExplainStep *step, Va
     return value_item_count(step->patch) > 0;
 }
 
-static Value without_server_fields(Arena *arena, Value object) {
+Value explain_without_server_fields(Arena *arena, Value object) {
     static const char *const paths[] = {
         "metadata.uid",        "metadata.resourceVersion", "metadata.creationTimestamp",
         "metadata.generation", "metadata.managedFields",   "status"};
@@ -101,8 +102,8 @@ static void use_dry_run_result(ExplainWalk *walk, Value result) {
                       STR("the dry run's result lacks this change, so the API server's own call "
                           "may be failing open: run doctor"));
     explanation->unexplained =
-        diff_patch(walk->arena, without_server_fields(walk->arena, explanation->mutated),
-                   without_server_fields(walk->arena, result));
+        diff_patch(walk->arena, explain_without_server_fields(walk->arena, explanation->mutated),
+                   explain_without_server_fields(walk->arena, result));
     explanation->object = walk->request.object = result;
     walk->unknown_mutator = STR("");
 }
@@ -149,17 +150,26 @@ static void conclude(ExplainWalk *walk) {
         explanation->verdict = EXPLAIN_VERDICT_DENIED;
         explanation->refusal = explanation->dry_run.message;
     }
-    if (walk_is_admitted(walk) && !explanation->dry_run.ok)
+    const ExplainInput *input = walk->input;
+    bool is_live = value_exists(input->stored) || input->workload.len > 0;
+    if (walk_is_admitted(walk) && !explanation->dry_run.ok && !is_live)
         walk_note(walk, &explanation->notes,
                   STR("the object exists already: try --operation UPDATE for a change to it"));
+    if (value_exists(input->stored) && input->operation == OPERATION_UPDATE &&
+        !value_exists(input->old_object))
+        walk_note(walk, &explanation->notes,
+                  STR("this is an update that changes nothing: for the policies that see only new "
+                      "objects, try --operation CREATE"));
+    for (size_t i = 0; input->workload.len == 0 && i < walk->chain->notes.len; i++)
+        walk_note(walk, &explanation->notes, walk->chain->notes.items[i]);
     FileView *files = walk->chain->files;
     for (size_t i = 0; files && i < files->assumptions.len; i++)
         walk_note(walk, &explanation->notes, files->assumptions.items[i]);
 }
 
 bool explain(ExplainChain *chain, const ExplainInput *input, Explanation *out, Diag *diag) {
-    ExplainWalk walk = {chain->arena, chain, out};
-    *out = (Explanation){.unchecked = chain->unchecked};
+    ExplainWalk walk = {.arena = chain->arena, .chain = chain, .explanation = out, .input = input};
+    *out = (Explanation){.unchecked = chain->unchecked, .workload = input->workload};
     if (chain->files)
         chain->files->assumptions = (StrVec){0};
     if (!walk_build_request(&walk, input, diag))
@@ -173,6 +183,7 @@ bool explain(ExplainChain *chain, const ExplainInput *input, Explanation *out, D
     prepare_validation(&walk);
     walk_policies(&walk, EXPLAIN_VALIDATING_POLICY, false);
     walk_validating_webhooks(&walk);
+    walk_file_group(&walk, EXPLAIN_VALIDATING_WEBHOOK);
     conclude(&walk);
     return !chain->arena->exhausted || diag_no_memory(diag);
 }

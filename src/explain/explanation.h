@@ -16,6 +16,7 @@ typedef enum {
 
 typedef enum {
     EXPLAIN_SKIPPED,
+    EXPLAIN_EXCEPTED,    // only for a policy behind one of usher's webhooks
     EXPLAIN_UNDECIDED,   // it is unknown whether the step matches
     EXPLAIN_NOT_REACHED, // it matches, but an earlier step ends the request
     EXPLAIN_CALLED,      // it matches, but its answer is unknown
@@ -39,7 +40,7 @@ typedef struct {
 } ExplainSkip;
 
 // One webhook, or one policy under one binding.
-typedef struct {
+typedef struct ExplainStep {
     ExplainStepKind kind;
     Str name;
     Str holder;     // a webhook's configuration; a policy's binding, if it has one
@@ -51,6 +52,16 @@ typedef struct {
     Str unchecked;             // why the answer or the match is unknown
     StrVec warnings, notes;
     Value before, after, patch; // absent unless the step ran as a mutator; `patch` may be empty
+
+    // For a webhook whose policies are known, as those of usher's are.
+    bool is_group;
+    VEC(struct ExplainStep *) policies;
+    Str title;                // stands for the name: "usher's policy 'replicas'"
+    bool is_told_by_policies; // their steps say all that this one does
+
+    // For one of those policies.
+    Str policy_kind;
+    StrVec messages; // which `reason` joins
 } ExplainStep;
 
 typedef enum {
@@ -72,7 +83,11 @@ typedef struct {
     Value object;     // the dry run's result, or else `mutated`
     StrVec notes;     // what was assumed
     StrVec unchecked; // the kinds of steps that could not be listed
+    Str workload;     // KIND/NAME, if the request is for the pod that this workload would create
 } Explanation;
+
+// The API server's words for a webhook's denial.
+Str explain_webhook_denial(Arena *arena, Str webhook, Str message);
 
 // For example, "not-reached".
 const char *explain_outcome_name(ExplainOutcome outcome);

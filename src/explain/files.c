@@ -43,24 +43,40 @@ static void check_configuration(Arena *arena, Node node, DiagVec *warnings) {
     (void)VEC_PUSH(arena, warnings, diag);
 }
 
-// Only the API server's own policies are steps of the chain. Those of other engines run behind a
-// webhook, whose answer the files do not give.
-static NodeVec in_tree_documents(Arena *arena, LoadedPolicies *files) {
+static NodeVec policy_documents(Arena *arena, const LoadedPolicies *files, bool is_in_tree) {
     NodeVec documents = {0};
     for (size_t i = 0; i < files->objects.len; i++) {
-        Node document = files->objects.items[i];
-        const PolicyDialect *dialect = policy_dialect_of(document.value);
-        if (dialect && dialect->is_in_tree) {
-            (void)VEC_PUSH(arena, &documents, document);
-        } else if (dialect) {
-            Diag warning = {.fix = "`usher check -p` runs it, and --trace shows how"};
-            diag_set(&warning, node_field(document, "kind").span,
-                     "the %.*s is left out, because the API server does not run %s's policies",
-                     STR_ARG(policy_document_title(arena, document.value)), dialect->engine);
-            (void)VEC_PUSH(arena, &files->warnings, warning);
-        }
+        const PolicyDialect *dialect = policy_dialect_of(files->objects.items[i].value);
+        if (dialect && dialect->is_in_tree == is_in_tree)
+            (void)VEC_PUSH(arena, &documents, files->objects.items[i]);
     }
     return documents;
+}
+
+// The API server does not run other engines' policies, so they run as `usher serve` would run them.
+// One that does not load is left out with a warning, since the files may be a whole engine's chart.
+static bool add_other_engines(ExplainChain *chain, LoadedPolicies *files, Diag *diag) {
+    Arena *arena = chain->arena;
+    NodeVec documents = policy_documents(arena, files, false);
+    PolicyOptions options = {.skipping = POLICY_SKIP_ANY, .is_partial = true};
+    const PolicySet *set;
+    if (!policy_set_load(arena, &documents, &options, &set, &files->warnings, diag))
+        return false;
+    const SkippedPolicyVec *skipped = policy_set_skipped(set);
+    for (size_t i = 0; i < skipped->len; i++)
+        (void)VEC_PUSH(arena, &files->warnings,
+                       skipped_policy_diag(arena, &skipped->items[i], false));
+    for (size_t i = 0; i < policy_set_count(set); i++) {
+        const Policy *policy = policy_set_at(set, i);
+        AdmissionPhase phase = policy_kind_phase(policy->kind);
+        ExplainGroup *group = &chain->file_groups[phase];
+        group->set = set;
+        group->options.phase = admit_phase(phase);
+        for (size_t j = 0; policy_acts_at_admission(policy) && j < policy->binding_count; j++)
+            (void)VEC_PUSH(arena, &group->members,
+                           explain_member_of((BoundPolicy){policy, &policy->bindings[j]}));
+    }
+    return true;
 }
 
 bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out, Diag *diag) {
@@ -68,7 +84,7 @@ bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain 
     // errors with positions in the files.
     const PolicySet *set;
     DiagVec unbound = {0};
-    NodeVec documents = in_tree_documents(arena, files);
+    NodeVec documents = policy_documents(arena, files, true);
     if (!policy_set_load(arena, &documents, &(PolicyOptions){.ignores_annotations = true}, &set,
                          &unbound, diag))
         return false;
@@ -91,5 +107,5 @@ bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain 
         evidence.binding_lists[kind] =
             list_of(arena, files, policy_document_type(&native_dialect, kind, true)->name);
     }
-    return explain_chain_fill(out, &evidence, diag);
+    return add_other_engines(out, files, diag) && explain_chain_fill(out, &evidence, diag);
 }

@@ -1,23 +1,17 @@
 // Runs in-tree policies one binding at a time, so that each binding gets its own step.
 #include "data/build.h"
-#include "explain/cluster.h"
 #include "explain/walk.h"
 #include "policy/observer.h"
 
 // ---- Matching ----
 
 static bool is_eligible(const ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair) {
-    Gvr resource = walk->request.request_resource;
     if (!pair->policy)
         skip_step(step, "binding", STR("the binding names a policy that does not exist"));
     else if (!pair->binding)
         skip_step(step, "binding", STR("it has no binding, and so does nothing"));
-    else if (admit_is_exempt(resource.group, resource.resource))
-        skip_step(step, "exempt", STR("no policy sees policies, bindings or reviews"));
-    else if (pair->kind == POLICY_MUTATING && walk->request.operation == OPERATION_DELETE)
-        skip_step(step, "exempt", STR("no mutating policy sees a DELETE"));
     else
-        return true;
+        return !skip_if_exempt(walk, step, pair->kind);
     return false;
 }
 
@@ -91,8 +85,7 @@ static void observe_conditions(void *self, const PolicyEvent *event) {
 static void explain_no_result(ExplainWalk *walk, ExplainStep *step, Value policy,
                               const PolicyEvent *conditions) {
     if (conditions->type != POLICY_EVENT_CONDITIONS)
-        skip_step(step, "paramRef",
-                  STR("the binding finds no params, and its parameterNotFoundAction is Allow"));
+        skip_no_params(step);
     else if (conditions->outcome != POLICY_OUTCOME_FAIL)
         skip_step(step, "matchConditions", conditions->error);
     else
@@ -123,7 +116,6 @@ static void take_verdict(ExplainWalk *walk, ExplainStep *step, const Verdict *ve
 }
 
 static void run_pair(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *pair) {
-    ExplainCluster *cluster = walk->chain->cluster;
     Arena *arena = walk->arena;
     PolicyEvent conditions = {0};
     AdmitOptions options = {.phase = admit_phase(policy_kind_phase(pair->kind)),
@@ -133,10 +125,7 @@ static void run_pair(ExplainWalk *walk, ExplainStep *step, const ExplainPolicy *
     Verdict verdict;
     Diag diag = {0};
     if (!load(walk, pair, &set, &diag) ||
-        !(cluster
-              ? fact_client_admit(cluster->facts, arena, set, &walk->request, &options, &verdict,
-                                  &diag)
-              : admit(arena, set, &walk->request, &walk->chain->view, &options, &verdict, &diag)))
+        !walk_admit(walk, set, &walk->request, &options, &verdict, &diag))
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, str_copy(arena, str_from(diag.message)));
     else if (verdict.allowed && verdict.results.len == 0)
         explain_no_result(walk, step, pair->policy->document.value, &conditions);

@@ -119,6 +119,8 @@ static bool add_old_object(ExplainWalk *walk, const ExplainInput *input, Admissi
         if (!walk_decode(walk, NO_VALUE, given.object, &old, diag))
             return diag_fail(diag, NO_SPAN, "--old: %s", diag->message);
         walk->no_dry_run = STR("it would start from the stored object, and not from --old");
+    } else if (value_exists(input->stored)) {
+        old = input->stored;
     } else if (!find_stored(walk, request, &old, diag)) {
         return false;
     }

@@ -11,6 +11,29 @@ void skip_step(ExplainStep *step, const char *by, Str reason) {
     step->reason = reason;
 }
 
+void skip_by_condition(Arena *arena, ExplainStep *step, Str name, Str expression) {
+    skip_step(step, "matchConditions",
+              str_format(arena, "the condition '%.*s' is false", STR_ARG(name)));
+    step->skip.condition = name;
+    step->skip.expression = expression;
+}
+
+void skip_no_params(ExplainStep *step) {
+    skip_step(step, "paramRef",
+              STR("the binding finds no params, and its parameterNotFoundAction is Allow"));
+}
+
+bool skip_if_exempt(const ExplainWalk *walk, ExplainStep *step, PolicyKind kind) {
+    Gvr resource = walk->request.request_resource;
+    if (admit_is_exempt(resource.group, resource.resource))
+        skip_step(step, "exempt", STR("no policy sees policies, bindings or reviews"));
+    else if (kind == POLICY_MUTATING && walk->request.operation == OPERATION_DELETE)
+        skip_step(step, "exempt", STR("no mutating policy sees a DELETE"));
+    else
+        return false;
+    return true;
+}
+
 // A policy's matchConstraints and a binding's matchResources are atomic, so their rules and
 // selectors have one field manager.
 static Str manager_of(Arena *arena, const ExplainCriteria *criteria, const char *field) {
@@ -96,11 +119,8 @@ void skip_not_matched(ExplainWalk *walk, ExplainStep *step, Matcher *matcher,
 
 void skip_condition_false(ExplainWalk *walk, ExplainStep *step, const ExplainCriteria *criteria,
                           Value condition) {
-    ExplainSkip *skip = &step->skip;
-    skip->condition = value_text(condition, "name");
-    skip->expression = value_text(condition, "expression");
-    skip->manager = manager_of(walk->arena, criteria, "matchConditions");
-    skip_step(step, "matchConditions",
-              str_format(walk->arena, "the condition '%.*s' is false", STR_ARG(skip->condition)));
+    skip_by_condition(walk->arena, step, value_text(condition, "name"),
+                      value_text(condition, "expression"));
+    step->skip.manager = manager_of(walk->arena, criteria, "matchConditions");
     walk_note_unknown_mutation(walk, step);
 }

@@ -4,8 +4,9 @@
 #include "explain/cluster.h"
 
 const char *explain_outcome_name(ExplainOutcome outcome) {
-    static const char *const names[] = {"skipped", "undecided", "not-reached", "called", "allowed",
-                                        "mutated", "warned",    "failed-open", "failed", "denied"};
+    static const char *const names[] = {"skipped",     "excepted", "undecided", "not-reached",
+                                        "called",      "allowed",  "mutated",   "warned",
+                                        "failed-open", "failed",   "denied"};
     return names[outcome];
 }
 
@@ -13,6 +14,12 @@ const char *explain_step_kind_name(ExplainStepKind kind) {
     static const char *const names[] = {"mutating-policy", "mutating-webhook", "validating-policy",
                                         "validating-webhook"};
     return names[kind];
+}
+
+Str explain_webhook_denial(Arena *arena, Str webhook, Str message) {
+    return str_format(arena, "admission webhook \"%.*s\" denied the request%s%.*s",
+                      STR_ARG(webhook), message.len ? ": " : " without explanation",
+                      STR_ARG(message));
 }
 
 ExplainStep *walk_add_step(ExplainWalk *walk, ExplainStepKind kind, Str name, Str holder) {
@@ -67,6 +74,14 @@ Str walk_take_fact_failure(ExplainWalk *walk) {
     return cluster && fact_client_take_failure(cluster->facts, &failure)
                ? str_copy(walk->arena, str_from(failure.message))
                : STR("");
+}
+
+bool walk_admit(ExplainWalk *walk, const PolicySet *set, const AdmissionRequest *request,
+                const AdmitOptions *options, Verdict *out, Diag *diag) {
+    ExplainCluster *cluster = walk->chain->cluster;
+    return cluster
+               ? fact_client_admit(cluster->facts, walk->arena, set, request, options, out, diag)
+               : admit(walk->arena, set, request, &walk->chain->view, options, out, diag);
 }
 
 bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag *diag) {

@@ -8,6 +8,7 @@ typedef struct {
     Arena *arena;
     ExplainChain *chain;
     Explanation *explanation;
+    const ExplainInput *input;
     AdmissionRequest request; // with the object as the steps so far have left it
     AdmissionRequest write;   // as the client would send it, for the dry run
     Str no_dry_run;           // why no dry run may be made, or empty
@@ -39,6 +40,10 @@ void walk_note_unknown_mutation(ExplainWalk *walk, ExplainStep *step);
 // The reason for the first fact that the view has failed to read since the last call, or empty.
 Str walk_take_fact_failure(ExplainWalk *walk);
 
+// As `admit`, with the chain's cluster or files. It also fails if a fact cannot be read.
+MUST_USE bool walk_admit(ExplainWalk *walk, const PolicySet *set, const AdmissionRequest *request,
+                         const AdmitOptions *options, Verdict *out, Diag *diag);
+
 // The object as the API server would decode it. `before` is absent for a client's manifest.
 MUST_USE bool walk_decode(ExplainWalk *walk, Value before, Value after, Value *out, Diag *diag);
 
@@ -53,6 +58,10 @@ static inline bool walk_is_admitted(const ExplainWalk *walk) {
 
 // A matcher for the request, with the object as the steps so far have left it.
 Matcher walk_matcher(const ExplainWalk *walk);
+
+// ---- explain.c ----
+
+Value explain_without_server_fields(Arena *arena, Value object);
 
 // ---- request.c ----
 
@@ -80,6 +89,31 @@ void skip_not_matched(ExplainWalk *walk, ExplainStep *step, Matcher *matcher,
 void skip_condition_false(ExplainWalk *walk, ExplainStep *step, const ExplainCriteria *criteria,
                           Value condition);
 void skip_step(ExplainStep *step, const char *by, Str reason);
+void skip_by_condition(Arena *arena, ExplainStep *step, Str name, Str expression);
+void skip_no_params(ExplainStep *step);
+
+// Skips the step, and returns true, if no policy of this kind ever sees such a request.
+bool skip_if_exempt(const ExplainWalk *walk, ExplainStep *step, PolicyKind kind);
+
+// ---- members.c ----
+
+// What the policies of a group say, as they are evaluated here.
+typedef struct {
+    bool is_known; // all of them could be evaluated
+    Verdict verdict;
+} ExplainGroupAnswer;
+
+// Gives the webhook's step one for each of its policies. Call it before the step changes the
+// object. If `obstacle` is not empty, it says why the policies cannot be evaluated.
+ExplainGroupAnswer members_evaluate(ExplainWalk *walk, ExplainStep *step, const ExplainGroup *group,
+                                    Str obstacle);
+
+// If the webhook is called and could not be asked, takes the answer for the webhook's own.
+void members_take_answer(ExplainWalk *walk, ExplainStep *step, const ExplainGroupAnswer *answer);
+
+// Makes the policies' steps fit the final outcome of the webhook's step.
+void members_conclude(ExplainWalk *walk, ExplainStep *step, const ExplainGroup *group,
+                      const ExplainGroupAnswer *answer);
 
 // ---- policies.c ----
 
@@ -89,3 +123,6 @@ void walk_policies(ExplainWalk *walk, ExplainStepKind kind, bool second_pass);
 
 void walk_mutating_webhooks(ExplainWalk *walk, bool second_pass);
 void walk_validating_webhooks(ExplainWalk *walk);
+
+// Runs the other engines' policies in the files, as one more webhook.
+void walk_file_group(ExplainWalk *walk, ExplainStepKind kind);

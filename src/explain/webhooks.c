@@ -52,10 +52,7 @@ static void step_read_response(ExplainWalk *walk, ExplainStep *step, const Docto
         walk_note(walk, &step->warnings, value_str(warnings.items[i]));
     if (response.kind == RESPONSE_DENIED) {
         step->outcome = EXPLAIN_DENIED;
-        step->reason =
-            str_format(walk->arena, "admission webhook \"%.*s\" denied the request%s%.*s",
-                       STR_ARG(webhook->name), response.text.len ? ": " : " without explanation",
-                       STR_ARG(response.text));
+        step->reason = explain_webhook_denial(walk->arena, webhook->name, response.text);
         return;
     }
     step->outcome = step->warnings.len ? EXPLAIN_WARNED : EXPLAIN_ALLOWED;
@@ -148,8 +145,10 @@ static ExplainWebhookCall plan_call(ExplainWalk *walk, ExplainStep *step,
     if (!is_called(walk, step, webhook, &match))
         return call;
     walk_note_unknown_mutation(walk, step);
-    if (!walk_can_convert(walk, step, &match))
+    if (!walk_can_convert(walk, step, &match)) {
+        call.unconverted = step->unchecked;
         return call;
+    }
     call.endpoint = choose_endpoint(walk, step, webhook);
     if (!call.endpoint)
         return call;
@@ -171,16 +170,49 @@ typedef struct {
     size_t count;
 } WebhooksWithName;
 
-static WebhooksWithName find_webhooks_named(const ExplainChain *chain, Str name) {
+// Whether a mutating webhook has had its step, and has not denied the request in it.
+static bool is_known_to_admit(const ExplainWalk *walk, const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < walk->explanation->steps.len; i++) {
+        const ExplainStep *step = walk->explanation->steps.items[i];
+        if (step->kind == EXPLAIN_MUTATING_WEBHOOK && str_eq(step->name, webhook->name) &&
+            str_eq(step->holder, webhook->configuration))
+            return step->outcome == EXPLAIN_SKIPPED ||
+                   (step->outcome >= EXPLAIN_ALLOWED && step->outcome <= EXPLAIN_WARNED);
+    }
+    return false;
+}
+
+// An installation of usher often has a mutating and a validating webhook of one name. The message
+// of a failed call tells them apart by its URL, and a denial by what the mutating one has answered.
+static bool is_other_of_pair(const ExplainWalk *walk, const DoctorWebhook *webhook,
+                             const DoctorWebhook *asking, bool is_denial) {
+    Str message = walk->explanation->dry_run.message;
+    if (walk->chain->groups[webhook - walk->chain->webhooks.items].members.len == 0)
+        return false;
+    if (!is_denial)
+        return str_contains(message, STR("https://")) && !str_contains(message, webhook->path);
+    return webhook->kind == WEBHOOK_MUTATING && asking->kind != WEBHOOK_MUTATING &&
+           is_known_to_admit(walk, webhook);
+}
+
+static WebhooksWithName find_webhooks_named(const ExplainWalk *walk, const DoctorWebhook *asking,
+                                            Str name, bool is_denial) {
     WebhooksWithName found = {0};
-    for (size_t i = 0; name.len && i < chain->webhooks.len; i++)
-        if (str_eq(chain->webhooks.items[i].name, name) && found.count++ == 0)
-            found.first = &chain->webhooks.items[i];
+    const DoctorWebhookVec *all = &walk->chain->webhooks;
+    for (size_t i = 0; name.len && i < all->len; i++)
+        if (str_eq(all->items[i].name, name) &&
+            !is_other_of_pair(walk, &all->items[i], asking, is_denial) && found.count++ == 0)
+            found.first = &all->items[i];
     return found;
 }
 
 static void attribute_refusal(ExplainWalk *walk, ExplainStep *step, bool failed) {
-    if (failed && step->answer_source && step->outcome < EXPLAIN_FAILED_OPEN)
+    bool was_asked = str_is(str_from(step->answer_source), "review");
+    if (!was_asked && value_exists(step->patch)) {
+        walk->request.object = step->before;
+        step->patch = NO_VALUE;
+    }
+    if (failed && was_asked && step->outcome < EXPLAIN_FAILED_OPEN)
         walk_note(walk, &step->notes,
                   STR("its pod answers a direct review, which checks no certificate and passes no "
                       "Service: run doctor"));
@@ -213,11 +245,11 @@ static void consult_dry_run(ExplainWalk *walk, ExplainStep *step, const DoctorWe
     // Look for a denial first: its text is the webhook's own, and may quote a failed call.
     Str denier = symptom_denying_webhook(dry_run->message);
     Str name = denier.len ? denier : symptom_failed_webhook(dry_run->message);
-    WebhooksWithName refuser = find_webhooks_named(walk->chain, name);
+    WebhooksWithName refuser = find_webhooks_named(walk, webhook, name, denier.len > 0);
     bool got_past = walk_is_admitted(walk) ||
                     (webhook->kind == WEBHOOK_MUTATING && refuser.first && refuser.first > webhook);
     if (str_eq(name, webhook->name)) {
-        if ((refuser.count == 1 || step->outcome == EXPLAIN_FAILED) &&
+        if (((refuser.count == 1 && refuser.first == webhook) || step->outcome == EXPLAIN_FAILED) &&
             !(denier.len && step->outcome == EXPLAIN_DENIED))
             attribute_refusal(walk, step, denier.len == 0);
     } else if (step->outcome >= EXPLAIN_CALLED && may_skip_dry_runs(webhook)) {
@@ -238,11 +270,18 @@ static void consult_dry_run(ExplainWalk *walk, ExplainStep *step, const DoctorWe
 }
 
 static void conclude_call(ExplainWalk *walk, ExplainStep *step, const ExplainWebhookCall *call) {
+    const ExplainGroup *group = &walk->chain->groups[call->webhook - walk->chain->webhooks.items];
+    ExplainGroupAnswer answer = {0};
+    if (group->members.len > 0)
+        answer = members_evaluate(walk, step, group, call->unconverted);
     if (call->endpoint && call->review.answer.fetch.state != KUBE_FETCH_OK)
         walk_mark_unknown(walk, step, EXPLAIN_CALLED, call->review.answer.fetch.reason);
     else if (call->endpoint)
         step_read_response(walk, step, call->webhook, &call->review);
+    members_take_answer(walk, step, &answer);
     consult_dry_run(walk, step, call->webhook);
+    if (group->members.len > 0)
+        members_conclude(walk, step, group, &answer);
     if (step->outcome >= EXPLAIN_FAILED)
         walk_end(walk, step->reason);
 }
@@ -301,4 +340,23 @@ void walk_validating_webhooks(ExplainWalk *walk) {
         explain_call_webhooks(chain->cluster, calls, count);
     for (size_t i = 0; i < count; i++)
         conclude_call(walk, walk->explanation->steps.items[first + i], &calls[i]);
+}
+
+void walk_file_group(ExplainWalk *walk, ExplainStepKind kind) {
+    bool is_mutating = kind == EXPLAIN_MUTATING_WEBHOOK;
+    const ExplainGroup *group =
+        &walk->chain->file_groups[is_mutating ? ADMISSION_MUTATING : ADMISSION_VALIDATING];
+    ExplainStep *step =
+        group->members.len ? walk_add_step(walk, kind, STR("usher"), STR("")) : NULL;
+    if (!step)
+        return;
+    if (walk->ended)
+        step->outcome = EXPLAIN_NOT_REACHED;
+    else
+        walk_mark_unknown(walk, step, EXPLAIN_CALLED, STR("a policy could not be evaluated"));
+    ExplainGroupAnswer answer = members_evaluate(walk, step, group, STR(""));
+    members_take_answer(walk, step, &answer);
+    members_conclude(walk, step, group, &answer);
+    if (step->outcome == EXPLAIN_DENIED)
+        walk_end(walk, step->reason);
 }

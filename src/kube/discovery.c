@@ -100,8 +100,57 @@ bool kube_discovery_equal(const KubeDiscovery *a, const KubeDiscovery *b) {
     return is_equal;
 }
 
+static bool has_qualifier(const KubeResource *entry, Str qualifier) {
+    Str version, group;
+    str_cut(qualifier, '.', &version, &group);
+    Gvk gvk = entry->info.gvk;
+    return (entry->preferred && (qualifier.len == 0 || str_eq_nocase(qualifier, gvk.group))) ||
+           (str_eq_nocase(version, gvk.version) && str_eq_nocase(group, gvk.group));
+}
+
+// 0 if the resource does not have the name. A better match has a higher rank.
+static int rank_of(const KubeResource *entry, Str name) {
+    bool is_whole = str_eq_nocase(name, entry->info.resource) ||
+                    str_eq_nocase(name, entry->info.gvk.kind) ||
+                    str_eq_nocase(name, entry->singular);
+    bool is_short = false;
+    for (size_t i = 0; i < value_item_count(entry->short_names); i++)
+        is_short |= str_eq_nocase(name, value_str(entry->short_names.items[i]));
+    if (name.len == 0 || !(is_whole || is_short))
+        return 0;
+    int of_group = entry->info.gvk.group.len == 0                   ? 3
+                   : kinds_builtin(entry->info.gvk, &(KindInfo){0}) ? 2
+                                                                    : 1;
+    return (is_whole ? 3 : 0) + of_group;
+}
+
+const KubeResource *kube_discovery_resolve(const KubeDiscovery *discovery, Str name,
+                                           const KubeResource **rival) {
+    Str qualifier;
+    str_cut(name, '.', &name, &qualifier);
+    const KubeResource *best = *rival = NULL;
+    int best_rank = 0;
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        const KubeResource *entry = &discovery->resources.items[i];
+        int rank = has_qualifier(entry, qualifier) ? rank_of(entry, name) : 0;
+        if (rank == 0 || rank < best_rank)
+            continue;
+        *rival = rank == best_rank ? entry : NULL;
+        best = rank == best_rank ? best : entry;
+        best_rank = rank;
+    }
+    return best;
+}
+
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb) {
     return name_list_has(resource->verbs, str_from(verb));
+}
+
+static KubeResource resource_of(KindInfo info, Value item, const char *singular_key) {
+    return (KubeResource){.info = info,
+                          .verbs = value_field(item, "verbs"),
+                          .singular = value_text(item, singular_key),
+                          .short_names = value_field(item, "shortNames")};
 }
 
 bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out) {
@@ -113,7 +162,7 @@ bool kube_discovery_add_list(Arena *arena, Value list, KubeDiscovery *out) {
                          .resource = value_text(item, "name"),
                          .namespaced = value_is_true(value_field(item, "namespaced"))};
         if (!str_contains(info.resource, STR("/")) &&
-            !VEC_PUSH(arena, &out->resources, (KubeResource){info, value_field(item, "verbs")}))
+            !VEC_PUSH(arena, &out->resources, resource_of(info, item, "singularName")))
             return false;
     }
     return true;
@@ -131,7 +180,7 @@ static bool add_aggregated_version(Arena *arena, Str group, Value version, KubeD
                          .resource = value_text(item, "resource"),
                          .namespaced = str_is(value_text(item, "scope"), "Namespaced")};
         if (gvk.kind.len &&
-            !VEC_PUSH(arena, &out->resources, (KubeResource){info, value_field(item, "verbs")}))
+            !VEC_PUSH(arena, &out->resources, resource_of(info, item, "singularResource")))
             return false;
     }
     return true;

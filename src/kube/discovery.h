@@ -9,6 +9,8 @@ typedef struct {
     KindInfo info;  // its conversion is CONVERSION_OPAQUE, since discovery does not report it
     Value verbs;    // a list of strings
     bool preferred; // the highest-priority version that serves this resource
+    Str singular;   // may be empty
+    Value short_names;
 } KubeResource;
 
 typedef struct {
@@ -26,6 +28,13 @@ const KubeResource *kube_discovery_find(const KubeDiscovery *discovery, Gvk name
 // The served versions of a resource, as an array of *count entries with the preferred one first.
 const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str group, Str resource,
                                             size_t *count);
+
+// Finds a resource by a name that kubectl takes: its plural, singular, kind or short name, in any
+// case, and perhaps with ".GROUP" or ".VERSION.GROUP". A whole name wins over a short one, the core
+// group over the other built-in ones, and those over custom resources. If that leaves a second
+// resource, *rival is that one, and otherwise NULL. Returns NULL if there is none.
+const KubeResource *kube_discovery_resolve(const KubeDiscovery *discovery, Str name,
+                                           const KubeResource **rival);
 
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb);
 

@@ -9,12 +9,16 @@
 #include "cli/flags/request.h"
 #include "cli/inputs.h"
 #include "data/build.h"
+#include "host/files.h"
+#include "k8s/workload.h"
 #include "net/http.h"
+#include "offline/dry_run/workload.h"
 #include "source/objects.h"
 
 // clang-format off
 static const Flag explain_request_flags[] = {
-    {"operation", 0, "OPERATION", "CREATE, UPDATE or DELETE (default: CREATE; with --old, UPDATE)"},
+    {"operation", 0, "OPERATION", "CREATE, UPDATE or DELETE (default: CREATE; with --old, or "
+                                  "for a live object other than a pod, UPDATE)"},
     {"old", 0, "FILE", "The object as it was (default: the stored one)"},
     {"namespace", 'n', "NAME", "The namespace of objects that name none (default: the context's)"},
     {"as", 0, "USER", "The user who makes the request (default: you)"},
@@ -38,6 +42,7 @@ static const Flag output_flags[] = {
 typedef struct {
     Arena *arena;
     ExplainChain chain;
+    KubeConfig config;
     ExplainInput request;
     bool as_json, output_failed;
     size_t explained;
@@ -81,34 +86,37 @@ static bool open_files(const Args *args, ExplainChain *out, Diag *diag) {
     return true;
 }
 
-static bool impersonate(const Args *args, KubeConfig *config, Diag *diag) {
-    Buf headers = buf_in(args->arena);
-    StrVec groups = args_all(args, "as-group");
+static bool open_impersonating(const ExplainCommand *work, Str user, StrVec groups,
+                               KubeSession **out, Diag *diag) {
+    Buf headers = buf_in(work->arena);
     for (size_t i = 0; i <= groups.len; i++) {
-        Str name = i == 0 ? args_text(args, "as", "") : groups.items[i - 1];
+        Str name = i == 0 ? user : groups.items[i - 1];
         if (name.len == 0 || !http_is_field_value(name))
             return diag_fail(diag, NO_SPAN, "--as and --as-group take a name that can be printed");
         buf_printf(&headers, "Impersonate-%s: %.*s\r\n", i == 0 ? "User" : "Group", STR_ARG(name));
     }
-    config->impersonation = buf_str(&headers);
-    return !headers.failed || diag_no_memory(diag);
+    KubeConfig config = work->config;
+    config.impersonation = buf_str(&headers);
+    return headers.failed ? diag_no_memory(diag)
+                          : kube_session_open(work->arena, &config, out, diag);
 }
 
 // Only the dry run impersonates the --as user, who may well have no permission to list webhooks.
 static bool open_cluster(const Args *args, ExplainCommand *work, Diag *diag) {
-    KubeConfig config;
+    KubeConfig *config = &work->config;
     ExplainAccess access = {.read_only = args_has(args, "read-only")};
-    if (!cluster_flags_read(args, &config, diag))
+    if (!cluster_flags_read(args, config, diag))
         return false;
-    config.stdin_is_taken =
+    config->stdin_is_taken =
         str_vec_has(&args->operands, STR("-")) || str_is(args_text(args, "old", ""), "-");
     if (work->request.default_namespace.len == 0)
-        work->request.default_namespace = config.namespace_name;
-    if (!kube_session_open(args->arena, &config, &access.session, diag))
+        work->request.default_namespace = config->namespace_name;
+    if (!kube_session_open(args->arena, config, &access.session, diag))
         return false;
     access.writer = access.session;
-    if (args_has(args, "as") && (!impersonate(args, &config, diag) ||
-                                 !kube_session_open(args->arena, &config, &access.writer, diag)))
+    if (args_has(args, "as") &&
+        !open_impersonating(work, args_text(args, "as", ""), args_all(args, "as-group"),
+                            &access.writer, diag))
         return false;
     return explain_chain_from_cluster(args->arena, access, &work->chain, diag);
 }
@@ -137,18 +145,20 @@ static void print(ExplainCommand *work, Buf *text) {
         work->status = command_fail(&diag);
 }
 
-static bool on_input(void *self, const InputDocument *input) {
-    ExplainCommand *work = self;
+// The error has no span, because the source line that a span prints may belong to a Secret.
+static void fail_object(ExplainCommand *work, Str source, Diag *diag) {
+    diag_set(diag, NO_SPAN, "%.*s: %.*s", STR_ARG(source),
+             STR_ARG(str_printable(work->arena, str_from(diag->message))));
+    on_error(work, source, diag);
+}
+
+// False if nothing more can be explained.
+static bool explain_object(ExplainCommand *work, Str source, const ExplainInput *request) {
     Arena *arena = work->arena;
-    Str source = str_format(arena, "%.*s:%zu", STR_ARG(input->file), input->line);
     Explanation explanation;
     Diag diag = {0};
-    work->request.document = value_copy(arena, input->document.value);
-    if (!explain(&work->chain, &work->request, &explanation, &diag)) {
-        // The error has no span, because the source line that a span prints may belong to a Secret.
-        diag_set(&diag, NO_SPAN, "%.*s: %.*s", STR_ARG(source),
-                 STR_ARG(str_printable(arena, str_from(diag.message))));
-        on_error(work, source, &diag);
+    if (!explain(&work->chain, request, &explanation, &diag)) {
+        fail_object(work, source, &diag);
         return !arena->exhausted;
     }
     if (work->chain.nothing_listed && explanation.dry_run.fetch.state != KUBE_FETCH_OK)
@@ -167,6 +177,64 @@ static bool on_input(void *self, const InputDocument *input) {
     return !work->output_failed;
 }
 
+static bool on_input(void *self, const InputDocument *input) {
+    ExplainCommand *work = self;
+    ExplainInput request = work->request;
+    request.document = value_copy(work->arena, input->document.value);
+    return explain_object(
+        work, str_format(work->arena, "%.*s:%zu", STR_ARG(input->file), input->line), &request);
+}
+
+// A workload is often admitted although its pods are not, and only their controller is told.
+static void explain_next_pod(ExplainCommand *work, Str source, Value workload) {
+    WorkloadPod pod;
+    if (!workload_pod(work->arena, node_make(workload, NULL), workload, &pod))
+        return;
+    ExplainInput request = {.document = pod.pod,
+                            .operation = OPERATION_CREATE,
+                            .user_info = pod.user_info,
+                            .workload = workload_ref_text(work->arena, workload_ref_to(workload))};
+    Diag diag = {0};
+    if (open_impersonating(work, value_text(pod.user_info, "username"), (StrVec){0},
+                           &request.writer, &diag))
+        explain_object(work, source, &request);
+    else
+        fail_object(work, source, &diag);
+}
+
+static void explain_live(const Args *args, ExplainCommand *work, Str operand) {
+    ExplainInput request = work->request;
+    Diag diag = {0};
+    if (!explain_read_live(&work->chain, operand,
+                           args_has(args, "operation") || args_has(args, "old"), &request, &diag))
+        fail_object(work, operand, &diag);
+    else if (explain_object(work, operand, &request) && request.operation != OPERATION_DELETE)
+        explain_next_pod(work, operand, request.stored);
+}
+
+static void on_missing_file(void *self, Str file, const Diag *diag) {
+    Diag advised = *diag;
+    if (!advised.fix[0])
+        diag_set_fix(&advised, "name a file, or a live object as TYPE/NAME, with a type that "
+                               "`kubectl api-resources` lists");
+    on_error(self, file, &advised);
+}
+
+// A file wins over a live object of the same name.
+static void explain_operands(const Args *args, ExplainCommand *work) {
+    InputHandler files = {.self = work, .input = on_input, .warning = on_warning};
+    for (size_t i = 0; i < args->operands.len && !work->output_failed && !work->arena->exhausted;
+         i++) {
+        Str *operand = &args->operands.items[i];
+        bool is_missing = !str_is(*operand, "-") && !file_stat(*operand, &(struct stat){0});
+        files.error = is_missing && work->chain.cluster ? on_missing_file : on_error;
+        if (is_missing && explain_is_live_name(&work->chain, *operand))
+            explain_live(args, work, *operand);
+        else
+            inputs_read(work->arena, &(StrVec){operand, 1}, &files);
+    }
+}
+
 static ExitStatus run(const Args *args) {
     static const char *const formats[] = {"text", "json", NULL};
     Arena *arena = args->arena;
@@ -179,9 +247,7 @@ static ExitStatus run(const Args *args) {
                                  : open_cluster(args, &work, &diag)))
         return command_fail(&diag);
     work.as_json = format == 1;
-    inputs_read(arena, &args->operands,
-                &(InputHandler){
-                    .self = &work, .input = on_input, .error = on_error, .warning = on_warning});
+    explain_operands(args, &work);
     if (work.explained == 0 && work.status == EXIT_OK)
         on_error(&work, args->operands.items[0],
                  &(Diag){.message = "there is no object to explain"});
@@ -203,9 +269,14 @@ const Command explain_command = {
         "webhook or in-tree policy that skips it, shows the rule, selector term or condition, and "
         "who wrote that. For the others, shows what each one changes or says. A server-side dry "
         "run has the last word.\n\n"
+        "In place of a FILE, TYPE/NAME is a live object, as kubectl names it. For a workload, the "
+        "pod that its "
+        "controller would create is followed too. The webhooks of usher are shown as the policies "
+        "that they run.\n\n"
         "Nothing is stored, no DELETE is sent, and a Secret's values never leave this machine.\n\n"
         "Exits 1 if an object is denied, and 2 if an input is bad or nothing could be learnt.",
     .examples = "usher explain pod.yaml -n kubeflow\n"
+                "usher explain deploy/web -n shop\n"
                 "kubectl get deploy web -o yaml | usher explain --operation DELETE -\n"
                 "usher explain pod.yaml --with webhooks.yaml --with namespaces.yaml\n",
     .groups = (const FlagGroup[]){{"Request", explain_request_flags},

@@ -27,18 +27,22 @@ static Value skip_value(Arena *arena, const ExplainSkip *skip) {
 }
 
 static Value step_value(Arena *arena, const ExplainStep *step) {
-    return MAP_OF(arena, FIELD("type", value_cstr(explain_step_kind_name(step->kind))),
-                  FIELD("name", text(arena, step->name)),
-                  FIELD(explain_step_is_webhook(step) ? "configuration" : "binding",
-                        text(arena, step->holder)),
-                  FIELD("reinvoked", step->reinvoked ? value_bool(true) : NO_VALUE),
-                  FIELD("outcome", value_cstr(explain_outcome_name(step->outcome))),
-                  FIELD("reason", text(arena, step->reason)),
-                  FIELD("skip", skip_value(arena, &step->skip)),
-                  FIELD("learntFrom", text(arena, str_from(step->answer_source))),
-                  FIELD("unchecked", text(arena, step->unchecked)), FIELD("patch", step->patch),
-                  FIELD("warnings", texts(arena, &step->warnings)),
-                  FIELD("notes", texts(arena, &step->notes)));
+    ListBuilder policies = {.arena = arena};
+    for (size_t i = 0; i < step->policies.len; i++)
+        list_add(&policies, step_value(arena, step->policies.items[i]));
+    return MAP_OF(
+        arena, FIELD("type", value_cstr(explain_step_kind_name(step->kind))),
+        FIELD("name", text(arena, step->name)), FIELD("kind", text(arena, step->policy_kind)),
+        FIELD(explain_step_is_webhook(step) ? "configuration" : "binding",
+              text(arena, step->holder)),
+        FIELD("reinvoked", step->reinvoked ? value_bool(true) : NO_VALUE),
+        FIELD("outcome", value_cstr(explain_outcome_name(step->outcome))),
+        FIELD("reason", text(arena, step->reason)), FIELD("skip", skip_value(arena, &step->skip)),
+        FIELD("learntFrom", text(arena, str_from(step->answer_source))),
+        FIELD("unchecked", text(arena, step->unchecked)), FIELD("patch", step->patch),
+        FIELD("warnings", texts(arena, &step->warnings)),
+        FIELD("notes", texts(arena, &step->notes)),
+        FIELD("policies", step->is_group ? list_finish(&policies) : NO_VALUE));
 }
 
 static Value dry_run_value(Arena *arena, const Explanation *explanation) {
@@ -64,6 +68,7 @@ Value explain_to_value(Arena *arena, Str source, const Explanation *explanation)
         FIELD("namespace",
               request_is_namespaced(request) ? text(arena, request->namespace_name) : NO_VALUE),
         FIELD("name", text(arena, request->name)),
+        FIELD("workload", text(arena, explanation->workload)),
         FIELD("user", text(arena, value_text(request->user_info, "username"))),
         FIELD("allowed", explanation->verdict == EXPLAIN_VERDICT_UNKNOWN
                              ? value_null()

@@ -3,7 +3,7 @@
 
 #include "explain/explanation.h"
 
-// `source` is file:line.
+// `source` is file:line, or the TYPE/NAME of a live object.
 void explain_write_text(Buf *out, Arena *arena, Str source, const Explanation *explanation);
 Value explain_to_value(Arena *arena, Str source, const Explanation *explanation);
 
