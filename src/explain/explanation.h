@@ -61,6 +61,7 @@ typedef struct ExplainStep {
 
     // For one of those policies.
     Str policy_kind;
+    bool is_for_templates;
     StrVec messages; // which `reason` joins
 } ExplainStep;
 

@@ -9,6 +9,7 @@ typedef struct {
     Str name, kind, binding; // the last two may be empty
     BoundPolicy bound;       // NULLs if the policy is known only by name
     Str unloaded;            // then this says why
+    bool is_for_templates;   // it judges the pod templates of workloads
 } ExplainMember;
 
 typedef struct {

@@ -90,6 +90,7 @@ static ExplainMember unloaded_member(Arena *arena, Str id, Str why) {
     ExplainMember member = {.unloaded = why};
     Str policy, binding, part;
     str_cut(id, '/', &policy, &binding);
+    str_take_suffix(&binding, STR(CATALOG_TEMPLATES_SUFFIX));
     str_cut(binding, '#', &binding, &part);
     member.name = name_in_key(arena, policy, &member.kind);
     member.binding = name_in_key(arena, binding, &(Str){0});
@@ -121,6 +122,7 @@ static ExplainMember member_of(const ExplainInstallation *installation, Admissio
 static int compare_members(const void *left, const void *right) {
     const ExplainMember *a = left, *b = right;
     int order = ORDER((uintptr_t)a->bound.binding, (uintptr_t)b->bound.binding);
+    order = order ? order : ORDER(a->is_for_templates, b->is_for_templates);
     order = order ? order : str_compare(a->name, b->name);
     return order ? order : str_compare(a->binding, b->binding);
 }
@@ -163,8 +165,9 @@ static void add_groups(ExplainInstallation *installation, AdmissionPhase phase) 
             Str key, binding;
             str_cut(members->items[j].id, '/', &key, &binding);
             map_put(&installation->registered, value_string(key), value_bool(true));
-            (void)VEC_PUSH(chain->arena, &group->members,
-                           member_of(installation, phase, &members->items[j], revisions));
+            ExplainMember member = member_of(installation, phase, &members->items[j], revisions);
+            member.is_for_templates = catalog_id_is_for_templates(members->items[j].id);
+            (void)VEC_PUSH(chain->arena, &group->members, member);
         }
         if (group->members.len > 0)
             qsort(group->members.items, group->members.len, sizeof(ExplainMember), compare_members);

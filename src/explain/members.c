@@ -5,6 +5,7 @@
 #include "explain/cluster.h"
 #include "explain/walk.h"
 #include "host/clock.h"
+#include "offline/templates.h"
 #include "policy/observer.h"
 
 // A title names this many policies, and counts the rest.
@@ -17,13 +18,21 @@ typedef struct {
     const ExplainMember *members;
     ExplainStep *steps; // one for each member
     size_t count;
-    MapBuilder indexes; // from the address of a binding to its member
+    bool is_for_templates; // only the members that agree with this take part
+    MapBuilder indexes;    // from the binding_key of each of those to its index
     bool is_second;
 } MemberRun;
 
+// The engine runs copies of the bindings, so their addresses do not identify them.
+static Value binding_key(Arena *arena, const PolicyBinding *binding) {
+    return value_string(str_format(arena, "%lld %zu %.*s",
+                                   (long long)policy_document_address(binding->document).integer,
+                                   binding->policy_part, STR_ARG(binding->key)));
+}
+
 // NULL if the binding is not one of the run's.
 static ExplainStep *step_of(const MemberRun *run, const PolicyBinding *binding) {
-    Value index = map_find(&run->indexes, value_address(binding));
+    Value index = map_find(&run->indexes, binding_key(run->walk->arena, binding));
     return value_exists(index) ? &run->steps[index.integer] : NULL;
 }
 
@@ -32,6 +41,7 @@ static ExplainStep new_step(ExplainStepKind kind, const ExplainMember *member) {
                          .name = member->name,
                          .holder = member->binding,
                          .policy_kind = member->kind,
+                         .is_for_templates = member->is_for_templates,
                          .outcome = EXPLAIN_NOT_REACHED};
 }
 
@@ -66,7 +76,7 @@ static void note_event(const MemberRun *run, ExplainStep *step, const PolicyEven
         skip_by_condition(arena, step, condition->name, condition->expression.text);
     } else if (event->type == POLICY_EVENT_CONDITIONS && event->outcome == POLICY_OUTCOME_ERROR) {
         skip_step(step, "matchConditions", event->error);
-    } else if (event->type == POLICY_EVENT_EXCEPTION) {
+    } else if (event->type == POLICY_EVENT_EXCEPTION && event->binding) {
         const PolicyException *exception = event->binding->exceptions.items[event->index];
         if (event->outcome != POLICY_OUTCOME_PASS)
             walk_note(run->walk, &step->notes,
@@ -82,9 +92,10 @@ static void note_event(const MemberRun *run, ExplainStep *step, const PolicyEven
 // An event with no binding is about all the bindings of its policy.
 static void observe(void *self, const PolicyEvent *event) {
     MemberRun *run = self;
-    if (event->type == POLICY_EVENT_BEGIN)
-        for (size_t i = 0; i < run->count; i++)
-            run->steps[i] = new_step(run->steps[i].kind, &run->members[i]);
+    for (size_t i = 0; event->type == POLICY_EVENT_BEGIN && i < run->indexes.len; i++) {
+        int64_t index = run->indexes.members[i].value.integer;
+        run->steps[index] = new_step(run->steps[index].kind, &run->members[index]);
+    }
     if (!event->policy) {
         run->is_second = event->type == POLICY_EVENT_SECOND_PASS;
         return;
@@ -106,7 +117,9 @@ static void explain_untried(const MemberRun *run, ExplainStep *step, const Polic
     const AdmissionRequest *request = matcher.request;
     const EngineExclusions *exclusions = policy->type->dialect->exclusions;
     Match match = match_request(&matcher, &policy->match);
-    if (match.outcome == MATCH_NO_RULE)
+    if (step->is_for_templates && !template_is_due(request))
+        skip_step(step, "match", STR("the request gives no workload a new pod template"));
+    else if (match.outcome == MATCH_NO_RULE && !step->is_for_templates)
         skip_step(step, "resourceRules", match_explain(&matcher, &policy->match, &match));
     else if (skip_if_exempt(run->walk, step, policy->kind))
         return;
@@ -170,6 +183,8 @@ static void take_results(const MemberRun *run, const Verdict *verdict) {
     for (size_t i = 0; i < verdict->results.len; i++) {
         const PolicyResult *result = &verdict->results.items[i];
         BoundPolicy source = result->source;
+        if ((result->template_path != NULL) != run->is_for_templates)
+            continue;
         const PolicyBinding *bindings = source.binding ? source.binding : source.policy->bindings;
         for (size_t j = 0; j < (source.binding ? 1 : source.policy->binding_count); j++) {
             ExplainStep *step = step_of(run, &bindings[j]);
@@ -181,25 +196,23 @@ static void take_results(const MemberRun *run, const Verdict *verdict) {
 
 // ---- Evaluating ----
 
-// A subset has copies of the policies and bindings, which the events and results point to.
-static bool make_subset(MemberRun *run, const PolicySet **out) {
+// Chooses the members that take part, and makes a set of them. False if the arena is full.
+static bool select_members(MemberRun *run, bool is_for_templates, const PolicySet **out) {
     Arena *arena = run->walk->arena;
-    BoundPolicyVec bound = {0};
-    for (size_t i = 0; i < run->group->first.len; i++)
-        (void)VEC_PUSH(arena, &bound, run->group->first.items[i]);
-    for (size_t i = 0; i < run->count; i++)
-        (void)VEC_PUSH(arena, &bound, run->members[i].bound);
-    if (!policy_set_subset(arena, run->group->set, &bound, out))
-        return false;
+    run->is_for_templates = is_for_templates;
     run->indexes = (MapBuilder){.arena = arena};
-    int64_t index = -(int64_t)run->group->first.len;
-    for (size_t i = 0; i < policy_set_count(*out); i++) {
-        const Policy *policy = policy_set_at(*out, i);
-        for (size_t j = 0; j < policy->binding_count; j++, index++)
-            if (index >= 0)
-                map_put(&run->indexes, value_address(&policy->bindings[j]), value_int(index));
+    BoundPolicyVec bound = {0};
+    for (size_t i = 0; !is_for_templates && i < run->group->first.len; i++)
+        (void)VEC_PUSH(arena, &bound, run->group->first.items[i]);
+    for (size_t i = 0; i < run->count; i++) {
+        const ExplainMember *member = &run->members[i];
+        if (member->is_for_templates != is_for_templates)
+            continue;
+        run->steps[i] = new_step(run->steps[i].kind, member);
+        map_put(&run->indexes, binding_key(arena, member->bound.binding), value_int((int64_t)i));
+        (void)VEC_PUSH(arena, &bound, member->bound);
     }
-    return true;
+    return policy_set_subset(arena, run->group->set, &bound, out);
 }
 
 // False if there is no verdict, as when something that a policy needs cannot be read.
@@ -210,9 +223,19 @@ static bool evaluate(MemberRun run, Verdict *out, Diag *diag) {
     AdmitOptions options = run.group->options;
     options.observer = &(PolicyObserver){&run, observe};
     const PolicySet *set;
-    if (!make_subset(&run, &set))
+    if (!select_members(&run, false, &set))
         return diag_no_memory(diag);
     if (!walk_admit(walk, set, &request, &options, out, diag))
+        return false;
+    take_results(&run, out);
+    if (!select_members(&run, true, &set))
+        return diag_no_memory(diag);
+    bool has_verdict = template_admit(walk->arena, run.group->set, set, &request,
+                                      &walk->chain->view, &options, out, diag);
+    Str failure = walk_take_fact_failure(walk);
+    if (failure.len > 0)
+        return diag_fail(diag, NO_SPAN, "%.*s", STR_ARG(failure));
+    if (!has_verdict)
         return false;
     take_results(&run, out);
     for (size_t i = 0; i < run.count; i++) {
@@ -254,11 +277,18 @@ static bool has_rule(const ExplainWalk *walk, const Policy *policy) {
 }
 
 // A pod policy has a copy for each kind of workload. A copy is shown only for its own kind, and
-// then in place of the parts of its document that have no rule for the request.
-static bool is_shown(const ExplainWalk *walk, const ExplainGroup *group, const Policy *policy,
-                     MapBuilder *has_copy) {
+// then in place of the parts of its document that have no rule for the request. The same goes
+// for a binding that also judges templates.
+static bool is_shown(const ExplainWalk *walk, const ExplainGroup *group,
+                     const ExplainMember *member, MapBuilder *has_copy) {
+    const Policy *policy = member->bound.policy;
+    bool is_workload = workload_kind_of(walk->request.kind) != NULL;
+    if (member->is_for_templates)
+        return is_workload;
     if (!policy || has_rule(walk, policy))
         return true;
+    if (is_workload && member->bound.binding->workloads != WORKLOADS_OFF)
+        return false;
     if (has_copy->len == 0) {
         map_put(has_copy, value_cstr(""), value_bool(false));
         for (size_t i = 0; i < policy_set_count(group->set); i++) {
@@ -299,7 +329,7 @@ ExplainGroupAnswer members_evaluate(ExplainWalk *walk, ExplainStep *step, const 
     step->is_group = true;
     MapBuilder has_copy = {.arena = walk->arena};
     for (size_t i = 0; i < count; i++)
-        if (is_shown(walk, group, members[i].bound.policy, &has_copy))
+        if (is_shown(walk, group, &members[i], &has_copy))
             (void)VEC_PUSH(walk->arena, &step->policies, &steps[i]);
     walk_take_fact_failure(walk);
     return answer;
@@ -335,7 +365,8 @@ static void follow_webhook(const ExplainStep *step, ExplainStep *member, bool is
     ExplainStep bare = {.kind = member->kind,
                         .name = member->name,
                         .holder = member->holder,
-                        .policy_kind = member->policy_kind};
+                        .policy_kind = member->policy_kind,
+                        .is_for_templates = member->is_for_templates};
     if (member->outcome == EXPLAIN_SKIPPED)
         return;
     if (step->outcome == EXPLAIN_SKIPPED) {

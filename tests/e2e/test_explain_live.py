@@ -8,6 +8,7 @@ import pytest
 from support.admission import (CONFIG_MAPS, json_patch, kyverno_policy, legacy_policy,
                                mutating_policy, policy_exception, rule, validating_policy)
 from support.api import reference
+from support.engines import engine_crds, reading_rules, serving
 from support.gatekeeper import cel, constraint, template
 from support.replicas import Site, refusing, sample
 from support.system import wait_until
@@ -17,8 +18,8 @@ NOT_BAD = {"expression": "!object.metadata.?labels.bad.hasValue()", "message": "
 KIND = "ValidatingAdmissionPolicy"
 
 
-def in_warn_mode(documents):
-    documents[0]["metadata"]["annotations"] = {"usher.internal/mode": "warn"}
+def warning(annotation, documents):
+    documents[0]["metadata"]["annotations"] = {f"usher.internal/{annotation}": "warn"}
     return documents
 
 
@@ -32,7 +33,8 @@ def policies():
         *mutating_policy("team", PODS, mutations=[json_patch(label)]),
         *refusing("strict", PODS), *refusing("excused", PODS),
         *refusing("conditional", PODS, matchConditions=never),
-        *in_warn_mode(refusing("trial", PODS)), refusing("unbound", PODS)[0],
+        *warning("mode", refusing("trial", PODS)), refusing("unbound", PODS)[0],
+        *warning("workloads", refusing("early", PODS, binding={"validationActions": ["Audit"]})),
         policy_exception("all", "any", KIND, "excused"),
         policy_exception("old", "any", KIND, "strict", expiresAt="2001-01-01T00:00:00Z"),
         kyverno_policy("Validating", "copied", [rule("", "v1", "pods")],
@@ -48,7 +50,11 @@ def policies():
 @pytest.fixture(scope="module")
 def installed(cluster, tmp_path_factory):
     """An installation, with a Deployment `web` in `installed.shop` whose pods it denies."""
-    with Site(cluster, tmp_path_factory.mktemp("site")) as site:
+    with (serving(cluster, *engine_crds("kyverno", "ValidatingPolicy")),
+          Site(cluster, tmp_path_factory.mktemp("site")) as site):
+        site.grant(reading_rules("kyverno"))
+        site.api.create(kyverno_policy("Validating", "adopted", PODS, validations=[NOT_BAD],
+                                       validationActions=["Warn"]))
         site.shop = site.workplace()
         site.grant([{"apiGroups": [""], "resources": ["secrets"],
                      "verbs": ["get", "list", "watch"]}], namespace="default")
@@ -58,7 +64,7 @@ def installed(cluster, tmp_path_factory):
         site.api.create({**reference("apps/v1", "Deployment", "web", site.shop),
                          "spec": {"selector": {"matchLabels": {"bad": "x"}}, "template": pod}})
         site.put("policies", *policies())
-        site.start()
+        site.start("--adopt", "kyverno")
         yield site
 
 
@@ -93,7 +99,7 @@ def test_a_deployment_is_followed_to_its_pod(explain):
     assert {name: policy["outcome"] for name, policy in seen.items()} == {
         "team": "mutated", "strict": "denied", "excused": "excepted", "conditional": "skipped",
         "trial": "warned", "copied": "allowed", "fine": "allowed", "legacy": "skipped",
-        "blind": "skipped", "maps": "skipped"}
+        "blind": "skipped", "maps": "skipped", "early": "warned", "adopted": "warned"}
     assert seen["team"]["patch"][0]["path"] == "/metadata/labels/team"
     assert seen["strict"]["reason"] == "strict says no"
     assert "'any/old' does not apply: it has expired" in seen["strict"]["notes"][0]
@@ -102,6 +108,12 @@ def test_a_deployment_is_followed_to_its_pod(explain):
     text = explain("deploy/web", status=1).stdout
     assert "usher's policy 'strict' denied the request" in text
     assert "fail-" not in text and "ignore-" not in text
+
+
+def test_a_policy_that_judges_templates(explain):
+    for flags, outcome in ([], "skipped"), (["--operation", "CREATE"], "warned"):
+        early = by_name(results(explain("deploy/web", *flags, "-o", "json", status=1))[0])["early"]
+        assert (early["outcome"], early["template"]) == (outcome, True)
 
 
 def test_a_failed_call_is_not_taken_for_the_policies_answer(explain, installed):

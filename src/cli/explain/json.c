@@ -35,6 +35,7 @@ static Value step_value(Arena *arena, const ExplainStep *step) {
         FIELD("name", text(arena, step->name)), FIELD("kind", text(arena, step->policy_kind)),
         FIELD(explain_step_is_webhook(step) ? "configuration" : "binding",
               text(arena, step->holder)),
+        FIELD("template", step->is_for_templates ? value_bool(true) : NO_VALUE),
         FIELD("reinvoked", step->reinvoked ? value_bool(true) : NO_VALUE),
         FIELD("outcome", value_cstr(explain_outcome_name(step->outcome))),
         FIELD("reason", text(arena, step->reason)), FIELD("skip", skip_value(arena, &step->skip)),

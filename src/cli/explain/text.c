@@ -92,6 +92,8 @@ static Str title_of(Arena *arena, const ExplainStep *step, const ExplainStep *gr
                        explain_step_is_webhook(step)
                            ? step->holder
                            : str_concat(arena, STR("binding "), step->holder));
+    if (step->is_for_templates)
+        (void)VEC_PUSH(arena, &details, STR("for pod templates"));
     if (group && group->holder.len)
         (void)VEC_PUSH(arena, &details, str_concat(arena, STR("in "), group->holder));
     Buf title = buf_in(arena);

@@ -70,7 +70,7 @@ static Str changed_paths(Arena *arena, const PolicyResult *result, Gvk kind) {
 
 static Str message_of(const DecisionObserver *observer, const PolicyResult *result, Gvk kind) {
     bool had_message_error =
-        result->rule_type == POLICY_RULE_VALIDATION &&
+        result->source.policy && result->rule_type == POLICY_RULE_VALIDATION &&
         value_exists(
             map_find(&observer->message_errors,
                      value_address(&result->source.policy->validations.items[result->rule])));
@@ -82,7 +82,9 @@ static void add_results(const DecisionObserver *observer, const Verdict *verdict
     Gvk kind = out->request->kind;
     for (size_t i = 0; i < verdict->results.len; i++) {
         const PolicyResult *result = &verdict->results.items[i];
-        Decision decision = {.policy = result->policy, .binding = result->binding};
+        Decision decision = {.policy = result->policy,
+                             .binding = result->binding,
+                             .template_path = result->template_path};
         if (!classify(result, out->request, verdict, &decision.type))
             continue;
         if (result->source.policy)

@@ -33,7 +33,8 @@ typedef struct {
     DecisionType type;
     Str policy, policy_kind, binding; // all are empty for a denial that no policy made
     Str message;
-    Str paths; // of a mutation, joined by ", "
+    const char *template_path; // as in PolicyResult
+    Str paths;                 // of a mutation, joined by ", "
 } Decision;
 
 typedef struct {

@@ -132,6 +132,7 @@ static void render(Buf *out, const char *route, const ReviewDecisions *review, S
         log_str("subresource", request->subresource),
         log_str("generate_name", review->generate_name),
         log_str("workload", workload),
+        log_cstr("template", decision->template_path),
         log_str("user", value_text(request->user_info, "username")),
         log_flag("dry_run", request->dry_run),
         log_str("paths", decision->paths),
@@ -166,7 +167,7 @@ void decision_log_add_metrics(DecisionLog *log, Buf *out) {
     pthread_mutex_lock(&log->lock);
     int64_t dropped = log->dropped;
     pthread_mutex_unlock(&log->lock);
-    prometheus_add_heading(out, "usher_decision_lines_dropped_total", "counter",
-                           "Decisions that were not logged, since the log was not being read.");
-    buf_printf(out, "usher_decision_lines_dropped_total %lld\n", (long long)dropped);
+    prometheus_add_counter(out, "usher_decision_lines_dropped_total",
+                           "Decisions that were not logged, since the log was not being read.",
+                           (uint64_t)dropped);
 }

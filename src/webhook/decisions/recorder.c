@@ -25,9 +25,9 @@ void decision_recorder_add_metrics(const DecisionRecorder *recorder, Buf *out) {
     if (!recorder->events)
         return;
     KubeSeriesCounts counts = kube_event_aggregator_counts(recorder->events);
-    prometheus_add_heading(out, "usher_decision_events_total", "counter",
-                           "Events about decisions that were created or updated.");
-    buf_printf(out, "usher_decision_events_total %lld\n", (long long)counts.writes);
+    prometheus_add_counter(out, "usher_decision_events_total",
+                           "Events about decisions that were created or updated.",
+                           (uint64_t)counts.writes);
     prometheus_add_heading(out, "usher_decision_events_dropped_total", "counter",
                            "Decisions that no Event counts.");
     buf_printf(out, "usher_decision_events_dropped_total{reason=\"backlog\"} %lld\n",
