@@ -45,13 +45,16 @@ bool uninstall_is_expendable(InstallId id, Value own, Value object) {
     Str name = object_name(object);
     bool is_servers = install_is_kind(object, "Secret") && str_take_prefix(&name, id.name) &&
                       str_is(name, USHER_SECRET_SUFFIX);
+    // Likewise for the controller's Lease, status and state.
+    bool is_state =
+        install_is_kind(object, "Lease") || usher_is_controller_config_map(id.name, object);
     // Objects that a pod owns, such as a network plugin's records, go with the pod. If that pod is
     // a user's, the pod itself keeps the namespace.
     Value owner = value_at(value_path(object, "metadata.ownerReferences"), 0);
     return install_list_has(own, object) || is_namespace_default(object) || is_token ||
            install_is_terminating(object) || install_is_kind(owner, "Pod") ||
            ((is_derived || is_servers) && install_is_part(id, object)) ||
-           (is_derived && install_is_controllers(id, object));
+           ((is_derived || is_state) && install_is_controllers(id, object));
 }
 
 static bool may_hold_data(const KubeResource *resource) {
