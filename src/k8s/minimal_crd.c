@@ -34,11 +34,10 @@ Value minimal_crd_make(Arena *arena, const MinimalCrd *crd) {
     Value metadata =
         MAP_OF(arena, FIELD("name", value_string(name)),
                FIELD("annotations", MAP_OF(arena, FIELD(MINIMAL_ANNOTATION, value_cstr("true")))));
-    Value names =
-        MAP_OF(arena, FIELD("kind", value_string(crd->kind)),
-               FIELD("plural", value_string(crd->resource)),
-               FIELD("shortNames", value_unless_empty(value_word_list(arena, crd->short_name))),
-               FIELD("categories", value_unless_empty(value_word_list(arena, crd->category))));
+    Value names = MAP_OF(
+        arena, FIELD("kind", value_string(crd->kind)), FIELD("plural", value_string(crd->resource)),
+        FIELD("shortNames", value_unless_empty(value_word_list(arena, crd->short_name))),
+        FIELD("categories", value_unless_empty(value_word_list(arena, crd->category))));
     Value spec = MAP_OF(arena, FIELD("group", value_string(crd->group)), FIELD("names", names),
                         FIELD("scope", value_cstr(crd->is_namespaced ? "Namespaced" : "Cluster")),
                         FIELD("versions", versions_of(arena, crd)));
