@@ -90,7 +90,8 @@ static void log_failure(KubeLease *lease, const KubeReply *reply) {
         kube_explain_failure(reply, KUBE_ADVICE_USHER, "get,create,update", target_of(lease));
     if (reply->status == 404 && str_is(value_text(reply->json, "details.kind"), "namespaces"))
         diag_set_fix(&diag, "create that namespace, or name another with --usher-namespace");
-    if (is_news(lease, str_from(diag.message)))
+    // The words for a request that got no answer differ from one attempt to the next.
+    if (is_news(lease, reply->status == 0 ? STR("no answer") : str_from(diag.message)))
         log_diag(LOG_ERROR, lease->term ? "cannot renew the Lease" : "cannot get the Lease", &diag);
 }
 
@@ -175,9 +176,16 @@ static bool read_lease(KubeLease *lease, Arena *arena, Value *out) {
     return false;
 }
 
+static bool is_stopping(KubeLease *lease) {
+    uv_mutex_lock(&lease->lock);
+    bool result = lease->is_stopping;
+    uv_mutex_unlock(&lease->lock);
+    return result;
+}
+
 static void attempt(KubeLease *lease, Arena *arena) {
     Value stored;
-    if ((value_exists(lease->held) && claim(lease, arena, lease->held)) ||
+    if ((value_exists(lease->held) && claim(lease, arena, lease->held)) || is_stopping(lease) ||
         !read_lease(lease, arena, &stored))
         return;
     Str identity = lease->options.identity, holder = holder_of(stored);

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 
 from support.api import reference
 from support.api_proxy import ApiProxy, status_of
@@ -33,6 +34,22 @@ class Pair:
         writer.wait_until(lambda: name in self.cluster.api.try_get(self.summary).text,
                           "it wrote the status")
 
+    def pause_during_a_write(self):
+        """Pauses the leader, and then asks it to send its write again, as a busy server does."""
+        is_paused = threading.Event()
+
+        def pause(request):
+            if request.command == "PATCH":
+                self.first.send_signal(signal.SIGSTOP)
+                request.reply(429, status_of(429, "TooManyRequests"), {"Retry-After": "0"})
+                is_paused.set()
+            return request.command == "PATCH"
+
+        self.proxy.intercept = pause
+        self.break_a_policy("early")
+        self.first.wait_until(is_paused.is_set, "it wrote the status")
+        self.proxy.intercept = lambda request: False
+
     def writes_of_first(self):
         return [path for method, path, _ in self.proxy.asked
                 if method != "GET" and "/leases/" not in path]
@@ -50,12 +67,12 @@ def test_a_failed_leader_is_replaced_and_writes_no_more(cluster, tmp_path):
         pairs = killed, paused, cut_off = [Pair(stack, cluster, tmp_path) for _ in range(3)]
         assert [pair.first.metric("leader") for pair in pairs] == [1] * 3
         killed.first.kill()
-        paused.first.send_signal(signal.SIGSTOP)
         cut_off.proxy.intercept = refuse_leases
-        paused.break_a_policy("early")
+        paused.pause_during_a_write()
         for pair in pairs:
             pair.second.wait_until_leader()
         assert cut_off.first.metric("leader") == 0
+        earlier = {pair: pair.writes_of_first() for pair in pairs}
 
         paused.first.send_signal(signal.SIGCONT)
         for pair in pairs:
@@ -66,7 +83,7 @@ def test_a_failed_leader_is_replaced_and_writes_no_more(cluster, tmp_path):
         for pair in (paused, cut_off):
             pair.first.wait_for_log("lost the Lease")
             pair.first.wait_until(lambda: pair.first.metric("policy_errors") > 0, "it reloaded")
-            assert pair.writes_of_first() == []
+            assert pair.writes_of_first() == earlier[pair]
 
         # It stays on as a standby, and can lead again.
         assert paused.second.stop() == 0
