@@ -109,6 +109,15 @@ rbac:
   # More rules for the server's ClusterRole, which are added exactly as they are written.
   extraRules: []
 
+monitoring:
+  # These two need the CRDs of the Prometheus Operator. With `allowFrom`, list Prometheus there too.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  # More labels for all of those, such as the one by which your Prometheus selects them.
+  labels: {}
+
 # usher fits its own limits to the memory limit: see docs/limits.md. There is none for CPU, since
 # throttling would hold up every write to the cluster.
 resources:

@@ -146,6 +146,20 @@ PolicyAccess policy_access_of_lookup(const CelLookup *lookup, PolicyAccessRole r
     return access;
 }
 
+bool policy_add_background_needs(MapBuilder *known, PolicyNeeds *needs, const PolicySet *set,
+                                 const Policy *policy) {
+    const PolicyExisting *existing = policy->background ? policy->background->existing : NULL;
+    if (!policy_needs_add(known, needs, policy_set_selectors(set), policy))
+        return false;
+    if (!existing)
+        return true;
+    Policy on_targets = *policy;
+    on_targets.match = existing->match;
+    on_targets.reads = existing->reads;
+    on_targets.lookups = existing->lookups;
+    return policy_needs_add(known, needs, NULL, &on_targets);
+}
+
 bool policy_add_accesses(Arena *arena, const PolicySet *set, const Policy *policy,
                          PolicyAccessVec *out) {
     static const PolicyAccess reviews = {
@@ -157,8 +171,7 @@ bool policy_add_accesses(Arena *arena, const PolicySet *set, const Policy *polic
     PolicyNeeds needs = {0};
     // The controller reads Namespaces in any case, to pass over those that are being deleted.
     bool has_room =
-        policy_needs_add(&(MapBuilder){.arena = arena}, &needs, policy_set_selectors(set),
-                         policy) &&
+        policy_add_background_needs(&(MapBuilder){.arena = arena}, &needs, set, policy) &&
         merge(arena, (PolicyAccess){ACCESS_LOOKUP, VERBS_TO_READ, NAMESPACE_KIND}, out) &&
         (needs.authorizer.len == 0 || merge(arena, reviews, out));
     for (size_t i = 0; has_room && i < needs.watches.len; i++) {

@@ -3,6 +3,7 @@
 // it. Pure, and as immutable as the policy.
 #pragma once
 
+#include "data/build.h"
 #include "data/scalar/cron.h"
 #include "policy/policy.h"
 
@@ -72,6 +73,7 @@ typedef struct {
     NamedExpressionVec conditions;
     Expression finder; // gives the targets for a trigger; has no program if they are listed
     unsigned reads;    // as in Policy, for these expressions
+    CelLookupVec lookups;
     bool has_triggers;
     bool needs_trigger; // what it does depends on the trigger, so it cannot run without one
 } PolicyExisting;
@@ -102,6 +104,10 @@ bool policy_may_write(const Policy *policy, PolicyAccessRole role, const KindInf
 // That includes lookups, Namespaces and access reviews. `policy` is a member of `set`.
 MUST_USE bool policy_add_accesses(Arena *arena, const PolicySet *set, const Policy *policy,
                                   PolicyAccessVec *out);
+
+// As policy_needs_add, and also for the expressions that run only in the background.
+MUST_USE bool policy_add_background_needs(MapBuilder *known, PolicyNeeds *needs,
+                                          const PolicySet *set, const Policy *policy);
 
 // ---- For dialects ----
 

@@ -56,19 +56,24 @@ ScanDecision scan_policy_decide(Arena *arena, const ScanPolicy *scan,
     return *out ? SCAN_DECISION_ACT : SCAN_DECISION_LEAVE;
 }
 
+static bool looks_up_secrets(const CelLookupVec *lookups) {
+    for (size_t i = 0; i < lookups->len; i++)
+        if (gvk_is_secret(policy_access_of_lookup(&lookups->items[i], ACCESS_LOOKUP).gvk))
+            return true;
+    return false;
+}
+
 bool scan_policy_handles_secrets(const Policy *policy) {
     static const KindInfo secrets = {
         {STR_INIT(""), STR_INIT("v1"), STR_INIT("Secret")}, STR_INIT("secrets"), true};
     const PolicyAccessVec *accesses = &policy->background->accesses;
-    bool handles = false;
+    const PolicyExisting *existing = policy->background->existing;
+    bool handles =
+        looks_up_secrets(&policy->lookups) || (existing && looks_up_secrets(&existing->lookups));
     for (size_t i = 0; i < accesses->len; i++)
         handles |= policy_access_has_kind(&accesses->items[i], &secrets);
-    for (size_t i = 0; i <= policy->bindings->exceptions.len; i++) {
-        const Policy *part = i ? &policy->bindings->exceptions.items[i - 1]->own : policy;
-        for (size_t j = 0; j < part->lookups.len; j++)
-            handles |=
-                gvk_is_secret(policy_access_of_lookup(&part->lookups.items[j], ACCESS_LOOKUP).gvk);
-    }
+    for (size_t i = 0; i < policy->bindings->exceptions.len; i++)
+        handles |= looks_up_secrets(&policy->bindings->exceptions.items[i]->own.lookups);
     return handles;
 }
 

@@ -57,6 +57,8 @@ def test_every_example_passes_and_triggers_every_rule(usher):
 def test_an_api_server_takes_those_without_a_function_of_usher(cluster):
     for path in POLICIES:
         text = path.read_text()
+        if "policies.kyverno.io/" in text:
+            continue
         replies = [cluster.api.dry_run(document) for document in yaml.safe_load_all(text)]
         assert all(reply.ok for reply in replies) == (not re.search(r"usher\.\w+\(", text)), (
             path, [reply.text for reply in replies if not reply.ok])

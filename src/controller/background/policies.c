@@ -2,6 +2,7 @@
 // A standby loads the policies too, so that it has their last good versions when it takes over.
 #include "controller/background/internal.h"
 
+#include "policy/background.h"
 #include "policy/needs.h"
 
 #include <stdlib.h>
@@ -60,7 +61,7 @@ static bool add_needs(MapBuilder *known, PolicyNeeds *needs, const PolicySet *se
     for (size_t i = 0; set && i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         if ((needs_all || policy->background) &&
-            !policy_needs_add(known, needs, policy_set_selectors(set), policy))
+            !policy_add_background_needs(known, needs, set, policy))
             return false;
         if (needs_all && !policy_needs_add_templates(known, needs, policy))
             return false;

@@ -1,7 +1,9 @@
 // The list of reconcilers, and opening, notifying and closing them.
 #include "controller/background/internal.h"
 
+#include "controller/cleanup/reconcilers.h"
 #include "controller/generate/reconciler.h"
+#include "controller/mutate/reconciler.h"
 #include "controller/reports/reconciler.h"
 #include "controller/status/reconciler.h"
 
@@ -10,6 +12,9 @@ static const BackgroundReconciler *const all_reconcilers[BACKGROUND_MAX_RECONCIL
     &status_reconciler,
     &generate_reconciler,
     &reports_reconciler,
+    &mutate_reconciler,
+    &deleting_reconciler,
+    &ttl_reconciler,
     NULL,
 };
 

@@ -47,21 +47,13 @@ static bool add_accesses(PolicyDraft *draft, const KyvernoTargets *targets,
                          PolicyBackground *background) {
     Arena *arena = draft->reader->arena;
     const Policy *policy = &draft->policy;
-    const CelLookupVec *lookups = &targets->draft.compiler.lookups;
-    bool has_room = targets->finder.program ||
-                    policy_access_add_rules(arena, policy, background->existing->match.rules,
-                                            target_access, &background->accesses);
-    for (size_t i = 0; has_room && i < lookups->len; i++) {
-        PolicyAccess found = policy_access_of_lookup(&lookups->items[i], ACCESS_LOOKUP);
-        found.verbs = VERB_LIST | VERB_WATCH;
-        has_room = policy_access_add(arena, policy, found, &background->accesses);
-    }
-    if (!has_room)
-        return diag_no_memory(draft->reader->diag);
+    if (!targets->finder.program)
+        return policy_access_add_rules(arena, policy, background->existing->match.rules,
+                                       target_access, &background->accesses) ||
+               diag_no_memory(draft->reader->diag);
     OriginSearch search = {
         .arena = arena, .policy = policy, .access = target_access, .out = &background->accesses};
-    return !targets->finder.program ||
-           origins_add_objects(&search, cel_program_tree(targets->finder.program), NULL, NULL) ||
+    return origins_add_objects(&search, cel_program_tree(targets->finder.program), NULL, NULL) ||
            kyverno_refuse_in_cluster(draft, targets->finder.span,
                                      "let it give what resource.Get or resource.List finds",
                                      "usher cannot tell which kinds of object this gives, and its "
@@ -103,6 +95,7 @@ bool kyverno_read_existing(PolicyDraft *draft, const KyvernoTargets *targets) {
     *existing = (PolicyExisting){.conditions = targets->draft.policy.conditions,
                                  .finder = targets->finder,
                                  .reads = targets->draft.compiler.reads,
+                                 .lookups = targets->draft.compiler.lookups,
                                  .has_triggers = has_triggers,
                                  .needs_trigger = has_triggers && !ignores_trigger(draft, targets)};
     background->existing = existing;
