@@ -1,7 +1,7 @@
 """How long does a changed Secret take to reach its copies in many namespaces, and at what cost?
 
 One policy copies a Secret to each namespace that has a label. The time is from the write of the
-source until the controller has counted an update of every copy, which are then checked.
+source until the controller has logged an update of every copy, which are then checked.
 GENERATE_SIZES and GENERATE_RATE override the numbers of namespaces and the controller's --rate.
 """
 
@@ -16,8 +16,8 @@ from typing import Any
 from measure import MIB, cpu_seconds, peak_resident_bytes
 from report import Report, show_bytes, show_ratio, show_time
 from support.api import reference
-from support.cluster import Cluster
 from support.generating import GeneratingSite, generating, with_labels
+from support.reports import ReportingCluster
 
 SIZES = [int(size) for size in os.environ.get("GENERATE_SIZES", "500,5000").split(",")]
 RATE = int(os.environ.get("GENERATE_RATE", 100))
@@ -35,9 +35,10 @@ def change_source(api: Any) -> Any:
 
 
 def wait_for_actions(site: Any, action: str, count: int) -> None:
+    """Reads the log, since polling the metrics would take CPU from what is measured."""
     site.controller.wait_until(
-        lambda: site.controller.metric("actions_total", policy="bundle", action=action) >= count,
-        f"{count} copies were {action}", timeout=90 + 3 * count / RATE)
+        lambda: site.controller.log.count(f"{action} an object policy=bundle ") >= count,
+        f"{count} copies were {action}", timeout=90 + count / min(RATE / 3, 10))
 
 
 def check_copies(api: Any, size: int, data: Any) -> None:
@@ -49,9 +50,13 @@ def check_copies(api: Any, size: int, data: Any) -> None:
             sys.exit("a copy differs from its source")
 
 
-def quiet_writes(site: Any, before: float) -> int:
+def count_writes(site: Any) -> int:
+    return len(site.cluster.writes(site.account))
+
+
+def writes_since(site: Any, before: int) -> int:
     time.sleep(QUIET_SECONDS)
-    return int(site.controller.metric("writes_total") - before)
+    return count_writes(site) - before
 
 
 def measure(site: Any, earlier: int, size: int, report: Report) -> None:
@@ -73,12 +78,15 @@ def measure(site: Any, earlier: int, size: int, report: Report) -> None:
     wait_for_actions(site, "updated", size)
     elapsed, cpu = time.monotonic() - began, cpu_seconds(pid) - cpu_before
     check_copies(site.api, size, data)
-    idle_writes = quiet_writes(site, site.controller.metric("writes_total"))
+    time.sleep(QUIET_SECONDS)  # for the status, which follows the last copy
+    idle_writes = writes_since(site, count_writes(site))
     peak = max(peak, peak_resident_bytes(pid))
     site.stop()
 
+    before = count_writes(site)
     site.start(rate=RATE)
-    restart_writes = quiet_writes(site, 0)
+    restart_writes = writes_since(site, before)
+    peak = max(peak, peak_resident_bytes(site.controller.popen.pid))
     site.stop()
     report.table("Generating", "Namespaces", "Time to converge", f"At {RATE} writes a second",
                  "Ratio", "CPU for each copy", "Peak memory", "Writes at rest",
@@ -89,7 +97,7 @@ def measure(site: Any, earlier: int, size: int, report: Report) -> None:
 
 
 def run(folder: Path, report: Report) -> None:
-    with Cluster(folder) as cluster, GeneratingSite(cluster, folder) as site:
+    with ReportingCluster(folder) as cluster, GeneratingSite(cluster, folder) as site:
         change_source(cluster.api)
         site.put(POLICY)
         for earlier, size in zip([0, *SIZES], SIZES):

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import check
+import generate
 import kyverno
 import large
 import lookups
@@ -20,7 +21,7 @@ from servers import describe_peers
 
 PARTS = {"reviews": reviews.run, "large": large.run, "memory": memory.run, "start": start.run,
          "check": check.run, "writes": writes.run, "lookups": lookups.run, "kyverno": kyverno.run,
-         "reports": reports.run}
+         "reports": reports.run, "generate": generate.run}
 
 
 def main(names: list[str]) -> None:
@@ -32,7 +33,7 @@ def main(names: list[str]) -> None:
             PARTS[name](Path(folder), report)
         print(f"bench: == {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(f"Measured on {describe_machine()}.")
-    if names not in (["lookups"], ["reports"]):
+    if names not in (["lookups"], ["reports"], ["generate"]):
         print(f"Peers: {describe_peers()}.")
     print(f"\n{report}")
 

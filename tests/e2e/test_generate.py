@@ -6,8 +6,11 @@ import pytest
 
 from support.admission import json_patch, mutating_policy, policy_exception, rule
 from support.api import reference
-from support.generating import (COPY_OF_DATA, LABEL, GeneratingSite, beside_trigger, clone_of,
-                                encoded, generating, kyverno_labels, made_for, with_labels)
+from support.engines import serving
+from support.generating import (COPY_OF_DATA, LABEL, RULES, GeneratingSite, beside_trigger,
+                                clone_of, encoded, generating, kyverno_labels, made_for,
+                                with_labels)
+from support.reports import WGPOLICY, WRITE_REPORTS, report_crds
 from support.system import unique_name, wait_until
 
 SYNC = ["synchronize"]
@@ -428,6 +431,23 @@ def test_warn_mode_only_logs(site, name, team):
     assert_absent(site, made)
     site.put(policy)
     site.wait_for(made)
+
+
+def test_warn_mode_is_in_the_reports(cluster, tmp_path, name, team):
+    def messages():
+        listed = site.api.request("GET", f"/apis/{WGPOLICY}/namespaces/{team}/policyreports").json
+        return [result["message"] for report in listed["items"] for result in report["results"]]
+
+    with serving(cluster, *report_crds(WGPOLICY)), \
+            GeneratingSite(cluster, tmp_path, RULES + WRITE_REPORTS) as site:
+        site.api.patch(site.config, {"data": {"mode": "warn"}})
+        site.put(generating(name, COPY_OF_DATA))
+        site.start("--reports")
+        trigger = site.trigger(name, team, "t")
+        wait_until(lambda: messages() == [f"the policy would create ConfigMap {team}/t-made"],
+                   "the preview")
+        site.api.delete(trigger)
+        wait_until(lambda: not messages(), "the preview to go")
 
 
 def test_a_run_stops_at_the_limit_and_a_missing_permission_is_named(cluster, tmp_path, name, team):

@@ -1,6 +1,7 @@
 // The passes over a whole policy that is loaded.
 #include "controller/generate/internal.h"
 
+#include "controller/reports/previews.h"
 #include "host/clock.h"
 #include "host/log.h"
 #include "k8s/object.h"
@@ -216,5 +217,7 @@ ReconcileResult generate_end_sweep(GenerateRunner *runner) {
     runner->next_sweep_at = now + size_min(now - runner->sweep_started_at, MAX_REST_MS);
     if (runner->wants_sweep)
         generate_enqueue(runner, STR(""));
+    else if (runner->is_ready && knows_triggers(runner, &(Diag){0}))
+        reports_sweep_previews(runner->generator->background, runner->policy);
     return RECONCILE_DONE;
 }

@@ -1,6 +1,7 @@
 // The pass over one trigger: evaluates the policy, writes and deletes, and records what was done.
 #include "controller/generate/internal.h"
 
+#include "controller/reports/previews.h"
 #include "host/clock.h"
 #include "k8s/object.h"
 
@@ -43,6 +44,30 @@ bool trigger_pass_may_write(TriggerPass *pass, BackgroundAction action, Value ob
                    str_format(pass->arena, "%s %.*s", verbs[action],
                               STR_ARG(object_title(pass->arena, object))));
     return false;
+}
+
+// ---- Warn mode ----
+
+static Str describe_previews(const TriggerPass *pass) {
+    StrVec named = {pass->previews.items, size_min(pass->previews.len, MAX_PREVIEWED)};
+    Buf text = buf_in(pass->arena);
+    if (named.len > 0)
+        buf_printf(&text, "the policy would %.*s", STR_ARG(str_join(pass->arena, &named, ", ")));
+    if (pass->previews.len > named.len)
+        buf_printf(&text, ", and write %zu more", pass->previews.len - named.len);
+    return buf_str(&text);
+}
+
+static void report_previews(const TriggerPass *pass) {
+    if (pass->mode != BACKGROUND_WARN || !pass->kind)
+        return;
+    KubeObjectRef subject = {.api_version = gvk_api_version(pass->arena, pass->kind->gvk),
+                             .kind = pass->name.kind,
+                             .namespace_name = pass->name.namespace_name,
+                             .name = pass->name.name,
+                             .uid = value_text(pass->trigger, "metadata.uid")};
+    reports_note_preview(pass->runner->generator->background, pass->runner->policy, subject,
+                         describe_previews(pass));
 }
 
 // ---- The trigger ----
@@ -240,6 +265,7 @@ ReconcileResult generate_reconcile_trigger(GenerateRunner *runner, Arena *arena,
         if (!generate_write_trigger(runner, arena, key, &pass.record, &diag))
             trigger_pass_fail(&pass, GENERATE_FAILED, &diag);
     }
+    report_previews(&pass);
     generate_report(runner, key, pass.reason, pass.reason ? &pass.problem : NULL);
     return pass.result;
 }
