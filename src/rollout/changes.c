@@ -107,6 +107,13 @@ static bool is_enforced(const InventoryEntry *entry) {
     return false;
 }
 
+static bool denies_workloads(const InventoryEntry *entry) {
+    for (size_t i = 0; i < entry->bound.len; i++)
+        if (entry->bound.items[i].binding->workloads == WORKLOADS_DENY)
+            return true;
+    return false;
+}
+
 static bool fails_closed(const InventoryEntry *entry) {
     return entry->policy && entry->policy->fails_closed;
 }
@@ -130,6 +137,8 @@ static void add_document_loss(Arena *arena, const PolicyChange *change, StrVec *
             add_loss(arena, losses, "the %.*s is no longer enforced", STR_ARG(after->title));
     } else if (is_enforced(before) && fails_closed(before) && !fails_closed(after)) {
         add_loss(arena, losses, "the %.*s fails open", STR_ARG(after->title));
+    } else if (is_enforced(before) && denies_workloads(before) && !denies_workloads(after)) {
+        add_loss(arena, losses, "the %.*s no longer denies workloads", STR_ARG(after->title));
     }
 }
 

@@ -107,7 +107,8 @@ static void add_activity_problems(ListBuilder *list, Value activity) {
 static Str word_still_registered(Arena *arena, Value ids) {
     StrVec names = {0};
     for (size_t i = 0; i < value_item_count(ids); i++)
-        (void)VEC_PUSH(arena, &names, catalog_describe_id(arena, value_str(ids.items[i])));
+        if (!catalog_id_is_for_templates(value_str(ids.items[i])))
+            (void)VEC_PUSH(arena, &names, catalog_describe_id(arena, value_str(ids.items[i])));
     return str_concat(arena, STR("still registered: "), str_join(arena, &names, ", "));
 }
 

@@ -73,7 +73,9 @@ static void compare_phase(Comparison *comparison, const Registered *registered,
         bool is_unstated = state.is_truncated || (value_exists(revision) && revision.len == 0);
         bool is_there =
             is_unstated ? is_complete : str_eq(value_str(revision), wanted.items[i].revision);
-        if (bound)
+        // A binding that judges templates is registered twice, and needs both.
+        if (bound &&
+            !value_is_false(map_find(&comparison->bindings, value_address(bound->binding))))
             map_put(&comparison->bindings, value_address(bound->binding), value_bool(is_there));
     }
 }
