@@ -32,14 +32,14 @@ static void drop_storage(KindStorage **place) {
 }
 
 static void drop_all_storage(void *data) {
-    FactCluster *cluster = data;
-    while (cluster->storage)
-        drop_storage(&cluster->storage);
+    KindStorage **first = data;
+    while (*first)
+        drop_storage(first);
 }
 
 void fact_cluster_expire_schemas(FactCluster *cluster, uint64_t max_age_ms) {
     uint64_t now = clock_monotonic_millis();
-    for (KindStorage **place = &cluster->storage; *place;) {
+    for (KindStorage **place = cluster->storage; *place;) {
         const KindStorage *storage = *place;
         if (now - storage->made_at >= (storage->has_crd_failed ? FAILURE_KEPT_MS : max_age_ms))
             drop_storage(place);
@@ -50,19 +50,19 @@ void fact_cluster_expire_schemas(FactCluster *cluster, uint64_t max_age_ms) {
 
 // NULL if memory has run out.
 static KindStorage *storage_of(FactCluster *cluster, const KindInfo *kind) {
-    for (KindStorage *known = cluster->storage; known; known = known->next)
+    for (KindStorage *known = *cluster->storage; known; known = known->next)
         if (gvk_eq(known->gvk, kind->gvk))
             return known;
     if (!cluster->keeps_all_kinds)
-        drop_all_storage(cluster);
+        drop_all_storage(cluster->storage);
     KindStorage *storage = malloc(sizeof *storage);
     if (!storage)
         return NULL;
-    *storage = (KindStorage){.next = cluster->storage,
+    *storage = (KindStorage){.next = *cluster->storage,
                              .arena = arena_make(MAX_STORAGE_MEMORY),
                              .made_at = clock_monotonic_millis()};
     storage->gvk = gvk_copy(&storage->arena, kind->gvk);
-    cluster->storage = storage;
+    *cluster->storage = storage;
     return storage;
 }
 
@@ -156,7 +156,9 @@ void fact_cluster_set_files(FactCluster *cluster, const FileCluster *files) {
 
 static bool open_facts(Arena *arena, const FactClientOptions *options, FactCluster *out,
                        Diag *diag) {
-    if (!arena_defer(arena, drop_all_storage, out))
+    // A command keeps *out on its stack, which is gone by the time that its arena is freed.
+    out->storage = ARENA_NEW(arena, KindStorage *, 1);
+    if (!out->storage || !arena_defer(arena, drop_all_storage, out->storage))
         return diag_no_memory(diag);
     if (!fact_client_open(arena, options, &out->facts, diag))
         return false;

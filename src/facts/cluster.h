@@ -16,7 +16,7 @@ typedef struct {
     ScanCluster for_scan; // all of the above, as src/scan takes it
 
     // Private.
-    KindStorage *storage;
+    KindStorage **storage; // the head of a list
     bool keeps_all_kinds;
 } FactCluster;
 
