@@ -140,7 +140,11 @@ static bool poll_controller(const InstallTarget *target, Arena *arena, VerifyPol
     if (!read_workload(target, arena, install_name(arena, target->id, USHER_CONTROLLER_SUFFIX),
                        &status.workload, diag))
         return false;
-    if (is_rolled_out(status.workload.deployment))
+    // The server's status shows whether there is a Deployment controller, which may not have seen
+    // this Deployment yet.
+    bool is_unseen = count_at(out->status.workload.deployment, "status.observedGeneration") > 0 &&
+                     count_at(status.workload.deployment, "status.observedGeneration") == 0;
+    if (!is_unseen && is_rolled_out(status.workload.deployment))
         return true;
     pod_problems_of_deployment(arena, &status.workload, &status.problems);
     *out = (VerifyPoll){VERIFY_CONTROLLER, status};

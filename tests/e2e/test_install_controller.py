@@ -3,7 +3,8 @@
 import re
 
 from support import gatekeeper
-from support.admission import CONFIG_MAPS, kyverno_policy, legacy_policy, rule
+from support.admission import (CONFIG_MAPS, apply_configuration, kyverno_policy, legacy_policy,
+                               rule)
 from support.api import reference
 from support.engines import engine_crds, engine_webhooks, install_crds
 from support.installer import stamp_policy, wait_until_gone
@@ -155,15 +156,37 @@ def test_by_helm(here, usher):
     assert here.api.get(limits) == limits
 
 
-def test_install_says_why_the_controller_does_not_come_up(here):
+def test_a_controller_that_does_not_come_up_and_then_cleans_up(here, usher):
     here.install("--replicas=1")
     quota = here.api.create({**here.own("ResourceQuota"), "spec": {"hard": {"pods": "1"}}})
     wait_until(lambda: here.api.get(quota)["status"].get("used"), "the quota to count")
 
+    flags = ["--replicas=1", "--ttl-resource=jobs", "--timeout", "1s"]
+    with here.cluster.without_controllers():  # so that the new Deployment gets no status
+        here.install(*flags, status=1)
+
     def report():
-        result = here.install("--replicas=1", "--ttl-resource=jobs", "--timeout", "1s", status=1)
+        result = here.install(*flags, status=1)
         return "error[quota]" in result.stdout and result
     result = wait_until(report, "a report of the quota")
     assert "for the controller: 0 of 1 ready" in result.stderr
     assert f"{here.name}-controller-" in result.stdout
     assert "did you mean jobs.batch?" in result.stderr
+
+    here.api.delete(quota)
+    team = here.cluster.namespace()
+    expired = reference("v1", "LimitRange", "expired", team)
+    expired["metadata"]["labels"] = {"cleanup.kyverno.io/ttl": "2020-01-01"}
+    expired, stale, changed = map(here.api.create, (
+        expired, reference("v1", "Secret", "stale", team), reference("v1", "ConfigMap", "c", team)))
+    path = usher.write(
+        "p.yaml",
+        kyverno_policy("Deleting", "d", [rule("", "v1", "secrets")], team,
+                       schedule="* * * * * * *"),
+        kyverno_policy("Mutating", "m", [{**CONFIG_MAPS[0], "resourceNames": ["c"]}], team,
+                       evaluation={"mutateExisting": {"enabled": True}},
+                       mutations=[apply_configuration("Object{data: {'a': 'b'}}")]))
+    here.install("--replicas=1", "--ttl-resource=limitranges", "-p", path)
+    wait_until(lambda: [here.api.try_get(obj).status for obj in (expired, stale)] == [404, 404]
+               and here.api.get(changed).get("data") == {"a": "b"}, "the three writes")
+    assert "RBAC" not in controller_logs(here)
