@@ -237,6 +237,14 @@ def test_names_that_do_not_fit_in_a_label(site, team):
     assert_kept(site, made[1])
 
 
+@BOTH_WAYS
+def test_a_trigger_that_is_too_large_to_cache(site, name, team, flags):
+    site.put(generating(name, COPY_OF_DATA, operations=["CREATE", "UPDATE"], flags=flags))
+    trigger = site.trigger(name, team, a="1" * 10000)
+    site.wait_for(made_for(trigger), data=trigger["data"])
+    site.wait_for(made_for(trigger), data=site.api.patch(trigger, {"data": {"b": "2"}})["data"])
+
+
 def test_a_namespace_as_the_trigger(site, cluster, name):
     into = {**reference("v1", "ConfigMap", "welcome", "(( object.metadata.name ))")}
     site.put(generating(name, into, resource="namespaces", flags=SYNC))

@@ -208,17 +208,18 @@ static void run_policy(TriggerPass *pass) {
     GenerateRunner *runner = pass->runner;
     const Policy *policy = runner->policy;
     bool is_triggered = find_operations(pass);
-    if (pass->operations && !read_whole_trigger(pass))
-        return;
     bool follows_updates = policy_trigger_operations(policy) & 1u << OPERATION_UPDATE;
+    bool has_run =
+        pass->record.is_done && policy->skips_background && !policy->background->synchronizes;
+    if ((has_run && !follows_updates) || (pass->operations && !read_whole_trigger(pass)))
+        return;
     Str content = follows_updates && pass->operations
                       ? generate_salted(pass->arena, value_text(pass->trigger, "metadata.uid"),
                                         generate_digest(pass->arena, pass->trigger))
                       : STR("");
     pass->is_updated =
         pass->record.content.len > 0 && content.len > 0 && !str_eq(content, pass->record.content);
-    if (pass->record.is_done && !pass->is_updated && policy->skips_background &&
-        !policy->background->synchronizes) {
+    if (has_run && !pass->is_updated) {
         pass->record.content = content;
         return;
     }

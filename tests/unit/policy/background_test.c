@@ -107,7 +107,7 @@ static void verbs_follow_from_the_policy(void **state) {
                   "operations: [UPDATE], resources: [pods/resize]}]}, "),
          "Namespace" READ " Secret" READ " Pod" READ " Pod/resize:patch"},
         {MUTATING("targetMatchConstraints: {expression: \"resource.List('v1', 'pods', 'a')\"}, "),
-         "Namespace" READ " Secret" READ " Pod@a:list,watch Pod@a" READ ",patch"},
+         "Namespace" READ " Pod@a:list,watch Secret" READ " Pod@a" READ ",patch"},
         {KYVERNO("ValidatingPolicy", "name: p", RULE("CREATE", "pods") VALIDATES("true")), ""},
     };
     expect_rows(rows, COUNT_OF(rows), ~0u, true);
@@ -156,12 +156,27 @@ static void only_what_was_foreseen_may_be_written(void **state) {
     assert_false(policy_may_write(policy, ACCESS_TRIGGER, &pod, STR("a")));
 }
 
+static void limits_the_combinations_of_rules(void **state) {
+    (void)state;
+#define TEN "a, b, c, d, e, f, g, h, i, j"
+#define WIDE(more)                                                                                 \
+    KYVERNO("DeletingPolicy", "name: p",                                                           \
+            "schedule: '@daily', matchConstraints: {resourceRules: [{apiGroups: [" TEN "], "       \
+            "apiVersions: [" TEN "], resources: [" TEN ", " TEN more "]}]}")
+    const PolicySet *set;
+    Diag diag = {0};
+    assert_true(load(WIDE(""), true, &set, &diag));
+    assert_false(load(WIDE(", k"), true, &set, &diag));
+    expect_contains("error", str_from(diag.message), "more than 2000 combinations");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generated_kinds_are_found),
         cmocka_unit_test(verbs_follow_from_the_policy),
         cmocka_unit_test(what_needs_more_than_state_is_refused_only_in_a_cluster),
         cmocka_unit_test(only_what_was_foreseen_may_be_written),
+        cmocka_unit_test(limits_the_combinations_of_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,8 +44,8 @@ MUST_USE bool kyverno_start_policy(PolicyReader *reader, Node document, PolicyDr
 
 // ---- background/triggers.c ----
 
-// Gives the policy a `background`, with an access to each resource of its matchConstraints. NULL if
-// the arena is full.
+// Gives the policy a `background`, with an access to each resource of its matchConstraints. NULL on
+// a failure, which is in the reader's Diag.
 PolicyBackground *kyverno_start_background(PolicyDraft *draft, PolicyAccessRole role,
                                            unsigned verbs);
 

@@ -58,9 +58,7 @@ bool kyverno_read_deleting(PolicyReader *reader, Node document) {
         return false;
     PolicyBackground *background =
         kyverno_start_background(&draft, ACCESS_TARGET, VERB_GET | VERB_LIST | VERB_DELETE);
-    if (!background)
-        return diag_no_memory(reader->diag);
-    return read_schedule(&draft, spec, background) &&
+    return background && read_schedule(&draft, spec, background) &&
            policy_draft_read_variables(&draft, node_field(spec, "variables")) &&
            policy_draft_read_conditions(&draft, node_field(spec, "conditions")) &&
            warn_of_request(&draft) && policy_draft_add_bound(&draft, (PolicyBinding){0});

@@ -90,7 +90,9 @@ bool kyverno_read_existing(PolicyDraft *draft, const KyvernoTargets *targets) {
     PolicyExisting *existing = ARENA_NEW(reader->arena, PolicyExisting, 1);
     PolicyBackground *background = kyverno_start_background(
         draft, has_triggers ? ACCESS_TRIGGER : ACCESS_TARGET, VERBS_TO_READ);
-    if (!existing || !background)
+    if (!background)
+        return false;
+    if (!existing)
         return diag_no_memory(reader->diag);
     *existing = (PolicyExisting){.conditions = targets->draft.policy.conditions,
                                  .finder = targets->finder,

@@ -154,7 +154,7 @@ static bool read_background(PolicyDraft *draft) {
     Node document = draft->policy.document;
     PolicyBackground *background = kyverno_start_background(draft, ACCESS_TRIGGER, VERBS_TO_READ);
     if (!background)
-        return diag_no_memory(draft->reader->diag);
+        return false;
     background->merges = value_is_true(value_path(document.value, "spec.useServerSideApply"));
     background->is_volatile = is_volatile(&draft->policy);
     background->synchronizes = kyverno_is_enabled(document, "synchronize", false);

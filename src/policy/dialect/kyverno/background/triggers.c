@@ -117,13 +117,45 @@ bool kyverno_check_triggers(PolicyDraft *draft) {
     return check_named(draft, &policy->conditions) && check_named(draft, &policy->variables);
 }
 
+// ---- Accesses ----
+
+// Each combination of a rule's lists becomes an access, so three long lists would take cubic time.
+#define MAX_RULE_COMBINATIONS 2000
+
+static bool check_combinations(Node rules, Diag *diag) {
+    static const char *const keys[] = {"apiGroups", "apiVersions", "resources"};
+    size_t total = 0;
+    for (size_t i = 0; i < value_item_count(rules.value); i++) {
+        size_t count = 1;
+        for (size_t j = 0; j < COUNT_OF(keys); j++)
+            count *=
+                size_min(size_max(value_item_count(value_field(rules.value.items[i], keys[j])), 1),
+                         MAX_RULE_COMBINATIONS + 1);
+        if ((total += count) > MAX_RULE_COMBINATIONS)
+            return policy_unsupported(diag, node_at(rules, i).span,
+                                      "give each API group a rule of its own, or write '*'",
+                                      "the rules name more than %d combinations of a group, a "
+                                      "version and a resource",
+                                      MAX_RULE_COMBINATIONS);
+    }
+    return true;
+}
+
 PolicyBackground *kyverno_start_background(PolicyDraft *draft, PolicyAccessRole role,
                                            unsigned verbs) {
     Arena *arena = draft->reader->arena;
-    PolicyBackground *background = ARENA_NEW(arena, PolicyBackground, 1);
-    if (!background || !policy_access_add_rules(arena, &draft->policy, draft->policy.match.rules,
-                                                (PolicyAccess){role, verbs}, &background->accesses))
+    Diag *diag = draft->reader->diag;
+    Node spec = node_field(draft->policy.document, "spec");
+    if (!check_combinations(node_path(spec, "matchConstraints.resourceRules"), diag) ||
+        !check_combinations(node_path(spec, "targetMatchConstraints.resourceRules"), diag))
         return NULL;
+    PolicyBackground *background = ARENA_NEW(arena, PolicyBackground, 1);
+    if (!background ||
+        !policy_access_add_rules(arena, &draft->policy, draft->policy.match.rules,
+                                 (PolicyAccess){role, verbs}, &background->accesses)) {
+        (void)diag_no_memory(diag);
+        return NULL;
+    }
     draft->policy.background = background;
     return background;
 }
