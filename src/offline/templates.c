@@ -90,7 +90,25 @@ static bool run_phase(void *self, Arena *arena, const AdmissionRequest *given,
                               : admit(arena, set, &request, setup->view, options, kept, diag)))
         return false;
     *out = (Verdict){.allowed = true, .object = kept->object};
+    // The results tell the dry run whether the mutated pod has yet to be decoded and defaulted.
+    if (mutates)
+        out->results = kept->results;
     return true;
+}
+
+static void blame_last_mutation(const Verdict *refusal, Verdict *mutation) {
+    *mutation = *refusal;
+    for (size_t i = mutation->results.len; i > 0; i--) {
+        PolicyResult *result = &mutation->results.items[i - 1];
+        if (policy_result_effect(result) != POLICY_EFFECT_MUTATED ||
+            !str_eq(result->policy, refusal->denied_by))
+            continue;
+        result->outcome = POLICY_OUTCOME_ERROR;
+        result->cause = POLICY_ERROR_DECODING;
+        result->actions = ACTION_DENY;
+        result->message = refusal->message;
+        return;
+    }
 }
 
 bool template_judge(Arena *arena, const TemplateSetup *setup, Value workload, TemplateVerdict *out,
@@ -110,8 +128,14 @@ bool template_judge(Arena *arena, const TemplateSetup *setup, Value workload, Te
                               .engine = &(DryRunEngine){&run, run_phase}};
     AdmitOptions options = setup->options;
     options.ignores_denials = true;
-    return dry_run(arena, NULL, node_make(pod.pod, NULL), pod.manifest, &creation, &defaults,
-                   options, &(DryRunResult){0}, diag);
+    DryRunResult result = {0};
+    if (!dry_run(arena, NULL, node_make(pod.pod, NULL), pod.manifest, &creation, &defaults, options,
+                 &result, diag))
+        return false;
+    // run_phase allows everything, so only the decoding of the mutated pod can have refused it.
+    if (!result.verdict.allowed)
+        blame_last_mutation(&result.verdict, &out->mutation);
+    return true;
 }
 
 // ---- Which requests are due ----
@@ -123,7 +147,8 @@ bool template_judge(Arena *arena, const TemplateSetup *setup, Value workload, Te
 const char template_due_expression[] =
     "request.operation == 'CREATE' ? !(request.userInfo.username in ['" CONTROLLER_ACCOUNT
     "deployment-controller', '" CONTROLLER_ACCOUNT "cronjob-controller', '" CONTROLLER_MANAGER
-    "'] && request.kind.kind in ['ReplicaSet', 'Job']) : request.kind.kind == 'CronJob' ? "
+    "'] && request.kind.kind in ['ReplicaSet', 'Job']) : "
+    "has(oldObject.metadata.deletionTimestamp) ? false : request.kind.kind == 'CronJob' ? "
     "object.spec.jobTemplate.spec.template != oldObject.spec.jobTemplate.spec.template : "
     "object.spec.template != oldObject.spec.template";
 
@@ -142,12 +167,19 @@ bool template_is_due(const AdmissionRequest *request) {
         return false;
     if (request->operation == OPERATION_CREATE)
         return !is_created_by_controller(request, kind);
+    // The update that removes a finalizer must pass, even if some mutation changes the template.
     return request->operation == OPERATION_UPDATE &&
+           !value_is_set(value_path(request->old_object, "metadata.deletionTimestamp")) &&
            !value_equal(value_path(request->object, kind->template_path),
                         value_path(request->old_object, kind->template_path));
 }
 
 // ---- The verdict on the workload ----
+
+static bool may_have_judges(const PolicySet *set) {
+    return policy_set_options(set)->workloads != WORKLOADS_OFF ||
+           policy_set_needs(set)->templates.len > 0;
+}
 
 static BoundPolicyVec find_judges(Arena *arena, const PolicySet *set) {
     BoundPolicyVec judges = {0};
@@ -256,10 +288,11 @@ static bool judge_as_enforced(Arena *arena, const TemplateSetup *setup,
 bool template_admit(Arena *arena, const PolicySet *all, const PolicySet *judges,
                     const AdmissionRequest *request, const ClusterView *view,
                     const AdmitOptions *options, Verdict *verdict, Diag *diag) {
-    if (!(options->phase & ADMIT_VALIDATE) || verdict->excluded || !workload_kind_of(request->kind))
+    if (!(options->phase & ADMIT_VALIDATE) || verdict->excluded || !may_have_judges(judges) ||
+        !template_is_due(request))
         return true;
     BoundPolicyVec members = find_judges(arena, judges);
-    if (members.len == 0 || !template_is_due(request))
+    if (members.len == 0)
         return true;
     TemplateSetup setup = {.mutators = all,
                            .view = view,

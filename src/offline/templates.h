@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     // A mutation that denies the pod does not end the run, so that its other faults are found too.
+    // Only a pod that can no longer be decoded is not validated.
     Verdict mutation, validation;
     // The resources that the API server's plugins would take defaults from, and that could not be
     // read: "limitranges". The pod has been judged without those defaults.
@@ -39,7 +40,8 @@ Str template_unread_text(Arena *arena, const StrVec *unread);
 // ---- At admission ----
 
 // Whether the request gives a workload a new template. That is not so if Kubernetes' own controller
-// creates a ReplicaSet or a Job from a template that has been admitted.
+// creates a ReplicaSet or a Job from a template that has been admitted, or if the workload is
+// being deleted.
 bool template_is_due(const AdmissionRequest *request);
 
 // The same as a webhook's matchCondition, for requests that create or update a workload.

@@ -22,7 +22,9 @@ def for_templates(site):
 
 def test_deny_refuses_a_new_template_and_nothing_else(site):
     api, namespace = site.api, site.workplace()
-    old = api.create(workload("Deployment", "old", namespace, hostPID=True))
+    old = workload("Deployment", "old", namespace, hostPID=True)
+    old["metadata"]["finalizers"] = ["example.com/kept"]
+    old = api.create(old)
     site.grant(DEFAULTS)
     site.configure(workloads="deny")
     site.put("policies", *no_host_pid(), *refusing("config-maps"))
@@ -51,6 +53,7 @@ def test_deny_refuses_a_new_template_and_nothing_else(site):
         api.patch(old, {"spec": {"replicas": 0}}, subresource="scale")
         assert "failed calling webhook" in api.try_patch(old, RELABELLED).message
         api.delete(old)
+        api.patch(old, {**RELABELLED, "metadata": {"finalizers": None}})
 
     with site.changing():
         site.configure()

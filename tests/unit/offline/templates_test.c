@@ -110,11 +110,44 @@ static void only_a_new_template_is_judged(void **state) {
     static const TemplateCase cases[] = {
         {"scaling", POLICY, WEB("replicas: 3, " BAD), WEB(BAD), DENY},
         {"a changed template", POLICY, WEB(TEMPLATE("a: b", "hostPID: true")), WEB(BAD), DENIED},
+        {"a workload that is being deleted", POLICY, WEB(TEMPLATE("a: b", "hostPID: true")),
+         OBJECT("apps/v1", "Deployment", "deletionTimestamp: '2025-01-01T00:00:00Z'", BAD), DENY},
         {"a forged owner", POLICY, OWNED_SET, DENIED},
         {"the Deployment controller", POLICY, OWNED_SET, DENY,
          .user = "system:serviceaccount:kube-system:deployment-controller"},
         {"its namesake elsewhere", POLICY, OWNED_SET, DENIED,
          .user = "system:serviceaccount:team:deployment-controller"},
+    };
+    expect_verdicts(cases, COUNT_OF(cases));
+}
+
+// clang-format off
+#define ASKS(value) ", annotations: {usher.internal/workloads: " value "}"
+#define NO_COPIES "autogen: {podControllers: {controllers: []}}, "
+#define KYVERNO_POLICY(metadata, spec) KYVERNO("ValidatingPolicy", "name: p" metadata, ON_PODS spec NO_HOST_PID)
+#define KYVERNO_ADDS(path) "---\n" KYVERNO("MutatingPolicy", "name: m", ON_PODS NO_COPIES "mutations: [" JSON_PATCH("JSONPatch{op: 'add', path: " path "}") "]")
+#define GATEKEEPER(on_template, on_constraint, spec) \
+    "{apiVersion: templates.gatekeeper.sh/v1, kind: ConstraintTemplate, metadata: {name: pid" on_template "}, spec: {crd: {spec: {names: {kind: Pid}}}, " \
+    "targets: [{target: admission.k8s.gatekeeper.sh, code: [{engine: K8sNativeValidation, source: {" NO_HOST_PID "}}]}]}}\n---\n" \
+    "{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: Pid, metadata: {name: c" on_constraint "}, " \
+    "spec: {match: {kinds: [{apiGroups: [''], kinds: [Pod]}]}, " spec "}}"
+// clang-format on
+
+static void other_engines_policies_need_the_annotation(void **state) {
+    (void)state;
+    static const TemplateCase cases[] = {
+        {"a constraint without it", GATEKEEPER("", "", ""), WEB(BAD), DENY},
+        {"on a constraint", GATEKEEPER("", ASKS("deny"), ""), WEB(BAD),
+         .denied = "[c] pod template (spec.template) of Deployment team/web: no hostPID"},
+        {"on its template", GATEKEEPER(ASKS("warn"), "", ""), WEB(BAD),
+         .warned = "whose pods will be denied: no hostPID"},
+        {"the constraint's counts first", GATEKEEPER(ASKS("deny"), ASKS("'off'"), ""), WEB(BAD)},
+        {"a constraint that warns", GATEKEEPER("", ASKS("deny"), "enforcementAction: warn"),
+         WEB(BAD), .warned = "team/web: no hostPID"},
+        {"on Kyverno's policy", KYVERNO_POLICY(ASKS("deny"), NO_COPIES), WEB(BAD),
+         .denied = "Policy p failed: pod template (spec.template) of Deployment team/web: no"},
+        {"which only warns", KYVERNO_POLICY(ASKS("warn"), NO_COPIES), WEB(BAD),
+         .warned = "whose pods will be denied: no hostPID"},
     };
     expect_verdicts(cases, COUNT_OF(cases));
 }
@@ -134,6 +167,12 @@ static void policies_see_the_pod_that_would_be_created(void **state) {
         {"also in warn mode", POLICY DROPS_HOST_PID, WEB(BAD), DENY, .warn_only = true},
         {"a mutation fails", POLICY DROPS_HOST_PID, WEB(TEMPLATE("", "")), DENY,
          .warned = "on whose pods a mutation will fail"},
+        {"a mutation leaves no valid pod", POLICY KYVERNO_ADDS("'/spec/hostPID', value: 'x'"),
+         WEB(BAD), DENY, .warned = "on whose pods a mutation will fail: Internal error"},
+        {"what a mutation adds gets its defaults",
+         DENYING("p", PODS, VALIDATES("object.spec.containers[0].ports[0].protocol == 'TCP'"))
+             KYVERNO_ADDS("'/spec/containers/0/ports', value: [{'containerPort': 80}]"),
+         WEB(BAD), DENY},
         {"defaults", DENYING("p", PODS, VALIDATES("object.spec.serviceAccountName == 'default'")),
          WEB(BAD), DENY},
         {"no limits", DENYING("p", PODS, HAS_LIMITS), WEB(BAD), DENY, .denied = "limits"},
@@ -175,6 +214,7 @@ static void a_wrong_annotation_is_reported(void **state) {
         {VALIDATING("p", CONFIG_MAPS, REFUSES)
              ANNOTATED_BINDING("usher.internal/workloads: deny", "Deny"),
          "has no effect on 'p', which does not validate new pods", true},
+        {KYVERNO_POLICY(ASKS("deny"), ""), "which has copies for workloads already", true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         NodeVec documents = test_documents(cases[i].documents);
@@ -194,6 +234,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_mode_says_what_a_failure_does),
         cmocka_unit_test(only_a_new_template_is_judged),
+        cmocka_unit_test(other_engines_policies_need_the_annotation),
         cmocka_unit_test(policies_see_the_pod_that_would_be_created),
         cmocka_unit_test(results_are_marked_and_hold_no_mutation),
         cmocka_unit_test(a_wrong_annotation_is_reported),
