@@ -271,9 +271,9 @@ static void evaluate_each(MemberRun run) {
 
 // ---- Which members are shown ----
 
-static bool has_rule(const ExplainWalk *walk, const Policy *policy) {
+static bool has_rule(const ExplainWalk *walk, const MatchCriteria *criteria) {
     Matcher matcher = walk_matcher(walk);
-    return match_request(&matcher, &policy->match).outcome != MATCH_NO_RULE;
+    return match_request(&matcher, criteria).outcome != MATCH_NO_RULE;
 }
 
 // A pod policy has a copy for each kind of workload. A copy is shown only for its own kind, and
@@ -285,15 +285,17 @@ static bool is_shown(const ExplainWalk *walk, const ExplainGroup *group,
     bool is_workload = workload_kind_of(walk->request.kind) != NULL;
     if (member->is_for_templates)
         return is_workload;
-    if (!policy || has_rule(walk, policy))
+    if (!policy)
         return true;
     if (is_workload && member->bound.binding->workloads != WORKLOADS_OFF)
-        return false;
+        return has_rule(walk, &policy->match) && has_rule(walk, &member->bound.binding->match);
+    if (has_rule(walk, &policy->match))
+        return true;
     if (has_copy->len == 0) {
         map_put(has_copy, value_cstr(""), value_bool(false));
         for (size_t i = 0; i < policy_set_count(group->set); i++) {
             const Policy *other = policy_set_at(group->set, i);
-            if (other->is_copy && has_rule(walk, other))
+            if (other->is_copy && has_rule(walk, &other->match))
                 map_put(has_copy, value_string(other->key), value_bool(true));
         }
     }

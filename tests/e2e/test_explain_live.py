@@ -43,7 +43,8 @@ def policies():
         *refusing("maps"),
         legacy_policy("legacy", legacy, validationFailureAction="Enforce"),
         template("Fine", cel({"expression": "true"})),
-        constraint("Fine", "pods", match={"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}),
+        *warning("workloads", [
+            constraint("Fine", "pods", match={"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]})]),
     ]
 
 
