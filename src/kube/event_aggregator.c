@@ -50,12 +50,15 @@ static void finish(KubeEventAggregator *self, KubeSeriesOutcome outcome) {
     self->series = NULL;
 }
 
+static bool is_temporary(const KubeReply *reply) {
+    return reply->status == 0 || reply->status == 429 || reply->status >= 500;
+}
+
 static void on_written(void *data, const KubeReply *reply) {
     KubeEventAggregator *self = data;
     self->call = NULL;
     // The Event has expired, or else an earlier attempt has created it after all.
     bool was_misjudged = self->series->is_stored ? kube_is_not_found(reply) : reply->status == 409;
-    bool is_temporary = reply->status == 0 || reply->status == 429 || reply->status >= 500;
     if (was_misjudged) {
         pthread_mutex_lock(&self->lock);
         self->series->is_stored = !self->series->is_stored;
@@ -63,9 +66,9 @@ static void on_written(void *data, const KubeReply *reply) {
     } else if (!reply->ok) {
         log_failure(self, &self->next_write_log_ms, "cannot write an Event", reply, "create,patch");
     }
-    finish(self, reply->ok                       ? KUBE_SERIES_WRITTEN
-                 : was_misjudged || is_temporary ? KUBE_SERIES_RETRY
-                                                 : KUBE_SERIES_FAILED);
+    finish(self, reply->ok                              ? KUBE_SERIES_WRITTEN
+                 : was_misjudged || is_temporary(reply) ? KUBE_SERIES_RETRY
+                                                        : KUBE_SERIES_FAILED);
     start_next(self);
 }
 
@@ -91,11 +94,19 @@ static void write_series(KubeEventAggregator *self) {
     arena_free(&arena);
 }
 
-// If the owned object cannot be read, the Event names its object without a uid.
+// If the owned object is gone or forbidden, the Event names its object without a uid. That lasts as
+// long as the series, so a failure that may pass is tried again.
 static void on_owned(void *data, const KubeReply *reply) {
     KubeEventAggregator *self = data;
     KubeSeries *series = self->series;
     self->call = NULL;
+    if (is_temporary(reply)) {
+        log_failure(self, &self->next_read_log_ms, "cannot find the workload of an Event", reply,
+                    "get");
+        finish(self, KUBE_SERIES_RETRY);
+        start_next(self);
+        return;
+    }
     KubeObjectRef object = series->latest.event.object;
     if (reply->ok) {
         WorkloadRef owner = workload_controller_of(reply->json);

@@ -36,6 +36,7 @@ typedef struct {
     Arena *arena;
     StrVec texts;
     bool is_sorted;
+    size_t max_bytes; // of the texts to search, so that longer values need no memory; 0 for any
 } Redactor;
 
 // Learns the secret texts of a Secret, or of a list of Secrets.

@@ -6,9 +6,11 @@ import select
 import subprocess
 from types import SimpleNamespace
 
+from support import workloads
 from support.admission import (CONFIG_MAPS, json_patch, mutating_policy, policy_exception, rule,
                                validating_policy)
 from support.api import reference, succeeded
+from support.api_proxy import ApiProxy, status_of
 from support.https import Client
 from support.replicas import refusing, sample
 from support.system import PATIENCE, wait_until
@@ -61,6 +63,38 @@ def test_a_line_has_all_the_facts_whatever_the_level(usher, serve):
         "info  denied route=validate policy=strict binding=strict operation=CREATE kind=ConfigMap "
         "namespace=shop name=sample uid=test decision=denied policy_kind=ValidatingAdmissionPolicy "
         'user=ann dry_run=true message="strict says no"\n')
+
+
+def test_scaling_is_logged_under_its_workload(usher, serve):
+    policies = refusing("strict", [rule("apps", "v1", "deployments/scale")])
+    server = serve("-p", usher.write("policies.yaml", *policies), "--log-decisions")
+    scale = reference("autoscaling/v1", "Scale", "web", "shop")
+    scale["metadata"]["labels"] = {"bad": "x"}
+    deployments = {"group": "apps", "version": "v1", "resource": "deployments"}
+    server.review("/validate", review_of(scale, resource=deployments, subResource="scale"))
+    server.wait_for_log("workload=Deployment/web")
+
+
+def test_an_event_finds_its_cron_job_after_a_failed_read(usher, serve, cluster):
+    api, namespace, failures = cluster.api, cluster.namespace(), [500]
+    cron_job = api.create(workloads.workload("CronJob", "nightly", namespace))
+    job = api.create(workloads.owned_by(
+        cron_job, workloads.workload("Job", "nightly-29000001", namespace)))
+    pod = workloads.owned_by(job, workloads.pod("run", namespace))
+    pod["metadata"]["labels"]["bad"] = "x"
+
+    def fail_once(request):
+        if "/jobs/" in request.route and failures:
+            request.reply(failures.pop(), status_of(500, "InternalError"))
+            return True
+        return False
+
+    with ApiProxy(cluster, fail_once) as proxy:
+        server = serve("-p", usher.write("policies.yaml", *refusing("strict", PODS)),
+                       "--decision-events", "--kubeconfig", proxy.kubeconfig())
+        server.review("/validate", review_of(pod))
+        [event] = wait_until(lambda: events(api, namespace), "the Event")
+    assert not failures and event["involvedObject"]["uid"] == cron_job["metadata"]["uid"]
 
 
 def test_events_need_a_cluster(usher):

@@ -17,6 +17,7 @@ from support.system import unique_name, wait_until
 from support.usher import review_of
 from support.wire import (CONFIG_MAPS, Wire, config_map, forbid, metrics, post, review_bytes, stamp,
                           zeros)
+from support.workloads import HASH, no_host_pid, owned_by, pod, workload
 
 ROUNDS = 5
 
@@ -96,6 +97,34 @@ def test_caches_are_updated_under_load(serve, usher, cluster):
             fresh = review_of(config_map(a="b"), namespace=cluster.namespace())
             assert "patch" in server.review("/mutate", fresh)
             server.wait_until(lambda: rounds() == "/".join([str(number)] * 4), "the caches")
+
+
+def test_decisions_are_recorded_under_load(serve, usher, cluster):
+    api, namespace = cluster.api, cluster.namespace()
+    web = api.create(workload("Deployment", "web", namespace))
+    replica_set = api.create(owned_by(web, workload("ReplicaSet", f"web-{HASH}", namespace)))
+    # The first has its owner looked up, and the second has its template judged.
+    objects = [owned_by(replica_set, pod("web-1", namespace, hostPID=True)),
+               workload("Deployment", "new", namespace, hostPID=True)]
+    server = serve("-p", usher.write("p.yaml", *no_host_pid()), "--threads", "3", "--workloads",
+                   "deny", "--log-decisions", "--decision-events", "--kubeconfig",
+                   cluster.kubeconfig)
+    denied = []
+
+    def ask():
+        for obj in objects:
+            assert not server.review("/validate", review_of(obj))["allowed"]
+            denied.append(obj)
+
+    def counts():
+        events = api.request("GET", f"/api/v1/namespaces/{namespace}/events").json["items"]
+        return [event["count"] for event in events]
+
+    with repeating(ask, ask, ask, lambda: watch(server)):
+        first = wait_until(lambda: len(found := counts()) == len(objects) and found, "the Events")
+        wait_until(lambda: all(new > old for new, old in zip(counts(), first)), "their updates")
+    server.wait_for_log("decision=denied", len(denied))
+    wait_until(lambda: sum(counts()) == len(denied), "the last counts")
 
 
 def test_config_maps_and_the_secret_change_under_load(site):

@@ -49,7 +49,9 @@ static void add_text(Redactor *redactor, Str text) {
 static void add_value(Redactor *redactor, Value value, Secrecy secrecy) {
     if (secrecy == SECRECY_NONE)
         return;
-    if (secrecy == SECRECY_ALL && value.kind == VALUE_STRING) {
+    // Twice the length leaves room for base64.
+    bool is_too_long = redactor->max_bytes > 0 && value_str(value).len > 2 * redactor->max_bytes;
+    if (secrecy == SECRECY_ALL && value.kind == VALUE_STRING && !is_too_long) {
         Buf decoded = buf_in(redactor->arena);
         add_text(redactor, value_str(value));
         if (base64_decode(&decoded, value_str(value)))

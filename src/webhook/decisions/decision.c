@@ -4,6 +4,9 @@
 #include "policy/dialect/dialect.h"
 #include "policy/redact.h"
 
+// For the values of one Secret. If they need more, its decisions are recorded without their texts.
+#define MAX_REDACTOR_MEMORY (2 * MIB)
+
 const DecisionNames decision_names[DECISION_TYPE_COUNT] = {
     [DECISION_DENIED] = {"denied", "denied", "PolicyDenied", .is_warning = true},
     [DECISION_WOULD_DENY] = {"would-deny", "would have denied", "PolicyWouldDeny",
@@ -118,6 +121,37 @@ static void add_partial_exceptions(const DecisionObserver *observer, AdmitPhases
     }
 }
 
+// An earlier mutation may have copied a value of the Secret into one of its ordinary fields, which
+// a message can then quote without reading the data.
+static void hide_copied_values(Arena *arena, ReviewDecisions *out) {
+    Arena scratch = arena_make(MAX_REDACTOR_MEMORY);
+    Redactor redactor = {&scratch, .max_bytes = 1};
+    for (size_t i = 0; i < out->decisions.len; i++) {
+        const Decision *decision = &out->decisions.items[i];
+        redactor.max_bytes =
+            size_max(redactor.max_bytes, size_max(decision->message.len, decision->paths.len));
+    }
+    redactor_add(&redactor, out->request->object);
+    redactor_add(&redactor, out->request->old_object);
+    for (size_t i = 0; i < out->decisions.len; i++) {
+        Decision *decision = &out->decisions.items[i];
+        Str *text = decision->paths.len ? &decision->paths : &decision->message;
+        Str clean = scratch.exhausted ? STR("") : redact_text(&redactor, *text);
+        *text = scratch.exhausted ? STR(REDACTED_IN_REPORT) : str_copy(arena, clean);
+    }
+    arena_free(&scratch);
+}
+
+// The object of a subresource may be of another kind, such as Scale or PodExecOptions.
+static Gvk stored_kind(const AdmissionRequest *request) {
+    KindInfo parent;
+    Gvr resource = request->resource;
+    bool has_parent =
+        request->subresource.len > 0 &&
+        kinds_builtin_resource(resource.group, resource.version, resource.resource, &parent);
+    return has_parent ? parent.gvk : request->kind;
+}
+
 ReviewDecisions decisions_collect(const DecisionObserver *observer, AdmitPhases phase,
                                   const AdmissionRequest *request, const Verdict *verdict) {
     ReviewDecisions out = {.request = request, .is_allowed = verdict->allowed};
@@ -131,6 +165,9 @@ ReviewDecisions decisions_collect(const DecisionObserver *observer, AdmitPhases 
     }
     if (out.decisions.len == 0)
         return out;
+    if (gvk_is_secret(request->kind))
+        hide_copied_values(observer->arena, &out);
+    out.kind = stored_kind(request);
     out.object = value_is_set(request->object) ? request->object : request->old_object;
     out.name = request->name.len ? request->name : object_name(out.object);
     if (request->operation == OPERATION_CREATE)

@@ -39,6 +39,7 @@ typedef struct {
 
 typedef struct {
     const AdmissionRequest *request;
+    Gvk kind;             // of the stored object: Deployment for a request to its scale
     Value object;         // the request's object, or else its old object
     Str name;             // empty if the API server has yet to make one up
     Str generate_name;    // empty unless the object is new

@@ -15,15 +15,8 @@ static KubeObjectRef own_reference(Arena *arena, const ReviewDecisions *review) 
     KubeObjectRef ref = {.name = review->name};
     if (review->generate_name.len > 0 && (is_never_stored || ref.name.len == 0))
         ref.name = review->generate_name;
-    // The object of a subresource may be of another kind, such as Scale or PodExecOptions.
-    KindInfo parent;
-    Gvr resource = request->resource;
-    bool has_parent =
-        request->subresource.len > 0 &&
-        kinds_builtin_resource(resource.group, resource.version, resource.resource, &parent);
-    Gvk kind = has_parent ? parent.gvk : request->kind;
-    ref.api_version = gvk_api_version(arena, kind);
-    ref.kind = kind.kind;
+    ref.api_version = gvk_api_version(arena, review->kind);
+    ref.kind = review->kind.kind;
     if (!is_never_stored)
         ref.uid = value_text(is_new ? request->object : request->old_object, "metadata.uid");
     return ref;

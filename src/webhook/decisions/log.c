@@ -143,8 +143,8 @@ static void render(Buf *out, const char *route, const ReviewDecisions *review, S
 
 void decision_log_write(DecisionLog *log, const char *route, const ReviewDecisions *review) {
     WorkloadRef ref = review->workload;
-    if (ref.kind.len == 0 && review->name.len > 0 && workload_kind_of(review->request->kind))
-        ref = (WorkloadRef){.kind = review->request->kind.kind, .name = review->name};
+    if (ref.kind.len == 0 && review->name.len > 0 && workload_kind_of(review->kind))
+        ref = (WorkloadRef){.kind = review->kind.kind, .name = review->name};
     Arena arena = arena_make(SIZE_MAX);
     Str workload = workload_ref_text(&arena, ref);
     Buf line = {0};

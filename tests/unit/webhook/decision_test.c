@@ -4,6 +4,7 @@
 
 // clang-format off
 #define SECRET "object: {apiVersion: v1, kind: Secret, metadata: {name: db, namespace: team}, data: {pin: aHVudGVyMg==}}"
+#define COPIED "object: {apiVersion: v1, kind: Secret, metadata: {name: db, namespace: team, labels: {pin: hunter2}}, data: {pin: aHVudGVyMg==}}"
 #define STORED_SECRET "{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: team}, data: {pin: aHVudGVyMg==}}\n---\n"
 #define SAYS(expression) "validations: [{expression: 'false', messageExpression: \"" expression "\"}]"
 #define ADDS(path) "mutations: [" JSON_PATCH("JSONPatch{op: 'add', path: " path ", value: 'eA=='}") "]"
@@ -54,6 +55,8 @@ static const DecisionCase secrets[] = {
     {{"the error of a message", .request = SECRET,
       .documents = KYVERNO("ValidatingPolicy", "name: p", ON_RULE("", "secrets", "") SAYS("'is ' + string({'a': 1}[object.data.pin] > 0)"))},
      "denied p: is (hidden)\n"},
+    {{"a value that was copied into a label", SAYS("'not ' + object.metadata.labels.pin"), .request = COPIED}, "denied p: not (hidden)\n"},
+    {{"or is now a key", ADDS("'/data/' + object.metadata.labels.pin"), .request = COPIED}, "mutated p: /data/(hidden)\n"},
     {{"a written key", ADDS("'/data/b'"), .request = SECRET}, "mutated p: /data/b\n"},
     {{"a computed key", ADDS("'/data/' + " LOOKUP ".data.pin"), .documents = STORED_SECRET}, "mutated p: /data/(hidden)\n"},
 };
@@ -61,6 +64,8 @@ static const DecisionCase secrets[] = {
 static const DecisionCase events[] = {
     {{"a pod of a Deployment", REFUSES, .request = OWNED_POD(BY_REPLICA_SET)},
      "Deployment team/web () through web-abc: policy 'p' with binding 'b' denied CREATE of Pod web-abc-x1: refused\n"},
+    {{"a pod of a CronJob", REFUSES, .request = OWNED_POD("ownerReferences: [{apiVersion: batch/v1, kind: Job, name: web-29000001, uid: job, controller: true}]")},
+     "CronJob team/web () through web-29000001: policy 'p' with binding 'b' denied CREATE of Pod web-abc-x1: refused\n"},
     {{"a denied pod of its own", REFUSES, .request = OWNED_POD("")},
      "Pod team/web-abc- () through : policy 'p' with binding 'b' denied CREATE of Pod web-abc-x1: refused\n"},
     {{"one that is stored", REFUSES, "validationActions: [Warn]", .request = OWNED_POD("")},
@@ -108,6 +113,23 @@ static void test_secrets_are_hidden(void **state) {
     expect_decisions(secrets, COUNT_OF(secrets));
 }
 
+static void test_a_large_secret_is_still_recorded(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    Buf value = buf_in(arena);
+    buf_add_repeat(&value, 'A', MIB);
+    AdmitCase row = {.spec = REFUSES, .request = SECRET};
+    Fixture fixture;
+    fixture_load(&row, &fixture);
+    fixture.request.object =
+        value_with_path(arena, fixture.request.object, "data.pin", value_string(buf_str(&value)));
+    Verdict verdict = admit_fixture(&row, &fixture);
+    DecisionObserver observer;
+    decision_observer_start(&observer, arena);
+    ReviewDecisions review = decisions_collect(&observer, ADMIT_BOTH, &fixture.request, &verdict);
+    expect_text("the message", review.decisions.items[0].message, "refused");
+}
+
 static void test_many_paths_are_counted(void **state) {
     (void)state;
     Fixture fixture;
@@ -139,6 +161,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_decisions),
         cmocka_unit_test(test_secrets_are_hidden),
+        cmocka_unit_test(test_a_large_secret_is_still_recorded),
         cmocka_unit_test(test_many_paths_are_counted),
         cmocka_unit_test(test_events),
     };
