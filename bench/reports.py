@@ -5,21 +5,23 @@ has 100 pods, ten to a Deployment, and every fifth workload fails. REPORTS_NAMES
 REPORTS_WORKLOAD_PODS (0 for bare pods) and REPORTS_FAILING_EVERY change that.
 """
 
-import copy
+import base64
+import http.client
 import os
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+import uuid
 from pathlib import Path
 from typing import Any
 
 from measure import MIB, cpu_seconds, peak_resident_bytes
 from report import Report, show_bytes, show_time
-from support.api import Api, reference
+from support.api import reference
 from support.controller import Controller, ControllerAccount
 from support.engines import install_crds
 from support.reports import (AUDIT_PODS, WGPOLICY, WRITE_REPORTS, ReportingCluster, is_idle,
                              owned_by, report_crds)
+from support.system import wait_until
 from workload import POD_REVIEW, Object, compact, manifest_of
 
 SIZES = [int(size) for size in os.environ.get("REPORTS_PODS", "2000,20000").split(",")]
@@ -28,44 +30,64 @@ WORKLOAD_PODS = int(os.environ.get("REPORTS_WORKLOAD_PODS", 10))
 FAILING_EVERY = int(os.environ.get("REPORTS_FAILING_EVERY", 5))
 QUIET_SECONDS = float(os.environ.get("REPORTS_QUIET_SECONDS", 30))
 GROUP = WORKLOAD_PODS or 1  # the pods that give one result
-MEMORY_LIMIT, PATIENCE, WRITERS = 64 * MIB, 900, 4
+MEMORY_LIMIT, PATIENCE, OBJECTS_PER_WRITE = 64 * MIB, 900, 50
 
 
 def namespace_of(pod: int) -> str:
     return f"team-{pod // NAMESPACE_PODS}"
 
 
-def create_group(api: Any, sample: Object, number: int) -> None:
-    name, namespace, spec = f"app-{number}", namespace_of(number * GROUP), copy.copy(sample["spec"])
-    spec["hostPID"] = number % FAILING_EVERY == 0
-    labels = {**sample["metadata"].get("labels", {}), "app": name}
-    owner = None
-    for kind, suffix in (("Deployment", ""), ("ReplicaSet", "-5d8f7c")) if WORKLOAD_PODS else ():
-        made = {**reference("apps/v1", kind, name + suffix, namespace),
-                "spec": {"replicas": GROUP, "selector": {"matchLabels": {"app": name}},
-                         "template": {"metadata": {"labels": labels}, "spec": spec}}}
-        owner = api.create(owned_by(made, owner) if owner else made)
-    for replica in range(GROUP):
-        pod = {**reference("v1", "Pod", f"{name}-5d8f7c-{replica}", namespace), "spec": spec}
-        pod["metadata"]["labels"] = labels
-        api.create(owned_by(pod, owner) if owner else pod)
+def samples(cluster: Any, fails: bool) -> list[Object]:
+    """A Deployment, its ReplicaSet and a pod, with all that the API server adds to them."""
+    manifest = manifest_of(POD_REVIEW)
+    labels, spec = manifest["metadata"]["labels"], {**manifest["spec"], "hostPID": fails}
+    template = {"selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": labels}, "spec": spec}}
+    made = [{**reference("apps/v1", kind, "sample", "default"), "spec": template}
+            for kind in ("Deployment", "ReplicaSet")]
+    made.append({**reference("v1", "Pod", "sample", "default"), "spec": spec})
+    made[-1]["metadata"]["labels"] = labels
+    return [cluster.api.create(obj, dryRun="All") for obj in made]
 
 
-def create_groups(port: int, ca_file: Path, token: str, numbers: range) -> None:
-    api, sample = Api(port, ca_file, token), manifest_of(POD_REVIEW)
-    for number in numbers:
-        create_group(api, sample, number)
+def group_of(number: int, deployment: Object, replica_set: Object, pod: Object) -> list[Object]:
+    def copy(sample: Object, suffix: str, owners: list[Object]) -> Object:
+        obj = {**sample, "metadata": {**sample["metadata"], "name": f"app-{number}{suffix}",
+                                      "namespace": namespace_of(number * GROUP),
+                                      "uid": str(uuid.uuid4())}}
+        return owned_by(obj, owners[-1]) if owners else obj
+
+    owners: list[Object] = []
+    for sample, suffix in ((deployment, ""), (replica_set, "-5d8f7c")) if WORKLOAD_PODS else ():
+        owners.append(copy(sample, suffix, owners))
+    return owners + [copy(pod, f"-5d8f7c-{replica}", owners) for replica in range(GROUP)]
+
+
+def store(cluster: Any, objects: list[Object]) -> None:
+    """Writes straight to etcd, which takes a fraction of the time of creating each object."""
+    def put(obj: Object) -> Object:
+        key = "/registry/{}s/{namespace}/{name}".format(obj["kind"].lower(), **obj["metadata"])
+        return {"request_put": {"key": base64.b64encode(key.encode()).decode(),
+                                "value": base64.b64encode(compact(obj)).decode()}}
+
+    etcd = http.client.HTTPConnection(cluster.etcd_url.removeprefix("http://"))
+    for first in range(0, len(objects), OBJECTS_PER_WRITE):
+        puts = [put(obj) for obj in objects[first:first + OBJECTS_PER_WRITE]]
+        etcd.request("POST", "/v3/kv/txn", compact({"success": puts}))
+        if b'"succeeded":true' not in (answer := etcd.getresponse().read()):
+            sys.exit(f"etcd refused the objects: {answer!r}")
+    # Version 0 asks for the API server's cache, which takes in the objects in the order written.
+    wait_until(lambda: cluster.api.try_get(objects[-1], resourceVersion=0).ok,
+               "the API server to read the pods", PATIENCE)
 
 
 def grow(cluster: Any, pods: int, more: int) -> None:
     known = {namespace_of(pod) for pod in range(pods)}
     for name in {namespace_of(pod) for pod in range(pods, more)} - known:
         cluster.api.create(reference("v1", "Namespace", name))
-    numbers = range(pods // GROUP, more // GROUP)
-    with ProcessPoolExecutor(WRITERS) as pool:
-        for job in [pool.submit(create_groups, cluster.port, cluster.ca.cert, cluster.token,
-                                numbers[first::WRITERS]) for first in range(WRITERS)]:
-            job.result()
+    passing, failing = samples(cluster, False), samples(cluster, True)
+    store(cluster, [obj for number in range(pods // GROUP, more // GROUP) for obj in
+                    group_of(number, *(passing if number % FAILING_EVERY else failing))])
 
 
 def check(reports: list[Object], pods: int) -> None:
