@@ -60,6 +60,17 @@ Value policy_report_finding_of(Arena *arena, Value result) {
                       STR("timestamp"), NO_VALUE);
 }
 
+Value policy_report_split_messages(Arena *arena, Value findings) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(findings); i++) {
+        Value finding = findings.items[i], message = value_field(finding, "message");
+        list_add(&list, value_exists(message) ? value_with(arena, finding, STR("message"), NO_VALUE)
+                                              : finding);
+        list_add(&list, message);
+    }
+    return list_finish(&list);
+}
+
 uint64_t policy_report_hash_result(Value result) {
     uint64_t hash = 0;
     for (size_t i = 0; i < value_member_count(result); i++) {
@@ -179,7 +190,9 @@ static int compare_findings(const void *left, const void *right) {
 }
 
 static uint8_t priority_of(const WorkloadRef *workload, FindingResult result) {
-    return !workload ? 0 : result >= FINDING_WARN ? 1 : result == FINDING_ERROR ? 2 : 3;
+    if (!workload)
+        return result == FINDING_ERROR ? 0 : 2;
+    return result >= FINDING_WARN ? 1 : result == FINDING_ERROR ? 2 : 3;
 }
 
 static void add_result(ReportBuilder *builder, const WorkloadRef *workload, Value finding) {
@@ -191,13 +204,15 @@ static void add_result(ReportBuilder *builder, const WorkloadRef *workload, Valu
     int64_t rank = value_int_or(map_find(&builder->ranks, key), 0);
     map_put(&builder->ranks, key, value_int(rank + 1));
     builder->counts.omitted++;
-    if (rank < POLICY_REPORT_MAX_RESULTS)
-        (void)VEC_PUSH(builder->arena, &builder->rows,
-                       (ReportRow){.workload = workload,
-                                   .finding = finding,
-                                   .position = (uint32_t)builder->rows.len,
-                                   .rank = (uint32_t)rank,
-                                   .priority = priority_of(workload, result)});
+    if (rank >= POLICY_REPORT_MAX_RESULTS)
+        return;
+    finding = value_map(builder->arena, finding.members, value_member_count(finding));
+    (void)VEC_PUSH(builder->arena, &builder->rows,
+                   (ReportRow){.workload = workload,
+                               .finding = finding,
+                               .position = (uint32_t)builder->rows.len,
+                               .rank = (uint32_t)rank,
+                               .priority = priority_of(workload, result)});
 }
 
 // Tells apart what one policy checks on one object.
@@ -233,6 +248,14 @@ static bool is_unknown(const PolicyReportInput *input, const ReportMember *store
            value_exists(value_get(input->unlisted, stored->workload.api_version));
 }
 
+// This goes by the addresses, so it notices only repeats that share their memory.
+static bool is_first_sight(MapBuilder *seen, Value finding, Value message) {
+    size_t count = seen->len;
+    map_put(seen, value_int((int64_t)hash_combine(finding.uinteger, message.uinteger)),
+            value_null());
+    return seen->len > count;
+}
+
 static FindingVec gather(ReportBuilder *builder, const ReportMember *members, size_t count) {
     Arena *scratch = &builder->scratch;
     FindingVec findings = {0};
@@ -244,14 +267,16 @@ static FindingVec gather(ReportBuilder *builder, const ReportMember *members, si
             continue;
         for (size_t i = 0; i < value_item_count(member->findings); i++) {
             Value finding = member->findings.items[i], id = finding_policy_id(finding);
+            Value message = value_at(member->findings, i + 1);
+            message = message.kind == VALUE_STRING ? member->findings.items[++i] : NO_VALUE;
             if (!member->is_stored && !value_is_true(value_find(builder->input->policies, id)))
                 continue;
             if (finding_is_not_checked(finding))
                 map_put(&unchecked, id, value_null());
-            if (count > 1 && value_exists(map_find(&seen, value_address(finding.ptr))))
+            if (count > 1 && !is_first_sight(&seen, finding, message))
                 continue;
-            if (count > 1)
-                map_put(&seen, value_address(finding.ptr), value_null());
+            if (value_exists(message))
+                finding = value_with(scratch, finding, STR("message"), message);
             (void)VEC_PUSH(scratch, &findings, finding);
         }
     }

@@ -13,7 +13,7 @@
 
 typedef struct {
     Value subject;  // from policy_report_subject
-    Value findings; // a list
+    Value findings; // a list, which may be from policy_report_split_messages
 } PolicyReportObject;
 
 typedef struct {
@@ -52,6 +52,10 @@ Value policy_report_subject(Arena *arena, Value object);
 // is about no object.
 Value policy_report_subject_of(Arena *arena, Value reference);
 Value policy_report_finding_of(Arena *arena, Value result);
+
+// The same findings, with each message taken out and put behind its finding. Messages often name
+// their object, and all the rest can then be shared between objects.
+Value policy_report_split_messages(Arena *arena, Value findings);
 
 // A hash of all of a result but its timestamp.
 uint64_t policy_report_hash_result(Value result);

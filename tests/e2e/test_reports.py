@@ -12,7 +12,7 @@ from support.api_proxy import ApiProxy, status_of
 from support.audit import Auditor, adding, config_map, requiring
 from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
-from support.engines import install_crds, remove_crds, serving
+from support.engines import install_crds, pattern_policy, remove_crds, serving
 from support.reports import (AUDIT_PODS, OPENREPORTS, WGPOLICY, WRITE_REPORTS, ReportingCluster,
                              findings, is_idle, owned_by, report_crds, report_metric,
                              report_reference)
@@ -333,11 +333,13 @@ def test_changes_during_an_outage_are_found_by_a_new_list(scene):
     assert "delete" not in [write.verb for write in scene.cluster.report_writes(scene.account)]
 
 
-def test_the_policies_of_the_api_server_are_reported_in_every_namespace(scene):
+def test_the_policies_of_the_api_server_are_reported_in_every_namespace(scene, usher):
     scene.account.set_rules([*RULES, grant("admissionregistration.k8s.io", "*", "list watch")])
     chosen = {"matchResources": {"objectSelector": {"matchLabels": {"native": "yes"}}}}
     stored = config_map("c", "kube-system", {"native": "yes"})
-    with scene.cluster.objects(stored), scene.controller("--adopt", "native"):
+    flags = ["-p", usher.write("p.yaml", pattern_policy("patterns")), "--skip-unsupported"]
+    with scene.cluster.objects(stored), scene.controller("--adopt", "native", *flags):
+        scene.wait_for(None, "skip patterns")
         with in_force(scene.cluster, *requiring("in-tree", HAS_OWNER, binding=chosen)):
             (result,) = scene.wait_for("kube-system", "fail in-tree ConfigMap/c")["results"]
         assert result["source"] == "ValidatingAdmissionPolicy"

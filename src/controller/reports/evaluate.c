@@ -76,6 +76,7 @@ void reports_evaluate(Reports *reports, AuditedKind *kind, Value object) {
     uint64_t read_at = reports->fact_changes.sequence;
     Value reads, findings = find(reports, kind, &arena, object, &reads);
     Value subject = policy_report_subject(&arena, object);
+    findings = policy_report_split_messages(&arena, findings);
     reports->evaluations++;
     // The evaluation may have blocked, and the watch may meanwhile have changed or removed the
     // entry.

@@ -83,13 +83,15 @@ void reports_end_fetch(Reports *reports) {
 // A list of the informer that is under way delivers the outdated objects anyway.
 static AuditedKind *next_outdated_kind(const Reports *reports) {
     FOR_EACH_KIND(reports, kind) {
-        if (kind->has_listed && kind->objects.counts[SCAN_CACHE_OUTDATED] > 0)
+        if (kind->has_listed && !kind->is_listing && kind->objects.counts[SCAN_CACHE_OUTDATED] > 0)
             return kind;
     }
     return NULL;
 }
 
 bool reports_fetch_page(Reports *reports) {
+    if (reports->fetching && reports->fetching->is_listing)
+        reports_end_fetch(reports);
     AuditedKind *kind = reports->fetching ? reports->fetching : next_outdated_kind(reports);
     if (!kind)
         return false;

@@ -32,13 +32,15 @@ typedef struct {
     uint64_t fingerprint;                         // of all in the policies that decides a finding
     KubeInformer *informer;
     ScanCacheKind objects;
-    bool has_listed;
-    bool is_complete; // every object of the first list has been evaluated
+    bool has_listed, is_listing;
+    size_t listed_count, most_listed; // by this list, and by any since the watch last worked
+    bool is_complete;                 // every object of the first list has been evaluated
 
     uint64_t retry_at, retry_pause_ms; // for unchecked and missed objects; 0 if there are none
     Buf fetch_error;                   // of the last fetch
     uint64_t failing_since;            // 0 unless the watch or the fetches fail
     Buf problem;                       // why the reports say that the kind is not checked, or empty
+    bool was_refused;                  // by RBAC, at some time since then
     bool is_forbidden;                 // that is the cause of `problem`
 } AuditedKind;
 

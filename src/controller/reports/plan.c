@@ -22,10 +22,13 @@ static bool observe(void *data, KubeObservation what, Value object) {
     switch (what) {
     case KUBE_OBSERVED_LIST_START:
         scan_cache_start_sweep(&kind->objects);
+        kind->is_listing = true;
+        kind->listed_count = 0;
         return true;
     case KUBE_OBSERVED_LIST_END:
         scan_cache_finish_sweep(cache, &kind->objects);
         kind->has_listed = true;
+        kind->is_listing = false;
         break;
     case KUBE_OBSERVED_DELETION:
         entry =
@@ -36,6 +39,11 @@ static bool observe(void *data, KubeObservation what, Value object) {
     case KUBE_OBSERVED_OBJECT:
         if (!scan_cache_note_object(cache, &kind->objects, object))
             return false;
+        // The informer keeps its last error until a list has ended, however well the list goes.
+        if (kind->is_listing && ++kind->listed_count > kind->most_listed) {
+            kind->most_listed = kind->listed_count;
+            kind->failing_since = 0;
+        }
         if (cache->held_bytes >= PAUSE_BYTES)
             kube_informer_pause_list(kind->informer, true);
         break;

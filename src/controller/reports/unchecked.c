@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 // A failure is reported once it has lasted this long. New permissions take a moment to apply, and
-// an API server takes a while to restart.
-#define REFUSAL_GRACE_MS 2000
+// an API server takes a while to restart. One that is starting also refuses what it used to allow.
+#define FIRST_REFUSAL_GRACE_MS 2000
+#define LATER_REFUSAL_GRACE_MS KUBE_INFORMER_GRACE_MS
 #define FAILURE_GRACE_MS 30000
 
 // ---- Kinds ----
@@ -22,7 +23,8 @@ void reports_check_kind(Reports *reports, AuditedKind *kind) {
     Str cause = kube_informer_error(kind->informer);
     cause = cause.len ? cause : buf_str(&kind->fetch_error);
     if (cause.len == 0) {
-        kind->failing_since = 0;
+        kind->failing_since = kind->most_listed = 0;
+        kind->was_refused = false;
         if (kind->problem.len > 0 && kind->is_complete) {
             buf_clear(&kind->problem);
             background_clear_problem(reports->background, NULL, kind->name);
@@ -30,10 +32,15 @@ void reports_check_kind(Reports *reports, AuditedKind *kind) {
         }
         return;
     }
-    kind->failing_since = kind->failing_since ? kind->failing_since : now;
     bool is_forbidden = state == KUBE_INFORMER_FORBIDDEN;
+    if (!kind->failing_since || (is_forbidden && !kind->was_refused))
+        kind->failing_since = now;
+    kind->was_refused |= is_forbidden;
+    uint64_t grace_ms = !is_forbidden                          ? FAILURE_GRACE_MS
+                        : kind->has_listed || kind->is_listing ? LATER_REFUSAL_GRACE_MS
+                                                               : FIRST_REFUSAL_GRACE_MS;
     // The text of a failure may differ at each attempt, so the first one is kept.
-    if (now - kind->failing_since < (is_forbidden ? REFUSAL_GRACE_MS : FAILURE_GRACE_MS) ||
+    if (now - kind->failing_since < grace_ms ||
         (kind->problem.len > 0 && (kind->is_forbidden || !is_forbidden)))
         return;
     kind->is_forbidden = is_forbidden;
@@ -154,6 +161,16 @@ static void add_source_notes(MapBuilder *notes, const Catalog *catalog) {
         const SourceProblem *problem = &catalog->problems.items[i];
         if (problem->is_error || problem->diag.code == DIAG_UNSUPPORTED)
             add_source_note(notes, problem);
+    }
+    // The catalog has no problem for a skipped policy from a file.
+    const SkippedPolicyVec *skipped = catalog ? policy_set_skipped(catalog->set) : NULL;
+    for (size_t i = 0; skipped && i < skipped->len; i++) {
+        const SkippedPolicy *policy = &skipped->items[i];
+        FindingInput input = {.policy_name =
+                                  policy_document_name(notes->arena, policy->document.value),
+                              .result = FINDING_SKIP};
+        if (catalog_source_key(notes->arena, catalog, policy->document).len == 0)
+            add_note(notes, input, str_from(policy->cause.message));
     }
 }
 

@@ -36,7 +36,7 @@ static PolicyReportInput start(void) {
 
 static void add(PolicyReportInput *input, const char *object, const char *findings) {
     PolicyReportObject added = {policy_report_subject(test_arena(), test_yaml(object)),
-                                test_yaml(findings)};
+                                policy_report_split_messages(test_arena(), test_yaml(findings))};
     assert_true(VEC_PUSH(test_arena(), &input->objects, added));
 }
 
@@ -127,7 +127,7 @@ static PolicyReport build_many(size_t count, size_t message_size) {
         add(&input, str_format(test_arena(), "{kind: Pod, metadata: {name: n%zu}}", i).ptr,
             buf_cstr(&findings));
     add(&input, OBJECT("v1", "Pod", "z", ""), "[" LISTED("fail", "q", "last", "") "]");
-    input.notes = test_yaml("[" LISTED("skip", "r", "note", "") "]");
+    input.notes = test_yaml("[" LISTED("error", "r", "note", "") "]");
     PolicyReport report = build(&input);
     assert_int_equal(report.counts.results[FINDING_FAIL], count + 1);
     assert_int_equal(report.counts.omitted + report.results.len, count + 2);
