@@ -40,7 +40,8 @@ def namespace_of(pod: int) -> str:
 def samples(cluster: Any, fails: bool) -> list[Object]:
     """A Deployment, its ReplicaSet and a pod, with all that the API server adds to them."""
     manifest = manifest_of(POD_REVIEW)
-    labels, spec = manifest["metadata"]["labels"], {**manifest["spec"], "hostPID": fails}
+    labels = manifest["metadata"]["labels"]
+    spec: Object = {**manifest["spec"], "hostPID": fails}
     template = {"selector": {"matchLabels": labels},
                 "template": {"metadata": {"labels": labels}, "spec": spec}}
     made = [{**reference("apps/v1", kind, "sample", "default"), "spec": template}
@@ -52,10 +53,11 @@ def samples(cluster: Any, fails: bool) -> list[Object]:
 
 def group_of(number: int, deployment: Object, replica_set: Object, pod: Object) -> list[Object]:
     def copy(sample: Object, suffix: str, owners: list[Object]) -> Object:
-        obj = {**sample, "metadata": {**sample["metadata"], "name": f"app-{number}{suffix}",
-                                      "namespace": namespace_of(number * GROUP),
-                                      "uid": str(uuid.uuid4())}}
-        return owned_by(obj, owners[-1]) if owners else obj
+        names = {"name": f"app-{number}{suffix}", "namespace": namespace_of(number * GROUP)}
+        obj = {**sample, "metadata": {**sample["metadata"], **names, "uid": str(uuid.uuid4())}}
+        if owners:
+            owned_by(obj, owners[-1])
+        return obj
 
     owners: list[Object] = []
     for sample, suffix in ((deployment, ""), (replica_set, "-5d8f7c")) if WORKLOAD_PODS else ():

@@ -30,18 +30,6 @@ static void add_findings(const Reports *reports, const ScanTarget *target, Repor
         findings_add_scan(&scan, object, &context, out);
 }
 
-static void add_out_of_memory(const ScanTarget *target, ReportsSet which, ListBuilder *out) {
-    BoundPolicyVec members = reports_target_members(out->arena, target);
-    for (size_t i = 0; i < members.len; i++) {
-        const Policy *policy = members.items[i].policy;
-        FindingInput input = {.bound = {policy},
-                              .is_native = which == REPORTS_SET_NATIVE,
-                              .policy_name = scan_policy_name(target->shared_names, policy),
-                              .result = FINDING_ERROR};
-        list_add(out, finding_not_checked(out->arena, input, STR("the memory limit was reached")));
-    }
-}
-
 // *reads receives what the policies have read.
 static Value find(const Reports *reports, const AuditedKind *kind, Arena *arena, Value object,
                   Value *reads) {
@@ -59,8 +47,7 @@ static Value find(const Reports *reports, const AuditedKind *kind, Arena *arena,
     arena_reset(arena);
     *reads = NO_VALUE;
     findings = (ListBuilder){.arena = arena};
-    for (ReportsSet which = 0; which < REPORTS_SET_COUNT; which++)
-        add_out_of_memory(kind->targets[which], which, &findings);
+    reports_add_not_checked(kind, STR("the memory limit was reached"), &findings);
     return list_finish(&findings);
 }
 

@@ -100,9 +100,11 @@ struct Reports {
     MapBuilder swept_policies; // by finding_policy_id: no stored preview of these is restored
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `kind` is the name of a new variable
 #define FOR_EACH_KIND(reports, kind)                                                               \
     for (AuditedKind *kind = reports_next_kind((reports), NULL); (kind);                           \
          (kind) = reports_next_kind((reports), (kind)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline AuditedKind *reports_next_kind(const Reports *reports, const AuditedKind *kind) {
     ListLink *link = kind ? kind->link.next : reports->kinds.next;
@@ -148,6 +150,9 @@ void reports_end_fetch(Reports *reports);
 
 // Sets or clears the kind's `problem`.
 void reports_check_kind(Reports *reports, AuditedKind *kind);
+
+// Appends a finding for each policy of the kind, which says why it was not checked.
+void reports_add_not_checked(const AuditedKind *kind, Str why, ListBuilder *out);
 
 // As PolicyReportInput.notes, for the cluster's report.
 Value reports_notes(const Reports *reports, Arena *arena);

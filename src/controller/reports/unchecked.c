@@ -100,25 +100,41 @@ Value reports_unloaded(const Reports *reports, Arena *arena, Value results) {
 
 // ---- Notes ----
 
-static void add_note(MapBuilder *notes, FindingInput input, Str why) {
-    Value note = finding_not_checked(notes->arena, input, why);
-    Str key = str_format(notes->arena, "%.*s %.*s %.*s", STR_ARG(input.policy_name),
-                         STR_ARG(value_text(note, "source")), STR_ARG(why));
+void reports_add_not_checked(const AuditedKind *kind, Str why, ListBuilder *out) {
+    for (ReportsSet which = 0; which < REPORTS_SET_COUNT; which++) {
+        const ScanTarget *target = kind->targets[which];
+        BoundPolicyVec members = reports_target_members(out->arena, target);
+        for (size_t i = 0; target && i < members.len; i++) {
+            const Policy *policy = members.items[i].policy;
+            FindingInput input = {.bound = {policy},
+                                  .is_native = which == REPORTS_SET_NATIVE,
+                                  .policy_name = scan_policy_name(target->shared_names, policy),
+                                  .result =
+                                      target->is_only_for_templates ? FINDING_SKIP : FINDING_ERROR};
+            list_add(out, finding_not_checked(out->arena, input, why));
+        }
+    }
+}
+
+// The key sorts the notes, and leaves out repeats.
+static void put_note(MapBuilder *notes, Value note) {
+    Str key = str_format(notes->arena, "%.*s %.*s %.*s", STR_ARG(value_text(note, "policy")),
+                         STR_ARG(value_text(note, "source")), STR_ARG(value_text(note, "message")));
     map_put(notes, value_string(key), note);
 }
 
-static void add_kind_notes(MapBuilder *notes, const AuditedKind *kind, ReportsSet which) {
-    const ScanTarget *target = kind->targets[which];
-    BoundPolicyVec members = reports_target_members(notes->arena, target);
-    for (size_t i = 0; i < members.len; i++) {
-        const Policy *policy = members.items[i].policy;
-        FindingInput input = {.bound = {policy},
-                              .is_native = which == REPORTS_SET_NATIVE,
-                              .policy_name = scan_policy_name(target->shared_names, policy),
-                              .result =
-                                  target->is_only_for_templates ? FINDING_SKIP : FINDING_ERROR};
-        add_note(notes, input, buf_str(&kind->problem));
+static void add_note(MapBuilder *notes, FindingInput input, Str why) {
+    put_note(notes, finding_not_checked(notes->arena, input, why));
+}
+
+static void add_kind_notes(MapBuilder *notes, const Reports *reports) {
+    ListBuilder all = {.arena = notes->arena};
+    FOR_EACH_KIND(reports, kind) {
+        if (kind->problem.len > 0)
+            reports_add_not_checked(kind, buf_str(&kind->problem), &all);
     }
+    for (size_t i = 0; i < all.len; i++)
+        put_note(notes, all.items[i]);
 }
 
 static void add_plan_notes(MapBuilder *notes, const Reports *reports, ReportsSet which) {
@@ -179,11 +195,8 @@ Value reports_notes(const Reports *reports, Arena *arena) {
     for (ReportsSet which = 0; which < REPORTS_SET_COUNT; which++) {
         add_plan_notes(&notes, reports, which);
         add_source_notes(&notes, reports_catalog(reports, which));
-        FOR_EACH_KIND(reports, kind) {
-            if (kind->problem.len > 0)
-                add_kind_notes(&notes, kind, which);
-        }
     }
+    add_kind_notes(&notes, reports);
     if (notes.len > 0)
         qsort(notes.members, notes.len, sizeof(Member), member_compare_keys);
     ListBuilder list = {.arena = arena};
