@@ -43,7 +43,7 @@ static Str namespace_of(const ExplainInstallation *installation) {
             value_item_where(value_path(webhook->spec, "namespaceSelector.matchExpressions"), "key",
                              STR(NAMESPACE_NAME_LABEL));
         if (belongs_to(webhook, installation) &&
-            str_is(plan_group_of(webhook->spec), USHER_VALIDATOR_GROUP))
+            usher_is_validator_group(plan_group_of(webhook->spec)))
             return value_str(value_at(value_field(term, "values"), 0));
     }
     return STR("");

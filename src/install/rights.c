@@ -7,6 +7,7 @@
 #include "kube/rbac.h"
 #include "policy/dialect/dialect.h"
 #include "policy/needs.h"
+#include "policy/tenancy.h"
 #include "source/adopted.h"
 
 #define VERBS_TO_WATCH (VERB_LIST | VERB_WATCH)
@@ -17,6 +18,7 @@ typedef struct {
     const RightsInput *input;
     PolicyAccessVec server, controller;
     MapBuilder namespaces; // for each that is known, whether a Role can be made there
+    MapBuilder withheld;   // the warnings about tenants' policies so far
     WideRights wide;
     DiagVec *warnings;
 } RightsBuilder;
@@ -62,10 +64,50 @@ static bool can_grant(RightsBuilder *builder, const Policy *policy, const Policy
     return false;
 }
 
+static bool is_of_tenant(const RightsBuilder *builder, const Policy *policy) {
+    const CatalogSource *source =
+        policy->namespace_name.len > 0
+            ? catalog_source_of(builder->arena, builder->input->after, policy->document)
+            : NULL;
+    return source && source_is_adopted(source->source.ref);
+}
+
+// A tenant's text must not be able to widen usher's roles by more than a tenant usually has. Only
+// the controller's background work may have Secrets, since that writes them nowhere else.
+static bool is_safe_for_tenant(const PolicyAccess *access, bool is_background) {
+    if (str_is(access->gvk.kind, "SubjectAccessReview") && access->namespace_name.len == 0)
+        return true;
+    return tenancy_class_of(access) <= TENANCY_READABLE &&
+           (is_background || !tenancy_covers_secrets(access));
+}
+
+static void warn_of_withheld(RightsBuilder *builder, const Policy *policy,
+                             const PolicyAccess *access) {
+    Arena *arena = builder->arena;
+    KindInfo info = kube_access_resource(arena, access, builder->input->cluster->kinds);
+    Diag warning = {
+        .fix = "if its author should have that, bind a Role of your own to usher's "
+               "ServiceAccounts; 'usher policy list' and the policy's Events name the rule"};
+    diag_set(&warning, NO_SPAN,
+             "the policy '%.*s' gets no permissions for %.*s%s%.*s, because a tenant may have "
+             "written it",
+             STR_ARG(policy->name), STR_ARG(info.resource), info.gvk.group.len ? "." : "",
+             STR_ARG(info.gvk.group));
+    Value key = value_string(str_copy(arena, str_from(warning.message)));
+    if (!value_exists(map_find(&builder->withheld, key)))
+        (void)VEC_PUSH(arena, builder->warnings, warning);
+    map_put(&builder->withheld, key, value_null());
+}
+
 static void grant(RightsBuilder *builder, const Policy *policy, const PolicyAccessVec *accesses,
-                  PolicyAccessVec *out) {
+                  bool is_background, PolicyAccessVec *out) {
+    bool is_limited = is_of_tenant(builder, policy);
     for (size_t i = 0; i < accesses->len; i++) {
         const PolicyAccess *access = &accesses->items[i];
+        if (is_limited && !is_safe_for_tenant(access, is_background)) {
+            warn_of_withheld(builder, policy, access);
+            continue;
+        }
         if (!can_grant(builder, policy, access))
             continue;
         (void)VEC_PUSH(builder->arena, out, *access);
@@ -82,7 +124,7 @@ static void grant_needs(RightsBuilder *builder, const PolicySet *set, const Poli
     if (policy_needs_add(&(MapBuilder){.arena = arena}, &needs, policy_set_selectors(set),
                          policy) &&
         kube_accesses_add_needs(arena, &needs, &accesses))
-        grant(builder, policy, &accesses, out);
+        grant(builder, policy, &accesses, false, out);
 }
 
 // ---- The server ----
@@ -128,6 +170,10 @@ static void add_engine_kind(RightsBuilder *builder, const EngineKind *kind) {
     bool has_status = crds_has_status(kind);
     add_resource(builder, &builder->server, kind->group, resource, NULL, VERBS_TO_WATCH);
     add_resource(builder, &builder->controller, kind->group, resource, NULL, VERBS_TO_READ);
+    // The validator reviews the access of whoever writes such an object.
+    if (engine_kind_is_for_tenants(kind))
+        add_resource(builder, &builder->server, "authorization.k8s.io", "subjectaccessreviews",
+                     NULL, VERB_CREATE);
     if (has_status)
         add_resource(builder, &builder->controller, kind->group, resource, "status", VERB_PATCH);
 }
@@ -159,7 +205,7 @@ static void add_audited(RightsBuilder *builder, const PolicySet *set) {
         PolicyAccessVec accesses = {0};
         audited_add_accesses(builder->arena, set, policy, builder->input->cluster->kinds,
                              &accesses);
-        grant(builder, policy, &accesses, &builder->controller);
+        grant(builder, policy, &accesses, false, &builder->controller);
         if (accesses.len > 0)
             grant_needs(builder, set, policy, &builder->controller);
     }
@@ -179,7 +225,7 @@ static void add_background(RightsBuilder *builder) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         PolicyAccessVec accesses = {0};
         if (policy_add_accesses(builder->arena, set, policy_set_at(set, i), &accesses))
-            grant(builder, policy_set_at(set, i), &accesses, &builder->controller);
+            grant(builder, policy_set_at(set, i), &accesses, true, &builder->controller);
     }
 }
 
@@ -204,7 +250,9 @@ static void add_outgoing(RightsBuilder *builder) {
              j++) {
             PolicyAccess access = background->accesses.items[j];
             access.verbs &= VERBS_TO_READ | VERB_DELETE;
-            if (access.role == ACCESS_GENERATED && can_grant(builder, policy, &access))
+            if (access.role == ACCESS_GENERATED &&
+                (!is_of_tenant(builder, policy) || is_safe_for_tenant(&access, true)) &&
+                can_grant(builder, policy, &access))
                 (void)VEC_PUSH(builder->arena, &builder->controller, access);
         }
     }
@@ -231,6 +279,7 @@ bool rights_derive(Arena *arena, const RightsInput *input, InstallRights *out, D
         .arena = arena,
         .input = input,
         .namespaces.arena = arena,
+        .withheld.arena = arena,
         .wide = {.arena = arena, .known = known, .own_namespace = installation->id.namespace_name},
         .warnings = warnings};
     note_namespaces(&builder);

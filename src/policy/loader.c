@@ -2,6 +2,7 @@
 
 #include "policy/exception_refs.h"
 #include "policy/mode.h"
+#include "policy/tenancy.h"
 #include "policy/workloads.h"
 
 #include <stdlib.h>
@@ -80,6 +81,8 @@ static bool check_cluster_limits(PolicyReader *reader, const PolicyReader *befor
     for (size_t i = before->policies.len; i < reader->policies.len; i++) {
         const Policy *policy = &reader->policies.items[i];
         limit = limit ? limit : policy->cluster_limit;
+        if (reader->options->is_for_cluster && !tenancy_check_background(policy, reader->diag))
+            return false;
         if (reader->options->lacks_images && needs_images(policy, actions))
             return policy_unsupported(reader->diag, name,
                                       "keep it with its own engine; `usher check` and `usher test` "

@@ -2,6 +2,7 @@
 
 #include "data/diff.h"
 #include "k8s/object.h"
+#include "policy/tenancy.h"
 
 bool existing_init(Arena *arena, const ScanCluster *cluster, const PolicySet *set,
                    const Policy *policy, bool applies_engine_exclusions, Value time,
@@ -105,6 +106,7 @@ ScanDecision existing_decide_target(Arena *arena, const ScanExisting *scan,
     const Policy *policy = policy_set_at(on_targets->set, 0);
     Value mutated;
     if (scan_policy_leaves(on_targets, target->kind, target->object) ||
+        (policy->namespace_name.len > 0 && tenancy_is_token(target->object)) ||
         !policy_may_write(policy, ACCESS_TARGET, target->kind, object_namespace(target->object)))
         return SCAN_DECISION_LEAVE;
     ScanDecision decision = mutate(arena, on_targets, target, target->object, &mutated, error);

@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "policy/dialect/dialect.h"
+#include "policy/tenancy.h"
 #include "source/adopted.h"
 #include "source/catalog_ids.h"
 #include "source/exclusions.h"
@@ -104,6 +105,9 @@ static void compile_alone(CatalogLoader *loader, SourceTrial *trial) {
     Diag diag = {0};
     trial->is_usable =
         policy_set_load(&scratch, &trial->entry.documents, &options, &set, &(DiagVec){0}, &diag);
+    if (trial->is_usable && source_is_adopted(trial->entry.source.ref))
+        for (size_t i = 0; trial->is_usable && i < policy_set_count(set); i++)
+            trial->is_usable = tenancy_check_adopted(&scratch, policy_set_at(set, i), &diag);
     if (trial->is_usable)
         drop_failures(loader, policy_set_skipped(set), &scratch, trial);
     else

@@ -38,6 +38,12 @@
 #define USHER_WEBHOOK_SUFFIX ".usher.internal"
 // Begins the name, and ends the path, of the webhook that validates policy ConfigMaps.
 #define USHER_VALIDATOR_GROUP "guard"
+// The validator has this path for tenants' objects once that webhook fails closed.
+#define USHER_TENANTS_VALIDATOR_GROUP USHER_VALIDATOR_GROUP "-tenants"
+
+static inline bool usher_is_validator_group(Str group) {
+    return str_is(group, USHER_VALIDATOR_GROUP) || str_is(group, USHER_TENANTS_VALIDATOR_GROUP);
+}
 
 // On both webhook configurations: see controller/registration/state.h.
 #define USHER_STATE_ANNOTATION "usher.internal/record"

@@ -1,16 +1,17 @@
-// controller/permissions/check.h: asks the API server whether usher has the RBAC permissions that
-// policies need. Results live in the arena, which the caller checks.
+// controller/permissions/check.h: asks the API server whether usher, or the author of a policy, has
+// the RBAC permissions that policies need. Results live in the arena, which the caller checks.
 #pragma once
 
 #include "facts/resolver.h"
 #include "kube/group.h"
+#include "policy/background.h"
 
 typedef struct {
     Value rule;         // an RBAC PolicyRule for one resource
     Str namespace_name; // empty for all namespaces
 
     // Set by permissions_review.
-    bool is_denied;  // usher lacks at least one of the rule's verbs
+    bool is_denied;  // at least one of the rule's verbs is not allowed
     bool is_unknown; // a review has failed
 } Permission;
 
@@ -19,8 +20,16 @@ typedef VEC(Permission) PermissionVec;
 // The result keeps no pointer into `needs`.
 PermissionVec permissions_needed(Arena *arena, const FactResolver *facts, const PolicyNeeds *needs);
 
-// Sends a SelfSubjectAccessReview for each verb. The outcomes are there once the group is done.
-void permissions_review(KubeGroup *group, Arena *arena, PermissionVec *permissions);
+// Likewise for the rules that grant these accesses.
+PermissionVec permissions_of_accesses(Arena *arena, const FactResolver *facts,
+                                      const PolicyAccessVec *accesses);
+
+// Sends an access review for each verb. `user` is the userInfo of a request, or absent for usher
+// itself. The outcomes are there once the group is done.
+void permissions_review(KubeGroup *group, Arena *arena, Value user, PermissionVec *permissions);
+
+// "create, delete on configmaps in the namespace shop".
+Str permission_text(Arena *arena, const Permission *permission);
 
 #define PERMISSION_WARNING_LEAD "this policy needs a permission that usher lacks: "
 

@@ -59,7 +59,7 @@ static ReconcileResult reconcile(void *data, Str installation) {
     if (needs->watches.len > 0 && !fact_resolver_discovery(facts))
         return (ReconcileResult){.requeue_after_ms = DISCOVERY_POLL_MS};
     self->needed = permissions_needed(&controller->arena, facts, needs);
-    permissions_review(controller->group, &controller->arena, &self->needed);
+    permissions_review(controller->group, &controller->arena, NO_VALUE, &self->needed);
     return (ReconcileResult){.next = on_reviewed};
 }
 

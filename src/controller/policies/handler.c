@@ -12,6 +12,7 @@
 #include "source/well_known.h"
 
 #define MAX_OPEN_JOBS 4096
+#define MAX_AUTHOR_RULES 100 // each takes a few access reviews
 #define JOB_KEY STR("registration pass")
 
 // How long a review waits for its group. The rest of the webhook's timeout is left for the API
@@ -35,6 +36,11 @@ typedef struct {
     Verdict verdict;
     PermissionVec permissions; // that the candidate's policies need
     KubeGroup *requests;
+
+    // For a tenant's object: the request's userInfo, and what that user must be allowed to do.
+    Value author;
+    PermissionVec author_permissions;
+    bool warn_only; // the installation's mode, or else the webhook fails open
 } ReviewJob;
 
 // Half of the validator's memory is for the sources that wait, and half for checking one.
@@ -116,6 +122,24 @@ static void add_warning(ReviewJob *job, Str warning) {
     (void)VEC_PUSH(&job->base.arena, &job->verdict.warnings, warning);
 }
 
+// Says why the author may not write the policy. Empty if the author may.
+static Str judge_author(ReviewJob *job) {
+    Arena *arena = &job->base.arena;
+    Str user = value_text(job->author, "username");
+    for (size_t i = 0; i < job->author_permissions.len; i++) {
+        const Permission *permission = &job->author_permissions.items[i];
+        if (permission->is_denied)
+            return str_format(arena,
+                              "a namespaced policy may do only what its author may. This one "
+                              "needs %.*s, and the user '%.*s' lacks some of that",
+                              STR_ARG(permission_text(arena, permission)), STR_ARG(user));
+        if (permission->is_unknown)
+            return STR("usher could not review the access of this policy's author. If that recurs, "
+                       "grant usher `create` on subjectaccessreviews.authorization.k8s.io");
+    }
+    return STR("");
+}
+
 static void on_permissions_reviewed(void *data) {
     ReviewJob *job = data;
     bool has_unknown = false;
@@ -127,6 +151,9 @@ static void on_permissions_reviewed(void *data) {
     if (has_unknown)
         add_warning(job,
                     STR("usher could not learn whether it has the permissions for this policy"));
+    Str refusal = judge_author(job);
+    if (refusal.len > 0 || (value_exists(job->author) && job->base.arena.exhausted))
+        validator_forbid(&job->base.arena, refusal, job->warn_only, &job->verdict);
     finish_job(job);
 }
 
@@ -146,18 +173,33 @@ static const char *check_candidate(ReviewJob *job, const Catalog *catalog,
     PolicySource candidate =
         is_adopted ? adopted_source(&scratch, job->candidate)
                    : config_map_source(&scratch, catalog->config.name, job->candidate);
-    PolicyNeeds needs;
+    ValidatorNeeds needs;
     bool is_checked =
         validator_check(&scratch, arena, catalog, sources, &candidate, &job->verdict, &needs);
     if (is_checked) {
         validator_relax(arena, catalog, &candidate, job->keeps_spec, &job->verdict);
-        job->permissions = permissions_needed(arena, services->facts, &needs);
+        job->permissions = permissions_needed(arena, services->facts, &needs.of_usher);
+        job->author_permissions = permissions_of_accesses(arena, services->facts, &needs.of_author);
     }
-    if (job->permissions.len > 0)
+    bool is_too_wide = job->author_permissions.len > MAX_AUTHOR_RULES;
+    if (job->permissions.len + job->author_permissions.len > 0)
         job->requests = kube_group_open(services->client, &(KubeGroupOptions){0});
     bool lacks_memory = scratch.exhausted || arena->exhausted;
     arena_free(&scratch);
-    return lacks_memory ? "that needs a higher memory limit" : is_checked ? NULL : "see its log";
+    return lacks_memory  ? "that needs a higher memory limit"
+           : is_too_wide ? "it uses too many kinds of objects, so split it"
+           : is_checked  ? NULL
+                         : "see its log";
+}
+
+// The validator fails open, except for a tenant's object.
+static void answer_unchecked(ReviewJob *job, const char *obstacle) {
+    Str text = str_format(&job->base.arena, "usher could not check this policy: %s", obstacle);
+    job->verdict = (Verdict){.allowed = true};
+    if (value_exists(job->author))
+        validator_forbid(&job->base.arena, text, job->warn_only, &job->verdict);
+    else
+        add_warning(job, text);
 }
 
 void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySourceVec *sources) {
@@ -166,19 +208,19 @@ void review_jobs_answer(ReviewJobs *jobs, const Catalog *catalog, const PolicySo
     for (ReviewJob *job; (job = first_job(&jobs->in_pass));) {
         if (!catalog && job->names_group)
             set_behind(jobs, true);
+        if (catalog)
+            job->warn_only = catalog->config.warn_only;
         const char *obstacle =
             value_exists(job->candidate) ? check_candidate(job, catalog, sources) : NULL;
-        if (obstacle) {
-            job->verdict = (Verdict){.allowed = true}; // the validator fails open
-            add_warning(job, str_format(&job->base.arena, "usher could not check this policy: %s",
-                                        obstacle));
-        }
+        if (obstacle)
+            answer_unchecked(job, obstacle);
         if (obstacle || !job->requests) {
             finish_job(job);
             continue;
         }
         linked_list_append(&jobs->reviewing, &job->link);
-        permissions_review(job->requests, &job->base.arena, &job->permissions);
+        permissions_review(job->requests, &job->base.arena, NO_VALUE, &job->permissions);
+        permissions_review(job->requests, &job->base.arena, job->author, &job->author_permissions);
         kube_group_then(job->requests, on_permissions_reviewed, job);
     }
 }
@@ -214,8 +256,11 @@ void review_jobs_close(ReviewJobs *jobs) {
     uv_close((uv_handle_t *)&jobs->timeout_timer, NULL);
     review_jobs_begin_pass(jobs);
     linked_list_append_all(&jobs->in_pass, &jobs->reviewing);
-    for (ReviewJob *job; (job = first_job(&jobs->in_pass));)
+    for (ReviewJob *job; (job = first_job(&jobs->in_pass));) {
+        if (value_exists(job->author))
+            answer_unchecked(job, "it is shutting down");
         finish_job(job);
+    }
 }
 
 // ---- On the request threads ----
@@ -233,6 +278,11 @@ static const ReviewJob *post_job(ReviewJobs *jobs, const WebhookReview *review, 
     job->names_group = group_name_is_well_formed(review->group);
     job->candidate = value_copy(&job->base.arena, candidate);
     job->keeps_spec = value_exists(candidate) && validator_keeps_spec(review->request);
+    if (validator_is_of_tenant(candidate))
+        job->author = value_copy(&job->base.arena, value_exists(review->request->user_info)
+                                                       ? review->request->user_info
+                                                       : value_empty_map());
+    job->warn_only = !str_is(review->group, USHER_TENANTS_VALIDATOR_GROUP);
     job->base.arena.limit = limit; // the verdict goes there too
     size_t bytes = job->bytes = job->base.arena.reserved;
     jobs->open_count++;
@@ -274,7 +324,7 @@ static WebhookOutcome handle(const WebhookHandler *base, const WebhookReview *re
     const GroupHandler *handler = (const GroupHandler *)base;
     AdmissionPhase phase =
         review->phase == ADMIT_MUTATE ? ADMISSION_MUTATING : ADMISSION_VALIDATING;
-    if (phase == ADMISSION_VALIDATING && str_is(review->group, USHER_VALIDATOR_GROUP))
+    if (phase == ADMISSION_VALIDATING && usher_is_validator_group(review->group))
         return validate_source(handler->jobs, review, out, diag);
     const ServedGroup *group = group_table_find(handler->groups, phase, review->group);
     if (group)

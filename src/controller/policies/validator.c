@@ -4,11 +4,13 @@
 #include "data/build.h"
 #include "k8s/object.h"
 #include "policy/mode.h"
+#include "policy/tenancy.h"
 #include "source/adopted.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
 
 #define MAX_WARNINGS 10
+#define WOULD_DENY "this request would have been denied: "
 
 static bool same_field(Value a, Value b, const char *key) {
     Value left = value_field(a, key), right = value_field(b, key);
@@ -86,14 +88,26 @@ static bool has_document_in(Arena *arena, const Catalog *catalog, BoundPolicy bo
 }
 
 // The needs of the bound policies that have a document in the source with this key.
-static void find_needs(Arena *arena, const Catalog *catalog, Str key, PolicyNeeds *out) {
+static void find_needs(Arena *arena, const Catalog *catalog, Str key, ValidatorNeeds *out) {
     BoundPolicyVec own = {0};
     for (size_t i = 0; i < catalog->bound.len; i++)
         if (has_document_in(arena, catalog, catalog->bound.items[i], key))
             (void)VEC_PUSH(arena, &own, catalog->bound.items[i]);
     const PolicySet *set;
     if (policy_set_subset(arena, catalog->set, &own, &set))
-        *out = *policy_set_needs(set);
+        out->of_usher = *policy_set_needs(set);
+}
+
+// The candidate is compiled alone, since a ConfigMap may hold a policy of the same name for now.
+static void find_author_needs(Arena *arena, const Catalog *current, const PolicySource *candidate,
+                              PolicyAccessVec *out) {
+    CatalogInput input = {.config = current->config};
+    Catalog alone;
+    bool has_room = VEC_PUSH(arena, &input.sources, *candidate) &&
+                    catalog_load(arena, &input, &alone, &(Diag){0});
+    for (size_t i = 0; has_room && i < policy_set_count(alone.set); i++)
+        has_room = tenancy_add_author_accesses(arena, policy_set_at(alone.set, i), out);
+    arena->exhausted |= !has_room;
 }
 
 static Str problem_text(Arena *arena, const SourceProblem *problem) {
@@ -132,9 +146,9 @@ static void warn_of_other_sources(Arena *scratch, Arena *arena, const Catalog *c
 
 bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
                      const PolicySourceVec *stored, const PolicySource *candidate, Verdict *out,
-                     PolicyNeeds *needs) {
+                     ValidatorNeeds *needs) {
     *out = (Verdict){.allowed = true};
-    *needs = (PolicyNeeds){0};
+    *needs = (ValidatorNeeds){0};
     Str key = source_key(scratch, candidate->ref);
     CatalogInput input = {.config = current->config, .previous = current, .candidate = key};
     (void)VEC_PUSH(scratch, &input.sources, *candidate);
@@ -159,6 +173,8 @@ bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
         if (!source_is_adopted(candidate->ref) || candidate->ref.namespace_name.len == 0)
             warn_of_other_sources(scratch, arena, current, &trial, key, out);
         find_needs(scratch, &trial, key, needs);
+        if (source_is_adopted(candidate->ref) && validator_is_of_tenant(candidate->content))
+            find_author_needs(scratch, current, candidate, &needs->of_author);
     }
     return !scratch->exhausted && !arena->exhausted;
 }
@@ -173,9 +189,19 @@ void validator_relax(Arena *arena, const Catalog *current, const PolicySource *c
         return;
     Str message = verdict->message;
     *verdict = (Verdict){.allowed = true};
-    add_warning(arena,
-                was_invalid
-                    ? message
-                    : str_concat(arena, STR("this request would have been denied: "), message),
+    add_warning(arena, was_invalid ? message : str_concat(arena, STR(WOULD_DENY), message),
                 verdict);
+}
+
+bool validator_is_of_tenant(Value object) {
+    const PolicyEngine *engine = policy_engine_of(gvk_of(object));
+    const EngineKind *kind = engine ? policy_engine_kind(engine, gvk_of(object)) : NULL;
+    return kind && engine_kind_is_for_tenants(kind);
+}
+
+void validator_forbid(Arena *arena, Str reason, bool warn_only, Verdict *verdict) {
+    if (warn_only)
+        add_warning(arena, str_concat(arena, STR(WOULD_DENY), reason), verdict);
+    else
+        *verdict = (Verdict){.code = 403, .reason = STR("Forbidden"), .message = reason};
 }

@@ -1,10 +1,11 @@
 // controller/policies/validator.h: the policy validator, which is the validating webhook
-// guard.usher.internal for usher's own namespace, and guard-adopted.usher.internal for the kinds of
-// adopted engines. It refuses a policy ConfigMap or an adopted object that would not load, and it
-// answers the connectivity probe. Pure; results live in the arena.
+// guard.usher.internal for usher's own namespace, and guard-adopted and guard-tenants for the kinds
+// of adopted engines. It refuses a policy ConfigMap or an adopted object that would not load, and
+// it answers the connectivity probe. Pure; results live in the arena.
 #pragma once
 
 #include "policy/admit.h"
+#include "policy/background.h"
 #include "source/catalog.h"
 
 // Starts *out as a verdict that allows the request, with the answer to any connectivity probe.
@@ -25,6 +26,18 @@ bool validator_keeps_spec(const AdmissionRequest *request);
 void validator_relax(Arena *arena, const Catalog *current, const PolicySource *candidate,
                      bool keeps_spec, Verdict *verdict);
 
+// Whether a tenant may have written the object, so that its author's access has to be reviewed.
+bool validator_is_of_tenant(Value object);
+
+// Refuses a tenant's object for this reason, or only warns if `warn_only` is set.
+void validator_forbid(Arena *arena, Str reason, bool warn_only, Verdict *verdict);
+
+// What the candidate's bound policies need.
+typedef struct {
+    PolicyNeeds of_usher;
+    PolicyAccessVec of_author; // see tenancy_add_author_accesses
+} ValidatorNeeds;
+
 // Loads `candidate` together with the `stored` sources, in place of any that has its key. `current`
 // provides the config and the last good versions. Everything is loaded in `scratch`, and only the
 // verdict is copied to `arena`, so that the caller can free the loaded policies at once. Sets
@@ -32,4 +45,4 @@ void validator_relax(Arena *arena, const Catalog *current, const PolicySource *c
 // refused. Returns false if either arena is full.
 MUST_USE bool validator_check(Arena *scratch, Arena *arena, const Catalog *current,
                               const PolicySourceVec *stored, const PolicySource *candidate,
-                              Verdict *out, PolicyNeeds *needs);
+                              Verdict *out, ValidatorNeeds *needs);

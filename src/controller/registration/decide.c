@@ -40,6 +40,14 @@ static Value already_failing_closed(Arena *arena, const WebhookConfiguration *co
     return map_finish(&ids);
 }
 
+static bool has_tenants_validator(const WebhookConfiguration *configuration) {
+    for (size_t i = 0; i < value_item_count(configuration->own_webhooks); i++)
+        if (str_is(plan_group_of(configuration->own_webhooks.items[i]),
+                   USHER_TENANTS_VALIDATOR_GROUP))
+            return true;
+    return false;
+}
+
 // The state has the names if another writer has removed the webhooks, and the webhooks have them if
 // the state is truncated.
 static StrVec registered_groups(Arena *arena, const WebhookConfiguration *configuration) {
@@ -95,6 +103,7 @@ void registration_plan(Arena *arena, Registration *registration) {
             .may_fail_closed = registration->is_reachable
                                    ? NO_VALUE
                                    : already_failing_closed(arena, configuration),
+            .tenants_fail_closed = has_tenants_validator(configuration),
             .registered_groups = registered_groups(arena, configuration),
             .nonce = LIST_OF(arena, value_path(configuration->object, "metadata.uid"),
                              value_path(configuration->object, "metadata.resourceVersion")),

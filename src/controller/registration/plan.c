@@ -283,15 +283,16 @@ static PlannedWebhook plan_validator(Arena *arena, const UsherConfig *config) {
     };
 }
 
-// The validator's second webhook, which has no selectors. It takes each of the engines' kinds in
-// any version, and none of their subresources.
-static PlannedWebhook plan_adopted_validator(Arena *arena, const PolicyEngineVec *engines) {
+// The engines' kinds that tenants write, or else all their other kinds. Each counts in any version,
+// and none of its subresources does.
+static Value adopted_rules(Arena *arena, const PolicyEngineVec *engines, bool is_for_tenants) {
     MultiMap by_group = {.keys.arena = arena};
     for (size_t i = 0; i < engines->len; i++) {
         const EngineKind *templated = &engines->items[i]->templated;
         for (const EngineKind *kind = engines->items[i]->kinds; kind->group; kind++)
-            multimap_add(&by_group, str_from(kind->group), value_cstr(kind->resource));
-        if (templated->group)
+            if (engine_kind_is_for_tenants(kind) == is_for_tenants)
+                multimap_add(&by_group, str_from(kind->group), value_cstr(kind->resource));
+        if (templated->group && !is_for_tenants)
             multimap_add(&by_group, str_from(templated->group), value_cstr("*"));
     }
     Value groups = multimap_finish(&by_group), any = value_cstr("*");
@@ -302,9 +303,27 @@ static PlannedWebhook plan_adopted_validator(Arena *arena, const PolicyEngineVec
                                 FIELD("resources", groups.members[i].value),
                                 FIELD("operations", value_word_list(arena, "CREATE UPDATE")),
                                 FIELD("scope", any)));
-    return (PlannedWebhook){.name = STR(USHER_VALIDATOR_GROUP "-adopted"),
-                            .group = STR(USHER_VALIDATOR_GROUP),
-                            .rules = list_finish(&rules)};
+    return list_finish(&rules);
+}
+
+// These webhooks have no selectors. That for tenants fails closed, or a tenant who kept usher busy
+// could skip the review of their access. Like any other, it first waits for a connectivity probe.
+static void plan_adopted_validators(Arena *arena, const PolicyEngineVec *engines,
+                                    WebhookPlan *plan) {
+    const PlanInput *input = &plan->input;
+    (void)VEC_PUSH(arena, &plan->webhooks,
+                   (PlannedWebhook){.name = STR(USHER_VALIDATOR_GROUP "-adopted"),
+                                    .group = STR(USHER_VALIDATOR_GROUP),
+                                    .rules = adopted_rules(arena, engines, false)});
+    PlannedWebhook tenants = {.name = STR(USHER_TENANTS_VALIDATOR_GROUP),
+                              .rules = adopted_rules(arena, engines, true)};
+    if (value_item_count(tenants.rules) == 0)
+        return;
+    bool is_proved = !value_exists(input->may_fail_closed) || input->tenants_fail_closed;
+    tenants.key.fails_closed = !input->config->warn_only && is_proved;
+    tenants.group = tenants.key.fails_closed ? tenants.name : STR(USHER_VALIDATOR_GROUP);
+    plan->holds_back |= !input->config->warn_only && !is_proved;
+    (void)VEC_PUSH(arena, &plan->webhooks, tenants);
 }
 
 static void plan_webhooks(Arena *arena, const KeyedGroups *all, PlanDetail detail,
@@ -322,7 +341,7 @@ static void plan_webhooks(Arena *arena, const KeyedGroups *all, PlanDetail detai
         (void)VEC_PUSH(arena, &plan->webhooks, plan_validator(arena, input->config));
     PolicyEngineVec engines = adopted_engines(arena, &input->config->adoption);
     if (input->phase == ADMISSION_VALIDATING && engines.len > 0)
-        (void)VEC_PUSH(arena, &plan->webhooks, plan_adopted_validator(arena, &engines));
+        plan_adopted_validators(arena, &engines, plan);
     // The API server reinvokes a webhook only if a later one changes the object. So the webhooks
     // that ask for reinvocation come last, where they rarely need it.
     for (int reinvoked = 0; reinvoked <= 1; reinvoked++) {

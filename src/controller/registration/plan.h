@@ -51,6 +51,7 @@ typedef struct {
     // A map from the id of each requirement that may fail closed. The others are held back: they
     // are registered with failurePolicy Ignore for now. If the map is absent, none is held back.
     Value may_fail_closed;
+    bool tenants_fail_closed; // the validator's webhook for tenants is registered so already
 
     StrVec registered_groups; // their names; a group keeps its name while its content is the same
     Value nonce;              // for new names; it must differ from that of any earlier write

@@ -20,7 +20,7 @@ static const EngineKind kyverno_kinds[] = {
     {KYVERNO, "NamespacedMutatingPolicy", "namespacedmutatingpolicies", FROM_BETA, true, "nmpol"},
     {KYVERNO, "NamespacedGeneratingPolicy", "namespacedgeneratingpolicies", FROM_BETA, true, "ngpol"},
     {KYVERNO, "NamespacedDeletingPolicy", "namespaceddeletingpolicies", FROM_BETA, true, "ndpol"},
-    {KYVERNO, "PolicyException", "policyexceptions", FROM_ALPHA, true},
+    {KYVERNO, "PolicyException", "policyexceptions", FROM_ALPHA, true, .is_exception = true},
     {LEGACY, "ClusterPolicy", "clusterpolicies", "v1 v2beta1", false, "cpol"},
     {LEGACY, "Policy", "policies", "v1 v2beta1", true, "pol"},
     {KYVERNO, "ImageValidatingPolicy", "imagevalidatingpolicies", FROM_ALPHA, .is_never_run = true},

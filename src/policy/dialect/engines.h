@@ -12,7 +12,13 @@ typedef struct {
     bool is_namespaced;
     const char *short_name; // may be NULL
     bool is_never_run;      // usher only reports its objects
+    bool is_exception;
 } EngineKind;
+
+// Whether the kind's objects are policies that usher runs, each confined to its own namespace.
+static inline bool engine_kind_is_for_tenants(const EngineKind *kind) {
+    return kind->is_namespaced && !kind->is_never_run && !kind->is_exception;
+}
 
 typedef struct {
     const char *name;        // as `--adopt` takes it

@@ -94,6 +94,8 @@ def reading_rules(*engines):
     """The RBAC rules with which `usher serve` adopts those engines."""
     groups = [group for engine in engines for group in API_GROUPS[engine]]
     return [{"apiGroups": groups, "resources": ["*"], "verbs": ["list", "watch"]},
+            {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"],
+             "verbs": ["create"]},
             {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}]
 
 

@@ -213,7 +213,7 @@ static Verdict try_write(Value stored, Value config_map) {
     PolicySource candidate = config_map_source(arena, STR("usher"), config_map);
     Verdict verdict;
     assert_true(validator_check(arena, arena, test_catalog("{}", stored, NULL), &sources,
-                                &candidate, &verdict, &(PolicyNeeds){0}));
+                                &candidate, &verdict, &(ValidatorNeeds){0}));
     return verdict;
 }
 

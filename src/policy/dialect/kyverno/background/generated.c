@@ -3,6 +3,7 @@
 #include "cel/to_json.h"
 #include "data/scalar/names.h"
 #include "k8s/object.h"
+#include "policy/tenancy.h"
 
 GeneratedObjects generated_start(Evaluation *evaluation) {
     Arena *arena = evaluation->context->arena;
@@ -119,6 +120,9 @@ static Value add_object(GeneratedObjects *generated, Value namespace_name, Value
     Value checked = check_identity(&generated->meter, object);
     if (cel_is_error(checked))
         return checked;
+    if (generated->evaluation->matched->policy->namespace_name.len > 0 && tenancy_is_token(object))
+        return cel_error_from(
+            STR("a namespaced policy may not generate the token Secret of a ServiceAccount"));
     Gvk gvk = gvk_of(object);
     Value target = target_namespace(generated, gvk,
                                     value_exists(namespace_name) ? value_str(namespace_name)
