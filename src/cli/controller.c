@@ -8,7 +8,6 @@
 #include "controller/background/manager.h"
 #include "install/installation.h"
 
-#define DEFAULT_MAX_DELETIONS 1000
 #define DEFAULT_RATE 100
 #define MAX_RATE 100000
 
@@ -46,7 +45,7 @@ static const Flag port_flags[] = {
 // clang-format on
 
 static bool read_work(const Args *args, BackgroundOptions *out, Diag *diag) {
-    int64_t max_deletions = DEFAULT_MAX_DELETIONS, rate = DEFAULT_RATE;
+    int64_t max_deletions = BACKGROUND_DEFAULT_MAX_DELETIONS, rate = DEFAULT_RATE;
     if (!args_int(args, "max-deletions", 1, INT32_MAX, &max_deletions, diag) ||
         !args_int(args, "rate", 1, MAX_RATE, &rate, diag) ||
         !args_check_names(args, "ttl-resource", NAME_DNS_SUBDOMAIN, diag))

@@ -7,6 +7,7 @@
 
 #include "report/remarks.h"
 #include "scan/tally.h"
+#include "scan/work.h"
 
 typedef enum {
     REPORT_CHECK, // the results are PreviewResults, and each is printed
@@ -61,8 +62,9 @@ typedef struct {
         Str context, namespace_name; // of the kubeconfig, and of -n; either may be empty
         int64_t started_at;          // in seconds since 1970
         ScanSkipVec skips;
-        bool fixes;     // --fix was given
-        bool warn_only; // the policies are those of an installation in the mode 'warn'
+        ScanWorkVec work; // what the controller would do
+        bool fixes;       // --fix was given
+        bool warn_only;   // the policies are those of an installation in the mode 'warn'
 
         Value adopted;    // entries as in report/migration.h; absent unless they were asked for
         Value comparison; // `agreed`, `unknown` and `differences`; absent without --compare

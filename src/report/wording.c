@@ -92,6 +92,9 @@ const ReportEffectWords report_effect_words[SCAN_EFFECT_COUNT] = {
     [SCAN_IGNORED_ERROR] = {"ignoredError", "ERRORS", "ignored error in", "with ignored errors"},
     [SCAN_NOT_CHECKED] = {"notChecked", "NOT CHECKED", "not checked by", "not checked"},
     [SCAN_EXCEPTED] = {"excepted", "EXCEPTED", "excepted from", "excepted"},
+    [SCAN_WOULD_CREATE] = {"wouldCreate", "TO CREATE", "would be created by", "to create"},
+    [SCAN_WOULD_UPDATE] = {"wouldUpdate", "TO UPDATE", "would be updated by", "to update"},
+    [SCAN_WOULD_DELETE] = {"wouldDelete", "TO DELETE", "would be deleted by", "to delete"},
 };
 
 void report_write_scan_subject(Buf *out, const ScanResult *result) {
@@ -167,6 +170,37 @@ void report_write_counts(Buf *out, const ScanCounts *counts, const char *otherwi
             buf_printf(out, "%s%zu %s", written++ ? ", " : "", counts->effects[i],
                        report_effect_words[i].counted);
     buf_add_cstr(out, written ? "" : otherwise);
+}
+
+Str report_work_text(Arena *arena, const ScanWork *work) {
+    ScanCounts counts = {.effects = {[SCAN_WOULD_CREATE] = work->created,
+                                     [SCAN_WOULD_UPDATE] = work->updated,
+                                     [SCAN_WOULD_DELETE] = work->deleted}};
+    Buf text = buf_in(arena);
+    if (work->is_incomplete)
+        buf_add_cstr(&text, "incomplete, with ");
+    report_write_counts(&text, &counts,
+                        work->is_incomplete ? "nothing found"
+                        : work->errors      ? "nothing that it can do"
+                                            : "nothing to do");
+    if (work->errors)
+        buf_printf(&text, "; it has an error for %zu object%s", work->errors,
+                   work->errors == 1 ? "" : "s");
+    if (work->next_run.len)
+        buf_printf(&text, "; next due at %.*s", STR_ARG(work->next_run));
+    for (size_t i = 0; i < work->notes.len; i++) {
+        buf_add_cstr(&text, "; ");
+        utf8_add_printable(&text, work->notes.items[i]);
+    }
+    return buf_str(&text);
+}
+
+void report_write_work(Buf *out, Arena *scratch, const ScanWorkVec *work) {
+    for (size_t i = 0; i < work->len; i++) {
+        buf_add_cstr(out, "  ");
+        utf8_add_printable(out, work->items[i].policy);
+        buf_printf(out, ": %.*s\n", STR_ARG(report_work_text(scratch, &work->items[i])));
+    }
 }
 
 Str report_row_namespace(const ScanTallyRow *row) {

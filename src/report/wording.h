@@ -3,6 +3,7 @@
 
 #include "offline/preview.h"
 #include "scan/tally.h"
+#include "scan/work.h"
 
 // "file:line", or the file alone if the line is 0.
 Str report_source(Arena *arena, Str file, size_t line);
@@ -56,6 +57,11 @@ void report_write_scan(Buf *out, Arena *scratch, const ScanResult *result);
 
 // "3 denied, 1 to change", or `otherwise` if all objects passed.
 void report_write_counts(Buf *out, const ScanCounts *counts, const char *otherwise);
+
+// "2 to delete; next due at 2026-03-01T00:00:00Z", with the notes. The second writes an indented
+// line of that for each policy.
+Str report_work_text(Arena *arena, const ScanWork *work);
+void report_write_work(Buf *out, Arena *scratch, const ScanWorkVec *work);
 
 // The name of the row's namespace, or "(cluster)".
 Str report_row_namespace(const ScanTallyRow *row);

@@ -73,6 +73,48 @@ static void on_error(void *self, const ScanTarget *target, const Diag *diag) {
     (void)VEC_PUSH(counter->arena, &counter->impact->errors, copy);
 }
 
+static bool on_previewed(void *self, Arena *scratch, const ScanResult *result) {
+    const ImpactCounter *counter = self;
+    if (counter->impact->work_examples.len == MAX_EXAMPLES)
+        return true;
+    Buf text = buf_in(scratch);
+    report_write_scan_subject(&text, result);
+    buf_add_char(&text, ' ');
+    report_write_scan_outcome(&text, result->outcomes.items);
+    return VEC_PUSH(counter->arena, &counter->impact->work_examples,
+                    str_copy(counter->arena, buf_str(&text)));
+}
+
+static void on_preview_error(void *self, Str policy, const Diag *diag) {
+    (void)policy;
+    on_error(self, NULL, diag);
+}
+
+// The changed policies are not stored yet, so the preview gets no catalog.
+static bool measure_work(Arena *arena, const AuditScan *scan, const Catalog *catalog,
+                         const BoundPolicyVec *bound, Impact *out) {
+    bool has_work = false;
+    for (size_t i = 0; i < bound->len; i++)
+        has_work |= bound->items[i].policy->background != NULL;
+    if (!has_work)
+        return true;
+    ControllerFlags flags;
+    Diag diag = {0};
+    if (!audit_read_controller_flags(arena, scan->cluster->session, &catalog->config, &flags,
+                                     &diag))
+        (void)VEC_PUSH(arena, &out->errors, diag);
+    audit_background_drop_skips(&out->skips);
+    BackgroundPreviewInput input = {.cluster = scan->cluster,
+                                    .set = catalog->set,
+                                    .config = &catalog->config,
+                                    .max_deletions = flags.max_deletions,
+                                    .interrupted = scan->interrupted,
+                                    .self = &(ImpactCounter){arena, out},
+                                    .result = on_previewed,
+                                    .error = on_preview_error};
+    return audit_background(arena, &input, bound, scan->plan.shared_names, &out->work);
+}
+
 static void on_progress(void *self, const ScanTarget *target, size_t done, size_t total) {
     (void)self, (void)target, (void)done, (void)total;
 }
@@ -115,7 +157,9 @@ bool impact_measure(Arena *arena, FactCluster *cluster, const Catalog *catalog,
                             .result = on_result,
                             .error = on_error,
                             .progress = on_progress};
-    return (audit_scan(&scan, &handler) && !arena->exhausted) || diag_no_memory(diag);
+    return (audit_scan(&scan, &handler) && measure_work(arena, &scan, catalog, bound, out) &&
+            !arena->exhausted) ||
+           diag_no_memory(diag);
 }
 
 // ---- Words ----
@@ -137,7 +181,24 @@ static void write_counts(Buf *out, const Impact *impact) {
     buf_add_cstr(out, impact->examples.len ? ":\n" : ".\n");
 }
 
-void impact_write(Buf *out, const Impact *impact) {
+static void write_work(Buf *out, Arena *scratch, const Impact *impact) {
+    ScanWork sum = {0};
+    for (size_t i = 0; i < impact->work.len; i++) {
+        sum.created += impact->work.items[i].created;
+        sum.updated += impact->work.items[i].updated;
+        sum.deleted += impact->work.items[i].deleted;
+        sum.is_incomplete |= impact->work.items[i].is_incomplete;
+    }
+    buf_printf(out,
+               "In the background, %s%zu object%s would be created, %zu changed and %zu deleted:\n",
+               sum.is_incomplete ? "at least " : "", sum.created, sum.created == 1 ? "" : "s",
+               sum.updated, sum.deleted);
+    report_write_work(out, scratch, &impact->work);
+    for (size_t i = 0; i < impact->work_examples.len; i++)
+        buf_printf(out, "    %.*s\n", STR_ARG(impact->work_examples.items[i]));
+}
+
+void impact_write(Buf *out, Arena *scratch, const Impact *impact) {
     if (impact->has_targets)
         write_counts(out, impact);
     for (size_t i = 0; i < impact->examples.len; i++) {
@@ -148,6 +209,8 @@ void impact_write(Buf *out, const Impact *impact) {
     if (impact->findings > impact->examples.len)
         buf_printf(out, "  and %zu more, which 'usher audit' lists\n",
                    impact->findings - impact->examples.len);
+    if (impact->work.len > 0)
+        write_work(out, scratch, impact);
     for (size_t i = 0; i < impact->skips.len; i++) {
         buf_add_cstr(out, "Not tried on stored objects: ");
         utf8_add_printable(out, impact->skips.items[i].policy);

@@ -2,6 +2,7 @@
 // those were enforced. It blocks, and writes nothing to the cluster.
 #pragma once
 
+#include "audit/background.h"
 #include "audit/scan.h"
 #include "rollout/changes.h"
 
@@ -16,11 +17,13 @@ typedef struct {
     size_t findings;   // how many objects have one
     DiagVec errors;    // what could not be checked
     ScanSkipVec skips;
-    bool has_targets; // there was some kind to list
+    ScanWorkVec work;     // what the controller would do
+    StrVec work_examples; // each is one line
+    bool has_targets;     // there was some kind to list
 } Impact;
 
 // *out lives in `arena`.
 MUST_USE bool impact_measure(Arena *arena, FactCluster *cluster, const Catalog *catalog,
                              const BoundPolicyVec *bound, Impact *out, Diag *diag);
 
-void impact_write(Buf *out, const Impact *impact);
+void impact_write(Buf *out, Arena *scratch, const Impact *impact);

@@ -14,6 +14,10 @@ typedef enum {
     SCAN_IGNORED_ERROR, // an error that the failurePolicy ignores
     SCAN_NOT_CHECKED,   // the policy needs a fact that could not be read from the cluster
     SCAN_EXCEPTED,      // an exception kept the policy from running
+    // The controller would do these. They come only from audit/background.h.
+    SCAN_WOULD_CREATE,
+    SCAN_WOULD_UPDATE,
+    SCAN_WOULD_DELETE,
     SCAN_EFFECT_COUNT,
 } ScanEffect;
 

@@ -247,3 +247,13 @@ def test_an_adopted_object_is_left_to_kubectl(site, policy, cluster):
 def test_a_missing_installation_is_named(cluster, usher):
     result = usher.run("policy", "list", "--kubeconfig", cluster.kubeconfig, status=2)
     assert "usher is not installed in usher-system" in result.stderr
+
+
+def test_apply_counts_background_work(site, policy):
+    namespace = site.workplace()
+    site.start()
+    site.api.create(sample(namespace, "stale", stale="yes"))
+    sweep = kyverno_policy("Deleting", "sweep", CONFIG_MAPS, namespace, schedule="0 0 1 1 *")
+    shown = policy.apply([sweep], "--dry-run", "--mode", "warn").stdout
+    assert "0 objects would be created, 0 changed and 1 deleted" in shown
+    assert f"ConfigMap {namespace}/stale would be deleted" in shown and "Not tried" not in shown

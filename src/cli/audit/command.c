@@ -23,6 +23,7 @@ typedef struct {
     AuditFixPlan plan;
     // The resources whose templates the user may not list, and the policies that are for those.
     StrVec unlisted, unlisted_policies;
+    bool needs_preview; // an incomplete preview of background work is an error
 
     // The progress line, on standard error if that is a terminal: "fixing pods: 200 of 5000".
     bool shows_progress, is_progress_on_screen;
@@ -186,6 +187,46 @@ static bool run_native_scan(AuditCommand *audit) {
     return run_scan(audit, scan, "auditing", on_result);
 }
 
+static bool on_previewed(void *self, Arena *scratch, const ScanResult *result) {
+    return report_add_scan(&((AuditCommand *)self)->report, scratch, result);
+}
+
+static void on_preview_error(void *self, Str policy, const Diag *diag) {
+    AuditCommand *audit = self;
+    if (audit->needs_preview)
+        report_add_error(&audit->report, policy, diag);
+    else
+        report_add_warning(&audit->report, diag);
+}
+
+// A user who may list only what the admission policies match still gets a verdict on that.
+static bool run_preview(const Args *args, AuditCommand *audit) {
+    AuditSetup *setup = &audit->setup;
+    const AuditPolicies *policies = &setup->policies;
+    Report *report = &audit->report;
+    audit->needs_preview = args_has(args, "ttl-resource") || setup->scan.plan.targets.len == 0;
+    BackgroundPreviewInput input = {.cluster = &setup->cluster,
+                                    .set = policies->set,
+                                    .config = &policies->config,
+                                    .catalog = policies->catalog.set ? &policies->catalog : NULL,
+                                    .namespace_name = setup->scan.namespace_name,
+                                    .ttl_resources = policies->controller.ttl_resources,
+                                    .max_deletions = policies->controller.max_deletions,
+                                    .interrupted = &interrupted,
+                                    .self = audit,
+                                    .result = on_previewed,
+                                    .error = on_preview_error};
+    bool is_complete = audit_background(args->arena, &input, &setup->background,
+                                        setup->scan.plan.shared_names, &report->audit.work);
+    for (size_t i = 0; i < report->audit.work.len; i++)
+        if (report->audit.work.items[i].is_incomplete)
+            report->is_broken |=
+                !VEC_PUSH(report->arena, &report->audit.skips,
+                          (ScanSkip){report->audit.work.items[i].policy,
+                                     STR("the preview of its background work is incomplete")});
+    return is_complete;
+}
+
 static void report_early_end(AuditCommand *audit) {
     Diag diag = {0};
     diag_set(&diag, NO_SPAN, "%s, so some objects were not reached",
@@ -215,7 +256,7 @@ static ExitStatus run(const Args *args) {
         return report_flags_abort(&audit.report, &diag);
     catch_signals(audit.report.audit.fixes);
     bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
-    is_complete = is_complete && run_native_scan(&audit);
+    is_complete = is_complete && run_preview(args, &audit) && run_native_scan(&audit);
     report_skipped_templates(&audit);
     if (is_complete && audit.setup.comparison.arena)
         report_add_comparison(&audit.report, &audit.setup.comparison);
@@ -234,7 +275,8 @@ const Command audit_command = {
         "and "
         "no --pack, it takes the policies that are installed in the cluster. --adopt adds "
         "another engine's policy objects, needs nothing installed, and says which of them would "
-        "not run. It writes nothing, "
+        "not run. It also shows what the controller would create, update and delete now. "
+        "It writes nothing, "
         "unless --fix is given. --fix leaves out what an installation excludes: Leases, webhook "
         "configurations, kube-system and usher's own namespace. Chosen policies do fix one of "
         "those two if -n names it.\n\n"
@@ -247,6 +289,7 @@ const Command audit_command = {
                 "usher audit --pack argo-ttl --fix\n",
     .groups = (const FlagGroup[]){{"Objects", audit_object_flags},
                                   {"Fixing", audit_fix_flags},
+                                  {"Background work", audit_background_flags},
                                   {"Policies", policy_flags},
                                   {NULL, with_flags},
                                   {NULL, adoption_flags},

@@ -1,5 +1,6 @@
 #include "cli/audit/policies.h"
 
+#include "base/printable.h"
 #include "cli/flags/adoption.h"
 #include "cli/flags/policy.h"
 #include "host/clock.h"
@@ -105,7 +106,7 @@ bool audit_policies_read(const Args *args, Report *report, AuditPolicies *out, D
            policy_files_load(args->arena, files, &out->loaded, diag);
 }
 
-// With --adopt there need be no installation, and no permission to look for one.
+// With --adopt or --ttl-resource there need be no installation, and no permission to look for one.
 static bool read_sources(const Args *args, KubeSession *session, Report *report,
                          AuditPolicies *policies, InstalledSources *out, Diag *diag) {
     InstallId id = installation_of(args);
@@ -123,7 +124,7 @@ static bool read_sources(const Args *args, KubeSession *session, Report *report,
     bool is_read = installed_read(args->arena, session, &options, out, diag);
     if (is_read ? installed_exists(out) : !out->is_forbidden)
         return is_read;
-    if (!has_adopt(policies))
+    if (!has_adopt(policies) && !args_has(args, "ttl-resource"))
         return is_read;
     if (!is_read) {
         diag_set(diag, NO_SPAN, "this audit leaves out what may be installed in %.*s: %s",
@@ -144,9 +145,29 @@ static void warn_of_missing_crds(Report *report, const InstalledSources *sources
     }
 }
 
+// `installed` is the config of the installation, or NULL.
+static bool read_controller_flags(const Args *args, KubeSession *session,
+                                  const UsherConfig *installed, Report *report,
+                                  ControllerFlags *out, Diag *diag) {
+    Diag warning = {0};
+    *out = (ControllerFlags){.max_deletions = BACKGROUND_DEFAULT_MAX_DELETIONS};
+    if (installed && audit_previews_background(args) &&
+        !audit_read_controller_flags(args->arena, session, installed, out, &warning))
+        report_add_warning(report, &warning);
+    StrVec named = args_all(args, "ttl-resource");
+    for (size_t i = 0; i < named.len; i++)
+        str_vec_add_unique(args->arena, &out->ttl_resources, named.items[i]);
+    int64_t limit = (int64_t)out->max_deletions;
+    if (!args_int(args, "max-deletions", 1, INT32_MAX, &limit, diag))
+        return false;
+    out->max_deletions = (size_t)limit;
+    return true;
+}
+
 static bool check_installation(const Args *args, Report *report, const InstalledSources *sources,
-                               Diag *diag) {
-    if (sources->input.sources.len == 0 && sources->engines.len == 0) {
+                               const ControllerFlags *controller, Diag *diag) {
+    if (sources->input.sources.len == 0 && sources->engines.len == 0 &&
+        controller->ttl_resources.len == 0) {
         diag_set_fix(diag, "name some with --policy PATH or --pack NAME, or say where usher is "
                            "installed with --usher-namespace");
         return diag_fail(diag, NO_SPAN, "no policies were chosen, and none are installed in %.*s",
@@ -170,12 +191,17 @@ bool audit_policies_load(const Args *args, const FactCluster *cluster, Report *r
     warn_of_installed_packs(args, cluster->session, &policies->files.packs, report);
     policies->set = policies->loaded.set;
     if (!policies->is_installed && !has_adopt(policies))
-        return true;
+        return read_controller_flags(args, cluster->session, NULL, report, &policies->controller,
+                                     diag);
 
     InstalledSources sources;
     InstalledPolicies all;
     if (!read_sources(args, cluster->session, report, policies, &sources, diag) ||
-        (policies->is_installed && !check_installation(args, report, &sources, diag)) ||
+        !read_controller_flags(args, cluster->session,
+                               policies->is_installed ? &sources.input.config : NULL, report,
+                               &policies->controller, diag) ||
+        (policies->is_installed &&
+         !check_installation(args, report, &sources, &policies->controller, diag)) ||
         !installed_load(arena, &sources, &all, diag))
         return false;
     Value now = request_time(clock_unix_nanos());
@@ -186,6 +212,7 @@ bool audit_policies_load(const Args *args, const FactCluster *cluster, Report *r
         report_add_catalog(report, all.native, false, now);
         policies->native = all.native->set;
     }
+    policies->catalog = all.catalog;
     policies->set = all.catalog.set;
     policies->adopted = sources.adopted;
     if (policies->is_installed)

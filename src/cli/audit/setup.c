@@ -28,6 +28,14 @@ const Flag audit_fix_flags[] = {
     {NULL},
 };
 
+const Flag audit_background_flags[] = {
+    {"ttl-resource", 0, "RESOURCE", "Also show which objects of this resource, such as jobs.batch, "
+                                    "their TTL label has deleted", .repeats = true},
+    {"max-deletions", 0, "N", "Say if a run would stop at this many deletions (default: the "
+                              "installation's, or 1000)"},
+    {NULL},
+};
+
 const Flag audit_compare_flags[] = {
     {"compare", 0, NULL, "List the objects on which usher and the adopted engine's own audit "
                          "disagree. Only those count for the exit status"},
@@ -49,7 +57,11 @@ static bool read_flags(const Args *args, AuditScan *out, Diag *diag) {
             return diag_fail(diag, NO_SPAN, "--%s needs --fix", flag->name);
     if (args_has(args, "fix") && args_has(args, "compare"))
         return diag_fail(diag, NO_SPAN, "--fix cannot go with --compare");
+    for (const Flag *flag = audit_background_flags; flag->name; flag++)
+        if (args_has(args, flag->name) && !audit_previews_background(args))
+            return diag_fail(diag, NO_SPAN, "--%s cannot go with --fix or --compare", flag->name);
     if (!args_check_names(args, "namespace", NAME_DNS_LABEL, diag) ||
+        !args_check_names(args, "ttl-resource", NAME_DNS_SUBDOMAIN, diag) ||
         !args_check_names(args, "usher-namespace", NAME_DNS_LABEL, diag) ||
         !args_check_names(args, "name", NAME_DNS_LABEL, diag) ||
         !args_int(args, "chunk-size", 1, MAX_FLAG_NUMBER, &chunk_size, diag) ||
@@ -114,6 +126,16 @@ static void report_plan(Report *report, const ScanPlan *plan) {
     }
 }
 
+static void plan_background(Arena *arena, Report *report, AuditSetup *setup) {
+    ScanPlan *plan = &setup->scan.plan;
+    setup->background = audit_background_policies(arena, setup->policies.set);
+    audit_background_drop_skips(&plan->skips);
+    for (size_t i = 0; i < setup->background.len; i++)
+        report->policy_count +=
+            !str_vec_has(&plan->checked,
+                         scan_policy_name(plan->shared_names, setup->background.items[i].policy));
+}
+
 // The API server shows its own policies all that usher leaves out, but for their own kinds.
 static bool plan_native(Arena *arena, Report *report, AuditSetup *setup, Diag *diag) {
     AuditScan *scan = &setup->native_scan;
@@ -160,10 +182,14 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
     if (!audit_scan_plan(arena, &out->scan, policies->set, &policies->config, diag))
         return false;
     warn_of_excluded_groups(report, &out->scan, &policies->config);
+    if (audit_previews_background(args))
+        plan_background(arena, report, out);
     report_plan(report, &out->scan.plan);
     if (policies->native && !plan_native(arena, report, out, diag))
         return false;
-    if (out->scan.plan.targets.len + out->native_scan.plan.targets.len == 0)
+    if (out->scan.plan.targets.len + out->native_scan.plan.targets.len + out->background.len +
+            policies->controller.ttl_resources.len ==
+        0)
         report_add_error(report, STR(""), &(Diag){.message = "no policy could be checked"});
     return !args_has(args, "compare") || prepare_comparison(arena, report, out, diag);
 }

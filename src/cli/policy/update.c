@@ -88,7 +88,7 @@ static bool show_update(UpdateCommand *self, Diag *diag) {
          !impact_measure(arena, &self->cluster, &update->catalog, &update->touched, &impact, diag)))
         return false;
     buf_clear(&text);
-    impact_write(&text, &impact);
+    impact_write(&text, arena, &impact);
     for (size_t i = 0; i < self->notices.len; i++)
         buf_printf(&text, "Notice: %.*s\n", STR_ARG(self->notices.items[i]));
     update_write_notes(&text, update);

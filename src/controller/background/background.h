@@ -19,6 +19,8 @@
 
 typedef struct Background Background;
 
+#define BACKGROUND_DEFAULT_MAX_DELETIONS 1000
+
 // The strings must outlive the controller.
 typedef struct {
     Str name;           // the Lease and the stored state are named after it

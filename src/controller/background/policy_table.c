@@ -17,6 +17,12 @@ static void add_kinds(ListBuilder *inputs, const ServedKindVec *kinds) {
     }
 }
 
+Str policy_entry_version(Arena *arena, const Policy *policy, BackgroundMode mode) {
+    return value_digest(
+        arena, LIST_OF(arena, value_field(policy->document.value, "spec"), value_int(mode)),
+        DIGEST_DIGITS);
+}
+
 static void describe(const BackgroundPolicies *policies, PolicyEntry *entry) {
     Arena *arena = &entry->arena;
     const Policy *policy = entry->policy;
@@ -25,9 +31,7 @@ static void describe(const BackgroundPolicies *policies, PolicyEntry *entry) {
         served_kinds(arena, policies->discovery, policies->config, policy, ACCESS_TRIGGER);
     entry->targets =
         served_kinds(arena, policies->discovery, policies->config, policy, ACCESS_TARGET);
-    entry->version = value_digest(
-        arena, LIST_OF(arena, value_field(policy->document.value, "spec"), value_int(entry->mode)),
-        DIGEST_DIGITS);
+    entry->version = policy_entry_version(arena, policy, entry->mode);
     ListBuilder inputs = {.arena = arena};
     list_add(&inputs, value_string(entry->version));
     list_add(&inputs, policies->config->data);

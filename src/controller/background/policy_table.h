@@ -42,3 +42,6 @@ PolicyEntry *policy_table_find(const PolicyTable *table, Str key);
 PolicyEntry *policy_table_at(const PolicyTable *table, size_t index);
 
 void policy_table_close(PolicyTable *table);
+
+// The `version` of an entry for this policy.
+Str policy_entry_version(Arena *arena, const Policy *policy, BackgroundMode mode);

@@ -12,8 +12,7 @@
 #define MAX_SHARD_BYTES (900 * KIB) // a ConfigMap holds 1 MiB
 #define MAX_SCRATCH_MEMORY (256 * MIB)
 
-static KubeTarget shard_target(Arena *arena, const Background *background, size_t shard) {
-    const BackgroundOptions *options = background_options(background);
+static KubeTarget shard_target(Arena *arena, const BackgroundOptions *options, size_t shard) {
     return kube_target(
         "v1", "configmaps", options->namespace_name,
         str_format(arena, "%.*s" USHER_STATE_INFIX "%zu", STR_ARG(options->name), shard));
@@ -156,11 +155,10 @@ static bool read_rows(Arena *arena, Str text, Value *out) {
     return true;
 }
 
-static bool load_shard(Background *background, Arena *arena, size_t shard, Diag *diag) {
-    StateStore *store = background_store(background);
-    KubeTarget target = shard_target(arena, background, shard);
+static bool load_shard(StateStore *store, KubeSession *session, Arena *arena, KubeTarget target,
+                       size_t shard, Diag *diag) {
     Value config_map, rows;
-    if (!kube_session_get(background_session(background), arena, target, &config_map, diag))
+    if (!kube_session_get(session, arena, target, &config_map, diag))
         return false;
     if (!value_exists(config_map))
         return true;
@@ -185,21 +183,35 @@ static bool load_shard(Background *background, Arena *arena, size_t shard, Diag 
     return true;
 }
 
-bool state_store_load(Background *background, Diag *diag) {
-    StateStore *store = background_store(background);
-    if (store->is_loaded)
-        return true;
-    bool is_loaded = true;
-    for (size_t shard = 0; is_loaded && shard < USHER_STATE_SHARDS; shard++)
-        is_loaded = (store->shards[shard].entries = kube_store_new(NULL)) || diag_no_memory(diag);
-    for (size_t shard = 0; is_loaded && shard < USHER_STATE_SHARDS; shard++) {
+bool state_store_make_empty(StateStore *store, Diag *diag) {
+    store->is_loaded = true;
+    for (size_t shard = 0; store->is_loaded && shard < USHER_STATE_SHARDS; shard++)
+        store->is_loaded = (store->shards[shard].entries = kube_store_new(NULL)) != NULL;
+    if (!store->is_loaded)
+        state_store_free(store);
+    return store->is_loaded || diag_no_memory(diag);
+}
+
+bool state_store_read(StateStore *store, KubeSession *session, const BackgroundOptions *options,
+                      Diag *diag) {
+    StateStore read = {0};
+    bool is_read = state_store_make_empty(&read, diag);
+    for (size_t shard = 0; is_read && shard < USHER_STATE_SHARDS; shard++) {
         Arena scratch = arena_make(MAX_SCRATCH_MEMORY);
-        is_loaded = load_shard(background, &scratch, shard, diag);
+        is_read = load_shard(&read, session, &scratch, shard_target(&scratch, options, shard),
+                             shard, diag);
         arena_free(&scratch);
     }
-    if (!is_loaded)
-        state_store_free(store);
-    return store->is_loaded = is_loaded;
+    if (!is_read)
+        state_store_free(&read);
+    *store = read;
+    return is_read;
+}
+
+bool state_store_load(Background *background, Diag *diag) {
+    StateStore *store = background_store(background);
+    return store->is_loaded || state_store_read(store, background_session(background),
+                                                background_options(background), diag);
 }
 
 static bool save_shard(Background *background, Arena *arena, size_t shard, Diag *diag) {
@@ -210,7 +222,7 @@ static bool save_shard(Background *background, Arena *arena, size_t shard, Diag 
         list_add(&rows,
                  as_row(arena, object_namespace(entries.items[i]), object_name(entries.items[i]),
                         value_field(entries.items[i], "value")));
-    KubeTarget target = shard_target(arena, background, shard);
+    KubeTarget target = shard_target(arena, background_options(background), shard);
     Value config_map = MAP_OF(
         arena, FIELD("apiVersion", value_cstr("v1")), FIELD("kind", value_cstr("ConfigMap")),
         FIELD("metadata", background_own_metadata(background, arena, target.name)),

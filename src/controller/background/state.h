@@ -27,6 +27,11 @@ StateStore *background_store(Background *background);
 // function below is called.
 MUST_USE bool state_store_load(Background *background, Diag *diag);
 
+// For a command that has no controller. Either takes the place of state_store_load.
+MUST_USE bool state_store_read(StateStore *store, KubeSession *session,
+                               const BackgroundOptions *options, Diag *diag);
+MUST_USE bool state_store_make_empty(StateStore *store, Diag *diag);
+
 // Absent if there is no such entry. It is valid until the entry is changed.
 Value state_store_get(const StateStore *store, Str section, Str key);
 

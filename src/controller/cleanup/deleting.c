@@ -5,6 +5,7 @@
 #include "controller/background/run_problems.h"
 #include "controller/background/state.h"
 #include "controller/background/walk.h"
+#include "controller/cleanup/schedule.h"
 #include "controller/reports/previews.h"
 #include "data/build.h"
 #include "host/clock.h"
@@ -14,8 +15,6 @@
 
 #include <stdlib.h>
 
-// For each policy: its `schedule`, and `since`, the time after which the next run is due.
-#define STATE_SECTION STR("deleting")
 #define STATE_SUBJECT STR("state")
 #define MAX_TRIES 3
 #define MAX_OBJECT_MEMORY (512 * MIB)
@@ -147,46 +146,22 @@ static bool remember(DeletingReconciler *reconciler, const DeletingPolicy *self,
         MAP_OF(&reconciler->controller.arena,
                FIELD("schedule", value_string(self->entry.policy->background->deletion->written)),
                FIELD("since", value_int(since)));
-    return state_store_put(background_store(reconciler->background), STATE_SECTION, self->entry.key,
-                           record, diag);
+    return state_store_put(background_store(reconciler->background), SCHEDULE_SECTION,
+                           self->entry.key, record, diag);
 }
 
 static bool is_adopted(const Background *background, const Policy *policy) {
     return str_is(background_policy_source(background, policy).kind, policy->type->name);
 }
 
-// An adopted policy goes on from the last run of its own engine. Nothing says how old another
-// policy is, and a run at an unscheduled time would be worse than a late one.
-static bool find_first_since(DeletingReconciler *reconciler, const Policy *policy, int64_t *since,
-                             Diag *diag) {
-    KubeObjectRef source = background_policy_source(reconciler->background, policy);
-    if (!is_adopted(reconciler->background, policy))
-        return true;
-    Gvk gvk = gvk_make(source.api_version, source.kind);
-    KubeTarget target = {gvk.group, gvk.version, str_from(policy->type->resource),
-                         source.namespace_name, source.name};
-    Value object;
-    if (!kube_session_get(background_session(reconciler->background), &reconciler->controller.arena,
-                          target, &object, diag))
-        return false;
-    Value last = request_parse_time(value_text(object, "status.lastExecutionTime"));
-    if (!value_exists(last))
-        last = request_parse_time(value_text(object, "metadata.creationTimestamp"));
-    if (value_exists(last) && last.integer < *since)
-        *since = last.integer;
-    return true;
-}
-
-// A new schedule counts from now, so that editing it does not start a run.
 static bool find_due_time(DeletingReconciler *reconciler, const DeletingPolicy *self, int64_t now,
                           int64_t *out, Diag *diag) {
+    Background *background = reconciler->background;
     const Policy *policy = self->entry.policy;
-    Value record =
-        state_store_get(background_store(reconciler->background), STATE_SECTION, self->entry.key);
     int64_t since = now;
-    if (str_eq(value_text(record, "schedule"), policy->background->deletion->written))
-        since = value_int_or(value_field(record, "since"), now);
-    else if (!value_exists(record) && !find_first_since(reconciler, policy, &since, diag))
+    if (!schedule_find_since(&reconciler->controller.arena, background_session(background),
+                             background_store(background), policy,
+                             background_policy_source(background, policy), &since, diag))
         return false;
     *out = next_time(self, since);
     return remember(reconciler, self, since, diag) &&
@@ -205,10 +180,10 @@ static void forget_other_policies(DeletingReconciler *reconciler) {
             (policy->kind == POLICY_DELETING && !is_adopted(background, policy)))
             map_put(&kept, value_string(policy->key), value_null());
     }
-    StrVec keys = state_store_keys(background_store(background), kept.arena, STATE_SECTION);
+    StrVec keys = state_store_keys(background_store(background), kept.arena, SCHEDULE_SECTION);
     for (size_t i = 0; i < keys.len && !kept.arena->exhausted; i++)
         if (!value_exists(map_find(&kept, value_string(keys.items[i]))))
-            state_store_remove(background_store(background), STATE_SECTION, keys.items[i]);
+            state_store_remove(background_store(background), SCHEDULE_SECTION, keys.items[i]);
     reconciler->has_stale_state = false;
 }
 

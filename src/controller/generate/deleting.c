@@ -122,7 +122,7 @@ static bool has_lost_source(TriggerPass *pass, const KindInfo *kind, Value clone
         .page_size = SOURCES_IN_A_PAGE,
         .transform = keep_metadata};
     KubeFetched list =
-        kube_session_fetch_list(background_session(runner->generator->background), arena, &options);
+        kube_session_fetch_list(generator_session(runner->generator), arena, &options);
     return list.fetch.state == KUBE_FETCH_OK &&
            (recorded.len ? value_item_count(list.value) == 0
                          : !value_exists(value_item_where(list.value, "metadata.uid", uid)));
@@ -132,7 +132,7 @@ static bool has_lost_source(TriggerPass *pass, const KindInfo *kind, Value clone
 // holds.
 static Value find_unwanted(TriggerPass *pass, const Desired *desired, Value candidates) {
     const GenerateRunner *runner = pass->runner;
-    const KubeDiscovery *discovery = background_policies(runner->generator->background)->discovery;
+    const KubeDiscovery *discovery = generator_discovery(runner->generator);
     MapBuilder wanted = {.arena = pass->arena}, unwanted = {.arena = pass->arena};
     for (size_t i = 0; i < desired->objects.len; i++)
         map_put(&wanted,
@@ -180,7 +180,14 @@ void generate_delete_unwanted(TriggerPass *pass) {
     for (size_t i = 0; i < value_member_count(unwanted); i++) {
         Member object = unwanted.members[i];
         Diag diag = {0};
-        if (!trigger_pass_may_write(pass, BACKGROUND_DELETED, object.value))
+        if (runner->generator->preview)
+            generate_preview_write(
+                pass, object.value,
+                &(GenerateDecision){GENERATE_DELETE, value_exists(pass->trigger)
+                                                         ? "the policy no longer gives it"
+                                                         : "its trigger is gone"});
+        if (runner->generator->preview ||
+            !trigger_pass_may_write(pass, BACKGROUND_DELETED, object.value))
             continue;
         if (delay ||
             (pass->has_written && background_should_yield(runner->generator->background))) {

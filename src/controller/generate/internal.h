@@ -13,7 +13,7 @@
 
 #include "base/linked_list.h"
 #include "controller/background/loop_limiter.h"
-#include "controller/background/state.h"
+#include "controller/background/preview.h"
 #include "kube/informer.h"
 #include "scan/generate/decide.h"
 
@@ -29,7 +29,31 @@ typedef struct {
     LoopLimiter limiter;
     bool has_read_state;
     uint64_t saved_at;
+
+    // preview.c sets these in place of `background`, and runs only passes over triggers.
+    BackgroundPreview *preview;
+    StateStore *previewed_state;
 } Generator;
+
+static inline KubeSession *generator_session(const Generator *generator) {
+    return generator->preview ? generator->preview->input->cluster->session
+                              : background_session(generator->background);
+}
+
+static inline const KubeDiscovery *generator_discovery(const Generator *generator) {
+    return generator->preview ? &generator->preview->input->cluster->discovery
+                              : background_policies(generator->background)->discovery;
+}
+
+static inline FactClient *generator_facts(const Generator *generator) {
+    return generator->preview ? generator->preview->input->cluster->facts
+                              : background_policies(generator->background)->facts;
+}
+
+static inline StateStore *generator_store(const Generator *generator) {
+    return generator->preview ? generator->previewed_state
+                              : background_store(generator->background);
+}
 
 typedef struct GenerateRunner GenerateRunner;
 
@@ -133,6 +157,8 @@ bool generate_knows_outputs(const GenerateRunner *runner, Diag *diag);
 // A trigger is cached whole, unless it has this member.
 #define CACHED_IS_PARTIAL "usher.internal/partial"
 
+Value generate_cache_object(Arena *arena, const GeneratedLabels *labels, Value object);
+
 Str generate_digest(Arena *arena, Value object);
 
 // Maps generate_object_id to a copy of each cached object of the trigger.
@@ -152,6 +178,9 @@ typedef struct {
     uint64_t first_revision;
     Value kinds; // a list of [group, kind, namespace], for the objects that it may have to delete
 } GeneratePolicyRecord;
+
+// The section of the state store for the triggers of the policy with this key.
+Str generate_section_of(Arena *arena, Str key);
 
 // These copy what they read.
 GeneratePolicyRecord generate_read_policy(Generator *generator, Arena *arena, Str key);
@@ -205,6 +234,13 @@ Str generate_salted(Arena *arena, Str uid, Str digest);
 // Finds out when the policy was written, unless that is known. It blocks.
 MUST_USE bool generate_find_when_written(GenerateRunner *runner, Arena *arena, Diag *diag);
 
+// Sets `written` from the policy's source. It blocks.
+MUST_USE bool generate_read_source(GenerateRunner *runner, Arena *arena, KubeObjectRef source,
+                                   Diag *diag);
+
+// Adds, to a new record, an object that has the policy's labels already.
+void generate_note_earlier_object(const Policy *policy, Value object, GeneratePolicyRecord *record);
+
 ReconcileResult generate_reconcile_policy(GenerateRunner *runner, Arena *arena);
 ReconcileResult generate_end_sweep(GenerateRunner *runner);
 
@@ -237,6 +273,17 @@ typedef struct {
 } TriggerPass;
 
 ReconcileResult generate_reconcile_trigger(GenerateRunner *runner, Arena *arena, Str key);
+
+// A key may come from labels, so it can name anything. The second says that the kind is served, and
+// that the policy has no triggers of it.
+bool generate_may_be_trigger(const TriggerPass *pass);
+bool generate_has_no_such_triggers(const TriggerPass *pass);
+
+// For a pass that has its members up to `cached`. It reads the trigger's record, and stores none.
+void generate_run_pass(TriggerPass *pass);
+
+// From preview.c: takes the place of a write. `stored` is absent for a creation.
+void generate_preview_write(TriggerPass *pass, Value stored, const GenerateDecision *decision);
 
 // Notes a problem, unless the pass has one. The second also has the pass tried again.
 void trigger_pass_note(TriggerPass *pass, const char *reason, const Diag *diag);

@@ -15,7 +15,7 @@
 static bool find_present(GenerateRunner *runner, Arena *arena, Diag *diag) {
     int64_t now = clock_unix_seconds();
     KubeFetched list = kube_session_fetch_list(
-        background_session(runner->generator->background), arena,
+        generator_session(runner->generator), arena,
         &(KubeListOptions){.target = kube_target("v1", "namespaces", STR(""), STR("")),
                            .page_size = 1,
                            .limit = 1});
@@ -30,13 +30,13 @@ static bool find_present(GenerateRunner *runner, Arena *arena, Diag *diag) {
 }
 
 // The controller may list its sources, but need not have the permission to get one.
-static bool read_source(GenerateRunner *runner, Arena *arena, KubeObjectRef source, Diag *diag) {
+bool generate_read_source(GenerateRunner *runner, Arena *arena, KubeObjectRef source, Diag *diag) {
     const KindInfo *kind = generate_find_kind(
         runner->generator, gvk_make(source.api_version, source.kind).group, source.kind);
     if (!kind)
         return diag_fail(diag, NO_SPAN, "the cluster does not serve %.*s", STR_ARG(source.kind));
     KubeFetched list = kube_session_fetch_list(
-        background_session(runner->generator->background), arena,
+        generator_session(runner->generator), arena,
         &(KubeListOptions){.target = kube_target_of_kind(kind, source.namespace_name, STR("")),
                            .field_selector =
                                str_concat(arena, STR("metadata.name="), source.name)});
@@ -52,8 +52,9 @@ static bool read_source(GenerateRunner *runner, Arena *arena, KubeObjectRef sour
 bool generate_find_when_written(GenerateRunner *runner, Arena *arena, Diag *diag) {
     KubeObjectRef source = background_policy_source(runner->generator->background, runner->policy);
     if (!runner->knows_when_written)
-        runner->knows_when_written = source.kind.len ? read_source(runner, arena, source, diag)
-                                                     : find_present(runner, arena, diag);
+        runner->knows_when_written = source.kind.len
+                                         ? generate_read_source(runner, arena, source, diag)
+                                         : find_present(runner, arena, diag);
     return runner->knows_when_written ||
            diag_fail(diag, NO_SPAN, "cannot tell when the policy was written: %s", diag->message);
 }
@@ -67,17 +68,20 @@ static Value cached_list(Arena *arena, const GenerateWatch *watch) {
 
 // If objects have the policy's labels already, another controller has run it, at least until the
 // last of them was made. What an earlier trigger lacks was deleted by a user, and is to stay so.
+void generate_note_earlier_object(const Policy *policy, Value object,
+                                  GeneratePolicyRecord *record) {
+    int64_t made = generate_seconds_of(value_path(object, "metadata.creationTimestamp"));
+    record->first_revision = size_max(record->first_revision, generate_revision_of(object));
+    if (!policy->background->synchronizes && made > record->written.seconds)
+        record->written = (GenerateMoment){made};
+}
+
 static void start_record(const GenerateRunner *runner, Arena *arena, GeneratePolicyRecord *record) {
     record->written = runner->written;
     for (size_t i = 0; i < runner->outputs.len; i++) {
         Value objects = cached_list(arena, runner->outputs.items[i]);
-        for (size_t j = 0; j < value_item_count(objects); j++) {
-            Value object = objects.items[j];
-            int64_t made = generate_seconds_of(value_path(object, "metadata.creationTimestamp"));
-            record->first_revision = size_max(record->first_revision, generate_revision_of(object));
-            if (!runner->policy->background->synchronizes && made > record->written.seconds)
-                record->written = (GenerateMoment){made};
-        }
+        for (size_t j = 0; j < value_item_count(objects); j++)
+            generate_note_earlier_object(runner->policy, objects.items[j], record);
     }
 }
 

@@ -11,7 +11,6 @@
 
 #define STATE_KEY STR("/") // the key of the pass that reads and saves the state
 #define MAX_UNSAVED_MS 2000
-#define SECTION_DIGITS 12
 #define MAX_MEMORY (256 * MIB)
 
 // ---- What the other files share ----
@@ -89,7 +88,7 @@ static GenerateRunner *add_runner(Generator *generator, Str key, const PolicyDia
                                .watch_arena = arena_make(MAX_MEMORY)};
     Arena *arena = &runner->arena;
     runner->key = str_copy(arena, key);
-    runner->section = value_digest(arena, value_string(key), SECTION_DIGITS);
+    runner->section = generate_section_of(arena, key);
     runner->namespace_name = str_copy(arena, namespace_name);
     runner->owner = generate_owner_named(arena, dialect->generated_labels, str_copy(arena, name));
     linked_list_init(&runner->link);

@@ -5,6 +5,7 @@
 #include "data/value_digest.h"
 #include "k8s/object.h"
 
+#define SECTION_DIGITS 12
 #define KEY_DIGITS 16
 #define DIGEST_DIGITS 12
 
@@ -15,7 +16,7 @@ enum {
 };
 
 static StateStore *store_of(const GenerateRunner *runner) {
-    return background_store(runner->generator->background);
+    return generator_store(runner->generator);
 }
 
 Str generate_salted(Arena *arena, Str uid, Str digest) {
@@ -26,8 +27,8 @@ Str generate_salted(Arena *arena, Str uid, Str digest) {
 // ---- Policies ----
 
 GeneratePolicyRecord generate_read_policy(Generator *generator, Arena *arena, Str key) {
-    Value stored = value_copy(arena, state_store_get(background_store(generator->background),
-                                                     GENERATE_POLICY_SECTION, key));
+    Value stored = value_copy(
+        arena, state_store_get(generator_store(generator), GENERATE_POLICY_SECTION, key));
     return (GeneratePolicyRecord){
         .exists = value_exists(stored),
         .document_kind = gvk_of(stored),
@@ -75,6 +76,10 @@ void generate_describe_policy(const GenerateRunner *runner, Arena *arena,
 }
 
 // ---- Triggers ----
+
+Str generate_section_of(Arena *arena, Str key) {
+    return value_digest(arena, value_string(key), SECTION_DIGITS);
+}
 
 static Str short_key(Arena *arena, Str key) {
     return value_digest(arena, value_string(key), KEY_DIGITS);

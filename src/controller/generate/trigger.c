@@ -84,7 +84,7 @@ static const GenerateWatch *watch_of(const TriggerPass *pass) {
     return NULL;
 }
 
-static bool policy_has_no_such_triggers(const TriggerPass *pass) {
+bool generate_has_no_such_triggers(const TriggerPass *pass) {
     const GenerateRunner *runner = pass->runner;
     const KindInfo *kind = generate_find_kind(runner->generator, pass->name.group, pass->name.kind);
     const PolicyAccessVec *accesses = &runner->policy->background->accesses;
@@ -95,16 +95,19 @@ static bool policy_has_no_such_triggers(const TriggerPass *pass) {
     return kind && runner->unserved.len == 0;
 }
 
-// False if the cache cannot tell whether there is such a trigger. The key may come from labels, so
-// it can name anything.
-static bool find_trigger(TriggerPass *pass) {
+bool generate_may_be_trigger(const TriggerPass *pass) {
     Str own_namespace = pass->runner->namespace_name;
-    if (pass->name.name.len == 0 ||
-        (own_namespace.len > 0 && !str_eq(pass->name.namespace_name, own_namespace)))
+    return pass->name.name.len > 0 &&
+           (own_namespace.len == 0 || str_eq(pass->name.namespace_name, own_namespace));
+}
+
+// False if the cache cannot tell whether there is such a trigger.
+static bool find_trigger(TriggerPass *pass) {
+    if (!generate_may_be_trigger(pass))
         return false;
     const GenerateWatch *watch = watch_of(pass);
     if (!watch)
-        return policy_has_no_such_triggers(pass);
+        return generate_has_no_such_triggers(pass);
     if (!generate_watch_is_current(watch) ||
         watch->kind.namespaced != (pass->name.namespace_name.len > 0))
         return false;
@@ -123,7 +126,7 @@ static bool read_whole_trigger(TriggerPass *pass) {
     Str uid = value_text(pass->trigger, "metadata.uid");
     Diag diag = {0};
     if (kube_session_get(
-            background_session(pass->runner->generator->background), pass->arena,
+            generator_session(pass->runner->generator), pass->arena,
             kube_target_of_kind(pass->kind, pass->name.namespace_name, pass->name.name),
             &pass->trigger, &diag) &&
         str_eq(value_text(pass->trigger, "metadata.uid"), uid))
@@ -223,8 +226,7 @@ static void run_policy(TriggerPass *pass) {
         pass->record.content = content;
         return;
     }
-    fact_client_trim(background_policies(runner->generator->background)->facts,
-                     pass->name.namespace_name);
+    fact_client_trim(generator_facts(runner->generator), pass->name.namespace_name);
     runner->input.time = request_time(clock_unix_nanos());
     generate_evaluate(pass->arena, &runner->input, pass->kind, pass->trigger, pass->operations,
                       &pass->desired);
@@ -244,6 +246,19 @@ static void run_policy(TriggerPass *pass) {
     }
 }
 
+void generate_run_pass(TriggerPass *pass) {
+    pass->record = generate_read_trigger(pass->runner, pass->arena, pass->key);
+    match_record_to_trigger(pass);
+    if (pass->arena->exhausted)
+        return;
+    if (value_exists(pass->trigger)) {
+        run_policy(pass);
+    } else {
+        generate_keep_objects(&pass->record, map_finish(&pass->cached));
+        generate_delete_unwanted(pass);
+    }
+}
+
 ReconcileResult generate_reconcile_trigger(GenerateRunner *runner, Arena *arena, Str key) {
     if (!runner->is_ready || !generate_knows_outputs(runner, &(Diag){0}))
         return RECONCILE_DONE;
@@ -255,14 +270,7 @@ ReconcileResult generate_reconcile_trigger(GenerateRunner *runner, Arena *arena,
     Diag diag = {0};
     if (find_trigger(&pass)) {
         pass.cached = generate_cached_objects(runner, arena, key);
-        pass.record = generate_read_trigger(runner, arena, key);
-        match_record_to_trigger(&pass);
-        if (value_exists(pass.trigger) && !arena->exhausted) {
-            run_policy(&pass);
-        } else if (!arena->exhausted) {
-            generate_keep_objects(&pass.record, map_finish(&pass.cached));
-            generate_delete_unwanted(&pass);
-        }
+        generate_run_pass(&pass);
         if (!generate_write_trigger(runner, arena, key, &pass.record, &diag))
             trigger_pass_fail(&pass, GENERATE_FAILED, &diag);
     }

@@ -90,8 +90,7 @@ static void on_trigger_change(void *data, Str key) {
 
 // ---- Generated objects ----
 
-static Value keep_output(void *data, Arena *arena, Value object) {
-    const GeneratedLabels *labels = ((const GenerateWatch *)data)->owner->owner.labels;
+Value generate_cache_object(Arena *arena, const GeneratedLabels *labels, Value object) {
     GenerateTrigger trigger = generate_labelled_trigger(arena, labels, object);
     MapBuilder cached = start_cached(arena, object);
     map_set(&cached, CACHED_TRIGGER, value_string(generate_trigger_key(arena, trigger)));
@@ -101,6 +100,10 @@ static Value keep_output(void *data, Arena *arena, Value object) {
     map_set(&cached, CACHED_IS_OWN,
             value_bool(value_exists(generate_own_fields(arena, labels, object))));
     return map_finish(&cached);
+}
+
+static Value keep_output(void *data, Arena *arena, Value object) {
+    return generate_cache_object(arena, ((const GenerateWatch *)data)->owner->owner.labels, object);
 }
 
 static Str object_key(Arena *arena, Value object) {
@@ -354,7 +357,7 @@ static bool watch_policy(GenerateRunner *runner) {
 }
 
 const KindInfo *generate_find_kind(const Generator *generator, Str group, Str kind) {
-    const KubeDiscovery *discovery = background_policies(generator->background)->discovery;
+    const KubeDiscovery *discovery = generator_discovery(generator);
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KindInfo *info = &discovery->resources.items[i].info;
         if (str_eq(info->gvk.kind, kind) && str_eq(info->gvk.group, group))

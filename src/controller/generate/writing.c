@@ -207,15 +207,18 @@ static GenerateDecision decide(ObjectWrite *write) {
 static void bring_up_to_date(ObjectWrite *write) {
     TriggerPass *pass = write->pass;
     Diag diag = {0};
-    if (!kube_session_get(background_session(generator_of(write)->background), write->arena,
-                          target_of(write), &write->stored, &diag)) {
+    if (!kube_session_get(generator_session(generator_of(write)), write->arena, target_of(write),
+                          &write->stored, &diag)) {
         trigger_pass_fail(pass, GENERATE_FAILED, &diag);
         return;
     }
     GenerateDecision decision = decide(write);
     if (write->arena->exhausted)
         return;
-    if (decision.action == GENERATE_CREATE) {
+    if (generator_of(write)->preview &&
+        (decision.action == GENERATE_CREATE || decision.action == GENERATE_UPDATE)) {
+        generate_preview_write(pass, write->stored, &decision);
+    } else if (decision.action == GENERATE_CREATE) {
         create(write, decision.object);
     } else if (decision.action == GENERATE_UPDATE) {
         update(write, &decision);
@@ -254,6 +257,9 @@ static void report_other_writers(const ObjectWrite *write) {
 }
 
 void generate_write_object(TriggerPass *pass, const DesiredObject *desired) {
+    const BackgroundPreview *preview = pass->runner->generator->preview;
+    if (preview && (desired->left_alone || !background_preview_covers(preview, desired->object)))
+        return;
     if (desired->left_alone) {
         if (!pass->record.is_triggered)
             LOG(LOG_INFO, "an object is not generated",

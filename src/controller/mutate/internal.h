@@ -4,6 +4,7 @@
 #include "controller/background/loop_limiter.h"
 #include "controller/background/policy_table.h"
 #include "controller/background/run_problems.h"
+#include "controller/background/state.h"
 #include "controller/background/walk.h"
 #include "kube/informer.h"
 #include "scan/existing.h"
@@ -108,11 +109,27 @@ void mutate_run_start(MutatePolicy *self, Value trigger, AdmissionOperation oper
 // Goes on until the run has ended, must wait, or the pass must yield.
 ReconcileResult mutate_run_continue(MutatePass *pass);
 
+// NULL unless the policy's text names the object's kind as a target.
+const ServedKind *mutate_served_kind_of(const ServedKindVec *targets, Value object);
+
 void mutate_run_close(MutatePolicy *self);
 
 // ---- triggers.c: what the state says of a policy with triggers. It must be loaded. ----
 
 Str mutate_section_of(Arena *arena, Str policy_key);
+
+// For a preview: the record as a controller that enforces the policy would open it.
+typedef struct {
+    const Policy *policy;
+    const StateStore *state; // NULL if the record would begin anew
+    Str section;
+    bool is_due, is_listed;
+} MutateRecord;
+
+MutateRecord mutate_read_record(const StateStore *state, Arena *arena, const Policy *policy);
+
+// The requests that a listed trigger has had since its last run: 1 << AdmissionOperation, for each.
+unsigned mutate_pending_operations(const MutateRecord *record, Arena *arena, Value trigger);
 
 // Begins the policy's record anew if the policy has changed.
 MUST_USE bool mutate_open_record(MutatePolicy *self, Arena *arena, Diag *diag);

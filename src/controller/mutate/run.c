@@ -23,11 +23,10 @@ void mutate_run_start(MutatePolicy *self, Value trigger, AdmissionOperation oper
         object_walk_start(&run->walk, &self->entry.targets, self->target_selector);
 }
 
-// Only a kind that the policy's text names as a target is found.
-static const ServedKind *served_kind_of(const MutatePolicy *self, Value object) {
-    for (size_t i = 0; i < self->entry.targets.len; i++)
-        if (gvk_eq(self->entry.targets.items[i].kind.gvk, gvk_of(object)))
-            return &self->entry.targets.items[i];
+const ServedKind *mutate_served_kind_of(const ServedKindVec *targets, Value object) {
+    for (size_t i = 0; i < targets->len; i++)
+        if (gvk_eq(targets->items[i].kind.gvk, gvk_of(object)))
+            return &targets->items[i];
     return NULL;
 }
 
@@ -39,7 +38,7 @@ static WalkStep peek(MutatePass *pass, const ServedKind **served, Value *object,
     if (run->found_index == value_item_count(run->found))
         return WALK_END;
     *object = run->found.items[run->found_index];
-    *served = served_kind_of(pass->self, *object);
+    *served = mutate_served_kind_of(&pass->self->entry.targets, *object);
     return WALK_OBJECT;
 }
 

@@ -41,12 +41,27 @@ static void forget_triggers(StateStore *state, Arena *arena, Str section, const 
             state_store_remove(state, section, ids.items[i]);
 }
 
+static bool starts_due(const Policy *policy) {
+    return !policy->background->existing->needs_trigger && !policy->skips_background;
+}
+
+MutateRecord mutate_read_record(const StateStore *state, Arena *arena, const Policy *policy) {
+    Value stored = state_store_get(state, POLICIES_SECTION, policy->key);
+    if (!str_eq(value_text(stored, "version"), policy_entry_version(arena, policy, BACKGROUND_ACT)))
+        return (MutateRecord){policy, .is_due = starts_due(policy)};
+    return (MutateRecord){.policy = policy,
+                          .state = state,
+                          .section = mutate_section_of(arena, policy->key),
+                          .is_due = value_is_true(value_field(stored, "due")),
+                          .is_listed = value_is_true(value_field(stored, "listed"))};
+}
+
 bool mutate_open_record(MutatePolicy *self, Arena *arena, Diag *diag) {
     if (str_eq(value_text(record_of(self), "version"), self->entry.version))
         return true;
     const Policy *policy = self->entry.policy;
     KubeObjectRef source = background_policy_source(self->owner->background, policy);
-    bool is_due = !policy->background->existing->needs_trigger && !policy->skips_background;
+    bool is_due = starts_due(policy);
     forget_triggers(state_of(self), arena, self->section, NULL);
     Value record =
         MAP_OF(arena, FIELD("version", value_string(self->entry.version)),
@@ -107,19 +122,28 @@ void mutate_forget_trigger(MutatePolicy *self, Arena *arena, Value trigger) {
 
 // The requests that the trigger has had since it was last seen: 1 << AdmissionOperation, for each.
 // A trigger that is older than the policy counts as created, if the policy needs a trigger.
-static unsigned operations_of(const MutatePolicy *self, Value trigger, Str recorded,
+static unsigned operations_of(const Policy *policy, bool is_listed, Value trigger, Str recorded,
                               bool is_updated) {
-    const Policy *policy = self->entry.policy;
     if (recorded.len > 0 && str_has_prefix(recorded, value_text(trigger, "metadata.uid")))
         return 1u << OPERATION_UPDATE;
     if (is_updated)
         return 1u << OPERATION_CREATE | 1u << OPERATION_UPDATE;
-    if (value_is_true(value_field(record_of(self), "listed")))
+    if (is_listed)
         return 1u << OPERATION_CREATE |
                (generate_was_updated(trigger) ? 1u << OPERATION_UPDATE : 0);
     return policy->background->existing->needs_trigger && !policy->skips_background
                ? 1u << OPERATION_CREATE
                : 0;
+}
+
+unsigned mutate_pending_operations(const MutateRecord *record, Arena *arena, Value trigger) {
+    Str recorded =
+        record->state
+            ? value_str(state_store_get(record->state, record->section, id_of(arena, trigger)))
+            : STR("");
+    return str_eq(recorded, version_of(arena, trigger))
+               ? 0
+               : operations_of(record->policy, record->is_listed, trigger, recorded, false);
 }
 
 static MutateOutcome state_outcome(bool is_stored, const Diag *diag) {
@@ -136,7 +160,9 @@ MutateOutcome mutate_trigger(MutatePass *pass, const KindInfo *kind, Value trigg
     Str recorded = str_copy(arena, recorded_version(self, arena, trigger));
     if (str_eq(recorded, version_of(arena, trigger)))
         return (MutateOutcome){MUTATE_DONE};
-    unsigned operations = operations_of(self, trigger, recorded, is_updated);
+    unsigned operations =
+        operations_of(self->entry.policy, value_is_true(value_field(record_of(self), "listed")),
+                      trigger, recorded, is_updated);
     bool matches = false;
     Diag diag = {0};
     fact_client_trim(background_policies(pass->background)->facts, object_namespace(trigger));

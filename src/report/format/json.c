@@ -196,9 +196,25 @@ static Value with_counts(Arena *arena, Value map, const ScanCounts *counts) {
     MapBuilder fields = map_builder_from(arena, map);
     map_set(&fields, "objects", value_int((int64_t)counts->objects));
     for (size_t i = SCAN_DENIED; i < SCAN_EFFECT_COUNT; i++)
-        if (i != SCAN_EXCEPTED || counts->effects[i] > 0)
+        if (i < SCAN_EXCEPTED || counts->effects[i] > 0)
             map_set(&fields, report_effect_words[i].key, value_int((int64_t)counts->effects[i]));
     return map_finish(&fields);
+}
+
+static Value work_value(Arena *arena, const ScanWorkVec *all) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < all->len; i++) {
+        const ScanWork *work = &all->items[i];
+        list_add(&list, MAP_OF(arena, FIELD("policy", value_string(work->policy)),
+                               FIELD("wouldCreate", value_int((int64_t)work->created)),
+                               FIELD("wouldUpdate", value_int((int64_t)work->updated)),
+                               FIELD("wouldDelete", value_int((int64_t)work->deleted)),
+                               FIELD("errors", value_int((int64_t)work->errors)),
+                               FIELD("complete", value_bool(!work->is_incomplete)),
+                               FIELD("nextRun", value_string_or_absent(work->next_run)),
+                               FIELD("notes", value_string_list(arena, &work->notes))));
+    }
+    return value_unless_empty(list_finish(&list));
 }
 
 Value report_audit_summary_value(const Report *report) {
@@ -219,6 +235,7 @@ Value report_audit_summary_value(const Report *report) {
     }
     return MAP_OF(arena, FIELD("summary", list_finish(&rows)),
                   FIELD("totals", with_counts(arena, value_empty_map(), &report->audit.totals)),
+                  FIELD("background", work_value(arena, &report->audit.work)),
                   FIELD("notChecked", list_finish(&skips)), FIELD("adopted", report->audit.adopted),
                   FIELD("comparison", report->audit.comparison),
                   FIELD("errors", notes_value(arena, &report->errors)),

@@ -134,6 +134,11 @@ static void add_row(Report *report, const ScanTallyRow *row) {
 static void end_audit(Report *report, Buf *out) {
     for (size_t i = 0; i < report->audit.by_policy.rows.len; i++)
         add_row(report, &report->audit.by_policy.rows.items[i]);
+    for (size_t i = 0; i < report->audit.work.len; i++)
+        add_case(report, &(JunitCase){.name = report->audit.work.items[i].policy,
+                                      .classname = STR("in the background"),
+                                      .output = report_work_text(report->arena,
+                                                                 &report->audit.work.items[i])});
     for (size_t i = 0; i < report->audit.skips.len; i++)
         add_case(report, &(JunitCase){.name = report->audit.skips.items[i].policy,
                                       .classname = STR("not checked"),

@@ -160,7 +160,8 @@ static void write_preview(Report *report, Arena *scratch, const PreviewResult *r
 static const char *level_of(const Report *report, ScanEffect effect) {
     if (report_fails_on(report, effect))
         return "error";
-    return effect == SCAN_FIXED || effect == SCAN_WOULD_CHANGE || effect == SCAN_EXCEPTED
+    return effect == SCAN_FIXED || effect == SCAN_WOULD_CHANGE || effect == SCAN_EXCEPTED ||
+                   effect == SCAN_WOULD_CREATE || effect == SCAN_WOULD_UPDATE
                ? "note"
                : "warning";
 }

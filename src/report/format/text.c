@@ -188,6 +188,11 @@ static void end_audit(Report *report, Buf *out) {
     buf_add_cstr(out, report->result_count ? "\n" : "");
     if (report->audit.by_policy.rows.len)
         write_summary(report, out);
+    if (report->audit.work.len) {
+        buf_add_cstr(out, "In the background:\n");
+        report_write_work(out, report->arena, &report->audit.work);
+        buf_add_char(out, '\n');
+    }
     if (report->audit.skips.len)
         write_skips(&report->audit.skips, out);
     if (value_item_count(report->audit.adopted) > 0) {

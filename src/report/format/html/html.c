@@ -128,7 +128,8 @@ static void write_scan(Report *report, Arena *scratch, const ScanResult *result,
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
         bool is_change = outcome->effect == SCAN_WOULD_CHANGE || outcome->effect == SCAN_FIXED ||
-                         outcome->effect == SCAN_REFUSED;
+                         outcome->effect == SCAN_REFUSED || outcome->effect == SCAN_WOULD_CREATE ||
+                         outcome->effect == SCAN_WOULD_UPDATE;
         if (outcome->effect != SCAN_PASSED)
             add_finding(report, scratch, result, outcome, is_change ? changes : STR(""), out);
         if (is_change)
@@ -236,6 +237,15 @@ static void add_notes(Buf *out, Arena *arena, const char *id, const char *headin
     buf_add_cstr(out, "</ul>\n</section>\n");
 }
 
+static void add_work(Buf *out, Arena *arena, const ScanWorkVec *work) {
+    ReportNoteVec notes = {0};
+    for (size_t i = 0; i < work->len; i++)
+        (void)VEC_PUSH(arena, &notes,
+                       (ReportNote){.source = work->items[i].policy,
+                                    .message = report_work_text(arena, &work->items[i])});
+    add_notes(out, arena, "background", "In the background", &notes, &(ScanSkipVec){0});
+}
+
 static void end_audit(Report *report, Buf *out) {
     HtmlState *state = report->format_state;
     Arena *arena = report->arena;
@@ -249,6 +259,7 @@ static void end_audit(Report *report, Buf *out) {
     if (report->audit.warn_only)
         buf_add_cstr(out, "<p>" REPORT_WARN_MODE_NOTICE "</p>\n");
     add_chart(report, out);
+    add_work(out, arena, &report->audit.work);
     add_notes(out, arena, "not-checked", "Not checked", &report->errors, &report->audit.skips);
     scan_tally_sort(&state->by_namespace);
     add_tally(report, &report->audit.by_policy, true, out);
