@@ -192,6 +192,20 @@ def test_which_stored_triggers_count(site, team):
     assert_absent(site, made_for(old[plain]))
 
 
+def test_a_policy_from_a_file_is_as_old_as_its_first_run(cluster, usher, tmp_path, name, team):
+    with GeneratingSite(cluster, tmp_path) as site:
+        flags = "-p", usher.write("p.yaml", generating(name, COPY_OF_DATA))
+        old = site.trigger(name, team)
+        site.start(*flags)
+        site.wait_for(made_for(site.trigger(name, team)))
+        site.kill()
+        while_down = site.trigger(name, team)
+        site.start(*flags)
+        site.wait_for(made_for(while_down))
+        site.wait_for(made_for(site.trigger(name, team)))
+        assert not site.find(made_for(old))
+
+
 def test_a_restart_misses_nothing_and_repeats_nothing(site, name, team):
     plain = unique_name("plain")
     site.put(generating(name, COPY_OF_DATA, flags=SYNC))

@@ -109,9 +109,11 @@ struct GenerateRunner {
     bool is_deleted;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `runner` is a name that is being declared
 #define FOR_EACH_RUNNER(runner, generator)                                                         \
     for (GenerateRunner *runner = generate_runner_at(generator, (generator)->runners.next);        \
          runner; (runner) = generate_runner_at(generator, (runner)->link.next))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline GenerateRunner *generate_runner_at(const Generator *generator, ListLink *link) {
     return link == &generator->runners ? NULL : LINKED_LIST_ITEM(link, GenerateRunner, link);

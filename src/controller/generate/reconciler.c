@@ -271,8 +271,11 @@ static void on_fact_change(void *self, Gvk kind, Str key) {
 
 static void close_generator(void *self) {
     Generator *generator = self;
-    while (!linked_list_is_empty(&generator->runners))
-        generate_free_runner(generate_runner_at(generator, generator->runners.next));
+    for (ListLink *link = generator->runners.next, *next; link != &generator->runners;
+         link = next) {
+        next = link->next;
+        generate_free_runner(LINKED_LIST_ITEM(link, GenerateRunner, link));
+    }
     controller_close(&generator->controller);
     loop_limiter_free(&generator->limiter);
     free(generator);
