@@ -200,8 +200,10 @@ static void results_are_marked_and_hold_no_mutation(void **state) {
     (void)state;
     Verdict verdict = admit_workload(&(TemplateCase){"", POLICY DROPS_HOST_PID, WEB(BAD), DENY});
     assert_int_equal(verdict.results.len, 1);
-    assert_int_equal(verdict.results.items[0].outcome, POLICY_OUTCOME_PASS);
-    assert_string_equal(verdict.results.items[0].template_path, "spec.template");
+    for (size_t i = 0; i < verdict.results.len; i++) {
+        assert_int_equal(verdict.results.items[i].outcome, POLICY_OUTCOME_PASS);
+        assert_string_equal(verdict.results.items[i].template_path, "spec.template");
+    }
 }
 
 static void a_wrong_annotation_is_reported(void **state) {
