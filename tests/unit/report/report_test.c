@@ -25,7 +25,7 @@ static Report start(ReportKind kind, const char *format) {
     printed.errors = printed.writes = 0;
     printed.is_full = false;
     size_t index = 0;
-    while (strcmp(report_format_name(index), format) != 0)
+    while (strcmp(report_format_name(kind, index), format) != 0)
         index++;
     Report report;
     assert_true(report_start(test_arena(), kind, index, (ReportOutput){print, count_error}, &report,
@@ -43,12 +43,12 @@ static bool add_scan(Report *report, ScanEffect effect) {
 static void only_the_formats_for_ci_print_a_report_after_an_abort(void **state) {
     (void)state;
     for (ReportKind kind = REPORT_CHECK; kind <= REPORT_AUDIT; kind++) {
-        for (size_t i = 0; i < REPORT_FORMAT_COUNT; i++) {
-            Str name = str_from(report_format_name(i));
+        for (size_t i = 0; i < REPORT_FORMAT_COUNT && report_format_name(kind, i); i++) {
+            Str name = str_from(report_format_name(kind, i));
             Report report = start(kind, name.ptr);
             report_abort(&report, &(Diag){.message = "no policies"});
             assert_int_equal(printed.errors, 1);
-            if (str_is(name, "sarif") || str_is(name, "junit"))
+            if (str_is_one_of(name, "sarif junit html"))
                 expect_contains(name.ptr, buf_str(&printed.text), "no policies");
             else
                 assert_int_equal(printed.writes, 0);
