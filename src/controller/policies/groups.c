@@ -305,6 +305,11 @@ static void add_from_state(GroupTableBuilder *builder, AdmissionPhase phase) {
     for (size_t i = 0; state_group(builder->input->states[phase], i, &group); i++) {
         SharedCatalog *catalog;
         choose_catalog(builder->input, phase, &group, &catalog);
+        // The state has no revisions for a retired group, and is_unchanged needs them.
+        const ServedGroup *old = group_table_find(builder->input->previous, phase, group.name);
+        if (i >= builder->input->states[phase]->groups.len && old && old->catalog == catalog &&
+            !old->is_stand_in)
+            group.members = old->group.members;
         add_group(builder, phase, group, catalog);
     }
 }
